@@ -1,0 +1,13 @@
+//! What orc decides, with no I/O. Internal to orc and not published.
+
+pub mod agent;
+pub mod config;
+pub mod graph;
+pub mod marker;
+pub mod names;
+pub mod plan;
+pub mod policy;
+pub mod prompt;
+pub mod propose;
+pub mod suggest;
+pub mod task;

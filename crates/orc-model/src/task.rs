@@ -1,0 +1,148 @@
+//! A task's states, and the one place where they change.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter, EnumString};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Display, EnumString, EnumIter)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Status {
+    Open,
+    InProgress,
+    Review,
+    Queued,
+    Blocked,
+    Closed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Resolution {
+    Landed,
+    /// There was nothing to land, or a person closed the task.
+    Done,
+    Rejected,
+}
+
+/// Why a task waits for a person.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Reason {
+    Decision,
+    Checkout,
+    NoChange,
+    Checks,
+    Worker,
+    Malformed,
+    Sync,
+    Conflict,
+    Timeout,
+    /// The checks fail on the target without the task's change.
+    Target,
+    /// The task's tree could not be made ready, or its work could not be read back.
+    Setup,
+    /// The gate could not make or land the commit, as when signing fails.
+    Gate,
+    /// A task that this one depends on was rejected.
+    Dependency,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Attention {
+    pub code: Reason,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct State {
+    pub status: Status,
+    pub resolution: Option<Resolution>,
+    pub attention: Option<Attention>,
+}
+
+/// Something that happens to a task.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    Lease,
+    /// Back to the ready tasks: after an `iterate`, or an interruption.
+    Release,
+    Ship,
+    /// Stops until a person acts.
+    Hold(Reason, String),
+    Retry,
+    Close(Resolution),
+}
+
+impl State {
+    pub const OPEN: Self = Self { status: Status::Open, resolution: None, attention: None };
+
+    pub fn reason(&self) -> Option<Reason> {
+        self.attention.as_ref().map(|attention| attention.code)
+    }
+
+    /// The state after `change`, or `None` where it cannot happen.
+    pub fn after(&self, change: &Change) -> Option<Self> {
+        use Status::*;
+        let plain = |status| Some(Self { status, ..Self::OPEN });
+        match (self.status, change) {
+            (Open, Change::Lease) if self.attention.is_none() => plain(InProgress),
+            (InProgress | Review | Queued | Blocked, Change::Release) => plain(Open),
+            (InProgress | Review | Queued | Blocked, Change::Ship) => plain(Queued),
+            (Open, Change::Release | Change::Ship) if self.reason() == Some(Reason::Malformed) => {
+                plain(if *change == Change::Ship { Queued } else { Open })
+            }
+            (InProgress | Queued, Change::Hold(code, message)) => Some(Self {
+                status: match code {
+                    Reason::Decision => Review,
+                    Reason::Checkout => Queued,
+                    Reason::Malformed | Reason::Dependency => Open,
+                    _ => Blocked,
+                },
+                resolution: None,
+                attention: Some(Attention { code: *code, message: message.clone() }),
+            }),
+            (Blocked, Change::Retry) => plain(Open),
+            (Open, Change::Retry) if self.attention.is_some() => plain(Open),
+            (Closed, Change::Retry) if self.resolution != Some(Resolution::Landed) => plain(Open),
+            (Closed, Change::Close(_)) => None,
+            (_, Change::Close(resolution)) => {
+                Some(Self { status: Closed, resolution: Some(*resolution), attention: None })
+            }
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn held(reason: Reason) -> State {
+        State::OPEN.after(&Change::Lease).unwrap().after(&Change::Hold(reason, "why".into())).unwrap()
+    }
+
+    #[test]
+    fn each_reason_has_its_status() {
+        assert_eq!(held(Reason::Decision).status, Status::Review);
+        assert_eq!(held(Reason::Checkout).status, Status::Queued);
+        assert_eq!(held(Reason::Malformed).status, Status::Open);
+        assert_eq!(held(Reason::Timeout).status, Status::Blocked);
+    }
+
+    #[test]
+    fn a_malformed_result_is_not_leased_until_it_is_retried() {
+        let flagged = held(Reason::Malformed);
+        assert_eq!(flagged.after(&Change::Lease), None);
+        assert_eq!(flagged.after(&Change::Retry), Some(State::OPEN));
+    }
+
+    #[test]
+    fn landed_work_stays_closed() {
+        let landed = State::OPEN.after(&Change::Close(Resolution::Landed)).unwrap();
+        for change in [Change::Lease, Change::Release, Change::Ship, Change::Retry, Change::Close(Resolution::Done)] {
+            assert_eq!(landed.after(&change), None);
+        }
+    }
+}
