@@ -1,1 +1,14 @@
+//! Scratch workspaces, scripted workers and a driver for the `orc` binary, for tests only.
+#![allow(clippy::disallowed_methods)] // Tests start git and orc themselves, so as not to trust the code they test.
 
+pub mod model;
+mod process;
+mod repo;
+mod terminal;
+mod workspace;
+
+pub use process::{Invocation, Output, Running, wait_until};
+pub use repo::Repo;
+pub use rustix::process::Signal;
+pub use terminal::Terminal;
+pub use workspace::Workspace;

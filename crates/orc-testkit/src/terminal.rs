@@ -1,0 +1,105 @@
+//! Drives a program through a pseudo-terminal.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::unix::process::CommandExt;
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use rustix::fs::{Mode, OFlags};
+use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+use rustix::termios::{Winsize, tcsetwinsize};
+
+use crate::process::{Group, eventually};
+use crate::{Invocation, Output};
+
+/// A command on a terminal of its own, killed on drop.
+pub struct Terminal {
+    group: Group,
+    line: String,
+    deadline: Duration,
+    keyboard: File,
+    written: Arc<Mutex<Vec<u8>>>,
+    reader: JoinHandle<()>,
+    /// How much of the text `expect` has passed.
+    seen: usize,
+}
+
+impl Terminal {
+    #[track_caller]
+    pub(crate) fn start(invocation: Invocation, columns: u16, rows: u16) -> Self {
+        let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+        grantpt(&master).unwrap();
+        unlockpt(&master).unwrap();
+        tcsetwinsize(&master, Winsize { ws_col: columns, ws_row: rows, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let slave = rustix::fs::open(ptsname(&master, Vec::new()).unwrap(), flags, Mode::empty()).unwrap();
+
+        let mut invocation = invocation.env("TERM", "xterm-256color");
+        let stream = || slave.try_clone().unwrap();
+        invocation.command.stdin(stream()).stdout(stream()).stderr(stream());
+        // SAFETY: between fork and exec the closure makes two system calls, and neither allocates.
+        #[allow(unsafe_code)]
+        unsafe {
+            invocation.command.pre_exec(move || {
+                rustix::process::setsid()?;
+                Ok(rustix::process::ioctl_tiocsctty(&slave)?)
+            });
+        }
+        let group = Group::start(&mut invocation);
+
+        let keyboard = File::from(master);
+        let written = Arc::new(Mutex::new(Vec::new()));
+        let (mut screen, sink) = (keyboard.try_clone().unwrap(), written.clone());
+        let reader = std::thread::spawn(move || {
+            let mut buffer = [0; 4096];
+            while let Ok(count @ 1..) = screen.read(&mut buffer) {
+                sink.lock().unwrap().extend(&buffer[..count]);
+            }
+        });
+        Self { group, line: invocation.line, deadline: invocation.deadline, keyboard, written, reader, seen: 0 }
+    }
+
+    /// Waits for `text` to be written after the last text expected.
+    #[track_caller]
+    pub fn expect(&mut self, text: &str) -> &mut Self {
+        let mut found = None;
+        eventually(self.deadline, || {
+            let closed = self.reader.is_finished();
+            found = self.text().get(self.seen..).and_then(|rest| rest.find(text));
+            found.is_some() || closed
+        });
+        let Some(offset) = found else { panic!("expected {text:?} on the terminal\n{}", self.so_far()) };
+        self.seen += offset + text.len();
+        self
+    }
+
+    /// Types `keys`: `"\r"` is Enter and `"\x03"` is Ctrl-C.
+    pub fn send(&mut self, keys: &str) -> &mut Self {
+        self.keyboard.write_all(keys.as_bytes()).unwrap();
+        self
+    }
+
+    /// Everything written so far, escape sequences included.
+    pub fn raw(&self) -> String {
+        String::from_utf8_lossy(&self.written.lock().unwrap()).into_owned()
+    }
+
+    /// Everything written so far, without escape sequences. Each redrawing of a line is a line.
+    pub fn text(&self) -> String {
+        strip_ansi_escapes::strip_str(self.raw().replace("\r\n", "\n").replace('\r', "\n"))
+    }
+
+    /// Waits for the end. The output's `stdout` is the terminal's text.
+    #[track_caller]
+    pub fn wait(&mut self) -> Output {
+        let ended = eventually(self.deadline, || self.group.status().is_some() && self.reader.is_finished());
+        assert!(ended, "the terminal is still open at its deadline\n{}", self.so_far());
+        self.so_far()
+    }
+
+    fn so_far(&mut self) -> Output {
+        Output { line: self.line.clone(), status: self.group.status(), stdout: self.text(), stderr: String::new() }
+    }
+}
