@@ -1,0 +1,120 @@
+//! A scripted model on loopback, so that real agent CLIs run without a key or a network.
+
+mod anthropic;
+
+use std::io::Cursor;
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+
+use serde_json::{Value, json};
+use tiny_http::{Header, Request, Server};
+
+type Response = tiny_http::Response<Cursor<Vec<u8>>>;
+
+/// What the agent has sent so far.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Conversation {
+    /// The prompt the agent was given, without the context that the agent adds by itself.
+    pub prompt: String,
+    /// How many commands have reported back.
+    pub tool_results: usize,
+}
+
+/// The model's next turn.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Reply {
+    /// Has the agent run a command with its shell tool.
+    Shell(String),
+    /// Ends the conversation.
+    Text(String),
+    /// Fails the request with an HTTP status.
+    Error(u16),
+}
+
+impl Reply {
+    /// Ends the conversation with a result marker that claims success.
+    pub fn done() -> Self {
+        Self::Text(format!("Done.\n===RESULT===\n{}", json!({"status": "ok", "notes": "scripted"})))
+    }
+}
+
+/// Serves until it is dropped.
+pub struct ScriptedModel {
+    server: Arc<Server>,
+    prompts: Arc<Mutex<Vec<String>>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl ScriptedModel {
+    pub fn start(mut script: impl FnMut(&Conversation) -> Reply + Send + 'static) -> Self {
+        let server = Arc::new(Server::http("127.0.0.1:0").expect("loopback has a free port"));
+        let prompts = Arc::new(Mutex::new(Vec::new()));
+        let (listener, seen) = (Arc::clone(&server), Arc::clone(&prompts));
+        let mut recorded = move |conversation: &Conversation| {
+            if conversation.tool_results == 0 {
+                seen.lock().unwrap().push(conversation.prompt.clone());
+            }
+            script(conversation)
+        };
+        let thread = thread::spawn(move || {
+            for mut request in listener.incoming_requests() {
+                let response = route(&mut request, &mut recorded);
+                // Tests kill agents in mid-request.
+                let _ = request.respond(response);
+            }
+        });
+        Self { server, prompts, thread: Some(thread) }
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.server.server_addr())
+    }
+
+    /// The prompt of each opening request, in order of arrival. A retried request counts again.
+    pub fn prompts(&self) -> Vec<String> {
+        self.prompts.lock().unwrap().clone()
+    }
+
+    /// Points Claude Code at this model and keeps it from calling anything else.
+    pub fn claude_env(&self) -> Vec<(&'static str, String)> {
+        let switches = [
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+            "DISABLE_AUTOUPDATER",
+            "DISABLE_ERROR_REPORTING",
+            "DISABLE_TELEMETRY",
+        ];
+        let mut env = vec![("ANTHROPIC_BASE_URL", self.url()), ("ANTHROPIC_API_KEY", "dummy".into())];
+        env.extend(switches.map(|name| (name, "1".into())));
+        env
+    }
+}
+
+impl Drop for ScriptedModel {
+    fn drop(&mut self) {
+        self.server.unblock();
+        let outcome = self.thread.take().map_or(Ok(()), JoinHandle::join);
+        assert!(outcome.is_ok() || thread::panicking(), "the model's script panicked");
+    }
+}
+
+fn route(request: &mut Request, script: impl FnOnce(&Conversation) -> Reply) -> Response {
+    let body: Value = serde_json::from_reader(request.as_reader()).unwrap_or_default();
+    match request.url().split('?').next() {
+        Some("/v1/messages") => anthropic::messages(&body, script),
+        Some("/v1/messages/count_tokens") => anthropic::count_tokens(),
+        _ => json_response(404, &json!({})),
+    }
+}
+
+fn json_response(status: u16, body: &Value) -> Response {
+    response("application/json", body.to_string()).with_status_code(status)
+}
+
+fn response(content_type: &str, body: String) -> Response {
+    Response::from_data(body).with_header(Header::from_bytes("content-type", content_type).expect("an ASCII header"))
+}
+
+/// Pieces short enough to split the result marker, as a real stream may.
+fn fragments(text: &str) -> Vec<String> {
+    text.chars().collect::<Vec<_>>().chunks(8).map(String::from_iter).collect()
+}

@@ -1,0 +1,90 @@
+//! The wire format of Anthropic's streaming Messages API.
+
+use serde_json::{Value, json};
+
+use super::{Conversation, Reply, Response, fragments, json_response, response};
+
+const INPUT_TOKENS: u32 = 100;
+const OUTPUT_TOKENS: u32 = 20;
+
+pub(super) fn messages(request: &Value, script: impl FnOnce(&Conversation) -> Reply) -> Response {
+    // A request without tools is the agent's own housekeeping, such as naming the conversation.
+    if items(&request["tools"]).is_empty() {
+        return text(request, 0, "Scripted");
+    }
+    let conversation = conversation(request);
+    match script(&conversation) {
+        Reply::Shell(command) => shell(request, conversation.tool_results, &command),
+        Reply::Text(answer) => text(request, conversation.tool_results, &answer),
+        Reply::Error(status) => error(status),
+    }
+}
+
+pub(super) fn count_tokens() -> Response {
+    json_response(200, &json!({"input_tokens": INPUT_TOKENS}))
+}
+
+fn conversation(request: &Value) -> Conversation {
+    let mut texts = Vec::new();
+    let mut tool_results = 0;
+    for message in items(&request["messages"]).iter().filter(|message| message["role"] == "user") {
+        texts.extend(message["content"].as_str());
+        for block in items(&message["content"]) {
+            texts.extend(block["text"].as_str());
+            tool_results += usize::from(block["type"] == "tool_result");
+        }
+    }
+    texts.retain(|text| !text.trim_start().starts_with("<system-reminder>"));
+    Conversation { prompt: texts.join("\n"), tool_results }
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn shell(request: &Value, turn: usize, command: &str) -> Response {
+    let block = json!({"type": "tool_use", "id": format!("toolu_{turn}"), "name": "Bash", "input": {}});
+    let input = fragments(&json!({"command": command}).to_string());
+    let deltas = input.iter().map(|part| json!({"type": "input_json_delta", "partial_json": part}));
+    stream(request, turn, block, deltas, "tool_use")
+}
+
+fn text(request: &Value, turn: usize, answer: &str) -> Response {
+    let deltas = fragments(answer).into_iter().map(|part| json!({"type": "text_delta", "text": part}));
+    stream(request, turn, json!({"type": "text", "text": ""}), deltas, "end_turn")
+}
+
+fn stream(request: &Value, turn: usize, block: Value, deltas: impl Iterator<Item = Value>, stop: &str) -> Response {
+    let message = json!({
+        "id": format!("msg_{turn}"),
+        "type": "message",
+        "role": "assistant",
+        "model": request["model"],
+        "content": [],
+        "stop_reason": null,
+        "usage": {"input_tokens": INPUT_TOKENS, "output_tokens": 0},
+    });
+    let mut events = vec![
+        json!({"type": "message_start", "message": message}),
+        json!({"type": "content_block_start", "index": 0, "content_block": block}),
+    ];
+    events.extend(deltas.map(|delta| json!({"type": "content_block_delta", "index": 0, "delta": delta})));
+    events.extend([
+        json!({"type": "content_block_stop", "index": 0}),
+        json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": OUTPUT_TOKENS}}),
+        json!({"type": "message_stop"}),
+    ]);
+    let frame = |event: &Value| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default());
+    response("text/event-stream", events.iter().map(frame).collect())
+}
+
+fn error(status: u16) -> Response {
+    let kind = match status {
+        400 => "invalid_request_error",
+        401 => "authentication_error",
+        429 => "rate_limit_error",
+        529 => "overloaded_error",
+        _ => "api_error",
+    };
+    json_response(status, &json!({"type": "error", "error": {"type": kind, "message": format!("scripted {status}")}}))
+}
