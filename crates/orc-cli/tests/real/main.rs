@@ -1,0 +1,6 @@
+//! Tests against the real programs that `.ci/install-programs` provides: `cargo test --test real -- --ignored`.
+#![allow(clippy::disallowed_methods)]
+
+mod claude;
+mod programs;
+mod projects;
