@@ -1,0 +1,124 @@
+//! Reads configuration files, names what is wrong with them, and lays one over another.
+
+use toml::{Table, Value};
+
+use super::Config;
+use crate::names::RepoName;
+use crate::suggest;
+
+const MAX_BYTES: usize = 1 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Invalid {
+    pub line: usize,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+/// One file, known to be valid.
+#[derive(Clone, Debug, Default)]
+pub struct Layer {
+    table: Table,
+    repo_lines: Vec<(RepoName, usize)>,
+}
+
+impl Layer {
+    pub fn parse(text: &str) -> Result<Self, Invalid> {
+        if text.len() > MAX_BYTES {
+            return Err(Invalid { line: 1, message: "the file is over the limit of 1 MiB".into(), hint: None });
+        }
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let line_at = |offset: usize| 1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+        let explain = |error: toml::de::Error| {
+            let line = error.span().map_or(1, |span| line_at(span.start));
+            explain(error.message(), line, text.lines().nth(line - 1).unwrap_or_default())
+        };
+        toml::from_str::<Config>(&text).map_err(explain)?;
+
+        #[derive(serde::Deserialize)]
+        struct Repos {
+            #[serde(default)]
+            repos: std::collections::BTreeMap<toml::Spanned<String>, serde::de::IgnoredAny>,
+        }
+        let named = toml::from_str::<Repos>(&text).map_err(explain)?.repos.into_keys();
+        let repo_lines = named.map(|name| (RepoName::new(name.get_ref()), line_at(name.span().start))).collect();
+        Ok(Self { table: toml::from_str(&text).map_err(explain)?, repo_lines })
+    }
+
+    /// The repos that have a table of their own, each with its line.
+    pub fn repos(&self) -> &[(RepoName, usize)] {
+        &self.repo_lines
+    }
+}
+
+/// Later layers win, key by key.
+pub fn merge(layers: impl IntoIterator<Item = Layer>) -> Config {
+    let mut all = Table::new();
+    for layer in layers {
+        overlay(&mut all, layer.table);
+    }
+    all.try_into().expect("every key is optional, so valid layers merge into a valid whole")
+}
+
+fn overlay(under: &mut Table, over: Table) {
+    for (key, value) in over {
+        match (under.get_mut(&key), value) {
+            (Some(Value::Table(below)), Value::Table(above)) => overlay(below, above),
+            (_, value) => drop(under.insert(key, value)),
+        }
+    }
+}
+
+fn explain(message: &str, line: usize, source: &str) -> Invalid {
+    // serde lists the valid names only in its message, each in back quotes after the unknown one.
+    let mut names = message.split('`').skip(1).step_by(2);
+    let unknown = [("unknown field", "key"), ("unknown variant", "value")];
+    if let Some((_, noun)) = unknown.iter().find(|(start, _)| message.starts_with(start))
+        && let Some(typed) = names.next()
+    {
+        let hint = Some(suggest::hint(typed, names));
+        return Invalid { line, message: format!("unknown {noun} `{typed}`"), hint };
+    }
+    let hint = if source.contains(['“', '”', '‘', '’']) {
+        Some("use straight quotes".to_owned())
+    } else if source.contains('\u{a0}') {
+        Some("the line has a non-breaking space; type a plain one".to_owned())
+    } else if message.contains("expected a sequence") {
+        Some("this key takes a list: put the value in [brackets]".to_owned())
+    } else {
+        None
+    };
+    let message = message.trim().replace("a nonzero u32", "a whole number from 1");
+    Invalid { line, message: format!("{message}, in `{}`", source.trim().chars().take(80).collect::<String>()), hint }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_key_is_named_with_its_line_and_the_nearest_one() {
+        let invalid = Layer::parse("[run]\nworkers = 2\natempts = 3\n").unwrap_err();
+        assert_eq!((invalid.line, invalid.message.as_str()), (3, "unknown key `atempts`"));
+        assert_eq!(invalid.hint.unwrap(), "did you mean `attempts`?");
+    }
+
+    #[test]
+    fn bad_values_are_refused_on_their_line() {
+        for bad in ["[run]\nworkers = 0", "[run]\ntimeout = 45", "[run]\ntimeout = \"45M\"", "[repo]\nchecks = [\" \"]"] {
+            assert_eq!(Layer::parse(bad).unwrap_err().line, 2, "{bad}");
+        }
+    }
+
+    #[test]
+    fn layers_merge_key_by_key_and_a_repo_overrides_the_defaults() {
+        let personal = Layer::parse("[run]\nworkers = 9\nagent = \"mine\"").unwrap();
+        let text = "\u{feff}[run]\r\nworkers = 2\r\n[repo]\r\nchecks = [\"a\"]\r\n[repos.ui]\r\nchecks = []\r\n";
+        let workspace = Layer::parse(text).unwrap();
+        assert_eq!(workspace.repos(), [(RepoName::new("ui"), 5)]);
+        let config = merge([personal, workspace]);
+        assert_eq!((config.run.workers.get(), config.run.agent.as_str()), (2, "mine"));
+        assert_eq!(config.repo(&RepoName::new("api")).checks.len(), 1);
+        assert!(config.repo(&RepoName::new("ui")).checks.is_empty());
+    }
+}

@@ -1,0 +1,146 @@
+//! Values in `orc.toml` that are checked as they are read.
+
+use std::fmt;
+use std::time::Duration;
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use serde::{Deserialize, Serialize};
+
+/// A command: one string for `sh -c`, or a program with its arguments.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged, try_from = "toml::Value")]
+pub enum CommandLine {
+    Shell(String),
+    Words(Vec<String>),
+}
+
+impl TryFrom<toml::Value> for CommandLine {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
+        let command = match value {
+            toml::Value::String(text) => Self::Shell(text),
+            other => Self::Words(other.try_into().map_err(|_| "a command is a string, or an array of strings")?),
+        };
+        // An empty check would pass everything.
+        if command.to_string().trim().is_empty() { Err("a command cannot be empty") } else { Ok(command) }
+    }
+}
+
+impl CommandLine {
+    /// The program and its arguments, with `extra` arguments at the end.
+    pub fn argv(&self, extra: &[String]) -> Vec<String> {
+        let mut argv = match self {
+            Self::Shell(text) if extra.is_empty() => vec!["sh".into(), "-c".into(), text.clone()],
+            Self::Shell(text) => vec!["sh".into(), "-c".into(), format!("{} \"$@\"", text.trim_end()), "sh".into()],
+            Self::Words(words) => words.clone(),
+        };
+        argv.extend_from_slice(extra);
+        argv
+    }
+}
+
+impl fmt::Display for CommandLine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Shell(text) => f.write_str(text),
+            Self::Words(words) => f.write_str(&words.join(" ")),
+        }
+    }
+}
+
+/// A length of time such as `"45m"`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Period(pub Duration);
+
+impl Period {
+    pub const fn minutes(minutes: u64) -> Self {
+        Self(Duration::from_secs(minutes * 60))
+    }
+}
+
+impl TryFrom<toml::Value> for Period {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+        match value.as_str().map(humantime::parse_duration) {
+            // `M` is a month to the parser and a minute to nearly everyone else.
+            Some(Ok(time)) if !time.is_zero() && time <= YEAR && !value.to_string().contains('M') => Ok(Self(time)),
+            _ => Err(format!("{value} is no length of time: write one like \"90s\", \"45m\" or \"2h\"")),
+        }
+    }
+}
+
+impl fmt::Display for Period {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        humantime::format_duration(self.0).fmt(f)
+    }
+}
+
+/// Path patterns, read as `.gitignore` reads them: a bare name matches at any depth, and a folder covers its files.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(try_from = "Vec<String>")]
+pub struct Patterns {
+    written: Vec<String>,
+    set: GlobSet,
+}
+
+impl TryFrom<Vec<String>> for Patterns {
+    type Error = globset::Error;
+
+    fn try_from(written: Vec<String>) -> Result<Self, Self::Error> {
+        let mut set = GlobSetBuilder::new();
+        for pattern in &written {
+            let pattern = pattern.trim_end_matches('/');
+            let anchored = if pattern.contains('/') {
+                pattern.trim_start_matches("./").trim_start_matches('/').to_owned()
+            } else {
+                format!("**/{pattern}")
+            };
+            for glob in [format!("{anchored}/**"), anchored] {
+                set.add(GlobBuilder::new(&glob).literal_separator(true).build()?);
+            }
+        }
+        Ok(Self { written, set: set.build()? })
+    }
+}
+
+impl Patterns {
+    pub(crate) fn builtin(patterns: &[&str]) -> Self {
+        Self::try_from(patterns.iter().map(ToString::to_string).collect::<Vec<_>>()).expect("valid built-in patterns")
+    }
+
+    pub fn matches(&self, path: impl AsRef<std::path::Path>) -> bool {
+        self.set.is_match(path)
+    }
+
+    /// Whether a pattern names something below `folder`, as `.yarn/cache` does for `.yarn`.
+    pub fn reaches_into(&self, folder: &std::path::Path) -> bool {
+        let paths = self.written.iter().map(|pattern| pattern.trim_start_matches("./").trim_start_matches('/'));
+        paths.map(std::path::Path::new).any(|path| path != folder && path.starts_with(folder))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn patterns_read_like_gitignore() {
+        let patterns = Patterns::builtin(&["node_modules", "/dist/", "db/*.sql", "migrations/**"]);
+        for path in ["node_modules", "web/node_modules/x/y.js", "dist/a", "db/1.sql", "migrations/a/b"] {
+            assert!(patterns.matches(path), "{path}");
+        }
+        for path in ["node_modules2", "web/dist/a", "db/old/1.sql", "src/migrations/a"] {
+            assert!(!patterns.matches(path), "{path}");
+        }
+    }
+
+    #[test]
+    fn extra_arguments_reach_a_shell_command() {
+        let argv = CommandLine::Shell("agent run".into()).argv(&["a b".into()]);
+        assert_eq!(argv, ["sh", "-c", "agent run \"$@\"", "sh", "a b"]);
+    }
+}
