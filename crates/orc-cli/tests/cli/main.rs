@@ -1,0 +1,21 @@
+//! The `orc` binary as its users meet it, on real git.
+
+mod checks;
+mod cleanup;
+mod context;
+mod decisions;
+mod fixtures;
+mod flows;
+mod gate;
+mod history;
+mod init;
+mod interruption;
+mod land;
+mod outcomes;
+mod patch_sets;
+mod scheduling;
+mod store;
+mod sync;
+mod tasks;
+mod terminal;
+mod workers;
