@@ -1,0 +1,185 @@
+//! Claude Code's `stream-json` events.
+
+use serde_json::Value;
+
+use super::lines::{Line, MAX_LINE};
+use super::{Failure, Seen, Signal, Usage};
+
+const RESULT_LINES: usize = 5;
+const LINE_WIDTH: usize = 200;
+
+#[derive(Default)]
+pub(super) struct Claude {
+    /// The usage up to the last `result` event.
+    settled: Usage,
+    /// The id of the last message counted: one message comes as an event per block, each with its usage.
+    message: String,
+    /// The agent's latest text, which `result` repeats.
+    said: String,
+    /// The kind of error on the latest message, which `result` does not repeat.
+    error: String,
+}
+
+impl Claude {
+    pub(super) fn read(&mut self, line: Line<'_>, seen: &mut Seen) {
+        let Line::Whole(line) = line else {
+            return seen.log(&format!("[skipped an event of over {} MiB]", MAX_LINE >> 20));
+        };
+        let line = String::from_utf8_lossy(line);
+        let event: Value = serde_json::from_str(&line).unwrap_or_default();
+        match (text(&event["type"]), text(&event["subtype"])) {
+            ("system", "init") => {
+                seen.signals.extend(event["session_id"].as_str().map(|id| Signal::Session(id.into())))
+            }
+            ("system", "api_retry") => retry(&event, seen),
+            ("assistant", _) => self.assistant(&event, seen),
+            ("user", _) => tool_results(&event, seen),
+            ("result", _) => self.result(&event, seen),
+            ("", _) => {
+                seen.failure = seen.failure.take().or_else(|| signed_out(&line).then(|| Failure::Auth(clip(&line))));
+                seen.log(&line);
+            }
+            _ => {}
+        }
+    }
+
+    fn assistant(&mut self, event: &Value, seen: &mut Seen) {
+        let message = &event["message"];
+        let top_level = event["parent_tool_use_id"].is_null();
+        // An answer means that whatever was being retried has passed.
+        seen.failure = None;
+        self.error = text(&event["error"]).into();
+        for block in items(&message["content"]) {
+            match text(&block["type"]) {
+                "text" if top_level => {
+                    self.said = text(&block["text"]).into();
+                    seen.say(&self.said);
+                }
+                "text" => seen.log(&excerpt(text(&block["text"]))),
+                "tool_use" => seen.log(&tool_call(text(&block["name"]), &block["input"])),
+                _ => {}
+            }
+        }
+        let id = text(&message["id"]);
+        if id.is_empty() || id != self.message {
+            self.message = id.into();
+            seen.total(seen.usage + api_usage(&message["usage"]));
+        }
+    }
+
+    fn result(&mut self, event: &Value, seen: &mut Seen) {
+        // `total_cost_usd` runs on across `--resume`, and `usage` leaves out sub-agents and a request over budget.
+        self.settled = match event["model_usage_since_last_result"].as_object() {
+            Some(models) => models.values().map(model_usage).fold(self.settled, |sum, usage| sum + usage),
+            None if event["usage"].is_null() => Usage { cost_usd: event["total_cost_usd"].as_f64(), ..seen.usage },
+            None => Usage { cost_usd: event["total_cost_usd"].as_f64(), ..self.settled + api_usage(&event["usage"]) },
+        };
+        seen.total(self.settled);
+
+        let (result, subtype) = (text(&event["result"]), text(&event["subtype"]));
+        if !event["is_error"].as_bool().unwrap_or(subtype.starts_with("error")) {
+            seen.failure = None;
+            if !result.trim().is_empty() && result.trim() != self.said.trim() {
+                seen.say(result);
+            }
+            return;
+        }
+        let errors = items(&event["errors"]).iter().map(text).collect::<Vec<_>>().join("; ");
+        let message = [result, &errors, subtype].into_iter().find(|text| !text.is_empty()).unwrap_or("no reason given");
+        if message != self.said {
+            seen.log(message);
+        }
+        let kind = event["api_error"].as_str().unwrap_or(&self.error);
+        seen.failure = Some(classify(event["api_error_status"].as_u64(), kind, clip(message)));
+    }
+}
+
+fn retry(event: &Value, seen: &mut Seen) {
+    let status = event["error_status"].as_u64();
+    let (kind, cause) = match (status, text(&event["error"])) {
+        (Some(status), kind) => (kind, format!("HTTP {status} {kind}")),
+        (None, "" | "unknown") => ("connection_failed", "no answer from the API".into()),
+        (None, kind) => (kind, kind.into()),
+    };
+    seen.log(&format!("[retry {} of {}: {cause}]", event["attempt"], event["max_retries"]));
+    let failure = classify(status, kind, cause);
+    seen.signals.push(Signal::Trouble(failure.clone()));
+    // Stands as the reason if the process is stopped while it retries.
+    seen.failure = Some(failure);
+}
+
+fn classify(status: Option<u64>, kind: &str, message: String) -> Failure {
+    match (status, kind) {
+        (Some(401 | 403), _) | (_, "authentication_failed") => Failure::Auth(message),
+        (Some(429 | 529), _) | (_, "rate_limit") => Failure::RateLimit(message),
+        (Some(500..), _) | (_, "connection_failed" | "server_error") => Failure::Unreachable(message),
+        _ if signed_out(&message) => Failure::Auth(message),
+        _ => Failure::Other(message),
+    }
+}
+
+fn signed_out(message: &str) -> bool {
+    let message = message.to_lowercase();
+    ["not logged in", "invalid api key", "please run /login"].iter().any(|phrase| message.contains(phrase))
+}
+
+fn tool_call(name: &str, input: &Value) -> String {
+    let keys = ["command", "file_path", "notebook_path", "pattern", "path", "url", "query", "description"];
+    let subject = keys.into_iter().find_map(|key| input[key].as_str()).unwrap_or_default();
+    format!("{} {}", if name == "Bash" { "$" } else { name }, clip(subject))
+}
+
+fn tool_results(event: &Value, seen: &mut Seen) {
+    for block in items(&event["message"]["content"]).iter().filter(|block| block["type"] == "tool_result") {
+        let content = &block["content"];
+        seen.log(&excerpt(text(content)));
+        for part in items(content) {
+            seen.log(&excerpt(text(&part["text"])));
+        }
+    }
+}
+
+/// The first few lines, indented.
+fn excerpt(text: &str) -> String {
+    let mut lines = text.lines().filter(|line| !line.trim().is_empty());
+    let shown: String = lines.by_ref().take(RESULT_LINES).map(|line| format!("  {}\n", clip(line))).collect();
+    match lines.count() {
+        0 => shown,
+        more => format!("{shown}  … and {more} more"),
+    }
+}
+
+/// The start of the first line.
+fn clip(text: &str) -> String {
+    let text = text.trim();
+    let start: String = text.chars().take_while(|&c| c != '\n').take(LINE_WIDTH).collect();
+    if start.len() < text.len() { start + " …" } else { start }
+}
+
+fn api_usage(usage: &Value) -> Usage {
+    Usage {
+        input_tokens: sum(usage, &["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"]),
+        output_tokens: sum(usage, &["output_tokens"]),
+        cost_usd: None,
+    }
+}
+
+fn model_usage(usage: &Value) -> Usage {
+    Usage {
+        input_tokens: sum(usage, &["inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"]),
+        output_tokens: sum(usage, &["outputTokens"]),
+        cost_usd: usage["costUSD"].as_f64(),
+    }
+}
+
+fn sum(object: &Value, keys: &[&str]) -> u64 {
+    keys.iter().filter_map(|key| object[key].as_u64()).fold(0, u64::saturating_add)
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
