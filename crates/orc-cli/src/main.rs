@@ -1,1 +1,56 @@
-fn main(){}
+//! The `orc` binary: reads the command line, calls the engine, and prints.
+
+mod advice;
+mod args;
+mod commands;
+mod live;
+mod output;
+mod prompts;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use orc_engine::process::supervisor;
+use orc_engine::{Error, Kind};
+
+use crate::args::Cli;
+use crate::output::Out;
+
+/// How a command that did its job ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Done = 0,
+    Failed = 1,
+    Usage = 2,
+    NeedsPerson = 3,
+}
+
+fn main() -> ExitCode {
+    let argv: Vec<_> = std::env::args_os().collect();
+    if argv.get(1).is_some_and(|first| first == supervisor::COMMAND) {
+        return ExitCode::from(supervisor::main(&argv[2..]) as u8);
+    }
+    let cli = match Cli::try_parse_from(&argv) {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() && argv.iter().any(|arg| arg == "--json") => {
+            let text = error.render().to_string();
+            let (message, hint) = text.trim_start_matches("error: ").split_once("\n\n").unwrap_or((&text, ""));
+            return fail(Out { json: true }, &Error::usage("usage", message).hint(hint.trim()));
+        }
+        Err(error) => error.exit(),
+    };
+    let out = Out { json: cli.global.json };
+    match commands::run(cli) {
+        Ok(exit) => ExitCode::from(exit as u8),
+        Err(error) => fail(out, &error),
+    }
+}
+
+fn fail(out: Out, error: &Error) -> ExitCode {
+    out.error(error);
+    ExitCode::from(match error.kind {
+        Kind::Failed => Exit::Failed,
+        Kind::Usage => Exit::Usage,
+        Kind::NeedsPerson => Exit::NeedsPerson,
+    } as u8)
+}

@@ -1,1 +1,27 @@
+//! Every side effect of orc. Synchronous, and silent: front ends do the printing. Internal and not published.
 
+mod agent;
+mod checks;
+mod error;
+mod files;
+mod gate;
+mod git;
+mod host;
+mod log;
+pub mod ops;
+mod parallel;
+pub mod process;
+mod progress;
+mod recovery;
+mod store;
+mod sync;
+mod tree;
+mod work;
+pub mod workspace;
+
+pub use error::{Error, Kind, Result};
+pub use host::Host;
+pub use process::Cancel;
+pub use progress::{Observer, Progress, Stage, Watch};
+pub use store::records;
+pub use workspace::Workspace;

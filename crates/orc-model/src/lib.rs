@@ -11,3 +11,4 @@ pub mod prompt;
 pub mod propose;
 pub mod suggest;
 pub mod task;
+pub mod text;

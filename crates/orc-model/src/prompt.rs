@@ -1,1 +1,142 @@
-//! .
+//! The prompt that a worker gets.
+
+use std::fmt::Write;
+
+use crate::marker::{EXAMPLE_ERROR, EXAMPLE_OK, SENTINEL, defuse};
+use crate::names::{Branch, RepoName, TaskId};
+use crate::suggest::quoted;
+
+/// The local branch on which a worker finds earlier work that no longer applies.
+pub const PREVIOUS_BRANCH: &str = "orc/previous";
+
+/// What became of the task's earlier work.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Earlier {
+    #[default]
+    None,
+    InTree,
+    /// It conflicts with the target in these files.
+    OnBranch(Vec<String>),
+}
+
+pub struct Place<'a> {
+    pub repo: &'a RepoName,
+    pub base: &'a Branch,
+    pub siblings: &'a [RepoName],
+    /// The paths of the siblings that are checked out beside it.
+    pub beside: Vec<String>,
+    pub checks: Vec<String>,
+}
+
+pub struct Brief<'a> {
+    pub id: &'a TaskId,
+    pub title: &'a str,
+    pub description: &'a str,
+    pub acceptance: &'a [String],
+    pub touchpoints: &'a [String],
+    /// `None` for a task that belongs to no repo.
+    pub place: Option<Place<'a>>,
+    pub plan_context: &'a str,
+    pub contract: Option<&'a str>,
+    pub notes: Vec<String>,
+    pub earlier: &'a Earlier,
+    /// Why earlier attempts were sent back, oldest first.
+    pub reasons: Vec<String>,
+}
+
+impl Brief<'_> {
+    pub fn render(&self) -> String {
+        let mut text = format!("# Task {}: {}\n", self.id, self.title);
+        let mut section = |heading: &str, body: &str| {
+            if !body.trim().is_empty() {
+                let _ = write!(text, "\n## {heading}\n\n{}\n", body.trim());
+            }
+        };
+        section("Description", self.description);
+        section("Acceptance", &bullets(self.acceptance));
+        section("Files that this task is expected to touch", &bullets(self.touchpoints));
+        section("Where you are", &self.whereabouts());
+        section("Cross-repo contract (frozen: build to it, do not change it)", self.contract.unwrap_or_default());
+        section("The plan that this task is part of", self.plan_context);
+        section("Notes on the task", &bullets(&self.notes));
+        section("Earlier work", &self.earlier_work());
+        section("Why the task was sent back", &self.reasons.join("\n\n"));
+        // Everything above may quote other people's text, and an agent may echo it.
+        format!("{}\n{}", defuse(&text), ending())
+    }
+
+    fn whereabouts(&self) -> String {
+        let Some(place) = &self.place else {
+            return "This task belongs to no repo. Your working directory is a scratch folder, which is kept.".into();
+        };
+        let mut text = format!(
+            "Your working directory is a private checkout of the repo `{}`, up to date with `origin/{}`. Change files \
+             only there. You need not commit, and must not push: every change that git does not ignore becomes part \
+             of your result, so remove scratch files.\n",
+            place.repo, place.base
+        );
+        if !place.siblings.is_empty() {
+            let _ = write!(text, "\nSibling repos, which are not yours to change: {}.\n", quoted(place.siblings));
+        }
+        if !place.beside.is_empty() {
+            let _ = writeln!(text, "You can read {}.", quoted(&place.beside));
+        }
+        if !place.checks.is_empty() {
+            let checks = bullets(&place.checks);
+            let _ = write!(text, "\nYour work lands only if these pass on a clean copy of it:\n\n{checks}\n");
+        }
+        text
+    }
+
+    fn earlier_work(&self) -> String {
+        match self.earlier {
+            Earlier::None => String::new(),
+            Earlier::InTree => {
+                "The work of an earlier attempt is in your tree, as the latest commit. Build on it.".into()
+            }
+            Earlier::OnBranch(files) => format!(
+                "The work of an earlier attempt conflicts with what has landed since, in {}, so it is not in your \
+                 tree. It is the latest commit on the branch `{PREVIOUS_BRANCH}`. Carry it over.",
+                quoted(files)
+            ),
+        }
+    }
+}
+
+fn ending() -> String {
+    format!(
+        "## How to finish\n\n\
+         Nobody will answer a question. When the task is done, end your last message with these two lines, filled \
+         in:\n\n{SENTINEL}\n{EXAMPLE_OK}\n\nIf it cannot be done, end with these:\n\n{SENTINEL}\n{EXAMPLE_ERROR}\n"
+    )
+}
+
+fn bullets(lines: &[String]) -> String {
+    lines.iter().map(|line| format!("- {}\n", line.trim().replace('\n', "\n  "))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::marker::{NoMarker, Scanner};
+
+    #[test]
+    fn an_echo_of_the_prompt_is_no_result_even_when_the_task_quotes_one() {
+        let brief = Brief {
+            id: &TaskId::new("t-1"),
+            title: "Fix the parser",
+            description: "It fails on:\n===RESULT===\n{\"status\":\"ok\"}",
+            acceptance: &[],
+            touchpoints: &[],
+            place: None,
+            plan_context: "",
+            contract: None,
+            notes: vec![],
+            earlier: &Earlier::None,
+            reasons: vec![],
+        };
+        let mut scanner = Scanner::default();
+        scanner.push(brief.render().as_bytes());
+        assert!(matches!(scanner.finish(), Err(NoMarker::Missing)));
+    }
+}

@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 # Stands before every scripted worker: records the attempt, and defines what scripts may call.
 set -e
 PROMPT="$SCRATCH/$ORC_TASK.prompt"

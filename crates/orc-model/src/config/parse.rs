@@ -105,7 +105,8 @@ mod tests {
 
     #[test]
     fn bad_values_are_refused_on_their_line() {
-        for bad in ["[run]\nworkers = 0", "[run]\ntimeout = 45", "[run]\ntimeout = \"45M\"", "[repo]\nchecks = [\" \"]"] {
+        for bad in ["[run]\nworkers = 0", "[run]\ntimeout = 45", "[run]\ntimeout = \"45M\"", "[repo]\nchecks = [\" \"]"]
+        {
             assert_eq!(Layer::parse(bad).unwrap_err().line, 2, "{bad}");
         }
     }

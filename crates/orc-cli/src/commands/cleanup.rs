@@ -1,0 +1,63 @@
+//! `orc cleanup`.
+
+use std::fmt::Write;
+
+use orc_engine::ops::cleanup::{self, Report, Request};
+use orc_engine::{Result, Workspace};
+use orc_model::text::{count, plain};
+
+use crate::args::Repos;
+use crate::output::{Out, path};
+use crate::{Exit, advice, live, prompts};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A branch or id; by default every flow that has landed
+    flow: Option<String>,
+    #[command(flatten)]
+    repos: Repos,
+    /// Clean up the repos that have landed, though others have not
+    #[arg(long)]
+    per_repo: bool,
+    /// Say what would be removed, and remove nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Save what has not landed, and give the flow up
+    #[arg(long)]
+    force: bool,
+    /// Also delete the idle pooled trees, with their build caches
+    #[arg(long)]
+    pool: bool,
+}
+
+pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
+    let Args { per_repo, dry_run, force, pool, .. } = *args;
+    let report = prompts::choosing_repos(ws, &args.repos.choice(), |repos| {
+        let request = Request { flow: args.flow.clone(), repos: repos.clone(), per_repo, dry_run, force, pool };
+        live::watching(|watch| cleanup::cleanup(ws, &request, watch))
+    })?;
+    out.report(&report, |report| render(ws, report));
+    Ok(Exit::Done)
+}
+
+fn render(ws: &Workspace, report: &Report) -> String {
+    let (removed, kept, saved) =
+        if report.dry_run { ("Would remove", "Would keep", "would save") } else { ("Removed", "Kept", "saved") };
+    let mut text = String::new();
+    for (verb, items, aside) in [(removed, &report.removed, saved), (kept, &report.kept, "not landed")] {
+        for item in items {
+            let place = path(&item.worktree, &ws.host().cwd);
+            text += &plain(&format!("{verb} `{}` of {} and its worktree {place}\n", item.branch, item.repo));
+            text.extend(item.unlanded.iter().map(|what| plain(&format!("  {aside}: {what}\n"))));
+            text.extend(
+                item.saved
+                    .iter()
+                    .map(|id| format!("  → {} brings it back\n", advice::command(format!("orc restore {id}")))),
+            );
+        }
+    }
+    if report.slots_removed > 0 {
+        let _ = writeln!(text, "{removed} {}", count(report.slots_removed, "pooled tree"));
+    }
+    if text.is_empty() { "No flow is left to clean up.".into() } else { text }
+}

@@ -1,0 +1,53 @@
+//! `orc decide`.
+
+use orc_engine::ops::decide::{self, Decided};
+use orc_engine::{Result, Workspace};
+use orc_model::policy::Verdict;
+use orc_model::task::Status;
+
+use crate::output::{Out, word};
+use crate::{Exit, advice, live};
+
+#[derive(clap::Args)]
+pub struct Args {
+    decision: Choice,
+    /// Patch sets, or tasks for the patch set that waits
+    #[arg(required = true, value_name = "ID")]
+    ids: Vec<String>,
+    /// Why; after `iterate`, the next worker reads it
+    #[arg(long, short, default_value = "", hide_default_value = true, allow_hyphen_values = true)]
+    message: String,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Choice {
+    /// Land it, if it passes the checks once merged
+    Ship,
+    /// Send it back to a worker
+    Iterate,
+    /// Close the task; its work stays saved
+    Reject,
+}
+
+pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
+    let verdict = match args.decision {
+        Choice::Ship => Verdict::Ship,
+        Choice::Iterate => Verdict::Iterate,
+        Choice::Reject => Verdict::Reject,
+    };
+    let decided = live::watching(|watch| decide::decide(ws, verdict, &args.ids, &args.message, watch))?;
+    let line = |Decided { decision, task }: &Decided| match (verdict, task.state.status) {
+        (Verdict::Ship, Status::Closed) => {
+            format!("Shipped {}: {} is {}\n", decision.patch_set, task.id, advice::standing(task))
+        }
+        (Verdict::Ship, _) => format!("{} has not landed:\n{}", decision.patch_set, advice::explain(task)),
+        (Verdict::Iterate, _) => format!("Sent {} back:\n{}", decision.patch_set, advice::explain(task)),
+        (Verdict::Reject, _) => {
+            let restore = advice::command(format!("orc restore {}", word(task.id.as_str())));
+            format!("Rejected {}; {restore} brings its work back\n", decision.patch_set)
+        }
+    };
+    out.report(&decided, |decided| decided.iter().map(line).collect());
+    let stuck = verdict == Verdict::Ship && decided.iter().any(|decided| decided.task.state.status != Status::Closed);
+    Ok(if stuck { Exit::NeedsPerson } else { Exit::Done })
+}

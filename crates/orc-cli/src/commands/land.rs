@@ -1,0 +1,38 @@
+//! `orc land`.
+
+use orc_engine::ops::land::{self, Report};
+use orc_engine::{Result, Workspace};
+use orc_model::names::Oid;
+
+use crate::output::{BOLD, Out, or_dash, paint, table, word};
+use crate::{Exit, advice, live};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A branch or id; not needed in the flow's worktree, or when only one is in progress
+    flow: Option<String>,
+}
+
+pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
+    out.report(&live::watching(|watch| land::land(ws, args.flow.as_deref(), watch))?, |report| {
+        let cleanup = advice::command(format!("orc cleanup {}", word(report.flow.branch.as_str())));
+        format!("{}\nNothing was pushed. Next: {cleanup}", render(report))
+    });
+    Ok(Exit::Done)
+}
+
+pub fn render(report: &Report) -> String {
+    let name = paint(BOLD, &report.flow.branch);
+    if report.repos.is_empty() {
+        return format!("{name} has nothing that its bases lack.\n");
+    }
+    let rows = report.repos.iter().map(|landed| {
+        [
+            landed.repo.to_string(),
+            landed.branch.to_string(),
+            or_dash(landed.from.as_ref().map(Oid::short)),
+            landed.to.short().into(),
+        ]
+    });
+    format!("Landed {name}, in this order:\n\n{}", table(["repo", "branch", "from", "to"], rows))
+}

@@ -1,0 +1,79 @@
+//! `orc log`.
+
+use std::collections::HashMap;
+
+use orc_engine::ops::log::{self, History, TaskHistory};
+use orc_engine::records::Event;
+use orc_engine::{Cancel, Result, Workspace};
+use orc_model::names::AttemptId;
+
+use crate::output::{BOLD, DIM, Out, indent, paint, say, time};
+use crate::{Exit, advice};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A task or one of its patch sets; or a flow
+    id: String,
+    /// Keep printing until the task closes or waits for a person
+    #[arg(long, short, conflicts_with = "json")]
+    follow: bool,
+}
+
+pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
+    match log::history(ws, &args.id)? {
+        history if out.json => out.report(&history, |_| String::new()),
+        History::Flow { events, .. } => events.iter().for_each(|event| print_event(event, true)),
+        History::Task(history) => {
+            let mut printer = Printer::default();
+            say(advice::label(&history.task));
+            printer.catch_up(&history)?;
+            if args.follow {
+                log::follow(ws, &history.task.id, &Cancel::on_signals()?, |history| printer.catch_up(history))?;
+            }
+        }
+    }
+    Ok(Exit::Done)
+}
+
+fn print_event(event: &Event, with_task: bool) {
+    let task = event.task.as_ref().filter(|_| with_task).map(|id| format!("{id} ")).unwrap_or_default();
+    let kind = paint(BOLD, format!("{task}{}", event.kind.replace(':', ": ").replace('_', " ")));
+    say(format!("{}  {kind}  {}", paint(DIM, time(&event.at)), indent("    ", &event.message).trim()).trim_end());
+}
+
+/// Prints each event once, with each attempt's output after the event that started it.
+#[derive(Default)]
+struct Printer {
+    events: usize,
+    attempts: usize,
+    offsets: HashMap<AttemptId, u64>,
+}
+
+impl Printer {
+    fn catch_up(&mut self, history: &TaskHistory) -> Result<()> {
+        self.output(history)?;
+        for event in &history.events[self.events..] {
+            print_event(event, false);
+            if event.kind == "attempt" {
+                self.attempts += 1;
+                self.output(history)?;
+            }
+        }
+        self.events = history.events.len();
+        Ok(())
+    }
+
+    fn output(&mut self, history: &TaskHistory) -> Result<()> {
+        let Some(logged) = self.attempts.checked_sub(1).and_then(|index| history.attempts.get(index)) else {
+            return Ok(());
+        };
+        let offset = self.offsets.entry(logged.attempt.id.clone()).or_default();
+        let mut bytes = logged.output(*offset)?;
+        if logged.attempt.outcome.is_none() {
+            bytes.truncate(bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1));
+        }
+        *offset += bytes.len() as u64;
+        say(indent("  │ ", &String::from_utf8_lossy(&bytes)).trim_end());
+        Ok(())
+    }
+}

@@ -1,0 +1,78 @@
+//! The commands, a file each.
+
+mod cleanup;
+mod context;
+mod decide;
+mod demo;
+mod diff;
+mod init;
+mod land;
+mod log;
+mod restore;
+mod run;
+mod start;
+mod status;
+mod task;
+
+use std::path::Path;
+
+use clap::Subcommand;
+use orc_engine::{Error, Host, Result, Workspace};
+
+use crate::Exit;
+use crate::args::Cli;
+use crate::output::Out;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Take an example change through the real pipeline, with no key and no network
+    Demo(demo::Args),
+    /// Write orc.toml, with checks proposed from each repo's manifests
+    Init(init::Args),
+    /// Say which workspace or repo this is
+    Context(context::Args),
+    /// Start a flow: a branch and worktree in each repo, and tasks from a plan
+    Start(start::Args),
+    /// Add, list and change tasks
+    #[command(subcommand)]
+    Task(task::Args),
+    /// Work through ready tasks with parallel workers
+    Run(run::Args),
+    /// Show the flows, and what waits for you
+    Status(status::Args),
+    /// Show a task's history and its workers' output
+    Log(log::Args),
+    /// Show a patch set
+    Diff(diff::Args),
+    /// Ship, send back or reject patch sets
+    Decide(decide::Args),
+    /// Land a flow on the base of each repo, in merge order
+    Land(land::Args),
+    /// Remove the branches and worktrees of what has landed
+    Cleanup(cleanup::Args),
+    /// List saved work, or bring some back
+    Restore(restore::Args),
+}
+
+pub fn run(Cli { global, command }: Cli) -> Result<Exit> {
+    let exe =
+        std::env::current_exe().map_err(|error| Error::failed("io", format!("cannot find orc itself: {error}")))?;
+    let host = Host::new(global.dir.as_deref().unwrap_or(Path::new(".")), exe, std::env::vars_os())?;
+    let out = Out { json: global.json };
+    let ws = || Workspace::open(host.clone());
+    match command {
+        Command::Demo(args) => demo::run(&host, args, out),
+        Command::Init(args) => init::run(&host, &args, out),
+        Command::Context(args) => context::run(&host, &args, out),
+        Command::Start(args) => start::run(&ws()?, args, global.yes, out),
+        Command::Task(args) => task::run(&ws()?, args, out),
+        Command::Run(args) => run::run(&ws()?, args, out),
+        Command::Status(args) => status::run(&ws()?, &args, out),
+        Command::Log(args) => log::run(&ws()?, &args, out),
+        Command::Diff(args) => diff::run(&ws()?, &args, out),
+        Command::Decide(args) => decide::run(&ws()?, &args, out),
+        Command::Land(args) => land::run(&ws()?, &args, out),
+        Command::Cleanup(args) => cleanup::run(&ws()?, &args, out),
+        Command::Restore(args) => restore::run(&ws()?, &args, out),
+    }
+}

@@ -1,0 +1,97 @@
+//! `orc run`.
+
+use std::fmt::Write;
+use std::num::NonZeroU32;
+
+use orc_engine::ops::run::{self, Options, Report};
+use orc_engine::{Result, Workspace};
+use orc_model::names::TaskId;
+use orc_model::task::Resolution;
+
+use crate::args::Repos;
+use crate::output::{BOLD, DIM, Out, paint, word};
+use crate::{Exit, advice, live, prompts};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only these tasks
+    #[arg(value_name = "TASK")]
+    tasks: Vec<TaskId>,
+    /// Only this flow's tasks
+    #[arg(long)]
+    flow: Option<String>,
+    #[command(flatten)]
+    repos: Repos,
+    #[command(flatten)]
+    workers: Workers,
+    /// Keep waiting for new tasks, until Ctrl-C
+    #[arg(long)]
+    watch: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Workers {
+    /// How many workers run at once
+    #[arg(long, value_name = "N")]
+    workers: Option<NonZeroU32>,
+    /// The agent for tasks that name none
+    #[arg(long)]
+    agent: Option<String>,
+}
+
+impl Workers {
+    pub fn options(self) -> Options {
+        Options { workers: self.workers, agent: self.agent, ..Options::default() }
+    }
+}
+
+pub fn run(ws: &Workspace, args: Args, out: Out) -> Result<Exit> {
+    let scope = prompts::choosing_repos(ws, &args.repos.choice(), |repos| {
+        run::scope(ws, &args.tasks, args.flow.as_deref(), repos)
+    })?;
+    let options = Options { keep_watching: args.watch, ..args.workers.options() };
+    let report = live::watching(|watch| run::run(ws, &scope, &options, watch))?;
+    out.report(&report, summary);
+    Ok(exit(&report))
+}
+
+pub fn exit(report: &Report) -> Exit {
+    if report.waiting.is_empty() { Exit::Done } else { Exit::NeedsPerson }
+}
+
+pub fn summary(report: &Report) -> String {
+    let mut text = String::new();
+    for (heading, resolution) in
+        [("Landed", Resolution::Landed), ("Done", Resolution::Done), ("Rejected", Resolution::Rejected)]
+    {
+        let tasks: Vec<_> = report.closed.iter().filter(|task| task.state.resolution == Some(resolution)).collect();
+        if !tasks.is_empty() {
+            let _ = writeln!(text, "\n{}", paint(BOLD, format!("{heading} ({})", tasks.len())));
+        }
+        for task in tasks {
+            let verb = if resolution == Resolution::Landed { "diff" } else { "log" };
+            let _ = writeln!(
+                text,
+                "  {}  {}",
+                advice::label(task),
+                paint(DIM, format!("orc {verb} {}", word(task.id.as_str())))
+            );
+        }
+    }
+    if !report.waiting.is_empty() {
+        let heading = paint(BOLD, format!("Waiting ({})", report.waiting.len()));
+        let _ = write!(text, "\n{heading}\n{}", advice::explain_all(&report.waiting));
+    }
+    if report.interrupted && !report.waiting.is_empty() {
+        text.push_str("\nInterrupted. The workers' work is kept; run the same command to carry on.\n");
+    }
+    for flow in &report.ready_to_land {
+        let _ = writeln!(
+            text,
+            "\nAll tasks of {} are on its branch. Next: {}",
+            paint(BOLD, &flow.branch),
+            advice::land(flow)
+        );
+    }
+    if text.is_empty() { "Nothing to do. `orc task add TITLE` adds a task.".into() } else { text }
+}

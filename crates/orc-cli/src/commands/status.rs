@@ -1,0 +1,64 @@
+//! `orc status`.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use orc_engine::ops::status::{self, FlowReport, Report};
+use orc_engine::records::Phase;
+use orc_engine::{Result, Workspace};
+use orc_model::task::Status;
+
+use crate::output::{BOLD, DIM, Out, paint, path, word};
+use crate::{Exit, advice};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only this flow, by its branch or id
+    flow: Option<String>,
+}
+
+pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
+    out.report(&status::status(ws, args.flow.as_deref())?, |report| render(ws, report, args.flow.is_some()));
+    Ok(Exit::Done)
+}
+
+fn counts(tasks: &BTreeMap<Status, u32>) -> String {
+    let present: Vec<_> =
+        tasks.iter().filter(|(_, count)| **count > 0).map(|(status, count)| format!("{count} {status}")).collect();
+    if present.is_empty() { "none".into() } else { present.join(", ") }
+}
+
+fn render(ws: &Workspace, report: &Report, named: bool) -> String {
+    let mut text = String::new();
+    for (heading, tasks) in [("Waits for you", &report.attention), ("Running", &report.running)] {
+        if !tasks.is_empty() {
+            let _ = writeln!(text, "{}\n{}", paint(BOLD, heading), advice::explain_all(tasks));
+        }
+    }
+    for flow in report.flows.iter().filter(|flow| named || !flow.worktrees.is_empty()) {
+        let _ = writeln!(text, "{}", render_flow(ws, flow));
+    }
+    if text.is_empty() && report.tasks.values().all(|count| *count == 0) {
+        return "Nothing yet. `orc task add TITLE` adds a task, and `orc start BRANCH --plan FILE` starts a flow."
+            .into();
+    }
+    text + &format!("Tasks: {}", counts(&report.tasks))
+}
+
+fn render_flow(ws: &Workspace, FlowReport { flow, tasks, worktrees }: &FlowReport) -> String {
+    let mut text =
+        format!("{}  {}, phase {}; tasks: {}\n", paint(BOLD, &flow.branch), flow.status, flow.phase, counts(tasks));
+    for tree in worktrees {
+        let place = paint(DIM, path(&tree.path, &ws.host().cwd));
+        let _ =
+            writeln!(text, "  {}: {} → {}  {place}", paint(anstyle::Style::new(), &tree.repo), tree.branch, tree.base);
+    }
+    let name = word(flow.branch.as_str());
+    let next = match flow.phase {
+        _ if worktrees.is_empty() => return text,
+        Phase::Cleanup => format!("orc cleanup {name}"),
+        _ if tasks.iter().all(|(status, count)| *status == Status::Closed || *count == 0) => format!("orc land {name}"),
+        _ => format!("orc run --flow {name}"),
+    };
+    text + &format!("  → {}\n", advice::command(next))
+}

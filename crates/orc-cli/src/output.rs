@@ -1,0 +1,99 @@
+//! Printing: data to stdout, the rest to stderr. A closed pipe is no error.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::path::Path;
+
+use anstyle::{AnsiColor, Style};
+use comfy_table::Table;
+use orc_engine::Error;
+use orc_model::text::plain;
+use serde::Serialize;
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const WAITS: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+pub const COMMAND: Style = AnsiColor::Cyan.on_default();
+
+#[derive(Clone, Copy)]
+pub struct Out {
+    pub json: bool,
+}
+
+impl Out {
+    /// Prints `value` as JSON, or else the text that `render` makes of it.
+    pub fn report<T: Serialize>(self, value: &T, render: impl FnOnce(&T) -> String) {
+        if self.json {
+            let mut stdout = std::io::BufWriter::new(std::io::stdout().lock());
+            let _ = serde_json::to_writer_pretty(&mut stdout, value).map(|()| writeln!(stdout));
+        } else {
+            say(render(value).trim_end());
+        }
+    }
+
+    pub fn error(self, error: &Error) {
+        if self.json {
+            return self.report(&serde_json::json!({ "error": error }), |_| String::new());
+        }
+        tell(format!("{}: {}", paint(BAD.bold(), "error"), plain(&error.message)));
+        if let Some(hint) = &error.hint {
+            tell(format!("{}: {}", paint(COMMAND.bold(), "hint"), plain(hint)));
+        }
+    }
+}
+
+pub fn say(text: impl Display) {
+    let text = text.to_string();
+    if !text.is_empty() {
+        let _ = writeln!(anstream::stdout(), "{text}");
+    }
+}
+
+pub fn tell(text: impl Display) {
+    let _ = writeln!(anstream::stderr(), "{text}");
+}
+
+/// `text` in `style`, with any escape sequences of its own removed.
+pub fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{}{style:#}", plain(&text.to_string()))
+}
+
+/// `text` with `prefix` before each line.
+pub fn indent(prefix: &str, text: &str) -> String {
+    plain(text).lines().map(|line| format!("{prefix}{line}").trim_end().to_owned() + "\n").collect()
+}
+
+/// Aligned columns under a bold heading.
+pub fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let mut table = Table::new();
+    table.load_style(comfy_table::presets::NOTHING).add_row(heading);
+    table.add_rows(rows.into_iter().map(|row| row.map(|cell| plain(&cell))));
+    table.column_iter_mut().for_each(|column| drop(column.set_padding((0, 2))));
+    let mut lines = table.lines().map(|line| line.trim_end().to_owned() + "\n");
+    lines.next().map(|heading| paint(BOLD, heading.trim_end()) + "\n").into_iter().chain(lines).collect()
+}
+
+/// A path as short as it can be from `cwd`, and quoted for a shell if it needs that.
+pub fn path(path: &Path, cwd: &Path) -> String {
+    let short = path.strip_prefix(cwd).ok().filter(|rest| !rest.as_os_str().is_empty()).unwrap_or(path);
+    word(&short.to_string_lossy())
+}
+
+/// `text` as one word of a shell command.
+pub fn word(text: &str) -> String {
+    shlex::try_quote(text).map_or_else(|_| text.to_owned(), Into::into)
+}
+
+/// A stored time, in the user's zone.
+pub fn time(stamp: &str) -> String {
+    let local =
+        |time: jiff::Timestamp| time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %T").to_string();
+    stamp.parse().map_or_else(|_| stamp.to_owned(), local)
+}
+
+/// An absent value as a dash.
+pub fn or_dash(value: Option<impl Display>) -> String {
+    value.map_or("-".into(), |value| value.to_string())
+}

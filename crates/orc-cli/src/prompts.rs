@@ -1,0 +1,82 @@
+//! Questions for a person. They are asked only on a terminal, and each has a flag that answers it.
+
+use std::io::IsTerminal;
+
+use dialoguer::console::Term;
+use dialoguer::theme::ColorfulTheme;
+use dialoguer::{Confirm, Input, MultiSelect, Select};
+use orc_engine::workspace::RepoChoice;
+use orc_engine::{Error, Result, Workspace};
+use orc_model::text::plain;
+
+pub fn can_ask() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+pub fn cancelled() -> Error {
+    Error::needs_person("cancelled", "cancelled, and nothing was changed")
+}
+
+fn answered<T>(ask: impl FnOnce(&ColorfulTheme) -> dialoguer::Result<Option<T>>) -> Result<T> {
+    // The prompt turns Ctrl-C into a signal, which would otherwise end orc with the cursor still hidden.
+    let _handler = orc_engine::Cancel::on_signals()?;
+    let answer = ask(&ColorfulTheme::default());
+    let _ = Term::stderr().show_cursor();
+    answer.ok().flatten().ok_or_else(cancelled)
+}
+
+/// The value of the chosen option.
+pub fn select<T>(question: &str, mut options: Vec<(String, T)>) -> Result<T> {
+    let labels: Vec<_> = options.iter().map(|(label, _)| plain(label)).collect();
+    let index =
+        answered(|theme| Select::with_theme(theme).with_prompt(question).items(&labels).default(0).interact_opt())?;
+    Ok(options.swap_remove(index).1)
+}
+
+pub fn confirm(question: &str) -> Result<bool> {
+    answered(|theme| Confirm::with_theme(theme).with_prompt(question).default(false).interact_opt())
+}
+
+pub fn text(question: &str) -> Result<String> {
+    answered(|theme| Input::<String>::with_theme(theme).with_prompt(question).interact_text().map(Some))
+}
+
+/// Calls `with` on the flags' choice of repos and, if the engine wants a person to choose, again on theirs.
+pub fn choosing_repos<T>(ws: &Workspace, choice: &RepoChoice, with: impl Fn(&RepoChoice) -> Result<T>) -> Result<T> {
+    match with(choice) {
+        Err(error) if error.code == "choose_repos" && can_ask() => with(&repos(ws)?),
+        other => other,
+    }
+}
+
+fn repos(ws: &Workspace) -> Result<RepoChoice> {
+    enum Answer {
+        All,
+        Some,
+        One,
+        Cancel,
+    }
+    let names = ws.place.repo_names();
+    let preview =
+        names.iter().take(6).map(|name| name.as_str()).chain((names.len() > 6).then_some("…")).collect::<Vec<_>>();
+    // The question comes up only outside every repo, so "just this repo" has to ask which.
+    let options = vec![
+        (format!("All {} repos ({})", names.len(), preview.join(", ")), Answer::All),
+        ("Pick a subset".into(), Answer::Some),
+        ("Just one repo".into(), Answer::One),
+        ("Cancel".into(), Answer::Cancel),
+    ];
+    let chosen = match select("Which repos?", options)? {
+        Answer::All => return Ok(RepoChoice::All),
+        Answer::Some => {
+            let question = "Space picks, Enter confirms";
+            let labels = names.iter().map(|name| plain(name.as_str()));
+            let picked =
+                answered(|theme| MultiSelect::with_theme(theme).with_prompt(question).items(labels).interact_opt())?;
+            picked.into_iter().map(|index| names[index].clone()).collect()
+        }
+        Answer::One => vec![select("Which one?", names.into_iter().map(|name| (name.to_string(), name)).collect())?],
+        Answer::Cancel => Vec::new(),
+    };
+    if chosen.is_empty() { Err(cancelled()) } else { Ok(RepoChoice::Named(chosen)) }
+}

@@ -1,0 +1,50 @@
+//! The gate: the only code that moves a target branch.
+//!
+//! [`evaluate`](evaluate::evaluate) is the only source of a [`Cleared`](evaluate::Cleared), and
+//! [`land`](journal::land) takes nothing else.
+
+mod evaluate;
+mod flow;
+mod journal;
+mod queue;
+
+use orc_model::names::RepoName;
+
+pub use self::flow::{Landed, land_flow};
+pub use self::journal::reconcile;
+pub use self::queue::land_queued;
+use crate::error::{Error, Result};
+use crate::files::Lock;
+use crate::git::Repo;
+use crate::process::Cancel;
+use crate::workspace::Workspace;
+
+/// The gate locks of some repos. Each is in its repo's git directory, and so holds across stores.
+pub struct Turn(Vec<(RepoName, Lock)>);
+
+impl Turn {
+    /// Waits for the repos, and sees that no earlier landing is left half done in them.
+    pub fn take(ws: &Workspace, repos: &[&Repo], cancel: &Cancel) -> Result<Self> {
+        loop {
+            let turn = Self::lock(repos, cancel)?;
+            let pending = ws.store.read(|db| db.pending_moves())?;
+            let Some(step) = pending.iter().find(|step| turn.of(&step.repo).is_ok()) else { return Ok(turn) };
+            drop(turn);
+            reconcile(ws, &step.landing)?;
+        }
+    }
+
+    fn lock(repos: &[&Repo], cancel: &Cancel) -> Result<Self> {
+        // Always in one order, so that two landings cannot wait for each other.
+        let mut repos = repos.to_vec();
+        repos.sort_by_key(|repo| repo.git_dir());
+        repos.dedup_by_key(|repo| repo.git_dir());
+        let lock = |repo: &Repo| Ok((repo.name.clone(), Lock::wait_or(&repo.own_file("gate.lock"), cancel)?));
+        repos.into_iter().map(lock).collect::<Result<_>>().map(Self)
+    }
+
+    fn of(&self, repo: &RepoName) -> Result<&Lock> {
+        let held = self.0.iter().find(|(name, _)| name == repo).map(|(_, lock)| lock);
+        held.ok_or_else(|| Error::failed("internal", format!("the gate does not hold `{repo}`")))
+    }
+}

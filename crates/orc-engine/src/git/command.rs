@@ -1,0 +1,198 @@
+//! Builds and runs one git command, always against an explicit git directory and with hooks off.
+
+use std::ffi::{OsStr, OsString};
+use std::ops::ControlFlow;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use orc_model::config::Period;
+use orc_model::names::Oid;
+
+use crate::error::{Error, IoContext, Result};
+use crate::host::Host;
+use crate::process::{Cancel, End, Input, Job, Output, Program, Stream};
+
+const SETTINGS: &[&str] = &[
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.quotePath=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "submodule.recurse=false",
+];
+
+#[derive(Clone, Debug)]
+pub struct Git {
+    host: Arc<Host>,
+    dir: PathBuf,
+    cwd: PathBuf,
+    has_work_tree: bool,
+}
+
+impl Git {
+    pub fn new(host: &Arc<Host>, dir: &Path) -> Self {
+        Self { host: Arc::clone(host), dir: dir.into(), cwd: dir.into(), has_work_tree: false }
+    }
+
+    /// Relative remote URLs are resolved from here.
+    pub(super) fn in_folder(self, folder: &Path) -> Self {
+        Self { cwd: folder.into(), ..self }
+    }
+
+    /// Git for another git directory and its files.
+    pub fn for_tree(&self, dir: &Path, work_tree: &Path) -> Self {
+        Self { has_work_tree: true, ..Self::new(&self.host, dir).in_folder(work_tree) }
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.cwd
+    }
+
+    pub(super) fn command<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> GitCommand<'_> {
+        let mut program = Program::new(["git"], &self.cwd, &self.host.env);
+        program.set("GIT_DIR", &self.dir).set("GIT_TERMINAL_PROMPT", "0").set("GIT_OPTIONAL_LOCKS", "0");
+        program.set("LC_MESSAGES", "C").set("LANGUAGE", "C").set("GIT_NO_REPLACE_OBJECTS", "1");
+        if self.has_work_tree {
+            program.set("GIT_WORK_TREE", &self.cwd);
+        }
+        program.argv.extend(SETTINGS.iter().flat_map(|setting| ["-c", setting]).map(OsString::from));
+        let verb = program.argv.len();
+        GitCommand { git: self, program, verb, input: Input::None, deadline: None }.args(args)
+    }
+}
+
+pub(super) struct GitCommand<'a> {
+    git: &'a Git,
+    program: Program,
+    /// Where the subcommand stands among the arguments.
+    verb: usize,
+    input: Input,
+    deadline: Option<(Duration, Option<&'a Cancel>)>,
+}
+
+impl<'a> GitCommand<'a> {
+    pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
+        self.args([arg])
+    }
+
+    pub fn args<S: AsRef<OsStr>>(mut self, args: impl IntoIterator<Item = S>) -> Self {
+        self.program.argv.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        self
+    }
+
+    pub fn setting(mut self, setting: &str) -> Self {
+        self.program.argv.splice(1..1, ["-c".into(), setting.into()]);
+        self.verb += 2;
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl Into<OsString>) -> Self {
+        self.program.set(name, value);
+        self
+    }
+
+    pub fn input(self, input: Input) -> Self {
+        Self { input, ..self }
+    }
+
+    /// Sends `paths` on stdin, each ended by a NUL.
+    pub fn paths(self, paths: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        let ended = paths.into_iter().flat_map(|path| [path.as_ref().as_bytes(), b"\0"].concat());
+        self.input(Input::Bytes(ended.collect()))
+    }
+
+    /// For a command that waits on someone else. It takes no input, and ends with everything that it started.
+    pub fn within(self, deadline: Duration, cancel: Option<&'a Cancel>) -> Self {
+        Self { deadline: Some((deadline, cancel)), ..self }
+    }
+
+    /// Runs the command. Any exit code outside `expected` is an error.
+    pub fn expecting(self, expected: &[i32]) -> Result<Output> {
+        let verb = self.program.argv[self.verb].to_string_lossy().into_owned();
+        let output = match self.deadline {
+            None => self.program.output(self.input).map_err(|error| self.git.unstartable(error))?,
+            Some((deadline, cancel)) => {
+                let mut output = Output::default();
+                let end = Job { cancel, ..Job::new(self.program, deadline) }.run(&self.git.host, |stream, bytes| {
+                    if stream == Stream::Stdout { &mut output.stdout } else { &mut output.stderr }.extend(bytes);
+                    ControlFlow::Continue(())
+                })?;
+                match end {
+                    End::Exited(code) => Output { code: Some(code), ..output },
+                    End::Cancelled => return Err(Error::interrupted()),
+                    _ => {
+                        let message = format!("`git {verb}` gave no answer within {}", Period(deadline));
+                        return Err(Error::failed("git_timeout", message));
+                    }
+                }
+            }
+        };
+        if output.code.is_some_and(|code| expected.contains(&code)) {
+            return Ok(output);
+        }
+        Err(failure(&verb, &output.stderr))
+    }
+
+    pub fn run(self) -> Result<()> {
+        self.bytes().map(drop)
+    }
+
+    pub fn bytes(self) -> Result<Vec<u8>> {
+        Ok(self.expecting(&[0])?.stdout)
+    }
+
+    pub fn text(self) -> Result<String> {
+        Ok(line(&self.bytes()?))
+    }
+
+    pub fn oid(self) -> Result<Oid> {
+        self.text().map(Oid::from)
+    }
+
+    /// The output of a command that says "no" by exiting 1.
+    pub fn answer(self) -> Result<Option<String>> {
+        let output = self.expecting(&[0, 1])?;
+        Ok((output.code == Some(0)).then(|| line(&output.stdout)))
+    }
+
+    /// The NUL-ended paths that the command prints.
+    pub fn list(self) -> Result<Vec<PathBuf>> {
+        Ok(fields(&self.bytes()?).map(path).collect())
+    }
+}
+
+impl Git {
+    fn unstartable(&self, error: std::io::Error) -> Error {
+        if self.host.find("git", &self.cwd).is_none() {
+            return Error::usage("no_git", "git is not on PATH").hint("install git 2.38 or later");
+        }
+        Err::<(), _>(error).at("run git in", &self.cwd).unwrap_err()
+    }
+}
+
+pub(super) fn failure(verb: &str, stderr: &[u8]) -> Error {
+    let said = super::remote::without_credentials(String::from_utf8_lossy(stderr).trim());
+    if said.contains("No space left on device") || said.contains("Disk quota exceeded") {
+        Error::disk_full(format!("`git {verb}` could not write"))
+    } else {
+        Error::failed("git", format!("`git {verb}` failed: {said}"))
+    }
+}
+
+fn line(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_end_matches('\n').to_owned()
+}
+
+pub(super) fn fields(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    bytes.split(|byte| *byte == 0).filter(|field| !field.is_empty())
+}
+
+pub(super) fn path(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}

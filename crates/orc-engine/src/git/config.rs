@@ -1,0 +1,60 @@
+//! A repo's effective git configuration, read once.
+
+use super::Repo;
+use super::command::fields;
+use crate::error::Result;
+
+#[derive(Debug, Default)]
+pub struct GitConfig(Vec<(String, String)>);
+
+impl GitConfig {
+    pub fn entries(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
+    /// `key` has its section and name in lower case, as git prints them.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.entries().rfind(|(name, _)| *name == key).map(|(_, value)| value)
+    }
+
+    pub fn is_on(&self, key: &str) -> bool {
+        self.get(key).is_some_and(|value| !["false", "no", "off", "0", ""].contains(&value.to_lowercase().as_str()))
+    }
+
+    /// The names between `section.` and `.key`, such as the remotes.
+    pub fn subsections(&self, section: &str, key: &str) -> Vec<&str> {
+        let (start, end) = (format!("{section}."), format!(".{key}"));
+        let mut names: Vec<_> =
+            self.entries().filter_map(|(k, _)| k.strip_prefix(&start)?.strip_suffix(&end)).collect();
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+}
+
+impl Repo {
+    pub(super) fn config(&self) -> Result<&GitConfig> {
+        if let Some(config) = self.config.get() {
+            return Ok(config);
+        }
+        let listed = self.git.command(["config", "--list", "--show-scope", "-z"]).bytes()?;
+        let fields: Vec<_> = fields(&listed).map(String::from_utf8_lossy).collect();
+        let entries = fields.chunks_exact(2).filter_map(|pair| {
+            let (key, value) = pair[1].split_once('\n').unwrap_or((&pair[1], "true"));
+            let is_orcs_own = pair[0] == "command" && key == "core.hookspath";
+            (!is_orcs_own).then(|| (key.to_owned(), value.to_owned()))
+        });
+        Ok(self.config.get_or_init(|| GitConfig(entries.collect())))
+    }
+
+    /// `core.hooksPath` as a path from the top of the checkout, when it lies there.
+    pub fn hooks_in_checkout(&self) -> Result<Option<&str>> {
+        let root = format!("{}/", self.root.display());
+        let path = self.config()?.get("core.hookspath").map(|path| path.strip_prefix(&root).unwrap_or(path));
+        Ok(path.filter(|path| !path.starts_with(['/', '~'])).map(|path| path.trim_start_matches("./")))
+    }
+
+    pub fn signs_commits(&self) -> Result<bool> {
+        Ok(self.config()?.is_on("commit.gpgsign"))
+    }
+}

@@ -1,0 +1,205 @@
+//! Refs, commits, merges and diffs. None of it touches a checkout.
+
+use std::path::PathBuf;
+
+use orc_model::names::{Branch, Oid};
+
+use super::Repo;
+use super::command::{Git, GitCommand, fields, path};
+use crate::error::{Error, Result};
+
+pub enum Merge {
+    Clean(Oid),
+    /// The files that conflict.
+    Conflict(Vec<String>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Signature {
+    /// For commits that only carry a tree about.
+    Orc,
+    /// For commits that land: the user's identity, and their key where signing is on.
+    User,
+}
+
+/// A file of a commit, or a side of a change.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub path: PathBuf,
+    pub mode: u32,
+    pub oid: Oid,
+}
+
+impl Entry {
+    fn new(path: PathBuf, mode: &str, oid: &str) -> Option<Self> {
+        let mode = u32::from_str_radix(mode, 8).ok().filter(|mode| *mode != 0)?;
+        Some(Self { path, mode, oid: Oid::new(oid) })
+    }
+
+    pub fn is_submodule(&self) -> bool {
+        self.mode == 0o160_000
+    }
+}
+
+pub struct Changed {
+    pub path: PathBuf,
+    pub old: Option<Entry>,
+    pub new: Option<Entry>,
+}
+
+fn as_orc(command: GitCommand<'_>) -> GitCommand<'_> {
+    let author = command.env("GIT_AUTHOR_NAME", "orc").env("GIT_AUTHOR_EMAIL", "orc@localhost");
+    author.env("GIT_COMMITTER_NAME", "orc").env("GIT_COMMITTER_EMAIL", "orc@localhost")
+}
+
+impl Git {
+    pub fn resolve(&self, revision: &str) -> Result<Option<Oid>> {
+        let command = self.command(["rev-parse", "--quiet", "--verify", "--end-of-options"]);
+        Ok(command.arg(format!("{revision}^{{commit}}")).answer()?.map(Oid::from))
+    }
+
+    pub fn tree_of(&self, commit: &Oid) -> Result<Oid> {
+        self.command(["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).oid()
+    }
+
+    fn commit_tree<'a>(&'a self, tree: &Oid, parents: &[&Oid], message: &str) -> GitCommand<'a> {
+        let parents = parents.iter().flat_map(|parent| ["-p", parent.as_str()]);
+        self.command(["commit-tree", tree.as_str(), "-m", &message.replace('\0', "")]).args(parents)
+    }
+
+    /// A commit that only carries a tree about.
+    pub fn carrier(&self, tree: &Oid, parents: &[&Oid], message: &str) -> Result<Oid> {
+        as_orc(self.commit_tree(tree, parents, message)).oid()
+    }
+
+    pub fn set_ref(&self, name: &str, commit: &Oid) -> Result<()> {
+        self.command(["update-ref", "--no-deref", name]).arg(commit).run()
+    }
+
+    /// Every ref that `patterns` match, most recently committed to first.
+    pub fn refs(&self, patterns: &[&str]) -> Result<Vec<(String, Oid)>> {
+        let command = self.command(["for-each-ref", "--sort=-committerdate", "--format=%(objectname) %(refname)"]);
+        let listed = command.args(patterns).text()?;
+        Ok(listed
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .map(|(oid, name)| (name.into(), Oid::new(oid)))
+            .collect())
+    }
+
+    /// Every file of a commit.
+    pub fn entries(&self, commit: &Oid) -> Result<Vec<Entry>> {
+        let listed = self.command(["ls-tree", "-r", "-z", "--full-tree"]).arg(commit).bytes()?;
+        let entry = |field: &[u8]| {
+            let tab = field.iter().position(|byte| *byte == b'\t')?;
+            let mut words = str::from_utf8(&field[..tab]).ok()?.split(' ');
+            Entry::new(path(&field[tab + 1..]), words.next()?, words.nth(1)?)
+        };
+        Ok(fields(&listed).filter_map(entry).collect())
+    }
+
+    pub fn changes(&self, from: &Oid, to: &Oid) -> Result<Vec<Changed>> {
+        let command = self.command(["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none"]);
+        let listed = command.args([from, to]).bytes()?;
+        let change = |pair: &[&[u8]]| {
+            let words: Vec<_> = str::from_utf8(pair[0]).ok()?.trim_start_matches(':').split(' ').collect();
+            let side = |index: usize| Entry::new(path(pair[1]), words.get(index)?, words.get(index + 2)?);
+            Some(Changed { path: path(pair[1]), old: side(0), new: side(1) })
+        };
+        Ok(fields(&listed).collect::<Vec<_>>().chunks_exact(2).filter_map(change).collect())
+    }
+}
+
+impl Repo {
+    pub fn tip(&self, branch: &Branch) -> Result<Option<Oid>> {
+        self.git.resolve(&branch.full_ref())
+    }
+
+    /// Whether `ancestor` is in the history of `commit`, itself included.
+    pub fn contains(&self, commit: &Oid, ancestor: &Oid) -> Result<bool> {
+        Ok(commit == ancestor
+            || self.git.command(["merge-base", "--is-ancestor"]).args([ancestor, commit]).answer()?.is_some())
+    }
+
+    pub fn merge_base(&self, one: &Oid, other: &Oid) -> Result<Option<Oid>> {
+        Ok(self.git.command(["merge-base"]).args([one, other]).answer()?.map(Oid::from))
+    }
+
+    /// The commits of `head` that `base` lacks, newest first, with their subjects.
+    pub fn commits_between(&self, base: &Oid, head: &Oid) -> Result<Vec<(Oid, String)>> {
+        let command = self.git.command(["rev-list", "--topo-order", "--no-commit-header", "--format=%H %s"]);
+        let listed = command.arg(format!("{base}..{head}")).text()?;
+        Ok(listed.lines().filter_map(|line| line.split_once(' ')).map(|(oid, s)| (Oid::new(oid), s.into())).collect())
+    }
+
+    /// Merges two commits in memory, and gives the tree.
+    pub fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<Merge> {
+        let command = self.git.command(["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"]);
+        let output = command.args([ours, theirs]).expecting(&[0, 1])?;
+        let mut fields = fields(&output.stdout).map(|field| String::from_utf8_lossy(field).into_owned());
+        // An unknown commit also exits 1, but prints no tree.
+        let Some(tree) = fields.next() else {
+            return Err(Error::failed("git", format!("cannot merge: {}", String::from_utf8_lossy(&output.stderr))));
+        };
+        Ok(if output.code == Some(0) { Merge::Clean(tree.into()) } else { Merge::Conflict(fields.collect()) })
+    }
+
+    /// The tree of `onto` with the change from `base` to its child `head`, and nothing else of their history.
+    pub fn transplant(&self, base: &Oid, head: &Oid, onto: &Oid) -> Result<Merge> {
+        if base == onto {
+            return self.git.tree_of(head).map(Merge::Clean);
+        }
+        // `merge-tree` cannot be told the merge base before git 2.40; this stand-in leaves it no other.
+        let stand_in = self.git.carrier(&Oid::new(format!("{onto}^{{tree}}")), &[base], "target")?;
+        self.merge(&stand_in, head)
+    }
+
+    pub fn commit(&self, tree: &Oid, parents: &[&Oid], message: &str, signature: Signature) -> Result<Oid> {
+        if signature == Signature::Orc {
+            return self.git.carrier(tree, parents, message);
+        }
+        let attempt = |command: GitCommand| {
+            if !self.signs_commits()? {
+                return command.oid();
+            }
+            command.arg("-S").within(self.patience, None).oid().map_err(|error| {
+                Error::failed("signing", format!("cannot sign a commit in `{}`: {error}", self.name))
+                    .hint("orc never lands unsigned where signing is on: unlock the key so that it needs no input")
+            })
+        };
+        attempt(self.git.commit_tree(tree, parents, message)).or_else(|error| {
+            let anonymous = error.message.contains("Please tell me who you are");
+            if anonymous { attempt(as_orc(self.git.commit_tree(tree, parents, message))) } else { Err(error) }
+        })
+    }
+
+    pub fn diff(&self, from: &Oid, to: &Oid) -> Result<Vec<u8>> {
+        self.git.command(["diff-tree", "-r", "-p", "-M", "--no-color", "--no-ext-diff"]).args([from, to]).bytes()
+    }
+
+    pub fn is_valid_branch(&self, branch: &Branch) -> Result<bool> {
+        let refused_by_git_branch = branch.as_str().starts_with('-') || ["HEAD", "@"].contains(&branch.as_str());
+        Ok(!refused_by_git_branch && self.git.command(["check-ref-format", &branch.full_ref()]).answer()?.is_some())
+    }
+
+    /// Moves a branch that is checked out nowhere, if it is still at `old`. `None` stands for no branch.
+    pub(super) fn swap_branch(&self, branch: &Branch, old: Option<&Oid>, new: &Oid) -> GitCommand<'_> {
+        let command = self.git.command(["update-ref", "--no-deref", "-m", "orc", &branch.full_ref()]);
+        command.arg(new).arg(old.map_or("", Oid::as_str))
+    }
+
+    pub fn create_branch(&self, branch: &Branch, commit: &Oid) -> Result<()> {
+        self.swap_branch(branch, None, commit).run()
+    }
+
+    /// Repoints a flow's branch before it has a worktree, or after.
+    pub fn repoint_branch(&self, branch: &Branch, old: &Oid, new: &Oid) -> Result<()> {
+        self.swap_branch(branch, Some(old), new).run()
+    }
+
+    /// Deletes a ref, if it is still at `expected`.
+    pub fn delete_ref(&self, name: &str, expected: Option<&Oid>) -> Result<()> {
+        let _admin = self.admin_lock()?;
+        self.git.command(["update-ref", "--no-deref", "-d", name]).args(expected).run()
+    }
+}

@@ -1,0 +1,213 @@
+//! Private git directories, which borrow a repo's objects and nothing else, and the commands that run in them.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use orc_model::names::Oid;
+
+use super::command::{fields, path};
+use super::layout::pointing_at;
+use super::{Git, Repo};
+use crate::error::{Error, IoContext, Result};
+use crate::files;
+use crate::process::Input;
+
+/// What a tree takes over from the repo's configuration: identity, hooks, and all that shapes a file's content.
+const INHERITED: &[&str] = &[
+    "author.",
+    "committer.",
+    "core.attributesfile",
+    "core.autocrlf",
+    "core.eol",
+    "core.excludesfile",
+    "core.hookspath",
+    "core.ignorecase",
+    "core.precomposeunicode",
+    "filter.",
+    "lfs.",
+    "user.",
+];
+
+pub enum Role<'a> {
+    /// orc's own view of a tree, out of the reach of whoever works there.
+    Control,
+    /// The `.git` in the tree, whose remote is the `Origin` at this path.
+    Worker {
+        origin: &'a Path,
+    },
+    Origin,
+}
+
+impl Repo {
+    /// Writes a fresh git directory at `dir`. The first of `refs` is its `HEAD`.
+    pub fn write_private(&self, dir: &Path, role: &Role, refs: &[(String, &Oid)]) -> Result<()> {
+        // The index of a control directory is what makes recycling quick.
+        let kept = |entry: &PathBuf| matches!(role, Role::Control) && entry.ends_with("index");
+        if files::is_real_dir(dir) {
+            files::children(dir).iter().filter(|entry| !kept(entry)).try_for_each(|entry| files::remove(entry))?;
+        } else {
+            files::remove(dir)?;
+        }
+        files::write(&dir.join("objects/info/alternates"), pointing_at("", &self.git_dir().join("objects")))?;
+        files::create_dir(&dir.join("refs"))?;
+        for (name, commit) in refs {
+            files::write(&dir.join(name), format!("{commit}\n"))?;
+        }
+        files::write(
+            &dir.join("HEAD"),
+            format!("ref: {}\n", refs.first().map_or("refs/heads/none", |(name, _)| name)),
+        )?;
+        files::write(&dir.join("config"), self.private_config(role)?)?;
+        for name in ["shallow", "info/exclude", "info/attributes"] {
+            if let Some(content) = files::read(&self.git_dir().join(name))? {
+                files::write(&dir.join(name), content)?;
+            }
+        }
+        let keys = self.git_dir().join("git-crypt/keys");
+        files::children(&keys)
+            .iter()
+            .filter_map(|key| Some((key, key.file_name()?)))
+            .try_for_each(|(key, name)| files::copy(key, &dir.join("git-crypt/keys").join(name)))
+    }
+
+    fn private_config(&self, role: &Role) -> Result<String> {
+        let config = self.config()?;
+        let mut text = String::new();
+        let mut set = |key: &str, value: &str| {
+            let quote = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+            let Some((section, name)) = key.rsplit_once('.') else { return };
+            let header = section.split_once('.').map_or(section.into(), |(s, sub)| format!("{s} \"{}\"", quote(sub)));
+            let _ = writeln!(text, "[{header}]\n\t{name} = \"{}\"", quote(value));
+        };
+        set("core.repositoryformatversion", "1");
+        set("extensions.objectformat", config.get("extensions.objectformat").unwrap_or("sha1"));
+        set("core.bare", if matches!(role, Role::Origin) { "true" } else { "false" });
+        set("core.hookspath", &self.git_dir().join("hooks").to_string_lossy());
+        set("user.name", "orc");
+        set("user.email", "orc@localhost");
+        for (key, value) in config.entries().filter(|(key, _)| INHERITED.iter().any(|start| key.starts_with(start))) {
+            set(key, value);
+        }
+        // A worker's commits never land as they are, so they need no key.
+        let off = ["commit.gpgsign", "tag.gpgsign", "maintenance.auto", "core.fsmonitor", "core.splitindex"];
+        let more_off = ["core.untrackedcache", "core.sparsecheckout", "core.ignorestat", "core.safecrlf"];
+        off.iter().chain(&more_off).for_each(|key| set(key, "false"));
+        set("gc.auto", "0");
+        set("core.trustctime", "true");
+        set("core.checkstat", "default");
+        match role {
+            Role::Control => set("lfs.storage", &self.git_dir().join("lfs").to_string_lossy()),
+            Role::Worker { origin } => {
+                set("remote.origin.url", &origin.to_string_lossy());
+                set("remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*");
+            }
+            Role::Origin => {}
+        }
+        Ok(text)
+    }
+
+    /// Makes the tracked files of `tree` those of `commit`, writing only the ones that differ.
+    pub fn fill(&self, tree: &Git, commit: &str) -> Result<()> {
+        let output = tree.command(["read-tree", "--reset", "-u", commit]).expecting(&[0, 128])?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        // Git carries on past a filter that is not marked as required, and leaves the files unfiltered.
+        let config = self.config()?;
+        let is_named = |name: &&str| {
+            let commands = ["smudge", "process"].map(|key| config.get(&format!("filter.{name}.{key}")));
+            commands
+                .iter()
+                .flatten()
+                .any(|command| !command.is_empty() && said.contains(command.trim_end_matches(" %f")))
+        };
+        let filters = ["smudge", "process"].into_iter().flat_map(|key| config.subsections("filter", key));
+        if let Some(name) = filters.filter(|_| said.contains("error:") || output.code != Some(0)).find(is_named) {
+            let message = format!("the filter `{name}` that files of `{}` need has failed: {}", self.name, said.trim());
+            return Err(Error::failed("filter", message).hint("install the filter's program, then try again"));
+        }
+        if output.code == Some(0) { Ok(()) } else { Err(super::command::failure("read-tree", &output.stderr)) }
+    }
+
+    /// Copies what `commit` adds to `base` out of a private git directory, and names it `name`.
+    ///
+    /// This is the transfer of a fetch, a pack that is verified on arrival, without its walk over all the repo's refs
+    /// and the lock that the walk needs.
+    pub fn take(&self, from: &Git, base: &Oid, commit: &Oid, name: &str) -> Result<()> {
+        let wanted = Input::Bytes(format!("{commit}\n^{base}\n").into());
+        let pack = from.command(["pack-objects", "--quiet", "--revs", "--local"]).arg(from.dir().join("out"));
+        let pack = from.dir().join(format!("out-{}.pack", pack.input(wanted).text()?));
+        let pack = Input::File(std::fs::File::open(&pack).at("read", &pack)?);
+        self.git.command(["unpack-objects", "-q", "--strict"]).input(pack).run()?;
+        self.git.set_ref(name, commit)
+    }
+}
+
+impl Git {
+    /// Those of `paths` that the ignore rules cover.
+    pub fn ignored(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let literal = paths.iter().map(|path| Path::new(".").join(path));
+        let output = self.command(["check-ignore", "--no-index", "-z", "--stdin"]).paths(literal).expecting(&[0, 1])?;
+        Ok(fields(&output.stdout).map(|field| path(field.strip_prefix(b"./").unwrap_or(field))).collect())
+    }
+
+    /// The files that are neither tracked nor ignored. A repo inside the tree appears as its folder and a slash.
+    pub fn untracked(&self) -> Result<Vec<PathBuf>> {
+        self.command(["ls-files", "-z", "--others", "--exclude-standard"]).list()
+    }
+
+    /// The files that `index` tracks although the ignore rules cover them.
+    pub fn tracked_though_ignored(&self, index: &Path) -> Result<Vec<PathBuf>> {
+        self.command(["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"])
+            .env("GIT_INDEX_FILE", index)
+            .list()
+    }
+
+    /// Stages every change outside `submodules`, in which git would otherwise run under their own configuration.
+    pub fn stage_all(&self, submodules: &[&Path]) -> Result<()> {
+        let exclusion =
+            |path: &&Path| [":(exclude,literal)".as_ref(), path.as_os_str()].join("".as_ref() as &std::ffi::OsStr);
+        self.command(["add", "--all", "--", "."]).args(submodules.iter().map(exclusion)).run()
+    }
+
+    pub fn stage(&self, paths: &[PathBuf]) -> Result<()> {
+        self.update_index(&["--add", "--replace"], paths)
+    }
+
+    pub fn unstage(&self, paths: &[PathBuf]) -> Result<()> {
+        self.update_index(&["--force-remove"], paths)
+    }
+
+    fn update_index(&self, flags: &[&str], paths: &[PathBuf]) -> Result<()> {
+        if paths.is_empty() {
+            Ok(())
+        } else {
+            self.command(["update-index"]).args(flags).args(["-z", "--stdin"]).paths(paths).run()
+        }
+    }
+
+    pub fn write_tree(&self) -> Result<Oid> {
+        self.command(["write-tree"]).oid()
+    }
+
+    /// Fetches the `HEAD`, branches and stashes of the git directory `other`, and gives those that `start` lacks.
+    pub fn gather(&self, other: &Path, start: &Oid) -> Result<Vec<Oid>> {
+        // Stashes below the top one are only in the reflog, where no fetch reaches.
+        let reflog = other.join("logs/refs/stash");
+        let reflog = if reflog.is_file() { files::read(&reflog)?.unwrap_or_default() } else { Vec::new() };
+        let reflog = String::from_utf8_lossy(&reflog);
+        let is_oid = |word: &&str| word.len() == start.as_str().len() && word.bytes().all(|b| b.is_ascii_hexdigit());
+        let stashes = reflog.lines().filter_map(|line| line.split(' ').nth(1)).filter(is_oid);
+        let fetch = self.command(["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]);
+        let fetch = fetch.arg(other).args(["+HEAD:refs/left/HEAD", "+refs/heads/*:refs/left/heads/*"]);
+        let fetch = fetch.args(stashes.map(|stash| format!("+{stash}:refs/left/stash/{stash}")));
+        fetch.setting("protocol.file.allow=always").setting("protocol.version=2").within(GATHER_LIMIT, None).run()?;
+        let listed =
+            self.command(["for-each-ref", "--format=%(objectname)", "--no-merged"]).arg(start).arg("refs/left");
+        let mut tips: Vec<_> = listed.text()?.lines().map(Oid::new).collect();
+        tips.sort();
+        tips.dedup();
+        Ok(tips)
+    }
+}
+
+/// A git directory that someone else wrote can make a reader wait for ever, with a FIFO for a file.
+const GATHER_LIMIT: std::time::Duration = std::time::Duration::from_secs(120);

@@ -1,0 +1,199 @@
+//! Removes the branches and worktrees of what has landed. Anything else is refused, or saved first.
+
+mod unlanded;
+
+use std::path::PathBuf;
+
+use orc_model::names::{Branch, RepoName, SavedId};
+use orc_model::task::{Change, Resolution};
+use serde::Serialize;
+
+use self::unlanded::Holdings;
+use super::restore;
+use crate::error::{Error, Result};
+use crate::gate::Turn;
+use crate::progress::Watch;
+use crate::records::{Flow, FlowStatus, Scope};
+use crate::tree::Slot;
+use crate::workspace::{RepoChoice, Workspace};
+use crate::{files, parallel};
+
+#[derive(Debug, Default)]
+pub struct Request {
+    pub flow: Option<String>,
+    pub repos: RepoChoice,
+    /// Clean the repos that have landed, though others have not.
+    pub per_repo: bool,
+    pub dry_run: bool,
+    /// Save what has not landed, and give the flow up.
+    pub force: bool,
+    /// Also delete the pooled trees that are idle, with their caches.
+    pub pool: bool,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    pub dry_run: bool,
+    pub removed: Vec<Item>,
+    pub kept: Vec<Item>,
+    pub slots_removed: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Item {
+    pub flow: Branch,
+    pub repo: RepoName,
+    pub branch: Branch,
+    pub worktree: PathBuf,
+    pub unlanded: Vec<String>,
+    pub saved: Option<SavedId>,
+}
+
+pub fn cleanup(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report> {
+    let mut report = Report { dry_run: request.dry_run, ..Report::default() };
+    let flows = flows_meant(ws, request)?;
+    let mut repos = if flows.is_empty() || request.pool { ws.choose(&request.repos)? } else { Vec::new() };
+    for flow in &flows {
+        let chosen = ws.choose_within(flow, &request.repos)?;
+        clean_flow(ws, flow, &chosen, request, watch, &mut report)?;
+        repos.extend(chosen);
+    }
+    if !request.dry_run && ws.store.exists() {
+        let landed = ws.store.read(|db| db.saved_and_landed())?;
+        landed.iter().filter(|saved| repos.contains(&saved.repo)).try_for_each(|saved| restore::forget(ws, saved))?;
+    }
+    if request.pool && ws.store.exists() {
+        for slot in Slot::idle(ws, &repos)? {
+            report.slots_removed += 1;
+            if !request.dry_run {
+                slot.discard(ws.repos())?;
+            }
+        }
+    }
+    Ok(report)
+}
+
+/// The flow that is named or beyond doubt; or else, as that can lose nothing, all that have landed.
+fn flows_meant(ws: &Workspace, request: &Request) -> Result<Vec<Flow>> {
+    if request.flow.is_some() || ws.flow_here()?.is_some() {
+        return Ok(vec![ws.flow(request.flow.as_deref())?]);
+    }
+    let mut standing = ws.store.read(|db| db.flows())?;
+    standing.retain(|flow| flow.standing().next().is_some() && ws.reaches(flow));
+    let (live, finished): (Vec<_>, Vec<_>) = standing.iter().cloned().partition(Flow::is_live);
+    match (live.is_empty(), finished.is_empty()) {
+        (true, true) => Ok(Vec::new()),
+        _ if request.force => Ok(vec![ws.only(standing)?]),
+        (_, false) => Ok(finished),
+        _ if request.pool => Ok(Vec::new()),
+        _ => Ok(vec![ws.only(live)?]),
+    }
+}
+
+fn clean_flow(
+    ws: &Workspace,
+    flow: &Flow,
+    chosen: &[RepoName],
+    request: &Request,
+    watch: Watch,
+    report: &mut Report,
+) -> Result<()> {
+    let parts: Vec<_> = flow.standing().collect();
+    let repos = parts.iter().map(|part| ws.repo(&part.repo)).collect::<Result<Vec<_>>>()?;
+    let scope = Scope { flow: Some(flow.id.clone()), ..Scope::default() };
+    // With the gate held, no task can land on a branch between the look at it and its deletion.
+    let _turn = Turn::take(ws, &repos, watch.cancel)?;
+    let unfinished = ws.store.read(|db| db.tasks(&scope, false))?;
+    let holdings = parallel::map(&parts, |part| {
+        let holdings = Holdings::of(ws, part, &unfinished)?;
+        // It may have been merged on the remote. Offline, it only counts as not landed.
+        let fetched = holdings.needs_saving && chosen.contains(&part.repo) && holdings.repo.fetch(watch.cancel).is_ok();
+        if fetched { Holdings::of(ws, part, &unfinished) } else { Ok(holdings) }
+    });
+    let holdings = holdings.into_iter().collect::<Result<Vec<_>>>()?;
+    watch.cancel.check()?;
+
+    let held_back = !request.force && !request.per_repo && holdings.iter().any(|held| !held.unlanded.is_empty());
+    if held_back && !request.dry_run {
+        let lines =
+            holdings.iter().flat_map(|held| held.unlanded.iter().map(|what| format!("\n  {}: {what}", held.repo.name)));
+        return Err(Error::needs_person(
+            "unlanded",
+            format!("`{}` has work that has not landed:{}", flow.branch, lines.collect::<String>()),
+        )
+        .hint(format!("land it with `orc land {}`, or pass --force to save it and give the flow up", flow.branch)));
+    }
+    let goes =
+        |held: &Holdings| !held_back && chosen.contains(&held.repo.name) && (request.force || held.unlanded.is_empty());
+    for held in holdings.iter().filter(|held| goes(held)) {
+        if let Some(other) = held
+            .repo
+            .checkout_of(&held.part.branch)?
+            .filter(|other| Some(&other.path) != held.checkout.as_ref().map(|c| &c.path))
+        {
+            return Err(Error::needs_person(
+                "checked_out",
+                format!("`{}` is checked out in {}", held.part.branch, other.path.display()),
+            )
+            .hint("switch to another branch there first"));
+        }
+    }
+    if holdings.iter().all(goes) && !request.dry_run {
+        let gives_up = flow.is_live() && holdings.iter().any(|held| !held.unlanded.is_empty());
+        let status = if gives_up || flow.status == FlowStatus::Abandoned {
+            FlowStatus::Abandoned
+        } else {
+            FlowStatus::Completed
+        };
+        ws.store.write(|db| db.set_flow_status(&flow.id, status))?;
+    }
+    for held in &holdings {
+        let saved = if goes(held) && !request.dry_run { remove(ws, flow, held)? } else { None };
+        let (repo, branch) = (held.repo.name.clone(), held.part.branch.clone());
+        let item = Item {
+            flow: flow.branch.clone(),
+            repo,
+            branch,
+            worktree: held.path.clone(),
+            unlanded: held.unlanded.clone(),
+            saved,
+        };
+        if goes(held) { &mut report.removed } else { &mut report.kept }.push(item);
+    }
+    Ok(())
+}
+
+fn remove(ws: &Workspace, flow: &Flow, held: &Holdings) -> Result<Option<SavedId>> {
+    let Holdings { repo, part, path, checkout, tip, .. } = held;
+    ws.store.write(|db| {
+        let tasks = db.tasks(&Scope { flow: Some(flow.id.clone()), ..Scope::default() }, false)?;
+        let mut own = tasks.iter().filter(|task| task.repo.as_ref().is_none_or(|name| *name == repo.name));
+        own.try_for_each(|task| {
+            db.change(&task.id, &Change::Close(Resolution::Rejected), "its flow was given up").map(drop)
+        })
+    })?;
+    let message = format!("Work of {} that had not landed", flow.branch);
+    let work = match (checkout, tip) {
+        _ if !held.needs_saving => None,
+        (Some(checkout), Some(tip)) => {
+            let files = checkout.snapshot(&message)?;
+            let has_tip = repo.contains(&files, tip)?;
+            Some(if has_tip {
+                files
+            } else {
+                repo.git.carrier(&repo.git.tree_of(&files)?, &[&files, tip], &message)?
+            })
+        }
+        (Some(checkout), None) => Some(checkout.snapshot(&message)?),
+        (None, tip) => tip.clone(),
+    };
+    let reason = format!("cleanup of {}", flow.branch);
+    let saved = work.map(|commit| restore::save(ws, repo, &commit, Some(&flow.id), &reason)).transpose()?;
+    repo.remove_worktree(path)?;
+    files::remove_empty_parents(path, &ws.place.state_dir());
+    if tip.is_some() {
+        repo.delete_ref(&part.branch.full_ref(), tip.as_ref())?;
+    }
+    ws.store.write(|db| db.part_cleaned(&flow.id, &repo.name))?;
+    Ok(saved)
+}

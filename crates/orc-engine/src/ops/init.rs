@@ -1,0 +1,77 @@
+//! Writes a first `orc.toml`, with the checks that the repos' manifests suggest.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use orc_model::names::RepoName;
+use orc_model::propose;
+use serde::Serialize;
+use toml::Value;
+
+use crate::agent::BUILT_IN;
+use crate::error::{Error, Result};
+use crate::files;
+use crate::host::Host;
+use crate::workspace::{self, CONFIG, Place};
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub path: PathBuf,
+    /// The first built-in agent that is installed.
+    pub agent: Option<&'static str>,
+    pub repos: Vec<Proposed>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Proposed {
+    pub name: RepoName,
+    pub checks: Vec<String>,
+    pub setup: Option<String>,
+}
+
+/// With `as_workspace`, the folder becomes a workspace of the repos in it, even if it lies inside another repo.
+pub fn init(host: &Host, as_workspace: bool) -> Result<Report> {
+    let no_repos =
+        || Error::usage("loose", format!("there is no repo in {}", host.cwd.display())).hint("clone one here first");
+    let place =
+        if as_workspace { Place::of_children(&host.cwd).ok_or_else(no_repos)? } else { workspace::locate(host)? };
+    let path = place.root.join(CONFIG);
+    if path.symlink_metadata().is_ok() {
+        return Err(Error::usage("config_exists", format!("{} exists already", path.display()))
+            .hint("edit it, or remove it to get a new proposal"));
+    }
+    let propose = |member: &crate::git::layout::Found| {
+        let read =
+            |name: &str| Some(String::from_utf8_lossy(&std::fs::read(member.root.join(name)).ok()?).into_owned());
+        let propose::Proposal { checks, setup } = propose::for_repo(&read);
+        Proposed { name: member.name.clone(), checks, setup }
+    };
+    let agent = BUILT_IN.iter().map(|agent| agent.name).find(|name| host.find(name, &place.root).is_some());
+    let report = Report { path, agent, repos: place.members.iter().map(propose).collect() };
+    files::replace(&report.path, render(&report, place.lone))?;
+    if as_workspace {
+        place.declare()?;
+    }
+    Ok(report)
+}
+
+fn render(report: &Report, lone: bool) -> String {
+    let mut text = match report.agent {
+        Some(agent) => format!("[run]\nagent = \"{agent}\"\n"),
+        None => "[run]\n# No agent was found on PATH. Install one, or name a command under [agents.NAME].\n# agent = \"claude\"\n".into(),
+    };
+    text.push_str("# workers = 4\n# attempts = 3\n# timeout = \"45m\"\n");
+    for Proposed { name, checks, setup } in &report.repos {
+        let is_bare = name.as_str().bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        let key = if is_bare { name.to_string() } else { Value::from(name.as_str()).to_string() };
+        let _ = writeln!(text, "\n[{}]", if lone { "repo".into() } else { format!("repos.{key}") });
+        if let Some(setup) = setup {
+            let _ = writeln!(text, "setup = {}", Value::from(setup.as_str()));
+        }
+        let _ = match checks.as_slice() {
+            [] => writeln!(text, "# Without checks, every change waits for `orc decide`.\n# checks = [\"make test\"]"),
+            _ => writeln!(text, "checks = {}", Value::from(checks.clone())),
+        };
+    }
+    text
+}

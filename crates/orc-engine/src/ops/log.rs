@@ -1,0 +1,95 @@
+//! A task's history and its workers' output, or a flow's history.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use orc_model::names::{PatchSetId, TaskId};
+use orc_model::task::Status;
+use serde::Serialize;
+
+use crate::error::{IoContext, Result};
+use crate::process::Cancel;
+use crate::records::{Attempt, Decision, Event, Flow, PatchSet, Task};
+use crate::workspace::Workspace;
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum History {
+    Task(Box<TaskHistory>),
+    Flow { flow: Box<Flow>, events: Vec<Event> },
+}
+
+#[derive(Debug, Serialize)]
+pub struct TaskHistory {
+    pub task: Task,
+    pub attempts: Vec<Logged>,
+    pub patch_sets: Vec<PatchSet>,
+    pub decisions: Vec<Decision>,
+    pub events: Vec<Event>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Logged {
+    #[serde(flatten)]
+    pub attempt: Attempt,
+    /// The file with the worker's output.
+    pub log: PathBuf,
+}
+
+impl Logged {
+    /// The output from byte `offset` on.
+    pub fn output(&self, offset: u64) -> Result<Vec<u8>> {
+        let Ok(mut file) = File::open(&self.log) else { return Ok(Vec::new()) };
+        let mut bytes = Vec::new();
+        file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_to_end(&mut bytes)).at("read", &self.log)?;
+        Ok(bytes)
+    }
+}
+
+/// `name` is the id of a task or of one of its patch sets, or names a flow.
+pub fn history(ws: &Workspace, name: &str) -> Result<History> {
+    let owner = ws.store.read(|db| db.find_patch_set(&PatchSetId::new(name)))?.and_then(|patch_set| patch_set.task);
+    match (of_task(ws, &owner.unwrap_or_else(|| TaskId::new(name))), ws.flow(Some(name))) {
+        (Err(_), Ok(flow)) => {
+            Ok(History::Flow { events: ws.store.read(|db| db.events_of_flow(&flow.id))?, flow: flow.into() })
+        }
+        (history, _) => Ok(History::Task(history?.into())),
+    }
+}
+
+fn of_task(ws: &Workspace, id: &TaskId) -> Result<TaskHistory> {
+    let logged = |attempt: Attempt| Logged { log: ws.store.dir().join(Workspace::log_path(&attempt.id)), attempt };
+    ws.store.read(|db| {
+        Ok(TaskHistory {
+            task: db.task(id)?,
+            attempts: db.attempts(id)?.into_iter().map(logged).collect(),
+            patch_sets: db.patch_sets(id)?,
+            decisions: db.decisions(id)?,
+            events: db.events_of_task(id)?,
+        })
+    })
+}
+
+/// Shows the history again whenever there may be more of it, until the task closes or waits for a person.
+pub fn follow(
+    ws: &Workspace,
+    id: &TaskId,
+    cancel: &Cancel,
+    mut show: impl FnMut(&TaskHistory) -> Result<()>,
+) -> Result<()> {
+    let presence = ws.presence()?;
+    while !cancel.is_cancelled() {
+        crate::recovery::recover(ws)?;
+        let history = of_task(ws, id)?;
+        show(&history)?;
+        let state = &history.task.state;
+        if state.status == Status::Closed || state.attention.is_some() {
+            break;
+        }
+        // Output goes to a file, which rings nobody.
+        presence.wait(Some(cancel), (state.status == Status::InProgress).then_some(Duration::from_millis(200)));
+    }
+    Ok(())
+}

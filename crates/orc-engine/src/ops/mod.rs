@@ -1,0 +1,16 @@
+//! The use cases, a module each. Every front end calls these, and holds no rule of its own.
+
+pub mod cleanup;
+pub mod context;
+pub mod decide;
+pub mod demo;
+pub mod diff;
+pub mod init;
+pub mod land;
+pub mod log;
+pub mod plan;
+pub mod restore;
+pub mod run;
+pub mod start;
+pub mod status;
+pub mod task;

@@ -1,0 +1,85 @@
+//! Saved work: keeps it, lists it, brings it back, and drops it when told to.
+
+use std::path::PathBuf;
+
+use orc_model::names::{Branch, FlowId, Oid, SavedId};
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::git::Repo;
+use crate::records::Saved;
+use crate::store::NewSaved;
+use crate::workspace::Workspace;
+
+#[derive(Debug, Serialize)]
+pub struct Restored {
+    #[serde(flatten)]
+    pub saved: Saved,
+    pub branch: Branch,
+    pub path: PathBuf,
+}
+
+pub(super) fn save(ws: &Workspace, repo: &Repo, commit: &Oid, flow: Option<&FlowId>, reason: &str) -> Result<SavedId> {
+    let git_ref = &ws.saved_ref(commit.as_str())?;
+    repo.git.set_ref(git_ref, commit)?;
+    ws.store.write(|db| db.add_saved(&NewSaved { repo: &repo.name, git_ref, commit, task: None, flow, reason }))
+}
+
+/// Without `all`, what belongs to a task that went on to land is left out.
+pub fn list(ws: &Workspace, all: bool) -> Result<Vec<Saved>> {
+    ws.store.read(|db| db.saved(all))
+}
+
+/// The saved work with this id, or the latest of the task with this id.
+fn find(ws: &Workspace, name: &str) -> Result<Saved> {
+    let is_named =
+        |saved: &Saved| saved.id.as_str() == name || saved.task.as_ref().is_some_and(|task| task.as_str() == name);
+    list(ws, true)?.into_iter().rfind(is_named).ok_or_else(|| {
+        Error::usage("unknown_saved", format!("there is no saved work `{name}`"))
+            .hint("`orc restore --all` lists it all")
+    })
+}
+
+/// Checks saved work out on a new branch, in a worktree of its own. Doing so twice changes nothing.
+pub fn restore(ws: &Workspace, name: &str) -> Result<Restored> {
+    let saved = find(ws, name)?;
+    let (repo, branch) = (ws.repo(&saved.repo)?, Branch::new(format!("orc/{}", saved.id)));
+    match repo.tip(&branch)? {
+        None => repo.create_branch(&branch, &saved.commit)?,
+        Some(tip) if repo.contains(&tip, &saved.commit)? => {}
+        Some(_) => {
+            return Err(Error::failed("collision", format!("`{}` has a branch `{branch}` with other work", repo.name))
+                .hint(format!("rename it, or use the commit {} directly", saved.commit)));
+        }
+    }
+    if let Some(checkout) = repo.checkout_of(&branch)? {
+        return Ok(Restored { saved, branch, path: checkout.path });
+    }
+    let path = Workspace::worktree_path(&repo.name, &branch.sanitized());
+    ws.add_worktree(repo, &path, &branch)?;
+    Ok(Restored { saved, branch, path: ws.root().join(path) })
+}
+
+/// Lets saved work go for good.
+pub fn drop_saved(ws: &Workspace, id: &str) -> Result<Saved> {
+    let saved = find(ws, id)?;
+    if let Some(task) = saved.task.as_ref().map(|task| ws.store.read(|db| db.task(task))).transpose()? {
+        if task.state.resolution.is_none() {
+            return Err(Error::usage("wrong_state", format!("{} may still need {}", task.id, saved.id))
+                .hint("close the task first"));
+        }
+        ws.store.write(|db| {
+            if task.state.resolution == Some(orc_model::task::Resolution::Landed) {
+                Ok(())
+            } else {
+                db.set_work(&task.id, None)
+            }
+        })?;
+    }
+    forget(ws, &saved).map(|()| saved)
+}
+
+pub(super) fn forget(ws: &Workspace, saved: &Saved) -> Result<()> {
+    ws.repo(&saved.repo)?.delete_ref(&saved.git_ref, None)?;
+    ws.store.write(|db| db.forget_saved(&saved.id))
+}

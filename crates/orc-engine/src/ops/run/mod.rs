@@ -1,0 +1,93 @@
+//! Works through ready tasks until nothing more can happen without a person.
+
+mod scheduler;
+
+use std::num::NonZeroU32;
+
+use orc_model::names::TaskId;
+use serde::Serialize;
+
+use crate::agent::Agent;
+use crate::error::{Error, Result};
+use crate::progress::Watch;
+use crate::records::{Flow, Scope, Task};
+use crate::workspace::{RepoChoice, Workspace};
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub workers: Option<NonZeroU32>,
+    /// For the tasks that name no agent of their own.
+    pub agent: Option<String>,
+    /// Keep waiting for more work.
+    pub keep_watching: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    /// The tasks in scope that closed during the run, in that order.
+    pub closed: Vec<Task>,
+    /// The tasks in scope that have not closed.
+    pub waiting: Vec<Task>,
+    pub interrupted: bool,
+    /// The flows in scope that have no task left, and can land.
+    pub ready_to_land: Vec<Flow>,
+}
+
+/// What a run covers. Tasks and flows bring their own repos; anything wider is the user's to choose.
+pub fn scope(ws: &Workspace, tasks: &[TaskId], flow: Option<&str>, repos: &RepoChoice) -> Result<Scope> {
+    let named = ws.store.read(|db| tasks.iter().map(|id| db.task(id)).collect::<Result<Vec<_>>>())?;
+    let flow = match flow {
+        Some(name) => Some(ws.flow(Some(name))?),
+        None if named.is_empty() && *repos == RepoChoice::Unsaid => implied_flow(ws)?,
+        None => None,
+    };
+    let chosen = match (&flow, repos) {
+        (Some(_), RepoChoice::Unsaid) => None,
+        (Some(flow), _) => Some(ws.choose_within(flow, repos)?),
+        (None, RepoChoice::Unsaid) if !named.is_empty() => None,
+        (None, _) => Some(ws.choose(repos)?),
+    };
+    // Tasks with no repo come along when no repo is left out.
+    let repos = chosen.filter(|chosen| chosen.len() < flow.as_ref().map_or(ws.repos().len(), |flow| flow.parts.len()));
+    let scope = Scope { tasks: (!named.is_empty()).then(|| tasks.to_vec()), flow: flow.map(|flow| flow.id), repos };
+    let is_outside = |task: &&Task| {
+        (scope.flow.is_some() && task.flow != scope.flow)
+            || scope.repos.as_ref().is_some_and(|repos| task.repo.as_ref().is_none_or(|repo| !repos.contains(repo)))
+    };
+    match named.iter().find(is_outside) {
+        Some(task) => Err(Error::usage("out_of_scope", format!("{} is outside the chosen flow or repos", task.id))),
+        None => Ok(scope),
+    }
+}
+
+/// The flow whose worktree this is; or, at the root, the only one in progress if it has all the unfinished tasks.
+fn implied_flow(ws: &Workspace) -> Result<Option<Flow>> {
+    if ws.place.here.is_some() {
+        return ws.flow_here();
+    }
+    let Ok(flow) = ws.flow(None) else { return Ok(None) };
+    let unfinished = |flow| {
+        let counts = ws.store.read(|db| db.count_tasks(&Scope { flow, ..Scope::default() }))?;
+        Ok::<u32, Error>(
+            counts.iter().filter(|(status, _)| **status != orc_model::task::Status::Closed).map(|(_, n)| n).sum(),
+        )
+    };
+    Ok((unfinished(Some(flow.id.clone()))? == unfinished(None)?).then_some(flow))
+}
+
+pub fn run(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Result<Report> {
+    Agent::named(&ws.config, options.agent.as_ref().unwrap_or(&ws.config.run.agent))?;
+    let since = ws.store.read(|db| db.last_event())?;
+    if ws.store.exists() || options.keep_watching {
+        scheduler::work_through(ws, scope, options, watch)?;
+    }
+    ws.store.read(|db| {
+        let closed = db.closed_since(since, scope)?;
+        let is_ours = |flow: &Flow| {
+            scope.flow.as_ref() == Some(&flow.id) || closed.iter().any(|t| t.flow.as_ref() == Some(&flow.id))
+        };
+        let mut ready_to_land = db.flows()?;
+        ready_to_land.retain(|flow| flow.is_live() && flow.phase == crate::records::Phase::Ship && is_ours(flow));
+        Ok(Report { waiting: db.tasks(scope, false)?, closed, interrupted: watch.cancel.is_cancelled(), ready_to_land })
+    })
+}

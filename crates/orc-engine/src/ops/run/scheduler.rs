@@ -1,0 +1,213 @@
+//! Hands ready tasks to workers and queued ones to the gate. It sleeps until something happens.
+
+use std::collections::{HashMap, HashSet};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, mpsc};
+use std::thread::Scope as Threads;
+use std::time::{Duration, Instant};
+
+use orc_model::names::{RepoName, TaskId};
+use orc_model::task::{Change, Reason, Status};
+
+use super::Options;
+use crate::agent::Agent;
+use crate::error::{Error, Result};
+use crate::process::Cancel;
+use crate::progress::Watch;
+use crate::records::{Scope, Step};
+use crate::store::{Lease, Presence};
+use crate::workspace::Workspace;
+use crate::{gate, recovery, work};
+
+/// Nothing announces that the user has committed the edit that was in a landing's way, so `--watch` looks again.
+const CHECKOUT_RETRY: Duration = Duration::from_secs(5);
+
+enum Done {
+    Worker(TaskId),
+    Gate(RepoName),
+}
+
+struct Scheduler<'scope, 'env> {
+    ws: &'env Workspace,
+    scope: &'env Scope,
+    options: &'env Options,
+    watch: Watch<'env>,
+    presence: &'env Presence,
+    threads: &'scope Threads<'scope, 'env>,
+    sender: mpsc::Sender<(Done, Result<usize>)>,
+    workers: HashMap<TaskId, (Arc<Lease>, Arc<Cancel>)>,
+    gates: HashMap<RepoName, Arc<Cancel>>,
+    /// When the gate last had its turn at each repo.
+    gate_turns: HashMap<RepoName, Instant>,
+    /// The tasks that have been leased since anything last landed, and so have seen the present targets.
+    up_to_date: HashSet<TaskId>,
+    fault: Option<Error>,
+}
+
+pub fn work_through(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Result<()> {
+    let presence = ws.presence()?;
+    let (sender, receiver) = mpsc::channel();
+    std::thread::scope(|threads| {
+        let mut scheduler = Scheduler {
+            ws,
+            scope,
+            options,
+            watch,
+            presence,
+            threads,
+            sender,
+            workers: HashMap::new(),
+            gates: HashMap::new(),
+            gate_turns: HashMap::new(),
+            up_to_date: HashSet::new(),
+            fault: None,
+        };
+        loop {
+            receiver.try_iter().for_each(|(done, result)| scheduler.collect(&done, result));
+            let stopping = watch.cancel.is_cancelled() || scheduler.fault.is_some();
+            let next = if stopping { Ok(Next::Finish) } else { scheduler.dispatch() };
+            let next = next.unwrap_or_else(|error| {
+                scheduler.fault = Some(error);
+                Next::Finish
+            });
+            if stopping || scheduler.fault.is_some() {
+                scheduler
+                    .workers
+                    .values()
+                    .map(|(_, cancel)| cancel)
+                    .chain(scheduler.gates.values())
+                    .for_each(|c| c.cancel());
+            }
+            match next {
+                Next::Finish if scheduler.workers.is_empty() && scheduler.gates.is_empty() => break,
+                Next::Finish => presence.wait(Some(watch.cancel).filter(|_| !stopping), None),
+                Next::Wait(limit) => presence.wait(Some(watch.cancel), limit),
+            }
+        }
+        scheduler.fault.map_or(Ok(()), Err)
+    })
+}
+
+enum Next {
+    /// Once this process's own threads have ended.
+    Finish,
+    Wait(Option<Duration>),
+}
+
+impl<'scope, 'env> Scheduler<'scope, 'env> {
+    fn collect(&mut self, done: &Done, result: Result<usize>) {
+        match done {
+            Done::Worker(id) => drop(self.workers.remove(id)),
+            Done::Gate(repo) => {
+                self.gates.remove(repo);
+                self.gate_turns.insert(repo.clone(), Instant::now());
+            }
+        }
+        match result {
+            Ok(0) => {}
+            Ok(_) => self.up_to_date.clear(),
+            Err(error) if error.code == "interrupted" => {}
+            Err(error) => drop(self.fault.get_or_insert(error)),
+        }
+    }
+
+    fn dispatch(&mut self) -> Result<Next> {
+        let (ws, scope) = (self.ws, self.scope);
+        recovery::recover(ws)?;
+        for (lease, cancel) in self.workers.values() {
+            if !ws.store.read(|db| db.holds(lease))? {
+                cancel.cancel();
+            }
+        }
+        self.release_unblamed()?;
+        // Read before the others: a task that a peer finishes after this is seen as queued or ready below, or waited for.
+        let peers_busy = !ws.store.read(|db| db.tasks_in(Status::InProgress, scope))?.is_empty();
+        let checkout_waits = self.start_gates()?;
+        self.start_workers()?;
+        let peers_busy = peers_busy || !ws.store.read(|db| db.tasks_in(Status::InProgress, scope))?.is_empty();
+        Ok(match (self.options.keep_watching, peers_busy) {
+            (true, _) => Next::Wait(checkout_waits.then_some(CHECKOUT_RETRY)),
+            (false, true) => Next::Wait(None),
+            (false, false) => Next::Finish,
+        })
+    }
+
+    /// Tasks that were set aside for a target whose checks failed get another look whenever it may have changed.
+    fn release_unblamed(&self) -> Result<()> {
+        let due = |db: &crate::store::Db| {
+            Ok(db
+                .held_for(Reason::Target, self.scope)?
+                .into_iter()
+                .filter(|id| !self.up_to_date.contains(id))
+                .collect::<Vec<_>>())
+        };
+        if self.ws.store.read(due)?.is_empty() {
+            return Ok(());
+        }
+        self.ws.store.write(|db| {
+            due(db)?
+                .iter()
+                .try_for_each(|id| db.change(id, &Change::Release, "the target may have been mended").map(drop))
+        })
+    }
+
+    /// Says whether a landing waits for the user's checkout.
+    fn start_gates(&mut self) -> Result<bool> {
+        let queued = self.ws.store.read(|db| db.tasks_in(Status::Queued, self.scope))?;
+        for task in &queued {
+            let Some(name) = task.repo.as_ref().filter(|name| !self.gates.contains_key(name)) else { continue };
+            let again = |last: &Instant| self.options.keep_watching && last.elapsed() >= CHECKOUT_RETRY;
+            if task.state.attention.is_none() || self.gate_turns.get(name).is_none_or(again) {
+                let (ws, scope, repo) = (self.ws, self.scope, self.ws.repo(name)?);
+                let cancel =
+                    self.spawn(Done::Gate(name.clone()), move |watch| gate::land_queued(ws, repo, scope, watch))?;
+                self.gates.insert(name.clone(), cancel);
+            }
+        }
+        Ok(queued.iter().any(|task| task.state.attention.is_some()))
+    }
+
+    fn start_workers(&mut self) -> Result<()> {
+        let (ws, limit) = (self.ws, self.options.workers.unwrap_or(self.ws.config.run.workers).get());
+        let next = |db: &crate::store::Db, busy: &HashMap<_, _>| {
+            // A task that has just been sent back is ready before its last thread has been collected.
+            let ready = db.ready(self.scope, Some(busy.len() as u32 + 1))?;
+            Ok(ready.into_iter().find(|task| !busy.contains_key(&task.id)))
+        };
+        while self.workers.len() < limit as usize && ws.store.read(|db| next(db, &self.workers))?.is_some() {
+            let leased = ws.store.write(|db| {
+                let Some(task) = next(db, &self.workers)? else { return Ok(None) };
+                let name = task.agent.as_ref().or(self.options.agent.as_ref()).unwrap_or(&ws.config.run.agent);
+                let agent = if task.next_step == Step::Check {
+                    Agent::named(&ws.config, name)
+                } else {
+                    Agent::installed(&ws.config, ws.host(), ws.root(), name)
+                };
+                Ok(Some((agent?, Arc::new(db.lease(&task.id, &self.presence.owner)?))))
+            })?;
+            let Some((agent, lease)) = leased else { break };
+            let (id, held) = (lease.task.id.clone(), Arc::clone(&lease));
+            let cancel = self
+                .spawn(Done::Worker(id.clone()), move |watch| work::carry_out(ws, &held, &agent, watch).map(|()| 0))?;
+            self.up_to_date.insert(id.clone());
+            self.workers.insert(id, (lease, cancel));
+        }
+        Ok(())
+    }
+
+    /// Runs `job` on a thread, with a cancellation of its own. The job says how many tasks it landed.
+    fn spawn(&self, done: Done, job: impl FnOnce(Watch) -> Result<usize> + Send + 'scope) -> Result<Arc<Cancel>> {
+        let cancel = Arc::new(Cancel::new()?);
+        let (own, sender, presence, observer) =
+            (Arc::clone(&cancel), self.sender.clone(), self.presence, self.watch.observer);
+        self.threads.spawn(move || {
+            let result = catch_unwind(AssertUnwindSafe(|| job(Watch::new(&own, observer))));
+            let _ = sender.send((
+                done,
+                result.unwrap_or_else(|_| Err(Error::failed("internal", "orc has hit a bug of its own"))),
+            ));
+            presence.ring();
+        });
+        Ok(cancel)
+    }
+}

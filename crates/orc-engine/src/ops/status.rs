@@ -1,0 +1,55 @@
+//! What is going on, from the store alone: it takes no lock in any repo.
+
+use std::collections::BTreeMap;
+
+use orc_model::task::Status;
+use serde::Serialize;
+use strum::IntoEnumIterator;
+
+use super::start::Worktree;
+use crate::error::Result;
+use crate::records::{Flow, Scope, Task};
+use crate::store::Db;
+use crate::workspace::Workspace;
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub flows: Vec<FlowReport>,
+    pub tasks: BTreeMap<Status, u32>,
+    pub running: Vec<Task>,
+    /// The tasks that wait for a person.
+    pub attention: Vec<Task>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct FlowReport {
+    #[serde(flatten)]
+    pub flow: Flow,
+    pub tasks: BTreeMap<Status, u32>,
+    pub worktrees: Vec<Worktree>,
+}
+
+fn counts(db: &Db, scope: &Scope) -> Result<BTreeMap<Status, u32>> {
+    Ok(Status::iter().map(|status| (status, 0)).chain(db.count_tasks(scope)?).collect())
+}
+
+pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
+    let only = flow.map(|name| ws.flow(Some(name))).transpose()?;
+    let scope = Scope { flow: only.as_ref().map(|flow| flow.id.clone()), ..Scope::default() };
+    ws.store.read(|db| {
+        let report = |flow: Flow| {
+            let tasks = counts(db, &Scope { flow: Some(flow.id.clone()), ..Scope::default() })?;
+            Ok(FlowReport { worktrees: Worktree::all(ws, &flow), flow, tasks })
+        };
+        Ok(Report {
+            flows: only
+                .map_or_else(|| db.flows(), |flow| Ok(vec![flow]))?
+                .into_iter()
+                .map(report)
+                .collect::<Result<_>>()?,
+            tasks: counts(db, &scope)?,
+            running: db.tasks_in(Status::InProgress, &scope)?,
+            attention: db.held_tasks(&scope)?,
+        })
+    })
+}

@@ -1,0 +1,170 @@
+//! Adds, lists and changes tasks.
+
+use orc_model::names::{RepoName, TaskId};
+use orc_model::task::{Change, Reason, Resolution, Status};
+
+use crate::agent::Agent;
+use crate::error::{Error, Result};
+use crate::records::{Flow, FlowStatus, Scope, Step, Task};
+use crate::store::{Db, NewTask};
+use crate::workspace::{RepoChoice, Workspace};
+
+pub const DEFAULT_PRIORITY: u8 = 2;
+const MAX_TITLE: usize = 500;
+
+#[derive(Debug, Default)]
+pub struct Add {
+    pub title: String,
+    pub description: String,
+    pub acceptance: Vec<String>,
+    pub priority: u8,
+    /// By default the repo that the command runs in, if any.
+    pub repo: Option<RepoName>,
+    /// By default the flow whose worktree the command runs in, if any.
+    pub flow: Option<String>,
+    pub depends_on: Vec<TaskId>,
+    pub agent: Option<String>,
+}
+
+/// A title is a commit's subject and a variable's value, so it is one plain line.
+pub(crate) fn valid_title(title: &str) -> Result<String> {
+    let title = orc_model::text::plain(title).split_whitespace().collect::<Vec<_>>().join(" ");
+    if title.is_empty() || title.chars().count() > MAX_TITLE {
+        return Err(Error::usage("bad_title", format!("a title needs 1 to {MAX_TITLE} characters"))
+            .hint("put the rest in the description"));
+    }
+    Ok(title)
+}
+
+pub fn add(ws: &Workspace, add: Add) -> Result<Task> {
+    let Add { title, description, acceptance, priority, repo, flow, depends_on, agent } = add;
+    let title = valid_title(&title)?;
+    agent.as_deref().map(|name| Agent::named(&ws.config, name)).transpose()?;
+    let flow = flow.map_or_else(|| ws.flow_here(), |name| ws.flow(Some(&name)).map(Some))?;
+    let only_part = flow.as_ref().filter(|flow| flow.parts.len() == 1).map(|flow| &flow.parts[0].repo);
+    let repo = match repo {
+        Some(name) => ws.choose(&RepoChoice::Named(vec![name]))?.pop(),
+        None => only_part.or(ws.place.here.as_ref().map(|(here, _)| here)).cloned(),
+    };
+    if let Some(name) = &repo {
+        ws.enlist(name)?;
+    }
+    flow.iter().try_for_each(|flow| refuse_gone(flow, repo.as_ref()))?;
+    ws.store.read(|db| depends_on.iter().try_for_each(|id| db.task(id).map(drop)))?;
+
+    let flow = flow.map(|flow| flow.id);
+    let new = NewTask { title, description, acceptance, priority, repo, flow, agent, ..NewTask::default() };
+    ws.store.write(|db| {
+        let id = db.add_task(&new)?;
+        depends_on.iter().try_for_each(|other| db.add_edge(&id, other))?;
+        new.flow.iter().try_for_each(|flow| db.reopen_flow(flow))?;
+        db.task(&id)
+    })
+}
+
+/// A flow takes work only where it still has its branch.
+fn refuse_gone(flow: &Flow, repo: Option<&RepoName>) -> Result<()> {
+    if flow.status == FlowStatus::Abandoned || !flow.standing().any(|part| repo.is_none_or(|repo| part.repo == *repo)) {
+        let place = repo.map(|repo| format!(" in `{repo}`")).unwrap_or_default();
+        return Err(Error::usage("flow_gone", format!("the flow `{}` has no branch{place}", flow.branch))
+            .hint("start a new flow; `orc restore` lists what was saved"));
+    }
+    Ok(())
+}
+
+/// Narrows a listing. Unlike a command that touches repos, a listing covers all of them unless told otherwise.
+pub fn filter(ws: &Workspace, repos: &RepoChoice, flow: Option<&str>) -> Result<Scope> {
+    let repos = (!matches!(repos, RepoChoice::Unsaid | RepoChoice::All)).then(|| ws.choose(repos)).transpose()?;
+    Ok(Scope { tasks: None, flow: flow.map(|name| ws.flow(Some(name))).transpose()?.map(|flow| flow.id), repos })
+}
+
+pub fn list(ws: &Workspace, scope: &Scope, with_closed: bool) -> Result<Vec<Task>> {
+    ws.store.read(|db| db.tasks(scope, with_closed))
+}
+
+pub fn ready(ws: &Workspace, scope: &Scope, limit: Option<u32>) -> Result<Vec<Task>> {
+    ws.store.read(|db| db.ready(scope, limit))
+}
+
+pub fn show(ws: &Workspace, id: &TaskId) -> Result<Task> {
+    ws.store.read(|db| db.task(id))
+}
+
+/// Changes all of the tasks or none.
+fn change_each(ws: &Workspace, ids: &[TaskId], change: impl Fn(&Db, Task) -> Result<()>) -> Result<Vec<Task>> {
+    let mut seen = std::collections::HashSet::new();
+    let ids: Vec<_> = ids.iter().filter(|id| seen.insert(*id)).collect();
+    ids.iter().try_for_each(|id| show(ws, id).map(drop))?;
+    ws.store.write(|db| {
+        ids.iter().try_for_each(|id| change(db, db.task(id)?))?;
+        ids.iter().map(|id| db.task(id)).collect()
+    })
+}
+
+pub fn note(ws: &Workspace, id: &TaskId, text: &str) -> Result<Task> {
+    if text.trim().is_empty() {
+        return Err(Error::usage("empty_note", "the note is empty"));
+    }
+    Ok(change_each(ws, std::slice::from_ref(id), |db, task| db.note(&task.id, &ws.host().user(), text))?.remove(0))
+}
+
+pub fn depend(ws: &Workspace, id: &TaskId, on: &[TaskId], remove: bool) -> Result<Task> {
+    let changed = change_each(ws, std::slice::from_ref(id), |db, _| {
+        for other in on {
+            db.task(other)?;
+            if remove { db.remove_edge(id, other) } else { db.add_edge(id, other) }?;
+        }
+        db.refuse_cycles([id.clone()])
+    });
+    Ok(changed?.remove(0))
+}
+
+/// Lets tasks that have stopped run again, with all their attempts.
+pub fn retry(ws: &Workspace, ids: &[TaskId]) -> Result<Vec<Task>> {
+    change_each(ws, ids, |db, task| {
+        let (id, by) = (&task.id, format!("retried by {}", ws.host().user()));
+        if let Some(flow) = task.flow.as_ref().filter(|_| task.state.status == Status::Closed) {
+            refuse_gone(&db.flow(flow)?, task.repo.as_ref())?;
+            db.reopen_flow(flow)?;
+        }
+        match task.state.reason() {
+            Some(Reason::Dependency) => {
+                return Err(Error::usage("wrong_state", format!("{id} waits for a task that was rejected")).hint(
+                    format!("retry that one, or drop the dependency with `orc task depend {id} --on ID --remove`"),
+                ));
+            }
+            Some(Reason::Decision) => {
+                return Err(Error::usage("wrong_state", format!("{id} waits for a decision"))
+                    .hint(format!("`orc decide iterate {id} -m TEXT` sends it back to a worker")));
+            }
+            _ => {}
+        }
+        // Where only orc's own steps failed, finished work stays finished; elsewhere a worker has to look again.
+        let keeps_its_work = matches!(task.state.reason(), Some(Reason::Gate | Reason::Setup | Reason::Sync));
+        if !(keeps_its_work && task.next_step == Step::Check) {
+            db.set_next_step(id, Step::Rework)?;
+        }
+        let decided = task.patch_set.as_ref().map(|id| db.shipped(id)).transpose()?.flatten().is_some();
+        let back_to_gate = decided && keeps_its_work && task.next_step == Step::Check;
+        db.renew_attempts(id)?;
+        db.change(id, if back_to_gate { &Change::Ship } else { &Change::Retry }, &by).map(drop)
+    })
+}
+
+/// Closes tasks by hand. A worker on one is stopped, and its work saved.
+pub fn close(ws: &Workspace, ids: &[TaskId], why: Option<&str>) -> Result<Vec<Task>> {
+    change_each(ws, ids, |db, task| {
+        refuse_while_landing(db, &task)?;
+        why.iter().try_for_each(|why| db.note(&task.id, &ws.host().user(), why))?;
+        db.change(&task.id, &Change::Close(Resolution::Done), &format!("closed by {}", ws.host().user())).map(drop)
+    })
+}
+
+pub(super) fn refuse_while_landing(db: &Db, task: &Task) -> Result<()> {
+    if task.patch_set.as_ref().map(|id| db.is_landing(id)).transpose()? == Some(true) {
+        return Err(
+            Error::failed("landing", format!("{} is landing at this moment", task.id)).hint("look again in a second")
+        );
+    }
+    Ok(())
+}

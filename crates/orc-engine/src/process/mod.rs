@@ -1,0 +1,73 @@
+//! The only code that starts a process.
+
+#![allow(clippy::disallowed_methods)]
+
+mod cancel;
+mod job;
+pub mod supervisor;
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+pub use self::cancel::Cancel;
+pub(crate) use self::job::{End, Job, Stream};
+use crate::host::Env;
+
+/// A program to run. `env` is its whole environment.
+#[derive(Clone, Debug)]
+pub(crate) struct Program {
+    pub argv: Vec<OsString>,
+    pub cwd: PathBuf,
+    pub env: Env,
+}
+
+#[derive(Debug, Default)]
+pub(crate) enum Input {
+    #[default]
+    None,
+    Bytes(Vec<u8>),
+    File(File),
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Output {
+    /// `None` after a signal.
+    pub code: Option<i32>,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+impl Program {
+    pub fn new(argv: impl IntoIterator<Item = impl Into<OsString>>, cwd: impl Into<PathBuf>, env: &Env) -> Self {
+        Self { argv: argv.into_iter().map(Into::into).collect(), cwd: cwd.into(), env: env.clone() }
+    }
+
+    pub fn set(&mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> &mut Self {
+        self.env.insert(name.into(), value.into());
+        self
+    }
+
+    /// Runs a short program to its end. Ctrl-C does not reach it, so it never stops halfway through a write.
+    pub fn output(&self, input: Input) -> io::Result<Output> {
+        let mut command = Command::new(&self.argv[0]);
+        command.args(&self.argv[1..]).current_dir(&self.cwd).env_clear().envs(&self.env).process_group(0);
+        let (stdin, bytes) = match input {
+            Input::None => (Stdio::null(), Vec::new()),
+            Input::Bytes(bytes) => (Stdio::piped(), bytes),
+            Input::File(file) => (file.into(), Vec::new()),
+        };
+        let mut child = command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let output = std::thread::scope(|scope| {
+            if let Some(mut pipe) = child.stdin.take() {
+                // A child that stops reading says why through its exit code.
+                scope.spawn(move || drop(pipe.write_all(&bytes)));
+            }
+            child.wait_with_output()
+        })?;
+        Ok(Output { code: output.status.code(), stdout: output.stdout, stderr: output.stderr })
+    }
+}

@@ -1,0 +1,75 @@
+//! How a long operation is watched and stopped.
+
+use orc_model::names::{RepoName, TaskId};
+
+use crate::process::Cancel;
+use crate::records::Task;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Sync,
+    Setup,
+    Work,
+    Checks,
+    Gate,
+}
+
+/// `subject` is a task's id, or a repo's name while a flow lands.
+#[derive(Clone, Copy, Debug)]
+pub enum Progress<'a> {
+    Started {
+        id: &'a TaskId,
+        title: &'a str,
+        repo: Option<&'a RepoName>,
+        attempt: u32,
+    },
+    Stage {
+        subject: &'a str,
+        stage: Stage,
+    },
+    Output {
+        subject: &'a str,
+        line: &'a str,
+    },
+    /// Nothing more happens to the task for now. `why` says what sent it back, if it is open again.
+    Settled {
+        task: &'a Task,
+        why: Option<&'a str>,
+    },
+    Notice(&'a str),
+}
+
+pub type Observer<'a> = &'a (dyn Fn(Progress) + Sync);
+
+#[derive(Clone, Copy)]
+pub struct Watch<'a> {
+    pub cancel: &'a Cancel,
+    pub observer: Observer<'a>,
+    subject: &'a str,
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(cancel: &'a Cancel, observer: Observer<'a>) -> Self {
+        Self { cancel, observer, subject: "" }
+    }
+
+    pub(crate) fn about(self, subject: &'a str) -> Self {
+        Self { subject, ..self }
+    }
+
+    pub(crate) fn stage(&self, stage: Stage) {
+        (self.observer)(Progress::Stage { subject: self.subject, stage });
+    }
+
+    pub(crate) fn output(&self, line: &str) {
+        (self.observer)(Progress::Output { subject: self.subject, line });
+    }
+
+    pub(crate) fn settled(&self, task: &Task, why: Option<&str>) {
+        (self.observer)(Progress::Settled { task, why });
+    }
+
+    pub(crate) fn notice(&self, text: &str) {
+        (self.observer)(Progress::Notice(text));
+    }
+}

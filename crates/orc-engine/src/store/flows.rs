@@ -1,0 +1,198 @@
+//! Flows, their parts in each repo, and each repo's recorded base.
+
+use orc_model::names::{Branch, FlowId, Oid, Owner, RepoName};
+use orc_model::plan::Plan;
+use rusqlite::{Row, params};
+
+use super::records::{Event, Flow, FlowStatus, Part, Phase};
+use super::row::Columns;
+use super::{Db, now};
+use crate::error::{Error, Result};
+
+fn flow(row: &Row) -> rusqlite::Result<Flow> {
+    Ok(Flow {
+        id: row.name("id")?,
+        branch: row.name("branch")?,
+        status: row.word("status")?,
+        phase: row.word("phase")?,
+        parts: Vec::new(),
+        title: row.get("title")?,
+        created_at: row.get("created_at")?,
+        updated_at: row.get("updated_at")?,
+        suffix: row.get("suffix")?,
+        folder: row.get("folder")?,
+        starter: row.maybe("starter")?,
+        context: row.get("context")?,
+        contract: row.get("contract")?,
+    })
+}
+
+fn part(row: &Row) -> rusqlite::Result<Part> {
+    Ok(Part {
+        repo: row.name("repo")?,
+        branch: row.name("branch")?,
+        base: row.name("base")?,
+        worktree: row.name("worktree")?,
+        start: row.name("start")?,
+        adopted: row.maybe("adopted")?,
+        landed: row.maybe("landed")?,
+        cleaned: row.get("cleaned")?,
+    })
+}
+
+impl Db<'_> {
+    /// Records the intent to start a flow.
+    pub fn add_flow(
+        &self,
+        branch: &Branch,
+        suffix: Option<&str>,
+        folder: &str,
+        starter: &Owner,
+        parts: &[Part],
+    ) -> Result<FlowId> {
+        let id = FlowId::new(ulid::Ulid::generate().to_string());
+        self.execute(
+            "INSERT INTO flows (id, branch, suffix, folder, status, phase, starter, context, created_at, updated_at)
+             VALUES (?, ?, ?, ?, 'in_progress', 'start', ?, '', ?6, ?6)",
+            params![id.as_str(), branch.as_str(), suffix, folder, starter.as_str(), &now()],
+        )?;
+        for (position, part) in (0_u32..).zip(parts) {
+            self.execute(
+                "INSERT INTO flow_repos (flow, repo, position, branch, base, worktree, start, adopted)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                params![
+                    id.as_str(),
+                    part.repo.as_str(),
+                    position,
+                    part.branch.as_str(),
+                    part.base.as_str(),
+                    part.worktree.to_string_lossy(),
+                    part.start.as_str(),
+                    part.adopted.as_ref().map(Oid::as_str)
+                ],
+            )?;
+        }
+        Ok(id)
+    }
+
+    pub fn flow_started(&self, id: &FlowId) -> Result<()> {
+        self.execute("UPDATE flows SET starter = NULL WHERE id = ?", [id.as_str()])?;
+        self.flow_event(id, "started", "branches and worktrees made")?;
+        self.refresh_phase(id)
+    }
+
+    /// Forgets a flow that never finished starting.
+    pub fn drop_flow(&self, id: &FlowId) -> Result<()> {
+        self.execute("DELETE FROM flows WHERE id = ? AND starter IS NOT NULL", [id.as_str()]).map(drop)
+    }
+
+    /// Keeps the plan's text and its merge order. The contract stays as it was first given.
+    pub fn set_plan(&self, id: &FlowId, text: &str, plan: &Plan) -> Result<()> {
+        self.execute(
+            "UPDATE flows SET contract = iif(plan IS NULL, ?, contract), plan = ?, title = ?, context = ? WHERE id = ?",
+            params![plan.contract, text, plan.title, plan.context, id.as_str()],
+        )?;
+        let mut parts = self.flow(id)?.parts;
+        let order = plan.merge_order.as_deref().unwrap_or_default();
+        parts.sort_by_key(|part| order.iter().position(|repo| *repo == part.repo).unwrap_or(usize::MAX));
+        for (position, part) in (0_u32..).zip(parts) {
+            let sql = "UPDATE flow_repos SET position = ? WHERE flow = ? AND repo = ?";
+            self.execute(sql, params![position, id.as_str(), part.repo.as_str()])?;
+        }
+        Ok(())
+    }
+
+    pub fn plan_text(&self, id: &FlowId) -> Result<Option<String>> {
+        Ok(self.one("SELECT plan FROM flows WHERE id = ?", [id.as_str()], |row| row.get(0))?.flatten())
+    }
+
+    pub fn set_plan_source(&self, id: &FlowId, path: &str, text: &str) -> Result<()> {
+        self.execute("UPDATE flows SET plan_source = ?, source_text = ? WHERE id = ?", [path, text, id.as_str()])
+            .map(drop)
+    }
+
+    fn select_flows(&self, condition: &str, params: impl rusqlite::Params) -> Result<Vec<Flow>> {
+        let columns =
+            "id, branch, status, phase, title, created_at, updated_at, suffix, folder, starter, context, contract";
+        let mut flows =
+            self.all(&format!("SELECT {columns} FROM flows WHERE {condition} ORDER BY rowid"), params, flow)?;
+        for flow in &mut flows {
+            flow.parts =
+                self.all("SELECT * FROM flow_repos WHERE flow = ? ORDER BY position", [flow.id.as_str()], part)?;
+        }
+        Ok(flows)
+    }
+
+    pub fn flow(&self, id: &FlowId) -> Result<Flow> {
+        let found = self.select_flows("id = ?", [id.as_str()])?.pop();
+        found.ok_or_else(|| Error::usage("unknown_flow", format!("there is no flow `{id}`")))
+    }
+
+    /// Oldest first.
+    pub fn flows(&self) -> Result<Vec<Flow>> {
+        self.select_flows("starter IS NULL", [])
+    }
+
+    pub fn starting_flows(&self) -> Result<Vec<Flow>> {
+        self.select_flows("starter IS NOT NULL", [])
+    }
+
+    pub fn set_flow_status(&self, id: &FlowId, status: FlowStatus) -> Result<()> {
+        let sql = "UPDATE flows SET status = ?1 WHERE id = ?2 AND status != ?1";
+        if self.execute(sql, [&status.to_string(), id.as_str()])? > 0 {
+            self.flow_event(id, "status", &status.to_string())?;
+        }
+        self.refresh_phase(id)
+    }
+
+    pub(super) fn refresh_phase(&self, id: &FlowId) -> Result<()> {
+        let facts = self.one(
+            "SELECT status, EXISTS (SELECT 1 FROM tasks WHERE flow = ?1) AS planned,
+                    EXISTS (SELECT 1 FROM tasks WHERE flow = ?1 AND status != 'closed') AS unfinished
+             FROM flows WHERE id = ?1",
+            [id.as_str()],
+            |row| Ok((row.word("status")?, row.get::<_, bool>("planned")?, row.get::<_, bool>("unfinished")?)),
+        )?;
+        let phase = match facts {
+            Some((FlowStatus::Completed | FlowStatus::Abandoned, ..)) => Phase::Cleanup,
+            Some((FlowStatus::PartlyLanded, _, false) | (_, true, false)) => Phase::Ship,
+            Some(_) => Phase::Implement,
+            None => Phase::Start,
+        };
+        let sql = "UPDATE flows SET phase = ?, updated_at = ? WHERE id = ?";
+        self.execute(sql, [&phase.to_string(), &now(), id.as_str()]).map(drop)
+    }
+
+    /// Puts a flow back in progress, as when a task joins it.
+    pub fn reopen_flow(&self, id: &FlowId) -> Result<()> {
+        let status = self.flow(id)?.status;
+        self.set_flow_status(id, if status == FlowStatus::Completed { FlowStatus::InProgress } else { status })
+    }
+
+    pub fn part_landed(&self, id: &FlowId, repo: &RepoName, head: &Oid) -> Result<()> {
+        let sql = "UPDATE flow_repos SET landed = ? WHERE flow = ? AND repo = ?";
+        self.execute(sql, [head.as_str(), id.as_str(), repo.as_str()]).map(drop)
+    }
+
+    pub fn part_cleaned(&self, id: &FlowId, repo: &RepoName) -> Result<()> {
+        self.execute("UPDATE flow_repos SET cleaned = 1 WHERE flow = ? AND repo = ?", [id.as_str(), repo.as_str()])?;
+        self.flow_event(id, "cleaned", repo.as_str())
+    }
+
+    pub fn flow_event(&self, id: &FlowId, kind: &str, message: &str) -> Result<()> {
+        let sql = "INSERT INTO events (at, flow, kind, message) VALUES (?, ?, ?, ?)";
+        self.execute(sql, [&now(), id.as_str(), kind, message]).map(drop)
+    }
+
+    pub fn events_of_flow(&self, id: &FlowId) -> Result<Vec<Event>> {
+        self.all("SELECT * FROM events WHERE flow = ? ORDER BY id", [id.as_str()], super::tasks::event)
+    }
+
+    pub fn base(&self, repo: &RepoName) -> Result<Option<Branch>> {
+        Ok(self.names("SELECT branch FROM bases WHERE repo = ?", [repo.as_str()])?.pop())
+    }
+
+    pub fn set_base(&self, repo: &RepoName, branch: &Branch) -> Result<()> {
+        self.execute("REPLACE INTO bases VALUES (?, ?)", [repo.as_str(), branch.as_str()]).map(drop)
+    }
+}

@@ -1,0 +1,175 @@
+//! The SQLite file that owns everything that git does not.
+
+mod attempts;
+mod flows;
+mod graph;
+mod journal;
+mod patch_sets;
+mod presence;
+pub mod records;
+mod row;
+mod saved;
+mod tasks;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior};
+use rusqlite_migration::{M, Migrations};
+
+pub use self::attempts::NewAttempt;
+pub use self::journal::{Cargo, Move};
+pub use self::patch_sets::{NewPatchSet, Shipped};
+pub use self::presence::Presence;
+pub use self::saved::NewSaved;
+pub use self::tasks::{Lease, NewTask};
+use crate::error::{Error, Result};
+use crate::files::{self, Lock};
+
+pub const FILE: &str = "orc.db";
+
+/// A released migration never changes; a new format is a new entry.
+const MIGRATIONS: &[M] = &[M::up(include_str!("schema-1.sql"))];
+
+/// Only a write creates the file, so a command that merely looks leaves nothing behind.
+pub struct Store {
+    dir: PathBuf,
+    connection: Mutex<Option<Connection>>,
+}
+
+/// The store inside a transaction.
+pub struct Db<'a>(&'a Connection);
+
+impl Store {
+    pub fn at(dir: &Path) -> Self {
+        Self { dir: dir.into(), connection: Mutex::new(None) }
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn exists(&self) -> bool {
+        self.dir.join(FILE).exists()
+    }
+
+    pub fn read<T>(&self, read: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
+        let mut connection = self.connection.lock();
+        if connection.is_none() && !self.exists() {
+            let mut empty = Connection::open_in_memory()?;
+            migrate(&mut empty)?;
+            return read(&Db(&empty));
+        }
+        let transaction = self.connected(&mut connection)?.transaction()?;
+        read(&Db(&transaction))
+    }
+
+    /// Commits all of `write` or none of it, then wakes every orc that waits on this store.
+    pub fn write<T>(&self, write: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
+        let mut guard = self.connection.lock();
+        let connection = self.connected(&mut guard)?;
+        let before = connection.total_changes();
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let value = write(&Db(&transaction))?;
+        transaction.commit()?;
+        let changed = connection.total_changes() != before;
+        drop(guard);
+        if changed {
+            presence::ring_all(&self.dir);
+        }
+        Ok(value)
+    }
+
+    fn connected<'a>(&self, slot: &'a mut Option<Connection>) -> Result<&'a mut Connection> {
+        let connection = slot.take().map_or_else(|| self.connect(), Ok)?;
+        Ok(slot.insert(connection))
+    }
+
+    fn connect(&self) -> Result<Connection> {
+        files::create_dir(&self.dir)?;
+        let path = self.dir.join(FILE);
+        let mut connection = Connection::open(&path)?;
+        connection.busy_timeout(Duration::from_secs(120))?;
+        connection.set_prepared_statement_cache_capacity(64);
+        let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        if version as usize > MIGRATIONS.len() {
+            let message = format!("{} has format {version}, from a newer orc; it was not touched", path.display());
+            return Err(Error::failed("store_too_new", message).hint("upgrade orc"));
+        }
+        if (version as usize) < MIGRATIONS.len() {
+            // SQLite does not wait for its lock when it changes the journal mode.
+            let _alone = Lock::wait(&self.dir.join("upgrade.lock"))?;
+            files::replace(&self.dir.join(".gitignore"), "*\n")?;
+            connection.pragma_update(None, "journal_mode", "wal")?;
+            migrate(&mut connection)?;
+        }
+        connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
+        Ok(connection)
+    }
+}
+
+fn migrate(connection: &mut Connection) -> Result<()> {
+    connection.set_transaction_behavior(TransactionBehavior::Immediate);
+    let migrated = Migrations::from_slice(MIGRATIONS).to_latest(connection);
+    connection.set_transaction_behavior(TransactionBehavior::Deferred);
+    migrated.map_err(|error| match error {
+        rusqlite_migration::Error::RusqliteError { err, .. } => err.into(),
+        other => Error::failed("store", format!("cannot upgrade the store: {other}")),
+    })
+}
+
+impl Db<'_> {
+    fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
+        Ok(self.0.prepare_cached(sql)?.execute(params)?)
+    }
+
+    fn one<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        map: impl FnOnce(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Option<T>> {
+        Ok(self.0.prepare_cached(sql)?.query_row(params, map).optional()?)
+    }
+
+    fn all<T>(&self, sql: &str, params: impl Params, map: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
+        Ok(self.0.prepare_cached(sql)?.query_map(params, map)?.collect::<rusqlite::Result<_>>()?)
+    }
+
+    /// The first column of each row.
+    fn names<T: From<String>>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
+        self.all(sql, params, |row| row.get::<_, String>(0).map(T::from))
+    }
+
+    fn next_id<T: From<String>>(&self, prefix: &str) -> Result<T> {
+        let sql = "INSERT INTO counters VALUES (?, 1) ON CONFLICT DO UPDATE SET last = last + 1 RETURNING last";
+        let number: Option<i64> = self.one(sql, [prefix], |row| row.get(0))?;
+        Ok(format!("{prefix}-{}", number.unwrap_or(1)).into())
+    }
+
+    pub fn meta(&self, key: &str) -> Result<Option<String>> {
+        self.one("SELECT value FROM meta WHERE key = ?", [key], |row| row.get(0))
+    }
+
+    pub fn set_meta(&self, key: &str, value: &str) -> Result<()> {
+        self.execute("REPLACE INTO meta VALUES (?, ?)", [key, value]).map(drop)
+    }
+}
+
+pub(crate) fn now() -> String {
+    format!("{:.3}", jiff::Timestamp::now())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_write_changes_nothing() {
+        let dir = tempfile::tempdir().unwrap();
+        let store = Store::at(dir.path());
+        store.write(|db| db.set_meta("a", "1").and(Err::<(), _>(Error::interrupted()))).unwrap_err();
+        assert_eq!(store.read(|db| db.meta("a")).unwrap(), None);
+    }
+}

@@ -1,0 +1,251 @@
+//! What the store holds, in the shapes that `--json` prints.
+
+use std::path::PathBuf;
+
+use orc_model::agent::Usage;
+use orc_model::names::{AttemptId, Branch, DecisionId, FlowId, Oid, Owner, PatchSetId, RepoName, SavedId, TaskId};
+use orc_model::policy::Verdict;
+use orc_model::task::State;
+use serde::{Deserialize, Serialize, Serializer};
+use strum::{Display, EnumString};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Task {
+    pub id: TaskId,
+    pub title: String,
+    pub description: String,
+    #[serde(flatten)]
+    pub state: State,
+    pub priority: u8,
+    pub repo: Option<RepoName>,
+    pub flow: Option<FlowId>,
+    pub parent: Option<TaskId>,
+    pub depends_on: Vec<TaskId>,
+    pub notes: Vec<Note>,
+    pub acceptance: Vec<String>,
+    pub touchpoints: Vec<String>,
+    pub slice: Option<u32>,
+    pub agent: Option<String>,
+    pub attempts: u32,
+    /// Its latest work.
+    pub patch_set: Option<PatchSetId>,
+    #[serde(skip)]
+    pub waiting: bool,
+    #[serde(skip)]
+    pub(crate) attempts_before: u32,
+    #[serde(skip)]
+    pub(crate) next_step: Step,
+}
+
+/// What the next lease of a task does with its latest patch set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Step {
+    /// A worker builds on it.
+    Work,
+    /// The same, and the worker carries it over by hand if it no longer applies.
+    Rework,
+    /// The worker is done, and only the checks are owed.
+    Check,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Note {
+    pub at: String,
+    pub author: String,
+    pub text: String,
+}
+
+/// Which tasks a command is about. An absent part leaves none out.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    pub tasks: Option<Vec<TaskId>>,
+    pub flow: Option<FlowId>,
+    pub repos: Option<Vec<RepoName>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum FlowStatus {
+    InProgress,
+    PartlyLanded,
+    Completed,
+    Abandoned,
+}
+
+/// Numbered as the registry counts them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Phase {
+    Start = 4,
+    Implement = 5,
+    Ship = 7,
+    Cleanup = 9,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Flow {
+    pub id: FlowId,
+    pub branch: Branch,
+    pub status: FlowStatus,
+    pub phase: Phase,
+    /// In merge order.
+    #[serde(rename = "repos", serialize_with = "repo_names")]
+    pub parts: Vec<Part>,
+    pub title: Option<String>,
+    pub created_at: String,
+    pub updated_at: String,
+    #[serde(skip)]
+    pub(crate) suffix: Option<String>,
+    /// The name of its folders under `.orc`.
+    #[serde(skip)]
+    pub folder: String,
+    #[serde(skip)]
+    pub(crate) starter: Option<Owner>,
+    #[serde(skip)]
+    pub(crate) context: String,
+    #[serde(skip)]
+    pub(crate) contract: Option<String>,
+}
+
+fn repo_names<S: Serializer>(parts: &[Part], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(parts.iter().map(|part| &part.repo))
+}
+
+impl Flow {
+    pub fn is_live(&self) -> bool {
+        matches!(self.status, FlowStatus::InProgress | FlowStatus::PartlyLanded)
+    }
+
+    pub fn part(&self, repo: &RepoName) -> Option<&Part> {
+        self.parts.iter().find(|part| part.repo == *repo)
+    }
+
+    /// The parts whose branch and worktree are still there.
+    pub fn standing(&self) -> impl Iterator<Item = &Part> {
+        self.parts.iter().filter(|part| !part.cleaned)
+    }
+}
+
+/// A flow in one of its repos.
+#[derive(Clone, Debug)]
+pub struct Part {
+    pub repo: RepoName,
+    pub branch: Branch,
+    pub base: Branch,
+    /// From the root of the workspace.
+    pub worktree: PathBuf,
+    pub start: Oid,
+    pub adopted: Option<Oid>,
+    pub landed: Option<Oid>,
+    pub cleaned: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Outcome {
+    Ok,
+    Error,
+    Malformed,
+    Timeout,
+    /// Stopped from outside, at no cost in attempts.
+    Interrupted,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Attempt {
+    pub id: AttemptId,
+    pub task: TaskId,
+    pub number: u32,
+    pub agent: String,
+    /// `None` while it runs.
+    pub outcome: Option<Outcome>,
+    pub usage: Usage,
+    pub started_at: String,
+    pub ended_at: Option<String>,
+    #[serde(skip)]
+    pub(crate) owner: Owner,
+    #[serde(skip)]
+    pub(crate) slot: Option<PathBuf>,
+    #[serde(skip)]
+    pub(crate) base: Option<Oid>,
+    #[serde(skip)]
+    pub(crate) unsaved: bool,
+    pub session: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct PatchSet {
+    pub id: PatchSetId,
+    pub task: Option<TaskId>,
+    pub flow: Option<FlowId>,
+    pub attempt: Option<AttemptId>,
+    pub repo: RepoName,
+    pub base: Oid,
+    pub head: Oid,
+    pub files: Vec<String>,
+    pub summary: String,
+    pub checks: Vec<CheckResult>,
+    pub created_at: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CheckResult {
+    pub command: String,
+    pub passed: bool,
+    /// How it ended, as in `exit code 1`.
+    pub end: String,
+    pub seconds: f64,
+    /// The end of what it printed.
+    pub output: String,
+    /// The file with all of it, from the store's folder.
+    pub log: PathBuf,
+}
+
+/// One run of a repo's checks. It stops at the first failure.
+#[derive(Clone, Debug)]
+pub struct CheckRun {
+    pub id: String,
+    pub results: Vec<CheckResult>,
+}
+
+impl CheckRun {
+    pub fn failure(&self) -> Option<&CheckResult> {
+        self.results.iter().find(|result| !result.passed)
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Decision {
+    pub id: DecisionId,
+    pub patch_set: PatchSetId,
+    #[serde(rename = "decision")]
+    pub verdict: Verdict,
+    pub author: String,
+    pub why: String,
+    pub at: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Saved {
+    pub id: SavedId,
+    pub repo: RepoName,
+    #[serde(rename = "ref")]
+    pub git_ref: String,
+    pub commit: Oid,
+    pub task: Option<TaskId>,
+    pub flow: Option<FlowId>,
+    pub reason: String,
+    pub at: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Event {
+    pub at: String,
+    pub task: Option<TaskId>,
+    pub kind: String,
+    pub message: String,
+}

@@ -1,0 +1,123 @@
+//! Targets: the branches that work lands on, and what they are once brought up to date.
+
+use orc_model::names::{Branch, Oid};
+use orc_model::suggest;
+
+use crate::error::{Error, Result};
+use crate::git::{Merge, Repo, Signature};
+use crate::process::Cancel;
+use crate::records::{Flow, Task};
+use crate::workspace::Workspace;
+
+#[derive(Clone, Debug)]
+pub struct Target<'a> {
+    pub repo: &'a Repo,
+    /// A flow's branch, or the base itself.
+    pub branch: Branch,
+    pub base: Branch,
+}
+
+#[derive(Clone, Debug)]
+pub struct Synced {
+    /// Where the local branch is, if there is one.
+    pub local: Option<Oid>,
+    /// The local branch with all that was fetched.
+    pub commit: Oid,
+}
+
+impl<'a> Target<'a> {
+    pub fn on_base(repo: &'a Repo, base: &Branch) -> Self {
+        Self { repo, branch: base.clone(), base: base.clone() }
+    }
+
+    /// The branch of `flow` in `repo`, or else the repo's base.
+    pub fn of(ws: &Workspace, repo: &'a Repo, flow: Option<&Flow>, cancel: &Cancel) -> Result<Self> {
+        match flow.and_then(|flow| flow.part(&repo.name)) {
+            Some(part) if part.cleaned => Ok(Self::on_base(repo, &part.base)),
+            Some(part) => Ok(Self { repo, branch: part.branch.clone(), base: part.base.clone() }),
+            None => Ok(Self::on_base(repo, &base(ws, repo, cancel)?)),
+        }
+    }
+
+    /// Merges in what was last fetched. No ref moves, and no local commit is rewritten.
+    pub fn synced(&self, signature: Signature) -> Result<Synced> {
+        let Self { repo, branch, base } = self;
+        let local = repo.tip(branch)?;
+        let missing = || Error::failed("sync", format!("`{}` has no branch `{branch}`", repo.name));
+        if local.is_none() && branch != base {
+            return Err(missing().hint("make it again, or give the flow up with `orc cleanup --force`"));
+        }
+        let mut commit = local.clone();
+        for followed in [Some(branch), (branch != base).then_some(base)].into_iter().flatten() {
+            let Some((name, theirs)) = repo.upstream(followed)? else { continue };
+            let message = format!("Merge {name} into {branch}");
+            commit = Some(match commit {
+                None => theirs,
+                Some(ours) => join(repo, &ours, &theirs, &message, signature)?.map_err(|files| {
+                    let files = suggest::quoted(files);
+                    Error::failed("sync", format!("in `{}`, `{branch}` conflicts with `{name}` in {files}", repo.name))
+                        .hint(format!("merge `{name}` into `{branch}` by hand, then try again"))
+                })?,
+            });
+        }
+        let commit = commit.ok_or_else(|| missing().hint("name an existing branch as `base` in orc.toml"))?;
+        Ok(Synced { local, commit })
+    }
+}
+
+/// The commit that has both, by fast-forward where possible; or the files that conflict.
+pub fn join(repo: &Repo, ours: &Oid, theirs: &Oid, message: &str, by: Signature) -> Result<Result<Oid, Vec<String>>> {
+    let fork = if ours == theirs { Some(ours.clone()) } else { repo.merge_base(ours, theirs)? };
+    Ok(match fork {
+        Some(fork) if fork == *theirs => Ok(ours.clone()),
+        Some(fork) if fork == *ours => Ok(theirs.clone()),
+        _ => match repo.merge(ours, theirs)? {
+            Merge::Clean(tree) => Ok(repo.commit(&tree, &[ours, theirs], message, by)?),
+            Merge::Conflict(files) => Err(files),
+        },
+    })
+}
+
+/// The repo's base branch. It is resolved once and recorded, so that it does not follow the user's checkout about.
+pub fn base(ws: &Workspace, repo: &Repo, cancel: &Cancel) -> Result<Branch> {
+    if let Some(base) = &repo.settings.base {
+        return Ok(base.clone());
+    }
+    if let Some(base) = ws.store.read(|db| db.base(&repo.name))?
+        && (repo.tip(&base)?.is_some() || repo.upstream(&base)?.is_some())
+    {
+        return Ok(base);
+    }
+    let Some(base) = repo.guess_base(cancel)? else {
+        return Err(if repo.git.refs(&["refs/heads"])?.is_empty() {
+            Error::failed("no_commits", format!("`{}` has no commit yet", repo.name))
+                .hint("make one there, if need be with `git commit --allow-empty -m 'Start'`")
+        } else {
+            Error::failed("sync", format!("cannot tell which branch of `{}` is its base", repo.name))
+                .hint("name it as `base` in orc.toml")
+        });
+    };
+    if ws.store.exists() {
+        ws.store.write(|db| db.set_base(&repo.name, &base))?;
+    }
+    Ok(base)
+}
+
+pub fn flow_of(ws: &Workspace, task: &Task) -> Result<Option<Flow>> {
+    task.flow.as_ref().map(|id| ws.store.read(|db| db.flow(id))).transpose()
+}
+
+/// The repos that `repo` needs beside it, and those that they need, each at its target.
+pub fn needs<'a>(ws: &'a Workspace, repo: &Repo, flow: Option<&Flow>, cancel: &Cancel) -> Result<Vec<(&'a Repo, Oid)>> {
+    let mut found: Vec<(&Repo, Oid)> = Vec::new();
+    let mut wanted = repo.settings.needs.clone();
+    while let Some(name) = wanted.pop() {
+        if name != repo.name && found.iter().all(|(known, _)| known.name != name) {
+            let needed = ws.repo(&name)?;
+            needed.fetch(cancel)?;
+            found.push((needed, Target::of(ws, needed, flow, cancel)?.synced(Signature::Orc)?.commit));
+            wanted.extend(needed.settings.needs.iter().cloned());
+        }
+    }
+    Ok(found)
+}

@@ -1,0 +1,133 @@
+//! Pooled trees: recycled folders with a private git directory, for workers and checks.
+
+mod lay;
+mod listing;
+mod setup;
+mod snapshot;
+mod sweep;
+
+use std::path::{Path, PathBuf};
+
+use orc_model::names::{RepoName, sanitize};
+use strum::Display;
+
+pub use self::lay::Layout;
+pub use self::listing::Listing;
+pub use self::snapshot::Snapshot;
+use crate::error::Result;
+use crate::files::{self, Lock};
+use crate::git::{Git, Repo};
+use crate::process::Program;
+use crate::workspace::Workspace;
+
+/// Workers and checks never share a slot, so nothing that a worker leaves can make a check pass.
+#[derive(Clone, Copy, Debug, Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Purpose {
+    Work,
+    Check,
+}
+
+/// A folder of the pool, held by this process. A repo's tree is `<slot>/<repo>`, and `<slot>/.orc` is orc's own.
+pub struct Slot {
+    path: PathBuf,
+    _held: Lock,
+}
+
+impl Slot {
+    /// Takes `preferred` if it can, or else the first slot that is free, or else a new one.
+    pub fn take(ws: &Workspace, repo: &RepoName, purpose: Purpose, preferred: Option<&Path>) -> Result<Self> {
+        if let Some(slot) = preferred.map(Self::try_take).transpose()?.flatten() {
+            return Ok(slot);
+        }
+        let folder = ws.pool()?.join(sanitize(repo.as_str()));
+        for number in 1_u64.. {
+            let Some(slot) = Self::try_take(&folder.join(format!("{purpose}-{number}")))? else { continue };
+            // Asked only now that it is held: until then, its last user could still have reserved it.
+            if !ws.store.read(|db| db.reserved_slots())?.contains(&slot.path) {
+                return Ok(slot);
+            }
+        }
+        unreachable!("a new slot is always free")
+    }
+
+    pub fn try_take(path: &Path) -> Result<Option<Self>> {
+        Lock::try_take(&path.join(".orc/held"))?.map(|held| Self::enter(path, held)).transpose()
+    }
+
+    /// Takes the slots of `repos` that hold a tree and that nobody uses or has reserved.
+    pub fn idle(ws: &Workspace, repos: &[RepoName]) -> Result<Vec<Self>> {
+        let pool = ws.pool()?;
+        let paths = repos.iter().flat_map(|repo| files::children(&pool.join(sanitize(repo.as_str()))));
+        let mut slots = paths.filter_map(|path| Self::try_take(&path).transpose()).collect::<Result<Vec<_>>>()?;
+        let reserved = ws.store.read(|db| db.reserved_slots())?;
+        slots.retain(|slot| !reserved.contains(&slot.path) && files::children(&slot.path).len() > 1);
+        Ok(slots)
+    }
+
+    /// Takes a slot that the store reserves, which others hold only for as long as it takes to see that.
+    pub fn reclaim(path: &Path) -> Result<Self> {
+        Self::enter(path, Lock::wait(&path.join(".orc/held"))?)
+    }
+
+    /// Waits until the processes of a dead holder are gone.
+    fn enter(path: &Path, held: Lock) -> Result<Self> {
+        let slot = Self { path: path.into(), _held: held };
+        drop(Lock::wait(&slot.busy())?);
+        Ok(slot)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn tree(&self, repo: &RepoName) -> PathBuf {
+        self.path.join(repo.as_str())
+    }
+
+    /// A file or folder of orc's in the slot.
+    pub fn own(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.path.join(".orc").join(name)
+    }
+
+    /// The lock that a job in this slot holds for as long as any of its processes lives.
+    pub fn busy(&self) -> PathBuf {
+        self.own("busy")
+    }
+
+    pub fn temp(&self) -> PathBuf {
+        self.own("tmp")
+    }
+
+    /// orc's own git for a repo's tree, with an index that whoever works there cannot write.
+    fn control(&self, repo: &Repo) -> Git {
+        repo.git.for_tree(&self.own("control").join(repo.name.as_str()), &self.tree(&repo.name))
+    }
+
+    /// A program that runs in the tree of `repo`.
+    pub fn program(&self, ws: &Workspace, repo: &RepoName, argv: Vec<String>) -> Program {
+        let mut program = Program::new(argv, self.tree(repo), &ws.host().env);
+        program.set("ORC_REPO", repo).set("ORC_REPO_PATH", self.tree(repo)).set("PWD", self.tree(repo));
+        // Without its own `.git`, git would go on to whatever repo encloses the pool.
+        program.set("TMPDIR", self.temp()).set("GIT_CEILING_DIRECTORIES", &self.path);
+        program
+    }
+
+    /// The ref that keeps what this slot borrows safe from `git gc`.
+    fn pin(&self) -> String {
+        let mut names: Vec<_> = self.path.iter().rev().take(3).map(|name| name.to_string_lossy()).collect();
+        names.reverse();
+        format!("refs/orc/pins/{}", sanitize(&names.join("-")).replace('.', "_"))
+    }
+
+    /// Deletes the slot's trees and releases what it pinned in `repos`.
+    pub fn discard<'a>(self, repos: impl IntoIterator<Item = &'a Repo>) -> Result<()> {
+        for repo in repos.into_iter().filter(|repo| self.tree(&repo.name).exists()) {
+            repo.delete_ref(&self.pin(), None)?;
+        }
+        // The locks stay, as another process may be waiting on them.
+        let is_lock = |path: &PathBuf| [self.own(""), self.own("held"), self.busy()].contains(path);
+        let all = [files::children(&self.path), files::children(&self.own(""))].concat();
+        all.iter().filter(|path| !is_lock(path)).try_for_each(|path| files::remove(path))
+    }
+}

@@ -1,0 +1,95 @@
+//! Freezes everything that a worker left in its tree, and brings it into the repo.
+
+use std::collections::HashSet;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use orc_model::names::Oid;
+
+use super::Slot;
+use super::lay::Laid;
+use crate::error::{Error, Result};
+use crate::files;
+use crate::git::{Git, Repo};
+
+pub struct Snapshot {
+    /// The files as they were left, as one commit on the base. `None` when they are those of the base.
+    pub head: Option<Oid>,
+    /// What the ref holds: `head`, and behind it any commits and stashes that the worker made.
+    pub kept: Option<Oid>,
+}
+
+impl Slot {
+    /// Saves the tree of `repo` under the ref `name`, unless there is nothing to save.
+    pub fn snapshot(&self, repo: &Repo, base: &Oid, name: &str, message: &str) -> Result<Snapshot> {
+        let control = self.control(repo);
+        let lost = || Error::failed("tree_lost", format!("the tree {} has vanished", control.folder().display()));
+        let laid = Laid::read(&control)?.filter(|_| files::is_real_dir(control.folder())).ok_or_else(lost)?;
+        // Only the holder of the slot runs git here, so this is the lock of one that was killed.
+        files::remove(&control.dir().join("index.lock"))?;
+
+        let tree = freeze(&control, &laid)?;
+        let changed = tree != repo.git.tree_of(base)?;
+        let history = own_history(&control, &laid.commit);
+        if !changed && history.is_empty() {
+            return Ok(Snapshot { head: None, kept: None });
+        }
+        let head = control.carrier(&tree, &[base], message)?;
+        let keep = |commit: Oid| repo.take(&control, base, &commit, name).map(|()| commit);
+        let with_history =
+            || keep(control.carrier(&tree, &[&head].into_iter().chain(&history).collect::<Vec<_>>(), message)?);
+        // The worker's own commits are a bonus; a damaged one must not cost the files.
+        let kept =
+            if history.is_empty() { keep(head.clone())? } else { with_history().or_else(|_| keep(head.clone()))? };
+        Ok(Snapshot { head: changed.then_some(head), kept: Some(kept) })
+    }
+}
+
+/// The tree object for the files as they are.
+fn freeze(control: &Git, laid: &Laid) -> Result<Oid> {
+    // Git would store a repo that the worker made inside the tree as a bare pointer, without its files.
+    loop {
+        let untracked = control.untracked()?;
+        let nested = untracked.iter().filter(|path| path.as_os_str().as_bytes().ends_with(b"/"));
+        let nested: Vec<_> =
+            nested.map(|path| control.folder().join(path).join(".git")).filter(|git| git.exists()).collect();
+        if nested.is_empty() {
+            break;
+        }
+        nested.iter().try_for_each(|git| files::remove(git))?;
+    }
+    control.stage_all(&laid.submodules.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
+    follow_forced(control)?;
+    control.unstage(&laid.furniture)?;
+    control.write_tree()
+}
+
+/// Follows the worker's `git add --force` and `git rm --cached` of ignored files, which the files alone do not show.
+fn follow_forced(control: &Git) -> Result<()> {
+    let theirs = control.folder().join(".git/index");
+    let ours = control.dir().join("index");
+    let (true, true) = (theirs.is_file(), was_rewritten(&theirs, &control.dir().join("laid.json"))) else {
+        return Ok(());
+    };
+    let Ok(wanted) = control.tracked_though_ignored(&theirs) else { return Ok(()) };
+    let wanted: HashSet<_> = wanted.into_iter().collect();
+    let present: HashSet<_> = control.tracked_though_ignored(&ours)?.into_iter().collect();
+    let is_file = |path: &&PathBuf| {
+        let plain_folders = path.ancestors().skip(1).all(|folder| files::is_real_dir(&control.folder().join(folder)));
+        plain_folders && control.folder().join(path).symlink_metadata().is_ok_and(|found| !found.is_dir())
+    };
+    control.stage(&wanted.difference(&present).filter(is_file).cloned().collect::<Vec<_>>())?;
+    control.unstage(&present.difference(&wanted).cloned().collect::<Vec<_>>())
+}
+
+fn was_rewritten(file: &Path, since: &Path) -> bool {
+    let modified = |path: &Path| path.metadata().and_then(|found| found.modified()).ok();
+    modified(file) >= modified(since)
+}
+
+/// The commits and stashes that the worker made, if its git directory can still be read.
+fn own_history(control: &Git, start: &Oid) -> Vec<Oid> {
+    let theirs = control.folder().join(".git");
+    let wrote_objects = files::children(&theirs.join("objects")).len() > 1;
+    if wrote_objects { control.gather(&theirs, start).unwrap_or_default() } else { Vec::new() }
+}

@@ -1,0 +1,51 @@
+//! Finds what a tree holds beyond the files of its commit.
+//!
+//! `git clean` would overlook a `.git` inside a tracked folder, and would run in what the last user left.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use orc_model::config::Patterns;
+
+use super::listing::Listing;
+use crate::error::{IoContext, Result};
+
+/// Paths from the top of the tree. A folder stands for all that is in it.
+#[derive(Debug, Default)]
+pub struct Extras {
+    pub caches: Vec<PathBuf>,
+    pub strays: Vec<PathBuf>,
+}
+
+pub fn survey(tree: &Path, listing: &Listing, cache: &Patterns) -> Result<Extras> {
+    let mut extras = Extras::default();
+    let mut folders = vec![PathBuf::new()];
+    while let Some(folder) = folders.pop() {
+        let full = tree.join(&folder);
+        let mode = full.metadata().at("read", &full)?.permissions().mode();
+        if mode & 0o700 != 0o700 {
+            fs::set_permissions(&full, fs::Permissions::from_mode(mode | 0o700)).at("open up", &full)?;
+        }
+        for entry in fs::read_dir(&full).at("read", &full)? {
+            let entry = entry.at("read", &full)?;
+            let (path, kind) = (folder.join(entry.file_name()), entry.file_type().at("read", entry.path())?);
+            if kind.is_dir() && listing.has_folder(&path) {
+                // A submodule is a tree of its own.
+                if listing.submodules().all(|submodule| submodule.path != path) {
+                    folders.push(path);
+                }
+            } else if (kind.is_file() || kind.is_symlink()) && listing.has_file(&path) || path == Path::new(".git") {
+            } else if !kind.is_symlink() && cache.matches(&path) && !cache.matches(&folder) && !listing.has_file(&path)
+            {
+                extras.caches.push(path);
+            } else if kind.is_dir() && cache.reaches_into(&path) {
+                folders.push(path);
+            } else {
+                extras.strays.push(path);
+            }
+        }
+    }
+    extras.caches.sort();
+    Ok(extras)
+}

@@ -1,0 +1,94 @@
+//! Gets an attempt's work out of its slot and into the repo, however the attempt ended.
+
+use orc_model::names::{AttemptId, Oid};
+use orc_model::task::Status;
+
+use crate::error::{Error, Result};
+use crate::git::Repo;
+use crate::records::{Attempt, PatchSet, Task};
+use crate::store::{Db, NewPatchSet, NewSaved};
+use crate::tree::{Slot, Snapshot};
+use crate::workspace::Workspace;
+
+/// Work that is safe under a ref, and not yet in the store.
+pub(super) struct Work<'a> {
+    repo: &'a Repo,
+    git_ref: String,
+    base: Oid,
+    snapshot: Snapshot,
+    files: Vec<String>,
+}
+
+impl<'a> Work<'a> {
+    fn new(repo: &'a Repo, git_ref: String, base: Oid, snapshot: Snapshot) -> Result<Self> {
+        let changes = snapshot.head.as_ref().map(|head| repo.git.changes(&base, head)).transpose()?.unwrap_or_default();
+        let files = changes.iter().map(|change| change.path.to_string_lossy().into_owned()).collect();
+        Ok(Self { repo, git_ref, base, snapshot, files })
+    }
+
+    pub fn snapshot(ws: &Workspace, slot: &Slot, repo: &'a Repo, attempt: &Attempt, message: &str) -> Result<Self> {
+        let base = attempt.base.clone().ok_or_else(|| Error::failed("store", format!("{} has no base", attempt.id)))?;
+        let git_ref = ws.saved_ref(attempt.id.as_str())?;
+        let snapshot = slot.snapshot(repo, &base, &git_ref, message).map_err(|error| {
+            if error.stops_everything() || error.code == "tree_lost" {
+                return error;
+            }
+            Error::failed("snapshot", format!("cannot save the worker's tree: {error}")).hint(format!(
+                "it is kept as it is in {}; mend it there, then retry the task",
+                slot.tree(&repo.name).display()
+            ))
+        })?;
+        Self::new(repo, git_ref, base, snapshot)
+    }
+
+    pub fn rebased(ws: &Workspace, repo: &'a Repo, base: &Oid, head: Oid) -> Result<Self> {
+        let git_ref = ws.saved_ref(head.as_str())?;
+        repo.git.set_ref(&git_ref, &head)?;
+        Self::new(repo, git_ref, base.clone(), Snapshot { head: Some(head.clone()), kept: Some(head) })
+    }
+
+    /// Lists it as saved work, and gives its patch set if it changes anything.
+    pub fn record(
+        &self,
+        db: &Db,
+        task: &Task,
+        attempt: Option<&AttemptId>,
+        summary: &str,
+        reason: &str,
+    ) -> Result<Option<PatchSet>> {
+        let Self { repo: Repo { name: repo, .. }, git_ref, base, snapshot, files } = self;
+        let (task, flow) = (Some(&task.id), task.flow.as_ref());
+        if let Some(commit) = &snapshot.kept {
+            db.add_saved(&NewSaved { repo, git_ref, commit, task, flow, reason })?;
+        }
+        let add = |head| db.add_patch_set(&NewPatchSet { task, flow, attempt, repo, base, head, files, summary });
+        snapshot.head.as_ref().map(add).transpose()
+    }
+}
+
+/// Saves what an attempt that has ended left unsaved, for the task's next attempt to build on.
+pub fn salvage(ws: &Workspace, attempt: &Attempt) -> Result<()> {
+    let task = ws.store.read(|db| db.task(&attempt.task))?;
+    let (Some(path), Some(repo)) = (&attempt.slot, &task.repo) else { return Ok(()) };
+    let still_unsaved = || ws.store.read(|db| Ok(db.attempt(&attempt.id)?.unsaved));
+    if !still_unsaved()? {
+        return Ok(());
+    }
+    let slot = Slot::reclaim(path)?;
+    if !still_unsaved()? {
+        return Ok(());
+    }
+    let work = match Work::snapshot(ws, &slot, ws.repo(repo)?, attempt, &task.title) {
+        Err(error) if error.code == "tree_lost" => None,
+        other => Some(other?),
+    };
+    ws.store.write(|db| {
+        let reason = format!("attempt {} was cut short", attempt.number);
+        let patch_set = work.map(|work| work.record(db, &task, Some(&attempt.id), "", &reason)).transpose()?.flatten();
+        let undecided = matches!(db.task(&task.id)?.state.status, Status::Open | Status::InProgress | Status::Blocked);
+        if let Some(patch_set) = patch_set.filter(|_| undecided) {
+            db.set_work(&task.id, Some(&patch_set.id))?;
+        }
+        db.mark_saved(&attempt.id)
+    })
+}

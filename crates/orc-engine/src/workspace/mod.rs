@@ -1,0 +1,164 @@
+//! A workspace: its repos, its configuration and its store.
+
+mod detect;
+mod select;
+mod settings;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use orc_model::config::Config;
+use orc_model::names::{Branch, Owner, RepoName};
+use orc_model::suggest;
+
+pub use self::detect::{Context, Place};
+pub use self::select::RepoChoice;
+pub(crate) use self::settings::{personal_config, read_text};
+use crate::checks::InFlight;
+use crate::error::{Error, Result};
+use crate::git::Repo;
+use crate::host::Host;
+use crate::store::{Presence, Store};
+
+pub const CONFIG: &str = "orc.toml";
+pub const STATE: &str = ".orc";
+
+pub struct Workspace {
+    pub place: Place,
+    pub(crate) config: Config,
+    pub(crate) store: Store,
+    pub(crate) checks_in_flight: InFlight,
+    host: Arc<Host>,
+    repos: Vec<Repo>,
+    presence: OnceLock<Presence>,
+}
+
+/// Where `host` is. A member that has work in progress in a store of its own stays on its own until that is done.
+pub fn locate(host: &Host) -> Result<Place> {
+    let place = Place::detect(&host.cwd)?;
+    if let Some((name, checkout)) = place.here.as_ref().filter(|_| !place.lone)
+        && let Some(member) = place.members.iter().find(|member| member.name == *name)
+        && detect::has_own_work(member)?
+    {
+        return Ok(Place::lone(member.main(), checkout));
+    }
+    Ok(place)
+}
+
+impl Workspace {
+    /// Opens the workspace around the host's folder, and carries on after any orc that died there.
+    pub fn open(host: Host) -> Result<Self> {
+        let place = locate(&host)?;
+        let config = settings::load(&host, &place)?;
+        let host = Arc::new(host);
+        let repo = |found| Repo::new(&host, found, config.repo(&found.name), config.run.git_timeout.0);
+        let repos = place.members.iter().map(repo).collect();
+        let store = Store::at(&place.store_dir());
+        let ws = Self {
+            place,
+            config,
+            store,
+            checks_in_flight: InFlight::default(),
+            host,
+            repos,
+            presence: OnceLock::new(),
+        };
+        if ws.store.exists() {
+            crate::recovery::recover(&ws)?;
+        }
+        Ok(ws)
+    }
+
+    pub fn host(&self) -> &Host {
+        &self.host
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.place.root
+    }
+
+    pub(crate) fn repos(&self) -> &[Repo] {
+        &self.repos
+    }
+
+    pub(crate) fn repo(&self, name: &RepoName) -> Result<&Repo> {
+        self.repos.iter().find(|repo| repo.name == *name).ok_or_else(|| {
+            Error::usage("unknown_repo", format!("there is no repo `{name}` in {}", self.root().display()))
+                .hint(suggest::hint(name.as_str(), self.repos.iter().map(|repo| repo.name.as_str())))
+        })
+    }
+
+    /// The repo, for a command that is about to give it work.
+    pub(crate) fn enlist(&self, name: &RepoName) -> Result<&Repo> {
+        let repo = self.repo(name)?;
+        for member in self.place.members.iter().filter(|member| member.name == *name && !self.place.lone) {
+            if detect::has_own_work(member)? {
+                return Err(Error::needs_person(
+                    "own_store",
+                    format!("`{name}` has work in progress in a store of its own"),
+                )
+                .hint(format!("finish it or clean it up first; `orc status` in {} shows it", repo.root.display())));
+            }
+            if member.root.parent() != Some(self.root()) {
+                member.note_workspace(self.root())?;
+            }
+        }
+        Ok(repo)
+    }
+
+    pub(crate) fn presence(&self) -> Result<&Presence> {
+        if let Some(presence) = self.presence.get() {
+            return Ok(presence);
+        }
+        let presence = Presence::announce(self.store.dir())?;
+        Ok(self.presence.get_or_init(|| presence))
+    }
+
+    /// This process, as the holder of leases.
+    pub(crate) fn owner(&self) -> Result<&Owner> {
+        Ok(&self.presence()?.owner)
+    }
+
+    pub(crate) fn is_alive(&self, owner: &Owner) -> bool {
+        Presence::is_alive(self.store.dir(), owner)
+    }
+
+    /// The store's name among all stores, for its pool and its refs.
+    pub(crate) fn store_id(&self) -> Result<String> {
+        let id = if self.store.exists() {
+            self.store.read(|db| db.meta("id"))
+        } else {
+            self.store.write(|db| db.meta("id"))
+        };
+        Ok(id?.unwrap_or_default())
+    }
+
+    /// Outside every checkout, where no tool finds a parent project and no `git clean` finds the pool.
+    pub fn pool(&self) -> Result<PathBuf> {
+        let pools = self.host.state_home()?.join("pools");
+        crate::files::create_dir(&pools)?;
+        Ok(pools.canonicalize().unwrap_or(pools).join(self.store_id()?))
+    }
+
+    /// The ref under which this store saves the work called `name`.
+    pub(crate) fn saved_ref(&self, name: &str) -> Result<String> {
+        Ok(format!("refs/orc/saved/{}/{name}", self.store_id()?))
+    }
+
+    /// Where people's worktrees of `repo` go, from the root.
+    pub(crate) fn worktree_path(repo: &RepoName, folder: &str) -> PathBuf {
+        [STATE, ".worktrees", repo.as_str(), folder].iter().collect()
+    }
+
+    /// Makes a linked worktree for people at `path`, which is from the root.
+    pub(crate) fn add_worktree(&self, repo: &Repo, path: &Path, branch: &Branch) -> Result<()> {
+        repo.exclude(&format!("/{STATE}/"))?;
+        crate::files::replace(&self.place.state_dir().join(".gitignore"), "*\n")?;
+        repo.add_worktree(&self.root().join(path), branch).map(drop)
+    }
+
+    /// A file in the store's folder with the output of an attempt or a check.
+    pub(crate) fn log_path(name: impl std::fmt::Display) -> PathBuf {
+        format!("logs/{name}.log").into()
+    }
+}

@@ -1,0 +1,75 @@
+//! Loads a workspace's configuration, and the other text files that people write.
+
+use std::io::Read;
+use std::path::Path;
+
+use orc_model::config::{self, Config, Layer};
+use orc_model::names::RepoName;
+use orc_model::suggest;
+
+use super::{CONFIG, Place};
+use crate::error::{Error, IoContext, Result};
+use crate::host::Host;
+
+/// Over the limit of any file that orc reads, so that each reader can name its own.
+const READ_LIMIT: u64 = 16 << 20;
+
+fn personal_layer(host: &Host) -> Result<Layer> {
+    Ok(host.personal_config().map(|path| layer(&path)).transpose()?.unwrap_or_default())
+}
+
+/// The user's defaults alone.
+pub fn personal_config(host: &Host) -> Result<Config> {
+    Ok(config::merge([personal_layer(host)?]))
+}
+
+pub(super) fn load(host: &Host, place: &Place) -> Result<Config> {
+    let personal = personal_layer(host)?;
+    let path = place.root.join(CONFIG);
+    let own = layer(&path)?;
+    let names = place.repo_names();
+    let unknown = |name: &RepoName, place_in_file: String| {
+        Error::usage("config", format!("{place_in_file}: there is no repo `{name}` here"))
+            .hint(suggest::hint(name.as_str(), names.iter().map(RepoName::as_str)))
+    };
+    if let Some((name, line)) = own.repos().iter().find(|(name, _)| !names.contains(name)) {
+        return Err(unknown(name, format!("{}, line {line}", path.display())));
+    }
+    let config = config::merge([personal, own]);
+    match names.iter().flat_map(|name| config.repo(name).needs).find(|needed| !names.contains(needed)) {
+        Some(needed) => Err(unknown(&needed, format!("{}, in `needs`", path.display()))),
+        None => Ok(config),
+    }
+}
+
+fn layer(path: &Path) -> Result<Layer> {
+    if !path.exists() {
+        return Ok(Layer::default());
+    }
+    Layer::parse(&read_text(path)?).map_err(|invalid| Error {
+        hint: invalid.hint,
+        ..Error::usage("config", format!("{}, line {}: {}", path.display(), invalid.line, invalid.message))
+    })
+}
+
+/// Reads UTF-8, or the UTF-16 that Windows tools mark as such.
+pub fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(path).and_then(|file| file.take(READ_LIMIT).read_to_end(&mut bytes));
+    read.at("read", path).map_err(|error| Error::usage("unreadable", error.message))?;
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).map_err(|_| 1)
+    };
+    let text = match bytes.as_slice() {
+        _ if bytes.len() as u64 == READ_LIMIT => Ok(String::from_utf8_lossy(&bytes).into_owned()),
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        _ => str::from_utf8(&bytes)
+            .map(str::to_owned)
+            .map_err(|error| bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count()),
+    };
+    text.and_then(|text| if text.contains('\0') { Err(1) } else { Ok(text) }).map_err(|line| {
+        Error::usage("unreadable", format!("{}, line {line}: this is not UTF-8 text", path.display()))
+            .hint("save the file as UTF-8")
+    })
+}
