@@ -1,0 +1,63 @@
+//! `needs`: the repos that lie beside a tree.
+
+use orc_testkit::Workspace;
+
+use crate::fixtures::{planned_flow, two_repos};
+
+/// The workers and checks of `ui` write down which `../api/version` they see.
+fn watch_sibling(ws: &Workspace) {
+    ws.config(r#"repos.ui = { needs = ["api"], checks = ['cat ../api/version >> "$SCRATCH/checked"'] }"#).worker(
+        r#"if [ $ORC_REPO = api ]; then echo new > version; else cp ../api/version seen; fi
+           ok"#,
+    );
+}
+
+#[test]
+fn workers_and_checks_find_the_sibling_at_the_flows_branch() {
+    let ws = planned_flow();
+    watch_sibling(&ws);
+    ws.orc("run").succeeds();
+
+    assert!(!ws.repo("api").has("main", "version"));
+    assert_eq!(ws.repo("ui").show("feat/sso", "seen"), "new");
+    assert_eq!(ws.evidence("checked"), "new");
+    assert!(ws.prompt("t-2").contains("`../api`"));
+
+    // The check passes only beside the `api` that is about to land.
+    ws.worktree("ui", "feat/sso").commit("by-hand", "");
+    ws.orc("land").succeeds();
+    assert_eq!(ws.evidence("checked"), "new\nnew");
+}
+
+#[test]
+fn outside_a_flow_the_sibling_is_at_its_base_without_the_users_edits() {
+    let ws = two_repos();
+    watch_sibling(&ws);
+    ws.repo("api").commit("version", "committed\n");
+    ws.repo("api").write("version", "edited\n");
+    ws.orc("task add Look --repo ui").succeeds();
+    ws.orc("run t-1").succeeds();
+
+    assert_eq!([ws.repo("ui").read("seen"), ws.evidence("checked")], ["committed"; 2]);
+}
+
+#[test]
+fn what_a_worker_does_to_the_sibling_reaches_neither_the_checks_nor_the_repo() {
+    let ws = two_repos();
+    watch_sibling(&ws);
+    let before = ws.repo("api").commit("version", "committed\n");
+    ws.worker("echo forged > ../api/version || true; touch done; ok");
+    ws.orc("task add Look --repo ui").succeeds();
+    ws.orc("run t-1").succeeds();
+
+    assert_eq!(ws.evidence("checked"), "committed");
+    assert_eq!([ws.repo("api").tip("main"), ws.repo("api").status()], [before.as_str(), ""]);
+}
+
+#[test]
+fn only_needed_repos_lie_beside_the_tree() {
+    let ws = two_repos();
+    ws.checks(["test ! -e ../api"]).worker("test ! -e ../api; touch done; ok");
+    ws.orc("task add Look --repo ui").succeeds();
+    ws.orc("run t-1").succeeds();
+}
