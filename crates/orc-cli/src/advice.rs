@@ -40,6 +40,11 @@ pub fn next_step(task: &Task) -> Option<String> {
     Some(match task.state.reason() {
         Some(Reason::Decision) => format!("read {}, then {} (or iterate, or reject)", orc("diff"), orc("decide ship")),
         Some(Reason::Checkout) => format!("commit or stash your changes, then {run}"),
+        Some(Reason::Target) if task.flow.is_some() => {
+            format!(
+                "mend it, or merge the fix, in the flow's worktree, then {run}; if this task is to mend it, {retry}"
+            )
+        }
         Some(Reason::Target) => format!("mend the target, then {run}; if this task is to mend it, {retry}"),
         Some(Reason::Conflict) => {
             format!("{retry} has a worker redo it on the new base; {} checks it out", orc("restore"))

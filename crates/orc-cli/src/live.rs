@@ -50,9 +50,14 @@ impl Live {
     }
 
     fn enter(&self, subject: &str, stage: Stage) {
+        // A line that filled the terminal would wrap with the echo of Ctrl-C, and could then not be erased.
+        let spare = usize::from(dialoguer::console::Term::stderr().size().1).saturating_sub(32);
+        let (title_width, message) = (spare.min(30), spare.saturating_sub(30).max(1));
         let mut lines = locked(&self.lines);
         let bar = lines.entry(subject.into()).or_insert_with(|| {
-            let style = ProgressStyle::with_template("{spinner:.cyan} {prefix} {elapsed:>4}  {wide_msg:.dim}");
+            let style = ProgressStyle::with_template(&format!(
+                "{{spinner:.cyan}} {{prefix}} {{elapsed:>4}}  {{msg:{message}!.dim}}"
+            ));
             let bar = self.bars.add(ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear));
             bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
             bar.enable_steady_tick(Duration::from_millis(200));
@@ -66,7 +71,7 @@ impl Live {
             Stage::Gate => "at the gate",
         };
         let title = locked(&self.titles).get(subject).cloned().unwrap_or_default();
-        let title = dialoguer::console::pad_str(&title, 30, dialoguer::console::Alignment::Left, Some("…"));
+        let title = dialoguer::console::pad_str(&title, title_width, dialoguer::console::Alignment::Left, Some("…"));
         bar.set_prefix(format!("{:<5} {title} {stage:<11}", plain(subject)));
         bar.set_message("");
     }

@@ -70,7 +70,9 @@ pub fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = 
     let mut table = Table::new();
     table.load_style(comfy_table::presets::NOTHING).add_row(heading);
     table.add_rows(rows.into_iter().map(|row| row.map(|cell| plain(&cell))));
-    table.column_iter_mut().for_each(|column| drop(column.set_padding((0, 2))));
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
     let mut lines = table.lines().map(|line| line.trim_end().to_owned() + "\n");
     lines.next().map(|heading| paint(BOLD, heading.trim_end()) + "\n").into_iter().chain(lines).collect()
 }

@@ -46,11 +46,21 @@ impl InFlight {
     }
 }
 
-pub fn verify(ws: &Workspace, subject: &Subject, watch: Watch) -> Result<CheckRun> {
+/// Which earlier results may stand in for a run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reuse {
+    Any,
+    /// For a worker's result: one that has looked at a failure and changed nothing is owed a second run.
+    Passes,
+}
+
+pub fn verify(ws: &Workspace, subject: &Subject, reuse: Reuse, watch: Watch) -> Result<CheckRun> {
     let (key, owner) = (key(subject)?, ws.owner()?);
     let turn = ws.checks_in_flight.turn(&key);
     let _turn = turn.lock();
-    if let Some(known) = ws.store.read(|db| db.known_check_run(&key, owner))? {
+    if let Some(known) = ws.store.read(|db| db.known_check_run(&key, owner))?
+        && (reuse == Reuse::Any || known.failure().is_none())
+    {
         return Ok(known);
     }
     let results = run_all(ws, subject, watch)?;
@@ -62,7 +72,7 @@ pub fn target_fails(ws: &Workspace, subject: &Subject, failed: &CheckRun, watch:
     let checks = &subject.target.repo.settings.checks;
     // A failed `setup` is in no list, and so comes before every check.
     let place = |run: &CheckRun| run.failure().map(|f| checks.iter().position(|check| check.to_string() == f.command));
-    let without = verify(ws, &Subject { commit: subject.base, ..subject.clone() }, watch)?;
+    let without = verify(ws, &Subject { commit: subject.base, ..subject.clone() }, Reuse::Any, watch)?;
     Ok(place(&without).is_some_and(|theirs| Some(theirs) <= place(failed)))
 }
 

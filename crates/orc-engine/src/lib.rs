@@ -16,6 +16,7 @@ mod recovery;
 mod store;
 mod sync;
 mod tree;
+mod views;
 mod work;
 pub mod workspace;
 

@@ -9,6 +9,8 @@ pub mod plan;
 pub mod policy;
 pub mod prompt;
 pub mod propose;
+pub mod reconcile;
+pub mod registry;
 pub mod suggest;
 pub mod task;
 pub mod text;

@@ -3,7 +3,9 @@
 use std::fmt::Write;
 
 use orc_engine::ops::cleanup::{self, Report, Request};
+use orc_engine::ops::evict::{Evicted, evict};
 use orc_engine::{Result, Workspace};
+use orc_model::names::Branch;
 use orc_model::text::{count, plain};
 
 use crate::args::Repos;
@@ -28,10 +30,21 @@ pub struct Args {
     /// Also delete the idle pooled trees, with their build caches
     #[arg(long)]
     pool: bool,
+    /// Move aside the orc plugin's single-repo files for this branch, which keep a workspace flow from starting
+    #[arg(long, requires = "flow", conflicts_with_all = ["per_repo", "force", "pool"])]
+    evict: bool,
 }
 
 pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
     let Args { per_repo, dry_run, force, pool, .. } = *args;
+    if let Some(branch) = args.flow.as_ref().filter(|_| args.evict) {
+        let repos = prompts::choosing_repos(ws, &args.repos.choice(), |choice| ws.choose(choice))?;
+        let verb = if dry_run { "would move aside" } else { "moved to" };
+        let line =
+            |evicted: &Evicted| plain(&format!("{}: {verb} {}\n", evicted.repo, path(&evicted.path, &ws.host().cwd)));
+        out.report(&evict(ws, &Branch::new(branch), &repos, dry_run)?, |all| all.iter().map(line).collect());
+        return Ok(Exit::Done);
+    }
     let report = prompts::choosing_repos(ws, &args.repos.choice(), |repos| {
         let request = Request { flow: args.flow.clone(), repos: repos.clone(), per_repo, dry_run, force, pool };
         live::watching(|watch| cleanup::cleanup(ws, &request, watch))

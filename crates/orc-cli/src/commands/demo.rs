@@ -51,6 +51,7 @@ pub fn run(host: &Host, args: Args, out: Out) -> Result<Exit> {
         Ok((started, ran, Some(land::land(ws, None, watch)?)))
     })?;
 
+    ws.refresh_views()?;
     let report = json!({ "dir": ws.root(), "scripted": args.agent.is_none(), "flow": started.flow.id, "run": ran, "land": landed });
     out.report(&report, |_| match &landed {
         None => format!("{}\nRun these in {folder}.", super::run::summary(&ran)),
@@ -69,7 +70,7 @@ pub fn run(host: &Host, args: Args, out: Out) -> Result<Exit> {
             let tries: String = tries.iter().map(line).collect();
             format!(
                 "{}\nTry next:\n{tries}\nThen, in a repo of your own: {}",
-                super::land::render(landed),
+                super::land::render(&landed.flow, &landed.repos),
                 command("orc init")
             )
         }

@@ -1,6 +1,7 @@
 //! `orc land`.
 
-use orc_engine::ops::land::{self, Report};
+use orc_engine::ops::land::{self, Landed};
+use orc_engine::records::Flow;
 use orc_engine::{Result, Workspace};
 use orc_model::names::Oid;
 
@@ -16,17 +17,17 @@ pub struct Args {
 pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
     out.report(&live::watching(|watch| land::land(ws, args.flow.as_deref(), watch))?, |report| {
         let cleanup = advice::command(format!("orc cleanup {}", word(report.flow.branch.as_str())));
-        format!("{}\nNothing was pushed. Next: {cleanup}", render(report))
+        format!("{}\nNothing was pushed. Next: {cleanup}", render(&report.flow, &report.repos))
     });
     Ok(Exit::Done)
 }
 
-pub fn render(report: &Report) -> String {
-    let name = paint(BOLD, &report.flow.branch);
-    if report.repos.is_empty() {
+pub fn render(flow: &Flow, repos: &[Landed]) -> String {
+    let name = paint(BOLD, &flow.branch);
+    if repos.is_empty() {
         return format!("{name} has nothing that its bases lack.\n");
     }
-    let rows = report.repos.iter().map(|landed| {
+    let rows = repos.iter().map(|landed| {
         [
             landed.repo.to_string(),
             landed.branch.to_string(),

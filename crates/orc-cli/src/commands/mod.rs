@@ -8,7 +8,9 @@ mod diff;
 mod init;
 mod land;
 mod log;
+mod plan;
 mod restore;
+mod resume;
 mod run;
 mod start;
 mod status;
@@ -18,10 +20,11 @@ use std::path::Path;
 
 use clap::Subcommand;
 use orc_engine::{Error, Host, Result, Workspace};
+use orc_model::text::plain;
 
 use crate::Exit;
 use crate::args::Cli;
-use crate::output::Out;
+use crate::output::{Out, WAITS, paint, tell};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -31,6 +34,8 @@ pub enum Command {
     Init(init::Args),
     /// Say which workspace or repo this is
     Context(context::Args),
+    /// Validate a plan
+    Plan(plan::Args),
     /// Start a flow: a branch and worktree in each repo, and tasks from a plan
     Start(start::Args),
     /// Add, list and change tasks
@@ -38,6 +43,8 @@ pub enum Command {
     Task(task::Args),
     /// Work through ready tasks with parallel workers
     Run(run::Args),
+    /// Carry a flow on from its phase, taking in edits to its plan
+    Resume(resume::Args),
     /// Show the flows, and what waits for you
     Status(status::Args),
     /// Show a task's history and its workers' output
@@ -59,20 +66,31 @@ pub fn run(Cli { global, command }: Cli) -> Result<Exit> {
         std::env::current_exe().map_err(|error| Error::failed("io", format!("cannot find orc itself: {error}")))?;
     let host = Host::new(global.dir.as_deref().unwrap_or(Path::new(".")), exe, std::env::vars_os())?;
     let out = Out { json: global.json };
-    let ws = || Workspace::open(host.clone());
     match command {
         Command::Demo(args) => demo::run(&host, args, out),
         Command::Init(args) => init::run(&host, &args, out),
         Command::Context(args) => context::run(&host, &args, out),
-        Command::Start(args) => start::run(&ws()?, args, global.yes, out),
-        Command::Task(args) => task::run(&ws()?, args, out),
-        Command::Run(args) => run::run(&ws()?, args, out),
-        Command::Status(args) => status::run(&ws()?, &args, out),
-        Command::Log(args) => log::run(&ws()?, &args, out),
-        Command::Diff(args) => diff::run(&ws()?, &args, out),
-        Command::Decide(args) => decide::run(&ws()?, &args, out),
-        Command::Land(args) => land::run(&ws()?, &args, out),
-        Command::Cleanup(args) => cleanup::run(&ws()?, &args, out),
-        Command::Restore(args) => restore::run(&ws()?, &args, out),
+        Command::Start(args) => in_workspace(host, |ws| start::run(ws, args, global.yes, out)),
+        Command::Task(args) => in_workspace(host, |ws| task::run(ws, args, out)),
+        Command::Run(args) => in_workspace(host, |ws| run::run(ws, args, out)),
+        Command::Plan(args) => in_workspace(host, |ws| plan::run(ws, &args, out)),
+        Command::Resume(args) => in_workspace(host, |ws| resume::run(ws, args, out)),
+        Command::Status(args) => in_workspace(host, |ws| status::run(ws, &args, out)),
+        Command::Log(args) => in_workspace(host, |ws| log::run(ws, &args, out)),
+        Command::Diff(args) => in_workspace(host, |ws| diff::run(ws, &args, out)),
+        Command::Decide(args) => in_workspace(host, |ws| decide::run(ws, &args, out)),
+        Command::Land(args) => in_workspace(host, |ws| land::run(ws, &args, out)),
+        Command::Cleanup(args) => in_workspace(host, |ws| cleanup::run(ws, &args, out)),
+        Command::Restore(args) => in_workspace(host, |ws| restore::run(ws, &args, out)),
     }
+}
+
+fn in_workspace(host: Host, run: impl FnOnce(&Workspace) -> Result<Exit>) -> Result<Exit> {
+    let ws = Workspace::open(host)?;
+    let result = run(&ws);
+    // The views can be made again, so the command has not failed for want of them.
+    if let Err(error) = ws.refresh_views() {
+        tell(format!("{} the files under .orc are out of date: {}", paint(WAITS, "note:"), plain(&error.message)));
+    }
+    result
 }

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use orc_engine::ops::status::{self, FlowReport, Report};
+use orc_engine::ops::status::{self, FlowReport, Foreign, Report};
 use orc_engine::records::Phase;
 use orc_engine::{Result, Workspace};
 use orc_model::task::Status;
+use orc_model::text::plain;
 
 use crate::output::{BOLD, DIM, Out, paint, path, word};
 use crate::{Exit, advice};
@@ -38,6 +39,12 @@ fn render(ws: &Workspace, report: &Report, named: bool) -> String {
     for flow in report.flows.iter().filter(|flow| named || !flow.worktrees.is_empty()) {
         let _ = writeln!(text, "{}", render_flow(ws, flow));
     }
+    for Foreign { session, .. } in report.plugin_sessions.iter().filter(|foreign| foreign.session.status != "completed")
+    {
+        let phase = session.phase.as_ref().map(|phase| format!(", phase {phase}")).unwrap_or_default();
+        let facts = plain(&format!("{}{phase}; the orc plugin's, in {}", session.status, session.repos.join(", ")));
+        let _ = writeln!(text, "{}  {facts}\n", paint(BOLD, &session.branch));
+    }
     if text.is_empty() && report.tasks.values().all(|count| *count == 0) {
         return "Nothing yet. `orc task add TITLE` adds a task, and `orc start BRANCH --plan FILE` starts a flow."
             .into();
@@ -50,15 +57,14 @@ fn render_flow(ws: &Workspace, FlowReport { flow, tasks, worktrees }: &FlowRepor
         format!("{}  {}, phase {}; tasks: {}\n", paint(BOLD, &flow.branch), flow.status, flow.phase, counts(tasks));
     for tree in worktrees {
         let place = paint(DIM, path(&tree.path, &ws.host().cwd));
-        let _ =
-            writeln!(text, "  {}: {} → {}  {place}", paint(anstyle::Style::new(), &tree.repo), tree.branch, tree.base);
+        let _ = writeln!(text, "  {}: {} → {}  {place}", plain(tree.repo.as_str()), tree.branch, tree.base);
     }
     let name = word(flow.branch.as_str());
     let next = match flow.phase {
         _ if worktrees.is_empty() => return text,
         Phase::Cleanup => format!("orc cleanup {name}"),
         _ if tasks.iter().all(|(status, count)| *status == Status::Closed || *count == 0) => format!("orc land {name}"),
-        _ => format!("orc run --flow {name}"),
+        _ => format!("orc resume {name}"),
     };
     text + &format!("  → {}\n", advice::command(next))
 }

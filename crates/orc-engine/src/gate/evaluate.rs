@@ -2,7 +2,7 @@
 
 use orc_model::names::{Branch, Oid, RepoName};
 
-use crate::checks::{self, Subject};
+use crate::checks::{self, Reuse, Subject};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::progress::{Stage, Watch};
@@ -59,7 +59,7 @@ pub fn evaluate<'a>(
         };
         let after: Vec<_> = before.iter().map(|needed| (needed.0, as_candidate(needed))).collect();
         let subject = Subject { target, commit: &candidate.commit, base: &candidate.from.commit, needs: &after };
-        let run = checks::verify(ws, &subject, watch)?;
+        let run = checks::verify(ws, &subject, Reuse::Any, watch)?;
         if let Some(result) = run.failure().cloned() {
             let already = checks::target_fails(ws, &Subject { needs: &before, ..subject }, &run, watch)?;
             return Ok(Err(Failure { repo: target.repo.name.clone(), branch: target.branch.clone(), result, already }));

@@ -77,14 +77,15 @@ impl Entry<'_> {
                 .settle(|_| Ok(Change::Close(Resolution::Done)), &format!("`{branch}` has this change already"));
         }
         let commit = repo.commit(&tree, &[&from.commit], &message(task, patch_set), Signature::User)?;
-        let candidate = Candidate { target, from, commit: commit.clone(), cargo: vec![(shipped.clone(), commit)] };
+        let candidate =
+            Candidate { target: target.clone(), from, commit: commit.clone(), cargo: vec![(shipped.clone(), commit)] };
         match evaluate(ws, vec![candidate], flow.as_ref(), |_| watch)? {
             Ok(cleared) => match journal::land(ws, turn, &cleared, None)? {
                 Landing::Made | Landing::Stale => Ok(None),
                 Landing::Waits(_, why) => self.settle(|_| Ok(Change::Hold(Reason::Checkout, why)), ""),
             },
             Err(failure) if failure.already => {
-                self.settle(|db| work::hold_for_target(db, task, &branch, &failure.result), "")
+                self.settle(|db| work::hold_for_target(db, task, &target, &failure.result), "")
             }
             Err(failure) => {
                 let why = failure.result.describe(&format!(" once merged with `{branch}`"));

@@ -3,6 +3,7 @@
 mod checkout;
 mod command;
 mod config;
+mod facts;
 mod history;
 mod landed;
 pub mod layout;

@@ -22,6 +22,8 @@ pub fn land(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> 
         return Err(Error::usage("flow_gone", format!("`{}` was abandoned", flow.branch))
             .hint("`orc restore` lists its saved work"));
     }
+    ws.require_config()?;
+    super::plan::mention_edits(ws, &flow, watch)?;
     let repos = crate::gate::land_flow(ws, &flow, watch)?;
     for part in flow.standing() {
         let (repo, path) = (ws.repo(&part.repo)?, ws.root().join(&part.worktree));

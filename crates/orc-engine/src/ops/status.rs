@@ -10,11 +10,15 @@ use super::start::Worktree;
 use crate::error::Result;
 use crate::records::{Flow, Scope, Task};
 use crate::store::Db;
+pub use crate::views::Foreign;
+use crate::views::foreign_sessions;
 use crate::workspace::Workspace;
 
 #[derive(Debug, Serialize)]
 pub struct Report {
     pub flows: Vec<FlowReport>,
+    /// The orc plugin's sessions, from the registries.
+    pub plugin_sessions: Vec<Foreign>,
     pub tasks: BTreeMap<Status, u32>,
     pub running: Vec<Task>,
     /// The tasks that wait for a person.
@@ -36,6 +40,7 @@ fn counts(db: &Db, scope: &Scope) -> Result<BTreeMap<Status, u32>> {
 pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
     let only = flow.map(|name| ws.flow(Some(name))).transpose()?;
     let scope = Scope { flow: only.as_ref().map(|flow| flow.id.clone()), ..Scope::default() };
+    let plugin_sessions = if only.is_none() { foreign_sessions(ws)? } else { Vec::new() };
     ws.store.read(|db| {
         let report = |flow: Flow| {
             let tasks = counts(db, &Scope { flow: Some(flow.id.clone()), ..Scope::default() })?;
@@ -47,6 +52,7 @@ pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
                 .into_iter()
                 .map(report)
                 .collect::<Result<_>>()?,
+            plugin_sessions,
             tasks: counts(db, &scope)?,
             running: db.tasks_in(Status::InProgress, &scope)?,
             attention: db.held_tasks(&scope)?,

@@ -63,7 +63,7 @@ pub fn add(ws: &Workspace, add: Add) -> Result<Task> {
 }
 
 /// A flow takes work only where it still has its branch.
-fn refuse_gone(flow: &Flow, repo: Option<&RepoName>) -> Result<()> {
+pub(super) fn refuse_gone(flow: &Flow, repo: Option<&RepoName>) -> Result<()> {
     if flow.status == FlowStatus::Abandoned || !flow.standing().any(|part| repo.is_none_or(|repo| part.repo == *repo)) {
         let place = repo.map(|repo| format!(" in `{repo}`")).unwrap_or_default();
         return Err(Error::usage("flow_gone", format!("the flow `{}` has no branch{place}", flow.branch))

@@ -1,5 +1,7 @@
 //! Flows, their parts in each repo, and each repo's recorded base.
 
+use std::path::{Path, PathBuf};
+
 use orc_model::names::{Branch, FlowId, Oid, Owner, RepoName};
 use orc_model::plan::Plan;
 use rusqlite::{Row, params};
@@ -106,9 +108,26 @@ impl Db<'_> {
         Ok(self.one("SELECT plan FROM flows WHERE id = ?", [id.as_str()], |row| row.get(0))?.flatten())
     }
 
-    pub fn set_plan_source(&self, id: &FlowId, path: &str, text: &str) -> Result<()> {
-        self.execute("UPDATE flows SET plan_source = ?, source_text = ? WHERE id = ?", [path, text, id.as_str()])
+    /// `path` is from the root, where it lies below that.
+    pub fn set_plan_source(&self, id: &FlowId, path: &Path, text: &str) -> Result<()> {
+        let path = path.to_string_lossy();
+        // A file serves the flow that read it last.
+        self.execute("UPDATE flows SET plan_source = NULL WHERE plan_source = ?", [&path])?;
+        self.execute("UPDATE flows SET plan_source = ?, source_text = ? WHERE id = ?", [&path, text, id.as_str()])
             .map(drop)
+    }
+
+    pub fn plan_source(&self, id: &FlowId) -> Result<Option<(PathBuf, String)>> {
+        let sql = "SELECT plan_source, source_text FROM flows WHERE id = ? AND plan_source IS NOT NULL";
+        self.one(sql, [id.as_str()], |row| Ok((row.name("plan_source")?, row.get("source_text")?)))
+    }
+
+    pub fn flows_behind_their_views(&self) -> Result<Vec<FlowId>> {
+        self.names("SELECT id FROM flows WHERE viewed < (SELECT max(events.id) FROM events WHERE flow = flows.id)", [])
+    }
+
+    pub fn set_viewed(&self, id: &FlowId, event: i64) -> Result<()> {
+        self.execute("UPDATE flows SET viewed = ? WHERE id = ?", params![event, id.as_str()]).map(drop)
     }
 
     fn select_flows(&self, condition: &str, params: impl rusqlite::Params) -> Result<Vec<Flow>> {
@@ -141,6 +160,7 @@ impl Db<'_> {
         let sql = "UPDATE flows SET status = ?1 WHERE id = ?2 AND status != ?1";
         if self.execute(sql, [&status.to_string(), id.as_str()])? > 0 {
             self.flow_event(id, "status", &status.to_string())?;
+            self.refresh_after_flow(id)?;
         }
         self.refresh_phase(id)
     }

@@ -1,7 +1,7 @@
 //! The edges between tasks, and which tasks they hold back.
 
 use orc_model::graph::find_cycle;
-use orc_model::names::TaskId;
+use orc_model::names::{FlowId, TaskId};
 use orc_model::task::Reason;
 use rusqlite::params;
 
@@ -43,11 +43,20 @@ impl Db<'_> {
         dependents.iter().try_for_each(|dependent| self.refresh(dependent))
     }
 
+    pub(super) fn refresh_after_flow(&self, flow: &FlowId) -> Result<()> {
+        let sql = "SELECT DISTINCT task FROM edges JOIN tasks ON id = depends_on WHERE flow = ?";
+        self.names::<TaskId>(sql, [flow.as_str()])?.iter().try_for_each(|dependent| self.refresh(dependent))
+    }
+
     /// Works out again whether the task waits, and whether it waits in vain.
     fn refresh(&self, id: &TaskId) -> Result<()> {
+        // Work on a flow's branch reaches tasks outside that flow only when the flow lands.
         let unmet: Option<(TaskId, bool)> = self.one(
-            "SELECT id, resolution IS 'rejected' AS rejected FROM edges JOIN tasks ON id = depends_on
-             WHERE task = ? AND kind = 'blocks' AND (status != 'closed' OR resolution = 'rejected')
+            "SELECT other.id, other.resolution IS 'rejected' OR flows.status IS 'abandoned' AS rejected
+             FROM edges JOIN tasks own ON own.id = edges.task JOIN tasks other ON other.id = depends_on
+             LEFT JOIN flows ON flows.id = other.flow AND other.flow IS NOT own.flow AND other.resolution = 'landed'
+             WHERE edges.task = ? AND kind = 'blocks'
+               AND (other.status != 'closed' OR other.resolution = 'rejected' OR flows.status != 'completed')
              ORDER BY rejected DESC LIMIT 1",
             [id.as_str()],
             |row| Ok((row.name("id")?, row.get("rejected")?)),
@@ -62,7 +71,7 @@ impl Db<'_> {
              WHERE id = ?3 AND status = 'open' AND coalesce(attention_code, ?1) = ?1 AND attention_message IS NOT ?2",
             params![
                 Reason::Dependency.to_string(),
-                rejected.map(|other| format!("it depends on {other}, which was rejected")),
+                rejected.map(|other| format!("it depends on {other}, which was rejected or given up")),
                 id.as_str()
             ],
         )

@@ -4,6 +4,7 @@ mod attempts;
 mod flows;
 mod graph;
 mod journal;
+mod moved;
 mod patch_sets;
 mod presence;
 pub mod records;
@@ -28,6 +29,8 @@ use crate::error::{Error, Result};
 use crate::files::{self, Lock};
 
 pub const FILE: &str = "orc.db";
+/// The key in `meta` of the root where the workspace was last seen.
+pub const ROOT: &str = "root";
 
 /// A released migration never changes; a new format is a new entry.
 const MIGRATIONS: &[M] = &[M::up(include_str!("schema-1.sql"))];
@@ -35,6 +38,7 @@ const MIGRATIONS: &[M] = &[M::up(include_str!("schema-1.sql"))];
 /// Only a write creates the file, so a command that merely looks leaves nothing behind.
 pub struct Store {
     dir: PathBuf,
+    root: Option<String>,
     connection: Mutex<Option<Connection>>,
 }
 
@@ -43,7 +47,12 @@ pub struct Db<'a>(&'a Connection);
 
 impl Store {
     pub fn at(dir: &Path) -> Self {
-        Self { dir: dir.into(), connection: Mutex::new(None) }
+        Self { dir: dir.into(), root: None, connection: Mutex::new(None) }
+    }
+
+    /// Has a new store note the root of its workspace.
+    pub fn of(self, root: &Path) -> Self {
+        Self { root: Some(root.to_string_lossy().into_owned()), ..self }
     }
 
     pub fn dir(&self) -> &Path {
@@ -103,6 +112,7 @@ impl Store {
             files::replace(&self.dir.join(".gitignore"), "*\n")?;
             connection.pragma_update(None, "journal_mode", "wal")?;
             migrate(&mut connection)?;
+            connection.execute("INSERT OR IGNORE INTO meta VALUES (?, ?)", rusqlite::params![ROOT, self.root])?;
         }
         connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
         Ok(connection)

@@ -23,6 +23,8 @@ CREATE TABLE flows (
     source_text TEXT,
     context TEXT NOT NULL,
     contract TEXT,
+    -- The last event that its views show.
+    viewed INTEGER NOT NULL DEFAULT 0,
     created_at TEXT NOT NULL,
     updated_at TEXT NOT NULL
 );

@@ -99,6 +99,19 @@ impl Db<'_> {
         Ok(id)
     }
 
+    /// Replaces what a worker is told of the task.
+    pub fn rewrite_task(&self, id: &TaskId, new: &NewTask) -> Result<()> {
+        self.execute(
+            "UPDATE tasks SET title = ?, description = ?, acceptance = ?, touchpoints = ?, agent = ?, updated_at = ? WHERE id = ?",
+            params![new.title, new.description, json(&new.acceptance), json(&new.touchpoints), new.agent, now(), id.as_str()],
+        )?;
+        self.event(id, "edited", &new.title)
+    }
+
+    pub fn set_slice(&self, id: &TaskId, slice: Option<u32>) -> Result<()> {
+        self.execute("UPDATE tasks SET slice = ? WHERE id = ?", params![slice, id.as_str()]).map(drop)
+    }
+
     fn select_tasks(&self, sql: &str, params: impl rusqlite::Params) -> Result<Vec<Task>> {
         let mut tasks = self.all(sql, params, task)?;
         for task in &mut tasks {

@@ -2,6 +2,7 @@
 
 mod lay;
 mod listing;
+mod moved;
 mod setup;
 mod snapshot;
 mod sweep;

@@ -1,16 +1,16 @@
 //! Checks a patch set and decides on it, or hands the decision to a person.
 
-use orc_model::names::Branch;
 use orc_model::policy::{self, Facts, Verdict};
 use orc_model::task::{Change, Reason};
 use orc_model::text::{count, headline};
 
 use super::{Ground, Leased};
-use crate::checks::{self, Subject};
+use crate::checks::{self, Reuse, Subject};
 use crate::error::Result;
 use crate::progress::Stage;
 use crate::records::{CheckResult, PatchSet, Step, Task};
 use crate::store::Db;
+use crate::sync::Target;
 use crate::workspace::Workspace;
 
 impl Leased<'_> {
@@ -18,11 +18,11 @@ impl Leased<'_> {
         let (ws, target) = (self.ws, &ground.target);
         self.watch.stage(Stage::Checks);
         let subject = Subject { target, commit: &patch_set.head, base: &patch_set.base, needs: &ground.needs };
-        let run = checks::verify(ws, &subject, self.watch)?;
+        let run = checks::verify(ws, &subject, Reuse::Passes, self.watch)?;
         ws.store.write(|db| db.attach_checks(patch_set, &run))?;
         if let Some(failed) = run.failure() {
             if checks::target_fails(ws, &subject, &run, self.watch)? {
-                return self.settle(|db| hold_for_target(db, self.task(), &target.branch, failed), "");
+                return self.settle(|db| hold_for_target(db, self.task(), target, failed), "");
             }
             let why = failed.describe("");
             return self.settle(|db| send_back(ws, db, self.task(), patch_set, &why), headline(&why));
@@ -58,7 +58,12 @@ pub fn send_back(ws: &Workspace, db: &Db, task: &Task, patch_set: &PatchSet, why
 }
 
 /// Sets the task's work aside, unblamed, to be checked again when the target may have been mended.
-pub fn hold_for_target(db: &Db, task: &Task, target: &Branch, failed: &CheckResult) -> Result<Change> {
+pub fn hold_for_target(db: &Db, task: &Task, target: &Target, failed: &CheckResult) -> Result<Change> {
     db.set_next_step(&task.id, Step::Check)?;
-    Ok(Change::Hold(Reason::Target, failed.describe(&format!(" on `{target}` already, without this task's change"))))
+    let Target { branch, base, .. } = target;
+    let mut why = failed.describe(&format!(" on `{branch}` already, without this task's change"));
+    if branch != base {
+        why += &format!("\nhint: mend it in the flow's worktree; if `{base}` has the fix, merge `{base}` there");
+    }
+    Ok(Change::Hold(Reason::Target, why))
 }

@@ -83,9 +83,11 @@ impl Place {
         let main = checkout.main();
         // The folder of a member may be a symlink to a repo that lies elsewhere; its git directory then says where from.
         let noted = main.noted_workspace();
+        let linked = crate::views::linked_roots(&main.root);
         let above_worktree = checkout.root.ancestors().find(|folder| folder.ends_with(STATE)).and_then(Path::parent);
         let folders = [above_worktree, main.root.parent(), checkout.root.parent(), noted.as_deref()];
-        for place in folders.into_iter().flatten().filter_map(Self::declared) {
+        for place in folders.into_iter().flatten().chain(linked.iter().map(PathBuf::as_path)).filter_map(Self::declared)
+        {
             if let Some(member) = place.members.iter().find(|member| member.common_dir == checkout.common_dir) {
                 return Self { here: Some((member.name.clone(), checkout.root.clone())), ..place };
             }

@@ -1,6 +1,8 @@
 //! A workspace: its repos, its configuration and its store.
 
 mod detect;
+mod keepsake;
+mod moved;
 mod select;
 mod settings;
 
@@ -53,7 +55,7 @@ impl Workspace {
         let host = Arc::new(host);
         let repo = |found| Repo::new(&host, found, config.repo(&found.name), config.run.git_timeout.0);
         let repos = place.members.iter().map(repo).collect();
-        let store = Store::at(&place.store_dir());
+        let store = Store::at(&place.store_dir()).of(&place.root);
         let ws = Self {
             place,
             config,
@@ -64,9 +66,16 @@ impl Workspace {
             presence: OnceLock::new(),
         };
         if ws.store.exists() {
+            ws.follow_move()?;
             crate::recovery::recover(&ws)?;
         }
         Ok(ws)
+    }
+
+    /// Brings the files under `.orc` up to date. A front end calls it after each operation.
+    pub fn refresh_views(&self) -> Result<()> {
+        self.keep_config()?;
+        crate::views::refresh(self)
     }
 
     pub fn host(&self) -> &Host {
@@ -153,7 +162,9 @@ impl Workspace {
     /// Makes a linked worktree for people at `path`, which is from the root.
     pub(crate) fn add_worktree(&self, repo: &Repo, path: &Path, branch: &Branch) -> Result<()> {
         repo.exclude(&format!("/{STATE}/"))?;
-        crate::files::replace(&self.place.state_dir().join(".gitignore"), "*\n")?;
+        if !self.place.lone {
+            crate::files::replace(&self.place.state_dir().join(".gitignore"), "*\n")?;
+        }
         repo.add_worktree(&self.root().join(path), branch).map(drop)
     }
 

@@ -77,8 +77,12 @@ fn implied_flow(ws: &Workspace) -> Result<Option<Flow>> {
 
 pub fn run(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Result<Report> {
     Agent::named(&ws.config, options.agent.as_ref().unwrap_or(&ws.config.run.agent))?;
+    ws.require_config()?;
     let since = ws.store.read(|db| db.last_event())?;
     if ws.store.exists() || options.keep_watching {
+        let mut flows = ws.store.read(|db| db.flows())?;
+        flows.retain(|flow| flow.is_live() && scope.flow.as_ref().is_none_or(|id| *id == flow.id));
+        flows.iter().try_for_each(|flow| super::plan::mention_edits(ws, flow, watch))?;
         scheduler::work_through(ws, scope, options, watch)?;
     }
     ws.store.read(|db| {

@@ -17,10 +17,13 @@ use crate::progress::Watch;
 use crate::records::{Scope, Step};
 use crate::store::{Lease, Presence};
 use crate::workspace::Workspace;
-use crate::{gate, recovery, work};
+use crate::{gate, recovery, views, work};
 
 /// Nothing announces that the user has committed the edit that was in a landing's way, so `--watch` looks again.
 const CHECKOUT_RETRY: Duration = Duration::from_secs(5);
+
+/// The views of a large flow take a while to write, so changes that come close together share one writing.
+const VIEWS_EVERY: Duration = Duration::from_secs(1);
 
 enum Done {
     Worker(TaskId),
@@ -41,6 +44,7 @@ struct Scheduler<'scope, 'env> {
     gate_turns: HashMap<RepoName, Instant>,
     /// The tasks that have been leased since anything last landed, and so have seen the present targets.
     up_to_date: HashSet<TaskId>,
+    views_written: Option<Instant>,
     fault: Option<Error>,
 }
 
@@ -60,6 +64,7 @@ pub fn work_through(ws: &Workspace, scope: &Scope, options: &Options, watch: Wat
             gates: HashMap::new(),
             gate_turns: HashMap::new(),
             up_to_date: HashSet::new(),
+            views_written: None,
             fault: None,
         };
         loop {
@@ -78,10 +83,11 @@ pub fn work_through(ws: &Workspace, scope: &Scope, options: &Options, watch: Wat
                     .chain(scheduler.gates.values())
                     .for_each(|c| c.cancel());
             }
+            let views_due = scheduler.refresh_views();
             match next {
                 Next::Finish if scheduler.workers.is_empty() && scheduler.gates.is_empty() => break,
-                Next::Finish => presence.wait(Some(watch.cancel).filter(|_| !stopping), None),
-                Next::Wait(limit) => presence.wait(Some(watch.cancel), limit),
+                Next::Finish => presence.wait(Some(watch.cancel).filter(|_| !stopping), views_due),
+                Next::Wait(limit) => presence.wait(Some(watch.cancel), limit.into_iter().chain(views_due).min()),
             }
         }
         scheduler.fault.map_or(Ok(()), Err)
@@ -109,6 +115,16 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
             Err(error) if error.code == "interrupted" => {}
             Err(error) => drop(self.fault.get_or_insert(error)),
         }
+    }
+
+    /// Writes the views, or says how long to put that off. A failure is reported when the command ends.
+    fn refresh_views(&mut self) -> Option<Duration> {
+        let early = self.views_written.and_then(|last| VIEWS_EVERY.checked_sub(last.elapsed()));
+        if early.is_none() && views::are_stale(self.ws) {
+            let _ = views::refresh(self.ws);
+            self.views_written = Some(Instant::now());
+        }
+        early
     }
 
     fn dispatch(&mut self) -> Result<Next> {

@@ -8,6 +8,7 @@ use orc_model::names::{Branch, FlowId, RepoName};
 use orc_model::suggest;
 use serde::Serialize;
 
+pub(super) use self::collision::own_plan;
 pub use self::collision::{Collision, Obstacle};
 use self::collision::{Site, Standing};
 use super::plan::{self, PlanFile};
@@ -17,7 +18,7 @@ use crate::progress::Watch;
 use crate::records::{Flow, Part, Scope, Task};
 use crate::store::Db;
 use crate::sync::{self, Target};
-use crate::workspace::Workspace;
+use crate::workspace::{STATE, Workspace};
 use crate::{files, parallel};
 
 /// A branch is a file to git, and its lock file needs five bytes more.
@@ -107,7 +108,7 @@ fn all_or_errors<T>(results: Vec<Result<T>>) -> Result<Vec<T>> {
 fn refuse_twin(db: &Db, branch: &Branch) -> Result<()> {
     if db.flows()?.iter().chain(&db.starting_flows()?).any(|flow| flow.is_live() && flow.branch == *branch) {
         return Err(Error::usage("flow_exists", format!("the flow `{branch}` is in progress already"))
-            .hint(format!("`orc run --flow {branch}` carries it on; `orc cleanup {branch} --force` gives it up")));
+            .hint(format!("`orc resume {branch}` carries it on; `orc cleanup {branch} --force` gives it up")));
     }
     Ok(())
 }
@@ -199,7 +200,7 @@ pub fn start(ws: &Workspace, survey: &Survey, on_collision: Option<OnCollision>,
     let owner = ws.owner()?;
     let id = ws.store.write(|db| {
         refuse_twin(db, &branch)?;
-        let folder = free_folder(ws, db, &branch, &parts)?;
+        let folder = free_folder(ws, db, &branch, &parts, survey.plan.as_ref())?;
         for part in &mut parts {
             part.worktree = Workspace::worktree_path(&part.repo, &folder);
             db.set_base(&part.repo, &part.base)?;
@@ -217,7 +218,7 @@ pub fn start(ws: &Workspace, survey: &Survey, on_collision: Option<OnCollision>,
     });
     let finished = all_or_errors(made).and_then(|_| {
         ws.store.write(|db| {
-            survey.plan.iter().try_for_each(|plan| plan::add_tasks(db, &id, plan))?;
+            survey.plan.iter().try_for_each(|plan| plan::apply(ws, db, &id, plan).map(drop))?;
             db.flow_started(&id)
         })
     });
@@ -232,16 +233,20 @@ pub fn start(ws: &Workspace, survey: &Survey, on_collision: Option<OnCollision>,
 }
 
 /// Two branches can have the same sanitised name, and a folder under `.orc` may be someone else's.
-fn free_folder(ws: &Workspace, db: &Db, branch: &Branch, parts: &[Part]) -> Result<String> {
+fn free_folder(ws: &Workspace, db: &Db, branch: &Branch, parts: &[Part], plan: Option<&PlanFile>) -> Result<String> {
     let flows = [db.flows()?, db.starting_flows()?].concat();
     let is_free = |folder: &String| {
         let has_it = |flow: &&Flow| flow.folder.eq_ignore_ascii_case(folder);
         let left_by_us = flows.iter().filter(has_it).all(|flow| flow.standing().next().is_none());
-        let state = ws.place.state_dir().join(folder);
+        let roots =
+            parts.iter().filter_map(|part| ws.repo(&part.repo).ok()).map(|repo| repo.root.as_path()).chain([ws.root()]);
+        // The plan may have been written where the flow will keep it.
+        let is_taken = |state: PathBuf| state.exists() && plan.is_none_or(|plan| !plan.path.starts_with(&state));
+        let taken = roots.map(|root| root.join(STATE).join(folder)).any(is_taken);
         let mut worktrees = parts.iter().map(|part| ws.root().join(Workspace::worktree_path(&part.repo, folder)));
         let reserved =
             ["logs", "running"].contains(&folder.as_str()) || folder.starts_with("orc.") || folder.ends_with(".lock");
-        left_by_us && !reserved && !state.exists() && worktrees.all(|path| path.symlink_metadata().is_err())
+        left_by_us && !reserved && !taken && worktrees.all(|path| path.symlink_metadata().is_err())
     };
     let numbered = (2..).map(|number| branch.with_suffix(number).sanitized());
     Ok([branch.sanitized()]

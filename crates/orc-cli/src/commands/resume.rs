@@ -1,0 +1,59 @@
+//! `orc resume`.
+
+use std::path::PathBuf;
+
+use orc_engine::ops::resume::{self, Report, Request};
+use orc_engine::{Result, Workspace};
+use orc_model::suggest::quoted;
+
+use super::run::{Workers, exit, summary};
+use crate::args::Repos;
+use crate::output::Out;
+use crate::{Exit, live};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A branch or id; not needed in the flow's worktree, or when only one is in progress
+    flow: Option<String>,
+    #[command(flatten)]
+    repos: Repos,
+    /// The plan from now on; by default, whichever copy of it you have edited
+    #[arg(long, value_name = "FILE")]
+    plan: Option<PathBuf>,
+    #[command(flatten)]
+    workers: Workers,
+}
+
+pub fn run(ws: &Workspace, args: Args, out: Out) -> Result<Exit> {
+    let request =
+        Request { flow: args.flow, repos: args.repos.choice(), plan: args.plan, options: args.workers.options() };
+    let report = live::watching(|watch| resume::resume(ws, &request, watch))?;
+    out.report(&report, render);
+    Ok(exit(&report.run))
+}
+
+fn render(report: &Report) -> String {
+    let mut text = String::new();
+    if let Some(plan) = &report.plan {
+        let kinds = [
+            ("added", &plan.added),
+            ("changed", &plan.changed),
+            ("removed", &plan.removed),
+            ("left closed", &plan.stay_closed),
+        ];
+        let changes: Vec<_> = kinds
+            .iter()
+            .filter(|(_, ids)| !ids.is_empty())
+            .map(|(what, ids)| format!("{what} {}", quoted(*ids)))
+            .collect();
+        text += &format!(
+            "The plan was edited: {}.\n",
+            if changes.is_empty() { "the same slices".into() } else { changes.join("; ") }
+        );
+    }
+    if report.landed.is_empty() {
+        text + &summary(&report.run)
+    } else {
+        text + &super::land::render(&report.flow, &report.landed)
+    }
+}

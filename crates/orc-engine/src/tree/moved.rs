@@ -1,0 +1,37 @@
+//! Lets a slot with unsaved work find its repo again after that has moved.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use orc_model::names::RepoName;
+
+use super::Slot;
+use crate::error::{IoContext, Result};
+use crate::files;
+
+impl Slot {
+    pub fn follow_move(&self, old_root: &Path, new_root: &Path, renamed: Option<&(RepoName, &RepoName)>) -> Result<()> {
+        for folder in [self.path.clone(), self.own("control")] {
+            let Some((old, new)) = renamed.map(|(old, new)| (folder.join(old.as_str()), folder.join(new.as_str())))
+            else {
+                break;
+            };
+            if old.exists() && !new.exists() {
+                std::fs::rename(&old, new).at("rename", &old)?;
+            }
+        }
+        let walk = ignore::WalkBuilder::new(self.own(""))
+            .standard_filters(false)
+            .filter_entry(|entry| entry.file_name() != "tmp")
+            .build();
+        for entry in walk.flatten().filter(|entry| entry.path().ends_with("objects/info/alternates")) {
+            let borrowed = files::read(entry.path())?.unwrap_or_default();
+            if let Some(rest) =
+                borrowed.strip_prefix(old_root.as_os_str().as_bytes()).filter(|rest| rest.starts_with(b"/"))
+            {
+                files::replace(entry.path(), [new_root.as_os_str().as_bytes(), rest].concat())?;
+            }
+        }
+        Ok(())
+    }
+}

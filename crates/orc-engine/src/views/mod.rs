@@ -1,0 +1,102 @@
+//! The files under `.orc` that show the store to people and to the orc plugin. Each can be made again from the store.
+
+mod link;
+mod pages;
+mod registry;
+
+use std::path::{Path, PathBuf};
+
+pub use self::link::linked_roots;
+pub use self::registry::{Foreign, evict, foreign_sessions};
+use crate::error::Result;
+use crate::files::{self, Lock};
+use crate::records::{Event, Flow, Scope, Task};
+use crate::workspace::{STATE, Workspace};
+
+/// A flow as it stood at one moment.
+struct View {
+    flow: Flow,
+    plan: Option<String>,
+    tasks: Vec<Task>,
+    events: Vec<Event>,
+}
+
+/// The folder of a flow's pages, under the root of a workspace or of a member.
+fn pages_dir(root: &Path, flow: &Flow) -> PathBuf {
+    root.join(STATE).join(&flow.folder).join("files")
+}
+
+/// The one view that people edit, and that is therefore never overwritten unread.
+pub fn plan_path(ws: &Workspace, flow: &Flow) -> PathBuf {
+    pages_dir(ws.root(), flow).join("plan.md")
+}
+
+/// Writes the views that are out of date, or gone.
+pub fn refresh(ws: &Workspace) -> Result<()> {
+    if !ws.store.exists() || stale(ws)?.is_empty() {
+        return Ok(());
+    }
+    let _alone = Lock::wait(&ws.store.dir().join("views.lock"))?;
+    let flows = stale(ws)?;
+    let (views, as_of) = ws.store.read(|db| {
+        let view = |flow: &Flow| {
+            let tasks = db.tasks(&Scope { flow: Some(flow.id.clone()), ..Scope::default() }, true)?;
+            Ok(View {
+                flow: db.flow(&flow.id)?,
+                plan: db.plan_text(&flow.id)?,
+                tasks,
+                events: db.events_of_flow(&flow.id)?,
+            })
+        };
+        Ok((flows.iter().map(view).collect::<Result<Vec<_>>>()?, db.last_event()?))
+    })?;
+    if ws.place.lone {
+        ws.repos().iter().try_for_each(|repo| repo.exclude(&format!("/{STATE}/")))?;
+    }
+    registry::write(ws, &views)?;
+    views.iter().try_for_each(|view| write_pages(ws, view))?;
+    ws.store.write(|db| views.iter().try_for_each(|view| db.set_viewed(&view.flow.id, as_of)))
+}
+
+pub fn are_stale(ws: &Workspace) -> bool {
+    ws.store.read(|db| db.flows_behind_their_views()).is_ok_and(|flows| !flows.is_empty())
+}
+
+fn stale(ws: &Workspace) -> Result<Vec<Flow>> {
+    let (mut flows, behind) = ws.store.read(|db| Ok((db.flows()?, db.flows_behind_their_views()?)))?;
+    let has_registry = ws.place.state_dir().join(registry::FILE).exists();
+    let is_gone = |flow: &Flow| {
+        let members = flow.standing().filter_map(|part| ws.repo(&part.repo).ok()).map(|repo| repo.root.as_path());
+        let mut roots = members.chain(flow.standing().next().map(|_| ws.root()));
+        roots.any(|root| !pages_dir(root, flow).join(pages::CHECKPOINT).exists())
+    };
+    flows.retain(|flow| !has_registry || behind.contains(&flow.id) || is_gone(flow));
+    Ok(flows)
+}
+
+fn write_pages(ws: &Workspace, view: &View) -> Result<()> {
+    let flow = &view.flow;
+    for part in flow.parts.iter().filter(|_| !ws.place.lone) {
+        let Ok(repo) = ws.repo(&part.repo) else { continue };
+        let folder = pages_dir(&repo.root, flow);
+        if !part.cleaned {
+            link::write(ws, repo, flow)?;
+            pages::write(&folder, view, Some(part))?;
+        } else if link::remove(repo, flow)? {
+            pages::remove(&folder, &repo.root)?;
+        }
+    }
+    let (folder, plan) = (pages_dir(ws.root(), flow), plan_path(ws, flow));
+    if flow.standing().next().is_some() {
+        view.plan.iter().filter(|_| !plan.exists()).try_for_each(|text| files::replace(&plan, text))?;
+        return pages::write(&folder, view, None);
+    }
+    // A later flow may have the folder by now.
+    if pages::are_of(&folder, flow)? {
+        if files::read(&plan)?.as_deref() == view.plan.as_deref().map(str::as_bytes) {
+            files::remove(&plan)?;
+        }
+        pages::remove(&folder, ws.root())?;
+    }
+    Ok(())
+}

@@ -1,0 +1,31 @@
+//! Keeps a copy of `orc.toml`. Where that file is untracked, `git clean` deletes it, and with it the checks.
+
+use std::path::PathBuf;
+
+use super::{CONFIG, Workspace};
+use crate::error::{Error, Result};
+use crate::files;
+
+impl Workspace {
+    fn config_copy(&self) -> PathBuf {
+        self.store.dir().join("orc.toml.last")
+    }
+
+    pub(super) fn keep_config(&self) -> Result<()> {
+        let text = files::read(&self.root().join(CONFIG))?.filter(|_| self.store.exists());
+        text.map_or(Ok(()), |text| files::replace(&self.config_copy(), text))
+    }
+
+    /// Refuses to land anything without the configuration that the workspace has had.
+    pub(crate) fn require_config(&self) -> Result<()> {
+        let (path, copy) = (self.root().join(CONFIG), self.config_copy());
+        if !path.exists() && copy.exists() {
+            return Err(Error::usage("config_missing", format!("{} is gone, and with it the checks", path.display()))
+                .hint(format!(
+                    "its last content is in {}: copy that back, or delete it to go on without",
+                    copy.display()
+                )));
+        }
+        self.keep_config()
+    }
+}

@@ -1,0 +1,159 @@
+//! `orc.json`, a file that orc shares with the orc plugin: reads every shape of it, and changes only its own part.
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+pub const VERSION: u64 = 2;
+
+/// The plugin's phases, which it counts from 1.
+pub const PHASES: [&str; 9] = ["triage", "rfc", "plan", "start", "implement", "qa", "ship", "address", "cleanup"];
+
+#[derive(Clone, Debug, Default)]
+pub struct Registry(Map<String, Value>);
+
+/// An entry of any shape, in one vocabulary.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Session {
+    pub id: String,
+    pub branch: String,
+    pub status: String,
+    pub phase: Option<String>,
+    pub repos: Vec<String>,
+    /// `repo`, `workspace`, or `workspace-member` for a mere pointer to a workspace's entry.
+    pub scope: String,
+    #[serde(skip)]
+    pub folder: String,
+}
+
+fn text<'a>(entry: &'a Value, keys: &[&str]) -> Option<&'a str> {
+    keys.iter().find_map(|key| entry.get(key)?.as_str())
+}
+
+fn id(entry: &Value) -> Option<&str> {
+    text(entry, &["session_id", "sessionId"])
+}
+
+impl Registry {
+    /// `None` when the bytes are no registry.
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        let fields: Map<_, _> = serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)).ok()?;
+        fields.get("sessions").is_none_or(Value::is_array).then_some(Self(fields))
+    }
+
+    /// 0 for the shapes that came before there were versions, or that count in another way.
+    pub fn version(&self) -> u64 {
+        self.0.get("schemaVersion").and_then(Value::as_u64).unwrap_or(0)
+    }
+
+    pub fn sessions(&self) -> Vec<Session> {
+        let session = |entry: &Value| {
+            let branch = text(entry, &["gitBranch", "branch"])?;
+            let phase = ["current_phase", "phase"].iter().find_map(|key| entry.get(key));
+            let is_flow = text(entry, &["command"]).is_none_or(|command| command == "flow");
+            let named = |number: u64| PHASES.get(usize::try_from(number).ok()?.checked_sub(1)?).filter(|_| is_flow);
+            let repos = entry.get("repos").and_then(Value::as_array).into_iter().flatten();
+            Some(Session {
+                id: id(entry).unwrap_or(branch).into(),
+                branch: branch.into(),
+                status: text(entry, &["status"]).unwrap_or("in_progress").into(),
+                phase: phase.filter(|phase| !phase.is_null()).map(|phase| {
+                    let name = phase.as_str().or_else(|| named(phase.as_u64()?).copied());
+                    name.map_or_else(|| phase.to_string(), Into::into)
+                }),
+                repos: repos.filter_map(Value::as_str).map(Into::into).collect(),
+                scope: text(entry, &["scope"]).unwrap_or("repo").into(),
+                folder: crate::names::sanitize(text(entry, &["branchSanitized", "branch"]).unwrap_or(branch)),
+            })
+        };
+        self.0.get("sessions").and_then(Value::as_array).into_iter().flatten().filter_map(session).collect()
+    }
+
+    /// Sets top-level fields. Entries of `repos` are matched by name, so that what others added to them stays.
+    pub fn set_header(&mut self, mut header: Value) {
+        let old = self.0.get("repos").and_then(Value::as_array).cloned().unwrap_or_default();
+        for repo in header.get_mut("repos").and_then(Value::as_array_mut).into_iter().flatten() {
+            if let Some(mut known) = old.iter().find(|known| known["name"] == repo["name"]).cloned() {
+                overlay(&mut known, repo.take());
+                *repo = known;
+            }
+        }
+        self.0.insert("schemaVersion".into(), VERSION.into());
+        self.0.extend(header.as_object().cloned().unwrap_or_default());
+    }
+
+    /// Lays `fields` over the entry with the same id. `defaults` fill in only what that entry lacks.
+    pub fn put(&mut self, fields: Value, defaults: &Value) {
+        let sessions = self.entries();
+        let index = sessions.iter().position(|entry| id(entry) == id(&fields)).unwrap_or_else(|| {
+            sessions.push(Value::Null);
+            sessions.len() - 1
+        });
+        let before = sessions[index].clone();
+        overlay(&mut sessions[index], fields.clone());
+        for layer in [defaults.clone(), before, fields] {
+            overlay(&mut sessions[index], layer);
+        }
+    }
+
+    pub fn remove(&mut self, session: &str) {
+        self.entries().retain(|entry| id(entry) != Some(session));
+    }
+
+    fn entries(&mut self) -> &mut Vec<Value> {
+        let sessions = self.0.entry("sessions").or_insert_with(|| Value::Array(Vec::new()));
+        sessions.as_array_mut().expect("`parse` admits only an array")
+    }
+
+    pub fn render(&self) -> String {
+        format!("{:#}\n", Value::Object(self.0.clone()))
+    }
+}
+
+fn overlay(under: &mut Value, over: Value) {
+    match (under, over) {
+        (_, Value::Null) => {}
+        (Value::Object(under), Value::Object(over)) => {
+            for (key, value) in over {
+                overlay(under.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (under, over) => *under = over,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn only(registry: &Value) -> Session {
+        Registry::parse(registry.to_string().as_bytes()).unwrap().sessions().remove(0)
+    }
+
+    #[test]
+    fn the_three_shapes_read_alike() {
+        let old = json!({"sessions": [{"session_id": "A", "branch": "feat/x", "current_phase": 5}]});
+        let second = json!({"schemaVersion": 2, "sessions": [
+            {"session_id": "A", "scope": "repo", "branch": "feat/x", "branchSanitized": "feat-x", "current_phase": 5}]});
+        let newest = json!({"schema": 1, "sessions": [
+            {"sessionId": "A", "gitBranch": "feat/x", "branch": "feat-x", "phase": 5, "totalPhases": 9}]});
+        let session = only(&old);
+        assert_eq!((session.scope.as_str(), session.folder.as_str()), ("repo", "feat-x"));
+        assert_eq!(session.phase.as_deref(), Some("implement"));
+        assert_eq!([only(&second), only(&newest)], [session.clone(), session]);
+    }
+
+    #[test]
+    fn an_update_keeps_what_others_wrote() {
+        let before =
+            json!({"theirs": 1, "sessions": [{"session_id": "A", "status": "old", "mine": true, "links": [1]}]});
+        let mut registry = Registry::parse(before.to_string().as_bytes()).unwrap();
+        registry.put(json!({"session_id": "A", "status": "new"}), &json!({"links": [], "url": null}));
+        let entry = json!({"session_id": "A", "status": "new", "mine": true, "links": [1], "url": null});
+        assert_eq!(
+            serde_json::from_str::<Value>(&registry.render()).unwrap(),
+            json!({"theirs": 1, "sessions": [entry]})
+        );
+    }
+}
