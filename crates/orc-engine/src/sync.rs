@@ -39,6 +39,13 @@ impl<'a> Target<'a> {
         }
     }
 
+    pub fn of_task(ws: &Workspace, repo: &'a Repo, task: &Task, flow: Option<&Flow>, cancel: &Cancel) -> Result<Self> {
+        match (&task.base, flow) {
+            (Some(base), None) => Ok(Self::on_base(repo, base)),
+            _ => Self::of(ws, repo, flow, cancel),
+        }
+    }
+
     /// Merges in what was last fetched. No ref moves, and no local commit is rewritten.
     pub fn synced(&self, signature: Signature) -> Result<Synced> {
         let Self { repo, branch, base } = self;

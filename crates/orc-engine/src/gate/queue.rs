@@ -63,7 +63,7 @@ impl Entry<'_> {
     fn land(&self, repo: &Repo, turn: &Turn) -> Result<Option<String>> {
         let Self { ws, task, shipped, watch } = *self;
         let (patch_set, flow) = (shipped.patch_set(), sync::flow_of(ws, task)?);
-        let target = Target::of(ws, repo, flow.as_ref(), watch.cancel)?;
+        let target = Target::of_task(ws, repo, task, flow.as_ref(), watch.cancel)?;
         let (from, branch) = (target.synced(Signature::User)?, target.branch.clone());
         let tree = match repo.transplant(&patch_set.base, &patch_set.head, &from.commit)? {
             Merge::Clean(tree) => tree,

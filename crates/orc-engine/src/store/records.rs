@@ -26,6 +26,12 @@ pub struct Task {
     pub touchpoints: Vec<String>,
     pub slice: Option<u32>,
     pub agent: Option<String>,
+    /// The branch that it lands on outside a flow, where that is not its repo's base.
+    pub base: Option<Branch>,
+    /// Free keys and values, as beads have them.
+    pub metadata: serde_json::Map<String, serde_json::Value>,
+    pub created_at: String,
+    pub updated_at: String,
     pub attempts: u32,
     /// Its latest work.
     pub patch_set: Option<PatchSetId>,

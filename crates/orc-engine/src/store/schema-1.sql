@@ -59,6 +59,9 @@ CREATE TABLE tasks (
     slice INTEGER,
     parent TEXT REFERENCES tasks (id),
     agent TEXT,
+    -- The branch that it lands on outside a flow, where that is not its repo's base.
+    base TEXT,
+    metadata TEXT NOT NULL,
     status TEXT NOT NULL DEFAULT 'open',
     resolution TEXT,
     attention_code TEXT,

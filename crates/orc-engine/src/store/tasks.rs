@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use orc_model::names::{FlowId, Owner, PatchSetId, RepoName, TaskId};
+use orc_model::names::{Branch, FlowId, Owner, PatchSetId, RepoName, TaskId};
 use orc_model::task::{Attention, Change, Reason, State, Status};
 use rusqlite::{Row, params};
 
@@ -13,6 +13,11 @@ use crate::error::{Error, Result};
 
 #[derive(Clone, Debug, Default)]
 pub struct NewTask {
+    /// By default the next of orc's own ids.
+    pub id: Option<TaskId>,
+    pub parent: Option<TaskId>,
+    pub base: Option<Branch>,
+    pub metadata: serde_json::Map<String, serde_json::Value>,
     pub title: String,
     pub description: String,
     pub acceptance: Vec<String>,
@@ -63,6 +68,10 @@ fn task(row: &Row) -> rusqlite::Result<Task> {
         touchpoints: row.json("touchpoints")?,
         slice: row.get("slice")?,
         agent: row.get("agent")?,
+        base: row.maybe("base")?,
+        metadata: row.json("metadata")?,
+        created_at: row.get("created_at")?,
+        updated_at: row.get("updated_at")?,
         attempts: row.get("attempts")?,
         patch_set: row.maybe("patch_set")?,
         waiting: row.get("waiting")?,
@@ -73,14 +82,14 @@ fn task(row: &Row) -> rusqlite::Result<Task> {
 
 impl Db<'_> {
     pub fn add_task(&self, new: &NewTask) -> Result<TaskId> {
-        let mut id: TaskId = self.next_id("t")?;
-        while self.find_task(&id)?.is_some() {
+        let mut id = new.id.clone().map_or_else(|| self.next_id("t"), Ok)?;
+        while new.id.is_none() && self.find_task(&id)?.is_some() {
             id = self.next_id("t")?;
         }
         self.execute(
             "INSERT INTO tasks (id, title, description, acceptance, touchpoints, priority, repo, flow, slice, agent,
-                                created_at, updated_at)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?11, ?11)",
+                                parent, base, metadata, created_at, updated_at)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?14, ?14)",
             params![
                 id.as_str(),
                 new.title,
@@ -92,6 +101,9 @@ impl Db<'_> {
                 new.flow.as_ref().map(FlowId::as_str),
                 new.slice,
                 new.agent,
+                new.parent.as_ref().map(TaskId::as_str),
+                new.base.as_ref().map(Branch::as_str),
+                json(&new.metadata),
                 now()
             ],
         )?;

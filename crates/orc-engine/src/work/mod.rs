@@ -95,7 +95,7 @@ impl Leased<'_> {
         unsaved.into_iter().try_for_each(|attempt| salvage(ws, &attempt))?;
 
         repo.fetch(cancel)?;
-        let target = Target::of(ws, repo, self.flow.as_ref(), cancel)?;
+        let target = Target::of_task(ws, repo, self.task(), self.flow.as_ref(), cancel)?;
         let base = target.synced(Signature::Orc)?.commit;
         let ground = Ground { target, base, needs: sync::needs(ws, repo, self.flow.as_ref(), cancel)? };
         let previous =

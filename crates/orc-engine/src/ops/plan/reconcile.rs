@@ -115,6 +115,7 @@ pub fn apply(ws: &Workspace, db: &Db, flow: &FlowId, file: &PlanFile) -> Result<
             flow: Some(flow.clone()),
             slice: Some(slice.number),
             agent: slice.agent.clone(),
+            ..NewTask::default()
         };
         let Some(task) = task else {
             crate::ops::task::refuse_gone(&standing, Some(&slice.repo))?;
