@@ -5,6 +5,7 @@ mod cleanup;
 mod context;
 mod decisions;
 mod demo;
+mod encodings;
 mod fixtures;
 mod flows;
 mod follow;

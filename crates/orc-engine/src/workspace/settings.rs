@@ -68,8 +68,13 @@ pub fn read_text(path: &Path) -> Result<String> {
             .map(str::to_owned)
             .map_err(|error| bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count()),
     };
-    text.and_then(|text| if text.contains('\0') { Err(1) } else { Ok(text) }).map_err(|line| {
-        Error::usage("unreadable", format!("{}, line {line}: this is not UTF-8 text", path.display()))
-            .hint("save the file as UTF-8")
-    })
+    let unreadable =
+        |line: usize, what: &str| Error::usage("unreadable", format!("{}, line {line}: {what}", path.display()));
+    let text = text.map_err(|line| unreadable(line, "this is not UTF-8 text").hint("save the file as UTF-8"))?;
+    match text.split('\n').position(|line| line.contains('\0')) {
+        Some(index) => {
+            Err(unreadable(index + 1, "there is a NUL character").hint("remove it, or save the file as UTF-8"))
+        }
+        None => Ok(text),
+    }
 }

@@ -8,6 +8,13 @@ use crate::suggest;
 
 const MAX_BYTES: usize = 1 << 20;
 
+/// Where the keys go that are most often put in the wrong table, or in none.
+const HOMES: &[(&str, &[&str])] = &[
+    ("[run]", &["agent", "workers", "attempts", "timeout"]),
+    ("[repo] or [repos.NAME]", &["checks", "setup", "base", "cache", "needs"]),
+    ("[gate]", &["approval", "protected"]),
+];
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Invalid {
     pub line: usize,
@@ -76,13 +83,28 @@ fn explain(message: &str, line: usize, source: &str) -> Invalid {
     if let Some((_, noun)) = unknown.iter().find(|(start, _)| message.starts_with(start))
         && let Some(typed) = names.next()
     {
-        let hint = Some(suggest::hint(typed, names));
+        let home = HOMES.iter().find(|(_, keys)| *noun == "key" && keys.contains(&typed));
+        let hint = Some(match home {
+            Some((table, _)) => format!("`{typed}` belongs under {table}"),
+            None if source.trim_start().starts_with("[repo.") => format!("one repo's table is [repos.{typed}]"),
+            None => suggest::hint(typed, names),
+        });
         return Invalid { line, message: format!("unknown {noun} `{typed}`"), hint };
     }
     let hint = if source.contains(['“', '”', '‘', '’']) {
         Some("use straight quotes".to_owned())
     } else if source.contains('\u{a0}') {
         Some("the line has a non-breaking space; type a plain one".to_owned())
+    } else if source.starts_with("```") {
+        Some("remove the Markdown code fence".to_owned())
+    } else if source.trim_start().starts_with("[[") {
+        Some("a table takes single brackets, as in [repos.NAME]".to_owned())
+    } else if source.contains('\\') && (message.contains("escape") || message.contains("unicode")) {
+        Some("a backslash stands for itself only in 'single quotes'".to_owned())
+    } else if message.contains("string") && message.contains("expected a nonzero") {
+        Some("write the number without quotes".to_owned())
+    } else if message.contains("expected a string") || message.contains("must be quoted") {
+        Some("put the value in \"quotes\"".to_owned())
     } else if message.contains("expected a sequence") {
         Some("this key takes a list: put the value in [brackets]".to_owned())
     } else {
@@ -109,6 +131,34 @@ mod tests {
         {
             assert_eq!(Layer::parse(bad).unwrap_err().line, 2, "{bad}");
         }
+    }
+
+    #[test]
+    fn a_usual_slip_is_told_how_to_mend_it() {
+        for (text, hint) in [
+            ("checks = ['make']", "under [repo]"),
+            ("[repo]\nworkers = 2", "under [run]"),
+            ("[repo.ui]\nbase = 'main'", "[repos.ui]"),
+            ("[[repos]]\nname = 'ui'", "single brackets"),
+            ("```toml\n[run]\n```", "code fence"),
+            ("[run]\nworkers = '4'", "without quotes"),
+            ("[run]\nagent = claude", "in \"quotes\""),
+            ("[run]\nagent =\u{a0}'claude'", "non-breaking"),
+            ("[agents.mine]\nenv = { RETRIES = 2 }", "in \"quotes\""),
+            ("[repo]\nsetup = \"grep \\d\"", "single quotes"),
+        ] {
+            let invalid = Layer::parse(text).unwrap_err();
+            assert!(invalid.hint.as_ref().is_some_and(|given| given.contains(hint)), "{text}: {invalid:?}");
+        }
+    }
+
+    #[test]
+    fn a_pattern_that_would_protect_nothing_is_refused() {
+        for pattern in ["", ".", " db", "!db/keep.sql", r"db\migrations", r"db\**"] {
+            let invalid = Layer::parse(&format!("[gate]\nprotected = ['{pattern}']")).unwrap_err();
+            assert!(invalid.line == 2 && invalid.message.contains("match nothing"), "{pattern}: {invalid:?}");
+        }
+        Layer::parse(r"gate.protected = ['pages/\[id\].ts']").unwrap();
     }
 
     #[test]

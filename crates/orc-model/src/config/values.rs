@@ -88,22 +88,41 @@ pub struct Patterns {
 }
 
 impl TryFrom<Vec<String>> for Patterns {
-    type Error = globset::Error;
+    type Error = String;
 
     fn try_from(written: Vec<String>) -> Result<Self, Self::Error> {
         let mut set = GlobSetBuilder::new();
         for pattern in &written {
             let pattern = pattern.trim_end_matches('/');
+            if let Some(why) = never_matches(pattern) {
+                return Err(format!("the pattern `{pattern}` would match nothing: {why}"));
+            }
             let anchored = if pattern.contains('/') {
                 pattern.trim_start_matches("./").trim_start_matches('/').to_owned()
             } else {
                 format!("**/{pattern}")
             };
             for glob in [format!("{anchored}/**"), anchored] {
-                set.add(GlobBuilder::new(&glob).literal_separator(true).build()?);
+                set.add(GlobBuilder::new(&glob).literal_separator(true).build().map_err(|error| error.to_string())?);
             }
         }
-        Ok(Self { written, set: set.build()? })
+        Ok(Self { written, set: set.build().map_err(|error| error.to_string())? })
+    }
+}
+
+/// A pattern that is valid but matches nothing would leave files unprotected without a word.
+fn never_matches(pattern: &str) -> Option<&'static str> {
+    if matches!(pattern.trim(), "" | ".") {
+        Some("name a path, or write `**` for every file")
+    } else if pattern.trim() != pattern {
+        Some("remove the space around it")
+    } else if pattern.starts_with('!') {
+        Some("there are no exceptions with `!`; list what should match")
+    } else if pattern.split('\\').skip(1).any(|rest| rest.starts_with(char::is_alphanumeric) || rest.starts_with("**"))
+    {
+        Some("write `/` between folders")
+    } else {
+        None
     }
 }
 

@@ -88,6 +88,13 @@ fn the_editor_makes_no_difference() {
 }
 
 #[test]
+fn what_cannot_be_seen_hides_no_slice() {
+    for unseen in ["\x1b[1;32m", "\u{200b}", "\u{feff}"] {
+        assert_eq!(read(&SSO.replace("\n#", &format!("\n{unseen}#"))), read(SSO), "{unseen:?}");
+    }
+}
+
+#[test]
 fn a_lone_repo_goes_without_saying() {
     let plan = parse("# Task: SSO\n## Task list\n### Task 1: .env in C#", &[RepoName::new("app")]).unwrap();
     assert_eq!(plan.title.as_deref(), Some("Task: SSO"));
