@@ -19,10 +19,10 @@ pub fn cancelled() -> Error {
 
 fn answered<T>(ask: impl FnOnce(&ColorfulTheme) -> dialoguer::Result<Option<T>>) -> Result<T> {
     // The prompt turns Ctrl-C into a signal, which would otherwise end orc with the cursor still hidden.
-    let _handler = orc_engine::Cancel::on_signals()?;
+    let signals = orc_engine::Cancel::on_signals()?;
     let answer = ask(&ColorfulTheme::default());
     let _ = Term::stderr().show_cursor();
-    answer.ok().flatten().ok_or_else(cancelled)
+    answer.ok().flatten().filter(|_| !signals.is_cancelled()).ok_or_else(cancelled)
 }
 
 /// The value of the chosen option.
@@ -37,8 +37,13 @@ pub fn confirm(question: &str) -> Result<bool> {
     answered(|theme| Confirm::with_theme(theme).with_prompt(question).default(false).interact_opt())
 }
 
+/// Esc does nothing in a text field, so an empty answer cancels.
 pub fn text(question: &str) -> Result<String> {
-    answered(|theme| Input::<String>::with_theme(theme).with_prompt(question).interact_text().map(Some))
+    answered(|theme| {
+        let input = Input::<String>::with_theme(theme).with_prompt(format!("{question} (leave empty to cancel)"));
+        let typed = input.allow_empty(true).interact_text()?;
+        Ok(Some(typed.trim().to_owned()).filter(|typed| !typed.is_empty()))
+    })
 }
 
 /// Calls `with` on the flags' choice of repos and, if the engine wants a person to choose, again on theirs.

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use rustix::fs::{Mode, OFlags};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
-use rustix::termios::{Winsize, tcsetwinsize};
+use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
 
 use crate::process::{Group, eventually};
 use crate::{Invocation, Output};
@@ -79,6 +79,21 @@ impl Terminal {
     pub fn send(&mut self, keys: &str) -> &mut Self {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
         self
+    }
+
+    /// Types `keys` once a prompt reads single keys. Any sooner, the terminal itself would act on Ctrl-C.
+    #[track_caller]
+    pub fn press(&mut self, keys: &str) -> &mut Self {
+        let is_raw = || tcgetattr(&self.keyboard).is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ICANON));
+        eventually(self.deadline, || is_raw() || self.reader.is_finished());
+        assert!(!self.reader.is_finished(), "nothing is left to read {keys:?}\n{}", self.so_far());
+        self.send(keys)
+    }
+
+    /// Picks the option at `index` of a list.
+    #[track_caller]
+    pub fn pick(&mut self, index: usize) -> &mut Self {
+        self.press(&format!("{}\r", "j".repeat(index)))
     }
 
     /// Everything written so far, escape sequences included.

@@ -13,6 +13,8 @@ use crate::args::Repos;
 use crate::output::{BOLD, Out, paint, path, table, tell, word};
 use crate::{Exit, advice, live, prompts};
 
+const COMMITS_SHOWN: usize = 50;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// The flow's branch, the same in each repo
@@ -48,8 +50,17 @@ pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
         Recovery::Adopt => OnCollision::Adopt,
         Recovery::Abort => OnCollision::Abort,
     });
+    let mut renamed = false;
     let survey = loop {
-        let survey = live::watching(|watch| start::survey(ws, &branch, args.plan.as_deref(), &repos, watch))?;
+        let survey = match live::watching(|watch| start::survey(ws, &branch, args.plan.as_deref(), &repos, watch)) {
+            // A slip in the new name should not cost the answers given so far.
+            Err(error) if renamed && matches!(error.code, "bad_branch" | "flow_exists") => {
+                tell(plain(&error.in_full()));
+                branch = ask_name()?;
+                continue;
+            }
+            survey => survey?,
+        };
         let collisions = survey.collisions();
         if collisions.is_empty() {
             break survey;
@@ -75,7 +86,7 @@ pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
         if !asks || choice.is_some() {
             break survey;
         }
-        branch = Branch::new(prompts::text("New branch name")?.trim());
+        (branch, renamed) = (ask_name()?, true);
     };
     let started = live::watching(|watch| start::start(ws, &survey, choice, watch))?;
     out.report(&started, |started| {
@@ -93,14 +104,21 @@ pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
+fn ask_name() -> Result<Branch> {
+    prompts::text("New branch name").map(Branch::new)
+}
+
 /// `None` asks for another name.
 fn ask(branch: &Branch, collisions: &[Collision]) -> Result<Option<OnCollision>> {
     collisions.iter().for_each(|collision| tell(format!("  {}", plain(&collision.describe(branch)))));
     let mut options = Vec::new();
     if !collisions.iter().any(|collision| collision.blocks_suffixes(branch)) {
-        options.push((format!("Suffix all repos ({branch}-2)"), Some(OnCollision::SuffixAll)));
+        options.push((format!("Suffix all repos (as in {branch}-2)"), Some(OnCollision::SuffixAll)));
         let example = format!("{branch}-{}", collisions[0].repo);
-        options.push((format!("Suffix only the conflicting repos ({example})"), Some(OnCollision::SuffixConflicting)));
+        options.push((
+            format!("Suffix only the conflicting repos (as in {example})"),
+            Some(OnCollision::SuffixConflicting),
+        ));
     }
     if collisions.iter().all(Collision::can_adopt) {
         options.push(("Adopt the existing branch".into(), Some(OnCollision::Adopt)));
@@ -115,8 +133,11 @@ fn show_commits(collisions: &[Collision]) {
             tell(plain(&format!("Adopting {} in {}:", count(commits.len(), "commit"), collision.repo)));
             commits
                 .iter()
-                .take(50)
+                .take(COMMITS_SHOWN)
                 .for_each(|(commit, subject)| tell(format!("  {} {}", commit.short(), plain(subject))));
+            if commits.len() > COMMITS_SHOWN {
+                tell(format!("  and {} more", commits.len() - COMMITS_SHOWN));
+            }
         }
     }
 }

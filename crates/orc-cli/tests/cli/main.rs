@@ -2,9 +2,11 @@
 
 mod checks;
 mod cleanup;
+mod collisions;
 mod context;
 mod decisions;
 mod demo;
+mod detection;
 mod encodings;
 mod fixtures;
 mod flows;
@@ -18,6 +20,7 @@ mod needs;
 mod outcomes;
 mod patch_sets;
 mod resume;
+mod repo_choice;
 mod scheduling;
 mod state_layout;
 mod store;

@@ -97,8 +97,8 @@ impl Workspace {
         })
     }
 
-    /// The repo, for a command that is about to give it work.
-    pub(crate) fn enlist(&self, name: &RepoName) -> Result<&Repo> {
+    /// The repo, if it is free to take work from this workspace.
+    pub(crate) fn available(&self, name: &RepoName) -> Result<&Repo> {
         let repo = self.repo(name)?;
         for member in self.place.members.iter().filter(|member| member.name == *name && !self.place.lone) {
             if detect::has_own_work(member)? {
@@ -108,6 +108,14 @@ impl Workspace {
                 )
                 .hint(format!("finish it or clean it up first; `orc status` in {} shows it", repo.root.display())));
             }
+        }
+        Ok(repo)
+    }
+
+    /// The repo, for a command that is about to give it work.
+    pub(crate) fn enlist(&self, name: &RepoName) -> Result<&Repo> {
+        let repo = self.available(name)?;
+        for member in self.place.members.iter().filter(|member| member.name == *name && !self.place.lone) {
             if member.root.parent() != Some(self.root()) {
                 member.note_workspace(self.root())?;
             }

@@ -75,7 +75,7 @@ pub fn survey<'a>(
     watch: Watch,
 ) -> Result<Survey<'a>> {
     let plan = plan.map(|path| PlanFile::load(ws, path, repos)).transpose()?;
-    let repos = repos.iter().map(|name| ws.enlist(name)).collect::<Result<Vec<_>>>()?;
+    let repos = repos.iter().map(|name| ws.available(name)).collect::<Result<Vec<_>>>()?;
     if branch.as_str().len() > MAX_BRANCH || !repos.first().map_or(Ok(false), |repo| repo.is_valid_branch(branch))? {
         return Err(Error::usage("bad_branch", format!("`{branch}` cannot be a branch name"))
             .hint(format!("use at most {MAX_BRANCH} letters, digits, `-`, `_` and `/`, as in feat/login")));
@@ -209,7 +209,7 @@ pub fn start(ws: &Workspace, survey: &Survey, on_collision: Option<OnCollision>,
     })?;
     let made = parallel::map(&parts, |part| {
         watch.cancel.check()?;
-        let repo = ws.repo(&part.repo)?;
+        let repo = ws.enlist(&part.repo)?;
         match &part.adopted {
             None => repo.create_branch(&part.branch, &part.start)?,
             Some(old) => repo.repoint_branch(&part.branch, old, &part.start)?,
