@@ -5,6 +5,7 @@ mod context;
 mod decide;
 mod demo;
 mod diff;
+mod doctor;
 mod init;
 mod land;
 mod log;
@@ -36,6 +37,8 @@ pub enum Command {
     Context(context::Args),
     /// Validate a plan
     Plan(plan::Args),
+    /// Check git, the agents, the store and each repo, and say how to mend what is wrong
+    Doctor,
     /// Start a flow: a branch and worktree in each repo, and tasks from a plan
     Start(start::Args),
     /// Add, list and change tasks
@@ -82,6 +85,7 @@ pub fn run(Cli { global, command }: Cli) -> Result<Exit> {
         Command::Land(args) => in_workspace(host, |ws| land::run(ws, &args, out)),
         Command::Cleanup(args) => in_workspace(host, |ws| cleanup::run(ws, &args, out)),
         Command::Restore(args) => in_workspace(host, |ws| restore::run(ws, &args, out)),
+        Command::Doctor => doctor::run(&host, out),
     }
 }
 

@@ -8,6 +8,7 @@ mod history;
 mod landed;
 pub mod layout;
 mod private;
+mod probe;
 mod remote;
 mod worktrees;
 

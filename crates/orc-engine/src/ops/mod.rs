@@ -5,6 +5,7 @@ pub mod context;
 pub mod decide;
 pub mod demo;
 pub mod diff;
+pub mod doctor;
 pub mod evict;
 pub mod init;
 pub mod land;

@@ -3,6 +3,7 @@
 mod attempts;
 mod flows;
 mod graph;
+mod inspect;
 mod journal;
 mod moved;
 mod patch_sets;
@@ -102,10 +103,7 @@ impl Store {
         connection.busy_timeout(Duration::from_secs(120))?;
         connection.set_prepared_statement_cache_capacity(64);
         let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        if version as usize > MIGRATIONS.len() {
-            let message = format!("{} has format {version}, from a newer orc; it was not touched", path.display());
-            return Err(Error::failed("store_too_new", message).hint("upgrade orc"));
-        }
+        refuse_newer(&path, version)?;
         if (version as usize) < MIGRATIONS.len() {
             // SQLite does not wait for its lock when it changes the journal mode.
             let _alone = Lock::wait(&self.dir.join("upgrade.lock"))?;
@@ -117,6 +115,14 @@ impl Store {
         connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
         Ok(connection)
     }
+}
+
+fn refuse_newer(path: &Path, version: u32) -> Result<()> {
+    if version as usize > MIGRATIONS.len() {
+        let message = format!("{} has format {version}, from a newer orc; it was not touched", path.display());
+        return Err(Error::failed("store_too_new", message).hint("upgrade orc"));
+    }
+    Ok(())
 }
 
 fn migrate(connection: &mut Connection) -> Result<()> {

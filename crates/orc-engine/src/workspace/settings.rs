@@ -23,7 +23,7 @@ pub fn personal_config(host: &Host) -> Result<Config> {
     Ok(config::merge([personal_layer(host)?]))
 }
 
-pub(super) fn load(host: &Host, place: &Place) -> Result<Config> {
+pub fn load(host: &Host, place: &Place) -> Result<Config> {
     let personal = personal_layer(host)?;
     let path = place.root.join(CONFIG);
     let own = layer(&path)?;

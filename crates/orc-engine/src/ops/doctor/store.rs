@@ -1,0 +1,53 @@
+//! Whether the store is sound, and what it expects of the repos.
+
+use std::collections::BTreeMap;
+
+use orc_model::names::{Branch, RepoName};
+
+use super::machine::writable;
+use super::{Verdict, fail, good, warn};
+use crate::error::{Error, Result};
+use crate::records::{Flow, Saved};
+use crate::store::{FILE, Store};
+use crate::workspace::Place;
+
+#[derive(Default)]
+pub(super) struct Contents {
+    pub flows: Vec<Flow>,
+    pub saved: Vec<Saved>,
+    pub bases: BTreeMap<RepoName, Branch>,
+}
+
+/// `None` where there is no store of this orc's format yet.
+pub(super) fn read(place: &Place) -> Result<Option<Contents>> {
+    Store::at(&place.store_dir()).inspect(|db| {
+        let mut bases = BTreeMap::new();
+        for name in place.repo_names() {
+            bases.extend(db.base(&name)?.map(|base| (name, base)));
+        }
+        Ok(Contents { flows: db.flows()?, saved: db.saved(true)?, bases })
+    })
+}
+
+pub(super) fn soundness(place: &Place, contents: &Result<Option<Contents>>) -> Verdict {
+    let (folder, names) = (place.store_dir(), place.repo_names());
+    let path = folder.join(FILE);
+    let contents = contents.as_ref().map_err(Error::clone)?;
+    if let Err(obstacle) = writable(&folder) {
+        return fail(
+            format!("cannot keep the store in {}", obstacle.display()),
+            "make it a folder that you can write to",
+        );
+    }
+    let Some(Contents { flows, saved, .. }) = contents else {
+        return good(if path.exists() { "of an older format, which the next command upgrades" } else { "none yet" });
+    };
+    let in_use = flows.iter().flat_map(Flow::standing).map(|part| &part.repo);
+    match in_use.chain(saved.iter().map(|saved| &saved.repo)).find(|name| !names.contains(name)) {
+        Some(gone) => warn(
+            format!("it lists work in `{gone}`, which is no longer a repo here"),
+            format!("put the repo back at {}", place.root.join(gone.as_str()).display()),
+        ),
+        None => good(format!("{} is sound", path.display())),
+    }
+}
