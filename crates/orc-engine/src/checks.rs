@@ -84,6 +84,7 @@ fn key(subject: &Subject) -> Result<String> {
     for (repo, commit) in [(repo, subject.commit)].into_iter().chain(subject.needs.iter().map(|(repo, at)| (*repo, at)))
     {
         digest.update(format!("{}\0{}\0", repo.name, repo.git.tree_of(commit)?));
+        digest.update(repo.included_digest()?);
     }
     Ok(hex::encode(digest.finalize()))
 }

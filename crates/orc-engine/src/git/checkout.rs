@@ -66,7 +66,14 @@ impl Repo {
         let flags = ["--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures"];
         let merge = checkout.git.command(["merge", "--no-squash", "--commit"]).args(flags).arg(new).input(turn);
         match merge.env("GIT_INDEX_FILE", &index.copy).env("GIT_REFLOG_ACTION", "orc").run() {
-            Ok(()) => index.commit().map(|()| Advance::Moved),
+            Ok(()) => {
+                index.commit()?;
+                if checkout.is_orcs() {
+                    // The branch has moved either way, and `git status` shows a submodule that was left behind.
+                    let _ = self.populate(&checkout.git, old, new.as_str());
+                }
+                Ok(Advance::Moved)
+            }
             Err(error) => {
                 // Git either refuses before it writes anything, or has been stopped among the files.
                 if ["would be overwritten", "would lose", "would be removed"].iter().any(|s| error.message.contains(s))

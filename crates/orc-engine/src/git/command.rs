@@ -46,6 +46,11 @@ impl Git {
         Self { has_work_tree: true, ..Self::new(&self.host, dir).in_folder(work_tree) }
     }
 
+    /// Git for another git directory alone. A submodule's would otherwise look for a folder that may be gone.
+    pub(super) fn without_files(&self, dir: &Path) -> Self {
+        self.for_tree(dir, dir)
+    }
+
     pub fn dir(&self) -> &Path {
         &self.dir
     }
@@ -94,6 +99,11 @@ impl<'a> GitCommand<'a> {
 
     pub fn env(mut self, name: &str, value: impl Into<OsString>) -> Self {
         self.program.set(name, value);
+        self
+    }
+
+    pub fn unset(mut self, name: &str) -> Self {
+        self.program.env.remove(OsStr::new(name));
         self
     }
 

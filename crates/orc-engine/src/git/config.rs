@@ -1,13 +1,27 @@
 //! A repo's effective git configuration, read once.
 
+use std::path::PathBuf;
+
 use super::Repo;
-use super::command::fields;
+use super::command::{GitCommand, fields};
 use crate::error::Result;
 
 #[derive(Debug, Default)]
 pub struct GitConfig(Vec<(String, String)>);
 
 impl GitConfig {
+    /// What a `git config` command lists.
+    pub(super) fn read(command: GitCommand) -> Result<Self> {
+        let listed = command.args(["--list", "--show-scope", "-z"]).bytes()?;
+        let fields: Vec<_> = fields(&listed).map(String::from_utf8_lossy).collect();
+        let entries = fields.chunks_exact(2).filter_map(|pair| {
+            let (key, value) = pair[1].split_once('\n').unwrap_or((&pair[1], "true"));
+            let is_orcs_own = pair[0] == "command" && key == "core.hookspath";
+            (!is_orcs_own).then(|| (key.to_owned(), value.to_owned()))
+        });
+        Ok(Self(entries.collect()))
+    }
+
     pub fn entries(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> {
         self.0.iter().map(|(key, value)| (key.as_str(), value.as_str()))
     }
@@ -37,14 +51,24 @@ impl Repo {
         if let Some(config) = self.config.get() {
             return Ok(config);
         }
-        let listed = self.git.command(["config", "--list", "--show-scope", "-z"]).bytes()?;
-        let fields: Vec<_> = fields(&listed).map(String::from_utf8_lossy).collect();
-        let entries = fields.chunks_exact(2).filter_map(|pair| {
-            let (key, value) = pair[1].split_once('\n').unwrap_or((&pair[1], "true"));
-            let is_orcs_own = pair[0] == "command" && key == "core.hookspath";
-            (!is_orcs_own).then(|| (key.to_owned(), value.to_owned()))
-        });
-        Ok(self.config.get_or_init(|| GitConfig(entries.collect())))
+        let config = GitConfig::read(self.git.command(["config"]))?;
+        Ok(self.config.get_or_init(|| config))
+    }
+
+    pub(super) fn object_format(&self) -> Result<&str> {
+        Ok(self.config()?.get("extensions.objectformat").unwrap_or("sha1"))
+    }
+
+    pub(super) fn lfs_storage(&self) -> Result<PathBuf> {
+        Ok(self.git_dir().join(self.config()?.get("lfs.storage").unwrap_or("lfs")))
+    }
+
+    /// The URL of the remote, in a form that holds in any folder.
+    pub(super) fn remote_url(&self) -> Result<Option<String>> {
+        let (config, remote) = (self.config()?, self.remote().unwrap_or_default());
+        let url = remote.and_then(|remote| config.get(&format!("remote.{remote}.url")));
+        let local = url.and_then(|url| self.root.join(url).canonicalize().ok());
+        Ok(local.map(|path| path.to_string_lossy().into_owned()).or(url.map(str::to_owned)))
     }
 
     /// `core.hooksPath` as a path from the top of the checkout, when it lies there.

@@ -7,7 +7,7 @@ use super::remote::without_credentials;
 
 impl Repo {
     /// The URL of its remote, without credentials.
-    pub fn remote_url(&self) -> Option<String> {
+    pub fn public_url(&self) -> Option<String> {
         let url = self.config().ok()?.get(&format!("remote.{}.url", self.remote().ok()??))?;
         // Some hosts take a token in the query.
         Some(without_credentials(url.split_once('?').filter(|_| url.starts_with("http")).map_or(url, |(bare, _)| bare)))

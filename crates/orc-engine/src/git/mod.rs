@@ -3,13 +3,19 @@
 mod checkout;
 mod command;
 mod config;
+mod edits;
 mod facts;
 mod history;
+mod included;
 mod landed;
 pub mod layout;
+mod nested;
+mod partial;
+mod populate;
 mod private;
 mod probe;
 mod remote;
+mod submodules;
 mod worktrees;
 
 use std::path::{Path, PathBuf};
@@ -25,6 +31,7 @@ pub use self::command::Git;
 use self::config::GitConfig;
 pub use self::history::{Entry, Merge, Signature};
 pub use self::private::Role;
+pub use self::submodules::Submodule;
 pub use self::worktrees::Checkout;
 use crate::error::Result;
 use crate::files::Lock;
@@ -48,7 +55,10 @@ pub struct Repo {
 impl Repo {
     pub fn new(host: &Arc<Host>, found: &layout::Found, settings: RepoSettings, patience: Duration) -> Self {
         let git = Git::new(host, &found.common_dir).in_folder(&found.root);
-        let (name, root) = (found.name.clone(), found.root.clone());
+        Self::with(found.name.clone(), found.root.clone(), settings, git, patience)
+    }
+
+    fn with(name: RepoName, root: PathBuf, settings: RepoSettings, git: Git, patience: Duration) -> Self {
         Self { name, root, settings, git, patience, config: OnceLock::new(), last_fetch: Mutex::new(None) }
     }
 

@@ -28,12 +28,17 @@ const INHERITED: &[&str] = &[
     "user.",
 ];
 
+/// What it takes to reach the remote. Only control directories get it.
+const ACCESS: &[&str] = &["core.sshcommand", "credential.", "http.", "url."];
+
 pub enum Role<'a> {
     /// orc's own view of a tree, out of the reach of whoever works there.
     Control,
     /// The `.git` in the tree, whose remote is the `Origin` at this path.
     Worker {
         origin: &'a Path,
+        /// Whether the tree has the folder that a relative `core.hooksPath` names.
+        has_hooks: bool,
     },
     Origin,
 }
@@ -80,7 +85,7 @@ impl Repo {
             let _ = writeln!(text, "[{header}]\n\t{name} = \"{}\"", quote(value));
         };
         set("core.repositoryformatversion", "1");
-        set("extensions.objectformat", config.get("extensions.objectformat").unwrap_or("sha1"));
+        set("extensions.objectformat", self.object_format()?);
         set("core.bare", if matches!(role, Role::Origin) { "true" } else { "false" });
         set("core.hookspath", &self.git_dir().join("hooks").to_string_lossy());
         set("user.name", "orc");
@@ -96,8 +101,18 @@ impl Repo {
         set("core.trustctime", "true");
         set("core.checkstat", "default");
         match role {
-            Role::Control => set("lfs.storage", &self.git_dir().join("lfs").to_string_lossy()),
-            Role::Worker { origin } => {
+            Role::Control => {
+                // Git LFS downloads what it lacks from the real remote, into the repo's own storage.
+                set("lfs.storage", &self.lfs_storage()?.to_string_lossy());
+                self.remote_url()?.iter().for_each(|url| set("remote.origin.url", url));
+                let access = config.entries().filter(|(key, _)| ACCESS.iter().any(|start| key.starts_with(start)));
+                access.for_each(|(key, value)| set(key, value));
+            }
+            Role::Worker { origin, has_hooks } => {
+                // Hooks that a tool such as husky generates are in the user's checkout and in no commit.
+                if let Some(hooks) = self.hooks_in_checkout()?.filter(|_| !has_hooks) {
+                    set("core.hookspath", &self.root.join(hooks).to_string_lossy());
+                }
                 set("remote.origin.url", &origin.to_string_lossy());
                 set("remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*");
             }
@@ -165,7 +180,38 @@ impl Git {
     pub fn stage_all(&self, submodules: &[&Path]) -> Result<()> {
         let exclusion =
             |path: &&Path| [":(exclude,literal)".as_ref(), path.as_os_str()].join("".as_ref() as &std::ffi::OsStr);
-        self.command(["add", "--all", "--", "."]).args(submodules.iter().map(exclusion)).run()
+        let output =
+            self.command(["add", "--all", "--", "."]).args(submodules.iter().map(exclusion)).expecting(&[0])?;
+        // Git stores a file unfiltered when a filter that is not marked as required fails.
+        if String::from_utf8_lossy(&output.stderr).contains("external filter") {
+            return Err(super::command::failure("add", &output.stderr));
+        }
+        Ok(())
+    }
+
+    pub fn stage_gitlink(&self, path: &Path, commit: &Oid) -> Result<()> {
+        self.command(["update-index", "--add", "--replace", "--cacheinfo", "160000"]).arg(commit).arg(path).run()
+    }
+
+    /// Makes the index that of `commit`, and leaves the files.
+    pub fn read_tree(&self, commit: &Oid) -> Result<()> {
+        self.command(["read-tree"]).arg(commit).run()
+    }
+
+    /// Whether a commit after `start` and up to `tip` has one of `paths`.
+    pub fn touches(&self, start: &Oid, tip: &Oid, paths: &[PathBuf]) -> Result<bool> {
+        for batch in paths.chunks(500) {
+            let list = self.command(["rev-list", "-1", "--full-history", &format!("{start}..{tip}"), "--"]);
+            if !list.args(batch).env("GIT_LITERAL_PATHSPECS", "1").text()?.is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Where `HEAD` was in the git directory that [`gather`](Self::gather) read.
+    pub fn gathered_head(&self) -> Result<Option<Oid>> {
+        self.resolve("refs/left/HEAD")
     }
 
     pub fn stage(&self, paths: &[PathBuf]) -> Result<()> {

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use orc_model::names::{Branch, Oid};
 
-use super::command::{Git, fields};
+use super::command::Git;
 use super::layout::{pointer, pointing_at};
 use super::{Repo, layout};
-use crate::error::{Error, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::files;
 
 #[derive(Clone, Debug)]
@@ -21,6 +21,10 @@ pub struct Checkout {
 }
 
 impl Checkout {
+    fn unread(git: Git) -> Self {
+        Self { path: git.folder().into(), git, branch: None, busy_with: None }
+    }
+
     fn read(git: Git) -> Result<Self> {
         let head_in = |file: &str, prefix| Some(Branch::new(pointer(&git.dir().join(file), prefix)?.to_str()?));
         let branch = match head_in("HEAD", "ref: refs/heads/") {
@@ -33,47 +37,26 @@ impl Checkout {
         };
         let rebasing = ["rebase-merge/head-name", "rebase-apply/head-name"];
         let busy_with = rebasing.iter().find_map(|file| head_in(file, "refs/heads/")).or(head_in("BISECT_START", ""));
-        Ok(Self { path: git.folder().into(), git, branch, busy_with })
+        Ok(Self { branch, busy_with, ..Self::unread(git) })
     }
 
     pub fn exists(&self) -> bool {
         self.path.is_dir()
     }
 
-    /// The files with edits that are not committed, untracked ones included.
-    pub fn edits(&self) -> Result<Vec<String>> {
-        let flags = ["--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=none"];
-        let listed = self.git.command(["status"]).args(flags).bytes()?;
-        Ok(fields(&listed)
-            .filter_map(|field| field.get(3..))
-            .map(|path| String::from_utf8_lossy(path).into())
-            .collect())
+    /// The reason, which may be empty, if `git worktree lock` protects it.
+    pub fn lock_reason(&self) -> Result<Option<String>> {
+        Ok(files::read(&self.git.dir().join("locked"))?.map(|why| String::from_utf8_lossy(&why).trim().to_owned()))
     }
 
-    /// A commit of the files as they are, on top of `HEAD` and of what is staged. The index is not touched.
-    pub fn snapshot(&self, message: &str) -> Result<Oid> {
-        let (own, scratch) = (self.git.dir().join("index"), self.git.dir().join("index.orc-snapshot"));
-        files::remove(&scratch.with_extension("orc-snapshot.lock"))?;
-        files::remove(&scratch)?;
-        let with_index = |args: &[&str]| self.git.command(args).env("GIT_INDEX_FILE", &scratch);
-        let head = self.git.resolve("HEAD")?;
-        let mut parents: Vec<Oid> = head.iter().cloned().collect();
-        if own.exists() {
-            files::copy(&own, &scratch)?;
-            // An index in the middle of a conflict has no tree.
-            if let (Ok(staged), Some(head)) = (with_index(&["write-tree"]).oid(), &head) {
-                if staged != self.git.tree_of(head)? {
-                    parents.push(self.git.carrier(&staged, &[head], "Staged changes")?);
-                }
-                // Reading it afresh drops the flags under which git overlooks an edit.
-                files::remove(&scratch)?;
-                with_index(&["read-tree", staged.as_str()]).run()?;
-            }
-        }
-        with_index(&["add", "--all"]).setting("core.sparseCheckout=false").run()?;
-        let tree = with_index(&["write-tree"]).oid()?;
-        files::remove(&scratch)?;
-        self.git.carrier(&tree, &parents.iter().collect::<Vec<_>>(), message)
+    /// Its `HEAD` when that is on no branch, even if the folder is gone.
+    pub fn detached_head(&self) -> Result<Option<Oid>> {
+        if self.branch.is_some() { Ok(None) } else { self.git.without_files(self.git.dir()).resolve("HEAD") }
+    }
+
+    /// Whether it is one of the worktrees that orc makes for people.
+    pub(super) fn is_orcs(&self) -> bool {
+        self.path.ancestors().nth(2).is_some_and(|above| above.ends_with(".orc/.worktrees"))
     }
 
     /// Points the worktree and its git directory at each other, after a move or the loss of the `.git` file.
@@ -87,12 +70,15 @@ impl Repo {
     pub fn checkouts(&self) -> Result<Vec<Checkout>> {
         let main = layout::Found::at(&self.root).map(|found| found.main()).filter(|found| !found.is_linked());
         let main = main.map(|main| self.git.for_tree(&main.git_dir, &main.root));
-        let linked = files::children(&self.git_dir().join("worktrees")).into_iter().filter_map(|admin| {
+        main.into_iter().chain(self.linked()).map(Checkout::read).collect()
+    }
+
+    fn linked(&self) -> impl Iterator<Item = Git> {
+        files::children(&self.git_dir().join("worktrees")).into_iter().filter_map(|admin| {
             let dot_git = admin.join(pointer(&admin.join("gitdir"), "")?);
             let folder = dot_git.parent()?;
             Some(self.git.for_tree(&admin, &folder.canonicalize().unwrap_or_else(|_| folder.into())))
-        });
-        main.into_iter().chain(linked).map(Checkout::read).collect()
+        })
     }
 
     pub fn checkout_at(&self, path: &Path) -> Result<Option<Checkout>> {
@@ -118,7 +104,43 @@ impl Repo {
         let lost = || Error::failed("git", format!("git did not register the worktree {}", path.display()));
         let checkout = self.checkout_at(path)?.ok_or_else(lost)?;
         self.fill(&checkout.git, "HEAD")?;
+        self.populate(&checkout.git, None, "HEAD")?;
+        self.include_in_worktree(&checkout)?;
         Ok(checkout)
+    }
+
+    /// Gives orc's worktrees their lost `.git` files back. Without one, git there acts on an enclosing repo.
+    pub fn relink_worktrees(&self) -> Result<()> {
+        let is_cut_off = |checkout: &Checkout| {
+            checkout.is_orcs() && checkout.exists() && checkout.path.join(".git").symlink_metadata().is_err()
+        };
+        for checkout in self.linked().map(Checkout::unread).filter(is_cut_off) {
+            // One that is being added or removed looks the same, until the lock is free.
+            let _admin = self.admin_lock()?;
+            if is_cut_off(&checkout) && checkout.git.dir().exists() {
+                checkout.relink(&checkout.path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes a worktree again of a folder whose git directory has been pruned, with its files as edits to `commit`.
+    pub fn reregister(&self, path: &Path, branch: &Branch, commit: &Oid) -> Result<Option<Checkout>> {
+        let is_free = self.tip(branch)?.as_ref() == Some(commit) && self.checkout_of(branch)?.is_none();
+        let _admin = self.admin_lock()?;
+        let staged = self.own_file("worktree.new");
+        files::reset_dir(&staged)?;
+        // From here, as from its final place, the repo is two folders up.
+        files::write(&staged.join("commondir"), "../..\n")?;
+        let head = if is_free { format!("ref: {}", branch.full_ref()) } else { commit.to_string() };
+        files::write(&staged.join("HEAD"), head + "\n")?;
+        files::write(&staged.join("gitdir"), pointing_at("", &path.join(".git")))?;
+        self.git.for_tree(&staged, path).read_tree(commit)?;
+        let admin = self.git_dir().join("worktrees").join(format!("orc-{}", ulid::Ulid::generate()));
+        files::create_parent(&admin)?;
+        std::fs::rename(&staged, &admin).at("create", &admin)?;
+        files::replace(&path.join(".git"), pointing_at("gitdir: ", &admin))?;
+        self.checkout_at(path)
     }
 
     /// Removes a linked worktree with everything in it, whatever state it is in. Save its work first.

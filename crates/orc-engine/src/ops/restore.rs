@@ -56,8 +56,15 @@ pub fn restore(ws: &Workspace, name: &str) -> Result<Restored> {
         return Ok(Restored { saved, branch, path: checkout.path });
     }
     let path = Workspace::worktree_path(&repo.name, &branch.sanitized());
-    ws.add_worktree(repo, &path, &branch)?;
-    Ok(Restored { saved, branch, path: ws.root().join(path) })
+    let folder = ws.root().join(&path);
+    if !crate::files::children(&folder).is_empty() {
+        return Err(Error::failed("collision", format!("{} is in use", folder.display()))
+            .hint(format!("move it away, or use the branch `{branch}` directly")));
+    }
+    let made = ws.add_worktree(repo, &path, &branch).and_then(|()| repo.unshelve_included(&saved.commit, &folder));
+    // A worktree that is half made would pass for the restored work the next time.
+    made.or_else(|error| repo.remove_worktree(&folder).and(Err(error)))?;
+    Ok(Restored { saved, branch, path: folder })
 }
 
 /// Lets saved work go for good.
@@ -80,6 +87,8 @@ pub fn drop_saved(ws: &Workspace, id: &str) -> Result<Saved> {
 }
 
 pub(super) fn forget(ws: &Workspace, saved: &Saved) -> Result<()> {
-    ws.repo(&saved.repo)?.delete_ref(&saved.git_ref, None)?;
+    let repo = ws.repo(&saved.repo)?;
+    repo.delete_ref(&saved.git_ref, None)?;
+    repo.drop_shelf(&saved.commit)?;
     ws.store.write(|db| db.forget_saved(&saved.id))
 }

@@ -10,7 +10,7 @@ use super::listing::Listing;
 use super::sweep::survey;
 use crate::error::{IoContext, Result};
 use crate::files;
-use crate::git::{Git, Repo, Role};
+use crate::git::{Git, Repo, Role, Submodule};
 
 pub struct Layout<'a> {
     pub repo: &'a Repo,
@@ -34,9 +34,25 @@ pub(super) struct Laid {
     pub submodules: Vec<PathBuf>,
     /// Files that orc or `setup` put there, which are nobody's work.
     pub furniture: Vec<PathBuf>,
+    /// The part of the furniture that `.worktreeinclude` names, which may be secret.
+    #[serde(default)]
+    pub included: Vec<PathBuf>,
+    #[serde(default)]
+    pub declared: Vec<Submodule>,
 }
 
 impl Laid {
+    pub fn of(commit: &Oid, listing: &Listing) -> Self {
+        Self {
+            commit: commit.clone(),
+            attributes: listing.attributes_digest(),
+            submodules: listing.submodules().map(|submodule| submodule.path.clone()).collect(),
+            furniture: Vec::new(),
+            included: Vec::new(),
+            declared: Vec::new(),
+        }
+    }
+
     pub fn read(control: &Git) -> Result<Option<Self>> {
         Ok(files::read(&control.dir().join("laid.json"))?.and_then(|json| serde_json::from_slice(&json).ok()))
     }
@@ -73,39 +89,51 @@ impl Slot {
     }
 
     fn lay_repo(&self, repo: &Repo, commit: &Oid, refs: &[(String, &Oid)]) -> Result<Listing> {
+        self.recycle(repo, &self.control(repo), &self.origin(repo), commit, refs)
+    }
+
+    pub(super) fn recycle(
+        &self,
+        repo: &Repo,
+        control: &Git,
+        origin: &Path,
+        commit: &Oid,
+        refs: &[(String, &Oid)],
+    ) -> Result<Listing> {
         repo.git.set_ref(&self.pin(), commit)?;
-        recycle(repo, &self.control(repo), &self.origin(repo), commit, refs)
-    }
-}
+        refs.iter().try_for_each(|(_, commit)| repo.complete(commit))?;
+        let (tree, index) = (control.folder(), control.dir().join("index"));
+        let listing = Listing::new(repo.git.entries(commit)?);
+        let mut laid = Laid::of(commit, &listing);
+        // With no record, the last attempt to lay this tree was cut short, and its index cannot be believed.
+        if Laid::read(control)?.is_none_or(|last| last.attributes != laid.attributes) {
+            files::remove(&index)?;
+        }
+        repo.write_private(control.dir(), &Role::Control, &[("refs/heads/laid".into(), commit)])?;
+        if !files::is_real_dir(tree) {
+            files::reset_dir(tree)?;
+        }
 
-fn recycle(repo: &Repo, control: &Git, origin: &Path, commit: &Oid, refs: &[(String, &Oid)]) -> Result<Listing> {
-    let (tree, index) = (control.folder(), control.dir().join("index"));
-    let listing = Listing::new(repo.git.entries(commit)?);
-    let laid = Laid {
-        commit: commit.clone(),
-        attributes: listing.attributes_digest(),
-        submodules: listing.submodules().map(|submodule| submodule.path.clone()).collect(),
-        furniture: Vec::new(),
-    };
-    // With no record, the last attempt to lay this tree was cut short, and its index cannot be believed.
-    if Laid::read(control)?.is_none_or(|last| last.attributes != laid.attributes) {
-        files::remove(&index)?;
+        let extras = survey(tree, &listing, &repo.settings.cache)?;
+        extras.strays.iter().try_for_each(|stray| files::remove(&tree.join(stray)))?;
+        // Git looks into the git directory of a submodule, so the last user's goes first.
+        laid.submodules.iter().try_for_each(|submodule| files::remove(&tree.join(submodule).join(".git")))?;
+        let has_hooks =
+            repo.hooks_in_checkout()?.is_some_and(|hooks| listing.has_folder(Path::new(hooks.trim_end_matches('/'))));
+        repo.write_private(&tree.join(".git"), &Role::Worker { origin, has_hooks }, refs)?;
+        repo.fill(control, commit.as_str())?;
+        if !extras.caches.is_empty() {
+            let ignored = control.ignored(&extras.caches)?;
+            let unignored = extras.caches.iter().filter(|cache| !ignored.contains(cache));
+            unignored.into_iter().try_for_each(|cache| files::remove(&tree.join(cache)))?;
+        }
+        files::copy(&index, &tree.join(".git/index"))?;
+        laid.declared = self.lay_submodules(repo, control, commit, &listing)?;
+        let in_submodule = |path: &Path| laid.submodules.iter().any(|submodule| path.starts_with(submodule));
+        laid.included =
+            repo.include_in(tree, |path| listing.has_file(path) || listing.has_folder(path) || in_submodule(path))?;
+        laid.furniture.clone_from(&laid.included);
+        laid.write(control)?;
+        Ok(listing)
     }
-    repo.write_private(control.dir(), &Role::Control, &[("refs/heads/laid".into(), commit)])?;
-    if !files::is_real_dir(tree) {
-        files::reset_dir(tree)?;
-    }
-
-    let extras = survey(tree, &listing, &repo.settings.cache)?;
-    extras.strays.iter().chain(&laid.submodules).try_for_each(|stray| files::remove(&tree.join(stray)))?;
-    repo.write_private(&tree.join(".git"), &Role::Worker { origin }, refs)?;
-    repo.fill(control, commit.as_str())?;
-    if !extras.caches.is_empty() {
-        let ignored = control.ignored(&extras.caches)?;
-        let unignored = extras.caches.iter().filter(|cache| !ignored.contains(cache));
-        unignored.into_iter().try_for_each(|cache| files::remove(&tree.join(cache)))?;
-    }
-    files::copy(&index, &tree.join(".git/index"))?;
-    laid.write(control)?;
-    Ok(listing)
 }

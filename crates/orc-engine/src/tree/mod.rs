@@ -5,6 +5,7 @@ mod listing;
 mod moved;
 mod setup;
 mod snapshot;
+mod submodules;
 mod sweep;
 
 use std::path::{Path, PathBuf};

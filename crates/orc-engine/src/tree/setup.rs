@@ -1,5 +1,7 @@
 //! Knows when a tree needs its repo's `setup` command: once, and again when what it installs may have changed.
 
+use std::path::{Path, PathBuf};
+
 use orc_model::config::CommandLine;
 
 use super::Slot;
@@ -8,7 +10,7 @@ use super::listing::Listing;
 use super::sweep::survey;
 use crate::error::Result;
 use crate::files;
-use crate::git::Repo;
+use crate::git::{Git, Repo};
 
 /// A run of `setup` that a tree is owed.
 pub struct Setup<'a> {
@@ -40,15 +42,34 @@ impl Setup<'_> {
 
     /// Records that the command has succeeded.
     pub fn done(self) -> Result<()> {
-        let control = self.slot.control(self.repo);
-        let extras = survey(control.folder(), self.listing, &self.repo.settings.cache)?;
-        let Some(mut laid) = Laid::read(&control)? else { return Ok(()) };
-        // What it made outside the caches goes with the next recycling, and then has to be made again.
-        if extras.strays.iter().all(|stray| laid.furniture.contains(stray)) {
-            let caches = extras.caches.iter().map(|cache| format!("\0{}", cache.display()));
-            files::write(&self.slot.own("setup"), self.inputs() + &caches.collect::<String>())?;
+        let Some(caches) = self.note_furniture(&self.slot.control(self.repo), self.listing)? else { return Ok(()) };
+        let caches = caches.iter().map(|cache| format!("\0{}", cache.display()));
+        files::write(&self.slot.own("setup"), self.inputs() + &caches.collect::<String>())
+    }
+
+    /// Notes what it made in a tree and its submodules. Gives their caches, unless it made something outside them,
+    /// which goes with the next recycling and then has to be made again.
+    fn note_furniture(&self, control: &Git, listing: &Listing) -> Result<Option<Vec<PathBuf>>> {
+        let Some(mut laid) = Laid::read(control)? else { return Ok(None) };
+        let extras = survey(control.folder(), listing, &self.repo.settings.cache)?;
+        let mut lasts = extras.strays.iter().all(|stray| is_among(control.folder(), stray, &laid.furniture));
+        let mut caches = extras.caches;
+        for path in &laid.submodules {
+            let inner = self.slot.inner_control(control, path);
+            let Some(start) = Laid::read(&inner)? else { continue };
+            let theirs = self.note_furniture(&inner, &Listing::new(inner.entries(&start.commit)?))?;
+            lasts &= theirs.is_some();
+            caches.extend(theirs.iter().flatten().map(|cache| path.join(cache)));
         }
         laid.furniture.extend(control.untracked()?);
-        laid.write(&control)
+        laid.write(control)?;
+        Ok(lasts.then_some(caches))
     }
+}
+
+/// Whether `path` is one of `known`, or a folder of nothing else.
+fn is_among(tree: &Path, path: &Path, known: &[PathBuf]) -> bool {
+    let is_known = |child: &PathBuf| child.strip_prefix(tree).is_ok_and(|child| is_among(tree, child, known));
+    known.iter().any(|file| file == path)
+        || known.iter().any(|file| file.starts_with(path)) && files::children(&tree.join(path)).iter().all(is_known)
 }

@@ -19,18 +19,24 @@ pub struct Snapshot {
     pub kept: Option<Oid>,
 }
 
+/// The ref that work is saved under, in its repo and in each submodule, and the message of its commits.
+#[derive(Clone, Copy)]
+pub(super) struct Saving<'a> {
+    pub name: &'a str,
+    pub message: &'a str,
+}
+
 impl Slot {
     /// Saves the tree of `repo` under the ref `name`, unless there is nothing to save.
     pub fn snapshot(&self, repo: &Repo, base: &Oid, name: &str, message: &str) -> Result<Snapshot> {
         let control = self.control(repo);
         let lost = || Error::failed("tree_lost", format!("the tree {} has vanished", control.folder().display()));
         let laid = Laid::read(&control)?.filter(|_| files::is_real_dir(control.folder())).ok_or_else(lost)?;
-        // Only the holder of the slot runs git here, so this is the lock of one that was killed.
-        files::remove(&control.dir().join("index.lock"))?;
 
-        let tree = freeze(&control, &laid)?;
+        let tree = self.freeze(repo, &control, &laid, Saving { name, message })?;
         let changed = tree != repo.git.tree_of(base)?;
-        let history = own_history(&control, &laid.commit);
+        let wrote_objects = files::children(&control.folder().join(".git/objects")).len() > 1;
+        let history = if wrote_objects { own_history(&control, &laid) } else { Vec::new() };
         if !changed && history.is_empty() {
             return Ok(Snapshot { head: None, kept: None });
         }
@@ -43,25 +49,33 @@ impl Slot {
             if history.is_empty() { keep(head.clone())? } else { with_history().or_else(|_| keep(head.clone()))? };
         Ok(Snapshot { head: changed.then_some(head), kept: Some(kept) })
     }
+
+    /// The tree object for the files as they are.
+    pub(super) fn freeze(&self, repo: &Repo, control: &Git, laid: &Laid, saving: Saving) -> Result<Oid> {
+        // Only the holder of the slot runs git here, so this is the lock of one that was killed.
+        files::remove(&control.dir().join("index.lock"))?;
+        let submodules = self.freeze_submodules(repo, control, laid, saving)?;
+        // Git would store a repo that the worker made inside the tree as a bare pointer, without its files.
+        loop {
+            let untracked = control.untracked()?;
+            let nested = untracked.iter().filter(|path| path.as_os_str().as_bytes().ends_with(b"/"));
+            let nested: Vec<_> =
+                nested.map(|path| control.folder().join(path).join(".git")).filter(|git| git.exists()).collect();
+            if nested.is_empty() {
+                break;
+            }
+            nested.iter().try_for_each(|git| files::remove(git))?;
+        }
+        control.stage_all(&submodules.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
+        follow_forced(control)?;
+        control.unstage(&laid.furniture)?;
+        control.write_tree()
+    }
 }
 
-/// The tree object for the files as they are.
-fn freeze(control: &Git, laid: &Laid) -> Result<Oid> {
-    // Git would store a repo that the worker made inside the tree as a bare pointer, without its files.
-    loop {
-        let untracked = control.untracked()?;
-        let nested = untracked.iter().filter(|path| path.as_os_str().as_bytes().ends_with(b"/"));
-        let nested: Vec<_> =
-            nested.map(|path| control.folder().join(path).join(".git")).filter(|git| git.exists()).collect();
-        if nested.is_empty() {
-            break;
-        }
-        nested.iter().try_for_each(|git| files::remove(git))?;
-    }
-    control.stage_all(&laid.submodules.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
-    follow_forced(control)?;
-    control.unstage(&laid.furniture)?;
-    control.write_tree()
+/// Whether `path` is a folder that no symlink leads to.
+pub(super) fn is_plain_folder(tree: &Path, path: &Path) -> bool {
+    path.ancestors().all(|folder| files::is_real_dir(&tree.join(folder)))
 }
 
 /// Follows the worker's `git add --force` and `git rm --cached` of ignored files, which the files alone do not show.
@@ -75,7 +89,7 @@ fn follow_forced(control: &Git) -> Result<()> {
     let wanted: HashSet<_> = wanted.into_iter().collect();
     let present: HashSet<_> = control.tracked_though_ignored(&ours)?.into_iter().collect();
     let is_file = |path: &&PathBuf| {
-        let plain_folders = path.ancestors().skip(1).all(|folder| files::is_real_dir(&control.folder().join(folder)));
+        let plain_folders = path.parent().is_some_and(|folder| is_plain_folder(control.folder(), folder));
         plain_folders && control.folder().join(path).symlink_metadata().is_ok_and(|found| !found.is_dir())
     };
     control.stage(&wanted.difference(&present).filter(is_file).cloned().collect::<Vec<_>>())?;
@@ -88,8 +102,9 @@ fn was_rewritten(file: &Path, since: &Path) -> bool {
 }
 
 /// The commits and stashes that the worker made, if its git directory can still be read.
-fn own_history(control: &Git, start: &Oid) -> Vec<Oid> {
-    let theirs = control.folder().join(".git");
-    let wrote_objects = files::children(&theirs.join("objects")).len() > 1;
-    if wrote_objects { control.gather(&theirs, start).unwrap_or_default() } else { Vec::new() }
+/// Those that hold an included file are left out.
+pub(super) fn own_history(control: &Git, laid: &Laid) -> Vec<Oid> {
+    let mut tips = control.gather(&control.folder().join(".git"), &laid.commit).unwrap_or_default();
+    tips.retain(|tip| control.touches(&laid.commit, tip, &laid.included).is_ok_and(|touches| !touches));
+    tips
 }

@@ -27,7 +27,7 @@ pub struct Foreign {
 pub(super) fn write(ws: &Workspace, views: &[View]) -> Result<()> {
     let (name, root) = (ws.place.name(), ws.root().to_string_lossy());
     let describe =
-        |repo: &Repo| json!({ "name": repo.name, "path": repo.root.to_string_lossy(), "remote": repo.remote_url() });
+        |repo: &Repo| json!({ "name": repo.name, "path": repo.root.to_string_lossy(), "remote": repo.public_url() });
     let repos = crate::parallel::map(ws.repos(), describe);
     let context = if ws.place.lone { "repo" } else { "workspace" };
     edit(ws.root(), ws.repos().first().filter(|_| ws.place.lone), |registry| {

@@ -67,6 +67,7 @@ impl Workspace {
         };
         if ws.store.exists() {
             ws.follow_move()?;
+            ws.repos.iter().try_for_each(Repo::relink_worktrees)?;
             crate::recovery::recover(&ws)?;
         }
         Ok(ws)

@@ -113,6 +113,11 @@ fn clean_flow(
     let holdings = holdings.into_iter().collect::<Result<Vec<_>>>()?;
     watch.cancel.check()?;
 
+    let mut stuck =
+        holdings.iter().filter(|held| chosen.contains(&held.repo.name)).filter_map(|held| held.stuck.clone());
+    if let Some(error) = stuck.next().filter(|_| !request.dry_run && (request.force || !request.per_repo)) {
+        return Err(error);
+    }
     let held_back = !request.force && !request.per_repo && holdings.iter().any(|held| !held.unlanded.is_empty());
     if held_back && !request.dry_run {
         let lines =
@@ -123,8 +128,8 @@ fn clean_flow(
         )
         .hint(format!("land it with `orc land {}`, or pass --force to save it and give the flow up", flow.branch)));
     }
-    let goes =
-        |held: &Holdings| !held_back && chosen.contains(&held.repo.name) && (request.force || held.unlanded.is_empty());
+    let may_go = |held: &Holdings| held.unlanded.is_empty() || request.force && held.stuck.is_none();
+    let goes = |held: &Holdings| !held_back && chosen.contains(&held.repo.name) && may_go(held);
     for held in holdings.iter().filter(|held| goes(held)) {
         if let Some(other) = held
             .repo
@@ -164,7 +169,7 @@ fn clean_flow(
 }
 
 fn remove(ws: &Workspace, flow: &Flow, held: &Holdings) -> Result<Option<SavedId>> {
-    let Holdings { repo, part, path, checkout, tip, .. } = held;
+    let Holdings { repo, part, path, tip, .. } = held;
     ws.store.write(|db| {
         let tasks = db.tasks(&Scope { flow: Some(flow.id.clone()), ..Scope::default() }, false)?;
         let mut own = tasks.iter().filter(|task| task.repo.as_ref().is_none_or(|name| *name == repo.name));
@@ -173,20 +178,7 @@ fn remove(ws: &Workspace, flow: &Flow, held: &Holdings) -> Result<Option<SavedId
         })
     })?;
     let message = format!("Work of {} that had not landed", flow.branch);
-    let work = match (checkout, tip) {
-        _ if !held.needs_saving => None,
-        (Some(checkout), Some(tip)) => {
-            let files = checkout.snapshot(&message)?;
-            let has_tip = repo.contains(&files, tip)?;
-            Some(if has_tip {
-                files
-            } else {
-                repo.git.carrier(&repo.git.tree_of(&files)?, &[&files, tip], &message)?
-            })
-        }
-        (Some(checkout), None) => Some(checkout.snapshot(&message)?),
-        (None, tip) => tip.clone(),
-    };
+    let work = if held.needs_saving { held.gather(&message)? } else { None };
     let reason = format!("cleanup of {}", flow.branch);
     let saved = work.map(|commit| restore::save(ws, repo, &commit, Some(&flow.id), &reason)).transpose()?;
     repo.remove_worktree(path)?;

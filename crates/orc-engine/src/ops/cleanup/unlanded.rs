@@ -1,12 +1,13 @@
 //! What a flow's branch and worktree hold that is nowhere else.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use orc_model::names::Oid;
 use orc_model::suggest;
 use orc_model::text::count;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::files;
 use crate::git::{Checkout, Repo};
 use crate::records::{Part, Task};
 use crate::workspace::Workspace;
@@ -17,6 +18,10 @@ pub(super) struct Holdings<'a> {
     pub path: PathBuf,
     pub checkout: Option<Checkout>,
     pub tip: Option<Oid>,
+    /// Commits on another branch are safe there; those on a detached `HEAD` would go with the worktree.
+    detached: Option<Oid>,
+    /// Why not even `--force` may remove the worktree.
+    pub stuck: Option<Error>,
     /// Each thing that has not landed, in words.
     pub unlanded: Vec<String>,
     /// Whether some of that is in the branch or the worktree, and not only a task still to do.
@@ -26,29 +31,73 @@ pub(super) struct Holdings<'a> {
 impl<'a> Holdings<'a> {
     pub fn of(ws: &'a Workspace, part: &'a Part, unfinished: &[Task]) -> Result<Self> {
         let (repo, path) = (ws.repo(&part.repo)?, ws.root().join(&part.worktree));
-        let (checkout, tip) = (repo.checkout_at(&path)?.filter(Checkout::exists), repo.tip(&part.branch)?);
-        // Commits on another branch are safe there; those on a detached HEAD would go with the worktree.
-        let detached = checkout.as_ref().filter(|checkout| checkout.branch.is_none()).map(|c| c.git.resolve("HEAD"));
+        let (mut checkout, tip) = (repo.checkout_at(&path)?, repo.tip(&part.branch)?);
+        if checkout.is_none() && !files::children(&path).is_empty() && !path.join(".git").is_dir() {
+            checkout = repo.reregister(&path, &part.branch, tip.as_ref().unwrap_or(&part.start))?;
+        }
+        let stuck = stuck(repo, &path, checkout.as_ref())?;
+        let detached = checkout.as_ref().map(Checkout::detached_head).transpose()?.flatten();
+        let checkout = checkout.filter(Checkout::exists);
         let mut unlanded = Vec::new();
-        for head in tip.iter().chain(&detached.transpose()?.flatten()) {
+        for head in tip.iter().chain(&detached) {
             let commits = unlanded_commits(repo, part, head)?;
             let subjects = commits.iter().take(5).map(|(commit, subject)| format!("{} {subject}", commit.short()));
             let subjects = subjects.collect::<Vec<_>>().join("; ");
             unlanded.extend((!commits.is_empty()).then(|| format!("{} ({subjects})", count(commits.len(), "commit"))));
         }
-        let edits = checkout.as_ref().map(Checkout::edits).transpose()?.unwrap_or_default();
+        let edits =
+            checkout.as_ref().filter(|_| stuck.is_none()).map(Checkout::every_edit).transpose()?.unwrap_or_default();
         if !edits.is_empty() {
             unlanded.push(format!("uncommitted changes to {}", suggest::quoted(edits.iter().take(10))));
         }
+        let included = checkout.as_ref().map(|it| repo.edited_included(it)).transpose()?.unwrap_or_default();
+        if !included.is_empty() {
+            let names = suggest::quoted(included.iter().take(10).map(|path| path.display()));
+            unlanded.push(format!("changes to the included {names}"));
+        }
         let needs_saving = !unlanded.is_empty();
+        unlanded.extend(stuck.iter().map(ToString::to_string));
         let tasks: Vec<_> =
             unfinished.iter().filter(|task| task.repo.as_ref().is_none_or(|name| *name == repo.name)).collect();
         if !tasks.is_empty() {
             unlanded
                 .push(format!("the unfinished tasks {}", suggest::quoted(tasks.iter().take(10).map(|task| &task.id))));
         }
-        Ok(Self { repo, part, path, checkout, tip, unlanded, needs_saving })
+        Ok(Self { repo, part, path, checkout, tip, detached, stuck, unlanded, needs_saving })
     }
+
+    /// One commit with the files as they were left, and every commit that would go behind it.
+    pub fn gather(&self, message: &str) -> Result<Option<Oid>> {
+        let Self { repo, checkout, tip, detached, .. } = self;
+        let files = checkout.as_ref().map(|checkout| checkout.snapshot(message)).transpose()?;
+        let Some(mut work) = files.or_else(|| detached.clone()).or_else(|| tip.clone()) else { return Ok(None) };
+        if let Some(tip) = tip
+            && !repo.contains(&work, tip)?
+        {
+            work = repo.git.carrier(&repo.git.tree_of(&work)?, &[&work, tip], message)?;
+        }
+        checkout.iter().try_for_each(|checkout| repo.shelve_included(checkout, &work))?;
+        Ok(Some(work))
+    }
+}
+
+fn stuck(repo: &Repo, path: &Path, checkout: Option<&Checkout>) -> Result<Option<Error>> {
+    let place = path.display();
+    if path.join(".git").is_dir() {
+        let error = Error::needs_person("nested_work", format!("{place} has become a repo of its own"));
+        return Ok(Some(error.hint("move it elsewhere, then clean up again")));
+    }
+    let Some(checkout) = checkout else { return Ok(None) };
+    if let Some(reason) = checkout.lock_reason()? {
+        let reason = if reason.is_empty() { reason } else { format!(": {reason}") };
+        let error = Error::needs_person("locked", format!("the worktree {place} is locked{reason}"));
+        return Ok(Some(error.hint(format!("release it with `git worktree unlock` in `{}`", repo.name))));
+    }
+    let work = repo.nested_work(checkout)?;
+    Ok((!work.is_empty()).then(|| {
+        Error::needs_person("nested_work", format!("{place} holds work that is nowhere else: {}", work.join("; ")))
+            .hint("--force cannot save a repo inside a worktree: commit and push that work, or discard it")
+    }))
 }
 
 fn unlanded_commits(repo: &Repo, part: &Part, head: &Oid) -> Result<Vec<(Oid, String)>> {

@@ -1,0 +1,123 @@
+//! Lays and freezes the submodules of a pooled tree, each as a tree of its own.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use orc_model::names::Oid;
+use sha2::{Digest, Sha256};
+
+use super::Slot;
+use super::lay::Laid;
+use super::listing::Listing;
+use super::snapshot::{Saving, is_plain_folder, own_history};
+use crate::error::Result;
+use crate::files;
+use crate::git::{Git, Repo, Role, Submodule};
+
+const BRANCH: &str = "refs/heads/orc/submodule";
+
+impl Slot {
+    /// orc's own git for the submodule at `path` in the tree of `parent`.
+    pub(super) fn inner_control(&self, parent: &Git, path: &Path) -> Git {
+        let folder = parent.folder().join(path).components().collect::<PathBuf>();
+        let name = hex::encode(&Sha256::digest(folder.as_os_str().as_bytes())[..8]);
+        parent.for_tree(&self.own("submodules").join(name), &folder)
+    }
+
+    /// Fills the folders of the gitlinks, and gives what `.gitmodules` declares of them.
+    pub(super) fn lay_submodules(
+        &self,
+        repo: &Repo,
+        control: &Git,
+        commit: &Oid,
+        listing: &Listing,
+    ) -> Result<Vec<Submodule>> {
+        if listing.submodules().next().is_none() {
+            return Ok(Vec::new());
+        }
+        let declared = control.submodules()?;
+        for link in listing.submodules() {
+            let inner = self.inner_control(control, &link.path);
+            let submodule = declared.iter().find(|submodule| submodule.path == link.path);
+            if let Some(home) = submodule.map(|it| repo.provide(it, &link.oid, commit)).transpose()?.flatten() {
+                let (origin, refs) = (inner.dir().with_extension("origin"), [(BRANCH.to_owned(), &link.oid)]);
+                home.write_private(&origin, &Role::Origin, &refs)?;
+                self.recycle(&home, &inner, &origin, &link.oid, &refs)?;
+            } else {
+                files::remove(inner.dir())?;
+                files::reset_dir(inner.folder())?;
+            }
+        }
+        Ok(declared)
+    }
+
+    /// Saves the work in each submodule and stages its gitlink. Gives the folders that are submodules now.
+    pub(super) fn freeze_submodules(
+        &self,
+        repo: &Repo,
+        control: &Git,
+        laid: &Laid,
+        saving: Saving,
+    ) -> Result<Vec<PathBuf>> {
+        // A `.gitmodules` that the worker has broken must not cost the rest.
+        let declared = control.submodules().unwrap_or_else(|_| laid.declared.clone());
+        let named = |among: &[Submodule], path: &Path| among.iter().any(|submodule| submodule.path == path);
+        let (mut links, dissolved): (Vec<_>, Vec<_>) =
+            laid.submodules.iter().cloned().partition(|path| named(&declared, path) || !named(&laid.declared, path));
+        control.unstage(&dissolved)?;
+        let added = declared.iter().filter(|submodule| !named(&laid.declared, &submodule.path));
+        for submodule in laid.declared.iter().chain(added) {
+            let (path, inner) = (&submodule.path, self.inner_control(control, &submodule.path));
+            // An emptied folder is a submodule that is not checked out, not one whose files were all deleted.
+            if !is_plain_folder(control.folder(), path) || files::children(inner.folder()).is_empty() {
+                continue;
+            }
+            let known =
+                if laid.submodules.contains(path) && named(&laid.declared, path) { Laid::read(&inner)? } else { None };
+            if known.is_none() && !inner.folder().join(".git").exists() {
+                continue;
+            }
+            let home = repo.home_of(submodule)?;
+            let Some(start) = known.map_or_else(|| adopt(&home, &inner, saving), |known| Ok(Some(known)))? else {
+                continue;
+            };
+            let commit = self.freeze_submodule(&home, &inner, &start, saving)?;
+            if !dissolved.contains(path) {
+                control.stage_gitlink(path, &commit)?;
+                links.push(path.clone());
+            }
+        }
+        Ok(links)
+    }
+
+    /// The commit that has the submodule's files as they are: the worker's own, or one on top of that.
+    fn freeze_submodule(&self, home: &Repo, control: &Git, laid: &Laid, saving: Saving) -> Result<Oid> {
+        let tree = self.freeze(home, control, laid, saving)?;
+        let mut history = own_history(control, laid);
+        let is_clean = |head: &Oid| control.touches(&laid.commit, head, &laid.included).is_ok_and(|touches| !touches);
+        let head = control.gathered_head()?.filter(is_clean).unwrap_or_else(|| laid.commit.clone());
+        let commit =
+            if control.tree_of(&head)? == tree { head } else { control.carrier(&tree, &[&head], saving.message)? };
+        history.retain(|tip| *tip != commit);
+        if !history.is_empty() {
+            let parents: Vec<_> = [&commit].into_iter().chain(&history).collect();
+            home.take(control, &laid.commit, &control.carrier(&tree, &parents, saving.message)?, saving.name)?;
+        } else if commit != laid.commit {
+            home.take(control, &laid.commit, &commit, saving.name)?;
+        }
+        Ok(commit)
+    }
+}
+
+/// Makes a tree of a submodule that the worker checked out itself. `None` if it has no commit.
+fn adopt(home: &Repo, control: &Git, saving: Saving) -> Result<Option<Laid>> {
+    let commit = match home.adopt(&control.folder().join(".git"), saving.name) {
+        Ok(Some(commit)) => commit,
+        Err(error) if !error.message.contains("couldn't find remote ref") => return Err(error),
+        _ => return Ok(None),
+    };
+    files::remove(control.dir())?;
+    home.write_private(control.dir(), &Role::Control, &[("refs/heads/laid".into(), &commit)])?;
+    control.read_tree(&commit)?;
+    Ok(Some(Laid::of(&commit, &Listing::new(control.entries(&commit)?))))
+}
