@@ -63,11 +63,11 @@ impl Repo {
         let note = hex::encode(&Sha256::digest(dir.as_os_str().as_bytes())[..8]);
         files::write(&self.own_file("copies").join(note), pointing_at("", &relative(self.git_dir(), dir)))?;
 
-        let storage = self.lfs_storage()?;
+        let storage = self.lfs_storage()?.canonicalize().map(|storage| relative(dir, &storage));
         let mut settings = vec![("remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*")];
         settings.extend(url.map(|url| ("remote.origin.url", url)));
         settings.extend(self.promisor()?.map(|_| ("remote.origin.promisor", "true")));
-        settings.extend(storage.to_str().filter(|_| storage.exists()).map(|storage| ("lfs.storage", storage)));
+        settings.extend(storage.iter().filter_map(|storage| Some(("lfs.storage", storage.to_str()?))));
         settings.iter().try_for_each(|(key, value)| copy.command(["config", "--", key, value]).run())?;
         link_objects(&self.git_dir().join("objects"), &dir.join("objects"))?;
         if let Some(shallow) = files::read(&self.git_dir().join("shallow"))? {

@@ -63,6 +63,9 @@ impl Repo {
             format!("ref: {}\n", refs.first().map_or("refs/heads/none", |(name, _)| name)),
         )?;
         files::write(&dir.join("config"), self.private_config(role)?)?;
+        if matches!(role, Role::Control) && self.links_lfs_storage()? {
+            std::os::unix::fs::symlink(self.lfs_storage()?, dir.join("lfs")).at("write in", dir)?;
+        }
         for name in ["shallow", "info/exclude", "info/attributes"] {
             if let Some(content) = files::read(&self.git_dir().join(name))? {
                 files::write(&dir.join(name), content)?;
@@ -73,6 +76,11 @@ impl Repo {
             .iter()
             .filter_map(|key| Some((key, key.file_name()?)))
             .try_for_each(|(key, name)| files::copy(key, &dir.join("git-crypt/keys").join(name)))
+    }
+
+    /// A link is better than `lfs.storage`, which Git LFS would also apply to a remote on this machine.
+    fn links_lfs_storage(&self) -> Result<bool> {
+        Ok(self.config()?.get("lfs.storage").is_none() && self.lfs_storage()?.is_dir())
     }
 
     fn private_config(&self, role: &Role) -> Result<String> {
@@ -103,7 +111,9 @@ impl Repo {
         match role {
             Role::Control => {
                 // Git LFS downloads what it lacks from the real remote, into the repo's own storage.
-                set("lfs.storage", &self.lfs_storage()?.to_string_lossy());
+                if !self.links_lfs_storage()? {
+                    set("lfs.storage", &self.lfs_storage()?.to_string_lossy());
+                }
                 self.remote_url()?.iter().for_each(|url| set("remote.origin.url", url));
                 let access = config.entries().filter(|(key, _)| ACCESS.iter().any(|start| key.starts_with(start)));
                 access.for_each(|(key, value)| set(key, value));
@@ -137,7 +147,8 @@ impl Repo {
         let filters = ["smudge", "process"].into_iter().flat_map(|key| config.subsections("filter", key));
         if let Some(name) = filters.filter(|_| said.contains("error:") || output.code != Some(0)).find(is_named) {
             let message = format!("the filter `{name}` that files of `{}` need has failed: {}", self.name, said.trim());
-            return Err(Error::failed("filter", message).hint("install the filter's program, then try again"));
+            return Err(Error::failed("filter", message)
+                .hint("install the filter's program or mend what it reports, then try again"));
         }
         if output.code == Some(0) { Ok(()) } else { Err(super::command::failure("read-tree", &output.stderr)) }
     }
