@@ -103,10 +103,23 @@ fn run_all(ws: &Workspace, subject: &Subject, watch: Watch) -> Result<Vec<CheckR
     let mut results: Vec<CheckResult> = Vec::new();
     for check in &repo.settings.checks {
         if results.iter().all(|result| result.passed) {
-            results.push(execute(ws, &slot, repo, check, watch)?);
+            results.push(untouched(execute(ws, &slot, repo, check, watch)?, &slot, repo)?);
         }
     }
     Ok(results)
+}
+
+/// A check that rewrites tracked files, as a formatter does, has passed some other tree than the one that would land.
+fn untouched(result: CheckResult, slot: &Slot, repo: &Repo) -> Result<CheckResult> {
+    let mut modified = if result.passed { slot.modified(repo)? } else { Vec::new() };
+    modified.retain(|path| !repo.settings.volatile.matches(path));
+    if modified.is_empty() {
+        return Ok(result);
+    }
+    let end = format!("it changed {}", orc_model::suggest::quoted(modified.iter().take(10).map(|path| path.display())));
+    let output = "A check must leave tracked files as they are. Run it, and keep what it writes. Files that it rewrites \
+                  on every run belong under `volatile` in orc.toml.";
+    Ok(CheckResult { passed: false, end, output: output.into(), ..result })
 }
 
 /// Runs the repo's `setup` if the tree is owed it, and gives the result if that failed.

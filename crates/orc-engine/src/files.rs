@@ -45,11 +45,13 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     }
 }
 
-/// Copies with the modification time, by which git tells which entries of an index it can trust.
+/// Copies a plain file with the modification time, by which git tells which entries of an index it can trust.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
     create_parent(to)?;
     let copy = || {
-        let modified = from.metadata()?.modified()?;
+        let modified = from
+            .symlink_metadata()
+            .and_then(|found| if found.is_file() { found.modified() } else { Err(ErrorKind::InvalidInput.into()) })?;
         fs::copy(from, to)?;
         File::open(to)?.set_modified(modified)
     };

@@ -91,9 +91,7 @@ impl Brief<'_> {
     fn earlier_work(&self) -> String {
         match self.earlier {
             Earlier::None => String::new(),
-            Earlier::InTree => {
-                "The work of an earlier attempt is in your tree, as the latest commit. Build on it.".into()
-            }
+            Earlier::InTree => "The work of an earlier attempt is in your tree. Build on it.".into(),
             Earlier::OnBranch(files) => format!(
                 "The work of an earlier attempt conflicts with what has landed since, in {}, so it is not in your \
                  tree. It is the latest commit on the branch `{PREVIOUS_BRANCH}`. Carry it over.",

@@ -11,6 +11,8 @@ pub struct Known<'a> {
     pub closed: bool,
 }
 
+type Rule<'a> = dyn Fn(&Slice, &Known) -> bool + 'a;
+
 /// For each slice, the index of its task in `known`, or `None` if it is new.
 ///
 /// The title counts before the number, because inserting a slice renumbers the rest.
@@ -20,7 +22,7 @@ pub fn pair(slices: &[Slice], known: &[Known]) -> Vec<Option<usize>> {
     let retitled = |slice: &Slice, task: &Known| {
         slice.number == task.number && (!task.closed || strsim::normalized_levenshtein(&slice.title, task.title) >= 0.8)
     };
-    let rules: [&dyn Fn(&Slice, &Known) -> bool; 3] =
+    let rules: [&Rule; 3] =
         [&|slice, task| slice.number == task.number && same_title(slice, task), &same_title, &retitled];
     let mut pairs = vec![None; slices.len()];
     let mut free: Vec<usize> = (0..known.len()).collect();

@@ -61,6 +61,11 @@ fn render(ws: &Workspace, report: &Report) -> String {
         for item in items {
             let place = path(&item.worktree, &ws.host().cwd);
             text += &plain(&format!("{verb} `{}` of {} and its worktree {place}\n", item.branch, item.repo));
+            text.extend(
+                item.ignored_files
+                    .iter()
+                    .map(|to| format!("  its ignored files are in {}\n", path(to, &ws.host().cwd))),
+            );
             text.extend(item.unlanded.iter().map(|what| plain(&format!("  {aside}: {what}\n"))));
             text.extend(
                 item.saved

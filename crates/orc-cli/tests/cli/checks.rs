@@ -127,3 +127,31 @@ fn l4_a_task_may_mend_a_red_target() {
     ws.checks([NOT_BROKEN]).worker("rm broken; ok").orc("run").succeeds();
     assert_eq!(ws.repo("app").files("main"), ["README.md"]);
 }
+
+#[test]
+fn a_check_that_mends_the_tree_has_not_passed_it() {
+    let ws = crate::fixtures::one_task();
+    ws.checks(["sed -i.bak s/broken/fine/ README.md", "! grep broken README.md"]).worker("echo broken > README.md; ok");
+    ws.orc("run").exits(3).says("it changed `README.md`");
+    assert_eq!(ws.repo("app").show("main", "README.md"), "# app");
+
+    ws.config("repo.volatile = ['README.md']").orc("task retry t-1").succeeds();
+    ws.orc("run").succeeds();
+}
+
+#[test]
+fn what_setup_writes_is_the_workers_only_if_it_changes_it_too() {
+    let ws = crate::fixtures::tasks(2);
+    ws.config("repo.setup = 'echo more >> README.md; echo made | tee lock > litter'");
+    ws.worker(r#"test "$ORC_TASK" = t-1 || echo mine > lock; ok"#).orc("run").exits(3);
+    assert_eq!(ws.state("t-1"), "blocked/no_change");
+    assert_eq!(ws.orc("diff t-2 --json").json()["files"], serde_json::json!(["lock"]));
+    assert_eq!(ws.repo("app").show("main", "lock"), "mine");
+}
+
+#[test]
+fn a_worker_that_changes_nothing_after_a_flaky_failure_gets_a_new_run() {
+    let ws = crate::fixtures::one_task();
+    ws.checks([r#"test ! -e t-1.txt || ! mkdir "$SCRATCH/failed""#]).orc("run").succeeds();
+    assert_eq!(ws.attempts(), ["t-1#1", "t-1#2"]);
+}

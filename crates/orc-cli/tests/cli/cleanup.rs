@@ -115,3 +115,17 @@ fn with_nothing_saved_there_is_nothing_to_restore() {
     ws.orc("restore sv-1").fails().says("sv-1");
     ws.orc("restore t-1").fails().says("t-1");
 }
+
+#[test]
+fn ignored_files_are_moved_aside_and_caches_are_not() {
+    let ws = crate::fixtures::finished_flow();
+    let tree = ws.worktree("api", "feat/sso");
+    tree.commit(".gitignore", "*.local\ntarget\n");
+    tree.write("docs/notes.local", "mine");
+    tree.write("target/built", "");
+    ws.orc("land").succeeds();
+    let report = ws.orc("cleanup --json").succeeds().json();
+    let aside = ws.repo_at(crate::fixtures::text(&report["removed"][1]["ignored_files"]));
+    assert_eq!(aside.read("docs/notes.local"), "mine");
+    assert!(!aside.path().join("target").exists());
+}

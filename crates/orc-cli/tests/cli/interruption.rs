@@ -103,3 +103,18 @@ fn k7_the_count_of_attempts_survives_a_restart() {
     assert_eq!(ws.attempts(), ["t-1#1", "t-1#2", "t-1#2", "t-1#3"]);
     assert_eq!(ws.state("t-1"), "blocked/checks");
 }
+
+#[test]
+fn an_interrupted_worker_finds_its_stash_and_one_left_over_stays_listed() {
+    let ws = one_task();
+    ws.worker(
+        "if raised begun; then git stash pop; ok; exit; fi
+         for file in spare kept; do touch $file; git stash -u; done; raise begun; await never",
+    );
+    let mut run = ws.spawn("run");
+    run.until("it has stashed", || ws.raised("begun"));
+    run.interrupt().exits(3);
+    ws.orc("run").succeeds();
+    assert_eq!(ws.repo("app").files("main"), ["README.md", "kept"]);
+    ws.orc("restore").succeeds().says("with stashes");
+}

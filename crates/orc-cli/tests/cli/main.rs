@@ -1,5 +1,7 @@
 //! The `orc` binary as its users meet it, on real git.
 
+#![allow(clippy::disallowed_methods)]
+
 mod checks;
 mod cleanup;
 mod collisions;
@@ -22,8 +24,8 @@ mod needs;
 mod outcomes;
 mod patch_sets;
 mod repo_choice;
-mod resume;
 mod repos;
+mod resume;
 mod scheduling;
 mod state_layout;
 mod store;

@@ -66,7 +66,7 @@ impl Patterns {
 
 impl Repo {
     /// The included files of the user's checkout.
-    fn included(&self) -> Result<Vec<PathBuf>> {
+    pub fn included(&self) -> Result<Vec<PathBuf>> {
         match (Patterns::read(&self.root)?, Found::at(&self.root)) {
             (Some(patterns), Some(own)) => self.matching(&patterns, &self.git.for_tree(&own.git_dir, &own.root)),
             _ => Ok(Vec::new()),

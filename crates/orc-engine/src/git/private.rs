@@ -1,11 +1,13 @@
 //! Private git directories, which borrow a repo's objects and nothing else, and the commands that run in them.
 
+use std::ffi::OsStr;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use orc_model::names::Oid;
 
 use super::command::{fields, path};
+use super::history::{Changed, Entry};
 use super::layout::pointing_at;
 use super::{Git, Repo};
 use crate::error::{Error, IoContext, Result};
@@ -189,8 +191,7 @@ impl Git {
 
     /// Stages every change outside `submodules`, in which git would otherwise run under their own configuration.
     pub fn stage_all(&self, submodules: &[&Path]) -> Result<()> {
-        let exclusion =
-            |path: &&Path| [":(exclude,literal)".as_ref(), path.as_os_str()].join("".as_ref() as &std::ffi::OsStr);
+        let exclusion = |path: &&Path| [":(exclude,literal)".as_ref(), path.as_os_str()].join(OsStr::new(""));
         let output =
             self.command(["add", "--all", "--", "."]).args(submodules.iter().map(exclusion)).expecting(&[0])?;
         // Git stores a file unfiltered when a filter that is not marked as required fails.
@@ -198,6 +199,21 @@ impl Git {
             return Err(super::command::failure("add", &output.stderr));
         }
         Ok(())
+    }
+
+    /// Puts the old side of each change back into the index.
+    pub fn unstage_changes(&self, changes: &[Changed]) -> Result<()> {
+        self.unstage(&changes.iter().map(|change| change.path.clone()).collect::<Vec<_>>())?;
+        let line =
+            |old: &Entry| [format!("{:o} {}\t", old.mode, old.oid).as_ref(), old.path.as_os_str()].join(OsStr::new(""));
+        self.command(["update-index", "-z", "--index-info"])
+            .paths(changes.iter().flat_map(|change| &change.old).map(line))
+            .run()
+    }
+
+    /// The tracked files that differ from the index, or are gone.
+    pub fn modified(&self) -> Result<Vec<PathBuf>> {
+        self.command(["ls-files", "-z", "--modified"]).list()
     }
 
     pub fn stage_gitlink(&self, path: &Path, commit: &Oid) -> Result<()> {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use orc_model::names::{Branch, Oid};
 
-use super::command::Git;
+use super::command::{Git, fields, path};
 use super::layout::{pointer, pointing_at};
 use super::{Repo, layout};
 use crate::error::{Error, IoContext, Result};
@@ -57,6 +57,23 @@ impl Checkout {
     /// Whether it is one of the worktrees that orc makes for people.
     pub(super) fn is_orcs(&self) -> bool {
         self.path.ancestors().nth(2).is_some_and(|above| above.ends_with(".orc/.worktrees"))
+    }
+
+    /// Its ignored files. A folder that is ignored as a whole stands for what is in it.
+    pub fn ignored_files(&self) -> Result<Vec<PathBuf>> {
+        let flags = [
+            "--porcelain",
+            "-z",
+            "--ignored=matching",
+            "--untracked-files=normal",
+            "--no-renames",
+            "--ignore-submodules=all",
+        ];
+        let listed = self.git.command(["status"]).args(flags).bytes()?;
+        Ok(fields(&listed)
+            .filter_map(|field| field.strip_prefix(b"!! "))
+            .map(|field| path(field).components().collect())
+            .collect())
     }
 
     /// Points the worktree and its git directory at each other, after a move or the loss of the `.git` file.

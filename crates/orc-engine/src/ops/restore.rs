@@ -22,7 +22,9 @@ pub struct Restored {
 pub(super) fn save(ws: &Workspace, repo: &Repo, commit: &Oid, flow: Option<&FlowId>, reason: &str) -> Result<SavedId> {
     let git_ref = &ws.saved_ref(commit.as_str())?;
     repo.git.set_ref(git_ref, commit)?;
-    ws.store.write(|db| db.add_saved(&NewSaved { repo: &repo.name, git_ref, commit, task: None, flow, reason }))
+    ws.store.write(|db| {
+        db.add_saved(&NewSaved { repo: &repo.name, git_ref, commit, task: None, flow, reason, has_asides: false })
+    })
 }
 
 /// Without `all`, what belongs to a task that went on to land is left out.

@@ -15,6 +15,8 @@ pub struct NewSaved<'a> {
     pub task: Option<&'a TaskId>,
     pub flow: Option<&'a FlowId>,
     pub reason: &'a str,
+    /// Whether it holds more than what its task may go on to land.
+    pub has_asides: bool,
 }
 
 fn saved(row: &Row) -> rusqlite::Result<Saved> {
@@ -34,7 +36,7 @@ impl Db<'_> {
     pub fn add_saved(&self, new: &NewSaved) -> Result<SavedId> {
         let id: SavedId = self.next_id("sv")?;
         self.execute(
-            "REPLACE INTO saved VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            "REPLACE INTO saved VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 id.as_str(),
                 new.repo.as_str(),
@@ -43,6 +45,7 @@ impl Db<'_> {
                 new.task.map(TaskId::as_str),
                 new.flow.map(FlowId::as_str),
                 new.reason,
+                new.has_asides,
                 now()
             ],
         )?;
@@ -52,7 +55,7 @@ impl Db<'_> {
     /// Oldest first. Without `all`, what belongs to a task that went on to land is left out.
     pub fn saved(&self, all: bool) -> Result<Vec<Saved>> {
         let sql = "SELECT saved.* FROM saved LEFT JOIN tasks ON tasks.id = task
-                   WHERE ? OR resolution IS NOT 'landed' ORDER BY saved.rowid";
+                   WHERE ? OR has_asides OR resolution IS NOT 'landed' ORDER BY saved.rowid";
         self.all(sql, [all], saved)
     }
 

@@ -164,6 +164,7 @@ CREATE TABLE saved (
     task TEXT REFERENCES tasks (id),
     flow TEXT REFERENCES flows,
     reason TEXT NOT NULL,
+    has_asides INTEGER NOT NULL,
     at TEXT NOT NULL,
     UNIQUE (repo, ref)
 );

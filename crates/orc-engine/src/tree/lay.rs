@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use orc_model::names::{Branch, Oid};
+use orc_model::names::{AttemptId, Branch, Oid};
 use serde::{Deserialize, Serialize};
 
 use super::Slot;
@@ -32,12 +32,10 @@ pub(super) struct Laid {
     pub commit: Oid,
     pub attributes: String,
     pub submodules: Vec<PathBuf>,
-    /// Files that orc or `setup` put there, which are nobody's work.
-    pub furniture: Vec<PathBuf>,
-    /// The part of the furniture that `.worktreeinclude` names, which may be secret.
-    #[serde(default)]
+    /// The tree as `setup` left it. What is still so at the end is nobody's work.
+    pub after_setup: Option<Oid>,
+    /// The files that `.worktreeinclude` names, which may be secret.
     pub included: Vec<PathBuf>,
-    #[serde(default)]
     pub declared: Vec<Submodule>,
 }
 
@@ -47,7 +45,7 @@ impl Laid {
             commit: commit.clone(),
             attributes: listing.attributes_digest(),
             submodules: listing.submodules().map(|submodule| submodule.path.clone()).collect(),
-            furniture: Vec::new(),
+            after_setup: None,
             included: Vec::new(),
             declared: Vec::new(),
         }
@@ -59,7 +57,7 @@ impl Laid {
 
     pub fn write(&self, control: &Git) -> Result<()> {
         let path = control.dir().join("laid.json");
-        files::write(&path, serde_json::to_vec(self).at("write", &path)?)
+        files::replace(&path, serde_json::to_vec(self).at("write", &path)?)
     }
 }
 
@@ -73,6 +71,7 @@ impl Slot {
             .filter(|path| !wanted.contains(path))
             .try_for_each(|path| files::remove(path))?;
         files::reset_dir(&self.temp())?;
+        files::remove(&self.own("attempt"))?;
 
         for (needed, commit) in layout.needs {
             self.lay_repo(needed, commit, &[("refs/heads/orc/needed".into(), commit)])?;
@@ -82,6 +81,33 @@ impl Slot {
         refs.extend(layout.extra.iter().map(|(name, commit)| (name.full_ref(), *commit)));
         repo.write_private(&self.origin(repo), &Role::Origin, &[(base_name.full_ref(), base)])?;
         self.lay_repo(repo, commit, &refs)
+    }
+
+    /// Notes whose work the tree holds from now on.
+    pub fn assign(&self, attempt: &AttemptId) -> Result<()> {
+        files::write(&self.own("attempt"), attempt.as_str())
+    }
+
+    /// Readies the tree that `attempt` left, stashes and all, for the attempt that continues it. Says no if the slot
+    /// has been recycled, or if what lies beside the tree is out of date.
+    pub fn reopen(&self, attempt: &AttemptId, repo: &Repo, needs: &[(&Repo, Oid)]) -> Result<bool> {
+        let own_git = self.tree(&repo.name).join(".git");
+        let is_current = |(needed, commit): &(&Repo, Oid)| {
+            Laid::read(&self.control(needed)).is_ok_and(|laid| laid.is_some_and(|laid| laid.commit == *commit))
+        };
+        let is_intact = files::read(&self.own("attempt"))?.is_some_and(|id| id == attempt.as_str().as_bytes())
+            && files::is_real_dir(&own_git)
+            && needs.iter().all(is_current);
+        if is_intact {
+            // Every process of that attempt has ended, so this is the lock of one that was killed.
+            files::remove(&own_git.join("index.lock"))?;
+        }
+        Ok(is_intact)
+    }
+
+    /// The tracked files that have changed since the tree was laid and set up.
+    pub fn modified(&self, repo: &Repo) -> Result<Vec<PathBuf>> {
+        self.control(repo).modified()
     }
 
     fn origin(&self, repo: &Repo) -> PathBuf {
@@ -120,8 +146,8 @@ impl Slot {
         laid.submodules.iter().try_for_each(|submodule| files::remove(&tree.join(submodule).join(".git")))?;
         let has_hooks =
             repo.hooks_in_checkout()?.is_some_and(|hooks| listing.has_folder(Path::new(hooks.trim_end_matches('/'))));
-        repo.write_private(&tree.join(".git"), &Role::Worker { origin, has_hooks }, refs)?;
         repo.fill(control, commit.as_str())?;
+        repo.write_private(&tree.join(".git"), &Role::Worker { origin, has_hooks }, refs)?;
         if !extras.caches.is_empty() {
             let ignored = control.ignored(&extras.caches)?;
             let unignored = extras.caches.iter().filter(|cache| !ignored.contains(cache));
@@ -132,7 +158,6 @@ impl Slot {
         let in_submodule = |path: &Path| laid.submodules.iter().any(|submodule| path.starts_with(submodule));
         laid.included =
             repo.include_in(tree, |path| listing.has_file(path) || listing.has_folder(path) || in_submodule(path))?;
-        laid.furniture.clone_from(&laid.included);
         laid.write(control)?;
         Ok(listing)
     }

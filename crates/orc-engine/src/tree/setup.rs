@@ -42,26 +42,28 @@ impl Setup<'_> {
 
     /// Records that the command has succeeded.
     pub fn done(self) -> Result<()> {
-        let Some(caches) = self.note_furniture(&self.slot.control(self.repo), self.listing)? else { return Ok(()) };
+        let Some(caches) = self.note_output(&self.slot.control(self.repo), self.listing)? else { return Ok(()) };
         let caches = caches.iter().map(|cache| format!("\0{}", cache.display()));
         files::write(&self.slot.own("setup"), self.inputs() + &caches.collect::<String>())
     }
 
     /// Notes what it made in a tree and its submodules. Gives their caches, unless it made something outside them,
     /// which goes with the next recycling and then has to be made again.
-    fn note_furniture(&self, control: &Git, listing: &Listing) -> Result<Option<Vec<PathBuf>>> {
+    fn note_output(&self, control: &Git, listing: &Listing) -> Result<Option<Vec<PathBuf>>> {
         let Some(mut laid) = Laid::read(control)? else { return Ok(None) };
         let extras = survey(control.folder(), listing, &self.repo.settings.cache)?;
-        let mut lasts = extras.strays.iter().all(|stray| is_among(control.folder(), stray, &laid.furniture));
+        let mut lasts = extras.strays.iter().all(|stray| is_among(control.folder(), stray, &laid.included));
         let mut caches = extras.caches;
         for path in &laid.submodules {
             let inner = self.slot.inner_control(control, path);
             let Some(start) = Laid::read(&inner)? else { continue };
-            let theirs = self.note_furniture(&inner, &Listing::new(inner.entries(&start.commit)?))?;
+            let theirs = self.note_output(&inner, &Listing::new(inner.entries(&start.commit)?))?;
             lasts &= theirs.is_some();
             caches.extend(theirs.iter().flatten().map(|cache| path.join(cache)));
         }
-        laid.furniture.extend(control.untracked()?);
+        control.stage_all(&laid.submodules.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
+        control.unstage(&laid.included)?;
+        laid.after_setup = Some(control.write_tree()?);
         laid.write(control)?;
         Ok(lasts.then_some(caches))
     }

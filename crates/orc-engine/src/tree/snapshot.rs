@@ -17,6 +17,8 @@ pub struct Snapshot {
     pub head: Option<Oid>,
     /// What the ref holds: `head`, and behind it any commits and stashes that the worker made.
     pub kept: Option<Oid>,
+    /// Whether some of those are stashes or side branches, which `head` says nothing of.
+    pub has_asides: bool,
 }
 
 /// The ref that work is saved under, in its repo and in each submodule, and the message of its commits.
@@ -38,7 +40,7 @@ impl Slot {
         let wrote_objects = files::children(&control.folder().join(".git/objects")).len() > 1;
         let history = if wrote_objects { own_history(&control, &laid) } else { Vec::new() };
         if !changed && history.is_empty() {
-            return Ok(Snapshot { head: None, kept: None });
+            return Ok(Snapshot { head: None, kept: None, has_asides: false });
         }
         let head = control.carrier(&tree, &[base], message)?;
         let keep = |commit: Oid| repo.take(&control, base, &commit, name).map(|()| commit);
@@ -47,7 +49,9 @@ impl Slot {
         // The worker's own commits are a bonus; a damaged one must not cost the files.
         let kept =
             if history.is_empty() { keep(head.clone())? } else { with_history().or_else(|_| keep(head.clone()))? };
-        Ok(Snapshot { head: changed.then_some(head), kept: Some(kept) })
+        let own_head = if history.is_empty() { None } else { control.gathered_head()? };
+        let has_asides = history.iter().any(|tip| Some(tip) != own_head.as_ref());
+        Ok(Snapshot { head: changed.then_some(head), kept: Some(kept), has_asides })
     }
 
     /// The tree object for the files as they are.
@@ -68,7 +72,13 @@ impl Slot {
         }
         control.stage_all(&submodules.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
         follow_forced(control)?;
-        control.unstage(&laid.furniture)?;
+        control.unstage(&laid.included)?;
+        let tree = control.write_tree()?;
+        let Some(after_setup) = &laid.after_setup else { return Ok(tree) };
+        let touched: HashSet<_> = control.changes(after_setup, &tree)?.into_iter().map(|change| change.path).collect();
+        let mut of_setup = control.changes(&laid.commit, after_setup)?;
+        of_setup.retain(|change| !touched.contains(&change.path));
+        control.unstage_changes(&of_setup)?;
         control.write_tree()
     }
 }

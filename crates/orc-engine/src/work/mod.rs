@@ -160,13 +160,17 @@ impl Leased<'_> {
             Slot::take(ws, &repo.name, Purpose::Work, interrupted.as_ref().and_then(|last| last.slot.as_deref()))?;
         let branch = &Branch::new(format!("orc/{}", orc_model::names::sanitize(task.id.as_str())));
         let base = (&ground.target.base, &ground.base);
-        let listing = slot.lay(&Layout { repo, commit: &commit, branch, base, extra, needs: &ground.needs })?;
-        self.watch.stage(Stage::Setup);
-        if let Some(failed) = checks::set_up(ws, &slot, repo, &listing, self.watch)? {
-            return Err(Error::failed("setup", failed.describe(" as the tree's setup")));
+        let same_ground = interrupted.as_ref().filter(|last| last.base.as_ref() == Some(&ground.base));
+        if same_ground.map(|last| slot.reopen(&last.id, repo, &ground.needs)).transpose()? != Some(true) {
+            let listing = slot.lay(&Layout { repo, commit: &commit, branch, base, extra, needs: &ground.needs })?;
+            self.watch.stage(Stage::Setup);
+            if let Some(failed) = checks::set_up(ws, &slot, repo, &listing, self.watch)? {
+                return Err(Error::failed("setup", failed.describe(" as the tree's setup")));
+            }
         }
 
         let attempt = self.begin(Some((slot.path(), &ground.base)))?;
+        slot.assign(&attempt.id)?;
         let briefing = Briefing { place: Some(ground), earlier, folder: slot.own("brief"), busy: slot.busy() };
         let ending = self.run_worker(&attempt, briefing, slot.program(ws, &repo.name, Vec::new()));
         let work = Work::snapshot(ws, &slot, repo, &attempt, &task.title);

@@ -44,7 +44,12 @@ impl<'a> Work<'a> {
     pub fn rebased(ws: &Workspace, repo: &'a Repo, base: &Oid, head: Oid) -> Result<Self> {
         let git_ref = ws.saved_ref(head.as_str())?;
         repo.git.set_ref(&git_ref, &head)?;
-        Self::new(repo, git_ref, base.clone(), Snapshot { head: Some(head.clone()), kept: Some(head) })
+        Self::new(
+            repo,
+            git_ref,
+            base.clone(),
+            Snapshot { head: Some(head.clone()), kept: Some(head), has_asides: false },
+        )
     }
 
     /// Lists it as saved work, and gives its patch set if it changes anything.
@@ -59,7 +64,9 @@ impl<'a> Work<'a> {
         let Self { repo: Repo { name: repo, .. }, git_ref, base, snapshot, files } = self;
         let (task, flow) = (Some(&task.id), task.flow.as_ref());
         if let Some(commit) = &snapshot.kept {
-            db.add_saved(&NewSaved { repo, git_ref, commit, task, flow, reason })?;
+            let has_asides = snapshot.has_asides;
+            let reason = &if has_asides { format!("{reason}, with stashes or side branches") } else { reason.into() };
+            db.add_saved(&NewSaved { repo, git_ref, commit, task, flow, reason, has_asides })?;
         }
         let add = |head| db.add_patch_set(&NewPatchSet { task, flow, attempt, repo, base, head, files, summary });
         snapshot.head.as_ref().map(add).transpose()

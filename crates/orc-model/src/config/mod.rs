@@ -62,6 +62,7 @@ struct RepoKeys {
     setup: Option<CommandLine>,
     checks: Option<Vec<CommandLine>>,
     cache: Option<Patterns>,
+    volatile: Option<Patterns>,
     needs: Option<Vec<RepoName>>,
     landing: Option<Landing>,
 }
@@ -81,6 +82,8 @@ pub struct RepoSettings {
     pub setup: Option<CommandLine>,
     pub checks: Vec<CommandLine>,
     pub cache: Patterns,
+    /// Tracked files that checks may rewrite.
+    pub volatile: Patterns,
     pub needs: Vec<RepoName>,
     pub landing: Landing,
 }
@@ -110,6 +113,7 @@ impl Config {
             setup: own.setup.or(all.setup),
             checks: own.checks.or(all.checks).unwrap_or_default(),
             cache: own.cache.or(all.cache).unwrap_or_else(|| Patterns::builtin(&["target", "node_modules", ".venv"])),
+            volatile: own.volatile.or(all.volatile).unwrap_or_default(),
             needs: own.needs.or(all.needs).into_iter().flatten().filter(|needed| needed != name).collect(),
             landing: own.landing.or(all.landing).unwrap_or_default(),
         }

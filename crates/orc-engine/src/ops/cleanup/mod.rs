@@ -47,6 +47,8 @@ pub struct Item {
     pub worktree: PathBuf,
     pub unlanded: Vec<String>,
     pub saved: Option<SavedId>,
+    /// Where the worktree's ignored files have been moved, if it had any beyond caches.
+    pub ignored_files: Option<PathBuf>,
 }
 
 pub fn cleanup(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report> {
@@ -153,7 +155,8 @@ fn clean_flow(
         ws.store.write(|db| db.set_flow_status(&flow.id, status))?;
     }
     for held in &holdings {
-        let saved = if goes(held) && !request.dry_run { remove(ws, flow, held)? } else { None };
+        let (saved, ignored_files) =
+            if goes(held) && !request.dry_run { remove(ws, flow, held)? } else { (None, None) };
         let (repo, branch) = (held.repo.name.clone(), held.part.branch.clone());
         let item = Item {
             flow: flow.branch.clone(),
@@ -162,13 +165,14 @@ fn clean_flow(
             worktree: held.path.clone(),
             unlanded: held.unlanded.clone(),
             saved,
+            ignored_files,
         };
         if goes(held) { &mut report.removed } else { &mut report.kept }.push(item);
     }
     Ok(())
 }
 
-fn remove(ws: &Workspace, flow: &Flow, held: &Holdings) -> Result<Option<SavedId>> {
+fn remove(ws: &Workspace, flow: &Flow, held: &Holdings) -> Result<(Option<SavedId>, Option<PathBuf>)> {
     let Holdings { repo, part, path, tip, .. } = held;
     ws.store.write(|db| {
         let tasks = db.tasks(&Scope { flow: Some(flow.id.clone()), ..Scope::default() }, false)?;
@@ -181,11 +185,13 @@ fn remove(ws: &Workspace, flow: &Flow, held: &Holdings) -> Result<Option<SavedId
     let work = if held.needs_saving { held.gather(&message)? } else { None };
     let reason = format!("cleanup of {}", flow.branch);
     let saved = work.map(|commit| restore::save(ws, repo, &commit, Some(&flow.id), &reason)).transpose()?;
+    let aside = ws.store.dir().join("ignored").join(flow.id.as_str()).join(repo.name.as_str());
+    let aside = held.move_ignored(&aside)?.then_some(aside);
     repo.remove_worktree(path)?;
     files::remove_empty_parents(path, &ws.place.state_dir());
     if tip.is_some() {
         repo.delete_ref(&part.branch.full_ref(), tip.as_ref())?;
     }
     ws.store.write(|db| db.part_cleaned(&flow.id, &repo.name))?;
-    Ok(saved)
+    Ok((saved, aside))
 }

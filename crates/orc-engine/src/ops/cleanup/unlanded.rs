@@ -6,7 +6,7 @@ use orc_model::names::Oid;
 use orc_model::suggest;
 use orc_model::text::count;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::files;
 use crate::git::{Checkout, Repo};
 use crate::records::{Part, Task};
@@ -64,6 +64,23 @@ impl<'a> Holdings<'a> {
                 .push(format!("the unfinished tasks {}", suggest::quoted(tasks.iter().take(10).map(|task| &task.id))));
         }
         Ok(Self { repo, part, path, checkout, tip, detached, stuck, unlanded, needs_saving })
+    }
+
+    /// Moves the worktree's ignored files to `folder`, but for caches and copies, and says whether there were any.
+    /// Git cannot tell a person's notes from build output, so neither is deleted.
+    pub fn move_ignored(&self, folder: &Path) -> Result<bool> {
+        let Some(checkout) = &self.checkout else { return Ok(false) };
+        let (mut ignored, copies) = (checkout.ignored_files()?, self.repo.included()?);
+        ignored.retain(|path| {
+            let is_litter = ["__pycache__", ".DS_Store"].iter().any(|name| path.ends_with(name));
+            let is_cache = self.repo.settings.cache.matches(path) || self.path.join(path).join("CACHEDIR.TAG").exists();
+            !is_litter && !is_cache && !copies.contains(path)
+        });
+        for path in &ignored {
+            files::create_parent(&folder.join(path))?;
+            std::fs::rename(self.path.join(path), folder.join(path)).at("move", self.path.join(path))?;
+        }
+        Ok(!ignored.is_empty())
     }
 
     /// One commit with the files as they were left, and every commit that would go behind it.

@@ -244,8 +244,9 @@ fn free_folder(ws: &Workspace, db: &Db, branch: &Branch, parts: &[Part], plan: O
         let is_taken = |state: PathBuf| state.exists() && plan.is_none_or(|plan| !plan.path.starts_with(&state));
         let taken = roots.map(|root| root.join(STATE).join(folder)).any(is_taken);
         let mut worktrees = parts.iter().map(|part| ws.root().join(Workspace::worktree_path(&part.repo, folder)));
-        let reserved =
-            ["logs", "running"].contains(&folder.as_str()) || folder.starts_with("orc.") || folder.ends_with(".lock");
+        let reserved = ["ignored", "logs", "running"].contains(&folder.as_str())
+            || folder.starts_with("orc.")
+            || folder.ends_with(".lock");
         left_by_us && !reserved && !taken && worktrees.all(|path| path.symlink_metadata().is_err())
     };
     let numbered = (2..).map(|number| branch.with_suffix(number).sanitized());
