@@ -8,7 +8,7 @@ pub struct Known<'a> {
     pub number: u32,
     pub title: &'a str,
     pub repo: &'a RepoName,
-    pub closed: bool,
+    pub begun: bool,
 }
 
 type Rule<'a> = dyn Fn(&Slice, &Known) -> bool + 'a;
@@ -18,10 +18,8 @@ type Rule<'a> = dyn Fn(&Slice, &Known) -> bool + 'a;
 /// The title counts before the number, because inserting a slice renumbers the rest.
 pub fn pair(slices: &[Slice], known: &[Known]) -> Vec<Option<usize>> {
     let same_title = |slice: &Slice, task: &Known| slice.title.eq_ignore_ascii_case(task.title);
-    // Under a closed slice's number, a quite different title is new work, which must not be taken for done.
-    let retitled = |slice: &Slice, task: &Known| {
-        slice.number == task.number && (!task.closed || strsim::normalized_levenshtein(&slice.title, task.title) >= 0.8)
-    };
+    // Where there is work already, another title may be other work, which must be neither taken for done nor built on it.
+    let retitled = |slice: &Slice, task: &Known| slice.number == task.number && !task.begun;
     let rules: [&Rule; 3] =
         [&|slice, task| slice.number == task.number && same_title(slice, task), &same_title, &retitled];
     let mut pairs = vec![None; slices.len()];
@@ -41,8 +39,7 @@ mod tests {
 
     fn pairs(plan: &str, known: &[(u32, &str, bool)]) -> Vec<Option<usize>> {
         let repo = &RepoName::new("app");
-        let known: Vec<_> =
-            known.iter().map(|&(number, title, closed)| Known { number, title, repo, closed }).collect();
+        let known: Vec<_> = known.iter().map(|&(number, title, begun)| Known { number, title, repo, begun }).collect();
         pair(&crate::plan::parse(plan, std::slice::from_ref(repo)).unwrap().slices, &known)
     }
 
@@ -53,8 +50,8 @@ mod tests {
     }
 
     #[test]
-    fn a_closed_slice_survives_a_corrected_title_but_does_not_stand_for_other_work() {
-        assert_eq!(pairs("### Slice 1: Token endpoint\n", &[(1, "Token endpont", true)]), [Some(0)]);
+    fn only_a_slice_that_has_not_begun_can_be_retitled() {
+        assert_eq!(pairs("### Slice 1: Add v2 endpoint\n", &[(1, "Add v1 endpoint", true)]), [None]);
         assert_eq!(pairs("### Slice 1: Rate limits\n", &[(1, "Token endpoint", true)]), [None]);
         assert_eq!(pairs("### Slice 1: Rate limits\n", &[(1, "Token endpoint", false)]), [Some(0)]);
     }

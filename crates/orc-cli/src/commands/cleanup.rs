@@ -54,19 +54,19 @@ pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
 }
 
 fn render(ws: &Workspace, report: &Report) -> String {
-    let (removed, kept, saved) =
-        if report.dry_run { ("Would remove", "Would keep", "would save") } else { ("Removed", "Kept", "saved") };
+    let (removed, kept, moved) =
+        if report.dry_run { ("Would remove", "Would keep", "would move to") } else { ("Removed", "Kept", "are in") };
     let mut text = String::new();
-    for (verb, items, aside) in [(removed, &report.removed, saved), (kept, &report.kept, "not landed")] {
+    for (verb, items) in [(removed, &report.removed), (kept, &report.kept)] {
         for item in items {
             let place = path(&item.worktree, &ws.host().cwd);
             text += &plain(&format!("{verb} `{}` of {} and its worktree {place}\n", item.branch, item.repo));
             text.extend(
                 item.ignored_files
                     .iter()
-                    .map(|to| format!("  its ignored files are in {}\n", path(to, &ws.host().cwd))),
+                    .map(|to| format!("  its ignored files {moved} {}\n", path(to, &ws.host().cwd))),
             );
-            text.extend(item.unlanded.iter().map(|what| plain(&format!("  {aside}: {what}\n"))));
+            text.extend(item.unlanded.iter().map(|what| plain(&format!("  not landed: {what}\n"))));
             text.extend(
                 item.saved
                     .iter()

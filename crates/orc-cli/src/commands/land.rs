@@ -4,9 +4,10 @@ use orc_engine::ops::land::{self, Landed};
 use orc_engine::records::Flow;
 use orc_engine::{Result, Workspace};
 use orc_model::names::Oid;
+use orc_model::text::plain;
 
-use crate::output::{BOLD, Out, or_dash, paint, table, word};
-use crate::{Exit, advice, live};
+use crate::output::{BOLD, Out, or_dash, paint, table, tell, word};
+use crate::{Exit, advice, live, prompts};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,8 +15,16 @@ pub struct Args {
     flow: Option<String>,
 }
 
-pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
-    out.report(&live::watching(|watch| land::land(ws, args.flow.as_deref(), watch))?, |report| {
+pub fn run(ws: &Workspace, args: &Args, yes: bool, out: Out) -> Result<Exit> {
+    let land = |sure| live::watching(|watch| land::land(ws, args.flow.as_deref(), sure, watch));
+    let report = match land(yes) {
+        Err(doubt) if doubt.code == "incomplete" && prompts::can_ask() => {
+            tell(plain(&doubt.message));
+            if prompts::confirm("Land the rest?")? { land(true) } else { Err(prompts::cancelled()) }
+        }
+        other => other,
+    };
+    out.report(&report?, |report| {
         let cleanup = advice::command(format!("orc cleanup {}", word(report.flow.branch.as_str())));
         format!("{}\nNothing was pushed. Next: {cleanup}", render(&report.flow, &report.repos))
     });

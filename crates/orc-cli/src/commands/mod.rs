@@ -82,7 +82,7 @@ pub fn run(Cli { global, command }: Cli) -> Result<Exit> {
         Command::Log(args) => in_workspace(host, |ws| log::run(ws, &args, out)),
         Command::Diff(args) => in_workspace(host, |ws| diff::run(ws, &args, out)),
         Command::Decide(args) => in_workspace(host, |ws| decide::run(ws, &args, out)),
-        Command::Land(args) => in_workspace(host, |ws| land::run(ws, &args, out)),
+        Command::Land(args) => in_workspace(host, |ws| land::run(ws, &args, global.yes, out)),
         Command::Cleanup(args) => in_workspace(host, |ws| cleanup::run(ws, &args, out)),
         Command::Restore(args) => in_workspace(host, |ws| restore::run(ws, &args, out)),
         Command::Doctor => doctor::run(&host, out),

@@ -129,3 +129,25 @@ fn ignored_files_are_moved_aside_and_caches_are_not() {
     assert_eq!(aside.read("docs/notes.local"), "mine");
     assert!(!aside.path().join("target").exists());
 }
+
+#[test]
+fn per_repo_cleans_what_has_landed_and_keeps_the_rest() {
+    let ws = crate::fixtures::finished_flow();
+    ws.repo("api").git("merge feat/sso");
+    ws.orc("cleanup feat/sso").exits(3);
+    ws.orc("cleanup feat/sso --per-repo --dry-run").succeeds().says("Would keep");
+    assert_eq!(ws.repo("api").branches().len(), 2);
+    ws.orc("cleanup feat/sso --per-repo").succeeds();
+    assert_eq!([ws.repo("api").branches().len(), ws.repo("ui").branches().len()], [1, 2]);
+    ws.orc("land").succeeds();
+}
+
+#[test]
+fn force_gives_up_a_flow_whose_repo_is_gone() {
+    let ws = crate::fixtures::finished_flow();
+    std::fs::remove_dir_all(ws.repo("ui").path()).unwrap();
+    ws.orc("cleanup feat/sso").exits(2).says("--force");
+    ws.orc("cleanup feat/sso --force").succeeds();
+    assert_eq!(crate::fixtures::flow_status(&ws), "abandoned");
+    assert!(ws.worktree("ui", "feat/sso").path().join("t-2.txt").exists());
+}

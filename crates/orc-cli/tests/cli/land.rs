@@ -115,3 +115,20 @@ fn among_several_flows_one_is_named_or_implied_by_the_worktree() {
     ws.orc(&format!("land {}", text(&other["id"]))).succeeds();
     assert_eq!(ws.repo("ui").files("main"), ["README.md", "other", "t-2.txt"]);
 }
+
+#[test]
+fn half_a_change_lands_only_when_confirmed() {
+    let ws = finished_flow();
+    ws.orc("cleanup feat/sso --repo api --force").succeeds();
+    refused(&ws, 3).says("its work in `api`");
+    ws.orc("land --yes").succeeds();
+    assert!(ws.repo("ui").has("main", "t-2.txt"));
+}
+
+#[test]
+fn commits_off_the_flows_branch_are_not_passed_over() {
+    let ws = finished_flow();
+    ws.worktree("api", "feat/sso").git("switch --detach");
+    ws.worktree("api", "feat/sso").commit("adrift", "");
+    refused(&ws, 3).says("not on `feat/sso`");
+}

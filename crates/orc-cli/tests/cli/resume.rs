@@ -68,7 +68,7 @@ fn two_different_edits_need_a_choice_and_the_loser_is_kept() {
 #[test]
 fn another_plan_in_the_same_file_is_no_edit() {
     let ws = planned_flow();
-    ws.write("plan.md", &format!("# Billing\n{THIRD}")).orc("resume").succeeds();
+    ws.write("plan.md", &format!("# Single sign-on\n{THIRD}")).orc("resume").succeeds().says("passed over");
     assert_eq!(titles(&ws), ["Token endpoint", "Login form"]);
 }
 
@@ -132,4 +132,31 @@ fn a_plan_reads_the_same_as_windows_saves_it() {
     assert_eq!(each(&clean["plan"]["slices"], "title"), ["Token endpoint", "Login form"]);
     assert_eq!(read(windows.encode_utf16().flat_map(u16::to_le_bytes).collect()), clean);
     assert_eq!(read(windows.into()), clean);
+}
+
+#[test]
+fn an_unclosed_comment_and_an_unchosen_repo_are_problems() {
+    let ws = two_repos();
+    ws.write("plan.md", &PLAN.replace("### Slice 2", "<!-- later\n### Slice 2"))
+        .orc("plan --check plan.md")
+        .exits(2)
+        .says("line 19");
+    ws.write("plan.md", PLAN).orc("plan --check plan.md --repo api").exits(2).says("`ui` is not among the chosen");
+}
+
+#[test]
+fn w16_an_edit_to_the_plan_that_orc_has_seen_survives_git_clean() {
+    let ws = Workspace::lone();
+    ws.repo("app").git("add --force orc.toml");
+    ws.repo("app").commit("plan.md", "### Slice 1: One\n");
+    ws.orc("start f --plan plan.md").succeeds();
+    ws.write(".orc/f/files/plan.md", "### Slice 1: One\n### Slice 2: Two\n").orc("status").succeeds();
+    ws.repo("app").git("clean -fdx");
+    ws.orc("resume --yes").succeeds();
+    assert_eq!(titles(&ws), ["One", "Two"]);
+}
+
+#[test]
+fn resume_takes_one_repo_flag_at_most() {
+    planned_flow().orc("resume --repo api --all-repos").exits(2).says("cannot be used with");
 }

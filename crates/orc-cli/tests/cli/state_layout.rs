@@ -234,3 +234,31 @@ fn w16_nothing_lands_unchecked_after_git_clean_has_taken_the_configuration() {
     ws.orc("run").exits(2).says("orc.toml.last");
     assert_eq!(ws.read(".git/orc/orc.toml.last"), config);
 }
+
+#[test]
+fn a_repo_brings_its_checks_and_its_saved_work_into_a_workspace() {
+    let ws = two_repos().unconfigured();
+    ws.write("api/orc.toml", "[repo]\nchecks = ['test ! -e bad']\n").orc_in("api", "start old").succeeds();
+    ws.repo_at("api/.orc/.worktrees/api/old").write("draft", "");
+    ws.orc_in("api", "cleanup old --force").succeeds();
+
+    ws.orc("start new --all-repos").succeeds();
+    ws.worktree("api", "new").commit("bad", "");
+    ws.orc("land --json").exits(1).error("checks");
+    let path = ws.orc_in("api", "restore sv-1 --json").succeeds().json()["path"].take();
+    assert!(ws.repo_at(text(&path)).has("HEAD", "draft"));
+}
+
+#[test]
+fn the_remotes_branches_count_at_the_start() {
+    let ws = two_repos();
+    let (api, origin) = (ws.repo("api"), ws.repo("api").add_origin());
+    for branch in ["feat", "top"] {
+        origin.git(&format!("branch {branch} main"));
+    }
+    api.git("branch feat");
+    origin.commit_on("feat", "theirs", "");
+    ws.orc("start feat --repo api").succeeds();
+    assert!(api.has("feat", "theirs"));
+    ws.orc("start top/x --repo api").exits(3).says("beside the branch `top`");
+}

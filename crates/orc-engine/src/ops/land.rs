@@ -1,12 +1,13 @@
 //! Lands a flow.
 
 use orc_model::suggest;
+use orc_model::task::Resolution;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
 pub use crate::gate::Landed;
 use crate::progress::Watch;
-use crate::records::{Flow, FlowStatus};
+use crate::records::{Flow, FlowStatus, Scope};
 use crate::workspace::Workspace;
 
 #[derive(Debug, Serialize)]
@@ -16,7 +17,8 @@ pub struct Report {
     pub repos: Vec<Landed>,
 }
 
-pub fn land(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
+/// Where a part of the change would be left behind, the error's code is `incomplete`.
+pub fn land(ws: &Workspace, flow: Option<&str>, even_if_incomplete: bool, watch: Watch) -> Result<Report> {
     let flow = ws.flow(flow)?;
     if flow.status == FlowStatus::Abandoned {
         return Err(Error::usage("flow_gone", format!("`{}` was abandoned", flow.branch))
@@ -24,6 +26,11 @@ pub fn land(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> 
     }
     ws.require_config()?;
     super::plan::mention_edits(ws, &flow, watch)?;
+    let left_out = left_out(ws, &flow)?;
+    if !left_out.is_empty() && !even_if_incomplete && flow.status == FlowStatus::InProgress {
+        let message = format!("`{}` would land without:\n  {}", flow.branch, left_out.join("\n  "));
+        return Err(Error::needs_person("incomplete", message).hint("pass --yes to land the rest"));
+    }
     let repos = crate::gate::land_flow(ws, &flow, watch)?;
     for part in flow.standing() {
         let (repo, path) = (ws.repo(&part.repo)?, ws.root().join(&part.worktree));
@@ -37,4 +44,28 @@ pub fn land(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> 
         }
     }
     Ok(Report { flow: ws.store.read(|db| db.flow(&flow.id))?, repos })
+}
+
+/// What was meant to be part of the change, and is not on its branches.
+fn left_out(ws: &Workspace, flow: &Flow) -> Result<Vec<String>> {
+    let scope = Scope { flow: Some(flow.id.clone()), ..Scope::default() };
+    let (tasks, events) = ws.store.read(|db| Ok((db.tasks(&scope, true)?, db.events_of_flow(&flow.id)?)))?;
+    let rejected = tasks.iter().filter(|task| task.state.resolution == Some(Resolution::Rejected));
+    let mut left_out: Vec<_> =
+        rejected.map(|task| format!("{} ({}), which was rejected", task.id, task.title)).collect();
+    let dropped = events.iter().filter(|event| event.kind == "dropped");
+    left_out.extend(dropped.map(|event| format!("its work in `{}`, which was given up", event.message)));
+    for part in flow.standing() {
+        let (repo, path) = (ws.repo(&part.repo)?, ws.root().join(&part.worktree));
+        let elsewhere = repo
+            .checkout_at(&path)?
+            .filter(|checkout| checkout.exists() && checkout.branch.as_ref() != Some(&part.branch));
+        if let Some((head, tip)) =
+            elsewhere.map(|checkout| checkout.git.resolve("HEAD")).transpose()?.flatten().zip(repo.tip(&part.branch)?)
+            && !repo.contains(&tip, &head)?
+        {
+            left_out.push(format!("the commits in {}, which is not on `{}`", path.display(), part.branch));
+        }
+    }
+    Ok(left_out)
 }

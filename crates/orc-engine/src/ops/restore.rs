@@ -29,6 +29,7 @@ pub(super) fn save(ws: &Workspace, repo: &Repo, commit: &Oid, flow: Option<&Flow
 
 /// Without `all`, what belongs to a task that went on to land is left out.
 pub fn list(ws: &Workspace, all: bool) -> Result<Vec<Saved>> {
+    ws.adopt_saved()?;
     ws.store.read(|db| db.saved(all))
 }
 

@@ -38,6 +38,7 @@ pub fn resume(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report>
             .hint("start a new flow; `orc restore` lists what was saved"));
     }
     let scope = run::scope(ws, &[], Some(flow.id.as_str()), &request.repos)?;
+    views::refresh(ws)?;
     let plan = plan::reconcile(ws, &flow, request.plan.as_deref(), watch)?;
     for part in flow.standing().filter(|part| scope.repos.as_ref().is_none_or(|repos| repos.contains(&part.repo))) {
         let (repo, path) = (ws.repo(&part.repo)?, ws.root().join(&part.worktree));
@@ -49,7 +50,7 @@ pub fn resume(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report>
     }
     let mut run = run::run(ws, &scope, &request.options, watch)?;
     let half_landed = flow.status == FlowStatus::PartlyLanded && run.waiting.is_empty() && scope.repos.is_none();
-    let landed = if half_landed { land::land(ws, Some(flow.id.as_str()), watch)?.repos } else { Vec::new() };
+    let landed = if half_landed { land::land(ws, Some(flow.id.as_str()), false, watch)?.repos } else { Vec::new() };
     run.ready_to_land.retain(|_| !half_landed);
     Ok(Report { flow: ws.store.read(|db| db.flow(&flow.id))?, plan, run, landed })
 }

@@ -33,6 +33,9 @@ pub fn plan_path(ws: &Workspace, flow: &Flow) -> PathBuf {
 
 /// Writes the views that are out of date, or gone.
 pub fn refresh(ws: &Workspace) -> Result<()> {
+    if ws.store.exists() && ws.store.dir() != ws.place.state_dir() {
+        keep_plans(ws)?;
+    }
     if !ws.store.exists() || stale(ws)?.is_empty() {
         return Ok(());
     }
@@ -56,6 +59,19 @@ pub fn refresh(ws: &Workspace) -> Result<()> {
     registry::write(ws, &views)?;
     views.iter().try_for_each(|view| write_pages(ws, view))?;
     ws.store.write(|db| views.iter().try_for_each(|view| db.set_viewed(&view.flow.id, as_of)))
+}
+
+/// Where `.orc` is in a checkout, `git clean` may take a plan with edits that have not been taken in yet.
+fn keep_plans(ws: &Workspace) -> Result<()> {
+    for flow in ws.store.read(|db| db.flows())?.iter().filter(|flow| flow.is_live()) {
+        let (plan, copy) = (plan_path(ws, flow), ws.store.dir().join("plans").join(flow.id.as_str()));
+        match (files::read(&plan)?, files::read(&copy)?) {
+            (Some(text), _) => files::replace(&copy, text)?,
+            (None, Some(text)) => files::replace(&plan, text)?,
+            (None, None) => {}
+        }
+    }
+    Ok(())
 }
 
 pub fn are_stale(ws: &Workspace) -> bool {

@@ -36,10 +36,13 @@ impl Leased<'_> {
             hooks_path: target.repo.hooks_in_checkout()?,
             moved_submodules: &moved.map(|change| change.path.display().to_string()).collect::<Vec<_>>(),
         };
-        let decide = |db: &Db| match policy::needs_person(&ws.config.gate, &facts) {
-            Some(why) => Ok(Change::Hold(Reason::Decision, format!("{} waits for a decision, as {why}", patch_set.id))),
-            None => db.decide(patch_set, Verdict::Ship, "orc", "the checks passed").map(|_| Change::Ship),
-        };
+        let decide =
+            |db: &Db| match target.repo.settings.gates.iter().find_map(|gate| policy::needs_person(gate, &facts)) {
+                Some(why) => {
+                    Ok(Change::Hold(Reason::Decision, format!("{} waits for a decision, as {why}", patch_set.id)))
+                }
+                None => db.decide(patch_set, Verdict::Ship, "orc", "the checks passed").map(|_| Change::Ship),
+            };
         self.settle(decide, "")
     }
 }

@@ -137,16 +137,19 @@ impl Place {
 const LONE_STORE: &str = "orc";
 const WORKSPACE_STORE: &str = "orc-workspace";
 
+/// The store that a member had when it was used on its own.
+pub(super) fn former_store(member: &Found) -> Option<store::Store> {
+    has_own_store(member).then(|| store::Store::at(&member.common_dir.join(LONE_STORE)))
+}
+
 fn has_own_store(repo: &Found) -> bool {
     repo.common_dir.join(LONE_STORE).join(store::FILE).exists()
 }
 
 /// Whether a member still has work in progress from when it was used on its own.
 pub(super) fn has_own_work(member: &Found) -> Result<bool> {
-    if !has_own_store(member) {
-        return Ok(false);
-    }
-    store::Store::at(&member.common_dir.join(LONE_STORE)).read(|db| {
+    let Some(store) = former_store(member) else { return Ok(false) };
+    store.read(|db| {
         let tasks = db.count_tasks(&Default::default())?;
         let flows = db.flows()?;
         Ok(tasks.keys().any(|status| *status != orc_model::task::Status::Closed)

@@ -20,7 +20,7 @@ use crate::checks::InFlight;
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::host::Host;
-use crate::store::{Presence, Store};
+use crate::store::{NewSaved, Presence, Store};
 
 pub const CONFIG: &str = "orc.toml";
 pub const STATE: &str = ".orc";
@@ -122,6 +122,23 @@ impl Workspace {
             }
         }
         Ok(repo)
+    }
+
+    /// Takes over the work that members saved when they were used on their own.
+    pub(crate) fn adopt_saved(&self) -> Result<()> {
+        for member in self.place.members.iter().filter(|_| !self.place.lone) {
+            let Some(former) = detect::former_store(member).filter(|_| self.available(&member.name).is_ok()) else {
+                continue;
+            };
+            for saved in former.read(|db| db.saved(false))? {
+                let (repo, git_ref, commit, reason) = (&member.name, &saved.git_ref, &saved.commit, &saved.reason);
+                self.store.write(|db| {
+                    db.add_saved(&NewSaved { repo, git_ref, commit, task: None, flow: None, reason, has_asides: false })
+                })?;
+                former.write(|db| db.forget_saved(&saved.id))?;
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn presence(&self) -> Result<&Presence> {

@@ -35,7 +35,11 @@ pub fn load(host: &Host, place: &Place) -> Result<Config> {
     if let Some((name, line)) = own.repos().iter().find(|(name, _)| !names.contains(name)) {
         return Err(unknown(name, format!("{}, line {line}", path.display())));
     }
-    let config = config::merge([personal, own]);
+    let mut config = config::merge([personal, own]);
+    // Joining a workspace must not cost a repo its checks.
+    for member in place.members.iter().filter(|member| !place.lone && member.root.join(CONFIG).is_file()) {
+        config.members.insert(member.name.clone(), config::merge([layer(&member.root.join(CONFIG))?]));
+    }
     match names.iter().flat_map(|name| config.repo(name).needs).find(|needed| !names.contains(needed)) {
         Some(needed) => Err(unknown(&needed, format!("{}, in `needs`", path.display()))),
         None => Ok(config),

@@ -20,6 +20,9 @@ pub struct Config {
     repo: RepoKeys,
     repos: BTreeMap<RepoName, RepoKeys>,
     pub gate: Gate,
+    /// What members have in an `orc.toml` of their own.
+    #[serde(skip)]
+    pub members: BTreeMap<RepoName, Config>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -74,7 +77,7 @@ pub enum Landing {
     Local,
 }
 
-/// One repo's settings: its own table over `[repo]`.
+/// One repo's settings: its table, over its own `orc.toml`, over `[repo]`.
 #[derive(Clone, Debug)]
 pub struct RepoSettings {
     pub base: Option<Branch>,
@@ -86,6 +89,8 @@ pub struct RepoSettings {
     pub volatile: Patterns,
     pub needs: Vec<RepoName>,
     pub landing: Landing,
+    /// The workspace's rules for approval, and the repo's own.
+    pub gates: Vec<Gate>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -103,19 +108,39 @@ pub enum Approval {
     Human,
 }
 
+impl RepoKeys {
+    fn or(self, under: Self) -> Self {
+        Self {
+            base: self.base.or(under.base),
+            remote: self.remote.or(under.remote),
+            setup: self.setup.or(under.setup),
+            checks: self.checks.or(under.checks),
+            cache: self.cache.or(under.cache),
+            volatile: self.volatile.or(under.volatile),
+            needs: self.needs.or(under.needs),
+            landing: self.landing.or(under.landing),
+        }
+    }
+}
+
 impl Config {
+    fn keys(&self, name: &RepoName) -> RepoKeys {
+        let own_file = self.members.get(name).map(|own| own.keys(name)).unwrap_or_default();
+        self.repos.get(name).cloned().unwrap_or_default().or(own_file).or(self.repo.clone())
+    }
+
     pub fn repo(&self, name: &RepoName) -> RepoSettings {
-        let own = self.repos.get(name).cloned().unwrap_or_default();
-        let all = self.repo.clone();
+        let RepoKeys { base, remote, setup, checks, cache, volatile, needs, landing } = self.keys(name);
         RepoSettings {
-            base: own.base.or(all.base),
-            remote: own.remote.or(all.remote),
-            setup: own.setup.or(all.setup),
-            checks: own.checks.or(all.checks).unwrap_or_default(),
-            cache: own.cache.or(all.cache).unwrap_or_else(|| Patterns::builtin(&["target", "node_modules", ".venv"])),
-            volatile: own.volatile.or(all.volatile).unwrap_or_default(),
-            needs: own.needs.or(all.needs).into_iter().flatten().filter(|needed| needed != name).collect(),
-            landing: own.landing.or(all.landing).unwrap_or_default(),
+            base,
+            remote,
+            setup,
+            checks: checks.unwrap_or_default(),
+            cache: cache.unwrap_or_else(|| Patterns::builtin(&["target", "node_modules", ".venv"])),
+            volatile: volatile.unwrap_or_default(),
+            needs: needs.into_iter().flatten().filter(|needed| needed != name).collect(),
+            landing: landing.unwrap_or_default(),
+            gates: [self].into_iter().chain(self.members.get(name)).map(|config| config.gate.clone()).collect(),
         }
     }
 }

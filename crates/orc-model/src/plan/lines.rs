@@ -74,7 +74,16 @@ pub(super) fn classify<'a>(text: &'a str, problems: &mut Vec<Problem>) -> Vec<Li
             }
             // Fields that are indented with a tab are code to Markdown, but not to their author.
             Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)) => lines[rows().start].kind != Kind::Bullet,
-            Event::Start(Tag::HtmlBlock) => text[span.clone()].trim_start().starts_with("<!--"),
+            Event::Start(Tag::HtmlBlock) => {
+                let block = text[span.clone()].trim_start();
+                if block.starts_with("<!--") && !block.contains("-->") {
+                    problems.push(Problem::new(
+                        rows().start + 1,
+                        "this comment is never closed, and hides the rest; end it with `-->`",
+                    ));
+                }
+                block.starts_with("<!--")
+            }
             other => {
                 match other {
                     Event::Start(Tag::List(_)) => lists += 1,

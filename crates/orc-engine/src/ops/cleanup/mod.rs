@@ -4,7 +4,7 @@ mod unlanded;
 
 use std::path::PathBuf;
 
-use orc_model::names::{Branch, RepoName, SavedId};
+use orc_model::names::{Branch, FlowId, RepoName, SavedId};
 use orc_model::task::{Change, Resolution};
 use serde::Serialize;
 
@@ -14,6 +14,7 @@ use crate::error::{Error, Result};
 use crate::gate::Turn;
 use crate::progress::Watch;
 use crate::records::{Flow, FlowStatus, Scope};
+use crate::store::Db;
 use crate::tree::Slot;
 use crate::workspace::{RepoChoice, Workspace};
 use crate::{files, parallel};
@@ -57,12 +58,16 @@ pub fn cleanup(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report
     let mut repos = if flows.is_empty() || request.pool { ws.choose(&request.repos)? } else { Vec::new() };
     for flow in &flows {
         let chosen = ws.choose_within(flow, &request.repos)?;
+        let flow = &without_lost_repos(ws, flow, request, watch)?;
         clean_flow(ws, flow, &chosen, request, watch, &mut report)?;
         repos.extend(chosen);
     }
     if !request.dry_run && ws.store.exists() {
         let landed = ws.store.read(|db| db.saved_and_landed())?;
-        landed.iter().filter(|saved| repos.contains(&saved.repo)).try_for_each(|saved| restore::forget(ws, saved))?;
+        landed
+            .iter()
+            .filter(|saved| repos.contains(&saved.repo) && ws.repo(&saved.repo).is_ok())
+            .try_for_each(|saved| restore::forget(ws, saved))?;
     }
     if request.pool && ws.store.exists() {
         for slot in Slot::idle(ws, &repos)? {
@@ -90,6 +95,34 @@ fn flows_meant(ws: &Workspace, request: &Request) -> Result<Vec<Flow>> {
         _ if request.pool => Ok(Vec::new()),
         _ => Ok(vec![ws.only(live)?]),
     }
+}
+
+/// With `--force`, gives up the parts whose repo has been deleted or renamed. Their worktrees are left as they are.
+fn without_lost_repos(ws: &Workspace, flow: &Flow, request: &Request, watch: Watch) -> Result<Flow> {
+    let mut flow = flow.clone();
+    for part in flow.parts.iter_mut().filter(|part| !part.cleaned) {
+        let Err(lost) = ws.repo(&part.repo) else { continue };
+        if !request.force {
+            return Err(lost.hint("put it back, or give that part of the flow up with --force"));
+        }
+        watch.notice(&format!("{lost}; {} is left as it is", part.worktree.display()));
+        part.cleaned = true;
+        if !request.dry_run {
+            ws.store.write(|db| {
+                give_up(db, &flow.id, &part.repo, part.landed.is_none()).and(db.part_cleaned(&flow.id, &part.repo))
+            })?;
+        }
+    }
+    Ok(flow)
+}
+
+/// Closes a flow's unfinished tasks in one repo, and notes whether work of the flow goes with them.
+fn give_up(db: &Db, flow: &FlowId, repo: &RepoName, drops_work: bool) -> Result<()> {
+    let tasks = db.tasks(&Scope { flow: Some(flow.clone()), ..Scope::default() }, false)?;
+    for task in tasks.iter().filter(|task| task.repo.as_ref().is_none_or(|name| name == repo)) {
+        db.change(&task.id, &Change::Close(Resolution::Rejected), "its flow was given up")?;
+    }
+    if drops_work { db.flow_event(flow, "dropped", repo.as_str()) } else { Ok(()) }
 }
 
 fn clean_flow(
@@ -146,7 +179,8 @@ fn clean_flow(
         }
     }
     if holdings.iter().all(goes) && !request.dry_run {
-        let gives_up = flow.is_live() && holdings.iter().any(|held| !held.unlanded.is_empty());
+        let dropped = ws.store.read(|db| db.events_of_flow(&flow.id))?.iter().any(|event| event.kind == "dropped");
+        let gives_up = flow.is_live() && (dropped || holdings.iter().any(|held| !held.unlanded.is_empty()));
         let status = if gives_up || flow.status == FlowStatus::Abandoned {
             FlowStatus::Abandoned
         } else {
@@ -155,8 +189,11 @@ fn clean_flow(
         ws.store.write(|db| db.set_flow_status(&flow.id, status))?;
     }
     for held in &holdings {
-        let (saved, ignored_files) =
-            if goes(held) && !request.dry_run { remove(ws, flow, held)? } else { (None, None) };
+        let (saved, ignored_files) = match (goes(held), request.dry_run) {
+            (true, false) => remove(ws, flow, held)?,
+            (true, true) => (None, (!held.ignored()?.is_empty()).then(|| aside(ws, flow, held))),
+            _ => (None, None),
+        };
         let (repo, branch) = (held.repo.name.clone(), held.part.branch.clone());
         let item = Item {
             flow: flow.branch.clone(),
@@ -172,20 +209,18 @@ fn clean_flow(
     Ok(())
 }
 
+fn aside(ws: &Workspace, flow: &Flow, held: &Holdings) -> PathBuf {
+    ws.store.dir().join("ignored").join(flow.id.as_str()).join(held.repo.name.as_str())
+}
+
 fn remove(ws: &Workspace, flow: &Flow, held: &Holdings) -> Result<(Option<SavedId>, Option<PathBuf>)> {
     let Holdings { repo, part, path, tip, .. } = held;
-    ws.store.write(|db| {
-        let tasks = db.tasks(&Scope { flow: Some(flow.id.clone()), ..Scope::default() }, false)?;
-        let mut own = tasks.iter().filter(|task| task.repo.as_ref().is_none_or(|name| *name == repo.name));
-        own.try_for_each(|task| {
-            db.change(&task.id, &Change::Close(Resolution::Rejected), "its flow was given up").map(drop)
-        })
-    })?;
+    ws.store.write(|db| give_up(db, &flow.id, &repo.name, held.needs_saving))?;
     let message = format!("Work of {} that had not landed", flow.branch);
     let work = if held.needs_saving { held.gather(&message)? } else { None };
     let reason = format!("cleanup of {}", flow.branch);
     let saved = work.map(|commit| restore::save(ws, repo, &commit, Some(&flow.id), &reason)).transpose()?;
-    let aside = ws.store.dir().join("ignored").join(flow.id.as_str()).join(repo.name.as_str());
+    let aside = aside(ws, flow, held);
     let aside = held.move_ignored(&aside)?.then_some(aside);
     repo.remove_worktree(path)?;
     files::remove_empty_parents(path, &ws.place.state_dir());

@@ -66,16 +66,21 @@ impl<'a> Holdings<'a> {
         Ok(Self { repo, part, path, checkout, tip, detached, stuck, unlanded, needs_saving })
     }
 
-    /// Moves the worktree's ignored files to `folder`, but for caches and copies, and says whether there were any.
-    /// Git cannot tell a person's notes from build output, so neither is deleted.
-    pub fn move_ignored(&self, folder: &Path) -> Result<bool> {
-        let Some(checkout) = &self.checkout else { return Ok(false) };
+    /// The worktree's ignored files, but for caches and copies.
+    pub fn ignored(&self) -> Result<Vec<PathBuf>> {
+        let Some(checkout) = &self.checkout else { return Ok(Vec::new()) };
         let (mut ignored, copies) = (checkout.ignored_files()?, self.repo.included()?);
         ignored.retain(|path| {
             let is_litter = ["__pycache__", ".DS_Store"].iter().any(|name| path.ends_with(name));
             let is_cache = self.repo.settings.cache.matches(path) || self.path.join(path).join("CACHEDIR.TAG").exists();
             !is_litter && !is_cache && !copies.contains(path)
         });
+        Ok(ignored)
+    }
+
+    /// Says whether there were any. Git cannot tell a person's notes from build output, so neither is deleted.
+    pub fn move_ignored(&self, folder: &Path) -> Result<bool> {
+        let ignored = self.ignored()?;
         for path in &ignored {
             files::create_parent(&folder.join(path))?;
             std::fs::rename(self.path.join(path), folder.join(path)).at("move", self.path.join(path))?;

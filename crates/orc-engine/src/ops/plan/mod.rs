@@ -31,22 +31,20 @@ impl PlanFile {
         let full = ws.host().cwd.join(path);
         let text = read_text(&full)?;
         let plan = parse(ws, &text, repos).map_err(|problems| refusal(path, &problems))?;
-        let missing: Vec<_> = plan.repos().into_iter().filter(|name| !repos.contains(name)).collect();
-        if !missing.is_empty() {
-            let message = format!(
-                "{} also names {}, which is not among the chosen repos",
-                path.display(),
-                suggest::quoted(missing)
-            );
-            return Err(Error::usage("plan", message).hint("choose every repo of the plan, as with --all-repos"));
-        }
         Ok(Self { path: full.canonicalize().unwrap_or(full), text, plan })
     }
 }
 
 fn parse(ws: &Workspace, text: &str, chosen: &[RepoName]) -> Result<Plan, Vec<Problem>> {
-    // With one repo chosen, slices need not name it. Otherwise any repo of the workspace is a known name.
-    let plan = plan::parse(text, chosen).or_else(|_| plan::parse(text, &ws.place.repo_names()))?;
+    let outside = |name: &RepoName| format!("`{name}` is not among the chosen repos, {}", suggest::quoted(chosen));
+    let plan = plan::parse(text, chosen).map_err(|mut problems| {
+        // A repo of the workspace that was not chosen is no slip of the pen.
+        for name in ws.place.repo_names().iter().filter(|name| !chosen.contains(name)) {
+            let about_it = |problem: &&mut Problem| problem.message.starts_with(&format!("there is no repo `{name}`"));
+            problems.iter_mut().filter(about_it).for_each(|problem| problem.message = outside(name));
+        }
+        problems
+    })?;
     let unknown_agent = |slice: &plan::Slice| {
         let error = Agent::named(&ws.config, slice.agent.as_ref()?).err()?;
         Some(Problem { line: slice.line, message: format!("{error}; {}", error.hint.as_deref().unwrap_or_default()) })
@@ -84,7 +82,7 @@ pub fn refusal(path: &Path, problems: &[Problem]) -> Error {
 
 /// Tells the user of an edit to the plan that a command is about to pass over.
 pub(super) fn mention_edits(ws: &Workspace, flow: &Flow, watch: Watch) -> Result<()> {
-    for path in reconcile::edited_copies(ws, flow)? {
+    for path in reconcile::edited_copies(ws, flow, watch)? {
         watch.notice(&format!("{} has been edited; `orc resume {}` takes that in", path.display(), flow.branch));
     }
     Ok(())

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use orc_model::names::{FlowId, TaskId};
+use orc_model::plan::Plan;
 use orc_model::reconcile::{Known, pair};
 use orc_model::task::{Change, Resolution, Status};
 use serde::Serialize;
@@ -28,7 +29,7 @@ pub struct Reconciled {
 }
 
 /// The copies of the flow's plan that have changed since orc last read them: its own, and the file it came from.
-pub fn edited_copies(ws: &Workspace, flow: &Flow) -> Result<Vec<PathBuf>> {
+pub fn edited_copies(ws: &Workspace, flow: &Flow, watch: Watch) -> Result<Vec<PathBuf>> {
     let (plan, source) = ws.store.read(|db| Ok((db.plan_text(&flow.id)?, db.plan_source(&flow.id)?)))?;
     let changed = |path: &Path, known: Option<&str>| {
         let text = path.is_file().then(|| read_text(path).unwrap_or_default())?;
@@ -41,16 +42,24 @@ pub fn edited_copies(ws: &Workspace, flow: &Flow) -> Result<Vec<PathBuf>> {
         && let Some(text) = changed(&ws.root().join(&path), Some(&known)).filter(|text| Some(text) != own_text.as_ref())
     {
         // People write their next plan into the same file.
-        let parsed =
-            orc_model::plan::parse(&text, &flow.parts.iter().map(|part| part.repo.clone()).collect::<Vec<_>>());
-        copies.extend(parsed.ok().is_none_or(|plan| plan.title == flow.title).then(|| ws.root().join(path)));
+        let repos: Vec<_> = flow.parts.iter().map(|part| part.repo.clone()).collect();
+        let [before, now] = [&known, &text].map(|text| orc_model::plan::parse(text, &repos).ok());
+        let shares_a_slice = |(before, now): (Plan, Plan)| {
+            now.slices.iter().any(|new| before.slices.iter().any(|old| old.title == new.title))
+        };
+        if before.zip(now).is_none_or(shares_a_slice) {
+            copies.push(ws.root().join(path));
+        } else {
+            let (path, flow) = (path.display(), &flow.branch);
+            watch.notice(&format!("{path} now shares no slice with `{flow}`, and is passed over; `orc resume {flow} --plan {path}` takes it"));
+        }
     }
     Ok(copies)
 }
 
 /// Takes in `chosen`, or else the copy of the plan that has been edited. `None` when there is nothing to take in.
 pub fn reconcile(ws: &Workspace, flow: &Flow, chosen: Option<&Path>, watch: Watch) -> Result<Option<Reconciled>> {
-    let (own, edited) = (views::plan_path(ws, flow), edited_copies(ws, flow)?);
+    let (own, edited) = (views::plan_path(ws, flow), edited_copies(ws, flow, watch)?);
     let path = match (chosen, edited.as_slice()) {
         (Some(path), _) => path,
         (None, []) => return Ok(None),
@@ -62,12 +71,7 @@ pub fn reconcile(ws: &Workspace, flow: &Flow, chosen: Option<&Path>, watch: Watc
         }
     };
     let repos: Vec<_> = flow.parts.iter().map(|part| part.repo.clone()).collect();
-    let file = PlanFile::load(ws, path, &repos).map_err(|error| match error.hint {
-        Some(_) if error.code == "plan" => {
-            error.hint("a flow keeps the repos that it started with; start another for the rest")
-        }
-        _ => error,
-    })?;
+    let file = PlanFile::load(ws, path, &repos)?;
     if file.plan.contract != flow.contract && ws.store.read(|db| db.plan_text(&flow.id))?.is_some() {
         watch.notice("the cross-repo contract is frozen: workers still get the one that the flow started with");
     }
@@ -99,7 +103,12 @@ pub fn apply(ws: &Workspace, db: &Db, flow: &FlowId, file: &PlanFile) -> Result<
     tasks.retain(|task| task.slice.is_some() && task.repo.is_some());
     let is_closed = |task: &Task| task.state.status == Status::Closed;
     let known = tasks.iter().filter_map(|t| {
-        Some(Known { number: t.slice?, title: &t.title, repo: t.repo.as_ref()?, closed: is_closed(t) })
+        Some(Known {
+            number: t.slice?,
+            title: &t.title,
+            repo: t.repo.as_ref()?,
+            begun: is_closed(t) || t.patch_set.is_some() || t.state.status == Status::InProgress,
+        })
     });
     let pairs = pair(&plan.slices, &known.collect::<Vec<_>>());
 

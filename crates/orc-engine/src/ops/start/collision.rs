@@ -21,8 +21,11 @@ pub(super) struct Site<'a> {
 pub(super) enum Standing {
     Absent,
     OnRemote(Oid),
-    /// At the base, or behind it: it has nothing of its own.
-    Empty(Oid),
+    /// At the base, or behind it: it has nothing of its own, and starts from the base or from the remote's branch.
+    Empty {
+        tip: Oid,
+        start: Oid,
+    },
     Taken(Obstacle),
 }
 
@@ -73,11 +76,19 @@ impl Site<'_> {
     pub fn standing(&self, ws: &Workspace, branch: &Branch) -> Result<Standing> {
         let repo = self.repo;
         // The pattern also matches every ref below it, so one listing shows clashes in both directions.
-        let top = format!("refs/heads/{}", branch.as_str().split('/').next().unwrap_or_default());
-        let (full, related) = (branch.full_ref(), repo.git.refs(&[&top])?);
+        let top = branch.as_str().split('/').next().unwrap_or_default();
+        // A clash on the remote would only show when the branch is pushed.
+        let places = ["refs/heads/".to_owned()]
+            .into_iter()
+            .chain(repo.remote()?.map(|remote| format!("refs/remotes/{remote}/")));
+        let places: Vec<_> = places.collect();
+        let patterns: Vec<_> = places.iter().map(|place| format!("{place}{top}")).collect();
+        let (full, related) =
+            (branch.full_ref(), repo.git.refs(&patterns.iter().map(String::as_str).collect::<Vec<_>>())?);
         let is_below = |inner: &str, outer: &str| inner.strip_prefix(outer).is_some_and(|rest| rest.starts_with('/'));
-        if let Some((other, _)) = related.iter().find(|(other, _)| is_below(other, &full) || is_below(&full, other)) {
-            return Ok(Standing::Taken(Obstacle::NameClash(Branch::new(other.trim_start_matches("refs/heads/")))));
+        let mut names = related.iter().filter_map(|(name, _)| places.iter().find_map(|place| name.strip_prefix(place)));
+        if let Some(other) = names.find(|other| is_below(other, branch.as_str()) || is_below(branch.as_str(), other)) {
+            return Ok(Standing::Taken(Obstacle::NameClash(Branch::new(other))));
         }
         if let Some(plan) = own_plan(repo, &branch.sanitized()).filter(|_| !ws.place.lone) {
             return Ok(Standing::Taken(Obstacle::OwnPlan(plan)));
@@ -89,7 +100,13 @@ impl Site<'_> {
             return Ok(Standing::Taken(Obstacle::CheckedOut(checkout.path)));
         }
         let own = repo.commits_between(&self.start, &tip)?;
-        Ok(if own.is_empty() { Standing::Empty(tip) } else { Standing::Taken(Obstacle::Diverged(tip, own)) })
+        if !own.is_empty() {
+            return Ok(Standing::Taken(Obstacle::Diverged(tip, own)));
+        }
+        Ok(match repo.upstream(branch)? {
+            Some((_, theirs)) if !repo.contains(&self.start, &theirs)? => Standing::Empty { tip, start: theirs },
+            _ => Standing::Empty { tip, start: self.start.clone() },
+        })
     }
 }
 

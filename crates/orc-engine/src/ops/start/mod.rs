@@ -163,7 +163,7 @@ impl Survey<'_> {
             let (branch, start, adopted) = match (standing, choice) {
                 (_, Some(OnCollision::SuffixAll)) | (Standing::Absent, _) => (name.clone(), &site.start, None),
                 (Standing::OnRemote(tip), _) => (name.clone(), tip, None),
-                (Standing::Empty(tip), _) => (name.clone(), &site.start, Some(tip)),
+                (Standing::Empty { tip, start }, _) => (name.clone(), start, Some(tip)),
                 (Standing::Taken(Obstacle::Diverged(tip, _)), Some(OnCollision::Adopt)) => {
                     (name.clone(), tip, Some(tip))
                 }
