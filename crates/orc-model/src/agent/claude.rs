@@ -2,11 +2,10 @@
 
 use serde_json::Value;
 
-use super::lines::{Line, MAX_LINE};
-use super::{Failure, Seen, Signal, Usage};
-
-const RESULT_LINES: usize = 5;
-const LINE_WIDTH: usize = 200;
+use super::brief::{clip, excerpt, tool_call};
+use super::failure::signed_out;
+use super::json::{items, sum, text};
+use super::{Events, Failure, Seen, Signal, Usage, since};
 
 #[derive(Default)]
 pub(super) struct Claude {
@@ -20,29 +19,20 @@ pub(super) struct Claude {
     error: String,
 }
 
-impl Claude {
-    pub(super) fn read(&mut self, line: Line<'_>, seen: &mut Seen) {
-        let Line::Whole(line) = line else {
-            return seen.log(&format!("[skipped an event of over {} MiB]", MAX_LINE >> 20));
-        };
-        let line = String::from_utf8_lossy(line);
-        let event: Value = serde_json::from_str(&line).unwrap_or_default();
+impl Events for Claude {
+    fn read(&mut self, event: &Value, seen: &mut Seen) {
         match (text(&event["type"]), text(&event["subtype"])) {
-            ("system", "init") => {
-                seen.signals.extend(event["session_id"].as_str().map(|id| Signal::Session(id.into())))
-            }
-            ("system", "api_retry") => retry(&event, seen),
-            ("assistant", _) => self.assistant(&event, seen),
-            ("user", _) => tool_results(&event, seen),
-            ("result", _) => self.result(&event, seen),
-            ("", _) => {
-                seen.failure = seen.failure.take().or_else(|| signed_out(&line).then(|| Failure::Auth(clip(&line))));
-                seen.log(&line);
-            }
+            ("system", "init") => seen.session(&event["session_id"]),
+            ("system", "api_retry") => retry(event, seen),
+            ("assistant", _) => self.assistant(event, seen),
+            ("user", _) => tool_results(event, seen),
+            ("result", _) => self.result(event, seen),
             _ => {}
         }
     }
+}
 
+impl Claude {
     fn assistant(&mut self, event: &Value, seen: &mut Seen) {
         let message = &event["message"];
         let top_level = event["parent_tool_use_id"].is_null();
@@ -69,10 +59,11 @@ impl Claude {
 
     fn result(&mut self, event: &Value, seen: &mut Seen) {
         // `total_cost_usd` runs on across `--resume`, and `usage` leaves out sub-agents and a request over budget.
+        let cost_usd = event["total_cost_usd"].as_f64().map(|total| since(total, seen.earlier.cost_usd.unwrap_or(0.0)));
         self.settled = match event["model_usage_since_last_result"].as_object() {
             Some(models) => models.values().map(model_usage).fold(self.settled, |sum, usage| sum + usage),
-            None if event["usage"].is_null() => Usage { cost_usd: event["total_cost_usd"].as_f64(), ..seen.usage },
-            None => Usage { cost_usd: event["total_cost_usd"].as_f64(), ..self.settled + api_usage(&event["usage"]) },
+            None if event["usage"].is_null() => Usage { cost_usd, ..seen.usage },
+            None => Usage { cost_usd, ..self.settled + api_usage(&event["usage"]) },
         };
         seen.total(self.settled);
 
@@ -118,17 +109,6 @@ fn classify(status: Option<u64>, kind: &str, message: String) -> Failure {
     }
 }
 
-fn signed_out(message: &str) -> bool {
-    let message = message.to_lowercase();
-    ["not logged in", "invalid api key", "please run /login"].iter().any(|phrase| message.contains(phrase))
-}
-
-fn tool_call(name: &str, input: &Value) -> String {
-    let keys = ["command", "file_path", "notebook_path", "pattern", "path", "url", "query", "description"];
-    let subject = keys.into_iter().find_map(|key| input[key].as_str()).unwrap_or_default();
-    format!("{} {}", if name == "Bash" { "$" } else { name }, clip(subject))
-}
-
 fn tool_results(event: &Value, seen: &mut Seen) {
     for block in items(&event["message"]["content"]).iter().filter(|block| block["type"] == "tool_result") {
         let content = &block["content"];
@@ -137,23 +117,6 @@ fn tool_results(event: &Value, seen: &mut Seen) {
             seen.log(&excerpt(text(&part["text"])));
         }
     }
-}
-
-/// The first few lines, indented.
-fn excerpt(text: &str) -> String {
-    let mut lines = text.lines().filter(|line| !line.trim().is_empty());
-    let shown: String = lines.by_ref().take(RESULT_LINES).map(|line| format!("  {}\n", clip(line))).collect();
-    match lines.count() {
-        0 => shown,
-        more => format!("{shown}  … and {more} more"),
-    }
-}
-
-/// The start of the first line.
-fn clip(text: &str) -> String {
-    let text = text.trim();
-    let start: String = text.chars().take_while(|&c| c != '\n').take(LINE_WIDTH).collect();
-    if start.len() < text.len() { start + " …" } else { start }
 }
 
 fn api_usage(usage: &Value) -> Usage {
@@ -170,16 +133,4 @@ fn model_usage(usage: &Value) -> Usage {
         output_tokens: sum(usage, &["outputTokens"]),
         cost_usd: usage["costUSD"].as_f64(),
     }
-}
-
-fn sum(object: &Value, keys: &[&str]) -> u64 {
-    keys.iter().filter_map(|key| object[key].as_u64()).fold(0, u64::saturating_add)
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }

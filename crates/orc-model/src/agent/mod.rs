@@ -1,12 +1,21 @@
-//! Decoding an agent's standard output as it arrives.
+//! Decoding an agent's output as it arrives.
 
+mod brief;
 mod claude;
+mod codex;
+mod failure;
+mod gemini;
+mod json;
 mod lines;
+mod opencode;
+mod plain;
 #[cfg(test)]
 mod tests;
 
 use serde::Serialize;
+use serde_json::Value;
 
+use self::lines::{Line, Lines, MAX_LINE};
 use crate::marker::{Marker, NoMarker, Scanner};
 
 /// The format in which an agent writes.
@@ -15,6 +24,9 @@ pub enum Dialect {
     Plain,
     /// Claude Code's `stream-json`.
     Claude,
+    Codex,
+    Gemini,
+    Opencode,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -59,13 +71,18 @@ pub struct Report {
 
 /// Decodes one process's output in constant memory.
 pub struct Decoder {
-    format: Format,
+    /// `None` for plain output.
+    events: Option<Box<dyn Events>>,
+    stdout: Lines,
+    stderr: Lines,
     seen: Seen,
 }
 
-enum Format {
-    Plain,
-    Claude(lines::Lines, claude::Claude),
+/// A dialect that writes one JSON event a line.
+trait Events: Send {
+    fn read(&mut self, event: &Value, seen: &mut Seen);
+
+    fn read_stderr(&mut self, _line: &str, _seen: &mut Seen) {}
 }
 
 /// What a dialect has made of the output so far.
@@ -74,39 +91,97 @@ struct Seen {
     signals: Vec<Signal>,
     scanner: Scanner,
     failure: Option<Failure>,
+    /// What is being retried. It stands as the failure if the process ends with no result.
+    trouble: Option<Failure>,
     usage: Usage,
+    earlier: Usage,
 }
 
 impl Decoder {
     pub fn new(dialect: Dialect) -> Self {
-        let format = match dialect {
-            Dialect::Plain => Format::Plain,
-            Dialect::Claude => Format::Claude(Default::default(), Default::default()),
+        Self::continuing(dialect, Usage::default())
+    }
+
+    /// For a process that continues a conversation. `earlier` is the sum of what all its earlier processes reported.
+    pub fn continuing(dialect: Dialect, earlier: Usage) -> Self {
+        let events: Option<Box<dyn Events>> = match dialect {
+            Dialect::Plain => None,
+            Dialect::Claude => Some(Box::<claude::Claude>::default()),
+            Dialect::Codex => Some(Box::new(codex::Codex)),
+            Dialect::Gemini => Some(Box::<gemini::Gemini>::default()),
+            Dialect::Opencode => Some(Box::<opencode::Opencode>::default()),
         };
-        Self { format, seen: Seen::default() }
+        Self { events, stdout: Lines::default(), stderr: Lines::default(), seen: Seen { earlier, ..Seen::default() } }
     }
 
     pub fn push(&mut self, bytes: &[u8]) -> Vec<Signal> {
-        match &mut self.format {
-            Format::Plain => {
+        match &mut self.events {
+            Some(events) => self.stdout.push(bytes, |line| self.seen.stdout_line(line, events.as_mut())),
+            None => {
                 self.seen.scanner.push(bytes);
                 self.seen.signals.push(Signal::Output(bytes.to_vec()));
             }
-            Format::Claude(lines, claude) => lines.push(bytes, |line| claude.read(line, &mut self.seen)),
         }
         std::mem::take(&mut self.seen.signals)
     }
 
-    pub fn finish(mut self) -> (Vec<Signal>, Report) {
-        if let Format::Claude(lines, mut claude) = self.format {
-            lines.finish(|line| claude.read(line, &mut self.seen));
+    /// Standard error goes to the log as it is, and never holds a marker.
+    pub fn push_stderr(&mut self, bytes: &[u8]) -> Vec<Signal> {
+        self.seen.signals.push(Signal::Output(bytes.to_vec()));
+        if let Some(events) = &mut self.events {
+            self.stderr.push(bytes, |line| self.seen.stderr_line(line, events.as_mut()));
         }
-        let Seen { signals, scanner, failure, usage } = self.seen;
-        (signals, Report { marker: scanner.finish(), failure, usage })
+        std::mem::take(&mut self.seen.signals)
+    }
+
+    pub fn finish(self) -> (Vec<Signal>, Report) {
+        let Self { mut events, stdout, stderr, mut seen } = self;
+        if let Some(events) = &mut events {
+            stderr.finish(|line| seen.stderr_line(line, events.as_mut()));
+            stdout.finish(|line| seen.stdout_line(line, events.as_mut()));
+        }
+        let found = std::mem::take(&mut seen.scanner).finish_with_payload();
+        if let (None, Ok((marker, payload))) = (events, &found) {
+            plain::read(marker, payload, &mut seen);
+        }
+        let failure = seen.failure.or(seen.trouble.filter(|_| found.is_err()));
+        (seen.signals, Report { marker: found.map(|(marker, _)| marker), failure, usage: seen.usage })
     }
 }
 
 impl Seen {
+    fn stdout_line(&mut self, line: Line<'_>, events: &mut dyn Events) {
+        let Line::Whole(line) = line else {
+            return self.log(&format!("[skipped an event of over {} MiB]", MAX_LINE >> 20));
+        };
+        let line = String::from_utf8_lossy(line);
+        let event: Value = serde_json::from_str(&line).unwrap_or_default();
+        if event["type"].is_string() {
+            return events.read(&event, self);
+        }
+        if failure::signed_out(&line) {
+            self.trouble = Some(Failure::Auth(brief::clip(&line)));
+        }
+        self.log(&line);
+    }
+
+    fn stderr_line(&mut self, line: Line<'_>, events: &mut dyn Events) {
+        if let Line::Whole(line) = line {
+            events.read_stderr(&String::from_utf8_lossy(line), self);
+        }
+    }
+
+    fn session(&mut self, id: &Value) {
+        self.signals.extend(id.as_str().filter(|id| is_session_id(id)).map(|id| Signal::Session(id.into())));
+    }
+
+    fn retrying(&mut self, failure: Failure) {
+        if !matches!(failure, Failure::Other(_)) {
+            self.signals.push(Signal::Trouble(failure.clone()));
+            self.trouble = Some(failure);
+        }
+    }
+
     fn log(&mut self, text: &str) {
         if !text.trim().is_empty() {
             self.signals.push(Signal::Output(format!("{}\n", text.trim_end()).into_bytes()));
@@ -125,6 +200,18 @@ impl Seen {
             self.signals.push(Signal::Usage(usage));
         }
     }
+}
+
+/// Whether `id` can go on a command line without being taken for a flag or a path.
+pub fn is_session_id(id: &str) -> bool {
+    id.len() <= 128
+        && id.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+}
+
+/// This process's part of a running total. A total below `earlier` has started afresh.
+fn since<T: PartialOrd + std::ops::Sub<Output = T>>(total: T, earlier: T) -> T {
+    if total >= earlier { total - earlier } else { total }
 }
 
 impl std::ops::Add for Usage {

@@ -1,4 +1,4 @@
-//! Decoding trimmed recordings of Claude Code against a scripted model, and events made up for the rare cases.
+//! Decoding trimmed recordings of each agent against a scripted model, and events made up for the rare cases.
 
 use serde_json::{Value, json};
 
@@ -8,7 +8,10 @@ const MARKER: &str = "===RESULT===\n{\"status\":\"ok\"}";
 
 macro_rules! recording {
     ($case:literal) => {
-        include_str!(concat!("../../tests/fixtures/claude-", $case, ".jsonl"))
+        recording!("claude", $case)
+    };
+    ($agent:literal, $case:literal) => {
+        include_str!(concat!("../../tests/fixtures/", $agent, "-", $case, ".jsonl"))
     };
 }
 
@@ -110,4 +113,131 @@ fn an_overlong_line_is_skipped() {
     let (signals, report) = claude(&format!("{}\n{}", "x".repeat(lines::MAX_LINE + 1), recording!("resume")));
     assert!(log(&signals).starts_with("[skipped an event of over 8 MiB]\nDone."));
     assert!(report.marker.is_ok());
+}
+
+fn kind(failure: Option<&Failure>) -> &'static str {
+    match failure {
+        None => "none",
+        Some(Failure::Auth(_)) => "auth",
+        Some(Failure::RateLimit(_)) => "limit",
+        Some(Failure::Unreachable(_)) => "down",
+        Some(Failure::Other(_)) => "other",
+    }
+}
+
+fn trouble(signals: &[Signal]) -> &'static str {
+    kind(signals.iter().find_map(|signal| if let Signal::Trouble(failure) = signal { Some(failure) } else { None }))
+}
+
+#[test]
+fn every_agent_gives_a_log_a_session_usage_and_a_marker() {
+    for (dialect, output, usages) in [
+        (Dialect::Codex, recording!("codex", "ok"), 1),
+        (Dialect::Gemini, recording!("gemini", "ok"), 1),
+        (Dialect::Opencode, recording!("opencode", "ok"), 3),
+    ] {
+        let (signals, report) = decode(dialect, output, 4096);
+        assert!(matches!(signals[0], Signal::Session(_)));
+        assert_eq!(signals.iter().filter(|signal| matches!(signal, Signal::Usage(_))).count(), usages);
+        let log = log(&signals);
+        assert!(log.contains("echo hello > hello.txt") && log.contains("\nDone.\n===RESULT===\n"), "{log}");
+        assert_eq!(report.marker, Ok(Marker::Ok { artifact: "hello.txt".into(), notes: "scripted".into() }));
+        assert_eq!((report.usage.input_tokens, report.usage.output_tokens, &report.failure), (300, 60, &None));
+        assert_eq!(report.usage.cost_usd.is_some(), dialect == Dialect::Opencode);
+        assert_eq!(decode(dialect, output, 1), (signals, report));
+    }
+}
+
+#[test]
+fn every_agents_failures_are_told_apart() {
+    for (dialect, output, expected) in [
+        (Dialect::Codex, recording!("codex", "401"), "auth"),
+        (Dialect::Codex, recording!("codex", "429"), "limit"),
+        (Dialect::Codex, recording!("codex", "down"), "down"),
+        (Dialect::Gemini, recording!("gemini", "401"), "auth"),
+        (Dialect::Gemini, recording!("gemini", "429"), "limit"),
+        (Dialect::Gemini, recording!("gemini", "down"), "down"),
+        (Dialect::Gemini, recording!("gemini", "max-turns"), "other"),
+        (Dialect::Opencode, recording!("opencode", "401"), "auth"),
+        (Dialect::Opencode, recording!("opencode", "429"), "limit"),
+        (Dialect::Opencode, recording!("opencode", "down"), "down"),
+    ] {
+        let (signals, report) = decode(dialect, output, 4096);
+        assert_eq!(kind(report.failure.as_ref()), expected, "{output}");
+        assert!(dialect != Dialect::Codex || trouble(&signals) == expected);
+    }
+    let recovered = [recording!("codex", "down"), recording!("codex", "ok")].concat();
+    assert_eq!(decode(Dialect::Codex, &recovered, 4096).1.failure, None);
+    assert_eq!(kind(Some(&failure::classify(None, "bad request a-401-b to http://host:429/v1"))), "other");
+}
+
+#[test]
+fn retries_show_on_standard_error() {
+    let gemini = "Attempt 1 failed with status 429. Retrying with backoff... _ApiError: {}\n    at x (y.js:401:2)\n";
+    let opencode = "level=ERROR message=\"stream error\" small=false error.error=\"AI_APICallError: scripted 429\"\n";
+    for (dialect, stderr, ok) in [
+        (Dialect::Gemini, gemini, recording!("gemini", "ok")),
+        (Dialect::Opencode, opencode, recording!("opencode", "ok")),
+    ] {
+        for (stdout, expected) in [("", "limit"), (ok, "none")] {
+            let mut decoder = Decoder::new(dialect);
+            decoder.push(stdout.as_bytes());
+            let signals: Vec<_> = stderr.as_bytes().chunks(7).flat_map(|chunk| decoder.push_stderr(chunk)).collect();
+            assert_eq!((log(&signals).as_str(), trouble(&signals)), (stderr, "limit"));
+            assert_eq!(kind(decoder.finish().1.failure.as_ref()), expected);
+        }
+    }
+}
+
+#[test]
+fn a_marker_in_the_prompt_a_tools_output_or_standard_error_does_not_count() {
+    for (dialect, event) in [
+        (
+            Dialect::Codex,
+            json!({"type": "item.completed", "item": {"type": "command_execution", "aggregated_output": MARKER}}),
+        ),
+        (Dialect::Gemini, json!({"type": "message", "role": "user", "content": MARKER})),
+        (Dialect::Gemini, json!({"type": "tool_result", "output": MARKER})),
+        (Dialect::Opencode, json!({"type": "tool_use", "part": {"state": {"output": MARKER}}})),
+        (Dialect::Plain, json!({})),
+    ] {
+        let mut decoder = Decoder::new(dialect);
+        decoder.push(event.to_string().as_bytes());
+        decoder.push_stderr(MARKER.as_bytes());
+        assert_eq!(decoder.finish().1.marker, Err(NoMarker::Missing));
+    }
+}
+
+#[test]
+fn running_totals_lose_what_was_counted_before() {
+    let continued = |dialect, output: &str| {
+        let mut decoder =
+            Decoder::continuing(dialect, Usage { input_tokens: 300, output_tokens: 60, cost_usd: Some(0.5) });
+        decoder.push(output.as_bytes());
+        decoder.finish().1.usage
+    };
+    let codex = continued(Dialect::Codex, recording!("codex", "resume"));
+    assert_eq!(codex, Usage { input_tokens: 100, output_tokens: 20, cost_usd: None });
+    assert_eq!(continued(Dialect::Claude, r#"{"type":"result","total_cost_usd":0.75}"#).cost_usd, Some(0.25));
+    assert_eq!(continued(Dialect::Claude, recording!("resume")).cost_usd, Some(0.000808));
+    assert_eq!(continued(Dialect::Gemini, recording!("gemini", "ok")).input_tokens, 300);
+}
+
+#[test]
+fn an_unsafe_session_id_is_dropped() {
+    for id in ["", "--yolo", "../x", "a b", &"a".repeat(129)] {
+        assert_eq!(events(&[json!({"type": "system", "subtype": "init", "session_id": id})]).0, []);
+    }
+}
+
+#[test]
+fn a_plain_marker_may_carry_usage_and_a_reason_to_retry() {
+    let plain = |payload: Value| decode(Dialect::Plain, &format!("===RESULT===\n{payload}"), 5);
+    let usage = Usage { input_tokens: 7, output_tokens: 3, cost_usd: Some(0.5) };
+    let (signals, report) = plain(json!({"status": "ok", "usage": usage, "retry": "auth"}));
+    assert_eq!((signals.last(), report.usage, report.failure), (Some(&Signal::Usage(usage)), usage, None));
+    assert_eq!(plain(json!({"status": "ok", "usage": {"input_tokens": -1, "cost_usd": -1}})).1.usage, Usage::default());
+    for (retry, expected) in [("rate_limit", "limit"), ("auth", "auth"), ("later", "none")] {
+        assert_eq!(kind(plain(json!({"status": "error", "retry": retry})).1.failure.as_ref()), expected);
+    }
 }

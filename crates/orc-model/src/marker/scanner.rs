@@ -26,7 +26,7 @@ pub struct Scanner {
     window: Vec<u8>,
     /// Where in `window` the search goes on.
     cursor: usize,
-    last: Option<Result<Marker, String>>,
+    last: Option<Result<(Marker, Value), String>>,
 }
 
 impl Scanner {
@@ -41,7 +41,11 @@ impl Scanner {
         }
     }
 
-    pub fn finish(mut self) -> Result<Marker, NoMarker> {
+    pub fn finish(self) -> Result<Marker, NoMarker> {
+        self.finish_with_payload().map(|(marker, _)| marker)
+    }
+
+    pub(crate) fn finish_with_payload(mut self) -> Result<(Marker, Value), NoMarker> {
         self.scan(self.window.len());
         self.last.ok_or(NoMarker::Missing)?.map_err(NoMarker::Malformed)
     }
@@ -65,7 +69,7 @@ impl Scanner {
                 Ok((value, length)) => {
                     self.cursor += after.len() - payload.len() + length;
                     if !EXAMPLES.contains(&value) {
-                        self.last = Some(Marker::from_payload(&value));
+                        self.last = Some(Marker::from_payload(&value).map(|marker| (marker, value)));
                     }
                 }
                 Err(error) if error.is_eof() && after.len() == MAX_PAYLOAD => {
