@@ -1,45 +1,35 @@
 //! Agents: the programs that do the work, and how each is started.
 
+mod built_in;
+mod confined;
+mod home;
+mod layout;
+mod login;
+mod seed;
 mod session;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use orc_model::agent::Dialect;
-use orc_model::config::Config;
+use orc_model::config::{CommandLine, Config};
 use orc_model::suggest;
 
+pub use self::built_in::{BUILT_IN, Launch};
+pub use self::home::Home;
 pub use self::session::{Finished, Session};
 use crate::error::{Error, Result};
 use crate::host::Host;
-
-pub struct BuiltIn {
-    /// Also the name of its program.
-    pub name: &'static str,
-    dialect: Dialect,
-    args: &'static [&'static str],
-}
-
-pub const BUILT_IN: &[BuiltIn] = &[BuiltIn {
-    name: "claude",
-    dialect: Dialect::Claude,
-    args: &[
-        "-p",
-        "--output-format",
-        "stream-json",
-        "--verbose",
-        "--allowedTools",
-        "Bash",
-        "--permission-mode",
-        "acceptEdits",
-    ],
-}];
 
 #[derive(Clone)]
 pub struct Agent {
     pub name: String,
     dialect: Dialect,
-    argv: Vec<String>,
+    /// Takes any further words as its arguments.
+    command: Vec<String>,
+    args: Vec<String>,
     env: BTreeMap<String, String>,
 }
 
@@ -53,23 +43,22 @@ impl Agent {
                 Error::usage("unknown_agent", format!("there is no agent `{name}`")).hint(suggest::hint(name, known))
             );
         };
-        let own = built_in.into_iter().flat_map(|agent| agent.args).map(ToString::to_string);
-        let args: Vec<String> = own.chain(settings.args).collect();
-        let argv = match (settings.command, built_in) {
-            (Some(command), _) => command.argv(&args),
-            (None, Some(_)) => [vec![name.to_owned()], args].concat(),
+        let command = match (settings.command, built_in) {
+            (Some(command), _) => open_ended(&command, built_in.is_some() || !settings.args.is_empty()),
+            (None, Some(_)) => vec![name.to_owned()],
             (None, None) => {
                 return Err(Error::usage("config", format!("the agent `{name}` has no command"))
                     .hint(format!("set `command` under [agents.{name}] in orc.toml")));
             }
         };
-        Ok(Self { name: name.into(), dialect: built_in.map_or(Dialect::Plain, |a| a.dialect), argv, env: settings.env })
+        let dialect = built_in.map_or(Dialect::Plain, |agent| agent.dialect);
+        Ok(Self { name: name.into(), dialect, command, args: settings.args, env: settings.env })
     }
 
     /// The same, ready to start. A relative program is found from the root, never in the worker's tree.
     pub fn installed(config: &Config, host: &Host, root: &Path, name: &str) -> Result<Self> {
         let mut agent = Self::named(config, name)?;
-        let program = &mut agent.argv[0];
+        let program = &mut agent.command[0];
         let Some(found) = host.find(&*program, root) else {
             let place = if Path::new(program).components().count() > 1 { "an executable file" } else { "on PATH" };
             return Err(Error::usage(
@@ -81,4 +70,17 @@ impl Agent {
         *program = found.to_string_lossy().into_owned();
         Ok(agent)
     }
+
+    pub fn argv(&self, launch: &Launch) -> Vec<String> {
+        let (own, resume) = (built_in::args(self.dialect, launch), built_in::resume(self.dialect, launch));
+        [&self.command[..], &own, &self.args, &resume].concat()
+    }
+}
+
+/// The words of `command` up to its arguments. A shell line passes arguments on only if it is told of some.
+fn open_ended(command: &CommandLine, has_args: bool) -> Vec<String> {
+    let stand_in = Vec::from_iter(has_args.then(String::new));
+    let mut words = command.argv(&stand_in);
+    words.truncate(words.len() - stand_in.len());
+    words
 }

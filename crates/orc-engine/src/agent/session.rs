@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use orc_model::agent::{Decoder, Report, Signal};
 
-use super::Agent;
+use super::{Agent, Home, Launch};
 use crate::error::Result;
 use crate::log::Log;
 use crate::process::{End, Job, Program, Stream};
@@ -31,8 +31,10 @@ pub struct Finished {
 impl Session<'_> {
     pub fn run(self, ws: &Workspace, watch: Watch) -> Result<Finished> {
         let Self { agent, attempt, mut program, prompt, busy } = self;
-        program.argv = agent.argv.iter().map(Into::into).collect();
+        program.argv = agent.argv(&Launch::default()).into_iter().map(Into::into).collect();
         program.env.extend(agent.env.iter().map(|(name, value)| (name.into(), value.into())));
+        let home = Home::seed(agent, ws.host(), &busy.with_file_name("agent"), false)?;
+        home.apply(&mut program);
 
         let mut log = Log::create(&ws.store.dir().join(Workspace::log_path(&attempt.id)), watch)?;
         let mut decoder = Decoder::new(agent.dialect);
@@ -47,16 +49,17 @@ impl Session<'_> {
         let job = Job::new(program, ws.config.run.timeout.0);
         let job = Job { cancel: Some(watch.cancel), stdin: Some(prompt), busy: Some(busy), ..job };
         let end = job.run(ws.host(), |stream, bytes| {
-            match stream {
-                Stream::Stdout => decoder.push(bytes).into_iter().for_each(|signal| handle(&mut log, signal)),
-                Stream::Stderr => log.push(bytes),
-            }
+            let signals = match stream {
+                Stream::Stdout => decoder.push(bytes),
+                Stream::Stderr => decoder.push_stderr(bytes),
+            };
+            signals.into_iter().for_each(|signal| handle(&mut log, signal));
             ControlFlow::Continue(())
         })?;
         let (signals, report) = decoder.finish();
         signals.into_iter().for_each(|signal| handle(&mut log, signal));
         let last_output = log.last(1200);
-        stored.and(log.finish())?;
+        stored.and(log.finish()).and(home.write_back())?;
         Ok(Finished { end, report, last_output })
     }
 }
