@@ -1,15 +1,22 @@
 //! A scripted model on loopback, so that real agent CLIs run without a key or a network.
 
 mod anthropic;
+mod chat;
+mod gemini;
+mod responses;
 
 use std::io::Cursor;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use serde_json::{Value, json};
-use tiny_http::{Header, Request, Server};
+use tiny_http::{Header, Server};
 
 type Response = tiny_http::Response<Cursor<Vec<u8>>>;
+
+/// What every answer reports as its usage.
+pub const INPUT_TOKENS: u64 = 100;
+pub const OUTPUT_TOKENS: u64 = 20;
 
 /// What the agent has sent so far.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -42,6 +49,7 @@ impl Reply {
 pub struct ScriptedModel {
     server: Arc<Server>,
     prompts: Arc<Mutex<Vec<String>>>,
+    requests: Arc<Mutex<Vec<String>>>,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -50,6 +58,8 @@ impl ScriptedModel {
         let server = Arc::new(Server::http("127.0.0.1:0").expect("loopback has a free port"));
         let prompts = Arc::new(Mutex::new(Vec::new()));
         let (listener, seen) = (Arc::clone(&server), Arc::clone(&prompts));
+        let requests = Arc::new(Mutex::new(Vec::new()));
+        let bodies = Arc::clone(&requests);
         let mut recorded = move |conversation: &Conversation| {
             if conversation.tool_results == 0 {
                 seen.lock().unwrap().push(conversation.prompt.clone());
@@ -58,12 +68,14 @@ impl ScriptedModel {
         };
         let thread = thread::spawn(move || {
             for mut request in listener.incoming_requests() {
-                let response = route(&mut request, &mut recorded);
+                let body: Value = serde_json::from_reader(request.as_reader()).unwrap_or_default();
+                bodies.lock().unwrap().push(body.to_string());
+                let response = route(request.url(), &body, &mut recorded);
                 // Tests kill agents in mid-request.
                 let _ = request.respond(response);
             }
         });
-        Self { server, prompts, thread: Some(thread) }
+        Self { server, prompts, requests, thread: Some(thread) }
     }
 
     pub fn url(&self) -> String {
@@ -73,6 +85,11 @@ impl ScriptedModel {
     /// The prompt of each opening request, in order of arrival. A retried request counts again.
     pub fn prompts(&self) -> Vec<String> {
         self.prompts.lock().unwrap().clone()
+    }
+
+    /// Whether any request held `text`, be it in what the agent adds by itself.
+    pub fn was_told(&self, text: &str) -> bool {
+        self.requests.lock().unwrap().iter().any(|body| body.contains(text))
     }
 
     /// Points Claude Code at this model and keeps it from calling anything else.
@@ -97,13 +114,35 @@ impl Drop for ScriptedModel {
     }
 }
 
-fn route(request: &mut Request, script: impl FnOnce(&Conversation) -> Reply) -> Response {
-    let body: Value = serde_json::from_reader(request.as_reader()).unwrap_or_default();
-    match request.url().split('?').next() {
-        Some("/v1/messages") => anthropic::messages(&body, script),
+fn route(url: &str, body: &Value, script: impl FnOnce(&Conversation) -> Reply) -> Response {
+    match url.split('?').next() {
+        Some("/v1/messages") => anthropic::messages(body, script),
         Some("/v1/messages/count_tokens") => anthropic::count_tokens(),
+        Some("/v1/responses") => responses::create(body, script),
+        Some("/v1/chat/completions") => chat::completions(body, script),
+        Some(path) if path.ends_with(":streamGenerateContent") => gemini::stream(body, script),
+        Some(path) if path.ends_with(":generateContent") => gemini::housekeeping(),
+        Some(path) if path.ends_with(":countTokens") => gemini::count_tokens(),
         _ => json_response(404, &json!({})),
     }
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Server-sent events, each named after its `type` if it has one, and then `end`.
+fn event_stream(events: &[Value], end: &str) -> Response {
+    let frame = |event: &Value| match event["type"].as_str() {
+        Some(name) => format!("event: {name}\ndata: {event}\n\n"),
+        None => format!("data: {event}\n\n"),
+    };
+    response("text/event-stream", events.iter().map(frame).collect::<String>() + end)
+}
+
+/// In the shape that the APIs of OpenAI and Google both fit.
+fn error_response(status: u16) -> Response {
+    json_response(status, &json!({"error": {"code": status, "message": format!("scripted {status}")}}))
 }
 
 fn json_response(status: u16, body: &Value) -> Response {

@@ -2,10 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Conversation, Reply, Response, fragments, json_response, response};
-
-const INPUT_TOKENS: u32 = 100;
-const OUTPUT_TOKENS: u32 = 20;
+use super::{
+    Conversation, INPUT_TOKENS, OUTPUT_TOKENS, Reply, Response, event_stream, fragments, items, json_response,
+};
 
 pub(super) fn messages(request: &Value, script: impl FnOnce(&Conversation) -> Reply) -> Response {
     // A request without tools is the agent's own housekeeping, such as naming the conversation.
@@ -36,10 +35,6 @@ fn conversation(request: &Value) -> Conversation {
     }
     texts.retain(|text| !text.trim_start().starts_with("<system-reminder>"));
     Conversation { prompt: texts.join("\n"), tool_results }
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn shell(request: &Value, turn: usize, command: &str) -> Response {
@@ -74,8 +69,7 @@ fn stream(request: &Value, turn: usize, block: Value, deltas: impl Iterator<Item
         json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": OUTPUT_TOKENS}}),
         json!({"type": "message_stop"}),
     ]);
-    let frame = |event: &Value| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default());
-    response("text/event-stream", events.iter().map(frame).collect())
+    event_stream(&events, "")
 }
 
 fn error(status: u16) -> Response {
