@@ -1,6 +1,7 @@
 //! What orc decides, with no I/O. Internal to orc and not published.
 
 pub mod agent;
+pub mod beads;
 pub mod config;
 pub mod graph;
 pub mod marker;

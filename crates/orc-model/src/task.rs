@@ -47,6 +47,8 @@ pub enum Reason {
     Gate,
     /// A task that this one depends on was rejected.
     Dependency,
+    /// Its bead is someone else's, or is blocked or deferred in the tracker.
+    Tracker,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -103,6 +105,10 @@ impl State {
                 resolution: None,
                 attention: Some(Attention { code: *code, message: message.clone() }),
             }),
+            (Open | Blocked, Change::Hold(code @ Reason::Tracker, message)) => {
+                let attention = Some(Attention { code: *code, message: message.clone() });
+                Some(Self { status: Blocked, resolution: None, attention })
+            }
             (Blocked, Change::Retry) => plain(Open),
             (Open, Change::Retry) if self.attention.is_some() => plain(Open),
             (Closed, Change::Retry) if self.resolution != Some(Resolution::Landed) => plain(Open),
