@@ -52,6 +52,9 @@ pub fn next_step(task: &Task) -> Option<String> {
         Some(Reason::Sync | Reason::Setup | Reason::Gate) => format!("mend the cause, then {retry}"),
         Some(Reason::NoChange) => format!("{} if nothing was needed, or else {retry}", orc("task close")),
         Some(Reason::Dependency) => format!("retry the rejected task, or {}", orc("task close")),
+        Some(Reason::Tracker) => {
+            format!("free it in the tracker and sync or import again, or take it over with {retry}")
+        }
         Some(_) => format!("read {}, then {retry}", orc("log")),
         None if task.state.status == Status::InProgress => orc("log --follow"),
         None if task.state.status == Status::Closed || task.waiting => return None,

@@ -1,5 +1,6 @@
 //! The commands, a file each.
 
+mod beads;
 mod cleanup;
 mod context;
 mod decide;

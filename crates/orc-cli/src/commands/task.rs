@@ -7,6 +7,7 @@ use orc_engine::records::Task;
 use orc_engine::{Result, Workspace};
 use orc_model::names::{RepoName, TaskId};
 
+use super::beads;
 use crate::args::Repos;
 use crate::output::{BOLD, DIM, Out, indent, or_dash, paint, table, time};
 use crate::{Exit, advice};
@@ -75,6 +76,8 @@ pub enum Args {
         #[arg(long, short)]
         message: Option<String>,
     },
+    #[command(flatten)]
+    Beads(beads::Args),
 }
 
 #[derive(clap::Args)]
@@ -128,6 +131,7 @@ pub fn run(ws: &Workspace, args: Args, out: Out) -> Result<Exit> {
         Args::Depend { id, on, remove } => out.report(&task::depend(ws, &id, &on, remove)?, in_full),
         Args::Retry { ids } => each("Ready for `orc run`:", task::retry(ws, &ids)?),
         Args::Close { ids, message } => each("Closed", task::close(ws, &ids, message.as_deref())?),
+        Args::Beads(args) => return beads::run(ws, args, out),
     }
     Ok(Exit::Done)
 }

@@ -1,5 +1,6 @@
 //! The `orc` binary as its users meet it, on real git.
 
+mod beads;
 mod checks;
 mod cleanup;
 mod context;

@@ -1,5 +1,6 @@
 //! The use cases, a module each. Every front end calls these, and holds no rule of its own.
 
+pub mod beads;
 pub mod cleanup;
 pub mod context;
 pub mod decide;

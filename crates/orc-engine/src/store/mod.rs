@@ -1,6 +1,8 @@
 //! The SQLite file that owns everything that git does not.
 
 mod attempts;
+mod beads;
+mod cycles;
 mod flows;
 mod graph;
 mod journal;
@@ -20,6 +22,7 @@ use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 
 pub use self::attempts::NewAttempt;
+pub use self::beads::Copied;
 pub use self::journal::{Cargo, Move};
 pub use self::patch_sets::{NewPatchSet, Shipped};
 pub use self::presence::Presence;
@@ -33,7 +36,7 @@ pub const FILE: &str = "orc.db";
 pub const ROOT: &str = "root";
 
 /// A released migration never changes; a new format is a new entry.
-const MIGRATIONS: &[M] = &[M::up(include_str!("schema-1.sql"))];
+const MIGRATIONS: &[M] = &[M::up(concat!(include_str!("schema-1.sql"), include_str!("schema-1-beads.sql")))];
 
 /// Only a write creates the file, so a command that merely looks leaves nothing behind.
 pub struct Store {
