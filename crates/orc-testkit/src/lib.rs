@@ -1,6 +1,7 @@
 //! Scratch workspaces, scripted workers and a driver for the `orc` binary, for tests only.
 #![allow(clippy::disallowed_methods)] // Tests start git and orc themselves, so as not to trust the code they test.
 
+pub mod dolt;
 pub mod model;
 mod process;
 mod repo;

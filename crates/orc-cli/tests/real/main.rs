@@ -1,6 +1,7 @@
 //! Tests against the real programs that `.ci/install-programs` provides: `cargo test --test real -- --ignored`.
 #![allow(clippy::disallowed_methods)]
 
+mod beads;
 mod claude;
 mod programs;
 mod projects;
