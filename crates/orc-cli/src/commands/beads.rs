@@ -80,8 +80,14 @@ fn print(lines: &[String], out: Out) -> io::Result<()> {
     stdout.flush()
 }
 
-fn imported(Imported { added, updated, unchanged, other, kept }: &Imported) -> String {
+fn imported(Imported { added, updated, unchanged, held, other, kept }: &Imported) -> String {
+    if added + updated + unchanged + other + held == 0 {
+        return "The backlog is empty.\n".into();
+    }
     let mut text = format!("Added {}, updated {updated}, left {unchanged} unchanged.\n", count(*added, "task"));
+    if *held > 0 {
+        text += &format!("Blocked {} not open in the tracker; `orc task show ID` says why.\n", count(*held, "task"));
+    }
     if *other > 0 {
         text += &format!("Kept {} that will not run, for export.\n", count(*other, "row"));
     }

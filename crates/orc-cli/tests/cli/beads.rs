@@ -62,14 +62,14 @@ fn a_backlog_comes_back_as_it_was_and_only_its_work_runs() {
         with_status("b-7", "hooked"),
     ]);
     let report = import_text(&ws, &format!("\u{feff}{}", file.replace('\n', "\r\n\r\n")), "").succeeds().json();
-    assert_eq!(report, json!({ "added": 5, "updated": 0, "unchanged": 0, "other": 3, "kept": [] }));
+    assert_eq!(report, json!({ "added": 5, "updated": 0, "unchanged": 0, "held": 1, "other": 3, "kept": [] }));
     assert_ready(&ws, &["b-1", "b-5"]);
     assert_eq!(export(&ws), file);
 
     let before = ws.orc("task list --all --json").stdout;
     assert_eq!(import_text(&ws, &file, "").succeeds().json()["unchanged"], 5);
     assert_eq!(ws.orc("task list --all --json").stdout, before);
-    ws.orc("task import -").succeeds().says("Added 0 tasks");
+    ws.orc("task import -").succeeds().says("empty");
 
     import(&ws, &[bead("b-3", &[], json!({ "issue_type": "gate", "status": "closed" }))]).succeeds();
     assert_ready(&ws, &["b-1", "b-4", "b-5"]);

@@ -88,6 +88,7 @@ pub(super) fn object(text: &str) -> Result<Fields, String> {
     match serde_json::from_str(text) {
         Ok(Value::Object(fields)) => Ok(fields),
         _ if text.starts_with("<<<<<<<") => Err("a merge conflict has not been resolved".into()),
+        _ if text.starts_with('[') => Err("this is an array, not JSONL; `jq -c '.[]'` converts it".into()),
         Err(error) if text.starts_with('{') => {
             let cause = error.to_string();
             let cause = cause.split(" at line ").next().unwrap_or_default();

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use orc_model::beads::{self, BASE_BRANCH, BASE_REPO, Bead, LinkKind, MARK, ORIGIN, Reaction, Row, Standing, Viewer};
 use orc_model::names::{RepoName, TaskId};
-use orc_model::task::Status;
+use orc_model::task::{Change, Status};
 use serde::Serialize;
 
 use super::changes::{first_row, notes_of, without};
@@ -20,6 +20,8 @@ pub struct Imported {
     pub added: usize,
     pub updated: usize,
     pub unchanged: usize,
+    /// How many of the tasks have just been blocked for their status in the tracker.
+    pub held: usize,
     /// Rows that are no tasks, and are only kept for export.
     pub other: usize,
     /// Tasks that do not follow their bead's status, because orc has landed them or has them in hand.
@@ -217,6 +219,7 @@ impl Intake<'_, '_> {
         match standing.reaction(&before, &task.state) {
             Reaction::Apply(changes) if changes.is_empty() || !needs_flow => {
                 changes.iter().try_for_each(|change| self.db.follow_tracker(&task.id, change))?;
+                self.report.held += changes.iter().filter(|change| matches!(change, Change::Hold(..))).count();
                 Ok(standing)
             }
             _ => {
