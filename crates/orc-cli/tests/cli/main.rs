@@ -1,27 +1,38 @@
 //! The `orc` binary as its users meet it, on real git.
 
+#![allow(clippy::disallowed_methods)]
+
 mod beads;
 mod checks;
 mod cleanup;
+mod collisions;
 mod context;
 mod decisions;
 mod demo;
+mod detection;
+mod doctor;
+mod encodings;
 mod fixtures;
 mod flows;
 mod follow;
 mod gate;
 mod history;
+mod included;
 mod init;
 mod interruption;
 mod land;
 mod needs;
 mod outcomes;
 mod patch_sets;
+mod repo_choice;
+mod repos;
 mod resume;
 mod scheduling;
 mod state_layout;
 mod store;
+mod submodules;
 mod sync;
 mod tasks;
 mod terminal;
 mod workers;
+mod worktrees;

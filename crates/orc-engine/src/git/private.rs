@@ -1,11 +1,13 @@
 //! Private git directories, which borrow a repo's objects and nothing else, and the commands that run in them.
 
+use std::ffi::OsStr;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use orc_model::names::Oid;
 
 use super::command::{fields, path};
+use super::history::{Changed, Entry};
 use super::layout::pointing_at;
 use super::{Git, Repo};
 use crate::error::{Error, IoContext, Result};
@@ -28,12 +30,17 @@ const INHERITED: &[&str] = &[
     "user.",
 ];
 
+/// What it takes to reach the remote. Only control directories get it.
+const ACCESS: &[&str] = &["core.sshcommand", "credential.", "http.", "url."];
+
 pub enum Role<'a> {
     /// orc's own view of a tree, out of the reach of whoever works there.
     Control,
     /// The `.git` in the tree, whose remote is the `Origin` at this path.
     Worker {
         origin: &'a Path,
+        /// Whether the tree has the folder that a relative `core.hooksPath` names.
+        has_hooks: bool,
     },
     Origin,
 }
@@ -58,6 +65,9 @@ impl Repo {
             format!("ref: {}\n", refs.first().map_or("refs/heads/none", |(name, _)| name)),
         )?;
         files::write(&dir.join("config"), self.private_config(role)?)?;
+        if matches!(role, Role::Control) && self.links_lfs_storage()? {
+            std::os::unix::fs::symlink(self.lfs_storage()?, dir.join("lfs")).at("write in", dir)?;
+        }
         for name in ["shallow", "info/exclude", "info/attributes"] {
             if let Some(content) = files::read(&self.git_dir().join(name))? {
                 files::write(&dir.join(name), content)?;
@@ -70,6 +80,11 @@ impl Repo {
             .try_for_each(|(key, name)| files::copy(key, &dir.join("git-crypt/keys").join(name)))
     }
 
+    /// A link is better than `lfs.storage`, which Git LFS would also apply to a remote on this machine.
+    fn links_lfs_storage(&self) -> Result<bool> {
+        Ok(self.config()?.get("lfs.storage").is_none() && self.lfs_storage()?.is_dir())
+    }
+
     fn private_config(&self, role: &Role) -> Result<String> {
         let config = self.config()?;
         let mut text = String::new();
@@ -80,7 +95,7 @@ impl Repo {
             let _ = writeln!(text, "[{header}]\n\t{name} = \"{}\"", quote(value));
         };
         set("core.repositoryformatversion", "1");
-        set("extensions.objectformat", config.get("extensions.objectformat").unwrap_or("sha1"));
+        set("extensions.objectformat", self.object_format()?);
         set("core.bare", if matches!(role, Role::Origin) { "true" } else { "false" });
         set("core.hookspath", &self.git_dir().join("hooks").to_string_lossy());
         set("user.name", "orc");
@@ -96,8 +111,20 @@ impl Repo {
         set("core.trustctime", "true");
         set("core.checkstat", "default");
         match role {
-            Role::Control => set("lfs.storage", &self.git_dir().join("lfs").to_string_lossy()),
-            Role::Worker { origin } => {
+            Role::Control => {
+                // Git LFS downloads what it lacks from the real remote, into the repo's own storage.
+                if !self.links_lfs_storage()? {
+                    set("lfs.storage", &self.lfs_storage()?.to_string_lossy());
+                }
+                self.remote_url()?.iter().for_each(|url| set("remote.origin.url", url));
+                let access = config.entries().filter(|(key, _)| ACCESS.iter().any(|start| key.starts_with(start)));
+                access.for_each(|(key, value)| set(key, value));
+            }
+            Role::Worker { origin, has_hooks } => {
+                // Hooks that a tool such as husky generates are in the user's checkout and in no commit.
+                if let Some(hooks) = self.hooks_in_checkout()?.filter(|_| !has_hooks) {
+                    set("core.hookspath", &self.root.join(hooks).to_string_lossy());
+                }
                 set("remote.origin.url", &origin.to_string_lossy());
                 set("remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*");
             }
@@ -122,7 +149,8 @@ impl Repo {
         let filters = ["smudge", "process"].into_iter().flat_map(|key| config.subsections("filter", key));
         if let Some(name) = filters.filter(|_| said.contains("error:") || output.code != Some(0)).find(is_named) {
             let message = format!("the filter `{name}` that files of `{}` need has failed: {}", self.name, said.trim());
-            return Err(Error::failed("filter", message).hint("install the filter's program, then try again"));
+            return Err(Error::failed("filter", message)
+                .hint("install the filter's program or mend what it reports, then try again"));
         }
         if output.code == Some(0) { Ok(()) } else { Err(super::command::failure("read-tree", &output.stderr)) }
     }
@@ -163,9 +191,54 @@ impl Git {
 
     /// Stages every change outside `submodules`, in which git would otherwise run under their own configuration.
     pub fn stage_all(&self, submodules: &[&Path]) -> Result<()> {
-        let exclusion =
-            |path: &&Path| [":(exclude,literal)".as_ref(), path.as_os_str()].join("".as_ref() as &std::ffi::OsStr);
-        self.command(["add", "--all", "--", "."]).args(submodules.iter().map(exclusion)).run()
+        let exclusion = |path: &&Path| [":(exclude,literal)".as_ref(), path.as_os_str()].join(OsStr::new(""));
+        let output =
+            self.command(["add", "--all", "--", "."]).args(submodules.iter().map(exclusion)).expecting(&[0])?;
+        // Git stores a file unfiltered when a filter that is not marked as required fails.
+        if String::from_utf8_lossy(&output.stderr).contains("external filter") {
+            return Err(super::command::failure("add", &output.stderr));
+        }
+        Ok(())
+    }
+
+    /// Puts the old side of each change back into the index.
+    pub fn unstage_changes(&self, changes: &[Changed]) -> Result<()> {
+        self.unstage(&changes.iter().map(|change| change.path.clone()).collect::<Vec<_>>())?;
+        let line =
+            |old: &Entry| [format!("{:o} {}\t", old.mode, old.oid).as_ref(), old.path.as_os_str()].join(OsStr::new(""));
+        self.command(["update-index", "-z", "--index-info"])
+            .paths(changes.iter().flat_map(|change| &change.old).map(line))
+            .run()
+    }
+
+    /// The tracked files that differ from the index, or are gone.
+    pub fn modified(&self) -> Result<Vec<PathBuf>> {
+        self.command(["ls-files", "-z", "--modified"]).list()
+    }
+
+    pub fn stage_gitlink(&self, path: &Path, commit: &Oid) -> Result<()> {
+        self.command(["update-index", "--add", "--replace", "--cacheinfo", "160000"]).arg(commit).arg(path).run()
+    }
+
+    /// Makes the index that of `commit`, and leaves the files.
+    pub fn read_tree(&self, commit: &Oid) -> Result<()> {
+        self.command(["read-tree"]).arg(commit).run()
+    }
+
+    /// Whether a commit after `start` and up to `tip` has one of `paths`.
+    pub fn touches(&self, start: &Oid, tip: &Oid, paths: &[PathBuf]) -> Result<bool> {
+        for batch in paths.chunks(500) {
+            let list = self.command(["rev-list", "-1", "--full-history", &format!("{start}..{tip}"), "--"]);
+            if !list.args(batch).env("GIT_LITERAL_PATHSPECS", "1").text()?.is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Where `HEAD` was in the git directory that [`gather`](Self::gather) read.
+    pub fn gathered_head(&self) -> Result<Option<Oid>> {
+        self.resolve("refs/left/HEAD")
     }
 
     pub fn stage(&self, paths: &[PathBuf]) -> Result<()> {

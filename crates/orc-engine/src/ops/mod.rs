@@ -6,6 +6,7 @@ pub mod context;
 pub mod decide;
 pub mod demo;
 pub mod diff;
+pub mod doctor;
 pub mod evict;
 pub mod init;
 pub mod land;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use orc_model::names::{Branch, Oid};
+use orc_model::names::{AttemptId, Branch, Oid};
 use serde::{Deserialize, Serialize};
 
 use super::Slot;
@@ -10,7 +10,7 @@ use super::listing::Listing;
 use super::sweep::survey;
 use crate::error::{IoContext, Result};
 use crate::files;
-use crate::git::{Git, Repo, Role};
+use crate::git::{Git, Repo, Role, Submodule};
 
 pub struct Layout<'a> {
     pub repo: &'a Repo,
@@ -32,18 +32,32 @@ pub(super) struct Laid {
     pub commit: Oid,
     pub attributes: String,
     pub submodules: Vec<PathBuf>,
-    /// Files that orc or `setup` put there, which are nobody's work.
-    pub furniture: Vec<PathBuf>,
+    /// The tree as `setup` left it. What is still so at the end is nobody's work.
+    pub after_setup: Option<Oid>,
+    /// The files that `.worktreeinclude` names, which may be secret.
+    pub included: Vec<PathBuf>,
+    pub declared: Vec<Submodule>,
 }
 
 impl Laid {
+    pub fn of(commit: &Oid, listing: &Listing) -> Self {
+        Self {
+            commit: commit.clone(),
+            attributes: listing.attributes_digest(),
+            submodules: listing.submodules().map(|submodule| submodule.path.clone()).collect(),
+            after_setup: None,
+            included: Vec::new(),
+            declared: Vec::new(),
+        }
+    }
+
     pub fn read(control: &Git) -> Result<Option<Self>> {
         Ok(files::read(&control.dir().join("laid.json"))?.and_then(|json| serde_json::from_slice(&json).ok()))
     }
 
     pub fn write(&self, control: &Git) -> Result<()> {
         let path = control.dir().join("laid.json");
-        files::write(&path, serde_json::to_vec(self).at("write", &path)?)
+        files::replace(&path, serde_json::to_vec(self).at("write", &path)?)
     }
 }
 
@@ -57,6 +71,7 @@ impl Slot {
             .filter(|path| !wanted.contains(path))
             .try_for_each(|path| files::remove(path))?;
         files::reset_dir(&self.temp())?;
+        files::remove(&self.own("attempt"))?;
 
         for (needed, commit) in layout.needs {
             self.lay_repo(needed, commit, &[("refs/heads/orc/needed".into(), commit)])?;
@@ -68,44 +83,82 @@ impl Slot {
         self.lay_repo(repo, commit, &refs)
     }
 
+    /// Notes whose work the tree holds from now on.
+    pub fn assign(&self, attempt: &AttemptId) -> Result<()> {
+        files::write(&self.own("attempt"), attempt.as_str())
+    }
+
+    /// Readies the tree that `attempt` left, stashes and all, for the attempt that continues it. Says no if the slot
+    /// has been recycled, or if what lies beside the tree is out of date.
+    pub fn reopen(&self, attempt: &AttemptId, repo: &Repo, needs: &[(&Repo, Oid)]) -> Result<bool> {
+        let own_git = self.tree(&repo.name).join(".git");
+        let is_current = |(needed, commit): &(&Repo, Oid)| {
+            Laid::read(&self.control(needed)).is_ok_and(|laid| laid.is_some_and(|laid| laid.commit == *commit))
+        };
+        let is_intact = files::read(&self.own("attempt"))?.is_some_and(|id| id == attempt.as_str().as_bytes())
+            && files::is_real_dir(&own_git)
+            && needs.iter().all(is_current);
+        if is_intact {
+            // Every process of that attempt has ended, so this is the lock of one that was killed.
+            files::remove(&own_git.join("index.lock"))?;
+        }
+        Ok(is_intact)
+    }
+
+    /// The tracked files that have changed since the tree was laid and set up.
+    pub fn modified(&self, repo: &Repo) -> Result<Vec<PathBuf>> {
+        self.control(repo).modified()
+    }
+
     fn origin(&self, repo: &Repo) -> PathBuf {
         self.own("origin").join(repo.name.as_str())
     }
 
     fn lay_repo(&self, repo: &Repo, commit: &Oid, refs: &[(String, &Oid)]) -> Result<Listing> {
+        self.recycle(repo, &self.control(repo), &self.origin(repo), commit, refs)
+    }
+
+    pub(super) fn recycle(
+        &self,
+        repo: &Repo,
+        control: &Git,
+        origin: &Path,
+        commit: &Oid,
+        refs: &[(String, &Oid)],
+    ) -> Result<Listing> {
         repo.git.set_ref(&self.pin(), commit)?;
-        recycle(repo, &self.control(repo), &self.origin(repo), commit, refs)
-    }
-}
+        refs.iter().try_for_each(|(_, commit)| repo.complete(commit))?;
+        let (tree, index) = (control.folder(), control.dir().join("index"));
+        let listing = Listing::new(repo.git.entries(commit)?);
+        let mut laid = Laid::of(commit, &listing);
+        // With no record, the last attempt to lay this tree was cut short, and its index cannot be believed.
+        if Laid::read(control)?.is_none_or(|last| last.attributes != laid.attributes) {
+            files::remove(&index)?;
+        }
+        repo.write_private(control.dir(), &Role::Control, &[("refs/heads/laid".into(), commit)])?;
+        if !files::is_real_dir(tree) {
+            files::reset_dir(tree)?;
+        }
 
-fn recycle(repo: &Repo, control: &Git, origin: &Path, commit: &Oid, refs: &[(String, &Oid)]) -> Result<Listing> {
-    let (tree, index) = (control.folder(), control.dir().join("index"));
-    let listing = Listing::new(repo.git.entries(commit)?);
-    let laid = Laid {
-        commit: commit.clone(),
-        attributes: listing.attributes_digest(),
-        submodules: listing.submodules().map(|submodule| submodule.path.clone()).collect(),
-        furniture: Vec::new(),
-    };
-    // With no record, the last attempt to lay this tree was cut short, and its index cannot be believed.
-    if Laid::read(control)?.is_none_or(|last| last.attributes != laid.attributes) {
-        files::remove(&index)?;
+        let extras = survey(tree, &listing, &repo.settings.cache)?;
+        extras.strays.iter().try_for_each(|stray| files::remove(&tree.join(stray)))?;
+        // Git looks into the git directory of a submodule, so the last user's goes first.
+        laid.submodules.iter().try_for_each(|submodule| files::remove(&tree.join(submodule).join(".git")))?;
+        let has_hooks =
+            repo.hooks_in_checkout()?.is_some_and(|hooks| listing.has_folder(Path::new(hooks.trim_end_matches('/'))));
+        repo.fill(control, commit.as_str())?;
+        repo.write_private(&tree.join(".git"), &Role::Worker { origin, has_hooks }, refs)?;
+        if !extras.caches.is_empty() {
+            let ignored = control.ignored(&extras.caches)?;
+            let unignored = extras.caches.iter().filter(|cache| !ignored.contains(cache));
+            unignored.into_iter().try_for_each(|cache| files::remove(&tree.join(cache)))?;
+        }
+        files::copy(&index, &tree.join(".git/index"))?;
+        laid.declared = self.lay_submodules(repo, control, commit, &listing)?;
+        let in_submodule = |path: &Path| laid.submodules.iter().any(|submodule| path.starts_with(submodule));
+        laid.included =
+            repo.include_in(tree, |path| listing.has_file(path) || listing.has_folder(path) || in_submodule(path))?;
+        laid.write(control)?;
+        Ok(listing)
     }
-    repo.write_private(control.dir(), &Role::Control, &[("refs/heads/laid".into(), commit)])?;
-    if !files::is_real_dir(tree) {
-        files::reset_dir(tree)?;
-    }
-
-    let extras = survey(tree, &listing, &repo.settings.cache)?;
-    extras.strays.iter().chain(&laid.submodules).try_for_each(|stray| files::remove(&tree.join(stray)))?;
-    repo.write_private(&tree.join(".git"), &Role::Worker { origin }, refs)?;
-    repo.fill(control, commit.as_str())?;
-    if !extras.caches.is_empty() {
-        let ignored = control.ignored(&extras.caches)?;
-        let unignored = extras.caches.iter().filter(|cache| !ignored.contains(cache));
-        unignored.into_iter().try_for_each(|cache| files::remove(&tree.join(cache)))?;
-    }
-    files::copy(&index, &tree.join(".git/index"))?;
-    laid.write(control)?;
-    Ok(listing)
 }

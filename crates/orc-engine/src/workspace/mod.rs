@@ -15,7 +15,7 @@ use orc_model::suggest;
 
 pub use self::detect::{Context, Place};
 pub use self::select::RepoChoice;
-pub(crate) use self::settings::{personal_config, read_text};
+pub(crate) use self::settings::{load as load_config, personal_config, read_text};
 use crate::checks::InFlight;
 use crate::error::{Error, Result};
 use crate::git::Repo;
@@ -67,6 +67,7 @@ impl Workspace {
         };
         if ws.store.exists() {
             ws.follow_move()?;
+            ws.repos.iter().try_for_each(Repo::relink_worktrees)?;
             crate::recovery::recover(&ws)?;
         }
         Ok(ws)
@@ -97,8 +98,8 @@ impl Workspace {
         })
     }
 
-    /// The repo, for a command that is about to give it work.
-    pub(crate) fn enlist(&self, name: &RepoName) -> Result<&Repo> {
+    /// The repo, if it is free to take work from this workspace.
+    pub(crate) fn available(&self, name: &RepoName) -> Result<&Repo> {
         let repo = self.repo(name)?;
         for member in self.place.members.iter().filter(|member| member.name == *name && !self.place.lone) {
             if detect::has_own_work(member)? {
@@ -108,6 +109,14 @@ impl Workspace {
                 )
                 .hint(format!("finish it or clean it up first; `orc status` in {} shows it", repo.root.display())));
             }
+        }
+        Ok(repo)
+    }
+
+    /// The repo, for a command that is about to give it work.
+    pub(crate) fn enlist(&self, name: &RepoName) -> Result<&Repo> {
+        let repo = self.available(name)?;
+        for member in self.place.members.iter().filter(|member| member.name == *name && !self.place.lone) {
             if member.root.parent() != Some(self.root()) {
                 member.note_workspace(self.root())?;
             }

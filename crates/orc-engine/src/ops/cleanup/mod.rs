@@ -47,6 +47,8 @@ pub struct Item {
     pub worktree: PathBuf,
     pub unlanded: Vec<String>,
     pub saved: Option<SavedId>,
+    /// Where the worktree's ignored files have been moved, if it had any beyond caches.
+    pub ignored_files: Option<PathBuf>,
 }
 
 pub fn cleanup(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report> {
@@ -113,6 +115,11 @@ fn clean_flow(
     let holdings = holdings.into_iter().collect::<Result<Vec<_>>>()?;
     watch.cancel.check()?;
 
+    let mut stuck =
+        holdings.iter().filter(|held| chosen.contains(&held.repo.name)).filter_map(|held| held.stuck.clone());
+    if let Some(error) = stuck.next().filter(|_| !request.dry_run && (request.force || !request.per_repo)) {
+        return Err(error);
+    }
     let held_back = !request.force && !request.per_repo && holdings.iter().any(|held| !held.unlanded.is_empty());
     if held_back && !request.dry_run {
         let lines =
@@ -123,8 +130,8 @@ fn clean_flow(
         )
         .hint(format!("land it with `orc land {}`, or pass --force to save it and give the flow up", flow.branch)));
     }
-    let goes =
-        |held: &Holdings| !held_back && chosen.contains(&held.repo.name) && (request.force || held.unlanded.is_empty());
+    let may_go = |held: &Holdings| held.unlanded.is_empty() || request.force && held.stuck.is_none();
+    let goes = |held: &Holdings| !held_back && chosen.contains(&held.repo.name) && may_go(held);
     for held in holdings.iter().filter(|held| goes(held)) {
         if let Some(other) = held
             .repo
@@ -148,7 +155,8 @@ fn clean_flow(
         ws.store.write(|db| db.set_flow_status(&flow.id, status))?;
     }
     for held in &holdings {
-        let saved = if goes(held) && !request.dry_run { remove(ws, flow, held)? } else { None };
+        let (saved, ignored_files) =
+            if goes(held) && !request.dry_run { remove(ws, flow, held)? } else { (None, None) };
         let (repo, branch) = (held.repo.name.clone(), held.part.branch.clone());
         let item = Item {
             flow: flow.branch.clone(),
@@ -157,14 +165,15 @@ fn clean_flow(
             worktree: held.path.clone(),
             unlanded: held.unlanded.clone(),
             saved,
+            ignored_files,
         };
         if goes(held) { &mut report.removed } else { &mut report.kept }.push(item);
     }
     Ok(())
 }
 
-fn remove(ws: &Workspace, flow: &Flow, held: &Holdings) -> Result<Option<SavedId>> {
-    let Holdings { repo, part, path, checkout, tip, .. } = held;
+fn remove(ws: &Workspace, flow: &Flow, held: &Holdings) -> Result<(Option<SavedId>, Option<PathBuf>)> {
+    let Holdings { repo, part, path, tip, .. } = held;
     ws.store.write(|db| {
         let tasks = db.tasks(&Scope { flow: Some(flow.id.clone()), ..Scope::default() }, false)?;
         let mut own = tasks.iter().filter(|task| task.repo.as_ref().is_none_or(|name| *name == repo.name));
@@ -173,27 +182,16 @@ fn remove(ws: &Workspace, flow: &Flow, held: &Holdings) -> Result<Option<SavedId
         })
     })?;
     let message = format!("Work of {} that had not landed", flow.branch);
-    let work = match (checkout, tip) {
-        _ if !held.needs_saving => None,
-        (Some(checkout), Some(tip)) => {
-            let files = checkout.snapshot(&message)?;
-            let has_tip = repo.contains(&files, tip)?;
-            Some(if has_tip {
-                files
-            } else {
-                repo.git.carrier(&repo.git.tree_of(&files)?, &[&files, tip], &message)?
-            })
-        }
-        (Some(checkout), None) => Some(checkout.snapshot(&message)?),
-        (None, tip) => tip.clone(),
-    };
+    let work = if held.needs_saving { held.gather(&message)? } else { None };
     let reason = format!("cleanup of {}", flow.branch);
     let saved = work.map(|commit| restore::save(ws, repo, &commit, Some(&flow.id), &reason)).transpose()?;
+    let aside = ws.store.dir().join("ignored").join(flow.id.as_str()).join(repo.name.as_str());
+    let aside = held.move_ignored(&aside)?.then_some(aside);
     repo.remove_worktree(path)?;
     files::remove_empty_parents(path, &ws.place.state_dir());
     if tip.is_some() {
         repo.delete_ref(&part.branch.full_ref(), tip.as_ref())?;
     }
     ws.store.write(|db| db.part_cleaned(&flow.id, &repo.name))?;
-    Ok(saved)
+    Ok((saved, aside))
 }

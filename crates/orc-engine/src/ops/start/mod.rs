@@ -75,7 +75,7 @@ pub fn survey<'a>(
     watch: Watch,
 ) -> Result<Survey<'a>> {
     let plan = plan.map(|path| PlanFile::load(ws, path, repos)).transpose()?;
-    let repos = repos.iter().map(|name| ws.enlist(name)).collect::<Result<Vec<_>>>()?;
+    let repos = repos.iter().map(|name| ws.available(name)).collect::<Result<Vec<_>>>()?;
     if branch.as_str().len() > MAX_BRANCH || !repos.first().map_or(Ok(false), |repo| repo.is_valid_branch(branch))? {
         return Err(Error::usage("bad_branch", format!("`{branch}` cannot be a branch name"))
             .hint(format!("use at most {MAX_BRANCH} letters, digits, `-`, `_` and `/`, as in feat/login")));
@@ -209,7 +209,7 @@ pub fn start(ws: &Workspace, survey: &Survey, on_collision: Option<OnCollision>,
     })?;
     let made = parallel::map(&parts, |part| {
         watch.cancel.check()?;
-        let repo = ws.repo(&part.repo)?;
+        let repo = ws.enlist(&part.repo)?;
         match &part.adopted {
             None => repo.create_branch(&part.branch, &part.start)?,
             Some(old) => repo.repoint_branch(&part.branch, old, &part.start)?,
@@ -244,8 +244,9 @@ fn free_folder(ws: &Workspace, db: &Db, branch: &Branch, parts: &[Part], plan: O
         let is_taken = |state: PathBuf| state.exists() && plan.is_none_or(|plan| !plan.path.starts_with(&state));
         let taken = roots.map(|root| root.join(STATE).join(folder)).any(is_taken);
         let mut worktrees = parts.iter().map(|part| ws.root().join(Workspace::worktree_path(&part.repo, folder)));
-        let reserved =
-            ["logs", "running"].contains(&folder.as_str()) || folder.starts_with("orc.") || folder.ends_with(".lock");
+        let reserved = ["ignored", "logs", "running"].contains(&folder.as_str())
+            || folder.starts_with("orc.")
+            || folder.ends_with(".lock");
         left_by_us && !reserved && !taken && worktrees.all(|path| path.symlink_metadata().is_err())
     };
     let numbered = (2..).map(|number| branch.with_suffix(number).sanitized());
