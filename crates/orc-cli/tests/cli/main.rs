@@ -2,6 +2,7 @@
 
 #![allow(clippy::disallowed_methods)]
 
+mod beads;
 mod checks;
 mod cleanup;
 mod collisions;

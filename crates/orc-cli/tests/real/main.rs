@@ -2,6 +2,7 @@
 #![allow(clippy::disallowed_methods)]
 
 mod agents;
+mod beads;
 mod claude;
 mod programs;
 mod projects;
