@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use orc_engine::records::{Flow, Task};
+use orc_model::agent::Usage;
 use orc_model::task::{Reason, Status};
 use orc_model::text::{headline, plain};
 
@@ -88,4 +89,11 @@ pub fn explain_all(tasks: &[Task]) -> String {
         let _ = writeln!(text, "  and {} more: {}", tasks.len() - MOST, command("orc task list"));
     }
     text
+}
+
+/// `1200 tokens in, 60 out, $0.03`; nothing for an agent that reports none.
+pub fn usage(usage: &Usage) -> Option<String> {
+    let cost = usage.cost_usd.map(|usd| if usd < 0.1 { format!(", ${usd:.4}") } else { format!(", ${usd:.2}") });
+    (*usage != Usage::default())
+        .then(|| format!("{} tokens in, {} out{}", usage.input_tokens, usage.output_tokens, cost.unwrap_or_default()))
 }

@@ -7,11 +7,12 @@ mod live;
 mod output;
 mod prompts;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
 use orc_engine::process::supervisor;
-use orc_engine::{Error, Kind};
+use orc_engine::{Error, Kind, bd};
 
 use crate::args::Cli;
 use crate::output::Out;
@@ -29,6 +30,13 @@ fn main() -> ExitCode {
     let argv: Vec<_> = std::env::args_os().collect();
     if argv.get(1).is_some_and(|first| first == supervisor::COMMAND) {
         return ExitCode::from(supervisor::main(&argv[2..]) as u8);
+    }
+    if argv.get(1).is_some_and(|first| first == bd::COMMAND) {
+        let reply = bd::client(std::env::vars_os(), &argv[2..]);
+        let _ = std::io::stdout()
+            .write_all(reply.stdout.as_bytes())
+            .and(std::io::stderr().write_all(reply.stderr.as_bytes()));
+        return ExitCode::from(reply.code);
     }
     let cli = match Cli::try_parse_from(&argv) {
         Ok(cli) => cli,

@@ -17,7 +17,7 @@ use crate::process::{End, Job};
 use crate::progress::Watch;
 use crate::records::{CheckResult, CheckRun};
 use crate::sync::Target;
-use crate::tree::{Layout, Listing, Purpose, Slot};
+use crate::tree::{Access, Layout, Listing, Purpose, Slot};
 use crate::workspace::Workspace;
 
 /// How much of a failed command's output is kept with its result, and shown to the next worker.
@@ -140,7 +140,7 @@ fn execute(ws: &Workspace, slot: &Slot, repo: &Repo, command: &CommandLine, watc
     let mut log = Log::create(&ws.store.dir().join(&path), watch)?;
     watch.output(&command.to_string());
     let (program, timeout, start) =
-        (slot.program(ws, &repo.name, command.argv(&[])), ws.config.run.timeout, Instant::now());
+        (slot.program(repo, command.argv(&[]), Access::Write)?, ws.config.run.timeout, Instant::now());
     let job = Job { cancel: Some(watch.cancel), busy: Some(slot.busy()), ..Job::new(program, timeout.0) };
     let end = job.run(ws.host(), |_, bytes| {
         log.push(bytes);

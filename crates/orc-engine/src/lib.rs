@@ -1,6 +1,8 @@
 //! Every side effect of orc. Synchronous, and silent: front ends do the printing. Internal and not published.
 
 mod agent;
+pub mod bd;
+mod budget;
 mod checks;
 mod error;
 mod files;
@@ -13,6 +15,7 @@ mod parallel;
 pub mod process;
 mod progress;
 mod recovery;
+mod sandbox;
 mod store;
 mod sync;
 mod tree;

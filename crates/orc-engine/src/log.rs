@@ -43,6 +43,11 @@ impl<'a> Log<'a> {
         }
     }
 
+    /// As much of the end of the output as is at hand, unchanged.
+    pub fn tail(&mut self) -> String {
+        String::from_utf8_lossy(self.tail.make_contiguous()).into_owned()
+    }
+
     /// The end of the output as plain text, of at most `bytes`.
     pub fn last(&self, bytes: usize) -> String {
         let end: Vec<u8> = self.tail.iter().skip(self.tail.len().saturating_sub(bytes)).copied().collect();

@@ -9,6 +9,7 @@ pub mod names;
 pub mod plan;
 pub mod policy;
 pub mod prompt;
+pub mod proposal;
 pub mod propose;
 pub mod reconcile;
 pub mod registry;

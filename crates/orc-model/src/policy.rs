@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use serde::Serialize;
 use strum::{Display, EnumString};
 
-use crate::config::{Approval, Gate, Patterns};
+use crate::config::{Approval, Autonomy, Gate, Patterns};
 use crate::suggest;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString)]
@@ -50,6 +50,7 @@ static ALWAYS_PROTECTED: LazyLock<Patterns> = LazyLock::new(|| {
 });
 
 pub struct Facts<'a> {
+    pub autonomy: Autonomy,
     pub has_checks: bool,
     pub files: &'a [String],
     /// The repo's `core.hooksPath`, when it lies in the checkout.
@@ -70,6 +71,8 @@ pub fn needs_person(gate: &Gate, facts: &Facts) -> Option<String> {
     } else if !facts.moved_submodules.is_empty() {
         let names = suggest::quoted(facts.moved_submodules);
         Some(format!("it moves the submodule {names}, whose new commit may not be pushed anywhere"))
+    } else if facts.autonomy < Autonomy::L3 {
+        Some(format!("its autonomy level is {}", facts.autonomy))
     } else if !facts.has_checks {
         Some("the repo has no checks".into())
     } else if gate.approval == Approval::Human {
@@ -84,7 +87,13 @@ mod tests {
     use super::*;
 
     fn ask(file: &str, has_checks: bool) -> Option<String> {
-        let facts = Facts { has_checks, files: &[file.into()], hooks_path: Some("tools/hooks"), moved_submodules: &[] };
+        let facts = Facts {
+            autonomy: Autonomy::L3,
+            has_checks,
+            files: &[file.into()],
+            hooks_path: Some("tools/hooks"),
+            moved_submodules: &[],
+        };
         needs_person(&Gate::default(), &facts)
     }
 

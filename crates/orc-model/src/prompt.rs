@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::marker::{EXAMPLE_ERROR, EXAMPLE_OK, SENTINEL, defuse};
+use crate::marker::{EXAMPLE_DECOMPOSED, EXAMPLE_ERROR, EXAMPLE_OK, SENTINEL, defuse};
 use crate::names::{Branch, RepoName, TaskId};
 use crate::suggest::quoted;
 
@@ -42,6 +42,11 @@ pub struct Brief<'a> {
     pub earlier: &'a Earlier,
     /// Why earlier attempts were sent back, oldest first.
     pub reasons: Vec<String>,
+    /// The children that it was split into, each with how it ended.
+    pub children: Vec<String>,
+    pub may_split: bool,
+    pub read_only: bool,
+    pub interrupted: bool,
 }
 
 impl Brief<'_> {
@@ -59,10 +64,24 @@ impl Brief<'_> {
         section("Cross-repo contract (frozen: build to it, do not change it)", self.contract.unwrap_or_default());
         section("The plan that this task is part of", self.plan_context);
         section("Notes on the task", &bullets(&self.notes));
+        let (children, closed) = (
+            bullets(&self.children),
+            "These have closed, and what they landed is in your tree. Finish what is left, if anything.",
+        );
+        section(
+            "Children of this task",
+            &if children.is_empty() { children } else { format!("{closed}\n\n{children}") },
+        );
+        section(
+            "You were interrupted",
+            if self.interrupted { "Look at the state of the tree, and carry on from there." } else { "" },
+        );
+        section("Your tree is read-only", if self.read_only { READ_ONLY } else { "" });
+        section("Tracking", &self.tracking());
         section("Earlier work", &self.earlier_work());
         section("Why the task was sent back", &self.reasons.join("\n\n"));
         // Everything above may quote other people's text, and an agent may echo it.
-        format!("{}\n{}", defuse(&text), ending())
+        format!("{}\n{}", defuse(&text), ending(self.may_split))
     }
 
     fn whereabouts(&self) -> String {
@@ -88,6 +107,21 @@ impl Brief<'_> {
         text
     }
 
+    fn tracking(&self) -> String {
+        let id = self.id;
+        let mut text = format!(
+            "`bd` (also at `$ORC_BD`) reaches this task and no other: `bd show {id}` prints it, and `bd note {id} TEXT` \
+             leaves a note for people and later attempts. Do not close it; that happens when the work has landed."
+        );
+        if self.may_split {
+            text.push_str(
+                "\n\nIf it is really several independent tasks, file each with `bd create --title TITLE --description \
+                 TEXT`, which prints its id. Other workers do them without seeing your edits, and then you run again.",
+            );
+        }
+        text
+    }
+
     fn earlier_work(&self) -> String {
         match self.earlier {
             Earlier::None => String::new(),
@@ -101,11 +135,16 @@ impl Brief<'_> {
     }
 }
 
-fn ending() -> String {
+const READ_ONLY: &str = "Change nothing. Propose the change as a unified diff against the tree, with `a/` and `b/` paths: \
+                         write it to the file `$ORC_PROPOSAL`, or put it in your last message in a code fence.";
+
+fn ending(may_split: bool) -> String {
+    let split = format!("\nIf you have split it, end with these:\n\n{SENTINEL}\n{EXAMPLE_DECOMPOSED}\n");
+    let split = if may_split { split.as_str() } else { "" };
     format!(
         "## How to finish\n\n\
          Nobody will answer a question. When the task is done, end your last message with these two lines, filled \
-         in:\n\n{SENTINEL}\n{EXAMPLE_OK}\n\nIf it cannot be done, end with these:\n\n{SENTINEL}\n{EXAMPLE_ERROR}\n"
+         in:\n\n{SENTINEL}\n{EXAMPLE_OK}\n\nIf it cannot be done, end with these:\n\n{SENTINEL}\n{EXAMPLE_ERROR}\n{split}"
     )
 }
 
@@ -132,6 +171,10 @@ mod tests {
             notes: vec![],
             earlier: &Earlier::None,
             reasons: vec![],
+            children: vec![],
+            may_split: true,
+            read_only: false,
+            interrupted: false,
         };
         let mut scanner = Scanner::default();
         scanner.push(brief.render().as_bytes());

@@ -95,6 +95,9 @@ impl State {
             (Open, Change::Release | Change::Ship) if self.reason() == Some(Reason::Malformed) => {
                 plain(if *change == Change::Ship { Queued } else { Open })
             }
+            (Open, Change::Hold(Reason::Worker, _)) if self.attention.is_none() => {
+                Self { status: InProgress, ..Self::OPEN }.after(change)
+            }
             (InProgress | Queued, Change::Hold(code, message)) => Some(Self {
                 status: match code {
                     Reason::Decision => Review,

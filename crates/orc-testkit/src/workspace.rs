@@ -145,7 +145,9 @@ impl Workspace {
 
     fn defaults(&self) -> Table {
         let worker = self.scripted(r#"echo "$ORC_TASK_TITLE" > "$ORC_TASK.txt"; ok"#);
+        let writable = vec![self.scratch().display().to_string()];
         toml::toml! {
+            sandbox.writable = writable
             run.agent = "scripted"
             agents.scripted = worker
             repo.checks = ["true"]

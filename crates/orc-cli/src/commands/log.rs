@@ -54,7 +54,13 @@ impl Printer {
         self.output(history)?;
         for event in &history.events[self.events..] {
             print_event(event, false);
-            if event.kind == "attempt" {
+            if event.kind == "result" {
+                let attempt = self.attempts.checked_sub(1).and_then(|index| history.attempts.get(index));
+                say(attempt
+                    .and_then(|logged| advice::usage(&logged.attempt.usage))
+                    .map(|used| paint(DIM, format!("    used {used}")))
+                    .unwrap_or_default());
+            } else if event.kind == "attempt" {
                 self.attempts += 1;
                 self.output(history)?;
             }

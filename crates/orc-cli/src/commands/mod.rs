@@ -24,9 +24,9 @@ use clap::Subcommand;
 use orc_engine::{Error, Host, Result, Workspace};
 use orc_model::text::plain;
 
-use crate::Exit;
 use crate::args::Cli;
 use crate::output::{Out, WAITS, paint, tell};
+use crate::{Exit, prompts};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -76,14 +76,14 @@ pub fn run(Cli { global, command }: Cli) -> Result<Exit> {
         Command::Context(args) => context::run(&host, &args, out),
         Command::Start(args) => in_workspace(host, |ws| start::run(ws, args, global.yes, out)),
         Command::Task(args) => in_workspace(host, |ws| task::run(ws, args, out)),
-        Command::Run(args) => in_workspace(host, |ws| run::run(ws, args, out)),
+        Command::Run(args) => with_sandbox(host, global.yes, |ws| run::run(ws, args, out)),
         Command::Plan(args) => in_workspace(host, |ws| plan::run(ws, &args, out)),
-        Command::Resume(args) => in_workspace(host, |ws| resume::run(ws, args, out)),
+        Command::Resume(args) => with_sandbox(host, global.yes, |ws| resume::run(ws, args, out)),
         Command::Status(args) => in_workspace(host, |ws| status::run(ws, &args, out)),
         Command::Log(args) => in_workspace(host, |ws| log::run(ws, &args, out)),
         Command::Diff(args) => in_workspace(host, |ws| diff::run(ws, &args, out)),
-        Command::Decide(args) => in_workspace(host, |ws| decide::run(ws, &args, out)),
-        Command::Land(args) => in_workspace(host, |ws| land::run(ws, &args, global.yes, out)),
+        Command::Decide(args) => with_sandbox(host, global.yes, |ws| decide::run(ws, &args, out)),
+        Command::Land(args) => with_sandbox(host, global.yes, |ws| land::run(ws, &args, global.yes, out)),
         Command::Cleanup(args) => in_workspace(host, |ws| cleanup::run(ws, &args, out)),
         Command::Restore(args) => in_workspace(host, |ws| restore::run(ws, &args, out)),
         Command::Doctor => doctor::run(&host, out),
@@ -98,4 +98,18 @@ fn in_workspace(host: Host, run: impl FnOnce(&Workspace) -> Result<Exit>) -> Res
         tell(format!("{} the files under .orc are out of date: {}", paint(WAITS, "note:"), plain(&error.message)));
     }
     result
+}
+
+/// For the commands that run something from the configuration.
+fn with_sandbox(host: Host, yes: bool, run: impl FnOnce(&Workspace) -> Result<Exit>) -> Result<Exit> {
+    in_workspace(host, |ws| {
+        if let Some(doubt) = ws.untrusted_config().filter(|_| yes || prompts::can_ask()) {
+            tell(plain(&doubt.message));
+            if !yes && !prompts::confirm("Accept this orc.toml?")? {
+                return Err(prompts::cancelled());
+            }
+            ws.trust_config()?;
+        }
+        run(ws)
+    })
 }

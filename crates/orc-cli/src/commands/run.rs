@@ -5,11 +5,13 @@ use std::num::NonZeroU32;
 
 use orc_engine::ops::run::{self, Options, Report};
 use orc_engine::{Result, Workspace};
+use orc_model::config::Autonomy;
 use orc_model::names::TaskId;
 use orc_model::task::Resolution;
+use orc_model::text::plain;
 
 use crate::args::Repos;
-use crate::output::{BOLD, DIM, Out, paint, word};
+use crate::output::{BOLD, DIM, Out, WAITS, paint, word};
 use crate::{Exit, advice, live, prompts};
 
 #[derive(clap::Args)]
@@ -37,11 +39,18 @@ pub struct Workers {
     /// The agent for tasks that name none
     #[arg(long)]
     agent: Option<String>,
+    /// L0 runs nothing, L1 proposes a diff, L2 writes and waits for you, L3 lands what passes
+    #[arg(long, value_name = "LEVEL", value_parser = |text: &str| text.parse::<Autonomy>().map_err(|_| "use L0, L1, L2 or L3"))]
+    autonomy: Option<Autonomy>,
+    /// Count spending against the budget from zero again
+    #[arg(long)]
+    reset_budget: bool,
 }
 
 impl Workers {
     pub fn options(self) -> Options {
-        Options { workers: self.workers, agent: self.agent, ..Options::default() }
+        let Self { workers, agent, autonomy, reset_budget } = self;
+        Options { workers, agent, autonomy, reset_budget, keep_watching: false }
     }
 }
 
@@ -84,6 +93,10 @@ pub fn summary(report: &Report) -> String {
     }
     if report.interrupted && !report.waiting.is_empty() {
         text.push_str("\nInterrupted. The workers' work is kept; run the same command to carry on.\n");
+    }
+    text.extend(advice::usage(&report.usage).map(|usage| format!("\nThis run used {usage}.\n")));
+    if let Some(reason) = &report.stopped {
+        let _ = writeln!(text, "\n{} {}", paint(WAITS.bold(), "Stopped:"), plain(&reason.in_full()));
     }
     for flow in &report.ready_to_land {
         let _ = writeln!(

@@ -49,12 +49,14 @@ fn render(ws: &Workspace, report: &Report, named: bool) -> String {
         return "Nothing yet. `orc task add TITLE` adds a task, and `orc start BRANCH --plan FILE` starts a flow."
             .into();
     }
-    text + &format!("Tasks: {}", counts(&report.tasks))
+    let used = advice::usage(&report.usage).map(|usage| format!("\nUsed: {usage}")).unwrap_or_default();
+    format!("{text}Tasks: {}{used}", counts(&report.tasks))
 }
 
-fn render_flow(ws: &Workspace, FlowReport { flow, tasks, worktrees }: &FlowReport) -> String {
+fn render_flow(ws: &Workspace, FlowReport { flow, tasks, usage, worktrees }: &FlowReport) -> String {
     let mut text =
         format!("{}  {}, phase {}; tasks: {}\n", paint(BOLD, &flow.branch), flow.status, flow.phase, counts(tasks));
+    text.extend(advice::usage(usage).map(|usage| format!("  used {usage}\n")));
     for tree in worktrees {
         let place = paint(DIM, path(&tree.path, &ws.host().cwd));
         let _ = writeln!(text, "  {}: {} → {}  {place}", plain(tree.repo.as_str()), tree.branch, tree.base);

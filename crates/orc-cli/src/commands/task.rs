@@ -158,6 +158,7 @@ fn in_full(task: &Task) -> String {
         ("after", dependencies(task)),
         ("agent", task.agent.clone()),
         ("attempts", (task.attempts > 0).then(|| task.attempts.to_string())),
+        ("used", advice::usage(&task.usage)),
         ("patch set", task.patch_set.as_ref().map(ToString::to_string)),
     ];
     for (name, value) in facts {

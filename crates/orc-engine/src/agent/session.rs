@@ -2,64 +2,135 @@
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use orc_model::agent::{Decoder, Report, Signal};
+use orc_model::agent::{Decoder, Failure, Report, Signal, Usage};
 
 use super::{Agent, Home, Launch};
+use crate::budget::Budget;
 use crate::error::Result;
 use crate::log::Log;
 use crate::process::{End, Job, Program, Stream};
 use crate::progress::Watch;
 use crate::records::Attempt;
+use crate::tree::Slot;
 use crate::workspace::Workspace;
+
+/// How often a running agent's login is compared with the user's, and the budget with what all agents have spent.
+const TICK: Duration = Duration::from_secs(3);
+
+/// One refusal may only mean that a token wants refreshing.
+const REFUSALS: u32 = 2;
 
 pub struct Session<'a> {
     pub agent: &'a Agent,
     pub attempt: &'a Attempt,
-    /// The folder and the variables; the agent supplies the arguments.
+    /// The id of the conversation to continue, and what that has used so far.
+    pub resume: Option<(String, Usage)>,
+    pub slot: &'a Slot,
+    /// The folder, the variables and the sandbox; the agent supplies the arguments.
     pub program: Program,
     pub prompt: PathBuf,
-    pub busy: PathBuf,
 }
 
 pub struct Finished {
     pub end: End,
     pub report: Report,
+    /// The end of its output, as it was written.
+    pub tail: String,
     pub last_output: String,
+}
+
+struct Listener<'a> {
+    ws: &'a Workspace,
+    attempt: &'a Attempt,
+    log: Log<'a>,
+    refusals: u32,
+    refused: Option<Failure>,
+    fault: Result<()>,
 }
 
 impl Session<'_> {
     pub fn run(self, ws: &Workspace, watch: Watch) -> Result<Finished> {
-        let Self { agent, attempt, mut program, prompt, busy } = self;
-        program.argv = agent.argv(&Launch::default()).into_iter().map(Into::into).collect();
+        let Self { agent, attempt, resume, slot, mut program, prompt } = self;
+        let (sandbox, folder) = (ws.sandbox()?, slot.own("agent"));
+        let home = Home::seed(agent, ws.host(), &folder, resume.is_some())?;
+        let launch = Launch {
+            resume: resume.as_ref().map(|(id, _)| id.as_str()),
+            sandboxed: sandbox.is_on(),
+            budget_usd: Budget::of(ws)?.usd_left(),
+        };
+        let argv = agent.argv(&launch);
+        program.allow(|rules| rules.write([&folder]).read(sandbox.scripts(&argv)));
+        program.argv = argv.into_iter().map(Into::into).collect();
         program.env.extend(agent.env.iter().map(|(name, value)| (name.into(), value.into())));
-        let home = Home::seed(agent, ws.host(), &busy.with_file_name("agent"), false)?;
         home.apply(&mut program);
 
-        let mut log = Log::create(&ws.store.dir().join(Workspace::log_path(&attempt.id)), watch)?;
-        let mut decoder = Decoder::new(agent.dialect);
-        let mut stored = Ok(());
-        let mut handle = |log: &mut Log, signal| match signal {
-            Signal::Output(bytes) => log.push(&bytes),
-            // Stored as they come, so that they survive a crash.
-            Signal::Session(id) => stored = ws.store.write(|db| db.set_session(&attempt.id, &id)),
-            Signal::Usage(usage) => stored = ws.store.write(|db| db.set_usage(&attempt.id, &usage)),
-            Signal::Trouble(_) => {}
+        let log = Log::create(&ws.store.dir().join(Workspace::log_path(&attempt.id)), watch)?;
+        let mut listener = Listener { ws, attempt, log, refusals: 0, refused: None, fault: Ok(()) };
+        let mut decoder = Decoder::continuing(agent.dialect, resume.map(|(_, usage)| usage).unwrap_or_default());
+        let job = Job {
+            cancel: Some(watch.cancel),
+            stdin: Some(prompt),
+            busy: Some(slot.busy()),
+            silence: Some(ws.config.run.silence.0),
+            tick: Some(TICK),
+            ..Job::new(program, ws.config.run.timeout.0)
         };
-        let job = Job::new(program, ws.config.run.timeout.0);
-        let job = Job { cancel: Some(watch.cancel), stdin: Some(prompt), busy: Some(busy), ..job };
-        let end = job.run(ws.host(), |stream, bytes| {
-            let signals = match stream {
-                Stream::Stdout => decoder.push(bytes),
-                Stream::Stderr => decoder.push_stderr(bytes),
+        let end = job.run(ws.host(), |stream, bytes| match stream {
+            Stream::Stdout => listener.hear(decoder.push(bytes)),
+            Stream::Stderr => listener.hear(decoder.push_stderr(bytes)),
+            Stream::Tick => {
+                let _ = home.sync_credentials();
+                within_budget(ws)
+            }
+        });
+        if let Err(error) = home.write_back() {
+            watch.notice(&format!("the agent's refreshed login could not be kept: {error}"));
+        }
+        let (signals, mut report) = decoder.finish();
+        let _ = listener.hear(signals);
+        report.failure = listener.refused.or(report.failure);
+        let (tail, last_output) = (listener.log.tail(), listener.log.last(1200));
+        listener.fault.and(listener.log.finish())?;
+        Ok(Finished { end: end?, report, tail, last_output })
+    }
+}
+
+fn within_budget(ws: &Workspace) -> ControlFlow<()> {
+    if Budget::of(ws).is_ok_and(|budget| budget.exhausted().is_some()) {
+        ControlFlow::Break(())
+    } else {
+        ControlFlow::Continue(())
+    }
+}
+
+impl Listener<'_> {
+    /// Breaks when there is no point in letting the agent go on.
+    fn hear(&mut self, signals: Vec<Signal>) -> ControlFlow<()> {
+        let (store, id, mut flow) = (&self.ws.store, &self.attempt.id, ControlFlow::Continue(()));
+        for signal in signals {
+            // Stored as they come, so that they survive a crash.
+            let stored = match signal {
+                Signal::Output(bytes) => {
+                    self.log.push(&bytes);
+                    Ok(())
+                }
+                Signal::Session(session) => store.write(|db| db.set_session(id, Some(&session))),
+                Signal::Usage(usage) => {
+                    self.refusals = 0;
+                    store.write(|db| db.set_usage(id, &usage)).map(|()| flow = within_budget(self.ws))
+                }
+                Signal::Trouble(failure) => {
+                    self.refusals += u32::from(matches!(failure, Failure::Auth(_)));
+                    if self.refusals == REFUSALS {
+                        self.refused.get_or_insert(failure);
+                    }
+                    Ok(())
+                }
             };
-            signals.into_iter().for_each(|signal| handle(&mut log, signal));
-            ControlFlow::Continue(())
-        })?;
-        let (signals, report) = decoder.finish();
-        signals.into_iter().for_each(|signal| handle(&mut log, signal));
-        let last_output = log.last(1200);
-        stored.and(log.finish()).and(home.write_back())?;
-        Ok(Finished { end, report, last_output })
+            self.fault = self.fault.clone().and(stored);
+        }
+        if self.refused.is_some() || self.fault.is_err() { ControlFlow::Break(()) } else { flow }
     }
 }

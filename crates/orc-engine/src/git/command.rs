@@ -29,11 +29,13 @@ pub struct Git {
     dir: PathBuf,
     cwd: PathBuf,
     has_work_tree: bool,
+    /// For an untrusted tree: the variables and the sandbox that each command starts from.
+    confinement: Option<Arc<Program>>,
 }
 
 impl Git {
     pub fn new(host: &Arc<Host>, dir: &Path) -> Self {
-        Self { host: Arc::clone(host), dir: dir.into(), cwd: dir.into(), has_work_tree: false }
+        Self { host: Arc::clone(host), dir: dir.into(), cwd: dir.into(), has_work_tree: false, confinement: None }
     }
 
     /// Relative remote URLs are resolved from here.
@@ -43,12 +45,21 @@ impl Git {
 
     /// Git for another git directory and its files.
     pub fn for_tree(&self, dir: &Path, work_tree: &Path) -> Self {
-        Self { has_work_tree: true, ..Self::new(&self.host, dir).in_folder(work_tree) }
+        Self {
+            has_work_tree: true,
+            confinement: self.confinement.clone(),
+            ..Self::new(&self.host, dir).in_folder(work_tree)
+        }
     }
 
     /// Git for another git directory alone. A submodule's would otherwise look for a folder that may be gone.
     pub(super) fn without_files(&self, dir: &Path) -> Self {
         self.for_tree(dir, dir)
+    }
+
+    /// This git, and any that is derived from it, then runs like `model`, and may also write its own directory.
+    pub fn confined(self, model: Program) -> Self {
+        Self { confinement: Some(Arc::new(model)), ..self }
     }
 
     pub fn dir(&self) -> &Path {
@@ -60,7 +71,13 @@ impl Git {
     }
 
     pub(super) fn command<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> GitCommand<'_> {
-        let mut program = Program::new(["git"], &self.cwd, &self.host.env);
+        let mut program =
+            Program::new(["git"], &self.cwd, self.confinement.as_ref().map_or(&self.host.env, |model| &model.env));
+        program.sandbox = self.confinement.as_ref().and_then(|model| model.sandbox.clone());
+        program.allow(|rules| {
+            let objects = super::borrowed_objects(&self.dir);
+            rules.write([&self.dir]).write(objects.first().map(|objects| objects.with_file_name("lfs"))).read(objects)
+        });
         program.set("GIT_DIR", &self.dir).set("GIT_TERMINAL_PROMPT", "0").set("GIT_OPTIONAL_LOCKS", "0");
         program.set("LC_MESSAGES", "C").set("LANGUAGE", "C").set("GIT_NO_REPLACE_OBJECTS", "1");
         if self.has_work_tree {

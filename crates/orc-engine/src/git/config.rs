@@ -1,6 +1,6 @@
 //! A repo's effective git configuration, read once.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Repo;
 use super::command::{GitCommand, fields};
@@ -76,6 +76,17 @@ impl Repo {
         let root = format!("{}/", self.root.display());
         let path = self.config()?.get("core.hookspath").map(|path| path.strip_prefix(&root).unwrap_or(path));
         Ok(path.filter(|path| !path.starts_with(['/', '~'])).map(|path| path.trim_start_matches("./")))
+    }
+
+    /// What a worker's commit has to read for a `core.hooksPath` to work. Hooks in `.husky/_` call those in `.husky`.
+    pub fn hook_folders(&self) -> Result<Vec<PathBuf>> {
+        let top =
+            self.hooks_in_checkout()?.and_then(|hooks| Path::new(hooks).iter().next()).map(|top| self.root.join(top));
+        let elsewhere = self.config()?.get("core.hookspath").map(PathBuf::from).filter(|path| path.is_absolute());
+        // The folder could be a symlink that a commit has brought.
+        let is_plain =
+            |path: &PathBuf| crate::files::is_real_dir(path) && !path.ends_with("..") && !path.ends_with(".git");
+        Ok(top.into_iter().filter(is_plain).chain(elsewhere).collect())
     }
 
     pub fn signs_commits(&self) -> Result<bool> {

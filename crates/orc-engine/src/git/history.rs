@@ -6,7 +6,8 @@ use orc_model::names::{Branch, Oid};
 
 use super::Repo;
 use super::command::{Git, GitCommand, fields, path};
-use crate::error::{Error, Result};
+use crate::error::{Error, IoContext, Result};
+use crate::process::Input;
 
 pub enum Merge {
     Clean(Oid),
@@ -171,6 +172,18 @@ impl Repo {
             let anonymous = error.message.contains("Please tell me who you are");
             if anonymous { attempt(as_orc(self.git.commit_tree(tree, parents, message))) } else { Err(error) }
         })
+    }
+
+    /// The tree of `commit` with a unified diff applied, in memory.
+    pub fn apply(&self, commit: &Oid, diff: &[u8]) -> Result<Oid> {
+        let folder = tempfile::tempdir_in(self.git_dir()).at("write in", self.git_dir())?;
+        let git = |args: &[&str]| self.git.command(args).env("GIT_INDEX_FILE", folder.path().join("index"));
+        git(&["read-tree", commit.as_str()]).run()?;
+        // Models miscount the lines of a hunk far more often than they get its content wrong.
+        let apply =
+            |flag| git(&["apply", "--cached", "--whitespace=nowarn", flag]).input(Input::Bytes(diff.into())).run();
+        apply("--quiet").or_else(|_| apply("--recount"))?;
+        git(&["write-tree"]).oid()
     }
 
     pub fn diff(&self, from: &Oid, to: &Oid) -> Result<Vec<u8>> {

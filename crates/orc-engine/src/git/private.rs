@@ -8,7 +8,7 @@ use orc_model::names::Oid;
 
 use super::command::{fields, path};
 use super::history::{Changed, Entry};
-use super::layout::pointing_at;
+use super::layout::{pointer, pointing_at};
 use super::{Git, Repo};
 use crate::error::{Error, IoContext, Result};
 use crate::files;
@@ -29,9 +29,6 @@ const INHERITED: &[&str] = &[
     "lfs.",
     "user.",
 ];
-
-/// What it takes to reach the remote. Only control directories get it.
-const ACCESS: &[&str] = &["core.sshcommand", "credential.", "http.", "url."];
 
 pub enum Role<'a> {
     /// orc's own view of a tree, out of the reach of whoever works there.
@@ -65,6 +62,9 @@ impl Repo {
             format!("ref: {}\n", refs.first().map_or("refs/heads/none", |(name, _)| name)),
         )?;
         files::write(&dir.join("config"), self.private_config(role)?)?;
+        if self.config()?.get("filter.lfs.smudge").is_some() {
+            files::create_dir(&self.lfs_storage()?)?;
+        }
         if matches!(role, Role::Control) && self.links_lfs_storage()? {
             std::os::unix::fs::symlink(self.lfs_storage()?, dir.join("lfs")).at("write in", dir)?;
         }
@@ -112,13 +112,9 @@ impl Repo {
         set("core.checkstat", "default");
         match role {
             Role::Control => {
-                // Git LFS downloads what it lacks from the real remote, into the repo's own storage.
                 if !self.links_lfs_storage()? {
                     set("lfs.storage", &self.lfs_storage()?.to_string_lossy());
                 }
-                self.remote_url()?.iter().for_each(|url| set("remote.origin.url", url));
-                let access = config.entries().filter(|(key, _)| ACCESS.iter().any(|start| key.starts_with(start)));
-                access.for_each(|(key, value)| set(key, value));
             }
             Role::Worker { origin, has_hooks } => {
                 // Hooks that a tool such as husky generates are in the user's checkout and in no commit.
@@ -135,6 +131,13 @@ impl Repo {
 
     /// Makes the tracked files of `tree` those of `commit`, writing only the ones that differ.
     pub fn fill(&self, tree: &Git, commit: &str) -> Result<()> {
+        match self.fill_once(tree, commit) {
+            Err(error) if error.code == "filter" && self.fetch_lfs(commit)? => self.fill_once(tree, commit),
+            other => other,
+        }
+    }
+
+    fn fill_once(&self, tree: &Git, commit: &str) -> Result<()> {
         let output = tree.command(["read-tree", "--reset", "-u", commit]).expecting(&[0, 128])?;
         let said = String::from_utf8_lossy(&output.stderr);
         // Git carries on past a filter that is not marked as required, and leaves the files unfiltered.
@@ -167,6 +170,22 @@ impl Repo {
         self.git.command(["unpack-objects", "-q", "--strict"]).input(pack).run()?;
         self.git.set_ref(name, commit)
     }
+}
+
+/// The object folders that a git directory borrows from, and those that they borrow from in turn.
+pub fn borrowed_objects(git_dir: &Path) -> Vec<PathBuf> {
+    let (mut found, mut pending) = (Vec::new(), vec![git_dir.join("objects")]);
+    while let Some(objects) = pending.pop() {
+        let listed = pointer(&objects.join("info/alternates"), "").unwrap_or_default();
+        let lines = listed.as_os_str().as_encoded_bytes().split(|byte| *byte == b'\n').filter(|line| !line.is_empty());
+        for lender in lines.filter_map(|line| objects.join(path(line)).canonicalize().ok()) {
+            if lender.ends_with("objects") && !found.contains(&lender) {
+                found.push(lender.clone());
+                pending.push(lender);
+            }
+        }
+    }
+    found
 }
 
 impl Git {

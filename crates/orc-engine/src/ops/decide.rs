@@ -33,7 +33,9 @@ pub(super) fn patch_set_named(db: &Db, name: &str) -> Result<PatchSet> {
 }
 
 pub fn decide(ws: &Workspace, verdict: Verdict, names: &[String], why: &str, watch: Watch) -> Result<Vec<Decided>> {
-    ws.require_config()?;
+    if verdict == Verdict::Ship {
+        ws.require_config()?;
+    }
     ws.store.read(|db| names.iter().try_for_each(|name| patch_set_named(db, name).map(drop)))?;
     let decided = ws.store.write(|db| {
         let mut decided: Vec<Decided> = Vec::new();

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use orc_model::agent::Usage;
 use orc_model::task::Status;
 use serde::Serialize;
 use strum::IntoEnumIterator;
@@ -20,6 +21,7 @@ pub struct Report {
     /// The orc plugin's sessions, from the registries.
     pub plugin_sessions: Vec<Foreign>,
     pub tasks: BTreeMap<Status, u32>,
+    pub usage: Usage,
     pub running: Vec<Task>,
     /// The tasks that wait for a person.
     pub attention: Vec<Task>,
@@ -30,6 +32,7 @@ pub struct FlowReport {
     #[serde(flatten)]
     pub flow: Flow,
     pub tasks: BTreeMap<Status, u32>,
+    pub usage: Usage,
     pub worktrees: Vec<Worktree>,
 }
 
@@ -44,7 +47,7 @@ pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
     ws.store.read(|db| {
         let report = |flow: Flow| {
             let tasks = counts(db, &Scope { flow: Some(flow.id.clone()), ..Scope::default() })?;
-            Ok(FlowReport { worktrees: Worktree::all(ws, &flow), flow, tasks })
+            Ok(FlowReport { usage: db.usage(Some(&flow.id))?, worktrees: Worktree::all(ws, &flow), flow, tasks })
         };
         Ok(Report {
             flows: only
@@ -54,6 +57,7 @@ pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
                 .collect::<Result<_>>()?,
             plugin_sessions,
             tasks: counts(db, &scope)?,
+            usage: db.usage(scope.flow.as_ref())?,
             running: db.tasks_in(Status::InProgress, &scope)?,
             attention: db.held_tasks(&scope)?,
         })

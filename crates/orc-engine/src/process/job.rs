@@ -23,12 +23,15 @@ const LAST_WORDS: Duration = Duration::from_secs(15);
 pub enum Stream {
     Stdout,
     Stderr,
+    /// No output: the job's `tick` has passed.
+    Tick,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {
     Exited(i32),
     Deadline,
+    Silent,
     Cancelled,
     /// The reader of its output asked for it.
     Stopped,
@@ -37,6 +40,10 @@ pub enum End {
 pub struct Job<'a> {
     pub program: Program,
     pub deadline: Duration,
+    /// How long it may print nothing.
+    pub silence: Option<Duration>,
+    /// How often to call the reader, output or not.
+    pub tick: Option<Duration>,
     pub cancel: Option<&'a Cancel>,
     pub stdin: Option<PathBuf>,
     /// A lock that is held until the last of the job's processes is gone, even if orc has died.
@@ -45,12 +52,12 @@ pub struct Job<'a> {
 
 impl Job<'_> {
     pub fn new(program: Program, deadline: Duration) -> Self {
-        Self { program, deadline, cancel: None, stdin: None, busy: None }
+        Self { program, deadline, silence: None, tick: None, cancel: None, stdin: None, busy: None }
     }
 
     /// Returns once the program and everything that it started have ended.
     pub fn run(self, host: &Host, mut read: impl FnMut(Stream, &[u8]) -> ControlFlow<()>) -> Result<End> {
-        let Program { argv, cwd, env } = &self.program;
+        let Program { argv, cwd, env, sandbox } = &self.program;
         // An upgrade may replace the file during a long run; this link stays with the running binary.
         let exe = if cfg!(target_os = "linux") { Path::new("/proc/self/exe") } else { &host.exe };
         let mut command = Command::new(exe);
@@ -60,7 +67,8 @@ impl Job<'_> {
 
         // Closing this pipe, by choice or by dying, is the order to stop.
         let mut leash = child.stdin.take();
-        let orders = serde_json::to_string(&Orders { stdin: self.stdin, busy: self.busy }).at("encode", "a path")?;
+        let orders = serde_json::to_string(&Orders { stdin: self.stdin, busy: self.busy, sandbox: sandbox.clone() })
+            .at("encode", "a path")?;
         if let Some(leash) = &mut leash {
             let _ = writeln!(leash, "{orders}");
         }
@@ -71,13 +79,17 @@ impl Job<'_> {
         let mut open: Vec<_> = pipes.into_iter().filter_map(|(stream, fd)| Some((stream, File::from(fd?)))).collect();
 
         let mut until = Instant::now() + self.deadline;
+        let from_now = |period: Option<Duration>| period.map(|period| Instant::now() + period);
+        let (mut silent_at, mut tick_at) = (from_now(self.silence), from_now(self.tick));
         let mut cut_short = None;
         let mut buffer = vec![0; 64 << 10];
         while !open.is_empty() {
             let cancel = self.cancel.filter(|_| cut_short.is_none());
             let mut fds: Vec<_> = open.iter().map(|(_, pipe)| PollFd::new(pipe, PollFlags::IN)).collect();
             fds.extend(cancel.map(|cancel| PollFd::new(cancel, PollFlags::IN)));
-            let left = Timespec::try_from(until.saturating_duration_since(Instant::now())).ok();
+            let timers = [silent_at, tick_at].into_iter().flatten().filter(|_| cut_short.is_none());
+            let left =
+                Timespec::try_from(timers.fold(until, Instant::min).saturating_duration_since(Instant::now())).ok();
             let _ = poll(&mut fds, left.as_ref());
             let mut ready = fds.iter().map(|fd| !fd.revents().is_empty()).collect::<Vec<_>>().into_iter();
 
@@ -90,6 +102,7 @@ impl Job<'_> {
                 None => true,
                 Some(Ok(0)) => false,
                 Some(Ok(count)) => {
+                    silent_at = from_now(self.silence);
                     if read(*stream, &buffer[..count]).is_break() {
                         stop = Some(End::Stopped);
                     }
@@ -97,6 +110,12 @@ impl Job<'_> {
                 }
                 Some(Err(error)) => error.kind() == std::io::ErrorKind::Interrupted,
             });
+            let is_due = |timer: Option<Instant>| timer.is_some_and(|at| at <= Instant::now());
+            if is_due(tick_at) {
+                tick_at = from_now(self.tick);
+                stop = stop.or(read(Stream::Tick, &[]).is_break().then_some(End::Stopped));
+            }
+            stop = stop.or(is_due(silent_at).then_some(End::Silent));
             if ready.next() == Some(true) {
                 stop = Some(End::Cancelled);
             }

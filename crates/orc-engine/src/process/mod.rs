@@ -11,11 +11,12 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 pub use self::cancel::Cancel;
 pub(crate) use self::job::{End, Job, Stream};
 use crate::host::Env;
+use crate::sandbox::{self, Rules};
 
 /// A program to run. `env` is its whole environment.
 #[derive(Clone, Debug)]
@@ -23,6 +24,8 @@ pub(crate) struct Program {
     pub argv: Vec<OsString>,
     pub cwd: PathBuf,
     pub env: Env,
+    /// With none, it has all the user's rights.
+    pub sandbox: Option<Rules>,
 }
 
 #[derive(Debug, Default)]
@@ -43,12 +46,17 @@ pub(crate) struct Output {
 
 impl Program {
     pub fn new(argv: impl IntoIterator<Item = impl Into<OsString>>, cwd: impl Into<PathBuf>, env: &Env) -> Self {
-        Self { argv: argv.into_iter().map(Into::into).collect(), cwd: cwd.into(), env: env.clone() }
+        Self { argv: argv.into_iter().map(Into::into).collect(), cwd: cwd.into(), env: env.clone(), sandbox: None }
     }
 
     pub fn set(&mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> &mut Self {
         self.env.insert(name.into(), value.into());
         self
+    }
+
+    /// Widens the sandbox, if there is one.
+    pub fn allow(&mut self, add: impl FnOnce(&mut Rules) -> &mut Rules) {
+        self.sandbox.as_mut().map(add);
     }
 
     /// Runs a short program to its end. Ctrl-C does not reach it, so it never stops halfway through a write.
@@ -60,7 +68,8 @@ impl Program {
             Input::Bytes(bytes) => (Stdio::piped(), bytes),
             Input::File(file) => (file.into(), Vec::new()),
         };
-        let mut child = command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let mut child =
+            spawn(command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()), self.sandbox.as_ref())?;
         let output = std::thread::scope(|scope| {
             if let Some(mut pipe) = child.stdin.take() {
                 // A child that stops reading says why through its exit code.
@@ -69,5 +78,12 @@ impl Program {
             child.wait_with_output()
         })?;
         Ok(Output { code: output.status.code(), stdout: output.stdout, stderr: output.stderr })
+    }
+}
+
+fn spawn(command: &mut Command, sandbox: Option<&Rules>) -> io::Result<Child> {
+    match sandbox {
+        Some(rules) => sandbox::confined(rules, || command.spawn()),
+        None => command.spawn(),
     }
 }

@@ -18,6 +18,7 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use crate::files::Lock;
+use crate::sandbox::Rules;
 
 /// The first argument that makes the `orc` binary a supervisor.
 pub const COMMAND: &str = "__supervise";
@@ -30,6 +31,8 @@ const GRACE: Duration = Duration::from_secs(2);
 pub(super) struct Orders {
     pub stdin: Option<PathBuf>,
     pub busy: Option<PathBuf>,
+    /// For the child alone, which then cannot signal its supervisor.
+    pub sandbox: Option<Rules>,
 }
 
 /// Runs `argv` and returns its exit code, in the manner of a shell.
@@ -60,7 +63,7 @@ fn supervise(argv: &[OsString]) -> io::Result<i32> {
     let stdin = orders.stdin.map(File::open).transpose()?.map_or_else(Stdio::null, Stdio::from);
     let mut command = Command::new(program);
     command.args(arguments).stdin(stdin).process_group(0);
-    let child = Pid::from_child(&command.spawn()?);
+    let child = Pid::from_child(&super::spawn(&mut command, orders.sandbox.as_ref())?);
     std::thread::spawn(|| {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
         signal_hook::low_level::raise(SIGTERM)

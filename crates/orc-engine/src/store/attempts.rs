@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use orc_model::agent::Usage;
-use orc_model::names::{AttemptId, Oid, Owner, TaskId};
+use orc_model::config::Autonomy;
+use orc_model::names::{AttemptId, FlowId, Oid, Owner, TaskId};
 use rusqlite::{Row, params};
 
 use super::records::{Attempt, Outcome, Task};
@@ -15,6 +16,7 @@ pub struct NewAttempt<'a> {
     pub task: &'a Task,
     pub owner: &'a Owner,
     pub agent: &'a str,
+    pub autonomy: Autonomy,
     /// The slot and the base commit, for a task with a repo.
     pub place: Option<(&'a Path, &'a Oid)>,
 }
@@ -34,6 +36,7 @@ fn attempt(row: &Row) -> rusqlite::Result<Attempt> {
         task: row.name("task")?,
         number: row.get("number")?,
         agent: row.get("agent")?,
+        autonomy: row.word("autonomy")?,
         outcome: row.maybe_word("outcome")?,
         usage: usage(row)?,
         started_at: row.get("started_at")?,
@@ -50,14 +53,15 @@ impl Db<'_> {
     pub fn begin_attempt(&self, new: &NewAttempt) -> Result<Attempt> {
         let (id, number): (AttemptId, _) = (self.next_id("at")?, new.task.attempts + 1);
         self.execute(
-            "INSERT INTO attempts (id, task, number, owner, agent, slot, base, unsaved, started_at)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO attempts (id, task, number, owner, agent, autonomy, slot, base, unsaved, started_at)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 id.as_str(),
                 new.task.id.as_str(),
                 number,
                 new.owner.as_str(),
                 new.agent,
+                new.autonomy.to_string(),
                 new.place.map(|(slot, _)| slot.to_string_lossy()),
                 new.place.map(|(_, base)| base.as_str()),
                 new.place.is_some(),
@@ -97,8 +101,8 @@ impl Db<'_> {
         Ok(self.attempts(task)?.pop().filter(|last| last.outcome == Some(Outcome::Interrupted)))
     }
 
-    pub fn set_session(&self, id: &AttemptId, session: &str) -> Result<()> {
-        self.execute("UPDATE attempts SET session = ? WHERE id = ?", [session, id.as_str()]).map(drop)
+    pub fn set_session(&self, id: &AttemptId, session: Option<&str>) -> Result<()> {
+        self.execute("UPDATE attempts SET session = ? WHERE id = ?", params![session, id.as_str()]).map(drop)
     }
 
     pub fn set_usage(&self, id: &AttemptId, usage: &Usage) -> Result<()> {
@@ -108,6 +112,41 @@ impl Db<'_> {
             params![tokens(usage.input_tokens), tokens(usage.output_tokens), usage.cost_usd, id.as_str()],
         )
         .map(drop)
+    }
+
+    fn sum_usage(&self, condition: &str, params: impl rusqlite::Params) -> Result<Usage> {
+        let sums = "sum(input_tokens) AS input_tokens, sum(output_tokens) AS output_tokens, sum(cost_usd) AS cost_usd";
+        Ok(self.one(&format!("SELECT {sums} FROM attempts WHERE {condition}"), params, usage)?.unwrap_or_default())
+    }
+
+    pub(super) fn usage_of_task(&self, id: &TaskId) -> Result<Usage> {
+        self.sum_usage("task = ?", [id.as_str()])
+    }
+
+    /// That of one flow, or of the whole workspace.
+    pub fn usage(&self, flow: Option<&FlowId>) -> Result<Usage> {
+        match flow {
+            Some(flow) => self.sum_usage("task IN (SELECT id FROM tasks WHERE flow = ?)", [flow.as_str()]),
+            None => self.sum_usage("TRUE", []),
+        }
+    }
+
+    pub fn usage_of_owner(&self, owner: &Owner) -> Result<Usage> {
+        self.sum_usage("owner = ?", [owner.as_str()])
+    }
+
+    /// What the attempts of one conversation have used between them.
+    pub fn usage_of_session(&self, task: &TaskId, session: &str) -> Result<Usage> {
+        self.sum_usage("task = ? AND session = ?", [task.as_str(), session])
+    }
+
+    /// What counts against the budget.
+    pub fn spent(&self) -> Result<Usage> {
+        self.sum_usage("rowid > coalesce((SELECT CAST(value AS INTEGER) FROM meta WHERE key = 'budget_from'), 0)", [])
+    }
+
+    pub fn reset_budget(&self) -> Result<()> {
+        self.execute("REPLACE INTO meta SELECT 'budget_from', coalesce(max(rowid), 0) FROM attempts", []).map(drop)
     }
 
     /// Records how an attempt ended, unless that is known already.

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use orc_model::agent::Usage;
+use orc_model::config::Autonomy;
 use orc_model::names::{AttemptId, Branch, DecisionId, FlowId, Oid, Owner, PatchSetId, RepoName, SavedId, TaskId};
 use orc_model::policy::Verdict;
 use orc_model::task::State;
@@ -33,6 +34,8 @@ pub struct Task {
     pub created_at: String,
     pub updated_at: String,
     pub attempts: u32,
+    /// Of all its attempts.
+    pub usage: Usage,
     /// Its latest work.
     pub patch_set: Option<PatchSetId>,
     #[serde(skip)]
@@ -154,6 +157,7 @@ pub struct Part {
 #[strum(serialize_all = "snake_case")]
 pub enum Outcome {
     Ok,
+    Decomposed,
     Error,
     Malformed,
     Timeout,
@@ -167,6 +171,7 @@ pub struct Attempt {
     pub task: TaskId,
     pub number: u32,
     pub agent: String,
+    pub autonomy: Autonomy,
     /// `None` while it runs.
     pub outcome: Option<Outcome>,
     pub usage: Usage,

@@ -105,6 +105,7 @@ CREATE TABLE attempts (
     number INTEGER NOT NULL,
     owner TEXT NOT NULL,
     agent TEXT NOT NULL,
+    autonomy TEXT NOT NULL,
     slot TEXT,
     base TEXT,
     -- Set while the slot may hold work that is nowhere else.

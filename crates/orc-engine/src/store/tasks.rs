@@ -36,7 +36,10 @@ pub struct Lease {
     token: String,
 }
 
-const IN_SCOPE: &str = "(?1 IS NULL OR id IN (SELECT value FROM json_each(?1))) AND (?2 IS NULL OR flow = ?2) \
+/// A task that is named brings its children.
+const IN_SCOPE: &str = "(?1 IS NULL OR id IN (WITH RECURSIVE named (id) AS (
+                            SELECT value FROM json_each(?1) UNION SELECT below.id FROM tasks below JOIN named ON below.parent = named.id)
+                        SELECT id FROM named)) AND (?2 IS NULL OR flow = ?2) \
                         AND (?3 IS NULL OR repo IN (SELECT value FROM json_each(?3)))";
 
 fn scope_params(scope: &Scope) -> [Option<String>; 3] {
@@ -73,6 +76,7 @@ fn task(row: &Row) -> rusqlite::Result<Task> {
         created_at: row.get("created_at")?,
         updated_at: row.get("updated_at")?,
         attempts: row.get("attempts")?,
+        usage: Default::default(),
         patch_set: row.maybe("patch_set")?,
         waiting: row.get("waiting")?,
         attempts_before: row.get("attempts_before")?,
@@ -114,10 +118,33 @@ impl Db<'_> {
     /// Replaces what a worker is told of the task.
     pub fn rewrite_task(&self, id: &TaskId, new: &NewTask) -> Result<()> {
         self.execute(
-            "UPDATE tasks SET title = ?, description = ?, acceptance = ?, touchpoints = ?, agent = ?, updated_at = ? WHERE id = ?",
-            params![new.title, new.description, json(&new.acceptance), json(&new.touchpoints), new.agent, now(), id.as_str()],
+            "UPDATE tasks SET title = ?, description = ?, acceptance = ?, touchpoints = ?, agent = ?, priority = ?,
+                              updated_at = ? WHERE id = ?",
+            params![
+                new.title,
+                new.description,
+                json(&new.acceptance),
+                json(&new.touchpoints),
+                new.agent,
+                new.priority,
+                now(),
+                id.as_str()
+            ],
         )?;
         self.event(id, "edited", &new.title)
+    }
+
+    pub fn set_metadata(&self, id: &TaskId, metadata: &serde_json::Map<String, serde_json::Value>) -> Result<()> {
+        let sql = "UPDATE tasks SET metadata = ?, updated_at = ? WHERE id = ?";
+        self.execute(sql, [&json(metadata), &now(), id.as_str()]).map(drop)
+    }
+
+    /// How many splits by a worker lie above the task. A backlog's own hierarchy does not count.
+    pub fn depth(&self, id: &TaskId) -> Result<u32> {
+        let sql = "WITH RECURSIVE above (id) AS (
+                       SELECT parent FROM tasks WHERE id = ? UNION SELECT parent FROM tasks JOIN above USING (id))
+                   SELECT count(*) FROM above WHERE id IN (SELECT task FROM attempts)";
+        Ok(self.one(sql, [id.as_str()], |row| row.get(0))?.unwrap_or_default())
     }
 
     pub fn set_slice(&self, id: &TaskId, slice: Option<u32>) -> Result<()> {
@@ -127,6 +154,7 @@ impl Db<'_> {
     fn select_tasks(&self, sql: &str, params: impl rusqlite::Params) -> Result<Vec<Task>> {
         let mut tasks = self.all(sql, params, task)?;
         for task in &mut tasks {
+            task.usage = self.usage_of_task(&task.id)?;
             task.depends_on = self.prerequisites(&task.id)?;
             task.notes = self.all("SELECT * FROM notes WHERE task = ? ORDER BY rowid", [task.id.as_str()], |row| {
                 Ok(Note { at: row.get("at")?, author: row.get("author")?, text: row.get("text")? })
@@ -160,10 +188,12 @@ impl Db<'_> {
         self.select_tasks(&sql, scope_params(scope))
     }
 
-    /// The tasks that could start now, most urgent first.
+    /// The tasks that could start now, most urgent first. A child waits while its parent is at work, or has failed.
     pub fn ready(&self, scope: &Scope, limit: Option<u32>) -> Result<Vec<Task>> {
         let sql = format!(
             "SELECT * FROM tasks INDEXED BY tasks_ready WHERE status = 'open' AND waiting = 0 AND attention_code IS NULL
+             AND NOT EXISTS (SELECT 1 FROM tasks above WHERE above.id = tasks.parent
+                             AND (above.lease IS NOT NULL OR above.attention_code IN ('worker', 'malformed', 'timeout')))
              AND {IN_SCOPE} ORDER BY priority, seq LIMIT ?4"
         );
         let [tasks, flow, repos] = scope_params(scope);

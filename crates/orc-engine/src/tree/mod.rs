@@ -1,5 +1,6 @@
 //! Pooled trees: recycled folders with a private git directory, for workers and checks.
 
+mod confine;
 mod lay;
 mod listing;
 mod moved;
@@ -9,17 +10,19 @@ mod submodules;
 mod sweep;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use orc_model::names::{RepoName, sanitize};
 use strum::Display;
 
+pub use self::confine::Access;
 pub use self::lay::Layout;
 pub use self::listing::Listing;
 pub use self::snapshot::Snapshot;
 use crate::error::Result;
 use crate::files::{self, Lock};
-use crate::git::{Git, Repo};
-use crate::process::Program;
+use crate::git::Repo;
+use crate::sandbox::Sandbox;
 use crate::workspace::Workspace;
 
 /// Workers and checks never share a slot, so nothing that a worker leaves can make a check pass.
@@ -33,18 +36,20 @@ pub enum Purpose {
 /// A folder of the pool, held by this process. A repo's tree is `<slot>/<repo>`, and `<slot>/.orc` is orc's own.
 pub struct Slot {
     path: PathBuf,
+    sandbox: Arc<Sandbox>,
     _held: Lock,
 }
 
 impl Slot {
     /// Takes `preferred` if it can, or else the first slot that is free, or else a new one.
     pub fn take(ws: &Workspace, repo: &RepoName, purpose: Purpose, preferred: Option<&Path>) -> Result<Self> {
-        if let Some(slot) = preferred.map(Self::try_take).transpose()?.flatten() {
+        let sandbox = ws.sandbox()?;
+        if let Some(slot) = preferred.map(|path| Self::try_take(path, sandbox)).transpose()?.flatten() {
             return Ok(slot);
         }
         let folder = ws.pool()?.join(sanitize(repo.as_str()));
         for number in 1_u64.. {
-            let Some(slot) = Self::try_take(&folder.join(format!("{purpose}-{number}")))? else { continue };
+            let Some(slot) = Self::try_take(&folder.join(format!("{purpose}-{number}")), sandbox)? else { continue };
             // Asked only now that it is held: until then, its last user could still have reserved it.
             if !ws.store.read(|db| db.reserved_slots())?.contains(&slot.path) {
                 return Ok(slot);
@@ -53,28 +58,33 @@ impl Slot {
         unreachable!("a new slot is always free")
     }
 
-    pub fn try_take(path: &Path) -> Result<Option<Self>> {
-        Lock::try_take(&path.join(".orc/held"))?.map(|held| Self::enter(path, held)).transpose()
+    fn try_take(path: &Path, sandbox: &Arc<Sandbox>) -> Result<Option<Self>> {
+        Lock::try_take(&path.join(".orc/held"))?.map(|held| Self::enter(path, held, sandbox)).transpose()
     }
 
     /// Takes the slots of `repos` that hold a tree and that nobody uses or has reserved.
     pub fn idle(ws: &Workspace, repos: &[RepoName]) -> Result<Vec<Self>> {
         let pool = ws.pool()?;
         let paths = repos.iter().flat_map(|repo| files::children(&pool.join(sanitize(repo.as_str()))));
-        let mut slots = paths.filter_map(|path| Self::try_take(&path).transpose()).collect::<Result<Vec<_>>>()?;
+        let mut slots =
+            paths.filter_map(|path| Self::try_take(&path, &Arc::default()).transpose()).collect::<Result<Vec<_>>>()?;
         let reserved = ws.store.read(|db| db.reserved_slots())?;
         slots.retain(|slot| !reserved.contains(&slot.path) && files::children(&slot.path).len() > 1);
         Ok(slots)
     }
 
     /// Takes a slot that the store reserves, which others hold only for as long as it takes to see that.
-    pub fn reclaim(path: &Path) -> Result<Self> {
-        Self::enter(path, Lock::wait(&path.join(".orc/held"))?)
+    pub fn reclaim(ws: &Workspace, path: &Path) -> Result<Self> {
+        Self::wait_for(path, ws.sandbox()?)
+    }
+
+    fn wait_for(path: &Path, sandbox: &Arc<Sandbox>) -> Result<Self> {
+        Self::enter(path, Lock::wait(&path.join(".orc/held"))?, sandbox)
     }
 
     /// Waits until the processes of a dead holder are gone.
-    fn enter(path: &Path, held: Lock) -> Result<Self> {
-        let slot = Self { path: path.into(), _held: held };
+    fn enter(path: &Path, held: Lock, sandbox: &Arc<Sandbox>) -> Result<Self> {
+        let slot = Self { path: path.into(), sandbox: Arc::clone(sandbox), _held: held };
         drop(Lock::wait(&slot.busy())?);
         Ok(slot)
     }
@@ -99,20 +109,6 @@ impl Slot {
 
     pub fn temp(&self) -> PathBuf {
         self.own("tmp")
-    }
-
-    /// orc's own git for a repo's tree, with an index that whoever works there cannot write.
-    fn control(&self, repo: &Repo) -> Git {
-        repo.git.for_tree(&self.own("control").join(repo.name.as_str()), &self.tree(&repo.name))
-    }
-
-    /// A program that runs in the tree of `repo`.
-    pub fn program(&self, ws: &Workspace, repo: &RepoName, argv: Vec<String>) -> Program {
-        let mut program = Program::new(argv, self.tree(repo), &ws.host().env);
-        program.set("ORC_REPO", repo).set("ORC_REPO_PATH", self.tree(repo)).set("PWD", self.tree(repo));
-        // Without its own `.git`, git would go on to whatever repo encloses the pool.
-        program.set("TMPDIR", self.temp()).set("GIT_CEILING_DIRECTORIES", &self.path);
-        program
     }
 
     /// The ref that keeps what this slot borrows safe from `git gc`.

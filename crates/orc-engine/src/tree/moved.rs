@@ -10,8 +10,15 @@ use crate::error::{IoContext, Result};
 use crate::files;
 
 impl Slot {
-    pub fn follow_move(&self, old_root: &Path, new_root: &Path, renamed: Option<&(RepoName, &RepoName)>) -> Result<()> {
-        for folder in [self.path.clone(), self.own("control")] {
+    pub fn follow_move(
+        path: &Path,
+        old_root: &Path,
+        new_root: &Path,
+        renamed: Option<&(RepoName, &RepoName)>,
+    ) -> Result<()> {
+        // Nothing runs in the tree, so no sandbox is needed.
+        let slot = Self::wait_for(path, &Default::default())?;
+        for folder in [slot.path.clone(), slot.own("control")] {
             let Some((old, new)) = renamed.map(|(old, new)| (folder.join(old.as_str()), folder.join(new.as_str())))
             else {
                 break;
@@ -20,9 +27,9 @@ impl Slot {
                 std::fs::rename(&old, new).at("rename", &old)?;
             }
         }
-        let walk = ignore::WalkBuilder::new(self.own(""))
+        let walk = ignore::WalkBuilder::new(slot.own(""))
             .standard_filters(false)
-            .filter_entry(|entry| entry.file_name() != "tmp")
+            .filter_entry(|entry| ["tmp", "agent"].iter().all(|name| entry.file_name() != *name))
             .build();
         for entry in walk.flatten().filter(|entry| entry.path().ends_with("objects/info/alternates")) {
             let borrowed = files::read(entry.path())?.unwrap_or_default();

@@ -1,19 +1,23 @@
-//! What a worker is told: its prompt and its variables.
+//! What a worker is told: its prompt, its variables and its `bd`.
 
-use std::path::PathBuf;
-
+use orc_model::config::Autonomy;
+use orc_model::marker::Marker;
 use orc_model::names::RepoName;
 use orc_model::policy::Verdict;
 use orc_model::prompt::{Brief, Earlier, Place};
+use orc_model::task::Status;
 
-use super::outcome::Ending;
+use super::outcome::{Circumstances, Ending};
 use super::{Ground, Leased};
 use crate::agent::Session;
+use crate::bd::{Channel, Desk};
+use crate::budget::Budget;
 use crate::error::Result;
 use crate::files;
 use crate::process::Program;
 use crate::progress::Stage;
-use crate::records::Attempt;
+use crate::records::{Attempt, Task};
+use crate::tree::Slot;
 
 /// Older reasons and notes would only crowd the prompt.
 const REASONS: usize = 3;
@@ -22,33 +26,81 @@ const NOTES: usize = 20;
 pub(super) struct Briefing<'a> {
     pub place: Option<&'a Ground<'a>>,
     pub earlier: Earlier,
-    /// For the prompt and the contract, outside the tree.
-    pub folder: PathBuf,
-    pub busy: PathBuf,
+    pub slot: &'a Slot,
+    /// The interrupted attempt that ran in the same slot.
+    pub continued: Option<Attempt>,
 }
 
 impl Leased<'_> {
-    pub(super) fn run_worker(&self, attempt: &Attempt, briefing: Briefing, mut program: Program) -> Result<Ending> {
-        let (task, siblings) = (self.task(), self.siblings());
+    /// Gives how the worker ended, and the texts in which it may have proposed a diff.
+    pub(super) fn run_worker(
+        &self,
+        attempt: &Attempt,
+        briefing: &Briefing,
+        mut program: Program,
+    ) -> Result<(Ending, Vec<String>)> {
+        let (ws, task, siblings, slot) = (self.ws, self.task(), self.siblings(), briefing.slot);
         program
             .set("ORC_TASK", &task.id)
             .set("ORC_TASK_TITLE", &task.title)
             .set("ORC_ATTEMPT", attempt.number.to_string());
         program.set("ORC_SIBLING_REPOS", siblings.iter().map(RepoName::as_str).collect::<Vec<_>>().join("\n"));
+        program.set("ORC_AUTONOMY", self.autonomy.to_string()).set("ORC_PROPOSAL", slot.proposal());
 
-        files::reset_dir(&briefing.folder)?;
+        let folder = slot.own("brief");
+        files::reset_dir(&folder)?;
+        program.allow(|rules| rules.read([&folder]).connect([&folder]));
         program.env.remove(std::ffi::OsStr::new("ORC_CONTRACT"));
         if let Some(contract) = self.flow.as_ref().and_then(|flow| flow.contract.as_ref()) {
-            let path = briefing.folder.join("contract.md");
-            files::write(&path, format!("{}\n", contract.trim_end()))?;
-            program.set("ORC_CONTRACT", path);
+            files::write(&folder.join("contract.md"), format!("{}\n", contract.trim_end()))?;
+            program.set("ORC_CONTRACT", folder.join("contract.md"));
         }
-        let prompt = briefing.folder.join("prompt.md");
-        files::write(&prompt, self.prompt(&briefing, &siblings)?)?;
+        let prompt = folder.join("prompt.md");
+        files::write(&prompt, self.prompt(briefing, &siblings)?)?;
 
+        let session = briefing
+            .continued
+            .as_ref()
+            .filter(|last| last.agent == attempt.agent)
+            .and_then(|last| last.session.clone());
+        let resume = session.map(|id| {
+            ws.store.write(|db| {
+                let used = db.usage_of_session(&task.id, &id)?;
+                db.set_session(&attempt.id, Some(&id)).map(|()| (id, used))
+            })
+        });
+        let (resumed, resume) = (resume.is_some(), resume.transpose()?);
+        let desk = Desk::new(ws, self.lease, briefing.place.map(|ground| &ground.target.base));
+        let channel = Channel::open(&folder, ws.host(), &mut program)?;
         self.watch.stage(Stage::Work);
-        let session = Session { agent: self.agent, attempt, program, prompt, busy: briefing.busy };
-        Ok(Ending::of(session.run(self.ws, self.watch)?, &self.ws.config))
+        let session = Session { agent: self.agent, attempt, resume, slot, program, prompt };
+        let finished = channel.serve_during(&desk, || session.run(ws, self.watch))?;
+
+        let children = self.children()?;
+        let known = Circumstances {
+            says_blocked: desk.says_blocked(),
+            resumed,
+            over_budget: Budget::of(ws)?.exhausted().is_some(),
+            has_open_children: children
+                .iter()
+                .any(|child| child.state.status != Status::Closed && self.is_split_off(child)),
+            children: children.into_iter().map(|child| child.id).collect(),
+        };
+        let ending = Ending::of(&finished, &known, &ws.config.run);
+        let said = match finished.report.marker {
+            Ok(Marker::Ok { artifact, notes }) => vec![artifact, notes],
+            _ => Vec::new(),
+        };
+        Ok((ending, said.into_iter().chain([finished.tail]).collect()))
+    }
+
+    fn children(&self) -> Result<Vec<Task>> {
+        self.ws.store.read(|db| db.children_of(&self.task().id)?.iter().map(|id| db.task(id)).collect())
+    }
+
+    /// Whether the task waits for `child`. An imported epic has children that it does not wait for.
+    fn is_split_off(&self, child: &Task) -> bool {
+        self.ws.store.read(|db| db.prerequisites(&self.task().id)).is_ok_and(|waits_for| waits_for.contains(&child.id))
     }
 
     /// The flow's other repos; outside a flow, the workspace's.
@@ -68,7 +120,16 @@ impl Leased<'_> {
             decisions.into_iter().filter(|decision| decision.verdict != Verdict::Ship && !decision.why.is_empty());
         let notes = task.notes.iter().map(|note| format!("{}: {}", note.author, note.text));
         let plan = self.flow.iter().flat_map(|flow| flow.title.iter().chain([&flow.context])).cloned();
+        let closed = self
+            .children()?
+            .into_iter()
+            .filter_map(|child| Some(format!("{} {}: {}", child.id, child.title, child.state.resolution?)));
+        let limits = &self.ws.config.run;
         let brief = Brief {
+            children: closed.collect(),
+            may_split: limits.max_children > 0 && self.ws.store.read(|db| db.depth(&task.id))? < limits.max_depth,
+            read_only: self.autonomy < Autonomy::L2,
+            interrupted: briefing.continued.is_some(),
             id: &task.id,
             title: &task.title,
             description: &task.description,

@@ -1,5 +1,6 @@
 //! Checks a patch set and decides on it, or hands the decision to a person.
 
+use orc_model::config::Autonomy;
 use orc_model::policy::{self, Facts, Verdict};
 use orc_model::task::{Change, Reason};
 use orc_model::text::{count, headline};
@@ -16,6 +17,13 @@ use crate::workspace::Workspace;
 impl Leased<'_> {
     pub(super) fn judge(&self, patch_set: &PatchSet, ground: &Ground) -> Result<()> {
         let (ws, target) = (self.ws, &ground.target);
+        // The level under which the work was done holds for it, whichever run comes to judge it.
+        let attempt = patch_set.attempt.as_ref().map(|id| ws.store.read(|db| db.attempt(id))).transpose()?;
+        let autonomy = attempt.map_or(self.autonomy, |attempt| attempt.autonomy.min(self.autonomy));
+        if autonomy < Autonomy::L2 {
+            let why = format!("{} is a proposal, which has been neither applied nor checked", patch_set.id);
+            return self.settle(|_| Ok(Change::Hold(Reason::Decision, why)), "");
+        }
         self.watch.stage(Stage::Checks);
         let subject = Subject { target, commit: &patch_set.head, base: &patch_set.base, needs: &ground.needs };
         let run = checks::verify(ws, &subject, Reuse::Passes, self.watch)?;
@@ -31,6 +39,7 @@ impl Leased<'_> {
         let changes = target.repo.git.changes(&patch_set.base, &patch_set.head)?;
         let moved = changes.iter().filter(|change| change.new.as_ref().is_some_and(|new| new.is_submodule()));
         let facts = Facts {
+            autonomy,
             has_checks: !run.results.is_empty(),
             files: &patch_set.files,
             hooks_path: target.repo.hooks_in_checkout()?,

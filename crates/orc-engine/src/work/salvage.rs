@@ -81,7 +81,7 @@ pub fn salvage(ws: &Workspace, attempt: &Attempt) -> Result<()> {
     if !still_unsaved()? {
         return Ok(());
     }
-    let slot = Slot::reclaim(path)?;
+    let slot = Slot::reclaim(ws, path)?;
     if !still_unsaved()? {
         return Ok(());
     }

@@ -16,7 +16,7 @@ impl Workspace {
         text.map_or(Ok(()), |text| files::replace(&self.config_copy(), text))
     }
 
-    /// Refuses to land anything without the configuration that the workspace has had.
+    /// Refuses to land anything without the configuration that the workspace has had, or without its sandbox.
     pub(crate) fn require_config(&self) -> Result<()> {
         let (path, copy) = (self.root().join(CONFIG), self.config_copy());
         if !path.exists() && copy.exists() {
@@ -26,6 +26,7 @@ impl Workspace {
                     copy.display()
                 )));
         }
+        self.sandbox()?;
         self.keep_config()
     }
 }

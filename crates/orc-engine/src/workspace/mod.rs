@@ -5,6 +5,7 @@ mod keepsake;
 mod moved;
 mod select;
 mod settings;
+mod trust;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -20,6 +21,7 @@ use crate::checks::InFlight;
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::host::Host;
+use crate::sandbox::Sandbox;
 use crate::store::{NewSaved, Presence, Store};
 
 pub const CONFIG: &str = "orc.toml";
@@ -33,6 +35,7 @@ pub struct Workspace {
     host: Arc<Host>,
     repos: Vec<Repo>,
     presence: OnceLock<Presence>,
+    sandbox: OnceLock<Arc<Sandbox>>,
 }
 
 /// Where `host` is. A member that has work in progress in a store of its own stays on its own until that is done.
@@ -64,6 +67,7 @@ impl Workspace {
             host,
             repos,
             presence: OnceLock::new(),
+            sandbox: OnceLock::new(),
         };
         if ws.store.exists() {
             ws.follow_move()?;

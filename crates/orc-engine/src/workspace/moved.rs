@@ -28,10 +28,7 @@ impl Workspace {
 
         self.relink_worktrees(&old)?;
         for attempt in self.store.read(|db| db.unsettled_attempts())?.iter().filter(|_| !is_copy) {
-            attempt
-                .slot
-                .iter()
-                .try_for_each(|slot| Slot::reclaim(slot)?.follow_move(&old, self.root(), renamed.as_ref()))?;
+            attempt.slot.iter().try_for_each(|slot| Slot::follow_move(slot, &old, self.root(), renamed.as_ref()))?;
         }
         self.store.write(|db| {
             renamed.iter().try_for_each(|(old, new)| db.rename_repo(old, new))?;

@@ -4,12 +4,13 @@ mod parse;
 mod values;
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroU64};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString};
 
 pub use self::parse::{Invalid, Layer, merge};
-pub use self::values::{CommandLine, Patterns, Period};
+pub use self::values::{CommandLine, Dollars, Patterns, Period};
 use crate::names::{Branch, RepoName};
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -23,6 +24,43 @@ pub struct Config {
     /// What members have in an `orc.toml` of their own.
     #[serde(skip)]
     pub members: BTreeMap<RepoName, Config>,
+    pub sandbox: Sandbox,
+    /// The text of the last file that was read, and the settings in it that loosen the sandbox.
+    #[serde(skip)]
+    pub source: String,
+    #[serde(skip)]
+    pub loosening: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sandbox {
+    pub enabled: bool,
+    pub writable: Vec<String>,
+    pub readable: Vec<String>,
+    pub hidden: Vec<String>,
+    pub sockets: Vec<String>,
+}
+
+impl Default for Sandbox {
+    fn default() -> Self {
+        Self { enabled: true, writable: Vec::new(), readable: Vec::new(), hidden: Vec::new(), sockets: Vec::new() }
+    }
+}
+
+/// How far a worker's result may go without a person.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, Display, EnumString)]
+#[strum(ascii_case_insensitive)]
+pub enum Autonomy {
+    /// No worker runs.
+    L0,
+    /// It reads, and proposes a diff.
+    L1,
+    /// It writes and tests.
+    L2,
+    /// Its work goes through the gate.
+    #[default]
+    L3,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -35,6 +73,16 @@ pub struct Run {
     pub timeout: Period,
     /// For git commands that wait on someone else: a remote, or a signer.
     pub git_timeout: Period,
+    pub autonomy: Autonomy,
+    /// How long a worker may print nothing.
+    pub silence: Period,
+    /// The first pause after a rate limit.
+    pub backoff: Period,
+    pub budget_usd: Option<Dollars>,
+    pub budget_tokens: Option<NonZeroU64>,
+    /// How many levels of children a task may have, and how many children at each.
+    pub max_depth: u32,
+    pub max_children: u32,
 }
 
 impl Default for Run {
@@ -45,6 +93,13 @@ impl Default for Run {
             attempts: const { NonZeroU32::new(3).unwrap() },
             timeout: Period::minutes(45),
             git_timeout: Period::minutes(2),
+            autonomy: Autonomy::default(),
+            silence: Period::minutes(15),
+            backoff: Period(std::time::Duration::from_secs(5)),
+            budget_usd: None,
+            budget_tokens: None,
+            max_depth: 3,
+            max_children: 20,
         }
     }
 }

@@ -10,8 +10,9 @@ const MAX_BYTES: usize = 1 << 20;
 
 /// Where the keys go that are most often put in the wrong table, or in none.
 const HOMES: &[(&str, &[&str])] = &[
-    ("[run]", &["agent", "workers", "attempts", "timeout"]),
+    ("[run]", &["agent", "workers", "attempts", "timeout", "autonomy", "budget_usd", "budget_tokens"]),
     ("[repo] or [repos.NAME]", &["checks", "setup", "base", "cache", "needs"]),
+    ("[sandbox]", &["enabled", "writable", "readable", "sockets"]),
     ("[gate]", &["approval", "protected"]),
 ];
 
@@ -25,6 +26,7 @@ pub struct Invalid {
 /// One file, known to be valid.
 #[derive(Clone, Debug, Default)]
 pub struct Layer {
+    text: String,
     table: Table,
     repo_lines: Vec<(RepoName, usize)>,
 }
@@ -49,7 +51,7 @@ impl Layer {
         }
         let named = toml::from_str::<Repos>(&text).map_err(explain)?.repos.into_keys();
         let repo_lines = named.map(|name| (RepoName::new(name.get_ref()), line_at(name.span().start))).collect();
-        Ok(Self { table: toml::from_str(&text).map_err(explain)?, repo_lines })
+        Ok(Self { table: toml::from_str(&text).map_err(explain)?, repo_lines, text: text.clone() })
     }
 
     /// The repos that have a table of their own, each with its line.
@@ -60,11 +62,27 @@ impl Layer {
 
 /// Later layers win, key by key.
 pub fn merge(layers: impl IntoIterator<Item = Layer>) -> Config {
-    let mut all = Table::new();
-    for layer in layers {
-        overlay(&mut all, layer.table);
+    let (mut all, mut source, mut loosening) = (Table::new(), String::new(), Vec::new());
+    for Layer { text, table, .. } in layers {
+        (source, loosening) = (text, loosening_of(&table, &all));
+        overlay(&mut all, table);
     }
-    all.try_into().expect("every key is optional, so valid layers merge into a valid whole")
+    let config = all.try_into().expect("every key is optional, so valid layers merge into a valid whole");
+    Config { source, loosening, ..config }
+}
+
+/// The settings of `layer` that give a job more than the layers `under` it would.
+fn loosening_of(layer: &Table, under: &Table) -> Vec<String> {
+    let before = |key: &str| under.get("sandbox")?.get(key);
+    let loosens = |(key, value): &(&String, &Value)| match (key.as_str(), value) {
+        _ if before(key) == Some(value) => false,
+        ("enabled", enabled) => enabled.as_bool() == Some(false),
+        // A list replaces the one under it.
+        ("hidden", _) => before(key).is_some(),
+        (_, paths) => paths.as_array().is_none_or(|paths| !paths.is_empty()),
+    };
+    let settings = layer.get("sandbox").and_then(Value::as_table).into_iter().flatten();
+    settings.filter(loosens).map(|(key, value)| format!("{key} = {value}")).collect()
 }
 
 fn overlay(under: &mut Table, over: Table) {
@@ -110,7 +128,10 @@ fn explain(message: &str, line: usize, source: &str) -> Invalid {
     } else {
         None
     };
-    let message = message.trim().replace("a nonzero u32", "a whole number from 1");
+    let message = message
+        .trim()
+        .replace("a nonzero u32", "a whole number from 1")
+        .replace("a nonzero u64", "a whole number from 1");
     Invalid { line, message: format!("{message}, in `{}`", source.trim().chars().take(80).collect::<String>()), hint }
 }
 

@@ -79,6 +79,19 @@ impl fmt::Display for Period {
     }
 }
 
+/// An amount of money above nothing.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Dollars(pub f64);
+
+impl TryFrom<f64> for Dollars {
+    type Error = &'static str;
+
+    fn try_from(amount: f64) -> Result<Self, Self::Error> {
+        if amount > 0.0 && amount.is_finite() { Ok(Self(amount)) } else { Err("a budget is a number above 0") }
+    }
+}
+
 /// Path patterns, read as `.gitignore` reads them: a bare name matches at any depth, and a folder covers its files.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(try_from = "Vec<String>")]

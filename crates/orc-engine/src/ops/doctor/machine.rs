@@ -74,3 +74,25 @@ pub(super) fn missing_program(host: &Host, folder: &Path, line: &str) -> Option<
     let program = words.find(|word| word != "exec" && (!word.contains('=') || word.starts_with("PATH=")))?;
     (!program.contains(['$', '~', '=', '<', '>']) && host.find(&program, folder).is_none()).then_some(program)
 }
+
+/// What this kernel enforces.
+pub(super) fn sandbox(config: Option<&Config>) -> Verdict {
+    if config.is_some_and(|config| !config.sandbox.enabled) {
+        return warn("it is off: workers and checks have all your rights", "remove `enabled = false` under [sandbox]");
+    }
+    let support = crate::sandbox::support().map_err(crate::sandbox::unavailable)?;
+    let kinds = [
+        (true, "reading and writing files"),
+        (support.truncation, "truncating files"),
+        (support.scopes, "signals and abstract sockets"),
+        (support.sockets, "unix sockets, such as the SSH agent's, Docker's and D-Bus"),
+    ];
+    let those =
+        |enforced| kinds.iter().filter(|kind| kind.0 == enforced).map(|kind| kind.1).collect::<Vec<_>>().join("; ");
+    let message = format!("Landlock ABI {} confines {}", support.version, those(true));
+    if support.sockets {
+        good(message)
+    } else {
+        warn(format!("{message}. It leaves open {}", those(false)), "a kernel with Landlock ABI 9 closes these")
+    }
+}

@@ -90,6 +90,7 @@ pub fn doctor(host: &Host, cancel: &Cancel) -> Result<Report> {
         Finding::new("git", git),
         Finding::new("workspace", whereabouts(&located)),
         Finding::new("config", configuration(place, &config)),
+        Finding::new("sandbox", machine::sandbox(config.as_ref().ok())),
         Finding::new("pool", machine::pool(&host)),
     ];
     // The defaults would give findings about settings that the user has not chosen.

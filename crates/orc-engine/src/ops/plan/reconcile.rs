@@ -119,7 +119,7 @@ pub fn apply(ws: &Workspace, db: &Db, flow: &FlowId, file: &PlanFile) -> Result<
             description: slice.description.clone(),
             acceptance: slice.acceptance.clone(),
             touchpoints: slice.touchpoints.clone(),
-            priority: DEFAULT_PRIORITY,
+            priority: task.map_or(DEFAULT_PRIORITY, |task| task.priority),
             repo: Some(slice.repo.clone()),
             flow: Some(flow.clone()),
             slice: Some(slice.number),

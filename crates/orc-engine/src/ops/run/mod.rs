@@ -1,9 +1,12 @@
 //! Works through ready tasks until nothing more can happen without a person.
 
+mod backoff;
 mod scheduler;
 
 use std::num::NonZeroU32;
 
+use orc_model::agent::Usage;
+use orc_model::config::Autonomy;
 use orc_model::names::TaskId;
 use serde::Serialize;
 
@@ -18,6 +21,9 @@ pub struct Options {
     pub workers: Option<NonZeroU32>,
     /// For the tasks that name no agent of their own.
     pub agent: Option<String>,
+    pub autonomy: Option<Autonomy>,
+    /// Count spending from zero again.
+    pub reset_budget: bool,
     /// Keep waiting for more work.
     pub keep_watching: bool,
 }
@@ -29,6 +35,10 @@ pub struct Report {
     /// The tasks in scope that have not closed.
     pub waiting: Vec<Task>,
     pub interrupted: bool,
+    /// Why the agents could not go on: the budget, or their login.
+    pub stopped: Option<Error>,
+    /// Of the attempts that this run made.
+    pub usage: Usage,
     /// The flows in scope that have no task left, and can land.
     pub ready_to_land: Vec<Flow>,
 }
@@ -77,13 +87,22 @@ fn implied_flow(ws: &Workspace) -> Result<Option<Flow>> {
 
 pub fn run(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Result<Report> {
     Agent::named(&ws.config, options.agent.as_ref().unwrap_or(&ws.config.run.agent))?;
+    if options.autonomy.unwrap_or(ws.config.run.autonomy) == Autonomy::L0 {
+        return Err(Error::needs_person("autonomy", "the autonomy level is L0, at which nothing runs")
+            .hint("raise `autonomy` in orc.toml, or pass --autonomy"));
+    }
     ws.require_config()?;
+    let (mut stopped, mut usage) = (None, Usage::default());
     let since = ws.store.read(|db| db.last_event())?;
     if ws.store.exists() || options.keep_watching {
         let mut flows = ws.store.read(|db| db.flows())?;
         flows.retain(|flow| flow.is_live() && scope.flow.as_ref().is_none_or(|id| *id == flow.id));
         flows.iter().try_for_each(|flow| super::plan::mention_edits(ws, flow, watch))?;
-        scheduler::work_through(ws, scope, options, watch)?;
+        if options.reset_budget {
+            ws.store.write(|db| db.reset_budget())?;
+        }
+        stopped = scheduler::work_through(ws, scope, options, watch)?;
+        usage = ws.store.read(|db| db.usage_of_owner(ws.owner()?))?;
     }
     ws.store.read(|db| {
         let closed = db.closed_since(since, scope)?;
@@ -92,6 +111,13 @@ pub fn run(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Re
         };
         let mut ready_to_land = db.flows()?;
         ready_to_land.retain(|flow| flow.is_live() && flow.phase == crate::records::Phase::Ship && is_ours(flow));
-        Ok(Report { waiting: db.tasks(scope, false)?, closed, interrupted: watch.cancel.is_cancelled(), ready_to_land })
+        Ok(Report {
+            waiting: db.tasks(scope, false)?,
+            closed,
+            interrupted: watch.cancel.is_cancelled(),
+            ready_to_land,
+            stopped,
+            usage,
+        })
     })
 }

@@ -6,11 +6,15 @@ use std::sync::{Arc, mpsc};
 use std::thread::Scope as Threads;
 use std::time::{Duration, Instant};
 
+use orc_model::agent::Failure;
+use orc_model::config::Period;
 use orc_model::names::{RepoName, TaskId};
 use orc_model::task::{Change, Reason, Status};
 
 use super::Options;
+use super::backoff::Backoff;
 use crate::agent::Agent;
+use crate::budget::Budget;
 use crate::error::{Error, Result};
 use crate::process::Cancel;
 use crate::progress::Watch;
@@ -30,6 +34,12 @@ enum Done {
     Gate(RepoName),
 }
 
+/// What a thread has to tell the scheduler.
+enum News {
+    Landed(usize),
+    Worked(Option<Failure>),
+}
+
 struct Scheduler<'scope, 'env> {
     ws: &'env Workspace,
     scope: &'env Scope,
@@ -37,7 +47,7 @@ struct Scheduler<'scope, 'env> {
     watch: Watch<'env>,
     presence: &'env Presence,
     threads: &'scope Threads<'scope, 'env>,
-    sender: mpsc::Sender<(Done, Result<usize>)>,
+    sender: mpsc::Sender<(Done, Result<News>)>,
     workers: HashMap<TaskId, (Arc<Lease>, Arc<Cancel>)>,
     gates: HashMap<RepoName, Arc<Cancel>>,
     /// When the gate last had its turn at each repo.
@@ -45,10 +55,15 @@ struct Scheduler<'scope, 'env> {
     /// The tasks that have been leased since anything last landed, and so have seen the present targets.
     up_to_date: HashSet<TaskId>,
     views_written: Option<Instant>,
+    backoff: Backoff,
+    /// Why no more workers start. What is under way and costs nothing is finished.
+    stopped: Option<Error>,
+    /// Why everything stops at once.
     fault: Option<Error>,
 }
 
-pub fn work_through(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Result<()> {
+/// Gives the reason, if the agents could not go on.
+pub fn work_through(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Result<Option<Error>> {
     let presence = ws.presence()?;
     let (sender, receiver) = mpsc::channel();
     std::thread::scope(|threads| {
@@ -65,6 +80,8 @@ pub fn work_through(ws: &Workspace, scope: &Scope, options: &Options, watch: Wat
             gate_turns: HashMap::new(),
             up_to_date: HashSet::new(),
             views_written: None,
+            backoff: Backoff::default(),
+            stopped: None,
             fault: None,
         };
         loop {
@@ -90,7 +107,7 @@ pub fn work_through(ws: &Workspace, scope: &Scope, options: &Options, watch: Wat
                 Next::Wait(limit) => presence.wait(Some(watch.cancel), limit.into_iter().chain(views_due).min()),
             }
         }
-        scheduler.fault.map_or(Ok(()), Err)
+        scheduler.fault.map_or(Ok(scheduler.stopped), Err)
     })
 }
 
@@ -101,7 +118,7 @@ enum Next {
 }
 
 impl<'scope, 'env> Scheduler<'scope, 'env> {
-    fn collect(&mut self, done: &Done, result: Result<usize>) {
+    fn collect(&mut self, done: &Done, result: Result<News>) {
         match done {
             Done::Worker(id) => drop(self.workers.remove(id)),
             Done::Gate(repo) => {
@@ -110,8 +127,14 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
             }
         }
         match result {
-            Ok(0) => {}
-            Ok(_) => self.up_to_date.clear(),
+            Ok(News::Landed(0)) => {}
+            Ok(News::Landed(_)) => self.up_to_date.clear(),
+            Ok(News::Worked(None)) => self.backoff.reset(),
+            Ok(News::Worked(Some(failure))) => match self.backoff.heed(&failure, self.ws.config.run.backoff.0) {
+                Ok(Some(pause)) => self.watch.notice(&format!("{failure}; trying again in {}", Period(pause))),
+                Ok(None) => {}
+                Err(reason) => drop(self.stopped.get_or_insert(reason)),
+            },
             Err(error) if error.code == "interrupted" => {}
             Err(error) => drop(self.fault.get_or_insert(error)),
         }
@@ -139,7 +162,18 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
         // Read before the others: a task that a peer finishes after this is seen as queued or ready below, or waited for.
         let peers_busy = !ws.store.read(|db| db.tasks_in(Status::InProgress, scope))?.is_empty();
         let checkout_waits = self.start_gates()?;
-        self.start_workers()?;
+        let has_work = !ws.store.read(|db| db.ready(scope, Some(1)))?.is_empty();
+        if self.stopped.is_none() && has_work {
+            self.stopped = Budget::of(ws)?.exhausted();
+        }
+        if self.stopped.is_some() {
+            return Ok(Next::Finish);
+        }
+        if let Some(pause) = self.backoff.left().filter(|_| has_work) {
+            return Ok(Next::Wait(Some(pause)));
+        } else if has_work {
+            self.start_workers()?;
+        }
         let peers_busy = peers_busy || !ws.store.read(|db| db.tasks_in(Status::InProgress, scope))?.is_empty();
         Ok(match (self.options.keep_watching, peers_busy) {
             (true, _) => Next::Wait(checkout_waits.then_some(CHECKOUT_RETRY)),
@@ -175,8 +209,9 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
             let again = |last: &Instant| self.options.keep_watching && last.elapsed() >= CHECKOUT_RETRY;
             if task.state.attention.is_none() || self.gate_turns.get(name).is_none_or(again) {
                 let (ws, scope, repo) = (self.ws, self.scope, self.ws.repo(name)?);
-                let cancel =
-                    self.spawn(Done::Gate(name.clone()), move |watch| gate::land_queued(ws, repo, scope, watch))?;
+                let cancel = self.spawn(Done::Gate(name.clone()), move |watch| {
+                    gate::land_queued(ws, repo, scope, watch).map(News::Landed)
+                })?;
                 self.gates.insert(name.clone(), cancel);
             }
         }
@@ -202,17 +237,19 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
                 Ok(Some((agent?, Arc::new(db.lease(&task.id, &self.presence.owner)?))))
             })?;
             let Some((agent, lease)) = leased else { break };
+            let autonomy = self.options.autonomy.unwrap_or(ws.config.run.autonomy);
             let (id, held) = (lease.task.id.clone(), Arc::clone(&lease));
-            let cancel = self
-                .spawn(Done::Worker(id.clone()), move |watch| work::carry_out(ws, &held, &agent, watch).map(|()| 0))?;
+            let cancel = self.spawn(Done::Worker(id.clone()), move |watch| {
+                work::carry_out(ws, &held, &agent, autonomy, watch).map(News::Worked)
+            })?;
             self.up_to_date.insert(id.clone());
             self.workers.insert(id, (lease, cancel));
         }
         Ok(())
     }
 
-    /// Runs `job` on a thread, with a cancellation of its own. The job says how many tasks it landed.
-    fn spawn(&self, done: Done, job: impl FnOnce(Watch) -> Result<usize> + Send + 'scope) -> Result<Arc<Cancel>> {
+    /// Runs `job` on a thread, with a cancellation of its own.
+    fn spawn(&self, done: Done, job: impl FnOnce(Watch) -> Result<News> + Send + 'scope) -> Result<Arc<Cancel>> {
         let cancel = Arc::new(Cancel::new()?);
         let (own, sender, presence, observer) =
             (Arc::clone(&cancel), self.sender.clone(), self.presence, self.watch.observer);

@@ -1,0 +1,78 @@
+//! What a process in a slot may reach: its own tree, and of the repo only what that tree borrows.
+
+use std::path::{Path, PathBuf};
+
+use orc_model::names::{TaskId, sanitize};
+
+use super::Slot;
+use crate::error::Result;
+use crate::files;
+use crate::git::{Git, Repo, borrowed_objects};
+use crate::process::Program;
+use crate::workspace::Workspace;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+impl Slot {
+    /// orc's own git for a repo's tree, with an index that whoever works there cannot write.
+    ///
+    /// It runs in the sandbox too: the user's own filters may name a script that the tree supplies.
+    pub(super) fn control(&self, repo: &Repo) -> Git {
+        let tree = self.tree(&repo.name);
+        let git = repo.git.for_tree(&self.own("control").join(repo.name.as_str()), &tree);
+        git.confined(self.confine(Vec::new(), &tree, Access::Write))
+    }
+
+    /// A program that runs in the tree of `repo`.
+    pub fn program(&self, repo: &Repo, argv: Vec<String>, access: Access) -> Result<Program> {
+        let (tree, scripts, hooks) = (self.tree(&repo.name), self.sandbox.scripts(&argv), repo.hook_folders()?);
+        let mut program = self.confine(argv, &tree, access);
+        program.set("ORC_REPO", &repo.name).set("ORC_REPO_PATH", &tree);
+        let (origins, controls): (Vec<_>, Vec<_>) =
+            [files::children(&self.own("control")), files::children(&self.own("submodules"))]
+                .concat()
+                .into_iter()
+                .partition(|dir| {
+                    dir.extension().is_some_and(|extension| extension == "origin")
+                        && dir.starts_with(self.own("submodules"))
+                });
+        let borrowed = controls.iter().flat_map(|control| borrowed_objects(control));
+        let borrowed =
+            borrowed.flat_map(|objects| [objects.with_file_name("lfs"), objects.with_file_name("hooks"), objects]);
+        let beside = files::children(&self.path).into_iter().filter(|path| !path.ends_with(".orc"));
+        program.allow(|rules| {
+            rules.read(beside).read([self.own("origin")]).read(origins).read(borrowed).read(scripts).read(hooks)
+        });
+        Ok(program)
+    }
+
+    /// The slot of a task with no repo, which is never recycled, and a program that runs in its folder.
+    pub fn scratch(ws: &Workspace, task: &TaskId, access: Access) -> Result<(Self, Program)> {
+        let slot = Self::reclaim(ws, &ws.pool()?.join(".scratch").join(format!("task-{}", sanitize(task.as_str()))))?;
+        let folder = slot.path.join("work");
+        files::create_dir(&folder)?;
+        files::reset_dir(&slot.temp())?;
+        let mut program = slot.confine(Vec::new(), &folder, access);
+        program.set("ORC_REPO", "").set("ORC_REPO_PATH", "");
+        Ok((slot, program))
+    }
+
+    /// Where a worker that cannot write its tree puts the diff that it proposes.
+    pub fn proposal(&self) -> PathBuf {
+        self.temp().join("proposal.diff")
+    }
+
+    fn confine(&self, argv: Vec<String>, folder: &Path, access: Access) -> Program {
+        let mut program = Program { sandbox: self.sandbox.rules(), ..Program::new(argv, folder, self.sandbox.env()) };
+        program.allow(|rules| {
+            rules.read([folder]).write([self.temp()]).write((access == Access::Write).then_some(folder))
+        });
+        // Without its own `.git`, git would go on to whatever repo encloses the pool.
+        program.set("PWD", folder).set("TMPDIR", self.temp()).set("GIT_CEILING_DIRECTORIES", &self.path);
+        program
+    }
+}

@@ -1,0 +1,184 @@
+//! One attempt: a tree made ready, a worker run in it, and what it left recorded.
+
+use std::io::Read;
+use std::path::Path;
+
+use orc_model::config::Autonomy;
+use orc_model::names::{Branch, Oid, sanitize};
+use orc_model::prompt::{Earlier, PREVIOUS_BRANCH};
+use orc_model::task::{Change, Reason, Resolution};
+
+use super::briefing::Briefing;
+use super::outcome::Ending;
+use super::salvage::Work;
+use super::{Ground, Leased};
+use crate::error::{Error, Result};
+use crate::progress::Stage;
+use crate::records::{Attempt, Outcome, PatchSet, Step};
+use crate::store::{Db, NewAttempt};
+use crate::tree::{Access, Layout, Purpose, Slot};
+use crate::{checks, files};
+
+const MAX_PROPOSAL: u64 = 8 << 20;
+
+impl Leased<'_> {
+    /// Runs a worker. Gives its patch set when that is ready to be judged, and otherwise settles the task.
+    pub(super) fn attempt(&self, ground: &Ground, previous: Option<&PatchSet>) -> Result<Option<PatchSet>> {
+        let (ws, task, repo) = (self.ws, self.task(), ground.target.repo);
+        let interrupted = ws.store.read(|db| db.interrupted_attempt(&task.id))?;
+        let slot =
+            Slot::take(ws, &repo.name, Purpose::Work, interrupted.as_ref().and_then(|last| last.slot.as_deref()))?;
+        let (start, earlier) = self.prepare(&slot, ground, previous, interrupted.as_ref())?;
+        let continued = interrupted.filter(|last| last.slot.as_deref() == Some(slot.path()));
+
+        let attempt = self.begin(Some((slot.path(), &ground.base)))?;
+        slot.assign(&attempt.id)?;
+        let briefing = Briefing { place: Some(ground), earlier, slot: &slot, continued };
+        let ran = slot
+            .program(repo, Vec::new(), self.access())
+            .and_then(|program| self.run_worker(&attempt, &briefing, program));
+        let mut work = Work::snapshot(ws, &slot, repo, &attempt, &task.title);
+        let ending = ran.and_then(|(ending, said)| {
+            let proposes = self.autonomy == Autonomy::L1 && ending.outcome == Outcome::Ok && work.is_ok();
+            let Some(diff) = proposes.then(|| proposal(&slot, &said)).flatten() else { return Ok(ending) };
+            match repo.apply(&start, &diff) {
+                Ok(tree) if tree == repo.git.tree_of(&ground.base)? => {}
+                Ok(tree) => {
+                    work = Work::rebased(ws, repo, &ground.base, repo.git.carrier(&tree, &[&ground.base], &task.title)?)
+                }
+                Err(error) if error.stops_everything() => return Err(error),
+                Err(error) => {
+                    let why = format!("the proposed diff does not apply: {error}\n{}", String::from_utf8_lossy(&diff));
+                    return Ok(Ending::hold(Outcome::Malformed, Reason::Malformed, why));
+                }
+            }
+            Ok(ending)
+        });
+
+        let ready = ws.store.write(|db| {
+            let (outcome, summary) = self.end(db, &attempt, &ending)?;
+            let Ok(work) = &work else { return Ok(None) };
+            let reason = format!("attempt {} ended {outcome}", attempt.number);
+            let patch_set =
+                work.record(db, task, Some(&attempt.id), if outcome == Outcome::Ok { summary } else { "" }, &reason)?;
+            db.mark_saved(&attempt.id)?;
+            if !db.holds(self.lease)? {
+                return Ok(None);
+            }
+            if patch_set.is_some() || outcome == Outcome::Ok {
+                db.set_work(&task.id, patch_set.as_ref().map(|patch_set| &patch_set.id))?;
+            }
+            let ready = patch_set.filter(|_| outcome == Outcome::Ok);
+            ready.iter().try_for_each(|_| db.set_next_step(&task.id, Step::Check)).map(|()| ready)
+        })?;
+        let (ending, _) = (ending?, work?);
+        if ready.is_none() {
+            self.conclude(ending, |db, summary| {
+                let why = format!("the worker reported success and changed nothing\n{summary}");
+                let was_split = db.children_of(&task.id)?.iter().any(|child| task.depends_on.contains(child));
+                Ok(if !was_split { Change::Hold(Reason::NoChange, why) } else { Change::Close(Resolution::Done) })
+            })?;
+        }
+        Ok(ready)
+    }
+
+    /// Makes the tree ready, and gives the commit that it shows and what has become of the earlier work.
+    fn prepare(
+        &self,
+        slot: &Slot,
+        ground: &Ground,
+        previous: Option<&PatchSet>,
+        interrupted: Option<&Attempt>,
+    ) -> Result<(Oid, Earlier)> {
+        let (task, repo) = (self.task(), ground.target.repo);
+        let (commit, earlier, extra) = match previous {
+            None => (ground.base.clone(), Earlier::None, None),
+            Some(previous) => match self.rebase(previous, ground)? {
+                Ok(commit) => (commit, Earlier::InTree, None),
+                Err(files) if task.next_step == Step::Rework => (
+                    ground.base.clone(),
+                    Earlier::OnBranch(files),
+                    Some((Branch::new(PREVIOUS_BRANCH), &previous.head)),
+                ),
+                Err(files) => return Err(self.rebase_failed(previous, ground, files)),
+            },
+        };
+        let same_ground = interrupted.filter(|last| last.base.as_ref() == Some(&ground.base));
+        if same_ground.map(|last| slot.reopen(&last.id, repo, &ground.needs)).transpose()? != Some(true) {
+            let branch = &Branch::new(format!("orc/{}", sanitize(task.id.as_str()).replace("..", "-")));
+            let base = (&ground.target.base, &ground.base);
+            let listing = slot.lay(&Layout { repo, commit: &commit, branch, base, extra, needs: &ground.needs })?;
+            self.watch.stage(Stage::Setup);
+            if let Some(failed) = checks::set_up(self.ws, slot, repo, &listing, self.watch)? {
+                return Err(Error::failed("setup", failed.describe(" as the tree's setup")));
+            }
+        }
+        Ok((commit, earlier))
+    }
+
+    /// A task with no repo has nothing to land. Its folder is kept, as whatever is in it exists nowhere else.
+    pub(super) fn in_scratch_folder(&self) -> Result<()> {
+        let (slot, program) = Slot::scratch(self.ws, &self.task().id, self.access())?;
+        let continued = self.ws.store.read(|db| db.interrupted_attempt(&self.task().id))?;
+        let (folder, attempt) = (program.cwd.clone(), self.begin(None)?);
+        let briefing = Briefing { place: None, earlier: Earlier::None, slot: &slot, continued };
+        let ending = self.run_worker(&attempt, &briefing, program).map(|(ending, _)| ending);
+        self.ws.store.write(|db| {
+            if !files::children(&folder).is_empty() {
+                db.note(&attempt.task, "orc", &format!("the worker's files are in {}", folder.display()))?;
+            }
+            self.end(db, &attempt, &ending).map(drop)
+        })?;
+        self.conclude(ending?, |_, _| Ok(Change::Close(Resolution::Done)))
+    }
+
+    fn access(&self) -> Access {
+        if self.autonomy >= Autonomy::L2 { Access::Write } else { Access::Read }
+    }
+
+    fn begin(&self, place: Option<(&Path, &Oid)>) -> Result<Attempt> {
+        self.watch.cancel.check()?;
+        let new = NewAttempt {
+            task: self.task(),
+            owner: self.ws.owner()?,
+            agent: &self.agent.name,
+            autonomy: self.autonomy,
+            place,
+        };
+        self.ws.store.write(|db| if db.holds(self.lease)? { db.begin_attempt(&new) } else { Err(Error::interrupted()) })
+    }
+
+    /// Records how the attempt ended. One that orc itself could not carry through costs the task nothing.
+    fn end<'e>(&self, db: &Db, attempt: &Attempt, ending: &'e Result<Ending>) -> Result<(Outcome, &'e str)> {
+        let (outcome, summary) =
+            ending.as_ref().map_or((Outcome::Interrupted, ""), |ending| (ending.outcome, &ending.summary));
+        db.end_attempt(attempt, outcome, summary)?;
+        if outcome == Outcome::Decomposed {
+            db.renew_attempts(&attempt.task)?;
+            // The children are likely to have changed the same files.
+            db.set_next_step(&attempt.task, Step::Rework)?;
+        }
+        if ending.as_ref().is_ok_and(|ending| ending.lost_session) {
+            db.set_session(&attempt.id, None)?;
+        }
+        Ok((outcome, summary))
+    }
+
+    /// Settles the task after an attempt that leaves nothing to judge.
+    fn conclude(&self, ending: Ending, when_ok: impl FnOnce(&Db, &str) -> Result<Change>) -> Result<()> {
+        let Ending { summary, change, setback, .. } = ending;
+        self.setback.set(setback);
+        let detail = if change == Some(Change::Release) { summary.as_str() } else { "" };
+        self.settle(|db| change.map_or_else(|| when_ok(db, &summary), Ok), detail)
+    }
+}
+
+/// The diff that a read-only worker has put in its file, or else the first that `said` holds.
+fn proposal(slot: &Slot, said: &[String]) -> Option<Vec<u8>> {
+    let mut written = Vec::new();
+    if slot.proposal().symlink_metadata().is_ok_and(|found| found.is_file()) {
+        std::fs::File::open(slot.proposal()).ok()?.take(MAX_PROPOSAL).read_to_end(&mut written).ok()?;
+    }
+    let spoken = || said.iter().find_map(|text| orc_model::proposal::extract(text)).map(String::into_bytes);
+    Some(written).filter(|written| !written.is_empty()).or_else(spoken)
+}
