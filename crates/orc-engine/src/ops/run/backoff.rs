@@ -14,6 +14,8 @@ const UNREACHABLE_PAUSES: u32 = 12;
 #[derive(Default)]
 pub struct Backoff {
     pauses: u32,
+    /// How many of the latest pauses, in a row, were for an endpoint that did not answer.
+    unanswered: u32,
     until: Option<Instant>,
 }
 
@@ -23,7 +25,7 @@ impl Backoff {
     }
 
     pub fn reset(&mut self) {
-        self.pauses = 0;
+        (self.pauses, self.unanswered) = (0, 0);
     }
 
     /// Heeds a setback, and gives the pause if it starts one. An error is a reason to stop the run.
@@ -33,7 +35,7 @@ impl Backoff {
             Failure::Auth(_) => {
                 stop("agent_auth", "sign in to the agent again, or mend its key; no task has lost an attempt")
             }
-            Failure::Unreachable(_) if self.pauses >= UNREACHABLE_PAUSES => {
+            Failure::Unreachable(_) if self.unanswered >= UNREACHABLE_PAUSES => {
                 stop("agent_unreachable", "check the network and the agent's endpoint; no task has lost an attempt")
             }
             // Workers that ran side by side have met the same limit.
@@ -41,6 +43,7 @@ impl Backoff {
             _ => {
                 let pause = first.saturating_mul(1 << self.pauses.min(20)).min(LONGEST.max(first));
                 (self.pauses, self.until) = (self.pauses + 1, Some(Instant::now() + pause));
+                self.unanswered = if matches!(failure, Failure::Unreachable(_)) { self.unanswered + 1 } else { 0 };
                 Ok(Some(pause))
             }
         }
@@ -61,6 +64,8 @@ mod tests {
         let limit = Failure::RateLimit(String::new());
         assert_eq!([(); 5].map(|()| next(&limit).unwrap()), [100, 200, 400, 600, 600]);
         assert_eq!([(); 30].map(|()| next(&limit).unwrap()), [600; 30]);
-        assert_eq!(next(&Failure::Unreachable(String::new())).unwrap_err().code, "agent_unreachable");
+        let absent = Failure::Unreachable(String::new());
+        assert!((0..UNREACHABLE_PAUSES).all(|_| next(&absent).is_ok()), "a long rate limit does not count against it");
+        assert_eq!(next(&absent).unwrap_err().code, "agent_unreachable");
     }
 }
