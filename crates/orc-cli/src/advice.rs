@@ -67,6 +67,7 @@ pub fn next_step(task: &Task) -> Option<String> {
 pub fn explain(task: &Task) -> String {
     let why = match &task.state.attention {
         Some(attention) => format!(": {}", plain(headline(&attention.message))),
+        None if task.waiting && task.depends_on.is_empty() && task.parent.is_some() => ": on its parent".into(),
         None if task.waiting => {
             format!(": on {}", task.depends_on.iter().map(|id| id.as_str()).collect::<Vec<_>>().join(", "))
         }

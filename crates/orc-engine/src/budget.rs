@@ -22,6 +22,11 @@ impl Budget {
         Some(self.usd? - self.spent.cost_usd.unwrap_or(0.0))
     }
 
+    /// Whether there is a budget, and an agent that has used this would never reach it.
+    pub fn is_blind_to(&self, usage: &Usage) -> bool {
+        self.usd.is_some() && self.tokens.is_none() && usage.cost_usd.is_none() && *usage != Usage::default()
+    }
+
     /// Why no agent may go on, once the budget is used up.
     pub fn exhausted(&self) -> Option<Error> {
         let tokens = self.spent.input_tokens + self.spent.output_tokens;

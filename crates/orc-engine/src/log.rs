@@ -43,9 +43,9 @@ impl<'a> Log<'a> {
         }
     }
 
-    /// As much of the end of the output as is at hand, unchanged.
-    pub fn tail(&mut self) -> String {
-        String::from_utf8_lossy(self.tail.make_contiguous()).into_owned()
+    /// As much of the end of the output as is at hand, unchanged, and whether more came before it.
+    pub fn tail(&mut self) -> (String, bool) {
+        (String::from_utf8_lossy(self.tail.make_contiguous()).into_owned(), self.seen > TAIL)
     }
 
     /// The end of the output as plain text, of at most `bytes`.

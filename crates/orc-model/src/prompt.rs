@@ -136,7 +136,7 @@ impl Brief<'_> {
 }
 
 const READ_ONLY: &str = "Change nothing. Propose the change as a unified diff against the tree, with `a/` and `b/` paths: \
-                         write it to the file `$ORC_PROPOSAL`, or put it in your last message in a code fence.";
+                         write it to the file `$ORC_PROPOSAL`, or put all of it in one code fence in your last message.";
 
 fn ending(may_split: bool) -> String {
     let split = format!("\nIf you have split it, end with these:\n\n{SENTINEL}\n{EXAMPLE_DECOMPOSED}\n");

@@ -1,10 +1,11 @@
 //! One run of an agent: the prompt in, the output logged and decoded, the result out.
 
+use std::ffi::OsString;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use orc_model::agent::{Decoder, Failure, Report, Signal, Usage};
+use orc_model::agent::{Decoder, Dialect, Failure, Report, Signal, Usage};
 
 use super::{Agent, Home, Launch};
 use crate::budget::Budget;
@@ -25,6 +26,8 @@ const REFUSALS: u32 = 2;
 pub struct Session<'a> {
     pub agent: &'a Agent,
     pub attempt: &'a Attempt,
+    /// Whether it carries on an interrupted attempt of the same agent, in the same slot.
+    pub continues: bool,
     /// The id of the conversation to continue, and what that has used so far.
     pub resume: Option<(String, Usage)>,
     pub slot: &'a Slot,
@@ -38,6 +41,7 @@ pub struct Finished {
     pub report: Report,
     /// The end of its output, as it was written.
     pub tail: String,
+    pub tail_is_cut: bool,
     pub last_output: String,
 }
 
@@ -50,11 +54,20 @@ struct Listener<'a> {
     fault: Result<()>,
 }
 
+impl Agent {
+    /// The variables that the user has set for it.
+    pub fn variables(&self) -> impl Iterator<Item = (OsString, OsString)> {
+        self.env.iter().map(|(name, value)| (name.into(), value.into()))
+    }
+}
+
 impl Session<'_> {
     pub fn run(self, ws: &Workspace, watch: Watch) -> Result<Finished> {
-        let Self { agent, attempt, resume, slot, mut program, prompt } = self;
+        let Self { agent, attempt, continues, resume, slot, mut program, prompt } = self;
         let (sandbox, folder) = (ws.sandbox()?, slot.own("agent"));
-        let home = Home::seed(agent, ws.host(), &folder, resume.is_some())?;
+        // Any other program has no conversation to name, and may keep what it likes there.
+        let keep = resume.is_some() || (continues && agent.dialect == Dialect::Plain);
+        let home = Home::seed(agent, ws.host(), &folder, keep)?;
         let launch = Launch {
             resume: resume.as_ref().map(|(id, _)| id.as_str()),
             sandboxed: sandbox.is_on(),
@@ -63,7 +76,6 @@ impl Session<'_> {
         let argv = agent.argv(&launch);
         program.allow(|rules| rules.write([&folder]).read(sandbox.scripts(&argv)));
         program.argv = argv.into_iter().map(Into::into).collect();
-        program.env.extend(agent.env.iter().map(|(name, value)| (name.into(), value.into())));
         home.apply(&mut program);
 
         let log = Log::create(&ws.store.dir().join(Workspace::log_path(&attempt.id)), watch)?;
@@ -91,9 +103,9 @@ impl Session<'_> {
         let (signals, mut report) = decoder.finish();
         let _ = listener.hear(signals);
         report.failure = listener.refused.or(report.failure);
-        let (tail, last_output) = (listener.log.tail(), listener.log.last(1200));
+        let ((tail, tail_is_cut), last_output) = (listener.log.tail(), listener.log.last(1200));
         listener.fault.and(listener.log.finish())?;
-        Ok(Finished { end: end?, report, tail, last_output })
+        Ok(Finished { end: end?, report, tail, tail_is_cut, last_output })
     }
 }
 

@@ -1,6 +1,8 @@
 //! Carries out a worker's `bd` commands, and refuses those that reach beyond its task.
 
 use clap::Parser;
+use orc_model::beads::{BASE_BRANCH, BASE_REPO, MARK, ORIGIN};
+use orc_model::config::Run;
 use orc_model::names::{Branch, TaskId};
 use orc_model::task::{Change, Reason, Status};
 use orc_model::text::plain;
@@ -48,6 +50,7 @@ impl<'a> Desk<'a> {
             Err(error) if error.use_stderr() => return Reply::failure(error.render().to_string()),
             Err(help) => return Reply::success(help.render().to_string()),
         };
+        let claimed = *self.claimed.lock();
         let answered = self.ws.store.write(|db| {
             if db.holds(self.lease)? { self.carry_out(db, line.command) } else { Err(refusal("this attempt is over")) }
         });
@@ -55,6 +58,8 @@ impl<'a> Desk<'a> {
             Ok((value, _)) if line.json => Reply::success(format!("{value:#}\n")),
             Ok((_, text)) => Reply::success(if line.quiet { String::new() } else { text }),
             Err(error) => {
+                // The store has rolled the whole command back.
+                *self.claimed.lock() = claimed;
                 let stdout =
                     if line.json { format!("{:#}\n", json!({ "error": error.message })) } else { String::new() };
                 Reply { stdout, ..Reply::failure(format!("Error: {error}\n")) }
@@ -72,7 +77,9 @@ impl<'a> Desk<'a> {
                 Ok((json!(beads), beads.iter().map(shapes::text).collect()))
             }
             Command::List { parent } => {
-                let ids = parent.is_none().then(|| own.clone()).into_iter().chain(db.children_of(own)?);
+                let mut children = db.children_of(&self.reachable(db, parent.as_ref().unwrap_or(own))?.id)?;
+                children.retain(|child| self.reachable(db, child).is_ok());
+                let ids = parent.is_none().then(|| own.clone()).into_iter().chain(children);
                 let beads = ids.map(|id| self.bead(db, &id)).collect::<Result<Vec<_>>>()?;
                 Ok((
                     json!(beads),
@@ -116,10 +123,15 @@ impl<'a> Desk<'a> {
         }
     }
 
+    fn is_ours(&self, task: &Task) -> bool {
+        let own = &self.lease.task.id;
+        task.id == *own || task.parent.as_ref() == Some(own)
+    }
+
     /// The same answer for a task that is someone else's as for one that does not exist.
     fn reachable(&self, db: &Db, id: &TaskId) -> Result<Task> {
         let own = &self.lease.task.id;
-        let task = db.find_task(id)?.filter(|task| task.id == *own || task.parent.as_ref() == Some(own));
+        let task = db.find_task(id)?.filter(|task| self.is_ours(task));
         task.ok_or_else(|| refusal(format!("{id} is neither your task ({own}) nor a child of it")))
     }
 
@@ -136,24 +148,41 @@ impl<'a> Desk<'a> {
     }
 
     fn bead(&self, db: &Db, id: &TaskId) -> Result<Value> {
-        let (task, base) = (self.reachable(db, id)?, self.base.map(Branch::as_str));
-        let status = if *id == self.lease.task.id { *self.claimed.lock() } else { shapes::status(&task) };
-        let mut bead = shapes::bead(&task, status, base);
-        let mut dependencies = Vec::new();
-        for other in task.depends_on.iter().filter_map(|id| db.find_task(id).transpose()) {
-            let other = other?;
-            let status = shapes::status(&other);
-            dependencies.push(json!({ "id": other.id, "title": other.title, "status": status, "priority": other.priority, "dependency_type": "blocks" }));
-        }
-        if !dependencies.is_empty() {
-            bead["dependencies"] = dependencies.into();
+        let task = self.reachable(db, id)?;
+        let mut bead = self.fields(&task);
+        let mut dependents = db.dependents(id)?;
+        dependents.retain(|other| db.prerequisites(other).is_ok_and(|waits_for| waits_for.contains(id)));
+        for (key, ids) in [("dependencies", &task.depends_on), ("dependents", &dependents)] {
+            let others = ids.iter().filter_map(|id| db.find_task(id).transpose());
+            let linked = others.map(|other| Ok(self.linked(&other?))).collect::<Result<Vec<_>>>()?;
+            if !linked.is_empty() {
+                bead[key] = linked.into();
+            }
         }
         Ok(bead)
+    }
+
+    fn fields(&self, task: &Task) -> Value {
+        let status = if task.id == self.lease.task.id { *self.claimed.lock() } else { shapes::status(task) };
+        shapes::bead(task, status, self.base.map(Branch::as_str))
+    }
+
+    /// The task at the other end of an edge. Of one that is out of reach, only the heading.
+    fn linked(&self, task: &Task) -> Value {
+        let mut bead = if self.is_ours(task) {
+            self.fields(task)
+        } else {
+            json!({ "id": task.id, "title": task.title, "status": shapes::status(task), "priority": task.priority })
+        };
+        bead["dependency_type"] = "blocks".into();
+        bead
     }
 
     fn note(&self, db: &Db, id: &TaskId, text: &str) -> Result<()> {
         if self.reachable(db, id)?.notes.len() >= MAX_NOTES {
             return Err(refusal(format!("{id} has {MAX_NOTES} notes already")));
+        } else if text.trim().is_empty() {
+            return Err(refusal("the note is empty"));
         }
         db.note(id, "worker", &plain(text))
     }
@@ -183,17 +212,19 @@ impl<'a> Desk<'a> {
         let mut task = self.reachable(db, id)?;
         let repo = task.repo.as_ref().map_or("", |repo| repo.as_str());
         let inherited = match key {
-            "base_repo" => Some((
+            BASE_REPO => Some((
                 repo,
                 value.trim_end_matches('/').rsplit('/').next() == Some(repo) || (repo.is_empty() && value == "null"),
             )),
-            "base_branch" => self.base.map(|base| (base.as_str(), base.as_str() == value)),
+            BASE_BRANCH => self.base.map(|base| (base.as_str(), base.as_str() == value)),
             _ => None,
         };
         match inherited {
             Some((_, true)) => Ok(()),
             Some((fixed, false)) => Err(refusal(format!("{key} is `{fixed}` for your task and its children"))),
-            None if task.metadata.len() >= MAX_METADATA => {
+            // `task sync` trusts these to tell orc's own writes from the team's.
+            None if [ORIGIN, MARK].contains(&key) => Err(refusal(format!("{key} is orc's own"))),
+            None if task.metadata.len() >= MAX_METADATA && !task.metadata.contains_key(key) => {
                 Err(refusal(format!("{id} has {MAX_METADATA} keys already")))
             }
             None => {
@@ -223,16 +254,14 @@ impl<'a> Desk<'a> {
     }
 
     fn create(&self, db: &Db, create: &Create) -> Result<TaskId> {
-        let (own, limits) = (&self.lease.task, &self.ws.config.run);
+        let own = &self.lease.task;
         if create.parent.as_ref().is_some_and(|parent| *parent != own.id) {
             return Err(refusal(format!("a new task can only be a child of {}", own.id)));
         }
-        let siblings = db.children_of(&own.id)?.len();
-        if db.depth(&own.id)? >= limits.max_depth {
-            return Err(refusal(format!("tasks may be split only {} deep; do this one yourself", limits.max_depth)));
-        } else if siblings >= limits.max_children as usize {
-            return Err(refusal(format!("a task may have at most {} children", limits.max_children)));
+        if let Some(limit) = limit_reached(db, &own.id, &self.ws.config.run)? {
+            return Err(refusal(format!("{limit}; do the rest yourself")));
         }
+        let siblings = db.children_of(&own.id)?.len();
         let mut ids = (siblings + 1..).map(|number| TaskId::new(format!("{}.{number}", own.id)));
         let inherited = NewTask {
             id: ids.find(|id| !matches!(db.find_task(id), Ok(Some(_)))),
@@ -261,6 +290,17 @@ impl<'a> Desk<'a> {
         db.add_edge(id, on)?;
         db.refuse_cycles([id.clone()])
     }
+}
+
+/// Why the task may have no further child.
+pub fn limit_reached(db: &Db, id: &TaskId, limits: &Run) -> Result<Option<String>> {
+    Ok(if db.depth(id)? >= limits.max_depth {
+        Some(format!("tasks may be split only {} deep", limits.max_depth))
+    } else if db.children_of(id)?.len() >= limits.max_children as usize {
+        Some(format!("a task may have at most {} child tasks", limits.max_children))
+    } else {
+        None
+    })
 }
 
 fn with_fields(task: NewTask, fields: &Fields) -> Result<NewTask> {

@@ -7,4 +7,4 @@ mod syntax;
 
 pub(crate) use self::channel::Channel;
 pub use self::channel::{COMMAND, Reply, client};
-pub(crate) use self::commands::Desk;
+pub(crate) use self::commands::{Desk, limit_reached};

@@ -22,7 +22,7 @@ pub enum Command {
     /// List your task and its children
     #[command(alias = "children")]
     List {
-        #[arg(hide = true)]
+        /// Only the children of this task
         parent: Option<TaskId>,
     },
     /// Say how a task stands: in_progress, done, blocked or open
@@ -50,8 +50,11 @@ pub enum Command {
     /// Refused: orc closes a task when its work has landed
     #[command(hide = true)]
     Close {
-        #[arg(allow_hyphen_values = true)]
-        rest: Vec<String>,
+        ids: Vec<TaskId>,
+        #[arg(long, short, allow_hyphen_values = true)]
+        reason: Option<String>,
+        #[arg(long, short)]
+        force: bool,
     },
 }
 

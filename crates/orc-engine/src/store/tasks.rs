@@ -42,6 +42,9 @@ const IN_SCOPE: &str = "(?1 IS NULL OR id IN (WITH RECURSIVE named (id) AS (
                         SELECT id FROM named)) AND (?2 IS NULL OR flow = ?2) \
                         AND (?3 IS NULL OR repo IN (SELECT value FROM json_each(?3)))";
 
+/// A child waits while its parent, `above`, is at work or has failed.
+const HOLDS_CHILDREN: &str = "(above.lease IS NOT NULL OR above.attention_code IN ('worker', 'malformed', 'timeout'))";
+
 fn scope_params(scope: &Scope) -> [Option<String>; 3] {
     [scope.tasks.as_ref().map(json), scope.flow.as_ref().map(FlowId::to_string), scope.repos.as_ref().map(json)]
 }
@@ -156,6 +159,10 @@ impl Db<'_> {
         for task in &mut tasks {
             task.usage = self.usage_of_task(&task.id)?;
             task.depends_on = self.prerequisites(&task.id)?;
+            if let Some(parent) = task.parent.as_ref().filter(|_| task.state.status == Status::Open) {
+                let sql = format!("SELECT 1 FROM tasks above WHERE id = ? AND {HOLDS_CHILDREN}");
+                task.waiting |= self.one(&sql, [parent.as_str()], |_| Ok(()))?.is_some();
+            }
             task.notes = self.all("SELECT * FROM notes WHERE task = ? ORDER BY rowid", [task.id.as_str()], |row| {
                 Ok(Note { at: row.get("at")?, author: row.get("author")?, text: row.get("text")? })
             })?;
@@ -188,12 +195,11 @@ impl Db<'_> {
         self.select_tasks(&sql, scope_params(scope))
     }
 
-    /// The tasks that could start now, most urgent first. A child waits while its parent is at work, or has failed.
+    /// The tasks that could start now, most urgent first.
     pub fn ready(&self, scope: &Scope, limit: Option<u32>) -> Result<Vec<Task>> {
         let sql = format!(
             "SELECT * FROM tasks INDEXED BY tasks_ready WHERE status = 'open' AND waiting = 0 AND attention_code IS NULL
-             AND NOT EXISTS (SELECT 1 FROM tasks above WHERE above.id = tasks.parent
-                             AND (above.lease IS NOT NULL OR above.attention_code IN ('worker', 'malformed', 'timeout')))
+             AND NOT EXISTS (SELECT 1 FROM tasks above WHERE above.id = tasks.parent AND {HOLDS_CHILDREN})
              AND {IN_SCOPE} ORDER BY priority, seq LIMIT ?4"
         );
         let [tasks, flow, repos] = scope_params(scope);

@@ -1,12 +1,13 @@
 //! One attempt: a tree made ready, a worker run in it, and what it left recorded.
 
-use std::io::Read;
 use std::path::Path;
 
 use orc_model::config::Autonomy;
 use orc_model::names::{Branch, Oid, sanitize};
 use orc_model::prompt::{Earlier, PREVIOUS_BRANCH};
+use orc_model::proposal::{Proposed, TooLong};
 use orc_model::task::{Change, Reason, Resolution};
+use orc_model::text::plain;
 
 use super::briefing::Briefing;
 use super::outcome::Ending;
@@ -20,6 +21,7 @@ use crate::tree::{Access, Layout, Purpose, Slot};
 use crate::{checks, files};
 
 const MAX_PROPOSAL: u64 = 8 << 20;
+const MAX_QUOTED: usize = 64 << 10;
 
 impl Leased<'_> {
     /// Runs a worker. Gives its patch set when that is ready to be judged, and otherwise settles the task.
@@ -40,7 +42,11 @@ impl Leased<'_> {
         let mut work = Work::snapshot(ws, &slot, repo, &attempt, &task.title);
         let ending = ran.and_then(|(ending, said)| {
             let proposes = self.autonomy == Autonomy::L1 && ending.outcome == Outcome::Ok && work.is_ok();
-            let Some(diff) = proposes.then(|| proposal(&slot, &said)).flatten() else { return Ok(ending) };
+            let diff = match proposes.then(|| written_proposal(&slot).or(said)).flatten() {
+                None => return Ok(ending),
+                Some(Err(error)) => return Ok(unusable(error.to_string())),
+                Some(Ok(diff)) => diff,
+            };
             match repo.apply(&start, &diff) {
                 Ok(tree) if tree == repo.git.tree_of(&ground.base)? => {}
                 Ok(tree) => {
@@ -48,8 +54,8 @@ impl Leased<'_> {
                 }
                 Err(error) if error.stops_everything() => return Err(error),
                 Err(error) => {
-                    let why = format!("the proposed diff does not apply: {error}\n{}", String::from_utf8_lossy(&diff));
-                    return Ok(Ending::hold(Outcome::Malformed, Reason::Malformed, why));
+                    let quoted = String::from_utf8_lossy(&diff[..diff.len().min(MAX_QUOTED)]);
+                    return Ok(unusable(format!("the proposed diff does not apply: {error}\n{quoted}")));
                 }
             }
             Ok(ending)
@@ -173,12 +179,12 @@ impl Leased<'_> {
     }
 }
 
-/// The diff that a read-only worker has put in its file, or else the first that `said` holds.
-fn proposal(slot: &Slot, said: &[String]) -> Option<Vec<u8>> {
-    let mut written = Vec::new();
-    if slot.proposal().symlink_metadata().is_ok_and(|found| found.is_file()) {
-        std::fs::File::open(slot.proposal()).ok()?.take(MAX_PROPOSAL).read_to_end(&mut written).ok()?;
-    }
-    let spoken = || said.iter().find_map(|text| orc_model::proposal::extract(text)).map(String::into_bytes);
-    Some(written).filter(|written| !written.is_empty()).or_else(spoken)
+/// The diff that a read-only worker has put in its file.
+fn written_proposal(slot: &Slot) -> Proposed {
+    let size = slot.proposal().symlink_metadata().ok().filter(|found| found.is_file() && found.len() > 0)?.len();
+    if size > MAX_PROPOSAL { Some(Err(TooLong)) } else { std::fs::read(slot.proposal()).ok().map(Ok) }
+}
+
+fn unusable(why: String) -> Ending {
+    Ending::hold(Outcome::Malformed, Reason::Malformed, plain(&why))
 }

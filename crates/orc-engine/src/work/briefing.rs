@@ -5,16 +5,17 @@ use orc_model::marker::Marker;
 use orc_model::names::RepoName;
 use orc_model::policy::Verdict;
 use orc_model::prompt::{Brief, Earlier, Place};
+use orc_model::proposal::{self, Proposed};
 use orc_model::task::Status;
 
 use super::outcome::{Circumstances, Ending};
 use super::{Ground, Leased};
 use crate::agent::Session;
-use crate::bd::{Channel, Desk};
+use crate::bd::{self, Channel, Desk};
 use crate::budget::Budget;
 use crate::error::Result;
 use crate::files;
-use crate::process::Program;
+use crate::process::{End, Program};
 use crate::progress::Stage;
 use crate::records::{Attempt, Task};
 use crate::tree::Slot;
@@ -32,14 +33,16 @@ pub(super) struct Briefing<'a> {
 }
 
 impl Leased<'_> {
-    /// Gives how the worker ended, and the texts in which it may have proposed a diff.
+    /// Gives how the worker ended, and the diff in its words if it has proposed one there.
     pub(super) fn run_worker(
         &self,
         attempt: &Attempt,
         briefing: &Briefing,
         mut program: Program,
-    ) -> Result<(Ending, Vec<String>)> {
+    ) -> Result<(Ending, Proposed)> {
         let (ws, task, siblings, slot) = (self.ws, self.task(), self.siblings(), briefing.slot);
+        // First, so that a `PATH` among them still gets orc's `bd`.
+        program.env.extend(self.agent.variables());
         program
             .set("ORC_TASK", &task.id)
             .set("ORC_TASK_TITLE", &task.title)
@@ -58,12 +61,8 @@ impl Leased<'_> {
         let prompt = folder.join("prompt.md");
         files::write(&prompt, self.prompt(briefing, &siblings)?)?;
 
-        let session = briefing
-            .continued
-            .as_ref()
-            .filter(|last| last.agent == attempt.agent)
-            .and_then(|last| last.session.clone());
-        let resume = session.map(|id| {
+        let continued = briefing.continued.as_ref().filter(|last| last.agent == attempt.agent);
+        let resume = continued.and_then(|last| last.session.clone()).map(|id| {
             ws.store.write(|db| {
                 let used = db.usage_of_session(&task.id, &id)?;
                 db.set_session(&attempt.id, Some(&id)).map(|()| (id, used))
@@ -73,14 +72,21 @@ impl Leased<'_> {
         let desk = Desk::new(ws, self.lease, briefing.place.map(|ground| &ground.target.base));
         let channel = Channel::open(&folder, ws.host(), &mut program)?;
         self.watch.stage(Stage::Work);
-        let session = Session { agent: self.agent, attempt, resume, slot, program, prompt };
+        let session =
+            Session { agent: self.agent, attempt, continues: continued.is_some(), resume, slot, program, prompt };
         let finished = channel.serve_during(&desk, || session.run(ws, self.watch))?;
 
         let children = self.children()?;
+        let budget = Budget::of(ws)?;
+        if matches!(finished.end, End::Exited(_)) && budget.is_blind_to(&finished.report.usage) {
+            let agent = &attempt.agent;
+            self.watch
+                .notice(&format!("`{agent}` reports no cost, so `budget_usd` cannot stop it; `budget_tokens` can"));
+        }
         let known = Circumstances {
             says_blocked: desk.says_blocked(),
             resumed,
-            over_budget: Budget::of(ws)?.exhausted().is_some(),
+            over_budget: budget.exhausted().is_some(),
             has_open_children: children
                 .iter()
                 .any(|child| child.state.status != Status::Closed && self.is_split_off(child)),
@@ -91,7 +97,8 @@ impl Leased<'_> {
             Ok(Marker::Ok { artifact, notes }) => vec![artifact, notes],
             _ => Vec::new(),
         };
-        Ok((ending, said.into_iter().chain([finished.tail]).collect()))
+        let in_marker = said.iter().find_map(|text| proposal::extract(text, false));
+        Ok((ending, in_marker.or_else(|| proposal::extract(&finished.tail, finished.tail_is_cut))))
     }
 
     fn children(&self) -> Result<Vec<Task>> {
@@ -124,10 +131,9 @@ impl Leased<'_> {
             .children()?
             .into_iter()
             .filter_map(|child| Some(format!("{} {}: {}", child.id, child.title, child.state.resolution?)));
-        let limits = &self.ws.config.run;
         let brief = Brief {
             children: closed.collect(),
-            may_split: limits.max_children > 0 && self.ws.store.read(|db| db.depth(&task.id))? < limits.max_depth,
+            may_split: self.ws.store.read(|db| bd::limit_reached(db, &task.id, &self.ws.config.run))?.is_none(),
             read_only: self.autonomy < Autonomy::L2,
             interrupted: briefing.continued.is_some(),
             id: &task.id,
