@@ -2,12 +2,15 @@
 
 #![allow(clippy::disallowed_methods)]
 
+mod autonomy;
 mod beads;
 mod checks;
 mod cleanup;
 mod collisions;
 mod context;
+mod continuing;
 mod decisions;
+mod decomposition;
 mod demo;
 mod detection;
 mod doctor;
@@ -28,9 +31,12 @@ mod repo_choice;
 mod repos;
 mod resume;
 mod scheduling;
+mod scoped_bd;
+mod spending;
 mod state_layout;
 mod store;
 mod submodules;
+mod supervision;
 mod sync;
 mod tasks;
 mod terminal;

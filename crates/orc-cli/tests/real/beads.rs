@@ -18,7 +18,7 @@ echo "$1 $2" >>"$SCRATCH/writes"
 "#;
 
 /// Gives each folder a tracker with the prefix beside it.
-fn trackers(ws: &Workspace, folders: &[(&str, &str)]) -> Dolt {
+pub fn trackers(ws: &Workspace, folders: &[(&str, &str)]) -> Dolt {
     let dolt = Dolt::start(&installed("mariadb"), &Vec::from_iter(folders.iter().map(|(_, prefix)| *prefix)));
     let wrapper = ws.scratch().join("bd");
     std::fs::write(&wrapper, WRAPPER).unwrap();
@@ -34,12 +34,12 @@ fn trackers(ws: &Workspace, folders: &[(&str, &str)]) -> Dolt {
 }
 
 #[track_caller]
-fn bd(ws: &Workspace, folder: &str, args: &str) -> Output {
+pub fn bd(ws: &Workspace, folder: &str, args: &str) -> Output {
     ws.program(installed("bin/bd"), args).dir(folder).run().succeeds()
 }
 
 #[track_caller]
-fn bead(ws: &Workspace, folder: &str, id: &str) -> Value {
+pub fn bead(ws: &Workspace, folder: &str, id: &str) -> Value {
     bd(ws, folder, &format!("show {id} --json")).json()[0].clone()
 }
 

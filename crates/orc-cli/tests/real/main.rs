@@ -4,5 +4,7 @@
 mod agents;
 mod beads;
 mod claude;
+mod contract;
 mod programs;
 mod projects;
+mod setbacks;
