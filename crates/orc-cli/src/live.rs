@@ -44,6 +44,7 @@ impl Live {
                     bar.set_message(plain(line).trim().replace('\t', " "));
                 }
             }
+            Progress::Over { subject } => self.erase(subject),
             Progress::Settled { task, why } => self.settle(task, why),
             Progress::Notice(text) => self.print(format!("{} {}", paint(WAITS, "note:"), plain(text))),
         }
@@ -68,6 +69,7 @@ impl Live {
             Stage::Setup => "setting up",
             Stage::Work => "working",
             Stage::Checks => "checking",
+            Stage::Review => "in review",
             Stage::Gate => "at the gate",
         };
         let title = locked(&self.titles).get(subject).cloned().unwrap_or_default();
@@ -76,11 +78,15 @@ impl Live {
         bar.set_message("");
     }
 
-    fn settle(&self, task: &Task, why: Option<&str>) {
-        if let Some(bar) = locked(&self.lines).remove(task.id.as_str()) {
+    fn erase(&self, subject: &str) {
+        if let Some(bar) = locked(&self.lines).remove(subject) {
             bar.finish_and_clear();
             self.bars.remove(&bar);
         }
+    }
+
+    fn settle(&self, task: &Task, why: Option<&str>) {
+        self.erase(task.id.as_str());
         let (mark, what) = match (&task.state.attention, task.state.resolution) {
             (Some(attention), _) => {
                 (paint(WAITS, "!"), format!("{}: {}", advice::standing(task), headline(&attention.message)))

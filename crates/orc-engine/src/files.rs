@@ -65,6 +65,12 @@ pub fn children(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
+/// Whether the file system that holds `path` has next to no room left.
+pub fn is_full(path: &Path) -> bool {
+    rustix::fs::statvfs(path)
+        .is_ok_and(|disk| disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < 64 << 10)
+}
+
 pub fn is_real_dir(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir())
 }

@@ -43,7 +43,9 @@ impl Host {
         let canonical = cwd.canonicalize().and_then(|cwd| cwd.read_dir().map(|_| cwd));
         let cwd = canonical.at("enter", cwd).map_err(|error| Error::usage("no_such_folder", error.message))?;
         let env = env.into_iter().filter(|(name, _)| !GIT_LOCATIONS.iter().any(|location| name == location)).collect();
-        Ok(Self { cwd, exe, env })
+        let host = Self { cwd, exe, env };
+        crate::crash::arm(host.var("ORC_CRASH_AT"));
+        Ok(host)
     }
 
     pub fn var(&self, name: &str) -> Option<&OsStr> {

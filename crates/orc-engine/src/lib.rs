@@ -4,6 +4,7 @@ mod agent;
 pub mod bd;
 mod budget;
 mod checks;
+mod crash;
 mod error;
 mod files;
 mod gate;

@@ -11,10 +11,11 @@ pub enum Stage {
     Setup,
     Work,
     Checks,
+    Review,
     Gate,
 }
 
-/// `subject` is a task's id, or a repo's name while a flow lands.
+/// `subject` is a task's id, or names a batch or a flow at the gate.
 #[derive(Clone, Copy, Debug)]
 pub enum Progress<'a> {
     Started {
@@ -30,6 +31,10 @@ pub enum Progress<'a> {
     Output {
         subject: &'a str,
         line: &'a str,
+    },
+    /// Nothing more happens under a subject that is no task.
+    Over {
+        subject: &'a str,
     },
     /// Nothing more happens to the task for now. `why` says what sent it back, if it is open again.
     Settled {
@@ -59,6 +64,10 @@ impl<'a> Watch<'a> {
 
     pub(crate) fn stage(&self, stage: Stage) {
         (self.observer)(Progress::Stage { subject: self.subject, stage });
+    }
+
+    pub(crate) fn over(&self) {
+        (self.observer)(Progress::Over { subject: self.subject });
     }
 
     pub(crate) fn output(&self, line: &str) {

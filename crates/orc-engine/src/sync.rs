@@ -114,17 +114,11 @@ pub fn flow_of(ws: &Workspace, task: &Task) -> Result<Option<Flow>> {
     task.flow.as_ref().map(|id| ws.store.read(|db| db.flow(id))).transpose()
 }
 
-/// The repos that `repo` needs beside it, and those that they need, each at its target.
+/// The repos that `repo` needs beside it, each at its target.
 pub fn needs<'a>(ws: &'a Workspace, repo: &Repo, flow: Option<&Flow>, cancel: &Cancel) -> Result<Vec<(&'a Repo, Oid)>> {
-    let mut found: Vec<(&Repo, Oid)> = Vec::new();
-    let mut wanted = repo.settings.needs.clone();
-    while let Some(name) = wanted.pop() {
-        if name != repo.name && found.iter().all(|(known, _)| known.name != name) {
-            let needed = ws.repo(&name)?;
-            needed.fetch(cancel)?;
-            found.push((needed, Target::of(ws, needed, flow, cancel)?.synced(Signature::Orc)?.commit));
-            wanted.extend(needed.settings.needs.iter().cloned());
-        }
-    }
-    Ok(found)
+    let at_target = |needed: &'a Repo| {
+        needed.fetch(cancel)?;
+        Ok((needed, Target::of(ws, needed, flow, cancel)?.synced(Signature::Orc)?.commit))
+    };
+    ws.needed_by(repo).into_iter().map(at_target).collect()
 }

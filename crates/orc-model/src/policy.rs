@@ -49,10 +49,38 @@ static ALWAYS_PROTECTED: LazyLock<Patterns> = LazyLock::new(|| {
     ])
 });
 
+/// Whether a file is a test, by the names that the common test runners look for.
+pub fn is_test(path: &str) -> bool {
+    static TESTS: LazyLock<Patterns> = LazyLock::new(|| {
+        Patterns::builtin(&[
+            "test",
+            "tests",
+            "spec",
+            "__tests__",
+            "e2e",
+            "test.*",
+            "tests.*",
+            "test_*",
+            "test-*",
+            "*_test.*",
+            "*_tests.*",
+            "*-test.*",
+            "*.test.*",
+            "*.spec.*",
+            "*_spec.*",
+            "*Test.*",
+            "*Tests.*",
+            "*.feature",
+        ])
+    });
+    TESTS.matches(path)
+}
+
 pub struct Facts<'a> {
     pub autonomy: Autonomy,
     pub has_checks: bool,
     pub files: &'a [String],
+    pub deleted: &'a [String],
     /// The repo's `core.hooksPath`, when it lies in the checkout.
     pub hooks_path: Option<&'a str>,
     /// Submodules that the patch set points at another commit.
@@ -68,6 +96,11 @@ pub fn needs_person(gate: &Gate, facts: &Facts) -> Option<String> {
         facts.files.iter().filter(|file| is_builtin(file) || gate.protected.matches(file) || is_hook(file)).peekable();
     if protected.peek().is_some() {
         Some(format!("it touches protected paths: {}", suggest::quoted(protected.take(5))))
+    } else if facts.deleted.iter().any(|file| is_test(file)) {
+        Some(format!(
+            "it deletes tests: {}",
+            suggest::quoted(facts.deleted.iter().filter(|file| is_test(file)).take(5))
+        ))
     } else if !facts.moved_submodules.is_empty() {
         let names = suggest::quoted(facts.moved_submodules);
         Some(format!("it moves the submodule {names}, whose new commit may not be pushed anywhere"))
@@ -93,6 +126,7 @@ mod tests {
             files: &[file.into()],
             hooks_path: Some("tools/hooks"),
             moved_submodules: &[],
+            deleted: &[],
         };
         needs_person(&Gate::default(), &facts)
     }

@@ -48,7 +48,7 @@ pub fn run(host: &Host, args: Args, out: Out) -> Result<Exit> {
             return Ok((started, ran, None));
         }
         step("land");
-        Ok((started, ran, Some(land::land(ws, None, false, watch)?)))
+        Ok((started, ran, Some(land::land(ws, None, land::Direction::default(), false, watch)?)))
     })?;
 
     ws.refresh_views()?;

@@ -1,7 +1,7 @@
 //! `orc land`.
 
-use orc_engine::ops::land::{self, Landed};
-use orc_engine::records::Flow;
+use orc_engine::ops::land::{self, Direction, Landed};
+use orc_engine::records::{Flow, FlowStatus};
 use orc_engine::{Result, Workspace};
 use orc_model::names::Oid;
 use orc_model::text::plain;
@@ -13,10 +13,20 @@ use crate::{Exit, advice, live, prompts};
 pub struct Args {
     /// A branch or id; not needed in the flow's worktree, or when only one is in progress
     flow: Option<String>,
+    /// Also move each base on its remote, with whatever else the local base has
+    #[arg(long)]
+    push: bool,
+    /// Undo what has landed, with new commits; what was pushed is undone on the remote too
+    #[arg(long)]
+    revert: bool,
 }
 
 pub fn run(ws: &Workspace, args: &Args, yes: bool, out: Out) -> Result<Exit> {
-    let land = |sure| live::watching(|watch| land::land(ws, args.flow.as_deref(), sure, watch));
+    let land = |sure| {
+        live::watching(|watch| {
+            land::land(ws, args.flow.as_deref(), Direction { push: args.push, revert: args.revert }, sure, watch)
+        })
+    };
     let report = match land(yes) {
         Err(doubt) if doubt.code == "incomplete" && prompts::can_ask() => {
             tell(plain(&doubt.message));
@@ -25,16 +35,26 @@ pub fn run(ws: &Workspace, args: &Args, yes: bool, out: Out) -> Result<Exit> {
         other => other,
     };
     out.report(&report?, |report| {
-        let cleanup = advice::command(format!("orc cleanup {}", word(report.flow.branch.as_str())));
-        format!("{}\nNothing was pushed. Next: {cleanup}", render(&report.flow, &report.repos))
+        let orc = |verb: &str| advice::command(format!("orc {verb} {}", word(report.flow.branch.as_str())));
+        let next = match report.flow.status {
+            _ if report.flow.standing().next().is_none() => String::new(),
+            FlowStatus::Completed => format!("Next: {}", orc("cleanup")),
+            _ => format!("The flow is in progress again; {} lands it anew.", orc("land")),
+        };
+        format!("{}\n{next}", render(&report.flow, &report.repos))
     });
     Ok(Exit::Done)
 }
 
 pub fn render(flow: &Flow, repos: &[Landed]) -> String {
     let name = paint(BOLD, &flow.branch);
+    let (verb, nothing) = if flow.status == FlowStatus::Completed {
+        ("Landed", "its bases lack")
+    } else {
+        ("Reverted", "is on its bases")
+    };
     if repos.is_empty() {
-        return format!("{name} has nothing that its bases lack.\n");
+        return format!("{name} has nothing that {nothing}.\n");
     }
     let rows = repos.iter().map(|landed| {
         [
@@ -42,7 +62,8 @@ pub fn render(flow: &Flow, repos: &[Landed]) -> String {
             landed.branch.to_string(),
             or_dash(landed.from.as_ref().map(Oid::short)),
             landed.to.short().into(),
+            if landed.pushed { "yes" } else { "no" }.into(),
         ]
     });
-    format!("Landed {name}, in this order:\n\n{}", table(["repo", "branch", "from", "to"], rows))
+    format!("{verb} {name}, in this order:\n\n{}", table(["repo", "branch", "from", "to", "pushed"], rows))
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use orc_engine::ops::log::{self, History, TaskHistory};
+use orc_engine::ops::provenance::Passage;
 use orc_engine::records::Event;
 use orc_engine::{Cancel, Result, Workspace};
 use orc_model::names::AttemptId;
@@ -12,7 +13,7 @@ use crate::{Exit, advice};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A task or one of its patch sets; or a flow
+    /// A task or one of its patch sets, a flow, or a landed commit
     id: String,
     /// Keep printing until the task closes or waits for a person
     #[arg(long, short, conflicts_with = "json")]
@@ -22,17 +23,39 @@ pub struct Args {
 pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
     match log::history(ws, &args.id)? {
         history if out.json => out.report(&history, |_| String::new()),
-        History::Flow { events, .. } => events.iter().for_each(|event| print_event(event, true)),
+        History::Flow { events, landings, .. } => {
+            events.iter().for_each(|event| print_event(event, true));
+            landings.iter().for_each(print_passage);
+        }
         History::Task(history) => {
             let mut printer = Printer::default();
             say(advice::label(&history.task));
             printer.catch_up(&history)?;
+            history.landing.iter().for_each(print_passage);
             if args.follow {
                 log::follow(ws, &history.task.id, &Cancel::on_signals()?, |history| printer.catch_up(history))?;
             }
         }
     }
     Ok(Exit::Done)
+}
+
+fn print_passage(passage: &Passage) {
+    let Passage { repo, branch, commit, decision, .. } = passage;
+    let verb = if passage.pushed {
+        "Pushed to"
+    } else if passage.reverts {
+        "Reverted on"
+    } else {
+        "Landed on"
+    };
+    say(format!("\n{}", paint(BOLD, format!("{verb} {branch} of {repo} as {}", commit.short()))));
+    let attempt = passage.attempt.iter().map(|id| format!("from {id}, ")).collect::<String>();
+    let mut text = format!("{attempt}{} under {} by {}\n", decision.patch_set, decision.id, decision.author);
+    for check in &passage.checks {
+        text += &format!("✓ {} ({:.1} s{})\n", check.command, check.seconds, if check.flaky { ", flaky" } else { "" });
+    }
+    say(indent("  ", &text).trim_end());
 }
 
 fn print_event(event: &Event, with_task: bool) {

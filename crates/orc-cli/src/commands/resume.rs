@@ -20,13 +20,21 @@ pub struct Args {
     /// The plan from now on; by default, whichever copy of it you have edited
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
+    /// Accept a change to the cross-repo contract
+    #[arg(long)]
+    refreeze: bool,
     #[command(flatten)]
     workers: Workers,
 }
 
 pub fn run(ws: &Workspace, args: Args, out: Out) -> Result<Exit> {
-    let request =
-        Request { flow: args.flow, repos: args.repos.choice(), plan: args.plan, options: args.workers.options() };
+    let request = Request {
+        flow: args.flow,
+        repos: args.repos.choice(),
+        plan: args.plan,
+        refreeze: args.refreeze,
+        options: args.workers.options(),
+    };
     let report = live::watching(|watch| resume::resume(ws, &request, watch))?;
     out.report(&report, render);
     Ok(exit(&report.run))

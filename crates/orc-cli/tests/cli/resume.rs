@@ -39,11 +39,13 @@ fn open_slices_follow_the_plan_through_renumbering_and_removal() {
     let ws = planned_flow();
     let plan =
         "# Single sign-on\n### Slice 1: Schema\n- repo: api\n### Slice 2: Token endpoint\n- repo: api\n\nUse argon2.\n";
-    ws.write(KEPT_PLAN, plan).orc("resume").succeeds().says("frozen");
+    ws.write(KEPT_PLAN, plan).orc("resume --json").exits(3).error("contract_changed");
+    assert!(ws.attempts().is_empty());
+    ws.write(KEPT_PLAN, &format!("{plan}## Cross-repo contract\nPOST /token\nanswers 201.\n")).orc("resume").succeeds();
     assert_eq!(titles(&ws), ["Token endpoint", "Login form", "Schema"]);
     assert_eq!(ws.attempts(), ["t-3#1", "t-1#1"]);
     assert_eq!(ws.state("t-2"), "closed/done");
-    crate::fixtures::assert_mentions(&ws.prompt("t-1"), &["Use argon2.", "POST /token answers 201."]);
+    crate::fixtures::assert_mentions(&ws.prompt("t-1"), &["Use argon2.", "answers 201."]);
 }
 
 #[test]

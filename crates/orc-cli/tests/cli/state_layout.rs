@@ -23,6 +23,7 @@ fn the_registry_has_every_field() {
     for stamp in ["created_at", "updated_at"] {
         assert!(text(&registry["sessions"][0][stamp].take()).ends_with('Z'));
     }
+    assert_eq!(text(&registry["sessions"][0]["contractHash"].take()).len(), 64);
     let state = |repo: &str, slice: u32| {
         let worktree = format!(".orc/.worktrees/{repo}/feat-sso");
         json!({"repoPath": repo, "worktree": worktree, "currentSlice": slice, "prUrl": null, "base": "main"})
@@ -35,7 +36,7 @@ fn the_registry_has_every_field() {
         ],
         "sessions": [{
             "session_id": id, "command": "flow", "scope": "workspace", "branch": "feat/sso", "branchSanitized": "feat-sso",
-            "branchSuffix": null, "repos": ["ui", "api"], "planPath": ".orc/feat-sso/files/plan.md",
+            "branchSuffix": null, "contractHash": null, "repos": ["ui", "api"], "planPath": ".orc/feat-sso/files/plan.md",
             "perRepoState": {"api": state("api", 1), "ui": state("ui", 2)}, "linkedPRs": [],
             "current_phase": 5, "total_phases": 9, "status": "in_progress", "created_at": null, "updated_at": null,
         }],

@@ -1,4 +1,4 @@
-//! Lands a flow on the bases of its repos, in merge order, once all of them have been merged and checked.
+//! Lands a flow on the bases of its repos, or takes it off them, once all of them have been prepared and checked.
 
 use orc_model::names::{Branch, Oid, RepoName};
 use orc_model::policy::Verdict;
@@ -6,19 +6,26 @@ use orc_model::suggest;
 use serde::Serialize;
 
 use super::Turn;
-use super::evaluate::{Candidate, Failure, evaluate};
-use super::journal::{self, Landing};
+use super::evaluate::{Bound, Candidate, Failure, entangled, evaluate};
+use super::integrate::Integration;
+use super::journal::{self, Intent, Landing};
 use crate::error::{Error, Result};
 use crate::git::Signature;
 use crate::parallel;
 use crate::progress::Watch;
-use crate::records::{Flow, FlowStatus, Part, Scope};
-use crate::store::NewPatchSet;
-use crate::sync::{self, Target};
+use crate::records::{Flow, FlowStatus, Part, Scope, Task};
+use crate::store::{Author, Db, Move, MoveState, NewPatchSet};
+use crate::sync::Target;
 use crate::workspace::Workspace;
 
 /// A target that keeps moving under the checks is the user's to settle.
 const ROUNDS: usize = 5;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Direction {
+    pub push: bool,
+    pub revert: bool,
+}
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Landed {
@@ -26,56 +33,106 @@ pub struct Landed {
     pub branch: Branch,
     pub from: Option<Oid>,
     pub to: Oid,
+    pub pushed: bool,
 }
 
-pub fn land_flow(ws: &Workspace, flow: &Flow, watch: Watch) -> Result<Vec<Landed>> {
-    let repos = flow.standing().map(|part| ws.repo(&part.repo)).collect::<Result<Vec<_>>>()?;
-    refuse_unfinished(ws, flow)?;
+/// Gives the moves that this call made, in order.
+pub fn land_flow(ws: &Workspace, flow: &Flow, mut direction: Direction, watch: Watch) -> Result<Vec<Landed>> {
+    let earlier = ws.store.read(|db| db.moves_of_flow(&flow.id))?;
+    // A landing is finished as it was begun.
+    let last = earlier.iter().filter(|step| Some(&step.landing) == earlier.last().map(|last| &last.landing));
+    direction.push |= flow.status == FlowStatus::PartlyLanded
+        && last.into_iter().any(|step| step.is_push && step.reverts == direction.revert);
+
+    let result = rounds(ws, flow, direction, watch.about(flow.branch.as_str()));
+    watch.about(flow.branch.as_str()).over();
+    let (status, moves) = ws.store.read(|db| Ok((db.flow(&flow.id)?.status, db.moves_of_flow(&flow.id)?)))?;
+    match result {
+        Ok(()) => Ok(summarize(&moves[earlier.len()..])),
+        Err(error) if status == FlowStatus::PartlyLanded => {
+            let (name, done) = (&flow.branch, ws.store.read(|db| db.flow(&flow.id))?.parts);
+            let done = suggest::quoted(
+                done.iter().filter(|part| part.landed.is_some() && !part.reverted).map(|part| &part.repo),
+            );
+            let done = if done.is_empty() { done } else { format!(", in {done}") };
+            let hint = error.hint.iter().map(|hint| format!("{hint}. ")).collect::<String>();
+            let hint =
+                format!("{hint}`orc land {name}` finishes the landing, and `orc land {name} --revert` undoes it");
+            Err(Error::needs_person(error.code, format!("{error}\n`{name}` is partly landed{done}")).hint(hint))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+fn rounds(ws: &Workspace, flow: &Flow, direction: Direction, watch: Watch) -> Result<()> {
+    let repos = parts(flow, direction).iter().map(|part| ws.repo(&part.repo)).collect::<Result<Vec<_>>>()?;
+    refuse_unfinished(ws, flow, direction)?;
     parallel::map(&repos, |repo| repo.fetch(watch.cancel)).into_iter().collect::<Result<()>>()?;
-    let turn = Turn::take(ws, &repos, watch.cancel)?;
-    let mut landed = Vec::new();
+    let turn = Turn::take(ws, &entangled(ws, &repos), watch.cancel)?;
     for _ in 0..ROUNDS {
-        let flow = ws.store.read(|db| db.flow(&flow.id))?;
-        refuse_unfinished(ws, &flow)?;
-        let parts: Vec<_> = flow.standing().collect();
-        let candidates =
-            parallel::map(&parts, |part| candidate(ws, &flow, part)).into_iter().collect::<Result<Vec<_>>>()?;
-        let candidates: Vec<_> = candidates.into_iter().flatten().collect();
+        let flow = &ws.store.read(|db| db.flow(&flow.id))?;
+        refuse_unfinished(ws, flow, direction)?;
+        let candidates = parallel::map(&parts(flow, direction), |part| candidate(ws, flow, part, direction));
+        let candidates: Vec<_> = candidates.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
         if candidates.is_empty() {
-            ws.store.write(|db| db.set_flow_status(&flow.id, FlowStatus::Completed))?;
-            return Ok(landed);
-        }
-        let about = |candidate: &Candidate<'_>| repos.iter().find(|repo| repo.name == candidate.target.repo.name);
-        let cleared =
-            evaluate(ws, candidates, None, |c| about(c).map_or(watch, |repo| watch.about(repo.name.as_str())))?;
-        let cleared = cleared.map_err(|failure| refusal(&flow, &failure))?;
-        watch.cancel.check()?;
-        let landing = journal::land(ws, &turn, &cleared, Some(&flow.id))?;
-        for (Candidate { target, from, commit, cargo }, run) in cleared.parts() {
-            for (shipped, _) in cargo {
-                ws.store.write(|db| db.attach_checks(shipped.patch_set(), run))?;
-                if ws.store.read(|db| db.landed_as(&shipped.patch_set().id))?.is_some() {
-                    let (repo, branch) = (target.repo.name.clone(), target.branch.clone());
-                    landed.push(Landed { repo, branch, from: from.local.clone(), to: commit.clone() });
-                }
+            if direction.revert && flow.status != FlowStatus::PartlyLanded {
+                return Err(Error::usage("not_landed", format!("nothing of `{}` is on its bases", flow.branch)));
             }
+            return ws.store.write(|db| journal::conclude(db, &flow.id, direction.revert));
         }
-        match landing {
-            Landing::Made => return Ok(landed),
-            Landing::Stale => {}
-            Landing::Waits(repo, why) => {
-                let done = suggest::quoted(landed.iter().map(|landed| &landed.repo));
-                let state = if landed.is_empty() { "nothing has moved".into() } else { format!("{done} has landed") };
-                return Err(Error::needs_person("checkout", format!("`{repo}` cannot land: {why}; {state}"))
-                    .hint(format!("commit or stash them, then run `orc land {}`", flow.branch)));
+        let cleared =
+            evaluate(ws, candidates, Bound::Bases, watch)?.map_err(|failure| refusal(flow, &failure, direction))?;
+        watch.cancel.check()?;
+
+        let mut heads_stand = true;
+        for (candidate, run) in cleared.candidates().iter().zip(cleared.runs()) {
+            let (repo, patch_set) = (candidate.target.repo, candidate.cargo[0].0.patch_set());
+            ws.store.write(|db| db.attach_checks(patch_set, run))?;
+            let branch =
+                flow.part(&repo.name).filter(|part| !direction.revert && !part.cleaned).map(|part| &part.branch);
+            heads_stand &=
+                branch.map(|branch| repo.tip(branch)).transpose()?.flatten().is_none_or(|tip| tip == patch_set.head);
+        }
+        let still_wanted = |db: &Db| Ok(heads_stand && unfinished(db, flow, direction)?.is_empty());
+        match journal::land(
+            ws,
+            &turn,
+            &cleared,
+            &Intent { flow: Some(&flow.id), reverts: direction.revert, still_wanted: &still_wanted },
+        )? {
+            Landing::Made => return Ok(()),
+            Landing::Stale => watch.notice("a branch has moved in the meantime; merging and checking again"),
+            Landing::Waits { repo, why, is_push: true } => {
+                return Err(Error::failed("push", format!("in `{repo}`, {why}")));
+            }
+            Landing::Waits { repo, why, .. } => {
+                return Err(Error::needs_person("checkout", format!("`{repo}` cannot move: {why}"))
+                    .hint("commit or stash them, then land again"));
             }
         }
     }
-    Err(Error::failed("target_moving", "the base keeps moving while the checks run").hint("run `orc land` again"))
+    Err(Error::failed("target_moving", "a base keeps moving while the checks run").hint("run `orc land` again"))
 }
 
-fn refuse_unfinished(ws: &Workspace, flow: &Flow) -> Result<()> {
-    let open = ws.store.read(|db| db.tasks(&Scope { flow: Some(flow.id.clone()), ..Scope::default() }, false))?;
+/// In merge order; a revert goes the other way, so that nothing is ever left without what it needs.
+fn parts(flow: &Flow, direction: Direction) -> Vec<&Part> {
+    let mut parts: Vec<_> = flow.parts.iter().filter(|part| !part.cleaned || part.landed.is_some()).collect();
+    if direction.revert {
+        parts.reverse();
+    }
+    parts
+}
+
+fn unfinished(db: &Db, flow: &Flow, direction: Direction) -> Result<Vec<Task>> {
+    if direction.revert {
+        Ok(Vec::new())
+    } else {
+        db.tasks(&Scope { flow: Some(flow.id.clone()), ..Scope::default() }, false)
+    }
+}
+
+fn refuse_unfinished(ws: &Workspace, flow: &Flow, direction: Direction) -> Result<()> {
+    let open = ws.store.read(|db| unfinished(db, flow, direction))?;
     if open.is_empty() {
         return Ok(());
     }
@@ -85,46 +142,83 @@ fn refuse_unfinished(ws: &Workspace, flow: &Flow) -> Result<()> {
         .hint(format!("`orc run --flow {}` works on them; `orc task close ID` gives one up", flow.branch)))
 }
 
-/// The part merged into its base, unless it has nothing that the base lacks. Asking to land is the decision.
-fn candidate<'a>(ws: &'a Workspace, flow: &Flow, part: &Part) -> Result<Option<Candidate<'a>>> {
+/// What the part's base is to become, unless that is what it is. Asking for it is the decision.
+fn candidate<'a>(ws: &'a Workspace, flow: &Flow, part: &Part, direction: Direction) -> Result<Option<Candidate<'a>>> {
     let repo = ws.repo(&part.repo)?;
     let target = Target::on_base(repo, &part.base);
     let from = target.synced(Signature::User)?;
-    let Some(head) = repo.tip(&part.branch)? else {
-        let missing = Error::failed("sync", format!("`{}` has no branch `{}`", repo.name, part.branch));
-        return if part.landed.is_some() { Ok(None) } else { Err(missing) };
+    let integration = Integration::new(ws, flow, part, &from.commit)?;
+    let (head, commit) = if direction.revert {
+        integration.revert().map(|commit| (commit.clone(), commit))?
+    } else {
+        // A branch that has been cleaned up has nothing new, but what it landed may still have to be pushed.
+        let tip = if part.cleaned { None } else { repo.tip(&part.branch)? };
+        let missing = || Error::failed("sync", format!("`{}` has no branch `{}`", repo.name, part.branch));
+        let head = tip.or_else(|| part.landed.clone()).ok_or_else(missing)?;
+        (head.clone(), if part.cleaned { from.commit.clone() } else { integration.land(&head)? })
     };
-    let message = format!("Merge {}\n\nOrc-Flow: {}", flow.title.as_deref().unwrap_or(part.branch.as_str()), flow.id);
-    let commit = sync::join(repo, &from.commit, &head, &message, Signature::User)?.map_err(|files| {
-        let (branch, base, files) = (&part.branch, &part.base, suggest::quoted(files));
-        Error::needs_person("conflict", format!("in `{}`, `{branch}` conflicts with `{base}` in {files}", repo.name))
-            .hint(format!("merge `{base}` in {}, then land again", ws.root().join(&part.worktree).display()))
-    })?;
-    if commit == from.commit {
+    // What went out by a push is taken back by one.
+    let pushes = (direction.push || direction.revert && integration.was_pushed()) && repo.remote()?.is_some();
+    let push = pushes.then(|| repo.upstream(&part.base)).transpose()?.map(|seen| seen.map(|(_, tip)| tip));
+    let lags = |seen: &Option<Oid>| seen.as_ref() != Some(&commit);
+    let is_unfinished = integration.has_begun(direction.revert)
+        && (push.as_ref().is_some_and(lags) || flow.status == FlowStatus::PartlyLanded && lags(&from.local));
+    if commit == from.commit && !is_unfinished {
         return Ok(None);
     }
-    let changes = repo.git.changes(&from.commit, &commit)?;
-    let files: Vec<_> = changes.iter().map(|change| change.path.to_string_lossy().into_owned()).collect();
+
+    let files: Vec<_> = repo
+        .git
+        .changes(&from.commit, &commit)?
+        .iter()
+        .map(|change| change.path.to_string_lossy().into_owned())
+        .collect();
     let base = &repo.merge_base(&from.commit, &head)?.unwrap_or_else(|| from.commit.clone());
     let shipped = ws.store.write(|db| {
         let (flow, repo, head, files) = (Some(&flow.id), &repo.name, &head, &files);
         let patch_set =
             db.add_patch_set(&NewPatchSet { task: None, flow, attempt: None, repo, base, head, files, summary: "" })?;
-        db.decide(&patch_set, Verdict::Ship, &ws.host().user(), "orc land")?;
+        let why = if direction.revert { "orc land --revert" } else { "orc land" };
+        db.decide(&patch_set, Verdict::Ship, Author::Person(&ws.host().user()), why)?;
         db.shipped(&patch_set.id)
     })?;
-    Ok(shipped.map(|shipped| Candidate { target, from, commit: commit.clone(), cargo: vec![(shipped, commit)] }))
+    Ok(shipped.map(|shipped| Candidate {
+        target,
+        commit: commit.clone(),
+        cargo: vec![(shipped, commit)],
+        push,
+        from: from.clone(),
+    }))
 }
 
-fn refusal(flow: &Flow, failure: &Failure) -> Error {
-    let Failure { repo, branch, result, already } = failure;
-    if *already {
-        let place = format!(" on `{branch}` of `{repo}` already, without the flow");
-        return Error::failed("target", result.describe(&place)).hint(format!("mend `{branch}`, then land again"));
+/// A line for each repo that has moved.
+fn summarize(moves: &[Move]) -> Vec<Landed> {
+    let mut landed: Vec<Landed> = Vec::new();
+    for step in moves.iter().filter(|step| step.state == MoveState::Made) {
+        if landed.iter().all(|known| known.repo != step.repo) {
+            let (repo, branch) = (step.repo.clone(), step.branch.clone());
+            landed.push(Landed { repo, branch, from: step.old.clone(), to: step.new.clone(), pushed: false });
+        }
+        for known in landed.iter_mut().filter(|known| known.repo == step.repo) {
+            known.to = step.new.clone();
+            known.pushed |= step.is_push;
+        }
     }
-    Error::failed("checks", result.describe(&format!(" in `{repo}` once `{}` is merged with `{branch}`", flow.branch)))
-        .hint(format!(
-            "mend it in the flow's worktree, or with `orc task add TITLE --repo {repo} --flow {}`",
-            flow.branch
-        ))
+    landed
+}
+
+fn refusal(flow: &Flow, failure: &Failure, direction: Direction) -> Error {
+    let (place, name) = (failure.place(None), &flow.branch);
+    if failure.already {
+        return Error::failed(
+            "target",
+            failure.result.describe(&format!("{place}, and does so already without `{name}`")),
+        )
+        .hint("mend the base, then land again");
+    } else if direction.revert {
+        return Error::failed("checks", failure.result.describe(&format!("{place} once `{name}` is taken out")))
+            .hint("later work builds on it; revert or mend that first");
+    }
+    Error::failed("checks", failure.result.describe(&format!("{place} once `{name}` is merged")))
+        .hint(format!("mend it in the flow's worktree, or with `orc task add TITLE --flow {name} --repo NAME`"))
 }

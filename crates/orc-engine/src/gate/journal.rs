@@ -1,86 +1,138 @@
-//! Moves branches: the intent is recorded, each move is made against its expected old value, and a crash is
-//! reconciled from what git shows.
+//! Moves branches and remotes: the intent is recorded, each move is made against its expected old value, and a crash
+//! is reconciled from what git shows.
 
-use orc_model::names::{FlowId, RepoName};
+use orc_model::names::{FlowId, Oid, RepoName};
 use orc_model::task::{Change, Resolution, Status};
 
 use super::Turn;
-use super::evaluate::Cleared;
+use super::evaluate::{Candidate, Cleared};
+use crate::crash;
 use crate::error::Result;
-use crate::git::Advance;
+use crate::git::{Advance, Repo};
 use crate::process::Cancel;
 use crate::records::FlowStatus;
-use crate::store::{Cargo, Db, Move, Shipped};
+use crate::store::{Cargo, Db, Move, MoveState, Shipped};
 use crate::workspace::Workspace;
 
 pub enum Landing {
     Made,
-    /// A target or a decision has changed since the candidate was built. Moves before that one stand.
+    /// A target, a task or a decision has changed since the candidate was built. Moves before that one stand.
     Stale,
-    /// Something of the user's is in the way. Moves before that one stand.
-    Waits(RepoName, String),
+    /// Something of the user's is in the way, or a remote says no. Moves before that one stand.
+    Waits {
+        repo: RepoName,
+        why: String,
+        is_push: bool,
+    },
 }
 
-/// Makes the moves in order. `flow` is the flow that lands, if this is not a landing of tasks.
-pub fn land(ws: &Workspace, turn: &Turn, cleared: &Cleared, flow: Option<&FlowId>) -> Result<Landing> {
+pub struct Intent<'a> {
+    /// The flow that lands, if this is not a landing of tasks.
+    pub flow: Option<&'a FlowId>,
+    pub reverts: bool,
+    /// Asked in the transaction that records the intent: whether the landing is still wanted.
+    pub still_wanted: &'a dyn Fn(&Db) -> Result<bool>,
+}
+
+/// Makes the moves in order.
+pub fn land(ws: &Workspace, turn: &Turn, cleared: &Cleared, intent: &Intent) -> Result<Landing> {
+    let mut moves = plan(ws, cleared, intent)?;
     // A single move finds its obstacle as it goes; several must know that all can be made.
-    for (candidate, _) in cleared.parts().iter().filter(|_| cleared.parts().len() > 1) {
-        let (repo, branch) = (candidate.target.repo, &candidate.target.branch);
-        if let Some(why) = repo.obstacle(branch, candidate.from.local.as_ref(), &candidate.commit)? {
-            return Ok(Landing::Waits(repo.name.clone(), why));
-        }
+    if moves.len() > 1
+        && let Some(stop) = foresee(ws, &moves)?
+    {
+        return Ok(stop);
     }
-    let Some(moves) = intend(ws, cleared, flow)? else { return Ok(Landing::Stale) };
+    let recorded = ws.store.write(|db| {
+        let mut cargo = cleared.candidates().iter().flat_map(|candidate| &candidate.cargo);
+        let wanted = cargo.try_fold((intent.still_wanted)(db)?, |all, (shipped, _)| {
+            Ok::<_, crate::Error>(all && stands(db, shipped)?)
+        })?;
+        moves.iter_mut().filter(|_| wanted).try_for_each(|step| db.intend(step)).map(|()| wanted)
+    })?;
+    if !recorded {
+        return Ok(Landing::Stale);
+    }
     for (index, step) in moves.iter().enumerate() {
-        let stop = match ws.repo(&step.repo)?.advance(&step.branch, step.old.as_ref(), &step.new, turn.of(&step.repo)?)
-        {
+        let (repo, old) = (ws.repo(&step.repo)?, step.old.as_ref());
+        let advance = if step.is_push {
+            repo.push(&step.branch, old, &step.new)
+        } else {
+            repo.advance(&step.branch, old, &step.new, turn.of(&step.repo)?)
+        };
+        crash::point();
+        let stop = match advance {
             Ok(Advance::Moved) => {
                 ws.store.write(|db| made(db, step, index + 1 == moves.len()))?;
                 continue;
             }
             Ok(Advance::Elsewhere) => Landing::Stale,
-            Ok(Advance::Waits(why)) => Landing::Waits(step.repo.clone(), why),
+            Ok(Advance::Waits(why)) => Landing::Waits { repo: step.repo.clone(), why, is_push: step.is_push },
             Err(error) => return settle(ws, &moves[index..]).and(Err(error)),
         };
-        ws.store.write(|db| moves[index..].iter().try_for_each(|step| db.settle_move(step, false)))?;
+        ws.store.write(|db| moves[index..].iter().try_for_each(|step| db.settle_move(step, MoveState::Dropped)))?;
         return Ok(stop);
     }
     Ok(Landing::Made)
 }
 
-/// Writes the moves down, unless a decision has been withdrawn while the checks ran.
-fn intend(ws: &Workspace, cleared: &Cleared, flow: Option<&FlowId>) -> Result<Option<Vec<Move>>> {
+/// In each repo the remote goes first, so that a refusal leaves that repo as it was.
+fn plan(ws: &Workspace, cleared: &Cleared, intent: &Intent) -> Result<Vec<Move>> {
     let (landing, owner) = (ulid::Ulid::generate().to_string(), ws.owner()?);
-    ws.store.write(|db| {
-        for (shipped, _) in cleared.parts().iter().flat_map(|(candidate, _)| &candidate.cargo) {
-            if !stands(db, shipped)? {
-                return Ok(None);
-            }
+    let moves_of = |Candidate { target, from, commit, cargo, push }: &Candidate| {
+        let cargo = cargo.iter().map(|(shipped, commit)| Cargo {
+            patch_set: shipped.patch_set().id.clone(),
+            decision: shipped.decision().clone(),
+            commit: commit.clone(),
+        });
+        let local = Move {
+            id: 0,
+            landing: landing.clone(),
+            owner: owner.clone(),
+            flow: intent.flow.cloned(),
+            reverts: intent.reverts,
+            repo: target.repo.name.clone(),
+            branch: target.branch.clone(),
+            is_push: false,
+            old: from.local.clone(),
+            base: from.commit.clone(),
+            new: commit.clone(),
+            checks: cleared.runs().iter().map(|run| run.id.clone()).collect(),
+            state: MoveState::Pending,
+            cargo: cargo.collect(),
+        };
+        [push.clone().map(|old| Move { is_push: true, old, ..local.clone() }), Some(local)]
+    };
+    Ok(cleared
+        .candidates()
+        .iter()
+        .flat_map(moves_of)
+        .flatten()
+        .filter(|step| step.old.as_ref() != Some(&step.new))
+        .collect())
+}
+
+/// Reads every target again, since the checks may have taken long.
+fn foresee(ws: &Workspace, moves: &[Move]) -> Result<Option<Landing>> {
+    let cancel = Cancel::new()?;
+    let stops = crate::parallel::map(moves, |step| {
+        let repo = ws.repo(&step.repo)?;
+        if present(repo, step, &cancel)? != step.old {
+            return Ok(Some(Landing::Stale));
         }
-        let mut moves = Vec::new();
-        for (candidate, run) in cleared.parts() {
-            let cargo = candidate.cargo.iter().map(|(shipped, commit)| Cargo {
-                patch_set: shipped.patch_set().id.clone(),
-                decision: shipped.decision().clone(),
-                commit: commit.clone(),
-            });
-            let mut step = Move {
-                id: 0,
-                landing: landing.clone(),
-                owner: owner.clone(),
-                flow: flow.cloned(),
-                repo: candidate.target.repo.name.clone(),
-                branch: candidate.target.branch.clone(),
-                old: candidate.from.local.clone(),
-                new: candidate.commit.clone(),
-                checks: run.id.clone(),
-                cargo: cargo.collect(),
-            };
-            db.intend(&mut step)?;
-            moves.push(step);
-        }
-        Ok(Some(moves))
-    })
+        let obstacle = if step.is_push { None } else { repo.obstacle(&step.branch, step.old.as_ref(), &step.new)? };
+        Ok(obstacle.map(|why| Landing::Waits { repo: step.repo.clone(), why, is_push: false }))
+    });
+    Ok(stops.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().next())
+}
+
+/// Where the branch that `step` moves is at this moment.
+fn present(repo: &Repo, step: &Move, cancel: &Cancel) -> Result<Option<Oid>> {
+    if !step.is_push {
+        return repo.tip(&step.branch);
+    }
+    repo.refetch(cancel)?;
+    Ok(repo.upstream(&step.branch)?.map(|(_, tip)| tip))
 }
 
 /// Whether the decision is still the last word on the patch set, and the patch set still the task's work.
@@ -93,19 +145,43 @@ pub(super) fn stands(db: &Db, shipped: &Shipped) -> Result<bool> {
 }
 
 fn made(db: &Db, step: &Move, is_last: bool) -> Result<()> {
-    db.settle_move(step, true)?;
+    db.settle_move(step, MoveState::Made)?;
     for cargo in &step.cargo {
         let patch_set = db.patch_set(&cargo.patch_set)?;
         let place = format!("on `{}` of `{}` as {}", step.branch, step.repo, cargo.commit.short());
         if let Some(task) = &patch_set.task {
             db.change(task, &Change::Close(Resolution::Landed), &place)?;
         } else if let Some(flow) = &step.flow {
-            db.part_landed(flow, &step.repo, &patch_set.head)?;
-            db.flow_event(flow, "landed", &place)?;
+            if step.reverts {
+                db.part_reverted(flow, &step.repo)
+            } else {
+                db.part_landed(flow, &step.repo, &patch_set.head)
+            }?;
+            db.flow_event(
+                flow,
+                if step.is_push {
+                    "pushed"
+                } else if step.reverts {
+                    "reverted"
+                } else {
+                    "landed"
+                },
+                &place,
+            )?;
         }
     }
-    let status = if is_last { FlowStatus::Completed } else { FlowStatus::PartlyLanded };
-    step.flow.iter().try_for_each(|flow| db.set_flow_status(flow, status))
+    let Some(flow) = &step.flow else { return Ok(()) };
+    if is_last { conclude(db, flow, step.reverts) } else { db.set_flow_status(flow, FlowStatus::PartlyLanded) }
+}
+
+/// Records that nothing of a flow's landing, or of its undoing, is left to do.
+pub(super) fn conclude(db: &Db, flow: &FlowId, reverted: bool) -> Result<()> {
+    let status = match db.flow(flow)?.standing().next() {
+        _ if !reverted => FlowStatus::Completed,
+        Some(_) => FlowStatus::InProgress,
+        None => FlowStatus::Abandoned,
+    };
+    db.set_flow_status(flow, status)
 }
 
 /// Brings the store and the checkouts in line with what a landing that was cut short has done. It moves no branch.
@@ -119,15 +195,28 @@ pub fn reconcile(ws: &Workspace, landing: &str) -> Result<()> {
 /// Of the moves that are left of a landing, only the first can have been begun.
 fn settle(ws: &Workspace, moves: &[Move]) -> Result<()> {
     let Some((first, rest)) = moves.split_first() else { return Ok(()) };
-    let mut arrived = false;
+    // A remote may take a push after its sender has died, so a later look can still find it there.
+    let mut state = if first.is_push { MoveState::Unsure } else { MoveState::Dropped };
+    let mut unknown = false;
     if let Ok(repo) = ws.repo(&first.repo)
         && repo.git.resolve(first.new.as_str())?.is_some()
     {
-        repo.mend_checkout(&first.branch, first.old.as_ref(), &first.new)?;
-        arrived = repo.tip(&first.branch)?.map(|tip| repo.contains(&tip, &first.new)).transpose()? == Some(true);
+        if !first.is_push {
+            repo.mend_checkout(&first.branch, first.old.as_ref(), &first.new)?;
+        }
+        match present(repo, first, &Cancel::new()?) {
+            Ok(Some(tip)) if repo.contains(&tip, &first.new)? => state = MoveState::Made,
+            Err(error) if !first.is_push => return Err(error),
+            other => unknown = other.is_err(),
+        }
     }
     ws.store.write(|db| {
-        if arrived { made(db, first, rest.is_empty()) } else { db.settle_move(first, false) }?;
-        rest.iter().try_for_each(|step| db.settle_move(step, false))
+        if state == MoveState::Made { made(db, first, rest.is_empty()) } else { db.settle_move(first, state) }?;
+        first
+            .flow
+            .iter()
+            .filter(|_| unknown)
+            .try_for_each(|flow| db.set_flow_status(flow, FlowStatus::PartlyLanded))?;
+        rest.iter().try_for_each(|step| db.settle_move(step, MoveState::Dropped))
     })
 }

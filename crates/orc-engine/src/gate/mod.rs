@@ -5,12 +5,13 @@
 
 mod evaluate;
 mod flow;
+mod integrate;
 mod journal;
 mod queue;
 
 use orc_model::names::RepoName;
 
-pub use self::flow::{Landed, land_flow};
+pub use self::flow::{Direction, Landed, land_flow};
 pub use self::journal::reconcile;
 pub use self::queue::land_queued;
 use crate::error::{Error, Result};

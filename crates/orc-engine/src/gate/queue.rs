@@ -1,108 +1,252 @@
-//! Lands decided tasks on their targets, one commit each.
+//! Lands decided tasks on their targets: in batches, one commit each, bisecting a batch that fails.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
+use orc_model::config::{Autonomy, OnConflict};
+use orc_model::names::{Oid, TaskId};
+use orc_model::queue::Queue;
 use orc_model::suggest;
 use orc_model::task::{Change, Reason, Resolution, Status};
 use orc_model::text::headline;
 
 use super::Turn;
-use super::evaluate::{Candidate, evaluate};
-use super::journal::{self, Landing};
+use super::evaluate::{Bound, Candidate, Cleared, Failure, entangled, evaluate};
+use super::journal::{self, Intent, Landing};
 use crate::error::{Error, Result};
 use crate::git::{Merge, Repo, Signature};
 use crate::progress::Watch;
-use crate::records::{PatchSet, Scope, Task};
+use crate::records::{Flow, PatchSet, Scope, Task};
 use crate::store::{Db, Shipped};
-use crate::sync::{self, Target};
+use crate::sync::{self, Synced, Target};
 use crate::work;
 use crate::workspace::Workspace;
 
+struct Entry {
+    task: Task,
+    shipped: Shipped,
+}
+
 /// Lands what is queued in `repo` within `scope`, and says how many tasks landed.
 pub fn land_queued(ws: &Workspace, repo: &Repo, scope: &Scope, watch: Watch) -> Result<usize> {
-    let turn = Turn::take(ws, &[repo], watch.cancel)?;
+    let turn = Turn::take(ws, &entangled(ws, &[repo]), watch.cancel)?;
     let scope = Scope { repos: Some(vec![repo.name.clone()]), ..scope.clone() };
-    let (mut waiting, mut landed) = (HashSet::new(), 0);
+    let mut lane = Lane { ws, repo, turn: &turn, watch, made: HashMap::new(), waiting: HashSet::new(), landed: 0 };
     loop {
-        watch.cancel.check()?;
-        let next = ws.store.read(|db| {
-            let task = db.tasks_in(Status::Queued, &scope)?.into_iter().find(|task| !waiting.contains(&task.id));
-            task.map(|task| Ok((task.patch_set.as_ref().map(|id| db.shipped(id)).transpose()?.flatten(), task)))
-                .transpose()
+        let entries = ws.store.read(|db| {
+            let mut tasks = db.tasks_in(Status::Queued, &scope)?;
+            tasks.retain(|task| !lane.waiting.contains(&task.id));
+            let target = tasks.first().map(|first| (first.flow.clone(), first.base.clone()));
+            tasks.retain(|task| Some((task.flow.clone(), task.base.clone())) == target);
+            tasks.into_iter().map(|task| Entry::read(db, task)).collect::<Result<Vec<_>>>()
         })?;
-        let Some((shipped, task)) = next else { return Ok(landed) };
-        let shipped =
-            shipped.ok_or_else(|| Error::failed("store", format!("{} is queued with no decision", task.id)))?;
-        let entry = Entry { ws, task: &task, shipped: &shipped, watch: watch.about(task.id.as_str()) };
-        let why = match entry.land(repo, &turn) {
-            Err(error) if !error.stops_everything() => {
-                entry.settle(|_| Ok(Change::Hold(work::reason_for(&error, Reason::Gate), error.in_full())), "")?
-            }
-            other => other?,
-        };
-        let after = ws.store.read(|db| db.task(&task.id))?;
-        landed += usize::from(after.state.resolution == Some(Resolution::Landed));
-        if after.state.reason() == Some(Reason::Checkout) {
-            waiting.insert(task.id.clone());
+        if entries.is_empty() {
+            return Ok(lane.landed);
         }
-        if after.state.status != Status::Queued || after.state.attention.is_some() {
-            watch.settled(&after, why.as_deref());
+        let (flow, mut queue) = (sync::flow_of(ws, &entries[0].task)?, Queue::new(entries));
+        lane.made.clear();
+        while !queue.batch().is_empty() {
+            watch.cancel.check()?;
+            match lane.step(&mut queue, flow.as_ref()) {
+                Err(error) if !error.stops_everything() => {
+                    let hold = Change::Hold(work::reason_for(&error, Reason::Gate), error.in_full());
+                    // It is the target or the repo that is at fault, so the others would meet the same, each after its wait.
+                    while !queue.batch().is_empty() {
+                        lane.settle(&queue.withdraw(0), |_| Ok(hold.clone()), "")?;
+                    }
+                }
+                other => other?,
+            }
         }
     }
 }
 
-struct Entry<'a> {
-    ws: &'a Workspace,
-    task: &'a Task,
-    shipped: &'a Shipped,
-    watch: Watch<'a>,
+impl Entry {
+    fn read(db: &Db, task: Task) -> Result<Self> {
+        let shipped = task.patch_set.as_ref().map(|id| db.shipped(id)).transpose()?.flatten();
+        let shipped =
+            shipped.ok_or_else(|| Error::failed("store", format!("{} is queued with no decision", task.id)))?;
+        Ok(Self { task, shipped })
+    }
+
+    /// Whether the task is still what was read, down to its target.
+    fn stands(&self, db: &Db) -> Result<bool> {
+        let (then, now) = (&self.task, db.task(&self.task.id)?);
+        Ok(journal::stands(db, &self.shipped)?
+            && (&now.repo, &now.flow, &now.base) == (&then.repo, &then.flow, &then.base))
+    }
 }
 
-impl Entry<'_> {
-    /// Gives the reason, if the task goes back to a worker.
-    fn land(&self, repo: &Repo, turn: &Turn) -> Result<Option<String>> {
-        let Self { ws, task, shipped, watch } = *self;
-        let (patch_set, flow) = (shipped.patch_set(), sync::flow_of(ws, task)?);
-        let target = Target::of_task(ws, repo, task, flow.as_ref(), watch.cancel)?;
-        let (from, branch) = (target.synced(Signature::User)?, target.branch.clone());
-        let tree = match repo.transplant(&patch_set.base, &patch_set.head, &from.commit)? {
-            Merge::Clean(tree) => tree,
-            Merge::Conflict(files) => {
-                let message = format!("{} conflicts with `{branch}` in {}", patch_set.id, suggest::quoted(files));
-                return Err(Error::failed("conflict", message));
-            }
-        };
-        if tree == repo.git.tree_of(&from.commit)? {
-            return self
-                .settle(|_| Ok(Change::Close(Resolution::Done)), &format!("`{branch}` has this change already"));
+/// One repo's turn at the gate.
+struct Lane<'a> {
+    ws: &'a Workspace,
+    repo: &'a Repo,
+    turn: &'a Turn,
+    watch: Watch<'a>,
+    /// The commit that puts a task on a parent, so that bisecting merges and signs nothing twice.
+    made: HashMap<(TaskId, Oid), Oid>,
+    /// The tasks that wait for the user's checkout.
+    waiting: HashSet<TaskId>,
+    landed: usize,
+}
+
+impl<'a> Lane<'a> {
+    /// Takes the next batch as far as it goes. The queue is shorter, or knows more, afterwards.
+    fn step(&mut self, queue: &mut Queue<Entry>, flow: Option<&Flow>) -> Result<()> {
+        let (ws, first) = (self.ws, &queue.batch()[0].task);
+        let target = Target::of_task(ws, self.repo, first, flow, self.watch.cancel)?;
+        let on_base =
+            flow.is_none() && (first.base.is_none() || target.branch == sync::base(ws, self.repo, self.watch.cancel)?);
+        let from = target.synced(Signature::User)?;
+        let Some(candidate) = self.stack(queue, &target, from)? else { return Ok(()) };
+
+        let ids: Vec<_> = queue.batch().iter().map(|entry| entry.task.id.to_string()).collect();
+        let subject =
+            if let [only] = ids.as_slice() { only.clone() } else { format!("{} and {} more", ids[0], ids.len() - 1) };
+        let watch = self.watch.about(&subject);
+        let verdict = evaluate(ws, vec![candidate], if on_base { Bound::Bases } else { Bound::Side(flow) }, watch);
+        watch.over();
+        match verdict? {
+            Ok(cleared) => self.land(queue, &cleared),
+            Err(failure) => queue.failed(failure.already).map_or(Ok(()), |entry| self.blame(&entry, &target, &failure)),
         }
-        let commit = repo.commit(&tree, &[&from.commit], &message(task, patch_set), Signature::User)?;
-        let candidate =
-            Candidate { target: target.clone(), from, commit: commit.clone(), cargo: vec![(shipped.clone(), commit)] };
-        match evaluate(ws, vec![candidate], flow.as_ref(), |_| watch)? {
-            Ok(cleared) => match journal::land(ws, turn, &cleared, None)? {
-                Landing::Made | Landing::Stale => Ok(None),
-                Landing::Waits(_, why) => self.settle(|_| Ok(Change::Hold(Reason::Checkout, why)), ""),
-            },
-            Err(failure) if failure.already => {
-                self.settle(|db| work::hold_for_target(db, task, &target, &failure.result), "")
+    }
+
+    /// Puts the batch on the target, taking out what cannot go there. `None` if nothing is left of it.
+    fn stack(&mut self, queue: &mut Queue<Entry>, target: &Target<'a>, from: Synced) -> Result<Option<Candidate<'a>>> {
+        let mut cargo: Vec<(Shipped, Oid)> = Vec::new();
+        while let Some(entry) = queue.batch().get(cargo.len()) {
+            let (index, tip) = (cargo.len(), cargo.last().map_or(&from.commit, |(_, commit)| commit));
+            if !self.ws.store.read(|db| entry.stands(db))? {
+                queue.withdraw(index);
+                continue;
             }
-            Err(failure) => {
-                let why = failure.result.describe(&format!(" once merged with `{branch}`"));
-                self.settle(|db| work::send_back(ws, db, task, patch_set, &why), headline(&why))
+            match self.put_on(entry, tip)? {
+                Fit::Commit(commit) => cargo.push((entry.shipped.clone(), commit)),
+                Fit::NeedsPerson(why) => {
+                    self.settle(&queue.withdraw(index), |_| Ok(Change::Hold(Reason::Decision, why)), "")?
+                }
+                // Either may be the doing of a change ahead of it, which has yet to pass.
+                Fit::Conflict(files) => {
+                    queue.conflicted(index).map_or(Ok(()), |entry| self.conflict(&entry, target, files))?
+                }
+                Fit::NothingNew => {
+                    let why = format!("`{}` has this change already", target.branch);
+                    queue
+                        .conflicted(index)
+                        .map_or(Ok(()), |entry| self.settle(&entry, |_| Ok(Change::Close(Resolution::Done)), &why))?;
+                }
+            }
+        }
+        let commit = cargo.last().map(|(_, commit)| commit.clone());
+        Ok(commit.map(|commit| Candidate { target: target.clone(), from, commit, cargo, push: None }))
+    }
+
+    fn put_on(&mut self, entry: &Entry, tip: &Oid) -> Result<Fit> {
+        let (repo, patch_set, key) = (self.repo, entry.shipped.patch_set(), (entry.task.id.clone(), tip.clone()));
+        if let Some(commit) = self.made.get(&key) {
+            return Ok(Fit::Commit(commit.clone()));
+        }
+        let tree = match repo.transplant(&patch_set.base, &patch_set.head, tip)? {
+            Merge::Clean(tree) => tree,
+            Merge::Conflict(files) => return Ok(Fit::Conflict(files)),
+        };
+        let changes = repo.git.changes(tip, &tree)?;
+        if changes.is_empty() {
+            return Ok(Fit::NothingNew);
+        }
+        // A merge follows renames, and so can carry an edit to a path that nobody has judged.
+        if !entry.shipped.by_person()
+            && let Some(why) = work::needs_person(repo, &changes, Autonomy::L3)?
+        {
+            return Ok(Fit::NeedsPerson(format!("{} waits for a decision, as {why}", patch_set.id)));
+        }
+        let commit = repo.commit(&tree, &[tip], &message(&entry.task, patch_set), Signature::User)?;
+        self.made.insert(key, commit.clone());
+        Ok(Fit::Commit(commit))
+    }
+
+    fn land(&mut self, queue: &mut Queue<Entry>, cleared: &Cleared) -> Result<()> {
+        let still_wanted = |db: &Db| queue.batch().iter().try_fold(true, |all, entry| Ok(all && entry.stands(db)?));
+        match journal::land(
+            self.ws,
+            self.turn,
+            cleared,
+            &Intent { flow: None, reverts: false, still_wanted: &still_wanted },
+        )? {
+            Landing::Made => {
+                for entry in queue.landed() {
+                    self.landed += 1;
+                    self.watch.settled(&self.ws.store.read(|db| db.task(&entry.task.id))?, None);
+                }
+            }
+            Landing::Stale => queue.target_moved(),
+            Landing::Waits { why, .. } => {
+                // Only the changes that touch what is in the way wait; if that cannot be told, all of the batch does.
+                let Candidate { target, from, cargo, .. } = &cleared.candidates()[0];
+                let parents = [from.local.as_ref()].into_iter().chain(cargo.iter().map(|(_, commit)| Some(commit)));
+                let own =
+                    parents.zip(cargo).map(|(parent, (_, commit))| self.repo.obstacle(&target.branch, parent, commit));
+                let own = own.collect::<Result<Vec<_>>>()?;
+                let is_general = own.iter().all(Option::is_none);
+                for (index, own) in own.into_iter().enumerate().rev().filter(|(_, own)| is_general || own.is_some()) {
+                    let entry = queue.withdraw(index);
+                    self.waiting.insert(entry.task.id.clone());
+                    self.settle(
+                        &entry,
+                        |_| Ok(Change::Hold(Reason::Checkout, own.unwrap_or_else(|| why.clone()))),
+                        "",
+                    )?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn blame(&self, entry: &Entry, target: &Target, failure: &Failure) -> Result<()> {
+        let place = failure.place(Some(&self.repo.name));
+        if failure.already {
+            return self.settle(
+                entry,
+                |db| work::hold_for_target(db, &entry.task, target, &failure.result, &place),
+                "",
+            );
+        }
+        let why = failure.result.describe(&format!("{place} once merged with `{}`", target.branch));
+        self.settle(
+            entry,
+            |db| work::send_back(self.ws, db, entry.shipped.patch_set(), "orc", Reason::Checks, &why),
+            headline(&why),
+        )
+    }
+
+    fn conflict(&self, entry: &Entry, target: &Target, files: Vec<String>) -> Result<()> {
+        let patch_set = entry.shipped.patch_set();
+        let why = format!("{} conflicts with `{}` in {}", patch_set.id, target.branch, suggest::quoted(files));
+        match self.ws.config.gate.on_conflict {
+            OnConflict::Block => self.settle(entry, |_| Ok(Change::Hold(Reason::Conflict, why)), ""),
+            OnConflict::Rework => {
+                self.settle(entry, |db| work::send_back(self.ws, db, patch_set, "orc", Reason::Conflict, &why), &why)
             }
         }
     }
 
     /// Changes the task, unless a person has done so in the meantime.
-    fn settle(&self, decide: impl FnOnce(&Db) -> Result<Change>, detail: &str) -> Result<Option<String>> {
-        self.ws.store.write(|db| {
-            if journal::stands(db, self.shipped)? {
-                db.change(&self.task.id, &decide(db)?, detail)?;
-            }
-            Ok(Some(detail.to_owned()).filter(|detail| !detail.is_empty()))
-        })
+    fn settle(&self, entry: &Entry, decide: impl FnOnce(&Db) -> Result<Change>, detail: &str) -> Result<()> {
+        let id = &entry.task.id;
+        let task = self
+            .ws
+            .store
+            .write(|db| if entry.stands(db)? { db.change(id, &decide(db)?, detail) } else { db.task(id) })?;
+        self.watch.settled(&task, Some(detail).filter(|detail| !detail.is_empty()));
+        Ok(())
     }
+}
+
+enum Fit {
+    Commit(Oid),
+    Conflict(Vec<String>),
+    NothingNew,
+    NeedsPerson(String),
 }
 
 fn message(task: &Task, patch_set: &PatchSet) -> String {

@@ -15,6 +15,7 @@ use orc_model::suggest;
 use super::command::{fields, path};
 use super::history::{Changed, Entry};
 use super::{Checkout, Repo};
+use crate::crash;
 use crate::error::{IoContext, Result};
 use crate::files::{self, Lock};
 use crate::process::Input;
@@ -63,6 +64,7 @@ impl Repo {
             return Ok(Advance::Waits(why));
         }
         index.begin()?;
+        crash::point();
         let flags = ["--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures"];
         let merge = checkout.git.command(["merge", "--no-squash", "--commit"]).args(flags).arg(new).input(turn);
         match merge.env("GIT_INDEX_FILE", &index.copy).env("GIT_REFLOG_ACTION", "orc").run() {
@@ -215,6 +217,7 @@ impl IndexLock {
     }
 
     fn commit(self) -> Result<()> {
+        crash::point();
         std::fs::rename(&self.copy, self.lock.with_file_name("index")).at("replace the index beside", &self.lock)
     }
 }

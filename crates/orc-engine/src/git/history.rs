@@ -16,11 +16,13 @@ pub enum Merge {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Signature {
+pub enum Signature<'a> {
     /// For commits that only carry a tree about.
     Orc,
     /// For commits that land: the user's identity, and their key where signing is on.
     User,
+    /// The same, with the author of this commit.
+    AuthorOf(&'a Oid),
 }
 
 /// A file of a commit, or a side of a change.
@@ -159,7 +161,13 @@ impl Repo {
         if signature == Signature::Orc {
             return self.git.carrier(tree, parents, message);
         }
+        let author = match signature {
+            Signature::AuthorOf(original) => self.describe(original, "%an%n%ae%n%aI")?,
+            _ => String::new(),
+        };
         let attempt = |command: GitCommand| {
+            let fields = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"].into_iter().zip(author.lines());
+            let command = fields.fold(command, |command, (name, value)| command.env(name, value));
             if !self.signs_commits()? {
                 return command.oid();
             }

@@ -15,7 +15,9 @@ mod partial;
 mod populate;
 mod private;
 mod probe;
+mod push;
 mod remote;
+mod replay;
 mod submodules;
 mod worktrees;
 
@@ -30,7 +32,7 @@ use parking_lot::Mutex;
 pub use self::checkout::Advance;
 pub use self::command::Git;
 use self::config::GitConfig;
-pub use self::history::{Entry, Merge, Signature};
+pub use self::history::{Changed, Entry, Merge, Signature};
 pub use self::private::{Role, borrowed_objects};
 pub use self::submodules::Submodule;
 pub use self::worktrees::Checkout;

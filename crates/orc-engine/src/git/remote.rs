@@ -51,6 +51,12 @@ impl Repo {
         }
     }
 
+    /// Fetches, however recently that was done.
+    pub fn refetch(&self, cancel: &Cancel) -> Result<()> {
+        self.last_fetch.lock().take();
+        self.fetch(cancel)
+    }
+
     fn fetch_now(&self, cancel: &Cancel) -> Result<()> {
         let Some(remote) = self.remote()? else { return Ok(()) };
         let _admin = self.admin_lock()?;
@@ -68,11 +74,15 @@ impl Repo {
     /// The remote-tracking branch of `branch` as last fetched: its short name and its commit.
     pub fn upstream(&self, branch: &Branch) -> Result<Option<(String, Oid)>> {
         let Some(remote) = self.remote()? else { return Ok(None) };
+        let name = format!("{remote}/{}", self.name_on_remote(branch, remote)?);
+        Ok(self.git.resolve(&format!("refs/remotes/{name}"))?.map(|commit| (name, commit)))
+    }
+
+    pub(super) fn name_on_remote<'a>(&'a self, branch: &'a Branch, remote: &str) -> Result<&'a str> {
         let config = self.config()?;
         let follows = config.get(&format!("branch.{branch}.remote")) == Some(remote);
         let merge = config.get(&format!("branch.{branch}.merge")).and_then(|name| name.strip_prefix("refs/heads/"));
-        let name = format!("{remote}/{}", merge.filter(|_| follows).unwrap_or(branch.as_str()));
-        Ok(self.git.resolve(&format!("refs/remotes/{name}"))?.map(|commit| (name, commit)))
+        Ok(merge.filter(|_| follows).unwrap_or(branch.as_str()))
     }
 
     /// The branch that the remote calls its default; or else the most likely local one.

@@ -118,6 +118,7 @@ impl Repo {
             let command = self.git.command(["worktree", "add", "--quiet", "--force", "--no-checkout", "--"]);
             command.arg(path).arg(branch).input(crate::process::Input::File(admin.share()?)).run()?;
         }
+        crate::crash::point();
         let lost = || Error::failed("git", format!("git did not register the worktree {}", path.display()));
         let checkout = self.checkout_at(path)?.ok_or_else(lost)?;
         self.fill(&checkout.git, "HEAD")?;

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::gate;
 use crate::progress::Watch;
 use crate::records::{Decision, PatchSet, Scope, Step, Task};
-use crate::store::Db;
+use crate::store::{Author, Db};
 use crate::workspace::Workspace;
 
 #[derive(Debug, Serialize)]
@@ -76,7 +76,7 @@ fn record(ws: &Workspace, db: &Db, patch_set: &PatchSet, verdict: Verdict, why: 
         return Err(Error::usage("wrong_state", format!("{id} is {}, and waits for no decision", task.state.status)));
     }
     refuse_while_landing(db, &task)?;
-    let decision = db.decide(patch_set, verdict, &ws.host().user(), why)?;
+    let decision = db.decide(patch_set, verdict, Author::Person(&ws.host().user()), why)?;
     db.set_next_step(id, if verdict == Verdict::Ship { Step::Check } else { Step::Rework })?;
     let change = match verdict {
         Verdict::Ship => Change::Ship,

@@ -5,7 +5,7 @@ use orc_model::task::Resolution;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-pub use crate::gate::Landed;
+pub use crate::gate::{Direction, Landed};
 use crate::progress::Watch;
 use crate::records::{Flow, FlowStatus, Scope};
 use crate::workspace::Workspace;
@@ -18,22 +18,37 @@ pub struct Report {
 }
 
 /// Where a part of the change would be left behind, the error's code is `incomplete`.
-pub fn land(ws: &Workspace, flow: Option<&str>, even_if_incomplete: bool, watch: Watch) -> Result<Report> {
-    let flow = ws.flow(flow)?;
-    if flow.status == FlowStatus::Abandoned {
+pub fn land(
+    ws: &Workspace,
+    flow: Option<&str>,
+    direction: Direction,
+    even_if_incomplete: bool,
+    watch: Watch,
+) -> Result<Report> {
+    let flow = match ws.flow(flow) {
+        // What is to be pushed or reverted has landed, and so is no longer in progress.
+        Err(none) if none.code == "no_flow" && (direction.push || direction.revert) => ws.only(
+            ws.store.read(|db| db.flows())?.into_iter().filter(|flow| flow.standing().next().is_some()).collect(),
+        )?,
+        found => found?,
+    };
+    if flow.status == FlowStatus::Abandoned && !direction.revert {
         return Err(Error::usage("flow_gone", format!("`{}` was abandoned", flow.branch))
             .hint("`orc restore` lists its saved work"));
     }
     ws.require_config()?;
     super::plan::mention_edits(ws, &flow, watch)?;
     let left_out = left_out(ws, &flow)?;
-    if !left_out.is_empty() && !even_if_incomplete && flow.status == FlowStatus::InProgress {
+    if !left_out.is_empty() && !even_if_incomplete && !direction.revert && flow.status == FlowStatus::InProgress {
         let message = format!("`{}` would land without:\n  {}", flow.branch, left_out.join("\n  "));
         return Err(Error::needs_person("incomplete", message).hint("pass --yes to land the rest"));
     }
-    let repos = crate::gate::land_flow(ws, &flow, watch)?;
-    for part in flow.standing() {
+    let repos = crate::gate::land_flow(ws, &flow, direction, watch)?;
+    for part in flow.standing().filter(|_| !direction.revert) {
         let (repo, path) = (ws.repo(&part.repo)?, ws.root().join(&part.worktree));
+        if direction.push && repo.remote()?.is_none() {
+            watch.notice(&format!("`{}` has no remote to push to", repo.name));
+        }
         if repo.settings.checks.is_empty() && repos.iter().any(|landed| landed.repo == repo.name) {
             watch.notice(&format!("`{}` has no checks, so it landed on your word alone", repo.name));
         }

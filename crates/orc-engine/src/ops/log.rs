@@ -9,7 +9,8 @@ use orc_model::names::{PatchSetId, TaskId};
 use orc_model::task::Status;
 use serde::Serialize;
 
-use crate::error::{IoContext, Result};
+use super::provenance::{self, Passage, Source};
+use crate::error::{Error, IoContext, Result};
 use crate::process::Cancel;
 use crate::records::{Attempt, Decision, Event, Flow, PatchSet, Task};
 use crate::workspace::Workspace;
@@ -18,7 +19,7 @@ use crate::workspace::Workspace;
 #[serde(untagged)]
 pub enum History {
     Task(Box<TaskHistory>),
-    Flow { flow: Box<Flow>, events: Vec<Event> },
+    Flow { flow: Box<Flow>, landings: Vec<Passage>, events: Vec<Event> },
 }
 
 #[derive(Debug, Serialize)]
@@ -27,6 +28,7 @@ pub struct TaskHistory {
     pub attempts: Vec<Logged>,
     pub patch_sets: Vec<PatchSet>,
     pub decisions: Vec<Decision>,
+    pub landing: Option<Passage>,
     pub events: Vec<Event>,
 }
 
@@ -48,14 +50,30 @@ impl Logged {
     }
 }
 
-/// `name` is the id of a task or of one of its patch sets, or names a flow.
+/// `name` is the id of a task or of one of its patch sets, or names a flow or a landed commit.
 pub fn history(ws: &Workspace, name: &str) -> Result<History> {
     let owner = ws.store.read(|db| db.find_patch_set(&PatchSetId::new(name)))?.and_then(|patch_set| patch_set.task);
-    match (of_task(ws, &owner.unwrap_or_else(|| TaskId::new(name))), ws.flow(Some(name))) {
-        (Err(_), Ok(flow)) => {
-            Ok(History::Flow { events: ws.store.read(|db| db.events_of_flow(&flow.id))?, flow: flow.into() })
-        }
-        (history, _) => Ok(History::Task(history?.into())),
+    let id = owner.unwrap_or_else(|| TaskId::new(name));
+    let source = match (ws.store.read(|db| db.find_task(&id))?, ws.flow(Some(name))) {
+        (Some(_), _) => Source::Task(id),
+        (None, Ok(flow)) => Source::Flow(flow.id),
+        _ => provenance::source_of(ws, name)?.ok_or_else(|| {
+            Error::usage(
+                "unknown_task",
+                format!("there is no task `{name}`, and no flow or landed commit of that name"),
+            )
+            .hint("`orc task list --all` shows the ids")
+        })?,
+    };
+    match source {
+        Source::Task(id) => Ok(History::Task(of_task(ws, &id)?.into())),
+        Source::Flow(id) => ws.store.read(|db| {
+            Ok(History::Flow {
+                flow: db.flow(&id)?.into(),
+                landings: provenance::of_flow(db, &id)?,
+                events: db.events_of_flow(&id)?,
+            })
+        }),
     }
 }
 
@@ -63,6 +81,7 @@ fn of_task(ws: &Workspace, id: &TaskId) -> Result<TaskHistory> {
     let logged = |attempt: Attempt| Logged { log: ws.store.dir().join(Workspace::log_path(&attempt.id)), attempt };
     ws.store.read(|db| {
         Ok(TaskHistory {
+            landing: db.task(id)?.patch_set.map(|id| provenance::of_patch_set(db, &id)).transpose()?.flatten(),
             task: db.task(id)?,
             attempts: db.attempts(id)?.into_iter().map(logged).collect(),
             patch_sets: db.patch_sets(id)?,

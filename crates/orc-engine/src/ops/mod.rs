@@ -12,6 +12,7 @@ pub mod init;
 pub mod land;
 pub mod log;
 pub mod plan;
+pub mod provenance;
 pub mod restore;
 pub mod resume;
 pub mod run;

@@ -16,6 +16,8 @@ pub struct Request {
     pub repos: RepoChoice,
     /// The plan as it is to be from now on; by default, whichever copy of it has been edited.
     pub plan: Option<std::path::PathBuf>,
+    /// Accept a change to the cross-repo contract.
+    pub refreeze: bool,
     pub options: run::Options,
 }
 
@@ -39,7 +41,7 @@ pub fn resume(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report>
     }
     let scope = run::scope(ws, &[], Some(flow.id.as_str()), &request.repos)?;
     views::refresh(ws)?;
-    let plan = plan::reconcile(ws, &flow, request.plan.as_deref(), watch)?;
+    let plan = plan::reconcile(ws, &flow, request.plan.as_deref(), request.refreeze, watch)?;
     for part in flow.standing().filter(|part| scope.repos.as_ref().is_none_or(|repos| repos.contains(&part.repo))) {
         let (repo, path) = (ws.repo(&part.repo)?, ws.root().join(&part.worktree));
         if !path.exists() && repo.tip(&part.branch)?.is_some() && repo.checkout_of(&part.branch)?.is_none() {
@@ -49,8 +51,13 @@ pub fn resume(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report>
         }
     }
     let mut run = run::run(ws, &scope, &request.options, watch)?;
+    let revert = ws.store.read(|db| db.moves_of_flow(&flow.id))?.last().is_some_and(|step| step.reverts);
     let half_landed = flow.status == FlowStatus::PartlyLanded && run.waiting.is_empty() && scope.repos.is_none();
-    let landed = if half_landed { land::land(ws, Some(flow.id.as_str()), false, watch)?.repos } else { Vec::new() };
+    let landed = if half_landed {
+        land::land(ws, Some(flow.id.as_str()), land::Direction { revert, push: false }, false, watch)?.repos
+    } else {
+        Vec::new()
+    };
     run.ready_to_land.retain(|_| !half_landed);
     Ok(Report { flow: ws.store.read(|db| db.flow(&flow.id))?, plan, run, landed })
 }

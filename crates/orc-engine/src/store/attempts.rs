@@ -7,7 +7,7 @@ use orc_model::config::Autonomy;
 use orc_model::names::{AttemptId, FlowId, Oid, Owner, TaskId};
 use rusqlite::{Row, params};
 
-use super::records::{Attempt, Outcome, Task};
+use super::records::{Attempt, Outcome, Role, Task};
 use super::row::Columns;
 use super::{Db, now};
 use crate::error::{Error, Result};
@@ -16,6 +16,7 @@ pub struct NewAttempt<'a> {
     pub task: &'a Task,
     pub owner: &'a Owner,
     pub agent: &'a str,
+    pub role: Role,
     pub autonomy: Autonomy,
     /// The slot and the base commit, for a task with a repo.
     pub place: Option<(&'a Path, &'a Oid)>,
@@ -36,6 +37,7 @@ fn attempt(row: &Row) -> rusqlite::Result<Attempt> {
         task: row.name("task")?,
         number: row.get("number")?,
         agent: row.get("agent")?,
+        role: row.word("role")?,
         autonomy: row.word("autonomy")?,
         outcome: row.maybe_word("outcome")?,
         usage: usage(row)?,
@@ -49,18 +51,26 @@ fn attempt(row: &Row) -> rusqlite::Result<Attempt> {
     })
 }
 
+impl Attempt {
+    fn label(&self) -> String {
+        format!("{}attempt {}", if self.role == Role::Reviewer { "the review of " } else { "" }, self.number)
+    }
+}
+
 impl Db<'_> {
     pub fn begin_attempt(&self, new: &NewAttempt) -> Result<Attempt> {
-        let (id, number): (AttemptId, _) = (self.next_id("at")?, new.task.attempts + 1);
+        let (id, number): (AttemptId, _) =
+            (self.next_id("at")?, new.task.attempts + u32::from(new.role == Role::Worker));
         self.execute(
-            "INSERT INTO attempts (id, task, number, owner, agent, autonomy, slot, base, unsaved, started_at)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO attempts (id, task, number, owner, agent, role, autonomy, slot, base, unsaved, started_at)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 id.as_str(),
                 new.task.id.as_str(),
                 number,
                 new.owner.as_str(),
                 new.agent,
+                new.role.to_string(),
                 new.autonomy.to_string(),
                 new.place.map(|(slot, _)| slot.to_string_lossy()),
                 new.place.map(|(_, base)| base.as_str()),
@@ -68,8 +78,8 @@ impl Db<'_> {
                 now()
             ],
         )?;
-        self.event(&new.task.id, "attempt", &format!("attempt {number} started, by {}", new.agent))?;
-        self.attempt(&id)
+        let attempt = self.attempt(&id)?;
+        self.event(&new.task.id, "attempt", &format!("{} started, by {}", attempt.label(), new.agent)).map(|()| attempt)
     }
 
     pub fn attempt(&self, id: &AttemptId) -> Result<Attempt> {
@@ -98,7 +108,11 @@ impl Db<'_> {
 
     /// The interrupted attempt that the task's next one continues.
     pub fn interrupted_attempt(&self, task: &TaskId) -> Result<Option<Attempt>> {
-        Ok(self.attempts(task)?.pop().filter(|last| last.outcome == Some(Outcome::Interrupted)))
+        Ok(self
+            .attempts(task)?
+            .into_iter()
+            .rfind(|attempt| attempt.role == Role::Worker)
+            .filter(|last| last.outcome == Some(Outcome::Interrupted)))
     }
 
     pub fn set_session(&self, id: &AttemptId, session: Option<&str>) -> Result<()> {
@@ -157,9 +171,11 @@ impl Db<'_> {
         }
         let continues = (outcome == Outcome::Interrupted).then(|| attempt.id.as_str());
         let sql = "UPDATE tasks SET attempts = attempts + (?1 IS NULL), continues = ?1 WHERE id = ?2";
-        self.execute(sql, params![continues, attempt.task.as_str()])?;
+        if attempt.role == Role::Worker {
+            self.execute(sql, params![continues, attempt.task.as_str()])?;
+        }
         let detail = if detail.is_empty() { String::new() } else { format!(": {detail}") };
-        self.event(&attempt.task, "result", &format!("attempt {} ended {outcome}{detail}", attempt.number))
+        self.event(&attempt.task, "result", &format!("{} ended {outcome}{detail}", attempt.label()))
     }
 
     pub fn mark_saved(&self, id: &AttemptId) -> Result<()> {

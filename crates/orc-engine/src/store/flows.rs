@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use orc_model::names::{Branch, FlowId, Oid, Owner, RepoName};
 use orc_model::plan::Plan;
 use rusqlite::{Row, params};
+use sha2::{Digest, Sha256};
 
 use super::records::{Event, Flow, FlowStatus, Part, Phase};
 use super::row::Columns;
@@ -25,6 +26,7 @@ fn flow(row: &Row) -> rusqlite::Result<Flow> {
         folder: row.get("folder")?,
         starter: row.maybe("starter")?,
         context: row.get("context")?,
+        contract_hash: row.get("contract_hash")?,
         contract: row.get("contract")?,
     })
 }
@@ -38,8 +40,14 @@ fn part(row: &Row) -> rusqlite::Result<Part> {
         start: row.name("start")?,
         adopted: row.maybe("adopted")?,
         landed: row.maybe("landed")?,
+        reverted: row.get("reverted")?,
         cleaned: row.get("cleaned")?,
     })
+}
+
+/// Blind to how the lines are wrapped.
+pub fn contract_hash(plan: &Plan) -> Option<String> {
+    Some(hex::encode(Sha256::digest(plan.contract.as_ref()?.split_whitespace().collect::<Vec<_>>().join(" "))))
 }
 
 impl Db<'_> {
@@ -88,11 +96,11 @@ impl Db<'_> {
         self.execute("DELETE FROM flows WHERE id = ? AND starter IS NOT NULL", [id.as_str()]).map(drop)
     }
 
-    /// Keeps the plan's text and its merge order. The contract stays as it was first given.
+    /// Keeps the plan's text, its contract and its merge order.
     pub fn set_plan(&self, id: &FlowId, text: &str, plan: &Plan) -> Result<()> {
         self.execute(
-            "UPDATE flows SET contract = iif(plan IS NULL, ?, contract), plan = ?, title = ?, context = ? WHERE id = ?",
-            params![plan.contract, text, plan.title, plan.context, id.as_str()],
+            "UPDATE flows SET contract = ?, contract_hash = ?, plan = ?, title = ?, context = ? WHERE id = ?",
+            params![plan.contract, contract_hash(plan), text, plan.title, plan.context, id.as_str()],
         )?;
         let mut parts = self.flow(id)?.parts;
         let order = plan.merge_order.as_deref().unwrap_or_default();
@@ -131,8 +139,7 @@ impl Db<'_> {
     }
 
     fn select_flows(&self, condition: &str, params: impl rusqlite::Params) -> Result<Vec<Flow>> {
-        let columns =
-            "id, branch, status, phase, title, created_at, updated_at, suffix, folder, starter, context, contract";
+        let columns = "id, branch, status, phase, title, created_at, updated_at, suffix, folder, starter, context, contract, contract_hash";
         let mut flows =
             self.all(&format!("SELECT {columns} FROM flows WHERE {condition} ORDER BY rowid"), params, flow)?;
         for flow in &mut flows {
@@ -190,8 +197,13 @@ impl Db<'_> {
     }
 
     pub fn part_landed(&self, id: &FlowId, repo: &RepoName, head: &Oid) -> Result<()> {
-        let sql = "UPDATE flow_repos SET landed = ? WHERE flow = ? AND repo = ?";
+        let sql = "UPDATE flow_repos SET landed = ?, reverted = 0 WHERE flow = ? AND repo = ?";
         self.execute(sql, [head.as_str(), id.as_str(), repo.as_str()]).map(drop)
+    }
+
+    pub fn part_reverted(&self, id: &FlowId, repo: &RepoName) -> Result<()> {
+        self.execute("UPDATE flow_repos SET reverted = 1 WHERE flow = ? AND repo = ?", [id.as_str(), repo.as_str()])
+            .map(drop)
     }
 
     pub fn part_cleaned(&self, id: &FlowId, repo: &RepoName) -> Result<()> {

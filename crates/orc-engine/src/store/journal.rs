@@ -2,8 +2,9 @@
 
 use orc_model::names::{Branch, DecisionId, FlowId, Oid, Owner, PatchSetId, RepoName};
 use rusqlite::params;
+use strum::{Display, EnumString};
 
-use super::row::Columns;
+use super::row::{Columns, json};
 use super::{Db, now};
 use crate::error::Result;
 
@@ -14,14 +15,31 @@ pub struct Move {
     /// Shared by the moves of one landing.
     pub landing: String,
     pub owner: Owner,
-    /// The flow, when it is a flow that lands.
+    /// The flow, when it is a flow that lands or is reverted.
     pub flow: Option<FlowId>,
+    pub reverts: bool,
     pub repo: RepoName,
     pub branch: Branch,
+    /// Whether it is the remote's branch that moves.
+    pub is_push: bool,
     pub old: Option<Oid>,
+    /// What `new` was built on: `old` with whatever had been fetched.
+    pub base: Oid,
     pub new: Oid,
-    pub checks: String,
+    /// The check runs that cleared the landing.
+    pub checks: Vec<String>,
+    pub state: MoveState,
     pub cargo: Vec<Cargo>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum MoveState {
+    Pending,
+    Made,
+    Dropped,
+    /// A push that was cut short, and had not arrived when orc last looked.
+    Unsure,
 }
 
 #[derive(Clone, Debug)]
@@ -34,16 +52,20 @@ pub struct Cargo {
 impl Db<'_> {
     pub fn intend(&self, step: &mut Move) -> Result<()> {
         self.execute(
-            "INSERT INTO moves (landing, owner, flow, repo, branch, old, new, checks, at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO moves (landing, owner, flow, reverts, repo, branch, is_push, old, base, new, checks, at)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 step.landing,
                 step.owner.as_str(),
                 step.flow.as_ref().map(FlowId::as_str),
+                step.reverts,
                 step.repo.as_str(),
                 step.branch.as_str(),
+                step.is_push,
                 step.old.as_ref().map(Oid::as_str),
+                step.base.as_str(),
                 step.new.as_str(),
-                step.checks,
+                json(&step.checks),
                 now()
             ],
         )?;
@@ -55,20 +77,22 @@ impl Db<'_> {
         Ok(())
     }
 
-    /// The moves that are neither made nor given up, in order.
-    pub fn pending_moves(&self) -> Result<Vec<Move>> {
-        let sql = "SELECT * FROM moves INDEXED BY moves_pending WHERE state = 'pending' ORDER BY id";
-        let mut moves = self.all(sql, [], |row| {
+    fn select_moves(&self, condition: &str, params: impl rusqlite::Params) -> Result<Vec<Move>> {
+        let mut moves = self.all(&format!("SELECT * FROM moves {condition} ORDER BY id"), params, |row| {
             Ok(Move {
                 id: row.get("id")?,
                 landing: row.get("landing")?,
                 owner: row.name("owner")?,
                 flow: row.maybe("flow")?,
+                reverts: row.get("reverts")?,
                 repo: row.name("repo")?,
                 branch: row.name("branch")?,
+                is_push: row.get("is_push")?,
                 old: row.maybe("old")?,
+                base: row.name("base")?,
                 new: row.name("new")?,
-                checks: row.get("checks")?,
+                checks: row.json("checks")?,
+                state: row.word("state")?,
                 cargo: Vec::new(),
             })
         })?;
@@ -81,9 +105,24 @@ impl Db<'_> {
         Ok(moves)
     }
 
-    pub fn settle_move(&self, step: &Move, made: bool) -> Result<()> {
-        let state = if made { "made" } else { "dropped" };
-        self.execute("UPDATE moves SET state = ? WHERE id = ?", params![state, step.id]).map(drop)
+    /// The moves that are neither made nor given up, in order.
+    pub fn pending_moves(&self) -> Result<Vec<Move>> {
+        self.select_moves("INDEXED BY moves_pending WHERE state = 'pending'", [])
+    }
+
+    /// Every move of the flow as a whole, whatever came of it.
+    pub fn moves_of_flow(&self, flow: &FlowId) -> Result<Vec<Move>> {
+        self.select_moves("WHERE flow = ?", [flow.as_str()])
+    }
+
+    pub fn move_that_landed(&self, id: &PatchSetId) -> Result<Option<Move>> {
+        Ok(self
+            .select_moves("WHERE state = 'made' AND id IN (SELECT move FROM cargo WHERE patch_set = ?)", [id.as_str()])?
+            .pop())
+    }
+
+    pub fn settle_move(&self, step: &Move, state: MoveState) -> Result<()> {
+        self.execute("UPDATE moves SET state = ? WHERE id = ?", params![state.to_string(), step.id]).map(drop)
     }
 
     /// Whether the gate is moving a branch with this patch set, so that nothing else may change its task.

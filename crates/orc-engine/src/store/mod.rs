@@ -24,8 +24,9 @@ use rusqlite_migration::{M, Migrations};
 
 pub use self::attempts::NewAttempt;
 pub use self::beads::Copied;
-pub use self::journal::{Cargo, Move};
-pub use self::patch_sets::{NewPatchSet, Shipped};
+pub use self::flows::contract_hash;
+pub use self::journal::{Cargo, Move, MoveState};
+pub use self::patch_sets::{Author, NewPatchSet, Shipped};
 pub use self::presence::Presence;
 pub use self::saved::NewSaved;
 pub use self::tasks::{Lease, NewTask};
@@ -85,7 +86,9 @@ impl Store {
         let before = connection.total_changes();
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let value = write(&Db(&transaction))?;
+        crate::crash::point();
         transaction.commit()?;
+        crate::crash::point();
         let changed = connection.total_changes() != before;
         drop(guard);
         if changed {

@@ -25,11 +25,22 @@ pub struct NewPatchSet<'a> {
 pub struct Shipped {
     patch_set: PatchSet,
     decision: DecisionId,
+    by_person: bool,
+}
+
+pub enum Author<'a> {
+    Person(&'a str),
+    /// orc itself, or a reviewing agent.
+    Program(&'a str),
 }
 
 impl Shipped {
     pub fn patch_set(&self) -> &PatchSet {
         &self.patch_set
+    }
+
+    pub fn by_person(&self) -> bool {
+        self.by_person
     }
 
     pub fn decision(&self) -> &DecisionId {
@@ -62,6 +73,7 @@ fn decision(row: &Row) -> rusqlite::Result<Decision> {
         patch_set: row.name("patch_set")?,
         verdict: row.word("verdict")?,
         author: row.get("author")?,
+        by_person: row.get("by_person")?,
         why: row.get("why")?,
         at: row.get("at")?,
     })
@@ -112,7 +124,13 @@ impl Db<'_> {
     pub fn attach_checks(&self, patch_set: &PatchSet, run: &CheckRun) -> Result<()> {
         self.execute("UPDATE patch_sets SET checks = ? WHERE id = ?", [&run.id, patch_set.id.as_str()])?;
         let Some(task) = patch_set.task.as_ref().filter(|_| !run.results.is_empty()) else { return Ok(()) };
-        let outcome = run.failure().map_or("passed".into(), |failed| format!("`{}` failed", failed.command));
+        let flaky: String = run
+            .results
+            .iter()
+            .filter(|result| result.flaky)
+            .map(|result| format!("; `{}` is flaky", result.command))
+            .collect();
+        let outcome = run.failure().map_or(format!("passed{flaky}"), |failed| format!("`{}` failed", failed.command));
         self.event(task, "checks", &format!("{}: {outcome}", patch_set.id))
     }
 
@@ -132,15 +150,36 @@ impl Db<'_> {
         self.one(sql, [key, owner.as_str()], |row| Ok(CheckRun { id: row.get("id")?, results: row.json("results")? }))
     }
 
-    pub fn decide(&self, patch_set: &PatchSet, verdict: Verdict, author: &str, why: &str) -> Result<Decision> {
+    pub fn decide(&self, patch_set: &PatchSet, verdict: Verdict, author: Author, why: &str) -> Result<Decision> {
+        let (by_person, Author::Person(author) | Author::Program(author)) =
+            (matches!(author, Author::Person(_)), author);
         let (id, at) = (self.next_id::<DecisionId>("sd")?, now());
-        let values = [id.as_str(), patch_set.id.as_str(), &verdict.to_string(), author, why, &at];
-        self.execute("INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?)", values)?;
+        let values = params![id.as_str(), patch_set.id.as_str(), verdict.to_string(), author, by_person, why, at];
+        self.execute("INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?)", values)?;
         if let Some(task) = &patch_set.task {
             let why = if why.is_empty() { String::new() } else { format!(": {why}") };
             self.event(task, "decision", &format!("{verdict} {}, by {author}{why}", patch_set.id))?;
         }
-        Ok(Decision { id, patch_set: patch_set.id.clone(), verdict, author: author.into(), why: why.into(), at })
+        Ok(Decision {
+            id,
+            patch_set: patch_set.id.clone(),
+            verdict,
+            author: author.into(),
+            by_person,
+            why: why.into(),
+            at,
+        })
+    }
+
+    pub fn decision(&self, id: &DecisionId) -> Result<Decision> {
+        let found = self.one("SELECT * FROM decisions WHERE id = ?", [id.as_str()], decision)?;
+        found.ok_or_else(|| Error::usage("unknown_decision", format!("there is no decision `{id}`")))
+    }
+
+    pub fn check_results(&self, run: &str) -> Result<Vec<CheckResult>> {
+        Ok(self
+            .one("SELECT results FROM check_runs WHERE id = ?", [run], |row| row.json("results"))?
+            .unwrap_or_default())
     }
 
     pub fn decisions(&self, task: &TaskId) -> Result<Vec<Decision>> {
@@ -152,6 +191,8 @@ impl Db<'_> {
     pub fn shipped(&self, id: &PatchSetId) -> Result<Option<Shipped>> {
         let sql = "SELECT * FROM decisions WHERE patch_set = ? ORDER BY rowid DESC LIMIT 1";
         let standing = self.one(sql, [id.as_str()], decision)?.filter(|last| last.verdict == Verdict::Ship);
-        standing.map(|ship| Ok(Shipped { patch_set: self.patch_set(id)?, decision: ship.id })).transpose()
+        standing
+            .map(|ship| Ok(Shipped { patch_set: self.patch_set(id)?, decision: ship.id, by_person: ship.by_person }))
+            .transpose()
     }
 }

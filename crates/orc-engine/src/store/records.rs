@@ -104,6 +104,8 @@ pub struct Flow {
     #[serde(rename = "repos", serialize_with = "repo_names")]
     pub parts: Vec<Part>,
     pub title: Option<String>,
+    /// The SHA-256 of the cross-repo contract, as it was frozen.
+    pub contract_hash: Option<String>,
     pub created_at: String,
     pub updated_at: String,
     #[serde(skip)]
@@ -149,6 +151,8 @@ pub struct Part {
     pub start: Oid,
     pub adopted: Option<Oid>,
     pub landed: Option<Oid>,
+    /// Whether what had landed has been taken off the base again.
+    pub reverted: bool,
     pub cleaned: bool,
 }
 
@@ -165,12 +169,22 @@ pub enum Outcome {
     Interrupted,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Role {
+    Worker,
+    /// Its run costs money, and none of the task's attempts.
+    Reviewer,
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Attempt {
     pub id: AttemptId,
     pub task: TaskId,
     pub number: u32,
     pub agent: String,
+    pub role: Role,
     pub autonomy: Autonomy,
     /// `None` while it runs.
     pub outcome: Option<Outcome>,
@@ -207,6 +221,8 @@ pub struct PatchSet {
 pub struct CheckResult {
     pub command: String,
     pub passed: bool,
+    /// Whether it has also failed on the same trees.
+    pub flaky: bool,
     /// How it ended, as in `exit code 1`.
     pub end: String,
     pub seconds: f64,
@@ -236,6 +252,7 @@ pub struct Decision {
     #[serde(rename = "decision")]
     pub verdict: Verdict,
     pub author: String,
+    pub by_person: bool,
     pub why: String,
     pub at: String,
 }

@@ -23,6 +23,7 @@ CREATE TABLE flows (
     source_text TEXT,
     context TEXT NOT NULL,
     contract TEXT,
+    contract_hash TEXT,
     -- The last event that its views show.
     viewed INTEGER NOT NULL DEFAULT 0,
     created_at TEXT NOT NULL,
@@ -42,6 +43,7 @@ CREATE TABLE flow_repos (
     adopted TEXT,
     -- The head of the branch when it last landed.
     landed TEXT,
+    reverted INTEGER NOT NULL DEFAULT 0,
     cleaned INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (flow, repo)
 );
@@ -105,6 +107,7 @@ CREATE TABLE attempts (
     number INTEGER NOT NULL,
     owner TEXT NOT NULL,
     agent TEXT NOT NULL,
+    role TEXT NOT NULL,
     autonomy TEXT NOT NULL,
     slot TEXT,
     base TEXT,
@@ -141,6 +144,7 @@ CREATE TABLE decisions (
     patch_set TEXT NOT NULL REFERENCES patch_sets,
     verdict TEXT NOT NULL,
     author TEXT NOT NULL,
+    by_person INTEGER NOT NULL,
     why TEXT NOT NULL,
     at TEXT NOT NULL
 );
@@ -176,14 +180,18 @@ CREATE TABLE moves (
     landing TEXT NOT NULL,
     owner TEXT NOT NULL,
     flow TEXT REFERENCES flows,
+    reverts INTEGER NOT NULL,
     repo TEXT NOT NULL,
     branch TEXT NOT NULL,
+    is_push INTEGER NOT NULL,
     old TEXT,
+    base TEXT NOT NULL,
     new TEXT NOT NULL,
-    checks TEXT REFERENCES check_runs,
+    checks TEXT NOT NULL,
     state TEXT NOT NULL DEFAULT 'pending',
     at TEXT NOT NULL
 );
+CREATE INDEX moves_flow ON moves (flow) WHERE flow IS NOT NULL;
 CREATE INDEX moves_pending ON moves (landing) WHERE state = 'pending';
 
 -- What a move carries.

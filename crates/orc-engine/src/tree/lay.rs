@@ -64,14 +64,7 @@ impl Laid {
 impl Slot {
     pub fn lay(&self, layout: &Layout) -> Result<Listing> {
         let Layout { repo, commit, branch, base: (base_name, base), .. } = layout;
-        let mut wanted = vec![self.own(""), self.tree(&repo.name)];
-        wanted.extend(layout.needs.iter().map(|(needed, _)| self.tree(&needed.name)));
-        files::children(&self.path)
-            .iter()
-            .filter(|path| !wanted.contains(path))
-            .try_for_each(|path| files::remove(path))?;
-        files::reset_dir(&self.temp())?;
-        files::remove(&self.own("attempt"))?;
+        self.clear_but(layout.needs.iter().map(|(needed, _)| *needed).chain([*repo]))?;
 
         for (needed, commit) in layout.needs {
             self.lay_repo(needed, commit, &[("refs/heads/orc/needed".into(), commit)])?;
@@ -81,6 +74,17 @@ impl Slot {
         refs.extend(layout.extra.iter().map(|(name, commit)| (name.full_ref(), *commit)));
         repo.write_private(&self.origin(repo), &Role::Origin, &[(base_name.full_ref(), base)])?;
         self.lay_repo(repo, commit, &refs)
+    }
+
+    /// Removes what the slot's last user left, apart from the trees of `repos`.
+    pub(super) fn clear_but<'a>(&self, repos: impl Iterator<Item = &'a Repo>) -> Result<()> {
+        let wanted: Vec<_> = repos.map(|repo| self.tree(&repo.name)).chain([self.own("")]).collect();
+        files::children(&self.path)
+            .iter()
+            .filter(|path| !wanted.contains(path))
+            .try_for_each(|path| files::remove(path))?;
+        files::reset_dir(&self.temp())?;
+        files::remove(&self.own("attempt"))
     }
 
     /// Notes whose work the tree holds from now on.
@@ -114,7 +118,7 @@ impl Slot {
         self.own("origin").join(repo.name.as_str())
     }
 
-    fn lay_repo(&self, repo: &Repo, commit: &Oid, refs: &[(String, &Oid)]) -> Result<Listing> {
+    pub(super) fn lay_repo(&self, repo: &Repo, commit: &Oid, refs: &[(String, &Oid)]) -> Result<Listing> {
         self.recycle(repo, &self.control(repo), &self.origin(repo), commit, refs)
     }
 

@@ -1,5 +1,6 @@
 //! Pooled trees: recycled folders with a private git directory, for workers and checks.
 
+mod across;
 mod confine;
 mod lay;
 mod listing;
@@ -31,6 +32,7 @@ use crate::workspace::Workspace;
 pub enum Purpose {
     Work,
     Check,
+    Review,
 }
 
 /// A folder of the pool, held by this process. A repo's tree is `<slot>/<repo>`, and `<slot>/.orc` is orc's own.
@@ -65,7 +67,8 @@ impl Slot {
     /// Takes the slots of `repos` that hold a tree and that nobody uses or has reserved.
     pub fn idle(ws: &Workspace, repos: &[RepoName]) -> Result<Vec<Self>> {
         let pool = ws.pool()?;
-        let paths = repos.iter().flat_map(|repo| files::children(&pool.join(sanitize(repo.as_str()))));
+        let names = repos.iter().map(RepoName::as_str).chain([across::ACROSS]);
+        let paths = names.flat_map(|name| files::children(&pool.join(sanitize(name))));
         let mut slots =
             paths.filter_map(|path| Self::try_take(&path, &Arc::default()).transpose()).collect::<Result<Vec<_>>>()?;
         let reserved = ws.store.read(|db| db.reserved_slots())?;

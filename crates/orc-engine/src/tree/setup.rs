@@ -24,18 +24,22 @@ impl Slot {
     pub fn setup_owed<'a>(&'a self, repo: &'a Repo, listing: &'a Listing) -> Result<Option<Setup<'a>>> {
         let Some(command) = &repo.settings.setup else { return Ok(None) };
         let setup = Setup { command, slot: self, repo, listing };
-        let stamp = files::read(&self.own("setup"))?.unwrap_or_default();
+        let stamp = files::read(&setup.stamp())?.unwrap_or_default();
         let stamp = String::from_utf8_lossy(&stamp);
         let mut lines = stamp.split('\0');
         if lines.next() == Some(&setup.inputs()) && lines.all(|cache| self.tree(&repo.name).join(cache).exists()) {
             return Ok(None);
         }
-        files::remove(&self.own("setup"))?;
+        files::remove(&setup.stamp())?;
         Ok(Some(setup))
     }
 }
 
 impl Setup<'_> {
+    fn stamp(&self) -> PathBuf {
+        self.slot.own("setup").join(self.repo.name.as_str())
+    }
+
     fn inputs(&self) -> String {
         format!("{} {}", self.listing.dependencies_digest(), self.command)
     }
@@ -44,7 +48,7 @@ impl Setup<'_> {
     pub fn done(self) -> Result<()> {
         let Some(caches) = self.note_output(&self.slot.control(self.repo), self.listing)? else { return Ok(()) };
         let caches = caches.iter().map(|cache| format!("\0{}", cache.display()));
-        files::write(&self.slot.own("setup"), self.inputs() + &caches.collect::<String>())
+        files::write(&self.stamp(), self.inputs() + &caches.collect::<String>())
     }
 
     /// Notes what it made in a tree and its submodules. Gives their caches, unless it made something outside them,

@@ -85,6 +85,7 @@ fn entry(ws: &Workspace, view: &View, scope: &str) -> Value {
         "branch": flow.branch,
         "branchSanitized": flow.folder,
         "branchSuffix": flow.suffix,
+        "contractHash": flow.contract_hash,
         "repos": flow.parts.iter().map(|part| &part.repo).collect::<Vec<_>>(),
         "planPath": view.plan.as_ref().map(|_| plan.strip_prefix(ws.root()).unwrap_or(&plan).to_string_lossy()),
         "perRepoState": states,

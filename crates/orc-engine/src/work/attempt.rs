@@ -148,6 +148,7 @@ impl Leased<'_> {
             task: self.task(),
             owner: self.ws.owner()?,
             agent: &self.agent.name,
+            role: crate::records::Role::Worker,
             autonomy: self.autonomy,
             place,
         };

@@ -1,22 +1,25 @@
-//! Checks a patch set and decides on it, or hands the decision to a person.
+//! Checks a patch set and decides on it, or hands the decision to a reviewer or a person.
 
-use orc_model::config::Autonomy;
+use std::path::Path;
+
+use orc_model::config::{Approval, Autonomy, OnConflict};
 use orc_model::policy::{self, Facts, Verdict};
 use orc_model::task::{Change, Reason};
 use orc_model::text::{count, headline};
 
 use super::{Ground, Leased};
 use crate::checks::{self, Reuse, Subject};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::git::{Changed, Repo};
 use crate::progress::Stage;
 use crate::records::{CheckResult, PatchSet, Step, Task};
-use crate::store::Db;
+use crate::store::{Author, Db};
 use crate::sync::Target;
 use crate::workspace::Workspace;
 
 impl Leased<'_> {
     pub(super) fn judge(&self, patch_set: &PatchSet, ground: &Ground) -> Result<()> {
-        let (ws, target) = (self.ws, &ground.target);
+        let (ws, target, repo) = (self.ws, &ground.target, ground.target.repo);
         // The level under which the work was done holds for it, whichever run comes to judge it.
         let attempt = patch_set.attempt.as_ref().map(|id| ws.store.read(|db| db.attempt(id))).transpose()?;
         let autonomy = attempt.map_or(self.autonomy, |attempt| attempt.autonomy.min(self.autonomy));
@@ -25,55 +28,79 @@ impl Leased<'_> {
             return self.settle(|_| Ok(Change::Hold(Reason::Decision, why)), "");
         }
         self.watch.stage(Stage::Checks);
-        let subject = Subject { target, commit: &patch_set.head, base: &patch_set.base, needs: &ground.needs };
+        let subject = Subject::change(repo, &target.base, [&patch_set.base, &patch_set.head], &ground.needs);
         let run = checks::verify(ws, &subject, Reuse::Passes, self.watch)?;
         ws.store.write(|db| db.attach_checks(patch_set, &run))?;
         if let Some(failed) = run.failure() {
             if checks::target_fails(ws, &subject, &run, self.watch)? {
-                return self.settle(|db| hold_for_target(db, self.task(), target, failed), "");
+                return self.settle(|db| hold_for_target(db, self.task(), target, failed, ""), "");
             }
             let why = failed.describe("");
-            return self.settle(|db| send_back(ws, db, self.task(), patch_set, &why), headline(&why));
+            return self.settle(|db| send_back(ws, db, patch_set, "orc", Reason::Checks, &why), headline(&why));
         }
 
-        let changes = target.repo.git.changes(&patch_set.base, &patch_set.head)?;
-        let moved = changes.iter().filter(|change| change.new.as_ref().is_some_and(|new| new.is_submodule()));
-        let facts = Facts {
-            autonomy,
-            has_checks: !run.results.is_empty(),
-            files: &patch_set.files,
-            hooks_path: target.repo.hooks_in_checkout()?,
-            moved_submodules: &moved.map(|change| change.path.display().to_string()).collect::<Vec<_>>(),
-        };
-        let decide =
-            |db: &Db| match target.repo.settings.gates.iter().find_map(|gate| policy::needs_person(gate, &facts)) {
-                Some(why) => {
-                    Ok(Change::Hold(Reason::Decision, format!("{} waits for a decision, as {why}", patch_set.id)))
-                }
-                None => db.decide(patch_set, Verdict::Ship, "orc", "the checks passed").map(|_| Change::Ship),
-            };
-        self.settle(decide, "")
+        if let Some(why) = needs_person(repo, &repo.git.changes(&patch_set.base, &patch_set.head)?, autonomy)? {
+            self.settle(
+                |_| Ok(Change::Hold(Reason::Decision, format!("{} waits for a decision, as {why}", patch_set.id))),
+                "",
+            )
+        } else if repo.settings.gates.iter().any(|gate| gate.approval == Approval::Agent) {
+            self.review(patch_set, ground)
+        } else {
+            self.settle(
+                |db| {
+                    db.decide(patch_set, Verdict::Ship, Author::Program("orc"), "the checks passed")
+                        .map(|_| Change::Ship)
+                },
+                "",
+            )
+        }
     }
 }
 
-/// Decides `iterate`. The task goes to another attempt if it has one left.
-pub fn send_back(ws: &Workspace, db: &Db, task: &Task, patch_set: &PatchSet, why: &str) -> Result<Change> {
-    db.decide(patch_set, Verdict::Iterate, "orc", why)?;
-    db.set_next_step(&task.id, Step::Work)?;
-    let task = db.task(&task.id)?;
+/// Why only a person may ship these changes, if that is so.
+pub fn needs_person(repo: &Repo, changes: &[Changed], autonomy: Autonomy) -> Result<Option<String>> {
+    let name = |path: &Path| path.to_string_lossy().into_owned();
+    let those = |which: &dyn Fn(&Changed) -> bool| {
+        changes.iter().filter(|c| which(c)).map(|c| name(&c.path)).collect::<Vec<_>>()
+    };
+    let tests = changes.iter().filter(|change| policy::is_test(&name(&change.path)));
+    let added_tests: std::collections::HashSet<_> =
+        tests.filter(|test| test.old.is_none()).flat_map(|test| &test.new).map(|new| &new.oid).collect();
+    let facts = Facts {
+        autonomy,
+        has_checks: !repo.settings.checks.is_empty(),
+        files: &those(&|_| true),
+        // A test that has only moved is still there.
+        deleted: &those(&|change| {
+            change.new.is_none() && change.old.as_ref().is_some_and(|old| !added_tests.contains(&old.oid))
+        }),
+        hooks_path: repo.hooks_in_checkout()?,
+        moved_submodules: &those(&|change| change.new.as_ref().is_some_and(|new| new.is_submodule())),
+    };
+    Ok(repo.settings.gates.iter().find_map(|gate| policy::needs_person(gate, &facts)))
+}
+
+/// Decides `iterate`. The task goes to another attempt if it has one left, and is otherwise held for `reason`.
+pub fn send_back(ws: &Workspace, db: &Db, patch_set: &PatchSet, by: &str, reason: Reason, why: &str) -> Result<Change> {
+    let id = patch_set.task.as_ref().ok_or_else(|| Error::failed("store", format!("{} has no task", patch_set.id)))?;
+    db.decide(patch_set, Verdict::Iterate, Author::Program(by), why)?;
+    db.set_next_step(id, if ws.config.gate.on_conflict == OnConflict::Rework { Step::Rework } else { Step::Work })?;
+    let task = db.task(id)?;
     let used = task.attempts - task.attempts_before;
     Ok(if used < ws.config.run.attempts.get() {
         Change::Release
     } else {
-        Change::Hold(Reason::Checks, format!("after {}, {why}", count(used as usize, "attempt")))
+        Change::Hold(reason, format!("after {}, {why}", count(used as usize, "attempt")))
     })
 }
 
 /// Sets the task's work aside, unblamed, to be checked again when the target may have been mended.
-pub fn hold_for_target(db: &Db, task: &Task, target: &Target, failed: &CheckResult) -> Result<Change> {
+pub fn hold_for_target(db: &Db, task: &Task, target: &Target, failed: &CheckResult, place: &str) -> Result<Change> {
     db.set_next_step(&task.id, Step::Check)?;
     let Target { branch, base, .. } = target;
-    let mut why = failed.describe(&format!(" on `{branch}` already, without this task's change"));
+    let place = if place.is_empty() { format!(" on `{branch}`") } else { place.into() };
+    let mut why = failed.describe(&format!("{place} already, without this task's change"));
     if branch != base {
         why += &format!("\nhint: mend it in the flow's worktree; if `{base}` has the fix, merge `{base}` there");
     }

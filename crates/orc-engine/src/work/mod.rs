@@ -4,17 +4,18 @@ mod attempt;
 mod briefing;
 mod judge;
 mod outcome;
+mod review;
 mod salvage;
 
 use std::cell::Cell;
 
 use orc_model::agent::Failure;
-use orc_model::config::Autonomy;
+use orc_model::config::{Autonomy, OnConflict};
 use orc_model::names::Oid;
 use orc_model::suggest;
 use orc_model::task::{Change, Reason};
 
-pub use self::judge::{hold_for_target, send_back};
+pub use self::judge::{hold_for_target, needs_person, send_back};
 use self::salvage::Work;
 pub use self::salvage::salvage;
 use crate::agent::Agent;
@@ -117,7 +118,7 @@ impl Leased<'_> {
         let previous =
             ws.store.read(|db| db.task(&self.task().id)?.patch_set.map(|id| db.patch_set(&id)).transpose())?;
         let patch_set = match previous {
-            Some(finished) if self.task().next_step == Step::Check => Some(self.brought_up_to_date(finished, &ground)?),
+            Some(finished) if self.task().next_step == Step::Check => self.brought_up_to_date(finished, &ground)?,
             previous => self.attempt(&ground, previous.as_ref())?,
         };
         patch_set.map_or(Ok(()), |patch_set| self.judge(&patch_set, &ground))
@@ -141,10 +142,17 @@ impl Leased<'_> {
             .hint(format!("`orc task retry {id}` has a worker carry it over; `orc restore {id}` checks it out for you"))
     }
 
-    fn brought_up_to_date(&self, finished: PatchSet, ground: &Ground) -> Result<PatchSet> {
-        let head = self.rebase(&finished, ground)?.map_err(|files| self.rebase_failed(&finished, ground, files))?;
+    /// `None` when the task has gone back to a worker instead.
+    fn brought_up_to_date(&self, finished: PatchSet, ground: &Ground) -> Result<Option<PatchSet>> {
+        let head = match self.rebase(&finished, ground)?.map_err(|files| self.rebase_failed(&finished, ground, files)) {
+            Err(Error { message, .. }) if self.ws.config.gate.on_conflict == OnConflict::Rework => {
+                let rework = |db: &Db| send_back(self.ws, db, &finished, "orc", Reason::Conflict, &message);
+                return self.settle(rework, &message).map(|()| None);
+            }
+            other => other?,
+        };
         if head == finished.head {
-            return Ok(finished);
+            return Ok(Some(finished));
         }
         let work = Work::rebased(self.ws, ground.target.repo, &ground.base, head)?;
         self.ws.store.write(|db| {
@@ -153,7 +161,7 @@ impl Leased<'_> {
             if db.holds(self.lease)? {
                 db.set_work(&self.task().id, Some(&made.id))?;
             }
-            Ok(made)
+            Ok(Some(made))
         })
     }
 }

@@ -102,6 +102,20 @@ impl Workspace {
         })
     }
 
+    /// The repos that `repo` needs, and those that they need.
+    pub(crate) fn needed_by(&self, repo: &Repo) -> Vec<&Repo> {
+        let (mut found, mut wanted) = (Vec::<&Repo>::new(), Vec::from_iter(&repo.settings.needs));
+        while let Some(name) = wanted.pop() {
+            if let Some(needed) =
+                self.repo(name).ok().filter(|_| *name != repo.name && found.iter().all(|known| known.name != *name))
+            {
+                found.push(needed);
+                wanted.extend(&needed.settings.needs);
+            }
+        }
+        found
+    }
+
     /// The repo, if it is free to take work from this workspace.
     pub(crate) fn available(&self, name: &RepoName) -> Result<&Repo> {
         let repo = self.repo(name)?;

@@ -123,6 +123,7 @@ struct RepoKeys {
     volatile: Option<Patterns>,
     needs: Option<Vec<RepoName>>,
     landing: Option<Landing>,
+    strategy: Option<Strategy>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -144,6 +145,7 @@ pub struct RepoSettings {
     pub volatile: Patterns,
     pub needs: Vec<RepoName>,
     pub landing: Landing,
+    pub strategy: Strategy,
     /// The workspace's rules for approval, and the repo's own.
     pub gates: Vec<Gate>,
 }
@@ -152,7 +154,33 @@ pub struct RepoSettings {
 #[serde(default, deny_unknown_fields)]
 pub struct Gate {
     pub approval: Approval,
+    /// The agent that reviews; by default the one that works.
+    pub reviewer: Option<String>,
     pub protected: Patterns,
+    /// Run in a folder that holds all the repos.
+    pub checks: Vec<CommandLine>,
+    /// How often failed checks run again before the failure counts.
+    pub retries: u8,
+    pub on_conflict: OnConflict,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnConflict {
+    #[default]
+    Block,
+    Rework,
+}
+
+/// How a flow's commits reach the base.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Strategy {
+    /// By fast-forward where that is possible.
+    #[default]
+    Merge,
+    Squash,
+    Rebase,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -160,6 +188,7 @@ pub struct Gate {
 pub enum Approval {
     #[default]
     Checks,
+    Agent,
     Human,
 }
 
@@ -174,18 +203,23 @@ impl RepoKeys {
             volatile: self.volatile.or(under.volatile),
             needs: self.needs.or(under.needs),
             landing: self.landing.or(under.landing),
+            strategy: self.strategy.or(under.strategy),
         }
     }
 }
 
 impl Config {
+    pub fn reviewer(&self) -> &str {
+        self.gate.reviewer.as_ref().unwrap_or(&self.run.agent)
+    }
+
     fn keys(&self, name: &RepoName) -> RepoKeys {
         let own_file = self.members.get(name).map(|own| own.keys(name)).unwrap_or_default();
         self.repos.get(name).cloned().unwrap_or_default().or(own_file).or(self.repo.clone())
     }
 
     pub fn repo(&self, name: &RepoName) -> RepoSettings {
-        let RepoKeys { base, remote, setup, checks, cache, volatile, needs, landing } = self.keys(name);
+        let RepoKeys { base, remote, setup, checks, cache, volatile, needs, landing, strategy } = self.keys(name);
         RepoSettings {
             base,
             remote,
@@ -195,6 +229,7 @@ impl Config {
             volatile: volatile.unwrap_or_default(),
             needs: needs.into_iter().flatten().filter(|needed| needed != name).collect(),
             landing: landing.unwrap_or_default(),
+            strategy: strategy.unwrap_or_default(),
             gates: [self].into_iter().chain(self.members.get(name)).map(|config| config.gate.clone()).collect(),
         }
     }

@@ -11,9 +11,9 @@ const MAX_BYTES: usize = 1 << 20;
 /// Where the keys go that are most often put in the wrong table, or in none.
 const HOMES: &[(&str, &[&str])] = &[
     ("[run]", &["agent", "workers", "attempts", "timeout", "autonomy", "budget_usd", "budget_tokens"]),
-    ("[repo] or [repos.NAME]", &["checks", "setup", "base", "cache", "needs"]),
+    ("[repo] or [repos.NAME]", &["checks", "setup", "base", "cache", "needs", "strategy"]),
     ("[sandbox]", &["enabled", "writable", "readable", "sockets"]),
-    ("[gate]", &["approval", "protected"]),
+    ("[gate]", &["approval", "protected", "reviewer", "retries", "on_conflict"]),
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -144,6 +144,10 @@ impl Patterns {
         Self::try_from(patterns.iter().map(ToString::to_string).collect::<Vec<_>>()).expect("valid built-in patterns")
     }
 
+    pub fn written(&self) -> &[String] {
+        &self.written
+    }
+
     pub fn matches(&self, path: impl AsRef<std::path::Path>) -> bool {
         self.set.is_match(path)
     }

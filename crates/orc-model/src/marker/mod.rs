@@ -43,7 +43,11 @@ impl Marker {
     fn from_payload(payload: &Value) -> Result<Self, String> {
         let field = |key| text_of(&payload[key]);
         match field("status").trim().to_lowercase().as_str() {
-            "ok" => Ok(Self::Ok { artifact: field("artifact"), notes: field("notes") }),
+            "ok" => {
+                // What a reviewer makes is a decision.
+                let artifact = if payload["decision"].is_string() { "decision" } else { "artifact" };
+                Ok(Self::Ok { artifact: field(artifact), notes: field("notes") })
+            }
             "error" => Ok(Self::Error { notes: field("notes") }),
             "decomposed" => match payload["children"].as_array() {
                 Some(ids) if !ids.is_empty() => Ok(Self::Decomposed { children: ids.iter().map(text_of).collect() }),

@@ -223,6 +223,7 @@ fn remove(ws: &Workspace, flow: &Flow, held: &Holdings) -> Result<(Option<SavedI
     let aside = aside(ws, flow, held);
     let aside = held.move_ignored(&aside)?.then_some(aside);
     repo.remove_worktree(path)?;
+    crate::crash::point();
     files::remove_empty_parents(path, &ws.place.state_dir());
     if tip.is_some() {
         repo.delete_ref(&part.branch.full_ref(), tip.as_ref())?;

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use orc_model::config::Strategy;
 use orc_model::names::Oid;
 use orc_model::suggest;
 use orc_model::text::count;
@@ -123,6 +124,12 @@ fn stuck(repo: &Repo, path: &Path, checkout: Option<&Checkout>) -> Result<Option
 }
 
 fn unlanded_commits(repo: &Repo, part: &Part, head: &Oid) -> Result<Vec<(Oid, String)>> {
+    // A revert leaves the commits in the base's history, and a squash leaves none of them there.
+    match &part.landed {
+        Some(_) if part.reverted => return repo.commits_between(&part.start, head),
+        Some(landed) if landed == head && repo.settings.strategy != Strategy::Merge => return Ok(Vec::new()),
+        _ => {}
+    }
     let bases = [repo.tip(&part.base)?, repo.upstream(&part.base)?.map(|(_, commit)| commit)];
     let mut left: Option<Vec<(Oid, String)>> = None;
     for base in bases.iter().flatten() {

@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::ops::task::{DEFAULT_PRIORITY, refuse_while_landing, valid_title};
 use crate::progress::Watch;
 use crate::records::{Flow, Scope, Task};
-use crate::store::{Db, NewTask};
+use crate::store::{Db, NewTask, contract_hash};
 use crate::workspace::{Workspace, read_text};
 use crate::{files, views};
 
@@ -58,7 +58,13 @@ pub fn edited_copies(ws: &Workspace, flow: &Flow, watch: Watch) -> Result<Vec<Pa
 }
 
 /// Takes in `chosen`, or else the copy of the plan that has been edited. `None` when there is nothing to take in.
-pub fn reconcile(ws: &Workspace, flow: &Flow, chosen: Option<&Path>, watch: Watch) -> Result<Option<Reconciled>> {
+pub fn reconcile(
+    ws: &Workspace,
+    flow: &Flow,
+    chosen: Option<&Path>,
+    refreeze: bool,
+    watch: Watch,
+) -> Result<Option<Reconciled>> {
     let (own, edited) = (views::plan_path(ws, flow), edited_copies(ws, flow, watch)?);
     let path = match (chosen, edited.as_slice()) {
         (Some(path), _) => path,
@@ -72,8 +78,15 @@ pub fn reconcile(ws: &Workspace, flow: &Flow, chosen: Option<&Path>, watch: Watc
     };
     let repos: Vec<_> = flow.parts.iter().map(|part| part.repo.clone()).collect();
     let file = PlanFile::load(ws, path, &repos)?;
-    if file.plan.contract != flow.contract && ws.store.read(|db| db.plan_text(&flow.id))?.is_some() {
-        watch.notice("the cross-repo contract is frozen: workers still get the one that the flow started with");
+    if !refreeze
+        && contract_hash(&file.plan) != flow.contract_hash
+        && ws.store.read(|db| db.plan_text(&flow.id))?.is_some()
+    {
+        return Err(Error::needs_person(
+            "contract_changed",
+            format!("{} changes the cross-repo contract, which is frozen", path.display()),
+        )
+        .hint("put it back; or pass --refreeze, and add slices for whatever was built to the old one"));
     }
     if file.path != own {
         if edited.contains(&own) {

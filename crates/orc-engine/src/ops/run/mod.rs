@@ -6,7 +6,7 @@ mod scheduler;
 use std::num::NonZeroU32;
 
 use orc_model::agent::Usage;
-use orc_model::config::Autonomy;
+use orc_model::config::{Approval, Autonomy};
 use orc_model::names::TaskId;
 use serde::Serialize;
 
@@ -92,6 +92,9 @@ pub fn run(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Re
             .hint("raise `autonomy` in orc.toml, or pass --autonomy"));
     }
     ws.require_config()?;
+    if ws.repos().iter().flat_map(|repo| &repo.settings.gates).any(|gate| gate.approval == Approval::Agent) {
+        Agent::installed(&ws.config, ws.host(), ws.root(), ws.config.reviewer())?;
+    }
     let (mut stopped, mut usage) = (None, Usage::default());
     let since = ws.store.read(|db| db.last_event())?;
     if ws.store.exists() || options.keep_watching {

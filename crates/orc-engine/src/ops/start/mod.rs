@@ -175,7 +175,17 @@ impl Survey<'_> {
             };
             let (repo, base, start, adopted) =
                 (site.repo.name.clone(), site.base.clone(), start.clone(), adopted.cloned());
-            Ok(Part { repo, branch, base, worktree: PathBuf::new(), start, adopted, landed: None, cleaned: false })
+            Ok(Part {
+                repo,
+                branch,
+                base,
+                worktree: PathBuf::new(),
+                start,
+                adopted,
+                landed: None,
+                reverted: false,
+                cleaned: false,
+            })
         };
         let parts = self.sites.iter().map(part).collect::<Result<_>>()?;
         Ok((name, suffix, parts))
@@ -214,6 +224,7 @@ pub fn start(ws: &Workspace, survey: &Survey, on_collision: Option<OnCollision>,
             None => repo.create_branch(&part.branch, &part.start)?,
             Some(old) => repo.repoint_branch(&part.branch, old, &part.start)?,
         }
+        crate::crash::point();
         ws.add_worktree(repo, &part.worktree, &part.branch)
     });
     let finished = all_or_errors(made).and_then(|_| {

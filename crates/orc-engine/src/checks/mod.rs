@@ -1,0 +1,119 @@
+//! Verifies commits with the checks of the user's configuration, and never the same thing twice.
+
+mod execute;
+mod key;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+use orc_model::config::CommandLine;
+use orc_model::names::{Branch, Oid};
+use parking_lot::Mutex;
+
+pub use self::execute::set_up;
+use crate::error::Result;
+use crate::git::Repo;
+use crate::progress::Watch;
+use crate::records::{CheckResult, CheckRun};
+use crate::workspace::Workspace;
+
+pub type Trees<'a> = Vec<(&'a Repo, Oid)>;
+
+#[derive(Clone)]
+pub enum Suite {
+    /// The checks of the first tree's repo, whose base has this name. The other trees lie beside it.
+    Repo(Branch),
+    /// `[gate] checks`, in a folder that holds all the trees.
+    Across,
+}
+
+#[derive(Clone)]
+pub struct Subject<'a> {
+    pub suite: Suite,
+    pub trees: Trees<'a>,
+    /// The same repos without the change.
+    pub before: Trees<'a>,
+}
+
+impl<'a> Subject<'a> {
+    /// A change to one repo, from `base` to `commit`.
+    pub fn change(repo: &'a Repo, base_name: &Branch, [base, commit]: [&Oid; 2], needs: &[(&'a Repo, Oid)]) -> Self {
+        let at = |commit: &Oid| [(repo, commit.clone())].iter().chain(needs).cloned().collect();
+        Self { suite: Suite::Repo(base_name.clone()), trees: at(commit), before: at(base) }
+    }
+
+    fn commands(&self, ws: &'a Workspace) -> &'a [CommandLine] {
+        match self.suite {
+            Suite::Repo(_) => &self.trees[0].0.settings.checks,
+            Suite::Across => &ws.config.gate.checks,
+        }
+    }
+
+    /// The trees that the checks may write, and whose `setup` runs.
+    fn own(&self) -> &[(&'a Repo, Oid)] {
+        if matches!(self.suite, Suite::Across) { &self.trees } else { &self.trees[..1] }
+    }
+}
+
+/// Which earlier results may stand in for a run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reuse {
+    Any,
+    /// For a worker's result: one that has looked at a failure and changed nothing is owed a second run.
+    Passes,
+}
+
+/// The runs that this process has under way, so that a second caller waits for the result instead of repeating one.
+#[derive(Default)]
+pub struct InFlight(Mutex<HashMap<String, Weak<Mutex<()>>>>);
+
+impl InFlight {
+    fn turn(&self, key: &str) -> Arc<Mutex<()>> {
+        let mut runs = self.0.lock();
+        runs.retain(|_, run| run.strong_count() > 0);
+        let turn = runs.get(key).and_then(Weak::upgrade).unwrap_or_default();
+        runs.insert(key.into(), Arc::downgrade(&turn));
+        turn
+    }
+}
+
+pub fn verify(ws: &Workspace, subject: &Subject, reuse: Reuse, watch: Watch) -> Result<CheckRun> {
+    let (key, owner) = (key::of(ws, subject)?, ws.owner()?);
+    let turn = ws.checks_in_flight.turn(&key);
+    let _turn = turn.lock();
+    let mut failed: Vec<String> = Vec::new();
+    if let Some(known) = ws.store.read(|db| db.known_check_run(&key, owner))? {
+        match known.failure() {
+            Some(failure) if reuse == Reuse::Passes => failed.push(failure.command.clone()),
+            _ => return Ok(known),
+        }
+    }
+    let mut results = Vec::new();
+    // Each try has a clean tree, so that what a failure left behind cannot make the next one pass.
+    for _ in 0..=ws.config.gate.retries {
+        results = execute::run_all(ws, subject, watch)?;
+        let Some(failure) = results.iter().find(|result| !result.passed) else { break };
+        failed.push(failure.command.clone());
+    }
+    for result in results.iter_mut().filter(|result| result.passed && failed.contains(&result.command)) {
+        result.flaky = true;
+        watch.notice(&format!("`{}` is flaky: it failed, and then passed on the same tree", result.command));
+    }
+    ws.store.write(|db| db.add_check_run(&key, owner, results))
+}
+
+/// Whether the checks fail without the change too, no later than `failed` did.
+pub fn target_fails(ws: &Workspace, subject: &Subject, failed: &CheckRun, watch: Watch) -> Result<bool> {
+    let checks = subject.commands(ws);
+    // A failed `setup` is in no list, and so comes before every check.
+    let place = |run: &CheckRun| run.failure().map(|f| checks.iter().position(|check| check.to_string() == f.command));
+    let without = verify(ws, &Subject { trees: subject.before.clone(), ..subject.clone() }, Reuse::Any, watch)?;
+    Ok(place(&without).is_some_and(|theirs| Some(theirs) <= place(failed)))
+}
+
+impl CheckResult {
+    /// The failure in a sentence that ends with `place`, followed by the end of its output.
+    pub(crate) fn describe(&self, place: &str) -> String {
+        format!("`{}` failed{place} ({})\n{}", self.command, self.end, self.output).trim_end().to_owned()
+    }
+}

@@ -1,0 +1,130 @@
+//! Builds the commit that lands a flow on one repo's base, or that takes it off again.
+
+use orc_model::config::Strategy;
+use orc_model::names::Oid;
+use orc_model::suggest;
+use orc_model::task::Resolution;
+
+use crate::error::{Error, Result};
+use crate::git::{Merge, Repo, Signature};
+use crate::records::{Flow, Part, Scope};
+use crate::store::{Move, MoveState};
+use crate::sync;
+use crate::workspace::Workspace;
+
+/// A flow's part, and what its base has had of it so far.
+pub(super) struct Integration<'a> {
+    ws: &'a Workspace,
+    flow: &'a Flow,
+    part: &'a Part,
+    repo: &'a Repo,
+    /// The base, brought up to date.
+    onto: &'a Oid,
+    /// The latest moves that are in its history and all go one way, oldest first: landings, or reverts.
+    latest: Vec<Move>,
+}
+
+impl<'a> Integration<'a> {
+    pub fn new(ws: &'a Workspace, flow: &'a Flow, part: &'a Part, onto: &'a Oid) -> Result<Self> {
+        let (repo, mut latest) = (ws.repo(&part.repo)?, Vec::<Move>::new());
+        for step in ws.store.read(|db| db.moves_of_flow(&flow.id))? {
+            let counts = step.repo == part.repo && matches!(step.state, MoveState::Made | MoveState::Unsure);
+            if counts && repo.git.resolve(step.new.as_str())?.is_some() && repo.contains(onto, &step.new)? {
+                latest.retain(|earlier| earlier.reverts == step.reverts);
+                latest.push(step);
+            }
+        }
+        Ok(Self { ws, flow, part, repo, onto, latest })
+    }
+
+    /// Whether the last thing that happened here went this way, and so may have to be finished.
+    pub fn has_begun(&self, reverts: bool) -> bool {
+        self.latest.last().is_some_and(|step| step.reverts == reverts)
+    }
+
+    pub fn was_pushed(&self) -> bool {
+        self.latest.iter().any(|step| step.is_push)
+    }
+
+    /// The base with `head` on it; the base itself where that adds nothing.
+    pub fn land(&self, head: &Oid) -> Result<Oid> {
+        // Git takes what was merged and then reverted for merged, so the revert has to go first.
+        let onto = &if self.has_begun(true) { self.undo("Reapply")? } else { self.onto.clone() };
+        let repo = self.repo;
+        let done = self.part.landed.as_ref().filter(|_| !self.latest.is_empty());
+        let done = done.filter(|done| repo.contains(head, done).unwrap_or(false));
+        let conflict = |files| self.conflict(&format!("`{}` conflicts with", self.part.branch), files);
+        if done == Some(head) {
+            return Ok(onto.clone());
+        } else if repo.settings.strategy == Strategy::Merge {
+            return sync::join(repo, onto, head, &self.message("Merge ", ""), Signature::User)?.map_err(conflict);
+        }
+        // After a squash or a rebase, history no longer shows what has landed.
+        let tree = match done.map_or_else(|| repo.merge(onto, head), |done| repo.transplant(done, head, onto))? {
+            Merge::Clean(tree) if tree == repo.git.tree_of(onto)? => return Ok(onto.clone()),
+            Merge::Clean(tree) => tree,
+            Merge::Conflict(files) => return Err(conflict(files)),
+        };
+        if repo.settings.strategy == Strategy::Squash {
+            return repo.commit(&tree, &[onto], &self.message("", &self.tasks()?), Signature::User);
+        }
+        match repo.replay(head, done, onto)? {
+            Ok(tip) if repo.git.tree_of(&tip)? == tree => Ok(tip),
+            _ => Err(Error::needs_person(
+                "conflict",
+                format!("in `{}`, the commits of `{}` do not apply one by one", repo.name, self.part.branch),
+            )
+            .hint(format!("rebase it onto `{}` in its worktree, or choose another `strategy`", self.part.base))),
+        }
+    }
+
+    /// The base without what the flow has landed; the base itself where that is nothing.
+    pub fn revert(&self) -> Result<Oid> {
+        if self.has_begun(false) { self.undo("Revert") } else { Ok(self.onto.clone()) }
+    }
+
+    /// One new commit that undoes the latest moves.
+    fn undo(&self, verb: &str) -> Result<Oid> {
+        let (repo, mut tip) = (self.repo, self.onto.clone());
+        let mut ranges: Vec<_> =
+            self.latest.iter().rev().map(|step| (&step.base, &step.new)).filter(|(base, new)| base != new).collect();
+        ranges.dedup_by_key(|(_, new)| *new);
+        for (base, new) in ranges {
+            match repo.undo(base, new, &tip)? {
+                Merge::Clean(tree) => tip = repo.git.carrier(&tree, &[&tip], verb)?,
+                Merge::Conflict(files) => {
+                    let error = self.conflict(&format!("undoing {} conflicts with later work on", new.short()), files);
+                    return Err(error.hint(format!("revert {}..{} by hand there", base.short(), new.short())));
+                }
+            }
+        }
+        let tree = repo.git.tree_of(&tip)?;
+        if tree == repo.git.tree_of(self.onto)? {
+            return Ok(self.onto.clone());
+        }
+        repo.commit(&tree, &[self.onto], &self.message(&format!("{verb} "), ""), Signature::User)
+    }
+
+    fn message(&self, verb: &str, body: &str) -> String {
+        let title = self.flow.title.as_deref().unwrap_or(self.part.branch.as_str());
+        format!("{verb}{title}\n\n{body}Orc-Flow: {}", self.flow.id)
+    }
+
+    /// What a squash is made of, as a paragraph.
+    fn tasks(&self) -> Result<String> {
+        let scope = Scope { flow: Some(self.flow.id.clone()), repos: Some(vec![self.part.repo.clone()]), tasks: None };
+        let tasks = self.ws.store.read(|db| db.tasks(&scope, true))?;
+        let landed = tasks.iter().filter(|task| task.state.resolution == Some(Resolution::Landed));
+        let lines: String = landed.map(|task| format!("- {} ({})\n", task.title, task.id)).collect();
+        Ok(if lines.is_empty() { lines } else { lines + "\n" })
+    }
+
+    fn conflict(&self, what: &str, files: Vec<String>) -> Error {
+        let (base, worktree) = (&self.part.base, self.ws.root().join(&self.part.worktree));
+        Error::needs_person(
+            "conflict",
+            format!("in `{}`, {what} `{base}` in {}", self.repo.name, suggest::quoted(files)),
+        )
+        .hint(format!("merge `{base}` in {}, then land again", worktree.display()))
+    }
+}

@@ -1,0 +1,30 @@
+//! A slot that holds several repos as equals, for checks across them.
+
+use orc_model::names::{Oid, RepoName};
+
+use super::{Listing, Purpose, Slot};
+use crate::error::Result;
+use crate::git::Repo;
+use crate::process::Program;
+use crate::workspace::Workspace;
+
+/// Stands for a repo's name in the pool. A hidden folder is never a member.
+pub(super) const ACROSS: &str = ".across";
+
+impl Slot {
+    pub fn side_by_side(ws: &Workspace, trees: &[(&Repo, Oid)]) -> Result<(Self, Vec<Listing>)> {
+        let slot = Self::take(ws, &RepoName::new(ACROSS), Purpose::Check, None)?;
+        slot.clear_but(trees.iter().map(|(repo, _)| *repo))?;
+        let lay =
+            |(repo, commit): &(&Repo, Oid)| slot.lay_repo(repo, commit, &[("refs/heads/orc/candidate".into(), commit)]);
+        let listings = crate::parallel::map(trees, lay).into_iter().collect::<Result<_>>()?;
+        Ok((slot, listings))
+    }
+
+    /// Has a program run in the folder above the trees, with all of them writable.
+    pub fn widen(&self, program: &mut Program, trees: &[(&Repo, Oid)]) {
+        program.cwd.clone_from(&self.path);
+        program.set("PWD", &self.path).set("ORC_REPO", "").set("ORC_REPO_PATH", "");
+        program.allow(|rules| rules.write(trees.iter().map(|(repo, _)| self.tree(&repo.name))));
+    }
+}
