@@ -32,6 +32,8 @@ pub fn support() -> Result<Support, String> {
 
 /// Calls `start` under `rules`, which then hold for every process that it starts and for nothing else of orc.
 pub fn confined<T: Send>(rules: &Rules, start: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
+    // Until it ends, the thread is in its child's sandbox, and tracing it would reach all of this process's memory.
+    rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
     on_own_thread(|| match restrict(rules).map_err(io::Error::other)? {
         RulesetStatus::NotEnforced => Err(io::Error::other("the kernel did not take the sandbox's rules")),
         _ => start(),
@@ -49,9 +51,9 @@ fn restrict(rules: &Rules) -> Result<RulesetStatus, RulesetError> {
         // Tools list the folders above their own, and a right on a folder cannot be withheld from one below it.
         (&["/".into()], AccessFs::ReadDir.into()),
         (&rules.all_readable(), AccessFs::ReadFile | AccessFs::Execute),
-        (&rules.writable, all & !(AccessFs::MakeChar | AccessFs::MakeBlock)),
+        (&rules.steady(&rules.writable), all & !(AccessFs::MakeChar | AccessFs::MakeBlock)),
         (&rules.devices, AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate | AccessFs::IoctlDev),
-        (&rules.sockets, AccessFs::ResolveUnix.into()),
+        (&rules.steady(&rules.sockets), AccessFs::ResolveUnix.into()),
     ];
     let mut ruleset = Ruleset::default().handle_access(all)?.scope(Scope::from_all(WANTED))?.create()?;
     for (paths, rights) in grants {

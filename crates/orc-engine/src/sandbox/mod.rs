@@ -5,12 +5,14 @@ mod defaults;
 mod landlock;
 mod rules;
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 #[cfg(target_os = "linux")]
 pub use self::landlock::{confined, support};
 pub use self::rules::Rules;
 use crate::error::{Error, Result};
+use crate::files;
 use crate::host::{Env, Host};
 use crate::workspace::Workspace;
 
@@ -57,6 +59,15 @@ impl Sandbox {
         }
         support().map_err(unavailable)?;
 
+        // A job's supervisor starts in the tree with these, before the sandbox holds. An empty entry is the tree too.
+        for name in defaults::LOADER_VARIABLES.iter().map(OsStr::new) {
+            let Some(list) = env.remove(name) else { continue };
+            let is_fixed = |entry: &PathBuf| {
+                entry.is_absolute() || name != "LD_LIBRARY_PATH" && !entry.to_string_lossy().contains('/')
+            };
+            let kept = std::env::join_paths(std::env::split_paths(&list).filter(is_fixed)).unwrap_or_default();
+            env.extend((!kept.is_empty()).then(|| (name.to_owned(), kept)));
+        }
         let sockets = expanded(&settings.sockets);
         env.retain(|name, value| {
             let is_allowed = sockets.iter().any(|socket| value.to_string_lossy().contains(&*socket.to_string_lossy()));
@@ -69,8 +80,8 @@ impl Sandbox {
             host.home().and_then(|home| home.canonicalize().ok()).is_some_and(|home| home.starts_with(ws.root()));
         own.push(if holds_home { ws.place.state_dir() } else { ws.root().into() });
         let on_path = std::env::split_paths(host.var("PATH").unwrap_or_default());
-        let tools =
-            on_path.filter(|folder| folder.is_absolute() && folder.starts_with(ws.root()) && !own.contains(folder));
+        // A commit may have made such a folder a symlink to what is hidden.
+        let tools = on_path.filter(|folder| files::is_plain_folder(ws.root(), folder) && !own.contains(folder));
 
         let mut rules = Rules::default();
         rules.read(tools).read(expanded(&settings.readable)).read([&host.exe]);
@@ -81,7 +92,7 @@ impl Sandbox {
             .hide(expanded(&settings.hidden));
         let writable = expanded(&settings.writable);
         // A rule needs something to hold on to, and a tool's cache may not exist before its first use.
-        writable.iter().filter(|path| !path.exists()).for_each(|path| drop(crate::files::create_dir(path)));
+        writable.iter().filter(|path| !path.exists()).for_each(|path| drop(files::create_dir(path)));
         rules.write(defaults::caches(host)).write(writable).device(defaults::DEVICES);
         rules.connect(defaults::SYSTEM_SOCKETS).connect(sockets);
         Ok(Self { rules: Some(rules), env, root: ws.root().into() })

@@ -47,11 +47,21 @@ impl Rules {
         self
     }
 
+    /// Those of `paths` that no job can have redirected. Below a writable folder, any name may be a job's symlink.
+    pub(super) fn steady(&self, paths: &[PathBuf]) -> Vec<PathBuf> {
+        let writable: Vec<_> = self.writable.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        let is_planted = |link: &Path| {
+            let folder = link.is_symlink().then(|| link.parent()?.canonicalize().ok()).flatten();
+            folder.is_some_and(|folder| writable.iter().any(|top| folder.starts_with(top)))
+        };
+        paths.iter().filter(|path| !path.ancestors().any(is_planted)).cloned().collect()
+    }
+
     /// The paths that together are everything readable. The kernel can only allow, so a folder with something hidden
     /// in it is replaced by its other entries.
     pub(super) fn all_readable(&self) -> Vec<PathBuf> {
         let hidden: Vec<_> = self.hidden.iter().filter_map(|path| path.canonicalize().ok()).collect();
-        let (mut allowed, mut pending) = (self.readable.clone(), vec![PathBuf::from("/")]);
+        let (mut allowed, mut pending) = (self.steady(&self.readable), vec![PathBuf::from("/")]);
         while let Some(path) = pending.pop() {
             if hidden.iter().all(|secret| !secret.starts_with(&path)) {
                 allowed.push(path);

@@ -82,7 +82,21 @@ fn loosening_of(layer: &Table, under: &Table) -> Vec<String> {
         (_, paths) => paths.as_array().is_none_or(|paths| !paths.is_empty()),
     };
     let settings = layer.get("sandbox").and_then(Value::as_table).into_iter().flatten();
-    settings.filter(loosens).map(|(key, value)| format!("{key} = {value}")).collect()
+    let mut lines: Vec<_> = settings.filter(loosens).map(|(key, value)| format!("{key} = {value}")).collect();
+    for (agent, keys) in layer.get("agents").and_then(Value::as_table).into_iter().flatten() {
+        let env = keys.get("env").and_then(Value::as_table).into_iter().flatten();
+        let outside = env.filter(|(name, _)| acts_outside_sandbox(name));
+        lines.extend(outside.map(|(name, value)| format!("agents.{agent}.env.{name} = {value}")));
+    }
+    lines
+}
+
+/// These choose the folders that orc copies for an agent, or the code that is loaded before the sandbox holds.
+fn acts_outside_sandbox(variable: &str) -> bool {
+    variable.ends_with("HOME")
+        || variable.ends_with("_CONFIG_DIR")
+        || ["LD_", "GCONV_", "GLIBC_"].iter().any(|start| variable.starts_with(start))
+        || variable.contains('=')
 }
 
 fn overlay(under: &mut Table, over: Table) {
