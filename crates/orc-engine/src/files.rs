@@ -3,7 +3,7 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use rustix::event::{PollFd, PollFlags, poll};
@@ -73,6 +73,26 @@ pub fn is_full(path: &Path) -> bool {
 
 pub fn is_real_dir(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir())
+}
+
+pub fn is_real_file(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|metadata| metadata.is_file())
+}
+
+/// Whether `folder` is a folder at or below `top`, with no symlink on the way from there.
+pub fn is_plain_folder(top: &Path, folder: &Path) -> bool {
+    let Ok(below) = folder.strip_prefix(top) else { return false };
+    let mut reached = top.to_owned();
+    below.components().all(|part| {
+        reached.push(part);
+        matches!(part, Component::Normal(_)) && is_real_dir(&reached)
+    })
+}
+
+/// Opens a regular file below `top`, where someone else may have left a symlink or a FIFO.
+pub fn open_plain(top: &Path, path: &Path) -> io::Result<File> {
+    let is_plain = path.parent().is_some_and(|folder| is_plain_folder(top, folder));
+    if is_plain && is_real_file(path) { File::open(path) } else { Err(ErrorKind::InvalidInput.into()) }
 }
 
 /// Removes whatever is there. A symlink is unlinked, never followed.

@@ -1,5 +1,6 @@
 //! Who decides on a patch set whose checks have passed.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use serde::Serialize;
@@ -83,13 +84,17 @@ pub struct Facts<'a> {
     pub deleted: &'a [String],
     /// The repo's `core.hooksPath`, when it lies in the checkout.
     pub hooks_path: Option<&'a str>,
+    /// The scripts that git's configuration names. Moving the user's checkout would run a changed one.
+    pub scripts: &'a [String],
     /// Submodules that the patch set points at another commit.
     pub moved_submodules: &'a [String],
 }
 
 /// Why a person must decide, or `None` when passing checks are enough.
 pub fn needs_person(gate: &Gate, facts: &Facts) -> Option<String> {
-    let is_hook = |file: &str| facts.hooks_path.is_some_and(|hooks| std::path::Path::new(file).starts_with(hooks));
+    let run_by_git = || facts.scripts.iter().map(String::as_str).chain(facts.hooks_path).map(Path::new);
+    // A file in the place of a folder above one may be a symlink.
+    let is_hook = |file: &str| run_by_git().any(|path| Path::new(file).starts_with(path) || path.starts_with(file));
     // Where file names ignore case, `.ENVRC` is `.envrc`.
     let is_builtin = |file: &str| ALWAYS_PROTECTED.matches(file) || ALWAYS_PROTECTED.matches(file.to_lowercase());
     let mut protected =
@@ -125,6 +130,7 @@ mod tests {
             has_checks,
             files: &[file.into()],
             hooks_path: Some("tools/hooks"),
+            scripts: &[],
             moved_submodules: &[],
             deleted: &[],
         };

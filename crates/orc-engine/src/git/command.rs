@@ -1,6 +1,7 @@
 //! Builds and runs one git command, always against an explicit git directory and with hooks off.
 
 use std::ffi::{OsStr, OsString};
+use std::io::{self, Read};
 use std::ops::ControlFlow;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use orc_model::config::Period;
 use orc_model::names::Oid;
+use tempfile::NamedTempFile;
 
 use crate::error::{Error, IoContext, Result};
 use crate::host::Host;
@@ -22,6 +24,9 @@ const SETTINGS: &[&str] = &[
     "maintenance.auto=false",
     "submodule.recurse=false",
 ];
+
+/// Far more than the largest tree needs. It ends a git that whoever wrote the tree has made wait for ever.
+const CONFINED_LIMIT: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Clone, Debug)]
 pub struct Git {
@@ -66,8 +71,19 @@ impl Git {
         &self.dir
     }
 
+    /// The folder around a control directory. A filter can write all that git can, so what orc relies on lies here.
+    pub fn records(&self) -> &Path {
+        self.dir.parent().unwrap_or(&self.dir)
+    }
+
     pub fn folder(&self) -> &Path {
         &self.cwd
+    }
+
+    /// A word of a command, as the shell would read it if it begins with the home folder.
+    pub(super) fn expand_home(&self, word: &str) -> PathBuf {
+        let below = ["~/", "$HOME/", "${HOME}/"].iter().find_map(|home| word.strip_prefix(home));
+        below.zip(self.host.home()).map_or_else(|| word.into(), |(below, home)| home.join(below))
     }
 
     pub(super) fn command<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> GitCommand<'_> {
@@ -75,8 +91,7 @@ impl Git {
             Program::new(["git"], &self.cwd, self.confinement.as_ref().map_or(&self.host.env, |model| &model.env));
         program.sandbox = self.confinement.as_ref().and_then(|model| model.sandbox.clone());
         program.allow(|rules| {
-            let objects = super::borrowed_objects(&self.dir);
-            rules.write([&self.dir]).write(objects.first().map(|objects| objects.with_file_name("lfs"))).read(objects)
+            rules.write([&self.dir, &self.records().join("lfs")]).read(super::borrowed_objects(self.records()))
         });
         program.set("GIT_DIR", &self.dir).set("GIT_TERMINAL_PROMPT", "0").set("GIT_OPTIONAL_LOCKS", "0");
         program.set("LC_MESSAGES", "C").set("LANGUAGE", "C").set("GIT_NO_REPLACE_OBJECTS", "1");
@@ -134,7 +149,7 @@ impl<'a> GitCommand<'a> {
         self.input(Input::Bytes(ended.collect()))
     }
 
-    /// For a command that waits on someone else. It takes no input, and ends with everything that it started.
+    /// For a command that waits on someone else. It ends with everything that it started.
     pub fn within(self, deadline: Duration, cancel: Option<&'a Cancel>) -> Self {
         Self { deadline: Some((deadline, cancel)), ..self }
     }
@@ -142,14 +157,21 @@ impl<'a> GitCommand<'a> {
     /// Runs the command. Any exit code outside `expected` is an error.
     pub fn expecting(self, expected: &[i32]) -> Result<Output> {
         let verb = self.program.argv[self.verb].to_string_lossy().into_owned();
-        let output = match self.deadline {
+        // A process that a filter left behind could swap a folder for a symlink while orc writes there.
+        let supervised = self.program.sandbox.as_ref().map(|_| (CONFINED_LIMIT, None));
+        let output = match self.deadline.or(supervised) {
             None => self.program.output(self.input).map_err(|error| self.git.unstartable(error))?,
             Some((deadline, cancel)) => {
                 let mut output = Output::default();
-                let end = Job { cancel, ..Job::new(self.program, deadline) }.run(&self.git.host, |stream, bytes| {
-                    if stream == Stream::Stdout { &mut output.stdout } else { &mut output.stderr }.extend(bytes);
-                    ControlFlow::Continue(())
-                })?;
+                let input = self.git.as_file(self.input)?;
+                let stdin = input.as_ref().map(|file| file.path().to_owned());
+                let end = Job { cancel, stdin, ..Job::new(self.program, deadline) }.run(
+                    &self.git.host,
+                    |stream, bytes| {
+                        if stream == Stream::Stdout { &mut output.stdout } else { &mut output.stderr }.extend(bytes);
+                        ControlFlow::Continue(())
+                    },
+                )?;
                 match end {
                     End::Exited(code) => Output { code: Some(code), ..output },
                     End::Cancelled => return Err(Error::interrupted()),
@@ -195,7 +217,19 @@ impl<'a> GitCommand<'a> {
 }
 
 impl Git {
-    fn unstartable(&self, error: std::io::Error) -> Error {
+    /// A supervised program reads its input from a file.
+    fn as_file(&self, input: Input) -> Result<Option<NamedTempFile>> {
+        let mut source: Box<dyn Read> = match input {
+            Input::None => return Ok(None),
+            Input::Bytes(bytes) => Box::new(io::Cursor::new(bytes)),
+            Input::File(file) => Box::new(file),
+        };
+        let folder = if self.confinement.is_some() { self.records() } else { &self.dir };
+        let filled = NamedTempFile::new_in(folder).and_then(|mut file| io::copy(&mut source, &mut file).map(|_| file));
+        filled.map(Some).at("write in", folder)
+    }
+
+    fn unstartable(&self, error: io::Error) -> Error {
         if self.host.find("git", &self.cwd).is_none() {
             return Error::usage("no_git", "git is not on PATH").hint("install git 2.38 or later");
         }

@@ -1,10 +1,21 @@
 //! A repo's effective git configuration, read once.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use super::Repo;
 use super::command::{GitCommand, fields};
 use crate::error::Result;
+
+/// The sections, and the names in them, whose values are commands that git or Git LFS runs.
+const COMMANDS: &[(&str, &[&str])] = &[
+    ("core", &["askpass", "fsmonitor", "sshcommand"]),
+    ("credential", &["helper"]),
+    ("diff", &["command", "external", "textconv"]),
+    ("filter", &["clean", "process", "smudge"]),
+    ("gpg", &["defaultkeycommand", "program"]),
+    ("lfs", &["clean", "path", "smudge"]),
+    ("merge", &["driver"]),
+];
 
 #[derive(Debug, Default)]
 pub struct GitConfig(Vec<(String, String)>);
@@ -43,6 +54,27 @@ impl GitConfig {
         names.sort_unstable();
         names.dedup();
         names
+    }
+
+    /// Every word of a configured command that could be a path. Too many do no harm, as the rest name no file.
+    fn command_words(&self) -> Vec<String> {
+        let is_command = |key: &str| {
+            let (section, name) = (key.split('.').next(), key.rsplit('.').next().unwrap_or_default());
+            COMMANDS.iter().any(|(known, names)| section == Some(known) && names.contains(&name))
+        };
+        let mut words = Vec::new();
+        for (_, command) in self.entries().filter(|(key, _)| is_command(key)) {
+            let tops =
+                ["$(git rev-parse --show-toplevel)", "`git rev-parse --show-toplevel`", "$(pwd)", "${PWD}", "$PWD"];
+            let command = tops.iter().fold(command.to_owned(), |command, top| command.replace(top, "."));
+            // A quoted word may be a path with a space in it, or the script of an inner shell.
+            for word in shlex::split(&command).unwrap_or_default().into_iter().chain([command]) {
+                words.extend(word.split(|c: char| c.is_whitespace() || "\"'`;&|()<>=!".contains(c)).map(str::to_owned));
+                words.push(word);
+            }
+        }
+        words.retain(|word| !word.is_empty() && !word.starts_with(['-', '%']));
+        words
     }
 }
 
@@ -87,6 +119,30 @@ impl Repo {
         let is_plain =
             |path: &PathBuf| crate::files::is_real_dir(path) && !path.ends_with("..") && !path.ends_with(".git");
         Ok(top.into_iter().filter(is_plain).chain(elsewhere).collect())
+    }
+
+    /// The paths from the top of the checkout that the configuration's filters, drivers and signers may run.
+    pub fn scripts_that_git_runs(&self) -> Result<Vec<String>> {
+        let named = self.config()?.command_words().into_iter().map(|word| self.git.expand_home(&word));
+        let paths = named.map(|path| self.root.join(path)).flat_map(|path| [path.canonicalize().ok(), Some(path)]);
+        let from_top = |path: PathBuf| {
+            let below = path.strip_prefix(&self.root).ok()?.components().filter(|part| *part != Component::CurDir);
+            below.collect::<PathBuf>().to_str().filter(|path| !path.is_empty()).map(str::to_owned)
+        };
+        let mut scripts: Vec<_> = paths.flatten().filter_map(from_top).collect();
+        scripts.sort();
+        scripts.dedup();
+        Ok(scripts)
+    }
+
+    /// The scripts that it names by their place in the user's checkout, where a tree's git has to read them.
+    pub fn scripts_in_checkout(&self) -> Vec<PathBuf> {
+        let words = self.config().map(GitConfig::command_words).unwrap_or_default();
+        let paths = words.iter().map(|word| self.git.expand_home(word)).filter(|path| path.is_absolute());
+        paths
+            .filter_map(|path| path.canonicalize().ok())
+            .filter(|it| it.starts_with(&self.root) && it.is_file())
+            .collect()
     }
 
     pub fn signs_commits(&self) -> Result<bool> {

@@ -2,11 +2,12 @@
 
 use std::ffi::OsStr;
 use std::fmt::Write;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use orc_model::names::Oid;
 
-use super::command::{fields, path};
+use super::command::{GitCommand, fields, path};
 use super::history::{Changed, Entry};
 use super::layout::{pointer, pointing_at};
 use super::{Git, Repo};
@@ -43,6 +44,20 @@ pub enum Role<'a> {
 }
 
 impl Repo {
+    /// Writes a fresh control directory, with the records of what its git may reach.
+    pub fn write_control(&self, control: &Git, commit: Option<&Oid>) -> Result<()> {
+        let records = control.records();
+        files::children(records).iter().filter(|entry| *entry != control.dir()).try_for_each(|it| files::remove(it))?;
+        let refs = Vec::from_iter(commit.map(|commit| ("refs/heads/laid".to_owned(), commit)));
+        self.write_private(control.dir(), &Role::Control, &refs)?;
+        self.lend_objects(records)?;
+        std::os::unix::fs::symlink(self.lfs_storage()?, records.join("lfs")).at("write in", records)
+    }
+
+    fn lend_objects(&self, dir: &Path) -> Result<()> {
+        files::write(&dir.join("objects/info/alternates"), pointing_at("", &self.git_dir().join("objects")))
+    }
+
     /// Writes a fresh git directory at `dir`. The first of `refs` is its `HEAD`.
     pub fn write_private(&self, dir: &Path, role: &Role, refs: &[(String, &Oid)]) -> Result<()> {
         // The index of a control directory is what makes recycling quick.
@@ -52,7 +67,7 @@ impl Repo {
         } else {
             files::remove(dir)?;
         }
-        files::write(&dir.join("objects/info/alternates"), pointing_at("", &self.git_dir().join("objects")))?;
+        self.lend_objects(dir)?;
         files::create_dir(&dir.join("refs"))?;
         for (name, commit) in refs {
             files::write(&dir.join(name), format!("{commit}\n"))?;
@@ -166,7 +181,7 @@ impl Repo {
         let wanted = Input::Bytes(format!("{commit}\n^{base}\n").into());
         let pack = from.command(["pack-objects", "--quiet", "--revs", "--local"]).arg(from.dir().join("out"));
         let pack = from.dir().join(format!("out-{}.pack", pack.input(wanted).text()?));
-        let pack = Input::File(std::fs::File::open(&pack).at("read", &pack)?);
+        let pack = Input::File(files::open_plain(from.dir(), &pack).at("read", &pack)?);
         self.git.command(["unpack-objects", "-q", "--strict"]).input(pack).run()?;
         self.git.set_ref(name, commit)
     }
@@ -239,6 +254,14 @@ impl Git {
         self.command(["update-index", "--add", "--replace", "--cacheinfo", "160000"]).arg(commit).arg(path).run()
     }
 
+    /// Makes `paths` what they are in `commit`, in the index and among the files.
+    pub fn check_out(&self, commit: &Oid, paths: &[PathBuf]) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        self.command(["checkout", "--quiet", commit.as_str(), "--"]).args(paths).env("GIT_LITERAL_PATHSPECS", "1").run()
+    }
+
     /// Makes the index that of `commit`, and leaves the files.
     pub fn read_tree(&self, commit: &Oid) -> Result<()> {
         self.command(["read-tree"]).arg(commit).run()
@@ -283,15 +306,13 @@ impl Git {
     /// Fetches the `HEAD`, branches and stashes of the git directory `other`, and gives those that `start` lacks.
     pub fn gather(&self, other: &Path, start: &Oid) -> Result<Vec<Oid>> {
         // Stashes below the top one are only in the reflog, where no fetch reaches.
-        let reflog = other.join("logs/refs/stash");
-        let reflog = if reflog.is_file() { files::read(&reflog)?.unwrap_or_default() } else { Vec::new() };
+        let (file, mut reflog) = (files::open_plain(self.folder(), &other.join("logs/refs/stash")), Vec::new());
+        let _ = file.and_then(|file| file.take(MAX_REFLOG).read_to_end(&mut reflog));
         let reflog = String::from_utf8_lossy(&reflog);
         let is_oid = |word: &&str| word.len() == start.as_str().len() && word.bytes().all(|b| b.is_ascii_hexdigit());
         let stashes = reflog.lines().filter_map(|line| line.split(' ').nth(1)).filter(is_oid);
-        let fetch = self.command(["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]);
-        let fetch = fetch.arg(other).args(["+HEAD:refs/left/HEAD", "+refs/heads/*:refs/left/heads/*"]);
-        let fetch = fetch.args(stashes.map(|stash| format!("+{stash}:refs/left/stash/{stash}")));
-        fetch.setting("protocol.file.allow=always").setting("protocol.version=2").within(GATHER_LIMIT, None).run()?;
+        let fetch = self.fetch_left(other).arg("+refs/heads/*:refs/left/heads/*");
+        fetch.args(stashes.map(|stash| format!("+{stash}:refs/left/stash/{stash}"))).run()?;
         let listed =
             self.command(["for-each-ref", "--format=%(objectname)", "--no-merged"]).arg(start).arg("refs/left");
         let mut tips: Vec<_> = listed.text()?.lines().map(Oid::new).collect();
@@ -299,7 +320,21 @@ impl Git {
         tips.dedup();
         Ok(tips)
     }
+
+    /// Fetches the `HEAD` of the git directory `other`, which may be shallow, and makes it this one's.
+    pub fn take_over(&self, other: &Path) -> Result<()> {
+        self.fetch_left(other).arg("--update-shallow").run()?;
+        self.command(["update-ref", "--no-deref", "HEAD", "refs/left/HEAD"]).run()
+    }
+
+    fn fetch_left(&self, other: &Path) -> GitCommand<'_> {
+        let fetch = self.command(["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]);
+        let fetch = fetch.arg(other).arg("+HEAD:refs/left/HEAD");
+        fetch.setting("protocol.file.allow=always").setting("protocol.version=2").within(GATHER_LIMIT, None)
+    }
 }
+
+const MAX_REFLOG: u64 = 1 << 20;
 
 /// A git directory that someone else wrote can make a reader wait for ever, with a FIFO for a file.
 const GATHER_LIMIT: std::time::Duration = std::time::Duration::from_secs(120);

@@ -1,6 +1,6 @@
 //! Saved work: keeps it, lists it, brings it back, and drops it when told to.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use orc_model::names::{Branch, FlowId, Oid, SavedId};
 use serde::Serialize;
@@ -58,6 +58,12 @@ pub fn restore(ws: &Workspace, name: &str) -> Result<Restored> {
     if let Some(checkout) = repo.checkout_of(&branch)? {
         return Ok(Restored { saved, branch, path: checkout.path });
     }
+    if let Some(script) = changed_script(repo, &saved.commit)? {
+        let message = format!("{} changes `{script}`, which git would run with your rights to check it out", saved.id);
+        return Err(Error::needs_person("changed_script", message).hint(format!(
+            "read it with `git show {branch}:{script}`, then check the branch `{branch}` out yourself"
+        )));
+    }
     let path = Workspace::worktree_path(&repo.name, &branch.sanitized());
     let folder = ws.root().join(&path);
     if !crate::files::children(&folder).is_empty() {
@@ -68,6 +74,14 @@ pub fn restore(ws: &Workspace, name: &str) -> Result<Restored> {
     // A worktree that is half made would pass for the restored work the next time.
     made.or_else(|error| repo.remove_worktree(&folder).and(Err(error)))?;
     Ok(Restored { saved, branch, path: folder })
+}
+
+/// A script of git's configuration that `commit` has changed since it left the history of the user's checkout.
+fn changed_script(repo: &Repo, commit: &Oid) -> Result<Option<String>> {
+    let Some(head) = repo.git.resolve("HEAD")? else { return Ok(None) };
+    let changes = repo.git.changes(&repo.merge_base(&head, commit)?.unwrap_or(head), commit)?;
+    let is_changed = |script: &String| changes.iter().any(|change| Path::new(script).starts_with(&change.path));
+    Ok(repo.scripts_that_git_runs()?.into_iter().find(is_changed))
 }
 
 /// Lets saved work go for good.

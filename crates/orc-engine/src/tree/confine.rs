@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use orc_model::names::{TaskId, sanitize};
 
 use super::Slot;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::files;
 use crate::git::{Git, Repo, borrowed_objects};
 use crate::process::Program;
@@ -23,8 +23,20 @@ impl Slot {
     /// It runs in the sandbox too: the user's own filters may name a script that the tree supplies.
     pub(super) fn control(&self, repo: &Repo) -> Git {
         let tree = self.tree(&repo.name);
-        let git = repo.git.for_tree(&self.own("control").join(repo.name.as_str()), &tree);
-        git.confined(self.confine(Vec::new(), &tree, Access::Write))
+        let mut model = self.confine(Vec::new(), &tree, Access::Write);
+        model.allow(|rules| rules.read(repo.scripts_in_checkout()));
+        repo.git.for_tree(&self.own("control").join(repo.name.as_str()).join("git"), &tree).confined(model)
+    }
+
+    /// Whether `folder` is still one of the slot's, and not somewhere that a symlink leads.
+    pub(super) fn holds(&self, folder: &Path) -> bool {
+        files::is_plain_folder(&self.path, folder)
+    }
+
+    /// Like [`holds`](Self::holds), for a folder that orc is about to write in.
+    pub(super) fn must_hold(&self, folder: &Path) -> Result<()> {
+        let replaced = || Error::failed("tree_lost", format!("{} is no longer a folder of its tree", folder.display()));
+        self.holds(folder).then_some(()).ok_or_else(replaced)
     }
 
     /// A program that runs in the tree of `repo`.
@@ -32,20 +44,19 @@ impl Slot {
         let (tree, scripts, hooks) = (self.tree(&repo.name), self.sandbox.scripts(&argv), repo.hook_folders()?);
         let mut program = self.confine(argv, &tree, access);
         program.set("ORC_REPO", &repo.name).set("ORC_REPO_PATH", &tree);
-        let (origins, controls): (Vec<_>, Vec<_>) =
-            [files::children(&self.own("control")), files::children(&self.own("submodules"))]
-                .concat()
-                .into_iter()
-                .partition(|dir| {
-                    dir.extension().is_some_and(|extension| extension == "origin")
-                        && dir.starts_with(self.own("submodules"))
-                });
-        let borrowed = controls.iter().flat_map(|control| borrowed_objects(control));
-        let borrowed =
-            borrowed.flat_map(|objects| [objects.with_file_name("lfs"), objects.with_file_name("hooks"), objects]);
+        let records = [files::children(&self.own("control")), files::children(&self.own("submodules"))].concat();
+        let borrowed = records.iter().flat_map(|records| borrowed_objects(records));
+        let borrowed = borrowed.flat_map(|objects| [objects.with_file_name("hooks"), objects]);
+        let lent = records.iter().flat_map(|records| [records.join("origin"), records.join("lfs")]).chain(borrowed);
         let beside = files::children(&self.path).into_iter().filter(|path| !path.ends_with(".orc"));
         program.allow(|rules| {
-            rules.read(beside).read([self.own("origin")]).read(origins).read(borrowed).read(scripts).read(hooks)
+            rules
+                .read(beside)
+                .read([self.own("origin")])
+                .read(lent)
+                .read(scripts)
+                .read(hooks)
+                .read(repo.scripts_in_checkout())
         });
         Ok(program)
     }

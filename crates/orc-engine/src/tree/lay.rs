@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Slot;
 use super::listing::Listing;
-use super::sweep::survey;
+use super::sweep::{remove_special_files, survey};
 use crate::error::{IoContext, Result};
 use crate::files;
 use crate::git::{Git, Repo, Role, Submodule};
@@ -26,7 +26,7 @@ pub struct Layout<'a> {
     pub needs: &'a [(&'a Repo, Oid)],
 }
 
-/// What was put into a tree, kept in its control directory for the snapshot.
+/// What was put into a tree, kept beside its control directory for the snapshot.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Laid {
     pub commit: Oid,
@@ -52,11 +52,11 @@ impl Laid {
     }
 
     pub fn read(control: &Git) -> Result<Option<Self>> {
-        Ok(files::read(&control.dir().join("laid.json"))?.and_then(|json| serde_json::from_slice(&json).ok()))
+        Ok(files::read(&control.records().join("laid.json"))?.and_then(|json| serde_json::from_slice(&json).ok()))
     }
 
     pub fn write(&self, control: &Git) -> Result<()> {
-        let path = control.dir().join("laid.json");
+        let path = control.records().join("laid.json");
         files::replace(&path, serde_json::to_vec(self).at("write", &path)?)
     }
 }
@@ -111,6 +111,7 @@ impl Slot {
 
     /// The tracked files that have changed since the tree was laid and set up.
     pub fn modified(&self, repo: &Repo) -> Result<Vec<PathBuf>> {
+        remove_special_files(&self.tree(&repo.name), &repo.settings.cache);
         self.control(repo).modified()
     }
 
@@ -136,21 +137,28 @@ impl Slot {
         let listing = Listing::new(repo.git.entries(commit)?);
         let mut laid = Laid::of(commit, &listing);
         // With no record, the last attempt to lay this tree was cut short, and its index cannot be believed.
-        if Laid::read(control)?.is_none_or(|last| last.attributes != laid.attributes) {
+        if Laid::read(control)?.is_none_or(|last| last.attributes != laid.attributes) || !files::is_real_file(&index) {
             files::remove(&index)?;
         }
-        repo.write_private(control.dir(), &Role::Control, &[("refs/heads/laid".into(), commit)])?;
+        repo.write_control(control, Some(commit))?;
         if !files::is_real_dir(tree) {
             files::reset_dir(tree)?;
         }
 
-        let extras = survey(tree, &listing, &repo.settings.cache)?;
+        let mut extras = survey(tree, &listing, &repo.settings.cache)?;
         extras.strays.iter().try_for_each(|stray| files::remove(&tree.join(stray)))?;
         // Git looks into the git directory of a submodule, so the last user's goes first.
         laid.submodules.iter().try_for_each(|submodule| files::remove(&tree.join(submodule).join(".git")))?;
         let has_hooks =
             repo.hooks_in_checkout()?.is_some_and(|hooks| listing.has_folder(Path::new(hooks.trim_end_matches('/'))));
+        // Git writes files in the order of their names, and would filter some with no script or the last user's.
+        let scripts = repo.scripts_that_git_runs()?.into_iter().map(PathBuf::from);
+        control.check_out(commit, &scripts.filter(|script| listing.has_file(script)).collect::<Vec<_>>())?;
+        self.must_hold(tree)?;
         repo.fill(control, commit.as_str())?;
+        // The commit, or a filter, may have put a symlink where a folder was.
+        self.must_hold(tree)?;
+        extras.caches.retain(|cache| tree.join(cache).parent().is_some_and(|folder| self.holds(folder)));
         repo.write_private(&tree.join(".git"), &Role::Worker { origin, has_hooks }, refs)?;
         if !extras.caches.is_empty() {
             let ignored = control.ignored(&extras.caches)?;
@@ -159,6 +167,7 @@ impl Slot {
         }
         files::copy(&index, &tree.join(".git/index"))?;
         laid.declared = self.lay_submodules(repo, control, commit, &listing)?;
+        self.must_hold(tree)?;
         let in_submodule = |path: &Path| laid.submodules.iter().any(|submodule| path.starts_with(submodule));
         laid.included =
             repo.include_in(tree, |path| listing.has_file(path) || listing.has_folder(path) || in_submodule(path))?;

@@ -31,7 +31,8 @@ impl Slot {
             .standard_filters(false)
             .filter_entry(|entry| ["tmp", "agent"].iter().all(|name| entry.file_name() != *name))
             .build();
-        for entry in walk.flatten().filter(|entry| entry.path().ends_with("objects/info/alternates")) {
+        let plain = walk.flatten().filter(|entry| files::is_real_file(entry.path()));
+        for entry in plain.filter(|entry| entry.path().ends_with("objects/info/alternates")) {
             let borrowed = files::read(entry.path())?.unwrap_or_default();
             if let Some(rest) =
                 borrowed.strip_prefix(old_root.as_os_str().as_bytes()).filter(|rest| rest.starts_with(b"/"))

@@ -7,7 +7,7 @@ use orc_model::config::CommandLine;
 use super::Slot;
 use super::lay::Laid;
 use super::listing::Listing;
-use super::sweep::survey;
+use super::sweep::{remove_special_files, survey};
 use crate::error::Result;
 use crate::files;
 use crate::git::{Git, Repo};
@@ -46,6 +46,7 @@ impl Setup<'_> {
 
     /// Records that the command has succeeded.
     pub fn done(self) -> Result<()> {
+        remove_special_files(&self.slot.tree(&self.repo.name), &self.repo.settings.cache);
         let Some(caches) = self.note_output(&self.slot.control(self.repo), self.listing)? else { return Ok(()) };
         let caches = caches.iter().map(|cache| format!("\0{}", cache.display()));
         files::write(&self.stamp(), self.inputs() + &caches.collect::<String>())
@@ -60,7 +61,7 @@ impl Setup<'_> {
         let mut caches = extras.caches;
         for path in &laid.submodules {
             let inner = self.slot.inner_control(control, path);
-            let Some(start) = Laid::read(&inner)? else { continue };
+            let Some(start) = Laid::read(&inner)?.filter(|_| self.slot.holds(inner.folder())) else { continue };
             let theirs = self.note_output(&inner, &Listing::new(inner.entries(&start.commit)?))?;
             lasts &= theirs.is_some();
             caches.extend(theirs.iter().flatten().map(|cache| path.join(cache)));

@@ -8,6 +8,7 @@ use orc_model::names::Oid;
 
 use super::Slot;
 use super::lay::Laid;
+use super::sweep::remove_special_files;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::git::{Git, Repo};
@@ -35,6 +36,7 @@ impl Slot {
         let lost = || Error::failed("tree_lost", format!("the tree {} has vanished", control.folder().display()));
         let laid = Laid::read(&control)?.filter(|_| files::is_real_dir(control.folder())).ok_or_else(lost)?;
 
+        remove_special_files(control.folder(), &repo.settings.cache);
         let tree = self.freeze(repo, &control, &laid, Saving { name, message })?;
         let changed = tree != repo.git.tree_of(base)?;
         let wrote_objects = files::children(&control.folder().join(".git/objects")).len() > 1;
@@ -63,8 +65,8 @@ impl Slot {
         loop {
             let untracked = control.untracked()?;
             let nested = untracked.iter().filter(|path| path.as_os_str().as_bytes().ends_with(b"/"));
-            let nested: Vec<_> =
-                nested.map(|path| control.folder().join(path).join(".git")).filter(|git| git.exists()).collect();
+            let nested = nested.map(|path| control.folder().join(path)).filter(|folder| self.holds(folder));
+            let nested: Vec<_> = nested.map(|folder| folder.join(".git")).filter(|git| git.exists()).collect();
             if nested.is_empty() {
                 break;
             }
@@ -83,24 +85,20 @@ impl Slot {
     }
 }
 
-/// Whether `path` is a folder that no symlink leads to.
-pub(super) fn is_plain_folder(tree: &Path, path: &Path) -> bool {
-    path.ancestors().all(|folder| files::is_real_dir(&tree.join(folder)))
-}
-
 /// Follows the worker's `git add --force` and `git rm --cached` of ignored files, which the files alone do not show.
 fn follow_forced(control: &Git) -> Result<()> {
     let theirs = control.folder().join(".git/index");
     let ours = control.dir().join("index");
-    let (true, true) = (theirs.is_file(), was_rewritten(&theirs, &control.dir().join("laid.json"))) else {
+    let (true, true) = (theirs.is_file(), was_rewritten(&theirs, &control.records().join("laid.json"))) else {
         return Ok(());
     };
     let Ok(wanted) = control.tracked_though_ignored(&theirs) else { return Ok(()) };
     let wanted: HashSet<_> = wanted.into_iter().collect();
     let present: HashSet<_> = control.tracked_though_ignored(&ours)?.into_iter().collect();
     let is_file = |path: &&PathBuf| {
-        let plain_folders = path.parent().is_some_and(|folder| is_plain_folder(control.folder(), folder));
-        plain_folders && control.folder().join(path).symlink_metadata().is_ok_and(|found| !found.is_dir())
+        let path = control.folder().join(path);
+        let plain_folders = path.parent().is_some_and(|folder| files::is_plain_folder(control.folder(), folder));
+        plain_folders && path.symlink_metadata().is_ok_and(|found| !found.is_dir())
     };
     control.stage(&wanted.difference(&present).filter(is_file).cloned().collect::<Vec<_>>())?;
     control.unstage(&present.difference(&wanted).cloned().collect::<Vec<_>>())

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::Slot;
 use super::lay::Laid;
 use super::listing::Listing;
-use super::snapshot::{Saving, is_plain_folder, own_history};
+use super::snapshot::{Saving, own_history};
 use crate::error::Result;
 use crate::files;
 use crate::git::{Git, Repo, Role, Submodule};
@@ -21,7 +21,7 @@ impl Slot {
     pub(super) fn inner_control(&self, parent: &Git, path: &Path) -> Git {
         let folder = parent.folder().join(path).components().collect::<PathBuf>();
         let name = hex::encode(&Sha256::digest(folder.as_os_str().as_bytes())[..8]);
-        parent.for_tree(&self.own("submodules").join(name), &folder)
+        parent.for_tree(&self.own("submodules").join(name).join("git"), &folder)
     }
 
     /// Fills the folders of the gitlinks, and gives what `.gitmodules` declares of them.
@@ -38,13 +38,14 @@ impl Slot {
         let declared = control.submodules()?;
         for link in listing.submodules() {
             let inner = self.inner_control(control, &link.path);
+            self.must_hold(inner.folder().parent().unwrap_or(control.folder()))?;
             let submodule = declared.iter().find(|submodule| submodule.path == link.path);
             if let Some(home) = submodule.map(|it| repo.provide(it, &link.oid, commit)).transpose()?.flatten() {
-                let (origin, refs) = (inner.dir().with_extension("origin"), [(BRANCH.to_owned(), &link.oid)]);
-                home.write_private(&origin, &Role::Origin, &refs)?;
+                let (origin, refs) = (inner.records().join("origin"), [(BRANCH.to_owned(), &link.oid)]);
                 self.recycle(&home, &inner, &origin, &link.oid, &refs)?;
+                home.write_private(&origin, &Role::Origin, &refs)?;
             } else {
-                files::remove(inner.dir())?;
+                files::remove(inner.records())?;
                 files::reset_dir(inner.folder())?;
             }
         }
@@ -69,7 +70,7 @@ impl Slot {
         for submodule in laid.declared.iter().chain(added) {
             let (path, inner) = (&submodule.path, self.inner_control(control, &submodule.path));
             // An emptied folder is a submodule that is not checked out, not one whose files were all deleted.
-            if !is_plain_folder(control.folder(), path) || files::children(inner.folder()).is_empty() {
+            if !self.holds(inner.folder()) || files::children(inner.folder()).is_empty() {
                 continue;
             }
             let known =
@@ -111,13 +112,15 @@ impl Slot {
 
 /// Makes a tree of a submodule that the worker checked out itself. `None` if it has no commit.
 fn adopt(home: &Repo, control: &Git, saving: Saving) -> Result<Option<Laid>> {
-    let commit = match home.adopt(&control.folder().join(".git"), saving.name) {
-        Ok(Some(commit)) => commit,
-        Err(error) if !error.message.contains("couldn't find remote ref") => return Err(error),
-        _ => return Ok(None),
-    };
-    files::remove(control.dir())?;
-    home.write_private(control.dir(), &Role::Control, &[("refs/heads/laid".into(), &commit)])?;
+    files::remove(control.records())?;
+    home.write_control(control, None)?;
+    // By way of the sandbox, as the worker's `.git` may stand for a repo that the worker cannot read.
+    match control.take_over(&control.folder().join(".git")) {
+        Err(error) if error.code == "git" => return Ok(None),
+        other => other?,
+    }
+    let Some(commit) = home.adopt(control.dir(), saving.name)? else { return Ok(None) };
+    home.write_control(control, Some(&commit))?;
     control.read_tree(&commit)?;
     Ok(Some(Laid::of(&commit, &Listing::new(control.entries(&commit)?))))
 }

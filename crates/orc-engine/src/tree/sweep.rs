@@ -49,3 +49,19 @@ pub fn survey(tree: &Path, listing: &Listing, cache: &Patterns) -> Result<Extras
     extras.caches.sort();
     Ok(extras)
 }
+
+/// Git can store no FIFO or socket. It fails on one in the place of a tracked file, and waits on one that it reads.
+pub fn remove_special_files(tree: &Path, cache: &Patterns) {
+    let mut folders = vec![PathBuf::new()];
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(tree.join(&folder)).into_iter().flatten().flatten() {
+            match entry.file_type() {
+                Ok(kind) if kind.is_dir() => {
+                    folders.extend(Some(folder.join(entry.file_name())).filter(|path| !cache.matches(path)));
+                }
+                Ok(kind) if !kind.is_file() && !kind.is_symlink() => drop(fs::remove_file(entry.path())),
+                _ => {}
+            }
+        }
+    }
+}

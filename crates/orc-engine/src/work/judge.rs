@@ -75,6 +75,7 @@ pub fn needs_person(repo: &Repo, changes: &[Changed], autonomy: Autonomy) -> Res
         deleted: &those(&|change| {
             change.new.is_none() && change.old.as_ref().is_some_and(|old| !added_tests.contains(&old.oid))
         }),
+        scripts: &repo.scripts_that_git_runs()?,
         hooks_path: repo.hooks_in_checkout()?,
         moved_submodules: &those(&|change| change.new.as_ref().is_some_and(|new| new.is_submodule())),
     };
