@@ -30,6 +30,8 @@ fn lands_a_task(agent: &str, set_up: fn(&Workspace, &ScriptedModel), folder: &st
     write_home(&ws, &format!("{folder}/skills/medlar-jam/SKILL.md"), SKILL);
     write_home(&ws, ".config/git/config", "[user]\nnickname = hello\n");
     fs::create_dir_all(ws.home().join(".local/state")).unwrap();
+    // Any run makes the folders of the package caches.
+    ws.orc("run").succeeds();
     let before = contents(&ws.home());
 
     ws.orc("task add 'Say hello'").succeeds();

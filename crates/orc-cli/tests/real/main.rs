@@ -3,6 +3,7 @@
 
 mod agents;
 mod beads;
+mod builds;
 mod claude;
 mod contract;
 mod programs;
