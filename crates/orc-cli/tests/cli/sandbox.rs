@@ -134,6 +134,17 @@ fn forge_tokens_and_the_users_sockets_are_not_in_the_environment() {
     assert_reach(&ws, &["test $OTHER = kept", "test $LD_LIBRARY_PATH = /opt/lib"], &["env | grep dummy-secret"]);
 }
 
+#[test]
+fn a_worker_cannot_read_a_token_out_of_orcs_own_environment() {
+    let ws = one_task();
+    ws.env("GH_TOKEN", "dummy-secret").worker(
+        r#"orc=$(cut -d' ' -f4 /proc/$PPID/stat); grep -q orc /proc/$orc/cmdline
+           if grep -q dummy-secret /proc/$orc/environ; then raise read; fi; touch done; ok"#,
+    );
+    ws.orc("run").succeeds();
+    assert!(!ws.raised("read"));
+}
+
 const CONNECT: &str = r#"perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(Peer => shift) or exit 1' ~/agent.sock"#;
 
 #[test]

@@ -7,6 +7,7 @@ use landlock::{
     ABI, Access, AccessFs, BitFlags, LandlockStatus, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreatedAttr,
     RulesetError, RulesetStatus, Scope,
 };
+use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
 use super::{Rules, Support};
 
@@ -36,8 +37,27 @@ pub fn confined<T: Send>(rules: &Rules, start: impl FnOnce() -> io::Result<T> + 
     rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
     on_own_thread(|| match restrict(rules).map_err(io::Error::other)? {
         RulesetStatus::NotEnforced => Err(io::Error::other("the kernel did not take the sandbox's rules")),
-        _ => start(),
+        _ => drop_powers().and_then(|()| start()),
     })
+}
+
+/// Takes from root what reaches around Landlock, as to the tokens in orc's own environment. No `exec` gives it back,
+/// since a restricted thread gains no privileges.
+fn drop_powers() -> io::Result<()> {
+    let powers = CapabilitySet::SYS_ADMIN
+        | CapabilitySet::SYS_PTRACE
+        | CapabilitySet::SYS_MODULE
+        | CapabilitySet::SYS_RAWIO
+        | CapabilitySet::PERFMON
+        | CapabilitySet::BPF;
+    let mut sets = capabilities(None)?;
+    if !sets.permitted.intersects(powers) {
+        return Ok(());
+    }
+    for set in [&mut sets.effective, &mut sets.permitted, &mut sets.inheritable] {
+        set.remove(powers);
+    }
+    Ok(set_capabilities(None, sets)?)
 }
 
 /// Landlock binds a thread, for good.
