@@ -78,6 +78,10 @@ name!(
     SavedId
 );
 name!(
+    /// `wt-2026-02-08-abc123`.
+    WorktreeId
+);
+name!(
     /// One orc process, for as long as it lives.
     Owner
 );

@@ -27,6 +27,7 @@ static ALWAYS_PROTECTED: LazyLock<Patterns> = LazyLock::new(|| {
         ".envrc",
         ".mcp.json",
         ".gitmodules",
+        ".lfsconfig",
         ".github/workflows",
         ".github/actions",
         ".gitea/workflows",

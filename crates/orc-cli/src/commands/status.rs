@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use orc_engine::ops::status::{self, FlowReport, Foreign, Report};
-use orc_engine::records::Phase;
+use orc_engine::records::{Phase, WorktreeStatus};
 use orc_engine::{Result, Workspace};
 use orc_model::task::Status;
 use orc_model::text::plain;
 
-use crate::output::{BOLD, DIM, Out, paint, path, word};
+use crate::output::{BOLD, DIM, Out, paint, path, table, word};
 use crate::{Exit, advice};
 
 #[derive(clap::Args)]
@@ -38,6 +38,21 @@ fn render(ws: &Workspace, report: &Report, named: bool) -> String {
     }
     for flow in report.flows.iter().filter(|flow| named || !flow.worktrees.is_empty()) {
         let _ = writeln!(text, "{}", render_flow(ws, flow));
+    }
+    let standing = report.worktrees.iter().filter(|tree| tree.status != WorktreeStatus::Cleaned);
+    let rows: Vec<_> = standing
+        .map(|tree| {
+            [
+                tree.id.to_string(),
+                tree.status.to_string(),
+                tree.repo.to_string(),
+                tree.task.to_string(),
+                path(&tree.path, &ws.host().cwd),
+            ]
+        })
+        .collect();
+    if !rows.is_empty() {
+        let _ = writeln!(text, "{}", table(["MCP worktree", "status", "repo", "task", "path"], rows));
     }
     for Foreign { session, .. } in report.plugin_sessions.iter().filter(|foreign| foreign.session.status != "completed")
     {

@@ -33,6 +33,17 @@ pub(super) fn patch_set_named(db: &Db, name: &str) -> Result<PatchSet> {
 }
 
 pub fn decide(ws: &Workspace, verdict: Verdict, names: &[String], why: &str, watch: Watch) -> Result<Vec<Decided>> {
+    decide_as(ws, &ws.host().user(), verdict, names, why, watch)
+}
+
+pub(super) fn decide_as(
+    ws: &Workspace,
+    by: &str,
+    verdict: Verdict,
+    names: &[String],
+    why: &str,
+    watch: Watch,
+) -> Result<Vec<Decided>> {
     if verdict == Verdict::Ship {
         ws.require_config()?;
     }
@@ -42,7 +53,7 @@ pub fn decide(ws: &Workspace, verdict: Verdict, names: &[String], why: &str, wat
         for name in names {
             let patch_set = patch_set_named(db, name)?;
             if decided.iter().all(|earlier| earlier.decision.patch_set != patch_set.id) {
-                decided.push(record(ws, db, &patch_set, verdict, why)?);
+                decided.push(record(by, db, &patch_set, verdict, why)?);
             }
         }
         Ok(decided)
@@ -62,7 +73,7 @@ pub fn decide(ws: &Workspace, verdict: Verdict, names: &[String], why: &str, wat
     ws.store.read(|db| decided.into_iter().map(|d| Ok(Decided { task: db.task(&d.task.id)?, ..d })).collect())
 }
 
-fn record(ws: &Workspace, db: &Db, patch_set: &PatchSet, verdict: Verdict, why: &str) -> Result<Decided> {
+fn record(by: &str, db: &Db, patch_set: &PatchSet, verdict: Verdict, why: &str) -> Result<Decided> {
     let Some(id) = &patch_set.task else {
         return Err(Error::usage("wrong_state", format!("{} is a whole flow's", patch_set.id)).hint("use `orc land`"));
     };
@@ -72,11 +83,14 @@ fn record(ws: &Workspace, db: &Db, patch_set: &PatchSet, verdict: Verdict, why: 
             .hint(format!("`orc diff {id}` shows what is")));
     }
     let waits = matches!(task.state.status, Status::Review | Status::Queued | Status::Blocked);
-    if !waits && task.state.reason() != Some(Reason::Malformed) {
+    if !waits
+        && db.worktree_of(id)?.is_none_or(|_| task.state.status == Status::Closed)
+        && task.state.reason() != Some(Reason::Malformed)
+    {
         return Err(Error::usage("wrong_state", format!("{id} is {}, and waits for no decision", task.state.status)));
     }
     refuse_while_landing(db, &task)?;
-    let decision = db.decide(patch_set, verdict, Author::Person(&ws.host().user()), why)?;
+    let decision = db.decide(patch_set, verdict, Author::Person(by), why)?;
     db.set_next_step(id, if verdict == Verdict::Ship { Step::Check } else { Step::Rework })?;
     let change = match verdict {
         Verdict::Ship => Change::Ship,

@@ -19,3 +19,4 @@ pub mod run;
 pub mod start;
 pub mod status;
 pub mod task;
+pub mod worktree;

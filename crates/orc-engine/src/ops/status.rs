@@ -9,7 +9,7 @@ use strum::IntoEnumIterator;
 
 use super::start::Worktree;
 use crate::error::Result;
-use crate::records::{Flow, Scope, Task};
+use crate::records::{self, Flow, Scope, Task};
 use crate::store::Db;
 pub use crate::views::Foreign;
 use crate::views::foreign_sessions;
@@ -22,6 +22,8 @@ pub struct Report {
     pub plugin_sessions: Vec<Foreign>,
     pub tasks: BTreeMap<Status, u32>,
     pub usage: Usage,
+    /// Those of MCP clients.
+    pub worktrees: Vec<records::Worktree>,
     pub running: Vec<Task>,
     /// The tasks that wait for a person.
     pub attention: Vec<Task>,
@@ -58,6 +60,7 @@ pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
             plugin_sessions,
             tasks: counts(db, &scope)?,
             usage: db.usage(scope.flow.as_ref())?,
+            worktrees: if scope.flow.is_none() { db.worktrees()? } else { Vec::new() },
             running: db.tasks_in(Status::InProgress, &scope)?,
             attention: db.held_tasks(&scope)?,
         })

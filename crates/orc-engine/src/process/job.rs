@@ -61,14 +61,20 @@ impl Job<'_> {
         // An upgrade may replace the file during a long run; this link stays with the running binary.
         let exe = if cfg!(target_os = "linux") { Path::new("/proc/self/exe") } else { &host.exe };
         let mut command = Command::new(exe);
-        command.arg0("orc").arg(supervisor::COMMAND).args(argv).current_dir(cwd).env_clear().envs(env);
+        command.arg0("orc").arg(supervisor::COMMAND).args(argv).current_dir("/").env_clear().envs(&host.env);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().at("start a process in", cwd)?;
 
         // Closing this pipe, by choice or by dying, is the order to stop.
         let mut leash = child.stdin.take();
-        let orders = serde_json::to_string(&Orders { stdin: self.stdin, busy: self.busy, sandbox: sandbox.clone() })
-            .at("encode", "a path")?;
+        let orders = serde_json::to_string(&Orders {
+            cwd: cwd.into(),
+            env: env.clone().into_iter().collect(),
+            stdin: self.stdin,
+            busy: self.busy,
+            sandbox: sandbox.clone(),
+        })
+        .at("encode", "a path")?;
         if let Some(leash) = &mut leash {
             let _ = writeln!(leash, "{orders}");
         }

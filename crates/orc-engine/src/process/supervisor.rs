@@ -29,6 +29,9 @@ const GRACE: Duration = Duration::from_secs(2);
 /// The first line on the supervisor's stdin.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Orders {
+    /// The child's alone: the supervisor is not confined, so nothing that the job's tree or variables name may reach it.
+    pub cwd: OsString,
+    pub env: Vec<(OsString, OsString)>,
     pub stdin: Option<PathBuf>,
     pub busy: Option<PathBuf>,
     /// For the child alone, which then cannot signal its supervisor.
@@ -62,7 +65,7 @@ fn supervise(argv: &[OsString]) -> io::Result<i32> {
 
     let stdin = orders.stdin.map(File::open).transpose()?.map_or_else(Stdio::null, Stdio::from);
     let mut command = Command::new(program);
-    command.args(arguments).stdin(stdin).process_group(0);
+    command.args(arguments).current_dir(orders.cwd).env_clear().envs(orders.env).stdin(stdin).process_group(0);
     let child = Pid::from_child(&super::spawn(&mut command, orders.sandbox.as_ref())?);
     std::thread::spawn(|| {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());

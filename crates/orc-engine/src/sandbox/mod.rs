@@ -5,7 +5,6 @@ mod defaults;
 mod landlock;
 mod rules;
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 #[cfg(target_os = "linux")]
@@ -59,15 +58,6 @@ impl Sandbox {
         }
         support().map_err(unavailable)?;
 
-        // A job's supervisor starts in the tree with these, before the sandbox holds. An empty entry is the tree too.
-        for name in defaults::LOADER_VARIABLES.iter().map(OsStr::new) {
-            let Some(list) = env.remove(name) else { continue };
-            let is_fixed = |entry: &PathBuf| {
-                entry.is_absolute() || name != "LD_LIBRARY_PATH" && !entry.to_string_lossy().contains('/')
-            };
-            let kept = std::env::join_paths(std::env::split_paths(&list).filter(is_fixed)).unwrap_or_default();
-            env.extend((!kept.is_empty()).then(|| (name.to_owned(), kept)));
-        }
         let sockets = expanded(&settings.sockets);
         env.retain(|name, value| {
             let is_allowed = sockets.iter().any(|socket| value.to_string_lossy().contains(&*socket.to_string_lossy()));

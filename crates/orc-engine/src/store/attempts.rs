@@ -96,10 +96,11 @@ impl Db<'_> {
         self.all("SELECT * FROM attempts WHERE unsaved OR outcome IS NULL", [], attempt)
     }
 
-    /// The slots that nobody else may take: their work is unsaved, or an interrupted attempt will continue there.
+    /// The slots that nobody else may take: their work is unsaved, a client has it, or an interrupted attempt will continue there.
     pub fn reserved_slots(&self) -> Result<Vec<PathBuf>> {
         self.names(
             "SELECT slot FROM attempts WHERE (unsaved OR outcome IS NULL) AND slot IS NOT NULL
+             UNION SELECT slot FROM worktrees WHERE NOT cleaned
              UNION SELECT slot FROM tasks JOIN attempts ON attempts.id = continues
                    WHERE continues IS NOT NULL AND status != 'closed' AND slot IS NOT NULL",
             [],

@@ -14,6 +14,7 @@ pub mod records;
 mod row;
 mod saved;
 mod tasks;
+mod worktrees;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -30,6 +31,7 @@ pub use self::patch_sets::{Author, NewPatchSet, Shipped};
 pub use self::presence::Presence;
 pub use self::saved::NewSaved;
 pub use self::tasks::{Lease, NewTask};
+pub use self::worktrees::NewWorktree;
 use crate::error::{Error, Result};
 use crate::files::{self, Lock};
 

@@ -16,6 +16,8 @@ impl Db<'_> {
     /// For a copy of a store: the pool, and what is unsaved in it, stay with the original.
     pub fn leave_pool(&self) -> Result<()> {
         self.execute("UPDATE meta SET value = lower(hex(randomblob(5))) WHERE key = 'id'", [])?;
+        self.execute("UPDATE tasks SET status = 'open' WHERE status = 'in_progress' AND id IN (SELECT task FROM worktrees WHERE NOT cleaned)", [])?;
+        self.execute("UPDATE worktrees SET cleaned = 1", [])?;
         self.execute("UPDATE attempts SET slot = NULL, unsaved = 0", []).map(drop)
     }
 

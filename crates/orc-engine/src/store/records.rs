@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use orc_model::agent::Usage;
 use orc_model::config::Autonomy;
-use orc_model::names::{AttemptId, Branch, DecisionId, FlowId, Oid, Owner, PatchSetId, RepoName, SavedId, TaskId};
+use orc_model::names::{
+    AttemptId, Branch, DecisionId, FlowId, Oid, Owner, PatchSetId, RepoName, SavedId, TaskId, WorktreeId,
+};
 use orc_model::policy::Verdict;
 use orc_model::task::State;
 use serde::{Deserialize, Serialize, Serializer};
@@ -276,4 +278,37 @@ pub struct Event {
     pub task: Option<TaskId>,
     pub kind: String,
     pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum WorktreeStatus {
+    Active,
+    Merged,
+    Rejected,
+    Cleaned,
+}
+
+/// An MCP client's tree.
+#[derive(Clone, Debug, Serialize)]
+pub struct Worktree {
+    pub id: WorktreeId,
+    pub path: PathBuf,
+    /// In the tree's private git directory.
+    pub branch: Branch,
+    pub status: WorktreeStatus,
+    pub created_at: String,
+    pub repo: RepoName,
+    /// The reference that the client gave.
+    pub task_id: Option<String>,
+    /// The task that its work belongs to.
+    pub task: TaskId,
+    pub base: Oid,
+    #[serde(skip)]
+    pub(crate) autonomy: Autonomy,
+    #[serde(skip)]
+    pub(crate) owns_task: bool,
+    #[serde(skip)]
+    pub(crate) slot: PathBuf,
 }

@@ -174,6 +174,20 @@ CREATE TABLE saved (
     UNIQUE (repo, ref)
 );
 
+CREATE TABLE worktrees (
+    id TEXT PRIMARY KEY,
+    task TEXT NOT NULL REFERENCES tasks (id),
+    -- Whether the task was made for it.
+    owns_task INTEGER NOT NULL,
+    reference TEXT,
+    slot TEXT NOT NULL,
+    base TEXT NOT NULL,
+    autonomy TEXT NOT NULL,
+    cleaned INTEGER NOT NULL DEFAULT 0,
+    created_at TEXT NOT NULL
+);
+CREATE UNIQUE INDEX worktrees_standing ON worktrees (task) WHERE NOT cleaned;
+
 -- The gate's journal: a row for each move of a branch, written before the first of a landing's moves is made.
 CREATE TABLE moves (
     id INTEGER PRIMARY KEY,

@@ -6,7 +6,7 @@ use orc_model::names::{Branch, FlowId, Owner, PatchSetId, RepoName, TaskId};
 use orc_model::task::{Attention, Change, Reason, State, Status};
 use rusqlite::{Row, params};
 
-use super::records::{Event, Note, Scope, Step, Task};
+use super::records::{Event, Note, Scope, Step, Task, Worktree};
 use super::row::{Columns, json};
 use super::{Db, now};
 use crate::error::{Error, Result};
@@ -230,6 +230,9 @@ impl Db<'_> {
             let message = format!("{id} is {}, so that cannot be done to it", before.state.status);
             return Err(Error::usage("wrong_state", message).hint(format!("see `orc task show {id}`")));
         };
+        // What would go back to a worker goes back to the client whose worktree has it.
+        let is_clients = after == State::OPEN && self.worktree_of(id)?.is_some();
+        let after = if is_clients { State { status: Status::InProgress, ..after } } else { after };
         self.put_state(id, &after)?;
         let (kind, message) = match change {
             Change::Lease => ("leased".into(), detail),
@@ -274,6 +277,18 @@ impl Db<'_> {
             [owner.as_str(), &lease.token, id.as_str()],
         )?;
         Ok(lease)
+    }
+
+    /// A lease for judging a worktree's task. It has no owner, so the task stays the client's if this process dies.
+    pub fn client_lease(&self, worktree: &Worktree) -> Result<Lease> {
+        let lease = Lease { task: self.task(&worktree.task)?, token: ulid::Ulid::generate().to_string() };
+        self.execute("UPDATE tasks SET lease = ? WHERE id = ?", [&lease.token, worktree.task.as_str()]).map(|_| lease)
+    }
+
+    /// Whether some orc has a worker on a task in `scope`.
+    pub fn is_being_run(&self, scope: &Scope) -> Result<bool> {
+        let sql = format!("SELECT 1 FROM tasks WHERE status = 'in_progress' AND owner IS NOT NULL AND {IN_SCOPE}");
+        Ok(self.one(&sql, scope_params(scope), |_| Ok(()))?.is_some())
     }
 
     pub fn holds(&self, lease: &Lease) -> Result<bool> {

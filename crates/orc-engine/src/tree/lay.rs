@@ -109,6 +109,17 @@ impl Slot {
         Ok(is_intact)
     }
 
+    pub fn listing(&self, repo: &Repo) -> Result<Listing> {
+        let laid = Laid::read(&self.control(repo))?.map(|laid| repo.git.entries(&laid.commit)).transpose()?;
+        Ok(Listing::new(laid.unwrap_or_default()))
+    }
+
+    /// Whether anyone has touched the tree since it was laid.
+    pub fn is_changed(&self, repo: &Repo) -> Result<bool> {
+        Ok(self.holds(&self.tree(&repo.name))
+            && !(self.modified(repo)?.is_empty() && self.control(repo).untracked()?.is_empty()))
+    }
+
     /// The tracked files that have changed since the tree was laid and set up.
     pub fn modified(&self, repo: &Repo) -> Result<Vec<PathBuf>> {
         remove_special_files(&self.tree(&repo.name), &repo.settings.cache);

@@ -5,6 +5,7 @@ mod confine;
 mod lay;
 mod listing;
 mod moved;
+mod parking;
 mod setup;
 mod snapshot;
 mod submodules;
@@ -33,6 +34,7 @@ pub enum Purpose {
     Work,
     Check,
     Review,
+    Client,
 }
 
 /// A folder of the pool, held by this process. A repo's tree is `<slot>/<repo>`, and `<slot>/.orc` is orc's own.
@@ -72,7 +74,9 @@ impl Slot {
         let mut slots =
             paths.filter_map(|path| Self::try_take(&path, &Arc::default()).transpose()).collect::<Result<Vec<_>>>()?;
         let reserved = ws.store.read(|db| db.reserved_slots())?;
-        slots.retain(|slot| !reserved.contains(&slot.path) && files::children(&slot.path).len() > 1);
+        slots.retain(|slot| {
+            !reserved.contains(&slot.path) && (files::children(&slot.path).len() > 1 || slot.parked().exists())
+        });
         Ok(slots)
     }
 

@@ -29,7 +29,7 @@ impl Leased<'_> {
         }
         self.watch.stage(Stage::Checks);
         let subject = Subject::change(repo, &target.base, [&patch_set.base, &patch_set.head], &ground.needs);
-        let run = checks::verify(ws, &subject, Reuse::Passes, self.watch)?;
+        let run = checks::verify(ws, &subject, if self.for_client { Reuse::Any } else { Reuse::Passes }, self.watch)?;
         ws.store.write(|db| db.attach_checks(patch_set, &run))?;
         if let Some(failed) = run.failure() {
             if checks::target_fails(ws, &subject, &run, self.watch)? {

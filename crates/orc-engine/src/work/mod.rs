@@ -2,6 +2,7 @@
 
 mod attempt;
 mod briefing;
+mod client;
 mod judge;
 mod outcome;
 mod review;
@@ -15,9 +16,9 @@ use orc_model::names::Oid;
 use orc_model::suggest;
 use orc_model::task::{Change, Reason};
 
+pub use self::client::evaluate;
 pub use self::judge::{hold_for_target, needs_person, send_back};
-use self::salvage::Work;
-pub use self::salvage::salvage;
+pub use self::salvage::{Work, salvage};
 use crate::agent::Agent;
 use crate::error::{Error, Result};
 use crate::git::{Merge, Repo, Signature};
@@ -33,6 +34,8 @@ struct Leased<'a> {
     agent: &'a Agent,
     autonomy: Autonomy,
     flow: Option<Flow>,
+    /// Whether the work is an MCP client's, which has seen its checks already and asks for the merge itself.
+    for_client: bool,
     setback: Cell<Option<Failure>>,
     watch: Watch<'a>,
 }
@@ -61,6 +64,7 @@ pub fn carry_out(
         lease,
         agent,
         autonomy,
+        for_client: false,
         setback: Cell::new(None),
         flow: sync::flow_of(ws, task)?,
         watch: watch.about(task.id.as_str()),
@@ -97,6 +101,9 @@ impl Leased<'_> {
     /// Ends the lease with a change of state. Under a lease that has been lost, nothing changes.
     fn settle(&self, decide: impl FnOnce(&Db) -> Result<Change>, detail: &str) -> Result<()> {
         let id = &self.task().id;
+        let decide = |db: &Db| {
+            decide(db).map(|change| if self.for_client && change == Change::Ship { Change::Release } else { change })
+        };
         let task = self
             .ws
             .store

@@ -11,7 +11,7 @@ use crate::tree::{Slot, Snapshot};
 use crate::workspace::Workspace;
 
 /// Work that is safe under a ref, and not yet in the store.
-pub(super) struct Work<'a> {
+pub struct Work<'a> {
     repo: &'a Repo,
     git_ref: String,
     base: Oid,
@@ -28,8 +28,13 @@ impl<'a> Work<'a> {
 
     pub fn snapshot(ws: &Workspace, slot: &Slot, repo: &'a Repo, attempt: &Attempt, message: &str) -> Result<Self> {
         let base = attempt.base.clone().ok_or_else(|| Error::failed("store", format!("{} has no base", attempt.id)))?;
-        let git_ref = ws.saved_ref(attempt.id.as_str())?;
-        let snapshot = slot.snapshot(repo, &base, &git_ref, message).map_err(|error| {
+        Self::of_slot(ws, slot, repo, &base, attempt.id.as_str(), message)
+    }
+
+    /// Saves the slot's tree under `name`.
+    pub fn of_slot(ws: &Workspace, slot: &Slot, repo: &'a Repo, base: &Oid, name: &str, message: &str) -> Result<Self> {
+        let git_ref = ws.saved_ref(name)?;
+        let snapshot = slot.snapshot(repo, base, &git_ref, message).map_err(|error| {
             if error.stops_everything() || error.code == "tree_lost" {
                 return error;
             }
@@ -38,7 +43,7 @@ impl<'a> Work<'a> {
                 slot.tree(&repo.name).display()
             ))
         })?;
-        Self::new(repo, git_ref, base, snapshot)
+        Self::new(repo, git_ref, base.clone(), snapshot)
     }
 
     pub fn rebased(ws: &Workspace, repo: &'a Repo, base: &Oid, head: Oid) -> Result<Self> {
@@ -52,6 +57,30 @@ impl<'a> Work<'a> {
         )
     }
 
+    /// Its tree object, unless that is the base's.
+    pub fn tree(&self) -> Result<Option<Oid>> {
+        self.snapshot.head.as_ref().map(|head| self.repo.git.tree_of(head)).transpose()
+    }
+
+    pub fn has_asides(&self) -> bool {
+        self.snapshot.has_asides
+    }
+
+    /// For work that is saved already under another ref.
+    pub fn discard(self) -> Result<()> {
+        self.snapshot.kept.iter().try_for_each(|kept| self.repo.delete_ref(&self.git_ref, Some(kept)))
+    }
+
+    /// Lists it as saved work. With `has_asides`, it stays listed when its task has landed.
+    pub fn keep(&self, db: &Db, task: &Task, reason: &str, has_asides: bool) -> Result<()> {
+        let (repo, git_ref, flow, task) = (&self.repo.name, &self.git_ref, task.flow.as_ref(), Some(&task.id));
+        let reason =
+            &if self.has_asides() { format!("{reason}, with stashes or side branches") } else { reason.into() };
+        self.snapshot.kept.iter().try_for_each(|commit| {
+            db.add_saved(&NewSaved { repo, git_ref, commit, task, flow, reason, has_asides }).map(drop)
+        })
+    }
+
     /// Lists it as saved work, and gives its patch set if it changes anything.
     pub fn record(
         &self,
@@ -61,13 +90,9 @@ impl<'a> Work<'a> {
         summary: &str,
         reason: &str,
     ) -> Result<Option<PatchSet>> {
-        let Self { repo: Repo { name: repo, .. }, git_ref, base, snapshot, files } = self;
+        self.keep(db, task, reason, self.has_asides())?;
+        let Self { repo: Repo { name: repo, .. }, base, snapshot, files, .. } = self;
         let (task, flow) = (Some(&task.id), task.flow.as_ref());
-        if let Some(commit) = &snapshot.kept {
-            let has_asides = snapshot.has_asides;
-            let reason = &if has_asides { format!("{reason}, with stashes or side branches") } else { reason.into() };
-            db.add_saved(&NewSaved { repo, git_ref, commit, task, flow, reason, has_asides })?;
-        }
         let add = |head| db.add_patch_set(&NewPatchSet { task, flow, attempt, repo, base, head, files, summary });
         snapshot.head.as_ref().map(add).transpose()
     }

@@ -27,8 +27,8 @@ impl Workspace {
             old_store.is_ok_and(|store| store.exists()) && old.canonicalize().is_ok_and(|old| old != self.root());
 
         self.relink_worktrees(&old)?;
-        for attempt in self.store.read(|db| db.unsettled_attempts())?.iter().filter(|_| !is_copy) {
-            attempt.slot.iter().try_for_each(|slot| Slot::follow_move(slot, &old, self.root(), renamed.as_ref()))?;
+        for slot in self.store.read(|db| db.reserved_slots())?.iter().filter(|_| !is_copy) {
+            Slot::follow_move(slot, &old, self.root(), renamed.as_ref())?;
         }
         self.store.write(|db| {
             renamed.iter().try_for_each(|(old, new)| db.rename_repo(old, new))?;

@@ -160,7 +160,7 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
         }
         self.release_unblamed()?;
         // Read before the others: a task that a peer finishes after this is seen as queued or ready below, or waited for.
-        let peers_busy = !ws.store.read(|db| db.tasks_in(Status::InProgress, scope))?.is_empty();
+        let peers_busy = ws.store.read(|db| db.is_being_run(scope))?;
         let checkout_waits = self.start_gates()?;
         let has_work = !ws.store.read(|db| db.ready(scope, Some(1)))?.is_empty();
         if self.stopped.is_none() && has_work {
@@ -174,7 +174,7 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
         } else if has_work {
             self.start_workers()?;
         }
-        let peers_busy = peers_busy || !ws.store.read(|db| db.tasks_in(Status::InProgress, scope))?.is_empty();
+        let peers_busy = peers_busy || ws.store.read(|db| db.is_being_run(scope))?;
         Ok(match (self.options.keep_watching, peers_busy) {
             (true, _) => Next::Wait(checkout_waits.then_some(CHECKOUT_RETRY)),
             (false, true) => Next::Wait(None),

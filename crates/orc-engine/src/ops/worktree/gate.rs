@@ -1,0 +1,294 @@
+//! From a worktree's content to its target: the patch set, the decision, the merge.
+
+use orc_model::config::Autonomy;
+use orc_model::names::{DecisionId, Oid, PatchSetId, TaskId, WorktreeId};
+use orc_model::policy::Verdict;
+use orc_model::task::{Change, Reason, Resolution, Status};
+use serde::Serialize;
+
+use super::lifecycle::work_of;
+use super::{Client, Method, not_active};
+use crate::checks::{self, Reuse, Subject};
+use crate::error::{Error, Result};
+use crate::ops::task::refuse_while_landing;
+use crate::progress::{Stage, Watch};
+use crate::records::{CheckResult, Decision, PatchSet, Scope, Worktree, WorktreeStatus};
+use crate::store::{Author, Db};
+use crate::sync::{self, Target};
+use crate::work::{self, Work};
+
+const MAX_DIFF: usize = 200_000;
+const REVIEWER: &str = "the MCP reviewer";
+
+#[derive(Debug, Serialize)]
+pub struct Submitted {
+    pub id: PatchSetId,
+    pub worktree_id: WorktreeId,
+    pub files_changed: Vec<String>,
+    pub diff: String,
+    pub diff_truncated: bool,
+    pub checks: Vec<CheckResult>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Evaluation {
+    /// `None`, like the decision, while none has been made.
+    pub id: Option<DecisionId>,
+    pub patch_set_id: PatchSetId,
+    pub decision: Option<Verdict>,
+    pub rationale: String,
+    pub blocking_issues: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Merged {
+    #[serde(flatten)]
+    pub worktree: Worktree,
+    /// `None` if the target had the change already.
+    pub commit: Option<Oid>,
+}
+
+impl Client {
+    /// Freezes the worktree's content, and runs the checks on a clean tree of it.
+    pub fn submit_patch_set(&self, id: &WorktreeId, summary: &str, watch: Watch) -> Result<Submitted> {
+        let (worktree, slot) = self.enter_active(Method::SubmitPatchSet, id)?;
+        let (ws, repo) = (&self.ws, self.ws.repo(&worktree.repo)?);
+        let nothing = || Error::usage("no_change", format!("{id} has no change")).hint("edit a file in it first");
+        let patch_set = self.capture(&worktree, &slot, &orc_model::text::plain(summary.trim()))?.ok_or_else(nothing)?;
+        drop(slot);
+
+        watch.stage(Stage::Checks);
+        let task = ws.store.read(|db| db.task(&worktree.task))?;
+        let flow = sync::flow_of(ws, &task)?;
+        let (target, needs) = (
+            Target::of_task(ws, repo, &task, flow.as_ref(), watch.cancel)?,
+            sync::needs(ws, repo, flow.as_ref(), watch.cancel)?,
+        );
+        let subject = Subject::change(repo, &target.base, [&patch_set.base, &patch_set.head], &needs);
+        let run = checks::verify(ws, &subject, Reuse::Passes, watch)?;
+        ws.store.write(|db| db.attach_checks(&patch_set, &run))?;
+        self.submitted(id, PatchSet { checks: run.results, ..patch_set })
+    }
+
+    /// Records a diff for a person to look at. It is not applied to the worktree, and nothing runs on it.
+    pub fn propose_diff(&self, id: &WorktreeId, diff: &str, summary: &str) -> Result<Submitted> {
+        let (worktree, _slot) = self.enter_active(Method::ProposeDiff, id)?;
+        let (ws, repo, base) = (&self.ws, self.ws.repo(&worktree.repo)?, &worktree.base);
+        let tree = repo
+            .apply(base, diff.as_bytes())
+            .map_err(|error| error.hint("send a unified diff against the worktree's base, with `a/` and `b/` paths"))?;
+        let work = Work::rebased(ws, repo, base, repo.git.carrier(&tree, &[base], "Proposal")?)?;
+        let patch_set = ws.store.write(|db| {
+            let task = db.task(&worktree.task)?;
+            refuse_while_landing(db, &task)?;
+            let patch_set = work.record(db, &task, None, &orc_model::text::plain(summary.trim()), "a proposal")?;
+            let patch_set = patch_set
+                .filter(|made| !made.files.is_empty())
+                .ok_or_else(|| Error::usage("no_change", "the diff changes nothing").hint("send another"))?;
+            db.set_work(&task.id, Some(&patch_set.id))?;
+            db.change(&task.id, &Change::Release, "")?;
+            let why = format!("{} is a proposal, which has been neither applied nor checked", patch_set.id);
+            db.change(&task.id, &Change::Hold(Reason::Decision, why), "").map(|_| patch_set)
+        })?;
+        self.submitted(id, patch_set)
+    }
+
+    fn submitted(&self, worktree: &WorktreeId, patch_set: PatchSet) -> Result<Submitted> {
+        let PatchSet { id, repo, base, head, files, checks, .. } = patch_set;
+        let diff = self.ws.repo(&repo)?.diff(&base, &head)?;
+        let (diff_truncated, diff) =
+            (diff.len() > MAX_DIFF, String::from_utf8_lossy(&diff[..diff.len().min(MAX_DIFF)]).into());
+        Ok(Submitted { id, worktree_id: worktree.clone(), files_changed: files, diff, diff_truncated, checks })
+    }
+
+    /// Applies the configured `approval`. A decision that stands is given again, so none can be got round.
+    pub fn evaluate(&self, id: &PatchSetId, watch: Watch) -> Result<Evaluation> {
+        self.admit(Method::Evaluate)?;
+        let ws = &self.ws;
+        let (patch_set, task, worktree) = ws.store.read(|db| current(db, id))?;
+        let worktree = worktree.ok_or_else(|| {
+            Error::usage("wrong_state", format!("{id} belongs to no worktree")).hint("leave it to `orc run`")
+        })?;
+        let lease = ws.store.write(|db| {
+            let waits_for_a_person = db.task(&task)?.state.reason() == Some(Reason::Decision);
+            // orc's own `iterate` is only the checks' word, and they may pass by now.
+            let is_decided =
+                standing(db, &task, id)?.is_some_and(|made| made.verdict != Verdict::Iterate || made.author != "orc");
+            if is_decided || waits_for_a_person || worktree.status != WorktreeStatus::Active {
+                return Ok(None);
+            }
+            db.change(&task, &Change::Release, "").and_then(|_| db.client_lease(&worktree)).map(Some)
+        })?;
+        lease
+            .iter()
+            .try_for_each(|lease| work::evaluate(ws, lease, &patch_set, worktree.autonomy.min(self.autonomy), watch))?;
+        ws.store.read(|db| evaluation(db, &task, id))
+    }
+
+    /// A reviewer's verdict, which counts as a person's: whoever started the server has handed that over.
+    pub fn decide(&self, id: &PatchSetId, verdict: Verdict, rationale: &str, watch: Watch) -> Result<Evaluation> {
+        self.admit(Method::Decide)?;
+        let ws = &self.ws;
+        let (_, task, worktree) = ws.store.read(|db| current(db, id))?;
+        if worktree.is_none() {
+            // No client is there to ask for the merge.
+            if verdict == Verdict::Ship {
+                self.admit(Method::GateMerge)?;
+            }
+            crate::ops::decide::decide_as(ws, REVIEWER, verdict, &[id.to_string()], rationale, watch)?;
+            return ws.store.read(|db| evaluation(db, &task, id));
+        }
+        ws.store.write(|db| {
+            let (patch_set, _, worktree) = current(db, id)?;
+            worktree
+                .iter()
+                .filter(|worktree| worktree.status != WorktreeStatus::Active)
+                .try_for_each(|worktree| Err(not_active(worktree)))?;
+            refuse_while_landing(db, &db.task(&task)?)?;
+            db.decide(&patch_set, verdict, Author::Person(REVIEWER), rationale)?;
+            db.change(
+                &task,
+                &if verdict == Verdict::Reject { Change::Close(Resolution::Rejected) } else { Change::Release },
+                "",
+            )?;
+            evaluation(db, &task, id)
+        })
+    }
+
+    /// Lands the worktree through the queue, under a `ship` decision on exactly its present content.
+    pub fn gate_merge(&self, id: &WorktreeId, decision: &DecisionId, watch: Watch) -> Result<Merged> {
+        self.admit(Method::GateMerge)?;
+        let ws = &self.ws;
+        let (worktree, decision) = ws.store.read(|db| Ok((db.worktree(id)?, db.decision(decision)?)))?;
+        let (task, patch_set) = (&worktree.task, ws.store.read(|db| db.patch_set(&decision.patch_set))?);
+        let again = "call `submit_patch_set`, then `evaluate`, and pass the new decision";
+        let refuse = |code, why: &str| Err(Error::usage(code, format!("{} {why}", decision.id)).hint(again));
+        if patch_set.task.as_ref() != Some(task) {
+            return refuse("wrong_worktree", &format!("is about another worktree than {id}"));
+        } else if decision.verdict != Verdict::Ship {
+            return refuse("not_ship", &format!("is `{}`, not `ship`", decision.verdict));
+        }
+        let merged =
+            || ws.store.read(|db| Ok(Merged { worktree: db.worktree(id)?, commit: db.landed_as(&patch_set.id)? }));
+        if merged()?.commit.is_some() {
+            return merged();
+        }
+
+        let (worktree, slot) = self.enter(id)?;
+        if worktree.status == WorktreeStatus::Active {
+            // A proposal was never in the tree.
+            let is_proposal = worktree.autonomy < Autonomy::L2 && !slot.is_changed(ws.repo(&worktree.repo)?)?;
+            let present =
+                if is_proposal { ws.store.read(|db| work_of(db, task))? } else { self.capture(&worktree, &slot, "")? };
+            if present.is_none_or(|present| present.id != patch_set.id) {
+                return refuse("stale_decision", &format!("is older than the present content of {id}"));
+            }
+            let stands = |db: &Db| Ok(standing(db, task, &patch_set.id)?.is_some_and(|last| last.id == decision.id));
+            if ws
+                .store
+                .write(|db| {
+                    stands(db).and_then(|stands| stands.then(|| db.change(task, &Change::Ship, "")).transpose())
+                })?
+                .is_none()
+            {
+                return refuse("stale_decision", "has been overtaken by a later decision");
+            }
+            let repo = ws.repo(&worktree.repo)?;
+            repo.fetch(watch.cancel).or_else(|error| watch.cancel.check().map(|()| watch.notice(&error.message)))?;
+            let landing = crate::gate::land_queued(
+                ws,
+                repo,
+                &Scope { tasks: Some(vec![task.clone()]), ..Scope::default() },
+                watch,
+            );
+            // A merge that was called off must not be carried out by the next `orc run`.
+            landing.or_else(|error| ws.store.write(|db| withdraw(db, task)).and(Err(error)))?;
+        }
+        let result = merged()?;
+        match result.worktree.status {
+            WorktreeStatus::Merged
+                if ws.store.read(|db| work_of(db, task))?.is_some_and(|work| work.id == patch_set.id) =>
+            {
+                Ok(result)
+            }
+            WorktreeStatus::Active => Err(ws.store.read(|db| turned_back(db, task, &patch_set.id))?),
+            _ => Err(not_active(&result.worktree)),
+        }
+    }
+}
+
+fn withdraw(db: &Db, id: &TaskId) -> Result<()> {
+    let task = db.task(id)?;
+    if task.state.status == Status::Queued && refuse_while_landing(db, &task).is_ok() {
+        db.change(id, &Change::Release, "its merge was called off")?;
+    }
+    Ok(())
+}
+
+/// Why the gate has not landed the patch set.
+fn turned_back(db: &Db, task: &TaskId, id: &PatchSetId) -> Result<Error> {
+    let rework = "call `update_worktree`, mend it, then submit and evaluate again";
+    Ok(match db.task(task)?.state.attention.map(|attention| (attention.code, attention.message)) {
+        Some((Reason::Conflict, why)) => Error::failed("conflict", why).hint(rework),
+        Some((Reason::Checkout, why)) => {
+            Error::needs_person("checkout", why).hint("ask the user to commit or stash, then call `gate_merge` again")
+        }
+        Some((Reason::Decision, why)) => {
+            Error::needs_person("decision", why).hint(format!("ask the user to run `orc decide ship {id}`"))
+        }
+        Some((_, why)) => {
+            Error::needs_person("gate", why).hint("tell the user; once that is mended, call `gate_merge` again")
+        }
+        None => {
+            Error::failed("not_merged", standing(db, task, id)?.map(|last| last.why).unwrap_or_default()).hint(rework)
+        }
+    })
+}
+
+/// The patch set, which must be its task's latest, with that task and its worktree.
+fn current(db: &Db, id: &PatchSetId) -> Result<(PatchSet, TaskId, Option<Worktree>)> {
+    let patch_set = db.patch_set(id).map_err(|error| error.hint("pass the `id` that `submit_patch_set` gave"))?;
+    let task = patch_set
+        .task
+        .as_ref()
+        .map(|task| db.task(task))
+        .transpose()?
+        .filter(|task| task.patch_set.as_ref() == Some(id));
+    let task = task.ok_or_else(|| {
+        Error::usage("superseded", format!("{id} is not the latest work of a task"))
+            .hint("call `submit_patch_set` again")
+    })?;
+    Ok((patch_set, task.id.clone(), db.worktree_of(&task.id)?))
+}
+
+fn standing(db: &Db, task: &TaskId, id: &PatchSetId) -> Result<Option<Decision>> {
+    Ok(db.decisions(task)?.into_iter().rfind(|decision| decision.patch_set == *id))
+}
+
+fn evaluation(db: &Db, task: &TaskId, id: &PatchSetId) -> Result<Evaluation> {
+    let (patch_set_id, attention) = (id.clone(), db.task(task)?.state.attention);
+    let awaited = attention.filter(|attention| matches!(attention.code, Reason::Decision | Reason::Target));
+    Ok(match (standing(db, task, id)?, awaited) {
+        (Some(made), None) => {
+            let blocking_issues = (made.verdict != Verdict::Ship).then(|| made.why.clone()).into_iter().collect();
+            Evaluation {
+                id: Some(made.id),
+                patch_set_id,
+                decision: Some(made.verdict),
+                rationale: orc_model::text::headline(&made.why).into(),
+                blocking_issues,
+            }
+        }
+        (_, awaited) => {
+            let rationale =
+                format!("no decision has been made; a person makes it with `orc decide ship|iterate|reject {id}`");
+            Evaluation {
+                id: None,
+                patch_set_id,
+                decision: None,
+                rationale,
+                blocking_issues: awaited.map(|it| it.message).into_iter().collect(),
+            }
+        }
+    })
+}

@@ -1,0 +1,144 @@
+//! Worktrees for outside agents: a pooled tree that a client edits, and the same checks, decisions and gate.
+//!
+//! What a client may do is fixed by its [`Client`], which whoever starts the server makes.
+
+mod access;
+mod gate;
+mod lifecycle;
+
+use orc_model::config::Autonomy;
+use orc_model::names::WorktreeId;
+use strum::{Display, EnumIter, EnumString};
+
+pub use self::access::{Committed, FileContent, Ran, Written};
+pub use self::gate::{Evaluation, Merged, Submitted};
+pub use self::lifecycle::{Cleaned, Create, Updated};
+use super::{status, task};
+use crate::error::{Error, Result};
+use crate::records::{Scope, Task, Worktree, WorktreeStatus};
+use crate::tree::Slot;
+use crate::workspace::Workspace;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter, EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum Method {
+    CreateWorktree,
+    GetWorktree,
+    ListWorktrees,
+    ReadFile,
+    ProposeDiff,
+    WriteFile,
+    RunCommand,
+    Commit,
+    UpdateWorktree,
+    SubmitPatchSet,
+    Evaluate,
+    Decide,
+    GateMerge,
+    CleanupWorktree,
+    AddTask,
+    ListTasks,
+    Status,
+}
+
+impl Method {
+    fn level(self) -> Autonomy {
+        use Method::*;
+        match self {
+            Commit | GateMerge => Autonomy::L3,
+            WriteFile | RunCommand | UpdateWorktree | SubmitPatchSet | Evaluate | AddTask => Autonomy::L2,
+            CreateWorktree | GetWorktree | ListWorktrees | ReadFile | ProposeDiff | Decide | CleanupWorktree
+            | ListTasks | Status => Autonomy::L1,
+        }
+    }
+}
+
+pub struct Client {
+    ws: Workspace,
+    autonomy: Autonomy,
+    is_reviewer: bool,
+}
+
+impl Client {
+    /// Without `autonomy`, the level is that of the configuration.
+    pub fn new(ws: Workspace, autonomy: Option<Autonomy>, is_reviewer: bool) -> Result<Self> {
+        ws.require_config()?;
+        Ok(Self { autonomy: autonomy.unwrap_or(ws.config.run.autonomy), ws, is_reviewer })
+    }
+
+    pub fn workspace(&self) -> &Workspace {
+        &self.ws
+    }
+
+    pub fn autonomy(&self) -> Autonomy {
+        self.autonomy
+    }
+
+    pub fn may(&self, method: Method) -> bool {
+        self.autonomy >= method.level() && (method != Method::Decide || self.is_reviewer)
+    }
+
+    /// Every method starts here. The server lives long, so it also carries on after any orc that has died since.
+    pub fn admit(&self, method: Method) -> Result<()> {
+        if self.may(method) {
+            return crate::recovery::recover(&self.ws);
+        }
+        let needs =
+            if self.autonomy < method.level() { format!("autonomy {}", method.level()) } else { "--reviewer".into() };
+        Err(Error::usage("not_permitted", format!("`{method}` needs a server that was started with {needs}"))
+            .hint("only whoever starts `orc mcp` can change that; leave the rest to a person"))
+    }
+
+    pub fn get_worktree(&self, id: &WorktreeId) -> Result<Worktree> {
+        self.admit(Method::GetWorktree)?;
+        self.ws.store.read(|db| db.worktree(id))
+    }
+
+    pub fn list_worktrees(&self) -> Result<Vec<Worktree>> {
+        self.admit(Method::ListWorktrees)?;
+        self.ws.store.read(|db| db.worktrees())
+    }
+
+    pub fn add_task(&self, add: task::Add) -> Result<Task> {
+        self.admit(Method::AddTask)?;
+        task::add(&self.ws, add)
+    }
+
+    pub fn list_tasks(&self, scope: &Scope, with_closed: bool) -> Result<Vec<Task>> {
+        self.admit(Method::ListTasks)?;
+        task::list(&self.ws, scope, with_closed)
+    }
+
+    pub fn status(&self, flow: Option<&str>) -> Result<status::Report> {
+        self.admit(Method::Status)?;
+        status::status(&self.ws, flow)
+    }
+
+    /// The worktree with its slot held, so that calls on one worktree take turns, across servers too.
+    fn enter(&self, id: &WorktreeId) -> Result<(Worktree, Slot)> {
+        let standing = || {
+            let worktree = self.ws.store.read(|db| db.worktree(id))?;
+            if worktree.status == WorktreeStatus::Cleaned { Err(not_active(&worktree)) } else { Ok(worktree) }
+        };
+        let slot = Slot::reclaim(&self.ws, &standing()?.slot)?;
+        Ok((standing()?, slot))
+    }
+
+    /// The same, for a method that changes the worktree's content or its fate.
+    fn enter_active(&self, method: Method, id: &WorktreeId) -> Result<(Worktree, Slot)> {
+        self.admit(method)?;
+        let (worktree, slot) = self.enter(id)?;
+        if worktree.status != WorktreeStatus::Active {
+            return Err(not_active(&worktree));
+        }
+        if self.autonomy < worktree.autonomy {
+            self.ws.store.write(|db| db.limit_worktree(id, self.autonomy))?;
+        }
+        Ok((Worktree { autonomy: worktree.autonomy.min(self.autonomy), ..worktree }, slot))
+    }
+}
+
+fn not_active(worktree: &Worktree) -> Error {
+    Error::usage("wrong_state", format!("{} is {}", worktree.id, worktree.status))
+        .hint("make a new one with `create_worktree`")
+}

@@ -1,0 +1,97 @@
+//! The worktrees of MCP clients. Each is bound to a task, which no worker gets for as long as that lasts.
+
+use std::path::Path;
+
+use orc_model::config::Autonomy;
+use orc_model::names::{Branch, Oid, RepoName, TaskId, WorktreeId};
+use orc_model::task::Change;
+use rusqlite::{Row, params};
+
+use super::records::{Worktree, WorktreeStatus};
+use super::row::Columns;
+use super::{Db, now};
+use crate::error::{Error, Result};
+
+pub struct NewWorktree<'a> {
+    pub id: &'a WorktreeId,
+    pub task: &'a TaskId,
+    pub owns_task: bool,
+    pub reference: Option<&'a str>,
+    pub slot: &'a Path,
+    pub base: &'a Oid,
+    pub autonomy: Autonomy,
+}
+
+/// Its status follows from its task, so that the two cannot disagree, whichever front end has acted.
+const SELECT: &str = "
+    SELECT worktrees.*, repo, CASE
+        WHEN cleaned THEN 'cleaned'
+        WHEN status != 'closed' THEN 'active'
+        WHEN resolution = 'landed' THEN 'merged'
+        WHEN (SELECT verdict FROM decisions WHERE patch_set = tasks.patch_set ORDER BY rowid DESC LIMIT 1) = 'ship'
+            AND (SELECT message FROM events WHERE events.task = tasks.id ORDER BY id DESC LIMIT 1) NOT LIKE 'closed by %' THEN 'merged'
+        ELSE 'rejected' END AS state
+    FROM worktrees JOIN tasks ON tasks.id = task";
+
+fn worktree(row: &Row) -> rusqlite::Result<Worktree> {
+    let (id, repo, slot): (WorktreeId, RepoName, std::path::PathBuf) =
+        (row.name("id")?, row.name("repo")?, row.name("slot")?);
+    Ok(Worktree {
+        path: slot.join(repo.as_str()),
+        branch: Branch::new(format!("slate/{id}")),
+        status: row.word::<WorktreeStatus>("state")?,
+        created_at: row.get("created_at")?,
+        task_id: row.get("reference")?,
+        task: row.name("task")?,
+        base: row.name("base")?,
+        autonomy: row.word("autonomy")?,
+        owns_task: row.get("owns_task")?,
+        id,
+        repo,
+        slot,
+    })
+}
+
+impl Db<'_> {
+    /// Takes the task, which must be ready.
+    pub fn add_worktree(&self, new: &NewWorktree) -> Result<Worktree> {
+        let NewWorktree { id, task, owns_task, reference, slot, base, autonomy } = new;
+        self.execute(
+            "INSERT INTO worktrees (id, task, owns_task, reference, slot, base, autonomy, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            params![id.as_str(), task.as_str(), owns_task, reference, slot.to_string_lossy(), base.as_str(), autonomy.to_string(), now()],
+        )?;
+        self.change(task, &Change::Lease, "")?;
+        self.renew_attempts(task)?;
+        self.event(task, "worktree", &format!("{id} made"))?;
+        self.worktree(id)
+    }
+
+    pub fn worktree(&self, id: &WorktreeId) -> Result<Worktree> {
+        self.one(&format!("{SELECT} WHERE worktrees.id = ?"), [id.as_str()], worktree)?.ok_or_else(|| {
+            Error::usage("unknown_worktree", format!("there is no worktree `{id}`"))
+                .hint("`list_worktrees` gives the ids")
+        })
+    }
+
+    pub fn worktrees(&self) -> Result<Vec<Worktree>> {
+        self.all(&format!("{SELECT} ORDER BY worktrees.rowid"), [], worktree)
+    }
+
+    pub fn worktree_of(&self, task: &TaskId) -> Result<Option<Worktree>> {
+        self.one(&format!("{SELECT} WHERE task = ? AND NOT cleaned"), [task.as_str()], worktree)
+    }
+
+    pub fn set_worktree_base(&self, id: &WorktreeId, base: &Oid) -> Result<()> {
+        self.execute("UPDATE worktrees SET base = ? WHERE id = ?", [base.as_str(), id.as_str()]).map(drop)
+    }
+
+    /// Work that was touched at a level is judged at that level at most.
+    pub fn limit_worktree(&self, id: &WorktreeId, autonomy: Autonomy) -> Result<()> {
+        let sql = "UPDATE worktrees SET autonomy = ?1 WHERE id = ?2 AND autonomy > ?1";
+        self.execute(sql, [&autonomy.to_string(), id.as_str()]).map(drop)
+    }
+
+    pub fn worktree_cleaned(&self, worktree: &Worktree) -> Result<()> {
+        self.execute("UPDATE worktrees SET cleaned = 1 WHERE id = ?", [worktree.id.as_str()]).map(drop)
+    }
+}

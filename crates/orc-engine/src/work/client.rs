@@ -1,0 +1,30 @@
+//! Judges a patch set that an MCP client has made, exactly as a worker's is judged.
+
+use std::cell::Cell;
+
+use orc_model::config::Autonomy;
+
+use super::{Ground, Leased};
+use crate::agent::Agent;
+use crate::error::{Error, Result};
+use crate::progress::Watch;
+use crate::records::PatchSet;
+use crate::store::Lease;
+use crate::sync::{self, Target};
+use crate::workspace::Workspace;
+
+/// Records a decision or holds the task for a person. A `ship` does not queue it: the client asks for the merge.
+pub fn evaluate(ws: &Workspace, lease: &Lease, patch_set: &PatchSet, autonomy: Autonomy, watch: Watch) -> Result<()> {
+    let (repo, flow) = (ws.repo(&patch_set.repo)?, sync::flow_of(ws, &lease.task)?);
+    let target = Target::of_task(ws, repo, &lease.task, flow.as_ref(), watch.cancel)?;
+    let ground =
+        Ground { target, base: patch_set.base.clone(), needs: sync::needs(ws, repo, flow.as_ref(), watch.cancel)? };
+    let agent = &Agent::named(&ws.config, ws.config.reviewer())?;
+    let leased = Leased { ws, lease, agent, autonomy, flow, for_client: true, setback: Cell::new(None), watch };
+    leased.judge(patch_set, &ground)?;
+    watch.cancel.check()?;
+    match leased.setback.take() {
+        Some(failure) => Err(Error::failed("reviewer", failure.to_string()).hint("evaluate it again later")),
+        None => Ok(()),
+    }
+}
