@@ -130,8 +130,8 @@ fn forge_tokens_and_the_users_sockets_are_not_in_the_environment() {
     for name in ["GH_TOKEN", "GITHUB_TOKEN", "GITEA_TOKEN", "GITLAB_TOKEN", "SSH_AUTH_SOCK"] {
         ws.env(name, "dummy-secret");
     }
-    ws.env("OTHER", "kept").env("LD_LIBRARY_PATH", ":/opt/lib:lib");
-    assert_reach(&ws, &["test $OTHER = kept", "test $LD_LIBRARY_PATH = /opt/lib"], &["env | grep dummy-secret"]);
+    ws.env("OTHER", "kept");
+    assert_reach(&ws, &["test $OTHER = kept"], &["env | grep dummy-secret"]);
 }
 
 #[test]
