@@ -7,6 +7,7 @@ mod checks;
 mod crash;
 mod error;
 mod files;
+pub mod forge;
 mod gate;
 mod git;
 mod host;

@@ -15,6 +15,7 @@ mod partial;
 mod populate;
 mod private;
 mod probe;
+mod publish;
 mod push;
 mod remote;
 mod replay;

@@ -18,12 +18,7 @@ impl Repo {
         }
         let name = format!("refs/heads/{}", self.name_on_remote(branch, remote)?);
         // With `new` a descendant of `old`, the lease forces nothing: it only refuses any other `old`.
-        let lease = format!("--force-with-lease={name}:{}", old.map_or("", Oid::as_str));
-        let flags =
-            ["--quiet", "--no-follow-tags", "--recurse-submodules=no", "--no-verify", &lease, "--end-of-options"];
-        let push = self.git.command(["push"]).args(flags).args([remote, &format!("{new}:{name}")]);
-        let push = push.setting(&format!("remote.{remote}.mirror=false")).within(self.patience * PATIENCES, None);
-        let Err(error) = self.push_lfs(remote, new).and_then(|()| push.run()) else { return Ok(Advance::Moved) };
+        let Err(error) = self.send(remote, &name, old, Some(new)) else { return Ok(Advance::Moved) };
         // The answer may have been lost on the way back, so only the remote can say what has happened.
         self.refetch(&Cancel::new()?)
             .map_err(|_| Error::failed("push", format!("cannot push `{}`: {error}", self.name)))?;
@@ -32,6 +27,17 @@ impl Repo {
             tip if tip.as_ref() != old => Advance::Elsewhere,
             _ => Advance::Waits(format!("`{remote}` refused the push: {error}")),
         })
+    }
+
+    /// Sets the ref `name` of `remote` to `new`, or deletes it, if it is still at `old`.
+    pub(super) fn send(&self, remote: &str, name: &str, old: Option<&Oid>, new: Option<&Oid>) -> Result<()> {
+        new.iter().try_for_each(|new| self.push_lfs(remote, new))?;
+        let lease = format!("--force-with-lease={name}:{}", old.map_or("", Oid::as_str));
+        let flags =
+            ["--quiet", "--no-follow-tags", "--recurse-submodules=no", "--no-verify", &lease, "--end-of-options"];
+        let push =
+            self.git.command(["push"]).args(flags).args([remote, &format!("{}:{name}", new.map_or("", Oid::as_str))]);
+        push.setting(&format!("remote.{remote}.mirror=false")).within(self.patience * PATIENCES, None).run()
     }
 
     /// Git LFS uploads from a hook, and hooks are off.

@@ -2,6 +2,7 @@
 
 use std::io::{PipeReader, PipeWriter, Write};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -41,6 +42,23 @@ impl Cancel {
 
     pub fn is_cancelled(&self) -> bool {
         poll(&mut [PollFd::new(self, PollFlags::IN)], Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
+    }
+
+    /// Another handle on the same request.
+    pub(crate) fn try_clone(&self) -> Result<Self> {
+        Ok(Self {
+            reader: self.reader.try_clone().at("open", "a pipe")?,
+            writer: self.writer.try_clone().at("open", "a pipe")?,
+        })
+    }
+
+    /// Waits for `time`, unless it is cancelled first.
+    pub(crate) fn sleep(&self, time: Duration) -> Result<()> {
+        let until = Instant::now() + time;
+        while let Some(left) = until.checked_duration_since(Instant::now()).filter(|_| !self.is_cancelled()) {
+            let _ = poll(&mut [PollFd::new(self, PollFlags::IN)], Timespec::try_from(left).ok().as_ref());
+        }
+        self.check()
     }
 
     pub(crate) fn check(&self) -> Result<()> {

@@ -25,6 +25,7 @@ pub struct Config {
     #[serde(skip)]
     pub members: BTreeMap<RepoName, Config>,
     pub sandbox: Sandbox,
+    pub ship: Ship,
     /// The text of the last file that was read, and the settings in it that loosen the sandbox.
     #[serde(skip)]
     pub source: String,
@@ -124,6 +125,9 @@ struct RepoKeys {
     needs: Option<Vec<RepoName>>,
     landing: Option<Landing>,
     strategy: Option<Strategy>,
+    forge: Option<ForgeKind>,
+    forge_url: Option<String>,
+    push_remote: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -131,6 +135,47 @@ struct RepoKeys {
 pub enum Landing {
     #[default]
     Local,
+    /// The base takes only pull requests.
+    Pr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ForgeKind {
+    Github,
+    #[serde(alias = "forgejo")]
+    Gitea,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Ship {
+    /// The lines that one pull request may add and delete.
+    pub max_loc: u32,
+    /// Files that do not count, beyond the usual ones.
+    pub not_counted: Patterns,
+    pub style: Style,
+    /// How often to ask the forge while waiting for it.
+    pub poll: Period,
+}
+
+impl Default for Ship {
+    fn default() -> Self {
+        Self {
+            max_loc: 300,
+            not_counted: Patterns::default(),
+            style: Style::Verbose,
+            poll: Period(std::time::Duration::from_secs(20)),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Display, EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Style {
+    Verbose,
+    Caveman,
 }
 
 /// One repo's settings: its table, over its own `orc.toml`, over `[repo]`.
@@ -146,6 +191,9 @@ pub struct RepoSettings {
     pub needs: Vec<RepoName>,
     pub landing: Landing,
     pub strategy: Strategy,
+    pub forge: Option<ForgeKind>,
+    pub forge_url: Option<String>,
+    pub push_remote: Option<String>,
     /// The workspace's rules for approval, and the repo's own.
     pub gates: Vec<Gate>,
 }
@@ -204,6 +252,9 @@ impl RepoKeys {
             needs: self.needs.or(under.needs),
             landing: self.landing.or(under.landing),
             strategy: self.strategy.or(under.strategy),
+            forge: self.forge.or(under.forge),
+            forge_url: self.forge_url.or(under.forge_url),
+            push_remote: self.push_remote.or(under.push_remote),
         }
     }
 }
@@ -215,11 +266,27 @@ impl Config {
 
     fn keys(&self, name: &RepoName) -> RepoKeys {
         let own_file = self.members.get(name).map(|own| own.keys(name)).unwrap_or_default();
+        // Nobody has confirmed a member's file, so it has no say in where a token goes.
+        let own_file =
+            RepoKeys { forge: own_file.forge.filter(|kind| *kind != ForgeKind::Github), forge_url: None, ..own_file };
         self.repos.get(name).cloned().unwrap_or_default().or(own_file).or(self.repo.clone())
     }
 
     pub fn repo(&self, name: &RepoName) -> RepoSettings {
-        let RepoKeys { base, remote, setup, checks, cache, volatile, needs, landing, strategy } = self.keys(name);
+        let RepoKeys {
+            base,
+            remote,
+            setup,
+            checks,
+            cache,
+            volatile,
+            needs,
+            landing,
+            strategy,
+            forge,
+            forge_url,
+            push_remote,
+        } = self.keys(name);
         RepoSettings {
             base,
             remote,
@@ -230,6 +297,9 @@ impl Config {
             needs: needs.into_iter().flatten().filter(|needed| needed != name).collect(),
             landing: landing.unwrap_or_default(),
             strategy: strategy.unwrap_or_default(),
+            forge,
+            forge_url,
+            push_remote,
             gates: [self].into_iter().chain(self.members.get(name)).map(|config| config.gate.clone()).collect(),
         }
     }

@@ -1,0 +1,91 @@
+//! The branches that pull requests come from, on the remote or on a fork.
+
+use orc_model::names::{Branch, Oid};
+
+use super::Repo;
+use super::command::fields;
+use crate::error::{Error, Result};
+use crate::process::Cancel;
+
+impl Repo {
+    /// The remote that flows' branches are pushed to.
+    pub fn push_remote(&self) -> Result<Option<&str>> {
+        let config = self.config()?;
+        match self.settings.push_remote.as_deref().or(config.get("remote.pushdefault")) {
+            Some(name) if config.get(&format!("remote.{name}.url")).is_none() => {
+                Err(Error::usage("config", format!("`{}` has no remote `{name}` to push to", self.name))
+                    .hint("add it with `git remote add`"))
+            }
+            Some(name) => Ok(Some(name)),
+            None => self.remote(),
+        }
+    }
+
+    fn publisher(&self) -> Result<&str> {
+        self.push_remote()?.ok_or_else(|| Error::usage("no_forge", format!("`{}` has no remote", self.name)))
+    }
+
+    /// A remote's URL as it is written, and as git resolves it. Either may hold credentials.
+    pub fn urls(&self, remote: &str) -> Result<(String, String)> {
+        let written = self.config()?.get(&format!("remote.{remote}.url")).unwrap_or_default().to_owned();
+        Ok((written, self.git.command(["remote", "get-url", "--", remote]).text()?))
+    }
+
+    /// Where a published branch is now. Its commits are fetched.
+    pub fn published(&self, branch: &Branch, cancel: &Cancel) -> Result<Option<Oid>> {
+        self.remote_ref(self.publisher()?, &branch.full_ref(), cancel)
+    }
+
+    /// The head of a pull request, whoever's repo it comes from.
+    pub fn pull_head(&self, number: u32, cancel: &Cancel) -> Result<Option<Oid>> {
+        self.remote()?.map_or(Ok(None), |remote| self.remote_ref(remote, &format!("refs/pull/{number}/head"), cancel))
+    }
+
+    fn remote_ref(&self, remote: &str, name: &str, cancel: &Cancel) -> Result<Option<Oid>> {
+        let listed = self
+            .git
+            .command(["ls-remote", "--end-of-options", remote, name])
+            .within(self.patience, Some(cancel))
+            .text()?;
+        let Some((commit, _)) =
+            listed.lines().filter_map(|line| line.split_once('\t')).find(|(_, found)| *found == name)
+        else {
+            return Ok(None);
+        };
+        if self.git.resolve(commit)?.is_none() {
+            let _admin = self.admin_lock()?;
+            let flags =
+                ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--end-of-options"];
+            self.git.command(["fetch"]).args(flags).args([remote, name]).within(self.patience, Some(cancel)).run()?;
+        }
+        Ok(Some(Oid::new(commit)))
+    }
+
+    /// Sets a published branch to `new`, or deletes it, if it is still at `old`.
+    pub fn publish(&self, branch: &Branch, old: Option<&Oid>, new: Option<&Oid>) -> Result<()> {
+        self.send(self.publisher()?, &branch.full_ref(), old, new).map_err(|error| {
+            Error::failed("push", format!("cannot push `{branch}` of `{}`: {error}", self.name))
+                .hint("mend that, then run the command again")
+        })
+    }
+
+    /// The lines added and deleted in each file. A binary file has none.
+    pub fn line_counts(&self, from: &Oid, to: &Oid) -> Result<Vec<(String, u32)>> {
+        let listed = self.git.command(["diff-tree", "-r", "-M", "--numstat", "-z"]).args([from, to]).bytes()?;
+        let (mut fields, mut counts) = (fields(&listed).map(String::from_utf8_lossy), Vec::new());
+        while let Some(field) = fields.next() {
+            let words: Vec<_> = field.splitn(3, '\t').collect();
+            // A rename has its two names in fields of their own.
+            let path = words
+                .get(2)
+                .filter(|path| !path.is_empty())
+                .map_or_else(|| fields.nth(1).unwrap_or_default().into(), ToString::to_string);
+            counts.push((path, words.iter().take(2).filter_map(|count| count.parse::<u32>().ok()).sum()));
+        }
+        Ok(counts)
+    }
+
+    pub fn text_of(&self, blob: &Oid) -> Result<String> {
+        self.git.command(["cat-file", "blob"]).arg(blob).text()
+    }
+}
