@@ -18,3 +18,5 @@ pub mod review;
 pub mod suggest;
 pub mod task;
 pub mod text;
+pub mod feedback;
+pub mod pull_request;

@@ -1,0 +1,108 @@
+//! `orc address`.
+
+use orc_engine::ops::address::{Address, Collected, Reply, Untrusted};
+use orc_engine::ops::run::{self, Options};
+use orc_engine::{Result, Watch, Workspace};
+use orc_model::text::{count, headline, plain};
+use serde::Serialize;
+
+use super::run::{Workers, exit, summary};
+use crate::args::Repos;
+use crate::output::{BOLD, Out, indent, paint, tell};
+use crate::{Exit, live, prompts};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A branch or id; not needed in the flow's worktree, or when only one is in progress
+    flow: Option<String>,
+    #[command(flatten)]
+    repos: Repos,
+    #[command(flatten)]
+    workers: Workers,
+    /// Also work on this comment by someone without write access; may be repeated
+    #[arg(long, value_name = "ID")]
+    accept: Vec<String>,
+    /// Keep doing so, until no pull request is open or Ctrl-C
+    #[arg(long)]
+    watch: bool,
+}
+
+#[derive(Serialize)]
+struct Report {
+    #[serde(flatten)]
+    collected: Collected,
+    #[serde(flatten)]
+    run: run::Report,
+    pushed: bool,
+    replies: Vec<Reply>,
+}
+
+pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
+    let (flow, options) = (ws.flow(args.flow.as_deref())?, args.workers.options());
+    // Asked before any work is paid for, where it could not be asked afterwards.
+    let unattended = yes || args.watch || !prompts::can_ask();
+    if unattended {
+        prompts::go_ahead("Push and reply without asking each time?", yes)?;
+    }
+    let report = live::watching(|watch| {
+        let address = Address::new(ws, flow, &args.repos.choice(), watch)?;
+        let mut last = round(&address, &args.accept, &options, unattended, watch)?;
+        while args.watch && last.collected.any_open && last.run.stopped.is_none() && address.pause().is_ok() {
+            match round(&address, &args.accept, &options, unattended, watch) {
+                Ok(next) => last = next,
+                Err(error) if error.code == "interrupted" => break,
+                Err(error) if ["forge", "rate_limit", "sync"].contains(&error.code) => tell(plain(&format!("note: {error}; trying again"))),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(last)
+    })?;
+    out.report(&report, render);
+    Ok(exit(&report.run))
+}
+
+fn round(address: &Address, accepted: &[String], options: &Options, unattended: bool, watch: Watch) -> Result<Report> {
+    let mut collected = address.collect(accepted)?;
+    let mut accepted = accepted.to_vec();
+    for comment in collected.untrusted.iter().filter(|_| !unattended) {
+        tell(format!("{}\n{}", paint(BOLD, whose(comment)), indent("  │ ", &comment.body)));
+        accepted.extend(prompts::confirm("Have a worker act on it?")?.then(|| comment.id.clone()));
+    }
+    if collected.untrusted.iter().any(|comment| accepted.contains(&comment.id)) {
+        let more = address.collect(&accepted)?;
+        collected = Collected { added: [collected.added, more.added].concat(), ..more };
+    }
+    let run = address.work(options)?;
+    if run.interrupted {
+        return Ok(Report { collected, run, pushed: false, replies: Vec::new() });
+    }
+
+    let (shipment, replies) = (address.shipment()?, address.replies()?);
+    shipment.iter().for_each(|shipment| tell(super::ship::preview(&shipment.planned())));
+    for reply in &replies {
+        tell(format!("{}\n{}", paint(BOLD, format!("Reply on {}#{}", reply.repo, reply.number)), indent("  │ ", &reply.text)));
+    }
+    if shipment.is_some() || !replies.is_empty() {
+        prompts::go_ahead("Push and reply?", unattended)?;
+    }
+    shipment.iter().try_for_each(|shipment| shipment.ship(watch).map(drop))?;
+    replies.iter().try_for_each(|reply| address.post(reply))?;
+    Ok(Report { collected, run, pushed: shipment.is_some(), replies })
+}
+
+fn whose(comment: &Untrusted) -> String {
+    format!("{}, who cannot write to the repo, on {}#{}", comment.author, comment.repo, comment.number)
+}
+
+fn render(report: &Report) -> String {
+    let worked = !report.run.closed.is_empty() || !report.run.waiting.is_empty();
+    let mut text = if worked { summary(&report.run) } else { String::new() };
+    if report.pushed || !report.replies.is_empty() {
+        let pushed = if report.pushed { "Pushed, and answered" } else { "Answered" };
+        text += &format!("\n{pushed} {}.\n", count(report.replies.len(), "comment"));
+    }
+    for comment in &report.collected.untrusted {
+        text += &plain(&format!("\nLeft alone: {}: {:.100}\n  --accept {} works on it\n", whose(comment), headline(&comment.body), comment.id));
+    }
+    if text.is_empty() { "No review comment or failed job is waiting.".into() } else { text }
+}

@@ -1,0 +1,243 @@
+//! Lands a flow through its pull requests: all green, all checked against the present bases, then merged in order.
+
+use std::time::Instant;
+
+use orc_model::policy::Verdict;
+use orc_model::suggest;
+
+use super::Turn;
+use super::evaluate::{Bound, Candidate, Cleared, entangled, evaluate};
+use super::flow::{Direction, Landed, refusal, refuse_unready, summarize};
+use crate::error::{Error, Result};
+use crate::forge::{CheckState, Merging, PullState, Reviews};
+use crate::git::Signature;
+use crate::process::Cancel;
+use crate::progress::Watch;
+use crate::pulls::{Forges, Layer, Manner, ORDER_STATUS, Proposal};
+use crate::records::{Flow, FlowStatus};
+use crate::store::{Author, Cargo, LinkedPull, Move, MoveState, NewPatchSet};
+use crate::sync::{self, Synced, Target};
+use crate::workspace::Workspace;
+use crate::{crash, parallel};
+
+/// Checks the proposals together as they would be once merged, and each layer of a stack as it would be then.
+pub fn clear<'a>(ws: &'a Workspace, flow: &Flow, proposals: &[Proposal<'a>], watch: Watch) -> Result<Cleared<'a>> {
+    let check = |lower: Option<(&Proposal, &Layer)>| {
+        let candidates = proposals.iter().map(|proposal| {
+            let layer = lower.filter(|(own, _)| own.repo.name == proposal.repo.name).map_or(proposal.top(), |(_, layer)| layer);
+            candidate(ws, proposal, layer)
+        });
+        let bound = if lower.is_some() { Bound::Side(None) } else { Bound::Bases };
+        let verdict = evaluate(ws, candidates.collect::<Result<_>>()?, bound, watch.about(flow.branch.as_str()));
+        watch.about(flow.branch.as_str()).over();
+        verdict?.map_err(|failure| refusal(flow, &failure, Direction::default()))
+    };
+    let cleared = check(None)?;
+    for proposal in proposals {
+        for layer in &proposal.layers[..proposal.layers.len() - 1] {
+            check(Some((proposal, layer))).map_err(|error| Error { message: format!("with the stack only up to `{}`, {error}", layer.branch), ..error })?;
+        }
+    }
+    Ok(cleared)
+}
+
+fn candidate<'a>(ws: &Workspace, proposal: &Proposal<'a>, layer: &Layer) -> Result<Candidate<'a>> {
+    let Proposal { repo, part, upstream, .. } = proposal;
+    let commit = sync::join(repo, upstream, &layer.head, "Merge", Signature::Orc)?.map_err(|files| {
+        let (branch, base, worktree) = (&layer.branch, &part.base, ws.root().join(&part.worktree));
+        Error::needs_person("conflict", format!("in `{}`, `{branch}` conflicts with the remote's `{base}` in {}", repo.name, suggest::quoted(files)))
+            .hint(format!("merge that in {}, then run `orc ship`", worktree.display()))
+    })?;
+    let from = Synced { local: None, commit: upstream.clone() };
+    Ok(Candidate { target: Target::on_base(repo, &part.base), from, commit, cargo: Vec::new(), push: None })
+}
+
+/// Gives the merges that this call made. It waits for the forges for as long as the configured `timeout`.
+pub fn land_pulls(ws: &Workspace, flow: &Flow, waits: bool, watch: Watch) -> Result<Vec<Landed>> {
+    let (forges, earlier) = (Forges::new(ws, watch.cancel), ws.store.read(|db| db.moves_of_flow(&flow.id))?.len());
+    let (mut until, mut said) = (Instant::now() + ws.config.run.timeout.0, Vec::new());
+    let ended = loop {
+        match round(ws, &forges, &flow.id, watch) {
+            Ok(Round::Done) => break Ok(()),
+            Ok(Round::Again) if Instant::now() < until => {}
+            Ok(Round::Merged) => until = Instant::now() + ws.config.run.timeout.0,
+            Ok(Round::Waits(reasons)) if waits && Instant::now() < until => {
+                if reasons != said {
+                    watch.notice(&format!("waiting: {}", reasons.join("; ")));
+                }
+                said = reasons;
+                watch.cancel.sleep(ws.config.ship.poll.0)?;
+            }
+            Ok(Round::Waits(reasons)) => break Err(Error::needs_person("not_ready", format!("not ready to merge: {}", reasons.join("; "))).hint("land again later")),
+            Ok(Round::Again) => break Err(Error::failed("target_moving", "a base keeps moving while the checks run").hint("land again")),
+            Err(error) => break Err(error),
+        }
+    };
+    let (status, moves) = ws.store.read(|db| Ok((db.flow(&flow.id)?.status, db.moves_of_flow(&flow.id)?)))?;
+    match ended {
+        Err(error) if status == FlowStatus::PartlyLanded => {
+            let message = format!("{error}\n`{0}` is partly landed; `orc land {0}` finishes it", flow.branch);
+            Err(Error { hint: error.hint, ..Error::needs_person(error.code, message) })
+        }
+        ended => ended.map(|()| summarize(&moves[earlier..])),
+    }
+}
+
+enum Round {
+    Done,
+    Merged,
+    /// Something has moved, so everything has to be looked at again.
+    Again,
+    Waits(Vec<String>),
+}
+
+fn round(ws: &Workspace, forges: &Forges, id: &orc_model::names::FlowId, watch: Watch) -> Result<Round> {
+    let flow = &ws.store.read(|db| db.flow(id))?;
+    refuse_unready(ws, flow, Direction::default())?;
+    let seen = forges.refresh(flow)?;
+    let repos = flow.standing().map(|part| ws.repo(&part.repo)).collect::<Result<Vec<_>>>()?;
+    parallel::map(&repos, |repo| repo.refetch(watch.cancel)).into_iter().collect::<Result<()>>()?;
+    let proposals = flow.standing().filter_map(|part| Proposal::of(ws, flow, part, false).transpose()).collect::<Result<Vec<_>>>()?;
+    if proposals.is_empty() {
+        return ws.store.write(|db| db.set_flow_status(id, FlowStatus::Completed)).map(|()| Round::Done);
+    }
+
+    let (mut reasons, mut restack) = (Vec::new(), Vec::new());
+    for proposal in &proposals {
+        for layer in &proposal.layers {
+            let ship_first = |why: &str| Error::needs_person("not_shipped", format!("`{}` of `{}` {why}", layer.branch, proposal.repo.name)).hint(format!("run `orc ship {}`", flow.branch));
+            let known = layer.known.as_ref().ok_or_else(|| ship_first("has no open pull request"))?;
+            let on_forge = seen.iter().find(|(pull, _)| pull.url == known.url).and_then(|(_, pull)| pull.as_ref()).map(|pull| &pull.head);
+            if known.source != proposal.source {
+                return Err(ship_first("has commits that are not in its pull request"));
+            } else if (&known.head, &known.base) != (&layer.head, &layer.base) {
+                restack.push(proposal);
+                break;
+            } else if on_forge != Some(&layer.head) {
+                if forges.safe_to_push(proposal, layer)?.as_ref() != Some(&layer.head) {
+                    return Err(ship_first("is not on the remote as it was pushed"));
+                }
+                reasons.push(format!("{} has yet to show the latest push", known.label()));
+            }
+            reasons.extend(hindrances(flow, known)?);
+        }
+    }
+    if !restack.is_empty() {
+        clear(ws, flow, &proposals, watch)?;
+        forges.publish(flow, &restack, &Manner::default())?;
+        // CI needs a moment to report that it has started on the new heads.
+        return Ok(Round::Waits(vec!["the stack has been moved onto what has merged".into()]));
+    }
+    forges.post_order(flow)?;
+    if !reasons.is_empty() {
+        return Ok(Round::Waits(reasons));
+    }
+    let turn = Turn::take(ws, &entangled(ws, &repos), watch.cancel)?;
+    let cleared = clear(ws, flow, &proposals, watch)?;
+    watch.cancel.check()?;
+    merge_in_order(ws, forges, flow, &proposals, &cleared, &turn)
+}
+
+/// What the pull request waits for. What no waiting can mend is an error.
+fn hindrances(flow: &Flow, pull: &LinkedPull) -> Result<Vec<String>> {
+    let (name, checks) = (pull.label(), pull.readiness.checks.iter().filter(|check| check.name != ORDER_STATUS));
+    let those = |state| checks.clone().filter(move |check| check.state == state).map(|check| &check.name);
+    let stuck = |code, why: String| Err(Error::needs_person(code, format!("{name} {why}")).hint(format!("`orc address {}` works on it", flow.branch)));
+    if those(CheckState::Failed).next().is_some() {
+        return stuck("ci", format!("has failed {}", suggest::quoted(those(CheckState::Failed))));
+    } else if pull.readiness.reviews == Reviews::ChangesRequested {
+        return stuck("review", "has a review that asks for changes".into());
+    } else if pull.draft {
+        return Err(Error::needs_person("draft", format!("{name} is a draft")).hint("mark it as ready on the forge"));
+    }
+    let approval = (pull.readiness.reviews == Reviews::Awaited).then(|| format!("{name} needs approval"));
+    Ok(those(CheckState::Pending).map(|check| format!("{name} runs `{check}`")).chain(approval).collect())
+}
+
+/// Merges up to and including the bottom of the first stack, whose other layers then have to move.
+fn merge_in_order(ws: &Workspace, forges: &Forges, flow: &Flow, proposals: &[Proposal], cleared: &Cleared, _turn: &Turn) -> Result<Round> {
+    let count = proposals.iter().position(|proposal| proposal.layers.len() > 1).map_or(proposals.len(), |stack| stack + 1);
+    let stands = |proposal: &Proposal| {
+        let (repo, part) = (proposal.repo, proposal.part);
+        repo.refetch(&Cancel::new()?)?;
+        Ok::<_, Error>(repo.upstream(&part.base)?.is_some_and(|(_, tip)| tip == proposal.upstream) && repo.tip(&part.branch)?.as_ref() == Some(&proposal.source))
+    };
+    if parallel::map(proposals, stands).into_iter().collect::<Result<Vec<_>>>()?.contains(&false) {
+        return Ok(Round::Again);
+    }
+    let moves = intend(ws, flow, &proposals[..count], cleared)?;
+    let mut outcome = Ok(Round::Merged);
+    for (index, (step, proposal)) in moves.iter().zip(proposals).enumerate() {
+        let merge = || {
+            if index > 0 && !stands(proposal)? {
+                return Ok(Merging::HeadMoved);
+            }
+            forges.post_order(flow)?;
+            let merging = forges.of(&step.repo)?.forge.merge(step.pull.unwrap_or_default(), &step.new, proposal.repo.settings.strategy)?;
+            crash::point();
+            forges.refresh(flow).map(|_| merging)
+        };
+        outcome = match merge() {
+            Ok(Merging::Merged) => continue,
+            Ok(Merging::HeadMoved) => Ok(Round::Again),
+            Ok(Merging::Refused(why)) => {
+                let message = format!("the forge does not merge {}#{}: {why}", step.repo, step.pull.unwrap_or_default());
+                Err(Error::needs_person("merge_refused", message).hint("mend that on the forge, then land again"))
+            }
+            Err(error) => Err(error),
+        };
+        break;
+    }
+    settle(ws, &moves).and(outcome)
+}
+
+fn intend(ws: &Workspace, flow: &Flow, proposals: &[Proposal], cleared: &Cleared) -> Result<Vec<Move>> {
+    let (landing, owner) = (ulid::Ulid::generate().to_string(), ws.owner()?);
+    let changed = |proposal: &Proposal| {
+        let base = proposal.repo.merge_base(&proposal.upstream, &proposal.layers[0].head)?.unwrap_or_else(|| proposal.upstream.clone());
+        let changes = proposal.repo.git.changes(&base, &proposal.layers[0].head)?;
+        Ok((base, changes.iter().map(|change| change.path.to_string_lossy().into_owned()).collect::<Vec<_>>()))
+    };
+    let changed = proposals.iter().map(changed).collect::<Result<Vec<_>>>()?;
+    ws.store.write(|db| {
+        let mut moves = Vec::new();
+        for (Proposal { repo, part, upstream, layers, .. }, (base, files)) in proposals.iter().zip(&changed) {
+            let (repo, head) = (&repo.name, &layers[0].head);
+            let patch_set = db.add_patch_set(&NewPatchSet { task: None, flow: Some(&flow.id), attempt: None, repo, base, head, files, summary: "" })?;
+            let decision = db.decide(&patch_set, Verdict::Ship, Author::Person(&ws.host().user()), "orc land")?;
+            let mut step = Move {
+                id: 0,
+                landing: landing.clone(),
+                owner: owner.clone(),
+                flow: Some(flow.id.clone()),
+                reverts: false,
+                repo: repo.clone(),
+                branch: part.base.clone(),
+                is_push: true,
+                pull: layers[0].known.as_ref().map(|pull| pull.number),
+                old: Some(upstream.clone()),
+                base: upstream.clone(),
+                new: head.clone(),
+                checks: cleared.runs().iter().map(|run| run.id.clone()).collect(),
+                state: MoveState::Pending,
+                cargo: vec![Cargo { patch_set: patch_set.id, decision: decision.id, commit: head.clone() }],
+            };
+            db.intend(&mut step)?;
+            moves.push(step);
+        }
+        Ok(moves)
+    })
+}
+
+/// Asks the forges what came of `moves`, and closes the journal's entries. Unanswered, the flow counts as partly landed.
+pub(super) fn settle(ws: &Workspace, moves: &[Move]) -> Result<()> {
+    let pending = || Ok::<_, Error>(ws.store.read(|db| db.pending_moves())?.into_iter().filter(|step| moves.iter().any(|own| own.id == step.id)));
+    let Some(id) = pending()?.find_map(|step| step.flow) else { return Ok(()) };
+    let seen = Forges::new(ws, &Cancel::new()?).refresh(&ws.store.read(|db| db.flow(&id))?);
+    let left: Vec<_> = pending()?.collect();
+    ws.store.write(|db| {
+        left.iter().try_for_each(|step| db.settle_move(step, MoveState::Unsure))?;
+        let is_known = seen.is_ok() || db.pulls(&id)?.iter().all(|pull| pull.state == PullState::Merged);
+        if is_known { Ok(()) } else { db.set_flow_status(&id, FlowStatus::PartlyLanded) }
+    })
+}

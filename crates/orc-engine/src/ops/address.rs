@@ -1,0 +1,212 @@
+//! Turns review comments and red CI into tasks, takes them through the gate, pushes, and replies.
+
+use std::collections::HashMap;
+
+use orc_model::feedback;
+use orc_model::names::{RepoName, TaskId};
+use orc_model::task::{Change, Reason, Resolution, Status};
+use orc_model::text::{headline, plain};
+use serde::Serialize;
+
+use super::task::{DEFAULT_PRIORITY, valid_title};
+use super::{run, ship};
+use crate::error::{Error, Result};
+use crate::forge::{CheckState, Comment, PullState, Thread};
+use crate::progress::Watch;
+use crate::pulls::{Forges, LAYER, ORDER_STATUS, has_pulls};
+use crate::records::{Flow, Scope, Task};
+use crate::store::{Feedback, LinkedPull, NewTask};
+use crate::workspace::{RepoChoice, Workspace};
+
+/// Begins the hidden mark at the end of each reply, by which orc knows its own.
+const MARK: &str = "<!-- orc:reply ";
+
+/// A comment that starts no work unless a person says so.
+#[derive(Clone, Debug, Serialize)]
+pub struct Untrusted {
+    pub repo: RepoName,
+    pub number: u32,
+    pub id: String,
+    pub author: String,
+    pub body: String,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Collected {
+    pub added: Vec<TaskId>,
+    pub untrusted: Vec<Untrusted>,
+    /// Whether any pull request is still open.
+    pub any_open: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Reply {
+    pub repo: RepoName,
+    pub number: u32,
+    /// The id of the comment that it answers.
+    pub comment: String,
+    pub task: TaskId,
+    pub text: String,
+}
+
+pub struct Address<'a> {
+    ws: &'a Workspace,
+    flow: Flow,
+    repos: Vec<RepoName>,
+    forges: Forges<'a>,
+    watch: Watch<'a>,
+}
+
+impl<'a> Address<'a> {
+    pub fn new(ws: &'a Workspace, flow: Flow, repos: &RepoChoice, watch: Watch<'a>) -> Result<Self> {
+        if !has_pulls(ws, &flow)? {
+            return Err(Error::usage("not_shipped", format!("`{}` has no pull requests", flow.branch)).hint("`orc ship` opens them"));
+        }
+        Ok(Self { repos: ws.choose_within(&flow, repos)?, forges: Forges::new(ws, watch.cancel), ws, flow, watch })
+    }
+
+    /// Makes a task of all that is new. `accepted` names comments by people without write access that are to count.
+    pub fn collect(&self, accepted: &[String]) -> Result<Collected> {
+        let mut collected = Collected::default();
+        let seen = self.forges.refresh(&self.flow)?;
+        self.forges.post_order(&self.flow)?;
+        for (pull, fresh) in seen.iter().filter(|(pull, _)| pull.state == PullState::Open && self.repos.contains(&pull.repo)) {
+            collected.any_open = true;
+            let (forge, mut writers) = (&self.forges.of(&pull.repo)?.forge, HashMap::new());
+            for thread in forge.threads(pull.number)?.iter().filter(|thread| !thread.resolved) {
+                let mut trusted: Vec<&Comment> = Vec::new();
+                for comment in thread.comments.iter().filter(|comment| !comment.body.contains(MARK)) {
+                    if !writers.contains_key(&comment.author) {
+                        writers.insert(comment.author.clone(), forge.can_write(&comment.author)?);
+                    }
+                    if writers[&comment.author] || accepted.contains(&comment.id) || self.is_known(pull, &comment.id)? {
+                        trusted.push(comment);
+                    } else {
+                        let (repo, number, Comment { id, author, body }) = (pull.repo.clone(), pull.number, comment.clone());
+                        collected.untrusted.push(Untrusted { repo, number, id, author, body });
+                    }
+                }
+                collected.added.extend(self.add_thread(pull, thread, &trusted)?);
+            }
+            // A job that failed on an older head may have been mended by what is being pushed.
+            let is_current = fresh.as_ref().is_some_and(|fresh| fresh.head == pull.head);
+            for job in pull.readiness.checks.iter().filter(|job| is_current && job.state == CheckState::Failed && job.name != ORDER_STATUS) {
+                let series = format!("ci {} {} ", pull.number, job.name);
+                let tried = self.ws.store.read(|db| db.feedback(&self.flow.id))?.iter().filter(|it| it.repo == pull.repo && it.key.starts_with(&series)).count();
+                let key = format!("{series}{}", pull.head);
+                if tried < self.ws.config.run.attempts.get() as usize {
+                    let description = feedback::of_failed_job(&job.name, job.url.as_deref(), &job.details);
+                    collected.added.extend(self.add(pull, &format!("Mend the CI job {:.80}", job.name), description, &[&key], false)?);
+                } else if !self.is_known(pull, &key)? {
+                    self.watch.notice(&format!("`{}` still fails on {} after {tried} tries, and is left to you", job.name, pull.label()));
+                }
+            }
+        }
+        Ok(collected)
+    }
+
+    fn is_known(&self, pull: &LinkedPull, key: &str) -> Result<bool> {
+        Ok(self.ws.store.read(|db| db.feedback(&self.flow.id))?.iter().any(|known| known.repo == pull.repo && known.key == key))
+    }
+
+    fn add_thread(&self, pull: &LinkedPull, thread: &Thread, comments: &[&Comment]) -> Result<Option<TaskId>> {
+        let place = thread.path.as_ref().map(|path| thread.line.map_or(path.clone(), |line| format!("{path}:{line}")));
+        let texts: Vec<_> = comments.iter().map(|comment| (comment.author.as_str(), comment.body.as_str())).collect();
+        // The title becomes a commit's subject, so it has none of the comment's words.
+        let title = place.as_ref().map_or(format!("Address the review of #{}", pull.number), |place| format!("Address a review comment on {place:.200}"));
+        let ids: Vec<_> = comments.iter().map(|comment| comment.id.as_str()).collect();
+        self.add(pull, &title, feedback::of_thread(place.as_deref(), &texts), &ids, true)
+    }
+
+    /// One task for those of `keys` that are new, recorded with them in one transaction.
+    fn add(&self, pull: &LinkedPull, title: &str, description: String, keys: &[&str], replies: bool) -> Result<Option<TaskId>> {
+        let (id, repo) = (&self.flow.id, &pull.repo);
+        let metadata = pull.layer.iter().map(|layer| (LAYER.to_owned(), layer.as_str().into())).collect();
+        let (title, flow) = (valid_title(title)?, Some(id.clone()));
+        let new = NewTask { title, description, priority: DEFAULT_PRIORITY, repo: Some(repo.clone()), flow, metadata, ..NewTask::default() };
+        self.ws.store.write(|db| {
+            let known = db.feedback(id)?;
+            let fresh: Vec<_> = keys.iter().filter(|key| known.iter().all(|known| known.repo != *repo || known.key != **key)).collect();
+            let Some(last) = fresh.last() else { return Ok(None) };
+            let task = db.add_task(&new)?;
+            for key in &fresh {
+                let owes_reply = replies && key == last;
+                db.put_feedback(id, &Feedback { repo: repo.clone(), key: key.to_string(), pull: pull.number, task: task.clone(), owes_reply })?;
+            }
+            db.reopen_flow(id).map(|()| Some(task))
+        })
+    }
+
+    fn tasks(&self) -> Result<Vec<(Feedback, Task)>> {
+        self.ws.store.read(|db| {
+            let own = db.feedback(&self.flow.id)?.into_iter().filter(|feedback| self.repos.contains(&feedback.repo));
+            own.map(|feedback| db.task(&feedback.task).map(|task| (feedback, task))).collect()
+        })
+    }
+
+    /// Runs the tasks that feedback has made, in this call or an earlier one.
+    pub fn work(&self, options: &run::Options) -> Result<run::Report> {
+        let open = self.tasks()?.into_iter().filter(|(_, task)| task.state.status != Status::Closed);
+        let scope = Scope { tasks: Some(open.map(|(_, task)| task.id).collect()), ..Scope::default() };
+        let mut report = run::run(self.ws, &scope, options, self.watch)?;
+        // A question has its answer in the reply.
+        for (feedback, task) in self.tasks()? {
+            if let Some(answer) = task.state.attention.filter(|attention| attention.code == Reason::NoChange && feedback.owes_reply) {
+                let closed = self.ws.store.write(|db| {
+                    db.note(&task.id, "worker", answer.message.split_once('\n').map_or("", |(_, said)| said))?;
+                    db.change(&task.id, &Change::Close(Resolution::Done), "it needs no change")
+                })?;
+                report.waiting.retain(|waiting| waiting.id != task.id);
+                report.closed.push(closed);
+            }
+        }
+        report.ready_to_land.clear();
+        Ok(report)
+    }
+
+    /// What would be pushed, checked; `None` when the pull requests have everything.
+    pub fn shipment(&self) -> Result<Option<ship::Shipment<'_>>> {
+        let mut is_behind = false;
+        for pull in self.ws.store.read(|db| db.pulls(&self.flow.id))?.iter().filter(|pull| pull.state == PullState::Open && self.repos.contains(&pull.repo)) {
+            let tip = self.flow.part(&pull.repo).map(|part| self.ws.repo(&part.repo)?.tip(&part.branch)).transpose()?.flatten();
+            is_behind |= tip.is_some_and(|tip| tip != pull.source);
+        }
+        let request = ship::Request { repos: RepoChoice::Named(self.repos.clone()), ..ship::Request::default() };
+        is_behind.then(|| ship::prepare_as_it_stands(self.ws, &self.flow, &request, self.watch)).transpose()
+    }
+
+    /// The replies that are owed for tasks that have closed.
+    pub fn replies(&self) -> Result<Vec<Reply>> {
+        let mut replies = Vec::new();
+        for (feedback, task) in self.tasks()?.into_iter().filter(|(feedback, _)| feedback.owes_reply) {
+            let text = match (task.state.resolution, &task.patch_set) {
+                (Some(Resolution::Landed), Some(id)) => format!("Addressed. {}", self.ws.store.read(|db| db.patch_set(id))?.summary),
+                (Some(Resolution::Done), _) => match task.notes.iter().rfind(|note| note.author == "worker" && !headline(&note.text).is_empty()) {
+                    Some(note) => format!("No change was made. {}", note.text),
+                    None => continue,
+                },
+                _ => continue,
+            };
+            replies.push(Reply { repo: feedback.repo, number: feedback.pull, comment: feedback.key, task: task.id, text: plain(text.trim()) });
+        }
+        Ok(replies)
+    }
+
+    /// Posts a reply, unless an orc that died had done so already.
+    pub fn post(&self, reply: &Reply) -> Result<()> {
+        let (forge, mark) = (&self.forges.of(&reply.repo)?.forge, format!("{MARK}{} -->", reply.comment));
+        let threads = forge.threads(reply.number)?;
+        let is_posted = threads.iter().flat_map(|thread| &thread.comments).any(|comment| comment.body.contains(&mark));
+        if let Some(thread) = threads.iter().find(|thread| !is_posted && thread.comments.iter().any(|comment| comment.id == reply.comment)) {
+            forge.reply(&forge.pull(reply.number)?, thread, &format!("{}\n\n{mark}", reply.text))?;
+        }
+        let Reply { repo, number, comment, task, .. } = reply.clone();
+        self.ws.store.write(|db| db.put_feedback(&self.flow.id, &Feedback { repo, key: comment, pull: number, task, owes_reply: false }))
+    }
+
+    /// Waits until it is time to ask the forges again.
+    pub fn pause(&self) -> Result<()> {
+        self.ws.refresh_views()?;
+        self.watch.cancel.sleep(self.ws.config.ship.poll.0)
+    }
+}

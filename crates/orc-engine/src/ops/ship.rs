@@ -1,0 +1,208 @@
+//! Opens and updates a flow's linked pull requests. Every repo is checked before any is pushed.
+
+use orc_model::config::{Landing, Style};
+use orc_model::names::{Branch, RepoName, TaskId};
+use orc_model::task::Resolution;
+use orc_model::text::count;
+use serde::Serialize;
+
+use super::start::{self, OnCollision};
+use crate::error::{Error, Result};
+use crate::git::Repo;
+use crate::progress::Watch;
+use crate::pulls::{Forges, Manner, Proposal};
+use crate::records::{Flow, Phase, Scope};
+pub use crate::store::LinkedPull;
+use crate::workspace::{RepoChoice, Workspace};
+use crate::{gate, parallel};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Stacking {
+    /// Only what is a stack already.
+    #[default]
+    AsItIs,
+    OverBudget,
+    All,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub repos: RepoChoice,
+    pub draft: bool,
+    pub style: Option<Style>,
+    pub max_loc: Option<u32>,
+    pub stacking: Stacking,
+    /// Why a pull request may be over the size budget.
+    pub reason: Option<String>,
+}
+
+/// A pull request that shipping would open or update.
+#[derive(Debug, Serialize)]
+pub struct Planned {
+    pub repo: RepoName,
+    pub branch: Branch,
+    pub base: Branch,
+    pub title: String,
+    pub size: u32,
+    pub commits: usize,
+    /// That of the one which is open already.
+    pub number: Option<u32>,
+    pub pushes: bool,
+}
+
+/// What has been checked and is ready to go out.
+pub struct Shipment<'a> {
+    ws: &'a Workspace,
+    flow: &'a Flow,
+    proposals: Vec<Proposal<'a>>,
+    manner: Manner,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub flow: Flow,
+    pub pulls: Vec<LinkedPull>,
+}
+
+/// Changes nothing on any remote. Where a person has to choose, the error's code is `over_budget`.
+pub fn prepare<'a>(ws: &'a Workspace, flow: &'a Flow, request: &Request, watch: Watch) -> Result<Shipment<'a>> {
+    gate::refuse_unready(ws, flow, gate::Direction::default())?;
+    prepare_as_it_stands(ws, flow, request, watch)
+}
+
+/// The same for a flow that has tasks left.
+pub(super) fn prepare_as_it_stands<'a>(ws: &'a Workspace, flow: &'a Flow, request: &Request, watch: Watch) -> Result<Shipment<'a>> {
+    ws.require_config()?;
+    let (chosen, forges) = (ws.choose_within(flow, &request.repos)?, Forges::new(ws, watch.cancel));
+    let repos = flow.standing().map(|part| ws.repo(&part.repo)).collect::<Result<Vec<_>>>()?;
+    forges.refresh(flow)?;
+    parallel::map(&repos, |repo| repo.refetch(watch.cancel)).into_iter().collect::<Result<()>>()?;
+
+    let budget = request.max_loc.unwrap_or(ws.config.ship.max_loc);
+    let mut proposals = Vec::new();
+    for part in flow.standing() {
+        let Some(whole) = Proposal::of(ws, flow, part, false)? else { continue };
+        let stacks = request.stacking == Stacking::All || request.stacking == Stacking::OverBudget && whole.top().size > budget;
+        proposals.extend(if stacks && chosen.contains(&part.repo) { Proposal::of(ws, flow, part, true)? } else { Some(whole) });
+    }
+    let reason = request.reason.as_ref().map(|reason| reason.split_whitespace().collect::<Vec<_>>().join(" ")).filter(|it| !it.is_empty());
+    for proposal in proposals.iter().filter(|proposal| chosen.contains(&proposal.repo.name)) {
+        let connection = forges.of(&proposal.repo.name)?;
+        connection.forge.user()?;
+        if proposal.layers.len() > 1 && connection.site.head_owner != connection.site.slug.owner {
+            return Err(Error::usage("stack", format!("`{}` is pushed to a fork, and a forge stacks only within one repo", proposal.repo.name))
+                .hint("ship it as one pull request, with --reason if it is large"));
+        }
+        proposal.layers.iter().try_for_each(|layer| forges.safe_to_push(proposal, layer).map(drop))?;
+        let local = proposal.local_commits()?;
+        if !local.is_empty() {
+            let (commits, base) = (count(local.len(), "commit"), &proposal.part.base);
+            watch.notice(&format!("in `{}`, {commits} of your local `{base}` would go out too", proposal.repo.name));
+        }
+    }
+    if reason.is_none() {
+        refuse_oversized(proposals.iter().filter(|proposal| chosen.contains(&proposal.repo.name)), budget)?;
+    }
+    gate::clear(ws, flow, &proposals, watch)?;
+    proposals.retain(|proposal| chosen.contains(&proposal.repo.name));
+    let manner = Manner { draft: request.draft, style: request.style, size_reason: reason.map(|reason| (budget, reason)) };
+    Ok(Shipment { ws, flow, proposals, manner })
+}
+
+/// The budget is for opening a pull request. One that is under review may grow by what reviewers ask for, and a
+/// layer of a stack is as small as its slice allows.
+fn refuse_oversized<'a>(proposals: impl Iterator<Item = &'a Proposal<'a>>, budget: u32) -> Result<()> {
+    let is_over = |proposal: &&Proposal| proposal.top().place.is_none() && proposal.top().known.is_none() && proposal.top().size > budget;
+    let over: Vec<_> = proposals.filter(is_over).map(|proposal| format!("{} lines in `{}`", proposal.top().size, proposal.repo.name)).collect();
+    if over.is_empty() {
+        return Ok(());
+    }
+    Err(Error::needs_person("over_budget", format!("over the size budget of {budget} lines: {}", over.join(", ")))
+        .hint("pass --stack to split it by slice, if it has several, or --reason TEXT to ship it as it is"))
+}
+
+impl Shipment<'_> {
+    pub fn planned(&self) -> Vec<Planned> {
+        let layers = self.proposals.iter().flat_map(|proposal| proposal.layers.iter().map(move |layer| (proposal, layer)));
+        let planned = layers.map(|(proposal, layer)| Planned {
+            repo: proposal.repo.name.clone(),
+            branch: layer.branch.clone(),
+            base: layer.base.clone(),
+            title: layer.title.clone(),
+            size: layer.size,
+            commits: layer.commits.len(),
+            number: layer.known.as_ref().map(|pull| pull.number),
+            pushes: layer.known.as_ref().is_none_or(|pull| pull.head != layer.head),
+        });
+        planned.collect()
+    }
+
+    pub fn ship(&self, watch: Watch) -> Result<Report> {
+        let (ws, id) = (self.ws, &self.flow.id);
+        let _alone = crate::files::Lock::wait_or(&ws.store.dir().join("ship.lock"), watch.cancel)?;
+        Forges::new(ws, watch.cancel).publish(self.flow, &self.proposals.iter().collect::<Vec<_>>(), &self.manner)?;
+        ws.store.read(|db| Ok(Report { flow: db.flow(id)?, pulls: db.pulls(id)? }))
+    }
+}
+
+/// Where a repo's base takes only pull requests, puts a task that has no flow into one of its own.
+pub(crate) fn give_own_flow(ws: &Workspace, repo: &Repo, id: &TaskId, watch: Watch) -> Result<()> {
+    let branch = Branch::new(format!("orc/{}", orc_model::names::sanitize(id.as_str()).replace('.', "-")));
+    // One that has no task was started by an orc that died before it could add this one.
+    let is_left_over = |flow: &Flow| {
+        let tasks = ws.store.read(|db| db.count_tasks(&Scope { flow: Some(flow.id.clone()), ..Scope::default() }));
+        flow.is_live() && flow.part(&repo.name).is_some() && tasks.is_ok_and(|tasks| tasks.is_empty())
+    };
+    let left = ws.store.read(|db| db.flows())?.into_iter().filter(|flow| flow.branch == branch).find(is_left_over);
+    let new = || {
+        let mut names = [branch.clone()].into_iter().chain((2..50).map(|number| branch.with_suffix(number)));
+        // A teammate's orc numbers its tasks from 1 too.
+        let is_free = |name: &Branch| matches!((repo.tip(name), repo.upstream(name)), (Ok(None), Ok(None)));
+        let survey = start::survey(ws, &names.find(is_free).unwrap_or(branch.clone()), None, std::slice::from_ref(&repo.name), watch)?;
+        start::start(ws, &survey, Some(OnCollision::SuffixAll), watch).map(|started| started.flow)
+    };
+    let flow = left.map_or_else(new, Ok)?;
+    ws.store.write(|db| db.move_to_flow(id, &flow.id))
+}
+
+/// `run --ship` must not land anything on a local base by surprise.
+pub fn refuse_local_landings(ws: &Workspace, scope: &Scope) -> Result<()> {
+    for task in ws.store.read(|db| db.tasks(scope, false))?.iter().filter(|task| task.flow.is_none()) {
+        if let Some(repo) = task.repo.iter().find(|name| ws.repo(name).is_ok_and(|repo| repo.settings.landing != Landing::Pr)) {
+            return Err(Error::usage("config", format!("{} would land on the local base of `{repo}`", task.id))
+                .hint(format!("for a pull request per task, set `landing = \"pr\"` under [repos.{repo}] in orc.toml")));
+        }
+    }
+    Ok(())
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Batch {
+    pub shipped: Vec<Report>,
+    pub not_shipped: Vec<NotShipped>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct NotShipped {
+    pub flow: Branch,
+    pub error: Error,
+}
+
+/// Ships every flow in `scope` whose tasks are done and that has no pull request yet. One's failure stops no other.
+pub fn ship_finished(ws: &Workspace, scope: &Scope, watch: Watch) -> Result<Batch> {
+    let mut batch = Batch::default();
+    for flow in ws.store.read(|db| db.flows())?.iter().filter(|flow| flow.is_live() && flow.phase == Phase::Ship) {
+        let own = Scope { flow: Some(flow.id.clone()), ..scope.clone() };
+        let has_landed = ws.store.read(|db| db.tasks(&own, true))?.iter().any(|task| task.state.resolution == Some(Resolution::Landed));
+        let in_repos = flow.parts.iter().all(|part| scope.repos.as_ref().is_none_or(|repos| repos.contains(&part.repo)));
+        let by_pull = scope.flow.is_some() || flow.parts.iter().any(|part| ws.repo(&part.repo).is_ok_and(|repo| repo.settings.landing == Landing::Pr));
+        if has_landed && in_repos && by_pull && scope.flow.as_ref().is_none_or(|id| *id == flow.id) {
+            match prepare(ws, flow, &Request::default(), watch).and_then(|shipment| shipment.ship(watch)) {
+                Ok(report) => batch.shipped.push(report),
+                Err(error) if error.stops_everything() => return Err(error),
+                Err(error) => batch.not_shipped.push(NotShipped { flow: flow.branch.clone(), error }),
+            }
+        }
+    }
+    Ok(batch)
+}

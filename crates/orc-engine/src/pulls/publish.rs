@@ -1,0 +1,143 @@
+//! Makes the forges match the proposals. Every step looks before it acts, so it can be repeated after a crash.
+
+use orc_model::config::Style;
+use orc_model::names::Oid;
+use orc_model::pull_request::{self, Link, with_block};
+
+use super::{Forges, Layer, Proposal, linked, text};
+use crate::crash;
+use crate::error::{Error, Result};
+use crate::forge::{CheckState, Edit, Head, NewPull, PullState};
+use crate::records::Flow;
+use crate::store::LinkedPull;
+
+/// The commit status that holds people to the merge order, where branch protection requires it.
+pub const ORDER_STATUS: &str = "orc/merge-order";
+
+#[derive(Clone, Debug, Default)]
+pub struct Manner {
+    pub draft: bool,
+    /// By default as the bodies have it already, or else as configured.
+    pub style: Option<Style>,
+    /// Why a pull request may be over this size.
+    pub size_reason: Option<(u32, String)>,
+}
+
+impl Forges<'_> {
+    /// Where the layer's branch is on the remote, provided that pushing over it would lose nobody's commits.
+    pub fn safe_to_push(&self, proposal: &Proposal, layer: &Layer) -> Result<Option<Oid>> {
+        let repo = proposal.repo;
+        let Some(theirs) = repo.published(&layer.branch, self.cancel)? else { return Ok(None) };
+        let is_ours = layer.known.as_ref().is_some_and(|pull| pull.head == theirs) || repo.last_published(&layer.branch)? == Some(theirs.clone());
+        if is_ours || repo.contains(&layer.head, &theirs)? || repo.unlanded(&theirs, &layer.head)?.is_empty() {
+            return Ok(Some(theirs));
+        }
+        let worktree = self.ws.root().join(&proposal.part.worktree);
+        let how = if layer.place.is_some() { "cherry-pick them" } else { "merge them" };
+        Err(Error::needs_person("remote_ahead", format!("`{}` of `{}` has commits on the remote that the flow lacks", layer.branch, repo.name))
+            .hint(format!("{how} (up to {}) in {}, then run `orc ship`", theirs.short(), worktree.display())))
+    }
+
+    /// The first pass pushes and creates. The second, which needs every number, links.
+    pub fn publish(&self, flow: &Flow, proposals: &[&Proposal], manner: &Manner) -> Result<()> {
+        for proposal in proposals {
+            for layer in &proposal.layers {
+                self.cancel.check()?;
+                self.publish_layer(flow, proposal, layer, manner)?;
+            }
+            if let Some(replaced) = &proposal.replaced {
+                self.of(&replaced.repo)?.forge.edit(replaced.number, &Edit { close: true, ..Edit::default() })?;
+                self.ws.store.write(|db| db.forget_pull(&flow.id, replaced))?;
+            }
+        }
+        crash::point();
+        self.link(flow, manner.style)?;
+        self.post_order(flow)
+    }
+
+    fn publish_layer(&self, flow: &Flow, proposal: &Proposal, layer: &Layer, manner: &Manner) -> Result<()> {
+        let (repo, connection) = (proposal.repo, self.of(&proposal.repo.name)?);
+        let (forge, head) = (&connection.forge, Head { owner: &connection.site.head_owner, branch: &layer.branch });
+        let given = manner.size_reason.as_ref().filter(|(budget, _)| layer.size > *budget).map(|(_, reason)| reason.clone());
+        let size_reason = given.or_else(|| layer.known.as_ref()?.size_reason.clone());
+        let summary = text::summary(layer, size_reason.as_deref());
+
+        let found = layer.known.as_ref().map_or_else(|| forge.find(head), |known| forge.pull(known.number).map(Some))?;
+        // Retargeted first: against its old base, a rebuilt layer would show its parent's change again.
+        if let Some(pull) = found.as_ref().filter(|pull| pull.base != layer.base) {
+            forge.edit(pull.number, &Edit { base: Some(&layer.base), ..Edit::default() })?;
+        }
+        let theirs = self.safe_to_push(proposal, layer)?;
+        if theirs.as_ref() != Some(&layer.head) {
+            repo.publish(&layer.branch, theirs.as_ref(), Some(&layer.head))?;
+        }
+        crash::point();
+        let pull = match found {
+            Some(pull) => pull,
+            None => {
+                let body = &text::first_body(proposal, &summary)?;
+                forge.create(&NewPull { title: &layer.title, body, head, base: &layer.base, draft: manner.draft })?
+            }
+        };
+        let (layer_key, stack_position) = layer.place.clone().unzip();
+        let readiness = layer.known.as_ref().filter(|known| known.head == layer.head).map(|known| known.readiness.clone());
+        let record = LinkedPull {
+            stack_position,
+            layer: layer_key,
+            commits: layer.commits.iter().map(|(commit, _)| commit.clone()).collect(),
+            base: layer.base.clone(),
+            head: layer.head.clone(),
+            source: proposal.source.clone(),
+            size_reason,
+            readiness: readiness.unwrap_or_default(),
+            // If it has merged in the meantime, the next look takes note of all that follows from that.
+            state: PullState::Open,
+            ..linked(&repo.name, &pull)
+        };
+        self.ws.store.write(|db| db.put_pull(&flow.id, &record))?;
+        let body = with_block(&pull.body, "changes", Some(&summary));
+        if body == pull.body { Ok(()) } else { forge.edit(pull.number, &Edit { body: Some(&body), ..Edit::default() }) }
+    }
+
+    fn link(&self, flow: &Flow, style: Option<Style>) -> Result<()> {
+        let (pulls, order) = (self.standing(flow)?, text::merge_order(self.ws, flow)?);
+        let mut links = Vec::new();
+        for pull in &pulls {
+            let slug = self.of(&pull.repo)?.site.slug.to_string();
+            links.push(Link { repo: &pull.repo, slug, number: pull.number, position: pull.stack_position });
+        }
+        for (index, pull) in pulls.iter().enumerate().filter(|(_, pull)| pull.state == PullState::Open) {
+            let forge = &self.of(&pull.repo)?.forge;
+            // Read at the last moment, so that an edit made in the meantime is kept.
+            let before = forge.pull(pull.number)?.body;
+            let heading = before.split_once("<!-- orc:linked -->").and_then(|(_, block)| block.trim_start().lines().next());
+            let written = heading.map(|heading| if heading.contains("PRs") { Style::Verbose } else { Style::Caveman });
+            let block = pull_request::linked(&links, index, order.as_deref(), style.or(written).unwrap_or(self.ws.config.ship.style));
+            let body = with_block(&before, "linked", block.as_deref());
+            if body != before {
+                forge.edit(pull.number, &Edit { body: Some(&body), ..Edit::default() })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Sets each open pull request's status: pending while one before it has not merged.
+    pub fn post_order(&self, flow: &Flow) -> Result<()> {
+        let pulls = self.standing(flow)?;
+        for (index, pull) in pulls.iter().enumerate().filter(|(_, pull)| pull.state == PullState::Open) {
+            let (state, description) = match pulls[..index].iter().find(|before| before.state != PullState::Merged) {
+                Some(before) => (CheckState::Pending, format!("Merges after {}", before.label())),
+                None => (CheckState::Passed, "Nothing has to merge before this".into()),
+            };
+            // A forge keeps only so many statuses for a commit.
+            if !pull.readiness.checks.iter().any(|check| check.name == ORDER_STATUS && check.state == state && !check.details.is_empty()) {
+                self.of(&pull.repo)?.forge.set_status(&pull.head, ORDER_STATUS, state, &description)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn standing(&self, flow: &Flow) -> Result<Vec<LinkedPull>> {
+        Ok(self.ws.store.read(|db| db.pulls(&flow.id))?.into_iter().filter(|pull| pull.state != PullState::Closed).collect())
+    }
+}
