@@ -15,6 +15,8 @@ pub struct Target<'a> {
     /// A flow's branch, or the base itself.
     pub branch: Branch,
     pub base: Branch,
+    /// Not while the base holds a revert of the flow, which a merge would bring onto the flow's own branch.
+    follows_base: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -27,14 +29,16 @@ pub struct Synced {
 
 impl<'a> Target<'a> {
     pub fn on_base(repo: &'a Repo, base: &Branch) -> Self {
-        Self { repo, branch: base.clone(), base: base.clone() }
+        Self { repo, branch: base.clone(), base: base.clone(), follows_base: false }
     }
 
     /// The branch of `flow` in `repo`, or else the repo's base.
     pub fn of(ws: &Workspace, repo: &'a Repo, flow: Option<&Flow>, cancel: &Cancel) -> Result<Self> {
         match flow.and_then(|flow| flow.part(&repo.name)) {
             Some(part) if part.cleaned => Ok(Self::on_base(repo, &part.base)),
-            Some(part) => Ok(Self { repo, branch: part.branch.clone(), base: part.base.clone() }),
+            Some(part) => {
+                Ok(Self { repo, branch: part.branch.clone(), base: part.base.clone(), follows_base: !part.reverted })
+            }
             None => Ok(Self::on_base(repo, &base(ws, repo, cancel)?)),
         }
     }
@@ -48,14 +52,14 @@ impl<'a> Target<'a> {
 
     /// Merges in what was last fetched. No ref moves, and no local commit is rewritten.
     pub fn synced(&self, signature: Signature) -> Result<Synced> {
-        let Self { repo, branch, base } = self;
+        let Self { repo, branch, base, follows_base } = self;
         let local = repo.tip(branch)?;
         let missing = || Error::failed("sync", format!("`{}` has no branch `{branch}`", repo.name));
         if local.is_none() && branch != base {
             return Err(missing().hint("make it again, or give the flow up with `orc cleanup --force`"));
         }
         let mut commit = local.clone();
-        for followed in [Some(branch), (branch != base).then_some(base)].into_iter().flatten() {
+        for followed in [Some(branch), follows_base.then_some(base)].into_iter().flatten() {
             let Some((name, theirs)) = repo.upstream(followed)? else { continue };
             let message = format!("Merge {name} into {branch}");
             commit = Some(match commit {

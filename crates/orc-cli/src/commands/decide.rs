@@ -3,7 +3,7 @@
 use orc_engine::ops::decide::{self, Decided};
 use orc_engine::{Result, Workspace};
 use orc_model::policy::Verdict;
-use orc_model::task::Status;
+use orc_model::task::{Resolution, Status};
 
 use crate::output::{Out, word};
 use crate::{Exit, advice, live};
@@ -38,7 +38,8 @@ pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
     let decided = live::watching(|watch| decide::decide(ws, verdict, &args.ids, &args.message, watch))?;
     let line = |Decided { decision, task }: &Decided| match (verdict, task.state.status) {
         (Verdict::Ship, Status::Closed) => {
-            format!("Shipped {}: {} is {}\n", decision.patch_set, task.id, advice::standing(task))
+            let verb = if task.state.resolution == Some(Resolution::Landed) { "Shipped" } else { "Did not land" };
+            format!("{verb} {}: {} is {}\n", decision.patch_set, task.id, advice::standing(task))
         }
         (Verdict::Ship, _) => format!("{} has not landed:\n{}", decision.patch_set, advice::explain(task)),
         (Verdict::Iterate, _) => format!("Sent {} back:\n{}", decision.patch_set, advice::explain(task)),
@@ -48,6 +49,7 @@ pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
         }
     };
     out.report(&decided, |decided| decided.iter().map(line).collect());
-    let stuck = verdict == Verdict::Ship && decided.iter().any(|decided| decided.task.state.status != Status::Closed);
+    let is_through = |decided: &Decided| decided.task.state.resolution.is_some_and(|end| end != Resolution::Rejected);
+    let stuck = verdict == Verdict::Ship && !decided.iter().all(is_through);
     Ok(if stuck { Exit::NeedsPerson } else { Exit::Done })
 }

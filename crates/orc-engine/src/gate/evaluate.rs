@@ -123,6 +123,11 @@ fn subjects<'a>(
         if let Some(candidate) = candidate_of(repo) {
             all.push((repo, candidate.commit.clone()));
         } else if is_user || !ws.config.gate.checks.is_empty() {
+            // A remote that is out of reach should not hold up another repo's landing.
+            if let Err(error) = repo.fetch(watch.cancel) {
+                watch.cancel.check()?;
+                watch.notice(&error.message);
+            }
             let target = match Target::of(ws, repo, None, watch.cancel) {
                 Err(error) if error.code == "no_commits" => continue,
                 other => other?,

@@ -39,10 +39,10 @@ pub struct Landed {
 /// Gives the moves that this call made, in order.
 pub fn land_flow(ws: &Workspace, flow: &Flow, mut direction: Direction, watch: Watch) -> Result<Vec<Landed>> {
     let earlier = ws.store.read(|db| db.moves_of_flow(&flow.id))?;
-    // A landing is finished as it was begun.
+    // What was begun on the remotes is finished there, whichever way it was going. A revert finds its own pushes.
     let last = earlier.iter().filter(|step| Some(&step.landing) == earlier.last().map(|last| &last.landing));
     direction.push |= flow.status == FlowStatus::PartlyLanded
-        && last.into_iter().any(|step| step.is_push && step.reverts == direction.revert);
+        && last.into_iter().any(|step| step.is_push && (step.reverts || !direction.revert));
 
     let result = rounds(ws, flow, direction, watch.about(flow.branch.as_str()));
     watch.about(flow.branch.as_str()).over();
@@ -66,12 +66,18 @@ pub fn land_flow(ws: &Workspace, flow: &Flow, mut direction: Direction, watch: W
 
 fn rounds(ws: &Workspace, flow: &Flow, direction: Direction, watch: Watch) -> Result<()> {
     let repos = parts(flow, direction).iter().map(|part| ws.repo(&part.repo)).collect::<Result<Vec<_>>>()?;
-    refuse_unfinished(ws, flow, direction)?;
+    refuse_unready(ws, flow, direction)?;
+    let dropped = given_up(ws, flow)?;
     parallel::map(&repos, |repo| repo.fetch(watch.cancel)).into_iter().collect::<Result<()>>()?;
     let turn = Turn::take(ws, &entangled(ws, &repos), watch.cancel)?;
+    if !direction.revert && given_up(ws, flow)? != dropped {
+        return Err(Error::needs_person("changed", format!("a part of `{}` has just been given up", flow.branch))
+            .hint("land again if the rest is to go without it"));
+    }
     for _ in 0..ROUNDS {
         let flow = &ws.store.read(|db| db.flow(&flow.id))?;
-        refuse_unfinished(ws, flow, direction)?;
+        refuse_unready(ws, flow, direction)?;
+        let heads_before = heads(ws, flow, direction)?;
         let candidates = parallel::map(&parts(flow, direction), |part| candidate(ws, flow, part, direction));
         let candidates: Vec<_> = candidates.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
         if candidates.is_empty() {
@@ -84,15 +90,10 @@ fn rounds(ws: &Workspace, flow: &Flow, direction: Direction, watch: Watch) -> Re
             evaluate(ws, candidates, Bound::Bases, watch)?.map_err(|failure| refusal(flow, &failure, direction))?;
         watch.cancel.check()?;
 
-        let mut heads_stand = true;
         for (candidate, run) in cleared.candidates().iter().zip(cleared.runs()) {
-            let (repo, patch_set) = (candidate.target.repo, candidate.cargo[0].0.patch_set());
-            ws.store.write(|db| db.attach_checks(patch_set, run))?;
-            let branch =
-                flow.part(&repo.name).filter(|part| !direction.revert && !part.cleaned).map(|part| &part.branch);
-            heads_stand &=
-                branch.map(|branch| repo.tip(branch)).transpose()?.flatten().is_none_or(|tip| tip == patch_set.head);
+            ws.store.write(|db| db.attach_checks(candidate.cargo[0].0.patch_set(), run))?;
         }
+        let heads_stand = heads(ws, flow, direction)? == heads_before;
         let still_wanted = |db: &Db| Ok(heads_stand && unfinished(db, flow, direction)?.is_empty());
         match journal::land(
             ws,
@@ -123,6 +124,22 @@ fn parts(flow: &Flow, direction: Direction) -> Vec<&Part> {
     parts
 }
 
+/// Those of repos with nothing to land count too: a commit there may be the other half of the change.
+fn heads(ws: &Workspace, flow: &Flow, direction: Direction) -> Result<Vec<Option<Oid>>> {
+    flow.standing().filter(|_| !direction.revert).map(|part| ws.repo(&part.repo)?.tip(&part.branch)).collect()
+}
+
+/// The repos whose work a person has dropped from the flow.
+pub fn given_up(ws: &Workspace, flow: &Flow) -> Result<Vec<RepoName>> {
+    let events = ws.store.read(|db| db.events_of_flow(&flow.id))?;
+    Ok(events.into_iter().filter(|event| event.kind == "dropped").map(|event| RepoName::new(event.message)).collect())
+}
+
+/// Whether the part was cleaned up as landed and reverted afterwards, so that only the base's history has its work.
+fn comes_back(ws: &Workspace, flow: &Flow, part: &Part) -> Result<bool> {
+    Ok(part.cleaned && part.reverted && !given_up(ws, flow)?.contains(&part.repo))
+}
+
 fn unfinished(db: &Db, flow: &Flow, direction: Direction) -> Result<Vec<Task>> {
     if direction.revert {
         Ok(Vec::new())
@@ -131,7 +148,13 @@ fn unfinished(db: &Db, flow: &Flow, direction: Direction) -> Result<Vec<Task>> {
     }
 }
 
-fn refuse_unfinished(ws: &Workspace, flow: &Flow, direction: Direction) -> Result<()> {
+fn refuse_unready(ws: &Workspace, flow: &Flow, direction: Direction) -> Result<()> {
+    // A revert after cleanup leaves a flow abandoned too, but whole.
+    let is_whole = flow.parts.iter().any(|part| part.reverted) && given_up(ws, flow)?.is_empty();
+    if flow.status == FlowStatus::Abandoned && !direction.revert && !is_whole {
+        return Err(Error::usage("flow_gone", format!("`{}` was abandoned", flow.branch))
+            .hint("`orc restore` lists its saved work"));
+    }
     let open = ws.store.read(|db| unfinished(db, flow, direction))?;
     if open.is_empty() {
         return Ok(());
@@ -155,7 +178,8 @@ fn candidate<'a>(ws: &'a Workspace, flow: &Flow, part: &Part, direction: Directi
         let tip = if part.cleaned { None } else { repo.tip(&part.branch)? };
         let missing = || Error::failed("sync", format!("`{}` has no branch `{}`", repo.name, part.branch));
         let head = tip.or_else(|| part.landed.clone()).ok_or_else(missing)?;
-        (head.clone(), if part.cleaned { from.commit.clone() } else { integration.land(&head)? })
+        let is_spent = part.cleaned && !comes_back(ws, flow, part)?;
+        (head.clone(), if is_spent { from.commit.clone() } else { integration.land(&head)? })
     };
     // What went out by a push is taken back by one.
     let pushes = (direction.push || direction.revert && integration.was_pushed()) && repo.remote()?.is_some();

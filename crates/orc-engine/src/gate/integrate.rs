@@ -1,5 +1,7 @@
 //! Builds the commit that lands a flow on one repo's base, or that takes it off again.
 
+use std::path::Path;
+
 use orc_model::config::Strategy;
 use orc_model::names::Oid;
 use orc_model::suggest;
@@ -49,27 +51,83 @@ impl<'a> Integration<'a> {
     /// The base with `head` on it; the base itself where that adds nothing.
     pub fn land(&self, head: &Oid) -> Result<Oid> {
         // Git takes what was merged and then reverted for merged, so the revert has to go first.
-        let onto = &if self.has_begun(true) { self.undo("Reapply")? } else { self.onto.clone() };
+        let onto = &match self.has_begun(true).then(|| self.undo("Reapply")).transpose()? {
+            None => self.onto.clone(),
+            Some(Ok(reapplied)) => reapplied,
+            Some(Err((revert, files))) => return self.land_settled(head, revert, files),
+        };
         let repo = self.repo;
         let done = self.part.landed.as_ref().filter(|_| !self.latest.is_empty());
         let done = done.filter(|done| repo.contains(head, done).unwrap_or(false));
-        let conflict = |files| self.conflict(&format!("`{}` conflicts with", self.part.branch), files);
+        let conflict = |files| self.branch_conflicts(files);
         if done == Some(head) {
             return Ok(onto.clone());
+        } else if let Some(landed) = self.part.landed.as_ref().filter(|_| self.has_begun(true) && done.is_none()) {
+            return self.land_rewritten(landed, head, onto);
         } else if repo.settings.strategy == Strategy::Merge {
             return sync::join(repo, onto, head, &self.message("Merge ", ""), Signature::User)?.map_err(conflict);
         }
-        // After a squash or a rebase, history no longer shows what has landed.
-        let tree = match done.map_or_else(|| repo.merge(onto, head), |done| repo.transplant(done, head, onto))? {
+        // After a squash or a rebase, history does not show what has landed until the branch has merged its base.
+        let last = self.latest.last().filter(|step| !step.reverts);
+        let is_shown = last.map(|step| repo.contains(head, &step.new)).transpose()? == Some(true);
+        let tree = match done
+            .filter(|_| !is_shown)
+            .map_or_else(|| repo.merge(onto, head), |done| repo.transplant(done, head, onto))?
+        {
             Merge::Clean(tree) if tree == repo.git.tree_of(onto)? => return Ok(onto.clone()),
             Merge::Clean(tree) => tree,
             Merge::Conflict(files) => return Err(conflict(files)),
         };
-        if repo.settings.strategy == Strategy::Squash {
-            return repo.commit(&tree, &[onto], &self.message("", &self.tasks()?), Signature::User);
+        self.commit(&tree, head, done, onto)
+    }
+
+    /// For a branch that was amended or reset after its revert: what it has dropped must not come back with the rest.
+    fn land_rewritten(&self, landed: &Oid, head: &Oid, reapplied: &Oid) -> Result<Oid> {
+        let repo = self.repo;
+        let rewrite = repo.git.carrier(&repo.git.tree_of(head)?, &[landed], "rewrite")?;
+        match repo.transplant(landed, &rewrite, reapplied)? {
+            Merge::Clean(tree) if tree == repo.git.tree_of(self.onto)? => Ok(self.onto.clone()),
+            Merge::Clean(tree) => self.commit_or_squash(&tree, head),
+            Merge::Conflict(files) => Err(self.branch_conflicts(files)),
+        }
+    }
+
+    /// For a revert that later work keeps from being undone: the branch has to hold it, and its own version of `files`.
+    fn land_settled(&self, head: &Oid, revert: &Move, files: Vec<String>) -> Result<Oid> {
+        let repo = self.repo;
+        if repo.contains(head, &revert.new)?
+            && let Merge::Clean(tree) = repo.merge(self.onto, head)?
+            && let changes = repo.git.changes(self.onto, &tree)?
+            && changes.iter().any(|change| files.iter().any(|file| change.path == Path::new(file)))
+        {
+            return self.commit_or_squash(&tree, head);
+        }
+        let (base, worktree) = (&self.part.base, self.ws.root().join(&self.part.worktree));
+        Err(self.branch_conflicts(files).hint(format!(
+            "merge `{base}` in {}; if that takes the flow's work away, `git revert {}` brings it back. Then land again",
+            worktree.display(),
+            revert.new.short()
+        )))
+    }
+
+    /// Commits that have landed before may be in the base's history, where a rebase would pass them over.
+    fn commit_or_squash(&self, tree: &Oid, head: &Oid) -> Result<Oid> {
+        match self.commit(tree, head, None, self.onto) {
+            Err(error) if error.code == "conflict" => self.squash(tree, self.onto),
+            other => other,
+        }
+    }
+
+    /// Takes `onto` to `tree` by the repo's strategy.
+    fn commit(&self, tree: &Oid, head: &Oid, done: Option<&Oid>, onto: &Oid) -> Result<Oid> {
+        let repo = self.repo;
+        match repo.settings.strategy {
+            Strategy::Merge => return repo.commit(tree, &[onto, head], &self.message("Merge ", ""), Signature::User),
+            Strategy::Squash => return self.squash(tree, onto),
+            Strategy::Rebase => {}
         }
         match repo.replay(head, done, onto)? {
-            Ok(tip) if repo.git.tree_of(&tip)? == tree => Ok(tip),
+            Ok(tip) if repo.git.tree_of(&tip)? == *tree => Ok(tip),
             _ => Err(Error::needs_person(
                 "conflict",
                 format!("in `{}`, the commits of `{}` do not apply one by one", repo.name, self.part.branch),
@@ -78,31 +136,40 @@ impl<'a> Integration<'a> {
         }
     }
 
-    /// The base without what the flow has landed; the base itself where that is nothing.
-    pub fn revert(&self) -> Result<Oid> {
-        if self.has_begun(false) { self.undo("Revert") } else { Ok(self.onto.clone()) }
+    fn squash(&self, tree: &Oid, onto: &Oid) -> Result<Oid> {
+        self.repo.commit(tree, &[onto], &self.message("", &self.tasks()?), Signature::User)
     }
 
-    /// One new commit that undoes the latest moves.
-    fn undo(&self, verb: &str) -> Result<Oid> {
+    /// The base without what the flow has landed; the base itself where that is nothing.
+    pub fn revert(&self) -> Result<Oid> {
+        if !self.has_begun(false) {
+            return Ok(self.onto.clone());
+        }
+        self.undo("Revert")?.map_err(|(Move { base, new, .. }, files)| {
+            self.conflict(&format!("undoing {} conflicts with later work on", new.short()), files).hint(format!(
+                "revert {}..{} by hand there",
+                base.short(),
+                new.short()
+            ))
+        })
+    }
+
+    /// One new commit that undoes the latest moves; or the move that conflicts, and in which files.
+    fn undo(&self, verb: &str) -> Result<Result<Oid, (&Move, Vec<String>)>> {
         let (repo, mut tip) = (self.repo, self.onto.clone());
-        let mut ranges: Vec<_> =
-            self.latest.iter().rev().map(|step| (&step.base, &step.new)).filter(|(base, new)| base != new).collect();
-        ranges.dedup_by_key(|(_, new)| *new);
-        for (base, new) in ranges {
-            match repo.undo(base, new, &tip)? {
+        let mut steps: Vec<_> = self.latest.iter().rev().filter(|step| step.base != step.new).collect();
+        steps.dedup_by(|one, other| one.new == other.new);
+        for step in steps {
+            match repo.undo(&step.base, &step.new, &tip)? {
                 Merge::Clean(tree) => tip = repo.git.carrier(&tree, &[&tip], verb)?,
-                Merge::Conflict(files) => {
-                    let error = self.conflict(&format!("undoing {} conflicts with later work on", new.short()), files);
-                    return Err(error.hint(format!("revert {}..{} by hand there", base.short(), new.short())));
-                }
+                Merge::Conflict(files) => return Ok(Err((step, files))),
             }
         }
         let tree = repo.git.tree_of(&tip)?;
         if tree == repo.git.tree_of(self.onto)? {
-            return Ok(self.onto.clone());
+            return Ok(Ok(self.onto.clone()));
         }
-        repo.commit(&tree, &[self.onto], &self.message(&format!("{verb} "), ""), Signature::User)
+        repo.commit(&tree, &[self.onto], &self.message(&format!("{verb} "), ""), Signature::User).map(Ok)
     }
 
     fn message(&self, verb: &str, body: &str) -> String {
@@ -117,6 +184,10 @@ impl<'a> Integration<'a> {
         let landed = tasks.iter().filter(|task| task.state.resolution == Some(Resolution::Landed));
         let lines: String = landed.map(|task| format!("- {} ({})\n", task.title, task.id)).collect();
         Ok(if lines.is_empty() { lines } else { lines + "\n" })
+    }
+
+    fn branch_conflicts(&self, files: Vec<String>) -> Error {
+        self.conflict(&format!("`{}` conflicts with", self.part.branch), files)
     }
 
     fn conflict(&self, what: &str, files: Vec<String>) -> Error {

@@ -11,7 +11,7 @@ mod queue;
 
 use orc_model::names::RepoName;
 
-pub use self::flow::{Direction, Landed, land_flow};
+pub use self::flow::{Direction, Landed, given_up, land_flow};
 pub use self::journal::reconcile;
 pub use self::queue::land_queued;
 use crate::error::{Error, Result};

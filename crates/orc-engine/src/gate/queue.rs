@@ -94,8 +94,11 @@ impl<'a> Lane<'a> {
     fn step(&mut self, queue: &mut Queue<Entry>, flow: Option<&Flow>) -> Result<()> {
         let (ws, first) = (self.ws, &queue.batch()[0].task);
         let target = Target::of_task(ws, self.repo, first, flow, self.watch.cancel)?;
-        let on_base =
-            flow.is_none() && (first.base.is_none() || target.branch == sync::base(ws, self.repo, self.watch.cancel)?);
+        // A flow's task goes to the base too, once the flow's branch there has been cleaned up.
+        let on_base = target.branch == target.base
+            && (flow.is_some()
+                || first.base.is_none()
+                || target.branch == sync::base(ws, self.repo, self.watch.cancel)?);
         let from = target.synced(Signature::User)?;
         let Some(candidate) = self.stack(queue, &target, from)? else { return Ok(()) };
 

@@ -32,10 +32,6 @@ pub fn land(
         )?,
         found => found?,
     };
-    if flow.status == FlowStatus::Abandoned && !direction.revert {
-        return Err(Error::usage("flow_gone", format!("`{}` was abandoned", flow.branch))
-            .hint("`orc restore` lists its saved work"));
-    }
     ws.require_config()?;
     super::plan::mention_edits(ws, &flow, watch)?;
     let left_out = left_out(ws, &flow)?;
@@ -64,12 +60,12 @@ pub fn land(
 /// What was meant to be part of the change, and is not on its branches.
 fn left_out(ws: &Workspace, flow: &Flow) -> Result<Vec<String>> {
     let scope = Scope { flow: Some(flow.id.clone()), ..Scope::default() };
-    let (tasks, events) = ws.store.read(|db| Ok((db.tasks(&scope, true)?, db.events_of_flow(&flow.id)?)))?;
+    let tasks = ws.store.read(|db| db.tasks(&scope, true))?;
     let rejected = tasks.iter().filter(|task| task.state.resolution == Some(Resolution::Rejected));
     let mut left_out: Vec<_> =
         rejected.map(|task| format!("{} ({}), which was rejected", task.id, task.title)).collect();
-    let dropped = events.iter().filter(|event| event.kind == "dropped");
-    left_out.extend(dropped.map(|event| format!("its work in `{}`, which was given up", event.message)));
+    let dropped = crate::gate::given_up(ws, flow)?;
+    left_out.extend(dropped.iter().map(|repo| format!("its work in `{repo}`, which was given up")));
     for part in flow.standing() {
         let (repo, path) = (ws.repo(&part.repo)?, ws.root().join(&part.worktree));
         let elsewhere = repo

@@ -50,21 +50,23 @@ impl Logged {
     }
 }
 
-/// `name` is the id of a task or of one of its patch sets, or names a flow or a landed commit.
+/// `name` is the id of a task or of a patch set, or names a flow or a landed commit.
 pub fn history(ws: &Workspace, name: &str) -> Result<History> {
-    let owner = ws.store.read(|db| db.find_patch_set(&PatchSetId::new(name)))?.and_then(|patch_set| patch_set.task);
+    let patch_set = ws.store.read(|db| db.find_patch_set(&PatchSetId::new(name)))?;
+    let (owner, flow) = patch_set.map_or((None, None), |patch_set| (patch_set.task, patch_set.flow));
     let id = owner.unwrap_or_else(|| TaskId::new(name));
-    let source = match (ws.store.read(|db| db.find_task(&id))?, ws.flow(Some(name))) {
-        (Some(_), _) => Source::Task(id),
-        (None, Ok(flow)) => Source::Flow(flow.id),
-        _ => provenance::source_of(ws, name)?.ok_or_else(|| {
-            Error::usage(
-                "unknown_task",
-                format!("there is no task `{name}`, and no flow or landed commit of that name"),
-            )
-            .hint("`orc task list --all` shows the ids")
-        })?,
-    };
+    let source =
+        match (ws.store.read(|db| db.find_task(&id))?, ws.flow(Some(flow.as_ref().map_or(name, |id| id.as_str())))) {
+            (Some(_), _) => Source::Task(id),
+            (None, Ok(flow)) => Source::Flow(flow.id),
+            _ => provenance::source_of(ws, name)?.ok_or_else(|| {
+                Error::usage(
+                    "unknown_task",
+                    format!("there is no task `{name}`, and no flow or landed commit of that name"),
+                )
+                .hint("`orc task list --all` shows the ids")
+            })?,
+        };
     match source {
         Source::Task(id) => Ok(History::Task(of_task(ws, &id)?.into())),
         Source::Flow(id) => ws.store.read(|db| {

@@ -121,6 +121,14 @@ impl Db<'_> {
             .pop())
     }
 
+    /// The commits with which a flow's `head` has landed in `repo`.
+    pub fn landings_of(&self, repo: &RepoName, head: &Oid) -> Result<Vec<Oid>> {
+        let sql = "SELECT DISTINCT commit_id FROM moves JOIN cargo ON moves.id = move
+                   JOIN patch_sets ON patch_sets.id = patch_set
+                   WHERE moves.flow IS NOT NULL AND state = 'made' AND moves.repo = ? AND head = ?";
+        self.names(sql, [repo.as_str(), head.as_str()])
+    }
+
     pub fn settle_move(&self, step: &Move, state: MoveState) -> Result<()> {
         self.execute("UPDATE moves SET state = ? WHERE id = ?", params![state.to_string(), step.id]).map(drop)
     }

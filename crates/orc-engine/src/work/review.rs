@@ -27,16 +27,16 @@ impl Leased<'_> {
         if over_budget()? {
             return self.settle(|_| Ok(Change::Release), "the budget is used up");
         }
-        let Finished { end, report, last_output, .. } = self.ask(agent, patch_set, ground)?;
+        let finished = self.ask(agent, patch_set, ground)?;
+        let (answer, Finished { end, report, last_output, .. }) = (answer(&finished), finished);
         let name = &format!("reviewer {}", agent.name);
-        match (review::verdict(&report.marker), report.failure) {
+        match (answer, report.failure) {
             (_, Some(failure)) if !matches!(failure, Failure::Other(_)) => {
                 let why = failure.to_string();
                 self.setback.set(Some(failure));
                 self.settle(|_| Ok(Change::Release), &why)
             }
-            (Some((verdict, why)), None) if end != End::Cancelled => {
-                let why = &plain(why);
+            (Some((verdict, ref why)), None) => {
                 let decide = |db: &Db| match verdict {
                     Verdict::Iterate => {
                         send_back(ws, db, patch_set, name, Reason::Checks, &format!("the reviewer sent it back: {why}"))
@@ -94,10 +94,18 @@ impl Leased<'_> {
         let finished =
             Session { agent, attempt, resume: None, continues: false, slot, program, prompt }.run(ws, self.watch);
         let outcome = match &finished {
-            Ok(finished) if review::verdict(&finished.report.marker).is_some() => Outcome::Ok,
+            Ok(finished) if answer(finished).is_some() => Outcome::Ok,
             Ok(Finished { end: End::Exited(_), .. }) => Outcome::Malformed,
             _ => Outcome::Interrupted,
         };
         ws.store.write(|db| db.end_attempt(attempt, outcome, "")).and(finished)
     }
+}
+
+/// What a reviewer printed before it crashed or hung may be anything that it read, and is no answer.
+fn answer(finished: &Finished) -> Option<(Verdict, String)> {
+    let verdict = review::verdict(&finished.report.marker);
+    verdict
+        .filter(|_| matches!(finished.end, End::Exited(0) | End::Stopped))
+        .map(|(verdict, why)| (verdict, plain(why)))
 }

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use orc_model::config::Strategy;
 use orc_model::names::Oid;
 use orc_model::suggest;
 use orc_model::text::count;
@@ -41,7 +40,7 @@ impl<'a> Holdings<'a> {
         let checkout = checkout.filter(Checkout::exists);
         let mut unlanded = Vec::new();
         for head in tip.iter().chain(&detached) {
-            let commits = unlanded_commits(repo, part, head)?;
+            let commits = unlanded_commits(ws, repo, part, head)?;
             let subjects = commits.iter().take(5).map(|(commit, subject)| format!("{} {subject}", commit.short()));
             let subjects = subjects.collect::<Vec<_>>().join("; ");
             unlanded.extend((!commits.is_empty()).then(|| format!("{} ({subjects})", count(commits.len(), "commit"))));
@@ -123,14 +122,18 @@ fn stuck(repo: &Repo, path: &Path, checkout: Option<&Checkout>) -> Result<Option
     }))
 }
 
-fn unlanded_commits(repo: &Repo, part: &Part, head: &Oid) -> Result<Vec<(Oid, String)>> {
-    // A revert leaves the commits in the base's history, and a squash leaves none of them there.
-    match &part.landed {
-        Some(_) if part.reverted => return repo.commits_between(&part.start, head),
-        Some(landed) if landed == head && repo.settings.strategy != Strategy::Merge => return Ok(Vec::new()),
-        _ => {}
+fn unlanded_commits(ws: &Workspace, repo: &Repo, part: &Part, head: &Oid) -> Result<Vec<(Oid, String)>> {
+    // A revert leaves the commits in the base's history.
+    if part.reverted {
+        return repo.commits_between(&part.start, head);
     }
     let bases = [repo.tip(&part.base)?, repo.upstream(&part.base)?.map(|(_, commit)| commit)];
+    // A squash leaves none of them there. Its own commit vouches for them, unless the base has been reset since.
+    for landing in ws.store.read(|db| db.landings_of(&repo.name, head))? {
+        if bases.iter().flatten().any(|base| repo.contains(base, &landing).unwrap_or(false)) {
+            return Ok(Vec::new());
+        }
+    }
     let mut left: Option<Vec<(Oid, String)>> = None;
     for base in bases.iter().flatten() {
         if left.as_ref().is_none_or(|left| !left.is_empty()) {
