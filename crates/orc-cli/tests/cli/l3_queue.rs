@@ -47,8 +47,7 @@ fn one_culprit_among_thirty_two_goes_back_and_the_rest_land() {
     ws.orc(&ship(32)).exits(3).says("once merged with `main`");
 
     let app = ws.repo("app");
-    println!("{} runs", runs(&ws));
-    assert!(runs(&ws) <= 12);
+    assert_eq!(runs(&ws), 8);
     assert_eq!((app.subjects("main").len(), ws.state("t-11")), (32, "open".into()));
     assert!(app.git("log --walk-reflogs --format=%H main").lines().all(|commit| !app.has(commit, "broken")));
     ws.worker("rm broken; ok").orc("run").succeeds();

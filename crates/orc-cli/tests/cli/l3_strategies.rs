@@ -5,12 +5,16 @@ use orc_testkit::{Repo, Workspace};
 use crate::fixtures::{finished_flow, one_task};
 use crate::l3_remotes::{landed, with_remotes};
 
-/// Runs a story under each strategy.
-fn each_strategy(story: impl Fn(&Workspace, &[Repo; 2], &str)) {
+/// Runs a story under each strategy, on a thread whose name tells which one failed.
+fn each_strategy(story: impl Fn(&Workspace, &[Repo; 2], &str) + Sync) {
     for strategy in ["merge", "squash", "rebase"] {
-        println!("strategy = {strategy}");
-        let (ws, remotes) = with_remotes();
-        story(ws.config(&format!("repo.strategy = '{strategy}'")), &remotes, strategy);
+        let run = || {
+            let (ws, remotes) = with_remotes();
+            story(ws.config(&format!("repo.strategy = '{strategy}'")), &remotes, strategy);
+        };
+        std::thread::scope(|scope| {
+            drop(std::thread::Builder::new().name(strategy.into()).spawn_scoped(scope, run).unwrap())
+        });
     }
 }
 
