@@ -148,6 +148,22 @@ impl Running {
         kill_process(self.group.pid(), signal).unwrap();
     }
 
+    /// For a test that does not mind coming too late.
+    pub fn signal_if_running(&mut self, signal: Signal) {
+        if self.group.status().is_none() {
+            kill_process(self.group.pid(), signal).unwrap();
+        }
+    }
+
+    /// Waits until the process has ended, or waits for a file lock.
+    #[track_caller]
+    pub fn until_blocked_or_ended(&mut self) {
+        let pid = self.group.0.id().to_string();
+        let is_waiter = |line: &str| line.contains("->") && line.split_whitespace().any(|word| word == pid);
+        let is_blocked = || std::fs::read_to_string("/proc/locks").unwrap().lines().any(is_waiter);
+        wait_until("it is blocked or has ended", || self.group.status().is_some() || is_blocked());
+    }
+
     /// Does what Ctrl-C does: interrupts the whole group.
     #[track_caller]
     pub fn interrupt(mut self) -> Output {

@@ -1,0 +1,114 @@
+//! Runs each command on a disk with ever more room, so that it runs out at one write after another.
+
+use std::path::Path;
+
+use orc_testkit::Workspace;
+
+use crate::steps::{CLEANUP, GIVE_UP, LAND, REVERT, RUN, START, Step};
+use crate::world::{World, store};
+use crate::{Case, setting};
+
+const INSIDE: &str = "ORC_TEST_HAS_OWN_MOUNTS";
+const SIZE: u64 = 16 << 20;
+
+/// A small file system over the workspace.
+struct Disk<'a>(&'a Workspace);
+
+impl<'a> Disk<'a> {
+    fn mount(world: &'a World) -> Self {
+        let ws = &world.ws;
+        ws.program("mount", &format!("-t tmpfs -o size={SIZE} tmpfs")).arg(ws.root()).run().succeeds();
+        world.put_back();
+        Self(ws)
+    }
+
+    /// Frees the space again when it is dropped.
+    fn fill_but(&self, room: u64) -> Filler {
+        let path = self.0.root().join("filler");
+        let mut file = std::fs::File::create(&path).unwrap();
+        let full = std::io::copy(&mut std::io::Read::take(std::io::repeat(0), SIZE + 1), &mut file).unwrap_err();
+        assert_eq!(full.kind(), std::io::ErrorKind::StorageFull);
+        file.set_len(file.metadata().unwrap().len() - room).unwrap();
+        std::fs::remove_file(path).unwrap();
+        file
+    }
+}
+
+type Filler = std::fs::File;
+
+impl Drop for Disk<'_> {
+    fn drop(&mut self) {
+        self.0.program("umount", "--lazy").arg(self.0.root()).dir(Path::new("/")).run();
+    }
+}
+
+fn run_out_everywhere(step: &Step) {
+    if std::env::var_os(INSIDE).is_none() {
+        return again_with_own_mounts();
+    }
+    let world = step.world();
+    let disk = Disk::mount(&world);
+    for kib in (0..).step_by(setting("ORC_DISK_STEP", 28) as usize) {
+        let _case = Case(format!("{kib} KiB free for orc {}", step.args));
+        let filler = disk.fill_but(kib << 10);
+        let first = step.command(&world).run();
+        drop(filler);
+        if first.code() == Some(0) {
+            assert!(kib > 0, "it needs no room at all\n{first}");
+            return step.assert_finished(&world, first);
+        }
+        let first = first.fails().error("disk_full");
+        step.assert_finished(&world, step.command(&world).run());
+        let blamed = "SELECT count(*) FROM attempts WHERE outcome NOT IN ('ok', 'interrupted')
+                      UNION ALL SELECT count(*) FROM decisions WHERE verdict != 'ship' ORDER BY 1 DESC";
+        assert_eq!(store(&world.ws).query_row(blamed, [], |row| row.get(0)), Ok(0), "a task was blamed\n{first}");
+        world.put_back();
+    }
+}
+
+/// Runs the calling test in a mount namespace of its own, so that no other process sees its disk.
+fn again_with_own_mounts() {
+    let mut test = std::process::Command::new("unshare");
+    test.args(["--map-root-user", "--mount"]).arg(std::env::current_exe().unwrap());
+    test.args(["--ignored", "--exact", std::thread::current().name().unwrap()]).env(INSIDE, "1");
+    let output = test.output().expect("`unshare` is installed");
+    let said = [output.stdout, output.stderr].concat();
+    let said = String::from_utf8_lossy(&said);
+    assert!(output.status.success() && said.contains("1 passed"), "{said}");
+}
+
+#[test]
+#[ignore = "mounts a file system"]
+fn start() {
+    run_out_everywhere(&START);
+}
+
+#[test]
+#[ignore = "mounts a file system"]
+fn run() {
+    run_out_everywhere(&RUN);
+}
+
+#[test]
+#[ignore = "mounts a file system"]
+fn land_and_push() {
+    run_out_everywhere(&LAND);
+}
+
+#[test]
+#[ignore = "mounts a file system"]
+fn revert() {
+    run_out_everywhere(&REVERT);
+}
+
+#[test]
+#[ignore = "mounts a file system"]
+fn cleanup() {
+    run_out_everywhere(&CLEANUP);
+}
+
+#[test]
+#[ignore = "mounts a file system"]
+fn cleanup_by_force() {
+    run_out_everywhere(&GIVE_UP);
+}
