@@ -4,6 +4,7 @@ use std::fmt;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
+use rusqlite::ffi::{SQLITE_FULL, SQLITE_IOERR_SHMSIZE};
 use serde::Serialize;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -75,8 +76,9 @@ impl std::error::Error for Error {}
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
-        match error.sqlite_error_code() {
-            Some(rusqlite::ErrorCode::DiskFull) => Self::disk_full("cannot write the store"),
+        match error.sqlite_error().map(|error| error.extended_code) {
+            // The second is a failure to grow the index of the log, which even a reader needs.
+            Some(SQLITE_FULL | SQLITE_IOERR_SHMSIZE) => Self::disk_full("cannot write the store"),
             _ => Self::failed("store", format!("cannot use orc's store: {error}"))
                 .hint("check that its disk is writable and has space; `orc context` shows where it is"),
         }

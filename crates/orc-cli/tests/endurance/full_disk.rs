@@ -1,7 +1,5 @@
 //! Runs each command on a disk with ever more room, so that it runs out at one write after another.
 
-use std::path::Path;
-
 use orc_testkit::Workspace;
 
 use crate::steps::{CLEANUP, GIVE_UP, LAND, REVERT, RUN, START, Step};
@@ -11,19 +9,25 @@ use crate::{Case, setting};
 const INSIDE: &str = "ORC_TEST_HAS_OWN_MOUNTS";
 const SIZE: u64 = 16 << 20;
 
-/// A small file system over the workspace.
+/// A small file system under the workspace and the home folder, which has the pool.
 struct Disk<'a>(&'a Workspace);
 
 impl<'a> Disk<'a> {
     fn mount(world: &'a World) -> Self {
         let ws = &world.ws;
-        ws.program("mount", &format!("-t tmpfs -o size={SIZE} tmpfs")).arg(ws.root()).run().succeeds();
+        let disk = ws.home().with_file_name("disk");
+        std::fs::create_dir(&disk).unwrap();
+        ws.program("mount", &format!("-t tmpfs -o size={SIZE} tmpfs")).arg(&disk).run().succeeds();
+        for (name, folder) in [("root", ws.root()), ("home", &ws.home())] {
+            std::fs::create_dir(disk.join(name)).unwrap();
+            ws.program("mount", "--bind").arg(disk.join(name)).arg(folder).run().succeeds();
+        }
         world.put_back();
         Self(ws)
     }
 
-    /// Frees the space again when it is dropped.
-    fn fill_but(&self, room: u64) -> Filler {
+    /// The file that takes the space has no name, so closing it frees the space.
+    fn fill_but(&self, room: u64) -> std::fs::File {
         let path = self.0.root().join("filler");
         let mut file = std::fs::File::create(&path).unwrap();
         let full = std::io::copy(&mut std::io::Read::take(std::io::repeat(0), SIZE + 1), &mut file).unwrap_err();
@@ -34,11 +38,10 @@ impl<'a> Disk<'a> {
     }
 }
 
-type Filler = std::fs::File;
-
 impl Drop for Disk<'_> {
     fn drop(&mut self) {
-        self.0.program("umount", "--lazy").arg(self.0.root()).dir(Path::new("/")).run();
+        let (root, home) = (self.0.root(), self.0.home());
+        self.0.program("umount", "--lazy").arg(root).arg(&home).arg(home.with_file_name("disk")).dir("/").run();
     }
 }
 
@@ -57,11 +60,9 @@ fn run_out_everywhere(step: &Step) {
             assert!(kib > 0, "it needs no room at all\n{first}");
             return step.assert_finished(&world, first);
         }
-        let first = first.fails().error("disk_full");
+        first.fails().error("disk_full");
         step.assert_finished(&world, step.command(&world).run());
-        let blamed = "SELECT count(*) FROM attempts WHERE outcome NOT IN ('ok', 'interrupted')
-                      UNION ALL SELECT count(*) FROM decisions WHERE verdict != 'ship' ORDER BY 1 DESC";
-        assert_eq!(store(&world.ws).query_row(blamed, [], |row| row.get(0)), Ok(0), "a task was blamed\n{first}");
+        assert_none_blamed(&world.ws);
         world.put_back();
     }
 }
@@ -75,6 +76,44 @@ fn again_with_own_mounts() {
     let said = [output.stdout, output.stderr].concat();
     let said = String::from_utf8_lossy(&said);
     assert!(output.status.success() && said.contains("1 passed"), "{said}");
+}
+
+/// Has `configure` put a command that fills the disk, and fails, in the way of a run.
+fn run_out_in(configure: fn(&Workspace, &str)) {
+    if std::env::var_os(INSIDE).is_none() {
+        return again_with_own_mounts();
+    }
+    let world = RUN.world();
+    let _disk = Disk::mount(&world);
+    let (ws, config) = (&world.ws, world.ws.read("orc.toml"));
+    let filler = ws.root().join("filler");
+    std::fs::create_dir(&filler).unwrap();
+    ws.config(&format!("run.workers = 1\nsandbox.writable = [{:?}, {filler:?}]", ws.scratch()));
+    // With a little left over, orc has the room to write down the wrong thing.
+    configure(ws, &format!("cd {filler:?}; cat /dev/zero > zeros || truncate -s -60K zeros; exit 1"));
+    RUN.command(&world).run().error("disk_full");
+    std::fs::remove_dir_all(filler).unwrap();
+    ws.write("orc.toml", &config);
+    RUN.assert_finished(&world, RUN.command(&world).run());
+    assert_none_blamed(ws);
+}
+
+fn assert_none_blamed(ws: &Workspace) {
+    let blamed = "SELECT (SELECT count(*) FROM attempts WHERE outcome NOT IN ('ok', 'interrupted'))
+                       + (SELECT count(*) FROM decisions WHERE verdict != 'ship')";
+    assert_eq!(store(ws).query_row(blamed, [], |row| row.get(0)), Ok(0), "a task was blamed");
+}
+
+#[test]
+#[ignore = "mounts a file system"]
+fn in_a_worker() {
+    run_out_in(|ws, script| _ = ws.worker(script));
+}
+
+#[test]
+#[ignore = "mounts a file system"]
+fn in_a_check() {
+    run_out_in(|ws, script| _ = ws.checks([script]));
 }
 
 #[test]

@@ -59,19 +59,17 @@ fn at_random_moments() {
     }
 }
 
-/// Has the first git that writes `file` in `api` run `script` at that moment, in which `$git` is that git's id.
-fn when_git_writes(world: &World, file: &str, script: &str) {
+/// Has the first git that writes `file` of `api`, in a folder like `place`, run `script`. Its id is `$git`.
+fn when_git_writes(world: &World, place: &str, file: &str, script: &str) {
     let (scratch, api) = (world.ws.scratch(), world.ws.repo("api"));
-    // Checks have trees of their own, and are of no interest here.
-    let filter = format!(
-        "git=$1; case $PWD in */myapp/api | */.worktrees/*) if mkdir \"$SCRATCH/once\" 2>/dev/null; then {script}; fi; esac; cat"
-    );
+    let once = format!("if mkdir \"$SCRATCH/once\" 2>/dev/null; then {script}; fi");
+    let filter = format!("SCRATCH=${{0%/*}} git=$1; case $PWD in {place}) {once}; esac; cat");
     std::fs::write(scratch.join("filter"), filter).unwrap();
     api.git(&format!("config filter.trap.smudge 'sh {}/filter $PPID'", scratch.display()));
     api.write(".git/info/attributes", &format!("{file} filter=trap\n"));
 }
 
-const STALL: &str = r#"touch "$SCRATCH/stalled"
+const STALL: &str = r#"echo "$PWD" > "$SCRATCH/stalled"
     while test -d "$SCRATCH" && ! test -e "$SCRATCH/go"; do sleep 0.02; done"#;
 
 fn stalled(world: &World, step: &Step) -> Running {
@@ -86,7 +84,7 @@ fn half_way_through_a_landing(script: &str) -> World {
     for file in ["a-first", "z-last"] {
         world.ws.worktree("api", "feat/sso").commit(file, file);
     }
-    when_git_writes(&world, "t-1.txt", script);
+    when_git_writes(&world, "*/myapp/api", "t-1.txt", script);
     world
 }
 
@@ -104,6 +102,15 @@ fn orc_and_git_are_killed_with_a_checkout_half_advanced() {
     stalled(&world, &LAND).kill();
     assert_eq!(world.ws.repo("api").read("a-first"), "a-first");
     world.ws.raise("go");
+    LAND.assert_finished(&world, LAND.command(&world).run());
+}
+
+#[test]
+fn git_is_killed_with_the_branch_locked() {
+    // Nothing of the test's runs at that moment, so it makes the locks as git does. The new commit has been pushed.
+    let lock = "git rev-parse origin/main > .git/refs/heads/main.lock; : > .git/HEAD.lock";
+    let world = half_way_through_a_landing(&format!("{lock}; kill -9 $git"));
+    LAND.command(&world).run().fails();
     LAND.assert_finished(&world, LAND.command(&world).run());
 }
 
@@ -130,10 +137,22 @@ fn git_outlives_orc_with_a_checkout_half_advanced() {
 #[test]
 fn git_outlives_orc_with_a_worktree_half_filled() {
     let world = START.world();
-    when_git_writes(&world, "README.md", &format!("{STALL}; echo late"));
+    when_git_writes(&world, "*/.worktrees/*", "README.md", &format!("{STALL}; echo late"));
     stalled(&world, &START).kill();
     let mut rerun = START.command(&world).spawn();
     rerun.until_blocked_or_ended();
+    assert_eq!(rerun.so_far().code(), None, "it has not waited for git");
     world.ws.raise("go");
     START.assert_finished(&world, rerun.wait());
+}
+
+#[test]
+fn git_outlives_orc_with_a_pooled_tree_half_laid() {
+    let world = RUN.world();
+    when_git_writes(&world, "*/work-1/api", "README.md", &format!("{STALL}; echo late"));
+    stalled(&world, &RUN).kill();
+    let rerun = RUN.command(&world).run();
+    world.ws.raise("go");
+    RUN.assert_finished(&world, rerun);
+    assert_ne!(world.ws.evidence("t-1.tree"), world.ws.evidence("stalled"), "a worker was given the tree");
 }

@@ -22,7 +22,11 @@ Merge order: ui → api
 ";
 
 /// Every start of it makes an edit of its own, and then says so outside the workspace.
-const WORKER: &str = r#"echo "edit $$" >> "$ORC_TASK.txt"; echo "edit $$" >> "$SCRATCH/$ORC_TASK.edits"; ok"#;
+const WORKER: &str = r#"
+    echo "$PWD" > "$SCRATCH/$ORC_TASK.tree"
+    echo "edit $$" >> "$ORC_TASK.txt"
+    echo "edit $$" >> "$SCRATCH/$ORC_TASK.edits"
+    ok"#;
 
 /// Two repos, each with a remote, `main` checked out, and edits of the user's that have nothing to do with the plan.
 pub struct World {
@@ -48,7 +52,11 @@ impl World {
     fn folders(&self) -> impl Iterator<Item = (PathBuf, PathBuf)> {
         let folders = [self.ws.root().into(), self.ws.home(), self.ws.scratch()];
         let origins = self.origins.iter().map(|origin| origin.path().into());
-        folders.into_iter().chain(origins).enumerate().map(|(n, path)| (path, base(&self.ws).join(format!("saved-{n}"))))
+        folders
+            .into_iter()
+            .chain(origins)
+            .enumerate()
+            .map(|(n, path)| (path, base(&self.ws).join(format!("saved-{n}"))))
     }
 
     pub fn save(&self) {

@@ -102,6 +102,11 @@ impl Repo {
         let (Some(checkout), Some(old), Some(tip)) = (self.checkout_of(branch)?, old, self.tip(branch)?) else {
             return Ok(());
         };
+        // Git moves a branch that is checked out by way of `HEAD`, and locks that too.
+        let head_lock = checkout.git.dir().join("HEAD.lock");
+        if ref_lock_is_ours && files::read(&head_lock)?.is_some_and(|held| held.is_empty()) {
+            files::remove(&head_lock)?;
+        }
         let Some(index) = IndexLock::take(checkout.git.dir())? else { return Ok(()) };
         if !index.copy.exists() || ![old, new].contains(&&tip) {
             return files::remove(&index.copy);

@@ -13,6 +13,7 @@ use orc_model::names::Oid;
 use tempfile::NamedTempFile;
 
 use crate::error::{Error, IoContext, Result};
+use crate::files::{self, Lock};
 use crate::host::Host;
 use crate::process::{Cancel, End, Input, Job, Output, Program, Stream};
 
@@ -36,11 +37,22 @@ pub struct Git {
     has_work_tree: bool,
     /// For an untrusted tree: the variables and the sandbox that each command starts from.
     confinement: Option<Arc<Program>>,
+    held: Option<Arc<Lock>>,
+    /// The lock that the supervisor of a confined command holds.
+    busy: Option<PathBuf>,
 }
 
 impl Git {
     pub fn new(host: &Arc<Host>, dir: &Path) -> Self {
-        Self { host: Arc::clone(host), dir: dir.into(), cwd: dir.into(), has_work_tree: false, confinement: None }
+        Self {
+            host: Arc::clone(host),
+            dir: dir.into(),
+            cwd: dir.into(),
+            has_work_tree: false,
+            confinement: None,
+            held: None,
+            busy: None,
+        }
     }
 
     /// Relative remote URLs are resolved from here.
@@ -53,6 +65,8 @@ impl Git {
         Self {
             has_work_tree: true,
             confinement: self.confinement.clone(),
+            held: self.held.clone(),
+            busy: self.busy.clone(),
             ..Self::new(&self.host, dir).in_folder(work_tree)
         }
     }
@@ -63,8 +77,14 @@ impl Git {
     }
 
     /// This git, and any that is derived from it, then runs like `model`, and may also write its own directory.
-    pub fn confined(self, model: Program) -> Self {
-        Self { confinement: Some(Arc::new(model)), ..self }
+    pub fn confined(self, model: Program, busy: PathBuf) -> Self {
+        Self { confinement: Some(Arc::new(model)), busy: Some(busy), ..self }
+    }
+
+    /// Git outlives an orc that is killed. This one, and any that is derived from it, keeps `lock` until it has
+    /// finished, so that the next orc can wait for it. The lock goes as stdin, so a command with input is left out.
+    pub fn holding(self, lock: &Arc<Lock>) -> Self {
+        Self { held: Some(Arc::clone(lock)), ..self }
     }
 
     pub fn dir(&self) -> &Path {
@@ -160,12 +180,18 @@ impl<'a> GitCommand<'a> {
         // A process that a filter left behind could swap a folder for a symlink while orc writes there.
         let supervised = self.program.sandbox.as_ref().map(|_| (CONFINED_LIMIT, None));
         let output = match self.deadline.or(supervised) {
-            None => self.program.output(self.input).map_err(|error| self.git.unstartable(error))?,
+            None => {
+                let input = match (self.input, &self.git.held) {
+                    (Input::None, Some(lock)) => Input::File(lock.share()?),
+                    (input, _) => input,
+                };
+                self.program.output(input).map_err(|error| self.git.unstartable(error))?
+            }
             Some((deadline, cancel)) => {
                 let mut output = Output::default();
                 let input = self.git.as_file(self.input)?;
                 let stdin = input.as_ref().map(|file| file.path().to_owned());
-                let end = Job { cancel, stdin, ..Job::new(self.program, deadline) }.run(
+                let end = Job { cancel, stdin, busy: self.git.busy.clone(), ..Job::new(self.program, deadline) }.run(
                     &self.git.host,
                     |stream, bytes| {
                         if stream == Stream::Stdout { &mut output.stdout } else { &mut output.stderr }.extend(bytes);
@@ -185,7 +211,7 @@ impl<'a> GitCommand<'a> {
         if output.code.is_some_and(|code| expected.contains(&code)) {
             return Ok(output);
         }
-        Err(failure(&verb, &output.stderr))
+        Err(self.git.failure(&verb, &output.stderr))
     }
 
     pub fn run(self) -> Result<()> {
@@ -235,14 +261,17 @@ impl Git {
         }
         Err::<(), _>(error).at("run git in", &self.cwd).unwrap_err()
     }
-}
 
-pub(super) fn failure(verb: &str, stderr: &[u8]) -> Error {
-    let said = super::remote::without_credentials(String::from_utf8_lossy(stderr).trim());
-    if said.contains("No space left on device") || said.contains("Disk quota exceeded") {
-        Error::disk_full(format!("`git {verb}` could not write"))
-    } else {
-        Error::failed("git", format!("`git {verb}` failed: {said}"))
+    pub(super) fn failure(&self, verb: &str, stderr: &[u8]) -> Error {
+        let said = super::remote::without_credentials(String::from_utf8_lossy(stderr).trim());
+        if ["No space left on device", "Disk quota exceeded", "Out of diskspace"].iter().any(|s| said.contains(s)) {
+            Error::disk_full(format!("`git {verb}` could not write"))
+        } else if files::is_full(&self.dir) || files::is_full(&self.cwd) {
+            // Git does not always say why it could not write.
+            Error::disk_full(format!("`git {verb}` failed: {said}"))
+        } else {
+            Error::failed("git", format!("`git {verb}` failed: {said}"))
+        }
     }
 }
 

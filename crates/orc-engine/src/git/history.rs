@@ -142,7 +142,7 @@ impl Repo {
         let mut fields = fields(&output.stdout).map(|field| String::from_utf8_lossy(field).into_owned());
         // An unknown commit also exits 1, but prints no tree.
         let Some(tree) = fields.next() else {
-            return Err(Error::failed("git", format!("cannot merge: {}", String::from_utf8_lossy(&output.stderr))));
+            return Err(self.git.failure("merge-tree", &output.stderr));
         };
         Ok(if output.code == Some(0) { Merge::Clean(tree.into()) } else { Merge::Conflict(fields.collect()) })
     }
@@ -210,17 +210,24 @@ impl Repo {
     }
 
     pub fn create_branch(&self, branch: &Branch, commit: &Oid) -> Result<()> {
-        self.swap_branch(branch, None, commit).run()
+        let admin = self.admin_lock()?;
+        self.swap_branch(branch, None, commit).input(Input::File(admin.share()?)).run()
     }
 
     /// Repoints a flow's branch before it has a worktree, or after.
     pub fn repoint_branch(&self, branch: &Branch, old: &Oid, new: &Oid) -> Result<()> {
-        self.swap_branch(branch, Some(old), new).run()
+        let admin = self.admin_lock()?;
+        self.swap_branch(branch, Some(old), new).input(Input::File(admin.share()?)).run()
     }
 
     /// Deletes a ref, if it is still at `expected`.
     pub fn delete_ref(&self, name: &str, expected: Option<&Oid>) -> Result<()> {
-        let _admin = self.admin_lock()?;
-        self.git.command(["update-ref", "--no-deref", "-d", name]).args(expected).run()
+        let admin = self.admin_lock()?;
+        let delete = self.git.command(["update-ref", "--no-deref", "-d", name]).args(expected);
+        match delete.input(Input::File(admin.share()?)).run() {
+            // The git of an orc that was killed may have done it since the caller looked.
+            Err(_) if expected.is_some() && self.git.resolve(name)?.is_none() => Ok(()),
+            other => other,
+        }
     }
 }

@@ -170,7 +170,7 @@ impl Repo {
             return Err(Error::failed("filter", message)
                 .hint("install the filter's program or mend what it reports, then try again"));
         }
-        if output.code == Some(0) { Ok(()) } else { Err(super::command::failure("read-tree", &output.stderr)) }
+        if output.code == Some(0) { Ok(()) } else { Err(tree.failure("read-tree", &output.stderr)) }
     }
 
     /// Copies what `commit` adds to `base` out of a private git directory, and names it `name`.
@@ -230,7 +230,7 @@ impl Git {
             self.command(["add", "--all", "--", "."]).args(submodules.iter().map(exclusion)).expecting(&[0])?;
         // Git stores a file unfiltered when a filter that is not marked as required fails.
         if String::from_utf8_lossy(&output.stderr).contains("external filter") {
-            return Err(super::command::failure("add", &output.stderr));
+            return Err(self.failure("add", &output.stderr));
         }
         Ok(())
     }

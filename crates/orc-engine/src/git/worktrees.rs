@@ -1,6 +1,7 @@
 //! A repo's checkouts: the user's own, and linked worktrees.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use orc_model::names::{Branch, Oid};
 
@@ -8,7 +9,10 @@ use super::command::{Git, fields, path};
 use super::layout::{pointer, pointing_at};
 use super::{Repo, layout};
 use crate::error::{Error, IoContext, Result};
-use crate::files;
+use crate::files::{self, Lock};
+
+/// In a worktree's git directory, the lock that git holds while it writes the files for the first time.
+const FILLING: &str = "orc-filling";
 
 #[derive(Clone, Debug)]
 pub struct Checkout {
@@ -121,8 +125,9 @@ impl Repo {
         crate::crash::point();
         let lost = || Error::failed("git", format!("git did not register the worktree {}", path.display()));
         let checkout = self.checkout_at(path)?.ok_or_else(lost)?;
-        self.fill(&checkout.git, "HEAD")?;
-        self.populate(&checkout.git, None, "HEAD")?;
+        let git = checkout.git.clone().holding(&Arc::new(Lock::wait(&checkout.git.dir().join(FILLING))?));
+        self.fill(&git, "HEAD")?;
+        self.populate(&git, None, "HEAD")?;
         self.include_in_worktree(&checkout)?;
         Ok(checkout)
     }
@@ -163,10 +168,16 @@ impl Repo {
 
     /// Removes a linked worktree with everything in it, whatever state it is in. Save its work first.
     pub fn remove_worktree(&self, path: &Path) -> Result<()> {
+        let linked = || Ok::<_, Error>(self.checkout_at(path)?.filter(|checkout| checkout.git.dir() != self.git_dir()));
+        let filling = linked()?.map(|checkout| checkout.git.dir().join(FILLING)).filter(|lock| lock.exists());
+        let _filled = filling.as_deref().map(Lock::wait).transpose()?;
         let _admin = self.admin_lock()?;
-        let checkout = self.checkout_at(path)?.filter(|checkout| checkout.git.dir() != self.git_dir());
-        files::remove(path)?;
-        checkout.map_or(Ok(()), |checkout| files::remove(checkout.git.dir()))
+        let checkout = linked()?;
+        // Half of a worktree would pass for edits, and half of its git directory breaks git in the whole repo.
+        let mut aside = path.as_os_str().to_owned();
+        aside.push("~removed");
+        remove_at_once(path, aside.as_ref())?;
+        checkout.map_or(Ok(()), |checkout| remove_at_once(checkout.git.dir(), &self.own_file("worktree.old")))
     }
 
     /// Keeps `pattern` out of `git status` without touching a tracked file.
@@ -187,7 +198,7 @@ impl Repo {
     }
 
     /// Makes a new repo of the files in `folder`, with one commit on `main`.
-    pub fn create(host: &std::sync::Arc<crate::Host>, folder: &Path, message: &str) -> Result<()> {
+    pub fn create(host: &Arc<crate::Host>, folder: &Path, message: &str) -> Result<()> {
         let git = Git::new(host, &folder.join(".git")).in_folder(folder);
         git.command(["init", "--quiet", "--initial-branch=main"]).run()?;
         let git = git.for_tree(git.dir(), folder);
@@ -195,4 +206,15 @@ impl Repo {
         git.command(["add", "--all", "--force"]).run()?;
         git.set_ref("refs/heads/main", &git.carrier(&git.command(["write-tree"]).oid()?, &[], message)?)
     }
+}
+
+/// Removes `path` by way of `aside`, so that a crash leaves all of it or none.
+fn remove_at_once(path: &Path, aside: &Path) -> Result<()> {
+    files::remove(aside)?;
+    // What cannot be moved, for want of space perhaps, can still be removed.
+    if std::fs::rename(path, aside).is_err() {
+        return files::remove(path);
+    }
+    crate::crash::point();
+    files::remove(aside)
 }

@@ -25,7 +25,10 @@ impl Slot {
         let tree = self.tree(&repo.name);
         let mut model = self.confine(Vec::new(), &tree, Access::Write);
         model.allow(|rules| rules.read(repo.scripts_in_checkout()));
-        repo.git.for_tree(&self.own("control").join(repo.name.as_str()).join("git"), &tree).confined(model)
+        repo.git
+            .for_tree(&self.own("control").join(repo.name.as_str()).join("git"), &tree)
+            .confined(model, self.busy())
+            .holding(&self.held)
     }
 
     /// Whether `folder` is still one of the slot's, and not somewhere that a symlink leads.

@@ -41,7 +41,7 @@ pub enum Purpose {
 pub struct Slot {
     path: PathBuf,
     sandbox: Arc<Sandbox>,
-    _held: Lock,
+    held: Arc<Lock>,
 }
 
 impl Slot {
@@ -91,7 +91,7 @@ impl Slot {
 
     /// Waits until the processes of a dead holder are gone.
     fn enter(path: &Path, held: Lock, sandbox: &Arc<Sandbox>) -> Result<Self> {
-        let slot = Self { path: path.into(), sandbox: Arc::clone(sandbox), _held: held };
+        let slot = Self { path: path.into(), sandbox: Arc::clone(sandbox), held: Arc::new(held) };
         drop(Lock::wait(&slot.busy())?);
         Ok(slot)
     }

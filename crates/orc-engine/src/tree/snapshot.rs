@@ -40,7 +40,7 @@ impl Slot {
         let tree = self.freeze(repo, &control, &laid, Saving { name, message })?;
         let changed = tree != repo.git.tree_of(base)?;
         let wrote_objects = files::children(&control.folder().join(".git/objects")).len() > 1;
-        let history = if wrote_objects { own_history(&control, &laid) } else { Vec::new() };
+        let history = if wrote_objects { own_history(&control, &laid)? } else { Vec::new() };
         if !changed && history.is_empty() {
             return Ok(Snapshot { head: None, kept: None, has_asides: false });
         }
@@ -49,8 +49,11 @@ impl Slot {
         let with_history =
             || keep(control.carrier(&tree, &[&head].into_iter().chain(&history).collect::<Vec<_>>(), message)?);
         // The worker's own commits are a bonus; a damaged one must not cost the files.
-        let kept =
-            if history.is_empty() { keep(head.clone())? } else { with_history().or_else(|_| keep(head.clone()))? };
+        let kept = match (!history.is_empty()).then(with_history) {
+            Some(Ok(kept)) => kept,
+            Some(Err(error)) if error.stops_everything() => return Err(error),
+            _ => keep(head.clone())?,
+        };
         let own_head = if history.is_empty() { None } else { control.gathered_head()? };
         let has_asides = history.iter().any(|tip| Some(tip) != own_head.as_ref());
         Ok(Snapshot { head: changed.then_some(head), kept: Some(kept), has_asides })
@@ -111,8 +114,11 @@ fn was_rewritten(file: &Path, since: &Path) -> bool {
 
 /// The commits and stashes that the worker made, if its git directory can still be read.
 /// Those that hold an included file are left out.
-pub(super) fn own_history(control: &Git, laid: &Laid) -> Vec<Oid> {
-    let mut tips = control.gather(&control.folder().join(".git"), &laid.commit).unwrap_or_default();
+pub(super) fn own_history(control: &Git, laid: &Laid) -> Result<Vec<Oid>> {
+    let mut tips = match control.gather(&control.folder().join(".git"), &laid.commit) {
+        Err(error) if error.stops_everything() => return Err(error),
+        gathered => gathered.unwrap_or_default(),
+    };
     tips.retain(|tip| control.touches(&laid.commit, tip, &laid.included).is_ok_and(|touches| !touches));
-    tips
+    Ok(tips)
 }

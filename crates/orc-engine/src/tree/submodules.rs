@@ -94,7 +94,7 @@ impl Slot {
     /// The commit that has the submodule's files as they are: the worker's own, or one on top of that.
     fn freeze_submodule(&self, home: &Repo, control: &Git, laid: &Laid, saving: Saving) -> Result<Oid> {
         let tree = self.freeze(home, control, laid, saving)?;
-        let mut history = own_history(control, laid);
+        let mut history = own_history(control, laid)?;
         let is_clean = |head: &Oid| control.touches(&laid.commit, head, &laid.included).is_ok_and(|touches| !touches);
         let head = control.gathered_head()?.filter(is_clean).unwrap_or_else(|| laid.commit.clone());
         let commit =

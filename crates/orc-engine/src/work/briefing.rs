@@ -6,14 +6,14 @@ use orc_model::names::RepoName;
 use orc_model::policy::Verdict;
 use orc_model::prompt::{Brief, Earlier, Place};
 use orc_model::proposal::{self, Proposed};
-use orc_model::task::Status;
+use orc_model::task::{Change, Status};
 
 use super::outcome::{Circumstances, Ending};
 use super::{Ground, Leased};
 use crate::agent::Session;
 use crate::bd::{self, Channel, Desk};
 use crate::budget::Budget;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::files;
 use crate::process::{End, Program};
 use crate::progress::Stage;
@@ -93,6 +93,10 @@ impl Leased<'_> {
             children: children.into_iter().map(|child| child.id).collect(),
         };
         let ending = Ending::of(&finished, &known, &ws.config.run);
+        // That is no fault of the task, and the next worker would fare no better.
+        if matches!(ending.change, Some(Change::Hold(..))) && files::is_full(slot.path()) {
+            return Err(Error::disk_full(format!("the worker of {} ran out of space", task.id)));
+        }
         let said = match finished.report.marker {
             Ok(Marker::Ok { artifact, notes }) => vec![artifact, notes],
             _ => Vec::new(),

@@ -4,7 +4,7 @@ mod unlanded;
 
 use std::path::PathBuf;
 
-use orc_model::names::{Branch, FlowId, RepoName, SavedId};
+use orc_model::names::{Branch, FlowId, Oid, RepoName, SavedId};
 use orc_model::task::{Change, Resolution};
 use serde::Serialize;
 
@@ -12,6 +12,7 @@ use self::unlanded::Holdings;
 use super::restore;
 use crate::error::{Error, Result};
 use crate::gate::Turn;
+use crate::git::Repo;
 use crate::progress::Watch;
 use crate::records::{Flow, FlowStatus, Scope};
 use crate::store::Db;
@@ -218,8 +219,7 @@ fn remove(ws: &Workspace, flow: &Flow, held: &Holdings) -> Result<(Option<SavedI
     ws.store.write(|db| give_up(db, &flow.id, &repo.name, held.needs_saving))?;
     let message = format!("Work of {} that had not landed", flow.branch);
     let work = if held.needs_saving { held.gather(&message)? } else { None };
-    let reason = format!("cleanup of {}", flow.branch);
-    let saved = work.map(|commit| restore::save(ws, repo, &commit, Some(&flow.id), &reason)).transpose()?;
+    let saved = work.map(|commit| save_once(ws, flow, repo, &commit)).transpose()?;
     let aside = aside(ws, flow, held);
     let aside = held.move_ignored(&aside)?.then_some(aside);
     repo.remove_worktree(path)?;
@@ -230,4 +230,17 @@ fn remove(ws: &Workspace, flow: &Flow, held: &Holdings) -> Result<(Option<SavedI
     }
     ws.store.write(|db| db.part_cleaned(&flow.id, &repo.name))?;
     Ok((saved, aside))
+}
+
+/// A cleanup that was cut short may have saved more than is left by now: the branch, and with it the worktree's edits.
+fn save_once(ws: &Workspace, flow: &Flow, repo: &Repo, work: &Oid) -> Result<SavedId> {
+    let reason = format!("cleanup of {}", flow.branch);
+    let earlier = ws.store.read(|db| db.saved(true))?.into_iter();
+    let mut earlier = earlier.filter(|saved| saved.flow.as_ref() == Some(&flow.id) && saved.repo == repo.name);
+    match earlier.rfind(|saved| saved.reason == reason) {
+        Some(saved) if repo.git.resolve(&saved.git_ref)?.is_some() && repo.contains(&saved.commit, work)? => {
+            Ok(saved.id)
+        }
+        _ => restore::save(ws, repo, work, Some(&flow.id), &reason),
+    }
 }
