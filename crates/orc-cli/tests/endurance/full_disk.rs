@@ -86,12 +86,13 @@ fn run_out_in(configure: fn(&Workspace, &str)) {
     let world = RUN.world();
     let _disk = Disk::mount(&world);
     let (ws, config) = (&world.ws, world.ws.read("orc.toml"));
-    let filler = ws.root().join("filler");
+    // Only the pool runs out, so the store has the room to write down the wrong thing.
+    ws.program("umount", "").arg(ws.root()).dir("/").run().succeeds();
+    let filler = ws.home().join("filler");
     std::fs::create_dir(&filler).unwrap();
     ws.config(&format!("run.workers = 1\nsandbox.writable = [{:?}, {filler:?}]", ws.scratch()));
-    // With a little left over, orc has the room to write down the wrong thing.
     configure(ws, &format!("cd {filler:?}; cat /dev/zero > zeros || truncate -s -60K zeros; exit 1"));
-    RUN.command(&world).run().error("disk_full");
+    RUN.command(&world).run().error("disk_full").says("ran out of space");
     std::fs::remove_dir_all(filler).unwrap();
     ws.write("orc.toml", &config);
     RUN.assert_finished(&world, RUN.command(&world).run());
