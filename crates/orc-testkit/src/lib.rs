@@ -2,6 +2,7 @@
 #![allow(clippy::disallowed_methods)] // Tests start git and orc themselves, so as not to trust the code they test.
 
 pub mod dolt;
+pub mod forge;
 pub mod model;
 mod process;
 mod repo;
