@@ -19,6 +19,7 @@ mod fixtures;
 mod flows;
 mod follow;
 mod gate;
+mod github;
 mod history;
 mod included;
 mod init;

@@ -1,5 +1,7 @@
 //! Forges on loopback, on which tests act as people.
 
+pub mod github;
+
 use crate::Workspace;
 
 /// Whose repos are hosted.

@@ -1,0 +1,165 @@
+//! The GitHub adapter when pages are many and the forge has a bad day.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use orc_engine::forge::{CheckState, Edit, Forge, Head, Merging, NewPull, Pull, PullState, Remark, Site, Slug};
+use orc_engine::{Cancel, Host, Result};
+use orc_model::config::{ForgeKind, Strategy};
+use orc_model::names::Branch;
+use orc_testkit::Workspace;
+use orc_testkit::forge::github::{FakeGithub, Fault};
+use orc_testkit::forge::{By, OWNER, TestForge};
+
+/// The repo `api`, with the branch `feat/sso` pushed.
+struct Scene {
+    github: FakeGithub,
+    forge: Arc<dyn Forge>,
+    ws: Workspace,
+}
+
+impl Scene {
+    fn new() -> Self {
+        let (ws, github) = (Workspace::with_repos(["api"]), FakeGithub::start());
+        github.host(&ws, "api");
+        let api = ws.repo("api");
+        api.git("switch --create feat/sso");
+        api.commit("sso.txt", "one\ntwo\n");
+        api.git("push origin feat/sso");
+        Self { forge: connect(&ws, &github, &github.token()), github, ws }
+    }
+
+    fn create(&self, body: &str) -> Result<Pull> {
+        let head = Head { owner: OWNER, branch: &Branch::new("feat/sso") };
+        self.forge.create(&NewPull { title: "Add SSO", body, head, base: &Branch::new("main"), draft: false })
+    }
+
+    fn open() -> (Self, Pull) {
+        let scene = Self::new();
+        let pull = scene.create("").unwrap();
+        (scene, pull)
+    }
+}
+
+fn connect(ws: &Workspace, github: &FakeGithub, token: &str) -> Arc<dyn Forge> {
+    let slug = Slug { owner: OWNER.into(), name: "api".into() };
+    let site = Site { kind: ForgeKind::Github, root: github.root(), slug, head_owner: OWNER.into() };
+    let host = Host::new(ws.root(), PathBuf::new(), [("GH_TOKEN".into(), token.into())]).unwrap();
+    site.connect(&host, &Cancel::new().unwrap()).unwrap()
+}
+
+#[test]
+fn every_page_of_threads_comments_and_reviews_is_read() {
+    let (Scene { github, forge, ws: _ws }, pull) = Scene::open();
+    for n in 1..=5 {
+        github.comment("api", 1, By::Writer, "sso.txt", n, "first");
+        github.comment("api", 1, By::Stranger, "sso.txt", 1, &format!("more {n}"));
+        github.review("api", 1, false, &format!("review {n}"));
+    }
+    for thread in &forge.threads(1).unwrap()[4..] {
+        forge.reply(&pull, thread, "done").unwrap();
+    }
+
+    let threads = forge.threads(1).unwrap();
+    assert_eq!(Vec::from_iter(threads.iter().map(|thread| thread.comments.len())), [6, 1, 1, 1, 2, 2, 2, 2, 2, 2]);
+    assert_eq!(threads[0].comments[5].body, "more 5");
+    assert_eq!(threads[9].comments[1].body, "done");
+}
+
+#[test]
+fn every_page_of_statuses_jobs_and_rules_is_read() {
+    let (Scene { github, forge, ws: _ws }, pull) = Scene::open();
+    let head = pull.head.as_str();
+    github.protect("api", 0, &["unheard"]);
+    github.check_run("api", head, "job-1", Some("cancelled"), "");
+    for (n, conclusion) in [(1, Some("skipped")), (2, Some("timed_out")), (3, None)] {
+        github.check_run("api", head, &format!("job-{n}"), conclusion, "it hung");
+        github.require_by_ruleset("api", &format!("rule-{n}"));
+        github.set_status("api", head, &format!("status-{n}"), "success");
+    }
+
+    let checks = forge.readiness(&pull).unwrap().checks;
+    let named = |state| Vec::from_iter(checks.iter().filter(|check| check.state == state).map(|check| &check.name));
+    assert_eq!(named(CheckState::Passed), ["job-1", "status-1", "status-2", "status-3"]);
+    assert_eq!(named(CheckState::Pending), ["job-3", "rule-1", "rule-2", "rule-3", "unheard"]);
+    assert_eq!((checks[1].state, checks[1].details.as_str()), (CheckState::Failed, "it hung"));
+}
+
+#[test]
+fn a_rate_limit_and_a_failure_before_the_effect_are_waited_out() {
+    let scene = Scene::new();
+    scene.github.fail_next("POST", "/pulls", Fault::RateLimit);
+    scene.github.fail_next("POST", "/pulls", Fault::Status(503));
+
+    assert_eq!(scene.create("").unwrap().number, 1);
+    assert_eq!(scene.github.count("POST", "/pulls"), 3);
+}
+
+#[test]
+fn a_failure_after_the_effect_repeats_nothing() {
+    let scene = Scene::new();
+    let Scene { github, forge, .. } = &scene;
+    github.fail_next("POST", "/pulls", Fault::After(502));
+    let pull = scene.create("").unwrap();
+    assert_eq!(github.pulls("api").len(), 1);
+
+    github.fail_next("POST", "/reviews", Fault::After(502));
+    forge.review(&pull, "once", &[]).unwrap_err();
+    assert_eq!(github.comments("api", 1), ["once"]);
+
+    // Reading it settles whether it can merge, so that the fault meets the merge itself.
+    forge.pull(1).unwrap();
+    github.fail_next("PUT", "/merge", Fault::After(502));
+    assert_eq!(forge.merge(1, &pull.head, Strategy::Squash).unwrap(), Merging::Merged);
+    assert_eq!(github.count("PUT", "/merge"), 2);
+    assert_eq!(forge.pull(1).unwrap().merged_as.unwrap().as_str(), github.tip("api", "main"));
+}
+
+#[test]
+fn a_push_just_before_the_merge_stops_it() {
+    let (Scene { github, forge, ws: _ws }, pull) = Scene::open();
+    github.on_request(|github, request| {
+        if request.method == "PUT" {
+            github.commit_on("api", "feat/sso", "late.txt", "late");
+        }
+    });
+
+    assert_eq!(forge.merge(1, &pull.head, Strategy::Rebase).unwrap(), Merging::HeadMoved);
+}
+
+#[test]
+fn deleting_a_base_closes_the_pull_requests_on_it() {
+    let (scene, _) = Scene::open();
+    scene.ws.repo("api").git("push origin main:parent");
+    scene.forge.edit(1, &Edit { base: Some(&Branch::new("parent")), ..Edit::default() }).unwrap();
+    scene.ws.repo("api").git("push origin :parent");
+
+    assert_eq!(scene.forge.pull(1).unwrap().state, PullState::Closed);
+}
+
+#[test]
+fn a_remark_outside_the_diff_is_not_lost() {
+    let (scene, pull) = Scene::open();
+    scene.forge.review(&pull, "Findings", &[Remark { path: "sso.txt".into(), line: 40, body: "far".into() }]).unwrap();
+
+    assert_eq!(scene.github.comments("api", 1), ["Findings\n\n`sso.txt:40`: far"]);
+}
+
+#[test]
+fn a_body_is_measured_in_characters() {
+    let scene = Scene::new();
+    assert_eq!(scene.create(&"é".repeat(65_537)).unwrap_err().code, "body_too_long");
+    scene.create(&"é".repeat(65_536)).unwrap();
+}
+
+#[test]
+fn an_expired_token_is_named_by_its_source_and_no_error_shows_it() {
+    let Scene { github, forge, ws } = Scene::new();
+    for (fault, code, says) in [(Fault::Expired, "forge_auth", "GH_TOKEN"), (Fault::Status(403), "forge", "[token]")] {
+        github.fail_next("GET", "/user", fault);
+        let error = forge.user().unwrap_err();
+        assert_eq!(error.code, code);
+        assert!(error.message.contains(says) && !format!("{error:?}").contains(&github.token()), "{error:?}");
+    }
+    assert_eq!(connect(&ws, &github, "another").user().unwrap_err().code, "forge_auth");
+}
