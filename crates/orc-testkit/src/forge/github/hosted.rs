@@ -184,7 +184,7 @@ impl Hosted {
         };
         let tree = self.git.add_worktree(&format!("--detach {base_tip}"));
         // With another committer, a rebased commit is a new one even within the same second.
-        let done = steps.iter().all(|step| tree.try_git(&format!("-c committer.name=GitHub {step}")).code == Some(0));
+        let done = steps.iter().all(|step| tree.try_git(&format!("-c committer.name=GitHub {step}")).code() == Some(0));
         let tip = done.then(|| tree.tip("HEAD"));
         self.git.git(&format!("worktree remove --force {}", quote(tree.path())));
         tip

@@ -79,7 +79,7 @@ impl TestForge for FakeGithub {
     fn fork(&self, ws: &Workspace, repo: &str) -> String {
         let fork = add_remote(ws, repo, FORK_OWNER, "fork");
         self.with(repo, |repo| {
-            fork.git(&format!("fetch {} refs/heads/*:refs/heads/*", quote(repo.git.path())));
+            fork.git(&format!("fetch {} main:main", quote(repo.git.path())));
             repo.fork = Some(fork);
         });
         FORK_OWNER.into()

@@ -202,7 +202,7 @@ impl Call<'_> {
         {
             return invalid(&format!("A pull request already exists for {owner}:{branch}."));
         }
-        if repo.git.try_git(&format!("merge-base --is-ancestor {tip} {base_tip}")).code == Some(0) {
+        if repo.git.try_git(&format!("merge-base --is-ancestor {tip} {base_tip}")).code() == Some(0) {
             return invalid(&format!("No commits between {base} and {branch}"));
         }
         let number = repo.pulls.len() as u32 + 1;
