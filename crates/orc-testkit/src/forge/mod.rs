@@ -1,5 +1,8 @@
 //! Forges on loopback, on which tests act as people.
 
+mod gitea;
+
+pub use self::gitea::Gitea;
 use crate::Workspace;
 
 /// Whose repos are hosted.
