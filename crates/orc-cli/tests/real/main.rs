@@ -6,6 +6,7 @@ mod beads;
 mod builds;
 mod claude;
 mod contract;
+mod forge_contract;
 mod programs;
 mod projects;
 mod setbacks;
