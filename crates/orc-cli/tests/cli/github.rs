@@ -8,8 +8,7 @@ use orc_engine::{Cancel, Host, Result};
 use orc_model::config::{ForgeKind, Strategy};
 use orc_model::names::Branch;
 use orc_testkit::Workspace;
-use orc_testkit::forge::github::{FakeGithub, Fault};
-use orc_testkit::forge::{By, OWNER, TestForge};
+use orc_testkit::forge::{By, FakeGithub, Fault, OWNER, TestForge};
 
 /// The repo `api`, with the branch `feat/sso` pushed.
 struct Scene {

@@ -1,7 +1,10 @@
 //! Forges on loopback, on which tests act as people.
 
-pub mod github;
+mod gitea;
+mod github;
 
+pub use self::gitea::Gitea;
+pub use self::github::{FakeGithub, Fault, Request};
 use crate::Workspace;
 
 /// Whose repos are hosted.
