@@ -1,5 +1,8 @@
 //! What every forge adapter must do, on a real server or a fake one.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use orc_engine::forge::{
@@ -8,7 +11,7 @@ use orc_engine::forge::{
 use orc_engine::{Cancel, Host};
 use orc_model::config::Strategy;
 use orc_model::names::{Branch, Oid};
-use orc_testkit::forge::{By, Gitea, ORC_USER, OWNER, TestForge};
+use orc_testkit::forge::{By, FakeGithub, Gitea, ORC_USER, OWNER, TestForge};
 use orc_testkit::{Workspace, wait_until};
 use serde_json::json;
 
@@ -33,6 +36,11 @@ macro_rules! contract {
 }
 
 contract!(gitea, Gitea::start(&installed("bin/gitea")));
+contract!(github, validated_github());
+
+fn validated_github() -> FakeGithub {
+    FakeGithub::validated(&installed("github-rest.json"), &installed("github-graphql.json"))
+}
 
 /// More than a page holds on any forge.
 const MANY: u32 = 101;
@@ -276,4 +284,39 @@ fn gitea_gives_no_weight_to_readers_drafts_or_dismissed_reviews() {
         }
     }
     assert_eq!(["writer", "stranger"].map(|user| scene.forge.can_write(user).unwrap()), [true, false]);
+}
+
+#[test]
+#[ignore = "needs the programs of .ci/install-programs"]
+fn github_jobs_rulesets_and_refusals_fit_its_description() {
+    let server = validated_github();
+    let scene = Scene::on(&server);
+    let pull = scene.open("feat/a", "a.txt");
+    server.check_run("api", pull.head.as_str(), "build", Some("failure"), "It broke");
+    server.require_by_ruleset("api", "lint");
+    assert_eq!(scene.checks(&pull), ["build failed", "lint pending"]);
+
+    scene.forge.review(&pull, "Overall", &[Remark { path: "a.txt".into(), line: 40, body: "Far".into() }]).unwrap();
+    scene.forge.edit(pull.number, &Edit { base: Some(&Branch::new("gone")), ..Edit::default() }).unwrap_err();
+}
+
+#[test]
+#[ignore = "needs the programs of .ci/install-programs"]
+fn traffic_that_github_does_not_describe_fails_the_test() {
+    for (request, body, complaint) in [
+        ("GET /api/v3/repos/acme/api/pullz", json!(null), "no such operation"),
+        ("GET /api/v3/repos/acme/api/pulls?limit=1", json!(null), "no parameter `limit`"),
+        ("PUT /api/v3/repos/acme/api/pulls/1/merge", json!({"merge_method": "fast"}), "merge_method"),
+        ("PATCH /api/v3/repos/acme/api/pulls/1", json!({"bodie": ""}), "bodie"),
+        ("POST /api/graphql", json!({"query": "query Q { viewer { nick } }"}), "no `nick`"),
+    ] {
+        let (server, body) = (validated_github(), body.to_string());
+        let mut stream = TcpStream::connect(server.root().trim_start_matches("http://")).unwrap();
+        let headers = format!("authorization: token {}\r\ncontent-length: {}", server.token(), body.len());
+        write!(stream, "{request} HTTP/1.0\r\n{headers}\r\n\r\n{body}").unwrap();
+        stream.read_to_end(&mut Vec::new()).unwrap();
+
+        let failure = catch_unwind(AssertUnwindSafe(|| drop(server))).unwrap_err().downcast::<String>().unwrap();
+        assert!(failure.contains(complaint), "{failure}");
+    }
 }
