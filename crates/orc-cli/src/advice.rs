@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use orc_engine::Workspace;
 use orc_engine::records::{Flow, Task};
 use orc_model::agent::Usage;
 use orc_model::task::{Reason, Status};
@@ -30,8 +31,8 @@ pub fn command(text: impl std::fmt::Display) -> String {
     paint(COMMAND, text)
 }
 
-pub fn land(flow: &Flow) -> String {
-    command(format!("orc land {}", word(flow.branch.as_str())))
+pub fn land(ws: &Workspace, flow: &Flow) -> String {
+    command(format!("orc {} {}", ws.way_to_land(flow), word(flow.branch.as_str())))
 }
 
 /// What to do about a task that has not closed.

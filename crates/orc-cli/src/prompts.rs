@@ -38,6 +38,18 @@ pub fn confirm(question: &str) -> Result<bool> {
 }
 
 /// Esc does nothing in a text field, so an empty answer cancels.
+/// Returns only if the user agrees, by `--yes` or at the prompt.
+pub fn go_ahead(question: &str, yes: bool) -> Result<()> {
+    match yes {
+        true => Ok(()),
+        false if !can_ask() => {
+            Err(Error::needs_person("confirm", format!("nothing was sent, as nobody has answered: {question}"))
+                .hint("pass --yes"))
+        }
+        false => confirm(question)?.then_some(()).ok_or_else(cancelled),
+    }
+}
+
 pub fn text(question: &str) -> Result<String> {
     answered(|theme| {
         let input = Input::<String>::with_theme(theme).with_prompt(format!("{question} (leave empty to cancel)"));

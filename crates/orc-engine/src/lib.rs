@@ -16,6 +16,7 @@ pub mod ops;
 mod parallel;
 pub mod process;
 mod progress;
+mod pulls;
 mod recovery;
 mod sandbox;
 mod store;

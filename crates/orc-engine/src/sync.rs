@@ -1,5 +1,6 @@
 //! Targets: the branches that work lands on, and what they are once brought up to date.
 
+use orc_model::config::Landing;
 use orc_model::names::{Branch, Oid};
 use orc_model::suggest;
 
@@ -15,7 +16,8 @@ pub struct Target<'a> {
     /// A flow's branch, or the base itself.
     pub branch: Branch,
     pub base: Branch,
-    /// Not while the base holds a revert of the flow, which a merge would bring onto the flow's own branch.
+    /// Not while the base holds a revert of the flow, which a merge would bring onto the flow's own branch; nor
+    /// once it holds a squash of the flow's first pull request, with which the later commits may conflict.
     follows_base: bool,
 }
 
@@ -37,7 +39,10 @@ impl<'a> Target<'a> {
         match flow.and_then(|flow| flow.part(&repo.name)) {
             Some(part) if part.cleaned => Ok(Self::on_base(repo, &part.base)),
             Some(part) => {
-                Ok(Self { repo, branch: part.branch.clone(), base: part.base.clone(), follows_base: !part.reverted })
+                let has_pulls = |flow: &Flow| Ok::<_, Error>(!ws.store.read(|db| db.pulls(&flow.id))?.is_empty());
+                let is_half_merged = flow.filter(|_| part.landed.is_some()).map(has_pulls).transpose()? == Some(true);
+                let follows_base = !part.reverted && !is_half_merged;
+                Ok(Self { repo, branch: part.branch.clone(), base: part.base.clone(), follows_base })
             }
             None => Ok(Self::on_base(repo, &base(ws, repo, cancel)?)),
         }
@@ -58,7 +63,9 @@ impl<'a> Target<'a> {
         if local.is_none() && branch != base {
             return Err(missing().hint("make it again, or give the flow up with `orc cleanup --force`"));
         }
-        let mut commit = local.clone();
+        // What is only on the local base must not leak into a pull request.
+        let by_pull = branch == base && repo.settings.landing == Landing::Pr && repo.upstream(base)?.is_some();
+        let mut commit = local.clone().filter(|_| !by_pull);
         for followed in [Some(branch), follows_base.then_some(base)].into_iter().flatten() {
             let Some((name, theirs)) = repo.upstream(followed)? else { continue };
             let message = format!("Merge {name} into {branch}");

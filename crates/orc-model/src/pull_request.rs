@@ -24,7 +24,9 @@ pub fn linked(links: &[Link], own: usize, merge_order: Option<&[RepoName]>, styl
     let numbered = links.iter().enumerate();
     (links.len() > 1).then(|| match style {
         Style::Caveman => {
-            let name = |(index, link): (usize, &Link)| format!("{}#{}{}", link.repo, link.number, if index == own { " (this)" } else { "" });
+            let name = |(index, link): (usize, &Link)| {
+                format!("{}#{}{}", link.repo, link.number, if index == own { " (this)" } else { "" })
+            };
             let order = order.map(|order| format!("\norder: {order}")).unwrap_or_default();
             format!("## Linked\n{}{order}", numbered.map(name).collect::<Vec<_>>().join(" · "))
         }
@@ -38,7 +40,8 @@ pub fn linked(links: &[Link], own: usize, merge_order: Option<&[RepoName]>, styl
                 1 => format!("a stack of {}", links.len()),
                 count => format!("a workspace change spanning {count} repos"),
             };
-            let order = order.map(|order| format!("\n\nMerge order: {order} (per workspace plan).")).unwrap_or_default();
+            let order =
+                order.map(|order| format!("\n\nMerge order: {order} (per workspace plan).")).unwrap_or_default();
             format!("## Linked PRs\n\nThis PR is part of {whole}:\n{}{order}", numbered.map(line).collect::<String>())
         }
     })
@@ -72,8 +75,10 @@ pub fn size(counts: &[(String, u32)], not_counted: &Patterns) -> u32 {
     static UNREAD: LazyLock<Patterns> = LazyLock::new(|| {
         let locks = ["*.lock", "*.lockb", "*.lockfile", "*-lock.json", "*-lock.yaml", "npm-shrinkwrap.json", "go.sum"];
         let snapshots = ["*.snap", "__snapshots__", "*.ambr"];
-        let generated = ["*.generated.*", "*.gen.*", "*_generated.*", "generated", "__generated__", "*.pb.go", "*_pb2.py"];
-        let built = ["dist", "/build", "/target", "/out", ".next", "*.min.js", "*.min.css", "*.map", "**/migrations/**/*.sql"];
+        let generated =
+            ["*.generated.*", "*.gen.*", "*_generated.*", "generated", "__generated__", "*.pb.go", "*_pb2.py"];
+        let built =
+            ["dist", "/build", "/target", "/out", ".next", "*.min.js", "*.min.css", "*.map", "**/migrations/**/*.sql"];
         Patterns::builtin(&[&locks[..], &snapshots, &generated, &built].concat())
     });
     counts.iter().filter(|(path, _)| !UNREAD.matches(path) && !not_counted.matches(path)).map(|(_, lines)| lines).sum()
@@ -86,14 +91,22 @@ mod tests {
     #[test]
     fn both_styles_have_their_form() {
         let order = [RepoName::new("api"), RepoName::new("ui")];
-        let link = |index: usize, number| Link { repo: &order[index], slug: format!("org/{}", order[index]), number, position: None };
+        let link = |index: usize, number| Link {
+            repo: &order[index],
+            slug: format!("org/{}", order[index]),
+            number,
+            position: None,
+        };
         let links = [link(0, 311), link(1, 447)];
         assert_eq!(
             linked(&links, 0, Some(&order), Style::Verbose).unwrap(),
             "## Linked PRs\n\nThis PR is part of a workspace change spanning 2 repos:\n\n- org/api#311 — this PR\n\
              - org/ui#447 — ui changes\n\nMerge order: api → ui (per workspace plan)."
         );
-        assert_eq!(linked(&links, 0, Some(&order), Style::Caveman).unwrap(), "## Linked\napi#311 (this) · ui#447\norder: api → ui");
+        assert_eq!(
+            linked(&links, 0, Some(&order), Style::Caveman).unwrap(),
+            "## Linked\napi#311 (this) · ui#447\norder: api → ui"
+        );
         assert_eq!(linked(&links, 1, None, Style::Caveman).unwrap(), "## Linked\napi#311 · ui#447 (this)");
         assert_eq!(linked(&links[..1], 0, Some(&order), Style::Verbose), None);
     }
@@ -112,7 +125,15 @@ mod tests {
 
     #[test]
     fn only_what_people_wrote_counts() {
-        let paths = ["src/a.rs", "web/package-lock.json", "Cargo.lock", "t/a.snap", "dist/a.js", "db/migrations/1.sql", "q.sql"];
+        let paths = [
+            "src/a.rs",
+            "web/package-lock.json",
+            "Cargo.lock",
+            "t/a.snap",
+            "dist/a.js",
+            "db/migrations/1.sql",
+            "q.sql",
+        ];
         assert_eq!(size(&paths.map(|path| (path.to_owned(), 10)), &Patterns::default()), 20);
     }
 }

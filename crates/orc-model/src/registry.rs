@@ -1,6 +1,6 @@
 //! `orc.json`, a file that orc shares with the orc plugin: reads every shape of it, and changes only its own part.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub const VERSION: u64 = 2;
@@ -21,8 +21,20 @@ pub struct Session {
     pub repos: Vec<String>,
     /// `repo`, `workspace`, or `workspace-member` for a mere pointer to a workspace's entry.
     pub scope: String,
+    pub linked_prs: Vec<ListedPull>,
     #[serde(skip)]
     pub folder: String,
+}
+
+/// An entry of `linkedPRs`. The oldest have only a repo and a URL.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ListedPull {
+    pub repo: String,
+    pub url: String,
+    pub stack_id: Option<String>,
+    pub stack_position: Option<u32>,
+    pub stacked_on: Option<String>,
 }
 
 fn text<'a>(entry: &'a Value, keys: &[&str]) -> Option<&'a str> {
@@ -61,6 +73,12 @@ impl Registry {
                     name.map_or_else(|| phase.to_string(), Into::into)
                 }),
                 repos: repos.filter_map(Value::as_str).map(Into::into).collect(),
+                linked_prs: entry["linkedPRs"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(|pull| ListedPull::deserialize(pull).ok())
+                    .collect(),
                 scope: text(entry, &["scope"]).unwrap_or("repo").into(),
                 folder: crate::names::sanitize(text(entry, &["branchSanitized", "branch"]).unwrap_or(branch)),
             })
@@ -93,6 +111,20 @@ impl Registry {
         for layer in [defaults.clone(), before, fields] {
             overlay(&mut sessions[index], layer);
         }
+    }
+
+    /// Sets the session's pull requests, keeping what others have added to each. Those of other repos stay.
+    pub fn set_pulls(&mut self, session: &str, pulls: &[ListedPull]) {
+        let Some(entry) = self.entries().iter_mut().find(|entry| id(entry) == Some(session)) else { return };
+        let old = entry["linkedPRs"].as_array().cloned().unwrap_or_default();
+        let updated = pulls.iter().map(|pull| {
+            let mut fields =
+                old.iter().find(|old| old["url"] == *pull.url).and_then(Value::as_object).cloned().unwrap_or_default();
+            fields.extend(serde_json::json!(pull).as_object().cloned().unwrap_or_default());
+            Value::Object(fields)
+        });
+        let others = old.iter().filter(|old| pulls.iter().all(|pull| old["repo"] != *pull.repo)).cloned();
+        entry["linkedPRs"] = updated.chain(others).collect();
     }
 
     pub fn remove(&mut self, session: &str) {

@@ -51,13 +51,15 @@ pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
             match round(&address, &args.accept, &options, unattended, watch) {
                 Ok(next) => last = next,
                 Err(error) if error.code == "interrupted" => break,
-                Err(error) if ["forge", "rate_limit", "sync"].contains(&error.code) => tell(plain(&format!("note: {error}; trying again"))),
+                Err(error) if ["forge", "rate_limit", "sync"].contains(&error.code) => {
+                    tell(plain(&format!("note: {error}; trying again")))
+                }
                 Err(error) => return Err(error),
             }
         }
         Ok(last)
     })?;
-    out.report(&report, render);
+    out.report(&report, |report| render(ws, report));
     Ok(exit(&report.run))
 }
 
@@ -80,7 +82,11 @@ fn round(address: &Address, accepted: &[String], options: &Options, unattended: 
     let (shipment, replies) = (address.shipment()?, address.replies()?);
     shipment.iter().for_each(|shipment| tell(super::ship::preview(&shipment.planned())));
     for reply in &replies {
-        tell(format!("{}\n{}", paint(BOLD, format!("Reply on {}#{}", reply.repo, reply.number)), indent("  │ ", &reply.text)));
+        tell(format!(
+            "{}\n{}",
+            paint(BOLD, format!("Reply on {}#{}", reply.repo, reply.number)),
+            indent("  │ ", &reply.text)
+        ));
     }
     if shipment.is_some() || !replies.is_empty() {
         prompts::go_ahead("Push and reply?", unattended)?;
@@ -94,15 +100,20 @@ fn whose(comment: &Untrusted) -> String {
     format!("{}, who cannot write to the repo, on {}#{}", comment.author, comment.repo, comment.number)
 }
 
-fn render(report: &Report) -> String {
+fn render(ws: &Workspace, report: &Report) -> String {
     let worked = !report.run.closed.is_empty() || !report.run.waiting.is_empty();
-    let mut text = if worked { summary(&report.run) } else { String::new() };
+    let mut text = if worked { summary(ws, &report.run) } else { String::new() };
     if report.pushed || !report.replies.is_empty() {
         let pushed = if report.pushed { "Pushed, and answered" } else { "Answered" };
         text += &format!("\n{pushed} {}.\n", count(report.replies.len(), "comment"));
     }
     for comment in &report.collected.untrusted {
-        text += &plain(&format!("\nLeft alone: {}: {:.100}\n  --accept {} works on it\n", whose(comment), headline(&comment.body), comment.id));
+        text += &plain(&format!(
+            "\nLeft alone: {}: {:.100}\n  --accept {} works on it\n",
+            whose(comment),
+            headline(&comment.body),
+            comment.id
+        ));
     }
     if text.is_empty() { "No review comment or failed job is waiting.".into() } else { text }
 }

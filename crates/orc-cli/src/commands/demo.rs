@@ -54,7 +54,7 @@ pub fn run(host: &Host, args: Args, out: Out) -> Result<Exit> {
     ws.refresh_views()?;
     let report = json!({ "dir": ws.root(), "scripted": args.agent.is_none(), "flow": started.flow.id, "run": ran, "land": landed });
     out.report(&report, |_| match &landed {
-        None => format!("{}\nRun these in {folder}.", super::run::summary(&ran)),
+        None => format!("{}\nRun these in {folder}.", super::run::summary(ws, &ran)),
         Some(landed) => {
             let redone = ran.closed.iter().max_by_key(|task| task.attempts).map_or("t-1", |task| task.id.as_str());
             let tries = [

@@ -19,12 +19,21 @@ pub struct Args {
     /// Undo what has landed, with new commits; what was pushed is undone on the remote too
     #[arg(long)]
     revert: bool,
+    /// Stop if pull requests still wait for CI or a review
+    #[arg(long)]
+    no_wait: bool,
 }
 
 pub fn run(ws: &Workspace, args: &Args, yes: bool, out: Out) -> Result<Exit> {
     let land = |sure| {
         live::watching(|watch| {
-            land::land(ws, args.flow.as_deref(), Direction { push: args.push, revert: args.revert }, sure, watch)
+            land::land(
+                ws,
+                args.flow.as_deref(),
+                Direction { push: args.push, revert: args.revert, no_wait: args.no_wait },
+                sure,
+                watch,
+            )
         })
     };
     let report = match land(yes) {

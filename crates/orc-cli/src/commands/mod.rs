@@ -1,7 +1,9 @@
 //! The commands, a file each.
 
+mod address;
 mod beads;
 mod cleanup;
+mod code_review;
 mod context;
 mod decide;
 mod demo;
@@ -14,6 +16,7 @@ mod plan;
 mod restore;
 mod resume;
 mod run;
+mod ship;
 mod start;
 mod status;
 mod task;
@@ -21,6 +24,7 @@ mod task;
 use std::path::Path;
 
 use clap::Subcommand;
+use orc_engine::ops::ship::Stacking;
 use orc_engine::{Error, Host, Result, Workspace};
 use orc_model::text::plain;
 
@@ -57,7 +61,15 @@ pub enum Command {
     Diff(diff::Args),
     /// Ship, send back or reject patch sets
     Decide(decide::Args),
-    /// Land a flow on the base of each repo, in merge order
+    /// Open or update a flow's linked pull requests
+    Ship(ship::Args),
+    /// Ship a flow as stacks of pull requests, one for each slice
+    StackPr(ship::Common),
+    /// Work on the review comments and red CI of a flow's pull requests
+    Address(address::Args),
+    /// Have an agent review a flow, or pull requests, as one change
+    CodeReview(code_review::Args),
+    /// Land a flow on the base of each repo, in merge order, or merge its pull requests
     Land(land::Args),
     /// Remove the branches and worktrees of what has landed
     Cleanup(cleanup::Args),
@@ -84,6 +96,12 @@ pub fn run(Cli { global, command }: Cli) -> Result<Exit> {
         Command::Diff(args) => in_workspace(host, |ws| diff::run(ws, &args, out)),
         Command::Decide(args) => with_sandbox(host, global.yes, |ws| decide::run(ws, &args, out)),
         Command::Land(args) => with_sandbox(host, global.yes, |ws| land::run(ws, &args, global.yes, out)),
+        Command::Ship(args) => with_sandbox(host, global.yes, |ws| ship::run(ws, args, global.yes, out)),
+        Command::StackPr(args) => {
+            with_sandbox(host, global.yes, |ws| ship::open(ws, args, Stacking::All, global.yes, out))
+        }
+        Command::Address(args) => with_sandbox(host, global.yes, |ws| address::run(ws, args, global.yes, out)),
+        Command::CodeReview(args) => with_sandbox(host, global.yes, |ws| code_review::run(ws, &args, global.yes, out)),
         Command::Cleanup(args) => in_workspace(host, |ws| cleanup::run(ws, &args, out)),
         Command::Restore(args) => in_workspace(host, |ws| restore::run(ws, &args, out)),
         Command::Doctor => doctor::run(&host, out),

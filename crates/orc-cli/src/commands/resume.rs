@@ -36,11 +36,11 @@ pub fn run(ws: &Workspace, args: Args, out: Out) -> Result<Exit> {
         options: args.workers.options(),
     };
     let report = live::watching(|watch| resume::resume(ws, &request, watch))?;
-    out.report(&report, render);
+    out.report(&report, |report| render(ws, report));
     Ok(exit(&report.run))
 }
 
-fn render(report: &Report) -> String {
+fn render(ws: &Workspace, report: &Report) -> String {
     let mut text = String::new();
     if let Some(plan) = &report.plan {
         let kinds = [
@@ -60,7 +60,7 @@ fn render(report: &Report) -> String {
         );
     }
     if report.landed.is_empty() {
-        text + &summary(&report.run)
+        text + &summary(ws, &report.run)
     } else {
         text + &super::land::render(&report.flow, &report.landed)
     }

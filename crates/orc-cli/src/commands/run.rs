@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::num::NonZeroU32;
 
 use orc_engine::ops::run::{self, Options, Report};
+use orc_engine::ops::ship;
 use orc_engine::{Result, Workspace};
 use orc_model::config::Autonomy;
 use orc_model::names::TaskId;
@@ -29,6 +30,9 @@ pub struct Args {
     /// Keep waiting for new tasks, until Ctrl-C
     #[arg(long)]
     watch: bool,
+    /// Then open pull requests: one for each task, or those of the flow
+    #[arg(long, conflicts_with = "watch")]
+    ship: bool,
 }
 
 #[derive(clap::Args)]
@@ -59,16 +63,42 @@ pub fn run(ws: &Workspace, args: Args, out: Out) -> Result<Exit> {
         run::scope(ws, &args.tasks, args.flow.as_deref(), repos)
     })?;
     let options = Options { keep_watching: args.watch, ..args.workers.options() };
-    let report = live::watching(|watch| run::run(ws, &scope, &options, watch))?;
-    out.report(&report, summary);
-    Ok(exit(&report))
+    if args.ship {
+        ship::refuse_local_landings(ws, &scope)?;
+    }
+    let mut report = live::watching(|watch| run::run(ws, &scope, &options, watch))?;
+    if !args.ship || report.interrupted {
+        out.report(&report, |report| summary(ws, report));
+        return Ok(exit(&report));
+    }
+    let batch = live::watching(|watch| ship::ship_finished(ws, &scope, watch))?;
+    report.ready_to_land.clear();
+    out.report(&Shipped { report: &report, batch: &batch }, |_| {
+        let opened = batch.shipped.iter().map(|shipped| super::ship::listing(&shipped.pulls, "  "));
+        let stuck = batch
+            .not_shipped
+            .iter()
+            .map(|it| plain(&format!("  {} was not shipped: {}\n", it.flow, it.error.in_full())));
+        let lines: String = opened.chain(stuck).collect();
+        summary(ws, &report)
+            + &if lines.is_empty() { lines } else { format!("\n{}\n{lines}", paint(BOLD, "Pull requests")) }
+    });
+    Ok(if batch.not_shipped.is_empty() { exit(&report) } else { Exit::NeedsPerson })
+}
+
+#[derive(serde::Serialize)]
+struct Shipped<'a> {
+    #[serde(flatten)]
+    report: &'a Report,
+    #[serde(flatten)]
+    batch: &'a ship::Batch,
 }
 
 pub fn exit(report: &Report) -> Exit {
     if report.waiting.is_empty() { Exit::Done } else { Exit::NeedsPerson }
 }
 
-pub fn summary(report: &Report) -> String {
+pub fn summary(ws: &Workspace, report: &Report) -> String {
     let mut text = String::new();
     for (heading, resolution) in
         [("Landed", Resolution::Landed), ("Done", Resolution::Done), ("Rejected", Resolution::Rejected)]
@@ -103,7 +133,7 @@ pub fn summary(report: &Report) -> String {
             text,
             "\nAll tasks of {} are on its branch. Next: {}",
             paint(BOLD, &flow.branch),
-            advice::land(flow)
+            advice::land(ws, flow)
         );
     }
     if text.is_empty() { "Nothing to do. `orc task add TITLE` adds a task.".into() } else { text }

@@ -45,12 +45,14 @@ pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
 
 pub fn open(ws: &Workspace, args: Common, stacking: Stacking, yes: bool, out: Out) -> Result<Exit> {
     let Common { flow, repos, draft, style, max_loc, reason } = args;
-    let (flow, mut request) = (ws.flow(flow.as_deref())?, Request { repos: repos.choice(), draft, style, max_loc, stacking, reason });
+    let (flow, mut request) =
+        (ws.flow(flow.as_deref())?, Request { repos: repos.choice(), draft, style, max_loc, stacking, reason });
     let shipment = loop {
         match live::watching(|watch| ship::prepare(ws, &flow, &request, watch)) {
             Err(over) if over.code == "over_budget" && prompts::can_ask() => {
                 tell(plain(&over.message));
-                let stack = (request.stacking == Stacking::AsItIs).then(|| ("Stack it by slice".to_owned(), Some(true)));
+                let stack =
+                    (request.stacking == Stacking::AsItIs).then(|| ("Stack it by slice".to_owned(), Some(true)));
                 let options = stack.into_iter().chain([("Give a reason".into(), Some(false)), ("Abort".into(), None)]);
                 match prompts::select("How should it go out?", options.collect())?.ok_or_else(prompts::cancelled)? {
                     true => request.stacking = Stacking::OverBudget,
@@ -70,7 +72,12 @@ pub fn open(ws: &Workspace, args: Common, stacking: Stacking, yes: bool, out: Ou
             return plain(&format!("`{}` has nothing that the remotes' bases lack.", flow.branch));
         }
         let orc = |verb: &str| advice::command(format!("orc {verb} {}", word(flow.branch.as_str())));
-        format!("{}\nNext: {} works on reviews and red CI; {} merges in order.", listing(pulls, ""), orc("address"), orc("land"))
+        format!(
+            "{}\nNext: {} works on reviews and red CI; {} merges in order.",
+            listing(pulls, ""),
+            orc("address"),
+            orc("land")
+        )
     });
     Ok(Exit::Done)
 }
@@ -91,14 +98,27 @@ pub fn preview(planned: &[Planned]) -> String {
 /// A line for each pull request, in merge order, with its checks and reviews.
 pub fn listing(pulls: &[LinkedPull], indent: &str) -> String {
     let line = |pull: &LinkedPull| {
-        let mut facts = vec![if pull.draft && pull.state == PullState::Open { "draft".into() } else { pull.state.to_string() }];
-        for state in [CheckState::Failed, CheckState::Pending, CheckState::Passed].into_iter().filter(|_| pull.state == PullState::Open) {
-            let names: Vec<_> = pull.readiness.checks.iter().filter(|check| check.state == state).map(|check| check.name.as_str()).collect();
-            let which = if state == CheckState::Passed || names.len() > 3 { names.len().to_string() } else { names.join(", ") };
+        let mut facts =
+            vec![if pull.draft && pull.state == PullState::Open { "draft".into() } else { pull.state.to_string() }];
+        for state in [CheckState::Failed, CheckState::Pending, CheckState::Passed]
+            .into_iter()
+            .filter(|_| pull.state == PullState::Open)
+        {
+            let names: Vec<_> = pull
+                .readiness
+                .checks
+                .iter()
+                .filter(|check| check.state == state)
+                .map(|check| check.name.as_str())
+                .collect();
+            let which =
+                if state == CheckState::Passed || names.len() > 3 { names.len().to_string() } else { names.join(", ") };
             facts.extend((!names.is_empty()).then(|| format!("checks {state}: {which}")));
         }
         let reviews = pull.readiness.reviews;
-        facts.extend((reviews != Reviews::NotRequired).then(|| format!("review {}", reviews.to_string().replace('_', " "))));
+        facts.extend(
+            (reviews != Reviews::NotRequired).then(|| format!("review {}", reviews.to_string().replace('_', " "))),
+        );
         plain(&format!("{indent}{}  {}  {}\n", pull.label(), pull.url, facts.join("; ")))
     };
     pulls.iter().map(line).collect()

@@ -5,20 +5,26 @@ use std::fmt::Write;
 
 use orc_engine::ops::status::{self, FlowReport, Foreign, Report};
 use orc_engine::records::{Phase, WorktreeStatus};
-use orc_engine::{Result, Workspace};
+use orc_engine::{Cancel, Result, Workspace};
 use orc_model::task::Status;
 use orc_model::text::plain;
 
-use crate::output::{BOLD, DIM, Out, paint, path, table, word};
+use crate::output::{BOLD, DIM, Out, paint, path, table, tell, word};
 use crate::{Exit, advice};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Only this flow, by its branch or id
     flow: Option<String>,
+    /// Show pull requests as last seen, without asking their forges
+    #[arg(long)]
+    offline: bool,
 }
 
 pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
+    for fault in if args.offline { Vec::new() } else { status::ask_forges(ws, &Cancel::on_signals()?)? } {
+        tell(plain(&format!("note: pull requests are shown as last seen: {fault}")));
+    }
     out.report(&status::status(ws, args.flow.as_deref())?, |report| render(ws, report, args.flow.is_some()));
     Ok(Exit::Done)
 }
@@ -68,7 +74,7 @@ fn render(ws: &Workspace, report: &Report, named: bool) -> String {
     format!("{text}Tasks: {}{used}", counts(&report.tasks))
 }
 
-fn render_flow(ws: &Workspace, FlowReport { flow, tasks, usage, worktrees }: &FlowReport) -> String {
+fn render_flow(ws: &Workspace, FlowReport { flow, tasks, usage, worktrees, pulls }: &FlowReport) -> String {
     let mut text =
         format!("{}  {}, phase {}; tasks: {}\n", paint(BOLD, &flow.branch), flow.status, flow.phase, counts(tasks));
     text.extend(advice::usage(usage).map(|usage| format!("  used {usage}\n")));
@@ -76,11 +82,14 @@ fn render_flow(ws: &Workspace, FlowReport { flow, tasks, usage, worktrees }: &Fl
         let place = paint(DIM, path(&tree.path, &ws.host().cwd));
         let _ = writeln!(text, "  {}: {} → {}  {place}", plain(tree.repo.as_str()), tree.branch, tree.base);
     }
+    text += &super::ship::listing(pulls, "  ");
     let name = word(flow.branch.as_str());
     let next = match flow.phase {
         _ if worktrees.is_empty() => return text,
         Phase::Cleanup => format!("orc cleanup {name}"),
-        _ if tasks.iter().all(|(status, count)| *status == Status::Closed || *count == 0) => format!("orc land {name}"),
+        _ if tasks.iter().all(|(status, count)| *status == Status::Closed || *count == 0) => {
+            format!("orc {} {name}", ws.way_to_land(flow))
+        }
         _ => format!("orc resume {name}"),
     };
     text + &format!("  → {}\n", advice::command(next))

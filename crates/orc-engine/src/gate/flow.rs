@@ -1,5 +1,6 @@
 //! Lands a flow on the bases of its repos, or takes it off them, once all of them have been prepared and checked.
 
+use orc_model::config;
 use orc_model::names::{Branch, Oid, RepoName};
 use orc_model::policy::Verdict;
 use orc_model::suggest;
@@ -25,6 +26,8 @@ const ROUNDS: usize = 5;
 pub struct Direction {
     pub push: bool,
     pub revert: bool,
+    /// Stop, rather than wait for the CI and the reviews of pull requests.
+    pub no_wait: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -56,8 +59,9 @@ pub fn land_flow(ws: &Workspace, flow: &Flow, mut direction: Direction, watch: W
             );
             let done = if done.is_empty() { done } else { format!(", in {done}") };
             let hint = error.hint.iter().map(|hint| format!("{hint}. ")).collect::<String>();
-            let hint =
-                format!("{hint}`orc land {name}` finishes the landing, and `orc land {name} --revert` undoes it");
+            let hint = format!(
+                "{hint}`orc land {name}` lands it in every repo, and `orc land {name} --revert` takes it out of all"
+            );
             Err(Error::needs_person(error.code, format!("{error}\n`{name}` is partly landed{done}")).hint(hint))
         }
         Err(error) => Err(error),
@@ -148,7 +152,7 @@ fn unfinished(db: &Db, flow: &Flow, direction: Direction) -> Result<Vec<Task>> {
     }
 }
 
-fn refuse_unready(ws: &Workspace, flow: &Flow, direction: Direction) -> Result<()> {
+pub fn refuse_unready(ws: &Workspace, flow: &Flow, direction: Direction) -> Result<()> {
     // A revert after cleanup leaves a flow abandoned too, but whole.
     let is_whole = flow.parts.iter().any(|part| part.reverted) && given_up(ws, flow)?.is_empty();
     if flow.status == FlowStatus::Abandoned && !direction.revert && !is_whole {
@@ -189,6 +193,9 @@ fn candidate<'a>(ws: &'a Workspace, flow: &Flow, part: &Part, direction: Directi
         && (push.as_ref().is_some_and(lags) || flow.status == FlowStatus::PartlyLanded && lags(&from.local));
     if commit == from.commit && !is_unfinished {
         return Ok(None);
+    } else if repo.settings.landing == config::Landing::Pr {
+        return Err(Error::usage("not_shipped", format!("the base of `{}` takes only pull requests", repo.name))
+            .hint(format!("`orc ship {0}` opens them, and `orc land {0}` then merges them", flow.branch)));
     }
 
     let files: Vec<_> = repo
@@ -216,7 +223,7 @@ fn candidate<'a>(ws: &'a Workspace, flow: &Flow, part: &Part, direction: Directi
 }
 
 /// A line for each repo that has moved.
-fn summarize(moves: &[Move]) -> Vec<Landed> {
+pub(super) fn summarize(moves: &[Move]) -> Vec<Landed> {
     let mut landed: Vec<Landed> = Vec::new();
     for step in moves.iter().filter(|step| step.state == MoveState::Made) {
         if landed.iter().all(|known| known.repo != step.repo) {
@@ -231,7 +238,7 @@ fn summarize(moves: &[Move]) -> Vec<Landed> {
     landed
 }
 
-fn refusal(flow: &Flow, failure: &Failure, direction: Direction) -> Error {
+pub(super) fn refusal(flow: &Flow, failure: &Failure, direction: Direction) -> Error {
     let (place, name) = (failure.place(None), &flow.branch);
     if failure.already {
         return Error::failed(

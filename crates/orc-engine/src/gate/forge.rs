@@ -24,7 +24,8 @@ use crate::{crash, parallel};
 pub fn clear<'a>(ws: &'a Workspace, flow: &Flow, proposals: &[Proposal<'a>], watch: Watch) -> Result<Cleared<'a>> {
     let check = |lower: Option<(&Proposal, &Layer)>| {
         let candidates = proposals.iter().map(|proposal| {
-            let layer = lower.filter(|(own, _)| own.repo.name == proposal.repo.name).map_or(proposal.top(), |(_, layer)| layer);
+            let layer =
+                lower.filter(|(own, _)| own.repo.name == proposal.repo.name).map_or(proposal.top(), |(_, layer)| layer);
             candidate(ws, proposal, layer)
         });
         let bound = if lower.is_some() { Bound::Side(None) } else { Bound::Bases };
@@ -35,7 +36,10 @@ pub fn clear<'a>(ws: &'a Workspace, flow: &Flow, proposals: &[Proposal<'a>], wat
     let cleared = check(None)?;
     for proposal in proposals {
         for layer in &proposal.layers[..proposal.layers.len() - 1] {
-            check(Some((proposal, layer))).map_err(|error| Error { message: format!("with the stack only up to `{}`, {error}", layer.branch), ..error })?;
+            check(Some((proposal, layer))).map_err(|error| Error {
+                message: format!("with the stack only up to `{}`, {error}", layer.branch),
+                ..error
+            })?;
         }
     }
     Ok(cleared)
@@ -45,8 +49,15 @@ fn candidate<'a>(ws: &Workspace, proposal: &Proposal<'a>, layer: &Layer) -> Resu
     let Proposal { repo, part, upstream, .. } = proposal;
     let commit = sync::join(repo, upstream, &layer.head, "Merge", Signature::Orc)?.map_err(|files| {
         let (branch, base, worktree) = (&layer.branch, &part.base, ws.root().join(&part.worktree));
-        Error::needs_person("conflict", format!("in `{}`, `{branch}` conflicts with the remote's `{base}` in {}", repo.name, suggest::quoted(files)))
-            .hint(format!("merge that in {}, then run `orc ship`", worktree.display()))
+        Error::needs_person(
+            "conflict",
+            format!(
+                "in `{}`, `{branch}` conflicts with the remote's `{base}` in {}",
+                repo.name,
+                suggest::quoted(files)
+            ),
+        )
+        .hint(format!("merge that in {}, then run `orc ship`", worktree.display()))
     })?;
     let from = Synced { local: None, commit: upstream.clone() };
     Ok(Candidate { target: Target::on_base(repo, &part.base), from, commit, cargo: Vec::new(), push: None })
@@ -68,8 +79,13 @@ pub fn land_pulls(ws: &Workspace, flow: &Flow, waits: bool, watch: Watch) -> Res
                 said = reasons;
                 watch.cancel.sleep(ws.config.ship.poll.0)?;
             }
-            Ok(Round::Waits(reasons)) => break Err(Error::needs_person("not_ready", format!("not ready to merge: {}", reasons.join("; "))).hint("land again later")),
-            Ok(Round::Again) => break Err(Error::failed("target_moving", "a base keeps moving while the checks run").hint("land again")),
+            Ok(Round::Waits(reasons)) => {
+                break Err(Error::needs_person("not_ready", format!("not ready to merge: {}", reasons.join("; ")))
+                    .hint("land again later"));
+            }
+            Ok(Round::Again) => {
+                break Err(Error::failed("target_moving", "a base keeps moving while the checks run").hint("land again"));
+            }
             Err(error) => break Err(error),
         }
     };
@@ -97,7 +113,10 @@ fn round(ws: &Workspace, forges: &Forges, id: &orc_model::names::FlowId, watch: 
     let seen = forges.refresh(flow)?;
     let repos = flow.standing().map(|part| ws.repo(&part.repo)).collect::<Result<Vec<_>>>()?;
     parallel::map(&repos, |repo| repo.refetch(watch.cancel)).into_iter().collect::<Result<()>>()?;
-    let proposals = flow.standing().filter_map(|part| Proposal::of(ws, flow, part, false).transpose()).collect::<Result<Vec<_>>>()?;
+    let proposals = flow
+        .standing()
+        .filter_map(|part| Proposal::of(ws, flow, part, false).transpose())
+        .collect::<Result<Vec<_>>>()?;
     if proposals.is_empty() {
         return ws.store.write(|db| db.set_flow_status(id, FlowStatus::Completed)).map(|()| Round::Done);
     }
@@ -105,9 +124,16 @@ fn round(ws: &Workspace, forges: &Forges, id: &orc_model::names::FlowId, watch: 
     let (mut reasons, mut restack) = (Vec::new(), Vec::new());
     for proposal in &proposals {
         for layer in &proposal.layers {
-            let ship_first = |why: &str| Error::needs_person("not_shipped", format!("`{}` of `{}` {why}", layer.branch, proposal.repo.name)).hint(format!("run `orc ship {}`", flow.branch));
+            let ship_first = |why: &str| {
+                Error::needs_person("not_shipped", format!("`{}` of `{}` {why}", layer.branch, proposal.repo.name))
+                    .hint(format!("run `orc ship {}`", flow.branch))
+            };
             let known = layer.known.as_ref().ok_or_else(|| ship_first("has no open pull request"))?;
-            let on_forge = seen.iter().find(|(pull, _)| pull.url == known.url).and_then(|(_, pull)| pull.as_ref()).map(|pull| &pull.head);
+            let on_forge = seen
+                .iter()
+                .find(|(pull, _)| pull.url == known.url)
+                .and_then(|(_, pull)| pull.as_ref())
+                .map(|pull| &pull.head);
             if known.source != proposal.source {
                 return Err(ship_first("has commits that are not in its pull request"));
             } else if (&known.head, &known.base) != (&layer.head, &layer.base) {
@@ -142,7 +168,10 @@ fn round(ws: &Workspace, forges: &Forges, id: &orc_model::names::FlowId, watch: 
 fn hindrances(flow: &Flow, pull: &LinkedPull) -> Result<Vec<String>> {
     let (name, checks) = (pull.label(), pull.readiness.checks.iter().filter(|check| check.name != ORDER_STATUS));
     let those = |state| checks.clone().filter(move |check| check.state == state).map(|check| &check.name);
-    let stuck = |code, why: String| Err(Error::needs_person(code, format!("{name} {why}")).hint(format!("`orc address {}` works on it", flow.branch)));
+    let stuck = |code, why: String| {
+        Err(Error::needs_person(code, format!("{name} {why}"))
+            .hint(format!("`orc address {}` works on it", flow.branch)))
+    };
     if those(CheckState::Failed).next().is_some() {
         return stuck("ci", format!("has failed {}", suggest::quoted(those(CheckState::Failed))));
     } else if pull.readiness.reviews == Reviews::ChangesRequested {
@@ -155,12 +184,23 @@ fn hindrances(flow: &Flow, pull: &LinkedPull) -> Result<Vec<String>> {
 }
 
 /// Merges up to and including the bottom of the first stack, whose other layers then have to move.
-fn merge_in_order(ws: &Workspace, forges: &Forges, flow: &Flow, proposals: &[Proposal], cleared: &Cleared, _turn: &Turn) -> Result<Round> {
-    let count = proposals.iter().position(|proposal| proposal.layers.len() > 1).map_or(proposals.len(), |stack| stack + 1);
+fn merge_in_order(
+    ws: &Workspace,
+    forges: &Forges,
+    flow: &Flow,
+    proposals: &[Proposal],
+    cleared: &Cleared,
+    _turn: &Turn,
+) -> Result<Round> {
+    let count =
+        proposals.iter().position(|proposal| proposal.layers.len() > 1).map_or(proposals.len(), |stack| stack + 1);
     let stands = |proposal: &Proposal| {
         let (repo, part) = (proposal.repo, proposal.part);
         repo.refetch(&Cancel::new()?)?;
-        Ok::<_, Error>(repo.upstream(&part.base)?.is_some_and(|(_, tip)| tip == proposal.upstream) && repo.tip(&part.branch)?.as_ref() == Some(&proposal.source))
+        Ok::<_, Error>(
+            repo.upstream(&part.base)?.is_some_and(|(_, tip)| tip == proposal.upstream)
+                && repo.tip(&part.branch)?.as_ref() == Some(&proposal.source),
+        )
     };
     if parallel::map(proposals, stands).into_iter().collect::<Result<Vec<_>>>()?.contains(&false) {
         return Ok(Round::Again);
@@ -173,7 +213,11 @@ fn merge_in_order(ws: &Workspace, forges: &Forges, flow: &Flow, proposals: &[Pro
                 return Ok(Merging::HeadMoved);
             }
             forges.post_order(flow)?;
-            let merging = forges.of(&step.repo)?.forge.merge(step.pull.unwrap_or_default(), &step.new, proposal.repo.settings.strategy)?;
+            let merging = forges.of(&step.repo)?.forge.merge(
+                step.pull.unwrap_or_default(),
+                &step.new,
+                proposal.repo.settings.strategy,
+            )?;
             crash::point();
             forges.refresh(flow).map(|_| merging)
         };
@@ -181,7 +225,8 @@ fn merge_in_order(ws: &Workspace, forges: &Forges, flow: &Flow, proposals: &[Pro
             Ok(Merging::Merged) => continue,
             Ok(Merging::HeadMoved) => Ok(Round::Again),
             Ok(Merging::Refused(why)) => {
-                let message = format!("the forge does not merge {}#{}: {why}", step.repo, step.pull.unwrap_or_default());
+                let message =
+                    format!("the forge does not merge {}#{}: {why}", step.repo, step.pull.unwrap_or_default());
                 Err(Error::needs_person("merge_refused", message).hint("mend that on the forge, then land again"))
             }
             Err(error) => Err(error),
@@ -194,7 +239,10 @@ fn merge_in_order(ws: &Workspace, forges: &Forges, flow: &Flow, proposals: &[Pro
 fn intend(ws: &Workspace, flow: &Flow, proposals: &[Proposal], cleared: &Cleared) -> Result<Vec<Move>> {
     let (landing, owner) = (ulid::Ulid::generate().to_string(), ws.owner()?);
     let changed = |proposal: &Proposal| {
-        let base = proposal.repo.merge_base(&proposal.upstream, &proposal.layers[0].head)?.unwrap_or_else(|| proposal.upstream.clone());
+        let base = proposal
+            .repo
+            .merge_base(&proposal.upstream, &proposal.layers[0].head)?
+            .unwrap_or_else(|| proposal.upstream.clone());
         let changes = proposal.repo.git.changes(&base, &proposal.layers[0].head)?;
         Ok((base, changes.iter().map(|change| change.path.to_string_lossy().into_owned()).collect::<Vec<_>>()))
     };
@@ -203,7 +251,16 @@ fn intend(ws: &Workspace, flow: &Flow, proposals: &[Proposal], cleared: &Cleared
         let mut moves = Vec::new();
         for (Proposal { repo, part, upstream, layers, .. }, (base, files)) in proposals.iter().zip(&changed) {
             let (repo, head) = (&repo.name, &layers[0].head);
-            let patch_set = db.add_patch_set(&NewPatchSet { task: None, flow: Some(&flow.id), attempt: None, repo, base, head, files, summary: "" })?;
+            let patch_set = db.add_patch_set(&NewPatchSet {
+                task: None,
+                flow: Some(&flow.id),
+                attempt: None,
+                repo,
+                base,
+                head,
+                files,
+                summary: "",
+            })?;
             let decision = db.decide(&patch_set, Verdict::Ship, Author::Person(&ws.host().user()), "orc land")?;
             let mut step = Move {
                 id: 0,
@@ -231,7 +288,14 @@ fn intend(ws: &Workspace, flow: &Flow, proposals: &[Proposal], cleared: &Cleared
 
 /// Asks the forges what came of `moves`, and closes the journal's entries. Unanswered, the flow counts as partly landed.
 pub(super) fn settle(ws: &Workspace, moves: &[Move]) -> Result<()> {
-    let pending = || Ok::<_, Error>(ws.store.read(|db| db.pending_moves())?.into_iter().filter(|step| moves.iter().any(|own| own.id == step.id)));
+    let pending = || {
+        Ok::<_, Error>(
+            ws.store
+                .read(|db| db.pending_moves())?
+                .into_iter()
+                .filter(|step| moves.iter().any(|own| own.id == step.id)),
+        )
+    };
     let Some(id) = pending()?.find_map(|step| step.flow) else { return Ok(()) };
     let seen = Forges::new(ws, &Cancel::new()?).refresh(&ws.store.read(|db| db.flow(&id))?);
     let left: Vec<_> = pending()?.collect();

@@ -94,6 +94,7 @@ fn plan(ws: &Workspace, cleared: &Cleared, intent: &Intent) -> Result<Vec<Move>>
             repo: target.repo.name.clone(),
             branch: target.branch.clone(),
             is_push: false,
+            pull: None,
             old: from.local.clone(),
             base: from.commit.clone(),
             new: commit.clone(),
@@ -195,6 +196,9 @@ pub fn reconcile(ws: &Workspace, landing: &str) -> Result<()> {
 /// Of the moves that are left of a landing, only the first can have been begun.
 fn settle(ws: &Workspace, moves: &[Move]) -> Result<()> {
     let Some((first, rest)) = moves.split_first() else { return Ok(()) };
+    if first.pull.is_some() {
+        return super::forge::settle(ws, moves);
+    }
     // A remote may take a push after its sender has died, so a later look can still find it there.
     let mut state = if first.is_push { MoveState::Unsure } else { MoveState::Dropped };
     let mut unknown = false;

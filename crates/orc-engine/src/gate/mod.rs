@@ -5,13 +5,15 @@
 
 mod evaluate;
 mod flow;
+mod forge;
 mod integrate;
 mod journal;
 mod queue;
 
 use orc_model::names::RepoName;
 
-pub use self::flow::{Direction, Landed, given_up, land_flow};
+pub use self::flow::{Direction, Landed, given_up, land_flow, refuse_unready};
+pub use self::forge::{clear, land_pulls};
 pub use self::journal::reconcile;
 pub use self::queue::land_queued;
 use crate::error::{Error, Result};

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use orc_model::config::{Autonomy, OnConflict};
+use orc_model::config::{self, Autonomy, OnConflict};
 use orc_model::names::{Oid, TaskId};
 use orc_model::queue::Queue;
 use orc_model::suggest;
@@ -31,10 +31,21 @@ pub fn land_queued(ws: &Workspace, repo: &Repo, scope: &Scope, watch: Watch) -> 
     let turn = Turn::take(ws, &entangled(ws, &[repo]), watch.cancel)?;
     let scope = Scope { repos: Some(vec![repo.name.clone()]), ..scope.clone() };
     let mut lane = Lane { ws, repo, turn: &turn, watch, made: HashMap::new(), waiting: HashSet::new(), landed: 0 };
+    let by_pull = repo.settings.landing == config::Landing::Pr;
     loop {
+        let loose = if by_pull { ws.store.read(|db| db.tasks_in(Status::Queued, &scope))? } else { Vec::new() };
+        for task in loose.into_iter().filter(|task| task.flow.is_none()) {
+            match crate::ops::ship::give_own_flow(ws, repo, &task, watch) {
+                Err(error) if !error.stops_everything() => {
+                    let hold = Change::Hold(work::reason_for(&error, Reason::Gate), error.in_full());
+                    lane.settle(&ws.store.read(|db| Entry::read(db, task))?, |_| Ok(hold), "")?;
+                }
+                other => other?,
+            }
+        }
         let entries = ws.store.read(|db| {
             let mut tasks = db.tasks_in(Status::Queued, &scope)?;
-            tasks.retain(|task| !lane.waiting.contains(&task.id));
+            tasks.retain(|task| !lane.waiting.contains(&task.id) && (task.flow.is_some() || !by_pull));
             let target = tasks.first().map(|first| (first.flow.clone(), first.base.clone()));
             tasks.retain(|task| Some((task.flow.clone(), task.base.clone())) == target);
             tasks.into_iter().map(|task| Entry::read(db, task)).collect::<Result<Vec<_>>>()
@@ -99,6 +110,10 @@ impl<'a> Lane<'a> {
             && (flow.is_some()
                 || first.base.is_none()
                 || target.branch == sync::base(ws, self.repo, self.watch.cancel)?);
+        if target.branch == target.base && self.repo.settings.landing == config::Landing::Pr {
+            return Err(Error::failed("sync", "its flow's branch is gone, and the base takes only pull requests")
+                .hint("add the task anew"));
+        }
         let from = target.synced(Signature::User)?;
         let Some(candidate) = self.stack(queue, &target, from)? else { return Ok(()) };
 

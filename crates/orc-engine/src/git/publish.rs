@@ -63,10 +63,25 @@ impl Repo {
 
     /// Sets a published branch to `new`, or deletes it, if it is still at `old`.
     pub fn publish(&self, branch: &Branch, old: Option<&Oid>, new: Option<&Oid>) -> Result<()> {
+        // Noted first, so that after a crash orc still knows its own push, and so that the commit is kept.
+        new.iter().try_for_each(|new| self.git.set_ref(&Self::note_of(branch), new))?;
         self.send(self.publisher()?, &branch.full_ref(), old, new).map_err(|error| {
             Error::failed("push", format!("cannot push `{branch}` of `{}`: {error}", self.name))
                 .hint("mend that, then run the command again")
         })
+    }
+
+    fn note_of(branch: &Branch) -> String {
+        format!("refs/orc/published/{branch}")
+    }
+
+    /// What orc last pushed to the branch, or was about to.
+    pub fn last_published(&self, branch: &Branch) -> Result<Option<Oid>> {
+        self.git.resolve(&Self::note_of(branch))
+    }
+
+    pub fn forget_published(&self, branch: &Branch) -> Result<()> {
+        self.delete_ref(&Self::note_of(branch), None)
     }
 
     /// The lines added and deleted in each file. A binary file has none.

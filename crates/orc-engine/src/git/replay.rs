@@ -9,20 +9,33 @@ impl Repo {
     /// The commits of `head` that neither `onto` nor `done` has, made again on `onto` with their authors and messages.
     /// Merges are left out. Gives the new tip, or the files that conflict.
     pub fn replay(&self, head: &Oid, done: Option<&Oid>, onto: &Oid) -> Result<Result<Oid, Vec<String>>> {
+        let list = self.git.command(["rev-list", "--reverse", "--topo-order", "--no-merges", head.as_str(), "--not"]);
+        self.pick(&list.arg(onto).args(done).text()?.lines().map(Oid::new).collect::<Vec<_>>(), onto)
+    }
+
+    /// The commits of `head` that `base` lacks, oldest first and without merges, with their subjects.
+    pub fn own_commits(&self, base: &Oid, head: &Oid) -> Result<Vec<(Oid, String)>> {
         let list = self.git.command([
             "rev-list",
             "--reverse",
             "--topo-order",
             "--no-merges",
-            "--parents",
-            head.as_str(),
-            "--not",
+            "--no-commit-header",
+            "--format=%H %s",
         ]);
+        let listed = list.arg(format!("{base}..{head}")).text()?;
+        Ok(listed
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .map(|(oid, subject)| (Oid::new(oid), subject.into()))
+            .collect())
+    }
+
+    /// Makes `commits` again on `onto`, but for those that are there already. Gives the tip, or the files that conflict.
+    pub fn pick<'a>(&self, commits: impl IntoIterator<Item = &'a Oid>, onto: &Oid) -> Result<Result<Oid, Vec<String>>> {
         let mut tip = onto.clone();
-        for line in list.arg(onto).args(done).text()?.lines() {
-            let Some((commit, parent)) = line.split_once(' ').map(|(a, b)| (Oid::new(a), Oid::new(b))) else {
-                continue;
-            };
+        for commit in commits.into_iter().cloned() {
+            let Some(parent) = self.git.resolve(&format!("{commit}^"))? else { continue };
             if parent == tip {
                 tip = commit;
                 continue;

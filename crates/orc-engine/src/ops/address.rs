@@ -60,7 +60,8 @@ pub struct Address<'a> {
 impl<'a> Address<'a> {
     pub fn new(ws: &'a Workspace, flow: Flow, repos: &RepoChoice, watch: Watch<'a>) -> Result<Self> {
         if !has_pulls(ws, &flow)? {
-            return Err(Error::usage("not_shipped", format!("`{}` has no pull requests", flow.branch)).hint("`orc ship` opens them"));
+            return Err(Error::usage("not_shipped", format!("`{}` has no pull requests", flow.branch))
+                .hint("`orc ship` opens them"));
         }
         Ok(Self { repos: ws.choose_within(&flow, repos)?, forges: Forges::new(ws, watch.cancel), ws, flow, watch })
     }
@@ -70,7 +71,9 @@ impl<'a> Address<'a> {
         let mut collected = Collected::default();
         let seen = self.forges.refresh(&self.flow)?;
         self.forges.post_order(&self.flow)?;
-        for (pull, fresh) in seen.iter().filter(|(pull, _)| pull.state == PullState::Open && self.repos.contains(&pull.repo)) {
+        for (pull, fresh) in
+            seen.iter().filter(|(pull, _)| pull.state == PullState::Open && self.repos.contains(&pull.repo))
+        {
             collected.any_open = true;
             let (forge, mut writers) = (&self.forges.of(&pull.repo)?.forge, HashMap::new());
             for thread in forge.threads(pull.number)?.iter().filter(|thread| !thread.resolved) {
@@ -82,7 +85,8 @@ impl<'a> Address<'a> {
                     if writers[&comment.author] || accepted.contains(&comment.id) || self.is_known(pull, &comment.id)? {
                         trusted.push(comment);
                     } else {
-                        let (repo, number, Comment { id, author, body }) = (pull.repo.clone(), pull.number, comment.clone());
+                        let (repo, number, Comment { id, author, body }) =
+                            (pull.repo.clone(), pull.number, comment.clone());
                         collected.untrusted.push(Untrusted { repo, number, id, author, body });
                     }
                 }
@@ -90,15 +94,36 @@ impl<'a> Address<'a> {
             }
             // A job that failed on an older head may have been mended by what is being pushed.
             let is_current = fresh.as_ref().is_some_and(|fresh| fresh.head == pull.head);
-            for job in pull.readiness.checks.iter().filter(|job| is_current && job.state == CheckState::Failed && job.name != ORDER_STATUS) {
+            for job in pull
+                .readiness
+                .checks
+                .iter()
+                .filter(|job| is_current && job.state == CheckState::Failed && job.name != ORDER_STATUS)
+            {
                 let series = format!("ci {} {} ", pull.number, job.name);
-                let tried = self.ws.store.read(|db| db.feedback(&self.flow.id))?.iter().filter(|it| it.repo == pull.repo && it.key.starts_with(&series)).count();
+                let tried = self
+                    .ws
+                    .store
+                    .read(|db| db.feedback(&self.flow.id))?
+                    .iter()
+                    .filter(|it| it.repo == pull.repo && it.key.starts_with(&series))
+                    .count();
                 let key = format!("{series}{}", pull.head);
                 if tried < self.ws.config.run.attempts.get() as usize {
                     let description = feedback::of_failed_job(&job.name, job.url.as_deref(), &job.details);
-                    collected.added.extend(self.add(pull, &format!("Mend the CI job {:.80}", job.name), description, &[&key], false)?);
+                    collected.added.extend(self.add(
+                        pull,
+                        &format!("Mend the CI job {:.80}", job.name),
+                        description,
+                        &[&key],
+                        false,
+                    )?);
                 } else if !self.is_known(pull, &key)? {
-                    self.watch.notice(&format!("`{}` still fails on {} after {tried} tries, and is left to you", job.name, pull.label()));
+                    self.watch.notice(&format!(
+                        "`{}` still fails on {} after {tried} tries, and is left to you",
+                        job.name,
+                        pull.label()
+                    ));
                 }
             }
         }
@@ -106,32 +131,64 @@ impl<'a> Address<'a> {
     }
 
     fn is_known(&self, pull: &LinkedPull, key: &str) -> Result<bool> {
-        Ok(self.ws.store.read(|db| db.feedback(&self.flow.id))?.iter().any(|known| known.repo == pull.repo && known.key == key))
+        Ok(self
+            .ws
+            .store
+            .read(|db| db.feedback(&self.flow.id))?
+            .iter()
+            .any(|known| known.repo == pull.repo && known.key == key))
     }
 
     fn add_thread(&self, pull: &LinkedPull, thread: &Thread, comments: &[&Comment]) -> Result<Option<TaskId>> {
         let place = thread.path.as_ref().map(|path| thread.line.map_or(path.clone(), |line| format!("{path}:{line}")));
         let texts: Vec<_> = comments.iter().map(|comment| (comment.author.as_str(), comment.body.as_str())).collect();
         // The title becomes a commit's subject, so it has none of the comment's words.
-        let title = place.as_ref().map_or(format!("Address the review of #{}", pull.number), |place| format!("Address a review comment on {place:.200}"));
+        let title = place.as_ref().map_or(format!("Address the review of #{}", pull.number), |place| {
+            format!("Address a review comment on {place:.200}")
+        });
         let ids: Vec<_> = comments.iter().map(|comment| comment.id.as_str()).collect();
         self.add(pull, &title, feedback::of_thread(place.as_deref(), &texts), &ids, true)
     }
 
     /// One task for those of `keys` that are new, recorded with them in one transaction.
-    fn add(&self, pull: &LinkedPull, title: &str, description: String, keys: &[&str], replies: bool) -> Result<Option<TaskId>> {
+    fn add(
+        &self,
+        pull: &LinkedPull,
+        title: &str,
+        description: String,
+        keys: &[&str],
+        replies: bool,
+    ) -> Result<Option<TaskId>> {
         let (id, repo) = (&self.flow.id, &pull.repo);
         let metadata = pull.layer.iter().map(|layer| (LAYER.to_owned(), layer.as_str().into())).collect();
         let (title, flow) = (valid_title(title)?, Some(id.clone()));
-        let new = NewTask { title, description, priority: DEFAULT_PRIORITY, repo: Some(repo.clone()), flow, metadata, ..NewTask::default() };
+        let new = NewTask {
+            title,
+            description,
+            priority: DEFAULT_PRIORITY,
+            repo: Some(repo.clone()),
+            flow,
+            metadata,
+            ..NewTask::default()
+        };
         self.ws.store.write(|db| {
             let known = db.feedback(id)?;
-            let fresh: Vec<_> = keys.iter().filter(|key| known.iter().all(|known| known.repo != *repo || known.key != **key)).collect();
+            let fresh: Vec<_> =
+                keys.iter().filter(|key| known.iter().all(|known| known.repo != *repo || known.key != **key)).collect();
             let Some(last) = fresh.last() else { return Ok(None) };
             let task = db.add_task(&new)?;
             for key in &fresh {
                 let owes_reply = replies && key == last;
-                db.put_feedback(id, &Feedback { repo: repo.clone(), key: key.to_string(), pull: pull.number, task: task.clone(), owes_reply })?;
+                db.put_feedback(
+                    id,
+                    &Feedback {
+                        repo: repo.clone(),
+                        key: key.to_string(),
+                        pull: pull.number,
+                        task: task.clone(),
+                        owes_reply,
+                    },
+                )?;
             }
             db.reopen_flow(id).map(|()| Some(task))
         })
@@ -151,7 +208,9 @@ impl<'a> Address<'a> {
         let mut report = run::run(self.ws, &scope, options, self.watch)?;
         // A question has its answer in the reply.
         for (feedback, task) in self.tasks()? {
-            if let Some(answer) = task.state.attention.filter(|attention| attention.code == Reason::NoChange && feedback.owes_reply) {
+            if let Some(answer) =
+                task.state.attention.filter(|attention| attention.code == Reason::NoChange && feedback.owes_reply)
+            {
                 let closed = self.ws.store.write(|db| {
                     db.note(&task.id, "worker", answer.message.split_once('\n').map_or("", |(_, said)| said))?;
                     db.change(&task.id, &Change::Close(Resolution::Done), "it needs no change")
@@ -167,8 +226,19 @@ impl<'a> Address<'a> {
     /// What would be pushed, checked; `None` when the pull requests have everything.
     pub fn shipment(&self) -> Result<Option<ship::Shipment<'_>>> {
         let mut is_behind = false;
-        for pull in self.ws.store.read(|db| db.pulls(&self.flow.id))?.iter().filter(|pull| pull.state == PullState::Open && self.repos.contains(&pull.repo)) {
-            let tip = self.flow.part(&pull.repo).map(|part| self.ws.repo(&part.repo)?.tip(&part.branch)).transpose()?.flatten();
+        for pull in self
+            .ws
+            .store
+            .read(|db| db.pulls(&self.flow.id))?
+            .iter()
+            .filter(|pull| pull.state == PullState::Open && self.repos.contains(&pull.repo))
+        {
+            let tip = self
+                .flow
+                .part(&pull.repo)
+                .map(|part| self.ws.repo(&part.repo)?.tip(&part.branch))
+                .transpose()?
+                .flatten();
             is_behind |= tip.is_some_and(|tip| tip != pull.source);
         }
         let request = ship::Request { repos: RepoChoice::Named(self.repos.clone()), ..ship::Request::default() };
@@ -180,14 +250,24 @@ impl<'a> Address<'a> {
         let mut replies = Vec::new();
         for (feedback, task) in self.tasks()?.into_iter().filter(|(feedback, _)| feedback.owes_reply) {
             let text = match (task.state.resolution, &task.patch_set) {
-                (Some(Resolution::Landed), Some(id)) => format!("Addressed. {}", self.ws.store.read(|db| db.patch_set(id))?.summary),
-                (Some(Resolution::Done), _) => match task.notes.iter().rfind(|note| note.author == "worker" && !headline(&note.text).is_empty()) {
-                    Some(note) => format!("No change was made. {}", note.text),
-                    None => continue,
-                },
+                (Some(Resolution::Landed), Some(id)) => {
+                    format!("Addressed. {}", self.ws.store.read(|db| db.patch_set(id))?.summary)
+                }
+                (Some(Resolution::Done), _) => {
+                    match task.notes.iter().rfind(|note| note.author == "worker" && !headline(&note.text).is_empty()) {
+                        Some(note) => format!("No change was made. {}", note.text),
+                        None => continue,
+                    }
+                }
                 _ => continue,
             };
-            replies.push(Reply { repo: feedback.repo, number: feedback.pull, comment: feedback.key, task: task.id, text: plain(text.trim()) });
+            replies.push(Reply {
+                repo: feedback.repo,
+                number: feedback.pull,
+                comment: feedback.key,
+                task: task.id,
+                text: plain(text.trim()),
+            });
         }
         Ok(replies)
     }
@@ -197,11 +277,16 @@ impl<'a> Address<'a> {
         let (forge, mark) = (&self.forges.of(&reply.repo)?.forge, format!("{MARK}{} -->", reply.comment));
         let threads = forge.threads(reply.number)?;
         let is_posted = threads.iter().flat_map(|thread| &thread.comments).any(|comment| comment.body.contains(&mark));
-        if let Some(thread) = threads.iter().find(|thread| !is_posted && thread.comments.iter().any(|comment| comment.id == reply.comment)) {
+        if let Some(thread) = threads
+            .iter()
+            .find(|thread| !is_posted && thread.comments.iter().any(|comment| comment.id == reply.comment))
+        {
             forge.reply(&forge.pull(reply.number)?, thread, &format!("{}\n\n{mark}", reply.text))?;
         }
         let Reply { repo, number, comment, task, .. } = reply.clone();
-        self.ws.store.write(|db| db.put_feedback(&self.flow.id, &Feedback { repo, key: comment, pull: number, task, owes_reply: false }))
+        self.ws.store.write(|db| {
+            db.put_feedback(&self.flow.id, &Feedback { repo, key: comment, pull: number, task, owes_reply: false })
+        })
     }
 
     /// Waits until it is time to ask the forges again.

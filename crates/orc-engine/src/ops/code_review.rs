@@ -41,17 +41,26 @@ pub struct Review<'a> {
 }
 
 /// `names` is a flow, or pull requests as URLs, `repo#12` or `#12`; with none, the flow that is meant.
-pub fn review<'a>(ws: &'a Workspace, names: &[String], repos: &RepoChoice, agent: Option<&str>, watch: Watch) -> Result<Review<'a>> {
+pub fn review<'a>(
+    ws: &'a Workspace,
+    names: &[String],
+    repos: &RepoChoice,
+    agent: Option<&str>,
+    watch: Watch,
+) -> Result<Review<'a>> {
     ws.require_config()?;
     Budget::of(ws)?.exhausted().map_or(Ok(()), Err)?;
     if ws.config.run.autonomy == Autonomy::L0 {
-        return Err(Error::needs_person("autonomy", "the autonomy level is L0, at which nothing runs").hint("raise `autonomy` in orc.toml"));
+        return Err(Error::needs_person("autonomy", "the autonomy level is L0, at which nothing runs")
+            .hint("raise `autonomy` in orc.toml"));
     }
     let agent = Agent::installed(&ws.config, ws.host(), ws.root(), agent.unwrap_or(ws.config.reviewer()))?;
     let forges = Forges::new(ws, watch.cancel);
     let (flow, sides) = match names {
         [_, _, ..] => of_pulls(ws, &forges, names, watch)?,
-        [name] if name.contains('#') || name.contains("://") || name.parse::<u32>().is_ok() => of_pulls(ws, &forges, names, watch)?,
+        [name] if name.contains('#') || name.contains("://") || name.parse::<u32>().is_ok() => {
+            of_pulls(ws, &forges, names, watch)?
+        }
         _ => {
             let flow = ws.flow(names.first().map(String::as_str))?;
             (Some(flow.clone()), of_flow(ws, &forges, &flow, &ws.choose_within(&flow, repos)?, watch)?)
@@ -60,17 +69,28 @@ pub fn review<'a>(ws: &'a Workspace, names: &[String], repos: &RepoChoice, agent
     if sides.is_empty() {
         return Err(Error::usage("no_change", "there is no change to review"));
     }
-    let title = flow.as_ref().map_or_else(|| names.join(", "), |flow| flow.title.clone().unwrap_or_else(|| flow.branch.to_string()));
+    let title = flow
+        .as_ref()
+        .map_or_else(|| names.join(", "), |flow| flow.title.clone().unwrap_or_else(|| flow.branch.to_string()));
     let (summary, findings) = ask(ws, &agent, &title, flow.as_ref(), &sides, watch)?;
     let pulls = sides.iter().flat_map(|side| &side.pulls).map(|(pull, _)| pull.url.clone()).collect();
     Ok(Review { summary, findings, pulls, sides })
 }
 
-fn of_flow<'a>(ws: &'a Workspace, forges: &Forges, flow: &Flow, chosen: &[RepoName], watch: Watch) -> Result<Vec<Side<'a>>> {
+fn of_flow<'a>(
+    ws: &'a Workspace,
+    forges: &Forges,
+    flow: &Flow,
+    chosen: &[RepoName],
+    watch: Watch,
+) -> Result<Vec<Side<'a>>> {
     let (mut sides, seen) = (Vec::new(), forges.refresh(flow)?);
     for part in flow.standing().filter(|part| chosen.contains(&part.repo)) {
         let repo = ws.repo(&part.repo)?;
-        let open = seen.iter().filter(|(pull, _)| pull.repo == part.repo && pull.state == PullState::Open).filter_map(|(_, pull)| pull.clone());
+        let open = seen
+            .iter()
+            .filter(|(pull, _)| pull.repo == part.repo && pull.state == PullState::Open)
+            .filter_map(|(_, pull)| pull.clone());
         // What reviewers see is what was pushed.
         match (side_of(repo, open.collect(), watch)?, repo.tip(&part.branch)?) {
             (Some(side), _) => sides.push(side),
@@ -85,12 +105,23 @@ fn of_flow<'a>(ws: &'a Workspace, forges: &Forges, flow: &Flow, chosen: &[RepoNa
     Ok(sides)
 }
 
-fn of_pulls<'a>(ws: &'a Workspace, forges: &Forges, names: &[String], watch: Watch) -> Result<(Option<Flow>, Vec<Side<'a>>)> {
+fn of_pulls<'a>(
+    ws: &'a Workspace,
+    forges: &Forges,
+    names: &[String],
+    watch: Watch,
+) -> Result<(Option<Flow>, Vec<Side<'a>>)> {
     let mut named: Vec<(RepoName, Pull)> = Vec::new();
     for name in names {
-        let unknown = || Error::usage("unknown_pull", format!("`{name}` is no pull request of this workspace")).hint("give its URL, or write it as repo#12");
+        let unknown = || {
+            Error::usage("unknown_pull", format!("`{name}` is no pull request of this workspace"))
+                .hint("give its URL, or write it as repo#12")
+        };
         let (repo, number) = if name.contains("://") {
-            let is_there = |repo: &&Repo| Site::of(repo).is_ok_and(|site| name.to_lowercase().contains(&format!("/{}/pull", site.slug).to_lowercase()));
+            let is_there = |repo: &&Repo| {
+                Site::of(repo)
+                    .is_ok_and(|site| name.to_lowercase().contains(&format!("/{}/pull", site.slug).to_lowercase()))
+            };
             (ws.repos().iter().find(is_there).ok_or_else(unknown)?.name.clone(), number_in(name))
         } else {
             let (repo, number) = name.rsplit_once('#').unwrap_or(("", name));
@@ -103,11 +134,16 @@ fn of_pulls<'a>(ws: &'a Workspace, forges: &Forges, names: &[String], watch: Wat
     for repo in ws.repos() {
         let own: Vec<_> = named.iter().filter(|(name, _)| *name == repo.name).map(|(_, pull)| pull.clone()).collect();
         if own.windows(2).any(|pair| pair[1].base != pair[0].head_branch) {
-            return Err(Error::usage("unrelated_pulls", format!("the pull requests of `{}` are no stack", repo.name)).hint("name one for each repo, or a stack from the bottom up"));
+            return Err(Error::usage("unrelated_pulls", format!("the pull requests of `{}` are no stack", repo.name))
+                .hint("name one for each repo, or a stack from the bottom up"));
         }
         sides.extend(side_of(repo, own, watch)?);
     }
-    let has_one = |flow: &Flow| ws.store.read(|db| db.pulls(&flow.id)).is_ok_and(|own| own.iter().any(|own| named.iter().any(|(_, pull)| pull.url == own.url)));
+    let has_one = |flow: &Flow| {
+        ws.store
+            .read(|db| db.pulls(&flow.id))
+            .is_ok_and(|own| own.iter().any(|own| named.iter().any(|(_, pull)| pull.url == own.url)))
+    };
     Ok((ws.store.read(|db| db.flows())?.into_iter().rfind(has_one), sides))
 }
 
@@ -115,7 +151,10 @@ fn side_of<'a>(repo: &'a Repo, pulls: Vec<Pull>, watch: Watch) -> Result<Option<
     let mut side: Option<Side> = None;
     for pull in pulls {
         repo.fetch(watch.cancel)?;
-        let gone = || Error::failed("sync", format!("cannot fetch {} and its base", pull.url)).hint("check that both branches still exist");
+        let gone = || {
+            Error::failed("sync", format!("cannot fetch {} and its base", pull.url))
+                .hint("check that both branches still exist")
+        };
         repo.pull_head(pull.number, watch.cancel)?;
         let head = repo.git.resolve(pull.head.as_str())?.ok_or_else(gone)?;
         let base = repo.merge_base(&repo.upstream(&pull.base)?.ok_or_else(gone)?.1, &head)?.ok_or_else(gone)?;
@@ -128,13 +167,28 @@ fn side_of<'a>(repo: &'a Repo, pulls: Vec<Pull>, watch: Watch) -> Result<Option<
 }
 
 /// The run is kept as a closed task, so that its output and its cost are on record.
-fn ask(ws: &Workspace, agent: &Agent, title: &str, flow: Option<&Flow>, sides: &[Side], watch: Watch) -> Result<(String, Vec<Finding>)> {
-    let (slot, _) = &Slot::side_by_side(ws, &sides.iter().map(|side| (side.repo, side.head.clone())).collect::<Vec<_>>())?;
-    let diffs = sides.iter().map(|side| Ok((&side.repo.name, String::from_utf8_lossy(&side.repo.diff(&side.base, &side.head)?).into_owned())));
+fn ask(
+    ws: &Workspace,
+    agent: &Agent,
+    title: &str,
+    flow: Option<&Flow>,
+    sides: &[Side],
+    watch: Watch,
+) -> Result<(String, Vec<Finding>)> {
+    let (slot, _) =
+        &Slot::side_by_side(ws, &sides.iter().map(|side| (side.repo, side.head.clone())).collect::<Vec<_>>())?;
+    let diffs = sides.iter().map(|side| {
+        Ok((&side.repo.name, String::from_utf8_lossy(&side.repo.diff(&side.base, &side.head)?).into_owned()))
+    });
     let (prompt, contract) = (slot.own("review.md"), flow.and_then(|flow| flow.contract.as_deref()));
     crate::files::write(&prompt, feedback::review_prompt(title, contract, &diffs.collect::<Result<Vec<_>>>()?))?;
 
-    let new = NewTask { title: valid_title(&format!("Review {title:.200}"))?, priority: DEFAULT_PRIORITY, flow: flow.map(|flow| flow.id.clone()), ..NewTask::default() };
+    let new = NewTask {
+        title: valid_title(&format!("Review {title:.200}"))?,
+        priority: DEFAULT_PRIORITY,
+        flow: flow.map(|flow| flow.id.clone()),
+        ..NewTask::default()
+    };
     let (owner, role) = (ws.owner()?, Role::Reviewer);
     let attempt = &ws.store.write(|db| {
         let task = &db.change(&db.add_task(&new)?, &Change::Close(Resolution::Done), "a review lands nothing")?;
@@ -150,9 +204,11 @@ fn ask(ws: &Workspace, agent: &Agent, title: &str, flow: Option<&Flow>, sides: &
     let finished = Session { agent, attempt, resume: None, continues: false, slot, program, prompt }.run(ws, watch);
     watch.over();
     let answer = finished.as_ref().ok().and_then(|finished| feedback::findings(&finished.report.marker));
-    ws.store.write(|db| db.end_attempt(attempt, if answer.is_some() { Outcome::Ok } else { Outcome::Malformed }, ""))?;
+    ws.store
+        .write(|db| db.end_attempt(attempt, if answer.is_some() { Outcome::Ok } else { Outcome::Malformed }, ""))?;
     watch.cancel.check()?;
-    let why = finished?.report.failure.map_or("the reviewer gave no list of findings".into(), |failure| failure.to_string());
+    let why =
+        finished?.report.failure.map_or("the reviewer gave no list of findings".into(), |failure| failure.to_string());
     answer.ok_or_else(|| Error::failed("malformed", why).hint(format!("`orc log {}` shows its output", attempt.task)))
 }
 
@@ -160,22 +216,36 @@ impl Review<'_> {
     /// Posts one review on each pull request. A finding on a line that no diff shows goes in the review's own text.
     pub fn post(&self, ws: &Workspace, watch: Watch) -> Result<()> {
         let forges = Forges::new(ws, watch.cancel);
-        for (first, side) in self.sides.iter().filter(|side| !side.pulls.is_empty()).enumerate().map(|(index, side)| (index == 0, side)) {
-            let is_elsewhere = |finding: &Finding| self.sides.iter().all(|side| side.repo.name != finding.repo || side.pulls.is_empty());
-            let mut left: Vec<_> = self.findings.iter().filter(|finding| finding.repo == side.repo.name || first && is_elsewhere(finding)).collect();
+        for (first, side) in
+            self.sides.iter().filter(|side| !side.pulls.is_empty()).enumerate().map(|(index, side)| (index == 0, side))
+        {
+            let is_elsewhere = |finding: &Finding| {
+                self.sides.iter().all(|side| side.repo.name != finding.repo || side.pulls.is_empty())
+            };
+            let mut left: Vec<_> = self
+                .findings
+                .iter()
+                .filter(|finding| finding.repo == side.repo.name || first && is_elsewhere(finding))
+                .collect();
             // From the top, whose line numbers are those of the tree that was reviewed.
             for (index, (pull, diff)) in side.pulls.iter().enumerate().rev() {
                 let remark = |finding: &Finding| {
-                    let (path, line) = finding.path.clone().zip(finding.line).filter(|_| finding.repo == side.repo.name)?;
+                    let (path, line) =
+                        finding.path.clone().zip(finding.line).filter(|_| finding.repo == side.repo.name)?;
                     feedback::shows(diff, &path, line).then(|| Remark { path, line, body: finding.body.clone() })
                 };
                 let mut remarks = Vec::new();
                 left.retain(|finding| remark(finding).map(|remark| remarks.push(remark)).is_none());
                 let listed = |finding: &&Finding| format!("\n- {}: {}", finding.place(), finding.body);
-                let body = format!("{}\n{}", self.summary, left.iter().filter(|_| index == 0).map(listed).collect::<String>());
+                let body =
+                    format!("{}\n{}", self.summary, left.iter().filter(|_| index == 0).map(listed).collect::<String>());
                 let key = format!("{} {}", pull.head, hex::encode(Sha256::digest(format!("{body}{remarks:?}"))));
                 if ws.store.read(|db| db.meta(&format!("reviewed {}", pull.url)))?.as_ref() != Some(&key) {
-                    forges.of(&side.repo.name)?.forge.review(pull, format!("Review by an agent. {body}").trim_end(), &remarks)?;
+                    forges.of(&side.repo.name)?.forge.review(
+                        pull,
+                        format!("Review by an agent. {body}").trim_end(),
+                        &remarks,
+                    )?;
                     ws.store.write(|db| db.set_meta(&format!("reviewed {}", pull.url), &key))?;
                 }
             }

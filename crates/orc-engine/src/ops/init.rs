@@ -2,7 +2,9 @@
 
 use std::fmt::Write;
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use orc_model::config::Config;
 use orc_model::names::RepoName;
 use orc_model::propose;
 use serde::Serialize;
@@ -11,6 +13,8 @@ use toml::Value;
 use crate::agent::BUILT_IN;
 use crate::error::{Error, Result};
 use crate::files;
+use crate::forge::Site;
+use crate::git::Repo;
 use crate::host::Host;
 use crate::workspace::{self, CONFIG, Place};
 
@@ -27,6 +31,8 @@ pub struct Proposed {
     pub name: RepoName,
     pub checks: Vec<String>,
     pub setup: Option<String>,
+    /// Whether its remote is on a forge, so that work should land by pull requests.
+    pub by_pull_request: bool,
 }
 
 /// With `as_workspace`, the folder becomes a workspace of the repos in it, even if it lies inside another repo.
@@ -44,7 +50,9 @@ pub fn init(host: &Host, as_workspace: bool) -> Result<Report> {
         let read =
             |name: &str| Some(String::from_utf8_lossy(&std::fs::read(member.root.join(name)).ok()?).into_owned());
         let propose::Proposal { checks, setup } = propose::for_repo(&read);
-        Proposed { name: member.name.clone(), checks, setup }
+        let defaults = Config::default();
+        let repo = Repo::new(&Arc::new(host.clone()), member, defaults.repo(&member.name), defaults.run.git_timeout.0);
+        Proposed { name: member.name.clone(), checks, setup, by_pull_request: Site::of(&repo).is_ok() }
     };
     let agent = BUILT_IN.iter().map(|agent| agent.name).find(|name| host.find(name, &place.root).is_some());
     let report = Report { path, agent, repos: place.members.iter().map(propose).collect() };
@@ -61,10 +69,13 @@ fn render(report: &Report, lone: bool) -> String {
         None => "[run]\n# No agent was found on PATH. Install one, or name a command under [agents.NAME].\n# agent = \"claude\"\n".into(),
     };
     text.push_str("# workers = 4\n# attempts = 3\n# timeout = \"45m\"\n");
-    for Proposed { name, checks, setup } in &report.repos {
+    for Proposed { name, checks, setup, by_pull_request } in &report.repos {
         let is_bare = name.as_str().bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
         let key = if is_bare { name.to_string() } else { Value::from(name.as_str()).to_string() };
         let _ = writeln!(text, "\n[{}]", if lone { "repo".into() } else { format!("repos.{key}") });
+        if *by_pull_request {
+            text.push_str("landing = \"pr\"  # or \"local\", to commit to your own base\n");
+        }
         if let Some(setup) = setup {
             let _ = writeln!(text, "setup = {}", Value::from(setup.as_str()));
         }

@@ -39,7 +39,14 @@ pub fn land(
         let message = format!("`{}` would land without:\n  {}", flow.branch, left_out.join("\n  "));
         return Err(Error::needs_person("incomplete", message).hint("pass --yes to land the rest"));
     }
-    let repos = crate::gate::land_flow(ws, &flow, direction, watch)?;
+    let repos = match crate::pulls::has_pulls(ws, &flow)? {
+        true if direction.revert => {
+            return Err(Error::usage("has_pulls", format!("`{}` lands by pull requests", flow.branch))
+                .hint("revert them on the forge, last first"));
+        }
+        true => crate::gate::land_pulls(ws, &flow, !direction.no_wait, watch)?,
+        false => crate::gate::land_flow(ws, &flow, direction, watch)?,
+    };
     for part in flow.standing().filter(|_| !direction.revert) {
         let (repo, path) = (ws.repo(&part.repo)?, ws.root().join(&part.worktree));
         if direction.push && repo.remote()?.is_none() {

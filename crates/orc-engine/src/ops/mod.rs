@@ -1,7 +1,9 @@
 //! The use cases, a module each. Every front end calls these, and holds no rule of its own.
 
+pub mod address;
 pub mod beads;
 pub mod cleanup;
+pub mod code_review;
 pub mod context;
 pub mod decide;
 pub mod demo;
@@ -16,6 +18,7 @@ pub mod provenance;
 pub mod restore;
 pub mod resume;
 pub mod run;
+pub mod ship;
 pub mod start;
 pub mod status;
 pub mod task;

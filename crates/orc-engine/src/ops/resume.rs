@@ -54,7 +54,7 @@ pub fn resume(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report>
     let revert = ws.store.read(|db| db.moves_of_flow(&flow.id))?.last().is_some_and(|step| step.reverts);
     let half_landed = flow.status == FlowStatus::PartlyLanded && run.waiting.is_empty() && scope.repos.is_none();
     let landed = if half_landed {
-        land::land(ws, Some(flow.id.as_str()), land::Direction { revert, push: false }, false, watch)?.repos
+        land::land(ws, Some(flow.id.as_str()), land::Direction { revert, ..Default::default() }, false, watch)?.repos
     } else {
         Vec::new()
     };

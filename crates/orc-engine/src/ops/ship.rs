@@ -1,7 +1,7 @@
 //! Opens and updates a flow's linked pull requests. Every repo is checked before any is pushed.
 
 use orc_model::config::{Landing, Style};
-use orc_model::names::{Branch, RepoName, TaskId};
+use orc_model::names::{Branch, RepoName};
 use orc_model::task::Resolution;
 use orc_model::text::count;
 use serde::Serialize;
@@ -11,10 +11,10 @@ use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::progress::Watch;
 use crate::pulls::{Forges, Manner, Proposal};
-use crate::records::{Flow, Phase, Scope};
+use crate::records::{Flow, Phase, Scope, Task};
 pub use crate::store::LinkedPull;
 use crate::workspace::{RepoChoice, Workspace};
-use crate::{gate, parallel};
+use crate::{gate, parallel, sync};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Stacking {
@@ -71,7 +71,12 @@ pub fn prepare<'a>(ws: &'a Workspace, flow: &'a Flow, request: &Request, watch: 
 }
 
 /// The same for a flow that has tasks left.
-pub(super) fn prepare_as_it_stands<'a>(ws: &'a Workspace, flow: &'a Flow, request: &Request, watch: Watch) -> Result<Shipment<'a>> {
+pub(super) fn prepare_as_it_stands<'a>(
+    ws: &'a Workspace,
+    flow: &'a Flow,
+    request: &Request,
+    watch: Watch,
+) -> Result<Shipment<'a>> {
     ws.require_config()?;
     let (chosen, forges) = (ws.choose_within(flow, &request.repos)?, Forges::new(ws, watch.cancel));
     let repos = flow.standing().map(|part| ws.repo(&part.repo)).collect::<Result<Vec<_>>>()?;
@@ -82,16 +87,28 @@ pub(super) fn prepare_as_it_stands<'a>(ws: &'a Workspace, flow: &'a Flow, reques
     let mut proposals = Vec::new();
     for part in flow.standing() {
         let Some(whole) = Proposal::of(ws, flow, part, false)? else { continue };
-        let stacks = request.stacking == Stacking::All || request.stacking == Stacking::OverBudget && whole.top().size > budget;
-        proposals.extend(if stacks && chosen.contains(&part.repo) { Proposal::of(ws, flow, part, true)? } else { Some(whole) });
+        let stacks =
+            request.stacking == Stacking::All || request.stacking == Stacking::OverBudget && whole.top().size > budget;
+        proposals.extend(if stacks && chosen.contains(&part.repo) {
+            Proposal::of(ws, flow, part, true)?
+        } else {
+            Some(whole)
+        });
     }
-    let reason = request.reason.as_ref().map(|reason| reason.split_whitespace().collect::<Vec<_>>().join(" ")).filter(|it| !it.is_empty());
+    let reason = request
+        .reason
+        .as_ref()
+        .map(|reason| reason.split_whitespace().collect::<Vec<_>>().join(" "))
+        .filter(|it| !it.is_empty());
     for proposal in proposals.iter().filter(|proposal| chosen.contains(&proposal.repo.name)) {
         let connection = forges.of(&proposal.repo.name)?;
         connection.forge.user()?;
         if proposal.layers.len() > 1 && connection.site.head_owner != connection.site.slug.owner {
-            return Err(Error::usage("stack", format!("`{}` is pushed to a fork, and a forge stacks only within one repo", proposal.repo.name))
-                .hint("ship it as one pull request, with --reason if it is large"));
+            return Err(Error::usage(
+                "stack",
+                format!("`{}` is pushed to a fork, and a forge stacks only within one repo", proposal.repo.name),
+            )
+            .hint("ship it as one pull request, with --reason if it is large"));
         }
         proposal.layers.iter().try_for_each(|layer| forges.safe_to_push(proposal, layer).map(drop))?;
         let local = proposal.local_commits()?;
@@ -105,15 +122,21 @@ pub(super) fn prepare_as_it_stands<'a>(ws: &'a Workspace, flow: &'a Flow, reques
     }
     gate::clear(ws, flow, &proposals, watch)?;
     proposals.retain(|proposal| chosen.contains(&proposal.repo.name));
-    let manner = Manner { draft: request.draft, style: request.style, size_reason: reason.map(|reason| (budget, reason)) };
+    let manner =
+        Manner { draft: request.draft, style: request.style, size_reason: reason.map(|reason| (budget, reason)) };
     Ok(Shipment { ws, flow, proposals, manner })
 }
 
 /// The budget is for opening a pull request. One that is under review may grow by what reviewers ask for, and a
 /// layer of a stack is as small as its slice allows.
 fn refuse_oversized<'a>(proposals: impl Iterator<Item = &'a Proposal<'a>>, budget: u32) -> Result<()> {
-    let is_over = |proposal: &&Proposal| proposal.top().place.is_none() && proposal.top().known.is_none() && proposal.top().size > budget;
-    let over: Vec<_> = proposals.filter(is_over).map(|proposal| format!("{} lines in `{}`", proposal.top().size, proposal.repo.name)).collect();
+    let is_over = |proposal: &&Proposal| {
+        proposal.top().place.is_none() && proposal.top().known.is_none() && proposal.top().size > budget
+    };
+    let over: Vec<_> = proposals
+        .filter(is_over)
+        .map(|proposal| format!("{} lines in `{}`", proposal.top().size, proposal.repo.name))
+        .collect();
     if over.is_empty() {
         return Ok(());
     }
@@ -123,7 +146,8 @@ fn refuse_oversized<'a>(proposals: impl Iterator<Item = &'a Proposal<'a>>, budge
 
 impl Shipment<'_> {
     pub fn planned(&self) -> Vec<Planned> {
-        let layers = self.proposals.iter().flat_map(|proposal| proposal.layers.iter().map(move |layer| (proposal, layer)));
+        let layers =
+            self.proposals.iter().flat_map(|proposal| proposal.layers.iter().map(move |layer| (proposal, layer)));
         let planned = layers.map(|(proposal, layer)| Planned {
             repo: proposal.repo.name.clone(),
             branch: layer.branch.clone(),
@@ -146,7 +170,12 @@ impl Shipment<'_> {
 }
 
 /// Where a repo's base takes only pull requests, puts a task that has no flow into one of its own.
-pub(crate) fn give_own_flow(ws: &Workspace, repo: &Repo, id: &TaskId, watch: Watch) -> Result<()> {
+pub(crate) fn give_own_flow(ws: &Workspace, repo: &Repo, task: &Task, watch: Watch) -> Result<()> {
+    let (id, base) = (&task.id, sync::base(ws, repo, watch.cancel)?);
+    if let Some(own) = task.base.as_ref().filter(|own| **own != base) {
+        return Err(Error::failed("config", format!("{id} is for `{own}`, and pull requests go only to `{base}`"))
+            .hint("set `base` for the repo, or land it by hand"));
+    }
     let branch = Branch::new(format!("orc/{}", orc_model::names::sanitize(id.as_str()).replace('.', "-")));
     // One that has no task was started by an orc that died before it could add this one.
     let is_left_over = |flow: &Flow| {
@@ -158,7 +187,13 @@ pub(crate) fn give_own_flow(ws: &Workspace, repo: &Repo, id: &TaskId, watch: Wat
         let mut names = [branch.clone()].into_iter().chain((2..50).map(|number| branch.with_suffix(number)));
         // A teammate's orc numbers its tasks from 1 too.
         let is_free = |name: &Branch| matches!((repo.tip(name), repo.upstream(name)), (Ok(None), Ok(None)));
-        let survey = start::survey(ws, &names.find(is_free).unwrap_or(branch.clone()), None, std::slice::from_ref(&repo.name), watch)?;
+        let survey = start::survey(
+            ws,
+            &names.find(is_free).unwrap_or(branch.clone()),
+            None,
+            std::slice::from_ref(&repo.name),
+            watch,
+        )?;
         start::start(ws, &survey, Some(OnCollision::SuffixAll), watch).map(|started| started.flow)
     };
     let flow = left.map_or_else(new, Ok)?;
@@ -168,9 +203,12 @@ pub(crate) fn give_own_flow(ws: &Workspace, repo: &Repo, id: &TaskId, watch: Wat
 /// `run --ship` must not land anything on a local base by surprise.
 pub fn refuse_local_landings(ws: &Workspace, scope: &Scope) -> Result<()> {
     for task in ws.store.read(|db| db.tasks(scope, false))?.iter().filter(|task| task.flow.is_none()) {
-        if let Some(repo) = task.repo.iter().find(|name| ws.repo(name).is_ok_and(|repo| repo.settings.landing != Landing::Pr)) {
-            return Err(Error::usage("config", format!("{} would land on the local base of `{repo}`", task.id))
-                .hint(format!("for a pull request per task, set `landing = \"pr\"` under [repos.{repo}] in orc.toml")));
+        if let Some(repo) =
+            task.repo.iter().find(|name| ws.repo(name).is_ok_and(|repo| repo.settings.landing != Landing::Pr))
+        {
+            return Err(Error::usage("config", format!("{} would land on the local base of `{repo}`", task.id)).hint(
+                format!("for a pull request per task, set `landing = \"pr\"` under [repos.{repo}] in orc.toml"),
+            ));
         }
     }
     Ok(())
@@ -193,9 +231,15 @@ pub fn ship_finished(ws: &Workspace, scope: &Scope, watch: Watch) -> Result<Batc
     let mut batch = Batch::default();
     for flow in ws.store.read(|db| db.flows())?.iter().filter(|flow| flow.is_live() && flow.phase == Phase::Ship) {
         let own = Scope { flow: Some(flow.id.clone()), ..scope.clone() };
-        let has_landed = ws.store.read(|db| db.tasks(&own, true))?.iter().any(|task| task.state.resolution == Some(Resolution::Landed));
-        let in_repos = flow.parts.iter().all(|part| scope.repos.as_ref().is_none_or(|repos| repos.contains(&part.repo)));
-        let by_pull = scope.flow.is_some() || flow.parts.iter().any(|part| ws.repo(&part.repo).is_ok_and(|repo| repo.settings.landing == Landing::Pr));
+        let has_landed = ws
+            .store
+            .read(|db| db.tasks(&own, true))?
+            .iter()
+            .any(|task| task.state.resolution == Some(Resolution::Landed));
+        let in_repos =
+            flow.parts.iter().all(|part| scope.repos.as_ref().is_none_or(|repos| repos.contains(&part.repo)));
+        let by_pull = scope.flow.is_some()
+            || flow.parts.iter().any(|part| ws.repo(&part.repo).is_ok_and(|repo| repo.settings.landing == Landing::Pr));
         if has_landed && in_repos && by_pull && scope.flow.as_ref().is_none_or(|id| *id == flow.id) {
             match prepare(ws, flow, &Request::default(), watch).and_then(|shipment| shipment.ship(watch)) {
                 Ok(report) => batch.shipped.push(report),

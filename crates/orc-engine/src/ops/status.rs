@@ -1,4 +1,4 @@
-//! What is going on, from the store alone: it takes no lock in any repo.
+//! What is going on. It takes no lock in any repo.
 
 use std::collections::BTreeMap;
 
@@ -8,9 +8,11 @@ use serde::Serialize;
 use strum::IntoEnumIterator;
 
 use super::start::Worktree;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::process::Cancel;
+use crate::pulls::Forges;
 use crate::records::{self, Flow, Scope, Task};
-use crate::store::Db;
+use crate::store::{Db, LinkedPull};
 pub use crate::views::Foreign;
 use crate::views::foreign_sessions;
 use crate::workspace::Workspace;
@@ -36,10 +38,17 @@ pub struct FlowReport {
     pub tasks: BTreeMap<Status, u32>,
     pub usage: Usage,
     pub worktrees: Vec<Worktree>,
+    /// As last seen.
+    pub pulls: Vec<LinkedPull>,
 }
 
 fn counts(db: &Db, scope: &Scope) -> Result<BTreeMap<Status, u32>> {
     Ok(Status::iter().map(|status| (status, 0)).chain(db.count_tasks(scope)?).collect())
+}
+
+/// Asks the forges after the pull requests of the flows in progress. Gives what kept it from doing so.
+pub fn ask_forges(ws: &Workspace, cancel: &Cancel) -> Result<Vec<Error>> {
+    Forges::new(ws, cancel).refresh_if_possible(&ws.store.read(|db| db.flows())?)
 }
 
 pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
@@ -49,7 +58,13 @@ pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
     ws.store.read(|db| {
         let report = |flow: Flow| {
             let tasks = counts(db, &Scope { flow: Some(flow.id.clone()), ..Scope::default() })?;
-            Ok(FlowReport { usage: db.usage(Some(&flow.id))?, worktrees: Worktree::all(ws, &flow), flow, tasks })
+            Ok(FlowReport {
+                pulls: db.pulls(&flow.id)?,
+                usage: db.usage(Some(&flow.id))?,
+                worktrees: Worktree::all(ws, &flow),
+                flow,
+                tasks,
+            })
         };
         Ok(Report {
             flows: only

@@ -49,24 +49,31 @@ impl<'a> Proposal<'a> {
     /// `None` where the part has nothing that is still to merge. What is a stack already stays one.
     pub fn of(ws: &'a Workspace, flow: &Flow, part: &'a Part, wants_stack: bool) -> Result<Option<Self>> {
         let repo = ws.repo(&part.repo)?;
-        let source = repo.tip(&part.branch)?.ok_or_else(|| Error::failed("sync", format!("`{}` has no branch `{}`", repo.name, part.branch)))?;
+        let source = repo
+            .tip(&part.branch)?
+            .ok_or_else(|| Error::failed("sync", format!("`{}` has no branch `{}`", repo.name, part.branch)))?;
         let mut pulls = ws.store.read(|db| db.pulls(&flow.id))?;
         pulls.retain(|pull| pull.repo == part.repo);
-        if source == part.start && part.adopted.is_none() && pulls.is_empty() && repo.upstream(&part.branch)?.is_none() {
+        if source == part.start && part.adopted.is_none() && pulls.is_empty() && repo.upstream(&part.branch)?.is_none()
+        {
             return Ok(None);
         }
         let (_, upstream) = repo.upstream(&part.base)?.ok_or_else(|| {
-            Error::usage("no_forge", format!("`{}` has no `{}` on a remote", repo.name, part.base)).hint("push it first, or use `orc land`")
+            Error::usage("no_forge", format!("`{}` has no `{}` on a remote", repo.name, part.base))
+                .hint("push it first, or use `orc land`")
         })?;
         let mut proposal = Self { repo, part, source, upstream, layers: Vec::new(), replaced: None };
         let is_stack = pulls.iter().any(|pull| pull.stack_position.is_some());
         if let Some(done) = pulls.first().filter(|pull| !is_stack && pull.state == PullState::Merged) {
-            let late = format!("`{}` of `{}` has commits from after {} was merged", part.branch, repo.name, done.label());
+            let late =
+                format!("`{}` of `{}` has commits from after {} was merged", part.branch, repo.name, done.label());
             let late = Error::needs_person("merged", late).hint("take them to a new flow");
             return if repo.contains(&done.source, &proposal.source)? { Ok(None) } else { Err(late) };
         }
         let mut commits = repo.own_commits(&proposal.upstream, &proposal.source)?;
-        commits.retain(|(commit, _)| pulls.iter().all(|pull| pull.state != PullState::Merged || !pull.commits.contains(commit)));
+        commits.retain(|(commit, _)| {
+            pulls.iter().all(|pull| pull.state != PullState::Merged || !pull.commits.contains(commit))
+        });
         if commits.is_empty() {
             return Ok(None);
         }
@@ -80,7 +87,8 @@ impl<'a> Proposal<'a> {
             return Ok(Some(proposal));
         }
         let fork = proposal.fork()?;
-        let title = flow.title.clone().or_else(|| (commits.len() == 1 || tasks.len() == 1).then(|| commits[0].1.clone()));
+        let title =
+            flow.title.clone().or_else(|| (commits.len() == 1 || tasks.len() == 1).then(|| commits[0].1.clone()));
         let known = pulls.pop().filter(|pull| pull.state == PullState::Open);
         if known.is_none() && repo.git.changes(&fork, &proposal.source)?.is_empty() {
             return Ok(None);
@@ -101,7 +109,12 @@ impl<'a> Proposal<'a> {
 
     /// The commits of the user's local base that the remote lacks, and that the flow's branch would bring there.
     pub fn local_commits(&self) -> Result<Vec<(Oid, String)>> {
-        let shared = self.repo.tip(&self.part.base)?.map(|local| self.repo.merge_base(&local, &self.source)).transpose()?.flatten();
+        let shared = self
+            .repo
+            .tip(&self.part.base)?
+            .map(|local| self.repo.merge_base(&local, &self.source))
+            .transpose()?
+            .flatten();
         shared.map_or(Ok(Vec::new()), |shared| self.repo.own_commits(&self.upstream, &shared))
     }
 
@@ -111,22 +124,30 @@ impl<'a> Proposal<'a> {
         if local.is_empty() {
             return Ok(());
         }
-        let (Part { repo, branch, base, .. }, names) = (self.part, suggest::quoted(local.iter().take(5).map(|(_, subject)| subject)));
-        Err(Error::needs_person("local_commits", format!("`{branch}` of `{repo}` holds commits of your local `{base}`: {names}"))
-            .hint("rebase it onto the remote's base in its worktree"))
+        let (Part { repo, branch, base, .. }, names) =
+            (self.part, suggest::quoted(local.iter().take(5).map(|(_, subject)| subject)));
+        Err(Error::needs_person(
+            "local_commits",
+            format!("`{branch}` of `{repo}` holds commits of your local `{base}`: {names}"),
+        )
+        .hint("rebase it onto the remote's base in its worktree"))
     }
 
     /// The commits by the slice that they are for. One that names no task goes with the one before it.
     fn by_slice(&self, commits: &[(Oid, String)], tasks: &[Task], pulls: &[LinkedPull]) -> Result<Vec<Group>> {
         let open = pulls.iter().filter(|pull| pull.state != PullState::Merged).filter_map(|pull| pull.layer.clone());
         let mut groups: Vec<Group> = open.map(|key| (key, Vec::new())).collect();
-        let is_merged = |key: &String| pulls.iter().any(|pull| pull.state == PullState::Merged && pull.layer.as_ref() == Some(key));
+        let is_merged =
+            |key: &String| pulls.iter().any(|pull| pull.state == PullState::Merged && pull.layer.as_ref() == Some(key));
         let mut last: Option<String> = None;
         for commit in commits {
             let message = self.repo.message(&commit.0)?;
-            let task = message.lines().rev().find_map(|line| line.strip_prefix("Orc-Task: ")).and_then(|id| key_of(id, tasks));
-            let recorded = pulls.iter().find(|pull| pull.commits.contains(&commit.0)).and_then(|pull| pull.layer.clone());
-            let key = recorded.or(task).or(last).filter(|key| !is_merged(key)).or_else(|| Some(groups.first()?.0.clone()));
+            let task =
+                message.lines().rev().find_map(|line| line.strip_prefix("Orc-Task: ")).and_then(|id| key_of(id, tasks));
+            let recorded =
+                pulls.iter().find(|pull| pull.commits.contains(&commit.0)).and_then(|pull| pull.layer.clone());
+            let key =
+                recorded.or(task).or(last).filter(|key| !is_merged(key)).or_else(|| Some(groups.first()?.0.clone()));
             let key = key.unwrap_or_else(|| commit.0.short().into());
             match groups.iter_mut().find(|(known, _)| *known == key) {
                 Some((_, own)) => own.push(commit.clone()),
@@ -138,13 +159,20 @@ impl<'a> Proposal<'a> {
         Ok(groups)
     }
 
-    fn stack(&self, ws: &Workspace, mut groups: Vec<Group>, all: &[(Oid, String)], pulls: &[LinkedPull]) -> Result<Vec<Layer>> {
+    fn stack(
+        &self,
+        ws: &Workspace,
+        mut groups: Vec<Group>,
+        all: &[(Oid, String)],
+        pulls: &[LinkedPull],
+    ) -> Result<Vec<Layer>> {
         if let Some(layers) = self.build(ws, &groups, pulls)? {
             return Ok(layers);
         }
         // A late fix that does not apply to its own layer goes on the one that was on top when it was made.
         let mut top = 0;
-        let homes: Vec<_> = all.iter().map(|commit| groups.iter().position(|(_, own)| own.contains(commit)).unwrap_or(0)).collect();
+        let homes: Vec<_> =
+            all.iter().map(|commit| groups.iter().position(|(_, own)| own.contains(commit)).unwrap_or(0)).collect();
         groups.iter_mut().for_each(|(_, own)| own.clear());
         for (commit, home) in all.iter().zip(homes) {
             top = home.max(top);
@@ -152,8 +180,11 @@ impl<'a> Proposal<'a> {
         }
         groups.retain(|(_, commits)| !commits.is_empty());
         self.build(ws, &groups, pulls)?.ok_or_else(|| {
-            Error::needs_person("conflict", format!("the commits of `{}` in `{}` do not apply one by one", self.part.branch, self.repo.name))
-                .hint(format!("rebase it onto the remote's `{}` in its worktree", self.part.base))
+            Error::needs_person(
+                "conflict",
+                format!("the commits of `{}` in `{}` do not apply one by one", self.part.branch, self.repo.name),
+            )
+            .hint(format!("rebase it onto the remote's `{}` in its worktree", self.part.base))
         })
     }
 
@@ -172,16 +203,37 @@ impl<'a> Proposal<'a> {
             let Ok(built) = repo.pick(commits.iter().map(|(commit, _)| commit), &tip)? else { return Ok(None) };
             let earlier = pulls.iter().find(|pull| pull.layer.as_ref() == Some(key));
             // Made again, the same commits would have new ids, and cost their approvals and CI results.
-            let is_same = |old: &&Oid| repo.contains(old, &tip).unwrap_or(false) && repo.git.tree_of(old).ok() == repo.git.tree_of(&built).ok();
+            let is_same = |old: &&Oid| {
+                repo.contains(old, &tip).unwrap_or(false) && repo.git.tree_of(old).ok() == repo.git.tree_of(&built).ok()
+            };
             let head = earlier.map(|pull| &pull.head).filter(is_same).cloned().unwrap_or_else(|| built.clone());
             let position = earlier.and_then(|pull| pull.stack_position).or_else(|| next.next()).unwrap_or_default();
             let title = commits[0].1.clone();
-            let words = title.to_lowercase().split(|c: char| !c.is_ascii_alphanumeric()).filter(|w| !w.is_empty()).take(4).map(|word| format!("-{word:.12}")).collect::<String>();
-            let branch = earlier.map_or_else(|| self.part.branch.with_suffix(format!("{position:02}{words}")), |pull| pull.branch.clone());
+            let words = title
+                .to_lowercase()
+                .split(|c: char| !c.is_ascii_alphanumeric())
+                .filter(|w| !w.is_empty())
+                .take(4)
+                .map(|word| format!("-{word:.12}"))
+                .collect::<String>();
+            let branch = earlier.map_or_else(
+                || self.part.branch.with_suffix(format!("{position:02}{words}")),
+                |pull| pull.branch.clone(),
+            );
             let base = layers.last().map_or(&self.part.base, |below| &below.branch).clone();
-            let (known, size) = (earlier.filter(|pull| pull.state == PullState::Open).cloned(), size(ws, repo, &tip, &head)?);
+            let (known, size) =
+                (earlier.filter(|pull| pull.state == PullState::Open).cloned(), size(ws, repo, &tip, &head)?);
             tip = head.clone();
-            layers.push(Layer { place: Some((key.clone(), position)), title, branch, base, head, commits: commits.clone(), size, known });
+            layers.push(Layer {
+                place: Some((key.clone(), position)),
+                title,
+                branch,
+                base,
+                head,
+                commits: commits.clone(),
+                size,
+                known,
+            });
         }
         let adds_up = merged.is_some() || repo.git.tree_of(&tip)? == repo.git.tree_of(&self.source)?;
         Ok(adds_up.then_some(layers))

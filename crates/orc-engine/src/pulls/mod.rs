@@ -59,7 +59,8 @@ impl<'a> Forges<'a> {
             }
             let forge = &self.of(&known.repo)?.forge;
             let pull = forge.pull(known.number)?;
-            let readiness = if pull.state == PullState::Open { forge.readiness(&pull)? } else { known.readiness.clone() };
+            let readiness =
+                if pull.state == PullState::Open { forge.readiness(&pull)? } else { known.readiness.clone() };
             let (state, draft, base, merged_as) = (pull.state, pull.draft, pull.base.clone(), pull.merged_as.clone());
             Ok((LinkedPull { state, draft, base, merged_as, readiness, ..known.clone() }, Some(pull)))
         });
@@ -73,15 +74,21 @@ impl<'a> Forges<'a> {
         ws.store.write(|db| {
             // Another orc may have pushed since the reading; what it recorded is the newer.
             let now = db.pulls(&flow.id)?;
-            let is_current = |pull: &&&LinkedPull| now.iter().any(|it| (&it.url, &it.head) == (&pull.url, &pull.head) && it.state != PullState::Merged);
+            let is_current = |pull: &&&LinkedPull| {
+                now.iter().any(|it| (&it.url, &it.head) == (&pull.url, &pull.head) && it.state != PullState::Merged)
+            };
             pulls.iter().filter(is_current).try_for_each(|pull| db.put_pull(&flow.id, pull))?;
             for (pull, _) in merged.iter().filter(|(_, fresh)| fresh.is_some()) {
                 db.part_landed(&flow.id, &pull.repo, &pull.source)?;
-                let own = db.moves_of_flow(&flow.id)?.into_iter().rfind(|step| step.repo == pull.repo && step.pull == Some(pull.number));
+                let own = db
+                    .moves_of_flow(&flow.id)?
+                    .into_iter()
+                    .rfind(|step| step.repo == pull.repo && step.pull == Some(pull.number));
                 let begun = own.filter(|step| matches!(step.state, MoveState::Pending | MoveState::Unsure));
                 begun.iter().try_for_each(|step| db.merge_made(step, pull.merged_as.as_ref().unwrap_or(&pull.head)))?;
             }
-            let all_in = all_in && db.tasks(&Scope { flow: Some(flow.id.clone()), ..Scope::default() }, false)?.is_empty();
+            let all_in =
+                all_in && db.tasks(&Scope { flow: Some(flow.id.clone()), ..Scope::default() }, false)?.is_empty();
             match (merged.is_empty(), all_in) {
                 _ if pulls.is_empty() || !db.flow(&flow.id)?.is_live() => Ok(()),
                 (true, _) => db.set_flow_status(&flow.id, FlowStatus::InProgress),
@@ -94,11 +101,19 @@ impl<'a> Forges<'a> {
 
     /// Whether all that the part's branch holds has merged.
     fn is_merged(&self, part: &Part, pulls: &[&LinkedPull]) -> Result<bool> {
-        let (repo, own) = (self.ws.repo(&part.repo)?, Vec::from_iter(pulls.iter().filter(|pull| pull.repo == part.repo)));
-        let Some(tip) = repo.tip(&part.branch)? else { return Ok(own.iter().all(|pull| pull.state == PullState::Merged)) };
+        let (repo, own) =
+            (self.ws.repo(&part.repo)?, Vec::from_iter(pulls.iter().filter(|pull| pull.repo == part.repo)));
+        let Some(tip) = repo.tip(&part.branch)? else {
+            return Ok(own.iter().all(|pull| pull.state == PullState::Merged));
+        };
         Ok(match own.last() {
-            Some(last) => own.iter().all(|pull| pull.state == PullState::Merged) && repo.contains(&last.source, &tip)?,
-            None => tip == part.start || repo.upstream(&part.base)?.map(|(_, base)| repo.contains(&base, &tip)).transpose()? == Some(true),
+            Some(last) => {
+                own.iter().all(|pull| pull.state == PullState::Merged) && repo.contains(&last.source, &tip)?
+            }
+            None => {
+                tip == part.start
+                    || repo.upstream(&part.base)?.map(|(_, base)| repo.contains(&base, &tip)).transpose()? == Some(true)
+            }
         })
     }
 
@@ -106,7 +121,9 @@ impl<'a> Forges<'a> {
     fn adopt_listed(&self, flow: &Flow) -> Result<()> {
         let known = self.ws.store.read(|db| db.pulls(&flow.id))?;
         for listed in crate::views::listed_pulls(self.ws, flow)? {
-            let part = flow.standing().find(|part| part.repo.as_str() == listed.repo && known.iter().all(|pull| pull.repo != part.repo));
+            let part = flow
+                .standing()
+                .find(|part| part.repo.as_str() == listed.repo && known.iter().all(|pull| pull.repo != part.repo));
             let (Some(part), Some(number)) = (part, number_in(&listed.url)) else { continue };
             let pull = self.of(&part.repo)?.forge.pull(number)?;
             if pull.head_branch == part.branch && pull.state != PullState::Closed {
@@ -138,7 +155,11 @@ pub fn has_pulls(ws: &Workspace, flow: &Flow) -> Result<bool> {
 /// The number in a pull request's URL.
 pub fn number_in(url: &str) -> Option<u32> {
     let mut after = url.split(['/', '#', '?']).collect::<Vec<_>>().into_iter().rev().peekable();
-    std::iter::from_fn(|| Some((after.next()?, *after.peek()?))).find(|(_, before)| ["pull", "pulls"].contains(before))?.0.parse().ok()
+    std::iter::from_fn(|| Some((after.next()?, *after.peek()?)))
+        .find(|(_, before)| ["pull", "pulls"].contains(before))?
+        .0
+        .parse()
+        .ok()
 }
 
 fn linked(repo: &RepoName, pull: &Pull) -> LinkedPull {

@@ -28,14 +28,18 @@ impl Forges<'_> {
     pub fn safe_to_push(&self, proposal: &Proposal, layer: &Layer) -> Result<Option<Oid>> {
         let repo = proposal.repo;
         let Some(theirs) = repo.published(&layer.branch, self.cancel)? else { return Ok(None) };
-        let is_ours = layer.known.as_ref().is_some_and(|pull| pull.head == theirs) || repo.last_published(&layer.branch)? == Some(theirs.clone());
+        let is_ours = layer.known.as_ref().is_some_and(|pull| pull.head == theirs)
+            || repo.last_published(&layer.branch)? == Some(theirs.clone());
         if is_ours || repo.contains(&layer.head, &theirs)? || repo.unlanded(&theirs, &layer.head)?.is_empty() {
             return Ok(Some(theirs));
         }
         let worktree = self.ws.root().join(&proposal.part.worktree);
         let how = if layer.place.is_some() { "cherry-pick them" } else { "merge them" };
-        Err(Error::needs_person("remote_ahead", format!("`{}` of `{}` has commits on the remote that the flow lacks", layer.branch, repo.name))
-            .hint(format!("{how} (up to {}) in {}, then run `orc ship`", theirs.short(), worktree.display())))
+        Err(Error::needs_person(
+            "remote_ahead",
+            format!("`{}` of `{}` has commits on the remote that the flow lacks", layer.branch, repo.name),
+        )
+        .hint(format!("{how} (up to {}) in {}, then run `orc ship`", theirs.short(), worktree.display())))
     }
 
     /// The first pass pushes and creates. The second, which needs every number, links.
@@ -58,11 +62,13 @@ impl Forges<'_> {
     fn publish_layer(&self, flow: &Flow, proposal: &Proposal, layer: &Layer, manner: &Manner) -> Result<()> {
         let (repo, connection) = (proposal.repo, self.of(&proposal.repo.name)?);
         let (forge, head) = (&connection.forge, Head { owner: &connection.site.head_owner, branch: &layer.branch });
-        let given = manner.size_reason.as_ref().filter(|(budget, _)| layer.size > *budget).map(|(_, reason)| reason.clone());
+        let given =
+            manner.size_reason.as_ref().filter(|(budget, _)| layer.size > *budget).map(|(_, reason)| reason.clone());
         let size_reason = given.or_else(|| layer.known.as_ref()?.size_reason.clone());
         let summary = text::summary(layer, size_reason.as_deref());
 
-        let found = layer.known.as_ref().map_or_else(|| forge.find(head), |known| forge.pull(known.number).map(Some))?;
+        let found =
+            layer.known.as_ref().map_or_else(|| forge.find(head), |known| forge.pull(known.number).map(Some))?;
         // Retargeted first: against its old base, a rebuilt layer would show its parent's change again.
         if let Some(pull) = found.as_ref().filter(|pull| pull.base != layer.base) {
             forge.edit(pull.number, &Edit { base: Some(&layer.base), ..Edit::default() })?;
@@ -80,7 +86,8 @@ impl Forges<'_> {
             }
         };
         let (layer_key, stack_position) = layer.place.clone().unzip();
-        let readiness = layer.known.as_ref().filter(|known| known.head == layer.head).map(|known| known.readiness.clone());
+        let readiness =
+            layer.known.as_ref().filter(|known| known.head == layer.head).map(|known| known.readiness.clone());
         let record = LinkedPull {
             stack_position,
             layer: layer_key,
@@ -110,9 +117,15 @@ impl Forges<'_> {
             let forge = &self.of(&pull.repo)?.forge;
             // Read at the last moment, so that an edit made in the meantime is kept.
             let before = forge.pull(pull.number)?.body;
-            let heading = before.split_once("<!-- orc:linked -->").and_then(|(_, block)| block.trim_start().lines().next());
+            let heading =
+                before.split_once("<!-- orc:linked -->").and_then(|(_, block)| block.trim_start().lines().next());
             let written = heading.map(|heading| if heading.contains("PRs") { Style::Verbose } else { Style::Caveman });
-            let block = pull_request::linked(&links, index, order.as_deref(), style.or(written).unwrap_or(self.ws.config.ship.style));
+            let block = pull_request::linked(
+                &links,
+                index,
+                order.as_deref(),
+                style.or(written).unwrap_or(self.ws.config.ship.style),
+            );
             let body = with_block(&before, "linked", block.as_deref());
             if body != before {
                 forge.edit(pull.number, &Edit { body: Some(&body), ..Edit::default() })?;
@@ -130,7 +143,7 @@ impl Forges<'_> {
                 None => (CheckState::Passed, "Nothing has to merge before this".into()),
             };
             // A forge keeps only so many statuses for a commit.
-            if !pull.readiness.checks.iter().any(|check| check.name == ORDER_STATUS && check.state == state && !check.details.is_empty()) {
+            if !pull.readiness.checks.iter().any(|check| check.name == ORDER_STATUS && check.state == state) {
                 self.of(&pull.repo)?.forge.set_status(&pull.head, ORDER_STATUS, state, &description)?;
             }
         }
@@ -138,6 +151,12 @@ impl Forges<'_> {
     }
 
     fn standing(&self, flow: &Flow) -> Result<Vec<LinkedPull>> {
-        Ok(self.ws.store.read(|db| db.pulls(&flow.id))?.into_iter().filter(|pull| pull.state != PullState::Closed).collect())
+        Ok(self
+            .ws
+            .store
+            .read(|db| db.pulls(&flow.id))?
+            .into_iter()
+            .filter(|pull| pull.state != PullState::Closed)
+            .collect())
     }
 }

@@ -11,7 +11,8 @@ use crate::workspace::Workspace;
 const LISTED_COMMITS: usize = 100;
 
 pub(super) fn summary(layer: &Layer, size_reason: Option<&str>) -> String {
-    let subjects: String = layer.commits.iter().take(LISTED_COMMITS).map(|(_, subject)| format!("\n- {subject}")).collect();
+    let subjects: String =
+        layer.commits.iter().take(LISTED_COMMITS).map(|(_, subject)| format!("\n- {subject}")).collect();
     let trailer = size_reason.map(|reason| format!("\n\nSize-budget-override: {reason}")).unwrap_or_default();
     format!("## Changes\n{subjects}{trailer}")
 }
@@ -27,5 +28,8 @@ pub(super) fn first_body(proposal: &Proposal, summary: &str) -> Result<String> {
 /// The merge order, if the plan gives one.
 pub(super) fn merge_order(ws: &Workspace, flow: &Flow) -> Result<Option<Vec<RepoName>>> {
     let repos: Vec<_> = flow.parts.iter().map(|part| part.repo.clone()).collect();
-    Ok(ws.store.read(|db| db.plan_text(&flow.id))?.and_then(|text| orc_model::plan::parse(&text, &repos).ok()?.merge_order))
+    Ok(ws
+        .store
+        .read(|db| db.plan_text(&flow.id))?
+        .and_then(|text| orc_model::plan::parse(&text, &repos).ok()?.merge_order))
 }

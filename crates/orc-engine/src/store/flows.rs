@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use orc_model::names::{Branch, FlowId, Oid, Owner, RepoName};
+use orc_model::names::{Branch, FlowId, Oid, Owner, RepoName, TaskId};
 use orc_model::plan::Plan;
 use rusqlite::{Row, params};
 use sha2::{Digest, Sha256};
@@ -182,6 +182,7 @@ impl Db<'_> {
         )?;
         let phase = match facts {
             Some((FlowStatus::Completed | FlowStatus::Abandoned, ..)) => Phase::Cleanup,
+            Some(_) if !self.pulls(id)?.is_empty() => Phase::Address,
             Some((FlowStatus::PartlyLanded, _, false) | (_, true, false)) => Phase::Ship,
             Some(_) => Phase::Implement,
             None => Phase::Start,
@@ -194,6 +195,19 @@ impl Db<'_> {
     pub fn reopen_flow(&self, id: &FlowId) -> Result<()> {
         let status = self.flow(id)?.status;
         self.set_flow_status(id, if status == FlowStatus::Completed { FlowStatus::InProgress } else { status })
+    }
+
+    pub fn move_to_flow(&self, task: &TaskId, flow: &FlowId) -> Result<()> {
+        self.execute("UPDATE tasks SET flow = ? WHERE id = ? AND flow IS NULL", [flow.as_str(), task.as_str()])?;
+        self.event(task, "flow", &format!("goes on `{}`, for a pull request of its own", self.flow(flow)?.branch))?;
+        self.refresh_phase(flow)
+    }
+
+    /// Whether some task waits for a flow that has pull requests.
+    pub fn waits_for_a_flow(&self) -> Result<bool> {
+        let sql = "SELECT 1 FROM pulls JOIN tasks other USING (flow) JOIN edges ON depends_on = other.id
+                   JOIN tasks own ON own.id = edges.task WHERE pulls.state = 'open' AND own.status = 'open' AND own.waiting";
+        Ok(self.one(sql, [], |_| Ok(()))?.is_some())
     }
 
     pub fn part_landed(&self, id: &FlowId, repo: &RepoName, head: &Oid) -> Result<()> {

@@ -22,6 +22,8 @@ pub struct Move {
     pub branch: Branch,
     /// Whether it is the remote's branch that moves.
     pub is_push: bool,
+    /// The pull request by whose merge the forge makes the move. Until then `new` is its head.
+    pub pull: Option<u32>,
     pub old: Option<Oid>,
     /// What `new` was built on: `old` with whatever had been fetched.
     pub base: Oid,
@@ -52,8 +54,8 @@ pub struct Cargo {
 impl Db<'_> {
     pub fn intend(&self, step: &mut Move) -> Result<()> {
         self.execute(
-            "INSERT INTO moves (landing, owner, flow, reverts, repo, branch, is_push, old, base, new, checks, at)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO moves (landing, owner, flow, reverts, repo, branch, is_push, pull, old, base, new, checks, at)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 step.landing,
                 step.owner.as_str(),
@@ -62,6 +64,7 @@ impl Db<'_> {
                 step.repo.as_str(),
                 step.branch.as_str(),
                 step.is_push,
+                step.pull,
                 step.old.as_ref().map(Oid::as_str),
                 step.base.as_str(),
                 step.new.as_str(),
@@ -88,6 +91,7 @@ impl Db<'_> {
                 repo: row.name("repo")?,
                 branch: row.name("branch")?,
                 is_push: row.get("is_push")?,
+                pull: row.get("pull")?,
                 old: row.maybe("old")?,
                 base: row.name("base")?,
                 new: row.name("new")?,

@@ -10,6 +10,7 @@ mod journal;
 mod moved;
 mod patch_sets;
 mod presence;
+mod pulls;
 pub mod records;
 mod row;
 mod saved;
@@ -29,6 +30,7 @@ pub use self::flows::contract_hash;
 pub use self::journal::{Cargo, Move, MoveState};
 pub use self::patch_sets::{Author, NewPatchSet, Shipped};
 pub use self::presence::Presence;
+pub use self::pulls::{Feedback, LinkedPull};
 pub use self::saved::NewSaved;
 pub use self::tasks::{Lease, NewTask};
 pub use self::worktrees::NewWorktree;
@@ -40,7 +42,11 @@ pub const FILE: &str = "orc.db";
 pub const ROOT: &str = "root";
 
 /// A released migration never changes; a new format is a new entry.
-const MIGRATIONS: &[M] = &[M::up(concat!(include_str!("schema-1.sql"), include_str!("schema-1-beads.sql")))];
+const MIGRATIONS: &[M] = &[M::up(concat!(
+    include_str!("schema-1.sql"),
+    include_str!("schema-1-beads.sql"),
+    include_str!("schema-1-pulls.sql")
+))];
 
 /// Only a write creates the file, so a command that merely looks leaves nothing behind.
 pub struct Store {

@@ -7,7 +7,7 @@ use crate::error::Result;
 
 impl Db<'_> {
     pub fn rename_repo(&self, old: &RepoName, new: &RepoName) -> Result<()> {
-        let tables = ["bases", "flow_repos", "tasks", "patch_sets", "saved", "moves"];
+        let tables = ["bases", "flow_repos", "tasks", "patch_sets", "saved", "moves", "pulls", "feedback"];
         let rename =
             |table| self.execute(&format!("UPDATE {table} SET repo = ? WHERE repo = ?"), [new.as_str(), old.as_str()]);
         tables.into_iter().try_for_each(|table| rename(table).map(drop))

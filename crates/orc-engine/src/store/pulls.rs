@@ -101,7 +101,9 @@ impl Db<'_> {
                 json(&pull.readiness)
             ],
         )?;
-        if before.is_none_or(|before| (before.number, before.state, &before.head) != (pull.number, pull.state, &pull.head)) {
+        if before
+            .is_none_or(|before| (before.number, before.state, &before.head) != (pull.number, pull.state, &pull.head))
+        {
             self.flow_event(flow, "pull", &format!("{} is {} at {}", pull.url, pull.state, pull.head.short()))?;
         }
         self.refresh_phase(flow)
@@ -121,7 +123,13 @@ impl Db<'_> {
     pub fn feedback(&self, flow: &FlowId) -> Result<Vec<Feedback>> {
         self.all("SELECT * FROM feedback WHERE flow = ? ORDER BY rowid", [flow.as_str()], |row| {
             let (repo, task) = (row.name("repo")?, row.name("task")?);
-            Ok(Feedback { repo, key: row.get("key")?, pull: row.get("pull")?, task, owes_reply: row.get("owes_reply")? })
+            Ok(Feedback {
+                repo,
+                key: row.get("key")?,
+                pull: row.get("pull")?,
+                task,
+                owes_reply: row.get("owes_reply")?,
+            })
         })
     }
 

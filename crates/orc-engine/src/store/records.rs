@@ -93,6 +93,7 @@ pub enum Phase {
     Start = 4,
     Implement = 5,
     Ship = 7,
+    Address = 8,
     Cleanup = 9,
 }
 

@@ -198,6 +198,8 @@ CREATE TABLE moves (
     repo TEXT NOT NULL,
     branch TEXT NOT NULL,
     is_push INTEGER NOT NULL,
+    -- The pull request by whose merge the forge makes the move.
+    pull INTEGER,
     old TEXT,
     base TEXT NOT NULL,
     new TEXT NOT NULL,

@@ -7,10 +7,11 @@ mod registry;
 use std::path::{Path, PathBuf};
 
 pub use self::link::linked_roots;
-pub use self::registry::{Foreign, evict, foreign_sessions};
+pub use self::registry::{Foreign, evict, foreign_sessions, listed_pulls};
 use crate::error::Result;
 use crate::files::{self, Lock};
 use crate::records::{Event, Flow, Scope, Task};
+use crate::store::LinkedPull;
 use crate::workspace::{STATE, Workspace};
 
 /// A flow as it stood at one moment.
@@ -19,6 +20,7 @@ struct View {
     plan: Option<String>,
     tasks: Vec<Task>,
     events: Vec<Event>,
+    pulls: Vec<LinkedPull>,
 }
 
 /// The folder of a flow's pages, under the root of a workspace or of a member.
@@ -49,6 +51,7 @@ pub fn refresh(ws: &Workspace) -> Result<()> {
                 plan: db.plan_text(&flow.id)?,
                 tasks,
                 events: db.events_of_flow(&flow.id)?,
+                pulls: db.pulls(&flow.id)?,
             })
         };
         Ok((flows.iter().map(view).collect::<Result<Vec<_>>>()?, db.last_event()?))

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use orc_model::names::RepoName;
-use orc_model::registry::{PHASES, Registry, Session, VERSION};
+use orc_model::registry::{ListedPull, PHASES, Registry, Session, VERSION};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -11,6 +11,7 @@ use super::{View, link, plan_path};
 use crate::error::{IoContext, Result};
 use crate::files;
 use crate::git::Repo;
+use crate::records::Flow;
 use crate::workspace::{STATE, Workspace};
 
 pub const FILE: &str = "orc.json";
@@ -37,6 +38,7 @@ pub(super) fn write(ws: &Workspace, views: &[View]) -> Result<()> {
             let no_prs: Map<_, _> =
                 view.flow.parts.iter().map(|part| (part.repo.to_string(), json!({ "prUrl": null }))).collect();
             registry.put(entry(ws, view, context), &json!({ "perRepoState": no_prs, "linkedPRs": [] }));
+            registry.set_pulls(view.flow.id.as_str(), &linked_prs(ws, view));
         }
     })?;
     for repo in ws.repos().iter().filter(|_| !ws.place.lone) {
@@ -71,6 +73,7 @@ fn entry(ws: &Workspace, view: &View, scope: &str) -> Value {
             "worktree": part.worktree.to_string_lossy(),
             "currentSlice": view.current_slice(part),
             "base": part.base,
+            "prUrl": view.pulls.iter().find(|pull| pull.repo == part.repo).map(|pull| &pull.url),
         });
         if part.branch != flow.branch {
             state["branch"] = json!(part.branch);
@@ -95,6 +98,37 @@ fn entry(ws: &Workspace, view: &View, scope: &str) -> Value {
         "created_at": flow.created_at,
         "updated_at": flow.updated_at,
     })
+}
+
+fn linked_prs(ws: &Workspace, view: &View) -> Vec<ListedPull> {
+    let listed = view.pulls.iter().enumerate().map(|(index, pull)| {
+        let stack_id = if ws.place.lone { view.flow.id.to_string() } else { format!("{}-{}", view.flow.id, pull.repo) };
+        let below =
+            view.pulls[..index].last().filter(|below| below.repo == pull.repo && below.stack_position.is_some());
+        let (stack_id, stacked_on) = (pull.stack_position.map(|_| stack_id), below.map(|below| below.url.clone()));
+        ListedPull {
+            repo: pull.repo.to_string(),
+            url: pull.url.clone(),
+            stack_id,
+            stack_position: pull.stack_position,
+            stacked_on,
+        }
+    });
+    listed.collect()
+}
+
+/// The flow's pull requests as the registry has them, whoever wrote them there.
+pub fn listed_pulls(ws: &Workspace, flow: &Flow) -> Result<Vec<ListedPull>> {
+    let sessions = files::read(&ws.place.state_dir().join(FILE))?
+        .as_deref()
+        .and_then(Registry::parse)
+        .unwrap_or_default()
+        .sessions();
+    Ok(sessions
+        .into_iter()
+        .filter(|session| session.id == flow.id.as_str())
+        .flat_map(|session| session.linked_prs)
+        .collect())
 }
 
 /// Changes the registry under `root`, whose checkout is that of `repo`. One of a newer shape is left alone.

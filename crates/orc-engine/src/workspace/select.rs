@@ -1,11 +1,12 @@
 //! Which repos and which flow a command is about. No command goes beyond its own repo unasked.
 
+use orc_model::config::Landing;
 use orc_model::names::RepoName;
 use orc_model::suggest;
 
 use super::Workspace;
 use crate::error::{Error, Result};
-use crate::records::Flow;
+use crate::records::{Flow, Phase};
 
 /// What the flags, or a prompt, have said.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -89,6 +90,13 @@ impl Workspace {
             _ => Err(Error::usage("choose_flow", "more than one flow could be meant")
                 .hint(format!("name one of {}", suggest::quoted(flows.iter().map(|flow| &flow.branch))))),
         }
+    }
+
+    /// The command that takes a flow on once its tasks are done.
+    pub fn way_to_land(&self, flow: &Flow) -> &'static str {
+        let by_pull =
+            flow.standing().any(|part| self.repo(&part.repo).is_ok_and(|repo| repo.settings.landing == Landing::Pr));
+        if by_pull && flow.phase != Phase::Address { "ship" } else { "land" }
     }
 
     /// From inside a repo, only that repo's flows are in view.

@@ -44,9 +44,10 @@ impl Marker {
         let field = |key| text_of(&payload[key]);
         match field("status").trim().to_lowercase().as_str() {
             "ok" => {
-                // What a reviewer makes is a decision.
+                // What a reviewer makes is a decision, or a list of findings.
                 let artifact = if payload["decision"].is_string() { "decision" } else { "artifact" };
-                Ok(Self::Ok { artifact: field(artifact), notes: field("notes") })
+                let notes = if payload["findings"].is_array() { "findings" } else { "notes" };
+                Ok(Self::Ok { artifact: field(artifact), notes: field(notes) })
             }
             "error" => Ok(Self::Error { notes: field("notes") }),
             "decomposed" => match payload["children"].as_array() {

@@ -1,5 +1,6 @@
 //! Removes the branches and worktrees of what has landed. Anything else is refused, or saved first.
 
+mod pulls;
 mod unlanded;
 
 use std::path::PathBuf;
@@ -55,6 +56,7 @@ pub struct Item {
 
 pub fn cleanup(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report> {
     let mut report = Report { dry_run: request.dry_run, ..Report::default() };
+    super::status::ask_forges(ws, watch.cancel)?.iter().for_each(|fault| watch.notice(&fault.message));
     let flows = flows_meant(ws, request)?;
     let mut repos = if flows.is_empty() || request.pool { ws.choose(&request.repos)? } else { Vec::new() };
     for flow in &flows {
@@ -141,10 +143,10 @@ fn clean_flow(
     let _turn = Turn::take(ws, &repos, watch.cancel)?;
     let unfinished = ws.store.read(|db| db.tasks(&scope, false))?;
     let holdings = parallel::map(&parts, |part| {
-        let holdings = Holdings::of(ws, part, &unfinished)?;
+        let holdings = Holdings::of(ws, flow, part, &unfinished)?;
         // It may have been merged on the remote. Offline, it only counts as not landed.
         let fetched = holdings.needs_saving && chosen.contains(&part.repo) && holdings.repo.fetch(watch.cancel).is_ok();
-        if fetched { Holdings::of(ws, part, &unfinished) } else { Ok(holdings) }
+        if fetched { Holdings::of(ws, flow, part, &unfinished) } else { Ok(holdings) }
     });
     let holdings = holdings.into_iter().collect::<Result<Vec<_>>>()?;
     watch.cancel.check()?;
@@ -191,7 +193,10 @@ fn clean_flow(
     }
     for held in &holdings {
         let (saved, ignored_files) = match (goes(held), request.dry_run) {
-            (true, false) => remove(ws, flow, held)?,
+            (true, false) => {
+                pulls::delete_branches(held.repo, &held.pulls, watch)?;
+                remove(ws, flow, held)?
+            }
             (true, true) => (None, (!held.ignored()?.is_empty()).then(|| aside(ws, flow, held))),
             _ => (None, None),
         };

@@ -8,7 +8,10 @@ use crate::store::LinkedPull;
 
 /// Those that are not merged, in words.
 pub(super) fn unmerged(pulls: &[LinkedPull]) -> impl Iterator<Item = String> {
-    pulls.iter().filter(|pull| pull.state != PullState::Merged).map(|pull| format!("the pull request {}, which is {}", pull.url, pull.state))
+    pulls
+        .iter()
+        .filter(|pull| pull.state != PullState::Merged)
+        .map(|pull| format!("the pull request {}, which is {}", pull.url, pull.state))
 }
 
 /// Deletes the remote branches of a repo whose pull requests have all merged, from the bottom of a stack up. While
@@ -17,7 +20,10 @@ pub(super) fn delete_branches(repo: &Repo, pulls: &[LinkedPull], watch: Watch) -
     for pull in pulls.iter().filter(|_| unmerged(pulls).next().is_none()) {
         match repo.published(&pull.branch, watch.cancel)? {
             Some(tip) if tip == pull.head => repo.publish(&pull.branch, Some(&tip), None)?,
-            Some(_) => watch.notice(&format!("`{}` of `{}` has other commits on the remote, and is left there", pull.branch, repo.name)),
+            Some(_) => watch.notice(&format!(
+                "`{}` of `{}` has other commits on the remote, and is left there",
+                pull.branch, repo.name
+            )),
             None => {}
         }
     }

@@ -9,7 +9,8 @@ use orc_model::text::count;
 use crate::error::{Error, IoContext, Result};
 use crate::files;
 use crate::git::{Checkout, Repo};
-use crate::records::{Part, Task};
+use crate::records::{Flow, Part, Task};
+use crate::store::LinkedPull;
 use crate::workspace::Workspace;
 
 pub(super) struct Holdings<'a> {
@@ -18,6 +19,7 @@ pub(super) struct Holdings<'a> {
     pub path: PathBuf,
     pub checkout: Option<Checkout>,
     pub tip: Option<Oid>,
+    pub pulls: Vec<LinkedPull>,
     /// Commits on another branch are safe there; those on a detached `HEAD` would go with the worktree.
     detached: Option<Oid>,
     /// Why not even `--force` may remove the worktree.
@@ -29,7 +31,7 @@ pub(super) struct Holdings<'a> {
 }
 
 impl<'a> Holdings<'a> {
-    pub fn of(ws: &'a Workspace, part: &'a Part, unfinished: &[Task]) -> Result<Self> {
+    pub fn of(ws: &'a Workspace, flow: &Flow, part: &'a Part, unfinished: &[Task]) -> Result<Self> {
         let (repo, path) = (ws.repo(&part.repo)?, ws.root().join(&part.worktree));
         let (mut checkout, tip) = (repo.checkout_at(&path)?, repo.tip(&part.branch)?);
         if checkout.is_none() && !files::children(&path).is_empty() && !path.join(".git").is_dir() {
@@ -38,9 +40,15 @@ impl<'a> Holdings<'a> {
         let stuck = stuck(repo, &path, checkout.as_ref())?;
         let detached = checkout.as_ref().map(Checkout::detached_head).transpose()?.flatten();
         let checkout = checkout.filter(Checkout::exists);
+        let mut pulls = ws.store.read(|db| db.pulls(&flow.id))?;
+        pulls.retain(|pull| pull.repo == part.repo);
         let mut unlanded = Vec::new();
         for head in tip.iter().chain(&detached) {
-            let commits = unlanded_commits(ws, repo, part, head)?;
+            // The forge vouches for what it has merged, however it did so.
+            let commits = match pulls.last().filter(|_| super::pulls::unmerged(&pulls).next().is_none()) {
+                Some(last) if repo.contains(&last.source, head)? => Vec::new(),
+                _ => unlanded_commits(ws, repo, part, head)?,
+            };
             let subjects = commits.iter().take(5).map(|(commit, subject)| format!("{} {subject}", commit.short()));
             let subjects = subjects.collect::<Vec<_>>().join("; ");
             unlanded.extend((!commits.is_empty()).then(|| format!("{} ({subjects})", count(commits.len(), "commit"))));
@@ -56,6 +64,7 @@ impl<'a> Holdings<'a> {
             unlanded.push(format!("changes to the included {names}"));
         }
         let needs_saving = !unlanded.is_empty();
+        unlanded.extend(super::pulls::unmerged(&pulls));
         unlanded.extend(stuck.iter().map(ToString::to_string));
         let tasks: Vec<_> =
             unfinished.iter().filter(|task| task.repo.as_ref().is_none_or(|name| *name == repo.name)).collect();
@@ -63,7 +72,7 @@ impl<'a> Holdings<'a> {
             unlanded
                 .push(format!("the unfinished tasks {}", suggest::quoted(tasks.iter().take(10).map(|task| &task.id))));
         }
-        Ok(Self { repo, part, path, checkout, tip, detached, stuck, unlanded, needs_saving })
+        Ok(Self { repo, part, path, checkout, tip, pulls, detached, stuck, unlanded, needs_saving })
     }
 
     /// The worktree's ignored files, but for caches and copies.

@@ -104,6 +104,10 @@ pub fn run(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Re
         if options.reset_budget {
             ws.store.write(|db| db.reset_budget())?;
         }
+        // A task may wait for a pull request that someone has merged since.
+        if ws.store.read(|db| db.waits_for_a_flow())? {
+            super::status::ask_forges(ws, watch.cancel)?.iter().for_each(|fault| watch.notice(&fault.message));
+        }
         stopped = scheduler::work_through(ws, scope, options, watch)?;
         usage = ws.store.read(|db| db.usage_of_owner(ws.owner()?))?;
     }
