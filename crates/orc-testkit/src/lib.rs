@@ -3,11 +3,13 @@
 
 pub mod dolt;
 pub mod model;
+mod peer;
 mod process;
 mod repo;
 mod terminal;
 mod workspace;
 
+pub use peer::Peer;
 pub use process::{Invocation, Output, Running, wait_until};
 pub use repo::Repo;
 pub use rustix::process::Signal;

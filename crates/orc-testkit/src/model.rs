@@ -25,6 +25,8 @@ pub struct Conversation {
     pub prompt: String,
     /// How many commands have reported back.
     pub tool_results: usize,
+    /// What the last of them said.
+    pub last_result: String,
 }
 
 /// The model's next turn.
@@ -32,6 +34,8 @@ pub struct Conversation {
 pub enum Reply {
     /// Has the agent run a command with its shell tool.
     Shell(String),
+    /// Has the agent call any tool, by the name that the agent gives it, with these arguments.
+    Tool(String, Value),
     /// Ends the conversation.
     Text(String),
     /// Fails the request with an HTTP status.
@@ -129,6 +133,16 @@ fn route(url: &str, body: &Value, script: impl FnOnce(&Conversation) -> Reply) -
 
 fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The text of a tool's result, which may be a string, a list of parts or an object.
+fn result_text(result: &Value) -> String {
+    match result {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
+        other => other.to_string(),
+    }
 }
 
 /// Server-sent events, each named after its `type` if it has one, and then `end`.

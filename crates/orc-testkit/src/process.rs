@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use crate::Terminal;
+use crate::{Peer, Terminal};
 
 pub(crate) type Env = BTreeMap<String, OsString>;
 
@@ -85,10 +85,22 @@ impl Invocation {
     }
 
     #[track_caller]
-    pub fn spawn(mut self) -> Running {
+    pub fn spawn(self) -> Running {
+        self.spawn_with(Stdio::null())
+    }
+
+    /// Starts a program that speaks JSON-RPC on its stdin and stdout.
+    #[track_caller]
+    pub fn peer(self) -> Peer {
+        let (reader, writer) = std::io::pipe().unwrap();
+        Peer::new(self.spawn_with(reader.into()), writer)
+    }
+
+    #[track_caller]
+    fn spawn_with(mut self, stdin: Stdio) -> Running {
         // Files rather than pipes: a process that outlives its parent cannot keep a test waiting for the end.
         let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
-        self.command.stdin(Stdio::null()).stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
+        self.command.stdin(stdin).stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
         self.command.process_group(0);
         Running { group: Group::start(&mut self), line: self.line, deadline: self.deadline, stdout, stderr }
     }
@@ -196,6 +208,10 @@ impl Running {
         let ended = eventually(self.deadline, || self.group.status().is_some());
         assert!(ended, "still running at its deadline\n{}", self.so_far());
         self.so_far()
+    }
+
+    pub(crate) fn stdout_path(&self) -> &Path {
+        self.stdout.path()
     }
 
     /// What it has printed up to now.

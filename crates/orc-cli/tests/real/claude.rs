@@ -13,7 +13,7 @@ fn is_for(prompt: &str, title: &str) -> bool {
 }
 
 /// Mends its mistake only when the prompt names the test that it broke.
-fn programmer(Conversation { prompt, tool_results }: &Conversation) -> Reply {
+fn programmer(Conversation { prompt, tool_results, .. }: &Conversation) -> Reply {
     let edit = match [BY_BYTE, NORMALIZED, BINARY].into_iter().find(|title| is_for(prompt, title)) {
         Some(BY_BYTE) if prompt.contains(BROKEN_TEST) => projects::COMPARE_ONLY_ASCII_BY_BYTE,
         Some(BY_BYTE) => projects::COMPARE_ALL_BY_BYTE,

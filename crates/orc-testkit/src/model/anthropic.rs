@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     Conversation, INPUT_TOKENS, OUTPUT_TOKENS, Reply, Response, event_stream, fragments, items, json_response,
+    result_text,
 };
 
 pub(super) fn messages(request: &Value, script: impl FnOnce(&Conversation) -> Reply) -> Response {
@@ -13,7 +14,8 @@ pub(super) fn messages(request: &Value, script: impl FnOnce(&Conversation) -> Re
     }
     let conversation = conversation(request);
     match script(&conversation) {
-        Reply::Shell(command) => shell(request, conversation.tool_results, &command),
+        Reply::Shell(command) => tool(request, conversation.tool_results, "Bash", &json!({"command": command})),
+        Reply::Tool(name, input) => tool(request, conversation.tool_results, &name, &input),
         Reply::Text(answer) => text(request, conversation.tool_results, &answer),
         Reply::Error(status) => error(status),
     }
@@ -25,21 +27,25 @@ pub(super) fn count_tokens() -> Response {
 
 fn conversation(request: &Value) -> Conversation {
     let mut texts = Vec::new();
-    let mut tool_results = 0;
+    let mut results = Vec::new();
     for message in items(&request["messages"]).iter().filter(|message| message["role"] == "user") {
         texts.extend(message["content"].as_str());
         for block in items(&message["content"]) {
             texts.extend(block["text"].as_str());
-            tool_results += usize::from(block["type"] == "tool_result");
+            results.extend((block["type"] == "tool_result").then(|| result_text(&block["content"])));
         }
     }
     texts.retain(|text| !text.trim_start().starts_with("<system-reminder>"));
-    Conversation { prompt: texts.join("\n"), tool_results }
+    Conversation {
+        prompt: texts.join("\n"),
+        tool_results: results.len(),
+        last_result: results.pop().unwrap_or_default(),
+    }
 }
 
-fn shell(request: &Value, turn: usize, command: &str) -> Response {
-    let block = json!({"type": "tool_use", "id": format!("toolu_{turn}"), "name": "Bash", "input": {}});
-    let input = fragments(&json!({"command": command}).to_string());
+fn tool(request: &Value, turn: usize, name: &str, input: &Value) -> Response {
+    let block = json!({"type": "tool_use", "id": format!("toolu_{turn}"), "name": name, "input": {}});
+    let input = fragments(&input.to_string());
     let deltas = input.iter().map(|part| json!({"type": "input_json_delta", "partial_json": part}));
     stream(request, turn, block, deltas, "tool_use")
 }

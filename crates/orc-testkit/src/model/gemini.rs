@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     Conversation, INPUT_TOKENS, OUTPUT_TOKENS, Reply, Response, error_response, event_stream, fragments, items,
-    json_response,
+    json_response, result_text,
 };
 
 pub(super) fn stream(request: &Value, script: impl FnOnce(&Conversation) -> Reply) -> Response {
@@ -12,6 +12,7 @@ pub(super) fn stream(request: &Value, script: impl FnOnce(&Conversation) -> Repl
         Reply::Shell(command) => {
             vec![json!({"functionCall": {"name": "run_shell_command", "args": {"command": command}}})]
         }
+        Reply::Tool(name, args) => vec![json!({"functionCall": {"name": name, "args": args}})],
         Reply::Text(answer) => fragments(&answer).iter().map(|part| json!({"text": part})).collect(),
         Reply::Error(status) => return error_response(status),
     };
@@ -47,5 +48,6 @@ fn conversation(contents: &[Value]) -> Conversation {
     // A continued conversation repeats its results.
     let mut results: Vec<_> = parts().filter_map(|part| part.get("functionResponse")).collect();
     results.dedup_by(|a, b| a["id"].is_string() && a["id"] == b["id"]);
-    Conversation { prompt: Vec::from_iter(texts).join("\n"), tool_results: results.len() }
+    let last_result = results.last().map(|last| result_text(&last["response"])).unwrap_or_default();
+    Conversation { prompt: Vec::from_iter(texts).join("\n"), tool_results: results.len(), last_result }
 }

@@ -2,18 +2,20 @@
 
 use serde_json::{Value, json};
 
-use super::{Conversation, INPUT_TOKENS, OUTPUT_TOKENS, Reply, Response, error_response, event_stream, items};
+use super::{
+    Conversation, INPUT_TOKENS, OUTPUT_TOKENS, Reply, Response, error_response, event_stream, items, result_text,
+};
 
 pub(super) fn create(request: &Value, script: impl FnOnce(&Conversation) -> Reply) -> Response {
     let conversation = conversation(items(&request["input"]));
     let turn = conversation.tool_results;
+    let call = |name: &str, arguments: Value| {
+        let call_id = format!("call_{turn}");
+        json!({"type": "function_call", "call_id": call_id, "name": name, "arguments": arguments.to_string()})
+    };
     let item = match script(&conversation) {
-        Reply::Shell(command) => json!({
-            "type": "function_call",
-            "call_id": format!("call_{turn}"),
-            "name": "exec_command",
-            "arguments": json!({"cmd": command}).to_string(),
-        }),
+        Reply::Shell(command) => call("exec_command", json!({"cmd": command})),
+        Reply::Tool(name, arguments) => call(&name, arguments),
         Reply::Text(answer) => {
             json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": answer}]})
         }
@@ -34,6 +36,7 @@ fn conversation(input: &[Value]) -> Conversation {
     let is_context = |text: &str| ["<environment_context>", "# AGENTS.md"].iter().any(|start| text.starts_with(start));
     let parts = input.iter().filter(|item| item["role"] == "user").flat_map(|item| items(&item["content"]));
     let texts: Vec<_> = parts.filter_map(|part| part["text"].as_str()).filter(|text| !is_context(text)).collect();
-    let tool_results = input.iter().filter(|item| item["type"] == "function_call_output").count();
-    Conversation { prompt: texts.join("\n"), tool_results }
+    let results: Vec<_> = input.iter().filter(|item| item["type"] == "function_call_output").collect();
+    let last_result = results.last().map(|last| result_text(&last["output"])).unwrap_or_default();
+    Conversation { prompt: texts.join("\n"), tool_results: results.len(), last_result }
 }
