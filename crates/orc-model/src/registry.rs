@@ -1,5 +1,6 @@
 //! `orc.json`, a file that orc shares with the orc plugin: reads every shape of it, and changes only its own part.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -12,7 +13,7 @@ pub const PHASES: [&str; 9] = ["triage", "rfc", "plan", "start", "implement", "q
 pub struct Registry(Map<String, Value>);
 
 /// An entry of any shape, in one vocabulary.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Session {
     pub id: String,
     pub branch: String,

@@ -10,6 +10,7 @@ mod doctor;
 mod init;
 mod land;
 mod log;
+mod mcp;
 mod plan;
 mod restore;
 mod resume;
@@ -63,6 +64,8 @@ pub enum Command {
     Cleanup(cleanup::Args),
     /// List saved work, or bring some back
     Restore(restore::Args),
+    /// Serve worktrees and the gate to another agent, over MCP on stdin and stdout
+    Mcp(mcp::Args),
 }
 
 pub fn run(Cli { global, command }: Cli) -> Result<Exit> {
@@ -86,6 +89,7 @@ pub fn run(Cli { global, command }: Cli) -> Result<Exit> {
         Command::Land(args) => with_sandbox(host, global.yes, |ws| land::run(ws, &args, global.yes, out)),
         Command::Cleanup(args) => in_workspace(host, |ws| cleanup::run(ws, &args, out)),
         Command::Restore(args) => in_workspace(host, |ws| restore::run(ws, &args, out)),
+        Command::Mcp(args) => mcp::run(host, &args, global.yes),
         Command::Doctor => doctor::run(&host, out),
     }
 }

@@ -40,11 +40,15 @@ pub struct Workers {
     #[arg(long)]
     agent: Option<String>,
     /// L0 runs nothing, L1 proposes a diff, L2 writes and waits for you, L3 lands what passes
-    #[arg(long, value_name = "LEVEL", value_parser = |text: &str| text.parse::<Autonomy>().map_err(|_| "use L0, L1, L2 or L3"))]
+    #[arg(long, value_name = "LEVEL", value_parser = level)]
     autonomy: Option<Autonomy>,
     /// Count spending against the budget from zero again
     #[arg(long)]
     reset_budget: bool,
+}
+
+pub fn level(text: &str) -> Result<Autonomy, &'static str> {
+    text.parse().map_err(|_| "use L0, L1, L2 or L3")
 }
 
 impl Workers {

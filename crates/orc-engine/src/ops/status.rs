@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use orc_model::agent::Usage;
 use orc_model::task::Status;
+use schemars::JsonSchema;
 use serde::Serialize;
 use strum::IntoEnumIterator;
 
@@ -15,7 +16,7 @@ pub use crate::views::Foreign;
 use crate::views::foreign_sessions;
 use crate::workspace::Workspace;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Report {
     pub flows: Vec<FlowReport>,
     /// The orc plugin's sessions, from the registries.
@@ -29,7 +30,7 @@ pub struct Report {
     pub attention: Vec<Task>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct FlowReport {
     #[serde(flatten)]
     pub flow: Flow,

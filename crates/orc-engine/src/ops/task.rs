@@ -39,6 +39,9 @@ pub(crate) fn valid_title(title: &str) -> Result<String> {
 pub fn add(ws: &Workspace, add: Add) -> Result<Task> {
     let Add { title, description, acceptance, priority, repo, flow, depends_on, agent } = add;
     let title = valid_title(&title)?;
+    if priority > 4 {
+        return Err(Error::usage("bad_priority", format!("there is no priority {priority}")).hint("use 0 to 4"));
+    }
     agent.as_deref().map(|name| Agent::named(&ws.config, name)).transpose()?;
     let flow = flow.map_or_else(|| ws.flow_here(), |name| ws.flow(Some(&name)).map(Some))?;
     let only_part = flow.as_ref().filter(|flow| flow.parts.len() == 1).map(|flow| &flow.parts[0].repo);

@@ -9,10 +9,11 @@ use orc_model::names::{
 };
 use orc_model::policy::Verdict;
 use orc_model::task::State;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use strum::{Display, EnumString};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Task {
     pub id: TaskId,
     pub title: String,
@@ -60,7 +61,7 @@ pub(crate) enum Step {
     Check,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Note {
     pub at: String,
     pub author: String,
@@ -75,7 +76,7 @@ pub struct Scope {
     pub repos: Option<Vec<RepoName>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, Display, EnumString)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum FlowStatus {
@@ -86,7 +87,7 @@ pub enum FlowStatus {
 }
 
 /// Numbered as the registry counts them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, Display, EnumString)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Phase {
@@ -96,7 +97,7 @@ pub enum Phase {
     Cleanup = 9,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Flow {
     pub id: FlowId,
     pub branch: Branch,
@@ -104,6 +105,7 @@ pub struct Flow {
     pub phase: Phase,
     /// In merge order.
     #[serde(rename = "repos", serialize_with = "repo_names")]
+    #[schemars(with = "Vec<RepoName>")]
     pub parts: Vec<Part>,
     pub title: Option<String>,
     /// The SHA-256 of the cross-repo contract, as it was frozen.
@@ -219,7 +221,7 @@ pub struct PatchSet {
     pub created_at: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct CheckResult {
     pub command: String,
     pub passed: bool,
@@ -280,7 +282,7 @@ pub struct Event {
     pub message: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, Display, EnumString)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum WorktreeStatus {
@@ -291,7 +293,7 @@ pub enum WorktreeStatus {
 }
 
 /// An MCP client's tree.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Worktree {
     pub id: WorktreeId,
     pub path: PathBuf,

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use orc_model::config::Autonomy;
-use orc_model::names::{Branch, Oid, RepoName, TaskId, WorktreeId};
+use orc_model::names::{Branch, Oid, PatchSetId, RepoName, TaskId, WorktreeId};
 use orc_model::task::Change;
 use rusqlite::{Row, params};
 
@@ -28,8 +28,8 @@ const SELECT: &str = "
         WHEN cleaned THEN 'cleaned'
         WHEN status != 'closed' THEN 'active'
         WHEN resolution = 'landed' THEN 'merged'
-        WHEN (SELECT verdict FROM decisions WHERE patch_set = tasks.patch_set ORDER BY rowid DESC LIMIT 1) = 'ship'
-            AND (SELECT message FROM events WHERE events.task = tasks.id ORDER BY id DESC LIMIT 1) NOT LIKE 'closed by %' THEN 'merged'
+        WHEN (SELECT message FROM events WHERE events.task = tasks.id AND kind LIKE 'closed:%' ORDER BY id DESC LIMIT 1)
+            LIKE '`%` has this change already' THEN 'merged'
         ELSE 'rejected' END AS state
     FROM worktrees JOIN tasks ON tasks.id = task";
 
@@ -89,6 +89,13 @@ impl Db<'_> {
     pub fn limit_worktree(&self, id: &WorktreeId, autonomy: Autonomy) -> Result<()> {
         let sql = "UPDATE worktrees SET autonomy = ?1 WHERE id = ?2 AND autonomy > ?1";
         self.execute(sql, [&autonomy.to_string(), id.as_str()]).map(drop)
+    }
+
+    /// The summary goes into the commit, so it is fixed once somebody has decided.
+    pub fn summarize(&self, id: &PatchSetId, summary: &str) -> Result<()> {
+        let sql = "UPDATE patch_sets SET summary = ?1
+                   WHERE id = ?2 AND NOT EXISTS (SELECT 1 FROM decisions WHERE patch_set = ?2)";
+        self.execute(sql, [summary, id.as_str()]).map(drop)
     }
 
     pub fn worktree_cleaned(&self, worktree: &Worktree) -> Result<()> {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use orc_model::names::RepoName;
 use orc_model::registry::{PHASES, Registry, Session, VERSION};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -16,7 +17,7 @@ use crate::workspace::{STATE, Workspace};
 pub const FILE: &str = "orc.json";
 
 /// A session of the orc plugin, which this store knows nothing of.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Foreign {
     #[serde(flatten)]
     pub session: Session,

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use orc_model::config::Autonomy;
+use orc_model::policy::Verdict;
 
 use super::{Ground, Leased};
 use crate::agent::Agent;
@@ -26,5 +27,17 @@ pub fn evaluate(ws: &Workspace, lease: &Lease, patch_set: &PatchSet, autonomy: A
     match leased.setback.take() {
         Some(failure) => Err(Error::failed("reviewer", failure.to_string()).hint("evaluate it again later")),
         None => Ok(()),
+    }
+}
+
+impl Leased<'_> {
+    /// A client picks what it submits, so any edit would otherwise get it past a person who had sent its work back.
+    pub(super) fn open_objection(&self) -> Result<Option<String>> {
+        if !self.for_client {
+            return Ok(None);
+        }
+        let last = self.ws.store.read(|db| db.decisions(&self.task().id))?.into_iter().rfind(|made| made.by_person);
+        let objection = last.filter(|made| made.verdict != Verdict::Ship);
+        Ok(objection.map(|made| format!("{} sent {} back", made.author, made.patch_set)))
     }
 }

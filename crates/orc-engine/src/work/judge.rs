@@ -39,7 +39,8 @@ impl Leased<'_> {
             return self.settle(|db| send_back(ws, db, patch_set, "orc", Reason::Checks, &why), headline(&why));
         }
 
-        if let Some(why) = needs_person(repo, &repo.git.changes(&patch_set.base, &patch_set.head)?, autonomy)? {
+        let by_policy = needs_person(repo, &repo.git.changes(&patch_set.base, &patch_set.head)?, autonomy)?;
+        if let Some(why) = by_policy.or(self.open_objection()?) {
             self.settle(
                 |_| Ok(Change::Hold(Reason::Decision, format!("{} waits for a decision, as {why}", patch_set.id))),
                 "",

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use orc_model::names::{Branch, FlowId, RepoName};
 use orc_model::suggest;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub(super) use self::collision::own_plan;
@@ -47,7 +48,7 @@ pub struct Started {
     pub tasks: Vec<Task>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Worktree {
     pub repo: RepoName,
     pub branch: Branch,

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use orc_model::names::{Oid, WorktreeId};
 use orc_model::text::headline;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::lifecycle::untitled;
@@ -23,21 +24,21 @@ const MAX_FILE: u64 = 1 << 20;
 /// A stream keeps this much from its start, and as much from its end.
 const KEPT: usize = 16 << 10;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct FileContent {
     pub path: PathBuf,
     pub content: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Written {
     pub path: PathBuf,
     pub bytes: usize,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Ran {
-    /// `None` when the deadline ended it.
+    /// Null when the deadline ended it.
     pub exit_code: Option<i32>,
     pub timed_out: bool,
     pub stdout: String,
@@ -45,7 +46,7 @@ pub struct Ran {
     pub truncated: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Committed {
     pub commit: Oid,
 }

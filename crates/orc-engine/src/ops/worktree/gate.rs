@@ -1,9 +1,9 @@
 //! From a worktree's content to its target: the patch set, the decision, the merge.
 
-use orc_model::config::Autonomy;
 use orc_model::names::{DecisionId, Oid, PatchSetId, TaskId, WorktreeId};
 use orc_model::policy::Verdict;
 use orc_model::task::{Change, Reason, Resolution, Status};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::lifecycle::work_of;
@@ -20,7 +20,7 @@ use crate::work::{self, Work};
 const MAX_DIFF: usize = 200_000;
 const REVIEWER: &str = "the MCP reviewer";
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Submitted {
     pub id: PatchSetId,
     pub worktree_id: WorktreeId,
@@ -30,9 +30,9 @@ pub struct Submitted {
     pub checks: Vec<CheckResult>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Evaluation {
-    /// `None`, like the decision, while none has been made.
+    /// Null, like the decision, while none has been made.
     pub id: Option<DecisionId>,
     pub patch_set_id: PatchSetId,
     pub decision: Option<Verdict>,
@@ -40,21 +40,47 @@ pub struct Evaluation {
     pub blocking_issues: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Merged {
     #[serde(flatten)]
     pub worktree: Worktree,
-    /// `None` if the target had the change already.
+    /// Null if the target had the change already.
     pub commit: Option<Oid>,
 }
 
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Inspected {
+    #[serde(flatten)]
+    pub worktree: Worktree,
+    /// Its latest patch set. The files may have been edited since.
+    pub patch_set: Option<Submitted>,
+    /// The decision that stands on that patch set.
+    pub decision: Option<Evaluation>,
+}
+
 impl Client {
+    pub fn get_worktree(&self, id: &WorktreeId) -> Result<Inspected> {
+        self.admit(Method::GetWorktree)?;
+        let (worktree, work, decision) = self.ws.store.read(|db| {
+            let worktree = db.worktree(id)?;
+            // Once it is cleaned, its task may have gone on elsewhere.
+            let work = work_of(db, &worktree.task)?.filter(|_| worktree.status != WorktreeStatus::Cleaned);
+            let decision = work.as_ref().map(|work| evaluation(db, &worktree.task, &work.id)).transpose()?;
+            Ok((worktree, work, decision.filter(|made| made.id.is_some())))
+        })?;
+        // The commits of work that has landed or been dropped may be gone.
+        Ok(Inspected { worktree, patch_set: work.and_then(|work| self.submitted(id, work).ok()), decision })
+    }
+
     /// Freezes the worktree's content, and runs the checks on a clean tree of it.
     pub fn submit_patch_set(&self, id: &WorktreeId, summary: &str, watch: Watch) -> Result<Submitted> {
         let (worktree, slot) = self.enter_active(Method::SubmitPatchSet, id)?;
         let (ws, repo) = (&self.ws, self.ws.repo(&worktree.repo)?);
         let nothing = || Error::usage("no_change", format!("{id} has no change")).hint("edit a file in it first");
-        let patch_set = self.capture(&worktree, &slot, &orc_model::text::plain(summary.trim()))?.ok_or_else(nothing)?;
+        let patch_set = self.capture(&worktree, &slot)?.ok_or_else(nothing)?;
+        if !summary.trim().is_empty() {
+            ws.store.write(|db| db.summarize(&patch_set.id, &orc_model::text::plain(summary.trim())))?;
+        }
         drop(slot);
 
         watch.stage(Stage::Checks);
@@ -176,13 +202,11 @@ impl Client {
 
         let (worktree, slot) = self.enter(id)?;
         if worktree.status == WorktreeStatus::Active {
-            // A proposal was never in the tree.
-            let is_proposal = worktree.autonomy < Autonomy::L2 && !slot.is_changed(ws.repo(&worktree.repo)?)?;
-            let present =
-                if is_proposal { ws.store.read(|db| work_of(db, task))? } else { self.capture(&worktree, &slot, "")? };
-            if present.is_none_or(|present| present.id != patch_set.id) {
+            if self.capture(&worktree, &slot)?.is_none_or(|present| present.id != patch_set.id) {
                 return refuse("stale_decision", &format!("is older than the present content of {id}"));
             }
+            let repo = ws.repo(&worktree.repo)?;
+            repo.fetch(watch.cancel).or_else(|error| watch.cancel.check().map(|()| watch.notice(&error.message)))?;
             let stands = |db: &Db| Ok(standing(db, task, &patch_set.id)?.is_some_and(|last| last.id == decision.id));
             if ws
                 .store
@@ -193,8 +217,6 @@ impl Client {
             {
                 return refuse("stale_decision", "has been overtaken by a later decision");
             }
-            let repo = ws.repo(&worktree.repo)?;
-            repo.fetch(watch.cancel).or_else(|error| watch.cancel.check().map(|()| watch.notice(&error.message)))?;
             let landing = crate::gate::land_queued(
                 ws,
                 repo,
@@ -280,8 +302,11 @@ fn evaluation(db: &Db, task: &TaskId, id: &PatchSetId) -> Result<Evaluation> {
             }
         }
         (_, awaited) => {
-            let rationale =
-                format!("no decision has been made; a person makes it with `orc decide ship|iterate|reject {id}`");
+            let rationale = if awaited.as_ref().is_some_and(|it| it.code == Reason::Target) {
+                "no decision has been made; once the target is mended, call `update_worktree` and submit again".into()
+            } else {
+                format!("no decision has been made; a person makes it with `orc decide ship|iterate|reject {id}`")
+            };
             Evaluation {
                 id: None,
                 patch_set_id,

@@ -1,8 +1,10 @@
 //! Makes a client's worktree, brings it up to date, and takes it away without losing what is in it.
 
+use orc_model::config::Autonomy;
 use orc_model::names::{Branch, Oid, RepoName, SavedId, TaskId, WorktreeId};
 use orc_model::prompt::PREVIOUS_BRANCH;
 use orc_model::task::{Change, Resolution, Status};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Client, Method};
@@ -27,7 +29,7 @@ pub struct Create {
     pub title: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Updated {
     #[serde(flatten)]
     pub worktree: Worktree,
@@ -35,7 +37,7 @@ pub struct Updated {
     pub conflicts: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Cleaned {
     #[serde(flatten)]
     pub worktree: Worktree,
@@ -73,7 +75,10 @@ impl Client {
                 })
             };
             let taken = task.as_ref().map_or_else(own, |task| refuse_unready(db, task).map(|()| task.id.clone()))?;
-            let (slot, autonomy) = (slot.path(), self.autonomy);
+            // Work that is carried over keeps needing the person that it needed.
+            let earlier = db.worktrees()?.into_iter().filter(|earlier| previous.is_some() && earlier.task == taken);
+            let autonomy = earlier.map(|it| it.autonomy.max(Autonomy::L2)).fold(self.autonomy, Autonomy::min);
+            let slot = slot.path();
             db.add_worktree(&NewWorktree {
                 id,
                 task: &taken,
@@ -156,20 +161,27 @@ impl Client {
     pub fn update_worktree(&self, id: &WorktreeId, watch: Watch) -> Result<Updated> {
         let (worktree, slot) = self.enter_active(Method::UpdateWorktree, id)?;
         let (ws, repo) = (&self.ws, self.ws.repo(&worktree.repo)?);
-        let work = self.capture(&worktree, &slot, "")?;
-        let task = ws.store.read(|db| db.task(&worktree.task))?;
-        repo.refetch(watch.cancel)?;
+        self.capture(&worktree, &slot)?;
+        // Not the tree's content alone: work that conflicted last time may have yet to be carried over.
+        let (task, work) = ws.store.read(|db| Ok((db.task(&worktree.task)?, work_of(db, &worktree.task)?)))?;
         let (base, conflicts) = self.lay(&slot, repo, id, Some(&task), work.as_ref(), watch)?;
         ws.store.write(|db| db.set_worktree_base(id, &base))?;
+        let worktree = Worktree { base, ..worktree };
+        if conflicts.is_empty() {
+            self.capture(&worktree, &slot)?;
+        }
         self.set_up(&slot, repo, watch)?;
-        Ok(Updated { worktree: Worktree { base, ..worktree }, conflicts })
+        Ok(Updated { worktree, conflicts })
     }
 
     /// Saves the worktree's content, and makes it the task's patch set. Unchanged content keeps the one that it has,
     /// with its decision; anything else voids that.
-    pub(super) fn capture(&self, worktree: &Worktree, slot: &Slot, summary: &str) -> Result<Option<PatchSet>> {
+    pub(super) fn capture(&self, worktree: &Worktree, slot: &Slot) -> Result<Option<PatchSet>> {
         let (ws, repo) = (&self.ws, self.ws.repo(&worktree.repo)?);
         let (task, before) = ws.store.read(|db| Ok((db.task(&worktree.task)?, work_of(db, &worktree.task)?)))?;
+        let summary = &before.as_ref().map(|before| before.summary.clone()).unwrap_or_default();
+        // A proposal was never in the tree, so only an edit there replaces it.
+        let is_proposal = worktree.autonomy < Autonomy::L2 && !slot.is_changed(repo)?;
         let work = Work::of_slot(
             ws,
             slot,
@@ -179,7 +191,8 @@ impl Client {
             &task.title,
         )?;
         let before = before.filter(|before| before.base == worktree.base);
-        let is_same = work.tree()? == before.as_ref().map(|before| repo.git.tree_of(&before.head)).transpose()?;
+        let is_same =
+            is_proposal || work.tree()? == before.as_ref().map(|before| repo.git.tree_of(&before.head)).transpose()?;
         if is_same && !work.has_asides() {
             return work.discard().map(|()| before);
         }
@@ -201,11 +214,8 @@ impl Client {
         let ws = &self.ws;
         if ws.store.read(|db| db.worktree(id))?.status != WorktreeStatus::Cleaned {
             let (worktree, slot) = self.enter(id)?;
-            // A tree that was only read holds nothing, and a proposal is not in it.
-            let proposal =
-                worktree.autonomy < orc_model::config::Autonomy::L2 && !slot.is_changed(ws.repo(&worktree.repo)?)?;
-            match (!proposal).then(|| self.capture(&worktree, &slot, "")) {
-                Some(Err(error)) if error.code != "tree_lost" => return Err(error),
+            match self.capture(&worktree, &slot) {
+                Err(error) if error.code != "tree_lost" => return Err(error),
                 _ => slot.park(&worktree.repo)?,
             }
             ws.store.write(|db| {

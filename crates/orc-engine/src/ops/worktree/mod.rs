@@ -7,11 +7,11 @@ mod gate;
 mod lifecycle;
 
 use orc_model::config::Autonomy;
-use orc_model::names::WorktreeId;
+use orc_model::names::{PatchSetId, WorktreeId};
 use strum::{Display, EnumIter, EnumString};
 
 pub use self::access::{Committed, FileContent, Ran, Written};
-pub use self::gate::{Evaluation, Merged, Submitted};
+pub use self::gate::{Evaluation, Inspected, Merged, Submitted};
 pub use self::lifecycle::{Cleaned, Create, Updated};
 use super::{status, task};
 use crate::error::{Error, Result};
@@ -66,6 +66,12 @@ impl Client {
         Ok(Self { autonomy: autonomy.unwrap_or(ws.config.run.autonomy), ws, is_reviewer })
     }
 
+    /// The same client, for one call. A server lives long, and each call must see what a new command would: the
+    /// present configuration and remotes, what a dead orc has left, and no failure that has been mended since.
+    pub fn afresh(&self) -> Result<Self> {
+        Self::new(Workspace::open(self.ws.host().clone())?, Some(self.autonomy), self.is_reviewer)
+    }
+
     pub fn workspace(&self) -> &Workspace {
         &self.ws
     }
@@ -78,10 +84,10 @@ impl Client {
         self.autonomy >= method.level() && (method != Method::Decide || self.is_reviewer)
     }
 
-    /// Every method starts here. The server lives long, so it also carries on after any orc that has died since.
+    /// Every method starts here.
     pub fn admit(&self, method: Method) -> Result<()> {
         if self.may(method) {
-            return crate::recovery::recover(&self.ws);
+            return Ok(());
         }
         let needs =
             if self.autonomy < method.level() { format!("autonomy {}", method.level()) } else { "--reviewer".into() };
@@ -89,9 +95,10 @@ impl Client {
             .hint("only whoever starts `orc mcp` can change that; leave the rest to a person"))
     }
 
-    pub fn get_worktree(&self, id: &WorktreeId) -> Result<Worktree> {
-        self.admit(Method::GetWorktree)?;
-        self.ws.store.read(|db| db.worktree(id))
+    /// The worktree that a patch set came from, for an error to name.
+    pub fn origin_of(&self, id: &PatchSetId) -> Option<WorktreeId> {
+        let task = self.ws.store.read(|db| db.patch_set(id)).ok()?.task?;
+        self.ws.store.read(|db| db.worktree_of(&task)).ok()?.map(|worktree| worktree.id)
     }
 
     pub fn list_worktrees(&self) -> Result<Vec<Worktree>> {
