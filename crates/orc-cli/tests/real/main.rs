@@ -6,6 +6,7 @@ mod beads;
 mod builds;
 mod claude;
 mod contract;
+mod mcp;
 mod programs;
 mod projects;
 mod setbacks;
