@@ -84,7 +84,9 @@ pub fn land_pulls(ws: &Workspace, flow: &Flow, waits: bool, watch: Watch) -> Res
                     .hint("land again later"));
             }
             Ok(Round::Again) => {
-                break Err(Error::failed("target_moving", "a base keeps moving while the checks run").hint("land again"));
+                break Err(
+                    Error::failed("target_moving", "a base keeps moving while the checks run").hint("land again")
+                );
             }
             Err(error) => break Err(error),
         }

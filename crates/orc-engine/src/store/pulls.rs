@@ -2,6 +2,7 @@
 
 use orc_model::names::{Branch, FlowId, Oid, RepoName, TaskId};
 use rusqlite::params;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::row::{Columns, json};
@@ -9,7 +10,7 @@ use super::{Db, Move};
 use crate::error::Result;
 use crate::forge::{PullState, Readiness};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct LinkedPull {
     pub repo: RepoName,
     pub number: u32,
