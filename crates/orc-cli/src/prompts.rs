@@ -37,7 +37,6 @@ pub fn confirm(question: &str) -> Result<bool> {
     answered(|theme| Confirm::with_theme(theme).with_prompt(question).default(false).interact_opt())
 }
 
-/// Esc does nothing in a text field, so an empty answer cancels.
 /// Returns only if the user agrees, by `--yes` or at the prompt.
 pub fn go_ahead(question: &str, yes: bool) -> Result<()> {
     match yes {
@@ -50,6 +49,7 @@ pub fn go_ahead(question: &str, yes: bool) -> Result<()> {
     }
 }
 
+/// Esc does nothing in a text field, so an empty answer cancels.
 pub fn text(question: &str) -> Result<String> {
     answered(|theme| {
         let input = Input::<String>::with_theme(theme).with_prompt(format!("{question} (leave empty to cancel)"));
