@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use orc_testkit::Workspace;
+use orc_testkit::forge::{FakeGithub, TestForge};
 
 use crate::fixtures::{assert_mentions, each, finished_flow, one_task, planned_flow, text, two_repos};
 
@@ -187,4 +188,20 @@ fn a_worktree_that_is_gone_unlinked_or_off_its_branch_is_found() {
         ws.repo(repo).git(command);
     }
     finds(&ws, &[]);
+}
+
+#[test]
+fn a_forge_is_asked_about_the_token_once_the_settings_are_trusted() {
+    let (ws, github) = (Workspace::lone(), FakeGithub::start());
+    github.host(ws.worker("ok").checks(["true"]), "app");
+    ws.orc("doctor").succeeds().says("knows the token as `orc`");
+
+    ws.env("GH_TOKEN", "expired-secret");
+    let said = finds(&ws, &["fail repo/app/forge"]);
+    assert!(said.contains("GH_TOKEN") && !said.contains("expired-secret"), "{said}");
+
+    ws.repo("app").commit("orc.toml", &ws.read("orc.toml"));
+    let before = github.count("GET", "/user");
+    finds(&ws, &["warn repo/app/forge"]);
+    assert_eq!(github.count("GET", "/user"), before);
 }

@@ -17,6 +17,7 @@ use orc_model::suggest;
 pub use self::detect::{Context, Place};
 pub use self::select::RepoChoice;
 pub(crate) use self::settings::{load as load_config, personal_config, read_text};
+pub(crate) use self::trust::refuse_untrusted;
 use crate::checks::InFlight;
 use crate::error::{Error, Result};
 use crate::git::Repo;

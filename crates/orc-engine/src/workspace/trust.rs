@@ -1,8 +1,9 @@
 //! An `orc.toml` that git tracks came from someone else. It loosens the sandbox only once the user has said so.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use orc_model::config::Config;
 use sha2::{Digest, Sha256};
 
 use super::{CONFIG, Workspace};
@@ -10,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::files;
 use crate::git::Repo;
 use crate::git::layout::Found;
+use crate::host::Host;
 use crate::sandbox::Sandbox;
 
 impl Workspace {
@@ -18,15 +20,7 @@ impl Workspace {
         if let Some(sandbox) = self.sandbox.get() {
             return Ok(sandbox);
         }
-        let (path, asked) = (self.root().join(CONFIG), &self.config.loosening);
-        if !asked.is_empty() && !self.trust_record()?.exists() && self.config_is_tracked() {
-            let asked: String = asked.iter().map(|line| format!("\n  {line}")).collect();
-            return Err(Error::needs_person(
-                "untrusted_config",
-                format!("{} comes from git, and loosens the sandbox:{asked}", path.display()),
-            )
-            .hint("read it, then pass --yes once to accept this content"));
-        }
+        refuse_untrusted(&self.host, self.root(), &self.config)?;
         let sandbox = Arc::new(Sandbox::new(self)?);
         Ok(self.sandbox.get_or_init(|| sandbox))
     }
@@ -38,22 +32,33 @@ impl Workspace {
 
     /// Records that the user accepts `orc.toml` as it was when the workspace was opened.
     pub fn trust_config(&self) -> Result<()> {
-        files::write(&self.trust_record()?, format!("{}\n", self.root().join(CONFIG).display()))
+        let record = trust_record(&self.host, self.root(), &self.config)?;
+        files::write(&record, format!("{}\n", self.root().join(CONFIG).display()))
     }
+}
 
-    /// In the user's own state, where neither a repo nor a worker can put one.
-    fn trust_record(&self) -> Result<PathBuf> {
-        let digest = Sha256::digest(format!("{}\0{}", self.root().display(), self.config.source));
-        Ok(self.host.state_home()?.join("trusted").join(hex::encode(digest)))
+pub(crate) fn refuse_untrusted(host: &Arc<Host>, root: &Path, config: &Config) -> Result<()> {
+    let (path, asked) = (root.join(CONFIG), &config.loosening);
+    if asked.is_empty() || trust_record(host, root, config)?.exists() || !is_tracked(host, &path, config) {
+        return Ok(());
     }
+    let asked: String = asked.iter().map(|line| format!("\n  {line}")).collect();
+    let message =
+        format!("{} comes from git, and loosens the sandbox or says where a token goes:{asked}", path.display());
+    Err(Error::needs_person("untrusted_config", message).hint("read it, then pass --yes once to accept this content"))
+}
 
-    /// A symlink counts as the file that it leads to as well.
-    fn config_is_tracked(&self) -> bool {
-        let path = self.root().join(CONFIG);
-        [path.canonicalize().unwrap_or_default(), path].iter().any(|path| {
-            path.ancestors().skip(1).find_map(Found::at).is_some_and(|found| {
-                Repo::new(&self.host, &found, self.config.repo(&found.name), self.config.run.git_timeout.0).tracks(path)
-            })
+/// In the user's own state, where neither a repo nor a worker can put one.
+fn trust_record(host: &Host, root: &Path, config: &Config) -> Result<PathBuf> {
+    let digest = Sha256::digest(format!("{}\0{}", root.display(), config.source));
+    Ok(host.state_home()?.join("trusted").join(hex::encode(digest)))
+}
+
+/// A symlink counts as the file that it leads to as well.
+fn is_tracked(host: &Arc<Host>, path: &Path, config: &Config) -> bool {
+    [&path.canonicalize().unwrap_or_default(), path].iter().any(|path| {
+        path.ancestors().skip(1).find_map(Found::at).is_some_and(|found| {
+            Repo::new(host, &found, config.repo(&found.name), config.run.git_timeout.0).tracks(path)
         })
-    }
+    })
 }

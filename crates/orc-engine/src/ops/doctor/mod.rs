@@ -143,7 +143,7 @@ fn repos(
     let settings = config.unwrap_or(&defaults);
     let findings = parallel::map(&place.members, |found| {
         let repo = Repo::new(host, found, settings.repo(&found.name), settings.run.git_timeout.0.min(PATIENCE));
-        repo::Exam { host, place, repo: &repo, contents, configured: config.is_some(), cancel }.findings()
+        repo::Exam { host, place, repo: &repo, contents, config, cancel }.findings()
     });
     findings.into_iter().flatten().collect()
 }

@@ -1,25 +1,29 @@
 //! Findings about one repo.
 
+use std::sync::Arc;
+
+use orc_model::config::{Config, Landing};
 use orc_model::suggest;
 use orc_model::text::count;
 
 use super::machine::missing_program;
 use super::store::Contents;
 use super::{Finding, Verdict, fail, good, warn};
+use crate::forge::Site;
 use crate::git::Repo;
 use crate::git::layout::Found;
 use crate::host::Host;
 use crate::process::Cancel;
 use crate::records::Part;
-use crate::workspace::Place;
+use crate::workspace::{Place, refuse_untrusted};
 
 pub(super) struct Exam<'a> {
-    pub host: &'a Host,
+    pub host: &'a Arc<Host>,
     pub place: &'a Place,
     pub repo: &'a Repo,
     pub contents: &'a Contents,
-    /// Whether the repo's settings are the user's, and not stand-ins for a file that cannot be read.
-    pub configured: bool,
+    /// `None` where the repo's settings are only stand-ins for a file that cannot be read.
+    pub config: Option<&'a Config>,
     pub cancel: &'a Cancel,
 }
 
@@ -29,12 +33,15 @@ impl Exam<'_> {
         let commit = self.commit();
         let has_commit = commit.is_ok();
         let mut findings = vec![finding("commit", commit)];
-        if self.configured {
+        if let Some(config) = self.config {
             let remote = self.remote();
             let reachable = remote.is_ok();
             findings.push(finding("remote", remote));
             findings.extend(has_commit.then(|| finding("base", self.base(reachable))));
             findings.push(finding("checks", self.checks()));
+            let settings = &self.repo.settings;
+            let uses_forge = settings.landing == Landing::Pr || settings.forge.is_some();
+            findings.extend(uses_forge.then(|| finding("forge", self.forge(config))));
         }
         findings.extend([
             finding("identity", self.identity()),
@@ -66,6 +73,17 @@ impl Exam<'_> {
                 format!("make `git fetch {remote}` work there without asking for input"),
             ),
         }
+    }
+
+    fn forge(&self, config: &Config) -> Verdict {
+        let site = Site::of(self.repo)?;
+        if refuse_untrusted(self.host, &self.place.root, config).is_err() {
+            return warn(
+                format!("no token is sent to {} until you have accepted orc.toml", site.root),
+                "read it; `orc ship` then asks you to accept it",
+            );
+        }
+        good(format!("{} knows the token as `{}`", site.root, site.connect(self.host, self.cancel)?.user()?))
     }
 
     fn base(&self, reachable: bool) -> Verdict {
