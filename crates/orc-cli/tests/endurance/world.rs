@@ -141,6 +141,10 @@ fn copy_into(from: &Path, to: &Path) {
     fs::create_dir_all(to).unwrap();
     for source in children(from) {
         let target = to.join(source.file_name().unwrap());
-        if source.is_dir() { copy_into(&source, &target) } else { fs::copy(&source, &target).map(drop).unwrap() }
+        match fs::read_link(&source) {
+            Ok(destination) => std::os::unix::fs::symlink(destination, target).unwrap(),
+            Err(_) if source.is_dir() => copy_into(&source, &target),
+            Err(_) => drop(fs::copy(&source, &target).unwrap_or_else(|error| panic!("{}: {error}", source.display()))),
+        }
     }
 }

@@ -102,7 +102,7 @@ impl Sandbox {
         self.rules.clone()
     }
 
-    /// The scripts in the workspace that a configured command starts, as in `python3 /work/app/agent.py`.
+    /// The scripts in the workspace that a configured command starts, as in `python3 /src/app/agent.py`.
     pub fn scripts(&self, argv: &[String]) -> Vec<PathBuf> {
         let is_shell = argv.len() > 2 && argv[..2] == ["sh", "-c"];
         let words = if is_shell { shlex::split(&argv[2]).unwrap_or_default() } else { argv.to_vec() };
