@@ -64,7 +64,15 @@ impl<'a> Forges<'a> {
             let (state, draft, base, merged_as) = (pull.state, pull.draft, pull.base.clone(), pull.merged_as.clone());
             Ok((LinkedPull { state, draft, base, merged_as, readiness, ..known.clone() }, Some(pull)))
         });
-        let seen = seen.into_iter().collect::<Result<Vec<_>>>()?;
+        let mut seen = seen.into_iter().collect::<Result<Vec<_>>>()?;
+        for index in 0..seen.len() {
+            let (before, rest) = seen.split_at_mut(index);
+            if let (known, Some(pull)) = &mut rest[0]
+                && pull.state == PullState::Merged
+            {
+                self.weigh_merge(known, pull, before)?;
+            }
+        }
         let pulls: Vec<_> = seen.iter().map(|(pull, _)| pull).collect();
         let merged: Vec<_> = seen.iter().filter(|(pull, _)| pull.state == PullState::Merged).collect();
         let mut all_in = !merged.is_empty();
@@ -99,6 +107,35 @@ impl<'a> Forges<'a> {
         Ok(seen)
     }
 
+    /// Has the record claim no more than the merge brought to the base, since cleanup deletes on its word.
+    fn weigh_merge(&self, known: &mut LinkedPull, pull: &Pull, before: &[(LinkedPull, Option<Pull>)]) -> Result<()> {
+        let repo = self.ws.repo(&known.repo)?;
+        // Merged into the layer below, it reaches the base only if that layer takes it along.
+        if let Some((below, _)) = before.iter().find(|(it, _)| it.repo == known.repo && it.branch == pull.base) {
+            let carrier =
+                if below.state == PullState::Merged { repo.pull_head(below.number, self.cancel)? } else { None };
+            let made = pull.merged_as.as_ref().unwrap_or(&pull.head);
+            let is_here = repo.git.resolve(made.as_str())?.is_some();
+            if carrier.filter(|_| is_here).map(|head| repo.contains(&head, made)).transpose()? != Some(true) {
+                known.state = PullState::Closed;
+                return Ok(());
+            }
+            known.merged_as.clone_from(&below.merged_as);
+        }
+        if pull.head != known.head {
+            let merged = repo.pull_head(known.number, self.cancel)?.unwrap_or_else(|| pull.head.clone());
+            let missing = repo.unlanded(&known.head, &merged)?;
+            if !missing.is_empty() {
+                // A layer's commits are copies of the flow's, with other ids.
+                let is_missing =
+                    |message: String| missing.iter().any(|(_, subject)| message.lines().next() == Some(subject));
+                known.commits.retain(|commit| repo.message(commit).is_ok_and(|message| !is_missing(message)));
+                known.source = merged;
+            }
+        }
+        Ok(())
+    }
+
     /// Whether all that the part's branch holds has merged.
     fn is_merged(&self, part: &Part, pulls: &[&LinkedPull]) -> Result<bool> {
         let (repo, own) =
@@ -127,6 +164,7 @@ impl<'a> Forges<'a> {
             let (Some(part), Some(number)) = (part, number_in(&listed.url)) else { continue };
             let pull = self.of(&part.repo)?.forge.pull(number)?;
             if pull.head_branch == part.branch && pull.state != PullState::Closed {
+                self.ws.repo(&part.repo)?.pull_head(number, self.cancel)?;
                 // As open, so that the look which follows notices if it has merged.
                 let linked = LinkedPull { state: PullState::Open, ..linked(&part.repo, &pull) };
                 self.ws.store.write(|db| db.put_pull(&flow.id, &linked))?;

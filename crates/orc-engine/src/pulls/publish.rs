@@ -8,6 +8,7 @@ use super::{Forges, Layer, Proposal, linked, text};
 use crate::crash;
 use crate::error::{Error, Result};
 use crate::forge::{CheckState, Edit, Head, NewPull, PullState};
+use crate::git::Merge;
 use crate::records::Flow;
 use crate::store::LinkedPull;
 
@@ -28,9 +29,17 @@ impl Forges<'_> {
     pub fn safe_to_push(&self, proposal: &Proposal, layer: &Layer) -> Result<Option<Oid>> {
         let repo = proposal.repo;
         let Some(theirs) = repo.published(&layer.branch, self.cancel)? else { return Ok(None) };
-        let is_ours = layer.known.as_ref().is_some_and(|pull| pull.head == theirs)
+        // One that was taken in from the registry lists no commits, and its head may be anybody's.
+        let is_ours = layer.known.as_ref().is_some_and(|pull| pull.head == theirs && !pull.commits.is_empty())
             || repo.last_published(&layer.branch)? == Some(theirs.clone());
-        if is_ours || repo.contains(&layer.head, &theirs)? || repo.unlanded(&theirs, &layer.head)?.is_empty() {
+        let is_in = |head| {
+            // Merging one layer into another makes a commit that has nothing of its own.
+            let adds_nothing = repo.own_commits(head, &theirs)?.is_empty()
+                && matches!(repo.merge(head, &theirs)?, Merge::Clean(tree) if tree == repo.git.tree_of(head)?);
+            Ok::<_, Error>(adds_nothing || repo.unlanded(&theirs, head)?.is_empty())
+        };
+        // What was picked from a layer onto the flow's branch may go out in a layer above it.
+        if is_ours || is_in(&layer.head)? || is_in(&proposal.top().head)? {
             return Ok(Some(theirs));
         }
         let worktree = self.ws.root().join(&proposal.part.worktree);
@@ -69,6 +78,10 @@ impl Forges<'_> {
 
         let found =
             layer.known.as_ref().map_or_else(|| forge.find(head), |known| forge.pull(known.number).map(Some))?;
+        if let Some(pull) = found.as_ref().filter(|pull| layer.known.is_some() && pull.state != PullState::Open) {
+            let message = format!("{}#{} has been {} in the meantime", repo.name, pull.number, pull.state);
+            return Err(Error::needs_person("pull_changed", message).hint("run the command again"));
+        }
         // Retargeted first: against its old base, a rebuilt layer would show its parent's change again.
         if let Some(pull) = found.as_ref().filter(|pull| pull.base != layer.base) {
             forge.edit(pull.number, &Edit { base: Some(&layer.base), ..Edit::default() })?;
