@@ -40,6 +40,13 @@ impl Scene {
     }
 }
 
+/// Opens a pull request for `feat/sso` of `api`, of which the workspace knows nothing.
+pub fn open_by_hand(ws: &Workspace, github: &FakeGithub) -> Pull {
+    let head = Head { owner: OWNER, branch: &Branch::new("feat/sso") };
+    let new = NewPull { title: "Add SSO", body: "", head, base: &Branch::new("main"), draft: false };
+    connect(ws, github, &github.token()).create(&new).unwrap()
+}
+
 fn connect(ws: &Workspace, github: &FakeGithub, token: &str) -> Arc<dyn Forge> {
     let slug = Slug { owner: OWNER.into(), name: "api".into() };
     let site = Site { kind: ForgeKind::Github, root: github.root(), slug, head_owner: OWNER.into() };
