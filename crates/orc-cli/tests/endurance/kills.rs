@@ -147,12 +147,14 @@ fn git_outlives_orc_with_a_worktree_half_filled() {
 }
 
 #[test]
-fn git_outlives_orc_with_a_pooled_tree_half_laid() {
+fn git_ends_with_orc_in_a_pooled_tree_half_laid() {
     let world = RUN.world();
-    when_git_writes(&world, "*/work-1/api", "README.md", &format!("{STALL}; echo late"));
+    when_git_writes(&world, "*/work-1/api", "README.md", &format!("echo $git $$ > \"$SCRATCH/ids\"; {STALL}"));
     stalled(&world, &RUN).kill();
     let rerun = RUN.command(&world).run();
-    world.ws.raise("go");
+    for id in world.ws.evidence("ids").split_whitespace() {
+        let command = std::fs::read(format!("/proc/{id}/cmdline")).unwrap_or_default();
+        assert_eq!(String::from_utf8_lossy(&command), "", "it could still write to a tree that was used again");
+    }
     RUN.assert_finished(&world, rerun);
-    assert_ne!(world.ws.evidence("t-1.tree"), world.ws.evidence("stalled"), "a worker was given the tree");
 }

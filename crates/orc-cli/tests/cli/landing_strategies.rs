@@ -3,7 +3,7 @@
 use orc_testkit::{Repo, Workspace};
 
 use crate::fixtures::{finished_flow, one_task};
-use crate::l3_remotes::{landed, with_remotes};
+use crate::landing_remotes::{landed, with_remotes};
 
 /// Runs a story under each strategy, on a thread whose name tells which one failed.
 fn each_strategy(story: impl Fn(&Workspace, &[Repo; 2], &str) + Sync) {

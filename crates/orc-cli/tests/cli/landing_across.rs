@@ -3,7 +3,7 @@
 use orc_testkit::Workspace;
 
 use crate::fixtures::{assert_mentions, explanation, finished_flow, flow_status, two_repos};
-use crate::l3_queue::paused_at;
+use crate::landing_queue::paused_at;
 
 const UI_NEEDS_API: &str = r#"repos.ui = { needs = ["api"], checks = ["test ! -e ../api/t-1.txt"] }"#;
 

@@ -3,7 +3,7 @@
 use orc_testkit::{Repo, Workspace};
 
 use crate::fixtures::{each, finished_flow, flow_status};
-use crate::l3_queue::paused_at;
+use crate::landing_queue::paused_at;
 
 /// A finished flow, with the remotes of `ui` and `api`. Each notes its pushes, and refuses them when told to.
 pub fn with_remotes() -> (Workspace, [Repo; 2]) {
