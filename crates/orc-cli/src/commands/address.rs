@@ -37,6 +37,16 @@ struct Report {
     replies: Vec<Reply>,
 }
 
+impl Report {
+    /// What was done adds up; what is waiting is as the later round found it.
+    fn followed_by(self, mut next: Self) -> Self {
+        next.collected.added.splice(..0, self.collected.added);
+        next.run.closed.splice(..0, self.run.closed);
+        next.replies.splice(..0, self.replies);
+        Self { pushed: self.pushed || next.pushed, ..next }
+    }
+}
+
 pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
     let (flow, options) = (ws.flow(args.flow.as_deref())?, args.workers.options());
     // Asked before any work is paid for, where it could not be asked afterwards.
@@ -48,11 +58,14 @@ pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
         let address = Address::new(ws, flow, &args.repos.choice(), watch)?;
         let mut last = round(&address, &args.accept, &options, unattended, watch)?;
         while args.watch && last.collected.any_open && last.run.stopped.is_none() && address.pause().is_ok() {
-            match round(&address, &args.accept, &options, unattended, watch) {
-                Ok(next) => last = next,
+            for comment in &last.collected.untrusted {
+                address.tell_once(left_alone(comment));
+            }
+            match round(&address, &[], &options, unattended, watch) {
+                Ok(next) => last = last.followed_by(next),
                 Err(error) if error.code == "interrupted" => break,
                 Err(error) if ["forge", "rate_limit", "sync"].contains(&error.code) => {
-                    tell(plain(&format!("note: {error}; trying again")))
+                    address.tell_once(format!("{error}; trying again"))
                 }
                 Err(error) => return Err(error),
             }
@@ -65,6 +78,7 @@ pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
 
 fn round(address: &Address, accepted: &[String], options: &Options, unattended: bool, watch: Watch) -> Result<Report> {
     let mut collected = address.collect(accepted)?;
+    address.require_accepted(accepted)?;
     let mut accepted = accepted.to_vec();
     for comment in collected.untrusted.iter().filter(|_| !unattended) {
         tell(format!("{}\n{}", paint(BOLD, whose(comment)), indent("  │ ", &comment.body)));
@@ -100,6 +114,11 @@ fn whose(comment: &Untrusted) -> String {
     format!("{}, who cannot write to the repo, on {}#{}", comment.author, comment.repo, comment.number)
 }
 
+fn left_alone(comment: &Untrusted) -> String {
+    let (whose, start) = (whose(comment), headline(&comment.body));
+    plain(&format!("Left alone: {whose}: {start:.100}\n  --accept {} works on it", comment.id))
+}
+
 fn render(ws: &Workspace, report: &Report) -> String {
     let worked = !report.run.closed.is_empty() || !report.run.waiting.is_empty();
     let mut text = if worked { summary(ws, &report.run) } else { String::new() };
@@ -108,12 +127,7 @@ fn render(ws: &Workspace, report: &Report) -> String {
         text += &format!("\n{pushed} {}.\n", count(report.replies.len(), "comment"));
     }
     for comment in &report.collected.untrusted {
-        text += &plain(&format!(
-            "\nLeft alone: {}: {:.100}\n  --accept {} works on it\n",
-            whose(comment),
-            headline(&comment.body),
-            comment.id
-        ));
+        text += &format!("\n{}\n", left_alone(comment));
     }
     if text.is_empty() { "No review comment or failed job is waiting.".into() } else { text }
 }

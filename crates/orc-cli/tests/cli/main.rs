@@ -2,10 +2,12 @@
 
 #![allow(clippy::disallowed_methods)]
 
+mod address;
 mod autonomy;
 mod beads;
 mod checks;
 mod cleanup;
+mod code_review;
 mod collisions;
 mod context;
 mod continuing;

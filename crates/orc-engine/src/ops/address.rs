@@ -1,11 +1,12 @@
 //! Turns review comments and red CI into tasks, takes them through the gate, pushes, and replies.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use orc_model::feedback;
 use orc_model::names::{RepoName, TaskId};
 use orc_model::task::{Change, Reason, Resolution, Status};
 use orc_model::text::{headline, plain};
+use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::task::{DEFAULT_PRIORITY, valid_title};
@@ -20,6 +21,11 @@ use crate::workspace::{RepoChoice, Workspace};
 
 /// Begins the hidden mark at the end of each reply, by which orc knows its own.
 const MARK: &str = "<!-- orc:reply ";
+
+/// The id of the comment that this one answers, if an orc wrote it. A mark that someone quotes does not count.
+fn answered_by(comment: &Comment) -> Option<&str> {
+    comment.body.trim_end().lines().last()?.strip_prefix(MARK)?.strip_suffix(" -->")
+}
 
 /// A comment that starts no work unless a person says so.
 #[derive(Clone, Debug, Serialize)]
@@ -55,6 +61,7 @@ pub struct Address<'a> {
     repos: Vec<RepoName>,
     forges: Forges<'a>,
     watch: Watch<'a>,
+    told: Mutex<HashSet<String>>,
 }
 
 impl<'a> Address<'a> {
@@ -63,7 +70,14 @@ impl<'a> Address<'a> {
             return Err(Error::usage("not_shipped", format!("`{}` has no pull requests", flow.branch))
                 .hint("`orc ship` opens them"));
         }
-        Ok(Self { repos: ws.choose_within(&flow, repos)?, forges: Forges::new(ws, watch.cancel), ws, flow, watch })
+        Ok(Self {
+            repos: ws.choose_within(&flow, repos)?,
+            forges: Forges::new(ws, watch.cancel),
+            ws,
+            flow,
+            watch,
+            told: Mutex::default(),
+        })
     }
 
     /// Makes a task of all that is new. `accepted` names comments by people without write access that are to count.
@@ -78,13 +92,14 @@ impl<'a> Address<'a> {
             let (forge, mut writers) = (&self.forges.of(&pull.repo)?.forge, HashMap::new());
             for thread in forge.threads(pull.number)?.iter().filter(|thread| !thread.resolved) {
                 let mut trusted: Vec<&Comment> = Vec::new();
-                for comment in thread.comments.iter().filter(|comment| !comment.body.contains(MARK)) {
+                for comment in thread.comments.iter().filter(|comment| answered_by(comment).is_none()) {
                     if !writers.contains_key(&comment.author) {
                         writers.insert(comment.author.clone(), forge.can_write(&comment.author)?);
                     }
-                    if writers[&comment.author] || accepted.contains(&comment.id) || self.is_known(pull, &comment.id)? {
+                    if writers[&comment.author] || accepted.contains(&comment.id) {
                         trusted.push(comment);
-                    } else {
+                    } else if !self.is_known(pull, &comment.id)? {
+                        // One that was accepted before is left out as well: it may have been edited since.
                         let (repo, number, Comment { id, author, body }) =
                             (pull.repo.clone(), pull.number, comment.clone());
                         collected.untrusted.push(Untrusted { repo, number, id, author, body });
@@ -119,7 +134,7 @@ impl<'a> Address<'a> {
                         false,
                     )?);
                 } else if !self.is_known(pull, &key)? {
-                    self.watch.notice(&format!(
+                    self.tell_once(format!(
                         "`{}` still fails on {} after {tried} tries, and is left to you",
                         job.name,
                         pull.label()
@@ -128,6 +143,22 @@ impl<'a> Address<'a> {
             }
         }
         Ok(collected)
+    }
+
+    /// Watching meets the same facts in every round.
+    pub fn tell_once(&self, notice: String) {
+        if self.told.lock().insert(notice.clone()) {
+            self.watch.notice(&notice);
+        }
+    }
+
+    /// Refuses an id that has started no work, as a mistyped one would otherwise pass in silence.
+    pub fn require_accepted(&self, accepted: &[String]) -> Result<()> {
+        let known = self.ws.store.read(|db| db.feedback(&self.flow.id))?;
+        accepted.iter().find(|id| known.iter().all(|known| known.key != **id)).map_or(Ok(()), |id| {
+            Err(Error::usage("unknown_comment", format!("no unresolved thread has a comment `{id}`"))
+                .hint("`orc address` lists the comments that it leaves alone, with their ids"))
+        })
     }
 
     fn is_known(&self, pull: &LinkedPull, key: &str) -> Result<bool> {
@@ -247,8 +278,15 @@ impl<'a> Address<'a> {
 
     /// The replies that are owed for tasks that have closed.
     pub fn replies(&self) -> Result<Vec<Reply>> {
-        let mut replies = Vec::new();
+        let (mut replies, pulls) = (Vec::new(), self.ws.store.read(|db| db.pulls(&self.flow.id))?);
         for (feedback, task) in self.tasks()?.into_iter().filter(|(feedback, _)| feedback.owes_reply) {
+            // A fix for one that has been merged or closed in the meantime is not in it.
+            let is_open = |pull: &LinkedPull| {
+                (&pull.repo, pull.number, pull.state) == (&feedback.repo, feedback.pull, PullState::Open)
+            };
+            if !pulls.iter().any(is_open) {
+                continue;
+            }
             let text = match (task.state.resolution, &task.patch_set) {
                 (Some(Resolution::Landed), Some(id)) => {
                     format!("Addressed. {}", self.ws.store.read(|db| db.patch_set(id))?.summary)
@@ -276,7 +314,12 @@ impl<'a> Address<'a> {
     pub fn post(&self, reply: &Reply) -> Result<()> {
         let (forge, mark) = (&self.forges.of(&reply.repo)?.forge, format!("{MARK}{} -->", reply.comment));
         let threads = forge.threads(reply.number)?;
-        let is_posted = threads.iter().flat_map(|thread| &thread.comments).any(|comment| comment.body.contains(&mark));
+        let mut is_posted = false;
+        for comment in threads.iter().flat_map(|thread| &thread.comments) {
+            // Anyone can write the mark, and a stranger must not be able to silence the reply.
+            is_posted |= answered_by(comment) == Some(&reply.comment)
+                && (comment.author == forge.user()? || forge.can_write(&comment.author)?);
+        }
         if let Some(thread) = threads
             .iter()
             .find(|thread| !is_posted && thread.comments.iter().any(|comment| comment.id == reply.comment))

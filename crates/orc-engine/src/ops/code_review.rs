@@ -119,8 +119,9 @@ fn of_pulls<'a>(
         };
         let (repo, number) = if name.contains("://") {
             let is_there = |repo: &&Repo| {
-                Site::of(repo)
-                    .is_ok_and(|site| name.to_lowercase().contains(&format!("/{}/pull", site.slug).to_lowercase()))
+                Site::of(repo).is_ok_and(|site| {
+                    name.to_lowercase().starts_with(&format!("{}/{}/pull", site.root, site.slug).to_lowercase())
+                })
             };
             (ws.repos().iter().find(is_there).ok_or_else(unknown)?.name.clone(), number_in(name))
         } else {
@@ -128,7 +129,12 @@ fn of_pulls<'a>(
             let choice = if repo.is_empty() { RepoChoice::This } else { RepoChoice::Named(vec![RepoName::new(repo)]) };
             (ws.choose(&choice)?.remove(0), number.parse().ok())
         };
-        named.push((repo.clone(), forges.of(&repo)?.forge.pull(number.ok_or_else(unknown)?)?));
+        let pull = forges.of(&repo)?.forge.pull(number.ok_or_else(unknown)?)?;
+        if pull.state != PullState::Open {
+            return Err(Error::usage("no_change", format!("{} is {}", pull.url, pull.state)).hint("name open ones"));
+        } else if named.iter().all(|(_, known)| known.url != pull.url) {
+            named.push((repo, pull));
+        }
     }
     let mut sides = Vec::new();
     for repo in ws.repos() {
