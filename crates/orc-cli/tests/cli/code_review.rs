@@ -7,6 +7,7 @@ use crate::fixtures::{assert_mentions, finished_flow};
 
 const REVIEWER: &str = r#"
 cat "$PROMPT" > "$SCRATCH/asked"
+touch api/t-planted 2> /dev/null || true
 ls */t-* > "$SCRATCH/seen"
 marker '{"status":"ok","artifact":"Two faults","findings":[{"repo":"api","path":"t-1.txt","line":1,"body":"Gives 200"},{"repo":"ui","path":"README.md","line":1,"body":"Out of date"}]}'
 "#;

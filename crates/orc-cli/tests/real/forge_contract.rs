@@ -38,7 +38,7 @@ macro_rules! contract {
 contract!(gitea, Gitea::start(&installed("bin/gitea")));
 contract!(github, validated_github());
 
-fn validated_github() -> FakeGithub {
+pub fn validated_github() -> FakeGithub {
     FakeGithub::validated(&installed("github-rest.json"), &installed("github-graphql.json"))
 }
 

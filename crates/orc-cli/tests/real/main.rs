@@ -7,6 +7,7 @@ mod builds;
 mod claude;
 mod contract;
 mod forge_contract;
+mod forge_story;
 mod mcp;
 mod programs;
 mod projects;
