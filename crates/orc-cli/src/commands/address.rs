@@ -58,9 +58,7 @@ pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
         let address = Address::new(ws, flow, &args.repos.choice(), watch)?;
         let mut last = round(&address, &args.accept, &options, unattended, watch)?;
         while args.watch && last.collected.any_open && last.run.stopped.is_none() && address.pause().is_ok() {
-            for comment in &last.collected.untrusted {
-                address.tell_once(left_alone(comment));
-            }
+            left(&last.collected).for_each(|text| address.tell_once(text));
             match round(&address, &[], &options, unattended, watch) {
                 Ok(next) => last = last.followed_by(next),
                 Err(error) if error.code == "interrupted" => break,
@@ -73,7 +71,7 @@ pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
         Ok(last)
     })?;
     out.report(&report, |report| render(ws, report));
-    Ok(exit(&report.run))
+    Ok(if report.collected.given_up.is_empty() { exit(&report.run) } else { Exit::NeedsPerson })
 }
 
 fn round(address: &Address, accepted: &[String], options: &Options, unattended: bool, watch: Watch) -> Result<Report> {
@@ -119,6 +117,11 @@ fn left_alone(comment: &Untrusted) -> String {
     plain(&format!("Left alone: {whose}: {start:.100}\n  --accept {} works on it", comment.id))
 }
 
+/// What no worker takes up.
+fn left(collected: &Collected) -> impl Iterator<Item = String> {
+    collected.untrusted.iter().map(left_alone).chain(collected.given_up.iter().map(|job| plain(job)))
+}
+
 fn render(ws: &Workspace, report: &Report) -> String {
     let worked = !report.run.closed.is_empty() || !report.run.waiting.is_empty();
     let mut text = if worked { summary(ws, &report.run) } else { String::new() };
@@ -126,8 +129,6 @@ fn render(ws: &Workspace, report: &Report) -> String {
         let pushed = if report.pushed { "Pushed, and answered" } else { "Answered" };
         text += &format!("\n{pushed} {}.\n", count(report.replies.len(), "comment"));
     }
-    for comment in &report.collected.untrusted {
-        text += &format!("\n{}\n", left_alone(comment));
-    }
+    text.extend(left(&report.collected).map(|left| format!("\n{left}\n")));
     if text.is_empty() { "No review comment or failed job is waiting.".into() } else { text }
 }

@@ -114,7 +114,7 @@ fn red_ci_becomes_a_task_only_so_often() {
         ws.orc("address --yes").succeeds().says("Pushed");
     }
     fail();
-    ws.orc("address --yes").says("left to you");
+    ws.orc("address --yes").exits(3).says("left to you");
     assert_eq!(later_attempts(&ws), ["t-3#1", "t-4#1"]);
     assert_mentions(&ws.prompt("t-4"), &["> lint"]);
     assert!(ws.repo("ui").has(&forge.tip("ui", "feat/sso"), "t-4.txt"));

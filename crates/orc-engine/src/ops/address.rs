@@ -12,6 +12,7 @@ use serde::Serialize;
 use super::task::{DEFAULT_PRIORITY, valid_title};
 use super::{run, ship};
 use crate::error::{Error, Result};
+use crate::files::Lock;
 use crate::forge::{CheckState, Comment, PullState, Thread};
 use crate::progress::Watch;
 use crate::pulls::{Forges, LAYER, ORDER_STATUS, has_pulls};
@@ -41,6 +42,8 @@ pub struct Untrusted {
 pub struct Collected {
     pub added: Vec<TaskId>,
     pub untrusted: Vec<Untrusted>,
+    /// The CI jobs that have used up their tries, in words.
+    pub given_up: Vec<String>,
     /// Whether any pull request is still open.
     pub any_open: bool,
 }
@@ -134,7 +137,7 @@ impl<'a> Address<'a> {
                         false,
                     )?);
                 } else if !self.is_known(pull, &key)? {
-                    self.tell_once(format!(
+                    collected.given_up.push(format!(
                         "`{}` still fails on {} after {tried} tries, and is left to you",
                         job.name,
                         pull.label()
@@ -312,6 +315,7 @@ impl<'a> Address<'a> {
 
     /// Posts a reply, unless an orc that died had done so already.
     pub fn post(&self, reply: &Reply) -> Result<()> {
+        let _alone = Lock::wait_or(&self.ws.store.dir().join("reply.lock"), self.watch.cancel)?;
         let (forge, mark) = (&self.forges.of(&reply.repo)?.forge, format!("{MARK}{} -->", reply.comment));
         let threads = forge.threads(reply.number)?;
         let mut is_posted = false;
