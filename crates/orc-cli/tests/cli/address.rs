@@ -2,10 +2,12 @@
 
 use std::sync::mpsc;
 
+use orc_engine::forge::Edit;
 use orc_testkit::forge::{By, FakeGithub, Fault, Request, TestForge};
 use orc_testkit::{Workspace, wait_until};
 
 use crate::fixtures::{PLAN, assert_mentions, text, two_repos};
+use crate::github::edit_by_hand;
 
 /// The flow `feat/sso` with `api#1`, which adds `t-1.txt`, and `ui#1`, which adds `t-2.txt`.
 pub fn shipped() -> (Workspace, FakeGithub) {
@@ -199,4 +201,18 @@ fn a_fix_for_a_lower_layer_goes_into_that_layer() {
     assert_eq!(api.files(&pulls[0].head), ["README.md", "t-1.txt", "t-3.txt"]);
     assert_eq!(api.subjects(&format!("{}..{}", pulls[0].head, pulls[1].head)), ["High"]);
     assert_eq!((pulls.len(), replies(&forge).len()), (2, 1));
+}
+
+#[test]
+fn a_closed_pull_request_is_not_opened_again_and_holds_up_those_after_it() {
+    let (ws, forge) = (two_repos(), FakeGithub::start());
+    ["api", "ui"].iter().for_each(|repo| forge.host(&ws, repo));
+    let plan = "# Two\nMerge order: api → ui\n### Slice 1 — One\n- repo: api\n### Slice 2 — Two\n- repo: ui\n";
+    ws.write("plan.md", plan).orc("start feat/sso --plan plan.md --all-repos").succeeds();
+    ws.orc("run --flow feat/sso --ship").succeeds();
+    edit_by_hand(&ws, &forge, &Edit { close: true, ..Edit::default() });
+    forge.comment("ui", 1, By::Writer, "t-2.txt", 1, "Say more");
+    ws.orc("address --yes").succeeds().says("Pushed");
+    assert_eq!(forge.pulls("api").len(), 1);
+    assert_eq!(forge.statuses("ui", &forge.tip("ui", "feat/sso"))["orc/merge-order"], "pending");
 }

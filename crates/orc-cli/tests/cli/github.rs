@@ -47,6 +47,11 @@ pub fn open_by_hand(ws: &Workspace, github: &FakeGithub) -> Pull {
     connect(ws, github, &github.token()).create(&new).unwrap()
 }
 
+/// Changes `api#1` behind orc's back.
+pub fn edit_by_hand(ws: &Workspace, github: &FakeGithub, edit: &Edit) {
+    connect(ws, github, &github.token()).edit(1, edit).unwrap();
+}
+
 fn connect(ws: &Workspace, github: &FakeGithub, token: &str) -> Arc<dyn Forge> {
     let slug = Slug { owner: OWNER.into(), name: "api".into() };
     let site = Site { kind: ForgeKind::Github, root: github.root(), slug, head_owner: OWNER.into() };

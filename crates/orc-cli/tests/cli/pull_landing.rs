@@ -1,8 +1,11 @@
 //! `land`, `status` and `cleanup` on a flow with pull requests.
 
+use orc_engine::forge::Edit;
+use orc_model::names::Branch;
 use orc_testkit::forge::{FakeGithub, Fault, TestForge};
 
 use crate::fixtures::{each, flow_status};
+use crate::github::edit_by_hand;
 use crate::ship::{shipped, states};
 
 const ORDER: &str = "orc/merge-order";
@@ -93,4 +96,13 @@ fn a_commit_that_was_left_out_of_the_merge_is_not_cleaned_away() {
     github.merge("api", 1, "squash");
     ws.orc("cleanup").exits(3).says("has not landed");
     assert!(ws.repo("api").has("feat/sso", "late"));
+}
+
+#[test]
+fn a_merge_into_another_branch_is_no_landing() {
+    let (ws, github) = shipped();
+    ws.repo("api").git("push origin origin/main:refs/heads/release");
+    edit_by_hand(&ws, &github, &Edit { base: Some(&Branch::new("release")), ..Edit::default() });
+    ["ui", "api"].iter().for_each(|repo| github.merge(repo, 1, "merge"));
+    ws.orc("cleanup").exits(3).says("has not landed");
 }

@@ -92,3 +92,25 @@ fn someones_commit_on_a_layer_goes_out_once_it_is_picked() {
     ws.orc("ship --yes").succeeds();
     assert!(ws.repo("app").has(&github.pulls("app")[2].head, "theirs"));
 }
+
+#[test]
+fn an_edit_inside_a_merge_commit_is_not_dropped() {
+    let (ws, github) = stacked();
+    github.merge("app", 1, "squash");
+    let worktree = ws.worktree("app", "feat/sso");
+    worktree.git("fetch origin");
+    worktree.git("merge --no-commit origin/main");
+    worktree.commit("by-hand", "x");
+    ws.orc("ship --yes").exits(3).says("any edit that a merge holds");
+}
+
+#[test]
+fn a_stack_does_not_replace_a_pull_request_that_someone_has_added_to() {
+    let ws = Workspace::lone();
+    let github = host(&ws, &["app"]);
+    ws.write("../plan.md", PLAN).orc("start feat/sso --plan ../plan.md").succeeds();
+    ws.orc("run --flow feat/sso --ship").succeeds();
+    github.commit_on("app", "feat/sso", "theirs", "x");
+    ws.orc("stack-pr --yes --json").exits(3).error("remote_ahead");
+    assert_eq!(states(&github, "app"), ["open"]);
+}

@@ -50,15 +50,10 @@ fn locate(url: &str) -> Option<(Option<String>, Slug)> {
     Some((root, Slug { owner: owner.into(), name: name.into() }))
 }
 
-/// Only by names that their owners vouch for or that say so outright, since a token goes there.
+/// Only by names that are GitHub's own, since a token goes there. Anyone can run a Gitea.
 fn guess(root: &str) -> Option<ForgeKind> {
-    match Url::parse(root).ok()?.host_str()? {
-        host if host == "github.com" || host.ends_with(".ghe.com") => Some(ForgeKind::Github),
-        host if host == "codeberg.org" || host.starts_with("gitea.") || host.starts_with("forgejo.") => {
-            Some(ForgeKind::Gitea)
-        }
-        _ => None,
-    }
+    let url = Url::parse(root).ok()?;
+    url.host_str().filter(|host| *host == "github.com" || host.ends_with(".ghe.com")).map(|_| ForgeKind::Github)
 }
 
 impl Site {
@@ -84,6 +79,9 @@ impl Site {
         let (root, slug) = located(repo.remote()?).ok_or_else(no_remote)?;
         let root = repo.settings.forge_url.as_ref().map(|url| url.trim_end_matches('/').to_owned()).or(root);
         let root = root.ok_or_else(|| unknown("has a remote that names no host", "`forge_url`"))?;
+        if root.contains('@') {
+            return Err(unknown("has a `forge_url` with credentials in it", "`forge_url` without them"));
+        }
         let kind = repo.settings.forge.or_else(|| guess(&root));
         let kind = kind.ok_or_else(|| {
             unknown(
@@ -145,5 +143,6 @@ mod tests {
         }
         assert_eq!(locate("/srv/acme/api.git").unwrap().0, None);
         assert_eq!(guess("https://github.com.example.invalid"), None);
+        assert_eq!(guess("https://gitea.example.invalid"), None);
     }
 }

@@ -211,15 +211,12 @@ fn merge_in_order(
     let mut outcome = Ok(Round::Merged);
     for (index, (step, proposal)) in moves.iter().zip(proposals).enumerate() {
         let merge = || {
-            if index > 0 && !stands(proposal)? {
+            let (forge, number) = (&forges.of(&step.repo)?.forge, step.pull.unwrap_or_default());
+            if index > 0 && !stands(proposal)? || forge.pull(number)?.base != step.branch {
                 return Ok(Merging::HeadMoved);
             }
             forges.post_order(flow)?;
-            let merging = forges.of(&step.repo)?.forge.merge(
-                step.pull.unwrap_or_default(),
-                &step.new,
-                proposal.repo.settings.strategy,
-            )?;
+            let merging = forge.merge(number, &step.new, proposal.repo.settings.strategy)?;
             crash::point();
             forges.refresh(flow).map(|_| merging)
         };

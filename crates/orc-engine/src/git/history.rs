@@ -135,6 +135,19 @@ impl Repo {
         Ok(listed.lines().filter_map(|line| line.split_once(' ')).map(|(oid, s)| (Oid::new(oid), s.into())).collect())
     }
 
+    /// Whether each merge in `from..to` is just what git would make of its parents, with no edit of its own.
+    pub fn merges_are_automatic(&self, from: &Oid, to: &Oid) -> Result<bool> {
+        for line in self.git.command(["rev-list", "--merges", "--parents", &format!("{from}..{to}")]).text()?.lines() {
+            let [commit, ours, theirs] = &line.split(' ').map(Oid::new).collect::<Vec<_>>()[..] else {
+                return Ok(false);
+            };
+            if !matches!(self.merge(ours, theirs)?, Merge::Clean(tree) if tree == self.git.tree_of(commit)?) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// Merges two commits in memory, and gives the tree.
     pub fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<Merge> {
         let command = self.git.command(["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"]);

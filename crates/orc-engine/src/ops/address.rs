@@ -259,7 +259,7 @@ impl<'a> Address<'a> {
 
     /// What would be pushed, checked; `None` when the pull requests have everything.
     pub fn shipment(&self) -> Result<Option<ship::Shipment<'_>>> {
-        let mut is_behind = false;
+        let mut behind = Vec::new();
         for pull in self
             .ws
             .store
@@ -273,9 +273,12 @@ impl<'a> Address<'a> {
                 .map(|part| self.ws.repo(&part.repo)?.tip(&part.branch))
                 .transpose()?
                 .flatten();
-            is_behind |= tip.is_some_and(|tip| tip != pull.source);
+            if tip.is_some_and(|tip| tip != pull.source) && !behind.contains(&pull.repo) {
+                behind.push(pull.repo.clone());
+            }
         }
-        let request = ship::Request { repos: RepoChoice::Named(self.repos.clone()), ..ship::Request::default() };
+        let is_behind = !behind.is_empty();
+        let request = ship::Request { repos: RepoChoice::Named(behind), ..ship::Request::default() };
         is_behind.then(|| ship::prepare_as_it_stands(self.ws, &self.flow, &request, self.watch)).transpose()
     }
 

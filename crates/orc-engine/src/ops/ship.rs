@@ -111,6 +111,7 @@ pub(super) fn prepare_as_it_stands<'a>(
             .hint("ship it as one pull request, with --reason if it is large"));
         }
         proposal.layers.iter().try_for_each(|layer| forges.safe_to_push(proposal, layer).map(drop))?;
+        forges.safe_to_replace(proposal)?;
         let local = proposal.local_commits()?;
         if !local.is_empty() {
             let (commits, base) = (count(local.len(), "commit"), &proposal.part.base);

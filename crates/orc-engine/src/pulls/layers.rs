@@ -7,7 +7,7 @@ use orc_model::suggest;
 
 use crate::error::{Error, Result};
 use crate::forge::PullState;
-use crate::git::Repo;
+use crate::git::{Merge, Repo};
 use crate::records::{Flow, Part, Scope, Task};
 use crate::store::LinkedPull;
 use crate::workspace::Workspace;
@@ -184,7 +184,10 @@ impl<'a> Proposal<'a> {
                 "conflict",
                 format!("the commits of `{}` in `{}` do not apply one by one", self.part.branch, self.repo.name),
             )
-            .hint(format!("rebase it onto the remote's `{}` in its worktree", self.part.base))
+            .hint(format!(
+                "rebase it onto the remote's `{}` in its worktree, making a commit of any edit that a merge holds",
+                self.part.base
+            ))
         })
     }
 
@@ -235,7 +238,15 @@ impl<'a> Proposal<'a> {
                 known,
             });
         }
-        let adds_up = merged.is_some() || repo.git.tree_of(&tip)? == repo.git.tree_of(&self.source)?;
+        let adds_up = match merged {
+            None => repo.git.tree_of(&tip)? == repo.git.tree_of(&self.source)?,
+            // The base has moved on, so the trees differ. Only what a merge commit holds can be missing.
+            Some(_) if repo.merges_are_automatic(&self.upstream, &self.source)? => true,
+            Some(_) => matches!(
+                (repo.merge(&self.upstream, &tip)?, repo.merge(&self.upstream, &self.source)?),
+                (Merge::Clean(built), Merge::Clean(wanted)) if built == wanted
+            ),
+        };
         Ok(adds_up.then_some(layers))
     }
 }

@@ -70,7 +70,7 @@ impl<'a> Forges<'a> {
             if let (known, Some(pull)) = &mut rest[0]
                 && pull.state == PullState::Merged
             {
-                self.weigh_merge(known, pull, before)?;
+                self.weigh_merge(flow, known, pull, before)?;
             }
         }
         let pulls: Vec<_> = seen.iter().map(|(pull, _)| pull).collect();
@@ -108,7 +108,13 @@ impl<'a> Forges<'a> {
     }
 
     /// Has the record claim no more than the merge brought to the base, since cleanup deletes on its word.
-    fn weigh_merge(&self, known: &mut LinkedPull, pull: &Pull, before: &[(LinkedPull, Option<Pull>)]) -> Result<()> {
+    fn weigh_merge(
+        &self,
+        flow: &Flow,
+        known: &mut LinkedPull,
+        pull: &Pull,
+        before: &[(LinkedPull, Option<Pull>)],
+    ) -> Result<()> {
         let repo = self.ws.repo(&known.repo)?;
         // Merged into the layer below, it reaches the base only if that layer takes it along.
         if let Some((below, _)) = before.iter().find(|(it, _)| it.repo == known.repo && it.branch == pull.base) {
@@ -121,6 +127,9 @@ impl<'a> Forges<'a> {
                 return Ok(());
             }
             known.merged_as.clone_from(&below.merged_as);
+        } else if flow.part(&known.repo).is_some_and(|part| part.base != pull.base) {
+            known.state = PullState::Closed;
+            return Ok(());
         }
         if pull.head != known.head {
             let merged = repo.pull_head(known.number, self.cancel)?.unwrap_or_else(|| pull.head.clone());

@@ -51,9 +51,17 @@ impl Forges<'_> {
         .hint(format!("{how} (up to {}) in {}, then run `orc ship`", theirs.short(), worktree.display())))
     }
 
+    /// Refuses to put a stack in the place of a pull request that has gained commits which the flow lacks.
+    pub fn safe_to_replace(&self, proposal: &Proposal) -> Result<()> {
+        let Some(replaced) = &proposal.replaced else { return Ok(()) };
+        let (branch, head, known) = (replaced.branch.clone(), proposal.source.clone(), Some(replaced.clone()));
+        self.safe_to_push(proposal, &Layer { place: None, branch, head, known, ..proposal.top().clone() }).map(drop)
+    }
+
     /// The first pass pushes and creates. The second, which needs every number, links.
     pub fn publish(&self, flow: &Flow, proposals: &[&Proposal], manner: &Manner) -> Result<()> {
         for proposal in proposals {
+            self.safe_to_replace(proposal)?;
             for layer in &proposal.layers {
                 self.cancel.check()?;
                 self.publish_layer(flow, proposal, layer, manner)?;
@@ -149,7 +157,9 @@ impl Forges<'_> {
 
     /// Sets each open pull request's status: pending while one before it has not merged.
     pub fn post_order(&self, flow: &Flow) -> Result<()> {
-        let pulls = self.standing(flow)?;
+        // One that was closed has not merged either, and counts until its repo is given up.
+        let mut pulls = self.ws.store.read(|db| db.pulls(&flow.id))?;
+        pulls.retain(|pull| pull.state != PullState::Closed || flow.standing().any(|part| part.repo == pull.repo));
         for (index, pull) in pulls.iter().enumerate().filter(|(_, pull)| pull.state == PullState::Open) {
             let (state, description) = match pulls[..index].iter().find(|before| before.state != PullState::Merged) {
                 Some(before) => (CheckState::Pending, format!("Merges after {}", before.label())),

@@ -267,8 +267,7 @@ impl Config {
     fn keys(&self, name: &RepoName) -> RepoKeys {
         let own_file = self.members.get(name).map(|own| own.keys(name)).unwrap_or_default();
         // Nobody has confirmed a member's file, so it has no say in where a token goes.
-        let own_file =
-            RepoKeys { forge: own_file.forge.filter(|kind| *kind != ForgeKind::Github), forge_url: None, ..own_file };
+        let own_file = RepoKeys { forge: None, forge_url: None, ..own_file };
         self.repos.get(name).cloned().unwrap_or_default().or(own_file).or(self.repo.clone())
     }
 

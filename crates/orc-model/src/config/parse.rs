@@ -91,8 +91,7 @@ fn loosening_of(layer: &Table, under: &Table) -> Vec<String> {
     // These say where a forge token is sent.
     let own_tables = layer.get("repos").and_then(Value::as_table).into_iter().flat_map(Table::values);
     let settings = layer.get("repo").into_iter().chain(own_tables).filter_map(Value::as_table).flatten();
-    let redirects =
-        settings.filter(|(key, value)| *key == "forge_url" || *key == "forge" && value.as_str() == Some("github"));
+    let redirects = settings.filter(|(key, _)| *key == "forge_url" || *key == "forge");
     lines.extend(redirects.map(|(key, value)| format!("{key} = {value}")));
     lines
 }
