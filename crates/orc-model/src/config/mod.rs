@@ -1,6 +1,7 @@
 //! The settings of `orc.toml`, with their defaults.
 
 mod parse;
+pub mod services;
 mod values;
 
 use std::collections::BTreeMap;
@@ -26,6 +27,8 @@ pub struct Config {
     pub members: BTreeMap<RepoName, Config>,
     pub sandbox: Sandbox,
     pub ship: Ship,
+    pub services: BTreeMap<String, services::Service>,
+    pub env: services::Environment,
     /// The text of the last file that was read, and the settings in it that loosen the sandbox.
     #[serde(skip)]
     pub source: String,
