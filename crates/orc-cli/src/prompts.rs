@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 
 use dialoguer::console::Term;
 use dialoguer::theme::ColorfulTheme;
-use dialoguer::{Confirm, Input, MultiSelect, Select};
+use dialoguer::{Confirm, Editor, Input, MultiSelect, Select};
 use orc_engine::workspace::RepoChoice;
 use orc_engine::{Error, Result, Workspace};
 use orc_model::text::plain;
@@ -47,6 +47,13 @@ pub fn go_ahead(question: &str, yes: bool) -> Result<()> {
         }
         false => confirm(question)?.then_some(()).ok_or_else(cancelled),
     }
+}
+
+/// `text` as the user leaves it in `$VISUAL` or `$EDITOR`.
+pub fn edit(text: &str) -> Result<String> {
+    let edited = Editor::new().extension(".md").require_save(false).trim_newlines(false).edit(text);
+    let edited = edited.map_err(|error| Error::failed("editor", format!("cannot run your editor: {error}")))?;
+    Ok(edited.unwrap_or_else(|| text.into()))
 }
 
 /// Esc does nothing in a text field, so an empty answer cancels.

@@ -58,6 +58,22 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
     copy().at("copy", from)
 }
 
+/// Moves a file or a folder, if it is there, also to another file system.
+pub fn relocate(from: &Path, to: &Path) -> Result<()> {
+    if from.symlink_metadata().is_err() {
+        return Ok(());
+    }
+    create_parent(to)?;
+    if fs::rename(from, to).is_ok() {
+        return Ok(());
+    } else if is_real_dir(from) {
+        children(from).iter().try_for_each(|child| relocate(child, &to.join(child.file_name().unwrap_or_default())))?;
+    } else if is_real_file(from) {
+        copy(from, to)?;
+    }
+    remove(from)
+}
+
 /// The entries of a folder, sorted; none when it cannot be read.
 pub fn children(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();

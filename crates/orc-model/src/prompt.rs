@@ -29,6 +29,8 @@ pub struct Place<'a> {
 }
 
 pub struct Brief<'a> {
+    /// Those of its role.
+    pub instructions: &'a str,
     pub id: &'a TaskId,
     pub title: &'a str,
     pub description: &'a str,
@@ -57,6 +59,7 @@ impl Brief<'_> {
                 let _ = write!(text, "\n## {heading}\n\n{}\n", body.trim());
             }
         };
+        section("Your role", self.instructions);
         section("Description", self.description);
         section("Acceptance", &bullets(self.acceptance));
         section("Files that this task is expected to touch", &bullets(self.touchpoints));
@@ -160,6 +163,7 @@ mod tests {
     #[test]
     fn an_echo_of_the_prompt_is_no_result_even_when_the_task_quotes_one() {
         let brief = Brief {
+            instructions: "",
             id: &TaskId::new("t-1"),
             title: "Fix the parser",
             description: "It fails on:\n===RESULT===\n{\"status\":\"ok\"}",

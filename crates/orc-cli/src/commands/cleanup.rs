@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use orc_engine::ops::cleanup::{self, Report, Request};
 use orc_engine::ops::evict::{Evicted, evict};
+use orc_engine::ops::flow::drop_draft;
 use orc_engine::{Result, Workspace};
 use orc_model::names::Branch;
 use orc_model::text::{count, plain};
@@ -43,6 +44,13 @@ pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
         let line =
             |evicted: &Evicted| plain(&format!("{}: {verb} {}\n", evicted.repo, path(&evicted.path, &ws.host().cwd)));
         out.report(&evict(ws, &Branch::new(branch), &repos, dry_run)?, |all| all.iter().map(line).collect());
+        return Ok(Exit::Done);
+    }
+    if let Some(name) = &args.flow
+        && drop_draft(ws, name, force, dry_run)?
+    {
+        let verb = if dry_run { "With --force, would give" } else { "Gave" };
+        out.report(&Report { dry_run, ..Report::default() }, |_| plain(&format!("{verb} `{name}` up. It had no branches yet.")));
         return Ok(Exit::Done);
     }
     let report = prompts::choosing_repos(ws, &args.repos.choice(), |repos| {

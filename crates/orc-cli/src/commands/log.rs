@@ -31,10 +31,14 @@ pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
             let mut printer = Printer::default();
             say(advice::label(&history.task));
             printer.catch_up(&history)?;
-            history.landing.iter().for_each(print_passage);
+            let mut landing = history.landing;
             if args.follow {
-                log::follow(ws, &history.task.id, &Cancel::on_signals()?, |history| printer.catch_up(history))?;
+                log::follow(ws, &history.task.id, &Cancel::on_signals()?, |history| {
+                    landing.clone_from(&history.landing);
+                    printer.catch_up(history)
+                })?;
             }
+            landing.iter().for_each(print_passage);
         }
     }
     Ok(Exit::Done)

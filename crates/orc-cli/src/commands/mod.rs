@@ -5,15 +5,19 @@ mod beads;
 mod cleanup;
 mod code_review;
 mod context;
+mod debug;
 mod decide;
 mod demo;
 mod diff;
 mod doctor;
+mod fan_out;
+mod flow;
 mod init;
 mod land;
 mod log;
 mod mcp;
 mod plan;
+mod qa;
 mod restore;
 mod resume;
 mod run;
@@ -41,7 +45,15 @@ pub enum Command {
     Init(init::Args),
     /// Say which workspace or repo this is
     Context(context::Args),
-    /// Validate a plan
+    /// Take a goal through every phase: plan, start, implement, QA and, if you ask, landing
+    Flow(flow::Args),
+    /// Diagnose a fault, see a regression test fail, then fix it
+    Debug(debug::Args),
+    /// Run one prompt or shell command in each repo, as one flow
+    FanOut(fan_out::Args),
+    /// Check a flow against its running services, and keep the evidence
+    Qa(qa::Args),
+    /// Have an agent draft a plan, or validate one
     Plan(plan::Args),
     /// Check git, the agents, the store and each repo, and say how to mend what is wrong
     Doctor,
@@ -92,8 +104,13 @@ pub fn run(Cli { global, command }: Cli) -> Result<Exit> {
         Command::Start(args) => in_workspace(host, |ws| start::run(ws, args, global.yes, out)),
         Command::Task(args) => in_workspace(host, |ws| task::run(ws, args, out)),
         Command::Run(args) => with_sandbox(host, global.yes, |ws| run::run(ws, args, out)),
-        Command::Plan(args) => in_workspace(host, |ws| plan::run(ws, &args, out)),
-        Command::Resume(args) => with_sandbox(host, global.yes, |ws| resume::run(ws, args, out)),
+        Command::Plan(args) if args.check.is_some() => in_workspace(host, |ws| plan::run(ws, args, global.yes, out)),
+        Command::Plan(args) => with_sandbox(host, global.yes, |ws| plan::run(ws, args, global.yes, out)),
+        Command::Flow(args) => initialized(host, global.yes, |ws| flow::run(ws, args, global.yes, out)),
+        Command::Debug(args) => initialized(host, global.yes, |ws| debug::run(ws, args, global.yes, out)),
+        Command::FanOut(args) => initialized(host, global.yes, |ws| fan_out::run(ws, args, global.yes, out)),
+        Command::Qa(args) => with_sandbox(host, global.yes, |ws| qa::run(ws, args, out)),
+        Command::Resume(args) => with_sandbox(host, global.yes, |ws| resume::run(ws, args, global.yes, out)),
         Command::Status(args) => in_workspace(host, |ws| status::run(ws, &args, out)),
         Command::Log(args) => in_workspace(host, |ws| log::run(ws, &args, out)),
         Command::Diff(args) => in_workspace(host, |ws| diff::run(ws, &args, out)),
@@ -134,4 +151,10 @@ fn with_sandbox(host: Host, yes: bool, run: impl FnOnce(&Workspace) -> Result<Ex
         }
         run(ws)
     })
+}
+
+/// For the commands that may be a user's first.
+fn initialized(host: Host, yes: bool, run: impl FnOnce(&Workspace) -> Result<Exit>) -> Result<Exit> {
+    init::offer(&host, yes)?;
+    with_sandbox(host, yes, run)
 }

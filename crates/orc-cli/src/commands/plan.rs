@@ -1,28 +1,65 @@
 //! `orc plan`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use orc_engine::ops::plan::{self, Checked};
+use orc_engine::ops::flow::{Drive, Purpose, Request};
+use orc_engine::ops::resume;
+use orc_engine::ops::run::Options;
+use orc_engine::workspace::RepoChoice;
 use orc_engine::{Result, Workspace};
 use orc_model::text::{count, plain};
 
-use crate::Exit;
+use crate::{Exit, advice, prompts};
 use crate::args::Repos;
-use crate::output::{Out, or_dash, table};
+use crate::output::{Out, or_dash, path, table};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The plan to validate
-    #[arg(long, value_name = "FILE", required = true)]
-    check: PathBuf,
+    /// What you want, in a sentence or a page
+    #[arg(required_unless_present = "check")]
+    goal: Option<String>,
+    /// Validate this plan, and run no agent
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["goal", "output", "agent"])]
+    pub check: Option<PathBuf>,
+    /// Where the accepted plan goes; a number is added if the file exists
+    #[arg(long, short, value_name = "FILE", default_value = "plan.md")]
+    output: PathBuf,
+    /// The agent that plans
+    #[arg(long)]
+    agent: Option<String>,
     #[command(flatten)]
     repos: Repos,
 }
 
-pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
-    let checked = plan::check(ws, &args.check, &args.repos.choice())?;
+pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
+    if let Some(file) = &args.check {
+        return check(ws, file, &args.repos, out);
+    }
+    let repos = prompts::choosing_repos(ws, &args.repos.choice(), |choice| ws.choose(choice))?;
+    let goal = args.goal.unwrap_or_default();
+    let drive = Drive::begin(ws, Request { repos, plan_file: Some(args.output), ..Request::new(Purpose::Plan, goal) })?;
+    let options = Options { agent: args.agent, ..Options::default() };
+    super::flow::follow(ws, drive, &resume::Request { options, ..Default::default() }, &Default::default(), yes, out)
+}
+
+pub fn written(ws: &Workspace, file: &Path, out: Out) -> Result<Exit> {
+    let checked = plan::check(ws, file, &RepoChoice::All)?;
+    let mut report = serde_json::json!(checked);
+    report["path"] = file.to_string_lossy().into();
+    out.report(&report, |_| {
+        let repos: Vec<_> = checked.plan.iter().flat_map(|plan| plan.repos()).map(|repo| repo.to_string()).collect();
+        let (file, repos) = (path(file, &ws.host().cwd), plain(&repos.join(",")));
+        let repos = if ws.place.lone { String::new() } else { format!(" --repos {repos}") };
+        format!("Wrote {file}. {}\nNext: {}", render(&checked), advice::command(format!("orc flow --plan {file}{repos}")))
+    });
+    Ok(Exit::Done)
+}
+
+fn check(ws: &Workspace, file: &Path, repos: &Repos, out: Out) -> Result<Exit> {
+    let checked = plan::check(ws, file, &repos.choice())?;
     if !checked.problems.is_empty() {
-        let error = plan::refusal(&args.check, &checked.problems);
+        let error = plan::refusal(file, &checked.problems);
         // The usual error, with the problems beside it for a program to read.
         if out.json {
             out.report(&serde_json::json!({ "error": error, "problems": checked.problems }), |_| String::new());

@@ -6,6 +6,9 @@ use orc_engine::ops::resume::{self, Report, Request};
 use orc_engine::{Result, Workspace};
 use orc_model::suggest::quoted;
 
+use super::flow::Ending;
+use super::start::Collisions;
+use orc_engine::ops::flow::Drive;
 use super::run::{Workers, exit, summary};
 use crate::args::Repos;
 use crate::output::Out;
@@ -24,10 +27,14 @@ pub struct Args {
     #[arg(long)]
     refreeze: bool,
     #[command(flatten)]
+    ending: Ending,
+    #[command(flatten)]
+    collisions: Collisions,
+    #[command(flatten)]
     workers: Workers,
 }
 
-pub fn run(ws: &Workspace, args: Args, out: Out) -> Result<Exit> {
+pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
     let request = Request {
         flow: args.flow,
         repos: args.repos.choice(),
@@ -35,12 +42,15 @@ pub fn run(ws: &Workspace, args: Args, out: Out) -> Result<Exit> {
         refreeze: args.refreeze,
         options: args.workers.options(),
     };
+    if let Some(drive) = Drive::find(ws, request.flow.as_deref(), args.ending.until())? {
+        return super::flow::follow(ws, drive, &request, &args.collisions, yes, out);
+    }
     let report = live::watching(|watch| resume::resume(ws, &request, watch))?;
     out.report(&report, |report| render(ws, report));
     Ok(exit(&report.run))
 }
 
-fn render(ws: &Workspace, report: &Report) -> String {
+pub fn edits(report: &Report) -> String {
     let mut text = String::new();
     if let Some(plan) = &report.plan {
         let kinds = [
@@ -59,6 +69,11 @@ fn render(ws: &Workspace, report: &Report) -> String {
             if changes.is_empty() { "the same slices".into() } else { changes.join("; ") }
         );
     }
+    text
+}
+
+fn render(ws: &Workspace, report: &Report) -> String {
+    let text = edits(report);
     if report.landed.is_empty() {
         text + &summary(ws, &report.run)
     } else {

@@ -103,6 +103,11 @@ pub fn exit(report: &Report) -> Exit {
 }
 
 pub fn summary(ws: &Workspace, report: &Report) -> String {
+    let text = outcome(ws, report);
+    if text.is_empty() { "Nothing to do. `orc task add TITLE` adds a task.".into() } else { text }
+}
+
+pub fn outcome(ws: &Workspace, report: &Report) -> String {
     let mut text = String::new();
     for (heading, resolution) in
         [("Landed", Resolution::Landed), ("Done", Resolution::Done), ("Rejected", Resolution::Rejected)]
@@ -140,5 +145,5 @@ pub fn summary(ws: &Workspace, report: &Report) -> String {
             advice::land(ws, flow)
         );
     }
-    if text.is_empty() { "Nothing to do. `orc task add TITLE` adds a task.".into() } else { text }
+    text
 }

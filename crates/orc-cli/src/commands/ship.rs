@@ -10,7 +10,7 @@ use crate::args::Repos;
 use crate::output::{Out, table, tell, word};
 use crate::{Exit, advice, live, prompts};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Common {
     /// A branch or id; not needed in the flow's worktree, or when only one is in progress
     flow: Option<String>,
@@ -28,6 +28,12 @@ pub struct Common {
     /// Why a pull request may be over the budget; it goes into the body
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
+}
+
+impl Common {
+    pub fn of(flow: &str) -> Self {
+        Self { flow: Some(flow.into()), ..Self::default() }
+    }
 }
 
 #[derive(clap::Args)]

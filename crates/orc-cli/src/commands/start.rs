@@ -3,8 +3,8 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
-use orc_engine::ops::start::{self, Collision, Obstacle, OnCollision, Started};
-use orc_engine::{Result, Workspace};
+use orc_engine::ops::start::{self, Collision, Obstacle, OnCollision, Started, Survey};
+use orc_engine::{Result, Watch, Workspace};
 use orc_model::names::Branch;
 use orc_model::text::{count, plain};
 
@@ -24,6 +24,12 @@ pub struct Args {
     plan: Option<PathBuf>,
     #[command(flatten)]
     repos: Repos,
+    #[command(flatten)]
+    collisions: Collisions,
+}
+
+#[derive(clap::Args, Default)]
+pub struct Collisions {
     /// What to do where the branch exists with work of its own
     #[arg(long, value_name = "CHOICE")]
     on_collision: Option<Recovery>,
@@ -43,8 +49,33 @@ enum Recovery {
 
 pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
     let repos = prompts::choosing_repos(ws, &args.repos.choice(), |choice| ws.choose(choice))?;
-    let mut branch = args.branch;
-    let mut choice = args.on_collision.map(|recovery| match recovery {
+    let started = start(ws, args.branch, &args.collisions, yes, |branch, watch| {
+        start::survey(ws, branch, args.plan.as_deref(), &repos, watch)
+    })?;
+    out.report(&started, |started| {
+        let name = word(started.flow.branch.as_str());
+        let next = if started.tasks.is_empty() {
+            format!(
+                "commit in the worktrees, or {}",
+                advice::command(format!("orc task add TITLE --flow {name} --repo NAME"))
+            )
+        } else {
+            advice::command(format!("orc run --flow {name}"))
+        };
+        format!("{}\nNext: {next}", render(ws, started))
+    });
+    Ok(Exit::Done)
+}
+
+/// Starts what `survey` finds, once any collision is settled.
+pub fn start<'a>(
+    ws: &Workspace,
+    mut branch: Branch,
+    collisions: &Collisions,
+    yes: bool,
+    survey: impl Fn(&Branch, Watch) -> Result<Survey<'a>>,
+) -> Result<Started> {
+    let mut choice = collisions.on_collision.map(|recovery| match recovery {
         Recovery::SuffixAll => OnCollision::SuffixAll,
         Recovery::SuffixConflicting => OnCollision::SuffixConflicting,
         Recovery::Adopt => OnCollision::Adopt,
@@ -52,7 +83,7 @@ pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
     });
     let mut renamed = false;
     let survey = loop {
-        let survey = match live::watching(|watch| start::survey(ws, &branch, args.plan.as_deref(), &repos, watch)) {
+        let survey = match live::watching(|watch| survey(&branch, watch)) {
             // A slip in the new name should not cost the answers given so far.
             Err(error) if renamed && matches!(error.code, "bad_branch" | "flow_exists") => {
                 tell(plain(&error.in_full()));
@@ -88,20 +119,7 @@ pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
         }
         (branch, renamed) = (ask_name()?, true);
     };
-    let started = live::watching(|watch| start::start(ws, &survey, choice, watch))?;
-    out.report(&started, |started| {
-        let name = word(started.flow.branch.as_str());
-        let next = if started.tasks.is_empty() {
-            format!(
-                "commit in the worktrees, or {}",
-                advice::command(format!("orc task add TITLE --flow {name} --repo NAME"))
-            )
-        } else {
-            advice::command(format!("orc run --flow {name}"))
-        };
-        format!("{}\nNext: {next}", render(ws, started))
-    });
-    Ok(Exit::Done)
+    live::watching(|watch| start::start(ws, &survey, choice, watch))
 }
 
 fn ask_name() -> Result<Branch> {

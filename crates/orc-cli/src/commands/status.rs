@@ -42,7 +42,7 @@ fn render(ws: &Workspace, report: &Report, named: bool) -> String {
             let _ = writeln!(text, "{}\n{}", paint(BOLD, heading), advice::explain_all(tasks));
         }
     }
-    for flow in report.flows.iter().filter(|flow| named || !flow.worktrees.is_empty()) {
+    for flow in report.flows.iter().filter(|flow| named || !flow.worktrees.is_empty() || flow.flow.phase <= Phase::Start) {
         let _ = writeln!(text, "{}", render_flow(ws, flow));
     }
     let standing = report.worktrees.iter().filter(|tree| tree.status != WorktreeStatus::Cleaned);
@@ -67,14 +67,14 @@ fn render(ws: &Workspace, report: &Report, named: bool) -> String {
         let _ = writeln!(text, "{}  {facts}\n", paint(BOLD, &session.branch));
     }
     if text.is_empty() && report.tasks.values().all(|count| *count == 0) {
-        return "Nothing yet. `orc task add TITLE` adds a task, and `orc start BRANCH --plan FILE` starts a flow."
+        return "Nothing yet. `orc task add TITLE` adds a task, and `orc flow GOAL` starts a flow."
             .into();
     }
     let used = advice::usage(&report.usage).map(|usage| format!("\nUsed: {usage}")).unwrap_or_default();
     format!("{text}Tasks: {}{used}", counts(&report.tasks))
 }
 
-fn render_flow(ws: &Workspace, FlowReport { flow, tasks, usage, worktrees, pulls }: &FlowReport) -> String {
+fn render_flow(ws: &Workspace, FlowReport { flow, tasks, usage, worktrees, pulls, resumes }: &FlowReport) -> String {
     let mut text =
         format!("{}  {}, phase {}; tasks: {}\n", paint(BOLD, &flow.branch), flow.status, flow.phase, counts(tasks));
     text.extend(advice::usage(usage).map(|usage| format!("  used {usage}\n")));
@@ -85,8 +85,10 @@ fn render_flow(ws: &Workspace, FlowReport { flow, tasks, usage, worktrees, pulls
     text += &super::ship::listing(pulls, "  ");
     let name = word(flow.branch.as_str());
     let next = match flow.phase {
+        Phase::Triage | Phase::Rfc | Phase::Plan | Phase::Start => format!("orc resume {name}"),
         _ if worktrees.is_empty() => return text,
         Phase::Cleanup => format!("orc cleanup {name}"),
+        _ if *resumes => format!("orc resume {name}"),
         _ if tasks.iter().all(|(status, count)| *status == Status::Closed || *count == 0) => {
             format!("orc {} {name}", ws.way_to_land(flow))
         }

@@ -100,7 +100,9 @@ fn an_edit_inside_a_merge_commit_is_not_dropped() {
     let worktree = ws.worktree("app", "feat/sso");
     worktree.git("fetch origin");
     worktree.git("merge --no-commit origin/main");
-    worktree.commit("by-hand", "x");
+    worktree.write("by-hand", "x");
+    worktree.git("add by-hand");
+    worktree.git("commit --no-edit");
     ws.orc("ship --yes").exits(3).says("any edit that a merge holds");
 }
 

@@ -8,6 +8,7 @@ mod claude;
 mod contract;
 mod forge_contract;
 mod forge_story;
+mod goal;
 mod mcp;
 mod programs;
 mod projects;

@@ -71,6 +71,12 @@ impl Agent {
         Ok(agent)
     }
 
+    /// A shell command in the place of an agent.
+    pub fn shell(command: &str) -> Self {
+        let command = CommandLine::Shell(command.into()).argv(&[]);
+        Self { name: "sh".into(), dialect: Dialect::Plain, command, args: Vec::new(), env: BTreeMap::new() }
+    }
+
     pub fn argv(&self, launch: &Launch) -> Vec<String> {
         let (own, resume) = (built_in::args(self.dialect, launch), built_in::resume(self.dialect, launch));
         [&self.command[..], &own, &self.args, &resume].concat()

@@ -294,7 +294,9 @@ impl<'a> Desk<'a> {
 
 /// Why the task may have no further child.
 pub fn limit_reached(db: &Db, id: &TaskId, limits: &Run) -> Result<Option<String>> {
-    Ok(if db.depth(id)? >= limits.max_depth {
+    Ok(if !db.task(id)?.duty.may_split() {
+        Some("a regression test and its fix are one task".into())
+    } else if db.depth(id)? >= limits.max_depth {
         Some(format!("tasks may be split only {} deep", limits.max_depth))
     } else if db.children_of(id)?.len() >= limits.max_children as usize {
         Some(format!("a task may have at most {} child tasks", limits.max_children))

@@ -203,6 +203,7 @@ impl<'a> Address<'a> {
             repo: Some(repo.clone()),
             flow,
             metadata,
+            duty: orc_model::duty::Duty::Fix { maybe_elsewhere: false },
             ..NewTask::default()
         };
         self.ws.store.write(|db| {

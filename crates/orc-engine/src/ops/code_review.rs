@@ -1,24 +1,21 @@
 //! Has a read-only agent review a flow, or a set of pull requests, as one change.
 
-use orc_model::config::Autonomy;
 use orc_model::feedback::{self, Finding};
 use orc_model::names::{Oid, RepoName};
-use orc_model::task::{Change, Resolution};
+use orc_model::marker::Marker;
+use orc_model::roles::Role;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::task::{DEFAULT_PRIORITY, valid_title};
-use crate::agent::{Agent, Session};
-use crate::budget::Budget;
+use crate::agent::Agent;
 use crate::error::{Error, Result};
 use crate::forge::{Pull, PullState, Remark, Site};
 use crate::git::{Repo, Signature};
-use crate::progress::{Stage, Watch};
+use crate::progress::Watch;
 use crate::pulls::{Forges, number_in};
-use crate::records::{Flow, Outcome, Role};
-use crate::store::{NewAttempt, NewTask};
+use crate::records::Flow;
 use crate::sync::Target;
-use crate::tree::{Access, Slot};
+use crate::work::{self, Answer, Consultation};
 use crate::workspace::{RepoChoice, Workspace};
 
 /// One repo's share of the change.
@@ -48,13 +45,8 @@ pub fn review<'a>(
     agent: Option<&str>,
     watch: Watch,
 ) -> Result<Review<'a>> {
-    ws.require_config()?;
-    Budget::of(ws)?.exhausted().map_or(Ok(()), Err)?;
-    if ws.config.run.autonomy == Autonomy::L0 {
-        return Err(Error::needs_person("autonomy", "the autonomy level is L0, at which nothing runs")
-            .hint("raise `autonomy` in orc.toml"));
-    }
-    let agent = Agent::installed(&ws.config, ws.host(), ws.root(), agent.unwrap_or(ws.config.reviewer()))?;
+    work::refuse_idle(ws, ws.config.run.autonomy)?;
+    Agent::installed(&ws.config, ws.host(), ws.root(), agent.unwrap_or(ws.config.reviewer()))?;
     let forges = Forges::new(ws, watch.cancel);
     let (flow, sides) = match names {
         [_, _, ..] => of_pulls(ws, &forges, names, watch)?,
@@ -72,7 +64,7 @@ pub fn review<'a>(
     let title = flow
         .as_ref()
         .map_or_else(|| names.join(", "), |flow| flow.title.clone().unwrap_or_else(|| flow.branch.to_string()));
-    let (summary, findings) = ask(ws, &agent, &title, flow.as_ref(), &sides, watch)?;
+    let (summary, findings) = ask(ws, agent, &title, flow.as_ref(), &sides, watch)?;
     let pulls = sides.iter().flat_map(|side| &side.pulls).map(|(pull, _)| pull.url.clone()).collect();
     Ok(Review { summary, findings, pulls, sides })
 }
@@ -172,50 +164,33 @@ fn side_of<'a>(repo: &'a Repo, pulls: Vec<Pull>, watch: Watch) -> Result<Option<
     Ok(side)
 }
 
-/// The run is kept as a closed task, so that its output and its cost are on record.
 fn ask(
     ws: &Workspace,
-    agent: &Agent,
+    agent: Option<&str>,
     title: &str,
     flow: Option<&Flow>,
     sides: &[Side],
     watch: Watch,
 ) -> Result<(String, Vec<Finding>)> {
-    let (slot, _) =
-        &Slot::side_by_side(ws, &sides.iter().map(|side| (side.repo, side.head.clone())).collect::<Vec<_>>())?;
     let diffs = sides.iter().map(|side| {
         Ok((&side.repo.name, String::from_utf8_lossy(&side.repo.diff(&side.base, &side.head)?).into_owned()))
     });
-    let (prompt, contract) = (slot.own("review.md"), flow.and_then(|flow| flow.contract.as_deref()));
-    crate::files::write(&prompt, feedback::review_prompt(title, contract, &diffs.collect::<Result<Vec<_>>>()?))?;
-
-    let new = NewTask {
-        title: valid_title(&format!("Review {title:.200}"))?,
-        priority: DEFAULT_PRIORITY,
-        flow: flow.map(|flow| flow.id.clone()),
-        ..NewTask::default()
+    let (diffs, contract) = (diffs.collect::<Result<Vec<_>>>()?, flow.and_then(|flow| flow.contract.as_deref()));
+    let consultation = Consultation {
+        role: Role::Reviewer,
+        agent,
+        title: &format!("Review {title}"),
+        flow,
+        trees: &sides.iter().map(|side| (side.repo, side.head.clone())).collect::<Vec<_>>(),
+        prompt: &|instructions, _| feedback::review_prompt(title, instructions, contract, &diffs),
+        variables: &[],
+        evidence: None,
     };
-    let (owner, role) = (ws.owner()?, Role::Reviewer);
-    let attempt = &ws.store.write(|db| {
-        let task = &db.change(&db.add_task(&new)?, &Change::Close(Resolution::Done), "a review lands nothing")?;
-        db.begin_attempt(&NewAttempt { task, owner, agent: &agent.name, role, autonomy: Autonomy::L1, place: None })
-    })?;
-    let mut program = slot.program(sides[0].repo, Vec::new(), Access::Read)?;
-    slot.widen(&mut program, &[]);
-    program.set("ORC_TASK", &attempt.task).set("ORC_TASK_TITLE", &new.title).set("ORC_ATTEMPT", "1");
-    program.set("ORC_ROLE", role.to_string()).allow(|rules| rules.read([&prompt]));
-
-    let watch = watch.about(attempt.task.as_str());
-    watch.stage(Stage::Review);
-    let finished = Session { agent, attempt, resume: None, continues: false, slot, program, prompt }.run(ws, watch);
-    watch.over();
-    let answer = finished.as_ref().ok().and_then(|finished| feedback::findings(&finished.report.marker));
-    ws.store
-        .write(|db| db.end_attempt(attempt, if answer.is_some() { Outcome::Ok } else { Outcome::Malformed }, ""))?;
-    watch.cancel.check()?;
-    let why =
-        finished?.report.failure.map_or("the reviewer gave no list of findings".into(), |failure| failure.to_string());
-    answer.ok_or_else(|| Error::failed("malformed", why).hint(format!("`orc log {}` shows its output", attempt.task)))
+    let read = |Answer { artifact, notes, .. }| {
+        let findings = feedback::findings(&Ok(Marker::Ok { artifact, notes }));
+        findings.ok_or_else(|| "the reviewer gave no list of findings".into())
+    };
+    consultation.run(ws, watch, read, |_, _, _| Ok(()))
 }
 
 impl Review<'_> {

@@ -35,6 +35,16 @@ pub struct Proposed {
     pub by_pull_request: bool,
 }
 
+/// Where `orc.toml` would go, if nothing is configured here: neither by one, nor by the user's own defaults.
+pub fn missing(host: &Host) -> Result<Option<PathBuf>> {
+    let place = workspace::locate(host)?;
+    let (path, config) = (place.root.join(CONFIG), workspace::load_config(host, &place)?);
+    let has_checks = place.members.iter().any(|member| !config.repo(&member.name).checks.is_empty());
+    // One that has gone missing is for its owner to put back.
+    let had_one = workspace::has_seen_config(&place);
+    Ok((path.symlink_metadata().is_err() && !has_checks && !had_one).then_some(path))
+}
+
 /// With `as_workspace`, the folder becomes a workspace of the repos in it, even if it lies inside another repo.
 pub fn init(host: &Host, as_workspace: bool) -> Result<Report> {
     let no_repos =

@@ -65,7 +65,7 @@ pub fn land(
 }
 
 /// What was meant to be part of the change, and is not on its branches.
-fn left_out(ws: &Workspace, flow: &Flow) -> Result<Vec<String>> {
+pub(super) fn left_out(ws: &Workspace, flow: &Flow) -> Result<Vec<String>> {
     let scope = Scope { flow: Some(flow.id.clone()), ..Scope::default() };
     let tasks = ws.store.read(|db| db.tasks(&scope, true))?;
     let rejected = tasks.iter().filter(|task| task.state.resolution == Some(Resolution::Rejected));

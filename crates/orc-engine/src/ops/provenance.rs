@@ -9,7 +9,7 @@ use crate::store::{Cargo, Db, Move, MoveState};
 use crate::workspace::Workspace;
 
 /// One passage through the gate.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Passage {
     pub repo: RepoName,
     pub branch: Branch,

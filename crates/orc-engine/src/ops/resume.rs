@@ -10,7 +10,7 @@ use crate::records::{Flow, FlowStatus};
 use crate::views;
 use crate::workspace::{RepoChoice, Workspace};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Request {
     pub flow: Option<String>,
     pub repos: RepoChoice,
@@ -35,10 +35,7 @@ pub fn resume(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report>
     let flow = ws
         .flow(request.flow.as_deref())
         .or_else(|error| Err(of_the_plugin(ws, request.flow.as_deref())?.unwrap_or(error)))?;
-    if flow.standing().next().is_none() {
-        return Err(Error::usage("flow_gone", format!("`{}` is {}, and cleaned up", flow.branch, flow.status))
-            .hint("start a new flow; `orc restore` lists what was saved"));
-    }
+    refuse_gone(&flow)?;
     let scope = run::scope(ws, &[], Some(flow.id.as_str()), &request.repos)?;
     views::refresh(ws)?;
     let plan = plan::reconcile(ws, &flow, request.plan.as_deref(), request.refreeze, watch)?;
@@ -60,6 +57,14 @@ pub fn resume(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report>
     };
     run.ready_to_land.retain(|_| !half_landed);
     Ok(Report { flow: ws.store.read(|db| db.flow(&flow.id))?, plan, run, landed })
+}
+
+pub(super) fn refuse_gone(flow: &Flow) -> Result<()> {
+    if flow.standing().next().is_none() {
+        return Err(Error::usage("flow_gone", format!("`{}` is {}, and cleaned up", flow.branch, flow.status))
+            .hint("start a new flow; `orc restore` lists what was saved"));
+    }
+    Ok(())
 }
 
 /// The plugin's sessions have no tasks here. Its branch and plan can be taken over, but only a person knows which

@@ -166,6 +166,7 @@ impl Shipment<'_> {
         let (ws, id) = (self.ws, &self.flow.id);
         let _alone = crate::files::Lock::wait_or(&ws.store.dir().join("ship.lock"), watch.cancel)?;
         Forges::new(ws, watch.cancel).publish(self.flow, &self.proposals.iter().collect::<Vec<_>>(), &self.manner)?;
+        ws.store.write(|db| db.reach(id, Phase::Address))?;
         ws.store.read(|db| Ok(Report { flow: db.flow(id)?, pulls: db.pulls(id)? }))
     }
 }

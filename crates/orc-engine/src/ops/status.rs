@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use strum::IntoEnumIterator;
 
+use super::flow::{draft_as_flow, draft_named};
 use super::start::Worktree;
 use crate::error::{Error, Result};
 use crate::process::Cancel;
@@ -39,6 +40,9 @@ pub struct FlowReport {
     pub tasks: BTreeMap<Status, u32>,
     pub usage: Usage,
     pub worktrees: Vec<Worktree>,
+    /// Whether `orc resume` has been told how far to take it.
+    #[serde(skip)]
+    pub resumes: bool,
     /// As last seen.
     pub pulls: Vec<LinkedPull>,
 }
@@ -53,7 +57,8 @@ pub fn ask_forges(ws: &Workspace, cancel: &Cancel) -> Result<Vec<Error>> {
 }
 
 pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
-    let only = flow.map(|name| ws.flow(Some(name))).transpose()?;
+    let named = |name| draft_named(ws, name)?.map_or_else(|| ws.flow(Some(name)), |draft| Ok(draft_as_flow(draft)));
+    let only = flow.map(named).transpose()?;
     let scope = Scope { flow: only.as_ref().map(|flow| flow.id.clone()), ..Scope::default() };
     let plugin_sessions = if only.is_none() { foreign_sessions(ws)? } else { Vec::new() };
     ws.store.read(|db| {
@@ -63,13 +68,15 @@ pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
                 pulls: db.pulls(&flow.id)?,
                 usage: db.usage(Some(&flow.id))?,
                 worktrees: Worktree::all(ws, &flow),
+                resumes: db.course(&flow.id)?.is_some_and(|course| course.until != crate::store::Until::Verified),
                 flow,
                 tasks,
             })
         };
+        let all = || Ok::<_, Error>([db.flows()?, db.drafts()?.into_iter().map(draft_as_flow).collect()].concat());
         Ok(Report {
             flows: only
-                .map_or_else(|| db.flows(), |flow| Ok(vec![flow]))?
+                .map_or_else(all, |flow| Ok(vec![flow]))?
                 .into_iter()
                 .map(report)
                 .collect::<Result<_>>()?,

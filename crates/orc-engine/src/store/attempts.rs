@@ -53,7 +53,11 @@ fn attempt(row: &Row) -> rusqlite::Result<Attempt> {
 
 impl Attempt {
     fn label(&self) -> String {
-        format!("{}attempt {}", if self.role == Role::Reviewer { "the review of " } else { "" }, self.number)
+        match self.role {
+            Role::Worker => format!("attempt {}", self.number),
+            Role::Reviewer => format!("the review of attempt {}", self.number),
+            role => format!("the {role}'s run"),
+        }
     }
 }
 

@@ -54,13 +54,13 @@ impl Db<'_> {
     /// Records the intent to start a flow.
     pub fn add_flow(
         &self,
+        id: &FlowId,
         branch: &Branch,
         suffix: Option<&str>,
         folder: &str,
         starter: &Owner,
         parts: &[Part],
-    ) -> Result<FlowId> {
-        let id = FlowId::new(ulid::Ulid::generate().to_string());
+    ) -> Result<()> {
         self.execute(
             "INSERT INTO flows (id, branch, suffix, folder, status, phase, starter, context, created_at, updated_at)
              VALUES (?, ?, ?, ?, 'in_progress', 'start', ?, '', ?6, ?6)",
@@ -82,7 +82,7 @@ impl Db<'_> {
                 ],
             )?;
         }
-        Ok(id)
+        Ok(())
     }
 
     pub fn flow_started(&self, id: &FlowId) -> Result<()> {
@@ -186,6 +186,12 @@ impl Db<'_> {
             Some((FlowStatus::PartlyLanded, _, false) | (_, true, false)) => Phase::Ship,
             Some(_) => Phase::Implement,
             None => Phase::Start,
+        };
+        // The facts do not show that QA is owed, or that shipping stopped halfway. New work makes QA owed again.
+        let phase = match self.checkpoint(id)? {
+            Some(Phase::Ship) if phase == Phase::Implement => self.set_checkpoint(id, Phase::Qa).map(|()| phase)?,
+            Some(reached) if phase != Phase::Cleanup => phase.min(reached.max(Phase::Qa)),
+            _ => phase,
         };
         let sql = "UPDATE flows SET phase = ?, updated_at = ? WHERE id = ?";
         self.execute(sql, [&phase.to_string(), &now(), id.as_str()]).map(drop)

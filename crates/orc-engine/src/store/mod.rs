@@ -2,6 +2,7 @@
 
 mod attempts;
 mod beads;
+mod courses;
 mod cycles;
 mod flows;
 mod graph;
@@ -26,6 +27,7 @@ use rusqlite_migration::{M, Migrations};
 
 pub use self::attempts::NewAttempt;
 pub use self::beads::Copied;
+pub use self::courses::{Course, Purpose, Until};
 pub use self::flows::contract_hash;
 pub use self::journal::{Cargo, Move, MoveState};
 pub use self::patch_sets::{Author, NewPatchSet, Shipped};
@@ -45,7 +47,8 @@ pub const ROOT: &str = "root";
 const MIGRATIONS: &[M] = &[M::up(concat!(
     include_str!("schema-1.sql"),
     include_str!("schema-1-beads.sql"),
-    include_str!("schema-1-pulls.sql")
+    include_str!("schema-1-pulls.sql"),
+    include_str!("schema-1-courses.sql")
 ))];
 
 /// Only a write creates the file, so a command that merely looks leaves nothing behind.

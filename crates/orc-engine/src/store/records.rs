@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use orc_model::agent::Usage;
 use orc_model::config::Autonomy;
+use orc_model::duty::Duty;
 use orc_model::names::{
     AttemptId, Branch, DecisionId, FlowId, Oid, Owner, PatchSetId, RepoName, SavedId, TaskId, WorktreeId,
 };
@@ -47,6 +48,8 @@ pub struct Task {
     pub(crate) attempts_before: u32,
     #[serde(skip)]
     pub(crate) next_step: Step,
+    #[serde(skip)]
+    pub duty: Duty,
 }
 
 /// What the next lease of a task does with its latest patch set.
@@ -87,12 +90,17 @@ pub enum FlowStatus {
 }
 
 /// Numbered as the registry counts them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, Display, EnumString)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, Display, EnumString)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Phase {
+    #[default]
+    Triage = 1,
+    Rfc = 2,
+    Plan = 3,
     Start = 4,
     Implement = 5,
+    Qa = 6,
     Ship = 7,
     Address = 8,
     Cleanup = 9,
@@ -179,8 +187,11 @@ pub enum Outcome {
 #[strum(serialize_all = "snake_case")]
 pub enum Role {
     Worker,
-    /// Its run costs money, and none of the task's attempts.
+    /// This and the rest only read. Their runs cost money, and none of the task's attempts.
     Reviewer,
+    Planner,
+    Investigator,
+    Qa,
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use orc_model::duty::Duty;
 use orc_model::names::{Branch, FlowId, Owner, PatchSetId, RepoName, TaskId};
 use orc_model::task::{Attention, Change, Reason, State, Status};
 use rusqlite::{Row, params};
@@ -27,6 +28,7 @@ pub struct NewTask {
     pub flow: Option<FlowId>,
     pub slice: Option<u32>,
     pub agent: Option<String>,
+    pub duty: Duty,
 }
 
 /// The right to work on a task. It is void once the task has changed state.
@@ -84,6 +86,7 @@ fn task(row: &Row) -> rusqlite::Result<Task> {
         waiting: row.get("waiting")?,
         attempts_before: row.get("attempts_before")?,
         next_step: row.word("next_step")?,
+        duty: row.json("duty")?,
     })
 }
 
@@ -95,8 +98,8 @@ impl Db<'_> {
         }
         self.execute(
             "INSERT INTO tasks (id, title, description, acceptance, touchpoints, priority, repo, flow, slice, agent,
-                                parent, base, metadata, created_at, updated_at)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?14, ?14)",
+                                parent, base, metadata, created_at, updated_at, duty)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?14, ?14, ?15)",
             params![
                 id.as_str(),
                 new.title,
@@ -111,7 +114,8 @@ impl Db<'_> {
                 new.parent.as_ref().map(TaskId::as_str),
                 new.base.as_ref().map(Branch::as_str),
                 json(&new.metadata),
-                now()
+                now(),
+                json(&new.duty)
             ],
         )?;
         self.event(&id, "created", &new.title)?;
@@ -148,6 +152,10 @@ impl Db<'_> {
                        SELECT parent FROM tasks WHERE id = ? UNION SELECT parent FROM tasks JOIN above USING (id))
                    SELECT count(*) FROM above WHERE id IN (SELECT task FROM attempts)";
         Ok(self.one(sql, [id.as_str()], |row| row.get(0))?.unwrap_or_default())
+    }
+
+    pub fn set_duty(&self, id: &TaskId, duty: &Duty) -> Result<()> {
+        self.execute("UPDATE tasks SET duty = ? WHERE id = ?", [&json(duty), id.as_str()]).map(drop)
     }
 
     pub fn set_slice(&self, id: &TaskId, slice: Option<u32>) -> Result<()> {

@@ -11,12 +11,13 @@ pub use self::registry::{Foreign, evict, foreign_sessions, listed_pulls};
 use crate::error::Result;
 use crate::files::{self, Lock};
 use crate::records::{Event, Flow, Scope, Task};
-use crate::store::LinkedPull;
+use crate::store::{LinkedPull, Purpose};
 use crate::workspace::{STATE, Workspace};
 
 /// A flow as it stood at one moment.
 struct View {
     flow: Flow,
+    purpose: Purpose,
     plan: Option<String>,
     tasks: Vec<Task>,
     events: Vec<Event>,
@@ -24,13 +25,28 @@ struct View {
 }
 
 /// The folder of a flow's pages, under the root of a workspace or of a member.
-fn pages_dir(root: &Path, flow: &Flow) -> PathBuf {
+pub fn pages_dir(root: &Path, flow: &Flow) -> PathBuf {
     root.join(STATE).join(&flow.folder).join("files")
 }
 
 /// The one view that people edit, and that is therefore never overwritten unread.
 pub fn plan_path(ws: &Workspace, flow: &Flow) -> PathBuf {
     pages_dir(ws.root(), flow).join("plan.md")
+}
+
+/// Moves the evidence of a flow that is gone to the store's folder, so that a later flow can have its folders.
+fn archive(ws: &Workspace, flow: &Flow) -> Result<()> {
+    const EVIDENCE: [&str; 6] = ["qa", "env", "docker", "docker-env-state.json", "rfc.md", "diagnosis.md"];
+    let kept = ws.store.dir().join("logs").join(flow.id.as_str());
+    let members = flow.parts.iter().filter(|_| !ws.place.lone).filter_map(|part| ws.repo(&part.repo).ok());
+    let members = members.map(|repo| (repo.root.as_path(), kept.join("repos").join(repo.name.as_str())));
+    for (root, kept) in members.chain([(ws.root(), kept.clone())]) {
+        for name in EVIDENCE {
+            files::relocate(&pages_dir(root, flow).join(name), &kept.join(name))?;
+        }
+        files::remove_empty_parents(&pages_dir(root, flow).join("qa"), root);
+    }
+    Ok(())
 }
 
 /// Writes the views that are out of date, or gone.
@@ -48,7 +64,8 @@ pub fn refresh(ws: &Workspace) -> Result<()> {
             let tasks = db.tasks(&Scope { flow: Some(flow.id.clone()), ..Scope::default() }, true)?;
             Ok(View {
                 flow: db.flow(&flow.id)?,
-                plan: db.plan_text(&flow.id)?,
+                purpose: db.course(&flow.id)?.map_or(Purpose::Flow, |course| course.purpose),
+            plan: db.plan_text(&flow.id)?,
                 tasks,
                 events: db.events_of_flow(&flow.id)?,
                 pulls: db.pulls(&flow.id)?,
@@ -112,6 +129,7 @@ fn write_pages(ws: &Workspace, view: &View) -> Result<()> {
     }
     // A later flow may have the folder by now.
     if pages::are_of(&folder, flow)? {
+        archive(ws, flow)?;
         if files::read(&plan)?.as_deref() == view.plan.as_deref().map(str::as_bytes) {
             files::remove(&plan)?;
         }

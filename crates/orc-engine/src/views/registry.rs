@@ -84,7 +84,7 @@ fn entry(ws: &Workspace, view: &View, scope: &str) -> Value {
     let plan = plan_path(ws, flow);
     json!({
         "session_id": flow.id,
-        "command": "flow",
+        "command": view.purpose,
         "scope": scope,
         "branch": flow.branch,
         "branchSanitized": flow.folder,

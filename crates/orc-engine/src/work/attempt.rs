@@ -27,7 +27,7 @@ impl Leased<'_> {
     /// Runs a worker. Gives its patch set when that is ready to be judged, and otherwise settles the task.
     pub(super) fn attempt(&self, ground: &Ground, previous: Option<&PatchSet>) -> Result<Option<PatchSet>> {
         let (ws, task, repo) = (self.ws, self.task(), ground.target.repo);
-        let interrupted = ws.store.read(|db| db.interrupted_attempt(&task.id))?;
+        let interrupted = ws.store.read(|db| db.interrupted_attempt(&task.id))?.filter(|_| !self.is_exec());
         let slot =
             Slot::take(ws, &repo.name, Purpose::Work, interrupted.as_ref().and_then(|last| last.slot.as_deref()))?;
         let (start, earlier) = self.prepare(&slot, ground, previous, interrupted.as_ref())?;
@@ -82,7 +82,7 @@ impl Leased<'_> {
             self.conclude(ending, |db, summary| {
                 let why = format!("the worker reported success and changed nothing\n{summary}");
                 let was_split = db.children_of(&task.id)?.iter().any(|child| task.depends_on.contains(child));
-                Ok(if !was_split { Change::Hold(Reason::NoChange, why) } else { Change::Close(Resolution::Done) })
+                Ok(if !was_split && !task.duty.may_change_nothing() { Change::Hold(Reason::NoChange, why) } else { Change::Close(Resolution::Done) })
             })?;
         }
         Ok(ready)
@@ -175,7 +175,14 @@ impl Leased<'_> {
     fn conclude(&self, ending: Ending, when_ok: impl FnOnce(&Db, &str) -> Result<Change>) -> Result<()> {
         let Ending { summary, change, setback, .. } = ending;
         self.setback.set(setback);
-        let detail = if change == Some(Change::Release) { summary.as_str() } else { "" };
+        let is_skipped = change.is_none() && self.task().duty.may_change_nothing();
+        let detail = if change == Some(Change::Release) {
+            summary.as_str()
+        } else if is_skipped {
+            "nothing to change"
+        } else {
+            ""
+        };
         self.settle(|db| change.map_or_else(|| when_ok(db, &summary), Ok), detail)
     }
 }

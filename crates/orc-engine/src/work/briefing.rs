@@ -6,6 +6,7 @@ use orc_model::names::RepoName;
 use orc_model::policy::Verdict;
 use orc_model::prompt::{Brief, Earlier, Place};
 use orc_model::proposal::{self, Proposed};
+use orc_model::roles::{Inputs, Role};
 use orc_model::task::{Change, Status};
 
 use super::outcome::{Circumstances, Ending};
@@ -48,6 +49,7 @@ impl Leased<'_> {
             .set("ORC_TASK_TITLE", &task.title)
             .set("ORC_ATTEMPT", attempt.number.to_string());
         program.set("ORC_SIBLING_REPOS", siblings.iter().map(RepoName::as_str).collect::<Vec<_>>().join("\n"));
+        program.set("ORC_ROLE", task.duty.role().to_string());
         program.set("ORC_AUTONOMY", self.autonomy.to_string()).set("ORC_PROPOSAL", slot.proposal());
 
         let folder = slot.own("brief");
@@ -59,7 +61,7 @@ impl Leased<'_> {
             program.set("ORC_CONTRACT", folder.join("contract.md"));
         }
         let prompt = folder.join("prompt.md");
-        files::write(&prompt, self.prompt(briefing, &siblings)?)?;
+        files::write(&prompt, if self.is_exec() { String::new() } else { self.prompt(briefing, &siblings)? })?;
 
         let continued = briefing.continued.as_ref().filter(|last| last.agent == attempt.agent);
         let resume = continued.and_then(|last| last.session.clone()).map(|id| {
@@ -92,7 +94,10 @@ impl Leased<'_> {
                 .any(|child| child.state.status != Status::Closed && self.is_split_off(child)),
             children: children.into_iter().map(|child| child.id).collect(),
         };
-        let ending = Ending::of(&finished, &known, &ws.config.run);
+        let ending = match finished.end {
+ End::Exited(code) if self.is_exec() => Ending::of_command(code, &finished.last_output),
+ _ => Ending::of(&finished, &known, &ws.config.run),
+};
         // That is no fault of the task, and the next worker would fare no better.
         if matches!(ending.change, Some(Change::Hold(..))) && files::is_full(slot.path()) {
             return Err(Error::disk_full(format!("the worker of {} ran out of space", task.id)));
@@ -115,13 +120,24 @@ impl Leased<'_> {
     }
 
     /// The flow's other repos; outside a flow, the workspace's.
-    fn siblings(&self) -> Vec<RepoName> {
+    pub(super) fn siblings(&self) -> Vec<RepoName> {
         let mut all = match &self.flow {
             Some(flow) => flow.parts.iter().map(|part| part.repo.clone()).collect(),
             None => self.ws.place.repo_names(),
         };
         all.retain(|name| Some(name) != self.task().repo.as_ref());
         all
+    }
+
+    pub(super) fn instructions(&self, role: Role, slot: &Slot) -> Result<String> {
+        let repo = self.task().repo.as_ref();
+        let inputs = Inputs {
+            repo: repo.map_or("", RepoName::as_str),
+            repo_path: &repo.map(|repo| slot.tree(repo).display().to_string()).unwrap_or_default(),
+            sibling_repos: &self.siblings(),
+            cross_repo_contract: self.flow.as_ref().and_then(|flow| flow.contract.as_deref()).unwrap_or_default(),
+        };
+        self.ws.instructions(role, &inputs)
     }
 
     fn prompt(&self, briefing: &Briefing, siblings: &[RepoName]) -> Result<String> {
@@ -136,6 +152,7 @@ impl Leased<'_> {
             .into_iter()
             .filter_map(|child| Some(format!("{} {}: {}", child.id, child.title, child.state.resolution?)));
         let brief = Brief {
+            instructions: &self.instructions(task.duty.role(), briefing.slot)?,
             children: closed.collect(),
             may_split: self.ws.store.read(|db| bd::limit_reached(db, &task.id, &self.ws.config.run))?.is_none(),
             read_only: self.autonomy < Autonomy::L2,

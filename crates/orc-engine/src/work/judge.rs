@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use orc_model::config::{Approval, Autonomy, OnConflict};
+use orc_model::duty::Duty;
 use orc_model::policy::{self, Facts, Verdict};
 use orc_model::task::{Change, Reason};
 use orc_model::text::{count, headline};
 
-use super::{Ground, Leased};
+use super::{Ground, Leased, regression};
 use crate::checks::{self, Reuse, Subject};
 use crate::error::{Error, Result};
 use crate::git::{Changed, Repo};
@@ -31,8 +32,17 @@ impl Leased<'_> {
         let subject = Subject::change(repo, &target.base, [&patch_set.base, &patch_set.head], &ground.needs);
         let run = checks::verify(ws, &subject, if self.for_client { Reuse::Any } else { Reuse::Passes }, self.watch)?;
         ws.store.write(|db| db.attach_checks(patch_set, &run))?;
+        match &self.task().duty {
+            Duty::WriteTest => return self.judge_test(patch_set, &subject, &run, target),
+            Duty::PassTest { base, head } if !regression::has_test(repo, [base, head], patch_set)? => {
+                let why = "the regression test has been changed or removed; put it back as it was, and fix the fault";
+                return self.settle(|db| send_back(ws, db, patch_set, "orc", Reason::Checks, why), why);
+            }
+            _ => {}
+        }
         if let Some(failed) = run.failure() {
-            if checks::target_fails(ws, &subject, &run, self.watch)? {
+            // A fixer is there because the target fails.
+            if !matches!(self.task().duty, Duty::Fix { .. }) && checks::target_fails(ws, &subject, &run, self.watch)? {
                 return self.settle(|db| hold_for_target(db, self.task(), target, failed, ""), "");
             }
             let why = failed.describe("");
@@ -90,7 +100,10 @@ pub fn send_back(ws: &Workspace, db: &Db, patch_set: &PatchSet, by: &str, reason
     db.set_next_step(id, if ws.config.gate.on_conflict == OnConflict::Rework { Step::Rework } else { Step::Work })?;
     let task = db.task(id)?;
     let used = task.attempts - task.attempts_before;
-    Ok(if used < ws.config.run.attempts.get() {
+    // A command cannot read why it was sent back, and would do the same again.
+    Ok(if matches!(task.duty, Duty::Exec(_)) && reason != Reason::Conflict {
+        Change::Hold(reason, why.into())
+    } else if used < ws.config.run.attempts.get() {
         Change::Release
     } else {
         Change::Hold(reason, format!("after {}, {why}", count(used as usize, "attempt")))

@@ -3,8 +3,10 @@
 mod attempt;
 mod briefing;
 mod client;
+mod consult;
 mod judge;
 mod outcome;
+mod regression;
 mod review;
 mod salvage;
 
@@ -12,11 +14,13 @@ use std::cell::Cell;
 
 use orc_model::agent::Failure;
 use orc_model::config::{Autonomy, OnConflict};
+use orc_model::duty::Duty;
 use orc_model::names::Oid;
 use orc_model::suggest;
 use orc_model::task::{Change, Reason};
 
 pub use self::client::evaluate;
+pub use self::consult::{Answer, Consultation, refuse_idle};
 pub use self::judge::{hold_for_target, needs_person, send_back};
 pub use self::salvage::{Work, salvage};
 use crate::agent::Agent;
@@ -98,6 +102,10 @@ impl Leased<'_> {
         &self.lease.task
     }
 
+    fn is_exec(&self) -> bool {
+        matches!(self.task().duty, Duty::Exec(_))
+    }
+
     /// Ends the lease with a change of state. Under a lease that has been lost, nothing changes.
     fn settle(&self, decide: impl FnOnce(&Db) -> Result<Change>, detail: &str) -> Result<()> {
         let id = &self.task().id;
@@ -126,6 +134,8 @@ impl Leased<'_> {
             ws.store.read(|db| db.task(&self.task().id)?.patch_set.map(|id| db.patch_set(&id)).transpose())?;
         let patch_set = match previous {
             Some(finished) if self.task().next_step == Step::Check => self.brought_up_to_date(finished, &ground)?,
+            // A command that ran again on its own result would do its work twice.
+            _ if self.is_exec() => self.attempt(&ground, None)?,
             previous => self.attempt(&ground, previous.as_ref())?,
         };
         patch_set.map_or(Ok(()), |patch_set| self.judge(&patch_set, &ground))

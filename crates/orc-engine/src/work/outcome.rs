@@ -51,6 +51,12 @@ impl Ending {
         Self::new(Outcome::Interrupted, why, Some(Change::Release))
     }
 
+    /// For a shell command, which has no marker.
+    pub fn of_command(code: i32, last_output: &str) -> Self {
+        let why = format!("the command failed (exit code {code})\n{last_output}");
+        if code == 0 { Self::new(Outcome::Ok, "", None) } else { Self::hold(Outcome::Error, Reason::Worker, why) }
+    }
+
     pub fn of(finished: &Finished, known: &Circumstances, limits: &Run) -> Self {
         let Finished { end, report, last_output, .. } = finished;
         let with_output = |why: String| match last_output.as_str() {

@@ -5,6 +5,7 @@ use orc_model::config::Autonomy;
 use orc_model::names::Branch;
 use orc_model::policy::Verdict;
 use orc_model::review::{self, Request};
+use orc_model::roles;
 use orc_model::task::{Change, Reason, Resolution};
 use orc_model::text::{headline, plain};
 
@@ -71,15 +72,16 @@ impl Leased<'_> {
         let diff = repo.diff(&patch_set.base, &patch_set.head)?;
         let contract = self.flow.as_ref().and_then(|flow| flow.contract.as_deref());
         let (title, description, acceptance) = (&task.title, &task.description, &task.acceptance);
-        let prompt = slot.own("review.md");
+        let (prompt, instructions) = (slot.own("review.md"), &self.instructions(roles::Role::Reviewer, slot)?);
         files::write(
             &prompt,
-            Request { title, description, acceptance, contract, diff: &String::from_utf8_lossy(&diff) }.render(),
+            Request { instructions, title, description, acceptance, contract, diff: &String::from_utf8_lossy(&diff) }.render(),
         )?;
         let mut program = slot.program(repo, Vec::new(), Access::Read)?;
         program.set("ORC_TASK", &task.id).set("ORC_TASK_TITLE", title).set("ORC_ATTEMPT", task.attempts.to_string());
         program.set("ORC_ROLE", Role::Reviewer.to_string()).allow(|rules| rules.read([&prompt]));
 
+        super::consult::set_surroundings(&mut program, slot, &self.siblings(), contract)?;
         let (owner, role) = (ws.owner()?, Role::Reviewer);
         let attempt = &ws.store.write(|db| {
             db.begin_attempt(&NewAttempt {

@@ -2,13 +2,19 @@
 
 use std::path::PathBuf;
 
-use super::{CONFIG, Workspace};
+use super::{CONFIG, Place, Workspace};
 use crate::error::{Error, Result};
 use crate::files;
 
+const COPY: &str = "orc.toml.last";
+
+pub fn has_seen_config(place: &Place) -> bool {
+    place.store_dir().join(COPY).exists()
+}
+
 impl Workspace {
     fn config_copy(&self) -> PathBuf {
-        self.store.dir().join("orc.toml.last")
+        self.store.dir().join(COPY)
     }
 
     pub(super) fn keep_config(&self) -> Result<()> {

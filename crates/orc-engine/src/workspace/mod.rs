@@ -12,9 +12,11 @@ use std::sync::{Arc, OnceLock};
 
 use orc_model::config::Config;
 use orc_model::names::{Branch, Owner, RepoName};
+use orc_model::roles::{Inputs, Role};
 use orc_model::suggest;
 
 pub use self::detect::{Context, Place};
+pub(crate) use self::keepsake::has_seen_config;
 pub use self::select::RepoChoice;
 pub(crate) use self::settings::{load as load_config, personal_config, read_text};
 pub(crate) use self::trust::refuse_untrusted;
@@ -211,6 +213,11 @@ impl Workspace {
             crate::files::replace(&self.place.state_dir().join(".gitignore"), "*\n")?;
         }
         repo.add_worktree(&self.root().join(path), branch).map(drop)
+    }
+
+    /// What an agent in `role` is told of it.
+    pub(crate) fn instructions(&self, role: Role, inputs: &Inputs) -> Result<String> {
+        self.config.instructions(role, inputs).map_err(|why| Error::usage("config", why))
     }
 
     /// A file in the store's folder with the output of an attempt or a check.

@@ -96,7 +96,9 @@ impl Workspace {
     pub fn way_to_land(&self, flow: &Flow) -> &'static str {
         let by_pull =
             flow.standing().any(|part| self.repo(&part.repo).is_ok_and(|repo| repo.settings.landing == Landing::Pr));
-        if by_pull && flow.phase != Phase::Address { "ship" } else { "land" }
+        if flow.phase == Phase::Qa {
+            "resume"
+        } else if by_pull && flow.phase != Phase::Address { "ship" } else { "land" }
     }
 
     /// From inside a repo, only that repo's flows are in view.

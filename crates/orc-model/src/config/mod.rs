@@ -13,6 +13,7 @@ use strum::{Display, EnumString};
 pub use self::parse::{Invalid, Layer, merge};
 pub use self::values::{CommandLine, Dollars, Patterns, Period};
 use crate::names::{Branch, RepoName};
+use crate::roles::{Inputs, Role, Template};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -27,6 +28,8 @@ pub struct Config {
     pub members: BTreeMap<RepoName, Config>,
     pub sandbox: Sandbox,
     pub ship: Ship,
+    pub roles: BTreeMap<Role, RoleKeys>,
+    pub qa: Qa,
     pub services: BTreeMap<String, services::Service>,
     pub env: services::Environment,
     /// The text of the last file that was read, and the settings in it that loosen the sandbox.
@@ -114,6 +117,22 @@ pub struct Agent {
     pub command: Option<CommandLine>,
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RoleKeys {
+    pub agent: Option<String>,
+    pub prompt: Option<Template>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Qa {
+    /// Whether an agent tries the acceptance lines.
+    pub walk: bool,
+    /// How often `orc flow` has failures mended, and runs QA again, before it stops.
+    pub rounds: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -264,7 +283,16 @@ impl RepoKeys {
 
 impl Config {
     pub fn reviewer(&self) -> &str {
-        self.gate.reviewer.as_ref().unwrap_or(&self.run.agent)
+        self.agent_for(Role::Reviewer)
+    }
+
+    pub fn agent_for(&self, role: Role) -> &str {
+        let own = self.roles.get(&role).and_then(|keys| keys.agent.as_ref());
+        own.or(self.gate.reviewer.as_ref().filter(|_| role == Role::Reviewer)).unwrap_or(&self.run.agent)
+    }
+
+    pub fn instructions(&self, role: Role, inputs: &Inputs) -> Result<String, String> {
+        role.instructions(self.roles.get(&role).and_then(|keys| keys.prompt.as_ref()), inputs)
     }
 
     fn keys(&self, name: &RepoName) -> RepoKeys {

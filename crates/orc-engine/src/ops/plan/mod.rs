@@ -35,7 +35,7 @@ impl PlanFile {
     }
 }
 
-fn parse(ws: &Workspace, text: &str, chosen: &[RepoName]) -> Result<Plan, Vec<Problem>> {
+pub(super) fn parse(ws: &Workspace, text: &str, chosen: &[RepoName]) -> Result<Plan, Vec<Problem>> {
     let outside = |name: &RepoName| format!("`{name}` is not among the chosen repos, {}", suggest::quoted(chosen));
     let plan = plan::parse(text, chosen).map_err(|mut problems| {
         // A repo of the workspace that was not chosen is no slip of the pen.

@@ -13,7 +13,7 @@ use serde::Serialize;
 use crate::agent::Agent;
 use crate::error::{Error, Result};
 use crate::progress::Watch;
-use crate::records::{Flow, Scope, Task};
+use crate::records::{Flow, Phase, Scope, Task};
 use crate::workspace::{RepoChoice, Workspace};
 
 #[derive(Clone, Debug, Default)]
@@ -28,7 +28,7 @@ pub struct Options {
     pub keep_watching: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Report {
     /// The tasks in scope that closed during the run, in that order.
     pub closed: Vec<Task>,
@@ -41,6 +41,14 @@ pub struct Report {
     pub usage: Usage,
     /// The flows in scope that have no task left, and can land.
     pub ready_to_land: Vec<Flow>,
+}
+
+impl Report {
+    /// What has closed adds up; the rest is as the later run found it.
+    pub(crate) fn absorb(&mut self, mut later: Self) {
+        later.closed.splice(..0, std::mem::take(&mut self.closed));
+        *self = later;
+    }
 }
 
 /// What a run covers. Tasks and flows bring their own repos; anything wider is the user's to choose.
@@ -117,7 +125,7 @@ pub fn run(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Re
             scope.flow.as_ref() == Some(&flow.id) || closed.iter().any(|t| t.flow.as_ref() == Some(&flow.id))
         };
         let mut ready_to_land = db.flows()?;
-        ready_to_land.retain(|flow| flow.is_live() && flow.phase == crate::records::Phase::Ship && is_ours(flow));
+        ready_to_land.retain(|flow| flow.is_live() && matches!(flow.phase, Phase::Qa | Phase::Ship) && is_ours(flow));
         Ok(Report {
             waiting: db.tasks(scope, false)?,
             closed,

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use orc_model::agent::Failure;
 use orc_model::config::Period;
+use orc_model::duty::Duty;
 use orc_model::names::{RepoName, TaskId};
 use orc_model::task::{Change, Reason, Status};
 
@@ -228,11 +229,12 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
         while self.workers.len() < limit as usize && ws.store.read(|db| next(db, &self.workers))?.is_some() {
             let leased = ws.store.write(|db| {
                 let Some(task) = next(db, &self.workers)? else { return Ok(None) };
-                let name = task.agent.as_ref().or(self.options.agent.as_ref()).unwrap_or(&ws.config.run.agent);
-                let agent = if task.next_step == Step::Check {
-                    Agent::named(&ws.config, name)
-                } else {
-                    Agent::installed(&ws.config, ws.host(), ws.root(), name)
+                let named = task.agent.as_deref().or(self.options.agent.as_deref());
+                let name = named.unwrap_or(ws.config.agent_for(task.duty.role()));
+                let agent = match &task.duty {
+                    Duty::Exec(command) => Ok(Agent::shell(command)),
+                    _ if task.next_step == Step::Check => Agent::named(&ws.config, name),
+                    _ => Agent::installed(&ws.config, ws.host(), ws.root(), name),
                 };
                 Ok(Some((agent?, Arc::new(db.lease(&task.id, &self.presence.owner)?))))
             })?;

@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 use crate::git::Signature;
 use crate::progress::Watch;
 use crate::records::{Flow, Part, Scope, Task};
-use crate::store::Db;
+use crate::store::{Course, Db};
 use crate::sync::{self, Target};
 use crate::workspace::{STATE, Workspace};
 use crate::{files, parallel};
@@ -37,6 +37,7 @@ pub enum OnCollision {
 pub struct Survey<'a> {
     pub branch: Branch,
     plan: Option<PlanFile>,
+    pub(super) course: Option<Course>,
     sites: Vec<(Site<'a>, Standing)>,
 }
 
@@ -93,7 +94,7 @@ pub fn survey<'a>(
         let standing = site.standing(ws, branch)?;
         Ok((site, standing))
     });
-    Ok(Survey { branch: branch.clone(), plan, sites: all_or_errors(sites)? })
+    Ok(Survey { branch: branch.clone(), plan, course: None, sites: all_or_errors(sites)? })
 }
 
 /// Every repo's error at once, so that the user need not meet them one run at a time.
@@ -114,7 +115,12 @@ fn refuse_twin(db: &Db, branch: &Branch) -> Result<()> {
     Ok(())
 }
 
-impl Survey<'_> {
+impl<'a> Survey<'a> {
+    /// The commits that the flow would start from.
+    pub(super) fn bases(&self) -> Vec<(&'a crate::git::Repo, orc_model::names::Oid)> {
+        self.sites.iter().map(|(site, _)| (site.repo, site.start.clone())).collect()
+    }
+
     pub fn collisions(&self) -> Vec<Collision> {
         let collision = |(site, standing): &(Site, Standing)| match standing {
             Standing::Taken(obstacle) => Some(Collision { repo: site.repo.name.clone(), obstacle: obstacle.clone() }),
@@ -209,14 +215,15 @@ impl Survey<'_> {
 pub fn start(ws: &Workspace, survey: &Survey, on_collision: Option<OnCollision>, watch: Watch) -> Result<Started> {
     let (branch, suffix, mut parts) = survey.resolve(ws, on_collision)?;
     let owner = ws.owner()?;
-    let id = ws.store.write(|db| {
+    let id = survey.course.as_ref().map_or_else(|| FlowId::new(ulid::Ulid::generate().to_string()), |course| course.id.clone());
+    ws.store.write(|db| {
         refuse_twin(db, &branch)?;
         let folder = free_folder(ws, db, &branch, &parts, survey.plan.as_ref())?;
         for part in &mut parts {
             part.worktree = Workspace::worktree_path(&part.repo, &folder);
             db.set_base(&part.repo, &part.base)?;
         }
-        db.add_flow(&branch, suffix.as_deref(), &folder, owner, &parts)
+        db.add_flow(&id, &branch, suffix.as_deref(), &folder, owner, &parts)
     })?;
     let made = parallel::map(&parts, |part| {
         watch.cancel.check()?;
@@ -231,6 +238,7 @@ pub fn start(ws: &Workspace, survey: &Survey, on_collision: Option<OnCollision>,
     let finished = all_or_errors(made).and_then(|_| {
         ws.store.write(|db| {
             survey.plan.iter().try_for_each(|plan| plan::apply(ws, db, &id, plan).map(drop))?;
+            survey.course.iter().try_for_each(|course| super::flow::seed(db, course))?;
             db.flow_started(&id)
         })
     });
@@ -256,7 +264,7 @@ fn free_folder(ws: &Workspace, db: &Db, branch: &Branch, parts: &[Part], plan: O
         let is_taken = |state: PathBuf| state.exists() && plan.is_none_or(|plan| !plan.path.starts_with(&state));
         let taken = roots.map(|root| root.join(STATE).join(folder)).any(is_taken);
         let mut worktrees = parts.iter().map(|part| ws.root().join(Workspace::worktree_path(&part.repo, folder)));
-        let reserved = ["ignored", "logs", "running"].contains(&folder.as_str())
+        let reserved = ["drafts", "ignored", "logs", "running"].contains(&folder.as_str())
             || folder.starts_with("orc.")
             || folder.ends_with(".lock");
         left_by_us && !reserved && !taken && worktrees.all(|path| path.symlink_metadata().is_err())

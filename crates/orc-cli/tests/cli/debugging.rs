@@ -1,0 +1,60 @@
+//! `orc debug`.
+
+use orc_testkit::Workspace;
+
+use crate::fixtures::two_repos;
+
+const TEST: &str = "echo 'grep -qx 4 sum' >regression.sh";
+
+/// `api` has the wrong sum, and its checks run `regression.sh` once there is one.
+fn faulty(test_author: &str, fixer: &str) -> Workspace {
+    let ws = two_repos();
+    ws.repo("api").commit("sum", "5\n");
+    ws.checks(["test ! -e regression.sh || sh regression.sh"]).worker(&format!(
+        r#"case $ORC_ROLE in
+             investigator) if touch api/x; then exit 1; fi; echo "sum is $(cat api/sum)" >"$ORC_OUTPUT"; ok api ;;
+             test_author) {test_author}; ok ;;
+             fixer) {fixer}; ok ;;
+           esac"#
+    ));
+    ws
+}
+
+#[test]
+fn a_test_is_seen_to_fail_and_lands_with_its_fix() {
+    let ws = faulty(TEST, "echo 4 >sum");
+    ws.orc("debug 'Wrong sum' --all-repos --land").succeeds().says("sum is 5");
+    let api = ws.repo("api");
+    assert_eq!(api.git("show --name-only --format=%s main"), "Fix: Wrong sum\n\nregression.sh\nsum");
+    let log = ws.orc("log t-2 --json").json();
+    let passed: Vec<_> = log["patch_sets"].as_array().unwrap().iter().map(|ps| &ps["checks"][0]["passed"]).collect();
+    assert_eq!(passed, [false, true]);
+    assert_eq!(ws.repo("ui").subjects("main").len(), 1);
+}
+
+#[test]
+fn a_test_that_passes_on_the_base_gets_no_fixer() {
+    let ws = faulty("echo true >regression.sh", "raise fixer");
+    ws.orc("debug 'Wrong sum' --all-repos --land").exits(3).says("does not show the fault");
+    assert!(!ws.raised("fixer") && !ws.repo("api").has("fix/wrong-sum", "regression.sh"));
+}
+
+#[test]
+fn a_fix_that_weakens_or_drops_the_test_is_sent_back() {
+    let fixer = format!(
+        "case $ORC_ATTEMPT in 2) echo true >regression.sh ;; 3) rm regression.sh; echo 4 >sum ;; *) {TEST} ;; esac"
+    );
+    let ws = faulty(TEST, &fixer);
+    ws.orc("debug 'Wrong sum' --all-repos").succeeds();
+    assert_eq!(ws.task("t-2")["attempts"], 4);
+    assert!(ws.prompt("t-2").contains("has been changed or removed"));
+    assert_eq!(ws.repo("api").show("fix/wrong-sum", "regression.sh"), "grep -qx 4 sum");
+}
+
+#[test]
+fn a_base_that_fails_already_proves_no_test() {
+    let ws = faulty(TEST, "raise fixer");
+    ws.checks(["false"]).orc("debug 'Wrong sum' --all-repos").exits(3);
+    assert_eq!(ws.task("t-2")["attention"]["code"], "target");
+    assert!(!ws.raised("fixer"));
+}

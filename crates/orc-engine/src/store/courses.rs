@@ -1,0 +1,113 @@
+//! Courses: what a flow was asked to do, and the phase that it is to be resumed at.
+
+use std::path::PathBuf;
+
+use orc_model::names::{Branch, FlowId, RepoName, TaskId};
+use rusqlite::Row;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use super::records::Phase;
+use super::row::{Columns, json};
+use super::{Db, now};
+use crate::error::Result;
+
+/// The command that set a course.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Purpose {
+    Flow,
+    Plan,
+    Debug,
+    FanOut,
+}
+
+/// Where a course ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Until {
+    Verified,
+    Shipped,
+    Landed,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Course {
+    pub id: FlowId,
+    pub purpose: Purpose,
+    pub branch: Branch,
+    pub repos: Vec<RepoName>,
+    /// The goal, the symptom or the prompt.
+    pub goal: String,
+    /// The shell command of a fan-out.
+    pub exec: Option<String>,
+    /// The plan that the user gave; for `orc plan`, where the accepted one goes.
+    pub plan_file: Option<PathBuf>,
+    pub until: Until,
+    /// The first phase that is not finished. It has a column of its own, as any command may move it.
+    #[serde(skip)]
+    pub checkpoint: Phase,
+    pub wants_rfc: bool,
+    pub rfc: Option<String>,
+    pub plan: Option<String>,
+    pub diagnosis: Option<String>,
+    /// The records of the agents that worked before the flow started.
+    pub consulted: Vec<TaskId>,
+    pub created_at: String,
+}
+
+fn course(row: &Row) -> rusqlite::Result<Course> {
+    Ok(Course { checkpoint: row.word("checkpoint")?, ..row.json("state")? })
+}
+
+impl Db<'_> {
+    /// A course that is known keeps its checkpoint.
+    pub fn put_course(&self, course: &Course) -> Result<()> {
+        let sql = "INSERT INTO courses VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET state = ?3";
+        self.execute(sql, [course.id.as_str(), &course.checkpoint.to_string(), &json(course)]).map(drop)
+    }
+
+    pub fn course(&self, id: &FlowId) -> Result<Option<Course>> {
+        self.one("SELECT * FROM courses WHERE id = ?", [id.as_str()], course)
+    }
+
+    /// The courses whose flows have not started, oldest first.
+    pub fn drafts(&self) -> Result<Vec<Course>> {
+        let sql = "SELECT * FROM courses WHERE id NOT IN (SELECT id FROM flows WHERE starter IS NULL) ORDER BY rowid";
+        self.all(sql, [], course)
+    }
+
+    pub fn drop_course(&self, id: &FlowId) -> Result<()> {
+        self.execute("DELETE FROM courses WHERE id = ?", [id.as_str()]).map(drop)
+    }
+
+    /// Records that every phase before `phase` is finished. It does nothing for a flow that has no course.
+    pub fn reach(&self, id: &FlowId, phase: Phase) -> Result<()> {
+        if self.checkpoint(id)?.is_some_and(|reached| reached < phase) {
+            self.set_checkpoint(id, phase)?;
+            self.flow_event(id, "phase", &phase.to_string())?;
+            self.refresh_phase(id)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn checkpoint(&self, id: &FlowId) -> Result<Option<Phase>> {
+        self.one("SELECT checkpoint FROM courses WHERE id = ?", [id.as_str()], |row| row.word("checkpoint"))
+    }
+
+    pub(super) fn set_checkpoint(&self, id: &FlowId, phase: Phase) -> Result<()> {
+        self.execute("UPDATE courses SET checkpoint = ? WHERE id = ?", [&phase.to_string(), id.as_str()]).map(drop)
+    }
+
+    /// Counts what was spent on the way to a flow as the flow's.
+    pub fn adopt_consulted(&self, course: &Course) -> Result<()> {
+        let sql = "UPDATE tasks SET flow = ?, updated_at = ? WHERE id IN (SELECT value FROM json_each(?))";
+        self.execute(sql, [course.id.as_str(), &now(), &json(&course.consulted)]).map(drop)
+    }
+
+    pub fn set_title(&self, id: &FlowId, title: &str) -> Result<()> {
+        self.execute("UPDATE flows SET title = ? WHERE id = ?", [title, id.as_str()]).map(drop)
+    }
+}

@@ -1,0 +1,47 @@
+//! Sees a regression test fail before its fix is written, and sees that the fix keeps it.
+
+use orc_model::duty::Duty;
+use orc_model::names::Oid;
+use orc_model::task::{Change, Reason};
+
+use super::{Leased, hold_for_target, send_back};
+use crate::checks::{self, Reuse, Subject};
+use crate::error::Result;
+use crate::git::{Merge, Repo};
+use crate::records::{CheckRun, PatchSet, Step};
+use crate::store::Db;
+use crate::sync::Target;
+
+impl Leased<'_> {
+    /// The checks have to pass without the test, and fail with it.
+    pub(super) fn judge_test(&self, test: &PatchSet, subject: &Subject, run: &CheckRun, target: &Target) -> Result<()> {
+        let (ws, task) = (self.ws, self.task());
+        let is_a_check = |command: &str| target.repo.settings.checks.iter().any(|check| check.to_string() == command);
+        let Some(failed) = run.failure().filter(|failed| is_a_check(&failed.command)) else {
+            let why = run.failure().map_or_else(
+                || "the checks pass with this test, so it does not show the fault, or they do not run it".into(),
+                |setup| setup.describe(" as the tree's setup"),
+            );
+            return self.settle(|db| send_back(ws, db, test, "orc", Reason::Checks, &why), &why);
+        };
+        let before = Subject { trees: subject.before.clone(), ..subject.clone() };
+        if let Some(already) = checks::verify(ws, &before, Reuse::Any, self.watch)?.failure() {
+            return self.settle(|db| hold_for_target(db, task, target, already, ""), "");
+        }
+        let seen = failed.describe(" with the regression test, which is in your tree and has to stay as it is");
+        let hand_over = |db: &Db| {
+            db.set_duty(&task.id, &Duty::PassTest { base: test.base.clone(), head: test.head.clone() })?;
+            db.event(&task.id, "red", &format!("{} fails on {}, as it should", test.id, test.base.short()))?;
+            db.note(&task.id, "orc", &seen)?;
+            db.set_next_step(&task.id, Step::Rework)?;
+            db.renew_attempts(&task.id).map(|()| Change::Release)
+        };
+        self.settle(hand_over, "the test fails without a fix, as it should")
+    }
+}
+
+/// Whether `fix` holds all that the test changed, so that applying the test again adds nothing.
+pub(super) fn has_test(repo: &Repo, [base, head]: [&Oid; 2], fix: &PatchSet) -> Result<bool> {
+    let own = repo.git.tree_of(&fix.head)?;
+    Ok(matches!(repo.transplant(base, head, &fix.head)?, Merge::Clean(tree) if tree == own))
+}

@@ -1,0 +1,125 @@
+//! The roles that an agent can be given, and the instructions that go with each.
+
+use minijinja::{Environment, UndefinedBehavior};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter, EnumString};
+
+use crate::names::RepoName;
+use crate::suggest;
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display, EnumString, EnumIter,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Role {
+    Planner,
+    Implementer,
+    TestAuthor,
+    Fixer,
+    Reviewer,
+    Qa,
+    Investigator,
+}
+
+/// What a template can name. For a role that sees several repos, `repo` is empty and all of them are siblings.
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Inputs<'a> {
+    pub repo: &'a str,
+    pub repo_path: &'a str,
+    pub sibling_repos: &'a [RepoName],
+    pub cross_repo_contract: &'a str,
+}
+
+/// The last is the role's built-in text, for a template that only adds to it.
+const NAMES: [&str; 5] = ["repo", "repoPath", "siblingRepos", "crossRepoContract", "default"];
+
+/// A Jinja template that names nothing but the inputs.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Template(String);
+
+impl TryFrom<String> for Template {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let invalid = |error: minijinja::Error| format!("the prompt is no valid template: {error}");
+        let jinja = jinja();
+        let mut used = jinja.template_from_str(&text).map_err(invalid)?.undeclared_variables(false).into_iter();
+        if let Some(name) = used.find(|name| !NAMES.contains(&name.as_str()) && jinja.globals().all(|(own, _)| own != name)) {
+            return Err(format!("the prompt has no input `{name}`; {}", suggest::hint(&name, NAMES)));
+        }
+        fill(&text, &Inputs::default(), "").map_err(invalid)?;
+        Ok(Self(text))
+    }
+}
+
+fn jinja() -> Environment<'static> {
+    let mut jinja = Environment::new();
+    jinja.set_undefined_behavior(UndefinedBehavior::Lenient);
+    jinja
+}
+
+fn fill(template: &str, inputs: &Inputs, default: &str) -> Result<String, minijinja::Error> {
+    #[derive(Serialize)]
+    struct All<'a> {
+        #[serde(flatten)]
+        inputs: &'a Inputs<'a>,
+        default: &'a str,
+    }
+    jinja().render_str(template, minijinja::value::Serde(All { inputs, default }))
+}
+
+impl Role {
+    fn built_in(self) -> &'static str {
+        match self {
+            Self::Planner => include_str!("planner.md"),
+            Self::Implementer => include_str!("implementer.md"),
+            Self::TestAuthor => include_str!("test_author.md"),
+            Self::Fixer => include_str!("fixer.md"),
+            Self::Reviewer => include_str!("reviewer.md"),
+            Self::Qa => include_str!("qa.md"),
+            Self::Investigator => include_str!("investigator.md"),
+        }
+    }
+
+    /// What the agent is told of its role. The task and the form of the answer are no part of it, so that no
+    /// template can break them.
+    pub fn instructions(self, own: Option<&Template>, inputs: &Inputs) -> Result<String, String> {
+        let text = fill(self.built_in(), inputs, "");
+        let text = text.and_then(|default| own.map_or(Ok(default.clone()), |own| fill(&own.0, inputs, &default)));
+        text.map_err(|error| format!("the prompt under [roles.{self}] cannot be filled in: {error}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use strum::IntoEnumIterator;
+
+    use super::*;
+
+    #[test]
+    fn every_built_in_template_is_valid() {
+        for role in Role::iter() {
+            Template::try_from(role.built_in().to_owned()).unwrap();
+        }
+    }
+
+    #[test]
+    fn an_override_gets_the_inputs_and_the_built_in_text() {
+        let own = "{{ repo }} {{ repoPath }} {{ siblingRepos | join('+') }} {{ crossRepoContract }} {{ default }}";
+        let siblings = &[RepoName::new("ui"), RepoName::new("docs")];
+        let inputs = Inputs { repo: "api", repo_path: "/p", sibling_repos: siblings, cross_repo_contract: "<a>" };
+        let text = Role::Implementer.instructions(Some(&own.to_owned().try_into().unwrap()), &inputs).unwrap();
+        assert!(text.starts_with("api /p ui+docs <a> Do what the task asks"), "{text}");
+    }
+
+    #[test]
+    fn a_slip_in_a_template_is_refused_with_the_nearest_name() {
+        let refusal = |text: &str| Template::try_from(text.to_owned()).unwrap_err();
+        assert!(refusal("{% if repo %}{{ repopath }}{% endif %}").contains("`repoPath`"));
+        assert!(refusal("{{ repo").contains("no valid template"));
+    }
+}
