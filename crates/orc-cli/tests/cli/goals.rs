@@ -130,3 +130,29 @@ fn each_role_has_a_template_that_the_workspace_can_replace() {
     assert_eq!(ws.repo("ui").show("b", "role"), "implementer");
     ws.config("roles.fixer.prompt = '{{ repos }}'").orc("status").exits(2).says("did you mean `repo`");
 }
+
+#[test]
+fn a_flow_that_is_killed_in_each_phase_resumes_there() {
+    let ws = planning(r#"if grep -q 'Write an RFC' "$PROMPT"; then echo 'Use tokens.' >"$ORC_OUTPUT"; ok; exit; fi"#);
+    let github = crate::ship::host(&ws, &["api", "ui"]);
+    ws.agent("walker", r#"marker '{"status":"ok","findings":[{"line":1,"passed":true,"evidence":"401"}]}'"#);
+    ws.config("repo.landing = 'pr'\nqa.walk = true\nroles.qa.agent = 'walker'");
+    // The first place is before the course is stored, and the second just after.
+    ws.command("flow Sso --rfc --all-repos --land --yes").env("ORC_CRASH_AT", "2").run();
+    let (mut phases, mut place) = (vec![phase(&ws)], 2);
+    while ws.command("resume --yes").env("ORC_CRASH_AT", place.to_string()).run().code().is_none() {
+        let now = phase(&ws);
+        place = if phases.last() == Some(&now) { place + 2 } else { 2 };
+        phases.push(now);
+    }
+    phases.dedup();
+    assert_eq!(phases, ["triage", "rfc", "plan", "start", "implement", "qa", "ship", "address", "cleanup"]);
+    // Every second place is just after a commit, so no agent has ended unrecorded.
+    let mut paid = ws.attempts();
+    paid.iter_mut().for_each(|attempt| attempt.replace_range(..attempt.find('#').unwrap(), ""));
+    assert_eq!(paid, ["#1"; 5], "an RFC, a plan, two slices and a walk");
+    for repo in ["api", "ui"] {
+        let states: Vec<_> = orc_testkit::forge::TestForge::pulls(&github, repo).into_iter().map(|pull| pull.state).collect();
+        assert_eq!((states, ws.repo(repo).branches()), (vec!["merged".into()], vec!["main".into()]));
+    }
+}

@@ -51,7 +51,7 @@ fn a_sentence_becomes_merged_linked_pull_requests() {
     });
     gitea.comment("ui", 1, By::Writer, "greeting", 1, "Be polite");
     wait_until("the comment is answered", || gitea.comments("ui", 1).iter().any(|text| text.starts_with("Addressed.")));
-    gitea.approve("api", 1);
+    gitea.review("api", 1, true, "");
     flow.wait().succeeds().says("QA: pass").says("cleaned up");
 
     for (name, greeting) in [("api", "hello"), ("ui", "hello\nplease")] {
