@@ -11,8 +11,8 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
-use orc_engine::process::supervisor;
-use orc_engine::{Error, Kind, bd};
+use orc_engine::process::{keeper, supervisor};
+use orc_engine::{Error, Host, Kind, bd};
 
 use crate::args::Cli;
 use crate::output::Out;
@@ -30,6 +30,14 @@ fn main() -> ExitCode {
     let argv: Vec<_> = std::env::args_os().collect();
     if argv.get(1).is_some_and(|first| first == supervisor::COMMAND) {
         return ExitCode::from(supervisor::main(&argv[2..]) as u8);
+    }
+    if let [exe, first, lifeline] = argv.as_slice()
+        && first == keeper::COMMAND
+    {
+        let exe = std::env::current_exe().unwrap_or_else(|_| exe.into());
+        let kept =
+            Host::new("/".as_ref(), exe, std::env::vars_os()).and_then(|host| keeper::main(&host, lifeline.as_ref()));
+        return kept.map_or_else(|error| fail(Out { json: false }, &error), |()| ExitCode::SUCCESS);
     }
     if argv.get(1).is_some_and(|first| first == bd::COMMAND) {
         let reply = bd::client(std::env::vars_os(), &argv[2..]);

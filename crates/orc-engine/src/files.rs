@@ -171,6 +171,11 @@ impl Lock {
         }
     }
 
+    /// Whether someone holds it. Two who ask at once do not take each other for a holder.
+    pub fn is_held(path: &Path) -> bool {
+        File::open(path).map(Self).is_ok_and(|it| matches!(it.0.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
     /// A handle that keeps the lock held for as long as a child process has it, should orc die first.
     pub fn share(&self) -> Result<File> {
         self.0.try_clone().at("share", "a lock")

@@ -5,6 +5,7 @@ pub mod bd;
 mod budget;
 mod checks;
 mod crash;
+mod env;
 mod error;
 mod files;
 pub mod forge;

@@ -9,6 +9,7 @@ mod decide;
 mod demo;
 mod diff;
 mod doctor;
+mod env;
 mod init;
 mod land;
 mod log;
@@ -54,6 +55,9 @@ pub enum Command {
     Run(run::Args),
     /// Carry a flow on from its phase, taking in edits to its plan
     Resume(resume::Args),
+    /// Start, show or stop a flow's services
+    #[command(subcommand)]
+    Env(env::Args),
     /// Show the flows, and what waits for you
     Status(status::Args),
     /// Show a task's history and its workers' output
@@ -95,6 +99,8 @@ pub fn run(Cli { global, command }: Cli) -> Result<Exit> {
         Command::Plan(args) => in_workspace(host, |ws| plan::run(ws, &args, out)),
         Command::Resume(args) => with_sandbox(host, global.yes, |ws| resume::run(ws, args, out)),
         Command::Status(args) => in_workspace(host, |ws| status::run(ws, &args, out)),
+        Command::Env(args @ env::Args::Down(_)) => in_workspace(host, |ws| env::run(ws, &args, out)),
+        Command::Env(args) => with_sandbox(host, global.yes, |ws| env::run(ws, &args, out)),
         Command::Log(args) => in_workspace(host, |ws| log::run(ws, &args, out)),
         Command::Diff(args) => in_workspace(host, |ws| diff::run(ws, &args, out)),
         Command::Decide(args) => with_sandbox(host, global.yes, |ws| decide::run(ws, &args, out)),

@@ -18,10 +18,15 @@ use crate::tree::{Access, Layout, Listing, Purpose, Slot};
 use crate::workspace::Workspace;
 
 /// How much of a failed command's output is kept with its result, and shown to the next worker.
-const EXCERPT: usize = 8000;
+pub const EXCERPT: usize = 8000;
 
 /// The results up to the first failure.
-pub(super) fn run_all(ws: &Workspace, subject: &Subject, watch: Watch) -> Result<Vec<CheckResult>> {
+pub(super) fn run_all(
+    ws: &Workspace,
+    subject: &Subject,
+    variables: &[(String, String)],
+    watch: Watch,
+) -> Result<Vec<CheckResult>> {
     let (commands, [(repo, commit), needs @ ..]) = (subject.commands(ws), subject.trees.as_slice()) else {
         return Ok(Vec::new());
     };
@@ -51,6 +56,7 @@ pub(super) fn run_all(ws: &Workspace, subject: &Subject, watch: Watch) -> Result
     let mut results: Vec<CheckResult> = Vec::new();
     for command in commands {
         let mut program = slot.program(repo, command.argv(&[]), Access::Write)?;
+        program.set_all(variables);
         if matches!(subject.suite, Suite::Across) {
             slot.widen(&mut program, &subject.trees);
         }
@@ -92,7 +98,14 @@ pub fn set_up(
     if result.passed { setup.done().map(|()| None) } else { Ok(Some(result)) }
 }
 
-fn execute(ws: &Workspace, slot: &Slot, program: Program, command: &CommandLine, watch: Watch) -> Result<CheckResult> {
+/// Runs `program`, which is known to people as `command`, in the time that a check has.
+pub fn execute(
+    ws: &Workspace,
+    slot: &Slot,
+    program: Program,
+    command: &CommandLine,
+    watch: Watch,
+) -> Result<CheckResult> {
     let path = Workspace::log_path(format!("check-{}", ulid::Ulid::generate()));
     let mut log = Log::create(&ws.store.dir().join(&path), watch)?;
     watch.output(&command.to_string());

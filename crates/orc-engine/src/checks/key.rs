@@ -18,6 +18,11 @@ pub(super) fn of(ws: &Workspace, subject: &Subject) -> Result<String> {
     for command in setups.into_iter().flatten().chain(commands) {
         digest.update(outside_script(command).unwrap_or_default());
     }
+    if subject.needs_services(ws) {
+        digest.update(crate::env::definition(ws));
+        let commands = ws.config.services.values().flat_map(|service| &service.command);
+        commands.for_each(|command| digest.update(outside_script(command).unwrap_or_default()));
+    }
     for (repo, commit) in &subject.trees {
         digest.update(format!("{}\0{}\0", repo.name, repo.git.tree_of(commit)?));
         digest.update(repo.included_digest()?);

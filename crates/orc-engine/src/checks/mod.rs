@@ -10,7 +10,8 @@ use orc_model::config::CommandLine;
 use orc_model::names::{Branch, Oid};
 use parking_lot::Mutex;
 
-pub use self::execute::set_up;
+pub use self::execute::{EXCERPT, execute, set_up};
+use crate::env;
 use crate::error::Result;
 use crate::git::Repo;
 use crate::progress::Watch;
@@ -47,6 +48,10 @@ impl<'a> Subject<'a> {
             Suite::Repo(_) => &self.trees[0].0.settings.checks,
             Suite::Across => &ws.config.gate.checks,
         }
+    }
+
+    fn needs_services(&self, ws: &Workspace) -> bool {
+        matches!(self.suite, Suite::Across) && !ws.config.gate.checks.is_empty() && env::is_configured(ws)
     }
 
     /// The trees that the checks may write, and whose `setup` runs.
@@ -88,10 +93,43 @@ pub fn verify(ws: &Workspace, subject: &Subject, reuse: Reuse, watch: Watch) -> 
             _ => return Ok(known),
         }
     }
-    let mut results = Vec::new();
+    record(ws, &key, failed, watch, || {
+        if !subject.needs_services(ws) {
+            return execute::run_all(ws, subject, &[], watch);
+        }
+        match env::for_checks(ws, None, &subject.trees, watch)? {
+            Ok(running) => execute::run_all(ws, subject, &running.variables(), watch),
+            Err(not_up) => Ok(vec![not_up.result]),
+        }
+    })
+}
+
+/// Runs the checks afresh, against services that the caller has started. A pass stands for [`verify`] too.
+#[expect(dead_code, reason = "`orc qa` is its only caller")]
+pub fn verify_against(
+    ws: &Workspace,
+    subject: &Subject,
+    variables: &[(String, String)],
+    watch: Watch,
+) -> Result<CheckRun> {
+    let key = key::of(ws, subject)?;
+    let turn = ws.checks_in_flight.turn(&key);
+    let _turn = turn.lock();
+    record(ws, &key, Vec::new(), watch, || execute::run_all(ws, subject, variables, watch))
+}
+
+/// Tries `run` as often as is allowed, and stores the last results. `failed` has failed on these trees before.
+fn record(
+    ws: &Workspace,
+    key: &str,
+    mut failed: Vec<String>,
+    watch: Watch,
+    run: impl Fn() -> Result<Vec<CheckResult>>,
+) -> Result<CheckRun> {
+    let (mut results, owner) = (Vec::new(), ws.owner()?);
     // Each try has a clean tree, so that what a failure left behind cannot make the next one pass.
     for _ in 0..=ws.config.gate.retries {
-        results = execute::run_all(ws, subject, watch)?;
+        results = run()?;
         let Some(failure) = results.iter().find(|result| !result.passed) else { break };
         failed.push(failure.command.clone());
     }
@@ -99,7 +137,7 @@ pub fn verify(ws: &Workspace, subject: &Subject, reuse: Reuse, watch: Watch) -> 
         result.flaky = true;
         watch.notice(&format!("`{}` is flaky: it failed, and then passed on the same tree", result.command));
     }
-    ws.store.write(|db| db.add_check_run(&key, owner, results))
+    ws.store.write(|db| db.add_check_run(key, owner, results))
 }
 
 /// Whether the checks fail without the change too, no later than `failed` did.

@@ -9,6 +9,7 @@ pub mod decide;
 pub mod demo;
 pub mod diff;
 pub mod doctor;
+pub mod env;
 pub mod evict;
 pub mod init;
 pub mod land;

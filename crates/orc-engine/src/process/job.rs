@@ -4,9 +4,8 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::ops::ControlFlow;
 use std::os::fd::OwnedFd;
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::PathBuf;
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -58,10 +57,8 @@ impl Job<'_> {
     /// Returns once the program and everything that it started have ended.
     pub fn run(self, host: &Host, mut read: impl FnMut(Stream, &[u8]) -> ControlFlow<()>) -> Result<End> {
         let Program { argv, cwd, env, sandbox } = &self.program;
-        // An upgrade may replace the file during a long run; this link stays with the running binary.
-        let exe = if cfg!(target_os = "linux") { Path::new("/proc/self/exe") } else { &host.exe };
-        let mut command = Command::new(exe);
-        command.arg0("orc").arg(supervisor::COMMAND).args(argv).current_dir("/").env_clear().envs(&host.env);
+        let mut command = super::orc(host, supervisor::COMMAND);
+        command.args(argv);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().at("start a process in", cwd)?;
 

@@ -4,18 +4,22 @@
 
 mod cancel;
 mod job;
+pub mod keeper;
+mod leash;
+mod ports;
 pub mod supervisor;
 
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 pub use self::cancel::Cancel;
 pub(crate) use self::job::{End, Job, Stream};
-use crate::host::Env;
+pub(crate) use self::leash::Keeper;
+use crate::host::{Env, Host};
 use crate::sandbox::{self, Rules};
 
 /// A program to run. `env` is its whole environment.
@@ -54,6 +58,10 @@ impl Program {
         self
     }
 
+    pub fn set_all(&mut self, variables: &[(String, String)]) {
+        self.env.extend(variables.iter().map(|(name, value)| (name.into(), value.into())));
+    }
+
     /// Widens the sandbox, if there is one.
     pub fn allow(&mut self, add: impl FnOnce(&mut Rules) -> &mut Rules) {
         self.sandbox.as_mut().map(add);
@@ -79,6 +87,15 @@ impl Program {
         })?;
         Ok(Output { code: output.status.code(), stdout: output.stdout, stderr: output.stderr })
     }
+}
+
+/// The running binary, in the role that `command` gives it.
+fn orc(host: &Host, command: &str) -> Command {
+    // An upgrade may replace the file during a long run; this link stays with the running binary.
+    let exe = if cfg!(target_os = "linux") { Path::new("/proc/self/exe") } else { &host.exe };
+    let mut orc = Command::new(exe);
+    orc.arg0("orc").arg(command).current_dir("/").env_clear().envs(&host.env);
+    orc
 }
 
 fn spawn(command: &mut Command, sandbox: Option<&Rules>) -> io::Result<Child> {

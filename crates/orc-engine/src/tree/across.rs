@@ -1,4 +1,4 @@
-//! A slot that holds several repos as equals, for checks across them.
+//! A slot that holds several repos as equals, for checks across them and for services.
 
 use orc_model::names::{Oid, RepoName};
 
@@ -13,7 +13,11 @@ pub(super) const ACROSS: &str = ".across";
 
 impl Slot {
     pub fn side_by_side(ws: &Workspace, trees: &[(&Repo, Oid)]) -> Result<(Self, Vec<Listing>)> {
-        let slot = Self::take(ws, &RepoName::new(ACROSS), Purpose::Check, None)?;
+        Self::side_by_side_for(ws, Purpose::Check, trees)
+    }
+
+    pub fn side_by_side_for(ws: &Workspace, purpose: Purpose, trees: &[(&Repo, Oid)]) -> Result<(Self, Vec<Listing>)> {
+        let slot = Self::take(ws, &RepoName::new(ACROSS), purpose, None)?;
         slot.clear_but(trees.iter().map(|(repo, _)| *repo))?;
         let lay =
             |(repo, commit): &(&Repo, Oid)| slot.lay_repo(repo, commit, &[("refs/heads/orc/candidate".into(), commit)]);

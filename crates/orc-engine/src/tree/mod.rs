@@ -35,6 +35,7 @@ pub enum Purpose {
     Check,
     Review,
     Client,
+    Service,
 }
 
 /// A folder of the pool, held by this process. A repo's tree is `<slot>/<repo>`, and `<slot>/.orc` is orc's own.
@@ -63,7 +64,18 @@ impl Slot {
     }
 
     fn try_take(path: &Path, sandbox: &Arc<Sandbox>) -> Result<Option<Self>> {
-        Lock::try_take(&path.join(".orc/held"))?.map(|held| Self::enter(path, held, sandbox)).transpose()
+        let Some(held) = Lock::try_take(&path.join(".orc/held"))? else { return Ok(None) };
+        if files::children(&Self::tenants(path)).iter().any(|tenant| Lock::is_held(tenant)) {
+            return Ok(None);
+        }
+        files::remove(&Self::tenants(path))?;
+        Self::enter(path, held, sandbox).map(Some)
+    }
+
+    /// A folder of locks, for processes that stay in the slot at `path` after its holder has gone. While any is
+    /// held, the slot is not free.
+    pub fn tenants(path: &Path) -> PathBuf {
+        path.join(".orc/tenants")
     }
 
     /// Takes the slots of `repos` that hold a tree and that nobody uses or has reserved.

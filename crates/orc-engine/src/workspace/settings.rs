@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use orc_model::config::{self, Config, Layer};
+use orc_model::config::{self, Config, Layer, services};
 use orc_model::names::RepoName;
 use orc_model::suggest;
 
@@ -40,6 +40,10 @@ pub fn load(host: &Host, place: &Place) -> Result<Config> {
     for member in place.members.iter().filter(|member| !place.lone && member.root.join(CONFIG).is_file()) {
         config.members.insert(member.name.clone(), config::merge([layer(&member.root.join(CONFIG))?]));
     }
+    services::validate(&config.services, &names).map_err(|fault| {
+        Error::usage("config", format!("{}, in [services.{}]: {}", path.display(), fault.service, fault.message))
+            .hint(fault.hint)
+    })?;
     match names.iter().flat_map(|name| config.repo(name).needs).find(|needed| !names.contains(needed)) {
         Some(needed) => Err(unknown(&needed, format!("{}, in `needs`", path.display()))),
         None => Ok(config),

@@ -1,11 +1,121 @@
 //! The services of a flow's environment.
 
-use serde::Deserialize;
+use std::collections::BTreeMap;
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Service {}
+use serde::{Deserialize, Serialize};
+use strum::Display;
 
-#[derive(Clone, Debug, Default, Deserialize)]
+use super::{CommandLine, Period};
+use crate::names::RepoName;
+use crate::suggest;
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Environment {}
+pub struct Service {
+    /// Optional in each file, since one may only adjust what another defines.
+    pub command: Option<CommandLine>,
+    pub repo: Option<RepoName>,
+    pub port: bool,
+    pub ready: Option<CommandLine>,
+    pub after: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// Not written out, as a service that has come up is the same whatever time it was given.
+    #[serde(skip_serializing)]
+    pub timeout: Period,
+}
+
+impl Default for Service {
+    fn default() -> Self {
+        let (after, env) = Default::default();
+        Self { command: None, repo: None, port: true, ready: None, after, env, timeout: Period::minutes(2) }
+    }
+}
+
+impl Service {
+    /// The path to GET, if that is what `ready` is. One with a space is a program and its arguments.
+    pub fn ready_path(&self) -> Option<&str> {
+        match &self.ready {
+            Some(CommandLine::Shell(text)) if text.starts_with('/') && !text.contains(char::is_whitespace) => {
+                Some(text)
+            }
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Environment {
+    pub mode: Option<Mode>,
+    /// What compose files may use though it reaches the host: keys, and paths to mount.
+    pub allow: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Mode {
+    Host,
+    Compose,
+}
+
+pub fn port_variable(name: &str) -> String {
+    format!("ORC_PORT_{}", name.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
+}
+
+/// What is wrong with a service, and how to mend it.
+#[derive(Debug)]
+pub struct Fault {
+    pub service: String,
+    pub message: String,
+    pub hint: String,
+}
+
+pub fn validate(services: &BTreeMap<String, Service>, repos: &[RepoName]) -> Result<(), Fault> {
+    for (name, service) in services {
+        if let Some((message, hint)) = fault(name, service, services, repos) {
+            return Err(Fault { service: name.clone(), message, hint });
+        }
+    }
+    let mut left: BTreeMap<_, _> = services.iter().collect();
+    while let Some((&free, _)) = left.iter().find(|(_, it)| it.after.iter().all(|other| !left.contains_key(other))) {
+        left.remove(free);
+    }
+    // Each of those left waits for another of them, so following that leads into a circle.
+    let (mut path, mut next) = (Vec::<&str>::new(), left.keys().next().copied());
+    while let Some(name) = next {
+        if let Some(start) = path.iter().position(|seen| seen == name) {
+            let message = format!("`after` goes in a circle: {} → {name}", path[start..].join(" → "));
+            return Err(Fault { service: name.clone(), message, hint: "take one of them out of `after`".into() });
+        }
+        path.push(name);
+        next = left[name].after.iter().find(|other| left.contains_key(other));
+    }
+    Ok(())
+}
+
+fn fault(
+    name: &str,
+    service: &Service,
+    all: &BTreeMap<String, Service>,
+    repos: &[RepoName],
+) -> Option<(String, String)> {
+    let variable = port_variable(name);
+    Some(if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
+        ("this is no name for a service".into(), "use letters, digits, `-` and `_`".into())
+    } else if let Some(twin) = all.keys().find(|other| *other != name && port_variable(other) == variable) {
+        (format!("it and `{twin}` would share the variable {variable}"), "rename one of them".into())
+    } else if service.command.is_none() {
+        ("it has no `command`".into(), "add the command that runs it in the foreground".into())
+    } else if let Some(repo) = service.repo.as_ref().filter(|repo| !repos.contains(repo)) {
+        (format!("there is no repo `{repo}` here"), suggest::hint(repo.as_str(), repos.iter().map(RepoName::as_str)))
+    } else if service.repo.is_none() && repos.len() != 1 {
+        ("it has no `repo` to run in".into(), format!("set `repo` to one of {}", suggest::quoted(repos)))
+    } else if let Some(other) = service.after.iter().find(|other| !all.contains_key(*other)) {
+        (format!("there is no service `{other}` to start after"), suggest::hint(other, all.keys().map(String::as_str)))
+    } else if !service.port && service.ready_path().is_some() {
+        ("`ready` is a path to GET, but it has no port".into(), "make `ready` a command, or drop `port = false`".into())
+    } else {
+        return None;
+    })
+}

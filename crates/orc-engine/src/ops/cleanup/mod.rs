@@ -181,6 +181,13 @@ fn clean_flow(
             .hint("switch to another branch there first"));
         }
     }
+    // Only now, so that a cleanup that is refused changes nothing.
+    if holdings.iter().any(goes) && !request.dry_run {
+        match crate::env::down(ws, flow, watch) {
+            Err(error) if error.code == "compose_down" => watch.notice(&error.in_full()),
+            other => drop(other?),
+        }
+    }
     if holdings.iter().all(goes) && !request.dry_run {
         let dropped = ws.store.read(|db| db.events_of_flow(&flow.id))?.iter().any(|event| event.kind == "dropped");
         let gives_up = flow.is_live() && (dropped || holdings.iter().any(|held| !held.unlanded.is_empty()));

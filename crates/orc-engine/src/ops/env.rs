@@ -1,0 +1,66 @@
+//! Starts, shows and stops a flow's services.
+
+use std::collections::BTreeMap;
+
+use orc_model::config::services::Mode;
+use orc_model::names::{Branch, Oid, RepoName};
+use serde::Serialize;
+
+use crate::env::{self, NotUp, State};
+pub use crate::env::{Health, ServiceState, Status};
+use crate::error::{Error, Result};
+use crate::progress::Watch;
+use crate::records::Flow;
+use crate::workspace::Workspace;
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub flow: Branch,
+    pub status: Status,
+    pub mode: Option<Mode>,
+    /// Whether the flow or the configuration has moved on since the services started.
+    pub stale: bool,
+    /// Whether the command started or stopped anything.
+    pub changed: bool,
+    pub services: Vec<ServiceState>,
+    pub ports: BTreeMap<String, u16>,
+    pub commits: BTreeMap<RepoName, Oid>,
+}
+
+impl Report {
+    fn of(flow: Flow, State { status, mode, services, ports, commits, .. }: State) -> Self {
+        Self { flow: flow.branch, status, mode, stale: false, changed: false, services, ports, commits }
+    }
+}
+
+pub fn up(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
+    let flow = ws.flow(flow)?;
+    if flow.standing().next().is_none() {
+        return Err(Error::usage("flow_over", format!("`{}` has been cleaned up", flow.branch))
+            .hint("`orc start BRANCH` starts another flow"));
+    }
+    let outcome = env::up(ws, &flow, watch.about("env"));
+    watch.about("env").over();
+    let (state, changed) = outcome?.map_err(|NotUp { repo, result }| {
+        let place = repo.map(|repo| format!(" in `{repo}`")).unwrap_or_default();
+        let log = ws.store.dir().join(&result.log);
+        Error::failed("not_up", result.describe(&place)).hint(format!(
+            "mend it and run `orc env up {}` again; all its output is in {}",
+            flow.branch,
+            log.display()
+        ))
+    })?;
+    Ok(Report { changed, ..Report::of(flow, state) })
+}
+
+pub fn status(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
+    let flow = ws.flow(flow)?;
+    let (state, stale) = env::status(ws, &flow, watch)?;
+    Ok(Report { stale, ..Report::of(flow, state) })
+}
+
+pub fn down(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
+    let flow = ws.flow(flow)?;
+    let changed = env::down(ws, &flow, watch)?;
+    Ok(Report { changed, ..Report::of(flow, State::default()) })
+}
