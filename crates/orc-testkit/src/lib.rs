@@ -1,6 +1,7 @@
 //! Scratch workspaces, scripted workers and a driver for the `orc` binary, for tests only.
 #![allow(clippy::disallowed_methods)] // Tests start git and orc themselves, so as not to trust the code they test.
 
+pub mod docker;
 pub mod dolt;
 pub mod forge;
 pub mod model;
@@ -8,6 +9,7 @@ mod peer;
 mod process;
 mod repo;
 mod terminal;
+pub mod web;
 mod workspace;
 
 pub use peer::Peer;

@@ -5,6 +5,7 @@ mod agents;
 mod beads;
 mod builds;
 mod claude;
+mod compose;
 mod contract;
 mod forge_contract;
 mod forge_story;
