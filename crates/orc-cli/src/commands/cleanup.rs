@@ -50,7 +50,9 @@ pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
         && drop_draft(ws, name, force, dry_run)?
     {
         let verb = if dry_run { "With --force, would give" } else { "Gave" };
-        out.report(&Report { dry_run, ..Report::default() }, |_| plain(&format!("{verb} `{name}` up. It had no branches yet.")));
+        out.report(&Report { dry_run, ..Report::default() }, |_| {
+            plain(&format!("{verb} `{name}` up. It had no branches yet."))
+        });
         return Ok(Exit::Done);
     }
     let report = prompts::choosing_repos(ws, &args.repos.choice(), |repos| {

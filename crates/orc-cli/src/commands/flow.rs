@@ -119,7 +119,9 @@ pub fn follow(
             }
             Err(over) if over.code == "over_budget" => {
                 let name = word(&name);
-                return Err(over.hint(format!("`orc ship {name}` with --stack or --reason TEXT, then `orc resume {name}`")));
+                return Err(
+                    over.hint(format!("`orc ship {name}` with --stack or --reason TEXT, then `orc resume {name}`"))
+                );
             }
             Err(error) => return Err(error),
         }
@@ -155,7 +157,9 @@ fn review(ws: &Workspace, draft: &Draft, name: &str, yes: bool) -> Result<Option
 fn render(ws: &Workspace, report: &Report) -> String {
     let (resumed, flow) = (&report.resumed, &report.resumed.flow);
     let mut text = String::new();
-    text.extend(report.diagnosis.iter().map(|found| format!("{}\n{}", paint(BOLD, "Diagnosis"), indent("  │ ", found.trim()))));
+    text.extend(
+        report.diagnosis.iter().map(|found| format!("{}\n{}", paint(BOLD, "Diagnosis"), indent("  │ ", found.trim()))),
+    );
     text += &super::resume::edits(resumed);
     text += &super::run::outcome(ws, &resumed.run);
     if !report.unchanged.is_empty() {
@@ -181,7 +185,11 @@ fn render(ws: &Workspace, report: &Report) -> String {
         }
         _ if flow.phase < Phase::Ship || !resumed.run.waiting.is_empty() => format!("Next: {}", orc("resume")),
         _ if !report.pulls.is_empty() => {
-            format!("Next: {} works on reviews and red CI; {} also merges in order.", orc("resume"), orc("resume --land"))
+            format!(
+                "Next: {} works on reviews and red CI; {} also merges in order.",
+                orc("resume"),
+                orc("resume --land")
+            )
         }
         _ if report.command == Purpose::FanOut && report.unchanged.len() == flow.parts.len() => {
             format!("There is nothing to land. Next: {}", orc("cleanup"))

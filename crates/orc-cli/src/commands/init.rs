@@ -32,7 +32,8 @@ pub fn offer(host: &Host, yes: bool) -> Result<()> {
     if !yes && !prompts::can_ask() {
         return Err(Error::needs_person("confirm", format!("there is no {} yet", missing.display()))
             .hint("run `orc init` and read what it proposes, or pass --yes to take that as it is"));
-    } else if !yes && !prompts::confirm("There is no orc.toml yet. Write one, with checks from each repo's manifests?")? {
+    } else if !yes && !prompts::confirm("There is no orc.toml yet. Write one, with checks from each repo's manifests?")?
+    {
         return Err(prompts::cancelled());
     }
     tell(render(host, &init::init(host, false)?));

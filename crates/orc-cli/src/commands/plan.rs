@@ -2,17 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use orc_engine::ops::plan::{self, Checked};
 use orc_engine::ops::flow::{Drive, Purpose, Request};
+use orc_engine::ops::plan::{self, Checked};
 use orc_engine::ops::resume;
 use orc_engine::ops::run::Options;
 use orc_engine::workspace::RepoChoice;
 use orc_engine::{Result, Workspace};
 use orc_model::text::{count, plain};
 
-use crate::{Exit, advice, prompts};
 use crate::args::Repos;
 use crate::output::{Out, or_dash, path, table};
+use crate::{Exit, advice, prompts};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,7 +51,11 @@ pub fn written(ws: &Workspace, file: &Path, out: Out) -> Result<Exit> {
         let repos: Vec<_> = checked.plan.iter().flat_map(|plan| plan.repos()).map(|repo| repo.to_string()).collect();
         let (file, repos) = (path(file, &ws.host().cwd), plain(&repos.join(",")));
         let repos = if ws.place.lone { String::new() } else { format!(" --repos {repos}") };
-        format!("Wrote {file}. {}\nNext: {}", render(&checked), advice::command(format!("orc flow --plan {file}{repos}")))
+        format!(
+            "Wrote {file}. {}\nNext: {}",
+            render(&checked),
+            advice::command(format!("orc flow --plan {file}{repos}"))
+        )
     });
     Ok(Exit::Done)
 }

@@ -28,12 +28,14 @@ pub struct Args {
 }
 
 pub fn run(ws: &Workspace, args: Args, out: Out) -> Result<Exit> {
-    let (flow, request) = (ws.flow(args.flow.as_deref())?, Request { repos: args.repos.choice(), walk: args.walk, agent: args.agent });
+    let (flow, request) =
+        (ws.flow(args.flow.as_deref())?, Request { repos: args.repos.choice(), walk: args.walk, agent: args.agent });
     let report = live::watching(|watch| qa::qa(ws, &flow, &request, watch))?;
     out.report(&report, |report| {
         let tasks: String = report.tasks.iter().map(|task| format!("  {}\n", advice::label(task))).collect();
         let resume = advice::command(format!("orc resume {}", word(flow.branch.as_str())));
-        let next = if tasks.is_empty() { tasks } else { format!("\n{}\n{tasks}\nNext: {resume}", paint(BOLD, "To mend it")) };
+        let next =
+            if tasks.is_empty() { tasks } else { format!("\n{}\n{tasks}\nNext: {resume}", paint(BOLD, "To mend it")) };
         render(ws, report) + &next
     });
     Ok(if report.verdict == Verdict::Fail { Exit::Failed } else { Exit::Done })

@@ -7,12 +7,12 @@ use orc_engine::{Result, Workspace};
 use orc_model::suggest::quoted;
 
 use super::flow::Ending;
-use super::start::Collisions;
-use orc_engine::ops::flow::Drive;
 use super::run::{Workers, exit, summary};
+use super::start::Collisions;
 use crate::args::Repos;
 use crate::output::Out;
 use crate::{Exit, live};
+use orc_engine::ops::flow::Drive;
 
 #[derive(clap::Args)]
 pub struct Args {

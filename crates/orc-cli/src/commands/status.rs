@@ -42,7 +42,9 @@ fn render(ws: &Workspace, report: &Report, named: bool) -> String {
             let _ = writeln!(text, "{}\n{}", paint(BOLD, heading), advice::explain_all(tasks));
         }
     }
-    for flow in report.flows.iter().filter(|flow| named || !flow.worktrees.is_empty() || flow.flow.phase <= Phase::Start) {
+    for flow in
+        report.flows.iter().filter(|flow| named || !flow.worktrees.is_empty() || flow.flow.phase <= Phase::Start)
+    {
         let _ = writeln!(text, "{}", render_flow(ws, flow));
     }
     let standing = report.worktrees.iter().filter(|tree| tree.status != WorktreeStatus::Cleaned);
@@ -67,8 +69,7 @@ fn render(ws: &Workspace, report: &Report, named: bool) -> String {
         let _ = writeln!(text, "{}  {facts}\n", paint(BOLD, &session.branch));
     }
     if text.is_empty() && report.tasks.values().all(|count| *count == 0) {
-        return "Nothing yet. `orc task add TITLE` adds a task, and `orc flow GOAL` starts a flow."
-            .into();
+        return "Nothing yet. `orc task add TITLE` adds a task, and `orc flow GOAL` starts a flow.".into();
     }
     let used = advice::usage(&report.usage).map(|usage| format!("\nUsed: {usage}")).unwrap_or_default();
     format!("{text}Tasks: {}{used}", counts(&report.tasks))

@@ -41,7 +41,10 @@ fn a_mended_command_runs_again_only_where_it_failed_and_on_a_clean_tree() {
     let ws = repos();
     let failing = "echo 2 >>dep; if test $ORC_REPO = ui; then touch broken; fi";
     ws.orc(&format!("fan-out --branch deps --repos api,ui --land --exec '{failing}'")).exits(3);
-    assert_eq!((ws.task("t-2")["attention"]["code"].as_str(), ws.task("t-2")["attempts"].as_u64()), (Some("checks"), Some(1)));
+    assert_eq!(
+        (ws.task("t-2")["attention"]["code"].as_str(), ws.task("t-2")["attempts"].as_u64()),
+        (Some("checks"), Some(1))
+    );
     ws.orc("fan-out --branch deps --repos api,ui --exec 'echo 3 >>dep'").succeeds();
     assert_eq!([ws.repo("api").read("dep"), ws.repo("ui").read("dep")], ["1\n2", "1\n3"]);
 }
@@ -49,7 +52,8 @@ fn a_mended_command_runs_again_only_where_it_failed_and_on_a_clean_tree() {
 #[test]
 fn a_prompt_goes_to_an_agent_in_each_repo() {
     let ws = repos();
-    ws.worker(r#"grep 'Bump dep' "$PROMPT"; if test -e dep; then echo 2 >dep; fi; ok"#).config("run.agent = 'scripted'");
+    ws.worker(r#"grep 'Bump dep' "$PROMPT"; if test -e dep; then echo 2 >dep; fi; ok"#)
+        .config("run.agent = 'scripted'");
     ws.orc("fan-out 'Bump dep' --branch deps --all-repos").succeeds().says("`docs`").says("orc ship deps");
     assert_eq!([ws.repo("ui").show("deps", "dep"), ws.repo("ui").read("dep")], ["2", "1"]);
 }

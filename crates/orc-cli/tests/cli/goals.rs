@@ -152,7 +152,8 @@ fn a_flow_that_is_killed_in_each_phase_resumes_there() {
     paid.iter_mut().for_each(|attempt| attempt.replace_range(..attempt.find('#').unwrap(), ""));
     assert_eq!(paid, ["#1"; 5], "an RFC, a plan, two slices and a walk");
     for repo in ["api", "ui"] {
-        let states: Vec<_> = orc_testkit::forge::TestForge::pulls(&github, repo).into_iter().map(|pull| pull.state).collect();
+        let states: Vec<_> =
+            orc_testkit::forge::TestForge::pulls(&github, repo).into_iter().map(|pull| pull.state).collect();
         assert_eq!((states, ws.repo(repo).branches()), (vec!["merged".into()], vec!["main".into()]));
     }
 }

@@ -1,8 +1,8 @@
 //! Has a read-only agent review a flow, or a set of pull requests, as one change.
 
 use orc_model::feedback::{self, Finding};
-use orc_model::names::{Oid, RepoName};
 use orc_model::marker::Marker;
+use orc_model::names::{Oid, RepoName};
 use orc_model::roles::Role;
 use serde::Serialize;
 use sha2::{Digest, Sha256};

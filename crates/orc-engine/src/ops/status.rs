@@ -75,11 +75,7 @@ pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
         };
         let all = || Ok::<_, Error>([db.flows()?, db.drafts()?.into_iter().map(draft_as_flow).collect()].concat());
         Ok(Report {
-            flows: only
-                .map_or_else(all, |flow| Ok(vec![flow]))?
-                .into_iter()
-                .map(report)
-                .collect::<Result<_>>()?,
+            flows: only.map_or_else(all, |flow| Ok(vec![flow]))?.into_iter().map(report).collect::<Result<_>>()?,
             plugin_sessions,
             tasks: counts(db, &scope)?,
             usage: db.usage(scope.flow.as_ref())?,

@@ -65,7 +65,7 @@ pub fn refresh(ws: &Workspace) -> Result<()> {
             Ok(View {
                 flow: db.flow(&flow.id)?,
                 purpose: db.course(&flow.id)?.map_or(Purpose::Flow, |course| course.purpose),
-            plan: db.plan_text(&flow.id)?,
+                plan: db.plan_text(&flow.id)?,
                 tasks,
                 events: db.events_of_flow(&flow.id)?,
                 pulls: db.pulls(&flow.id)?,

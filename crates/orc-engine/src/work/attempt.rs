@@ -82,7 +82,11 @@ impl Leased<'_> {
             self.conclude(ending, |db, summary| {
                 let why = format!("the worker reported success and changed nothing\n{summary}");
                 let was_split = db.children_of(&task.id)?.iter().any(|child| task.depends_on.contains(child));
-                Ok(if !was_split && !task.duty.may_change_nothing() { Change::Hold(Reason::NoChange, why) } else { Change::Close(Resolution::Done) })
+                Ok(if !was_split && !task.duty.may_change_nothing() {
+                    Change::Hold(Reason::NoChange, why)
+                } else {
+                    Change::Close(Resolution::Done)
+                })
             })?;
         }
         Ok(ready)

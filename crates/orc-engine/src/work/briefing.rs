@@ -95,9 +95,9 @@ impl Leased<'_> {
             children: children.into_iter().map(|child| child.id).collect(),
         };
         let ending = match finished.end {
- End::Exited(code) if self.is_exec() => Ending::of_command(code, &finished.last_output),
- _ => Ending::of(&finished, &known, &ws.config.run),
-};
+            End::Exited(code) if self.is_exec() => Ending::of_command(code, &finished.last_output),
+            _ => Ending::of(&finished, &known, &ws.config.run),
+        };
         // That is no fault of the task, and the next worker would fare no better.
         if matches!(ending.change, Some(Change::Hold(..))) && files::is_full(slot.path()) {
             return Err(Error::disk_full(format!("the worker of {} ran out of space", task.id)));

@@ -127,7 +127,8 @@ impl Consultation<'_> {
 
     fn begin(&self, ws: &Workspace, agent: &Agent) -> Result<records::Attempt> {
         let flow = self.flow.map(|flow| flow.id.clone());
-        let (new, owner) = (NewTask { title: self.title()?, priority: DEFAULT_PRIORITY, flow, ..NewTask::default() }, ws.owner()?);
+        let (new, owner) =
+            (NewTask { title: self.title()?, priority: DEFAULT_PRIORITY, flow, ..NewTask::default() }, ws.owner()?);
         let role = match self.role {
             Role::Planner => records::Role::Planner,
             Role::Investigator => records::Role::Investigator,
@@ -143,7 +144,9 @@ impl Consultation<'_> {
     fn answer(&self, slot: &Slot, Finished { end, report, .. }: Finished) -> Result<Answer, String> {
         let who = if self.role == Role::Qa { "QA agent".into() } else { self.role.to_string() };
         let (artifact, notes) = match (report.marker, report.failure) {
-            (Ok(Marker::Ok { artifact, notes }), _) if matches!(end, End::Exited(0) | End::Stopped) => (artifact, notes),
+            (Ok(Marker::Ok { artifact, notes }), _) if matches!(end, End::Exited(0) | End::Stopped) => {
+                (artifact, notes)
+            }
             (_, Some(failure)) => return Err(failure.to_string()),
             (Ok(Marker::Error { notes }), _) => return Err(format!("the {who} gave up: {}", plain(&notes))),
             _ if matches!(end, End::Deadline | End::Silent) => return Err(format!("the {who} ran out of time")),
@@ -152,13 +155,19 @@ impl Consultation<'_> {
         let mut written = Vec::new();
         let file = files::open_plain(slot.path(), &slot.temp().join("output.md"));
         let _ = file.and_then(|file| file.take(MAX_DOCUMENT).read_to_end(&mut written));
-        let document = plain(&if written.is_empty() { notes.as_str().into() } else { String::from_utf8_lossy(&written) });
+        let document =
+            plain(&if written.is_empty() { notes.as_str().into() } else { String::from_utf8_lossy(&written) });
         Ok(Answer { artifact: plain(artifact.trim()), notes, document })
     }
 }
 
 /// Gives a read-only agent the variables for the other repos and the contract, as a worker has them.
-pub(super) fn set_surroundings(program: &mut Program, slot: &Slot, siblings: &[RepoName], contract: Option<&str>) -> Result<()> {
+pub(super) fn set_surroundings(
+    program: &mut Program,
+    slot: &Slot,
+    siblings: &[RepoName],
+    contract: Option<&str>,
+) -> Result<()> {
     program.set("ORC_SIBLING_REPOS", siblings.iter().map(RepoName::as_str).collect::<Vec<_>>().join("\n"));
     program.env.remove(std::ffi::OsStr::new("ORC_CONTRACT"));
     let (Some(contract), path) = (contract, slot.own("contract.md")) else { return Ok(()) };

@@ -75,7 +75,8 @@ impl Leased<'_> {
         let (prompt, instructions) = (slot.own("review.md"), &self.instructions(roles::Role::Reviewer, slot)?);
         files::write(
             &prompt,
-            Request { instructions, title, description, acceptance, contract, diff: &String::from_utf8_lossy(&diff) }.render(),
+            Request { instructions, title, description, acceptance, contract, diff: &String::from_utf8_lossy(&diff) }
+                .render(),
         )?;
         let mut program = slot.program(repo, Vec::new(), Access::Read)?;
         program.set("ORC_TASK", &task.id).set("ORC_TASK_TITLE", title).set("ORC_ATTEMPT", task.attempts.to_string());

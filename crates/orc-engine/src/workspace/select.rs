@@ -98,7 +98,11 @@ impl Workspace {
             flow.standing().any(|part| self.repo(&part.repo).is_ok_and(|repo| repo.settings.landing == Landing::Pr));
         if flow.phase == Phase::Qa {
             "resume"
-        } else if by_pull && flow.phase != Phase::Address { "ship" } else { "land" }
+        } else if by_pull && flow.phase != Phase::Address {
+            "ship"
+        } else {
+            "land"
+        }
     }
 
     /// From inside a repo, only that repo's flows are in view.

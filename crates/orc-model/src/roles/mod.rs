@@ -9,7 +9,19 @@ use crate::names::RepoName;
 use crate::suggest;
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display, EnumString, EnumIter,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    EnumString,
+    EnumIter,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -48,7 +60,9 @@ impl TryFrom<String> for Template {
         let invalid = |error: minijinja::Error| format!("the prompt is no valid template: {error}");
         let jinja = jinja();
         let mut used = jinja.template_from_str(&text).map_err(invalid)?.undeclared_variables(false).into_iter();
-        if let Some(name) = used.find(|name| !NAMES.contains(&name.as_str()) && jinja.globals().all(|(own, _)| own != name)) {
+        if let Some(name) =
+            used.find(|name| !NAMES.contains(&name.as_str()) && jinja.globals().all(|(own, _)| own != name))
+        {
             return Err(format!("the prompt has no input `{name}`; {}", suggest::hint(&name, NAMES)));
         }
         fill(&text, &Inputs::default(), "").map_err(invalid)?;

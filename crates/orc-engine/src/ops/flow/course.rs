@@ -46,13 +46,15 @@ impl<'a> Drive<'a> {
         let Request { purpose, goal, exec, plan_file, branch, repos, until, rfc } = request;
         let mut goal = orc_model::text::plain(goal.trim());
         let given = plan_file.as_ref().filter(|_| purpose != Purpose::Plan);
-        if let Some(file) = given.map(|path| PlanFile::load(ws, path, &repos)).transpose()?.filter(|_| goal.is_empty()) {
+        if let Some(file) = given.map(|path| PlanFile::load(ws, path, &repos)).transpose()?.filter(|_| goal.is_empty())
+        {
             goal = file.plan.title.unwrap_or_else(|| file.plan.slices[0].title.clone());
         }
         if exec.as_ref().map_or(goal.is_empty(), |command| command.trim().is_empty()) {
             return Err(Error::usage("usage", "there is nothing to do").hint("say what you want, in quotes"));
         }
-        let (id, plan_file) = (FlowId::new(ulid::Ulid::generate().to_string()), plan_file.map(|path| ws.host().cwd.join(path)));
+        let (id, plan_file) =
+            (FlowId::new(ulid::Ulid::generate().to_string()), plan_file.map(|path| ws.host().cwd.join(path)));
         let (flows, drafts) = ws.store.read(|db| Ok((db.flows()?, db.drafts()?)))?;
         let mut known = drafts.clone();
         for flow in flows.iter().filter(|flow| flow.standing().next().is_some()) {
@@ -75,7 +77,8 @@ impl<'a> Drive<'a> {
         }
 
         let is_free = |name: &Branch| {
-            flows.iter().all(|flow| flow.branch != *name || !flow.is_live()) && drafts.iter().all(|draft| draft.branch != *name)
+            flows.iter().all(|flow| flow.branch != *name || !flow.is_live())
+                && drafts.iter().all(|draft| draft.branch != *name)
         };
         let own = Branch::new(format!("{}/{}", if purpose == Purpose::Debug { "fix" } else { "feat" }, slug(&goal)));
         let branch = match branch {
@@ -84,7 +87,11 @@ impl<'a> Drive<'a> {
                     .hint(format!("`orc resume {name}` carries it on; `orc cleanup {name} --force` gives it up")));
             }
             Some(name) => name,
-            None => [own.clone()].into_iter().chain((2..).map(|number| own.with_suffix(number))).find(is_free).unwrap_or(own),
+            None => [own.clone()]
+                .into_iter()
+                .chain((2..).map(|number| own.with_suffix(number)))
+                .find(is_free)
+                .unwrap_or(own),
         };
         let course = Course { exec, plan_file, wants_rfc: rfc, ..blank(id, purpose, branch, repos, goal) };
         Self::take(ws, course)?.going(until)
@@ -94,7 +101,12 @@ impl<'a> Drive<'a> {
     pub fn find(ws: &'a Workspace, name: Option<&str>, until: Option<Until>) -> Result<Option<Self>> {
         let course = match (name, ws.flow(name)) {
             (Some(name), _) if let Some(draft) = draft_named(ws, name)? => Some(draft),
-            (None, found) if ws.flow_here()?.is_none() && let Some(course) = only_unstarted_or_landed(ws, &found)? => Some(course),
+            (None, found)
+                if ws.flow_here()?.is_none()
+                    && let Some(course) = only_unstarted_or_landed(ws, &found)? =>
+            {
+                Some(course)
+            }
             (_, Err(_)) => None,
             (_, Ok(flow)) => match ws.store.read(|db| db.course(&flow.id))? {
                 None if until.is_some() && flow.is_live() => {
@@ -137,8 +149,11 @@ impl<'a> Drive<'a> {
         work::refuse_idle(ws, autonomy)?;
         ws.sandbox()?;
         if autonomy < Autonomy::L2 && (course.purpose == Purpose::Debug || course.exec.is_some()) {
-            return Err(Error::usage("autonomy", format!("`orc {}` has to write in its trees, which {autonomy} forbids", course.purpose))
-                .hint("pass --autonomy L2: the result still waits for your decision"));
+            return Err(Error::usage(
+                "autonomy",
+                format!("`orc {}` has to write in its trees, which {autonomy} forbids", course.purpose),
+            )
+            .hint("pass --autonomy L2: the result still waits for your decision"));
         }
         let roles: &[_] = match course.purpose {
             Purpose::Plan => &[Role::Planner],
@@ -204,7 +219,9 @@ fn only_unstarted_or_landed(ws: &Workspace, in_progress: &Result<Flow>) -> Resul
     if courses.len() > usize::from(none_in_progress) {
         let live = flows.iter().filter(|flow| flow.is_live() && ws.reaches(flow)).map(|flow| &flow.branch);
         let names = suggest::quoted(live.chain(courses.iter().map(|course| &course.branch)));
-        return Err(Error::usage("choose_flow", "more than one flow could be meant").hint(format!("name one of {names}")));
+        return Err(
+            Error::usage("choose_flow", "more than one flow could be meant").hint(format!("name one of {names}"))
+        );
     }
     Ok(courses.pop())
 }
@@ -219,8 +236,11 @@ pub fn draft_named(ws: &Workspace, name: &str) -> Result<Option<Course>> {
 pub fn drop_draft(ws: &Workspace, name: &str, force: bool, dry_run: bool) -> Result<bool> {
     let Some(draft) = draft_named(ws, name)? else { return Ok(false) };
     if !force && !dry_run {
-        return Err(Error::needs_person("unlanded", format!("`{name}` has not started: its phase is {}", draft.checkpoint))
-            .hint(format!("`orc resume {name}` carries it on; pass --force to give it up")));
+        return Err(Error::needs_person(
+            "unlanded",
+            format!("`{name}` has not started: its phase is {}", draft.checkpoint),
+        )
+        .hint(format!("`orc resume {name}` carries it on; pass --force to give it up")));
     } else if !dry_run {
         Drive::take(ws, draft)?.cancel()?;
     }

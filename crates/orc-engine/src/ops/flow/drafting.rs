@@ -48,7 +48,10 @@ impl Drive<'_> {
             enter(&mut next, answer).map(|()| next)
         };
         consultation.run(ws, watch, read, |db, task, next| {
-            db.put_course(&Course { consulted: [&next.consulted[..], std::slice::from_ref(task)].concat(), ..next.clone() })
+            db.put_course(&Course {
+                consulted: [&next.consulted[..], std::slice::from_ref(task)].concat(),
+                ..next.clone()
+            })
         })?;
         self.course = ws.store.read(|db| db.course(&self.course.id))?.unwrap_or_else(|| self.course.clone());
         Ok(())
@@ -77,7 +80,8 @@ impl Drive<'_> {
                     return Ok(Draft { phase: Phase::Plan, path, text, problems });
                 } else if drafts == DRAFTS {
                     let message = format!("after {DRAFTS} drafts, {}", plan::refusal(&path, &problems));
-                    let hint = format!("mend the file, or leave it to the planner; then `orc resume {}`", self.course.branch);
+                    let hint =
+                        format!("mend the file, or leave it to the planner; then `orc resume {}`", self.course.branch);
                     return Err(Error::needs_person("plan", message).hint(hint));
                 }
                 watch.notice(&format!("the draft has {}; handing it back", count(problems.len(), "problem")));
@@ -127,18 +131,23 @@ impl Drive<'_> {
     /// Narrows the course to the repo that is at fault.
     pub(super) fn diagnose(&mut self, options: &run::Options, watch: Watch) -> Result<()> {
         if self.course.diagnosis.is_none() {
-            self.ask((Role::Investigator, Question::diagnosis(&self.course.goal)), options, watch, |course, answer| {
-                let named = answer.artifact.trim_matches(['`', '/', '.']);
-                if course.repos.len() > 1 {
-                    let all = suggest::quoted(&course.repos);
-                    course.repos.retain(|repo| repo.as_str() == named);
-                    if course.repos.is_empty() {
-                        return Err(format!("the investigator blames `{named:.80}`, which is none of {all}"));
+            self.ask(
+                (Role::Investigator, Question::diagnosis(&self.course.goal)),
+                options,
+                watch,
+                |course, answer| {
+                    let named = answer.artifact.trim_matches(['`', '/', '.']);
+                    if course.repos.len() > 1 {
+                        let all = suggest::quoted(&course.repos);
+                        course.repos.retain(|repo| repo.as_str() == named);
+                        if course.repos.is_empty() {
+                            return Err(format!("the investigator blames `{named:.80}`, which is none of {all}"));
+                        }
                     }
-                }
-                course.diagnosis = Some(answer.document);
-                Ok(())
-            })?;
+                    course.diagnosis = Some(answer.document);
+                    Ok(())
+                },
+            )?;
         }
         let (path, text) = self.copy_of("diagnosis.md", self.course.diagnosis.as_deref().unwrap_or_default())?;
         if self.ws.repo(&self.course.repos[0])?.settings.checks.is_empty() {
@@ -151,6 +160,9 @@ impl Drive<'_> {
 }
 
 pub(super) fn no_checks(repos: &[RepoName]) -> Error {
-    Error::usage("config", format!("there are no checks in {} that could run a regression test", suggest::quoted(repos)))
-        .hint("set `checks` in orc.toml, then run the command again")
+    Error::usage(
+        "config",
+        format!("there are no checks in {} that could run a regression test", suggest::quoted(repos)),
+    )
+    .hint("set `checks` in orc.toml, then run the command again")
 }

@@ -53,9 +53,8 @@ impl Drive<'_> {
         self.go_on(request, &mut report, watch)?;
         let scope = Scope { flow: Some(self.course.id.clone()), ..Scope::default() };
         let owner = ws.owner()?;
-        let (tasks, pulls, usage) = ws.store.read(|db| {
-            Ok((db.tasks(&scope, true)?, db.pulls(&self.course.id)?, db.usage_of_owner(owner)?))
-        })?;
+        let (tasks, pulls, usage) =
+            ws.store.read(|db| Ok((db.tasks(&scope, true)?, db.pulls(&self.course.id)?, db.usage_of_owner(owner)?)))?;
         for task in tasks.into_iter().filter(|_| self.course.purpose == Purpose::FanOut) {
             let last = ws.store.read(|db| db.attempts(&task.id))?.pop().and_then(|attempt| attempt.outcome);
             let is_done = task.state.resolution == Some(Resolution::Done) && last == Some(Outcome::Ok);
@@ -95,7 +94,10 @@ impl Drive<'_> {
             let is_narrowed = ws.choose_within(&flow, &request.repos)?.len() < flow.parts.len();
             if !run.waiting.is_empty() || run.interrupted || is_narrowed {
                 return Ok(false);
-            } else if course.purpose == Purpose::FanOut || flow.status != FlowStatus::InProgress || has_pulls(ws, &flow)? {
+            } else if course.purpose == Purpose::FanOut
+                || flow.status != FlowStatus::InProgress
+                || has_pulls(ws, &flow)?
+            {
                 return Ok(true);
             }
             self.show();
@@ -163,7 +165,10 @@ impl Drive<'_> {
             address.shipment()?.iter().try_for_each(|shipment| shipment.ship(watch).map(drop))?;
             address.replies()?.iter().try_for_each(|reply| address.post(reply))?;
             let strangers = collected.untrusted.iter().map(|comment| {
-                format!("{}, who cannot write to the repo, has commented on {}#{}", comment.author, comment.repo, comment.number)
+                format!(
+                    "{}, who cannot write to the repo, has commented on {}#{}",
+                    comment.author, comment.repo, comment.number
+                )
             });
             report.left_to_you = strangers.chain(collected.given_up.iter().cloned()).collect();
             report.is_stuck = !collected.given_up.is_empty();

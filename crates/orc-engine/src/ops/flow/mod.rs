@@ -77,7 +77,8 @@ impl<'a> Drive<'a> {
             Error::failed("flow_busy", format!("another orc is at work on `{}`", course.branch))
                 .hint("`orc status` shows how far it is")
         };
-        let _alone = Lock::try_take(&ws.store.dir().join("drafts").join(format!("{}.lock", course.id)))?.ok_or_else(busy)?;
+        let _alone =
+            Lock::try_take(&ws.store.dir().join("drafts").join(format!("{}.lock", course.id)))?.ok_or_else(busy)?;
         // Whoever had it last may have moved it on.
         let course = ws.store.read(|db| db.course(&course.id))?.unwrap_or(course);
         Ok(Self { ws, course, _alone })

@@ -26,7 +26,9 @@ pub fn seed(db: &Db, course: &Course) -> Result<()> {
 fn task_in(course: &Course, repo: &RepoName) -> Result<NewTask> {
     let (goal, line) = (&course.goal, headline(&course.goal));
     let (title, description, duty) = match (&course.diagnosis, &course.exec) {
-        (Some(diagnosis), _) => (format!("Fix: {line}"), format!("{goal}\n\n### Diagnosis\n\n{diagnosis}"), Duty::WriteTest),
+        (Some(diagnosis), _) => {
+            (format!("Fix: {line}"), format!("{goal}\n\n### Diagnosis\n\n{diagnosis}"), Duty::WriteTest)
+        }
         (_, Some(command)) => {
             let title = if line.is_empty() { format!("Run {}", headline(command)) } else { line.into() };
             (title, command.clone(), Duty::Exec(command.clone()))

@@ -19,7 +19,8 @@ const FAILURE: &str = "qa_failure";
 pub(super) fn changed(ws: &Workspace, flow: &Flow) -> Result<Vec<RepoName>> {
     let mut changed = Vec::new();
     for part in flow.standing() {
-        changed.extend((ws.repo(&part.repo)?.tip(&part.branch)?.as_ref() != Some(&part.start)).then(|| part.repo.clone()));
+        changed
+            .extend((ws.repo(&part.repo)?.tip(&part.branch)?.as_ref() != Some(&part.start)).then(|| part.repo.clone()));
     }
     if changed.is_empty() {
         changed.extend(flow.standing().map(|part| part.repo.clone()));
@@ -64,7 +65,9 @@ fn description(step: &Step, report: &Report) -> String {
     let what = match step.kind {
         Kind::Check => "A check of this repo fails on the flow's branch.".into(),
         Kind::Service => "A service does not come up.".into(),
-        Kind::Across => "A check across the repos fails. It runs in a folder that holds them all, with their services up.".into(),
+        Kind::Across => {
+            "A check across the repos fails. It runs in a folder that holds them all, with their services up.".into()
+        }
         Kind::Acceptance => format!("This acceptance line does not hold: {}", step.name),
     };
     let commits: Vec<_> = report.commits.iter().map(|(repo, commit)| format!("{repo} at {}", commit.short())).collect();

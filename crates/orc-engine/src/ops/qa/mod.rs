@@ -104,7 +104,8 @@ pub fn qa(ws: &Workspace, flow: &Flow, request: &Request, watch: Watch) -> Resul
     super::resume::refuse_gone(flow)?;
     ws.require_config()?;
     let chosen = ws.choose_within(flow, &request.repos)?;
-    let _alone = files::Lock::wait_or(&ws.store.dir().join("drafts").join(format!("{}.qa.lock", flow.id)), watch.cancel)?;
+    let _alone =
+        files::Lock::wait_or(&ws.store.dir().join("drafts").join(format!("{}.qa.lock", flow.id)), watch.cancel)?;
     let (heads, trees) = (heads(ws, flow)?, trees(ws, flow, watch)?);
     let watch = watch.about(flow.branch.as_str());
     let mut round = Round { ws, flow, heads, evidence: Evidence::begin(ws, flow)?, steps: Vec::new(), watch };
@@ -163,7 +164,12 @@ impl Round<'_> {
         for (repo, commit) in trees.iter().filter(|(repo, _)| chosen.contains(&repo.name)) {
             let Some(part) = flow.part(&repo.name).filter(|part| !part.cleaned) else { continue };
             let needs = sync::needs(ws, repo, Some(flow), watch.cancel)?;
-            let run = checks::verify(ws, &Subject::change(repo, &part.base, [&part.start, commit], &needs), Reuse::Passes, watch)?;
+            let run = checks::verify(
+                ws,
+                &Subject::change(repo, &part.base, [&part.start, commit], &needs),
+                Reuse::Passes,
+                watch,
+            )?;
             run.results.iter().try_for_each(|result| self.note(Kind::Check, Some(&repo.name), result))?;
         }
         let walks = request.walk || request.agent.is_some() || ws.config.qa.walk;
@@ -177,7 +183,14 @@ impl Round<'_> {
         let variables = running.variables();
         if !variables.is_empty() {
             let detail = variables.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ");
-            self.steps.push(Step { kind: Kind::Service, repo: None, name: "the services come up".into(), passed: true, detail, log: None });
+            self.steps.push(Step {
+                kind: Kind::Service,
+                repo: None,
+                name: "the services come up".into(),
+                passed: true,
+                detail,
+                log: None,
+            });
         }
         let subject = Subject { suite: Suite::Across, trees: trees.clone(), before: trees.clone() };
         let run = checks::verify_against(ws, &subject, &variables, watch)?;
@@ -200,7 +213,14 @@ impl Round<'_> {
         let name = format!("{}-{kind}.log", self.steps.len() + 1);
         let log = self.evidence.keep(repo.filter(|_| kind == Kind::Check), &name, &result.log)?;
         let detail = if result.passed { String::new() } else { result.describe("") };
-        self.steps.push(Step { kind, repo: repo.cloned(), name: result.command.clone(), passed: result.passed, detail, log });
+        self.steps.push(Step {
+            kind,
+            repo: repo.cloned(),
+            name: result.command.clone(),
+            passed: result.passed,
+            detail,
+            log,
+        });
         Ok(())
     }
 }

@@ -20,7 +20,8 @@ pub(super) fn key(flow: &Flow) -> String {
 impl Round<'_> {
     pub(super) fn walk(&mut self, trees: &Trees, variables: &[(String, String)], agent: Option<&str>) -> Result<()> {
         let (ws, flow) = (self.ws, self.flow);
-        let mut tasks = ws.store.read(|db| db.tasks(&Scope { flow: Some(flow.id.clone()), ..Scope::default() }, true))?;
+        let mut tasks =
+            ws.store.read(|db| db.tasks(&Scope { flow: Some(flow.id.clone()), ..Scope::default() }, true))?;
         tasks.retain(|task| task.state.resolution == Some(Resolution::Landed));
         let owned = tasks.iter().flat_map(|task| task.acceptance.iter().map(|line| (line.clone(), task.repo.clone())));
         let (lines, repos): (Vec<_>, Vec<_>) = owned.unzip();
@@ -46,7 +47,8 @@ impl Round<'_> {
                     evidence: Some(&left),
                 };
                 let read = |answer: Answer| {
-                    serde_json::from_str::<Vec<Tried>>(&answer.notes).map_err(|_| "the QA agent gave no list of findings".into())
+                    serde_json::from_str::<Vec<Tried>>(&answer.notes)
+                        .map_err(|_| "the QA agent gave no list of findings".into())
                 };
                 consultation.run(ws, self.watch, read, |db, _, findings| {
                     db.set_meta(&key(flow), &serde_json::json!([self.heads, lines, findings]).to_string())

@@ -215,7 +215,10 @@ impl<'a> Survey<'a> {
 pub fn start(ws: &Workspace, survey: &Survey, on_collision: Option<OnCollision>, watch: Watch) -> Result<Started> {
     let (branch, suffix, mut parts) = survey.resolve(ws, on_collision)?;
     let owner = ws.owner()?;
-    let id = survey.course.as_ref().map_or_else(|| FlowId::new(ulid::Ulid::generate().to_string()), |course| course.id.clone());
+    let id = survey
+        .course
+        .as_ref()
+        .map_or_else(|| FlowId::new(ulid::Ulid::generate().to_string()), |course| course.id.clone());
     ws.store.write(|db| {
         refuse_twin(db, &branch)?;
         let folder = free_folder(ws, db, &branch, &parts, survey.plan.as_ref())?;
