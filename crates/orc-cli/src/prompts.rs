@@ -51,7 +51,7 @@ pub fn go_ahead(question: &str, yes: bool) -> Result<()> {
 
 /// `text` as the user leaves it in `$VISUAL` or `$EDITOR`.
 pub fn edit(text: &str) -> Result<String> {
-    let edited = Editor::new().extension(".md").require_save(false).trim_newlines(false).edit(text);
+    let edited = Editor::default().extension(".md").require_save(false).trim_newlines(false).edit(text);
     let edited = edited.map_err(|error| Error::failed("editor", format!("cannot run your editor: {error}")))?;
     Ok(edited.unwrap_or_else(|| text.into()))
 }

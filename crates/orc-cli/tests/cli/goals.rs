@@ -133,9 +133,16 @@ fn each_role_has_a_template_that_the_workspace_can_replace() {
 
 #[test]
 fn a_flow_that_is_killed_in_each_phase_resumes_there() {
-    let ws = planning(r#"if grep -q 'Write an RFC' "$PROMPT"; then echo 'Use tokens.' >"$ORC_OUTPUT"; ok; exit; fi"#);
+    let ws = planning(
+        r#"echo planner >>"$SCRATCH/paid"
+ if grep -q 'Write an RFC' "$PROMPT"; then echo 'Use tokens.' >"$ORC_OUTPUT"; ok; exit; fi"#,
+    );
     let github = crate::ship::host(&ws, &["api", "ui"]);
-    ws.agent("walker", r#"marker '{"status":"ok","findings":[{"line":1,"passed":true,"evidence":"401"}]}'"#);
+    ws.agent(
+        "walker",
+        r#"echo walker >>"$SCRATCH/paid"
+ marker '{"status":"ok","findings":[{"line":1,"passed":true,"evidence":"401"}]}'"#,
+    );
     ws.config("repo.landing = 'pr'\nqa.walk = true\nroles.qa.agent = 'walker'");
     // The first place is before the course is stored, and the second just after.
     ws.command("flow Sso --rfc --all-repos --land --yes").env("ORC_CRASH_AT", "2").run();
@@ -148,12 +155,13 @@ fn a_flow_that_is_killed_in_each_phase_resumes_there() {
     phases.dedup();
     assert_eq!(phases, ["triage", "rfc", "plan", "start", "implement", "qa", "ship", "address", "cleanup"]);
     // Every second place is just after a commit, so no agent has ended unrecorded.
-    let mut paid = ws.attempts();
-    paid.iter_mut().for_each(|attempt| attempt.replace_range(..attempt.find('#').unwrap(), ""));
-    assert_eq!(paid, ["#1"; 5], "an RFC, a plan, two slices and a walk");
+    assert_eq!(ws.evidence("paid"), "planner\nplanner\nwalker");
+    let tasks = ws.orc("task list --all --json").json();
+    let slices = tasks.as_array().unwrap().iter().filter(|task| task["slice"].is_number());
+    assert_eq!(Vec::from_iter(slices.map(|task| &task["attempts"])), [1, 1]);
     for repo in ["api", "ui"] {
         let states: Vec<_> =
             orc_testkit::forge::TestForge::pulls(&github, repo).into_iter().map(|pull| pull.state).collect();
-        assert_eq!((states, ws.repo(repo).branches()), (vec!["merged".into()], vec!["main".into()]));
+        assert_eq!((states, ws.repo(repo).branches()), (vec!["merged"], vec!["main".into()]));
     }
 }

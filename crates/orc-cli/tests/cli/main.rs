@@ -48,6 +48,7 @@ mod patch_sets;
 mod planted;
 mod pull_landing;
 mod pull_per_task;
+mod qa;
 mod repo_choice;
 mod repos;
 mod resume;

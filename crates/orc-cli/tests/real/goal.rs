@@ -57,10 +57,7 @@ fn a_sentence_becomes_merged_linked_pull_requests() {
     for (name, greeting) in [("api", "hello"), ("ui", "hello\nplease")] {
         let repo = ws.repo(name);
         repo.git("fetch origin");
-        assert_eq!(
-            (gitea.pulls(name)[0].state.as_str(), repo.show("origin/main", "greeting").as_str()),
-            ("merged", greeting)
-        );
+        assert_eq!((gitea.pulls(name)[0].state, repo.show("origin/main", "greeting").as_str()), ("merged", greeting));
         assert_eq!([repo.branches(), gitea.branches(name)], [["main"], ["main"]]);
     }
 }

@@ -97,6 +97,10 @@ impl Db<'_> {
         self.one("SELECT checkpoint FROM courses WHERE id = ?", [id.as_str()], |row| row.word("checkpoint"))
     }
 
+    pub(super) fn has_qa(&self, id: &FlowId) -> Result<bool> {
+        Ok(self.course(id)?.is_some_and(|course| course.purpose != Purpose::FanOut))
+    }
+
     pub(super) fn set_checkpoint(&self, id: &FlowId, phase: Phase) -> Result<()> {
         self.execute("UPDATE courses SET checkpoint = ? WHERE id = ?", [&phase.to_string(), id.as_str()]).map(drop)
     }

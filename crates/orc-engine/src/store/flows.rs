@@ -189,7 +189,9 @@ impl Db<'_> {
         };
         // The facts do not show that QA is owed, or that shipping stopped halfway. New work makes QA owed again.
         let phase = match self.checkpoint(id)? {
-            Some(Phase::Ship) if phase == Phase::Implement => self.set_checkpoint(id, Phase::Qa).map(|()| phase)?,
+            Some(Phase::Ship) if phase == Phase::Implement && self.has_qa(id)? => {
+                self.set_checkpoint(id, Phase::Qa).map(|()| phase)?
+            }
             Some(reached) if phase != Phase::Cleanup => phase.min(reached.max(Phase::Qa)),
             _ => phase,
         };
