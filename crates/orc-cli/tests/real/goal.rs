@@ -1,8 +1,8 @@
 //! From a sentence to merged pull requests, with the real Claude Code and a real Gitea.
 
+use orc_testkit::Workspace;
 use orc_testkit::forge::{By, Gitea, TestForge};
 use orc_testkit::model::{Conversation, Reply, ScriptedModel};
-use orc_testkit::{Workspace, wait_until};
 
 use crate::programs::{installed, use_claude};
 
@@ -42,15 +42,15 @@ fn a_sentence_becomes_merged_linked_pull_requests() {
     for repo in ["api", "ui"] {
         gitea.host(&ws, repo);
     }
-    ws.config("repo.landing = 'pr'\nship.poll = '100ms'\ngate.checks = ['grep hello api/greeting ui/greeting']");
+    ws.config("run.agent = 'claude'\nrepo.landing = 'pr'\nship.poll = '100ms'\ngate.checks = ['grep hello api/greeting ui/greeting']");
     gitea.protect("api", 1, &[]);
 
-    let flow = ws.spawn("flow 'Greet people by name' --all-repos --land --yes");
-    wait_until("the pull requests are linked", || {
+    let mut flow = ws.spawn("flow 'Greet people by name' --all-repos --land --yes");
+    flow.until("the pull requests are linked", || {
         gitea.pulls("ui").first().is_some_and(|pull| pull.body.contains("acme/api#1"))
     });
     gitea.comment("ui", 1, By::Writer, "greeting", 1, "Be polite");
-    wait_until("the comment is answered", || gitea.comments("ui", 1).iter().any(|text| text.starts_with("Addressed.")));
+    flow.until("the comment is answered", || gitea.comments("ui", 1).iter().any(|text| text.starts_with("Addressed.")));
     gitea.review("api", 1, true, "");
     flow.wait().succeeds().says("QA: pass").says("cleaned up");
 

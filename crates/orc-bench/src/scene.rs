@@ -1,0 +1,94 @@
+//! A scratch workspace with a home folder of its own.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::timing::{Cost, cost};
+
+pub const MARKER: &str = r#"printf '===RESULT===\n{"status":"ok"}\n'"#;
+
+pub struct Scene {
+    folder: TempDir,
+    orc: PathBuf,
+}
+
+impl Scene {
+    pub fn new(orc: &Path) -> Self {
+        let mut folder = tempfile::Builder::new();
+        // The temp folder may be in memory, where files cost less than they do for users.
+        let beside_the_build = std::env::current_exe().unwrap().parent().unwrap().to_owned();
+        let parent = std::env::var_os("ORC_BENCH_DIR").map_or(beside_the_build, PathBuf::from);
+        let folder =
+            folder.prefix("bench-").disable_cleanup(std::env::var_os("ORC_BENCH_KEEP").is_some()).tempdir_in(parent);
+        let scene = Self { folder: folder.unwrap(), orc: orc.into() };
+        let git = "[user]\nname = Bench\nemail = bench@example.invalid\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n";
+        scene.write("home/.gitconfig", git);
+        fs::create_dir(scene.path("work")).unwrap();
+        scene
+    }
+
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.folder.path().join(path)
+    }
+
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+        fs::write(self.path(path), content).unwrap();
+    }
+
+    pub fn command(&self, dir: &str, program: impl AsRef<Path>) -> Command {
+        let (mut command, home) = (Command::new(program.as_ref()), std::env::home_dir().unwrap());
+        command.current_dir(self.path(dir)).env_clear().env("HOME", self.path("home")).env("GIT_CONFIG_NOSYSTEM", "1");
+        command.env("CARGO_HOME", home.join(".cargo")).env("RUSTUP_HOME", home.join(".rustup"));
+        let for_cargo = |name: &str| {
+            name.to_lowercase().ends_with("_proxy") || name.starts_with("CARGO_HTTP") || name.starts_with("SSL_")
+        };
+        let passed = |name: &str| ["PATH", "CARGO_HOME", "RUSTUP_HOME"].contains(&name) || for_cargo(name);
+        command.envs(std::env::vars().filter(|(name, _)| passed(name)));
+        command
+    }
+
+    pub fn sh(&self, dir: &str, script: &str) -> Cost {
+        cost(self.command(dir, "sh").args(["-ec", script]))
+    }
+
+    pub fn orc_command(&self, dir: &str, args: &str) -> Command {
+        let mut command = self.command(dir, &self.orc);
+        command.args(args.split(' '));
+        command
+    }
+
+    pub fn orc(&self, dir: &str, args: &str) -> Cost {
+        cost(&mut self.orc_command(dir, args))
+    }
+
+    /// A repo of `files` files, a hundred to a folder, with a remote on the same disk.
+    pub fn repo(&self, dir: &str, files: usize) {
+        for number in 0..files {
+            let text = format!("file {number}\n").repeat(40);
+            self.write(&format!("{dir}/m{}/d{}/f{number}.txt", number / 2000, number / 100), text);
+        }
+        self.commit_all(dir);
+    }
+
+    pub fn commit_all(&self, dir: &str) {
+        let remote = self.path("remotes").join(dir.replace('/', "-"));
+        let script = format!(
+            "git init -q; echo /orc.toml >.git/info/exclude; git add .; git commit -qm start; git gc -q
+             git clone -q --bare . '{0}'; git remote add origin '{0}'; git fetch -q; git remote set-head origin main",
+            remote.display()
+        );
+        self.sh(dir, &script);
+    }
+
+    /// The worker is a shell script. The sandbox stays on.
+    pub fn configure(&self, dir: &str, worker: &str, check: &str) {
+        let toml = format!(
+            "run.agent = 'bench'\nagents.bench.command = '''{worker}; {MARKER} '''\nrepo.checks = ['{check}']\n"
+        );
+        self.write(&format!("{dir}/orc.toml"), toml);
+    }
+}
