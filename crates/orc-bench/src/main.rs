@@ -50,7 +50,7 @@ fn main() -> ExitCode {
 
 fn release_build() -> PathBuf {
     let mut build = Command::new(env!("CARGO"));
-    build.args(["build", "--release", "-p", "orc-cli"]).current_dir(env!("CARGO_MANIFEST_DIR"));
+    build.args(["build", "--release", "--workspace", "--bin", "orc"]).current_dir(env!("CARGO_MANIFEST_DIR"));
     assert!(build.status().unwrap().success(), "cannot build orc");
     std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("release/orc")
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use crate::error::{Error, IoContext, Result};
 
@@ -36,6 +37,7 @@ pub struct Host {
     /// The `orc` binary, which supervises its own children.
     pub exe: PathBuf,
     pub(crate) env: Env,
+    git: OnceLock<PathBuf>,
 }
 
 impl Host {
@@ -43,7 +45,7 @@ impl Host {
         let canonical = cwd.canonicalize().and_then(|cwd| cwd.read_dir().map(|_| cwd));
         let cwd = canonical.at("enter", cwd).map_err(|error| Error::usage("no_such_folder", error.message))?;
         let env = env.into_iter().filter(|(name, _)| !GIT_LOCATIONS.iter().any(|location| name == location)).collect();
-        let host = Self { cwd, exe, env };
+        let host = Self { cwd, exe, env, git: OnceLock::new() };
         crate::crash::arm(host.var("ORC_CRASH_AT"));
         Ok(host)
     }
@@ -75,6 +77,11 @@ impl Host {
     /// Where `program` is, by `PATH` or as a path from `folder`.
     pub(crate) fn find(&self, program: impl AsRef<OsStr>, folder: &Path) -> Option<PathBuf> {
         which::which_in(program, self.var("PATH"), folder).ok()
+    }
+
+    /// A program that is named by its path starts without a copy of this process being made first.
+    pub(crate) fn git(&self) -> &Path {
+        self.git.get_or_init(|| self.find("git", &self.cwd).unwrap_or_else(|| "git".into()))
     }
 
     /// Who decisions and notes are credited to.

@@ -1,4 +1,4 @@
-//! Does the same thing in several repos at once.
+//! Does several things at once.
 
 use parking_lot::Mutex;
 
@@ -20,4 +20,12 @@ pub fn map<'a, T: Sync, R: Send>(items: &'a [T], work: impl Fn(&'a T) -> R + Syn
         }
     });
     results.into_iter().flatten().collect()
+}
+
+/// Does two things at once.
+pub fn join<A: Send, B>(one: impl FnOnce() -> A + Send, other: impl FnOnce() -> B) -> (A, B) {
+    std::thread::scope(|scope| {
+        let (one, other) = (scope.spawn(one), other());
+        (one.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), other)
+    })
 }

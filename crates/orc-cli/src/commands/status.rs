@@ -6,8 +6,9 @@ use std::fmt::Write;
 use orc_engine::ops::status::{self, FlowReport, Foreign, Report};
 use orc_engine::records::{Phase, WorktreeStatus};
 use orc_engine::{Cancel, Result, Workspace};
+use orc_model::config::Size;
 use orc_model::task::Status;
-use orc_model::text::plain;
+use orc_model::text::{count, plain};
 
 use crate::output::{BOLD, DIM, Out, paint, path, table, tell, word};
 use crate::{Exit, advice};
@@ -72,7 +73,9 @@ fn render(ws: &Workspace, report: &Report, named: bool) -> String {
         return "Nothing yet. `orc task add TITLE` adds a task, and `orc flow GOAL` starts a flow.".into();
     }
     let used = advice::usage(&report.usage).map(|usage| format!("\nUsed: {usage}")).unwrap_or_default();
-    format!("{text}Tasks: {}{used}", counts(&report.tasks))
+    let (trees, [size, limit]) = (report.pool.slots, [report.pool.bytes, report.pool.limit].map(Size));
+    let pool = if trees == 0 { String::new() } else { format!("\nPool: {}, {size} of {limit}", count(trees, "tree")) };
+    format!("{text}Tasks: {}{used}{pool}", counts(&report.tasks))
 }
 
 fn render_flow(ws: &Workspace, FlowReport { flow, tasks, usage, worktrees, pulls, resumes }: &FlowReport) -> String {

@@ -35,7 +35,8 @@ pub(super) fn run_all(
     }
     let (slot, listings) = match &subject.suite {
         Suite::Repo(base_name) => {
-            let (slot, branch) = (Slot::take(ws, &repo.name, Purpose::Check, None)?, &Branch::new("orc/candidate"));
+            let (slot, branch) =
+                (Slot::take_near(ws, repo, Purpose::Check, &subject.before[0].1)?, &Branch::new("orc/candidate"));
             let listing = slot.lay(&Layout {
                 repo,
                 commit,

@@ -12,6 +12,7 @@ use orc_model::config::Period;
 use orc_model::names::Oid;
 use tempfile::NamedTempFile;
 
+use super::known::Known;
 use crate::error::{Error, IoContext, Result};
 use crate::files::{self, Lock};
 use crate::host::Host;
@@ -40,6 +41,9 @@ pub struct Git {
     held: Option<Arc<Lock>>,
     /// The lock that the supervisor of a confined command holds.
     busy: Option<PathBuf>,
+    /// Whether git is known to start no filter, so that it leaves no process behind.
+    is_inert: bool,
+    pub(super) known: Arc<Known>,
 }
 
 impl Git {
@@ -52,6 +56,8 @@ impl Git {
             confinement: None,
             held: None,
             busy: None,
+            is_inert: false,
+            known: Arc::default(),
         }
     }
 
@@ -81,6 +87,11 @@ impl Git {
         Self { confinement: Some(Arc::new(model)), busy: Some(busy), ..self }
     }
 
+    /// Spares this git, and none that is derived from it, the supervisor.
+    pub fn inert(self, is_inert: bool) -> Self {
+        Self { is_inert, ..self }
+    }
+
     /// Git outlives an orc that is killed. This one, and any that is derived from it, keeps `lock` until it has
     /// finished, so that the next orc can wait for it. The lock goes as stdin, so a command with input is left out.
     pub fn holding(self, lock: &Arc<Lock>) -> Self {
@@ -107,8 +118,11 @@ impl Git {
     }
 
     pub(super) fn command<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> GitCommand<'_> {
-        let mut program =
-            Program::new(["git"], &self.cwd, self.confinement.as_ref().map_or(&self.host.env, |model| &model.env));
+        let mut program = Program::new(
+            [self.host.git()],
+            &self.cwd,
+            self.confinement.as_ref().map_or(&self.host.env, |model| &model.env),
+        );
         program.sandbox = self.confinement.as_ref().and_then(|model| model.sandbox.clone());
         program.allow(|rules| {
             rules.write([&self.dir, &self.records().join("lfs")]).read(super::borrowed_objects(self.records()))
@@ -178,14 +192,16 @@ impl<'a> GitCommand<'a> {
     pub fn expecting(self, expected: &[i32]) -> Result<Output> {
         let verb = self.program.argv[self.verb].to_string_lossy().into_owned();
         // A process that a filter left behind could swap a folder for a symlink while orc writes there.
-        let supervised = self.program.sandbox.as_ref().map(|_| (CONFINED_LIMIT, None));
-        let output = match self.deadline.or(supervised) {
+        let limit = self.program.sandbox.as_ref().map(|_| CONFINED_LIMIT);
+        // With input it cannot hold the slot's lock, and so must not write the index after orc has died.
+        let is_harmless = self.git.is_inert && verb != "update-index";
+        let output = match self.deadline.or(limit.filter(|_| !is_harmless).map(|limit| (limit, None))) {
             None => {
                 let input = match (self.input, &self.git.held) {
                     (Input::None, Some(lock)) => Input::File(lock.share()?),
                     (input, _) => input,
                 };
-                self.program.output(input).map_err(|error| self.git.unstartable(error))?
+                self.program.output_within(input, limit).map_err(|error| self.git.unstartable(error))?
             }
             Some((deadline, cancel)) => {
                 let mut output = Output::default();

@@ -145,6 +145,12 @@ impl Repo {
             .collect()
     }
 
+    /// Whether git could start a filter in one of its trees. A conditional include may hold there and not here.
+    pub fn may_filter(&self) -> bool {
+        let can_bring_one = |key: &str| key.starts_with("filter.") || key.starts_with("includeif.");
+        self.config().map_or(true, |config| config.entries().any(|(key, _)| can_bring_one(key)))
+    }
+
     pub fn signs_commits(&self) -> Result<bool> {
         Ok(self.config()?.is_on("commit.gpgsign"))
     }

@@ -6,6 +6,7 @@ use orc_model::names::{Branch, Oid};
 
 use super::Repo;
 use super::command::{Git, GitCommand, fields, path};
+use super::known::is_object_id;
 use crate::error::{Error, IoContext, Result};
 use crate::process::Input;
 
@@ -44,6 +45,7 @@ impl Entry {
     }
 }
 
+#[derive(Clone, Debug)]
 pub struct Changed {
     pub path: PathBuf,
     pub old: Option<Entry>,
@@ -62,7 +64,15 @@ impl Git {
     }
 
     pub fn tree_of(&self, commit: &Oid) -> Result<Oid> {
-        self.command(["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).oid()
+        let ask = || self.command(["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).oid();
+        if is_object_id(commit.as_str()) { self.known.trees.get_or(commit.clone(), ask) } else { ask() }
+    }
+
+    /// Notes the tree of a commit that has just been made.
+    pub fn made(&self, commit: &Oid, tree: &Oid) {
+        if is_object_id(tree.as_str()) {
+            self.known.trees.put(commit.clone(), tree.clone());
+        }
     }
 
     fn commit_tree<'a>(&'a self, tree: &Oid, parents: &[&Oid], message: &str) -> GitCommand<'a> {
@@ -72,7 +82,7 @@ impl Git {
 
     /// A commit that only carries a tree about.
     pub fn carrier(&self, tree: &Oid, parents: &[&Oid], message: &str) -> Result<Oid> {
-        as_orc(self.commit_tree(tree, parents, message)).oid()
+        as_orc(self.commit_tree(tree, parents, message)).oid().inspect(|commit| self.made(commit, tree))
     }
 
     pub fn set_ref(&self, name: &str, commit: &Oid) -> Result<()> {
@@ -102,6 +112,19 @@ impl Git {
     }
 
     pub fn changes(&self, from: &Oid, to: &Oid) -> Result<Vec<Changed>> {
+        const WORTH_KEEPING: usize = 200;
+        let key = [from, to].map(|side| self.known.trees.get(side).unwrap_or_else(|| side.clone()));
+        if let Some(changes) = self.known.changes.get(&key) {
+            return Ok(changes);
+        }
+        let changes = self.compare(from, to)?;
+        if changes.len() <= WORTH_KEEPING && key.iter().all(|side| is_object_id(side.as_str())) {
+            self.known.changes.put(key, changes.clone());
+        }
+        Ok(changes)
+    }
+
+    fn compare(&self, from: &Oid, to: &Oid) -> Result<Vec<Changed>> {
         let command = self.command(["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none"]);
         let listed = command.args([from, to]).bytes()?;
         let change = |pair: &[&[u8]]| {
@@ -115,7 +138,7 @@ impl Git {
 
 impl Repo {
     pub fn tip(&self, branch: &Branch) -> Result<Option<Oid>> {
-        self.git.resolve(&branch.full_ref())
+        self.branch_at(&branch.full_ref())
     }
 
     /// Whether `ancestor` is in the history of `commit`, itself included.
@@ -125,7 +148,23 @@ impl Repo {
     }
 
     pub fn merge_base(&self, one: &Oid, other: &Oid) -> Result<Option<Oid>> {
-        Ok(self.git.command(["merge-base"]).args([one, other]).answer()?.map(Oid::from))
+        let (known, key) = (&self.git.known.merge_bases, [one.clone(), other.clone()]);
+        if let Some(base) = known.get(&key) {
+            return Ok(Some(base));
+        }
+        let base = self.git.command(["merge-base"]).args([one, other]).answer()?.map(Oid::from);
+        base.iter()
+            .filter(|_| key.iter().all(|side| is_object_id(side.as_str())))
+            .for_each(|base| known.put(key.clone(), base.clone()));
+        Ok(base)
+    }
+
+    /// `commit` and its latest ancestors, newest first.
+    pub fn recent_history(&self, commit: &Oid) -> Result<Vec<Oid>> {
+        let ask = || {
+            Ok(self.git.command(["rev-list", "--max-count=200"]).arg(commit).text()?.lines().map(Oid::new).collect())
+        };
+        self.git.known.histories.get_or(commit.clone(), ask)
     }
 
     /// The commits of `head` that `base` lacks, newest first, with their subjects.
@@ -189,10 +228,11 @@ impl Repo {
                     .hint("orc never lands unsigned where signing is on: unlock the key so that it needs no input")
             })
         };
-        attempt(self.git.commit_tree(tree, parents, message)).or_else(|error| {
+        let made = attempt(self.git.commit_tree(tree, parents, message)).or_else(|error| {
             let anonymous = error.message.contains("Please tell me who you are");
             if anonymous { attempt(as_orc(self.git.commit_tree(tree, parents, message))) } else { Err(error) }
-        })
+        });
+        made.inspect(|commit| self.git.made(commit, tree))
     }
 
     /// The tree of `commit` with a unified diff applied, in memory.

@@ -75,7 +75,7 @@ impl Repo {
     pub fn upstream(&self, branch: &Branch) -> Result<Option<(String, Oid)>> {
         let Some(remote) = self.remote()? else { return Ok(None) };
         let name = format!("{remote}/{}", self.name_on_remote(branch, remote)?);
-        Ok(self.git.resolve(&format!("refs/remotes/{name}"))?.map(|commit| (name, commit)))
+        Ok(self.branch_at(&format!("refs/remotes/{name}"))?.map(|commit| (name, commit)))
     }
 
     pub(super) fn name_on_remote<'a>(&'a self, branch: &'a Branch, remote: &str) -> Result<&'a str> {

@@ -28,6 +28,7 @@ pub struct Report {
     pub usage: Usage,
     /// Those of MCP clients.
     pub worktrees: Vec<records::Worktree>,
+    pub pool: crate::tree::Usage,
     pub running: Vec<Task>,
     /// The tasks that wait for a person.
     pub attention: Vec<Task>,
@@ -61,6 +62,7 @@ pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
     let only = flow.map(named).transpose()?;
     let scope = Scope { flow: only.as_ref().map(|flow| flow.id.clone()), ..Scope::default() };
     let plugin_sessions = if only.is_none() { foreign_sessions(ws)? } else { Vec::new() };
+    let pool = crate::tree::usage(ws)?;
     ws.store.read(|db| {
         let report = |flow: Flow| {
             let tasks = counts(db, &Scope { flow: Some(flow.id.clone()), ..Scope::default() })?;
@@ -77,6 +79,7 @@ pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
         Ok(Report {
             flows: only.map_or_else(all, |flow| Ok(vec![flow]))?.into_iter().map(report).collect::<Result<_>>()?,
             plugin_sessions,
+            pool,
             tasks: counts(db, &scope)?,
             usage: db.usage(scope.flow.as_ref())?,
             worktrees: if scope.flow.is_none() { db.worktrees()? } else { Vec::new() },

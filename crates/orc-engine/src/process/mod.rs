@@ -9,12 +9,15 @@ mod leash;
 mod ports;
 pub mod supervisor;
 
+use rustix::process::{Pid, Signal, kill_process};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
 
 pub use self::cancel::Cancel;
 pub(crate) use self::job::{End, Job, Stream};
@@ -69,6 +72,11 @@ impl Program {
 
     /// Runs a short program to its end. Ctrl-C does not reach it, so it never stops halfway through a write.
     pub fn output(&self, input: Input) -> io::Result<Output> {
+        self.output_within(input, None)
+    }
+
+    /// The same, for a program that starts no other. At `limit` it is killed.
+    pub fn output_within(&self, input: Input, limit: Option<Duration>) -> io::Result<Output> {
         let mut command = Command::new(&self.argv[0]);
         command.args(&self.argv[1..]).current_dir(&self.cwd).env_clear().envs(&self.env).process_group(0);
         let (stdin, bytes) = match input {
@@ -82,6 +90,14 @@ impl Program {
             if let Some(mut pipe) = child.stdin.take() {
                 // A child that stops reading says why through its exit code.
                 scope.spawn(move || drop(pipe.write_all(&bytes)));
+            }
+            let ((_running, ended), pid) = (mpsc::channel::<()>(), Pid::from_child(&child));
+            if let Some(limit) = limit {
+                scope.spawn(move || {
+                    if ended.recv_timeout(limit) == Err(mpsc::RecvTimeoutError::Timeout) {
+                        let _ = kill_process(pid, Signal::KILL);
+                    }
+                });
             }
             child.wait_with_output()
         })?;

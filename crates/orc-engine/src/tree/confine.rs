@@ -29,6 +29,7 @@ impl Slot {
             .for_tree(&self.own("control").join(repo.name.as_str()).join("git"), &tree)
             .confined(model, self.busy())
             .holding(&self.held)
+            .inert(!repo.may_filter())
     }
 
     /// Whether `folder` is still one of the slot's, and not somewhere that a symlink leads.

@@ -9,8 +9,8 @@ use super::Slot;
 use super::listing::Listing;
 use super::sweep::{remove_special_files, survey};
 use crate::error::{IoContext, Result};
-use crate::files;
 use crate::git::{Git, Repo, Role, Submodule};
+use crate::{files, parallel};
 
 pub struct Layout<'a> {
     pub repo: &'a Repo,
@@ -69,6 +69,7 @@ impl Slot {
         for (needed, commit) in layout.needs {
             self.lay_repo(needed, commit, &[("refs/heads/orc/needed".into(), commit)])?;
         }
+        files::write(&self.own("base"), base.as_str())?;
         let mut refs = vec![(branch.full_ref(), *commit), (format!("refs/remotes/origin/{base_name}"), base)];
         refs.extend((base_name != branch).then(|| (base_name.full_ref(), *base)));
         refs.extend(layout.extra.iter().map(|(name, commit)| (name.full_ref(), *commit)));
@@ -142,10 +143,10 @@ impl Slot {
         commit: &Oid,
         refs: &[(String, &Oid)],
     ) -> Result<Listing> {
-        repo.git.set_ref(&self.pin(), commit)?;
         refs.iter().try_for_each(|(_, commit)| repo.complete(commit))?;
+        let (pinned, entries) = parallel::join(|| repo.git.set_ref(&self.pin(), commit), || repo.git.entries(commit));
         let (tree, index) = (control.folder(), control.dir().join("index"));
-        let listing = Listing::new(repo.git.entries(commit)?);
+        let listing = Listing::new(pinned.and(entries)?);
         let mut laid = Laid::of(commit, &listing);
         // With no record, the last attempt to lay this tree was cut short, and its index cannot be believed.
         if Laid::read(control)?.is_none_or(|last| last.attributes != laid.attributes) || !files::is_real_file(&index) {

@@ -1,36 +1,58 @@
 //! The paths of a commit, as a tree needs to know them.
 
-use std::collections::HashSet;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use foldhash::{HashSet, HashSetExt};
 use sha2::{Digest, Sha256};
 
 use crate::git::Entry;
 
 /// Files that say which dependencies `setup` installs.
 const MANIFESTS: &[&str] = &["package.json", "pyproject.toml", "go.mod", "go.sum", "bun.lockb", "npm-shrinkwrap.json"];
+const LOCK_FILES: &[&str] = &[".lock", "-lock.json", "-lock.yaml", ".lockfile"];
 
 pub struct Listing {
-    entries: Vec<Entry>,
     files: HashSet<OsString>,
     folders: HashSet<OsString>,
+    submodules: Vec<Entry>,
+    attributes: String,
+    dependencies: String,
 }
 
 impl Listing {
     pub fn new(entries: Vec<Entry>) -> Self {
-        let (mut files, mut folders) = (HashSet::new(), HashSet::new());
-        for entry in &entries {
-            if entry.is_submodule() { &mut folders } else { &mut files }.insert(entry.path.as_os_str().to_owned());
-            for folder in entry.path.ancestors().skip(1) {
-                if folders.contains(folder.as_os_str()) {
-                    break;
+        let (mut files, mut folders, mut submodules) =
+            (HashSet::with_capacity(entries.len()), HashSet::new(), Vec::new());
+        let (mut attributes, mut dependencies) = (Sha256::new(), Sha256::new());
+        for entry in entries {
+            let path = entry.path.as_os_str().as_bytes();
+            let slash = path.iter().rposition(|byte| *byte == b'/');
+            let name = str::from_utf8(&path[slash.map_or(0, |slash| slash + 1)..]).unwrap_or_default();
+            let names_dependencies = LOCK_FILES.iter().any(|end| name.ends_with(end))
+                || MANIFESTS.contains(&name)
+                || name.starts_with("requirements");
+            for (digest, counts) in
+                [(&mut attributes, name == ".gitattributes"), (&mut dependencies, names_dependencies)]
+            {
+                if counts {
+                    digest.update([path, entry.oid.as_str().as_bytes()].concat());
                 }
-                folders.insert(folder.as_os_str().to_owned());
+            }
+            let folder = OsStr::from_bytes(&path[..slash.unwrap_or(0)]);
+            if !folders.contains(folder) {
+                folders.extend(Path::new(folder).ancestors().map(|above| above.as_os_str().to_owned()));
+            }
+            if entry.is_submodule() {
+                folders.insert(entry.path.clone().into());
+                submodules.push(entry);
+            } else {
+                files.insert(entry.path.into());
             }
         }
-        Self { entries, files, folders }
+        let [attributes, dependencies] = [attributes, dependencies].map(|digest| hex::encode(digest.finalize()));
+        Self { files, folders, submodules, attributes, dependencies }
     }
 
     pub fn has_file(&self, path: &Path) -> bool {
@@ -42,29 +64,16 @@ impl Listing {
     }
 
     pub fn submodules(&self) -> impl Iterator<Item = &Entry> {
-        self.entries.iter().filter(|entry| entry.is_submodule())
+        self.submodules.iter()
     }
 
     /// Changes when git may write the same blob out differently.
     pub fn attributes_digest(&self) -> String {
-        self.digest(|name| name == ".gitattributes")
+        self.attributes.clone()
     }
 
     /// Changes when `setup` may install something else.
     pub fn dependencies_digest(&self) -> String {
-        let is_lock =
-            |name: &str| [".lock", "-lock.json", "-lock.yaml", ".lockfile"].iter().any(|end| name.ends_with(end));
-        self.digest(|name| is_lock(name) || MANIFESTS.contains(&name) || name.starts_with("requirements"))
-    }
-
-    fn digest(&self, counts: impl Fn(&str) -> bool) -> String {
-        let mut digest = Sha256::new();
-        for entry in &self.entries {
-            if entry.path.file_name().and_then(|name| name.to_str()).is_some_and(&counts) {
-                digest.update(entry.path.as_os_str().as_bytes());
-                digest.update(entry.oid.as_str());
-            }
-        }
-        hex::encode(digest.finalize())
+        self.dependencies.clone()
     }
 }

@@ -6,6 +6,7 @@ mod lay;
 mod listing;
 mod moved;
 mod parking;
+mod pool;
 mod setup;
 mod snapshot;
 mod submodules;
@@ -14,12 +15,13 @@ mod sweep;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use orc_model::names::{RepoName, sanitize};
+use orc_model::names::{Oid, RepoName, sanitize};
 use strum::Display;
 
 pub use self::confine::Access;
 pub use self::lay::Layout;
 pub use self::listing::Listing;
+pub use self::pool::{Usage, trim, usage};
 pub use self::snapshot::Snapshot;
 use crate::error::Result;
 use crate::files::{self, Lock};
@@ -61,6 +63,29 @@ impl Slot {
             }
         }
         unreachable!("a new slot is always free")
+    }
+
+    /// Like [`take`](Self::take), but first the slot that was last used nearest to `base` in its history, where the
+    /// fewest files differ and a build has the least to redo.
+    pub fn take_near(ws: &Workspace, repo: &Repo, purpose: Purpose, base: &Oid) -> Result<Self> {
+        let folder = ws.pool()?.join(sanitize(repo.name.as_str()));
+        let is_for_it = |path: &PathBuf| {
+            path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&format!("{purpose}-")))
+        };
+        let used = |path: PathBuf| Some((Oid::new(std::fs::read_to_string(path.join(".orc/base")).ok()?), path));
+        let mut slots: Vec<_> = files::children(&folder).into_iter().filter(is_for_it).filter_map(used).collect();
+        if slots.iter().any(|(last, _)| *last != slots[0].0) {
+            let history = repo.recent_history(base)?;
+            slots.sort_by_key(|(last, _)| history.iter().position(|commit| commit == last).unwrap_or(usize::MAX));
+        }
+        for (_, path) in slots {
+            if let Some(slot) = Self::try_take(&path, ws.sandbox()?)?
+                && !ws.store.read(|db| db.reserved_slots())?.contains(&slot.path)
+            {
+                return Ok(slot);
+            }
+        }
+        Self::take(ws, &repo.name, purpose, None)
     }
 
     fn try_take(path: &Path, sandbox: &Arc<Sandbox>) -> Result<Option<Self>> {

@@ -27,6 +27,8 @@ pub struct Snapshot {
 pub(super) struct Saving<'a> {
     pub name: &'a str,
     pub message: &'a str,
+    /// Whether there may be a repo inside the tree.
+    pub may_nest: bool,
 }
 
 impl Slot {
@@ -36,8 +38,8 @@ impl Slot {
         let lost = || Error::failed("tree_lost", format!("the tree {} has vanished", control.folder().display()));
         let laid = Laid::read(&control)?.filter(|_| files::is_real_dir(control.folder())).ok_or_else(lost)?;
 
-        remove_special_files(control.folder(), &repo.settings.cache);
-        let tree = self.freeze(repo, &control, &laid, Saving { name, message })?;
+        let may_nest = remove_special_files(control.folder(), &repo.settings.cache);
+        let tree = self.freeze(repo, &control, &laid, Saving { name, message, may_nest })?;
         let changed = tree != repo.git.tree_of(base)?;
         let wrote_objects = files::children(&control.folder().join(".git/objects")).len() > 1;
         let history = if wrote_objects { own_history(&control, &laid)? } else { Vec::new() };
@@ -54,6 +56,7 @@ impl Slot {
             Some(Err(error)) if error.stops_everything() => return Err(error),
             _ => keep(head.clone())?,
         };
+        repo.git.made(&head, &tree);
         let own_head = if history.is_empty() { None } else { control.gathered_head()? };
         let has_asides = history.iter().any(|tip| Some(tip) != own_head.as_ref());
         Ok(Snapshot { head: changed.then_some(head), kept: Some(kept), has_asides })
@@ -65,14 +68,13 @@ impl Slot {
         files::remove(&control.dir().join("index.lock"))?;
         let submodules = self.freeze_submodules(repo, control, laid, saving)?;
         // Git would store a repo that the worker made inside the tree as a bare pointer, without its files.
-        loop {
+        let mut may_nest = saving.may_nest;
+        while may_nest {
             let untracked = control.untracked()?;
             let nested = untracked.iter().filter(|path| path.as_os_str().as_bytes().ends_with(b"/"));
             let nested = nested.map(|path| control.folder().join(path)).filter(|folder| self.holds(folder));
             let nested: Vec<_> = nested.map(|folder| folder.join(".git")).filter(|git| git.exists()).collect();
-            if nested.is_empty() {
-                break;
-            }
+            may_nest = !nested.is_empty();
             nested.iter().try_for_each(|git| files::remove(git))?;
         }
         control.stage_all(&submodules.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;

@@ -51,17 +51,21 @@ pub fn survey(tree: &Path, listing: &Listing, cache: &Patterns) -> Result<Extras
 }
 
 /// Git can store no FIFO or socket. It fails on one in the place of a tracked file, and waits on one that it reads.
-pub fn remove_special_files(tree: &Path, cache: &Patterns) {
-    let mut folders = vec![PathBuf::new()];
+/// Says whether the tree may hold a repo of its own: in a folder with a `.git`, or in a cache, which is not entered.
+pub fn remove_special_files(tree: &Path, cache: &Patterns) -> bool {
+    let (mut folders, mut may_nest) = (vec![PathBuf::new()], false);
     while let Some(folder) = folders.pop() {
+        let is_top = folder.as_os_str().is_empty();
         for entry in fs::read_dir(tree.join(&folder)).into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            may_nest |= !is_top && name == ".git";
             match entry.file_type() {
-                Ok(kind) if kind.is_dir() => {
-                    folders.extend(Some(folder.join(entry.file_name())).filter(|path| !cache.matches(path)));
-                }
+                Ok(kind) if kind.is_dir() && cache.matches(folder.join(&name)) => may_nest = true,
+                Ok(kind) if kind.is_dir() => folders.push(folder.join(name)),
                 Ok(kind) if !kind.is_file() && !kind.is_symlink() => drop(fs::remove_file(entry.path())),
                 _ => {}
             }
         }
     }
+    may_nest
 }

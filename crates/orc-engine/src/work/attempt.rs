@@ -28,8 +28,10 @@ impl Leased<'_> {
     pub(super) fn attempt(&self, ground: &Ground, previous: Option<&PatchSet>) -> Result<Option<PatchSet>> {
         let (ws, task, repo) = (self.ws, self.task(), ground.target.repo);
         let interrupted = ws.store.read(|db| db.interrupted_attempt(&task.id))?.filter(|_| !self.is_exec());
-        let slot =
-            Slot::take(ws, &repo.name, Purpose::Work, interrupted.as_ref().and_then(|last| last.slot.as_deref()))?;
+        let slot = match interrupted.as_ref().and_then(|last| last.slot.as_deref()) {
+            None => Slot::take_near(ws, repo, Purpose::Work, &ground.base)?,
+            own => Slot::take(ws, &repo.name, Purpose::Work, own)?,
+        };
         let (start, earlier) = self.prepare(&slot, ground, previous, interrupted.as_ref())?;
         let continued = interrupted.filter(|last| last.slot.as_deref() == Some(slot.path()));
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
 pub use self::parse::{Invalid, Layer, merge};
-pub use self::values::{CommandLine, Dollars, Patterns, Period};
+pub use self::values::{CommandLine, Dollars, Patterns, Period, Size};
 use crate::names::{Branch, RepoName};
 use crate::roles::{Inputs, Role, Template};
 
@@ -30,6 +30,7 @@ pub struct Config {
     pub ship: Ship,
     pub roles: BTreeMap<Role, RoleKeys>,
     pub qa: Qa,
+    pub pool: Pool,
     pub services: BTreeMap<String, services::Service>,
     pub env: services::Environment,
     /// The text of the last file that was read, and the settings in it that loosen the sandbox.
@@ -52,6 +53,19 @@ pub struct Sandbox {
 impl Default for Sandbox {
     fn default() -> Self {
         Self { enabled: true, writable: Vec::new(), readable: Vec::new(), hidden: Vec::new(), sockets: Vec::new() }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Pool {
+    /// The disk that the trees of workers and checks may take. Beyond it, idle ones are deleted.
+    pub max_size: Size,
+}
+
+impl Default for Pool {
+    fn default() -> Self {
+        Self { max_size: Size(50_000_000_000) }
     }
 }
 

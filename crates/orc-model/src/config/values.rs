@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 
@@ -76,6 +77,28 @@ impl TryFrom<toml::Value> for Period {
 impl fmt::Display for Period {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         humantime::format_duration(self.0).fmt(f)
+    }
+}
+
+/// A number of bytes such as `"20 GB"`.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Size(pub u64);
+
+impl TryFrom<toml::Value> for Size {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        let with_unit = value.as_str().filter(|text| text.ends_with(char::is_alphabetic));
+        let size = with_unit.and_then(|text| text.parse::<ByteSize>().ok());
+        size.map(|size| Self(size.0))
+            .ok_or_else(|| format!("{value} is no size: write one like \"500 MB\" or \"20 GB\""))
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        ByteSize(self.0).display().si().fmt(f)
     }
 }
 

@@ -79,6 +79,8 @@ pub fn cleanup(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report
                 slot.discard(ws.repos())?;
             }
         }
+    } else if ws.store.exists() {
+        report.slots_removed = crate::tree::trim(ws, true, request.dry_run)?;
     }
     Ok(report)
 }

@@ -101,6 +101,10 @@ pub fn work_through(ws: &Workspace, scope: &Scope, options: &Options, watch: Wat
                     .chain(scheduler.gates.values())
                     .for_each(|c| c.cancel());
             }
+            if !stopping && scheduler.workers.is_empty() && scheduler.gates.is_empty() {
+                // A slot that cannot be removed costs disk, and no work.
+                let _ = crate::tree::trim(ws, false, false);
+            }
             let views_due = scheduler.refresh_views();
             match next {
                 Next::Finish if scheduler.workers.is_empty() && scheduler.gates.is_empty() => break,
