@@ -40,6 +40,7 @@ fn a_draft_waits_for_its_acceptance_and_is_not_paid_for_twice() {
     assert_eq!(ws.attempts(), ["t-1#1", "t-2#1", "t-3#1"]);
     assert_eq!((phase(&ws).as_str(), ws.repo("api").has("main", "t-2.txt")), ("ship", false));
     assert!(ws.read(".orc/feat-add-single-sign/files/checkpoint.md").contains("7 of 9"));
+    ws.config("gate.checks = ['false']\nqa.rounds = 0").orc("resume").exits(3).says("QA: fail");
 }
 
 #[test]

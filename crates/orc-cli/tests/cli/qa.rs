@@ -83,6 +83,7 @@ fn an_agent_walks_the_acceptance_lines_and_states_no_verdict() {
     let ws = finished_flow();
     ws.worker(r#"marker '{"status":"ok","artifact":"pass","findings":[]}'"#);
     ws.orc("qa --walk").exits(1).says("a wrong password gives 401").says("did not try it");
+    ws.orc("qa").exits(1).says("did not try it");
     ws.worker(
         r#"grep '1. a wrong password' "$PROMPT"; echo 401 >"$ORC_EVIDENCE/seen"; ln -s "$HOME/.gitconfig" "$ORC_EVIDENCE/link"
            marker '{"status":"ok","findings":[{"line":1,"passed":true,"evidence":"curl gave 401"}]}'"#,
@@ -91,4 +92,5 @@ fn an_agent_walks_the_acceptance_lines_and_states_no_verdict() {
     assert_eq!(ws.read(".orc/feat-sso/files/qa/walk/seen"), "401");
     assert!(!ws.root().join(".orc/feat-sso/files/qa/walk/link").exists());
     assert!(ws.read(".orc/feat-sso/files/qa/report.md").contains("curl gave 401"));
+    assert_eq!(each(&ws.orc("qa --json").succeeds().json()["steps"], "kind"), ["check", "check"]);
 }

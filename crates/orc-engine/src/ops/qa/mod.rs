@@ -87,12 +87,17 @@ struct Round<'a> {
     watch: Watch<'a>,
 }
 
-/// The last report, if it did not fail and no branch of the flow has moved since.
+/// The last report, if it did not fail and neither a branch of the flow nor what QA runs has changed since.
 pub(super) fn standing(ws: &Workspace, flow: &Flow) -> Result<Option<Report>> {
     let Some(kept) = ws.store.read(|db| db.meta(&format!("qa {}", flow.id)))? else { return Ok(None) };
     let (then, report) = serde_json::from_str::<(String, Report)>(&kept).ok().unzip();
-    let is_current = then == Some(heads(ws, flow)?);
+    let is_current = then == Some(heads(ws, flow)? + &definition(ws));
     Ok(report.filter(|report| is_current && report.verdict != Verdict::Fail))
+}
+
+fn definition(ws: &Workspace) -> String {
+    let own: Vec<_> = ws.repos().iter().map(|repo| (&repo.settings.setup, &repo.settings.checks)).collect();
+    serde_json::json!([own, ws.config.gate.checks, ws.config.qa.walk, env::definition(ws)]).to_string()
 }
 
 fn heads(ws: &Workspace, flow: &Flow) -> Result<String> {
@@ -135,7 +140,11 @@ pub fn qa(ws: &Workspace, flow: &Flow, request: &Request, watch: Watch) -> Resul
         db.flow_event(&flow.id, "qa", &format!("{verdict} at {}", named.join(", ")))?;
         db.set_meta(&walk::key(flow), "")?;
         if is_whole {
-            db.set_meta(&format!("qa {}", flow.id), &serde_json::json!([round.heads, report]).to_string())?;
+            let kept = serde_json::json!([round.heads.clone() + &definition(ws), report]);
+            db.set_meta(&format!("qa {}", flow.id), &kept.to_string())?;
+        }
+        if report.steps.iter().any(|step| step.kind == Kind::Acceptance) {
+            db.set_meta(&walk::owed_key(flow), if verdict == Verdict::Fail { "yes" } else { "" })?;
         }
         if is_whole && verdict != Verdict::Fail && db.flow(&flow.id)?.phase == Phase::Qa {
             db.reach(&flow.id, Phase::Ship)?;
@@ -172,7 +181,8 @@ impl Round<'_> {
             )?;
             run.results.iter().try_for_each(|result| self.note(Kind::Check, Some(&repo.name), result))?;
         }
-        let walks = request.walk || request.agent.is_some() || ws.config.qa.walk;
+        let is_owed = ws.store.read(|db| db.meta(&walk::owed_key(flow)))?.is_some_and(|owed| !owed.is_empty());
+        let walks = is_owed || request.walk || request.agent.is_some() || ws.config.qa.walk;
         if !self.is_green() || ws.config.gate.checks.is_empty() && ws.config.services.is_empty() && !walks {
             return Ok(());
         }

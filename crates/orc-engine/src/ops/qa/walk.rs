@@ -17,6 +17,11 @@ pub(super) fn key(flow: &Flow) -> String {
     format!("walk {}", flow.id)
 }
 
+/// In `meta`: a line failed when it was last tried, so that no run may pass without trying it again.
+pub(super) fn owed_key(flow: &Flow) -> String {
+    format!("walk owed {}", flow.id)
+}
+
 impl Round<'_> {
     pub(super) fn walk(&mut self, trees: &Trees, variables: &[(String, String)], agent: Option<&str>) -> Result<()> {
         let (ws, flow) = (self.ws, self.flow);
