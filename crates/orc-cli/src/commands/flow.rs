@@ -11,6 +11,7 @@ use orc_engine::records::{FlowStatus, Phase};
 use orc_engine::{Error, Result, Workspace};
 use orc_model::names::Branch;
 use orc_model::suggest::quoted;
+use orc_model::task::Reason;
 use orc_model::text::plain;
 
 use super::run::Workers;
@@ -165,6 +166,9 @@ fn render(ws: &Workspace, report: &Report) -> String {
     if !report.unchanged.is_empty() {
         let _ = writeln!(text, "\nNothing to change in {}.", plain(&quoted(&report.unchanged)));
     }
+    if !report.left_out.is_empty() {
+        let _ = writeln!(text, "\nLeft out: {}.", plain(&quoted(&report.left_out)));
+    }
     text.extend(report.qa.iter().map(|qa| format!("\n{}", super::qa::render(ws, qa))));
     if !report.pulls.is_empty() {
         let _ = write!(text, "\n{}\n{}", paint(BOLD, "Pull requests"), super::ship::listing(&report.pulls, "  "));
@@ -174,7 +178,12 @@ fn render(ws: &Workspace, report: &Report) -> String {
         let _ = write!(text, "\n{}", super::land::render(flow, &resumed.landed));
     }
     let orc = |verb: &str| command(format!("orc {verb} {}", word(flow.branch.as_str())));
-    let failed: Vec<_> = resumed.run.waiting.iter().filter(|task| task.state.attention.is_some()).collect();
+    let failed: Vec<_> = resumed
+        .run
+        .waiting
+        .iter()
+        .filter(|task| task.state.reason().is_some_and(|why| why != Reason::Decision))
+        .collect();
     let next = match flow.status {
         _ if report.cleaned_up => "Its branches and worktrees are cleaned up.".into(),
         FlowStatus::Completed => format!("Next: {}", orc("cleanup")),
@@ -191,7 +200,9 @@ fn render(ws: &Workspace, report: &Report) -> String {
                 orc("resume --land")
             )
         }
-        _ if report.command == Purpose::FanOut && report.unchanged.len() == flow.parts.len() => {
+        _ if report.command == Purpose::FanOut
+            && report.unchanged.len() + report.left_out.len() == flow.parts.len() =>
+        {
             format!("There is nothing to land. Next: {}", orc("cleanup"))
         }
         _ => {

@@ -57,3 +57,21 @@ fn a_prompt_goes_to_an_agent_in_each_repo() {
     ws.orc("fan-out 'Bump dep' --branch deps --all-repos").succeeds().says("`docs`").says("orc ship deps");
     assert_eq!([ws.repo("ui").show("deps", "dep"), ws.repo("ui").read("dep")], ["2", "1"]);
 }
+
+#[test]
+fn a_second_fan_out_does_what_it_says_or_is_refused() {
+    let ws = repos();
+    ws.repo("api").git("checkout -qb deps");
+    ws.repo("api").commit("mine", "");
+    ws.repo("api").git("checkout -q main");
+    ws.orc("fan-out --branch deps --on-collision suffix-all --repos api,ui --exec 'test $ORC_REPO = api'").exits(3);
+    let again = |rest: &str| ws.orc(&format!("fan-out --branch deps-2 {rest}"));
+    again("--repos api --exec 'test $ORC_REPO = api'").succeeds().says("Left out: `ui`.").says("nothing to land");
+    let report = again("--repos api,ui --exec 'echo 2 >>dep' --json").succeeds().json();
+    assert_eq!([&report["unchanged"], &report["left_out"]], [&serde_json::json!([]); 2]);
+    again("--repos api --exec 'echo 2 >>dep' --land").exits(2).says("changes in `ui`");
+    again("--repos api,ui --exec 'echo 3 >>dep' --land").exits(2).says("would run nowhere");
+    for repo in ["api", "ui"].map(|name| ws.repo(name)) {
+        assert_eq!([repo.show("deps-2", "dep"), repo.read("dep")], ["1\n2", "1"]);
+    }
+}

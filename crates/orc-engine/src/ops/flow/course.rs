@@ -60,9 +60,13 @@ impl<'a> Drive<'a> {
         for flow in flows.iter().filter(|flow| flow.standing().next().is_some()) {
             known.extend(ws.store.read(|db| db.course(&flow.id))?.filter(|course| is_unfinished(flow, course)));
         }
+        // A collision may have given the flow another name than the course has.
+        let is_named = |course: &Course, name: &Branch| {
+            course.branch == *name || flows.iter().any(|flow| flow.id == course.id && flow.branch == *name)
+        };
         let is_same = |course: &Course| {
             course.purpose == purpose
-                && branch.as_ref().is_none_or(|branch| course.branch == *branch)
+                && branch.as_ref().is_none_or(|branch| is_named(course, branch))
                 && (purpose == Purpose::FanOut || course.goal == goal)
                 && (purpose == Purpose::Plan || course.plan_file == plan_file)
         };

@@ -2,15 +2,14 @@
 
 use std::time::Instant;
 
-use orc_model::task::Resolution;
-
+use super::seed::{Share, shares};
 use super::{Drive, Purpose, Report, Until};
 use crate::error::{Error, Result};
 use crate::ops::address::Address;
 use crate::ops::{cleanup, land, qa, resume, run, ship, status};
 use crate::progress::Watch;
 use crate::pulls::has_pulls;
-use crate::records::{Flow, FlowStatus, Outcome, Phase, Scope};
+use crate::records::{Flow, FlowStatus, Phase};
 use crate::workspace::RepoChoice;
 use crate::{files, views};
 
@@ -44,6 +43,7 @@ impl Drive<'_> {
             resumed: resume::Report { flow, plan: None, run: run::Report::default(), landed: Vec::new() },
             diagnosis: self.course.diagnosis.clone(),
             unchanged: Vec::new(),
+            left_out: Vec::new(),
             qa: None,
             pulls: Vec::new(),
             left_to_you: Vec::new(),
@@ -51,14 +51,16 @@ impl Drive<'_> {
             cleaned_up: false,
         };
         self.go_on(request, &mut report, watch)?;
-        let scope = Scope { flow: Some(self.course.id.clone()), ..Scope::default() };
         let owner = ws.owner()?;
-        let (tasks, pulls, usage) =
-            ws.store.read(|db| Ok((db.tasks(&scope, true)?, db.pulls(&self.course.id)?, db.usage_of_owner(owner)?)))?;
-        for task in tasks.into_iter().filter(|_| self.course.purpose == Purpose::FanOut) {
-            let last = ws.store.read(|db| db.attempts(&task.id))?.pop().and_then(|attempt| attempt.outcome);
-            let is_done = task.state.resolution == Some(Resolution::Done) && last == Some(Outcome::Ok);
-            report.unchanged.extend(task.repo.filter(|_| is_done && task.patch_set.is_none()));
+        let (pulls, usage) = ws.store.read(|db| Ok((db.pulls(&self.course.id)?, db.usage_of_owner(owner)?)))?;
+        if self.course.purpose == Purpose::FanOut {
+            for (repo, share) in ws.store.read(|db| shares(db, &self.course))? {
+                match share {
+                    Share::Unchanged => report.unchanged.push(repo),
+                    Share::LeftOut => report.left_out.push(repo),
+                    Share::Open | Share::Changed => {}
+                }
+            }
         }
         (report.resumed.flow, report.pulls, report.resumed.run.usage) = (self.flow()?, pulls, usage);
         report.resumed.run.ready_to_land.clear();

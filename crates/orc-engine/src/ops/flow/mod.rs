@@ -61,6 +61,8 @@ pub struct Report {
     pub diagnosis: Option<String>,
     /// The repos in which a fan-out found nothing to change.
     pub unchanged: Vec<RepoName>,
+    /// Those that it goes on without.
+    pub left_out: Vec<RepoName>,
     pub qa: Option<qa::Report>,
     pub pulls: Vec<LinkedPull>,
     /// What no worker takes up on the pull requests.

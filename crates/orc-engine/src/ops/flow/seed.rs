@@ -1,14 +1,17 @@
 //! The tasks of a flow that has no plan: that of a fault, or one for each repo of a fan-out.
 
+use std::collections::BTreeMap;
+
 use orc_model::duty::Duty;
 use orc_model::names::RepoName;
+use orc_model::suggest::quoted;
 use orc_model::task::{Change, Resolution, Status};
 use orc_model::text::headline;
 
 use super::{Drive, Purpose};
 use crate::error::{Error, Result};
 use crate::ops::task::{DEFAULT_PRIORITY, refuse_while_landing, valid_title};
-use crate::records::{Phase, Scope, Step};
+use crate::records::{Outcome, Phase, Scope, Step};
 use crate::store::{Course, Db, NewTask};
 
 /// Runs in the transaction that starts the flow.
@@ -42,11 +45,38 @@ fn task_in(course: &Course, repo: &RepoName) -> Result<NewTask> {
     Ok(NewTask { title, description, duty, repo, flow, priority: DEFAULT_PRIORITY, ..NewTask::default() })
 }
 
+/// What has come of a fan-out in one repo. Of a repo's several tasks, the greatest counts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Share {
+    LeftOut,
+    Unchanged,
+    Open,
+    Changed,
+}
+
+pub(super) fn shares(db: &Db, course: &Course) -> Result<BTreeMap<RepoName, Share>> {
+    let mut shares = BTreeMap::new();
+    for task in db.tasks(&Scope { flow: Some(course.id.clone()), ..Scope::default() }, true)? {
+        let Some(repo) = task.repo else { continue };
+        let ended_ok = db.attempts(&task.id)?.pop().and_then(|attempt| attempt.outcome) == Some(Outcome::Ok);
+        let share = match task.state.resolution {
+            Some(Resolution::Landed) => Share::Changed,
+            Some(Resolution::Done) if ended_ok && task.patch_set.is_none() => Share::Unchanged,
+            Some(_) => Share::LeftOut,
+            None => Share::Open,
+        };
+        shares.entry(repo).and_modify(|known| *known = share.max(*known)).or_insert(share);
+    }
+    Ok(shares)
+}
+
 impl Drive<'_> {
     /// The tasks that have not closed run again with what is asked now, and those of repos that are no longer chosen
-    /// close. The work that is on the branches stays.
+    /// close. A chosen repo that was left out, or that another command left unchanged, gets a new task. The work that
+    /// is on the branches stays.
     pub(super) fn fan_out_again(&mut self, goal: String, exec: Option<String>, repos: Vec<RepoName>) -> Result<()> {
         let course = &mut self.course;
+        let is_new = course.exec != exec || exec.is_none() && course.goal != goal;
         (course.goal, course.exec) = (goal, exec);
         if course.checkpoint <= Phase::Start {
             course.repos = repos;
@@ -57,12 +87,25 @@ impl Drive<'_> {
                 .hint("give it a fan-out of its own, with another --branch"));
         }
         self.ws.store.write(|db| {
+            let (flow, mut runs) = (db.flow(&course.id)?, false);
+            let name = &flow.branch;
+            let mut shares = shares(db, course)?;
+            shares.retain(|repo, _| flow.standing().any(|part| part.repo == *repo));
+            let unwanted = shares.iter().filter(|(repo, share)| **share == Share::Changed && !repos.contains(repo));
+            let unwanted: Vec<_> = unwanted.map(|(repo, _)| repo).collect();
+            if !unwanted.is_empty() {
+                let message = format!("`{name}` also has changes in {}, which would go out too", quoted(unwanted));
+                return Err(Error::usage("has_changes", message).hint(format!(
+                    "choose those too, as nothing runs in them again; or start over with `orc cleanup {name} --force`"
+                )));
+            }
             for task in db.tasks(&Scope { flow: Some(course.id.clone()), ..Scope::default() }, false)? {
                 let (Some(repo), Duty::FanOut | Duty::Exec(_)) = (&task.repo, &task.duty) else { continue };
                 if !repos.contains(repo) {
                     refuse_while_landing(db, &task)?;
                     db.change(&task.id, &Change::Close(Resolution::Done), "left out of the fan-out")?;
                 } else if matches!(task.state.status, Status::Open | Status::Blocked) {
+                    runs = true;
                     let new = task_in(course, repo)?;
                     db.rewrite_task(&task.id, &new)?;
                     db.set_duty(&task.id, &new.duty)?;
@@ -72,6 +115,17 @@ impl Drive<'_> {
                         db.change(&task.id, &Change::Retry, "the fan-out was run again")?;
                     }
                 }
+            }
+            for (repo, share) in shares.iter().filter(|(repo, _)| flow.is_live() && repos.contains(repo)) {
+                if *share == Share::LeftOut || *share == Share::Unchanged && is_new {
+                    runs = true;
+                    db.add_task(&task_in(course, repo)?)?;
+                }
+            }
+            if is_new && !runs {
+                let message = format!("this would run nowhere: each chosen repo has its result on `{name}` already");
+                return Err(Error::usage("flow_exists", message)
+                    .hint(format!("use another --branch, or start over with `orc cleanup {name} --force`")));
             }
             db.put_course(course)
         })
