@@ -12,7 +12,8 @@ fn faulty(test_author: &str, fixer: &str) -> Workspace {
     ws.repo("api").commit("sum", "5\n");
     ws.checks(["test ! -e regression.sh || sh regression.sh"]).worker(&format!(
         r#"case $ORC_ROLE in
-             investigator) if touch api/x; then exit 1; fi; echo "sum is $(cat api/sum)" >"$ORC_OUTPUT"; ok api ;;
+             investigator) if touch api/x; then exit 1; fi; echo "sum is $(cat api/sum)" >"$ORC_OUTPUT"
+               if raised unsure; then ok 'api or ui'; else ok 'api/sum is wrong'; fi ;;
              test_author) {test_author}; ok ;;
              fixer) {fixer}; ok ;;
            esac"#
@@ -57,4 +58,13 @@ fn a_base_that_fails_already_proves_no_test() {
     ws.checks(["false"]).orc("debug 'Wrong sum' --all-repos").exits(3);
     assert_eq!(ws.task("t-2")["attention"]["code"], "target");
     assert!(!ws.raised("fixer"));
+}
+
+#[test]
+fn a_diagnosis_that_blames_no_one_repo_is_kept_for_the_user_to_choose() {
+    let ws = faulty(TEST, "echo 4 >sum");
+    ws.raise("unsure");
+    ws.orc("debug 'Wrong sum' --all-repos").exits(3).says("--repo NAME");
+    ws.orc("debug 'Wrong sum' --repo api").succeeds().says("sum is 5");
+    assert_eq!(ws.task("t-2")["repo"], "api");
 }

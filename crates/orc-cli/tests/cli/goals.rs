@@ -166,3 +166,16 @@ fn a_flow_that_is_killed_in_each_phase_resumes_there() {
         assert_eq!((states, ws.repo(repo).branches()), (vec!["merged"], vec!["main".into()]));
     }
 }
+
+#[test]
+fn the_same_goal_with_other_repos_is_taken_until_a_draft_depends_on_the_first() {
+    let ws = planning(r#"if ! raised once; then raise once; echo 'No marker' >"$ORC_OUTPUT"; exit; fi"#);
+    ws.orc("flow Sso --repo api").exits(1).says("t-1-output.md");
+    assert_eq!(ws.read(".orc/logs/t-1-output.md"), "No marker");
+    ws.orc("flow Sso --all-repos").exits(3).says("the plan waits for you");
+    ws.orc("flow Sso --repo api --yes").exits(2).says("in `api`, `ui`");
+    ws.orc("flow Sso --all-repos --rfc --yes").exits(2).says("without an RFC");
+    ws.config("qa.walk = true\nroles.qa.agent = 'absent'\nagents.absent.command = ['no-such-agent']");
+    ws.orc("flow Other --all-repos --yes").exits(2).says("no-such-agent");
+    assert_eq!(ws.orc("task list --all --json").json().as_array().unwrap().len(), 2);
+}

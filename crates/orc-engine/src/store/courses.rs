@@ -39,6 +39,9 @@ pub struct Course {
     pub purpose: Purpose,
     pub branch: Branch,
     pub repos: Vec<RepoName>,
+    /// The repos as they were chosen, before a plan or a diagnosis narrowed them.
+    #[serde(default)]
+    pub chosen: Vec<RepoName>,
     /// The goal, the symptom or the prompt.
     pub goal: String,
     /// The shell command of a fan-out.

@@ -83,7 +83,13 @@ impl Consultation<'_> {
         let answer = finished.and_then(|finished| {
             self.evidence.iter().try_for_each(|to| keep_evidence(slot, to))?;
             let read = self.answer(slot, finished).and_then(read);
-            read.map_err(|why| Error::failed("malformed", why).hint(format!("`orc log {task}` shows its output")))
+            read.map_err(|why| {
+                // The slot goes back to the pool, and the document has been paid for.
+                let (written, path) = (written(slot), ws.store.dir().join("logs").join(format!("{task}-output.md")));
+                let is_kept = !written.is_empty() && files::replace(&path, written).is_ok();
+                let kept = if is_kept { format!("; what it wrote is in {}", path.display()) } else { String::new() };
+                Error::failed("malformed", why).hint(format!("`orc log {task}` shows its output{kept}"))
+            })
         });
         ws.store.write(|db| match &answer {
             Ok(answer) => keep(db, task, answer).and_then(|()| db.end_attempt(attempt, Outcome::Ok, "")),
@@ -152,13 +158,19 @@ impl Consultation<'_> {
             _ if matches!(end, End::Deadline | End::Silent) => return Err(format!("the {who} ran out of time")),
             _ => return Err(format!("the {who} gave no clear answer")),
         };
-        let mut written = Vec::new();
-        let file = files::open_plain(slot.path(), &slot.temp().join("output.md"));
-        let _ = file.and_then(|file| file.take(MAX_DOCUMENT).read_to_end(&mut written));
+        let written = written(slot);
         let document =
             plain(&if written.is_empty() { notes.as_str().into() } else { String::from_utf8_lossy(&written) });
         Ok(Answer { artifact: plain(artifact.trim()), notes, document })
     }
+}
+
+/// What is in `$ORC_OUTPUT`.
+fn written(slot: &Slot) -> Vec<u8> {
+    let mut written = Vec::new();
+    let file = files::open_plain(slot.path(), &slot.temp().join("output.md"));
+    let _ = file.and_then(|file| file.take(MAX_DOCUMENT).read_to_end(&mut written));
+    written
 }
 
 /// Gives a read-only agent the variables for the other repos and the contract, as a worker has them.

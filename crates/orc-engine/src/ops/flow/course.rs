@@ -74,7 +74,10 @@ impl<'a> Drive<'a> {
             let mut drive = Self::take(ws, course)?;
             if purpose == Purpose::FanOut {
                 drive.fan_out_again(goal, exec, repos)?;
-            } else if purpose == Purpose::Plan {
+            } else {
+                drive.ask_again(repos, rfc)?;
+            }
+            if purpose == Purpose::Plan {
                 drive.course.plan_file = plan_file;
             }
             return drive.going(until);
@@ -124,6 +127,28 @@ impl<'a> Drive<'a> {
         course.map(|course| Self::take(ws, course)?.going(until)).transpose()
     }
 
+    /// Another choice of repos, or an RFC after all, is taken while no answer depends on the first request.
+    fn ask_again(&mut self, repos: Vec<RepoName>, rfc: bool) -> Result<()> {
+        let (name, course) = (self.name()?, &mut self.course);
+        let is_known = repos.iter().all(|repo| course.chosen.contains(repo) || course.repos.contains(repo));
+        let (has_all, adds_rfc) = (course.repos.iter().all(|repo| repos.contains(repo)), rfc && !course.wants_rfc);
+        let is_drafting = course.checkpoint <= Phase::Plan;
+        if is_known && has_all && !adds_rfc {
+            return Ok(());
+        } else if is_drafting && course.diagnosis.is_some() && repos.len() == 1 {
+            course.repos = repos;
+            return Ok(());
+        } else if is_drafting && course.rfc.is_none() && course.plan.is_none() && course.diagnosis.is_none() {
+            (course.chosen, course.repos, course.wants_rfc) = (repos.clone(), repos, rfc);
+            course.checkpoint = Phase::Triage;
+            // A course that is known would keep its checkpoint.
+            return self.ws.store.write(|db| db.drop_course(&course.id).and_then(|()| db.put_course(course)));
+        }
+        let how = if adds_rfc { "without an RFC".into() } else { format!("in {}", suggest::quoted(&course.repos)) };
+        Err(Error::usage("flow_exists", format!("`{name}` is at work on this already, {how}"))
+            .hint(format!("`orc resume {name}` carries it on; `orc cleanup {name} --force` gives it up")))
+    }
+
     fn going(mut self, until: Option<Until>) -> Result<Self> {
         self.course.until = until.unwrap_or(self.course.until);
         self.ws.store.write(|db| db.put_course(&self.course))?;
@@ -170,6 +195,9 @@ impl<'a> Drive<'a> {
         for name in roles.iter().map(|role| options.agent.as_deref().unwrap_or(ws.config.agent_for(*role))) {
             Agent::installed(&ws.config, ws.host(), ws.root(), name)?;
         }
+        if course.purpose == Purpose::Flow && ws.config.qa.walk {
+            Agent::installed(&ws.config, ws.host(), ws.root(), ws.config.agent_for(Role::Qa))?;
+        }
         let repos = course.repos.iter().map(|name| ws.repo(name)).collect::<Result<Vec<_>>>()?;
         if course.purpose == Purpose::Debug && repos.iter().all(|repo| repo.settings.checks.is_empty()) {
             return Err(super::drafting::no_checks(&course.repos));
@@ -192,6 +220,7 @@ fn blank(id: FlowId, purpose: Purpose, branch: Branch, repos: Vec<RepoName>, goa
         id,
         purpose,
         branch,
+        chosen: repos.clone(),
         repos,
         goal,
         exec: None,

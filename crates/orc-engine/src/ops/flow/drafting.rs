@@ -123,7 +123,8 @@ impl Drive<'_> {
         let others = (2..).map(|number| wanted.with_file_name(format!("{stem}-{number}.md")));
         let is_free = |path: &PathBuf| !path.exists() || std::fs::read(path).is_ok_and(|old| old == text.as_bytes());
         let path = [wanted.clone()].into_iter().chain(others).find(is_free).unwrap_or_default();
-        files::replace(&path, text)?;
+        files::replace(&path, text)
+            .map_err(|error| error.hint("the plan is kept: run the command again with another --output"))?;
         self.ws.store.write(|db| db.drop_course(&self.course.id))?;
         files::remove(&self.folder()).map(|()| path)
     }
@@ -136,13 +137,8 @@ impl Drive<'_> {
                 options,
                 watch,
                 |course, answer| {
-                    let named = answer.artifact.trim_matches(['`', '/', '.']);
-                    if course.repos.len() > 1 {
-                        let all = suggest::quoted(&course.repos);
-                        course.repos.retain(|repo| repo.as_str() == named);
-                        if course.repos.is_empty() {
-                            return Err(format!("the investigator blames `{named:.80}`, which is none of {all}"));
-                        }
+                    if let Some(repo) = blamed(&answer.artifact, &course.repos) {
+                        course.repos = vec![repo];
                     }
                     course.diagnosis = Some(answer.document);
                     Ok(())
@@ -150,13 +146,31 @@ impl Drive<'_> {
             )?;
         }
         let (path, text) = self.copy_of("diagnosis.md", self.course.diagnosis.as_deref().unwrap_or_default())?;
-        if self.ws.repo(&self.course.repos[0])?.settings.checks.is_empty() {
+        if self.course.repos.len() > 1 {
+            let message = format!(
+                "the investigator has not said which of {} is at fault\nThe diagnosis is in {}",
+                suggest::quoted(&self.course.repos),
+                path.display()
+            );
+            return Err(
+                Error::needs_person("blame", message).hint("run `orc debug` with the same symptom and --repo NAME")
+            );
+        } else if self.ws.repo(&self.course.repos[0])?.settings.checks.is_empty() {
             let error = no_checks(&self.course.repos);
             return Err(Error { message: format!("{error}\nThe diagnosis is in {}", path.display()), ..error });
         }
         self.course.diagnosis = Some(text);
         self.checkpoint(Phase::Start)
     }
+}
+
+/// The repo that `artifact` names, if it names just one.
+fn blamed(artifact: &str, repos: &[RepoName]) -> Option<RepoName> {
+    let words: Vec<_> = artifact.split(|c: char| c.is_whitespace() || "`'\"*/:;,()".contains(c)).collect();
+    let is_named = |repo: &&RepoName| words.iter().any(|word| word.trim_end_matches('.') == repo.as_str());
+    let mut named = repos.iter().filter(is_named);
+    let exact = repos.iter().find(|repo| repo.as_str() == artifact.trim_matches(['`', '/']));
+    exact.or(named.next().filter(|_| named.next().is_none())).cloned()
 }
 
 pub(super) fn no_checks(repos: &[RepoName]) -> Error {
