@@ -204,3 +204,12 @@ fn faults_in_the_configuration_are_named() {
     ws.config("").orc("start feat/sso --all-repos").succeeds();
     ws.orc("env up").exits(2).says("no services to run");
 }
+
+#[test]
+fn slips_in_a_service_are_named() {
+    let ws = crate::fixtures::two_repos();
+    ws.config("[services.api]\nrepo = 'api'\ncommand = 'true'").orc("start b --repo api").succeeds();
+    ws.orc("env up").exits(1).says("stay in the foreground");
+    ws.config("services.api.env.URL = 'http://127.0.0.1:${ORC_PORT_APO}'");
+    ws.orc("env up").exits(2).says("did you mean `ORC_PORT_API`");
+}

@@ -123,7 +123,10 @@ fn ask(ws: &Workspace, slot: &Slot, state: &State, service: &ServiceState, watch
 }
 
 fn ended(home: &Home, service: &str) -> Result<Option<String>> {
-    Ok(files::read(&home.end_of(service))?.map(|how| String::from_utf8_lossy(&how).into_owned()))
+    Ok(files::read(&home.end_of(service))?.map(|how| match String::from_utf8_lossy(&how) {
+        how if how == "exit code 0" => format!("{how}, but a service has to stay in the foreground"),
+        how => how.into_owned(),
+    }))
 }
 
 fn program(ws: &Workspace, slot: &Slot, state: &State, service: &ServiceState, argv: Vec<String>) -> Result<Program> {

@@ -113,9 +113,26 @@ fn fault(
         ("it has no `repo` to run in".into(), format!("set `repo` to one of {}", suggest::quoted(repos)))
     } else if let Some(other) = service.after.iter().find(|other| !all.contains_key(*other)) {
         (format!("there is no service `{other}` to start after"), suggest::hint(other, all.keys().map(String::as_str)))
+    } else if let Some(unknown) = unknown_port(service, all) {
+        let known: Vec<_> = ports(all).collect();
+        (
+            format!("`env` uses `{unknown}`, which is no service's port"),
+            suggest::hint(unknown, known.iter().map(String::as_str)),
+        )
     } else if !service.port && service.ready_path().is_some() {
         ("`ready` is a path to GET, but it has no port".into(), "make `ready` a command, or drop `port = false`".into())
     } else {
         return None;
     })
+}
+
+fn ports(all: &BTreeMap<String, Service>) -> impl Iterator<Item = String> {
+    all.iter().filter(|(_, service)| service.port).map(|(name, _)| port_variable(name))
+}
+
+/// A `${ORC_PORT_…}` that nothing would fill in.
+fn unknown_port<'a>(service: &'a Service, all: &BTreeMap<String, Service>) -> Option<&'a str> {
+    let used = service.env.values().flat_map(|value| value.split("${").skip(1));
+    let mut names = used.filter_map(|rest| Some(rest.split_once('}')?.0));
+    names.find(|name| name.starts_with("ORC_PORT_") && ports(all).all(|port| port != *name))
 }
