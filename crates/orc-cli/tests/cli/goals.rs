@@ -40,6 +40,7 @@ fn a_draft_waits_for_its_acceptance_and_is_not_paid_for_twice() {
     assert_eq!(ws.attempts(), ["t-1#1", "t-2#1", "t-3#1"]);
     assert_eq!((phase(&ws).as_str(), ws.repo("api").has("main", "t-2.txt")), ("ship", false));
     assert!(ws.read(".orc/feat-add-single-sign/files/checkpoint.md").contains("7 of 9"));
+    ws.config("gate.checks = ['false']\nqa.rounds = 0").orc("resume").exits(3).says("QA: fail");
 }
 
 #[test]
@@ -164,4 +165,17 @@ fn a_flow_that_is_killed_in_each_phase_resumes_there() {
             orc_testkit::forge::TestForge::pulls(&github, repo).into_iter().map(|pull| pull.state).collect();
         assert_eq!((states, ws.repo(repo).branches()), (vec!["merged"], vec!["main".into()]));
     }
+}
+
+#[test]
+fn the_same_goal_with_other_repos_is_taken_until_a_draft_depends_on_the_first() {
+    let ws = planning(r#"if ! raised once; then raise once; echo 'No marker' >"$ORC_OUTPUT"; exit; fi"#);
+    ws.orc("flow Sso --repo api").exits(1).says("t-1-output.md");
+    assert_eq!(ws.read(".orc/logs/t-1-output.md"), "No marker");
+    ws.orc("flow Sso --all-repos").exits(3).says("the plan waits for you");
+    ws.orc("flow Sso --repo api --yes").exits(2).says("in `api`, `ui`");
+    ws.orc("flow Sso --all-repos --rfc --yes").exits(2).says("without an RFC");
+    ws.config("qa.walk = true\nroles.qa.agent = 'absent'\nagents.absent.command = ['no-such-agent']");
+    ws.orc("flow Other --all-repos --yes").exits(2).says("no-such-agent");
+    assert_eq!(ws.orc("task list --all --json").json().as_array().unwrap().len(), 2);
 }
