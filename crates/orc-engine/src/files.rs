@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
@@ -128,6 +128,30 @@ pub fn remove(path: &Path) -> Result<()> {
 pub fn remove_empty_parents(path: &Path, top: &Path) {
     let mut below_top = path.ancestors().skip(1).take_while(|folder| folder.starts_with(top) && *folder != top);
     let _ = below_top.try_for_each(fs::remove_dir);
+}
+
+/// Makes `dir` hold the files `wanted` and nothing else but `spared`, whoever has been in it. What is right stays,
+/// since reading a file costs a small part of making one.
+pub fn mirror(dir: &Path, wanted: &[(PathBuf, Vec<u8>)], spared: Option<&Path>) -> Result<()> {
+    let (mut pending, mut right) = (vec![dir.to_owned()], Vec::new());
+    while let Some(path) = pending.pop() {
+        let (name, Ok(found)) = (path.strip_prefix(dir).unwrap_or(&path), path.symlink_metadata()) else { continue };
+        let is_above = |(file, _): &(PathBuf, _)| file != name && file.starts_with(name);
+        let is_it = |(file, content): &(PathBuf, Vec<u8>)| {
+            file == name && found.len() == content.len() as u64 && fs::read(&path).is_ok_and(|own| own == *content)
+        };
+        if found.is_dir() && found.mode() & 0o700 == 0o700 && wanted.iter().any(is_above) {
+            pending.extend(children(&path));
+        } else if found.is_file() && found.nlink() == 1 && found.mode() & 0o700 == 0o600 && wanted.iter().any(is_it) {
+            right.push(name.to_owned());
+        } else if Some(name) != spared {
+            remove(&path)?;
+        }
+    }
+    wanted
+        .iter()
+        .filter(|(file, _)| !right.contains(file))
+        .try_for_each(|(file, content)| write(&dir.join(file), content))
 }
 
 /// Leaves an empty folder at `path`.

@@ -196,7 +196,7 @@ fn render(ws: &Workspace, report: &Report) -> String {
         _ if !report.pulls.is_empty() => {
             format!(
                 "Next: {} works on reviews and red CI; {} also merges in order.",
-                orc("resume"),
+                orc("resume --ship"),
                 orc("resume --land")
             )
         }

@@ -49,6 +49,7 @@ mod planted;
 mod pull_landing;
 mod pull_per_task;
 mod qa;
+mod recycling;
 mod repo_choice;
 mod repos;
 mod resume;

@@ -14,7 +14,7 @@ use crate::log::Log;
 use crate::process::{End, Job, Program};
 use crate::progress::Watch;
 use crate::records::CheckResult;
-use crate::tree::{Access, Layout, Listing, Purpose, Slot};
+use crate::tree::{Access, Layout, Purpose, Slot};
 use crate::workspace::Workspace;
 
 /// How much of a failed command's output is kept with its result, and shown to the next worker.
@@ -33,24 +33,17 @@ pub(super) fn run_all(
     if commands.is_empty() {
         return Ok(Vec::new());
     }
-    let (slot, listings) = match &subject.suite {
+    let slot = match &subject.suite {
         Suite::Repo(base_name) => {
             let (slot, branch) =
                 (Slot::take_near(ws, repo, Purpose::Check, &subject.before[0].1)?, &Branch::new("orc/candidate"));
-            let listing = slot.lay(&Layout {
-                repo,
-                commit,
-                branch,
-                base: (base_name, &subject.before[0].1),
-                extra: None,
-                needs,
-            })?;
-            (slot, vec![listing])
+            slot.lay(&Layout { repo, commit, branch, base: (base_name, &subject.before[0].1), extra: None, needs })?;
+            slot
         }
         Suite::Across => Slot::side_by_side(ws, &subject.trees)?,
     };
-    for ((repo, _), listing) in subject.own().iter().zip(&listings) {
-        if let Some(failed) = set_up(ws, &slot, repo, listing, watch)? {
+    for (repo, _) in subject.own() {
+        if let Some(failed) = set_up(ws, &slot, repo, watch)? {
             return Ok(vec![failed]);
         }
     }
@@ -86,14 +79,8 @@ fn untouched(result: CheckResult, slot: &Slot, subject: &Subject) -> Result<Chec
 }
 
 /// Runs the repo's `setup` if the tree is owed it, and gives the result if that failed.
-pub fn set_up(
-    ws: &Workspace,
-    slot: &Slot,
-    repo: &Repo,
-    listing: &Listing,
-    watch: Watch,
-) -> Result<Option<CheckResult>> {
-    let Some(setup) = slot.setup_owed(repo, listing)? else { return Ok(None) };
+pub fn set_up(ws: &Workspace, slot: &Slot, repo: &Repo, watch: Watch) -> Result<Option<CheckResult>> {
+    let Some(setup) = slot.setup_owed(repo)? else { return Ok(None) };
     let program = slot.program(repo, setup.command.argv(&[]), Access::Write)?;
     let result = execute(ws, slot, program, setup.command, watch)?;
     if result.passed { setup.done().map(|()| None) } else { Ok(Some(result)) }

@@ -162,11 +162,11 @@ fn provide(ws: &Workspace, flow: Option<&Flow>, plan: &Plan, watch: Watch) -> Re
 
 /// Whatever had started has ended by the time that this returns without a keeper.
 fn boot(ws: &Workspace, home: &Home, plan: &Plan, state: &mut State, watch: Watch) -> Result<Result<Keeper, NotUp>> {
-    let (slot, listings) = Slot::side_by_side_for(ws, Purpose::Service, &plan.trees)?;
+    let slot = Slot::side_by_side_for(ws, Purpose::Service, &plan.trees)?;
     state.slot = slot.path().into();
     let mut keeper = home.open(ws, state)?;
-    for ((repo, _), listing) in plan.trees.iter().zip(&listings) {
-        if let Some(result) = checks::set_up(ws, &slot, repo, listing, watch)? {
+    for (repo, _) in &plan.trees {
+        if let Some(result) = checks::set_up(ws, &slot, repo, watch)? {
             state.boot_log = result.describe(&format!(" in `{}`", repo.name));
             return Ok(Err(NotUp { repo: Some(repo.name.clone()), result }));
         }

@@ -47,46 +47,35 @@ impl Repo {
     /// Writes a fresh control directory, with the records of what its git may reach.
     pub fn write_control(&self, control: &Git, commit: Option<&Oid>) -> Result<()> {
         let records = control.records();
-        files::children(records).iter().filter(|entry| *entry != control.dir()).try_for_each(|it| files::remove(it))?;
+        // First the record that says that the rest can be believed.
+        files::remove(&records.join("laid.json"))?;
+        let lent = ("objects/info/alternates".into(), pointing_at("", &self.git_dir().join("objects")));
+        files::mirror(records, &[lent], control.dir().file_name().map(Path::new))?;
         let refs = Vec::from_iter(commit.map(|commit| ("refs/heads/laid".to_owned(), commit)));
         self.write_private(control.dir(), &Role::Control, &refs)?;
-        self.lend_objects(records)?;
         std::os::unix::fs::symlink(self.lfs_storage()?, records.join("lfs")).at("write in", records)
-    }
-
-    fn lend_objects(&self, dir: &Path) -> Result<()> {
-        files::write(&dir.join("objects/info/alternates"), pointing_at("", &self.git_dir().join("objects")))
     }
 
     /// Writes a fresh git directory at `dir`. The first of `refs` is its `HEAD`.
     pub fn write_private(&self, dir: &Path, role: &Role, refs: &[(String, &Oid)]) -> Result<()> {
+        let text = |name: &str, text: String| (PathBuf::from(name), text.into_bytes());
+        let mut wanted = vec![
+            ("objects/info/alternates".into(), pointing_at("", &self.git_dir().join("objects"))),
+            text("HEAD", format!("ref: {}\n", refs.first().map_or("refs/heads/none", |(name, _)| name))),
+            text("config", self.private_config(role)?),
+        ];
+        wanted.extend(refs.iter().map(|(name, commit)| text(name, format!("{commit}\n"))));
+        for name in ["shallow", "info/exclude", "info/attributes"] {
+            wanted.extend(files::read(&self.git_dir().join(name))?.map(|content| (name.into(), content)));
+        }
         // The index of a control directory is what makes recycling quick.
-        let kept = |entry: &PathBuf| matches!(role, Role::Control) && entry.ends_with("index");
-        if files::is_real_dir(dir) {
-            files::children(dir).iter().filter(|entry| !kept(entry)).try_for_each(|entry| files::remove(entry))?;
-        } else {
-            files::remove(dir)?;
-        }
-        self.lend_objects(dir)?;
+        files::mirror(dir, &wanted, matches!(role, Role::Control).then_some(Path::new("index")))?;
         files::create_dir(&dir.join("refs"))?;
-        for (name, commit) in refs {
-            files::write(&dir.join(name), format!("{commit}\n"))?;
-        }
-        files::write(
-            &dir.join("HEAD"),
-            format!("ref: {}\n", refs.first().map_or("refs/heads/none", |(name, _)| name)),
-        )?;
-        files::write(&dir.join("config"), self.private_config(role)?)?;
         if self.config()?.get("filter.lfs.smudge").is_some() {
             files::create_dir(&self.lfs_storage()?)?;
         }
         if matches!(role, Role::Control) && self.links_lfs_storage()? {
             std::os::unix::fs::symlink(self.lfs_storage()?, dir.join("lfs")).at("write in", dir)?;
-        }
-        for name in ["shallow", "info/exclude", "info/attributes"] {
-            if let Some(content) = files::read(&self.git_dir().join(name))? {
-                files::write(&dir.join(name), content)?;
-            }
         }
         let keys = self.git_dir().join("git-crypt/keys");
         files::children(&keys)
@@ -123,6 +112,11 @@ impl Repo {
         let more_off = ["core.untrackedcache", "core.sparsecheckout", "core.ignorestat", "core.safecrlf"];
         off.iter().chain(&more_off).for_each(|key| set(key, "false"));
         set("gc.auto", "0");
+        if matches!(role, Role::Control) {
+            // Its objects are checked as they enter the repo, and only then does anything rely on them.
+            set("core.fsync", "none");
+            set("core.compression", "1");
+        }
         set("core.trustctime", "true");
         set("core.checkstat", "default");
         match role {
@@ -248,6 +242,33 @@ impl Git {
     /// The tracked files that differ from the index, or are gone.
     pub fn modified(&self) -> Result<Vec<PathBuf>> {
         self.command(["ls-files", "-z", "--modified"]).list()
+    }
+
+    pub fn modified_among(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        self.command(["ls-files", "-z", "--modified", "--"]).args(paths).env("GIT_LITERAL_PATHSPECS", "1").list()
+    }
+
+    /// Stages every change at or below `paths`, and says whether git took them all.
+    pub fn stage_among(&self, paths: &[PathBuf]) -> Result<bool> {
+        let add = self.command(["add", "--all", "--"]).args(paths).env("GIT_LITERAL_PATHSPECS", "1");
+        let output = add.expecting(&[0, 1, 128])?;
+        // Git stages the rest, and then complains of those that it ignores.
+        let ignores_some = output.code == Some(1) && String::from_utf8_lossy(&output.stderr).contains("are ignored by");
+        Ok(output.code == Some(0) || ignores_some)
+    }
+
+    /// Takes the index and the files from one commit to another, and looks only at the paths that differ.
+    pub fn switch(&self, from: &Oid, to: &Oid) -> Result<()> {
+        self.command(["read-tree", "-m", "-u"]).args([from, to]).run()
+    }
+
+    /// Writes `paths` as the index has them.
+    pub fn write_out(&self, paths: &[PathBuf]) -> Result<()> {
+        if paths.is_empty() {
+            Ok(())
+        } else {
+            self.command(["checkout-index", "--force", "--index", "--"]).args(paths).run()
+        }
     }
 
     pub fn stage_gitlink(&self, path: &Path, commit: &Oid) -> Result<()> {

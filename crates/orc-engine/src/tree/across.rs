@@ -2,7 +2,7 @@
 
 use orc_model::names::{Oid, RepoName};
 
-use super::{Listing, Purpose, Slot};
+use super::{Purpose, Slot};
 use crate::error::Result;
 use crate::git::Repo;
 use crate::process::Program;
@@ -12,17 +12,17 @@ use crate::workspace::Workspace;
 pub(super) const ACROSS: &str = ".across";
 
 impl Slot {
-    pub fn side_by_side(ws: &Workspace, trees: &[(&Repo, Oid)]) -> Result<(Self, Vec<Listing>)> {
+    pub fn side_by_side(ws: &Workspace, trees: &[(&Repo, Oid)]) -> Result<Self> {
         Self::side_by_side_for(ws, Purpose::Check, trees)
     }
 
-    pub fn side_by_side_for(ws: &Workspace, purpose: Purpose, trees: &[(&Repo, Oid)]) -> Result<(Self, Vec<Listing>)> {
+    pub fn side_by_side_for(ws: &Workspace, purpose: Purpose, trees: &[(&Repo, Oid)]) -> Result<Self> {
         let slot = Self::take(ws, &RepoName::new(ACROSS), purpose, None)?;
         slot.clear_but(trees.iter().map(|(repo, _)| *repo))?;
         let lay =
             |(repo, commit): &(&Repo, Oid)| slot.lay_repo(repo, commit, &[("refs/heads/orc/candidate".into(), commit)]);
-        let listings = crate::parallel::map(trees, lay).into_iter().collect::<Result<_>>()?;
-        Ok((slot, listings))
+        crate::parallel::map(trees, lay).into_iter().collect::<Result<()>>()?;
+        Ok(slot)
     }
 
     /// Has a program run in the folder above the trees, with all of them writable.

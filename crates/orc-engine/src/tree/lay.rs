@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use orc_model::names::{AttemptId, Branch, Oid};
 use serde::{Deserialize, Serialize};
 
-use super::Slot;
+use super::census::Census;
 use super::listing::Listing;
 use super::sweep::{remove_special_files, survey};
+use super::{Slot, quick};
 use crate::error::{IoContext, Result};
 use crate::git::{Git, Repo, Role, Submodule};
 use crate::{files, parallel};
@@ -31,6 +32,10 @@ pub struct Layout<'a> {
 pub(super) struct Laid {
     pub commit: Oid,
     pub attributes: String,
+    /// Changes when `setup` may install something else.
+    pub dependencies: String,
+    /// The ignored folders that were kept from the last use.
+    pub caches: Vec<PathBuf>,
     pub submodules: Vec<PathBuf>,
     /// The tree as `setup` left it. What is still so at the end is nobody's work.
     pub after_setup: Option<Oid>,
@@ -44,6 +49,8 @@ impl Laid {
         Self {
             commit: commit.clone(),
             attributes: listing.attributes_digest(),
+            dependencies: listing.dependencies_digest(),
+            caches: Vec::new(),
             submodules: listing.submodules().map(|submodule| submodule.path.clone()).collect(),
             after_setup: None,
             included: Vec::new(),
@@ -62,7 +69,7 @@ impl Laid {
 }
 
 impl Slot {
-    pub fn lay(&self, layout: &Layout) -> Result<Listing> {
+    pub fn lay(&self, layout: &Layout) -> Result<()> {
         let Layout { repo, commit, branch, base: (base_name, base), .. } = layout;
         self.clear_but(layout.needs.iter().map(|(needed, _)| *needed).chain([*repo]))?;
 
@@ -110,11 +117,6 @@ impl Slot {
         Ok(is_intact)
     }
 
-    pub fn listing(&self, repo: &Repo) -> Result<Listing> {
-        let laid = Laid::read(&self.control(repo))?.map(|laid| repo.git.entries(&laid.commit)).transpose()?;
-        Ok(Listing::new(laid.unwrap_or_default()))
-    }
-
     /// Whether anyone has touched the tree since it was laid.
     pub fn is_changed(&self, repo: &Repo) -> Result<bool> {
         Ok(self.holds(&self.tree(&repo.name))
@@ -123,15 +125,21 @@ impl Slot {
 
     /// The tracked files that have changed since the tree was laid and set up.
     pub fn modified(&self, repo: &Repo) -> Result<Vec<PathBuf>> {
-        remove_special_files(&self.tree(&repo.name), &repo.settings.cache);
-        self.control(repo).modified()
+        let control = &self.control(repo);
+        if let Some(modified) =
+            Laid::read(control)?.map(|laid| quick::modified(repo, control, &laid)).transpose()?.flatten()
+        {
+            return Ok(modified);
+        }
+        remove_special_files(control.folder(), &repo.settings.cache);
+        control.modified()
     }
 
     fn origin(&self, repo: &Repo) -> PathBuf {
         self.own("origin").join(repo.name.as_str())
     }
 
-    pub(super) fn lay_repo(&self, repo: &Repo, commit: &Oid, refs: &[(String, &Oid)]) -> Result<Listing> {
+    pub(super) fn lay_repo(&self, repo: &Repo, commit: &Oid, refs: &[(String, &Oid)]) -> Result<()> {
         self.recycle(repo, &self.control(repo), &self.origin(repo), commit, refs)
     }
 
@@ -142,12 +150,52 @@ impl Slot {
         origin: &Path,
         commit: &Oid,
         refs: &[(String, &Oid)],
-    ) -> Result<Listing> {
+    ) -> Result<()> {
         refs.iter().try_for_each(|(_, commit)| repo.complete(commit))?;
-        let (pinned, entries) = parallel::join(|| repo.git.set_ref(&self.pin(), commit), || repo.git.entries(commit));
+        let (tree, last) = (control.folder(), Laid::read(control)?);
+        let pin = || repo.git.set_ref(&self.pin(), commit);
+        let quickly = || {
+            last.as_ref().filter(|_| self.holds(tree)).map(|last| quick::lay(repo, control, last, commit)).transpose()
+        };
+        let (pinned, census) = parallel::join(pin, quickly);
+        let (mut laid, census, listing) = match (last, pinned.and(census)?.flatten()) {
+            (Some(last), Some(census)) => {
+                (Laid { commit: commit.clone(), after_setup: None, ..last }, Some(census), None)
+            }
+            _ => {
+                let listing = Listing::new(repo.git.entries(commit)?);
+                let laid = self.fill(repo, control, commit, &listing)?;
+                let is_plain = laid.submodules.is_empty() && !repo.may_filter();
+                let census = is_plain.then(|| Census::take(tree, &laid.caches)).flatten();
+                (laid, census, Some(listing))
+            }
+        };
+        let is_tracked = |path: &Path| match &listing {
+            Some(listing) => listing.has_file(path) || listing.has_folder(path),
+            None => census.as_ref().is_some_and(|census| census.has(path)),
+        };
+        let has_hooks =
+            repo.hooks_in_checkout()?.is_some_and(|hooks| is_tracked(Path::new(hooks.trim_end_matches('/'))));
+        repo.write_private(&tree.join(".git"), &Role::Worker { origin, has_hooks }, refs)?;
+        files::copy(&control.dir().join("index"), &tree.join(".git/index"))?;
+        if let Some(listing) = &listing {
+            laid.declared = self.lay_submodules(repo, control, commit, listing)?;
+        }
+        self.must_hold(tree)?;
+        let in_submodule = |path: &Path| laid.submodules.iter().any(|submodule| path.starts_with(submodule));
+        laid.included = repo.include_in(tree, |path| is_tracked(path) || in_submodule(path))?;
+        census.iter().try_for_each(|census| quick::remember(control, census))?;
+        laid.write(control)
+    }
+
+    /// Makes the files those of `commit`, looking at every one.
+    fn fill(&self, repo: &Repo, control: &Git, commit: &Oid, listing: &Listing) -> Result<Laid> {
         let (tree, index) = (control.folder(), control.dir().join("index"));
-        let listing = Listing::new(pinned.and(entries)?);
-        let mut laid = Laid::of(commit, &listing);
+        let mut laid = Laid::of(commit, listing);
+        quick::restore_index(control);
+        if self.holds(tree) {
+            quick::remove_touched(control)?;
+        }
         // With no record, the last attempt to lay this tree was cut short, and its index cannot be believed.
         if Laid::read(control)?.is_none_or(|last| last.attributes != laid.attributes) || !files::is_real_file(&index) {
             files::remove(&index)?;
@@ -157,12 +205,10 @@ impl Slot {
             files::reset_dir(tree)?;
         }
 
-        let mut extras = survey(tree, &listing, &repo.settings.cache)?;
+        let mut extras = survey(tree, listing, &repo.settings.cache)?;
         extras.strays.iter().try_for_each(|stray| files::remove(&tree.join(stray)))?;
         // Git looks into the git directory of a submodule, so the last user's goes first.
         laid.submodules.iter().try_for_each(|submodule| files::remove(&tree.join(submodule).join(".git")))?;
-        let has_hooks =
-            repo.hooks_in_checkout()?.is_some_and(|hooks| listing.has_folder(Path::new(hooks.trim_end_matches('/'))));
         // Git writes files in the order of their names, and would filter some with no script or the last user's.
         let scripts = repo.scripts_that_git_runs()?.into_iter().map(PathBuf::from);
         control.check_out(commit, &scripts.filter(|script| listing.has_file(script)).collect::<Vec<_>>())?;
@@ -171,19 +217,11 @@ impl Slot {
         // The commit, or a filter, may have put a symlink where a folder was.
         self.must_hold(tree)?;
         extras.caches.retain(|cache| tree.join(cache).parent().is_some_and(|folder| self.holds(folder)));
-        repo.write_private(&tree.join(".git"), &Role::Worker { origin, has_hooks }, refs)?;
         if !extras.caches.is_empty() {
-            let ignored = control.ignored(&extras.caches)?;
-            let unignored = extras.caches.iter().filter(|cache| !ignored.contains(cache));
+            laid.caches = control.ignored(&extras.caches)?;
+            let unignored = extras.caches.iter().filter(|cache| !laid.caches.contains(cache));
             unignored.into_iter().try_for_each(|cache| files::remove(&tree.join(cache)))?;
         }
-        files::copy(&index, &tree.join(".git/index"))?;
-        laid.declared = self.lay_submodules(repo, control, commit, &listing)?;
-        self.must_hold(tree)?;
-        let in_submodule = |path: &Path| laid.submodules.iter().any(|submodule| path.starts_with(submodule));
-        laid.included =
-            repo.include_in(tree, |path| listing.has_file(path) || listing.has_folder(path) || in_submodule(path))?;
-        laid.write(control)?;
-        Ok(listing)
+        Ok(laid)
     }
 }

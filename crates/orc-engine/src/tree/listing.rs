@@ -13,6 +13,12 @@ use crate::git::Entry;
 const MANIFESTS: &[&str] = &["package.json", "pyproject.toml", "go.mod", "go.sum", "bun.lockb", "npm-shrinkwrap.json"];
 const LOCK_FILES: &[&str] = &[".lock", "-lock.json", "-lock.yaml", ".lockfile"];
 
+pub fn names_dependencies(file_name: &str) -> bool {
+    LOCK_FILES.iter().any(|end| file_name.ends_with(end))
+        || MANIFESTS.contains(&file_name)
+        || file_name.starts_with("requirements")
+}
+
 pub struct Listing {
     files: HashSet<OsString>,
     folders: HashSet<OsString>,
@@ -30,11 +36,8 @@ impl Listing {
             let path = entry.path.as_os_str().as_bytes();
             let slash = path.iter().rposition(|byte| *byte == b'/');
             let name = str::from_utf8(&path[slash.map_or(0, |slash| slash + 1)..]).unwrap_or_default();
-            let names_dependencies = LOCK_FILES.iter().any(|end| name.ends_with(end))
-                || MANIFESTS.contains(&name)
-                || name.starts_with("requirements");
             for (digest, counts) in
-                [(&mut attributes, name == ".gitattributes"), (&mut dependencies, names_dependencies)]
+                [(&mut attributes, name == ".gitattributes"), (&mut dependencies, names_dependencies(name))]
             {
                 if counts {
                     digest.update([path, entry.oid.as_str().as_bytes()].concat());

@@ -1,12 +1,14 @@
 //! Pooled trees: recycled folders with a private git directory, for workers and checks.
 
 mod across;
+mod census;
 mod confine;
 mod lay;
 mod listing;
 mod moved;
 mod parking;
 mod pool;
+mod quick;
 mod setup;
 mod snapshot;
 mod submodules;
@@ -20,7 +22,6 @@ use strum::Display;
 
 pub use self::confine::Access;
 pub use self::lay::Layout;
-pub use self::listing::Listing;
 pub use self::pool::{Usage, trim, usage};
 pub use self::snapshot::Snapshot;
 use crate::error::Result;

@@ -17,13 +17,14 @@ pub struct Setup<'a> {
     pub command: &'a CommandLine,
     slot: &'a Slot,
     repo: &'a Repo,
-    listing: &'a Listing,
+    dependencies: String,
 }
 
 impl Slot {
-    pub fn setup_owed<'a>(&'a self, repo: &'a Repo, listing: &'a Listing) -> Result<Option<Setup<'a>>> {
+    pub fn setup_owed<'a>(&'a self, repo: &'a Repo) -> Result<Option<Setup<'a>>> {
         let Some(command) = &repo.settings.setup else { return Ok(None) };
-        let setup = Setup { command, slot: self, repo, listing };
+        let dependencies = Laid::read(&self.control(repo))?.map(|laid| laid.dependencies).unwrap_or_default();
+        let setup = Setup { command, slot: self, repo, dependencies };
         let stamp = files::read(&setup.stamp())?.unwrap_or_default();
         let stamp = String::from_utf8_lossy(&stamp);
         let mut lines = stamp.split('\0');
@@ -41,28 +42,31 @@ impl Setup<'_> {
     }
 
     fn inputs(&self) -> String {
-        format!("{} {}", self.listing.dependencies_digest(), self.command)
+        format!("{} {}", self.dependencies, self.command)
     }
 
     /// Records that the command has succeeded.
     pub fn done(self) -> Result<()> {
         remove_special_files(&self.slot.tree(&self.repo.name), &self.repo.settings.cache);
-        let Some(caches) = self.note_output(&self.slot.control(self.repo), self.listing)? else { return Ok(()) };
+        let Some(caches) = self.note_output(&self.slot.control(self.repo))? else { return Ok(()) };
         let caches = caches.iter().map(|cache| format!("\0{}", cache.display()));
         files::write(&self.stamp(), self.inputs() + &caches.collect::<String>())
     }
 
     /// Notes what it made in a tree and its submodules. Gives their caches, unless it made something outside them,
     /// which goes with the next recycling and then has to be made again.
-    fn note_output(&self, control: &Git, listing: &Listing) -> Result<Option<Vec<PathBuf>>> {
+    fn note_output(&self, control: &Git) -> Result<Option<Vec<PathBuf>>> {
         let Some(mut laid) = Laid::read(control)? else { return Ok(None) };
-        let extras = survey(control.folder(), listing, &self.repo.settings.cache)?;
+        let extras =
+            survey(control.folder(), &Listing::new(control.entries(&laid.commit)?), &self.repo.settings.cache)?;
         let mut lasts = extras.strays.iter().all(|stray| is_among(control.folder(), stray, &laid.included));
         let mut caches = extras.caches;
         for path in &laid.submodules {
             let inner = self.slot.inner_control(control, path);
-            let Some(start) = Laid::read(&inner)?.filter(|_| self.slot.holds(inner.folder())) else { continue };
-            let theirs = self.note_output(&inner, &Listing::new(inner.entries(&start.commit)?))?;
+            if Laid::read(&inner)?.is_none() || !self.slot.holds(inner.folder()) {
+                continue;
+            }
+            let theirs = self.note_output(&inner)?;
             lasts &= theirs.is_some();
             caches.extend(theirs.iter().flatten().map(|cache| path.join(cache)));
         }

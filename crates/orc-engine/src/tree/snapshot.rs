@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 
 use orc_model::names::Oid;
 
-use super::Slot;
 use super::lay::Laid;
 use super::sweep::remove_special_files;
+use super::{Slot, quick};
 use crate::error::{Error, Result};
-use crate::files;
 use crate::git::{Git, Repo};
+use crate::{files, parallel};
 
 pub struct Snapshot {
     /// The files as they were left, as one commit on the base. `None` when they are those of the base.
@@ -38,9 +38,20 @@ impl Slot {
         let lost = || Error::failed("tree_lost", format!("the tree {} has vanished", control.folder().display()));
         let laid = Laid::read(&control)?.filter(|_| files::is_real_dir(control.folder())).ok_or_else(lost)?;
 
-        let may_nest = remove_special_files(control.folder(), &repo.settings.cache);
-        let tree = self.freeze(repo, &control, &laid, Saving { name, message, may_nest })?;
-        let changed = tree != repo.git.tree_of(base)?;
+        // Only the holder of the slot runs git here, so this is the lock of one that was killed.
+        files::remove(&control.dir().join("index.lock"))?;
+        let (tree, unchanged) = parallel::join(
+            || match quick::stage(repo, &control, &laid)? {
+                true => staged_tree(&control, &laid),
+                false => {
+                    let may_nest = remove_special_files(control.folder(), &repo.settings.cache);
+                    self.freeze(repo, &control, &laid, Saving { name, message, may_nest })
+                }
+            },
+            || repo.git.tree_of(base),
+        );
+        let tree = tree?;
+        let changed = tree != unchanged?;
         let wrote_objects = files::children(&control.folder().join(".git/objects")).len() > 1;
         let history = if wrote_objects { own_history(&control, &laid)? } else { Vec::new() };
         if !changed && history.is_empty() {
@@ -78,16 +89,21 @@ impl Slot {
             nested.iter().try_for_each(|git| files::remove(git))?;
         }
         control.stage_all(&submodules.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
-        follow_forced(control)?;
-        control.unstage(&laid.included)?;
-        let tree = control.write_tree()?;
-        let Some(after_setup) = &laid.after_setup else { return Ok(tree) };
-        let touched: HashSet<_> = control.changes(after_setup, &tree)?.into_iter().map(|change| change.path).collect();
-        let mut of_setup = control.changes(&laid.commit, after_setup)?;
-        of_setup.retain(|change| !touched.contains(&change.path));
-        control.unstage_changes(&of_setup)?;
-        control.write_tree()
+        staged_tree(control, laid)
     }
+}
+
+/// The tree object for what is staged, without what is nobody's work.
+fn staged_tree(control: &Git, laid: &Laid) -> Result<Oid> {
+    follow_forced(control)?;
+    control.unstage(&laid.included)?;
+    let tree = control.write_tree()?;
+    let Some(after_setup) = &laid.after_setup else { return Ok(tree) };
+    let touched: HashSet<_> = control.changes(after_setup, &tree)?.into_iter().map(|change| change.path).collect();
+    let mut of_setup = control.changes(&laid.commit, after_setup)?;
+    of_setup.retain(|change| !touched.contains(&change.path));
+    control.unstage_changes(&of_setup)?;
+    control.write_tree()
 }
 
 /// Follows the worker's `git add --force` and `git rm --cached` of ignored files, which the files alone do not show.

@@ -53,7 +53,20 @@ pub fn survey(tree: &Path, listing: &Listing, cache: &Patterns) -> Result<Extras
 /// Git can store no FIFO or socket. It fails on one in the place of a tracked file, and waits on one that it reads.
 /// Says whether the tree may hold a repo of its own: in a folder with a `.git`, or in a cache, which is not entered.
 pub fn remove_special_files(tree: &Path, cache: &Patterns) -> bool {
-    let (mut folders, mut may_nest) = (vec![PathBuf::new()], false);
+    remove_special_files_below(tree, [PathBuf::new()].into_iter(), cache)
+}
+
+/// The same for `paths` and what is in them.
+pub fn remove_special_files_below(tree: &Path, paths: impl Iterator<Item = PathBuf>, cache: &Patterns) -> bool {
+    let is_special = |kind: fs::FileType| !kind.is_file() && !kind.is_symlink() && !kind.is_dir();
+    let (mut folders, mut may_nest) = (Vec::new(), false);
+    for path in paths {
+        match tree.join(&path).symlink_metadata().map(|found| found.file_type()) {
+            Ok(kind) if kind.is_dir() => folders.push(path),
+            Ok(kind) if is_special(kind) => drop(fs::remove_file(tree.join(path))),
+            _ => {}
+        }
+    }
     while let Some(folder) = folders.pop() {
         let is_top = folder.as_os_str().is_empty();
         for entry in fs::read_dir(tree.join(&folder)).into_iter().flatten().flatten() {
@@ -62,7 +75,7 @@ pub fn remove_special_files(tree: &Path, cache: &Patterns) -> bool {
             match entry.file_type() {
                 Ok(kind) if kind.is_dir() && cache.matches(folder.join(&name)) => may_nest = true,
                 Ok(kind) if kind.is_dir() => folders.push(folder.join(name)),
-                Ok(kind) if !kind.is_file() && !kind.is_symlink() => drop(fs::remove_file(entry.path())),
+                Ok(kind) if is_special(kind) => drop(fs::remove_file(entry.path())),
                 _ => {}
             }
         }

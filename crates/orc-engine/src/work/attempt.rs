@@ -119,9 +119,9 @@ impl Leased<'_> {
         if same_ground.map(|last| slot.reopen(&last.id, repo, &ground.needs)).transpose()? != Some(true) {
             let branch = &Branch::new(format!("orc/{}", sanitize(task.id.as_str()).replace("..", "-")));
             let base = (&ground.target.base, &ground.base);
-            let listing = slot.lay(&Layout { repo, commit: &commit, branch, base, extra, needs: &ground.needs })?;
+            slot.lay(&Layout { repo, commit: &commit, branch, base, extra, needs: &ground.needs })?;
             self.watch.stage(Stage::Setup);
-            if let Some(failed) = checks::set_up(self.ws, slot, repo, &listing, self.watch)? {
+            if let Some(failed) = checks::set_up(self.ws, slot, repo, self.watch)? {
                 return Err(Error::failed("setup", failed.describe(" as the tree's setup")));
             }
         }

@@ -70,7 +70,7 @@ impl Consultation<'_> {
         refuse_idle(ws, Autonomy::L1)?;
         let name = self.agent.unwrap_or(ws.config.agent_for(self.role));
         let agent = &Agent::installed(&ws.config, ws.host(), ws.root(), name)?;
-        let (slot, _) = &Slot::side_by_side(ws, self.trees)?;
+        let slot = &Slot::side_by_side(ws, self.trees)?;
         let (mut program, prompt) = (self.program(ws, slot, agent)?, slot.own("question.md"));
         let attempt = &self.begin(ws, agent)?;
         let task = &attempt.task;

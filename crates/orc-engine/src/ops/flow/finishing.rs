@@ -124,7 +124,8 @@ impl Drive<'_> {
     fn deliver(&self, request: &resume::Request, report: &mut Report, watch: Watch) -> Result<bool> {
         let (ws, flow, until) = (self.ws, &self.flow()?, self.course.until);
         let is_out = has_pulls(ws, flow)?;
-        if !flow.is_live() || until == Until::Verified && !is_out {
+        // Nobody has agreed to a push or a reply.
+        if !flow.is_live() || until == Until::Verified {
             return Ok(true);
         }
         self.show();

@@ -151,7 +151,7 @@ impl Client {
     fn set_up(&self, slot: &Slot, repo: &Repo, watch: Watch) -> Result<()> {
         if repo.settings.setup.is_some() && self.may(Method::RunCommand) {
             watch.stage(Stage::Setup);
-            let failed = checks::set_up(&self.ws, slot, repo, &slot.listing(repo)?, watch)?;
+            let failed = checks::set_up(&self.ws, slot, repo, watch)?;
             failed.iter().for_each(|failed| watch.notice(&failed.describe(" as the tree's setup")));
         }
         Ok(())

@@ -1,0 +1,99 @@
+//! Recycling a tree, and the size of the pool.
+
+use orc_testkit::Workspace;
+use proptest::prelude::*;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
+
+/// Prints every entry with its kind, its rights and its content, but for `.git` and the cache.
+const DESCRIBE: &str = r"find . \( -path ./.git -o -path ./target \) -prune -o -printf '%p %y %m %l\n' | sort
+    find . \( -path ./.git -o -path ./target \) -prune -o -type f -exec cksum {} + | sort; git status --porcelain";
+
+const PATHS: [&str; 8] = ["a", "b", "d", "d/a", "d/e", "d/e/a", "n/new", "x.log"];
+
+/// What a commit can do to the path `$p`.
+const EDITS: [&str; 5] = [
+    "echo more >>$p",
+    "rm -rf $p",
+    "rm -rf $p; mkdir -p $p; echo inner >$p/a",
+    "rm -rf $p; ln -s ../b $p",
+    "test -f $p && chmod +x $p",
+];
+
+/// What else the user of a tree can do to it.
+const MISCHIEF: [&str; 13] = [
+    "cp -p $p $TMPDIR/was; tr a-y b-z <$TMPDIR/was >$p; touch -r $TMPDIR/was $p",
+    "test -f $p && chmod 600 $p",
+    "mv $p $TMPDIR/was; cp -a $TMPDIR/was $p; echo twin >>$p/a",
+    "rm -rf $p; mkfifo $p",
+    "rm -rf $p; mkdir -p $p",
+    "git init -q $p",
+    "git update-index --assume-unchanged $p; echo hidden >>$p",
+    "git update-index --skip-worktree $p; rm $p",
+    "echo $p >>.gitignore",
+    "printf 'one\\r\\n' >$p",
+    "mkdir -p target; echo built >target/out",
+    "echo junk >.git/config; mkdir -p .git/hooks",
+    "git add -Af; git commit -qm own",
+];
+
+fn script(verbs: Vec<&'static str>, most: usize) -> impl Strategy<Value = String> {
+    let step = (prop::sample::select(verbs), prop::sample::select(&PATHS[..]));
+    let step =
+        step.prop_map(|(verb, path)| format!("(p={path}; mkdir -p $(dirname $p); {verb}) 2>/dev/null || true\n"));
+    prop::collection::vec(step, 0..=most).prop_map(|steps| steps.concat())
+}
+
+#[test]
+fn a_recycled_tree_equals_a_fresh_checkout_whatever_its_last_user_did() {
+    let rounds: usize = std::env::var("ORC_ROUNDS").map_or(40, |rounds| rounds.parse().unwrap());
+    let (ws, mut runner) = (Workspace::lone(), TestRunner::deterministic());
+    let (repo, fresh) = (ws.repo("app"), ws.scratch().join("fresh"));
+    let sh = |script: &str| ws.program("sh", "-c").arg(script);
+    let start = "mkdir -p d/e; for p in a b d/a d/e/a; do echo $p >$p; done; printf '*.log\\ntarget\\n' >.gitignore";
+    sh(&format!("{start}; echo '* text=auto' >.gitattributes")).run().succeeds();
+    let mut last = String::new();
+    for round in 1..=rounds {
+        let edits = script(EDITS.to_vec(), 2).new_tree(&mut runner).unwrap().current();
+        sh(&format!("{edits} git add -A; git commit -q --allow-empty -m round")).run().succeeds();
+        let mischief = script([&EDITS[..], &MISCHIEF].concat(), 3).new_tree(&mut runner).unwrap().current();
+        ws.worker(&format!("({DESCRIBE}) >$SCRATCH/seen 2>&1\n{mischief} error"));
+        ws.orc("task add Task").succeeds();
+        ws.orc(&format!("run t-{round}")).exits(3);
+
+        let clone =
+            format!("rm -rf {0}; git clone -q {1} {0}; cd {0}; {DESCRIBE}", fresh.display(), repo.path().display());
+        let wanted = sh(&clone).run().succeeds().stdout;
+        assert_eq!(ws.evidence("seen"), wanted.trim_end(), "after a worker's\n{last}and the commit\n{edits}");
+        last = mischief;
+    }
+}
+
+#[test]
+fn files_that_do_not_change_keep_their_times() {
+    let ws = crate::fixtures::tasks(3);
+    ws.checks([r#"stat -c '%i %y' README.md >>"$SCRATCH/times""#]).orc("run --workers 1").succeeds();
+    let times = ws.evidence("times");
+    let times: Vec<_> = times.lines().collect();
+    assert!(times.len() >= 3 && times.iter().filter(|time| **time == times[0]).count() >= 2, "{times:?}");
+}
+
+#[test]
+fn the_pool_is_trimmed_to_its_limit_but_for_work_that_is_nowhere_else() {
+    let ws = crate::fixtures::one_task();
+    ws.orc("run").succeeds();
+    let pool = || ws.orc("status --json").json()["pool"].clone();
+    assert!(pool()["slots"] == 2 && pool()["bytes"].as_u64() > Some(0));
+    ws.orc("status").says("Pool: 2 trees");
+    ws.orc("cleanup").succeeds().omits("pooled tree");
+
+    ws.worker("echo draft >draft; raise began; await never").orc("task add Slow").succeeds();
+    let mut run = ws.spawn("run");
+    run.until("the worker has begun", || ws.raised("began"));
+    run.interrupt().exits(3);
+    ws.config("pool.max_size = '1 kB'").orc("cleanup").succeeds().says("1 pooled tree");
+    assert_eq!(pool()["slots"], 1);
+    ws.worker("test -e draft; ok").orc("run").succeeds();
+    assert_eq!(pool()["slots"], 0);
+    ws.config("pool.max_size = 20").orc("status").exits(2).says("20 GB");
+}
