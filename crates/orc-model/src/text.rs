@@ -12,6 +12,15 @@ pub fn plain(text: &str) -> String {
     text.split('\n').map(line).collect::<Vec<_>>().join("\n")
 }
 
+/// `line` with what a terminal would obey, or what reorders text, written out. A reviewer must see that it is there.
+pub fn visible(line: &str) -> String {
+    let is_hidden = |c: char| c.is_control() && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !line.contains(is_hidden) {
+        return line.into();
+    }
+    line.chars().map(|c| if is_hidden(c) { c.escape_debug().to_string() } else { c.into() }).collect()
+}
+
 /// The first line that says something.
 pub fn headline(text: &str) -> &str {
     text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default()

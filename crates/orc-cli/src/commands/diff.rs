@@ -5,7 +5,7 @@ use std::io::{IsTerminal, Write};
 use anstyle::Style;
 use orc_engine::ops::diff::{self, Diff};
 use orc_engine::{Result, Workspace};
-use orc_model::text::count;
+use orc_model::text::{count, visible};
 
 use crate::Exit;
 use crate::output::{BAD, BOLD, COMMAND, GOOD, Out, indent, paint};
@@ -47,12 +47,7 @@ fn for_reading(Diff { patch_set, diff }: &Diff) -> String {
             [b'@', ..] => COMMAND,
             _ => Style::new(),
         };
-        // A reviewer must see that a control character is there, and the terminal must not obey it.
-        let visible: String = line
-            .chars()
-            .map(|c| if c.is_control() && c != '\t' { c.escape_debug().to_string() } else { c.into() })
-            .collect();
-        text += &(paint(style, visible) + "\n");
+        text += &(paint(style, visible(line)) + "\n");
     }
     text
 }

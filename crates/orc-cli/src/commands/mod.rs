@@ -26,13 +26,15 @@ mod ship;
 mod start;
 mod status;
 mod task;
+mod ui;
 
 use std::path::Path;
 
 use clap::Subcommand;
 use orc_engine::ops::ship::Stacking;
-use orc_engine::{Error, Host, Result, Workspace};
-use orc_model::text::plain;
+use orc_engine::ops::notify;
+use orc_engine::{Error, Host, Kind, Result, Workspace};
+use orc_model::text::{headline, plain};
 
 use crate::args::Cli;
 use crate::output::{Out, WAITS, paint, tell};
@@ -72,6 +74,8 @@ pub enum Command {
     Env(env::Args),
     /// Show the flows, and what waits for you
     Status(status::Args),
+    /// Serve a dashboard to your browser
+    Ui(ui::Args),
     /// Show a task's history and its workers' output
     Log(log::Args),
     /// Show a patch set
@@ -107,14 +111,14 @@ pub fn run(Cli { global, command }: Cli) -> Result<Exit> {
         Command::Context(args) => context::run(&host, &args, out),
         Command::Start(args) => in_workspace(host, |ws| start::run(ws, args, global.yes, out)),
         Command::Task(args) => in_workspace(host, |ws| task::run(ws, args, out)),
-        Command::Run(args) => with_sandbox(host, global.yes, |ws| run::run(ws, args, out)),
+        Command::Run(args) => with_sandbox(host, global.yes, announced("run", |ws| run::run(ws, args, out))),
         Command::Plan(args) if args.check.is_some() => in_workspace(host, |ws| plan::run(ws, args, global.yes, out)),
         Command::Plan(args) => with_sandbox(host, global.yes, |ws| plan::run(ws, args, global.yes, out)),
-        Command::Flow(args) => initialized(host, global.yes, |ws| flow::run(ws, args, global.yes, out)),
-        Command::Debug(args) => initialized(host, global.yes, |ws| debug::run(ws, args, global.yes, out)),
-        Command::FanOut(args) => initialized(host, global.yes, |ws| fan_out::run(ws, args, global.yes, out)),
+        Command::Flow(args) => initialized(host, global.yes, announced("flow", |ws| flow::run(ws, args, global.yes, out))),
+        Command::Debug(args) => initialized(host, global.yes, announced("debug", |ws| debug::run(ws, args, global.yes, out))),
+        Command::FanOut(args) => initialized(host, global.yes, announced("fan-out", |ws| fan_out::run(ws, args, global.yes, out))),
         Command::Qa(args) => with_sandbox(host, global.yes, |ws| qa::run(ws, args, out)),
-        Command::Resume(args) => with_sandbox(host, global.yes, |ws| resume::run(ws, args, global.yes, out)),
+        Command::Resume(args) => with_sandbox(host, global.yes, announced("resume", |ws| resume::run(ws, args, global.yes, out))),
         Command::Status(args) => in_workspace(host, |ws| status::run(ws, &args, out)),
         Command::Env(args @ env::Args::Down(_)) => in_workspace(host, |ws| env::run(ws, &args, out)),
         Command::Env(args) => with_sandbox(host, global.yes, |ws| env::run(ws, &args, out)),
@@ -126,11 +130,12 @@ pub fn run(Cli { global, command }: Cli) -> Result<Exit> {
         Command::StackPr(args) => {
             with_sandbox(host, global.yes, |ws| ship::open(ws, args, Stacking::All, global.yes, out))
         }
-        Command::Address(args) => with_sandbox(host, global.yes, |ws| address::run(ws, args, global.yes, out)),
+        Command::Address(args) => with_sandbox(host, global.yes, announced("address", |ws| address::run(ws, args, global.yes, out))),
         Command::CodeReview(args) => with_sandbox(host, global.yes, |ws| code_review::run(ws, &args, global.yes, out)),
         Command::Cleanup(args) => in_workspace(host, |ws| cleanup::run(ws, &args, out)),
         Command::Restore(args) => in_workspace(host, |ws| restore::run(ws, &args, out)),
         Command::Mcp(args) => mcp::run(host, &args, global.yes),
+        Command::Ui(args) => with_sandbox(host, global.yes, |ws| ui::run(ws, &args, out)),
         Command::Doctor => doctor::run(&host, out),
     }
 }
@@ -163,4 +168,21 @@ fn with_sandbox(host: Host, yes: bool, run: impl FnOnce(&Workspace) -> Result<Ex
 fn initialized(host: Host, yes: bool, run: impl FnOnce(&Workspace) -> Result<Exit>) -> Result<Exit> {
     init::offer(&host, yes)?;
     with_sandbox(host, yes, run)
+}
+
+/// For the commands that people leave running. The hook hears how each ends, unless that is over its usage.
+fn announced(name: &str, run: impl FnOnce(&Workspace) -> Result<Exit>) -> impl FnOnce(&Workspace) -> Result<Exit> {
+    move |ws| {
+        let result = run(ws);
+        let (how, exit) = match &result {
+            Err(error) if error.kind == Kind::Usage => return result,
+            Err(error) => (format!("has stopped: {}", headline(&error.message)), if error.kind == Kind::Failed { Exit::Failed } else { Exit::NeedsPerson }),
+            Ok(Exit::Done) => ("has finished".into(), Exit::Done),
+            Ok(exit) => ("has stopped, and waits for you".into(), *exit),
+        };
+        if let Err(error) = notify::ended(ws, &format!("orc {name} {how}"), exit as u8) {
+            tell(format!("{} {}", paint(WAITS, "note:"), plain(&error.message)));
+        }
+        result
+    }
 }

@@ -256,6 +256,7 @@ impl<'a> Lane<'a> {
             .store
             .write(|db| if entry.stands(db)? { db.change(id, &decide(db)?, detail) } else { db.task(id) })?;
         self.watch.settled(&task, Some(detail).filter(|detail| !detail.is_empty()));
+        crate::ops::notify::attention(self.ws, &entry.task, &task, self.watch);
         Ok(())
     }
 }

@@ -41,6 +41,12 @@ pub struct Logged {
 }
 
 impl Logged {
+    /// The last `bytes` of the output, and whether more came before.
+    pub fn last_output(&self, bytes: u64) -> Result<(Vec<u8>, bool)> {
+        let skipped = self.log.metadata().map_or(0, |file| file.len().saturating_sub(bytes));
+        Ok((self.output(skipped)?, skipped > 0))
+    }
+
     /// The output from byte `offset` on.
     pub fn output(&self, offset: u64) -> Result<Vec<u8>> {
         let Ok(mut file) = File::open(&self.log) else { return Ok(Vec::new()) };
@@ -79,7 +85,7 @@ pub fn history(ws: &Workspace, name: &str) -> Result<History> {
     }
 }
 
-fn of_task(ws: &Workspace, id: &TaskId) -> Result<TaskHistory> {
+pub fn of_task(ws: &Workspace, id: &TaskId) -> Result<TaskHistory> {
     let logged = |attempt: Attempt| Logged { log: ws.store.dir().join(Workspace::log_path(&attempt.id)), attempt };
     ws.store.read(|db| {
         Ok(TaskHistory {

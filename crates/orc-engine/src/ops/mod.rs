@@ -2,6 +2,7 @@
 
 pub mod address;
 pub mod beads;
+pub mod board;
 pub mod cleanup;
 pub mod code_review;
 pub mod context;
@@ -15,6 +16,7 @@ pub mod flow;
 pub mod init;
 pub mod land;
 pub mod log;
+pub mod notify;
 pub mod plan;
 pub mod provenance;
 pub mod qa;

@@ -44,6 +44,9 @@ pub struct FlowReport {
     /// Whether `orc resume` has been told how far to take it.
     #[serde(skip)]
     pub resumes: bool,
+    /// Whether some orc is taking it through its phases at this moment.
+    #[serde(skip)]
+    pub is_driven: bool,
     /// As last seen.
     pub pulls: Vec<LinkedPull>,
 }
@@ -70,6 +73,7 @@ pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
                 pulls: db.pulls(&flow.id)?,
                 usage: db.usage(Some(&flow.id))?,
                 worktrees: Worktree::all(ws, &flow),
+                is_driven: flow.is_live() && super::flow::is_driven(ws, &flow.id),
                 resumes: db.course(&flow.id)?.is_some_and(|course| course.until != crate::store::Until::Verified),
                 flow,
                 tasks,

@@ -1,6 +1,6 @@
 //! Adds, lists and changes tasks.
 
-use orc_model::names::{RepoName, TaskId};
+use orc_model::names::{PatchSetId, RepoName, TaskId};
 use orc_model::task::{Change, Reason, Resolution, Status};
 
 use crate::agent::Agent;
@@ -124,7 +124,18 @@ pub fn depend(ws: &Workspace, id: &TaskId, on: &[TaskId], remove: bool) -> Resul
 
 /// Lets tasks that have stopped run again, with all their attempts.
 pub fn retry(ws: &Workspace, ids: &[TaskId]) -> Result<Vec<Task>> {
+    retry_if(ws, ids, |_| Ok(()))
+}
+
+/// The same for one task, provided that `seen` is still its latest work.
+pub fn retry_as_seen(ws: &Workspace, id: &TaskId, seen: Option<&PatchSetId>) -> Result<Vec<Task>> {
+    let stale = || Error::failed("superseded", format!("{id} has newer work than was shown")).hint("look at that first");
+    retry_if(ws, std::slice::from_ref(id), |task| (task.patch_set.as_ref() == seen).then_some(()).ok_or_else(stale))
+}
+
+fn retry_if(ws: &Workspace, ids: &[TaskId], allowed: impl Fn(&Task) -> Result<()>) -> Result<Vec<Task>> {
     change_each(ws, ids, |db, task| {
+        allowed(&task)?;
         let (id, by) = (&task.id, format!("retried by {}", ws.host().user()));
         if let Some(flow) = task.flow.as_ref().filter(|_| task.state.status == Status::Closed) {
             refuse_gone(&db.flow(flow)?, task.repo.as_ref())?;

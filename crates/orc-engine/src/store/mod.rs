@@ -15,6 +15,7 @@ mod pulls;
 pub mod records;
 mod row;
 mod saved;
+mod spans;
 mod tasks;
 mod worktrees;
 
@@ -34,6 +35,7 @@ pub use self::patch_sets::{Author, NewPatchSet, Shipped};
 pub use self::presence::Presence;
 pub use self::pulls::{Feedback, LinkedPull};
 pub use self::saved::NewSaved;
+pub use self::spans::{Activity, Span};
 pub use self::tasks::{Lease, NewTask};
 pub use self::worktrees::NewWorktree;
 use crate::error::{Error, Result};

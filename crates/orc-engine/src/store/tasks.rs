@@ -197,6 +197,14 @@ impl Db<'_> {
         self.select_tasks(&sql, scope_params(scope))
     }
 
+    /// A page of the tasks whose id, title or repo has `text` in it: the unfinished first, then the latest to change.
+    pub fn search_tasks(&self, status: Option<Status>, text: &str, skip: u32, limit: u32) -> Result<Vec<Task>> {
+        let sql = "SELECT * FROM tasks WHERE (?1 IS NULL OR status = ?1)
+                   AND instr(lower(id || ' ' || title || ' ' || coalesce(repo, '')), lower(?2))
+                   ORDER BY status = 'closed', iif(status = 'closed', updated_at, '') DESC, priority, seq LIMIT ?3 OFFSET ?4";
+        self.select_tasks(sql, params![status.map(|status| status.to_string()), text, limit, skip])
+    }
+
     /// Most urgent first.
     pub fn tasks_in(&self, status: Status, scope: &Scope) -> Result<Vec<Task>> {
         let sql = format!("SELECT * FROM tasks WHERE status = '{status}' AND {IN_SCOPE} ORDER BY priority, seq");
@@ -224,6 +232,10 @@ impl Db<'_> {
     pub fn held_tasks(&self, scope: &Scope) -> Result<Vec<Task>> {
         let sql = format!("SELECT * FROM tasks WHERE attention_code IS NOT NULL AND {IN_SCOPE} ORDER BY seq");
         self.select_tasks(&sql, scope_params(scope))
+    }
+
+    pub fn count_held(&self) -> Result<u32> {
+        Ok(self.one("SELECT count(*) FROM tasks WHERE attention_code IS NOT NULL", [], |row| row.get(0))?.unwrap_or_default())
     }
 
     pub fn held_for(&self, reason: Reason, scope: &Scope) -> Result<Vec<TaskId>> {

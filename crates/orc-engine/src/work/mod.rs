@@ -117,6 +117,7 @@ impl Leased<'_> {
             .store
             .write(|db| if db.holds(self.lease)? { db.change(id, &decide(db)?, detail) } else { db.task(id) })?;
         self.watch.settled(&task, Some(detail).filter(|detail| !detail.is_empty()));
+        crate::ops::notify::attention(self.ws, self.task(), &task, self.watch);
         Ok(())
     }
 

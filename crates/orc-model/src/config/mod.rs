@@ -31,6 +31,7 @@ pub struct Config {
     pub roles: BTreeMap<Role, RoleKeys>,
     pub qa: Qa,
     pub pool: Pool,
+    pub hooks: Hooks,
     pub services: BTreeMap<String, services::Service>,
     pub env: services::Environment,
     /// The text of the last file that was read, and the settings in it that loosen the sandbox.
@@ -67,6 +68,13 @@ impl Default for Pool {
     fn default() -> Self {
         Self { max_size: Size(50_000_000_000) }
     }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Hooks {
+    /// Runs, outside the sandbox, when a task comes to wait for a person and when a run ends.
+    pub notify: Option<CommandLine>,
 }
 
 /// How far a worker's result may go without a person.

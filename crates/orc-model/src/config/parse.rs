@@ -91,6 +91,8 @@ fn loosening_of(layer: &Table, under: &Table) -> Vec<String> {
     let allowed = |layer: &Table| layer.get("env")?.get("allow").cloned();
     let allows = allowed(layer).filter(|list| Some(list) != allowed(under).as_ref());
     lines.extend(allows.map(|list| format!("env.allow = {list}")));
+    let hooks = layer.get("hooks").and_then(Value::as_table).into_iter().flatten();
+    lines.extend(hooks.map(|(key, value)| format!("hooks.{key} = {value}")));
     // These say where a forge token is sent.
     let own_tables = layer.get("repos").and_then(Value::as_table).into_iter().flat_map(Table::values);
     let settings = layer.get("repo").into_iter().chain(own_tables).filter_map(Value::as_table).flatten();

@@ -8,7 +8,7 @@ mod seed;
 
 use std::path::PathBuf;
 
-use orc_model::names::{Branch, RepoName};
+use orc_model::names::{Branch, FlowId, RepoName};
 use orc_model::plan::Problem;
 use serde::Serialize;
 
@@ -73,6 +73,15 @@ pub struct Report {
     pub cleaned_up: bool,
 }
 
+/// By its record and not its lock, as a look at the lock could turn away an orc that comes for it.
+pub(super) fn is_driven(ws: &Workspace, id: &FlowId) -> bool {
+    std::fs::read_to_string(lock_file(ws, id)).is_ok_and(|owner| !owner.is_empty() && ws.is_alive(&owner.into()))
+}
+
+fn lock_file(ws: &Workspace, id: &FlowId) -> PathBuf {
+    ws.store.dir().join("drafts").join(format!("{id}.lock"))
+}
+
 impl<'a> Drive<'a> {
     fn take(ws: &'a Workspace, course: Course) -> Result<Self> {
         let busy = || {
@@ -80,7 +89,8 @@ impl<'a> Drive<'a> {
                 .hint("`orc status` shows how far it is")
         };
         let _alone =
-            Lock::try_take(&ws.store.dir().join("drafts").join(format!("{}.lock", course.id)))?.ok_or_else(busy)?;
+            Lock::try_take(&lock_file(ws, &course.id))?.ok_or_else(busy)?;
+        files::write(&lock_file(ws, &course.id), ws.owner()?.as_str())?;
         // Whoever had it last may have moved it on.
         let course = ws.store.read(|db| db.course(&course.id))?.unwrap_or(course);
         Ok(Self { ws, course, _alone })

@@ -1,0 +1,52 @@
+//! What a dashboard shows beyond `status` and `log`, and when to show it again.
+
+use std::time::Duration;
+
+use orc_model::names::{FlowId, TaskId};
+use orc_model::task::Status;
+
+use crate::error::Result;
+use crate::process::Cancel;
+use crate::records::{Event, Scope, Task};
+pub use crate::store::{Activity, Span};
+use crate::workspace::Workspace;
+
+/// Output goes to a file, which wakes nobody.
+const OUTPUT_EVERY: Duration = Duration::from_millis(700);
+
+pub struct FlowDetail {
+    pub tasks: Vec<Task>,
+    pub spans: Vec<Span>,
+    pub events: Vec<Event>,
+}
+
+pub fn flow(ws: &Workspace, id: &FlowId) -> Result<FlowDetail> {
+    let scope = &Scope { flow: Some(id.clone()), ..Scope::default() };
+    ws.store.read(|db| Ok(FlowDetail { tasks: db.tasks(scope, true)?, spans: db.spans(scope)?, events: db.events_of_flow(id)? }))
+}
+
+/// How many tasks wait for a person.
+pub fn waiting(ws: &Workspace) -> Result<u32> {
+    ws.store.read(|db| db.count_held())
+}
+
+pub fn spans(ws: &Workspace, task: &TaskId) -> Result<Vec<Span>> {
+    ws.store.read(|db| db.spans(&Scope { tasks: Some(vec![task.clone()]), ..Scope::default() }))
+}
+
+pub fn search(ws: &Workspace, status: Option<Status>, text: &str, skip: u32, limit: u32) -> Result<Vec<Task>> {
+    ws.store.read(|db| db.search_tasks(status, text.trim(), skip, limit))
+}
+
+/// Calls `changed` whenever any orc may have changed what there is to see, until `cancel` fires.
+pub fn watch(ws: &Workspace, cancel: &Cancel, changed: impl Fn()) -> Result<()> {
+    let presence = ws.presence()?;
+    while !cancel.is_cancelled() {
+        // A store that cannot be read now is reported by the pages, and may be readable at the next change.
+        let _ = crate::recovery::recover(ws);
+        let is_running = ws.store.read(|db| db.unsettled_attempts()).is_ok_and(|all| all.iter().any(|it| it.outcome.is_none()));
+        changed();
+        presence.wait(Some(cancel), is_running.then_some(OUTPUT_EVERY));
+    }
+    Ok(())
+}
