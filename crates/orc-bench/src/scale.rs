@@ -1,6 +1,7 @@
 //! What commands cost as repos, tasks and workers grow in number.
 
 use std::fs;
+use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
@@ -39,7 +40,8 @@ fn growth(work: &str, [small, large]: [Cost; 2]) -> Row {
 }
 
 /// Chains of ten, so that one task in ten is ready.
-fn beads(count: usize) -> String {
+/// Written line by line, as a child's peak of memory starts at that of its parent.
+fn write_beads(file: &Path, count: usize) {
     let line = |number: usize| {
         let edge = format!(r#"{{"issue_id":"b-{number}","depends_on_id":"b-{}","type":"blocks"}}"#, number.max(1) - 1);
         let (edges, priority) = (if number.is_multiple_of(10) { "" } else { &edge }, number / 10 % 5);
@@ -47,13 +49,14 @@ fn beads(count: usize) -> String {
             r#"{{"id":"b-{number}","title":"Task {number}","status":"open","priority":{priority},"issue_type":"task","dependencies":[{edges}]}}"#
         ) + "\n"
     };
-    (0..count).map(line).collect()
+    let mut file = BufWriter::new(fs::File::create(file).unwrap());
+    (0..count).for_each(|number| file.write_all(line(number).as_bytes()).unwrap());
 }
 
 pub fn backlog(orc: &Path) -> Vec<Row> {
     let scenes = [10_000, 100_000].map(|count| {
         let scene = workspace(orc, 2, 20);
-        scene.write("work/backlog.jsonl", beads(count));
+        write_beads(&scene.path("work/backlog.jsonl"), count);
         scene
     });
     let both = |warm_ups, rounds, measure: &dyn Fn(&Scene) -> Cost| {

@@ -257,20 +257,6 @@ impl Git {
         Ok(output.code == Some(0) || ignores_some)
     }
 
-    /// Takes the index and the files from one commit to another, and looks only at the paths that differ.
-    pub fn switch(&self, from: &Oid, to: &Oid) -> Result<()> {
-        self.command(["read-tree", "-m", "-u"]).args([from, to]).run()
-    }
-
-    /// Writes `paths` as the index has them.
-    pub fn write_out(&self, paths: &[PathBuf]) -> Result<()> {
-        if paths.is_empty() {
-            Ok(())
-        } else {
-            self.command(["checkout-index", "--force", "--index", "--"]).args(paths).run()
-        }
-    }
-
     pub fn stage_gitlink(&self, path: &Path, commit: &Oid) -> Result<()> {
         self.command(["update-index", "--add", "--replace", "--cacheinfo", "160000"]).arg(commit).arg(path).run()
     }
@@ -280,7 +266,10 @@ impl Git {
         if paths.is_empty() {
             return Ok(());
         }
-        self.command(["checkout", "--quiet", commit.as_str(), "--"]).args(paths).env("GIT_LITERAL_PATHSPECS", "1").run()
+        self.command(["checkout", "--quiet", "--no-overlay", commit.as_str(), "--"])
+            .args(paths)
+            .env("GIT_LITERAL_PATHSPECS", "1")
+            .run()
     }
 
     /// Makes the index that of `commit`, and leaves the files.

@@ -22,6 +22,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior};
 use rusqlite_migration::{M, Migrations};
 
@@ -118,7 +119,9 @@ impl Store {
         let path = self.dir.join(FILE);
         let mut connection = Connection::open(&path)?;
         connection.busy_timeout(Duration::from_secs(120))?;
-        connection.set_prepared_statement_cache_capacity(64);
+        connection.set_prepared_statement_cache_capacity(128);
+        // Otherwise a statement is planned anew whenever the value of one of its parameters could matter.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
         refuse_newer(&path, version)?;
         if (version as usize) < MIGRATIONS.len() {
@@ -179,6 +182,11 @@ impl Db<'_> {
         let sql = "INSERT INTO counters VALUES (?, 1) ON CONFLICT DO UPDATE SET last = last + 1 RETURNING last";
         let number: Option<i64> = self.one(sql, [prefix], |row| row.get(0))?;
         Ok(format!("{prefix}-{}", number.unwrap_or(1)).into())
+    }
+
+    /// For a transaction that touches most of a large store, and would otherwise read each page many times.
+    pub fn widen_cache(&self) -> Result<()> {
+        Ok(self.0.execute_batch("PRAGMA cache_size = -131072")?)
     }
 
     pub fn meta(&self, key: &str) -> Result<Option<String>> {

@@ -65,21 +65,19 @@ pub(super) fn lay(repo: &Repo, control: &Git, last: &Laid, commit: &Oid) -> Resu
             // Git would leave the folder of a cache behind, where a fresh checkout has none.
             || change.new.is_none() && last.caches.iter().any(|cache| cache.parent().is_some_and(|above| above != Path::new("") && change.path.starts_with(above)))
     };
-    if changes.iter().any(is_special) {
+    if changes.len() > FEW || changes.iter().any(is_special) {
         return Ok(None);
     }
     let tree = control.folder();
     std::fs::rename(first_index(control), control.dir().join("index")).at("write in", control.dir())?;
     repo.write_control(control, Some(commit))?;
     touched.added.iter().chain(&touched.changed).try_for_each(|path| files::remove(&tree.join(path)))?;
-    let moved: Vec<_> = changes.into_iter().map(|change| change.path).collect();
-    let restored: Vec<_> = touched.changed.iter().filter(|path| !moved.contains(path)).cloned().collect();
-    let switched = if moved.is_empty() { Ok(()) } else { control.switch(&last.commit, commit) };
-    match switched.and_then(|()| control.write_out(&restored)) {
+    let paths: Vec<_> = changes.into_iter().map(|change| change.path).chain(touched.changed).collect();
+    match control.check_out(commit, &paths) {
         Err(error) if error.code == "git" => return Ok(None),
         other => other?,
     }
-    census.amend(tree, moved.iter().chain(&restored));
+    census.amend(tree, paths.iter());
     Ok(Some(census))
 }
 

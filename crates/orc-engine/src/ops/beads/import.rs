@@ -55,6 +55,7 @@ impl Backlog {
     /// All of it or nothing.
     pub fn take_in(&self, ws: &Workspace, placing: &mut Placing) -> Result<Imported> {
         ws.store.write(|db| {
+            db.widen_cache()?;
             let mut intake =
                 Intake { db, placing, viewer: viewer(db)?, report: Imported::default(), touched: Vec::new() };
             for row in &self.rows {
