@@ -114,17 +114,6 @@ pub fn sanitize(text: &str) -> String {
     text.bytes().map(|b| if b.is_ascii_alphanumeric() || b"._-".contains(&b) { char::from(b) } else { '-' }).collect()
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn sanitizing_works_on_bytes() {
-        assert_eq!(Branch::new("feat/sso-login").sanitized(), "feat-sso-login");
-        assert_eq!(Branch::new("fix/é_1.2").sanitized(), "fix---_1.2");
-    }
-}
-
 /// The first words of `text` that say something, as a part of a branch name.
 pub fn slug(text: &str) -> String {
     const FILLERS: [&str; 12] = ["a", "an", "the", "to", "of", "for", "in", "on", "and", "is", "that", "please"];
@@ -137,6 +126,14 @@ pub fn slug(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
+    #[test]
+    fn sanitizing_works_on_bytes() {
+        assert_eq!(Branch::new("feat/sso-login").sanitized(), "feat-sso-login");
+        assert_eq!(Branch::new("fix/é_1.2").sanitized(), "fix---_1.2");
+    }
+
     #[test]
     fn any_text_gives_a_slug_that_git_takes() {
         assert_eq!(super::slug("Add a tip to the bill, please: it's overdue now"), "add-tip-bill-its-overdue");
