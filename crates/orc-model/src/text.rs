@@ -14,7 +14,8 @@ pub fn plain(text: &str) -> String {
 
 /// `line` with what a terminal would obey, or what reorders text, written out. A reviewer must see that it is there.
 pub fn visible(line: &str) -> String {
-    let is_hidden = |c: char| c.is_control() && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_hidden =
+        |c: char| c.is_control() && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !line.contains(is_hidden) {
         return line.into();
     }

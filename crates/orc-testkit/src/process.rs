@@ -203,6 +203,14 @@ impl Running {
         assert!(held, "gave up waiting until {what}\n{}", self.so_far());
     }
 
+    /// Waits for it on stdout.
+    #[track_caller]
+    pub fn first_line(&mut self) -> String {
+        eventually(self.deadline, || self.group.status().is_some() || self.so_far().stdout.contains('\n'));
+        let output = self.so_far();
+        output.stdout.lines().next().unwrap_or_else(|| panic!("it has printed nothing\n{output}")).into()
+    }
+
     #[track_caller]
     pub fn wait(mut self) -> Output {
         let ended = eventually(self.deadline, || self.group.status().is_some());

@@ -31,8 +31,8 @@ mod ui;
 use std::path::Path;
 
 use clap::Subcommand;
-use orc_engine::ops::ship::Stacking;
 use orc_engine::ops::notify;
+use orc_engine::ops::ship::Stacking;
 use orc_engine::{Error, Host, Kind, Result, Workspace};
 use orc_model::text::{headline, plain};
 
@@ -114,11 +114,19 @@ pub fn run(Cli { global, command }: Cli) -> Result<Exit> {
         Command::Run(args) => with_sandbox(host, global.yes, announced("run", |ws| run::run(ws, args, out))),
         Command::Plan(args) if args.check.is_some() => in_workspace(host, |ws| plan::run(ws, args, global.yes, out)),
         Command::Plan(args) => with_sandbox(host, global.yes, |ws| plan::run(ws, args, global.yes, out)),
-        Command::Flow(args) => initialized(host, global.yes, announced("flow", |ws| flow::run(ws, args, global.yes, out))),
-        Command::Debug(args) => initialized(host, global.yes, announced("debug", |ws| debug::run(ws, args, global.yes, out))),
-        Command::FanOut(args) => initialized(host, global.yes, announced("fan-out", |ws| fan_out::run(ws, args, global.yes, out))),
+        Command::Flow(args) => {
+            initialized(host, global.yes, announced("flow", |ws| flow::run(ws, args, global.yes, out)))
+        }
+        Command::Debug(args) => {
+            initialized(host, global.yes, announced("debug", |ws| debug::run(ws, args, global.yes, out)))
+        }
+        Command::FanOut(args) => {
+            initialized(host, global.yes, announced("fan-out", |ws| fan_out::run(ws, args, global.yes, out)))
+        }
         Command::Qa(args) => with_sandbox(host, global.yes, |ws| qa::run(ws, args, out)),
-        Command::Resume(args) => with_sandbox(host, global.yes, announced("resume", |ws| resume::run(ws, args, global.yes, out))),
+        Command::Resume(args) => {
+            with_sandbox(host, global.yes, announced("resume", |ws| resume::run(ws, args, global.yes, out)))
+        }
         Command::Status(args) => in_workspace(host, |ws| status::run(ws, &args, out)),
         Command::Env(args @ env::Args::Down(_)) => in_workspace(host, |ws| env::run(ws, &args, out)),
         Command::Env(args) => with_sandbox(host, global.yes, |ws| env::run(ws, &args, out)),
@@ -130,7 +138,9 @@ pub fn run(Cli { global, command }: Cli) -> Result<Exit> {
         Command::StackPr(args) => {
             with_sandbox(host, global.yes, |ws| ship::open(ws, args, Stacking::All, global.yes, out))
         }
-        Command::Address(args) => with_sandbox(host, global.yes, announced("address", |ws| address::run(ws, args, global.yes, out))),
+        Command::Address(args) => {
+            with_sandbox(host, global.yes, announced("address", |ws| address::run(ws, args, global.yes, out)))
+        }
         Command::CodeReview(args) => with_sandbox(host, global.yes, |ws| code_review::run(ws, &args, global.yes, out)),
         Command::Cleanup(args) => in_workspace(host, |ws| cleanup::run(ws, &args, out)),
         Command::Restore(args) => in_workspace(host, |ws| restore::run(ws, &args, out)),
@@ -176,7 +186,10 @@ fn announced(name: &str, run: impl FnOnce(&Workspace) -> Result<Exit>) -> impl F
         let result = run(ws);
         let (how, exit) = match &result {
             Err(error) if error.kind == Kind::Usage => return result,
-            Err(error) => (format!("has stopped: {}", headline(&error.message)), if error.kind == Kind::Failed { Exit::Failed } else { Exit::NeedsPerson }),
+            Err(error) => (
+                format!("has stopped: {}", headline(&error.message)),
+                if error.kind == Kind::Failed { Exit::Failed } else { Exit::NeedsPerson },
+            ),
             Ok(Exit::Done) => ("has finished".into(), Exit::Done),
             Ok(exit) => ("has stopped, and waits for you".into(), *exit),
         };

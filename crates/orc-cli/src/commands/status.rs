@@ -78,7 +78,10 @@ fn render(ws: &Workspace, report: &Report, named: bool) -> String {
     format!("{text}Tasks: {}{used}{pool}", counts(&report.tasks))
 }
 
-fn render_flow(ws: &Workspace, FlowReport { flow, tasks, usage, worktrees, pulls, resumes }: &FlowReport) -> String {
+fn render_flow(
+    ws: &Workspace,
+    FlowReport { flow, tasks, usage, worktrees, pulls, resumes, .. }: &FlowReport,
+) -> String {
     let mut text =
         format!("{}  {}, phase {}; tasks: {}\n", paint(BOLD, &flow.branch), flow.status, flow.phase, counts(tasks));
     text.extend(advice::usage(usage).map(|usage| format!("  used {usage}\n")));

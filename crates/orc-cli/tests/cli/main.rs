@@ -12,6 +12,7 @@ mod collisions;
 mod compose;
 mod context;
 mod continuing;
+mod dashboard;
 mod debugging;
 mod decisions;
 mod decomposition;

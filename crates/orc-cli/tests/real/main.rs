@@ -7,6 +7,7 @@ mod builds;
 mod claude;
 mod compose;
 mod contract;
+mod dashboard;
 mod forge_contract;
 mod forge_story;
 mod goal;

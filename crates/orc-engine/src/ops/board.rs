@@ -22,7 +22,9 @@ pub struct FlowDetail {
 
 pub fn flow(ws: &Workspace, id: &FlowId) -> Result<FlowDetail> {
     let scope = &Scope { flow: Some(id.clone()), ..Scope::default() };
-    ws.store.read(|db| Ok(FlowDetail { tasks: db.tasks(scope, true)?, spans: db.spans(scope)?, events: db.events_of_flow(id)? }))
+    ws.store.read(|db| {
+        Ok(FlowDetail { tasks: db.tasks(scope, true)?, spans: db.spans(scope)?, events: db.events_of_flow(id)? })
+    })
 }
 
 /// How many tasks wait for a person.
@@ -44,7 +46,8 @@ pub fn watch(ws: &Workspace, cancel: &Cancel, changed: impl Fn()) -> Result<()> 
     while !cancel.is_cancelled() {
         // A store that cannot be read now is reported by the pages, and may be readable at the next change.
         let _ = crate::recovery::recover(ws);
-        let is_running = ws.store.read(|db| db.unsettled_attempts()).is_ok_and(|all| all.iter().any(|it| it.outcome.is_none()));
+        let is_running =
+            ws.store.read(|db| db.unsettled_attempts()).is_ok_and(|all| all.iter().any(|it| it.outcome.is_none()));
         changed();
         presence.wait(Some(cancel), is_running.then_some(OUTPUT_EVERY));
     }

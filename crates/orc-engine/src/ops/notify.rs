@@ -16,7 +16,9 @@ const LIMIT: Duration = Duration::from_secs(10);
 
 /// For a task that has just stopped, if it now waits for a person and did not do so for the same reason `before`.
 pub(crate) fn attention(ws: &Workspace, before: &Task, task: &Task, watch: Watch) {
-    let Some(attention) = task.state.attention.as_ref().filter(|_| before.state.reason() != task.state.reason()) else { return };
+    let Some(attention) = task.state.attention.as_ref().filter(|_| before.state.reason() != task.state.reason()) else {
+        return;
+    };
     let message = format!("{} ({}) waits for you: {}", task.id, task.title, headline(&attention.message));
     if let Err(error) = send(ws, "attention", &message, Some(task), None) {
         watch.notice(&error.message);
@@ -49,5 +51,8 @@ fn send(ws: &Workspace, event: &str, message: &str, task: Option<&Task>, exit: O
         End::Exited(code) => format!("exit code {code}"),
         _ => format!("no result within {} s", LIMIT.as_secs()),
     };
-    Err(Error::failed("hook", format!("the `notify` hook failed ({how}): {}", headline(&String::from_utf8_lossy(&said)))))
+    Err(Error::failed(
+        "hook",
+        format!("the `notify` hook failed ({how}): {}", headline(&String::from_utf8_lossy(&said))),
+    ))
 }

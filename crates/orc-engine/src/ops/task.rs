@@ -129,7 +129,8 @@ pub fn retry(ws: &Workspace, ids: &[TaskId]) -> Result<Vec<Task>> {
 
 /// The same for one task, provided that `seen` is still its latest work.
 pub fn retry_as_seen(ws: &Workspace, id: &TaskId, seen: Option<&PatchSetId>) -> Result<Vec<Task>> {
-    let stale = || Error::failed("superseded", format!("{id} has newer work than was shown")).hint("look at that first");
+    let stale =
+        || Error::failed("superseded", format!("{id} has newer work than was shown")).hint("look at that first");
     retry_if(ws, std::slice::from_ref(id), |task| (task.patch_set.as_ref() == seen).then_some(()).ok_or_else(stale))
 }
 

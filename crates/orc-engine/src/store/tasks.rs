@@ -235,7 +235,9 @@ impl Db<'_> {
     }
 
     pub fn count_held(&self) -> Result<u32> {
-        Ok(self.one("SELECT count(*) FROM tasks WHERE attention_code IS NOT NULL", [], |row| row.get(0))?.unwrap_or_default())
+        Ok(self
+            .one("SELECT count(*) FROM tasks WHERE attention_code IS NOT NULL", [], |row| row.get(0))?
+            .unwrap_or_default())
     }
 
     pub fn held_for(&self, reason: Reason, scope: &Scope) -> Result<Vec<TaskId>> {

@@ -31,7 +31,11 @@ pub struct Action {
 }
 
 /// Says how the task stands afterwards.
-pub fn carry_out(ws: &Workspace, Action { verb, task: id, patch_set, comment }: &Action, cancel: &Cancel) -> Result<String> {
+pub fn carry_out(
+    ws: &Workspace,
+    Action { verb, task: id, patch_set, comment }: &Action,
+    cancel: &Cancel,
+) -> Result<String> {
     let comment = plain(comment.trim());
     let verdict = match verb {
         Verb::Ship => Verdict::Ship,
@@ -60,7 +64,9 @@ fn outcome(task: &Task) -> String {
 }
 
 pub fn can_retry(task: &Task) -> bool {
-    task.state.reason().is_some_and(|reason| !matches!(reason, Reason::Decision | Reason::Dependency | Reason::Checkout))
+    task.state
+        .reason()
+        .is_some_and(|reason| !matches!(reason, Reason::Decision | Reason::Dependency | Reason::Checkout))
 }
 
 /// A form that acts on `task` as it was with the patch set `seen`.

@@ -31,7 +31,11 @@ fn files(diff: &str) -> Vec<File<'_>> {
             }
             (_, Some(file)) if !file.lines.is_empty() || line.starts_with("@@") => file.lines.push(line),
             (_, Some(file)) if let Some(name) = line.strip_prefix("rename to ") => file.name = name.into(),
-            (_, Some(file)) if !["index ", "--- ", "+++ ", "similarity "].iter().any(|start| line.starts_with(start)) => file.facts.push(line),
+            (_, Some(file))
+                if !["index ", "--- ", "+++ ", "similarity "].iter().any(|start| line.starts_with(start)) =>
+            {
+                file.facts.push(line)
+            }
             _ => {}
         }
     }
@@ -68,7 +72,9 @@ pub fn one_file(ws: &Workspace, id: &str, index: usize) -> Result<Markup> {
 fn lines(file: &File) -> Markup {
     let code: Vec<_> = file.lines.iter().map(|line| visible(line.get(1..).unwrap_or_default())).collect();
     let (mut old, mut new) = (0_u64, 0_u64);
-    let start = |heading: &str, mark| heading.split(' ').find_map(|word| word.strip_prefix(mark)?.split(',').next()?.parse().ok()).unwrap_or(0);
+    let start = |heading: &str, mark| {
+        heading.split(' ').find_map(|word| word.strip_prefix(mark)?.split(',').next()?.parse().ok()).unwrap_or(0)
+    };
     let next = |number: &mut u64| std::mem::replace(number, *number + 1);
     let mut highlighter = file.name.rsplit_once('.').and_then(|(_, kind)| synoptic::from_extension(kind, 4));
     html! {

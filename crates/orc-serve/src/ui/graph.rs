@@ -19,17 +19,22 @@ const BOXES: usize = 80;
 
 pub fn draw(tasks: &[Task]) -> Markup {
     let index: HashMap<_, _> = tasks.iter().enumerate().map(|(index, task)| (&task.id, index)).collect();
-    let before: Vec<Vec<usize>> = tasks.iter().map(|task| task.depends_on.iter().filter_map(|id| index.get(id).copied()).collect()).collect();
+    let before: Vec<Vec<usize>> =
+        tasks.iter().map(|task| task.depends_on.iter().filter_map(|id| index.get(id).copied()).collect()).collect();
     if tasks.len() > BOXES {
         return html! { div.squares { @for task in tasks { a.(words::state(task).0) href=(words::task_url(&task.id)) title=(label(task)) tabindex="-1" {} } } };
     }
     let places = places(&before);
     let corner = |task: usize| (places[task].0 * ACROSS + 2, places[task].1 * DOWN + 2);
-    let (columns, rows) = places.iter().fold((0, 0), |(columns, rows), (column, row)| (columns.max(*column), rows.max(*row)));
+    let (columns, rows) =
+        places.iter().fold((0, 0), |(columns, rows), (column, row)| (columns.max(*column), rows.max(*row)));
     let edge = |from: usize, to: usize| {
         let ((left, top), (right, bottom)) = (corner(from), corner(to));
         let (left, top, bottom, bend) = (left + WIDTH, top + HEIGHT / 2, bottom + HEIGHT / 2, right.saturating_sub(24));
-        format!("M{left} {top}H{}C{bend} {top} {bend} {bottom} {right} {bottom}m-6 -4l6 4l-6 4", right.saturating_sub(ACROSS - WIDTH))
+        format!(
+            "M{left} {top}H{}C{bend} {top} {bend} {bottom} {right} {bottom}m-6 -4l6 4l-6 4",
+            right.saturating_sub(ACROSS - WIDTH)
+        )
     };
     html! {
         div.scroll data-name="graph" {
@@ -47,7 +52,11 @@ fn label(task: &Task) -> String {
 
 fn node(task: &Task, (x, y): (usize, usize)) -> Markup {
     let ((class, state), title) = (words::state(task), plain(&task.title));
-    let cut = if title.chars().count() > TITLE { format!("{}…", title.chars().take(TITLE - 1).collect::<String>().trim_end()) } else { title };
+    let cut = if title.chars().count() > TITLE {
+        format!("{}…", title.chars().take(TITLE - 1).collect::<String>().trim_end())
+    } else {
+        title
+    };
     let facts = plain(&format!("{:.10} {:.9}", task.id, task.repo.as_ref().map_or("", |repo| repo.as_str())));
     html! {
         a.(class) href=(words::task_url(&task.id)) {

@@ -45,7 +45,8 @@ impl Dashboard {
     /// Port 0 is any that is free.
     pub fn bind(port: u16) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|error| {
-            Error::failed("port", format!("cannot listen on port {port}: {error}")).hint("choose another, or leave --port out")
+            Error::failed("port", format!("cannot listen on port {port}: {error}"))
+                .hint("choose another, or leave --port out")
         })?;
         let mut secret = [0; 16];
         getrandom::fill(&mut secret).map_err(failed)?;

@@ -96,7 +96,11 @@ fn running(ws: &Workspace, task: &Task) -> Result<Markup> {
     let last = log::of_task(ws, &task.id)?.attempts.pop().filter(|last| last.attempt.outcome.is_none());
     let output = last.as_ref().map(|last| last.last_output(400)).transpose()?.unwrap_or_default().0;
     let output = plain(&String::from_utf8_lossy(&output));
-    let line = output.lines().rfind(|line| !line.trim().is_empty()).unwrap_or(if last.is_some() { "working" } else { "syncing or checking" });
+    let line = output.lines().rfind(|line| !line.trim().is_empty()).unwrap_or(if last.is_some() {
+        "working"
+    } else {
+        "syncing or checking"
+    });
     Ok(html! {
         li { span.pulse {} (words::task_link(task)) (words::repo(task)) samp { (line) } span.aside { (words::ago(&task.updated_at)) } }
     })

@@ -25,7 +25,8 @@ type Own = State<Arc<Shared>>;
 
 pub fn all(shared: &Arc<Shared>) -> Router {
     let top = format!("/{}", shared.token);
-    let asset = |kind: &'static str, text: &'static str| get(move || async move { ([(header::CONTENT_TYPE, kind)], text) });
+    let asset =
+        |kind: &'static str, text: &'static str| get(move || async move { ([(header::CONTENT_TYPE, kind)], text) });
     let at = |path: &str| format!("{top}/{path}");
     let home = Redirect::to(&at(""));
     Router::new()
@@ -33,7 +34,10 @@ pub fn all(shared: &Arc<Shared>) -> Router {
         .route(&at(""), get(|own: Own| page(own, overview::page)))
         .route(&at("tasks"), get(|own: Own, Query(search)| page(own, move |ws| tasks::page(ws, &search))))
         .route(&at("flows/{id}"), get(|own: Own, Path::<String>(id)| page(own, move |ws| flow::page(ws, &id))))
-        .route(&at("tasks/{id}"), get(|own: Own, Path(id), Query(view)| page(own, move |ws| task::page(ws, &id, &view))))
+        .route(
+            &at("tasks/{id}"),
+            get(|own: Own, Path(id), Query(view)| page(own, move |ws| task::page(ws, &id, &view))),
+        )
         .route(&at("diffs/{id}/{file}"), get(file_of_diff))
         .route(&at("act"), post(act))
         .route(&at("changes"), get(changes))

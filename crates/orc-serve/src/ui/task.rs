@@ -1,8 +1,8 @@
 //! A task's page: why it waits, its patch set, its attempts and their output.
 
 use maud::{Markup, html};
-use orc_engine::ops::log::{self, Logged, TaskHistory};
 use orc_engine::ops::board;
+use orc_engine::ops::log::{self, Logged, TaskHistory};
 use orc_engine::records::{PatchSet, Role, Task};
 use orc_engine::{Result, Workspace};
 use orc_model::names::{PatchSetId, TaskId};
@@ -31,7 +31,8 @@ pub fn page(ws: &Workspace, id: &TaskId, view: &View) -> Result<Page> {
     let shown = named(view.show.as_ref()).or(named(task.patch_set.as_ref()));
     let seen = shown.map(|patch_set| &patch_set.id);
     let flow = task.flow.as_ref().map(|id| ws.flow(Some(id.as_str()))).transpose().unwrap_or_default();
-    let attempts = history.attempts.iter().rev().map(|logged| Ok((logged, attempt(logged)?))).collect::<Result<Vec<_>>>()?;
+    let attempts =
+        history.attempts.iter().rev().map(|logged| Ok((logged, attempt(logged)?))).collect::<Result<Vec<_>>>()?;
     let body = html! {
         section #task .head {
             h1 { span.id { (plain(id.as_str())) } " " (plain(&task.title)) }
@@ -80,7 +81,9 @@ fn decision(task: &Task, seen: Option<&PatchSetId>) -> Markup {
 
 fn about(TaskHistory { task, decisions, .. }: &TaskHistory) -> Markup {
     let notes = task.notes.iter().map(|note| (&note.at, note.author.clone(), note.text.as_str()));
-    let verdicts = decisions.iter().map(|made| (&made.at, format!("{}: {} {}", made.author, made.verdict, made.patch_set), headline(&made.why)));
+    let verdicts = decisions
+        .iter()
+        .map(|made| (&made.at, format!("{}: {} {}", made.author, made.verdict, made.patch_set), headline(&made.why)));
     let mut remarks: Vec<_> = notes.chain(verdicts).collect();
     remarks.sort_by_key(|(at, ..)| *at);
     html! {

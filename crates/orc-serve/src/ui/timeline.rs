@@ -27,10 +27,23 @@ pub fn draw(spans: &[Span]) -> Markup {
     rows.sort_by_key(|task| shown.iter().position(|span| span.task == **task));
     let Some(start) = shown.first().map(|first| times(first).0) else { return html! {} };
     // A wait that still lasts would in time squeeze all else out of sight.
-    let last = |span: &&Span| if span.to.is_none() && span.activity == Activity::Person { times(span).0 + (times(span).0 - start) * 0.1 } else { times(span).1 };
+    let last = |span: &&Span| {
+        if span.to.is_none() && span.activity == Activity::Person {
+            times(span).0 + (times(span).0 - start) * 0.1
+        } else {
+            times(span).1
+        }
+    };
     let length = (shown.iter().map(last).fold(start, f64::max) - start).max(0.001);
     let share = |seconds: f64| format!("{:.2}%", (seconds / length * 100.0).clamp(0.0, 100.0));
-    let total = |activity| spans.iter().filter(|span| span.activity == activity).map(times).map(|(from, to)| to - from).reduce(|sum, one| sum + one);
+    let total = |activity| {
+        spans
+            .iter()
+            .filter(|span| span.activity == activity)
+            .map(times)
+            .map(|(from, to)| to - from)
+            .reduce(|sum, one| sum + one)
+    };
     html! {
         h2 { "Where the time went" @if shown.len() < spans.len() { span.aside { "the latest " (ROWS) " tasks" } } }
         div.timeline {

@@ -88,8 +88,7 @@ impl<'a> Drive<'a> {
             Error::failed("flow_busy", format!("another orc is at work on `{}`", course.branch))
                 .hint("`orc status` shows how far it is")
         };
-        let _alone =
-            Lock::try_take(&lock_file(ws, &course.id))?.ok_or_else(busy)?;
+        let _alone = Lock::try_take(&lock_file(ws, &course.id))?.ok_or_else(busy)?;
         files::write(&lock_file(ws, &course.id), ws.owner()?.as_str())?;
         // Whoever had it last may have moved it on.
         let course = ws.store.read(|db| db.course(&course.id))?.unwrap_or(course);
