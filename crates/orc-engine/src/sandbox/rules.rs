@@ -84,6 +84,7 @@ impl Rules {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::files;
 
     #[test]
     fn a_hidden_path_takes_only_itself_away_and_no_symlink_leads_back_to_it() {
