@@ -37,6 +37,7 @@ mod landing_decisions;
 mod landing_queue;
 mod landing_remotes;
 mod landing_strategies;
+mod manual;
 mod mcp_access;
 mod mcp_authority;
 mod mcp_client;
