@@ -50,6 +50,6 @@ fn render(host: &Host, report: &Report) -> String {
         "Wrote {}\n\n{}\nAgent: {}\n",
         path(&report.path, &host.cwd),
         table(["repo", "checks", "setup"], rows),
-        report.agent.unwrap_or("none found on PATH; install one, or name a command in the file"),
+        report.agent.as_deref().unwrap_or("none found on PATH; install one, or name a command in the file"),
     )
 }

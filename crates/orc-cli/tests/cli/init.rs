@@ -34,3 +34,10 @@ fn an_existing_file_is_kept() {
     ws.orc("init").fails().says("orc.toml");
     assert_eq!(ws.read("orc.toml"), before);
 }
+
+#[test]
+fn the_users_own_agent_is_kept() {
+    let ws = Workspace::lone().unconfigured();
+    ws.write("../home/.config/orc/config.toml", "run.agent = 'mine'\nagents.mine.command = ['sh']\n");
+    assert_eq!(ws.orc("init --json").succeeds().json()["agent"], "mine");
+}

@@ -10,7 +10,7 @@ use orc_model::propose;
 use serde::Serialize;
 use toml::Value;
 
-use crate::agent::BUILT_IN;
+use crate::agent::{Agent, BUILT_IN};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::forge::Site;
@@ -21,8 +21,8 @@ use crate::workspace::{self, CONFIG, Place};
 #[derive(Debug, Serialize)]
 pub struct Report {
     pub path: PathBuf,
-    /// The first built-in agent that is installed.
-    pub agent: Option<&'static str>,
+    /// The user's own default if that is installed, or else the first built-in agent that is.
+    pub agent: Option<String>,
     pub repos: Vec<Proposed>,
 }
 
@@ -64,7 +64,9 @@ pub fn init(host: &Host, as_workspace: bool) -> Result<Report> {
         let repo = Repo::new(&Arc::new(host.clone()), member, defaults.repo(&member.name), defaults.run.git_timeout.0);
         Proposed { name: member.name.clone(), checks, setup, by_pull_request: Site::of(&repo).is_ok() }
     };
-    let agent = BUILT_IN.iter().map(|agent| agent.name).find(|name| host.find(name, &place.root).is_some());
+    let personal = workspace::personal_config(host)?;
+    let mut agents = [personal.run.agent.as_str()].into_iter().chain(BUILT_IN.iter().map(|agent| agent.name));
+    let agent = agents.find(|name| Agent::installed(&personal, host, &place.root, name).is_ok()).map(Into::into);
     let report = Report { path, agent, repos: place.members.iter().map(propose).collect() };
     files::replace(&report.path, render(&report, place.lone))?;
     if as_workspace {
@@ -74,8 +76,8 @@ pub fn init(host: &Host, as_workspace: bool) -> Result<Report> {
 }
 
 fn render(report: &Report, lone: bool) -> String {
-    let mut text = match report.agent {
-        Some(agent) => format!("[run]\nagent = \"{agent}\"\n"),
+    let mut text = match &report.agent {
+        Some(agent) => format!("[run]\nagent = {}\n", Value::from(agent.as_str())),
         None => "[run]\n# No agent was found on PATH. Install one, or name a command under [agents.NAME].\n# agent = \"claude\"\n".into(),
     };
     text.push_str("# workers = 4\n# attempts = 3\n# timeout = \"45m\"\n");

@@ -90,8 +90,9 @@ impl Db<'_> {
     pub fn reach(&self, id: &FlowId, phase: Phase) -> Result<()> {
         if self.checkpoint(id)?.is_some_and(|reached| reached < phase) {
             self.set_checkpoint(id, phase)?;
-            self.flow_event(id, "phase", &phase.to_string())?;
             self.refresh_phase(id)?;
+            let now = self.one("SELECT phase FROM flows WHERE id = ?", [id.as_str()], |row| row.word("phase"))?;
+            self.flow_event(id, "phase", &now.unwrap_or(phase).to_string())?;
         }
         Ok(())
     }

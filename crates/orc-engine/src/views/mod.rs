@@ -34,9 +34,20 @@ pub fn plan_path(ws: &Workspace, flow: &Flow) -> PathBuf {
     pages_dir(ws.root(), flow).join("plan.md")
 }
 
+/// What orc has written in a folder `qa/`. People and the plugin keep files there too.
+pub fn qa_evidence(folder: &Path) -> Vec<PathBuf> {
+    let is_log = |name: &str| {
+        name.split_once('-').is_some_and(|(step, rest)| step.parse::<u32>().is_ok() && rest.ends_with(".log"))
+    };
+    let is_ours = |name: &str| ["verdict.json", "report.md", "walk"].contains(&name) || is_log(name);
+    let mut files = files::children(folder);
+    files.retain(|file| file.file_name().and_then(|name| name.to_str()).is_some_and(is_ours));
+    files
+}
+
 /// Moves the evidence of a flow that is gone to the store's folder, so that a later flow can have its folders.
 fn archive(ws: &Workspace, flow: &Flow) -> Result<()> {
-    const EVIDENCE: [&str; 6] = ["qa", "env", "docker", "docker-env-state.json", "rfc.md", "diagnosis.md"];
+    const EVIDENCE: [&str; 5] = ["env", "docker", "docker-env-state.json", "rfc.md", "diagnosis.md"];
     let kept = ws.store.dir().join("logs").join(flow.id.as_str());
     let members = flow.parts.iter().filter(|_| !ws.place.lone).filter_map(|part| ws.repo(&part.repo).ok());
     let members = members.map(|repo| (repo.root.as_path(), kept.join("repos").join(repo.name.as_str())));
@@ -44,7 +55,12 @@ fn archive(ws: &Workspace, flow: &Flow) -> Result<()> {
         for name in EVIDENCE {
             files::relocate(&pages_dir(root, flow).join(name), &kept.join(name))?;
         }
-        files::remove_empty_parents(&pages_dir(root, flow).join("qa"), root);
+        let qa = pages_dir(root, flow).join("qa");
+        for file in qa_evidence(&qa) {
+            files::relocate(&file, &kept.join("qa").join(file.file_name().unwrap_or_default()))?;
+        }
+        let _ = std::fs::remove_dir(&qa);
+        files::remove_empty_parents(&qa, root);
     }
     Ok(())
 }

@@ -21,7 +21,8 @@ impl<'a> Evidence<'a> {
     pub fn begin(ws: &'a Workspace, flow: &'a Flow) -> Result<Self> {
         let evidence = Self { ws, flow };
         let levels = flow.parts.iter().map(|part| Some(&part.repo)).chain([None]);
-        levels.into_iter().try_for_each(|repo| files::remove(&evidence.folder(repo))).map(|()| evidence)
+        let last: Vec<_> = levels.flat_map(|repo| views::qa_evidence(&evidence.folder(repo))).collect();
+        last.iter().try_for_each(|file| files::remove(file)).map(|()| evidence)
     }
 
     pub fn folder(&self, repo: Option<&RepoName>) -> PathBuf {
