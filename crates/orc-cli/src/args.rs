@@ -8,12 +8,9 @@ use orc_model::names::RepoName;
 
 use crate::commands::Command;
 
-/// Runs coding agents in parallel across git repos, verifies their work, and lands it as one change.
+/// Runs coding agents in parallel across git repos, verifies and lands their work.
 #[derive(Parser)]
 #[command(name = "orc", version, max_term_width = 110)]
-#[command(
-    after_help = "New here? Try `orc demo`.\nExit codes: 0 done, 1 failed, 2 bad usage or configuration, 3 stopped for a person."
-)]
 pub struct Cli {
     #[command(flatten)]
     pub global: Global,

@@ -92,6 +92,7 @@ impl Live {
                 (paint(WAITS, "!"), format!("{}: {}", advice::standing(task), headline(&attention.message)))
             }
             (_, Some(Resolution::Rejected)) => (paint(BAD, "✗"), "rejected".into()),
+            (_, Some(Resolution::Landed)) if task.flow.is_some() => (paint(GOOD, "✓"), "on the flow's branch".into()),
             (_, Some(resolution)) => (paint(GOOD, "✓"), resolution.to_string()),
             _ if task.state.status == Status::Open => (paint(WAITS, "↻"), why.unwrap_or("open again").into()),
             _ => return,

@@ -3,6 +3,7 @@
 mod advice;
 mod args;
 mod commands;
+mod help;
 mod live;
 mod output;
 mod prompts;
@@ -10,7 +11,7 @@ mod prompts;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::FromArgMatches;
 use orc_engine::process::{keeper, supervisor};
 use orc_engine::{Error, Host, Kind, bd};
 
@@ -46,7 +47,8 @@ fn main() -> ExitCode {
             .and(std::io::stderr().write_all(reply.stderr.as_bytes()));
         return ExitCode::from(reply.code);
     }
-    let cli = match Cli::try_parse_from(&argv) {
+    let parsed = help::command().try_get_matches_from(&argv);
+    let cli = match parsed.and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches)) {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() && argv.iter().any(|arg| arg == "--json") => {
             let text = error.render().to_string();

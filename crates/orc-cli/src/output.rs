@@ -1,8 +1,10 @@
 //! Printing: data to stdout, the rest to stderr. A closed pipe is no error.
 
+use std::borrow::Cow;
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use anstyle::{AnsiColor, Style};
 use comfy_table::Table;
@@ -25,7 +27,9 @@ pub struct Out {
 impl Out {
     /// Prints `value` as JSON, or else the text that `render` makes of it.
     pub fn report<T: Serialize>(self, value: &T, render: impl FnOnce(&T) -> String) {
-        if self.json {
+        if self.json && std::io::stdout().is_terminal() {
+            say(inert_json(&serde_json::to_string_pretty(value).unwrap_or_default()));
+        } else if self.json {
             let mut stdout = std::io::BufWriter::new(std::io::stdout().lock());
             let _ = serde_json::to_writer_pretty(&mut stdout, value).map(|()| writeln!(stdout));
         } else {
@@ -47,12 +51,38 @@ impl Out {
 pub fn say(text: impl Display) {
     let text = text.to_string();
     if !text.is_empty() {
-        let _ = writeln!(anstream::stdout(), "{text}");
+        let _ = writeln!(anstream::stdout(), "{}", only_styles(&text));
     }
 }
 
 pub fn tell(text: impl Display) {
-    let _ = writeln!(anstream::stderr(), "{text}");
+    let _ = writeln!(anstream::stderr(), "{}", only_styles(&text.to_string()));
+}
+
+/// `text` with no control sequence but orc's own styles, so that one forgotten `plain` gives nobody the terminal.
+fn only_styles(text: &str) -> String {
+    static OWN: LazyLock<[String; 7]> = LazyLock::new(|| {
+        let [bold, dim, good, waits, bad, command] = [BOLD, DIM, GOOD, WAITS, BAD, COMMAND].map(|it| it.to_string());
+        [anstyle::Reset.to_string(), bold, dim, good, waits, bad, command]
+    });
+    let (mut safe, mut done) = (String::with_capacity(text.len()), 0);
+    for (at, _) in text.match_indices('\x1b') {
+        if let Some(style) = OWN.iter().find(|style| text[at..].starts_with(*style)) {
+            safe += &plain(&text[done..at]);
+            safe += style;
+            done = at + style.len();
+        }
+    }
+    safe + &plain(&text[done..])
+}
+
+/// The same JSON, with the control characters escaped that JSON allows bare and some terminals obey.
+pub fn inert_json(json: &str) -> Cow<'_, str> {
+    let is_bare = |c: char| c >= '\x7f' && c.is_control();
+    if !json.contains(is_bare) {
+        return json.into();
+    }
+    json.chars().map(|c| if is_bare(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect()
 }
 
 /// `text` in `style`, with any escape sequences of its own removed.
@@ -98,4 +128,15 @@ pub fn time(stamp: &str) -> String {
 /// An absent value as a dash.
 pub fn or_dash(value: Option<impl Display>) -> String {
     value.map_or("-".into(), |value| value.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_orcs_own_styles_are_printed() {
+        let own = paint(BAD.bold(), "error");
+        assert_eq!(only_styles(&format!("\x1b[8ma\x1b]0;title\x07 {own}\r\x1b[2J b")), format!("a {own} b"));
+    }
 }

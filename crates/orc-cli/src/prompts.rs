@@ -28,13 +28,14 @@ fn answered<T>(ask: impl FnOnce(&ColorfulTheme) -> dialoguer::Result<Option<T>>)
 /// The value of the chosen option.
 pub fn select<T>(question: &str, mut options: Vec<(String, T)>) -> Result<T> {
     let labels: Vec<_> = options.iter().map(|(label, _)| plain(label)).collect();
-    let index =
-        answered(|theme| Select::with_theme(theme).with_prompt(question).items(&labels).default(0).interact_opt())?;
+    let index = answered(|theme| {
+        Select::with_theme(theme).with_prompt(plain(question)).items(&labels).default(0).interact_opt()
+    })?;
     Ok(options.swap_remove(index).1)
 }
 
 pub fn confirm(question: &str) -> Result<bool> {
-    answered(|theme| Confirm::with_theme(theme).with_prompt(question).default(false).interact_opt())
+    answered(|theme| Confirm::with_theme(theme).with_prompt(plain(question)).default(false).interact_opt())
 }
 
 /// Returns only if the user agrees, by `--yes` or at the prompt.
@@ -59,7 +60,7 @@ pub fn edit(text: &str) -> Result<String> {
 /// Esc does nothing in a text field, so an empty answer cancels.
 pub fn text(question: &str) -> Result<String> {
     answered(|theme| {
-        let input = Input::<String>::with_theme(theme).with_prompt(format!("{question} (leave empty to cancel)"));
+        let input = Input::<String>::with_theme(theme).with_prompt(plain(question) + " (leave empty to cancel)");
         let typed = input.allow_empty(true).interact_text()?;
         Ok(Some(typed.trim().to_owned()).filter(|typed| !typed.is_empty()))
     })

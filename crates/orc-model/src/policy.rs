@@ -20,7 +20,7 @@ pub enum Verdict {
 }
 
 /// Files that make code run on the user's machine or in their CI without a check asking for it.
-static ALWAYS_PROTECTED: LazyLock<Patterns> = LazyLock::new(|| {
+pub static ALWAYS_PROTECTED: LazyLock<Patterns> = LazyLock::new(|| {
     Patterns::builtin(&[
         "orc.toml",
         "/.orc",

@@ -9,7 +9,7 @@ use orc_model::names::{RepoName, TaskId};
 use orc_model::text::{count, plain};
 
 use crate::Exit;
-use crate::output::{BOLD, Out, indent, paint};
+use crate::output::{BOLD, Out, indent, inert_json, paint};
 
 #[derive(clap::Subcommand)]
 pub enum Args {
@@ -73,9 +73,9 @@ fn read(file: &Path, cwd: &Path) -> Result<(String, Vec<u8>)> {
 fn print(lines: &[String], out: Out) -> io::Result<()> {
     let mut stdout = io::BufWriter::new(io::stdout().lock());
     if out.json {
-        writeln!(stdout, "[{}]", lines.join(",\n"))?;
+        writeln!(stdout, "[{}]", inert_json(&lines.join(",\n")))?;
     } else {
-        lines.iter().try_for_each(|line| writeln!(stdout, "{line}"))?;
+        lines.iter().try_for_each(|line| writeln!(stdout, "{}", inert_json(line)))?;
     }
     stdout.flush()
 }

@@ -10,6 +10,7 @@ use crate::{Exit, advice, live};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// What becomes of the work
     decision: Choice,
     /// Patch sets, or tasks for the patch set that waits
     #[arg(required = true, value_name = "ID")]

@@ -4,6 +4,8 @@ mod address;
 mod beads;
 mod cleanup;
 mod code_review;
+mod completions;
+mod config_schema;
 mod context;
 mod debug;
 mod decide;
@@ -16,6 +18,7 @@ mod flow;
 mod init;
 mod land;
 mod log;
+mod man;
 mod mcp;
 mod plan;
 mod qa;
@@ -94,6 +97,12 @@ pub enum Command {
     Restore(restore::Args),
     /// Serve worktrees and the gate to another agent, over MCP on stdin and stdout
     Mcp(mcp::Args),
+    /// Print a script that completes orc's commands and flags in a shell
+    Completions(completions::Args),
+    /// Print the man page, or write one for each command
+    Man(man::Args),
+    /// Print the JSON Schema of orc.toml, for an editor
+    ConfigSchema,
 }
 
 pub fn run(Cli { global, command }: Cli) -> Result<Exit> {
@@ -131,6 +140,9 @@ pub fn run(Cli { global, command }: Cli) -> Result<Exit> {
         Command::Cleanup(args) => in_workspace(host, |ws| cleanup::run(ws, &args, out)),
         Command::Restore(args) => in_workspace(host, |ws| restore::run(ws, &args, out)),
         Command::Mcp(args) => mcp::run(host, &args, global.yes),
+        Command::Completions(args) => Ok(completions::run(&args)),
+        Command::Man(args) => man::run(&host, &args, out),
+        Command::ConfigSchema => Ok(config_schema::run()),
         Command::Doctor => doctor::run(&host, out),
     }
 }

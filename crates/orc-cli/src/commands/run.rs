@@ -109,10 +109,15 @@ pub fn summary(ws: &Workspace, report: &Report) -> String {
 
 pub fn outcome(ws: &Workspace, report: &Report) -> String {
     let mut text = String::new();
-    for (heading, resolution) in
-        [("Landed", Resolution::Landed), ("Done", Resolution::Done), ("Rejected", Resolution::Rejected)]
-    {
-        let tasks: Vec<_> = report.closed.iter().filter(|task| task.state.resolution == Some(resolution)).collect();
+    for (heading, resolution, in_flow) in [
+        ("Landed", Resolution::Landed, Some(false)),
+        // The base has none of these until the flow lands.
+        ("Added to the flow's branch", Resolution::Landed, Some(true)),
+        ("Done", Resolution::Done, None),
+        ("Rejected", Resolution::Rejected, None),
+    ] {
+        let closed = report.closed.iter().filter(|task| task.state.resolution == Some(resolution));
+        let tasks: Vec<_> = closed.filter(|task| in_flow.is_none_or(|it| it == task.flow.is_some())).collect();
         if !tasks.is_empty() {
             let _ = writeln!(text, "\n{}", paint(BOLD, format!("{heading} ({})", tasks.len())));
         }

@@ -84,7 +84,7 @@ fn render_flow(ws: &Workspace, FlowReport { flow, tasks, usage, worktrees, pulls
     text.extend(advice::usage(usage).map(|usage| format!("  used {usage}\n")));
     for tree in worktrees {
         let place = paint(DIM, path(&tree.path, &ws.host().cwd));
-        let _ = writeln!(text, "  {}: {} → {}  {place}", plain(tree.repo.as_str()), tree.branch, tree.base);
+        let _ = writeln!(text, "  {}  {place}", plain(&format!("{}: {} → {}", tree.repo, tree.branch, tree.base)));
     }
     text += &super::ship::listing(pulls, "  ");
     let name = word(flow.branch.as_str());

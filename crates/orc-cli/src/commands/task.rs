@@ -16,6 +16,7 @@ use crate::{Exit, advice};
 pub enum Args {
     /// Add a task
     Add {
+        /// One line, for the subject of the commit that will land
         title: String,
         /// The repo to work in; by default the one you are in, or none
         #[arg(long)]
@@ -50,11 +51,20 @@ pub enum Args {
     /// List the tasks that could start now, most urgent first
     Ready(Filter),
     /// Show one task in full
-    Show { id: TaskId },
+    Show {
+        /// The task
+        id: TaskId,
+    },
     /// Add a note, which the task's next worker will see
-    Note { id: TaskId, text: String },
+    Note {
+        /// The task
+        id: TaskId,
+        /// The note
+        text: String,
+    },
     /// Make a task wait for others
     Depend {
+        /// The task that is to wait
         id: TaskId,
         /// The task that must close first; may be repeated
         #[arg(long, value_name = "ID", required = true, value_delimiter = ',')]
@@ -65,11 +75,13 @@ pub enum Args {
     },
     /// Let tasks that have stopped run again
     Retry {
+        /// The tasks
         #[arg(required = true, value_name = "ID")]
         ids: Vec<TaskId>,
     },
     /// Close tasks without landing them; their work stays saved
     Close {
+        /// The tasks
         #[arg(required = true, value_name = "ID")]
         ids: Vec<TaskId>,
         /// Why

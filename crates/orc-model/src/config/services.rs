@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
@@ -9,18 +10,32 @@ use super::{CommandLine, Period};
 use crate::names::RepoName;
 use crate::suggest;
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Service {
-    /// Optional in each file, since one may only adjust what another defines.
+    /// Runs in the sandbox and must stay in the foreground. Put a migration before it with `&&`.
+    ///
+    /// Default: none; one of the two files must give it.
     pub command: Option<CommandLine>,
+    /// The repo whose tree it runs in and may write.
+    ///
+    /// Default: the only repo.
     pub repo: Option<RepoName>,
+    /// With `false`, it gets no port.
     pub port: bool,
+    /// A path with no space, to GET until the status is below 400; or a command, to run until it passes. Write a
+    /// program's bare path as an array.
+    ///
+    /// Default: the port accepts a connection; with no port, at once.
     pub ready: Option<CommandLine>,
+    /// Services that must be ready first.
     pub after: Vec<String>,
+    /// More variables. `${PORT}` and `${ORC_PORT_<NAME>}` are filled in.
     pub env: BTreeMap<String, String>,
-    /// Not written out, as a service that has come up is the same whatever time it was given.
+    /// From its start until it is ready.
+    // Not written out, as a service that has come up is the same whatever time it was given.
     #[serde(skip_serializing)]
+    #[schemars(!skip_serializing)]
     pub timeout: Period,
 }
 
@@ -43,19 +58,25 @@ impl Service {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Environment {
+    /// What runs.
+    ///
+    /// Default: `"host"` with `[services]`; else `"compose"` if a repo has a compose file and Docker answers.
     pub mode: Option<Mode>,
-    /// What compose files may use though it reaches the host: keys, and paths to mount.
+    /// What compose files may use though it reaches the host: a key (`"cap_add"`), an exact path (`"/srv/data"`), or
+    /// `"writable_mounts"`.
     pub allow: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, Display, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Mode {
+    /// The `[services]`, as processes.
     Host,
+    /// The repos' compose files, as one project.
     Compose,
 }
 

@@ -1,0 +1,85 @@
+//! The JSON Schema of `orc.toml`, for editors and the reference.
+
+use std::borrow::Cow;
+
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde_json::Value;
+
+use super::{CommandLine, Config, Dollars, Patterns, Period, Size};
+
+/// In draft 7, the one that TOML editors read.
+pub fn schema() -> Value {
+    let mut settings = SchemaSettings::draft07();
+    // First, while a reference still stands beside its description.
+    settings.transforms.insert(0, Box::new(RecursiveTransform(for_toml)));
+    let mut schema = settings.into_generator().into_root_schema_for::<Config>();
+    schema.insert("title".into(), "orc.toml".into());
+    schema.to_value()
+}
+
+/// TOML has no null, so an optional key can only be left out. Rust's formats for numbers mean nothing to an editor.
+fn for_toml(schema: &mut Schema) {
+    let Some(keys) = schema.as_object_mut() else { return };
+    if let Some(Value::Array(choices)) = keys.get("anyOf")
+        && let [Value::Object(some), none] = choices.as_slice()
+        && none["type"] == "null"
+    {
+        let some = some.clone();
+        keys.shift_remove("anyOf");
+        keys.extend(some);
+    }
+    if let Some(Value::Array(types)) = keys.get("type")
+        && let [some, none] = types.as_slice()
+        && none == "null"
+    {
+        keys.insert("type".into(), some.clone());
+    }
+    // A table's defaults stand at its keys.
+    let is_idle = |default: &Value| default.is_null() || default.as_object().is_some_and(|table| !table.is_empty());
+    if keys.get("default").is_some_and(is_idle) {
+        keys.shift_remove("default");
+    }
+    keys.shift_remove("format");
+    if let Some(Value::String(text)) = keys.get_mut("description") {
+        *text = text.split("\n\n").map(|paragraph| paragraph.replace('\n', " ")).collect::<Vec<_>>().join("\n\n");
+    }
+}
+
+/// These are read from any TOML value, to word their own errors, so no schema can be derived for them.
+macro_rules! written_as {
+    ($type:ty, $name:literal, $schema:tt) => {
+        impl JsonSchema for $type {
+            fn schema_name() -> Cow<'static, str> {
+                $name.into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                json_schema!($schema)
+            }
+        }
+    };
+}
+
+written_as!(CommandLine, "command", {
+    "description": "A string, which `sh -c` runs, or an array of a program and its arguments.",
+    "anyOf": [{ "type": "string", "pattern": "\\S" }, { "type": "array", "items": { "type": "string" }, "minItems": 1 }],
+});
+written_as!(Period, "time", {
+    "description": "A string such as `\"90s\"`, `\"45m\"` or `\"2h\"`, of at most a year.",
+    "type": "string",
+    "pattern": "^\\s*[0-9][^M]*[^M0-9]$",
+});
+written_as!(Size, "size", {
+    "description": "A string such as `\"500 MB\"` or `\"20 GB\"`.",
+    "type": "string",
+    "pattern": "^[0-9.]+\\s*[A-Za-z]+$",
+});
+written_as!(Dollars, "dollars", { "description": "A number above 0.", "type": "number", "exclusiveMinimum": 0 });
+written_as!(Patterns, "patterns", {
+    "description": "An array of globs. One without a slash inside matches at any depth, and one with a slash from the \
+                    repo's root. A folder covers all that is in it. There is no `!`.",
+    "type": "array",
+    "items": { "type": "string", "pattern": "^[^!]" },
+});
