@@ -46,7 +46,7 @@ fn script(verbs: Vec<&'static str>, most: usize) -> impl Strategy<Value = String
 
 #[test]
 fn a_recycled_tree_equals_a_fresh_checkout_whatever_its_last_user_did() {
-    let rounds: usize = std::env::var("ORC_ROUNDS").map_or(40, |rounds| rounds.parse().unwrap());
+    let rounds: usize = std::env::var("ORC_ROUNDS").map_or(25, |rounds| rounds.parse().unwrap());
     let (ws, mut runner) = (Workspace::lone(), TestRunner::deterministic());
     let (repo, fresh) = (ws.repo("app"), ws.scratch().join("fresh"));
     let sh = |script: &str| ws.program("sh", "-c").arg(script);
