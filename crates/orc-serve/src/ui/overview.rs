@@ -65,9 +65,9 @@ fn needs_you(task: &Task) -> Markup {
     html! {
         li.(words::state(task).0) {
             div {
-                p.title { (words::task_link(task)) (words::repo(task)) }
+                p.title { (words::task_link(task)) (words::repo(task)) span.aside { (words::ago(&task.updated_at)) } }
                 p.why { (words::prose(headline(&attention.message))) }
-                p.aside { (words::prose(words::remedy(attention.code))) " " (words::ago(&task.updated_at)) }
+                p.aside { (words::prose(words::remedy(attention.code))) }
             }
             @if actions::can_retry(task) {
                 (actions::form(task, task.patch_set.as_ref(), html! { button name="verb" value="retry" { "Retry" } }))

@@ -88,7 +88,7 @@ fn about(TaskHistory { task, decisions, .. }: &TaskHistory) -> Markup {
     remarks.sort_by_key(|(at, ..)| *at);
     html! {
         @if !task.description.is_empty() { p.text { (words::prose(&task.description)) } }
-        @if !task.acceptance.is_empty() { ul.acceptance { @for line in &task.acceptance { li { (words::prose(line)) } } } }
+        @if !task.acceptance.is_empty() { h2 { "Acceptance" } ul.acceptance { @for line in &task.acceptance { li { (words::prose(line)) } } } }
         @for (at, who, text) in remarks { div.remark { p.aside { strong { (plain(&who)) } " " (words::ago(at)) } p.text { (words::prose(text)) } } }
     }
 }
