@@ -13,6 +13,7 @@ use std::process::ExitCode;
 
 use clap::FromArgMatches;
 use orc_engine::process::{keeper, supervisor};
+use orc_engine::runner::node;
 use orc_engine::{Error, Host, Kind, bd};
 
 use crate::args::Cli;
@@ -39,6 +40,11 @@ fn main() -> ExitCode {
         let kept =
             Host::new("/".as_ref(), exe, std::env::vars_os()).and_then(|host| keeper::main(&host, lifeline.as_ref()));
         return kept.map_or_else(|error| fail(Out { json: false }, &error), |()| ExitCode::SUCCESS);
+    }
+    if argv.get(1).is_some_and(|first| first == node::COMMAND) {
+        let exe = std::env::current_exe().unwrap_or_else(|_| argv[0].clone().into());
+        let served = Host::new("/".as_ref(), exe, std::env::vars_os()).and_then(node::main);
+        return served.map_or_else(|error| fail(Out { json: false }, &error), |()| ExitCode::SUCCESS);
     }
     if argv.get(1).is_some_and(|first| first == bd::COMMAND) {
         let reply = bd::client(std::env::vars_os(), &argv[2..]);

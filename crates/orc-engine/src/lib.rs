@@ -19,6 +19,7 @@ pub mod process;
 mod progress;
 mod pulls;
 mod recovery;
+pub mod runner;
 mod sandbox;
 mod store;
 mod sync;

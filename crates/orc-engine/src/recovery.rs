@@ -20,7 +20,10 @@ struct Orphans {
 impl Orphans {
     fn find(ws: &Workspace) -> Result<Option<Self>> {
         let mut found = ws.store.read(|db| {
-            let (moves, attempts) = (db.pending_moves()?, db.unsettled_attempts()?);
+            let (moves, mut attempts) = (db.pending_moves()?, db.unsettled_attempts()?);
+            // Those on a cluster go on without their orc, and the task's next lease takes them over.
+            let jobs = if attempts.is_empty() { Vec::new() } else { db.jobs()? };
+            attempts.retain(|attempt| jobs.iter().all(|job| job.purpose != attempt.id.as_str()));
             Ok(Self { moves, attempts, leases: db.leases()?, flows: db.starting_flows()? })
         })?;
         let mut known = std::collections::HashMap::new();

@@ -5,6 +5,8 @@ pub mod docker;
 pub mod dolt;
 pub mod forge;
 pub mod model;
+#[cfg(target_os = "linux")]
+pub mod nomad;
 mod peer;
 mod process;
 mod repo;

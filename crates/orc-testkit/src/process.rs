@@ -203,6 +203,11 @@ impl Running {
         assert!(held, "gave up waiting until {what}\n{}", self.so_far());
     }
 
+    #[cfg(target_os = "linux")]
+    pub(crate) fn pid(&self) -> Pid {
+        self.group.pid()
+    }
+
     /// Waits for it on stdout.
     #[track_caller]
     pub fn first_line(&mut self) -> String {

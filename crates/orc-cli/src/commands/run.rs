@@ -7,6 +7,7 @@ use orc_engine::ops::run::{self, Options, Report};
 use orc_engine::ops::ship;
 use orc_engine::{Result, Workspace};
 use orc_model::config::Autonomy;
+use orc_model::config::nomad::RunnerKind;
 use orc_model::names::TaskId;
 use orc_model::task::Resolution;
 use orc_model::text::plain;
@@ -46,6 +47,9 @@ pub struct Workers {
     /// L0 runs nothing, L1 proposes a diff, L2 writes and waits for you, L3 lands what passes
     #[arg(long, value_name = "LEVEL", value_parser = level)]
     autonomy: Option<Autonomy>,
+    /// Where attempts and checks run: local or nomad
+    #[arg(long, value_parser = |text: &str| text.parse::<RunnerKind>().map_err(|_| "use local or nomad"))]
+    runner: Option<RunnerKind>,
     /// Count spending against the budget from zero again
     #[arg(long)]
     reset_budget: bool,
@@ -57,8 +61,8 @@ pub fn level(text: &str) -> Result<Autonomy, &'static str> {
 
 impl Workers {
     pub fn options(self) -> Options {
-        let Self { workers, agent, autonomy, reset_budget } = self;
-        Options { workers, agent, autonomy, reset_budget, keep_watching: false }
+        let Self { workers, agent, autonomy, runner, reset_budget } = self;
+        Options { workers, agent, autonomy, runner, reset_budget, keep_watching: false }
     }
 }
 

@@ -12,6 +12,8 @@ mod forge_contract;
 mod forge_story;
 mod goal;
 mod mcp;
+#[cfg(target_os = "linux")]
+mod nomad;
 mod programs;
 mod projects;
 mod setbacks;

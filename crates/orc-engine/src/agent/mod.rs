@@ -19,7 +19,7 @@ use orc_model::suggest;
 
 pub use self::built_in::{BUILT_IN, Launch};
 pub use self::home::Home;
-pub use self::session::{Finished, Session};
+pub use self::session::{Ear, Finished, Session, Start, listen};
 use crate::error::{Error, Result};
 use crate::host::Host;
 

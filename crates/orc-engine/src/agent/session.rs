@@ -61,26 +61,40 @@ impl Agent {
     }
 }
 
+/// Hears an agent's output as it comes, and may ask for it to stop.
+pub type Ear<'a> = &'a mut dyn FnMut(Stream, &[u8]) -> ControlFlow<()>;
+
 impl Session<'_> {
     pub fn run(self, ws: &Workspace, watch: Watch) -> Result<Finished> {
-        let Self { agent, attempt, continues, resume, slot, mut program, prompt } = self;
+        let Self { agent, attempt, continues, resume, slot, program, prompt } = self;
+        let (id, used) = resume.unzip();
+        let start = Start { agent, continues, resume: id.as_deref(), slot, program, prompt };
+        listen(ws, agent, attempt, used.unwrap_or_default(), watch, |ear| start.run(ws, watch, ear))
+    }
+}
+
+/// The half of a session that happens where the agent runs.
+pub struct Start<'a> {
+    pub agent: &'a Agent,
+    pub continues: bool,
+    pub resume: Option<&'a str>,
+    pub slot: &'a Slot,
+    pub program: Program,
+    pub prompt: PathBuf,
+}
+
+impl Start<'_> {
+    pub fn run(self, ws: &Workspace, watch: Watch, ear: Ear) -> Result<End> {
+        let Self { agent, continues, resume, slot, mut program, prompt } = self;
         let (sandbox, folder) = (ws.sandbox()?, slot.own("agent"));
         // Any other program has no conversation to name, and may keep what it likes there.
         let keep = resume.is_some() || (continues && agent.dialect == Dialect::Plain);
         let home = Home::seed(agent, ws.host(), &folder, keep)?;
-        let launch = Launch {
-            resume: resume.as_ref().map(|(id, _)| id.as_str()),
-            sandboxed: sandbox.is_on(),
-            budget_usd: Budget::of(ws)?.usd_left(),
-        };
-        let argv = agent.argv(&launch);
+        let argv = agent.argv(&Launch { resume, sandboxed: sandbox.is_on(), budget_usd: Budget::of(ws)?.usd_left() });
         program.allow(|rules| rules.write([&folder]).read(sandbox.scripts(&argv)));
         program.argv = argv.into_iter().map(Into::into).collect();
         home.apply(&mut program);
 
-        let log = Log::create(&ws.store.dir().join(Workspace::log_path(&attempt.id)), watch)?;
-        let mut listener = Listener { ws, attempt, log, refusals: 0, refused: None, fault: Ok(()) };
-        let mut decoder = Decoder::continuing(agent.dialect, resume.map(|(_, usage)| usage).unwrap_or_default());
         let job = Job {
             cancel: Some(watch.cancel),
             stdin: Some(prompt),
@@ -89,24 +103,40 @@ impl Session<'_> {
             tick: Some(TICK),
             ..Job::new(program, ws.config.run.timeout.0)
         };
-        let end = job.run(ws.host(), |stream, bytes| match stream {
-            Stream::Stdout => listener.hear(decoder.push(bytes)),
-            Stream::Stderr => listener.hear(decoder.push_stderr(bytes)),
-            Stream::Tick => {
-                let _ = home.sync_credentials();
-                within_budget(ws)
-            }
+        let end = job.run(ws.host(), |stream, bytes| {
+            let _ = (stream == Stream::Tick).then(|| home.sync_credentials());
+            ear(stream, bytes)
         });
         if let Err(error) = home.write_back() {
             watch.notice(&format!("the agent's refreshed login could not be kept: {error}"));
         }
-        let (signals, mut report) = decoder.finish();
-        let _ = listener.hear(signals);
-        report.failure = listener.refused.or(report.failure);
-        let ((tail, tail_is_cut), last_output) = (listener.log.tail(), listener.log.last(1200));
-        listener.fault.and(listener.log.finish())?;
-        Ok(Finished { end: end?, report, tail, tail_is_cut, last_output })
+        end
     }
+}
+
+/// The half that happens beside the store: logs and decodes what `run` hears. `used` is what the conversation had cost.
+pub fn listen(
+    ws: &Workspace,
+    agent: &Agent,
+    attempt: &Attempt,
+    used: Usage,
+    watch: Watch,
+    run: impl FnOnce(Ear) -> Result<End>,
+) -> Result<Finished> {
+    let log = Log::create(&ws.store.dir().join(Workspace::log_path(&attempt.id)), watch)?;
+    let mut listener = Listener { ws, attempt, log, refusals: 0, refused: None, fault: Ok(()) };
+    let mut decoder = Decoder::continuing(agent.dialect, used);
+    let end = run(&mut |stream, bytes| match stream {
+        Stream::Stdout => listener.hear(decoder.push(bytes)),
+        Stream::Stderr => listener.hear(decoder.push_stderr(bytes)),
+        Stream::Tick => within_budget(ws),
+    });
+    let (signals, mut report) = decoder.finish();
+    let _ = listener.hear(signals);
+    report.failure = listener.refused.or(report.failure);
+    let ((tail, tail_is_cut), last_output) = (listener.log.tail(), listener.log.last(1200));
+    listener.fault.and(listener.log.finish())?;
+    Ok(Finished { end: end?, report, tail, tail_is_cut, last_output })
 }
 
 fn within_budget(ws: &Workspace) -> ControlFlow<()> {

@@ -12,7 +12,6 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, poll};
 use serde::{Deserialize, Serialize};
 
-use super::Desk;
 use crate::error::{IoContext, Result};
 use crate::files;
 use crate::host::Host;
@@ -30,7 +29,7 @@ struct Request {
     args: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Reply {
     pub code: u8,
     pub stdout: String,
@@ -42,10 +41,13 @@ impl Reply {
         Self { code: 0, stdout, stderr: String::new() }
     }
 
-    pub(super) fn failure(stderr: String) -> Self {
+    pub(crate) fn failure(stderr: String) -> Self {
         Self { code: 1, stdout: String::new(), stderr }
     }
 }
+
+/// Carries out a command line.
+pub type Answerer<'a> = &'a (dyn Fn(Vec<String>) -> Reply + Sync);
 
 pub struct Channel {
     listener: UnixListener,
@@ -87,7 +89,7 @@ impl Channel {
     }
 
     /// Answers for as long as `work` runs. One request at a time, so none can overwrite another.
-    pub fn serve_during<T>(self, desk: &Desk, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn serve_during<T>(self, desk: Answerer, work: impl FnOnce() -> Result<T>) -> Result<T> {
         struct Over(Cancel);
         impl Drop for Over {
             fn drop(&mut self) {
@@ -114,11 +116,11 @@ impl Channel {
         files::remove(&self.socket).and(result)
     }
 
-    fn answer(&self, desk: &Desk, mut stream: &UnixStream) -> io::Result<()> {
+    fn answer(&self, desk: Answerer, mut stream: &UnixStream) -> io::Result<()> {
         stream.set_read_timeout(Some(Duration::from_secs(10)))?;
         stream.set_write_timeout(Some(Duration::from_secs(10)))?;
         let reply = match serde_json::from_reader::<_, Request>(io::BufReader::new(stream.take(MAX_REQUEST))) {
-            Ok(request) if request.secret == self.secret => desk.answer(request.args),
+            Ok(request) if request.secret == self.secret => desk(request.args),
             Ok(_) => Reply::failure("Error: this bd belongs to another attempt\n".into()),
             Err(_) => Reply::failure(format!("Error: a command may have at most {MAX_REQUEST} bytes\n")),
         };

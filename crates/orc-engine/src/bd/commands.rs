@@ -44,7 +44,7 @@ impl<'a> Desk<'a> {
         *self.claimed.lock() == "blocked"
     }
 
-    pub(super) fn answer(&self, args: Vec<String>) -> Reply {
+    pub fn answer(&self, args: Vec<String>) -> Reply {
         let line = match Line::try_parse_from(["bd".to_owned()].into_iter().chain(args)) {
             Ok(line) => line,
             Err(error) if error.use_stderr() => return Reply::failure(error.render().to_string()),

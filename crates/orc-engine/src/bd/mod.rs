@@ -5,6 +5,6 @@ mod commands;
 mod shapes;
 mod syntax;
 
-pub(crate) use self::channel::Channel;
+pub(crate) use self::channel::{Answerer, Channel};
 pub use self::channel::{COMMAND, Reply, client};
 pub(crate) use self::commands::{Desk, limit_reached};

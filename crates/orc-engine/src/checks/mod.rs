@@ -93,15 +93,22 @@ pub fn verify(ws: &Workspace, subject: &Subject, reuse: Reuse, watch: Watch) -> 
             _ => return Ok(known),
         }
     }
-    record(ws, &key, failed, watch, || {
-        if !subject.needs_services(ws) {
-            return execute::run_all(ws, subject, &[], watch);
-        }
-        match env::for_checks(ws, None, &subject.trees, watch)? {
-            Ok(running) => execute::run_all(ws, subject, &running.variables(), watch),
-            Err(not_up) => Ok(vec![not_up.result]),
-        }
+    let repos: Vec<_> = subject.trees.iter().map(|(repo, _)| *repo).collect();
+    record(ws, &key, failed, watch, || match subject.commands(ws) {
+        [] => Ok(Vec::new()),
+        _ => crate::runner::for_repos(ws, &repos, watch)?.checks(ws, subject, &key, watch),
     })
+}
+
+/// Runs the checks once on this machine, with services of their own if they need any.
+pub fn run_here(ws: &Workspace, subject: &Subject, watch: Watch) -> Result<Vec<CheckResult>> {
+    if !subject.needs_services(ws) {
+        return execute::run_all(ws, subject, &[], watch);
+    }
+    match env::for_checks(ws, None, &subject.trees, watch)? {
+        Ok(running) => execute::run_all(ws, subject, &running.variables(), watch),
+        Err(not_up) => Ok(vec![not_up.result]),
+    }
 }
 
 /// Runs the checks afresh, against services that the caller has started. A pass stands for [`verify`] too.

@@ -59,14 +59,9 @@ impl Answer {
 
 impl Http {
     pub fn new(root: String, token: &str, source: &'static str, cancel: &Cancel) -> Result<Self> {
-        #[expect(
-            deprecated,
-            reason = "it lacks only post-quantum key exchange, and builds far quicker than its successor"
-        )]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(provider)
+            .unversioned_rustls_crypto_provider(crypto())
             .build();
         // A redirect could take the token, or a write, to another place.
         let config = ureq::Agent::config_builder().tls_config(tls).http_status_as_error(false).max_redirects(0);
@@ -194,4 +189,10 @@ fn rate_limit<B>(response: &Response<B>, text: &str) -> Option<Duration> {
     let unsaid = (status == 429 || text.contains("secondary rate limit")).then_some(60);
     let seconds = number("retry-after").or(until_reset).or(unsaid).filter(|_| matches!(status, 403 | 429))?;
     Some(Duration::from_secs(seconds.max(0).unsigned_abs()))
+}
+
+pub fn crypto() -> Arc<rustls::crypto::CryptoProvider> {
+    #[expect(deprecated, reason = "it lacks only post-quantum key exchange, and builds far quicker than its successor")]
+    let provider = rustls::crypto::ring::default_provider();
+    Arc::new(provider)
 }

@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
+pub(crate) use self::http::crypto;
 pub use self::site::{Site, Slug};
 use crate::error::Result;
 

@@ -87,7 +87,7 @@ impl Repo {
         Ok(self.config.get_or_init(|| config))
     }
 
-    pub(super) fn object_format(&self) -> Result<&str> {
+    pub fn object_format(&self) -> Result<&str> {
         Ok(self.config()?.get("extensions.objectformat").unwrap_or("sha1"))
     }
 

@@ -22,6 +22,7 @@ mod refs;
 mod remote;
 mod replay;
 mod submodules;
+mod transfer;
 mod worktrees;
 
 use std::path::{Path, PathBuf};

@@ -21,6 +21,8 @@ pub const SECRETS: &[&str] = &[
     "GITLAB_TOKEN",
     "GIT_ASKPASS",
     "GLAB_TOKEN",
+    "NOMAD_CLIENT_KEY",
+    "NOMAD_TOKEN",
     "SSH_ASKPASS",
 ];
 

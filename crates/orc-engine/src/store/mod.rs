@@ -7,6 +7,7 @@ mod cycles;
 mod flows;
 mod graph;
 mod inspect;
+mod jobs;
 mod journal;
 mod moved;
 mod patch_sets;
@@ -31,6 +32,7 @@ pub use self::attempts::NewAttempt;
 pub use self::beads::Copied;
 pub use self::courses::{Course, Purpose, Until};
 pub use self::flows::contract_hash;
+pub use self::jobs::RemoteJob;
 pub use self::journal::{Cargo, Move, MoveState};
 pub use self::patch_sets::{Author, NewPatchSet, Shipped};
 pub use self::presence::Presence;
@@ -51,7 +53,8 @@ const MIGRATIONS: &[M] = &[M::up(concat!(
     include_str!("schema-1.sql"),
     include_str!("schema-1-beads.sql"),
     include_str!("schema-1-pulls.sql"),
-    include_str!("schema-1-courses.sql")
+    include_str!("schema-1-courses.sql"),
+    include_str!("schema-1-jobs.sql")
 ))];
 
 /// Only a write creates the file, so a command that merely looks leaves nothing behind.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use orc_model::names::{TaskId, sanitize};
+use serde::{Deserialize, Serialize};
 
 use super::Slot;
 use crate::error::{Error, Result};
@@ -11,7 +12,7 @@ use crate::git::{Git, Repo, borrowed_objects};
 use crate::process::Program;
 use crate::workspace::Workspace;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Access {
     Read,
     Write,

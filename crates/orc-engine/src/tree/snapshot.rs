@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use orc_model::names::Oid;
+use serde::{Deserialize, Serialize};
 
 use super::lay::Laid;
 use super::sweep::remove_special_files;
@@ -13,6 +14,7 @@ use crate::error::{Error, Result};
 use crate::git::{Git, Repo};
 use crate::{files, parallel};
 
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Snapshot {
     /// The files as they were left, as one commit on the base. `None` when they are those of the base.
     pub head: Option<Oid>,

@@ -14,6 +14,7 @@ use super::outcome::Ending;
 use super::salvage::Work;
 use super::{Ground, Leased};
 use crate::error::{Error, Result};
+use crate::git::Repo;
 use crate::progress::Stage;
 use crate::records::{Attempt, Outcome, PatchSet, Step};
 use crate::store::{Db, NewAttempt};
@@ -25,7 +26,7 @@ const MAX_QUOTED: usize = 64 << 10;
 
 impl Leased<'_> {
     /// Runs a worker. Gives its patch set when that is ready to be judged, and otherwise settles the task.
-    pub(super) fn attempt(&self, ground: &Ground, previous: Option<&PatchSet>) -> Result<Option<PatchSet>> {
+    pub(crate) fn attempt_here(&self, ground: &Ground, previous: Option<&PatchSet>) -> Result<Option<PatchSet>> {
         let (ws, task, repo) = (self.ws, self.task(), ground.target.repo);
         let interrupted = ws.store.read(|db| db.interrupted_attempt(&task.id))?.filter(|_| !self.is_exec());
         let slot = match interrupted.as_ref().and_then(|last| last.slot.as_deref()) {
@@ -37,23 +38,36 @@ impl Leased<'_> {
 
         let attempt = self.begin(Some((slot.path(), &ground.base)))?;
         slot.assign(&attempt.id)?;
-        let briefing = Briefing { place: Some(ground), earlier, slot: &slot, continued };
+        let briefing =
+            Briefing { place: Some(ground), earlier, tree: slot.tree(&repo.name).display().to_string(), continued };
         let ran = slot
             .program(repo, Vec::new(), self.access())
-            .and_then(|program| self.run_worker(&attempt, &briefing, program));
-        let mut work = Work::snapshot(ws, &slot, repo, &attempt, &task.title);
+            .and_then(|program| self.run_worker(&attempt, &briefing, &slot, program));
+        let work = Work::snapshot(ws, &slot, repo, &attempt, &task.title);
+        let ran = ran.map(|(ending, said)| (ending, written_proposal(&slot).or(said)));
+        self.record(&attempt, repo, [&ground.base, &start], ran, work)
+    }
+
+    /// Stores what came of an attempt whose tree showed `start`, which is `base` with any earlier work.
+    pub(super) fn record<'r>(
+        &self,
+        attempt: &Attempt,
+        repo: &'r Repo,
+        [base, start]: [&Oid; 2],
+        ran: Result<(Ending, Proposed)>,
+        mut work: Result<Work<'r>>,
+    ) -> Result<Option<PatchSet>> {
+        let (ws, task) = (self.ws, self.task());
         let ending = ran.and_then(|(ending, said)| {
             let proposes = self.autonomy == Autonomy::L1 && ending.outcome == Outcome::Ok && work.is_ok();
-            let diff = match proposes.then(|| written_proposal(&slot).or(said)).flatten() {
+            let diff = match said.filter(|_| proposes) {
                 None => return Ok(ending),
                 Some(Err(error)) => return Ok(unusable(error.to_string())),
                 Some(Ok(diff)) => diff,
             };
-            match repo.apply(&start, &diff) {
-                Ok(tree) if tree == repo.git.tree_of(&ground.base)? => {}
-                Ok(tree) => {
-                    work = Work::rebased(ws, repo, &ground.base, repo.git.carrier(&tree, &[&ground.base], &task.title)?)
-                }
+            match repo.apply(start, &diff) {
+                Ok(tree) if tree == repo.git.tree_of(base)? => {}
+                Ok(tree) => work = Work::rebased(ws, repo, base, repo.git.carrier(&tree, &[base], &task.title)?),
                 Err(error) if error.stops_everything() => return Err(error),
                 Err(error) => {
                     let quoted = String::from_utf8_lossy(&diff[..diff.len().min(MAX_QUOTED)]);
@@ -64,7 +78,7 @@ impl Leased<'_> {
         });
 
         let ready = ws.store.write(|db| {
-            let (outcome, summary) = self.end(db, &attempt, &ending)?;
+            let (outcome, summary) = self.end(db, attempt, &ending)?;
             let Ok(work) = &work else { return Ok(None) };
             let reason = format!("attempt {} ended {outcome}", attempt.number);
             let patch_set =
@@ -102,22 +116,11 @@ impl Leased<'_> {
         previous: Option<&PatchSet>,
         interrupted: Option<&Attempt>,
     ) -> Result<(Oid, Earlier)> {
-        let (task, repo) = (self.task(), ground.target.repo);
-        let (commit, earlier, extra) = match previous {
-            None => (ground.base.clone(), Earlier::None, None),
-            Some(previous) => match self.rebase(previous, ground)? {
-                Ok(commit) => (commit, Earlier::InTree, None),
-                Err(files) if task.next_step == Step::Rework => (
-                    ground.base.clone(),
-                    Earlier::OnBranch(files),
-                    Some((Branch::new(PREVIOUS_BRANCH), &previous.head)),
-                ),
-                Err(files) => return Err(self.rebase_failed(previous, ground, files)),
-            },
-        };
+        let repo = ground.target.repo;
+        let (commit, earlier, extra) = self.starting_point(ground, previous)?;
         let same_ground = interrupted.filter(|last| last.base.as_ref() == Some(&ground.base));
         if same_ground.map(|last| slot.reopen(&last.id, repo, &ground.needs)).transpose()? != Some(true) {
-            let branch = &Branch::new(format!("orc/{}", sanitize(task.id.as_str()).replace("..", "-")));
+            let branch = &self.branch();
             let base = (&ground.target.base, &ground.base);
             slot.lay(&Layout { repo, commit: &commit, branch, base, extra, needs: &ground.needs })?;
             self.watch.stage(Stage::Setup);
@@ -128,13 +131,39 @@ impl Leased<'_> {
         Ok((commit, earlier))
     }
 
+    /// The commit to check out, what has become of the earlier work, and a branch for it if it no longer applies.
+    #[expect(clippy::type_complexity, reason = "each part has its name where it is used")]
+    pub(super) fn starting_point<'p>(
+        &self,
+        ground: &Ground,
+        previous: Option<&'p PatchSet>,
+    ) -> Result<(Oid, Earlier, Option<(Branch, &'p Oid)>)> {
+        let task = self.task();
+        Ok(match previous {
+            None => (ground.base.clone(), Earlier::None, None),
+            Some(previous) => match self.rebase(previous, ground)? {
+                Ok(commit) => (commit, Earlier::InTree, None),
+                Err(files) if task.next_step == Step::Rework => (
+                    ground.base.clone(),
+                    Earlier::OnBranch(files),
+                    Some((Branch::new(PREVIOUS_BRANCH), &previous.head)),
+                ),
+                Err(files) => return Err(self.rebase_failed(previous, ground, files)),
+            },
+        })
+    }
+
+    pub(super) fn branch(&self) -> Branch {
+        Branch::new(format!("orc/{}", sanitize(self.task().id.as_str()).replace("..", "-")))
+    }
+
     /// A task with no repo has nothing to land. Its folder is kept, as whatever is in it exists nowhere else.
     pub(super) fn in_scratch_folder(&self) -> Result<()> {
         let (slot, program) = Slot::scratch(self.ws, &self.task().id, self.access())?;
         let continued = self.ws.store.read(|db| db.interrupted_attempt(&self.task().id))?;
         let (folder, attempt) = (program.cwd.clone(), self.begin(None)?);
-        let briefing = Briefing { place: None, earlier: Earlier::None, slot: &slot, continued };
-        let ending = self.run_worker(&attempt, &briefing, program).map(|(ending, _)| ending);
+        let briefing = Briefing { place: None, earlier: Earlier::None, tree: folder.display().to_string(), continued };
+        let ending = self.run_worker(&attempt, &briefing, &slot, program).map(|(ending, _)| ending);
         self.ws.store.write(|db| {
             if !files::children(&folder).is_empty() {
                 db.note(&attempt.task, "orc", &format!("the worker's files are in {}", folder.display()))?;
@@ -144,11 +173,11 @@ impl Leased<'_> {
         self.conclude(ending?, |_, _| Ok(Change::Close(Resolution::Done)))
     }
 
-    fn access(&self) -> Access {
+    pub(super) fn access(&self) -> Access {
         if self.autonomy >= Autonomy::L2 { Access::Write } else { Access::Read }
     }
 
-    fn begin(&self, place: Option<(&Path, &Oid)>) -> Result<Attempt> {
+    pub(super) fn begin(&self, place: Option<(&Path, &Oid)>) -> Result<Attempt> {
         self.watch.cancel.check()?;
         let new = NewAttempt {
             task: self.task(),
@@ -194,7 +223,7 @@ impl Leased<'_> {
 }
 
 /// The diff that a read-only worker has put in its file.
-fn written_proposal(slot: &Slot) -> Proposed {
+pub fn written_proposal(slot: &Slot) -> Proposed {
     let size = slot.proposal().symlink_metadata().ok().filter(|found| found.is_file() && found.len() > 0)?.len();
     if size > MAX_PROPOSAL { Some(Err(TooLong)) } else { std::fs::read(slot.proposal()).ok().map(Ok) }
 }

@@ -11,15 +11,18 @@ use orc_model::task::{Change, Status};
 
 use super::outcome::{Circumstances, Ending};
 use super::{Ground, Leased};
-use crate::agent::Session;
+use crate::agent::{Agent, Finished, Session};
 use crate::bd::{self, Channel, Desk};
 use crate::budget::Budget;
 use crate::error::{Error, Result};
 use crate::files;
+use crate::host::Host;
 use crate::process::{End, Program};
 use crate::progress::Stage;
 use crate::records::{Attempt, Task};
 use crate::tree::Slot;
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
 
 /// Older reasons and notes would only crowd the prompt.
 const REASONS: usize = 3;
@@ -28,41 +31,74 @@ const NOTES: usize = 20;
 pub(super) struct Briefing<'a> {
     pub place: Option<&'a Ground<'a>>,
     pub earlier: Earlier,
-    pub slot: &'a Slot,
+    /// Where its tree is, for the prompt.
+    pub tree: String,
     /// The interrupted attempt that ran in the same slot.
     pub continued: Option<Attempt>,
 }
 
+/// All that a worker is told, in a form that can go to another machine.
+#[derive(Serialize, Deserialize)]
+pub struct Assignment {
+    pub prompt: String,
+    variables: Vec<(String, String)>,
+    contract: Option<String>,
+}
+
+impl Assignment {
+    /// Writes it into the slot and sets the program's variables. Gives the prompt's file and the channel for `bd`.
+    pub fn furnish(
+        &self,
+        host: &Host,
+        agent: &Agent,
+        slot: &Slot,
+        program: &mut Program,
+    ) -> Result<(PathBuf, Channel)> {
+        // First, so that a `PATH` among them still gets orc's `bd`.
+        program.env.extend(agent.variables());
+        program.set("ORC_PROPOSAL", slot.proposal()).set_all(&self.variables);
+        let folder = slot.own("brief");
+        files::reset_dir(&folder)?;
+        program.allow(|rules| rules.read([&folder]).connect([&folder]));
+        program.env.remove(std::ffi::OsStr::new("ORC_CONTRACT"));
+        if let Some(contract) = &self.contract {
+            files::write(&folder.join("contract.md"), format!("{}\n", contract.trim_end()))?;
+            program.set("ORC_CONTRACT", folder.join("contract.md"));
+        }
+        files::write(&folder.join("prompt.md"), &self.prompt)?;
+        Ok((folder.join("prompt.md"), Channel::open(&folder, host, program)?))
+    }
+}
+
 impl Leased<'_> {
+    pub(super) fn assignment(&self, attempt: &Attempt, briefing: &Briefing) -> Result<Assignment> {
+        let (task, siblings) = (self.task(), self.siblings());
+        let variables = [
+            ("ORC_TASK", task.id.to_string()),
+            ("ORC_TASK_TITLE", task.title.clone()),
+            ("ORC_ATTEMPT", attempt.number.to_string()),
+            ("ORC_SIBLING_REPOS", siblings.iter().map(RepoName::as_str).collect::<Vec<_>>().join("\n")),
+            ("ORC_ROLE", task.duty.role().to_string()),
+            ("ORC_AUTONOMY", self.autonomy.to_string()),
+        ];
+        Ok(Assignment {
+            prompt: if self.is_exec() { String::new() } else { self.prompt(briefing, &siblings)? },
+            variables: variables.map(|(name, value)| (name.into(), value)).into(),
+            contract: self.flow.as_ref().and_then(|flow| flow.contract.clone()),
+        })
+    }
+
     /// Gives how the worker ended, and the diff in its words if it has proposed one there.
     pub(super) fn run_worker(
         &self,
         attempt: &Attempt,
         briefing: &Briefing,
+        slot: &Slot,
         mut program: Program,
     ) -> Result<(Ending, Proposed)> {
-        let (ws, task, siblings, slot) = (self.ws, self.task(), self.siblings(), briefing.slot);
-        // First, so that a `PATH` among them still gets orc's `bd`.
-        program.env.extend(self.agent.variables());
-        program
-            .set("ORC_TASK", &task.id)
-            .set("ORC_TASK_TITLE", &task.title)
-            .set("ORC_ATTEMPT", attempt.number.to_string());
-        program.set("ORC_SIBLING_REPOS", siblings.iter().map(RepoName::as_str).collect::<Vec<_>>().join("\n"));
-        program.set("ORC_ROLE", task.duty.role().to_string());
-        program.set("ORC_AUTONOMY", self.autonomy.to_string()).set("ORC_PROPOSAL", slot.proposal());
-
-        let folder = slot.own("brief");
-        files::reset_dir(&folder)?;
-        program.allow(|rules| rules.read([&folder]).connect([&folder]));
-        program.env.remove(std::ffi::OsStr::new("ORC_CONTRACT"));
-        if let Some(contract) = self.flow.as_ref().and_then(|flow| flow.contract.as_ref()) {
-            files::write(&folder.join("contract.md"), format!("{}\n", contract.trim_end()))?;
-            program.set("ORC_CONTRACT", folder.join("contract.md"));
-        }
-        let prompt = folder.join("prompt.md");
-        files::write(&prompt, if self.is_exec() { String::new() } else { self.prompt(briefing, &siblings)? })?;
-
+        let (ws, task) = (self.ws, self.task());
+        let (prompt, channel) =
+            self.assignment(attempt, briefing)?.furnish(ws.host(), self.agent, slot, &mut program)?;
         let continued = briefing.continued.as_ref().filter(|last| last.agent == attempt.agent);
         let resume = continued.and_then(|last| last.session.clone()).map(|id| {
             ws.store.write(|db| {
@@ -72,12 +108,27 @@ impl Leased<'_> {
         });
         let (resumed, resume) = (resume.is_some(), resume.transpose()?);
         let desk = Desk::new(ws, self.lease, briefing.place.map(|ground| &ground.target.base));
-        let channel = Channel::open(&folder, ws.host(), &mut program)?;
+
         self.watch.stage(Stage::Work);
         let session =
             Session { agent: self.agent, attempt, continues: continued.is_some(), resume, slot, program, prompt };
-        let finished = channel.serve_during(&desk, || session.run(ws, self.watch))?;
+        let finished = channel.serve_during(&|args| desk.answer(args), || session.run(ws, self.watch))?;
+        let (ending, said) = self.ending(attempt, finished, &desk, resumed)?;
+        // That is no fault of the task, and the next worker would fare no better.
+        if matches!(ending.change, Some(Change::Hold(..))) && files::is_full(slot.path()) {
+            return Err(Error::disk_full(format!("the worker of {} ran out of space", task.id)));
+        }
+        Ok((ending, said))
+    }
 
+    pub(super) fn ending(
+        &self,
+        attempt: &Attempt,
+        finished: Finished,
+        desk: &Desk,
+        resumed: bool,
+    ) -> Result<(Ending, Proposed)> {
+        let ws = self.ws;
         let children = self.children()?;
         let budget = Budget::of(ws)?;
         if matches!(finished.end, End::Exited(_)) && budget.is_blind_to(&finished.report.usage) {
@@ -98,10 +149,6 @@ impl Leased<'_> {
             End::Exited(code) if self.is_exec() => Ending::of_command(code, &finished.last_output),
             _ => Ending::of(&finished, &known, &ws.config.run),
         };
-        // That is no fault of the task, and the next worker would fare no better.
-        if matches!(ending.change, Some(Change::Hold(..))) && files::is_full(slot.path()) {
-            return Err(Error::disk_full(format!("the worker of {} ran out of space", task.id)));
-        }
         let said = match finished.report.marker {
             Ok(Marker::Ok { artifact, notes }) => vec![artifact, notes],
             _ => Vec::new(),
@@ -129,11 +176,11 @@ impl Leased<'_> {
         all
     }
 
-    pub(super) fn instructions(&self, role: Role, slot: &Slot) -> Result<String> {
+    pub(super) fn instructions(&self, role: Role, tree: &str) -> Result<String> {
         let repo = self.task().repo.as_ref();
         let inputs = Inputs {
             repo: repo.map_or("", RepoName::as_str),
-            repo_path: &repo.map(|repo| slot.tree(repo).display().to_string()).unwrap_or_default(),
+            repo_path: tree,
             sibling_repos: &self.siblings(),
             cross_repo_contract: self.flow.as_ref().and_then(|flow| flow.contract.as_deref()).unwrap_or_default(),
         };
@@ -152,7 +199,7 @@ impl Leased<'_> {
             .into_iter()
             .filter_map(|child| Some(format!("{} {}: {}", child.id, child.title, child.state.resolution?)));
         let brief = Brief {
-            instructions: &self.instructions(task.duty.role(), briefing.slot)?,
+            instructions: &self.instructions(task.duty.role(), &briefing.tree)?,
             children: closed.collect(),
             may_split: self.ws.store.read(|db| bd::limit_reached(db, &task.id, &self.ws.config.run))?.is_none(),
             read_only: self.autonomy < Autonomy::L2,

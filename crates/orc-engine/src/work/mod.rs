@@ -7,6 +7,7 @@ mod consult;
 mod judge;
 mod outcome;
 mod regression;
+mod remote;
 mod review;
 mod salvage;
 
@@ -19,6 +20,8 @@ use orc_model::names::Oid;
 use orc_model::suggest;
 use orc_model::task::{Change, Reason};
 
+pub use self::attempt::written_proposal;
+pub use self::briefing::Assignment;
 pub use self::client::evaluate;
 pub use self::consult::{Answer, Consultation, refuse_idle};
 pub use self::judge::{hold_for_target, needs_person, send_back};
@@ -28,11 +31,12 @@ use crate::error::{Error, Result};
 use crate::git::{Merge, Repo, Signature};
 use crate::progress::{Progress, Stage, Watch};
 use crate::records::{Flow, PatchSet, Step, Task};
+use crate::runner;
 use crate::store::{Db, Lease};
 use crate::sync::{self, Target};
 use crate::workspace::Workspace;
 
-struct Leased<'a> {
+pub(crate) struct Leased<'a> {
     ws: &'a Workspace,
     lease: &'a Lease,
     agent: &'a Agent,
@@ -45,7 +49,7 @@ struct Leased<'a> {
 }
 
 /// Where an attempt starts from.
-struct Ground<'a> {
+pub(crate) struct Ground<'a> {
     target: Target<'a>,
     base: Oid,
     needs: Vec<(&'a Repo, Oid)>,
@@ -133,11 +137,12 @@ impl Leased<'_> {
         let ground = Ground { target, base, needs: sync::needs(ws, repo, self.flow.as_ref(), cancel)? };
         let previous =
             ws.store.read(|db| db.task(&self.task().id)?.patch_set.map(|id| db.patch_set(&id)).transpose())?;
+        let runner = runner::for_task(ws, self.task(), self.watch)?;
         let patch_set = match previous {
             Some(finished) if self.task().next_step == Step::Check => self.brought_up_to_date(finished, &ground)?,
             // A command that ran again on its own result would do its work twice.
-            _ if self.is_exec() => self.attempt(&ground, None)?,
-            previous => self.attempt(&ground, previous.as_ref())?,
+            _ if self.is_exec() => runner.attempt(self, &ground, None)?,
+            previous => runner.attempt(self, &ground, previous.as_ref())?,
         };
         patch_set.map_or(Ok(()), |patch_set| self.judge(&patch_set, &ground))
     }

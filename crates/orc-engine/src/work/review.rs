@@ -72,7 +72,10 @@ impl Leased<'_> {
         let diff = repo.diff(&patch_set.base, &patch_set.head)?;
         let contract = self.flow.as_ref().and_then(|flow| flow.contract.as_deref());
         let (title, description, acceptance) = (&task.title, &task.description, &task.acceptance);
-        let (prompt, instructions) = (slot.own("review.md"), &self.instructions(roles::Role::Reviewer, slot)?);
+        let (prompt, instructions) = (
+            slot.own("review.md"),
+            &self.instructions(roles::Role::Reviewer, &slot.tree(&repo.name).to_string_lossy())?,
+        );
         files::write(
             &prompt,
             Request { instructions, title, description, acceptance, contract, diff: &String::from_utf8_lossy(&diff) }

@@ -20,7 +20,7 @@ pub struct Work<'a> {
 }
 
 impl<'a> Work<'a> {
-    fn new(repo: &'a Repo, git_ref: String, base: Oid, snapshot: Snapshot) -> Result<Self> {
+    pub(super) fn new(repo: &'a Repo, git_ref: String, base: Oid, snapshot: Snapshot) -> Result<Self> {
         let changes = snapshot.head.as_ref().map(|head| repo.git.changes(&base, head)).transpose()?.unwrap_or_default();
         let files = changes.iter().map(|change| change.path.to_string_lossy().into_owned()).collect();
         Ok(Self { repo, git_ref, base, snapshot, files })

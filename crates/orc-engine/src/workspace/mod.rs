@@ -24,6 +24,7 @@ use crate::checks::InFlight;
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::host::Host;
+use crate::runner::Runners;
 use crate::sandbox::Sandbox;
 use crate::store::{NewSaved, Presence, Store};
 
@@ -37,6 +38,7 @@ pub struct Workspace {
     pub(crate) checks_in_flight: InFlight,
     host: Arc<Host>,
     repos: Vec<Repo>,
+    pub(crate) runners: Runners,
     presence: OnceLock<Presence>,
     sandbox: OnceLock<Arc<Sandbox>>,
 }
@@ -58,6 +60,11 @@ impl Workspace {
     pub fn open(host: Host) -> Result<Self> {
         let place = locate(&host)?;
         let config = settings::load(&host, &place)?;
+        Self::at(host, place, config)
+    }
+
+    /// The same with a configuration that comes from elsewhere, as a node's does.
+    pub(crate) fn at(host: Host, place: Place, config: Config) -> Result<Self> {
         let host = Arc::new(host);
         let repo = |found| Repo::new(&host, found, config.repo(&found.name), config.run.git_timeout.0);
         let repos = place.members.iter().map(repo).collect();
@@ -69,6 +76,7 @@ impl Workspace {
             checks_in_flight: InFlight::default(),
             host,
             repos,
+            runners: Runners::default(),
             presence: OnceLock::new(),
             sandbox: OnceLock::new(),
         };

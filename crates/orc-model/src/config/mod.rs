@@ -3,6 +3,7 @@
 //! The comments on keys are the configuration reference. A default that is no plain value goes in a last paragraph
 //! that starts with `Default:`.
 
+pub mod nomad;
 mod parse;
 mod schema;
 pub mod services;
@@ -56,6 +57,8 @@ pub struct Config {
     pub qa: Qa,
     /// The trees that are kept for workers and checks.
     pub pool: Pool,
+    /// Placing attempts and checks on a Nomad cluster.
+    pub nomad: nomad::Nomad,
     /// Commands of your own that orc calls.
     pub hooks: Hooks,
     /// A service of a flow's environment.
@@ -70,6 +73,9 @@ pub struct Config {
     pub source: String,
     #[serde(skip)]
     pub loosening: Vec<String>,
+    /// All the files that were read, as one.
+    #[serde(skip)]
+    pub effective: String,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -135,6 +141,8 @@ pub enum Autonomy {
 pub struct Run {
     /// The agent. `orc run --agent` overrides it, and a task's own agent overrides both.
     pub agent: String,
+    /// Where attempts and checks run; also `--runner`.
+    pub runner: nomad::RunnerKind,
     /// How many tasks are worked on at once; also `--workers`.
     pub workers: NonZeroU32,
     /// Tries of a task whose checks fail, before it is blocked.
@@ -163,6 +171,7 @@ impl Default for Run {
     fn default() -> Self {
         Self {
             agent: "claude".into(),
+            runner: nomad::RunnerKind::Local,
             workers: const { NonZeroU32::new(4).unwrap() },
             attempts: const { NonZeroU32::new(3).unwrap() },
             timeout: Period::minutes(45),
@@ -269,6 +278,18 @@ struct RepoKeys {
     ///
     /// Default: git's `remote.pushDefault`; else `remote`.
     push_remote: Option<String>,
+    /// The MHz that Nomad reserves for an attempt or a check.
+    ///
+    /// Default: `1000`.
+    cpu: Option<NonZeroU32>,
+    /// The memory that Nomad reserves for one, and may hold it to.
+    ///
+    /// Default: `"2 GB"`.
+    memory: Option<Size>,
+    /// What a node must be like to run one, as in `"${attr.cpu.arch} = arm64"`.
+    ///
+    /// Default: `[]`.
+    constraints: Option<Vec<nomad::Constraint>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
@@ -338,6 +359,9 @@ pub struct RepoSettings {
     pub forge: Option<ForgeKind>,
     pub forge_url: Option<String>,
     pub push_remote: Option<String>,
+    pub cpu: u32,
+    pub memory: Size,
+    pub constraints: Vec<nomad::Constraint>,
     /// The workspace's rules for approval, and the repo's own.
     pub gates: Vec<Gate>,
 }
@@ -412,6 +436,9 @@ impl RepoKeys {
             forge: self.forge.or(under.forge),
             forge_url: self.forge_url.or(under.forge_url),
             push_remote: self.push_remote.or(under.push_remote),
+            cpu: self.cpu.or(under.cpu),
+            memory: self.memory.or(under.memory),
+            constraints: self.constraints.or(under.constraints),
         }
     }
 }
@@ -451,6 +478,9 @@ impl Config {
             forge,
             forge_url,
             push_remote,
+            cpu,
+            memory,
+            constraints,
         } = self.keys(name);
         RepoSettings {
             base,
@@ -465,6 +495,9 @@ impl Config {
             forge,
             forge_url,
             push_remote,
+            cpu: cpu.map_or(1000, NonZeroU32::get),
+            memory: memory.unwrap_or(Size(2_000_000_000)),
+            constraints: constraints.unwrap_or_default(),
             gates: [self].into_iter().chain(self.members.get(name)).map(|config| config.gate.clone()).collect(),
         }
     }

@@ -67,8 +67,9 @@ pub fn merge(layers: impl IntoIterator<Item = Layer>) -> Config {
         (source, loosening) = (text, loosening_of(&table, &all));
         overlay(&mut all, table);
     }
+    let effective = all.to_string();
     let config = all.try_into().expect("every key is optional, so valid layers merge into a valid whole");
-    Config { source, loosening, ..config }
+    Config { source, loosening, effective, ..config }
 }
 
 /// The settings of `layer` that give a job more than the layers `under` it would.
@@ -91,8 +92,12 @@ fn loosening_of(layer: &Table, under: &Table) -> Vec<String> {
     let allowed = |layer: &Table| layer.get("env")?.get("allow").cloned();
     let allows = allowed(layer).filter(|list| Some(list) != allowed(under).as_ref());
     lines.extend(allows.map(|list| format!("env.allow = {list}")));
-    let hooks = layer.get("hooks").and_then(Value::as_table).into_iter().flatten();
-    lines.extend(hooks.map(|(key, value)| format!("hooks.{key} = {value}")));
+    for table in ["hooks", "nomad"] {
+        let settings = layer.get(table).and_then(Value::as_table).into_iter().flatten();
+        lines.extend(settings.map(|(key, value)| format!("{table}.{key} = {value}")));
+    }
+    let runner = layer.get("run").and_then(|run| run.get("runner")).filter(|runner| runner.as_str() != Some("local"));
+    lines.extend(runner.map(|runner| format!("run.runner = {runner}")));
     // These say where a forge token is sent.
     let own_tables = layer.get("repos").and_then(Value::as_table).into_iter().flat_map(Table::values);
     let settings = layer.get("repo").into_iter().chain(own_tables).filter_map(Value::as_table).flatten();

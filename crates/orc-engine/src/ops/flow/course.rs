@@ -192,7 +192,13 @@ impl<'a> Drive<'a> {
             Purpose::FanOut if course.exec.is_some() => &[],
             Purpose::FanOut => &[Role::Implementer],
         };
-        for name in roles.iter().map(|role| options.agent.as_deref().unwrap_or(ws.config.agent_for(*role))) {
+        crate::runner::choose(ws, options.runner)?;
+        let runs_here = |role: &&Role| {
+            !crate::runner::is_remote(ws) || matches!(role, Role::Planner | Role::Investigator | Role::Qa)
+        };
+        for name in
+            roles.iter().filter(runs_here).map(|role| options.agent.as_deref().unwrap_or(ws.config.agent_for(*role)))
+        {
             Agent::installed(&ws.config, ws.host(), ws.root(), name)?;
         }
         if course.purpose == Purpose::Flow && ws.config.qa.walk {

@@ -14,7 +14,9 @@ use crate::agent::Agent;
 use crate::error::{Error, Result};
 use crate::progress::Watch;
 use crate::records::{Flow, Phase, Scope, Task};
+use crate::runner;
 use crate::workspace::{RepoChoice, Workspace};
+use orc_model::config::nomad::RunnerKind;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -22,6 +24,8 @@ pub struct Options {
     /// For the tasks that name no agent of their own.
     pub agent: Option<String>,
     pub autonomy: Option<Autonomy>,
+    /// It holds for the rest of the process, so that the gate checks where the workers did.
+    pub runner: Option<RunnerKind>,
     /// Count spending from zero again.
     pub reset_budget: bool,
     /// Keep waiting for more work.
@@ -100,6 +104,7 @@ pub fn run(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Re
             .hint("raise `autonomy` in orc.toml, or pass --autonomy"));
     }
     ws.require_config()?;
+    runner::choose(ws, options.runner)?;
     if ws.repos().iter().flat_map(|repo| &repo.settings.gates).any(|gate| gate.approval == Approval::Agent) {
         Agent::installed(&ws.config, ws.host(), ws.root(), ws.config.reviewer())?;
     }
@@ -117,6 +122,9 @@ pub fn run(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Re
             super::status::ask_forges(ws, watch.cancel)?.iter().for_each(|fault| watch.notice(&fault.message));
         }
         stopped = scheduler::work_through(ws, scope, options, watch)?;
+        if let Err(error) = runner::sweep(ws) {
+            watch.notice(&format!("jobs of an earlier run are left on Nomad: {error}"));
+        }
         usage = ws.store.read(|db| db.usage_of_owner(ws.owner()?))?;
     }
     ws.store.read(|db| {

@@ -22,7 +22,7 @@ use crate::progress::Watch;
 use crate::records::{Scope, Step};
 use crate::store::{Lease, Presence};
 use crate::workspace::Workspace;
-use crate::{gate, recovery, views, work};
+use crate::{gate, recovery, runner, views, work};
 
 /// Nothing announces that the user has committed the edit that was in a landing's way, so `--watch` looks again.
 const CHECKOUT_RETRY: Duration = Duration::from_secs(5);
@@ -237,7 +237,9 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
                 let name = named.unwrap_or(ws.config.agent_for(task.duty.role()));
                 let agent = match &task.duty {
                     Duty::Exec(command) => Ok(Agent::shell(command)),
-                    _ if task.next_step == Step::Check => Agent::named(&ws.config, name),
+                    _ if task.next_step == Step::Check || !runner::runs_here(ws, db, &task)? => {
+                        Agent::named(&ws.config, name)
+                    }
                     _ => Agent::installed(&ws.config, ws.host(), ws.root(), name),
                 };
                 Ok(Some((agent?, Arc::new(db.lease(&task.id, &self.presence.owner)?))))

@@ -1,0 +1,161 @@
+//! Where attempts and checks run: on this machine, or as jobs of a cluster.
+//!
+//! All that is particular to Nomad is in [`nomad`]: submitting a job, finding where it listens, and removing it.
+
+mod errand;
+pub mod node;
+mod nomad;
+mod order;
+mod wire;
+
+use std::collections::HashSet;
+use std::ops::ControlFlow;
+use std::sync::OnceLock;
+
+use orc_model::config::nomad::RunnerKind;
+use orc_model::names::RepoName;
+use orc_model::task::Status;
+use parking_lot::Mutex;
+
+pub(crate) use self::errand::Errand;
+pub(crate) use self::nomad::Nomad;
+pub(crate) use self::order::{AttemptOrder, Attempted, Order, Outcome, TREE};
+use crate::bd::Reply;
+use crate::checks::{self, Subject};
+use crate::error::{Error, Result};
+use crate::files;
+use crate::git::Repo;
+use crate::progress::Watch;
+use crate::records::{self, CheckResult, PatchSet, Task};
+use crate::work::{Ground, Leased};
+use crate::workspace::Workspace;
+
+pub(crate) trait Runner {
+    /// Runs a worker. Gives its patch set when that is ready to be judged, and otherwise settles the task.
+    fn attempt(&self, leased: &Leased, ground: &Ground, previous: Option<&PatchSet>) -> Result<Option<PatchSet>>;
+
+    /// Runs checks once, up to the first failure. `key` stands for all that their result depends on.
+    fn checks(&self, ws: &Workspace, subject: &Subject, key: &str, watch: Watch) -> Result<Vec<CheckResult>>;
+}
+
+struct Local;
+
+impl Runner for Local {
+    fn attempt(&self, leased: &Leased, ground: &Ground, previous: Option<&PatchSet>) -> Result<Option<PatchSet>> {
+        leased.attempt_here(ground, previous)
+    }
+
+    fn checks(&self, ws: &Workspace, subject: &Subject, _: &str, watch: Watch) -> Result<Vec<CheckResult>> {
+        checks::run_here(ws, subject, watch)
+    }
+}
+
+impl Runner for Nomad {
+    fn attempt(&self, leased: &Leased, ground: &Ground, previous: Option<&PatchSet>) -> Result<Option<PatchSet>> {
+        leased.attempt_on(self, ground, previous)
+    }
+
+    fn checks(&self, ws: &Workspace, subject: &Subject, key: &str, watch: Watch) -> Result<Vec<CheckResult>> {
+        let mut show = |_, line: &[u8]| {
+            watch.output(&String::from_utf8_lossy(line));
+            ControlFlow::Continue(())
+        };
+        loop {
+            let mut errand = Errand::new(ws, self, key, key)?;
+            let checked =
+                match errand.run(&Order::checks(subject), &mut show, &|_| Reply::failure(String::new()), watch) {
+                    Ok(Outcome::Checks(checked)) => checked,
+                    Ok(Outcome::Attempt(_)) => {
+                        return Err(Error::failed("node", "the node has answered another question"));
+                    }
+                    Err(lost) if lost.code == "node_lost" => {
+                        watch.notice(&format!("{lost}; checking again"));
+                        continue;
+                    }
+                    Err(error) => return Err(watch.cancel.check().err().unwrap_or(error)),
+                };
+            errand.done();
+            let keep = |(result, output): (CheckResult, String)| {
+                let log = Workspace::log_path(format!("check-{}", ulid::Ulid::generate()));
+                files::write(&ws.store.dir().join(&log), output).map(|()| CheckResult { log, ..result })
+            };
+            return checked.into_iter().map(keep).collect();
+        }
+    }
+}
+
+/// A workspace's choice of runner.
+#[derive(Default)]
+pub(crate) struct Runners {
+    /// By a flag, for the rest of this process.
+    chosen: OnceLock<RunnerKind>,
+    nomad: OnceLock<Nomad>,
+    kept_here: Mutex<HashSet<RepoName>>,
+}
+
+fn nomad(ws: &Workspace) -> Result<&Nomad> {
+    if let Some(nomad) = ws.runners.nomad.get() {
+        return Ok(nomad);
+    }
+    let nomad = Nomad::new(ws)?;
+    Ok(ws.runners.nomad.get_or_init(|| nomad))
+}
+
+pub(crate) fn is_remote(ws: &Workspace) -> bool {
+    *ws.runners.chosen.get().unwrap_or(&ws.config.run.runner) == RunnerKind::Nomad
+}
+
+/// Takes a flag's choice, and refuses a cluster that does not answer before any task is held for it.
+pub(crate) fn choose(ws: &Workspace, kind: Option<RunnerKind>) -> Result<()> {
+    kind.into_iter().for_each(|kind| _ = ws.runners.chosen.set(kind));
+    if is_remote(ws) { ws.sandbox().and_then(|_| nomad(ws)?.greet()) } else { Ok(()) }
+}
+
+/// A repo that cannot be mirrored stays on this machine, and the user is told once.
+pub(crate) fn for_repos<'a>(ws: &'a Workspace, repos: &[&Repo], watch: Watch) -> Result<&'a dyn Runner> {
+    if !is_remote(ws) {
+        return Ok(&Local);
+    }
+    let Some((repo, why)) = repos.iter().find_map(|repo| Some((repo, repo.beyond_mirroring()?))) else {
+        return Ok(nomad(ws)?);
+    };
+    if ws.runners.kept_here.lock().insert(repo.name.clone()) {
+        watch.notice(&format!("`{}` {why}, so its attempts and checks run on this machine", repo.name));
+    }
+    Ok(&Local)
+}
+
+/// An attempt that is under way on a cluster is finished there, whatever has been chosen since.
+pub(crate) fn for_task<'a>(ws: &'a Workspace, task: &Task, watch: Watch) -> Result<&'a dyn Runner> {
+    let Some(repo) = task.repo.as_ref().map(|name| ws.repo(name)).transpose()? else { return Ok(&Local) };
+    match ws.store.read(|db| db.remote_attempt(&task.id))? {
+        Some(_) => Ok(nomad(ws)?),
+        None => for_repos(ws, &[vec![repo], ws.needed_by(repo)].concat(), watch),
+    }
+}
+
+/// Whether the task's agent has to be installed on this machine.
+pub(crate) fn runs_here(ws: &Workspace, db: &crate::store::Db, task: &Task) -> Result<bool> {
+    let Some(repo) = task.repo.as_ref().and_then(|name| ws.repo(name).ok()) else { return Ok(true) };
+    let stays = || ws.needed_by(repo).into_iter().chain([repo]).any(|repo| repo.beyond_mirroring().is_some());
+    Ok(db.remote_attempt(&task.id)?.is_none() && (!is_remote(ws) || stays()))
+}
+
+/// Purges the jobs of dead processes that nobody will take over: all but the attempts of tasks that are still wanted.
+pub(crate) fn sweep(ws: &Workspace) -> Result<()> {
+    let (jobs, attempts) = ws.store.read(|db| Ok((db.jobs()?, db.unsettled_attempts()?)))?;
+    for job in jobs.iter().filter(|job| !ws.is_alive(&job.owner)) {
+        let attempt = attempts.iter().find(|attempt| attempt.id.as_str() == job.purpose);
+        let task = attempt.map(|attempt| ws.store.read(|db| db.task(&attempt.task))).transpose()?;
+        if task.is_none_or(|task| task.state.status == Status::Closed) {
+            nomad(ws)?.purge(&job.id)?;
+            ws.store.write(|db| {
+                attempt
+                    .iter()
+                    .try_for_each(|it| db.end_attempt(it, records::Outcome::Interrupted, "its task has closed"))?;
+                db.forget_job(&job.id)
+            })?;
+        }
+    }
+    Ok(())
+}

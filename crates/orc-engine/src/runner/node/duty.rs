@@ -1,0 +1,113 @@
+//! Carries out an order with the same trees, sandbox, agents and checks as on the user's machine.
+
+use std::fs::File;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use orc_model::names::{Oid, RepoName};
+
+use super::outbox::Outbox;
+use crate::agent::{Agent, Start};
+use crate::checks::{self, Subject, Suite, Trees};
+use crate::error::{Error, Result};
+use crate::files;
+use crate::process::{Cancel, Stream};
+use crate::progress::{Progress, Watch};
+use crate::runner::order::{AttemptOrder, Attempted, Commits, Order, Outcome, TREE};
+use crate::tree::{self, Layout, Purpose, Slot};
+use crate::work;
+use crate::workspace::Workspace;
+
+/// An attempt's work, under a ref of the mirror until the user's store has it.
+pub struct Kept {
+    ws: Arc<Workspace>,
+    repo: RepoName,
+    git_ref: String,
+    base: Oid,
+    commit: Oid,
+}
+
+impl Kept {
+    pub fn pack(&self) -> Result<Option<File>> {
+        self.ws.repo(&self.repo)?.pack(std::slice::from_ref(&self.commit), std::slice::from_ref(&self.base))
+    }
+
+    pub fn forget(&self) -> Result<()> {
+        self.ws.repo(&self.repo)?.delete_ref(&self.git_ref, None)
+    }
+}
+
+fn trees<'a>(ws: &'a Workspace, commits: &Commits) -> Result<Trees<'a>> {
+    commits.iter().map(|(name, commit)| Ok((ws.repo(name)?, commit.clone()))).collect()
+}
+
+pub fn carry_out(ws: &Arc<Workspace>, order: Order, outbox: &Outbox, cancel: &Cancel) -> Result<Outcome> {
+    // A slot that cannot be removed costs disk, and no work.
+    let _ = tree::trim(ws, false, false);
+    let (base, own, before) = match order {
+        Order::Attempt(order) => return attempt(ws, *order, outbox, Watch::new(cancel, &|_| {})).map(Outcome::Attempt),
+        Order::Checks { base, trees, before } => (base, trees, before),
+    };
+    let subject = Subject {
+        suite: base.map_or(Suite::Across, Suite::Repo),
+        trees: trees(ws, &own)?,
+        before: trees(ws, &before)?,
+    };
+    let relay = |progress: Progress| {
+        if let Progress::Output { line, .. } = progress {
+            outbox.push(Stream::Stdout, line.as_bytes());
+        }
+    };
+    let with_output = |result: crate::records::CheckResult| {
+        let log = ws.store.dir().join(&result.log);
+        let output = String::from_utf8_lossy(&files::read(&log)?.unwrap_or_default()).into_owned();
+        Ok((result, if log.is_file() { files::remove(&log).map(|()| output)? } else { output }))
+    };
+    let results = checks::run_here(ws, &subject, Watch::new(cancel, &relay))?;
+    results.into_iter().map(with_output).collect::<Result<_>>().map(Outcome::Checks)
+}
+
+fn attempt(ws: &Arc<Workspace>, mut order: AttemptOrder, outbox: &Outbox, watch: Watch) -> Result<Attempted> {
+    let (repo, (base_name, base)) = (ws.repo(&order.repo)?, &order.base);
+    let installed = || Agent::installed(&ws.config, ws.host(), ws.root(), &order.agent);
+    let agent = &order.exec.as_deref().map(Agent::shell).map_or_else(installed, Ok)?;
+    let slot = &Slot::take_near(ws, repo, Purpose::Work, base)?;
+    let extra = order.extra.as_ref().map(|(name, commit)| (name.clone(), commit));
+    slot.lay(&Layout {
+        repo,
+        commit: &order.start,
+        branch: &order.branch,
+        base: (base_name, base),
+        extra,
+        needs: &trees(ws, &order.needs)?,
+    })?;
+    if let Some(failed) = checks::set_up(ws, slot, repo, watch)? {
+        return Err(Error::failed("setup", failed.describe(" as the tree's setup")));
+    }
+
+    order.assignment.prompt = order.assignment.prompt.replace(TREE, &slot.tree(&repo.name).to_string_lossy());
+    let mut program = slot.program(repo, Vec::new(), order.access)?;
+    let (prompt, channel) = order.assignment.furnish(ws.host(), agent, slot, &mut program)?;
+    let start = Start { agent, continues: false, resume: None, slot, program, prompt };
+    let end = channel.serve_during(&|args| outbox.call(args), || {
+        let end = start.run(ws, watch, &mut |stream, bytes| {
+            outbox.push(stream, bytes);
+            ControlFlow::Continue(())
+        });
+        outbox.hang_up();
+        end
+    })?;
+
+    let git_ref = ws.saved_ref(&ulid::Ulid::generate().to_string())?;
+    let snapshot = slot.snapshot(repo, base, &git_ref, &order.title)?;
+    if let Some(commit) = snapshot.kept.clone() {
+        outbox.keep(Kept { ws: Arc::clone(ws), repo: order.repo.clone(), git_ref, base: base.clone(), commit });
+    }
+    Ok(Attempted {
+        end,
+        base: base.clone(),
+        start: order.start,
+        snapshot,
+        proposal: work::written_proposal(slot).map(Result::ok),
+    })
+}

@@ -1,0 +1,89 @@
+//! One attempt on a node of a cluster. Its output is decoded, and its `bd` answered, here.
+
+use std::ops::ControlFlow;
+
+use orc_model::proposal::TooLong;
+
+use super::briefing::Briefing;
+use super::outcome::Ending;
+use super::salvage::Work;
+use super::{Ground, Leased};
+use crate::agent;
+use crate::bd::Desk;
+use crate::budget::Budget;
+use crate::error::{Error, Result};
+use crate::process::End;
+use crate::progress::Stage;
+use crate::records::PatchSet;
+use crate::runner::{AttemptOrder, Attempted, Errand, Nomad, Order, Outcome, TREE};
+use crate::tree::Snapshot;
+use orc_model::duty::Duty;
+
+impl Leased<'_> {
+    /// Takes over the task's attempt if one is still under way there.
+    pub(crate) fn attempt_on(
+        &self,
+        nomad: &Nomad,
+        ground: &Ground,
+        previous: Option<&PatchSet>,
+    ) -> Result<Option<PatchSet>> {
+        let (ws, task, repo) = (self.ws, self.task(), ground.target.repo);
+        let (start, earlier, extra) = self.starting_point(ground, previous)?;
+        let attempt = &ws.store.read(|db| db.remote_attempt(&task.id))?.map_or_else(|| self.begin(None), Ok)?;
+        let (mut errand, mut attempted) = (Errand::new(ws, nomad, attempt.id.as_str(), task.id.as_str())?, None);
+        let desk = Desk::new(ws, self.lease, Some(&ground.target.base));
+        let briefing = Briefing { place: Some(ground), earlier, tree: TREE.into(), continued: None };
+
+        self.watch.stage(Stage::Work);
+        let finished = agent::listen(ws, self.agent, attempt, Default::default(), self.watch, |ear| {
+            let order = Order::Attempt(Box::new(AttemptOrder {
+                repo: repo.name.clone(),
+                start: start.clone(),
+                branch: self.branch(),
+                base: (ground.target.base.clone(), ground.base.clone()),
+                extra: extra.map(|(name, commit)| (name, commit.clone())),
+                needs: ground.needs.iter().map(|(needed, commit)| (needed.name.clone(), commit.clone())).collect(),
+                agent: self.agent.name.clone(),
+                exec: if let Duty::Exec(command) = &task.duty { Some(command.clone()) } else { None },
+                access: self.access(),
+                budget_usd: Budget::of(ws)?.usd_left(),
+                title: task.title.clone(),
+                assignment: self.assignment(attempt, &briefing)?,
+            }));
+            let mut stopped = false;
+            let mut ear = |stream, bytes: &[u8]| {
+                stopped |= ear(stream, bytes).is_break();
+                if stopped { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            };
+            match errand.run(&order, &mut ear, &|args| desk.answer(args), self.watch)? {
+                Outcome::Attempt(made) => Ok(match attempted.insert(made).end {
+                    End::Cancelled if stopped => End::Stopped,
+                    end => end,
+                }),
+                Outcome::Checks(_) => Err(Error::failed("node", "the node has answered another question")),
+            }
+        });
+
+        let git_ref = ws.saved_ref(attempt.id.as_str())?;
+        let nothing = || Attempted {
+            end: End::Cancelled,
+            base: ground.base.clone(),
+            start: start.clone(),
+            snapshot: Snapshot::default(),
+            proposal: None,
+        };
+        let Attempted { base, start, snapshot, proposal, .. } = attempted.unwrap_or_else(nothing);
+        let collected = snapshot.kept.iter().try_for_each(|kept| {
+            repo.unpack_result(errand.collect(self.watch)?, [&base, kept], snapshot.head.as_ref(), &git_ref)
+        });
+        let snapshot = if collected.is_ok() && snapshot.kept.is_some() { snapshot } else { Snapshot::default() };
+        let ran = match collected.and(finished).and_then(|finished| self.ending(attempt, finished, &desk, false)) {
+            Err(lost) if lost.code == "node_lost" => Ok((Ending::interrupted(&lost.message), None)),
+            ran => ran.map(|(ending, said)| (ending, proposal.map(|diff| diff.ok_or(TooLong)).or(said))),
+        };
+        let ready =
+            self.record(attempt, repo, [&base, &start], ran, Work::new(repo, git_ref, base.clone(), snapshot))?;
+        errand.done();
+        Ok(ready)
+    }
+}
