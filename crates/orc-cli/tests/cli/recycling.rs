@@ -21,13 +21,14 @@ const EDITS: [&str; 5] = [
 ];
 
 /// What else the user of a tree can do to it.
-const MISCHIEF: [&str; 13] = [
+const MISCHIEF: [&str; 14] = [
     "cp -p $p $TMPDIR/was; tr a-y b-z <$TMPDIR/was >$p; touch -r $TMPDIR/was $p",
     "test -f $p && chmod 600 $p",
     "mv $p $TMPDIR/was; cp -a $TMPDIR/was $p; echo twin >>$p/a",
     "rm -rf $p; mkfifo $p",
     "rm -rf $p; mkdir -p $p",
     "git init -q $p",
+    "test -d $p && chmod 777 $p",
     "git update-index --assume-unchanged $p; echo hidden >>$p",
     "git update-index --skip-worktree $p; rm $p",
     "echo $p >>.gitignore",
@@ -96,4 +97,25 @@ fn the_pool_is_trimmed_to_its_limit_but_for_work_that_is_nowhere_else() {
     ws.worker("test -e draft; ok").orc("run").succeeds();
     assert_eq!(pool()["slots"], 0);
     ws.config("pool.max_size = 20").orc("status").exits(2).says("20 GB");
+}
+
+#[test]
+fn rules_outside_the_commit_reach_a_recycled_tree() {
+    let ws = crate::fixtures::tasks(3);
+    let repo = ws.repo("app");
+    repo.write(".git/info/exclude", "/orc.toml\ntarget\n");
+    ws.worker("mkdir -p target; touch target/old $ORC_TASK; ok").orc("run t-1 t-2 --workers 1").succeeds();
+    repo.write(".git/info/exclude", "/orc.toml\n");
+    repo.write(".git/info/attributes", "*.md text eol=crlf\n");
+    ws.worker("test ! -e target; test $(wc -c <README.md) = 7; mkdir target; touch target/new; ok")
+        .orc("run")
+        .succeeds();
+    assert!(repo.has("main", "target/new"));
+}
+
+#[test]
+fn a_diff_shows_text_that_git_takes_for_binary() {
+    let ws = crate::fixtures::one_task();
+    ws.worker(r"printf '#\0\nhidden\n' >script; printf '\0\377secret' >image; ok").orc("run").succeeds();
+    ws.orc("diff t-1").says("+hidden").says("Binary files /dev/null and b/image").omits("secret");
 }

@@ -117,6 +117,11 @@ impl Git {
         below.zip(self.host.home()).map_or_else(|| word.into(), |(below, home)| home.join(below))
     }
 
+    /// One of the files that git looks for in the user's configuration folder.
+    pub(super) fn users_file(&self, name: &str) -> Option<PathBuf> {
+        Some(self.host.folder("XDG_CONFIG_HOME", ".config")?.join("git").join(name))
+    }
+
     pub(super) fn command<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> GitCommand<'_> {
         let mut program = Program::new(
             [self.host.git()],

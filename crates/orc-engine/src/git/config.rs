@@ -2,6 +2,9 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
 use super::Repo;
 use super::command::{GitCommand, fields};
 use crate::error::Result;
@@ -16,6 +19,12 @@ const COMMANDS: &[(&str, &[&str])] = &[
     ("lfs", &["clean", "path", "smudge"]),
     ("merge", &["driver"]),
 ];
+
+#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OutsideRules {
+    pub writing: String,
+    ignoring: String,
+}
 
 #[derive(Debug, Default)]
 pub struct GitConfig(Vec<(String, String)>);
@@ -143,6 +152,22 @@ impl Repo {
             .filter_map(|path| path.canonicalize().ok())
             .filter(|it| it.starts_with(&self.root) && it.is_file())
             .collect()
+    }
+
+    /// Digests of what, outside any commit, decides how files are written out and which are ignored.
+    pub fn outside_rules(&self) -> Result<OutsideRules> {
+        let config = self.config()?;
+        let digest = |own: &str, key: &str, default: &str, more: String| {
+            let users = config.get(key).map(|path| self.git.expand_home(path)).or(self.git.users_file(default));
+            let files =
+                users.into_iter().chain([self.git_dir().join(own)]).map(|file| std::fs::read(file).unwrap_or_default());
+            hex::encode(files.fold(Sha256::new_with_prefix(more), Digest::chain_update).finalize())
+        };
+        let ends = format!("{:?}", ["core.autocrlf", "core.eol"].map(|key| config.get(key)));
+        Ok(OutsideRules {
+            writing: digest("info/attributes", "core.attributesfile", "attributes", ends),
+            ignoring: digest("info/exclude", "core.excludesfile", "ignore", self.settings.cache.written().join("\0")),
+        })
     }
 
     /// Whether git could start a filter in one of its trees. A conditional include may hold there and not here.

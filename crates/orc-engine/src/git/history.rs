@@ -52,6 +52,17 @@ pub struct Changed {
     pub new: Option<Entry>,
 }
 
+fn by_file(diff: &[u8]) -> Vec<Vec<u8>> {
+    let mut files: Vec<Vec<u8>> = Vec::new();
+    for line in diff.split_inclusive(|byte| *byte == b'\n') {
+        match files.last_mut().filter(|_| !line.starts_with(b"diff --git ")) {
+            Some(file) => file.extend(line),
+            None => files.push(line.into()),
+        }
+    }
+    files
+}
+
 fn as_orc(command: GitCommand<'_>) -> GitCommand<'_> {
     let author = command.env("GIT_AUTHOR_NAME", "orc").env("GIT_AUTHOR_EMAIL", "orc@localhost");
     author.env("GIT_COMMITTER_NAME", "orc").env("GIT_COMMITTER_EMAIL", "orc@localhost")
@@ -247,8 +258,16 @@ impl Repo {
         git(&["write-tree"]).oid()
     }
 
+    /// Nothing in the change can hide a part of it: not `.gitmodules`, an attribute, or a NUL in a script.
     pub fn diff(&self, from: &Oid, to: &Oid) -> Result<Vec<u8>> {
-        self.git.command(["diff-tree", "-r", "-p", "-M", "--no-color", "--no-ext-diff"]).args([from, to]).bytes()
+        let flags = ["diff-tree", "-r", "-p", "-M", "--no-color", "--no-ext-diff", "--ignore-submodules=none"];
+        let usual = self.git.command(flags).args([from, to]).bytes()?;
+        if !usual.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"Binary files ")) {
+            return Ok(usual);
+        }
+        let as_text = self.git.command(flags).arg("--text").args([from, to]).bytes()?;
+        let readable = |(usual, text): (Vec<u8>, Vec<u8>)| if str::from_utf8(&text).is_ok() { text } else { usual };
+        Ok(by_file(&usual).into_iter().zip(by_file(&as_text)).flat_map(readable).collect())
     }
 
     pub fn is_valid_branch(&self, branch: &Branch) -> Result<bool> {

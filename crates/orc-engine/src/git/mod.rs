@@ -35,6 +35,7 @@ use parking_lot::Mutex;
 pub use self::checkout::Advance;
 pub use self::command::Git;
 use self::config::GitConfig;
+pub use self::config::OutsideRules;
 pub use self::history::{Changed, Entry, Merge, Signature};
 pub use self::private::{Role, borrowed_objects};
 pub use self::submodules::Submodule;

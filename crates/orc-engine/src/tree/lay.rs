@@ -1,5 +1,6 @@
 //! Turns a slot, whatever its last user did to it, into a clean checkout of a commit.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use orc_model::names::{AttemptId, Branch, Oid};
@@ -10,7 +11,7 @@ use super::listing::Listing;
 use super::sweep::{remove_special_files, survey};
 use super::{Slot, quick};
 use crate::error::{IoContext, Result};
-use crate::git::{Git, Repo, Role, Submodule};
+use crate::git::{Git, OutsideRules, Repo, Role, Submodule};
 use crate::{files, parallel};
 
 pub struct Layout<'a> {
@@ -32,6 +33,7 @@ pub struct Layout<'a> {
 pub(super) struct Laid {
     pub commit: Oid,
     pub attributes: String,
+    pub rules: OutsideRules,
     /// Changes when `setup` may install something else.
     pub dependencies: String,
     /// The ignored folders that were kept from the last use.
@@ -50,6 +52,7 @@ impl Laid {
             commit: commit.clone(),
             attributes: listing.attributes_digest(),
             dependencies: listing.dependencies_digest(),
+            rules: OutsideRules::default(),
             caches: Vec::new(),
             submodules: listing.submodules().map(|submodule| submodule.path.clone()).collect(),
             after_setup: None,
@@ -191,13 +194,15 @@ impl Slot {
     /// Makes the files those of `commit`, looking at every one.
     fn fill(&self, repo: &Repo, control: &Git, commit: &Oid, listing: &Listing) -> Result<Laid> {
         let (tree, index) = (control.folder(), control.dir().join("index"));
-        let mut laid = Laid::of(commit, listing);
+        let mut laid = Laid { rules: repo.outside_rules()?, ..Laid::of(commit, listing) };
+        let writes_otherwise =
+            |last: Laid| last.attributes != laid.attributes || last.rules.writing != laid.rules.writing;
         quick::restore_index(control);
         if self.holds(tree) {
             quick::remove_touched(control)?;
         }
         // With no record, the last attempt to lay this tree was cut short, and its index cannot be believed.
-        if Laid::read(control)?.is_none_or(|last| last.attributes != laid.attributes) || !files::is_real_file(&index) {
+        if Laid::read(control)?.is_none_or(writes_otherwise) || !files::is_real_file(&index) {
             files::remove(&index)?;
         }
         repo.write_control(control, Some(commit))?;
@@ -206,6 +211,10 @@ impl Slot {
         }
 
         let mut extras = survey(tree, listing, &repo.settings.cache)?;
+        // The temp folder has just been made, and so has the rights that a checkout gives a folder.
+        let fresh = self.temp().metadata().at("read", self.temp())?.permissions();
+        let odd = extras.folders.iter().filter(|(_, mode)| *mode != fresh.mode()).map(|(folder, _)| tree.join(folder));
+        odd.into_iter().try_for_each(|folder| std::fs::set_permissions(&folder, fresh.clone()).at("write", &folder))?;
         extras.strays.iter().try_for_each(|stray| files::remove(&tree.join(stray)))?;
         // Git looks into the git directory of a submodule, so the last user's goes first.
         laid.submodules.iter().try_for_each(|submodule| files::remove(&tree.join(submodule).join(".git")))?;

@@ -43,6 +43,7 @@ fn is_rule(path: &Path) -> bool {
 
 fn look(repo: &Repo, control: &Git, laid: &Laid) -> Option<(Census, Touched)> {
     let census = Census::read(&census_file(control)).filter(|_| !repo.may_filter())?;
+    repo.outside_rules().ok().filter(|rules| *rules == laid.rules)?;
     let touched = census.touched(control.folder(), &laid.caches)?;
     let is_cache = |path: &PathBuf| repo.settings.cache.matches(path) || repo.settings.cache.reaches_into(path);
     let is_plain = touched.changed.len() + touched.added.len() <= FEW

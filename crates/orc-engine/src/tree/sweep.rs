@@ -16,6 +16,8 @@ use crate::error::{IoContext, Result};
 pub struct Extras {
     pub caches: Vec<PathBuf>,
     pub strays: Vec<PathBuf>,
+    /// Those that were entered, with the modes that they had.
+    pub folders: Vec<(PathBuf, u32)>,
 }
 
 pub fn survey(tree: &Path, listing: &Listing, cache: &Patterns) -> Result<Extras> {
@@ -24,6 +26,7 @@ pub fn survey(tree: &Path, listing: &Listing, cache: &Patterns) -> Result<Extras
     while let Some(folder) = folders.pop() {
         let full = tree.join(&folder);
         let mode = full.metadata().at("read", &full)?.permissions().mode();
+        extras.folders.push((folder.clone(), mode));
         if mode & 0o700 != 0o700 {
             fs::set_permissions(&full, fs::Permissions::from_mode(mode | 0o700)).at("open up", &full)?;
         }

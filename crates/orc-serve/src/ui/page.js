@@ -11,7 +11,6 @@ const sent = new Map(all("main > *").map((part) => [part.id, part.outerHTML]));
 
 /** The patch set that the user has just acted on, which the next one may replace unasked. @type {string | undefined} */
 let settled;
-let comment = "";
 let refreshing = false;
 let owed = false;
 let toastTimer = 0;
@@ -56,7 +55,7 @@ async function load(lines) {
 function prepare(part) {
   all(".later", part).forEach((lines) => nearby.observe(lines));
   all("pre[data-name]", part).forEach((output) => (output.scrollTop = output.scrollHeight));
-  all("#comment", part).forEach((field) => Object.assign(field, { value: comment }));
+  all("#comment", part).forEach((field) => Object.assign(field, { value: sessionStorage.getItem(location.pathname) ?? "" }));
 }
 
 /**
@@ -96,7 +95,13 @@ async function update() {
     url.searchParams.set("has", shown);
     if (shown !== settled) url.searchParams.set("show", shown);
   }
-  const page = new DOMParser().parseFromString(await (await fetch(url)).text(), "text/html");
+  const response = await fetch(url);
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (!response.ok) {
+    // What is on screen stays, and with it the patch set that the buttons are for.
+    if (!document.getElementById("error")) toast(all("h1", page)[0]?.textContent ?? "The page cannot be updated.", true);
+    return;
+  }
   const parts = all("main > *", page);
   if (parts.length === 0) return;
   document.title = page.title;
@@ -134,7 +139,11 @@ document.addEventListener("submit", async (event) => {
   try {
     const response = await fetch("act", { method: "POST", body });
     toast(await response.text(), !response.ok);
-    if (response.ok) [settled, comment] = [body.get("patch_set") ?? undefined, ""];
+    if (response.ok) {
+      settled = body.get("patch_set") ?? undefined;
+      sessionStorage.removeItem(location.pathname);
+      history.replaceState(null, "", location.pathname);
+    }
   } catch {
     toast("orc ui cannot be reached. Is it still running?", true);
   }
@@ -144,7 +153,7 @@ document.addEventListener("submit", async (event) => {
 
 document.addEventListener("input", () => {
   const field = document.getElementById("comment");
-  if (field instanceof HTMLTextAreaElement) comment = field.value;
+  if (field instanceof HTMLTextAreaElement) sessionStorage.setItem(location.pathname, field.value);
 });
 
 document.addEventListener("keydown", (event) => {
