@@ -3,6 +3,7 @@
 //! `cargo run -p orc-bench [-- ROW…]`, where a row is one of the names in [`ROWS`]. Linux only.
 #![allow(clippy::disallowed_methods, clippy::print_stdout, clippy::print_stderr)]
 
+mod cluster;
 mod landing;
 mod scale;
 mod scene;
@@ -21,7 +22,7 @@ pub struct Row {
 
 type Measure = fn(&Path) -> Vec<Row>;
 
-const ROWS: [(&str, Measure); 8] = [
+const ROWS: [(&str, Measure); 9] = [
     ("large", landing::large),
     ("small", landing::small),
     ("build", landing::real_build),
@@ -30,6 +31,7 @@ const ROWS: [(&str, Measure); 8] = [
     ("backlog", scale::backlog),
     ("start", scale::start),
     ("memory", scale::memory),
+    ("nomad", cluster::nomad),
 ];
 
 fn main() -> ExitCode {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::{BufWriter, Write};
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Child, Stdio};
 use std::time::Duration;
 
 use crate::Row;
@@ -102,7 +102,7 @@ pub fn start(orc: &Path) -> Vec<Row> {
 }
 
 /// The proportional memory in MB, and the CPU time in seconds, of `root` and those of its children that are orc.
-fn footprint(root: u32) -> (f64, f64) {
+pub fn footprint(root: u32) -> (f64, f64) {
     let of = |folder: &Path| {
         let stat = fs::read_to_string(folder.join("stat")).ok()?;
         let (own, rest) = stat.rsplit_once(") ")?;
@@ -118,6 +118,14 @@ fn footprint(root: u32) -> (f64, f64) {
     processes.fold((0.0, 0.0), |sum, one| (sum.0 + one.0, sum.1 + one.1))
 }
 
+pub fn until_all_print(scene: &Scene, run: &mut Child, workers: usize) {
+    let logs = || fs::read_dir(scene.path("work/orc/.git/orc/logs")).into_iter().flatten().flatten();
+    while logs().filter(|log| log.metadata().is_ok_and(|file| file.len() > 0)).count() < workers {
+        assert!(run.try_wait().unwrap().is_none(), "the workers did not start");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
+
 pub fn memory(orc: &Path) -> Vec<Row> {
     const WORKERS: usize = 32;
     const WAIT: Duration = Duration::from_secs(10);
@@ -127,11 +135,7 @@ pub fn memory(orc: &Path) -> Vec<Row> {
     (0..WORKERS).for_each(|_| _ = scene.orc("work/orc", "task add Task"));
     let mut run = scene.orc_command("work/orc", &format!("run --workers {WORKERS}"));
     let mut run = run.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    let logs = || fs::read_dir(scene.path("work/orc/.git/orc/logs")).into_iter().flatten().flatten();
-    while logs().filter(|log| log.metadata().is_ok_and(|file| file.len() > 0)).count() < WORKERS {
-        assert!(run.try_wait().unwrap().is_none(), "the workers did not start");
-        std::thread::sleep(Duration::from_millis(50));
-    }
+    until_all_print(scene, &mut run, WORKERS);
     let (_, before) = footprint(run.id());
     std::thread::sleep(WAIT);
     let (megabytes, after) = footprint(run.id());

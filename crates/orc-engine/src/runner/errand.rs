@@ -184,7 +184,7 @@ impl<'a> Errand<'a> {
         self.wait_at_most(self.patience())?;
         let secret = self.job.secret.clone();
         self.link()?.send_bytes(secret.as_bytes())?;
-        let has_begun = self.link()?.receive()?;
+        let has_begun: bool = self.link()?.receive()?;
         // It is another process than the one that had the order, and what has been heard is not its output.
         if self.has_begun && !has_begun {
             return Err(io::Error::other("the job was started anew"));
