@@ -112,7 +112,7 @@ impl Cluster {
             "bind_addr": loopback,
             "advertise": {"http": loopback, "rpc": loopback, "serf": loopback},
             "ports": {"http": ports[0], "rpc": ports[1], "serf": ports[2]},
-            "consul": {"server_auto_join": false, "client_auto_join": false, "auto_advertise": false},
+            "consul": {"address": format!("unix://{}", self.file("no-consul")), "server_auto_join": false, "client_auto_join": false, "auto_advertise": false},
             "acl": {"enabled": secure},
         });
         let role = if number == 0 { "server" } else { "client" };
