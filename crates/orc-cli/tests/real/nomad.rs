@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 
 use orc_testkit::nomad::Cluster;
 use orc_testkit::{Running, Workspace, wait_until};
@@ -92,6 +92,8 @@ fn with_orc_killed(cluster: &Cluster) {
     until_both_work(&ws, &mut run);
     run.kill();
     ws.raise("go");
+    let nowhere = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    ws.command("run").env("NOMAD_ADDR", format!("http://{nowhere}")).run().exits(1).says("its job goes on");
     ws.orc("run --runner nomad").succeeds();
     assert_eq!(BTreeSet::from_iter(ws.attempts()).len(), ws.attempts().len(), "no worker has started twice");
     ws.orc("log t-1").says("│ on n").omits("interrupted");
@@ -105,7 +107,15 @@ fn with_ctrl_c(cluster: &Cluster) {
     run.interrupt().exits(3);
     assert_eq!(cluster.jobs(), [""; 0]);
     // What they had written has come home.
-    ws.worker("test -e node; ok").orc("run").succeeds();
+    let mut run = ws.worker("cp node again; raise $ORC_TASK.again; await never").spawn("run --runner nomad");
+    run.until("both have their work back", || ws.raised("t-1.again") && ws.raised("t-2.again"));
+
+    // So does the work of tasks that close while no orc is there.
+    run.kill();
+    ws.orc("task close t-1 t-2").succeeds();
+    ws.orc("run --flow feat/x").succeeds();
+    let restored = ws.orc("restore t-1 --json").succeeds().json();
+    assert!(ws.repo("api").has(restored["commit"].as_str().unwrap(), "again") && cluster.jobs().is_empty());
 }
 
 fn with_jobs_that_cannot_run(cluster: &Cluster) {
@@ -115,7 +125,7 @@ fn with_jobs_that_cannot_run(cluster: &Cluster) {
         .exits(3)
         .says("no node meets `${attr.kernel.name} = plan9`")
         .says("no node has enough memory");
-    let other = format!("ORC_NODE_VERSION=9.9.9 exec {}", env!("CARGO_BIN_EXE_orc"));
+    let other = format!("ORC_NODE_VERSION=9.9.9 {}", env!("CARGO_BIN_EXE_orc"));
     ws.config(&format!("repos.ui.memory = '1 GB'\nnomad.wait = '1m'\nnomad.command = '{other}'"))
         .orc("task retry t-2")
         .succeeds();

@@ -9,7 +9,7 @@ mod leash;
 mod ports;
 pub mod supervisor;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
@@ -118,5 +118,16 @@ fn spawn(command: &mut Command, sandbox: Option<&Rules>) -> io::Result<Child> {
     match sandbox {
         Some(rules) => sandbox::confined(rules, || command.spawn()),
         None => command.spawn(),
+    }
+}
+
+/// Raises the limit on open files, often 1024, as far as `count` where the system allows that.
+pub(crate) fn allow_open_files(count: u64) {
+    let limit = getrlimit(Resource::Nofile);
+    if limit.current.is_some_and(|current| current < count) {
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit { current: Some(limit.maximum.map_or(count, |most| most.min(count))), ..limit },
+        );
     }
 }

@@ -1,8 +1,10 @@
 //! One job on a cluster, from its record to its purge.
 
+use rustix::event::{PollFd, PollFlags, poll};
 use std::fs::File;
 use std::io;
-use std::net::TcpStream;
+use std::net::{Shutdown, TcpStream};
+use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use orc_model::text::plain;
@@ -13,7 +15,7 @@ use super::wire::{Fault, Link, Mirrored, News, Request, Setting, Tips};
 use crate::agent::Ear;
 use crate::bd::{Answerer, Reply};
 use crate::error::{Error, Result};
-use crate::process::Stream;
+use crate::process::{Cancel, Stream};
 use crate::progress::Watch;
 use crate::store::RemoteJob;
 use crate::workspace::Workspace;
@@ -24,6 +26,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const UNPACKING: Duration = Duration::from_secs(30 * 60);
 /// Work that loses this many nodes in a row is what ends them.
 const LOSSES: u32 = 3;
+const BREAKS: u32 = 5;
 const MAX_OUTPUT: u64 = 64 << 20;
 
 /// Dropping it purges the job, and forgets the secret without which no result can be fetched.
@@ -36,6 +39,11 @@ pub struct Errand<'a> {
     place: Option<Place>,
     link: Option<(Link, TcpStream)>,
     has_begun: bool,
+    is_taken_over: bool,
+    /// For a later orc to take over.
+    is_left: bool,
+    /// How often the line has broken since the node last answered.
+    breaks: u32,
 }
 
 /// Why an exchange with the node has ended.
@@ -62,14 +70,26 @@ impl<'a> Errand<'a> {
     pub fn new(ws: &'a Workspace, nomad: &'a Nomad, purpose: &str, subject: &'a str) -> Result<Self> {
         let (owner, mut secret) = (ws.owner()?, [0; 32]);
         getrandom::fill(&mut secret).map_err(|error| Error::failed("io", format!("cannot make a secret: {error}")))?;
-        let job = ws.store.write(|db| {
+        let (job, is_taken_over) = ws.store.write(|db| {
             let left = db.jobs()?.into_iter().find(|job| job.purpose == purpose && !ws.is_alive(&job.owner));
             let fresh = || (format!("orc-{}", ulid::Ulid::generate()).to_lowercase(), hex::encode(secret));
+            let is_taken_over = left.is_some();
             let (id, secret) = left.map_or_else(fresh, |job| (job.id, job.secret));
             let job = RemoteJob { id, purpose: purpose.into(), owner: owner.clone(), secret };
-            db.put_job(&job).map(|()| job)
+            db.put_job(&job).map(|()| (job, is_taken_over))
         })?;
-        Ok(Self { ws, nomad, job, subject, place: None, link: None, has_begun: false })
+        Ok(Self {
+            ws,
+            nomad,
+            job,
+            subject,
+            place: None,
+            link: None,
+            has_begun: false,
+            is_taken_over,
+            is_left: false,
+            breaks: 0,
+        })
     }
 
     /// A job that has begun keeps the order that it has, and its output is heard from the start. Where the node is
@@ -78,11 +98,40 @@ impl<'a> Errand<'a> {
         let repos = order.commits().into_iter().map(|(name, _)| self.ws.repo(&name)).collect::<Result<Vec<_>>>()?;
         let sized = if matches!(order, Order::Checks { base: None, .. }) { &repos[..] } else { &repos[..1] };
         self.nomad.submit(&self.job, self.subject, sized)?;
+        self.follow(Some(order), ear, bd, watch)
+    }
+
+    /// Stops a job that nobody wants finished, and gives what it has.
+    pub fn recall(&mut self, watch: Watch) -> Result<Outcome> {
+        self.follow(
+            None,
+            &mut |_, _| ControlFlow::Break(()),
+            &|_| Reply::failure("Error: the attempt is over\n".into()),
+            watch,
+        )
+    }
+
+    /// Leaves the job running if it may hold work, and `error` is this machine's or passes. Says whether it has.
+    pub fn leave_for(&mut self, error: &Error) -> bool {
+        self.is_left = error.stops_everything() && (self.has_begun || self.is_taken_over);
+        self.is_left
+    }
+
+    /// For work that could not be fetched.
+    pub fn stranded(&self, error: Error) -> Error {
+        if error.stops_everything() {
+            return error;
+        }
+        let message = format!("{error}; its work is under refs/orc/saved in the mirror on {}", self.node());
+        Error { message, ..error }
+    }
+
+    fn follow(&mut self, order: Option<&Order>, ear: Ear, bd: Answerer, watch: Watch) -> Result<Outcome> {
         let (mut from, mut reply, mut stop) = (0, None::<(u64, Reply)>, false);
         let outcome = self.converse(watch, |errand| {
             if !errand.has_begun {
-                watch.cancel.check()?;
-                errand.begin(order)?;
+                let Some(order) = order.filter(|_| !watch.cancel.is_cancelled()) else { return Ok(Outcome::Stopped) };
+                errand.begin_unless_cancelled(order, watch)?;
             }
             loop {
                 stop |= watch.cancel.is_cancelled() || ear(Stream::Tick, &[]).is_break();
@@ -94,7 +143,7 @@ impl<'a> Errand<'a> {
                     stop |= ear(stream, rest.split_off(..length).ok_or(io::Error::from(io::ErrorKind::InvalidData))?)
                         .is_break();
                 }
-                from = news.next;
+                (from, errand.breaks) = (news.next, 0);
                 if let Some((number, args)) =
                     news.call.filter(|(number, _)| reply.as_ref().is_none_or(|(last, _)| last != number))
                 {
@@ -105,6 +154,9 @@ impl<'a> Errand<'a> {
                 }
             }
         })?;
+        if matches!(outcome, Outcome::Stopped) && order.is_some() && !stop && !watch.cancel.is_cancelled() {
+            return Err(self.lost("Nomad has stopped the job"));
+        }
         self.nomad.forgive(self.subject);
         Ok(outcome)
     }
@@ -146,6 +198,23 @@ impl<'a> Errand<'a> {
     /// More than the second for which a node holds a poll.
     fn patience(&self) -> Duration {
         self.ws.config.nomad.lost_after.0.max(Duration::from_secs(3))
+    }
+
+    /// The node may take long over a pack, so Ctrl-C cuts the line.
+    fn begin_unless_cancelled(&mut self, order: &Order, watch: Watch) -> Result<(), Break> {
+        let (over, socket) = (Cancel::new()?, self.link.as_ref().map(|(_, socket)| socket.try_clone()).transpose()?);
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                while !over.is_cancelled() && !watch.cancel.is_cancelled() {
+                    let _ =
+                        poll(&mut [PollFd::new(&over, PollFlags::IN), PollFd::new(watch.cancel, PollFlags::IN)], None);
+                }
+                let _ = socket.as_ref().filter(|_| !over.is_cancelled()).map(|socket| socket.shutdown(Shutdown::Both));
+            });
+            let begun = self.begin(order);
+            over.cancel();
+            begun
+        })
     }
 
     /// Sends the commits that the node lacks, and the order.
@@ -197,16 +266,24 @@ impl<'a> Errand<'a> {
     fn converse<T>(&mut self, watch: Watch, mut talk: impl FnMut(&mut Self) -> Result<T, Break>) -> Result<T> {
         let settings = &self.ws.config.nomad;
         let (began, mut pause, mut told) = (Instant::now(), FIRST_PAUSE, false);
-        let (mut silent_since, mut trouble) = (None::<Instant>, String::new());
+        let (mut silent_since, mut away_since, mut trouble) = (None::<Instant>, None::<Instant>, String::new());
         loop {
             if self.link.is_some() {
                 match talk(self) {
                     Ok(value) => return Ok(value),
                     Err(Break::Fatal(error)) => return Err(error),
-                    Err(Break::Line(error)) => (self.link, trouble) = (None, error.to_string()),
+                    Err(Break::Line(error)) if error.kind() == io::ErrorKind::StorageFull => {
+                        return Err(Error::disk_full(error));
+                    }
+                    Err(Break::Line(error)) if self.breaks == BREAKS => return Err(self.lost(&error.to_string())),
+                    Err(Break::Line(error)) => {
+                        (self.link, self.breaks, trouble) = (None, self.breaks + 1, error.to_string())
+                    }
                 }
             }
-            match self.nomad.standing(&self.job.id) {
+            let standing = self.nomad.standing(&self.job.id);
+            away_since = away_since.filter(|_| standing.is_err());
+            match standing {
                 Ok(Standing::Waits(why)) if self.place.is_none() => {
                     let because = why.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
                     if began.elapsed() > settings.wait.0 {
@@ -229,15 +306,7 @@ impl<'a> Errand<'a> {
                 Ok(Standing::Failed(why) | Standing::Gone(why)) => return Err(self.lost(&why)),
                 Ok(Standing::Runs(place)) => match self.connect(place) {
                     Ok(()) => {
-                        // A line that breaks again at once must not be tried without pause or end.
-                        pause = (pause * 2).min(LONGEST_PAUSE);
                         silent_since = None;
-                        if !trouble.is_empty() {
-                            watch
-                                .cancel
-                                .sleep(pause)
-                                .or_else(|error| if self.has_begun { Ok(()) } else { Err(error) })?;
-                        }
                         continue;
                     }
                     Err(error) => {
@@ -250,9 +319,15 @@ impl<'a> Errand<'a> {
                         silent_since.get_or_insert_with(Instant::now);
                     }
                 },
-                other => {
-                    trouble = other.err().map_or(trouble, |error| error.message);
-                    silent_since.get_or_insert_with(Instant::now);
+                Ok(Standing::Waits(_)) => _ = silent_since.get_or_insert_with(Instant::now),
+                // It may be this machine that is off the network, and then no node is to blame.
+                Err(error) => {
+                    if away_since.get_or_insert_with(Instant::now).elapsed() > settings.wait.0 {
+                        return Err(error);
+                    } else if !std::mem::replace(&mut told, true) {
+                        watch.notice(&format!("{error}; trying again"));
+                    }
+                    silent_since = None;
                 }
             }
             if silent_since.is_some_and(|since| since.elapsed() > settings.lost_after.0) {
@@ -278,7 +353,7 @@ impl<'a> Errand<'a> {
 impl Drop for Errand<'_> {
     fn drop(&mut self) {
         // Otherwise the record stays, and a later run purges the job.
-        if self.nomad.purge(&self.job.id).is_ok() {
+        if !self.is_left && self.nomad.purge(&self.job.id).is_ok() {
             let _ = self.ws.store.write(|db| db.forget_job(&self.job.id));
         }
     }

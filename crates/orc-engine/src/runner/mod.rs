@@ -26,8 +26,9 @@ use crate::error::{Error, Result};
 use crate::files;
 use crate::git::Repo;
 use crate::progress::Watch;
-use crate::records::{self, CheckResult, PatchSet, Task};
-use crate::work::{Ground, Leased};
+use crate::records::{self, Attempt, CheckResult, PatchSet, Task};
+use crate::store::RemoteJob;
+use crate::work::{self, Ground, Leased};
 use crate::workspace::Workspace;
 
 pub(crate) trait Runner {
@@ -65,6 +66,7 @@ impl Runner for Nomad {
             let checked =
                 match errand.run(&Order::checks(subject), &mut show, &|_| Reply::failure(String::new()), watch) {
                     Ok(Outcome::Checks(checked)) => checked,
+                    Ok(Outcome::Stopped) => return Err(Error::interrupted()),
                     Ok(Outcome::Attempt(_)) => {
                         return Err(Error::failed("node", "the node has answered another question"));
                     }
@@ -108,6 +110,14 @@ pub(crate) fn is_remote(ws: &Workspace) -> bool {
 /// Takes a flag's choice, and refuses a cluster that does not answer before any task is held for it.
 pub(crate) fn choose(ws: &Workspace, kind: Option<RunnerKind>) -> Result<()> {
     kind.into_iter().for_each(|kind| _ = ws.runners.chosen.set(kind));
+    // The way on when a cluster is gone. Should it come back, the sweep saves what its jobs have done.
+    let left = if kind == Some(RunnerKind::Local) { orphans(ws)? } else { Vec::new() };
+    if !left.is_empty() && nomad(ws).and_then(Nomad::greet).is_err() {
+        let mut attempts = left.iter().flat_map(|(_, attempt)| attempt);
+        ws.store.write(|db| {
+            attempts.try_for_each(|it| db.end_attempt(it, records::Outcome::Interrupted, "Nomad is out of reach"))
+        })?;
+    }
     if is_remote(ws) { ws.sandbox().and_then(|_| nomad(ws)?.greet()) } else { Ok(()) }
 }
 
@@ -141,21 +151,31 @@ pub(crate) fn runs_here(ws: &Workspace, db: &crate::store::Db, task: &Task) -> R
     Ok(db.remote_attempt(&task.id)?.is_none() && (!is_remote(ws) || stays()))
 }
 
-/// Purges the jobs of dead processes that nobody will take over: all but the attempts of tasks that are still wanted.
-pub(crate) fn sweep(ws: &Workspace) -> Result<()> {
-    let (jobs, attempts) = ws.store.read(|db| Ok((db.jobs()?, db.unsettled_attempts()?)))?;
-    for job in jobs.iter().filter(|job| !ws.is_alive(&job.owner)) {
-        let attempt = attempts.iter().find(|attempt| attempt.id.as_str() == job.purpose);
-        let task = attempt.map(|attempt| ws.store.read(|db| db.task(&attempt.task))).transpose()?;
-        if task.is_none_or(|task| task.state.status == Status::Closed) {
-            nomad(ws)?.purge(&job.id)?;
-            ws.store.write(|db| {
-                attempt
-                    .iter()
-                    .try_for_each(|it| db.end_attempt(it, records::Outcome::Interrupted, "its task has closed"))?;
-                db.forget_job(&job.id)
-            })?;
+/// The jobs of dead processes, each with its attempt if it is for one.
+fn orphans(ws: &Workspace) -> Result<Vec<(RemoteJob, Option<Attempt>)>> {
+    let jobs = ws.store.read(|db| db.jobs())?.into_iter().filter(|job| !ws.is_alive(&job.owner));
+    jobs.map(|job| ws.store.read(|db| Ok((job.clone(), db.attempt_of_job(&job)?)))).collect()
+}
+
+/// Purges the orphans that nobody will take over, which are all but the attempts that are still wanted. Their work
+/// is fetched first.
+pub(crate) fn sweep(ws: &Workspace, watch: Watch) -> Result<()> {
+    for (job, attempt) in orphans(ws)? {
+        let task = attempt.as_ref().map(|attempt| ws.store.read(|db| db.task(&attempt.task))).transpose()?;
+        if task.is_some_and(|task| task.state.status != Status::Closed)
+            && attempt.as_ref().is_some_and(|it| it.outcome.is_none())
+        {
+            continue;
         }
+        nomad(ws)?.greet()?;
+        let mut errand = Errand::new(ws, nomad(ws)?, &job.purpose, &job.purpose)?;
+        let Some(attempt) = attempt else { continue };
+        match work::recall(ws, &mut errand, &attempt, watch) {
+            Err(error) if errand.leave_for(&error) => return Err(error),
+            Err(error) => watch.notice(&format!("the work of {} could not be fetched: {error}", attempt.task)),
+            Ok(()) => errand.done(),
+        }
+        ws.store.write(|db| db.end_attempt(&attempt, records::Outcome::Interrupted, "its task has closed"))?;
     }
     Ok(())
 }

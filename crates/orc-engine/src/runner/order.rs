@@ -46,6 +46,8 @@ pub enum Outcome {
     Attempt(Attempted),
     /// Each with all of its output.
     Checks(Vec<(CheckResult, String)>),
+    /// Before there was anything to give back.
+    Stopped,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -38,6 +38,13 @@ impl Db<'_> {
         self.execute("DELETE FROM jobs WHERE id = ?", [id]).map(drop)
     }
 
+    pub fn attempt_of_job(&self, job: &RemoteJob) -> Result<Option<Attempt>> {
+        self.names("SELECT id FROM attempts WHERE id = ?", [&job.purpose])?
+            .pop()
+            .map(|id| self.attempt(&id))
+            .transpose()
+    }
+
     /// The task's attempt that is still under way on a cluster.
     pub fn remote_attempt(&self, task: &TaskId) -> Result<Option<Attempt>> {
         let sql =

@@ -59,7 +59,7 @@ impl Leased<'_> {
     ) -> Result<Option<PatchSet>> {
         let (ws, task) = (self.ws, self.task());
         let ending = ran.and_then(|(ending, said)| {
-            let proposes = self.autonomy == Autonomy::L1 && ending.outcome == Outcome::Ok && work.is_ok();
+            let proposes = attempt.autonomy == Autonomy::L1 && ending.outcome == Outcome::Ok && work.is_ok();
             let diff = match said.filter(|_| proposes) {
                 None => return Ok(ending),
                 Some(Err(error)) => return Ok(unusable(error.to_string())),
@@ -173,7 +173,7 @@ impl Leased<'_> {
         self.conclude(ending?, |_, _| Ok(Change::Close(Resolution::Done)))
     }
 
-    pub(super) fn access(&self) -> Access {
+    fn access(&self) -> Access {
         if self.autonomy >= Autonomy::L2 { Access::Write } else { Access::Read }
     }
 

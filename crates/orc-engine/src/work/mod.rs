@@ -25,6 +25,7 @@ pub use self::briefing::Assignment;
 pub use self::client::evaluate;
 pub use self::consult::{Answer, Consultation, refuse_idle};
 pub use self::judge::{hold_for_target, needs_person, send_back};
+pub(crate) use self::remote::recall;
 pub use self::salvage::{Work, salvage};
 use crate::agent::Agent;
 use crate::error::{Error, Result};

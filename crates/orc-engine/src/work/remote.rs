@@ -8,15 +8,18 @@ use super::briefing::Briefing;
 use super::outcome::Ending;
 use super::salvage::Work;
 use super::{Ground, Leased};
-use crate::agent;
+use crate::agent::{self, Agent};
 use crate::bd::Desk;
 use crate::budget::Budget;
 use crate::error::{Error, Result};
 use crate::process::End;
 use crate::progress::Stage;
-use crate::records::PatchSet;
+use crate::progress::Watch;
+use crate::records::{Attempt, PatchSet};
 use crate::runner::{AttemptOrder, Attempted, Errand, Nomad, Order, Outcome, TREE};
-use crate::tree::Snapshot;
+use crate::tree::{Access, Snapshot};
+use crate::workspace::Workspace;
+use orc_model::config::Autonomy;
 use orc_model::duty::Duty;
 
 impl Leased<'_> {
@@ -34,8 +37,11 @@ impl Leased<'_> {
         let desk = Desk::new(ws, self.lease, Some(&ground.target.base));
         let briefing = Briefing { place: Some(ground), earlier, tree: TREE.into(), continued: None };
 
+        // An attempt that is taken over stays what it was, whatever this run's flags say.
+        let agent = &Agent::named(&ws.config, &attempt.agent).unwrap_or_else(|_| self.agent.clone());
+
         self.watch.stage(Stage::Work);
-        let finished = agent::listen(ws, self.agent, attempt, Default::default(), self.watch, |ear| {
+        let finished = agent::listen(ws, agent, attempt, Default::default(), self.watch, |ear| {
             let order = Order::Attempt(Box::new(AttemptOrder {
                 repo: repo.name.clone(),
                 start: start.clone(),
@@ -43,9 +49,9 @@ impl Leased<'_> {
                 base: (ground.target.base.clone(), ground.base.clone()),
                 extra: extra.map(|(name, commit)| (name, commit.clone())),
                 needs: ground.needs.iter().map(|(needed, commit)| (needed.name.clone(), commit.clone())).collect(),
-                agent: self.agent.name.clone(),
+                agent: agent.name.clone(),
                 exec: if let Duty::Exec(command) = &task.duty { Some(command.clone()) } else { None },
-                access: self.access(),
+                access: if attempt.autonomy >= Autonomy::L2 { Access::Write } else { Access::Read },
                 budget_usd: Budget::of(ws)?.usd_left(),
                 title: task.title.clone(),
                 assignment: self.assignment(attempt, &briefing)?,
@@ -60,6 +66,7 @@ impl Leased<'_> {
                     End::Cancelled if stopped => End::Stopped,
                     end => end,
                 }),
+                Outcome::Stopped => Ok(End::Cancelled),
                 Outcome::Checks(_) => Err(Error::failed("node", "the node has answered another question")),
             }
         });
@@ -76,6 +83,14 @@ impl Leased<'_> {
         let collected = snapshot.kept.iter().try_for_each(|kept| {
             repo.unpack_result(errand.collect(self.watch)?, [&base, kept], snapshot.head.as_ref(), &git_ref)
         });
+        let collected = collected.map_err(|error| errand.stranded(error));
+        if let Some(error) =
+            collected.as_ref().err().or(finished.as_ref().err()).filter(|error| errand.leave_for(error))
+        {
+            return Err(error
+                .clone()
+                .hint("its job goes on, and the next `orc run` takes it over; with `--runner local` it starts anew"));
+        }
         let snapshot = if collected.is_ok() && snapshot.kept.is_some() { snapshot } else { Snapshot::default() };
         let ran = match collected.and(finished).and_then(|finished| self.ending(attempt, finished, &desk, false)) {
             Err(lost) if lost.code == "node_lost" => Ok((Ending::interrupted(&lost.message), None)),
@@ -86,4 +101,19 @@ impl Leased<'_> {
         errand.done();
         Ok(ready)
     }
+}
+
+/// Stops the job of an attempt that will not be finished, and lists what it has done as saved work.
+pub fn recall(ws: &Workspace, errand: &mut Errand, attempt: &Attempt, watch: Watch) -> Result<()> {
+    let task = ws.store.read(|db| db.task(&attempt.task))?;
+    let (Outcome::Attempt(Attempted { base, snapshot, .. }), Some(repo)) = (errand.recall(watch)?, &task.repo) else {
+        return Ok(());
+    };
+    let (Some(kept), repo, git_ref) = (&snapshot.kept, ws.repo(repo)?, ws.saved_ref(attempt.id.as_str())?) else {
+        return Ok(());
+    };
+    repo.unpack_result(errand.collect(watch)?, [&base, kept], snapshot.head.as_ref(), &git_ref)?;
+    let (work, reason) =
+        (Work::new(repo, git_ref, base, snapshot)?, format!("attempt {} was cut short", attempt.number));
+    ws.store.write(|db| work.keep(db, &task, &reason, true))
 }

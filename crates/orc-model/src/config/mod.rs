@@ -5,6 +5,7 @@
 
 pub mod nomad;
 mod parse;
+mod repo;
 mod schema;
 pub mod services;
 mod values;
@@ -17,12 +18,12 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
 pub use self::parse::{Invalid, Layer, merge};
+use self::repo::RepoKeys;
+pub use self::repo::{ForgeKind, Landing, RepoSettings, Strategy};
 pub use self::schema::schema;
 pub use self::values::{CommandLine, Dollars, Patterns, Period, Size};
-use crate::names::{Branch, RepoName};
+use crate::names::RepoName;
 use crate::roles::{Inputs, Role, Template};
-
-const CACHED: [&str; 3] = ["target", "node_modules", ".venv"];
 
 /// orc reads your defaults from `~/.config/orc/config.toml` (it honours `XDG_CONFIG_HOME`), then `orc.toml` at the root
 /// of the workspace or lone repo. The second wins key by key; a list replaces a list. Both are optional, and `orc init`
@@ -227,90 +228,6 @@ pub struct Qa {
     pub rounds: Option<u32>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-struct RepoKeys {
-    /// The branch that work ends up on. A guess is recorded, and does not follow your checkout.
-    ///
-    /// Default: the remote's default branch; else a local one with a usual name such as `main`; else the current one.
-    base: Option<Branch>,
-    /// The remote to fetch. A repo may have none.
-    ///
-    /// Default: the one that the base follows; else `origin`; else the only one.
-    remote: Option<String>,
-    /// Prepares a tree for a worker or for checks. It runs on a tree's first use, and again when the command, a lock
-    /// file or a dependency manifest such as `package.json` changes. If it makes files outside `cache`, it runs on
-    /// every use.
-    setup: Option<CommandLine>,
-    /// Commands that must all exit 0. They run in order at the top of a clean tree, up to the first failure. With none,
-    /// each task waits for your decision. A pass is reused while the commands, the repo's files and those of its
-    /// `needs` are all the same.
-    #[schemars(extend("default" = []))]
-    checks: Option<Vec<CommandLine>>,
-    /// What survives from one use of a tree to the next, provided that git ignores it.
-    #[schemars(extend("default" = CACHED))]
-    cache: Option<Patterns>,
-    /// Tracked files that checks may rewrite. A check that changes any other tracked file fails, as it has passed a
-    /// tree that would not land.
-    #[schemars(extend("default" = []))]
-    volatile: Option<Patterns>,
-    /// Repos to lay beside the tree as `../NAME`, with those that they need. A needed repo lies at the flow's branch,
-    /// or at its base if the task has no flow or the flow leaves that repo out. During `orc land` it lies at the commit
-    /// that is about to land. Its own `setup` is not run there. A change to its base also has to pass the checks of the
-    /// repos that need it.
-    #[schemars(extend("default" = []))]
-    needs: Option<Vec<RepoName>>,
-    /// How work reaches the base.
-    #[schemars(extend("default" = Landing::default()))]
-    landing: Option<Landing>,
-    /// How a flow's commits reach the base.
-    #[schemars(extend("default" = Strategy::default()))]
-    strategy: Option<Strategy>,
-    /// The kind of forge that the remote is on.
-    ///
-    /// Default: `"github"` on GitHub's own hosts.
-    forge: Option<ForgeKind>,
-    /// Where the forge's web pages start, such as `"https://git.example.com:3000"`.
-    ///
-    /// Default: told from the remote's URL.
-    forge_url: Option<String>,
-    /// The remote that branches of pull requests go to, for a fork.
-    ///
-    /// Default: git's `remote.pushDefault`; else `remote`.
-    push_remote: Option<String>,
-    /// The MHz that Nomad reserves for an attempt or a check.
-    ///
-    /// Default: `1000`.
-    cpu: Option<NonZeroU32>,
-    /// The memory that Nomad reserves for one, and may hold it to.
-    ///
-    /// Default: `"2 GB"`.
-    memory: Option<Size>,
-    /// What a node must be like to run one, as in `"${attr.cpu.arch} = arm64"`.
-    ///
-    /// Default: `[]`.
-    constraints: Option<Vec<nomad::Constraint>>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Landing {
-    /// orc moves your own base, and the remote's only with `orc land --push`.
-    #[default]
-    Local,
-    /// The base takes only pull requests. `orc init` proposes this for a remote on GitHub.
-    Pr,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[schemars(extend("enum" = ["github", "gitea", "forgejo"]))]
-pub enum ForgeKind {
-    Github,
-    #[serde(alias = "forgejo")]
-    Gitea,
-}
-
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Ship {
@@ -343,29 +260,6 @@ pub enum Style {
     Caveman,
 }
 
-/// One repo's settings: its table, over its own `orc.toml`, over `[repo]`.
-#[derive(Clone, Debug)]
-pub struct RepoSettings {
-    pub base: Option<Branch>,
-    pub remote: Option<String>,
-    pub setup: Option<CommandLine>,
-    pub checks: Vec<CommandLine>,
-    pub cache: Patterns,
-    /// Tracked files that checks may rewrite.
-    pub volatile: Patterns,
-    pub needs: Vec<RepoName>,
-    pub landing: Landing,
-    pub strategy: Strategy,
-    pub forge: Option<ForgeKind>,
-    pub forge_url: Option<String>,
-    pub push_remote: Option<String>,
-    pub cpu: u32,
-    pub memory: Size,
-    pub constraints: Vec<nomad::Constraint>,
-    /// The workspace's rules for approval, and the repo's own.
-    pub gates: Vec<Gate>,
-}
-
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Gate {
@@ -396,19 +290,6 @@ pub enum OnConflict {
     Rework,
 }
 
-/// How a flow's commits reach the base.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Strategy {
-    /// As they are, by fast-forward where that is possible.
-    #[default]
-    Merge,
-    /// As one commit.
-    Squash,
-    /// Replayed on top of the base.
-    Rebase,
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Approval {
@@ -419,28 +300,6 @@ pub enum Approval {
     Agent,
     /// Work waits for `orc decide`.
     Human,
-}
-
-impl RepoKeys {
-    fn or(self, under: Self) -> Self {
-        Self {
-            base: self.base.or(under.base),
-            remote: self.remote.or(under.remote),
-            setup: self.setup.or(under.setup),
-            checks: self.checks.or(under.checks),
-            cache: self.cache.or(under.cache),
-            volatile: self.volatile.or(under.volatile),
-            needs: self.needs.or(under.needs),
-            landing: self.landing.or(under.landing),
-            strategy: self.strategy.or(under.strategy),
-            forge: self.forge.or(under.forge),
-            forge_url: self.forge_url.or(under.forge_url),
-            push_remote: self.push_remote.or(under.push_remote),
-            cpu: self.cpu.or(under.cpu),
-            memory: self.memory.or(under.memory),
-            constraints: self.constraints.or(under.constraints),
-        }
-    }
 }
 
 impl Config {
@@ -455,50 +314,5 @@ impl Config {
 
     pub fn instructions(&self, role: Role, inputs: &Inputs) -> Result<String, String> {
         role.instructions(self.roles.get(&role).and_then(|keys| keys.prompt.as_ref()), inputs)
-    }
-
-    fn keys(&self, name: &RepoName) -> RepoKeys {
-        let own_file = self.members.get(name).map(|own| own.keys(name)).unwrap_or_default();
-        // Nobody has confirmed a member's file, so it has no say in where a token goes.
-        let own_file = RepoKeys { forge: None, forge_url: None, ..own_file };
-        self.repos.get(name).cloned().unwrap_or_default().or(own_file).or(self.repo.clone())
-    }
-
-    pub fn repo(&self, name: &RepoName) -> RepoSettings {
-        let RepoKeys {
-            base,
-            remote,
-            setup,
-            checks,
-            cache,
-            volatile,
-            needs,
-            landing,
-            strategy,
-            forge,
-            forge_url,
-            push_remote,
-            cpu,
-            memory,
-            constraints,
-        } = self.keys(name);
-        RepoSettings {
-            base,
-            remote,
-            setup,
-            checks: checks.unwrap_or_default(),
-            cache: cache.unwrap_or_else(|| Patterns::builtin(&CACHED)),
-            volatile: volatile.unwrap_or_default(),
-            needs: needs.into_iter().flatten().filter(|needed| needed != name).collect(),
-            landing: landing.unwrap_or_default(),
-            strategy: strategy.unwrap_or_default(),
-            forge,
-            forge_url,
-            push_remote,
-            cpu: cpu.map_or(1000, NonZeroU32::get),
-            memory: memory.unwrap_or(Size(2_000_000_000)),
-            constraints: constraints.unwrap_or_default(),
-            gates: [self].into_iter().chain(self.members.get(name)).map(|config| config.gate.clone()).collect(),
-        }
     }
 }

@@ -122,7 +122,7 @@ pub fn run(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Re
             super::status::ask_forges(ws, watch.cancel)?.iter().for_each(|fault| watch.notice(&fault.message));
         }
         stopped = scheduler::work_through(ws, scope, options, watch)?;
-        if let Err(error) = runner::sweep(ws) {
+        if let Err(error) = runner::sweep(ws, watch) {
             watch.notice(&format!("jobs of an earlier run are left on Nomad: {error}"));
         }
         usage = ws.store.read(|db| db.usage_of_owner(ws.owner()?))?;

@@ -30,6 +30,9 @@ const CHECKOUT_RETRY: Duration = Duration::from_secs(5);
 /// The views of a large flow take a while to write, so changes that come close together share one writing.
 const VIEWS_EVERY: Duration = Duration::from_secs(1);
 
+/// With room to spare. Up to 50 workers fit the usual limit, which is then left as it is.
+const FILES_PER_WORKER: u64 = 20;
+
 enum Done {
     Worker(TaskId),
     Gate(RepoName),
@@ -65,6 +68,9 @@ struct Scheduler<'scope, 'env> {
 
 /// Gives the reason, if the agents could not go on.
 pub fn work_through(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Result<Option<Error>> {
+    crate::process::allow_open_files(
+        FILES_PER_WORKER * u64::from(options.workers.unwrap_or(ws.config.run.workers).get()),
+    );
     let presence = ws.presence()?;
     let (sender, receiver) = mpsc::channel();
     std::thread::scope(|threads| {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use self::outbox::Outbox;
-use super::order::Order;
+use super::order::{Order, Outcome};
 use super::wire::{self, Fault, Link, Request, Setting, Tips, variable};
 use crate::error::{Error, IoContext, Result};
 use crate::host::Host;
@@ -137,6 +137,8 @@ impl Node {
                     std::panic::AssertUnwindSafe(|| duty::carry_out(&ws, order, &node.outbox, &node.cancel));
                 let outcome = std::panic::catch_unwind(carry_out)
                     .unwrap_or_else(|_| Err(Error::failed("internal", "orc has hit a bug of its own")));
+                let outcome = outcome
+                    .or_else(|error| if error.code == "interrupted" { Ok(Outcome::Stopped) } else { Err(error) });
                 node.outbox.finish(outcome.map_err(Fault::from));
             });
         }

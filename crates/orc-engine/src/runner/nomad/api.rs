@@ -151,7 +151,8 @@ impl Api {
             (404, _) if method != Method::POST => Ok(String::new()),
             (403, said) => Err(Error::failed("nomad", format!("Nomad refuses: {:.300}", said.trim()))
                 .hint("NOMAD_TOKEN needs submit-job, read-job, list-jobs and read-logs in the namespace")),
-            (status, said) => Err(Error::failed("nomad", format!("Nomad answers {status}: {:.600}", said.trim()))),
+            // It is about this job, and others may well be taken.
+            (status, said) => Err(Error::failed("unplaced", format!("Nomad answers {status}: {:.600}", said.trim()))),
         }
     }
 }

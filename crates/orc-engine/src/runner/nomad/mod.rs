@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use orc_model::config::CommandLine;
 use orc_model::config::nomad::Nomad as Settings;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -58,9 +59,15 @@ impl Nomad {
         let api = Api::new(host)?;
         let own =
             || vec![if api.is_on_this_machine() { host.exe.to_string_lossy().into_owned() } else { "orc".into() }];
-        let argument = [super::node::COMMAND.to_owned()];
-        let command =
-            settings.command.as_ref().map_or_else(|| [own(), argument.to_vec()].concat(), |line| line.argv(&argument));
+        let mut command = match &settings.command {
+            None => own(),
+            // Or the shell would get Nomad's signal to stop, and orc would not.
+            Some(CommandLine::Shell(text)) => {
+                ["sh", "-c", &format!("exec env {text} \"$@\""), "sh"].map(Into::into).into()
+            }
+            Some(CommandLine::Words(words)) => words.clone(),
+        };
+        command.push(super::node::COMMAND.into());
         let authority =
             settings.tls_ca.as_ref().map(|path| ws.root().join(path)).or(host.var("NOMAD_CACERT").map(PathBuf::from));
         let tls = match (&settings.tls_cert, &settings.tls_key, authority) {
@@ -109,7 +116,7 @@ impl Nomad {
                 let address = port.and_then(|port| {
                     Some(SocketAddr::new(text(&port["HostIP"]).parse().ok()?, port["Value"].as_u64()?.try_into().ok()?))
                 });
-                let address = address.ok_or_else(|| Error::failed("nomad", "Nomad has given the job no address"))?;
+                let address = address.ok_or_else(|| Error::failed("node", "Nomad has given the job no address"))?;
                 Standing::Runs(Place { node: node.into(), node_id: text(&first["NodeID"]).into(), address })
             }
             "failed" => {
