@@ -164,6 +164,7 @@ fn a_cluster_with_tls_a_token_and_a_namespace_gives_a_worker_its_key() {
     ws.worker(r#"test -z "$NOMAD_TOKEN"; if touch "$HOME/escaped"; then exit 1; fi; echo "$MODEL_KEY" >key; ok"#);
     ws.orc("task add Task").succeeds();
     ws.command("run").env("NOMAD_TOKEN", "").run().exits(1).says("Nomad refuses");
+    ws.command("doctor").env("NOMAD_TOKEN", "").run().exits(1).says("Nomad refuses");
     ws.orc("run").succeeds();
     assert_eq!(ws.repo("app").read("key"), "sk \"1\"");
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use orc_model::config::Config;
+use orc_model::config::nomad::RunnerKind;
 use orc_model::suggest;
 use serde::Serialize;
 
@@ -16,6 +17,7 @@ use crate::git::Repo;
 use crate::host::Host;
 use crate::parallel;
 use crate::process::Cancel;
+use crate::runner::Nomad;
 use crate::workspace::{self, CONFIG, Place};
 
 /// Someone is waiting for the report, so a remote or a signer gets less time than in a run.
@@ -96,6 +98,12 @@ pub fn doctor(host: &Host, cancel: &Cancel) -> Result<Report> {
     // The defaults would give findings about settings that the user has not chosen.
     if let Ok(config) = &config {
         checks.extend(machine::agents(&host, place.map_or(&host.cwd, |place| &place.root), config));
+        if config.run.runner == RunnerKind::Nomad {
+            checks.push(Finding::new(
+                "nomad",
+                Nomad::answers(&host).and_then(|()| good("it answers, and takes the token")),
+            ));
+        }
     }
     if let Some(place) = place {
         let contents = store::read(place);

@@ -16,8 +16,11 @@ use self::api::Api;
 use super::wire::{self, ClientTls};
 use crate::error::{Error, Result};
 use crate::git::Repo;
+use crate::host::Host;
 use crate::store::RemoteJob;
 use crate::workspace::Workspace;
+
+const GREETING: &str = "jobs?per_page=1";
 
 pub struct Nomad {
     api: Api,
@@ -85,7 +88,12 @@ impl Nomad {
 
     /// Fails unless Nomad answers, and takes the token.
     pub fn greet(&self) -> Result<()> {
-        self.api.get("jobs?per_page=1").map(drop)
+        self.api.get(GREETING).map(drop)
+    }
+
+    /// The same, outside a workspace.
+    pub fn answers(host: &Host) -> Result<()> {
+        Api::new(host)?.get(GREETING).map(drop)
     }
 
     /// Does nothing if the job is there already.
