@@ -42,7 +42,11 @@ fn script(verbs: Vec<&'static str>, most: usize) -> impl Strategy<Value = String
     let step = (prop::sample::select(verbs), prop::sample::select(&PATHS[..]));
     let step =
         step.prop_map(|(verb, path)| format!("(p={path}; mkdir -p $(dirname $p); {verb}) 2>/dev/null || true\n"));
-    prop::collection::vec(step, 0..=most).prop_map(|steps| steps.concat())
+    prop::collection::vec(step, 0..=most).prop_map(|mut steps| {
+        // A later step would wait for ever on a FIFO.
+        steps.sort_by_key(|step| step.contains("mkfifo"));
+        steps.concat()
+    })
 }
 
 #[test]
