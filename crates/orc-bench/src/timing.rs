@@ -17,7 +17,6 @@ pub fn cost(command: &mut Command) -> Cost {
     let mut errors = tempfile::tempfile().unwrap();
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(errors.try_clone().unwrap());
     let start = Instant::now();
-    #[expect(clippy::zombie_processes, reason = "`wait4` reaps it")]
     let ended = command.spawn().unwrap().wait4().unwrap();
     let seconds = start.elapsed().as_secs_f64();
     if !ended.status.success() {

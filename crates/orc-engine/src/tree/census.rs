@@ -101,7 +101,7 @@ impl Census {
 
     /// `None` if a folder that was laid is no longer as it was. `caches` are passed over while they are folders.
     pub fn touched(&self, tree: &Path, caches: &[PathBuf]) -> Option<Touched> {
-        let mut by_folder: HashMap<&[u8], Vec<(&[u8], &[u8])>> = HashMap::default();
+        let mut by_folder: HashMap<&[u8], Vec<_>> = HashMap::default();
         for (name, mark) in lines(&self.entries) {
             if mark[0] == FOLDER {
                 // All are seen to be folders before any is entered.

@@ -80,10 +80,10 @@ fn lines(file: &File) -> Markup {
     html! {
         @for (block, code) in file.lines.chunks(BLOCK).zip(code.chunks(BLOCK)) {
             // Block by block, so that a string that the diff cuts off colours no more than that.
-            @let _ = highlighter.iter_mut().for_each(|it| it.run(&Vec::from_iter(code.iter().map(|line| if line.len() > LONG { String::new() } else { line.clone() }))));
+            @let highlighter = highlighter.as_mut().map(|it| fed(it, code));
             div.block {
                 @for (index, (line, code)) in block.iter().zip(code).enumerate() {
-                    @let text = coloured(highlighter.as_ref().filter(|_| code.len() <= LONG), index, code);
+                    @let text = coloured(highlighter.filter(|_| code.len() <= LONG), index, code);
                     @match line.as_bytes().first() {
                         Some(b'+') => div.add { i {} i { (next(&mut new)) } span { (text) } },
                         Some(b'-') => div.del { i { (next(&mut old)) } i {} span { (text) } },
@@ -97,6 +97,12 @@ fn lines(file: &File) -> Markup {
             }
         }
     }
+}
+
+fn fed<'a>(highlighter: &'a mut Highlighter, code: &[String]) -> &'a Highlighter {
+    highlighter
+        .run(&Vec::from_iter(code.iter().map(|line| if line.len() > LONG { String::new() } else { line.clone() })));
+    highlighter
 }
 
 /// The reader must see the line as it is, so colours that do not add up to it are dropped.
