@@ -1,8 +1,10 @@
 //! `needs`: the repos that lie beside a tree.
 
 use orc_testkit::Workspace;
+use orc_testkit::forge::TestForge;
 
-use crate::fixtures::{planned_flow, two_repos};
+use crate::fixtures::{each, planned_flow, two_repos};
+use crate::ship::host;
 
 /// The workers and checks of `ui` write down which `../api/version` they see.
 fn watch_sibling(ws: &Workspace) {
@@ -60,4 +62,34 @@ fn only_needed_repos_lie_beside_the_tree() {
     ws.checks(["test ! -e ../api"]).worker("test ! -e ../api; touch done; ok");
     ws.orc("task add Look --repo ui").succeeds();
     ws.orc("run t-1").succeeds();
+}
+
+#[test]
+fn a_needed_repo_lands_first_unless_the_plan_says_otherwise() {
+    for (needs, stated, expected) in [
+        ("api.needs = ['ui']", None, ["ui", "api", "web"]),
+        ("api.needs = ['web']", Some("Merge order: ui → api"), ["ui", "web", "api"]),
+        ("api.needs = ['ui']", Some("Merge order: api → ui"), ["api", "ui", "web"]),
+        ("api.needs = ['ui']\nui.needs = ['api', 'web']", Some(""), ["web", "api", "ui"]),
+    ] {
+        let ws = Workspace::with_repos(["api", "ui", "web"]);
+        ws.config(&format!("[repos]\n{needs}"));
+        ws.write("plan.md", &format!("# Plan\n{}\n### Slice 1: One\n- repo: api\n", stated.unwrap_or_default()));
+        ws.orc(&format!("start f --all-repos {}", stated.map_or("", |_| "--plan plan.md"))).succeeds();
+        ws.orc("run --flow f").succeeds();
+        expected.iter().for_each(|repo| _ = ws.worktree(repo, "f").commit("by-hand", ""));
+        assert_eq!(each(&ws.orc("land --json").succeeds().json()["repos"], "repo"), expected, "{needs}");
+    }
+}
+
+#[test]
+fn the_pull_request_of_a_needed_repo_merges_first() {
+    let ws = two_repos();
+    let github = host(&ws, &["api", "ui"]);
+    ws.config("repos.api.needs = ['ui']").orc("start f --all-repos").succeeds();
+    let [api, _] = ["api", "ui"].map(|repo| ws.worktree(repo, "f").commit("by-hand", ""));
+    ws.orc("ship --yes").succeeds();
+    assert_eq!(github.statuses("api", &api)["orc/merge-order"], "pending");
+    assert!(!github.pulls("api")[0].body.contains("Merge order"), "only a plan's order is written");
+    assert_eq!(each(&ws.orc("land --json").succeeds().json()["repos"], "repo"), ["ui", "api"]);
 }

@@ -7,13 +7,14 @@ mod select;
 mod settings;
 mod trust;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use orc_model::config::Config;
 use orc_model::names::{Branch, Owner, RepoName};
 use orc_model::roles::{Inputs, Role};
-use orc_model::suggest;
+use orc_model::{graph, suggest};
 
 pub use self::detect::{Context, Place};
 pub(crate) use self::keepsake::has_seen_config;
@@ -125,6 +126,14 @@ impl Workspace {
             }
         }
         found
+    }
+
+    /// `repos` in the order that a plan has `stated`, and beyond that each after those that it needs.
+    pub(crate) fn merge_order(&self, repos: &[RepoName], stated: &[RepoName]) -> Vec<RepoName> {
+        let needs: HashSet<_> = (repos.iter().flat_map(|name| self.repo(name)))
+            .flat_map(|user| self.needed_by(user).into_iter().map(|needed| (&user.name, &needed.name)))
+            .collect();
+        graph::needed_first(repos, stated, |user, needed| needs.contains(&(user, needed)))
     }
 
     /// The repo, if it is free to take work from this workspace.

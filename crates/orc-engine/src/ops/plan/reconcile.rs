@@ -108,7 +108,9 @@ pub fn reconcile(
 /// Makes the flow's tasks those of the plan. A flow that has none yet gets them all.
 pub fn apply(ws: &Workspace, db: &Db, flow: &FlowId, file: &PlanFile) -> Result<Reconciled> {
     let plan = &file.plan;
-    db.set_plan(flow, &file.text, plan)?;
+    let repos: Vec<_> = db.flow(flow)?.parts.into_iter().map(|part| part.repo).collect();
+    let merge_order = Some(ws.merge_order(&repos, plan.merge_order.as_deref().unwrap_or_default()));
+    db.set_plan(flow, &file.text, &orc_model::plan::Plan { merge_order, ..plan.clone() })?;
     if file.path != views::plan_path(ws, &db.flow(flow)?) {
         db.set_plan_source(flow, file.path.strip_prefix(ws.root()).unwrap_or(&file.path), &file.text)?;
     }

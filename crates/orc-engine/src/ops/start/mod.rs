@@ -77,6 +77,7 @@ pub fn survey<'a>(
     watch: Watch,
 ) -> Result<Survey<'a>> {
     let plan = plan.map(|path| PlanFile::load(ws, path, repos)).transpose()?;
+    let repos = ws.merge_order(repos, &[]);
     let repos = repos.iter().map(|name| ws.available(name)).collect::<Result<Vec<_>>>()?;
     if branch.as_str().len() > MAX_BRANCH || !repos.first().map_or(Ok(false), |repo| repo.is_valid_branch(branch))? {
         return Err(Error::usage("bad_branch", format!("`{branch}` cannot be a branch name"))
