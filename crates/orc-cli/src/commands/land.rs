@@ -37,9 +37,10 @@ pub fn run(ws: &Workspace, args: &Args, yes: bool, out: Out) -> Result<Exit> {
         })
     };
     let report = match land(yes) {
-        Err(doubt) if doubt.code == "incomplete" && prompts::can_ask() => {
+        Err(doubt) if matches!(doubt.code, "incomplete" | "qa_failed") && prompts::can_ask() => {
             tell(plain(&doubt.message));
-            if prompts::confirm("Land the rest?")? { land(true) } else { Err(prompts::cancelled()) }
+            let question = if doubt.code == "incomplete" { "Land the rest?" } else { "Land it all the same?" };
+            if prompts::confirm(question)? { land(true) } else { Err(prompts::cancelled()) }
         }
         other => other,
     };

@@ -94,3 +94,43 @@ fn an_agent_walks_the_acceptance_lines_and_states_no_verdict() {
     assert!(ws.read(".orc/feat-sso/files/qa/report.md").contains("curl gave 401"));
     assert_eq!(each(&ws.orc("qa --json").succeeds().json()["steps"], "kind"), ["check", "check"]);
 }
+
+/// Has an agent find the flow's acceptance line broken, and closes the task that was to mend it.
+fn fail_the_walk(ws: &Workspace, flags: &str) {
+    ws.worker(r#"marker '{"status":"ok","findings":[{"line":1,"passed":false,"evidence":"it gave 200"}]}'"#);
+    let report = ws.orc(&format!("qa --walk --json {flags}")).exits(1).json();
+    ws.orc("land --json").exits(3).error("unfinished");
+    ws.orc(&format!("task close {}", each(&report["tasks"], "id")[0])).succeeds();
+}
+
+#[test]
+fn closing_the_task_does_not_take_back_a_failed_verdict() {
+    for flags in ["", "--repo api"] {
+        let ws = finished_flow();
+        fail_the_walk(&ws, flags);
+        ws.orc("land --json").exits(3).says("a wrong password gives 401").error("qa_failed");
+        ws.terminal("land").expect("gives 401").expect("Land it all the same?").send("n").wait().exits(3);
+        assert!(!ws.repo("api").has("main", "t-1.txt"));
+        ws.orc("land --yes").succeeds().says("has failed QA");
+    }
+}
+
+#[test]
+fn a_failed_verdict_is_mentioned_until_qa_passes() {
+    let (ws, _github) = crate::ship::finished();
+    fail_the_walk(&ws, "");
+    ws.orc("ship --yes").succeeds().says("has failed QA");
+    ws.worktree("api", "feat/sso").commit("mended", "");
+    ws.orc("ship --yes").succeeds().says("failed QA at earlier commits");
+    ws.worker(r#"marker '{"status":"ok","findings":[{"line":1,"passed":true,"evidence":"it gave 401"}]}'"#);
+    ws.orc("qa").succeeds();
+    ws.orc("land").succeeds().omits("failed QA");
+}
+
+#[test]
+fn a_failed_verdict_on_earlier_commits_is_only_mentioned() {
+    let ws = finished_flow();
+    fail_the_walk(&ws, "");
+    ws.worktree("api", "feat/sso").commit("mended", "");
+    ws.orc("land").succeeds().says("failed QA at earlier commits");
+}

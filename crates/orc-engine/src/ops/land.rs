@@ -17,14 +17,9 @@ pub struct Report {
     pub repos: Vec<Landed>,
 }
 
-/// Where a part of the change would be left behind, the error's code is `incomplete`.
-pub fn land(
-    ws: &Workspace,
-    flow: Option<&str>,
-    direction: Direction,
-    even_if_incomplete: bool,
-    watch: Watch,
-) -> Result<Report> {
+/// Unless the user `is_sure`, it refuses to leave a part of the change behind, with the code `incomplete`, and to pass
+/// over a failed verdict of QA, with `qa_failed`.
+pub fn land(ws: &Workspace, flow: Option<&str>, direction: Direction, is_sure: bool, watch: Watch) -> Result<Report> {
     let flow = match ws.flow(flow) {
         // What is to be pushed or reverted has landed, and so is no longer in progress.
         Err(none) if none.code == "no_flow" && (direction.push || direction.revert) => ws.only(
@@ -34,10 +29,8 @@ pub fn land(
     };
     ws.require_config()?;
     super::plan::mention_edits(ws, &flow, watch)?;
-    let left_out = left_out(ws, &flow)?;
-    if !left_out.is_empty() && !even_if_incomplete && !direction.revert && flow.status == FlowStatus::InProgress {
-        let message = format!("`{}` would land without:\n  {}", flow.branch, left_out.join("\n  "));
-        return Err(Error::needs_person("incomplete", message).hint("pass --yes to land the rest"));
+    if !direction.revert && flow.status == FlowStatus::InProgress {
+        raise_doubts(ws, &flow, is_sure, watch)?;
     }
     let repos = match crate::pulls::has_pulls(ws, &flow)? {
         true if direction.revert => {
@@ -62,6 +55,24 @@ pub fn land(
         }
     }
     Ok(Report { flow: ws.store.read(|db| db.flow(&flow.id))?, repos })
+}
+
+/// All in one error, as one answer settles them all.
+fn raise_doubts(ws: &Workspace, flow: &Flow, is_sure: bool, watch: Watch) -> Result<()> {
+    let (left_out, objection, name) = (left_out(ws, flow)?, super::qa::objection(ws, flow)?, &flow.branch);
+    let failed = objection.as_ref().filter(|objection| objection.is_current).map(|objection| &objection.message);
+    if !is_sure && !left_out.is_empty() {
+        let failed = failed.map(|failed| format!("\n{failed}")).unwrap_or_default();
+        let message = format!("`{name}` would land without:\n  {}{failed}", left_out.join("\n  "));
+        return Err(Error::needs_person("incomplete", message).hint("pass --yes to land the rest"));
+    } else if let Some(failed) = failed.filter(|_| !is_sure) {
+        // While a task is there to mend it, that is the way on.
+        crate::gate::refuse_unready(ws, flow, Direction::default())?;
+        return Err(Error::needs_person("qa_failed", failed)
+            .hint(format!("`orc qa {name}` tries again; `orc land {name} --yes` lands it all the same")));
+    }
+    objection.iter().for_each(|objection| watch.notice(&objection.message));
+    Ok(())
 }
 
 /// What was meant to be part of the change, and is not on its branches.

@@ -67,6 +67,7 @@ pub struct Report {
 /// Changes nothing on any remote. Where a person has to choose, the error's code is `over_budget`.
 pub fn prepare<'a>(ws: &'a Workspace, flow: &'a Flow, request: &Request, watch: Watch) -> Result<Shipment<'a>> {
     gate::refuse_unready(ws, flow, gate::Direction::default())?;
+    super::qa::objection(ws, flow)?.iter().for_each(|objection| watch.notice(&objection.message));
     prepare_as_it_stands(ws, flow, request, watch)
 }
 

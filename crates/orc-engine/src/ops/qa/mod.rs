@@ -2,6 +2,7 @@
 
 mod evidence;
 mod mending;
+mod objection;
 mod walk;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use self::evidence::Evidence;
+pub(super) use self::objection::objection;
 use crate::checks::{self, Reuse, Subject, Suite, Trees};
 use crate::error::{Error, Result};
 use crate::git::Signature;
@@ -102,7 +104,10 @@ fn definition(ws: &Workspace) -> String {
 
 fn heads(ws: &Workspace, flow: &Flow) -> Result<String> {
     let head = |part: &crate::records::Part| Ok(format!("{:?} ", ws.repo(&part.repo)?.tip(&part.branch)?));
-    flow.standing().map(head).collect()
+    // A new merge order changes no commit.
+    let mut parts: Vec<_> = flow.standing().collect();
+    parts.sort_by_key(|part| &part.repo);
+    parts.into_iter().map(head).collect()
 }
 
 pub fn qa(ws: &Workspace, flow: &Flow, request: &Request, watch: Watch) -> Result<Report> {
@@ -139,6 +144,7 @@ pub fn qa(ws: &Workspace, flow: &Flow, request: &Request, watch: Watch) -> Resul
         let named: Vec<_> = report.commits.iter().map(|(repo, commit)| format!("{repo} {}", commit.short())).collect();
         db.flow_event(&flow.id, "qa", &format!("{verdict} at {}", named.join(", ")))?;
         db.set_meta(&walk::key(flow), "")?;
+        objection::record(db, flow, &round.heads, &report, is_whole)?;
         if is_whole {
             let kept = serde_json::json!([round.heads.clone() + &definition(ws), report]);
             db.set_meta(&format!("qa {}", flow.id), &kept.to_string())?;
