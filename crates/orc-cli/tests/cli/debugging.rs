@@ -53,6 +53,22 @@ fn a_fix_that_weakens_or_drops_the_test_is_sent_back() {
 }
 
 #[test]
+fn a_fix_that_keeps_the_tests_lines_but_turns_them_off_is_sent_back() {
+    let fixer = "case $ORC_ATTEMPT in
+        2) sed -i '1i exit 0' tests/sums.sh ;;
+        3) sed -i 1d tests/sums.sh; mv tests/sums.sh tests/sums.off ;;
+        *) mv tests/sums.off tests/sums.sh; echo 4 >sum; echo true >tests/more.sh ;;
+      esac";
+    let ws = faulty("echo 'grep -qx 4 sum' >>tests/sums.sh", fixer);
+    ws.repo("api").commit("tests/sums.sh", "set -e\ntest -e sum\ntest -s sum\n");
+    ws.checks([r#"for file in tests/*.sh; do test ! -e "$file" || sh "$file" || exit 1; done"#]);
+    ws.orc("debug 'Wrong sum' --all-repos").succeeds();
+    assert_eq!(ws.task("t-2")["attempts"], 4);
+    assert_eq!(ws.repo("api").show("fix/wrong-sum", "sum"), "4");
+    assert!(ws.prompt("t-2").contains("`tests/sums.sh`"));
+}
+
+#[test]
 fn a_base_that_fails_already_proves_no_test() {
     let ws = faulty(TEST, "raise fixer");
     ws.checks(["false"]).orc("debug 'Wrong sum' --all-repos").exits(3);

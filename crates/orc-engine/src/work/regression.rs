@@ -1,8 +1,11 @@
 //! Sees a regression test fail before its fix is written, and sees that the fix keeps it.
 
+use std::path::PathBuf;
+
 use orc_model::duty::Duty;
 use orc_model::names::Oid;
 use orc_model::task::{Change, Reason};
+use orc_model::{policy, suggest};
 
 use super::{Leased, hold_for_target, send_back};
 use crate::checks::{self, Reuse, Subject};
@@ -28,7 +31,12 @@ impl Leased<'_> {
         if let Some(already) = checks::verify(ws, &before, Reuse::Any, self.watch)?.failure() {
             return self.settle(|db| hold_for_target(db, task, target, already, ""), "");
         }
-        let seen = failed.describe(" with the regression test, which is in your tree and has to stay as it is");
+        let mut seen = failed.describe(" with the regression test, which is in your tree and has to stay as it is");
+        let files = test_files(target.repo, [&test.base, &test.head])?;
+        if !files.is_empty() {
+            let names = suggest::quoted(files.iter().map(|file| file.display()));
+            seen += &format!("\nChange nothing in {names}; any further test goes in another file.");
+        }
         let hand_over = |db: &Db| {
             db.set_duty(&task.id, &Duty::PassTest { base: test.base.clone(), head: test.head.clone() })?;
             db.event(&task.id, "red", &format!("{} fails on {}, as it should", test.id, test.base.short()))?;
@@ -40,8 +48,21 @@ impl Leased<'_> {
     }
 }
 
-/// Whether `fix` holds all that the test changed, so that applying the test again adds nothing.
+/// The files of the test that hold only tests, going by their names. Any other may be where the fault is.
+fn test_files(repo: &Repo, [base, head]: [&Oid; 2]) -> Result<Vec<PathBuf>> {
+    let paths = repo.git.changes(base, head)?.into_iter().map(|change| change.path);
+    Ok(paths.filter(|path| policy::is_test(&path.to_string_lossy())).collect())
+}
+
+/// Whether `fix` holds all that the test changed, so that applying the test again adds nothing, and leaves its files
+/// alone: a line elsewhere in one, or a new name, can turn it off.
 pub(super) fn has_test(repo: &Repo, [base, head]: [&Oid; 2], fix: &PatchSet) -> Result<bool> {
     let own = repo.git.tree_of(&fix.head)?;
-    Ok(matches!(repo.transplant(base, head, &fix.head)?, Merge::Clean(tree) if tree == own))
+    if !matches!(repo.transplant(base, head, &fix.head)?, Merge::Clean(tree) if tree == own) {
+        return Ok(false);
+    }
+    // What has landed in those files since is not the fixer's doing, and neither is a conflict with it.
+    let Merge::Clean(unfixed) = repo.transplant(base, head, &fix.base)? else { return Ok(true) };
+    let files = test_files(repo, [base, head])?;
+    Ok(repo.git.changes(&unfixed, &own)?.iter().all(|change| !files.contains(&change.path)))
 }
