@@ -2,9 +2,11 @@
 
 use std::fs;
 
-use orc_testkit::{Repo, Workspace};
+use orc_testkit::forge::TestForge;
+use orc_testkit::{Output, Repo, Workspace};
 
 use crate::fixtures::{assert_mentions, explanation, text, two_repos};
+use crate::ship::host;
 
 const HAS_BOTH: &str = "test -f lib/code && test -f lib/deep/data";
 
@@ -223,4 +225,54 @@ fn w2_cleanup_refuses_a_submodule_that_was_put_away_and_an_ignored_clone() {
     ws.repo_at(tree.path().join("lib")).commit("code", "two");
     fs::remove_dir_all(tree.path()).unwrap();
     ws.orc("cleanup feat/x --force").exits(3).says("Write code");
+}
+
+/// Runs the commands that a refusal gives.
+fn push_as_told(ws: &Workspace, refusal: &Output) -> usize {
+    let commands: Vec<_> = refusal.stderr.lines().filter_map(|line| line.trim().strip_prefix("git ")).collect();
+    commands.iter().for_each(|args| _ = ws.repo("app").git(args));
+    commands.len()
+}
+
+#[test]
+fn nothing_is_pushed_that_names_a_submodule_commit_which_no_remote_has() {
+    for has_own_copy in [true, false] {
+        let ws = nested();
+        let origin = ws.repo("app").add_origin();
+        if !has_own_copy {
+            forget_submodules(&ws);
+        }
+        ws.orc("start feat/x").succeeds();
+        ws.orc("task add Inner --flow feat/x").succeeds();
+        ws.worker("echo two > lib/deep/data; ok").orc("run").exits(3);
+        ws.orc("decide ship t-1").succeeds();
+
+        let before = origin.tip("main");
+        let refusal = ws.orc("land --push").exits(3).says("`app/lib`").says("`app/lib/deep`");
+        assert_eq!([origin.tip("main"), ws.repo("app").tip("main")], [before.as_str(); 2]);
+        assert_eq!(push_as_told(&ws, &refusal), 2);
+        ws.orc("land --push").succeeds();
+        ws.repo("app").git(&format!("clone --recursive {} ../scratch/clone", origin.path().display()));
+        assert_eq!(ws.evidence("clone/lib/deep/data"), "two");
+    }
+}
+
+#[test]
+fn no_pull_request_has_a_commit_that_names_an_unpushed_one() {
+    let ws = nested();
+    let github = host(&ws, &["app"]);
+    ws.orc("start feat/x").succeeds();
+    let tree = ws.worktree("app", "feat/x");
+    let lib = ws.repo_at(tree.path().join("lib"));
+    let dropped = lib.commit("code", "two");
+    tree.git("commit -am Moved");
+    lib.git("reset --hard HEAD^");
+    lib.commit("code", "three");
+    lib.git("push origin HEAD:refs/heads/mine");
+    tree.git("commit -am Again");
+
+    let refusal = ws.orc("ship --yes").exits(3).says(&dropped);
+    assert_eq!(github.branches("app"), ["main"]);
+    assert_eq!(push_as_told(&ws, &refusal), 1);
+    ws.orc("ship --yes").succeeds();
 }

@@ -90,6 +90,11 @@ fn rounds(ws: &Workspace, flow: &Flow, direction: Direction, watch: Watch) -> Re
             }
             return ws.store.write(|db| journal::conclude(db, &flow.id, direction.revert));
         }
+        for Candidate { target, commit, push, .. } in &candidates {
+            if let Some(theirs) = push {
+                target.repo.refuse_unpushed_submodules(theirs.as_ref(), &[commit], &flow.branch, watch.cancel)?;
+            }
+        }
         let cleared =
             evaluate(ws, candidates, Bound::Bases, watch)?.map_err(|failure| refusal(flow, &failure, direction))?;
         watch.cancel.check()?;

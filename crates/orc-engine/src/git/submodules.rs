@@ -2,6 +2,8 @@
 //!
 //! That repo is the user's own copy of the submodule, or else a bare one in orc's folder of the git directory.
 
+mod unpushed;
+
 use std::path::{Path, PathBuf};
 
 use orc_model::names::{Oid, RepoName};
@@ -33,7 +35,11 @@ impl Git {
         if !file.symlink_metadata().is_ok_and(|found| found.is_file()) {
             return Ok(Vec::new());
         }
-        let config = GitConfig::read(self.command(["config", "--no-includes", "--file"]).arg(file))?;
+        self.submodules_in("--file", file)
+    }
+
+    fn submodules_in(&self, flag: &str, source: impl AsRef<std::ffi::OsStr>) -> Result<Vec<Submodule>> {
+        let config = GitConfig::read(self.command(["config", "--no-includes", flag]).arg(source))?;
         let declared = |name: &str| {
             let get = |key| config.get(&format!("submodule.{name}.{key}")).map(str::to_owned);
             let path = get("path").filter(|path| stays_below(path) && stays_below(name))?;
@@ -86,14 +92,8 @@ impl Repo {
         }
         let home = self.home_of(submodule)?;
         let _admin = home.admin_lock()?;
-        if home.has(commit)? {
+        if self.gather(submodule, &home, commit)? {
             return Ok(Some(home));
-        }
-        for source in self.other_copies(submodule) {
-            let fetch = home.fetch_from(&source).arg(format!("{commit}:{}", kept(commit)));
-            if fetch.setting("protocol.file.allow=always").run().is_ok() && home.has(commit)? {
-                return Ok(Some(home));
-            }
         }
         let configured = config.get(&key("url")).is_some();
         if !configured && !self.vouches_for_gitmodules(recorded_in)? {
@@ -113,6 +113,20 @@ impl Repo {
         })?;
         // Afresh, as the download may have added to its configuration.
         self.home_of(submodule).map(Some)
+    }
+
+    /// Gets `commit` into `home` from wherever on this machine it is. Says whether it is there now.
+    fn gather(&self, submodule: &Submodule, home: &Self, commit: &Oid) -> Result<bool> {
+        if home.has(commit)? {
+            return Ok(true);
+        }
+        for source in self.other_copies(submodule) {
+            let fetch = home.fetch_from(&source).arg(format!("{commit}:{}", kept(commit)));
+            if fetch.setting("protocol.file.allow=always").run().is_ok() && home.has(commit)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn has(&self, commit: &Oid) -> Result<bool> {

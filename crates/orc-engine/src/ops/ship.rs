@@ -113,6 +113,8 @@ pub(super) fn prepare_as_it_stands<'a>(
         }
         proposal.layers.iter().try_for_each(|layer| forges.safe_to_push(proposal, layer).map(drop))?;
         forges.safe_to_replace(proposal)?;
+        let heads: Vec<_> = proposal.layers.iter().map(|layer| &layer.head).collect();
+        proposal.repo.refuse_unpushed_submodules(Some(&proposal.upstream), &heads, &flow.branch, watch.cancel)?;
         let local = proposal.local_commits()?;
         if !local.is_empty() {
             let (commits, base) = (count(local.len(), "commit"), &proposal.part.base);
