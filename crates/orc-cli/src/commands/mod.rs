@@ -182,6 +182,9 @@ fn with_sandbox(host: Host, yes: bool, run: impl FnOnce(&Workspace) -> Result<Ex
             }
             ws.trust_config()?;
         }
+        for ignored in ws.unheeded_config() {
+            tell(format!("{} {}", paint(WAITS, "note:"), plain(&ignored.in_full())));
+        }
         run(ws)
     })
 }

@@ -205,3 +205,20 @@ fn a_forge_is_asked_about_the_token_once_the_settings_are_trusted() {
     finds(&ws, &["warn repo/app/forge"]);
     assert_eq!(github.count("GET", "/user"), before);
 }
+
+#[test]
+fn what_a_members_own_file_sets_in_vain_is_named() {
+    let ws = two_repos();
+    let heeded = "run.agent = 'scripted'\nrepo.checks = ['true']\ngate.protected = ['db']\nrepos.api.base = 'main'\n";
+    ws.write("api/orc.toml", heeded);
+    finds(&ws, &[]);
+
+    let rest = "gate.checks = ['test -d api']\nrepo.forge = 'gitea'\nrepos.ui.base = 'x'\nsandbox.hidden = ['~/x']";
+    ws.write("api/orc.toml", &format!("{heeded}{rest}"));
+    let keys = ["`gate.checks`", "`repo.forge`", "`repos.ui.base`", "`sandbox.hidden`"];
+    assert_mentions(&finds(&ws, &["warn repo/api/config"]), &keys);
+    assert_mentions(&ws.orc("run --all-repos").succeeds().stderr, &keys);
+
+    ws.config("gate.checks = ['true', 'test -d api']\nsandbox.hidden = ['~/x']");
+    ws.orc("run --all-repos").says("`repo.forge`").omits("gate.checks").omits("sandbox.hidden");
+}

@@ -19,7 +19,7 @@ use orc_model::{graph, suggest};
 pub use self::detect::{Context, Place};
 pub(crate) use self::keepsake::has_seen_config;
 pub use self::select::RepoChoice;
-pub(crate) use self::settings::{load as load_config, personal_config, read_text};
+pub(crate) use self::settings::{load as load_config, personal_config, read_text, unheeded};
 pub(crate) use self::trust::refuse_untrusted;
 use crate::checks::InFlight;
 use crate::error::{Error, Result};
@@ -93,6 +93,11 @@ impl Workspace {
     pub fn refresh_views(&self) -> Result<()> {
         self.keep_config()?;
         crate::views::refresh(self)
+    }
+
+    /// What members set in vain in files of their own.
+    pub fn unheeded_config(&self) -> impl Iterator<Item = Error> {
+        self.config.members.keys().filter_map(|member| unheeded(&self.config, member))
     }
 
     pub fn host(&self) -> &Host {

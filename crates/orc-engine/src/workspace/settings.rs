@@ -50,6 +50,13 @@ pub fn load(host: &Host, place: &Place) -> Result<Config> {
     }
 }
 
+/// What the member's own file sets in vain, if anything.
+pub fn unheeded(config: &Config, member: &RepoName) -> Option<Error> {
+    let keys = Some(config.unheeded(member)).filter(|keys| !keys.is_empty())?;
+    let message = format!("a workspace ignores {} in {member}/{CONFIG}", suggest::quoted(keys));
+    Some(Error::usage("config", message).hint(format!("copy what should hold to the workspace's own {CONFIG}")))
+}
+
 fn layer(path: &Path) -> Result<Layer> {
     if !path.exists() {
         return Ok(Layer::default());

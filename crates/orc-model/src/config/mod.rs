@@ -8,6 +8,7 @@ mod parse;
 mod repo;
 mod schema;
 pub mod services;
+mod unheeded;
 mod values;
 
 use std::collections::BTreeMap;

@@ -15,7 +15,7 @@ use crate::git::layout::Found;
 use crate::host::Host;
 use crate::process::Cancel;
 use crate::records::Part;
-use crate::workspace::{Place, refuse_untrusted};
+use crate::workspace::{Place, refuse_untrusted, unheeded};
 
 pub(super) struct Exam<'a> {
     pub host: &'a Arc<Host>,
@@ -39,6 +39,8 @@ impl Exam<'_> {
             findings.push(finding("remote", remote));
             findings.extend(has_commit.then(|| finding("base", self.base(reachable))));
             findings.push(finding("checks", self.checks()));
+            let ignored = unheeded(config, &self.repo.name);
+            findings.extend(ignored.map(|it| finding("config", warn(it.message, it.hint.unwrap_or_default()))));
             let settings = &self.repo.settings;
             let uses_forge = settings.landing == Landing::Pr || settings.forge.is_some();
             findings.extend(uses_forge.then(|| finding("forge", self.forge(config))));
