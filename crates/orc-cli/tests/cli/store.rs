@@ -31,6 +31,28 @@ fn git_clean_in_a_lone_repo_loses_no_task() {
 }
 
 #[test]
+fn git_clean_in_a_repo_around_the_workspace_loses_nothing() {
+    let ws = two_repos();
+    let outer = ws.repo_at("..");
+    outer.git("init");
+    outer.commit(".gitignore", "/*/\n!/myapp/\napi/\nui/\n");
+    ws.orc("start f --all-repos").succeeds();
+    ws.orc("task add Work --flow f --repo api").succeeds();
+    ws.write(".orc/f/files/notes.md", "mine");
+    outer.git("add --all");
+    assert_eq!(outer.status(), "A  myapp/orc.toml");
+
+    outer.git("clean -fdx myapp");
+    assert_eq!(ws.read(".orc/f/files/notes.md"), "mine");
+    ws.orc_in(".orc/f/files", "run --yes").succeeds();
+    ws.orc("land").succeeds();
+    assert!(ws.repo("api").has("main", "t-1.txt"));
+
+    outer.write("myapp/.gitignore", "!.orc/\n");
+    outer.git("add --all");
+}
+
+#[test]
 fn commands_that_start_together_share_a_new_store() {
     let ws = Workspace::lone();
     for adding in [(); 6].map(|()| ws.spawn("task add Work")) {

@@ -67,6 +67,7 @@ fn archive(ws: &Workspace, flow: &Flow) -> Result<()> {
 
 /// Writes the views that are out of date, or gone.
 pub fn refresh(ws: &Workspace) -> Result<()> {
+    ws.shelter_store()?;
     if ws.store.exists() && ws.store.dir() != ws.place.state_dir() {
         keep_plans(ws)?;
     }

@@ -36,7 +36,8 @@ impl Place {
             if let Some(workspace) = Self::declared(folder) {
                 return Ok(workspace);
             }
-            if let Some(checkout) = Found::at(folder) {
+            // A `.orc` is a repo only to keep `git clean` out.
+            if let Some(checkout) = Found::at(folder).filter(|_| !folder.ends_with(STATE)) {
                 return Ok(Self::around(&checkout));
             }
         }

@@ -5,6 +5,7 @@ mod keepsake;
 mod moved;
 mod select;
 mod settings;
+mod shelter;
 mod trust;
 
 use std::collections::HashSet;
