@@ -3,7 +3,9 @@
 use std::fs::File;
 use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::time::Duration;
 
+use orc_model::config::Period;
 use orc_model::names::{Oid, RepoName};
 
 use super::outbox::Outbox;
@@ -17,6 +19,9 @@ use crate::runner::order::{AttemptOrder, Attempted, Commits, Order, Outcome, TRE
 use crate::tree::{self, Layout, Purpose, Slot};
 use crate::work;
 use crate::workspace::Workspace;
+
+/// For a call of `bd`. Agents give up on a command after about two minutes, and would then not learn why.
+const LONGEST_CALL: Duration = Duration::from_secs(90);
 
 /// An attempt's work, under a ref of the mirror until the user's store has it.
 pub struct Kept {
@@ -89,7 +94,9 @@ fn attempt(ws: &Arc<Workspace>, mut order: AttemptOrder, outbox: &Outbox, watch:
     let mut program = slot.program(repo, Vec::new(), order.access)?;
     let (prompt, channel) = order.assignment.furnish(ws.host(), agent, slot, &mut program)?;
     let start = Start { agent, continues: false, resume: None, slot, program, prompt };
-    let end = channel.serve_during(&|args| outbox.call(args), || {
+    // A worker that waits prints nothing, and must not be ended for orc's absence.
+    let patience = Period(LONGEST_CALL.min(ws.config.run.silence.0 / 2));
+    let end = channel.serve_during(&|args| outbox.call(args, patience), || {
         let end = start.run(ws, watch, &mut |stream, bytes| {
             outbox.push(stream, bytes);
             ControlFlow::Continue(())

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use orc_model::config::Period;
 use parking_lot::{Condvar, Mutex};
 
 use super::duty::Kept;
@@ -80,13 +81,22 @@ impl Outbox {
         });
     }
 
-    /// Waits for orc's reply to a command line of `bd`, for as long as the worker lives.
-    pub fn call(&self, args: Vec<String>) -> Reply {
+    /// Waits for orc's reply to a command line of `bd`, while the worker lives and `patience` lasts.
+    pub fn call(&self, args: Vec<String>, patience: Period) -> Reply {
         self.change(|held| (held.calls, held.call, held.reply) = (held.calls + 1, Some(args), None));
         let mut held = self.held.lock();
-        self.changed.wait_while(&mut held, |held| held.reply.is_none() && !held.has_hung_up);
+        self.changed.wait_while_for(&mut held, |held| held.reply.is_none() && !held.has_hung_up, patience.0);
         held.call = None;
-        held.reply.take().unwrap_or_else(|| Reply::failure("Error: the attempt is over\n".into()))
+        held.reply.take().unwrap_or_else(|| {
+            Reply::failure(if held.has_hung_up {
+                "Error: the attempt is over\n".into()
+            } else {
+                format!(
+                    "Error: orc has not answered for {patience}, so this command may not have been carried out. \
+                     Go on with the task without bd: your work and your result are kept until orc is back\n"
+                )
+            })
+        })
     }
 
     pub fn hang_up(&self) {
