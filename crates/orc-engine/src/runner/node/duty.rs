@@ -9,6 +9,7 @@ use orc_model::config::Period;
 use orc_model::names::{Oid, RepoName};
 
 use super::outbox::Outbox;
+use super::pruning::UNSAVED;
 use crate::agent::{Agent, Start};
 use crate::checks::{self, Subject, Suite, Trees};
 use crate::error::{Error, Result};
@@ -108,7 +109,7 @@ fn attempt(ws: &Arc<Workspace>, mut order: AttemptOrder, outbox: &Outbox, watch:
     let git_ref = ws.saved_ref(&ulid::Ulid::generate().to_string())?;
     let snapshot = slot.snapshot(repo, base, &git_ref, &order.title).or_else(|error| {
         // Out of the pool, where the next job would recycle it.
-        let aside = ws.pool()?.with_extension("unsaved").join(ulid::Ulid::generate().to_string());
+        let aside = ws.pool()?.with_extension(UNSAVED).join(ulid::Ulid::generate().to_string());
         files::relocate(&slot.tree(&repo.name), &aside)?;
         Err(Error::failed("snapshot", format!("cannot save the worker's tree: {error}"))
             .hint(format!("it is kept there in {}", aside.display())))

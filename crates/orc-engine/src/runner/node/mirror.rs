@@ -6,6 +6,7 @@ use std::path::Path;
 use orc_model::config::{self, Config, Layer};
 use orc_model::names::{Oid, sanitize};
 
+use super::pruning;
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::git::layout::Found;
@@ -18,8 +19,11 @@ fn parse(text: &str) -> Result<Config> {
     Layer::parse(text).map(|layer| config::merge([layer])).map_err(|invalid| Error::usage("config", invalid.message))
 }
 
-pub fn open(host: &Host, dir: &Path, setting: &Setting) -> Result<Workspace> {
+/// With it comes the file that keeps it from being pruned.
+pub fn open(host: &Host, dir: &Path, setting: &Setting) -> Result<(Workspace, File)> {
     let (root, mut config, mut members) = (dir.join(sanitize(&setting.store)), parse(&setting.config)?, Vec::new());
+    pruning::prune(host, dir);
+    let held = pruning::hold(&root)?;
     for Mirrored { name, object_format, config: own } in &setting.repos {
         let folder = root.join(name.as_str());
         if !folder.exists() {
@@ -35,7 +39,7 @@ pub fn open(host: &Host, dir: &Path, setting: &Setting) -> Result<Workspace> {
     // Its other mirrors are no business of this job's.
     config.sandbox.hidden.push(dir.to_string_lossy().into_owned());
     let root = root.canonicalize().unwrap_or(root);
-    Workspace::at(host.clone(), Place { root, lone: false, members, here: None }, config)
+    Ok((Workspace::at(host.clone(), Place { root, lone: false, members, here: None }, config)?, held))
 }
 
 pub fn tips(ws: &Workspace, setting: &Setting) -> Result<Vec<Vec<Oid>>> {

@@ -3,11 +3,13 @@
 mod duty;
 mod mirror;
 mod outbox;
+mod pruning;
 
+use std::fs::File;
 use std::io;
 use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use self::outbox::Outbox;
@@ -33,6 +35,8 @@ struct Node {
     digest: String,
     cancel: Cancel,
     outbox: Outbox,
+    /// Its mirror, until the job ends.
+    held: OnceLock<File>,
 }
 
 pub fn main(mut host: Host) -> Result<()> {
@@ -58,8 +62,8 @@ pub fn main(mut host: Host) -> Result<()> {
     host.env.retain(|name, _| !name.as_encoded_bytes().starts_with(b"ORC_NODE_"));
     let listener = TcpListener::bind(&address).at("listen on", &address)?;
 
-    let (signals, node) =
-        (Cancel::on_signals()?, Arc::new(Node { host, dir, digest, cancel: Cancel::new()?, outbox: Outbox::new() }));
+    let (signals, cancel) = (Cancel::on_signals()?, Cancel::new()?);
+    let node = Arc::new(Node { host, dir, digest, cancel, outbox: Outbox::new(), held: OnceLock::new() });
     let shared = Arc::clone(&node);
     std::thread::spawn(move || {
         for socket in listener.incoming().flatten() {
@@ -118,7 +122,10 @@ impl Node {
     }
 
     fn begin(self: &Arc<Self>, link: &mut Link, setting: &Setting) -> io::Result<()> {
-        let opened = mirror::open(&self.host, &self.dir, setting).and_then(|ws| Ok((mirror::tips(&ws, setting)?, ws)));
+        let opened = mirror::open(&self.host, &self.dir, setting).and_then(|(ws, held)| {
+            let _ = self.held.set(held);
+            Ok((mirror::tips(&ws, setting)?, ws))
+        });
         let (tips, mut ws) = match opened {
             Ok(opened) => opened,
             Err(error) => return link.send(&Tips::Err(error.into())),
