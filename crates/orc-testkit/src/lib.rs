@@ -9,6 +9,7 @@ pub mod model;
 pub mod nomad;
 mod peer;
 mod process;
+mod relay;
 mod repo;
 mod terminal;
 pub mod web;
@@ -16,6 +17,7 @@ mod workspace;
 
 pub use peer::Peer;
 pub use process::{Invocation, Output, Running, wait_until};
+pub use relay::Relay;
 pub use repo::Repo;
 pub use rustix::process::Signal;
 pub use terminal::Terminal;

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::process::Env;
 use crate::repo::write;
-use crate::{Invocation, Running, Workspace, wait_until};
+use crate::{Invocation, Relay, Running, Workspace, wait_until};
 
 /// Stops on drop, with all that its nodes have started.
 pub struct Cluster {
@@ -162,6 +162,21 @@ impl Cluster {
     /// Points the workspace's commands at it.
     pub fn serve(&self, ws: &Workspace) {
         self.variables.iter().for_each(|(name, value)| _ = ws.env(name, value));
+    }
+
+    /// Points the workspace's commands at a relay to its API, which a test can close.
+    pub fn relay(&self, ws: &Workspace) -> Relay {
+        let (_, address) = self.variables.iter().find(|(name, _)| name == "NOMAD_ADDR").unwrap();
+        let relay = Relay::to(address.trim_start_matches("http://").parse().unwrap());
+        ws.env("NOMAD_ADDR", format!("http://{}", relay.address));
+        relay
+    }
+
+    /// `how` is the flags of `nomad node drain`.
+    pub fn drain(&self, node: &str, how: &str) {
+        let listed: Vec<Value> = serde_json::from_str(&self.nomad("node status -json")).unwrap();
+        let id = listed.iter().find(|listed| listed["Name"] == node).unwrap()["ID"].as_str().unwrap();
+        self.nomad(&format!("node drain {how} -yes -detach {id}"));
     }
 
     /// The ids of the jobs that it has, in any state.

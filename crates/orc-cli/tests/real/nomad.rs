@@ -1,8 +1,11 @@
 //! Attempts and checks on a real Nomad.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::path::PathBuf;
+use std::time::UNIX_EPOCH;
 
 use orc_testkit::nomad::Cluster;
 use orc_testkit::{Running, Workspace, wait_until};
@@ -54,6 +57,11 @@ fn a_plan_lands_through_two_nodes_whatever_is_killed() {
     with_orc_killed(&cluster);
     with_ctrl_c(&cluster);
     with_jobs_that_cannot_run(&cluster);
+    with_bd_unanswered(&cluster);
+    with_the_api_away(&cluster);
+    with_the_api_away_for_too_long(&cluster);
+    with_a_failed_snapshot_and_old_mirrors(&cluster);
+    with_a_drain_during_checks(&cluster);
     with_a_node_killed(&mut cluster);
 }
 
@@ -171,4 +179,119 @@ fn a_cluster_with_tls_a_token_and_a_namespace_gives_a_worker_its_key() {
     ws.config("nomad.tls_name = 'other.example'\nnomad.lost_after = '1s'").orc("task add Task").succeeds();
     ws.orc("run").exits(3).says("certificate");
     assert_eq!((cluster.jobs().len(), ws.attempts().len()), (0, 1));
+}
+
+/// A lone repo with one task, whose worker runs `script` on a node.
+fn one_task(cluster: &Cluster, script: &str) -> Workspace {
+    let ws = Workspace::lone();
+    cluster.serve(&ws);
+    ws.config("run.runner = 'nomad'").worker(script).orc("task add Task").succeeds();
+    ws
+}
+
+fn with_bd_unanswered(cluster: &Cluster) {
+    let ws = one_task(
+        cluster,
+        r#"raise begun; until raised go; do echo .; sleep 0.05; done
+           bd note t-1 Unheard 2>said || cat said; raise went-on; ok"#,
+    );
+    let mut run = ws.config("run.silence = '4s'").spawn("run");
+    run.until("the worker has begun", || ws.raised("begun"));
+    run.kill();
+    ws.raise("go");
+    wait_until("the worker goes on", || ws.raised("went-on"));
+    ws.orc("run").succeeds();
+    assert!(ws.repo("app").read("said").contains("orc has not answered"));
+    assert_eq!(ws.attempts(), ["t-1#1"]);
+}
+
+fn with_the_api_away(cluster: &Cluster) {
+    let ws = one_task(cluster, "raise begun; await go; touch made; ok");
+    let relay = cluster.relay(&ws);
+    let mut run = ws.spawn("run");
+    run.until("the worker has begun", || ws.raised("begun"));
+    relay.set_open(false);
+    ws.raise("go");
+    wait_until("orc misses Nomad", || run.so_far().stderr.contains("cannot reach Nomad"));
+    relay.set_open(true);
+    run.wait().succeeds().says("trying again");
+    assert!(ws.repo("app").has("main", "made"));
+    assert_eq!(cluster.jobs(), [""; 0]);
+}
+
+fn with_the_api_away_for_too_long(cluster: &Cluster) {
+    let ws = one_task(cluster, "raise begun; await go; touch made; ok");
+    let relay = cluster.relay(&ws);
+    let mut run = ws.config("nomad.wait = '1s'").spawn("run");
+    run.until("the worker has begun", || ws.raised("begun"));
+    relay.set_open(false);
+    ws.raise("go");
+    run.wait().exits(1).says("cannot reach Nomad");
+    relay.set_open(true);
+    ws.config("nomad.wait = '1m'").orc("run").succeeds().omits("could not be fetched");
+    ws.orc("log t-1").omits("interrupted");
+    assert!(ws.repo("app").has("main", "made"));
+    assert_eq!((cluster.jobs().len(), ws.attempts().len()), (0, 1));
+}
+
+fn with_a_drain_during_checks(cluster: &Cluster) {
+    let ws = one_task(cluster, "touch made; ok");
+    let check = r#"echo $NODE >>checked; if mkdir first; then while test -d first; do sleep 0.05; done; fi"#;
+    let mut run = ws.checks([format!("cd '{}'; {check}", ws.scratch().display()).as_str()]).spawn("run");
+    run.until("the check has begun", || ws.raised("first"));
+    let node = ws.evidence("checked");
+    cluster.drain(&node, "-enable -force");
+    run.wait().succeeds().says("checking again");
+    cluster.drain(&node, "-disable");
+    assert_eq!(BTreeSet::from_iter(ws.evidence("checked").lines()), ["n1", "n2"].into());
+    assert_eq!((ws.state("t-1"), ws.attempts().len()), ("closed/landed".into(), 1));
+}
+
+/// The worker runs on `n1`, and writes down where its mirror and its pool are.
+fn with_mirror_named(cluster: &Cluster, then: &str) -> Workspace {
+    let names = r#"sed 's,/app/.git/objects,,' .git/objects/info/alternates >"$SCRATCH/mirror"
+        (cd ../../..; pwd) >"$SCRATCH/pool""#;
+    let ws = one_task(cluster, &format!("{names}; echo mine >made; raise begun; {then}; ok"));
+    ws.config("repo.constraints = ['${node.unique.name} = n1']");
+    ws
+}
+
+fn with_a_failed_snapshot_and_old_mirrors(cluster: &Cluster) {
+    let place = |ws: &Workspace, name| PathBuf::from(ws.evidence(name));
+    let failed = with_mirror_named(cluster, "await go");
+    let mut run = failed.spawn("run");
+    run.until("the worker has begun", || failed.raised("begun"));
+    // Where the folder of the snapshot's ref belongs.
+    let obstacle = place(&failed, "mirror").join("app/.git/refs/orc/saved");
+    std::fs::write(&obstacle, "").unwrap();
+    failed.raise("go");
+    run.wait().exits(3).says("cannot save the worker's tree");
+    std::fs::remove_file(obstacle).unwrap();
+    let said = failed.task("t-1")["attention"]["message"].take();
+    let aside = said.as_str().unwrap().split_once("it is kept there in ").unwrap().1.lines().next().unwrap();
+
+    let (idle, busy) = (with_mirror_named(cluster, ":"), with_mirror_named(cluster, "await go"));
+    idle.orc("run").succeeds();
+    let mut run = busy.spawn("run");
+    run.until("the worker has begun", || busy.raised("begun"));
+    let used = |ws| File::open(place(ws, "mirror").with_extension("used")).unwrap();
+    wait_until("the earlier jobs have ended", || [&failed, &idle].iter().all(|ws| used(ws).try_lock().is_ok()));
+    [&failed, &idle, &busy].iter().for_each(|ws| used(ws).set_modified(UNIX_EPOCH).unwrap());
+    let (mirror, pool) = (place(&idle, "mirror"), place(&idle, "pool"));
+    with_mirror_named(cluster, ":").orc("run").succeeds();
+
+    for gone in [mirror, pool, place(&failed, "pool")] {
+        assert!(!gone.exists(), "{} is still there", gone.display());
+    }
+    assert_eq!(failed.repo_at(aside).status(), "?? made");
+    busy.raise("go");
+    run.wait().succeeds();
+
+    // One that is in use is made anew when it is old.
+    let made = place(&busy, "mirror").join(".made");
+    wait_until("its jobs have ended", || used(&busy).try_lock().is_ok());
+    File::open(&made).unwrap().set_modified(UNIX_EPOCH).unwrap();
+    busy.worker("touch again; ok").orc("task add Again").succeeds();
+    busy.orc("run").succeeds();
+    assert!(made.metadata().unwrap().modified().unwrap() > UNIX_EPOCH);
 }

@@ -15,6 +15,7 @@ use super::wire::{Fault, Link, Mirrored, News, Request, Setting, Tips};
 use crate::agent::Ear;
 use crate::bd::{Answerer, Reply};
 use crate::error::{Error, Result};
+use crate::git::Repo;
 use crate::process::{Cancel, Stream};
 use crate::progress::Watch;
 use crate::store::RemoteJob;
@@ -97,8 +98,23 @@ impl<'a> Errand<'a> {
     pub fn run(&mut self, order: &Order, ear: Ear, bd: Answerer, watch: Watch) -> Result<Outcome> {
         let repos = order.commits().into_iter().map(|(name, _)| self.ws.repo(&name)).collect::<Result<Vec<_>>>()?;
         let sized = if matches!(order, Order::Checks { base: None, .. }) { &repos[..] } else { &repos[..1] };
-        self.nomad.submit(&self.job, self.subject, sized)?;
+        self.submit(sized, watch)?;
         self.follow(Some(order), ear, bd, watch)
+    }
+
+    fn submit(&self, repos: &[&Repo], watch: Watch) -> Result<()> {
+        let (began, mut told) = (Instant::now(), false);
+        loop {
+            match self.nomad.submit(&self.job, self.subject, repos) {
+                Err(error) if self.nomad.is_outage(&error) && began.elapsed() < self.ws.config.nomad.wait.0 => {
+                    if !std::mem::replace(&mut told, true) {
+                        watch.notice(&format!("{error}; trying again"));
+                    }
+                    watch.cancel.sleep(LONGEST_PAUSE)?;
+                }
+                other => return other,
+            }
+        }
     }
 
     /// Stops a job that nobody wants finished, and gives what it has.
@@ -352,9 +368,9 @@ impl<'a> Errand<'a> {
 
 impl Drop for Errand<'_> {
     fn drop(&mut self) {
-        // Otherwise the record stays, and a later run purges the job.
-        if !self.is_left && self.nomad.purge(&self.job.id).is_ok() {
-            let _ = self.ws.store.write(|db| db.forget_job(&self.job.id));
+        // The record of any other stays, and a later run purges the job.
+        for id in if self.is_left { Vec::new() } else { self.nomad.purge(&self.job.id) } {
+            let _ = self.ws.store.write(|db| db.forget_job(&id));
         }
     }
 }

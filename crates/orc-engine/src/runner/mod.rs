@@ -172,6 +172,8 @@ pub(crate) fn sweep(ws: &Workspace, watch: Watch) -> Result<()> {
         let Some(attempt) = attempt else { continue };
         match work::recall(ws, &mut errand, &attempt, watch) {
             Err(error) if errand.leave_for(&error) => return Err(error),
+            // Its result is stored, and only the purge was left.
+            Err(_) if attempt.outcome.is_some_and(|outcome| outcome != records::Outcome::Interrupted) => {}
             Err(error) => watch.notice(&format!("the work of {} could not be fetched: {error}", attempt.task)),
             Ok(()) => errand.done(),
         }

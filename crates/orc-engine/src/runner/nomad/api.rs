@@ -1,7 +1,7 @@
 //! Nomad's HTTP API, by the variables that its own CLI reads.
 
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -30,6 +30,7 @@ pub struct Api {
     query: Vec<(&'static str, String)>,
     lanes: [Mutex<()>; LANES],
     requests: AtomicUsize,
+    has_answered: AtomicBool,
 }
 
 /// Connects to one address, whatever name a request has.
@@ -99,11 +100,16 @@ impl Api {
             query: query.into_iter().filter_map(|(key, name)| Some((key, var(name)?))).collect(),
             lanes: Default::default(),
             requests: AtomicUsize::new(0),
+            has_answered: AtomicBool::new(false),
         })
     }
 
     pub fn is_on_this_machine(&self) -> bool {
         self.address.host_str().is_some_and(|host| ["127.0.0.1", "localhost", "[::1]"].contains(&host))
+    }
+
+    pub fn has_answered(&self) -> bool {
+        self.has_answered.load(Ordering::Relaxed)
     }
 
     /// Null for what is not there.
@@ -139,15 +145,23 @@ impl Api {
             let mut response = self.agent.run(request.body(body.as_str())?)?;
             Ok::<_, ureq::Error>((response.status().as_u16(), response.body_mut().read_to_string()?))
         };
+        // The gateway errors are those of a proxy that has nothing behind it.
+        let is_away = |status, said: &str| matches!(status, 429 | 502..=504) || said.contains("No cluster leader");
         let mut answer = once();
         for pause in [200, 1000] {
-            if answer.as_ref().map_or(true, |(status, said)| *status == 429 || said.contains("No cluster leader")) {
+            if answer.as_ref().map_or(true, |(status, said)| is_away(*status, said)) {
                 std::thread::sleep(Duration::from_millis(pause));
                 answer = once();
             }
         }
         match answer.map_err(|error| unreachable(&error))? {
-            (200..300, text) => Ok(text),
+            (200..300, text) => {
+                self.has_answered.store(true, Ordering::Relaxed);
+                Ok(text)
+            }
+            (status, said) if is_away(status, &said) => {
+                Err(unreachable(&format_args!("it answers {status}: {:.300}", said.trim())))
+            }
             (404, _) if method != Method::POST => Ok(String::new()),
             (403, said) => Err(Error::failed("nomad", format!("Nomad refuses: {:.300}", said.trim()))
                 .hint("NOMAD_TOKEN needs submit-job, read-job, list-jobs and read-logs in the namespace")),

@@ -29,6 +29,7 @@ pub struct Nomad {
     pub(super) tls: Option<ClientTls>,
     /// For each task or set of checks, the nodes that it has lost in a row. Nomad takes a while to notice them.
     losses: Mutex<HashMap<String, Vec<Option<String>>>>,
+    unpurged: Mutex<Vec<String>>,
 }
 
 /// Where a job listens.
@@ -83,7 +84,7 @@ impl Nomad {
                 ));
             }
         };
-        Ok(Self { api, settings, command, tls, losses: Mutex::default() })
+        Ok(Self { api, settings, command, tls, losses: Mutex::default(), unpurged: Mutex::default() })
     }
 
     /// Fails unless Nomad answers, and takes the token.
@@ -106,8 +107,18 @@ impl Nomad {
         }
     }
 
-    pub fn purge(&self, id: &str) -> Result<()> {
-        self.api.delete(&format!("job/{id}?purge=true"))
+    /// Whether `error` may pass. Before Nomad has ever answered, a wrong address is the likelier cause.
+    pub fn is_outage(&self, error: &Error) -> bool {
+        error.code == "nomad" && self.api.has_answered()
+    }
+
+    /// Purges the job, and those that it has failed to purge before. Gives the ids of those that are gone.
+    pub fn purge(&self, id: &str) -> Vec<String> {
+        let mut ids = vec![id.to_owned()];
+        ids.append(&mut self.unpurged.lock());
+        let gone = ids.iter().take_while(|id| self.api.delete(&format!("job/{id}?purge=true")).is_ok()).count();
+        self.unpurged.lock().extend(ids.split_off(gone));
+        ids
     }
 
     pub fn standing(&self, id: &str) -> Result<Standing> {
