@@ -7,6 +7,8 @@ use landlock::{
     ABI, Access, AccessFs, BitFlags, LandlockStatus, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreatedAttr,
     RulesetError, RulesetStatus, Scope,
 };
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+use rustix::io::Errno;
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
 use super::{Rules, Support};
@@ -71,13 +73,22 @@ fn restrict(rules: &Rules) -> Result<RulesetStatus, RulesetError> {
         // Tools list the folders above their own, and a right on a folder cannot be withheld from one below it.
         (&["/".into()], AccessFs::ReadDir.into()),
         (&rules.all_readable(), AccessFs::ReadFile | AccessFs::Execute),
-        (&rules.steady(&rules.writable), all & !(AccessFs::MakeChar | AccessFs::MakeBlock)),
+        (&rules.writable, all & !(AccessFs::MakeChar | AccessFs::MakeBlock)),
         (&rules.devices, AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate | AccessFs::IoctlDev),
-        (&rules.steady(&rules.sockets), AccessFs::ResolveUnix.into()),
+        (&rules.sockets, AccessFs::ResolveUnix.into()),
     ];
     let mut ruleset = Ruleset::default().handle_access(all)?.scope(Scope::from_all(WANTED))?.create()?;
     for (paths, rights) in grants {
-        for handle in paths.iter().filter_map(|path| PathFd::new(path).ok()) {
+        // Most paths hold no symlink, which the kernel can tell as it opens them.
+        let mut doubtful = Vec::new();
+        for path in paths {
+            match openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+                Ok(handle) => ruleset = ruleset.add_rule(PathBeneath::new(handle, rights))?,
+                Err(Errno::NOENT) => {}
+                Err(_) => doubtful.push(path.clone()),
+            }
+        }
+        for handle in rules.steady(&doubtful).iter().filter_map(|path| PathFd::new(path).ok()) {
             ruleset = ruleset.add_rule(PathBeneath::new(handle, rights))?;
         }
     }

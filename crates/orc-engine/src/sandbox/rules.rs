@@ -66,7 +66,7 @@ impl Rules {
     pub(super) fn all_readable(&self) -> Vec<PathBuf> {
         let hidden: Vec<_> =
             self.hidden.iter().filter(|path| path.exists()).filter_map(|path| path.canonicalize().ok()).collect();
-        let (mut allowed, mut pending) = (self.steady(&self.readable), vec![PathBuf::from("/")]);
+        let (mut allowed, mut pending) = (self.readable.clone(), vec![PathBuf::from("/")]);
         while let Some(path) = pending.pop() {
             if hidden.iter().all(|secret| !secret.starts_with(&path)) {
                 allowed.push(path);
