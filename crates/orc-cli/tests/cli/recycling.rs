@@ -7,7 +7,8 @@ use proptest::test_runner::TestRunner;
 
 /// Prints every entry with its kind, its rights and its content, but for `.git` and the cache.
 const DESCRIBE: &str = r"find . \( -path ./.git -o -path ./target \) -prune -o -printf '%p %y %m %l\n' | sort
-    find . \( -path ./.git -o -path ./target \) -prune -o -type f -exec cksum {} + | sort; git status --porcelain";
+    find . \( -path ./.git -o -path ./target \) -prune -o -type f -exec cksum {} + | sort; git status --porcelain
+    tail -c 20 .git/index | od -An -tx1 | grep -q '[1-9a-f]' && echo the index has its checksum";
 
 const PATHS: [&str; 8] = ["a", "b", "d", "d/a", "d/e", "d/e/a", "n/new", "x.log"];
 
@@ -59,6 +60,10 @@ fn a_recycled_tree_equals_a_fresh_checkout_whatever_its_last_user_did() {
     sh(&format!("{start}; echo '* text=auto' >.gitattributes")).run().succeeds();
     let mut last = String::new();
     for round in 1..=rounds {
+        if round == rounds / 2 + 1 {
+            // As Git LFS leaves it on many machines.
+            repo.git("config --global filter.unused.smudge false");
+        }
         let edits = script(EDITS.to_vec(), 2).new_tree(&mut runner).unwrap().current();
         sh(&format!("{edits} git add -A; git commit -q --allow-empty -m round")).run().succeeds();
         let mischief = script([&EDITS[..], &MISCHIEF].concat(), 3).new_tree(&mut runner).unwrap().current();
@@ -115,6 +120,25 @@ fn rules_outside_the_commit_reach_a_recycled_tree() {
         .orc("run")
         .succeeds();
     assert!(repo.has("main", "target/new"));
+}
+
+#[test]
+fn a_recycled_tree_filters_the_first_file_that_has_a_filter() {
+    let ws = crate::fixtures::tasks(4);
+    let repo = ws.repo("app");
+    repo.git("config --global filter.shout.smudge 'tr a-z A-Z'");
+    repo.git("config --global filter.shout.clean 'tr A-Z a-z'");
+    repo.commit(".gitattributes", "*.loud filter=shout\n");
+    ws.checks(["test ! -e one.loud || grep -q ONE one.loud"]).orc("run t-1").succeeds();
+    ws.worker("echo ONE >one.loud; ok").orc("run t-2").succeeds();
+    assert_eq!(repo.show("main", "one.loud"), "one");
+    ws.worker("grep -q ONE one.loud; touch $ORC_TASK; ok").orc("run t-3").succeeds();
+
+    repo.git("rm -q one.loud");
+    repo.git("commit -qm quiet");
+    repo.git("config --global filter.shout.clean false");
+    ws.worker("echo TWO >two.loud; ok").orc("run t-4").exits(3).says("filter");
+    assert!(!repo.has("main", "two.loud"));
 }
 
 #[test]

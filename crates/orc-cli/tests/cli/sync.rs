@@ -38,6 +38,21 @@ fn a_failed_fetch_blocks_the_task_before_any_worker() {
 }
 
 #[test]
+fn a_tree_that_is_laid_during_the_fetch_gets_what_the_fetch_brings() {
+    let ws = tasks(3);
+    let origin = ws.repo("app").add_origin();
+    ws.orc("run t-1").succeeds();
+    origin.commit_on("main", "theirs", "upstream");
+
+    ws.worker("test -e t-1.txt; git show origin/main:theirs | cmp - theirs; touch $ORC_TASK; ok");
+    ws.orc("run t-2").succeeds();
+
+    std::fs::rename(origin.path(), ws.scratch().join("away")).unwrap();
+    ws.orc("run t-3").exits(3);
+    assert_eq!((ws.state("t-3").as_str(), ws.attempts().len()), ("blocked/sync", 2));
+}
+
+#[test]
 fn a_task_starts_from_an_upstream_that_is_ahead_and_pushes_nothing() {
     let ws = one_task();
     let app = ws.repo("app");

@@ -129,9 +129,8 @@ impl Git {
             self.confinement.as_ref().map_or(&self.host.env, |model| &model.env),
         );
         program.sandbox = self.confinement.as_ref().and_then(|model| model.sandbox.clone());
-        program.allow(|rules| {
-            rules.write([&self.dir, &self.records().join("lfs")]).read(super::borrowed_objects(self.records()))
-        });
+        let lfs = (!self.is_inert).then(|| self.records().join("lfs"));
+        program.allow(|rules| rules.write([&self.dir]).write(lfs).read(super::borrowed_objects(self.records())));
         program.set("GIT_DIR", &self.dir).set("GIT_TERMINAL_PROMPT", "0").set("GIT_OPTIONAL_LOCKS", "0");
         program.set("LC_MESSAGES", "C").set("LANGUAGE", "C").set("GIT_NO_REPLACE_OBJECTS", "1");
         if self.has_work_tree {
@@ -186,6 +185,11 @@ impl<'a> GitCommand<'a> {
     pub fn paths(self, paths: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         let ended = paths.into_iter().flat_map(|path| [path.as_ref().as_bytes(), b"\0"].concat());
         self.input(Input::Bytes(ended.collect()))
+    }
+
+    /// Limits it to a few `paths`, for which the threads that git starts for a large index cost more than they save.
+    pub fn among(self, paths: &[PathBuf]) -> Self {
+        self.arg("--").args(paths).env("GIT_LITERAL_PATHSPECS", "1").setting("core.preloadIndex=false")
     }
 
     /// For a command that waits on someone else. It ends with everything that it started.

@@ -24,6 +24,7 @@ const COMMANDS: &[(&str, &[&str])] = &[
 pub struct OutsideRules {
     pub writing: String,
     ignoring: String,
+    may_filter: bool,
 }
 
 #[derive(Debug, Default)]
@@ -167,6 +168,7 @@ impl Repo {
         Ok(OutsideRules {
             writing: digest("info/attributes", "core.attributesfile", "attributes", ends),
             ignoring: digest("info/exclude", "core.excludesfile", "ignore", self.settings.cache.written().join("\0")),
+            may_filter: self.may_filter(),
         })
     }
 

@@ -79,7 +79,11 @@ impl Git {
         if is_object_id(commit.as_str()) { self.known.trees.get_or(commit.clone(), ask) } else { ask() }
     }
 
-    /// Notes the tree of a commit that has just been made.
+    pub fn known_tree(&self, commit: &Oid) -> Option<Oid> {
+        self.known.trees.get(commit)
+    }
+
+    /// Notes the tree of a commit, such as one that has just been made.
     pub fn made(&self, commit: &Oid, tree: &Oid) {
         if is_object_id(tree.as_str()) {
             self.known.trees.put(commit.clone(), tree.clone());

@@ -12,8 +12,8 @@ use super::history::{Changed, Entry};
 use super::layout::{pointer, pointing_at};
 use super::{Git, Repo};
 use crate::error::{Error, IoContext, Result};
-use crate::files;
 use crate::process::Input;
+use crate::{files, parallel};
 
 /// What a tree takes over from the repo's configuration: identity, hooks, and all that shapes a file's content.
 const INHERITED: &[&str] = &[
@@ -116,6 +116,7 @@ impl Repo {
             // Its objects are checked as they enter the repo, and only then does anything rely on them.
             set("core.fsync", "none");
             set("core.compression", "1");
+            set("pack.writereverseindex", "false");
         }
         set("core.trustctime", "true");
         set("core.checkstat", "default");
@@ -177,7 +178,10 @@ impl Repo {
         let pack = from.dir().join(format!("out-{}.pack", pack.input(wanted).text()?));
         let pack = Input::File(files::open_plain(from.dir(), &pack).at("read", &pack)?);
         self.git.command(["unpack-objects", "-q", "--strict"]).input(pack).run()?;
-        self.git.set_ref(name, commit)
+        from.known_tree(commit).iter().for_each(|tree| self.git.made(commit, tree));
+        // The caller is about to ask what has changed.
+        let (named, _) = parallel::join(|| self.git.set_ref(name, commit), || self.git.changes(base, commit));
+        named
     }
 }
 
@@ -203,6 +207,13 @@ impl Git {
         let literal = paths.iter().map(|path| Path::new(".").join(path));
         let output = self.command(["check-ignore", "--no-index", "-z", "--stdin"]).paths(literal).expecting(&[0, 1])?;
         Ok(fields(&output.stdout).map(|field| path(field.strip_prefix(b"./").unwrap_or(field))).collect())
+    }
+
+    /// Whether the attributes name a filter for one of `paths`.
+    pub fn filters_any(&self, paths: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<bool> {
+        let listed = self.command(["check-attr", "-z", "--stdin", "filter"]).paths(paths).bytes()?;
+        let mut values = listed.split(|byte| *byte == 0).skip(2).step_by(3);
+        Ok(values.any(|value| value != b"unspecified" && value != b"unset"))
     }
 
     /// The files that are neither tracked nor ignored. A repo inside the tree appears as its folder and a slash.
@@ -245,16 +256,18 @@ impl Git {
     }
 
     pub fn modified_among(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-        self.command(["ls-files", "-z", "--modified", "--"]).args(paths).env("GIT_LITERAL_PATHSPECS", "1").list()
+        self.command(["ls-files", "-z", "--modified"]).among(paths).list()
     }
 
     /// Stages every change at or below `paths`, and says whether git took them all.
     pub fn stage_among(&self, paths: &[PathBuf]) -> Result<bool> {
-        let add = self.command(["add", "--all", "--"]).args(paths).env("GIT_LITERAL_PATHSPECS", "1");
-        let output = add.expecting(&[0, 1, 128])?;
+        let output = self.command(["add", "--all"]).among(paths).setting(UNSHARED_INDEX).expecting(&[0, 1, 128])?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        if said.contains("external filter") {
+            return Err(self.failure("add", &output.stderr));
+        }
         // Git stages the rest, and then complains of those that it ignores.
-        let ignores_some = output.code == Some(1) && String::from_utf8_lossy(&output.stderr).contains("are ignored by");
-        Ok(output.code == Some(0) || ignores_some)
+        Ok(output.code == Some(0) || output.code == Some(1) && said.contains("are ignored by"))
     }
 
     pub fn stage_gitlink(&self, path: &Path, commit: &Oid) -> Result<()> {
@@ -266,10 +279,7 @@ impl Git {
         if paths.is_empty() {
             return Ok(());
         }
-        self.command(["checkout", "--quiet", "--no-overlay", commit.as_str(), "--"])
-            .args(paths)
-            .env("GIT_LITERAL_PATHSPECS", "1")
-            .run()
+        self.command(["checkout", "--quiet", "--no-overlay", commit.as_str()]).among(paths).run()
     }
 
     /// Makes the index that of `commit`, and leaves the files.
@@ -310,7 +320,7 @@ impl Git {
     }
 
     pub fn write_tree(&self) -> Result<Oid> {
-        self.command(["write-tree"]).oid()
+        self.command(["write-tree"]).setting(UNSHARED_INDEX).oid()
     }
 
     /// Fetches the `HEAD`, branches and stashes of the git directory `other`, and gives those that `start` lacks.
@@ -343,6 +353,10 @@ impl Git {
         fetch.setting("protocol.file.allow=always").setting("protocol.version=2").within(GATHER_LIMIT, None)
     }
 }
+
+/// Half the time of writing a large index is its checksum, which only other programs than git look at. Laying a tree
+/// writes the index anew before a job gets a copy.
+const UNSHARED_INDEX: &str = "index.skipHash=true";
 
 const MAX_REFLOG: u64 = 1 << 20;
 

@@ -51,6 +51,12 @@ impl Repo {
         }
     }
 
+    /// Whether [`fetch`](Self::fetch) would have to wait for the remote.
+    pub fn is_due_a_fetch(&self) -> bool {
+        let is_fresh = |last: &Option<(Instant, _)>| last.as_ref().is_some_and(|(at, _)| at.elapsed() < FRESH_FOR);
+        !self.last_fetch.try_lock().is_some_and(|last| is_fresh(&last)) && matches!(self.remote(), Ok(Some(_)))
+    }
+
     /// Fetches, however recently that was done.
     pub fn refetch(&self, cancel: &Cancel) -> Result<()> {
         self.last_fetch.lock().take();

@@ -32,6 +32,8 @@ pub struct Layout<'a> {
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Laid {
     pub commit: Oid,
+    /// Its tree object, if that was at hand. A landed commit has the same as the one that was checked.
+    pub tree: Option<Oid>,
     pub attributes: String,
     pub rules: OutsideRules,
     /// Changes when `setup` may install something else.
@@ -50,6 +52,7 @@ impl Laid {
     pub fn of(commit: &Oid, listing: &Listing) -> Self {
         Self {
             commit: commit.clone(),
+            tree: None,
             attributes: listing.attributes_digest(),
             dependencies: listing.dependencies_digest(),
             rules: OutsideRules::default(),
@@ -168,7 +171,9 @@ impl Slot {
             _ => {
                 let listing = Listing::new(repo.git.entries(commit)?);
                 let laid = self.fill(repo, control, commit, &listing)?;
-                let is_plain = laid.submodules.is_empty() && !repo.may_filter();
+                // A census would take whatever a filter has done to the tree for the commit.
+                let is_plain =
+                    laid.submodules.is_empty() && !(repo.may_filter() && control.filters_any(listing.files())?);
                 let census = is_plain.then(|| Census::take(tree, &laid.caches)).flatten();
                 (laid, census, Some(listing))
             }
@@ -188,7 +193,7 @@ impl Slot {
         let in_submodule = |path: &Path| laid.submodules.iter().any(|submodule| path.starts_with(submodule));
         laid.included = repo.include_in(tree, |path| is_tracked(path) || in_submodule(path))?;
         census.iter().try_for_each(|census| quick::remember(control, census))?;
-        laid.write(control)
+        Laid { tree: repo.git.known_tree(commit), ..laid }.write(control)
     }
 
     /// Makes the files those of `commit`, looking at every one.

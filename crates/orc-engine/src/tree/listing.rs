@@ -62,6 +62,10 @@ impl Listing {
         self.files.contains(path.as_os_str())
     }
 
+    pub fn files(&self) -> impl Iterator<Item = &OsString> {
+        self.files.iter()
+    }
+
     pub fn has_folder(&self, path: &Path) -> bool {
         self.folders.contains(path.as_os_str())
     }

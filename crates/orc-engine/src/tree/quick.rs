@@ -42,7 +42,7 @@ fn is_rule(path: &Path) -> bool {
 }
 
 fn look(repo: &Repo, control: &Git, laid: &Laid) -> Option<(Census, Touched)> {
-    let census = Census::read(&census_file(control)).filter(|_| !repo.may_filter())?;
+    let census = Census::read(&census_file(control))?;
     repo.outside_rules().ok().filter(|rules| *rules == laid.rules)?;
     let touched = census.touched(control.folder(), &laid.caches)?;
     let is_cache = |path: &PathBuf| repo.settings.cache.matches(path) || repo.settings.cache.reaches_into(path);
@@ -54,6 +54,7 @@ fn look(repo: &Repo, control: &Git, laid: &Laid) -> Option<(Census, Touched)> {
 
 /// Takes the files and the index from `last` to `commit`, and gives the census of that.
 pub(super) fn lay(repo: &Repo, control: &Git, last: &Laid, commit: &Oid) -> Result<Option<Census>> {
+    last.tree.iter().for_each(|tree| repo.git.made(&last.commit, tree));
     let (looked, changes) =
         crate::parallel::join(|| look(repo, control, last), || repo.git.changes(&last.commit, commit));
     // The last commit may have been pruned since.
@@ -66,13 +67,16 @@ pub(super) fn lay(repo: &Repo, control: &Git, last: &Laid, commit: &Oid) -> Resu
             // Git would leave the folder of a cache behind, where a fresh checkout has none.
             || change.new.is_none() && last.caches.iter().any(|cache| cache.parent().is_some_and(|above| above != Path::new("") && change.path.starts_with(above)))
     };
-    if changes.len() > FEW || changes.iter().any(is_special) {
+    if changes.len() > FEW || changes.iter().any(is_special) || !restore_index(control) {
         return Ok(None);
     }
     let tree = control.folder();
-    std::fs::rename(first_index(control), control.dir().join("index")).at("write in", control.dir())?;
-    repo.write_control(control, Some(commit))?;
     touched.added.iter().chain(&touched.changed).try_for_each(|path| files::remove(&tree.join(path)))?;
+    let brought = changes.iter().filter(|change| change.old.is_none()).map(|change| &change.path);
+    if repo.may_filter() && brought.clone().next().is_some() && control.filters_any(brought).unwrap_or(true) {
+        return Ok(None);
+    }
+    repo.write_control(control, Some(commit))?;
     let paths: Vec<_> = changes.into_iter().map(|change| change.path).chain(touched.changed).collect();
     match control.check_out(commit, &paths) {
         Err(error) if error.code == "git" => return Ok(None),
@@ -108,8 +112,8 @@ pub(super) fn stage(repo: &Repo, control: &Git, laid: &Laid) -> Result<bool> {
 }
 
 /// Has git forget the files that the last user wrote. A checkout may write the same content in another way.
-pub(super) fn restore_index(control: &Git) {
-    let _ = std::fs::rename(first_index(control), control.dir().join("index"));
+pub(super) fn restore_index(control: &Git) -> bool {
+    std::fs::rename(first_index(control), control.dir().join("index")).is_ok()
 }
 
 /// Removes the files that have been touched, of which git would overlook one whose rights changed in the second that

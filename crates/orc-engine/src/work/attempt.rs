@@ -14,12 +14,13 @@ use super::outcome::Ending;
 use super::salvage::Work;
 use super::{Ground, Leased};
 use crate::error::{Error, Result};
-use crate::git::Repo;
+use crate::git::{Repo, Signature};
 use crate::progress::Stage;
 use crate::records::{Attempt, Outcome, PatchSet, Step};
 use crate::store::{Db, NewAttempt};
+use crate::sync::Target;
 use crate::tree::{Access, Layout, Purpose, Slot};
-use crate::{checks, files};
+use crate::{checks, files, runner};
 
 const MAX_PROPOSAL: u64 = 8 << 20;
 const MAX_QUOTED: usize = 64 << 10;
@@ -29,11 +30,13 @@ impl Leased<'_> {
     pub(crate) fn attempt_here(&self, ground: &Ground, previous: Option<&PatchSet>) -> Result<Option<PatchSet>> {
         let (ws, task, repo) = (self.ws, self.task(), ground.target.repo);
         let interrupted = ws.store.read(|db| db.interrupted_attempt(&task.id))?.filter(|_| !self.is_exec());
-        let slot = match interrupted.as_ref().and_then(|last| last.slot.as_deref()) {
-            None => Slot::take_near(ws, repo, Purpose::Work, &ground.base)?,
-            own => Slot::take(ws, &repo.name, Purpose::Work, own)?,
+        let (ahead, laid) = self.laid_ahead.take().unzip();
+        let slot = match (ahead, interrupted.as_ref().and_then(|last| last.slot.as_deref())) {
+            (Some(slot), _) => slot,
+            (None, None) => Slot::take_near(ws, repo, Purpose::Work, &ground.base)?,
+            (None, own) => Slot::take(ws, &repo.name, Purpose::Work, own)?,
         };
-        let (start, earlier) = self.prepare(&slot, ground, previous, interrupted.as_ref())?;
+        let (start, earlier) = self.prepare(&slot, laid, ground, previous, interrupted.as_ref())?;
         let continued = interrupted.filter(|last| last.slot.as_deref() == Some(slot.path()));
 
         let attempt = self.begin(Some((slot.path(), &ground.base)))?;
@@ -108,10 +111,28 @@ impl Leased<'_> {
         Ok(ready)
     }
 
-    /// Makes the tree ready, and gives the commit that it shows and what has become of the earlier work.
+    /// Lays a first attempt's tree at the target as it was last fetched. Most fetches leave that as it is.
+    pub(super) fn lay_ahead(&self, repo: &Repo) -> Result<Option<(Slot, Oid)>> {
+        let (ws, task) = (self.ws, self.task());
+        let is_first = ws.store.read(|db| Ok(db.attempts(&task.id)?.is_empty() && runner::runs_here(ws, db, task)?))?;
+        // Finding the base for the first time takes what the fetch brings.
+        let knows_base = repo.settings.base.is_some() || ws.store.read(|db| db.base(&repo.name))?.is_some();
+        if !is_first || !knows_base || task.patch_set.is_some() || !repo.settings.needs.is_empty() {
+            return Ok(None);
+        }
+        let target = Target::of_task(ws, repo, task, self.flow.as_ref(), self.watch.cancel)?;
+        let commit = &target.synced(Signature::Orc)?.commit;
+        let (slot, branch) = (Slot::take_near(ws, repo, Purpose::Work, commit)?, &self.branch());
+        slot.lay(&Layout { repo, commit, branch, base: (&target.base, commit), extra: None, needs: &[] })?;
+        Ok(Some((slot, commit.clone())))
+    }
+
+    /// Makes the tree ready, and gives the commit that it shows and what has become of the earlier work. `laid` is
+    /// what it has just been laid with.
     fn prepare(
         &self,
         slot: &Slot,
+        laid: Option<Oid>,
         ground: &Ground,
         previous: Option<&PatchSet>,
         interrupted: Option<&Attempt>,
@@ -122,7 +143,9 @@ impl Leased<'_> {
         if same_ground.map(|last| slot.reopen(&last.id, repo, &ground.needs)).transpose()? != Some(true) {
             let branch = &self.branch();
             let base = (&ground.target.base, &ground.base);
-            slot.lay(&Layout { repo, commit: &commit, branch, base, extra, needs: &ground.needs })?;
+            if laid.is_none_or(|laid| laid != ground.base) || previous.is_some() {
+                slot.lay(&Layout { repo, commit: &commit, branch, base, extra, needs: &ground.needs })?;
+            }
             self.watch.stage(Stage::Setup);
             if let Some(failed) = checks::set_up(self.ws, slot, repo, self.watch)? {
                 return Err(Error::failed("setup", failed.describe(" as the tree's setup")));

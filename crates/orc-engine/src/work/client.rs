@@ -1,7 +1,5 @@
 //! Judges a patch set that an MCP client has made, exactly as a worker's is judged.
 
-use std::cell::Cell;
-
 use orc_model::config::Autonomy;
 use orc_model::policy::Verdict;
 
@@ -21,7 +19,8 @@ pub fn evaluate(ws: &Workspace, lease: &Lease, patch_set: &PatchSet, autonomy: A
     let ground =
         Ground { target, base: patch_set.base.clone(), needs: sync::needs(ws, repo, flow.as_ref(), watch.cancel)? };
     let agent = &Agent::named(&ws.config, ws.config.reviewer())?;
-    let leased = Leased { ws, lease, agent, autonomy, flow, for_client: true, setback: Cell::new(None), watch };
+    let (setback, laid_ahead) = Default::default();
+    let leased = Leased { ws, lease, agent, autonomy, flow, for_client: true, setback, laid_ahead, watch };
     leased.judge(patch_set, &ground)?;
     watch.cancel.check()?;
     match leased.setback.take() {

@@ -32,10 +32,11 @@ use crate::error::{Error, Result};
 use crate::git::{Merge, Repo, Signature};
 use crate::progress::{Progress, Stage, Watch};
 use crate::records::{Flow, PatchSet, Step, Task};
-use crate::runner;
 use crate::store::{Db, Lease};
 use crate::sync::{self, Target};
+use crate::tree::Slot;
 use crate::workspace::Workspace;
+use crate::{parallel, runner};
 
 pub(crate) struct Leased<'a> {
     ws: &'a Workspace,
@@ -46,6 +47,8 @@ pub(crate) struct Leased<'a> {
     /// Whether the work is an MCP client's, which has seen its checks already and asks for the merge itself.
     for_client: bool,
     setback: Cell<Option<Failure>>,
+    /// A tree that was laid while the fetch was under way, and its commit.
+    laid_ahead: Cell<Option<(Slot, Oid)>>,
     watch: Watch<'a>,
 }
 
@@ -75,6 +78,7 @@ pub fn carry_out(
         autonomy,
         for_client: false,
         setback: Cell::new(None),
+        laid_ahead: Cell::new(None),
         flow: sync::flow_of(ws, task)?,
         watch: watch.about(task.id.as_str()),
     };
@@ -132,6 +136,11 @@ impl Leased<'_> {
         let unsaved = ws.store.read(|db| db.attempts(&self.task().id))?.into_iter().filter(|attempt| attempt.unsaved);
         unsaved.into_iter().try_for_each(|attempt| salvage(ws, &attempt))?;
 
+        if repo.is_due_a_fetch() {
+            // What goes wrong in laying goes wrong again, and is reported, when the tree is needed.
+            let (fetched, ahead) = parallel::join(|| repo.fetch(cancel), || self.lay_ahead(repo).unwrap_or_default());
+            fetched.map(|()| self.laid_ahead.set(ahead))?;
+        }
         repo.fetch(cancel)?;
         let target = Target::of_task(ws, repo, self.task(), self.flow.as_ref(), cancel)?;
         let base = target.synced(Signature::Orc)?.commit;
