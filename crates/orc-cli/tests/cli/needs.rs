@@ -83,6 +83,19 @@ fn a_needed_repo_lands_first_unless_the_plan_says_otherwise() {
 }
 
 #[test]
+fn a_repo_lands_after_those_that_its_slices_depend_on_unless_it_is_needed() {
+    let slice = |number, repo, after| format!("### Slice {number}: Part\n- repo: {repo}\n- depends_on: [{after}]\n");
+    for (needs, expected) in [("", ["web", "ui", "api"]), ("repos.ui.needs = ['api']", ["web", "api", "ui"])] {
+        let ws = Workspace::with_repos(["api", "ui", "web"]);
+        ws.config(needs).write("plan.md", &[slice(1, "web", ""), slice(2, "ui", "1"), slice(3, "api", "2")].concat());
+        ws.orc("start f --all-repos --plan plan.md").succeeds();
+        ws.orc("run").succeeds();
+        assert_eq!(each(&ws.orc("land --json").succeeds().json()["repos"], "repo"), expected, "{needs}");
+        ws.orc("ship").exits(2).says("`f` has landed");
+    }
+}
+
+#[test]
 fn the_pull_request_of_a_needed_repo_merges_first() {
     let ws = two_repos();
     let github = host(&ws, &["api", "ui"]);

@@ -6,7 +6,7 @@ use orc_model::suggest;
 
 use super::Workspace;
 use crate::error::{Error, Result};
-use crate::records::{Flow, Phase};
+use crate::records::{Flow, FlowStatus, Phase};
 
 /// What the flags, or a prompt, have said.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -70,7 +70,15 @@ impl Workspace {
     pub fn flow(&self, name: Option<&str>) -> Result<Flow> {
         let flows = self.store.read(|db| db.flows())?;
         let Some(name) = name else {
-            return self.flow_here()?.map_or_else(|| self.only(flows.into_iter().filter(Flow::is_live).collect()), Ok);
+            let (live, over): (Vec<_>, Vec<_>) = flows.into_iter().partition(Flow::is_live);
+            let has_landed = |flow: &&Flow| flow.status == FlowStatus::Completed && flow.standing().next().is_some();
+            let landed = over.iter().rfind(|flow| has_landed(flow) && self.reaches(flow));
+            return self.flow_here()?.map_or_else(|| self.only(live), Ok).map_err(|error| match landed {
+                Some(Flow { branch, .. }) if error.code == "no_flow" => error.hint(format!(
+                    "`{branch}` has landed; `orc cleanup` removes it, and `orc start BRANCH` starts another"
+                )),
+                _ => error,
+            });
         };
         let is_named = |flow: &&Flow| flow.branch.as_str() == name || flow.id.as_str().eq_ignore_ascii_case(name);
         let has_branch = |flow: &&Flow| flow.parts.iter().any(|part| part.branch.as_str() == name);

@@ -17,10 +17,12 @@ mod touchpoints;
 
 use std::collections::BTreeMap;
 
+use std::collections::{HashMap, HashSet};
+
 use serde::Serialize;
 
 use crate::names::RepoName;
-use crate::suggest;
+use crate::{graph, suggest};
 
 pub const MAX_BYTES: usize = 4 << 20;
 pub const MAX_SLICES: usize = 5_000;
@@ -57,6 +59,23 @@ pub struct Slice {
     pub parallel_group: Option<String>,
     pub ships_as_stack: bool,
     pub agent: Option<String>,
+}
+
+impl Plan {
+    /// `repos` in their order, but each after those with a slice that one of its own depends on.
+    pub fn in_order_of_slices(&self, repos: &[RepoName]) -> Vec<RepoName> {
+        let repo_of: HashMap<_, _> = self.slices.iter().map(|slice| (slice.number, &slice.repo)).collect();
+        let mut needs: HashSet<_> = (self.slices.iter())
+            .flat_map(|slice| slice.depends_on.iter().filter_map(|other| Some((&slice.repo, *repo_of.get(other)?))))
+            .collect();
+        for between in repos {
+            let users = repos.iter().filter(|user| needs.contains(&(*user, between)));
+            let needed = || repos.iter().filter(|needed| needs.contains(&(between, *needed)));
+            let through: Vec<_> = users.flat_map(|user| needed().map(move |needed| (user, needed))).collect();
+            needs.extend(through);
+        }
+        graph::needed_first(repos, &[], |user, needed| needs.contains(&(user, needed)))
+    }
 }
 
 /// Reads a plan for a workspace of `repos`, or gives all its problems in the order of their lines.

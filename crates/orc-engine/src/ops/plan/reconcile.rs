@@ -109,6 +109,7 @@ pub fn reconcile(
 pub fn apply(ws: &Workspace, db: &Db, flow: &FlowId, file: &PlanFile) -> Result<Reconciled> {
     let plan = &file.plan;
     let repos: Vec<_> = db.flow(flow)?.parts.into_iter().map(|part| part.repo).collect();
+    let repos = plan.in_order_of_slices(&repos);
     let merge_order = Some(ws.merge_order(&repos, plan.merge_order.as_deref().unwrap_or_default()));
     db.set_plan(flow, &file.text, &orc_model::plan::Plan { merge_order, ..plan.clone() })?;
     if file.path != views::plan_path(ws, &db.flow(flow)?) {
