@@ -56,6 +56,20 @@ fn a_stack_keeps_its_id_and_follows_a_persons_squash() {
 }
 
 #[test]
+fn a_plan_can_ask_for_a_stack_and_a_reason_overrules_it() {
+    for (flags, pulls) in [("", 3), ("--reason whole", 1)] {
+        let ws = Workspace::lone();
+        let github = host(&ws, &["app"]);
+        ws.write("../plan.md", &format!("{PLAN}- ships_as_stack: true\n"));
+        ws.orc("start feat/sso --plan ../plan.md").succeeds();
+        ws.orc("run").succeeds();
+        ws.orc(&format!("ship --yes {flags}")).succeeds();
+        ws.orc("ship --yes").succeeds();
+        assert_eq!(github.pulls("app").len(), pulls);
+    }
+}
+
+#[test]
 fn land_takes_a_stack_in_by_any_strategy() {
     for strategy in ["squash", "merge", "rebase"] {
         let (ws, github) = stacked();

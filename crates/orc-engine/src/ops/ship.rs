@@ -85,11 +85,13 @@ pub(super) fn prepare_as_it_stands<'a>(
     parallel::map(&repos, |repo| repo.refetch(watch.cancel)).into_iter().collect::<Result<()>>()?;
 
     let budget = request.max_loc.unwrap_or(ws.config.ship.max_loc);
-    let mut proposals = Vec::new();
+    let (mut proposals, planned_stacks) = (Vec::new(), planned_stacks(ws, flow)?);
     for part in flow.standing() {
         let Some(whole) = Proposal::of(ws, flow, part, false)? else { continue };
-        let stacks =
-            request.stacking == Stacking::All || request.stacking == Stacking::OverBudget && whole.top().size > budget;
+        let is_planned = planned_stacks.contains(&part.repo) && whole.top().known.is_none() && request.reason.is_none();
+        let stacks = is_planned
+            || request.stacking == Stacking::All
+            || request.stacking == Stacking::OverBudget && whole.top().size > budget;
         proposals.extend(if stacks && chosen.contains(&part.repo) {
             Proposal::of(ws, flow, part, true)?
         } else {
@@ -109,7 +111,7 @@ pub(super) fn prepare_as_it_stands<'a>(
                 "stack",
                 format!("`{}` is pushed to a fork, and a forge stacks only within one repo", proposal.repo.name),
             )
-            .hint("ship it as one pull request, with --reason if it is large"));
+            .hint("ship it as one pull request, with --reason if it is large or planned as a stack"));
         }
         proposal.layers.iter().try_for_each(|layer| forges.safe_to_push(proposal, layer).map(drop))?;
         forges.safe_to_replace(proposal)?;
@@ -129,6 +131,14 @@ pub(super) fn prepare_as_it_stands<'a>(
     let manner =
         Manner { draft: request.draft, style: request.style, size_reason: reason.map(|reason| (budget, reason)) };
     Ok(Shipment { ws, flow, proposals, manner })
+}
+
+/// The repos that have a slice with `ships_as_stack`.
+fn planned_stacks(ws: &Workspace, flow: &Flow) -> Result<Vec<RepoName>> {
+    let repos: Vec<_> = flow.parts.iter().map(|part| part.repo.clone()).collect();
+    let plan = ws.store.read(|db| db.plan_text(&flow.id))?.and_then(|text| orc_model::plan::parse(&text, &repos).ok());
+    let slices = plan.into_iter().flat_map(|plan| plan.slices);
+    Ok(slices.filter(|slice| slice.ships_as_stack).map(|slice| slice.repo).collect())
 }
 
 /// The budget is for opening a pull request. One that is under review may grow by what reviewers ask for, and a
