@@ -27,6 +27,13 @@ pub fn headline(text: &str) -> &str {
     text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or_default()
 }
 
+/// The [`headline`], and if that only introduces a list, the list on the same line.
+pub fn gist(text: &str) -> String {
+    let (first, items) = (headline(text), text.lines().skip(1).take_while(|line| line.starts_with(' ')));
+    let items: Vec<_> = items.map(str::trim).filter(|_| first.ends_with(':')).collect();
+    format!("{first} {}", items.join("; ")).trim_end().to_owned()
+}
+
 /// `1 task`, `2 tasks`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
@@ -35,6 +42,12 @@ pub fn count(number: usize, noun: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_gist_does_not_stop_at_a_colon() {
+        assert_eq!(gist("it lacks:\n  one\n  two\nmore"), "it lacks: one; two");
+        assert_eq!(gist("it failed\n  output"), "it failed");
+    }
 
     #[test]
     fn no_escape_sequence_gets_through() {

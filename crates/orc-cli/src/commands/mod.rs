@@ -37,7 +37,7 @@ use clap::Subcommand;
 use orc_engine::ops::notify;
 use orc_engine::ops::ship::Stacking;
 use orc_engine::{Error, Host, Kind, Result, Workspace};
-use orc_model::text::{headline, plain};
+use orc_model::text::{gist, plain};
 
 use crate::args::Cli;
 use crate::output::{Out, WAITS, paint, tell};
@@ -202,7 +202,7 @@ fn announced(name: &str, run: impl FnOnce(&Workspace) -> Result<Exit>) -> impl F
         let (how, exit) = match &result {
             Err(error) if error.kind == Kind::Usage => return result,
             Err(error) => (
-                format!("has stopped: {}", headline(&error.message)),
+                format!("has stopped: {}", gist(&error.message)),
                 if error.kind == Kind::Failed { Exit::Failed } else { Exit::NeedsPerson },
             ),
             Ok(Exit::Done) => ("has finished".into(), Exit::Done),

@@ -84,6 +84,7 @@ fn a_clashing_edit_holds_only_its_own_task() {
     assert_eq!(["t-1", "t-2", "t-3"].map(|id| ws.state(id)), ["closed/landed", "queued/checkout", "closed/landed"]);
     assert_eq!(ws.read("t-2"), "user");
     assert_mentions(&ws.evidence("runs"), &["README.md t-1 t-3"]);
+    ws.orc("run").exits(3).omits("! t-2");
 }
 
 #[test]

@@ -255,7 +255,10 @@ impl<'a> Lane<'a> {
             .ws
             .store
             .write(|db| if entry.stands(db)? { db.change(id, &decide(db)?, detail) } else { db.task(id) })?;
-        self.watch.settled(&task, Some(detail).filter(|detail| !detail.is_empty()));
+        // One that waits for the user's checkout comes here at every turn.
+        if task.state != entry.task.state {
+            self.watch.settled(&task, Some(detail).filter(|detail| !detail.is_empty()));
+        }
         crate::ops::notify::attention(self.ws, &entry.task, &task, self.watch);
         Ok(())
     }

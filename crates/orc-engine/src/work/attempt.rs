@@ -99,7 +99,7 @@ impl Leased<'_> {
         let (ending, _) = (ending?, work?);
         if ready.is_none() {
             self.conclude(ending, |db, summary| {
-                let why = format!("the worker reported success and changed nothing\n{summary}");
+                let why = format!("the worker reported success and changed nothing\n{summary}").trim_end().to_owned();
                 let was_split = db.children_of(&task.id)?.iter().any(|child| task.depends_on.contains(child));
                 Ok(if !was_split && !task.duty.may_change_nothing() {
                     Change::Hold(Reason::NoChange, why)

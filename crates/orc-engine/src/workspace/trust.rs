@@ -43,8 +43,7 @@ pub(crate) fn refuse_untrusted(host: &Arc<Host>, root: &Path, config: &Config) -
         return Ok(());
     }
     let asked: String = asked.iter().map(|line| format!("\n  {line}")).collect();
-    let message =
-        format!("{} comes from git, and loosens the sandbox or says where a token goes:{asked}", path.display());
+    let message = format!("{} comes from git, and has settings that reach outside the sandbox:{asked}", path.display());
     Err(Error::needs_person("untrusted_config", message).hint("read it, then pass --yes once to accept this content"))
 }
 
