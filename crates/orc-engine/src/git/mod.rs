@@ -3,6 +3,7 @@
 mod checkout;
 mod command;
 mod config;
+mod control;
 mod edits;
 mod facts;
 mod history;
