@@ -5,10 +5,15 @@ use orc_model::names::{Branch, Oid};
 use orc_model::suggest;
 
 use crate::error::{Error, Result};
+use crate::git::withdrawn::RemoteBranch;
 use crate::git::{Merge, Repo, Signature};
 use crate::process::Cancel;
 use crate::records::{Flow, Task};
 use crate::workspace::Workspace;
+
+/// What to do about an error with the code `withdrawn`.
+pub const REPLAY_HINT: &str =
+    "run `orc replay` to rebuild the work without those commits; it checks the result and saves the old branches";
 
 #[derive(Clone, Debug)]
 pub struct Target<'a> {
@@ -56,8 +61,10 @@ impl<'a> Target<'a> {
     }
 
     /// Merges in what was last fetched. No ref moves, and no local commit is rewritten.
+    ///
+    /// It fails with the code `withdrawn` where the merge would bring back a change that the remote has dropped.
     pub fn synced(&self, signature: Signature) -> Result<Synced> {
-        let Self { repo, branch, base, follows_base } = self;
+        let Self { repo, branch, base, .. } = self;
         let local = repo.tip(branch)?;
         let missing = || Error::failed("sync", format!("`{}` has no branch `{branch}`", repo.name));
         if local.is_none() && branch != base {
@@ -66,8 +73,11 @@ impl<'a> Target<'a> {
         // What is only on the local base must not leak into a pull request.
         let by_pull = branch == base && repo.settings.landing == Landing::Pr && repo.upstream(base)?.is_some();
         let mut commit = local.clone().filter(|_| !by_pull);
-        for followed in [Some(branch), follows_base.then_some(base)].into_iter().flatten() {
-            let Some((name, theirs)) = repo.upstream(followed)? else { continue };
+        for remote in self.followed(local.as_ref())? {
+            if let Some(ours) = &commit {
+                refuse_withdrawn(repo, &remote, branch, ours)?;
+            }
+            let RemoteBranch { name, tip: theirs, .. } = remote;
             let message = format!("Merge {name} into {branch}");
             commit = Some(match commit {
                 None => theirs,
@@ -81,6 +91,48 @@ impl<'a> Target<'a> {
         let commit = commit.ok_or_else(|| missing().hint("name an existing branch as `base` in orc.toml"))?;
         Ok(Synced { local, commit })
     }
+
+    /// The remote branches that are merged into the target, which is at `local`.
+    fn followed(&self, local: Option<&Oid>) -> Result<Vec<RemoteBranch>> {
+        let Self { repo, branch, base, follows_base } = self;
+        let remote_base = repo.upstream_with_past(base)?;
+        if branch == base {
+            return Ok(Vec::from_iter(remote_base));
+        }
+        let mut followed = Vec::new();
+        if let Some(own) = own_upstream(repo, branch, base)? {
+            // From a replay until the next `orc ship`, the pushed branch still has the commits that were taken out.
+            let is_outdated = match (&remote_base, local) {
+                (Some(remote_base), Some(local)) => {
+                    !repo.withdrawn(remote_base, &own.tip)?.is_empty() && repo.withdrawn(remote_base, local)?.is_empty()
+                }
+                _ => false,
+            };
+            if !is_outdated {
+                followed.push(own);
+            }
+        }
+        if *follows_base {
+            followed.extend(remote_base);
+        }
+        Ok(followed)
+    }
+}
+
+/// The remote's counterpart of a flow's `branch`. A commit that it has dropped is not withdrawn if `base` has it.
+pub fn own_upstream(repo: &Repo, branch: &Branch, base: &Branch) -> Result<Option<RemoteBranch>> {
+    let Some(mut own) = repo.upstream_with_past(branch)? else { return Ok(None) };
+    own.still_published.extend(repo.upstream(base)?.map(|(_, tip)| tip));
+    Ok(Some(own))
+}
+
+/// Fails if `head`, the tip of the local branch `holder`, has a change that `remote` has dropped.
+pub fn refuse_withdrawn(repo: &Repo, remote: &RemoteBranch, holder: &Branch, head: &Oid) -> Result<()> {
+    let withdrawn = repo.withdrawn(remote, head)?;
+    if withdrawn.commits.is_empty() {
+        return Ok(());
+    }
+    Err(withdrawn.error(repo, holder).hint(REPLAY_HINT))
 }
 
 /// The commit that has both, by fast-forward where possible; or the files that conflict.

@@ -73,5 +73,6 @@ mod tasks;
 mod terminal;
 mod trust;
 mod web;
+mod withdrawn;
 mod workers;
 mod worktrees;

@@ -62,7 +62,9 @@ impl<'a> Integration<'a> {
         let conflict = |files| self.branch_conflicts(files);
         if done == Some(head) {
             return Ok(onto.clone());
-        } else if let Some(landed) = self.part.landed.as_ref().filter(|_| self.has_begun(true) && done.is_none()) {
+        }
+        self.refuse_withdrawn(head)?;
+        if let Some(landed) = self.part.landed.as_ref().filter(|_| self.has_begun(true) && done.is_none()) {
             return self.land_rewritten(landed, head, onto);
         } else if repo.settings.strategy == Strategy::Merge {
             return sync::join(repo, onto, head, &self.message("Merge ", ""), Signature::User)?.map_err(conflict);
@@ -81,6 +83,15 @@ impl<'a> Integration<'a> {
         self.commit(&tree, head, done, onto)
     }
 
+    /// Fails if `head` has a change that the remote's base has dropped. This is asked of the branch and not of the
+    /// result, because a squash or a rebase would bring the change back without its commit.
+    fn refuse_withdrawn(&self, head: &Oid) -> Result<()> {
+        match self.repo.upstream_with_past(&self.part.base)? {
+            Some(remote) => sync::refuse_withdrawn(self.repo, &remote, &self.part.branch, head),
+            None => Ok(()),
+        }
+    }
+
     /// For a branch that was amended or reset after its revert: what it has dropped must not come back with the rest.
     fn land_rewritten(&self, landed: &Oid, head: &Oid, reapplied: &Oid) -> Result<Oid> {
         let repo = self.repo;
@@ -95,6 +106,7 @@ impl<'a> Integration<'a> {
     /// For a revert that later work keeps from being undone: the branch has to hold it, and its own version of `files`.
     fn land_settled(&self, head: &Oid, revert: &Move, files: Vec<String>) -> Result<Oid> {
         let repo = self.repo;
+        self.refuse_withdrawn(head)?;
         if repo.contains(head, &revert.new)?
             && let Merge::Clean(tree) = repo.merge(self.onto, head)?
             && let changes = repo.git.changes(self.onto, &tree)?

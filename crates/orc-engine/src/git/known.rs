@@ -6,6 +6,7 @@ use orc_model::names::Oid;
 use parking_lot::Mutex;
 
 use super::Changed;
+use super::withdrawn::Commit;
 use crate::error::Result;
 
 /// The latest `SIZE` answers of one kind.
@@ -18,6 +19,8 @@ pub struct Known {
     pub changes: Memo<[Oid; 2], Vec<Changed>, 64>,
     pub histories: Memo<Oid, Vec<Oid>, 4>,
     pub merge_bases: Memo<[Oid; 2], Oid, 32>,
+    /// The commits that the former tips of a remote branch have, and its present ones lack.
+    pub dropped: Memo<[Vec<Oid>; 2], Vec<Commit>, 8>,
 }
 
 impl<K, V, const SIZE: usize> Default for Memo<K, V, SIZE> {

@@ -40,7 +40,7 @@ impl Repo {
     }
 
     /// The patch id of each change that a command prints, with its commit.
-    fn patch_ids(&self, command: &[&str]) -> Result<Vec<(String, Oid)>> {
+    pub(super) fn patch_ids(&self, command: &[&str]) -> Result<Vec<(String, Oid)>> {
         let flags = ["-p", "-U0", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--format=commit %H"];
         let patches = self.git.command(command).args(flags).setting("log.showSignature=false").bytes()?;
         let ids = self.git.command(["patch-id", "--stable"]).input(Input::Bytes(patches)).text()?;

@@ -24,6 +24,7 @@ mod remote;
 mod replay;
 mod submodules;
 mod transfer;
+pub mod withdrawn;
 mod worktrees;
 
 use std::path::{Path, PathBuf};

@@ -68,6 +68,8 @@ impl Repo {
         let _admin = self.admin_lock()?;
         let flags = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune"];
         let command = self.git.command(["fetch"]).args(flags).args(["--end-of-options", remote]);
+        // The reflog is what shows afterwards that this fetch has brought a force-push.
+        let command = command.setting("core.logAllRefUpdates=true");
         command.within(self.patience, Some(cancel)).run().map_err(|error| {
             if error.stops_everything() {
                 return error;

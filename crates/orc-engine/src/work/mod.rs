@@ -100,7 +100,7 @@ pub fn carry_out(
 /// The attention code for a task that `error` has stopped.
 pub fn reason_for(error: &Error, otherwise: Reason) -> Reason {
     match error.code {
-        "sync" | "no_commits" => Reason::Sync,
+        "sync" | "no_commits" | "withdrawn" => Reason::Sync,
         "conflict" => Reason::Conflict,
         _ => otherwise,
     }
