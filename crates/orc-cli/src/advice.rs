@@ -15,6 +15,7 @@ pub fn standing(task: &Task) -> String {
     let state = &task.state;
     let detail = state.reason().map(|reason| reason.to_string()).or(state.resolution.map(|how| how.to_string()));
     match detail {
+        Some(_) if state.given_up => format!("{} (given up)", state.status),
         Some(detail) => format!("{} ({detail})", state.status),
         None if state.status == Status::Open && task.waiting => "open (waiting)".into(),
         None => state.status.to_string(),
@@ -52,8 +53,12 @@ pub fn next_step(task: &Task) -> Option<String> {
             format!("{retry} has a worker redo it on the new base; {} checks it out", orc("restore"))
         }
         Some(Reason::Sync | Reason::Setup | Reason::Gate) => format!("mend the cause, then {retry}"),
-        Some(Reason::NoChange) => format!("{} if nothing was needed, or else {retry}", orc("task close")),
-        Some(Reason::Dependency) => format!("retry the rejected task, or {}", orc("task close")),
+        Some(Reason::NoChange) => format!("{} if nothing was needed, or else {retry}", orc("task close --done")),
+        Some(Reason::Dependency) => format!(
+            "retry the task that it depends on, or pass that to {} if it was done elsewhere; {} gives this one up",
+            command("orc task close --done"),
+            orc("task close")
+        ),
         Some(Reason::Tracker) => {
             format!("free it in the tracker and sync or import again, or take it over with {retry}")
         }

@@ -91,6 +91,7 @@ impl Live {
             (Some(attention), _) => {
                 (paint(WAITS, "!"), format!("{}: {}", advice::standing(task), headline(&attention.message)))
             }
+            _ if task.state.given_up => (paint(BAD, "✗"), "given up".into()),
             (_, Some(Resolution::Rejected)) => (paint(BAD, "✗"), "rejected".into()),
             (_, Some(Resolution::Landed)) if task.flow.is_some() => (paint(GOOD, "✓"), "on the flow's branch".into()),
             (_, Some(resolution)) => (paint(GOOD, "✓"), resolution.to_string()),

@@ -54,7 +54,7 @@ impl Error {
 
     /// Whether the fault lies with the machine or the moment, so that no task should be held for it.
     pub(crate) fn stops_everything(&self) -> bool {
-        matches!(self.code, "interrupted" | "disk_full" | "store" | "nomad")
+        matches!(self.code, "interrupted" | "config_changed" | "disk_full" | "store" | "nomad")
     }
 
     /// The message and the hint as one text, for a note.

@@ -46,7 +46,7 @@ pub enum Reason {
     Setup,
     /// The gate could not make or land the commit, as when signing fails.
     Gate,
-    /// A task that this one depends on was rejected.
+    /// A task that this one depends on was rejected or given up.
     Dependency,
     /// Its bead is someone else's, or is blocked or deferred in the tracker.
     Tracker,
@@ -62,6 +62,8 @@ pub struct Attention {
 pub struct State {
     pub status: Status,
     pub resolution: Option<Resolution>,
+    /// Whether it was closed without its work being done. The tasks that depend on it then wait for a person.
+    pub given_up: bool,
     pub attention: Option<Attention>,
 }
 
@@ -76,13 +78,20 @@ pub enum Change {
     Hold(Reason, String),
     Retry,
     Close(Resolution),
+    /// Closes the task without its work being done.
+    GiveUp,
 }
 
 impl State {
-    pub const OPEN: Self = Self { status: Status::Open, resolution: None, attention: None };
+    pub const OPEN: Self = Self { status: Status::Open, resolution: None, given_up: false, attention: None };
 
     pub fn reason(&self) -> Option<Reason> {
         self.attention.as_ref().map(|attention| attention.code)
+    }
+
+    /// Tells whether the task has closed with its work undone, because it was rejected or given up.
+    pub fn is_undone(&self) -> bool {
+        self.given_up || self.resolution == Some(Resolution::Rejected)
     }
 
     /// The state after `change`, or `None` where it cannot happen.
@@ -106,19 +115,22 @@ impl State {
                     Reason::Malformed | Reason::Dependency => Open,
                     _ => Blocked,
                 },
-                resolution: None,
                 attention: Some(Attention { code: *code, message: message.clone() }),
+                ..Self::OPEN
             }),
             (Open | Blocked, Change::Hold(code @ Reason::Tracker, message)) => {
                 let attention = Some(Attention { code: *code, message: message.clone() });
-                Some(Self { status: Blocked, resolution: None, attention })
+                Some(Self { status: Blocked, attention, ..Self::OPEN })
             }
             (Blocked, Change::Retry) => plain(Open),
             (Open, Change::Retry) if self.attention.is_some() => plain(Open),
             (Closed, Change::Retry) if self.resolution != Some(Resolution::Landed) => plain(Open),
-            (Closed, Change::Close(_)) => None,
+            (Closed, Change::Close(_) | Change::GiveUp) => None,
+            (_, Change::GiveUp) => {
+                Some(Self { status: Closed, resolution: Some(Resolution::Done), given_up: true, attention: None })
+            }
             (_, Change::Close(resolution)) => {
-                Some(Self { status: Closed, resolution: Some(*resolution), attention: None })
+                Some(Self { status: Closed, resolution: Some(*resolution), ..Self::OPEN })
             }
             _ => None,
         }

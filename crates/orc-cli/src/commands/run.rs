@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 
 use orc_engine::ops::run::{self, Options, Report};
 use orc_engine::ops::ship;
+use orc_engine::records::Task;
 use orc_engine::{Result, Workspace};
 use orc_model::config::Autonomy;
 use orc_model::config::nomad::RunnerKind;
@@ -111,22 +112,26 @@ pub fn summary(ws: &Workspace, report: &Report) -> String {
     if text.is_empty() { "Nothing to do. `orc task add TITLE` adds a task.".into() } else { text }
 }
 
+fn heading_of(closed: &Task) -> &'static str {
+    match closed.state.resolution {
+        // The base has none of these until the flow lands.
+        Some(Resolution::Landed) if closed.flow.is_some() => "Added to the flow's branch",
+        Some(Resolution::Landed) => "Landed",
+        Some(Resolution::Rejected) => "Rejected",
+        _ if closed.state.given_up => "Given up",
+        _ => "Done",
+    }
+}
+
 pub fn outcome(ws: &Workspace, report: &Report) -> String {
     let mut text = String::new();
-    for (heading, resolution, in_flow) in [
-        ("Landed", Resolution::Landed, Some(false)),
-        // The base has none of these until the flow lands.
-        ("Added to the flow's branch", Resolution::Landed, Some(true)),
-        ("Done", Resolution::Done, None),
-        ("Rejected", Resolution::Rejected, None),
-    ] {
-        let closed = report.closed.iter().filter(|task| task.state.resolution == Some(resolution));
-        let tasks: Vec<_> = closed.filter(|task| in_flow.is_none_or(|it| it == task.flow.is_some())).collect();
+    for heading in ["Landed", "Added to the flow's branch", "Done", "Given up", "Rejected"] {
+        let tasks: Vec<_> = report.closed.iter().filter(|task| heading_of(task) == heading).collect();
         if !tasks.is_empty() {
             let _ = writeln!(text, "\n{}", paint(BOLD, format!("{heading} ({})", tasks.len())));
         }
         for task in tasks {
-            let verb = if resolution == Resolution::Landed { "diff" } else { "log" };
+            let verb = if task.state.resolution == Some(Resolution::Landed) { "diff" } else { "log" };
             let _ = writeln!(
                 text,
                 "  {}  {}",

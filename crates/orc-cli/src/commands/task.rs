@@ -79,11 +79,14 @@ pub enum Args {
         #[arg(required = true, value_name = "ID")]
         ids: Vec<TaskId>,
     },
-    /// Close tasks without landing them; their work stays saved
+    /// Give tasks up, or mark them as done elsewhere; their work stays saved
     Close {
         /// The tasks
         #[arg(required = true, value_name = "ID")]
         ids: Vec<TaskId>,
+        /// The work was done elsewhere or was not needed, so tasks that depend on these can run
+        #[arg(long)]
+        done: bool,
         /// Why
         #[arg(long, short)]
         message: Option<String>,
@@ -142,10 +145,28 @@ pub fn run(ws: &Workspace, args: Args, out: Out) -> Result<Exit> {
         }
         Args::Depend { id, on, remove } => out.report(&task::depend(ws, &id, &on, remove)?, in_full),
         Args::Retry { ids } => each("Ready for `orc run`:", task::retry(ws, &ids)?),
-        Args::Close { ids, message } => each("Closed", task::close(ws, &ids, message.as_deref())?),
+        Args::Close { ids, done: true, message } => {
+            each("Closed", task::close(ws, &ids, task::Closing::Done, message.as_deref())?);
+        }
+        Args::Close { ids, done: false, message } => {
+            let closed = task::close(ws, &ids, task::Closing::GiveUp, message.as_deref())?;
+            let held = task::held_by(ws, &ids)?;
+            out.report(&closed, |closed| given_up(closed, &held));
+        }
         Args::Beads(args) => return beads::run(ws, args, out),
     }
     Ok(Exit::Done)
+}
+
+fn given_up(closed: &[Task], held: &[Task]) -> String {
+    let mut text = String::new();
+    for task in closed {
+        let _ = writeln!(text, "Closed {}", advice::label(task));
+    }
+    if !held.is_empty() {
+        let _ = write!(text, "\nThese tasks cannot run now:\n{}", advice::explain_all(held));
+    }
+    text
 }
 
 fn dependencies(task: &Task) -> Option<String> {

@@ -127,9 +127,9 @@ fn children_wait_while_their_parent_waits_but_not_for_themselves() {
     import(&ws, &rows).succeeds();
     assert_eq!(ws.task("child")["parent"], "epic");
     assert_ready(&ws, &["first"]);
-    ws.orc("task close first").succeeds();
+    ws.orc("task close first --done").succeeds();
     assert_ready(&ws, &["grandchild", "child"]);
-    ws.orc("task close child").succeeds();
+    ws.orc("task close child --done").succeeds();
     assert_ready(&ws, &["grandchild", "epic", "gather"]);
     ws.orc("task retry first child").succeeds();
     assert_ready(&ws, &["first"]);
@@ -143,7 +143,7 @@ fn a_gate_may_wait_for_any_one_child() {
     let [one, two] = ["one", "two"].map(|id| open(id, &["parent-child:epic"]));
     import(&ws, &[any, open("all", &["waits-for:epic"]), with_status("epic", "closed"), one, two]).succeeds();
     assert_ready(&ws, &["one", "two"]);
-    ws.orc("task close one").succeeds();
+    ws.orc("task close one --done").succeeds();
     assert_ready(&ws, &["any", "two"]);
     import(&ws, &[open("two", &[])]).succeeds();
     assert_ready(&ws, &["any", "all", "two"]);

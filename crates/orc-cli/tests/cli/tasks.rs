@@ -54,7 +54,7 @@ fn ready_tasks_come_by_priority_and_wait_for_their_dependencies() {
     assert_lists(&ws, "ready --limit 1", &["t-2"]);
     assert_lists(&ws, "ready --repo api", &["t-1"]);
 
-    ws.orc("task close t-1").succeeds();
+    ws.orc("task close t-1 --done").succeeds();
     assert_lists(&ws, "ready", &["t-3", "t-2"]);
 }
 

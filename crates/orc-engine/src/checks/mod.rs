@@ -82,7 +82,18 @@ impl InFlight {
     }
 }
 
+/// Runs the checks, unless an earlier result stands.
+///
+/// Every decision and every landing rests on this result, so it fails with `config_changed` if the rules that were
+/// loaded are no longer those on disk.
 pub fn verify(ws: &Workspace, subject: &Subject, reuse: Reuse, watch: Watch) -> Result<CheckRun> {
+    ws.require_current_config()?;
+    let run = reuse_or_run(ws, subject, reuse, watch)?;
+    ws.require_current_config()?;
+    Ok(run)
+}
+
+fn reuse_or_run(ws: &Workspace, subject: &Subject, reuse: Reuse, watch: Watch) -> Result<CheckRun> {
     let (key, owner) = (key::of(ws, subject)?, ws.owner()?);
     let turn = ws.checks_in_flight.turn(&key);
     let _turn = turn.lock();

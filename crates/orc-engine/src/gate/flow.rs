@@ -47,7 +47,7 @@ pub fn land_flow(ws: &Workspace, flow: &Flow, mut direction: Direction, watch: W
     direction.push |= flow.status == FlowStatus::PartlyLanded
         && last.into_iter().any(|step| step.is_push && (step.reverts || !direction.revert));
 
-    let result = rounds(ws, flow, direction, watch.about(flow.branch.as_str()));
+    let result = ws.with_current_config(|ws| rounds(ws, flow, direction, watch.about(flow.branch.as_str())));
     watch.about(flow.branch.as_str()).over();
     let (status, moves) = ws.store.read(|db| Ok((db.flow(&flow.id)?.status, db.moves_of_flow(&flow.id)?)))?;
     match result {

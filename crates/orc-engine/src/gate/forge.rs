@@ -68,7 +68,7 @@ pub fn land_pulls(ws: &Workspace, flow: &Flow, waits: bool, watch: Watch) -> Res
     let (forges, earlier) = (Forges::new(ws, watch.cancel), ws.store.read(|db| db.moves_of_flow(&flow.id))?.len());
     let (mut until, mut said) = (Instant::now() + ws.config.run.timeout.0, Vec::new());
     let ended = loop {
-        match round(ws, &forges, &flow.id, watch) {
+        match ws.with_current_config(|ws| round(ws, &forges, &flow.id, watch)) {
             Ok(Round::Done) => break Ok(()),
             Ok(Round::Again) if Instant::now() < until => {}
             Ok(Round::Merged) => until = Instant::now() + ws.config.run.timeout.0,

@@ -1,10 +1,11 @@
 //! A person's decision on patch sets.
 
-use orc_model::names::{PatchSetId, TaskId};
+use orc_model::names::PatchSetId;
 use orc_model::policy::Verdict;
 use orc_model::task::{Change, Reason, Resolution, Status};
 use serde::Serialize;
 
+use super::lookup::{self, Named};
 use super::task::refuse_while_landing;
 use crate::error::{Error, Result};
 use crate::gate;
@@ -21,37 +22,57 @@ pub struct Decided {
     pub task: Task,
 }
 
-/// The patch set with this id, or the latest one of the task with this id.
-pub(super) fn patch_set_named(db: &Db, name: &str) -> Result<PatchSet> {
-    if let Some(patch_set) = db.find_patch_set(&PatchSetId::new(name))? {
-        return Ok(patch_set);
+/// Returns the patch set that a decision on `name` is about.
+///
+/// A task's id stands for its latest patch set, unless that has replaced the one that `orc diff` showed.
+fn patch_set_to_decide(db: &Db, name: &str) -> Result<PatchSet> {
+    let named = lookup::require(db, name)?;
+    if let Named::Task(task) = &named
+        && let Some(latest) = &task.patch_set
+        && let Some(shown) = db.shown_patch_set(&task.id)?
+        && shown != *latest
+    {
+        let id = &task.id;
+        let message = format!("patch set {latest} of {id} has replaced {shown}, which `orc diff` showed");
+        return Err(Error::failed("superseded", message).hint(format!("run `orc diff {id}`, then decide again")));
     }
-    let task = db.task(&TaskId::new(name))?;
-    let none =
-        || Error::failed("no_patch_set", format!("{name} has no patch set")).hint(format!("see `orc log {name}`"));
-    db.patch_set(&task.patch_set.ok_or_else(none)?)
+    named.patch_set(db)
 }
 
+/// Each of `names` is the id of a patch set, or of a task.
 pub fn decide(ws: &Workspace, verdict: Verdict, names: &[String], why: &str, watch: Watch) -> Result<Vec<Decided>> {
-    decide_as(ws, &ws.host().user(), verdict, names, why, watch)
+    let ids = ws
+        .store
+        .read(|db| names.iter().map(|name| Ok(patch_set_to_decide(db, name)?.id)).collect::<Result<Vec<_>>>())?;
+    decide_on(ws, verdict, &ids, why, watch)
+}
+
+/// Makes the user's decision on exactly these patch sets.
+pub fn decide_on(
+    ws: &Workspace,
+    verdict: Verdict,
+    ids: &[PatchSetId],
+    why: &str,
+    watch: Watch,
+) -> Result<Vec<Decided>> {
+    decide_as(ws, &ws.host().user(), verdict, ids, why, watch)
 }
 
 pub(super) fn decide_as(
     ws: &Workspace,
     by: &str,
     verdict: Verdict,
-    names: &[String],
+    ids: &[PatchSetId],
     why: &str,
     watch: Watch,
 ) -> Result<Vec<Decided>> {
     if verdict == Verdict::Ship {
         ws.require_config()?;
     }
-    ws.store.read(|db| names.iter().try_for_each(|name| patch_set_named(db, name).map(drop)))?;
     let decided = ws.store.write(|db| {
         let mut decided: Vec<Decided> = Vec::new();
-        for name in names {
-            let patch_set = patch_set_named(db, name)?;
+        for id in ids {
+            let patch_set = db.patch_set(id)?;
             if decided.iter().all(|earlier| earlier.decision.patch_set != patch_set.id) {
                 decided.push(record(by, db, &patch_set, verdict, why)?);
             }
@@ -67,7 +88,7 @@ pub(super) fn decide_as(
                 watch.cancel.check()?;
                 watch.notice(&error.message);
             }
-            gate::land_queued(ws, repo, &scope, watch)?;
+            ws.with_current_config(|ws| gate::land_queued(ws, ws.repo(&repo.name)?, &scope, watch))?;
         }
     }
     ws.store.read(|db| decided.into_iter().map(|d| Ok(Decided { task: db.task(&d.task.id)?, ..d })).collect())
@@ -79,8 +100,9 @@ fn record(by: &str, db: &Db, patch_set: &PatchSet, verdict: Verdict, why: &str) 
     };
     let task = db.task(id)?;
     if task.patch_set.as_ref() != Some(&patch_set.id) {
-        return Err(Error::failed("superseded", format!("{} is no longer the latest work of {id}", patch_set.id))
-            .hint(format!("`orc diff {id}` shows what is")));
+        let successor = task.patch_set.map(|latest| format!("; {latest} has replaced it")).unwrap_or_default();
+        let message = format!("{} is no longer the latest work of {id}{successor}", patch_set.id);
+        return Err(Error::failed("superseded", message).hint(format!("run `orc diff {id}` to see the latest work")));
     }
     let waits = matches!(task.state.status, Status::Review | Status::Queued | Status::Blocked);
     if !waits
@@ -91,6 +113,7 @@ fn record(by: &str, db: &Db, patch_set: &PatchSet, verdict: Verdict, why: &str) 
     }
     refuse_while_landing(db, &task)?;
     let decision = db.decide(patch_set, verdict, Author::Person(by), why)?;
+    db.set_shown_patch_set(id, None)?;
     db.set_next_step(id, if verdict == Verdict::Ship { Step::Check } else { Step::Rework })?;
     let change = match verdict {
         Verdict::Ship => Change::Ship,

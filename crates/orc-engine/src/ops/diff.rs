@@ -1,9 +1,10 @@
 //! Shows a patch set.
 
-use orc_model::names::Oid;
+use orc_model::names::{Oid, PatchSetId};
+use orc_model::task::Status;
 use serde::{Serialize, Serializer};
 
-use super::decide::patch_set_named;
+use super::lookup;
 use crate::error::Result;
 use crate::records::PatchSet;
 use crate::workspace::Workspace;
@@ -20,9 +21,27 @@ fn lossy<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> 
     serializer.serialize_str(&String::from_utf8_lossy(bytes))
 }
 
-/// `name` is the id of a patch set, or of a task for its latest one.
+/// Shows a person the patch set with the id `name`, or the latest one of the task with that id.
 pub fn diff(ws: &Workspace, name: &str) -> Result<Diff> {
-    let patch_set = ws.store.read(|db| patch_set_named(db, name))?;
+    let patch_set = ws.store.read(|db| lookup::require(db, name)?.patch_set(db))?;
+    let diff = of_patch_set(ws, &patch_set.id)?;
+    remember_as_shown(ws, &patch_set)?;
+    Ok(diff)
+}
+
+/// Records what the person has seen, so that a decision on the task cannot apply to newer work instead.
+fn remember_as_shown(ws: &Workspace, patch_set: &PatchSet) -> Result<()> {
+    let Some(id) = &patch_set.task else { return Ok(()) };
+    let (task, shown) = ws.store.read(|db| Ok((db.task(id)?, db.shown_patch_set(id)?)))?;
+    let has_seen_latest = shown.is_some() && shown == task.patch_set;
+    if task.state.status == Status::Closed || has_seen_latest {
+        return Ok(());
+    }
+    ws.store.write(|db| db.set_shown_patch_set(id, Some(&patch_set.id)))
+}
+
+pub fn of_patch_set(ws: &Workspace, id: &PatchSetId) -> Result<Diff> {
+    let patch_set = ws.store.read(|db| db.patch_set(id))?;
     let repo = ws.repo(&patch_set.repo)?;
     let diff = match ws.store.read(|db| db.landed_as(&patch_set.id))? {
         // Once it has landed, `cleanup` lets the snapshot go.

@@ -5,10 +5,11 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use orc_model::names::{PatchSetId, TaskId};
+use orc_model::names::TaskId;
 use orc_model::task::Status;
 use serde::Serialize;
 
+use super::lookup::{self, Named};
 use super::provenance::{self, Passage, Source};
 use crate::error::{Error, IoContext, Result};
 use crate::process::Cancel;
@@ -58,21 +59,22 @@ impl Logged {
 
 /// `name` is the id of a task or of a patch set, or names a flow or a landed commit.
 pub fn history(ws: &Workspace, name: &str) -> Result<History> {
-    let patch_set = ws.store.read(|db| db.find_patch_set(&PatchSetId::new(name)))?;
-    let (owner, flow) = patch_set.map_or((None, None), |patch_set| (patch_set.task, patch_set.flow));
-    let id = owner.unwrap_or_else(|| TaskId::new(name));
-    let source =
-        match (ws.store.read(|db| db.find_task(&id))?, ws.flow(Some(flow.as_ref().map_or(name, |id| id.as_str())))) {
-            (Some(_), _) => Source::Task(id),
-            (None, Ok(flow)) => Source::Flow(flow.id),
-            _ => provenance::source_of(ws, name)?.ok_or_else(|| {
-                Error::usage(
-                    "unknown_task",
-                    format!("there is no task `{name}`, and no flow or landed commit of that name"),
-                )
-                .hint("`orc task list --all` shows the ids")
-            })?,
-        };
+    let (owner, flow) = match ws.store.read(|db| lookup::find(db, name))? {
+        Some(Named::Task(task)) => (Some(task.id), None),
+        Some(Named::PatchSet(patch_set)) => (patch_set.task, patch_set.flow),
+        None => (None, None),
+    };
+    let source = match (owner, ws.flow(Some(flow.as_ref().map_or(name, |id| id.as_str())))) {
+        (Some(id), _) => Source::Task(id),
+        (None, Ok(flow)) => Source::Flow(flow.id),
+        _ => provenance::source_of(ws, name)?.ok_or_else(|| {
+            Error::usage(
+                "unknown_task",
+                format!("there is no task `{name}`, and no flow or landed commit of that name"),
+            )
+            .hint("`orc task list --all` shows the ids")
+        })?,
+    };
     match source {
         Source::Task(id) => Ok(History::Task(of_task(ws, &id)?.into())),
         Source::Flow(id) => ws.store.read(|db| {

@@ -16,6 +16,7 @@ pub mod flow;
 pub mod init;
 pub mod land;
 pub mod log;
+mod lookup;
 pub mod notify;
 pub mod plan;
 pub mod provenance;

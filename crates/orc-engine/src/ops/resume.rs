@@ -86,7 +86,7 @@ fn of_the_plugin(ws: &Workspace, name: Option<&str>) -> Result<Option<Error>> {
         )
         .hint(format!(
             "to take it over, run `orc start {branch} --plan {plan} --repos {repos} --on-collision adopt`, \
-             then `orc task close` the slices that are done"
+             then close the slices that are done with `orc task close --done`"
         ))
     }))
 }

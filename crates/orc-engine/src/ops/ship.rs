@@ -78,6 +78,10 @@ pub(super) fn prepare_as_it_stands<'a>(
     request: &Request,
     watch: Watch,
 ) -> Result<Shipment<'a>> {
+    ws.with_current_config(|ws| prepare_once(ws, flow, request, watch))
+}
+
+fn prepare_once<'a>(ws: &'a Workspace, flow: &'a Flow, request: &Request, watch: Watch) -> Result<Shipment<'a>> {
     ws.require_config()?;
     let (chosen, forges) = (ws.choose_within(flow, &request.repos)?, Forges::new(ws, watch.cancel));
     let repos = flow.standing().map(|part| ws.repo(&part.repo)).collect::<Result<Vec<_>>>()?;

@@ -144,9 +144,11 @@ fn retry_if(ws: &Workspace, ids: &[TaskId], allowed: impl Fn(&Task) -> Result<()
         }
         match task.state.reason() {
             Some(Reason::Dependency) => {
-                return Err(Error::usage("wrong_state", format!("{id} waits for a task that was rejected")).hint(
-                    format!("retry that one, or drop the dependency with `orc task depend {id} --on ID --remove`"),
-                ));
+                return Err(Error::usage(
+                    "wrong_state",
+                    format!("{id} waits for a task that was rejected or given up"),
+                )
+                .hint(format!("retry that one, or drop the dependency with `orc task depend {id} --on ID --remove`")));
             }
             Some(Reason::Decision) => {
                 return Err(Error::usage("wrong_state", format!("{id} waits for a decision"))
@@ -166,13 +168,43 @@ fn retry_if(ws: &Workspace, ids: &[TaskId], allowed: impl Fn(&Task) -> Result<()
     })
 }
 
+/// What a person means by closing a task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Closing {
+    /// Its work will not be done, so the tasks that depend on it wait for a person.
+    GiveUp,
+    /// Its work was done elsewhere, or none was needed, so the tasks that depend on it can run.
+    Done,
+}
+
 /// Closes tasks by hand. A worker on one is stopped, and its work saved.
-pub fn close(ws: &Workspace, ids: &[TaskId], why: Option<&str>) -> Result<Vec<Task>> {
+pub fn close(ws: &Workspace, ids: &[TaskId], closing: Closing, why: Option<&str>) -> Result<Vec<Task>> {
+    let user = ws.host().user();
     change_each(ws, ids, |db, task| {
         refuse_while_landing(db, &task)?;
-        why.iter().try_for_each(|why| db.note(&task.id, &ws.host().user(), why))?;
-        db.change(&task.id, &Change::Close(Resolution::Done), &format!("closed by {}", ws.host().user())).map(drop)
+        if let Some(why) = why {
+            db.note(&task.id, &user, why)?;
+        }
+        match closing {
+            Closing::GiveUp => db.change(&task.id, &Change::GiveUp, &format!("given up by {user}"))?,
+            Closing::Done => {
+                if task.state.is_undone() {
+                    db.change(&task.id, &Change::Retry, "its work was done elsewhere")?;
+                }
+                db.change(&task.id, &Change::Close(Resolution::Done), &format!("closed as done by {user}"))?
+            }
+        };
+        Ok(())
     })
+}
+
+/// Returns the tasks that cannot run because they depend on one of `ids`, which were given up.
+pub fn held_by(ws: &Workspace, ids: &[TaskId]) -> Result<Vec<Task>> {
+    let mut held = ws.store.read(|db| db.held_tasks(&Scope::default()))?;
+    held.retain(|task| {
+        task.state.reason() == Some(Reason::Dependency) && task.depends_on.iter().any(|other| ids.contains(other))
+    });
+    Ok(held)
 }
 
 pub(super) fn refuse_while_landing(db: &Db, task: &Task) -> Result<()> {

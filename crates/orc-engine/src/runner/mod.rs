@@ -95,6 +95,13 @@ pub(crate) struct Runners {
     kept_here: Mutex<HashSet<RepoName>>,
 }
 
+impl Runners {
+    /// Returns the runners for a reloaded configuration, in which a flag's choice still holds.
+    pub(crate) fn with_same_choice(&self) -> Self {
+        Self { chosen: self.chosen.clone(), ..Self::default() }
+    }
+}
+
 fn nomad(ws: &Workspace) -> Result<&Nomad> {
     if let Some(nomad) = ws.runners.nomad.get() {
         return Ok(nomad);

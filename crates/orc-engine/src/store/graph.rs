@@ -4,7 +4,7 @@ use std::collections::{HashSet, VecDeque};
 
 use orc_model::beads::{Link, LinkKind};
 use orc_model::names::{FlowId, TaskId};
-use orc_model::task::Reason;
+use orc_model::task::{Change, Reason, Resolution};
 use rusqlite::params;
 
 use super::Db;
@@ -20,15 +20,16 @@ const CHILDREN: &str = "SELECT id FROM tasks WHERE parent = ?1 UNION ALL SELECT 
 /// flow lands. An edge to an id that is neither a task nor a bead holds nothing back.
 const UNMET: &str = "
     SELECT depends_on, kind,
-           iif(kind = 'blocks', other.resolution IS 'rejected' OR flows.status IS 'abandoned',
+           iif(kind = 'blocks', other.resolution IS 'rejected' OR other.given_up IS 1 OR flows.status IS 'abandoned',
                coalesce(other.status = 'closed', beads.closed, 0)) AS in_vain
     FROM edges JOIN tasks own ON own.id = edges.task
     LEFT JOIN tasks other ON other.id = depends_on LEFT JOIN beads ON beads.key = depends_on
     LEFT JOIN flows ON flows.id = other.flow AND other.flow IS NOT own.flow AND other.resolution = 'landed'
     WHERE edges.task = ? AND CASE kind
         WHEN 'blocks' THEN coalesce(other.status != 'closed', NOT beads.closed)
-                           OR other.resolution = 'rejected' OR flows.status != 'completed'
+                           OR other.resolution = 'rejected' OR other.given_up OR flows.status != 'completed'
         WHEN 'conditional-blocks' THEN coalesce(other.id, beads.key) IS NOT NULL AND other.resolution IS NOT 'rejected'
+                           AND other.given_up IS NOT 1
                            AND NOT (beads.failed IS 1 AND (other.id IS NULL OR other.resolution IS 'done'))
         WHEN 'parent-child' THEN other.stalled
         ELSE TRUE END";
@@ -74,6 +75,14 @@ impl Db<'_> {
     /// The tasks that have an edge to `id`.
     pub fn dependents(&self, id: &TaskId) -> Result<Vec<TaskId>> {
         self.names("SELECT task FROM edges WHERE depends_on = ?", [id.as_str()])
+    }
+
+    /// Closes a task that is no longer wanted. It counts as given up if another task still depends on it.
+    pub fn close_unwanted(&self, id: &TaskId, why: &str) -> Result<()> {
+        let sql = "SELECT 1 FROM edges JOIN tasks ON id = task WHERE depends_on = ? AND status != 'closed'";
+        let is_needed = self.one(sql, [id.as_str()], |_| Ok(()))?.is_some();
+        self.change(id, &if is_needed { Change::GiveUp } else { Change::Close(Resolution::Done) }, why)?;
+        Ok(())
     }
 
     /// The tasks that wait for the children of `id`.

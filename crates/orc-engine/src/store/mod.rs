@@ -49,13 +49,17 @@ pub const FILE: &str = "orc.db";
 pub const ROOT: &str = "root";
 
 /// A released migration never changes; a new format is a new entry.
-const MIGRATIONS: &[M] = &[M::up(concat!(
+const MIGRATIONS: &[M] = &[M::up(FORMAT_1), M::up(FORMAT_2)];
+
+const FORMAT_1: &str = concat!(
     include_str!("schema-1.sql"),
     include_str!("schema-1-beads.sql"),
     include_str!("schema-1-pulls.sql"),
     include_str!("schema-1-courses.sql"),
     include_str!("schema-1-jobs.sql")
-))];
+);
+
+const FORMAT_2: &str = include_str!("schema-2-tasks.sql");
 
 /// Only a write creates the file, so a command that merely looks leaves nothing behind.
 pub struct Store {
@@ -183,10 +187,16 @@ impl Db<'_> {
         self.all(sql, params, |row| row.get::<_, String>(0).map(T::from))
     }
 
+    /// Gives out the next id with `prefix`. It skips the ids of imported tasks, whose tracker may use that prefix too.
     fn next_id<T: From<String>>(&self, prefix: &str) -> Result<T> {
         let sql = "INSERT INTO counters VALUES (?, 1) ON CONFLICT DO UPDATE SET last = last + 1 RETURNING last";
-        let number: Option<i64> = self.one(sql, [prefix], |row| row.get(0))?;
-        Ok(format!("{prefix}-{}", number.unwrap_or(1)).into())
+        loop {
+            let number: Option<i64> = self.one(sql, [prefix], |row| row.get(0))?;
+            let id = format!("{prefix}-{}", number.unwrap_or(1));
+            if self.one("SELECT 1 FROM tasks WHERE id = ?", [&id], |_| Ok(()))?.is_none() {
+                return Ok(id.into());
+            }
+        }
     }
 
     /// For a transaction that touches most of a large store, and would otherwise read each page many times.

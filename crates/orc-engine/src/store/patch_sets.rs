@@ -26,6 +26,7 @@ pub struct Shipped {
     patch_set: PatchSet,
     decision: DecisionId,
     by_person: bool,
+    is_reviewed: bool,
 }
 
 pub enum Author<'a> {
@@ -41,6 +42,11 @@ impl Shipped {
 
     pub fn by_person(&self) -> bool {
         self.by_person
+    }
+
+    /// Tells whether a person or a reviewing agent made the decision, and not orc on the checks alone.
+    pub fn is_reviewed(&self) -> bool {
+        self.is_reviewed
     }
 
     pub fn decision(&self) -> &DecisionId {
@@ -121,6 +127,18 @@ impl Db<'_> {
         self.all(&format!("{SELECT} WHERE task = ? ORDER BY patch_sets.rowid"), [task.as_str()], patch_set)
     }
 
+    /// Returns the patch set of the task that a person has looked at, and has not yet made a decision on.
+    pub fn shown_patch_set(&self, task: &TaskId) -> Result<Option<PatchSetId>> {
+        let sql = "SELECT shown_patch_set FROM tasks WHERE id = ? AND shown_patch_set IS NOT NULL";
+        self.one(sql, [task.as_str()], |row| row.name("shown_patch_set"))
+    }
+
+    pub fn set_shown_patch_set(&self, task: &TaskId, shown: Option<&PatchSetId>) -> Result<()> {
+        let sql = "UPDATE tasks SET shown_patch_set = ? WHERE id = ?";
+        self.execute(sql, params![shown.map(PatchSetId::as_str), task.as_str()])?;
+        Ok(())
+    }
+
     pub fn attach_checks(&self, patch_set: &PatchSet, run: &CheckRun) -> Result<()> {
         self.execute("UPDATE patch_sets SET checks = ? WHERE id = ?", [&run.id, patch_set.id.as_str()])?;
         let Some(task) = patch_set.task.as_ref().filter(|_| !run.results.is_empty()) else { return Ok(()) };
@@ -191,8 +209,8 @@ impl Db<'_> {
     pub fn shipped(&self, id: &PatchSetId) -> Result<Option<Shipped>> {
         let sql = "SELECT * FROM decisions WHERE patch_set = ? ORDER BY rowid DESC LIMIT 1";
         let standing = self.one(sql, [id.as_str()], decision)?.filter(|last| last.verdict == Verdict::Ship);
-        standing
-            .map(|ship| Ok(Shipped { patch_set: self.patch_set(id)?, decision: ship.id, by_person: ship.by_person }))
-            .transpose()
+        let Some(ship) = standing else { return Ok(None) };
+        let is_reviewed = ship.by_person || ship.author != "orc";
+        Ok(Some(Shipped { patch_set: self.patch_set(id)?, decision: ship.id, by_person: ship.by_person, is_reviewed }))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use orc_model::duty::Duty;
 use orc_model::names::{Branch, FlowId, Owner, PatchSetId, RepoName, TaskId};
-use orc_model::task::{Attention, Change, Reason, State, Status};
+use orc_model::task::{Attention, Change, Reason, Resolution, State, Status};
 use rusqlite::{Row, params};
 
 use super::records::{Event, Note, Scope, Step, Task, Worktree};
@@ -56,6 +56,7 @@ fn state(row: &Row) -> rusqlite::Result<State> {
     Ok(State {
         status: row.word("status")?,
         resolution: row.maybe_word("resolution")?,
+        given_up: row.get("given_up")?,
         attention: attention.map(|(code, message)| Attention { code, message }),
     })
 }
@@ -92,10 +93,10 @@ fn task(row: &Row) -> rusqlite::Result<Task> {
 
 impl Db<'_> {
     pub fn add_task(&self, new: &NewTask) -> Result<TaskId> {
-        let mut id = new.id.clone().map_or_else(|| self.next_id("t"), Ok)?;
-        while new.id.is_none() && self.find_task(&id)?.is_some() {
-            id = self.next_id("t")?;
-        }
+        let id = match &new.id {
+            Some(id) => id.clone(),
+            None => self.next_id("t")?,
+        };
         self.execute(
             "INSERT INTO tasks (id, title, description, acceptance, touchpoints, priority, repo, flow, slice, agent,
                                 parent, base, metadata, created_at, updated_at, duty)
@@ -261,6 +262,7 @@ impl Db<'_> {
             Change::Release | Change::Retry => ("reopened".into(), detail),
             Change::Ship => ("queued".into(), detail),
             Change::Hold(reason, message) => (format!("held:{reason}"), message.as_str()),
+            Change::GiveUp => (format!("closed:{}", Resolution::Done), detail),
             Change::Close(resolution) => (format!("closed:{resolution}"), detail),
         };
         if !matches!(change, Change::Lease) && after != before.state {
@@ -278,11 +280,12 @@ impl Db<'_> {
 
     pub(super) fn put_state(&self, id: &TaskId, state: &State) -> Result<()> {
         self.execute(
-            "UPDATE tasks SET status = ?, resolution = ?, attention_code = ?, attention_message = ?, owner = NULL,
-                              lease = NULL, updated_at = ? WHERE id = ?",
+            "UPDATE tasks SET status = ?, resolution = ?, given_up = ?, attention_code = ?, attention_message = ?,
+                              owner = NULL, lease = NULL, updated_at = ? WHERE id = ?",
             params![
                 state.status.to_string(),
                 state.resolution.map(|resolution| resolution.to_string()),
+                state.given_up,
                 state.reason().map(|reason| reason.to_string()),
                 state.attention.as_ref().map(|attention| &attention.message),
                 now(),

@@ -29,6 +29,7 @@ impl Leased<'_> {
             return self.settle(|_| Ok(Change::Release), "the budget is used up");
         }
         let finished = self.ask(agent, patch_set, ground)?;
+        ws.require_current_config()?;
         let (answer, Finished { end, report, last_output, .. }) = (answer(&finished), finished);
         let name = &format!("reviewer {}", agent.name);
         match (answer, report.failure) {

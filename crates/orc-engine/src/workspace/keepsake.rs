@@ -18,6 +18,10 @@ impl Workspace {
     }
 
     pub(super) fn keep_config(&self) -> Result<()> {
+        // A file that this workspace has not loaded may be invalid.
+        if self.require_current_config().is_err() {
+            return Ok(());
+        }
         let text = files::read(&self.root().join(CONFIG))?.filter(|_| self.store.exists());
         text.map_or(Ok(()), |text| files::replace(&self.config_copy(), text))
     }

@@ -3,6 +3,7 @@
 mod detect;
 mod keepsake;
 mod moved;
+mod reload;
 mod select;
 mod settings;
 mod shelter;
@@ -19,6 +20,7 @@ use orc_model::{graph, suggest};
 
 pub use self::detect::{Context, Place};
 pub(crate) use self::keepsake::has_seen_config;
+use self::reload::ConfigFiles;
 pub use self::select::RepoChoice;
 pub(crate) use self::settings::{load as load_config, personal_config, read_text, unheeded};
 pub(crate) use self::trust::refuse_untrusted;
@@ -41,8 +43,12 @@ pub struct Workspace {
     host: Arc<Host>,
     repos: Vec<Repo>,
     pub(crate) runners: Runners,
-    presence: OnceLock<Presence>,
+    presence: Arc<OnceLock<Presence>>,
     sandbox: OnceLock<Arc<Sandbox>>,
+    /// What `config` was read from.
+    config_files: ConfigFiles,
+    /// The same workspace as it was loaded after the next edit of those files.
+    successor: OnceLock<Box<Workspace>>,
 }
 
 /// Where `host` is. A member that has work in progress in a store of its own stays on its own until that is done.
@@ -61,33 +67,44 @@ impl Workspace {
     /// Opens the workspace around the host's folder, and carries on after any orc that died there.
     pub fn open(host: Host) -> Result<Self> {
         let place = locate(&host)?;
+        let config_files = ConfigFiles::read(&host, &place);
         let config = settings::load(&host, &place)?;
-        Self::at(host, place, config)
+        Ok(Self { config_files, ..Self::at(host, place, config)? })
     }
 
     /// The same with a configuration that comes from elsewhere, as a node's does.
     pub(crate) fn at(host: Host, place: Place, config: Config) -> Result<Self> {
-        let host = Arc::new(host);
-        let repo = |found| Repo::new(&host, found, config.repo(&found.name), config.run.git_timeout.0);
-        let repos = place.members.iter().map(repo).collect();
-        let store = Store::at(&place.store_dir()).of(&place.root);
-        let ws = Self {
-            place,
-            config,
-            store,
-            checks_in_flight: InFlight::default(),
-            host,
-            repos,
-            runners: Runners::default(),
-            presence: OnceLock::new(),
-            sandbox: OnceLock::new(),
-        };
+        let ws = Self::new(Arc::new(host), place, config);
         if ws.store.exists() {
             ws.follow_move()?;
             ws.repos.iter().try_for_each(Repo::relink_worktrees)?;
             crate::recovery::recover(&ws)?;
         }
         Ok(ws)
+    }
+
+    fn new(host: Arc<Host>, place: Place, config: Config) -> Self {
+        let mut repos = Vec::new();
+        for found in &place.members {
+            let mut settings = config.repo(&found.name);
+            for gate in &mut settings.gates {
+                gate.protected = gate.protected.in_repo(&found.name, !place.lone);
+            }
+            repos.push(Repo::new(&host, found, settings, config.run.git_timeout.0));
+        }
+        Self {
+            store: Store::at(&place.store_dir()).of(&place.root),
+            place,
+            config,
+            checks_in_flight: InFlight::default(),
+            host,
+            repos,
+            runners: Runners::default(),
+            presence: Arc::default(),
+            sandbox: OnceLock::new(),
+            config_files: ConfigFiles::default(),
+            successor: OnceLock::new(),
+        }
     }
 
     /// Brings the files under `.orc` up to date. A front end calls it after each operation.

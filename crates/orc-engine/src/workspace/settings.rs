@@ -40,6 +40,12 @@ pub fn load(host: &Host, place: &Place) -> Result<Config> {
     for member in place.members.iter().filter(|member| !place.lone && member.root.join(CONFIG).is_file()) {
         config.members.insert(member.name.clone(), config::merge([layer(&member.root.join(CONFIG))?]));
     }
+    refuse_full_paths(&config, &place.root, &path)?;
+    for member in &place.members {
+        if let Some(own) = config.members.get(&member.name) {
+            refuse_full_paths(own, &member.root, &member.root.join(CONFIG))?;
+        }
+    }
     services::validate(&config.services, &names).map_err(|fault| {
         Error::usage("config", format!("{}, in [services.{}]: {}", path.display(), fault.service, fault.message))
             .hint(fault.hint)
@@ -47,6 +53,18 @@ pub fn load(host: &Host, place: &Place) -> Result<Config> {
     match names.iter().flat_map(|name| config.repo(name).needs).find(|needed| !names.contains(needed)) {
         Some(needed) => Err(unknown(&needed, format!("{}, in `needs`", path.display()))),
         None => Ok(config),
+    }
+}
+
+/// A pattern that starts with `/` is read from the top of the repo, so a file's full path would protect nothing.
+fn refuse_full_paths(config: &Config, root: &Path, file: &Path) -> Result<()> {
+    match config.gate.protected.full_path_below(root) {
+        // In a repo at `/app`, the pattern `/app/db` may well mean a folder `app/db`.
+        Some((pattern, meant)) if !root.join(pattern.trim_start_matches('/')).exists() => {
+            let message = format!("{}: the protected path `{pattern}` would match nothing", file.display());
+            Err(Error::usage("config", message).hint(format!("write it as `{meant}`")))
+        }
+        _ => Ok(()),
     }
 }
 

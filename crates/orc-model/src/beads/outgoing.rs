@@ -31,6 +31,8 @@ pub fn close_reason(state: &State) -> &'static str {
     match state.resolution {
         Some(Resolution::Landed) => "Landed by orc",
         Some(Resolution::Rejected) => "Rejected in orc",
+        // `bd` takes this word to mean failure, as it does "rejected".
+        _ if state.given_up => "Canceled in orc",
         _ => "Closed in orc",
     }
 }

@@ -5,6 +5,7 @@
 
 pub mod nomad;
 mod parse;
+mod protected;
 mod repo;
 mod schema;
 pub mod services;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
 pub use self::parse::{Invalid, Layer, merge};
+pub use self::protected::ProtectedPaths;
 use self::repo::RepoKeys;
 pub use self::repo::{ForgeKind, Landing, RepoSettings, Strategy};
 pub use self::schema::schema;
@@ -270,9 +272,10 @@ pub struct Gate {
     ///
     /// Default: `run.agent`.
     pub reviewer: Option<String>,
-    /// A task that changes a matching file waits for `orc decide`. Files that can make code run on your machine or in
-    /// CI are always protected.
-    pub protected: Patterns,
+    /// A task that changes a matching file waits for `orc decide`. Letter case does not matter, and a path may start
+    /// with its repo's name. Files that can make code run on your machine or in CI are always protected.
+    #[schemars(with = "Patterns")]
+    pub protected: ProtectedPaths,
     /// Commands that run before a base moves, in a folder that holds all the repos.
     pub checks: Vec<CommandLine>,
     /// How often failed checks run again before the failure counts.

@@ -204,7 +204,9 @@ mod tests {
 
     #[test]
     fn a_pattern_that_would_protect_nothing_is_refused() {
-        for pattern in ["", ".", " db", "!db/keep.sql", r"db\migrations", r"db\**"] {
+        for pattern in
+            ["", ".", " db", "!db/keep.sql", r"db\migrations", r"db\**", "../db", "~/db", "db//sql", "db/.", "db, ci"]
+        {
             let invalid = Layer::parse(&format!("[gate]\nprotected = ['{pattern}']")).unwrap_err();
             assert!(invalid.line == 2 && invalid.message.contains("match nothing"), "{pattern}: {invalid:?}");
         }

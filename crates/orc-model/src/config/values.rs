@@ -175,6 +175,13 @@ fn never_matches(pattern: &str) -> Option<&'static str> {
     } else if pattern.split('\\').skip(1).any(|rest| rest.starts_with(char::is_alphanumeric) || rest.starts_with("**"))
     {
         Some("write `/` between folders")
+    } else if pattern.starts_with("~/") || pattern.starts_with("$HOME/") || pattern.split('/').any(|part| part == "..")
+    {
+        Some("write the path from the top of its repo")
+    } else if pattern.contains("//") || pattern.split('/').skip(1).any(|part| part == ".") {
+        Some("leave out the doubled `/` or the `.` between folders")
+    } else if pattern.contains(", ") {
+        Some("give each pattern its own quotes, as in [\"db\", \"deploy\"]")
     } else {
         None
     }

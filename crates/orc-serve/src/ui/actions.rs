@@ -52,7 +52,7 @@ pub fn carry_out(
         }
     };
     let seen = patch_set.as_ref().ok_or_else(|| Error::usage("usage", "a decision needs a patch set"))?;
-    let decided = decide::decide(ws, verdict, &[seen.to_string()], &comment, Watch::new(cancel, &|_| {}));
+    let decided = decide::decide_on(ws, verdict, std::slice::from_ref(seen), &comment, Watch::new(cancel, &|_| {}));
     // The views can be made again, so the decision has not failed for want of them.
     let _ = ws.refresh_views();
     Ok(outcome(&decided?[0].task))

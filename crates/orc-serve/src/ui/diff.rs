@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 use orc_engine::ops::diff;
 use orc_engine::{Error, Result, Workspace};
+use orc_model::names::PatchSetId;
 use orc_model::text::{plain, visible};
 use synoptic::{Highlighter, TokOpt};
 
@@ -43,7 +44,7 @@ fn files(diff: &str) -> Vec<File<'_>> {
 }
 
 pub fn whole(ws: &Workspace, id: &str) -> Markup {
-    let text = match diff::diff(ws, id) {
+    let text = match diff::of_patch_set(ws, &PatchSetId::new(id)) {
         Ok(found) => String::from_utf8_lossy(&found.diff).into_owned(),
         Err(error) => return html! { p.calm { "The diff cannot be shown: " (plain(&error.message)) } },
     };
@@ -65,7 +66,7 @@ pub fn whole(ws: &Workspace, id: &str) -> Markup {
 }
 
 pub fn one_file(ws: &Workspace, id: &str, index: usize) -> Result<Markup> {
-    let text = String::from_utf8_lossy(&diff::diff(ws, id)?.diff).into_owned();
+    let text = String::from_utf8_lossy(&diff::of_patch_set(ws, &PatchSetId::new(id))?.diff).into_owned();
     files(&text).get(index).map(lines).ok_or_else(|| Error::usage("unknown_file", format!("{id} has no such file")))
 }
 

@@ -13,6 +13,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 pub fn state(task: &Task) -> (&'static str, &'static str) {
     match (task.state.status, task.state.resolution) {
         (_, Some(Resolution::Landed)) => ("landed", "Landed"),
+        _ if task.state.given_up => ("done", "Given up"),
         (_, Some(Resolution::Done)) => ("done", "Done"),
         (_, Some(Resolution::Rejected)) => ("done", "Rejected"),
         (Status::Review, _) => ("review", "Needs a decision"),
@@ -34,14 +35,14 @@ pub fn remedy(reason: Reason) -> &'static str {
     match reason {
         Reason::Decision => "Read the diff, then ship it or send it back.",
         Reason::Checkout => "Commit or stash your own changes, then ship it again.",
-        Reason::NoChange => "Retry with a comment, or close it with `orc task close`.",
+        Reason::NoChange => "Retry with a comment, or close it with `orc task close --done`.",
         Reason::Checks => "Read the failure, then retry with a comment.",
         Reason::Worker | Reason::Malformed => "Read the output, then retry.",
         Reason::Conflict => "Retry, and a worker carries the change over.",
         Reason::Timeout => "Retry, perhaps with a longer `run.timeout`.",
         Reason::Target => "Mend the target. If this task is the mend, retry.",
         Reason::Sync | Reason::Setup | Reason::Gate => "Mend the cause, then retry.",
-        Reason::Dependency => "Retry the task that was rejected, or close this one.",
+        Reason::Dependency => "Retry the task that was rejected or given up, or close this one.",
         Reason::Tracker => "Free it in the tracker, or retry to take it over.",
     }
 }

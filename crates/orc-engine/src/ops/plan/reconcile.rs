@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use orc_model::names::{FlowId, TaskId};
 use orc_model::plan::Plan;
 use orc_model::reconcile::{Known, pair};
-use orc_model::task::{Change, Resolution, Status};
+use orc_model::task::Status;
 use serde::Serialize;
 
 use super::PlanFile;
@@ -167,10 +167,12 @@ pub fn apply(ws: &Workspace, db: &Db, flow: &FlowId, file: &PlanFile) -> Result<
             .iter()
             .filter(|other| old.contains(other))
             .try_for_each(|other| db.remove_edge(&task.id, other))?;
+    }
+    for task in &tasks {
         if !kept.contains(&task.id) && !is_closed(task) {
             refuse_while_landing(db, task)?;
             db.set_slice(&task.id, None)?;
-            db.change(&task.id, &Change::Close(Resolution::Done), "the plan no longer has it")?;
+            db.close_unwanted(&task.id, "the plan no longer has it")?;
             reconciled.removed.push(task.id.clone());
         }
     }

@@ -111,6 +111,10 @@ fn heads(ws: &Workspace, flow: &Flow) -> Result<String> {
 }
 
 pub fn qa(ws: &Workspace, flow: &Flow, request: &Request, watch: Watch) -> Result<Report> {
+    ws.with_current_config(|ws| run_once(ws, flow, request, watch))
+}
+
+fn run_once(ws: &Workspace, flow: &Flow, request: &Request, watch: Watch) -> Result<Report> {
     super::resume::refuse_gone(flow)?;
     ws.require_config()?;
     let chosen = ws.choose_within(flow, &request.repos)?;

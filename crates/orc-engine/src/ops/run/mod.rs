@@ -32,6 +32,23 @@ pub struct Options {
     pub keep_watching: bool,
 }
 
+impl Options {
+    fn autonomy(&self, ws: &Workspace) -> Autonomy {
+        self.autonomy.unwrap_or(ws.config.run.autonomy)
+    }
+
+    /// Returns the workspace with the configuration that is on disk, provided that workers can run under it.
+    fn usable_config<'a>(&self, ws: &'a Workspace) -> Result<&'a Workspace> {
+        let ws = ws.current()?;
+        Agent::named(&ws.config, self.agent.as_ref().unwrap_or(&ws.config.run.agent))?;
+        if self.autonomy(ws) == Autonomy::L0 {
+            return Err(Error::needs_person("autonomy", "the autonomy level is L0, at which nothing runs")
+                .hint("raise `autonomy` in orc.toml, or pass --autonomy"));
+        }
+        Ok(ws)
+    }
+}
+
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
     /// The tasks in scope that closed during the run, in that order.
@@ -39,7 +56,7 @@ pub struct Report {
     /// The tasks in scope that have not closed.
     pub waiting: Vec<Task>,
     pub interrupted: bool,
-    /// Why the agents could not go on: the budget, or their login.
+    /// Why the agents could not go on: the budget, their login, or the configuration.
     pub stopped: Option<Error>,
     /// Of the attempts that this run made.
     pub usage: Usage,
@@ -98,11 +115,7 @@ fn implied_flow(ws: &Workspace) -> Result<Option<Flow>> {
 }
 
 pub fn run(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Result<Report> {
-    Agent::named(&ws.config, options.agent.as_ref().unwrap_or(&ws.config.run.agent))?;
-    if options.autonomy.unwrap_or(ws.config.run.autonomy) == Autonomy::L0 {
-        return Err(Error::needs_person("autonomy", "the autonomy level is L0, at which nothing runs")
-            .hint("raise `autonomy` in orc.toml, or pass --autonomy"));
-    }
+    let ws = options.usable_config(ws)?;
     ws.require_config()?;
     runner::choose(ws, options.runner)?;
     if ws.repos().iter().flat_map(|repo| &repo.settings.gates).any(|gate| gate.approval == Approval::Agent) {

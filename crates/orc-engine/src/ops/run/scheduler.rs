@@ -7,7 +7,7 @@ use std::thread::Scope as Threads;
 use std::time::{Duration, Instant};
 
 use orc_model::agent::Failure;
-use orc_model::config::Period;
+use orc_model::config::{Autonomy, Period};
 use orc_model::duty::Duty;
 use orc_model::names::{RepoName, TaskId};
 use orc_model::task::{Change, Reason, Status};
@@ -26,6 +26,9 @@ use crate::{gate, recovery, runner, views, work};
 
 /// Nothing announces that the user has committed the edit that was in a landing's way, so `--watch` looks again.
 const CHECKOUT_RETRY: Duration = Duration::from_secs(5);
+
+/// Nothing announces that an invalid configuration has been fixed either.
+const CONFIG_RETRY: Duration = Duration::from_secs(1);
 
 /// The views of a large flow take a while to write, so changes that come close together share one writing.
 const VIEWS_EVERY: Duration = Duration::from_secs(1);
@@ -60,6 +63,8 @@ struct Scheduler<'scope, 'env> {
     up_to_date: HashSet<TaskId>,
     views_written: Option<Instant>,
     backoff: Backoff,
+    /// What the user was last told is wrong with the configuration on disk.
+    config_fault: Option<String>,
     /// Why no more workers start. What is under way and costs nothing is finished.
     stopped: Option<Error>,
     /// Why everything stops at once.
@@ -88,6 +93,7 @@ pub fn work_through(ws: &Workspace, scope: &Scope, options: &Options, watch: Wat
             up_to_date: HashSet::new(),
             views_written: None,
             backoff: Backoff::default(),
+            config_fault: None,
             stopped: None,
             fault: None,
         };
@@ -109,7 +115,7 @@ pub fn work_through(ws: &Workspace, scope: &Scope, options: &Options, watch: Wat
             }
             if !stopping && scheduler.workers.is_empty() && scheduler.gates.is_empty() {
                 // A slot that cannot be removed costs disk, and no work.
-                let _ = crate::tree::trim(ws, false, false);
+                let _ = crate::tree::trim(scheduler.ws, false, false);
             }
             let views_due = scheduler.refresh_views();
             match next {
@@ -146,7 +152,7 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
                 Ok(None) => {}
                 Err(reason) => drop(self.stopped.get_or_insert(reason)),
             },
-            Err(error) if error.code == "interrupted" => {}
+            Err(error) if error.code == "interrupted" || error.code == "config_changed" => {}
             Err(error) => drop(self.fault.get_or_insert(error)),
         }
     }
@@ -169,6 +175,11 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
                 cancel.cancel();
             }
         }
+        match self.options.usable_config(ws) {
+            Ok(current) => self.adopt_config(current)?,
+            Err(fault) => return Ok(self.wait_for_config(fault)),
+        }
+        let ws = self.ws;
         self.release_unblamed()?;
         // Read before the others: a task that a peer finishes after this is seen as queued or ready below, or waited for.
         let peers_busy = ws.store.read(|db| db.is_being_run(scope))?;
@@ -191,6 +202,54 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
             (false, true) => Next::Wait(None),
             (false, false) => Next::Finish,
         })
+    }
+
+    /// Makes `current` the workspace of every worker and every landing that starts from now on.
+    fn adopt_config(&mut self, current: &'env Workspace) -> Result<()> {
+        let was_unusable = self.config_fault.take().is_some();
+        let has_changed = !std::ptr::eq(self.ws, current);
+        if was_unusable || has_changed {
+            self.watch.notice("the configuration has changed; orc now follows the new settings");
+        }
+        let autonomy = self.options.autonomy(current);
+        if autonomy < self.options.autonomy(self.ws) {
+            self.hold_queued_tasks(autonomy)?;
+        }
+        if has_changed {
+            // New checks may pass on a target where the old ones failed.
+            self.up_to_date.clear();
+            self.ws = current;
+        }
+        Ok(())
+    }
+
+    /// Takes back the decisions that orc made at a higher autonomy level, and that the gate has not acted on yet.
+    fn hold_queued_tasks(&self, autonomy: Autonomy) -> Result<()> {
+        self.ws.store.write(|db| {
+            for task in db.tasks_in(Status::Queued, self.scope)? {
+                let Some(id) = &task.patch_set else { continue };
+                let by_person = db.shipped(id)?.is_some_and(|shipped| shipped.by_person());
+                if !by_person && !db.is_landing(id)? {
+                    let why = format!("{id} waits for a decision, as the autonomy level is now {autonomy}");
+                    db.change(&task.id, &Change::Hold(Reason::Decision, why), "")?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Starts nothing while the configuration cannot be used. Workers that are running finish, and their work is kept.
+    fn wait_for_config(&mut self, fault: Error) -> Next {
+        if !self.options.keep_watching && self.workers.is_empty() && self.gates.is_empty() {
+            self.stopped.get_or_insert(fault);
+            return Next::Finish;
+        }
+        let explanation = fault.in_full();
+        if self.config_fault.as_ref() != Some(&explanation) {
+            self.watch.notice(&format!("nothing starts or lands until this is fixed: {explanation}"));
+            self.config_fault = Some(explanation);
+        }
+        Next::Wait(Some(CONFIG_RETRY))
     }
 
     /// Tasks that were set aside for a target whose checks failed get another look whenever it may have changed.
@@ -251,7 +310,7 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
                 Ok(Some((agent?, Arc::new(db.lease(&task.id, &self.presence.owner)?))))
             })?;
             let Some((agent, lease)) = leased else { break };
-            let autonomy = self.options.autonomy.unwrap_or(ws.config.run.autonomy);
+            let autonomy = self.options.autonomy(ws);
             let (id, held) = (lease.task.id.clone(), Arc::clone(&lease));
             let cancel = self.spawn(Done::Worker(id.clone()), move |watch| {
                 work::carry_out(ws, &held, &agent, autonomy, watch).map(News::Worked)

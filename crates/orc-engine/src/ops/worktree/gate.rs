@@ -161,7 +161,7 @@ impl Client {
             if verdict == Verdict::Ship {
                 self.admit(Method::GateMerge)?;
             }
-            crate::ops::decide::decide_as(ws, REVIEWER, verdict, &[id.to_string()], rationale, watch)?;
+            crate::ops::decide::decide_as(ws, REVIEWER, verdict, std::slice::from_ref(id), rationale, watch)?;
             return ws.store.read(|db| evaluation(db, &task, id));
         }
         ws.store.write(|db| {

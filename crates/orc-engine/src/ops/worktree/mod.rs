@@ -56,6 +56,8 @@ impl Method {
 pub struct Client {
     ws: Workspace,
     autonomy: Autonomy,
+    /// Whether the level comes from the configuration, and not from a flag.
+    follows_config: bool,
     is_reviewer: bool,
 }
 
@@ -63,13 +65,17 @@ impl Client {
     /// Without `autonomy`, the level is that of the configuration.
     pub fn new(ws: Workspace, autonomy: Option<Autonomy>, is_reviewer: bool) -> Result<Self> {
         ws.require_config()?;
-        Ok(Self { autonomy: autonomy.unwrap_or(ws.config.run.autonomy), ws, is_reviewer })
+        let follows_config = autonomy.is_none();
+        Ok(Self { autonomy: autonomy.unwrap_or(ws.config.run.autonomy), follows_config, ws, is_reviewer })
     }
 
     /// The same client, for one call. A server lives long, and each call must see what a new command would: the
     /// present configuration and remotes, what a dead orc has left, and no failure that has been mended since.
     pub fn afresh(&self) -> Result<Self> {
-        Self::new(Workspace::open(self.ws.host().clone())?, Some(self.autonomy), self.is_reviewer)
+        let ws = Workspace::open(self.ws.host().clone())?;
+        // The level can fall but not rise, since the client knows only the tools that were listed at the start.
+        let autonomy = if self.follows_config { self.autonomy.min(ws.config.run.autonomy) } else { self.autonomy };
+        Self::new(ws, Some(autonomy), self.is_reviewer)
     }
 
     pub fn workspace(&self) -> &Workspace {

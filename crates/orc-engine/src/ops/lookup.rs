@@ -1,0 +1,58 @@
+//! Finds the task or the patch set that a user has named.
+//!
+//! An imported task keeps the id that its tracker gave it, which may also be the id of an older patch set. Such an id
+//! is refused, and `task:ID` or `patch-set:ID` says which of the two is meant.
+
+use orc_model::names::{PatchSetId, TaskId};
+
+use crate::error::{Error, Result};
+use crate::records::{PatchSet, Task};
+use crate::store::Db;
+
+pub(super) enum Named {
+    Task(Box<Task>),
+    PatchSet(Box<PatchSet>),
+}
+
+/// Returns `None` if neither a task nor a patch set has the id.
+pub(super) fn find(db: &Db, name: &str) -> Result<Option<Named>> {
+    if let Some(id) = name.strip_prefix("task:") {
+        return Ok(Some(Named::Task(db.task(&TaskId::new(id))?.into())));
+    }
+    if let Some(id) = name.strip_prefix("patch-set:") {
+        return Ok(Some(Named::PatchSet(db.patch_set(&PatchSetId::new(id))?.into())));
+    }
+    match (db.find_task(&TaskId::new(name))?, db.find_patch_set(&PatchSetId::new(name))?) {
+        (None, None) => Ok(None),
+        (Some(task), None) => Ok(Some(Named::Task(task.into()))),
+        (None, Some(patch_set)) => Ok(Some(Named::PatchSet(patch_set.into()))),
+        (Some(task), Some(patch_set)) => {
+            let owner = patch_set.task.map_or("a flow".into(), |id| format!("task {id}"));
+            let message = format!("`{name}` is the id of both the task \"{}\" and a patch set of {owner}", task.title);
+            Err(Error::usage("ambiguous_id", message)
+                .hint(format!("write `task:{name}` for the task, or `patch-set:{name}` for the patch set")))
+        }
+    }
+}
+
+/// Works like [`find`], but an unknown id is an error.
+pub(super) fn require(db: &Db, name: &str) -> Result<Named> {
+    find(db, name)?.ok_or_else(|| {
+        Error::usage("unknown_task", format!("there is no task `{name}`, and no patch set with that id"))
+            .hint("run `orc task list --all` to see the ids")
+    })
+}
+
+impl Named {
+    /// Returns the patch set itself, or the task's latest one.
+    pub(super) fn patch_set(self, db: &Db) -> Result<PatchSet> {
+        match self {
+            Self::PatchSet(patch_set) => Ok(*patch_set),
+            Self::Task(task) => match &task.patch_set {
+                Some(id) => db.patch_set(id),
+                None => Err(Error::failed("no_patch_set", format!("{} has no patch set", task.id))
+                    .hint(format!("see `orc log {}`", task.id))),
+            },
+        }
+    }
+}
