@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod beads;
+pub mod commit_message;
 pub mod config;
 pub mod duty;
 pub mod feedback;

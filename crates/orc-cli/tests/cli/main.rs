@@ -9,6 +9,7 @@ mod checks;
 mod cleanup;
 mod code_review;
 mod collisions;
+mod commit_text;
 mod compose;
 mod context;
 mod continuing;

@@ -2,6 +2,7 @@
 
 use clap::Parser;
 use orc_model::beads::{BASE_BRANCH, BASE_REPO, MARK, ORIGIN};
+use orc_model::commit_message::agent_title;
 use orc_model::config::Run;
 use orc_model::names::{Branch, TaskId};
 use orc_model::task::{Change, Reason, Status};
@@ -265,7 +266,7 @@ impl<'a> Desk<'a> {
         let mut ids = (siblings + 1..).map(|number| TaskId::new(format!("{}.{number}", own.id)));
         let inherited = NewTask {
             id: ids.find(|id| !matches!(db.find_task(id), Ok(Some(_)))),
-            title: create.name.clone().unwrap_or_default(),
+            title: agent_title(create.name.as_deref().unwrap_or_default()),
             parent: Some(own.id.clone()),
             priority: own.priority,
             repo: own.repo.clone(),
@@ -307,7 +308,7 @@ pub fn limit_reached(db: &Db, id: &TaskId, limits: &Run) -> Result<Option<String
 
 fn with_fields(task: NewTask, fields: &Fields) -> Result<NewTask> {
     Ok(NewTask {
-        title: valid_title(fields.title.as_ref().unwrap_or(&task.title))?,
+        title: valid_title(&fields.title.as_deref().map_or(task.title.clone(), agent_title))?,
         description: fields.description.as_deref().map_or(task.description.clone(), plain),
         acceptance: fields
             .acceptance

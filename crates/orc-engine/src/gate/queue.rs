@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use orc_model::commit_message::{self, PATCH_SET_TRAILER, TASK_TRAILER};
 use orc_model::config::{self, Autonomy, OnConflict};
 use orc_model::names::{Oid, TaskId};
 use orc_model::queue::Queue;
@@ -272,7 +273,6 @@ enum Fit {
 }
 
 fn message(task: &Task, patch_set: &PatchSet) -> String {
-    let trailers = format!("Orc-Task: {}\nOrc-Patch-Set: {}", task.id, patch_set.id);
-    let paragraphs = [task.title.as_str(), patch_set.summary.as_str(), &trailers];
-    paragraphs.iter().filter(|text| !text.is_empty()).copied().collect::<Vec<_>>().join("\n\n")
+    let trailers = [(TASK_TRAILER, task.id.as_str()), (PATCH_SET_TRAILER, patch_set.id.as_str())];
+    commit_message::compose(&task.title, &commit_message::agent_text(&patch_set.summary), &trailers)
 }

@@ -60,6 +60,12 @@ impl Repo {
         self.describe(commit, "%B")
     }
 
+    /// The value of the commit's last trailer with this key, as git reads trailers.
+    pub fn trailer(&self, commit: &Oid, key: &str) -> Result<Option<String>> {
+        let values = self.describe(commit, &format!("%(trailers:key={key},valueonly,unfold)"))?;
+        Ok(values.lines().rfind(|value| !value.is_empty()).map(str::to_owned))
+    }
+
     pub(super) fn describe(&self, commit: &Oid, format: &str) -> Result<String> {
         self.git.command(["rev-list", "-1", "--no-commit-header", &format!("--format={format}")]).arg(commit).text()
     }

@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use orc_model::commit_message::agent_text;
 use orc_model::feedback;
 use orc_model::names::{RepoName, TaskId};
 use orc_model::task::{Change, Reason, Resolution, Status};
-use orc_model::text::{headline, plain};
+use orc_model::text::headline;
 use parking_lot::Mutex;
 use serde::Serialize;
 
@@ -311,7 +312,7 @@ impl<'a> Address<'a> {
                 number: feedback.pull,
                 comment: feedback.key,
                 task: task.id,
-                text: plain(text.trim()),
+                text: agent_text(text.trim()),
             });
         }
         Ok(replies)

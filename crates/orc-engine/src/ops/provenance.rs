@@ -1,5 +1,6 @@
 //! Where a landed commit came from: its task or flow, the decision, and the checks that cleared it.
 
+use orc_model::commit_message::PATCH_SET_TRAILER;
 use orc_model::names::{AttemptId, Branch, FlowId, Oid, PatchSetId, RepoName, TaskId};
 use serde::Serialize;
 
@@ -60,10 +61,8 @@ pub(super) fn source_of(ws: &Workspace, revision: &str) -> Result<Option<Source>
         let git = checkout.as_ref().map(|checkout| &checkout.git).or(is_id.then_some(&repo.git));
         let Some(commit) = git.and_then(|git| git.resolve(revision).ok().flatten()) else { continue };
 
-        // A rebase gives a task's commit a new id, and keeps its trailer. The worker's own words come before that.
-        let message = repo.message(&commit)?;
-        let named =
-            message.lines().next_back().and_then(|line| line.strip_prefix("Orc-Patch-Set: ")).map(PatchSetId::new);
+        // A rebase gives a task's commit a new id, and keeps its trailer.
+        let named = repo.trailer(&commit, PATCH_SET_TRAILER)?.map(PatchSetId::new);
         let patch_set = named
             .map(|id| ws.store.read(|db| Ok(db.landed_as(&id)?.and(db.find_patch_set(&id)?))))
             .transpose()?

@@ -1,5 +1,6 @@
 //! Works out the pull requests that a flow's part should have: one, or a stack with a layer for each slice.
 
+use orc_model::commit_message::TASK_TRAILER;
 use orc_model::config::Landing;
 use orc_model::names::{Branch, Oid};
 use orc_model::pull_request;
@@ -141,9 +142,7 @@ impl<'a> Proposal<'a> {
             |key: &String| pulls.iter().any(|pull| pull.state == PullState::Merged && pull.layer.as_ref() == Some(key));
         let mut last: Option<String> = None;
         for commit in commits {
-            let message = self.repo.message(&commit.0)?;
-            let task =
-                message.lines().rev().find_map(|line| line.strip_prefix("Orc-Task: ")).and_then(|id| key_of(id, tasks));
+            let task = self.repo.trailer(&commit.0, TASK_TRAILER)?.and_then(|id| key_of(&id, tasks));
             let recorded =
                 pulls.iter().find(|pull| pull.commits.contains(&commit.0)).and_then(|pull| pull.layer.clone());
             let key =

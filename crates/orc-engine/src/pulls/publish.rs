@@ -1,5 +1,6 @@
 //! Makes the forges match the proposals. Every step looks before it acts, so it can be repeated after a crash.
 
+use orc_model::commit_message;
 use orc_model::config::Style;
 use orc_model::names::Oid;
 use orc_model::pull_request::{self, Link, with_block};
@@ -103,7 +104,8 @@ impl Forges<'_> {
             Some(pull) => pull,
             None => {
                 let body = &text::first_body(proposal, &summary)?;
-                forge.create(&NewPull { title: &layer.title, body, head, base: &layer.base, draft: manner.draft })?
+                let title = &commit_message::subject(&layer.title);
+                forge.create(&NewPull { title, body, head, base: &layer.base, draft: manner.draft })?
             }
         };
         let (layer_key, stack_position) = layer.place.clone().unzip();

@@ -1,5 +1,6 @@
 //! The parts of a pull request's body that orc writes.
 
+use orc_model::commit_message::subject;
 use orc_model::names::RepoName;
 use orc_model::pull_request::{is_template, with_block};
 
@@ -12,7 +13,7 @@ const LISTED_COMMITS: usize = 100;
 
 pub(super) fn summary(layer: &Layer, size_reason: Option<&str>) -> String {
     let subjects: String =
-        layer.commits.iter().take(LISTED_COMMITS).map(|(_, subject)| format!("\n- {subject}")).collect();
+        layer.commits.iter().take(LISTED_COMMITS).map(|(_, title)| format!("\n- {}", subject(title))).collect();
     let trailer = size_reason.map(|reason| format!("\n\nSize-budget-override: {reason}")).unwrap_or_default();
     format!("## Changes\n{subjects}{trailer}")
 }

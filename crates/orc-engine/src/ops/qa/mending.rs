@@ -1,5 +1,6 @@
 //! Turns the failures of QA into tasks for a fixer, each once.
 
+use orc_model::commit_message::agent_title;
 use orc_model::duty::Duty;
 use orc_model::names::RepoName;
 use orc_model::task::Status;
@@ -46,7 +47,7 @@ pub(super) fn file(db: &Db, flow: &Flow, report: &Report, suspects: &[RepoName])
         let turns: Vec<_> = own.into_iter().chain(others).collect();
         let Some(repo) = turns.iter().cycle().nth(earlier.len()) else { continue };
         let id = db.add_task(&NewTask {
-            title: valid_title(&format!("Mend what QA found: {:.100}", step.name))?,
+            title: valid_title(&format!("Mend what QA found: {:.100}", agent_title(&step.name)))?,
             description: description(step, report),
             priority: DEFAULT_PRIORITY,
             repo: Some((*repo).clone()),

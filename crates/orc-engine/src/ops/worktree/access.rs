@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
+use orc_model::commit_message::agent_title;
 use orc_model::names::{Oid, WorktreeId};
 use orc_model::text::headline;
 use schemars::JsonSchema;
@@ -107,7 +108,7 @@ impl Client {
             let task = db.task(&worktree.task)?;
             let is_unnamed =
                 worktree.owns_task && (task.title == untitled(id) || Some(&task.title) == worktree.task_id.as_ref());
-            let title = crate::ops::task::valid_title(headline(message)).ok().filter(|_| is_unnamed);
+            let title = crate::ops::task::valid_title(&agent_title(headline(message))).ok().filter(|_| is_unnamed);
             title.map_or(Ok(()), |title| {
                 db.rewrite_task(&task.id, &NewTask { title, priority: task.priority, ..NewTask::default() })
             })

@@ -1,0 +1,202 @@
+//! Builds commit messages and pull request titles from other people's text, so that the text stays text.
+//!
+//! Git, forges and CI services all take instructions from a commit message. Each function here rewrites the words
+//! that they would obey, and leaves everything else as it was written.
+
+use std::sync::LazyLock;
+
+use regex_lite::{Captures, Regex};
+
+use crate::text::plain;
+
+pub const TASK_TRAILER: &str = "Orc-Task";
+pub const PATCH_SET_TRAILER: &str = "Orc-Patch-Set";
+pub const FLOW_TRAILER: &str = "Orc-Flow";
+
+/// `[skip ci]` in all its spellings, and the forms that name one service, such as `[skip actions]`.
+static CI_DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)\[(\s*(?:skip[\s-][\w\s-]+|[\w\s-]+[\s-]skip|skip_ci|ci_skip|no[\s_-]?ci)\s*)\]|\*{3}(NO_CI)\*{3}")
+});
+
+/// The key of a trailer that credits a person, or that orc or a forge acts on, with its colon.
+///
+/// Git reads only the last paragraph, but a forge collects these from anywhere when it squashes.
+static TRAILER_KEY: LazyLock<Regex> = LazyLock::new(|| {
+    let orcs = r"\bOrc-[A-Z][\w-]*|(?i:orc-(?:task|patch-set|flow)|size-budget-override)";
+    let known = r"(?i:signed-off-by|co-authored-by|on-behalf-of|skip-checks|change-id|release-as)";
+    let credit = r"(?im:^[ \t]*[a-z-]+ed-by)";
+    pattern(&format!(r"({orcs}|{known}|{credit})[ \t]*:"))
+});
+
+/// The start of a line at which git ends the message or reads a mail header, or that a forge takes for a command.
+static ACTIVE_LINE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^(?:---|diff -|Index: |From [0-9a-f]{40}|(?i:from|subject|date):|/[a-z_-]+(?:\s|$)|\S.*-\s*(?:>8|8<)\s*-)",
+    )
+});
+
+/// The start of a subject that makes `git rebase` fold the commit away, or that makes a pull request a draft.
+static ACTIVE_SUBJECT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?:(?:fixup|squash|amend)!|(?i:(?:wip|draft):|\[(?:wip|draft)\]|\(draft\)))"));
+
+/// A keyword that closes or reopens an issue, up to the end of the reference to that issue.
+static CLOSING_KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
+    let keyword = r"(?<stem>clos|fix|resolv|implement|reopen)(?<ending>e|es|s|ed|ing|)";
+    let reference = r"[\w./-]*[#!]\d|G[HL]-\d|\[issue:|https?://\S+/(?:issues|pulls?|merge_requests|work_items)/\d";
+    pattern(&format!(r"(?i)(?<before>^|[^a-z0-9]){keyword}(?<after>[\s:*_\[<]+(?:issues?\s+)?(?:{reference}))"))
+});
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the patterns of this module are valid")
+}
+
+/// A whole message. Git finds exactly `trailers` in it, whatever `title` and `body` hold.
+///
+/// Closing keywords are kept, because a person may mean them. Pass an agent's words through [`agent_text`] first.
+pub fn compose(title: &str, body: &str, trailers: &[(&str, &str)]) -> String {
+    let mut block = Vec::new();
+    for (key, value) in trailers {
+        block.push(format!("{key}: {}", one_line(value)));
+    }
+    let mut paragraphs = vec![subject(title), inert_text(body), block.join("\n")];
+    paragraphs.retain(|paragraph| !paragraph.is_empty());
+    paragraphs.join("\n\n")
+}
+
+/// `title` as the subject of a commit or the title of a pull request.
+///
+/// Not even a person's title may switch CI off, since one commit does that for all that is pushed with it.
+pub fn subject(title: &str) -> String {
+    let line = without_directives(&one_line(title));
+    // A forge trims a title, so indenting it would not last.
+    let is_active = ACTIVE_SUBJECT.is_match(&line) || ACTIVE_LINE.is_match(&line);
+    if line.is_empty() || is_active && !line.starts_with('"') {
+        return format!("\"{line}\"");
+    }
+    line
+}
+
+/// A title that an agent gave to a task. It closes no issue when it becomes a subject.
+pub fn agent_title(title: &str) -> String {
+    without_closing_keywords(&one_line(title))
+}
+
+/// An agent's words, for the body of a commit or a comment on a pull request.
+pub fn agent_text(text: &str) -> String {
+    inert_text(&without_closing_keywords(&printable(text)))
+}
+
+/// `text` with nothing left that ends a message, passes for a trailer or switches CI off.
+pub fn inert_text(text: &str) -> String {
+    let text = without_directives(&printable(text));
+    let mut lines = Vec::new();
+    for line in text.lines().map(str::trim_end) {
+        if ACTIVE_LINE.is_match(line) {
+            lines.push(format!("  {line}"));
+        } else {
+            lines.push(line.to_owned());
+        }
+    }
+    lines.join("\n").trim_matches('\n').to_owned()
+}
+
+fn without_directives(text: &str) -> String {
+    let text = CI_DIRECTIVE.replace_all(text, "(${1}${2})");
+    TRAILER_KEY.replace_all(&text, "${1} -").into_owned()
+}
+
+/// Turns `Fixes #1` into `Addresses #1`, which links to the issue and leaves it open.
+fn without_closing_keywords(text: &str) -> String {
+    let reword = |found: &Captures| {
+        let initial = if found["stem"].starts_with(char::is_uppercase) { 'A' } else { 'a' };
+        let ending = match found["ending"].to_lowercase().as_str() {
+            "es" | "s" => "es",
+            "ed" => "ed",
+            "ing" => "ing",
+            _ => "",
+        };
+        format!("{}{initial}ddress{ending}{}", &found["before"], &found["after"])
+    };
+    CLOSING_KEYWORD.replace_all(text, reword).into_owned()
+}
+
+fn one_line(text: &str) -> String {
+    printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// `text` with one kind of line break, and with no character that could hide a directive from the patterns above.
+fn printable(text: &str) -> String {
+    let text = text.replace("\r\n", "\n").replace(['\r', '\u{85}', '\u{2028}', '\u{2029}'], "\n");
+    let mut printable = String::with_capacity(text.len());
+    for character in plain(&text).chars() {
+        match character {
+            // These are invisible, or reorder the text around them.
+            '\u{200b}' | '\u{feff}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {}
+            // A forge that ignores letter case takes the long s and the Kelvin sign for these letters.
+            '\u{17f}' => printable.push('s'),
+            '\u{212a}' => printable.push('K'),
+            _ if character.is_whitespace() && !character.is_ascii() => printable.push(' '),
+            _ => printable.push(character),
+        }
+    }
+    printable
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn everyday_text_is_unchanged() {
+        let text = "orc-model: fix the parser (see #12)\n\n- Adds `#[serde(skip)]` and `rows[skip_count]`\n\
+                    \tNote: fixes UTF-8, and a hotfix #3 is left\ngroup-by: name\n/usr/bin/env is used\n# Café → 完了";
+        assert_eq!(agent_text(text), text);
+        assert_eq!(subject("fix(#12): close the file. Fixes #12"), "fix(#12): close the file. Fixes #12");
+    }
+
+    #[test]
+    fn no_spelling_switches_ci_off() {
+        let spellings = "skip ci,ci skip,no ci,skip actions,actions skip,SKIP CI,Ci-Skip,skip_ci,ci_skip,skip azp";
+        for words in spellings.split(',') {
+            assert_eq!(subject(&format!("Tidy [{words}]")), format!("Tidy ({words})"));
+            assert_eq!(agent_text(&format!("[[{words}]]")), format!("[({words})]"));
+        }
+        assert_eq!(subject("[skip\r\nci] [s\x07kip\x1b[0m ci] [\u{17f}kip\u{a0}ci]"), ["(skip ci)"; 3].join(" "));
+        assert_eq!(agent_text("***NO_CI***\n\n\nSkip-Checks:true"), "(NO_CI)\n\n\nSkip-Checks -true");
+    }
+
+    #[test]
+    fn an_agent_closes_no_issue() {
+        let cases = [
+            ("Fixes #1", "Addresses #1"),
+            ("to fix #1 and CLOSE: acme/api#2", "to address #1 and Address: acme/api#2"),
+            ("**Resolved** GH-3, implementing issue #4", "**Addressed** GH-3, addressing issue #4"),
+            ("closes\nhttps://example.com/a/b/-/issues/5", "addresses\nhttps://example.com/a/b/-/issues/5"),
+            ("(reopens !6)", "(addresses !6)"),
+        ];
+        for (written, expected) in cases {
+            assert_eq!(agent_text(written), expected);
+        }
+        assert_eq!(agent_title("Fix\n#1"), "Address #1");
+    }
+
+    #[test]
+    fn a_subject_is_one_line_that_gives_no_instruction() {
+        for title in ["fixup! Add login", "amend! x", "--- a", "WIP: x", "[Draft] x", "# ---- >8 ----"] {
+            assert_eq!(subject(title), format!("\"{title}\""));
+            assert_eq!(subject(&subject(title)), subject(title));
+        }
+        assert_eq!(subject(" one\n\nOrc-Task: t-9"), "one Orc-Task - t-9");
+    }
+
+    #[test]
+    fn the_only_trailers_are_the_given_ones() {
+        let body = "done\r---\r\n; ---- >8 ----\n\nReviewed-by : A\n- co-authored-by: B\norc-task: t-9\n";
+        assert_eq!(
+            compose("Add login", body, &[(TASK_TRAILER, "t-1\nOrc-Flow")]),
+            "Add login\n\ndone\n  ---\n  ; ---- >8 ----\n\nReviewed-by - A\n- co-authored-by - B\norc-task - t-9\n\n\
+             Orc-Task: t-1 Orc-Flow"
+        );
+        assert_eq!(inert_text(&inert_text(body)), inert_text(body));
+    }
+}
