@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use orc_model::commit_message::{self, FLOW_TRAILER};
 use orc_model::config::Strategy;
 use orc_model::names::Oid;
 use orc_model::suggest;
@@ -186,7 +187,7 @@ impl<'a> Integration<'a> {
 
     fn message(&self, verb: &str, body: &str) -> String {
         let title = self.flow.title.as_deref().unwrap_or(self.part.branch.as_str());
-        format!("{verb}{title}\n\n{body}Orc-Flow: {}", self.flow.id)
+        commit_message::compose(&format!("{verb}{title}"), body, &[(FLOW_TRAILER, self.flow.id.as_str())])
     }
 
     /// What a squash is made of, as a paragraph.
