@@ -63,6 +63,7 @@ mod reference;
 mod repo_choice;
 mod repos;
 mod resume;
+mod reuse;
 mod sandbox;
 mod scheduling;
 mod scoped_bd;

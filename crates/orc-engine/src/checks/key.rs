@@ -1,7 +1,8 @@
-//! The key of a check's result: everything that it depends on, as far as orc can know.
+//! The key under which the result of a check run is stored: a digest of everything that the checks can see.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use orc_model::commit_message::PATCH_SET_TRAILER;
 use orc_model::config::CommandLine;
 use sha2::{Digest, Sha256};
 
@@ -9,35 +10,92 @@ use super::{Subject, Suite};
 use crate::error::Result;
 use crate::workspace::Workspace;
 
-pub(super) fn of(ws: &Workspace, subject: &Subject) -> Result<String> {
+/// A shell changes these from one command to the next, or orc sets them for each job.
+const IGNORED_VARIABLES: &[&str] = &["_", "COLUMNS", "LINES", "OLDPWD", "ORC_CRASH_AT", "PWD", "SHLVL", "TMPDIR"];
+
+/// The words that may stand before the program or the script of a command.
+const LAUNCHERS: &[&str] = &["bash", "env", "exec", "node", "perl", "python", "python3", "ruby", "sh", "time"];
+
+pub(super) struct Key {
+    /// The digest of the files, the commands and their surroundings.
+    pub files: String,
+    /// `files`, followed by the digest of what git shows: the base, and the commits that lead to the files.
+    pub whole: String,
+}
+
+pub(super) fn of(ws: &Workspace, subject: &Subject) -> Result<Key> {
+    let files = files_digest(ws, subject)?;
+    Ok(Key { whole: format!("{files}-{}", history_digest(subject)?), files })
+}
+
+fn files_digest(ws: &Workspace, subject: &Subject) -> Result<String> {
     let mut digest = Sha256::new();
-    let setups: Vec<_> = subject.own().iter().map(|(repo, _)| &repo.settings.setup).collect();
-    let volatile: Vec<_> = subject.own().iter().map(|(repo, _)| repo.settings.volatile.written()).collect();
-    let (across, commands) = (matches!(subject.suite, Suite::Across), subject.commands(ws));
-    digest.update(serde_json::json!([across, setups, volatile, commands]).to_string());
-    for command in setups.into_iter().flatten().chain(commands) {
-        digest.update(outside_script(command).unwrap_or_default());
+    let mut commands = Vec::from_iter(subject.commands(ws));
+    let is_across = matches!(subject.suite, Suite::Across);
+    digest.update(serde_json::json!([is_across, commands]).to_string());
+    for (repo, _) in subject.own() {
+        let settings = &repo.settings;
+        digest.update(serde_json::json!([settings.setup, settings.volatile, settings.cache]).to_string());
+        commands.extend(&settings.setup);
     }
     if subject.needs_services(ws) {
         digest.update(crate::env::definition(ws));
-        let commands = ws.config.services.values().flat_map(|service| &service.command);
-        commands.for_each(|command| digest.update(outside_script(command).unwrap_or_default()));
+        commands.extend(ws.config.services.values().flat_map(|service| &service.command));
+    }
+    for program in commands.into_iter().flat_map(|command| outside_programs(ws, command)) {
+        if let Ok(metadata) = program.metadata() {
+            digest.update(format!("{program:?} {} {:?}", metadata.len(), metadata.modified().ok()));
+        }
+    }
+    digest.update(format!("{:?} {}", ws.config.sandbox, crate::runner::is_remote(ws)));
+    for (name, value) in ws.sandbox()?.env() {
+        if !IGNORED_VARIABLES.iter().any(|ignored| name == ignored) {
+            digest.update(format!("{name:?}={value:?}"));
+        }
     }
     for (repo, commit) in &subject.trees {
         digest.update(format!("{}\0{}\0", repo.name, repo.git.tree_of(commit)?));
         digest.update(repo.included_digest()?);
+        digest.update(repo.outside_rules()?.writing);
     }
     Ok(hex::encode(digest.finalize()))
 }
 
-/// When a script that the command starts by its full path was last changed. It is as much the check's definition.
-fn outside_script(command: &CommandLine) -> Option<String> {
-    let words = match command {
-        CommandLine::Shell(text) => shlex::split(text)?,
-        CommandLine::Words(words) => words.clone(),
+fn history_digest(subject: &Subject) -> Result<String> {
+    let mut digest = Sha256::new();
+    if let Suite::Repo(base_name) = &subject.suite {
+        digest.update(format!("{base_name}\0{}\0", subject.before[0].1));
+    }
+    for (repo, commit) in &subject.trees {
+        // The id of a patch set says as little about the change as the id of its commit does.
+        let content = repo.commit_content(commit)?;
+        for line in content.lines().filter(|line| !line.starts_with(PATCH_SET_TRAILER)) {
+            digest.update(line);
+            digest.update("\n");
+        }
+    }
+    Ok(hex::encode(digest.finalize()))
+}
+
+/// Returns the programs and scripts outside the tree that `command` starts. They are as much a part of the check as
+/// its text is.
+fn outside_programs(ws: &Workspace, command: &CommandLine) -> Vec<PathBuf> {
+    let simple_commands = match command {
+        CommandLine::Shell(text) => text.split(['&', '|', ';', '\n', '(', ')']).filter_map(shlex::split).collect(),
+        CommandLine::Words(words) => vec![words.clone()],
     };
-    let is_interpreter = |word: &str| ["sh", "bash", "node", "ruby"].contains(&word) || word.starts_with("python");
-    let script = words.iter().find(|word| !is_interpreter(word) && !word.starts_with('-'))?;
-    let found = Path::new(script).is_absolute().then(|| std::fs::metadata(script).ok())??;
-    Some(format!("{} {:?}", found.len(), found.modified().ok()?))
+    let mut programs = Vec::new();
+    for words in simple_commands {
+        for word in words.iter().filter(|word| !word.starts_with(['-', '!']) && !word.contains('=')) {
+            if Path::new(word).is_absolute() {
+                programs.push(word.into());
+            } else if !word.contains('/') {
+                programs.extend(ws.host().find(word, ws.root()));
+            }
+            if !LAUNCHERS.contains(&word.rsplit('/').next().unwrap_or(word)) {
+                break;
+            }
+        }
+    }
+    programs
 }

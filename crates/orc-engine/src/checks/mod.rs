@@ -13,9 +13,9 @@ use parking_lot::Mutex;
 pub use self::execute::{EXCERPT, execute, set_up};
 use crate::env;
 use crate::error::Result;
-use crate::git::Repo;
+use crate::git::{Repo, Signature};
 use crate::progress::Watch;
-use crate::records::{CheckResult, CheckRun};
+use crate::records::{CheckResult, CheckRun, PatchSet, Task};
 use crate::workspace::Workspace;
 
 pub type Trees<'a> = Vec<(&'a Repo, Oid)>;
@@ -41,6 +41,20 @@ impl<'a> Subject<'a> {
     pub fn change(repo: &'a Repo, base_name: &Branch, [base, commit]: [&Oid; 2], needs: &[(&'a Repo, Oid)]) -> Self {
         let at = |commit: &Oid| [(repo, commit.clone())].iter().chain(needs).cloned().collect();
         Self { suite: Suite::Repo(base_name.clone()), trees: at(commit), before: at(base) }
+    }
+
+    /// A task's patch set, as the commit that would land it. The gate reuses the pass if the target has not moved.
+    pub fn patch_set(
+        repo: &'a Repo,
+        base_name: &Branch,
+        task: &Task,
+        patch_set: &PatchSet,
+        needs: &[(&'a Repo, Oid)],
+    ) -> Result<Self> {
+        let tree = repo.git.tree_of(&patch_set.head)?;
+        let commit =
+            repo.commit(&tree, &[&patch_set.base], &patch_set.commit_message(task), Signature::UserUnsigned)?;
+        Ok(Self::change(repo, base_name, [&patch_set.base, &commit], needs))
     }
 
     fn commands(&self, ws: &'a Workspace) -> &'a [CommandLine] {
@@ -95,6 +109,7 @@ pub fn verify(ws: &Workspace, subject: &Subject, reuse: Reuse, watch: Watch) -> 
 
 fn reuse_or_run(ws: &Workspace, subject: &Subject, reuse: Reuse, watch: Watch) -> Result<CheckRun> {
     let (key, owner) = (key::of(ws, subject)?, ws.owner()?);
+    let key = key.whole;
     let turn = ws.checks_in_flight.turn(&key);
     let _turn = turn.lock();
     let mut failed: Vec<String> = Vec::new();
@@ -129,7 +144,7 @@ pub fn verify_against(
     variables: &[(String, String)],
     watch: Watch,
 ) -> Result<CheckRun> {
-    let key = key::of(ws, subject)?;
+    let key = key::of(ws, subject)?.whole;
     let turn = ws.checks_in_flight.turn(&key);
     let _turn = turn.lock();
     record(ws, &key, Vec::new(), watch, || execute::run_all(ws, subject, variables, watch))
@@ -162,7 +177,14 @@ pub fn target_fails(ws: &Workspace, subject: &Subject, failed: &CheckRun, watch:
     let checks = subject.commands(ws);
     // A failed `setup` is in no list, and so comes before every check.
     let place = |run: &CheckRun| run.failure().map(|f| checks.iter().position(|check| check.to_string() == f.command));
-    let without = verify(ws, &Subject { trees: subject.before.clone(), ..subject.clone() }, Reuse::Any, watch)?;
+    let target = Subject { trees: subject.before.clone(), ..subject.clone() };
+    // The target's files have usually passed when they landed, against the base of that time. This answer only decides
+    // who is blamed, and lets nothing land, so that pass is good enough.
+    let files = key::of(ws, &target)?.files;
+    if ws.store.read(|db| db.has_pass_with_prefix(&files))? {
+        return Ok(false);
+    }
+    let without = verify(ws, &target, Reuse::Any, watch)?;
     Ok(place(&without).is_some_and(|theirs| Some(theirs) <= place(failed)))
 }
 

@@ -2,8 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use orc_model::commit_message::{self, PATCH_SET_TRAILER, TASK_TRAILER};
-use orc_model::config::{self, Autonomy, OnConflict};
+use orc_model::config::{self, Approval, Autonomy, OnConflict};
 use orc_model::names::{Oid, TaskId};
 use orc_model::queue::Queue;
 use orc_model::suggest;
@@ -16,7 +15,7 @@ use super::journal::{self, Intent, Landing};
 use crate::error::{Error, Result};
 use crate::git::{Merge, Repo, Signature};
 use crate::progress::Watch;
-use crate::records::{Flow, PatchSet, Scope, Task};
+use crate::records::{Flow, Scope, Task};
 use crate::store::{Db, Shipped};
 use crate::sync::{self, Synced, Target};
 use crate::work;
@@ -179,7 +178,12 @@ impl<'a> Lane<'a> {
         {
             return Ok(Fit::NeedsPerson(format!("{} waits for a decision, as {why}", patch_set.id)));
         }
-        let commit = repo.commit(&tree, &[tip], &message(&entry.task, patch_set), Signature::User)?;
+        // The setting may be newer than the decision.
+        if !entry.shipped.is_reviewed() && repo.settings.gates.iter().any(|gate| gate.approval == Approval::Agent) {
+            let why = "`approval` is now \"agent\", and no reviewer has seen it";
+            return Ok(Fit::NeedsPerson(format!("{} waits for a decision, as {why}", patch_set.id)));
+        }
+        let commit = repo.commit(&tree, &[tip], &patch_set.commit_message(&entry.task), Signature::User)?;
         self.made.insert(key, commit.clone());
         Ok(Fit::Commit(commit))
     }
@@ -270,9 +274,4 @@ enum Fit {
     Conflict(Vec<String>),
     NothingNew,
     NeedsPerson(String),
-}
-
-fn message(task: &Task, patch_set: &PatchSet) -> String {
-    let trailers = [(TASK_TRAILER, task.id.as_str()), (PATCH_SET_TRAILER, patch_set.id.as_str())];
-    commit_message::compose(&task.title, &commit_message::agent_text(&patch_set.summary), &trailers)
 }

@@ -22,7 +22,9 @@ pub enum Signature<'a> {
     Orc,
     /// For commits that land: the user's identity, and their key where signing is on.
     User,
-    /// The same, with the author of this commit.
+    /// For a commit that shows the checks what will land: the user's identity, and no need for their key.
+    UserUnsigned,
+    /// Like `User`, with the author of this commit.
     AuthorOf(&'a Oid),
 }
 
@@ -235,7 +237,7 @@ impl Repo {
         let attempt = |command: GitCommand| {
             let fields = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"].into_iter().zip(author.lines());
             let command = fields.fold(command, |command, (name, value)| command.env(name, value));
-            if !self.signs_commits()? {
+            if signature == Signature::UserUnsigned || !self.signs_commits()? {
                 return command.oid();
             }
             command.arg("-S").within(self.patience, None).oid().map_err(|error| {
@@ -248,6 +250,12 @@ impl Repo {
             if anonymous { attempt(as_orc(self.git.commit_tree(tree, parents, message))) } else { Err(error) }
         });
         made.inspect(|commit| self.git.made(commit, tree))
+    }
+
+    /// Returns all that a commit says apart from its dates and its signature, which differ each time that it is made.
+    pub fn commit_content(&self, commit: &Oid) -> Result<String> {
+        let read = || self.describe(commit, "%T%n%P%n%an <%ae>%n%cn <%ce>%n%B");
+        self.git.known.commit_contents.get_or(commit.clone(), read)
     }
 
     /// The tree of `commit` with a unified diff applied, in memory.

@@ -17,6 +17,7 @@ pub struct Memo<K, V, const SIZE: usize>(Mutex<VecDeque<(K, V)>>);
 pub struct Known {
     pub trees: Memo<Oid, Oid, 256>,
     pub changes: Memo<[Oid; 2], Vec<Changed>, 64>,
+    pub commit_contents: Memo<Oid, String, 16>,
     pub histories: Memo<Oid, Vec<Oid>, 4>,
     pub merge_bases: Memo<[Oid; 2], Oid, 32>,
     /// The commits that the former tips of a remote branch have, and its present ones lack.

@@ -168,6 +168,12 @@ impl Db<'_> {
         self.one(sql, [key, owner.as_str()], |row| Ok(CheckRun { id: row.get("id")?, results: row.json("results")? }))
     }
 
+    /// Tells whether the latest run whose key begins with `prefix` has passed.
+    pub fn has_pass_with_prefix(&self, prefix: &str) -> Result<bool> {
+        let sql = "SELECT passed FROM check_runs WHERE key > ?1 AND key < ?1 || '~' ORDER BY +rowid DESC LIMIT 1";
+        Ok(self.one(sql, [prefix], |row| row.get(0))?.unwrap_or(false))
+    }
+
     pub fn decide(&self, patch_set: &PatchSet, verdict: Verdict, author: Author, why: &str) -> Result<Decision> {
         let (by_person, Author::Person(author) | Author::Program(author)) =
             (matches!(author, Author::Person(_)), author);

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use orc_model::agent::Usage;
+use orc_model::commit_message::{self, PATCH_SET_TRAILER, TASK_TRAILER};
 use orc_model::config::Autonomy;
 use orc_model::duty::Duty;
 use orc_model::names::{
@@ -231,6 +232,14 @@ pub struct PatchSet {
     pub summary: String,
     pub checks: Vec<CheckResult>,
     pub created_at: String,
+}
+
+impl PatchSet {
+    /// Returns the message of the commit that lands it for `task`.
+    pub fn commit_message(&self, task: &Task) -> String {
+        let trailers = [(TASK_TRAILER, task.id.as_str()), (PATCH_SET_TRAILER, self.id.as_str())];
+        commit_message::compose(&task.title, &commit_message::agent_text(&self.summary), &trailers)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

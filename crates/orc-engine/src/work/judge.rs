@@ -29,7 +29,7 @@ impl Leased<'_> {
             return self.settle(|_| Ok(Change::Hold(Reason::Decision, why)), "");
         }
         self.watch.stage(Stage::Checks);
-        let subject = Subject::change(repo, &target.base, [&patch_set.base, &patch_set.head], &ground.needs);
+        let subject = Subject::patch_set(repo, &target.base, self.task(), patch_set, &ground.needs)?;
         let run = checks::verify(ws, &subject, if self.for_client { Reuse::Any } else { Reuse::Passes }, self.watch)?;
         ws.store.write(|db| db.attach_checks(patch_set, &run))?;
         match &self.task().duty {

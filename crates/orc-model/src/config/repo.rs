@@ -26,8 +26,7 @@ pub(super) struct RepoKeys {
     /// every use.
     setup: Option<CommandLine>,
     /// Commands that must all exit 0. They run in order at the top of a clean tree, up to the first failure. With none,
-    /// each task waits for your decision. A pass is reused while the commands, the repo's files and those of its
-    /// `needs` are all the same.
+    /// each task waits for your decision. A pass is reused only while all that the checks can see is the same.
     #[schemars(extend("default" = []))]
     checks: Option<Vec<CommandLine>>,
     /// What survives from one use of a tree to the next, provided that git ignores it.

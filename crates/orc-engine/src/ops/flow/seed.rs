@@ -103,7 +103,7 @@ impl Drive<'_> {
                 let (Some(repo), Duty::FanOut | Duty::Exec(_)) = (&task.repo, &task.duty) else { continue };
                 if !repos.contains(repo) {
                     refuse_while_landing(db, &task)?;
-                    db.change(&task.id, &Change::Close(Resolution::Done), "left out of the fan-out")?;
+                    db.close_unwanted(&task.id, "left out of the fan-out")?;
                 } else if matches!(task.state.status, Status::Open | Status::Blocked) {
                     runs = true;
                     let new = task_in(course, repo)?;

@@ -90,7 +90,8 @@ impl Client {
             Target::of_task(ws, repo, &task, flow.as_ref(), watch.cancel)?,
             sync::needs(ws, repo, flow.as_ref(), watch.cancel)?,
         );
-        let subject = Subject::change(repo, &target.base, [&patch_set.base, &patch_set.head], &needs);
+        let patch_set = ws.store.read(|db| db.patch_set(&patch_set.id))?;
+        let subject = Subject::patch_set(repo, &target.base, &task, &patch_set, &needs)?;
         let run = checks::verify(ws, &subject, Reuse::Passes, watch)?;
         ws.store.write(|db| db.attach_checks(&patch_set, &run))?;
         self.submitted(id, PatchSet { checks: run.results, ..patch_set })
