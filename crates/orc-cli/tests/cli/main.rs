@@ -78,6 +78,7 @@ mod sync;
 mod tasks;
 mod terminal;
 mod trust;
+mod upgrade;
 mod web;
 mod withdrawn;
 mod workers;
