@@ -74,6 +74,7 @@ mod state_layout;
 mod store;
 mod submodules;
 mod supervision;
+mod switching;
 mod sync;
 mod tasks;
 mod terminal;

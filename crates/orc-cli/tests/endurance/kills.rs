@@ -109,7 +109,7 @@ fn orc_and_git_are_killed_with_a_checkout_half_advanced() {
 fn git_is_killed_with_the_branch_locked() {
     // Nothing of the test's runs at that moment, so it makes the locks as git does. The new commit has been pushed.
     let lock = "git rev-parse origin/main > .git/refs/heads/main.lock; : > .git/HEAD.lock";
-    let world = half_way_through_a_landing(&format!("{lock}; kill -9 $git"));
+    let world = half_way_through_a_landing(lock);
     LAND.command(&world).run().fails();
     LAND.assert_finished(&world, LAND.command(&world).run());
 }

@@ -1,26 +1,28 @@
 //! Moves a branch, and with it the index and files of the checkout that has it. An edit is never overwritten.
 //!
-//! Git's own fast-forward does the move, on a copy of the index, while orc holds `index.lock`. That lock says whose
-//! it is, so after a crash orc can tell it from a lock that may be live.
+//! The files and the branch move in two steps, while orc holds `index.lock`. The branch is moved by its name and never
+//! by way of `HEAD`, so whatever the user does in the meantime, no other branch can move. Before the lock is released,
+//! the files are made to agree with the commit that `HEAD` names by then.
 
-use std::collections::HashSet;
-use std::io::{ErrorKind, Write};
+use std::collections::{HashMap, HashSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use orc_model::names::{Branch, Oid};
 use orc_model::suggest;
 
-use super::command::{fields, path};
+use super::command::{Git, fields, path};
 use super::history::{Changed, Entry};
+use super::index_lock::{BranchLocks, IndexLock};
 use super::{Checkout, Repo};
 use crate::crash;
-use crate::error::{IoContext, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::files::{self, Lock};
 use crate::process::Input;
 
-const OURS: &[u8] = b"Held by orc while it lands a change. If orc is not running, any orc command releases it.\n";
+/// What git says when it refuses to update a checkout, which it does before it writes any file.
+const REFUSALS: &[&str] =
+    &["would be overwritten", "would lose", "would be removed", "not uptodate", "resolve your current index"];
 
 pub enum Advance {
     Moved,
@@ -39,107 +41,186 @@ impl Repo {
         }
     }
 
-    /// Moves `branch` from `old` to its descendant `new`. If orc dies, git keeps `turn` until it has finished.
+    /// Moves `branch` from `old` to `new`. If orc dies, git keeps `turn` until it has finished.
     pub fn advance(&self, branch: &Branch, old: Option<&Oid>, new: &Oid, turn: &Lock) -> Result<Advance> {
-        let turn = Input::File(turn.share()?);
-        let Some(checkout) = self.checkout_of(branch)? else {
-            return match self.swap_branch(branch, old, new).input(turn).run() {
-                Ok(()) => Ok(Advance::Moved),
-                Err(_) if self.tip(branch)?.as_ref() != old => Ok(Advance::Elsewhere),
-                Err(error) => Err(error),
-            };
+        let locks = match BranchLocks::take(self, branch)? {
+            Ok(locks) => locks,
+            Err(why) => return Ok(Advance::Waits(why)),
         };
-        let Some(index) = IndexLock::take(checkout.git.dir())? else {
-            let lock = checkout.git.dir().join("index.lock");
-            return Ok(Advance::Waits(format!(
-                "another git command holds {}; if none is running, remove it",
-                lock.display()
-            )));
-        };
-        let still_there = self.checkout_of(branch)?.is_some_and(|now| now.path == checkout.path);
-        if !still_there || self.tip(branch)?.as_ref() != old {
+        if self.tip(branch)?.as_ref() != old {
             return Ok(Advance::Elsewhere);
         }
-        if let Some(why) = self.obstacle(branch, old, new)? {
+        let Some(index) = locks.holder() else {
+            let moved = self.swap(&self.git, branch, old, new, turn);
+            locks.outlast_switches(self);
+            return moved;
+        };
+        let (checkout, from) = (&index.checkout, self.commit_or_empty_tree(old)?);
+        if let Some(why) = checkout.obstacle(branch, &self.git.changes(&from, new)?)? {
             return Ok(Advance::Waits(why));
         }
+
         index.begin()?;
         crash::point();
-        let flags = ["--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures"];
-        let merge = checkout.git.command(["merge", "--no-squash", "--commit"]).args(flags).arg(new).input(turn);
-        match merge.env("GIT_INDEX_FILE", &index.copy).env("GIT_REFLOG_ACTION", "orc").run() {
-            Ok(()) => {
-                index.commit()?;
-                if checkout.is_orcs() {
-                    // The branch has moved either way, and `git status` shows a submodule that was left behind.
-                    let _ = self.populate(&checkout.git, old, new.as_str());
-                }
-                Ok(Advance::Moved)
+        if let Err(error) = write_files(index, &from, new, turn) {
+            if REFUSALS.iter().any(|refusal| error.message.contains(refusal)) {
+                files::remove(&index.copy)?;
+            } else {
+                self.align_with_head(index, &from, new)?;
             }
-            Err(error) => {
-                // Git either refuses before it writes anything, or has been stopped among the files.
-                if ["would be overwritten", "would lose", "would be removed"].iter().any(|s| error.message.contains(s))
-                {
-                    files::remove(&index.copy)?;
-                }
-                drop(index);
-                self.mend_checkout(branch, old, new)?;
-                if error.stops_everything() {
-                    return Err(error);
-                }
-                Ok(Advance::Waits(format!("{} cannot be updated: {error}", checkout.path.display())))
+            return cannot_update(checkout, error);
+        }
+        crash::point();
+        let mut moved = self.swap(&checkout.git, branch, old, new, turn);
+        locks.outlast_switches(self);
+
+        let holder = self.checkout_of(branch)?.filter(|holder| holder.path == checkout.path);
+        if let (Ok(Advance::Moved), Some(old)) = (&moved, old)
+            && let Some(why) = holder.as_ref().and_then(|holder| holder.unfinished_operation(branch))
+        {
+            // It has begun from the old tip, and would fail at its end or put the old tip back.
+            self.swap(&checkout.git, branch, Some(new), old, turn)?;
+            moved = Ok(Advance::Waits(why));
+        }
+        if matches!(moved, Ok(Advance::Moved)) && holder.is_some() {
+            index.commit()?;
+            if checkout.is_orcs() {
+                // The branch has moved either way, and `git status` shows a submodule that was left behind.
+                let _ = self.populate(&checkout.git, old, new.as_str());
             }
+        } else {
+            self.align_with_head(index, &from, new)?;
+        }
+        moved.or_else(|error| cannot_update(checkout, error))
+    }
+
+    /// Moves the ref alone. Where `git` is that of the branch's checkout, the reflog of `HEAD` gets an entry too.
+    fn swap(&self, git: &Git, branch: &Branch, old: Option<&Oid>, new: &Oid, turn: &Lock) -> Result<Advance> {
+        let command = git.command(["update-ref", "--no-deref", "-m", "orc", &branch.full_ref(), new.as_str()]);
+        let command = command.arg(old.map_or("", Oid::as_str)).setting("core.filesRefLockTimeout=1000");
+        let Err(error) = command.input(Input::File(turn.share()?)).run() else { return Ok(Advance::Moved) };
+        // A git that was killed may have left its locks, or have done its work.
+        self.release_ref_locks(branch, new)?;
+        match self.tip(branch)? {
+            Some(tip) if tip == *new => Ok(Advance::Moved),
+            tip if tip.as_ref() != old => Ok(Advance::Elsewhere),
+            _ => Err(error),
         }
     }
 
-    /// After a move from `old` to `new` was cut short, brings the files that it touched in line with the branch.
+    /// The empty tree stands for a branch that has no commit yet.
+    fn commit_or_empty_tree(&self, commit: Option<&Oid>) -> Result<Oid> {
+        match commit {
+            Some(commit) => Ok(commit.clone()),
+            None => self.git.command(["hash-object", "-t", "tree", "/dev/null"]).oid(),
+        }
+    }
+
+    /// After a move from `old` to `new` was cut short, releases its locks and puts the files that it touched in order.
     pub fn mend_checkout(&self, branch: &Branch, old: Option<&Oid>, new: &Oid) -> Result<()> {
+        self.release_ref_locks(branch, new)?;
+        for checkout in self.checkouts()? {
+            if IndexLock::is_left_in(&checkout)?
+                && let Some(index) = IndexLock::take(&checkout, || true)?
+                && index.copy.exists()
+                && checkout.exists()
+            {
+                self.align_with_head(&index, &self.commit_or_empty_tree(old)?, new)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes the locks of a git that was killed while it moved `branch` to `new`.
+    fn release_ref_locks(&self, branch: &Branch, new: &Oid) -> Result<()> {
         let ref_lock = self.git_dir().join(format!("{}.lock", branch.full_ref()));
-        let ref_lock_is_ours = files::read(&ref_lock)?.is_some_and(|held| held.trim_ascii() == new.as_str().as_bytes());
-        if ref_lock_is_ours {
-            files::remove(&ref_lock)?;
-        }
-        let (Some(checkout), Some(old), Some(tip)) = (self.checkout_of(branch)?, old, self.tip(branch)?) else {
+        if !files::read(&ref_lock)?.is_some_and(|held| held.trim_ascii() == new.as_str().as_bytes()) {
             return Ok(());
-        };
-        // Git moves a branch that is checked out by way of `HEAD`, and locks that too.
-        let head_lock = checkout.git.dir().join("HEAD.lock");
-        if ref_lock_is_ours && files::read(&head_lock)?.is_some_and(|held| held.is_empty()) {
-            files::remove(&head_lock)?;
         }
-        let Some(index) = IndexLock::take(checkout.git.dir())? else { return Ok(()) };
-        if !index.copy.exists() || ![old, new].contains(&&tip) {
-            return files::remove(&index.copy);
+        // Git locks `HEAD` too when it moves the branch that is checked out.
+        if let Some(checkout) = self.checkout_of(branch)? {
+            let head_lock = checkout.git.dir().join("HEAD.lock");
+            if files::read(&head_lock)?.is_some_and(|held| held.is_empty()) {
+                files::remove(&head_lock)?;
+            }
         }
+        files::remove(&ref_lock)
+    }
+
+    /// Makes each file that differs between `old` and `new` what it is in `HEAD`, unless the user has edited it.
+    fn align_with_head(&self, index: &IndexLock, old: &Oid, new: &Oid) -> Result<()> {
+        let checkout = &index.checkout;
+        let head = self.commit_or_empty_tree(checkout.git.resolve("HEAD")?.as_ref())?;
+        let changed_in_head: HashMap<PathBuf, Option<Entry>> =
+            self.git.changes(old, &head)?.into_iter().map(|change| (change.path, change.new)).collect();
         index.begin()?;
         let (mut present, mut absent) = (Vec::new(), Vec::new());
         for change in self.git.changes(old, new)? {
-            if checkout.holds_no_edit(&change)? {
-                let wanted = if tip == *new { &change.new } else { &change.old };
-                if wanted.is_some() { &mut present } else { &mut absent }.push(change.path);
+            if !checkout.holds_no_edit(&change)? {
+                continue;
+            }
+            match changed_in_head.get(&change.path).unwrap_or(&change.old) {
+                Some(_) => present.push(change.path),
+                None => absent.push(change.path),
             }
         }
         let git = |args: &[&str]| checkout.git.command(args).env("GIT_INDEX_FILE", &index.copy);
         for path in absent.iter().map(|path| checkout.path.join(path)).filter(|path| !files::is_real_dir(path)) {
             files::remove(&path)?;
+            files::remove_empty_parents(&path, &checkout.path);
         }
         git(&["update-index", "--force-remove", "-z", "--stdin"]).paths(&absent).run()?;
         if !present.is_empty() {
-            let restore = git(&["checkout", tip.as_str(), "--pathspec-from-file=-", "--pathspec-file-nul"]);
+            let restore = git(&["checkout", head.as_str(), "--pathspec-from-file=-", "--pathspec-file-nul"]);
             restore.env("GIT_LITERAL_PATHSPECS", "1").paths(&present).run()?;
         }
-        index.commit()
+        // Git writes no index where there was none and nothing is to be in it.
+        if index.copy.exists() { index.commit() } else { Ok(()) }
     }
 }
 
-impl Checkout {
-    fn obstacle(&self, branch: &Branch, changes: &[Changed]) -> Result<Option<String>> {
-        let place = self.path.display();
-        let unfinished =
-            ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"].iter().any(|f| self.git.dir().join(f).exists());
-        if unfinished || self.busy_with.is_some() {
-            return Ok(Some(format!("a merge, rebase or the like of `{branch}` is unfinished in {place}")));
+/// Takes the files and the copy of the index from `old` to `new`, and keeps the user's changes to other files.
+fn write_files(index: &IndexLock, old: &Oid, new: &Oid, turn: &Lock) -> Result<()> {
+    let git = |args: &[&str]| {
+        let command = index.checkout.git.command(args).env("GIT_INDEX_FILE", &index.copy);
+        Ok::<_, Error>(command.input(Input::File(turn.share()?)))
+    };
+    let read_tree = ["read-tree", "-m", "-u", old.as_str(), new.as_str()];
+    match git(&read_tree)?.run() {
+        // Git takes a file that was only touched for an edited one. Refreshing costs a pass over the whole checkout.
+        Err(error) if error.message.contains("not uptodate") => {
+            git(&["update-index", "-q", "--ignore-submodules", "--refresh"])?.expecting(&[0, 1])?;
+            git(&read_tree)?.run()
         }
+        other => other,
+    }
+}
+
+fn cannot_update(checkout: &Checkout, error: Error) -> Result<Advance> {
+    if error.stops_everything() {
+        return Err(error);
+    }
+    Ok(Advance::Waits(format!("{} cannot be updated: {error}", checkout.path.display())))
+}
+
+impl Checkout {
+    /// Whether a merge, a rebase, a bisection or the like is unfinished here.
+    pub(super) fn is_busy(&self) -> bool {
+        let markers = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
+        self.busy_with.is_some() || markers.iter().any(|marker| self.git.dir().join(marker).exists())
+    }
+
+    /// Why `branch`, which this checkout has, cannot move until the user has finished something.
+    pub(super) fn unfinished_operation(&self, branch: &Branch) -> Option<String> {
+        let place = self.path.display();
+        self.is_busy().then(|| format!("a merge, rebase or the like of `{branch}` is unfinished in {place}"))
+    }
+
+    fn obstacle(&self, branch: &Branch, changes: &[Changed]) -> Result<Option<String>> {
+        if let Some(why) = self.unfinished_operation(branch) {
+            return Ok(Some(why));
+        }
+        let place = self.path.display();
         let changed: HashSet<&Path> = changes.iter().map(|change| change.path.as_path()).collect();
         // Naming the paths spares a pass over a large checkout, as long as they fit on a command line.
         let named = changes.iter().filter(|_| changes.len() <= 200).map(|change| &change.path);
@@ -153,6 +234,14 @@ impl Checkout {
             let tracked = |path: &Path| path != added.path && changed.contains(path);
             clashes
                 .extend(added.path.ancestors().filter(is_file).last().filter(|path| !tracked(path)).map(PathBuf::from));
+        }
+        for added in changes.iter().filter_map(|change| change.new.as_ref()).filter(|entry| !entry.is_submodule()) {
+            // Where a file takes the place of a folder, `read-tree` would delete the ignored files in it.
+            if files::is_real_dir(&self.path.join(&added.path)) {
+                let untracked =
+                    self.git.command(["ls-files", "-z", "--others"]).among(std::slice::from_ref(&added.path));
+                clashes.extend(untracked.list()?);
+            }
         }
         clashes.sort();
         clashes.dedup();
@@ -183,52 +272,5 @@ impl Checkout {
             }
         }
         Ok(false)
-    }
-}
-
-/// `index.lock`, with a copy of the index to work on. Only the holder of the repo's gate lock takes one.
-struct IndexLock {
-    lock: PathBuf,
-    /// It exists from when files may start to change until they are all in order, and so outlasts a crash.
-    copy: PathBuf,
-}
-
-impl IndexLock {
-    fn take(git_dir: &Path) -> Result<Option<Self>> {
-        let lock = git_dir.join("index.lock");
-        // An editor's `git status` holds the lock for a moment; a commit that waits for its message holds it longer.
-        for _ in 0..40 {
-            if files::read(&lock)?.is_some_and(|held| held == OURS) || Self::create(git_dir, &lock)? {
-                return Ok(Some(Self { lock, copy: git_dir.join("index.orc") }));
-            }
-            std::thread::sleep(Duration::from_millis(50));
-        }
-        Ok(None)
-    }
-
-    fn create(git_dir: &Path, lock: &Path) -> Result<bool> {
-        let mut staged = tempfile::NamedTempFile::new_in(git_dir).at("write", lock)?;
-        staged.write_all(OURS).at("write", lock)?;
-        match staged.persist_noclobber(lock) {
-            Err(refused) if refused.error.kind() == ErrorKind::AlreadyExists => Ok(false),
-            other => other.map(|_| true).at("write", lock),
-        }
-    }
-
-    fn begin(&self) -> Result<()> {
-        files::remove(&self.lock.with_file_name("index.orc.lock"))?;
-        let index = self.lock.with_file_name("index");
-        if index.exists() { files::copy(&index, &self.copy) } else { files::remove(&self.copy) }
-    }
-
-    fn commit(self) -> Result<()> {
-        crash::point();
-        std::fs::rename(&self.copy, self.lock.with_file_name("index")).at("replace the index beside", &self.lock)
-    }
-}
-
-impl Drop for IndexLock {
-    fn drop(&mut self) {
-        let _ = files::remove(&self.lock);
     }
 }
