@@ -28,6 +28,12 @@ pub struct Common {
     /// Why a pull request may be over the budget; it goes into the body
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
+    /// Open a new pull request in the place of one that someone has closed
+    #[arg(long)]
+    reopen: bool,
+    /// Where someone has retargeted a pull request, make that branch the flow's base
+    #[arg(long)]
+    follow_base: bool,
 }
 
 impl Common {
@@ -50,9 +56,12 @@ pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
 }
 
 pub fn open(ws: &Workspace, args: Common, stacking: Stacking, yes: bool, out: Out) -> Result<Exit> {
-    let Common { flow, repos, draft, style, max_loc, reason } = args;
-    let (flow, mut request) =
-        (ws.flow(flow.as_deref())?, Request { repos: repos.choice(), draft, style, max_loc, stacking, reason });
+    let Common { flow, repos, draft, style, max_loc, reason, reopen, follow_base } = args;
+    let mut flow = ws.flow(flow.as_deref())?;
+    let mut request = Request { repos: repos.choice(), draft, style, max_loc, stacking, reason, reopen };
+    if follow_base {
+        flow = live::watching(|watch| ship::follow_new_bases(ws, &flow, &request.repos, watch))?;
+    }
     let shipment = loop {
         match live::watching(|watch| ship::prepare(ws, &flow, &request, watch)) {
             Err(over) if over.code == "over_budget" && prompts::can_ask() => {
@@ -64,6 +73,13 @@ pub fn open(ws: &Workspace, args: Common, stacking: Stacking, yes: bool, out: Ou
                     true => request.stacking = Stacking::OverBudget,
                     false => request.reason = Some(prompts::text("Why is it this large?")?),
                 }
+            }
+            Err(closed) if closed.code == "pull_closed" && prompts::can_ask() => {
+                tell(plain(&closed.message));
+                if !prompts::confirm("Open a new one?")? {
+                    return Err(closed);
+                }
+                request.reopen = true;
             }
             other => break other?,
         }

@@ -17,3 +17,4 @@ mod nomad;
 mod programs;
 mod projects;
 mod setbacks;
+mod teammates;

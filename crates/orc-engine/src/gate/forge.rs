@@ -8,12 +8,13 @@ use orc_model::suggest;
 use super::Turn;
 use super::evaluate::{Bound, Candidate, Cleared, entangled, evaluate};
 use super::flow::{Direction, Landed, refusal, refuse_unready, summarize};
+use super::forge_merges::check_merges;
 use crate::error::{Error, Result};
-use crate::forge::{CheckState, Merging, PullState, Reviews};
+use crate::forge::{CheckState, Merging, Pull, PullState, Reviews};
 use crate::git::Signature;
 use crate::process::Cancel;
 use crate::progress::Watch;
-use crate::pulls::{Forges, Layer, Manner, ORDER_STATUS, Proposal};
+use crate::pulls::{Forges, Layer, Manner, ORDER_STATUS, Proposal, unchecked_merges};
 use crate::records::{Flow, FlowStatus};
 use crate::store::{Author, Cargo, LinkedPull, Move, MoveState, NewPatchSet};
 use crate::sync::{self, Synced, Target};
@@ -45,7 +46,7 @@ pub fn clear<'a>(ws: &'a Workspace, flow: &Flow, proposals: &[Proposal<'a>], wat
     Ok(cleared)
 }
 
-fn candidate<'a>(ws: &Workspace, proposal: &Proposal<'a>, layer: &Layer) -> Result<Candidate<'a>> {
+pub(super) fn candidate<'a>(ws: &Workspace, proposal: &Proposal<'a>, layer: &Layer) -> Result<Candidate<'a>> {
     let Proposal { repo, part, upstream, .. } = proposal;
     let commit = sync::join(repo, upstream, &layer.head, "Merge", Signature::Orc)?.map_err(|files| {
         let (branch, base, worktree) = (&layer.branch, &part.base, ws.root().join(&part.worktree));
@@ -117,14 +118,16 @@ fn round(ws: &Workspace, forges: &Forges, id: &orc_model::names::FlowId, watch: 
     parallel::map(&repos, |repo| repo.refetch(watch.cancel)).into_iter().collect::<Result<()>>()?;
     let proposals = flow
         .standing()
-        .filter_map(|part| Proposal::of(ws, flow, part, false).transpose())
+        .filter_map(|part| Proposal::of(ws, flow, part, false, watch.cancel).transpose())
         .collect::<Result<Vec<_>>>()?;
+    check_merges(ws, flow, &proposals, watch)?;
     if proposals.is_empty() {
         return ws.store.write(|db| db.set_flow_status(id, FlowStatus::Completed)).map(|()| Round::Done);
     }
 
     let (mut reasons, mut restack) = (Vec::new(), Vec::new());
     for proposal in &proposals {
+        forges.refuse_undoing(flow, proposal, false)?;
         for layer in &proposal.layers {
             let ship_first = |why: &str| {
                 Error::needs_person("not_shipped", format!("`{}` of `{}` {why}", layer.branch, proposal.repo.name))
@@ -142,7 +145,7 @@ fn round(ws: &Workspace, forges: &Forges, id: &orc_model::names::FlowId, watch: 
                 restack.push(proposal);
                 break;
             } else if on_forge != Some(&layer.head) {
-                if forges.safe_to_push(proposal, layer)?.as_ref() != Some(&layer.head) {
+                if !layer.is_pushed() {
                     return Err(ship_first("is not on the remote as it was pushed"));
                 }
                 reasons.push(format!("{} has yet to show the latest push", known.label()));
@@ -153,6 +156,10 @@ fn round(ws: &Workspace, forges: &Forges, id: &orc_model::names::FlowId, watch: 
     if !restack.is_empty() {
         clear(ws, flow, &proposals, watch)?;
         forges.publish(flow, &restack, &Manner::default())?;
+        // What people have pushed, such as a merge of the base, only had to be recorded.
+        if restack.iter().all(|proposal| proposal.layers.iter().all(Layer::is_pushed)) {
+            return Ok(Round::Again);
+        }
         // CI needs a moment to report that it has started on the new heads.
         return Ok(Round::Waits(vec!["the stack has been moved onto what has merged".into()]));
     }
@@ -166,7 +173,7 @@ fn round(ws: &Workspace, forges: &Forges, id: &orc_model::names::FlowId, watch: 
     merge_in_order(ws, forges, flow, &proposals, &cleared, &turn)
 }
 
-/// What the pull request waits for. What no waiting can mend is an error.
+/// What the pull request waits for. What no waiting can fix is an error.
 fn hindrances(flow: &Flow, pull: &LinkedPull) -> Result<Vec<String>> {
     let (name, checks) = (pull.label(), pull.readiness.checks.iter().filter(|check| check.name != ORDER_STATUS));
     let those = |state| checks.clone().filter(move |check| check.state == state).map(|check| &check.name);
@@ -209,30 +216,58 @@ fn merge_in_order(
     }
     let moves = intend(ws, flow, &proposals[..count], cleared)?;
     let mut outcome = Ok(Round::Merged);
+    // The forge may have made the merges before this index. It is known not to have made the others.
+    let mut attempted = 0;
     for (index, (step, proposal)) in moves.iter().zip(proposals).enumerate() {
+        let number = step.pull.unwrap_or_default();
         let merge = || {
-            let (forge, number) = (&forges.of(&step.repo)?.forge, step.pull.unwrap_or_default());
+            let forge = &forges.of(&step.repo)?.forge;
             if index > 0 && !stands(proposal)? || forge.pull(number)?.base != step.branch {
-                return Ok(Merging::HeadMoved);
+                return Ok(Some(Merging::HeadMoved));
             }
             forges.post_order(flow)?;
             let merging = forge.merge(number, &step.new, proposal.repo.settings.strategy)?;
             crash::point();
-            forges.refresh(flow).map(|_| merging)
-        };
-        outcome = match merge() {
-            Ok(Merging::Merged) => continue,
-            Ok(Merging::HeadMoved) => Ok(Round::Again),
-            Ok(Merging::Refused(why)) => {
-                let message =
-                    format!("the forge does not merge {}#{}: {why}", step.repo, step.pull.unwrap_or_default());
-                Err(Error::needs_person("merge_refused", message).hint("mend that on the forge, then land again"))
+            let seen = forges.refresh(flow)?;
+            if merging == Merging::Merged && !is_merged_as_cleared(ws, flow, step, &seen)? {
+                return Ok(None);
             }
-            Err(error) => Err(error),
+            Ok(Some(merging))
         };
+        attempted = index + 1;
+        match merge() {
+            Ok(Some(Merging::Merged)) => continue,
+            // The next round looks at what has been merged instead, before it goes on to the next repo.
+            Ok(None) => {}
+            Ok(Some(Merging::HeadMoved)) => (attempted, outcome) = (index, Ok(Round::Again)),
+            Ok(Some(Merging::Refused(why))) => {
+                let message = format!("the forge does not merge {}#{number}: {why}", step.repo);
+                let error =
+                    Error::needs_person("merge_refused", message).hint("fix that on the forge, then land again");
+                (attempted, outcome) = (index, Err(error));
+            }
+            Err(error) => outcome = Err(error),
+        }
         break;
     }
+    // A merge that a person makes later must not be taken for one of these.
+    ws.store.write(|db| {
+        for step in db.pending_moves()? {
+            if moves[attempted..].iter().any(|unmade| unmade.id == step.id) {
+                db.settle_move(&step, MoveState::Dropped)?;
+            }
+        }
+        Ok(())
+    })?;
     settle(ws, &moves).and(outcome)
+}
+
+/// Whether the merge of `step` has reached the base that it was meant for, with the tree that was checked.
+fn is_merged_as_cleared(ws: &Workspace, flow: &Flow, step: &Move, seen: &[(LinkedPull, Option<Pull>)]) -> Result<bool> {
+    let has_landed = seen
+        .iter()
+        .any(|(pull, _)| pull.repo == step.repo && Some(pull.number) == step.pull && pull.state == PullState::Merged);
+    Ok(has_landed && unchecked_merges(ws, flow, &Cancel::new()?)?.is_empty())
 }
 
 fn intend(ws: &Workspace, flow: &Flow, proposals: &[Proposal], cleared: &Cleared) -> Result<Vec<Move>> {

@@ -6,6 +6,7 @@
 mod evaluate;
 mod flow;
 mod forge;
+mod forge_merges;
 mod integrate;
 mod journal;
 mod queue;

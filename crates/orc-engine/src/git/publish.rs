@@ -4,6 +4,7 @@ use orc_model::names::{Branch, Oid};
 
 use super::Repo;
 use super::command::fields;
+use super::withdrawn::RemoteBranch;
 use crate::error::{Error, Result};
 use crate::process::Cancel;
 
@@ -36,6 +37,20 @@ impl Repo {
         self.remote_ref(self.publisher()?, &branch.full_ref(), cancel)
     }
 
+    /// A published branch that has just been seen at `tip`, with the tips that it had before.
+    pub fn published_with_past(&self, branch: &Branch, tip: &Oid) -> Result<RemoteBranch> {
+        self.remote_branch(&format!("{}/{branch}", self.publisher()?), tip)
+    }
+
+    /// Like [`contains`](Self::contains), for commits that may never have been fetched, or may have been pruned.
+    pub fn has_in_history(&self, head: &Oid, commit: &Oid) -> Result<bool> {
+        match self.contains(head, commit) {
+            Err(_) if self.git.resolve(head.as_str())?.is_none() => Ok(false),
+            Err(_) if self.git.resolve(commit.as_str())?.is_none() => Ok(false),
+            answer => answer,
+        }
+    }
+
     /// The head of a pull request, whoever's repo it comes from.
     pub fn pull_head(&self, number: u32, cancel: &Cancel) -> Result<Option<Oid>> {
         self.remote()?.map_or(Ok(None), |remote| self.remote_ref(remote, &format!("refs/pull/{number}/head"), cancel))
@@ -64,11 +79,18 @@ impl Repo {
     /// Sets a published branch to `new`, or deletes it, if it is still at `old`.
     pub fn publish(&self, branch: &Branch, old: Option<&Oid>, new: Option<&Oid>) -> Result<()> {
         // Noted first, so that after a crash orc still knows its own push, and so that the commit is kept.
-        new.iter().try_for_each(|new| self.git.set_ref(&Self::note_of(branch), new))?;
+        if let Some(new) = new {
+            self.note_published(branch, new)?;
+        }
         self.send(self.publisher()?, &branch.full_ref(), old, new).map_err(|error| {
             Error::failed("push", format!("cannot push `{branch}` of `{}`: {error}", self.name))
-                .hint("mend that, then run the command again")
+                .hint("fix that, then run the command again")
         })
+    }
+
+    /// Records `commit` as the one that orc has left `branch` at.
+    pub fn note_published(&self, branch: &Branch, commit: &Oid) -> Result<()> {
+        self.git.set_ref(&Self::note_of(branch), commit)
     }
 
     fn note_of(branch: &Branch) -> String {

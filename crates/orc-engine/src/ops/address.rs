@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::files::Lock;
 use crate::forge::{CheckState, Comment, PullState, Thread};
 use crate::progress::Watch;
-use crate::pulls::{Forges, LAYER, ORDER_STATUS, has_pulls};
+use crate::pulls::{Forges, LAYER, ORDER_STATUS, Proposal, has_pulls};
 use crate::records::{Flow, Scope, Task};
 use crate::store::{Feedback, LinkedPull, NewTask};
 use crate::workspace::{RepoChoice, Workspace};
@@ -240,7 +240,11 @@ impl<'a> Address<'a> {
     /// Runs the tasks that feedback has made, in this call or an earlier one.
     pub fn work(&self, options: &run::Options) -> Result<run::Report> {
         let open = self.tasks()?.into_iter().filter(|(_, task)| task.state.status != Status::Closed);
-        let scope = Scope { tasks: Some(open.map(|(_, task)| task.id).collect()), ..Scope::default() };
+        let open: Vec<_> = open.map(|(_, task)| task.id).collect();
+        if !open.is_empty() {
+            self.refuse_withdrawn()?;
+        }
+        let scope = Scope { tasks: Some(open), ..Scope::default() };
         let mut report = run::run(self.ws, &scope, options, self.watch)?;
         // A question has its answer in the reply.
         for (feedback, task) in self.tasks()? {
@@ -257,6 +261,19 @@ impl<'a> Address<'a> {
         }
         report.ready_to_land.clear();
         Ok(report)
+    }
+
+    /// A worker should not build on commits that a person has force-pushed away.
+    fn refuse_withdrawn(&self) -> Result<()> {
+        for part in self.flow.standing().filter(|part| self.repos.contains(&part.repo)) {
+            self.ws.repo(&part.repo)?.refetch(self.watch.cancel)?;
+            match Proposal::of(self.ws, &self.flow, part, false, self.watch.cancel) {
+                Err(error) if error.code == "withdrawn" || error.stops_everything() => return Err(error),
+                // Any other obstacle may be gone after the work, and is reported by the push if it is not.
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     /// What would be pushed, checked; `None` when the pull requests have everything.
@@ -333,11 +350,26 @@ impl<'a> Address<'a> {
             .iter()
             .find(|thread| !is_posted && thread.comments.iter().any(|comment| comment.id == reply.comment))
         {
-            forge.reply(&forge.pull(reply.number)?, thread, &format!("{}\n\n{mark}", reply.text))?;
+            let place = self.other_layer(reply)?.map(|number| {
+                format!("\n\nThe change is in #{number}, because it does not apply without that pull request.")
+            });
+            let body = format!("{}{}\n\n{mark}", reply.text, place.unwrap_or_default());
+            forge.reply(&forge.pull(reply.number)?, thread, &body)?;
         }
         let Reply { repo, number, comment, task, .. } = reply.clone();
         self.ws.store.write(|db| {
             db.put_feedback(&self.flow.id, &Feedback { repo, key: comment, pull: number, task, owes_reply: false })
+        })
+    }
+
+    /// The number of the layer that has the fix, if that is not the pull request on which it was asked for.
+    fn other_layer(&self, reply: &Reply) -> Result<Option<u32>> {
+        self.ws.store.read(|db| {
+            let Some(patch_set) = db.task(&reply.task)?.patch_set else { return Ok(None) };
+            let Some(commit) = db.landed_as(&patch_set)? else { return Ok(None) };
+            let pulls = db.pulls(&self.flow.id)?;
+            let holder = pulls.iter().find(|pull| pull.repo == reply.repo && pull.commits.contains(&commit));
+            Ok(holder.map(|pull| pull.number).filter(|number| *number != reply.number))
         })
     }
 

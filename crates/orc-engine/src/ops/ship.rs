@@ -34,6 +34,8 @@ pub struct Request {
     pub stacking: Stacking,
     /// Why a pull request may be over the size budget.
     pub reason: Option<String>,
+    /// Whether a new pull request may take the place of one that a person has closed.
+    pub reopen: bool,
 }
 
 /// A pull request that shipping would open or update.
@@ -71,7 +73,19 @@ pub fn prepare<'a>(ws: &'a Workspace, flow: &'a Flow, request: &Request, watch: 
     prepare_as_it_stands(ws, flow, request, watch)
 }
 
-/// The same for a flow that has tasks left.
+/// Has the flow land on the branches to which people have retargeted its pull requests. Gives the flow as it is then.
+pub fn follow_new_bases(ws: &Workspace, flow: &Flow, repos: &RepoChoice, watch: Watch) -> Result<Flow> {
+    let (chosen, forges) = (ws.choose_within(flow, repos)?, Forges::new(ws, watch.cancel));
+    forges.refresh(flow)?;
+    for part in flow.standing() {
+        if chosen.contains(&part.repo) {
+            forges.follow_new_base(flow, part)?;
+        }
+    }
+    ws.store.read(|db| db.flow(&flow.id))
+}
+
+/// Like [`prepare`], for a flow that has tasks left.
 pub(super) fn prepare_as_it_stands<'a>(
     ws: &'a Workspace,
     flow: &'a Flow,
@@ -91,13 +105,13 @@ fn prepare_once<'a>(ws: &'a Workspace, flow: &'a Flow, request: &Request, watch:
     let budget = request.max_loc.unwrap_or(ws.config.ship.max_loc);
     let (mut proposals, planned_stacks) = (Vec::new(), planned_stacks(ws, flow)?);
     for part in flow.standing() {
-        let Some(whole) = Proposal::of(ws, flow, part, false)? else { continue };
+        let Some(whole) = Proposal::of(ws, flow, part, false, watch.cancel)? else { continue };
         let is_planned = planned_stacks.contains(&part.repo) && whole.top().known.is_none() && request.reason.is_none();
         let stacks = is_planned
             || request.stacking == Stacking::All
             || request.stacking == Stacking::OverBudget && whole.top().size > budget;
         proposals.extend(if stacks && chosen.contains(&part.repo) {
-            Proposal::of(ws, flow, part, true)?
+            Proposal::of(ws, flow, part, true, watch.cancel)?
         } else {
             Some(whole)
         });
@@ -117,7 +131,7 @@ fn prepare_once<'a>(ws: &'a Workspace, flow: &'a Flow, request: &Request, watch:
             )
             .hint("ship it as one pull request, with --reason if it is large or planned as a stack"));
         }
-        proposal.layers.iter().try_for_each(|layer| forges.safe_to_push(proposal, layer).map(drop))?;
+        forges.refuse_undoing(flow, proposal, request.reopen)?;
         forges.safe_to_replace(proposal)?;
         let heads: Vec<_> = proposal.layers.iter().map(|layer| &layer.head).collect();
         proposal.repo.refuse_unpushed_submodules(Some(&proposal.upstream), &heads, &flow.branch, watch.cancel)?;
@@ -174,7 +188,7 @@ impl Shipment<'_> {
             size: layer.size,
             commits: layer.commits.len(),
             number: layer.known.as_ref().map(|pull| pull.number),
-            pushes: layer.known.as_ref().is_none_or(|pull| pull.head != layer.head),
+            pushes: !layer.is_pushed(),
         });
         planned.collect()
     }

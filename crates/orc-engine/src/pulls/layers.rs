@@ -1,20 +1,26 @@
 //! Works out the pull requests that a flow's part should have: one, or a stack with a layer for each slice.
 
-use orc_model::commit_message::TASK_TRAILER;
+use std::slice::from_ref;
+
 use orc_model::config::Landing;
 use orc_model::names::{Branch, Oid};
 use orc_model::pull_request;
 use orc_model::suggest;
 
+use super::folded::has_landed;
+use super::heads::Builder;
+use super::placement::{Placement, Sorter};
+use super::published::Published;
+use super::withdrawn::{self, refuse_withdrawn};
 use crate::error::{Error, Result};
 use crate::forge::PullState;
-use crate::git::{Merge, Repo};
-use crate::records::{Flow, Part, Scope, Task};
+use crate::git::withdrawn::Commit;
+use crate::git::{Repo, Signature};
+use crate::process::Cancel;
+use crate::records::{Flow, Part, Scope};
 use crate::store::LinkedPull;
+use crate::sync;
 use crate::workspace::Workspace;
-
-/// The key in a task's metadata that names the layer which it mends.
-pub const LAYER: &str = "orc_layer";
 
 /// One pull request that is still to merge.
 #[derive(Clone, Debug)]
@@ -28,7 +34,21 @@ pub struct Layer {
     /// The flow's commits that it holds, oldest first, with their subjects.
     pub commits: Vec<(Oid, String)>,
     pub size: u32,
+    /// Its pull request, if that is open.
     pub known: Option<LinkedPull>,
+    /// Its pull request, open or closed, as the remote had it when `head` was made.
+    pub(super) published: Option<Published>,
+    /// Whether a person has added a change there that the flow lacks. Nothing may be pushed over it then.
+    pub(super) is_ahead: bool,
+    /// The layers that people have merged into this one since it was last recorded.
+    pub(super) folded: Vec<LinkedPull>,
+}
+
+impl Layer {
+    /// Whether the remote's branch is at `head` already.
+    pub fn is_pushed(&self) -> bool {
+        self.published.as_ref().and_then(Published::tip) == Some(&self.head)
+    }
 }
 
 pub struct Proposal<'a> {
@@ -41,14 +61,20 @@ pub struct Proposal<'a> {
     /// Bottom first, and never none.
     pub layers: Vec<Layer>,
     /// A single pull request that a stack takes the place of.
-    pub replaced: Option<LinkedPull>,
+    pub(super) replaced: Option<Published>,
+    /// Every pull request that the flow has had in this repo, bottom first.
+    pub(super) pulls: Vec<LinkedPull>,
 }
-
-type Group = (String, Vec<(Oid, String)>);
 
 impl<'a> Proposal<'a> {
     /// `None` where the part has nothing that is still to merge. What is a stack already stays one.
-    pub fn of(ws: &'a Workspace, flow: &Flow, part: &'a Part, wants_stack: bool) -> Result<Option<Self>> {
+    pub fn of(
+        ws: &'a Workspace,
+        flow: &Flow,
+        part: &'a Part,
+        wants_stack: bool,
+        cancel: &Cancel,
+    ) -> Result<Option<Self>> {
         let repo = ws.repo(&part.repo)?;
         let source = repo
             .tip(&part.branch)?
@@ -59,53 +85,118 @@ impl<'a> Proposal<'a> {
         {
             return Ok(None);
         }
-        let (_, upstream) = repo.upstream(&part.base)?.ok_or_else(|| {
+        let base = repo.upstream_with_past(&part.base)?.ok_or_else(|| {
             Error::usage("no_forge", format!("`{}` has no `{}` on a remote", repo.name, part.base))
                 .hint("push it first, or use `orc land`")
         })?;
-        let mut proposal = Self { repo, part, source, upstream, layers: Vec::new(), replaced: None };
         let is_stack = pulls.iter().any(|pull| pull.stack_position.is_some());
         if let Some(done) = pulls.first().filter(|pull| !is_stack && pull.state == PullState::Merged) {
             let late =
                 format!("`{}` of `{}` has commits from after {} was merged", part.branch, repo.name, done.label());
             let late = Error::needs_person("merged", late).hint("take them to a new flow");
-            return if repo.contains(&done.source, &proposal.source)? { Ok(None) } else { Err(late) };
+            return if repo.contains(&done.source, &source)? { Ok(None) } else { Err(late) };
         }
-        let mut commits = repo.own_commits(&proposal.upstream, &proposal.source)?;
-        commits.retain(|(commit, _)| {
-            pulls.iter().all(|pull| pull.state != PullState::Merged || !pull.commits.contains(commit))
-        });
-        if commits.is_empty() {
+        let mut commits = repo.commits_of(from_ref(&source), from_ref(&base.tip))?;
+        commits.retain(|commit| commit.parents.len() < 2);
+        commits.reverse();
+        let is_landed =
+            |commit: &Commit| pulls.iter().any(|pull| pull.commits.contains(&commit.id) && has_landed(pull, &pulls));
+        if commits.iter().all(is_landed) {
             return Ok(None);
         }
-        proposal.refuse_local_commits(&commits)?;
+        let published = Published::read_all(repo, &pulls, &base, cancel)?;
+        refuse_withdrawn(repo, part, &source, &base, &published, &pulls, cancel)?;
 
+        let builder = Builder { repo, source: &source, base: &base, pulls: &pulls, published: &published };
+        let mut proposal = Self {
+            repo,
+            part,
+            source: source.clone(),
+            upstream: base.tip.clone(),
+            layers: Vec::new(),
+            replaced: None,
+            pulls: pulls.clone(),
+        };
+        let listed: Vec<_> = commits.iter().map(|commit| (commit.id.clone(), commit.subject.clone())).collect();
+        proposal.refuse_local_commits(&listed)?;
         let tasks = ws.store.read(|db| db.tasks(&Scope { flow: Some(flow.id.clone()), ..Scope::default() }, true))?;
-        let groups = if is_stack || wants_stack { proposal.by_slice(&commits, &tasks, &pulls)? } else { Vec::new() };
-        if is_stack || groups.len() > 1 {
-            proposal.layers = proposal.stack(ws, groups, &commits, &pulls)?;
-            proposal.replaced = pulls.into_iter().find(|pull| pull.stack_position.is_none());
-            return Ok(Some(proposal));
+        let single = published.iter().find(|layer| layer.pull.stack_position.is_none());
+        if is_stack || wants_stack {
+            let placement = Sorter::new(repo, &pulls, &published, &commits)?.by_slice(&tasks)?;
+            if is_stack || placement.keys.len() > 1 {
+                proposal.layers = proposal.stack(ws, &builder, placement)?;
+                proposal.replaced = single.cloned();
+                return Ok(if proposal.layers.is_empty() { None } else { Some(proposal) });
+            }
         }
-        let fork = proposal.fork()?;
-        let title =
-            flow.title.clone().or_else(|| (commits.len() == 1 || tasks.len() == 1).then(|| commits[0].1.clone()));
-        let known = pulls.pop().filter(|pull| pull.state == PullState::Open);
-        if known.is_none() && repo.git.changes(&fork, &proposal.source)?.is_empty() {
+
+        let fork = builder.fork()?;
+        let known = single.map(|layer| layer.pull.clone()).filter(|pull| pull.state == PullState::Open);
+        if known.is_none() && repo.git.changes(&fork, &source)?.is_empty() {
             return Ok(None);
         }
-        let (head, size) = (proposal.source.clone(), size(ws, repo, &fork, &proposal.source)?);
-        let (title, branch) = (title.unwrap_or_else(|| flow.branch.to_string()), part.branch.clone());
-        proposal.layers.push(Layer { place: None, title, branch, base: part.base.clone(), head, commits, size, known });
+        let (head, is_ahead) = match single {
+            Some(layer) => proposal.single_head(&builder, layer, &commits)?,
+            None => (source.clone(), false),
+        };
+        let title = match &flow.title {
+            Some(title) => title.clone(),
+            None if commits.len() == 1 || tasks.len() == 1 => commits[0].subject.clone(),
+            None => flow.branch.to_string(),
+        };
+        proposal.layers.push(Layer {
+            place: None,
+            title,
+            branch: part.branch.clone(),
+            base: part.base.clone(),
+            head,
+            commits: listed,
+            size: size(ws, repo, &fork, &source)?,
+            known,
+            published: single.cloned(),
+            is_ahead,
+            folded: Vec::new(),
+        });
         Ok(Some(proposal))
+    }
+
+    /// The next head of a pull request that is no stack, and whether the remote is ahead of the flow.
+    ///
+    /// That head is the flow's own, unless people have changed the pull request in a way that the flow need not have:
+    /// by merging the base into it, or by rebasing it.
+    fn single_head(&self, builder: &Builder, layer: &Published, commits: &[Commit]) -> Result<(Oid, bool)> {
+        let Self { repo, source, .. } = self;
+        let Some(remote) = &layer.remote else { return Ok((source.clone(), false)) };
+        if builder.is_ahead(layer)? {
+            return Ok((source.clone(), true));
+        }
+        let mut whole_past = repo.published_with_past(layer.branch(), &remote.tip)?;
+        whole_past.former_tips.extend(remote.former_tips.iter().cloned());
+        whole_past.still_published.push(self.upstream.clone());
+        let was_rebased = !repo.withdrawn(&whole_past, source)?.superseded.is_empty();
+        if !was_rebased && repo.contains(source, &remote.tip)? {
+            return Ok((source.clone(), false));
+        }
+        if builder.can_grow(layer)? {
+            let placed = Sorter::new(repo, builder.pulls, builder.published, commits)?.all_in_one()?;
+            if let Some(head) = builder.grow_single(layer, &placed)? {
+                return Ok((head, false));
+            }
+            // What a merge in the flow holds, such as a resolved conflict, can be brought over only by another merge.
+            if !was_rebased && repo.has_in_history(source, &layer.pull.source)? {
+                let message = format!("Merge {} into {}", remote.name, self.part.branch);
+                return Ok(match sync::join(repo, source, &remote.tip, &message, Signature::User)? {
+                    Ok(head) => (head, false),
+                    Err(_) => (source.clone(), true),
+                });
+            }
+        }
+        withdrawn::refuse(repo, self.part, &repo.withdrawn(remote, source)?)?;
+        Ok((source.clone(), false))
     }
 
     pub fn top(&self) -> &Layer {
         &self.layers[self.layers.len() - 1]
-    }
-
-    fn fork(&self) -> Result<Oid> {
-        Ok(self.repo.merge_base(&self.upstream, &self.source)?.unwrap_or_else(|| self.upstream.clone()))
     }
 
     /// The commits of the user's local base that the remote lacks, and that the flow's branch would bring there.
@@ -134,127 +225,62 @@ impl<'a> Proposal<'a> {
         .hint("rebase it onto the remote's base in its worktree"))
     }
 
-    /// The commits by the slice that they are for. One that names no task goes with the one before it.
-    fn by_slice(&self, commits: &[(Oid, String)], tasks: &[Task], pulls: &[LinkedPull]) -> Result<Vec<Group>> {
-        let open = pulls.iter().filter(|pull| pull.state != PullState::Merged).filter_map(|pull| pull.layer.clone());
-        let mut groups: Vec<Group> = open.map(|key| (key, Vec::new())).collect();
-        let is_merged =
-            |key: &String| pulls.iter().any(|pull| pull.state == PullState::Merged && pull.layer.as_ref() == Some(key));
-        let mut last: Option<String> = None;
-        for commit in commits {
-            let task = self.repo.trailer(&commit.0, TASK_TRAILER)?.and_then(|id| key_of(&id, tasks));
-            let recorded =
-                pulls.iter().find(|pull| pull.commits.contains(&commit.0)).and_then(|pull| pull.layer.clone());
-            let key =
-                recorded.or(task).or(last).filter(|key| !is_merged(key)).or_else(|| Some(groups.first()?.0.clone()));
-            let key = key.unwrap_or_else(|| commit.0.short().into());
-            match groups.iter_mut().find(|(known, _)| *known == key) {
-                Some((_, own)) => own.push(commit.clone()),
-                None => groups.push((key.clone(), vec![commit.clone()])),
-            }
-            last = Some(key);
-        }
-        groups.retain(|(_, commits)| !commits.is_empty());
-        Ok(groups)
-    }
-
-    fn stack(
-        &self,
-        ws: &Workspace,
-        mut groups: Vec<Group>,
-        all: &[(Oid, String)],
-        pulls: &[LinkedPull],
-    ) -> Result<Vec<Layer>> {
-        if let Some(layers) = self.build(ws, &groups, pulls)? {
-            return Ok(layers);
-        }
-        // A late fix that does not apply to its own layer goes on the one that was on top when it was made.
-        let mut top = 0;
-        let homes: Vec<_> =
-            all.iter().map(|commit| groups.iter().position(|(_, own)| own.contains(commit)).unwrap_or(0)).collect();
-        groups.iter_mut().for_each(|(_, own)| own.clear());
-        for (commit, home) in all.iter().zip(homes) {
-            top = home.max(top);
-            groups[top].1.push(commit.clone());
-        }
-        groups.retain(|(_, commits)| !commits.is_empty());
-        self.build(ws, &groups, pulls)?.ok_or_else(|| {
-            Error::needs_person(
-                "conflict",
-                format!("the commits of `{}` in `{}` do not apply one by one", self.part.branch, self.repo.name),
-            )
-            .hint(format!(
-                "rebase it onto the remote's `{}` in its worktree, making a commit of any edit that a merge holds",
-                self.part.base
-            ))
-        })
-    }
-
-    /// `None` if the commits do not apply in this order, or do not add up to the flow's branch.
-    fn build(&self, ws: &Workspace, groups: &[Group], pulls: &[LinkedPull]) -> Result<Option<Vec<Layer>>> {
-        let (repo, merged) = (self.repo, pulls.iter().rfind(|pull| pull.state == PullState::Merged));
-        // After a squash, the layers above have to move onto the commit that it made.
-        let mut tip = match merged {
-            Some(merged) if repo.contains(&self.upstream, &merged.head)? => merged.head.clone(),
-            Some(merged) => merged.merged_as.clone().unwrap_or_else(|| self.upstream.clone()),
-            None => self.fork()?,
-        };
-        let mut next = pulls.iter().filter_map(|pull| pull.stack_position).max().unwrap_or(0) + 1..;
+    /// A layer that would add nothing to the one below it is left out.
+    fn stack(&self, ws: &Workspace, builder: &Builder, mut placement: Placement) -> Result<Vec<Layer>> {
+        let heads = builder.stack(&mut placement)?.ok_or_else(|| self.cannot_stack())?;
+        let mut last_position = self.pulls.iter().filter_map(|pull| pull.stack_position).max().unwrap_or(0);
+        let mut parent = builder.start()?;
         let mut layers: Vec<Layer> = Vec::new();
-        for (key, commits) in groups {
-            let Ok(built) = repo.pick(commits.iter().map(|(commit, _)| commit), &tip)? else { return Ok(None) };
-            let earlier = pulls.iter().find(|pull| pull.layer.as_ref() == Some(key));
-            // Made again, the same commits would have new ids, and cost their approvals and CI results.
-            let is_same = |old: &&Oid| {
-                repo.contains(old, &tip).unwrap_or(false) && repo.git.tree_of(old).ok() == repo.git.tree_of(&built).ok()
-            };
-            let head = earlier.map(|pull| &pull.head).filter(is_same).cloned().unwrap_or_else(|| built.clone());
-            let position = earlier.and_then(|pull| pull.stack_position).or_else(|| next.next()).unwrap_or_default();
+        for (index, (key, head)) in placement.keys.into_iter().zip(heads).enumerate() {
+            if head == parent {
+                continue;
+            }
+            let own = placement.commits.iter().filter(|placed| placed.layer == index);
+            let commits: Vec<_> = own.map(|placed| (placed.commit.id.clone(), placed.commit.subject.clone())).collect();
             let title = commits[0].1.clone();
-            let words = title
-                .to_lowercase()
-                .split(|c: char| !c.is_ascii_alphanumeric())
-                .filter(|w| !w.is_empty())
-                .take(4)
-                .map(|word| format!("-{word:.12}"))
-                .collect::<String>();
-            let branch = earlier.map_or_else(
-                || self.part.branch.with_suffix(format!("{position:02}{words}")),
-                |pull| pull.branch.clone(),
-            );
-            let base = layers.last().map_or(&self.part.base, |below| &below.branch).clone();
-            let (known, size) =
-                (earlier.filter(|pull| pull.state == PullState::Open).cloned(), size(ws, repo, &tip, &head)?);
-            tip = head.clone();
+            let published = builder.layer(&key);
+            let (position, branch) = match published {
+                Some(layer) => (layer.pull.stack_position.unwrap_or_default(), layer.branch().clone()),
+                None => {
+                    last_position += 1;
+                    (last_position, layer_branch(&self.part.branch, last_position, &title))
+                }
+            };
+            let folded = published.map(|layer| builder.folded_into(layer)).unwrap_or_default();
             layers.push(Layer {
-                place: Some((key.clone(), position)),
+                place: Some((key, position)),
                 title,
                 branch,
-                base,
-                head,
-                commits: commits.clone(),
-                size,
-                known,
+                base: layers.last().map_or(&self.part.base, |below| &below.branch).clone(),
+                size: size(ws, self.repo, &parent, &head)?,
+                head: head.clone(),
+                commits,
+                known: published.map(|layer| layer.pull.clone()).filter(|pull| pull.state == PullState::Open),
+                published: published.cloned(),
+                is_ahead: published.map_or(Ok(false), |layer| builder.is_ahead(layer))?,
+                folded: folded.into_iter().map(|layer| layer.pull.clone()).collect(),
             });
+            parent = head;
         }
-        let adds_up = match merged {
-            None => repo.git.tree_of(&tip)? == repo.git.tree_of(&self.source)?,
-            // The base has moved on, so the trees differ. Only what a merge commit holds can be missing.
-            Some(_) if repo.merges_are_automatic(&self.upstream, &self.source)? => true,
-            Some(_) => matches!(
-                (repo.merge(&self.upstream, &tip)?, repo.merge(&self.upstream, &self.source)?),
-                (Merge::Clean(built), Merge::Clean(wanted)) if built == wanted
+        Ok(layers)
+    }
+
+    fn cannot_stack(&self) -> Error {
+        let Part { repo, branch, base, .. } = self.part;
+        Error::needs_person("conflict", format!("the commits of `{branch}` in `{repo}` do not apply one by one")).hint(
+            format!(
+                "rebase it onto the remote's `{base}` in its worktree, making a commit of any edit that a merge holds"
             ),
-        };
-        Ok(adds_up.then_some(layers))
+        )
     }
 }
 
-/// The layer of the task with this id: the one that it mends, or else that of the task which it was split from.
-fn key_of(id: &str, tasks: &[Task]) -> Option<String> {
-    let task = tasks.iter().find(|task| task.id.as_str() == id)?;
-    let mends = task.metadata.get(LAYER).and_then(|layer| layer.as_str()).map(str::to_owned);
-    mends.or_else(|| key_of(task.parent.as_ref()?.as_str(), tasks)).or(Some(id.into()))
+/// The name of a layer's branch, such as `feat/x-02-add-the-form`.
+fn layer_branch(flow_branch: &Branch, position: u32, title: &str) -> Branch {
+    let title = title.to_lowercase();
+    let words = title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let words: String = words.take(4).map(|word| format!("-{word:.12}")).collect();
+    flow_branch.with_suffix(format!("{position:02}{words}"))
 }
 
 fn size(ws: &Workspace, repo: &Repo, from: &Oid, to: &Oid) -> Result<u32> {

@@ -2,14 +2,13 @@
 
 use orc_model::commit_message;
 use orc_model::config::Style;
-use orc_model::names::Oid;
 use orc_model::pull_request::{self, Link, with_block};
 
+use super::objections::refuse_retargeted;
 use super::{Forges, Layer, Proposal, linked, text};
 use crate::crash;
 use crate::error::{Error, Result};
 use crate::forge::{CheckState, Edit, Head, NewPull, PullState};
-use crate::git::Merge;
 use crate::records::Flow;
 use crate::store::LinkedPull;
 
@@ -26,39 +25,6 @@ pub struct Manner {
 }
 
 impl Forges<'_> {
-    /// Where the layer's branch is on the remote, provided that pushing over it would lose nobody's commits.
-    pub fn safe_to_push(&self, proposal: &Proposal, layer: &Layer) -> Result<Option<Oid>> {
-        let repo = proposal.repo;
-        let Some(theirs) = repo.published(&layer.branch, self.cancel)? else { return Ok(None) };
-        // One that was taken in from the registry lists no commits, and its head may be anybody's.
-        let is_ours = layer.known.as_ref().is_some_and(|pull| pull.head == theirs && !pull.commits.is_empty())
-            || repo.last_published(&layer.branch)? == Some(theirs.clone());
-        let is_in = |head| {
-            // Merging one layer into another makes a commit that has nothing of its own.
-            let adds_nothing = repo.own_commits(head, &theirs)?.is_empty()
-                && matches!(repo.merge(head, &theirs)?, Merge::Clean(tree) if tree == repo.git.tree_of(head)?);
-            Ok::<_, Error>(adds_nothing || repo.unlanded(&theirs, head)?.is_empty())
-        };
-        // What was picked from a layer onto the flow's branch may go out in a layer above it.
-        if is_ours || is_in(&layer.head)? || is_in(&proposal.top().head)? {
-            return Ok(Some(theirs));
-        }
-        let worktree = self.ws.root().join(&proposal.part.worktree);
-        let how = if layer.place.is_some() { "cherry-pick them" } else { "merge them" };
-        Err(Error::needs_person(
-            "remote_ahead",
-            format!("`{}` of `{}` has commits on the remote that the flow lacks", layer.branch, repo.name),
-        )
-        .hint(format!("{how} (up to {}) in {}, then run `orc ship`", theirs.short(), worktree.display())))
-    }
-
-    /// Refuses to put a stack in the place of a pull request that has gained commits which the flow lacks.
-    pub fn safe_to_replace(&self, proposal: &Proposal) -> Result<()> {
-        let Some(replaced) = &proposal.replaced else { return Ok(()) };
-        let (branch, head, known) = (replaced.branch.clone(), proposal.source.clone(), Some(replaced.clone()));
-        self.safe_to_push(proposal, &Layer { place: None, branch, head, known, ..proposal.top().clone() }).map(drop)
-    }
-
     /// The first pass pushes and creates. The second, which needs every number, links.
     pub fn publish(&self, flow: &Flow, proposals: &[&Proposal], manner: &Manner) -> Result<()> {
         for proposal in proposals {
@@ -67,7 +33,7 @@ impl Forges<'_> {
                 self.cancel.check()?;
                 self.publish_layer(flow, proposal, layer, manner)?;
             }
-            if let Some(replaced) = &proposal.replaced {
+            if let Some(replaced) = proposal.replaced.as_ref().map(|published| &published.pull) {
                 self.of(&replaced.repo)?.forge.edit(replaced.number, &Edit { close: true, ..Edit::default() })?;
                 self.ws.store.write(|db| db.forget_pull(&flow.id, replaced))?;
             }
@@ -91,14 +57,19 @@ impl Forges<'_> {
             let message = format!("{}#{} has been {} in the meantime", repo.name, pull.number, pull.state);
             return Err(Error::needs_person("pull_changed", message).hint("run the command again"));
         }
+        let theirs = self.safe_to_push(proposal, layer)?;
         // Retargeted first: against its old base, a rebuilt layer would show its parent's change again.
         if let Some(pull) = found.as_ref().filter(|pull| pull.base != layer.base) {
+            refuse_retargeted(flow, proposal, layer, pull.number, &pull.base)?;
             forge.edit(pull.number, &Edit { base: Some(&layer.base), ..Edit::default() })?;
         }
-        let theirs = self.safe_to_push(proposal, layer)?;
-        if theirs.as_ref() != Some(&layer.head) {
+        if theirs.as_ref() == Some(&layer.head) {
+            repo.note_published(&layer.branch, &layer.head)?;
+        } else {
             repo.publish(&layer.branch, theirs.as_ref(), Some(&layer.head))?;
         }
+        // This adds the head to the branch's known tips, which a repo without reflogs would otherwise not have.
+        repo.published_with_past(&layer.branch, &layer.head)?;
         crash::point();
         let pull = match found {
             Some(pull) => pull,
@@ -124,7 +95,13 @@ impl Forges<'_> {
             state: PullState::Open,
             ..linked(&repo.name, &pull)
         };
-        self.ws.store.write(|db| db.put_pull(&flow.id, &record))?;
+        self.ws.store.write(|db| {
+            // This layer's record lists their commits from now on.
+            for folded in &layer.folded {
+                db.put_pull(&flow.id, &LinkedPull { commits: Vec::new(), ..folded.clone() })?;
+            }
+            db.put_pull(&flow.id, &record)
+        })?;
         let body = with_block(&pull.body, "changes", Some(&summary));
         if body == pull.body { Ok(()) } else { forge.edit(pull.number, &Edit { body: Some(&body), ..Edit::default() }) }
     }

@@ -115,6 +115,13 @@ impl Db<'_> {
         self.execute(sql, params![flow.as_str(), pull.repo.as_str(), pull.number]).map(drop)
     }
 
+    /// Has the flow land on `base` in `repo`, because a person has retargeted its pull request there.
+    pub fn retarget_part(&self, flow: &FlowId, repo: &RepoName, base: &Branch) -> Result<()> {
+        let sql = "UPDATE flow_repos SET base = ? WHERE flow = ? AND repo = ?";
+        self.execute(sql, [base.as_str(), flow.as_str(), repo.as_str()])?;
+        self.flow_event(flow, "retargeted", &format!("`{repo}` now lands on `{base}`"))
+    }
+
     /// Completes the journal's entry for a merge, whose commit only the forge could know.
     pub fn merge_made(&self, step: &Move, commit: &Oid) -> Result<()> {
         self.execute("UPDATE moves SET state = 'made', new = ? WHERE id = ?", params![commit.as_str(), step.id])?;

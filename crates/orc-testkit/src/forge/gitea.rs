@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{By, FORK_OWNER, ORC_USER, OWNER, PullView, TestForge};
+use super::{By, FORK_OWNER, ORC_USER, OWNER, PullView, TEAMMATE, TestForge};
 use crate::process::Env;
 use crate::repo::write;
 use crate::{Invocation, Repo, Running, Workspace, wait_until};
@@ -264,6 +264,27 @@ impl TestForge for Gitea {
         });
     }
 
+    fn close(&self, repo: &str, number: u32) {
+        self.call(WRITER, "PATCH", &at(repo, &format!("/pulls/{number}")), json!({"state": "closed"}));
+    }
+
+    fn retarget(&self, repo: &str, number: u32, base: &str) {
+        wait_until("Gitea knows the new base", || {
+            self.try_call(WRITER, "PATCH", &at(repo, &format!("/pulls/{number}")), json!({"base": base})).0 < 300
+        });
+    }
+
+    fn update_branch(&self, repo: &str, number: u32, how: &str) {
+        self.call(WRITER, "POST", &at(repo, &format!("/pulls/{number}/update?style={how}")), Value::Null);
+    }
+
+    fn clone_at(&self, repo: &str, branch: &str) -> Repo {
+        let clone = self.bare(repo).beside();
+        let url = format!("http://{ADMIN}:{}@127.0.0.1:{}/{OWNER}/{repo}.git", self.admin_token, self.port);
+        clone.git(&format!("clone {TEAMMATE} --branch {branch} {url} ."));
+        clone
+    }
+
     fn branches(&self, repo: &str) -> Vec<String> {
         self.bare(repo).branches()
     }
@@ -273,11 +294,7 @@ impl TestForge for Gitea {
     }
 
     fn commit_on(&self, repo: &str, branch: &str, path: &str, content: &str) -> String {
-        let folder = tempfile::tempdir_in(self.folder.path()).unwrap();
-        let clone = Repo { path: folder.path().into(), ..self.bare(repo) };
-        let url = format!("http://{ADMIN}:{}@127.0.0.1:{}/{OWNER}/{repo}.git", self.admin_token, self.port);
-        let author = format!("-c user.name={WRITER} -c user.email={WRITER}@example.invalid");
-        clone.git(&format!("clone {author} --branch {branch} {url} ."));
+        let clone = self.clone_at(repo, branch);
         let commit = clone.commit(path, content);
         clone.git("push origin HEAD");
         commit

@@ -5,7 +5,7 @@ mod github;
 
 pub use self::gitea::Gitea;
 pub use self::github::{FakeGithub, Fault, Request};
-use crate::Workspace;
+use crate::{Repo, Workspace};
 
 /// Whose repos are hosted.
 pub const OWNER: &str = "acme";
@@ -13,6 +13,16 @@ pub const OWNER: &str = "acme";
 pub const FORK_OWNER: &str = "forker";
 /// The login that [`TestForge::token`] stands for.
 pub const ORC_USER: &str = "orc";
+/// The options of `git clone` that make the clone the writer's.
+const TEAMMATE: &str = "-c user.name=writer -c user.email=writer@example.invalid";
+
+impl Repo {
+    /// An empty folder outside the workspace, to clone into.
+    fn beside(&self) -> Self {
+        let path = tempfile::Builder::new().prefix("clone-").tempdir_in(&self.outside).unwrap().keep();
+        Self { path, env: self.env.clone(), outside: self.outside.clone() }
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum By {
@@ -79,7 +89,14 @@ pub trait TestForge {
     fn protect(&self, repo: &str, approvals: u32, required_checks: &[&str]);
     /// `how` is `merge` or `squash`. The branch stays.
     fn merge(&self, repo: &str, number: u32, how: &str);
+    /// Closes it without merging.
+    fn close(&self, repo: &str, number: u32);
+    fn retarget(&self, repo: &str, number: u32, base: &str);
+    /// Presses "Update branch". `how` is `merge` or `rebase`.
+    fn update_branch(&self, repo: &str, number: u32, how: &str);
 
+    /// A teammate's new clone, with `branch` checked out. It may push anything to its `origin`.
+    fn clone_at(&self, repo: &str, branch: &str) -> Repo;
     /// Sorted.
     fn branches(&self, repo: &str) -> Vec<String>;
     fn tip(&self, repo: &str, branch: &str) -> String;

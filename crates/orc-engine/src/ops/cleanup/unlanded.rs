@@ -45,9 +45,10 @@ impl<'a> Holdings<'a> {
         let mut unlanded = Vec::new();
         for head in tip.iter().chain(&detached) {
             // The forge vouches for what it has merged, however it did so.
-            let commits = match pulls.last().filter(|_| super::pulls::unmerged(&pulls).next().is_none()) {
-                Some(last) if repo.contains(&last.source, head)? => Vec::new(),
-                _ => unlanded_commits(ws, repo, part, head)?,
+            let commits = if crate::pulls::have_landed(repo, &pulls, head)? {
+                Vec::new()
+            } else {
+                unlanded_commits(ws, repo, part, head)?
             };
             let subjects = commits.iter().take(5).map(|(commit, subject)| format!("{} {subject}", commit.short()));
             let subjects = subjects.collect::<Vec<_>>().join("; ");

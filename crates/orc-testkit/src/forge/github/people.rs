@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::hosted::{Hosted, Note, Protection, Thread, next_id, tips};
 use super::{FakeGithub, TOKEN, lock, text};
-use crate::forge::{By, FORK_OWNER, OWNER, PullView, TestForge};
+use crate::forge::{By, FORK_OWNER, OWNER, PullView, TEAMMATE, TestForge};
 use crate::repo::{quote, write};
 use crate::{Repo, Workspace};
 
@@ -165,6 +165,29 @@ impl TestForge for FakeGithub {
 
     fn merge(&self, repo: &str, number: u32, how: &str) {
         self.with(repo, |repo| repo.merge(number, how)).expect("a merge");
+    }
+
+    fn close(&self, repo: &str, number: u32) {
+        self.with(repo, |repo| repo.pull(number).closed = true);
+    }
+
+    fn retarget(&self, repo: &str, number: u32, base: &str) {
+        self.with(repo, |repo| repo.pull(number).base = base.into());
+    }
+
+    fn update_branch(&self, repo: &str, number: u32, how: &str) {
+        let pull = &self.pulls(repo)[number as usize - 1];
+        let clone = self.clone_at(repo, &pull.head_branch);
+        clone.git(&format!("{how} origin/{}", pull.base));
+        clone.git("push --force origin HEAD");
+    }
+
+    fn clone_at(&self, repo: &str, branch: &str) -> Repo {
+        self.with(repo, |repo| {
+            let clone = repo.git.beside();
+            clone.git(&format!("clone {TEAMMATE} --branch {branch} {} .", quote(repo.git.path())));
+            clone
+        })
     }
 
     fn branches(&self, repo: &str) -> Vec<String> {
