@@ -33,4 +33,5 @@ pub use host::Host;
 pub use process::Cancel;
 pub use progress::{Observer, Progress, Stage, Watch};
 pub use store::records;
+pub use views::damaged_files;
 pub use workspace::Workspace;

@@ -7,6 +7,8 @@ pub mod config;
 pub mod duty;
 pub mod feedback;
 pub mod graph;
+pub mod json_file;
+pub mod limits;
 pub mod marker;
 pub mod names;
 pub mod plan;

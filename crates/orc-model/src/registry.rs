@@ -1,8 +1,11 @@
 //! `orc.json`, a file that orc shares with the orc plugin: reads every shape of it, and changes only its own part.
 
 use schemars::JsonSchema;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+
+use crate::json_file::{self, Fault};
 
 pub const VERSION: u64 = 2;
 
@@ -38,6 +41,28 @@ pub struct ListedPull {
     pub stacked_on: Option<String>,
 }
 
+/// The types of the fields that orc reads or replaces. Parsing into these gives the line of one that is wrong.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[expect(dead_code, reason = "only the parsing matters")]
+struct Shape {
+    schema_version: Option<u64>,
+    repos: Option<Vec<IgnoredAny>>,
+    #[serde(default)]
+    sessions: Vec<SessionShape>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "a session as an object")]
+#[expect(dead_code, reason = "only the parsing matters")]
+struct SessionShape {
+    branch: Option<String>,
+    git_branch: Option<String>,
+    #[serde(rename = "linkedPRs")]
+    linked_prs: Option<Vec<IgnoredAny>>,
+    per_repo_state: Option<Map<String, Value>>,
+}
+
 fn text<'a>(entry: &'a Value, keys: &[&str]) -> Option<&'a str> {
     keys.iter().find_map(|key| entry.get(key)?.as_str())
 }
@@ -47,10 +72,14 @@ fn id(entry: &Value) -> Option<&str> {
 }
 
 impl Registry {
-    /// `None` when the bytes are no registry.
-    pub fn parse(bytes: &[u8]) -> Option<Self> {
-        let fields: Map<_, _> = serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)).ok()?;
-        fields.get("sessions").is_none_or(Value::is_array).then_some(Self(fields))
+    /// `None` for a blank file.
+    pub fn parse(bytes: &[u8]) -> Result<Option<Self>, Fault> {
+        let Some(registry) = json_file::parse(bytes)?.map(Self) else { return Ok(None) };
+        // A later version may have any shape, and is never changed.
+        if registry.version() <= VERSION {
+            json_file::parse::<Shape>(bytes)?;
+        }
+        Ok(Some(registry))
     }
 
     /// 0 for the shapes that came before there were versions, or that count in another way.
@@ -134,7 +163,7 @@ impl Registry {
 
     fn entries(&mut self) -> &mut Vec<Value> {
         let sessions = self.0.entry("sessions").or_insert_with(|| Value::Array(Vec::new()));
-        sessions.as_array_mut().expect("`parse` admits only an array")
+        sessions.as_array_mut().expect("`parse` admits only an array in a version that is changed")
     }
 
     pub fn render(&self) -> String {
@@ -161,7 +190,7 @@ mod tests {
     use super::*;
 
     fn only(registry: &Value) -> Session {
-        Registry::parse(registry.to_string().as_bytes()).unwrap().sessions().remove(0)
+        Registry::parse(registry.to_string().as_bytes()).unwrap().unwrap().sessions().remove(0)
     }
 
     #[test]
@@ -181,7 +210,7 @@ mod tests {
     fn an_update_keeps_what_others_wrote() {
         let before =
             json!({"theirs": 1, "sessions": [{"session_id": "A", "status": "old", "mine": true, "links": [1]}]});
-        let mut registry = Registry::parse(before.to_string().as_bytes()).unwrap();
+        let mut registry = Registry::parse(before.to_string().as_bytes()).unwrap().unwrap();
         registry.put(json!({"session_id": "A", "status": "new"}), &json!({"links": [], "url": null}));
         let entry = json!({"session_id": "A", "status": "new", "mine": true, "links": [1], "url": null});
         assert_eq!(

@@ -34,6 +34,7 @@ mod ui;
 use std::path::Path;
 
 use clap::Subcommand;
+use orc_engine::damaged_files;
 use orc_engine::ops::notify;
 use orc_engine::ops::ship::Stacking;
 use orc_engine::{Error, Host, Kind, Result, Workspace};
@@ -164,12 +165,25 @@ pub fn run(Cli { global, command }: Cli) -> Result<Exit> {
 
 fn in_workspace(host: Host, run: impl FnOnce(&Workspace) -> Result<Exit>) -> Result<Exit> {
     let ws = Workspace::open(host)?;
+    // Before the command, which may run for hours, and after it for what was damaged in the meantime.
+    let mut told = Vec::new();
+    warn_of_damaged_files(&ws, &mut told);
     let result = run(&ws);
+    warn_of_damaged_files(&ws, &mut told);
     // The views can be made again, so the command has not failed for want of them.
     if let Err(error) = ws.refresh_views() {
         tell(format!("{} the files under .orc are out of date: {}", paint(WAITS, "note:"), plain(&error.message)));
     }
     result
+}
+
+fn warn_of_damaged_files(ws: &Workspace, told: &mut Vec<String>) {
+    for fault in damaged_files(&ws.place) {
+        if !told.contains(&fault.message) {
+            tell(format!("{} {}", paint(WAITS, "warning:"), plain(&fault.in_full())));
+            told.push(fault.message);
+        }
+    }
 }
 
 /// For the commands that run something from the configuration.

@@ -145,7 +145,7 @@ fn a_registry_that_is_broken_newer_or_tracked_loses_nothing() {
     ws.repo("api").commit(".orc/orc.json", "{\"sessions\":[]}");
     ws.write(".orc/orc.json", "{ not json").write("ui/.orc/orc.json", "{\"schemaVersion\":3}");
     ws.orc("start feat/x --all-repos").succeeds();
-    assert_eq!(ws.read(".orc/orc.json.bak"), "{ not json");
+    assert_eq!(ws.read(".orc/orc.json"), "{ not json");
     assert_eq!(ws.read("ui/.orc/orc.json"), "{\"schemaVersion\":3}");
     assert_eq!(ws.repo("api").status(), "");
 }

@@ -3,16 +3,21 @@
 mod link;
 mod pages;
 mod registry;
+mod shared;
 
 use std::path::{Path, PathBuf};
 
 pub use self::link::linked_roots;
 pub use self::registry::{Foreign, evict, foreign_sessions, listed_pulls};
+pub use self::shared::damaged_files;
 use crate::error::Result;
 use crate::files::{self, Lock};
 use crate::records::{Event, Flow, Scope, Task};
 use crate::store::{LinkedPull, Purpose};
 use crate::workspace::{STATE, Workspace};
+
+/// A file beside the store, which is there while a damaged file may have missed an update.
+const SKIPPED: &str = "views.skipped";
 
 /// A flow as it stood at one moment.
 struct View {
@@ -93,8 +98,15 @@ pub fn refresh(ws: &Workspace) -> Result<()> {
     if ws.place.lone {
         ws.repos().iter().try_for_each(|repo| repo.exclude(&format!("/{STATE}/")))?;
     }
+    let (skipped, is_catching_up) = (ws.store.dir().join(SKIPPED), can_catch_up(ws));
+    if !damaged_files(&ws.place).is_empty() {
+        files::write(&skipped, "")?;
+    }
     registry::write(ws, &views)?;
     views.iter().try_for_each(|view| write_pages(ws, view))?;
+    if is_catching_up && views.len() == ws.store.read(|db| db.flows())?.len() {
+        files::remove(&skipped)?;
+    }
     ws.store.write(|db| views.iter().try_for_each(|view| db.set_viewed(&view.flow.id, as_of)))
 }
 
@@ -115,15 +127,20 @@ pub fn are_stale(ws: &Workspace) -> bool {
     ws.store.read(|db| db.flows_behind_their_views()).is_ok_and(|flows| !flows.is_empty())
 }
 
+/// Whether files that were passed over as damaged have all been fixed since.
+fn can_catch_up(ws: &Workspace) -> bool {
+    ws.store.dir().join(SKIPPED).exists() && damaged_files(&ws.place).is_empty()
+}
+
 fn stale(ws: &Workspace) -> Result<Vec<Flow>> {
     let (mut flows, behind) = ws.store.read(|db| Ok((db.flows()?, db.flows_behind_their_views()?)))?;
-    let has_registry = ws.place.state_dir().join(registry::FILE).exists();
+    let all_are_stale = !ws.place.state_dir().join(registry::FILE).exists() || can_catch_up(ws);
     let is_gone = |flow: &Flow| {
         let members = flow.standing().filter_map(|part| ws.repo(&part.repo).ok()).map(|repo| repo.root.as_path());
         let mut roots = members.chain(flow.standing().next().map(|_| ws.root()));
         roots.any(|root| !pages_dir(root, flow).join(pages::CHECKPOINT).exists())
     };
-    flows.retain(|flow| !has_registry || behind.contains(&flow.id) || is_gone(flow));
+    flows.retain(|flow| all_are_stale || behind.contains(&flow.id) || is_gone(flow));
     Ok(flows)
 }
 

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::{View, link, plan_path};
+use super::{View, link, plan_path, shared};
 use crate::error::{IoContext, Result};
 use crate::files;
 use crate::git::Repo;
@@ -120,28 +120,40 @@ fn linked_prs(ws: &Workspace, view: &View) -> Vec<ListedPull> {
 
 /// The flow's pull requests as the registry has them, whoever wrote them there.
 pub fn listed_pulls(ws: &Workspace, flow: &Flow) -> Result<Vec<ListedPull>> {
-    let sessions = files::read(&ws.place.state_dir().join(FILE))?
-        .as_deref()
-        .and_then(Registry::parse)
-        .unwrap_or_default()
-        .sessions();
-    Ok(sessions
+    Ok(sessions(ws.root())
         .into_iter()
         .filter(|session| session.id == flow.id.as_str())
         .flat_map(|session| session.linked_prs)
         .collect())
 }
 
-/// Changes the registry under `root`, whose checkout is that of `repo`. One of a newer shape is left alone.
+/// The registry under `root`, with the bytes of its file.
+pub(super) fn read(root: &Path) -> Result<Option<(Registry, Vec<u8>)>> {
+    shared::read(&root.join(STATE).join(FILE), Registry::parse)
+}
+
+/// A damaged registry has none. The front ends report it, through [`shared::damaged_files`].
+fn sessions(root: &Path) -> Vec<Session> {
+    match read(root) {
+        Ok(Some((registry, _))) => registry.sessions(),
+        Ok(None) | Err(_) => Vec::new(),
+    }
+}
+
+/// Changes the registry under `root`, whose checkout is that of `repo`. One that is damaged or newer is left alone.
 fn edit(root: &Path, repo: Option<&Repo>, change: impl FnOnce(&mut Registry)) -> Result<()> {
     let path = root.join(STATE).join(FILE);
-    let old = files::read(&path)?;
-    let mut registry = old.as_deref().and_then(Registry::parse).unwrap_or_default();
+    let Ok(found) = read(root) else { return Ok(()) };
+    let (registry, old) = found.unzip();
+    let mut registry = registry.unwrap_or_default();
     let version = registry.version();
+    if version > VERSION {
+        return Ok(());
+    }
     change(&mut registry);
     let new = registry.render();
     if let Some(old) = old {
-        if version > VERSION || old == new.as_bytes() || repo.is_some_and(|repo| repo.tracks(&path)) {
+        if old == new.as_bytes() || repo.is_some_and(|repo| repo.tracks(&path)) {
             return Ok(());
         }
         if version < VERSION {
@@ -163,8 +175,7 @@ pub fn foreign_sessions(ws: &Workspace) -> Result<Vec<Foreign>> {
     let mut found = Vec::new();
     for (root, repo) in (!ws.place.lone).then_some((ws.root(), None::<&RepoName>)).into_iter().chain(members) {
         let path = root.join(STATE).join(FILE);
-        let sessions = files::read(&path)?.as_deref().and_then(Registry::parse).unwrap_or_default().sessions();
-        for mut session in sessions {
+        for mut session in sessions(root) {
             if session.scope != "workspace-member" && ours.iter().all(|flow| flow.id.as_str() != session.id) {
                 session.repos.extend(repo.filter(|_| session.repos.is_empty()).map(RepoName::to_string));
                 found.push(Foreign { session, registry: path.clone() });
@@ -176,11 +187,11 @@ pub fn foreign_sessions(ws: &Workspace) -> Result<Vec<Foreign>> {
 
 /// Moves a single-repo flow's folder out of a workspace flow's way, with a copy of the registry that listed it.
 pub fn evict(repo: &Repo, folder: &str) -> Result<PathBuf> {
-    let state = repo.root.join(STATE);
+    let (state, listed) = (repo.root.join(STATE), read(&repo.root)?);
     let aside = unused(&state.join(".evicted").join(folder));
     files::create_parent(&aside)?;
     std::fs::rename(state.join(folder), &aside).at("move", state.join(folder))?;
-    if let Some(listed) = files::read(&state.join(FILE))? {
+    if let Some((_, listed)) = listed {
         files::replace(&aside.join(FILE), listed)?;
         edit(&repo.root, Some(repo), |registry| {
             let evicted =

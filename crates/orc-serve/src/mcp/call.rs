@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use orc_engine::ops::worktree::Client;
+use orc_engine::damaged_files;
+use orc_engine::ops::worktree::{Client, Method};
 use orc_engine::{Cancel, Error, Progress, Stage, Watch};
 use orc_model::names::{PatchSetId, WorktreeId};
 use orc_model::text::plain;
@@ -80,6 +81,11 @@ fn run(
             && let Err(error) = client.workspace().refresh_views()
         {
             observer(Progress::Notice(&format!("the files under .orc are out of date: {error}")));
+        }
+        if entry.changes_things || entry.method == Method::Status {
+            for fault in damaged_files(&client.workspace().place) {
+                observer(Progress::Notice(&fault.in_full()));
+            }
         }
         result
     });

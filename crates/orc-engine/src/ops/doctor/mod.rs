@@ -108,6 +108,9 @@ pub fn doctor(host: &Host, cancel: &Cancel) -> Result<Report> {
     if let Some(place) = place {
         let contents = store::read(place);
         checks.push(Finding::new("store", store::soundness(place, &contents)));
+        for fault in crate::views::damaged_files(place) {
+            checks.push(Finding::new("registry", warn(fault.message, fault.hint.unwrap_or_default())));
+        }
         if git_works {
             checks.extend(repos(
                 &host,
