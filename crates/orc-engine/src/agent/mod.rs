@@ -5,6 +5,7 @@ mod confined;
 mod home;
 mod layout;
 mod login;
+mod quotations;
 mod seed;
 mod session;
 #[cfg(test)]
@@ -19,6 +20,7 @@ use orc_model::suggest;
 
 pub use self::built_in::{BUILT_IN, Launch};
 pub use self::home::Home;
+pub use self::quotations::Given;
 pub use self::session::{Ear, Finished, Session, Start, listen};
 use crate::error::{Error, Result};
 use crate::host::Host;

@@ -6,10 +6,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use orc_model::agent::{Decoder, Dialect, Failure, Report, Signal, Usage};
+use orc_model::marker::{Marker, NoMarker};
+use orc_model::names::Oid;
 
-use super::{Agent, Home, Launch};
+use super::{Agent, Given, Home, Launch};
 use crate::budget::Budget;
 use crate::error::Result;
+use crate::files;
+use crate::git::Repo;
 use crate::log::Log;
 use crate::process::{End, Job, Program, Stream};
 use crate::progress::Watch;
@@ -34,6 +38,8 @@ pub struct Session<'a> {
     /// The folder, the variables and the sandbox; the agent supplies the arguments.
     pub program: Program,
     pub prompt: PathBuf,
+    /// The commits that its trees were made from.
+    pub trees: &'a [(&'a Repo, Oid)],
 }
 
 pub struct Finished {
@@ -66,10 +72,12 @@ pub type Ear<'a> = &'a mut dyn FnMut(Stream, &[u8]) -> ControlFlow<()>;
 
 impl Session<'_> {
     pub fn run(self, ws: &Workspace, watch: Watch) -> Result<Finished> {
-        let Self { agent, attempt, continues, resume, slot, program, prompt } = self;
+        let Self { agent, attempt, continues, resume, slot, program, prompt, trees } = self;
+        let text = String::from_utf8_lossy(&files::read(&prompt)?.unwrap_or_default()).into_owned();
+        let given = Given { prompt: &text, trees };
         let (id, used) = resume.unzip();
         let start = Start { agent, continues, resume: id.as_deref(), slot, program, prompt };
-        listen(ws, agent, attempt, used.unwrap_or_default(), watch, |ear| start.run(ws, watch, ear))
+        listen(ws, agent, attempt, used.unwrap_or_default(), given, watch, |ear| start.run(ws, watch, ear))
     }
 }
 
@@ -120,6 +128,7 @@ pub fn listen(
     agent: &Agent,
     attempt: &Attempt,
     used: Usage,
+    given: Given,
     watch: Watch,
     run: impl FnOnce(Ear) -> Result<End>,
 ) -> Result<Finished> {
@@ -131,12 +140,41 @@ pub fn listen(
         Stream::Stderr => listener.hear(decoder.push_stderr(bytes)),
         Stream::Tick => within_budget(ws),
     });
-    let (signals, mut report) = decoder.finish();
+    // A built-in agent's stream keeps the output of its tools apart from its words, so its trees need no search.
+    let given = if agent.dialect == Dialect::Plain { given } else { Given { trees: &[], ..given } };
+    let originals = std::cell::LazyCell::new(|| given.markers(ws, &attempt.task));
+    let mut search = Ok(());
+    let (signals, mut report) = decoder.finish_ignoring(|sighting| match &*originals {
+        Ok(originals) => originals.iter().any(|original| sighting.is_copy_of(original)),
+        Err(error) => {
+            search = Err(error.clone());
+            false
+        }
+    });
     let _ = listener.hear(signals);
     report.failure = listener.refused.or(report.failure);
     let ((tail, tail_is_cut), last_output) = (listener.log.tail(), listener.log.last(1200));
     listener.fault.and(listener.log.finish())?;
-    Ok(Finished { end: end?, report, tail, tail_is_cut, last_output })
+    let end = end?;
+    search?;
+    let claims_success = matches!(report.marker, Ok(Marker::Ok { .. } | Marker::Decomposed { .. }));
+    if claims_success && !has_ended_well(ws, agent, end, &report) {
+        report.marker = Err(NoMarker::Unconfirmed);
+    }
+    Ok(Finished { end, report, tail, tail_is_cut, last_output })
+}
+
+/// Whether the agent's end backs a claim of success. What it printed before it crashed or hung may be half the story.
+fn has_ended_well(ws: &Workspace, agent: &Agent, end: End, report: &Report) -> bool {
+    // A built-in agent reports the cost of its last message after that message. If this uses up the budget, orc
+    // stops it, or it stops itself with an error, although it has finished.
+    let is_cut_off = match end {
+        End::Exited(0) => return true,
+        End::Exited(_) => matches!(report.failure, Some(Failure::Other(_))),
+        End::Stopped => true,
+        End::Deadline | End::Silent | End::Cancelled => false,
+    };
+    is_cut_off && agent.dialect != Dialect::Plain && within_budget(ws).is_break()
 }
 
 fn within_budget(ws: &Workspace) -> ControlFlow<()> {

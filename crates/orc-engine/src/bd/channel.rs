@@ -21,7 +21,7 @@ use crate::process::{Cancel, Program};
 pub const COMMAND: &str = "__bd";
 
 const SOCKET: &str = "bd.sock";
-const MAX_REQUEST: u64 = 256 << 10;
+const MAX_REQUEST: u64 = orc_model::limits::WORKER_BD_CALL.max as u64;
 
 #[derive(Serialize, Deserialize)]
 struct Request {

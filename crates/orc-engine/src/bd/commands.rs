@@ -4,6 +4,8 @@ use clap::Parser;
 use orc_model::beads::{BASE_BRANCH, BASE_REPO, MARK, ORIGIN};
 use orc_model::commit_message::agent_title;
 use orc_model::config::Run;
+use orc_model::limits;
+use orc_model::marker::defuse;
 use orc_model::names::{Branch, TaskId};
 use orc_model::task::{Change, Reason, Status};
 use orc_model::text::plain;
@@ -20,8 +22,8 @@ use crate::store::{Db, Lease, NewTask};
 use crate::workspace::Workspace;
 
 /// Far above honest use; they keep a worker in a loop from filling the store.
-const MAX_NOTES: usize = 1000;
-const MAX_METADATA: usize = 100;
+const MAX_NOTES: usize = limits::WORKER_NOTES.max;
+const MAX_METADATA: usize = limits::WORKER_METADATA.max;
 
 /// Answers the worker of one attempt.
 pub struct Desk<'a> {
@@ -57,7 +59,8 @@ impl<'a> Desk<'a> {
         });
         match answered {
             Ok((value, _)) if line.json => Reply::success(format!("{value:#}\n")),
-            Ok((_, text)) => Reply::success(if line.quiet { String::new() } else { text }),
+            // As in the prompt, so that a worker which passes this text on has given no result.
+            Ok((_, text)) => Reply::success(if line.quiet { String::new() } else { defuse(&text) }),
             Err(error) => {
                 // The store has rolled the whole command back.
                 *self.claimed.lock() = claimed;

@@ -6,6 +6,7 @@ use orc_model::names::Oid;
 use parking_lot::Mutex;
 
 use super::Changed;
+use super::search::Search;
 use super::withdrawn::Commit;
 use crate::error::Result;
 
@@ -19,6 +20,7 @@ pub struct Known {
     pub changes: Memo<[Oid; 2], Vec<Changed>, 64>,
     pub commit_contents: Memo<Oid, String, 16>,
     pub histories: Memo<Oid, Vec<Oid>, 4>,
+    pub search: Mutex<Option<Search>>,
     pub merge_bases: Memo<[Oid; 2], Oid, 32>,
     /// The commits that the former tips of a remote branch have, and its present ones lack.
     pub dropped: Memo<[Vec<Oid>; 2], Vec<Commit>, 8>,

@@ -23,6 +23,7 @@ mod push;
 mod refs;
 mod remote;
 mod replay;
+mod search;
 mod submodules;
 mod switching;
 mod transfer;

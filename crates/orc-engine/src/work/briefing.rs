@@ -2,7 +2,7 @@
 
 use orc_model::config::Autonomy;
 use orc_model::marker::Marker;
-use orc_model::names::RepoName;
+use orc_model::names::{Oid, RepoName};
 use orc_model::policy::Verdict;
 use orc_model::prompt::{Brief, Earlier, Place};
 use orc_model::proposal::{self, Proposed};
@@ -16,6 +16,7 @@ use crate::bd::{self, Channel, Desk};
 use crate::budget::Budget;
 use crate::error::{Error, Result};
 use crate::files;
+use crate::git::Repo;
 use crate::host::Host;
 use crate::process::{End, Program};
 use crate::progress::Stage;
@@ -70,6 +71,15 @@ impl Assignment {
     }
 }
 
+impl<'a> Ground<'a> {
+    /// The commits that an agent's tree, and the trees beside it, are made from.
+    pub(super) fn trees(&self) -> Vec<(&'a Repo, Oid)> {
+        let mut trees = vec![(self.target.repo, self.base.clone())];
+        trees.extend(self.needs.iter().cloned());
+        trees
+    }
+}
+
 impl Leased<'_> {
     pub(super) fn assignment(&self, attempt: &Attempt, briefing: &Briefing) -> Result<Assignment> {
         let (task, siblings) = (self.task(), self.siblings());
@@ -110,8 +120,17 @@ impl Leased<'_> {
         let desk = Desk::new(ws, self.lease, briefing.place.map(|ground| &ground.target.base));
 
         self.watch.stage(Stage::Work);
-        let session =
-            Session { agent: self.agent, attempt, continues: continued.is_some(), resume, slot, program, prompt };
+        let trees = &briefing.place.map(Ground::trees).unwrap_or_default();
+        let session = Session {
+            agent: self.agent,
+            attempt,
+            continues: continued.is_some(),
+            resume,
+            slot,
+            program,
+            prompt,
+            trees,
+        };
         let finished = channel.serve_during(&|args| desk.answer(args), || session.run(ws, self.watch))?;
         let (ending, said) = self.ending(attempt, finished, &desk, resumed)?;
         // That is no fault of the task, and the next worker would fare no better.

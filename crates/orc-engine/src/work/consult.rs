@@ -4,6 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use orc_model::config::Autonomy;
+use orc_model::limits;
 use orc_model::marker::Marker;
 use orc_model::names::{Oid, RepoName, TaskId};
 use orc_model::roles::{Inputs, Role};
@@ -22,8 +23,6 @@ use crate::records::{self, Flow, Outcome};
 use crate::store::{Db, NewAttempt, NewTask};
 use crate::tree::{Access, Slot};
 use crate::workspace::Workspace;
-
-const MAX_DOCUMENT: u64 = 8 << 20;
 
 pub struct Consultation<'a> {
     pub role: Role,
@@ -78,7 +77,9 @@ impl Consultation<'_> {
         (watch.observer)(Progress::Started { id: task, title: &self.title()?, repo: None, attempt: 1 });
         let watch = watch.about(task.as_str());
         watch.stage(if self.role == Role::Reviewer { Stage::Review } else { Stage::Work });
-        let finished = Session { agent, attempt, resume: None, continues: false, slot, program, prompt }.run(ws, watch);
+        let finished =
+            Session { agent, attempt, resume: None, continues: false, slot, program, prompt, trees: self.trees }
+                .run(ws, watch);
         watch.over();
         let answer = finished.and_then(|finished| {
             self.evidence.iter().try_for_each(|to| keep_evidence(slot, to))?;
@@ -150,26 +151,25 @@ impl Consultation<'_> {
     fn answer(&self, slot: &Slot, Finished { end, report, .. }: Finished) -> Result<Answer, String> {
         let who = if self.role == Role::Qa { "QA agent".into() } else { self.role.to_string() };
         let (artifact, notes) = match (report.marker, report.failure) {
-            (Ok(Marker::Ok { artifact, notes }), _) if matches!(end, End::Exited(0) | End::Stopped) => {
-                (artifact, notes)
-            }
+            (Ok(Marker::Ok { artifact, notes }), _) => (artifact, notes),
             (_, Some(failure)) => return Err(failure.to_string()),
             (Ok(Marker::Error { notes }), _) => return Err(format!("the {who} gave up: {}", plain(&notes))),
             _ if matches!(end, End::Deadline | End::Silent) => return Err(format!("the {who} ran out of time")),
             _ => return Err(format!("the {who} gave no clear answer")),
         };
         let written = written(slot);
+        limits::AGENT_DOCUMENT.check(&format!("the file that the {who} wrote"), written.len())?;
         let document =
             plain(&if written.is_empty() { notes.as_str().into() } else { String::from_utf8_lossy(&written) });
         Ok(Answer { artifact: plain(artifact.trim()), notes, document })
     }
 }
 
-/// What is in `$ORC_OUTPUT`.
+/// What is in `$ORC_OUTPUT`, up to one byte past its limit.
 fn written(slot: &Slot) -> Vec<u8> {
     let mut written = Vec::new();
     let file = files::open_plain(slot.path(), &slot.temp().join("output.md"));
-    let _ = file.and_then(|file| file.take(MAX_DOCUMENT).read_to_end(&mut written));
+    let _ = file.and_then(|file| file.take(limits::AGENT_DOCUMENT.max as u64 + 1).read_to_end(&mut written));
     written
 }
 

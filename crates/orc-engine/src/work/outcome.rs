@@ -78,7 +78,7 @@ impl Ending {
             (_, _, Some(failure @ (Failure::Auth(_) | Failure::RateLimit(_) | Failure::Unreachable(_)))) => {
                 Self { setback: Some(failure.clone()), ..Self::interrupted(&failure.to_string()) }
             }
-            // A worker that has given its result has finished, even if it was slow to leave or spent the last cent.
+            // A worker that has given its result has finished, even if it spent the last cent.
             (_, Ok(Marker::Ok { artifact, notes }), None) => {
                 let summary = [artifact.trim(), notes.trim()].join("\n\n");
                 if known.has_open_children { decomposed() } else { Self::new(Outcome::Ok, &summary, None) }

@@ -8,7 +8,7 @@ use super::briefing::Briefing;
 use super::outcome::Ending;
 use super::salvage::Work;
 use super::{Ground, Leased};
-use crate::agent::{self, Agent};
+use crate::agent::{self, Agent, Given};
 use crate::bd::Desk;
 use crate::budget::Budget;
 use crate::error::{Error, Result};
@@ -41,7 +41,9 @@ impl Leased<'_> {
         let agent = &Agent::named(&ws.config, &attempt.agent).unwrap_or_else(|_| self.agent.clone());
 
         self.watch.stage(Stage::Work);
-        let finished = agent::listen(ws, agent, attempt, Default::default(), self.watch, |ear| {
+        // A worker's prompt holds no marker but the examples, which never count.
+        let given = Given { prompt: "", trees: &ground.trees() };
+        let finished = agent::listen(ws, agent, attempt, Default::default(), given, self.watch, |ear| {
             let order = Order::Attempt(Box::new(AttemptOrder {
                 repo: repo.name.clone(),
                 start: start.clone(),

@@ -98,8 +98,9 @@ impl Leased<'_> {
                 place: None,
             })
         })?;
-        let finished =
-            Session { agent, attempt, resume: None, continues: false, slot, program, prompt }.run(ws, self.watch);
+        let trees = &[(repo, patch_set.head.clone())];
+        let finished = Session { agent, attempt, resume: None, continues: false, slot, program, prompt, trees }
+            .run(ws, self.watch);
         let outcome = match &finished {
             Ok(finished) if answer(finished).is_some() => Outcome::Ok,
             Ok(Finished { end: End::Exited(_), .. }) => Outcome::Malformed,
@@ -109,10 +110,6 @@ impl Leased<'_> {
     }
 }
 
-/// What a reviewer printed before it crashed or hung may be anything that it read, and is no answer.
 fn answer(finished: &Finished) -> Option<(Verdict, String)> {
-    let verdict = review::verdict(&finished.report.marker);
-    verdict
-        .filter(|_| matches!(finished.end, End::Exited(0) | End::Stopped))
-        .map(|(verdict, why)| (verdict, plain(why)))
+    review::verdict(&finished.report.marker).map(|(verdict, why)| (verdict, plain(why)))
 }

@@ -46,7 +46,14 @@ impl Claude {
                     seen.say(&self.said);
                 }
                 "text" => seen.log(&excerpt(text(&block["text"]))),
-                "tool_use" => seen.log(&tool_call(text(&block["name"]), &block["input"])),
+                "tool_use" => {
+                    // Ticking off its own list of steps is no work, and may follow the result.
+                    if top_level && !matches!(text(&block["name"]), "TodoWrite" | "TaskUpdate") {
+                        self.said.clear();
+                        seen.uses_tool();
+                    }
+                    seen.log(&tool_call(text(&block["name"]), &block["input"]));
+                }
                 _ => {}
             }
         }

@@ -16,6 +16,7 @@ impl Events for Codex {
             "thread.started" => seen.session(&event["thread_id"]),
             "item.started" if item["type"] == "command_execution" => {
                 seen.trouble = None;
+                seen.uses_tool();
                 seen.log(&format!("$ {}", clip(text(&item["command"]))));
             }
             "item.completed" => completed(item, seen),
@@ -41,6 +42,10 @@ impl Events for Codex {
 }
 
 fn completed(item: &Value, seen: &mut Seen) {
+    // A command that was left running can complete after the last message, so only its start counts as work.
+    if matches!(text(&item["type"]), "file_change" | "mcp_tool_call" | "web_search") {
+        seen.uses_tool();
+    }
     match text(&item["type"]) {
         "error" => return seen.log(&format!("[{}]", clip(text(&item["message"])))),
         "agent_message" => seen.say(text(&item["text"])),

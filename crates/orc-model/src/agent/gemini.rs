@@ -27,6 +27,9 @@ impl Events for Gemini {
             }
             "tool_use" => {
                 seen.trouble = None;
+                if event["tool_name"] != "write_todos" {
+                    seen.uses_tool();
+                }
                 seen.log(&tool_call(text(&event["tool_name"]), &event["parameters"]));
             }
             "tool_result" => seen.log(&excerpt(event["output"].as_str().unwrap_or(text(&event["error"]["message"])))),

@@ -1,6 +1,6 @@
 //! Cutting a stream into lines of bounded length.
 
-pub(super) const MAX_LINE: usize = 8 << 20;
+pub(super) const MAX_LINE: usize = crate::limits::AGENT_EVENT.max;
 
 pub(super) enum Line<'a> {
     Whole(&'a [u8]),

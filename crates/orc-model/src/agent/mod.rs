@@ -17,7 +17,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use self::lines::{Line, Lines, MAX_LINE};
-use crate::marker::{Marker, NoMarker, Scanner};
+use crate::marker::{Marker, NoMarker, Scanner, Sighting, last_own};
 
 /// The format in which an agent writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,13 +135,19 @@ impl Decoder {
         std::mem::take(&mut self.seen.signals)
     }
 
+    /// Ends the decoding, and takes every marker for the agent's own.
     pub fn finish(self) -> (Vec<Signal>, Report) {
+        self.finish_ignoring(|_| false)
+    }
+
+    /// Ends the decoding, and passes over the markers that the agent has only quoted.
+    pub fn finish_ignoring(self, is_quoted: impl FnMut(&Sighting) -> bool) -> (Vec<Signal>, Report) {
         let Self { mut events, stdout, stderr, mut seen } = self;
         if let Some(events) = &mut events {
             stderr.finish(|line| seen.stderr_line(line, events.as_mut()));
             stdout.finish(|line| seen.stdout_line(line, events.as_mut()));
         }
-        let found = std::mem::take(&mut seen.scanner).finish_with_payload();
+        let found = last_own(std::mem::take(&mut seen.scanner).sightings(), is_quoted);
         if let (None, Ok((marker, payload))) = (events, &found) {
             plain::read(marker, payload, &mut seen);
         }
@@ -194,6 +200,11 @@ impl Seen {
         self.scanner.push(text.as_bytes());
         self.scanner.push(b"\n");
         self.log(text);
+    }
+
+    /// Notes that the agent has gone back to work, so that nothing it said before is its last word.
+    fn uses_tool(&mut self) {
+        self.scanner = Scanner::default();
     }
 
     fn total(&mut self, usage: Usage) {

@@ -23,6 +23,9 @@ impl Events for Opencode {
             "step_start" => (seen.trouble, seen.failure) = (None, None),
             "text" => seen.say(text(&part["text"])),
             "tool_use" => {
+                if part["tool"] != "todowrite" {
+                    seen.uses_tool();
+                }
                 let state = &part["state"];
                 seen.log(&tool_call(text(&part["tool"]), &state["input"]));
                 seen.log(&excerpt(state["output"].as_str().unwrap_or(text(&state["error"]))));

@@ -1,12 +1,14 @@
 //! The result marker with which a worker ends.
 
 mod escapes;
+mod quotation;
 mod scanner;
 #[cfg(test)]
 mod tests;
 
 use serde_json::Value;
 
+pub use quotation::{Sighting, last_own};
 pub use scanner::Scanner;
 
 pub const SENTINEL: &str = "===RESULT===";
@@ -28,6 +30,8 @@ pub enum NoMarker {
     Missing,
     #[error("the worker's last result marker is malformed: {0}")]
     Malformed(String),
+    #[error("the worker reported success, but did not exit with code 0")]
+    Unconfirmed,
 }
 
 /// Rewrites text that goes into a prompt, so that an echo of it is never read as a marker.

@@ -1,17 +1,21 @@
-//! Finding the last marker in a stream of any length.
+//! Finding the last markers in a stream of any length.
 
+use std::collections::VecDeque;
 use std::sync::LazyLock;
 
 use memchr::memmem;
 use serde_json::Value;
 
 use super::escapes::Stripper;
-use super::{EXAMPLE_DECOMPOSED, EXAMPLE_ERROR, EXAMPLE_OK, Marker, NoMarker, SENTINEL};
+use super::{EXAMPLE_DECOMPOSED, EXAMPLE_ERROR, EXAMPLE_OK, Marker, NoMarker, SENTINEL, Sighting, last_own};
+use crate::limits;
 
 /// How much is read after a sentinel.
-pub(super) const MAX_PAYLOAD: usize = 256 * 1024;
-/// How much is read before one, to see whether it opens its line.
-const LOOKBEHIND: usize = 64;
+pub(super) const MAX_PAYLOAD: usize = limits::MARKER.max;
+/// How much is read before one, to see whether it opens its line and what text it follows.
+const LOOKBEHIND: usize = 256;
+/// How many markers of an agent's output are kept. The last ones may all turn out to be quotations.
+const KEPT: usize = 32;
 
 static EXAMPLES: LazyLock<Vec<Value>> = LazyLock::new(|| {
     [EXAMPLE_OK, EXAMPLE_ERROR, EXAMPLE_DECOMPOSED].into_iter().flat_map(serde_json::from_str).collect()
@@ -20,16 +24,26 @@ static EXAMPLES: LazyLock<Vec<Value>> = LazyLock::new(|| {
 /// Reads a worker's output in constant memory.
 ///
 /// A sentinel is judged only once all that it may look at has arrived, so the chunking makes no difference.
-#[derive(Default)]
 pub struct Scanner {
     stripper: Stripper,
     window: Vec<u8>,
     /// Where in `window` the search goes on.
     cursor: usize,
-    last: Option<Result<(Marker, Value), String>>,
+    latest: VecDeque<Sighting>,
+    kept: usize,
+}
+
+impl Default for Scanner {
+    fn default() -> Self {
+        Self::keeping(KEPT)
+    }
 }
 
 impl Scanner {
+    pub(super) fn keeping(kept: usize) -> Self {
+        Self { stripper: Stripper::default(), window: Vec::new(), cursor: 0, latest: VecDeque::new(), kept }
+    }
+
     pub fn push(&mut self, bytes: &[u8]) {
         for chunk in bytes.chunks(MAX_PAYLOAD) {
             self.stripper.strip(chunk, &mut self.window);
@@ -41,13 +55,15 @@ impl Scanner {
         }
     }
 
+    /// The last marker, whoever wrote it.
     pub fn finish(self) -> Result<Marker, NoMarker> {
-        self.finish_with_payload().map(|(marker, _)| marker)
+        last_own(self.sightings(), |_| false).map(|(marker, _)| marker)
     }
 
-    pub(crate) fn finish_with_payload(mut self) -> Result<(Marker, Value), NoMarker> {
+    /// The latest markers, oldest first.
+    pub fn sightings(mut self) -> Vec<Sighting> {
         self.scan(self.window.len());
-        self.last.ok_or(NoMarker::Missing)?.map_err(NoMarker::Malformed)
+        self.latest.into()
     }
 
     /// Judges the sentinels that end by `limit`.
@@ -59,24 +75,31 @@ impl Scanner {
             let before = &self.window[start.saturating_sub(LOOKBEHIND)..start];
             let after = &self.window[self.cursor..self.window.len().min(self.cursor + MAX_PAYLOAD)];
             let payload = skip_dressing(after);
-            if !payload.starts_with(b"{") {
-                if !is_mention(before, after) {
-                    self.last = Some(Err("no JSON object follows it".into()));
-                }
-                continue;
-            }
-            match first_value(payload) {
-                Ok((value, length)) => {
-                    self.cursor += after.len() - payload.len() + length;
-                    if !EXAMPLES.contains(&value) {
-                        self.last = Some(Marker::from_payload(&value).map(|marker| (marker, value)));
+            let mut rest = after;
+            let result = if payload.starts_with(b"{") {
+                match first_value(payload) {
+                    Ok((value, length)) => {
+                        rest = &payload[length..];
+                        self.cursor += after.len() - rest.len();
+                        if EXAMPLES.contains(&value) {
+                            continue;
+                        }
+                        Marker::from_payload(&value).map(|marker| (marker, value))
                     }
+                    Err(error) if error.is_eof() && after.len() == MAX_PAYLOAD => {
+                        Err(format!("its JSON is longer than {}", limits::MARKER))
+                    }
+                    Err(error) => Err(format!("its JSON is invalid ({error})")),
                 }
-                Err(error) if error.is_eof() && after.len() == MAX_PAYLOAD => {
-                    self.last = Some(Err(format!("its JSON is longer than {} KiB", MAX_PAYLOAD / 1024)));
-                }
-                Err(error) => self.last = Some(Err(format!("its JSON is invalid ({error})"))),
+            } else if is_mention(before, after) {
+                continue;
+            } else {
+                Err("no JSON object follows it".into())
+            };
+            if self.latest.len() == self.kept {
+                self.latest.pop_front();
             }
+            self.latest.push_back(Sighting::new(result, before, rest));
         }
         self.cursor = self.cursor.max(limit.saturating_sub(SENTINEL.len() - 1));
     }

@@ -1,0 +1,115 @@
+//! Tells a marker that an agent wrote from one that it only passed on, such as by printing its task or a file.
+//!
+//! The marker itself cannot decide this, because an agent may really end with the one that its task quotes. The text
+//! around it can: a copy brings its neighbours along.
+
+use serde_json::Value;
+
+use super::{Marker, NoMarker, Scanner};
+
+/// How many letters and digits on each side of a marker are compared.
+const CONTEXT: usize = 24;
+/// How far after a marker they are looked for.
+const LOOKAHEAD: usize = 256;
+
+/// One marker in a text, well-formed or not.
+#[derive(Clone, Debug)]
+pub struct Sighting {
+    pub(super) result: Result<(Marker, Value), String>,
+    before: Vec<u8>,
+    after: Vec<u8>,
+}
+
+impl Sighting {
+    /// Keeps the nearest line of text on each side.
+    pub(super) fn new(result: Result<(Marker, Value), String>, before: &[u8], after: &[u8]) -> Self {
+        let is_break = |byte: &u8| matches!(byte, b'\n' | b'\r');
+        let before = before.rsplit(is_break).find_map(letters_of).unwrap_or_default();
+        let mut after = after[..after.len().min(LOOKAHEAD)].split(is_break).find_map(letters_of).unwrap_or_default();
+        after.truncate(CONTEXT);
+        Self { result, before: before[before.len().saturating_sub(CONTEXT)..].to_vec(), after }
+    }
+
+    /// Every marker in a text that the agent was given.
+    pub fn all_in(text: &str) -> Vec<Self> {
+        let mut scanner = Scanner::keeping(usize::MAX);
+        scanner.push(text.as_bytes());
+        scanner.sightings()
+    }
+
+    /// Whether no other text is near it. Such a marker cannot be shown to be a copy.
+    pub fn stands_alone(&self) -> bool {
+        self.before.is_empty() && self.after.is_empty()
+    }
+
+    /// Whether this is `original` again, with all the neighbours that it has there.
+    pub fn is_copy_of(&self, original: &Self) -> bool {
+        let is_same = match (&self.result, &original.result) {
+            (Ok((_, own)), Ok((_, other))) => own == other,
+            (Err(_), Err(_)) => true,
+            _ => false,
+        };
+        is_same
+            && !original.stands_alone()
+            && self.before.ends_with(&original.before)
+            && self.after.starts_with(&original.after)
+    }
+}
+
+/// The letters and digits of a line, which indenting or quoting a copy leaves alone. `None` for a line without any,
+/// and for a code fence, since an agent may put one around its own marker.
+fn letters_of(line: &[u8]) -> Option<Vec<u8>> {
+    let line = line.trim_ascii();
+    let letters: Vec<u8> =
+        line.iter().copied().filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii()).collect();
+    if letters.is_empty() || line.starts_with(b"```") || line.starts_with(b"~~~") { None } else { Some(letters) }
+}
+
+/// The last of `sightings` that `is_quoted` does not claim, with its JSON.
+pub fn last_own(
+    mut sightings: Vec<Sighting>,
+    mut is_quoted: impl FnMut(&Sighting) -> bool,
+) -> Result<(Marker, Value), NoMarker> {
+    while let Some(sighting) = sightings.pop() {
+        if sighting.stands_alone() || !is_quoted(&sighting) {
+            return sighting.result.map_err(NoMarker::Malformed);
+        }
+    }
+    Err(NoMarker::Missing)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const OK: &str = "===RESULT===\n{\"status\":\"ok\"}\n";
+    const ERROR: &str = "===RESULT===\n{\"status\":\"error\"}\n";
+
+    fn status(given: &str, output: &str) -> Option<Value> {
+        let originals = Sighting::all_in(given);
+        let is_quoted = |sighting: &Sighting| originals.iter().any(|original| sighting.is_copy_of(original));
+        last_own(Sighting::all_in(output), is_quoted).ok().map(|(_, json)| json["status"].clone())
+    }
+
+    #[test]
+    fn a_copy_says_nothing_and_hides_nothing() {
+        for given in [format!("It prints:\n{OK}"), format!("{OK}is what it prints"), format!("Both\n{OK}sides")] {
+            assert_eq!(status(&given, &format!("Reading\n{given}\nDone")), None);
+            assert_eq!(status(&given, &given.replace('\n', "\r\n    ")), None);
+            assert_eq!(status(&given, &format!("{ERROR}{given}")).unwrap(), "error");
+        }
+    }
+
+    #[test]
+    fn the_same_marker_in_the_agents_own_words_counts() {
+        let given = format!("It prints:\n{OK}");
+        for output in [OK.to_owned(), format!("Done.\n{OK}Bye"), format!("{given}{OK}")] {
+            assert_eq!(status(&given, &output).unwrap(), "ok");
+        }
+        let script = format!("cat <<EOF\nDone.\n{OK}EOF\n");
+        assert_eq!(status(&script, &format!("Done.\n{OK}")).unwrap(), "ok");
+        let fenced = format!("```json\n{OK}```\n");
+        assert_eq!(status(&format!("It prints:\n{fenced}"), &format!("Done.\n{fenced}")).unwrap(), "ok");
+        assert_eq!(status(OK, &format!("Done.\n{OK}")).unwrap(), "ok");
+    }
+}
