@@ -1,6 +1,6 @@
 //! `orc task import`, `export` and `sync`.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use orc_engine::ops::beads::{self, Imported, Synced};
@@ -57,16 +57,11 @@ pub fn run(ws: &Workspace, args: Args, out: Out) -> Result<Exit> {
 }
 
 fn read(file: &Path, cwd: &Path) -> Result<(String, Vec<u8>)> {
-    let (name, content) = if file == "-" {
-        let mut content = Vec::new();
-        ("stdin".into(), io::stdin().read_to_end(&mut content).map(|_| content))
-    } else {
-        (file.display().to_string(), std::fs::read(cwd.join(file)))
-    };
-    let content = content.map_err(|error| {
-        Error::usage("no_file", format!("cannot read {name}: {error}"))
-            .hint("name a file such as .beads/issues.jsonl, or pipe `bd export` to `orc task import -`")
-    })?;
+    if file == "-" {
+        return Ok(("stdin".into(), beads::read_stream("stdin", io::stdin())?));
+    }
+    let name = file.display().to_string();
+    let content = beads::read_file(&name, &cwd.join(file))?;
     Ok((name, content))
 }
 

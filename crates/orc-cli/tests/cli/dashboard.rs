@@ -48,6 +48,14 @@ fn in_review() -> Workspace {
 }
 
 #[test]
+fn a_comment_over_the_limit_decides_nothing() {
+    let ws = in_review();
+    let form = format!("verb=iterate&task=t-1&patch_set=ps-1&comment={}", "x".repeat((1 << 20) + 1));
+    assert_eq!(Ui::start(&ws).act(&form), 413);
+    assert_eq!(ws.state("t-1"), "review/decision");
+}
+
+#[test]
 fn only_its_own_page_with_the_token_gets_in() {
     let ws = in_review();
     let ui = Ui::start(&ws);

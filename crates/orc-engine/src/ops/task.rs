@@ -1,16 +1,18 @@
 //! Adds, lists and changes tasks.
 
+use orc_model::limits;
 use orc_model::names::{PatchSetId, RepoName, TaskId};
 use orc_model::task::{Change, Reason, Resolution, Status};
 
 use crate::agent::Agent;
 use crate::error::{Error, Result};
+use crate::process::Cancel;
 use crate::records::{Flow, FlowStatus, Scope, Step, Task};
 use crate::store::{Db, NewTask};
 use crate::workspace::{RepoChoice, Workspace};
 
 pub const DEFAULT_PRIORITY: u8 = 2;
-const MAX_TITLE: usize = 500;
+const MAX_TITLE: usize = limits::TITLE.max;
 
 #[derive(Debug, Default)]
 pub struct Add {
@@ -36,9 +38,23 @@ pub(crate) fn valid_title(title: &str) -> Result<String> {
     Ok(title)
 }
 
+/// Refuses a description, a note or a reason of `size` bytes if that is over the limit.
+pub fn refuse_long_text(subject: &str, size: usize) -> Result<()> {
+    limits::TEXT.check(subject, size).map_err(|message| {
+        Error::usage("too_large", message).hint("commit the long part as a file, and name that file in the text")
+    })
+}
+
 pub fn add(ws: &Workspace, add: Add) -> Result<Task> {
+    add_unless(ws, add, None)
+}
+
+/// Adds nothing if `cancel` has fired by the time that the store is free.
+pub(super) fn add_unless(ws: &Workspace, add: Add, cancel: Option<&Cancel>) -> Result<Task> {
     let Add { title, description, acceptance, priority, repo, flow, depends_on, agent } = add;
     let title = valid_title(&title)?;
+    let size = description.len() + acceptance.iter().map(String::len).sum::<usize>();
+    refuse_long_text("the description with its acceptance criteria", size)?;
     if priority > 4 {
         return Err(Error::usage("bad_priority", format!("there is no priority {priority}")).hint("use 0 to 4"));
     }
@@ -58,6 +74,9 @@ pub fn add(ws: &Workspace, add: Add) -> Result<Task> {
     let flow = flow.map(|flow| flow.id);
     let new = NewTask { title, description, acceptance, priority, repo, flow, agent, ..NewTask::default() };
     ws.store.write(|db| {
+        if let Some(cancel) = cancel {
+            cancel.check()?;
+        }
         let id = db.add_task(&new)?;
         depends_on.iter().try_for_each(|other| db.add_edge(&id, other))?;
         new.flow.iter().try_for_each(|flow| db.reopen_flow(flow))?;
@@ -108,6 +127,7 @@ pub fn note(ws: &Workspace, id: &TaskId, text: &str) -> Result<Task> {
     if text.trim().is_empty() {
         return Err(Error::usage("empty_note", "the note is empty"));
     }
+    refuse_long_text("the note", text.len())?;
     Ok(change_each(ws, std::slice::from_ref(id), |db, task| db.note(&task.id, &ws.host().user(), text))?.remove(0))
 }
 

@@ -9,6 +9,7 @@ mod moved;
 mod parking;
 mod pool;
 mod quick;
+mod reclaim;
 mod setup;
 mod snapshot;
 mod submodules;

@@ -4,13 +4,13 @@ use serde_json::Value;
 
 use super::link::{self, Link};
 use super::{Fields, file};
+use crate::limits;
 use crate::names::TaskId;
 use crate::text::plain;
 
 const DEFAULT_PRIORITY: u8 = 2;
-const MAX_TITLE: usize = 500;
-/// Leaves room in a file name for the numbers of children.
-const MAX_ID: usize = 160;
+const MAX_TITLE: usize = limits::TITLE.max;
+const MAX_ID: usize = limits::BEAD_ID.max;
 const NOT_WORK: &[&str] = &["agent", "convoy", "event", "gate", "merge-request", "message", "molecule", "rig", "role"];
 
 #[derive(Clone, Debug)]
@@ -127,7 +127,8 @@ fn check_id(id: &str, is_work: bool) -> Result<(), String> {
         && !(id.starts_with(['.', '-']) || id.contains("..") || id.ends_with('.') || id.ends_with(".lock"));
     if id.contains(' ') || (is_work && !is_safe) {
         return Err(format!(
-            "the id {id:?} cannot name a branch: it takes up to {MAX_ID} letters, digits, `-`, `_` and inner dots"
+            "the id {:?} cannot name a branch: it takes up to {MAX_ID} letters, digits, `-`, `_` and inner dots",
+            format!("{id:.200}")
         ));
     }
     Ok(())

@@ -4,12 +4,14 @@ mod bead;
 mod file;
 mod link;
 mod outgoing;
+mod size;
 mod standing;
 
 pub use self::bead::Bead;
 pub use self::file::{Fault, Row, read};
 pub use self::link::{Link, LinkKind, parent_by_id};
 pub use self::outgoing::{Outgoing, close_reason, note_text, status_of};
+pub use self::size::BacklogBuffer;
 pub use self::standing::{Reaction, Standing, Viewer};
 
 pub type Fields = serde_json::Map<String, serde_json::Value>;

@@ -6,8 +6,6 @@ use super::Config;
 use crate::names::RepoName;
 use crate::suggest;
 
-const MAX_BYTES: usize = 1 << 20;
-
 /// Where the keys go that are most often put in the wrong table, or in none.
 const HOMES: &[(&str, &[&str])] = &[
     ("[run]", &["agent", "workers", "attempts", "timeout", "autonomy", "budget_usd", "budget_tokens"]),
@@ -33,8 +31,8 @@ pub struct Layer {
 
 impl Layer {
     pub fn parse(text: &str) -> Result<Self, Invalid> {
-        if text.len() > MAX_BYTES {
-            return Err(Invalid { line: 1, message: "the file is over the limit of 1 MiB".into(), hint: None });
+        if let Err(message) = crate::limits::CONFIG_FILE.check("the file", text.len()) {
+            return Err(Invalid { line: 1, message, hint: None });
         }
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let line_at = |offset: usize| 1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count();

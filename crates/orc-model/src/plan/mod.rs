@@ -24,8 +24,8 @@ use serde::Serialize;
 use crate::names::RepoName;
 use crate::{graph, suggest};
 
-pub const MAX_BYTES: usize = 4 << 20;
-pub const MAX_SLICES: usize = 5_000;
+pub const MAX_BYTES: usize = crate::limits::PLAN_FILE.max;
+pub const MAX_SLICES: usize = crate::limits::PLAN_SLICES.max;
 
 /// One thing wrong with a plan. The message names the cause and the fix.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]

@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::failure::Failure;
 use super::methods::Entry;
+use super::order::Ticket;
 
 /// Clients give up on a call that is silent for long, and a check may well be.
 const HEARTBEAT: Duration = Duration::from_secs(2);
@@ -34,22 +35,40 @@ pub async fn call(
 ) -> Result<Value, Box<Failure>> {
     let operation = entry.method.to_string();
     let failure = |error| Box::new(Failure::new(error, Some(&operation)));
-    let cancel = Arc::new(Cancel::new().map_err(failure)?);
-    let _cancel_when_abandoned = CancelOnDrop(Arc::clone(&cancel));
     let (doing, news) = watch::channel(operation.clone());
-    let mut work = tokio::task::spawn_blocking({
-        let cancel = Arc::clone(&cancel);
-        move || run(&client, &entry, &arguments, &cancel, &doing)
-    });
-    let cancelling = async {
-        stop.run_until_cancelled(context.ct.cancelled()).await;
-        cancel.cancel();
+    let cancelled = || stop.run_until_cancelled(context.ct.cancelled());
+    let work = async {
+        if let Some(ticket) = context.extensions.get::<Arc<Ticket>>() {
+            tokio::select! {
+                () = ticket.wait_for_turn(&client, entry.method, &arguments) => {}
+                _ = cancelled() => {}
+            }
+        }
+        if stop.is_cancelled() || context.ct.is_cancelled() {
+            let error = Error::needs_person("interrupted", "the call was cancelled before it started");
+            return Err(failure(error.hint("nothing has changed; call again to carry it out")));
+        }
+        let cancel = Arc::new(Cancel::new().map_err(failure)?);
+        let _cancel_when_abandoned = CancelOnDrop(Arc::clone(&cancel));
+        let mut thread = tokio::task::spawn_blocking({
+            let cancel = Arc::clone(&cancel);
+            move || run(&client, &entry, &arguments, &cancel, &doing)
+        });
+        let ended = tokio::select! {
+            ended = &mut thread => ended,
+            _ = cancelled() => {
+                cancel.cancel();
+                // The next call on the worktree has to wait until this one has tidied up.
+                thread.await
+            }
+        };
+        ended.map_err(|error| failure(Error::failed("internal", error.to_string()).hint("this is a bug in orc")))?
     };
-    let ended = tokio::select! {
-        ended = &mut work => ended,
-        _ = async { tokio::join!(cancelling, report(context, news)) } => work.await,
-    };
-    ended.map_err(|error| failure(Error::failed("internal", error.to_string()).hint("this is a bug in orc")))?
+    tokio::pin!(work);
+    tokio::select! {
+        result = &mut work => result,
+        () = report(context, news) => work.await,
+    }
 }
 
 /// The runtime may end before it has polled a call that was just cancelled.
@@ -75,7 +94,7 @@ fn run(
         Progress::Notice(text) => notices.lock().push(plain(text)),
         _ => {}
     };
-    let result = client.admit(entry.method).and_then(|()| client.afresh()).and_then(|client| {
+    let result = client.admit(entry.method).and_then(|()| client.afresh(cancel)).and_then(|client| {
         let result = (entry.run)(&client, arguments, Watch::new(cancel, &observer));
         if entry.changes_things
             && let Err(error) = client.workspace().refresh_views()

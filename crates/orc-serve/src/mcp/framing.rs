@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, ErrorKind};
 
-pub const MAX_MESSAGE: usize = 8 << 20;
+pub const MAX_MESSAGE: usize = orc_model::limits::MCP_MESSAGE.max;
 const MAX_OUTLINE: usize = 4 << 10;
 
 #[derive(Default)]

@@ -16,7 +16,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::params;
+use super::{params, sizes};
 
 type Run = dyn Fn(&Client, &Value, Watch) -> Result<Value> + Send + Sync;
 
@@ -181,6 +181,7 @@ where
         .with_raw_output_schema(Arc::new(output))
         .with_annotations(annotations);
     let run = move |client: &Client, arguments: &Value, watch: Watch| {
+        sizes::check(arguments)?;
         let params = P::deserialize(arguments).map_err(|error| {
             Error::usage("invalid_params", format!("bad parameters for `{method}`: {error}"))
                 .hint("`tools/list` gives its input schema")

@@ -5,7 +5,9 @@ mod failure;
 mod framing;
 mod handler;
 mod methods;
+mod order;
 mod params;
+mod sizes;
 mod transport;
 
 use std::io::{Read, Write};

@@ -2,12 +2,15 @@
 
 use std::collections::HashSet;
 use std::io::{self, BufReader, Read, Write};
+use std::sync::Arc;
 use std::thread;
 
 use orc_engine::Error;
+use orc_model::limits;
 use rmcp::RoleServer;
 use rmcp::model::{
-    ClientJsonRpcMessage, ClientNotification, ErrorCode, JsonRpcMessage, RequestId, ServerJsonRpcMessage,
+    ClientJsonRpcMessage, ClientNotification, ClientRequest, ErrorCode, GetExtensions, JsonRpcMessage, RequestId,
+    ServerJsonRpcMessage,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -17,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 use super::PREFIX;
 use super::failure::Failure;
 use super::framing::{Frame, MAX_MESSAGE};
+use super::order::CallOrder;
 
 /// Stands in for the id of a request that has none.
 const NO_ID: &str = "\0";
@@ -29,6 +33,7 @@ pub struct Streams {
     outgoing: mpsc::UnboundedSender<Value>,
     next: Option<Incoming>,
     unanswered: HashSet<RequestId>,
+    order: CallOrder,
     stop: CancellationToken,
 }
 
@@ -55,21 +60,32 @@ impl Streams {
             }
             let _ = done.send(());
         });
-        (Self { incoming, outgoing, next: None, unanswered: HashSet::new(), stop }, flushed)
+        (
+            Self { incoming, outgoing, next: None, unanswered: HashSet::new(), order: CallOrder::default(), stop },
+            flushed,
+        )
     }
 
-    /// Answers that their ids do not tell apart come in the order of their requests.
+    /// Answers that their ids do not tell apart come in the order of their requests. A flood of requests waits in
+    /// the pipe, where it takes no memory.
     fn must_wait(&self, incoming: &Incoming) -> bool {
         match incoming {
-            Ok(JsonRpcMessage::Request(request)) => self.unanswered.contains(&request.id),
+            Ok(JsonRpcMessage::Request(request)) => {
+                self.unanswered.contains(&request.id) || self.unanswered.len() >= limits::MCP_CALLS.max
+            }
             Ok(_) => false,
             Err(_) => self.unanswered.contains(&RequestId::String(NO_ID.into())),
         }
     }
 
-    fn track(&mut self, message: &ClientJsonRpcMessage) {
+    fn track(&mut self, message: &mut ClientJsonRpcMessage) {
         match message {
-            JsonRpcMessage::Request(request) => drop(self.unanswered.insert(request.id.clone())),
+            JsonRpcMessage::Request(request) => {
+                self.unanswered.insert(request.id.clone());
+                if matches!(request.request, ClientRequest::CallToolRequest(_) | ClientRequest::CustomRequest(_)) {
+                    request.request.extensions_mut().insert(Arc::new(self.order.next_ticket()));
+                }
+            }
             JsonRpcMessage::Notification(sent) => {
                 if let ClientNotification::CancelledNotification(cancelled) = &sent.notification {
                     self.unanswered.retain(|id| Some(id) != cancelled.params.request_id.as_ref());
@@ -110,8 +126,8 @@ impl rmcp::transport::Transport<RoleServer> for Streams {
                 break;
             }
             match self.next.take()? {
-                Ok(message) => {
-                    self.track(&message);
+                Ok(mut message) => {
+                    self.track(&mut message);
                     return Some(message);
                 }
                 Err(refusal) => drop(self.outgoing.send(*refusal)),

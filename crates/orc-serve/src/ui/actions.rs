@@ -36,6 +36,7 @@ pub fn carry_out(
     Action { verb, task: id, patch_set, comment }: &Action,
     cancel: &Cancel,
 ) -> Result<String> {
+    task::refuse_long_text("the comment", comment.len())?;
     let comment = plain(comment.trim());
     let verdict = match verb {
         Verb::Ship => Verdict::Ship,

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::{Path, Query, State};
+use axum::extract::{DefaultBodyLimit, Path, Query, State};
 use axum::http::{StatusCode, header};
 use axum::response::sse::{Event, Sse};
 use axum::response::{Html, IntoResponse, Redirect, Response};
@@ -13,6 +13,7 @@ use axum::{Form, Router, middleware};
 use futures_util::stream;
 use maud::html;
 use orc_engine::{Error, Result, Workspace};
+use orc_model::limits;
 use orc_model::text::plain;
 
 use super::frame::{self, Page};
@@ -45,6 +46,7 @@ pub fn all(shared: &Arc<Shared>) -> Router {
         .route(&at("page.js"), asset("text/javascript", include_str!("page.js")))
         .route(&at("icon.svg"), asset("image/svg+xml", include_str!("icon.svg")))
         .fallback(|own: Own| page(own, |_| Err(Error::usage("unknown_page", "there is no such page"))))
+        .layer(DefaultBodyLimit::max(limits::DASHBOARD_REQUEST.max))
         .layer(middleware::from_fn_with_state(Arc::clone(shared), guard::guard))
         .with_state(Arc::clone(shared))
 }
@@ -62,6 +64,7 @@ fn status(error: &Error) -> StatusCode {
     match error.code {
         code if code.starts_with("unknown_") => StatusCode::NOT_FOUND,
         "superseded" | "wrong_state" | "landing" => StatusCode::CONFLICT,
+        "too_large" => StatusCode::PAYLOAD_TOO_LARGE,
         "usage" => StatusCode::BAD_REQUEST,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     }

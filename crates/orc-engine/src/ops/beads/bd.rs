@@ -4,9 +4,11 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use orc_model::beads::BacklogBuffer;
 use orc_model::names::RepoName;
 use orc_model::text::plain;
 
+use super::reading::over_limit;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::process::{End, Job, Program, Stream};
@@ -14,6 +16,7 @@ use crate::workspace::Workspace;
 
 const FOLDER: &str = ".beads";
 const VARIABLE: &str = "BEADS_DIR";
+const KEPT_STDERR: usize = 16 << 10;
 const DEADLINE: Duration = Duration::from_secs(600);
 
 pub(super) struct Bd<'a> {
@@ -70,17 +73,23 @@ impl<'a> Bd<'a> {
         if let Some(text) = stdin {
             files::replace(job.stdin.insert(dir.join("bd.input")), text)?;
         }
-        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let (mut stdout, mut stderr, mut size) = (BacklogBuffer::default(), Vec::new(), Ok(()));
         let end = job.run(self.ws.host(), |stream, bytes| {
-            if stream == Stream::Stdout { &mut stdout } else { &mut stderr }.extend_from_slice(bytes);
-            ControlFlow::Continue(())
+            if stream != Stream::Stdout {
+                stderr.extend(bytes.iter().take(KEPT_STDERR - stderr.len()));
+            } else if size.is_ok() {
+                size = stdout.push(bytes);
+            }
+            if size.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
+        size.map_err(|fault| over_limit(&format!("the answer of `bd {}`", args[0]), &fault))?;
+        let stdout = stdout.into_bytes();
         let hint = format!("see that `bd list` works in {}, then sync again", self.program.cwd.display());
         match end {
             End::Exited(0) => Ok(stdout),
             End::Exited(_) => {
                 let said = plain(&String::from_utf8_lossy(&[stderr, stdout].concat()));
-                Err(Error::failed("bd", format!("`bd {}` failed: {}", args[0], said.trim())).hint(hint))
+                Err(Error::failed("bd", format!("`bd {}` failed: {:.4000}", args[0], said.trim())).hint(hint))
             }
             _ => Err(Error::failed("bd_timeout", format!("`bd {}` did not finish", args[0])).hint(hint)),
         }

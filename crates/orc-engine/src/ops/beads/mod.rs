@@ -5,6 +5,7 @@ mod changes;
 mod export;
 mod import;
 mod placing;
+mod reading;
 mod send;
 mod sync;
 
@@ -12,6 +13,7 @@ use orc_model::beads::Viewer;
 
 pub use self::export::export;
 pub use self::import::{Imported, import};
+pub use self::reading::{read_file, read_stream};
 pub use self::send::{Refusal, Sent};
 pub use self::sync::{Synced, sync};
 use crate::error::{Error, Result};

@@ -141,7 +141,10 @@ impl<'a> Drive<'a> {
         if !path.exists() {
             files::replace(&path, stored)?;
         }
-        crate::workspace::read_text(&path).map(|text| (path, text))
+        let text = crate::workspace::read_text(&path)?;
+        let size = orc_model::limits::AGENT_DOCUMENT.check(&path.display().to_string(), text.len());
+        size.map_err(|message| Error::usage("too_large", message).hint("shorten it, and run the command again"))?;
+        Ok((path, text))
     }
 
     /// Stores the course, and with it that every phase before `phase` is finished.

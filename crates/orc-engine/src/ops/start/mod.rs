@@ -23,7 +23,7 @@ use crate::workspace::{STATE, Workspace};
 use crate::{files, parallel};
 
 /// A branch is a file to git, and its lock file needs five bytes more.
-const MAX_BRANCH: usize = 200;
+const MAX_BRANCH: usize = orc_model::limits::BRANCH.max;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OnCollision {

@@ -7,7 +7,7 @@ mod gate;
 mod lifecycle;
 
 use orc_model::config::Autonomy;
-use orc_model::names::{PatchSetId, WorktreeId};
+use orc_model::names::{PatchSetId, TaskId, WorktreeId};
 use strum::{Display, EnumIter, EnumString};
 
 pub use self::access::{Committed, FileContent, Ran, Written};
@@ -15,6 +15,7 @@ pub use self::gate::{Evaluation, Inspected, Merged, Submitted};
 pub use self::lifecycle::{Cleaned, Create, Updated};
 use super::{status, task};
 use crate::error::{Error, Result};
+use crate::process::Cancel;
 use crate::records::{Scope, Task, Worktree, WorktreeStatus};
 use crate::tree::Slot;
 use crate::workspace::Workspace;
@@ -59,6 +60,8 @@ pub struct Client {
     /// Whether the level comes from the configuration, and not from a flag.
     follows_config: bool,
     is_reviewer: bool,
+    /// Fires when the call that this client was made for is cancelled.
+    cancel: Cancel,
 }
 
 impl Client {
@@ -66,16 +69,22 @@ impl Client {
     pub fn new(ws: Workspace, autonomy: Option<Autonomy>, is_reviewer: bool) -> Result<Self> {
         ws.require_config()?;
         let follows_config = autonomy.is_none();
-        Ok(Self { autonomy: autonomy.unwrap_or(ws.config.run.autonomy), follows_config, ws, is_reviewer })
+        Ok(Self {
+            autonomy: autonomy.unwrap_or(ws.config.run.autonomy),
+            follows_config,
+            ws,
+            is_reviewer,
+            cancel: Cancel::new()?,
+        })
     }
 
     /// The same client, for one call. A server lives long, and each call must see what a new command would: the
     /// present configuration and remotes, what a dead orc has left, and no failure that has been mended since.
-    pub fn afresh(&self) -> Result<Self> {
+    pub fn afresh(&self, cancel: &Cancel) -> Result<Self> {
         let ws = Workspace::open(self.ws.host().clone())?;
         // The level can fall but not rise, since the client knows only the tools that were listed at the start.
         let autonomy = if self.follows_config { self.autonomy.min(ws.config.run.autonomy) } else { self.autonomy };
-        Self::new(ws, Some(autonomy), self.is_reviewer)
+        Ok(Self { cancel: cancel.try_clone()?, ..Self::new(ws, Some(autonomy), self.is_reviewer)? })
     }
 
     pub fn workspace(&self) -> &Workspace {
@@ -93,7 +102,7 @@ impl Client {
     /// Every method starts here.
     pub fn admit(&self, method: Method) -> Result<()> {
         if self.may(method) {
-            return Ok(());
+            return self.cancel.check();
         }
         let needs =
             if self.autonomy < method.level() { format!("autonomy {}", method.level()) } else { "--reviewer".into() };
@@ -104,7 +113,15 @@ impl Client {
     /// The worktree that a patch set came from, for an error to name.
     pub fn origin_of(&self, id: &PatchSetId) -> Option<WorktreeId> {
         let task = self.ws.store.read(|db| db.patch_set(id)).ok()?.task?;
-        self.ws.store.read(|db| db.worktree_of(&task)).ok()?.map(|worktree| worktree.id)
+        self.worktree_of(&task)
+    }
+
+    pub fn worktree_of(&self, task: &TaskId) -> Option<WorktreeId> {
+        self.ws.store.read(|db| db.worktree_of(task)).ok()?.map(|worktree| worktree.id)
+    }
+
+    pub fn has_patch_set(&self, id: &PatchSetId) -> bool {
+        matches!(self.ws.store.read(|db| db.find_patch_set(id)), Ok(Some(_)))
     }
 
     pub fn list_worktrees(&self) -> Result<Vec<Worktree>> {
@@ -114,7 +131,7 @@ impl Client {
 
     pub fn add_task(&self, add: task::Add) -> Result<Task> {
         self.admit(Method::AddTask)?;
-        task::add(&self.ws, add)
+        task::add_unless(&self.ws, add, Some(&self.cancel))
     }
 
     pub fn list_tasks(&self, scope: &Scope, with_closed: bool) -> Result<Vec<Task>> {
@@ -133,7 +150,7 @@ impl Client {
             let worktree = self.ws.store.read(|db| db.worktree(id))?;
             if worktree.status == WorktreeStatus::Cleaned { Err(not_active(&worktree)) } else { Ok(worktree) }
         };
-        let slot = Slot::reclaim(&self.ws, &standing()?.slot)?;
+        let slot = Slot::reclaim_unless(&self.ws, &standing()?.slot, &self.cancel)?;
         Ok((standing()?, slot))
     }
 
