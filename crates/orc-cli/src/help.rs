@@ -71,6 +71,7 @@ const GROUPS: &[(&str, &[Entry])] = &[
     ]),
     ("Finish", &[
         ("land", "Land a flow on the base of each repo", &["orc land feat/sso --push", "orc land feat/sso --revert"]),
+        ("replay", "Rebuild work without commits that a remote dropped", &["orc replay", "orc replay feat/sso"]),
         ("cleanup", "Remove the branches and worktrees that have landed", &["orc cleanup --dry-run", "orc cleanup feat/sso --force"]),
         ("restore", "List saved work, or bring some back", &["orc restore", "orc restore sv-2"]),
     ]),

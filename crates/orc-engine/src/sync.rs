@@ -74,22 +74,29 @@ impl<'a> Target<'a> {
         let by_pull = branch == base && repo.settings.landing == Landing::Pr && repo.upstream(base)?.is_some();
         let mut commit = local.clone().filter(|_| !by_pull);
         for remote in self.followed(local.as_ref())? {
-            if let Some(ours) = &commit {
-                refuse_withdrawn(repo, &remote, branch, ours)?;
-            }
-            let RemoteBranch { name, tip: theirs, .. } = remote;
-            let message = format!("Merge {name} into {branch}");
             commit = Some(match commit {
-                None => theirs,
-                Some(ours) => join(repo, &ours, &theirs, &message, signature)?.map_err(|files| {
-                    let files = suggest::quoted(files);
-                    Error::failed("sync", format!("in `{}`, `{branch}` conflicts with `{name}` in {files}", repo.name))
-                        .hint(format!("merge `{name}` into `{branch}` by hand, then try again"))
-                })?,
+                None => remote.tip,
+                Some(ours) => self.merge_remote(&ours, &remote, signature)?,
             });
         }
         let commit = commit.ok_or_else(|| missing().hint("name an existing branch as `base` in orc.toml"))?;
         Ok(Synced { local, commit })
+    }
+
+    fn merge_remote(&self, ours: &Oid, remote: &RemoteBranch, signature: Signature) -> Result<Oid> {
+        let (repo, branch, name) = (self.repo, &self.branch, &remote.name);
+        refuse_withdrawn(repo, remote, branch, ours)?;
+        let files = match join(repo, ours, &remote.tip, &format!("Merge {name} into {branch}"), signature)? {
+            Ok(merged) => return Ok(merged),
+            Err(files) => suggest::quoted(files),
+        };
+        // Work on top of a commit conflicts with the reworded copy of that commit, and a replay avoids that.
+        let withdrawn = repo.withdrawn(remote, ours)?;
+        if !withdrawn.is_empty() {
+            return Err(withdrawn.error(repo, branch).hint(REPLAY_HINT));
+        }
+        Err(Error::failed("sync", format!("in `{}`, `{branch}` conflicts with `{name}` in {files}", repo.name))
+            .hint(format!("merge `{name}` into `{branch}` by hand, then try again")))
     }
 
     /// The remote branches that are merged into the target, which is at `local`.

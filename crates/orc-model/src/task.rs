@@ -24,6 +24,8 @@ pub enum Resolution {
     /// There was nothing to land, or a person closed the task.
     Done,
     Rejected,
+    /// It has landed with its flow, and the flow has been taken off the base again.
+    Reverted,
 }
 
 /// Why a task waits for a person.
@@ -94,6 +96,11 @@ impl State {
         self.given_up || self.resolution == Some(Resolution::Rejected)
     }
 
+    /// Tells whether the task's commit is on its target. That of a reverted task is still on its flow's branch.
+    pub fn has_landed(&self) -> bool {
+        matches!(self.resolution, Some(Resolution::Landed | Resolution::Reverted))
+    }
+
     /// The state after `change`, or `None` where it cannot happen.
     pub fn after(&self, change: &Change) -> Option<Self> {
         use Status::*;
@@ -124,7 +131,7 @@ impl State {
             }
             (Blocked, Change::Retry) => plain(Open),
             (Open, Change::Retry) if self.attention.is_some() => plain(Open),
-            (Closed, Change::Retry) if self.resolution != Some(Resolution::Landed) => plain(Open),
+            (Closed, Change::Retry) if !self.has_landed() => plain(Open),
             (Closed, Change::Close(_) | Change::GiveUp) => None,
             (_, Change::GiveUp) => {
                 Some(Self { status: Closed, resolution: Some(Resolution::Done), given_up: true, attention: None })

@@ -205,11 +205,13 @@ fn render(ws: &Workspace, report: &Report) -> String {
         {
             format!("There is nothing to land. Next: {}", orc("cleanup"))
         }
+        // The run's outcome has said what is missing, and what to do about it.
+        _ if !resumed.run.incomplete.is_empty() => String::new(),
         _ => {
             let unchecked = report.qa.as_ref().is_some_and(|qa| qa.verdict == Verdict::Unchecked);
             let state = if unchecked { "is ready" } else { "is verified" };
             format!("{} {state}. Next, one of:\n  {}\n  {}", paint(BOLD, &flow.branch), orc("land"), orc("ship"))
         }
     };
-    format!("{}\n\n{next}", text.trim_matches('\n')).trim_start_matches('\n').into()
+    format!("{}\n\n{next}", text.trim_matches('\n')).trim_matches('\n').into()
 }

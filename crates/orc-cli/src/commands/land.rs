@@ -13,9 +13,15 @@ use crate::{Exit, advice, live, prompts};
 pub struct Args {
     /// A branch or id; not needed in the flow's worktree, or when only one is in progress
     flow: Option<String>,
-    /// Also move each base on its remote, with whatever else the local base has
+    /// Also move each base on its remote
     #[arg(long)]
     push: bool,
+    /// Let the push publish commits of your local base that orc did not land; --yes does not
+    #[arg(long)]
+    with_local_commits: bool,
+    /// First rebuild the branches without the commits that a remote has force-pushed away
+    #[arg(long)]
+    replay: bool,
     /// Undo what has landed, with new commits; what was pushed is undone on the remote too
     #[arg(long)]
     revert: bool,
@@ -25,33 +31,38 @@ pub struct Args {
 }
 
 pub fn run(ws: &Workspace, args: &Args, yes: bool, out: Out) -> Result<Exit> {
-    let land = |sure| {
-        live::watching(|watch| {
-            land::land(
-                ws,
-                args.flow.as_deref(),
-                Direction { push: args.push, revert: args.revert, no_wait: args.no_wait },
-                sure,
-                watch,
-            )
-        })
-    };
-    let report = match land(yes) {
-        Err(doubt) if matches!(doubt.code, "incomplete" | "qa_failed") && prompts::can_ask() => {
-            tell(plain(&doubt.message));
-            let question = if doubt.code == "incomplete" { "Land the rest?" } else { "Land it all the same?" };
-            if prompts::confirm(question)? { land(true) } else { Err(prompts::cancelled()) }
+    let Args { push, revert, no_wait, replay, with_local_commits, .. } = *args;
+    let mut direction = Direction { push, revert, no_wait, replay, with_local_commits };
+    let mut is_sure = yes;
+    let report = loop {
+        let doubt = match live::watching(|watch| land::land(ws, args.flow.as_deref(), direction, is_sure, watch)) {
+            Ok(report) => break report,
+            Err(doubt) => doubt,
+        };
+        let (answer, question) = match doubt.code {
+            "incomplete" => (&mut is_sure, "Land the rest?"),
+            "qa_failed" => (&mut is_sure, "Land it all the same?"),
+            "withdrawn" => (&mut direction.replay, "Replay the work without those commits, and go on?"),
+            "local_commits" => (&mut direction.with_local_commits, "Publish those commits too?"),
+            _ => return Err(doubt),
+        };
+        if *answer || !prompts::can_ask() {
+            return Err(doubt);
         }
-        other => other,
+        tell(plain(&doubt.message));
+        if !prompts::confirm(question)? {
+            return Err(prompts::cancelled());
+        }
+        *answer = true;
     };
-    out.report(&report?, |report| {
+    out.report(&report, |report| {
         let orc = |verb: &str| advice::command(format!("orc {verb} {}", word(report.flow.branch.as_str())));
         let next = match report.flow.status {
             _ if report.flow.standing().next().is_none() => String::new(),
             FlowStatus::Completed => format!("Next: {}", orc("cleanup")),
             _ => format!("The flow is in progress again; {} lands it anew.", orc("land")),
         };
-        format!("{}\n{next}", render(&report.flow, &report.repos))
+        format!("{}{}\n{next}", super::replay::render(&report.replayed), render(&report.flow, &report.repos))
     });
     Ok(Exit::Done)
 }

@@ -7,6 +7,8 @@ use orc_engine::ops::provenance::Passage;
 use orc_engine::records::Event;
 use orc_engine::{Cancel, Result, Workspace};
 use orc_model::names::AttemptId;
+use orc_model::task::Resolution;
+use orc_model::text::plain;
 
 use crate::output::{BOLD, DIM, Out, indent, paint, say, time};
 use crate::{Exit, advice};
@@ -31,7 +33,7 @@ pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
             let mut printer = Printer::default();
             say(advice::label(&history.task));
             printer.catch_up(&history)?;
-            let mut landing = history.landing;
+            let mut landing = history.landing.clone();
             if args.follow {
                 log::follow(ws, &history.task.id, &Cancel::on_signals()?, |history| {
                     landing.clone_from(&history.landing);
@@ -39,6 +41,11 @@ pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
                 })?;
             }
             landing.iter().for_each(print_passage);
+            if history.task.state.resolution == Some(Resolution::Reverted)
+                && let Some(revert) = history.events.iter().rfind(|event| event.kind == "reverted")
+            {
+                say(format!("\n{}", paint(BOLD, plain(&format!("Reverted with its flow, {}", revert.message)))));
+            }
         }
     }
     Ok(Exit::Done)

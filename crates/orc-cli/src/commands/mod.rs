@@ -22,6 +22,7 @@ mod man;
 mod mcp;
 mod plan;
 mod qa;
+mod replay;
 mod restore;
 mod resume;
 mod run;
@@ -96,6 +97,8 @@ pub enum Command {
     CodeReview(code_review::Args),
     /// Land a flow on the base of each repo, in merge order, or merge its pull requests
     Land(land::Args),
+    /// Rebuild local branches without the commits that a remote has force-pushed away
+    Replay(replay::Args),
     /// Remove the branches and worktrees of what has landed
     Cleanup(cleanup::Args),
     /// List saved work, or bring some back
@@ -144,6 +147,7 @@ pub fn run(Cli { global, command }: Cli) -> Result<Exit> {
         Command::Diff(args) => in_workspace(host, |ws| diff::run(ws, &args, out)),
         Command::Decide(args) => with_sandbox(host, global.yes, |ws| decide::run(ws, &args, out)),
         Command::Land(args) => with_sandbox(host, global.yes, |ws| land::run(ws, &args, global.yes, out)),
+        Command::Replay(args) => with_sandbox(host, global.yes, |ws| replay::run(ws, &args, out)),
         Command::Ship(args) => with_sandbox(host, global.yes, |ws| ship::run(ws, args, global.yes, out)),
         Command::StackPr(args) => {
             with_sandbox(host, global.yes, |ws| ship::open(ws, args, Stacking::All, global.yes, out))

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::num::NonZeroU32;
 
+use orc_engine::ops::missing::Incomplete;
 use orc_engine::ops::run::{self, Options, Report};
 use orc_engine::ops::ship;
 use orc_engine::records::Task;
@@ -150,6 +151,11 @@ pub fn outcome(ws: &Workspace, report: &Report) -> String {
     text.extend(advice::usage(&report.usage).map(|usage| format!("\nThis run used {usage}.\n")));
     if let Some(reason) = &report.stopped {
         let _ = writeln!(text, "\n{} {}", paint(WAITS.bold(), "Stopped:"), plain(&reason.in_full()));
+    }
+    for Incomplete { flow, missing } in &report.incomplete {
+        let (name, lines) = (paint(BOLD, &flow.branch), super::status::missing_lines(missing));
+        let next = super::status::complete_or_go_without(ws, flow, missing);
+        let _ = writeln!(text, "\n{name} has no task left, but is incomplete:\n{lines}  → {next}");
     }
     for flow in &report.ready_to_land {
         let _ = writeln!(

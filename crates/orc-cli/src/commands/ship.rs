@@ -1,6 +1,7 @@
 //! `orc ship` and `orc stack-pr`.
 
 use orc_engine::forge::{CheckState, PullState, Reviews};
+use orc_engine::ops::land;
 use orc_engine::ops::ship::{self, LinkedPull, Planned, Report, Request, Stacking};
 use orc_engine::{Result, Workspace};
 use orc_model::config::Style;
@@ -61,6 +62,13 @@ pub fn open(ws: &Workspace, args: Common, stacking: Stacking, yes: bool, out: Ou
     let mut request = Request { repos: repos.choice(), draft, style, max_loc, stacking, reason, reopen };
     if follow_base {
         flow = live::watching(|watch| ship::follow_new_bases(ws, &flow, &request.repos, watch))?;
+    }
+    match land::refuse_to_ship_incomplete(ws, &flow) {
+        Err(incomplete) if incomplete.code == "incomplete" && (yes || prompts::can_ask()) => {
+            tell(plain(&incomplete.message));
+            prompts::go_ahead("Ship the rest?", yes)?;
+        }
+        other => other?,
     }
     let shipment = loop {
         match live::watching(|watch| ship::prepare(ws, &flow, &request, watch)) {

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use orc_engine::ops::missing::Missing;
 use orc_engine::ops::status::{self, FlowReport, Foreign, Report};
-use orc_engine::records::{Phase, WorktreeStatus};
+use orc_engine::records::{Flow, FlowStatus, Phase, WorktreeStatus};
 use orc_engine::{Cancel, Result, Workspace};
 use orc_model::config::Size;
 use orc_model::task::Status;
 use orc_model::text::{count, plain};
 
-use crate::output::{BOLD, DIM, Out, paint, path, table, tell, word};
+use crate::output::{BOLD, DIM, Out, WAITS, paint, path, table, tell, word};
 use crate::{Exit, advice};
 
 #[derive(clap::Args)]
@@ -80,7 +81,7 @@ fn render(ws: &Workspace, report: &Report, named: bool) -> String {
 
 fn render_flow(
     ws: &Workspace,
-    FlowReport { flow, tasks, usage, worktrees, pulls, resumes, .. }: &FlowReport,
+    FlowReport { flow, tasks, usage, worktrees, pulls, resumes, missing, .. }: &FlowReport,
 ) -> String {
     let mut text =
         format!("{}  {}, phase {}; tasks: {}\n", paint(BOLD, &flow.branch), flow.status, flow.phase, counts(tasks));
@@ -90,16 +91,34 @@ fn render_flow(
         let _ = writeln!(text, "  {}  {place}", plain(&format!("{}: {} → {}", tree.repo, tree.branch, tree.base)));
     }
     text += &super::ship::listing(pulls, "  ");
+    text += &missing_lines(missing);
+    let is_finished = tasks.iter().all(|(status, count)| *status == Status::Closed || *count == 0);
+    if is_finished && !missing.is_empty() && flow.status == FlowStatus::InProgress && !worktrees.is_empty() {
+        return text + &format!("  → {}\n", complete_or_go_without(ws, flow, missing));
+    }
     let name = word(flow.branch.as_str());
     let next = match flow.phase {
         Phase::Triage | Phase::Rfc | Phase::Plan | Phase::Start => format!("orc resume {name}"),
         _ if worktrees.is_empty() => return text,
         Phase::Cleanup => format!("orc cleanup {name}"),
         _ if *resumes => format!("orc resume {name}"),
-        _ if tasks.iter().all(|(status, count)| *status == Status::Closed || *count == 0) => {
-            format!("orc {} {name}", ws.way_to_land(flow))
-        }
+        _ if is_finished => format!("orc {} {name}", ws.way_to_land(flow)),
         _ => format!("orc resume {name}"),
     };
     text + &format!("  → {}\n", advice::command(next))
+}
+
+/// An indented line for each thing that a flow lacks.
+pub fn missing_lines(missing: &[Missing]) -> String {
+    missing.iter().map(|missing| format!("  {} {}\n", paint(WAITS, "missing:"), plain(&missing.message))).collect()
+}
+
+/// What to do about a flow that has no task left, and lacks some of its work.
+pub fn complete_or_go_without(ws: &Workspace, flow: &Flow, missing: &[Missing]) -> String {
+    let go_on = format!("to go on without what is missing, run {}", advice::land(ws, flow));
+    let tasks: Vec<_> = missing.iter().filter_map(|missing| Some(word(missing.task.as_ref()?.as_str()))).collect();
+    if tasks.is_empty() {
+        return go_on;
+    }
+    format!("{} completes the flow; {go_on}", advice::command(format!("orc task retry {}", tasks.join(" "))))
 }

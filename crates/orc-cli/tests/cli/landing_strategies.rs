@@ -28,7 +28,7 @@ fn each_strategy_leaves_its_own_history_which_log_and_cleanup_can_read() {
         tree.git("commit -m 'By hand' --author 'Ada <ada@example.invalid>'");
         let meanwhile = api.commit("meanwhile", "");
 
-        ws.orc("land --push").succeeds();
+        ws.orc("land --push --with-local-commits").succeeds();
 
         let history = api.git(&format!("log --first-parent --format=%s/%an {meanwhile}..main"));
         let expected = match strategy {

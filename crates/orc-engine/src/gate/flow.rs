@@ -1,22 +1,26 @@
 //! Lands a flow on the bases of its repos, or takes it off them, once all of them have been prepared and checked.
 
+use std::collections::HashSet;
+
 use orc_model::config;
 use orc_model::names::{Branch, Oid, RepoName};
 use orc_model::policy::Verdict;
 use orc_model::suggest;
+use orc_model::text::count;
 use serde::Serialize;
 
 use super::Turn;
 use super::evaluate::{Bound, Candidate, Failure, entangled, evaluate};
 use super::integrate::Integration;
 use super::journal::{self, Intent, Landing};
+use super::unrelated::{describe_unrelated, local_commits, unrelated_error};
 use crate::error::{Error, Result};
 use crate::git::Signature;
 use crate::parallel;
 use crate::progress::Watch;
 use crate::records::{Flow, FlowStatus, Part, Scope, Task};
 use crate::store::{Author, Db, Move, MoveState, NewPatchSet};
-use crate::sync::Target;
+use crate::sync::{REPLAY_HINT, Target};
 use crate::workspace::Workspace;
 
 /// A target that keeps moving under the checks is the user's to settle.
@@ -28,6 +32,10 @@ pub struct Direction {
     pub revert: bool,
     /// Stop, rather than wait for the CI and the reviews of pull requests.
     pub no_wait: bool,
+    /// First rebuild the branches without the commits that a remote has withdrawn.
+    pub replay: bool,
+    /// Let a push publish the commits of the local base that orc did not land.
+    pub with_local_commits: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -78,6 +86,7 @@ fn rounds(ws: &Workspace, flow: &Flow, direction: Direction, watch: Watch) -> Re
         return Err(Error::needs_person("changed", format!("a part of `{}` has just been given up", flow.branch))
             .hint("land again if the rest is to go without it"));
     }
+    let mut agreed = None;
     for _ in 0..ROUNDS {
         let flow = &ws.store.read(|db| db.flow(&flow.id))?;
         refuse_unready(ws, flow, direction)?;
@@ -90,6 +99,8 @@ fn rounds(ws: &Workspace, flow: &Flow, direction: Direction, watch: Watch) -> Re
             }
             return ws.store.write(|db| journal::conclude(db, &flow.id, direction.revert));
         }
+        refuse_superseded(flow, &candidates)?;
+        refuse_unrelated(ws, flow, &candidates, direction, &mut agreed, watch)?;
         for Candidate { target, commit, push, .. } in &candidates {
             if let Some(theirs) = push {
                 target.repo.refuse_unpushed_submodules(theirs.as_ref(), &[commit], &flow.branch, watch.cancel)?;
@@ -124,6 +135,66 @@ fn rounds(ws: &Workspace, flow: &Flow, direction: Direction, watch: Watch) -> Re
     Err(Error::failed("target_moving", "a base keeps moving while the checks run").hint("run `orc land` again"))
 }
 
+/// A commit that the remote has only rebased or reworded may be merged locally, but is never pushed again.
+fn refuse_superseded(flow: &Flow, candidates: &[Candidate]) -> Result<()> {
+    for Candidate { target, from, commit, .. } in candidates.iter().filter(|candidate| candidate.push.is_some()) {
+        let Some(remote) = target.repo.upstream_with_past(&target.branch)? else { continue };
+        for (holder, head) in [(&target.branch, &from.commit), (&flow.branch, commit)] {
+            let withdrawn = target.repo.withdrawn(&remote, head)?;
+            if !withdrawn.is_empty() {
+                return Err(withdrawn.error(target.repo, holder).hint(REPLAY_HINT));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Refuses to push the user's own commits without their consent, and names them where they have given it.
+///
+/// The consent covers the commits of the first round, which are kept in `agreed`, and none that is made during the checks.
+fn refuse_unrelated(
+    ws: &Workspace,
+    flow: &Flow,
+    candidates: &[Candidate],
+    direction: Direction,
+    agreed: &mut Option<HashSet<Oid>>,
+    watch: Watch,
+) -> Result<()> {
+    let (mut ids, mut descriptions, mut notices) = (HashSet::new(), Vec::new(), Vec::new());
+    for Candidate { target, from, commit, cargo, push } in candidates {
+        let (Some(upstream), Some(part)) = (push, flow.part(&target.repo.name)) else { continue };
+        // A squash or a rebase has the changes of the flow's head without its commits.
+        let mut heads = vec![from.commit.clone()];
+        if *commit != from.commit {
+            heads.push(cargo[0].0.patch_set().head.clone());
+        }
+        let local = local_commits(ws, part, upstream.as_ref(), &heads)?;
+        if !local.landed.is_empty() {
+            let (commits, base) = (count(local.landed.len(), "commit"), &part.base);
+            notices
+                .push(format!("in `{}`, the push includes {commits} that orc landed on `{base}` earlier", part.repo));
+        }
+        if !local.unrelated.is_empty() {
+            descriptions.push(describe_unrelated(part, &local.unrelated));
+            ids.extend(local.unrelated.into_iter().map(|commit| commit.id));
+        }
+    }
+    let is_agreed = match agreed {
+        Some(agreed) => ids.is_subset(agreed),
+        None => direction.with_local_commits || ids.is_empty(),
+    };
+    if !is_agreed {
+        return Err(unrelated_error(&descriptions));
+    }
+    if agreed.is_none() {
+        for notice in notices.iter().chain(&descriptions) {
+            watch.notice(notice);
+        }
+        *agreed = Some(ids);
+    }
+    Ok(())
+}
+
 /// In merge order; a revert goes the other way, so that nothing is ever left without what it needs.
 fn parts(flow: &Flow, direction: Direction) -> Vec<&Part> {
     let mut parts: Vec<_> = flow.parts.iter().filter(|part| !part.cleaned || part.landed.is_some()).collect();
@@ -139,9 +210,8 @@ fn heads(ws: &Workspace, flow: &Flow, direction: Direction) -> Result<Vec<Option
 }
 
 /// The repos whose work a person has dropped from the flow.
-pub fn given_up(ws: &Workspace, flow: &Flow) -> Result<Vec<RepoName>> {
-    let events = ws.store.read(|db| db.events_of_flow(&flow.id))?;
-    Ok(events.into_iter().filter(|event| event.kind == "dropped").map(|event| RepoName::new(event.message)).collect())
+fn given_up(ws: &Workspace, flow: &Flow) -> Result<Vec<RepoName>> {
+    ws.store.read(|db| db.dropped_repos(&flow.id))
 }
 
 /// Whether the part was cleaned up as landed and reverted afterwards, so that only the base's history has its work.

@@ -1,12 +1,12 @@
 //! Builds the commit that lands a flow on one repo's base, or that takes it off again.
 
 use std::path::Path;
+use std::slice::from_ref;
 
 use orc_model::commit_message::{self, FLOW_TRAILER};
 use orc_model::config::Strategy;
 use orc_model::names::Oid;
 use orc_model::suggest;
-use orc_model::task::Resolution;
 
 use crate::error::{Error, Result};
 use crate::git::{Merge, Repo, Signature};
@@ -23,7 +23,8 @@ pub(super) struct Integration<'a> {
     repo: &'a Repo,
     /// The base, brought up to date.
     onto: &'a Oid,
-    /// The latest moves that are in its history and all go one way, oldest first: landings, or reverts.
+    /// The latest moves that are in its history, if only as rebased copies, and that all go one way, oldest first:
+    /// landings, or reverts.
     latest: Vec<Move>,
 }
 
@@ -32,7 +33,10 @@ impl<'a> Integration<'a> {
         let (repo, mut latest) = (ws.repo(&part.repo)?, Vec::<Move>::new());
         for step in ws.store.read(|db| db.moves_of_flow(&flow.id))? {
             let counts = step.repo == part.repo && matches!(step.state, MoveState::Made | MoveState::Unsure);
-            if counts && repo.git.resolve(step.new.as_str())?.is_some() && repo.contains(onto, &step.new)? {
+            if counts
+                && repo.git.resolve(step.new.as_str())?.is_some()
+                && (repo.contains(onto, &step.new)? || !rewritten_commits(repo, &step, onto)?.is_empty())
+            {
                 latest.retain(|earlier| earlier.reverts == step.reverts);
                 latest.push(step);
             }
@@ -87,10 +91,28 @@ impl<'a> Integration<'a> {
     /// Fails if `head` has a change that the remote's base has dropped. This is asked of the branch and not of the
     /// result, because a squash or a rebase would bring the change back without its commit.
     fn refuse_withdrawn(&self, head: &Oid) -> Result<()> {
-        match self.repo.upstream_with_past(&self.part.base)? {
-            Some(remote) => sync::refuse_withdrawn(self.repo, &remote, &self.part.branch, head),
-            None => Ok(()),
+        let (repo, Part { branch, base, landed, .. }) = (self.repo, self.part);
+        let Some(remote) = repo.upstream_with_past(base)? else { return Ok(()) };
+        sync::refuse_withdrawn(repo, &remote, branch, head)?;
+
+        // Where it is the flow's own squash that was dropped, the branch has the change and no copy of that commit.
+        let Some(landed) = landed else { return Ok(()) };
+        if repo.git.resolve(landed.as_str())?.is_none() || !repo.contains(head, landed)? {
+            return Ok(());
         }
+        for squash in self.ws.store.read(|db| db.landings_of(&repo.name, landed))? {
+            if repo.withdrawn(&remote, &squash)?.commits.iter().any(|commit| commit.id == squash) {
+                let message = format!(
+                    "in `{}`, `{}` was force-pushed and has dropped {}, with which `{branch}` had landed",
+                    repo.name,
+                    remote.name,
+                    squash.short()
+                );
+                return Err(Error::needs_person("landing_withdrawn", message)
+                    .hint(format!("amend the commits of `{branch}` to take out what had to go, then land again")));
+            }
+        }
+        Ok(())
     }
 
     /// For a branch that was amended or reset after its revert: what it has dropped must not come back with the rest.
@@ -172,7 +194,7 @@ impl<'a> Integration<'a> {
         let (repo, mut tip) = (self.repo, self.onto.clone());
         let mut steps: Vec<_> = self.latest.iter().rev().filter(|step| step.base != step.new).collect();
         steps.dedup_by(|one, other| one.new == other.new);
-        for step in steps {
+        for step in steps.iter().copied() {
             match repo.undo(&step.base, &step.new, &tip)? {
                 Merge::Clean(tree) => tip = repo.git.carrier(&tree, &[&tip], verb)?,
                 Merge::Conflict(files) => return Ok(Err((step, files))),
@@ -182,7 +204,36 @@ impl<'a> Integration<'a> {
         if tree == repo.git.tree_of(self.onto)? {
             return Ok(Ok(self.onto.clone()));
         }
-        repo.commit(&tree, &[self.onto], &self.message(&format!("{verb} "), ""), Signature::User).map(Ok)
+        let message = self.message(&format!("{verb} "), &self.name_reverted(&steps)?);
+        repo.commit(&tree, &[self.onto], &message, Signature::User).map(Ok)
+    }
+
+    /// A line for each commit that undoing `steps` reverts, newest first, in the words of `git revert`.
+    fn name_reverted(&self, steps: &[&Move]) -> Result<String> {
+        let mut lines: Vec<String> = Vec::new();
+        for step in steps {
+            let mut ids = Vec::new();
+            if self.repo.contains(self.onto, &step.new)? {
+                for commit in self.repo.commits_of(from_ref(&step.new), from_ref(&step.base))? {
+                    if commit.parents.len() == 1 {
+                        ids.push(commit.id);
+                    } else if commit.id == step.new && commit.parents.contains(&step.base) {
+                        lines.push(format!(
+                            "This reverts commit {}, reversing\nchanges made to {}.",
+                            step.new, step.base
+                        ));
+                    }
+                }
+            } else {
+                ids = rewritten_commits(self.repo, step, self.onto)?;
+            }
+            for line in ids.iter().map(|id| format!("This reverts commit {id}.")) {
+                if !lines.contains(&line) {
+                    lines.push(line);
+                }
+            }
+        }
+        Ok(lines.join("\n"))
     }
 
     fn message(&self, verb: &str, body: &str) -> String {
@@ -194,7 +245,7 @@ impl<'a> Integration<'a> {
     fn tasks(&self) -> Result<String> {
         let scope = Scope { flow: Some(self.flow.id.clone()), repos: Some(vec![self.part.repo.clone()]), tasks: None };
         let tasks = self.ws.store.read(|db| db.tasks(&scope, true))?;
-        let landed = tasks.iter().filter(|task| task.state.resolution == Some(Resolution::Landed));
+        let landed = tasks.iter().filter(|task| task.state.has_landed());
         let lines: String = landed.map(|task| format!("- {} ({})\n", task.title, task.id)).collect();
         Ok(if lines.is_empty() { lines } else { lines + "\n" })
     }
@@ -211,4 +262,13 @@ impl<'a> Integration<'a> {
         )
         .hint(format!("merge `{base}` in {}, then land again", worktree.display()))
     }
+}
+
+/// The copies in `onto` of the commits that `step` brought, after the base was rebased or replayed. There are none
+/// unless each of those commits has one.
+fn rewritten_commits(repo: &Repo, step: &Move, onto: &Oid) -> Result<Vec<Oid>> {
+    let mut brought = repo.commits_of(from_ref(&step.new), &[step.base.clone(), onto.clone()])?;
+    brought.retain(|commit| commit.parents.len() == 1);
+    let copies = repo.match_copies(&brought, &repo.commits_of(from_ref(onto), from_ref(&step.new))?)?;
+    Ok(brought.iter().map(|commit| copies.get(&commit.id).cloned()).collect::<Option<_>>().unwrap_or_default())
 }

@@ -154,10 +154,12 @@ fn made(db: &Db, step: &Move, is_last: bool) -> Result<()> {
             db.change(task, &Change::Close(Resolution::Landed), &place)?;
         } else if let Some(flow) = &step.flow {
             if step.reverts {
-                db.part_reverted(flow, &step.repo)
+                db.part_reverted(flow, &step.repo)?;
+                db.mark_tasks_reverted(flow, &step.repo, &place)?;
             } else {
-                db.part_landed(flow, &step.repo, &patch_set.head)
-            }?;
+                db.part_landed(flow, &step.repo, &patch_set.head)?;
+                db.mark_tasks_landed_again(flow, &step.repo, &place)?;
+            }
             db.flow_event(
                 flow,
                 if step.is_push {

@@ -10,13 +10,17 @@ mod forge_merges;
 mod integrate;
 mod journal;
 mod queue;
+mod replace;
+mod unrelated;
 
 use orc_model::names::RepoName;
 
-pub use self::flow::{Direction, Landed, given_up, land_flow, refuse_unready};
+pub use self::flow::{Direction, Landed, land_flow, refuse_unready};
 pub use self::forge::{clear, land_pulls};
 pub use self::journal::reconcile;
 pub use self::queue::land_queued;
+pub use self::replace::{Replacement, replace_branch};
+pub use self::unrelated::local_commits;
 use crate::error::{Error, Result};
 use crate::files::Lock;
 use crate::git::Repo;

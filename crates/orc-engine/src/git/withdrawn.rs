@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use orc_model::names::{Branch, Oid};
 use orc_model::text::count;
@@ -32,6 +32,8 @@ pub struct RemoteBranch {
     pub former_tips: Vec<Oid>,
     /// Commits whose history never counts as withdrawn. For a pull request's branch, that is the tip of its base.
     pub still_published: Vec<Oid>,
+    /// The dropped commits that the user has chosen to keep.
+    kept: HashSet<Oid>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -97,6 +99,22 @@ pub fn list_commits(commits: &[Commit], limit: usize) -> String {
     lines
 }
 
+fn read_ids(record: &Path) -> Result<Vec<Oid>> {
+    let text = files::read(record)?.unwrap_or_default();
+    Ok(String::from_utf8_lossy(&text).lines().filter(|line| is_object_id(line)).map(Oid::new).collect())
+}
+
+fn append_ids(record: &Path, ids: &[Oid]) -> Result<()> {
+    if ids.is_empty() {
+        return Ok(());
+    }
+    // The line break comes first, so that a line which a crash has cut short spoils no other.
+    let lines: String = ids.iter().map(|id| format!("\n{id}")).collect();
+    files::create_parent(record)?;
+    let mut file = std::fs::File::options().create(true).append(true).open(record).at("write", record)?;
+    file.write_all(lines.as_bytes()).at("write", record)
+}
+
 impl Repo {
     /// The remote's counterpart of the local `branch`, as last fetched.
     pub fn upstream_with_past(&self, branch: &Branch) -> Result<Option<RemoteBranch>> {
@@ -111,33 +129,31 @@ impl Repo {
     /// Its past comes from the reflog of the remote-tracking branch. As a reflog can be switched off or expire, every
     /// tip that this function learns of is also written to a file of orc's own.
     pub fn remote_branch(&self, name: &str, tip: &Oid) -> Result<RemoteBranch> {
-        let record = self.record_of_tips(name);
-        let recorded = files::read(&record)?.unwrap_or_default();
-        let recorded = String::from_utf8_lossy(&recorded);
-        let mut former_tips: Vec<Oid> = recorded.lines().filter(|line| is_object_id(line)).map(Oid::new).collect();
-
+        let record = self.record_of(name, "tips");
+        let mut former_tips = read_ids(&record)?;
         let mut known: HashSet<Oid> = former_tips.iter().cloned().collect();
-        let mut new_lines = String::new();
-        for seen in self.reflog_tips(&format!("refs/remotes/{name}"))?.into_iter().chain([tip.clone()]) {
-            if known.insert(seen.clone()) {
-                // The line break comes first, so that a line which a crash cut short spoils no other.
-                new_lines += &format!("\n{seen}");
-                former_tips.push(seen);
-            }
-        }
-        if !new_lines.is_empty() {
-            files::create_parent(&record)?;
-            let mut file = std::fs::File::options().create(true).append(true).open(&record).at("write", &record)?;
-            file.write_all(new_lines.as_bytes()).at("write", &record)?;
-        }
+        let mut unrecorded = self.reflog_tips(&format!("refs/remotes/{name}"))?;
+        unrecorded.push(tip.clone());
+        unrecorded.retain(|seen| known.insert(seen.clone()));
+        append_ids(&record, &unrecorded)?;
+
+        former_tips.extend(unrecorded);
         former_tips.retain(|former| former != tip);
-        Ok(RemoteBranch { name: name.into(), tip: tip.clone(), former_tips, still_published: Vec::new() })
+        let kept = read_ids(&self.record_of(name, "kept"))?.into_iter().collect();
+        Ok(RemoteBranch { name: name.into(), tip: tip.clone(), former_tips, still_published: Vec::new(), kept })
     }
 
-    /// The record is no ref, so that it does not keep a withdrawn secret from `git gc`. The suffix, which no part of
-    /// a ref's name can have, lets the records of `feat` and `feat/x` exist together.
-    fn record_of_tips(&self, name: &str) -> PathBuf {
-        self.own_file(&format!("remote-tips/{name}~tips"))
+    /// Records that the user wants these commits although the remote has dropped them.
+    pub fn keep_withdrawn(&self, withdrawn: &Withdrawn) -> Result<()> {
+        let ids: Vec<Oid> =
+            withdrawn.commits.iter().chain(&withdrawn.superseded).map(|commit| commit.id.clone()).collect();
+        append_ids(&self.record_of(&withdrawn.remote.name, "kept"), &ids)
+    }
+
+    /// A record is no ref, so that it does not keep a withdrawn secret from `git gc`. The tilde, which no ref's name
+    /// can have, lets the records of `feat` and `feat/x` exist together.
+    fn record_of(&self, remote_branch: &str, kind: &str) -> PathBuf {
+        self.own_file(&format!("remote-tips/{remote_branch}~{kind}"))
     }
 
     /// Every commit that the reflog of the ref `name` mentions.
@@ -201,6 +217,7 @@ impl Repo {
         let dropped_authorships: HashSet<&str> = dropped.iter().map(|commit| commit.authorship.as_str()).collect();
         let mut suspects = self.commits_of(std::slice::from_ref(head), &published)?;
         suspects.retain(|commit| dropped_authorships.contains(commit.authorship.as_str()));
+        suspects.retain(|commit| !remote.kept.contains(&commit.id));
         let suspect_authorships: HashSet<&str> = suspects.iter().map(|commit| commit.authorship.as_str()).collect();
         let originals: Vec<Commit> =
             dropped.iter().filter(|commit| suspect_authorships.contains(commit.authorship.as_str())).cloned().collect();
@@ -232,6 +249,27 @@ impl Repo {
             }
         }
         Ok(found)
+    }
+
+    /// For each of `commits` that has one, the commit among `others` with the same authorship and the same patch.
+    pub fn match_copies(&self, commits: &[Commit], others: &[Commit]) -> Result<HashMap<Oid, Oid>> {
+        let authorships: HashSet<&String> = commits.iter().map(|commit| &commit.authorship).collect();
+        let others: Vec<Commit> =
+            others.iter().filter(|other| authorships.contains(&other.authorship)).cloned().collect();
+        let mut matches = HashMap::new();
+        if others.is_empty() {
+            return Ok(matches);
+        }
+        let (patches, other_patches) = (self.patches_of(commits)?, self.patches_of(&others)?);
+        for commit in commits {
+            let Some(patch) = patches.get(&commit.id) else { continue };
+            let is_copy =
+                |other: &&Commit| other.authorship == commit.authorship && other_patches.get(&other.id) == Some(patch);
+            if let Some(other) = others.iter().find(is_copy) {
+                matches.insert(commit.id.clone(), other.id.clone());
+            }
+        }
+        Ok(matches)
     }
 
     /// The patch id of each of the first commits. A merge has none, and neither has a commit that changes nothing.

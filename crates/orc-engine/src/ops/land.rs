@@ -1,13 +1,14 @@
 //! Lands a flow.
 
 use orc_model::suggest;
-use orc_model::task::Resolution;
 use serde::Serialize;
 
+use super::missing;
+use super::replay::{self, Replayed};
 use crate::error::{Error, Result};
 pub use crate::gate::{Direction, Landed};
 use crate::progress::Watch;
-use crate::records::{Flow, FlowStatus, Scope};
+use crate::records::{Flow, FlowStatus};
 use crate::workspace::Workspace;
 
 #[derive(Debug, Serialize)]
@@ -15,6 +16,8 @@ pub struct Report {
     pub flow: Flow,
     /// The moves that this call made, in merge order.
     pub repos: Vec<Landed>,
+    /// The branches that were first rebuilt without commits that a remote has dropped.
+    pub replayed: Vec<Replayed>,
 }
 
 /// Unless the user `is_sure`, it refuses to leave a part of the change behind, with the code `incomplete`, and to pass
@@ -32,13 +35,24 @@ pub fn land(ws: &Workspace, flow: Option<&str>, direction: Direction, is_sure: b
     if !direction.revert && flow.status == FlowStatus::InProgress {
         raise_doubts(ws, &flow, is_sure, watch)?;
     }
+    let mut replayed = Vec::new();
     let repos = match crate::pulls::has_pulls(ws, &flow)? {
         true if direction.revert => {
             return Err(Error::usage("has_pulls", format!("`{}` lands by pull requests", flow.branch))
                 .hint("revert them on the forge, last first"));
         }
         true => crate::gate::land_pulls(ws, &flow, !direction.no_wait, watch)?,
-        false => crate::gate::land_flow(ws, &flow, direction, watch)?,
+        false => {
+            crate::gate::refuse_unready(ws, &flow, direction)?;
+            replayed = replay::before_landing(ws, &flow, direction, watch)?;
+            crate::gate::land_flow(ws, &flow, direction, watch).map_err(|error| match error.code {
+                "withdrawn" if flow.status != FlowStatus::PartlyLanded => error.hint(
+                    "pass --replay, or run `orc replay`, to rebuild the work without those commits; \
+                     orc checks the result and saves the old branches",
+                ),
+                _ => error,
+            })?
+        }
     };
     for part in flow.standing().filter(|_| !direction.revert) {
         let (repo, path) = (ws.repo(&part.repo)?, ws.root().join(&part.worktree));
@@ -54,7 +68,7 @@ pub fn land(ws: &Workspace, flow: Option<&str>, direction: Direction, is_sure: b
             watch.notice(&format!("uncommitted changes in {} did not land: {names}", path.display()));
         }
     }
-    Ok(Report { flow: ws.store.read(|db| db.flow(&flow.id))?, repos })
+    Ok(Report { flow: ws.store.read(|db| db.flow(&flow.id))?, repos, replayed })
 }
 
 /// All in one error, as one answer settles them all.
@@ -62,9 +76,11 @@ fn raise_doubts(ws: &Workspace, flow: &Flow, is_sure: bool, watch: Watch) -> Res
     let (left_out, objection, name) = (left_out(ws, flow)?, super::qa::objection(ws, flow)?, &flow.branch);
     let failed = objection.as_ref().filter(|objection| objection.is_current).map(|objection| &objection.message);
     if !is_sure && !left_out.is_empty() {
-        let failed = failed.map(|failed| format!("\n{failed}")).unwrap_or_default();
-        let message = format!("`{name}` would land without:\n  {}{failed}", left_out.join("\n  "));
-        return Err(Error::needs_person("incomplete", message).hint("pass --yes to land the rest"));
+        let mut error = missing::error(name, "land", &left_out);
+        if let Some(failed) = failed {
+            error.message += &format!("\n{failed}");
+        }
+        return Err(error);
     } else if let Some(failed) = failed.filter(|_| !is_sure) {
         // While a task is there to mend it, that is the way on.
         crate::gate::refuse_unready(ws, flow, Direction::default())?;
@@ -75,15 +91,19 @@ fn raise_doubts(ws: &Workspace, flow: &Flow, is_sure: bool, watch: Watch) -> Res
     Ok(())
 }
 
+/// Fails with the code `incomplete` if the flow's first pull requests would lack a part of the change.
+pub fn refuse_to_ship_incomplete(ws: &Workspace, flow: &Flow) -> Result<()> {
+    let left_out = left_out(ws, flow)?;
+    if left_out.is_empty() || crate::pulls::has_pulls(ws, flow)? {
+        return Ok(());
+    }
+    Err(missing::error(&flow.branch, "ship", &left_out))
+}
+
 /// What was meant to be part of the change, and is not on its branches.
 pub(super) fn left_out(ws: &Workspace, flow: &Flow) -> Result<Vec<String>> {
-    let scope = Scope { flow: Some(flow.id.clone()), ..Scope::default() };
-    let tasks = ws.store.read(|db| db.tasks(&scope, true))?;
-    let rejected = tasks.iter().filter(|task| task.state.resolution == Some(Resolution::Rejected));
-    let mut left_out: Vec<_> =
-        rejected.map(|task| format!("{} ({}), which was rejected", task.id, task.title)).collect();
-    let dropped = crate::gate::given_up(ws, flow)?;
-    left_out.extend(dropped.iter().map(|repo| format!("its work in `{repo}`, which was given up")));
+    let missing = ws.store.read(|db| missing::of_flow(db, flow))?;
+    let mut left_out: Vec<String> = missing.into_iter().map(|missing| missing.message).collect();
     for part in flow.standing() {
         let (repo, path) = (ws.repo(&part.repo)?, ws.root().join(&part.worktree));
         let elsewhere = repo

@@ -9,6 +9,7 @@ use serde::Serialize;
 use strum::IntoEnumIterator;
 
 use super::flow::{draft_as_flow, draft_named};
+use super::missing::{self, Missing};
 use super::start::Worktree;
 use crate::error::{Error, Result};
 use crate::process::Cancel;
@@ -41,6 +42,8 @@ pub struct FlowReport {
     pub tasks: BTreeMap<Status, u32>,
     pub usage: Usage,
     pub worktrees: Vec<Worktree>,
+    /// What was meant to be part of it, and will not be on its branches.
+    pub missing: Vec<Missing>,
     /// Whether `orc resume` has been told how far to take it.
     #[serde(skip)]
     pub resumes: bool,
@@ -71,6 +74,7 @@ pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
             let tasks = counts(db, &Scope { flow: Some(flow.id.clone()), ..Scope::default() })?;
             Ok(FlowReport {
                 pulls: db.pulls(&flow.id)?,
+                missing: missing::of_flow(db, &flow)?,
                 usage: db.usage(Some(&flow.id))?,
                 worktrees: Worktree::all(ws, &flow),
                 is_driven: flow.is_live() && super::flow::is_driven(ws, &flow.id),

@@ -9,6 +9,7 @@ mod graph;
 mod inspect;
 mod jobs;
 mod journal;
+mod landings;
 mod moved;
 mod patch_sets;
 mod presence;

@@ -55,7 +55,7 @@ fn state(row: &Row) -> rusqlite::Result<State> {
     let attention = row.maybe_word("attention_code")?.zip(row.get("attention_message")?);
     Ok(State {
         status: row.word("status")?,
-        resolution: row.maybe_word("resolution")?,
+        resolution: if row.get("reverted")? { Some(Resolution::Reverted) } else { row.maybe_word("resolution")? },
         given_up: row.get("given_up")?,
         attention: attention.map(|(code, message)| Attention { code, message }),
     })

@@ -30,6 +30,7 @@ pub fn status_of(state: &State) -> Option<&'static str> {
 pub fn close_reason(state: &State) -> &'static str {
     match state.resolution {
         Some(Resolution::Landed) => "Landed by orc",
+        Some(Resolution::Reverted) => "Landed by orc, and reverted",
         Some(Resolution::Rejected) => "Rejected in orc",
         // `bd` takes this word to mean failure, as it does "rejected".
         _ if state.given_up => "Canceled in orc",

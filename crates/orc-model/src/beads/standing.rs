@@ -94,7 +94,7 @@ impl Standing {
             _ if self == before => vec![],
             (Self::Closed, Status::Closed) => vec![],
             (_, Status::Closed) if *before != Self::Closed => vec![],
-            (_, Status::Closed) if state.resolution == Some(Resolution::Landed) => return Reaction::Keep,
+            (_, Status::Closed) if state.has_landed() => return Reaction::Keep,
             (Self::Free, Status::Closed) => vec![Change::Retry],
             (Self::Held(why), Status::Closed) => vec![Change::Retry, hold(why)],
             (Self::Free, _) if is_held => vec![Change::Release],

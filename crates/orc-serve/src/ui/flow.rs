@@ -18,13 +18,19 @@ const LISTED: usize = 100;
 const EVENTS: usize = 30;
 
 /// What a flow that no orc is at work on waits for, and the command that gives it that.
-pub fn wants(ws: &Workspace, FlowReport { flow, tasks, is_driven, .. }: &FlowReport) -> Option<(&'static str, String)> {
+pub fn wants(
+    ws: &Workspace,
+    FlowReport { flow, tasks, is_driven, missing, .. }: &FlowReport,
+) -> Option<(&'static str, String)> {
     let is_finished = tasks.iter().all(|(status, count)| *status == Status::Closed || *count == 0);
     let (why, verb) = match (flow.status, flow.phase) {
         _ if *is_driven || !flow.is_live() => return None,
         (FlowStatus::PartlyLanded, _) => ("It has landed in only some of its repos.", "land"),
         (_, Phase::Rfc | Phase::Plan) => ("Its draft is to be finished or accepted.", "resume"),
         (_, Phase::Triage | Phase::Start) => ("It stopped before its branches were made.", "resume"),
+        (_, Phase::Qa | Phase::Ship) if is_finished && !missing.is_empty() => {
+            ("It is incomplete. Retry what is missing, or go on without it.", ws.way_to_land(flow))
+        }
         (_, Phase::Qa) if is_finished => ("Its tasks are done, and QA is owed.", "resume"),
         (_, Phase::Ship) => ("Its tasks are done, and it can go out.", ws.way_to_land(flow)),
         _ => return None,
@@ -32,7 +38,7 @@ pub fn wants(ws: &Workspace, FlowReport { flow, tasks, is_driven, .. }: &FlowRep
     Some((why, format!("orc {verb} {}", shlex::try_quote(flow.branch.as_str()).unwrap_or_default())))
 }
 
-pub fn summary(FlowReport { flow, tasks, usage, pulls, .. }: &FlowReport) -> Markup {
+pub fn summary(FlowReport { flow, tasks, usage, pulls, missing, .. }: &FlowReport) -> Markup {
     let (closed, all) = (tasks.get(&Status::Closed).copied().unwrap_or(0), tasks.values().sum::<u32>());
     let is_over = !flow.is_live();
     html! {
@@ -45,6 +51,7 @@ pub fn summary(FlowReport { flow, tasks, usage, pulls, .. }: &FlowReport) -> Mar
             strong { @if flow.status == FlowStatus::InProgress { (flow.phase) } @else { (flow.status.to_string().replace('_', " ")) } }
             span.aside { (closed) " of " (all) " tasks closed" }
         }
+        @if !is_over { @for missing in missing { p.facts { "Missing: " (plain(&missing.message)) } } }
         @if !pulls.is_empty() { p.facts { @for pull in pulls { (pull_link(pull)) } } }
     }
 }

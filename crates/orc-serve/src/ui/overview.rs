@@ -80,9 +80,9 @@ fn needs_you(task: &Task) -> Markup {
     }
 }
 
-fn flow_needs_you(FlowReport { flow, .. }: &FlowReport, why: &str, command: &str) -> Markup {
+fn flow_needs_you(FlowReport { flow, missing, .. }: &FlowReport, why: &str, command: &str) -> Markup {
     html! {
-        li.(if flow.phase < Phase::Start { "review" } else { "landed" }) {
+        li.(if flow.phase < Phase::Start || !missing.is_empty() { "review" } else { "landed" }) {
             div {
                 p.title { a.item href={ "flows/" (flow.id) } { (plain(flow.branch.as_str())) } }
                 p.why { (why) }

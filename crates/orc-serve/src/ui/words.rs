@@ -13,6 +13,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 pub fn state(task: &Task) -> (&'static str, &'static str) {
     match (task.state.status, task.state.resolution) {
         (_, Some(Resolution::Landed)) => ("landed", "Landed"),
+        (_, Some(Resolution::Reverted)) => ("done", "Reverted"),
         _ if task.state.given_up => ("done", "Given up"),
         (_, Some(Resolution::Done)) => ("done", "Done"),
         (_, Some(Resolution::Rejected)) => ("done", "Rejected"),

@@ -64,6 +64,10 @@ impl Drive<'_> {
         }
         (report.resumed.flow, report.pulls, report.resumed.run.usage) = (self.flow()?, pulls, usage);
         report.resumed.run.ready_to_land.clear();
+        // The run has seen the flow before its QA, after which it is in another phase.
+        for incomplete in &mut report.resumed.run.incomplete {
+            incomplete.flow = report.resumed.flow.clone();
+        }
         Ok(report)
     }
 

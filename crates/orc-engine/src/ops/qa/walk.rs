@@ -2,7 +2,6 @@
 
 use orc_model::questions::{self, Question, Tried};
 use orc_model::roles::Role;
-use orc_model::task::Resolution;
 use orc_model::text::plain;
 
 use super::{Kind, Round, Step};
@@ -27,7 +26,7 @@ impl Round<'_> {
         let (ws, flow) = (self.ws, self.flow);
         let mut tasks =
             ws.store.read(|db| db.tasks(&Scope { flow: Some(flow.id.clone()), ..Scope::default() }, true))?;
-        tasks.retain(|task| task.state.resolution == Some(Resolution::Landed));
+        tasks.retain(|task| task.state.has_landed());
         let owned = tasks.iter().flat_map(|task| task.acceptance.iter().map(|line| (line.clone(), task.repo.clone())));
         let (lines, repos): (Vec<_>, Vec<_>) = owned.unzip();
         if lines.is_empty() {

@@ -10,6 +10,7 @@ use orc_model::config::{Approval, Autonomy};
 use orc_model::names::TaskId;
 use serde::Serialize;
 
+use super::missing::{self, Incomplete};
 use crate::agent::Agent;
 use crate::error::{Error, Result};
 use crate::progress::Watch;
@@ -62,6 +63,8 @@ pub struct Report {
     pub usage: Usage,
     /// The flows in scope that have no task left, and can land.
     pub ready_to_land: Vec<Flow>,
+    /// The flows in scope that have no task left either, but lack some of their work.
+    pub incomplete: Vec<Incomplete>,
 }
 
 impl Report {
@@ -145,13 +148,24 @@ pub fn run(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Re
         let is_ours = |flow: &Flow| {
             scope.flow.as_ref() == Some(&flow.id) || closed.iter().any(|t| t.flow.as_ref() == Some(&flow.id))
         };
-        let mut ready_to_land = db.flows()?;
-        ready_to_land.retain(|flow| flow.is_live() && matches!(flow.phase, Phase::Qa | Phase::Ship) && is_ours(flow));
+        let (mut ready_to_land, mut incomplete) = (Vec::new(), Vec::new());
+        for flow in db.flows()? {
+            if !(flow.is_live() && matches!(flow.phase, Phase::Qa | Phase::Ship) && is_ours(&flow)) {
+                continue;
+            }
+            let missing = missing::of_flow(db, &flow)?;
+            if missing.is_empty() {
+                ready_to_land.push(flow);
+            } else {
+                incomplete.push(Incomplete { flow, missing });
+            }
+        }
         Ok(Report {
             waiting: db.tasks(scope, false)?,
             closed,
             interrupted: watch.cancel.is_cancelled(),
             ready_to_land,
+            incomplete,
             stopped,
             usage,
         })

@@ -1,0 +1,115 @@
+//! Finds the commits that a push would publish although they are neither a flow's work nor anything that orc landed.
+//!
+//! A flow is cut from the local base and lands on it, so both can hold commits that the user has never pushed.
+
+use std::collections::HashSet;
+
+use orc_model::names::Oid;
+use orc_model::text::count;
+
+use crate::error::{Error, Result};
+use crate::git::Repo;
+use crate::git::withdrawn::{Commit, list_commits};
+use crate::records::Part;
+use crate::store::MoveState;
+use crate::workspace::Workspace;
+
+/// A person has to see what they agree to publish, so the limit is generous.
+const MAX_NAMED: usize = 50;
+
+/// The commits of the local base that would go out with a flow, newest first.
+#[derive(Debug, Default)]
+pub struct LocalCommits {
+    /// Those that came through the gate, with an earlier task or flow, or with this one.
+    pub landed: Vec<Commit>,
+    /// All others.
+    pub unrelated: Vec<Commit>,
+}
+
+/// What a push of `heads` would publish of the local base, where the remote's base is at `upstream`.
+pub fn local_commits(ws: &Workspace, part: &Part, upstream: Option<&Oid>, heads: &[Oid]) -> Result<LocalCommits> {
+    let repo = ws.repo(&part.repo)?;
+    let published = Vec::from_iter(upstream.cloned());
+    let mut of_base = repo.commits_of(&Vec::from_iter(repo.tip(&part.base)?), &published)?;
+    // The base may have been reset since the flow was cut from it. An adopted branch starts at work of its own.
+    if part.adopted.as_ref() != Some(&part.start) {
+        let mut excluded = published.clone();
+        excluded.extend(repo.upstream(&part.branch)?.map(|(_, tip)| tip));
+        of_base.extend(repo.commits_of(std::slice::from_ref(&part.start), &excluded)?);
+    }
+    let mut found = LocalCommits::default();
+    if of_base.is_empty() {
+        return Ok(found);
+    }
+
+    // A rebase of either branch changes a commit's id, and keeps its authorship and its subject.
+    let of_base: HashSet<_> = of_base.iter().map(|commit| (&commit.authorship, &commit.subject)).collect();
+    let mut outgoing = repo.commits_of(heads, &published)?;
+    outgoing.retain(|commit| of_base.contains(&(&commit.authorship, &commit.subject)));
+    let landed = landed_commits(ws, repo, &published)?;
+    let landed_ids: HashSet<&Oid> = landed.iter().map(|commit| &commit.id).collect();
+    let mut unknown = Vec::new();
+    for commit in outgoing {
+        if commit.parents.len() > 1 && !repo.has_edits_of_its_own(&commit)? {
+            continue;
+        }
+        if landed_ids.contains(&commit.id) {
+            found.landed.push(commit);
+        } else {
+            unknown.push(commit);
+        }
+    }
+    // A trailer would prove nothing, because it survives an amendment.
+    let originals = repo.match_copies(&unknown, &landed)?;
+    for commit in unknown {
+        if originals.contains_key(&commit.id) {
+            found.landed.push(commit);
+        } else {
+            found.unrelated.push(commit);
+        }
+    }
+    Ok(found)
+}
+
+/// The commits that the gate has put on a branch of `repo`, and that `published` lacks.
+fn landed_commits(ws: &Workspace, repo: &Repo, published: &[Oid]) -> Result<Vec<Commit>> {
+    let of_tasks = ws.store.read(|db| db.commits_of_tasks(&repo.name))?;
+    let mut landed = repo.commits_of(&of_tasks, published)?;
+    let of_tasks: HashSet<Oid> = of_tasks.into_iter().collect();
+    landed.retain(|commit| of_tasks.contains(&commit.id));
+
+    for flow in ws.store.read(|db| db.flows())? {
+        let Some(part) = flow.part(&repo.name) else { continue };
+        let mut moves = ws.store.read(|db| db.moves_of_flow(&flow.id))?;
+        moves.retain(|step| step.repo == repo.name && step.state == MoveState::Made);
+        // A landing that was pushed at once has nothing that the remote lacks.
+        let pushed: HashSet<Oid> = moves.iter().filter(|step| step.is_push).map(|step| step.new.clone()).collect();
+        for step in moves.into_iter().filter(|step| !pushed.contains(&step.new)) {
+            let mut excluded = [published, &[step.base]].concat();
+            if part.adopted.as_ref() != Some(&part.start) {
+                excluded.push(part.start.clone());
+            }
+            landed.extend(repo.commits_of(&[step.new], &excluded)?);
+        }
+    }
+    Ok(landed)
+}
+
+/// Says which `commits` of the user's would go out with `part`.
+pub fn describe_unrelated(part: &Part, commits: &[Commit]) -> String {
+    format!(
+        "in `{}`, the push includes {} from your local `{}` that orc did not land:{}",
+        part.repo,
+        count(commits.len(), "commit"),
+        part.base,
+        list_commits(commits, MAX_NAMED)
+    )
+}
+
+/// The error for the descriptions of all repos, since one answer settles them all.
+pub fn unrelated_error(descriptions: &[String]) -> Error {
+    Error::needs_person("local_commits", descriptions.join("\n")).hint(
+        "pass --with-local-commits to `orc land` to publish them; \
+         to keep them private, move them off the base and the flow's branch with `git rebase --interactive`",
+    )
+}

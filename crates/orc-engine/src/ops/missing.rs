@@ -1,0 +1,47 @@
+//! What was meant to be part of a flow, and will not be on its branches.
+
+use orc_model::names::{Branch, RepoName, TaskId};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::records::Flow;
+use crate::store::Db;
+
+/// A task that was rejected or given up, or a repo that was dropped from the flow.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Missing {
+    pub task: Option<TaskId>,
+    pub repo: Option<RepoName>,
+    pub message: String,
+}
+
+/// A flow that has no task left to work on, and lacks some of its work.
+#[derive(Clone, Debug, Serialize)]
+pub struct Incomplete {
+    pub flow: Flow,
+    pub missing: Vec<Missing>,
+}
+
+pub(super) fn of_flow(db: &Db, flow: &Flow) -> Result<Vec<Missing>> {
+    let mut missing = Vec::new();
+    for task in db.undone_tasks(&flow.id)? {
+        let fate = if task.state.given_up { "given up" } else { "rejected" };
+        let message = format!("{} ({}), which was {fate}", task.id, task.title);
+        missing.push(Missing { task: Some(task.id), repo: task.repo, message });
+    }
+    for repo in db.dropped_repos(&flow.id)? {
+        missing.push(Missing {
+            task: None,
+            message: format!("its work in `{repo}`, which was given up"),
+            repo: Some(repo),
+        });
+    }
+    Ok(missing)
+}
+
+/// The error with which `orc land` or `orc ship`, as `verb` says, asks whether the rest of the flow should go.
+pub(super) fn error(flow: &Branch, verb: &str, left_out: &[String]) -> Error {
+    Error::needs_person("incomplete", format!("`{flow}` would {verb} without:\n  {}", left_out.join("\n  ")))
+        .hint(format!("pass --yes to `orc {verb}` to {verb} the rest; `orc task retry ID` has a task done again"))
+}
