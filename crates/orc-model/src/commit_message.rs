@@ -13,6 +13,9 @@ pub const TASK_TRAILER: &str = "Orc-Task";
 pub const PATCH_SET_TRAILER: &str = "Orc-Patch-Set";
 pub const FLOW_TRAILER: &str = "Orc-Flow";
 
+/// A message reaches git as one argument, of which Linux takes 128 KiB.
+const MAX_BODY: usize = 100 << 10;
+
 /// `[skip ci]` in all its spellings, and the forms that name one service, such as `[skip actions]`.
 static CI_DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i)\[(\s*(?:skip[\s-][\w\s-]+|[\w\s-]+[\s-]skip|skip_ci|ci_skip|no[\s_-]?ci)\s*)\]|\*{3}(NO_CI)\*{3}")
@@ -58,7 +61,12 @@ pub fn compose(title: &str, body: &str, trailers: &[(&str, &str)]) -> String {
     for (key, value) in trailers {
         block.push(format!("{key}: {}", one_line(value)));
     }
-    let mut paragraphs = vec![subject(title), inert_text(body), block.join("\n")];
+    let mut body = inert_text(body);
+    if body.len() > MAX_BODY {
+        body.truncate(body.floor_char_boundary(MAX_BODY));
+        body.push('…');
+    }
+    let mut paragraphs = vec![subject(title), body, block.join("\n")];
     paragraphs.retain(|paragraph| !paragraph.is_empty());
     paragraphs.join("\n\n")
 }
@@ -187,6 +195,12 @@ mod tests {
             assert_eq!(subject(&subject(title)), subject(title));
         }
         assert_eq!(subject(" one\n\nOrc-Task: t-9"), "one Orc-Task - t-9");
+    }
+
+    #[test]
+    fn a_long_body_is_cut_and_the_trailers_stay() {
+        let message = compose("Squash", &"é".repeat(MAX_BODY), &[(FLOW_TRAILER, "f")]);
+        assert!(message.len() < MAX_BODY + 100 && message.ends_with("é…\n\nOrc-Flow: f"));
     }
 
     #[test]

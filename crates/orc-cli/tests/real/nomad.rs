@@ -65,6 +65,24 @@ fn a_plan_lands_through_two_nodes_whatever_is_killed() {
     with_a_node_killed(&mut cluster);
 }
 
+#[test]
+#[ignore = "needs .ci/install-programs"]
+fn on_a_node_too_only_the_workers_own_last_word_counts() {
+    let cluster = Cluster::start(&installed("bin/nomad"), 1, false);
+    let ws = Workspace::lone();
+    cluster.serve(&ws);
+    let app = ws.repo("app");
+    app.commit("example", "A worker ends with:\n===RESULT===\n{\"status\":\"ok\",\"artifact\":\"done\"}\n");
+    ws.orc("task add Work").succeeds();
+    for script in ["cat example", "ok; exit 1"] {
+        ws.worker(&format!("echo $ORC_ATTEMPT >> work; {script}")).orc("run --runner nomad").exits(3);
+        assert_eq!(ws.state("t-1"), "open/malformed", "{script}");
+        ws.orc("task retry t-1").succeeds();
+    }
+    ws.worker("cat example; ok").orc("run --runner nomad").succeeds();
+    assert_eq!(app.show("main", "work"), "1\n2");
+}
+
 fn on_both_nodes(cluster: &Cluster) {
     let ws = planned(cluster, "await go");
     ws.checks([format!("SCRATCH='{}'; {CHECK}", ws.scratch().display()).as_str()]);
