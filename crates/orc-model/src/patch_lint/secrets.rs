@@ -1,0 +1,214 @@
+//! Finds private keys, access tokens of well-known formats, and `.env` files.
+
+use std::fmt;
+use std::ops::Range;
+
+use memchr::memmem;
+
+use super::{Fault, File, file_name};
+
+/// The first line of every private key in PEM form has this.
+pub const PRIVATE_KEY_LABEL: &str = " PRIVATE KEY";
+pub(super) const PRIVATE_KEY: &str = "a private key";
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret {
+    /// What it is, as in "a GitHub token".
+    pub kind: &'static str,
+    /// The token, or the first line of a key's data. It is only for comparing, and must never be shown.
+    pub value: String,
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.kind)
+    }
+}
+
+/// A token is a prefix and then a body of letters, digits and `punctuation`.
+struct Format {
+    kind: &'static str,
+    prefixes: &'static [&'static str],
+    punctuation: &'static str,
+    body_length: (usize, usize),
+}
+
+const fn format(
+    kind: &'static str,
+    prefixes: &'static [&'static str],
+    punctuation: &'static str,
+    body_length: (usize, usize),
+) -> Format {
+    Format { kind, prefixes, punctuation, body_length }
+}
+
+const AWS_KEY: &str = "an AWS access key";
+const SLACK_TOKEN: &str = "a Slack token";
+
+const FORMATS: &[Format] = &[
+    format(AWS_KEY, &["AKIA", "ASIA"], "", (16, 16)),
+    format("a GitHub token", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], "", (36, 255)),
+    format("a GitHub token", &["github_pat_"], "_", (50, 255)),
+    format("a GitLab token", &["glpat-", "gldt-", "glrt-"], "_-", (20, 255)),
+    format(SLACK_TOKEN, &["xoxb-", "xoxp-", "xoxa-", "xoxs-", "xapp-"], "-", (20, 255)),
+    format("a Slack webhook", &["hooks.slack.com/services/T"], "/", (40, 60)),
+    format("a Stripe key", &["sk_live_", "rk_live_"], "", (20, 255)),
+    format("a Google API key", &["AIza"], "_-", (35, 35)),
+    format("a Google OAuth secret", &["GOCSPX-"], "_-", (28, 28)),
+    format("an Anthropic API key", &["sk-ant-"], "_-", (32, 255)),
+    format("an OpenAI API key", &["sk-proj-", "sk-svcacct-", "sk-admin-"], "_-", (40, 255)),
+    format("an OpenAI API key", &["sk-"], "", (48, 48)),
+    format("an npm token", &["npm_"], "", (36, 36)),
+    format("a PyPI token", &["pypi-AgE"], "_-", (50, 1000)),
+    format("a RubyGems key", &["rubygems_"], "", (48, 48)),
+    format("a Hugging Face token", &["hf_"], "", (34, 34)),
+    format("a Docker Hub token", &["dckr_pat_"], "_-", (27, 64)),
+    format("a SendGrid key", &["SG."], "_-.", (66, 66)),
+    format("a DigitalOcean token", &["dop_v1_", "doo_v1_"], "", (64, 64)),
+    format("a Shopify token", &["shpat_", "shpss_"], "", (32, 32)),
+    format("a Vault token", &["hvs."], "_-", (90, 255)),
+    format("an age secret key", &["AGE-SECRET-KEY-1"], "", (58, 58)),
+];
+
+/// A token with one of these, in any letter case, stands in documentation. The last two begin GitHub's own examples.
+const PLACEHOLDERS: &[&str] =
+    &["example", "xxxxxx", "00000000", "your_", "your-", "placeholder", "redacted", "16c7e42f292c", "1b4a2e778383"];
+
+/// Each secret, with its offset.
+pub(super) fn find(content: &[u8]) -> Vec<(usize, Secret)> {
+    let secret = |(kind, range): (&'static str, Range<usize>)| {
+        (range.start, Secret { kind, value: String::from_utf8_lossy(&content[range]).into_owned() })
+    };
+    tokens(content).into_iter().chain(private_keys(content)).map(secret).collect()
+}
+
+/// `text` without its tokens and private keys, for output that may quote a file.
+pub fn redact(text: &str) -> String {
+    let mut ranges: Vec<_> = tokens(text.as_bytes()).into_iter().map(|(_, range)| range).collect();
+    for (_, first_line) in private_keys(text.as_bytes()) {
+        let end = text[first_line.start..].find("-----END").map_or(text.len(), |length| first_line.start + length);
+        ranges.push(first_line.start..end);
+    }
+    ranges.sort_by_key(|range| range.start);
+
+    let (mut redacted, mut copied_to) = (String::new(), 0);
+    for range in ranges {
+        if range.start >= copied_to {
+            redacted.push_str(&text[copied_to..range.start]);
+            redacted.push_str("[redacted]");
+        }
+        copied_to = copied_to.max(range.end);
+    }
+    redacted + &text[copied_to..]
+}
+
+fn tokens(content: &[u8]) -> Vec<(&'static str, Range<usize>)> {
+    let mut found = Vec::new();
+    for format in FORMATS {
+        for prefix in format.prefixes {
+            for start in memmem::find_iter(content, prefix) {
+                if let Some(end) = token_end(content, format, start, start + prefix.len()) {
+                    found.push((format.kind, start..end));
+                }
+            }
+        }
+    }
+    found
+}
+
+fn token_end(content: &[u8], format: &Format, start: usize, body_start: usize) -> Option<usize> {
+    let before = &content[..start];
+    // Long runs of base64 hold every short prefix by chance.
+    if before.last().is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'+') && !before.ends_with(b"\\n") {
+        return None;
+    }
+    let (shortest, longest) = format.body_length;
+    let is_body = |byte: &&u8| byte.is_ascii_alphanumeric() || format.punctuation.as_bytes().contains(byte);
+    let length = content[body_start..].iter().take(longest + 1).take_while(is_body).count();
+    if length < shortest || length > longest {
+        return None;
+    }
+    let body = String::from_utf8_lossy(&content[body_start..body_start + length]);
+    let has_its_form = match format.kind {
+        AWS_KEY => !body.contains(|c: char| c.is_ascii_lowercase()),
+        SLACK_TOKEN => body.starts_with(|c: char| c.is_ascii_digit()),
+        _ => true,
+    };
+    let lower_case = body.to_lowercase();
+    let is_placeholder = PLACEHOLDERS.iter().any(|word| lower_case.contains(word));
+    (has_its_form && !is_placeholder).then_some(body_start + length)
+}
+
+/// The first line of data of each key. Code that only names the header has none, and neither has a shortened example.
+fn private_keys(content: &[u8]) -> Vec<(&'static str, Range<usize>)> {
+    const SHORTEST_DATA: usize = 16;
+    const LONGEST_PREAMBLE: usize = 300;
+    let is_base64 = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
+
+    let mut found = Vec::new();
+    for start in memmem::find_iter(content, "-----BEGIN") {
+        let label_start = start + "-----BEGIN".len();
+        let Some(length) = memmem::find(&content[label_start..content.len().min(label_start + 50)], b"-----") else {
+            continue;
+        };
+        if memmem::find(&content[label_start..label_start + length], PRIVATE_KEY_LABEL.as_bytes()).is_none() {
+            continue;
+        }
+        let mut at = label_start + length + "-----".len();
+        let limit = content.len().min(at + LONGEST_PREAMBLE);
+        while at < limit {
+            let rest = &content[at..];
+            let headers = ["Proc-Type:", "DEK-Info:", "Version:", "Comment:"];
+            if headers.iter().any(|header| rest.starts_with(header.as_bytes())) {
+                at += rest.iter().take_while(|byte| !b"\n\\".contains(byte)).count();
+            } else if rest.starts_with(b"\\n") || rest.starts_with(b"\\r") {
+                at += 2;
+            } else if rest[0].is_ascii_whitespace() || b"\"'`+,\\".contains(&rest[0]) {
+                at += 1;
+            } else {
+                break;
+            }
+        }
+        let data = &content[at..];
+        let length = data.iter().take_while(is_base64).count();
+        let is_shortened = data[length..].starts_with(b"...") || data[length..].starts_with("…".as_bytes());
+        let lower_case = String::from_utf8_lossy(&data[..length]).to_lowercase();
+        let is_placeholder = lower_case.contains("xxxxxx") || lower_case.contains("privatekey");
+        if length >= SHORTEST_DATA && !is_shortened && !is_placeholder {
+            found.push((PRIVATE_KEY, at..at + length));
+        }
+    }
+    found
+}
+
+/// `.env` and its local and production variants are faults by name. Projects commit the others, such as `.env.test`,
+/// so those are faults only when they set a secret.
+pub(super) fn fault_of_env_file(file: &File) -> Option<Fault> {
+    const TEMPLATES: &[&str] =
+        &["example", "examples", "sample", "template", "tmpl", "tpl", "dist", "default", "defaults", "schema", "j2"];
+    const NOT_ENV_FILES: &[&str] = &["js", "mjs", "cjs", "ts", "py", "md", "enc", "gpg", "age", "vault"];
+    let name = file_name(file.path).to_lowercase();
+    if !(name.starts_with(".env.") || name.starts_with(".env-") || name.ends_with(".env")) {
+        return None;
+    }
+    let words: Vec<_> = name.split(['.', '-', '_']).collect();
+    if words.iter().any(|word| TEMPLATES.contains(word)) || NOT_ENV_FILES.contains(words.last()?) {
+        return None;
+    }
+    let sets_secrets = String::from_utf8_lossy(file.content).lines().any(sets_secret);
+    let is_private = name == ".env" || words.iter().any(|word| ["local", "prod", "production"].contains(word));
+    (is_private || sets_secrets).then_some(Fault::EnvFile { sets_secrets })
+}
+
+fn sets_secret(line: &str) -> bool {
+    let Some((name, value)) = line.split_once('=') else { return false };
+    let (name, value) = (name.trim().to_uppercase(), value.trim().trim_matches(['"', '\'']));
+    if name.starts_with('#') || value.is_empty() || value.starts_with(['$', '<']) {
+        return false;
+    }
+    let has_password_in_url = value
+        .split_once("://")
+        .and_then(|(_, address)| address.split_once('@'))
+        .is_some_and(|(user, _)| user.contains(':'));
+    has_password_in_url || ["SECRET", "PASSWORD", "PASS", "TOKEN", "KEY"].iter().any(|word| name.ends_with(word))
+}

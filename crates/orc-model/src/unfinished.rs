@@ -1,0 +1,80 @@
+//! What a worker left half done in git, where the files of its tree do not show all of its work.
+
+use serde::{Deserialize, Serialize};
+
+use crate::names::Oid;
+use crate::suggest::quoted;
+
+/// The local branch whose history has every commit and stash of the tree that was left unfinished.
+pub const UNFINISHED_BRANCH: &str = "orc/unfinished";
+
+/// The file that holds the patches that `git am` had yet to apply.
+pub const MAILBOX_FILE: &str = "remaining.mbox";
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Unfinished {
+    /// The git command that was under way, such as `rebase`.
+    pub operation: Option<String>,
+    /// Unmerged paths that the worker has not edited, so that each still holds one side of its conflict.
+    pub unresolved: Vec<String>,
+    /// Whether the operation had more to do after the step at which it stopped.
+    pub has_more_steps: bool,
+    pub pending: Vec<Pending>,
+    /// The tree object of the files as they were left.
+    pub tree: Oid,
+}
+
+/// Work that was on its way into the files.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pending {
+    pub kind: PendingKind,
+    pub commit: Oid,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PendingKind {
+    /// The tip of what was being rebased or merged.
+    Branch,
+    /// One commit that was to be cherry-picked.
+    Pick,
+    Stash,
+    /// A commit that holds only [`MAILBOX_FILE`].
+    Mailbox,
+}
+
+impl Unfinished {
+    /// Whether there was more than a stash.
+    pub fn is_interrupted(&self) -> bool {
+        self.operation.is_some() || !self.unresolved.is_empty()
+    }
+
+    /// Whether the files, left just as they were, cannot be the whole work.
+    pub fn needs_edits(&self) -> bool {
+        self.has_more_steps || !self.unresolved.is_empty()
+    }
+
+    /// What was under way, as in "git was in the middle of `git rebase`".
+    pub fn describe(&self) -> String {
+        let mut parts = Vec::new();
+        if let Some(operation) = &self.operation {
+            parts.push(format!("the tree was left in the middle of `git {operation}`"));
+        }
+        if !self.unresolved.is_empty() {
+            parts.push(format!("nobody resolved the unmerged paths {}", quoted(self.unresolved.iter().take(10))));
+        }
+        parts.join(", and ")
+    }
+}
+
+impl Pending {
+    /// Where the work is, with the command that brings it into a tree.
+    pub fn describe(&self) -> String {
+        let commit = self.commit.short();
+        match self.kind {
+            PendingKind::Branch => format!("`git merge {commit}` brings in the commits that were on their way"),
+            PendingKind::Pick => format!("`git cherry-pick {commit}` brings in a commit that was on its way"),
+            PendingKind::Stash => format!("`git stash apply {commit}` brings back what was stashed"),
+            PendingKind::Mailbox => format!("`git show {commit}:{MAILBOX_FILE}` prints the patches that were left"),
+        }
+    }
+}
