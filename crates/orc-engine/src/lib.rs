@@ -11,6 +11,7 @@ mod files;
 pub mod forge;
 mod gate;
 mod git;
+mod hooks;
 mod host;
 mod log;
 pub mod ops;

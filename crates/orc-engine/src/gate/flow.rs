@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use super::Turn;
 use super::evaluate::{Bound, Candidate, Failure, entangled, evaluate};
+use super::hooks::{FlowLanding, reword_flow_commit, run_pre_push};
 use super::integrate::Integration;
 use super::journal::{self, Intent, Landing};
 use super::unrelated::{describe_unrelated, local_commits, unrelated_error};
@@ -91,7 +92,7 @@ fn rounds(ws: &Workspace, flow: &Flow, direction: Direction, watch: Watch) -> Re
         let flow = &ws.store.read(|db| db.flow(&flow.id))?;
         refuse_unready(ws, flow, direction)?;
         let heads_before = heads(ws, flow, direction)?;
-        let candidates = parallel::map(&parts(flow, direction), |part| candidate(ws, flow, part, direction));
+        let candidates = parallel::map(&parts(flow, direction), |part| candidate(ws, flow, part, direction, watch));
         let candidates: Vec<_> = candidates.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
         if candidates.is_empty() {
             if direction.revert && flow.status != FlowStatus::PartlyLanded {
@@ -108,6 +109,7 @@ fn rounds(ws: &Workspace, flow: &Flow, direction: Direction, watch: Watch) -> Re
         }
         let cleared =
             evaluate(ws, candidates, Bound::Bases, watch)?.map_err(|failure| refusal(flow, &failure, direction))?;
+        run_pre_push(ws, flow, cleared.candidates(), watch)?;
         watch.cancel.check()?;
 
         for (candidate, run) in cleared.candidates().iter().zip(cleared.runs()) {
@@ -245,7 +247,13 @@ pub fn refuse_unready(ws: &Workspace, flow: &Flow, direction: Direction) -> Resu
 }
 
 /// What the part's base is to become, unless that is what it is. Asking for it is the decision.
-fn candidate<'a>(ws: &'a Workspace, flow: &Flow, part: &Part, direction: Direction) -> Result<Option<Candidate<'a>>> {
+fn candidate<'a>(
+    ws: &'a Workspace,
+    flow: &Flow,
+    part: &Part,
+    direction: Direction,
+    watch: Watch,
+) -> Result<Option<Candidate<'a>>> {
     let repo = ws.repo(&part.repo)?;
     let target = Target::on_base(repo, &part.base);
     let from = target.synced(Signature::User)?;
@@ -260,6 +268,10 @@ fn candidate<'a>(ws: &'a Workspace, flow: &Flow, part: &Part, direction: Directi
         let is_spent = part.cleaned && !comes_back(ws, flow, part)?;
         (head.clone(), if is_spent { from.commit.clone() } else { integration.land(&head)? })
     };
+    let flow_head = if direction.revert { part.landed.as_ref() } else { Some(&head) };
+    let landing = FlowLanding { flow, target: &target, from: &from.commit, head: flow_head, reverts: direction.revert };
+    let commit = reword_flow_commit(ws, &landing, commit, watch)?;
+    let head = if direction.revert { commit.clone() } else { head };
     // What went out by a push is taken back by one.
     let pushes = (direction.push || direction.revert && integration.was_pushed()) && repo.remote()?.is_some();
     let push = pushes.then(|| repo.upstream(&part.base)).transpose()?.map(|seen| seen.map(|(_, tip)| tip));

@@ -155,7 +155,7 @@ fn round(ws: &Workspace, forges: &Forges, id: &orc_model::names::FlowId, watch: 
     }
     if !restack.is_empty() {
         clear(ws, flow, &proposals, watch)?;
-        forges.publish(flow, &restack, &Manner::default())?;
+        forges.publish(flow, &restack, &Manner::default(), watch)?;
         // What people have pushed, such as a merge of the base, only had to be recorded.
         if restack.iter().all(|proposal| proposal.layers.iter().all(Layer::is_pushed)) {
             return Ok(Round::Again);

@@ -7,6 +7,7 @@ mod evaluate;
 mod flow;
 mod forge;
 mod forge_merges;
+mod hooks;
 mod integrate;
 mod journal;
 mod queue;

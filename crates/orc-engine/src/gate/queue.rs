@@ -11,6 +11,7 @@ use orc_model::text::headline;
 
 use super::Turn;
 use super::evaluate::{Bound, Candidate, Cleared, Failure, entangled, evaluate};
+use super::hooks;
 use super::journal::{self, Intent, Landing};
 use crate::error::{Error, Result};
 use crate::git::{Merge, Repo, Signature};
@@ -138,7 +139,7 @@ impl<'a> Lane<'a> {
                 queue.withdraw(index);
                 continue;
             }
-            match self.put_on(entry, tip)? {
+            match self.put_on(entry, target, tip)? {
                 Fit::Commit(commit) => cargo.push((entry.shipped.clone(), commit)),
                 Fit::NeedsPerson(why) => {
                     self.settle(&queue.withdraw(index), |_| Ok(Change::Hold(Reason::Decision, why)), "")?
@@ -159,7 +160,7 @@ impl<'a> Lane<'a> {
         Ok(commit.map(|commit| Candidate { target: target.clone(), from, commit, cargo, push: None }))
     }
 
-    fn put_on(&mut self, entry: &Entry, tip: &Oid) -> Result<Fit> {
+    fn put_on(&mut self, entry: &Entry, target: &Target, tip: &Oid) -> Result<Fit> {
         let (repo, patch_set, key) = (self.repo, entry.shipped.patch_set(), (entry.task.id.clone(), tip.clone()));
         if let Some(commit) = self.made.get(&key) {
             return Ok(Fit::Commit(commit.clone()));
@@ -183,7 +184,12 @@ impl<'a> Lane<'a> {
             let why = "`approval` is now \"agent\", and no reviewer has seen it";
             return Ok(Fit::NeedsPerson(format!("{} waits for a decision, as {why}", patch_set.id)));
         }
-        let commit = repo.commit(&tree, &[tip], &patch_set.commit_message(&entry.task), Signature::User)?;
+        let prepared =
+            match hooks::prepare_task(self.ws, target, (&entry.task, &entry.shipped), [tip, &tree], self.watch)? {
+                Ok(prepared) => prepared,
+                Err(why) => return Ok(Fit::NeedsPerson(why)),
+            };
+        let commit = repo.commit(&prepared.tree, &[tip], &prepared.message, Signature::User)?;
         self.made.insert(key, commit.clone());
         Ok(Fit::Commit(commit))
     }

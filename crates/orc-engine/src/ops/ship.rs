@@ -196,7 +196,8 @@ impl Shipment<'_> {
     pub fn ship(&self, watch: Watch) -> Result<Report> {
         let (ws, id) = (self.ws, &self.flow.id);
         let _alone = crate::files::Lock::wait_or(&ws.store.dir().join("ship.lock"), watch.cancel)?;
-        Forges::new(ws, watch.cancel).publish(self.flow, &self.proposals.iter().collect::<Vec<_>>(), &self.manner)?;
+        let proposals: Vec<_> = self.proposals.iter().collect();
+        Forges::new(ws, watch.cancel).publish(self.flow, &proposals, &self.manner, watch)?;
         ws.store.write(|db| db.reach(id, Phase::Address))?;
         ws.store.read(|db| Ok(Report { flow: db.flow(id)?, pulls: db.pulls(id)? }))
     }

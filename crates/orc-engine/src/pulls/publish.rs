@@ -9,6 +9,9 @@ use super::{Forges, Layer, Proposal, linked, text};
 use crate::crash;
 use crate::error::{Error, Result};
 use crate::forge::{CheckState, Edit, Head, NewPull, PullState};
+use crate::git::PRE_PUSH;
+use crate::hooks::{self, Push};
+use crate::progress::Watch;
 use crate::records::Flow;
 use crate::store::LinkedPull;
 
@@ -26,7 +29,10 @@ pub struct Manner {
 
 impl Forges<'_> {
     /// The first pass pushes and creates. The second, which needs every number, links.
-    pub fn publish(&self, flow: &Flow, proposals: &[&Proposal], manner: &Manner) -> Result<()> {
+    pub fn publish(&self, flow: &Flow, proposals: &[&Proposal], manner: &Manner, watch: Watch) -> Result<()> {
+        for proposal in proposals {
+            self.run_pre_push(flow, proposal, watch)?;
+        }
         for proposal in proposals {
             self.safe_to_replace(proposal)?;
             for layer in &proposal.layers {
@@ -41,6 +47,21 @@ impl Forges<'_> {
         crash::point();
         self.link(flow, manner.style)?;
         self.post_order(flow)
+    }
+
+    /// Runs the repo's `pre-push` hook for each layer, so that a refusal comes before anything has been pushed.
+    fn run_pre_push(&self, flow: &Flow, proposal: &Proposal, watch: Watch) -> Result<()> {
+        let (repo, base) = (proposal.repo, &proposal.part.base);
+        let Some(remote) = repo.push_remote()? else { return Ok(()) };
+        if !repo.may_have_hooks(PRE_PUSH)? {
+            return Ok(());
+        }
+        for layer in &proposal.layers {
+            let theirs = self.safe_to_push(proposal, layer)?;
+            let push = Push { repo, remote, branch: &layer.branch, base, old: theirs.as_ref(), new: &layer.head };
+            hooks::pre_push(self.ws, flow, &push, watch)?;
+        }
+        Ok(())
     }
 
     fn publish_layer(&self, flow: &Flow, proposal: &Proposal, layer: &Layer, manner: &Manner) -> Result<()> {

@@ -1,6 +1,7 @@
 //! What a node is asked to do, and what it gives back.
 
 use orc_model::names::{Branch, Oid, RepoName};
+use orc_model::unfinished::Unfinished;
 use serde::{Deserialize, Serialize};
 
 use crate::checks::{Subject, Suite, Trees};
@@ -57,6 +58,7 @@ pub struct Attempted {
     pub base: Oid,
     pub start: Oid,
     pub snapshot: Snapshot,
+    pub unfinished: Option<Unfinished>,
     /// The diff of a read-only worker; `Some(None)` if it is too long.
     #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "present")]
     pub proposal: Option<Option<Vec<u8>>>,

@@ -10,10 +10,12 @@ mod parking;
 mod pool;
 mod quick;
 mod reclaim;
+mod rewrites;
 mod setup;
 mod snapshot;
 mod submodules;
 mod sweep;
+mod unfinished;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

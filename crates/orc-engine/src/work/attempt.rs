@@ -8,6 +8,7 @@ use orc_model::prompt::{Earlier, PREVIOUS_BRANCH};
 use orc_model::proposal::{Proposed, TooLong};
 use orc_model::task::{Change, Reason, Resolution};
 use orc_model::text::plain;
+use orc_model::unfinished::UNFINISHED_BRANCH;
 
 use super::briefing::Briefing;
 use super::outcome::Ending;
@@ -79,6 +80,9 @@ impl Leased<'_> {
             }
             Ok(ending)
         });
+        if ending.as_ref().is_ok_and(|ending| ending.outcome == Outcome::Ok) {
+            work = work.and_then(|work| work.with_patch_set_if_unfinished(ws, task));
+        }
 
         let ready = ws.store.write(|db| {
             let (outcome, summary) = self.end(db, attempt, &ending)?;
@@ -90,6 +94,7 @@ impl Leased<'_> {
             if !db.holds(self.lease)? {
                 return Ok(None);
             }
+            work.record_unfinished(db, task, outcome == Outcome::Ok)?;
             if patch_set.is_some() || outcome == Outcome::Ok {
                 db.set_work(&task.id, patch_set.as_ref().map(|patch_set| &patch_set.id))?;
             }
@@ -143,7 +148,8 @@ impl Leased<'_> {
         if same_ground.map(|last| slot.reopen(&last.id, repo, &ground.needs)).transpose()? != Some(true) {
             let branch = &self.branch();
             let base = (&ground.target.base, &ground.base);
-            if laid.is_none_or(|laid| laid != ground.base) || previous.is_some() {
+            if laid.is_none_or(|laid| laid != ground.base) || previous.is_some() || extra.is_some() {
+                let extra = extra.as_ref().map(|(name, commit)| (name.clone(), commit));
                 slot.lay(&Layout { repo, commit: &commit, branch, base, extra, needs: &ground.needs })?;
             }
             self.watch.stage(Stage::Setup);
@@ -154,26 +160,34 @@ impl Leased<'_> {
         Ok((commit, earlier))
     }
 
-    /// The commit to check out, what has become of the earlier work, and a branch for it if it no longer applies.
+    /// The commit to check out, what has become of the earlier work, and a branch for what is not in the tree.
     #[expect(clippy::type_complexity, reason = "each part has its name where it is used")]
-    pub(super) fn starting_point<'p>(
+    pub(super) fn starting_point(
         &self,
         ground: &Ground,
-        previous: Option<&'p PatchSet>,
-    ) -> Result<(Oid, Earlier, Option<(Branch, &'p Oid)>)> {
+        previous: Option<&PatchSet>,
+    ) -> Result<(Oid, Earlier, Option<(Branch, Oid)>)> {
         let task = self.task();
         Ok(match previous {
-            None => (ground.base.clone(), Earlier::None, None),
+            None => (ground.base.clone(), Earlier::None, self.unfinished_branch(ground.target.repo)?),
             Some(previous) => match self.rebase(previous, ground)? {
-                Ok(commit) => (commit, Earlier::InTree, None),
+                Ok(commit) => (commit, Earlier::InTree, self.unfinished_branch(ground.target.repo)?),
                 Err(files) if task.next_step == Step::Rework => (
                     ground.base.clone(),
                     Earlier::OnBranch(files),
-                    Some((Branch::new(PREVIOUS_BRANCH), &previous.head)),
+                    Some((Branch::new(PREVIOUS_BRANCH), previous.head.clone())),
                 ),
                 Err(files) => return Err(self.rebase_failed(previous, ground, files)),
             },
         })
+    }
+
+    /// A branch whose history has the commits and stashes that an earlier worker left on their way into its files.
+    fn unfinished_branch(&self, repo: &Repo) -> Result<Option<(Branch, Oid)>> {
+        let unfinished = self.ws.store.read(|db| db.findings(&self.task().id))?.unfinished;
+        let Some(saved) = unfinished.and_then(|unfinished| unfinished.saved) else { return Ok(None) };
+        // A person may have dropped it since.
+        Ok(repo.git.resolve(saved.as_str())?.map(|saved| (Branch::new(UNFINISHED_BRANCH), saved)))
     }
 
     pub(super) fn branch(&self) -> Branch {

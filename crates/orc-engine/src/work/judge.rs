@@ -4,10 +4,12 @@ use std::path::Path;
 
 use orc_model::config::{Approval, Autonomy, OnConflict};
 use orc_model::duty::Duty;
+use orc_model::names::PatchSetId;
 use orc_model::policy::{self, Facts, Verdict};
 use orc_model::task::{Change, Reason};
 use orc_model::text::{count, headline};
 
+use super::problems::{self, Problem, waits_for_problems};
 use super::{Ground, Leased, regression};
 use crate::checks::{self, Reuse, Subject};
 use crate::error::{Error, Result};
@@ -24,11 +26,18 @@ impl Leased<'_> {
         // The level under which the work was done holds for it, whichever run comes to judge it.
         let attempt = patch_set.attempt.as_ref().map(|id| ws.store.read(|db| db.attempt(id))).transpose()?;
         let autonomy = attempt.map_or(self.autonomy, |attempt| attempt.autonomy.min(self.autonomy));
+        if autonomy >= Autonomy::L2 {
+            self.watch.stage(Stage::Checks);
+        }
+        let (ref patch_set, mut problems) = self.screen(patch_set, ground, autonomy)?;
+        if self.send_back_for(patch_set, &problems)? {
+            return Ok(());
+        }
+        problems.retain(|problem| problem.needs_person);
         if autonomy < Autonomy::L2 {
-            let why = format!("{} is a proposal, which has been neither applied nor checked", patch_set.id);
+            let why = proposal_waits(&patch_set.id, &problems);
             return self.settle(|_| Ok(Change::Hold(Reason::Decision, why)), "");
         }
-        self.watch.stage(Stage::Checks);
         let subject = Subject::patch_set(repo, &target.base, self.task(), patch_set, &ground.needs)?;
         let run = checks::verify(ws, &subject, if self.for_client { Reuse::Any } else { Reuse::Passes }, self.watch)?;
         ws.store.write(|db| db.attach_checks(patch_set, &run))?;
@@ -45,10 +54,17 @@ impl Leased<'_> {
             if !matches!(self.task().duty, Duty::Fix { .. }) && checks::target_fails(ws, &subject, &run, self.watch)? {
                 return self.settle(|db| hold_for_target(db, self.task(), target, failed, ""), "");
             }
-            let why = failed.describe("");
+            let mut why = failed.describe("");
+            if !problems.is_empty() {
+                why += &format!("\nAlso, {}", problems::report(&problems));
+            }
             return self.settle(|db| send_back(ws, db, patch_set, "orc", Reason::Checks, &why), headline(&why));
         }
 
+        if !problems.is_empty() {
+            let why = waits_for_problems(&patch_set.id, &problems);
+            return self.settle(|_| Ok(Change::Hold(Reason::Decision, why)), "");
+        }
         let by_policy = needs_person(repo, &repo.git.changes(&patch_set.base, &patch_set.head)?, autonomy)?;
         if let Some(why) = by_policy.or(self.open_objection()?) {
             self.settle(
@@ -69,6 +85,12 @@ impl Leased<'_> {
     }
 }
 
+/// Why a patch set that was made at L1 waits.
+pub fn proposal_waits(id: &PatchSetId, problems: &[Problem]) -> String {
+    let why = format!("{id} is a proposal, which has been neither applied nor checked");
+    if problems.is_empty() { why } else { format!("{why}, and {}", problems::report(problems)) }
+}
+
 /// Why only a person may ship these changes, if that is so.
 pub fn needs_person(repo: &Repo, changes: &[Changed], autonomy: Autonomy) -> Result<Option<String>> {
     let name = |path: &Path| path.to_string_lossy().into_owned();
@@ -86,7 +108,7 @@ pub fn needs_person(repo: &Repo, changes: &[Changed], autonomy: Autonomy) -> Res
         deleted: &those(&|change| {
             change.new.is_none() && change.old.as_ref().is_some_and(|old| !added_tests.contains(&old.oid))
         }),
-        scripts: &repo.scripts_that_git_runs()?,
+        scripts: &[repo.scripts_that_git_runs()?, repo.hook_scripts()?].concat(),
         hooks_path: repo.hooks_in_checkout()?,
         moved_submodules: &those(&|change| change.new.as_ref().is_some_and(|new| new.is_submodule())),
     };
@@ -103,11 +125,15 @@ pub fn send_back(ws: &Workspace, db: &Db, patch_set: &PatchSet, by: &str, reason
     // A command cannot read why it was sent back, and would do the same again.
     Ok(if matches!(task.duty, Duty::Exec(_)) && reason != Reason::Conflict {
         Change::Hold(reason, why.into())
-    } else if used < ws.config.run.attempts.get() {
+    } else if has_attempts_left(ws, &task) {
         Change::Release
     } else {
         Change::Hold(reason, format!("after {}, {why}", count(used as usize, "attempt")))
     })
+}
+
+pub(super) fn has_attempts_left(ws: &Workspace, task: &Task) -> bool {
+    task.attempts - task.attempts_before < ws.config.run.attempts.get()
 }
 
 /// Sets the task's work aside, unblamed, to be checked again when the target may have been mended.

@@ -5,11 +5,15 @@ mod briefing;
 mod client;
 mod consult;
 mod judge;
+mod lint;
+mod message;
 mod outcome;
+mod problems;
 mod regression;
 mod remote;
 mod review;
 mod salvage;
+mod screening;
 
 use std::cell::Cell;
 
@@ -24,7 +28,9 @@ pub use self::attempt::written_proposal;
 pub use self::briefing::Assignment;
 pub use self::client::evaluate;
 pub use self::consult::{Answer, Consultation, refuse_idle};
-pub use self::judge::{hold_for_target, needs_person, send_back};
+pub use self::judge::{hold_for_target, needs_person, proposal_waits, send_back};
+pub use self::message::message_through_hooks;
+pub use self::problems::{Problem, problems, problems_in_files, waits_for_problems};
 pub(crate) use self::remote::recall;
 pub use self::salvage::{Work, salvage};
 use crate::agent::Agent;

@@ -49,7 +49,7 @@ impl Leased<'_> {
                 start: start.clone(),
                 branch: self.branch(),
                 base: (ground.target.base.clone(), ground.base.clone()),
-                extra: extra.map(|(name, commit)| (name, commit.clone())),
+                extra,
                 needs: ground.needs.iter().map(|(needed, commit)| (needed.name.clone(), commit.clone())).collect(),
                 agent: agent.name.clone(),
                 exec: if let Duty::Exec(command) = &task.duty { Some(command.clone()) } else { None },
@@ -79,9 +79,10 @@ impl Leased<'_> {
             base: ground.base.clone(),
             start: start.clone(),
             snapshot: Snapshot::default(),
+            unfinished: None,
             proposal: None,
         };
-        let Attempted { base, start, snapshot, proposal, .. } = attempted.unwrap_or_else(nothing);
+        let Attempted { base, start, snapshot, unfinished, proposal, .. } = attempted.unwrap_or_else(nothing);
         let collected = snapshot.kept.iter().try_for_each(|kept| {
             repo.unpack_result(errand.collect(self.watch)?, [&base, kept], snapshot.head.as_ref(), &git_ref)
         });
@@ -98,8 +99,8 @@ impl Leased<'_> {
             Err(lost) if lost.code == "node_lost" => Ok((Ending::interrupted(&lost.message), None)),
             ran => ran.map(|(ending, said)| (ending, proposal.map(|diff| diff.ok_or(TooLong)).or(said))),
         };
-        let ready =
-            self.record(attempt, repo, [&base, &start], ran, Work::new(repo, git_ref, base.clone(), snapshot))?;
+        let work = Work::new(repo, git_ref, base.clone(), snapshot).map(|work| work.left_with(unfinished));
+        let ready = self.record(attempt, repo, [&base, &start], ran, work)?;
         errand.done();
         Ok(ready)
     }

@@ -2,7 +2,9 @@
 
 use orc_model::names::{AttemptId, Oid};
 use orc_model::task::Status;
+use orc_model::unfinished::Unfinished;
 
+use super::problems;
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::records::{Attempt, PatchSet, Task};
@@ -17,13 +19,47 @@ pub struct Work<'a> {
     base: Oid,
     snapshot: Snapshot,
     files: Vec<String>,
+    unfinished: Option<Unfinished>,
 }
 
 impl<'a> Work<'a> {
     pub(super) fn new(repo: &'a Repo, git_ref: String, base: Oid, snapshot: Snapshot) -> Result<Self> {
         let changes = snapshot.head.as_ref().map(|head| repo.git.changes(&base, head)).transpose()?.unwrap_or_default();
         let files = changes.iter().map(|change| change.path.to_string_lossy().into_owned()).collect();
-        Ok(Self { repo, git_ref, base, snapshot, files })
+        Ok(Self { repo, git_ref, base, snapshot, files, unfinished: None })
+    }
+
+    #[must_use]
+    pub(super) fn left_with(self, unfinished: Option<Unfinished>) -> Self {
+        Self { unfinished, ..self }
+    }
+
+    /// Gives work that is all in a stash, or all in the steps that a rebase has yet to take, an empty patch set. That
+    /// can then go back to the worker like any other.
+    pub(super) fn with_patch_set_if_unfinished(mut self, ws: &Workspace, task: &Task) -> Result<Self> {
+        if self.snapshot.head.is_some() {
+            return Ok(self);
+        }
+        let earlier = ws.store.read(|db| db.findings(&task.id))?.unfinished;
+        if self.unfinished.is_some() || earlier.is_some_and(|earlier| earlier.state.is_interrupted()) {
+            let (git, tree) = (&self.repo.git, self.repo.git.tree_of(&self.base)?);
+            let head = git.carrier(&tree, &[&self.base], &task.title)?;
+            let parents: Vec<_> = [&head].into_iter().chain(&self.snapshot.kept).collect();
+            let kept = git.carrier(&tree, &parents, &task.title)?;
+            git.set_ref(&self.git_ref, &kept)?;
+            (self.snapshot.head, self.snapshot.kept) = (Some(head), Some(kept));
+        }
+        Ok(self)
+    }
+
+    /// Records what its tree was left in the middle of. Unless it is about to be judged, a note names its stashes.
+    pub fn record_unfinished(&self, db: &Db, task: &Task, will_be_judged: bool) -> Result<()> {
+        if let Some(unfinished) = &self.unfinished
+            && !will_be_judged
+        {
+            problems::announce_stashes(db, &task.id, unfinished)?;
+        }
+        problems::record_unfinished(db, &task.id, self.unfinished.as_ref(), self.snapshot.kept.as_ref())
     }
 
     pub fn snapshot(ws: &Workspace, slot: &Slot, repo: &'a Repo, attempt: &Attempt, message: &str) -> Result<Self> {
@@ -34,7 +70,7 @@ impl<'a> Work<'a> {
     /// Saves the slot's tree under `name`.
     pub fn of_slot(ws: &Workspace, slot: &Slot, repo: &'a Repo, base: &Oid, name: &str, message: &str) -> Result<Self> {
         let git_ref = ws.saved_ref(name)?;
-        let snapshot = slot.snapshot(repo, base, &git_ref, message).map_err(|error| {
+        let (snapshot, unfinished) = slot.snapshot_with_unfinished(repo, base, &git_ref, message).map_err(|error| {
             if error.stops_everything() || error.code == "tree_lost" {
                 return error;
             }
@@ -43,7 +79,7 @@ impl<'a> Work<'a> {
                 slot.tree(&repo.name).display()
             ))
         })?;
-        Self::new(repo, git_ref, base.clone(), snapshot)
+        Ok(Self::new(repo, git_ref, base.clone(), snapshot)?.left_with(unfinished))
     }
 
     pub fn rebased(ws: &Workspace, repo: &'a Repo, base: &Oid, head: Oid) -> Result<Self> {
@@ -116,6 +152,9 @@ pub fn salvage(ws: &Workspace, attempt: &Attempt) -> Result<()> {
     };
     ws.store.write(|db| {
         let reason = format!("attempt {} was cut short", attempt.number);
+        if let Some(work) = &work {
+            work.record_unfinished(db, &task, false)?;
+        }
         let patch_set = work.map(|work| work.record(db, &task, Some(&attempt.id), "", &reason)).transpose()?.flatten();
         let undecided = matches!(db.task(&task.id)?.state.status, Status::Open | Status::InProgress | Status::Blocked);
         if let Some(patch_set) = patch_set.filter(|_| undecided) {

@@ -18,6 +18,7 @@ use crate::sync::{self, Target};
 use crate::work::{self, Work};
 
 const MAX_DIFF: usize = 200_000;
+const MAX_PROBLEMS: usize = 100;
 const REVIEWER: &str = "the MCP reviewer";
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -28,6 +29,8 @@ pub struct Submitted {
     pub diff: String,
     pub diff_truncated: bool,
     pub checks: Vec<CheckResult>,
+    /// What it has that should not be committed, such as conflict markers or a secret. If it stays, a person decides.
+    pub problems: Vec<String>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -78,6 +81,7 @@ impl Client {
         let (ws, repo) = (&self.ws, self.ws.repo(&worktree.repo)?);
         let nothing = || Error::usage("no_change", format!("{id} has no change")).hint("edit a file in it first");
         let patch_set = self.capture(&worktree, &slot)?.ok_or_else(nothing)?;
+        let patch_set = self.with_rewrites_of_hooks(&worktree, &slot, patch_set, watch)?;
         if !summary.trim().is_empty() {
             ws.store.write(|db| db.summarize(&patch_set.id, &orc_model::text::plain(summary.trim())))?;
         }
@@ -104,7 +108,9 @@ impl Client {
         let tree = repo
             .apply(base, diff.as_bytes())
             .map_err(|error| error.hint("send a unified diff against the worktree's base, with `a/` and `b/` paths"))?;
-        let work = Work::rebased(ws, repo, base, repo.git.carrier(&tree, &[base], "Proposal")?)?;
+        let head = repo.git.carrier(&tree, &[base], "Proposal")?;
+        let problems = work::problems_in_files(ws, repo, base, &head)?;
+        let work = Work::rebased(ws, repo, base, head)?;
         let patch_set = ws.store.write(|db| {
             let task = db.task(&worktree.task)?;
             refuse_while_landing(db, &task)?;
@@ -114,18 +120,28 @@ impl Client {
                 .ok_or_else(|| Error::usage("no_change", "the diff changes nothing").hint("send another"))?;
             db.set_work(&task.id, Some(&patch_set.id))?;
             db.change(&task.id, &Change::Release, "")?;
-            let why = format!("{} is a proposal, which has been neither applied nor checked", patch_set.id);
+            let why = work::proposal_waits(&patch_set.id, &problems);
             db.change(&task.id, &Change::Hold(Reason::Decision, why), "").map(|_| patch_set)
         })?;
         self.submitted(id, patch_set)
     }
 
     fn submitted(&self, worktree: &WorktreeId, patch_set: PatchSet) -> Result<Submitted> {
+        let problems = work::problems(&self.ws, self.ws.repo(&patch_set.repo)?, &patch_set)?;
+        let problems = problems.iter().take(MAX_PROBLEMS).map(work::Problem::describe).collect();
         let PatchSet { id, repo, base, head, files, checks, .. } = patch_set;
         let diff = self.ws.repo(&repo)?.diff(&base, &head)?;
         let (diff_truncated, diff) =
             (diff.len() > MAX_DIFF, String::from_utf8_lossy(&diff[..diff.len().min(MAX_DIFF)]).into());
-        Ok(Submitted { id, worktree_id: worktree.clone(), files_changed: files, diff, diff_truncated, checks })
+        Ok(Submitted {
+            id,
+            worktree_id: worktree.clone(),
+            files_changed: files,
+            diff,
+            diff_truncated,
+            checks,
+            problems,
+        })
     }
 
     /// Applies the configured `approval`. A decision that stands is given again, so none can be got round.
@@ -156,7 +172,10 @@ impl Client {
     pub fn decide(&self, id: &PatchSetId, verdict: Verdict, rationale: &str, watch: Watch) -> Result<Evaluation> {
         self.admit(Method::Decide)?;
         let ws = &self.ws;
-        let (_, task, worktree) = ws.store.read(|db| current(db, id))?;
+        let (patch_set, task, worktree) = ws.store.read(|db| current(db, id))?;
+        if verdict == Verdict::Ship {
+            self.refuse_to_ship_problems(&task, &patch_set)?;
+        }
         if worktree.is_none() {
             // No client is there to ask for the merge.
             if verdict == Verdict::Ship {

@@ -162,6 +162,7 @@ impl Client {
         let (worktree, slot) = self.enter_active(Method::UpdateWorktree, id)?;
         let (ws, repo) = (&self.ws, self.ws.repo(&worktree.repo)?);
         self.capture(&worktree, &slot)?;
+        self.refuse_unfinished(&worktree)?;
         // Not the tree's content alone: work that conflicted last time may have yet to be carried over.
         let (task, work) = ws.store.read(|db| Ok((db.task(&worktree.task)?, work_of(db, &worktree.task)?)))?;
         let (base, conflicts) = self.lay(&slot, repo, id, Some(&task), work.as_ref(), watch)?;
@@ -190,6 +191,11 @@ impl Client {
             &format!("{}-{}", worktree.id, ulid::Ulid::generate()),
             &task.title,
         )?;
+        ws.store.write(|db| {
+            // The client's tree lasts, so it shows all that is unfinished, and nothing earlier has to be remembered.
+            db.update_findings(&task.id, |findings| findings.unfinished = None)?;
+            work.record_unfinished(db, &task, true)
+        })?;
         let before = before.filter(|before| before.base == worktree.base);
         let is_same =
             is_proposal || work.tree()? == before.as_ref().map(|before| repo.git.tree_of(&before.head)).transpose()?;

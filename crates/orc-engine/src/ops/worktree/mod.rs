@@ -5,6 +5,7 @@
 mod access;
 mod gate;
 mod lifecycle;
+mod screening;
 
 use orc_model::config::Autonomy;
 use orc_model::names::{PatchSetId, TaskId, WorktreeId};

@@ -107,13 +107,14 @@ fn attempt(ws: &Arc<Workspace>, mut order: AttemptOrder, outbox: &Outbox, watch:
     })?;
 
     let git_ref = ws.saved_ref(&ulid::Ulid::generate().to_string())?;
-    let snapshot = slot.snapshot(repo, base, &git_ref, &order.title).or_else(|error| {
-        // Out of the pool, where the next job would recycle it.
-        let aside = ws.pool()?.with_extension(UNSAVED).join(ulid::Ulid::generate().to_string());
-        files::relocate(&slot.tree(&repo.name), &aside)?;
-        Err(Error::failed("snapshot", format!("cannot save the worker's tree: {error}"))
-            .hint(format!("it is kept there in {}", aside.display())))
-    })?;
+    let (snapshot, unfinished) =
+        slot.snapshot_with_unfinished(repo, base, &git_ref, &order.title).or_else(|error| {
+            // Out of the pool, where the next job would recycle it.
+            let aside = ws.pool()?.with_extension(UNSAVED).join(ulid::Ulid::generate().to_string());
+            files::relocate(&slot.tree(&repo.name), &aside)?;
+            Err(Error::failed("snapshot", format!("cannot save the worker's tree: {error}"))
+                .hint(format!("it is kept there in {}", aside.display())))
+        })?;
     if let Some(commit) = snapshot.kept.clone() {
         outbox.keep(Kept { ws: Arc::clone(ws), repo: order.repo.clone(), git_ref, base: base.clone(), commit });
     }
@@ -122,6 +123,7 @@ fn attempt(ws: &Arc<Workspace>, mut order: AttemptOrder, outbox: &Outbox, watch:
         base: base.clone(),
         start: order.start,
         snapshot,
+        unfinished,
         proposal: work::written_proposal(slot).map(Result::ok),
     })
 }

@@ -1,0 +1,149 @@
+//! Takes the gate's commits and pushes through the repo's own hooks.
+
+use orc_model::commit_message::FLOW_TRAILER;
+use orc_model::hooks::{FlowCommit, flow_subjects};
+use orc_model::names::Oid;
+use orc_model::text::headline;
+
+use super::evaluate::Candidate;
+use crate::error::{Error, Result};
+use crate::git::Signature;
+use crate::hooks::{self, Context, NewCommit, Push};
+use crate::progress::Watch;
+use crate::records::{Flow, Task};
+use crate::store::Shipped;
+use crate::sync::{self, Target};
+use crate::work::{self, Problem};
+use crate::workspace::Workspace;
+
+/// What a task's commit is made of.
+pub struct Prepared {
+    pub tree: Oid,
+    pub message: String,
+}
+
+/// The tree and the message that land a task on `tip`, or else why it waits for a person.
+///
+/// `pre-commit` has usually run when the patch set was judged. It has not for work that a person ships unjudged, such
+/// as a proposal. A person who has been shown a refusal overrides it, as `git commit --no-verify` does.
+pub fn prepare_task(
+    ws: &Workspace,
+    target: &Target,
+    (task, shipped): (&Task, &Shipped),
+    [tip, tree]: [&Oid; 2],
+    watch: Watch,
+) -> Result<Result<Prepared, String>> {
+    let (repo, patch_set) = (target.repo, shipped.patch_set());
+    if !repo.may_have_commit_hooks()? {
+        return Ok(Ok(Prepared { tree: tree.clone(), message: patch_set.commit_message(task) }));
+    }
+    let findings = ws.store.read(|db| db.findings(&task.id))?;
+    let is_overridden = shipped.by_person() && findings.refusal_shown.as_ref() == Some(&patch_set.id);
+    let needs = &sync::needs(ws, repo, sync::flow_of(ws, task)?.as_ref(), watch.cancel)?;
+    let context = &Context::new(ws, target, tip, needs, watch);
+
+    let (mut commit, mut refusals) = (repo.git.carrier(tree, &[tip], &task.title)?, Vec::new());
+    if !is_overridden && findings.pre_commit_passed.as_ref() != Some(&patch_set.id) {
+        let outcome = hooks::pre_commit(context, &commit)?;
+        commit = outcome.rewritten.unwrap_or(commit);
+        refusals = outcome.refusals;
+    }
+    let message = match work::message_through_hooks(context, task, patch_set, &commit)? {
+        Ok(message) => message,
+        Err(refusal) => {
+            refusals.push(refusal);
+            patch_set.commit_message(task)
+        }
+    };
+    if refusals.is_empty() || is_overridden {
+        return Ok(Ok(Prepared { tree: repo.git.tree_of(&commit)?, message }));
+    }
+
+    let shown = Some(patch_set.id.clone());
+    ws.store.write(|db| db.update_findings(&task.id, |findings| findings.refusal_shown = shown))?;
+    let problems: Vec<_> = refusals.iter().map(Problem::of_hook).collect();
+    Ok(Err(work::waits_for_problems(&patch_set.id, &problems)))
+}
+
+/// A flow's landing on one base, or its revert.
+pub struct FlowLanding<'a> {
+    pub flow: &'a Flow,
+    pub target: &'a Target<'a>,
+    /// The base without this landing.
+    pub from: &'a Oid,
+    /// The tip of the flow's branch in this repo.
+    pub head: Option<&'a Oid>,
+    pub reverts: bool,
+}
+
+/// `commit`, with the messages that orc has just written for the flow as the hooks leave them.
+///
+/// `pre-commit` does not run on a merge, a squash or a revert, as each of the flow's commits has been through it.
+pub fn reword_flow_commit(ws: &Workspace, landing: &FlowLanding, commit: Oid, watch: Watch) -> Result<Oid> {
+    let FlowLanding { flow, target, from, head, reverts } = *landing;
+    let repo = target.repo;
+    if !repo.may_have_commit_hooks()? || repo.contains(from, &commit)? {
+        return Ok(commit);
+    }
+    let (message, trailer) = (repo.message(&commit)?, format!("{FLOW_TRAILER}: {}", flow.id));
+    let is_on_branch = head.map(|head| repo.contains(head, &commit)).transpose()? == Some(true);
+    let Some(parent) = repo.git.resolve(&format!("{commit}^"))? else { return Ok(commit) };
+    if is_on_branch || !message.lines().any(|line| line == trailer) {
+        return Ok(commit);
+    }
+    // A flow that lands again after its revert has two such commits.
+    let parent = &reword_flow_commit(ws, landing, parent, watch)?;
+    let merged = repo.git.resolve(&format!("{commit}^2"))?;
+
+    let other_subjects = || {
+        let kind = match (reverts, &merged) {
+            (true, _) => FlowCommit::Revert,
+            (false, Some(_)) => FlowCommit::Merge,
+            (false, None) => FlowCommit::Squash,
+        };
+        Ok(flow_subjects(kind, &message, flow.branch.as_str(), &own_subjects(landing)?))
+    };
+    let needs = &sync::needs(ws, repo, Some(flow), watch.cancel)?;
+    let new = NewCommit { files: &commit, merged: merged.as_ref(), message: &message };
+    match hooks::commit_msg(&Context::new(ws, target, parent, needs, watch), &new, other_subjects)? {
+        Ok(accepted) => {
+            let parents: Vec<_> = [parent].into_iter().chain(&merged).collect();
+            repo.commit(&repo.git.tree_of(&commit)?, &parents, &accepted, Signature::User)
+        }
+        Err(refusal) => {
+            let (name, what) = (&repo.name, headline(&message));
+            let message = format!("cannot commit \"{what}\" in `{name}`: {}{}", refusal.headline(), refusal.detail());
+            let hint = if reverts {
+                "revert the flow by hand there, with `git revert`".into()
+            } else {
+                format!(
+                    "orc also tries the subjects of the flow's commits; add one that the hook accepts with \
+                     `git commit --allow-empty` in the worktree of `{}`, then land again",
+                    flow.branch
+                )
+            };
+            Err(Error::failed("hook", message).hint(hint))
+        }
+    }
+}
+
+/// The subjects of the flow's own commits, newest first. Once the base has them all, only the last can be told.
+fn own_subjects(landing: &FlowLanding) -> Result<Vec<String>> {
+    let (repo, Some(head)) = (landing.target.repo, landing.head) else { return Ok(Vec::new()) };
+    let commits = repo.own_commits(landing.from, head)?;
+    if commits.is_empty() {
+        return Ok(vec![headline(&repo.message(head)?).into()]);
+    }
+    Ok(commits.into_iter().rev().map(|(_, subject)| subject).collect())
+}
+
+/// Runs `pre-push` for every candidate that is to be pushed, so that a refusal comes before any repo has moved.
+pub fn run_pre_push(ws: &Workspace, flow: &Flow, candidates: &[Candidate], watch: Watch) -> Result<()> {
+    for Candidate { target, commit, push, .. } in candidates {
+        let Target { repo, branch, base, .. } = target;
+        if let (Some(theirs), Some(remote)) = (push, repo.remote()?) {
+            hooks::pre_push(ws, flow, &Push { repo, remote, branch, base, old: theirs.as_ref(), new: commit }, watch)?;
+        }
+    }
+    Ok(())
+}
