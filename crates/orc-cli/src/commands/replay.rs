@@ -38,7 +38,10 @@ pub fn render(replayed: &[Replayed]) -> String {
     let mut text = String::new();
     for Replayed { repo, branch, withdrawn, to, saved, .. } in replayed {
         let heading = match saved {
-            Some(_) => format!("Replayed `{branch}` of `{repo}` as {}, without:", to.short()),
+            Some(_) => format!(
+                "Replayed `{branch}` of `{repo}` as {}, without these, which the remote dropped or rewrote:",
+                to.short()
+            ),
             None => format!("Kept on `{branch}` of `{repo}`:"),
         };
         let _ = writeln!(text, "{}", plain(&heading));

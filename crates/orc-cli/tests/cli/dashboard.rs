@@ -134,3 +134,10 @@ fn the_hook_hears_of_a_wait_and_of_the_end_and_cannot_fail_the_run() {
     ws.orc("run").exits(3).says("hooks.notify");
     assert_eq!(std::fs::read_to_string(ws.home().join("heard")).unwrap().lines().count(), 2);
 }
+
+#[test]
+fn a_flow_with_a_rejected_task_is_shown_as_incomplete() {
+    let ws = crate::incomplete::with_rejected_task();
+    let page = Ui::start(&ws).get("").1;
+    assert_mentions(&page, &["It is incomplete", "Missing: t-2 (Login form), which was rejected"]);
+}

@@ -1,5 +1,6 @@
 //! What was meant to be part of a flow, and will not be on its branches.
 
+use orc_model::duty::Duty;
 use orc_model::names::{Branch, RepoName, TaskId};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -26,6 +27,11 @@ pub struct Incomplete {
 pub(super) fn of_flow(db: &Db, flow: &Flow) -> Result<Vec<Missing>> {
     let mut missing = Vec::new();
     for task in db.undone_tasks(&flow.id)? {
+        // Orc adds such a task for a finding of QA, CI or a reviewer. It is no part of the change, and whoever made
+        // the finding still has their say.
+        if task.state.given_up && matches!(task.duty, Duty::Fix { .. }) {
+            continue;
+        }
         let fate = if task.state.given_up { "given up" } else { "rejected" };
         let message = format!("{} ({}), which was {fate}", task.id, task.title);
         missing.push(Missing { task: Some(task.id), repo: task.repo, message });
