@@ -3,7 +3,7 @@
 use orc_testkit::Workspace;
 use serde_json::{Value, json};
 
-use crate::fixtures::{each, text};
+use crate::fixtures::{each, one_task, text};
 use crate::mcp_client::{Mcp, merge};
 
 /// Says that it runs, and then waits for the flag `go`.
@@ -100,6 +100,23 @@ fn a_call_that_is_cancelled_while_it_waits_changes_nothing() {
         assert_eq!((mcp.on("get_worktree", &tree), ws.task("t-1")), before);
         assert_eq!(ws.repo_at(text(&tree["path"])).read("file"), "work");
         assert_eq!(ws.repo("app").tip("main"), moved);
+    }
+}
+
+#[test]
+fn a_cancelled_create_leaves_its_task_ready_and_makes_none() {
+    for arguments in [json!({"task_id": "t-1"}), json!({})] {
+        let ws = one_task();
+        let mut mcp = Mcp::start(ws.config(&format!("repo.setup = '{}'", pause(&ws))), "");
+        let id = mcp.begin("create_worktree", arguments);
+        mcp.0.process.until("the setup runs", || ws.raised("running"));
+        cancel(&mut mcp, id);
+        mcp.0.finish();
+
+        assert_eq!(each(&ws.orc("task list --all --json").json(), "status"), ["open"]);
+        assert_eq!(ws.orc("status --json").json()["worktrees"], json!([]));
+        ws.raise("go");
+        ws.orc("run").succeeds();
     }
 }
 

@@ -308,6 +308,8 @@ pub struct Event {
 #[strum(serialize_all = "snake_case")]
 pub enum WorktreeStatus {
     Active,
+    // The work is on a flow's branch, and the base does not have it yet.
+    OnBranch,
     Merged,
     Rejected,
     Cleaned,

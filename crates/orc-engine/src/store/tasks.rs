@@ -198,6 +198,22 @@ impl Db<'_> {
         self.select_tasks(&sql, scope_params(scope))
     }
 
+    /// Up to `limit` of [`tasks`](Self::tasks), from the one that was made after `after`.
+    pub fn tasks_after(
+        &self,
+        scope: &Scope,
+        with_closed: bool,
+        after: Option<&TaskId>,
+        limit: u32,
+    ) -> Result<Vec<Task>> {
+        let sql = format!(
+            "SELECT * FROM tasks WHERE seq > coalesce((SELECT seq FROM tasks WHERE id = ?4), -1)
+             AND (?5 OR status != 'closed') AND {IN_SCOPE} ORDER BY seq LIMIT ?6"
+        );
+        let [tasks, flow, repos] = scope_params(scope);
+        self.select_tasks(&sql, params![tasks, flow, repos, after.map(TaskId::as_str), with_closed, limit])
+    }
+
     /// A page of the tasks whose id, title or repo has `text` in it: the unfinished first, then the latest to change.
     pub fn search_tasks(&self, status: Option<Status>, text: &str, skip: u32, limit: u32) -> Result<Vec<Task>> {
         let sql = "SELECT * FROM tasks WHERE (?1 IS NULL OR status = ?1)

@@ -23,15 +23,27 @@ pub struct NewWorktree<'a> {
 }
 
 /// Its status follows from its task, so that the two cannot disagree, whichever front end has acted.
+///
+/// A flow's task is on the base if the gate put it there, or if the flow's latest move of the base since then was a
+/// landing. Pull requests leave no such move when a person merges them, so for those the flow's status decides.
 const SELECT: &str = "
-    SELECT worktrees.*, repo, CASE
-        WHEN cleaned THEN 'cleaned'
-        WHEN status != 'closed' THEN 'active'
-        WHEN resolution = 'landed' THEN 'merged'
-        WHEN (SELECT message FROM events WHERE events.task = tasks.id AND kind LIKE 'closed:%' ORDER BY id DESC LIMIT 1)
-            LIKE '`%` has this change already' THEN 'merged'
-        ELSE 'rejected' END AS state
-    FROM worktrees JOIN tasks ON tasks.id = task";
+    SELECT worktrees.*, tasks.repo, CASE
+        WHEN tasks.status != 'closed' THEN 'active'
+        WHEN resolution != 'landed' AND NOT coalesce(
+            (SELECT message FROM events WHERE events.task = tasks.id AND kind LIKE 'closed:%' ORDER BY id DESC LIMIT 1)
+            LIKE '`%` has this change already', FALSE) THEN 'rejected'
+        WHEN part.flow IS NULL THEN 'merged'
+        WHEN part.reverted THEN 'on_branch'
+        WHEN (SELECT status FROM flows WHERE id = tasks.flow) = 'completed' THEN 'merged'
+        WHEN NOT (
+            SELECT later.reverts FROM cargo JOIN moves own ON own.id = cargo.move AND own.state = 'made'
+            JOIN moves later ON later.id = own.id OR (later.id > own.id AND later.flow = tasks.flow)
+            WHERE cargo.patch_set = tasks.patch_set AND later.state = 'made' AND later.pull IS NULL
+              AND later.repo = part.repo AND later.branch = part.base
+            ORDER BY later.id DESC LIMIT 1) THEN 'merged'
+        ELSE 'on_branch' END AS progress
+    FROM worktrees JOIN tasks ON tasks.id = task
+    LEFT JOIN flow_repos part ON part.flow = tasks.flow AND part.repo = tasks.repo";
 
 fn worktree(row: &Row) -> rusqlite::Result<Worktree> {
     let (id, repo, slot): (WorktreeId, RepoName, std::path::PathBuf) =
@@ -39,7 +51,7 @@ fn worktree(row: &Row) -> rusqlite::Result<Worktree> {
     Ok(Worktree {
         path: slot.join(repo.as_str()),
         branch: Branch::new(format!("slate/{id}")),
-        status: row.word::<WorktreeStatus>("state")?,
+        status: if row.get("cleaned")? { WorktreeStatus::Cleaned } else { row.word("progress")? },
         created_at: row.get("created_at")?,
         task_id: row.get("reference")?,
         task: row.name("task")?,
@@ -73,12 +85,18 @@ impl Db<'_> {
         })
     }
 
+    /// How far the worktree's work has come. Unlike its status, this outlasts its cleanup.
+    pub fn progress_of(&self, id: &WorktreeId) -> Result<WorktreeStatus> {
+        let found = self.one(&format!("{SELECT} WHERE worktrees.id = ?"), [id.as_str()], |row| row.word("progress"))?;
+        Ok(found.unwrap_or(WorktreeStatus::Cleaned))
+    }
+
     pub fn worktrees(&self) -> Result<Vec<Worktree>> {
         self.all(&format!("{SELECT} ORDER BY worktrees.rowid"), [], worktree)
     }
 
     pub fn worktree_of(&self, task: &TaskId) -> Result<Option<Worktree>> {
-        self.one(&format!("{SELECT} WHERE task = ? AND NOT cleaned"), [task.as_str()], worktree)
+        self.one(&format!("{SELECT} WHERE task = ? AND NOT worktrees.cleaned"), [task.as_str()], worktree)
     }
 
     pub fn set_worktree_base(&self, id: &WorktreeId, base: &Oid) -> Result<()> {

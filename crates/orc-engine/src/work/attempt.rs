@@ -23,7 +23,7 @@ use crate::sync::Target;
 use crate::tree::{Access, Layout, Purpose, Slot};
 use crate::{checks, files, runner};
 
-const MAX_PROPOSAL: u64 = 8 << 20;
+const MAX_PROPOSAL: u64 = orc_model::limits::AGENT_DOCUMENT.max as u64;
 const MAX_QUOTED: usize = 64 << 10;
 
 impl Leased<'_> {

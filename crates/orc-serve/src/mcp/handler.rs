@@ -28,7 +28,8 @@ orc gives you an isolated worktree, runs the project's checks on what you make t
 4. `evaluate` gives a decision. On `iterate`, mend the `blocking_issues` and go back to 3. If the decision is null, \
 stop and tell the user what it waits for. You cannot approve your own work.
 5. On `ship`, call `gate_merge` with the decision's id. An edit in between voids the decision. After a conflict, \
-call `update_worktree` and go back to 2.
+call `update_worktree` and go back to 2. If the status is `on_branch`, the base does not have the work yet: tell \
+the user the `next_step`.
 6. `cleanup_worktree`, which saves whatever has not been merged.
 
 An error has a `code` and a `hint` that says what to do next. A step whose tool is not listed is left to the user; \
@@ -91,9 +92,13 @@ impl ServerHandler for Handler {
         let entry = method.strip_prefix(PREFIX).and_then(|name| self.find(name));
         let entry = entry.ok_or_else(|| unknown(&method).into_error())?;
         let (method, arguments) = (entry.method, params.unwrap_or_else(|| json!({})));
+        let (has_cursor, limit) = (arguments["cursor"].is_string(), arguments["limit"].as_u64());
         let result = call(Arc::clone(&self.client), entry, arguments, &context, &self.stop).await;
         let mut value = result.map_err(|failure| failure.into_error())?;
-        // The command gives a bare array, which only a tool has to wrap.
-        Ok(CustomResult(if method == Method::ListTasks { value["tasks"].take() } else { value }))
+        // The command gives a bare array, which only a tool has to wrap. A page needs the wrapper for its cursor.
+        let has_as_many_as_asked =
+            limit.is_some() && value["tasks"].as_array().map(|tasks| tasks.len() as u64) == limit;
+        let is_page = has_cursor || (value["next_cursor"].is_string() && !has_as_many_as_asked);
+        Ok(CustomResult(if method == Method::ListTasks && !is_page { value["tasks"].take() } else { value }))
     }
 }

@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use orc_engine::ops::task;
-use orc_engine::ops::worktree::{Client, Create, Method};
-use orc_engine::records::{Task, Worktree};
+use orc_engine::ops::worktree::{Client, Create, Method, TextPage};
 use orc_engine::workspace::RepoChoice;
 use orc_engine::{Error, Result, Watch};
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
@@ -16,7 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{params, sizes};
+use super::{pages, params, sizes};
 
 type Run = dyn Fn(&Client, &Value, Watch) -> Result<Value> + Send + Sync;
 
@@ -27,26 +26,20 @@ pub struct Entry {
     pub run: Box<Run>,
 }
 
-#[derive(Serialize, JsonSchema)]
-struct Worktrees {
-    worktrees: Vec<Worktree>,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Tasks {
-    tasks: Vec<Task>,
-}
-
 pub fn entry(method: Method) -> Entry {
     match method {
         Method::CreateWorktree => offer(method, |client, params::Create { task_id, repo, title }, watch| {
             client.create_worktree(&Create { task_id, repo, title }, watch)
         }),
-        Method::GetWorktree => offer(method, |client, p: params::InWorktree, _| client.get_worktree(&p.worktree_id)),
-        Method::ListWorktrees => {
-            offer(method, |client, params::Nothing {}, _| Ok(Worktrees { worktrees: client.list_worktrees()? }))
-        }
-        Method::ReadFile => offer(method, |client, p: params::ReadFile, _| client.read_file(&p.worktree_id, &p.path)),
+        Method::GetWorktree => offer(method, |client, params::GetWorktree { worktree_id, cursor, limit }, _| {
+            client.get_worktree(&worktree_id, &TextPage { cursor, limit })
+        }),
+        Method::ListWorktrees => offer(method, |client, params::ListWorktrees { cursor, limit }, _| {
+            pages::worktrees(client.list_worktrees()?, &pages::Request { cursor, limit })
+        }),
+        Method::ReadFile => offer(method, |client, params::ReadFile { worktree_id, path, cursor, limit }, _| {
+            client.read_file(&worktree_id, &path, &TextPage { cursor, limit })
+        }),
         Method::ProposeDiff => offer(method, |client, p: params::ProposeDiff, _| {
             client.propose_diff(&p.worktree_id, &p.diff, &p.summary.unwrap_or_default())
         }),
@@ -83,11 +76,12 @@ pub fn entry(method: Method) -> Entry {
         }),
         Method::ListTasks => offer(method, |client, p: params::ListTasks, _| {
             let repos = p.repo.map_or(RepoChoice::Unsaid, |name| RepoChoice::Named(vec![name]));
-            let mut tasks = client.list_tasks(&task::filter(client.workspace(), &repos, p.flow.as_deref())?, p.all)?;
-            tasks.truncate(p.limit.unwrap_or(usize::MAX));
-            Ok(Tasks { tasks })
+            let scope = task::filter(client.workspace(), &repos, p.flow.as_deref())?;
+            pages::tasks(client, &scope, p.all, &pages::Request { cursor: p.cursor, limit: p.limit })
         }),
-        Method::Status => offer(method, |client, p: params::Status, _| client.status(p.flow.as_deref())),
+        Method::Status => offer(method, |client, params::Status { flow, cursor, limit }, _| {
+            pages::status(client.status(flow.as_deref())?, &pages::Request { cursor, limit })
+        }),
     }
 }
 
@@ -98,13 +92,13 @@ fn description(method: Method) -> &'static str {
              to the other tools as `worktree_id`. A task that is taken brings its earlier work along."
         }
         Method::GetWorktree => {
-            "Show a worktree: its status (active, merged, rejected or cleaned), its latest patch set with the diff \
+            "Show a worktree: its status (active, on_branch, merged, rejected or cleaned), its latest patch set with the diff \
              and check results, and the decision on that."
         }
         Method::ListWorktrees => "List all worktrees with their ids and status, those of earlier sessions included.",
         Method::ReadFile => {
-            "Read a UTF-8 file of up to 1 MiB in a worktree. For a folder, the error lists what is in it. Symlinks, \
-             `..` and `.git` are refused."
+            "Read a UTF-8 file in a worktree; one of over 1 MiB in pages, with `cursor`. For a folder, the error lists \
+             what is in it. Symlinks, `..` and `.git` are refused."
         }
         Method::ProposeDiff => {
             "Hand a diff to a person to decide on, where you may not write files. It is neither applied to the \
@@ -143,14 +137,17 @@ fn description(method: Method) -> &'static str {
         }
         Method::GateMerge => {
             "Merge a worktree into its target branch as one commit, if the checks pass on the merged result. Needs \
-             a `ship` decision on exactly its present content. Safe to repeat. Next, call `cleanup_worktree`."
+             a `ship` decision on exactly its present content. Safe to repeat. The status is `merged` only if the base \
+             holds the work; with `on_branch`, tell the user the `next_step`. Next, call `cleanup_worktree`."
         }
         Method::CleanupWorktree => {
             "Remove a worktree, once it is merged or you give it up. Work that was not merged is saved first: the \
              user gets it back with `orc restore` and the id in `saved`. Safe to repeat."
         }
         Method::AddTask => "Add a task to the backlog, for `orc run` or a later `create_worktree`. It starts nothing.",
-        Method::ListTasks => "List the tasks that have not closed. To work on one, pass its id to `create_worktree`.",
+        Method::ListTasks => {
+            "List the tasks that have not closed, in pages. To work on one, pass its id to `create_worktree`."
+        }
         Method::Status => {
             "Show the flows, the worktrees, the number of tasks in each state, and what waits for a person."
         }

@@ -6,6 +6,7 @@ mod framing;
 mod handler;
 mod methods;
 mod order;
+mod pages;
 mod params;
 mod sizes;
 mod transport;

@@ -17,7 +17,12 @@ macro_rules! params {
 }
 
 params! {
-    struct Nothing {}
+    struct ListWorktrees {
+        /// The `next_cursor` of the page before, or empty for the first page.
+        cursor: Option<String>,
+        /// At most this many on a page; 200 by default, and up to 1,000.
+        limit: Option<usize>,
+    }
 
     struct Create {
         /// Any reference. The id of a ready task takes that task, which then closes with the merge.
@@ -33,11 +38,24 @@ params! {
         worktree_id: WorktreeId,
     }
 
+    struct GetWorktree {
+        /// The `id` that `create_worktree` gave.
+        worktree_id: WorktreeId,
+        /// The `next_cursor` of a patch set, for the next page of its diff.
+        cursor: Option<String>,
+        /// At most this many bytes of the diff, and up to 200,000.
+        limit: Option<usize>,
+    }
+
     struct ReadFile {
         /// The `id` that `create_worktree` gave.
         worktree_id: WorktreeId,
         /// From the top of the worktree.
         path: PathBuf,
+        /// The `next_cursor` of the page before, or empty for the first page.
+        cursor: Option<String>,
+        /// At most this many bytes on a page, and up to 1 MiB.
+        limit: Option<usize>,
     }
 
     struct WriteFile {
@@ -131,12 +149,18 @@ params! {
         repo: Option<RepoName>,
         /// Only this flow's tasks.
         flow: Option<String>,
-        /// At most this many.
+        /// The `next_cursor` of the page before, or empty for the first page.
+        cursor: Option<String>,
+        /// At most this many on a page; 200 by default, and up to 1,000.
         limit: Option<usize>,
     }
 
     struct Status {
         /// Only this flow, by its branch or id.
         flow: Option<String>,
+        /// The `next_cursor` of the page before, or empty for the first page.
+        cursor: Option<String>,
+        /// At most this many items of each list on a page; 200 by default, and up to 1,000.
+        limit: Option<usize>,
     }
 }

@@ -5,14 +5,15 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use orc_model::commit_message::agent_title;
+use orc_model::limits;
 use orc_model::names::{Oid, WorktreeId};
 use orc_model::text::headline;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::lifecycle::untitled;
-use super::{Client, Method};
-use crate::error::{Error, IoContext, Result};
+use super::{Client, Method, TextPage};
+use crate::error::{Error, Result};
 use crate::files;
 use crate::process::{End, Job, Stream};
 use crate::progress::Watch;
@@ -21,7 +22,7 @@ use crate::store::NewTask;
 use crate::tree::{Access, Slot};
 
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(60);
-const MAX_FILE: u64 = 1 << 20;
+const LISTED_NAMES: usize = 500;
 /// A stream keeps this much from its start, and as much from its end.
 const KEPT: usize = 16 << 10;
 
@@ -29,6 +30,12 @@ const KEPT: usize = 16 << 10;
 pub struct FileContent {
     pub path: PathBuf,
     pub content: String,
+    /// The size of the whole file, if a page of it was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub total_bytes: Option<u64>,
+    /// The `cursor` of the next page, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_cursor: Option<String>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -53,7 +60,8 @@ pub struct Committed {
 }
 
 impl Client {
-    pub fn read_file(&self, id: &WorktreeId, path: &Path) -> Result<FileContent> {
+    /// A long file is given in pages only on request: a client that took a part for the whole would write it back.
+    pub fn read_file(&self, id: &WorktreeId, path: &Path, page: &TextPage) -> Result<FileContent> {
         self.admit(Method::ReadFile)?;
         let (worktree, _slot) = self.enter(id)?;
         let (path, shown) = (inside(&worktree.path, path)?, path.display());
@@ -66,19 +74,24 @@ impl Client {
             let names = files::children(&full)
                 .into_iter()
                 .filter_map(|child| Some(child.file_name()?.to_string_lossy().into_owned()));
-            let names = names.filter(|name| name != ".git").take(500).collect::<Vec<_>>().join(", ");
+            let mut names: Vec<_> = names.filter(|name| name != ".git").collect();
+            if names.len() > LISTED_NAMES {
+                let more = names.split_off(LISTED_NAMES).len();
+                names.push(format!("and {more} more, which `run_command` can list"));
+            }
+            let names = names.join(", ");
             return Err(
                 Error::usage("not_a_file", format!("`{shown}` is a folder, with: {names}")).hint("name a file in it")
             );
-        } else if found.len() > MAX_FILE {
-            return Err(Error::usage("too_large", format!("`{shown}` is over the limit of 1 MiB")).hint(hint));
+        } else if found.len() > limits::MCP_FILE_PAGE.max as u64 && !page.is_asked_for() {
+            return Err(Error::usage("too_large", limits::MCP_FILE_PAGE.exceeded_by(&format!("`{shown}`")))
+                .hint("pass an empty `cursor` to read it in pages, or search it with `run_command`"));
         }
-        let content = String::from_utf8(std::fs::read(&full).at("read", &full)?);
-        Ok(FileContent {
-            path,
-            content: content
-                .map_err(|_| Error::usage("not_text", format!("`{shown}` is not UTF-8 text")).hint(hint))?,
-        })
+        let (bytes, next_cursor) = page.of_file(&full)?;
+        let content = String::from_utf8(bytes)
+            .map_err(|_| Error::usage("not_text", format!("`{shown}` is not UTF-8 text")).hint(hint))?;
+        let total_bytes = if page.is_asked_for() || next_cursor.is_some() { Some(found.len()) } else { None };
+        Ok(FileContent { path, content, total_bytes, next_cursor })
     }
 
     pub fn write_file(&self, id: &WorktreeId, path: &Path, content: &str) -> Result<Written> {

@@ -1,13 +1,13 @@
 //! From a worktree's content to its target: the patch set, the decision, the merge.
 
-use orc_model::names::{DecisionId, Oid, PatchSetId, TaskId, WorktreeId};
+use orc_model::names::{DecisionId, PatchSetId, TaskId, WorktreeId};
 use orc_model::policy::Verdict;
 use orc_model::task::{Change, Reason, Resolution, Status};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::lifecycle::work_of;
-use super::{Client, Method, not_active};
+use super::{Client, Merged, Method, TextPage, not_active};
 use crate::checks::{self, Reuse, Subject};
 use crate::error::{Error, Result};
 use crate::ops::task::refuse_while_landing;
@@ -17,7 +17,6 @@ use crate::store::{Author, Db};
 use crate::sync::{self, Target};
 use crate::work::{self, Work};
 
-const MAX_DIFF: usize = 200_000;
 const MAX_PROBLEMS: usize = 100;
 const REVIEWER: &str = "the MCP reviewer";
 
@@ -28,6 +27,12 @@ pub struct Submitted {
     pub files_changed: Vec<String>,
     pub diff: String,
     pub diff_truncated: bool,
+    /// The size of the whole diff.
+    pub total_bytes: usize,
+    /// How many files it changes. `files_changed` comes in pages too.
+    pub total_files: usize,
+    /// The `cursor` with which `get_worktree` gives the next page of the diff. Null on the last page.
+    pub next_cursor: Option<String>,
     pub checks: Vec<CheckResult>,
     /// What it has that should not be committed, such as conflict markers or a secret. If it stays, a person decides.
     pub problems: Vec<String>,
@@ -44,14 +49,6 @@ pub struct Evaluation {
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Merged {
-    #[serde(flatten)]
-    pub worktree: Worktree,
-    /// Null if the target had the change already.
-    pub commit: Option<Oid>,
-}
-
-#[derive(Debug, Serialize, JsonSchema)]
 pub struct Inspected {
     #[serde(flatten)]
     pub worktree: Worktree,
@@ -62,7 +59,7 @@ pub struct Inspected {
 }
 
 impl Client {
-    pub fn get_worktree(&self, id: &WorktreeId) -> Result<Inspected> {
+    pub fn get_worktree(&self, id: &WorktreeId, page: &TextPage) -> Result<Inspected> {
         self.admit(Method::GetWorktree)?;
         let (worktree, work, decision) = self.ws.store.read(|db| {
             let worktree = db.worktree(id)?;
@@ -71,8 +68,12 @@ impl Client {
             let decision = work.as_ref().map(|work| evaluation(db, &worktree.task, &work.id)).transpose()?;
             Ok((worktree, work, decision.filter(|made| made.id.is_some())))
         })?;
-        // The commits of work that has landed or been dropped may be gone.
-        Ok(Inspected { worktree, patch_set: work.and_then(|work| self.submitted(id, work).ok()), decision })
+        let patch_set = match work.map(|work| self.page_of(id, work, page)).transpose() {
+            Err(error) if error.code == "invalid_params" => return Err(error),
+            // The commits of work that has landed or been dropped may be gone.
+            other => other.unwrap_or_default(),
+        };
+        Ok(Inspected { worktree, patch_set, decision })
     }
 
     /// Freezes the worktree's content, and runs the checks on a clean tree of it.
@@ -111,7 +112,7 @@ impl Client {
         let head = repo.git.carrier(&tree, &[base], "Proposal")?;
         let problems = work::problems_in_files(ws, repo, base, &head)?;
         let work = Work::rebased(ws, repo, base, head)?;
-        let patch_set = ws.store.write(|db| {
+        let patch_set = self.write(|db| {
             let task = db.task(&worktree.task)?;
             refuse_while_landing(db, &task)?;
             let patch_set = work.record(db, &task, None, &orc_model::text::plain(summary.trim()), "a proposal")?;
@@ -127,18 +128,24 @@ impl Client {
     }
 
     fn submitted(&self, worktree: &WorktreeId, patch_set: PatchSet) -> Result<Submitted> {
+        self.page_of(worktree, patch_set, &TextPage::default())
+    }
+
+    fn page_of(&self, worktree: &WorktreeId, patch_set: PatchSet, page: &TextPage) -> Result<Submitted> {
         let problems = work::problems(&self.ws, self.ws.repo(&patch_set.repo)?, &patch_set)?;
         let problems = problems.iter().take(MAX_PROBLEMS).map(work::Problem::describe).collect();
         let PatchSet { id, repo, base, head, files, checks, .. } = patch_set;
         let diff = self.ws.repo(&repo)?.diff(&base, &head)?;
-        let (diff_truncated, diff) =
-            (diff.len() > MAX_DIFF, String::from_utf8_lossy(&diff[..diff.len().min(MAX_DIFF)]).into());
+        let page = page.of_diff(&id, &diff, &files)?;
         Ok(Submitted {
             id,
             worktree_id: worktree.clone(),
-            files_changed: files,
-            diff,
-            diff_truncated,
+            files_changed: page.files,
+            diff: page.text,
+            diff_truncated: page.is_partial,
+            total_bytes: diff.len(),
+            total_files: files.len(),
+            next_cursor: page.next_cursor,
             checks,
             problems,
         })
@@ -152,7 +159,7 @@ impl Client {
         let worktree = worktree.ok_or_else(|| {
             Error::usage("wrong_state", format!("{id} belongs to no worktree")).hint("leave it to `orc run`")
         })?;
-        let lease = ws.store.write(|db| {
+        let lease = self.write(|db| {
             let waits_for_a_person = db.task(&task)?.state.reason() == Some(Reason::Decision);
             // orc's own `iterate` is only the checks' word, and they may pass by now.
             let is_decided =
@@ -184,7 +191,7 @@ impl Client {
             crate::ops::decide::decide_as(ws, REVIEWER, verdict, std::slice::from_ref(id), rationale, watch)?;
             return ws.store.read(|db| evaluation(db, &task, id));
         }
-        ws.store.write(|db| {
+        self.write(|db| {
             let (patch_set, _, worktree) = current(db, id)?;
             worktree
                 .iter()
@@ -214,8 +221,7 @@ impl Client {
         } else if decision.verdict != Verdict::Ship {
             return refuse("not_ship", &format!("is `{}`, not `ship`", decision.verdict));
         }
-        let merged =
-            || ws.store.read(|db| Ok(Merged { worktree: db.worktree(id)?, commit: db.landed_as(&patch_set.id)? }));
+        let merged = || self.destination(id, &patch_set.id);
         if merged()?.commit.is_some() {
             return merged();
         }
@@ -227,14 +233,14 @@ impl Client {
             }
             let repo = ws.repo(&worktree.repo)?;
             repo.fetch(watch.cancel).or_else(|error| watch.cancel.check().map(|()| watch.notice(&error.message)))?;
-            let stands = |db: &Db| Ok(standing(db, task, &patch_set.id)?.is_some_and(|last| last.id == decision.id));
-            if ws
-                .store
-                .write(|db| {
-                    stands(db).and_then(|stands| stands.then(|| db.change(task, &Change::Ship, "")).transpose())
-                })?
-                .is_none()
-            {
+            let is_queued = self.write(|db| {
+                if standing(db, task, &patch_set.id)?.is_none_or(|last| last.id != decision.id) {
+                    return Ok(false);
+                }
+                db.change(task, &Change::Ship, "")?;
+                Ok(true)
+            })?;
+            if !is_queued {
                 return refuse("stale_decision", "has been overtaken by a later decision");
             }
             let landing = crate::gate::land_queued(
@@ -248,7 +254,7 @@ impl Client {
         }
         let result = merged()?;
         match result.worktree.status {
-            WorktreeStatus::Merged
+            WorktreeStatus::Merged | WorktreeStatus::OnBranch
                 if ws.store.read(|db| work_of(db, task))?.is_some_and(|work| work.id == patch_set.id) =>
             {
                 Ok(result)

@@ -65,7 +65,9 @@ impl Client {
         let slot = Slot::take(ws, &repo.name, Purpose::Client, None)?;
         slot.unpark(&repo.name)?;
         let (base, conflicts) = self.lay(&slot, repo, id, task.as_ref(), previous.as_ref(), watch)?;
-        let worktree = ws.store.write(|db| {
+        // The task is taken last. A client that cancels the call never learns the id, and could not give the task back.
+        self.set_up(&slot, repo, watch)?;
+        let worktree = self.write(|db| {
             let own = || {
                 db.add_task(&NewTask {
                     title,
@@ -89,7 +91,6 @@ impl Client {
                 autonomy,
             })
         })?;
-        self.set_up(&slot, repo, watch)?;
         Ok(Updated { worktree, conflicts })
     }
 
@@ -136,6 +137,7 @@ impl Client {
                     (base.clone(), previous.map(|work| (Branch::new(PREVIOUS_BRANCH), &work.head)), files)
                 }
             };
+        cancel.check()?;
         slot.lay(&Layout {
             repo,
             commit: &commit,
@@ -220,10 +222,13 @@ impl Client {
         let ws = &self.ws;
         if ws.store.read(|db| db.worktree(id))?.status != WorktreeStatus::Cleaned {
             let (worktree, slot) = self.enter(id)?;
-            match self.capture(&worktree, &slot) {
-                Err(error) if error.code != "tree_lost" => return Err(error),
-                _ => slot.park(&worktree.repo)?,
+            if let Err(error) = self.capture(&worktree, &slot)
+                && error.code != "tree_lost"
+            {
+                return Err(error);
             }
+            self.cancel.check()?;
+            slot.park(&worktree.repo)?;
             ws.store.write(|db| {
                 db.worktree_cleaned(&worktree)?;
                 let (task, why) = (db.task(&worktree.task)?, format!("{id} was cleaned up"));

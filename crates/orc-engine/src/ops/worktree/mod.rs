@@ -3,21 +3,27 @@
 //! What a client may do is fixed by its [`Client`], which whoever starts the server makes.
 
 mod access;
+mod destination;
 mod gate;
 mod lifecycle;
+mod pages;
 mod screening;
 
 use orc_model::config::Autonomy;
 use orc_model::names::{PatchSetId, TaskId, WorktreeId};
+use orc_model::task::Status;
 use strum::{Display, EnumIter, EnumString};
 
 pub use self::access::{Committed, FileContent, Ran, Written};
-pub use self::gate::{Evaluation, Inspected, Merged, Submitted};
+pub use self::destination::Merged;
+pub use self::gate::{Evaluation, Inspected, Submitted};
 pub use self::lifecycle::{Cleaned, Create, Updated};
+pub use self::pages::{TextPage, bad_cursor};
 use super::{status, task};
 use crate::error::{Error, Result};
 use crate::process::Cancel;
 use crate::records::{Scope, Task, Worktree, WorktreeStatus};
+use crate::store::Db;
 use crate::tree::Slot;
 use crate::workspace::Workspace;
 
@@ -135,14 +141,41 @@ impl Client {
         task::add_unless(&self.ws, add, Some(&self.cancel))
     }
 
-    pub fn list_tasks(&self, scope: &Scope, with_closed: bool) -> Result<Vec<Task>> {
+    /// Up to `limit` tasks from the one after `after`, and the number of all that match.
+    pub fn list_tasks(
+        &self,
+        scope: &Scope,
+        with_closed: bool,
+        after: Option<&TaskId>,
+        limit: usize,
+    ) -> Result<(Vec<Task>, usize)> {
         self.admit(Method::ListTasks)?;
-        task::list(&self.ws, scope, with_closed)
+        self.ws.store.read(|db| {
+            if let Some(after) = after
+                && db.find_task(after)?.is_none()
+            {
+                return Err(bad_cursor(after.as_str()));
+            }
+            let mut counts = db.count_tasks(scope)?;
+            if !with_closed {
+                counts.remove(&Status::Closed);
+            }
+            let tasks = db.tasks_after(scope, with_closed, after, limit.try_into().unwrap_or(u32::MAX))?;
+            Ok((tasks, counts.values().sum::<u32>() as usize))
+        })
     }
 
     pub fn status(&self, flow: Option<&str>) -> Result<status::Report> {
         self.admit(Method::Status)?;
         status::status(&self.ws, flow)
+    }
+
+    /// Changes the store, unless the call was cancelled while it waited for that.
+    fn write<T>(&self, write: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
+        self.ws.store.write(|db| {
+            self.cancel.check()?;
+            write(db)
+        })
     }
 
     /// The worktree with its slot held, so that calls on one worktree take turns, across servers too.

@@ -1,0 +1,95 @@
+//! Cuts a file or a diff into pages that split no character.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
+
+use orc_model::limits::{self, Limit};
+use orc_model::names::PatchSetId;
+
+use crate::error::{Error, IoContext, Result};
+
+/// A character has at most this many bytes, so a page of this size always makes progress.
+const LONGEST_CHARACTER: usize = 4;
+
+/// Which page of a text a client asks for. The default is the first, at full size.
+#[derive(Debug, Default)]
+pub struct TextPage {
+    /// The `next_cursor` of the page before; empty for the first page.
+    pub cursor: Option<String>,
+    /// In bytes.
+    pub limit: Option<usize>,
+}
+
+/// A part of a patch set's diff, and of its list of files.
+pub(super) struct DiffPage {
+    pub text: String,
+    pub files: Vec<String>,
+    /// Whether `text` is less than the whole diff.
+    pub is_partial: bool,
+    pub next_cursor: Option<String>,
+}
+
+pub fn bad_cursor(cursor: &str) -> Error {
+    Error::usage("invalid_params", format!("`{cursor:.100}` is not a cursor of this answer"))
+        .hint("pass the `next_cursor` of the page before, or an empty `cursor` to start again")
+}
+
+impl TextPage {
+    pub(super) fn is_asked_for(&self) -> bool {
+        self.cursor.is_some() || self.limit.is_some()
+    }
+
+    fn cursor(&self) -> Option<&str> {
+        self.cursor.as_deref().filter(|cursor| !cursor.is_empty())
+    }
+
+    fn size(&self, most: Limit) -> usize {
+        self.limit.unwrap_or(most.max).clamp(LONGEST_CHARACTER, most.max)
+    }
+
+    /// Reads this page of the file and no more. Gives its bytes, and the cursor of the next.
+    pub(super) fn of_file(&self, path: &Path) -> Result<(Vec<u8>, Option<String>)> {
+        let start: u32 = self.cursor().map_or(Ok(0), |cursor| cursor.parse().map_err(|_| bad_cursor(cursor)))?;
+        let (size, mut bytes) = (self.size(limits::MCP_FILE_PAGE), Vec::new());
+        let mut file = File::open(path).at("read", path)?;
+        file.seek(SeekFrom::Start(start.into())).at("read", path)?;
+        file.take(size as u64 + 1).read_to_end(&mut bytes).at("read", path)?;
+        let length = whole_characters(&bytes, size);
+        let next_cursor = if length < bytes.len() { Some((start as usize + length).to_string()) } else { None };
+        bytes.truncate(length);
+        Ok((bytes, next_cursor))
+    }
+
+    /// The cursor names the patch set, so that pages of two different diffs are never joined.
+    pub(super) fn of_diff(&self, id: &PatchSetId, diff: &[u8], files: &[String]) -> Result<DiffPage> {
+        let (byte, file) = match self.cursor() {
+            Some(cursor) => offsets_in(cursor, id).ok_or_else(|| bad_cursor(cursor))?,
+            None => (0, 0),
+        };
+        let (rest, more_files) = (diff.get(byte..).unwrap_or_default(), files.get(file..).unwrap_or_default());
+        let length = whole_characters(rest, self.size(limits::MCP_DIFF_PAGE));
+        let count = more_files.len().min(limits::MCP_PAGE.max);
+        let has_more = length < rest.len() || count < more_files.len();
+        Ok(DiffPage {
+            text: String::from_utf8_lossy(&rest[..length]).into_owned(),
+            files: more_files[..count].to_vec(),
+            is_partial: length < diff.len(),
+            next_cursor: if has_more { Some(format!("{id}:{}:{}", byte + length, file + count)) } else { None },
+        })
+    }
+}
+
+fn offsets_in(cursor: &str, id: &PatchSetId) -> Option<(usize, usize)> {
+    let (byte, file) = cursor.strip_prefix(&format!("{id}:"))?.split_once(':')?;
+    Some((byte.parse().ok()?, file.parse().ok()?))
+}
+
+/// How many of the first `size` bytes to take, so that the next page starts with a whole character.
+fn whole_characters(bytes: &[u8], size: usize) -> usize {
+    if bytes.len() <= size {
+        return bytes.len();
+    }
+    let starts_a_character = |index: &usize| bytes[*index] & 0xc0 != 0x80;
+    (size + 1 - LONGEST_CHARACTER..=size).rev().find(starts_a_character).unwrap_or(size)
+}

@@ -1,0 +1,149 @@
+//! Cuts the lists in an answer into pages. An answer that is whole, and was not asked for as a page, gains no field.
+
+use std::collections::BTreeMap;
+
+use orc_engine::Result;
+use orc_engine::ops::status::Report;
+use orc_engine::ops::worktree::{Client, bad_cursor};
+use orc_engine::records::{Scope, Task, Worktree};
+use orc_model::limits;
+use orc_model::names::TaskId;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+/// The `cursor` and `limit` of a call.
+pub struct Request {
+    pub cursor: Option<String>,
+    pub limit: Option<usize>,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+pub struct Position {
+    /// How many there are on all pages together. It is left out if the answer is whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    total: Option<usize>,
+    /// The `cursor` of the next page, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Tasks {
+    tasks: Vec<Task>,
+    #[serde(flatten)]
+    position: Position,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Worktrees {
+    worktrees: Vec<Worktree>,
+    #[serde(flatten)]
+    position: Position,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Status {
+    #[serde(flatten)]
+    report: Report,
+    /// The length of each list on all pages together. It is left out if the answer is whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    totals: Option<BTreeMap<&'static str, usize>>,
+    /// The `cursor` of the next page, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
+}
+
+impl Request {
+    fn length(&self) -> usize {
+        self.limit.unwrap_or(limits::MCP_DEFAULT_PAGE.max).min(limits::MCP_PAGE.max)
+    }
+
+    /// An empty cursor asks for the first page.
+    fn cursor(&self) -> Option<&str> {
+        self.cursor.as_deref().filter(|cursor| !cursor.is_empty())
+    }
+
+    fn offset(&self) -> Result<usize> {
+        self.cursor().map_or(Ok(0), |cursor| cursor.parse().map_err(|_| bad_cursor(cursor)))
+    }
+
+    fn position(&self, total: usize, next_cursor: Option<String>) -> Position {
+        if self.cursor.is_none() && next_cursor.is_none() {
+            return Position::default();
+        }
+        Position { total: Some(total), next_cursor }
+    }
+}
+
+/// The cursor is the id of the last task given, so a task that closes between two pages makes no other be skipped.
+pub fn tasks(client: &Client, scope: &Scope, with_closed: bool, request: &Request) -> Result<Tasks> {
+    let after = request.cursor().map(TaskId::new);
+    let (mut tasks, total) = client.list_tasks(scope, with_closed, after.as_ref(), request.length() + 1)?;
+    let (fetched, length) = (tasks.len(), length_that_fits(&[sizes(&tasks, 0, request.length())]));
+    tasks.truncate(length);
+    let last = tasks.last().map(|task| &task.id).or(after.as_ref());
+    let next_cursor = if length < fetched { Some(last.map(TaskId::to_string).unwrap_or_default()) } else { None };
+    Ok(Tasks { tasks, position: request.position(total, next_cursor) })
+}
+
+pub fn worktrees(mut worktrees: Vec<Worktree>, request: &Request) -> Result<Worktrees> {
+    let (start, total) = (request.offset()?, worktrees.len());
+    let end = start + length_that_fits(&[sizes(&worktrees, start, request.length())]);
+    keep(&mut worktrees, start, end);
+    Ok(Worktrees { worktrees, position: request.position(total, cursor_at(end, total)) })
+}
+
+/// A page has the same stretch of each list.
+pub fn status(mut report: Report, request: &Request) -> Result<Status> {
+    let (start, length) = (request.offset()?, request.length());
+    let totals = BTreeMap::from([
+        ("flows", report.flows.len()),
+        ("plugin_sessions", report.plugin_sessions.len()),
+        ("worktrees", report.worktrees.len()),
+        ("running", report.running.len()),
+        ("attention", report.attention.len()),
+    ]);
+    let end = start
+        + length_that_fits(&[
+            sizes(&report.flows, start, length),
+            sizes(&report.plugin_sessions, start, length),
+            sizes(&report.worktrees, start, length),
+            sizes(&report.running, start, length),
+            sizes(&report.attention, start, length),
+        ]);
+    keep(&mut report.flows, start, end);
+    keep(&mut report.plugin_sessions, start, end);
+    keep(&mut report.worktrees, start, end);
+    keep(&mut report.running, start, end);
+    keep(&mut report.attention, start, end);
+    let next_cursor = cursor_at(end, totals.values().copied().max().unwrap_or_default());
+    let is_page = request.cursor.is_some() || next_cursor.is_some();
+    Ok(Status { report, totals: if is_page { Some(totals) } else { None }, next_cursor })
+}
+
+/// The size as JSON of each item that may go on the page.
+fn sizes<T: Serialize>(items: &[T], start: usize, length: usize) -> Vec<usize> {
+    items.iter().skip(start).take(length).map(|item| serde_json::to_vec(item).map_or(0, |json| json.len())).collect()
+}
+
+/// How many items of each list fit on a page. The first always does, so that every page makes progress.
+fn length_that_fits(lists: &[Vec<usize>]) -> usize {
+    let longest = lists.iter().map(Vec::len).max().unwrap_or_default();
+    let mut size = 0;
+    for index in 0..longest {
+        size += lists.iter().filter_map(|sizes| sizes.get(index)).sum::<usize>();
+        if size > limits::MCP_PAGE_SIZE.max {
+            return index.max(1);
+        }
+    }
+    longest
+}
+
+fn keep<T>(items: &mut Vec<T>, start: usize, end: usize) {
+    items.truncate(end);
+    items.drain(..start.min(items.len()));
+}
+
+fn cursor_at(offset: usize, total: usize) -> Option<String> {
+    if offset < total { Some(offset.to_string()) } else { None }
+}
