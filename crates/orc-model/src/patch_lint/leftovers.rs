@@ -45,6 +45,7 @@ const FILES: Rules = &[
     (CORE_DUMP, &["*.stackdump", "*.hprof", "vgcore.[0-9]*"]),
     (COMPILED, &["*.py[co]", "*.o", "*.class", "a.out"]),
     (CACHE, &[".coverage", ".eslintcache", "*.tsbuildinfo", "*.gcda", "*.gcno", "*.profraw"]),
+    ("named like a private SSH key", &["id_{rsa,dsa,ecdsa,ed25519}"]),
     ("a file of credentials", &[".git-credentials", ".netrc", ".pgpass", "*.tfstate", "*.p12", "*.pfx", "*.ppk"]),
 ];
 

@@ -15,7 +15,7 @@ pub(super) const PRIVATE_KEY: &str = "a private key";
 pub struct Secret {
     /// What it is, as in "a GitHub token".
     pub kind: &'static str,
-    /// The token, or the first line of a key's data. It is only for comparing, and must never be shown.
+    /// The token, or a line of a key's data. It is only for comparing, and must never be shown.
     pub value: String,
 }
 
@@ -76,18 +76,19 @@ const PLACEHOLDERS: &[&str] =
 
 /// Each secret, with its offset.
 pub(super) fn find(content: &[u8]) -> Vec<(usize, Secret)> {
-    let secret = |(kind, range): (&'static str, Range<usize>)| {
-        (range.start, Secret { kind, value: String::from_utf8_lossy(&content[range]).into_owned() })
-    };
-    tokens(content).into_iter().chain(private_keys(content)).map(secret).collect()
+    let secret =
+        |kind, range: Range<usize>| Secret { kind, value: String::from_utf8_lossy(&content[range]).into_owned() };
+    let tokens = tokens(content).into_iter().map(|(kind, range)| (range.start, secret(kind, range)));
+    let keys = private_keys(content).into_iter().map(|(start, line)| (start, secret(PRIVATE_KEY, line)));
+    tokens.chain(keys).collect()
 }
 
 /// `text` without its tokens and private keys, for output that may quote a file.
 pub fn redact(text: &str) -> String {
     let mut ranges: Vec<_> = tokens(text.as_bytes()).into_iter().map(|(_, range)| range).collect();
-    for (_, first_line) in private_keys(text.as_bytes()) {
-        let end = text[first_line.start..].find("-----END").map_or(text.len(), |length| first_line.start + length);
-        ranges.push(first_line.start..end);
+    for (start, _) in private_keys(text.as_bytes()) {
+        let end = text[start..].find("-----END").map_or(text.len(), |length| start + length);
+        ranges.push(start..end);
     }
     ranges.sort_by_key(|range| range.start);
 
@@ -139,46 +140,52 @@ fn token_end(content: &[u8], format: &Format, start: usize, body_start: usize) -
     (has_its_form && !is_placeholder).then_some(body_start + length)
 }
 
-/// The first line of data of each key. Code that only names the header has none, and neither has a shortened example.
-fn private_keys(content: &[u8]) -> Vec<(&'static str, Range<usize>)> {
-    const SHORTEST_DATA: usize = 16;
-    const LONGEST_PREAMBLE: usize = 300;
-    let is_base64 = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
-
+/// For each key, where its data starts, and a line that tells it from other keys.
+///
+/// Code that only names the header has no data after it, and a shortened example has too little.
+fn private_keys(content: &[u8]) -> Vec<(usize, Range<usize>)> {
+    const LONGEST_LABEL: usize = 50;
     let mut found = Vec::new();
     for start in memmem::find_iter(content, "-----BEGIN") {
         let label_start = start + "-----BEGIN".len();
-        let Some(length) = memmem::find(&content[label_start..content.len().min(label_start + 50)], b"-----") else {
-            continue;
-        };
-        if memmem::find(&content[label_start..label_start + length], PRIVATE_KEY_LABEL.as_bytes()).is_none() {
+        let label = &content[label_start..content.len().min(label_start + LONGEST_LABEL)];
+        let Some(length) = memmem::find(label, b"-----") else { continue };
+        if memmem::find(&label[..length], PRIVATE_KEY_LABEL.as_bytes()).is_none() {
             continue;
         }
-        let mut at = label_start + length + "-----".len();
-        let limit = content.len().min(at + LONGEST_PREAMBLE);
-        while at < limit {
-            let rest = &content[at..];
-            let headers = ["Proc-Type:", "DEK-Info:", "Version:", "Comment:"];
-            if headers.iter().any(|header| rest.starts_with(header.as_bytes())) {
-                at += rest.iter().take_while(|byte| !b"\n\\".contains(byte)).count();
-            } else if rest.starts_with(b"\\n") || rest.starts_with(b"\\r") {
-                at += 2;
-            } else if rest[0].is_ascii_whitespace() || b"\"'`+,\\".contains(&rest[0]) {
-                at += 1;
-            } else {
-                break;
-            }
-        }
-        let data = &content[at..];
-        let length = data.iter().take_while(is_base64).count();
-        let is_shortened = data[length..].starts_with(b"...") || data[length..].starts_with("…".as_bytes());
-        let lower_case = String::from_utf8_lossy(&data[..length]).to_lowercase();
-        let is_placeholder = lower_case.contains("xxxxxx") || lower_case.contains("privatekey");
-        if length >= SHORTEST_DATA && !is_shortened && !is_placeholder {
-            found.push((PRIVATE_KEY, at..at + length));
+        if let Some(first) = next_data_line(content, label_start + length + "-----".len()) {
+            // All OpenSSH keys of one type begin with the same line.
+            found.push((first.start, next_data_line(content, first.end).unwrap_or(first)));
         }
     }
     found
+}
+
+/// The line of base64 that comes next, after any headers and whatever joins lines in a string literal.
+fn next_data_line(content: &[u8], mut at: usize) -> Option<Range<usize>> {
+    const SHORTEST_DATA: usize = 16;
+    const LONGEST_GAP: usize = 300;
+    const HEADERS: &[&str] = &["Proc-Type:", "DEK-Info:", "Version:", "Comment:"];
+
+    let limit = content.len().min(at + LONGEST_GAP);
+    while at < limit {
+        let rest = &content[at..];
+        if HEADERS.iter().any(|header| rest.starts_with(header.as_bytes())) {
+            at += rest.iter().take_while(|byte| !b"\n\\".contains(byte)).count();
+        } else if rest.starts_with(b"\\n") || rest.starts_with(b"\\r") {
+            at += 2;
+        } else if rest[0].is_ascii_whitespace() || b"\"'`+,\\".contains(&rest[0]) {
+            at += 1;
+        } else {
+            break;
+        }
+    }
+    let data = &content[at..];
+    let length = data.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(byte)).count();
+    let is_shortened = data[length..].starts_with(b"...") || data[length..].starts_with("…".as_bytes());
+    let lower_case = String::from_utf8_lossy(&data[..length]).to_lowercase();
+    let is_placeholder = lower_case.contains("xxxxxx") || lower_case.contains("privatekey");
+    (length >= SHORTEST_DATA && !is_shortened && !is_placeholder).then_some(at..at + length)
 }
 
 /// `.env` and its local and production variants are faults by name. Projects commit the others, such as `.env.test`,

@@ -112,6 +112,13 @@ fn a_private_key_is_found_in_a_file_or_a_string_but_its_header_alone_is_not() {
 }
 
 #[test]
+fn two_keys_that_begin_alike_are_told_apart() {
+    let old = private_key("OPENSSH PRIVATE KEY", "\n");
+    let new = old.replace("\n7Q2M", "\n8R3N");
+    assert_eq!(without_earlier(findings("key", &new), findings("key", &old)).len(), 1);
+}
+
+#[test]
 fn an_env_file_is_a_fault_unless_it_is_a_template_or_shared_settings() {
     for path in [".env", "web/.env.local", ".env.production"] {
         assert_eq!(findings(path, "PORT=80\n").len(), 1, "{path}");
