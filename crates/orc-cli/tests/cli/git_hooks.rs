@@ -134,6 +134,20 @@ fn what_a_formatter_rewrites_is_checked_and_lands() {
 }
 
 #[test]
+fn the_pre_commit_framework_gets_a_home_that_starts_with_the_users_list() {
+    let ws = one_task();
+    let users_list = ws.home().join(".cache/pre-commit/db.db");
+    fs::create_dir_all(users_list.parent().unwrap()).unwrap();
+    fs::write(&users_list, "installed\n").unwrap();
+    hook(&ws, "pre-commit", r#"echo used >> "$PRE_COMMIT_HOME/db.db" && cp "$PRE_COMMIT_HOME/db.db" "$SCRATCH/list""#);
+
+    ws.orc("run").succeeds();
+
+    assert_eq!(ws.evidence("list"), "installed\nused");
+    assert_eq!(fs::read_to_string(users_list).unwrap(), "installed\n");
+}
+
+#[test]
 fn a_clients_worktree_gets_the_rewrite_and_merges() {
     let ws = Workspace::lone();
     hook(&ws, "pre-commit", &format!(r#"{FORMAT}; test -z "$changed""#));

@@ -6,6 +6,7 @@
 mod commit_msg;
 mod install;
 mod pre_commit;
+mod pre_commit_home;
 mod pre_push;
 mod tree;
 
@@ -20,6 +21,8 @@ use crate::git::{Hook, Repo};
 use crate::progress::Watch;
 use crate::sync::Target;
 use crate::workspace::Workspace;
+
+const LINES_IN_NOTICE: usize = 8;
 
 /// Where a commit or a push is going.
 #[derive(Clone, Copy)]
@@ -111,10 +114,11 @@ fn report_skipped(context: &Context, failure: &Refusal) -> Result<()> {
         Ok(is_news)
     })?;
     if is_news {
+        let start_of_output: Vec<_> = failure.detail().lines().take(LINES_IN_NOTICE).map(str::to_owned).collect();
         context.watch.notice(&format!(
             "{hook} of `{repo}` cannot run in orc's trees, even on the base, so orc goes on without it{}\n\
              hint: install what it needs with `setup`, or allow it under [sandbox], in orc.toml",
-            failure.detail()
+            start_of_output.join("\n")
         ));
     }
     Ok(())

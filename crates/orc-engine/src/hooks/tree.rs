@@ -7,7 +7,7 @@ use orc_model::names::{Branch, Oid};
 use orc_model::patch_lint::redact;
 use orc_model::text::plain;
 
-use super::{Context, Refusal, install};
+use super::{Context, Refusal, install, pre_commit_home};
 use crate::checks::{self, EXCERPT};
 use crate::error::{Error, Result};
 use crate::files;
@@ -119,6 +119,8 @@ impl<'a> HookTree<'a> {
         if hooks.in_tree.is_none() {
             program.allow(|rules| rules.read([&hooks.path]));
         }
+        let home = pre_commit_home::prepare(self.context.ws.host(), &self.slot)?;
+        program.set(pre_commit_home::VARIABLE, &home).allow(|rules| rules.write([&home]));
         // orc uploads to Git LFS itself, with the credentials that no hook gets.
         program.set("GIT_LFS_SKIP_PUSH", "1").set("GIT_EDITOR", ":").set("GIT_PREFIX", "");
 
