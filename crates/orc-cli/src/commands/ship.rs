@@ -2,8 +2,9 @@
 
 use orc_engine::forge::{CheckState, PullState, Reviews};
 use orc_engine::ops::land;
+use orc_engine::ops::replay::{self, Choice};
 use orc_engine::ops::ship::{self, LinkedPull, Planned, Report, Request, Stacking};
-use orc_engine::{Result, Workspace};
+use orc_engine::{Error, Result, Workspace};
 use orc_model::config::Style;
 use orc_model::text::plain;
 
@@ -35,6 +36,9 @@ pub struct Common {
     /// Where someone has retargeted a pull request, make that branch the flow's base
     #[arg(long)]
     follow_base: bool,
+    /// Let the push publish commits of your local base that orc did not land; --yes does not
+    #[arg(long)]
+    with_local_commits: bool,
 }
 
 impl Common {
@@ -57,9 +61,10 @@ pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
 }
 
 pub fn open(ws: &Workspace, args: Common, stacking: Stacking, yes: bool, out: Out) -> Result<Exit> {
-    let Common { flow, repos, draft, style, max_loc, reason, reopen, follow_base } = args;
+    let Common { flow, repos, draft, style, max_loc, reason, reopen, follow_base, with_local_commits } = args;
     let mut flow = ws.flow(flow.as_deref())?;
-    let mut request = Request { repos: repos.choice(), draft, style, max_loc, stacking, reason, reopen };
+    let mut request =
+        Request { repos: repos.choice(), draft, style, max_loc, stacking, reason, reopen, with_local_commits };
     if follow_base {
         flow = live::watching(|watch| ship::follow_new_bases(ws, &flow, &request.repos, watch))?;
     }
@@ -70,6 +75,7 @@ pub fn open(ws: &Workspace, args: Common, stacking: Stacking, yes: bool, out: Ou
         }
         other => other?,
     }
+    let mut has_replayed = false;
     let shipment = loop {
         match live::watching(|watch| ship::prepare(ws, &flow, &request, watch)) {
             Err(over) if over.code == "over_budget" && prompts::can_ask() => {
@@ -82,12 +88,20 @@ pub fn open(ws: &Workspace, args: Common, stacking: Stacking, yes: bool, out: Ou
                     false => request.reason = Some(prompts::text("Why is it this large?")?),
                 }
             }
-            Err(closed) if closed.code == "pull_closed" && prompts::can_ask() => {
-                tell(plain(&closed.message));
-                if !prompts::confirm("Open a new one?")? {
-                    return Err(closed);
-                }
+            Err(doubt) if doubt.code == "pull_closed" && prompts::can_ask() => {
+                ask_about(doubt, "Open a new one?")?;
                 request.reopen = true;
+            }
+            Err(doubt) if doubt.code == "local_commits" && prompts::can_ask() => {
+                ask_about(doubt, "Publish those commits too?")?;
+                request.with_local_commits = true;
+            }
+            Err(doubt) if doubt.code == "withdrawn" && prompts::can_ask() && !has_replayed => {
+                ask_about(doubt, "Replay the work without those commits, and go on?")?;
+                let name = Some(flow.id.as_str());
+                let replayed = live::watching(|watch| replay::replay(ws, name, Choice::LeaveOut, watch))?;
+                tell(super::replay::render(&replayed));
+                has_replayed = true;
             }
             other => break other?,
         }
@@ -110,6 +124,12 @@ pub fn open(ws: &Workspace, args: Common, stacking: Stacking, yes: bool, out: Ou
         )
     });
     Ok(Exit::Done)
+}
+
+/// Shows `doubt`, and returns only if the user agrees. Otherwise `doubt` is the error, as its hint has the other ways on.
+fn ask_about(doubt: Error, question: &str) -> Result<()> {
+    tell(plain(&doubt.message));
+    if prompts::confirm(question)? { Ok(()) } else { Err(doubt) }
 }
 
 pub fn preview(planned: &[Planned]) -> String {

@@ -3,6 +3,7 @@
 
 mod stories;
 
+use orc_testkit::Workspace;
 use orc_testkit::forge::{FakeGithub, TestForge};
 
 use self::stories::{BOTTOM, SECOND, Scene, THIRD};
@@ -50,6 +51,9 @@ fn a_commit_pushed_out_of_a_layer_that_then_merged_does_not_return_in_the_next()
     scene.rewrite(BOTTOM, &["reset --hard HEAD~"]);
     github.merge("app", 1, "merge");
     scene.ws.orc("land --json").exits(3).error("withdrawn");
+    scene.ws.orc("replay").succeeds();
+    scene.ws.orc("ship --yes").succeeds();
+    scene.lands(&["t-1.txt", "t-2.txt"]);
 }
 
 #[test]
@@ -99,6 +103,10 @@ fn a_commit_that_the_base_has_withdrawn_is_not_published_through_a_pull_request(
         for command in ["ship --yes", "land"] {
             scene.ws.orc(command).exits(3).says(&leak[..7]).says("orc replay");
         }
+        scene.ws.orc("replay").succeeds();
+        scene.ws.orc("ship --yes").succeeds();
+        scene.lands(&["t-1.txt", "t-2.txt"]);
+        assert!(!scene.holds("main", &leak));
     }
 }
 
@@ -176,4 +184,73 @@ fn following_a_new_base_takes_nothing_of_the_old_one_along() {
     scene.ws.orc("ship --yes --follow-base").succeeds();
     scene.ws.orc("land").succeeds();
     assert_eq!(scene.files("release"), ["t-1.txt"]);
+}
+
+#[test]
+fn later_work_is_replayed_on_the_teammates_version_of_a_fix() {
+    let github = FakeGithub::start();
+    let scene = Scene::stacked(&github, 2);
+    scene.ask_for("echo secret > key; echo fine > notes");
+    scene.ws.orc("address --yes").succeeds();
+    scene.worktree().commit("notes", "fine\nand more\n");
+    scene.rewrite(BOTTOM, &["rm key", "commit --amend --no-edit"]);
+    let cleaned = scene.tip(BOTTOM);
+
+    let mut terminal = scene.ws.terminal("ship");
+    terminal.expect("Replay the work").send("y").expect("these pull requests?").send("y");
+    terminal.wait().succeeds();
+    assert!(scene.holds(BOTTOM, &cleaned));
+    assert_eq!(scene.files(SECOND), ["notes", "t-1.txt", "t-2.txt"]);
+    assert_eq!(scene.fetched().show(&scene.tip(SECOND), "notes"), "fine\nand more");
+}
+
+#[test]
+fn the_user_can_put_a_withdrawn_fix_back_on_purpose() {
+    let github = FakeGithub::start();
+    let scene = Scene::stacked(&github, 2);
+    scene.ask_for("echo fix > fix");
+    scene.ws.orc("address --yes").succeeds();
+    scene.rewrite(BOTTOM, &["reset --hard HEAD~"]);
+    scene.ws.orc("replay --keep").succeeds();
+    scene.ws.orc("ship --yes").succeeds();
+    assert_eq!(scene.files(BOTTOM), ["fix", "t-1.txt"]);
+}
+
+#[test]
+fn a_commit_pushed_out_of_a_forks_branch_is_not_put_back() {
+    let github = FakeGithub::start();
+    let scene = Scene::finished(&github, 2);
+    github.fork(&scene.ws, "app");
+    scene.ws.config("repos.app.push_remote = 'fork'").orc("ship --yes").succeeds();
+    scene.ws.repo_at(scene.ws.scratch().join("forker/app.git")).git("update-ref refs/heads/feat/x feat/x~");
+    scene.ws.orc("ship --yes --json").exits(3).error("withdrawn");
+    scene.ws.orc("land --replay").exits(3).says("orc ship");
+    scene.ws.orc("ship --yes").succeeds();
+    scene.lands(&["t-1.txt"]);
+}
+
+#[test]
+fn a_private_commit_of_the_local_base_is_published_only_by_name() {
+    let (ws, github) = (Workspace::lone(), FakeGithub::start());
+    github.host(&ws, "app");
+    let private = ws.repo("app").commit("diary", "x");
+    ws.orc("start feat/x").succeeds();
+    ws.orc("task add Work --flow feat/x").succeeds();
+    ws.orc("run --flow feat/x --ship").says("Write diary");
+    ws.orc("ship --yes --json").exits(3).error("local_commits").says(&private[..7]).says("--with-local-commits");
+    assert_eq!(github.branches("app"), ["main"]);
+
+    ws.orc("ship --yes --with-local-commits").succeeds().says("Write diary");
+    ws.worktree("app", "feat/x").commit("more", "x");
+    ws.orc("ship --yes").succeeds().omits("your local");
+    assert!(ws.repo("app").contains(&github.tip("app", "feat/x"), &private));
+}
+
+#[test]
+fn a_private_commit_that_the_flow_does_not_have_holds_nothing_up() {
+    let github = FakeGithub::start();
+    let scene = Scene::finished(&github, 1);
+    scene.ws.repo("app").commit("diary", "x");
+    scene.ws.orc("ship --yes").succeeds();
+    assert_eq!(scene.files("feat/x"), ["t-1.txt"]);
 }

@@ -186,7 +186,7 @@ fn refuse_unrelated(
         None => direction.with_local_commits || ids.is_empty(),
     };
     if !is_agreed {
-        return Err(unrelated_error(&descriptions));
+        return Err(unrelated_error("land", &descriptions));
     }
     if agreed.is_none() {
         for notice in notices.iter().chain(&descriptions) {

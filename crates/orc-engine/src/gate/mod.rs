@@ -21,7 +21,7 @@ pub use self::forge::{clear, land_pulls};
 pub use self::journal::reconcile;
 pub use self::queue::land_queued;
 pub use self::replace::{Replacement, replace_branch};
-pub use self::unrelated::local_commits;
+pub use self::unrelated::{describe_unrelated, local_commits, unrelated_error};
 use crate::error::{Error, Result};
 use crate::files::Lock;
 use crate::git::Repo;

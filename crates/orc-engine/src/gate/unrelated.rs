@@ -106,10 +106,10 @@ pub fn describe_unrelated(part: &Part, commits: &[Commit]) -> String {
     )
 }
 
-/// The error for the descriptions of all repos, since one answer settles them all.
-pub fn unrelated_error(descriptions: &[String]) -> Error {
-    Error::needs_person("local_commits", descriptions.join("\n")).hint(
-        "pass --with-local-commits to `orc land` to publish them; \
-         to keep them private, move them off the base and the flow's branch with `git rebase --interactive`",
-    )
+/// The error for the descriptions of all repos, since one answer settles them all. `command` is `land` or `ship`.
+pub fn unrelated_error(command: &str, descriptions: &[String]) -> Error {
+    Error::needs_person("local_commits", descriptions.join("\n")).hint(format!(
+        "pass --with-local-commits to `orc {command}` to publish them; \
+         to keep them private, move them off the base and the flow's branch with `git rebase --interactive`"
+    ))
 }

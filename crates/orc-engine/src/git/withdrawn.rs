@@ -36,6 +36,13 @@ pub struct RemoteBranch {
     kept: HashSet<Oid>,
 }
 
+impl RemoteBranch {
+    /// Whether the user has chosen to keep this commit, although the branch has dropped it.
+    pub fn is_kept(&self, commit: &Oid) -> bool {
+        self.kept.contains(commit)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Commit {
     pub id: Oid,

@@ -41,7 +41,12 @@ pub fn land(ws: &Workspace, flow: Option<&str>, direction: Direction, is_sure: b
             return Err(Error::usage("has_pulls", format!("`{}` lands by pull requests", flow.branch))
                 .hint("revert them on the forge, last first"));
         }
-        true => crate::gate::land_pulls(ws, &flow, !direction.no_wait, watch)?,
+        true => {
+            if direction.replay {
+                replayed = replay::before_landing(ws, &flow, direction, watch)?;
+            }
+            crate::gate::land_pulls(ws, &flow, !direction.no_wait, watch)?
+        }
         false => {
             crate::gate::refuse_unready(ws, &flow, direction)?;
             replayed = replay::before_landing(ws, &flow, direction, watch)?;

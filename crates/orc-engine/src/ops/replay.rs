@@ -13,6 +13,7 @@ use crate::gate::{self, Replacement};
 use crate::git::Repo;
 use crate::git::withdrawn::{RemoteBranch, Replacements, Withdrawn};
 use crate::progress::Watch;
+use crate::pulls::{self, ForcePush};
 use crate::records::{Flow, Scope};
 use crate::sync::{self, Target};
 use crate::workspace::Workspace;
@@ -120,22 +121,25 @@ pub(super) fn before_landing(
         // A revert takes nothing from the flow's branches.
         let branches = in_order(ws, bases_of(ws, flows)?, if direction.revert { &[] } else { flows })?;
         fetch(&branches, watch)?;
-        if !direction.replay && needs_consent(ws, flow, &branches)? {
+        if !direction.replay && !is_harmless(ws, flow, &branches)? {
             return Ok(Vec::new());
         }
         replay_each(ws, &branches, Choice::LeaveOut, watch)
     })
 }
 
-fn needs_consent(ws: &Workspace, flow: &Flow, branches: &[LocalBranch]) -> Result<bool> {
+/// Whether there is something to replay, and all of it can be replayed without asking.
+fn is_harmless(ws: &Workspace, flow: &Flow, branches: &[LocalBranch]) -> Result<bool> {
+    let mut is_needed = false;
     for local in branches {
         for withdrawn in local.withdrawn()? {
             if !withdrawn.commits.is_empty() || holds_users_commits(ws, flow, local, &withdrawn)? {
-                return Ok(true);
+                return Ok(false);
             }
+            is_needed = true;
         }
     }
-    Ok(false)
+    Ok(is_needed)
 }
 
 fn holds_users_commits(ws: &Workspace, flow: &Flow, local: &LocalBranch, withdrawn: &Withdrawn) -> Result<bool> {
@@ -214,8 +218,14 @@ fn replay_one(
     let part = flow.and_then(|flow| flow.part(&repo.name));
     let (mut start, mut landed) = (part.map(|part| part.start.clone()), part.and_then(|part| part.landed.clone()));
     let (mut new, mut onto, mut named) = (old.clone(), old.clone(), Vec::new());
-    for remote in local.remotes()? {
-        let withdrawn = repo.withdrawn(&remote, &new)?;
+    let mut pushes = Vec::new();
+    if let (Some(flow), Some(part)) = (flow, part) {
+        pushes = pulls::force_pushes(ws, flow, part, watch.cancel)?;
+    }
+    pushes.extend(local.remotes()?.into_iter().map(ForcePush::from));
+    for push in pushes {
+        let remote = &push.remote;
+        let withdrawn = repo.withdrawn(remote, &new)?;
         if withdrawn.is_empty() {
             continue;
         }
@@ -227,6 +237,7 @@ fn replay_one(
             continue;
         }
         let known = replacements.entry((repo.name.clone(), remote.name.clone())).or_default();
+        push.keep_additions(repo, &withdrawn, &new, known)?;
         new = repo.replay_without(&withdrawn, &new, known)?.map_err(|files| {
             let cause = withdrawn.error(repo, branch).message;
             let message =
@@ -239,7 +250,7 @@ fn replay_one(
                 *commit = replacement.clone();
             }
         }
-        onto = remote.tip;
+        onto = remote.tip.clone();
     }
     if named.is_empty() {
         return Ok(None);

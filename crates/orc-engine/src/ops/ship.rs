@@ -36,6 +36,8 @@ pub struct Request {
     pub reason: Option<String>,
     /// Whether a new pull request may take the place of one that a person has closed.
     pub reopen: bool,
+    /// Whether commits of the user's local base that orc did not land may be published.
+    pub with_local_commits: bool,
 }
 
 /// A pull request that shipping would open or update.
@@ -135,12 +137,9 @@ fn prepare_once<'a>(ws: &'a Workspace, flow: &'a Flow, request: &Request, watch:
         forges.safe_to_replace(proposal)?;
         let heads: Vec<_> = proposal.layers.iter().map(|layer| &layer.head).collect();
         proposal.repo.refuse_unpushed_submodules(Some(&proposal.upstream), &heads, &flow.branch, watch.cancel)?;
-        let local = proposal.local_commits()?;
-        if !local.is_empty() {
-            let (commits, base) = (count(local.len(), "commit"), &proposal.part.base);
-            watch.notice(&format!("in `{}`, {commits} of your local `{base}` would go out too", proposal.repo.name));
-        }
     }
+    let outgoing = proposals.iter().filter(|proposal| chosen.contains(&proposal.repo.name));
+    refuse_local_commits(ws, outgoing, request.with_local_commits, watch)?;
     if reason.is_none() {
         refuse_oversized(proposals.iter().filter(|proposal| chosen.contains(&proposal.repo.name)), budget)?;
     }
@@ -149,6 +148,42 @@ fn prepare_once<'a>(ws: &'a Workspace, flow: &'a Flow, request: &Request, watch:
     let manner =
         Manner { draft: request.draft, style: request.style, size_reason: reason.map(|reason| (budget, reason)) };
     Ok(Shipment { ws, flow, proposals, manner })
+}
+
+/// A flow that was cut from the local base has whatever the user had committed there and not pushed. Unless the user
+/// `has_agreed`, it fails with the code `local_commits` if a push would be the first to publish such a commit.
+fn refuse_local_commits<'a>(
+    ws: &Workspace,
+    proposals: impl Iterator<Item = &'a Proposal<'a>>,
+    has_agreed: bool,
+    watch: Watch,
+) -> Result<()> {
+    let (mut descriptions, mut notices) = (Vec::new(), Vec::new());
+    for proposal in proposals {
+        let Proposal { repo, part, upstream, source, .. } = proposal;
+        let mut local = gate::local_commits(ws, part, Some(upstream), std::slice::from_ref(source))?;
+        // Where the base takes only pull requests, nothing of the local one belongs in them, whoever landed it.
+        if repo.settings.landing == Landing::Pr {
+            local.unrelated.append(&mut local.landed);
+        }
+        local.landed.retain(|commit| !proposal.has_published(commit));
+        local.unrelated.retain(|commit| !proposal.has_published(commit));
+        if !local.landed.is_empty() {
+            let (commits, base) = (count(local.landed.len(), "commit"), &part.base);
+            notices
+                .push(format!("in `{}`, the push includes {commits} that orc landed on `{base}` earlier", repo.name));
+        }
+        if !local.unrelated.is_empty() {
+            descriptions.push(gate::describe_unrelated(part, &local.unrelated));
+        }
+    }
+    if !has_agreed && !descriptions.is_empty() {
+        return Err(gate::unrelated_error("ship", &descriptions));
+    }
+    for notice in notices.iter().chain(&descriptions) {
+        watch.notice(notice);
+    }
+    Ok(())
 }
 
 /// The repos that have a slice with `ships_as_stack`.

@@ -88,15 +88,20 @@ impl<'a> Builder<'a> {
     ///
     /// It may not if the user has rewritten or dropped one of its commits, or if the base has withdrawn one.
     pub fn can_grow(&self, layer: &Published) -> Result<bool> {
-        let Some(tip) = layer.tip() else { return Ok(false) };
+        let Some(remote) = &layer.remote else { return Ok(false) };
+        let tip = &remote.tip;
         if self.is_ahead(layer)? || !self.repo.withdrawn(self.base, tip)?.is_empty() {
+            return Ok(false);
+        }
+        let parts = [layer].into_iter().chain(self.folded_into(layer));
+        let recorded: Vec<Oid> = parts.flat_map(|part| part.pull.commits.clone()).collect();
+        // The user wants a withdrawn commit back, so the record lists more than the branch has.
+        if !layer.is_untouched() && recorded.iter().any(|commit| remote.is_kept(commit)) {
             return Ok(false);
         }
         if self.repo.contains(self.source, tip)? {
             return Ok(true);
         }
-        let parts = [layer].into_iter().chain(self.folded_into(layer));
-        let recorded: Vec<Oid> = parts.flat_map(|part| part.pull.commits.clone()).collect();
         for commit in &recorded {
             if !self.repo.has_in_history(self.source, commit)? {
                 return Ok(false);
@@ -185,20 +190,26 @@ impl<'a> Builder<'a> {
         {
             return self.pick(commits.iter().copied().filter(|placed| !placed.is_published), &onto);
         }
-        let remade = self.pick(commits.iter().copied(), parent)?;
-        // The same commits with new ids would cost the layer its approvals and its CI results.
-        if let (Ok(remade), Some(tip)) = (&remade, layer.and_then(Published::tip))
-            && self.repo.contains(tip, parent)?
-            && self.repo.git.tree_of(tip)? == self.repo.git.tree_of(remade)?
-            && self.subjects(parent, tip)? == self.subjects(parent, remade)?
-        {
-            return Ok(Ok(tip.clone()));
+        let mut head = parent.clone();
+        for placed in commits {
+            head = match self.pick(std::iter::once(*placed), &head)? {
+                Ok(next) => next,
+                misfit => return Ok(misfit),
+            };
+            // The same commits with new ids would cost the layer its approvals and its CI results.
+            if let Some(tip) = layer.and_then(Published::tip)
+                && self.repo.git.tree_of(tip)? == self.repo.git.tree_of(&head)?
+                && self.repo.contains(tip, parent)?
+                && self.messages(parent, tip)? == self.messages(parent, &head)?
+            {
+                head = tip.clone();
+            }
         }
-        Ok(remade)
+        Ok(Ok(head))
     }
 
-    fn subjects(&self, from: &Oid, to: &Oid) -> Result<Vec<String>> {
-        Ok(self.repo.own_commits(from, to)?.into_iter().map(|(_, subject)| subject).collect())
+    fn messages(&self, from: &Oid, to: &Oid) -> Result<Vec<String>> {
+        self.repo.own_commits(from, to)?.iter().map(|(commit, _)| self.repo.message(commit)).collect()
     }
 
     /// The present head of `layer`, brought up to date with `parent`. `None` if the layer has to be made anew.

@@ -2,10 +2,8 @@
 
 use std::slice::from_ref;
 
-use orc_model::config::Landing;
 use orc_model::names::{Branch, Oid};
 use orc_model::pull_request;
-use orc_model::suggest;
 
 use super::folded::has_landed;
 use super::heads::Builder;
@@ -118,7 +116,6 @@ impl<'a> Proposal<'a> {
             pulls: pulls.clone(),
         };
         let listed: Vec<_> = commits.iter().map(|commit| (commit.id.clone(), commit.subject.clone())).collect();
-        proposal.refuse_local_commits(&listed)?;
         let tasks = ws.store.read(|db| db.tasks(&Scope { flow: Some(flow.id.clone()), ..Scope::default() }, true))?;
         let single = published.iter().find(|layer| layer.pull.stack_position.is_none());
         if is_stack || wants_stack {
@@ -199,30 +196,12 @@ impl<'a> Proposal<'a> {
         &self.layers[self.layers.len() - 1]
     }
 
-    /// The commits of the user's local base that the remote lacks, and that the flow's branch would bring there.
-    pub fn local_commits(&self) -> Result<Vec<(Oid, String)>> {
-        let shared = self
-            .repo
-            .tip(&self.part.base)?
-            .map(|local| self.repo.merge_base(&local, &self.source))
-            .transpose()?
-            .flatten();
-        shared.map_or(Ok(Vec::new()), |shared| self.repo.own_commits(&self.upstream, &shared))
-    }
-
-    fn refuse_local_commits(&self, commits: &[(Oid, String)]) -> Result<()> {
-        let mut local = if self.repo.settings.landing == Landing::Pr { self.local_commits()? } else { Vec::new() };
-        local.retain(|commit| commits.contains(commit));
-        if local.is_empty() {
-            return Ok(());
-        }
-        let (Part { repo, branch, base, .. }, names) =
-            (self.part, suggest::quoted(local.iter().take(5).map(|(_, subject)| subject)));
-        Err(Error::needs_person(
-            "local_commits",
-            format!("`{branch}` of `{repo}` holds commits of your local `{base}`: {names}"),
-        )
-        .hint("rebase it onto the remote's base in its worktree"))
+    /// Whether a pull request has `commit` already, or the commit that it was rebased from.
+    pub fn has_published(&self, commit: &Commit) -> bool {
+        let is_version = |own: &Commit| own.authorship == commit.authorship && own.subject == commit.subject;
+        let mut published = self.layers.iter().filter_map(|layer| layer.published.as_ref()).chain(&self.replaced);
+        self.pulls.iter().any(|pull| pull.commits.contains(&commit.id))
+            || published.any(|layer| layer.own.iter().any(is_version))
     }
 
     /// A layer that would add nothing to the one below it is left out.

@@ -24,6 +24,7 @@ pub use self::layers::{Layer, Proposal};
 pub use self::merges::{record_checked_merge, unchecked_merges};
 pub use self::placement::LAYER;
 pub use self::publish::{Manner, ORDER_STATUS};
+pub use self::withdrawn::{ForcePush, force_pushes};
 use crate::error::Result;
 use crate::forge::{Forge, Pull, Readiness, Site};
 use crate::process::Cancel;

@@ -1,16 +1,92 @@
 //! Finds what people have force-pushed out of a flow's pull requests, or off its base, and the flow still has.
 
+use std::slice::from_ref;
+
 use orc_model::names::Oid;
 
 use super::folded::has_landed;
 use super::published::Published;
 use crate::error::Result;
 use crate::git::Repo;
-use crate::git::withdrawn::{RemoteBranch, Withdrawn};
+use crate::git::withdrawn::{Commit, RemoteBranch, Replacements, Withdrawn};
 use crate::process::Cancel;
-use crate::records::Part;
+use crate::records::{Flow, Part};
 use crate::store::LinkedPull;
 use crate::sync::REPLAY_HINT;
+use crate::workspace::Workspace;
+
+/// A remote branch that may have dropped some of a flow's commits.
+pub struct ForcePush {
+    pub remote: RemoteBranch,
+    /// What people have put there in their place, newest first.
+    added: Vec<Commit>,
+}
+
+impl From<RemoteBranch> for ForcePush {
+    fn from(remote: RemoteBranch) -> Self {
+        Self { remote, added: Vec::new() }
+    }
+}
+
+impl ForcePush {
+    /// Has the replay of `head` put people's versions in the place of the oldest withdrawn commit.
+    ///
+    /// A layer often holds copies of the flow's commits. The replay then leaves the flow's commit out, and does not
+    /// build on the layer, so it would lose the part of an amended commit that people have kept.
+    pub fn keep_additions(
+        &self,
+        repo: &Repo,
+        withdrawn: &Withdrawn,
+        head: &Oid,
+        replacements: &mut Replacements,
+    ) -> Result<()> {
+        let Some(oldest) = withdrawn.commits.last() else { return Ok(()) };
+        let Some(parent) = oldest.parents.first() else { return Ok(()) };
+        // With a superseded commit, the replay builds on the remote's tip, which has the additions.
+        if self.added.is_empty() || !withdrawn.superseded.is_empty() {
+            return Ok(());
+        }
+        let in_flow =
+            repo.match_copies(&self.added, &repo.commits_of(from_ref(head), &self.remote.still_published)?)?;
+        let lacking =
+            self.added.iter().rev().filter(|commit| commit.parents.len() == 1 && !in_flow.contains_key(&commit.id));
+        // After a conflict, `orc ship` asks the user to bring them in.
+        if let Ok(replacement) = repo.pick(lacking.map(|commit| &commit.id), parent)? {
+            replacements.insert(oldest.id.clone(), replacement);
+        }
+        Ok(())
+    }
+}
+
+/// The published branches of `part` that have dropped something which it still has, for a replay to go through.
+pub fn force_pushes(ws: &Workspace, flow: &Flow, part: &Part, cancel: &Cancel) -> Result<Vec<ForcePush>> {
+    let repo = ws.repo(&part.repo)?;
+    let (Some(source), Some(base)) = (repo.tip(&part.branch)?, repo.upstream_with_past(&part.base)?) else {
+        return Ok(Vec::new());
+    };
+    let mut pulls = ws.store.read(|db| db.pulls(&flow.id))?;
+    pulls.retain(|pull| pull.repo == part.repo);
+    let mut found = Vec::new();
+    // The replay knows the branch on the repo's own remote, but not the one on a fork.
+    if pulls.is_empty() && repo.push_remote()? != repo.remote()? {
+        found.extend(pushed_by_hand(repo, part, &base, cancel)?.map(ForcePush::from));
+    }
+    for layer in Published::read_all(repo, &pulls, &base, cancel)? {
+        let is_single = layer.pull.stack_position.is_none() && !has_landed(&layer.pull, &pulls);
+        if is_single || withdrawn_from(repo, &layer, &pulls, &source)?.is_some() {
+            found.extend(layer.remote.map(|remote| ForcePush { remote, added: layer.added }));
+        }
+    }
+    Ok(found)
+}
+
+/// The flow's branch on the remote, where the user may have pushed it before it had a pull request.
+fn pushed_by_hand(repo: &Repo, part: &Part, base: &RemoteBranch, cancel: &Cancel) -> Result<Option<RemoteBranch>> {
+    let Some(tip) = repo.published(&part.branch, cancel)? else { return Ok(None) };
+    let mut own = repo.published_with_past(&part.branch, &tip)?;
+    own.still_published.push(base.tip.clone());
+    Ok(Some(own))
+}
 
 /// Fails if pushing `source`, the head of the flow's branch, would publish again what a person has withdrawn.
 pub(super) fn refuse_withdrawn(
@@ -23,12 +99,9 @@ pub(super) fn refuse_withdrawn(
     cancel: &Cancel,
 ) -> Result<()> {
     refuse(repo, part, &repo.withdrawn(base, source)?)?;
-    // The user may have pushed the branch by hand before it had a pull request.
     if pulls.is_empty()
-        && let Some(tip) = repo.published(&part.branch, cancel)?
+        && let Some(own) = pushed_by_hand(repo, part, base, cancel)?
     {
-        let mut own = repo.published_with_past(&part.branch, &tip)?;
-        own.still_published.push(base.tip.clone());
         refuse(repo, part, &repo.withdrawn(&own, source)?)?;
     }
     for layer in published {

@@ -199,13 +199,14 @@ pub fn a_file_pushed_out_of_a_pull_request_is_not_put_back(forge: &dyn TestForge
     scene.settle();
 
     scene.ask_for("echo fix > fix");
-    for command in ["address --yes", "ship --yes", "land"] {
-        let output = scene.ws.orc(command).exits(3);
-        if command.starts_with("address") {
-            output.says(&leak[..7]).says("orc replay");
-        }
+    for command in ["ship --yes", "land", "address --yes"] {
+        scene.ws.orc(command).exits(3).says(&leak[..7]).says("orc replay");
         assert_eq!(scene.tip("feat/x"), cleaned);
     }
+    scene.ws.orc("replay").succeeds();
+    scene.ws.orc("address --yes").succeeds();
+    assert!(scene.holds("feat/x", &cleaned) && !scene.holds("feat/x", &leak));
+    scene.lands(&["fix", "notes", "t-1.txt"]);
 }
 
 pub fn a_fix_pushed_out_of_a_layer_is_not_put_back(forge: &dyn TestForge) {
@@ -214,9 +215,16 @@ pub fn a_fix_pushed_out_of_a_layer_is_not_put_back(forge: &dyn TestForge) {
     scene.ws.orc("address --yes").succeeds();
     let leak = scene.tip(BOTTOM);
     scene.rewrite(BOTTOM, &["rm key", "commit --amend --no-edit"]);
+    let cleaned = scene.tip(BOTTOM);
     for command in ["ship --yes", "land"] {
         scene.ws.orc(command).exits(3).says("Address a review comment").says("orc replay");
     }
+
+    scene.ws.orc("replay").succeeds();
+    scene.ws.orc("ship --yes").succeeds();
+    assert_eq!(scene.tip(BOTTOM), cleaned);
+    assert!(!scene.holds(SECOND, &leak));
+    scene.lands(&["notes", "t-1.txt", "t-2.txt"]);
 }
 
 pub fn a_retargeted_pull_request_is_followed_only_when_the_user_says_so(forge: &dyn TestForge) {
