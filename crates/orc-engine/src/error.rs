@@ -7,6 +7,8 @@ use std::path::Path;
 use rusqlite::ffi::{SQLITE_FULL, SQLITE_IOERR_SHMSIZE};
 use serde::Serialize;
 
+use crate::store::damage;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,6 +81,7 @@ impl From<rusqlite::Error> for Error {
         match error.sqlite_error().map(|error| error.extended_code) {
             // The second is a failure to grow the index of the log, which even a reader needs.
             Some(SQLITE_FULL | SQLITE_IOERR_SHMSIZE) => Self::disk_full("cannot write the store"),
+            _ if damage::shows_damage(&error) => Self::failed(damage::DAMAGE_FOUND, error.to_string()),
             _ => Self::failed("store", format!("cannot use orc's store: {error}"))
                 .hint("check that its disk is writable and has space; `orc context` shows where it is"),
         }

@@ -157,7 +157,7 @@ pub fn run(Cli { global, command }: Cli) -> Result<Exit> {
         }
         Command::CodeReview(args) => with_sandbox(host, global.yes, |ws| code_review::run(ws, &args, global.yes, out)),
         Command::Cleanup(args) => in_workspace(host, |ws| cleanup::run(ws, &args, out)),
-        Command::Restore(args) => in_workspace(host, |ws| restore::run(ws, &args, out)),
+        Command::Restore(args) => restore::run(host, &args, out),
         Command::Mcp(args) => mcp::run(host, &args, global.yes),
         Command::Ui(args) => with_sandbox(host, global.yes, |ws| ui::run(ws, &args, out)),
         Command::Completions(args) => Ok(completions::run(&args)),
@@ -168,6 +168,15 @@ pub fn run(Cli { global, command }: Cli) -> Result<Exit> {
 }
 
 fn in_workspace(host: Host, run: impl FnOnce(&Workspace) -> Result<Exit>) -> Result<Exit> {
+    with_fresh_views(host, |ws| {
+        if let Some(loss) = orc_engine::ops::unlisted::explain_missing_store(ws)? {
+            tell(format!("{} {}", paint(WAITS, "note:"), plain(&loss.in_full())));
+        }
+        run(ws)
+    })
+}
+
+fn with_fresh_views(host: Host, run: impl FnOnce(&Workspace) -> Result<Exit>) -> Result<Exit> {
     let ws = Workspace::open(host)?;
     // Before the command, which may run for hours, and after it for what was damaged in the meantime.
     let mut told = Vec::new();

@@ -1,10 +1,11 @@
 //! `orc restore`.
 
-use orc_engine::ops::restore;
+use orc_engine::ops::{restore, unlisted};
 use orc_engine::records::Saved;
-use orc_engine::{Result, Workspace};
+use orc_engine::{Host, Result, Workspace};
+use orc_model::text::plain;
 
-use crate::output::{Out, or_dash, path, table, time};
+use crate::output::{Out, WAITS, or_dash, paint, path, table, tell, time};
 use crate::{Exit, advice};
 
 #[derive(clap::Args)]
@@ -19,7 +20,38 @@ pub struct Args {
     drop: bool,
 }
 
-pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
+/// Saved work is in git, so this command also works where the store cannot be used.
+pub fn run(host: Host, args: &Args, out: Out) -> Result<Exit> {
+    let with_store = super::with_fresh_views(host.clone(), |ws| {
+        save_pooled_work(ws)?;
+        if let Some(loss) = unlisted::explain(ws)? {
+            note(&loss.message);
+        }
+        carry_out(ws, args, out)
+    });
+    match with_store {
+        Err(error) if error.code == "store" && !args.drop => {
+            let ws = Workspace::open_without_store(host)?;
+            note(&error.in_full());
+            save_pooled_work(&ws)?;
+            carry_out(&ws, args, out)
+        }
+        other => other,
+    }
+}
+
+fn note(text: &str) {
+    tell(format!("{} {}", paint(WAITS, "note:"), plain(text)));
+}
+
+fn save_pooled_work(ws: &Workspace) -> Result<()> {
+    for failure in restore::save_pooled_work(ws)? {
+        note(&failure.in_full());
+    }
+    Ok(())
+}
+
+fn carry_out(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
     match &args.id {
         None => out.report(&restore::list(ws, args.all)?, |saved| listing(saved)),
         Some(id) if args.drop => {

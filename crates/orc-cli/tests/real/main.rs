@@ -10,6 +10,7 @@ mod contract;
 mod dashboard;
 mod forge_contract;
 mod forge_story;
+mod git_versions;
 mod goal;
 mod mcp;
 #[cfg(target_os = "linux")]

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use orc_model::names::{Branch, Oid};
 use orc_model::suggest;
 
-use super::command::{Git, fields, path};
+use super::command::{Git, path};
 use super::history::{Changed, Entry};
 use super::index_lock::{BranchLocks, IndexLock};
 use super::{Checkout, Repo};
@@ -190,7 +190,22 @@ fn write_files(index: &IndexLock, old: &Oid, new: &Oid, turn: &Lock) -> Result<(
         // Git takes a file that was only touched for an edited one. Refreshing costs a pass over the whole checkout.
         Err(error) if error.message.contains("not uptodate") => {
             git(&["update-index", "-q", "--ignore-submodules", "--refresh"])?.expecting(&[0, 1])?;
-            git(&read_tree)?.run()
+            match git(&read_tree)?.run() {
+                Err(error) if error.message.contains("not uptodate") => {}
+                other => return other,
+            }
+            // Git refuses to replace a file with a phantom edit, but not one that is missing.
+            let checkout = &index.checkout;
+            let changed: Vec<_> = checkout.git.changes(old, new)?.into_iter().map(|change| change.path).collect();
+            let unedited = checkout.git.phantom_edits(&changed)?;
+            for path in &unedited {
+                files::remove(&checkout.path.join(path))?;
+            }
+            let written = git(&read_tree)?.run();
+            if written.is_err() {
+                git(&["checkout-index", "--quiet", "-z", "--stdin"])?.paths(&unedited).expecting(&[0, 1, 128])?;
+            }
+            written
         }
         other => other,
     }
@@ -207,7 +222,12 @@ impl Checkout {
     /// Whether a merge, a rebase, a bisection or the like is unfinished here.
     pub(super) fn is_busy(&self) -> bool {
         let markers = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
-        self.busy_with.is_some() || markers.iter().any(|marker| self.git.dir().join(marker).exists())
+        if self.busy_with.is_some() || markers.iter().any(|marker| self.git.dir().join(marker).exists()) {
+            return true;
+        }
+        // These two are refs, and so are no files in the reftable format.
+        let is_set = |name: &&str| matches!(self.git.resolve(name), Ok(Some(_)));
+        self.git.dir().join("reftable").exists() && ["CHERRY_PICK_HEAD", "REVERT_HEAD"].iter().any(is_set)
     }
 
     /// Why `branch`, which this checkout has, cannot move until the user has finished something.
@@ -226,7 +246,7 @@ impl Checkout {
         let named = changes.iter().filter(|_| changes.len() <= 200).map(|change| &change.path);
         let flags = ["--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all", "--"];
         let listed = self.git.command(["status"]).args(flags).args(named).env("GIT_LITERAL_PATHSPECS", "1").bytes()?;
-        let edited = fields(&listed).filter_map(|field| field.get(3..)).map(path);
+        let edited = self.git.real_edits(&listed)?.into_iter().filter_map(|field| field.get(3..)).map(path);
         let mut clashes: Vec<PathBuf> = edited.filter(|path| changed.contains(path.as_path())).collect();
         for added in changes.iter().filter(|change| change.old.is_none()) {
             // An untracked or ignored file where the new one, or a folder of it, would go.

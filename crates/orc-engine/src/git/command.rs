@@ -1,7 +1,7 @@
 //! Builds and runs one git command, always against an explicit git directory and with hooks off.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::ops::ControlFlow;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -13,6 +13,9 @@ use orc_model::names::Oid;
 use tempfile::NamedTempFile;
 
 use super::known::Known;
+use super::retry::Retries;
+use super::shared::Shared;
+use super::{process_dir, stale_locks};
 use crate::error::{Error, IoContext, Result};
 use crate::files::{self, Lock};
 use crate::host::Host;
@@ -25,6 +28,9 @@ const SETTINGS: &[&str] = &[
     "gc.auto=0",
     "maintenance.auto=false",
     "submodule.recurse=false",
+    // `git gc` beside orc locks every ref in turn, and git gives up on a lock after a tenth of a second.
+    "core.filesRefLockTimeout=2000",
+    "reftable.lockTimeout=2000",
 ];
 
 /// Far more than the largest tree needs. It ends a git that whoever wrote the tree has made wait for ever.
@@ -44,20 +50,31 @@ pub struct Git {
     /// Whether git is known to start no filter, so that it leaves no process behind.
     is_inert: bool,
     pub(super) known: Arc<Known>,
+    pub(super) shared: Arc<Shared>,
+    /// The repo whose `Git` this one was first derived from, or else its own.
+    pub(super) derived_from: Arc<Shared>,
 }
 
 impl Git {
     pub fn new(host: &Arc<Host>, dir: &Path) -> Self {
+        Self::of_repo(host, dir, dir)
+    }
+
+    /// Git for the repo at `dir`, which runs in `folder`.
+    pub(super) fn of_repo(host: &Arc<Host>, dir: &Path, folder: &Path) -> Self {
+        let shared = Arc::new(Shared::new(dir, folder));
         Self {
             host: Arc::clone(host),
             dir: dir.into(),
-            cwd: dir.into(),
+            cwd: folder.into(),
             has_work_tree: false,
             confinement: None,
             held: None,
             busy: None,
             is_inert: false,
             known: Arc::default(),
+            derived_from: Arc::clone(&shared),
+            shared,
         }
     }
 
@@ -68,12 +85,15 @@ impl Git {
 
     /// Git for another git directory and its files.
     pub fn for_tree(&self, dir: &Path, work_tree: &Path) -> Self {
+        let other = Self::of_repo(&self.host, dir, work_tree);
         Self {
+            shared: Arc::clone(if self.shared.owns(dir) { &self.shared } else { &other.shared }),
+            derived_from: Arc::clone(&self.derived_from),
             has_work_tree: true,
             confinement: self.confinement.clone(),
             held: self.held.clone(),
             busy: self.busy.clone(),
-            ..Self::new(&self.host, dir).in_folder(work_tree)
+            ..other
         }
     }
 
@@ -100,6 +120,15 @@ impl Git {
 
     pub fn dir(&self) -> &Path {
         &self.dir
+    }
+
+    pub(super) fn host(&self) -> &Host {
+        &self.host
+    }
+
+    /// Whether it works on a pooled tree, and not on a repo of the user's.
+    pub(super) fn is_confined(&self) -> bool {
+        self.confinement.is_some()
     }
 
     /// The folder around a control directory. A filter can write all that git can, so what orc relies on lies here.
@@ -136,6 +165,9 @@ impl Git {
         if self.has_work_tree {
             program.set("GIT_WORK_TREE", &self.cwd);
         }
+        if let Some(process) = self.shared.process_dir.get() {
+            program.set("GIT_ALTERNATE_OBJECT_DIRECTORIES", as_list_entry(&process.objects()));
+        }
         program.argv.extend(SETTINGS.iter().flat_map(|setting| ["-c", setting]).map(OsString::from));
         let verb = program.argv.len();
         GitCommand { git: self, program, verb, input: Input::None, deadline: None }.args(args)
@@ -152,6 +184,32 @@ pub(super) struct GitCommand<'a> {
 }
 
 impl<'a> GitCommand<'a> {
+    pub fn git(&self) -> &'a Git {
+        self.git
+    }
+
+    pub fn verb(&self) -> String {
+        self.program.argv[self.verb].to_string_lossy().into_owned()
+    }
+
+    /// The arguments after the subcommand.
+    pub fn arguments(&self) -> Vec<String> {
+        self.program.argv[self.verb + 1..].iter().map(|word| word.to_string_lossy().into_owned()).collect()
+    }
+
+    /// Adds an argument right after the subcommand.
+    pub fn first_arg(mut self, arg: impl Into<OsString>) -> Self {
+        self.program.argv.insert(self.verb + 1, arg.into());
+        self
+    }
+
+    /// Adds an option of git itself, before the subcommand.
+    pub fn option(mut self, option: impl Into<OsString>) -> Self {
+        self.program.argv.insert(1, option.into());
+        self.verb += 1;
+        self
+    }
+
     pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
         self.args([arg])
     }
@@ -199,44 +257,88 @@ impl<'a> GitCommand<'a> {
 
     /// Runs the command. Any exit code outside `expected` is an error.
     pub fn expecting(self, expected: &[i32]) -> Result<Output> {
-        let verb = self.program.argv[self.verb].to_string_lossy().into_owned();
+        let (git, verb) = (self.git, self.verb());
+        if !git.is_confined() && verb != "version" {
+            git.require_safe_owner()?;
+        }
+        let mut command = self.without_configured_hooks()?.with_remote_tracking()?;
+        if verb == "fetch" && !git.is_confined() {
+            // Git keeps a fetched pack from `git gc` until its refs are written, and does not do so for loose objects.
+            command = command.setting("fetch.unpackLimit=1");
+        }
+        let mut retries = Retries::new();
+        loop {
+            let output = command.recorded_output()?;
+            if output.code.is_some_and(|code| expected.contains(&code)) {
+                return Ok(output);
+            }
+            if !retries.allow_another(git, &verb, &output.stderr)? {
+                return Err(git.failure(&verb, &output.stderr));
+            }
+        }
+    }
+
+    /// Runs the command once, with a record of the locks that it may take.
+    fn recorded_output(&self) -> Result<Output> {
+        if self.git.is_confined() {
+            return self.output();
+        }
+        let (verb, mut words) = (self.verb(), self.arguments());
+        if let ("update-ref", Input::Bytes(input)) = (verb.as_str(), &self.input) {
+            words.extend(String::from_utf8_lossy(input).split([' ', '\n', '\0']).map(str::to_owned));
+        }
+        let words: Vec<&str> = words.iter().map(String::as_str).collect();
+        let uses_own_index = self.program.env.contains_key(OsStr::new("GIT_INDEX_FILE"));
+        let Some(record) = self.git.record_locks(&verb, &words, uses_own_index)? else { return self.output() };
+        let output = record.during(|| self.output());
+        // Git removes its locks when it fails, but not when it is killed. A supervisor gives 128 and the signal.
+        let has_exited = output.as_ref().is_ok_and(|output| output.code.is_some_and(|code| code <= 128));
+        if !has_exited {
+            let common_dir = &self.git.shared.common_dir;
+            let _alone = process_dir::clearing_lock(common_dir)?;
+            stale_locks::clear_record(common_dir, record.path())?;
+        }
+        output
+    }
+
+    /// Runs the command once and as it is, without the checks and the retries of [`expecting`](Self::expecting).
+    pub fn output(&self) -> Result<Output> {
+        let verb = self.verb();
+        let input = match &self.input {
+            Input::None => Input::None,
+            Input::Bytes(bytes) => Input::Bytes(bytes.clone()),
+            Input::File(file) => {
+                let mut file = file.try_clone().at("read", "the input of a git command")?;
+                // An earlier run may have read it. A pipe cannot be rewound, and is read from where it is.
+                let _ = file.rewind();
+                Input::File(file)
+            }
+        };
         // A process that a filter left behind could swap a folder for a symlink while orc writes there.
         let limit = self.program.sandbox.as_ref().map(|_| CONFINED_LIMIT);
         // With input it cannot hold the slot's lock, and so must not write the index after orc has died.
         let is_harmless = self.git.is_inert && verb != "update-index";
-        let output = match self.deadline.or(limit.filter(|_| !is_harmless).map(|limit| (limit, None))) {
-            None => {
-                let input = match (self.input, &self.git.held) {
-                    (Input::None, Some(lock)) => Input::File(lock.share()?),
-                    (input, _) => input,
-                };
-                self.program.output_within(input, limit).map_err(|error| self.git.unstartable(error))?
-            }
-            Some((deadline, cancel)) => {
-                let mut output = Output::default();
-                let input = self.git.as_file(self.input)?;
-                let stdin = input.as_ref().map(|file| file.path().to_owned());
-                let end = Job { cancel, stdin, busy: self.git.busy.clone(), ..Job::new(self.program, deadline) }.run(
-                    &self.git.host,
-                    |stream, bytes| {
-                        if stream == Stream::Stdout { &mut output.stdout } else { &mut output.stderr }.extend(bytes);
-                        ControlFlow::Continue(())
-                    },
-                )?;
-                match end {
-                    End::Exited(code) => Output { code: Some(code), ..output },
-                    End::Cancelled => return Err(Error::interrupted()),
-                    _ => {
-                        let message = format!("`git {verb}` gave no answer within {}", Period(deadline));
-                        return Err(Error::failed("git_timeout", message));
-                    }
-                }
-            }
+        let supervised_limit = if is_harmless { None } else { limit.map(|limit| (limit, None)) };
+        let Some((deadline, cancel)) = self.deadline.or(supervised_limit) else {
+            let input = match (input, &self.git.held) {
+                (Input::None, Some(lock)) => Input::File(lock.share()?),
+                (input, _) => input,
+            };
+            return self.program.output_within(input, limit).map_err(|error| self.git.unstartable(error));
         };
-        if output.code.is_some_and(|code| expected.contains(&code)) {
-            return Ok(output);
+        let mut output = Output::default();
+        let input = self.git.as_file(input)?;
+        let stdin = input.as_ref().map(|file| file.path().to_owned());
+        let job = Job { cancel, stdin, busy: self.git.busy.clone(), ..Job::new(self.program.clone(), deadline) };
+        let end = job.run(&self.git.host, |stream, bytes| {
+            if stream == Stream::Stdout { &mut output.stdout } else { &mut output.stderr }.extend(bytes);
+            ControlFlow::Continue(())
+        })?;
+        match end {
+            End::Exited(code) => Ok(Output { code: Some(code), ..output }),
+            End::Cancelled => Err(Error::interrupted()),
+            _ => Err(Error::failed("git_timeout", format!("`git {verb}` gave no answer within {}", Period(deadline)))),
         }
-        Err(self.git.failure(&verb, &output.stderr))
     }
 
     pub fn run(self) -> Result<()> {
@@ -298,6 +400,19 @@ impl Git {
             Error::failed("git", format!("`git {verb}` failed: {said}"))
         }
     }
+}
+
+/// A path as an entry of `GIT_ALTERNATE_OBJECT_DIRECTORIES`, where a colon outside quotes would end it.
+pub(super) fn as_list_entry(path: &Path) -> OsString {
+    let mut quoted = vec![b'"'];
+    for byte in path.as_os_str().as_bytes() {
+        if [b'"', b'\\'].contains(byte) {
+            quoted.push(b'\\');
+        }
+        quoted.push(*byte);
+    }
+    quoted.push(b'"');
+    OsStr::from_bytes(&quoted).into()
 }
 
 fn line(bytes: &[u8]) -> String {

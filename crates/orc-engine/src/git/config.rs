@@ -90,11 +90,7 @@ impl GitConfig {
 
 impl Repo {
     pub(super) fn config(&self) -> Result<&GitConfig> {
-        if let Some(config) = self.config.get() {
-            return Ok(config);
-        }
-        let config = GitConfig::read(self.git.command(["config"]))?;
-        Ok(self.config.get_or_init(|| config))
+        self.git.repo_config()
     }
 
     pub fn object_format(&self) -> Result<&str> {

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use orc_model::names::Oid;
 
-use super::Git;
 use super::command::{GitCommand, fields, path};
 use super::history::{Changed, Entry};
+use super::{Git, stale_locks};
 use crate::error::Result;
 use crate::files;
 
@@ -48,7 +48,7 @@ impl Git {
         if String::from_utf8_lossy(&output.stderr).contains("external filter") {
             return Err(self.failure("add", &output.stderr));
         }
-        Ok(())
+        self.unstage_phantoms()
     }
 
     /// Puts the old side of each change back into the index.
@@ -63,15 +63,19 @@ impl Git {
 
     /// The tracked files that differ from the index, or are gone.
     pub fn modified(&self) -> Result<Vec<PathBuf>> {
-        self.command(["ls-files", "-z", "--modified"]).list()
+        self.without_phantoms(self.command(["ls-files", "-z", "--modified"]).list()?)
     }
 
     pub fn modified_among(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-        self.command(["ls-files", "-z", "--modified"]).among(paths).list()
+        self.without_phantoms(self.command(["ls-files", "-z", "--modified"]).among(paths).list()?)
     }
 
     /// Stages every change at or below `paths`, and says whether git took them all.
     pub fn stage_among(&self, paths: &[PathBuf]) -> Result<bool> {
+        let paths = &self.without_phantoms(paths.to_vec())?;
+        if paths.is_empty() {
+            return Ok(true);
+        }
         let output = self.command(["add", "--all"]).among(paths).setting(UNSHARED_INDEX).expecting(&[0, 1, 128])?;
         let said = String::from_utf8_lossy(&output.stderr);
         if said.contains("external filter") {
@@ -136,6 +140,10 @@ impl Git {
 
     /// Fetches the `HEAD`, branches and stashes of the git directory `other`, and gives those that `start` lacks.
     pub fn gather(&self, other: &Path, start: &Oid) -> Result<Vec<Oid>> {
+        // Only the holder of the slot runs git here, so these are the locks of one that was killed.
+        for lock in stale_locks::locks_below(&self.dir().join("refs")) {
+            files::remove(&lock)?;
+        }
         // Stashes below the top one are only in the reflog, where no fetch reaches.
         let (file, mut reflog) = (files::open_plain(self.folder(), &other.join("logs/refs/stash")), Vec::new());
         let _ = file.and_then(|file| file.take(MAX_REFLOG).read_to_end(&mut reflog));

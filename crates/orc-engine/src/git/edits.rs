@@ -70,7 +70,8 @@ impl Git {
         let args = ["status", "--porcelain", "-z", "--no-renames", untracked, "--ignore-submodules=none"];
         let listed = index.map_or_else(|| self.command(args), |index| index.command(self, &args)).bytes()?;
         let is_included = |field: &&[u8]| field.strip_prefix(b"?? ").is_some_and(|f| included.contains_key(&path(f)));
-        let edits = fields(&listed).filter(|field| !is_included(field)).filter_map(|field| field.get(3..));
+        let edits = self.real_edits(&listed)?.into_iter().filter(|field| !is_included(field));
+        let edits = edits.filter_map(|field| field.get(3..));
         Ok(edits.map(|path| String::from_utf8_lossy(path).into()).collect())
     }
 
@@ -104,7 +105,7 @@ impl Checkout {
                 let unstage = index.command(git, &["update-index", "--force-remove", "-z", "--stdin"]);
                 unstage.paths(included.iter().map(Path::new)).run()?;
             }
-            index.command(git, &["write-tree"]).oid()
+            index.command(git, &["write-tree"]).writing_objects()?.oid()
         };
         let mut parents: Vec<Oid> = head.iter().cloned().collect();
         // An index in the middle of a conflict has no tree.
@@ -113,7 +114,7 @@ impl Checkout {
         {
             parents.push(git.carrier(&staged, &[head], "Staged changes")?);
         }
-        index.command(git, &["add", "--all"]).run()?;
+        index.command(git, &["add", "--all"]).writing_objects()?.run()?;
         git.carrier(&write_tree()?, &parents.iter().collect::<Vec<_>>(), message)
     }
 }

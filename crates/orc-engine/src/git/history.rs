@@ -7,7 +7,7 @@ use orc_model::names::{Branch, Oid};
 use super::Repo;
 use super::command::{Git, GitCommand, fields, path};
 use super::known::is_object_id;
-use crate::error::{Error, IoContext, Result};
+use crate::error::{Error, Result};
 use crate::process::Input;
 
 pub enum Merge {
@@ -37,7 +37,7 @@ pub struct Entry {
 }
 
 impl Entry {
-    fn new(path: PathBuf, mode: &str, oid: &str) -> Option<Self> {
+    pub(super) fn new(path: PathBuf, mode: &str, oid: &str) -> Option<Self> {
         let mode = u32::from_str_radix(mode, 8).ok().filter(|mode| *mode != 0)?;
         Some(Self { path, mode, oid: Oid::new(oid) })
     }
@@ -92,14 +92,17 @@ impl Git {
         }
     }
 
-    fn commit_tree<'a>(&'a self, tree: &Oid, parents: &[&Oid], message: &str) -> GitCommand<'a> {
+    fn commit_tree<'a>(&'a self, tree: &Oid, parents: &[&Oid], message: &str) -> Result<GitCommand<'a>> {
         let parents = parents.iter().flat_map(|parent| ["-p", parent.as_str()]);
-        self.command(["commit-tree", tree.as_str(), "-m", &message.replace('\0', "")]).args(parents)
+        self.command(["commit-tree", tree.as_str(), "-m", &message.replace('\0', "")]).args(parents).writing_objects()
     }
 
     /// A commit that only carries a tree about.
     pub fn carrier(&self, tree: &Oid, parents: &[&Oid], message: &str) -> Result<Oid> {
-        as_orc(self.commit_tree(tree, parents, message)).oid().inspect(|commit| self.made(commit, tree))
+        let commit = as_orc(self.commit_tree(tree, parents, message)?).oid()?;
+        self.keep_commit(&commit, parents)?;
+        self.made(&commit, tree);
+        Ok(commit)
     }
 
     pub fn set_ref(&self, name: &str, commit: &Oid) -> Result<()> {
@@ -143,14 +146,18 @@ impl Git {
 
     fn compare(&self, from: &Oid, to: &Oid) -> Result<Vec<Changed>> {
         let command = self.command(["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none"]);
-        let listed = command.args([from, to]).bytes()?;
-        let change = |pair: &[&[u8]]| {
-            let words: Vec<_> = str::from_utf8(pair[0]).ok()?.trim_start_matches(':').split(' ').collect();
-            let side = |index: usize| Entry::new(path(pair[1]), words.get(index)?, words.get(index + 2)?);
-            Some(Changed { path: path(pair[1]), old: side(0), new: side(1) })
-        };
-        Ok(fields(&listed).collect::<Vec<_>>().chunks_exact(2).filter_map(change).collect())
+        Ok(parse_changes(&command.args([from, to]).bytes()?))
     }
+}
+
+/// Reads the raw format of git's diff commands, with `-z` and without renames.
+pub(super) fn parse_changes(listed: &[u8]) -> Vec<Changed> {
+    let change = |pair: &[&[u8]]| {
+        let words: Vec<_> = str::from_utf8(pair[0]).ok()?.trim_start_matches(':').split(' ').collect();
+        let side = |index: usize| Entry::new(path(pair[1]), words.get(index)?, words.get(index + 2)?);
+        Some(Changed { path: path(pair[1]), old: side(0), new: side(1) })
+    };
+    fields(listed).collect::<Vec<_>>().chunks_exact(2).filter_map(change).collect()
 }
 
 impl Repo {
@@ -204,25 +211,14 @@ impl Repo {
         Ok(true)
     }
 
-    /// Merges two commits in memory, and gives the tree.
-    pub fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<Merge> {
-        let command = self.git.command(["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"]);
-        let output = command.args([ours, theirs]).expecting(&[0, 1])?;
-        let mut fields = fields(&output.stdout).map(|field| String::from_utf8_lossy(field).into_owned());
-        // An unknown commit also exits 1, but prints no tree.
-        let Some(tree) = fields.next() else {
-            return Err(self.git.failure("merge-tree", &output.stderr));
-        };
-        Ok(if output.code == Some(0) { Merge::Clean(tree.into()) } else { Merge::Conflict(fields.collect()) })
-    }
-
     /// The tree of `onto` with the change from `base` to its child `head`, and nothing else of their history.
     pub fn transplant(&self, base: &Oid, head: &Oid, onto: &Oid) -> Result<Merge> {
         if base == onto {
             return self.git.tree_of(head).map(Merge::Clean);
         }
         // `merge-tree` cannot be told the merge base before git 2.40; this stand-in leaves it no other.
-        let stand_in = self.git.carrier(&Oid::new(format!("{onto}^{{tree}}")), &[base], "target")?;
+        // Only the merge reads it, so it need not enter the repo.
+        let stand_in = as_orc(self.git.commit_tree(&Oid::new(format!("{onto}^{{tree}}")), &[base], "target")?).oid()?;
         self.merge(&stand_in, head)
     }
 
@@ -245,11 +241,15 @@ impl Repo {
                     .hint("orc never lands unsigned where signing is on: unlock the key so that it needs no input")
             })
         };
-        let made = attempt(self.git.commit_tree(tree, parents, message)).or_else(|error| {
-            let anonymous = error.message.contains("Please tell me who you are");
-            if anonymous { attempt(as_orc(self.git.commit_tree(tree, parents, message))) } else { Err(error) }
-        });
-        made.inspect(|commit| self.git.made(commit, tree))
+        let commit = match attempt(self.git.commit_tree(tree, parents, message)?) {
+            Err(error) if error.message.contains("Please tell me who you are") => {
+                attempt(as_orc(self.git.commit_tree(tree, parents, message)?))?
+            }
+            other => other?,
+        };
+        self.git.keep_commit(&commit, parents)?;
+        self.git.made(&commit, tree);
+        Ok(commit)
     }
 
     /// Returns all that a commit says apart from its dates and its signature, which differ each time that it is made.
@@ -260,14 +260,15 @@ impl Repo {
 
     /// The tree of `commit` with a unified diff applied, in memory.
     pub fn apply(&self, commit: &Oid, diff: &[u8]) -> Result<Oid> {
-        let folder = tempfile::tempdir_in(self.git_dir()).at("write in", self.git_dir())?;
-        let git = |args: &[&str]| self.git.command(args).env("GIT_INDEX_FILE", folder.path().join("index"));
-        git(&["read-tree", commit.as_str()]).run()?;
+        let folder = self.git.process_dir()?.temp_dir()?;
+        let git =
+            |args: &[&str]| self.git.command(args).env("GIT_INDEX_FILE", folder.path().join("index")).writing_objects();
+        git(&["read-tree", commit.as_str()])?.run()?;
         // Models miscount the lines of a hunk far more often than they get its content wrong.
         let apply =
-            |flag| git(&["apply", "--cached", "--whitespace=nowarn", flag]).input(Input::Bytes(diff.into())).run();
+            |flag| git(&["apply", "--cached", "--whitespace=nowarn", flag])?.input(Input::Bytes(diff.into())).run();
         apply("--quiet").or_else(|_| apply("--recount"))?;
-        git(&["write-tree"]).oid()
+        git(&["write-tree"])?.oid()
     }
 
     /// Nothing in the change can hide a part of it: not `.gitmodules`, an attribute, or a NUL in a script.

@@ -14,6 +14,8 @@ pub struct Found {
     pub git_dir: PathBuf,
     /// The one that it shares with the repo's other worktrees, canonical.
     pub common_dir: PathBuf,
+    /// For a bare repo, its git directory or the folder that holds its `.bare`. `root` is then its main worktree.
+    pub bare_top: Option<PathBuf>,
 }
 
 impl Found {
@@ -25,7 +27,7 @@ impl Found {
         let common = pointer(&git_dir.join("commondir"), "").unwrap_or_default();
         let common_dir = git_dir.join(common).canonicalize().ok()?;
         let name = RepoName::new(folder.file_name().map_or("repo".into(), OsStr::to_string_lossy));
-        Some(Self { name, root: folder.canonicalize().ok()?, git_dir, common_dir })
+        Some(Self { name, root: folder.canonicalize().ok()?, git_dir, common_dir, bare_top: None })
     }
 
     pub fn is_linked(&self) -> bool {
@@ -54,8 +56,16 @@ impl Found {
         crate::files::replace(&self.common_dir.join("orc/workspace"), pointing_at("", root))
     }
 
-    /// The repo's main checkout; this one where the repo is bare.
+    /// The path of the repo's own settings file `name`. A bare repo may have that at its top, outside every worktree.
+    pub fn settings_file(&self, name: &str) -> PathBuf {
+        self.bare_top.as_deref().filter(|top| top.join(name).exists()).unwrap_or(&self.root).join(name)
+    }
+
+    /// The repo as a whole: its main checkout, or the bare repo.
     pub fn main(&self) -> Self {
+        if self.bare_top.is_none() && super::bare::is_bare(&self.common_dir) {
+            return Self::of_bare(&self.common_dir);
+        }
         let main = self.common_dir.parent().and_then(Self::at).filter(|main| main.git_dir == self.common_dir);
         main.filter(|_| self.is_linked()).unwrap_or_else(|| self.clone())
     }

@@ -1,5 +1,6 @@
 //! The only code that runs git.
 
+mod bare;
 mod checkout;
 mod command;
 mod config;
@@ -8,34 +9,46 @@ mod control;
 mod edits;
 mod facts;
 mod history;
+mod hooks_off;
 mod included;
 mod index_lock;
+mod kept_packs;
 mod known;
 mod landed;
 pub mod layout;
 mod lfs;
+mod lock_holders;
+mod lock_records;
+mod merge;
 mod nested;
+mod ownership;
 mod partial;
+mod phantom_edits;
 mod populate;
 mod private;
 mod probe;
+mod process_dir;
 mod publish;
 mod push;
 mod refs;
 mod remote;
 mod replay;
 mod repo_hooks;
+mod retry;
 mod search;
+mod shared;
 mod staging;
+mod stale_locks;
 mod submodules;
 mod switching;
+mod tracking;
 mod transfer;
 mod unfinished;
 pub mod withdrawn;
 mod worktrees;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use orc_model::config::RepoSettings;
@@ -44,7 +57,6 @@ use parking_lot::Mutex;
 
 pub use self::checkout::Advance;
 pub use self::command::Git;
-use self::config::GitConfig;
 pub use self::config::OutsideRules;
 pub use self::history::{Changed, Entry, Merge, Signature};
 pub use self::private::{Role, borrowed_objects};
@@ -59,25 +71,24 @@ use crate::host::Host;
 #[derive(Debug)]
 pub struct Repo {
     pub name: RepoName,
-    /// The user's own checkout.
+    /// The user's own checkout. For a bare repo, the worktree that stands for it.
     pub root: PathBuf,
     pub settings: RepoSettings,
     /// Runs in the common git directory, with no work tree.
     pub git: Git,
     /// For commands that wait on a remote or a signer.
     patience: Duration,
-    config: OnceLock<GitConfig>,
     last_fetch: Mutex<Option<(Instant, Result<()>)>>,
 }
 
 impl Repo {
     pub fn new(host: &Arc<Host>, found: &layout::Found, settings: RepoSettings, patience: Duration) -> Self {
-        let git = Git::new(host, &found.common_dir).in_folder(&found.root);
+        let git = Git::of_repo(host, &found.common_dir, &found.root);
         Self::with(found.name.clone(), found.root.clone(), settings, git, patience)
     }
 
     fn with(name: RepoName, root: PathBuf, settings: RepoSettings, git: Git, patience: Duration) -> Self {
-        Self { name, root, settings, git, patience, config: OnceLock::new(), last_fetch: Mutex::new(None) }
+        Self { name, root, settings, git, patience, last_fetch: Mutex::new(None) }
     }
 
     pub fn git_dir(&self) -> &Path {

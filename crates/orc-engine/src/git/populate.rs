@@ -99,6 +99,8 @@ fn link_objects(from: &Path, to: &Path) -> Result<()> {
         let target = to.join(source.file_name().unwrap_or_default());
         if source.is_dir() {
             link_objects(&source, &target)?;
+        } else if source.extension().is_some_and(|extension| extension == "keep") {
+            // Whoever keeps that pack would never release it in the copy.
         } else if !target.exists() && std::fs::hard_link(&source, &target).is_err() && source.exists() {
             files::copy(&source, &target)?;
         }

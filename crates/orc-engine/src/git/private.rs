@@ -170,11 +170,19 @@ impl Repo {
     /// This is the transfer of a fetch, a pack that is verified on arrival, without its walk over all the repo's refs
     /// and the lock that the walk needs.
     pub fn take(&self, from: &Git, base: &Oid, commit: &Oid, name: &str) -> Result<()> {
-        let wanted = Input::Bytes(format!("{commit}\n^{base}\n").into());
-        let pack = from.command(["pack-objects", "--quiet", "--revs", "--local"]).arg(from.dir().join("out"));
-        let pack = from.dir().join(format!("out-{}.pack", pack.input(wanted).text()?));
-        let pack = Input::File(files::open_plain(from.dir(), &pack).at("read", &pack)?);
-        self.git.command(["unpack-objects", "-q", "--strict"]).input(pack).run()?;
+        let transfer = |flags: &[&str]| {
+            let wanted = Input::Bytes(format!("{commit}\n^{base}\n").into());
+            let pack = from.command(["pack-objects", "--quiet", "--revs"]).args(flags).arg(from.dir().join("out"));
+            let pack = pack.setting("pack.packSizeLimit=0");
+            let pack = from.dir().join(format!("out-{}.pack", pack.input(wanted).text()?));
+            self.git.receive_pack(files::open_plain(from.dir(), &pack).at("read", &pack)?)
+        };
+        // The pack repeats what the repo has already, as that may be unreachable there. Only if the worker has brought
+        // in old history that fails the verification, or that a partial clone lacks, is that left out.
+        match transfer(&[]) {
+            Err(error) if error.code == "git" => transfer(&["--local"])?,
+            other => other?,
+        }
         from.known_tree(commit).iter().for_each(|tree| self.git.made(commit, tree));
         // The caller is about to ask what has changed.
         let (named, _) = parallel::join(|| self.git.set_ref(name, commit), || self.git.changes(base, commit));

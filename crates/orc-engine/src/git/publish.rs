@@ -67,11 +67,19 @@ impl Repo {
         else {
             return Ok(None);
         };
-        if self.git.resolve(commit)?.is_none() {
-            let _admin = self.admin_lock()?;
-            let flags =
-                ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--end-of-options"];
-            self.git.command(["fetch"]).args(flags).args([remote, name]).within(self.patience, Some(cancel)).run()?;
+        let fetch_and_keep = || {
+            if self.git.resolve(commit)?.is_none() {
+                let _admin = self.admin_lock()?;
+                let flags = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
+                let fetch = self.git.command(["fetch"]).args(flags).args(["--end-of-options", remote, name]);
+                fetch.within(self.patience, Some(cancel)).run()?;
+            }
+            self.git.keep_unless_on_a_branch(&Oid::new(commit))
+        };
+        // No ref need name what was fetched, so `git gc` may have deleted it between the two steps.
+        match fetch_and_keep() {
+            Err(error) if error.code == "git" && error.message.contains("pack-objects") => fetch_and_keep()?,
+            other => other?,
         }
         Ok(Some(Oid::new(commit)))
     }

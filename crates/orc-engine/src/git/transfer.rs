@@ -108,7 +108,7 @@ impl Repo {
     pub fn unpack_result(&self, pack: File, [base, kept]: [&Oid; 2], head: Option<&Oid>, name: &str) -> Result<()> {
         let broken = || Error::failed("node", "the node has sent commits that are not what it says");
         [base, kept].into_iter().chain(head).all(|id| is_object_id(id.as_str())).then_some(()).ok_or_else(broken)?;
-        self.git.command(["unpack-objects", "-q", "--strict"]).input(Input::File(pack)).run()?;
+        self.git.receive_pack(pack)?;
         self.git.set_ref(name, kept)?;
         match head {
             Some(head)

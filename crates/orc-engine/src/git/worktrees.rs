@@ -60,7 +60,7 @@ impl Checkout {
 
     /// Whether it is one of the worktrees that orc makes for people.
     pub(super) fn is_orcs(&self) -> bool {
-        self.path.ancestors().nth(2).is_some_and(|above| above.ends_with(".orc/.worktrees"))
+        is_orcs_worktree(&self.path)
     }
 
     /// Its ignored files. A folder that is ignored as a whole stands for what is in it.
@@ -89,7 +89,8 @@ impl Checkout {
 
 impl Repo {
     pub fn checkouts(&self) -> Result<Vec<Checkout>> {
-        let main = layout::Found::at(&self.root).map(|found| found.main()).filter(|found| !found.is_linked());
+        let main = layout::Found::at(&self.root).map(|found| found.main());
+        let main = main.filter(|found| !found.is_linked() && found.bare_top.is_none());
         let main = main.map(|main| self.git.for_tree(&main.git_dir, &main.root));
         main.into_iter().chain(self.linked()).map(Checkout::read).collect()
     }
@@ -155,8 +156,20 @@ impl Repo {
         files::reset_dir(&staged)?;
         // From here, as from its final place, the repo is two folders up.
         files::write(&staged.join("commondir"), "../..\n")?;
-        let head = if is_free { format!("ref: {}", branch.full_ref()) } else { commit.to_string() };
-        files::write(&staged.join("HEAD"), head + "\n")?;
+        if self.git_dir().join("reftable").exists() {
+            // The file is only a placeholder in this format, and git has to write the real `HEAD`.
+            files::write(&staged.join("HEAD"), "ref: refs/heads/.invalid\n")?;
+            files::create_dir(&staged.join("reftable"))?;
+            let git = self.git.for_tree(&staged, path);
+            if is_free {
+                git.command(["symbolic-ref", "HEAD", &branch.full_ref()]).run()?;
+            } else {
+                git.set_ref("HEAD", commit)?;
+            }
+        } else {
+            let head = if is_free { format!("ref: {}", branch.full_ref()) } else { commit.to_string() };
+            files::write(&staged.join("HEAD"), head + "\n")?;
+        }
         files::write(&staged.join("gitdir"), pointing_at("", &path.join(".git")))?;
         self.git.for_tree(&staged, path).read_tree(commit)?;
         let admin = self.git_dir().join("worktrees").join(format!("orc-{}", ulid::Ulid::generate()));
@@ -206,6 +219,11 @@ impl Repo {
         git.command(["add", "--all", "--force"]).run()?;
         git.set_ref("refs/heads/main", &git.carrier(&git.command(["write-tree"]).oid()?, &[], message)?)
     }
+}
+
+/// Whether `folder` is where orc puts the worktrees that it makes for people.
+pub(super) fn is_orcs_worktree(folder: &Path) -> bool {
+    folder.ancestors().nth(2).is_some_and(|above| above.ends_with(".orc/.worktrees"))
 }
 
 /// Removes `path` by way of `aside`, so that a crash leaves all of it or none.

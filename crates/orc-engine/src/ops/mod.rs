@@ -30,4 +30,5 @@ pub mod ship;
 pub mod start;
 pub mod status;
 pub mod task;
+pub mod unlisted;
 pub mod worktree;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use orc_model::names::{Branch, FlowId, Oid, SavedId};
 use serde::Serialize;
 
+use super::unlisted;
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::records::Saved;
@@ -30,7 +31,25 @@ pub(super) fn save(ws: &Workspace, repo: &Repo, commit: &Oid, flow: Option<&Flow
 /// Without `all`, what belongs to a task that went on to land is left out.
 pub fn list(ws: &Workspace, all: bool) -> Result<Vec<Saved>> {
     ws.adopt_saved()?;
-    ws.store.read(|db| db.saved(all))
+    let mut saved = unlisted::find(ws)?;
+    saved.extend(ws.store.read(|db| db.saved(all))?);
+    Ok(saved)
+}
+
+/// Saves the work that lies only in pooled trees, and gives the reasons for what cannot be saved.
+///
+/// Such a tree has lost its store, or could not be saved when its attempt ended. Only the task's next attempt would
+/// otherwise try that again, and a task that has been closed has none.
+pub fn save_pooled_work(ws: &Workspace) -> Result<Vec<Error>> {
+    let mut failures = unlisted::rescue_trees(ws)?;
+    for attempt in ws.store.read(|db| db.unsettled_attempts())? {
+        if attempt.outcome.is_some()
+            && let Err(error) = crate::work::salvage(ws, &attempt)
+        {
+            failures.push(Error { message: format!("{}: {error}", attempt.task), ..error });
+        }
+    }
+    Ok(failures)
 }
 
 /// The saved work with this id, or the latest of the task with this id.
@@ -107,5 +126,8 @@ pub(super) fn forget(ws: &Workspace, saved: &Saved) -> Result<()> {
     let repo = ws.repo(&saved.repo)?;
     repo.delete_ref(&saved.git_ref, None)?;
     repo.drop_shelf(&saved.commit)?;
-    ws.store.write(|db| db.forget_saved(&saved.id))
+    if ws.store.exists() {
+        ws.store.write(|db| db.forget_saved(&saved.id))?;
+    }
+    Ok(())
 }

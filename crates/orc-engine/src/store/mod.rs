@@ -4,6 +4,7 @@ mod attempts;
 mod beads;
 mod courses;
 mod cycles;
+pub(crate) mod damage;
 mod findings;
 mod flows;
 mod graph;
@@ -25,6 +26,7 @@ mod worktrees;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use orc_model::names::RepoName;
 use parking_lot::Mutex;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OptionalExtension, Params, Row, TransactionBehavior};
@@ -44,12 +46,14 @@ pub use self::saved::NewSaved;
 pub use self::spans::{Activity, Span};
 pub use self::tasks::{Lease, NewTask};
 pub use self::worktrees::NewWorktree;
-use crate::error::{Error, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::files::{self, Lock};
 
 pub const FILE: &str = "orc.db";
 /// The key in `meta` of the root where the workspace was last seen.
 pub const ROOT: &str = "root";
+/// The key in `meta` of the name that the only repo had then, where the root is no workspace of several.
+pub const LONE_REPO: &str = "lone_repo";
 
 /// A released migration never changes; a new format is a new entry.
 const MIGRATIONS: &[M] = &[M::up(FORMAT_1), M::up(FORMAT_2)];
@@ -68,6 +72,9 @@ const FORMAT_2: &str = include_str!("schema-2-tasks.sql");
 pub struct Store {
     dir: PathBuf,
     root: Option<String>,
+    lone_repo: Option<String>,
+    /// Whether the file is left unopened, so that the store reads as an empty one.
+    is_bypassed: bool,
     connection: Mutex<Option<Connection>>,
 }
 
@@ -76,12 +83,21 @@ pub struct Db<'a>(&'a Connection);
 
 impl Store {
     pub fn at(dir: &Path) -> Self {
-        Self { dir: dir.into(), root: None, connection: Mutex::new(None) }
+        Self { dir: dir.into(), root: None, lone_repo: None, is_bypassed: false, connection: Mutex::new(None) }
     }
 
-    /// Has a new store note the root of its workspace.
-    pub fn of(self, root: &Path) -> Self {
-        Self { root: Some(root.to_string_lossy().into_owned()), ..self }
+    /// Has a new store note the root of its workspace, and the name of its repo if that is used on its own.
+    pub fn of(self, root: &Path, lone_repo: Option<&RepoName>) -> Self {
+        Self { root: Some(root.to_string_lossy().into_owned()), lone_repo: lone_repo.map(RepoName::to_string), ..self }
+    }
+
+    /// A store that reads as empty and refuses writes, for a command that can do without a damaged one.
+    pub fn bypassed(dir: &Path) -> Self {
+        Self { is_bypassed: true, ..Self::at(dir) }
+    }
+
+    pub fn is_bypassed(&self) -> bool {
+        self.is_bypassed
     }
 
     pub fn dir(&self) -> &Path {
@@ -89,10 +105,14 @@ impl Store {
     }
 
     pub fn exists(&self) -> bool {
-        self.dir.join(FILE).exists()
+        !self.is_bypassed && self.dir.join(FILE).exists()
     }
 
     pub fn read<T>(&self, read: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
+        self.try_read(read).map_err(|error| self.name_damage(error))
+    }
+
+    fn try_read<T>(&self, read: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
         let mut connection = self.connection.lock();
         if connection.is_none() && !self.exists() {
             let mut empty = Connection::open_in_memory()?;
@@ -105,6 +125,22 @@ impl Store {
 
     /// Commits all of `write` or none of it, then wakes every orc that waits on this store.
     pub fn write<T>(&self, write: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
+        self.try_write(write).map_err(|error| self.name_damage(error))
+    }
+
+    /// Gives an error that shows damage the name of the file and the next step.
+    fn name_damage(&self, error: Error) -> Error {
+        if error.code != damage::DAMAGE_FOUND {
+            return error;
+        }
+        // Closing the connection would otherwise copy the write-ahead log into the damaged file.
+        if let Some(connection) = self.connection.lock().as_ref() {
+            let _ = connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true);
+        }
+        damage::damaged(&self.dir.join(FILE), &error.message)
+    }
+
+    fn try_write<T>(&self, write: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
         let mut guard = self.connection.lock();
         let connection = self.connected(&mut guard)?;
         let before = connection.total_changes();
@@ -127,9 +163,18 @@ impl Store {
     }
 
     fn connect(&self) -> Result<Connection> {
-        files::create_dir(&self.dir)?;
         let path = self.dir.join(FILE);
+        if self.is_bypassed {
+            return Err(damage::damaged(&path, "it cannot be written to"));
+        }
+        if !path.exists() {
+            self.create(&path)?;
+        }
+        damage::check_size(&path)?;
+        let has_log = damage::beside(&path, "-wal").exists();
         let mut connection = Connection::open(&path)?;
+        // Until the file is known to be a store, closing it must not copy the log into it.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log)?;
         connection.busy_timeout(Duration::from_secs(120))?;
         connection.set_prepared_statement_cache_capacity(128);
         // Otherwise a statement is planned anew whenever the value of one of its parameters could matter.
@@ -139,13 +184,54 @@ impl Store {
         if (version as usize) < MIGRATIONS.len() {
             // SQLite does not wait for its lock when it changes the journal mode.
             let _alone = Lock::wait(&self.dir.join("upgrade.lock"))?;
-            files::replace(&self.dir.join(".gitignore"), "*\n")?;
-            connection.pragma_update(None, "journal_mode", "wal")?;
-            migrate(&mut connection)?;
-            connection.execute("INSERT OR IGNORE INTO meta VALUES (?, ?)", rusqlite::params![ROOT, self.root])?;
+            self.upgrade(&mut connection)?;
         }
+        require_id(&connection, &path)?;
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
         connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
         Ok(connection)
+    }
+
+    /// Makes the file whole under another name first, so that an empty file is always a damaged one.
+    fn create(&self, path: &Path) -> Result<()> {
+        let _alone = Lock::wait(&self.dir.join("upgrade.lock"))?;
+        if path.exists() {
+            return Ok(());
+        }
+        let staged = damage::beside(path, ".new");
+        for suffix in ["", "-journal", "-wal", "-shm"] {
+            files::remove(&damage::beside(&staged, suffix))?;
+        }
+        let mut connection = Connection::open(&staged)?;
+        self.upgrade(&mut connection)?;
+        // Closing would do this too, but would not report a full disk.
+        connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
+        connection.close().map_err(|(_, error)| error)?;
+        // SQLite would apply the log of a store that has been deleted or moved aside to the new one.
+        files::relocate(&damage::beside(path, "-wal"), &damage::beside(path, ".damaged-wal"))?;
+        files::remove(&damage::beside(path, "-shm"))?;
+        std::fs::rename(&staged, path).at("create", path)
+    }
+
+    fn upgrade(&self, connection: &mut Connection) -> Result<()> {
+        files::replace(&self.dir.join(".gitignore"), "*\n")?;
+        connection.pragma_update(None, "journal_mode", "wal")?;
+        let is_new = connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? == 0;
+        migrate(connection)?;
+        let note = "INSERT OR IGNORE INTO meta VALUES (?, ?)";
+        connection.execute(note, rusqlite::params![ROOT, self.root])?;
+        if is_new {
+            connection.execute(note, rusqlite::params![LONE_REPO, self.lone_repo])?;
+        }
+        Ok(())
+    }
+}
+
+/// Every store has an id, so one without it has had its tables emptied.
+fn require_id(connection: &Connection, path: &Path) -> Result<()> {
+    match Db(connection).meta("id")? {
+        Some(_) => Ok(()),
+        None => Err(damage::damaged(path, "its tables have been emptied")),
     }
 }
 

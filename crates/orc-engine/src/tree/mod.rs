@@ -1,5 +1,6 @@
 //! Pooled trees: recycled folders with a private git directory, for workers and checks.
 
+mod abandoned;
 mod across;
 mod census;
 mod confine;
@@ -23,6 +24,7 @@ use std::sync::Arc;
 use orc_model::names::{Oid, RepoName, sanitize};
 use strum::Display;
 
+pub use self::abandoned::Abandoned;
 pub use self::confine::Access;
 pub use self::lay::Layout;
 pub use self::pool::{Usage, trim, usage};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use orc_model::names::RepoName;
 use serde::Serialize;
 
-use super::{CONFIG, STATE};
+use super::{CONFIG, STATE, bare};
 use crate::error::{Error, Result};
 use crate::git::layout::Found;
 use crate::{files, store};
@@ -23,7 +23,7 @@ pub enum Context {
 pub struct Place {
     /// Where `orc.toml` and `.orc` are.
     pub root: PathBuf,
-    /// Whether `root` is itself the only repo.
+    /// Whether there is one repo only, which is `root` itself or a bare repo that `root` belongs to.
     pub lone: bool,
     pub(crate) members: Vec<Found>,
     /// The repo that the folder is in, and the top of that checkout of it.
@@ -37,9 +37,19 @@ impl Place {
                 return Ok(workspace);
             }
             // A `.orc` is a repo only to keep `git clean` out.
-            if let Some(checkout) = Found::at(folder).filter(|_| !folder.ends_with(STATE)) {
+            if let Some(checkout) = Found::repo_at(folder)
+                && !folder.ends_with(STATE)
+            {
                 return Ok(Self::around(&checkout));
             }
+            if (folder.join(CONFIG).exists() || folder.join(STATE).exists())
+                && let Some(repo) = bare::only_repo_in(folder)
+            {
+                return Ok(Self::around(&repo));
+            }
+        }
+        if let Some(repo) = bare::only_repo_in(cwd) {
+            return Ok(Self::around(&repo));
         }
         Self::of_children(cwd).filter(|place| place.members.len() >= 2).ok_or_else(|| {
             Error::usage("loose", format!("{} is not in a git repo or a workspace", cwd.display()))
@@ -49,17 +59,26 @@ impl Place {
 
     /// `folder` as a workspace of the repos in it, if there are any.
     pub(crate) fn of_children(folder: &Path) -> Option<Self> {
-        let own = Found::at(folder);
+        let own = Found::repo_at(folder);
         let submodules = own.as_ref().map(Found::submodule_paths).unwrap_or_default();
         let is_hidden = |path: &PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
         let children =
             files::children(folder).into_iter().filter(|path| !is_hidden(path) && !submodules.contains(path));
-        let mut members: Vec<Found> = children.filter_map(|child| Found::at(&child)).collect();
+        let mut members: Vec<Found> = children.filter_map(|child| Found::repo_at(&child)).collect();
+        members.retain(|child| !child.is_only_a_remote());
         members
             .retain(|child| !child.is_submodule() && own.as_ref().is_none_or(|own| own.common_dir != child.common_dir));
         // A repo counts once, under its main checkout and its real name if those are here.
         members.sort_by_key(|m| (m.common_dir.clone(), m.is_linked(), m.root != folder.join(m.name.as_str())));
         members.dedup_by_key(|member| member.common_dir.clone());
+        // A bare `api.git` keeps its whole name beside another repo `api`.
+        let names: Vec<RepoName> = members.iter().map(|member| member.name.clone()).collect();
+        for member in &mut members {
+            let is_taken = names.iter().filter(|name| **name == member.name).count() > 1;
+            if is_taken && member.bare_top.as_ref() == Some(&member.common_dir) {
+                member.name = RepoName::new(format!("{}.git", member.name));
+            }
+        }
         members.sort_by_key(|member| member.name.clone());
         (!members.is_empty()).then(|| Self { root: folder.into(), lone: false, members, here: None })
     }
@@ -67,13 +86,16 @@ impl Place {
     /// `folder` as a workspace, if orc's own files say that it is one.
     fn declared(folder: &Path) -> Option<Self> {
         let state = folder.join(STATE);
-        let own = Found::at(folder);
+        let own = Found::repo_at(folder);
         let used =
             own.as_ref().map_or(state.clone(), |own| own.common_dir.join(WORKSPACE_STORE)).join(store::FILE).exists();
         if !(used || folder.join(CONFIG).exists() || (own.is_none() && state.join("orc.json").exists())) {
             return None;
         }
         let place = Self::of_children(folder)?;
+        if place.members.len() == 1 && bare::only_repo_in(folder).is_some() {
+            return None;
+        }
         // A repo with its own orc.toml does not turn into a workspace because something was cloned into it.
         let stays_lone = own.is_some_and(|own| !used && (place.members.len() < 2 || has_own_store(&own)));
         (!stays_lone).then_some(place)
@@ -86,7 +108,8 @@ impl Place {
         let noted = main.noted_workspace();
         let linked = crate::views::linked_roots(&main.root);
         let above_worktree = checkout.root.ancestors().find(|folder| folder.ends_with(STATE)).and_then(Path::parent);
-        let folders = [above_worktree, main.root.parent(), checkout.root.parent(), noted.as_deref()];
+        let above_top = main.bare_top.as_deref().and_then(Path::parent);
+        let folders = [above_worktree, above_top, main.root.parent(), checkout.root.parent(), noted.as_deref()];
         for place in folders.into_iter().flatten().chain(linked.iter().map(PathBuf::as_path)).filter_map(Self::declared)
         {
             if let Some(member) = place.members.iter().find(|member| member.common_dir == checkout.common_dir) {
@@ -98,7 +121,7 @@ impl Place {
 
     pub(super) fn lone(main: Found, checkout: &Path) -> Self {
         Self {
-            root: main.root.clone(),
+            root: main.bare_top.as_ref().map_or_else(|| main.root.clone(), |top| bare::root_of(&main, top)),
             lone: true,
             here: Some((main.name.clone(), checkout.into())),
             members: vec![main],
@@ -128,15 +151,31 @@ impl Place {
 
     /// Where the root is a checkout, the store is in its git directory, out of the reach of `git clean`.
     pub fn store_dir(&self) -> PathBuf {
-        match Found::at(&self.root) {
-            Some(own) => own.common_dir.join(if self.lone { LONE_STORE } else { WORKSPACE_STORE }),
-            None => self.state_dir(),
+        if self.lone {
+            return self.members[0].common_dir.join(LONE_STORE);
         }
+        workspace_store(&self.root)
+    }
+
+    /// The folders in which stores other than this one's may be that have used `repo`.
+    pub(super) fn other_store_dirs(&self, repo: &RepoName) -> Vec<PathBuf> {
+        let mut dirs = Vec::new();
+        for member in self.members.iter().filter(|member| member.name == *repo) {
+            dirs.push(member.common_dir.join(LONE_STORE));
+            dirs.extend(member.bare_top.as_ref().unwrap_or(&member.root).parent().map(workspace_store));
+            dirs.extend(member.noted_workspace().as_deref().map(workspace_store));
+        }
+        dirs.retain(|dir| *dir != self.store_dir());
+        dirs
     }
 }
 
 const LONE_STORE: &str = "orc";
 const WORKSPACE_STORE: &str = "orc-workspace";
+
+fn workspace_store(root: &Path) -> PathBuf {
+    Found::repo_at(root).map_or_else(|| root.join(STATE), |own| own.common_dir.join(WORKSPACE_STORE))
+}
 
 /// The store that a member had when it was used on its own.
 pub(super) fn former_store(member: &Found) -> Option<store::Store> {

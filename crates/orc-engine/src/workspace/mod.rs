@@ -1,5 +1,6 @@
 //! A workspace: its repos, its configuration and its store.
 
+mod bare;
 mod detect;
 mod keepsake;
 mod moved;
@@ -72,9 +73,25 @@ impl Workspace {
         Ok(Self { config_files, ..Self::at(host, place, config)? })
     }
 
-    /// The same with a configuration that comes from elsewhere, as a node's does.
+    /// Opens the workspace as if it had no store, for a command that can do without a damaged one.
+    pub fn open_without_store(host: Host) -> Result<Self> {
+        let place = locate(&host)?;
+        let config = settings::load(&host, &place)?;
+        Ok(Self { store: Store::bypassed(&place.store_dir()), ..Self::new(Arc::new(host), place, config) })
+    }
+
+    /// Opens a workspace with a configuration that comes from elsewhere, as a node's does.
     pub(crate) fn at(host: Host, place: Place, config: Config) -> Result<Self> {
         let ws = Self::new(Arc::new(host), place, config);
+        for repo in &ws.repos {
+            match repo.require_safe_owner() {
+                // What stays is in nobody's way yet, and a command that meets such a lock reports it.
+                Ok(()) => drop(repo.clear_up_after_dead_processes()),
+                // The store and `orc.toml` of a lone repo are that other user's too.
+                Err(refusal) if ws.place.lone => return Err(refusal),
+                Err(_) => {}
+            }
+        }
         if ws.store.exists() {
             ws.follow_move()?;
             ws.repos.iter().try_for_each(Repo::relink_worktrees)?;
@@ -92,8 +109,9 @@ impl Workspace {
             }
             repos.push(Repo::new(&host, found, settings, config.run.git_timeout.0));
         }
+        let lone_repo = place.members.first().filter(|_| place.lone).map(|repo| &repo.name);
         Self {
-            store: Store::at(&place.store_dir()).of(&place.root),
+            store: Store::at(&place.store_dir()).of(&place.root, lone_repo),
             place,
             config,
             checks_in_flight: InFlight::default(),
@@ -187,6 +205,9 @@ impl Workspace {
 
     /// Takes over the work that members saved when they were used on their own.
     pub(crate) fn adopt_saved(&self) -> Result<()> {
+        if self.store.is_bypassed() {
+            return Ok(());
+        }
         for member in self.place.members.iter().filter(|_| !self.place.lone) {
             let Some(former) = detect::former_store(member).filter(|_| self.available(&member.name).is_ok()) else {
                 continue;
@@ -227,6 +248,12 @@ impl Workspace {
             self.store.write(|db| db.meta("id"))
         };
         Ok(id?.unwrap_or_default())
+    }
+
+    /// The ids of the other stores that have used `repo` and are still there.
+    pub(crate) fn other_stores_of(&self, repo: &Repo) -> Vec<String> {
+        let stores = self.place.other_store_dirs(&repo.name).into_iter().map(|dir| Store::at(&dir));
+        stores.filter(Store::exists).filter_map(|store| store.read(|db| db.meta("id")).ok().flatten()).collect()
     }
 
     /// Outside every checkout, where no tool finds a parent project and no `git clean` finds the pool.

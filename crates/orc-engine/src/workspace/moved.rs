@@ -7,28 +7,48 @@ use orc_model::names::RepoName;
 use super::Workspace;
 use crate::error::Result;
 use crate::files::Lock;
-use crate::store::{self, ROOT};
+use crate::git::layout::Found;
+use crate::store::{self, LONE_REPO, ROOT};
 use crate::tree::Slot;
 
 impl Workspace {
     pub(super) fn follow_move(&self) -> Result<()> {
         let here = self.root().to_string_lossy();
         let recorded = || self.store.read(|db| db.meta(ROOT));
-        if recorded()?.as_deref() == Some(&here) {
+        let recorded_name = || self.store.read(|db| db.meta(LONE_REPO));
+        let lone = self.place.members.first().filter(|_| self.place.lone);
+        // The name of a bare repo need not be that of the root, so only the store knows what it was.
+        let bare = lone.filter(|repo| repo.bare_top.is_some());
+        let has_same_name = match bare {
+            Some(repo) => recorded_name()?.as_deref() == Some(repo.name.as_str()),
+            None => true,
+        };
+        if has_same_name && recorded()?.as_deref() == Some(&here) {
             return Ok(());
         }
         let _alone = Lock::wait(&self.store.dir().join("recovery.lock"))?;
-        let old = recorded()?.map_or_else(|| self.root().into(), PathBuf::from);
-        let renamed = self.repos.first().filter(|_| self.place.lone).zip(old.file_name());
-        let renamed = renamed.map(|(repo, name)| (RepoName::new(name.to_string_lossy()), &repo.name));
+        let old_root = recorded()?.map_or_else(|| self.root().into(), PathBuf::from);
+        let old_name = recorded_name()?.or(old_root.file_name().map(|name| name.to_string_lossy().into_owned()));
+        let renamed = lone.zip(old_name).map(|(repo, name)| (RepoName::new(name), &repo.name));
+        let renamed = renamed.filter(|(old, new)| old != *new);
+        // The root of a bare repo also changes when `orc.toml` is put in another of its folders. No file has moved then.
+        let has_stayed = bare.is_some_and(|repo| {
+            repo.common_dir.parent() == Some(&old_root)
+                || Found::repo_at(&old_root).is_some_and(|found| found.common_dir == repo.common_dir)
+        });
+        let old = if has_stayed { self.root().into() } else { old_root };
         let old_store = self.store.dir().strip_prefix(self.root()).map(|inside| old.join(inside).join(store::FILE));
         // A symlink left at the old place is still a move.
         let is_copy =
             old_store.is_ok_and(|store| store.exists()) && old.canonicalize().is_ok_and(|old| old != self.root());
 
-        self.relink_worktrees(&old)?;
-        for slot in self.store.read(|db| db.reserved_slots())?.iter().filter(|_| !is_copy) {
-            Slot::follow_move(slot, &old, self.root(), renamed.as_ref())?;
+        if !has_stayed {
+            self.relink_worktrees(&old)?;
+        }
+        if !is_copy && (!has_stayed || renamed.is_some()) {
+            for slot in self.store.read(|db| db.reserved_slots())? {
+                Slot::follow_move(&slot, &old, self.root(), renamed.as_ref())?;
+            }
         }
         self.store.write(|db| {
             renamed.iter().try_for_each(|(old, new)| db.rename_repo(old, new))?;
@@ -36,6 +56,9 @@ impl Workspace {
                 db.leave_pool()?;
             }
             db.forget_views()?;
+            if let Some(repo) = lone {
+                db.set_meta(LONE_REPO, repo.name.as_str())?;
+            }
             db.set_meta(ROOT, &here)
         })
     }

@@ -25,7 +25,7 @@ impl ConfigFiles {
         let mut paths = vec![place.root.join(CONFIG)];
         paths.extend(host.personal_config());
         if !place.lone {
-            paths.extend(place.members.iter().map(|member| member.root.join(CONFIG)));
+            paths.extend(place.members.iter().map(|member| member.settings_file(CONFIG)));
         }
         let mut files = Vec::new();
         for path in paths {

@@ -37,13 +37,13 @@ pub fn load(host: &Host, place: &Place) -> Result<Config> {
     }
     let mut config = config::merge([personal, own]);
     // Joining a workspace must not cost a repo its checks.
-    for member in place.members.iter().filter(|member| !place.lone && member.root.join(CONFIG).is_file()) {
-        config.members.insert(member.name.clone(), config::merge([layer(&member.root.join(CONFIG))?]));
+    for member in place.members.iter().filter(|member| !place.lone && member.settings_file(CONFIG).is_file()) {
+        config.members.insert(member.name.clone(), config::merge([layer(&member.settings_file(CONFIG))?]));
     }
     refuse_full_paths(&config, &place.root, &path)?;
     for member in &place.members {
         if let Some(own) = config.members.get(&member.name) {
-            refuse_full_paths(own, &member.root, &member.root.join(CONFIG))?;
+            refuse_full_paths(own, &member.root, &member.settings_file(CONFIG))?;
         }
     }
     services::validate(&config.services, &names).map_err(|fault| {

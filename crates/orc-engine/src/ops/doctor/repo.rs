@@ -30,6 +30,9 @@ pub(super) struct Exam<'a> {
 impl Exam<'_> {
     pub fn findings(&self) -> Vec<Finding> {
         let finding = |topic: &str, verdict| Finding::new(format!("repo/{}/{topic}", self.repo.name), verdict);
+        if let Err(refusal) = self.repo.require_safe_owner() {
+            return vec![finding("owner", Err(refusal))];
+        }
         let commit = self.commit();
         let has_commit = commit.is_ok();
         let mut findings = vec![finding("commit", commit)];
@@ -50,6 +53,7 @@ impl Exam<'_> {
             finding("signing", self.signing()),
             finding("filters", self.filters()),
             finding("index", self.index()),
+            finding("locks", self.locks()),
             finding("saved", self.saved()),
         ]);
         let parts = self.contents.flows.iter().flat_map(|flow| flow.standing());
@@ -168,11 +172,31 @@ impl Exam<'_> {
         )
     }
 
+    fn locks(&self) -> Verdict {
+        let mut locks = self.repo.git_locks();
+        // The finding about the index names these.
+        locks.retain(|lock| !lock.ends_with("index.lock"));
+        if locks.is_empty() {
+            return good("none");
+        }
+        let names: Vec<_> = locks.iter().map(|lock| lock.display().to_string()).collect();
+        warn(
+            format!("git cannot change what these files lock: {}", names.join(", ")),
+            "`orc status` clears a lock that orc left; remove any other once no git command is running there",
+        )
+    }
+
     fn saved(&self) -> Verdict {
         let saved: Vec<_> = self.contents.saved.iter().filter(|saved| saved.repo == self.repo.name).collect();
         let refs = self.repo.git.refs(&["refs/orc"])?;
         let lost: Vec<_> = saved.iter().filter(|saved| refs.iter().all(|(name, _)| *name != saved.git_ref)).collect();
         if lost.is_empty() {
+            let in_git = refs.iter().filter(|(name, _)| name.starts_with("refs/orc/saved/")).count();
+            let has_store = |folder: std::path::PathBuf| folder.join(crate::store::FILE).exists();
+            if in_git > 0 && !has_store(self.place.store_dir()) && !has_store(self.repo.own_file("")) {
+                let message = format!("the store is missing, and git holds {} of saved work", count(in_git, "ref"));
+                return warn(message, "`orc restore` lists that work");
+            }
             return good(format!("{}, none missing", count(saved.len(), "ref")));
         }
         let commands: String =

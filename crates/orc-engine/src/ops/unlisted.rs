@@ -1,0 +1,141 @@
+//! Finds saved work from git alone, for when the store that listed it has been deleted, replaced or damaged.
+
+use orc_model::names::{Oid, SavedId};
+
+use crate::error::{Error, Result};
+use crate::git::{Merge, Repo};
+use crate::records::Saved;
+use crate::store::FILE;
+use crate::tree::{Abandoned, Slot};
+use crate::workspace::Workspace;
+
+const SAVED: &str = "refs/orc/saved";
+
+/// Only this many of the newest are compared with the base, as each comparison is a merge.
+const MAX_COMPARED: usize = 200;
+
+/// The saved work under a ref that no store lists, oldest first. Its ids are made of its commits, so they stay the same.
+pub(super) fn find(ws: &Workspace) -> Result<Vec<Saved>> {
+    let mut found: Vec<Saved> = Vec::new();
+    for repo in ws.repos() {
+        let refs = unlisted_refs(ws, repo)?;
+        if refs.is_empty() {
+            continue;
+        }
+        let base = base_of(repo)?;
+        for (index, (git_ref, commit)) in refs.into_iter().enumerate() {
+            let (at, subject) = repo.date_and_subject(&commit)?;
+            let mut reason = format!("found in git: {subject}");
+            if let Some(base) = &base
+                && index < MAX_COMPARED
+                && matches!(repo.merge(base, &commit), Ok(Merge::Clean(tree)) if tree == repo.git.tree_of(base)?)
+            {
+                reason += " (the base has this change already)";
+            }
+            let id = SavedId::new(format!("sv-{}", &commit.as_str()[..12]));
+            found.push(Saved { id, repo: repo.name.clone(), git_ref, commit, task: None, flow: None, reason, at });
+        }
+    }
+    found.sort_by(|one, other| one.at.cmp(&other.at));
+    Ok(found)
+}
+
+fn base_of(repo: &Repo) -> Result<Option<Oid>> {
+    match &repo.settings.base {
+        Some(base) => repo.tip(base),
+        None => repo.git.resolve("HEAD"),
+    }
+}
+
+/// Newest first.
+fn unlisted_refs(ws: &Workspace, repo: &Repo) -> Result<Vec<(String, Oid)>> {
+    // A repo that git cannot read has an error of its own wherever it is used, and must not hide the others' work.
+    let mut refs = repo.git.refs(&[SAVED]).unwrap_or_default();
+    if refs.is_empty() {
+        return Ok(refs);
+    }
+    // A ref is written before the store lists it, so the store is read second.
+    let (saved, unsettled) = ws.store.read(|db| Ok((db.saved(true)?, db.unsettled_attempts()?)))?;
+    let mut listed = std::collections::HashSet::new();
+    for saved in saved.into_iter().filter(|saved| saved.repo == repo.name) {
+        listed.insert(saved.git_ref);
+    }
+    for attempt in unsettled {
+        listed.insert(ws.saved_ref(attempt.id.as_str())?);
+    }
+    let others: Vec<String> = ws.other_stores_of(repo).iter().map(|id| format!("{SAVED}/{id}/")).collect();
+    refs.retain(|(name, _)| !listed.contains(name) && !others.iter().any(|prefix| name.starts_with(prefix)));
+    Ok(refs)
+}
+
+/// Says why there is saved work that the store does not list, if there is any.
+pub fn explain(ws: &Workspace) -> Result<Option<Error>> {
+    for repo in ws.repos() {
+        if !unlisted_refs(ws, repo)?.is_empty() {
+            let path = ws.store.dir().join(FILE);
+            let cause = if ws.store.exists() { "has been replaced by a new or an older one" } else { "is missing" };
+            let message = format!(
+                "orc's store {} {cause}, so earlier tasks and flows are not known; their saved work is still in git",
+                path.display()
+            );
+            return Ok(Some(Error::failed("store_lost", message).hint("`orc restore` lists that work")));
+        }
+    }
+    Ok(None)
+}
+
+/// The same for any command, which is worth a look into git only when there is no store at all.
+pub fn explain_missing_store(ws: &Workspace) -> Result<Option<Error>> {
+    if ws.store.exists() { Ok(None) } else { explain(ws) }
+}
+
+/// Saves the work that lies only in the pooled trees of a lost store. Gives the reasons for what cannot be saved.
+pub(super) fn rescue_trees(ws: &Workspace) -> Result<Vec<Error>> {
+    let mut failures = Vec::new();
+    for repo in ws.repos() {
+        let mut living = ws.other_stores_of(repo);
+        if ws.store.exists() {
+            living.push(ws.store_id()?);
+        }
+        let abandoned = match Slot::abandoned(ws, repo, &living) {
+            Ok(abandoned) => abandoned,
+            Err(error) => {
+                let message = format!("cannot look for unsaved work in the pooled trees of `{}`: {error}", repo.name);
+                failures.push(Error { message, ..error });
+                continue;
+            }
+        };
+        for tree in abandoned {
+            match rescue(repo, &tree) {
+                Err(error) if error.code != "tree_lost" => {
+                    let message = format!("cannot save the work in {}: {error}", tree.slot.tree(&repo.name).display());
+                    failures.push(Error::failed("snapshot", message).hint("copy what you need from that folder"));
+                }
+                _ => tree.mark_rescued()?,
+            }
+        }
+    }
+    Ok(failures)
+}
+
+fn rescue(repo: &Repo, tree: &Abandoned) -> Result<()> {
+    let folder = format!("{SAVED}/{}", tree.store);
+    let earlier = repo.git.refs(&[&folder])?;
+    let is_saved = |attempt: &String| earlier.iter().any(|(name, _)| *name == format!("{folder}/{attempt}"));
+    if tree.attempt.as_ref().is_some_and(is_saved) {
+        return Ok(());
+    }
+    let git_ref = format!("{folder}/rescued-{}", ulid::Ulid::generate());
+    let snapshot = tree.slot.snapshot(repo, &tree.base, &git_ref, "Unsaved work from a pooled tree")?;
+    // A client's work is saved under other names, so only its content shows that it has been saved before.
+    if let Some(kept) = &snapshot.kept
+        && !snapshot.has_asides
+    {
+        for (_, commit) in earlier.iter().take(MAX_COMPARED) {
+            if repo.git.tree_of(commit)? == repo.git.tree_of(kept)? {
+                return repo.delete_ref(&git_ref, Some(kept));
+            }
+        }
+    }
+    Ok(())
+}
