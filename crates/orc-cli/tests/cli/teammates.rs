@@ -254,3 +254,24 @@ fn a_private_commit_that_the_flow_does_not_have_holds_nothing_up() {
     scene.ws.orc("ship --yes").succeeds();
     assert_eq!(scene.files("feat/x"), ["t-1.txt"]);
 }
+
+#[test]
+fn a_crash_between_the_pushes_of_a_stack_is_not_taken_for_a_teammates_push() {
+    let github = FakeGithub::start();
+    let scene = Scene::stacked(&github, 2);
+    let theirs = github.commit_on("app", BOTTOM, "theirs", "x\n");
+    scene.fetched();
+    scene.worktree().git(&format!("merge --no-edit {theirs}"));
+    scene.worktree().commit("t-1.txt", "Mine\n");
+    for place in 1.. {
+        let output = scene.ws.command("ship --yes").env("ORC_CRASH_AT", place.to_string()).run();
+        if output.code().is_some() {
+            output.succeeds();
+            assert!(place > 2, "orc was not killed after each push");
+            break;
+        }
+    }
+    assert!(scene.holds(BOTTOM, &theirs));
+    assert_eq!(scene.fetched().subjects(&format!("origin/{BOTTOM}..origin/{SECOND}")), ["Two"]);
+    assert_eq!(scene.fetched().show(&scene.tip(SECOND), "t-1.txt"), "Mine");
+}

@@ -19,7 +19,8 @@ pub(super) fn check_merges<'a>(ws: &'a Workspace, flow: &Flow, proposals: &[Prop
     let Some(last) = merges.last() else { return Ok(()) };
     watch.notice(&format!("{}; checking the result", what_happened(last)));
 
-    let (mut as_merged, mut as_now): (Vec<(&Move, Oid)>, Vec<(&Move, Oid)>) = (Vec::new(), Vec::new());
+    let mut as_merged: Vec<(&Move, Oid)> = Vec::new();
+    let mut as_now = Vec::new();
     for step in merges.iter().rev() {
         if as_merged.iter().any(|(later, _)| later.repo == step.repo) {
             continue;
