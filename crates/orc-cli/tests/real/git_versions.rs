@@ -30,7 +30,9 @@ fn hooks_in_the_configuration_do_not_run_in_orcs_own_commands() {
     for version in ["2.54", "2.56"] {
         let ws = lone_repo(version, "");
         let app = ws.repo_at(".");
-        app.add_origin();
+        let origin = app.add_origin();
+        // The remote shares this home folder, and a push rightly runs the hooks of the remote's own git.
+        origin.git("config hook.mine.enabled false");
         let command = format!("'echo >> {}/ran; true'", ws.scratch().display());
         for (scope, name) in [("--global", "mine"), ("--local", "a=b")] {
             app.git(&format!("config {scope} hook.{name}.command {command}"));
