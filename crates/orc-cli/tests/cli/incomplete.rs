@@ -54,6 +54,7 @@ fn ship_asks_before_it_opens_pull_requests_for_a_part_of_the_change() {
     let ws = with_rejected_task();
     let github = crate::ship::host(&ws, &["api", "ui"]);
     ws.orc("ship --json").exits(3).error("incomplete").says("t-2 (Login form)");
+    ws.orc("run --flow feat/sso --ship --yes").exits(3).says("was not shipped").says("t-2 (Login form)");
     assert!(crate::ship::states(&github, "api").is_empty());
     ws.orc("ship --yes").succeeds().says("t-2 (Login form)");
     assert_eq!(crate::ship::states(&github, "api"), ["open"]);

@@ -310,7 +310,10 @@ pub fn ship_finished(ws: &Workspace, scope: &Scope, watch: Watch) -> Result<Batc
         let by_pull = scope.flow.is_some()
             || flow.parts.iter().any(|part| ws.repo(&part.repo).is_ok_and(|repo| repo.settings.landing == Landing::Pr));
         if has_landed && in_repos && by_pull && scope.flow.as_ref().is_none_or(|id| *id == flow.id) {
-            match prepare(ws, flow, &Request::default(), watch).and_then(|shipment| shipment.ship(watch)) {
+            let shipped = super::land::refuse_to_ship_incomplete(ws, flow)
+                .and_then(|()| prepare(ws, flow, &Request::default(), watch))
+                .and_then(|shipment| shipment.ship(watch));
+            match shipped {
                 Ok(report) => batch.shipped.push(report),
                 Err(error) if error.stops_everything() => return Err(error),
                 Err(error) => batch.not_shipped.push(NotShipped { flow: flow.branch.clone(), error }),
