@@ -134,7 +134,7 @@ impl Repo {
     /// Removes the locks of a git that was killed while it moved `branch` to `new`.
     fn release_ref_locks(&self, branch: &Branch, new: &Oid) -> Result<()> {
         let ref_lock = self.git_dir().join(format!("{}.lock", branch.full_ref()));
-        if !files::read(&ref_lock)?.is_some_and(|held| held.trim_ascii() == new.as_str().as_bytes()) {
+        if files::read(&ref_lock)?.is_none_or(|held| held.trim_ascii() != new.as_str().as_bytes()) {
             return Ok(());
         }
         // Git locks `HEAD` too when it moves the branch that is checked out.

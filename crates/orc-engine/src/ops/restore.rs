@@ -111,13 +111,7 @@ pub fn drop_saved(ws: &Workspace, id: &str) -> Result<Saved> {
             return Err(Error::usage("wrong_state", format!("{} may still need {}", task.id, saved.id))
                 .hint("close the task first"));
         }
-        ws.store.write(|db| {
-            if task.state.resolution == Some(orc_model::task::Resolution::Landed) {
-                Ok(())
-            } else {
-                db.set_work(&task.id, None)
-            }
-        })?;
+        ws.store.write(|db| if task.state.has_landed() { Ok(()) } else { db.set_work(&task.id, None) })?;
     }
     forget(ws, &saved).map(|()| saved)
 }
