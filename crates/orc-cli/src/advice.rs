@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use orc_engine::Workspace;
-use orc_engine::records::{Flow, Task};
 use orc_model::agent::Usage;
+use orc_model::records::{Flow, Task};
 use orc_model::task::{Reason, Status};
 use orc_model::text::{headline, plain};
 

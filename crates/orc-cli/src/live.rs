@@ -5,10 +5,12 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
-use orc_engine::records::Task;
-use orc_engine::{Cancel, Progress, Result, Stage, Watch};
+use orc_model::error::Result;
+use orc_model::records::Task;
 use orc_model::task::{Resolution, Status};
 use orc_model::text::{headline, plain};
+use orc_sys::process::Cancel;
+use orc_sys::progress::{Progress, Stage, Watch};
 
 use crate::advice;
 use crate::output::{BAD, DIM, GOOD, WAITS, paint, tell};

@@ -12,9 +12,11 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::FromArgMatches;
-use orc_engine::process::{keeper, supervisor};
-use orc_engine::runner::node;
-use orc_engine::{Error, Host, Kind, bd};
+use orc_exec::bd_channel;
+use orc_exec::runner::node;
+use orc_model::error::{Code, Error, Kind};
+use orc_sys::host::Host;
+use orc_sys::process::{service_host, supervisor};
 
 use crate::args::Cli;
 use crate::output::Out;
@@ -34,11 +36,11 @@ fn main() -> ExitCode {
         return ExitCode::from(supervisor::main(&argv[2..]) as u8);
     }
     if let [exe, first, lifeline] = argv.as_slice()
-        && first == keeper::COMMAND
+        && first == service_host::COMMAND
     {
         let exe = std::env::current_exe().unwrap_or_else(|_| exe.into());
-        let kept =
-            Host::new("/".as_ref(), exe, std::env::vars_os()).and_then(|host| keeper::main(&host, lifeline.as_ref()));
+        let kept = Host::new("/".as_ref(), exe, std::env::vars_os())
+            .and_then(|host| service_host::main(&host, lifeline.as_ref()));
         return kept.map_or_else(|error| fail(Out { json: false }, &error), |()| ExitCode::SUCCESS);
     }
     if argv.get(1).is_some_and(|first| first == node::COMMAND) {
@@ -46,8 +48,8 @@ fn main() -> ExitCode {
         let served = Host::new("/".as_ref(), exe, std::env::vars_os()).and_then(node::main);
         return served.map_or_else(|error| fail(Out { json: false }, &error), |()| ExitCode::SUCCESS);
     }
-    if argv.get(1).is_some_and(|first| first == bd::COMMAND) {
-        let reply = bd::client(std::env::vars_os(), &argv[2..]);
+    if argv.get(1).is_some_and(|first| first == bd_channel::COMMAND) {
+        let reply = bd_channel::client(std::env::vars_os(), &argv[2..]);
         let _ = std::io::stdout()
             .write_all(reply.stdout.as_bytes())
             .and(std::io::stderr().write_all(reply.stderr.as_bytes()));
@@ -59,7 +61,7 @@ fn main() -> ExitCode {
         Err(error) if error.use_stderr() && argv.iter().any(|arg| arg == "--json") => {
             let text = error.render().to_string();
             let (message, hint) = text.trim_start_matches("error: ").split_once("\n\n").unwrap_or((&text, ""));
-            return fail(Out { json: true }, &Error::usage("usage", message).hint(hint.trim()));
+            return fail(Out { json: true }, &Error::usage(Code::Usage, message).hint(hint.trim()));
         }
         Err(error) => error.exit(),
     };

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use anstyle::{AnsiColor, Style};
 use comfy_table::Table;
-use orc_engine::Error;
+use orc_model::error::Error;
 use orc_model::text::plain;
 use serde::Serialize;
 

@@ -5,8 +5,9 @@ use std::io::IsTerminal;
 use dialoguer::console::Term;
 use dialoguer::theme::ColorfulTheme;
 use dialoguer::{Confirm, Editor, Input, MultiSelect, Select};
+use orc_engine::Workspace;
 use orc_engine::workspace::RepoChoice;
-use orc_engine::{Error, Result, Workspace};
+use orc_model::error::{Code, Error, Result};
 use orc_model::text::plain;
 
 pub fn can_ask() -> bool {
@@ -14,12 +15,12 @@ pub fn can_ask() -> bool {
 }
 
 pub fn cancelled() -> Error {
-    Error::needs_person("cancelled", "cancelled, and nothing was changed")
+    Error::needs_person(Code::Cancelled, "cancelled, and nothing was changed")
 }
 
 fn answered<T>(ask: impl FnOnce(&ColorfulTheme) -> dialoguer::Result<Option<T>>) -> Result<T> {
     // The prompt turns Ctrl-C into a signal, which would otherwise end orc with the cursor still hidden.
-    let signals = orc_engine::Cancel::on_signals()?;
+    let signals = orc_sys::process::Cancel::on_signals()?;
     let answer = ask(&ColorfulTheme::default());
     let _ = Term::stderr().show_cursor();
     answer.ok().flatten().filter(|_| !signals.is_cancelled()).ok_or_else(cancelled)
@@ -43,7 +44,7 @@ pub fn go_ahead(question: &str, yes: bool) -> Result<()> {
     match yes {
         true => Ok(()),
         false if !can_ask() => {
-            Err(Error::needs_person("confirm", format!("nothing was sent, as nobody has answered: {question}"))
+            Err(Error::needs_person(Code::Confirm, format!("nothing was sent, as nobody has answered: {question}"))
                 .hint("pass --yes"))
         }
         false => confirm(question)?.then_some(()).ok_or_else(cancelled),
@@ -53,7 +54,7 @@ pub fn go_ahead(question: &str, yes: bool) -> Result<()> {
 /// `text` as the user leaves it in `$VISUAL` or `$EDITOR`.
 pub fn edit(text: &str) -> Result<String> {
     let edited = Editor::default().extension(".md").require_save(false).trim_newlines(false).edit(text);
-    let edited = edited.map_err(|error| Error::failed("editor", format!("cannot run your editor: {error}")))?;
+    let edited = edited.map_err(|error| Error::failed(Code::Editor, format!("cannot run your editor: {error}")))?;
     Ok(edited.unwrap_or_else(|| text.into()))
 }
 
@@ -69,7 +70,7 @@ pub fn text(question: &str) -> Result<String> {
 /// Calls `with` on the flags' choice of repos and, if the engine wants a person to choose, again on theirs.
 pub fn choosing_repos<T>(ws: &Workspace, choice: &RepoChoice, with: impl Fn(&RepoChoice) -> Result<T>) -> Result<T> {
     match with(choice) {
-        Err(error) if error.code == "choose_repos" && can_ask() => with(&repos(ws)?),
+        Err(error) if error.code == Code::ChooseRepos && can_ask() => with(&repos(ws)?),
         other => other,
     }
 }

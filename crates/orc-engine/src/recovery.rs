@@ -1,13 +1,13 @@
 //! Carries on after an orc that died: its landings, its attempts, its leases and its half-started flows.
 
+use orc_model::error::Result;
+use orc_model::records::{Attempt, Flow, Outcome};
 use orc_model::task::Change;
+use orc_store::Move;
+use orc_sys::files::Lock;
 
-use crate::error::Result;
-use crate::files::Lock;
-use crate::records::{Attempt, Flow, Outcome};
-use crate::store::Move;
 use crate::workspace::Workspace;
-use crate::{gate, ops, work};
+use crate::{gate, task};
 
 #[derive(Default)]
 struct Orphans {
@@ -51,7 +51,7 @@ pub fn recover(ws: &Workspace) -> Result<()> {
     }
     for attempt in &orphans.attempts {
         // If this fails, the slot stays reserved, and the task's next lease tries again and says what is wrong.
-        let _ = work::salvage(ws, attempt);
+        let _ = task::salvage(ws, attempt);
         ws.store.write(|db| db.end_attempt(attempt, Outcome::Interrupted, "orc was stopped"))?;
     }
     ws.store.write(|db| {
@@ -59,5 +59,5 @@ pub fn recover(ws: &Workspace) -> Result<()> {
         let mut lost = leases.iter().filter(|lease| orphans.leases.contains(lease));
         lost.try_for_each(|(id, _)| db.change(id, &Change::Release, "orc was stopped; its work is kept").map(drop))
     })?;
-    orphans.flows.iter().try_for_each(|flow| ops::start::roll_back(ws, &flow.id))
+    orphans.flows.iter().try_for_each(|flow| crate::flows::roll_back(ws, &flow.id))
 }

@@ -20,7 +20,7 @@ pub fn for_repo(read: &dyn Fn(&str) -> Option<String>) -> Proposal {
 }
 
 /// A check, and the setup that it needs.
-type Found = Option<(String, Option<&'static str>)>;
+type RepoLocation = Option<(String, Option<&'static str>)>;
 
 struct Repo<'a>(&'a dyn Fn(&str) -> Option<String>);
 
@@ -38,12 +38,12 @@ impl Repo<'_> {
     }
 }
 
-fn rust(repo: &Repo) -> Found {
+fn rust(repo: &Repo) -> RepoLocation {
     let workspace = repo.read("Cargo.toml")?.lines().any(|line| line.trim_start().starts_with("[workspace"));
     Some((if workspace { "cargo test --workspace" } else { "cargo test" }.into(), None))
 }
 
-fn node(repo: &Repo) -> Found {
+fn node(repo: &Repo) -> RepoLocation {
     let package: Value = serde_json::from_str(repo.read("package.json")?.trim_start_matches('\u{feff}')).ok()?;
     // `npm init` writes a `test` script that only fails.
     package["scripts"]["test"]
@@ -71,11 +71,11 @@ fn node(repo: &Repo) -> Found {
     Some((check.into(), needs_install.then_some(install)))
 }
 
-fn go(repo: &Repo) -> Found {
+fn go(repo: &Repo) -> RepoLocation {
     repo.has("go.mod").then(|| ("go test ./...".into(), None))
 }
 
-fn python(repo: &Repo) -> Found {
+fn python(repo: &Repo) -> RepoLocation {
     let configs = ["pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt", "uv.lock"];
     let pytest = ["pytest.ini", "conftest.py", "tests/conftest.py"].iter().any(|path| repo.has(path))
         || configs.iter().any(|path| repo.mentions(path, "pytest"));
@@ -89,7 +89,7 @@ fn python(repo: &Repo) -> Found {
     pytest.then(|| (check.into(), setup))
 }
 
-fn jvm(repo: &Repo) -> Found {
+fn jvm(repo: &Repo) -> RepoLocation {
     let gradle = ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"];
     let tool = if repo.has("gradlew") {
         "./gradlew"
@@ -103,7 +103,7 @@ fn jvm(repo: &Repo) -> Found {
     Some((format!("{tool} test"), None))
 }
 
-fn ruby(repo: &Repo) -> Found {
+fn ruby(repo: &Repo) -> RepoLocation {
     let runner = if repo.read("Gemfile")?.contains("rspec") || repo.has(".rspec") {
         "rspec"
     } else if repo.has("bin/rails") {
@@ -114,7 +114,7 @@ fn ruby(repo: &Repo) -> Found {
     Some((format!("bundle exec {runner}"), Some("bundle install")))
 }
 
-fn elixir(repo: &Repo) -> Found {
+fn elixir(repo: &Repo) -> RepoLocation {
     repo.has("mix.exs").then(|| ("mix test".into(), Some("mix deps.get")))
 }
 

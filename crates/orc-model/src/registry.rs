@@ -5,7 +5,8 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::json_file::{self, Fault};
+use crate::json_file;
+use crate::json_file::Fault;
 
 pub const VERSION: u64 = 2;
 

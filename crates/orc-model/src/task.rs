@@ -4,6 +4,22 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString};
 
+use crate::error::{Code, Error, Result};
+use crate::limits;
+
+pub const DEFAULT_PRIORITY: u8 = 2;
+const MAX_TITLE: usize = limits::TITLE.max;
+
+/// A title is a commit's subject and a variable's value, so it is one plain line.
+pub fn valid_title(title: &str) -> Result<String> {
+    let title = crate::text::plain(title).split_whitespace().collect::<Vec<_>>().join(" ");
+    if title.is_empty() || title.chars().count() > MAX_TITLE {
+        return Err(Error::usage(Code::BadTitle, format!("a title needs 1 to {MAX_TITLE} characters"))
+            .hint("put the rest in the description"));
+    }
+    Ok(title)
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, Display, EnumString, EnumIter)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

@@ -1,9 +1,12 @@
 //! `orc address`.
 
+use orc_engine::Workspace;
 use orc_engine::ops::address::{Address, Collected, Reply, Untrusted};
-use orc_engine::ops::run::{self, Options};
-use orc_engine::{Result, Watch, Workspace};
+use orc_engine::ops::run;
+use orc_engine::ops::run::Options;
+use orc_model::error::{Code, Result};
 use orc_model::text::{count, headline, plain};
+use orc_sys::progress::Watch;
 use serde::Serialize;
 
 use super::run::{Workers, exit, summary};
@@ -61,8 +64,8 @@ pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
             left(&last.collected).for_each(|text| address.tell_once(text));
             match round(&address, &[], &options, unattended, watch) {
                 Ok(next) => last = last.followed_by(next),
-                Err(error) if error.code == "interrupted" => break,
-                Err(error) if ["forge", "rate_limit", "sync"].contains(&error.code) => {
+                Err(error) if error.code == Code::Interrupted => break,
+                Err(error) if [Code::Forge, Code::RateLimit, Code::Sync].contains(&error.code) => {
                     address.tell_once(format!("{error}; trying again"))
                 }
                 Err(error) => return Err(error),

@@ -1,10 +1,13 @@
 //! `orc task import`, `export` and `sync`.
 
-use std::io::{self, ErrorKind, Write};
+use std::io;
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use orc_engine::ops::beads::{self, Imported, Synced};
-use orc_engine::{Error, Result, Workspace};
+use orc_engine::Workspace;
+use orc_engine::ops::beads;
+use orc_engine::ops::beads::{Imported, Synced};
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{RepoName, TaskId};
 use orc_model::text::{count, plain};
 
@@ -40,7 +43,7 @@ pub fn run(ws: &Workspace, args: Args, out: Out) -> Result<Exit> {
         Args::Export => match print(&beads::export(ws)?, out) {
             // Unlike a report, this is a file that someone will rely on.
             Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-                return Err(Error::failed("io", format!("cannot write the export: {error}"))
+                return Err(Error::failed(Code::Io, format!("cannot write the export: {error}"))
                     .hint("it is incomplete; send it somewhere with room"));
             }
             _ => {}

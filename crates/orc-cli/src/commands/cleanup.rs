@@ -2,10 +2,12 @@
 
 use std::fmt::Write;
 
-use orc_engine::ops::cleanup::{self, Report, Request};
+use orc_engine::Workspace;
+use orc_engine::ops::cleanup;
+use orc_engine::ops::cleanup::{Report, Request};
 use orc_engine::ops::evict::{Evicted, evict};
 use orc_engine::ops::flow::drop_draft;
-use orc_engine::{Result, Workspace};
+use orc_model::error::Result;
 use orc_model::names::Branch;
 use orc_model::text::{count, plain};
 

@@ -1,7 +1,9 @@
 //! `orc code-review`.
 
-use orc_engine::ops::code_review::{self, Review};
-use orc_engine::{Result, Workspace};
+use orc_engine::Workspace;
+use orc_engine::ops::code_review;
+use orc_engine::ops::code_review::Review;
+use orc_model::error::Result;
 use orc_model::text::{count, plain};
 
 use crate::args::Repos;

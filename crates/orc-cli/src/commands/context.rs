@@ -1,8 +1,10 @@
 //! `orc context`.
 
-use orc_engine::ops::context::{self, Report};
-use orc_engine::{Host, Result};
+use orc_engine::ops::context;
+use orc_engine::ops::context::Report;
+use orc_model::error::Result;
 use orc_model::text::plain;
+use orc_sys::host::Host;
 
 use crate::Exit;
 use crate::output::{Out, word};

@@ -1,10 +1,12 @@
 //! `orc debug`.
 
+use orc_engine::Workspace;
 use orc_engine::ops::flow::{Purpose, Request};
-use orc_engine::{Result, Workspace};
+use orc_model::error::Result;
 use orc_model::names::Branch;
 
-use super::flow::{self, Common};
+use super::flow;
+use super::flow::Common;
 use crate::Exit;
 use crate::output::Out;
 

@@ -1,7 +1,9 @@
 //! `orc decide`.
 
-use orc_engine::ops::decide::{self, Decided};
-use orc_engine::{Result, Workspace};
+use orc_engine::Workspace;
+use orc_engine::ops::decide;
+use orc_engine::ops::decide::Decided;
+use orc_model::error::Result;
 use orc_model::policy::Verdict;
 use orc_model::task::{Resolution, Status};
 

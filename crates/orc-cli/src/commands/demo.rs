@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use orc_engine::ops::{demo, land, run, start};
-use orc_engine::records::Scope;
-use orc_engine::{Host, Result, Workspace};
+use orc_model::error::Result;
 use orc_model::names::Branch;
+use orc_model::records::Scope;
+use orc_sys::host::Host;
 use serde_json::json;
 
 use crate::advice::command;
@@ -23,7 +24,7 @@ pub struct Args {
 }
 
 pub fn run(host: &Host, args: Args, out: Out) -> Result<Exit> {
-    let ws = &Workspace::open(demo::create(host, args.dir.as_deref(), args.agent.as_deref())?)?;
+    let ws = &orc_engine::ops::open(demo::create(host, args.dir.as_deref(), args.agent.as_deref())?)?;
     let folder = path(ws.root(), &host.cwd);
     let worker = args
         .agent
@@ -51,7 +52,7 @@ pub fn run(host: &Host, args: Args, out: Out) -> Result<Exit> {
         Ok((started, ran, Some(land::land(ws, None, land::Direction::default(), false, watch)?)))
     })?;
 
-    ws.refresh_views()?;
+    orc_engine::ops::refresh_views(ws)?;
     let report = json!({ "dir": ws.root(), "scripted": args.agent.is_none(), "flow": started.flow.id, "run": ran, "land": landed });
     out.report(&report, |_| match &landed {
         None => format!("{}\nRun these in {folder}.", super::run::summary(ws, &ran)),

@@ -3,8 +3,10 @@
 use std::io::{IsTerminal, Write};
 
 use anstyle::Style;
-use orc_engine::ops::diff::{self, Diff};
-use orc_engine::{Result, Workspace};
+use orc_engine::Workspace;
+use orc_engine::ops::diff;
+use orc_engine::ops::diff::Diff;
+use orc_model::error::Result;
 use orc_model::text::{count, visible};
 
 use crate::Exit;

@@ -2,9 +2,12 @@
 
 use std::fmt::Write;
 
-use orc_engine::ops::doctor::{self, Report, Status};
-use orc_engine::{Cancel, Host, Result};
+use orc_engine::ops::doctor;
+use orc_engine::ops::doctor::{Report, Status};
+use orc_model::error::Result;
 use orc_model::text::{count, plain};
+use orc_sys::host::Host;
+use orc_sys::process::Cancel;
 
 use crate::Exit;
 use crate::output::{BAD, COMMAND, GOOD, Out, WAITS, paint};

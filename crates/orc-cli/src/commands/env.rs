@@ -1,7 +1,9 @@
 //! `orc env`.
 
-use orc_engine::ops::env::{self, Report, Status};
-use orc_engine::{Result, Workspace};
+use orc_engine::Workspace;
+use orc_engine::ops::env;
+use orc_engine::ops::env::{Report, Status};
+use orc_model::error::Result;
 use orc_model::text::plain;
 
 use crate::output::{Out, or_dash, path, table, word};

@@ -3,13 +3,14 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
-use orc_engine::ops::flow::{Draft, Drive, Next, Purpose, Report, Request, Until};
+use orc_engine::Workspace;
+use orc_engine::ops::flow::{Draft, FlowDriver, Next, Purpose, Report, Request, Until};
 use orc_engine::ops::qa::Verdict;
 use orc_engine::ops::ship::Stacking;
 use orc_engine::ops::{plan, resume};
-use orc_engine::records::{FlowStatus, Phase};
-use orc_engine::{Error, Result, Workspace};
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::Branch;
+use orc_model::records::{FlowStatus, Phase};
 use orc_model::suggest::quoted;
 use orc_model::task::Reason;
 use orc_model::text::plain;
@@ -76,7 +77,7 @@ pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
 
 pub fn begin(ws: &Workspace, request: Request, common: Common, yes: bool, out: Out) -> Result<Exit> {
     let repos = prompts::choosing_repos(ws, &common.repos.choice(), |choice| ws.choose(choice))?;
-    let drive = Drive::begin(ws, Request { repos, until: common.ending.until(), ..request })?;
+    let drive = FlowDriver::begin(ws, Request { repos, until: common.ending.until(), ..request })?;
     let request = resume::Request { options: common.workers.options(), ..resume::Request::default() };
     follow(ws, drive, &request, &common.collisions, yes, out)
 }
@@ -84,7 +85,7 @@ pub fn begin(ws: &Workspace, request: Request, common: Common, yes: bool, out: O
 /// Asks what the drive wants to know, until it rests.
 pub fn follow(
     ws: &Workspace,
-    mut drive: Drive,
+    mut drive: FlowDriver,
     request: &resume::Request,
     collisions: &Collisions,
     yes: bool,
@@ -97,14 +98,14 @@ pub fn follow(
             Ok(Next::Accept(draft)) => match review(ws, &draft, &name, yes) {
                 Ok(Some(edited)) => drive.revise(&draft, &edited)?,
                 Ok(None) => drive.accept(&draft)?,
-                Err(error) if error.code == "declined" => {
+                Err(error) if error.code == Code::Declined => {
                     drive.cancel()?;
                     return Err(prompts::cancelled().hint(format!("the draft stays in {}", draft.path.display())));
                 }
                 Err(error) => return Err(error),
             },
             Ok(Next::Start) => {
-                let survey = |branch: &Branch, watch: orc_engine::Watch| drive.survey(branch, watch);
+                let survey = |branch: &Branch, watch: orc_sys::progress::Watch| drive.survey(branch, watch);
                 let started = super::start::start(ws, drive.branch().clone(), collisions, yes, survey)?;
                 tell(super::start::render(ws, &started));
             }
@@ -114,11 +115,11 @@ pub fn follow(
                 let waits = !report.resumed.run.waiting.is_empty() || report.resumed.run.interrupted || report.is_stuck;
                 return Ok(if waits { Exit::NeedsPerson } else { Exit::Done });
             }
-            Err(over) if over.code == "over_budget" && prompts::can_ask() => {
+            Err(over) if over.code == Code::OverBudget && prompts::can_ask() => {
                 let common = super::ship::Common::of(&name);
                 super::ship::open(ws, common, Stacking::AsItIs, true, Out { json: false })?;
             }
-            Err(over) if over.code == "over_budget" => {
+            Err(over) if over.code == Code::OverBudget => {
                 let name = word(&name);
                 return Err(
                     over.hint(format!("`orc ship {name}` with --stack or --reason TEXT, then `orc resume {name}`"))
@@ -142,7 +143,7 @@ fn review(ws: &Workspace, draft: &Draft, name: &str, yes: bool) -> Result<Option
     if yes {
         return Ok(None);
     } else if !asks {
-        return Err(Error::needs_person("confirm", format!("the {what} waits for you in {file}"))
+        return Err(Error::needs_person(Code::Confirm, format!("the {what} waits for you in {file}"))
             .hint(format!("edit it there if you like; `orc resume {} --yes` accepts it", word(name))));
     }
     let accept = refusal.is_none().then(|| ("Accept".to_owned(), Some(false)));
@@ -151,7 +152,7 @@ fn review(ws: &Workspace, draft: &Draft, name: &str, yes: bool) -> Result<Option
     match prompts::select(&format!("Go on with this {what}?"), options.collect()).map_err(later)? {
         Some(true) => prompts::edit(&draft.text).map(Some).map_err(later),
         Some(false) => Ok(None),
-        None => Err(Error::needs_person("declined", "")),
+        None => Err(Error::needs_person(Code::Declined, "")),
     }
 }
 

@@ -1,7 +1,9 @@
 //! `orc init`.
 
-use orc_engine::ops::init::{self, Report};
-use orc_engine::{Error, Host, Result};
+use orc_engine::ops::init;
+use orc_engine::ops::init::Report;
+use orc_model::error::{Code, Error, Result};
+use orc_sys::host::Host;
 
 use crate::advice::command;
 use crate::output::{Out, or_dash, path, table, tell};
@@ -30,7 +32,7 @@ pub fn run(host: &Host, args: &Args, out: Out) -> Result<Exit> {
 pub fn offer(host: &Host, yes: bool) -> Result<()> {
     let Some(missing) = init::missing(host)? else { return Ok(()) };
     if !yes && !prompts::can_ask() {
-        return Err(Error::needs_person("confirm", format!("there is no {} yet", missing.display()))
+        return Err(Error::needs_person(Code::Confirm, format!("there is no {} yet", missing.display()))
             .hint("run `orc init` and read what it proposes, or pass --yes to take that as it is"));
     } else if !yes && !prompts::confirm("There is no orc.toml yet. Write one, with checks from each repo's manifests?")?
     {

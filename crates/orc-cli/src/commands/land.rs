@@ -1,9 +1,12 @@
 //! `orc land`.
 
-use orc_engine::ops::land::{self, Direction, Landed};
-use orc_engine::records::{Flow, FlowStatus};
-use orc_engine::{Result, Workspace};
+use orc_engine::Workspace;
+use orc_engine::ops::land;
+use orc_engine::ops::land::{Direction, Landed};
+use orc_model::error::Code;
+use orc_model::error::Result;
 use orc_model::names::Oid;
+use orc_model::records::{Flow, FlowStatus};
 use orc_model::text::plain;
 
 use crate::output::{BOLD, Out, or_dash, paint, table, tell, word};
@@ -40,10 +43,10 @@ pub fn run(ws: &Workspace, args: &Args, yes: bool, out: Out) -> Result<Exit> {
             Err(doubt) => doubt,
         };
         let (answer, question) = match doubt.code {
-            "incomplete" => (&mut is_sure, "Land the rest?"),
-            "qa_failed" => (&mut is_sure, "Land it all the same?"),
-            "withdrawn" => (&mut direction.replay, "Replay the work without those commits, and go on?"),
-            "local_commits" => (&mut direction.with_local_commits, "Publish those commits too?"),
+            Code::Incomplete => (&mut is_sure, "Land the rest?"),
+            Code::QaFailed => (&mut is_sure, "Land it all the same?"),
+            Code::Withdrawn => (&mut direction.replay, "Replay the work without those commits, and go on?"),
+            Code::LocalCommits => (&mut direction.with_local_commits, "Publish those commits too?"),
             _ => return Err(doubt),
         };
         if *answer || !prompts::can_ask() {

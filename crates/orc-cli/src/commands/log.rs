@@ -2,13 +2,16 @@
 
 use std::collections::HashMap;
 
-use orc_engine::ops::log::{self, History, TaskHistory};
-use orc_engine::ops::provenance::Passage;
-use orc_engine::records::Event;
-use orc_engine::{Cancel, Result, Workspace};
+use orc_engine::Workspace;
+use orc_engine::ops::log;
+use orc_engine::ops::log::{History, TaskHistory};
+use orc_engine::ops::provenance::LandingRecord;
+use orc_model::error::Result;
 use orc_model::names::AttemptId;
+use orc_model::records::Event;
 use orc_model::task::Resolution;
 use orc_model::text::plain;
+use orc_sys::process::Cancel;
 
 use crate::output::{BOLD, DIM, Out, indent, paint, say, time};
 use crate::{Exit, advice};
@@ -51,8 +54,8 @@ pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn print_passage(passage: &Passage) {
-    let Passage { repo, branch, commit, decision, .. } = passage;
+fn print_passage(passage: &LandingRecord) {
+    let LandingRecord { repo, branch, commit, decision, .. } = passage;
     let verb = if passage.pushed {
         "Pushed to"
     } else if passage.reverts {

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use clap::{Command, CommandFactory};
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
-use orc_engine::{Error, Host, Result};
+use orc_model::error::{Code, Error, Result};
 use orc_model::text::count;
+use orc_sys::host::Host;
 use serde_json::json;
 
 use crate::args::Cli;
@@ -34,7 +35,7 @@ pub fn run(host: &Host, args: &Args, out: Out) -> Result<Exit> {
         pages.push((dir.join(format!("orc-{}.1", name.replace(' ', "-"))), page(command, &help::examples(&name))));
     }
     let failed = |path: &Path, error| {
-        Error::failed("io", format!("cannot write {}: {error}", path.display()))
+        Error::failed(Code::Io, format!("cannot write {}: {error}", path.display()))
             .hint("name a folder that you may write, such as ~/.local/share/man/man1")
     };
     fs::create_dir_all(&dir).map_err(|error| failed(&dir, error))?;

@@ -1,9 +1,10 @@
 //! `orc mcp`.
 
 use orc_engine::ops::worktree::Client;
-use orc_engine::{Host, Result, Workspace};
 use orc_model::config::Autonomy;
+use orc_model::error::Result;
 use orc_model::text::plain;
+use orc_sys::host::Host;
 
 use crate::Exit;
 use crate::output::tell;
@@ -19,7 +20,7 @@ pub struct Args {
 }
 
 pub fn run(host: Host, args: &Args, yes: bool) -> Result<Exit> {
-    let ws = Workspace::open(host)?;
+    let ws = orc_engine::ops::open(host)?;
     // Stdin is the client's, so nothing is asked there.
     match ws.untrusted_config() {
         Some(doubt) if yes => {

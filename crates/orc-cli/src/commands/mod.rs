@@ -35,11 +35,12 @@ mod ui;
 use std::path::Path;
 
 use clap::Subcommand;
-use orc_engine::damaged_files;
 use orc_engine::ops::notify;
 use orc_engine::ops::ship::Stacking;
-use orc_engine::{Error, Host, Kind, Result, Workspace};
+use orc_engine::{Workspace, damaged_files};
+use orc_model::error::{Code, Error, Kind, Result};
 use orc_model::text::{gist, plain};
+use orc_sys::host::Host;
 
 use crate::args::Cli;
 use crate::output::{Out, WAITS, paint, tell};
@@ -115,7 +116,7 @@ pub enum Command {
 
 pub fn run(Cli { global, command }: Cli) -> Result<Exit> {
     let exe =
-        std::env::current_exe().map_err(|error| Error::failed("io", format!("cannot find orc itself: {error}")))?;
+        std::env::current_exe().map_err(|error| Error::failed(Code::Io, format!("cannot find orc itself: {error}")))?;
     let host = Host::new(global.dir.as_deref().unwrap_or(Path::new(".")), exe, std::env::vars_os())?;
     let out = Out { json: global.json };
     match command {
@@ -177,14 +178,14 @@ fn in_workspace(host: Host, run: impl FnOnce(&Workspace) -> Result<Exit>) -> Res
 }
 
 fn with_fresh_views(host: Host, run: impl FnOnce(&Workspace) -> Result<Exit>) -> Result<Exit> {
-    let ws = Workspace::open(host)?;
+    let ws = orc_engine::ops::open(host)?;
     // Before the command, which may run for hours, and after it for what was damaged in the meantime.
     let mut told = Vec::new();
     warn_of_damaged_files(&ws, &mut told);
     let result = run(&ws);
     warn_of_damaged_files(&ws, &mut told);
     // The views can be made again, so the command has not failed for want of them.
-    if let Err(error) = ws.refresh_views() {
+    if let Err(error) = orc_engine::ops::refresh_views(&ws) {
         tell(format!("{} the files under .orc are out of date: {}", paint(WAITS, "note:"), plain(&error.message)));
     }
     result
@@ -209,7 +210,7 @@ fn with_sandbox(host: Host, yes: bool, run: impl FnOnce(&Workspace) -> Result<Ex
             }
             ws.trust_config()?;
         }
-        for ignored in ws.unheeded_config() {
+        for ignored in ws.ignored_config_keys() {
             tell(format!("{} {}", paint(WAITS, "note:"), plain(&ignored.in_full())));
         }
         run(ws)

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use orc_engine::ops::flow::{Drive, Purpose, Request};
-use orc_engine::ops::plan::{self, Checked};
-use orc_engine::ops::resume;
+use orc_engine::Workspace;
+use orc_engine::ops::flow::{FlowDriver, Purpose, Request};
+use orc_engine::ops::plan::Checked;
 use orc_engine::ops::run::Options;
+use orc_engine::ops::{plan, resume};
 use orc_engine::workspace::RepoChoice;
-use orc_engine::{Result, Workspace};
+use orc_model::error::Result;
 use orc_model::text::{count, plain};
 
 use crate::args::Repos;
@@ -38,7 +39,8 @@ pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
     }
     let repos = prompts::choosing_repos(ws, &args.repos.choice(), |choice| ws.choose(choice))?;
     let goal = args.goal.unwrap_or_default();
-    let drive = Drive::begin(ws, Request { repos, plan_file: Some(args.output), ..Request::new(Purpose::Plan, goal) })?;
+    let drive =
+        FlowDriver::begin(ws, Request { repos, plan_file: Some(args.output), ..Request::new(Purpose::Plan, goal) })?;
     let options = Options { agent: args.agent, ..Options::default() };
     super::flow::follow(ws, drive, &resume::Request { options, ..Default::default() }, &Default::default(), yes, out)
 }

@@ -2,8 +2,10 @@
 
 use std::fmt::Write;
 
-use orc_engine::ops::qa::{self, Report, Request, Verdict};
-use orc_engine::{Result, Workspace};
+use orc_engine::Workspace;
+use orc_engine::ops::qa;
+use orc_engine::ops::qa::{Report, Request, Verdict};
+use orc_model::error::Result;
 use orc_model::text::plain;
 
 use crate::args::Repos;

@@ -2,8 +2,10 @@
 
 use std::fmt::Write;
 
-use orc_engine::ops::replay::{self, Choice, Replayed};
-use orc_engine::{Result, Workspace};
+use orc_engine::Workspace;
+use orc_engine::ops::replay;
+use orc_engine::ops::replay::{Choice, Replayed};
+use orc_model::error::Result;
 use orc_model::text::plain;
 
 use crate::output::Out;

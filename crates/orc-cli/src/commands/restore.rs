@@ -1,9 +1,11 @@
 //! `orc restore`.
 
+use orc_engine::Workspace;
 use orc_engine::ops::{restore, unlisted};
-use orc_engine::records::Saved;
-use orc_engine::{Host, Result, Workspace};
+use orc_model::error::{Code, Result};
+use orc_model::records::Saved;
 use orc_model::text::plain;
+use orc_sys::host::Host;
 
 use crate::output::{Out, WAITS, or_dash, paint, path, table, tell, time};
 use crate::{Exit, advice};
@@ -30,7 +32,7 @@ pub fn run(host: Host, args: &Args, out: Out) -> Result<Exit> {
         carry_out(ws, args, out)
     });
     match with_store {
-        Err(error) if error.code == "store" && !args.drop => {
+        Err(error) if error.code == Code::Store && !args.drop => {
             let ws = Workspace::open_without_store(host)?;
             note(&error.in_full());
             save_pooled_work(&ws)?;

@@ -2,8 +2,11 @@
 
 use std::path::PathBuf;
 
-use orc_engine::ops::resume::{self, Report, Request};
-use orc_engine::{Result, Workspace};
+use orc_engine::Workspace;
+use orc_engine::ops::flow::FlowDriver;
+use orc_engine::ops::resume;
+use orc_engine::ops::resume::{Report, Request};
+use orc_model::error::Result;
 use orc_model::suggest::quoted;
 
 use super::flow::Ending;
@@ -12,7 +15,6 @@ use super::start::Collisions;
 use crate::args::Repos;
 use crate::output::Out;
 use crate::{Exit, live};
-use orc_engine::ops::flow::Drive;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,7 +44,7 @@ pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
         refreeze: args.refreeze,
         options: args.workers.options(),
     };
-    if let Some(drive) = Drive::find(ws, request.flow.as_deref(), args.ending.until())? {
+    if let Some(drive) = FlowDriver::find(ws, request.flow.as_deref(), args.ending.until())? {
         return super::flow::follow(ws, drive, &request, &args.collisions, yes, out);
     }
     let report = live::watching(|watch| resume::resume(ws, &request, watch))?;

@@ -3,14 +3,15 @@
 use std::fmt::Write;
 use std::num::NonZeroU32;
 
+use orc_engine::Workspace;
 use orc_engine::ops::missing::Incomplete;
-use orc_engine::ops::run::{self, Options, Report};
-use orc_engine::ops::ship;
-use orc_engine::records::Task;
-use orc_engine::{Result, Workspace};
+use orc_engine::ops::run::{Options, Report};
+use orc_engine::ops::{run, ship};
 use orc_model::config::Autonomy;
 use orc_model::config::nomad::RunnerKind;
+use orc_model::error::Result;
 use orc_model::names::TaskId;
+use orc_model::records::Task;
 use orc_model::task::Resolution;
 use orc_model::text::plain;
 

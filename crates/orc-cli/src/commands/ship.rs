@@ -1,11 +1,12 @@
 //! `orc ship` and `orc stack-pr`.
 
-use orc_engine::forge::{CheckState, PullState, Reviews};
-use orc_engine::ops::land;
-use orc_engine::ops::replay::{self, Choice};
-use orc_engine::ops::ship::{self, LinkedPull, Planned, Report, Request, Stacking};
-use orc_engine::{Error, Result, Workspace};
+use orc_engine::Workspace;
+use orc_engine::ops::replay::Choice;
+use orc_engine::ops::ship::{LinkedPull, Planned, Report, Request, Stacking};
+use orc_engine::ops::{land, replay, ship};
 use orc_model::config::Style;
+use orc_model::error::{Code, Error, Result};
+use orc_model::readiness::{CheckState, PullState, Reviews};
 use orc_model::text::plain;
 
 use crate::args::Repos;
@@ -69,7 +70,7 @@ pub fn open(ws: &Workspace, args: Common, stacking: Stacking, yes: bool, out: Ou
         flow = live::watching(|watch| ship::follow_new_bases(ws, &flow, &request.repos, watch))?;
     }
     match land::refuse_to_ship_incomplete(ws, &flow) {
-        Err(incomplete) if incomplete.code == "incomplete" && (yes || prompts::can_ask()) => {
+        Err(incomplete) if incomplete.code == Code::Incomplete && (yes || prompts::can_ask()) => {
             tell(plain(&incomplete.message));
             prompts::go_ahead("Ship the rest?", yes)?;
         }
@@ -78,7 +79,7 @@ pub fn open(ws: &Workspace, args: Common, stacking: Stacking, yes: bool, out: Ou
     let mut has_replayed = false;
     let shipment = loop {
         match live::watching(|watch| ship::prepare(ws, &flow, &request, watch)) {
-            Err(over) if over.code == "over_budget" && prompts::can_ask() => {
+            Err(over) if over.code == Code::OverBudget && prompts::can_ask() => {
                 tell(plain(&over.message));
                 let stack =
                     (request.stacking == Stacking::AsItIs).then(|| ("Stack it by slice".to_owned(), Some(true)));
@@ -88,15 +89,15 @@ pub fn open(ws: &Workspace, args: Common, stacking: Stacking, yes: bool, out: Ou
                     false => request.reason = Some(prompts::text("Why is it this large?")?),
                 }
             }
-            Err(doubt) if doubt.code == "pull_closed" && prompts::can_ask() => {
+            Err(doubt) if doubt.code == Code::PullClosed && prompts::can_ask() => {
                 ask_about(doubt, "Open a new one?")?;
                 request.reopen = true;
             }
-            Err(doubt) if doubt.code == "local_commits" && prompts::can_ask() => {
+            Err(doubt) if doubt.code == Code::LocalCommits && prompts::can_ask() => {
                 ask_about(doubt, "Publish those commits too?")?;
                 request.with_local_commits = true;
             }
-            Err(doubt) if doubt.code == "withdrawn" && prompts::can_ask() && !has_replayed => {
+            Err(doubt) if doubt.code == Code::Withdrawn && prompts::can_ask() && !has_replayed => {
                 ask_about(doubt, "Replay the work without those commits, and go on?")?;
                 let name = Some(flow.id.as_str());
                 let replayed = live::watching(|watch| replay::replay(ws, name, Choice::LeaveOut, watch))?;

@@ -3,10 +3,13 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
-use orc_engine::ops::start::{self, Collision, Obstacle, OnCollision, Started, Survey};
-use orc_engine::{Result, Watch, Workspace};
+use orc_engine::Workspace;
+use orc_engine::ops::start;
+use orc_engine::ops::start::{Collision, Obstacle, OnCollision, Started, Survey};
+use orc_model::error::{Code, Result};
 use orc_model::names::Branch;
 use orc_model::text::{count, plain};
+use orc_sys::progress::Watch;
 
 use super::task::listing;
 use crate::args::Repos;
@@ -85,7 +88,7 @@ pub fn start<'a>(
     let survey = loop {
         let survey = match live::watching(|watch| survey(&branch, watch)) {
             // A slip in the new name should not cost the answers given so far.
-            Err(error) if renamed && matches!(error.code, "bad_branch" | "flow_exists") => {
+            Err(error) if renamed && matches!(error.code, Code::BadBranch | Code::FlowExists) => {
                 tell(plain(&error.in_full()));
                 branch = ask_name()?;
                 continue;

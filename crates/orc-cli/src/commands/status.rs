@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use orc_engine::Workspace;
 use orc_engine::ops::missing::Missing;
-use orc_engine::ops::status::{self, FlowReport, Foreign, Report};
-use orc_engine::records::{Flow, FlowStatus, Phase, WorktreeStatus};
-use orc_engine::{Cancel, Result, Workspace};
+use orc_engine::ops::status;
+use orc_engine::ops::status::{FlowReport, Foreign, Report};
 use orc_model::config::Size;
+use orc_model::error::Result;
+use orc_model::records::{Flow, FlowStatus, Phase, WorktreeStatus};
 use orc_model::task::Status;
 use orc_model::text::{count, plain};
+use orc_sys::process::Cancel;
 
 use crate::output::{BOLD, DIM, Out, WAITS, paint, path, table, tell, word};
 use crate::{Exit, advice};

@@ -2,10 +2,11 @@
 
 use std::fmt::Write;
 
+use orc_engine::Workspace;
 use orc_engine::ops::task;
-use orc_engine::records::Task;
-use orc_engine::{Result, Workspace};
+use orc_model::error::Result;
 use orc_model::names::{RepoName, TaskId};
+use orc_model::records::Task;
 
 use super::beads;
 use crate::args::Repos;
@@ -34,7 +35,7 @@ pub enum Args {
         #[arg(long, value_name = "ID", value_delimiter = ',')]
         depends_on: Vec<TaskId>,
         /// From 0, the most urgent, to 4
-        #[arg(long, short, default_value_t = task::DEFAULT_PRIORITY, value_parser = clap::value_parser!(u8).range(0..=4))]
+        #[arg(long, short, default_value_t = orc_model::task::DEFAULT_PRIORITY, value_parser = clap::value_parser!(u8).range(0..=4))]
         priority: u8,
         /// The agent for this task
         #[arg(long)]

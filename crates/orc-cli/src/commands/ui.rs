@@ -1,7 +1,9 @@
 //! `orc ui`.
 
-use orc_engine::{Cancel, Result, Workspace};
+use orc_engine::Workspace;
+use orc_model::error::Result;
 use orc_serve::ui::Dashboard;
+use orc_sys::process::Cancel;
 
 use crate::Exit;
 use crate::output::{DIM, Out, paint, say, tell};

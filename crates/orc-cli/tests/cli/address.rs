@@ -2,7 +2,7 @@
 
 use std::sync::mpsc;
 
-use orc_engine::forge::Edit;
+use orc_forge::Edit;
 use orc_testkit::forge::{By, FakeGithub, Fault, Request, TestForge};
 use orc_testkit::{Workspace, wait_until};
 

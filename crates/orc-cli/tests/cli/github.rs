@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use orc_engine::forge::{CheckState, Edit, Forge, Head, Merging, NewPull, Pull, PullState, Remark, Site, Slug};
-use orc_engine::{Cancel, Host, Result};
+use orc_forge::{CheckState, Edit, Forge, Head, Merging, NewPull, Pull, PullState, Remark, Site, Slug};
 use orc_model::config::{ForgeKind, Strategy};
+use orc_model::error::Result;
 use orc_model::names::Branch;
+use orc_sys::host::Host;
+use orc_sys::process::Cancel;
 use orc_testkit::Workspace;
 use orc_testkit::forge::{By, FakeGithub, Fault, OWNER, TestForge};
 
@@ -159,7 +161,7 @@ fn a_remark_outside_the_diff_is_not_lost() {
 #[test]
 fn a_body_is_measured_in_characters() {
     let scene = Scene::new();
-    assert_eq!(scene.create(&"é".repeat(65_537)).unwrap_err().code, "body_too_long");
+    assert_eq!(scene.create(&"é".repeat(65_537)).unwrap_err().code.to_string(), "body_too_long");
     scene.create(&"é".repeat(65_536)).unwrap();
 }
 
@@ -169,8 +171,8 @@ fn an_expired_token_is_named_by_its_source_and_no_error_shows_it() {
     for (fault, code, says) in [(Fault::Expired, "forge_auth", "GH_TOKEN"), (Fault::Status(403), "forge", "[token]")] {
         github.fail_next("GET", "/user", fault);
         let error = forge.user().unwrap_err();
-        assert_eq!(error.code, code);
+        assert_eq!(error.code.to_string(), code);
         assert!(error.message.contains(says) && !format!("{error:?}").contains(&github.token()), "{error:?}");
     }
-    assert_eq!(connect(&ws, &github, "another").user().unwrap_err().code, "forge_auth");
+    assert_eq!(connect(&ws, &github, "another").user().unwrap_err().code.to_string(), "forge_auth");
 }

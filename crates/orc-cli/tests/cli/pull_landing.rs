@@ -1,6 +1,6 @@
 //! `land`, `status` and `cleanup` on a flow with pull requests.
 
-use orc_engine::forge::Edit;
+use orc_forge::Edit;
 use orc_model::names::Branch;
 use orc_testkit::forge::{FakeGithub, Fault, TestForge};
 

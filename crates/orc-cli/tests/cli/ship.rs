@@ -150,7 +150,7 @@ fn over_the_budget_it_takes_a_reason() {
 fn the_token_reaches_no_output_file_or_worker() {
     let ws = Workspace::lone();
     let github = host(&ws, &["app"]);
-    ws.config("[repos.app]\nlanding = 'pr'").worker("env | tee env.txt; ok").checks(["env"]);
+    ws.config("[repos.app]\nlanding = 'pr'").worker("env | tr / _ | tee env.txt; ok").checks(["env"]);
     for command in ["task add One", "run --ship", "status --json", "land"] {
         ws.orc(command).succeeds().omits(&github.token());
     }

@@ -5,12 +5,13 @@ use std::net::TcpStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use orc_engine::forge::{
+use orc_forge::{
     CheckState, Edit, Forge, Head, Merging, NewPull, Pull, PullState, Remark, Reviews, Site, Slug, Thread,
 };
-use orc_engine::{Cancel, Host};
 use orc_model::config::Strategy;
 use orc_model::names::{Branch, Oid};
+use orc_sys::host::Host;
+use orc_sys::process::Cancel;
 use orc_testkit::forge::{By, FakeGithub, Gitea, ORC_USER, OWNER, TestForge};
 use orc_testkit::{Workspace, wait_until};
 use serde_json::json;
@@ -124,7 +125,7 @@ fn pulls_are_opened_once(server: &dyn TestForge) {
     let may_write = [ORC_USER, "writer", "stranger", "nobody"].map(|user| forge.can_write(user).unwrap());
     assert_eq!(may_write, [true, true, false, false]);
     let refusal = connect(server, &scene.ws, "expired-token").user().unwrap_err();
-    assert!(refusal.code == "forge_auth" && !refusal.in_full().contains("expired-token"), "{refusal}");
+    assert!(refusal.code.to_string() == "forge_auth" && !refusal.in_full().contains("expired-token"), "{refusal}");
 
     let owner = server.fork(&scene.ws, "api");
     let head = scene.push("origin", "feat/a", "a.txt");
@@ -273,7 +274,7 @@ fn gitea_gives_no_weight_to_readers_drafts_or_dismissed_reviews() {
     server.api(Some(ORC_USER), "POST", &reviews, json!({"event": "PENDING", "body": "Draft", "comments": unsent}));
     scene.forge.reply(&pull, &scene.thread(&pull, Some(1)), "Because").unwrap();
     assert_eq!(said(&scene.thread(&pull, Some(1))), ["writer: Why?", "orc: Because"]);
-    assert_eq!(scene.forge.review(&pull, "Overall", &[]).unwrap_err().code, "pending_review");
+    assert_eq!(scene.forge.review(&pull, "Overall", &[]).unwrap_err().code.to_string(), "pending_review");
 
     for (access, members) in [("read", &["stranger"][..]), ("write", &["writer", ORC_USER])] {
         let units = ["repo.code", "repo.pulls"];

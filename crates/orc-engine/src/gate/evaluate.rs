@@ -1,15 +1,17 @@
 //! Checks candidates exactly as they would land.
 
+use orc_exec::checks::{Subject, Suite, Trees};
+use orc_git::{Repo, Signature};
+use orc_model::error::{Code, Result};
 use orc_model::names::{Oid, RepoName};
+use orc_model::records::{CheckResult, CheckRun, Flow};
+use orc_store::Shipped;
+use orc_sys::progress::{Stage, Watch};
 
-use crate::checks::{self, Reuse, Subject, Suite, Trees};
-use crate::error::Result;
-use crate::git::{Repo, Signature};
-use crate::progress::{Stage, Watch};
-use crate::records::{CheckResult, CheckRun, Flow};
-use crate::store::Shipped;
-use crate::sync::{self, Synced, Target};
+use crate::targets::{Synced, Target};
+use crate::verify::Reuse;
 use crate::workspace::Workspace;
+use crate::{targets, verify};
 
 /// A commit that a target could move to.
 pub struct Candidate<'a> {
@@ -77,10 +79,10 @@ pub fn evaluate<'a>(
     watch.stage(Stage::Gate);
     let mut runs = Vec::new();
     for subject in subjects(ws, &candidates, bound, watch)? {
-        let run = checks::verify(ws, &subject, Reuse::Any, watch)?;
+        let run = verify::verify(ws, &subject, Reuse::Any, watch)?;
         if let Some(result) = run.failure().cloned() {
             let repo = matches!(subject.suite, Suite::Repo(_)).then(|| subject.trees[0].0.name.clone());
-            return Ok(Err(Failure { repo, result, already: checks::target_fails(ws, &subject, &run, watch)? }));
+            return Ok(Err(Failure { repo, result, already: verify::target_fails(ws, &subject, &run, watch)? }));
         }
         runs.push(run);
     }
@@ -107,7 +109,7 @@ fn subjects<'a>(
     };
     let of_repo = |target: &Target<'a>, commit: Oid| {
         let trees =
-            [(target.repo, commit)].into_iter().chain(sync::needs(ws, target.repo, flow, watch.cancel)?).collect();
+            [(target.repo, commit)].into_iter().chain(targets::needs(ws, target.repo, flow, watch.cancel)?).collect();
         Ok(subject(Suite::Repo(target.base.clone()), trees))
     };
     let mut subjects =
@@ -129,7 +131,7 @@ fn subjects<'a>(
                 watch.notice(&error.message);
             }
             let target = match Target::of(ws, repo, None, watch.cancel) {
-                Err(error) if error.code == "no_commits" => continue,
+                Err(error) if error.code == Code::NoCommits => continue,
                 other => other?,
             };
             let commit = target.synced(Signature::Orc)?.commit;

@@ -2,26 +2,25 @@
 
 use std::collections::HashSet;
 
-use orc_model::config;
+use orc_git::Signature;
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid, RepoName};
 use orc_model::policy::Verdict;
-use orc_model::suggest;
+use orc_model::records::{Flow, FlowStatus, Part, Scope, Task};
 use orc_model::text::count;
+use orc_model::{config, suggest};
+use orc_store::{Author, Db, Move, MoveState, NewPatchSet};
+use orc_sys::parallel;
+use orc_sys::progress::Watch;
 use serde::Serialize;
 
-use super::Turn;
 use super::evaluate::{Bound, Candidate, Failure, entangled, evaluate};
 use super::hooks::{FlowLanding, reword_flow_commit, run_pre_push};
 use super::integrate::Integration;
-use super::journal::{self, Intent, Landing};
+use super::journal::{Intent, Landing};
 use super::unrelated::{describe_unrelated, local_commits, unrelated_error};
-use crate::error::{Error, Result};
-use crate::git::Signature;
-use crate::parallel;
-use crate::progress::Watch;
-use crate::records::{Flow, FlowStatus, Part, Scope, Task};
-use crate::store::{Author, Db, Move, MoveState, NewPatchSet};
-use crate::sync::{REPLAY_HINT, Target};
+use super::{GateLock, journal};
+use crate::targets::{REPLAY_HINT, Target};
 use crate::workspace::Workspace;
 
 /// A target that keeps moving under the checks is the user's to settle.
@@ -82,9 +81,9 @@ fn rounds(ws: &Workspace, flow: &Flow, direction: Direction, watch: Watch) -> Re
     refuse_unready(ws, flow, direction)?;
     let dropped = given_up(ws, flow)?;
     parallel::map(&repos, |repo| repo.fetch(watch.cancel)).into_iter().collect::<Result<()>>()?;
-    let turn = Turn::take(ws, &entangled(ws, &repos), watch.cancel)?;
+    let turn = GateLock::take(ws, &entangled(ws, &repos), watch.cancel)?;
     if !direction.revert && given_up(ws, flow)? != dropped {
-        return Err(Error::needs_person("changed", format!("a part of `{}` has just been given up", flow.branch))
+        return Err(Error::needs_person(Code::Changed, format!("a part of `{}` has just been given up", flow.branch))
             .hint("land again if the rest is to go without it"));
     }
     let mut agreed = None;
@@ -96,7 +95,7 @@ fn rounds(ws: &Workspace, flow: &Flow, direction: Direction, watch: Watch) -> Re
         let candidates: Vec<_> = candidates.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
         if candidates.is_empty() {
             if direction.revert && flow.status != FlowStatus::PartlyLanded {
-                return Err(Error::usage("not_landed", format!("nothing of `{}` is on its bases", flow.branch)));
+                return Err(Error::usage(Code::NotLanded, format!("nothing of `{}` is on its bases", flow.branch)));
             }
             return ws.store.write(|db| journal::conclude(db, &flow.id, direction.revert));
         }
@@ -126,15 +125,15 @@ fn rounds(ws: &Workspace, flow: &Flow, direction: Direction, watch: Watch) -> Re
             Landing::Made => return Ok(()),
             Landing::Stale => watch.notice("a branch has moved in the meantime; merging and checking again"),
             Landing::Waits { repo, why, is_push: true } => {
-                return Err(Error::failed("push", format!("in `{repo}`, {why}")));
+                return Err(Error::failed(Code::Push, format!("in `{repo}`, {why}")));
             }
             Landing::Waits { repo, why, .. } => {
-                return Err(Error::needs_person("checkout", format!("`{repo}` cannot move: {why}"))
+                return Err(Error::needs_person(Code::Checkout, format!("`{repo}` cannot move: {why}"))
                     .hint("commit or stash them, then land again"));
             }
         }
     }
-    Err(Error::failed("target_moving", "a base keeps moving while the checks run").hint("run `orc land` again"))
+    Err(Error::failed(Code::TargetMoving, "a base keeps moving while the checks run").hint("run `orc land` again"))
 }
 
 /// A commit that the remote has only rebased or reworded may be merged locally, but is never pushed again.
@@ -233,7 +232,7 @@ pub fn refuse_unready(ws: &Workspace, flow: &Flow, direction: Direction) -> Resu
     // A revert after cleanup leaves a flow abandoned too, but whole.
     let is_whole = flow.parts.iter().any(|part| part.reverted) && given_up(ws, flow)?.is_empty();
     if flow.status == FlowStatus::Abandoned && !direction.revert && !is_whole {
-        return Err(Error::usage("flow_gone", format!("`{}` was abandoned", flow.branch))
+        return Err(Error::usage(Code::FlowGone, format!("`{}` was abandoned", flow.branch))
             .hint("`orc restore` lists its saved work"));
     }
     let open = ws.store.read(|db| unfinished(db, flow, direction))?;
@@ -242,7 +241,7 @@ pub fn refuse_unready(ws: &Workspace, flow: &Flow, direction: Direction) -> Resu
     }
     let named =
         open.iter().take(8).map(|task| format!("{} ({})", task.id, task.state.status)).collect::<Vec<_>>().join(", ");
-    Err(Error::needs_person("unfinished", format!("`{}` has unfinished tasks: {named}", flow.branch))
+    Err(Error::needs_person(Code::Unfinished, format!("`{}` has unfinished tasks: {named}", flow.branch))
         .hint(format!("`orc run --flow {}` works on them; `orc task close ID` gives one up", flow.branch)))
 }
 
@@ -263,7 +262,7 @@ fn candidate<'a>(
     } else {
         // A branch that has been cleaned up has nothing new, but what it landed may still have to be pushed.
         let tip = if part.cleaned { None } else { repo.tip(&part.branch)? };
-        let missing = || Error::failed("sync", format!("`{}` has no branch `{}`", repo.name, part.branch));
+        let missing = || Error::failed(Code::Sync, format!("`{}` has no branch `{}`", repo.name, part.branch));
         let head = tip.or_else(|| part.landed.clone()).ok_or_else(missing)?;
         let is_spent = part.cleaned && !comes_back(ws, flow, part)?;
         (head.clone(), if is_spent { from.commit.clone() } else { integration.land(&head)? })
@@ -281,7 +280,7 @@ fn candidate<'a>(
     if commit == from.commit && !is_unfinished {
         return Ok(None);
     } else if repo.settings.landing == config::Landing::Pr {
-        return Err(Error::usage("not_shipped", format!("the base of `{}` takes only pull requests", repo.name))
+        return Err(Error::usage(Code::NotShipped, format!("the base of `{}` takes only pull requests", repo.name))
             .hint(format!("`orc ship {0}` opens them, and `orc land {0}` then merges them", flow.branch)));
     }
 
@@ -329,14 +328,14 @@ pub(super) fn refusal(flow: &Flow, failure: &Failure, direction: Direction) -> E
     let (place, name) = (failure.place(None), &flow.branch);
     if failure.already {
         return Error::failed(
-            "target",
+            Code::Target,
             failure.result.describe(&format!("{place}, and does so already without `{name}`")),
         )
         .hint("mend the base, then land again");
     } else if direction.revert {
-        return Error::failed("checks", failure.result.describe(&format!("{place} once `{name}` is taken out")))
+        return Error::failed(Code::Checks, failure.result.describe(&format!("{place} once `{name}` is taken out")))
             .hint("later work builds on it; revert or mend that first");
     }
-    Error::failed("checks", failure.result.describe(&format!("{place} once `{name}` is merged")))
+    Error::failed(Code::Checks, failure.result.describe(&format!("{place} once `{name}` is merged")))
         .hint(format!("mend it in the flow's worktree, or with `orc task add TITLE --flow {name} --repo NAME`"))
 }

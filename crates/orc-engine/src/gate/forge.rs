@@ -2,24 +2,26 @@
 
 use std::time::Instant;
 
+use orc_forge::{Merging, Pull};
+use orc_git::Signature;
+use orc_model::error::{Code, Error, Result};
 use orc_model::policy::Verdict;
+use orc_model::readiness::{CheckState, PullState, Reviews};
+use orc_model::records::{Flow, FlowStatus};
 use orc_model::suggest;
+use orc_store::{Author, LandedPatch, LinkedPull, Move, MoveState, NewPatchSet};
+use orc_sys::process::Cancel;
+use orc_sys::progress::Watch;
+use orc_sys::{crash, parallel};
 
-use super::Turn;
+use super::GateLock;
 use super::evaluate::{Bound, Candidate, Cleared, entangled, evaluate};
 use super::flow::{Direction, Landed, refusal, refuse_unready, summarize};
 use super::forge_merges::check_merges;
-use crate::error::{Error, Result};
-use crate::forge::{CheckState, Merging, Pull, PullState, Reviews};
-use crate::git::Signature;
-use crate::process::Cancel;
-use crate::progress::Watch;
 use crate::pulls::{Forges, Layer, Manner, ORDER_STATUS, Proposal, unchecked_merges};
-use crate::records::{Flow, FlowStatus};
-use crate::store::{Author, Cargo, LinkedPull, Move, MoveState, NewPatchSet};
-use crate::sync::{self, Synced, Target};
+use crate::targets;
+use crate::targets::{Synced, Target};
 use crate::workspace::Workspace;
-use crate::{crash, parallel};
 
 /// Checks the proposals together as they would be once merged, and each layer of a stack as it would be then.
 pub fn clear<'a>(ws: &'a Workspace, flow: &Flow, proposals: &[Proposal<'a>], watch: Watch) -> Result<Cleared<'a>> {
@@ -48,10 +50,10 @@ pub fn clear<'a>(ws: &'a Workspace, flow: &Flow, proposals: &[Proposal<'a>], wat
 
 pub(super) fn candidate<'a>(ws: &Workspace, proposal: &Proposal<'a>, layer: &Layer) -> Result<Candidate<'a>> {
     let Proposal { repo, part, upstream, .. } = proposal;
-    let commit = sync::join(repo, upstream, &layer.head, "Merge", Signature::Orc)?.map_err(|files| {
+    let commit = targets::join(repo, upstream, &layer.head, "Merge", Signature::Orc)?.map_err(|files| {
         let (branch, base, worktree) = (&layer.branch, &part.base, ws.root().join(&part.worktree));
         Error::needs_person(
-            "conflict",
+            Code::Conflict,
             format!(
                 "in `{}`, `{branch}` conflicts with the remote's `{base}` in {}",
                 repo.name,
@@ -81,12 +83,12 @@ pub fn land_pulls(ws: &Workspace, flow: &Flow, waits: bool, watch: Watch) -> Res
                 watch.cancel.sleep(ws.config.ship.poll.0)?;
             }
             Ok(Round::Waits(reasons)) => {
-                break Err(Error::needs_person("not_ready", format!("not ready to merge: {}", reasons.join("; ")))
+                break Err(Error::needs_person(Code::NotReady, format!("not ready to merge: {}", reasons.join("; ")))
                     .hint("land again later"));
             }
             Ok(Round::Again) => {
                 break Err(
-                    Error::failed("target_moving", "a base keeps moving while the checks run").hint("land again")
+                    Error::failed(Code::TargetMoving, "a base keeps moving while the checks run").hint("land again")
                 );
             }
             Err(error) => break Err(error),
@@ -130,7 +132,7 @@ fn round(ws: &Workspace, forges: &Forges, id: &orc_model::names::FlowId, watch: 
         forges.refuse_undoing(flow, proposal, false)?;
         for layer in &proposal.layers {
             let ship_first = |why: &str| {
-                Error::needs_person("not_shipped", format!("`{}` of `{}` {why}", layer.branch, proposal.repo.name))
+                Error::needs_person(Code::NotShipped, format!("`{}` of `{}` {why}", layer.branch, proposal.repo.name))
                     .hint(format!("run `orc ship {}`", flow.branch))
             };
             let known = layer.known.as_ref().ok_or_else(|| ship_first("has no open pull request"))?;
@@ -167,7 +169,7 @@ fn round(ws: &Workspace, forges: &Forges, id: &orc_model::names::FlowId, watch: 
     if !reasons.is_empty() {
         return Ok(Round::Waits(reasons));
     }
-    let turn = Turn::take(ws, &entangled(ws, &repos), watch.cancel)?;
+    let turn = GateLock::take(ws, &entangled(ws, &repos), watch.cancel)?;
     let cleared = clear(ws, flow, &proposals, watch)?;
     watch.cancel.check()?;
     merge_in_order(ws, forges, flow, &proposals, &cleared, &turn)
@@ -182,11 +184,13 @@ fn hindrances(flow: &Flow, pull: &LinkedPull) -> Result<Vec<String>> {
             .hint(format!("`orc address {}` works on it", flow.branch)))
     };
     if those(CheckState::Failed).next().is_some() {
-        return stuck("ci", format!("has failed {}", suggest::quoted(those(CheckState::Failed))));
+        return stuck(Code::Ci, format!("has failed {}", suggest::quoted(those(CheckState::Failed))));
     } else if pull.readiness.reviews == Reviews::ChangesRequested {
-        return stuck("review", "has a review that asks for changes".into());
+        return stuck(Code::Review, "has a review that asks for changes".into());
     } else if pull.draft {
-        return Err(Error::needs_person("draft", format!("{name} is a draft")).hint("mark it as ready on the forge"));
+        return Err(
+            Error::needs_person(Code::Draft, format!("{name} is a draft")).hint("mark it as ready on the forge")
+        );
     }
     let approval = (pull.readiness.reviews == Reviews::Awaited).then(|| format!("{name} needs approval"));
     Ok(those(CheckState::Pending).map(|check| format!("{name} runs `{check}`")).chain(approval).collect())
@@ -199,7 +203,7 @@ fn merge_in_order(
     flow: &Flow,
     proposals: &[Proposal],
     cleared: &Cleared,
-    _turn: &Turn,
+    _turn: &GateLock,
 ) -> Result<Round> {
     let count =
         proposals.iter().position(|proposal| proposal.layers.len() > 1).map_or(proposals.len(), |stack| stack + 1);
@@ -243,7 +247,7 @@ fn merge_in_order(
             Ok(Some(Merging::Refused(why))) => {
                 let message = format!("the forge does not merge {}#{number}: {why}", step.repo);
                 let error =
-                    Error::needs_person("merge_refused", message).hint("fix that on the forge, then land again");
+                    Error::needs_person(Code::MergeRefused, message).hint("fix that on the forge, then land again");
                 (attempted, outcome) = (index, Err(error));
             }
             Err(error) => outcome = Err(error),
@@ -311,7 +315,7 @@ fn intend(ws: &Workspace, flow: &Flow, proposals: &[Proposal], cleared: &Cleared
                 new: head.clone(),
                 checks: cleared.runs().iter().map(|run| run.id.clone()).collect(),
                 state: MoveState::Pending,
-                cargo: vec![Cargo { patch_set: patch_set.id, decision: decision.id, commit: head.clone() }],
+                cargo: vec![LandedPatch { patch_set: patch_set.id, decision: decision.id, commit: head.clone() }],
             };
             db.intend(&mut step)?;
             moves.push(step);

@@ -1,15 +1,15 @@
 //! Checks what a forge has merged, where a base moved between orc's last look and the merge.
 
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::Oid;
+use orc_model::records::Flow;
+use orc_store::Move;
+use orc_sys::progress::Watch;
 
 use super::evaluate::{Bound, Candidate, Failure, evaluate};
 use super::forge::candidate;
-use crate::error::{Error, Result};
-use crate::progress::Watch;
 use crate::pulls::{Proposal, record_checked_merge, unchecked_merges};
-use crate::records::Flow;
-use crate::store::Move;
-use crate::sync::{Synced, Target};
+use crate::targets::{Synced, Target};
 use crate::workspace::Workspace;
 
 /// Fails unless every merge of the flow has a tree that passed its checks, or a base that has been fixed since.
@@ -88,7 +88,7 @@ fn what_happened(step: &Move) -> String {
 
 fn broken(flow: &Flow, step: &Move, failure: &Failure) -> Error {
     let message = format!("{}, and {}", what_happened(step), failure.result.describe(&failure.place(None)));
-    Error::failed("checks", message).hint(format!(
+    Error::failed(Code::Checks, message).hint(format!(
         "`{0}` moved just before the merge. Fix `{0}` or revert the merge, then run `orc land {1}`",
         step.branch, flow.branch
     ))

@@ -1,19 +1,20 @@
 //! Takes the gate's commits and pushes through the repo's own hooks.
 
+use orc_git::Signature;
 use orc_model::commit_message::FLOW_TRAILER;
+use orc_model::error::{Code, Error, Result};
 use orc_model::hooks::{FlowCommit, flow_subjects};
 use orc_model::names::Oid;
+use orc_model::records::{Flow, Task};
 use orc_model::text::headline;
+use orc_store::Shipped;
+use orc_sys::progress::Watch;
 
 use super::evaluate::Candidate;
-use crate::error::{Error, Result};
-use crate::git::Signature;
-use crate::hooks::{self, Context, NewCommit, Push};
-use crate::progress::Watch;
-use crate::records::{Flow, Task};
-use crate::store::Shipped;
-use crate::sync::{self, Target};
-use crate::work::{self, Problem};
+use crate::screening::hooks::{Context, NewCommit, Push};
+use crate::screening::{Problem, hooks};
+use crate::targets;
+use crate::targets::Target;
 use crate::workspace::Workspace;
 
 /// What a task's commit is made of.
@@ -39,16 +40,16 @@ pub fn prepare_task(
     }
     let findings = ws.store.read(|db| db.findings(&task.id))?;
     let is_overridden = shipped.by_person() && findings.refusal_shown.as_ref() == Some(&patch_set.id);
-    let needs = &sync::needs(ws, repo, sync::flow_of(ws, task)?.as_ref(), watch.cancel)?;
+    let needs = &targets::needs(ws, repo, targets::flow_of(ws, task)?.as_ref(), watch.cancel)?;
     let context = &Context::new(ws, target, tip, needs, watch);
 
-    let (mut commit, mut refusals) = (repo.git.carrier(tree, &[tip], &task.title)?, Vec::new());
+    let (mut commit, mut refusals) = (repo.git.scratch_commit(tree, &[tip], &task.title)?, Vec::new());
     if !is_overridden && findings.pre_commit_passed.as_ref() != Some(&patch_set.id) {
         let outcome = hooks::pre_commit(context, &commit)?;
         commit = outcome.rewritten.unwrap_or(commit);
         refusals = outcome.refusals;
     }
-    let message = match work::message_through_hooks(context, task, patch_set, &commit)? {
+    let message = match crate::screening::message_through_hooks(context, task, patch_set, &commit)? {
         Ok(message) => message,
         Err(refusal) => {
             refusals.push(refusal);
@@ -62,7 +63,7 @@ pub fn prepare_task(
     let shown = Some(patch_set.id.clone());
     ws.store.write(|db| db.update_findings(&task.id, |findings| findings.refusal_shown = shown))?;
     let problems: Vec<_> = refusals.iter().map(Problem::of_hook).collect();
-    Ok(Err(work::waits_for_problems(&patch_set.id, &problems)))
+    Ok(Err(crate::screening::waits_for_problems(&patch_set.id, &problems)))
 }
 
 /// A flow's landing on one base, or its revert.
@@ -103,7 +104,7 @@ pub fn reword_flow_commit(ws: &Workspace, landing: &FlowLanding, commit: Oid, wa
         };
         Ok(flow_subjects(kind, &message, flow.branch.as_str(), &own_subjects(landing)?))
     };
-    let needs = &sync::needs(ws, repo, Some(flow), watch.cancel)?;
+    let needs = &targets::needs(ws, repo, Some(flow), watch.cancel)?;
     let new = NewCommit { files: &commit, merged: merged.as_ref(), message: &message };
     match hooks::commit_msg(&Context::new(ws, target, parent, needs, watch), &new, other_subjects)? {
         Ok(accepted) => {
@@ -122,7 +123,7 @@ pub fn reword_flow_commit(ws: &Workspace, landing: &FlowLanding, commit: Oid, wa
                     flow.branch
                 )
             };
-            Err(Error::failed("hook", message).hint(hint))
+            Err(Error::failed(Code::Hook, message).hint(hint))
         }
     }
 }

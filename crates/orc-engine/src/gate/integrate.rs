@@ -3,16 +3,16 @@
 use std::path::Path;
 use std::slice::from_ref;
 
-use orc_model::commit_message::{self, FLOW_TRAILER};
+use orc_git::{Merge, Repo, Signature};
+use orc_model::commit_message::FLOW_TRAILER;
 use orc_model::config::Strategy;
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::Oid;
-use orc_model::suggest;
+use orc_model::records::{Flow, Part, Scope};
+use orc_model::{commit_message, suggest};
+use orc_store::{Move, MoveState};
 
-use crate::error::{Error, Result};
-use crate::git::{Merge, Repo, Signature};
-use crate::records::{Flow, Part, Scope};
-use crate::store::{Move, MoveState};
-use crate::sync;
+use crate::targets;
 use crate::workspace::Workspace;
 
 /// A flow's part, and what its base has had of it so far.
@@ -72,14 +72,14 @@ impl<'a> Integration<'a> {
         if let Some(landed) = self.part.landed.as_ref().filter(|_| self.has_begun(true) && done.is_none()) {
             return self.land_rewritten(landed, head, onto);
         } else if repo.settings.strategy == Strategy::Merge {
-            return sync::join(repo, onto, head, &self.message("Merge ", ""), Signature::User)?.map_err(conflict);
+            return targets::join(repo, onto, head, &self.message("Merge ", ""), Signature::User)?.map_err(conflict);
         }
         // After a squash or a rebase, history does not show what has landed until the branch has merged its base.
         let last = self.latest.last().filter(|step| !step.reverts);
         let is_shown = last.map(|step| repo.contains(head, &step.new)).transpose()? == Some(true);
         let tree = match done
             .filter(|_| !is_shown)
-            .map_or_else(|| repo.merge(onto, head), |done| repo.transplant(done, head, onto))?
+            .map_or_else(|| repo.merge(onto, head), |done| repo.apply_change(done, head, onto))?
         {
             Merge::Clean(tree) if tree == repo.git.tree_of(onto)? => return Ok(onto.clone()),
             Merge::Clean(tree) => tree,
@@ -93,7 +93,7 @@ impl<'a> Integration<'a> {
     fn refuse_withdrawn(&self, head: &Oid) -> Result<()> {
         let (repo, Part { branch, base, landed, .. }) = (self.repo, self.part);
         let Some(remote) = repo.upstream_with_past(base)? else { return Ok(()) };
-        sync::refuse_withdrawn(repo, &remote, branch, head)?;
+        targets::refuse_withdrawn(repo, &remote, branch, head)?;
 
         // Where it is the flow's own squash that was dropped, the branch has the change and no copy of that commit.
         let Some(landed) = landed else { return Ok(()) };
@@ -108,7 +108,7 @@ impl<'a> Integration<'a> {
                     remote.name,
                     squash.short()
                 );
-                return Err(Error::needs_person("landing_withdrawn", message)
+                return Err(Error::needs_person(Code::LandingWithdrawn, message)
                     .hint(format!("amend the commits of `{branch}` to take out what had to go, then land again")));
             }
         }
@@ -118,8 +118,8 @@ impl<'a> Integration<'a> {
     /// For a branch that was amended or reset after its revert: what it has dropped must not come back with the rest.
     fn land_rewritten(&self, landed: &Oid, head: &Oid, reapplied: &Oid) -> Result<Oid> {
         let repo = self.repo;
-        let rewrite = repo.git.carrier(&repo.git.tree_of(head)?, &[landed], "rewrite")?;
-        match repo.transplant(landed, &rewrite, reapplied)? {
+        let rewrite = repo.git.scratch_commit(&repo.git.tree_of(head)?, &[landed], "rewrite")?;
+        match repo.apply_change(landed, &rewrite, reapplied)? {
             Merge::Clean(tree) if tree == repo.git.tree_of(self.onto)? => Ok(self.onto.clone()),
             Merge::Clean(tree) => self.commit_or_squash(&tree, head),
             Merge::Conflict(files) => Err(self.branch_conflicts(files)),
@@ -148,7 +148,7 @@ impl<'a> Integration<'a> {
     /// Commits that have landed before may be in the base's history, where a rebase would pass them over.
     fn commit_or_squash(&self, tree: &Oid, head: &Oid) -> Result<Oid> {
         match self.commit(tree, head, None, self.onto) {
-            Err(error) if error.code == "conflict" => self.squash(tree, self.onto),
+            Err(error) if error.code == Code::Conflict => self.squash(tree, self.onto),
             other => other,
         }
     }
@@ -164,7 +164,7 @@ impl<'a> Integration<'a> {
         match repo.replay(head, done, onto)? {
             Ok(tip) if repo.git.tree_of(&tip)? == *tree => Ok(tip),
             _ => Err(Error::needs_person(
-                "conflict",
+                Code::Conflict,
                 format!("in `{}`, the commits of `{}` do not apply one by one", repo.name, self.part.branch),
             )
             .hint(format!("rebase it onto `{}` in its worktree, or choose another `strategy`", self.part.base))),
@@ -196,7 +196,7 @@ impl<'a> Integration<'a> {
         steps.dedup_by(|one, other| one.new == other.new);
         for step in steps.iter().copied() {
             match repo.undo(&step.base, &step.new, &tip)? {
-                Merge::Clean(tree) => tip = repo.git.carrier(&tree, &[&tip], verb)?,
+                Merge::Clean(tree) => tip = repo.git.scratch_commit(&tree, &[&tip], verb)?,
                 Merge::Conflict(files) => return Ok(Err((step, files))),
             }
         }
@@ -257,7 +257,7 @@ impl<'a> Integration<'a> {
     fn conflict(&self, what: &str, files: Vec<String>) -> Error {
         let (base, worktree) = (&self.part.base, self.ws.root().join(&self.part.worktree));
         Error::needs_person(
-            "conflict",
+            Code::Conflict,
             format!("in `{}`, {what} `{base}` in {}", self.repo.name, suggest::quoted(files)),
         )
         .hint(format!("merge `{base}` in {}, then land again", worktree.display()))

@@ -1,17 +1,17 @@
 //! Moves branches and remotes: the intent is recorded, each move is made against its expected old value, and a crash
 //! is reconciled from what git shows.
 
+use orc_git::{Advance, Repo};
+use orc_model::error::Result;
 use orc_model::names::{FlowId, Oid, RepoName};
+use orc_model::records::FlowStatus;
 use orc_model::task::{Change, Resolution, Status};
+use orc_store::{Db, LandedPatch, Move, MoveState, Shipped};
+use orc_sys::crash;
+use orc_sys::process::Cancel;
 
-use super::Turn;
+use super::GateLock;
 use super::evaluate::{Candidate, Cleared};
-use crate::crash;
-use crate::error::Result;
-use crate::git::{Advance, Repo};
-use crate::process::Cancel;
-use crate::records::FlowStatus;
-use crate::store::{Cargo, Db, Move, MoveState, Shipped};
 use crate::workspace::Workspace;
 
 pub enum Landing {
@@ -35,18 +35,18 @@ pub struct Intent<'a> {
 }
 
 /// Makes the moves in order.
-pub fn land(ws: &Workspace, turn: &Turn, cleared: &Cleared, intent: &Intent) -> Result<Landing> {
+pub fn land(ws: &Workspace, turn: &GateLock, cleared: &Cleared, intent: &Intent) -> Result<Landing> {
     let mut moves = plan(ws, cleared, intent)?;
     // A single move finds its obstacle as it goes; several must know that all can be made.
     if moves.len() > 1
-        && let Some(stop) = foresee(ws, &moves)?
+        && let Some(stop) = find_obstacle(ws, &moves)?
     {
         return Ok(stop);
     }
     let recorded = ws.store.write(|db| {
         let mut cargo = cleared.candidates().iter().flat_map(|candidate| &candidate.cargo);
         let wanted = cargo.try_fold((intent.still_wanted)(db)?, |all, (shipped, _)| {
-            Ok::<_, crate::Error>(all && stands(db, shipped)?)
+            Ok::<_, orc_model::error::Error>(all && stands(db, shipped)?)
         })?;
         moves.iter_mut().filter(|_| wanted).try_for_each(|step| db.intend(step)).map(|()| wanted)
     })?;
@@ -80,7 +80,7 @@ pub fn land(ws: &Workspace, turn: &Turn, cleared: &Cleared, intent: &Intent) -> 
 fn plan(ws: &Workspace, cleared: &Cleared, intent: &Intent) -> Result<Vec<Move>> {
     let (landing, owner) = (ulid::Ulid::generate().to_string(), ws.owner()?);
     let moves_of = |Candidate { target, from, commit, cargo, push }: &Candidate| {
-        let cargo = cargo.iter().map(|(shipped, commit)| Cargo {
+        let cargo = cargo.iter().map(|(shipped, commit)| LandedPatch {
             patch_set: shipped.patch_set().id.clone(),
             decision: shipped.decision().clone(),
             commit: commit.clone(),
@@ -114,9 +114,9 @@ fn plan(ws: &Workspace, cleared: &Cleared, intent: &Intent) -> Result<Vec<Move>>
 }
 
 /// Reads every target again, since the checks may have taken long.
-fn foresee(ws: &Workspace, moves: &[Move]) -> Result<Option<Landing>> {
+fn find_obstacle(ws: &Workspace, moves: &[Move]) -> Result<Option<Landing>> {
     let cancel = Cancel::new()?;
-    let stops = crate::parallel::map(moves, |step| {
+    let stops = orc_sys::parallel::map(moves, |step| {
         let repo = ws.repo(&step.repo)?;
         if present(repo, step, &cancel)? != step.old {
             return Ok(Some(Landing::Stale));
@@ -191,7 +191,7 @@ pub(super) fn conclude(db: &Db, flow: &FlowId, reverted: bool) -> Result<()> {
 pub fn reconcile(ws: &Workspace, landing: &str) -> Result<()> {
     let pending = || Ok(ws.store.read(|db| db.pending_moves())?.into_iter().filter(|step| step.landing == landing));
     let repos: Result<Vec<_>> = pending().map(|moves| moves.filter_map(|step| ws.repo(&step.repo).ok()).collect());
-    let _turn = Turn::lock(&repos?, &Cancel::new()?)?;
+    let _turn = GateLock::lock(&repos?, &Cancel::new()?)?;
     settle(ws, &pending()?.collect::<Vec<_>>())
 }
 
@@ -208,7 +208,7 @@ fn settle(ws: &Workspace, moves: &[Move]) -> Result<()> {
         && repo.git.resolve(first.new.as_str())?.is_some()
     {
         if !first.is_push {
-            repo.mend_checkout(&first.branch, first.old.as_ref(), &first.new)?;
+            repo.repair_checkout(&first.branch, first.old.as_ref(), &first.new)?;
         }
         match present(repo, first, &Cancel::new()?) {
             Ok(Some(tip)) if repo.contains(&tip, &first.new)? => state = MoveState::Made,

@@ -14,7 +14,11 @@ mod queue;
 mod replace;
 mod unrelated;
 
+use orc_git::Repo;
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::RepoName;
+use orc_sys::files::Lock;
+use orc_sys::process::Cancel;
 
 pub use self::flow::{Direction, Landed, land_flow, refuse_unready};
 pub use self::forge::{clear, land_pulls};
@@ -22,16 +26,12 @@ pub use self::journal::reconcile;
 pub use self::queue::land_queued;
 pub use self::replace::{Replacement, replace_branch};
 pub use self::unrelated::{describe_unrelated, local_commits, unrelated_error};
-use crate::error::{Error, Result};
-use crate::files::Lock;
-use crate::git::Repo;
-use crate::process::Cancel;
 use crate::workspace::Workspace;
 
 /// The gate locks of some repos. Each is in its repo's git directory, and so holds across stores.
-pub struct Turn(Vec<(RepoName, Lock)>);
+pub struct GateLock(Vec<(RepoName, Lock)>);
 
-impl Turn {
+impl GateLock {
     /// Waits for the repos, and sees that no earlier landing is left half done in them.
     pub fn take(ws: &Workspace, repos: &[&Repo], cancel: &Cancel) -> Result<Self> {
         loop {
@@ -54,6 +54,6 @@ impl Turn {
 
     fn of(&self, repo: &RepoName) -> Result<&Lock> {
         let held = self.0.iter().find(|(name, _)| name == repo).map(|(_, lock)| lock);
-        held.ok_or_else(|| Error::failed("internal", format!("the gate does not hold `{repo}`")))
+        held.ok_or_else(|| Error::failed(Code::Internal, format!("the gate does not hold `{repo}`")))
     }
 }

@@ -2,25 +2,24 @@
 
 use std::collections::{HashMap, HashSet};
 
-use orc_model::config::{self, Approval, Autonomy, OnConflict};
+use orc_git::{Merge, Repo, Signature};
+use orc_model::config::{Approval, Autonomy, OnConflict};
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Oid, TaskId};
 use orc_model::queue::Queue;
-use orc_model::suggest;
+use orc_model::records::{Flow, Scope, Task};
 use orc_model::task::{Change, Reason, Resolution, Status};
 use orc_model::text::headline;
+use orc_model::{config, suggest};
+use orc_store::{Db, Shipped};
+use orc_sys::progress::Watch;
 
-use super::Turn;
 use super::evaluate::{Bound, Candidate, Cleared, Failure, entangled, evaluate};
-use super::hooks;
-use super::journal::{self, Intent, Landing};
-use crate::error::{Error, Result};
-use crate::git::{Merge, Repo, Signature};
-use crate::progress::Watch;
-use crate::records::{Flow, Scope, Task};
-use crate::store::{Db, Shipped};
-use crate::sync::{self, Synced, Target};
-use crate::work;
+use super::journal::{Intent, Landing};
+use super::{GateLock, hooks, journal};
+use crate::targets::{Synced, Target};
 use crate::workspace::Workspace;
+use crate::{targets, task};
 
 struct Entry {
     task: Task,
@@ -29,16 +28,16 @@ struct Entry {
 
 /// Lands what is queued in `repo` within `scope`, and says how many tasks landed.
 pub fn land_queued(ws: &Workspace, repo: &Repo, scope: &Scope, watch: Watch) -> Result<usize> {
-    let turn = Turn::take(ws, &entangled(ws, &[repo]), watch.cancel)?;
+    let turn = GateLock::take(ws, &entangled(ws, &[repo]), watch.cancel)?;
     let scope = Scope { repos: Some(vec![repo.name.clone()]), ..scope.clone() };
     let mut lane = Lane { ws, repo, turn: &turn, watch, made: HashMap::new(), waiting: HashSet::new(), landed: 0 };
     let by_pull = repo.settings.landing == config::Landing::Pr;
     loop {
         let loose = if by_pull { ws.store.read(|db| db.tasks_in(Status::Queued, &scope))? } else { Vec::new() };
         for task in loose.into_iter().filter(|task| task.flow.is_none()) {
-            match crate::ops::ship::give_own_flow(ws, repo, &task, watch) {
+            match crate::flows::give_own_flow(ws, repo, &task, watch) {
                 Err(error) if !error.stops_everything() => {
-                    let hold = Change::Hold(work::reason_for(&error, Reason::Gate), error.in_full());
+                    let hold = Change::Hold(task::reason_for(&error, Reason::Gate), error.in_full());
                     lane.settle(&ws.store.read(|db| Entry::read(db, task))?, |_| Ok(hold), "")?;
                 }
                 other => other?,
@@ -54,13 +53,13 @@ pub fn land_queued(ws: &Workspace, repo: &Repo, scope: &Scope, watch: Watch) -> 
         if entries.is_empty() {
             return Ok(lane.landed);
         }
-        let (flow, mut queue) = (sync::flow_of(ws, &entries[0].task)?, Queue::new(entries));
+        let (flow, mut queue) = (targets::flow_of(ws, &entries[0].task)?, Queue::new(entries));
         lane.made.clear();
         while !queue.batch().is_empty() {
             watch.cancel.check()?;
             match lane.step(&mut queue, flow.as_ref()) {
                 Err(error) if !error.stops_everything() => {
-                    let hold = Change::Hold(work::reason_for(&error, Reason::Gate), error.in_full());
+                    let hold = Change::Hold(task::reason_for(&error, Reason::Gate), error.in_full());
                     // It is the target or the repo that is at fault, so the others would meet the same, each after its wait.
                     while !queue.batch().is_empty() {
                         lane.settle(&queue.withdraw(0), |_| Ok(hold.clone()), "")?;
@@ -76,7 +75,7 @@ impl Entry {
     fn read(db: &Db, task: Task) -> Result<Self> {
         let shipped = task.patch_set.as_ref().map(|id| db.shipped(id)).transpose()?.flatten();
         let shipped =
-            shipped.ok_or_else(|| Error::failed("store", format!("{} is queued with no decision", task.id)))?;
+            shipped.ok_or_else(|| Error::failed(Code::Store, format!("{} is queued with no decision", task.id)))?;
         Ok(Self { task, shipped })
     }
 
@@ -92,7 +91,7 @@ impl Entry {
 struct Lane<'a> {
     ws: &'a Workspace,
     repo: &'a Repo,
-    turn: &'a Turn,
+    turn: &'a GateLock,
     watch: Watch<'a>,
     /// The commit that puts a task on a parent, so that bisecting merges and signs nothing twice.
     made: HashMap<(TaskId, Oid), Oid>,
@@ -110,9 +109,9 @@ impl<'a> Lane<'a> {
         let on_base = target.branch == target.base
             && (flow.is_some()
                 || first.base.is_none()
-                || target.branch == sync::base(ws, self.repo, self.watch.cancel)?);
+                || target.branch == targets::base(ws, self.repo, self.watch.cancel)?);
         if target.branch == target.base && self.repo.settings.landing == config::Landing::Pr {
-            return Err(Error::failed("sync", "its flow's branch is gone, and the base takes only pull requests")
+            return Err(Error::failed(Code::Sync, "its flow's branch is gone, and the base takes only pull requests")
                 .hint("add the task anew"));
         }
         let from = target.synced(Signature::User)?;
@@ -165,7 +164,7 @@ impl<'a> Lane<'a> {
         if let Some(commit) = self.made.get(&key) {
             return Ok(Fit::Commit(commit.clone()));
         }
-        let tree = match repo.transplant(&patch_set.base, &patch_set.head, tip)? {
+        let tree = match repo.apply_change(&patch_set.base, &patch_set.head, tip)? {
             Merge::Clean(tree) => tree,
             Merge::Conflict(files) => return Ok(Fit::Conflict(files)),
         };
@@ -175,7 +174,7 @@ impl<'a> Lane<'a> {
         }
         // A merge follows renames, and so can carry an edit to a path that nobody has judged.
         if !entry.shipped.by_person()
-            && let Some(why) = work::needs_person(repo, &changes, Autonomy::L3)?
+            && let Some(why) = crate::screening::needs_person(repo, &changes, Autonomy::L3)?
         {
             return Ok(Fit::NeedsPerson(format!("{} waits for a decision, as {why}", patch_set.id)));
         }
@@ -236,14 +235,14 @@ impl<'a> Lane<'a> {
         if failure.already {
             return self.settle(
                 entry,
-                |db| work::hold_for_target(db, &entry.task, target, &failure.result, &place),
+                |db| task::hold_for_target(db, &entry.task, target, &failure.result, &place),
                 "",
             );
         }
         let why = failure.result.describe(&format!("{place} once merged with `{}`", target.branch));
         self.settle(
             entry,
-            |db| work::send_back(self.ws, db, entry.shipped.patch_set(), "orc", Reason::Checks, &why),
+            |db| task::send_back(self.ws, db, entry.shipped.patch_set(), "orc", Reason::Checks, &why),
             headline(&why),
         )
     }
@@ -254,7 +253,7 @@ impl<'a> Lane<'a> {
         match self.ws.config.gate.on_conflict {
             OnConflict::Block => self.settle(entry, |_| Ok(Change::Hold(Reason::Conflict, why)), ""),
             OnConflict::Rework => {
-                self.settle(entry, |db| work::send_back(self.ws, db, patch_set, "orc", Reason::Conflict, &why), &why)
+                self.settle(entry, |db| task::send_back(self.ws, db, patch_set, "orc", Reason::Conflict, &why), &why)
             }
         }
     }

@@ -4,14 +4,14 @@
 
 use std::collections::HashSet;
 
+use orc_git::Repo;
+use orc_git::withdrawn::{Commit, list_commits};
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::Oid;
+use orc_model::records::Part;
 use orc_model::text::count;
+use orc_store::MoveState;
 
-use crate::error::{Error, Result};
-use crate::git::Repo;
-use crate::git::withdrawn::{Commit, list_commits};
-use crate::records::Part;
-use crate::store::MoveState;
 use crate::workspace::Workspace;
 
 /// A person has to see what they agree to publish, so the limit is generous.
@@ -108,7 +108,7 @@ pub fn describe_unrelated(part: &Part, commits: &[Commit]) -> String {
 
 /// The error for the descriptions of all repos, since one answer settles them all. `command` is `land` or `ship`.
 pub fn unrelated_error(command: &str, descriptions: &[String]) -> Error {
-    Error::needs_person("local_commits", descriptions.join("\n")).hint(format!(
+    Error::needs_person(Code::LocalCommits, descriptions.join("\n")).hint(format!(
         "pass --with-local-commits to `orc {command}` to publish them; \
          to keep them private, move them off the base and the flow's branch with `git rebase --interactive`"
     ))

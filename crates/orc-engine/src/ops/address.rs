@@ -2,23 +2,23 @@
 
 use std::collections::{HashMap, HashSet};
 
+use orc_forge::{Comment, Thread};
 use orc_model::commit_message::agent_text;
+use orc_model::error::{Code, Error, Result};
 use orc_model::feedback;
 use orc_model::names::{RepoName, TaskId};
-use orc_model::task::{Change, Reason, Resolution, Status};
+use orc_model::readiness::{CheckState, PullState};
+use orc_model::records::{Flow, Scope, Task};
+use orc_model::task::{Change, DEFAULT_PRIORITY, Reason, Resolution, Status, valid_title};
 use orc_model::text::headline;
+use orc_store::{Feedback, LinkedPull, NewTask};
+use orc_sys::files::Lock;
+use orc_sys::progress::Watch;
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use super::task::{DEFAULT_PRIORITY, valid_title};
 use super::{run, ship};
-use crate::error::{Error, Result};
-use crate::files::Lock;
-use crate::forge::{CheckState, Comment, PullState, Thread};
-use crate::progress::Watch;
 use crate::pulls::{Forges, LAYER, ORDER_STATUS, Proposal, has_pulls};
-use crate::records::{Flow, Scope, Task};
-use crate::store::{Feedback, LinkedPull, NewTask};
 use crate::workspace::{RepoChoice, Workspace};
 
 /// Begins the hidden mark at the end of each reply, by which orc knows its own.
@@ -71,7 +71,7 @@ pub struct Address<'a> {
 impl<'a> Address<'a> {
     pub fn new(ws: &'a Workspace, flow: Flow, repos: &RepoChoice, watch: Watch<'a>) -> Result<Self> {
         if !has_pulls(ws, &flow)? {
-            return Err(Error::usage("not_shipped", format!("`{}` has no pull requests", flow.branch))
+            return Err(Error::usage(Code::NotShipped, format!("`{}` has no pull requests", flow.branch))
                 .hint("`orc ship` opens them"));
         }
         Ok(Self {
@@ -160,7 +160,7 @@ impl<'a> Address<'a> {
     pub fn require_accepted(&self, accepted: &[String]) -> Result<()> {
         let known = self.ws.store.read(|db| db.feedback(&self.flow.id))?;
         accepted.iter().find(|id| known.iter().all(|known| known.key != **id)).map_or(Ok(()), |id| {
-            Err(Error::usage("unknown_comment", format!("no unresolved thread has a comment `{id}`"))
+            Err(Error::usage(Code::UnknownComment, format!("no unresolved thread has a comment `{id}`"))
                 .hint("`orc address` lists the comments that it leaves alone, with their ids"))
         })
     }
@@ -204,7 +204,7 @@ impl<'a> Address<'a> {
             repo: Some(repo.clone()),
             flow,
             metadata,
-            duty: orc_model::duty::Duty::Fix { maybe_elsewhere: false },
+            kind: orc_model::task_kind::TaskKind::Fix { maybe_elsewhere: false },
             ..NewTask::default()
         };
         self.ws.store.write(|db| {
@@ -268,7 +268,7 @@ impl<'a> Address<'a> {
         for part in self.flow.standing().filter(|part| self.repos.contains(&part.repo)) {
             self.ws.repo(&part.repo)?.refetch(self.watch.cancel)?;
             match Proposal::of(self.ws, &self.flow, part, false, self.watch.cancel) {
-                Err(error) if error.code == "withdrawn" || error.stops_everything() => return Err(error),
+                Err(error) if error.code == Code::Withdrawn || error.stops_everything() => return Err(error),
                 // Any other obstacle may be gone after the work, and is reported by the push if it is not.
                 _ => {}
             }
@@ -375,7 +375,7 @@ impl<'a> Address<'a> {
 
     /// Waits until it is time to ask the forges again.
     pub fn pause(&self) -> Result<()> {
-        self.ws.refresh_views()?;
+        crate::ops::refresh_views(self.ws)?;
         self.watch.cancel.sleep(self.ws.config.ship.poll.0)
     }
 }

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use orc_model::error::Result;
 use orc_model::names::{FlowId, TaskId};
+use orc_model::records::{Event, Scope, Task};
 use orc_model::task::Status;
+pub use orc_store::{Activity, Span};
+use orc_sys::process::Cancel;
 
-use crate::error::Result;
-use crate::process::Cancel;
-use crate::records::{Event, Scope, Task};
-pub use crate::store::{Activity, Span};
 use crate::workspace::Workspace;
 
 /// Output goes to a file, which wakes nobody.

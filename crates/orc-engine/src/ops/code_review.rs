@@ -1,21 +1,23 @@
 //! Has a read-only agent review a flow, or a set of pull requests, as one change.
 
-use orc_model::feedback::{self, Finding};
+use orc_exec::agent::Agent;
+use orc_forge::{Pull, Remark};
+use orc_git::{Repo, Signature};
+use orc_model::error::{Code, Error, Result};
+use orc_model::feedback;
+use orc_model::feedback::Finding;
 use orc_model::marker::Marker;
 use orc_model::names::{Oid, RepoName};
+use orc_model::readiness::PullState;
+use orc_model::records::Flow;
 use orc_model::roles::Role;
+use orc_sys::progress::Watch;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use crate::agent::Agent;
-use crate::error::{Error, Result};
-use crate::forge::{Pull, PullState, Remark, Site};
-use crate::git::{Repo, Signature};
-use crate::progress::Watch;
-use crate::pulls::{Forges, number_in};
-use crate::records::Flow;
-use crate::sync::Target;
-use crate::work::{self, Answer, Consultation};
+use crate::pulls::{Forges, number_in, site_of};
+use crate::targets::Target;
+use crate::task::{Answer, Consultation};
 use crate::workspace::{RepoChoice, Workspace};
 
 /// One repo's share of the change.
@@ -45,7 +47,7 @@ pub fn review<'a>(
     agent: Option<&str>,
     watch: Watch,
 ) -> Result<Review<'a>> {
-    work::refuse_idle(ws, ws.config.run.autonomy)?;
+    crate::task::refuse_idle(ws, ws.config.run.autonomy)?;
     Agent::installed(&ws.config, ws.host(), ws.root(), agent.unwrap_or(ws.config.reviewer()))?;
     let forges = Forges::new(ws, watch.cancel);
     let (flow, sides) = match names {
@@ -59,7 +61,7 @@ pub fn review<'a>(
         }
     };
     if sides.is_empty() {
-        return Err(Error::usage("no_change", "there is no change to review"));
+        return Err(Error::usage(Code::NoChange, "there is no change to review"));
     }
     let title = flow
         .as_ref()
@@ -106,12 +108,12 @@ fn of_pulls<'a>(
     let mut named: Vec<(RepoName, Pull)> = Vec::new();
     for name in names {
         let unknown = || {
-            Error::usage("unknown_pull", format!("`{name}` is no pull request of this workspace"))
+            Error::usage(Code::UnknownPull, format!("`{name}` is no pull request of this workspace"))
                 .hint("give its URL, or write it as repo#12")
         };
         let (repo, number) = if name.contains("://") {
             let is_there = |repo: &&Repo| {
-                Site::of(repo).is_ok_and(|site| {
+                site_of(repo).is_ok_and(|site| {
                     name.to_lowercase().starts_with(&format!("{}/{}/pull", site.root, site.slug).to_lowercase())
                 })
             };
@@ -123,7 +125,7 @@ fn of_pulls<'a>(
         };
         let pull = forges.of(&repo)?.forge.pull(number.ok_or_else(unknown)?)?;
         if pull.state != PullState::Open {
-            return Err(Error::usage("no_change", format!("{} is {}", pull.url, pull.state)).hint("name open ones"));
+            return Err(Error::usage(Code::NoChange, format!("{} is {}", pull.url, pull.state)).hint("name open ones"));
         } else if named.iter().all(|(_, known)| known.url != pull.url) {
             named.push((repo, pull));
         }
@@ -132,8 +134,11 @@ fn of_pulls<'a>(
     for repo in ws.repos() {
         let own: Vec<_> = named.iter().filter(|(name, _)| *name == repo.name).map(|(_, pull)| pull.clone()).collect();
         if own.windows(2).any(|pair| pair[1].base != pair[0].head_branch) {
-            return Err(Error::usage("unrelated_pulls", format!("the pull requests of `{}` are no stack", repo.name))
-                .hint("name one for each repo, or a stack from the bottom up"));
+            return Err(Error::usage(
+                Code::UnrelatedPulls,
+                format!("the pull requests of `{}` are no stack", repo.name),
+            )
+            .hint("name one for each repo, or a stack from the bottom up"));
         }
         sides.extend(side_of(repo, own, watch)?);
     }
@@ -150,7 +155,7 @@ fn side_of<'a>(repo: &'a Repo, pulls: Vec<Pull>, watch: Watch) -> Result<Option<
     for pull in pulls {
         repo.fetch(watch.cancel)?;
         let gone = || {
-            Error::failed("sync", format!("cannot fetch {} and its base", pull.url))
+            Error::failed(Code::Sync, format!("cannot fetch {} and its base", pull.url))
                 .hint("check that both branches still exist")
         };
         repo.pull_head(pull.number, watch.cancel)?;

@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
+use orc_model::error::Result;
 use orc_model::names::RepoName;
+use orc_sys::host::Host;
 use serde::Serialize;
 
-use crate::error::Result;
-use crate::host::Host;
-use crate::workspace::{self, Context};
+use crate::workspace;
+use crate::workspace::Context;
 
 #[derive(Debug, Serialize)]
 pub struct Report {

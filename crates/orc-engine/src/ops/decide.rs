@@ -1,17 +1,18 @@
 //! A person's decision on patch sets.
 
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::PatchSetId;
 use orc_model::policy::Verdict;
+use orc_model::records::{Decision, PatchSet, Scope, Step, Task};
 use orc_model::task::{Change, Reason, Resolution, Status};
+use orc_store::{Author, Db};
+use orc_sys::progress::Watch;
 use serde::Serialize;
 
-use super::lookup::{self, Named};
+use super::lookup;
+use super::lookup::Named;
 use super::task::refuse_while_landing;
-use crate::error::{Error, Result};
 use crate::gate;
-use crate::progress::Watch;
-use crate::records::{Decision, PatchSet, Scope, Step, Task};
-use crate::store::{Author, Db};
 use crate::workspace::Workspace;
 
 #[derive(Debug, Serialize)]
@@ -34,7 +35,7 @@ fn patch_set_to_decide(db: &Db, name: &str) -> Result<PatchSet> {
     {
         let id = &task.id;
         let message = format!("patch set {latest} of {id} has replaced {shown}, which `orc diff` showed");
-        return Err(Error::failed("superseded", message).hint(format!("run `orc diff {id}`, then decide again")));
+        return Err(Error::failed(Code::Superseded, message).hint(format!("run `orc diff {id}`, then decide again")));
     }
     named.patch_set(db)
 }
@@ -96,20 +97,27 @@ pub(super) fn decide_as(
 
 fn record(by: &str, db: &Db, patch_set: &PatchSet, verdict: Verdict, why: &str) -> Result<Decided> {
     let Some(id) = &patch_set.task else {
-        return Err(Error::usage("wrong_state", format!("{} is a whole flow's", patch_set.id)).hint("use `orc land`"));
+        return Err(
+            Error::usage(Code::WrongState, format!("{} is a whole flow's", patch_set.id)).hint("use `orc land`")
+        );
     };
     let task = db.task(id)?;
     if task.patch_set.as_ref() != Some(&patch_set.id) {
         let successor = task.patch_set.map(|latest| format!("; {latest} has replaced it")).unwrap_or_default();
         let message = format!("{} is no longer the latest work of {id}{successor}", patch_set.id);
-        return Err(Error::failed("superseded", message).hint(format!("run `orc diff {id}` to see the latest work")));
+        return Err(
+            Error::failed(Code::Superseded, message).hint(format!("run `orc diff {id}` to see the latest work"))
+        );
     }
     let waits = matches!(task.state.status, Status::Review | Status::Queued | Status::Blocked);
     if !waits
         && db.worktree_of(id)?.is_none_or(|_| task.state.status == Status::Closed)
         && task.state.reason() != Some(Reason::Malformed)
     {
-        return Err(Error::usage("wrong_state", format!("{id} is {}, and waits for no decision", task.state.status)));
+        return Err(Error::usage(
+            Code::WrongState,
+            format!("{id} is {}, and waits for no decision", task.state.status),
+        ));
     }
     refuse_while_landing(db, &task)?;
     let decision = db.decide(patch_set, verdict, Author::Person(by), why)?;

@@ -1,12 +1,12 @@
 //! Shows a patch set.
 
+use orc_model::error::Result;
 use orc_model::names::{Oid, PatchSetId};
+use orc_model::records::PatchSet;
 use orc_model::task::Status;
 use serde::{Serialize, Serializer};
 
 use super::lookup;
-use crate::error::Result;
-use crate::records::PatchSet;
 use crate::workspace::Workspace;
 
 #[derive(Debug, Serialize)]

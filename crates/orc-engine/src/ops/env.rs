@@ -2,15 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use orc_exec::services;
+pub use orc_exec::services::{Health, ServiceState, Status};
+use orc_exec::services::{NotUp, State};
+use orc_git::{Repo, Signature};
 use orc_model::config::services::Mode;
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid, RepoName};
+use orc_model::records::Flow;
+use orc_sys::progress::Watch;
 use serde::Serialize;
 
-use crate::env::{self, NotUp, State};
-pub use crate::env::{Health, ServiceState, Status};
-use crate::error::{Error, Result};
-use crate::progress::Watch;
-use crate::records::Flow;
+use crate::targets::Target;
 use crate::workspace::Workspace;
 
 #[derive(Debug, Serialize)]
@@ -36,15 +39,15 @@ impl Report {
 pub fn up(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
     let flow = ws.flow(flow)?;
     if flow.standing().next().is_none() {
-        return Err(Error::usage("flow_over", format!("`{}` has been cleaned up", flow.branch))
+        return Err(Error::usage(Code::FlowOver, format!("`{}` has been cleaned up", flow.branch))
             .hint("`orc start BRANCH` starts another flow"));
     }
-    let outcome = env::up(ws, &flow, watch.about("env"));
+    let outcome = services::up(ws.machine()?, &flow, &commit_of(ws, &flow, watch), watch.about("env"));
     watch.about("env").over();
     let (state, changed) = outcome?.map_err(|NotUp { repo, result }| {
         let place = repo.map(|repo| format!(" in `{repo}`")).unwrap_or_default();
         let log = ws.store.dir().join(&result.log);
-        Error::failed("not_up", result.describe(&place)).hint(format!(
+        Error::failed(Code::NotUp, result.describe(&place)).hint(format!(
             "mend it and run `orc env up {}` again; all its output is in {}",
             flow.branch,
             log.display()
@@ -55,12 +58,17 @@ pub fn up(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
 
 pub fn status(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
     let flow = ws.flow(flow)?;
-    let (state, stale) = env::status(ws, &flow, watch)?;
+    let (state, stale) = services::status(ws.machine()?, &flow, &commit_of(ws, &flow, watch), watch)?;
     Ok(Report { stale, ..Report::of(flow, state) })
 }
 
 pub fn down(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
     let flow = ws.flow(flow)?;
-    let changed = env::down(ws, &flow, watch)?;
+    let changed = services::down(ws.machine()?, &flow, watch)?;
     Ok(Report { changed, ..Report::of(flow, State::default()) })
+}
+
+/// Services run each repo at the flow's branch, or at its base if the flow leaves that repo out.
+fn commit_of<'a>(ws: &'a Workspace, flow: &'a Flow, watch: Watch<'a>) -> impl Fn(&Repo) -> Result<Oid> + 'a {
+    move |repo| Ok(Target::of(ws, repo, Some(flow), watch.cancel)?.synced(Signature::Orc)?.commit)
 }

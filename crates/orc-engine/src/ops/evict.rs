@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, RepoName};
 use serde::Serialize;
 
 use super::start::own_plan;
-use crate::error::{Error, Result};
 use crate::views;
 use crate::workspace::Workspace;
 
@@ -28,7 +28,7 @@ pub fn evict(ws: &Workspace, branch: &Branch, repos: &[RepoName], dry_run: bool)
     }
     let nothing = || {
         Error::usage(
-            "nothing_to_evict",
+            Code::NothingToEvict,
             format!("no chosen member of a workspace has a plan of its own for `{branch}`"),
         )
     };

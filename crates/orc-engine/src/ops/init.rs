@@ -4,19 +4,20 @@ use std::fmt::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use orc_exec::agent::{Agent, BUILT_IN};
+use orc_git::Repo;
 use orc_model::config::Config;
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::RepoName;
 use orc_model::propose;
+use orc_sys::files;
+use orc_sys::host::Host;
 use serde::Serialize;
 use toml::Value;
 
-use crate::agent::{Agent, BUILT_IN};
-use crate::error::{Error, Result};
-use crate::files;
-use crate::forge::Site;
-use crate::git::Repo;
-use crate::host::Host;
-use crate::workspace::{self, CONFIG, Place};
+use crate::pulls::site_of;
+use crate::workspace;
+use crate::workspace::{CONFIG, Place};
 
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -47,22 +48,23 @@ pub fn missing(host: &Host) -> Result<Option<PathBuf>> {
 
 /// With `as_workspace`, the folder becomes a workspace of the repos in it, even if it lies inside another repo.
 pub fn init(host: &Host, as_workspace: bool) -> Result<Report> {
-    let no_repos =
-        || Error::usage("loose", format!("there is no repo in {}", host.cwd.display())).hint("clone one here first");
+    let no_repos = || {
+        Error::usage(Code::Loose, format!("there is no repo in {}", host.cwd.display())).hint("clone one here first")
+    };
     let place =
         if as_workspace { Place::of_children(&host.cwd).ok_or_else(no_repos)? } else { workspace::locate(host)? };
     let path = place.root.join(CONFIG);
     if path.symlink_metadata().is_ok() {
-        return Err(Error::usage("config_exists", format!("{} exists already", path.display()))
+        return Err(Error::usage(Code::ConfigExists, format!("{} exists already", path.display()))
             .hint("edit it, or remove it to get a new proposal"));
     }
-    let propose = |member: &crate::git::layout::Found| {
+    let propose = |member: &orc_git::layout::RepoLocation| {
         let read =
             |name: &str| Some(String::from_utf8_lossy(&std::fs::read(member.root.join(name)).ok()?).into_owned());
         let propose::Proposal { checks, setup } = propose::for_repo(&read);
         let defaults = Config::default();
         let repo = Repo::new(&Arc::new(host.clone()), member, defaults.repo(&member.name), defaults.run.git_timeout.0);
-        Proposed { name: member.name.clone(), checks, setup, by_pull_request: Site::of(&repo).is_ok() }
+        Proposed { name: member.name.clone(), checks, setup, by_pull_request: site_of(&repo).is_ok() }
     };
     let personal = workspace::personal_config(host)?;
     let mut agents = [personal.run.agent.as_str()].into_iter().chain(BUILT_IN.iter().map(|agent| agent.name));

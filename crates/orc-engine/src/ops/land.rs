@@ -1,14 +1,14 @@
 //! Lands a flow.
 
+use orc_model::error::{Code, Error, Result};
+use orc_model::records::{Flow, FlowStatus};
 use orc_model::suggest;
+use orc_sys::progress::Watch;
 use serde::Serialize;
 
-use super::missing;
-use super::replay::{self, Replayed};
-use crate::error::{Error, Result};
+use super::replay::Replayed;
+use super::{missing, replay};
 pub use crate::gate::{Direction, Landed};
-use crate::progress::Watch;
-use crate::records::{Flow, FlowStatus};
 use crate::workspace::Workspace;
 
 #[derive(Debug, Serialize)]
@@ -25,7 +25,7 @@ pub struct Report {
 pub fn land(ws: &Workspace, flow: Option<&str>, direction: Direction, is_sure: bool, watch: Watch) -> Result<Report> {
     let flow = match ws.flow(flow) {
         // What is to be pushed or reverted has landed, and so is no longer in progress.
-        Err(none) if none.code == "no_flow" && (direction.push || direction.revert) => ws.only(
+        Err(none) if none.code == Code::NoFlow && (direction.push || direction.revert) => ws.only(
             ws.store.read(|db| db.flows())?.into_iter().filter(|flow| flow.standing().next().is_some()).collect(),
         )?,
         found => found?,
@@ -38,7 +38,7 @@ pub fn land(ws: &Workspace, flow: Option<&str>, direction: Direction, is_sure: b
     let mut replayed = Vec::new();
     let repos = match crate::pulls::has_pulls(ws, &flow)? {
         true if direction.revert => {
-            return Err(Error::usage("has_pulls", format!("`{}` lands by pull requests", flow.branch))
+            return Err(Error::usage(Code::HasPulls, format!("`{}` lands by pull requests", flow.branch))
                 .hint("revert them on the forge, last first"));
         }
         true => {
@@ -51,7 +51,7 @@ pub fn land(ws: &Workspace, flow: Option<&str>, direction: Direction, is_sure: b
             crate::gate::refuse_unready(ws, &flow, direction)?;
             replayed = replay::before_landing(ws, &flow, direction, watch)?;
             crate::gate::land_flow(ws, &flow, direction, watch).map_err(|error| match error.code {
-                "withdrawn" if flow.status != FlowStatus::PartlyLanded => error.hint(
+                Code::Withdrawn if flow.status != FlowStatus::PartlyLanded => error.hint(
                     "pass --replay, or run `orc replay`, to rebuild the work without those commits; \
                      orc checks the result and saves the old branches",
                 ),
@@ -89,7 +89,7 @@ fn raise_doubts(ws: &Workspace, flow: &Flow, is_sure: bool, watch: Watch) -> Res
     } else if let Some(failed) = failed.filter(|_| !is_sure) {
         // While a task is there to mend it, that is the way on.
         crate::gate::refuse_unready(ws, flow, Direction::default())?;
-        return Err(Error::needs_person("qa_failed", failed)
+        return Err(Error::needs_person(Code::QaFailed, failed)
             .hint(format!("`orc qa {name}` tries again; `orc land {name} --yes` lands it all the same")));
     }
     objection.iter().for_each(|objection| watch.notice(&objection.message));

@@ -5,22 +5,24 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::TaskId;
+use orc_model::records::{Attempt, Decision, Event, Flow, PatchSet, Task};
 use orc_model::task::Status;
+use orc_sys::files::IoContext;
+use orc_sys::process::Cancel;
 use serde::Serialize;
 
-use super::lookup::{self, Named};
-use super::provenance::{self, Passage, Source};
-use crate::error::{Error, IoContext, Result};
-use crate::process::Cancel;
-use crate::records::{Attempt, Decision, Event, Flow, PatchSet, Task};
+use super::lookup::Named;
+use super::provenance::{LandingRecord, Source};
+use super::{lookup, provenance};
 use crate::workspace::Workspace;
 
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
 pub enum History {
     Task(Box<TaskHistory>),
-    Flow { flow: Box<Flow>, landings: Vec<Passage>, events: Vec<Event> },
+    Flow { flow: Box<Flow>, landings: Vec<LandingRecord>, events: Vec<Event> },
 }
 
 #[derive(Debug, Serialize)]
@@ -29,7 +31,7 @@ pub struct TaskHistory {
     pub attempts: Vec<Logged>,
     pub patch_sets: Vec<PatchSet>,
     pub decisions: Vec<Decision>,
-    pub landing: Option<Passage>,
+    pub landing: Option<LandingRecord>,
     pub events: Vec<Event>,
 }
 
@@ -69,7 +71,7 @@ pub fn history(ws: &Workspace, name: &str) -> Result<History> {
         (None, Ok(flow)) => Source::Flow(flow.id),
         _ => provenance::source_of(ws, name)?.ok_or_else(|| {
             Error::usage(
-                "unknown_task",
+                Code::UnknownTask,
                 format!("there is no task `{name}`, and no flow or landed commit of that name"),
             )
             .hint("`orc task list --all` shows the ids")
@@ -88,7 +90,8 @@ pub fn history(ws: &Workspace, name: &str) -> Result<History> {
 }
 
 pub fn of_task(ws: &Workspace, id: &TaskId) -> Result<TaskHistory> {
-    let logged = |attempt: Attempt| Logged { log: ws.store.dir().join(Workspace::log_path(&attempt.id)), attempt };
+    let logged =
+        |attempt: Attempt| Logged { log: ws.store.dir().join(orc_exec::machine::log_path(&attempt.id)), attempt };
     ws.store.read(|db| {
         Ok(TaskHistory {
             landing: db.task(id)?.patch_set.map(|id| provenance::of_patch_set(db, &id)).transpose()?.flatten(),

@@ -3,11 +3,10 @@
 //! An imported task keeps the id that its tracker gave it, which may also be the id of an older patch set. Such an id
 //! is refused, and `task:ID` or `patch-set:ID` says which of the two is meant.
 
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{PatchSetId, TaskId};
-
-use crate::error::{Error, Result};
-use crate::records::{PatchSet, Task};
-use crate::store::Db;
+use orc_model::records::{PatchSet, Task};
+use orc_store::Db;
 
 pub(super) enum Named {
     Task(Box<Task>),
@@ -29,7 +28,7 @@ pub(super) fn find(db: &Db, name: &str) -> Result<Option<Named>> {
         (Some(task), Some(patch_set)) => {
             let owner = patch_set.task.map_or("a flow".into(), |id| format!("task {id}"));
             let message = format!("`{name}` is the id of both the task \"{}\" and a patch set of {owner}", task.title);
-            Err(Error::usage("ambiguous_id", message)
+            Err(Error::usage(Code::AmbiguousId, message)
                 .hint(format!("write `task:{name}` for the task, or `patch-set:{name}` for the patch set")))
         }
     }
@@ -38,7 +37,7 @@ pub(super) fn find(db: &Db, name: &str) -> Result<Option<Named>> {
 /// Works like [`find`], but an unknown id is an error.
 pub(super) fn require(db: &Db, name: &str) -> Result<Named> {
     find(db, name)?.ok_or_else(|| {
-        Error::usage("unknown_task", format!("there is no task `{name}`, and no patch set with that id"))
+        Error::usage(Code::UnknownTask, format!("there is no task `{name}`, and no patch set with that id"))
             .hint("run `orc task list --all` to see the ids")
     })
 }
@@ -50,7 +49,7 @@ impl Named {
             Self::PatchSet(patch_set) => Ok(*patch_set),
             Self::Task(task) => match &task.patch_set {
                 Some(id) => db.patch_set(id),
-                None => Err(Error::failed("no_patch_set", format!("{} has no patch set", task.id))
+                None => Err(Error::failed(Code::NoPatchSet, format!("{} has no patch set", task.id))
                     .hint(format!("see `orc log {}`", task.id))),
             },
         }

@@ -1,13 +1,12 @@
 //! What was meant to be part of a flow, and will not be on its branches.
 
-use orc_model::duty::Duty;
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, RepoName, TaskId};
+use orc_model::records::Flow;
+use orc_model::task_kind::TaskKind;
+use orc_store::Db;
 use schemars::JsonSchema;
 use serde::Serialize;
-
-use crate::error::{Error, Result};
-use crate::records::Flow;
-use crate::store::Db;
 
 /// A task that was rejected or given up, or a repo that was dropped from the flow.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -29,7 +28,7 @@ pub(super) fn of_flow(db: &Db, flow: &Flow) -> Result<Vec<Missing>> {
     for task in db.undone_tasks(&flow.id)? {
         // Orc adds such a task for a finding of QA, CI or a reviewer. It is no part of the change, and whoever made
         // the finding still has their say.
-        if task.state.given_up && matches!(task.duty, Duty::Fix { .. }) {
+        if task.state.given_up && matches!(task.kind, TaskKind::Fix { .. }) {
             continue;
         }
         let fate = if task.state.given_up { "given up" } else { "rejected" };
@@ -48,6 +47,6 @@ pub(super) fn of_flow(db: &Db, flow: &Flow) -> Result<Vec<Missing>> {
 
 /// The error with which `orc land` or `orc ship`, as `verb` says, asks whether the rest of the flow should go.
 pub(super) fn error(flow: &Branch, verb: &str, left_out: &[String]) -> Error {
-    Error::needs_person("incomplete", format!("`{flow}` would {verb} without:\n  {}", left_out.join("\n  ")))
+    Error::needs_person(Code::Incomplete, format!("`{flow}` would {verb} without:\n  {}", left_out.join("\n  ")))
         .hint(format!("pass --yes to `orc {verb}` to {verb} the rest; `orc task retry ID` has a task done again"))
 }

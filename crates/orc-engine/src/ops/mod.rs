@@ -19,6 +19,7 @@ pub mod log;
 mod lookup;
 pub mod missing;
 pub mod notify;
+mod open;
 pub mod plan;
 pub mod provenance;
 pub mod qa;
@@ -32,3 +33,5 @@ pub mod status;
 pub mod task;
 pub mod unlisted;
 pub mod worktree;
+
+pub use self::open::{open, refresh_views};

@@ -4,12 +4,13 @@ use std::io::Write;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
+use orc_model::error::{Code, Error, Result};
+use orc_model::records::Task;
 use orc_model::text::{headline, plain};
+use orc_sys::files::IoContext;
+use orc_sys::process::{End, Job, Program};
+use orc_sys::progress::Watch;
 
-use crate::error::{Error, IoContext, Result};
-use crate::process::{End, Job, Program};
-use crate::progress::Watch;
-use crate::records::Task;
 use crate::workspace::Workspace;
 
 const LIMIT: Duration = Duration::from_secs(10);
@@ -52,7 +53,7 @@ fn send(ws: &Workspace, event: &str, message: &str, task: Option<&Task>, exit: O
         _ => format!("no result within {} s", LIMIT.as_secs()),
     };
     Err(Error::failed(
-        "hook",
+        Code::Hook,
         format!("the `notify` hook failed ({how}): {}", headline(&String::from_utf8_lossy(&said))),
     ))
 }

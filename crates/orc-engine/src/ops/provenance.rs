@@ -1,17 +1,17 @@
 //! Where a landed commit came from: its task or flow, the decision, and the checks that cleared it.
 
 use orc_model::commit_message::PATCH_SET_TRAILER;
+use orc_model::error::Result;
 use orc_model::names::{AttemptId, Branch, FlowId, Oid, PatchSetId, RepoName, TaskId};
+use orc_model::records::{CheckResult, Decision};
+use orc_store::{Db, LandedPatch, Move, MoveState};
 use serde::Serialize;
 
-use crate::error::Result;
-use crate::records::{CheckResult, Decision};
-use crate::store::{Cargo, Db, Move, MoveState};
 use crate::workspace::Workspace;
 
 /// One passage through the gate.
 #[derive(Clone, Debug, Serialize)]
-pub struct Passage {
+pub struct LandingRecord {
     pub repo: RepoName,
     pub branch: Branch,
     pub commit: Oid,
@@ -28,8 +28,8 @@ pub(super) enum Source {
     Flow(FlowId),
 }
 
-fn passage(db: &Db, step: &Move, cargo: &Cargo) -> Result<Passage> {
-    Ok(Passage {
+fn passage(db: &Db, step: &Move, cargo: &LandedPatch) -> Result<LandingRecord> {
+    Ok(LandingRecord {
         repo: step.repo.clone(),
         branch: step.branch.clone(),
         commit: cargo.commit.clone(),
@@ -41,12 +41,12 @@ fn passage(db: &Db, step: &Move, cargo: &Cargo) -> Result<Passage> {
     })
 }
 
-pub(super) fn of_patch_set(db: &Db, id: &PatchSetId) -> Result<Option<Passage>> {
+pub(super) fn of_patch_set(db: &Db, id: &PatchSetId) -> Result<Option<LandingRecord>> {
     let Some(step) = db.move_that_landed(id)? else { return Ok(None) };
     step.cargo.iter().find(|cargo| cargo.patch_set == *id).map(|cargo| passage(db, &step, cargo)).transpose()
 }
 
-pub(super) fn of_flow(db: &Db, id: &FlowId) -> Result<Vec<Passage>> {
+pub(super) fn of_flow(db: &Db, id: &FlowId) -> Result<Vec<LandingRecord>> {
     let moves = db.moves_of_flow(id)?;
     let made = moves.iter().filter(|step| step.state == MoveState::Made);
     made.flat_map(|step| step.cargo.iter().map(move |cargo| passage(db, step, cargo))).collect()

@@ -2,22 +2,23 @@
 
 use std::collections::HashMap;
 
+use orc_git::Repo;
+use orc_git::withdrawn::{RemoteBranch, Replacements, Withdrawn};
 use orc_model::config::Landing;
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid, RepoName, SavedId};
+use orc_model::records::{Flow, Scope};
 use orc_model::suggest;
 use orc_model::task::Reason;
+use orc_sys::progress::Watch;
+use orc_sys::{crash, parallel};
 use serde::Serialize;
 
-use crate::error::{Error, Result};
-use crate::gate::{self, Replacement};
-use crate::git::Repo;
-use crate::git::withdrawn::{RemoteBranch, Replacements, Withdrawn};
-use crate::progress::Watch;
-use crate::pulls::{self, ForcePush};
-use crate::records::{Flow, Scope};
-use crate::sync::{self, Target};
+use crate::gate::Replacement;
+use crate::pulls::ForcePush;
+use crate::targets::Target;
 use crate::workspace::Workspace;
-use crate::{crash, parallel};
+use crate::{gate, pulls, targets};
 
 /// What is to become of the withdrawn commits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,7 +63,7 @@ impl<'a> LocalBranch<'a> {
     fn remotes(&self) -> Result<Vec<RemoteBranch>> {
         let mut remotes = Vec::new();
         if self.flow.is_some() {
-            remotes.extend(sync::own_upstream(self.repo, &self.branch, &self.base)?);
+            remotes.extend(targets::own_upstream(self.repo, &self.branch, &self.base)?);
         }
         remotes.extend(self.repo.upstream_with_past(&self.base)?);
         Ok(remotes)
@@ -93,7 +94,7 @@ pub fn replay(ws: &Workspace, flow: Option<&str>, choice: Choice, watch: Watch) 
             for repo in ws.repos() {
                 if repo.remote()?.is_some() {
                     repo.fetch(watch.cancel)?;
-                    bases.push(LocalBranch::base(repo, &sync::base(ws, repo, watch.cancel)?));
+                    bases.push(LocalBranch::base(repo, &targets::base(ws, repo, watch.cancel)?));
                 }
             }
             for task in ws.store.read(|db| db.tasks(&Scope::default(), false))? {
@@ -242,7 +243,7 @@ fn replay_one(
             let cause = withdrawn.error(repo, branch).message;
             let message =
                 format!("{cause}\nThe work on `{branch}` conflicts without them in {}", suggest::quoted(files));
-            Error::needs_person("conflict", message)
+            Error::needs_person(Code::Conflict, message)
                 .hint(format!("run `{}`, drop those commits and resolve the rest", withdrawn.rebase_command(branch)))
         })?;
         for commit in start.iter_mut().chain(&mut landed) {

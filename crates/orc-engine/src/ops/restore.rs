@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use orc_git::Repo;
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, FlowId, Oid, SavedId};
+use orc_model::records::Saved;
+use orc_store::NewSaved;
 use serde::Serialize;
 
 use super::unlisted;
-use crate::error::{Error, Result};
-use crate::git::Repo;
-use crate::records::Saved;
-use crate::store::NewSaved;
 use crate::workspace::Workspace;
 
 #[derive(Debug, Serialize)]
@@ -44,7 +44,7 @@ pub fn save_pooled_work(ws: &Workspace) -> Result<Vec<Error>> {
     let mut failures = unlisted::rescue_trees(ws)?;
     for attempt in ws.store.read(|db| db.unsettled_attempts())? {
         if attempt.outcome.is_some()
-            && let Err(error) = crate::work::salvage(ws, &attempt)
+            && let Err(error) = crate::task::salvage(ws, &attempt)
         {
             failures.push(Error { message: format!("{}: {error}", attempt.task), ..error });
         }
@@ -57,7 +57,7 @@ fn find(ws: &Workspace, name: &str) -> Result<Saved> {
     let is_named =
         |saved: &Saved| saved.id.as_str() == name || saved.task.as_ref().is_some_and(|task| task.as_str() == name);
     list(ws, true)?.into_iter().rfind(is_named).ok_or_else(|| {
-        Error::usage("unknown_saved", format!("there is no saved work `{name}`"))
+        Error::usage(Code::UnknownSaved, format!("there is no saved work `{name}`"))
             .hint("`orc restore --all` lists it all")
     })
 }
@@ -70,8 +70,11 @@ pub fn restore(ws: &Workspace, name: &str) -> Result<Restored> {
         None => repo.create_branch(&branch, &saved.commit)?,
         Some(tip) if repo.contains(&tip, &saved.commit)? => {}
         Some(_) => {
-            return Err(Error::failed("collision", format!("`{}` has a branch `{branch}` with other work", repo.name))
-                .hint(format!("rename it, or use the commit {} directly", saved.commit)));
+            return Err(Error::failed(
+                Code::Collision,
+                format!("`{}` has a branch `{branch}` with other work", repo.name),
+            )
+            .hint(format!("rename it, or use the commit {} directly", saved.commit)));
         }
     }
     if let Some(checkout) = repo.checkout_of(&branch)? {
@@ -79,14 +82,14 @@ pub fn restore(ws: &Workspace, name: &str) -> Result<Restored> {
     }
     if let Some(script) = changed_script(repo, &saved.commit)? {
         let message = format!("{} changes `{script}`, which git would run with your rights to check it out", saved.id);
-        return Err(Error::needs_person("changed_script", message).hint(format!(
+        return Err(Error::needs_person(Code::ChangedScript, message).hint(format!(
             "read it with `git show {branch}:{script}`, then check the branch `{branch}` out yourself"
         )));
     }
     let path = Workspace::worktree_path(&repo.name, &branch.sanitized());
     let folder = ws.root().join(&path);
-    if !crate::files::children(&folder).is_empty() {
-        return Err(Error::failed("collision", format!("{} is in use", folder.display()))
+    if !orc_sys::files::children(&folder).is_empty() {
+        return Err(Error::failed(Code::Collision, format!("{} is in use", folder.display()))
             .hint(format!("move it away, or use the branch `{branch}` directly")));
     }
     let made = ws.add_worktree(repo, &path, &branch).and_then(|()| repo.unshelve_included(&saved.commit, &folder));
@@ -108,7 +111,7 @@ pub fn drop_saved(ws: &Workspace, id: &str) -> Result<Saved> {
     let saved = find(ws, id)?;
     if let Some(task) = saved.task.as_ref().map(|task| ws.store.read(|db| db.task(task))).transpose()? {
         if task.state.resolution.is_none() {
-            return Err(Error::usage("wrong_state", format!("{} may still need {}", task.id, saved.id))
+            return Err(Error::usage(Code::WrongState, format!("{} may still need {}", task.id, saved.id))
                 .hint("close the task first"));
         }
         ws.store.write(|db| if task.state.has_landed() { Ok(()) } else { db.set_work(&task.id, None) })?;

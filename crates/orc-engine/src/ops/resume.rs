@@ -1,12 +1,12 @@
 //! Carries a flow on from its phase.
 
+use orc_model::error::{Code, Error, Result};
+use orc_model::records::{Flow, FlowStatus};
+use orc_sys::progress::Watch;
 use serde::Serialize;
 
-use super::plan::{self, Reconciled};
-use super::{land, run};
-use crate::error::{Error, Result};
-use crate::progress::Watch;
-use crate::records::{Flow, FlowStatus};
+use super::plan::Reconciled;
+use super::{land, plan, run};
 use crate::views;
 use crate::workspace::{RepoChoice, Workspace};
 
@@ -61,7 +61,7 @@ pub fn resume(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report>
 
 pub(super) fn refuse_gone(flow: &Flow) -> Result<()> {
     if flow.standing().next().is_none() {
-        return Err(Error::usage("flow_gone", format!("`{}` is {}, and cleaned up", flow.branch, flow.status))
+        return Err(Error::usage(Code::FlowGone, format!("`{}` is {}, and cleaned up", flow.branch, flow.status))
             .hint("start a new flow; `orc restore` lists what was saved"));
     }
     Ok(())
@@ -81,7 +81,7 @@ fn of_the_plugin(ws: &Workspace, name: Option<&str>) -> Result<Option<Error>> {
         let plan = registry.with_file_name(&session.folder).join("files/plan.md");
         let (branch, plan, repos) = (&session.branch, plan.display(), session.repos.join(","));
         Error::needs_person(
-            "foreign_session",
+            Code::ForeignSession,
             format!("`{branch}` is a session of the orc plugin, and has no tasks here"),
         )
         .hint(format!(

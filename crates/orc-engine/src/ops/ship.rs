@@ -1,20 +1,22 @@
 //! Opens and updates a flow's linked pull requests. Every repo is checked before any is pushed.
 
+use orc_git::Repo;
 use orc_model::config::{Landing, Style};
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, RepoName};
+use orc_model::records::{Flow, Phase, Scope, Task};
 use orc_model::task::Resolution;
 use orc_model::text::count;
+pub use orc_store::LinkedPull;
+use orc_sys::parallel;
+use orc_sys::progress::Watch;
 use serde::Serialize;
 
-use super::start::{self, OnCollision};
-use crate::error::{Error, Result};
-use crate::git::Repo;
-use crate::progress::Watch;
+use super::start;
+use super::start::OnCollision;
 use crate::pulls::{Forges, Manner, Proposal};
-use crate::records::{Flow, Phase, Scope, Task};
-pub use crate::store::LinkedPull;
 use crate::workspace::{RepoChoice, Workspace};
-use crate::{gate, parallel, sync};
+use crate::{gate, targets};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Stacking {
@@ -128,7 +130,7 @@ fn prepare_once<'a>(ws: &'a Workspace, flow: &'a Flow, request: &Request, watch:
         connection.forge.user()?;
         if proposal.layers.len() > 1 && connection.site.head_owner != connection.site.slug.owner {
             return Err(Error::usage(
-                "stack",
+                Code::Stack,
                 format!("`{}` is pushed to a fork, and a forge stacks only within one repo", proposal.repo.name),
             )
             .hint("ship it as one pull request, with --reason if it is large or planned as a stack"));
@@ -207,7 +209,7 @@ fn refuse_oversized<'a>(proposals: impl Iterator<Item = &'a Proposal<'a>>, budge
     if over.is_empty() {
         return Ok(());
     }
-    Err(Error::needs_person("over_budget", format!("over the size budget of {budget} lines: {}", over.join(", ")))
+    Err(Error::needs_person(Code::OverBudget, format!("over the size budget of {budget} lines: {}", over.join(", ")))
         .hint("pass --stack to split it by slice, if it has several, or --reason TEXT to ship it as it is"))
 }
 
@@ -230,7 +232,7 @@ impl Shipment<'_> {
 
     pub fn ship(&self, watch: Watch) -> Result<Report> {
         let (ws, id) = (self.ws, &self.flow.id);
-        let _alone = crate::files::Lock::wait_or(&ws.store.dir().join("ship.lock"), watch.cancel)?;
+        let _alone = orc_sys::files::Lock::wait_or(&ws.store.dir().join("ship.lock"), watch.cancel)?;
         let proposals: Vec<_> = self.proposals.iter().collect();
         Forges::new(ws, watch.cancel).publish(self.flow, &proposals, &self.manner, watch)?;
         ws.store.write(|db| db.reach(id, Phase::Address))?;
@@ -240,9 +242,9 @@ impl Shipment<'_> {
 
 /// Where a repo's base takes only pull requests, puts a task that has no flow into one of its own.
 pub(crate) fn give_own_flow(ws: &Workspace, repo: &Repo, task: &Task, watch: Watch) -> Result<()> {
-    let (id, base) = (&task.id, sync::base(ws, repo, watch.cancel)?);
+    let (id, base) = (&task.id, targets::base(ws, repo, watch.cancel)?);
     if let Some(own) = task.base.as_ref().filter(|own| **own != base) {
-        return Err(Error::failed("config", format!("{id} is for `{own}`, and pull requests go only to `{base}`"))
+        return Err(Error::failed(Code::Config, format!("{id} is for `{own}`, and pull requests go only to `{base}`"))
             .hint("set `base` for the repo, or land it by hand"));
     }
     let branch = Branch::new(format!("orc/{}", orc_model::names::sanitize(id.as_str()).replace('.', "-")));
@@ -275,9 +277,10 @@ pub fn refuse_local_landings(ws: &Workspace, scope: &Scope) -> Result<()> {
         if let Some(repo) =
             task.repo.iter().find(|name| ws.repo(name).is_ok_and(|repo| repo.settings.landing != Landing::Pr))
         {
-            return Err(Error::usage("config", format!("{} would land on the local base of `{repo}`", task.id)).hint(
-                format!("for a pull request per task, set `landing = \"pr\"` under [repos.{repo}] in orc.toml"),
-            ));
+            return Err(Error::usage(Code::Config, format!("{} would land on the local base of `{repo}`", task.id))
+                .hint(format!(
+                    "for a pull request per task, set `landing = \"pr\"` under [repos.{repo}] in orc.toml"
+                )));
         }
     }
     Ok(())

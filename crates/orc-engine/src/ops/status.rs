@@ -3,19 +3,21 @@
 use std::collections::BTreeMap;
 
 use orc_model::agent::Usage;
+use orc_model::error::{Error, Result};
+use orc_model::records;
+use orc_model::records::{Flow, Scope, Task};
 use orc_model::task::Status;
+use orc_store::{Db, LinkedPull};
+use orc_sys::process::Cancel;
 use schemars::JsonSchema;
 use serde::Serialize;
 use strum::IntoEnumIterator;
 
 use super::flow::{draft_as_flow, draft_named};
-use super::missing::{self, Missing};
+use super::missing;
+use super::missing::Missing;
 use super::start::Worktree;
-use crate::error::{Error, Result};
-use crate::process::Cancel;
 use crate::pulls::Forges;
-use crate::records::{self, Flow, Scope, Task};
-use crate::store::{Db, LinkedPull};
 pub use crate::views::Foreign;
 use crate::views::foreign_sessions;
 use crate::workspace::Workspace;
@@ -29,7 +31,7 @@ pub struct Report {
     pub usage: Usage,
     /// Those of MCP clients.
     pub worktrees: Vec<records::Worktree>,
-    pub pool: crate::tree::Usage,
+    pub pool: orc_exec::tree::Usage,
     pub running: Vec<Task>,
     /// The tasks that wait for a person.
     pub attention: Vec<Task>,
@@ -68,7 +70,7 @@ pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
     let only = flow.map(named).transpose()?;
     let scope = Scope { flow: only.as_ref().map(|flow| flow.id.clone()), ..Scope::default() };
     let plugin_sessions = if only.is_none() { foreign_sessions(ws)? } else { Vec::new() };
-    let pool = crate::tree::usage(ws)?;
+    let pool = pool_usage(ws)?;
     ws.store.read(|db| {
         let report = |flow: Flow| {
             let tasks = counts(db, &Scope { flow: Some(flow.id.clone()), ..Scope::default() })?;
@@ -78,7 +80,7 @@ pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
                 usage: db.usage(Some(&flow.id))?,
                 worktrees: Worktree::all(ws, &flow),
                 is_driven: flow.is_live() && super::flow::is_driven(ws, &flow.id),
-                resumes: db.course(&flow.id)?.is_some_and(|course| course.until != crate::store::Until::Verified),
+                resumes: db.flow_request(&flow.id)?.is_some_and(|course| course.until != orc_store::Until::Verified),
                 flow,
                 tasks,
             })
@@ -95,4 +97,13 @@ pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
             attention: db.held_tasks(&scope)?,
         })
     })
+}
+
+/// A workspace with no store has no pool, and looking must not make either.
+fn pool_usage(ws: &Workspace) -> Result<orc_exec::tree::Usage> {
+    let limit = ws.config.pool.max_size.0;
+    if !ws.store.exists() {
+        return Ok(orc_exec::tree::Usage { limit, ..Default::default() });
+    }
+    Ok(orc_exec::tree::usage(&ws.pool()?, limit))
 }

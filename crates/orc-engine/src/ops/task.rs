@@ -1,18 +1,15 @@
 //! Adds, lists and changes tasks.
 
+use orc_exec::agent::Agent;
+use orc_model::error::{Code, Error, Result};
 use orc_model::limits;
 use orc_model::names::{PatchSetId, RepoName, TaskId};
-use orc_model::task::{Change, Reason, Resolution, Status};
+use orc_model::records::{Flow, FlowStatus, Scope, Step, Task};
+use orc_model::task::{Change, Reason, Resolution, Status, valid_title};
+use orc_store::{Db, NewTask};
+use orc_sys::process::Cancel;
 
-use crate::agent::Agent;
-use crate::error::{Error, Result};
-use crate::process::Cancel;
-use crate::records::{Flow, FlowStatus, Scope, Step, Task};
-use crate::store::{Db, NewTask};
 use crate::workspace::{RepoChoice, Workspace};
-
-pub const DEFAULT_PRIORITY: u8 = 2;
-const MAX_TITLE: usize = limits::TITLE.max;
 
 #[derive(Debug, Default)]
 pub struct Add {
@@ -28,20 +25,10 @@ pub struct Add {
     pub agent: Option<String>,
 }
 
-/// A title is a commit's subject and a variable's value, so it is one plain line.
-pub(crate) fn valid_title(title: &str) -> Result<String> {
-    let title = orc_model::text::plain(title).split_whitespace().collect::<Vec<_>>().join(" ");
-    if title.is_empty() || title.chars().count() > MAX_TITLE {
-        return Err(Error::usage("bad_title", format!("a title needs 1 to {MAX_TITLE} characters"))
-            .hint("put the rest in the description"));
-    }
-    Ok(title)
-}
-
 /// Refuses a description, a note or a reason of `size` bytes if that is over the limit.
 pub fn refuse_long_text(subject: &str, size: usize) -> Result<()> {
     limits::TEXT.check(subject, size).map_err(|message| {
-        Error::usage("too_large", message).hint("commit the long part as a file, and name that file in the text")
+        Error::usage(Code::TooLarge, message).hint("commit the long part as a file, and name that file in the text")
     })
 }
 
@@ -56,7 +43,7 @@ pub(super) fn add_unless(ws: &Workspace, add: Add, cancel: Option<&Cancel>) -> R
     let size = description.len() + acceptance.iter().map(String::len).sum::<usize>();
     refuse_long_text("the description with its acceptance criteria", size)?;
     if priority > 4 {
-        return Err(Error::usage("bad_priority", format!("there is no priority {priority}")).hint("use 0 to 4"));
+        return Err(Error::usage(Code::BadPriority, format!("there is no priority {priority}")).hint("use 0 to 4"));
     }
     agent.as_deref().map(|name| Agent::named(&ws.config, name)).transpose()?;
     let flow = flow.map_or_else(|| ws.flow_here(), |name| ws.flow(Some(&name)).map(Some))?;
@@ -66,7 +53,7 @@ pub(super) fn add_unless(ws: &Workspace, add: Add, cancel: Option<&Cancel>) -> R
         None => only_part.or(ws.place.here.as_ref().map(|(here, _)| here)).cloned(),
     };
     if let Some(name) = &repo {
-        ws.enlist(name)?;
+        ws.register(name)?;
     }
     flow.iter().try_for_each(|flow| refuse_gone(flow, repo.as_ref()))?;
     ws.store.read(|db| depends_on.iter().try_for_each(|id| db.task(id).map(drop)))?;
@@ -88,7 +75,7 @@ pub(super) fn add_unless(ws: &Workspace, add: Add, cancel: Option<&Cancel>) -> R
 pub(super) fn refuse_gone(flow: &Flow, repo: Option<&RepoName>) -> Result<()> {
     if flow.status == FlowStatus::Abandoned || !flow.standing().any(|part| repo.is_none_or(|repo| part.repo == *repo)) {
         let place = repo.map(|repo| format!(" in `{repo}`")).unwrap_or_default();
-        return Err(Error::usage("flow_gone", format!("the flow `{}` has no branch{place}", flow.branch))
+        return Err(Error::usage(Code::FlowGone, format!("the flow `{}` has no branch{place}", flow.branch))
             .hint("start a new flow; `orc restore` lists what was saved"));
     }
     Ok(())
@@ -125,7 +112,7 @@ fn change_each(ws: &Workspace, ids: &[TaskId], change: impl Fn(&Db, Task) -> Res
 
 pub fn note(ws: &Workspace, id: &TaskId, text: &str) -> Result<Task> {
     if text.trim().is_empty() {
-        return Err(Error::usage("empty_note", "the note is empty"));
+        return Err(Error::usage(Code::EmptyNote, "the note is empty"));
     }
     refuse_long_text("the note", text.len())?;
     Ok(change_each(ws, std::slice::from_ref(id), |db, task| db.note(&task.id, &ws.host().user(), text))?.remove(0))
@@ -150,7 +137,7 @@ pub fn retry(ws: &Workspace, ids: &[TaskId]) -> Result<Vec<Task>> {
 /// The same for one task, provided that `seen` is still its latest work.
 pub fn retry_as_seen(ws: &Workspace, id: &TaskId, seen: Option<&PatchSetId>) -> Result<Vec<Task>> {
     let stale =
-        || Error::failed("superseded", format!("{id} has newer work than was shown")).hint("look at that first");
+        || Error::failed(Code::Superseded, format!("{id} has newer work than was shown")).hint("look at that first");
     retry_if(ws, std::slice::from_ref(id), |task| (task.patch_set.as_ref() == seen).then_some(()).ok_or_else(stale))
 }
 
@@ -165,13 +152,13 @@ fn retry_if(ws: &Workspace, ids: &[TaskId], allowed: impl Fn(&Task) -> Result<()
         match task.state.reason() {
             Some(Reason::Dependency) => {
                 return Err(Error::usage(
-                    "wrong_state",
+                    Code::WrongState,
                     format!("{id} waits for a task that was rejected or given up"),
                 )
                 .hint(format!("retry that one, or drop the dependency with `orc task depend {id} --on ID --remove`")));
             }
             Some(Reason::Decision) => {
-                return Err(Error::usage("wrong_state", format!("{id} waits for a decision"))
+                return Err(Error::usage(Code::WrongState, format!("{id} waits for a decision"))
                     .hint(format!("`orc decide iterate {id} -m TEXT` sends it back to a worker")));
             }
             _ => {}
@@ -229,9 +216,8 @@ pub fn held_by(ws: &Workspace, ids: &[TaskId]) -> Result<Vec<Task>> {
 
 pub(super) fn refuse_while_landing(db: &Db, task: &Task) -> Result<()> {
     if task.patch_set.as_ref().map(|id| db.is_landing(id)).transpose()? == Some(true) {
-        return Err(
-            Error::failed("landing", format!("{} is landing at this moment", task.id)).hint("look again in a second")
-        );
+        return Err(Error::failed(Code::Landing, format!("{} is landing at this moment", task.id))
+            .hint("look again in a second"));
     }
     Ok(())
 }

@@ -1,12 +1,12 @@
 //! Finds saved work from git alone, for when the store that listed it has been deleted, replaced or damaged.
 
+use orc_exec::tree::{Abandoned, Slot};
+use orc_git::{Merge, Repo};
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Oid, SavedId};
+use orc_model::records::Saved;
+use orc_store::FILE;
 
-use crate::error::{Error, Result};
-use crate::git::{Merge, Repo};
-use crate::records::Saved;
-use crate::store::FILE;
-use crate::tree::{Abandoned, Slot};
 use crate::workspace::Workspace;
 
 const SAVED: &str = "refs/orc/saved";
@@ -78,7 +78,7 @@ pub fn explain(ws: &Workspace) -> Result<Option<Error>> {
                 "orc's store {} {cause}, so earlier tasks and flows are not known; their saved work is still in git",
                 path.display()
             );
-            return Ok(Some(Error::failed("store_lost", message).hint("`orc restore` lists that work")));
+            return Ok(Some(Error::failed(Code::StoreLost, message).hint("`orc restore` lists that work")));
         }
     }
     Ok(None)
@@ -97,7 +97,7 @@ pub(super) fn rescue_trees(ws: &Workspace) -> Result<Vec<Error>> {
         if ws.store.exists() {
             living.push(ws.store_id()?);
         }
-        let abandoned = match Slot::abandoned(ws, repo, &living) {
+        let abandoned = match Slot::abandoned(ws.host(), &ws.sandbox().cloned(), repo, &living) {
             Ok(abandoned) => abandoned,
             Err(error) => {
                 let message = format!("cannot look for unsaved work in the pooled trees of `{}`: {error}", repo.name);
@@ -107,9 +107,9 @@ pub(super) fn rescue_trees(ws: &Workspace) -> Result<Vec<Error>> {
         };
         for tree in abandoned {
             match rescue(repo, &tree) {
-                Err(error) if error.code != "tree_lost" => {
+                Err(error) if error.code != Code::TreeLost => {
                     let message = format!("cannot save the work in {}: {error}", tree.slot.tree(&repo.name).display());
-                    failures.push(Error::failed("snapshot", message).hint("copy what you need from that folder"));
+                    failures.push(Error::failed(Code::Snapshot, message).hint("copy what you need from that folder"));
                 }
                 _ => tree.mark_rescued()?,
             }

@@ -5,12 +5,11 @@
 //!
 //! Every function takes the pull requests of a flow in merge order.
 
+use orc_git::Repo;
+use orc_model::error::Result;
 use orc_model::names::Oid;
-
-use crate::error::Result;
-use crate::forge::PullState;
-use crate::git::Repo;
-use crate::store::LinkedPull;
+use orc_model::readiness::PullState;
+use orc_store::LinkedPull;
 
 /// The lower layer whose branch is the base of `pull`.
 pub fn layer_below<'a>(pull: &LinkedPull, pulls: &'a [LinkedPull]) -> Option<&'a LinkedPull> {
@@ -27,16 +26,16 @@ pub fn is_absorbed(pull: &LinkedPull, pulls: &[LinkedPull]) -> bool {
 }
 
 /// The pull request that takes the commits of `pull` to the base. Unless `pull` is folded, that is `pull` itself.
-pub fn carrier<'a>(pull: &'a LinkedPull, pulls: &'a [LinkedPull]) -> &'a LinkedPull {
+pub fn scratch_commit<'a>(pull: &'a LinkedPull, pulls: &'a [LinkedPull]) -> &'a LinkedPull {
     match layer_below(pull, pulls) {
-        Some(below) if pull.state == PullState::Merged => carrier(below, pulls),
+        Some(below) if pull.state == PullState::Merged => scratch_commit(below, pulls),
         _ => pull,
     }
 }
 
 /// Whether the commits of `pull` have reached the base.
 pub fn has_landed(pull: &LinkedPull, pulls: &[LinkedPull]) -> bool {
-    carrier(pull, pulls).state == PullState::Merged
+    scratch_commit(pull, pulls).state == PullState::Merged
 }
 
 /// Whether `pulls`, which are those of `repo`, have taken all of `head` to the base, by whatever kind of merge.

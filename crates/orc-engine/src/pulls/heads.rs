@@ -6,16 +6,16 @@
 use std::path::Path;
 use std::slice::from_ref;
 
+use orc_git::withdrawn::RemoteBranch;
+use orc_git::{Merge, Repo, Signature};
+use orc_model::error::Result;
 use orc_model::names::Oid;
+use orc_store::LinkedPull;
 
-use super::folded::{carrier, has_landed, is_folded};
+use super::folded::{has_landed, is_folded, scratch_commit};
 use super::placement::{Placed, Placement, task_of};
 use super::published::Published;
-use crate::error::Result;
-use crate::git::withdrawn::RemoteBranch;
-use crate::git::{Merge, Repo, Signature};
-use crate::store::LinkedPull;
-use crate::sync;
+use crate::targets;
 
 /// Why the commits cannot be arranged as they are placed.
 pub struct Misfit {
@@ -64,7 +64,7 @@ impl<'a> Builder<'a> {
     /// The layers that people have merged into `layer` since orc last recorded it.
     pub fn folded_into(&self, layer: &Published) -> Vec<&'a Published> {
         let is_carried = |other: &&Published| {
-            is_folded(&other.pull, self.pulls) && carrier(&other.pull, self.pulls).branch == *layer.branch()
+            is_folded(&other.pull, self.pulls) && scratch_commit(&other.pull, self.pulls).branch == *layer.branch()
         };
         self.published.iter().filter(is_carried).collect()
     }
@@ -243,7 +243,7 @@ impl<'a> Builder<'a> {
     /// `None` on a conflict.
     fn merge_parent(&self, layer: &Published, tip: &Oid, parent: &Oid) -> Result<Option<Oid>> {
         let message = format!("Merge {} into {}", layer.pull.base, layer.branch());
-        Ok(sync::join(self.repo, tip, parent, &message, Signature::User)?.ok())
+        Ok(targets::join(self.repo, tip, parent, &message, Signature::User)?.ok())
     }
 
     fn pick<'c>(&self, commits: impl Iterator<Item = &'c Placed>, onto: &Oid) -> Result<Result<Oid, Misfit>> {

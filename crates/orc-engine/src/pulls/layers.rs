@@ -2,22 +2,23 @@
 
 use std::slice::from_ref;
 
+use orc_git::withdrawn::Commit;
+use orc_git::{Repo, Signature};
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid};
 use orc_model::pull_request;
+use orc_model::readiness::PullState;
+use orc_model::records::{Flow, Part, Scope};
+use orc_store::LinkedPull;
+use orc_sys::process::Cancel;
 
 use super::folded::has_landed;
 use super::heads::Builder;
 use super::placement::{Placement, Sorter};
 use super::published::Published;
-use super::withdrawn::{self, refuse_withdrawn};
-use crate::error::{Error, Result};
-use crate::forge::PullState;
-use crate::git::withdrawn::Commit;
-use crate::git::{Repo, Signature};
-use crate::process::Cancel;
-use crate::records::{Flow, Part, Scope};
-use crate::store::LinkedPull;
-use crate::sync;
+use super::withdrawn;
+use super::withdrawn::refuse_withdrawn;
+use crate::targets;
 use crate::workspace::Workspace;
 
 /// One pull request that is still to merge.
@@ -76,7 +77,7 @@ impl<'a> Proposal<'a> {
         let repo = ws.repo(&part.repo)?;
         let source = repo
             .tip(&part.branch)?
-            .ok_or_else(|| Error::failed("sync", format!("`{}` has no branch `{}`", repo.name, part.branch)))?;
+            .ok_or_else(|| Error::failed(Code::Sync, format!("`{}` has no branch `{}`", repo.name, part.branch)))?;
         let mut pulls = ws.store.read(|db| db.pulls(&flow.id))?;
         pulls.retain(|pull| pull.repo == part.repo);
         if source == part.start && part.adopted.is_none() && pulls.is_empty() && repo.upstream(&part.branch)?.is_none()
@@ -84,14 +85,14 @@ impl<'a> Proposal<'a> {
             return Ok(None);
         }
         let base = repo.upstream_with_past(&part.base)?.ok_or_else(|| {
-            Error::usage("no_forge", format!("`{}` has no `{}` on a remote", repo.name, part.base))
+            Error::usage(Code::NoForge, format!("`{}` has no `{}` on a remote", repo.name, part.base))
                 .hint("push it first, or use `orc land`")
         })?;
         let is_stack = pulls.iter().any(|pull| pull.stack_position.is_some());
         if let Some(done) = pulls.first().filter(|pull| !is_stack && pull.state == PullState::Merged) {
             let late =
                 format!("`{}` of `{}` has commits from after {} was merged", part.branch, repo.name, done.label());
-            let late = Error::needs_person("merged", late).hint("take them to a new flow");
+            let late = Error::needs_person(Code::Merged, late).hint("take them to a new flow");
             return if repo.contains(&done.source, &source)? { Ok(None) } else { Err(late) };
         }
         let mut commits = repo.commits_of(from_ref(&source), from_ref(&base.tip))?;
@@ -182,7 +183,7 @@ impl<'a> Proposal<'a> {
             // What a merge in the flow holds, such as a resolved conflict, can be brought over only by another merge.
             if !was_rebased && repo.has_in_history(source, &layer.pull.source)? {
                 let message = format!("Merge {} into {}", remote.name, self.part.branch);
-                return Ok(match sync::join(repo, source, &remote.tip, &message, Signature::User)? {
+                return Ok(match targets::join(repo, source, &remote.tip, &message, Signature::User)? {
                     Ok(head) => (head, false),
                     Err(_) => (source.clone(), true),
                 });
@@ -246,11 +247,10 @@ impl<'a> Proposal<'a> {
 
     fn cannot_stack(&self) -> Error {
         let Part { repo, branch, base, .. } = self.part;
-        Error::needs_person("conflict", format!("the commits of `{branch}` in `{repo}` do not apply one by one")).hint(
-            format!(
+        Error::needs_person(Code::Conflict, format!("the commits of `{branch}` in `{repo}` do not apply one by one"))
+            .hint(format!(
                 "rebase it onto the remote's `{base}` in its worktree, making a commit of any edit that a merge holds"
-            ),
-        )
+            ))
     }
 }
 

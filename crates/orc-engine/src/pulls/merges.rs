@@ -3,11 +3,12 @@
 //! A forge can pin the head of a merge, but not its base. The journal has both as orc saw them, so the comparison can
 //! be made at any later time, and a crash cannot skip it.
 
-use crate::error::Result;
-use crate::git::{Merge, Repo};
-use crate::process::Cancel;
-use crate::records::Flow;
-use crate::store::{Move, MoveState};
+use orc_git::{Merge, Repo};
+use orc_model::error::Result;
+use orc_model::records::Flow;
+use orc_store::{Move, MoveState};
+use orc_sys::process::Cancel;
+
 use crate::workspace::Workspace;
 
 /// The kind of the event that records that such a merge has passed its checks after all.

@@ -10,13 +10,20 @@ mod placement;
 mod publish;
 mod published;
 mod refresh;
+mod site;
 mod text;
 mod withdrawn;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use orc_forge::{Forge, Pull, Site};
+use orc_model::error::Result;
 use orc_model::names::RepoName;
+use orc_model::readiness::Readiness;
+use orc_model::records::Flow;
+use orc_store::LinkedPull;
+use orc_sys::process::Cancel;
 use parking_lot::Mutex;
 
 pub use self::folded::have_landed;
@@ -24,12 +31,8 @@ pub use self::layers::{Layer, Proposal};
 pub use self::merges::{record_checked_merge, unchecked_merges};
 pub use self::placement::LAYER;
 pub use self::publish::{Manner, ORDER_STATUS};
+pub use self::site::site_of;
 pub use self::withdrawn::{ForcePush, force_pushes};
-use crate::error::Result;
-use crate::forge::{Forge, Pull, Readiness, Site};
-use crate::process::Cancel;
-use crate::records::Flow;
-use crate::store::LinkedPull;
 use crate::workspace::Workspace;
 
 pub struct Connection {
@@ -56,7 +59,7 @@ impl<'a> Forges<'a> {
         }
         // The configuration says where the token goes.
         self.ws.untrusted_config().map_or(Ok(()), Err)?;
-        let site = Site::of(self.ws.repo(repo)?)?;
+        let site = site_of(self.ws.repo(repo)?)?;
         let forge = site.connect(self.ws.host(), self.cancel)?;
         Ok(Arc::clone(connected.entry(repo.clone()).or_insert(Arc::new(Connection { site, forge }))))
     }

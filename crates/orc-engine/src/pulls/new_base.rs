@@ -1,13 +1,14 @@
 //! Makes the branch to which a person has retargeted a pull request the base of the flow in that repo.
 
+use orc_forge::Head;
+use orc_git::withdrawn::list_commits;
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::Branch;
+use orc_model::readiness::PullState;
+use orc_model::records::{Flow, Part};
 
 use super::Forges;
 use super::folded::has_landed;
-use crate::error::{Error, Result};
-use crate::forge::{Head, PullState};
-use crate::git::withdrawn::list_commits;
-use crate::records::{Flow, Part};
 
 /// How many commits a message names.
 const MAX_NAMED: usize = 10;
@@ -29,7 +30,7 @@ impl Forges<'_> {
         }
         if let Some(merged) = pulls.iter().find(|pull| has_landed(pull, &pulls)) {
             let message = format!("{} has merged into `{}`, and a stack has only one base", merged.label(), part.base);
-            return Err(Error::needs_person("retargeted", message)
+            return Err(Error::needs_person(Code::Retargeted, message)
                 .hint(format!("change the base of the next layer back from `{base}` on the forge")));
         }
         if lowest.is_none_or(|pull| pull.state == PullState::Open) {
@@ -49,7 +50,7 @@ impl Forges<'_> {
         let repo = self.ws.repo(&part.repo)?;
         repo.refetch(self.cancel)?;
         let Some((new_name, new_tip)) = repo.upstream(base)? else {
-            return Err(Error::failed("sync", format!("`{}` does not fetch `{base}` from its remote", repo.name))
+            return Err(Error::failed(Code::Sync, format!("`{}` does not fetch `{base}` from its remote", repo.name))
                 .hint(format!("add it with `git remote set-branches --add REMOTE {base}`, then try again")));
         };
         let (Some((old_name, old_tip)), Some(source)) = (repo.upstream(&part.base)?, repo.tip(&part.branch)?) else {
@@ -63,7 +64,7 @@ impl Forges<'_> {
         let (list, worktree) = (list_commits(&carried, MAX_NAMED), self.ws.root().join(&part.worktree));
         let message =
             format!("in `{}`, `{}` would take commits of `{}` to `{base}`:{list}", repo.name, part.branch, part.base);
-        Err(Error::needs_person("retargeted", message).hint(format!(
+        Err(Error::needs_person(Code::Retargeted, message).hint(format!(
             "run `git rebase --onto {new_name} {old_name}` in {}, then `orc ship {} --follow-base`",
             worktree.display(),
             flow.branch

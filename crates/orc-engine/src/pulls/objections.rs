@@ -1,14 +1,15 @@
 //! Stops orc before it undoes what a person did to a pull request: pushing to it, closing it or retargeting it.
 
+use orc_forge::Head;
+use orc_git::Merge;
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid};
+use orc_model::readiness::PullState;
+use orc_model::records::Flow;
+use orc_store::LinkedPull;
 
 use super::folded::layer_below;
 use super::{Forges, Layer, Proposal};
-use crate::error::{Error, Result};
-use crate::forge::{Head, PullState};
-use crate::git::Merge;
-use crate::records::Flow;
-use crate::store::LinkedPull;
 
 impl Forges<'_> {
     /// Fails if publishing `proposal` would undo something. With `reopens`, a closed pull request may be replaced.
@@ -54,7 +55,7 @@ impl Forges<'_> {
             PullState::Closed => format!("{} was closed without being merged", pull.label()),
             PullState::Open | PullState::Merged => return Ok(()),
         };
-        Err(Error::needs_person("pull_closed", format!("{what}, and `{name}` still has its commits")).hint(format!(
+        Err(Error::needs_person(Code::PullClosed, format!("{what}, and `{name}` still has its commits")).hint(format!(
             "reopen it on the forge, or run `orc ship {name} --reopen` to open a new one. To go on without it, drop \
              its commits in {}",
             self.worktree(proposal)
@@ -117,7 +118,7 @@ impl Forges<'_> {
     fn remote_ahead(&self, proposal: &Proposal, branch: &Branch, tip: &Oid) -> Error {
         let message = format!("`{branch}` of `{}` has commits on the remote that the flow lacks", proposal.repo.name);
         let (tip, worktree) = (tip.short(), self.worktree(proposal));
-        Error::needs_person("remote_ahead", message)
+        Error::needs_person(Code::RemoteAhead, message)
             .hint(format!("merge or cherry-pick them (up to {tip}) in {worktree}, then run `orc ship`"))
     }
 
@@ -151,19 +152,22 @@ pub(super) fn refuse_retargeted(
     } else {
         format!("change its base back to `{expected}` on the forge, or merge the layers below it first")
     };
-    Err(Error::needs_person("retargeted", message).hint(hint))
+    Err(Error::needs_person(Code::Retargeted, message).hint(hint))
 }
 
 fn merged_elsewhere(flow: &Flow, proposal: &Proposal, pull: &LinkedPull) -> Error {
     let (name, base, expected) = (&flow.branch, &pull.base, &proposal.part.base);
-    Error::needs_person("retargeted", format!("{} was merged into `{base}`, and not into `{expected}`", pull.label()))
-        .hint(format!(
-            "run `orc ship {name} --follow-base` to count that as its landing, or `orc ship {name} --reopen` to open \
+    Error::needs_person(
+        Code::Retargeted,
+        format!("{} was merged into `{base}`, and not into `{expected}`", pull.label()),
+    )
+    .hint(format!(
+        "run `orc ship {name} --follow-base` to count that as its landing, or `orc ship {name} --reopen` to open \
              another pull request for `{expected}`"
-        ))
+    ))
 }
 
 fn changed_meanwhile(proposal: &Proposal, branch: &Branch) -> Error {
     let message = format!("`{branch}` of `{}` has changed on the remote in the meantime", proposal.repo.name);
-    Error::needs_person("pull_changed", message).hint("run the command again")
+    Error::needs_person(Code::PullChanged, message).hint("run the command again")
 }

@@ -4,17 +4,17 @@
 
 use std::collections::HashMap;
 
+use orc_git::Repo;
+use orc_git::withdrawn::Commit;
 use orc_model::commit_message::TASK_TRAILER;
+use orc_model::error::Result;
 use orc_model::names::Oid;
+use orc_model::readiness::PullState;
+use orc_model::records::Task;
+use orc_store::LinkedPull;
 
-use super::folded::{carrier, has_landed};
+use super::folded::{has_landed, scratch_commit};
 use super::published::Published;
-use crate::error::Result;
-use crate::forge::PullState;
-use crate::git::Repo;
-use crate::git::withdrawn::Commit;
-use crate::records::Task;
-use crate::store::LinkedPull;
 
 /// The key in a task's metadata that names the layer which it fixes.
 pub const LAYER: &str = "orc_layer";
@@ -190,7 +190,7 @@ impl<'a> Sorter<'a> {
     /// The layer that takes what is meant for the layer `key`. There is none if that layer has landed.
     fn unmerged_layer(&self, key: String) -> Option<String> {
         let Some(pull) = self.pulls.iter().find(|pull| pull.layer.as_ref() == Some(&key)) else { return Some(key) };
-        if has_landed(pull, self.pulls) { None } else { carrier(pull, self.pulls).layer.clone() }
+        if has_landed(pull, self.pulls) { None } else { scratch_commit(pull, self.pulls).layer.clone() }
     }
 }
 

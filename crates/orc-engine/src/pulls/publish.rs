@@ -1,19 +1,21 @@
 //! Makes the forges match the proposals. Every step looks before it acts, so it can be repeated after a crash.
 
-use orc_model::commit_message;
+use orc_forge::{Edit, Head, NewPull};
+use orc_git::PRE_PUSH;
 use orc_model::config::Style;
-use orc_model::pull_request::{self, Link, with_block};
+use orc_model::error::{Code, Error, Result};
+use orc_model::pull_request::{Link, with_block};
+use orc_model::readiness::{CheckState, PullState};
+use orc_model::records::Flow;
+use orc_model::{commit_message, pull_request};
+use orc_store::LinkedPull;
+use orc_sys::crash;
+use orc_sys::progress::Watch;
 
 use super::objections::refuse_retargeted;
 use super::{Forges, Layer, Proposal, linked, text};
-use crate::crash;
-use crate::error::{Error, Result};
-use crate::forge::{CheckState, Edit, Head, NewPull, PullState};
-use crate::git::PRE_PUSH;
-use crate::hooks::{self, Push};
-use crate::progress::Watch;
-use crate::records::Flow;
-use crate::store::LinkedPull;
+use crate::screening::hooks;
+use crate::screening::hooks::Push;
 
 /// The commit status that holds people to the merge order, where branch protection requires it.
 pub const ORDER_STATUS: &str = "orc/merge-order";
@@ -76,7 +78,7 @@ impl Forges<'_> {
             layer.known.as_ref().map_or_else(|| forge.find(head), |known| forge.pull(known.number).map(Some))?;
         if let Some(pull) = found.as_ref().filter(|pull| layer.known.is_some() && pull.state != PullState::Open) {
             let message = format!("{}#{} has been {} in the meantime", repo.name, pull.number, pull.state);
-            return Err(Error::needs_person("pull_changed", message).hint("run the command again"));
+            return Err(Error::needs_person(Code::PullChanged, message).hint("run the command again"));
         }
         let theirs = self.safe_to_push(proposal, layer)?;
         // Retargeted first: against its old base, a rebuilt layer would show its parent's change again.

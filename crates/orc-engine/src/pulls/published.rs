@@ -1,14 +1,14 @@
 //! Reads what each pull request of a repo holds on the remote, and tells orc's own pushes from those of people.
 
+use orc_git::Repo;
+use orc_git::withdrawn::{Commit, RemoteBranch};
+use orc_model::error::Result;
 use orc_model::names::{Branch, Oid};
+use orc_model::readiness::PullState;
+use orc_store::LinkedPull;
+use orc_sys::process::Cancel;
 
-use super::folded::{carrier, is_absorbed, is_folded};
-use crate::error::Result;
-use crate::forge::PullState;
-use crate::git::Repo;
-use crate::git::withdrawn::{Commit, RemoteBranch};
-use crate::process::Cancel;
-use crate::store::LinkedPull;
+use super::folded::{is_absorbed, is_folded, scratch_commit};
 
 /// A pull request together with its commits on the remote.
 #[derive(Clone, Debug)]
@@ -90,7 +90,7 @@ impl Published {
         excluded.extend(self.pushed.clone());
         let mut merges_of_layers = Vec::new();
         for layer in above {
-            if !is_folded(&layer.pull, pulls) || carrier(&layer.pull, pulls).branch != self.pull.branch {
+            if !is_folded(&layer.pull, pulls) || scratch_commit(&layer.pull, pulls).branch != self.pull.branch {
                 continue;
             }
             excluded.extend(layer.tip().cloned());

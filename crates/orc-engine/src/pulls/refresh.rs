@@ -1,11 +1,13 @@
 //! Asks the forges what has become of a flow's pull requests, and brings the records in line with the answer.
 
+use orc_forge::Pull;
+use orc_model::error::{Error, Result};
+use orc_model::readiness::PullState;
+use orc_model::records::{Flow, FlowStatus, Part, Scope};
+use orc_store::{Db, LinkedPull, MoveState};
+
 use super::folded::{has_landed, have_landed, is_absorbed, layer_below};
 use super::{Forges, has_pulls, linked, number_in, unchecked_merges};
-use crate::error::{Error, Result};
-use crate::forge::{Pull, PullState};
-use crate::records::{Flow, FlowStatus, Part, Scope};
-use crate::store::{Db, LinkedPull, MoveState};
 
 impl Forges<'_> {
     /// Asks after every pull request that has not landed, and has the flow's status follow, whoever did the merging.
@@ -13,7 +15,7 @@ impl Forges<'_> {
     pub fn refresh(&self, flow: &Flow) -> Result<Vec<(LinkedPull, Option<Pull>)>> {
         self.adopt_listed(flow)?;
         let before = self.ws.store.read(|db| db.pulls(&flow.id))?;
-        let answers = crate::parallel::map(&before, |known| {
+        let answers = orc_sys::parallel::map(&before, |known| {
             if has_landed(known, &before) || is_absorbed(known, &before) {
                 return Ok((known.clone(), None));
             }

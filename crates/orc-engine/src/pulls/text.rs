@@ -1,12 +1,12 @@
 //! The parts of a pull request's body that orc writes.
 
 use orc_model::commit_message::subject;
+use orc_model::error::Result;
 use orc_model::names::RepoName;
 use orc_model::pull_request::{is_template, with_block};
+use orc_model::records::Flow;
 
 use super::{Layer, Proposal};
-use crate::error::Result;
-use crate::records::Flow;
 use crate::workspace::Workspace;
 
 const LISTED_COMMITS: usize = 100;

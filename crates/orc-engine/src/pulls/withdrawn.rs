@@ -2,17 +2,17 @@
 
 use std::slice::from_ref;
 
+use orc_git::Repo;
+use orc_git::withdrawn::{Commit, RemoteBranch, Replacements, Withdrawn};
+use orc_model::error::Result;
 use orc_model::names::Oid;
+use orc_model::records::{Flow, Part};
+use orc_store::LinkedPull;
+use orc_sys::process::Cancel;
 
 use super::folded::has_landed;
 use super::published::Published;
-use crate::error::Result;
-use crate::git::Repo;
-use crate::git::withdrawn::{Commit, RemoteBranch, Replacements, Withdrawn};
-use crate::process::Cancel;
-use crate::records::{Flow, Part};
-use crate::store::LinkedPull;
-use crate::sync::REPLAY_HINT;
+use crate::targets::REPLAY_HINT;
 use crate::workspace::Workspace;
 
 /// A remote branch that may have dropped some of a flow's commits.

@@ -2,16 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
+use orc_git::Repo;
+use orc_model::error::{Error, Result};
 use orc_model::json_file;
+use orc_model::names::STATE;
+use orc_model::records::Flow;
+use orc_sys::files;
 use serde::Deserialize;
 use serde_json::json;
 
 use super::shared;
-use crate::error::{Error, Result};
-use crate::files;
-use crate::git::Repo;
-use crate::records::Flow;
-use crate::workspace::{STATE, Workspace};
+use crate::workspace::Workspace;
 
 const FILE: &str = "workspace-link.json";
 

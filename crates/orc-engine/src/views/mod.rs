@@ -7,14 +7,17 @@ mod shared;
 
 use std::path::{Path, PathBuf};
 
+use orc_model::error::Result;
+use orc_model::names::STATE;
+use orc_model::records::{Event, Flow, Scope, Task};
+use orc_store::{LinkedPull, Purpose};
+use orc_sys::files;
+use orc_sys::files::Lock;
+
 pub use self::link::linked_roots;
 pub use self::registry::{Foreign, evict, foreign_sessions, listed_pulls};
 pub use self::shared::damaged_files;
-use crate::error::Result;
-use crate::files::{self, Lock};
-use crate::records::{Event, Flow, Scope, Task};
-use crate::store::{LinkedPull, Purpose};
-use crate::workspace::{STATE, Workspace};
+use crate::workspace::Workspace;
 
 /// A file beside the store, which is there while a damaged file may have missed an update.
 const SKIPPED: &str = "views.skipped";
@@ -86,7 +89,7 @@ pub fn refresh(ws: &Workspace) -> Result<()> {
             let tasks = db.tasks(&Scope { flow: Some(flow.id.clone()), ..Scope::default() }, true)?;
             Ok(View {
                 flow: db.flow(&flow.id)?,
-                purpose: db.course(&flow.id)?.map_or(Purpose::Flow, |course| course.purpose),
+                purpose: db.flow_request(&flow.id)?.map_or(Purpose::Flow, |course| course.purpose),
                 plan: db.plan_text(&flow.id)?,
                 tasks,
                 events: db.events_of_flow(&flow.id)?,

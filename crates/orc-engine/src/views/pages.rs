@@ -3,14 +3,14 @@
 use std::fmt::Write;
 use std::path::Path;
 
+use orc_model::error::Result;
+use orc_model::records::{Flow, Part, Task};
 use orc_model::registry::PHASES;
 use orc_model::task::Status;
 use orc_model::text::headline;
+use orc_sys::files;
 
 use super::View;
-use crate::error::Result;
-use crate::files;
-use crate::records::{Flow, Part, Task};
 
 pub const CHECKPOINT: &str = "checkpoint.md";
 const PROGRESS: &str = "progress.md";

@@ -2,18 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use orc_model::names::RepoName;
+use orc_git::Repo;
+use orc_model::error::Result;
+use orc_model::names::{RepoName, STATE};
+use orc_model::records::Flow;
 use orc_model::registry::{ListedPull, PHASES, Registry, Session, VERSION};
+use orc_sys::files;
+use orc_sys::files::IoContext;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::{View, link, plan_path, shared};
-use crate::error::{IoContext, Result};
-use crate::files;
-use crate::git::Repo;
-use crate::records::Flow;
-use crate::workspace::{STATE, Workspace};
+use crate::workspace::Workspace;
 
 pub const FILE: &str = "orc.json";
 
@@ -30,7 +31,7 @@ pub(super) fn write(ws: &Workspace, views: &[View]) -> Result<()> {
     let (name, root) = (ws.place.name(), ws.root().to_string_lossy());
     let describe =
         |repo: &Repo| json!({ "name": repo.name, "path": repo.root.to_string_lossy(), "remote": repo.public_url() });
-    let repos = crate::parallel::map(ws.repos(), describe);
+    let repos = orc_sys::parallel::map(ws.repos(), describe);
     let context = if ws.place.lone { "repo" } else { "workspace" };
     edit(ws.root(), ws.repos().first().filter(|_| ws.place.lone), |registry| {
         registry

@@ -7,17 +7,18 @@ use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 
+use orc_model::error::{Code, Error, Result};
 use orc_model::json_file::Fault;
 use orc_model::limits;
+use orc_sys::files::IoContext;
 
 use super::{link, registry};
-use crate::error::{Error, IoContext, Result};
 use crate::workspace::Place;
 
 /// What `parse` makes of the file, with its bytes. `None` if it is missing or blank.
 pub(super) fn read<T>(path: &Path, parse: fn(&[u8]) -> Result<Option<T>, Fault>) -> Result<Option<(T, Vec<u8>)>> {
     let damaged = |message: String| {
-        Error::usage("damaged_file", message)
+        Error::usage(Code::DamagedFile, message)
             .hint("fix the file or move it away; until then orc neither reads nor updates it")
     };
     let file = match File::open(path) {

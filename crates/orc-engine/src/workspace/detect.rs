@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use orc_git::layout::RepoLocation;
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::RepoName;
+use orc_sys::files;
 use serde::Serialize;
 
 use super::{CONFIG, STATE, bare};
-use crate::error::{Error, Result};
-use crate::git::layout::Found;
-use crate::{files, store};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -25,7 +25,7 @@ pub struct Place {
     pub root: PathBuf,
     /// Whether there is one repo only, which is `root` itself or a bare repo that `root` belongs to.
     pub lone: bool,
-    pub(crate) members: Vec<Found>,
+    pub(crate) members: Vec<RepoLocation>,
     /// The repo that the folder is in, and the top of that checkout of it.
     pub here: Option<(RepoName, PathBuf)>,
 }
@@ -37,7 +37,7 @@ impl Place {
                 return Ok(workspace);
             }
             // A `.orc` is a repo only to keep `git clean` out.
-            if let Some(checkout) = Found::repo_at(folder)
+            if let Some(checkout) = RepoLocation::repo_at(folder)
                 && !folder.ends_with(STATE)
             {
                 return Ok(Self::around(&checkout));
@@ -52,19 +52,19 @@ impl Place {
             return Ok(Self::around(&repo));
         }
         Self::of_children(cwd).filter(|place| place.members.len() >= 2).ok_or_else(|| {
-            Error::usage("loose", format!("{} is not in a git repo or a workspace", cwd.display()))
+            Error::usage(Code::Loose, format!("{} is not in a git repo or a workspace", cwd.display()))
                 .hint("cd into a repo, or into a folder that holds two or more; `orc demo` makes an example")
         })
     }
 
     /// `folder` as a workspace of the repos in it, if there are any.
     pub(crate) fn of_children(folder: &Path) -> Option<Self> {
-        let own = Found::repo_at(folder);
-        let submodules = own.as_ref().map(Found::submodule_paths).unwrap_or_default();
+        let own = RepoLocation::repo_at(folder);
+        let submodules = own.as_ref().map(RepoLocation::submodule_paths).unwrap_or_default();
         let is_hidden = |path: &PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
         let children =
             files::children(folder).into_iter().filter(|path| !is_hidden(path) && !submodules.contains(path));
-        let mut members: Vec<Found> = children.filter_map(|child| Found::repo_at(&child)).collect();
+        let mut members: Vec<RepoLocation> = children.filter_map(|child| RepoLocation::repo_at(&child)).collect();
         members.retain(|child| !child.is_only_a_remote());
         members
             .retain(|child| !child.is_submodule() && own.as_ref().is_none_or(|own| own.common_dir != child.common_dir));
@@ -86,9 +86,12 @@ impl Place {
     /// `folder` as a workspace, if orc's own files say that it is one.
     fn declared(folder: &Path) -> Option<Self> {
         let state = folder.join(STATE);
-        let own = Found::repo_at(folder);
-        let used =
-            own.as_ref().map_or(state.clone(), |own| own.common_dir.join(WORKSPACE_STORE)).join(store::FILE).exists();
+        let own = RepoLocation::repo_at(folder);
+        let used = own
+            .as_ref()
+            .map_or(state.clone(), |own| own.common_dir.join(WORKSPACE_STORE))
+            .join(orc_store::FILE)
+            .exists();
         if !(used || folder.join(CONFIG).exists() || (own.is_none() && state.join("orc.json").exists())) {
             return None;
         }
@@ -102,7 +105,7 @@ impl Place {
     }
 
     /// The workspace that `checkout` belongs to, or else the repo on its own.
-    fn around(checkout: &Found) -> Self {
+    fn around(checkout: &RepoLocation) -> Self {
         let main = checkout.main();
         // The folder of a member may be a symlink to a repo that lies elsewhere; its git directory then says where from.
         let noted = main.noted_workspace();
@@ -119,7 +122,7 @@ impl Place {
         Self::lone(main, &checkout.root)
     }
 
-    pub(super) fn lone(main: Found, checkout: &Path) -> Self {
+    pub(super) fn lone(main: RepoLocation, checkout: &Path) -> Self {
         Self {
             root: main.bare_top.as_ref().map_or_else(|| main.root.clone(), |top| bare::root_of(&main, top)),
             lone: true,
@@ -130,7 +133,7 @@ impl Place {
 
     /// Settles that the root is a workspace, by making its store.
     pub(crate) fn declare(&self) -> Result<()> {
-        store::Store::at(&self.store_dir()).write(|_| Ok(()))
+        orc_store::Store::at(&self.store_dir()).write(|_| Ok(()))
     }
 
     pub fn context(&self) -> Context {
@@ -174,20 +177,20 @@ const LONE_STORE: &str = "orc";
 const WORKSPACE_STORE: &str = "orc-workspace";
 
 fn workspace_store(root: &Path) -> PathBuf {
-    Found::repo_at(root).map_or_else(|| root.join(STATE), |own| own.common_dir.join(WORKSPACE_STORE))
+    RepoLocation::repo_at(root).map_or_else(|| root.join(STATE), |own| own.common_dir.join(WORKSPACE_STORE))
 }
 
 /// The store that a member had when it was used on its own.
-pub(super) fn former_store(member: &Found) -> Option<store::Store> {
-    has_own_store(member).then(|| store::Store::at(&member.common_dir.join(LONE_STORE)))
+pub(super) fn former_store(member: &RepoLocation) -> Option<orc_store::Store> {
+    has_own_store(member).then(|| orc_store::Store::at(&member.common_dir.join(LONE_STORE)))
 }
 
-fn has_own_store(repo: &Found) -> bool {
-    repo.common_dir.join(LONE_STORE).join(store::FILE).exists()
+fn has_own_store(repo: &RepoLocation) -> bool {
+    repo.common_dir.join(LONE_STORE).join(orc_store::FILE).exists()
 }
 
 /// Whether a member still has work in progress from when it was used on its own.
-pub(super) fn has_own_work(member: &Found) -> Result<bool> {
+pub(super) fn has_own_work(member: &RepoLocation) -> Result<bool> {
     let Some(store) = former_store(member) else { return Ok(false) };
     store.read(|db| {
         let tasks = db.count_tasks(&Default::default())?;

@@ -1,48 +1,49 @@
 //! A workspace: its repos, its configuration and its store.
 
 mod bare;
+mod clean_guard;
+mod config_backup;
 mod detect;
-mod keepsake;
 mod moved;
 mod reload;
 mod select;
 mod settings;
-mod shelter;
 mod trust;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use orc_exec::machine::{Machine, Pool};
+use orc_git::{Repo, Repos};
 use orc_model::config::Config;
-use orc_model::names::{Branch, Owner, RepoName};
+use orc_model::error::{Code, Error, Result};
+use orc_model::graph;
+use orc_model::names::{Branch, Owner, RepoName, STATE};
 use orc_model::roles::{Inputs, Role};
-use orc_model::{graph, suggest};
+use orc_store::{NewSaved, Presence, Store};
+use orc_sys::host::Host;
+use orc_sys::sandbox::Sandbox;
 
+pub(crate) use self::config_backup::has_seen_config;
 pub use self::detect::{Context, Place};
-pub(crate) use self::keepsake::has_seen_config;
 use self::reload::ConfigFiles;
 pub use self::select::RepoChoice;
-pub(crate) use self::settings::{load as load_config, personal_config, read_text, unheeded};
+pub(crate) use self::settings::{ignored_keys, load as load_config, personal_config, read_text};
 pub(crate) use self::trust::refuse_untrusted;
-use crate::checks::InFlight;
-use crate::error::{Error, Result};
-use crate::git::Repo;
-use crate::host::Host;
-use crate::runner::Runners;
-use crate::sandbox::Sandbox;
-use crate::store::{NewSaved, Presence, Store};
+use crate::runners::Runners;
+use crate::verify::InFlight;
 
 pub const CONFIG: &str = "orc.toml";
-pub const STATE: &str = ".orc";
 
 pub struct Workspace {
     pub place: Place,
-    pub(crate) config: Config,
-    pub(crate) store: Store,
+    pub(crate) config: Arc<Config>,
+    pub(crate) store: Arc<Store>,
     pub(crate) checks_in_flight: InFlight,
     host: Arc<Host>,
-    repos: Vec<Repo>,
+    repos: Arc<Repos>,
+    machine: OnceLock<Machine>,
     pub(crate) runners: Runners,
     presence: Arc<OnceLock<Presence>>,
     sandbox: OnceLock<Arc<Sandbox>>,
@@ -65,25 +66,13 @@ pub fn locate(host: &Host) -> Result<Place> {
 }
 
 impl Workspace {
-    /// Opens the workspace around the host's folder, and carries on after any orc that died there.
-    pub fn open(host: Host) -> Result<Self> {
+    /// Loads the workspace around the host's folder. Front ends call `ops::open`, which also runs recovery.
+    pub(crate) fn load(host: Host) -> Result<Self> {
         let place = locate(&host)?;
         let config_files = ConfigFiles::read(&host, &place);
         let config = settings::load(&host, &place)?;
-        Ok(Self { config_files, ..Self::at(host, place, config)? })
-    }
-
-    /// Opens the workspace as if it had no store, for a command that can do without a damaged one.
-    pub fn open_without_store(host: Host) -> Result<Self> {
-        let place = locate(&host)?;
-        let config = settings::load(&host, &place)?;
-        Ok(Self { store: Store::bypassed(&place.store_dir()), ..Self::new(Arc::new(host), place, config) })
-    }
-
-    /// Opens a workspace with a configuration that comes from elsewhere, as a node's does.
-    pub(crate) fn at(host: Host, place: Place, config: Config) -> Result<Self> {
-        let ws = Self::new(Arc::new(host), place, config);
-        for repo in &ws.repos {
+        let ws = Self { config_files, ..Self::new(Arc::new(host), place, config) };
+        for repo in ws.repos() {
             match repo.require_safe_owner() {
                 // What stays is in nobody's way yet, and a command that meets such a lock reports it.
                 Ok(()) => drop(repo.clear_up_after_dead_processes()),
@@ -94,10 +83,16 @@ impl Workspace {
         }
         if ws.store.exists() {
             ws.follow_move()?;
-            ws.repos.iter().try_for_each(Repo::relink_worktrees)?;
-            crate::recovery::recover(&ws)?;
+            ws.repos().iter().try_for_each(Repo::relink_worktrees)?;
         }
         Ok(ws)
+    }
+
+    /// Opens the workspace as if it had no store, for a command that can do without a damaged one.
+    pub fn open_without_store(host: Host) -> Result<Self> {
+        let place = locate(&host)?;
+        let config = settings::load(&host, &place)?;
+        Ok(Self { store: Arc::new(Store::bypassed(&place.store_dir())), ..Self::new(Arc::new(host), place, config) })
     }
 
     fn new(host: Arc<Host>, place: Place, config: Config) -> Self {
@@ -111,12 +106,13 @@ impl Workspace {
         }
         let lone_repo = place.members.first().filter(|_| place.lone).map(|repo| &repo.name);
         Self {
-            store: Store::at(&place.store_dir()).of(&place.root, lone_repo),
+            store: Arc::new(Store::at(&place.store_dir()).of(&place.root, lone_repo)),
+            repos: Arc::new(Repos::new(place.root.clone(), repos)),
+            machine: OnceLock::new(),
             place,
-            config,
+            config: Arc::new(config),
             checks_in_flight: InFlight::default(),
             host,
-            repos,
             runners: Runners::default(),
             presence: Arc::default(),
             sandbox: OnceLock::new(),
@@ -125,15 +121,9 @@ impl Workspace {
         }
     }
 
-    /// Brings the files under `.orc` up to date. A front end calls it after each operation.
-    pub fn refresh_views(&self) -> Result<()> {
-        self.keep_config()?;
-        crate::views::refresh(self)
-    }
-
     /// What members set in vain in files of their own.
-    pub fn unheeded_config(&self) -> impl Iterator<Item = Error> {
-        self.config.members.keys().filter_map(|member| unheeded(&self.config, member))
+    pub fn ignored_config_keys(&self) -> impl Iterator<Item = Error> {
+        self.config.members.keys().filter_map(|member| ignored_keys(&self.config, member))
     }
 
     pub fn host(&self) -> &Host {
@@ -145,28 +135,16 @@ impl Workspace {
     }
 
     pub(crate) fn repos(&self) -> &[Repo] {
-        &self.repos
+        self.repos.all()
     }
 
     pub(crate) fn repo(&self, name: &RepoName) -> Result<&Repo> {
-        self.repos.iter().find(|repo| repo.name == *name).ok_or_else(|| {
-            Error::usage("unknown_repo", format!("there is no repo `{name}` in {}", self.root().display()))
-                .hint(suggest::hint(name.as_str(), self.repos.iter().map(|repo| repo.name.as_str())))
-        })
+        self.repos.get(name)
     }
 
     /// The repos that `repo` needs, and those that they need.
     pub(crate) fn needed_by(&self, repo: &Repo) -> Vec<&Repo> {
-        let (mut found, mut wanted) = (Vec::<&Repo>::new(), Vec::from_iter(&repo.settings.needs));
-        while let Some(name) = wanted.pop() {
-            if let Some(needed) =
-                self.repo(name).ok().filter(|_| *name != repo.name && found.iter().all(|known| known.name != *name))
-            {
-                found.push(needed);
-                wanted.extend(&needed.settings.needs);
-            }
-        }
-        found
+        self.repos.needed_by(repo)
     }
 
     /// `repos` in the order that a plan has `stated`, and beyond that each after those that it needs.
@@ -183,7 +161,7 @@ impl Workspace {
         for member in self.place.members.iter().filter(|member| member.name == *name && !self.place.lone) {
             if detect::has_own_work(member)? {
                 return Err(Error::needs_person(
-                    "own_store",
+                    Code::OwnStore,
                     format!("`{name}` has work in progress in a store of its own"),
                 )
                 .hint(format!("finish it or clean it up first; `orc status` in {} shows it", repo.root.display())));
@@ -193,7 +171,7 @@ impl Workspace {
     }
 
     /// The repo, for a command that is about to give it work.
-    pub(crate) fn enlist(&self, name: &RepoName) -> Result<&Repo> {
+    pub(crate) fn register(&self, name: &RepoName) -> Result<&Repo> {
         let repo = self.available(name)?;
         for member in self.place.members.iter().filter(|member| member.name == *name && !self.place.lone) {
             if member.root.parent() != Some(self.root()) {
@@ -256,16 +234,32 @@ impl Workspace {
         stores.filter(Store::exists).filter_map(|store| store.read(|db| db.meta("id")).ok().flatten()).collect()
     }
 
-    /// Outside every checkout, where no tool finds a parent project and no `git clean` finds the pool.
-    pub fn pool(&self) -> Result<PathBuf> {
-        let pools = self.host.state_home()?.join("pools");
-        crate::files::create_dir(&pools)?;
-        Ok(pools.canonicalize().unwrap_or(pools).join(self.store_id()?))
+    /// Opens the store's pool of trees, and makes the store if there is none yet.
+    pub fn pool(&self) -> Result<Pool> {
+        let store = Arc::clone(&self.store);
+        Pool::open(&self.host, self.store_id()?, Box::new(move || store.read(|db| db.reserved_slots())))
+    }
+
+    /// Returns what jobs need of this workspace to run on this machine.
+    pub(crate) fn machine(&self) -> Result<&Machine> {
+        if let Some(machine) = self.machine.get() {
+            return Ok(machine);
+        }
+        let machine = Machine {
+            host: Arc::clone(&self.host),
+            config: Arc::clone(&self.config),
+            root: self.root().into(),
+            repos: Arc::clone(&self.repos),
+            records_dir: self.store.dir().into(),
+            pool: self.pool()?,
+            sandbox: self.sandbox().cloned(),
+        };
+        Ok(self.machine.get_or_init(|| machine))
     }
 
     /// The ref under which this store saves the work called `name`.
     pub(crate) fn saved_ref(&self, name: &str) -> Result<String> {
-        Ok(format!("refs/orc/saved/{}/{name}", self.store_id()?))
+        Ok(self.machine()?.pool().saved_ref(name))
     }
 
     /// Where people's worktrees of `repo` go, from the root.
@@ -277,18 +271,13 @@ impl Workspace {
     pub(crate) fn add_worktree(&self, repo: &Repo, path: &Path, branch: &Branch) -> Result<()> {
         repo.exclude(&format!("/{STATE}/"))?;
         if !self.place.lone {
-            crate::files::replace(&self.place.state_dir().join(".gitignore"), "*\n")?;
+            orc_sys::files::replace(&self.place.state_dir().join(".gitignore"), "*\n")?;
         }
         repo.add_worktree(&self.root().join(path), branch).map(drop)
     }
 
     /// What an agent in `role` is told of it.
     pub(crate) fn instructions(&self, role: Role, inputs: &Inputs) -> Result<String> {
-        self.config.instructions(role, inputs).map_err(|why| Error::usage("config", why))
-    }
-
-    /// A file in the store's folder with the output of an attempt or a check.
-    pub(crate) fn log_path(name: impl std::fmt::Display) -> PathBuf {
-        format!("logs/{name}.log").into()
+        self.config.instructions(role, inputs).map_err(|why| Error::usage(Code::Config, why))
     }
 }

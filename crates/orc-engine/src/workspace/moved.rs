@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use orc_exec::tree::Slot;
+use orc_git::layout::RepoLocation;
+use orc_model::error::Result;
 use orc_model::names::RepoName;
+use orc_store::{self, LONE_REPO, ROOT};
+use orc_sys::files::Lock;
 
 use super::Workspace;
-use crate::error::Result;
-use crate::files::Lock;
-use crate::git::layout::Found;
-use crate::store::{self, LONE_REPO, ROOT};
-use crate::tree::Slot;
 
 impl Workspace {
     pub(super) fn follow_move(&self) -> Result<()> {
@@ -34,10 +34,10 @@ impl Workspace {
         // The root of a bare repo also changes when `orc.toml` is put in another of its folders. No file has moved then.
         let has_stayed = bare.is_some_and(|repo| {
             repo.common_dir.parent() == Some(&old_root)
-                || Found::repo_at(&old_root).is_some_and(|found| found.common_dir == repo.common_dir)
+                || RepoLocation::repo_at(&old_root).is_some_and(|found| found.common_dir == repo.common_dir)
         });
         let old = if has_stayed { self.root().into() } else { old_root };
-        let old_store = self.store.dir().strip_prefix(self.root()).map(|inside| old.join(inside).join(store::FILE));
+        let old_store = self.store.dir().strip_prefix(self.root()).map(|inside| old.join(inside).join(orc_store::FILE));
         // A symlink left at the old place is still a move.
         let is_copy =
             old_store.is_ok_and(|store| store.exists()) && old.canonicalize().is_ok_and(|old| old != self.root());
@@ -65,7 +65,7 @@ impl Workspace {
 
     /// Git records both ends of a linked worktree as absolute paths.
     fn relink_worktrees(&self, old_root: &Path) -> Result<()> {
-        for repo in &self.repos {
+        for repo in self.repos() {
             for checkout in repo.checkouts()?.iter().filter(|checkout| checkout.git.dir() != repo.git_dir()) {
                 let moved = checkout.path.strip_prefix(old_root).map(|inside| self.root().join(inside));
                 moved.iter().filter(|path| path.is_dir()).try_for_each(|path| checkout.relink(path))?;

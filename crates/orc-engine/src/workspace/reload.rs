@@ -8,9 +8,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use orc_model::error::{Code, Error, Result};
+use orc_sys::host::Host;
+
 use super::{CONFIG, Place, Workspace, settings};
-use crate::error::{Error, Result};
-use crate::host::Host;
 
 /// An editor may empty a file before it writes the new text, and an empty file is a valid one with no checks. An edit
 /// therefore counts only once the files have stayed the same for this long.
@@ -64,7 +65,7 @@ impl Workspace {
     pub(crate) fn require_current_config(&self) -> Result<()> {
         match self.config_files.changed_file() {
             None => Ok(()),
-            Some(path) => Err(Error::needs_person("config_changed", format!("{} has changed", path.display()))
+            Some(path) => Err(Error::needs_person(Code::ConfigChanged, format!("{} has changed", path.display()))
                 .hint("run the command again, so that it follows the new settings")),
         }
     }
@@ -73,7 +74,7 @@ impl Workspace {
     pub(crate) fn with_current_config<'a, T>(&'a self, mut step: impl FnMut(&'a Self) -> Result<T>) -> Result<T> {
         loop {
             match step(self.current()?) {
-                Err(error) if error.code == "config_changed" => {}
+                Err(error) if error.code == Code::ConfigChanged => {}
                 result => return result,
             }
         }

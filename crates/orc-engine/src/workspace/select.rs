@@ -1,12 +1,12 @@
 //! Which repos and which flow a command is about. No command goes beyond its own repo unasked.
 
 use orc_model::config::Landing;
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::RepoName;
+use orc_model::records::{Flow, FlowStatus, Phase};
 use orc_model::suggest;
 
 use super::Workspace;
-use crate::error::{Error, Result};
-use crate::records::{Flow, FlowStatus, Phase};
 
 /// What the flags, or a prompt, have said.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -35,10 +35,10 @@ impl Workspace {
             }
             (RepoChoice::This | RepoChoice::Unsaid, Some((here, _))) => Ok(vec![here.clone()]),
             (RepoChoice::This, None) => {
-                Err(Error::usage("no_repo_here", format!("{} is in no repo", self.host.cwd.display()))
+                Err(Error::usage(Code::NoRepoHere, format!("{} is in no repo", self.host.cwd.display()))
                     .hint("cd into one, or name it with --repo"))
             }
-            _ => Err(Error::needs_person("choose_repos", format!("say which repos: {}", suggest::quoted(names)))
+            _ => Err(Error::needs_person(Code::ChooseRepos, format!("say which repos: {}", suggest::quoted(names)))
                 .hint("pass --all-repos, --repos a,b or --repo a")),
         }
     }
@@ -52,7 +52,7 @@ impl Workspace {
         let chosen = self.choose(choice)?;
         match chosen.iter().find(|name| flow.part(name).is_none()) {
             Some(stranger) => {
-                Err(Error::usage("repo_not_in_flow", format!("`{stranger}` is not part of `{}`", flow.branch))
+                Err(Error::usage(Code::RepoNotInFlow, format!("`{stranger}` is not part of `{}`", flow.branch))
                     .hint(format!("its repos are {}", suggest::quoted(own))))
             }
             None => Ok(chosen),
@@ -74,7 +74,7 @@ impl Workspace {
             let has_landed = |flow: &&Flow| flow.status == FlowStatus::Completed && flow.standing().next().is_some();
             let landed = over.iter().rfind(|flow| has_landed(flow) && self.reaches(flow));
             return self.flow_here()?.map_or_else(|| self.only(live), Ok).map_err(|error| match landed {
-                Some(Flow { branch, .. }) if error.code == "no_flow" => error.hint(format!(
+                Some(Flow { branch, .. }) if error.code == Code::NoFlow => error.hint(format!(
                     "`{branch}` has landed; `orc cleanup` removes it, and `orc start BRANCH` starts another"
                 )),
                 _ => error,
@@ -84,7 +84,7 @@ impl Workspace {
         let has_branch = |flow: &&Flow| flow.parts.iter().any(|part| part.branch.as_str() == name);
         flows.iter().rfind(is_named).or(flows.iter().rfind(has_branch)).cloned().ok_or_else(|| {
             let near = suggest::nearest(name, flows.iter().map(|flow| flow.branch.as_str()));
-            Error::usage("unknown_flow", format!("there is no flow `{name}`"))
+            Error::usage(Code::UnknownFlow, format!("there is no flow `{name}`"))
                 .hint(near.map_or("`orc status` lists the flows".into(), |near| format!("did you mean `{near}`?")))
         })
     }
@@ -93,9 +93,9 @@ impl Workspace {
     pub(crate) fn only(&self, mut flows: Vec<Flow>) -> Result<Flow> {
         flows.retain(|flow| self.reaches(flow));
         match flows.len() {
-            0 => Err(Error::usage("no_flow", "no flow is in progress here").hint("`orc start BRANCH` starts one")),
+            0 => Err(Error::usage(Code::NoFlow, "no flow is in progress here").hint("`orc start BRANCH` starts one")),
             1 => Ok(flows.remove(0)),
-            _ => Err(Error::usage("choose_flow", "more than one flow could be meant")
+            _ => Err(Error::usage(Code::ChooseFlow, "more than one flow could be meant")
                 .hint(format!("name one of {}", suggest::quoted(flows.iter().map(|flow| &flow.branch))))),
         }
     }

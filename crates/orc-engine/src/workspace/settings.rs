@@ -3,13 +3,14 @@
 use std::io::Read;
 use std::path::Path;
 
-use orc_model::config::{self, Config, Layer, services};
+use orc_model::config::{Config, Layer, services};
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::RepoName;
-use orc_model::suggest;
+use orc_model::{config, suggest};
+use orc_sys::files::IoContext;
+use orc_sys::host::Host;
 
 use super::{CONFIG, Place};
-use crate::error::{Error, IoContext, Result};
-use crate::host::Host;
 
 /// Over the limit of any file that orc reads, so that each reader can name its own.
 const READ_LIMIT: u64 = 16 << 20;
@@ -29,7 +30,7 @@ pub fn load(host: &Host, place: &Place) -> Result<Config> {
     let own = layer(&path)?;
     let names = place.repo_names();
     let unknown = |name: &RepoName, place_in_file: String| {
-        Error::usage("config", format!("{place_in_file}: there is no repo `{name}` here"))
+        Error::usage(Code::Config, format!("{place_in_file}: there is no repo `{name}` here"))
             .hint(suggest::hint(name.as_str(), names.iter().map(RepoName::as_str)))
     };
     if let Some((name, line)) = own.repos().iter().find(|(name, _)| !names.contains(name)) {
@@ -47,7 +48,7 @@ pub fn load(host: &Host, place: &Place) -> Result<Config> {
         }
     }
     services::validate(&config.services, &names).map_err(|fault| {
-        Error::usage("config", format!("{}, in [services.{}]: {}", path.display(), fault.service, fault.message))
+        Error::usage(Code::Config, format!("{}, in [services.{}]: {}", path.display(), fault.service, fault.message))
             .hint(fault.hint)
     })?;
     match names.iter().flat_map(|name| config.repo(name).needs).find(|needed| !names.contains(needed)) {
@@ -62,17 +63,17 @@ fn refuse_full_paths(config: &Config, root: &Path, file: &Path) -> Result<()> {
         // In a repo at `/app`, the pattern `/app/db` may well mean a folder `app/db`.
         Some((pattern, meant)) if !root.join(pattern.trim_start_matches('/')).exists() => {
             let message = format!("{}: the protected path `{pattern}` would match nothing", file.display());
-            Err(Error::usage("config", message).hint(format!("write it as `{meant}`")))
+            Err(Error::usage(Code::Config, message).hint(format!("write it as `{meant}`")))
         }
         _ => Ok(()),
     }
 }
 
 /// What the member's own file sets in vain, if anything.
-pub fn unheeded(config: &Config, member: &RepoName) -> Option<Error> {
-    let keys = Some(config.unheeded(member)).filter(|keys| !keys.is_empty())?;
+pub fn ignored_keys(config: &Config, member: &RepoName) -> Option<Error> {
+    let keys = Some(config.ignored_keys(member)).filter(|keys| !keys.is_empty())?;
     let message = format!("a workspace ignores {} in {member}/{CONFIG}", suggest::quoted(keys));
-    Some(Error::usage("config", message).hint(format!("copy what should hold to the workspace's own {CONFIG}")))
+    Some(Error::usage(Code::Config, message).hint(format!("copy what should hold to the workspace's own {CONFIG}")))
 }
 
 fn layer(path: &Path) -> Result<Layer> {
@@ -81,7 +82,7 @@ fn layer(path: &Path) -> Result<Layer> {
     }
     Layer::parse(&read_text(path)?).map_err(|invalid| Error {
         hint: invalid.hint,
-        ..Error::usage("config", format!("{}, line {}: {}", path.display(), invalid.line, invalid.message))
+        ..Error::usage(Code::Config, format!("{}, line {}: {}", path.display(), invalid.line, invalid.message))
     })
 }
 
@@ -89,7 +90,7 @@ fn layer(path: &Path) -> Result<Layer> {
 pub fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     let read = std::fs::File::open(path).and_then(|file| file.take(READ_LIMIT).read_to_end(&mut bytes));
-    read.at("read", path).map_err(|error| Error::usage("unreadable", error.message))?;
+    read.at("read", path).map_err(|error| Error::usage(Code::Unreadable, error.message))?;
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         String::from_utf16(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).map_err(|_| 1)
     };
@@ -102,7 +103,7 @@ pub fn read_text(path: &Path) -> Result<String> {
             .map_err(|error| bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count()),
     };
     let unreadable =
-        |line: usize, what: &str| Error::usage("unreadable", format!("{}, line {line}: {what}", path.display()));
+        |line: usize, what: &str| Error::usage(Code::Unreadable, format!("{}, line {line}: {what}", path.display()));
     let text = text.map_err(|line| unreadable(line, "this is not UTF-8 text").hint("save the file as UTF-8"))?;
     match text.split('\n').position(|line| line.contains('\0')) {
         Some(index) => {

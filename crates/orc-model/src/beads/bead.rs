@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::link::{self, Link};
-use super::{Fields, file};
+use super::link::Link;
+use super::{Fields, file, link};
 use crate::limits;
 use crate::names::TaskId;
 use crate::text::plain;

@@ -3,13 +3,13 @@
 //! The comments on keys are the configuration reference. A default that is no plain value goes in a last paragraph
 //! that starts with `Default:`.
 
+mod ignored_keys;
 pub mod nomad;
 mod parse;
 mod protected;
 mod repo;
 mod schema;
 pub mod services;
-mod unheeded;
 mod values;
 
 use std::collections::BTreeMap;

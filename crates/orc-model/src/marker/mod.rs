@@ -6,10 +6,9 @@ mod scanner;
 #[cfg(test)]
 mod tests;
 
-use serde_json::Value;
-
 pub use quotation::{Sighting, last_own};
 pub use scanner::Scanner;
+use serde_json::Value;
 
 pub const SENTINEL: &str = "===RESULT===";
 pub const EXAMPLE_OK: &str = r#"{"status":"ok","artifact":"<what changed, in one line>","notes":"<details>"}"#;

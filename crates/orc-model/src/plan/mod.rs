@@ -15,9 +15,7 @@ mod slice;
 mod tests;
 mod touchpoints;
 
-use std::collections::BTreeMap;
-
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Serialize;
 

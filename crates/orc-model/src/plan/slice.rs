@@ -1,8 +1,8 @@
 //! Giving one slice's fields their meaning.
 
-use super::fields::{self, Field, Key};
+use super::fields::{Field, Key};
 use super::outline::Section;
-use super::{Problem, Slice, find_repo, inline, lines};
+use super::{Problem, Slice, fields, find_repo, inline, lines};
 use crate::names::RepoName;
 use crate::suggest;
 

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use orc_engine::damaged_files;
 use orc_engine::ops::worktree::{Client, Method};
-use orc_engine::{Cancel, Error, Progress, Stage, Watch};
+use orc_model::error::{Code, Error};
 use orc_model::names::{PatchSetId, WorktreeId};
 use orc_model::text::plain;
+use orc_sys::process::Cancel;
+use orc_sys::progress::{Progress, Stage, Watch};
 use parking_lot::Mutex;
 use rmcp::RoleServer;
 use rmcp::model::ProgressNotificationParam;
@@ -45,7 +47,7 @@ pub async fn call(
             }
         }
         if stop.is_cancelled() || context.ct.is_cancelled() {
-            let error = Error::needs_person("interrupted", "the call was cancelled before it started");
+            let error = Error::needs_person(Code::Interrupted, "the call was cancelled before it started");
             return Err(failure(error.hint("nothing has changed; call again to carry it out")));
         }
         let cancel = Arc::new(Cancel::new().map_err(failure)?);
@@ -62,7 +64,7 @@ pub async fn call(
                 thread.await
             }
         };
-        ended.map_err(|error| failure(Error::failed("internal", error.to_string()).hint("this is a bug in orc")))?
+        ended.map_err(|error| failure(Error::failed(Code::Internal, error.to_string()).hint("this is a bug in orc")))?
     };
     tokio::pin!(work);
     tokio::select! {
@@ -97,7 +99,7 @@ fn run(
     let result = client.admit(entry.method).and_then(|()| client.afresh(cancel)).and_then(|client| {
         let result = (entry.run)(&client, arguments, Watch::new(cancel, &observer));
         if entry.changes_things
-            && let Err(error) = client.workspace().refresh_views()
+            && let Err(error) = orc_engine::ops::refresh_views(client.workspace())
         {
             observer(Progress::Notice(&format!("the files under .orc are out of date: {error}")));
         }

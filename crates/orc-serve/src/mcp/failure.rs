@@ -1,6 +1,6 @@
 //! An error as a client sees it.
 
-use orc_engine::Error;
+use orc_model::error::{Code, Error};
 use orc_model::names::WorktreeId;
 use rmcp::ErrorData;
 use rmcp::model::{CallToolResult, ContentBlock, ErrorCode};
@@ -12,7 +12,7 @@ const REFUSED: ErrorCode = ErrorCode(-32000);
 
 #[derive(Serialize)]
 pub struct Failure {
-    pub code: &'static str,
+    pub code: Code,
     pub worktree: Option<WorktreeId>,
     pub operation: Option<String>,
     pub message: String,
@@ -29,7 +29,7 @@ impl Failure {
 
     /// Gives an error that rmcp has made by itself the fields that all others have.
     pub fn complete(error: &mut Value) {
-        let protocol = Error::usage("protocol", error["message"].as_str().unwrap_or_default());
+        let protocol = Error::usage(Code::Protocol, error["message"].as_str().unwrap_or_default());
         let mut data = json!(Self::new(protocol.hint("check the request against the MCP specification"), None));
         for (key, value) in error["data"].as_object().into_iter().flatten() {
             data[key] = value.clone();
@@ -43,9 +43,9 @@ impl Failure {
 
     pub fn into_error(self) -> ErrorData {
         let number = match self.code {
-            "unknown_method" | "not_permitted" => ErrorCode::METHOD_NOT_FOUND,
-            "invalid_params" => ErrorCode::INVALID_PARAMS,
-            "internal" => ErrorCode::INTERNAL_ERROR,
+            Code::UnknownMethod | Code::NotPermitted => ErrorCode::METHOD_NOT_FOUND,
+            Code::InvalidParams => ErrorCode::INVALID_PARAMS,
+            Code::Internal => ErrorCode::INTERNAL_ERROR,
             _ => REFUSED,
         };
         self.numbered(number)

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use orc_engine::Error;
 use orc_engine::ops::worktree::{Client, Method};
+use orc_model::error::{Code, Error};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, CustomRequest, CustomResult, ErrorCode, Implementation,
     ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
@@ -53,7 +53,7 @@ impl Handler {
 
 fn unknown(name: &str) -> Failure {
     let hint = format!("`tools/list` gives the tools; as a plain method, each has the prefix `{PREFIX}`");
-    Failure::new(Error::usage("unknown_method", format!("there is no method `{name}`")).hint(hint), Some(name))
+    Failure::new(Error::usage(Code::UnknownMethod, format!("there is no method `{name}`")).hint(hint), Some(name))
 }
 
 impl ServerHandler for Handler {

@@ -6,7 +6,8 @@ use std::time::Duration;
 use orc_engine::ops::task;
 use orc_engine::ops::worktree::{Client, Create, Method, TextPage};
 use orc_engine::workspace::RepoChoice;
-use orc_engine::{Error, Result, Watch};
+use orc_model::error::{Code, Error, Result};
+use orc_sys::progress::Watch;
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
@@ -71,7 +72,8 @@ pub fn entry(method: Method) -> Entry {
         }
         Method::AddTask => offer(method, |client, p: params::AddTask, _| {
             let params::AddTask { title, description, acceptance, priority, repo, flow, depends_on, agent } = p;
-            let (description, priority) = (description.unwrap_or_default(), priority.unwrap_or(task::DEFAULT_PRIORITY));
+            let (description, priority) =
+                (description.unwrap_or_default(), priority.unwrap_or(orc_model::task::DEFAULT_PRIORITY));
             client.add_task(task::Add { title, description, acceptance, priority, repo, flow, depends_on, agent })
         }),
         Method::ListTasks => offer(method, |client, p: params::ListTasks, _| {
@@ -180,10 +182,11 @@ where
     let run = move |client: &Client, arguments: &Value, watch: Watch| {
         sizes::check(arguments)?;
         let params = P::deserialize(arguments).map_err(|error| {
-            Error::usage("invalid_params", format!("bad parameters for `{method}`: {error}"))
+            Error::usage(Code::InvalidParams, format!("bad parameters for `{method}`: {error}"))
                 .hint("`tools/list` gives its input schema")
         })?;
-        serde_json::to_value(run(client, params, watch)?).map_err(|error| Error::failed("internal", error.to_string()))
+        serde_json::to_value(run(client, params, watch)?)
+            .map_err(|error| Error::failed(Code::Internal, error.to_string()))
     };
     Entry { method, tool, changes_things, run: Box::new(run) }
 }

@@ -15,7 +15,7 @@ use std::io::{Read, Write};
 use std::time::Duration;
 
 use orc_engine::ops::worktree::Client;
-use orc_engine::{Error, Result};
+use orc_model::error::{Code, Error, Result};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -29,7 +29,7 @@ const LAST_WORDS: Duration = Duration::from_secs(2);
 
 /// Serves until `input` has ended and all is answered, or until a signal has cancelled what was under way.
 pub fn serve(client: Client, input: impl Read + Send + 'static, output: impl Write + Send + 'static) -> Result<()> {
-    let failed = |error: std::io::Error| Error::failed("io", format!("cannot serve: {error}"));
+    let failed = |error: std::io::Error| Error::failed(Code::Io, format!("cannot serve: {error}"));
     // Dropping the runtime waits for the engine's threads, so a cancelled call still gets to tidy up.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
     let served = runtime.block_on(async {

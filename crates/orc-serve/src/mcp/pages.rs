@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use orc_engine::Result;
 use orc_engine::ops::status::Report;
 use orc_engine::ops::worktree::{Client, bad_cursor};
-use orc_engine::records::{Scope, Task, Worktree};
+use orc_model::error::Result;
 use orc_model::limits;
 use orc_model::names::TaskId;
+use orc_model::records::{Scope, Task, Worktree};
 use schemars::JsonSchema;
 use serde::Serialize;
 

@@ -1,7 +1,8 @@
 //! Refuses a call in which a parameter is over its limit.
 
-use orc_engine::{Error, Result};
-use orc_model::limits::{self, Limit};
+use orc_model::error::{Code, Error, Result};
+use orc_model::limits;
+use orc_model::limits::Limit;
 use serde_json::Value;
 
 pub fn check(arguments: &Value) -> Result<()> {
@@ -15,7 +16,7 @@ pub fn check(arguments: &Value) -> Result<()> {
             }
             _ => Ok(()),
         };
-        checked.map_err(|message| Error::usage("too_large", message).hint(hint_for(name)))?;
+        checked.map_err(|message| Error::usage(Code::TooLarge, message).hint(hint_for(name)))?;
     }
     Ok(())
 }

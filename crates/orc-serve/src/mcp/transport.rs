@@ -1,11 +1,11 @@
 //! Carries messages between the streams and rmcp, and sees to it that each request gets one answer.
 
 use std::collections::HashSet;
-use std::io::{self, BufReader, Read, Write};
+use std::io::{BufReader, Read, Write};
 use std::sync::Arc;
-use std::thread;
+use std::{io, thread};
 
-use orc_engine::Error;
+use orc_model::error::{Code, Error};
 use orc_model::limits;
 use rmcp::RoleServer;
 use rmcp::model::{
@@ -152,10 +152,10 @@ fn understand(frame: &Frame) -> Incoming {
     };
     let malformed = |number, why: &str| {
         let hint = "send one JSON object with a `method`, and any `params` as an object";
-        refuse(number, Error::usage("malformed_request", format!("the request {why}")).hint(hint))
+        refuse(number, Error::usage(Code::MalformedRequest, format!("the request {why}")).hint(hint))
     };
     if frame.is_oversized {
-        let error = Error::usage("too_large", format!("the request is over the limit of {} MiB", MAX_MESSAGE >> 20));
+        let error = Error::usage(Code::TooLarge, format!("the request is over the limit of {} MiB", MAX_MESSAGE >> 20));
         return Err(refuse(ErrorCode::INVALID_REQUEST, error.hint("send it in smaller parts")));
     }
     let mut message: Value = serde_json::from_slice(&frame.bytes)

@@ -1,13 +1,16 @@
 //! What the buttons do. Each names the patch set that was on screen, and the engine refuses one that is out of date.
 
 use maud::{Markup, html};
+use orc_engine::Workspace;
 use orc_engine::ops::{decide, task};
-use orc_engine::records::Task;
-use orc_engine::{Cancel, Error, Result, Watch, Workspace};
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{PatchSetId, TaskId};
 use orc_model::policy::Verdict;
+use orc_model::records::Task;
 use orc_model::task::{Reason, Status};
 use orc_model::text::{headline, plain};
+use orc_sys::process::Cancel;
+use orc_sys::progress::Watch;
 use serde::Deserialize;
 
 use super::words;
@@ -40,7 +43,7 @@ pub fn carry_out(
     let comment = plain(comment.trim());
     let verdict = match verb {
         Verb::Ship => Verdict::Ship,
-        Verb::Iterate if comment.is_empty() => return Err(Error::usage("usage", "say what should change")),
+        Verb::Iterate if comment.is_empty() => return Err(Error::usage(Code::Usage, "say what should change")),
         Verb::Iterate => Verdict::Iterate,
         Verb::Reject => Verdict::Reject,
         Verb::Retry => {
@@ -52,10 +55,10 @@ pub fn carry_out(
             return Ok(outcome(&task::retry_as_seen(ws, id, patch_set.as_ref())?[0]));
         }
     };
-    let seen = patch_set.as_ref().ok_or_else(|| Error::usage("usage", "a decision needs a patch set"))?;
+    let seen = patch_set.as_ref().ok_or_else(|| Error::usage(Code::Usage, "a decision needs a patch set"))?;
     let decided = decide::decide_on(ws, verdict, std::slice::from_ref(seen), &comment, Watch::new(cancel, &|_| {}));
     // The views can be made again, so the decision has not failed for want of them.
-    let _ = ws.refresh_views();
+    let _ = orc_engine::ops::refresh_views(ws);
     Ok(outcome(&decided?[0].task))
 }
 

@@ -1,8 +1,9 @@
 //! Renders a patch set's diff, highlighted. Files beyond the first screens come when they are scrolled to.
 
 use maud::{Markup, html};
+use orc_engine::Workspace;
 use orc_engine::ops::diff;
-use orc_engine::{Error, Result, Workspace};
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::PatchSetId;
 use orc_model::text::{plain, visible};
 use synoptic::{Highlighter, TokOpt};
@@ -67,7 +68,7 @@ pub fn whole(ws: &Workspace, id: &str) -> Markup {
 
 pub fn one_file(ws: &Workspace, id: &str, index: usize) -> Result<Markup> {
     let text = String::from_utf8_lossy(&diff::of_patch_set(ws, &PatchSetId::new(id))?.diff).into_owned();
-    files(&text).get(index).map(lines).ok_or_else(|| Error::usage("unknown_file", format!("{id} has no such file")))
+    files(&text).get(index).map(lines).ok_or_else(|| Error::usage(Code::UnknownFile, format!("{id} has no such file")))
 }
 
 fn lines(file: &File) -> Markup {

@@ -1,12 +1,13 @@
 //! A flow: its tile on the overview, and its own page.
 
 use maud::{Markup, html};
-use orc_engine::forge::{CheckState, PullState};
-use orc_engine::ops::board;
+use orc_engine::Workspace;
 use orc_engine::ops::ship::LinkedPull;
-use orc_engine::ops::status::{self, FlowReport};
-use orc_engine::records::{FlowStatus, Phase};
-use orc_engine::{Result, Workspace};
+use orc_engine::ops::status::FlowReport;
+use orc_engine::ops::{board, status};
+use orc_model::error::Result;
+use orc_model::readiness::{CheckState, PullState};
+use orc_model::records::{FlowStatus, Phase};
 use orc_model::registry::PHASES;
 use orc_model::task::Status;
 use orc_model::text::{headline, plain};

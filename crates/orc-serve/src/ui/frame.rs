@@ -1,8 +1,9 @@
 //! What is around every page.
 
 use maud::{DOCTYPE, Markup, html};
+use orc_engine::Workspace;
 use orc_engine::ops::board;
-use orc_engine::{Result, Workspace};
+use orc_model::error::Result;
 use orc_model::text::plain;
 
 /// Each child of the body has an id. The script replaces those that have changed, and leaves the rest alone.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use maud::{Markup, html};
-use orc_engine::records::Task;
+use orc_model::records::Task;
 use orc_model::text::plain;
 
 use super::words;

@@ -16,8 +16,11 @@ mod words;
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Arc;
 
+use orc_engine::Workspace;
 use orc_engine::ops::board;
-use orc_engine::{Cancel, Error, Host, Result, Workspace};
+use orc_model::error::{Code, Error, Result};
+use orc_sys::host::Host;
+use orc_sys::process::Cancel;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -38,14 +41,14 @@ struct Shared {
 }
 
 fn failed(error: impl std::fmt::Display) -> Error {
-    Error::failed("io", format!("cannot serve the dashboard: {error}"))
+    Error::failed(Code::Io, format!("cannot serve the dashboard: {error}"))
 }
 
 impl Dashboard {
     /// Port 0 is any that is free.
     pub fn bind(port: u16) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|error| {
-            Error::failed("port", format!("cannot listen on port {port}: {error}"))
+            Error::failed(Code::Port, format!("cannot listen on port {port}: {error}"))
                 .hint("choose another, or leave --port out")
         })?;
         let mut secret = [0; 16];

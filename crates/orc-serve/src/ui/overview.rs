@@ -1,10 +1,11 @@
 //! The first page: what needs a person, what is running, and the flows.
 
 use maud::{Markup, html};
-use orc_engine::ops::status::{self, FlowReport};
-use orc_engine::ops::{board, log};
-use orc_engine::records::{Phase, Task};
-use orc_engine::{Result, Workspace};
+use orc_engine::Workspace;
+use orc_engine::ops::status::FlowReport;
+use orc_engine::ops::{board, log, status};
+use orc_model::error::Result;
+use orc_model::records::{Phase, Task};
 use orc_model::task::{Reason, Status};
 use orc_model::text::{headline, plain};
 

@@ -12,12 +12,13 @@ use axum::routing::{get, post};
 use axum::{Form, Router, middleware};
 use futures_util::stream;
 use maud::html;
-use orc_engine::{Error, Result, Workspace};
+use orc_engine::Workspace;
+use orc_model::error::{Code, Error, Result};
 use orc_model::limits;
 use orc_model::text::plain;
 
-use super::frame::{self, Page};
-use super::{Shared, actions, diff, flow, guard, overview, task, tasks};
+use super::frame::Page;
+use super::{Shared, actions, diff, flow, frame, guard, overview, task, tasks};
 
 /// Changes that come closer together than this share one refresh.
 const PACE: Duration = Duration::from_millis(150);
@@ -45,7 +46,7 @@ pub fn all(shared: &Arc<Shared>) -> Router {
         .route(&at("page.css"), asset("text/css", include_str!("page.css")))
         .route(&at("page.js"), asset("text/javascript", include_str!("page.js")))
         .route(&at("icon.svg"), asset("image/svg+xml", include_str!("icon.svg")))
-        .fallback(|own: Own| page(own, |_| Err(Error::usage("unknown_page", "there is no such page"))))
+        .fallback(|own: Own| page(own, |_| Err(Error::usage(Code::UnknownPage, "there is no such page"))))
         .layer(DefaultBodyLimit::max(limits::DASHBOARD_REQUEST.max))
         .layer(middleware::from_fn_with_state(Arc::clone(shared), guard::guard))
         .with_state(Arc::clone(shared))
@@ -56,16 +57,21 @@ async fn in_workspace<T: Send + 'static>(
     work: impl FnOnce(&Workspace) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let host = shared.host.clone();
-    let done = tokio::task::spawn_blocking(move || work(&Workspace::open(host)?)).await;
-    done.unwrap_or_else(|_| Err(Error::failed("internal", "orc has hit a bug of its own")))
+    let done = tokio::task::spawn_blocking(move || work(&orc_engine::ops::open(host)?)).await;
+    done.unwrap_or_else(|_| Err(Error::failed(Code::Internal, "orc has hit a bug of its own")))
 }
 
 fn status(error: &Error) -> StatusCode {
     match error.code {
-        code if code.starts_with("unknown_") => StatusCode::NOT_FOUND,
-        "superseded" | "wrong_state" | "landing" => StatusCode::CONFLICT,
-        "too_large" => StatusCode::PAYLOAD_TOO_LARGE,
-        "usage" => StatusCode::BAD_REQUEST,
+        Code::UnknownTask
+        | Code::UnknownFlow
+        | Code::UnknownPatchSet
+        | Code::UnknownFile
+        | Code::UnknownPage
+        | Code::UnknownRepo => StatusCode::NOT_FOUND,
+        Code::Superseded | Code::WrongState | Code::Landing => StatusCode::CONFLICT,
+        Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+        Code::Usage => StatusCode::BAD_REQUEST,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     }
 }

@@ -1,11 +1,12 @@
 //! A task's page: why it waits, its patch set, its attempts and their output.
 
 use maud::{Markup, html};
-use orc_engine::ops::board;
-use orc_engine::ops::log::{self, Logged, TaskHistory};
-use orc_engine::records::{PatchSet, Role, Task};
-use orc_engine::{Result, Workspace};
+use orc_engine::Workspace;
+use orc_engine::ops::log::{Logged, TaskHistory};
+use orc_engine::ops::{board, log};
+use orc_model::error::Result;
 use orc_model::names::{PatchSetId, TaskId};
+use orc_model::records::{PatchSet, Role, Task};
 use orc_model::task::Status;
 use orc_model::text::{count, headline, plain};
 use serde::Deserialize;

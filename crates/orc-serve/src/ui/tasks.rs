@@ -1,9 +1,10 @@
 //! The list of all tasks, a page at a time.
 
 use maud::{Markup, html};
+use orc_engine::Workspace;
 use orc_engine::ops::board;
-use orc_engine::records::Task;
-use orc_engine::{Result, Workspace};
+use orc_model::error::Result;
+use orc_model::records::Task;
 use orc_model::task::Status;
 use serde::Deserialize;
 use strum::IntoEnumIterator;

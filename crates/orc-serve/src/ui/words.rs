@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 use maud::{Markup, html};
-use orc_engine::records::Task;
 use orc_model::agent::Usage;
 use orc_model::names::TaskId;
+use orc_model::records::Task;
 use orc_model::task::{Reason, Resolution, Status};
 use orc_model::text::plain;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};

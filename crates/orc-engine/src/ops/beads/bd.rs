@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use orc_model::beads::BacklogBuffer;
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::RepoName;
 use orc_model::text::plain;
+use orc_sys::files;
+use orc_sys::process::{End, Job, Program, Stream};
 
 use super::reading::over_limit;
-use crate::error::{Error, Result};
-use crate::files;
-use crate::process::{End, Job, Program, Stream};
 use crate::workspace::Workspace;
 
 const FOLDER: &str = ".beads";
@@ -43,11 +43,11 @@ impl<'a> Bd<'a> {
         folders = folders.iter().filter(|folder| folder.is_dir()).filter_map(|f| f.canonicalize().ok()).collect();
         folders.dedup();
         if folders.is_empty() {
-            return Err(Error::usage("no_tracker", format!("there is no tracker at {}", first.display()))
+            return Err(Error::usage(Code::NoTracker, format!("there is no tracker at {}", first.display()))
                 .hint(format!("run `bd init` here or in a repo, or set {VARIABLE}; `orc task import` reads a file")));
         }
         let exe = host.find("bd", &host.cwd).ok_or_else(|| {
-            Error::usage("no_bd", "`bd` is not on PATH")
+            Error::usage(Code::NoBd, "`bd` is not on PATH")
                 .hint("install beads, or read its file with `orc task import .beads/issues.jsonl`")
         })?;
         Ok(folders.iter().map(|folder| Self::at(ws, &exe, folder)).collect())
@@ -89,9 +89,9 @@ impl<'a> Bd<'a> {
             End::Exited(0) => Ok(stdout),
             End::Exited(_) => {
                 let said = plain(&String::from_utf8_lossy(&[stderr, stdout].concat()));
-                Err(Error::failed("bd", format!("`bd {}` failed: {:.4000}", args[0], said.trim())).hint(hint))
+                Err(Error::failed(Code::Bd, format!("`bd {}` failed: {:.4000}", args[0], said.trim())).hint(hint))
             }
-            _ => Err(Error::failed("bd_timeout", format!("`bd {}` did not finish", args[0])).hint(hint)),
+            _ => Err(Error::failed(Code::BdTimeout, format!("`bd {}` did not finish", args[0])).hint(hint)),
         }
     }
 }

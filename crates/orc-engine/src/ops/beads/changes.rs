@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use orc_model::beads::{self, BASE_BRANCH, BASE_REPO, Bead, Fields, Link, LinkKind, MARK, ORIGIN, Outgoing, Viewer};
+use orc_model::beads;
+use orc_model::beads::{BASE_BRANCH, BASE_REPO, Bead, Fields, Link, LinkKind, MARK, ORIGIN, Outgoing, Viewer};
+use orc_model::error::Result;
+use orc_model::records::Task;
+use orc_store::{Copied, Db};
 use serde_json::Value;
-
-use crate::error::Result;
-use crate::records::Task;
-use crate::store::{Copied, Db};
 
 /// The row of a task that orc made, as it would have been at its making.
 pub(super) fn first_row(task: &Task) -> Fields {

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use orc_model::beads::{Bead, Fields, Outgoing};
+use orc_model::error::Result;
+use orc_model::records::{Scope, Task};
+use orc_store::Copied;
 use serde_json::Value;
 
 use super::changes::{first_row, outgoing};
 use super::{damaged, viewer};
-use crate::error::Result;
-use crate::records::{Scope, Task};
-use crate::store::Copied;
 use crate::workspace::Workspace;
 
 /// The lines of the file. A row that orc has not changed comes back as it was written.

@@ -2,17 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 
-use orc_model::beads::{self, BASE_BRANCH, BASE_REPO, Bead, LinkKind, MARK, ORIGIN, Reaction, Row, Standing, Viewer};
+use orc_model::beads;
+use orc_model::beads::{BASE_BRANCH, BASE_REPO, Bead, LinkKind, MARK, ORIGIN, Reaction, Row, Standing, Viewer};
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{RepoName, TaskId};
+use orc_model::records::Task;
 use orc_model::task::{Change, Status};
+use orc_store::{Copied, Db, NewTask};
 use serde::Serialize;
 
 use super::changes::{first_row, notes_of, without};
 use super::placing::Placing;
 use super::{damaged, viewer};
-use crate::error::{Error, Result};
-use crate::records::Task;
-use crate::store::{Copied, Db, NewTask};
 use crate::workspace::Workspace;
 
 #[derive(Debug, Default, Serialize)]
@@ -46,7 +47,7 @@ pub fn import(ws: &Workspace, name: &str, content: &[u8], repo: Option<&RepoName
 impl Backlog {
     pub fn read(name: &str, content: &[u8], tracker: Option<String>) -> Result<Self> {
         let rows = beads::read(content).map_err(|fault| {
-            Error::usage("bad_bead", format!("{name}, line {}: {}", fault.line, fault.message))
+            Error::usage(Code::BadBead, format!("{name}, line {}: {}", fault.line, fault.message))
                 .hint("mend that line, or write the file again with `bd export`; nothing was imported")
         })?;
         Ok(Self { name: name.into(), rows, tracker })
@@ -89,7 +90,7 @@ impl Backlog {
         let lines: HashMap<_, _> = self.rows.iter().map(|row| (row.key.as_str(), row.line)).collect();
         let named = |id: &TaskId| lines.get(id.as_str()).map_or(id.to_string(), |line| format!("{id} (line {line})"));
         let path = cycle.iter().take(12).map(named).collect::<Vec<_>>().join(" → ");
-        Err(Error::usage("cycle", format!("{}: these beads would wait for each other: {path}", self.name))
+        Err(Error::usage(Code::Cycle, format!("{}: these beads would wait for each other: {path}", self.name))
             .hint("leave out one of these dependencies; nothing was imported"))
     }
 }
@@ -167,7 +168,7 @@ impl Intake<'_, '_> {
                 }
                 None => {
                     let message = format!("`{}` is the id of a different task in orc: {}", task.id, task.title);
-                    return Err(Error::usage("id_taken", message)
+                    return Err(Error::usage(Code::IdTaken, message)
                         .hint("give the bead another id, as with `bd rename`; nothing was imported"));
                 }
             };

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use orc_model::beads::{BASE_BRANCH, BASE_REPO, Bead};
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, RepoName};
 use orc_model::suggest;
 
-use crate::error::{Error, Result};
 use crate::workspace::{RepoChoice, Workspace};
 
 pub(super) struct Placing<'a> {
@@ -35,7 +35,7 @@ impl<'a> Placing<'a> {
         }
         let repo = repo?;
         if self.enlisted.insert(repo.clone()) {
-            self.ws.enlist(&repo)?;
+            self.ws.register(&repo)?;
         }
         Ok((Some(repo), base?))
     }
@@ -44,12 +44,12 @@ impl<'a> Placing<'a> {
         let (id, names) = (&bead.id, || suggest::quoted(self.ws.place.repo_names()));
         let Some(named) = name(bead, BASE_REPO)? else {
             return current.or(self.given.as_ref()).or(self.home.as_ref()).cloned().ok_or_else(|| {
-                Error::usage("no_repo", format!("`{id}` names no repo, so nothing of it would land"))
+                Error::usage(Code::NoRepo, format!("`{id}` names no repo, so nothing of it would land"))
                     .hint(format!("pass --repo with one of {}, or set `{BASE_REPO}` in its metadata", names()))
             });
         };
         self.find(&named).or_else(|| self.given.clone()).ok_or_else(|| {
-            Error::usage("unknown_repo", format!("`{id}` is for the repo `{named}`, which is not here"))
+            Error::usage(Code::UnknownRepo, format!("`{id}` is for the repo `{named}`, which is not here"))
                 .hint(format!("set its `{BASE_REPO}` to one of {}, or pass --repo for all such beads", names()))
         })
     }
@@ -80,5 +80,5 @@ fn name(bead: &Bead, key: &str) -> Result<Option<String>> {
 }
 
 fn bad(message: String) -> Error {
-    Error::usage("bad_bead", message).hint("mend the bead's metadata; nothing was imported")
+    Error::usage(Code::BadBead, message).hint("mend the bead's metadata; nothing was imported")
 }

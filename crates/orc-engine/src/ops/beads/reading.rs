@@ -1,13 +1,13 @@
 //! Reads a backlog from a file or a pipe, without going past its limits.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io;
+use std::io::{ErrorKind, Read};
 use std::path::Path;
 
 use orc_model::beads::{BacklogBuffer, Fault};
+use orc_model::error::{Code, Error, Result};
 use orc_model::limits;
-
-use crate::error::{Error, Result};
 
 /// `name` is what errors call the file.
 pub fn read_file(name: &str, path: &Path) -> Result<Vec<u8>> {
@@ -34,10 +34,11 @@ pub(super) fn over_limit(name: &str, fault: &Fault) -> Error {
 }
 
 fn too_large(message: String) -> Error {
-    Error::usage("too_large", message).hint("shorten that bead, or import the backlog in parts; nothing was imported")
+    Error::usage(Code::TooLarge, message)
+        .hint("shorten that bead, or import the backlog in parts; nothing was imported")
 }
 
 fn unreadable(name: &str, error: &io::Error) -> Error {
-    Error::usage("no_file", format!("cannot read {name}: {error}"))
+    Error::usage(Code::NoFile, format!("cannot read {name}: {error}"))
         .hint("name a file such as .beads/issues.jsonl, or pipe `bd export` to `orc task import -`")
 }

@@ -2,17 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 
-use orc_model::beads::{self, Bead, LinkKind, MARK, ORIGIN, Outgoing, Standing, Viewer};
+use orc_model::beads;
+use orc_model::beads::{Bead, LinkKind, MARK, ORIGIN, Outgoing, Standing, Viewer};
+use orc_model::error::{Code, Result};
 use orc_model::names::TaskId;
+use orc_model::records::Task;
+use orc_store::Db;
 use serde::Serialize;
 
 use super::bd::Bd;
 use super::changes::{first_row, outgoing};
 use super::import::Backlog;
 use super::{damaged, viewer};
-use crate::error::Result;
-use crate::records::Task;
-use crate::store::Db;
 use crate::workspace::Workspace;
 
 #[derive(Debug, Default, Serialize)]
@@ -148,7 +149,7 @@ impl Sender<'_> {
             return Ok(());
         }
         match step(self, debt) {
-            Err(error) if error.code == "bd" => {
+            Err(error) if error.code == Code::Bd => {
                 self.sent.refused.push(Refusal { id: id.clone(), message: error.message })
             }
             other => other?,
@@ -220,7 +221,7 @@ impl Sender<'_> {
     fn close(&mut self, debt: &Debt) -> Result<()> {
         let id = &debt.task.id;
         match self.bd.run(&["close", id.as_str(), "--reason", beads::close_reason(&debt.task.state)], None) {
-            Err(error) if error.code == "bd" && debt.after.iter().any(|id| self.closed.get(id) == Some(&false)) => {
+            Err(error) if error.code == Code::Bd && debt.after.iter().any(|id| self.closed.get(id) == Some(&false)) => {
                 self.sent.postponed.push(id.clone());
                 Ok(())
             }

@@ -5,15 +5,15 @@
 
 use std::collections::HashMap;
 
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::RepoName;
+use orc_sys::files::Lock;
 use serde::Serialize;
 
 use super::bd::Bd;
 use super::import::{Backlog, Imported};
 use super::placing::Placing;
 use super::send::{Sent, send};
-use crate::error::{Error, Result};
-use crate::files::Lock;
 use crate::workspace::Workspace;
 
 #[derive(Debug, Serialize)]
@@ -58,7 +58,7 @@ fn distinct<'a, 'ws>(all: impl Iterator<Item = (&'a Bd<'ws>, &'a Backlog)>) -> R
         }
         for bead in backlog.rows.iter().filter_map(|row| row.bead.as_ref()) {
             if let Some(other) = owners.insert(&bead.id, &bd.name) {
-                return Err(Error::usage("id_taken", format!("`{}` is in both {other} and {}", bead.id, bd.name))
+                return Err(Error::usage(Code::IdTaken, format!("`{}` is in both {other} and {}", bead.id, bd.name))
                     .hint("give one of them another id with `bd rename`"));
             }
         }

@@ -5,21 +5,21 @@ mod unlanded;
 
 use std::path::PathBuf;
 
+use orc_exec::tree::Slot;
+use orc_git::Repo;
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, FlowId, Oid, RepoName, SavedId};
+use orc_model::records::{Flow, FlowStatus, Scope};
 use orc_model::task::{Change, Resolution};
+use orc_store::Db;
+use orc_sys::progress::Watch;
+use orc_sys::{files, parallel};
 use serde::Serialize;
 
 use self::unlanded::Holdings;
 use super::restore;
-use crate::error::{Error, Result};
-use crate::gate::Turn;
-use crate::git::Repo;
-use crate::progress::Watch;
-use crate::records::{Flow, FlowStatus, Scope};
-use crate::store::Db;
-use crate::tree::Slot;
+use crate::gate::GateLock;
 use crate::workspace::{RepoChoice, Workspace};
-use crate::{files, parallel};
 
 #[derive(Debug, Default)]
 pub struct Request {
@@ -73,14 +73,14 @@ pub fn cleanup(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report
             .try_for_each(|saved| restore::forget(ws, saved))?;
     }
     if request.pool && ws.store.exists() {
-        for slot in Slot::idle(ws, &repos)? {
+        for slot in Slot::idle(ws.machine()?, &repos)? {
             report.slots_removed += 1;
             if !request.dry_run {
                 slot.discard(ws.repos())?;
             }
         }
     } else if ws.store.exists() {
-        report.slots_removed = crate::tree::trim(ws, true, request.dry_run)?;
+        report.slots_removed = orc_exec::tree::trim(ws.machine()?, true, request.dry_run)?;
     }
     Ok(report)
 }
@@ -142,7 +142,7 @@ fn clean_flow(
     let repos = parts.iter().map(|part| ws.repo(&part.repo)).collect::<Result<Vec<_>>>()?;
     let scope = Scope { flow: Some(flow.id.clone()), ..Scope::default() };
     // With the gate held, no task can land on a branch between the look at it and its deletion.
-    let _turn = Turn::take(ws, &repos, watch.cancel)?;
+    let _turn = GateLock::take(ws, &repos, watch.cancel)?;
     let unfinished = ws.store.read(|db| db.tasks(&scope, false))?;
     let holdings = parallel::map(&parts, |part| {
         let holdings = Holdings::of(ws, flow, part, &unfinished)?;
@@ -163,7 +163,7 @@ fn clean_flow(
         let lines =
             holdings.iter().flat_map(|held| held.unlanded.iter().map(|what| format!("\n  {}: {what}", held.repo.name)));
         return Err(Error::needs_person(
-            "unlanded",
+            Code::Unlanded,
             format!("`{}` has work that has not landed:{}", flow.branch, lines.collect::<String>()),
         )
         .hint(format!("land it with `orc land {}`, or pass --force to save it and give the flow up", flow.branch)));
@@ -177,7 +177,7 @@ fn clean_flow(
             .filter(|other| Some(&other.path) != held.checkout.as_ref().map(|c| &c.path))
         {
             return Err(Error::needs_person(
-                "checked_out",
+                Code::CheckedOut,
                 format!("`{}` is checked out in {}", held.part.branch, other.path.display()),
             )
             .hint("switch to another branch there first"));
@@ -185,8 +185,8 @@ fn clean_flow(
     }
     // Only now, so that a cleanup that is refused changes nothing.
     if holdings.iter().any(goes) && !request.dry_run {
-        match crate::env::down(ws, flow, watch) {
-            Err(error) if error.code == "compose_down" => watch.notice(&error.in_full()),
+        match orc_exec::services::down(ws.machine()?, flow, watch) {
+            Err(error) if error.code == Code::ComposeDown => watch.notice(&error.in_full()),
             other => drop(other?),
         }
     }
@@ -237,7 +237,7 @@ fn remove(ws: &Workspace, flow: &Flow, held: &Holdings) -> Result<(Option<SavedI
     let aside = aside(ws, flow, held);
     let aside = held.move_ignored(&aside)?.then_some(aside);
     repo.remove_worktree(path)?;
-    crate::crash::point();
+    orc_sys::crash::point();
     files::remove_empty_parents(path, &ws.place.state_dir());
     if tip.is_some() {
         repo.delete_ref(&part.branch.full_ref(), tip.as_ref())?;

@@ -1,10 +1,10 @@
 //! A flow's pull requests, as cleanup sees them.
 
-use crate::error::Result;
-use crate::forge::PullState;
-use crate::git::Repo;
-use crate::progress::Watch;
-use crate::store::LinkedPull;
+use orc_git::Repo;
+use orc_model::error::Result;
+use orc_model::readiness::PullState;
+use orc_store::LinkedPull;
+use orc_sys::progress::Watch;
 
 /// Those that are not merged, in words.
 pub(super) fn unmerged(pulls: &[LinkedPull]) -> impl Iterator<Item = String> {

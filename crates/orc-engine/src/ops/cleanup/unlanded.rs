@@ -2,15 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
+use orc_git::{Checkout, Repo};
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::Oid;
+use orc_model::records::{Flow, Part, Task};
 use orc_model::suggest;
 use orc_model::text::count;
+use orc_store::LinkedPull;
+use orc_sys::files;
+use orc_sys::files::IoContext;
 
-use crate::error::{Error, IoContext, Result};
-use crate::files;
-use crate::git::{Checkout, Repo};
-use crate::records::{Flow, Part, Task};
-use crate::store::LinkedPull;
 use crate::workspace::Workspace;
 
 pub(super) struct Holdings<'a> {
@@ -106,7 +107,7 @@ impl<'a> Holdings<'a> {
         if let Some(tip) = tip
             && !repo.contains(&work, tip)?
         {
-            work = repo.git.carrier(&repo.git.tree_of(&work)?, &[&work, tip], message)?;
+            work = repo.git.scratch_commit(&repo.git.tree_of(&work)?, &[&work, tip], message)?;
         }
         checkout.iter().try_for_each(|checkout| repo.shelve_included(checkout, &work))?;
         Ok(Some(work))
@@ -116,18 +117,18 @@ impl<'a> Holdings<'a> {
 fn stuck(repo: &Repo, path: &Path, checkout: Option<&Checkout>) -> Result<Option<Error>> {
     let place = path.display();
     if path.join(".git").is_dir() {
-        let error = Error::needs_person("nested_work", format!("{place} has become a repo of its own"));
+        let error = Error::needs_person(Code::NestedWork, format!("{place} has become a repo of its own"));
         return Ok(Some(error.hint("move it elsewhere, then clean up again")));
     }
     let Some(checkout) = checkout else { return Ok(None) };
     if let Some(reason) = checkout.lock_reason()? {
         let reason = if reason.is_empty() { reason } else { format!(": {reason}") };
-        let error = Error::needs_person("locked", format!("the worktree {place} is locked{reason}"));
+        let error = Error::needs_person(Code::Locked, format!("the worktree {place} is locked{reason}"));
         return Ok(Some(error.hint(format!("release it with `git worktree unlock` in `{}`", repo.name))));
     }
     let work = repo.nested_work(checkout)?;
     Ok((!work.is_empty()).then(|| {
-        Error::needs_person("nested_work", format!("{place} holds work that is nowhere else: {}", work.join("; ")))
+        Error::needs_person(Code::NestedWork, format!("{place} holds work that is nowhere else: {}", work.join("; ")))
             .hint("--force cannot save a repo inside a worktree: commit and push that work, or discard it")
     }))
 }

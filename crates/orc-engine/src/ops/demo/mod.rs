@@ -5,11 +5,11 @@ mod example;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::agent::Agent;
-use crate::error::{Error, Result};
-use crate::files;
-use crate::git::Repo;
-use crate::host::Host;
+use orc_exec::agent::Agent;
+use orc_git::Repo;
+use orc_model::error::{Code, Error, Result};
+use orc_sys::files;
+use orc_sys::host::Host;
 
 pub const BRANCH: &str = "feat/split-bill";
 pub const PLAN: &str = "plan.md";
@@ -25,7 +25,7 @@ pub fn create(host: &Host, folder: Option<&Path>, agent: Option<&str>) -> Result
         folder.map(|folder| host.cwd.join(folder)).or_else(|| names.map(|name| host.cwd.join(name)).find(is_free));
     let root = root.unwrap_or_default();
     if !(is_free(&root) || root.is_dir() && files::children(&root).is_empty()) {
-        return Err(Error::usage("not_empty", format!("{} is not an empty folder", root.display()))
+        return Err(Error::usage(Code::NotEmpty, format!("{} is not an empty folder", root.display()))
             .hint("name a new one with --dir"));
     }
     files::create_dir(&root)?;

@@ -3,13 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use orc_exec::agent::Agent;
+use orc_git::Git;
 use orc_model::config::{CommandLine, Config};
+use orc_sys::host::Host;
 use rustix::fs::{Access, access};
 
 use super::{Finding, Verdict, fail, good, warn};
-use crate::agent::Agent;
-use crate::git::Git;
-use crate::host::Host;
 
 const OLDEST_GIT: [u32; 2] = [2, 38];
 
@@ -80,7 +80,7 @@ pub(super) fn sandbox(config: Option<&Config>) -> Verdict {
     if config.is_some_and(|config| !config.sandbox.enabled) {
         return warn("it is off: workers and checks have all your rights", "remove `enabled = false` under [sandbox]");
     }
-    let support = crate::sandbox::support().map_err(crate::sandbox::unavailable)?;
+    let support = orc_sys::sandbox::support().map_err(orc_sys::sandbox::unavailable)?;
     let kinds = [
         (true, "reading and writing files"),
         (support.truncation, "truncating files"),

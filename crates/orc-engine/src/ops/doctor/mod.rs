@@ -7,18 +7,19 @@ mod store;
 use std::sync::Arc;
 use std::time::Duration;
 
+use orc_git::Repo;
 use orc_model::config::Config;
 use orc_model::config::nomad::RunnerKind;
+use orc_model::error::{Code, Error, Result};
 use orc_model::suggest;
+use orc_sys::host::Host;
+use orc_sys::parallel;
+use orc_sys::process::Cancel;
 use serde::Serialize;
 
-use crate::error::{Error, Result};
-use crate::git::Repo;
-use crate::host::Host;
-use crate::parallel;
-use crate::process::Cancel;
-use crate::runner::Nomad;
-use crate::workspace::{self, CONFIG, Place};
+use crate::runners::Nomad;
+use crate::workspace;
+use crate::workspace::{CONFIG, Place};
 
 /// Someone is waiting for the report, so a remote or a signer gets less time than in a run.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -64,7 +65,7 @@ fn warn(message: impl Into<String>, hint: impl Into<String>) -> Verdict {
 }
 
 fn fail(message: impl Into<String>, hint: impl Into<String>) -> Verdict {
-    Err(Error::failed("doctor", message).hint(hint))
+    Err(Error::failed(Code::Doctor, message).hint(hint))
 }
 
 impl Finding {
@@ -129,7 +130,7 @@ fn whereabouts(located: &Result<Place>) -> Verdict {
     match located {
         Ok(place) if place.lone => good(format!("the repo at {}", place.root.display())),
         Ok(place) => good(format!("{}, with {}", place.root.display(), suggest::quoted(place.repo_names()))),
-        Err(error) if error.code == "loose" => warn(&error.message, "cd into one to have its repos checked too"),
+        Err(error) if error.code == Code::Loose => warn(&error.message, "cd into one to have its repos checked too"),
         Err(error) => Err(error.clone()),
     }
 }

@@ -2,20 +2,20 @@
 
 use std::sync::Arc;
 
+use orc_git::Repo;
+use orc_git::layout::RepoLocation;
 use orc_model::config::{Config, Landing};
+use orc_model::records::Part;
 use orc_model::suggest;
 use orc_model::text::count;
+use orc_sys::host::Host;
+use orc_sys::process::Cancel;
 
 use super::machine::missing_program;
 use super::store::Contents;
 use super::{Finding, Verdict, fail, good, warn};
-use crate::forge::Site;
-use crate::git::Repo;
-use crate::git::layout::Found;
-use crate::host::Host;
-use crate::process::Cancel;
-use crate::records::Part;
-use crate::workspace::{Place, refuse_untrusted, unheeded};
+use crate::pulls::site_of;
+use crate::workspace::{Place, ignored_keys, refuse_untrusted};
 
 pub(super) struct Exam<'a> {
     pub host: &'a Arc<Host>,
@@ -42,7 +42,7 @@ impl Exam<'_> {
             findings.push(finding("remote", remote));
             findings.extend(has_commit.then(|| finding("base", self.base(reachable))));
             findings.push(finding("checks", self.checks()));
-            let ignored = unheeded(config, &self.repo.name);
+            let ignored = ignored_keys(config, &self.repo.name);
             findings.extend(ignored.map(|it| finding("config", warn(it.message, it.hint.unwrap_or_default()))));
             let settings = &self.repo.settings;
             let uses_forge = settings.landing == Landing::Pr || settings.forge.is_some();
@@ -82,7 +82,7 @@ impl Exam<'_> {
     }
 
     fn forge(&self, config: &Config) -> Verdict {
-        let site = Site::of(self.repo)?;
+        let site = site_of(self.repo)?;
         if refuse_untrusted(self.host, &self.place.root, config).is_err() {
             return warn(
                 format!("no token is sent to {} until you have accepted orc.toml", site.root),
@@ -192,7 +192,7 @@ impl Exam<'_> {
         let lost: Vec<_> = saved.iter().filter(|saved| refs.iter().all(|(name, _)| *name != saved.git_ref)).collect();
         if lost.is_empty() {
             let in_git = refs.iter().filter(|(name, _)| name.starts_with("refs/orc/saved/")).count();
-            let has_store = |folder: std::path::PathBuf| folder.join(crate::store::FILE).exists();
+            let has_store = |folder: std::path::PathBuf| folder.join(orc_store::FILE).exists();
             if in_git > 0 && !has_store(self.place.store_dir()) && !has_store(self.repo.own_file("")) {
                 let message = format!("the store is missing, and git holds {} of saved work", count(in_git, "ref"));
                 return warn(message, "`orc restore` lists that work");
@@ -218,7 +218,7 @@ impl Exam<'_> {
             let hint = format!("run `git worktree add --force '{shown}' {branch}` in {root}, {give_up}");
             return fail(format!("{shown} is gone"), hint);
         }
-        let is_linked = Found::at(&path).is_some_and(|found| found.common_dir == self.repo.git_dir());
+        let is_linked = RepoLocation::at(&path).is_some_and(|found| found.common_dir == self.repo.git_dir());
         let unlinked = |repair: &str| {
             fail(format!("{shown} has lost its link to the repo"), format!("run `{repair}` in {root}, {give_up}"))
         };

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use orc_model::error::{Error, Result};
 use orc_model::names::{Branch, RepoName};
+use orc_model::records::{Flow, Saved};
+use orc_store::{FILE, Store};
 
 use super::machine::writable;
 use super::{Verdict, fail, good, warn};
-use crate::error::{Error, Result};
-use crate::records::{Flow, Saved};
-use crate::store::{FILE, Store};
 use crate::workspace::Place;
 
 #[derive(Default)]

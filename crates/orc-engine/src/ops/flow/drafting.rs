@@ -2,32 +2,32 @@
 
 use std::path::PathBuf;
 
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::RepoName;
 use orc_model::questions::Question;
+use orc_model::records::Phase;
 use orc_model::roles::Role;
 use orc_model::suggest;
 use orc_model::text::{count, headline};
+use orc_store::FlowRequest;
+use orc_sys::files;
+use orc_sys::progress::Watch;
 
-use super::{Draft, Drive};
-use crate::error::{Error, Result};
-use crate::files;
+use super::{Draft, FlowDriver};
 use crate::ops::{plan, run, start};
-use crate::progress::Watch;
-use crate::records::Phase;
-use crate::store::Course;
-use crate::work::{Answer, Consultation};
+use crate::task::{Answer, Consultation};
 
 /// A planner that has not found the form by then will not find it.
 const DRAFTS: usize = 5;
 
-impl Drive<'_> {
+impl FlowDriver<'_> {
     /// `enter` puts the answer into the course, which is stored with the end of the agent's run.
     fn ask(
         &mut self,
         (role, question): (Role, Question),
         options: &run::Options,
         watch: Watch,
-        enter: impl FnOnce(&mut Course, Answer) -> Result<(), String>,
+        enter: impl FnOnce(&mut FlowRequest, Answer) -> Result<(), String>,
     ) -> Result<()> {
         let (ws, course) = (self.ws, &self.course);
         let consultation = Consultation {
@@ -48,12 +48,12 @@ impl Drive<'_> {
             enter(&mut next, answer).map(|()| next)
         };
         consultation.run(ws, watch, read, |db, task, next| {
-            db.put_course(&Course {
+            db.put_flow_request(&FlowRequest {
                 consulted: [&next.consulted[..], std::slice::from_ref(task)].concat(),
                 ..next.clone()
             })
         })?;
-        self.course = ws.store.read(|db| db.course(&self.course.id))?.unwrap_or_else(|| self.course.clone());
+        self.course = ws.store.read(|db| db.flow_request(&self.course.id))?.unwrap_or_else(|| self.course.clone());
         Ok(())
     }
 
@@ -82,7 +82,7 @@ impl Drive<'_> {
                     let message = format!("after {DRAFTS} drafts, {}", plan::refusal(&path, &problems));
                     let hint =
                         format!("mend the file, or leave it to the planner; then `orc resume {}`", self.course.branch);
-                    return Err(Error::needs_person("plan", message).hint(hint));
+                    return Err(Error::needs_person(Code::Plan, message).hint(hint));
                 }
                 watch.notice(&format!("the draft has {}; handing it back", count(problems.len(), "problem")));
                 // Or it would pass for a person's edit of the next draft.
@@ -125,7 +125,7 @@ impl Drive<'_> {
         let path = [wanted.clone()].into_iter().chain(others).find(is_free).unwrap_or_default();
         files::replace(&path, text)
             .map_err(|error| error.hint("the plan is kept: run the command again with another --output"))?;
-        self.ws.store.write(|db| db.drop_course(&self.course.id))?;
+        self.ws.store.write(|db| db.drop_flow_request(&self.course.id))?;
         files::remove(&self.folder()).map(|()| path)
     }
 
@@ -153,7 +153,7 @@ impl Drive<'_> {
                 path.display()
             );
             return Err(
-                Error::needs_person("blame", message).hint("run `orc debug` with the same symptom and --repo NAME")
+                Error::needs_person(Code::Blame, message).hint("run `orc debug` with the same symptom and --repo NAME")
             );
         } else if self.ws.repo(&self.course.repos[0])?.settings.checks.is_empty() {
             let error = no_checks(&self.course.repos);
@@ -175,7 +175,7 @@ fn blamed(artifact: &str, repos: &[RepoName]) -> Option<RepoName> {
 
 pub(super) fn no_checks(repos: &[RepoName]) -> Error {
     Error::usage(
-        "config",
+        Code::Config,
         format!("there are no checks in {} that could run a regression test", suggest::quoted(repos)),
     )
     .hint("set `checks` in orc.toml, then run the command again")

@@ -2,21 +2,23 @@
 
 use std::time::Instant;
 
+use orc_model::error::{Code, Error, Result};
+use orc_model::records::{Flow, FlowStatus, Phase};
+use orc_sys::files;
+use orc_sys::progress::Watch;
+
 use super::seed::{Share, shares};
-use super::{Drive, Purpose, Report, Until};
-use crate::error::{Error, Result};
+use super::{FlowDriver, Purpose, Report, Until};
 use crate::ops::address::Address;
 use crate::ops::{cleanup, land, qa, resume, run, ship, status};
-use crate::progress::Watch;
 use crate::pulls::has_pulls;
-use crate::records::{Flow, FlowStatus, Phase};
+use crate::views;
 use crate::workspace::RepoChoice;
-use crate::{files, views};
 
 /// How often failures of QA are mended, where an agent has also made the plan.
 const ROUNDS: u32 = 2;
 
-impl Drive<'_> {
+impl FlowDriver<'_> {
     fn flow(&self) -> Result<Flow> {
         self.ws.store.read(|db| db.flow(&self.course.id))
     }
@@ -138,7 +140,7 @@ impl Drive<'_> {
             // `--yes` was given to the plan, long before anyone could know of this.
             let message = format!("`{}` would go without:\n  {}", flow.branch, left_out.join("\n  "));
             let hint = format!("`orc {} {} --yes` takes the rest", ws.way_to_land(flow), flow.branch);
-            return Err(Error::needs_person("incomplete", message).hint(hint));
+            return Err(Error::needs_person(Code::Incomplete, message).hint(hint));
         }
         let by_pull = is_out || until == Until::Shipped || ws.way_to_land(flow) == "ship";
         if by_pull && (flow.phase < Phase::Address || !is_out) {
@@ -191,7 +193,7 @@ impl Drive<'_> {
                     report.resumed.landed.extend(landed);
                     return Ok(true);
                 }
-                Err(error) if error.code == "not_ready" && Instant::now() < until => {
+                Err(error) if error.code == Code::NotReady && Instant::now() < until => {
                     address.tell_once(error.message);
                     address.pause()?;
                 }

@@ -1,34 +1,35 @@
 //! Takes a goal, a symptom or a fan-out through a flow's phases. Each phase is another operation; this only keeps
 //! their order, and a checkpoint after each.
 
-mod course;
 mod drafting;
 mod finishing;
+mod request;
 mod seed;
 
 use std::path::PathBuf;
 
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, FlowId, RepoName};
 use orc_model::plan::Problem;
+use orc_model::records::Phase;
+use orc_store::{FlowRequest, LinkedPull};
+pub use orc_store::{Purpose, Until};
+use orc_sys::files;
+use orc_sys::files::Lock;
+use orc_sys::progress::Watch;
 use serde::Serialize;
 
-pub use self::course::{Request, drop_draft};
-pub(super) use self::course::{draft_as_flow, draft_named};
+pub use self::request::{Request, drop_draft};
+pub(super) use self::request::{draft_as_flow, draft_named};
 pub(super) use self::seed::seed;
-use super::start::{self, Survey};
-use super::{qa, resume};
-use crate::error::{Error, Result};
-use crate::files::{self, Lock};
-use crate::progress::Watch;
-use crate::records::Phase;
-use crate::store::{Course, LinkedPull};
-pub use crate::store::{Purpose, Until};
+use super::start::Survey;
+use super::{qa, resume, start};
 use crate::workspace::Workspace;
 
 /// A course, which no other process takes on while this one has it.
-pub struct Drive<'a> {
+pub struct FlowDriver<'a> {
     ws: &'a Workspace,
-    course: Course,
+    course: FlowRequest,
     _alone: Lock,
 }
 
@@ -82,16 +83,16 @@ fn lock_file(ws: &Workspace, id: &FlowId) -> PathBuf {
     ws.store.dir().join("drafts").join(format!("{id}.lock"))
 }
 
-impl<'a> Drive<'a> {
-    fn take(ws: &'a Workspace, course: Course) -> Result<Self> {
+impl<'a> FlowDriver<'a> {
+    fn take(ws: &'a Workspace, course: FlowRequest) -> Result<Self> {
         let busy = || {
-            Error::failed("flow_busy", format!("another orc is at work on `{}`", course.branch))
+            Error::failed(Code::FlowBusy, format!("another orc is at work on `{}`", course.branch))
                 .hint("`orc status` shows how far it is")
         };
         let _alone = Lock::try_take(&lock_file(ws, &course.id))?.ok_or_else(busy)?;
         files::write(&lock_file(ws, &course.id), ws.owner()?.as_str())?;
         // Whoever had it last may have moved it on.
-        let course = ws.store.read(|db| db.course(&course.id))?.unwrap_or(course);
+        let course = ws.store.read(|db| db.flow_request(&course.id))?.unwrap_or(course);
         Ok(Self { ws, course, _alone })
     }
 
@@ -109,7 +110,8 @@ impl<'a> Drive<'a> {
     pub fn next(&mut self, request: &resume::Request, watch: Watch) -> Result<Next> {
         loop {
             watch.cancel.check()?;
-            self.course = self.ws.store.read(|db| db.course(&self.course.id))?.unwrap_or_else(|| self.course.clone());
+            self.course =
+                self.ws.store.read(|db| db.flow_request(&self.course.id))?.unwrap_or_else(|| self.course.clone());
             match (self.course.checkpoint, self.course.purpose) {
                 (Phase::Triage, _) => self.triage(&request.options, watch)?,
                 (Phase::Rfc, _) => return self.rfc(&request.options, watch).map(Next::Accept),
@@ -143,12 +145,12 @@ impl<'a> Drive<'a> {
         }
         let text = crate::workspace::read_text(&path)?;
         let size = orc_model::limits::AGENT_DOCUMENT.check(&path.display().to_string(), text.len());
-        size.map_err(|message| Error::usage("too_large", message).hint("shorten it, and run the command again"))?;
+        size.map_err(|message| Error::usage(Code::TooLarge, message).hint("shorten it, and run the command again"))?;
         Ok((path, text))
     }
 
     /// Stores the course, and with it that every phase before `phase` is finished.
     fn checkpoint(&self, phase: Phase) -> Result<()> {
-        self.ws.store.write(|db| db.put_course(&self.course).and_then(|()| db.reach(&self.course.id, phase)))
+        self.ws.store.write(|db| db.put_flow_request(&self.course).and_then(|()| db.reach(&self.course.id, phase)))
     }
 }

@@ -2,20 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use orc_model::duty::Duty;
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::RepoName;
+use orc_model::records::{Outcome, Phase, Scope, Step};
 use orc_model::suggest::quoted;
-use orc_model::task::{Change, Resolution, Status};
+use orc_model::task::{Change, DEFAULT_PRIORITY, Resolution, Status, valid_title};
+use orc_model::task_kind::TaskKind;
 use orc_model::text::headline;
+use orc_store::{Db, FlowRequest, NewTask};
 
-use super::{Drive, Purpose};
-use crate::error::{Error, Result};
-use crate::ops::task::{DEFAULT_PRIORITY, refuse_while_landing, valid_title};
-use crate::records::{Outcome, Phase, Scope, Step};
-use crate::store::{Course, Db, NewTask};
+use super::{FlowDriver, Purpose};
+use crate::ops::task::refuse_while_landing;
 
 /// Runs in the transaction that starts the flow.
-pub fn seed(db: &Db, course: &Course) -> Result<()> {
+pub fn seed(db: &Db, course: &FlowRequest) -> Result<()> {
     db.adopt_consulted(course)?;
     for repo in course.repos.iter().filter(|_| course.purpose != Purpose::Flow) {
         let task = task_in(course, repo)?;
@@ -26,23 +26,23 @@ pub fn seed(db: &Db, course: &Course) -> Result<()> {
     db.reach(&course.id, if course.purpose == Purpose::FanOut { Phase::Ship } else { Phase::Qa })
 }
 
-fn task_in(course: &Course, repo: &RepoName) -> Result<NewTask> {
+fn task_in(course: &FlowRequest, repo: &RepoName) -> Result<NewTask> {
     let (goal, line) = (&course.goal, headline(&course.goal));
-    let (title, description, duty) = match (&course.diagnosis, &course.exec) {
+    let (title, description, kind) = match (&course.diagnosis, &course.exec) {
         (Some(diagnosis), _) => {
-            (format!("Fix: {line}"), format!("{goal}\n\n### Diagnosis\n\n{diagnosis}"), Duty::WriteTest)
+            (format!("Fix: {line}"), format!("{goal}\n\n### Diagnosis\n\n{diagnosis}"), TaskKind::WriteTest)
         }
         (_, Some(command)) => {
             let title = if line.is_empty() { format!("Run {}", headline(command)) } else { line.into() };
-            (title, command.clone(), Duty::Exec(command.clone()))
+            (title, command.clone(), TaskKind::Exec(command.clone()))
         }
         _ => {
             let aside = "Several repos get this task. If this one needs no change, change nothing and end with `ok`.";
-            (line.into(), format!("{goal}\n\n{aside}"), Duty::FanOut)
+            (line.into(), format!("{goal}\n\n{aside}"), TaskKind::FanOut)
         }
     };
     let (title, repo, flow) = (valid_title(&format!("{title:.100}"))?, Some(repo.clone()), Some(course.id.clone()));
-    Ok(NewTask { title, description, duty, repo, flow, priority: DEFAULT_PRIORITY, ..NewTask::default() })
+    Ok(NewTask { title, description, kind, repo, flow, priority: DEFAULT_PRIORITY, ..NewTask::default() })
 }
 
 /// What has come of a fan-out in one repo. Of a repo's several tasks, the greatest counts.
@@ -54,7 +54,7 @@ pub(super) enum Share {
     Changed,
 }
 
-pub(super) fn shares(db: &Db, course: &Course) -> Result<BTreeMap<RepoName, Share>> {
+pub(super) fn shares(db: &Db, course: &FlowRequest) -> Result<BTreeMap<RepoName, Share>> {
     let mut shares = BTreeMap::new();
     for task in db.tasks(&Scope { flow: Some(course.id.clone()), ..Scope::default() }, true)? {
         let Some(repo) = task.repo else { continue };
@@ -70,7 +70,7 @@ pub(super) fn shares(db: &Db, course: &Course) -> Result<BTreeMap<RepoName, Shar
     Ok(shares)
 }
 
-impl Drive<'_> {
+impl FlowDriver<'_> {
     /// The tasks that have not closed run again with what is asked now, and those of repos that are no longer chosen
     /// close. A chosen repo that was left out, or that another command left unchanged, gets a new task. The work that
     /// is on the branches stays.
@@ -83,7 +83,7 @@ impl Drive<'_> {
             return Ok(());
         }
         if let Some(new) = repos.iter().find(|repo| !course.repos.contains(repo)) {
-            return Err(Error::usage("repo_not_in_flow", format!("`{new}` is not part of `{}`", course.branch))
+            return Err(Error::usage(Code::RepoNotInFlow, format!("`{new}` is not part of `{}`", course.branch))
                 .hint("give it a fan-out of its own, with another --branch"));
         }
         self.ws.store.write(|db| {
@@ -95,12 +95,12 @@ impl Drive<'_> {
             let unwanted: Vec<_> = unwanted.map(|(repo, _)| repo).collect();
             if !unwanted.is_empty() {
                 let message = format!("`{name}` also has changes in {}, which would go out too", quoted(unwanted));
-                return Err(Error::usage("has_changes", message).hint(format!(
+                return Err(Error::usage(Code::HasChanges, message).hint(format!(
                     "choose those too, as nothing runs in them again; or start over with `orc cleanup {name} --force`"
                 )));
             }
             for task in db.tasks(&Scope { flow: Some(course.id.clone()), ..Scope::default() }, false)? {
-                let (Some(repo), Duty::FanOut | Duty::Exec(_)) = (&task.repo, &task.duty) else { continue };
+                let (Some(repo), TaskKind::FanOut | TaskKind::Exec(_)) = (&task.repo, &task.kind) else { continue };
                 if !repos.contains(repo) {
                     refuse_while_landing(db, &task)?;
                     db.close_unwanted(&task.id, "left out of the fan-out")?;
@@ -108,7 +108,7 @@ impl Drive<'_> {
                     runs = true;
                     let new = task_in(course, repo)?;
                     db.rewrite_task(&task.id, &new)?;
-                    db.set_duty(&task.id, &new.duty)?;
+                    db.set_kind(&task.id, &new.kind)?;
                     if task.state.attention.is_some() {
                         db.set_next_step(&task.id, Step::Rework)?;
                         db.renew_attempts(&task.id)?;
@@ -124,10 +124,10 @@ impl Drive<'_> {
             }
             if is_new && !runs {
                 let message = format!("this would run nowhere: each chosen repo has its result on `{name}` already");
-                return Err(Error::usage("flow_exists", message)
+                return Err(Error::usage(Code::FlowExists, message)
                     .hint(format!("use another --branch, or start over with `orc cleanup {name} --force`")));
             }
-            db.put_course(course)
+            db.put_flow_request(course)
         })
     }
 }

@@ -5,18 +5,18 @@ mod reconcile;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use orc_exec::agent::Agent;
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::RepoName;
-use orc_model::plan::{self, Plan, Problem};
-use orc_model::suggest;
+use orc_model::plan::{Plan, Problem};
+use orc_model::records::Flow;
 use orc_model::text::count;
+use orc_model::{plan, suggest};
+use orc_sys::progress::Watch;
 use serde::Serialize;
 
 pub use self::reconcile::Reconciled;
 pub(super) use self::reconcile::{apply, reconcile};
-use crate::agent::Agent;
-use crate::error::{Error, Result};
-use crate::progress::Watch;
-use crate::records::Flow;
 use crate::workspace::{RepoChoice, Workspace, read_text};
 
 pub struct PlanFile {
@@ -50,7 +50,7 @@ pub(super) fn parse(ws: &Workspace, text: &str, chosen: &[RepoName]) -> Result<P
         Some(Problem { line: slice.line, message: format!("{error}; {}", error.hint.as_deref().unwrap_or_default()) })
     };
     let bad_title = |slice: &plan::Slice| {
-        Some(Problem { line: slice.line, message: super::task::valid_title(&slice.title).err()?.message })
+        Some(Problem { line: slice.line, message: orc_model::task::valid_title(&slice.title).err()?.message })
     };
     let problems: Vec<_> =
         plan.slices.iter().flat_map(|slice| [unknown_agent(slice), bad_title(slice)]).flatten().collect();
@@ -77,7 +77,7 @@ pub fn check(ws: &Workspace, path: &Path, repos: &RepoChoice) -> Result<Checked>
 
 pub fn refusal(path: &Path, problems: &[Problem]) -> Error {
     let lines: String = problems.iter().map(|problem| format!("\n  {problem}")).collect();
-    Error::usage("plan", format!("{} has {}:{lines}", path.display(), count(problems.len(), "problem")))
+    Error::usage(Code::Plan, format!("{} has {}:{lines}", path.display(), count(problems.len(), "problem")))
 }
 
 /// Tells the user of an edit to the plan that a command is about to pass over.

@@ -3,20 +3,21 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{FlowId, TaskId};
 use orc_model::plan::Plan;
 use orc_model::reconcile::{Known, pair};
-use orc_model::task::Status;
+use orc_model::records::{Flow, Scope, Task};
+use orc_model::task::{DEFAULT_PRIORITY, Status, valid_title};
+use orc_store::{Db, NewTask, contract_hash};
+use orc_sys::files;
+use orc_sys::progress::Watch;
 use serde::Serialize;
 
 use super::PlanFile;
-use crate::error::{Error, Result};
-use crate::ops::task::{DEFAULT_PRIORITY, refuse_while_landing, valid_title};
-use crate::progress::Watch;
-use crate::records::{Flow, Scope, Task};
-use crate::store::{Db, NewTask, contract_hash};
+use crate::ops::task::refuse_while_landing;
+use crate::views;
 use crate::workspace::{Workspace, read_text};
-use crate::{files, views};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Reconciled {
@@ -72,7 +73,7 @@ pub fn reconcile(
         (None, [path]) => path,
         (None, _) => {
             let both = edited.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(" and ");
-            return Err(Error::needs_person("two_plans", format!("{both} have both been edited, and differ"))
+            return Err(Error::needs_person(Code::TwoPlans, format!("{both} have both been edited, and differ"))
                 .hint("name the one that counts with --plan"));
         }
     };
@@ -83,7 +84,7 @@ pub fn reconcile(
         && ws.store.read(|db| db.plan_text(&flow.id))?.is_some()
     {
         return Err(Error::needs_person(
-            "contract_changed",
+            Code::ContractChanged,
             format!("{} changes the cross-repo contract, which is frozen", path.display()),
         )
         .hint("put it back; or pass --refreeze, and add slices for whatever was built to the old one"));

@@ -3,13 +3,15 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
+use orc_model::error::Result;
 use orc_model::names::RepoName;
+use orc_model::records::Flow;
+use orc_sys::files;
+use orc_sys::files::IoContext;
 
 use super::Report;
-use crate::error::{IoContext, Result};
-use crate::records::Flow;
+use crate::views;
 use crate::workspace::Workspace;
-use crate::{files, views};
 
 pub struct Evidence<'a> {
     ws: &'a Workspace,

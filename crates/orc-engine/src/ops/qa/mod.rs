@@ -1,27 +1,30 @@
 //! Checks a flow at its present commits, keeps the evidence, and makes a task of each failure.
 
 mod evidence;
-mod mending;
+mod fix_tasks;
 mod objection;
 mod walk;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use orc_exec::checks::{Subject, Suite, Trees};
+use orc_exec::services;
+use orc_git::Signature;
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid, RepoName};
+use orc_model::records::{CheckResult, Flow, Phase, Task};
+use orc_sys::progress::{Stage, Watch};
+use orc_sys::{files, parallel};
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use self::evidence::Evidence;
 pub(super) use self::objection::objection;
-use crate::checks::{self, Reuse, Subject, Suite, Trees};
-use crate::error::{Error, Result};
-use crate::git::Signature;
-use crate::progress::{Stage, Watch};
-use crate::records::{CheckResult, Flow, Phase, Task};
-use crate::sync::{self, Target};
+use crate::targets::Target;
+use crate::verify::Reuse;
 use crate::workspace::{RepoChoice, Workspace};
-use crate::{env, files, parallel};
+use crate::{targets, verify};
 
 #[derive(Debug, Default)]
 pub struct Request {
@@ -99,11 +102,11 @@ pub(super) fn standing(ws: &Workspace, flow: &Flow) -> Result<Option<Report>> {
 
 fn definition(ws: &Workspace) -> String {
     let own: Vec<_> = ws.repos().iter().map(|repo| (&repo.settings.setup, &repo.settings.checks)).collect();
-    serde_json::json!([own, ws.config.gate.checks, ws.config.qa.walk, env::definition(ws)]).to_string()
+    serde_json::json!([own, ws.config.gate.checks, ws.config.qa.walk, services::definition(&ws.config)]).to_string()
 }
 
 fn heads(ws: &Workspace, flow: &Flow) -> Result<String> {
-    let head = |part: &crate::records::Part| Ok(format!("{:?} ", ws.repo(&part.repo)?.tip(&part.branch)?));
+    let head = |part: &orc_model::records::Part| Ok(format!("{:?} ", ws.repo(&part.repo)?.tip(&part.branch)?));
     // A new merge order changes no commit.
     let mut parts: Vec<_> = flow.standing().collect();
     parts.sort_by_key(|part| &part.repo);
@@ -139,11 +142,11 @@ fn run_once(ws: &Workspace, flow: &Flow, request: &Request, watch: Watch) -> Res
         commits: commits.filter(|(repo, _)| flow.part(repo).is_some() || round.went_across()).collect(),
         steps: round.steps.clone(),
         evidence: round.evidence.folder(None),
-        at: crate::store::now(),
+        at: orc_store::now(),
         tasks: Vec::new(),
     };
     round.evidence.conclude(&report)?;
-    let (changed, is_whole) = (mending::changed(ws, flow)?, chosen.len() == flow.parts.len());
+    let (changed, is_whole) = (fix_tasks::changed(ws, flow)?, chosen.len() == flow.parts.len());
     report.tasks = ws.store.write(|db| {
         let named: Vec<_> = report.commits.iter().map(|(repo, commit)| format!("{repo} {}", commit.short())).collect();
         db.flow_event(&flow.id, "qa", &format!("{verdict} at {}", named.join(", ")))?;
@@ -159,7 +162,7 @@ fn run_once(ws: &Workspace, flow: &Flow, request: &Request, watch: Watch) -> Res
         if is_whole && verdict != Verdict::Fail && db.flow(&flow.id)?.phase == Phase::Qa {
             db.reach(&flow.id, Phase::Ship)?;
         }
-        mending::file(db, flow, &report, &changed)
+        fix_tasks::file(db, flow, &report, &changed)
     })?;
     Ok(report)
 }
@@ -168,7 +171,7 @@ fn run_once(ws: &Workspace, flow: &Flow, request: &Request, watch: Watch) -> Res
 fn trees<'a>(ws: &'a Workspace, flow: &Flow, watch: Watch) -> Result<Trees<'a>> {
     let trees = parallel::map(ws.repos(), |repo| {
         match Target::of(ws, repo, Some(flow), watch.cancel).and_then(|target| target.synced(Signature::Orc)) {
-            Err(Error { code: "no_commits" | "sync", .. }) if flow.part(&repo.name).is_none() => Ok(None),
+            Err(Error { code: Code::NoCommits | Code::Sync, .. }) if flow.part(&repo.name).is_none() => Ok(None),
             synced => Ok(Some((repo, synced?.commit))),
         }
     });
@@ -182,8 +185,8 @@ impl Round<'_> {
         watch.stage(Stage::Checks);
         for (repo, commit) in trees.iter().filter(|(repo, _)| chosen.contains(&repo.name)) {
             let Some(part) = flow.part(&repo.name).filter(|part| !part.cleaned) else { continue };
-            let needs = sync::needs(ws, repo, Some(flow), watch.cancel)?;
-            let run = checks::verify(
+            let needs = targets::needs(ws, repo, Some(flow), watch.cancel)?;
+            let run = verify::verify(
                 ws,
                 &Subject::change(repo, &part.base, [&part.start, commit], &needs),
                 Reuse::Passes,
@@ -196,7 +199,7 @@ impl Round<'_> {
         if !self.is_green() || ws.config.gate.checks.is_empty() && ws.config.services.is_empty() && !walks {
             return Ok(());
         }
-        let running = match env::for_checks(ws, Some(flow), trees, watch)? {
+        let running = match services::for_checks(ws.machine()?, Some(flow), trees, watch)? {
             Ok(running) => running,
             Err(down) => return self.note(Kind::Service, down.repo.as_ref(), &down.result),
         };
@@ -213,7 +216,7 @@ impl Round<'_> {
             });
         }
         let subject = Subject { suite: Suite::Across, trees: trees.clone(), before: trees.clone() };
-        let run = checks::verify_against(ws, &subject, &variables, watch)?;
+        let run = verify::verify_against(ws, &subject, &variables, watch)?;
         run.results.iter().try_for_each(|result| self.note(Kind::Across, None, result))?;
         if walks && self.is_green() {
             self.walk(trees, &variables, request.agent.as_deref())?;

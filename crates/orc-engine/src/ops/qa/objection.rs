@@ -1,11 +1,11 @@
 //! Remembers a failed verdict until a run passes. Closing the tasks that it has led to does not take it back.
 
+use orc_model::error::Result;
+use orc_model::records::Flow;
 use orc_model::text::headline;
+use orc_store::Db;
 
 use super::{Report, Verdict, heads};
-use crate::error::Result;
-use crate::records::Flow;
-use crate::store::Db;
 use crate::workspace::Workspace;
 
 const NAMED: usize = 8;

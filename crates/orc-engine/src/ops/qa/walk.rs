@@ -1,15 +1,16 @@
 //! Has a read-only agent try a flow's acceptance lines. Its word counts line by line; it states no verdict.
 
-use orc_model::questions::{self, Question, Tried};
+use orc_exec::checks::Trees;
+use orc_model::error::Result;
+use orc_model::questions;
+use orc_model::questions::{Question, Tried};
+use orc_model::records::{Flow, Scope};
 use orc_model::roles::Role;
 use orc_model::text::plain;
+use orc_sys::files;
 
 use super::{Kind, Round, Step};
-use crate::checks::Trees;
-use crate::error::Result;
-use crate::files;
-use crate::records::{Flow, Scope};
-use crate::work::{Answer, Consultation};
+use crate::task::{Answer, Consultation};
 
 /// In `meta`: an answer that has been paid for and is in no report yet.
 pub(super) fn key(flow: &Flow) -> String {

@@ -3,8 +3,7 @@
 use std::time::{Duration, Instant};
 
 use orc_model::agent::Failure;
-
-use crate::error::{Error, Result};
+use orc_model::error::{Code, Error, Result};
 
 const LONGEST: Duration = Duration::from_secs(600);
 
@@ -33,10 +32,10 @@ impl Backoff {
         let stop = |code, hint| Err(Error::needs_person(code, failure.to_string()).hint(hint));
         match failure {
             Failure::Auth(_) => {
-                stop("agent_auth", "sign in to the agent again, or mend its key; no task has lost an attempt")
+                stop(Code::AgentAuth, "sign in to the agent again, or mend its key; no task has lost an attempt")
             }
             Failure::Unreachable(_) if self.unanswered >= UNREACHABLE_PAUSES => {
-                stop("agent_unreachable", "check the network and the agent's endpoint; no task has lost an attempt")
+                stop(Code::AgentUnreachable, "check the network and the agent's endpoint; no task has lost an attempt")
             }
             // Workers that ran side by side have met the same limit.
             _ if self.left().is_some() => Ok(None),
@@ -66,6 +65,6 @@ mod tests {
         assert_eq!([(); 30].map(|()| next(&limit).unwrap()), [600; 30]);
         let absent = Failure::Unreachable(String::new());
         assert!((0..UNREACHABLE_PAUSES).all(|_| next(&absent).is_ok()), "a long rate limit does not count against it");
-        assert_eq!(next(&absent).unwrap_err().code, "agent_unreachable");
+        assert_eq!(next(&absent).unwrap_err().code, Code::AgentUnreachable);
     }
 }

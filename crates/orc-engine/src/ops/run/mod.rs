@@ -5,19 +5,20 @@ mod scheduler;
 
 use std::num::NonZeroU32;
 
+use orc_exec::agent::Agent;
 use orc_model::agent::Usage;
+use orc_model::config::nomad::RunnerKind;
 use orc_model::config::{Approval, Autonomy};
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::TaskId;
+use orc_model::records::{Flow, Phase, Scope, Task};
+use orc_sys::progress::Watch;
 use serde::Serialize;
 
-use super::missing::{self, Incomplete};
-use crate::agent::Agent;
-use crate::error::{Error, Result};
-use crate::progress::Watch;
-use crate::records::{Flow, Phase, Scope, Task};
-use crate::runner;
+use super::missing;
+use super::missing::Incomplete;
+use crate::runners;
 use crate::workspace::{RepoChoice, Workspace};
-use orc_model::config::nomad::RunnerKind;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -43,7 +44,7 @@ impl Options {
         let ws = ws.current()?;
         Agent::named(&ws.config, self.agent.as_ref().unwrap_or(&ws.config.run.agent))?;
         if self.autonomy(ws) == Autonomy::L0 {
-            return Err(Error::needs_person("autonomy", "the autonomy level is L0, at which nothing runs")
+            return Err(Error::needs_person(Code::Autonomy, "the autonomy level is L0, at which nothing runs")
                 .hint("raise `autonomy` in orc.toml, or pass --autonomy"));
         }
         Ok(ws)
@@ -97,7 +98,7 @@ pub fn scope(ws: &Workspace, tasks: &[TaskId], flow: Option<&str>, repos: &RepoC
             || scope.repos.as_ref().is_some_and(|repos| task.repo.as_ref().is_none_or(|repo| !repos.contains(repo)))
     };
     match named.iter().find(is_outside) {
-        Some(task) => Err(Error::usage("out_of_scope", format!("{} is outside the chosen flow or repos", task.id))),
+        Some(task) => Err(Error::usage(Code::OutOfScope, format!("{} is outside the chosen flow or repos", task.id))),
         None => Ok(scope),
     }
 }
@@ -120,7 +121,7 @@ fn implied_flow(ws: &Workspace) -> Result<Option<Flow>> {
 pub fn run(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Result<Report> {
     let ws = options.usable_config(ws)?;
     ws.require_config()?;
-    runner::choose(ws, options.runner)?;
+    runners::choose(ws, options.runner)?;
     if ws.repos().iter().flat_map(|repo| &repo.settings.gates).any(|gate| gate.approval == Approval::Agent) {
         Agent::installed(&ws.config, ws.host(), ws.root(), ws.config.reviewer())?;
     }
@@ -138,7 +139,7 @@ pub fn run(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Re
             super::status::ask_forges(ws, watch.cancel)?.iter().for_each(|fault| watch.notice(&fault.message));
         }
         stopped = scheduler::work_through(ws, scope, options, watch)?;
-        if let Err(error) = runner::sweep(ws, watch) {
+        if let Err(error) = runners::sweep(ws, watch) {
             watch.notice(&format!("jobs of an earlier run are left on Nomad: {error}"));
         }
         usage = ws.store.read(|db| db.usage_of_owner(ws.owner()?))?;

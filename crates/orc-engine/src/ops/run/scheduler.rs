@@ -6,23 +6,23 @@ use std::sync::{Arc, mpsc};
 use std::thread::Scope as Threads;
 use std::time::{Duration, Instant};
 
+use orc_exec::agent::Agent;
 use orc_model::agent::Failure;
 use orc_model::config::{Autonomy, Period};
-use orc_model::duty::Duty;
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{RepoName, TaskId};
+use orc_model::records::{Scope, Step};
 use orc_model::task::{Change, Reason, Status};
+use orc_model::task_kind::TaskKind;
+use orc_store::{Lease, Presence};
+use orc_sys::process::Cancel;
+use orc_sys::progress::Watch;
 
 use super::Options;
 use super::backoff::Backoff;
-use crate::agent::Agent;
-use crate::budget::Budget;
-use crate::error::{Error, Result};
-use crate::process::Cancel;
-use crate::progress::Watch;
-use crate::records::{Scope, Step};
-use crate::store::{Lease, Presence};
+use crate::agents::budget::Budget;
 use crate::workspace::Workspace;
-use crate::{gate, recovery, runner, views, work};
+use crate::{gate, recovery, runners, views};
 
 /// Nothing announces that the user has committed the edit that was in a landing's way, so `--watch` looks again.
 const CHECKOUT_RETRY: Duration = Duration::from_secs(5);
@@ -73,7 +73,7 @@ struct Scheduler<'scope, 'env> {
 
 /// Gives the reason, if the agents could not go on.
 pub fn work_through(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Result<Option<Error>> {
-    crate::process::allow_open_files(
+    orc_sys::process::allow_open_files(
         FILES_PER_WORKER * u64::from(options.workers.unwrap_or(ws.config.run.workers).get()),
     );
     let presence = ws.presence()?;
@@ -115,7 +115,7 @@ pub fn work_through(ws: &Workspace, scope: &Scope, options: &Options, watch: Wat
             }
             if !stopping && scheduler.workers.is_empty() && scheduler.gates.is_empty() {
                 // A slot that cannot be removed costs disk, and no work.
-                let _ = crate::tree::trim(scheduler.ws, false, false);
+                let _ = scheduler.ws.machine().and_then(|machine| orc_exec::tree::trim(machine, false, false));
             }
             let views_due = scheduler.refresh_views();
             match next {
@@ -152,7 +152,7 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
                 Ok(None) => {}
                 Err(reason) => drop(self.stopped.get_or_insert(reason)),
             },
-            Err(error) if error.code == "interrupted" || error.code == "config_changed" => {}
+            Err(error) if error.code == Code::Interrupted || error.code == Code::ConfigChanged => {}
             Err(error) => drop(self.fault.get_or_insert(error)),
         }
     }
@@ -254,7 +254,7 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
 
     /// Tasks that were set aside for a target whose checks failed get another look whenever it may have changed.
     fn release_unblamed(&self) -> Result<()> {
-        let due = |db: &crate::store::Db| {
+        let due = |db: &orc_store::Db| {
             Ok(db
                 .held_for(Reason::Target, self.scope)?
                 .into_iter()
@@ -290,7 +290,7 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
 
     fn start_workers(&mut self) -> Result<()> {
         let (ws, limit) = (self.ws, self.options.workers.unwrap_or(self.ws.config.run.workers).get());
-        let next = |db: &crate::store::Db, busy: &HashMap<_, _>| {
+        let next = |db: &orc_store::Db, busy: &HashMap<_, _>| {
             // A task that has just been sent back is ready before its last thread has been collected.
             let ready = db.ready(self.scope, Some(busy.len() as u32 + 1))?;
             Ok(ready.into_iter().find(|task| !busy.contains_key(&task.id)))
@@ -299,10 +299,10 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
             let leased = ws.store.write(|db| {
                 let Some(task) = next(db, &self.workers)? else { return Ok(None) };
                 let named = task.agent.as_deref().or(self.options.agent.as_deref());
-                let name = named.unwrap_or(ws.config.agent_for(task.duty.role()));
-                let agent = match &task.duty {
-                    Duty::Exec(command) => Ok(Agent::shell(command)),
-                    _ if task.next_step == Step::Check || !runner::runs_here(ws, db, &task)? => {
+                let name = named.unwrap_or(ws.config.agent_for(task.kind.role()));
+                let agent = match &task.kind {
+                    TaskKind::Exec(command) => Ok(Agent::shell(command)),
+                    _ if task.next_step == Step::Check || !runners::runs_here(ws, db, &task)? => {
                         Agent::named(&ws.config, name)
                     }
                     _ => Agent::installed(&ws.config, ws.host(), ws.root(), name),
@@ -313,7 +313,7 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
             let autonomy = self.options.autonomy(ws);
             let (id, held) = (lease.task.id.clone(), Arc::clone(&lease));
             let cancel = self.spawn(Done::Worker(id.clone()), move |watch| {
-                work::carry_out(ws, &held, &agent, autonomy, watch).map(News::Worked)
+                crate::task::carry_out(ws, &held, &agent, autonomy, watch).map(News::Worked)
             })?;
             self.up_to_date.insert(id.clone());
             self.workers.insert(id, (lease, cancel));
@@ -330,7 +330,7 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
             let result = catch_unwind(AssertUnwindSafe(|| job(Watch::new(&own, observer))));
             let _ = sender.send((
                 done,
-                result.unwrap_or_else(|_| Err(Error::failed("internal", "orc has hit a bug of its own"))),
+                result.unwrap_or_else(|_| Err(Error::failed(Code::Internal, "orc has hit a bug of its own"))),
             ));
             presence.ring();
         });

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use orc_model::names::{Branch, Oid, RepoName};
+use orc_git::Repo;
+use orc_model::error::Result;
+use orc_model::names::{Branch, Oid, RepoName, STATE};
 use orc_model::text::count;
 
-use crate::error::Result;
-use crate::git::Repo;
-use crate::workspace::{STATE, Workspace};
+use crate::workspace::Workspace;
 
 /// A repo with its base resolved.
 pub(super) struct Site<'a> {

@@ -4,23 +4,25 @@ mod collision;
 
 use std::path::{Path, PathBuf};
 
-use orc_model::names::{Branch, FlowId, RepoName};
+use orc_git::Signature;
+use orc_model::error::{Code, Error, Result};
+use orc_model::names::{Branch, FlowId, RepoName, STATE};
+use orc_model::records::{Flow, Part, Scope, Task};
 use orc_model::suggest;
+use orc_store::{Db, FlowRequest};
+use orc_sys::progress::Watch;
+use orc_sys::{files, parallel};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 pub(super) use self::collision::own_plan;
 pub use self::collision::{Collision, Obstacle};
 use self::collision::{Site, Standing};
-use super::plan::{self, PlanFile};
-use crate::error::{Error, Result};
-use crate::git::Signature;
-use crate::progress::Watch;
-use crate::records::{Flow, Part, Scope, Task};
-use crate::store::{Course, Db};
-use crate::sync::{self, Target};
-use crate::workspace::{STATE, Workspace};
-use crate::{files, parallel};
+use super::plan;
+use super::plan::PlanFile;
+use crate::targets;
+use crate::targets::Target;
+use crate::workspace::Workspace;
 
 /// A branch is a file to git, and its lock file needs five bytes more.
 const MAX_BRANCH: usize = orc_model::limits::BRANCH.max;
@@ -37,7 +39,7 @@ pub enum OnCollision {
 pub struct Survey<'a> {
     pub branch: Branch,
     plan: Option<PlanFile>,
-    pub(super) course: Option<Course>,
+    pub(super) course: Option<FlowRequest>,
     sites: Vec<(Site<'a>, Standing)>,
 }
 
@@ -80,15 +82,15 @@ pub fn survey<'a>(
     let repos = ws.merge_order(repos, &[]);
     let repos = repos.iter().map(|name| ws.available(name)).collect::<Result<Vec<_>>>()?;
     if branch.as_str().len() > MAX_BRANCH || !repos.first().map_or(Ok(false), |repo| repo.is_valid_branch(branch))? {
-        return Err(Error::usage("bad_branch", format!("`{branch}` cannot be a branch name"))
+        return Err(Error::usage(Code::BadBranch, format!("`{branch}` cannot be a branch name"))
             .hint(format!("use at most {MAX_BRANCH} letters, digits, `-`, `_` and `/`, as in feat/login")));
     }
     ws.store.read(|db| refuse_twin(db, branch))?;
     let sites = parallel::map(&repos, |repo| {
         repo.fetch(watch.cancel)?;
-        let base = sync::base(ws, repo, watch.cancel)?;
+        let base = targets::base(ws, repo, watch.cancel)?;
         if base == *branch {
-            return Err(Error::usage("bad_branch", format!("`{branch}` is the base branch of `{}`", repo.name))
+            return Err(Error::usage(Code::BadBranch, format!("`{branch}` is the base branch of `{}`", repo.name))
                 .hint("give the flow a name of its own"));
         }
         let site = Site { repo, start: Target::on_base(repo, &base).synced(Signature::User)?.commit, base };
@@ -110,7 +112,7 @@ fn all_or_errors<T>(results: Vec<Result<T>>) -> Result<Vec<T>> {
 
 fn refuse_twin(db: &Db, branch: &Branch) -> Result<()> {
     if db.flows()?.iter().chain(&db.starting_flows()?).any(|flow| flow.is_live() && flow.branch == *branch) {
-        return Err(Error::usage("flow_exists", format!("the flow `{branch}` is in progress already"))
+        return Err(Error::usage(Code::FlowExists, format!("the flow `{branch}` is in progress already"))
             .hint(format!("`orc resume {branch}` carries it on; `orc cleanup {branch} --force` gives it up")));
     }
     Ok(())
@@ -118,7 +120,7 @@ fn refuse_twin(db: &Db, branch: &Branch) -> Result<()> {
 
 impl<'a> Survey<'a> {
     /// The commits that the flow would start from.
-    pub(super) fn bases(&self) -> Vec<(&'a crate::git::Repo, orc_model::names::Oid)> {
+    pub(super) fn bases(&self) -> Vec<(&'a orc_git::Repo, orc_model::names::Oid)> {
         self.sites.iter().map(|(site, _)| (site.repo, site.start.clone())).collect()
     }
 
@@ -141,20 +143,20 @@ impl<'a> Survey<'a> {
             None if !collisions.is_empty() => {
                 let repos = suggest::quoted(collisions.iter().map(|collision| &collision.repo));
                 return Err(Error::needs_person(
-                    "collision",
+                    Code::Collision,
                     format!("branch collision in {repos}:{}", described(&|_| true)),
                 )
                 .hint("choose another name, or pass --on-collision suffix-all, suffix-conflicting, adopt or abort"));
             }
             Some(OnCollision::Abort) => {
                 return Err(Error::needs_person(
-                    "aborted",
+                    Code::Aborted,
                     format!("aborted, and nothing was written:{}", described(&|_| true)),
                 ));
             }
             Some(OnCollision::Adopt) if !collisions.iter().all(Collision::can_adopt) => {
                 return Err(Error::needs_person(
-                    "collision",
+                    Code::Collision,
                     format!("cannot adopt:{}", described(&|c| !c.can_adopt())),
                 )
                 .hint("free the branch there, or choose another name"));
@@ -208,7 +210,7 @@ impl<'a> Survey<'a> {
                 return Ok(name);
             }
         }
-        Err(Error::needs_person("collision", format!("no suffix makes `{}` free", self.branch))
+        Err(Error::needs_person(Code::Collision, format!("no suffix makes `{}` free", self.branch))
             .hint("choose another name"))
     }
 }
@@ -231,12 +233,12 @@ pub fn start(ws: &Workspace, survey: &Survey, on_collision: Option<OnCollision>,
     })?;
     let made = parallel::map(&parts, |part| {
         watch.cancel.check()?;
-        let repo = ws.enlist(&part.repo)?;
+        let repo = ws.register(&part.repo)?;
         match &part.adopted {
             None => repo.create_branch(&part.branch, &part.start)?,
             Some(old) => repo.repoint_branch(&part.branch, old, &part.start)?,
         }
-        crate::crash::point();
+        orc_sys::crash::point();
         ws.add_worktree(repo, &part.worktree, &part.branch)
     });
     let finished = all_or_errors(made).and_then(|_| {

@@ -4,22 +4,22 @@ use std::ops::ControlFlow;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
+use orc_exec::tree::{Access, Slot};
 use orc_model::commit_message::agent_title;
+use orc_model::error::{Code, Error, Result};
 use orc_model::limits;
 use orc_model::names::{Oid, WorktreeId};
+use orc_model::records::Worktree;
 use orc_model::text::headline;
+use orc_store::NewTask;
+use orc_sys::files;
+use orc_sys::process::{End, Job, Stream};
+use orc_sys::progress::Watch;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::lifecycle::untitled;
 use super::{Client, Method, TextPage};
-use crate::error::{Error, Result};
-use crate::files;
-use crate::process::{End, Job, Stream};
-use crate::progress::Watch;
-use crate::records::Worktree;
-use crate::store::NewTask;
-use crate::tree::{Access, Slot};
 
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(60);
 const LISTED_NAMES: usize = 500;
@@ -67,7 +67,7 @@ impl Client {
         let (path, shown) = (inside(&worktree.path, path)?, path.display());
         let (full, hint) = (worktree.path.join(&path), "look at it with `run_command`");
         let found = full.symlink_metadata().map_err(|_| {
-            Error::usage("not_found", format!("there is no file `{shown}`"))
+            Error::usage(Code::NotFound, format!("there is no file `{shown}`"))
                 .hint("check the path, which counts from the top of the worktree")
         })?;
         if found.is_dir() {
@@ -81,15 +81,15 @@ impl Client {
             }
             let names = names.join(", ");
             return Err(
-                Error::usage("not_a_file", format!("`{shown}` is a folder, with: {names}")).hint("name a file in it")
+                Error::usage(Code::NotAFile, format!("`{shown}` is a folder, with: {names}")).hint("name a file in it")
             );
         } else if found.len() > limits::MCP_FILE_PAGE.max as u64 && !page.is_asked_for() {
-            return Err(Error::usage("too_large", limits::MCP_FILE_PAGE.exceeded_by(&format!("`{shown}`")))
+            return Err(Error::usage(Code::TooLarge, limits::MCP_FILE_PAGE.exceeded_by(&format!("`{shown}`")))
                 .hint("pass an empty `cursor` to read it in pages, or search it with `run_command`"));
         }
         let (bytes, next_cursor) = page.of_file(&full)?;
         let content = String::from_utf8(bytes)
-            .map_err(|_| Error::usage("not_text", format!("`{shown}` is not UTF-8 text")).hint(hint))?;
+            .map_err(|_| Error::usage(Code::NotText, format!("`{shown}` is not UTF-8 text")).hint(hint))?;
         let total_bytes = if page.is_asked_for() || next_cursor.is_some() { Some(found.len()) } else { None };
         Ok(FileContent { path, content, total_bytes, next_cursor })
     }
@@ -114,14 +114,14 @@ impl Client {
         let script = r#"git add --all >&2 && git commit --quiet --message "$1" >&2 && git rev-parse HEAD"#;
         let ran = self.execute(&worktree, &slot, script, message, Some(self.ws.config.run.timeout.0), watch)?;
         if ran.exit_code != Some(0) {
-            return Err(Error::failed("commit", format!("the commit failed: {}", ran.stderr.trim()))
+            return Err(Error::failed(Code::Commit, format!("the commit failed: {}", ran.stderr.trim()))
                 .hint("mend that; or leave it, as `submit_patch_set` needs no commit"));
         }
         self.ws.store.write(|db| {
             let task = db.task(&worktree.task)?;
             let is_unnamed =
                 worktree.owns_task && (task.title == untitled(id) || Some(&task.title) == worktree.task_id.as_ref());
-            let title = crate::ops::task::valid_title(&agent_title(headline(message))).ok().filter(|_| is_unnamed);
+            let title = orc_model::task::valid_title(&agent_title(headline(message))).ok().filter(|_| is_unnamed);
             title.map_or(Ok(()), |title| {
                 db.rewrite_task(&task.id, &NewTask { title, priority: task.priority, ..NewTask::default() })
             })
@@ -161,7 +161,7 @@ impl Client {
 /// link between this look and the use.
 fn inside(tree: &Path, path: &Path) -> Result<PathBuf> {
     let refused = |why: &str| {
-        Error::usage("path_refused", format!("`{}` {why}", path.display()))
+        Error::usage(Code::PathRefused, format!("`{}` {why}", path.display()))
             .hint("use a plain path from the top of the worktree")
     };
     let mut clean = PathBuf::new();
@@ -182,7 +182,7 @@ fn inside(tree: &Path, path: &Path) -> Result<PathBuf> {
     if files::is_real_dir(tree) {
         Ok(clean)
     } else {
-        Err(Error::failed("tree_lost", format!("{} has vanished", tree.display()))
+        Err(Error::failed(Code::TreeLost, format!("{} has vanished", tree.display()))
             .hint("clean it up, and make another"))
     }
 }

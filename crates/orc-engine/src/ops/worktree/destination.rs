@@ -1,15 +1,15 @@
 //! Says where a worktree's work is after the gate, and what is left to do before the base holds it.
 
+use orc_model::error::Result;
 use orc_model::names::{Branch, Oid, PatchSetId, WorktreeId};
+use orc_model::records::{Flow, Part, Scope, Worktree, WorktreeStatus};
 use orc_model::task::Status;
 use orc_model::text::count;
+use orc_store::Db;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Client;
-use crate::error::Result;
-use crate::records::{Flow, Part, Scope, Worktree, WorktreeStatus};
-use crate::store::Db;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Merged {

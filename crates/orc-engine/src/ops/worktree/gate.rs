@@ -1,21 +1,23 @@
 //! From a worktree's content to its target: the patch set, the decision, the merge.
 
+use orc_exec::checks::Subject;
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{DecisionId, PatchSetId, TaskId, WorktreeId};
 use orc_model::policy::Verdict;
+use orc_model::records::{CheckResult, Decision, PatchSet, Scope, Worktree, WorktreeStatus};
 use orc_model::task::{Change, Reason, Resolution, Status};
+use orc_store::{Author, Db};
+use orc_sys::progress::{Stage, Watch};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::lifecycle::work_of;
 use super::{Client, Merged, Method, TextPage, not_active};
-use crate::checks::{self, Reuse, Subject};
-use crate::error::{Error, Result};
 use crate::ops::task::refuse_while_landing;
-use crate::progress::{Stage, Watch};
-use crate::records::{CheckResult, Decision, PatchSet, Scope, Worktree, WorktreeStatus};
-use crate::store::{Author, Db};
-use crate::sync::{self, Target};
-use crate::work::{self, Work};
+use crate::targets::Target;
+use crate::task::Work;
+use crate::verify::Reuse;
+use crate::{targets, verify};
 
 const MAX_PROBLEMS: usize = 100;
 const REVIEWER: &str = "the MCP reviewer";
@@ -69,7 +71,7 @@ impl Client {
             Ok((worktree, work, decision.filter(|made| made.id.is_some())))
         })?;
         let patch_set = match work.map(|work| self.page_of(id, work, page)).transpose() {
-            Err(error) if error.code == "invalid_params" => return Err(error),
+            Err(error) if error.code == Code::InvalidParams => return Err(error),
             // The commits of work that has landed or been dropped may be gone.
             other => other.unwrap_or_default(),
         };
@@ -80,7 +82,7 @@ impl Client {
     pub fn submit_patch_set(&self, id: &WorktreeId, summary: &str, watch: Watch) -> Result<Submitted> {
         let (worktree, slot) = self.enter_active(Method::SubmitPatchSet, id)?;
         let (ws, repo) = (&self.ws, self.ws.repo(&worktree.repo)?);
-        let nothing = || Error::usage("no_change", format!("{id} has no change")).hint("edit a file in it first");
+        let nothing = || Error::usage(Code::NoChange, format!("{id} has no change")).hint("edit a file in it first");
         let patch_set = self.capture(&worktree, &slot)?.ok_or_else(nothing)?;
         let patch_set = self.with_rewrites_of_hooks(&worktree, &slot, patch_set, watch)?;
         if !summary.trim().is_empty() {
@@ -90,14 +92,14 @@ impl Client {
 
         watch.stage(Stage::Checks);
         let task = ws.store.read(|db| db.task(&worktree.task))?;
-        let flow = sync::flow_of(ws, &task)?;
+        let flow = targets::flow_of(ws, &task)?;
         let (target, needs) = (
             Target::of_task(ws, repo, &task, flow.as_ref(), watch.cancel)?,
-            sync::needs(ws, repo, flow.as_ref(), watch.cancel)?,
+            targets::needs(ws, repo, flow.as_ref(), watch.cancel)?,
         );
         let patch_set = ws.store.read(|db| db.patch_set(&patch_set.id))?;
         let subject = Subject::patch_set(repo, &target.base, &task, &patch_set, &needs)?;
-        let run = checks::verify(ws, &subject, Reuse::Passes, watch)?;
+        let run = verify::verify(ws, &subject, Reuse::Passes, watch)?;
         ws.store.write(|db| db.attach_checks(&patch_set, &run))?;
         self.submitted(id, PatchSet { checks: run.results, ..patch_set })
     }
@@ -109,8 +111,8 @@ impl Client {
         let tree = repo
             .apply(base, diff.as_bytes())
             .map_err(|error| error.hint("send a unified diff against the worktree's base, with `a/` and `b/` paths"))?;
-        let head = repo.git.carrier(&tree, &[base], "Proposal")?;
-        let problems = work::problems_in_files(ws, repo, base, &head)?;
+        let head = repo.git.scratch_commit(&tree, &[base], "Proposal")?;
+        let problems = crate::screening::problems_in_files(ws, repo, base, &head)?;
         let work = Work::rebased(ws, repo, base, head)?;
         let patch_set = self.write(|db| {
             let task = db.task(&worktree.task)?;
@@ -118,10 +120,10 @@ impl Client {
             let patch_set = work.record(db, &task, None, &orc_model::text::plain(summary.trim()), "a proposal")?;
             let patch_set = patch_set
                 .filter(|made| !made.files.is_empty())
-                .ok_or_else(|| Error::usage("no_change", "the diff changes nothing").hint("send another"))?;
+                .ok_or_else(|| Error::usage(Code::NoChange, "the diff changes nothing").hint("send another"))?;
             db.set_work(&task.id, Some(&patch_set.id))?;
             db.change(&task.id, &Change::Release, "")?;
-            let why = work::proposal_waits(&patch_set.id, &problems);
+            let why = crate::task::proposal_waits(&patch_set.id, &problems);
             db.change(&task.id, &Change::Hold(Reason::Decision, why), "").map(|_| patch_set)
         })?;
         self.submitted(id, patch_set)
@@ -132,8 +134,8 @@ impl Client {
     }
 
     fn page_of(&self, worktree: &WorktreeId, patch_set: PatchSet, page: &TextPage) -> Result<Submitted> {
-        let problems = work::problems(&self.ws, self.ws.repo(&patch_set.repo)?, &patch_set)?;
-        let problems = problems.iter().take(MAX_PROBLEMS).map(work::Problem::describe).collect();
+        let problems = crate::screening::problems(&self.ws, self.ws.repo(&patch_set.repo)?, &patch_set)?;
+        let problems = problems.iter().take(MAX_PROBLEMS).map(crate::screening::Problem::describe).collect();
         let PatchSet { id, repo, base, head, files, checks, .. } = patch_set;
         let diff = self.ws.repo(&repo)?.diff(&base, &head)?;
         let page = page.of_diff(&id, &diff, &files)?;
@@ -157,7 +159,7 @@ impl Client {
         let ws = &self.ws;
         let (patch_set, task, worktree) = ws.store.read(|db| current(db, id))?;
         let worktree = worktree.ok_or_else(|| {
-            Error::usage("wrong_state", format!("{id} belongs to no worktree")).hint("leave it to `orc run`")
+            Error::usage(Code::WrongState, format!("{id} belongs to no worktree")).hint("leave it to `orc run`")
         })?;
         let lease = self.write(|db| {
             let waits_for_a_person = db.task(&task)?.state.reason() == Some(Reason::Decision);
@@ -169,9 +171,9 @@ impl Client {
             }
             db.change(&task, &Change::Release, "").and_then(|_| db.client_lease(&worktree)).map(Some)
         })?;
-        lease
-            .iter()
-            .try_for_each(|lease| work::evaluate(ws, lease, &patch_set, worktree.autonomy.min(self.autonomy), watch))?;
+        lease.iter().try_for_each(|lease| {
+            crate::task::evaluate(ws, lease, &patch_set, worktree.autonomy.min(self.autonomy), watch)
+        })?;
         ws.store.read(|db| evaluation(db, &task, id))
     }
 
@@ -217,9 +219,9 @@ impl Client {
         let again = "call `submit_patch_set`, then `evaluate`, and pass the new decision";
         let refuse = |code, why: &str| Err(Error::usage(code, format!("{} {why}", decision.id)).hint(again));
         if patch_set.task.as_ref() != Some(task) {
-            return refuse("wrong_worktree", &format!("is about another worktree than {id}"));
+            return refuse(Code::WrongWorktree, &format!("is about another worktree than {id}"));
         } else if decision.verdict != Verdict::Ship {
-            return refuse("not_ship", &format!("is `{}`, not `ship`", decision.verdict));
+            return refuse(Code::NotShip, &format!("is `{}`, not `ship`", decision.verdict));
         }
         let merged = || self.destination(id, &patch_set.id);
         if merged()?.commit.is_some() {
@@ -229,7 +231,7 @@ impl Client {
         let (worktree, slot) = self.enter(id)?;
         if worktree.status == WorktreeStatus::Active {
             if self.capture(&worktree, &slot)?.is_none_or(|present| present.id != patch_set.id) {
-                return refuse("stale_decision", &format!("is older than the present content of {id}"));
+                return refuse(Code::StaleDecision, &format!("is older than the present content of {id}"));
             }
             let repo = ws.repo(&worktree.repo)?;
             repo.fetch(watch.cancel).or_else(|error| watch.cancel.check().map(|()| watch.notice(&error.message)))?;
@@ -241,7 +243,7 @@ impl Client {
                 Ok(true)
             })?;
             if !is_queued {
-                return refuse("stale_decision", "has been overtaken by a later decision");
+                return refuse(Code::StaleDecision, "has been overtaken by a later decision");
             }
             let landing = crate::gate::land_queued(
                 ws,
@@ -277,19 +279,17 @@ fn withdraw(db: &Db, id: &TaskId) -> Result<()> {
 fn turned_back(db: &Db, task: &TaskId, id: &PatchSetId) -> Result<Error> {
     let rework = "call `update_worktree`, mend it, then submit and evaluate again";
     Ok(match db.task(task)?.state.attention.map(|attention| (attention.code, attention.message)) {
-        Some((Reason::Conflict, why)) => Error::failed("conflict", why).hint(rework),
-        Some((Reason::Checkout, why)) => {
-            Error::needs_person("checkout", why).hint("ask the user to commit or stash, then call `gate_merge` again")
-        }
+        Some((Reason::Conflict, why)) => Error::failed(Code::Conflict, why).hint(rework),
+        Some((Reason::Checkout, why)) => Error::needs_person(Code::Checkout, why)
+            .hint("ask the user to commit or stash, then call `gate_merge` again"),
         Some((Reason::Decision, why)) => {
-            Error::needs_person("decision", why).hint(format!("ask the user to run `orc decide ship {id}`"))
+            Error::needs_person(Code::Decision, why).hint(format!("ask the user to run `orc decide ship {id}`"))
         }
         Some((_, why)) => {
-            Error::needs_person("gate", why).hint("tell the user; once that is mended, call `gate_merge` again")
+            Error::needs_person(Code::Gate, why).hint("tell the user; once that is mended, call `gate_merge` again")
         }
-        None => {
-            Error::failed("not_merged", standing(db, task, id)?.map(|last| last.why).unwrap_or_default()).hint(rework)
-        }
+        None => Error::failed(Code::NotMerged, standing(db, task, id)?.map(|last| last.why).unwrap_or_default())
+            .hint(rework),
     })
 }
 
@@ -303,7 +303,7 @@ fn current(db: &Db, id: &PatchSetId) -> Result<(PatchSet, TaskId, Option<Worktre
         .transpose()?
         .filter(|task| task.patch_set.as_ref() == Some(id));
     let task = task.ok_or_else(|| {
-        Error::usage("superseded", format!("{id} is not the latest work of a task"))
+        Error::usage(Code::Superseded, format!("{id} is not the latest work of a task"))
             .hint("call `submit_patch_set` again")
     })?;
     Ok((patch_set, task.id.clone(), db.worktree_of(&task.id)?))

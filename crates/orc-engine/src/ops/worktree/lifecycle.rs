@@ -1,23 +1,23 @@
 //! Makes a client's worktree, brings it up to date, and takes it away without losing what is in it.
 
+use orc_exec::tree::{Purpose, Slot, TreeSpec};
+use orc_git::{Merge, Repo, Signature};
 use orc_model::config::Autonomy;
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid, RepoName, SavedId, TaskId, WorktreeId};
 use orc_model::prompt::PREVIOUS_BRANCH;
-use orc_model::task::{Change, Resolution, Status};
+use orc_model::records::{PatchSet, Scope, Step, Task, Worktree, WorktreeStatus};
+use orc_model::task::{Change, DEFAULT_PRIORITY, Resolution, Status, valid_title};
+use orc_store::{Db, NewTask, NewWorktree};
+use orc_sys::progress::{Stage, Watch};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Client, Method};
-use crate::checks;
-use crate::error::{Error, Result};
-use crate::git::{Merge, Repo, Signature};
-use crate::ops::task::{DEFAULT_PRIORITY, refuse_while_landing, valid_title};
-use crate::progress::{Stage, Watch};
-use crate::records::{PatchSet, Scope, Step, Task, Worktree, WorktreeStatus};
-use crate::store::{Db, NewTask, NewWorktree};
-use crate::sync::{self, Target};
-use crate::tree::{Layout, Purpose, Slot};
-use crate::work::{self, Work};
+use crate::ops::task::refuse_while_landing;
+use crate::targets;
+use crate::targets::Target;
+use crate::task::Work;
 use crate::workspace::RepoChoice;
 
 #[derive(Debug, Default)]
@@ -51,20 +51,20 @@ impl Client {
         let (ws, reference) = (&self.ws, create.task_id.as_deref().filter(|text| !text.trim().is_empty()));
         let task = reference.map(|id| ws.store.read(|db| db.find_task(&TaskId::new(id)))).transpose()?.flatten();
         task.iter().try_for_each(|task| ws.store.read(|db| refuse_unready(db, task)))?;
-        let repo = ws.enlist(&self.repo_for(create, task.as_ref())?)?;
+        let repo = ws.register(&self.repo_for(create, task.as_ref())?)?;
         let random = ulid::Ulid::generate().to_string()[20..].to_lowercase();
-        let id = &WorktreeId::new(format!("wt-{}-{random}", &crate::store::now()[..10]));
+        let id = &WorktreeId::new(format!("wt-{}-{random}", &orc_store::now()[..10]));
         let title = valid_title(create.title.as_deref().or(reference).unwrap_or(&untitled(id)))?;
 
         for attempt in
             task.iter().map(|task| ws.store.read(|db| db.attempts(&task.id))).collect::<Result<Vec<_>>>()?.concat()
         {
-            work::salvage(ws, &attempt)?;
+            crate::task::salvage(ws, &attempt)?;
         }
         let previous = task.as_ref().map(|task| ws.store.read(|db| work_of(db, &task.id))).transpose()?.flatten();
-        let slot = Slot::take(ws, &repo.name, Purpose::Client, None)?;
+        let slot = Slot::take(ws.machine()?, &repo.name, Purpose::Client, None)?;
         slot.unpark(&repo.name)?;
-        let (base, conflicts) = self.lay(&slot, repo, id, task.as_ref(), previous.as_ref(), watch)?;
+        let (base, conflicts) = self.check_out(&slot, repo, id, task.as_ref(), previous.as_ref(), watch)?;
         // The task is taken last. A client that cancels the call never learns the id, and could not give the task back.
         self.set_up(&slot, repo, watch)?;
         let worktree = self.write(|db| {
@@ -98,20 +98,21 @@ impl Client {
         let asked = create.repo.clone().map_or(RepoChoice::Unsaid, |name| RepoChoice::Named(vec![name]));
         match (task.map(|task| (task, &task.repo)), self.ws.choose(&asked), self.ws.repos()) {
             (Some((task, None)), ..) => {
-                Err(Error::usage("no_repo", format!("{} has no repo", task.id)).hint("pass another `task_id`, or none"))
+                Err(Error::usage(Code::NoRepo, format!("{} has no repo", task.id))
+                    .hint("pass another `task_id`, or none"))
             }
             (Some((task, Some(own))), ..) if create.repo.as_ref().is_some_and(|repo| repo != own) => {
-                Err(Error::usage("wrong_repo", format!("{} belongs to `{own}`", task.id)).hint("leave `repo` out"))
+                Err(Error::usage(Code::WrongRepo, format!("{} belongs to `{own}`", task.id)).hint("leave `repo` out"))
             }
             (Some((_, Some(own))), ..) => Ok(own.clone()),
             (None, Err(_), [only]) if create.repo.is_none() => Ok(only.name.clone()),
-            (None, Err(error), _) if error.code == "choose_repos" => Err(error.hint("pass one of them as `repo`")),
+            (None, Err(error), _) if error.code == Code::ChooseRepos => Err(error.hint("pass one of them as `repo`")),
             (None, chosen, _) => Ok(chosen?.remove(0)),
         }
     }
 
     /// Checks the target out with `previous` on it. Gives the base, and the files in which `previous` conflicts.
-    fn lay(
+    fn check_out(
         &self,
         slot: &Slot,
         repo: &Repo,
@@ -123,22 +124,24 @@ impl Client {
         let (ws, cancel) = (&self.ws, watch.cancel);
         watch.stage(Stage::Sync);
         repo.fetch(cancel)?;
-        let flow = task.map(|task| sync::flow_of(ws, task)).transpose()?.flatten();
+        let flow = task.map(|task| targets::flow_of(ws, task)).transpose()?.flatten();
         let target = task.map_or_else(
             || Target::of(ws, repo, None, cancel),
             |task| Target::of_task(ws, repo, task, flow.as_ref(), cancel),
         )?;
-        let (base, needs) = (target.synced(Signature::Orc)?.commit, &sync::needs(ws, repo, flow.as_ref(), cancel)?);
-        let (commit, extra, conflicts) =
-            match previous.map(|work| repo.transplant(&work.base, &work.head, &base)).transpose()? {
-                None => (base.clone(), None, Vec::new()),
-                Some(Merge::Clean(tree)) => (repo.git.carrier(&tree, &[&base], "Earlier work")?, None, Vec::new()),
-                Some(Merge::Conflict(files)) => {
-                    (base.clone(), previous.map(|work| (Branch::new(PREVIOUS_BRANCH), &work.head)), files)
-                }
-            };
+        let (base, needs) = (target.synced(Signature::Orc)?.commit, &targets::needs(ws, repo, flow.as_ref(), cancel)?);
+        let (commit, extra, conflicts) = match previous
+            .map(|work| repo.apply_change(&work.base, &work.head, &base))
+            .transpose()?
+        {
+            None => (base.clone(), None, Vec::new()),
+            Some(Merge::Clean(tree)) => (repo.git.scratch_commit(&tree, &[&base], "Earlier work")?, None, Vec::new()),
+            Some(Merge::Conflict(files)) => {
+                (base.clone(), previous.map(|work| (Branch::new(PREVIOUS_BRANCH), &work.head)), files)
+            }
+        };
         cancel.check()?;
-        slot.lay(&Layout {
+        slot.check_out(&TreeSpec {
             repo,
             commit: &commit,
             branch: &Branch::new(format!("slate/{id}")),
@@ -153,7 +156,7 @@ impl Client {
     fn set_up(&self, slot: &Slot, repo: &Repo, watch: Watch) -> Result<()> {
         if repo.settings.setup.is_some() && self.may(Method::RunCommand) {
             watch.stage(Stage::Setup);
-            let failed = checks::set_up(&self.ws, slot, repo, watch)?;
+            let failed = orc_exec::checks::set_up(self.ws.machine()?, slot, repo, watch)?;
             failed.iter().for_each(|failed| watch.notice(&failed.describe(" as the tree's setup")));
         }
         Ok(())
@@ -167,7 +170,7 @@ impl Client {
         self.refuse_unfinished(&worktree)?;
         // Not the tree's content alone: work that conflicted last time may have yet to be carried over.
         let (task, work) = ws.store.read(|db| Ok((db.task(&worktree.task)?, work_of(db, &worktree.task)?)))?;
-        let (base, conflicts) = self.lay(&slot, repo, id, Some(&task), work.as_ref(), watch)?;
+        let (base, conflicts) = self.check_out(&slot, repo, id, Some(&task), work.as_ref(), watch)?;
         ws.store.write(|db| db.set_worktree_base(id, &base))?;
         let worktree = Worktree { base, ..worktree };
         if conflicts.is_empty() {
@@ -223,7 +226,7 @@ impl Client {
         if ws.store.read(|db| db.worktree(id))?.status != WorktreeStatus::Cleaned {
             let (worktree, slot) = self.enter(id)?;
             if let Err(error) = self.capture(&worktree, &slot)
-                && error.code != "tree_lost"
+                && error.code != Code::TreeLost
             {
                 return Err(error);
             }
@@ -267,5 +270,5 @@ fn refuse_unready(db: &Db, task: &Task) -> Result<()> {
     }
     let now = db.task(&task.id)?.state.status;
     let why = if now == Status::Open { "waits for another task, or for a person".into() } else { format!("is {now}") };
-    Err(Error::usage("task_not_ready", format!("{} {why}", task.id)).hint("`list_tasks` shows the others"))
+    Err(Error::usage(Code::TaskNotReady, format!("{} {why}", task.id)).hint("`list_tasks` shows the others"))
 }

@@ -9,9 +9,14 @@ mod lifecycle;
 mod pages;
 mod screening;
 
+use orc_exec::tree::Slot;
 use orc_model::config::Autonomy;
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{PatchSetId, TaskId, WorktreeId};
+use orc_model::records::{Scope, Task, Worktree, WorktreeStatus};
 use orc_model::task::Status;
+use orc_store::Db;
+use orc_sys::process::Cancel;
 use strum::{Display, EnumIter, EnumString};
 
 pub use self::access::{Committed, FileContent, Ran, Written};
@@ -20,11 +25,6 @@ pub use self::gate::{Evaluation, Inspected, Submitted};
 pub use self::lifecycle::{Cleaned, Create, Updated};
 pub use self::pages::{TextPage, bad_cursor};
 use super::{status, task};
-use crate::error::{Error, Result};
-use crate::process::Cancel;
-use crate::records::{Scope, Task, Worktree, WorktreeStatus};
-use crate::store::Db;
-use crate::tree::Slot;
 use crate::workspace::Workspace;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter, EnumString)]
@@ -88,7 +88,7 @@ impl Client {
     /// The same client, for one call. A server lives long, and each call must see what a new command would: the
     /// present configuration and remotes, what a dead orc has left, and no failure that has been mended since.
     pub fn afresh(&self, cancel: &Cancel) -> Result<Self> {
-        let ws = Workspace::open(self.ws.host().clone())?;
+        let ws = crate::ops::open(self.ws.host().clone())?;
         // The level can fall but not rise, since the client knows only the tools that were listed at the start.
         let autonomy = if self.follows_config { self.autonomy.min(ws.config.run.autonomy) } else { self.autonomy };
         Ok(Self { cancel: cancel.try_clone()?, ..Self::new(ws, Some(autonomy), self.is_reviewer)? })
@@ -113,7 +113,7 @@ impl Client {
         }
         let needs =
             if self.autonomy < method.level() { format!("autonomy {}", method.level()) } else { "--reviewer".into() };
-        Err(Error::usage("not_permitted", format!("`{method}` needs a server that was started with {needs}"))
+        Err(Error::usage(Code::NotPermitted, format!("`{method}` needs a server that was started with {needs}"))
             .hint("only whoever starts `orc mcp` can change that; leave the rest to a person"))
     }
 
@@ -184,7 +184,7 @@ impl Client {
             let worktree = self.ws.store.read(|db| db.worktree(id))?;
             if worktree.status == WorktreeStatus::Cleaned { Err(not_active(&worktree)) } else { Ok(worktree) }
         };
-        let slot = Slot::reclaim_unless(&self.ws, &standing()?.slot, &self.cancel)?;
+        let slot = Slot::reclaim_unless(self.ws.machine()?, &standing()?.slot, &self.cancel)?;
         Ok((standing()?, slot))
     }
 
@@ -203,6 +203,6 @@ impl Client {
 }
 
 fn not_active(worktree: &Worktree) -> Error {
-    Error::usage("wrong_state", format!("{} is {}", worktree.id, worktree.status))
+    Error::usage(Code::WrongState, format!("{} is {}", worktree.id, worktree.status))
         .hint("make a new one with `create_worktree`")
 }

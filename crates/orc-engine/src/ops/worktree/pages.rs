@@ -4,10 +4,11 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
-use orc_model::limits::{self, Limit};
+use orc_model::error::{Code, Error, Result};
+use orc_model::limits;
+use orc_model::limits::Limit;
 use orc_model::names::PatchSetId;
-
-use crate::error::{Error, IoContext, Result};
+use orc_sys::files::IoContext;
 
 /// A character has at most this many bytes, so a page of this size always makes progress.
 const LONGEST_CHARACTER: usize = 4;
@@ -31,7 +32,7 @@ pub(super) struct DiffPage {
 }
 
 pub fn bad_cursor(cursor: &str) -> Error {
-    Error::usage("invalid_params", format!("`{cursor:.100}` is not a cursor of this answer"))
+    Error::usage(Code::InvalidParams, format!("`{cursor:.100}` is not a cursor of this answer"))
         .hint("pass the `next_cursor` of the page before, or an empty `cursor` to start again")
 }
 

@@ -1,0 +1,13 @@
+//! Finds the forge that a repo's remotes are on.
+
+use orc_forge::{RemoteUrls, Site};
+use orc_git::Repo;
+use orc_model::error::Result;
+
+pub fn site_of(repo: &Repo) -> Result<Site> {
+    let urls = |remote: Option<&str>| {
+        let (written, resolved) = repo.urls(remote?).ok()?;
+        Some(RemoteUrls { written, resolved })
+    };
+    Site::of(&repo.name, &repo.settings, urls(repo.remote()?), urls(repo.push_remote()?))
+}

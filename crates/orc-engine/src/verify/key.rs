@@ -1,0 +1,101 @@
+//! The key under which the result of a check run is stored: a digest of everything that the checks can see.
+
+use std::path::{Path, PathBuf};
+
+use orc_exec::checks::{Subject, Suite};
+use orc_model::commit_message::PATCH_SET_TRAILER;
+use orc_model::config::CommandLine;
+use orc_model::error::Result;
+use sha2::{Digest, Sha256};
+
+use crate::workspace::Workspace;
+
+/// A shell changes these from one command to the next, or orc sets them for each job.
+const IGNORED_VARIABLES: &[&str] = &["_", "COLUMNS", "LINES", "OLDPWD", "ORC_CRASH_AT", "PWD", "SHLVL", "TMPDIR"];
+
+/// The words that may stand before the program or the script of a command.
+const LAUNCHERS: &[&str] = &["bash", "env", "exec", "node", "perl", "python", "python3", "ruby", "sh", "time"];
+
+pub(super) struct Key {
+    /// The digest of the files, the commands and their surroundings.
+    pub files: String,
+    /// `files`, followed by the digest of what git shows: the base, and the commits that lead to the files.
+    pub whole: String,
+}
+
+pub(super) fn of(ws: &Workspace, subject: &Subject) -> Result<Key> {
+    let files = files_digest(ws, subject)?;
+    Ok(Key { whole: format!("{files}-{}", history_digest(subject)?), files })
+}
+
+fn files_digest(ws: &Workspace, subject: &Subject) -> Result<String> {
+    let mut digest = Sha256::new();
+    let mut commands = Vec::from_iter(subject.commands(&ws.config));
+    let is_across = matches!(subject.suite, Suite::Across);
+    digest.update(serde_json::json!([is_across, commands]).to_string());
+    for (repo, _) in subject.own() {
+        let settings = &repo.settings;
+        digest.update(serde_json::json!([settings.setup, settings.volatile, settings.cache]).to_string());
+        commands.extend(&settings.setup);
+    }
+    if subject.needs_services(&ws.config) {
+        digest.update(orc_exec::services::definition(&ws.config));
+        commands.extend(ws.config.services.values().flat_map(|service| &service.command));
+    }
+    for program in commands.into_iter().flat_map(|command| outside_programs(ws, command)) {
+        if let Ok(metadata) = program.metadata() {
+            digest.update(format!("{program:?} {} {:?}", metadata.len(), metadata.modified().ok()));
+        }
+    }
+    digest.update(format!("{:?} {}", ws.config.sandbox, crate::runners::is_remote(ws)));
+    for (name, value) in ws.sandbox()?.env() {
+        if !IGNORED_VARIABLES.iter().any(|ignored| name == ignored) {
+            digest.update(format!("{name:?}={value:?}"));
+        }
+    }
+    for (repo, commit) in &subject.trees {
+        digest.update(format!("{}\0{}\0", repo.name, repo.git.tree_of(commit)?));
+        digest.update(repo.included_digest()?);
+        digest.update(repo.outside_rules()?.writing);
+    }
+    Ok(hex::encode(digest.finalize()))
+}
+
+fn history_digest(subject: &Subject) -> Result<String> {
+    let mut digest = Sha256::new();
+    if let Suite::Repo(base_name) = &subject.suite {
+        digest.update(format!("{base_name}\0{}\0", subject.before[0].1));
+    }
+    for (repo, commit) in &subject.trees {
+        // The id of a patch set says as little about the change as the id of its commit does.
+        let content = repo.commit_content(commit)?;
+        for line in content.lines().filter(|line| !line.starts_with(PATCH_SET_TRAILER)) {
+            digest.update(line);
+            digest.update("\n");
+        }
+    }
+    Ok(hex::encode(digest.finalize()))
+}
+
+/// Returns the programs and scripts outside the tree that `command` starts. They are as much a part of the check as
+/// its text is.
+fn outside_programs(ws: &Workspace, command: &CommandLine) -> Vec<PathBuf> {
+    let simple_commands = match command {
+        CommandLine::Shell(text) => text.split(['&', '|', ';', '\n', '(', ')']).filter_map(shlex::split).collect(),
+        CommandLine::Words(words) => vec![words.clone()],
+    };
+    let mut programs = Vec::new();
+    for words in simple_commands {
+        for word in words.iter().filter(|word| !word.starts_with(['-', '!']) && !word.contains('=')) {
+            if Path::new(word).is_absolute() {
+                programs.push(word.into());
+            } else if !word.contains('/') {
+                programs.extend(ws.host().find(word, ws.root()));
+            }
+            if !LAUNCHERS.contains(&word.rsplit('/').next().unwrap_or(word)) {
+                break;
+            }
+        }
+    }
+    programs
+}

@@ -1,0 +1,30 @@
+//! Carries the files that a hook has rewritten out of one tree, and into another.
+
+use std::path::PathBuf;
+
+use orc_git::Repo;
+use orc_model::error::Result;
+use orc_model::names::Oid;
+
+use super::Slot;
+
+/// Each path is an argument of git's.
+const PATHS_AT_ONCE: usize = 500;
+
+impl Slot {
+    /// The files of a tree that was laid with `laid`, as a commit in the repo, unless they are unchanged.
+    ///
+    /// That is nobody's saved work, so only the slot's pin holds it.
+    pub fn rewritten_files(&self, repo: &Repo, laid: &Oid) -> Result<Option<Oid>> {
+        Ok(self.snapshot(repo, laid, &self.pin(), "Rewritten by a hook")?.head)
+    }
+
+    /// Makes `paths` what they are in `commit`, and leaves the rest of the tree as it is.
+    pub fn overwrite(&self, repo: &Repo, commit: &Oid, paths: &[PathBuf]) -> Result<()> {
+        self.must_hold(&self.tree(&repo.name))?;
+        for batch in paths.chunks(PATHS_AT_ONCE) {
+            self.control(repo).check_out(commit, batch)?;
+        }
+        Ok(())
+    }
+}

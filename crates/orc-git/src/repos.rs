@@ -1,0 +1,46 @@
+//! The repos of a workspace, and which of them need each other.
+
+use std::path::PathBuf;
+
+use orc_model::error::{Code, Error, Result};
+use orc_model::names::RepoName;
+use orc_model::suggest;
+
+use crate::Repo;
+
+pub struct Repos {
+    /// The folder that holds them.
+    root: PathBuf,
+    all: Vec<Repo>,
+}
+
+impl Repos {
+    pub fn new(root: PathBuf, all: Vec<Repo>) -> Self {
+        Self { root, all }
+    }
+
+    pub fn all(&self) -> &[Repo] {
+        &self.all
+    }
+
+    pub fn get(&self, name: &RepoName) -> Result<&Repo> {
+        self.all.iter().find(|repo| repo.name == *name).ok_or_else(|| {
+            Error::usage(Code::UnknownRepo, format!("there is no repo `{name}` in {}", self.root.display()))
+                .hint(suggest::hint(name.as_str(), self.all.iter().map(|repo| repo.name.as_str())))
+        })
+    }
+
+    /// Returns the repos that `repo` needs, and those that they need in turn.
+    pub fn needed_by(&self, repo: &Repo) -> Vec<&Repo> {
+        let mut found: Vec<&Repo> = Vec::new();
+        let mut wanted = Vec::from_iter(&repo.settings.needs);
+        while let Some(name) = wanted.pop() {
+            let is_known = *name == repo.name || found.iter().any(|known| known.name == *name);
+            if !is_known && let Ok(needed) = self.get(name) {
+                found.push(needed);
+                wanted.extend(&needed.settings.needs);
+            }
+        }
+        found
+    }
+}

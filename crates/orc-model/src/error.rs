@@ -1,0 +1,76 @@
+//! The one error type: what happened, a stable code, and what to do next.
+
+use std::fmt;
+
+use serde::Serialize;
+
+mod code;
+
+pub use self::code::Code;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Failed,
+    Usage,
+    NeedsPerson,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Error {
+    #[serde(skip)]
+    pub kind: Kind,
+    pub code: Code,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+impl Error {
+    pub fn failed(code: Code, message: impl Into<String>) -> Self {
+        Self { kind: Kind::Failed, code, message: message.into(), hint: None }
+    }
+
+    pub fn usage(code: Code, message: impl Into<String>) -> Self {
+        Self { kind: Kind::Usage, ..Self::failed(code, message) }
+    }
+
+    pub fn needs_person(code: Code, message: impl Into<String>) -> Self {
+        Self { kind: Kind::NeedsPerson, ..Self::failed(code, message) }
+    }
+
+    #[must_use]
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn interrupted() -> Self {
+        Self::needs_person(Code::Interrupted, "interrupted").hint("run the command again to carry on")
+    }
+
+    pub fn disk_full(detail: impl fmt::Display) -> Self {
+        Self::failed(Code::DiskFull, format!("the disk is full: {detail}"))
+            .hint("free some space and run the command again; it carries on where it stopped")
+    }
+
+    /// Whether the fault lies with the machine or the moment, so that no task should be held for it.
+    pub fn stops_everything(&self) -> bool {
+        matches!(self.code, Code::Interrupted | Code::ConfigChanged | Code::DiskFull | Code::Store | Code::Nomad)
+    }
+
+    /// The message and the hint as one text, for a note.
+    pub fn in_full(&self) -> String {
+        match &self.hint {
+            Some(hint) => format!("{}\nhint: {hint}", self.message),
+            None => self.message.clone(),
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,43 @@
+//! What a task asks of its worker, where that is more than to implement it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::names::Oid;
+use crate::roles::Role;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskKind {
+    #[default]
+    Implement,
+    /// Mend a failure. With `maybe_elsewhere`, its cause may lie in another repo.
+    Fix { maybe_elsewhere: bool },
+    /// One repo's share of a prompt that several repos get.
+    FanOut,
+    /// The same with a shell command, whose exit code is its result.
+    Exec(String),
+    /// Write a test under which the checks fail. The task then goes on to `PassTest`.
+    WriteTest,
+    /// Fix the fault, and keep the test that `head` added to `base`.
+    PassTest { base: Oid, head: Oid },
+}
+
+impl TaskKind {
+    pub fn role(&self) -> Role {
+        match self {
+            Self::Implement | Self::FanOut | Self::Exec(_) => Role::Implementer,
+            Self::WriteTest => Role::TestAuthor,
+            Self::Fix { .. } | Self::PassTest { .. } => Role::Fixer,
+        }
+    }
+
+    /// Whether finding nothing to change is an answer.
+    pub fn may_change_nothing(&self) -> bool {
+        matches!(self, Self::FanOut | Self::Exec(_) | Self::Fix { maybe_elsewhere: true })
+    }
+
+    /// Children land by themselves, and a test has to land with its fix.
+    pub fn may_split(&self) -> bool {
+        !matches!(self, Self::WriteTest | Self::PassTest { .. })
+    }
+}

@@ -1,0 +1,52 @@
+//! What orc has found wrong with a task's work apart from its checks, and who has been told of it.
+
+use orc_model::error::Result;
+use orc_model::names::{Oid, PatchSetId, TaskId};
+use orc_model::unfinished::Unfinished;
+use serde::{Deserialize, Serialize};
+
+use crate::Db;
+use crate::row::json;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Findings {
+    /// The problems that a worker has been told of. If one is still there afterwards, a person decides.
+    pub reported: Vec<String>,
+    pub unfinished: Option<UnfinishedWork>,
+    /// The patch set that has been through `pre-commit` and was not refused.
+    pub pre_commit_passed: Option<PatchSetId>,
+    /// The patch set whose refusal by a hook has been shown, so that a person's `ship` overrides it.
+    pub refusal_shown: Option<PatchSetId>,
+}
+
+/// A git operation or a stash that was left in one of the task's trees.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct UnfinishedWork {
+    pub state: Unfinished,
+    /// The saved commit that has all of that tree's commits in its history.
+    pub saved: Option<Oid>,
+    /// Whether it was seen in the latest tree, and not only in an earlier one.
+    pub is_current: bool,
+}
+
+fn key(task: &TaskId) -> String {
+    format!("findings/{task}")
+}
+
+impl Db<'_> {
+    pub fn findings(&self, task: &TaskId) -> Result<Findings> {
+        Ok(self.meta(&key(task))?.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default())
+    }
+
+    /// Most tasks have no findings, and so get no row.
+    pub fn update_findings(&self, task: &TaskId, update: impl FnOnce(&mut Findings)) -> Result<()> {
+        let before = self.findings(task)?;
+        let mut after = before.clone();
+        update(&mut after);
+        if after != before {
+            self.set_meta(&key(task), &json(&after))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,11 @@
+//! The doors to the operating system: files, processes and their sandbox. Internal to orc and not published.
+
+pub mod crash;
+pub mod files;
+pub mod host;
+pub mod log;
+pub mod parallel;
+pub mod process;
+pub mod progress;
+pub mod sandbox;
+pub mod tls;
