@@ -27,37 +27,65 @@ pub fn nomad(orc: &Path) -> Vec<Row> {
     scene.repo("work/orc", 200);
     let configure = |worker: &str, more: &str| {
         scene.configure("work/orc", worker, "true");
-        scene.sh("work/orc", &format!("printf 'repo.cpu = 5\nrepo.memory = \"50 MB\"\n' >>orc.toml; {more}"));
+        scene.sh(
+            "work/orc",
+            &format!("printf 'repo.cpu = 5\nrepo.memory = \"50 MB\"\n' >>orc.toml; {more}"),
+        );
     };
     configure("echo $ORC_TASK >$ORC_TASK.txt", "");
     let task = |mut run: Command| {
         scene.orc("work/orc", "task add Task");
         cost(&mut run)
     };
-    let costs = medians(3, 7, &[&|_| task(on_nomad(scene, "")), &|_| task(scene.orc_command("work/orc", "run"))]);
+    let costs = medians(
+        3,
+        7,
+        &[&|_| task(on_nomad(scene, "")), &|_| {
+            task(scene.orc_command("work/orc", "run"))
+        }],
+    );
     let each = (costs[0].seconds - costs[1].seconds) / 2.0;
-    let measured = format!("{}, locally {}: {each:.2} s more for each of its two jobs", costs[0], costs[1]);
-    let overhead = Row { work: "A one-file task and its check on Nomad".into(), measured, target: "none", holds: true };
+    let measured = format!(
+        "{}, locally {}: {each:.2} s more for each of its two jobs",
+        costs[0], costs[1]
+    );
+    let overhead = Row {
+        work: "A one-file task and its check on Nomad".into(),
+        measured,
+        target: "none",
+        holds: true,
+    };
 
     // With no checks, each ends as a patch set that waits for a decision.
     let go = scene.path("go");
-    let worker =
-        format!("until test -e {}; do echo working; sleep 5; done; echo $ORC_TASK >$ORC_TASK.txt", go.display());
+    let worker = format!(
+        "until test -e {}; do echo working; sleep 5; done; echo $ORC_TASK >$ORC_TASK.txt",
+        go.display()
+    );
     configure(&worker, "sed -i /checks/d orc.toml; rm -r .git/orc/logs");
     (0..WORKERS).for_each(|_| _ = scene.orc("work/orc", "task add Task"));
     let began = Instant::now();
-    let mut run =
-        on_nomad(scene, &format!(" --workers {WORKERS}")).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut run = on_nomad(scene, &format!(" --workers {WORKERS}"))
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     until_all_print(scene, &mut run, WORKERS);
     let (started, (_, starting)) = (began.elapsed().as_secs_f64(), footprint(run.id()));
     std::thread::sleep(Duration::from_secs(10));
     let (megabytes, waiting) = footprint(run.id());
-    let files = std::fs::read_dir(format!("/proc/{}/fd", run.id())).unwrap().count();
+    let files = std::fs::read_dir(format!("/proc/{}/fd", run.id()))
+        .unwrap()
+        .count();
     scene.write("go", "");
     let released = Instant::now();
     run.wait().unwrap();
     let collected = released.elapsed().as_secs_f64();
-    let status = scene.orc_command("work/orc", "status").output().unwrap().stdout;
+    let status = scene
+        .orc_command("work/orc", "status")
+        .output()
+        .unwrap()
+        .stdout;
     let measured = format!(
         "all at work after {started:.0} s, for {starting:.0} s of orc's CPU; then {megabytes:.0} MB, {files} open files \
          and {:.0}% of a core; all results back {collected:.0} s after their release",
@@ -66,6 +94,11 @@ pub fn nomad(orc: &Path) -> Vec<Row> {
     let holds = String::from_utf8_lossy(&status).contains(&format!("{WORKERS} review"));
     vec![
         overhead,
-        Row { work: format!("{WORKERS} simulated workers on Nomad"), measured, target: "all come back", holds },
+        Row {
+            work: format!("{WORKERS} simulated workers on Nomad"),
+            measured,
+            target: "all come back",
+            holds,
+        },
     ]
 }

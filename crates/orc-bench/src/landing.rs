@@ -33,27 +33,54 @@ fn by_orc(scene: &Scene, tasks: usize, workers: usize) -> Cost {
 
 fn one_file(orc: &Path, files: usize, rounds: usize) -> (String, f64) {
     let scene = &Scene::new(orc);
-    let has_worktrunk = scene.command("work", "wt").arg("--version").output().is_ok();
-    ["work/git", "work/orc", "work/wt"][..2 + usize::from(has_worktrunk)].iter().for_each(|dir| scene.repo(dir, files));
+    let has_worktrunk = scene
+        .command("work", "wt")
+        .arg("--version")
+        .output()
+        .is_ok();
+    ["work/git", "work/orc", "work/wt"][..2 + usize::from(has_worktrunk)]
+        .iter()
+        .for_each(|dir| scene.repo(dir, files));
     scene.configure("work/orc", "echo $ORC_TASK >$ORC_TASK.txt", "true");
-    let rivals: [&dyn Fn(usize) -> Cost; 3] =
-        [&|_| by_orc(scene, 1, 1), &|round| by_hand(scene, round, &format!("echo {round} >t{round}.txt")), &|round| {
-            by_worktrunk(scene, round)
-        }];
+    let rivals: [&dyn Fn(usize) -> Cost; 3] = [
+        &|_| by_orc(scene, 1, 1),
+        &|round| by_hand(scene, round, &format!("echo {round} >t{round}.txt")),
+        &|round| by_worktrunk(scene, round),
+    ];
     let costs = medians(2, rounds, &rivals[..2 + usize::from(has_worktrunk)]);
-    let (speed, worktrunk) =
-        (costs[1].seconds / costs[0].seconds, costs.get(2).map(|cost| format!(", Worktrunk {cost}")));
-    (format!("orc {}, git {}{}: {speed:.1} times as fast", costs[0], costs[1], worktrunk.unwrap_or_default()), speed)
+    let (speed, worktrunk) = (
+        costs[1].seconds / costs[0].seconds,
+        costs.get(2).map(|cost| format!(", Worktrunk {cost}")),
+    );
+    (
+        format!(
+            "orc {}, git {}{}: {speed:.1} times as fast",
+            costs[0],
+            costs[1],
+            worktrunk.unwrap_or_default()
+        ),
+        speed,
+    )
 }
 
 pub fn large(orc: &Path) -> Vec<Row> {
     let (measured, speed) = one_file(orc, 30_000, 5);
-    vec![Row { work: "A one-file task, 30,000 files".into(), measured, target: "6 times", holds: speed >= 6.0 }]
+    vec![Row {
+        work: "A one-file task, 30,000 files".into(),
+        measured,
+        target: "6 times",
+        holds: speed >= 6.0,
+    }]
 }
 
 pub fn small(orc: &Path) -> Vec<Row> {
     let (measured, speed) = one_file(orc, 200, 21);
-    vec![Row { work: "The same, 200 files".into(), measured, target: "no slower", holds: speed >= 1.0 }]
+    vec![Row {
+        work: "The same, 200 files".into(),
+        measured,
+        target: "no slower",
+        holds: speed >= 1.0,
+    }]
 }
 
 /// orc starts with an empty pool, so its time has one cold build in it.
@@ -69,17 +96,36 @@ pub fn real_build(orc: &Path) -> Vec<Row> {
     scene.sh("holder", "cargo vendor --quiet --respect-source-config");
     for dir in ["work/git", "work/orc"] {
         scene.sh("", &format!("cp -R holder/vendor/globset {dir}"));
-        scene.sh(dir, "printf '\n[workspace]\n' >>Cargo.toml; echo /target >.gitignore; cargo fetch --quiet");
+        scene.sh(
+            dir,
+            "printf '\n[workspace]\n' >>Cargo.toml; echo /target >.gitignore; cargo fetch --quiet",
+        );
         scene.commit_all(dir);
     }
-    let edit = |name: &str| format!("printf '/// A task.\\npub fn task_%s() {{}}\\n' {name} >>src/lib.rs");
+    let edit =
+        |name: &str| format!("printf '/// A task.\\npub fn task_%s() {{}}\\n' {name} >>src/lib.rs");
     scene.configure("work/orc", &edit("${ORC_TASK#t-}"), CHECK);
     // One after another, as each edits the end of the same file.
     scene.orc("work/orc", "task add Task");
-    (1..TASKS).for_each(|before| _ = scene.orc("work/orc", &format!("task add Task --depends-on t-{before}")));
+    (1..TASKS).for_each(|before| {
+        _ = scene.orc(
+            "work/orc",
+            &format!("task add Task --depends-on t-{before}"),
+        )
+    });
     let ours = by_orc(scene, 0, 1);
-    let each = (0..TASKS).map(|round| by_hand(scene, round, &format!("{}; {CHECK}", edit(&round.to_string()))).seconds);
-    let theirs = Cost { seconds: each.sum(), ..ours };
+    let each = (0..TASKS).map(|round| {
+        by_hand(
+            scene,
+            round,
+            &format!("{}; {CHECK}", edit(&round.to_string())),
+        )
+        .seconds
+    });
+    let theirs = Cost {
+        seconds: each.sum(),
+        ..ours
+    };
     let speed = theirs.seconds / ours.seconds;
     let measured = format!("orc {ours}, a fresh worktree each {theirs}: {speed:.1} times as fast");
     vec![Row {
@@ -94,8 +140,17 @@ pub fn parallel(orc: &Path) -> Vec<Row> {
     let scene = &Scene::new(orc);
     scene.repo("work/orc", 200);
     scene.configure("work/orc", "sleep 2; echo $ORC_TASK >$ORC_TASK.txt", "true");
-    let costs = medians(1, 3, &[&|_| by_orc(scene, 16, 16), &|_| by_orc(scene, 1, 1)]);
+    let costs = medians(
+        1,
+        3,
+        &[&|_| by_orc(scene, 16, 16), &|_| by_orc(scene, 1, 1)],
+    );
     let ratio = costs[0].seconds / costs[1].seconds;
     let measured = format!("{}, one worker {}: {ratio:.2} times", costs[0], costs[1]);
-    vec![Row { work: "16 workers of 2 s, all landed".into(), measured, target: "at most 2 times", holds: ratio <= 2.0 }]
+    vec![Row {
+        work: "16 workers of 2 s, all landed".into(),
+        measured,
+        target: "at most 2 times",
+        holds: ratio <= 2.0,
+    }]
 }

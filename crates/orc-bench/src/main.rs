@@ -36,15 +36,33 @@ const ROWS: [(&str, Measure); 9] = [
 
 fn main() -> ExitCode {
     let wanted: Vec<_> = std::env::args().skip(1).collect();
-    if let Some(unknown) = wanted.iter().find(|name| ROWS.iter().all(|(known, _)| known != name)) {
-        eprintln!("there is no row `{unknown}`; choose among {}", ROWS.map(|(name, _)| name).join(", "));
+    if let Some(unknown) = wanted
+        .iter()
+        .find(|name| ROWS.iter().all(|(known, _)| known != name))
+    {
+        eprintln!(
+            "there is no row `{unknown}`; choose among {}",
+            ROWS.map(|(name, _)| name).join(", ")
+        );
         return ExitCode::from(2);
     }
     let orc = std::env::var_os("ORC").map_or_else(release_build, PathBuf::from);
     println!("| Work | Measured | Target | Holds |\n|---|---|---|---|");
-    for (_, measure) in ROWS.iter().filter(|(name, _)| wanted.is_empty() || wanted.contains(&name.to_string())) {
-        for Row { work, measured, target, holds } in measure(&orc) {
-            println!("| {work} | {measured} | {target} | {} |", if holds { "yes" } else { "**no**" });
+    for (_, measure) in ROWS
+        .iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.contains(&name.to_string()))
+    {
+        for Row {
+            work,
+            measured,
+            target,
+            holds,
+        } in measure(&orc)
+        {
+            println!(
+                "| {work} | {measured} | {target} | {} |",
+                if holds { "yes" } else { "**no**" }
+            );
         }
     }
     ExitCode::SUCCESS
@@ -52,7 +70,14 @@ fn main() -> ExitCode {
 
 fn release_build() -> PathBuf {
     let mut build = Command::new(env!("CARGO"));
-    build.args(["build", "--release", "--workspace", "--bin", "orc"]).current_dir(env!("CARGO_MANIFEST_DIR"));
+    build
+        .args(["build", "--release", "--workspace", "--bin", "orc"])
+        .current_dir(env!("CARGO_MANIFEST_DIR"));
     assert!(build.status().unwrap().success(), "cannot build orc");
-    std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("release/orc")
+    std::env::current_exe()
+        .unwrap()
+        .ancestors()
+        .nth(2)
+        .unwrap()
+        .join("release/orc")
 }

@@ -19,11 +19,20 @@ impl Scene {
     pub fn new(orc: &Path) -> Self {
         let mut folder = tempfile::Builder::new();
         // The temp folder may be in memory, where files cost less than they do for users.
-        let beside_the_build = std::env::current_exe().unwrap().parent().unwrap().to_owned();
+        let beside_the_build = std::env::current_exe()
+            .unwrap()
+            .parent()
+            .unwrap()
+            .to_owned();
         let parent = std::env::var_os("ORC_BENCH_DIR").map_or(beside_the_build, PathBuf::from);
-        let folder =
-            folder.prefix("bench-").disable_cleanup(std::env::var_os("ORC_BENCH_KEEP").is_some()).tempdir_in(parent);
-        let scene = Self { folder: folder.unwrap(), orc: orc.into() };
+        let folder = folder
+            .prefix("bench-")
+            .disable_cleanup(std::env::var_os("ORC_BENCH_KEEP").is_some())
+            .tempdir_in(parent);
+        let scene = Self {
+            folder: folder.unwrap(),
+            orc: orc.into(),
+        };
         let git = "[user]\nname = Bench\nemail = bench@example.invalid\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n";
         scene.write("home/.gitconfig", git);
         fs::create_dir(scene.path("work")).unwrap();
@@ -40,13 +49,25 @@ impl Scene {
     }
 
     pub fn command(&self, dir: &str, program: impl AsRef<Path>) -> Command {
-        let (mut command, home) = (Command::new(program.as_ref()), std::env::home_dir().unwrap());
-        command.current_dir(self.path(dir)).env_clear().env("HOME", self.path("home")).env("GIT_CONFIG_NOSYSTEM", "1");
-        command.env("CARGO_HOME", home.join(".cargo")).env("RUSTUP_HOME", home.join(".rustup"));
+        let (mut command, home) = (
+            Command::new(program.as_ref()),
+            std::env::home_dir().unwrap(),
+        );
+        command
+            .current_dir(self.path(dir))
+            .env_clear()
+            .env("HOME", self.path("home"))
+            .env("GIT_CONFIG_NOSYSTEM", "1");
+        command
+            .env("CARGO_HOME", home.join(".cargo"))
+            .env("RUSTUP_HOME", home.join(".rustup"));
         let for_cargo = |name: &str| {
-            name.to_lowercase().ends_with("_proxy") || name.starts_with("CARGO_HTTP") || name.starts_with("SSL_")
+            name.to_lowercase().ends_with("_proxy")
+                || name.starts_with("CARGO_HTTP")
+                || name.starts_with("SSL_")
         };
-        let passed = |name: &str| ["PATH", "CARGO_HOME", "RUSTUP_HOME"].contains(&name) || for_cargo(name);
+        let passed =
+            |name: &str| ["PATH", "CARGO_HOME", "RUSTUP_HOME"].contains(&name) || for_cargo(name);
         command.envs(std::env::vars().filter(|(name, _)| passed(name)));
         command
     }
@@ -69,7 +90,10 @@ impl Scene {
     pub fn repo(&self, dir: &str, files: usize) {
         for number in 0..files {
             let text = format!("file {number}\n").repeat(40);
-            self.write(&format!("{dir}/m{}/d{}/f{number}.txt", number / 2000, number / 100), text);
+            self.write(
+                &format!("{dir}/m{}/d{}/f{number}.txt", number / 2000, number / 100),
+                text,
+            );
         }
         self.commit_all(dir);
     }

@@ -13,7 +13,10 @@ use crate::output::{BOLD, COMMAND, DIM, WAITS, paint, word};
 /// Its status, with the reason or the resolution: `blocked (checks)`.
 pub fn standing(task: &Task) -> String {
     let state = &task.state;
-    let detail = state.reason().map(|reason| reason.to_string()).or(state.resolution.map(|how| how.to_string()));
+    let detail = state
+        .reason()
+        .map(|reason| reason.to_string())
+        .or(state.resolution.map(|how| how.to_string()));
     match detail {
         Some(_) if state.given_up => format!("{} (given up)", state.status),
         Some(detail) => format!("{} ({detail})", state.status),
@@ -24,7 +27,11 @@ pub fn standing(task: &Task) -> String {
 
 /// `t-3  api  Title`.
 pub fn label(task: &Task) -> String {
-    let repo = task.repo.as_ref().map(|repo| paint(DIM, repo) + "  ").unwrap_or_default();
+    let repo = task
+        .repo
+        .as_ref()
+        .map(|repo| paint(DIM, repo) + "  ")
+        .unwrap_or_default();
     format!("{}  {repo}{}", paint(BOLD, &task.id), plain(&task.title))
 }
 
@@ -33,7 +40,11 @@ pub fn command(text: impl std::fmt::Display) -> String {
 }
 
 pub fn land(ws: &Workspace, flow: &Flow) -> String {
-    command(format!("orc {} {}", ws.way_to_land(flow), word(flow.branch.as_str())))
+    command(format!(
+        "orc {} {}",
+        ws.way_to_land(flow),
+        word(flow.branch.as_str())
+    ))
 }
 
 /// What to do about a task that has not closed.
@@ -41,19 +52,33 @@ pub fn next_step(task: &Task) -> Option<String> {
     let orc = |verb: &str| command(format!("orc {verb} {}", word(task.id.as_str())));
     let (retry, run) = (orc("task retry"), orc("run"));
     Some(match task.state.reason() {
-        Some(Reason::Decision) => format!("read {}, then {} (or iterate, or reject)", orc("diff"), orc("decide ship")),
+        Some(Reason::Decision) => format!(
+            "read {}, then {} (or iterate, or reject)",
+            orc("diff"),
+            orc("decide ship")
+        ),
         Some(Reason::Checkout) => format!("commit or stash your changes, then {run}"),
         Some(Reason::Target) if task.flow.is_some() => {
             format!(
                 "mend it, or merge the fix, in the flow's worktree, then {run}; if this task is to mend it, {retry}"
             )
         }
-        Some(Reason::Target) => format!("mend the target, then {run}; if this task is to mend it, {retry}"),
-        Some(Reason::Conflict) => {
-            format!("{retry} has a worker redo it on the new base; {} checks it out", orc("restore"))
+        Some(Reason::Target) => {
+            format!("mend the target, then {run}; if this task is to mend it, {retry}")
         }
-        Some(Reason::Sync | Reason::Setup | Reason::Gate) => format!("mend the cause, then {retry}"),
-        Some(Reason::NoChange) => format!("{} if nothing was needed, or else {retry}", orc("task close --done")),
+        Some(Reason::Conflict) => {
+            format!(
+                "{retry} has a worker redo it on the new base; {} checks it out",
+                orc("restore")
+            )
+        }
+        Some(Reason::Sync | Reason::Setup | Reason::Gate) => {
+            format!("mend the cause, then {retry}")
+        }
+        Some(Reason::NoChange) => format!(
+            "{} if nothing was needed, or else {retry}",
+            orc("task close --done")
+        ),
         Some(Reason::Dependency) => format!(
             "retry the task that it depends on, or pass that to {} if it was done elsewhere; {} gives this one up",
             command("orc task close --done"),
@@ -73,13 +98,26 @@ pub fn next_step(task: &Task) -> Option<String> {
 pub fn explain(task: &Task) -> String {
     let why = match &task.state.attention {
         Some(attention) => format!(": {}", plain(headline(&attention.message))),
-        None if task.waiting && task.depends_on.is_empty() && task.parent.is_some() => ": on its parent".into(),
+        None if task.waiting && task.depends_on.is_empty() && task.parent.is_some() => {
+            ": on its parent".into()
+        }
         None if task.waiting => {
-            format!(": on {}", task.depends_on.iter().map(|id| id.as_str()).collect::<Vec<_>>().join(", "))
+            format!(
+                ": on {}",
+                task.depends_on
+                    .iter()
+                    .map(|id| id.as_str())
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            )
         }
         None => String::new(),
     };
-    let mut text = format!("  {}\n      {}{why}\n", label(task), paint(WAITS, standing(task)));
+    let mut text = format!(
+        "  {}\n      {}{why}\n",
+        label(task),
+        paint(WAITS, standing(task))
+    );
     if let Some(step) = next_step(task) {
         let _ = writeln!(text, "      → {step}");
     }
@@ -93,14 +131,31 @@ pub fn explain_all(tasks: &[Task]) -> String {
     tasks.sort_by_key(|task| task.state.attention.is_none());
     let mut text: String = tasks.iter().take(MOST).map(|task| explain(task)).collect();
     if tasks.len() > MOST {
-        let _ = writeln!(text, "  and {} more: {}", tasks.len() - MOST, command("orc task list"));
+        let _ = writeln!(
+            text,
+            "  and {} more: {}",
+            tasks.len() - MOST,
+            command("orc task list")
+        );
     }
     text
 }
 
 /// `1200 tokens in, 60 out, $0.03`; nothing for an agent that reports none.
 pub fn usage(usage: &Usage) -> Option<String> {
-    let cost = usage.cost_usd.map(|usd| if usd < 0.1 { format!(", ${usd:.4}") } else { format!(", ${usd:.2}") });
-    (*usage != Usage::default())
-        .then(|| format!("{} tokens in, {} out{}", usage.input_tokens, usage.output_tokens, cost.unwrap_or_default()))
+    let cost = usage.cost_usd.map(|usd| {
+        if usd < 0.1 {
+            format!(", ${usd:.4}")
+        } else {
+            format!(", ${usd:.2}")
+        }
+    });
+    (*usage != Usage::default()).then(|| {
+        format!(
+            "{} tokens in, {} out{}",
+            usage.input_tokens,
+            usage.output_tokens,
+            cost.unwrap_or_default()
+        )
+    })
 }

@@ -52,10 +52,17 @@ pub struct Repos {
 impl Repos {
     pub fn choice(&self) -> RepoChoice {
         let listed = self.repos.iter().map(|name| name.trim());
-        let named: Vec<_> = listed.chain(self.repo.iter().map(String::as_str)).map(RepoName::new).collect();
+        let named: Vec<_> = listed
+            .chain(self.repo.iter().map(String::as_str))
+            .map(RepoName::new)
+            .collect();
         match self {
-            Self { all_repos: true, .. } => RepoChoice::All,
-            Self { this_repo: true, .. } => RepoChoice::This,
+            Self {
+                all_repos: true, ..
+            } => RepoChoice::All,
+            Self {
+                this_repo: true, ..
+            } => RepoChoice::This,
             _ if named.is_empty() => RepoChoice::Unsaid,
             _ => RepoChoice::Named(named),
         }

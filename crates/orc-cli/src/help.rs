@@ -89,23 +89,37 @@ pub const EXIT_CODES: &str = "0 done, 1 failed, 2 bad usage or configuration, 3 
 pub fn command() -> Command {
     let orc = Cli::command();
     let overview = overview(&orc);
-    orc.override_help(overview).mut_subcommands(|command| with_examples(command, ""))
+    orc.override_help(overview)
+        .mut_subcommands(|command| with_examples(command, ""))
 }
 
 /// The examples of a command such as `task` or `task add`.
 pub fn examples(path: &str) -> Vec<&'static str> {
-    let (name, sub) = path.split_once(' ').map_or((path, None), |(name, sub)| (name, Some(sub)));
-    let all = entries().filter(|entry| entry.0 == name).flat_map(|entry| entry.2);
-    all.copied().filter(|example| sub.is_none_or(|sub| example.split(' ').nth(2) == Some(sub))).collect()
+    let (name, sub) = path
+        .split_once(' ')
+        .map_or((path, None), |(name, sub)| (name, Some(sub)));
+    let all = entries()
+        .filter(|entry| entry.0 == name)
+        .flat_map(|entry| entry.2);
+    all.copied()
+        .filter(|example| sub.is_none_or(|sub| example.split(' ').nth(2) == Some(sub)))
+        .collect()
 }
 
 /// Every command and subcommand below `parent`, each after its path.
 pub fn descendants(parent: &Command) -> Vec<(String, &Command)> {
     let mut all = Vec::new();
-    for command in parent.get_subcommands().filter(|command| command.get_name() != "help") {
+    for command in parent
+        .get_subcommands()
+        .filter(|command| command.get_name() != "help")
+    {
         let name = command.get_name();
         all.push((name.to_owned(), command));
-        all.extend(descendants(command).into_iter().map(|(path, sub)| (format!("{name} {path}"), sub)));
+        all.extend(
+            descendants(command)
+                .into_iter()
+                .map(|(path, sub)| (format!("{name} {path}"), sub)),
+        );
     }
     all
 }
@@ -117,15 +131,21 @@ fn entries() -> impl Iterator<Item = &'static Entry> {
 fn with_examples(command: Command, parents: &str) -> Command {
     let path = format!("{parents}{}", command.get_name());
     let heading = BOLD.underline();
-    let text = format!("{heading}Examples:{heading:#}\n  {}", examples(&path).join("\n  "));
-    command.after_help(text).mut_subcommands(|sub| with_examples(sub, &format!("{path} ")))
+    let text = format!(
+        "{heading}Examples:{heading:#}\n  {}",
+        examples(&path).join("\n  ")
+    );
+    command
+        .after_help(text)
+        .mut_subcommands(|sub| with_examples(sub, &format!("{path} ")))
 }
 
 /// clap has no groups of commands. Their names stand in a column of their own, as headings would not fit the screen.
 fn overview(orc: &Command) -> String {
     let about = orc.get_about().unwrap_or_default();
-    let mut text =
-        format!("{about}\n\n{BOLD}Usage:{BOLD:#} orc [-C DIR] [--json] [--yes] COMMAND, or orc --version\n\n");
+    let mut text = format!(
+        "{about}\n\n{BOLD}Usage:{BOLD:#} orc [-C DIR] [--json] [--yes] COMMAND, or orc --version\n\n"
+    );
     for (group, entries) in GROUPS {
         for (index, (name, summary, _)) in entries.iter().enumerate() {
             let group = if index == 0 { group } else { "" };

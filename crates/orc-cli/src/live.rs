@@ -18,7 +18,11 @@ use crate::output::{BAD, DIM, GOOD, WAITS, paint, tell};
 /// Runs `work` with progress shown and with Ctrl-C as its cancellation.
 pub fn watching<T>(work: impl FnOnce(Watch) -> Result<T>) -> Result<T> {
     let cancel = Cancel::on_signals()?;
-    let live = Live { bars: MultiProgress::new(), lines: Mutex::default(), titles: Mutex::default() };
+    let live = Live {
+        bars: MultiProgress::new(),
+        lines: Mutex::default(),
+        titles: Mutex::default(),
+    };
     work(Watch::new(&cancel, &|progress| live.show(progress)))
 }
 
@@ -32,14 +36,23 @@ struct Live {
 impl Live {
     fn show(&self, progress: Progress) {
         match progress {
-            Progress::Started { id, title, repo, attempt } => {
+            Progress::Started {
+                id,
+                title,
+                repo,
+                attempt,
+            } => {
                 let place = repo.map(|repo| format!("{repo}: ")).unwrap_or_default();
                 locked(&self.titles).insert(id.to_string(), plain(&format!("{place}{title}")));
                 if self.bars.is_hidden() {
-                    tell(plain(&format!("{id}  started, attempt {attempt}  {place}{title}")));
+                    tell(plain(&format!(
+                        "{id}  started, attempt {attempt}  {place}{title}"
+                    )));
                 }
             }
-            Progress::Stage { subject, stage } if !self.bars.is_hidden() => self.enter(subject, stage),
+            Progress::Stage { subject, stage } if !self.bars.is_hidden() => {
+                self.enter(subject, stage)
+            }
             Progress::Stage { .. } => {}
             Progress::Output { subject, line } => {
                 if let Some(bar) = locked(&self.lines).get(subject) {
@@ -48,7 +61,9 @@ impl Live {
             }
             Progress::Over { subject } => self.erase(subject),
             Progress::Settled { task, why } => self.settle(task, why),
-            Progress::Notice(text) => self.print(format!("{} {}", paint(WAITS, "note:"), plain(text))),
+            Progress::Notice(text) => {
+                self.print(format!("{} {}", paint(WAITS, "note:"), plain(text)))
+            }
         }
     }
 
@@ -61,7 +76,9 @@ impl Live {
             let style = ProgressStyle::with_template(&format!(
                 "{{spinner:.cyan}} {{prefix}} {{elapsed:>4}}  {{msg:{message}!.dim}}"
             ));
-            let bar = self.bars.add(ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear));
+            let bar = self
+                .bars
+                .add(ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear));
             bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
             bar.enable_steady_tick(Duration::from_millis(200));
             bar
@@ -74,8 +91,16 @@ impl Live {
             Stage::Review => "in review",
             Stage::Gate => "at the gate",
         };
-        let title = locked(&self.titles).get(subject).cloned().unwrap_or_default();
-        let title = dialoguer::console::pad_str(&title, title_width, dialoguer::console::Alignment::Left, Some("…"));
+        let title = locked(&self.titles)
+            .get(subject)
+            .cloned()
+            .unwrap_or_default();
+        let title = dialoguer::console::pad_str(
+            &title,
+            title_width,
+            dialoguer::console::Alignment::Left,
+            Some("…"),
+        );
         bar.set_prefix(format!("{:<5} {title} {stage:<11}", plain(subject)));
         bar.set_message("");
     }
@@ -90,18 +115,31 @@ impl Live {
     fn settle(&self, task: &Task, why: Option<&str>) {
         self.erase(task.id.as_str());
         let (mark, what) = match (&task.state.attention, task.state.resolution) {
-            (Some(attention), _) => {
-                (paint(WAITS, "!"), format!("{}: {}", advice::standing(task), headline(&attention.message)))
-            }
+            (Some(attention), _) => (
+                paint(WAITS, "!"),
+                format!(
+                    "{}: {}",
+                    advice::standing(task),
+                    headline(&attention.message)
+                ),
+            ),
             _ if task.state.given_up => (paint(BAD, "✗"), "given up".into()),
             (_, Some(Resolution::Rejected)) => (paint(BAD, "✗"), "rejected".into()),
-            (_, Some(Resolution::Landed)) if task.flow.is_some() => (paint(GOOD, "✓"), "on the flow's branch".into()),
+            (_, Some(Resolution::Landed)) if task.flow.is_some() => {
+                (paint(GOOD, "✓"), "on the flow's branch".into())
+            }
             (_, Some(resolution)) => (paint(GOOD, "✓"), resolution.to_string()),
-            _ if task.state.status == Status::Open => (paint(WAITS, "↻"), why.unwrap_or("open again").into()),
+            _ if task.state.status == Status::Open => {
+                (paint(WAITS, "↻"), why.unwrap_or("open again").into())
+            }
             _ => return,
         };
         locked(&self.titles).remove(task.id.as_str());
-        self.print(format!("{mark} {}  {}", advice::label(task), paint(DIM, what)));
+        self.print(format!(
+            "{mark} {}  {}",
+            advice::label(task),
+            paint(DIM, what)
+        ));
     }
 
     fn print(&self, line: String) {

@@ -32,7 +32,10 @@ pub enum Exit {
 
 fn main() -> ExitCode {
     let argv: Vec<_> = std::env::args_os().collect();
-    if argv.get(1).is_some_and(|first| first == supervisor::COMMAND) {
+    if argv
+        .get(1)
+        .is_some_and(|first| first == supervisor::COMMAND)
+    {
         return ExitCode::from(supervisor::main(&argv[2..]) as u8);
     }
     if let [exe, first, lifeline] = argv.as_slice()
@@ -41,14 +44,23 @@ fn main() -> ExitCode {
         let exe = std::env::current_exe().unwrap_or_else(|_| exe.into());
         let kept = Host::new("/".as_ref(), exe, std::env::vars_os())
             .and_then(|host| service_host::main(&host, lifeline.as_ref()));
-        return kept.map_or_else(|error| fail(Out { json: false }, &error), |()| ExitCode::SUCCESS);
+        return kept.map_or_else(
+            |error| fail(Out { json: false }, &error),
+            |()| ExitCode::SUCCESS,
+        );
     }
     if argv.get(1).is_some_and(|first| first == node::COMMAND) {
         let exe = std::env::current_exe().unwrap_or_else(|_| argv[0].clone().into());
         let served = Host::new("/".as_ref(), exe, std::env::vars_os()).and_then(node::main);
-        return served.map_or_else(|error| fail(Out { json: false }, &error), |()| ExitCode::SUCCESS);
+        return served.map_or_else(
+            |error| fail(Out { json: false }, &error),
+            |()| ExitCode::SUCCESS,
+        );
     }
-    if argv.get(1).is_some_and(|first| first == bd_channel::COMMAND) {
+    if argv
+        .get(1)
+        .is_some_and(|first| first == bd_channel::COMMAND)
+    {
         let reply = bd_channel::client(std::env::vars_os(), &argv[2..]);
         let _ = std::io::stdout()
             .write_all(reply.stdout.as_bytes())
@@ -60,12 +72,20 @@ fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() && argv.iter().any(|arg| arg == "--json") => {
             let text = error.render().to_string();
-            let (message, hint) = text.trim_start_matches("error: ").split_once("\n\n").unwrap_or((&text, ""));
-            return fail(Out { json: true }, &Error::usage(Code::Usage, message).hint(hint.trim()));
+            let (message, hint) = text
+                .trim_start_matches("error: ")
+                .split_once("\n\n")
+                .unwrap_or((&text, ""));
+            return fail(
+                Out { json: true },
+                &Error::usage(Code::Usage, message).hint(hint.trim()),
+            );
         }
         Err(error) => error.exit(),
     };
-    let out = Out { json: cli.global.json };
+    let out = Out {
+        json: cli.global.json,
+    };
     match commands::run(cli) {
         Ok(exit) => ExitCode::from(exit as u8),
         Err(error) => fail(out, &error),

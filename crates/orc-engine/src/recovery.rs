@@ -22,19 +22,37 @@ impl Orphans {
         let mut found = ws.store.read(|db| {
             let (moves, mut attempts) = (db.pending_moves()?, db.unsettled_attempts()?);
             // Those on a cluster go on without their orc, and the task's next lease takes them over.
-            let jobs = if attempts.is_empty() { Vec::new() } else { db.jobs()? };
+            let jobs = if attempts.is_empty() {
+                Vec::new()
+            } else {
+                db.jobs()?
+            };
             attempts.retain(|attempt| jobs.iter().all(|job| job.purpose != attempt.id.as_str()));
-            Ok(Self { moves, attempts, leases: db.leases()?, flows: db.starting_flows()? })
+            Ok(Self {
+                moves,
+                attempts,
+                leases: db.leases()?,
+                flows: db.starting_flows()?,
+            })
         })?;
         let mut known = std::collections::HashMap::new();
-        let mut is_dead =
-            |owner: &orc_model::names::Owner| !*known.entry(owner.clone()).or_insert_with(|| ws.is_alive(owner));
+        let mut is_dead = |owner: &orc_model::names::Owner| {
+            !*known
+                .entry(owner.clone())
+                .or_insert_with(|| ws.is_alive(owner))
+        };
         found.moves.retain(|step| is_dead(&step.owner));
-        found.attempts.retain(|attempt| attempt.outcome.is_none() && is_dead(&attempt.owner));
+        found
+            .attempts
+            .retain(|attempt| attempt.outcome.is_none() && is_dead(&attempt.owner));
         found.leases.retain(|(_, owner)| is_dead(owner));
-        found.flows.retain(|flow| flow.starter.as_ref().is_some_and(&mut is_dead));
-        let none =
-            found.moves.is_empty() && found.attempts.is_empty() && found.leases.is_empty() && found.flows.is_empty();
+        found
+            .flows
+            .retain(|flow| flow.starter.as_ref().is_some_and(&mut is_dead));
+        let none = found.moves.is_empty()
+            && found.attempts.is_empty()
+            && found.leases.is_empty()
+            && found.flows.is_empty();
         Ok((!none).then_some(found))
     }
 }
@@ -52,12 +70,19 @@ pub fn recover(ws: &Workspace) -> Result<()> {
     for attempt in &orphans.attempts {
         // If this fails, the slot stays reserved, and the task's next lease tries again and says what is wrong.
         let _ = task::salvage(ws, attempt);
-        ws.store.write(|db| db.end_attempt(attempt, Outcome::Interrupted, "orc was stopped"))?;
+        ws.store
+            .write(|db| db.end_attempt(attempt, Outcome::Interrupted, "orc was stopped"))?;
     }
     ws.store.write(|db| {
         let leases = db.leases()?;
         let mut lost = leases.iter().filter(|lease| orphans.leases.contains(lease));
-        lost.try_for_each(|(id, _)| db.change(id, &Change::Release, "orc was stopped; its work is kept").map(drop))
+        lost.try_for_each(|(id, _)| {
+            db.change(id, &Change::Release, "orc was stopped; its work is kept")
+                .map(drop)
+        })
     })?;
-    orphans.flows.iter().try_for_each(|flow| crate::flows::roll_back(ws, &flow.id))
+    orphans
+        .flows
+        .iter()
+        .try_for_each(|flow| crate::flows::roll_back(ws, &flow.id))
 }

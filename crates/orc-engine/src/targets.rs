@@ -12,8 +12,7 @@ use orc_sys::process::Cancel;
 use crate::workspace::Workspace;
 
 /// What to do about an error with the code `withdrawn`.
-pub const REPLAY_HINT: &str =
-    "run `orc replay` to rebuild the work without those commits; it checks the result and saves the old branches";
+pub const REPLAY_HINT: &str = "run `orc replay` to rebuild the work without those commits; it checks the result and saves the old branches";
 
 #[derive(Clone, Debug)]
 pub struct Target<'a> {
@@ -36,24 +35,51 @@ pub struct Synced {
 
 impl<'a> Target<'a> {
     pub fn on_base(repo: &'a Repo, base: &Branch) -> Self {
-        Self { repo, branch: base.clone(), base: base.clone(), follows_base: false }
+        Self {
+            repo,
+            branch: base.clone(),
+            base: base.clone(),
+            follows_base: false,
+        }
     }
 
     /// The branch of `flow` in `repo`, or else the repo's base.
-    pub fn of(ws: &Workspace, repo: &'a Repo, flow: Option<&Flow>, cancel: &Cancel) -> Result<Self> {
+    pub fn of(
+        ws: &Workspace,
+        repo: &'a Repo,
+        flow: Option<&Flow>,
+        cancel: &Cancel,
+    ) -> Result<Self> {
         match flow.and_then(|flow| flow.part(&repo.name)) {
             Some(part) if part.cleaned => Ok(Self::on_base(repo, &part.base)),
             Some(part) => {
-                let has_pulls = |flow: &Flow| Ok::<_, Error>(!ws.store.read(|db| db.pulls(&flow.id))?.is_empty());
-                let is_half_merged = flow.filter(|_| part.landed.is_some()).map(has_pulls).transpose()? == Some(true);
+                let has_pulls = |flow: &Flow| {
+                    Ok::<_, Error>(!ws.store.read(|db| db.pulls(&flow.id))?.is_empty())
+                };
+                let is_half_merged = flow
+                    .filter(|_| part.landed.is_some())
+                    .map(has_pulls)
+                    .transpose()?
+                    == Some(true);
                 let follows_base = !part.reverted && !is_half_merged;
-                Ok(Self { repo, branch: part.branch.clone(), base: part.base.clone(), follows_base })
+                Ok(Self {
+                    repo,
+                    branch: part.branch.clone(),
+                    base: part.base.clone(),
+                    follows_base,
+                })
             }
             None => Ok(Self::on_base(repo, &base(ws, repo, cancel)?)),
         }
     }
 
-    pub fn of_task(ws: &Workspace, repo: &'a Repo, task: &Task, flow: Option<&Flow>, cancel: &Cancel) -> Result<Self> {
+    pub fn of_task(
+        ws: &Workspace,
+        repo: &'a Repo,
+        task: &Task,
+        flow: Option<&Flow>,
+        cancel: &Cancel,
+    ) -> Result<Self> {
         match (&task.base, flow) {
             (Some(base), None) => Ok(Self::on_base(repo, base)),
             _ => Self::of(ws, repo, flow, cancel),
@@ -64,14 +90,25 @@ impl<'a> Target<'a> {
     ///
     /// It fails with the code `withdrawn` where the merge would bring back a change that the remote has dropped.
     pub fn synced(&self, signature: Signature) -> Result<Synced> {
-        let Self { repo, branch, base, .. } = self;
+        let Self {
+            repo, branch, base, ..
+        } = self;
         let local = repo.tip(branch)?;
-        let missing = || Error::failed(Code::Sync, format!("`{}` has no branch `{branch}`", repo.name));
+        let missing = || {
+            Error::failed(
+                Code::Sync,
+                format!("`{}` has no branch `{branch}`", repo.name),
+            )
+        };
         if local.is_none() && branch != base {
-            return Err(missing().hint("make it again, or give the flow up with `orc cleanup --force`"));
+            return Err(
+                missing().hint("make it again, or give the flow up with `orc cleanup --force`")
+            );
         }
         // What is only on the local base must not leak into a pull request.
-        let by_pull = branch == base && repo.settings.landing == Landing::Pr && repo.upstream(base)?.is_some();
+        let by_pull = branch == base
+            && repo.settings.landing == Landing::Pr
+            && repo.upstream(base)?.is_some();
         let mut commit = local.clone().filter(|_| !by_pull);
         for remote in self.followed(local.as_ref())? {
             commit = Some(match commit {
@@ -79,14 +116,21 @@ impl<'a> Target<'a> {
                 Some(ours) => self.merge_remote(&ours, &remote, signature)?,
             });
         }
-        let commit = commit.ok_or_else(|| missing().hint("name an existing branch as `base` in orc.toml"))?;
+        let commit = commit
+            .ok_or_else(|| missing().hint("name an existing branch as `base` in orc.toml"))?;
         Ok(Synced { local, commit })
     }
 
     fn merge_remote(&self, ours: &Oid, remote: &RemoteBranch, signature: Signature) -> Result<Oid> {
         let (repo, branch, name) = (self.repo, &self.branch, &remote.name);
         refuse_withdrawn(repo, remote, branch, ours)?;
-        let files = match join(repo, ours, &remote.tip, &format!("Merge {name} into {branch}"), signature)? {
+        let files = match join(
+            repo,
+            ours,
+            &remote.tip,
+            &format!("Merge {name} into {branch}"),
+            signature,
+        )? {
             Ok(merged) => return Ok(merged),
             Err(files) => suggest::quoted(files),
         };
@@ -95,13 +139,26 @@ impl<'a> Target<'a> {
         if !withdrawn.is_empty() {
             return Err(withdrawn.error(repo, branch).hint(REPLAY_HINT));
         }
-        Err(Error::failed(Code::Sync, format!("in `{}`, `{branch}` conflicts with `{name}` in {files}", repo.name))
-            .hint(format!("merge `{name}` into `{branch}` by hand, then try again")))
+        Err(Error::failed(
+            Code::Sync,
+            format!(
+                "in `{}`, `{branch}` conflicts with `{name}` in {files}",
+                repo.name
+            ),
+        )
+        .hint(format!(
+            "merge `{name}` into `{branch}` by hand, then try again"
+        )))
     }
 
     /// The remote branches that are merged into the target, which is at `local`.
     fn followed(&self, local: Option<&Oid>) -> Result<Vec<RemoteBranch>> {
-        let Self { repo, branch, base, follows_base } = self;
+        let Self {
+            repo,
+            branch,
+            base,
+            follows_base,
+        } = self;
         let remote_base = repo.upstream_with_past(base)?;
         if branch == base {
             return Ok(Vec::from_iter(remote_base));
@@ -111,7 +168,8 @@ impl<'a> Target<'a> {
             // From a replay until the next `orc ship`, the pushed branch still has the commits that were taken out.
             let is_outdated = match (&remote_base, local) {
                 (Some(remote_base), Some(local)) => {
-                    !repo.withdrawn(remote_base, &own.tip)?.is_empty() && repo.withdrawn(remote_base, local)?.is_empty()
+                    !repo.withdrawn(remote_base, &own.tip)?.is_empty()
+                        && repo.withdrawn(remote_base, local)?.is_empty()
                 }
                 _ => false,
             };
@@ -128,13 +186,21 @@ impl<'a> Target<'a> {
 
 /// The remote's counterpart of a flow's `branch`. A commit that it has dropped is not withdrawn if `base` has it.
 pub fn own_upstream(repo: &Repo, branch: &Branch, base: &Branch) -> Result<Option<RemoteBranch>> {
-    let Some(mut own) = repo.upstream_with_past(branch)? else { return Ok(None) };
-    own.still_published.extend(repo.upstream(base)?.map(|(_, tip)| tip));
+    let Some(mut own) = repo.upstream_with_past(branch)? else {
+        return Ok(None);
+    };
+    own.still_published
+        .extend(repo.upstream(base)?.map(|(_, tip)| tip));
     Ok(Some(own))
 }
 
 /// Fails if `head`, the tip of the local branch `holder`, has a change that `remote` has dropped.
-pub fn refuse_withdrawn(repo: &Repo, remote: &RemoteBranch, holder: &Branch, head: &Oid) -> Result<()> {
+pub fn refuse_withdrawn(
+    repo: &Repo,
+    remote: &RemoteBranch,
+    holder: &Branch,
+    head: &Oid,
+) -> Result<()> {
     let withdrawn = repo.withdrawn(remote, head)?;
     if withdrawn.commits.is_empty() {
         return Ok(());
@@ -143,8 +209,18 @@ pub fn refuse_withdrawn(repo: &Repo, remote: &RemoteBranch, holder: &Branch, hea
 }
 
 /// The commit that has both, by fast-forward where possible; or the files that conflict.
-pub fn join(repo: &Repo, ours: &Oid, theirs: &Oid, message: &str, by: Signature) -> Result<Result<Oid, Vec<String>>> {
-    let fork = if ours == theirs { Some(ours.clone()) } else { repo.merge_base(ours, theirs)? };
+pub fn join(
+    repo: &Repo,
+    ours: &Oid,
+    theirs: &Oid,
+    message: &str,
+    by: Signature,
+) -> Result<Result<Oid, Vec<String>>> {
+    let fork = if ours == theirs {
+        Some(ours.clone())
+    } else {
+        repo.merge_base(ours, theirs)?
+    };
     Ok(match fork {
         Some(fork) if fork == *theirs => Ok(ours.clone()),
         Some(fork) if fork == *ours => Ok(theirs.clone()),
@@ -167,11 +243,17 @@ pub fn base(ws: &Workspace, repo: &Repo, cancel: &Cancel) -> Result<Branch> {
     }
     let Some(base) = repo.guess_base(cancel)? else {
         return Err(if repo.git.refs(&["refs/heads"])?.is_empty() {
-            Error::failed(Code::NoCommits, format!("`{}` has no commit yet", repo.name))
-                .hint("make one there, if need be with `git commit --allow-empty -m 'Start'`")
+            Error::failed(
+                Code::NoCommits,
+                format!("`{}` has no commit yet", repo.name),
+            )
+            .hint("make one there, if need be with `git commit --allow-empty -m 'Start'`")
         } else {
-            Error::failed(Code::Sync, format!("cannot tell which branch of `{}` is its base", repo.name))
-                .hint("name it as `base` in orc.toml")
+            Error::failed(
+                Code::Sync,
+                format!("cannot tell which branch of `{}` is its base", repo.name),
+            )
+            .hint("name it as `base` in orc.toml")
         });
     };
     if ws.store.exists() {
@@ -181,14 +263,27 @@ pub fn base(ws: &Workspace, repo: &Repo, cancel: &Cancel) -> Result<Branch> {
 }
 
 pub fn flow_of(ws: &Workspace, task: &Task) -> Result<Option<Flow>> {
-    task.flow.as_ref().map(|id| ws.store.read(|db| db.flow(id))).transpose()
+    task.flow
+        .as_ref()
+        .map(|id| ws.store.read(|db| db.flow(id)))
+        .transpose()
 }
 
 /// The repos that `repo` needs beside it, each at its target.
-pub fn needs<'a>(ws: &'a Workspace, repo: &Repo, flow: Option<&Flow>, cancel: &Cancel) -> Result<Vec<(&'a Repo, Oid)>> {
+pub fn needs<'a>(
+    ws: &'a Workspace,
+    repo: &Repo,
+    flow: Option<&Flow>,
+    cancel: &Cancel,
+) -> Result<Vec<(&'a Repo, Oid)>> {
     let at_target = |needed: &'a Repo| {
         needed.fetch(cancel)?;
-        Ok((needed, Target::of(ws, needed, flow, cancel)?.synced(Signature::Orc)?.commit))
+        Ok((
+            needed,
+            Target::of(ws, needed, flow, cancel)?
+                .synced(Signature::Orc)?
+                .commit,
+        ))
     };
     ws.needed_by(repo).into_iter().map(at_target).collect()
 }

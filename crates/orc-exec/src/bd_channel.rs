@@ -39,11 +39,19 @@ pub struct Reply {
 
 impl Reply {
     pub fn success(stdout: String) -> Self {
-        Self { code: 0, stdout, stderr: String::new() }
+        Self {
+            code: 0,
+            stdout,
+            stderr: String::new(),
+        }
     }
 
     pub fn failure(stderr: String) -> Self {
-        Self { code: 1, stdout: String::new(), stderr }
+        Self {
+            code: 1,
+            stdout: String::new(),
+            stderr,
+        }
     }
 }
 
@@ -72,21 +80,41 @@ impl Channel {
     pub fn open(folder: &Path, host: &Host, program: &mut Program) -> Result<Self> {
         let (script, socket) = (folder.join("bin/bd"), folder.join(SOCKET));
         let secret = format!("{}{}", ulid::Ulid::generate(), ulid::Ulid::generate());
-        let quoted = |path: &Path| shlex::try_quote(&path.to_string_lossy()).map(String::from).unwrap_or_default();
+        let quoted = |path: &Path| {
+            shlex::try_quote(&path.to_string_lossy())
+                .map(String::from)
+                .unwrap_or_default()
+        };
         // In the script and not the environment, from which some agents strip whatever looks like a secret.
         let (exe, place) = (quoted(&host.exe), quoted(folder));
         files::write(
             &script,
-            format!("#!/bin/sh\nexport ORC_BD_FOLDER={place} ORC_BD_SECRET={secret}\nexec {exe} {COMMAND} \"$@\"\n"),
+            format!(
+                "#!/bin/sh\nexport ORC_BD_FOLDER={place} ORC_BD_SECRET={secret}\nexec {exe} {COMMAND} \"$@\"\n"
+            ),
         )?;
         std::fs::set_permissions(&script, Permissions::from_mode(0o700)).at("write", &script)?;
         let listener = at_socket(folder, UnixListener::bind).at("listen on", &socket)?;
 
-        let path = program.env.get(std::ffi::OsStr::new("PATH")).cloned().unwrap_or_else(|| "/usr/bin:/bin".into());
-        program.set("PATH", [folder.join("bin").into_os_string(), path].join(OsString::from(":").as_os_str()));
+        let path = program
+            .env
+            .get(std::ffi::OsStr::new("PATH"))
+            .cloned()
+            .unwrap_or_else(|| "/usr/bin:/bin".into());
+        program.set(
+            "PATH",
+            [folder.join("bin").into_os_string(), path].join(OsString::from(":").as_os_str()),
+        );
         // A real `bd` that is found first, as in a login shell, then fails and leaves the team's tracker alone.
-        program.set("BEADS_DB", &socket).set("BEADS_DIR", folder).set("ORC_BD", script);
-        Ok(Self { listener, secret, socket })
+        program
+            .set("BEADS_DB", &socket)
+            .set("BEADS_DIR", folder)
+            .set("ORC_BD", script);
+        Ok(Self {
+            listener,
+            secret,
+            socket,
+        })
     }
 
     /// Answers for as long as `work` runs. One request at a time, so none can overwrite another.
@@ -98,15 +126,24 @@ impl Channel {
             }
         }
         let over = Over(Cancel::new()?);
-        let ended = std::os::fd::AsFd::as_fd(&over.0).try_clone_to_owned().at("open", "a pipe")?;
+        let ended = std::os::fd::AsFd::as_fd(&over.0)
+            .try_clone_to_owned()
+            .at("open", "a pipe")?;
         let result = std::thread::scope(|scope| {
             scope.spawn(|| {
                 loop {
-                    let mut fds = [PollFd::new(&ended, PollFlags::IN), PollFd::new(&self.listener, PollFlags::IN)];
+                    let mut fds = [
+                        PollFd::new(&ended, PollFlags::IN),
+                        PollFd::new(&self.listener, PollFlags::IN),
+                    ];
                     let _ = poll(&mut fds, None);
                     match fds.map(|fd| !fd.revents().is_empty()) {
                         [true, _] => break,
-                        [_, true] => drop(self.listener.accept().and_then(|(stream, _)| self.answer(desk, &stream))),
+                        [_, true] => drop(
+                            self.listener
+                                .accept()
+                                .and_then(|(stream, _)| self.answer(desk, &stream)),
+                        ),
                         _ => {}
                     }
                 }
@@ -120,10 +157,14 @@ impl Channel {
     fn answer(&self, desk: BdAnswerer, mut stream: &UnixStream) -> io::Result<()> {
         stream.set_read_timeout(Some(Duration::from_secs(10)))?;
         stream.set_write_timeout(Some(Duration::from_secs(10)))?;
-        let reply = match serde_json::from_reader::<_, Request>(io::BufReader::new(stream.take(MAX_REQUEST))) {
+        let reply = match serde_json::from_reader::<_, Request>(io::BufReader::new(
+            stream.take(MAX_REQUEST),
+        )) {
             Ok(request) if request.secret == self.secret => desk(request.args),
             Ok(_) => Reply::failure("Error: this bd belongs to another attempt\n".into()),
-            Err(_) => Reply::failure(format!("Error: a command may have at most {MAX_REQUEST} bytes\n")),
+            Err(_) => Reply::failure(format!(
+                "Error: a command may have at most {MAX_REQUEST} bytes\n"
+            )),
         };
         stream.write_all(&serde_json::to_vec(&reply)?)
     }
@@ -132,16 +173,32 @@ impl Channel {
 /// The worker's side: sends a command line, and gives what to print.
 pub fn client(env: impl IntoIterator<Item = (OsString, OsString)>, args: &[OsString]) -> Reply {
     let env: orc_sys::host::Env = env.into_iter().collect();
-    let var = |name: &str| env.get(std::ffi::OsStr::new(name)).cloned().unwrap_or_default();
-    let args = args.iter().map(|arg| arg.to_string_lossy().into_owned()).collect();
-    let request = Request { secret: var("ORC_BD_SECRET").to_string_lossy().into_owned(), args };
+    let var = |name: &str| {
+        env.get(std::ffi::OsStr::new(name))
+            .cloned()
+            .unwrap_or_default()
+    };
+    let args = args
+        .iter()
+        .map(|arg| arg.to_string_lossy().into_owned())
+        .collect();
+    let request = Request {
+        secret: var("ORC_BD_SECRET").to_string_lossy().into_owned(),
+        args,
+    };
     let exchange = || -> io::Result<Reply> {
         let mut stream = at_socket(Path::new(&var("ORC_BD_FOLDER")), UnixStream::connect)?;
         // An oversized request is answered before it has been read to its end.
-        let _ =
-            stream.write_all(&serde_json::to_vec(&request)?).and_then(|()| stream.shutdown(std::net::Shutdown::Write));
-        Ok(Reply::deserialize(&mut serde_json::Deserializer::from_reader(io::BufReader::new(stream)))?)
+        let _ = stream
+            .write_all(&serde_json::to_vec(&request)?)
+            .and_then(|()| stream.shutdown(std::net::Shutdown::Write));
+        Ok(Reply::deserialize(
+            &mut serde_json::Deserializer::from_reader(io::BufReader::new(stream)),
+        )?)
     };
-    exchange()
-        .unwrap_or_else(|error| Reply::failure(format!("Error: cannot reach orc; the attempt may be over: {error}\n")))
+    exchange().unwrap_or_else(|error| {
+        Reply::failure(format!(
+            "Error: cannot reach orc; the attempt may be over: {error}\n"
+        ))
+    })
 }

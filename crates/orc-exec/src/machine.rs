@@ -42,7 +42,11 @@ impl Pool {
         let pools = host.state_home()?.join("pools");
         files::create_dir(&pools)?;
         let dir = pools.canonicalize().unwrap_or(pools).join(&id);
-        Ok(Self { dir, id, reservations })
+        Ok(Self {
+            dir,
+            id,
+            reservations,
+        })
     }
 
     pub fn dir(&self) -> &Path {
@@ -90,7 +94,13 @@ impl Machine {
 }
 
 /// Makes the sandbox that hides `repos` and the folder of orc's records from jobs.
-pub fn sandbox_around(host: &Host, config: &Config, root: &Path, repos: &Repos, records_dir: &Path) -> Result<Sandbox> {
+pub fn sandbox_around(
+    host: &Host,
+    config: &Config,
+    root: &Path,
+    repos: &Repos,
+    records_dir: &Path,
+) -> Result<Sandbox> {
     let mut private = vec![records_dir.to_owned()];
     for repo in repos.all() {
         private.extend([repo.root.clone(), repo.git_dir().to_owned()]);

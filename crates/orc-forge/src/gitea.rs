@@ -13,7 +13,10 @@ use serde_json::{Value, json};
 use ureq::http::Method;
 
 use crate::http::Http;
-use crate::{CheckState, Edit, Forge, Head, Merging, NewPull, Pull, PullState, Readiness, Remark, Slug, Thread};
+use crate::{
+    CheckState, Edit, Forge, Head, Merging, NewPull, Pull, PullState, Readiness, Remark, Slug,
+    Thread,
+};
 
 const DRAFT_MARKS: [&str; 2] = ["WIP:", "[WIP]"];
 const MAX_PAGES: u32 = 200;
@@ -31,7 +34,11 @@ impl Gitea {
     }
 
     fn at(&self, path: &str) -> String {
-        format!("/repos/{}/{}{path}", escape(&self.slug.owner), escape(&self.slug.name))
+        format!(
+            "/repos/{}/{}{path}",
+            escape(&self.slug.owner),
+            escape(&self.slug.name)
+        )
     }
 
     /// For a list that comes whole, whatever page is asked for.
@@ -43,12 +50,19 @@ impl Gitea {
     fn pages(&self, path: &str, list: impl Fn(&Value) -> &Value) -> Result<Vec<Value>> {
         let (mut all, joint) = (Vec::new(), if path.contains('?') { '&' } else { '?' });
         for page in 1..=MAX_PAGES {
-            match items(list(&self.http.get(&self.at(&format!("{path}{joint}limit=50&page={page}")))?)) {
+            match items(list(
+                &self
+                    .http
+                    .get(&self.at(&format!("{path}{joint}limit=50&page={page}")))?,
+            )) {
                 [] => return Ok(all),
                 more => all.extend_from_slice(more),
             }
         }
-        Err(Error::failed(Code::Forge, format!("{} has more than {MAX_PAGES} pages", self.at(path))))
+        Err(Error::failed(
+            Code::Forge,
+            format!("{} has more than {MAX_PAGES} pages", self.at(path)),
+        ))
     }
 }
 
@@ -70,7 +84,11 @@ impl Forge for Gitea {
             head_branch(pull) == head.branch.as_str()
                 && text(&pull["head"]["repo"]["owner"]["login"]).eq_ignore_ascii_case(head.owner)
         };
-        self.pages("/pulls?state=open&sort=oldest", |page| page)?.iter().find(is_it).map(read_pull).transpose()
+        self.pages("/pulls?state=open&sort=oldest", |page| page)?
+            .iter()
+            .find(is_it)
+            .map(read_pull)
+            .transpose()
     }
 
     fn create(&self, new: &NewPull) -> Result<Pull> {
@@ -86,7 +104,9 @@ impl Forge for Gitea {
             "head": if is_fork { format!("{owner}:{branch}") } else { branch.to_string() },
             "base": new.base,
         });
-        let answer = self.http.send(Method::POST, &self.at("/pulls"), Some(&body))?;
+        let answer = self
+            .http
+            .send(Method::POST, &self.at("/pulls"), Some(&body))?;
         if answer.status == 409
             && let Some(open) = self.find(new.head)?
         {
@@ -96,22 +116,43 @@ impl Forge for Gitea {
     }
 
     fn edit(&self, number: u32, edit: &Edit) -> Result<()> {
-        let body = json!({"body": edit.body, "base": edit.base, "state": edit.close.then_some("closed")});
-        self.http.send(Method::PATCH, &self.at(&format!("/pulls/{number}")), Some(&body))?.ok().map(drop)
+        let body =
+            json!({"body": edit.body, "base": edit.base, "state": edit.close.then_some("closed")});
+        self.http
+            .send(
+                Method::PATCH,
+                &self.at(&format!("/pulls/{number}")),
+                Some(&body),
+            )?
+            .ok()
+            .map(drop)
     }
 
     fn readiness(&self, pull: &Pull) -> Result<Readiness> {
         self.read_readiness(pull)
     }
 
-    fn set_status(&self, commit: &Oid, name: &str, state: CheckState, description: &str) -> Result<()> {
+    fn set_status(
+        &self,
+        commit: &Oid,
+        name: &str,
+        state: CheckState,
+        description: &str,
+    ) -> Result<()> {
         let state = match state {
             CheckState::Pending => "pending",
             CheckState::Passed => "success",
             CheckState::Failed => "failure",
         };
         let body = json!({"context": name, "state": state, "description": description});
-        self.http.send(Method::POST, &self.at(&format!("/statuses/{commit}")), Some(&body))?.ok().map(drop)
+        self.http
+            .send(
+                Method::POST,
+                &self.at(&format!("/statuses/{commit}")),
+                Some(&body),
+            )?
+            .ok()
+            .map(drop)
     }
 
     fn merge(&self, number: u32, head: &Oid, strategy: Strategy) -> Result<Merging> {
@@ -122,7 +163,11 @@ impl Forge for Gitea {
         };
         let body = json!({"Do": how, "head_commit_id": head, "delete_branch_after_merge": false});
         for _ in 0..MERGE_TRIES {
-            let answer = self.http.send(Method::POST, &self.at(&format!("/pulls/{number}/merge")), Some(&body))?;
+            let answer = self.http.send(
+                Method::POST,
+                &self.at(&format!("/pulls/{number}/merge")),
+                Some(&body),
+            )?;
             if (200..300).contains(&answer.status) {
                 return Ok(Merging::Merged);
             }
@@ -131,17 +176,25 @@ impl Forge for Gitea {
             match (pull.state, answer.status) {
                 (PullState::Merged, _) => return Ok(Merging::Merged),
                 (PullState::Closed, _) => return Ok(Merging::Refused("it is closed".into())),
-                _ if pull.head != *head || reason.contains("head out of date") => return Ok(Merging::HeadMoved),
-                (_, 405 | 409) if reason.contains("try again") || reason.contains("push out of date") => {
+                _ if pull.head != *head || reason.contains("head out of date") => {
+                    return Ok(Merging::HeadMoved);
+                }
+                (_, 405 | 409)
+                    if reason.contains("try again") || reason.contains("push out of date") =>
+                {
                     self.http.pause(MERGE_PAUSE)?;
                 }
-                (_, 409) if reason.is_empty() => return Ok(Merging::Refused("it conflicts with its base".into())),
+                (_, 409) if reason.is_empty() => {
+                    return Ok(Merging::Refused("it conflicts with its base".into()));
+                }
                 (_, 405 | 409 | 422 | 423) => return Ok(Merging::Refused(reason)),
                 _ => drop(answer.ok()?),
             }
         }
         // It says "try again later" of a conflict too, for good.
-        Ok(Merging::Refused("it conflicts with its base, or the forge is still checking whether it does".into()))
+        Ok(Merging::Refused(
+            "it conflicts with its base, or the forge is still checking whether it does".into(),
+        ))
     }
 
     fn threads(&self, number: u32) -> Result<Vec<Thread>> {
@@ -158,10 +211,13 @@ impl Forge for Gitea {
 }
 
 fn read_pull(pull: &Value) -> Result<Pull> {
-    let number = pull["number"].as_u64().and_then(|number| number.try_into().ok()).ok_or_else(|| {
-        Error::failed(Code::Forge, "the forge's answer is not a pull request")
-            .hint("check `forge` and `forge_url` in orc.toml")
-    })?;
+    let number = pull["number"]
+        .as_u64()
+        .and_then(|number| number.try_into().ok())
+        .ok_or_else(|| {
+            Error::failed(Code::Forge, "the forge's answer is not a pull request")
+                .hint("check `forge` and `forge_url` in orc.toml")
+        })?;
     let title = text(&pull["title"]);
     let unmarked = DRAFT_MARKS.iter().find_map(|mark| {
         let (start, rest) = title.split_at_checked(mark.len())?;
@@ -182,7 +238,10 @@ fn read_pull(pull: &Value) -> Result<Pull> {
         head_branch: Branch::new(head_branch(pull)),
         head: Oid::new(text(&pull["head"]["sha"])),
         base: Branch::new(text(&pull["base"]["ref"])),
-        merged_as: pull["merge_commit_sha"].as_str().filter(|_| state == PullState::Merged).map(Oid::new),
+        merged_as: pull["merge_commit_sha"]
+            .as_str()
+            .filter(|_| state == PullState::Merged)
+            .map(Oid::new),
     })
 }
 
@@ -202,5 +261,7 @@ fn items(value: &Value) -> &[Value] {
 
 /// A name as part of a URL's path.
 fn escape(name: &str) -> String {
-    url::form_urlencoded::byte_serialize(name.as_bytes()).collect::<String>().replace('+', "%20")
+    url::form_urlencoded::byte_serialize(name.as_bytes())
+        .collect::<String>()
+        .replace('+', "%20")
 }

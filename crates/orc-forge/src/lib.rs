@@ -100,7 +100,13 @@ pub trait Forge: Send + Sync {
     fn edit(&self, number: u32, edit: &Edit) -> Result<()>;
 
     fn readiness(&self, pull: &Pull) -> Result<Readiness>;
-    fn set_status(&self, commit: &Oid, name: &str, state: CheckState, description: &str) -> Result<()>;
+    fn set_status(
+        &self,
+        commit: &Oid,
+        name: &str,
+        state: CheckState,
+        description: &str,
+    ) -> Result<()>;
     /// Merges only if the head is still `head`, and deletes no branch.
     fn merge(&self, number: u32, head: &Oid, strategy: Strategy) -> Result<Merging>;
 

@@ -21,8 +21,13 @@ use crate::index_lock::{BranchLocks, IndexLock};
 use crate::{Checkout, Repo};
 
 /// What git says when it refuses to update a checkout, which it does before it writes any file.
-const REFUSALS: &[&str] =
-    &["would be overwritten", "would lose", "would be removed", "not uptodate", "resolve your current index"];
+const REFUSALS: &[&str] = &[
+    "would be overwritten",
+    "would lose",
+    "would be removed",
+    "not uptodate",
+    "resolve your current index",
+];
 
 pub enum Advance {
     Moved,
@@ -34,7 +39,12 @@ pub enum Advance {
 
 impl Repo {
     /// Why `branch` could not move from `old` to `new` now, without trying.
-    pub fn obstacle(&self, branch: &Branch, old: Option<&Oid>, new: &Oid) -> Result<Option<String>> {
+    pub fn obstacle(
+        &self,
+        branch: &Branch,
+        old: Option<&Oid>,
+        new: &Oid,
+    ) -> Result<Option<String>> {
         match (self.checkout_of(branch)?, old) {
             (Some(checkout), Some(old)) => checkout.obstacle(branch, &self.git.changes(old, new)?),
             _ => Ok(None),
@@ -42,7 +52,13 @@ impl Repo {
     }
 
     /// Moves `branch` from `old` to `new`. If orc dies, git keeps `turn` until it has finished.
-    pub fn advance(&self, branch: &Branch, old: Option<&Oid>, new: &Oid, turn: &Lock) -> Result<Advance> {
+    pub fn advance(
+        &self,
+        branch: &Branch,
+        old: Option<&Oid>,
+        new: &Oid,
+        turn: &Lock,
+    ) -> Result<Advance> {
         let locks = match BranchLocks::take(self, branch)? {
             Ok(locks) => locks,
             Err(why) => return Ok(Advance::Waits(why)),
@@ -63,7 +79,10 @@ impl Repo {
         index.begin()?;
         crash::point();
         if let Err(error) = write_files(index, &from, new, turn) {
-            if REFUSALS.iter().any(|refusal| error.message.contains(refusal)) {
+            if REFUSALS
+                .iter()
+                .any(|refusal| error.message.contains(refusal))
+            {
                 files::remove(&index.copy)?;
             } else {
                 self.align_with_head(index, &from, new)?;
@@ -74,9 +93,13 @@ impl Repo {
         let mut moved = self.swap(&checkout.git, branch, old, new, turn);
         locks.outlast_switches(self);
 
-        let holder = self.checkout_of(branch)?.filter(|holder| holder.path == checkout.path);
+        let holder = self
+            .checkout_of(branch)?
+            .filter(|holder| holder.path == checkout.path);
         if let (Ok(Advance::Moved), Some(old)) = (&moved, old)
-            && let Some(why) = holder.as_ref().and_then(|holder| holder.unfinished_operation(branch))
+            && let Some(why) = holder
+                .as_ref()
+                .and_then(|holder| holder.unfinished_operation(branch))
         {
             // It has begun from the old tip, and would fail at its end or put the old tip back.
             self.swap(&checkout.git, branch, Some(new), old, turn)?;
@@ -95,10 +118,28 @@ impl Repo {
     }
 
     /// Moves the ref alone. Where `git` is that of the branch's checkout, the reflog of `HEAD` gets an entry too.
-    fn swap(&self, git: &Git, branch: &Branch, old: Option<&Oid>, new: &Oid, turn: &Lock) -> Result<Advance> {
-        let command = git.command(["update-ref", "--no-deref", "-m", "orc", &branch.full_ref(), new.as_str()]);
-        let command = command.arg(old.map_or("", Oid::as_str)).setting("core.filesRefLockTimeout=1000");
-        let Err(error) = command.input(Input::File(turn.share()?)).run() else { return Ok(Advance::Moved) };
+    fn swap(
+        &self,
+        git: &Git,
+        branch: &Branch,
+        old: Option<&Oid>,
+        new: &Oid,
+        turn: &Lock,
+    ) -> Result<Advance> {
+        let command = git.command([
+            "update-ref",
+            "--no-deref",
+            "-m",
+            "orc",
+            &branch.full_ref(),
+            new.as_str(),
+        ]);
+        let command = command
+            .arg(old.map_or("", Oid::as_str))
+            .setting("core.filesRefLockTimeout=1000");
+        let Err(error) = command.input(Input::File(turn.share()?)).run() else {
+            return Ok(Advance::Moved);
+        };
         // A git that was killed may have left its locks, or have done its work.
         self.release_ref_locks(branch, new)?;
         match self.tip(branch)? {
@@ -112,7 +153,10 @@ impl Repo {
     fn commit_or_empty_tree(&self, commit: Option<&Oid>) -> Result<Oid> {
         match commit {
             Some(commit) => Ok(commit.clone()),
-            None => self.git.command(["hash-object", "-t", "tree", "/dev/null"]).oid(),
+            None => self
+                .git
+                .command(["hash-object", "-t", "tree", "/dev/null"])
+                .oid(),
         }
     }
 
@@ -151,8 +195,12 @@ impl Repo {
     fn align_with_head(&self, index: &IndexLock, old: &Oid, new: &Oid) -> Result<()> {
         let checkout = &index.checkout;
         let head = self.commit_or_empty_tree(checkout.git.resolve("HEAD")?.as_ref())?;
-        let changed_in_head: HashMap<PathBuf, Option<Entry>> =
-            self.git.changes(old, &head)?.into_iter().map(|change| (change.path, change.new)).collect();
+        let changed_in_head: HashMap<PathBuf, Option<Entry>> = self
+            .git
+            .changes(old, &head)?
+            .into_iter()
+            .map(|change| (change.path, change.new))
+            .collect();
         index.begin()?;
         let (mut present, mut absent) = (Vec::new(), Vec::new());
         for change in self.git.changes(old, new)? {
@@ -164,25 +212,52 @@ impl Repo {
                 None => absent.push(change.path),
             }
         }
-        let git = |args: &[&str]| checkout.git.command(args).env("GIT_INDEX_FILE", &index.copy);
-        for path in absent.iter().map(|path| checkout.path.join(path)).filter(|path| !files::is_real_dir(path)) {
+        let git = |args: &[&str]| {
+            checkout
+                .git
+                .command(args)
+                .env("GIT_INDEX_FILE", &index.copy)
+        };
+        for path in absent
+            .iter()
+            .map(|path| checkout.path.join(path))
+            .filter(|path| !files::is_real_dir(path))
+        {
             files::remove(&path)?;
             files::remove_empty_parents(&path, &checkout.path);
         }
-        git(&["update-index", "--force-remove", "-z", "--stdin"]).paths(&absent).run()?;
+        git(&["update-index", "--force-remove", "-z", "--stdin"])
+            .paths(&absent)
+            .run()?;
         if !present.is_empty() {
-            let restore = git(&["checkout", head.as_str(), "--pathspec-from-file=-", "--pathspec-file-nul"]);
-            restore.env("GIT_LITERAL_PATHSPECS", "1").paths(&present).run()?;
+            let restore = git(&[
+                "checkout",
+                head.as_str(),
+                "--pathspec-from-file=-",
+                "--pathspec-file-nul",
+            ]);
+            restore
+                .env("GIT_LITERAL_PATHSPECS", "1")
+                .paths(&present)
+                .run()?;
         }
         // Git writes no index where there was none and nothing is to be in it.
-        if index.copy.exists() { index.commit() } else { Ok(()) }
+        if index.copy.exists() {
+            index.commit()
+        } else {
+            Ok(())
+        }
     }
 }
 
 /// Takes the files and the copy of the index from `old` to `new`, and keeps the user's changes to other files.
 fn write_files(index: &IndexLock, old: &Oid, new: &Oid, turn: &Lock) -> Result<()> {
     let git = |args: &[&str]| {
-        let command = index.checkout.git.command(args).env("GIT_INDEX_FILE", &index.copy);
+        let command = index
+            .checkout
+            .git
+            .command(args)
+            .env("GIT_INDEX_FILE", &index.copy);
         Ok::<_, Error>(command.input(Input::File(turn.share()?)))
     };
     let read_tree = ["read-tree", "-m", "-u", old.as_str(), new.as_str()];
@@ -196,14 +271,21 @@ fn write_files(index: &IndexLock, old: &Oid, new: &Oid, turn: &Lock) -> Result<(
             }
             // Git refuses to replace a file with a phantom edit, but not one that is missing.
             let checkout = &index.checkout;
-            let changed: Vec<_> = checkout.git.changes(old, new)?.into_iter().map(|change| change.path).collect();
+            let changed: Vec<_> = checkout
+                .git
+                .changes(old, new)?
+                .into_iter()
+                .map(|change| change.path)
+                .collect();
             let unedited = checkout.git.phantom_edits(&changed)?;
             for path in &unedited {
                 files::remove(&checkout.path.join(path))?;
             }
             let written = git(&read_tree)?.run();
             if written.is_err() {
-                git(&["checkout-index", "--quiet", "-z", "--stdin"])?.paths(&unedited).expecting(&[0, 1, 128])?;
+                git(&["checkout-index", "--quiet", "-z", "--stdin"])?
+                    .paths(&unedited)
+                    .expecting(&[0, 1, 128])?;
             }
             written
         }
@@ -215,25 +297,40 @@ fn cannot_update(checkout: &Checkout, error: Error) -> Result<Advance> {
     if error.stops_everything() {
         return Err(error);
     }
-    Ok(Advance::Waits(format!("{} cannot be updated: {error}", checkout.path.display())))
+    Ok(Advance::Waits(format!(
+        "{} cannot be updated: {error}",
+        checkout.path.display()
+    )))
 }
 
 impl Checkout {
     /// Whether a merge, a rebase, a bisection or the like is unfinished here.
     pub(super) fn is_busy(&self) -> bool {
-        let markers = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
-        if self.busy_with.is_some() || markers.iter().any(|marker| self.git.dir().join(marker).exists()) {
+        let markers = [
+            "MERGE_HEAD",
+            "CHERRY_PICK_HEAD",
+            "REVERT_HEAD",
+            "rebase-merge",
+            "rebase-apply",
+        ];
+        if self.busy_with.is_some()
+            || markers
+                .iter()
+                .any(|marker| self.git.dir().join(marker).exists())
+        {
             return true;
         }
         // These two are refs, and so are no files in the reftable format.
         let is_set = |name: &&str| matches!(self.git.resolve(name), Ok(Some(_)));
-        self.git.dir().join("reftable").exists() && ["CHERRY_PICK_HEAD", "REVERT_HEAD"].iter().any(is_set)
+        self.git.dir().join("reftable").exists()
+            && ["CHERRY_PICK_HEAD", "REVERT_HEAD"].iter().any(is_set)
     }
 
     /// Why `branch`, which this checkout has, cannot move until the user has finished something.
     pub(super) fn unfinished_operation(&self, branch: &Branch) -> Option<String> {
         let place = self.path.display();
-        self.is_busy().then(|| format!("a merge, rebase or the like of `{branch}` is unfinished in {place}"))
+        self.is_busy()
+            .then(|| format!("a merge, rebase or the like of `{branch}` is unfinished in {place}"))
     }
 
     fn obstacle(&self, branch: &Branch, changes: &[Changed]) -> Result<Option<String>> {
@@ -243,30 +340,72 @@ impl Checkout {
         let place = self.path.display();
         let changed: HashSet<&Path> = changes.iter().map(|change| change.path.as_path()).collect();
         // Naming the paths spares a pass over a large checkout, as long as they fit on a command line.
-        let named = changes.iter().filter(|_| changes.len() <= 200).map(|change| &change.path);
-        let flags = ["--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=all", "--"];
-        let listed = self.git.command(["status"]).args(flags).args(named).env("GIT_LITERAL_PATHSPECS", "1").bytes()?;
-        let edited = self.git.real_edits(&listed)?.into_iter().filter_map(|field| field.get(3..)).map(path);
-        let mut clashes: Vec<PathBuf> = edited.filter(|path| changed.contains(path.as_path())).collect();
+        let named = changes
+            .iter()
+            .filter(|_| changes.len() <= 200)
+            .map(|change| &change.path);
+        let flags = [
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "--untracked-files=no",
+            "--ignore-submodules=all",
+            "--",
+        ];
+        let listed = self
+            .git
+            .command(["status"])
+            .args(flags)
+            .args(named)
+            .env("GIT_LITERAL_PATHSPECS", "1")
+            .bytes()?;
+        let edited = self
+            .git
+            .real_edits(&listed)?
+            .into_iter()
+            .filter_map(|field| field.get(3..))
+            .map(path);
+        let mut clashes: Vec<PathBuf> = edited
+            .filter(|path| changed.contains(path.as_path()))
+            .collect();
         for added in changes.iter().filter(|change| change.old.is_none()) {
             // An untracked or ignored file where the new one, or a folder of it, would go.
-            let is_file = |path: &&Path| self.path.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir());
+            let is_file = |path: &&Path| {
+                self.path
+                    .join(path)
+                    .symlink_metadata()
+                    .is_ok_and(|found| !found.is_dir())
+            };
             let tracked = |path: &Path| path != added.path && changed.contains(path);
-            clashes
-                .extend(added.path.ancestors().filter(is_file).last().filter(|path| !tracked(path)).map(PathBuf::from));
+            clashes.extend(
+                added
+                    .path
+                    .ancestors()
+                    .filter(is_file)
+                    .last()
+                    .filter(|path| !tracked(path))
+                    .map(PathBuf::from),
+            );
         }
-        for added in changes.iter().filter_map(|change| change.new.as_ref()).filter(|entry| !entry.is_submodule()) {
+        for added in changes
+            .iter()
+            .filter_map(|change| change.new.as_ref())
+            .filter(|entry| !entry.is_submodule())
+        {
             // Where a file takes the place of a folder, `read-tree` would delete the ignored files in it.
             if files::is_real_dir(&self.path.join(&added.path)) {
-                let untracked =
-                    self.git.command(["ls-files", "-z", "--others"]).among(std::slice::from_ref(&added.path));
+                let untracked = self
+                    .git
+                    .command(["ls-files", "-z", "--others"])
+                    .among(std::slice::from_ref(&added.path));
                 clashes.extend(untracked.list()?);
             }
         }
         clashes.sort();
         clashes.dedup();
         let names = suggest::quoted(clashes.iter().take(8).map(|path| path.display()));
-        Ok((!clashes.is_empty()).then(|| format!("your changes to {names} in {place} would be overwritten")))
+        Ok((!clashes.is_empty())
+            .then(|| format!("your changes to {names} in {place} would be overwritten")))
     }
 
     /// Whether the file is missing, as one of the two commits has it, or cut off while git wrote it.
@@ -276,18 +415,35 @@ impl Checkout {
             Err(_) => return Ok(true),
             Ok(found) if found.is_dir() => {
                 // A folder is expected here only if one side has no file of this name.
-                let is_file = |side: &Option<Entry>| side.as_ref().is_some_and(|entry| !entry.is_submodule());
-                return Ok(!is_file(&change.old) && !is_file(&change.new) || files::children(&file).is_empty());
+                let is_file =
+                    |side: &Option<Entry>| side.as_ref().is_some_and(|entry| !entry.is_submodule());
+                return Ok(!is_file(&change.old) && !is_file(&change.new)
+                    || files::children(&file).is_empty());
             }
-            Ok(found) if found.is_symlink() => file.read_link().at("read", &file)?.as_os_str().as_bytes().to_vec(),
+            Ok(found) if found.is_symlink() => file
+                .read_link()
+                .at("read", &file)?
+                .as_os_str()
+                .as_bytes()
+                .to_vec(),
             Ok(_) => files::read(&file)?.unwrap_or_default(),
         };
-        for entry in [&change.new, &change.old].into_iter().flatten().filter(|entry| !entry.is_submodule()) {
+        for entry in [&change.new, &change.old]
+            .into_iter()
+            .flatten()
+            .filter(|entry| !entry.is_submodule())
+        {
             let mut as_path = std::ffi::OsString::from("--path=");
             as_path.push(&entry.path);
-            let blob = self.git.command(["cat-file", "--filters"]).arg(as_path).arg(&entry.oid).bytes()?;
+            let blob = self
+                .git
+                .command(["cat-file", "--filters"])
+                .arg(as_path)
+                .arg(&entry.oid)
+                .bytes()?;
             // A write that is cut off ends on a page boundary; a person's deletion of the last lines hardly ever does.
-            if blob == content || (content.len().is_multiple_of(4096) && blob.starts_with(&content)) {
+            if blob == content || (content.len().is_multiple_of(4096) && blob.starts_with(&content))
+            {
                 return Ok(true);
             }
         }

@@ -82,14 +82,21 @@ impl Git {
 
     /// Relative remote URLs are resolved from here.
     pub(super) fn in_folder(self, folder: &Path) -> Self {
-        Self { cwd: folder.into(), ..self }
+        Self {
+            cwd: folder.into(),
+            ..self
+        }
     }
 
     /// Git for another git directory and its files.
     pub fn for_tree(&self, dir: &Path, work_tree: &Path) -> Self {
         let other = Self::of_repo(&self.host, dir, work_tree);
         Self {
-            shared: Arc::clone(if self.shared.owns(dir) { &self.shared } else { &other.shared }),
+            shared: Arc::clone(if self.shared.owns(dir) {
+                &self.shared
+            } else {
+                &other.shared
+            }),
             derived_from: Arc::clone(&self.derived_from),
             has_work_tree: true,
             confinement: self.confinement.clone(),
@@ -106,7 +113,11 @@ impl Git {
 
     /// This git, and any that is derived from it, then runs like `model`, and may also write its own directory.
     pub fn confined(self, model: Program, busy: PathBuf) -> Self {
-        Self { confinement: Some(Arc::new(model)), busy: Some(busy), ..self }
+        Self {
+            confinement: Some(Arc::new(model)),
+            busy: Some(busy),
+            ..self
+        }
     }
 
     /// Spares this git, and none that is derived from it, the supervisor.
@@ -117,7 +128,10 @@ impl Git {
     /// Git outlives an orc that is killed. This one, and any that is derived from it, keeps `lock` until it has
     /// finished, so that the next orc can wait for it. The lock goes as stdin, so a command with input is left out.
     pub fn holding(self, lock: &Arc<Lock>) -> Self {
-        Self { held: Some(Arc::clone(lock)), ..self }
+        Self {
+            held: Some(Arc::clone(lock)),
+            ..self
+        }
     }
 
     pub fn dir(&self) -> &Path {
@@ -144,35 +158,78 @@ impl Git {
 
     /// A word of a command, as the shell would read it if it begins with the home folder.
     pub(super) fn expand_home(&self, word: &str) -> PathBuf {
-        let below = ["~/", "$HOME/", "${HOME}/"].iter().find_map(|home| word.strip_prefix(home));
-        below.zip(self.host.home()).map_or_else(|| word.into(), |(below, home)| home.join(below))
+        let below = ["~/", "$HOME/", "${HOME}/"]
+            .iter()
+            .find_map(|home| word.strip_prefix(home));
+        below
+            .zip(self.host.home())
+            .map_or_else(|| word.into(), |(below, home)| home.join(below))
     }
 
     /// One of the files that git looks for in the user's configuration folder.
     pub(super) fn users_file(&self, name: &str) -> Option<PathBuf> {
-        Some(self.host.folder("XDG_CONFIG_HOME", ".config")?.join("git").join(name))
+        Some(
+            self.host
+                .folder("XDG_CONFIG_HOME", ".config")?
+                .join("git")
+                .join(name),
+        )
     }
 
-    pub(super) fn command<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> GitCommand<'_> {
+    pub(super) fn command<S: AsRef<OsStr>>(
+        &self,
+        args: impl IntoIterator<Item = S>,
+    ) -> GitCommand<'_> {
         let mut program = Program::new(
             [self.host.git()],
             &self.cwd,
-            self.confinement.as_ref().map_or(&self.host.env, |model| &model.env),
+            self.confinement
+                .as_ref()
+                .map_or(&self.host.env, |model| &model.env),
         );
-        program.sandbox = self.confinement.as_ref().and_then(|model| model.sandbox.clone());
+        program.sandbox = self
+            .confinement
+            .as_ref()
+            .and_then(|model| model.sandbox.clone());
         let lfs = (!self.is_inert).then(|| self.records().join("lfs"));
-        program.allow(|rules| rules.write([&self.dir]).write(lfs).read(super::borrowed_objects(self.records())));
-        program.set("GIT_DIR", &self.dir).set("GIT_TERMINAL_PROMPT", "0").set("GIT_OPTIONAL_LOCKS", "0");
-        program.set("LC_MESSAGES", "C").set("LANGUAGE", "C").set("GIT_NO_REPLACE_OBJECTS", "1");
+        program.allow(|rules| {
+            rules
+                .write([&self.dir])
+                .write(lfs)
+                .read(super::borrowed_objects(self.records()))
+        });
+        program
+            .set("GIT_DIR", &self.dir)
+            .set("GIT_TERMINAL_PROMPT", "0")
+            .set("GIT_OPTIONAL_LOCKS", "0");
+        program
+            .set("LC_MESSAGES", "C")
+            .set("LANGUAGE", "C")
+            .set("GIT_NO_REPLACE_OBJECTS", "1");
         if self.has_work_tree {
             program.set("GIT_WORK_TREE", &self.cwd);
         }
         if let Some(process) = self.shared.process_dir.get() {
-            program.set("GIT_ALTERNATE_OBJECT_DIRECTORIES", as_list_entry(&process.objects()));
+            program.set(
+                "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+                as_list_entry(&process.objects()),
+            );
         }
-        program.argv.extend(SETTINGS.iter().flat_map(|setting| ["-c", setting]).map(OsString::from));
+        program.argv.extend(
+            SETTINGS
+                .iter()
+                .flat_map(|setting| ["-c", setting])
+                .map(OsString::from),
+        );
         let verb = program.argv.len();
-        GitCommand { git: self, program, verb, input: Input::None, deadline: None }.args(args)
+        GitCommand {
+            git: self,
+            program,
+            verb,
+            input: Input::None,
+            deadline: None,
+        }
+        .args(args)
     }
 }
 
@@ -196,7 +253,10 @@ impl<'a> GitCommand<'a> {
 
     /// The arguments after the subcommand.
     pub fn arguments(&self) -> Vec<String> {
-        self.program.argv[self.verb + 1..].iter().map(|word| word.to_string_lossy().into_owned()).collect()
+        self.program.argv[self.verb + 1..]
+            .iter()
+            .map(|word| word.to_string_lossy().into_owned())
+            .collect()
     }
 
     /// Adds an argument right after the subcommand.
@@ -217,12 +277,16 @@ impl<'a> GitCommand<'a> {
     }
 
     pub fn args<S: AsRef<OsStr>>(mut self, args: impl IntoIterator<Item = S>) -> Self {
-        self.program.argv.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        self.program
+            .argv
+            .extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
         self
     }
 
     pub fn setting(mut self, setting: &str) -> Self {
-        self.program.argv.splice(1..1, ["-c".into(), setting.into()]);
+        self.program
+            .argv
+            .splice(1..1, ["-c".into(), setting.into()]);
         self.verb += 2;
         self
     }
@@ -243,18 +307,26 @@ impl<'a> GitCommand<'a> {
 
     /// Sends `paths` on stdin, each ended by a NUL.
     pub fn paths(self, paths: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        let ended = paths.into_iter().flat_map(|path| [path.as_ref().as_bytes(), b"\0"].concat());
+        let ended = paths
+            .into_iter()
+            .flat_map(|path| [path.as_ref().as_bytes(), b"\0"].concat());
         self.input(Input::Bytes(ended.collect()))
     }
 
     /// Limits it to a few `paths`, for which the threads that git starts for a large index cost more than they save.
     pub fn among(self, paths: &[PathBuf]) -> Self {
-        self.arg("--").args(paths).env("GIT_LITERAL_PATHSPECS", "1").setting("core.preloadIndex=false")
+        self.arg("--")
+            .args(paths)
+            .env("GIT_LITERAL_PATHSPECS", "1")
+            .setting("core.preloadIndex=false")
     }
 
     /// For a command that waits on someone else. It ends with everything that it started.
     pub fn within(self, deadline: Duration, cancel: Option<&'a Cancel>) -> Self {
-        Self { deadline: Some((deadline, cancel)), ..self }
+        Self {
+            deadline: Some((deadline, cancel)),
+            ..self
+        }
     }
 
     /// Runs the command. Any exit code outside `expected` is an error.
@@ -287,14 +359,22 @@ impl<'a> GitCommand<'a> {
         }
         let (verb, mut words) = (self.verb(), self.arguments());
         if let ("update-ref", Input::Bytes(input)) = (verb.as_str(), &self.input) {
-            words.extend(String::from_utf8_lossy(input).split([' ', '\n', '\0']).map(str::to_owned));
+            words.extend(
+                String::from_utf8_lossy(input)
+                    .split([' ', '\n', '\0'])
+                    .map(str::to_owned),
+            );
         }
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
         let uses_own_index = self.program.env.contains_key(OsStr::new("GIT_INDEX_FILE"));
-        let Some(record) = self.git.record_locks(&verb, &words, uses_own_index)? else { return self.output() };
+        let Some(record) = self.git.record_locks(&verb, &words, uses_own_index)? else {
+            return self.output();
+        };
         let output = record.during(|| self.output());
         // Git removes its locks when it fails, but not when it is killed. A supervisor gives 128 and the signal.
-        let has_exited = output.as_ref().is_ok_and(|output| output.code.is_some_and(|code| code <= 128));
+        let has_exited = output
+            .as_ref()
+            .is_ok_and(|output| output.code.is_some_and(|code| code <= 128));
         if !has_exited {
             let common_dir = &self.git.shared.common_dir;
             let _alone = process_dir::clearing_lock(common_dir)?;
@@ -320,28 +400,49 @@ impl<'a> GitCommand<'a> {
         let limit = self.program.sandbox.as_ref().map(|_| CONFINED_LIMIT);
         // With input it cannot hold the slot's lock, and so must not write the index after orc has died.
         let is_harmless = self.git.is_inert && verb != "update-index";
-        let supervised_limit = if is_harmless { None } else { limit.map(|limit| (limit, None)) };
+        let supervised_limit = if is_harmless {
+            None
+        } else {
+            limit.map(|limit| (limit, None))
+        };
         let Some((deadline, cancel)) = self.deadline.or(supervised_limit) else {
             let input = match (input, &self.git.held) {
                 (Input::None, Some(lock)) => Input::File(lock.share()?),
                 (input, _) => input,
             };
-            return self.program.output_within(input, limit).map_err(|error| self.git.unstartable(error));
+            return self
+                .program
+                .output_within(input, limit)
+                .map_err(|error| self.git.unstartable(error));
         };
         let mut output = Output::default();
         let input = self.git.as_file(input)?;
         let stdin = input.as_ref().map(|file| file.path().to_owned());
-        let job = Job { cancel, stdin, busy: self.git.busy.clone(), ..Job::new(self.program.clone(), deadline) };
+        let job = Job {
+            cancel,
+            stdin,
+            busy: self.git.busy.clone(),
+            ..Job::new(self.program.clone(), deadline)
+        };
         let end = job.run(&self.git.host, |stream, bytes| {
-            if stream == Stream::Stdout { &mut output.stdout } else { &mut output.stderr }.extend(bytes);
+            if stream == Stream::Stdout {
+                &mut output.stdout
+            } else {
+                &mut output.stderr
+            }
+            .extend(bytes);
             ControlFlow::Continue(())
         })?;
         match end {
-            End::Exited(code) => Ok(Output { code: Some(code), ..output }),
+            End::Exited(code) => Ok(Output {
+                code: Some(code),
+                ..output
+            }),
             End::Cancelled => Err(Error::interrupted()),
-            _ => {
-                Err(Error::failed(Code::GitTimeout, format!("`git {verb}` gave no answer within {}", Period(deadline))))
-            }
+            _ => Err(Error::failed(
+                Code::GitTimeout,
+                format!("`git {verb}` gave no answer within {}", Period(deadline)),
+            )),
         }
     }
 
@@ -381,21 +482,34 @@ impl Git {
             Input::Bytes(bytes) => Box::new(io::Cursor::new(bytes)),
             Input::File(file) => Box::new(file),
         };
-        let folder = if self.confinement.is_some() { self.records() } else { &self.dir };
-        let filled = NamedTempFile::new_in(folder).and_then(|mut file| io::copy(&mut source, &mut file).map(|_| file));
+        let folder = if self.confinement.is_some() {
+            self.records()
+        } else {
+            &self.dir
+        };
+        let filled = NamedTempFile::new_in(folder)
+            .and_then(|mut file| io::copy(&mut source, &mut file).map(|_| file));
         filled.map(Some).at("write in", folder)
     }
 
     fn unstartable(&self, error: io::Error) -> Error {
         if self.host.find("git", &self.cwd).is_none() {
-            return Error::usage(Code::NoGit, "git is not on PATH").hint("install git 2.38 or later");
+            return Error::usage(Code::NoGit, "git is not on PATH")
+                .hint("install git 2.38 or later");
         }
         Err::<(), _>(error).at("run git in", &self.cwd).unwrap_err()
     }
 
     pub(super) fn failure(&self, verb: &str, stderr: &[u8]) -> Error {
         let said = super::remote::without_credentials(String::from_utf8_lossy(stderr).trim());
-        if ["No space left on device", "Disk quota exceeded", "Out of diskspace"].iter().any(|s| said.contains(s)) {
+        if [
+            "No space left on device",
+            "Disk quota exceeded",
+            "Out of diskspace",
+        ]
+        .iter()
+        .any(|s| said.contains(s))
+        {
             Error::disk_full(format!("`git {verb}` could not write"))
         } else if files::is_full(&self.dir) || files::is_full(&self.cwd) {
             // Git does not always say why it could not write.
@@ -420,11 +534,15 @@ pub(super) fn as_list_entry(path: &Path) -> OsString {
 }
 
 fn line(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).trim_end_matches('\n').to_owned()
+    String::from_utf8_lossy(bytes)
+        .trim_end_matches('\n')
+        .to_owned()
 }
 
 pub(super) fn fields(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-    bytes.split(|byte| *byte == 0).filter(|field| !field.is_empty())
+    bytes
+        .split(|byte| *byte == 0)
+        .filter(|field| !field.is_empty())
 }
 
 pub(super) fn path(bytes: &[u8]) -> PathBuf {

@@ -16,34 +16,52 @@ impl Git {
     /// Those of `paths` that the ignore rules cover.
     pub fn ignored(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let literal = paths.iter().map(|path| Path::new(".").join(path));
-        let output = self.command(["check-ignore", "--no-index", "-z", "--stdin"]).paths(literal).expecting(&[0, 1])?;
-        Ok(fields(&output.stdout).map(|field| path(field.strip_prefix(b"./").unwrap_or(field))).collect())
+        let output = self
+            .command(["check-ignore", "--no-index", "-z", "--stdin"])
+            .paths(literal)
+            .expecting(&[0, 1])?;
+        Ok(fields(&output.stdout)
+            .map(|field| path(field.strip_prefix(b"./").unwrap_or(field)))
+            .collect())
     }
 
     /// Whether the attributes name a filter for one of `paths`.
     pub fn filters_any(&self, paths: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<bool> {
-        let listed = self.command(["check-attr", "-z", "--stdin", "filter"]).paths(paths).bytes()?;
+        let listed = self
+            .command(["check-attr", "-z", "--stdin", "filter"])
+            .paths(paths)
+            .bytes()?;
         let mut values = listed.split(|byte| *byte == 0).skip(2).step_by(3);
         Ok(values.any(|value| value != b"unspecified" && value != b"unset"))
     }
 
     /// The files that are neither tracked nor ignored. A repo inside the tree appears as its folder and a slash.
     pub fn untracked(&self) -> Result<Vec<PathBuf>> {
-        self.command(["ls-files", "-z", "--others", "--exclude-standard"]).list()
+        self.command(["ls-files", "-z", "--others", "--exclude-standard"])
+            .list()
     }
 
     /// The files that `index` tracks although the ignore rules cover them.
     pub fn tracked_though_ignored(&self, index: &Path) -> Result<Vec<PathBuf>> {
-        self.command(["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"])
-            .env("GIT_INDEX_FILE", index)
-            .list()
+        self.command([
+            "ls-files",
+            "-z",
+            "--cached",
+            "--ignored",
+            "--exclude-standard",
+        ])
+        .env("GIT_INDEX_FILE", index)
+        .list()
     }
 
     /// Stages every change outside `submodules`, in which git would otherwise run under their own configuration.
     pub fn stage_all(&self, submodules: &[&Path]) -> Result<()> {
-        let exclusion = |path: &&Path| [":(exclude,literal)".as_ref(), path.as_os_str()].join(OsStr::new(""));
-        let output =
-            self.command(["add", "--all", "--", "."]).args(submodules.iter().map(exclusion)).expecting(&[0])?;
+        let exclusion =
+            |path: &&Path| [":(exclude,literal)".as_ref(), path.as_os_str()].join(OsStr::new(""));
+        let output = self
+            .command(["add", "--all", "--", "."])
+            .args(submodules.iter().map(exclusion))
+            .expecting(&[0])?;
         // Git stores a file unfiltered when a filter that is not marked as required fails.
         if String::from_utf8_lossy(&output.stderr).contains("external filter") {
             return Err(self.failure("add", &output.stderr));
@@ -53,9 +71,19 @@ impl Git {
 
     /// Puts the old side of each change back into the index.
     pub fn unstage_changes(&self, changes: &[Changed]) -> Result<()> {
-        self.unstage(&changes.iter().map(|change| change.path.clone()).collect::<Vec<_>>())?;
-        let line =
-            |old: &Entry| [format!("{:o} {}\t", old.mode, old.oid).as_ref(), old.path.as_os_str()].join(OsStr::new(""));
+        self.unstage(
+            &changes
+                .iter()
+                .map(|change| change.path.clone())
+                .collect::<Vec<_>>(),
+        )?;
+        let line = |old: &Entry| {
+            [
+                format!("{:o} {}\t", old.mode, old.oid).as_ref(),
+                old.path.as_os_str(),
+            ]
+            .join(OsStr::new(""))
+        };
         self.command(["update-index", "-z", "--index-info"])
             .paths(changes.iter().flat_map(|change| &change.old).map(line))
             .run()
@@ -67,7 +95,11 @@ impl Git {
     }
 
     pub fn modified_among(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-        self.without_phantoms(self.command(["ls-files", "-z", "--modified"]).among(paths).list()?)
+        self.without_phantoms(
+            self.command(["ls-files", "-z", "--modified"])
+                .among(paths)
+                .list()?,
+        )
     }
 
     /// Stages every change at or below `paths`, and says whether git took them all.
@@ -76,7 +108,11 @@ impl Git {
         if paths.is_empty() {
             return Ok(true);
         }
-        let output = self.command(["add", "--all"]).among(paths).setting(UNSHARED_INDEX).expecting(&[0, 1, 128])?;
+        let output = self
+            .command(["add", "--all"])
+            .among(paths)
+            .setting(UNSHARED_INDEX)
+            .expecting(&[0, 1, 128])?;
         let said = String::from_utf8_lossy(&output.stderr);
         if said.contains("external filter") {
             return Err(self.failure("add", &output.stderr));
@@ -86,7 +122,16 @@ impl Git {
     }
 
     pub fn stage_gitlink(&self, path: &Path, commit: &Oid) -> Result<()> {
-        self.command(["update-index", "--add", "--replace", "--cacheinfo", "160000"]).arg(commit).arg(path).run()
+        self.command([
+            "update-index",
+            "--add",
+            "--replace",
+            "--cacheinfo",
+            "160000",
+        ])
+        .arg(commit)
+        .arg(path)
+        .run()
     }
 
     /// Makes `paths` what they are in `commit`, in the index and among the files.
@@ -94,7 +139,9 @@ impl Git {
         if paths.is_empty() {
             return Ok(());
         }
-        self.command(["checkout", "--quiet", "--no-overlay", commit.as_str()]).among(paths).run()
+        self.command(["checkout", "--quiet", "--no-overlay", commit.as_str()])
+            .among(paths)
+            .run()
     }
 
     /// Makes the index that of `commit`, and leaves the files.
@@ -105,8 +152,19 @@ impl Git {
     /// Whether a commit after `start` and up to `tip` has one of `paths`.
     pub fn touches(&self, start: &Oid, tip: &Oid, paths: &[PathBuf]) -> Result<bool> {
         for batch in paths.chunks(500) {
-            let list = self.command(["rev-list", "-1", "--full-history", &format!("{start}..{tip}"), "--"]);
-            if !list.args(batch).env("GIT_LITERAL_PATHSPECS", "1").text()?.is_empty() {
+            let list = self.command([
+                "rev-list",
+                "-1",
+                "--full-history",
+                &format!("{start}..{tip}"),
+                "--",
+            ]);
+            if !list
+                .args(batch)
+                .env("GIT_LITERAL_PATHSPECS", "1")
+                .text()?
+                .is_empty()
+            {
                 return Ok(true);
             }
         }
@@ -130,7 +188,11 @@ impl Git {
         if paths.is_empty() {
             Ok(())
         } else {
-            self.command(["update-index"]).args(flags).args(["-z", "--stdin"]).paths(paths).run()
+            self.command(["update-index"])
+                .args(flags)
+                .args(["-z", "--stdin"])
+                .paths(paths)
+                .run()
         }
     }
 
@@ -145,15 +207,29 @@ impl Git {
             files::remove(&lock)?;
         }
         // Stashes below the top one are only in the reflog, where no fetch reaches.
-        let (file, mut reflog) = (files::open_plain(self.folder(), &other.join("logs/refs/stash")), Vec::new());
+        let (file, mut reflog) = (
+            files::open_plain(self.folder(), &other.join("logs/refs/stash")),
+            Vec::new(),
+        );
         let _ = file.and_then(|file| file.take(MAX_REFLOG).read_to_end(&mut reflog));
         let reflog = String::from_utf8_lossy(&reflog);
-        let is_oid = |word: &&str| word.len() == start.as_str().len() && word.bytes().all(|b| b.is_ascii_hexdigit());
-        let stashes = reflog.lines().filter_map(|line| line.split(' ').nth(1)).filter(is_oid);
-        let fetch = self.fetch_left(other).arg("+refs/heads/*:refs/left/heads/*");
-        fetch.args(stashes.map(|stash| format!("+{stash}:refs/left/stash/{stash}"))).run()?;
-        let listed =
-            self.command(["for-each-ref", "--format=%(objectname)", "--no-merged"]).arg(start).arg("refs/left");
+        let is_oid = |word: &&str| {
+            word.len() == start.as_str().len() && word.bytes().all(|b| b.is_ascii_hexdigit())
+        };
+        let stashes = reflog
+            .lines()
+            .filter_map(|line| line.split(' ').nth(1))
+            .filter(is_oid);
+        let fetch = self
+            .fetch_left(other)
+            .arg("+refs/heads/*:refs/left/heads/*");
+        fetch
+            .args(stashes.map(|stash| format!("+{stash}:refs/left/stash/{stash}")))
+            .run()?;
+        let listed = self
+            .command(["for-each-ref", "--format=%(objectname)", "--no-merged"])
+            .arg(start)
+            .arg("refs/left");
         let mut tips: Vec<_> = listed.text()?.lines().map(Oid::new).collect();
         tips.sort();
         tips.dedup();
@@ -163,13 +239,23 @@ impl Git {
     /// Fetches the `HEAD` of the git directory `other`, which may be shallow, and makes it this one's.
     pub fn take_over(&self, other: &Path) -> Result<()> {
         self.fetch_left(other).arg("--update-shallow").run()?;
-        self.command(["update-ref", "--no-deref", "HEAD", "refs/left/HEAD"]).run()
+        self.command(["update-ref", "--no-deref", "HEAD", "refs/left/HEAD"])
+            .run()
     }
 
     fn fetch_left(&self, other: &Path) -> GitCommand<'_> {
-        let fetch = self.command(["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]);
+        let fetch = self.command([
+            "fetch",
+            "--quiet",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules",
+        ]);
         let fetch = fetch.arg(other).arg("+HEAD:refs/left/HEAD");
-        fetch.setting("protocol.file.allow=always").setting("protocol.version=2").within(GATHER_LIMIT, None)
+        fetch
+            .setting("protocol.file.allow=always")
+            .setting("protocol.version=2")
+            .within(GATHER_LIMIT, None)
     }
 }
 

@@ -23,8 +23,13 @@ pub(super) struct Scratch(TempDir);
 
 impl Scratch {
     fn command<'a>(&self, git: &'a Git, args: &[&str]) -> GitCommand<'a> {
-        let command = git.command(args).env("GIT_INDEX_FILE", self.0.path().join("index"));
-        command.setting("core.sparseCheckout=false").setting("core.ignoreStat=false").setting("core.splitIndex=false")
+        let command = git
+            .command(args)
+            .env("GIT_INDEX_FILE", self.0.path().join("index"));
+        command
+            .setting("core.sparseCheckout=false")
+            .setting("core.ignoreStat=false")
+            .setting("core.splitIndex=false")
     }
 }
 
@@ -46,19 +51,36 @@ impl Git {
     /// The index without the flags that hide an edit. What a sparse checkout leaves out stays flagged, or it would
     /// look deleted.
     fn unveiled_index(&self) -> Result<Scratch> {
-        let folder = tempfile::Builder::new().prefix("orc-index-").tempdir_in(self.dir());
-        let (scratch, own) = (Scratch(folder.at("write in", self.dir())?), self.dir().join("index"));
+        let folder = tempfile::Builder::new()
+            .prefix("orc-index-")
+            .tempdir_in(self.dir());
+        let (scratch, own) = (
+            Scratch(folder.at("write in", self.dir())?),
+            self.dir().join("index"),
+        );
         if own.exists() {
             files::copy(&own, &scratch.0.path().join("index"))?;
         }
         let entries = self.index_entries()?;
-        let is_there = |entry: &IndexEntry| self.folder().join(&entry.path).symlink_metadata().is_ok();
-        let assumed: Vec<_> = entries.iter().filter(|entry| entry.assumed_unchanged).collect();
-        let skipped: Vec<_> = entries.iter().filter(|entry| entry.skipped && is_there(entry)).collect();
-        for (flag, entries) in [("--no-assume-unchanged", assumed), ("--no-skip-worktree", skipped)] {
+        let is_there =
+            |entry: &IndexEntry| self.folder().join(&entry.path).symlink_metadata().is_ok();
+        let assumed: Vec<_> = entries
+            .iter()
+            .filter(|entry| entry.assumed_unchanged)
+            .collect();
+        let skipped: Vec<_> = entries
+            .iter()
+            .filter(|entry| entry.skipped && is_there(entry))
+            .collect();
+        for (flag, entries) in [
+            ("--no-assume-unchanged", assumed),
+            ("--no-skip-worktree", skipped),
+        ] {
             if !entries.is_empty() {
                 let update = scratch.command(self, &["update-index", flag, "-z", "--stdin"]);
-                update.paths(entries.iter().map(|entry| &entry.path)).run()?;
+                update
+                    .paths(entries.iter().map(|entry| &entry.path))
+                    .run()?;
             }
         }
         Ok(scratch)
@@ -67,13 +89,35 @@ impl Git {
     pub(super) fn edits(&self, index: Option<&Scratch>) -> Result<Vec<String>> {
         let included = self.included_copies()?;
         // A folder of nothing but included files is no edit, and only a full listing shows that.
-        let untracked = if included.is_empty() { "--untracked-files=normal" } else { "--untracked-files=all" };
-        let args = ["status", "--porcelain", "-z", "--no-renames", untracked, "--ignore-submodules=none"];
-        let listed = index.map_or_else(|| self.command(args), |index| index.command(self, &args)).bytes()?;
-        let is_included = |field: &&[u8]| field.strip_prefix(b"?? ").is_some_and(|f| included.contains_key(&path(f)));
-        let edits = self.real_edits(&listed)?.into_iter().filter(|field| !is_included(field));
+        let untracked = if included.is_empty() {
+            "--untracked-files=normal"
+        } else {
+            "--untracked-files=all"
+        };
+        let args = [
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            untracked,
+            "--ignore-submodules=none",
+        ];
+        let listed = index
+            .map_or_else(|| self.command(args), |index| index.command(self, &args))
+            .bytes()?;
+        let is_included = |field: &&[u8]| {
+            field
+                .strip_prefix(b"?? ")
+                .is_some_and(|f| included.contains_key(&path(f)))
+        };
+        let edits = self
+            .real_edits(&listed)?
+            .into_iter()
+            .filter(|field| !is_included(field));
         let edits = edits.filter_map(|field| field.get(3..));
-        Ok(edits.map(|path| String::from_utf8_lossy(path).into()).collect())
+        Ok(edits
+            .map(|path| String::from_utf8_lossy(path).into())
+            .collect())
     }
 
     pub(super) fn every_edit(&self) -> Result<Vec<String>> {
@@ -103,19 +147,24 @@ impl Checkout {
         }
         let write_tree = || {
             if !included.is_empty() {
-                let unstage = index.command(git, &["update-index", "--force-remove", "-z", "--stdin"]);
+                let unstage =
+                    index.command(git, &["update-index", "--force-remove", "-z", "--stdin"]);
                 unstage.paths(included.iter().map(Path::new)).run()?;
             }
             index.command(git, &["write-tree"]).writing_objects()?.oid()
         };
         let mut parents: Vec<Oid> = head.iter().cloned().collect();
         // An index in the middle of a conflict has no tree.
-        if let (true, Ok(staged), Some(head)) = (git.dir().join("index").exists(), write_tree(), &head)
+        if let (true, Ok(staged), Some(head)) =
+            (git.dir().join("index").exists(), write_tree(), &head)
             && staged != git.tree_of(head)?
         {
             parents.push(git.scratch_commit(&staged, &[head], "Staged changes")?);
         }
-        index.command(git, &["add", "--all"]).writing_objects()?.run()?;
+        index
+            .command(git, &["add", "--all"])
+            .writing_objects()?
+            .run()?;
         git.scratch_commit(&write_tree()?, &parents.iter().collect::<Vec<_>>(), message)
     }
 }

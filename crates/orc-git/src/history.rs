@@ -38,8 +38,14 @@ pub struct Entry {
 
 impl Entry {
     pub(super) fn new(path: PathBuf, mode: &str, oid: &str) -> Option<Self> {
-        let mode = u32::from_str_radix(mode, 8).ok().filter(|mode| *mode != 0)?;
-        Some(Self { path, mode, oid: Oid::new(oid) })
+        let mode = u32::from_str_radix(mode, 8)
+            .ok()
+            .filter(|mode| *mode != 0)?;
+        Some(Self {
+            path,
+            mode,
+            oid: Oid::new(oid),
+        })
     }
 
     pub fn is_submodule(&self) -> bool {
@@ -57,7 +63,10 @@ pub struct Changed {
 fn by_file(diff: &[u8]) -> Vec<Vec<u8>> {
     let mut files: Vec<Vec<u8>> = Vec::new();
     for line in diff.split_inclusive(|byte| *byte == b'\n') {
-        match files.last_mut().filter(|_| !line.starts_with(b"diff --git ")) {
+        match files
+            .last_mut()
+            .filter(|_| !line.starts_with(b"diff --git "))
+        {
             Some(file) => file.extend(line),
             None => files.push(line.into()),
         }
@@ -66,19 +75,33 @@ fn by_file(diff: &[u8]) -> Vec<Vec<u8>> {
 }
 
 fn as_orc(command: GitCommand<'_>) -> GitCommand<'_> {
-    let author = command.env("GIT_AUTHOR_NAME", "orc").env("GIT_AUTHOR_EMAIL", "orc@localhost");
-    author.env("GIT_COMMITTER_NAME", "orc").env("GIT_COMMITTER_EMAIL", "orc@localhost")
+    let author = command
+        .env("GIT_AUTHOR_NAME", "orc")
+        .env("GIT_AUTHOR_EMAIL", "orc@localhost");
+    author
+        .env("GIT_COMMITTER_NAME", "orc")
+        .env("GIT_COMMITTER_EMAIL", "orc@localhost")
 }
 
 impl Git {
     pub fn resolve(&self, revision: &str) -> Result<Option<Oid>> {
         let command = self.command(["rev-parse", "--quiet", "--verify", "--end-of-options"]);
-        Ok(command.arg(format!("{revision}^{{commit}}")).answer()?.map(Oid::from))
+        Ok(command
+            .arg(format!("{revision}^{{commit}}"))
+            .answer()?
+            .map(Oid::from))
     }
 
     pub fn tree_of(&self, commit: &Oid) -> Result<Oid> {
-        let ask = || self.command(["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).oid();
-        if is_object_id(commit.as_str()) { self.known.trees.get_or(commit.clone(), ask) } else { ask() }
+        let ask = || {
+            self.command(["rev-parse", "--verify", &format!("{commit}^{{tree}}")])
+                .oid()
+        };
+        if is_object_id(commit.as_str()) {
+            self.known.trees.get_or(commit.clone(), ask)
+        } else {
+            ask()
+        }
     }
 
     pub fn known_tree(&self, commit: &Oid) -> Option<Oid> {
@@ -92,9 +115,21 @@ impl Git {
         }
     }
 
-    fn commit_tree<'a>(&'a self, tree: &Oid, parents: &[&Oid], message: &str) -> Result<GitCommand<'a>> {
+    fn commit_tree<'a>(
+        &'a self,
+        tree: &Oid,
+        parents: &[&Oid],
+        message: &str,
+    ) -> Result<GitCommand<'a>> {
         let parents = parents.iter().flat_map(|parent| ["-p", parent.as_str()]);
-        self.command(["commit-tree", tree.as_str(), "-m", &message.replace('\0', "")]).args(parents).writing_objects()
+        self.command([
+            "commit-tree",
+            tree.as_str(),
+            "-m",
+            &message.replace('\0', ""),
+        ])
+        .args(parents)
+        .writing_objects()
     }
 
     /// A commit that only carries a tree about.
@@ -106,12 +141,18 @@ impl Git {
     }
 
     pub fn set_ref(&self, name: &str, commit: &Oid) -> Result<()> {
-        self.command(["update-ref", "--no-deref", name]).arg(commit).run()
+        self.command(["update-ref", "--no-deref", name])
+            .arg(commit)
+            .run()
     }
 
     /// Every ref that `patterns` match, most recently committed to first.
     pub fn refs(&self, patterns: &[&str]) -> Result<Vec<(String, Oid)>> {
-        let command = self.command(["for-each-ref", "--sort=-committerdate", "--format=%(objectname) %(refname)"]);
+        let command = self.command([
+            "for-each-ref",
+            "--sort=-committerdate",
+            "--format=%(objectname) %(refname)",
+        ]);
         let listed = command.args(patterns).text()?;
         Ok(listed
             .lines()
@@ -122,7 +163,10 @@ impl Git {
 
     /// Every file of a commit.
     pub fn entries(&self, commit: &Oid) -> Result<Vec<Entry>> {
-        let listed = self.command(["ls-tree", "-r", "-z", "--full-tree"]).arg(commit).bytes()?;
+        let listed = self
+            .command(["ls-tree", "-r", "-z", "--full-tree"])
+            .arg(commit)
+            .bytes()?;
         let entry = |field: &[u8]| {
             let tab = field.iter().position(|byte| *byte == b'\t')?;
             let mut words = str::from_utf8(&field[..tab]).ok()?.split(' ');
@@ -145,7 +189,13 @@ impl Git {
     }
 
     fn compare(&self, from: &Oid, to: &Oid) -> Result<Vec<Changed>> {
-        let command = self.command(["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none"]);
+        let command = self.command([
+            "diff-tree",
+            "-r",
+            "-z",
+            "--no-renames",
+            "--ignore-submodules=none",
+        ]);
         Ok(parse_changes(&command.args([from, to]).bytes()?))
     }
 }
@@ -153,11 +203,24 @@ impl Git {
 /// Reads the raw format of git's diff commands, with `-z` and without renames.
 pub(super) fn parse_changes(listed: &[u8]) -> Vec<Changed> {
     let change = |pair: &[&[u8]]| {
-        let words: Vec<_> = str::from_utf8(pair[0]).ok()?.trim_start_matches(':').split(' ').collect();
-        let side = |index: usize| Entry::new(path(pair[1]), words.get(index)?, words.get(index + 2)?);
-        Some(Changed { path: path(pair[1]), old: side(0), new: side(1) })
+        let words: Vec<_> = str::from_utf8(pair[0])
+            .ok()?
+            .trim_start_matches(':')
+            .split(' ')
+            .collect();
+        let side =
+            |index: usize| Entry::new(path(pair[1]), words.get(index)?, words.get(index + 2)?);
+        Some(Changed {
+            path: path(pair[1]),
+            old: side(0),
+            new: side(1),
+        })
     };
-    fields(listed).collect::<Vec<_>>().chunks_exact(2).filter_map(change).collect()
+    fields(listed)
+        .collect::<Vec<_>>()
+        .chunks_exact(2)
+        .filter_map(change)
+        .collect()
 }
 
 impl Repo {
@@ -168,7 +231,12 @@ impl Repo {
     /// Whether `ancestor` is in the history of `commit`, itself included.
     pub fn contains(&self, commit: &Oid, ancestor: &Oid) -> Result<bool> {
         Ok(commit == ancestor
-            || self.git.command(["merge-base", "--is-ancestor"]).args([ancestor, commit]).answer()?.is_some())
+            || self
+                .git
+                .command(["merge-base", "--is-ancestor"])
+                .args([ancestor, commit])
+                .answer()?
+                .is_some())
     }
 
     pub fn merge_base(&self, one: &Oid, other: &Oid) -> Result<Option<Oid>> {
@@ -176,7 +244,12 @@ impl Repo {
         if let Some(base) = known.get(&key) {
             return Ok(Some(base));
         }
-        let base = self.git.command(["merge-base"]).args([one, other]).answer()?.map(Oid::from);
+        let base = self
+            .git
+            .command(["merge-base"])
+            .args([one, other])
+            .answer()?
+            .map(Oid::from);
         base.iter()
             .filter(|_| key.iter().all(|side| is_object_id(side.as_str())))
             .for_each(|base| known.put(key.clone(), base.clone()));
@@ -186,25 +259,53 @@ impl Repo {
     /// `commit` and its latest ancestors, newest first.
     pub fn recent_history(&self, commit: &Oid) -> Result<Vec<Oid>> {
         let ask = || {
-            Ok(self.git.command(["rev-list", "--max-count=200"]).arg(commit).text()?.lines().map(Oid::new).collect())
+            Ok(self
+                .git
+                .command(["rev-list", "--max-count=200"])
+                .arg(commit)
+                .text()?
+                .lines()
+                .map(Oid::new)
+                .collect())
         };
         self.git.known.histories.get_or(commit.clone(), ask)
     }
 
     /// The commits of `head` that `base` lacks, newest first, with their subjects.
     pub fn commits_between(&self, base: &Oid, head: &Oid) -> Result<Vec<(Oid, String)>> {
-        let command = self.git.command(["rev-list", "--topo-order", "--no-commit-header", "--format=%H %s"]);
+        let command = self.git.command([
+            "rev-list",
+            "--topo-order",
+            "--no-commit-header",
+            "--format=%H %s",
+        ]);
         let listed = command.arg(format!("{base}..{head}")).text()?;
-        Ok(listed.lines().filter_map(|line| line.split_once(' ')).map(|(oid, s)| (Oid::new(oid), s.into())).collect())
+        Ok(listed
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .map(|(oid, s)| (Oid::new(oid), s.into()))
+            .collect())
     }
 
     /// Whether each merge in `from..to` is just what git would make of its parents, with no edit of its own.
     pub fn merges_are_automatic(&self, from: &Oid, to: &Oid) -> Result<bool> {
-        for line in self.git.command(["rev-list", "--merges", "--parents", &format!("{from}..{to}")]).text()?.lines() {
-            let [commit, ours, theirs] = &line.split(' ').map(Oid::new).collect::<Vec<_>>()[..] else {
+        for line in self
+            .git
+            .command([
+                "rev-list",
+                "--merges",
+                "--parents",
+                &format!("{from}..{to}"),
+            ])
+            .text()?
+            .lines()
+        {
+            let [commit, ours, theirs] = &line.split(' ').map(Oid::new).collect::<Vec<_>>()[..]
+            else {
                 return Ok(false);
             };
-            if !matches!(self.merge(ours, theirs)?, Merge::Clean(tree) if tree == self.git.tree_of(commit)?) {
+            if !matches!(self.merge(ours, theirs)?, Merge::Clean(tree) if tree == self.git.tree_of(commit)?)
+            {
                 return Ok(false);
             }
         }
@@ -218,11 +319,22 @@ impl Repo {
         }
         // `merge-tree` cannot be told the merge base before git 2.40; this stand-in leaves it no other.
         // Only the merge reads it, so it need not enter the repo.
-        let stand_in = as_orc(self.git.commit_tree(&Oid::new(format!("{onto}^{{tree}}")), &[base], "target")?).oid()?;
+        let stand_in = as_orc(self.git.commit_tree(
+            &Oid::new(format!("{onto}^{{tree}}")),
+            &[base],
+            "target",
+        )?)
+        .oid()?;
         self.merge(&stand_in, head)
     }
 
-    pub fn commit(&self, tree: &Oid, parents: &[&Oid], message: &str, signature: Signature) -> Result<Oid> {
+    pub fn commit(
+        &self,
+        tree: &Oid,
+        parents: &[&Oid],
+        message: &str,
+        signature: Signature,
+    ) -> Result<Oid> {
         if signature == Signature::Orc {
             return self.git.scratch_commit(tree, parents, message);
         }
@@ -231,7 +343,9 @@ impl Repo {
             _ => String::new(),
         };
         let attempt = |command: GitCommand| {
-            let fields = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"].into_iter().zip(author.lines());
+            let fields = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"]
+                .into_iter()
+                .zip(author.lines());
             let command = fields.fold(command, |command, (name, value)| command.env(name, value));
             if signature == Signature::UserUnsigned || !self.signs_commits()? {
                 return command.oid();
@@ -261,54 +375,107 @@ impl Repo {
     /// The tree of `commit` with a unified diff applied, in memory.
     pub fn apply(&self, commit: &Oid, diff: &[u8]) -> Result<Oid> {
         let folder = self.git.process_dir()?.temp_dir()?;
-        let git =
-            |args: &[&str]| self.git.command(args).env("GIT_INDEX_FILE", folder.path().join("index")).writing_objects();
+        let git = |args: &[&str]| {
+            self.git
+                .command(args)
+                .env("GIT_INDEX_FILE", folder.path().join("index"))
+                .writing_objects()
+        };
         git(&["read-tree", commit.as_str()])?.run()?;
         // Models miscount the lines of a hunk far more often than they get its content wrong.
-        let apply =
-            |flag| git(&["apply", "--cached", "--whitespace=nowarn", flag])?.input(Input::Bytes(diff.into())).run();
+        let apply = |flag| {
+            git(&["apply", "--cached", "--whitespace=nowarn", flag])?
+                .input(Input::Bytes(diff.into()))
+                .run()
+        };
         apply("--quiet").or_else(|_| apply("--recount"))?;
         git(&["write-tree"])?.oid()
     }
 
     /// Nothing in the change can hide a part of it: not `.gitmodules`, an attribute, or a NUL in a script.
     pub fn diff(&self, from: &Oid, to: &Oid) -> Result<Vec<u8>> {
-        let flags = ["diff-tree", "-r", "-p", "-M", "--no-color", "--no-ext-diff", "--ignore-submodules=none"];
+        let flags = [
+            "diff-tree",
+            "-r",
+            "-p",
+            "-M",
+            "--no-color",
+            "--no-ext-diff",
+            "--ignore-submodules=none",
+        ];
         let usual = self.git.command(flags).args([from, to]).bytes()?;
-        if !usual.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"Binary files ")) {
+        if !usual
+            .split(|byte| *byte == b'\n')
+            .any(|line| line.starts_with(b"Binary files "))
+        {
             return Ok(usual);
         }
-        let as_text = self.git.command(flags).arg("--text").args([from, to]).bytes()?;
-        let readable = |(usual, text): (Vec<u8>, Vec<u8>)| if str::from_utf8(&text).is_ok() { text } else { usual };
-        Ok(by_file(&usual).into_iter().zip(by_file(&as_text)).flat_map(readable).collect())
+        let as_text = self
+            .git
+            .command(flags)
+            .arg("--text")
+            .args([from, to])
+            .bytes()?;
+        let readable = |(usual, text): (Vec<u8>, Vec<u8>)| {
+            if str::from_utf8(&text).is_ok() {
+                text
+            } else {
+                usual
+            }
+        };
+        Ok(by_file(&usual)
+            .into_iter()
+            .zip(by_file(&as_text))
+            .flat_map(readable)
+            .collect())
     }
 
     pub fn is_valid_branch(&self, branch: &Branch) -> Result<bool> {
-        let refused_by_git_branch = branch.as_str().starts_with('-') || ["HEAD", "@"].contains(&branch.as_str());
-        Ok(!refused_by_git_branch && self.git.command(["check-ref-format", &branch.full_ref()]).answer()?.is_some())
+        let refused_by_git_branch =
+            branch.as_str().starts_with('-') || ["HEAD", "@"].contains(&branch.as_str());
+        Ok(!refused_by_git_branch
+            && self
+                .git
+                .command(["check-ref-format", &branch.full_ref()])
+                .answer()?
+                .is_some())
     }
 
     /// Moves a branch that is checked out nowhere, if it is still at `old`. `None` stands for no branch.
-    pub(super) fn swap_branch(&self, branch: &Branch, old: Option<&Oid>, new: &Oid) -> GitCommand<'_> {
-        let command = self.git.command(["update-ref", "--no-deref", "-m", "orc", &branch.full_ref()]);
+    pub(super) fn swap_branch(
+        &self,
+        branch: &Branch,
+        old: Option<&Oid>,
+        new: &Oid,
+    ) -> GitCommand<'_> {
+        let command =
+            self.git
+                .command(["update-ref", "--no-deref", "-m", "orc", &branch.full_ref()]);
         command.arg(new).arg(old.map_or("", Oid::as_str))
     }
 
     pub fn create_branch(&self, branch: &Branch, commit: &Oid) -> Result<()> {
         let admin = self.admin_lock()?;
-        self.swap_branch(branch, None, commit).input(Input::File(admin.share()?)).run()
+        self.swap_branch(branch, None, commit)
+            .input(Input::File(admin.share()?))
+            .run()
     }
 
     /// Repoints a flow's branch before it has a worktree, or after.
     pub fn repoint_branch(&self, branch: &Branch, old: &Oid, new: &Oid) -> Result<()> {
         let admin = self.admin_lock()?;
-        self.swap_branch(branch, Some(old), new).input(Input::File(admin.share()?)).run()
+        self.swap_branch(branch, Some(old), new)
+            .input(Input::File(admin.share()?))
+            .run()
     }
 
     /// Deletes a ref, if it is still at `expected`.
     pub fn delete_ref(&self, name: &str, expected: Option<&Oid>) -> Result<()> {
         let admin = self.admin_lock()?;
-        let delete = self.git.command(["update-ref", "--no-deref", "-d", name]).args(expected);
+        let delete = self
+            .git
+            .command(["update-ref", "--no-deref", "-d", name])
+            .args(expected);
         match delete.input(Input::File(admin.share()?)).run() {
             // The git of an orc that was killed may have done it since the caller looked.
             Err(_) if expected.is_some() && self.git.resolve(name)?.is_none() => Ok(()),

@@ -34,7 +34,13 @@ const WITHOUT_HOOKS: &[&str] = &[
 ];
 
 /// The events that the other commands can cause.
-const EVENTS: &[&str] = &["post-checkout", "post-index-change", "post-merge", "pre-push", "reference-transaction"];
+const EVENTS: &[&str] = &[
+    "post-checkout",
+    "post-index-change",
+    "post-merge",
+    "pre-push",
+    "reference-transaction",
+];
 
 impl GitCommand<'_> {
     pub(super) fn without_configured_hooks(mut self) -> Result<Self> {
@@ -52,15 +58,22 @@ impl GitCommand<'_> {
         } else {
             Some(git.repo_config()?)
         };
-        let names = config.map(|config| config.subsections("hook", "event")).unwrap_or_default();
+        let names = config
+            .map(|config| config.subsections("hook", "event"))
+            .unwrap_or_default();
         for name in names.iter().chain(EVENTS) {
             // Unlike `-c`, this option allows an `=` in the name.
-            self = self.option(format!("--config-env=hook.{name}.enabled=ORC_HOOKS_ENABLED"));
+            self = self.option(format!(
+                "--config-env=hook.{name}.enabled=ORC_HOOKS_ENABLED"
+            ));
         }
         Ok(self.env("ORC_HOOKS_ENABLED", "false"))
     }
 }
 
 fn may_differ_by_worktree(config: &GitConfig) -> bool {
-    config.is_on("extensions.worktreeconfig") || config.entries().any(|(key, _)| key.starts_with("includeif."))
+    config.is_on("extensions.worktreeconfig")
+        || config
+            .entries()
+            .any(|(key, _)| key.starts_with("includeif."))
 }

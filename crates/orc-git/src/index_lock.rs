@@ -15,7 +15,8 @@ use orc_sys::{crash, files};
 use crate::switching::Switch;
 use crate::{Checkout, Repo, switching};
 
-const OURS: &[u8] = b"Held by orc while it lands a change. If orc is not running, any orc command releases it.\n";
+const OURS: &[u8] =
+    b"Held by orc while it lands a change. If orc is not running, any orc command releases it.\n";
 
 /// The `index.lock` of one checkout, with a copy of the index to work on.
 pub(super) struct IndexLock {
@@ -29,7 +30,8 @@ impl IndexLock {
     /// Whether an orc that died has left its lock or its copy of the index in `checkout`.
     pub fn is_left_in(checkout: &Checkout) -> Result<bool> {
         let git_dir = checkout.git.dir();
-        Ok(git_dir.join("index.orc").exists() || files::read(&git_dir.join("index.lock"))?.as_deref() == Some(OURS))
+        Ok(git_dir.join("index.orc").exists()
+            || files::read(&git_dir.join("index.lock"))?.as_deref() == Some(OURS))
     }
 
     /// Takes the lock, waiting for about two seconds if `is_worth_waiting` keeps saying so.
@@ -39,8 +41,13 @@ impl IndexLock {
         // An editor's `git status` holds the lock for a moment; a commit that waits for its message holds it longer.
         let mut is_last_try = false;
         for _ in 0..400 {
-            if files::read(&lock)?.is_some_and(|held| held == OURS) || Self::create(git_dir, &lock)? {
-                return Ok(Some(Self { checkout: checkout.clone(), lock, copy: git_dir.join("index.orc") }));
+            if files::read(&lock)?.is_some_and(|held| held == OURS) || Self::create(git_dir, &lock)?
+            {
+                return Ok(Some(Self {
+                    checkout: checkout.clone(),
+                    lock,
+                    copy: git_dir.join("index.orc"),
+                }));
             }
             let gives_up = !is_worth_waiting();
             if gives_up && is_last_try {
@@ -66,13 +73,18 @@ impl IndexLock {
     pub fn begin(&self) -> Result<()> {
         files::remove(&self.lock.with_file_name("index.orc.lock"))?;
         let index = self.lock.with_file_name("index");
-        if index.exists() { files::copy(&index, &self.copy) } else { files::remove(&self.copy) }
+        if index.exists() {
+            files::copy(&index, &self.copy)
+        } else {
+            files::remove(&self.copy)
+        }
     }
 
     /// Puts the copy in the place of the index.
     pub fn commit(&self) -> Result<()> {
         crash::point();
-        std::fs::rename(&self.copy, self.lock.with_file_name("index")).at("replace the index beside", &self.lock)
+        std::fs::rename(&self.copy, self.lock.with_file_name("index"))
+            .at("replace the index beside", &self.lock)
     }
 }
 
@@ -110,8 +122,10 @@ impl BranchLocks {
                     }
                     let Some(lock) = IndexLock::take(checkout, || true)? else {
                         let lock = checkout.git.dir().join("index.lock");
-                        let why =
-                            format!("another git command holds {}; if none is running, remove it", lock.display());
+                        let why = format!(
+                            "another git command holds {}; if none is running, remove it",
+                            lock.display()
+                        );
                         return Ok(Err(why));
                     };
                     held.locks.push(lock);
@@ -145,7 +159,11 @@ impl BranchLocks {
                 if !has_locked_others {
                     held.lock_others(repo, branch)?;
                 }
-                held.locks.retain(|lock| stuck.iter().all(|switch| switch.checkout != lock.checkout.path));
+                held.locks.retain(|lock| {
+                    stuck
+                        .iter()
+                        .all(|switch| switch.checkout != lock.checkout.path)
+                });
                 has_locked_others = true;
             }
         }
@@ -154,9 +172,17 @@ impl BranchLocks {
     fn lock_others(&mut self, repo: &Repo, branch: &Branch) -> Result<()> {
         for checkout in repo.checkouts()? {
             // Git refuses to switch in the middle of a rebase, and the worktree of another flow stays on its branch.
-            let folder = checkout.path.file_name().unwrap_or_default().to_string_lossy();
+            let folder = checkout
+                .path
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy();
             let is_another_flows = checkout.is_orcs() && !folder.starts_with(&branch.sanitized());
-            if !checkout.exists() || checkout.is_busy() || is_another_flows || self.position(&checkout).is_some() {
+            if !checkout.exists()
+                || checkout.is_busy()
+                || is_another_flows
+                || self.position(&checkout).is_some()
+            {
                 continue;
             }
             // Any other holder of the lock keeps a switch out just as well.
@@ -167,11 +193,19 @@ impl BranchLocks {
     }
 
     fn position(&self, checkout: &Checkout) -> Option<usize> {
-        self.locks.iter().position(|lock| lock.checkout.path == checkout.path)
+        self.locks
+            .iter()
+            .position(|lock| lock.checkout.path == checkout.path)
     }
 
     fn switches(&self) -> Vec<Switch> {
-        switching::find(&self.locks.iter().map(|lock| lock.checkout.path.as_path()).collect::<Vec<_>>())
+        switching::find(
+            &self
+                .locks
+                .iter()
+                .map(|lock| lock.checkout.path.as_path())
+                .collect::<Vec<_>>(),
+        )
     }
 
     /// The lock of the checkout that had the branch once all locks were taken.

@@ -49,11 +49,20 @@ struct PackFile {
 fn pack_files(common_dir: &Path, extension: &str) -> Vec<PackFile> {
     let mut found = Vec::new();
     for path in files::children(&common_dir.join("objects/pack")) {
-        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        if let Some(owner) = name.strip_prefix(PREFIX).and_then(|rest| rest.get(..ID_LENGTH))
+        let name = path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        if let Some(owner) = name
+            .strip_prefix(PREFIX)
+            .and_then(|rest| rest.get(..ID_LENGTH))
             && name.ends_with(extension)
         {
-            found.push(PackFile { path, owner: owner.into() });
+            found.push(PackFile {
+                path,
+                owner: owner.into(),
+            });
         }
     }
     found
@@ -88,7 +97,8 @@ impl<'a> GitCommand<'a> {
 
     /// Has the command write one pack and its index, and nothing beside them.
     fn writing_one_pack(self) -> Self {
-        self.setting("pack.packSizeLimit=0").setting("pack.writeReverseIndex=false")
+        self.setting("pack.packSizeLimit=0")
+            .setting("pack.writeReverseIndex=false")
     }
 
     /// Waits for the disk only as git does for loose objects, which these small packs stand in for.
@@ -112,9 +122,20 @@ impl Git {
             revisions += &format!("^{base}\n");
         }
         let folder = self.process_dir()?.temp_dir()?;
-        let flags = ["--quiet", "--revs", "--window=0", "--missing=allow-promisor"];
-        let command = self.command(["pack-objects"]).args(flags).arg(folder.path().join("new"));
-        let command = command.writing_objects()?.writing_one_pack().syncing_like_loose_objects()?;
+        let flags = [
+            "--quiet",
+            "--revs",
+            "--window=0",
+            "--missing=allow-promisor",
+        ];
+        let command = self
+            .command(["pack-objects"])
+            .args(flags)
+            .arg(folder.path().join("new"));
+        let command = command
+            .writing_objects()?
+            .writing_one_pack()
+            .syncing_like_loose_objects()?;
         let hash = command.input(Input::Bytes(revisions.into())).text()?;
         self.add_pack(&folder.path().join(format!("new-{hash}.pack")), hash.len())
     }
@@ -135,12 +156,24 @@ impl Git {
         let folder = self.process_dir()?.temp_dir()?;
         // The pack may rely only on what the repo itself has.
         let repo_objects = as_list_entry(&self.shared.common_dir.join("objects"));
-        let command = self.command(["index-pack", "--strict", "--stdin"]).writing_one_pack();
+        let command = self
+            .command(["index-pack", "--strict", "--stdin"])
+            .writing_one_pack();
         let command = command.env("GIT_OBJECT_DIRECTORY", folder.path());
         let command = command.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", repo_objects);
-        let answer = command.syncing_like_loose_objects()?.input(Input::File(pack)).text()?;
-        let hash = answer.lines().next().unwrap_or_default().trim_start_matches("pack\t");
-        self.add_pack(&folder.path().join(format!("pack/pack-{hash}.pack")), hash.len())
+        let answer = command
+            .syncing_like_loose_objects()?
+            .input(Input::File(pack))
+            .text()?;
+        let hash = answer
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .trim_start_matches("pack\t");
+        self.add_pack(
+            &folder.path().join(format!("pack/pack-{hash}.pack")),
+            hash.len(),
+        )
     }
 
     fn add_pack(&self, staged: &Path, hash_length: usize) -> Result<()> {
@@ -153,11 +186,22 @@ impl Git {
     /// Moves the pack at `staged` and its index into the repo. Git sees a pack once its index is there, so that is last.
     fn install_pack(&self, staged: &Path, hash_length: usize) -> Result<()> {
         let start = format!("{PREFIX}{}", self.process_dir()?.id);
-        let random = process_dir::random_hex(("pack-".len() + hash_length).saturating_sub(start.len()))?;
-        let installed = self.shared.common_dir.join("objects/pack").join(format!("{start}{random}"));
-        files::write(&installed.with_extension("keep"), "orc keeps this pack until its present command has ended.\n")?;
+        let random =
+            process_dir::random_hex(("pack-".len() + hash_length).saturating_sub(start.len()))?;
+        let installed = self
+            .shared
+            .common_dir
+            .join("objects/pack")
+            .join(format!("{start}{random}"));
+        files::write(
+            &installed.with_extension("keep"),
+            "orc keeps this pack until its present command has ended.\n",
+        )?;
         files::relocate(staged, &installed.with_extension("pack"))?;
-        files::relocate(&staged.with_extension("idx"), &installed.with_extension("idx"))
+        files::relocate(
+            &staged.with_extension("idx"),
+            &installed.with_extension("idx"),
+        )
     }
 
     /// Replaces small packs of this process, and of those that have ended, by one pack with all their objects.
@@ -171,8 +215,12 @@ impl Git {
         if packs.len() < MERGE_AT || is_maintained {
             return Ok(());
         }
-        let Some(_alone) = Lock::try_take(&common_dir.join("orc/merging-packs.lock"))? else { return Ok(()) };
-        packs.retain(|pack| pack.owner == process.id || !process_dir::is_alive(common_dir, &pack.owner));
+        let Some(_alone) = Lock::try_take(&common_dir.join("orc/merging-packs.lock"))? else {
+            return Ok(());
+        };
+        packs.retain(|pack| {
+            pack.owner == process.id || !process_dir::is_alive(common_dir, &pack.owner)
+        });
         let mut small = Vec::new();
         for pack in packs {
             if let Ok(file) = pack.path.with_extension("pack").metadata()
@@ -192,18 +240,32 @@ impl Git {
         files::create_dir(&folder.path().join("pack"))?;
         for (_, index) in &small {
             for file in [index.clone(), index.with_extension("pack")] {
-                let link = folder.path().join("pack").join(file.file_name().unwrap_or_default());
+                let link = folder
+                    .path()
+                    .join("pack")
+                    .join(file.file_name().unwrap_or_default());
                 if std::fs::hard_link(&file, &link).is_err() {
                     files::copy(&file, &link)?;
                 }
             }
         }
         let among_them = |args: &[&str]| {
-            self.command(args).env("GIT_OBJECT_DIRECTORY", folder.path()).unset("GIT_ALTERNATE_OBJECT_DIRECTORIES")
+            self.command(args)
+                .env("GIT_OBJECT_DIRECTORY", folder.path())
+                .unset("GIT_ALTERNATE_OBJECT_DIRECTORIES")
         };
-        let objects = among_them(&["cat-file", "--batch-all-objects", "--batch-check=%(objectname)"]).bytes()?;
-        let pack = among_them(&["pack-objects", "--quiet", "--delta-base-offset"]).arg(folder.path().join("new"));
-        let hash = pack.writing_one_pack().input(Input::Bytes(objects)).text()?;
+        let objects = among_them(&[
+            "cat-file",
+            "--batch-all-objects",
+            "--batch-check=%(objectname)",
+        ])
+        .bytes()?;
+        let pack = among_them(&["pack-objects", "--quiet", "--delta-base-offset"])
+            .arg(folder.path().join("new"));
+        let hash = pack
+            .writing_one_pack()
+            .input(Input::Bytes(objects))
+            .text()?;
         self.install_pack(&folder.path().join(format!("new-{hash}.pack")), hash.len())?;
         for (_, index) in &small {
             for extension in ["idx", "pack", "keep"] {

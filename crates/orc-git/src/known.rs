@@ -34,7 +34,11 @@ impl<K, V, const SIZE: usize> Default for Memo<K, V, SIZE> {
 
 impl<K: PartialEq, V: Clone, const SIZE: usize> Memo<K, V, SIZE> {
     pub fn get(&self, key: &K) -> Option<V> {
-        self.0.lock().iter().find(|(known, _)| known == key).map(|(_, value)| value.clone())
+        self.0
+            .lock()
+            .iter()
+            .find(|(known, _)| known == key)
+            .map(|(_, value)| value.clone())
     }
 
     pub fn put(&self, key: K, value: V) {
@@ -44,7 +48,8 @@ impl<K: PartialEq, V: Clone, const SIZE: usize> Memo<K, V, SIZE> {
     }
 
     pub fn get_or(&self, key: K, ask: impl FnOnce() -> Result<V>) -> Result<V> {
-        self.get(&key).map_or_else(|| ask().inspect(|value| self.put(key, value.clone())), Ok)
+        self.get(&key)
+            .map_or_else(|| ask().inspect(|value| self.put(key, value.clone())), Ok)
     }
 }
 

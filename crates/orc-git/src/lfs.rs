@@ -7,9 +7,15 @@ use crate::Repo;
 impl Repo {
     /// Says whether the repo uses LFS with a remote, and so whether another try at the files is worth making.
     pub(super) fn fetch_lfs(&self, commit: &str) -> Result<bool> {
-        let (Some(remote), Some(_)) = (self.remote()?, self.config()?.get("filter.lfs.smudge")) else {
+        let (Some(remote), Some(_)) = (self.remote()?, self.config()?.get("filter.lfs.smudge"))
+        else {
             return Ok(false);
         };
-        Ok(self.git.command(["lfs", "fetch", remote, commit]).within(self.patience * 15, None).run().is_ok())
+        Ok(self
+            .git
+            .command(["lfs", "fetch", remote, commit])
+            .within(self.patience * 15, None)
+            .run()
+            .is_ok())
     }
 }

@@ -64,7 +64,9 @@ pub use self::command::Git;
 pub use self::config::OutsideRules;
 pub use self::history::{Changed, Entry, Merge, Signature};
 pub use self::private::{Role, borrowed_objects};
-pub use self::repo_hooks::{COMMIT_MSG, HOOK_EVENTS, Hook, PRE_COMMIT, PRE_PUSH, PREPARE_COMMIT_MSG};
+pub use self::repo_hooks::{
+    COMMIT_MSG, HOOK_EVENTS, Hook, PRE_COMMIT, PRE_PUSH, PREPARE_COMMIT_MSG,
+};
 pub use self::repos::Repos;
 pub use self::submodules::Submodule;
 pub use self::worktrees::Checkout;
@@ -84,13 +86,37 @@ pub struct Repo {
 }
 
 impl Repo {
-    pub fn new(host: &Arc<Host>, found: &layout::RepoLocation, settings: RepoSettings, patience: Duration) -> Self {
+    pub fn new(
+        host: &Arc<Host>,
+        found: &layout::RepoLocation,
+        settings: RepoSettings,
+        patience: Duration,
+    ) -> Self {
         let git = Git::of_repo(host, &found.common_dir, &found.root);
-        Self::with(found.name.clone(), found.root.clone(), settings, git, patience)
+        Self::with(
+            found.name.clone(),
+            found.root.clone(),
+            settings,
+            git,
+            patience,
+        )
     }
 
-    fn with(name: RepoName, root: PathBuf, settings: RepoSettings, git: Git, patience: Duration) -> Self {
-        Self { name, root, settings, git, patience, last_fetch: Mutex::new(None) }
+    fn with(
+        name: RepoName,
+        root: PathBuf,
+        settings: RepoSettings,
+        git: Git,
+        patience: Duration,
+    ) -> Self {
+        Self {
+            name,
+            root,
+            settings,
+            git,
+            patience,
+            last_fetch: Mutex::new(None),
+        }
     }
 
     pub fn git_dir(&self) -> &Path {

@@ -37,9 +37,13 @@ const TICKS_PER_SECOND: f64 = 100.0;
 pub(super) fn may_be_held(common_dir: &Path, lock: &Path, written: SystemTime) -> bool {
     // The uptime is read last, so that a delay between the two makes a process seem older and never younger.
     let lock_age = written.elapsed().unwrap_or_default();
-    let Some(uptime) = uptime() else { return lock_age < WITHOUT_PROCESS_LIST };
+    let Some(uptime) = uptime() else {
+        return lock_age < WITHOUT_PROCESS_LIST;
+    };
     for process in files::children(Path::new("/proc")) {
-        let Some(status) = Status::of(&process) else { continue };
+        let Some(status) = Status::of(&process) else {
+            continue;
+        };
         if status.has_ended || uptime.saturating_sub(status.started) + TOLERANCE < lock_age {
             continue;
         }
@@ -82,14 +86,19 @@ impl Status {
 }
 
 fn has_open(process: &Path, file: &Path) -> bool {
-    files::children(&process.join("fd")).iter().any(|fd| fd.read_link().is_ok_and(|target| target == file))
+    files::children(&process.join("fd"))
+        .iter()
+        .any(|fd| fd.read_link().is_ok_and(|target| target == file))
 }
 
 /// Whether a git process works on the repo at `common_dir`, with a command that can take a lock.
 fn may_lock(process: &Path, common_dir: &Path) -> bool {
     let read_list = |name: &str| -> Vec<PathBuf> {
         let bytes = std::fs::read(process.join(name)).unwrap_or_default();
-        bytes.split(|byte| *byte == 0).map(|word| OsStr::from_bytes(word).into()).collect()
+        bytes
+            .split(|byte| *byte == 0)
+            .map(|word| OsStr::from_bytes(word).into())
+            .collect()
     };
     let arguments = read_list("cmdline");
     if subcommand(&arguments).is_some_and(|name| READERS.contains(&name)) {
@@ -98,17 +107,26 @@ fn may_lock(process: &Path, common_dir: &Path) -> bool {
     let cwd = match process.join("cwd").read_link() {
         Ok(cwd) => cwd,
         // It is another user's process, which can hold a lock here only where the repo is shared.
-        Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => return is_shared(common_dir),
+        Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
+            return is_shared(common_dir);
+        }
         Err(_) => return false,
     };
-    if cwd.ancestors().find_map(RepoLocation::at).is_some_and(|found| found.common_dir == common_dir) {
+    if cwd
+        .ancestors()
+        .find_map(RepoLocation::at)
+        .is_some_and(|found| found.common_dir == common_dir)
+    {
         return true;
     }
     // Otherwise it runs in the git directory, or an argument or a variable names that.
     let mut named = vec![cwd.clone()];
     for word in arguments.iter().chain(&read_list("environ")) {
         let word = word.as_os_str().as_bytes();
-        if let Some(path) = word.strip_prefix(b"GIT_DIR=").or(word.strip_prefix(b"--git-dir=")) {
+        if let Some(path) = word
+            .strip_prefix(b"GIT_DIR=")
+            .or(word.strip_prefix(b"--git-dir="))
+        {
             named.push(cwd.join(OsStr::from_bytes(path)));
         }
     }
@@ -118,8 +136,11 @@ fn may_lock(process: &Path, common_dir: &Path) -> bool {
         }
     }
     let leads_here = |path: &PathBuf| {
-        let git_dir = pointer(path, "gitdir: ").map_or(path.clone(), |target| path.with_file_name("").join(target));
-        git_dir.canonicalize().is_ok_and(|git_dir| git_dir.starts_with(common_dir))
+        let git_dir = pointer(path, "gitdir: ")
+            .map_or(path.clone(), |target| path.with_file_name("").join(target));
+        git_dir
+            .canonicalize()
+            .is_ok_and(|git_dir| git_dir.starts_with(common_dir))
     };
     named.iter().any(leads_here)
 }
@@ -127,12 +148,17 @@ fn may_lock(process: &Path, common_dir: &Path) -> bool {
 fn is_shared(common_dir: &Path) -> bool {
     use std::os::unix::fs::MetadataExt;
     const WRITABLE_BY_OTHERS: u32 = 0o022;
-    common_dir.metadata().is_ok_and(|found| found.mode() & WRITABLE_BY_OTHERS != 0)
+    common_dir
+        .metadata()
+        .is_ok_and(|found| found.mode() & WRITABLE_BY_OTHERS != 0)
 }
 
 /// The first of git's arguments that is neither an option nor the value of one.
 fn subcommand(arguments: &[PathBuf]) -> Option<&str> {
-    let mut words = arguments.iter().skip(1).map(|word| word.to_str().unwrap_or_default());
+    let mut words = arguments
+        .iter()
+        .skip(1)
+        .map(|word| word.to_str().unwrap_or_default());
     while let Some(word) = words.next() {
         if ["-c", "-C", "--git-dir", "--work-tree", "--namespace"].contains(&word) {
             words.next();

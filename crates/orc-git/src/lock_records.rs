@@ -41,14 +41,20 @@ impl LockRecord {
     /// The records in the folder of a process.
     pub fn files_in(process_dir: &Path) -> Vec<PathBuf> {
         let mut found = files::children(process_dir);
-        found.retain(|path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX)));
+        found.retain(|path| {
+            path.file_name()
+                .is_some_and(|name| name.to_string_lossy().starts_with(PREFIX))
+        });
         found
     }
 
     /// Reads a record, with the time of its last heartbeat. One that is incomplete belongs to no started command.
     pub fn read(file: &Path) -> Option<(Self, SystemTime)> {
         let last_heartbeat = file.metadata().and_then(|found| found.modified()).ok()?;
-        Some((serde_json::from_slice(&std::fs::read(file).ok()?).ok()?, last_heartbeat))
+        Some((
+            serde_json::from_slice(&std::fs::read(file).ok()?).ok()?,
+            last_heartbeat,
+        ))
     }
 
     /// Whether a lock that was last written at `written` dates from the time in which the command ran.
@@ -79,29 +85,48 @@ impl OpenRecord {
 
 impl Git {
     /// Records the locks that `git <verb> <words>` may take, if there are any. `words` include those of its input.
-    pub(super) fn record_locks(&self, verb: &str, words: &[&str], uses_own_index: bool) -> Result<Option<OpenRecord>> {
+    pub(super) fn record_locks(
+        &self,
+        verb: &str,
+        words: &[&str],
+        uses_own_index: bool,
+    ) -> Result<Option<OpenRecord>> {
         let places = self.lock_places(verb, words, uses_own_index);
         if places.is_empty() {
             return Ok(None);
         }
         let folder = &self.process_dir()?.path;
-        let mut file = tempfile::Builder::new().prefix(PREFIX).tempfile_in(folder).at("write in", folder)?;
-        let started = file.as_file().metadata().and_then(|found| found.modified()).at("write in", folder)?;
+        let mut file = tempfile::Builder::new()
+            .prefix(PREFIX)
+            .tempfile_in(folder)
+            .at("write in", folder)?;
+        let started = file
+            .as_file()
+            .metadata()
+            .and_then(|found| found.modified())
+            .at("write in", folder)?;
         let json = serde_json::to_vec(&LockRecord { started, places }).at("write in", folder)?;
         file.write_all(&json).at("write in", folder)?;
         Ok(Some(OpenRecord(file)))
     }
 
     fn lock_places(&self, verb: &str, words: &[&str], uses_own_index: bool) -> Vec<PathBuf> {
-        let Ok(own_dir) = self.dir().strip_prefix(&self.shared.common_dir) else { return Vec::new() };
+        let Ok(own_dir) = self.dir().strip_prefix(&self.shared.common_dir) else {
+            return Vec::new();
+        };
         let has = |word: &str| words.contains(&word);
         let lock_of = |name: &str| PathBuf::from(format!("{name}.lock"));
-        let current_branch = || pointer(&self.dir().join("HEAD"), "ref: ").map(|name| lock_of(&name.to_string_lossy()));
+        let current_branch = || {
+            pointer(&self.dir().join("HEAD"), "ref: ").map(|name| lock_of(&name.to_string_lossy()))
+        };
         let mut places = Vec::new();
         let mut writes_refs = true;
         match verb {
             "update-ref" => {
-                for name in words.iter().filter(|word| word.starts_with("refs/") && !word.starts_with("refs/orc/")) {
+                for name in words
+                    .iter()
+                    .filter(|word| word.starts_with("refs/") && !word.starts_with("refs/orc/"))
+                {
                     places.push(lock_of(name));
                 }
                 if has("HEAD") {
@@ -117,13 +142,18 @@ impl Git {
             }
             "symbolic-ref" if !has("--quiet") => places.push(own_dir.join("HEAD.lock")),
             "merge" | "checkout" | "reset" => {
-                places.extend(["HEAD.lock", "ORIG_HEAD.lock", "AUTO_MERGE.lock"].map(|name| own_dir.join(name)));
+                places.extend(
+                    ["HEAD.lock", "ORIG_HEAD.lock", "AUTO_MERGE.lock"]
+                        .map(|name| own_dir.join(name)),
+                );
                 places.extend(current_branch());
                 // They delete the refs of an unfinished operation, whether or not there are any.
                 places.push("packed-refs.lock".into());
             }
             // The first fetch with a filter writes that to the configuration.
-            "fetch" => places.extend(["refs/remotes", "shallow.lock", "config.lock"].map(PathBuf::from)),
+            "fetch" => {
+                places.extend(["refs/remotes", "shallow.lock", "config.lock"].map(PathBuf::from))
+            }
             "push" => places.extend(["refs/remotes", "packed-refs.lock"].map(PathBuf::from)),
             "config" if !has("--list") => {
                 places.push("config.lock".into());
@@ -131,7 +161,15 @@ impl Git {
             }
             _ => writes_refs = false,
         }
-        let writes_index = ["add", "checkout", "merge", "read-tree", "reset", "update-index", "write-tree"];
+        let writes_index = [
+            "add",
+            "checkout",
+            "merge",
+            "read-tree",
+            "reset",
+            "update-index",
+            "write-tree",
+        ];
         if writes_index.contains(&verb) && !uses_own_index {
             places.push(own_dir.join("index.lock"));
         }

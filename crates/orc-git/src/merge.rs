@@ -46,8 +46,17 @@ impl Repo {
 
     fn merge_in(&self, folder: &Path, ours: &Oid, theirs: &Oid) -> Result<Attempt> {
         let git = self.git.for_tree(self.git_dir(), folder);
-        let command = git.command(["merge-tree", "--write-tree", "--name-only", "--messages", "-z"]);
-        let command = command.unset("GIT_ATTR_SOURCE").setting("attr.tree=").writing_objects()?;
+        let command = git.command([
+            "merge-tree",
+            "--write-tree",
+            "--name-only",
+            "--messages",
+            "-z",
+        ]);
+        let command = command
+            .unset("GIT_ATTR_SOURCE")
+            .setting("attr.tree=")
+            .writing_objects()?;
         let output = command.args([ours, theirs]).expecting(&[0, 1])?;
 
         // Git prints the tree, the files that conflict, an empty field, and then its messages.
@@ -57,31 +66,63 @@ impl Repo {
         let Some(tree) = fields.next().filter(|tree| !tree.is_empty()).map(text) else {
             return Err(self.git.failure("merge-tree", &output.stderr));
         };
-        let conflicts = fields.by_ref().take_while(|field| !field.is_empty()).map(text).collect();
+        let conflicts = fields
+            .by_ref()
+            .take_while(|field| !field.is_empty())
+            .map(text)
+            .collect();
         // Each message is a number of paths, those paths, its kind, and its text.
         let mut merged_files = Vec::new();
         while let Some(count) = fields.next().and_then(|count| text(count).parse().ok()) {
             merged_files.extend(fields.by_ref().take(count).map(path));
             fields.nth(1);
         }
-        let result = if output.code == Some(0) { Merge::Clean(tree.into()) } else { Merge::Conflict(conflicts) };
-        Ok(Attempt { result, merged_files })
+        let result = if output.code == Some(0) {
+            Merge::Clean(tree.into())
+        } else {
+            Merge::Conflict(conflicts)
+        };
+        Ok(Attempt {
+            result,
+            merged_files,
+        })
     }
 
     /// Writes the attribute files that `commit` has in `folders` below `top`. Says whether there are any.
-    fn write_attributes(&self, commit: &Oid, folders: &BTreeSet<PathBuf>, top: &Path) -> Result<bool> {
-        let wanted: Vec<PathBuf> = folders.iter().map(|folder| folder.join(ATTRIBUTES)).collect();
+    fn write_attributes(
+        &self,
+        commit: &Oid,
+        folders: &BTreeSet<PathBuf>,
+        top: &Path,
+    ) -> Result<bool> {
+        let wanted: Vec<PathBuf> = folders
+            .iter()
+            .map(|folder| folder.join(ATTRIBUTES))
+            .collect();
         let mut has_any = false;
         for batch in wanted.chunks(BATCH) {
-            let listed = self.git.command(["ls-tree", "-z", "--full-tree"]).arg(commit).among(batch).bytes()?;
+            let listed = self
+                .git
+                .command(["ls-tree", "-z", "--full-tree"])
+                .arg(commit)
+                .among(batch)
+                .bytes()?;
             for field in fields(&listed) {
-                let Some(tab) = field.iter().position(|byte| *byte == b'\t') else { continue };
-                let (details, file) = (String::from_utf8_lossy(&field[..tab]), path(&field[tab + 1..]));
+                let Some(tab) = field.iter().position(|byte| *byte == b'\t') else {
+                    continue;
+                };
+                let (details, file) = (
+                    String::from_utf8_lossy(&field[..tab]),
+                    path(&field[tab + 1..]),
+                );
                 // Like git, this passes over a symlink or a folder of that name.
                 if let ["100644" | "100755", _, blob] = details.split(' ').collect::<Vec<_>>()[..]
                     && batch.contains(&file)
                 {
-                    files::write(&top.join(file), self.git.command(["cat-file", "blob", blob]).bytes()?)?;
+                    files::write(
+                        &top.join(file),
+                        self.git.command(["cat-file", "blob", blob]).bytes()?,
+                    )?;
                     has_any = true;
                 }
             }
@@ -108,6 +149,14 @@ impl Repo {
 
 /// The folders whose attribute files apply to one of `files`. The top folder is the empty path.
 fn folders_above(files: &[PathBuf]) -> BTreeSet<PathBuf> {
-    let stays_below = |file: &&PathBuf| file.components().all(|part| matches!(part, Component::Normal(_)));
-    files.iter().filter(stays_below).flat_map(|file| file.ancestors().skip(1)).map(PathBuf::from).collect()
+    let stays_below = |file: &&PathBuf| {
+        file.components()
+            .all(|part| matches!(part, Component::Normal(_)))
+    };
+    files
+        .iter()
+        .filter(stays_below)
+        .flat_map(|file| file.ancestors().skip(1))
+        .map(PathBuf::from)
+        .collect()
 }

@@ -20,25 +20,44 @@ impl Repo {
         if checkout.exists() {
             work.extend(loose_files(&checkout.git, Path::new(""))?);
         }
-        let goes = |dir: &Path| dir.starts_with(&checkout.path) || dir.starts_with(checkout.git.dir());
+        let goes =
+            |dir: &Path| dir.starts_with(&checkout.path) || dir.starts_with(checkout.git.dir());
         for found in repos_below(&checkout.path) {
-            let path = found.root.strip_prefix(&checkout.path).unwrap_or(&found.root);
+            let path = found
+                .root
+                .strip_prefix(&checkout.path)
+                .unwrap_or(&found.root);
             let git = self.git.for_tree(&found.git_dir, &found.root);
             let theirs = RepoLocation::at(&self.root.join(path)).map(|theirs| theirs.common_dir);
-            let only_here = own_commit(&git, goes(&found.common_dir), theirs.filter(|dir| !goes(dir)))?;
-            work.extend(only_here.map(|commit| format!("the repo `{}` has the commit {commit}", path.display())));
+            let only_here = own_commit(
+                &git,
+                goes(&found.common_dir),
+                theirs.filter(|dir| !goes(dir)),
+            )?;
+            work.extend(
+                only_here
+                    .map(|commit| format!("the repo `{}` has the commit {commit}", path.display())),
+            );
             let edits = git.every_edit()?;
             if !edits.is_empty() {
                 let names = suggest::quoted(edits.iter().take(5));
-                work.push(format!("the repo `{}` has uncommitted changes to {names}", path.display()));
+                work.push(format!(
+                    "the repo `{}` has uncommitted changes to {names}",
+                    path.display()
+                ));
             }
             work.extend(loose_files(&git, path)?);
             seen.push(found.git_dir);
         }
         // A submodule's git directory stays behind when its folder is emptied or removed.
-        for dir in git_dirs_below(&checkout.git.dir().join("modules")).iter().filter(|dir| !seen.contains(dir)) {
+        for dir in git_dirs_below(&checkout.git.dir().join("modules"))
+            .iter()
+            .filter(|dir| !seen.contains(dir))
+        {
             let only_here = own_commit(&self.git.without_files(dir), true, None)?;
-            work.extend(only_here.map(|commit| format!("the submodule in {} has the commit {commit}", dir.display())));
+            work.extend(only_here.map(|commit| {
+                format!("the submodule in {} has the commit {commit}", dir.display())
+            }));
         }
         Ok(work)
     }
@@ -46,24 +65,51 @@ impl Repo {
 
 /// Git shows nothing of the files in a submodule's folder that is no repo.
 fn loose_files(git: &Git, place: &Path) -> Result<Vec<String>> {
-    let links = git.index_entries()?.into_iter().filter(|entry| entry.is_submodule).map(|entry| entry.path);
-    let is_loose = |folder: PathBuf| !files::children(&folder).is_empty() && RepoLocation::at(&folder).is_none();
+    let links = git
+        .index_entries()?
+        .into_iter()
+        .filter(|entry| entry.is_submodule)
+        .map(|entry| entry.path);
+    let is_loose = |folder: PathBuf| {
+        !files::children(&folder).is_empty() && RepoLocation::at(&folder).is_none()
+    };
     let loose = links.filter(|path| is_loose(git.folder().join(path)));
-    Ok(loose.map(|path| format!("the submodule `{}` has files but no repo", place.join(path).display())).collect())
+    Ok(loose
+        .map(|path| {
+            format!(
+                "the submodule `{}` has files but no repo",
+                place.join(path).display()
+            )
+        })
+        .collect())
 }
 
 /// A commit that neither a remote nor the user's own copy has. Without `refs_go`, only `HEAD` is at stake.
 fn own_commit(git: &Git, refs_go: bool, theirs: Option<PathBuf>) -> Result<Option<String>> {
     let mut tips: Vec<Oid> = git.resolve("HEAD")?.into_iter().collect();
     if refs_go {
-        tips.extend(git.refs(&["refs/heads", "refs/stash"])?.into_iter().map(|(_, tip)| tip));
+        tips.extend(
+            git.refs(&["refs/heads", "refs/stash"])?
+                .into_iter()
+                .map(|(_, tip)| tip),
+        );
     }
     let home = pointer(&git.dir().join(HOME), "").map(|home| git.dir().join(home));
-    let copies: Vec<_> =
-        home.iter().chain(&theirs).filter(|dir| is_git_dir(dir)).map(|d| git.without_files(d)).collect();
-    let lasting: &[&str] = if refs_go { &["--remotes"] } else { &["--remotes", "--branches", "--tags"] };
+    let copies: Vec<_> = home
+        .iter()
+        .chain(&theirs)
+        .filter(|dir| is_git_dir(dir))
+        .map(|d| git.without_files(d))
+        .collect();
+    let lasting: &[&str] = if refs_go {
+        &["--remotes"]
+    } else {
+        &["--remotes", "--branches", "--tags"]
+    };
     for tip in &tips {
-        let newest = git.command(["rev-list", "-1", "--no-commit-header", "--format=%h (%s)"]).arg(tip);
+        let newest = git
+            .command(["rev-list", "-1", "--no-commit-header", "--format=%h (%s)"])
+            .arg(tip);
         let newest = newest.arg("--not").args(lasting).text()?;
         if !newest.is_empty() && !copies.iter().any(|copy| holds(copy, tip)) {
             return Ok(Some(newest));
@@ -74,13 +120,22 @@ fn own_commit(git: &Git, refs_go: bool, theirs: Option<PathBuf>) -> Result<Optio
 
 fn holds(git: &Git, commit: &Oid) -> bool {
     // A pin moves on with the next use of its slot.
-    let beyond = git.command(["rev-list", "-1", commit.as_str(), "--not", "--exclude=refs/orc/pins/*", "--all"]);
+    let beyond = git.command([
+        "rev-list",
+        "-1",
+        commit.as_str(),
+        "--not",
+        "--exclude=refs/orc/pins/*",
+        "--all",
+    ]);
     beyond.text().is_ok_and(|beyond| beyond.is_empty())
 }
 
 fn folders_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
+    entries
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+        .map(|entry| entry.path())
 }
 
 /// Ignored folders are searched too, as a clone there is deleted with the rest.
@@ -98,7 +153,11 @@ fn repos_below(top: &Path) -> Vec<RepoLocation> {
 
 fn git_dirs_below(modules: &Path) -> Vec<PathBuf> {
     let within = |dir: PathBuf| {
-        if is_git_dir(&dir) { [git_dirs_below(&dir.join("modules")), vec![dir]].concat() } else { git_dirs_below(&dir) }
+        if is_git_dir(&dir) {
+            [git_dirs_below(&dir.join("modules")), vec![dir]].concat()
+        } else {
+            git_dirs_below(&dir)
+        }
     };
     folders_in(modules).flat_map(within).collect()
 }

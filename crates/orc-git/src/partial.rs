@@ -19,22 +19,45 @@ impl Repo {
 
     /// Makes sure that every file of `commit` is here.
     pub fn complete(&self, commit: &Oid) -> Result<()> {
-        let Some(remote) = self.promisor()? else { return Ok(()) };
+        let Some(remote) = self.promisor()? else {
+            return Ok(());
+        };
         let _admin = self.admin_lock()?;
         let mut asked = String::new();
         // A folder that arrives may name files that are missing in turn.
         loop {
-            let list = self.git.command(["rev-list", "--objects", "--quiet", "--no-walk", "--missing=print"]);
+            let list = self.git.command([
+                "rev-list",
+                "--objects",
+                "--quiet",
+                "--no-walk",
+                "--missing=print",
+            ]);
             let listed = list.arg(commit).text()?;
-            let missing: Vec<_> = listed.lines().filter_map(|line| line.strip_prefix('?')).collect();
+            let missing: Vec<_> = listed
+                .lines()
+                .filter_map(|line| line.strip_prefix('?'))
+                .collect();
             if missing.is_empty() || listed == asked {
                 return Ok(());
             }
             for batch in missing.chunks(BATCH) {
-                let flags = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
-                let fetch = self.git.command(["fetch", "--filter=blob:none"]).args(flags).args(["--", remote]);
+                let flags = [
+                    "--quiet",
+                    "--no-tags",
+                    "--no-write-fetch-head",
+                    "--no-recurse-submodules",
+                ];
+                let fetch = self
+                    .git
+                    .command(["fetch", "--filter=blob:none"])
+                    .args(flags)
+                    .args(["--", remote]);
                 let fetch = fetch.args(batch).setting("fetch.negotiationAlgorithm=noop");
-                fetch.within(self.patience, None).run().map_err(|error| self.unfetched(remote, error))?;
+                fetch
+                    .within(self.patience, None)
+                    .run()
+                    .map_err(|error| self.unfetched(remote, error))?;
             }
             asked = listed;
         }
@@ -46,8 +69,13 @@ impl Repo {
         }
         Error::failed(
             Code::Sync,
-            format!("cannot fetch the files that the partial clone `{}` lacks: {error}", self.name),
+            format!(
+                "cannot fetch the files that the partial clone `{}` lacks: {error}",
+                self.name
+            ),
         )
-        .hint(format!("make `git fetch {remote}` work there without asking for input, then try again"))
+        .hint(format!(
+            "make `git fetch {remote}` work there without asking for input, then try again"
+        ))
     }
 }

@@ -21,14 +21,22 @@ use crate::{Entry, Git};
 impl Git {
     /// Those of `paths` whose files are byte for byte what a checkout of the index writes.
     pub(super) fn phantom_edits(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-        let suspects: HashSet<&PathBuf> = paths.iter().filter(|path| self.may_be_phantom(path)).collect();
+        let suspects: HashSet<&PathBuf> = paths
+            .iter()
+            .filter(|path| self.may_be_phantom(path))
+            .collect();
         if suspects.is_empty() {
             return Ok(Vec::new());
         }
         let mut entries = Vec::new();
         for field in fields(&self.command(["ls-files", "-z", "--stage"]).bytes()?) {
-            let Some(tab) = field.iter().position(|byte| *byte == b'\t') else { continue };
-            let (details, file) = (String::from_utf8_lossy(&field[..tab]), path(&field[tab + 1..]));
+            let Some(tab) = field.iter().position(|byte| *byte == b'\t') else {
+                continue;
+            };
+            let (details, file) = (
+                String::from_utf8_lossy(&field[..tab]),
+                path(&field[tab + 1..]),
+            );
             if let [mode, blob, "0"] = details.split(' ').collect::<Vec<_>>()[..]
                 && suspects.contains(&file)
             {
@@ -50,23 +58,42 @@ impl Git {
         let modified_file = |entry: &[u8]| entry.strip_prefix(b" M ").map(path);
         let modified: Vec<PathBuf> = fields(status).filter_map(modified_file).collect();
         let phantoms: HashSet<PathBuf> = self.phantom_edits(&modified)?.into_iter().collect();
-        Ok(fields(status).filter(|entry| modified_file(entry).is_none_or(|file| !phantoms.contains(&file))).collect())
+        Ok(fields(status)
+            .filter(|entry| modified_file(entry).is_none_or(|file| !phantoms.contains(&file)))
+            .collect())
     }
 
     /// Takes back what `git add` has staged of files that are still what the checkout of `HEAD` wrote.
     pub(super) fn unstage_phantoms(&self) -> Result<()> {
-        let flags = ["--cached", "-z", "--no-renames", "--diff-filter=M", "--ignore-submodules=all", "HEAD", "--"];
+        let flags = [
+            "--cached",
+            "-z",
+            "--no-renames",
+            "--diff-filter=M",
+            "--ignore-submodules=all",
+            "HEAD",
+            "--",
+        ];
         let mut changes = parse_changes(&self.command(["diff-index"]).args(flags).bytes()?);
         changes.retain(|change| self.may_be_phantom(&change.path));
-        let old_sides: Vec<Entry> = changes.iter().filter_map(|change| change.old.clone()).collect();
+        let old_sides: Vec<Entry> = changes
+            .iter()
+            .filter_map(|change| change.old.clone())
+            .collect();
         let unedited: HashSet<PathBuf> = self.as_checked_out(&old_sides)?.into_iter().collect();
         changes.retain(|change| unedited.contains(&change.path));
-        if changes.is_empty() { Ok(()) } else { self.unstage_changes(&changes) }
+        if changes.is_empty() {
+            Ok(())
+        } else {
+            self.unstage_changes(&changes)
+        }
     }
 
     /// Nearly every task edits files in a pooled tree, so there only those with a carriage return are compared.
     fn may_be_phantom(&self, path: &Path) -> bool {
-        let Ok(mut file) = files::open_plain(self.folder(), &self.folder().join(path)) else { return false };
+        let Ok(mut file) = files::open_plain(self.folder(), &self.folder().join(path)) else {
+            return false;
+        };
         if !self.is_confined() {
             return true;
         }
@@ -84,26 +111,38 @@ impl Git {
         if entries.is_empty() {
             return Ok(Vec::new());
         }
-        let scratch =
-            tempfile::Builder::new().prefix("orc-index-").tempdir_in(self.dir()).at("write in", self.dir())?;
+        let scratch = tempfile::Builder::new()
+            .prefix("orc-index-")
+            .tempdir_in(self.dir())
+            .at("write in", self.dir())?;
         let git = |args: &[&str]| {
-            let command = self.command(args).env("GIT_INDEX_FILE", scratch.path().join("index"));
-            command.setting("core.sparseCheckout=false").setting("core.splitIndex=false")
+            let command = self
+                .command(args)
+                .env("GIT_INDEX_FILE", scratch.path().join("index"));
+            command
+                .setting("core.sparseCheckout=false")
+                .setting("core.splitIndex=false")
         };
         let index_line = |entry: &Entry| {
             let mut line = OsString::from(format!("{:o} {}\t", entry.mode, entry.oid));
             line.push(&entry.path);
             line
         };
-        git(&["update-index", "-z", "--index-info"]).paths(entries.iter().map(index_line)).run()?;
+        git(&["update-index", "-z", "--index-info"])
+            .paths(entries.iter().map(index_line))
+            .run()?;
         let copies = scratch.path().join("files/");
         // A file that cannot be written, because its filter fails, is missing below and so counts as edited.
-        git(&["checkout-index", "--all", "--prefix"]).arg(&copies).expecting(&[0, 1, 128])?;
+        git(&["checkout-index", "--all", "--prefix"])
+            .arg(&copies)
+            .expecting(&[0, 1, 128])?;
 
         let mut same = Vec::new();
         for entry in entries {
             let written = fingerprint(self.dir(), &copies.join(&entry.path));
-            if written.is_some() && written == fingerprint(self.folder(), &self.folder().join(&entry.path)) {
+            if written.is_some()
+                && written == fingerprint(self.folder(), &self.folder().join(&entry.path))
+            {
                 same.push(entry.path.clone());
             }
         }

@@ -33,9 +33,17 @@ impl ProcessDir {
         // Until its lock is held, another orc would take the folder for that of a dead process.
         let _alone = clearing_lock(common_dir)?;
         let alive = Lock::wait(&path.join(ALIVE))?;
-        files::write(&path.join("objects/info/alternates"), pointing_at("", &common_dir.join("objects")))?;
+        files::write(
+            &path.join("objects/info/alternates"),
+            pointing_at("", &common_dir.join("objects")),
+        )?;
         files::create_dir(&path.join("objects/pack"))?;
-        Ok(Self { id, path, common_dir: common_dir.into(), _alive: alive })
+        Ok(Self {
+            id,
+            path,
+            common_dir: common_dir.into(),
+            _alive: alive,
+        })
     }
 
     /// The object folder that this process writes to. It borrows the repo's objects, and `git gc` does not know it.
@@ -45,7 +53,10 @@ impl ProcessDir {
 
     /// Makes a folder that is removed when it is dropped, or else with the rest after a crash.
     pub fn temp_dir(&self) -> Result<TempDir> {
-        tempfile::Builder::new().prefix("tmp-").tempdir_in(&self.path).at("write in", &self.path)
+        tempfile::Builder::new()
+            .prefix("tmp-")
+            .tempdir_in(&self.path)
+            .at("write in", &self.path)
     }
 }
 
@@ -72,7 +83,9 @@ pub(super) fn is_alive(common_dir: &Path, id: &str) -> bool {
 
 pub(super) fn random_hex(digits: usize) -> Result<String> {
     let mut bytes = vec![0; digits / 2];
-    getrandom::fill(&mut bytes).map_err(|error| std::io::Error::other(error.to_string())).at("get", "random bytes")?;
+    getrandom::fill(&mut bytes)
+        .map_err(|error| std::io::Error::other(error.to_string()))
+        .at("get", "random bytes")?;
     Ok(hex::encode(bytes))
 }
 
@@ -86,8 +99,14 @@ pub(super) fn clear_up(common_dir: &Path) -> Result<()> {
     let _alone = clearing_lock(common_dir)?;
     // Only orc writes these refs, so their locks need no record.
     stale_locks::remove_unless_live(common_dir, &own_ref_locks)?;
-    for folder in files::children(&parent(common_dir)).into_iter().filter(is_dead) {
-        kept_packs::release(common_dir, &folder.file_name().unwrap_or_default().to_string_lossy())?;
+    for folder in files::children(&parent(common_dir))
+        .into_iter()
+        .filter(is_dead)
+    {
+        kept_packs::release(
+            common_dir,
+            &folder.file_name().unwrap_or_default().to_string_lossy(),
+        )?;
         // The records stay for as long as a lock that they name may be live.
         if stale_locks::clear_recorded(common_dir, &folder)? {
             files::remove(&folder)?;

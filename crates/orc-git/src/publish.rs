@@ -12,24 +12,40 @@ impl Repo {
     /// The remote that flows' branches are pushed to.
     pub fn push_remote(&self) -> Result<Option<&str>> {
         let config = self.config()?;
-        match self.settings.push_remote.as_deref().or(config.get("remote.pushdefault")) {
-            Some(name) if config.get(&format!("remote.{name}.url")).is_none() => {
-                Err(Error::usage(Code::Config, format!("`{}` has no remote `{name}` to push to", self.name))
-                    .hint("add it with `git remote add`"))
-            }
+        match self
+            .settings
+            .push_remote
+            .as_deref()
+            .or(config.get("remote.pushdefault"))
+        {
+            Some(name) if config.get(&format!("remote.{name}.url")).is_none() => Err(Error::usage(
+                Code::Config,
+                format!("`{}` has no remote `{name}` to push to", self.name),
+            )
+            .hint("add it with `git remote add`")),
             Some(name) => Ok(Some(name)),
             None => self.remote(),
         }
     }
 
     fn publisher(&self) -> Result<&str> {
-        self.push_remote()?.ok_or_else(|| Error::usage(Code::NoForge, format!("`{}` has no remote", self.name)))
+        self.push_remote()?
+            .ok_or_else(|| Error::usage(Code::NoForge, format!("`{}` has no remote", self.name)))
     }
 
     /// A remote's URL as it is written, and as git resolves it. Either may hold credentials.
     pub fn urls(&self, remote: &str) -> Result<(String, String)> {
-        let written = self.config()?.get(&format!("remote.{remote}.url")).unwrap_or_default().to_owned();
-        Ok((written, self.git.command(["remote", "get-url", "--", remote]).text()?))
+        let written = self
+            .config()?
+            .get(&format!("remote.{remote}.url"))
+            .unwrap_or_default()
+            .to_owned();
+        Ok((
+            written,
+            self.git
+                .command(["remote", "get-url", "--", remote])
+                .text()?,
+        ))
     }
 
     /// Where a published branch is now. Its commits are fetched.
@@ -53,7 +69,9 @@ impl Repo {
 
     /// The head of a pull request, whoever's repo it comes from.
     pub fn pull_head(&self, number: u32, cancel: &Cancel) -> Result<Option<Oid>> {
-        self.remote()?.map_or(Ok(None), |remote| self.remote_ref(remote, &format!("refs/pull/{number}/head"), cancel))
+        self.remote()?.map_or(Ok(None), |remote| {
+            self.remote_ref(remote, &format!("refs/pull/{number}/head"), cancel)
+        })
     }
 
     fn remote_ref(&self, remote: &str, name: &str, cancel: &Cancel) -> Result<Option<Oid>> {
@@ -62,23 +80,36 @@ impl Repo {
             .command(["ls-remote", "--end-of-options", remote, name])
             .within(self.patience, Some(cancel))
             .text()?;
-        let Some((commit, _)) =
-            listed.lines().filter_map(|line| line.split_once('\t')).find(|(_, found)| *found == name)
+        let Some((commit, _)) = listed
+            .lines()
+            .filter_map(|line| line.split_once('\t'))
+            .find(|(_, found)| *found == name)
         else {
             return Ok(None);
         };
         let fetch_and_keep = || {
             if self.git.resolve(commit)?.is_none() {
                 let _admin = self.admin_lock()?;
-                let flags = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
-                let fetch = self.git.command(["fetch"]).args(flags).args(["--end-of-options", remote, name]);
+                let flags = [
+                    "--quiet",
+                    "--no-tags",
+                    "--no-write-fetch-head",
+                    "--no-recurse-submodules",
+                ];
+                let fetch = self.git.command(["fetch"]).args(flags).args([
+                    "--end-of-options",
+                    remote,
+                    name,
+                ]);
                 fetch.within(self.patience, Some(cancel)).run()?;
             }
             self.git.keep_unless_on_a_branch(&Oid::new(commit))
         };
         // No ref need name what was fetched, so `git gc` may have deleted it between the two steps.
         match fetch_and_keep() {
-            Err(error) if error.code == Code::Git && error.message.contains("pack-objects") => fetch_and_keep()?,
+            Err(error) if error.code == Code::Git && error.message.contains("pack-objects") => {
+                fetch_and_keep()?
+            }
             other => other?,
         }
         Ok(Some(Oid::new(commit)))
@@ -90,10 +121,14 @@ impl Repo {
         if let Some(new) = new {
             self.note_published(branch, new)?;
         }
-        self.send(self.publisher()?, &branch.full_ref(), old, new).map_err(|error| {
-            Error::failed(Code::Push, format!("cannot push `{branch}` of `{}`: {error}", self.name))
+        self.send(self.publisher()?, &branch.full_ref(), old, new)
+            .map_err(|error| {
+                Error::failed(
+                    Code::Push,
+                    format!("cannot push `{branch}` of `{}`: {error}", self.name),
+                )
                 .hint("fix that, then run the command again")
-        })
+            })
     }
 
     /// Records `commit` as the one that orc has left `branch` at.
@@ -116,16 +151,27 @@ impl Repo {
 
     /// The lines added and deleted in each file. A binary file has none.
     pub fn line_counts(&self, from: &Oid, to: &Oid) -> Result<Vec<(String, u32)>> {
-        let listed = self.git.command(["diff-tree", "-r", "-M", "--numstat", "-z"]).args([from, to]).bytes()?;
+        let listed = self
+            .git
+            .command(["diff-tree", "-r", "-M", "--numstat", "-z"])
+            .args([from, to])
+            .bytes()?;
         let (mut fields, mut counts) = (fields(&listed).map(String::from_utf8_lossy), Vec::new());
         while let Some(field) = fields.next() {
             let words: Vec<_> = field.splitn(3, '\t').collect();
             // A rename has its two names in fields of their own.
-            let path = words
-                .get(2)
-                .filter(|path| !path.is_empty())
-                .map_or_else(|| fields.nth(1).unwrap_or_default().into(), ToString::to_string);
-            counts.push((path, words.iter().take(2).filter_map(|count| count.parse::<u32>().ok()).sum()));
+            let path = words.get(2).filter(|path| !path.is_empty()).map_or_else(
+                || fields.nth(1).unwrap_or_default().into(),
+                ToString::to_string,
+            );
+            counts.push((
+                path,
+                words
+                    .iter()
+                    .take(2)
+                    .filter_map(|count| count.parse::<u32>().ok())
+                    .sum(),
+            ));
         }
         Ok(counts)
     }

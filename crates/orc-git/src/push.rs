@@ -12,17 +12,21 @@ const PATIENCES: u32 = 15;
 impl Repo {
     /// Moves the remote's counterpart of `branch` from `old` to `new`.
     pub fn push(&self, branch: &Branch, old: Option<&Oid>, new: &Oid) -> Result<Advance> {
-        let remote =
-            self.remote()?.ok_or_else(|| Error::failed(Code::Sync, format!("`{}` has no remote", self.name)))?;
+        let remote = self
+            .remote()?
+            .ok_or_else(|| Error::failed(Code::Sync, format!("`{}` has no remote", self.name)))?;
         if old.map(|old| self.contains(new, old)).transpose()? == Some(false) {
             return Ok(Advance::Elsewhere);
         }
         let name = format!("refs/heads/{}", self.name_on_remote(branch, remote)?);
         // With `new` a descendant of `old`, the lease forces nothing: it only refuses any other `old`.
-        let Err(error) = self.send(remote, &name, old, Some(new)) else { return Ok(Advance::Moved) };
+        let Err(error) = self.send(remote, &name, old, Some(new)) else {
+            return Ok(Advance::Moved);
+        };
         // The answer may have been lost on the way back, so only the remote can say what has happened.
-        self.refetch(&Cancel::new()?)
-            .map_err(|_| Error::failed(Code::Push, format!("cannot push `{}`: {error}", self.name)))?;
+        self.refetch(&Cancel::new()?).map_err(|_| {
+            Error::failed(Code::Push, format!("cannot push `{}`: {error}", self.name))
+        })?;
         Ok(match self.upstream(branch)?.map(|(_, tip)| tip) {
             Some(tip) if self.contains(&tip, new)? => Advance::Moved,
             tip if tip.as_ref() != old => Advance::Elsewhere,
@@ -31,14 +35,31 @@ impl Repo {
     }
 
     /// Sets the ref `name` of `remote` to `new`, or deletes it, if it is still at `old`.
-    pub(super) fn send(&self, remote: &str, name: &str, old: Option<&Oid>, new: Option<&Oid>) -> Result<()> {
+    pub(super) fn send(
+        &self,
+        remote: &str,
+        name: &str,
+        old: Option<&Oid>,
+        new: Option<&Oid>,
+    ) -> Result<()> {
         new.iter().try_for_each(|new| self.push_lfs(remote, new))?;
         let lease = format!("--force-with-lease={name}:{}", old.map_or("", Oid::as_str));
-        let flags =
-            ["--quiet", "--no-follow-tags", "--recurse-submodules=no", "--no-verify", &lease, "--end-of-options"];
-        let push =
-            self.git.command(["push"]).args(flags).args([remote, &format!("{}:{name}", new.map_or("", Oid::as_str))]);
-        push.setting(&format!("remote.{remote}.mirror=false")).within(self.patience * PATIENCES, None).run()
+        let flags = [
+            "--quiet",
+            "--no-follow-tags",
+            "--recurse-submodules=no",
+            "--no-verify",
+            &lease,
+            "--end-of-options",
+        ];
+        let push = self
+            .git
+            .command(["push"])
+            .args(flags)
+            .args([remote, &format!("{}:{name}", new.map_or("", Oid::as_str))]);
+        push.setting(&format!("remote.{remote}.mirror=false"))
+            .within(self.patience * PATIENCES, None)
+            .run()
     }
 
     /// Git LFS uploads from a hook, and hooks are off.
@@ -46,6 +67,9 @@ impl Repo {
         if orc_sys::files::children(&self.lfs_storage()?.join("objects")).is_empty() {
             return Ok(());
         }
-        self.git.command(["lfs", "push", remote, commit.as_str()]).within(self.patience * PATIENCES, None).run()
+        self.git
+            .command(["lfs", "push", remote, commit.as_str()])
+            .within(self.patience * PATIENCES, None)
+            .run()
     }
 }

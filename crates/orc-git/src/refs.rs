@@ -14,18 +14,22 @@ const MAX_PACKED: u64 = 256 << 10;
 impl Repo {
     /// The commit of a local or a remote-tracking branch, by its full name.
     pub(super) fn branch_at(&self, name: &str) -> Result<Option<Oid>> {
-        self.read_ref(name).map_or_else(|| self.git.resolve(name), Ok)
+        self.read_ref(name)
+            .map_or_else(|| self.git.resolve(name), Ok)
     }
 
     /// `None` where only git can say. Like git, it reads the loose ref first, since packing removes that last.
     fn read_ref(&self, name: &str) -> Option<Option<Oid>> {
-        let is_plain =
-            name.split('/').all(|part| !part.is_empty() && !part.starts_with('.') && !part.ends_with(".lock"));
+        let is_plain = name
+            .split('/')
+            .all(|part| !part.is_empty() && !part.starts_with('.') && !part.ends_with(".lock"));
         if !is_plain || self.git_dir().join("reftable").exists() {
             return None;
         }
         match std::fs::read_to_string(self.git_dir().join(name)) {
-            Ok(text) => return is_object_id(text.trim_end()).then(|| Some(Oid::new(text.trim_end()))),
+            Ok(text) => {
+                return is_object_id(text.trim_end()).then(|| Some(Oid::new(text.trim_end())));
+            }
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             Err(_) => return None,
         }
@@ -35,7 +39,10 @@ impl Repo {
             Ok(file) if file.len() <= MAX_PACKED => {
                 let text = std::fs::read_to_string(packed).ok()?;
                 let mut refs = text.lines().filter_map(|line| line.split_once(' '));
-                Some(refs.find(|(id, own)| *own == name && is_object_id(id)).map(|(id, _)| Oid::new(id)))
+                Some(
+                    refs.find(|(id, own)| *own == name && is_object_id(id))
+                        .map(|(id, _)| Oid::new(id)),
+                )
             }
             _ => None,
         }

@@ -18,8 +18,15 @@ pub const PRE_PUSH: &str = "pre-push";
 pub const HOOK_EVENTS: [&str; 4] = [PRE_COMMIT, PREPARE_COMMIT_MSG, COMMIT_MSG, PRE_PUSH];
 
 /// The settings that hooks commonly read. The rest of a repo's configuration can hold credentials.
-const READ_BY_HOOKS: &[&str] =
-    &["core.commentchar", "core.whitespace", "gerrit.", "gitleaks.", "hooks.", "secrets.", "trailer."];
+const READ_BY_HOOKS: &[&str] = &[
+    "core.commentchar",
+    "core.whitespace",
+    "gerrit.",
+    "gitleaks.",
+    "hooks.",
+    "secrets.",
+    "trailer.",
+];
 
 #[derive(Clone, Debug)]
 pub struct Hook {
@@ -39,28 +46,50 @@ pub struct HooksFolder {
 impl HooksFolder {
     /// Whether it is the folder of stubs that husky generates. Each calls the script of its name in the folder above.
     pub fn is_huskys(&self) -> bool {
-        self.in_tree.as_ref().is_some_and(|folder| folder.ends_with("_") && folder.iter().count() > 1)
+        self.in_tree
+            .as_ref()
+            .is_some_and(|folder| folder.ends_with("_") && folder.iter().count() > 1)
     }
 
     /// The script that people write for `event`: its full path, and its path in a checkout if a commit can hold it.
     fn script(&self, event: &str) -> (PathBuf, Option<PathBuf>) {
-        let below = |folder: &Path| if self.is_huskys() { folder.with_file_name(event) } else { folder.join(event) };
-        (below(&self.path), self.in_tree.as_deref().filter(|folder| !folder.starts_with(".git")).map(below))
+        let below = |folder: &Path| {
+            if self.is_huskys() {
+                folder.with_file_name(event)
+            } else {
+                folder.join(event)
+            }
+        };
+        (
+            below(&self.path),
+            self.in_tree
+                .as_deref()
+                .filter(|folder| !folder.starts_with(".git"))
+                .map(below),
+        )
     }
 }
 
 fn is_executable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    path.metadata()
+        .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }
 
 impl Repo {
     pub fn hooks_folder(&self) -> Result<HooksFolder> {
-        let configured = self.config()?.get("core.hookspath").map(|path| self.root.join(self.git.expand_home(path)));
+        let configured = self
+            .config()?
+            .get("core.hookspath")
+            .map(|path| self.root.join(self.git.expand_home(path)));
         let path = configured.unwrap_or_else(|| self.git_dir().join("hooks"));
         let path = path.canonicalize().unwrap_or(path);
         let in_tree = match path.strip_prefix(self.git_dir()) {
             Ok(below) => Some(Path::new(".git").join(below)),
-            Err(_) => path.strip_prefix(&self.root).ok().filter(|below| !below.starts_with("..")).map(Path::to_owned),
+            Err(_) => path
+                .strip_prefix(&self.root)
+                .ok()
+                .filter(|below| !below.starts_with(".."))
+                .map(Path::to_owned),
         };
         Ok(HooksFolder { path, in_tree })
     }
@@ -68,7 +97,9 @@ impl Repo {
     /// Whether any target could have a hook for `event`. This starts no process.
     pub fn may_have_hooks(&self, event: &'static str) -> Result<bool> {
         let (script, tracked_as) = self.hooks_folder()?.script(event);
-        Ok(tracked_as.is_some() || is_executable(&script) || !self.configured_hooks(event)?.is_empty())
+        Ok(tracked_as.is_some()
+            || is_executable(&script)
+            || !self.configured_hooks(event)?.is_empty())
     }
 
     /// Whether any target could have a hook that runs on a commit. This starts no process.
@@ -89,12 +120,17 @@ impl Repo {
                     && (script.is_file() || self.file_mode(target, &path)?.is_some())
             }
             Some(path) => {
-                is_executable(&script) || matches!(self.file_mode(target, &path)?, Some(0o100_755 | 0o120_000))
+                is_executable(&script)
+                    || matches!(self.file_mode(target, &path)?, Some(0o100_755 | 0o120_000))
             }
             None => is_executable(&script),
         };
         if exists {
-            hooks.push(Hook { event, name: None, text: std::fs::read_to_string(script).unwrap_or_default() });
+            hooks.push(Hook {
+                event,
+                name: None,
+                text: std::fs::read_to_string(script).unwrap_or_default(),
+            });
         }
         Ok(hooks)
     }
@@ -104,7 +140,12 @@ impl Repo {
         let config = self.config()?;
         let mut names = Vec::new();
         for (key, value) in config.entries() {
-            let Some(name) = key.strip_prefix("hook.").and_then(|key| key.strip_suffix(".event")) else { continue };
+            let Some(name) = key
+                .strip_prefix("hook.")
+                .and_then(|key| key.strip_suffix(".event"))
+            else {
+                continue;
+            };
             // An empty value takes back the events that came before it.
             if value.is_empty() || value == event {
                 names.retain(|known| *known != name);
@@ -124,7 +165,11 @@ impl Repo {
                 && !is_disabled(name)
                 && !is_disabled(event)
             {
-                hooks.push(Hook { event, name: Some(name.into()), text: command.into() });
+                hooks.push(Hook {
+                    event,
+                    name: Some(name.into()),
+                    text: command.into(),
+                });
             }
         }
         Ok(hooks)
@@ -137,21 +182,41 @@ impl Repo {
         for event in HOOK_EVENTS {
             let (script, tracked_as) = folder.script(event);
             if let Some(path) = tracked_as {
-                paths.push(path.parent().filter(|above| *above != Path::new("")).unwrap_or(&path).to_owned());
+                paths.push(
+                    path.parent()
+                        .filter(|above| *above != Path::new(""))
+                        .unwrap_or(&path)
+                        .to_owned(),
+                );
             }
             // A hook is often a symlink to a tracked script.
             if let Ok(real) = script.canonicalize() {
-                let in_checkout = real.strip_prefix(&self.root).ok().filter(|_| !real.starts_with(self.git_dir()));
+                let in_checkout = real
+                    .strip_prefix(&self.root)
+                    .ok()
+                    .filter(|_| !real.starts_with(self.git_dir()));
                 paths.extend(in_checkout.map(Path::to_owned));
                 texts.extend(std::fs::read_to_string(real).ok());
             }
-            texts.extend(self.configured_hooks(event)?.into_iter().map(|hook| hook.text));
+            texts.extend(
+                self.configured_hooks(event)?
+                    .into_iter()
+                    .map(|hook| hook.text),
+            );
         }
         for text in texts {
             let called = scripts_called(&text.replace(&*self.root.to_string_lossy(), "."));
-            paths.extend(called.into_iter().map(PathBuf::from).filter(|path| self.root.join(path).is_file()));
+            paths.extend(
+                called
+                    .into_iter()
+                    .map(PathBuf::from)
+                    .filter(|path| self.root.join(path).is_file()),
+            );
         }
-        let mut scripts: Vec<_> = paths.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+        let mut scripts: Vec<_> = paths
+            .iter()
+            .map(|path| path.to_string_lossy().into_owned())
+            .collect();
         scripts.sort();
         scripts.dedup();
         Ok(scripts)
@@ -160,12 +225,21 @@ impl Repo {
     /// The settings that a hook may look up, such as the patterns of git-secrets.
     pub fn settings_for_hooks(&self) -> Result<Vec<(&str, &str)>> {
         let is_read = |key: &str| READ_BY_HOOKS.iter().any(|start| key.starts_with(start));
-        Ok(self.config()?.entries().filter(|(key, _)| is_read(key)).collect())
+        Ok(self
+            .config()?
+            .entries()
+            .filter(|(key, _)| is_read(key))
+            .collect())
     }
 
     /// The URL that a push to `remote` goes to, without credentials.
     pub fn push_url(&self, remote: &str) -> Result<String> {
-        Ok(without_credentials(&self.git.command(["remote", "get-url", "--push", "--", remote]).text()?))
+        Ok(without_credentials(
+            &self
+                .git
+                .command(["remote", "get-url", "--push", "--", remote])
+                .text()?,
+        ))
     }
 
     /// The branch of `remote` that a push of `branch` moves.

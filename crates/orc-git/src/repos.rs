@@ -24,10 +24,19 @@ impl Repos {
     }
 
     pub fn get(&self, name: &RepoName) -> Result<&Repo> {
-        self.all.iter().find(|repo| repo.name == *name).ok_or_else(|| {
-            Error::usage(Code::UnknownRepo, format!("there is no repo `{name}` in {}", self.root.display()))
-                .hint(suggest::hint(name.as_str(), self.all.iter().map(|repo| repo.name.as_str())))
-        })
+        self.all
+            .iter()
+            .find(|repo| repo.name == *name)
+            .ok_or_else(|| {
+                Error::usage(
+                    Code::UnknownRepo,
+                    format!("there is no repo `{name}` in {}", self.root.display()),
+                )
+                .hint(suggest::hint(
+                    name.as_str(),
+                    self.all.iter().map(|repo| repo.name.as_str()),
+                ))
+            })
     }
 
     /// Returns the repos that `repo` needs, and those that they need in turn.

@@ -7,7 +7,11 @@ use orc_model::error::Result;
 use crate::{Git, process_dir};
 
 /// What git says when another process holds a lock.
-const LOCKED: &[&str] = &[".lock': File exists", "cannot lock references", "could not lock config file"];
+const LOCKED: &[&str] = &[
+    ".lock': File exists",
+    "cannot lock references",
+    "could not lock config file",
+];
 
 /// What git says when `git gc` has moved an object or deleted a temporary file at the wrong moment.
 const OBJECTS_MOVED: &[&str] = &[
@@ -36,7 +40,10 @@ pub(super) struct Retries {
 
 impl Retries {
     pub fn new() -> Self {
-        Self { first_locked: None, for_objects: 0 }
+        Self {
+            first_locked: None,
+            for_objects: 0,
+        }
     }
 
     /// Says whether the command that has just failed should run again, and prepares for that.
@@ -56,6 +63,7 @@ impl Retries {
         }
         let said = said.to_lowercase();
         self.for_objects += 1;
-        Ok(self.for_objects <= MAX_OBJECT_RETRIES && OBJECTS_MOVED.iter().any(|phrase| said.contains(phrase)))
+        Ok(self.for_objects <= MAX_OBJECT_RETRIES
+            && OBJECTS_MOVED.iter().any(|phrase| said.contains(phrase)))
     }
 }

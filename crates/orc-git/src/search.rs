@@ -24,7 +24,11 @@ impl Repo {
     /// The contents of the text files in `commit` that hold `text`.
     pub fn texts_containing(&self, commit: &Oid, text: &'static str) -> Result<Vec<String>> {
         let mut texts = Vec::new();
-        for file in self.files_containing(commit, text)?.iter().take(MAX_FILES_READ) {
+        for file in self
+            .files_containing(commit, text)?
+            .iter()
+            .take(MAX_FILES_READ)
+        {
             let mut name = std::ffi::OsString::from(format!("{commit}:"));
             name.push(file);
             let content = self.git.command(["cat-file", "blob"]).arg(name).bytes()?;
@@ -42,7 +46,11 @@ impl Repo {
             Some(candidates) => self.grep(commit, text, &candidates)?,
             None => self.grep(commit, text, &[])?,
         };
-        *last = Some(Search { commit: commit.clone(), text, found: found.clone() });
+        *last = Some(Search {
+            commit: commit.clone(),
+            text,
+            found: found.clone(),
+        });
         Ok(found)
     }
 
@@ -53,15 +61,37 @@ impl Repo {
             let changes = self.git.changes(&earlier.commit, commit).ok()?;
             candidates.extend(changes.into_iter().map(|change| change.path));
         }
-        if candidates.len() <= MAX_CHANGES { Some(candidates) } else { None }
+        if candidates.len() <= MAX_CHANGES {
+            Some(candidates)
+        } else {
+            None
+        }
     }
 
     /// Searches `files`, or all files if none is named.
     fn grep(&self, commit: &Oid, text: &str, files: &[PathBuf]) -> Result<Vec<PathBuf>> {
-        let flags = ["-l", "-z", "-I", "-F", "--no-color", "--no-recurse-submodules", "--full-name"];
-        let command = self.git.command(["grep"]).args(flags).args(["-e", text, commit.as_str(), "--"]);
-        let output = command.args(files).env("GIT_LITERAL_PATHSPECS", "1").expecting(&[0, 1])?;
+        let flags = [
+            "-l",
+            "-z",
+            "-I",
+            "-F",
+            "--no-color",
+            "--no-recurse-submodules",
+            "--full-name",
+        ];
+        let command =
+            self.git
+                .command(["grep"])
+                .args(flags)
+                .args(["-e", text, commit.as_str(), "--"]);
+        let output = command
+            .args(files)
+            .env("GIT_LITERAL_PATHSPECS", "1")
+            .expecting(&[0, 1])?;
         let prefix = format!("{commit}:");
-        Ok(fields(&output.stdout).filter_map(|name| name.strip_prefix(prefix.as_bytes())).map(path).collect())
+        Ok(fields(&output.stdout)
+            .filter_map(|name| name.strip_prefix(prefix.as_bytes()))
+            .map(path)
+            .collect())
     }
 }

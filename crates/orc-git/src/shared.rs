@@ -49,7 +49,10 @@ impl Git {
         let config = if self.dir() == self.shared.common_dir {
             GitConfig::read(self.command(["config"]))?
         } else {
-            GitConfig::read(self.without_files(&self.shared.common_dir).command(["config"]))?
+            GitConfig::read(
+                self.without_files(&self.shared.common_dir)
+                    .command(["config"]),
+            )?
         };
         Ok(self.shared.config.get_or_init(|| config))
     }

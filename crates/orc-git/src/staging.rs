@@ -18,14 +18,18 @@ impl Git {
         if paths.is_empty() {
             return Ok(());
         }
-        self.command(["update-index", "--remove", "-z", "--stdin"]).paths(paths).run()
+        self.command(["update-index", "--remove", "-z", "--stdin"])
+            .paths(paths)
+            .run()
     }
 
     /// Makes the files what the index has, and removes untracked files that are not ignored.
     pub fn discard_unstaged(&self) -> Result<()> {
         let modified = self.modified()?;
         if !modified.is_empty() {
-            self.command(["checkout-index", "--force", "-z", "--stdin"]).paths(modified).run()?;
+            self.command(["checkout-index", "--force", "-z", "--stdin"])
+                .paths(modified)
+                .run()?;
         }
         self.command(["clean", "--force", "-d", "--quiet"]).run()
     }

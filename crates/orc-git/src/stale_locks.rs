@@ -26,11 +26,15 @@ struct Identity {
 
 fn identity(lock: &Path) -> Option<Identity> {
     let found = lock.symlink_metadata().ok()?;
-    Some(Identity { inode: found.ino(), written: found.modified().ok()? })
+    Some(Identity {
+        inode: found.ino(),
+        written: found.modified().ok()?,
+    })
 }
 
 fn is_lock(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "lock")
+    path.extension()
+        .is_some_and(|extension| extension == "lock")
 }
 
 /// Every lock file in `folder` and the folders below it.
@@ -60,7 +64,9 @@ pub(super) fn clear_recorded(common_dir: &Path, process_dir: &Path) -> Result<bo
 
 /// Removes the locks that the record of one killed command accounts for. Says whether none is left.
 pub(super) fn clear_record(common_dir: &Path, file: &Path) -> Result<bool> {
-    let Some((record, last_heartbeat)) = LockRecord::read(file) else { return Ok(true) };
+    let Some((record, last_heartbeat)) = LockRecord::read(file) else {
+        return Ok(true);
+    };
     let mut locks = Vec::new();
     for place in &record.places {
         if is_lock(place) {
@@ -76,12 +82,22 @@ pub(super) fn clear_record(common_dir: &Path, file: &Path) -> Result<bool> {
 /// Removes those of orc's `locks` that no process can be holding. Says whether none is left.
 pub(super) fn remove_unless_live(common_dir: &Path, locks: &[PathBuf]) -> Result<bool> {
     let first_seen = Instant::now();
-    let seen: Vec<_> = locks.iter().filter_map(|lock| Some((lock, identity(lock)?))).collect();
+    let seen: Vec<_> = locks
+        .iter()
+        .filter_map(|lock| Some((lock, identity(lock)?)))
+        .collect();
     let mut is_clear = true;
     for (lock, first) in seen {
         let is_same = || identity(lock) == Some(first);
         // The second measure holds where the clock of the file system is ahead of this machine's.
-        while is_same() && first.written.elapsed().unwrap_or_default().max(first_seen.elapsed()) < MOMENT {
+        while is_same()
+            && first
+                .written
+                .elapsed()
+                .unwrap_or_default()
+                .max(first_seen.elapsed())
+                < MOMENT
+        {
             std::thread::sleep(Duration::from_millis(10));
         }
         if !is_same() {
@@ -104,9 +120,15 @@ impl Repo {
     /// The lock files of git's that are in the repo now, whoever made them.
     pub fn git_locks(&self) -> Vec<PathBuf> {
         let mut locks = Vec::new();
-        for git_dir in [self.git_dir().to_owned()].into_iter().chain(files::children(&self.git_dir().join("worktrees")))
+        for git_dir in [self.git_dir().to_owned()]
+            .into_iter()
+            .chain(files::children(&self.git_dir().join("worktrees")))
         {
-            locks.extend(files::children(&git_dir).into_iter().filter(|path| is_lock(path)));
+            locks.extend(
+                files::children(&git_dir)
+                    .into_iter()
+                    .filter(|path| is_lock(path)),
+            );
             for folder in ["refs", "reftable", "logs"] {
                 locks.extend(locks_below(&git_dir.join(folder)));
             }

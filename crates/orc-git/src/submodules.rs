@@ -39,19 +39,38 @@ impl Git {
         self.submodules_in("--file", file)
     }
 
-    fn submodules_in(&self, flag: &str, source: impl AsRef<std::ffi::OsStr>) -> Result<Vec<Submodule>> {
+    fn submodules_in(
+        &self,
+        flag: &str,
+        source: impl AsRef<std::ffi::OsStr>,
+    ) -> Result<Vec<Submodule>> {
         let config = GitConfig::read(self.command(["config", "--no-includes", flag]).arg(source))?;
         let declared = |name: &str| {
-            let get = |key| config.get(&format!("submodule.{name}.{key}")).map(str::to_owned);
+            let get = |key| {
+                config
+                    .get(&format!("submodule.{name}.{key}"))
+                    .map(str::to_owned)
+            };
             let path = get("path").filter(|path| stays_below(path) && stays_below(name))?;
-            Some(Submodule { name: name.into(), path: path.into(), url: get("url"), update: get("update") })
+            Some(Submodule {
+                name: name.into(),
+                path: path.into(),
+                url: get("url"),
+                update: get("update"),
+            })
         };
-        Ok(config.subsections("submodule", "path").into_iter().filter_map(declared).collect())
+        Ok(config
+            .subsections("submodule", "path")
+            .into_iter()
+            .filter_map(declared)
+            .collect())
     }
 }
 
 fn stays_below(path: &str) -> bool {
-    path.trim_end_matches('/').split('/').all(|part| !["", ".", "..", ".git"].contains(&part.to_lowercase().as_str()))
+    path.trim_end_matches('/')
+        .split('/')
+        .all(|part| !["", ".", "..", ".git"].contains(&part.to_lowercase().as_str()))
 }
 
 impl Repo {
@@ -59,16 +78,26 @@ impl Repo {
     pub fn home_of(&self, submodule: &Submodule) -> Result<Self> {
         let root = self.root.join(&submodule.path);
         let checked_out = RepoLocation::at(&root).map(|found| found.common_dir);
-        let put_away = Some(self.git_dir().join("modules").join(&submodule.name)).filter(|dir| is_git_dir(dir));
-        let dir = checked_out.or(put_away).map_or_else(|| self.make_store(submodule), Ok)?;
+        let put_away = Some(self.git_dir().join("modules").join(&submodule.name))
+            .filter(|dir| is_git_dir(dir));
+        let dir = checked_out
+            .or(put_away)
+            .map_or_else(|| self.make_store(submodule), Ok)?;
         let name = RepoName::new(format!("{}/{}", self.name, submodule.path.display()));
         let mut settings = self.settings.clone();
         (settings.remote, settings.base) = (None, None);
-        Ok(Self::with(name, root, settings, self.git.without_files(&dir), self.patience))
+        Ok(Self::with(
+            name,
+            root,
+            settings,
+            self.git.without_files(&dir),
+            self.patience,
+        ))
     }
 
     fn store_of(&self, submodule: &Submodule) -> PathBuf {
-        self.own_file("submodules").join(hex::encode(&Sha256::digest(&submodule.name)[..8]))
+        self.own_file("submodules")
+            .join(hex::encode(&Sha256::digest(&submodule.name)[..8]))
     }
 
     fn make_store(&self, submodule: &Submodule) -> Result<PathBuf> {
@@ -77,7 +106,13 @@ impl Repo {
         if !is_git_dir(&store) {
             let staged = store.with_extension("new");
             files::reset_dir(&staged)?;
-            let init = self.git.command(["init", "--quiet", "--bare", "--object-format", self.object_format()?]);
+            let init = self.git.command([
+                "init",
+                "--quiet",
+                "--bare",
+                "--object-format",
+                self.object_format()?,
+            ]);
             init.unset("GIT_WORK_TREE").env("GIT_DIR", &staged).run()?;
             std::fs::rename(&staged, &store).at("create", &store)?;
         }
@@ -85,8 +120,15 @@ impl Repo {
     }
 
     /// The repo of `submodule` with `commit` in it, as `recorded_in` wants. `None` when its folder is to stay empty.
-    pub fn provide(&self, submodule: &Submodule, commit: &Oid, recorded_in: &Oid) -> Result<Option<Self>> {
-        let (config, key) = (self.config()?, |key| format!("submodule.{}.{key}", submodule.name));
+    pub fn provide(
+        &self,
+        submodule: &Submodule,
+        commit: &Oid,
+        recorded_in: &Oid,
+    ) -> Result<Option<Self>> {
+        let (config, key) = (self.config()?, |key| {
+            format!("submodule.{}.{key}", submodule.name)
+        });
         let inactive = config.get(&key("active")).is_some() && !config.is_on(&key("active"));
         if inactive || config.get(&key("update")).or(submodule.update.as_deref()) == Some("none") {
             return Ok(None);
@@ -108,9 +150,16 @@ impl Repo {
             let path = submodule.path.display();
             Error::failed(
                 Code::Submodule,
-                format!("cannot get {} of the submodule `{}`: {error}", commit.short(), home.name),
+                format!(
+                    "cannot get {} of the submodule `{}`: {error}",
+                    commit.short(),
+                    home.name
+                ),
             )
-            .hint(format!("make `git submodule update --init -- {path}` work in `{}`, then try again", self.name))
+            .hint(format!(
+                "make `git submodule update --init -- {path}` work in `{}`, then try again",
+                self.name
+            ))
         })?;
         // Afresh, as the download may have added to its configuration.
         self.home_of(submodule).map(Some)
@@ -122,7 +171,9 @@ impl Repo {
             return Ok(true);
         }
         for source in self.other_copies(submodule) {
-            let fetch = home.fetch_from(&source).arg(format!("{commit}:{}", kept(commit)));
+            let fetch = home
+                .fetch_from(&source)
+                .arg(format!("{commit}:{}", kept(commit)));
             if fetch.setting("protocol.file.allow=always").run().is_ok() && home.has(commit)? {
                 return Ok(true);
             }
@@ -138,51 +189,105 @@ impl Repo {
     pub(super) fn keep(&self, commit: &Oid) -> Result<()> {
         self.git.set_ref(&kept(commit), commit).or_else(|error| {
             // Two trees that are laid at once meet on the ref's lock.
-            if self.git.resolve(&kept(commit))?.is_some() { Ok(()) } else { Err(error) }
+            if self.git.resolve(&kept(commit))?.is_some() {
+                Ok(())
+            } else {
+                Err(error)
+            }
         })
     }
 
     /// Where else on this machine a commit of `submodule` may have been made.
     fn other_copies(&self, submodule: &Submodule) -> Vec<PathBuf> {
-        let lent = self.borrowers().into_iter().chain(files::children(&self.git_dir().join("worktrees")));
+        let lent = self
+            .borrowers()
+            .into_iter()
+            .chain(files::children(&self.git_dir().join("worktrees")));
         let copies = lent.map(|git_dir| git_dir.join("modules").join(&submodule.name));
         let linked = self.checkouts().unwrap_or_default().into_iter();
-        let cloned =
-            linked.filter_map(|checkout| Some(RepoLocation::at(&checkout.path.join(&submodule.path))?.common_dir));
-        [self.store_of(submodule)].into_iter().chain(copies).chain(cloned).filter(|dir| is_git_dir(dir)).collect()
+        let cloned = linked.filter_map(|checkout| {
+            Some(RepoLocation::at(&checkout.path.join(&submodule.path))?.common_dir)
+        });
+        [self.store_of(submodule)]
+            .into_iter()
+            .chain(copies)
+            .chain(cloned)
+            .filter(|dir| is_git_dir(dir))
+            .collect()
     }
 
     /// Whether the `.gitmodules` of `commit` is one that a branch has had. A URL from a worker is not followed.
     fn vouches_for_gitmodules(&self, commit: &Oid) -> Result<bool> {
-        let log = self.git.command(["log", "-1", "-m", "-s", "--full-history", "--format=%H"]);
-        let log = log.arg(format!("--find-object={commit}:{GITMODULES}")).args(["--branches", "--remotes", "--tags"]);
-        Ok(!log.args(["--glob=refs/orc/fetched", "--", GITMODULES]).text()?.is_empty())
+        let log = self
+            .git
+            .command(["log", "-1", "-m", "-s", "--full-history", "--format=%H"]);
+        let log = log
+            .arg(format!("--find-object={commit}:{GITMODULES}"))
+            .args(["--branches", "--remotes", "--tags"]);
+        Ok(!log
+            .args(["--glob=refs/orc/fetched", "--", GITMODULES])
+            .text()?
+            .is_empty())
     }
 
     /// The URL of `submodule`, with a relative one resolved as git does.
     pub(super) fn url_of(&self, submodule: &Submodule) -> Result<Option<String>> {
-        let configured = self.config()?.get(&format!("submodule.{}.url", submodule.name));
-        let Some(url) = configured.or(submodule.url.as_deref()) else { return Ok(None) };
-        let base = self.remote_url()?.unwrap_or_else(|| self.root.to_string_lossy().into_owned());
+        let configured = self
+            .config()?
+            .get(&format!("submodule.{}.url", submodule.name));
+        let Some(url) = configured.or(submodule.url.as_deref()) else {
+            return Ok(None);
+        };
+        let base = self
+            .remote_url()?
+            .unwrap_or_else(|| self.root.to_string_lossy().into_owned());
         Ok(Some(resolve_url(&base, url)))
     }
 
     fn fetch_from(&self, source: impl AsRef<std::ffi::OsStr>) -> GitCommand<'_> {
-        let flags = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--update-shallow"];
-        let fetch = self.git.command(["fetch"]).args(flags).arg("--end-of-options").arg(source);
-        fetch.setting("protocol.version=2").within(self.patience, None)
+        let flags = [
+            "--quiet",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules",
+            "--update-shallow",
+        ];
+        let fetch = self
+            .git
+            .command(["fetch"])
+            .args(flags)
+            .arg("--end-of-options")
+            .arg(source);
+        fetch
+            .setting("protocol.version=2")
+            .within(self.patience, None)
     }
 
     fn download(&self, url: &str, commit: &Oid, configured: bool) -> Result<()> {
         // As in git, a URL that only a tracked file names may not use every transport.
-        let fetch = || self.fetch_from(url).env("GIT_PROTOCOL_FROM_USER", if configured { "1" } else { "0" });
-        fetch().arg("+refs/heads/*:refs/orc/fetched/heads/*").run()?;
+        let fetch = || {
+            self.fetch_from(url)
+                .env("GIT_PROTOCOL_FROM_USER", if configured { "1" } else { "0" })
+        };
+        fetch()
+            .arg("+refs/heads/*:refs/orc/fetched/heads/*")
+            .run()?;
         if !self.has(commit)? {
-            fetch().arg(format!("{commit}:refs/orc/fetched/{commit}")).run()?;
+            fetch()
+                .arg(format!("{commit}:refs/orc/fetched/{commit}"))
+                .run()?;
         }
         // The relative URLs of its own submodules, and Git LFS, go by this.
-        if self.git.command(["config", "--local", "core.bare"]).answer()?.as_deref() == Some("true") {
-            self.git.command(["config", "--local", "remote.origin.url", url]).run()?;
+        if self
+            .git
+            .command(["config", "--local", "core.bare"])
+            .answer()?
+            .as_deref()
+            == Some("true")
+        {
+            self.git
+                .command(["config", "--local", "remote.origin.url", url])
+                .run()?;
         }
         Ok(())
     }
@@ -191,7 +296,10 @@ impl Repo {
     pub fn adopt(&self, git_dir: &Path, name: &str) -> Result<Option<Oid>> {
         let _admin = self.admin_lock()?;
         let fetch = self.fetch_from(git_dir).arg(format!("+HEAD:{name}"));
-        fetch.setting("protocol.file.allow=always").setting("fetch.fsckObjects=true").run()?;
+        fetch
+            .setting("protocol.file.allow=always")
+            .setting("fetch.fsckObjects=true")
+            .run()?;
         self.git.resolve(name)
     }
 }
@@ -224,9 +332,18 @@ mod tests {
 
     #[test]
     fn relative_urls_start_at_the_remote() {
-        assert_eq!(resolve_url("https://host/org/app.git/", "../lib.git"), "https://host/org/lib.git");
-        assert_eq!(resolve_url("git@host:org/app", "../../other/lib"), "git@host:other/lib");
+        assert_eq!(
+            resolve_url("https://host/org/app.git/", "../lib.git"),
+            "https://host/org/lib.git"
+        );
+        assert_eq!(
+            resolve_url("git@host:org/app", "../../other/lib"),
+            "git@host:other/lib"
+        );
         assert_eq!(resolve_url("/srv/app", "./lib"), "/srv/app/lib");
-        assert_eq!(resolve_url("/srv/app", "https://host/lib"), "https://host/lib");
+        assert_eq!(
+            resolve_url("/srv/app", "https://host/lib"),
+            "https://host/lib"
+        );
     }
 }

@@ -12,7 +12,14 @@ use orc_sys::files;
 const SUBCOMMANDS: &[&str] = &["switch", "checkout", "rebase", "bisect", "reset", "merge"];
 
 /// The options before the subcommand whose value is the next argument.
-const OPTIONS_WITH_VALUE: &[&str] = &["-c", "-C", "--git-dir", "--work-tree", "--namespace", "--config-env"];
+const OPTIONS_WITH_VALUE: &[&str] = &[
+    "-c",
+    "-C",
+    "--git-dir",
+    "--work-tree",
+    "--namespace",
+    "--config-env",
+];
 
 /// How long to wait for one. A slow hook or a prompt can keep it for much longer.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -27,8 +34,11 @@ pub(super) struct Switch {
 
 impl Switch {
     fn is_running(&self) -> bool {
-        let Ok(command_line) = std::fs::read(self.process.join("cmdline")) else { return false };
-        subcommand(&String::from_utf8_lossy(&command_line)).is_some_and(|name| SUBCOMMANDS.contains(&name))
+        let Ok(command_line) = std::fs::read(self.process.join("cmdline")) else {
+            return false;
+        };
+        subcommand(&String::from_utf8_lossy(&command_line))
+            .is_some_and(|name| SUBCOMMANDS.contains(&name))
     }
 }
 
@@ -50,7 +60,10 @@ pub(super) fn find(checkouts: &[&Path]) -> Vec<Switch> {
 }
 
 /// Waits until each of `switches` has ended or `is_settled` holds for it. Returns those that outlast the patience.
-pub(super) fn wait_for(mut switches: Vec<Switch>, is_settled: impl Fn(&Switch) -> bool) -> Vec<Switch> {
+pub(super) fn wait_for(
+    mut switches: Vec<Switch>,
+    is_settled: impl Fn(&Switch) -> bool,
+) -> Vec<Switch> {
     let deadline = Instant::now() + PATIENCE;
     loop {
         switches.retain(|switch| switch.is_running() && !is_settled(switch));
@@ -84,7 +97,10 @@ mod tests {
 
     #[test]
     fn the_subcommand_follows_gits_own_options() {
-        assert_eq!(subcommand("/usr/bin/git\0-C\0log\0--no-pager\0switch\0main\0"), Some("switch"));
+        assert_eq!(
+            subcommand("/usr/bin/git\0-C\0log\0--no-pager\0switch\0main\0"),
+            Some("switch")
+        );
         assert_eq!(subcommand("git\0log\0--grep\0checkout\0"), Some("log"));
         assert_eq!(subcommand("vim\0switch\0"), None);
         assert_eq!(subcommand(""), None);

@@ -51,23 +51,40 @@ impl Git {
     pub fn fetch_pending_work(&self) -> Result<Vec<Pending>> {
         let mut named = Vec::new();
         for (name, kind) in PENDING {
-            named.extend(self.state_text(name).lines().map(|commit| (*kind, commit.to_owned())));
+            named.extend(
+                self.state_text(name)
+                    .lines()
+                    .map(|commit| (*kind, commit.to_owned())),
+            );
         }
         // The first step is the one at which git has stopped.
         for step in self.state_text("sequencer/todo").lines().skip(1) {
-            let commit = step.strip_prefix("pick ").and_then(|rest| rest.split(' ').next());
+            let commit = step
+                .strip_prefix("pick ")
+                .and_then(|rest| rest.split(' ').next());
             named.extend(commit.map(|commit| (PendingKind::Pick, commit.to_owned())));
         }
         for entry in self.state_text("logs/refs/stash").lines() {
-            named.extend(entry.split(' ').nth(1).map(|commit| (PendingKind::Stash, commit.to_owned())));
+            named.extend(
+                entry
+                    .split(' ')
+                    .nth(1)
+                    .map(|commit| (PendingKind::Stash, commit.to_owned())),
+            );
         }
 
         let mut pending = Vec::new();
         for (kind, name) in named.into_iter().take(MAX_PENDING) {
-            pending.extend(self.fetch_pending(&name)?.map(|commit| Pending { kind, commit }));
+            pending.extend(
+                self.fetch_pending(&name)?
+                    .map(|commit| Pending { kind, commit }),
+            );
         }
         if self.operation() == Some("am") {
-            pending.push(Pending { kind: PendingKind::Mailbox, commit: self.save_remaining_patches()? });
+            pending.push(Pending {
+                kind: PendingKind::Mailbox,
+                commit: self.save_remaining_patches()?,
+            });
         }
         Ok(pending)
     }
@@ -77,25 +94,49 @@ impl Git {
         let operation = self.operation();
         // Git writes this ref for every merge that conflicts, such as that of `git stash pop`.
         let may_have_conflicts = operation.is_some() || self.has_state("AUTO_MERGE");
-        let unresolved = if may_have_conflicts { self.unresolved_paths(&tree)? } else { Vec::new() };
+        let unresolved = if may_have_conflicts {
+            self.unresolved_paths(&tree)?
+        } else {
+            Vec::new()
+        };
         if operation.is_none() && unresolved.is_empty() && pending.is_empty() {
             return Ok(None);
         }
 
         let is_step = |line: &str| !line.trim().is_empty() && !line.starts_with('#');
-        let has_more_steps = self.state_text("rebase-merge/git-rebase-todo").lines().any(is_step)
-            || self.state_text("sequencer/todo").lines().skip(1).any(is_step)
+        let has_more_steps = self
+            .state_text("rebase-merge/git-rebase-todo")
+            .lines()
+            .any(is_step)
+            || self
+                .state_text("sequencer/todo")
+                .lines()
+                .skip(1)
+                .any(is_step)
             || self.has_state("rebase-apply")
             || operation == Some("bisect");
-        Ok(Some(Unfinished { operation: operation.map(str::to_owned), unresolved, has_more_steps, pending, tree }))
+        Ok(Some(Unfinished {
+            operation: operation.map(str::to_owned),
+            unresolved,
+            has_more_steps,
+            pending,
+            tree,
+        }))
     }
 
     fn operation(&self) -> Option<&'static str> {
-        OPERATIONS.iter().find(|(name, _)| self.has_state(name)).map(|(_, operation)| *operation)
+        OPERATIONS
+            .iter()
+            .find(|(name, _)| self.has_state(name))
+            .map(|(_, operation)| *operation)
     }
 
     fn has_state(&self, name: &str) -> bool {
-        self.folder().join(".git").join(name).symlink_metadata().is_ok()
+        self.folder()
+            .join(".git")
+            .join(name)
+            .symlink_metadata()
+            .is_ok()
     }
 
     /// A file of the worker's git directory. It is empty if there is no such plain file.
@@ -120,7 +161,11 @@ impl Git {
         if !files::is_real_file(&index) {
             return Ok(Vec::new());
         }
-        let listed = match self.command(["ls-files", "-z", "--unmerged"]).env("GIT_INDEX_FILE", index).bytes() {
+        let listed = match self
+            .command(["ls-files", "-z", "--unmerged"])
+            .env("GIT_INDEX_FILE", index)
+            .bytes()
+        {
             Ok(listed) if !listed.is_empty() => listed,
             Err(error) if error.stops_everything() => return Err(error),
             // A damaged index says nothing about the files.
@@ -129,10 +174,18 @@ impl Git {
         let entries = self.entries(tree)?;
         let mut unresolved = BTreeSet::new();
         for field in fields(&listed) {
-            let Some(tab) = field.iter().position(|byte| *byte == b'\t') else { continue };
-            let (stage, path) = (String::from_utf8_lossy(&field[..tab]), path(&field[tab + 1..]));
+            let Some(tab) = field.iter().position(|byte| *byte == b'\t') else {
+                continue;
+            };
+            let (stage, path) = (
+                String::from_utf8_lossy(&field[..tab]),
+                path(&field[tab + 1..]),
+            );
             let side = stage.split(' ').nth(1).unwrap_or_default();
-            if entries.iter().any(|entry| entry.path == path && entry.oid.as_str() == side) {
+            if entries
+                .iter()
+                .any(|entry| entry.path == path && entry.oid.as_str() == side)
+            {
                 unresolved.insert(visible(&path.to_string_lossy()));
             }
         }
@@ -149,9 +202,17 @@ impl Git {
             let resolve = self.command(["rev-parse", "--verify", &format!("{name}^{{commit}}")]);
             let resolve = resolve.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", own_git.join("objects"));
             let commit = resolve.within(FETCH_LIMIT, None).oid()?;
-            let flags = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
-            let fetch =
-                self.command(["fetch"]).args(flags).arg(&own_git).arg(format!("+{commit}:refs/left/pending/{commit}"));
+            let flags = [
+                "--quiet",
+                "--no-tags",
+                "--no-write-fetch-head",
+                "--no-recurse-submodules",
+            ];
+            let fetch = self
+                .command(["fetch"])
+                .args(flags)
+                .arg(&own_git)
+                .arg(format!("+{commit}:refs/left/pending/{commit}"));
             fetch
                 .setting("protocol.file.allow=always")
                 .setting("protocol.version=2")
@@ -174,9 +235,15 @@ impl Git {
                 mailbox.extend(self.state_file(&format!("rebase-apply/{patch:04}")));
             }
         }
-        let blob = self.command(["hash-object", "-w", "--stdin"]).input(Input::Bytes(mailbox)).oid()?;
+        let blob = self
+            .command(["hash-object", "-w", "--stdin"])
+            .input(Input::Bytes(mailbox))
+            .oid()?;
         let entry = format!("100644 blob {blob}\t{MAILBOX_FILE}\n");
-        let tree = self.command(["mktree"]).input(Input::Bytes(entry.into())).oid()?;
+        let tree = self
+            .command(["mktree"])
+            .input(Input::Bytes(entry.into()))
+            .oid()?;
         let commit = self.scratch_commit(&tree, &[], "Patches that `git am` had yet to apply")?;
         self.set_ref("refs/left/pending/mailbox", &commit)?;
         Ok(commit)

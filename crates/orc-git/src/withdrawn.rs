@@ -78,7 +78,11 @@ impl Withdrawn {
 
     /// The error that names the commits. The caller adds a hint with the command that replays `holder`.
     pub fn error(&self, repo: &Repo, holder: &Branch) -> Error {
-        let named = if self.commits.is_empty() { &self.superseded } else { &self.commits };
+        let named = if self.commits.is_empty() {
+            &self.superseded
+        } else {
+            &self.commits
+        };
         let message = format!(
             "in `{}`, `{}` was force-pushed, and `{holder}` still has {} that it dropped:{}",
             repo.name,
@@ -109,7 +113,11 @@ pub fn list_commits(commits: &[Commit], limit: usize) -> String {
 
 fn read_ids(record: &Path) -> Result<Vec<Oid>> {
     let text = files::read(record)?.unwrap_or_default();
-    Ok(String::from_utf8_lossy(&text).lines().filter(|line| is_object_id(line)).map(Oid::new).collect())
+    Ok(String::from_utf8_lossy(&text)
+        .lines()
+        .filter(|line| is_object_id(line))
+        .map(Oid::new)
+        .collect())
 }
 
 fn append_ids(record: &Path, ids: &[Oid]) -> Result<()> {
@@ -119,7 +127,11 @@ fn append_ids(record: &Path, ids: &[Oid]) -> Result<()> {
     // The line break comes first, so that a line which a crash has cut short spoils no other.
     let lines: String = ids.iter().map(|id| format!("\n{id}")).collect();
     files::create_parent(record)?;
-    let mut file = std::fs::File::options().create(true).append(true).open(record).at("write", record)?;
+    let mut file = std::fs::File::options()
+        .create(true)
+        .append(true)
+        .open(record)
+        .at("write", record)?;
     file.write_all(lines.as_bytes()).at("write", record)
 }
 
@@ -147,14 +159,26 @@ impl Repo {
 
         former_tips.extend(unrecorded);
         former_tips.retain(|former| former != tip);
-        let kept = read_ids(&self.record_of(name, "kept"))?.into_iter().collect();
-        Ok(RemoteBranch { name: name.into(), tip: tip.clone(), former_tips, still_published: Vec::new(), kept })
+        let kept = read_ids(&self.record_of(name, "kept"))?
+            .into_iter()
+            .collect();
+        Ok(RemoteBranch {
+            name: name.into(),
+            tip: tip.clone(),
+            former_tips,
+            still_published: Vec::new(),
+            kept,
+        })
     }
 
     /// Records that the user wants these commits although the remote has dropped them.
     pub fn keep_withdrawn(&self, withdrawn: &Withdrawn) -> Result<()> {
-        let ids: Vec<Oid> =
-            withdrawn.commits.iter().chain(&withdrawn.superseded).map(|commit| commit.id.clone()).collect();
+        let ids: Vec<Oid> = withdrawn
+            .commits
+            .iter()
+            .chain(&withdrawn.superseded)
+            .map(|commit| commit.id.clone())
+            .collect();
         append_ids(&self.record_of(&withdrawn.remote.name, "kept"), &ids)
     }
 
@@ -171,15 +195,32 @@ impl Repo {
             // Each line begins with the old and the new commit. A log that cannot be read is treated as an absent one.
             let log = std::fs::read(self.git_dir().join("logs").join(name)).unwrap_or_default();
             let log = String::from_utf8_lossy(&log);
-            return Ok(log.lines().flat_map(|line| line.split(' ').take(2)).filter(is_commit).map(Oid::new).collect());
+            return Ok(log
+                .lines()
+                .flat_map(|line| line.split(' ').take(2))
+                .filter(is_commit)
+                .map(Oid::new)
+                .collect());
         }
-        let entries = self.git.command(["rev-list", "--walk-reflogs", name, "--"]).expecting(&[0, 128])?.stdout;
+        let entries = self
+            .git
+            .command(["rev-list", "--walk-reflogs", name, "--"])
+            .expecting(&[0, 128])?
+            .stdout;
         let entries = String::from_utf8_lossy(&entries);
         // A clone logs nothing, so its tip is known only as the commit that the oldest entry moved from.
         let before_oldest = format!("{name}@{{{}}}", entries.lines().count());
-        let first = self.git.command(["rev-parse", "--quiet", "--verify", &before_oldest]).expecting(&[0, 1, 128])?;
+        let first = self
+            .git
+            .command(["rev-parse", "--quiet", "--verify", &before_oldest])
+            .expecting(&[0, 1, 128])?;
         let first = String::from_utf8_lossy(&first.stdout);
-        Ok(entries.lines().chain(first.lines()).filter(is_commit).map(Oid::new).collect())
+        Ok(entries
+            .lines()
+            .chain(first.lines())
+            .filter(is_commit)
+            .map(Oid::new)
+            .collect())
     }
 
     /// The commits in the history of `heads` and not in that of `excluded`, newest first. Missing objects are skipped.
@@ -192,8 +233,13 @@ impl Repo {
             revisions += &format!("^{commit}\n");
         }
         let format = "--format=%H%x00%P%x00%ae %at%x00%s";
-        let command = self.git.command(["rev-list", "--topo-order", "--no-commit-header", format]);
-        let listed = command.args(["--ignore-missing", "--stdin"]).input(Input::Bytes(revisions.into())).text()?;
+        let command = self
+            .git
+            .command(["rev-list", "--topo-order", "--no-commit-header", format]);
+        let listed = command
+            .args(["--ignore-missing", "--stdin"])
+            .input(Input::Bytes(revisions.into()))
+            .text()?;
         let parse = |line: &str| {
             let mut fields = line.split('\0');
             Some(Commit {
@@ -209,31 +255,54 @@ impl Repo {
     /// What `head` has of the commits that `remote` has dropped. Where the remote has only ever moved forwards, this
     /// starts one git process for each new tip.
     pub fn withdrawn(&self, remote: &RemoteBranch, head: &Oid) -> Result<Withdrawn> {
-        let mut found =
-            Withdrawn { remote: remote.clone(), commits: Vec::new(), superseded: Vec::new(), copies: HashSet::new() };
+        let mut found = Withdrawn {
+            remote: remote.clone(),
+            commits: Vec::new(),
+            superseded: Vec::new(),
+            copies: HashSet::new(),
+        };
         if remote.former_tips.is_empty() || *head == remote.tip {
             return Ok(found);
         }
         let published = [std::slice::from_ref(&remote.tip), &remote.still_published].concat();
         let key = [remote.former_tips.clone(), published.clone()];
-        let dropped = self.git.known.dropped.get_or(key, || self.commits_of(&remote.former_tips, &published))?;
+        let dropped = self
+            .git
+            .known
+            .dropped
+            .get_or(key, || self.commits_of(&remote.former_tips, &published))?;
         if dropped.is_empty() {
             return Ok(found);
         }
 
         // A copy has the authorship of its original, which spares comparing the patches of all other commits.
-        let dropped_authorships: HashSet<&str> = dropped.iter().map(|commit| commit.authorship.as_str()).collect();
+        let dropped_authorships: HashSet<&str> = dropped
+            .iter()
+            .map(|commit| commit.authorship.as_str())
+            .collect();
         let mut suspects = self.commits_of(std::slice::from_ref(head), &published)?;
         suspects.retain(|commit| dropped_authorships.contains(commit.authorship.as_str()));
         suspects.retain(|commit| !remote.kept.contains(&commit.id));
-        let suspect_authorships: HashSet<&str> = suspects.iter().map(|commit| commit.authorship.as_str()).collect();
-        let originals: Vec<Commit> =
-            dropped.iter().filter(|commit| suspect_authorships.contains(commit.authorship.as_str())).cloned().collect();
-        let Some(oldest) = originals.last() else { return Ok(found) };
+        let suspect_authorships: HashSet<&str> = suspects
+            .iter()
+            .map(|commit| commit.authorship.as_str())
+            .collect();
+        let originals: Vec<Commit> = dropped
+            .iter()
+            .filter(|commit| suspect_authorships.contains(commit.authorship.as_str()))
+            .cloned()
+            .collect();
+        let Some(oldest) = originals.last() else {
+            return Ok(found);
+        };
 
-        let rewritten = self.commits_of(std::slice::from_ref(&remote.tip), std::slice::from_ref(&oldest.id))?;
+        let rewritten = self.commits_of(
+            std::slice::from_ref(&remote.tip),
+            std::slice::from_ref(&oldest.id),
+        )?;
         let remote_patches: HashSet<String> = self.patches_of(&rewritten)?.into_values().collect();
-        let (original_patches, suspect_patches) = (self.patches_of(&originals)?, self.patches_of(&suspects)?);
+        let (original_patches, suspect_patches) =
+            (self.patches_of(&originals)?, self.patches_of(&suspects)?);
         let dropped_ids: HashSet<&Oid> = dropped.iter().map(|commit| &commit.id).collect();
         for (index, commit) in suspects.iter().enumerate() {
             let patch = suspect_patches.get(&commit.id);
@@ -249,8 +318,9 @@ impl Repo {
                 }
                 continue;
             }
-            let is_original =
-                |other: &Commit| other.authorship == commit.authorship && original_patches.get(&other.id) == patch;
+            let is_original = |other: &Commit| {
+                other.authorship == commit.authorship && original_patches.get(&other.id) == patch
+            };
             if is_change_gone && patch.is_some() && originals.iter().any(is_original) {
                 found.copies.insert(commit.id.clone());
                 found.commits.push(commit.clone());
@@ -261,18 +331,25 @@ impl Repo {
 
     /// For each of `commits` that has one, the commit among `others` with the same authorship and the same patch.
     pub fn match_copies(&self, commits: &[Commit], others: &[Commit]) -> Result<HashMap<Oid, Oid>> {
-        let authorships: HashSet<&String> = commits.iter().map(|commit| &commit.authorship).collect();
-        let others: Vec<Commit> =
-            others.iter().filter(|other| authorships.contains(&other.authorship)).cloned().collect();
+        let authorships: HashSet<&String> =
+            commits.iter().map(|commit| &commit.authorship).collect();
+        let others: Vec<Commit> = others
+            .iter()
+            .filter(|other| authorships.contains(&other.authorship))
+            .cloned()
+            .collect();
         let mut matches = HashMap::new();
         if others.is_empty() {
             return Ok(matches);
         }
         let (patches, other_patches) = (self.patches_of(commits)?, self.patches_of(&others)?);
         for commit in commits {
-            let Some(patch) = patches.get(&commit.id) else { continue };
-            let is_copy =
-                |other: &&Commit| other.authorship == commit.authorship && other_patches.get(&other.id) == Some(patch);
+            let Some(patch) = patches.get(&commit.id) else {
+                continue;
+            };
+            let is_copy = |other: &&Commit| {
+                other.authorship == commit.authorship && other_patches.get(&other.id) == Some(patch)
+            };
             if let Some(other) = others.iter().find(is_copy) {
                 matches.insert(commit.id.clone(), other.id.clone());
             }
@@ -286,18 +363,29 @@ impl Repo {
             return Ok(HashMap::new());
         }
         let mut command = vec!["log", "--no-walk", "--no-merges", "--root", "--binary"];
-        command.extend(commits.iter().take(MAX_COMPARED).map(|commit| commit.id.as_str()));
-        Ok(self.patch_ids(&command)?.into_iter().map(|(patch, commit)| (commit, patch)).collect())
+        command.extend(
+            commits
+                .iter()
+                .take(MAX_COMPARED)
+                .map(|commit| commit.id.as_str()),
+        );
+        Ok(self
+            .patch_ids(&command)?
+            .into_iter()
+            .map(|(patch, commit)| (commit, patch))
+            .collect())
     }
 
     /// Whether `commit` is a merge that differs from what git makes of its parents by itself.
     pub fn has_edits_of_its_own(&self, commit: &Commit) -> Result<bool> {
         match commit.parents.as_slice() {
             [] | [_] => Ok(false),
-            [ours, theirs] if self.merge_base(ours, theirs)?.is_some() => match self.merge(ours, theirs)? {
-                Merge::Clean(tree) => Ok(tree != self.git.tree_of(&commit.id)?),
-                Merge::Conflict(_) => Ok(true),
-            },
+            [ours, theirs] if self.merge_base(ours, theirs)?.is_some() => {
+                match self.merge(ours, theirs)? {
+                    Merge::Clean(tree) => Ok(tree != self.git.tree_of(&commit.id)?),
+                    Merge::Conflict(_) => Ok(true),
+                }
+            }
             _ => Ok(true),
         }
     }
@@ -319,14 +407,24 @@ impl Repo {
             }
         }
         let published = [std::slice::from_ref(&remote.tip), &remote.still_published].concat();
-        for commit in self.commits_of(std::slice::from_ref(head), &published)?.iter().rev() {
+        for commit in self
+            .commits_of(std::slice::from_ref(head), &published)?
+            .iter()
+            .rev()
+        {
             if replacements.contains_key(&commit.id) {
                 continue;
             }
-            let parents: Vec<Oid> =
-                commit.parents.iter().map(|parent| replacements.get(parent).unwrap_or(parent).clone()).collect();
+            let parents: Vec<Oid> = commit
+                .parents
+                .iter()
+                .map(|parent| replacements.get(parent).unwrap_or(parent).clone())
+                .collect();
             if withdrawn.copies.contains(&commit.id) {
-                replacements.insert(commit.id.clone(), parents.first().unwrap_or(&remote.tip).clone());
+                replacements.insert(
+                    commit.id.clone(),
+                    parents.first().unwrap_or(&remote.tip).clone(),
+                );
             } else if parents != commit.parents {
                 match self.recommit(commit, &parents)? {
                     Ok(new) => replacements.insert(commit.id.clone(), new),
@@ -365,7 +463,13 @@ impl Repo {
         {
             return Ok(Ok((*only).clone()));
         }
-        self.commit(&tree, &needed, &self.message(&commit.id)?, Signature::AuthorOf(&commit.id)).map(Ok)
+        self.commit(
+            &tree,
+            &needed,
+            &self.message(&commit.id)?,
+            Signature::AuthorOf(&commit.id),
+        )
+        .map(Ok)
     }
 
     /// The tree of a merge that a person has edited, changed in the way that each of its parents has changed.

@@ -18,7 +18,9 @@ const MAX_BODY: usize = 100 << 10;
 
 /// `[skip ci]` in all its spellings, and the forms that name one service, such as `[skip actions]`.
 static CI_DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i)\[(\s*(?:skip[\s-][\w\s-]+|[\w\s-]+[\s-]skip|skip_ci|ci_skip|no[\s_-]?ci)\s*)\]|\*{3}(NO_CI)\*{3}")
+    pattern(
+        r"(?i)\[(\s*(?:skip[\s-][\w\s-]+|[\w\s-]+[\s-]skip|skip_ci|ci_skip|no[\s_-]?ci)\s*)\]|\*{3}(NO_CI)\*{3}",
+    )
 });
 
 /// The key of a trailer that credits a person, or that orc or a forge acts on, with its colon.
@@ -39,14 +41,17 @@ static ACTIVE_LINE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The start of a subject that makes `git rebase` fold the commit away, or that makes a pull request a draft.
-static ACTIVE_SUBJECT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^(?:(?:fixup|squash|amend)!|(?i:(?:wip|draft):|\[(?:wip|draft)\]|\(draft\)))"));
+static ACTIVE_SUBJECT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(?:(?:fixup|squash|amend)!|(?i:(?:wip|draft):|\[(?:wip|draft)\]|\(draft\)))")
+});
 
 /// A keyword that closes or reopens an issue, up to the end of the reference to that issue.
 static CLOSING_KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
     let keyword = r"(?<stem>clos|fix|resolv|implement|reopen)(?<ending>e|es|s|ed|ing|)";
     let reference = r"[\w./-]*[#!]\d|G[HL]-\d|\[issue:|https?://\S+/(?:issues|pulls?|merge_requests|work_items)/\d";
-    pattern(&format!(r"(?i)(?<before>^|[^a-z0-9]){keyword}(?<after>[\s:*_\[<]+(?:issues?\s+)?(?:{reference}))"))
+    pattern(&format!(
+        r"(?i)(?<before>^|[^a-z0-9]){keyword}(?<after>[\s:*_\[<]+(?:issues?\s+)?(?:{reference}))"
+    ))
 });
 
 fn pattern(source: &str) -> Regex {
@@ -116,25 +121,37 @@ fn without_directives(text: &str) -> String {
 /// Turns `Fixes #1` into `Addresses #1`, which links to the issue and leaves it open.
 fn without_closing_keywords(text: &str) -> String {
     let reword = |found: &Captures| {
-        let initial = if found["stem"].starts_with(char::is_uppercase) { 'A' } else { 'a' };
+        let initial = if found["stem"].starts_with(char::is_uppercase) {
+            'A'
+        } else {
+            'a'
+        };
         let ending = match found["ending"].to_lowercase().as_str() {
             "es" | "s" => "es",
             "ed" => "ed",
             "ing" => "ing",
             _ => "",
         };
-        format!("{}{initial}ddress{ending}{}", &found["before"], &found["after"])
+        format!(
+            "{}{initial}ddress{ending}{}",
+            &found["before"], &found["after"]
+        )
     };
     CLOSING_KEYWORD.replace_all(text, reword).into_owned()
 }
 
 fn one_line(text: &str) -> String {
-    printable(text).split_whitespace().collect::<Vec<_>>().join(" ")
+    printable(text)
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// `text` with one kind of line break, and with no character that could hide a directive from the patterns above.
 fn printable(text: &str) -> String {
-    let text = text.replace("\r\n", "\n").replace(['\r', '\u{85}', '\u{2028}', '\u{2029}'], "\n");
+    let text = text
+        .replace("\r\n", "\n")
+        .replace(['\r', '\u{85}', '\u{2028}', '\u{2029}'], "\n");
     let mut printable = String::with_capacity(text.len());
     for character in plain(&text).chars() {
         match character {
@@ -159,27 +176,48 @@ mod tests {
         let text = "orc-model: fix the parser (see #12)\n\n- Adds `#[serde(skip)]` and `rows[skip_count]`\n\
                     \tNote: fixes UTF-8, and a hotfix #3 is left\ngroup-by: name\n/usr/bin/env is used\n# Café → 完了";
         assert_eq!(agent_text(text), text);
-        assert_eq!(subject("fix(#12): close the file. Fixes #12"), "fix(#12): close the file. Fixes #12");
+        assert_eq!(
+            subject("fix(#12): close the file. Fixes #12"),
+            "fix(#12): close the file. Fixes #12"
+        );
     }
 
     #[test]
     fn no_spelling_switches_ci_off() {
         let spellings = "skip ci,ci skip,no ci,skip actions,actions skip,SKIP CI,Ci-Skip,skip_ci,ci_skip,skip azp";
         for words in spellings.split(',') {
-            assert_eq!(subject(&format!("Tidy [{words}]")), format!("Tidy ({words})"));
+            assert_eq!(
+                subject(&format!("Tidy [{words}]")),
+                format!("Tidy ({words})")
+            );
             assert_eq!(agent_text(&format!("[[{words}]]")), format!("[({words})]"));
         }
-        assert_eq!(subject("[skip\r\nci] [s\x07kip\x1b[0m ci] [\u{17f}kip\u{a0}ci]"), ["(skip ci)"; 3].join(" "));
-        assert_eq!(agent_text("***NO_CI***\n\n\nSkip-Checks:true"), "(NO_CI)\n\n\nSkip-Checks -true");
+        assert_eq!(
+            subject("[skip\r\nci] [s\x07kip\x1b[0m ci] [\u{17f}kip\u{a0}ci]"),
+            ["(skip ci)"; 3].join(" ")
+        );
+        assert_eq!(
+            agent_text("***NO_CI***\n\n\nSkip-Checks:true"),
+            "(NO_CI)\n\n\nSkip-Checks -true"
+        );
     }
 
     #[test]
     fn an_agent_closes_no_issue() {
         let cases = [
             ("Fixes #1", "Addresses #1"),
-            ("to fix #1 and CLOSE: acme/api#2", "to address #1 and Address: acme/api#2"),
-            ("**Resolved** GH-3, implementing issue #4", "**Addressed** GH-3, addressing issue #4"),
-            ("closes\nhttps://example.com/a/b/-/issues/5", "addresses\nhttps://example.com/a/b/-/issues/5"),
+            (
+                "to fix #1 and CLOSE: acme/api#2",
+                "to address #1 and Address: acme/api#2",
+            ),
+            (
+                "**Resolved** GH-3, implementing issue #4",
+                "**Addressed** GH-3, addressing issue #4",
+            ),
+            (
+                "closes\nhttps://example.com/a/b/-/issues/5",
+                "addresses\nhttps://example.com/a/b/-/issues/5",
+            ),
             ("(reopens !6)", "(addresses !6)"),
         ];
         for (written, expected) in cases {
@@ -190,7 +228,14 @@ mod tests {
 
     #[test]
     fn a_subject_is_one_line_that_gives_no_instruction() {
-        for title in ["fixup! Add login", "amend! x", "--- a", "WIP: x", "[Draft] x", "# ---- >8 ----"] {
+        for title in [
+            "fixup! Add login",
+            "amend! x",
+            "--- a",
+            "WIP: x",
+            "[Draft] x",
+            "# ---- >8 ----",
+        ] {
             assert_eq!(subject(title), format!("\"{title}\""));
             assert_eq!(subject(&subject(title)), subject(title));
         }
@@ -205,7 +250,8 @@ mod tests {
 
     #[test]
     fn the_only_trailers_are_the_given_ones() {
-        let body = "done\r---\r\n; ---- >8 ----\n\nReviewed-by : A\n- co-authored-by: B\norc-task: t-9\n";
+        let body =
+            "done\r---\r\n; ---- >8 ----\n\nReviewed-by : A\n- co-authored-by: B\norc-task: t-9\n";
         assert_eq!(
             compose("Add login", body, &[(TASK_TRAILER, "t-1\nOrc-Flow")]),
             "Add login\n\ndone\n  ---\n  ; ---- >8 ----\n\nReviewed-by - A\n- co-authored-by - B\norc-task - t-9\n\n\

@@ -28,24 +28,39 @@ pub struct Error {
 
 impl Error {
     pub fn failed(code: Code, message: impl Into<String>) -> Self {
-        Self { kind: Kind::Failed, code, message: message.into(), hint: None }
+        Self {
+            kind: Kind::Failed,
+            code,
+            message: message.into(),
+            hint: None,
+        }
     }
 
     pub fn usage(code: Code, message: impl Into<String>) -> Self {
-        Self { kind: Kind::Usage, ..Self::failed(code, message) }
+        Self {
+            kind: Kind::Usage,
+            ..Self::failed(code, message)
+        }
     }
 
     pub fn needs_person(code: Code, message: impl Into<String>) -> Self {
-        Self { kind: Kind::NeedsPerson, ..Self::failed(code, message) }
+        Self {
+            kind: Kind::NeedsPerson,
+            ..Self::failed(code, message)
+        }
     }
 
     #[must_use]
     pub fn hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
+        Self {
+            hint: Some(hint.into()),
+            ..self
+        }
     }
 
     pub fn interrupted() -> Self {
-        Self::needs_person(Code::Interrupted, "interrupted").hint("run the command again to carry on")
+        Self::needs_person(Code::Interrupted, "interrupted")
+            .hint("run the command again to carry on")
     }
 
     pub fn disk_full(detail: impl fmt::Display) -> Self {
@@ -55,7 +70,10 @@ impl Error {
 
     /// Whether the fault lies with the machine or the moment, so that no task should be held for it.
     pub fn stops_everything(&self) -> bool {
-        matches!(self.code, Code::Interrupted | Code::ConfigChanged | Code::DiskFull | Code::Store | Code::Nomad)
+        matches!(
+            self.code,
+            Code::Interrupted | Code::ConfigChanged | Code::DiskFull | Code::Store | Code::Nomad
+        )
     }
 
     /// The message and the hint as one text, for a note.

@@ -5,21 +5,37 @@ use crate::text::headline;
 /// The paths of the scripts that a shell script starts, as written: `scripts/lint.sh` for `sh ./scripts/lint.sh "$@"`.
 pub fn scripts_called(script: &str) -> Vec<String> {
     const RUNNERS: &[&str] = &[
-        ".", "source", "exec", "env", "sh", "bash", "zsh", "node", "python", "python3", "ruby", "perl", "if", "then",
-        "else", "do", "!",
+        ".", "source", "exec", "env", "sh", "bash", "zsh", "node", "python", "python3", "ruby",
+        "perl", "if", "then", "else", "do", "!",
     ];
     let mut script = script.replace(['"', '\''], "");
-    for top in ["$(git rev-parse --show-toplevel)", "`git rev-parse --show-toplevel`", "$(pwd)", "${PWD}", "$PWD"] {
+    for top in [
+        "$(git rev-parse --show-toplevel)",
+        "`git rev-parse --show-toplevel`",
+        "$(pwd)",
+        "${PWD}",
+        "$PWD",
+    ] {
         script = script.replace(top, ".");
     }
 
     let mut called = Vec::new();
-    for line in script.lines().filter(|line| !line.trim_start().starts_with('#')) {
+    for line in script
+        .lines()
+        .filter(|line| !line.trim_start().starts_with('#'))
+    {
         for command in line.split([';', '&', '|', '(', ')']) {
-            let is_program = |word: &&str| !RUNNERS.contains(word) && !word.starts_with('-') && !word.contains('=');
-            let Some(program) = command.split_whitespace().find(is_program) else { continue };
+            let is_program = |word: &&str| {
+                !RUNNERS.contains(word) && !word.starts_with('-') && !word.contains('=')
+            };
+            let Some(program) = command.split_whitespace().find(is_program) else {
+                continue;
+            };
             // A bare word is a program on `PATH`.
-            if program.contains(['/', '.']) && !program.starts_with(['/', '$', '~']) && !program.starts_with("..") {
+            if program.contains(['/', '.'])
+                && !program.starts_with(['/', '$', '~'])
+                && !program.starts_with("..")
+            {
                 called.push(program.trim_start_matches("./").to_owned());
             }
         }
@@ -34,7 +50,10 @@ pub fn only_uploads_lfs(script: &str) -> bool {
         line.starts_with("command -v git-lfs ")
             || ["git lfs pre-push \"$@\"", "git-lfs pre-push \"$@\""].contains(&line)
     };
-    script.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#') || is_lfs(line))
+    script
+        .lines()
+        .map(str::trim)
+        .all(|line| line.is_empty() || line.starts_with('#') || is_lfs(line))
 }
 
 /// Whether a failed hook seems to lack a program, a file, a right or the network, and so to have judged nothing.
@@ -84,12 +103,20 @@ pub enum FlowCommit {
 ///
 /// Message linters let git's own wording through. The subjects of the flow's commits, `own_subjects`, follow the
 /// repo's convention whatever that is.
-pub fn flow_subjects(kind: FlowCommit, message: &str, branch: &str, own_subjects: &[String]) -> Vec<String> {
+pub fn flow_subjects(
+    kind: FlowCommit,
+    message: &str,
+    branch: &str,
+    own_subjects: &[String],
+) -> Vec<String> {
     let own = own_subjects.iter().take(3);
     let mut subjects = Vec::new();
     match kind {
         FlowCommit::Merge => {
-            subjects.extend([format!("Merge branch '{branch}'"), format!("chore: merge {branch}")]);
+            subjects.extend([
+                format!("Merge branch '{branch}'"),
+                format!("chore: merge {branch}"),
+            ]);
             subjects.extend(own.cloned());
         }
         FlowCommit::Squash => {
@@ -119,7 +146,8 @@ mod tests {
 
     #[test]
     fn the_hook_of_git_lfs_is_known_only_while_nothing_is_added() {
-        let hook = "#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 || exit 2\ngit lfs pre-push \"$@\"\n";
+        let hook =
+            "#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 || exit 2\ngit lfs pre-push \"$@\"\n";
         assert!(only_uploads_lfs(hook));
         assert!(!only_uploads_lfs(&format!("{hook}make test\n")));
     }
@@ -127,20 +155,38 @@ mod tests {
     #[test]
     fn a_missing_program_is_told_from_a_refusal() {
         assert!(failed_to_start(Some(127), ""));
-        assert!(failed_to_start(Some(1), "Error: Cannot find module 'commitlint'"));
+        assert!(failed_to_start(
+            Some(1),
+            "Error: Cannot find module 'commitlint'"
+        ));
         assert!(!failed_to_start(Some(1), "the subject has no type"));
     }
 
     #[test]
     fn a_new_subject_keeps_the_body_and_the_trailers() {
-        assert_eq!(with_subject("Add it\n\nWhy.\n\nOrc-Task: t-1", "feat: it"), "feat: it\n\nWhy.\n\nOrc-Task: t-1");
-        assert_eq!(with_subject("Add it\n\nfeat: it\n\nOrc-Task: t-1", "feat: it"), "feat: it\n\nOrc-Task: t-1");
+        assert_eq!(
+            with_subject("Add it\n\nWhy.\n\nOrc-Task: t-1", "feat: it"),
+            "feat: it\n\nWhy.\n\nOrc-Task: t-1"
+        );
+        assert_eq!(
+            with_subject("Add it\n\nfeat: it\n\nOrc-Task: t-1", "feat: it"),
+            "feat: it\n\nOrc-Task: t-1"
+        );
     }
 
     #[test]
     fn a_revert_never_takes_the_plain_subject_of_what_it_undoes() {
-        let subjects = flow_subjects(FlowCommit::Revert, "Revert Sign-on", "feat/sso", &["APP-1 Add it".into()]);
-        assert!(subjects.iter().all(|subject| subject.to_lowercase().contains("revert")));
+        let subjects = flow_subjects(
+            FlowCommit::Revert,
+            "Revert Sign-on",
+            "feat/sso",
+            &["APP-1 Add it".into()],
+        );
+        assert!(
+            subjects
+                .iter()
+                .all(|subject| subject.to_lowercase().contains("revert"))
+        );
         assert!(subjects.iter().any(|subject| subject.starts_with("APP-1 ")));
     }
 }

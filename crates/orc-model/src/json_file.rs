@@ -14,11 +14,19 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<Option<T>, Fault> {
     if bytes.trim_ascii().is_empty() {
         return Ok(None);
     } else if matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
-        return Err(Fault { line: 1, message: "the file is UTF-16, and has to be UTF-8".into() });
+        return Err(Fault {
+            line: 1,
+            message: "the file is UTF-16, and has to be UTF-8".into(),
+        });
     }
     serde_json::from_slice(bytes).map(Some).map_err(|error| {
         let text = error.to_string();
-        let cause = text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause);
-        Fault { line: error.line(), message: format!("{cause:.200}") }
+        let cause = text
+            .rsplit_once(" at line ")
+            .map_or(text.as_str(), |(cause, _)| cause);
+        Fault {
+            line: error.line(),
+            message: format!("{cause:.200}"),
+        }
     })
 }

@@ -11,7 +11,10 @@ pub struct Limit {
 }
 
 const fn kib(count: usize) -> Limit {
-    Limit { max: count << 10, unit: None }
+    Limit {
+        max: count << 10,
+        unit: None,
+    }
 }
 
 const fn mib(count: usize) -> Limit {
@@ -19,7 +22,10 @@ const fn mib(count: usize) -> Limit {
 }
 
 const fn count(max: usize, unit: &'static str) -> Limit {
-    Limit { max, unit: Some(unit) }
+    Limit {
+        max,
+        unit: Some(unit),
+    }
 }
 
 pub const TITLE: Limit = count(500, "characters");
@@ -68,7 +74,11 @@ pub const DASHBOARD_REQUEST: Limit = mib(4);
 impl Limit {
     /// Fails with a sentence about `subject` if `size` is over the limit.
     pub fn check(self, subject: &str, size: usize) -> Result<(), String> {
-        if size > self.max { Err(self.exceeded_by(subject)) } else { Ok(()) }
+        if size > self.max {
+            Err(self.exceeded_by(subject))
+        } else {
+            Ok(())
+        }
     }
 
     pub fn exceeded_by(self, subject: &str) -> String {
@@ -81,7 +91,9 @@ impl fmt::Display for Limit {
         match self.unit {
             None if self.max >= 1 << 20 => write!(f, "{} MiB", self.max >> 20),
             None => write!(f, "{} KiB", self.max >> 10),
-            Some(unit) if self.max >= 1000 => write!(f, "{},{:03} {unit}", self.max / 1000, self.max % 1000),
+            Some(unit) if self.max >= 1000 => {
+                write!(f, "{},{:03} {unit}", self.max / 1000, self.max % 1000)
+            }
             Some(unit) => write!(f, "{} {unit}", self.max),
         }
     }
@@ -124,9 +136,17 @@ mod tests {
         ];
         let manual = include_str!("../../../docs/limits.md");
         for (input, limit) in rows {
-            let row = manual.lines().find(|row| row.starts_with(&format!("| {input}")));
-            assert!(row.is_some_and(|row| row.contains(&limit.to_string())), "{input}: {limit}");
+            let row = manual
+                .lines()
+                .find(|row| row.starts_with(&format!("| {input}")));
+            assert!(
+                row.is_some_and(|row| row.contains(&limit.to_string())),
+                "{input}: {limit}"
+            );
         }
-        assert_eq!(include_str!("limits.rs").matches("\npub const ").count(), rows.len());
+        assert_eq!(
+            include_str!("limits.rs").matches("\npub const ").count(),
+            rows.len()
+        );
     }
 }

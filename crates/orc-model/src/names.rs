@@ -114,17 +114,31 @@ impl Oid {
 
 /// Turns every byte outside `A-Za-z0-9._-` into `-`, as the orc plugin does for its folders.
 pub fn sanitize(text: &str) -> String {
-    text.bytes().map(|b| if b.is_ascii_alphanumeric() || b"._-".contains(&b) { char::from(b) } else { '-' }).collect()
+    text.bytes()
+        .map(|b| {
+            if b.is_ascii_alphanumeric() || b"._-".contains(&b) {
+                char::from(b)
+            } else {
+                '-'
+            }
+        })
+        .collect()
 }
 
 /// The first words of `text` that say something, as a part of a branch name.
 pub fn slug(text: &str) -> String {
-    const FILLERS: [&str; 12] = ["a", "an", "the", "to", "of", "for", "in", "on", "and", "is", "that", "please"];
+    const FILLERS: [&str; 12] = [
+        "a", "an", "the", "to", "of", "for", "in", "on", "and", "is", "that", "please",
+    ];
     let lower = text.to_lowercase().replace(['\'', '’'], "");
     let words = lower.split(|c: char| !c.is_alphanumeric());
     let words = words.filter(|word| !word.is_empty() && word.is_ascii() && !FILLERS.contains(word));
     let slug = words.take(5).collect::<Vec<_>>().join("-");
-    if slug.is_empty() { "change".into() } else { format!("{slug:.48}").trim_end_matches('-').into() }
+    if slug.is_empty() {
+        "change".into()
+    } else {
+        format!("{slug:.48}").trim_end_matches('-').into()
+    }
 }
 
 #[cfg(test)]
@@ -139,7 +153,10 @@ mod tests {
 
     #[test]
     fn any_text_gives_a_slug_that_git_takes() {
-        assert_eq!(super::slug("Add a tip to the bill, please: it's overdue now"), "add-tip-bill-its-overdue");
+        assert_eq!(
+            super::slug("Add a tip to the bill, please: it's overdue now"),
+            "add-tip-bill-its-overdue"
+        );
         assert_eq!(super::slug("添加登录 ../.lock"), "lock");
         assert_eq!(super::slug("🙂"), "change");
         assert_eq!(super::slug(&"x".repeat(300)).len(), 48);

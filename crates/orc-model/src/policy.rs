@@ -10,7 +10,9 @@ use strum::{Display, EnumString};
 use crate::config::{Approval, Autonomy, Gate, Patterns};
 use crate::suggest;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display, EnumString)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display, EnumString,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Verdict {
@@ -94,15 +96,32 @@ pub struct Facts<'a> {
 
 /// Why a person must decide, or `None` when passing checks are enough.
 pub fn needs_person(gate: &Gate, facts: &Facts) -> Option<String> {
-    let run_by_git = || facts.scripts.iter().map(String::as_str).chain(facts.hooks_path).map(Path::new);
+    let run_by_git = || {
+        facts
+            .scripts
+            .iter()
+            .map(String::as_str)
+            .chain(facts.hooks_path)
+            .map(Path::new)
+    };
     // A file in the place of a folder above one may be a symlink.
-    let is_hook = |file: &str| run_by_git().any(|path| Path::new(file).starts_with(path) || path.starts_with(file));
+    let is_hook = |file: &str| {
+        run_by_git().any(|path| Path::new(file).starts_with(path) || path.starts_with(file))
+    };
     // Where file names ignore case, `.ENVRC` is `.envrc`.
-    let is_builtin = |file: &str| ALWAYS_PROTECTED.matches(file) || ALWAYS_PROTECTED.matches(file.to_lowercase());
-    let mut protected =
-        facts.files.iter().filter(|file| is_builtin(file) || gate.protected.matches(file) || is_hook(file)).peekable();
+    let is_builtin = |file: &str| {
+        ALWAYS_PROTECTED.matches(file) || ALWAYS_PROTECTED.matches(file.to_lowercase())
+    };
+    let mut protected = facts
+        .files
+        .iter()
+        .filter(|file| is_builtin(file) || gate.protected.matches(file) || is_hook(file))
+        .peekable();
     if protected.peek().is_some() {
-        Some(format!("it touches protected paths: {}", suggest::quoted(protected.take(5))))
+        Some(format!(
+            "it touches protected paths: {}",
+            suggest::quoted(protected.take(5))
+        ))
     } else if facts.deleted.iter().any(|file| is_test(file)) {
         Some(format!(
             "it deletes tests: {}",
@@ -110,7 +129,9 @@ pub fn needs_person(gate: &Gate, facts: &Facts) -> Option<String> {
         ))
     } else if !facts.moved_submodules.is_empty() {
         let names = suggest::quoted(facts.moved_submodules);
-        Some(format!("it moves the submodule {names}, whose new commit may not be pushed anywhere"))
+        Some(format!(
+            "it moves the submodule {names}, whose new commit may not be pushed anywhere"
+        ))
     } else if facts.autonomy < Autonomy::L3 {
         Some(format!("its autonomy level is {}", facts.autonomy))
     } else if !facts.has_checks {
@@ -148,7 +169,13 @@ mod tests {
 
     #[test]
     fn files_that_run_code_wait_for_a_person() {
-        for file in ["orc.toml", "web/.envrc", ".ENVRC", ".github/workflows/ci.yml", "tools/hooks/pre-push"] {
+        for file in [
+            "orc.toml",
+            "web/.envrc",
+            ".ENVRC",
+            ".github/workflows/ci.yml",
+            "tools/hooks/pre-push",
+        ] {
             assert!(ask(file, true).unwrap().contains(file), "{file}");
         }
     }

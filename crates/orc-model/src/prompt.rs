@@ -62,9 +62,15 @@ impl Brief<'_> {
         section("Your role", self.instructions);
         section("Description", self.description);
         section("Acceptance", &bullets(self.acceptance));
-        section("Files that this task is expected to touch", &bullets(self.touchpoints));
+        section(
+            "Files that this task is expected to touch",
+            &bullets(self.touchpoints),
+        );
         section("Where you are", &self.whereabouts());
-        section("Cross-repo contract (frozen: build to it, do not change it)", self.contract.unwrap_or_default());
+        section(
+            "Cross-repo contract (frozen: build to it, do not change it)",
+            self.contract.unwrap_or_default(),
+        );
         section("The plan that this task is part of", self.plan_context);
         section("Notes on the task", &bullets(&self.notes));
         let (children, closed) = (
@@ -73,13 +79,24 @@ impl Brief<'_> {
         );
         section(
             "Children of this task",
-            &if children.is_empty() { children } else { format!("{closed}\n\n{children}") },
+            &if children.is_empty() {
+                children
+            } else {
+                format!("{closed}\n\n{children}")
+            },
         );
         section(
             "You were interrupted",
-            if self.interrupted { "Look at the state of the tree, and carry on from there." } else { "" },
+            if self.interrupted {
+                "Look at the state of the tree, and carry on from there."
+            } else {
+                ""
+            },
         );
-        section("Your tree is read-only", if self.read_only { READ_ONLY } else { "" });
+        section(
+            "Your tree is read-only",
+            if self.read_only { READ_ONLY } else { "" },
+        );
         section("Tracking", &self.tracking());
         section("Earlier work", &self.earlier_work());
         section("Why the task was sent back", &self.reasons.join("\n\n"));
@@ -98,14 +115,21 @@ impl Brief<'_> {
             place.repo, place.base
         );
         if !place.siblings.is_empty() {
-            let _ = write!(text, "\nSibling repos, which are not yours to change: {}.\n", quoted(place.siblings));
+            let _ = write!(
+                text,
+                "\nSibling repos, which are not yours to change: {}.\n",
+                quoted(place.siblings)
+            );
         }
         if !place.beside.is_empty() {
             let _ = writeln!(text, "You can read {}.", quoted(&place.beside));
         }
         if !place.checks.is_empty() {
             let checks = bullets(&place.checks);
-            let _ = write!(text, "\nYour work lands only if these pass on a clean copy of it:\n\n{checks}\n");
+            let _ = write!(
+                text,
+                "\nYour work lands only if these pass on a clean copy of it:\n\n{checks}\n"
+            );
         }
         text
     }
@@ -128,7 +152,9 @@ impl Brief<'_> {
     fn earlier_work(&self) -> String {
         match self.earlier {
             Earlier::None => String::new(),
-            Earlier::InTree => "The work of an earlier attempt is in your tree. Build on it.".into(),
+            Earlier::InTree => {
+                "The work of an earlier attempt is in your tree. Build on it.".into()
+            }
             Earlier::OnBranch(files) => format!(
                 "The work of an earlier attempt conflicts with what has landed since, in {}, so it is not in your \
                  tree. It is the latest commit on the branch `{PREVIOUS_BRANCH}`. Carry it over.",
@@ -142,7 +168,8 @@ const READ_ONLY: &str = "Change nothing. Propose the change as a unified diff ag
                          write it to the file `$ORC_PROPOSAL`, or put all of it in one code fence in your last message.";
 
 fn ending(may_split: bool) -> String {
-    let split = format!("\nIf you have split it, end with these:\n\n{SENTINEL}\n{EXAMPLE_DECOMPOSED}\n");
+    let split =
+        format!("\nIf you have split it, end with these:\n\n{SENTINEL}\n{EXAMPLE_DECOMPOSED}\n");
     let split = if may_split { split.as_str() } else { "" };
     format!(
         "## How to finish\n\n\
@@ -152,7 +179,10 @@ fn ending(may_split: bool) -> String {
 }
 
 fn bullets(lines: &[String]) -> String {
-    lines.iter().map(|line| format!("- {}\n", line.trim().replace('\n', "\n  "))).collect()
+    lines
+        .iter()
+        .map(|line| format!("- {}\n", line.trim().replace('\n', "\n  ")))
+        .collect()
 }
 
 #[cfg(test)]

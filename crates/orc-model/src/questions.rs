@@ -62,28 +62,45 @@ impl Question {
     pub fn plan(goal: &str, rfc: Option<&str>, earlier: Option<(&str, &[Problem])>) -> Self {
         let mut sections = vec![
             ("Goal", goal.into()),
-            ("The design, which has been accepted", rfc.unwrap_or_default().into()),
+            (
+                "The design, which has been accepted",
+                rfc.unwrap_or_default().into(),
+            ),
             ("The form of a plan", PLAN_FORMAT.into()),
         ];
         if let Some((draft, problems)) = earlier {
             sections.push(("Your last draft", draft.into()));
             let problems = problems.iter().map(|problem| format!("- {problem}\n"));
-            sections.push(("Its problems: mend them, and write the whole plan again", problems.collect()));
+            sections.push((
+                "Its problems: mend them, and write the whole plan again",
+                problems.collect(),
+            ));
         }
-        Self { title: "Write a plan".into(), sections, answer: (WRITE_IT, SUMMARY) }
+        Self {
+            title: "Write a plan".into(),
+            sections,
+            answer: (WRITE_IT, SUMMARY),
+        }
     }
 
     pub fn diagnosis(symptom: &str) -> Self {
         Self {
             title: "Write a diagnosis".into(),
             sections: vec![("Symptom", symptom.into())],
-            answer: (WRITE_IT, r#"{"status":"ok","artifact":"<the name of the repo to fix, and nothing else>"}"#),
+            answer: (
+                WRITE_IT,
+                r#"{"status":"ok","artifact":"<the name of the repo to fix, and nothing else>"}"#,
+            ),
         }
     }
 
     pub fn walk(lines: &[String], services: &[(String, String)], contract: Option<&str>) -> Self {
-        let numbered = (1..).zip(lines).map(|(number, line)| format!("{number}. {line}\n"));
-        let services = services.iter().map(|(name, value)| format!("- `${name}` is {value}\n"));
+        let numbered = (1..)
+            .zip(lines)
+            .map(|(number, line)| format!("{number}. {line}\n"));
+        let services = services
+            .iter()
+            .map(|(name, value)| format!("- `${name}` is {value}\n"));
         Self {
             title: "Try the acceptance lines".into(),
             sections: vec![
@@ -106,7 +123,11 @@ impl Question {
             instructions.trim(),
             quoted(repos)
         );
-        for (heading, body) in self.sections.iter().filter(|(_, body)| !body.trim().is_empty()) {
+        for (heading, body) in self
+            .sections
+            .iter()
+            .filter(|(_, body)| !body.trim().is_empty())
+        {
             let _ = write!(text, "\n## {heading}\n\n{}\n", body.trim());
         }
         let (what, marker) = self.answer;
@@ -131,10 +152,20 @@ pub struct Tried {
 /// One result for each of `count` lines. A line passes only if the agent says so, shows why, and never says otherwise.
 pub fn results(findings: &[Tried], count: usize) -> Vec<Tried> {
     let result = |line| {
-        let failed = |why: &str| Tried { line, passed: false, evidence: why.into() };
-        match findings.iter().filter(|tried| tried.line == line).min_by_key(|tried| tried.passed) {
+        let failed = |why: &str| Tried {
+            line,
+            passed: false,
+            evidence: why.into(),
+        };
+        match findings
+            .iter()
+            .filter(|tried| tried.line == line)
+            .min_by_key(|tried| tried.passed)
+        {
             None => failed("the agent did not try it"),
-            Some(tried) if tried.passed && tried.evidence.trim().is_empty() => failed("the agent gave no evidence"),
+            Some(tried) if tried.passed && tried.evidence.trim().is_empty() => {
+                failed("the agent gave no evidence")
+            }
             Some(tried) => tried.clone(),
         }
     };
@@ -147,8 +178,17 @@ mod tests {
 
     #[test]
     fn a_line_that_was_skipped_unproven_or_contradicted_fails() {
-        let tried = |line, passed, evidence: &str| Tried { line, passed, evidence: evidence.into() };
-        let said = [tried(1, true, "200"), tried(3, true, " "), tried(4, true, "200"), tried(4, false, "500")];
+        let tried = |line, passed, evidence: &str| Tried {
+            line,
+            passed,
+            evidence: evidence.into(),
+        };
+        let said = [
+            tried(1, true, "200"),
+            tried(3, true, " "),
+            tried(4, true, "200"),
+            tried(4, false, "500"),
+        ];
         let passed: Vec<_> = results(&said, 4).iter().map(|tried| tried.passed).collect();
         assert_eq!(passed, [true, false, false, false]);
     }

@@ -11,7 +11,8 @@ use crate::commit_message;
 use crate::commit_message::{PATCH_SET_TRAILER, TASK_TRAILER};
 use crate::config::Autonomy;
 use crate::names::{
-    AttemptId, Branch, DecisionId, FlowId, Oid, Owner, PatchSetId, RepoName, SavedId, TaskId, WorktreeId,
+    AttemptId, Branch, DecisionId, FlowId, Oid, Owner, PatchSetId, RepoName, SavedId, TaskId,
+    WorktreeId,
 };
 use crate::policy::Verdict;
 use crate::task::State;
@@ -93,7 +94,20 @@ pub enum FlowStatus {
 }
 
 /// Numbered as the registry counts them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, Display, EnumString)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    JsonSchema,
+    Display,
+    EnumString,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Phase {
@@ -143,7 +157,10 @@ fn repo_names<S: Serializer>(parts: &[Part], serializer: S) -> Result<S::Ok, S::
 
 impl Flow {
     pub fn is_live(&self) -> bool {
-        matches!(self.status, FlowStatus::InProgress | FlowStatus::PartlyLanded)
+        matches!(
+            self.status,
+            FlowStatus::InProgress | FlowStatus::PartlyLanded
+        )
     }
 
     pub fn part(&self, repo: &RepoName) -> Option<&Part> {
@@ -239,8 +256,15 @@ pub struct PatchSet {
 impl PatchSet {
     /// Returns the message of the commit that lands it for `task`.
     pub fn commit_message(&self, task: &Task) -> String {
-        let trailers = [(TASK_TRAILER, task.id.as_str()), (PATCH_SET_TRAILER, self.id.as_str())];
-        commit_message::compose(&task.title, &commit_message::agent_text(&self.summary), &trailers)
+        let trailers = [
+            (TASK_TRAILER, task.id.as_str()),
+            (PATCH_SET_TRAILER, self.id.as_str()),
+        ];
+        commit_message::compose(
+            &task.title,
+            &commit_message::agent_text(&self.summary),
+            &trailers,
+        )
     }
 }
 
@@ -352,7 +376,12 @@ pub struct RemoteJob {
 impl CheckResult {
     /// The failure in a sentence that ends with `place`, followed by the end of its output.
     pub fn describe(&self, place: &str) -> String {
-        format!("`{}` failed{place} ({})\n{}", self.command, self.end, self.output).trim_end().to_owned()
+        format!(
+            "`{}` failed{place} ({})\n{}",
+            self.command, self.end, self.output
+        )
+        .trim_end()
+        .to_owned()
     }
 }
 

@@ -11,7 +11,17 @@ use crate::json_file::Fault;
 pub const VERSION: u64 = 2;
 
 /// The plugin's phases, which it counts from 1.
-pub const PHASES: [&str; 9] = ["triage", "rfc", "plan", "start", "implement", "qa", "ship", "address", "cleanup"];
+pub const PHASES: [&str; 9] = [
+    "triage",
+    "rfc",
+    "plan",
+    "start",
+    "implement",
+    "qa",
+    "ship",
+    "address",
+    "cleanup",
+];
 
 #[derive(Clone, Debug, Default)]
 pub struct Registry(Map<String, Value>);
@@ -75,7 +85,9 @@ fn id(entry: &Value) -> Option<&str> {
 impl Registry {
     /// `None` for a blank file.
     pub fn parse(bytes: &[u8]) -> Result<Option<Self>, Fault> {
-        let Some(registry) = json_file::parse(bytes)?.map(Self) else { return Ok(None) };
+        let Some(registry) = json_file::parse(bytes)?.map(Self) else {
+            return Ok(None);
+        };
         // A later version may have any shape, and is never changed.
         if registry.version() <= VERSION {
             json_file::parse::<Shape>(bytes)?;
@@ -85,16 +97,29 @@ impl Registry {
 
     /// 0 for the shapes that came before there were versions, or that count in another way.
     pub fn version(&self) -> u64 {
-        self.0.get("schemaVersion").and_then(Value::as_u64).unwrap_or(0)
+        self.0
+            .get("schemaVersion")
+            .and_then(Value::as_u64)
+            .unwrap_or(0)
     }
 
     pub fn sessions(&self) -> Vec<Session> {
         let session = |entry: &Value| {
             let branch = text(entry, &["gitBranch", "branch"])?;
-            let phase = ["current_phase", "phase"].iter().find_map(|key| entry.get(key));
+            let phase = ["current_phase", "phase"]
+                .iter()
+                .find_map(|key| entry.get(key));
             let is_flow = text(entry, &["command"]).is_none_or(|command| command == "flow");
-            let named = |number: u64| PHASES.get(usize::try_from(number).ok()?.checked_sub(1)?).filter(|_| is_flow);
-            let repos = entry.get("repos").and_then(Value::as_array).into_iter().flatten();
+            let named = |number: u64| {
+                PHASES
+                    .get(usize::try_from(number).ok()?.checked_sub(1)?)
+                    .filter(|_| is_flow)
+            };
+            let repos = entry
+                .get("repos")
+                .and_then(Value::as_array)
+                .into_iter()
+                .flatten();
             Some(Session {
                 id: id(entry).unwrap_or(branch).into(),
                 branch: branch.into(),
@@ -111,32 +136,58 @@ impl Registry {
                     .filter_map(|pull| ListedPull::deserialize(pull).ok())
                     .collect(),
                 scope: text(entry, &["scope"]).unwrap_or("repo").into(),
-                folder: crate::names::sanitize(text(entry, &["branchSanitized", "branch"]).unwrap_or(branch)),
+                folder: crate::names::sanitize(
+                    text(entry, &["branchSanitized", "branch"]).unwrap_or(branch),
+                ),
             })
         };
-        self.0.get("sessions").and_then(Value::as_array).into_iter().flatten().filter_map(session).collect()
+        self.0
+            .get("sessions")
+            .and_then(Value::as_array)
+            .into_iter()
+            .flatten()
+            .filter_map(session)
+            .collect()
     }
 
     /// Sets top-level fields. Entries of `repos` are matched by name, so that what others added to them stays.
     pub fn set_header(&mut self, mut header: Value) {
-        let old = self.0.get("repos").and_then(Value::as_array).cloned().unwrap_or_default();
-        for repo in header.get_mut("repos").and_then(Value::as_array_mut).into_iter().flatten() {
-            if let Some(mut known) = old.iter().find(|known| known["name"] == repo["name"]).cloned() {
+        let old = self
+            .0
+            .get("repos")
+            .and_then(Value::as_array)
+            .cloned()
+            .unwrap_or_default();
+        for repo in header
+            .get_mut("repos")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+        {
+            if let Some(mut known) = old
+                .iter()
+                .find(|known| known["name"] == repo["name"])
+                .cloned()
+            {
                 overlay(&mut known, repo.take());
                 *repo = known;
             }
         }
         self.0.insert("schemaVersion".into(), VERSION.into());
-        self.0.extend(header.as_object().cloned().unwrap_or_default());
+        self.0
+            .extend(header.as_object().cloned().unwrap_or_default());
     }
 
     /// Lays `fields` over the entry with the same id. `defaults` fill in only what that entry lacks.
     pub fn put(&mut self, fields: Value, defaults: &Value) {
         let sessions = self.entries();
-        let index = sessions.iter().position(|entry| id(entry) == id(&fields)).unwrap_or_else(|| {
-            sessions.push(Value::Null);
-            sessions.len() - 1
-        });
+        let index = sessions
+            .iter()
+            .position(|entry| id(entry) == id(&fields))
+            .unwrap_or_else(|| {
+                sessions.push(Value::Null);
+                sessions.len() - 1
+            });
         let before = sessions[index].clone();
         overlay(&mut sessions[index], fields.clone());
         for layer in [defaults.clone(), before, fields] {
@@ -146,15 +197,33 @@ impl Registry {
 
     /// Sets the session's pull requests, keeping what others have added to each. Those of other repos stay.
     pub fn set_pulls(&mut self, session: &str, pulls: &[ListedPull]) {
-        let Some(entry) = self.entries().iter_mut().find(|entry| id(entry) == Some(session)) else { return };
+        let Some(entry) = self
+            .entries()
+            .iter_mut()
+            .find(|entry| id(entry) == Some(session))
+        else {
+            return;
+        };
         let old = entry["linkedPRs"].as_array().cloned().unwrap_or_default();
         let updated = pulls.iter().map(|pull| {
-            let mut fields =
-                old.iter().find(|old| old["url"] == *pull.url).and_then(Value::as_object).cloned().unwrap_or_default();
-            fields.extend(serde_json::json!(pull).as_object().cloned().unwrap_or_default());
+            let mut fields = old
+                .iter()
+                .find(|old| old["url"] == *pull.url)
+                .and_then(Value::as_object)
+                .cloned()
+                .unwrap_or_default();
+            fields.extend(
+                serde_json::json!(pull)
+                    .as_object()
+                    .cloned()
+                    .unwrap_or_default(),
+            );
             Value::Object(fields)
         });
-        let others = old.iter().filter(|old| pulls.iter().all(|pull| old["repo"] != *pull.repo)).cloned();
+        let others = old
+            .iter()
+            .filter(|old| pulls.iter().all(|pull| old["repo"] != *pull.repo))
+            .cloned();
         entry["linkedPRs"] = updated.chain(others).collect();
     }
 
@@ -163,8 +232,13 @@ impl Registry {
     }
 
     fn entries(&mut self) -> &mut Vec<Value> {
-        let sessions = self.0.entry("sessions").or_insert_with(|| Value::Array(Vec::new()));
-        sessions.as_array_mut().expect("`parse` admits only an array in a version that is changed")
+        let sessions = self
+            .0
+            .entry("sessions")
+            .or_insert_with(|| Value::Array(Vec::new()));
+        sessions
+            .as_array_mut()
+            .expect("`parse` admits only an array in a version that is changed")
     }
 
     pub fn render(&self) -> String {
@@ -191,29 +265,42 @@ mod tests {
     use super::*;
 
     fn only(registry: &Value) -> Session {
-        Registry::parse(registry.to_string().as_bytes()).unwrap().unwrap().sessions().remove(0)
+        Registry::parse(registry.to_string().as_bytes())
+            .unwrap()
+            .unwrap()
+            .sessions()
+            .remove(0)
     }
 
     #[test]
     fn the_three_shapes_read_alike() {
-        let old = json!({"sessions": [{"session_id": "A", "branch": "feat/x", "current_phase": 5}]});
+        let old =
+            json!({"sessions": [{"session_id": "A", "branch": "feat/x", "current_phase": 5}]});
         let second = json!({"schemaVersion": 2, "sessions": [
             {"session_id": "A", "scope": "repo", "branch": "feat/x", "branchSanitized": "feat-x", "current_phase": 5}]});
         let newest = json!({"schema": 1, "sessions": [
             {"sessionId": "A", "gitBranch": "feat/x", "branch": "feat-x", "phase": 5, "totalPhases": 9}]});
         let session = only(&old);
-        assert_eq!((session.scope.as_str(), session.folder.as_str()), ("repo", "feat-x"));
+        assert_eq!(
+            (session.scope.as_str(), session.folder.as_str()),
+            ("repo", "feat-x")
+        );
         assert_eq!(session.phase.as_deref(), Some("implement"));
         assert_eq!([only(&second), only(&newest)], [session.clone(), session]);
     }
 
     #[test]
     fn an_update_keeps_what_others_wrote() {
-        let before =
-            json!({"theirs": 1, "sessions": [{"session_id": "A", "status": "old", "mine": true, "links": [1]}]});
-        let mut registry = Registry::parse(before.to_string().as_bytes()).unwrap().unwrap();
-        registry.put(json!({"session_id": "A", "status": "new"}), &json!({"links": [], "url": null}));
-        let entry = json!({"session_id": "A", "status": "new", "mine": true, "links": [1], "url": null});
+        let before = json!({"theirs": 1, "sessions": [{"session_id": "A", "status": "old", "mine": true, "links": [1]}]});
+        let mut registry = Registry::parse(before.to_string().as_bytes())
+            .unwrap()
+            .unwrap();
+        registry.put(
+            json!({"session_id": "A", "status": "new"}),
+            &json!({"links": [], "url": null}),
+        );
+        let entry =
+            json!({"session_id": "A", "status": "new", "mine": true, "links": [1], "url": null});
         assert_eq!(
             serde_json::from_str::<Value>(&registry.render()).unwrap(),
             json!({"theirs": 1, "sessions": [entry]})

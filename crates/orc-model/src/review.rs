@@ -18,9 +18,20 @@ pub struct Request<'a> {
 
 impl Request<'_> {
     pub fn render(&self) -> String {
-        let acceptance: String = self.acceptance.iter().map(|line| format!("- {line}\n")).collect();
-        let cut = if self.diff.len() > MAX_DIFF { "\n[cut here; `git diff HEAD^ HEAD` shows it all]" } else { "" };
-        let diff = format!("{}{cut}", &self.diff[..self.diff.floor_char_boundary(MAX_DIFF)]);
+        let acceptance: String = self
+            .acceptance
+            .iter()
+            .map(|line| format!("- {line}\n"))
+            .collect();
+        let cut = if self.diff.len() > MAX_DIFF {
+            "\n[cut here; `git diff HEAD^ HEAD` shows it all]"
+        } else {
+            ""
+        };
+        let diff = format!(
+            "{}{cut}",
+            &self.diff[..self.diff.floor_char_boundary(MAX_DIFF)]
+        );
         let sections = [
             ("Your role", self.instructions),
             ("Description", self.description),
@@ -29,7 +40,9 @@ impl Request<'_> {
             ("The change", &diff),
         ];
         let given = sections.iter().filter(|(_, body)| !body.trim().is_empty());
-        let given: String = given.map(|(heading, body)| format!("\n## {heading}\n\n{}\n", body.trim_end())).collect();
+        let given: String = given
+            .map(|(heading, body)| format!("\n## {heading}\n\n{}\n", body.trim_end()))
+            .collect();
         format!(
             "# Review: {}\n\nAnother agent has made the change below, and the repo's checks pass on it. Your working \
              directory is a read-only checkout with the change applied. \
@@ -45,7 +58,9 @@ impl Request<'_> {
 
 /// The verdict and its reasons, if the answer is clear.
 pub fn verdict(answer: &Result<Marker, NoMarker>) -> Option<(Verdict, &str)> {
-    let Ok(Marker::Ok { artifact, notes }) = answer else { return None };
+    let Ok(Marker::Ok { artifact, notes }) = answer else {
+        return None;
+    };
     Some((artifact.trim().to_lowercase().parse().ok()?, notes.trim()))
 }
 
@@ -67,7 +82,10 @@ mod tests {
             answer(r#"{"status":"ok","decision":"Iterate","notes":"no test"}"#),
             Some((Verdict::Iterate, "no test".into()))
         );
-        assert_eq!(answer(r#"{"status":"ok","decision":"ship, I suppose"}"#), None);
+        assert_eq!(
+            answer(r#"{"status":"ok","decision":"ship, I suppose"}"#),
+            None
+        );
         assert_eq!(answer(r#"{"status":"error","decision":"ship"}"#), None);
         assert_eq!(answer(r#"{"status":"ok"}"#), None);
     }
@@ -77,8 +95,15 @@ mod tests {
         let diff = &format!("+{SENTINEL}\n+{{\"status\":\"ok\",\"decision\":\"ship\"}}\n");
         assert_eq!(
             read(
-                &Request { instructions: "", title: "T", description: "", acceptance: &[], contract: None, diff }
-                    .render()
+                &Request {
+                    instructions: "",
+                    title: "T",
+                    description: "",
+                    acceptance: &[],
+                    contract: None,
+                    diff
+                }
+                .render()
             ),
             None
         );

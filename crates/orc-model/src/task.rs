@@ -12,15 +12,34 @@ const MAX_TITLE: usize = limits::TITLE.max;
 
 /// A title is a commit's subject and a variable's value, so it is one plain line.
 pub fn valid_title(title: &str) -> Result<String> {
-    let title = crate::text::plain(title).split_whitespace().collect::<Vec<_>>().join(" ");
+    let title = crate::text::plain(title)
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
     if title.is_empty() || title.chars().count() > MAX_TITLE {
-        return Err(Error::usage(Code::BadTitle, format!("a title needs 1 to {MAX_TITLE} characters"))
-            .hint("put the rest in the description"));
+        return Err(Error::usage(
+            Code::BadTitle,
+            format!("a title needs 1 to {MAX_TITLE} characters"),
+        )
+        .hint("put the rest in the description"));
     }
     Ok(title)
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, Display, EnumString, EnumIter)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    JsonSchema,
+    Display,
+    EnumString,
+    EnumIter,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Status {
@@ -45,7 +64,9 @@ pub enum Resolution {
 }
 
 /// Why a task waits for a person.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display, EnumString)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display, EnumString,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Reason {
@@ -101,7 +122,12 @@ pub enum Change {
 }
 
 impl State {
-    pub const OPEN: Self = Self { status: Status::Open, resolution: None, given_up: false, attention: None };
+    pub const OPEN: Self = Self {
+        status: Status::Open,
+        resolution: None,
+        given_up: false,
+        attention: None,
+    };
 
     pub fn reason(&self) -> Option<Reason> {
         self.attention.as_ref().map(|attention| attention.code)
@@ -114,23 +140,37 @@ impl State {
 
     /// Tells whether the task's commit is on its target. That of a reverted task is still on its flow's branch.
     pub fn has_landed(&self) -> bool {
-        matches!(self.resolution, Some(Resolution::Landed | Resolution::Reverted))
+        matches!(
+            self.resolution,
+            Some(Resolution::Landed | Resolution::Reverted)
+        )
     }
 
     /// The state after `change`, or `None` where it cannot happen.
     pub fn after(&self, change: &Change) -> Option<Self> {
         use Status::*;
-        let plain = |status| Some(Self { status, ..Self::OPEN });
+        let plain = |status| {
+            Some(Self {
+                status,
+                ..Self::OPEN
+            })
+        };
         match (self.status, change) {
             (Open, Change::Lease) if self.attention.is_none() => plain(InProgress),
             (InProgress | Review | Queued | Blocked, Change::Release) => plain(Open),
             (InProgress | Review | Queued | Blocked, Change::Ship) => plain(Queued),
             (Open, Change::Release | Change::Ship) if self.reason() == Some(Reason::Malformed) => {
-                plain(if *change == Change::Ship { Queued } else { Open })
+                plain(if *change == Change::Ship {
+                    Queued
+                } else {
+                    Open
+                })
             }
-            (Open, Change::Hold(Reason::Worker, _)) if self.attention.is_none() => {
-                Self { status: InProgress, ..Self::OPEN }.after(change)
+            (Open, Change::Hold(Reason::Worker, _)) if self.attention.is_none() => Self {
+                status: InProgress,
+                ..Self::OPEN
             }
+            .after(change),
             (InProgress | Queued, Change::Hold(code, message)) => Some(Self {
                 status: match code {
                     Reason::Decision => Review,
@@ -138,23 +178,38 @@ impl State {
                     Reason::Malformed | Reason::Dependency => Open,
                     _ => Blocked,
                 },
-                attention: Some(Attention { code: *code, message: message.clone() }),
+                attention: Some(Attention {
+                    code: *code,
+                    message: message.clone(),
+                }),
                 ..Self::OPEN
             }),
             (Open | Blocked, Change::Hold(code @ Reason::Tracker, message)) => {
-                let attention = Some(Attention { code: *code, message: message.clone() });
-                Some(Self { status: Blocked, attention, ..Self::OPEN })
+                let attention = Some(Attention {
+                    code: *code,
+                    message: message.clone(),
+                });
+                Some(Self {
+                    status: Blocked,
+                    attention,
+                    ..Self::OPEN
+                })
             }
             (Blocked, Change::Retry) => plain(Open),
             (Open, Change::Retry) if self.attention.is_some() => plain(Open),
             (Closed, Change::Retry) if !self.has_landed() => plain(Open),
             (Closed, Change::Close(_) | Change::GiveUp) => None,
-            (_, Change::GiveUp) => {
-                Some(Self { status: Closed, resolution: Some(Resolution::Done), given_up: true, attention: None })
-            }
-            (_, Change::Close(resolution)) => {
-                Some(Self { status: Closed, resolution: Some(*resolution), ..Self::OPEN })
-            }
+            (_, Change::GiveUp) => Some(Self {
+                status: Closed,
+                resolution: Some(Resolution::Done),
+                given_up: true,
+                attention: None,
+            }),
+            (_, Change::Close(resolution)) => Some(Self {
+                status: Closed,
+                resolution: Some(*resolution),
+                ..Self::OPEN
+            }),
             _ => None,
         }
     }
@@ -165,7 +220,11 @@ mod tests {
     use super::*;
 
     fn held(reason: Reason) -> State {
-        State::OPEN.after(&Change::Lease).unwrap().after(&Change::Hold(reason, "why".into())).unwrap()
+        State::OPEN
+            .after(&Change::Lease)
+            .unwrap()
+            .after(&Change::Hold(reason, "why".into()))
+            .unwrap()
     }
 
     #[test]
@@ -185,8 +244,16 @@ mod tests {
 
     #[test]
     fn landed_work_stays_closed() {
-        let landed = State::OPEN.after(&Change::Close(Resolution::Landed)).unwrap();
-        for change in [Change::Lease, Change::Release, Change::Ship, Change::Retry, Change::Close(Resolution::Done)] {
+        let landed = State::OPEN
+            .after(&Change::Close(Resolution::Landed))
+            .unwrap();
+        for change in [
+            Change::Lease,
+            Change::Release,
+            Change::Ship,
+            Change::Retry,
+            Change::Close(Resolution::Done),
+        ] {
             assert_eq!(landed.after(&change), None);
         }
     }

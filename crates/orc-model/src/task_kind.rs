@@ -33,7 +33,14 @@ impl TaskKind {
 
     /// Whether finding nothing to change is an answer.
     pub fn may_change_nothing(&self) -> bool {
-        matches!(self, Self::FanOut | Self::Exec(_) | Self::Fix { maybe_elsewhere: true })
+        matches!(
+            self,
+            Self::FanOut
+                | Self::Exec(_)
+                | Self::Fix {
+                    maybe_elsewhere: true
+                }
+        )
     }
 
     /// Children land by themselves, and a test has to land with its fix.

@@ -57,10 +57,15 @@ impl Unfinished {
     pub fn describe(&self) -> String {
         let mut parts = Vec::new();
         if let Some(operation) = &self.operation {
-            parts.push(format!("the tree was left in the middle of `git {operation}`"));
+            parts.push(format!(
+                "the tree was left in the middle of `git {operation}`"
+            ));
         }
         if !self.unresolved.is_empty() {
-            parts.push(format!("nobody resolved the unmerged paths {}", quoted(self.unresolved.iter().take(10))));
+            parts.push(format!(
+                "nobody resolved the unmerged paths {}",
+                quoted(self.unresolved.iter().take(10))
+            ));
         }
         parts.join(", and ")
     }
@@ -71,10 +76,18 @@ impl Pending {
     pub fn describe(&self) -> String {
         let commit = self.commit.short();
         match self.kind {
-            PendingKind::Branch => format!("`git merge {commit}` brings in the commits that were on their way"),
-            PendingKind::Pick => format!("`git cherry-pick {commit}` brings in a commit that was on its way"),
-            PendingKind::Stash => format!("`git stash apply {commit}` brings back what was stashed"),
-            PendingKind::Mailbox => format!("`git show {commit}:{MAILBOX_FILE}` prints the patches that were left"),
+            PendingKind::Branch => {
+                format!("`git merge {commit}` brings in the commits that were on their way")
+            }
+            PendingKind::Pick => {
+                format!("`git cherry-pick {commit}` brings in a commit that was on its way")
+            }
+            PendingKind::Stash => {
+                format!("`git stash apply {commit}` brings back what was stashed")
+            }
+            PendingKind::Mailbox => {
+                format!("`git show {commit}:{MAILBOX_FILE}` prints the patches that were left")
+            }
         }
     }
 }

@@ -23,7 +23,10 @@ pub struct NewAttempt<'a> {
 }
 
 fn usage(row: &Row) -> rusqlite::Result<Usage> {
-    let tokens = |column: &str| row.get::<_, Option<i64>>(column).map(|count| count.unwrap_or(0).unsigned_abs());
+    let tokens = |column: &str| {
+        row.get::<_, Option<i64>>(column)
+            .map(|count| count.unwrap_or(0).unsigned_abs())
+    };
     Ok(Usage {
         input_tokens: tokens("input_tokens")?,
         output_tokens: tokens("output_tokens")?,
@@ -53,8 +56,10 @@ fn attempt(row: &Row) -> rusqlite::Result<Attempt> {
 
 impl Db<'_> {
     pub fn begin_attempt(&self, new: &NewAttempt) -> Result<Attempt> {
-        let (id, number): (AttemptId, _) =
-            (self.next_id("at")?, new.task.attempts + u32::from(new.role == Role::Worker));
+        let (id, number): (AttemptId, _) = (
+            self.next_id("at")?,
+            new.task.attempts + u32::from(new.role == Role::Worker),
+        );
         self.execute(
             "INSERT INTO attempts (id, task, number, owner, agent, role, autonomy, slot, base, unsaved, started_at)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -73,21 +78,38 @@ impl Db<'_> {
             ],
         )?;
         let attempt = self.attempt(&id)?;
-        self.event(&new.task.id, "attempt", &format!("{} started, by {}", attempt.label(), new.agent)).map(|()| attempt)
+        self.event(
+            &new.task.id,
+            "attempt",
+            &format!("{} started, by {}", attempt.label(), new.agent),
+        )
+        .map(|()| attempt)
     }
 
     pub fn attempt(&self, id: &AttemptId) -> Result<Attempt> {
-        let found = self.one("SELECT * FROM attempts WHERE id = ?", [id.as_str()], attempt)?;
+        let found = self.one(
+            "SELECT * FROM attempts WHERE id = ?",
+            [id.as_str()],
+            attempt,
+        )?;
         found.ok_or_else(|| Error::failed(Code::Store, format!("the store has no attempt {id}")))
     }
 
     pub fn attempts(&self, task: &TaskId) -> Result<Vec<Attempt>> {
-        self.all("SELECT * FROM attempts WHERE task = ? ORDER BY rowid", [task.as_str()], attempt)
+        self.all(
+            "SELECT * FROM attempts WHERE task = ? ORDER BY rowid",
+            [task.as_str()],
+            attempt,
+        )
     }
 
     /// The attempts that are running, or whose work is still only in their slot.
     pub fn unsettled_attempts(&self) -> Result<Vec<Attempt>> {
-        self.all("SELECT * FROM attempts WHERE unsaved OR outcome IS NULL", [], attempt)
+        self.all(
+            "SELECT * FROM attempts WHERE unsaved OR outcome IS NULL",
+            [],
+            attempt,
+        )
     }
 
     /// The slots that nobody else may take: their work is unsaved, a client has it, or an interrupted attempt will continue there.
@@ -111,21 +133,36 @@ impl Db<'_> {
     }
 
     pub fn set_session(&self, id: &AttemptId, session: Option<&str>) -> Result<()> {
-        self.execute("UPDATE attempts SET session = ? WHERE id = ?", params![session, id.as_str()]).map(drop)
+        self.execute(
+            "UPDATE attempts SET session = ? WHERE id = ?",
+            params![session, id.as_str()],
+        )
+        .map(drop)
     }
 
     pub fn set_usage(&self, id: &AttemptId, usage: &Usage) -> Result<()> {
         let tokens = |count: u64| i64::try_from(count).unwrap_or(i64::MAX).min(1 << 40);
         self.execute(
             "UPDATE attempts SET input_tokens = ?, output_tokens = ?, cost_usd = ? WHERE id = ?",
-            params![tokens(usage.input_tokens), tokens(usage.output_tokens), usage.cost_usd, id.as_str()],
+            params![
+                tokens(usage.input_tokens),
+                tokens(usage.output_tokens),
+                usage.cost_usd,
+                id.as_str()
+            ],
         )
         .map(drop)
     }
 
     fn sum_usage(&self, condition: &str, params: impl rusqlite::Params) -> Result<Usage> {
         let sums = "sum(input_tokens) AS input_tokens, sum(output_tokens) AS output_tokens, sum(cost_usd) AS cost_usd";
-        Ok(self.one(&format!("SELECT {sums} FROM attempts WHERE {condition}"), params, usage)?.unwrap_or_default())
+        Ok(self
+            .one(
+                &format!("SELECT {sums} FROM attempts WHERE {condition}"),
+                params,
+                usage,
+            )?
+            .unwrap_or_default())
     }
 
     pub(super) fn usage_of_task(&self, id: &TaskId) -> Result<Usage> {
@@ -135,7 +172,10 @@ impl Db<'_> {
     /// That of one flow, or of the whole workspace.
     pub fn usage(&self, flow: Option<&FlowId>) -> Result<Usage> {
         match flow {
-            Some(flow) => self.sum_usage("task IN (SELECT id FROM tasks WHERE flow = ?)", [flow.as_str()]),
+            Some(flow) => self.sum_usage(
+                "task IN (SELECT id FROM tasks WHERE flow = ?)",
+                [flow.as_str()],
+            ),
             None => self.sum_usage("TRUE", []),
         }
     }
@@ -155,7 +195,11 @@ impl Db<'_> {
     }
 
     pub fn reset_budget(&self) -> Result<()> {
-        self.execute("REPLACE INTO meta SELECT 'budget_from', coalesce(max(rowid), 0) FROM attempts", []).map(drop)
+        self.execute(
+            "REPLACE INTO meta SELECT 'budget_from', coalesce(max(rowid), 0) FROM attempts",
+            [],
+        )
+        .map(drop)
     }
 
     /// Records how an attempt ended, unless that is known already.
@@ -165,15 +209,28 @@ impl Db<'_> {
             return Ok(());
         }
         let continues = (outcome == Outcome::Interrupted).then(|| attempt.id.as_str());
-        let sql = "UPDATE tasks SET attempts = attempts + (?1 IS NULL), continues = ?1 WHERE id = ?2";
+        let sql =
+            "UPDATE tasks SET attempts = attempts + (?1 IS NULL), continues = ?1 WHERE id = ?2";
         if attempt.role == Role::Worker {
             self.execute(sql, params![continues, attempt.task.as_str()])?;
         }
-        let detail = if detail.is_empty() { String::new() } else { format!(": {detail}") };
-        self.event(&attempt.task, "result", &format!("{} ended {outcome}{detail}", attempt.label()))
+        let detail = if detail.is_empty() {
+            String::new()
+        } else {
+            format!(": {detail}")
+        };
+        self.event(
+            &attempt.task,
+            "result",
+            &format!("{} ended {outcome}{detail}", attempt.label()),
+        )
     }
 
     pub fn mark_saved(&self, id: &AttemptId) -> Result<()> {
-        self.execute("UPDATE attempts SET unsaved = 0 WHERE id = ?", [id.as_str()]).map(drop)
+        self.execute(
+            "UPDATE attempts SET unsaved = 0 WHERE id = ?",
+            [id.as_str()],
+        )
+        .map(drop)
     }
 }

@@ -45,14 +45,19 @@ impl Db<'_> {
     }
 
     pub fn put_copy(&self, copy: &Copied, bead: Option<&Bead>) -> Result<()> {
-        let (closed, failed) = bead.map_or((true, false), |bead| (bead.is_closed(), bead.has_failed()));
+        let (closed, failed) =
+            bead.map_or((true, false), |bead| (bead.is_closed(), bead.has_failed()));
         self.execute(
             "INSERT INTO beads (key, text, tracker, standing, notes_seen, closed, failed) VALUES (?, ?, ?, ?, ?, ?, ?)
              ON CONFLICT DO UPDATE SET text = ?2, tracker = ?3, standing = ?4, notes_seen = ?5, closed = ?6, failed = ?7",
             params![copy.key, copy.text, copy.tracker, json(&copy.standing), copy.notes_seen, closed, failed],
         )?;
         // A row that is no task has an id all the same, which orc must not give out.
-        if let Some(number) = copy.key.strip_prefix("t-").and_then(|number| number.parse::<u32>().ok()) {
+        if let Some(number) = copy
+            .key
+            .strip_prefix("t-")
+            .and_then(|number| number.parse::<u32>().ok())
+        {
             let sql = "INSERT INTO counters VALUES ('t', ?1) ON CONFLICT DO UPDATE SET last = max(last, ?1)";
             self.execute(sql, [number])?;
         }
@@ -60,7 +65,8 @@ impl Db<'_> {
     }
 
     pub fn forget_copy(&self, key: &str) -> Result<()> {
-        self.execute("DELETE FROM beads WHERE key = ?", [key]).map(drop)
+        self.execute("DELETE FROM beads WHERE key = ?", [key])
+            .map(drop)
     }
 
     /// Saves the fields that a bead decides.
@@ -97,13 +103,19 @@ impl Db<'_> {
     /// Changes a task's state as its tracker says. The caller refreshes the graph, once for all of them.
     pub fn follow_tracker(&self, id: &TaskId, change: &Change) -> Result<()> {
         let task = self.task(id)?;
-        let Some(after) = task.state.after(change) else { return Ok(()) };
+        let Some(after) = task.state.after(change) else {
+            return Ok(());
+        };
         self.put_state(id, &after)?;
         match change {
             Change::Hold(reason, why) => self.event(id, &format!("held:{reason}"), why),
-            Change::Close(resolution) => self.event(id, &format!("closed:{resolution}"), "closed in the tracker"),
+            Change::Close(resolution) => {
+                self.event(id, &format!("closed:{resolution}"), "closed in the tracker")
+            }
             _ => self.event(id, "reopened", "open in the tracker"),
         }?;
-        task.flow.iter().try_for_each(|flow| self.refresh_phase(flow))
+        task.flow
+            .iter()
+            .try_for_each(|flow| self.refresh_phase(flow))
     }
 }

@@ -12,12 +12,18 @@ pub const DAMAGE_FOUND: Code = Code::StoreDamage;
 const SMALLEST_PAGE: u64 = 512;
 
 pub fn shows_damage(error: &rusqlite::Error) -> bool {
-    matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
-        || error.to_string().starts_with("no such table")
+    matches!(
+        error.sqlite_error_code(),
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
+    ) || error.to_string().starts_with("no such table")
 }
 
 pub(super) fn damaged(path: &Path, detail: &str) -> Error {
-    let quote = |path: &Path| shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned();
+    let quote = |path: &Path| {
+        shlex::try_quote(&path.to_string_lossy())
+            .unwrap_or_default()
+            .into_owned()
+    };
     let move_aside = format!("mv {} {}", quote(path), quote(&beside(path, ".damaged")));
     Error::failed(Code::Store, format!("orc's store {} is damaged: {detail}", path.display())).hint(format!(
         "put a backup in its place, or run `{move_aside}` to start again without its tasks and flows; \
@@ -36,9 +42,13 @@ pub(super) fn beside(path: &Path, suffix: &str) -> PathBuf {
 ///
 /// The file is not opened: closing it would drop the locks of every connection that this process has to it.
 pub(super) fn check_size(path: &Path) -> Result<(), Error> {
-    let Ok(size) = path.metadata().map(|file| file.len()) else { return Ok(()) };
+    let Ok(size) = path.metadata().map(|file| file.len()) else {
+        return Ok(());
+    };
     // A full disk can stop a write in the middle of a page, which the log then still holds.
-    let has_log = beside(path, "-wal").metadata().is_ok_and(|log| log.len() > 0);
+    let has_log = beside(path, "-wal")
+        .metadata()
+        .is_ok_and(|log| log.len() > 0);
     if size == 0 {
         Err(damaged(path, "the file has been emptied"))
     } else if size < SMALLEST_PAGE || (!size.is_multiple_of(SMALLEST_PAGE) && !has_log) {

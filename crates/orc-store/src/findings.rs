@@ -36,7 +36,10 @@ fn key(task: &TaskId) -> String {
 
 impl Db<'_> {
     pub fn findings(&self, task: &TaskId) -> Result<Findings> {
-        Ok(self.meta(&key(task))?.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default())
+        Ok(self
+            .meta(&key(task))?
+            .and_then(|text| serde_json::from_str(&text).ok())
+            .unwrap_or_default())
     }
 
     /// Most tasks have no findings, and so get no row.

@@ -62,14 +62,25 @@ pub struct FlowRequest {
 }
 
 fn request(row: &Row) -> rusqlite::Result<FlowRequest> {
-    Ok(FlowRequest { checkpoint: row.word("checkpoint")?, ..row.json("state")? })
+    Ok(FlowRequest {
+        checkpoint: row.word("checkpoint")?,
+        ..row.json("state")?
+    })
 }
 
 impl Db<'_> {
     /// A course that is known keeps its checkpoint.
     pub fn put_flow_request(&self, request: &FlowRequest) -> Result<()> {
         let sql = "INSERT INTO courses VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET state = ?3";
-        self.execute(sql, [request.id.as_str(), &request.checkpoint.to_string(), &json(request)]).map(drop)
+        self.execute(
+            sql,
+            [
+                request.id.as_str(),
+                &request.checkpoint.to_string(),
+                &json(request),
+            ],
+        )
+        .map(drop)
     }
 
     pub fn flow_request(&self, id: &FlowId) -> Result<Option<FlowRequest>> {
@@ -83,7 +94,8 @@ impl Db<'_> {
     }
 
     pub fn drop_flow_request(&self, id: &FlowId) -> Result<()> {
-        self.execute("DELETE FROM courses WHERE id = ?", [id.as_str()]).map(drop)
+        self.execute("DELETE FROM courses WHERE id = ?", [id.as_str()])
+            .map(drop)
     }
 
     /// Records that every phase before `phase` is finished. It does nothing for a flow that has no course.
@@ -91,31 +103,53 @@ impl Db<'_> {
         if self.checkpoint(id)?.is_some_and(|reached| reached < phase) {
             self.set_checkpoint(id, phase)?;
             self.refresh_phase(id)?;
-            let now = self.one("SELECT phase FROM flows WHERE id = ?", [id.as_str()], |row| row.word("phase"))?;
+            let now = self.one(
+                "SELECT phase FROM flows WHERE id = ?",
+                [id.as_str()],
+                |row| row.word("phase"),
+            )?;
             self.flow_event(id, "phase", &now.unwrap_or(phase).to_string())?;
         }
         Ok(())
     }
 
     pub(super) fn checkpoint(&self, id: &FlowId) -> Result<Option<Phase>> {
-        self.one("SELECT checkpoint FROM courses WHERE id = ?", [id.as_str()], |row| row.word("checkpoint"))
+        self.one(
+            "SELECT checkpoint FROM courses WHERE id = ?",
+            [id.as_str()],
+            |row| row.word("checkpoint"),
+        )
     }
 
     pub(super) fn has_qa(&self, id: &FlowId) -> Result<bool> {
-        Ok(self.flow_request(id)?.is_some_and(|request| request.purpose != Purpose::FanOut))
+        Ok(self
+            .flow_request(id)?
+            .is_some_and(|request| request.purpose != Purpose::FanOut))
     }
 
     pub(super) fn set_checkpoint(&self, id: &FlowId, phase: Phase) -> Result<()> {
-        self.execute("UPDATE courses SET checkpoint = ? WHERE id = ?", [&phase.to_string(), id.as_str()]).map(drop)
+        self.execute(
+            "UPDATE courses SET checkpoint = ? WHERE id = ?",
+            [&phase.to_string(), id.as_str()],
+        )
+        .map(drop)
     }
 
     /// Counts what was spent on the way to a flow as the flow's.
     pub fn adopt_consulted(&self, request: &FlowRequest) -> Result<()> {
         let sql = "UPDATE tasks SET flow = ?, updated_at = ? WHERE id IN (SELECT value FROM json_each(?))";
-        self.execute(sql, [request.id.as_str(), &now(), &json(&request.consulted)]).map(drop)
+        self.execute(
+            sql,
+            [request.id.as_str(), &now(), &json(&request.consulted)],
+        )
+        .map(drop)
     }
 
     pub fn set_title(&self, id: &FlowId, title: &str) -> Result<()> {
-        self.execute("UPDATE flows SET title = ? WHERE id = ?", [title, id.as_str()]).map(drop)
+        self.execute(
+            "UPDATE flows SET title = ? WHERE id = ?",
+            [title, id.as_str()],
+        )
+        .map(drop)
     }
 }

@@ -47,7 +47,13 @@ fn part(row: &Row) -> rusqlite::Result<Part> {
 
 /// Blind to how the lines are wrapped.
 pub fn contract_hash(plan: &Plan) -> Option<String> {
-    Some(hex::encode(Sha256::digest(plan.contract.as_ref()?.split_whitespace().collect::<Vec<_>>().join(" "))))
+    Some(hex::encode(Sha256::digest(
+        plan.contract
+            .as_ref()?
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" "),
+    )))
 }
 
 impl Db<'_> {
@@ -86,14 +92,21 @@ impl Db<'_> {
     }
 
     pub fn flow_started(&self, id: &FlowId) -> Result<()> {
-        self.execute("UPDATE flows SET starter = NULL WHERE id = ?", [id.as_str()])?;
+        self.execute(
+            "UPDATE flows SET starter = NULL WHERE id = ?",
+            [id.as_str()],
+        )?;
         self.flow_event(id, "started", "branches and worktrees made")?;
         self.refresh_phase(id)
     }
 
     /// Forgets a flow that never finished starting.
     pub fn drop_flow(&self, id: &FlowId) -> Result<()> {
-        self.execute("DELETE FROM flows WHERE id = ? AND starter IS NOT NULL", [id.as_str()]).map(drop)
+        self.execute(
+            "DELETE FROM flows WHERE id = ? AND starter IS NOT NULL",
+            [id.as_str()],
+        )
+        .map(drop)
     }
 
     /// Keeps the plan's text, its contract and its merge order.
@@ -104,7 +117,12 @@ impl Db<'_> {
         )?;
         let mut parts = self.flow(id)?.parts;
         let order = plan.merge_order.as_deref().unwrap_or_default();
-        parts.sort_by_key(|part| order.iter().position(|repo| *repo == part.repo).unwrap_or(usize::MAX));
+        parts.sort_by_key(|part| {
+            order
+                .iter()
+                .position(|repo| *repo == part.repo)
+                .unwrap_or(usize::MAX)
+        });
         for (position, part) in (0_u32..).zip(parts) {
             let sql = "UPDATE flow_repos SET position = ? WHERE flow = ? AND repo = ?";
             self.execute(sql, params![position, id.as_str(), part.repo.as_str()])?;
@@ -113,21 +131,36 @@ impl Db<'_> {
     }
 
     pub fn plan_text(&self, id: &FlowId) -> Result<Option<String>> {
-        Ok(self.one("SELECT plan FROM flows WHERE id = ?", [id.as_str()], |row| row.get(0))?.flatten())
+        Ok(self
+            .one(
+                "SELECT plan FROM flows WHERE id = ?",
+                [id.as_str()],
+                |row| row.get(0),
+            )?
+            .flatten())
     }
 
     /// `path` is from the root, where it lies below that.
     pub fn set_plan_source(&self, id: &FlowId, path: &Path, text: &str) -> Result<()> {
         let path = path.to_string_lossy();
         // A file serves the flow that read it last.
-        self.execute("UPDATE flows SET plan_source = NULL WHERE plan_source = ?", [&path])?;
-        self.execute("UPDATE flows SET plan_source = ?, source_text = ? WHERE id = ?", [&path, text, id.as_str()])
-            .map(drop)
+        self.execute(
+            "UPDATE flows SET plan_source = NULL WHERE plan_source = ?",
+            [&path],
+        )?;
+        self.execute(
+            "UPDATE flows SET plan_source = ?, source_text = ? WHERE id = ?",
+            [&path, text, id.as_str()],
+        )
+        .map(drop)
     }
 
     pub fn plan_source(&self, id: &FlowId) -> Result<Option<(PathBuf, String)>> {
-        let sql = "SELECT plan_source, source_text FROM flows WHERE id = ? AND plan_source IS NOT NULL";
-        self.one(sql, [id.as_str()], |row| Ok((row.name("plan_source")?, row.get("source_text")?)))
+        let sql =
+            "SELECT plan_source, source_text FROM flows WHERE id = ? AND plan_source IS NOT NULL";
+        self.one(sql, [id.as_str()], |row| {
+            Ok((row.name("plan_source")?, row.get("source_text")?))
+        })
     }
 
     pub fn flows_behind_their_views(&self) -> Result<Vec<FlowId>> {
@@ -135,16 +168,26 @@ impl Db<'_> {
     }
 
     pub fn set_viewed(&self, id: &FlowId, event: i64) -> Result<()> {
-        self.execute("UPDATE flows SET viewed = ? WHERE id = ?", params![event, id.as_str()]).map(drop)
+        self.execute(
+            "UPDATE flows SET viewed = ? WHERE id = ?",
+            params![event, id.as_str()],
+        )
+        .map(drop)
     }
 
     fn select_flows(&self, condition: &str, params: impl rusqlite::Params) -> Result<Vec<Flow>> {
         let columns = "id, branch, status, phase, title, created_at, updated_at, suffix, folder, starter, context, contract, contract_hash";
-        let mut flows =
-            self.all(&format!("SELECT {columns} FROM flows WHERE {condition} ORDER BY rowid"), params, flow)?;
+        let mut flows = self.all(
+            &format!("SELECT {columns} FROM flows WHERE {condition} ORDER BY rowid"),
+            params,
+            flow,
+        )?;
         for flow in &mut flows {
-            flow.parts =
-                self.all("SELECT * FROM flow_repos WHERE flow = ? ORDER BY position", [flow.id.as_str()], part)?;
+            flow.parts = self.all(
+                "SELECT * FROM flow_repos WHERE flow = ? ORDER BY position",
+                [flow.id.as_str()],
+                part,
+            )?;
         }
         Ok(flows)
     }
@@ -196,18 +239,36 @@ impl Db<'_> {
             _ => phase,
         };
         let sql = "UPDATE flows SET phase = ?, updated_at = ? WHERE id = ?";
-        self.execute(sql, [&phase.to_string(), &now(), id.as_str()]).map(drop)
+        self.execute(sql, [&phase.to_string(), &now(), id.as_str()])
+            .map(drop)
     }
 
     /// Puts a flow back in progress, as when a task joins it.
     pub fn reopen_flow(&self, id: &FlowId) -> Result<()> {
         let status = self.flow(id)?.status;
-        self.set_flow_status(id, if status == FlowStatus::Completed { FlowStatus::InProgress } else { status })
+        self.set_flow_status(
+            id,
+            if status == FlowStatus::Completed {
+                FlowStatus::InProgress
+            } else {
+                status
+            },
+        )
     }
 
     pub fn move_to_flow(&self, task: &TaskId, flow: &FlowId) -> Result<()> {
-        self.execute("UPDATE tasks SET flow = ? WHERE id = ? AND flow IS NULL", [flow.as_str(), task.as_str()])?;
-        self.event(task, "flow", &format!("goes on `{}`, for a pull request of its own", self.flow(flow)?.branch))?;
+        self.execute(
+            "UPDATE tasks SET flow = ? WHERE id = ? AND flow IS NULL",
+            [flow.as_str(), task.as_str()],
+        )?;
+        self.event(
+            task,
+            "flow",
+            &format!(
+                "goes on `{}`, for a pull request of its own",
+                self.flow(flow)?.branch
+            ),
+        )?;
         self.refresh_phase(flow)
     }
 
@@ -220,33 +281,51 @@ impl Db<'_> {
 
     pub fn part_landed(&self, id: &FlowId, repo: &RepoName, head: &Oid) -> Result<()> {
         let sql = "UPDATE flow_repos SET landed = ?, reverted = 0 WHERE flow = ? AND repo = ?";
-        self.execute(sql, [head.as_str(), id.as_str(), repo.as_str()]).map(drop)
-    }
-
-    pub fn part_reverted(&self, id: &FlowId, repo: &RepoName) -> Result<()> {
-        self.execute("UPDATE flow_repos SET reverted = 1 WHERE flow = ? AND repo = ?", [id.as_str(), repo.as_str()])
+        self.execute(sql, [head.as_str(), id.as_str(), repo.as_str()])
             .map(drop)
     }
 
+    pub fn part_reverted(&self, id: &FlowId, repo: &RepoName) -> Result<()> {
+        self.execute(
+            "UPDATE flow_repos SET reverted = 1 WHERE flow = ? AND repo = ?",
+            [id.as_str(), repo.as_str()],
+        )
+        .map(drop)
+    }
+
     pub fn part_cleaned(&self, id: &FlowId, repo: &RepoName) -> Result<()> {
-        self.execute("UPDATE flow_repos SET cleaned = 1 WHERE flow = ? AND repo = ?", [id.as_str(), repo.as_str()])?;
+        self.execute(
+            "UPDATE flow_repos SET cleaned = 1 WHERE flow = ? AND repo = ?",
+            [id.as_str(), repo.as_str()],
+        )?;
         self.flow_event(id, "cleaned", repo.as_str())
     }
 
     pub fn flow_event(&self, id: &FlowId, kind: &str, message: &str) -> Result<()> {
         let sql = "INSERT INTO events (at, flow, kind, message) VALUES (?, ?, ?, ?)";
-        self.execute(sql, [&now(), id.as_str(), kind, message]).map(drop)
+        self.execute(sql, [&now(), id.as_str(), kind, message])
+            .map(drop)
     }
 
     pub fn events_of_flow(&self, id: &FlowId) -> Result<Vec<Event>> {
-        self.all("SELECT * FROM events WHERE flow = ? ORDER BY id", [id.as_str()], super::tasks::event)
+        self.all(
+            "SELECT * FROM events WHERE flow = ? ORDER BY id",
+            [id.as_str()],
+            super::tasks::event,
+        )
     }
 
     pub fn base(&self, repo: &RepoName) -> Result<Option<Branch>> {
-        Ok(self.names("SELECT branch FROM bases WHERE repo = ?", [repo.as_str()])?.pop())
+        Ok(self
+            .names("SELECT branch FROM bases WHERE repo = ?", [repo.as_str()])?
+            .pop())
     }
 
     pub fn set_base(&self, repo: &RepoName, branch: &Branch) -> Result<()> {
-        self.execute("REPLACE INTO bases VALUES (?, ?)", [repo.as_str(), branch.as_str()]).map(drop)
+        self.execute(
+            "REPLACE INTO bases VALUES (?, ?)",
+            [repo.as_str(), branch.as_str()],
+        )
+        .map(drop)
     }
 }

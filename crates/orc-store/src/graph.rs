@@ -36,18 +36,32 @@ const UNMET: &str = "
 
 impl Db<'_> {
     pub fn prerequisites(&self, id: &TaskId) -> Result<Vec<TaskId>> {
-        self.names("SELECT depends_on FROM edges WHERE task = ? AND kind = 'blocks' ORDER BY rowid", [id.as_str()])
+        self.names(
+            "SELECT depends_on FROM edges WHERE task = ? AND kind = 'blocks' ORDER BY rowid",
+            [id.as_str()],
+        )
     }
 
     /// Its edges of every kind.
     pub fn links(&self, id: &TaskId) -> Result<Vec<Link>> {
         let sql = "SELECT depends_on, kind FROM edges WHERE task = ? ORDER BY rowid";
-        self.all(sql, [id.as_str()], |row| Ok(Link { to: row.name("depends_on")?, kind: row.word("kind")? }))
+        self.all(sql, [id.as_str()], |row| {
+            Ok(Link {
+                to: row.name("depends_on")?,
+                kind: row.word("kind")?,
+            })
+        })
     }
 
     /// Adds an edge. The caller rules out a cycle, in the same transaction.
     pub fn add_edge(&self, id: &TaskId, depends_on: &TaskId) -> Result<()> {
-        self.put_link(id, &Link { to: depends_on.clone(), kind: LinkKind::Blocks })?;
+        self.put_link(
+            id,
+            &Link {
+                to: depends_on.clone(),
+                kind: LinkKind::Blocks,
+            },
+        )?;
         // This is how a task gets a new child.
         self.refresh([id.clone()].into_iter().chain(self.gathering(id)?))
     }
@@ -60,16 +74,24 @@ impl Db<'_> {
     /// The caller refreshes the graph, once for all of its edges.
     pub fn put_link(&self, id: &TaskId, link: &Link) -> Result<()> {
         let sql = "REPLACE INTO edges (task, depends_on, kind) VALUES (?, ?, ?)";
-        self.execute(sql, [id.as_str(), link.to.as_str(), &link.kind.to_string()]).map(drop)
+        self.execute(sql, [id.as_str(), link.to.as_str(), &link.kind.to_string()])
+            .map(drop)
     }
 
     /// The caller refreshes the graph, once for all of its edges.
     pub fn drop_link(&self, id: &TaskId, to: &TaskId) -> Result<()> {
-        self.execute("DELETE FROM edges WHERE task = ? AND depends_on = ?", [id.as_str(), to.as_str()]).map(drop)
+        self.execute(
+            "DELETE FROM edges WHERE task = ? AND depends_on = ?",
+            [id.as_str(), to.as_str()],
+        )
+        .map(drop)
     }
 
     pub fn children_of(&self, id: &TaskId) -> Result<Vec<TaskId>> {
-        self.names(&format!("SELECT DISTINCT id FROM ({CHILDREN})"), [id.as_str()])
+        self.names(
+            &format!("SELECT DISTINCT id FROM ({CHILDREN})"),
+            [id.as_str()],
+        )
     }
 
     /// The tasks that have an edge to `id`.
@@ -81,7 +103,15 @@ impl Db<'_> {
     pub fn close_unwanted(&self, id: &TaskId, why: &str) -> Result<()> {
         let sql = "SELECT 1 FROM edges JOIN tasks ON id = task WHERE depends_on = ? AND status != 'closed'";
         let is_needed = self.one(sql, [id.as_str()], |_| Ok(()))?.is_some();
-        self.change(id, &if is_needed { Change::GiveUp } else { Change::Close(Resolution::Done) }, why)?;
+        self.change(
+            id,
+            &if is_needed {
+                Change::GiveUp
+            } else {
+                Change::Close(Resolution::Done)
+            },
+            why,
+        )?;
         Ok(())
     }
 
@@ -92,7 +122,13 @@ impl Db<'_> {
     }
 
     pub(super) fn is_closed(&self, id: &TaskId) -> Result<bool> {
-        Ok(self.one("SELECT 1 FROM tasks WHERE id = ? AND status = 'closed'", [id.as_str()], |_| Ok(()))?.is_some())
+        Ok(self
+            .one(
+                "SELECT 1 FROM tasks WHERE id = ? AND status = 'closed'",
+                [id.as_str()],
+                |_| Ok(()),
+            )?
+            .is_some())
     }
 
     /// Whether `id` is `ancestor` or lies below it.
@@ -100,7 +136,13 @@ impl Db<'_> {
         let sql =
             "WITH RECURSIVE line (id) AS (SELECT ?1 UNION ALL SELECT parent FROM tasks JOIN line USING (id) LIMIT ?3)
                    SELECT 1 FROM line WHERE id = ?2";
-        Ok(self.one(sql, params![id.as_str(), ancestor.as_str(), GENERATIONS], |_| Ok(()))?.is_some())
+        Ok(self
+            .one(
+                sql,
+                params![id.as_str(), ancestor.as_str(), GENERATIONS],
+                |_| Ok(()),
+            )?
+            .is_some())
     }
 
     pub(super) fn refresh_around(&self, id: &TaskId) -> Result<()> {
@@ -130,7 +172,10 @@ impl Db<'_> {
 
     fn refresh(&self, ids: impl IntoIterator<Item = TaskId>) -> Result<()> {
         let mut queued = HashSet::new();
-        let mut queue: VecDeque<_> = ids.into_iter().filter(|id| queued.insert(id.clone())).collect();
+        let mut queue: VecDeque<_> = ids
+            .into_iter()
+            .filter(|id| queued.insert(id.clone()))
+            .collect();
         while let Some(id) = queue.pop_front() {
             queued.remove(&id);
             if self.reconsider(&id)? {
@@ -146,24 +191,40 @@ impl Db<'_> {
 
     /// Works out again whether the task waits, and whether it waits in vain. Says whether its children are affected.
     fn reconsider(&self, id: &TaskId) -> Result<bool> {
-        let edges: Vec<(TaskId, LinkKind, bool)> = self
-            .all(UNMET, [id.as_str()], |row| Ok((row.name("depends_on")?, row.word("kind")?, row.get("in_vain")?)))?;
+        let edges: Vec<(TaskId, LinkKind, bool)> = self.all(UNMET, [id.as_str()], |row| {
+            Ok((
+                row.name("depends_on")?,
+                row.word("kind")?,
+                row.get("in_vain")?,
+            ))
+        })?;
         let (mut waiting, mut stalled, mut in_vain) = (false, false, None);
         for (other, kind, is_vain) in edges {
             match kind {
-                LinkKind::WaitsFor | LinkKind::WaitsForAny if !self.awaits_children(id, &other, kind)? => continue,
+                LinkKind::WaitsFor | LinkKind::WaitsForAny
+                    if !self.awaits_children(id, &other, kind)? =>
+                {
+                    continue;
+                }
                 LinkKind::Blocks if is_vain => {
-                    in_vain = Some(format!("it depends on {other}, which was rejected or given up"));
+                    in_vain = Some(format!(
+                        "it depends on {other}, which was rejected or given up"
+                    ));
                 }
                 LinkKind::ConditionalBlocks if is_vain => {
-                    in_vain = Some(format!("it runs only if {other} fails, which closed without failing"));
+                    in_vain = Some(format!(
+                        "it runs only if {other} fails, which closed without failing"
+                    ));
                 }
                 _ => {}
             }
             waiting = true;
             stalled = stalled || !self.descends(&other, id)?;
         }
-        self.execute("UPDATE tasks SET waiting = ?1 WHERE id = ?2 AND waiting != ?1", params![waiting, id.as_str()])?;
+        self.execute(
+            "UPDATE tasks SET waiting = ?1 WHERE id = ?2 AND waiting != ?1",
+            params![waiting, id.as_str()],
+        )?;
         self.execute(
             "UPDATE tasks SET attention_code = iif(?2 IS NULL, NULL, ?1), attention_message = ?2
              WHERE id = ?3 AND status = 'open' AND coalesce(attention_code, ?1) = ?1 AND attention_message IS NOT ?2",
@@ -174,10 +235,14 @@ impl Db<'_> {
     }
 
     fn awaits_children(&self, id: &TaskId, parent: &TaskId, kind: LinkKind) -> Result<bool> {
-        let sql =
-            format!("SELECT 1 FROM ({CHILDREN}) JOIN tasks USING (id) WHERE id != ?2 AND (status = 'closed') = ?3");
+        let sql = format!(
+            "SELECT 1 FROM ({CHILDREN}) JOIN tasks USING (id) WHERE id != ?2 AND (status = 'closed') = ?3"
+        );
         let has_child = |closed: bool| {
-            self.one(&sql, params![parent.as_str(), id.as_str(), closed], |_| Ok(())).map(|child| child.is_some())
+            self.one(&sql, params![parent.as_str(), id.as_str(), closed], |_| {
+                Ok(())
+            })
+            .map(|child| child.is_some())
         };
         Ok(has_child(false)? && !(kind == LinkKind::WaitsForAny && has_child(true)?))
     }

@@ -73,38 +73,60 @@ impl Db<'_> {
             ],
         )?;
         step.id = self.0.last_insert_rowid();
-        for LandedPatch { patch_set, decision, commit } in &step.cargo {
-            let values = params![step.id, patch_set.as_str(), decision.as_str(), commit.as_str()];
+        for LandedPatch {
+            patch_set,
+            decision,
+            commit,
+        } in &step.cargo
+        {
+            let values = params![
+                step.id,
+                patch_set.as_str(),
+                decision.as_str(),
+                commit.as_str()
+            ];
             self.execute("INSERT INTO cargo VALUES (?, ?, ?, ?)", values)?;
         }
         Ok(())
     }
 
     fn select_moves(&self, condition: &str, params: impl rusqlite::Params) -> Result<Vec<Move>> {
-        let mut moves = self.all(&format!("SELECT * FROM moves {condition} ORDER BY id"), params, |row| {
-            Ok(Move {
-                id: row.get("id")?,
-                landing: row.get("landing")?,
-                owner: row.name("owner")?,
-                flow: row.maybe("flow")?,
-                reverts: row.get("reverts")?,
-                repo: row.name("repo")?,
-                branch: row.name("branch")?,
-                is_push: row.get("is_push")?,
-                pull: row.get("pull")?,
-                old: row.maybe("old")?,
-                base: row.name("base")?,
-                new: row.name("new")?,
-                checks: row.json("checks")?,
-                state: row.word("state")?,
-                cargo: Vec::new(),
-            })
-        })?;
+        let mut moves = self.all(
+            &format!("SELECT * FROM moves {condition} ORDER BY id"),
+            params,
+            |row| {
+                Ok(Move {
+                    id: row.get("id")?,
+                    landing: row.get("landing")?,
+                    owner: row.name("owner")?,
+                    flow: row.maybe("flow")?,
+                    reverts: row.get("reverts")?,
+                    repo: row.name("repo")?,
+                    branch: row.name("branch")?,
+                    is_push: row.get("is_push")?,
+                    pull: row.get("pull")?,
+                    old: row.maybe("old")?,
+                    base: row.name("base")?,
+                    new: row.name("new")?,
+                    checks: row.json("checks")?,
+                    state: row.word("state")?,
+                    cargo: Vec::new(),
+                })
+            },
+        )?;
         for step in &mut moves {
-            step.cargo = self.all("SELECT * FROM cargo WHERE move = ? ORDER BY rowid", [step.id], |row| {
-                let (patch_set, decision) = (row.name("patch_set")?, row.name("decision")?);
-                Ok(LandedPatch { patch_set, decision, commit: row.name("commit_id")? })
-            })?;
+            step.cargo = self.all(
+                "SELECT * FROM cargo WHERE move = ? ORDER BY rowid",
+                [step.id],
+                |row| {
+                    let (patch_set, decision) = (row.name("patch_set")?, row.name("decision")?);
+                    Ok(LandedPatch {
+                        patch_set,
+                        decision,
+                        commit: row.name("commit_id")?,
+                    })
+                },
+            )?;
         }
         Ok(moves)
     }
@@ -121,7 +143,10 @@ impl Db<'_> {
 
     pub fn move_that_landed(&self, id: &PatchSetId) -> Result<Option<Move>> {
         Ok(self
-            .select_moves("WHERE state = 'made' AND id IN (SELECT move FROM cargo WHERE patch_set = ?)", [id.as_str()])?
+            .select_moves(
+                "WHERE state = 'made' AND id IN (SELECT move FROM cargo WHERE patch_set = ?)",
+                [id.as_str()],
+            )?
             .pop())
     }
 
@@ -134,7 +159,11 @@ impl Db<'_> {
     }
 
     pub fn settle_move(&self, step: &Move, state: MoveState) -> Result<()> {
-        self.execute("UPDATE moves SET state = ? WHERE id = ?", params![state.to_string(), step.id]).map(drop)
+        self.execute(
+            "UPDATE moves SET state = ? WHERE id = ?",
+            params![state.to_string(), step.id],
+        )
+        .map(drop)
     }
 
     /// Whether the gate is moving a branch with this patch set, so that nothing else may change its task.

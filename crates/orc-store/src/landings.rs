@@ -26,7 +26,12 @@ impl Db<'_> {
     }
 
     /// Takes the mark off the tasks that an earlier revert of the flow in `repo` had undone.
-    pub fn mark_tasks_landed_again(&self, flow: &FlowId, repo: &RepoName, place: &str) -> Result<()> {
+    pub fn mark_tasks_landed_again(
+        &self,
+        flow: &FlowId,
+        repo: &RepoName,
+        place: &str,
+    ) -> Result<()> {
         let sql = "SELECT id FROM tasks WHERE flow = ? AND repo = ? AND reverted";
         let tasks: Vec<TaskId> = self.names(sql, [flow.as_str(), repo.as_str()])?;
         for task in tasks {
@@ -38,15 +43,34 @@ impl Db<'_> {
 
     fn set_reverted(&self, task: &TaskId, reverted: bool) -> Result<()> {
         let sql = "UPDATE tasks SET reverted = ?, updated_at = ? WHERE id = ?";
-        self.execute(sql, params![reverted, now(), task.as_str()]).map(drop)
+        self.execute(sql, params![reverted, now(), task.as_str()])
+            .map(drop)
     }
 
     /// Records the new ids of the commit that a part was cut from, and of its head that has landed.
-    pub fn part_replayed(&self, flow: &FlowId, repo: &RepoName, start: &Oid, landed: Option<&Oid>) -> Result<()> {
+    pub fn part_replayed(
+        &self,
+        flow: &FlowId,
+        repo: &RepoName,
+        start: &Oid,
+        landed: Option<&Oid>,
+    ) -> Result<()> {
         let sql = "UPDATE flow_repos SET adopted = iif(adopted = start, ?1, adopted), start = ?1, landed = ?2
                    WHERE flow = ?3 AND repo = ?4";
-        self.execute(sql, params![start.as_str(), landed.map(Oid::as_str), flow.as_str(), repo.as_str()])?;
-        self.flow_event(flow, "replayed", &format!("in `{repo}`, without commits that the remote has withdrawn"))
+        self.execute(
+            sql,
+            params![
+                start.as_str(),
+                landed.map(Oid::as_str),
+                flow.as_str(),
+                repo.as_str()
+            ],
+        )?;
+        self.flow_event(
+            flow,
+            "replayed",
+            &format!("in `{repo}`, without commits that the remote has withdrawn"),
+        )
     }
 
     /// The commit of every task that has landed in `repo`.
@@ -65,6 +89,9 @@ impl Db<'_> {
 
     /// The repos whose work a person has dropped from the flow.
     pub fn dropped_repos(&self, flow: &FlowId) -> Result<Vec<RepoName>> {
-        self.names("SELECT message FROM events WHERE flow = ? AND kind = 'dropped' ORDER BY id", [flow.as_str()])
+        self.names(
+            "SELECT message FROM events WHERE flow = ? AND kind = 'dropped' ORDER BY id",
+            [flow.as_str()],
+        )
     }
 }

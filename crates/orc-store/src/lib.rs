@@ -84,17 +84,30 @@ pub struct Db<'a>(&'a Connection);
 
 impl Store {
     pub fn at(dir: &Path) -> Self {
-        Self { dir: dir.into(), root: None, lone_repo: None, is_bypassed: false, connection: Mutex::new(None) }
+        Self {
+            dir: dir.into(),
+            root: None,
+            lone_repo: None,
+            is_bypassed: false,
+            connection: Mutex::new(None),
+        }
     }
 
     /// Has a new store note the root of its workspace, and the name of its repo if that is used on its own.
     pub fn of(self, root: &Path, lone_repo: Option<&RepoName>) -> Self {
-        Self { root: Some(root.to_string_lossy().into_owned()), lone_repo: lone_repo.map(RepoName::to_string), ..self }
+        Self {
+            root: Some(root.to_string_lossy().into_owned()),
+            lone_repo: lone_repo.map(RepoName::to_string),
+            ..self
+        }
     }
 
     /// A store that reads as empty and refuses writes, for a command that can do without a damaged one.
     pub fn bypassed(dir: &Path) -> Self {
-        Self { is_bypassed: true, ..Self::at(dir) }
+        Self {
+            is_bypassed: true,
+            ..Self::at(dir)
+        }
     }
 
     pub fn is_bypassed(&self) -> bool {
@@ -120,13 +133,17 @@ impl Store {
             migrate(&mut empty)?;
             return read(&Db(&empty));
         }
-        let transaction = self.connected(&mut connection)?.transaction().or_store_error()?;
+        let transaction = self
+            .connected(&mut connection)?
+            .transaction()
+            .or_store_error()?;
         read(&Db(&transaction))
     }
 
     /// Commits all of `write` or none of it, then wakes every orc that waits on this store.
     pub fn write<T>(&self, write: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
-        self.try_write(write).map_err(|error| self.name_damage(error))
+        self.try_write(write)
+            .map_err(|error| self.name_damage(error))
     }
 
     /// Gives an error that shows damage the name of the file and the next step.
@@ -145,7 +162,9 @@ impl Store {
         let mut guard = self.connection.lock();
         let connection = self.connected(&mut guard)?;
         let before = connection.total_changes();
-        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate).or_store_error()?;
+        let transaction = connection
+            .transaction_with_behavior(TransactionBehavior::Immediate)
+            .or_store_error()?;
         let value = write(&Db(&transaction))?;
         orc_sys::crash::point();
         transaction.commit().or_store_error()?;
@@ -175,12 +194,20 @@ impl Store {
         let has_log = damage::beside(&path, "-wal").exists();
         let mut connection = Connection::open(&path).or_store_error()?;
         // Until the file is known to be a store, closing it must not copy the log into it.
-        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log).or_store_error()?;
-        connection.busy_timeout(Duration::from_secs(120)).or_store_error()?;
+        connection
+            .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log)
+            .or_store_error()?;
+        connection
+            .busy_timeout(Duration::from_secs(120))
+            .or_store_error()?;
         connection.set_prepared_statement_cache_capacity(128);
         // Otherwise a statement is planned anew whenever the value of one of its parameters could matter.
-        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).or_store_error()?;
-        let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0)).or_store_error()?;
+        connection
+            .set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)
+            .or_store_error()?;
+        let version: u32 = connection
+            .pragma_query_value(None, "user_version", |row| row.get(0))
+            .or_store_error()?;
         refuse_newer(&path, version)?;
         if (version as usize) < MIGRATIONS.len() {
             // SQLite does not wait for its lock when it changes the journal mode.
@@ -188,8 +215,12 @@ impl Store {
             self.upgrade(&mut connection)?;
         }
         require_id(&connection, &path)?;
-        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false).or_store_error()?;
-        connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON").or_store_error()?;
+        connection
+            .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)
+            .or_store_error()?;
+        connection
+            .execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")
+            .or_store_error()?;
         Ok(connection)
     }
 
@@ -206,24 +237,40 @@ impl Store {
         let mut connection = Connection::open(&staged).or_store_error()?;
         self.upgrade(&mut connection)?;
         // Closing would do this too, but would not report a full disk.
-        connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").or_store_error()?;
-        connection.close().map_err(|(_, error)| error).or_store_error()?;
+        connection
+            .execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
+            .or_store_error()?;
+        connection
+            .close()
+            .map_err(|(_, error)| error)
+            .or_store_error()?;
         // SQLite would apply the log of a store that has been deleted or moved aside to the new one.
-        files::relocate(&damage::beside(path, "-wal"), &damage::beside(path, ".damaged-wal"))?;
+        files::relocate(
+            &damage::beside(path, "-wal"),
+            &damage::beside(path, ".damaged-wal"),
+        )?;
         files::remove(&damage::beside(path, "-shm"))?;
         std::fs::rename(&staged, path).at("create", path)
     }
 
     fn upgrade(&self, connection: &mut Connection) -> Result<()> {
         files::replace(&self.dir.join(".gitignore"), "*\n")?;
-        connection.pragma_update(None, "journal_mode", "wal").or_store_error()?;
-        let is_new =
-            connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0)).or_store_error()? == 0;
+        connection
+            .pragma_update(None, "journal_mode", "wal")
+            .or_store_error()?;
+        let is_new = connection
+            .pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))
+            .or_store_error()?
+            == 0;
         migrate(connection)?;
         let note = "INSERT OR IGNORE INTO meta VALUES (?, ?)";
-        connection.execute(note, rusqlite::params![ROOT, self.root]).or_store_error()?;
+        connection
+            .execute(note, rusqlite::params![ROOT, self.root])
+            .or_store_error()?;
         if is_new {
-            connection.execute(note, rusqlite::params![LONE_REPO, self.lone_repo]).or_store_error()?;
+            connection
+                .execute(note, rusqlite::params![LONE_REPO, self.lone_repo])
+                .or_store_error()?;
         }
         Ok(())
     }
@@ -239,7 +286,10 @@ fn require_id(connection: &Connection, path: &Path) -> Result<()> {
 
 fn refuse_newer(path: &Path, version: u32) -> Result<()> {
     if version as usize > MIGRATIONS.len() {
-        let message = format!("{} has format {version}, from a newer orc; it was not touched", path.display());
+        let message = format!(
+            "{} has format {version}, from a newer orc; it was not touched",
+            path.display()
+        );
         return Err(Error::failed(Code::StoreTooNew, message).hint("upgrade orc"));
     }
     Ok(())
@@ -257,7 +307,12 @@ fn migrate(connection: &mut Connection) -> Result<()> {
 
 impl Db<'_> {
     fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
-        Ok(self.0.prepare_cached(sql).or_store_error()?.execute(params).or_store_error()?)
+        Ok(self
+            .0
+            .prepare_cached(sql)
+            .or_store_error()?
+            .execute(params)
+            .or_store_error()?)
     }
 
     fn one<T>(
@@ -266,10 +321,21 @@ impl Db<'_> {
         params: impl Params,
         map: impl FnOnce(&Row) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
-        Ok(self.0.prepare_cached(sql).or_store_error()?.query_row(params, map).optional().or_store_error()?)
+        Ok(self
+            .0
+            .prepare_cached(sql)
+            .or_store_error()?
+            .query_row(params, map)
+            .optional()
+            .or_store_error()?)
     }
 
-    fn all<T>(&self, sql: &str, params: impl Params, map: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
+    fn all<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        map: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
         Ok(self
             .0
             .prepare_cached(sql)
@@ -291,7 +357,10 @@ impl Db<'_> {
         loop {
             let number: Option<i64> = self.one(sql, [prefix], |row| row.get(0))?;
             let id = format!("{prefix}-{}", number.unwrap_or(1));
-            if self.one("SELECT 1 FROM tasks WHERE id = ?", [&id], |_| Ok(()))?.is_none() {
+            if self
+                .one("SELECT 1 FROM tasks WHERE id = ?", [&id], |_| Ok(()))?
+                .is_none()
+            {
                 return Ok(id.into());
             }
         }
@@ -299,15 +368,21 @@ impl Db<'_> {
 
     /// For a transaction that touches most of a large store, and would otherwise read each page many times.
     pub fn widen_cache(&self) -> Result<()> {
-        Ok(self.0.execute_batch("PRAGMA cache_size = -131072").or_store_error()?)
+        Ok(self
+            .0
+            .execute_batch("PRAGMA cache_size = -131072")
+            .or_store_error()?)
     }
 
     pub fn meta(&self, key: &str) -> Result<Option<String>> {
-        self.one("SELECT value FROM meta WHERE key = ?", [key], |row| row.get(0))
+        self.one("SELECT value FROM meta WHERE key = ?", [key], |row| {
+            row.get(0)
+        })
     }
 
     pub fn set_meta(&self, key: &str, value: &str) -> Result<()> {
-        self.execute("REPLACE INTO meta VALUES (?, ?)", [key, value]).map(drop)
+        self.execute("REPLACE INTO meta VALUES (?, ?)", [key, value])
+            .map(drop)
     }
 }
 
@@ -323,7 +398,12 @@ mod tests {
     fn a_failed_write_changes_nothing() {
         let dir = tempfile::tempdir().unwrap();
         let store = Store::at(dir.path());
-        store.write(|db| db.set_meta("a", "1").and(Err::<(), _>(Error::interrupted()))).unwrap_err();
+        store
+            .write(|db| {
+                db.set_meta("a", "1")
+                    .and(Err::<(), _>(Error::interrupted()))
+            })
+            .unwrap_err();
         assert_eq!(store.read(|db| db.meta("a")).unwrap(), None);
     }
 }

@@ -108,23 +108,38 @@ impl Db<'_> {
             self.event(
                 task,
                 "patch_set",
-                &format!("{id} changes {}", orc_model::text::count(new.files.len(), "file")),
+                &format!(
+                    "{id} changes {}",
+                    orc_model::text::count(new.files.len(), "file")
+                ),
             )?;
         }
         self.patch_set(&id)
     }
 
     pub fn find_patch_set(&self, id: &PatchSetId) -> Result<Option<PatchSet>> {
-        self.one(&format!("{SELECT} WHERE patch_sets.id = ?"), [id.as_str()], patch_set)
+        self.one(
+            &format!("{SELECT} WHERE patch_sets.id = ?"),
+            [id.as_str()],
+            patch_set,
+        )
     }
 
     pub fn patch_set(&self, id: &PatchSetId) -> Result<PatchSet> {
-        self.find_patch_set(id)?
-            .ok_or_else(|| Error::usage(Code::UnknownPatchSet, format!("there is no patch set `{id}`")))
+        self.find_patch_set(id)?.ok_or_else(|| {
+            Error::usage(
+                Code::UnknownPatchSet,
+                format!("there is no patch set `{id}`"),
+            )
+        })
     }
 
     pub fn patch_sets(&self, task: &TaskId) -> Result<Vec<PatchSet>> {
-        self.all(&format!("{SELECT} WHERE task = ? ORDER BY patch_sets.rowid"), [task.as_str()], patch_set)
+        self.all(
+            &format!("{SELECT} WHERE task = ? ORDER BY patch_sets.rowid"),
+            [task.as_str()],
+            patch_set,
+        )
     }
 
     /// Returns the patch set of the task that a person has looked at, and has not yet made a decision on.
@@ -140,23 +155,45 @@ impl Db<'_> {
     }
 
     pub fn attach_checks(&self, patch_set: &PatchSet, run: &CheckRun) -> Result<()> {
-        self.execute("UPDATE patch_sets SET checks = ? WHERE id = ?", [&run.id, patch_set.id.as_str()])?;
-        let Some(task) = patch_set.task.as_ref().filter(|_| !run.results.is_empty()) else { return Ok(()) };
+        self.execute(
+            "UPDATE patch_sets SET checks = ? WHERE id = ?",
+            [&run.id, patch_set.id.as_str()],
+        )?;
+        let Some(task) = patch_set.task.as_ref().filter(|_| !run.results.is_empty()) else {
+            return Ok(());
+        };
         let flaky: String = run
             .results
             .iter()
             .filter(|result| result.flaky)
             .map(|result| format!("; `{}` is flaky", result.command))
             .collect();
-        let outcome = run.failure().map_or(format!("passed{flaky}"), |failed| format!("`{}` failed", failed.command));
+        let outcome = run.failure().map_or(format!("passed{flaky}"), |failed| {
+            format!("`{}` failed", failed.command)
+        });
         self.event(task, "checks", &format!("{}: {outcome}", patch_set.id))
     }
 
-    pub fn add_check_run(&self, key: &str, owner: &Owner, results: Vec<CheckResult>) -> Result<CheckRun> {
-        let run = CheckRun { id: self.next_id("cr")?, results };
+    pub fn add_check_run(
+        &self,
+        key: &str,
+        owner: &Owner,
+        results: Vec<CheckResult>,
+    ) -> Result<CheckRun> {
+        let run = CheckRun {
+            id: self.next_id("cr")?,
+            results,
+        };
         self.execute(
             "INSERT INTO check_runs VALUES (?, ?, ?, ?, ?, ?)",
-            params![run.id, key, run.failure().is_none(), json(&run.results), owner.as_str(), now()],
+            params![
+                run.id,
+                key,
+                run.failure().is_none(),
+                json(&run.results),
+                owner.as_str(),
+                now()
+            ],
         )?;
         Ok(run)
     }
@@ -165,7 +202,12 @@ impl Db<'_> {
     /// missing tool that the user has installed since.
     pub fn known_check_run(&self, key: &str, owner: &Owner) -> Result<Option<CheckRun>> {
         let sql = "SELECT * FROM check_runs WHERE key = ? AND (passed OR owner = ?) ORDER BY rowid DESC LIMIT 1";
-        self.one(sql, [key, owner.as_str()], |row| Ok(CheckRun { id: row.get("id")?, results: row.json("results")? }))
+        self.one(sql, [key, owner.as_str()], |row| {
+            Ok(CheckRun {
+                id: row.get("id")?,
+                results: row.json("results")?,
+            })
+        })
     }
 
     /// Tells whether the latest run whose key begins with `prefix` has passed.
@@ -174,15 +216,37 @@ impl Db<'_> {
         Ok(self.one(sql, [prefix], |row| row.get(0))?.unwrap_or(false))
     }
 
-    pub fn decide(&self, patch_set: &PatchSet, verdict: Verdict, author: Author, why: &str) -> Result<Decision> {
+    pub fn decide(
+        &self,
+        patch_set: &PatchSet,
+        verdict: Verdict,
+        author: Author,
+        why: &str,
+    ) -> Result<Decision> {
         let (by_person, Author::Person(author) | Author::Program(author)) =
             (matches!(author, Author::Person(_)), author);
         let (id, at) = (self.next_id::<DecisionId>("sd")?, now());
-        let values = params![id.as_str(), patch_set.id.as_str(), verdict.to_string(), author, by_person, why, at];
+        let values = params![
+            id.as_str(),
+            patch_set.id.as_str(),
+            verdict.to_string(),
+            author,
+            by_person,
+            why,
+            at
+        ];
         self.execute("INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?)", values)?;
         if let Some(task) = &patch_set.task {
-            let why = if why.is_empty() { String::new() } else { format!(": {why}") };
-            self.event(task, "decision", &format!("{verdict} {}, by {author}{why}", patch_set.id))?;
+            let why = if why.is_empty() {
+                String::new()
+            } else {
+                format!(": {why}")
+            };
+            self.event(
+                task,
+                "decision",
+                &format!("{verdict} {}, by {author}{why}", patch_set.id),
+            )?;
         }
         Ok(Decision {
             id,
@@ -196,13 +260,26 @@ impl Db<'_> {
     }
 
     pub fn decision(&self, id: &DecisionId) -> Result<Decision> {
-        let found = self.one("SELECT * FROM decisions WHERE id = ?", [id.as_str()], decision)?;
-        found.ok_or_else(|| Error::usage(Code::UnknownDecision, format!("there is no decision `{id}`")))
+        let found = self.one(
+            "SELECT * FROM decisions WHERE id = ?",
+            [id.as_str()],
+            decision,
+        )?;
+        found.ok_or_else(|| {
+            Error::usage(
+                Code::UnknownDecision,
+                format!("there is no decision `{id}`"),
+            )
+        })
     }
 
     pub fn check_results(&self, run: &str) -> Result<Vec<CheckResult>> {
         Ok(self
-            .one("SELECT results FROM check_runs WHERE id = ?", [run], |row| row.json("results"))?
+            .one(
+                "SELECT results FROM check_runs WHERE id = ?",
+                [run],
+                |row| row.json("results"),
+            )?
             .unwrap_or_default())
     }
 
@@ -214,9 +291,18 @@ impl Db<'_> {
 
     pub fn shipped(&self, id: &PatchSetId) -> Result<Option<Shipped>> {
         let sql = "SELECT * FROM decisions WHERE patch_set = ? ORDER BY rowid DESC LIMIT 1";
-        let standing = self.one(sql, [id.as_str()], decision)?.filter(|last| last.verdict == Verdict::Ship);
-        let Some(ship) = standing else { return Ok(None) };
+        let standing = self
+            .one(sql, [id.as_str()], decision)?
+            .filter(|last| last.verdict == Verdict::Ship);
+        let Some(ship) = standing else {
+            return Ok(None);
+        };
         let is_reviewed = ship.by_person || ship.author != "orc";
-        Ok(Some(Shipped { patch_set: self.patch_set(id)?, decision: ship.id, by_person: ship.by_person, is_reviewed }))
+        Ok(Some(Shipped {
+            patch_set: self.patch_set(id)?,
+            decision: ship.id,
+            by_person: ship.by_person,
+            is_reviewed,
+        }))
     }
 }

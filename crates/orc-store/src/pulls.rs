@@ -76,11 +76,16 @@ impl Db<'_> {
 
     /// Records a pull request, in place of any other from the same branch.
     pub fn put_pull(&self, flow: &FlowId, pull: &LinkedPull) -> Result<()> {
-        let before = self.pulls(flow)?.into_iter().find(|known| known.repo == pull.repo && known.branch == pull.branch);
+        let before = self
+            .pulls(flow)?
+            .into_iter()
+            .find(|known| known.repo == pull.repo && known.branch == pull.branch);
         if before.as_ref() == Some(pull) {
             return Ok(());
         }
-        before.iter().try_for_each(|before| self.forget_pull(flow, before))?;
+        before
+            .iter()
+            .try_for_each(|before| self.forget_pull(flow, before))?;
         self.execute(
             "REPLACE INTO pulls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
@@ -102,48 +107,82 @@ impl Db<'_> {
                 json(&pull.readiness)
             ],
         )?;
-        if before
-            .is_none_or(|before| (before.number, before.state, &before.head) != (pull.number, pull.state, &pull.head))
-        {
-            self.flow_event(flow, "pull", &format!("{} is {} at {}", pull.url, pull.state, pull.head.short()))?;
+        if before.is_none_or(|before| {
+            (before.number, before.state, &before.head) != (pull.number, pull.state, &pull.head)
+        }) {
+            self.flow_event(
+                flow,
+                "pull",
+                &format!("{} is {} at {}", pull.url, pull.state, pull.head.short()),
+            )?;
         }
         self.refresh_phase(flow)
     }
 
     pub fn forget_pull(&self, flow: &FlowId, pull: &LinkedPull) -> Result<()> {
         let sql = "DELETE FROM pulls WHERE flow = ? AND repo = ? AND number = ?";
-        self.execute(sql, params![flow.as_str(), pull.repo.as_str(), pull.number]).map(drop)
+        self.execute(sql, params![flow.as_str(), pull.repo.as_str(), pull.number])
+            .map(drop)
     }
 
     /// Has the flow land on `base` in `repo`, because a person has retargeted its pull request there.
     pub fn retarget_part(&self, flow: &FlowId, repo: &RepoName, base: &Branch) -> Result<()> {
         let sql = "UPDATE flow_repos SET base = ? WHERE flow = ? AND repo = ?";
         self.execute(sql, [base.as_str(), flow.as_str(), repo.as_str()])?;
-        self.flow_event(flow, "retargeted", &format!("`{repo}` now lands on `{base}`"))
+        self.flow_event(
+            flow,
+            "retargeted",
+            &format!("`{repo}` now lands on `{base}`"),
+        )
     }
 
     /// Completes the journal's entry for a merge, whose commit only the forge could know.
     pub fn merge_made(&self, step: &Move, commit: &Oid) -> Result<()> {
-        self.execute("UPDATE moves SET state = 'made', new = ? WHERE id = ?", params![commit.as_str(), step.id])?;
-        self.execute("UPDATE cargo SET commit_id = ? WHERE move = ?", params![commit.as_str(), step.id]).map(drop)
+        self.execute(
+            "UPDATE moves SET state = 'made', new = ? WHERE id = ?",
+            params![commit.as_str(), step.id],
+        )?;
+        self.execute(
+            "UPDATE cargo SET commit_id = ? WHERE move = ?",
+            params![commit.as_str(), step.id],
+        )
+        .map(drop)
     }
 
     pub fn feedback(&self, flow: &FlowId) -> Result<Vec<Feedback>> {
-        self.all("SELECT * FROM feedback WHERE flow = ? ORDER BY rowid", [flow.as_str()], |row| {
-            let (repo, task) = (row.name("repo")?, row.name("task")?);
-            Ok(Feedback {
-                repo,
-                key: row.get("key")?,
-                pull: row.get("pull")?,
-                task,
-                owes_reply: row.get("owes_reply")?,
-            })
-        })
+        self.all(
+            "SELECT * FROM feedback WHERE flow = ? ORDER BY rowid",
+            [flow.as_str()],
+            |row| {
+                let (repo, task) = (row.name("repo")?, row.name("task")?);
+                Ok(Feedback {
+                    repo,
+                    key: row.get("key")?,
+                    pull: row.get("pull")?,
+                    task,
+                    owes_reply: row.get("owes_reply")?,
+                })
+            },
+        )
     }
 
     pub fn put_feedback(&self, flow: &FlowId, feedback: &Feedback) -> Result<()> {
-        let Feedback { repo, key, pull, task, owes_reply } = feedback;
-        let values = params![flow.as_str(), repo.as_str(), key, pull, task.as_str(), owes_reply];
-        self.execute("REPLACE INTO feedback VALUES (?, ?, ?, ?, ?, ?)", values).map(drop)
+        let Feedback {
+            repo,
+            key,
+            pull,
+            task,
+            owes_reply,
+        } = feedback;
+        let values = params![
+            flow.as_str(),
+            repo.as_str(),
+            key,
+            pull,
+            task.as_str(),
+            owes_reply
+        ];
+        self.execute("REPLACE INTO feedback VALUES (?, ?, ?, ?, ?, ?)", values)
+            .map(drop)
     }
 }

@@ -25,16 +25,21 @@ impl Columns for Row<'_> {
     }
 
     fn maybe_word<T: FromStr>(&self, column: &str) -> Result<Option<T>> {
-        self.get_ref(column)?.as_str_or_null()?.map(|_| self.word(column)).transpose()
+        self.get_ref(column)?
+            .as_str_or_null()?
+            .map(|_| self.word(column))
+            .transpose()
     }
 
     fn word<T: FromStr>(&self, column: &str) -> Result<T> {
         let text = self.get_ref(column)?.as_str()?;
-        text.parse().map_err(|_| FromSqlError::Other(format!("unknown {column} `{text}`").into()).into())
+        text.parse()
+            .map_err(|_| FromSqlError::Other(format!("unknown {column} `{text}`").into()).into())
     }
 
     fn json<T: DeserializeOwned>(&self, column: &str) -> Result<T> {
-        serde_json::from_str(self.get_ref(column)?.as_str()?).map_err(|error| FromSqlError::Other(error.into()).into())
+        serde_json::from_str(self.get_ref(column)?.as_str()?)
+            .map_err(|error| FromSqlError::Other(error.into()).into())
     }
 }
 

@@ -68,6 +68,7 @@ impl Db<'_> {
     }
 
     pub fn forget_saved(&self, id: &SavedId) -> Result<()> {
-        self.execute("DELETE FROM saved WHERE id = ?", [id.as_str()]).map(drop)
+        self.execute("DELETE FROM saved WHERE id = ?", [id.as_str()])
+            .map(drop)
     }
 }

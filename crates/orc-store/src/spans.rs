@@ -52,7 +52,10 @@ const SPANS: &str = "
 impl Db<'_> {
     /// Those of the scope's flow and of its tasks, earliest first.
     pub fn spans(&self, scope: &Scope) -> Result<Vec<Span>> {
-        let params = [scope.tasks.as_ref().map(json), scope.flow.as_ref().map(ToString::to_string)];
+        let params = [
+            scope.tasks.as_ref().map(json),
+            scope.flow.as_ref().map(ToString::to_string),
+        ];
         self.all(SPANS, params, |row| {
             Ok(Span {
                 task: row.name("task")?,

@@ -45,17 +45,28 @@ const IN_SCOPE: &str = "(?1 IS NULL OR id IN (WITH RECURSIVE named (id) AS (
                         AND (?3 IS NULL OR repo IN (SELECT value FROM json_each(?3)))";
 
 /// A child waits while its parent, `above`, is at work or has failed.
-const HOLDS_CHILDREN: &str = "(above.lease IS NOT NULL OR above.attention_code IN ('worker', 'malformed', 'timeout'))";
+const HOLDS_CHILDREN: &str =
+    "(above.lease IS NOT NULL OR above.attention_code IN ('worker', 'malformed', 'timeout'))";
 
 fn scope_params(scope: &Scope) -> [Option<String>; 3] {
-    [scope.tasks.as_ref().map(json), scope.flow.as_ref().map(FlowId::to_string), scope.repos.as_ref().map(json)]
+    [
+        scope.tasks.as_ref().map(json),
+        scope.flow.as_ref().map(FlowId::to_string),
+        scope.repos.as_ref().map(json),
+    ]
 }
 
 fn state(row: &Row) -> rusqlite::Result<State> {
-    let attention = row.maybe_word("attention_code")?.zip(row.get("attention_message")?);
+    let attention = row
+        .maybe_word("attention_code")?
+        .zip(row.get("attention_message")?);
     Ok(State {
         status: row.word("status")?,
-        resolution: if row.get("reverted")? { Some(Resolution::Reverted) } else { row.maybe_word("resolution")? },
+        resolution: if row.get("reverted")? {
+            Some(Resolution::Reverted)
+        } else {
+            row.maybe_word("resolution")?
+        },
         given_up: row.get("given_up")?,
         attention: attention.map(|(code, message)| Attention { code, message }),
     })
@@ -142,9 +153,14 @@ impl Db<'_> {
         self.event(id, "edited", &new.title)
     }
 
-    pub fn set_metadata(&self, id: &TaskId, metadata: &serde_json::Map<String, serde_json::Value>) -> Result<()> {
+    pub fn set_metadata(
+        &self,
+        id: &TaskId,
+        metadata: &serde_json::Map<String, serde_json::Value>,
+    ) -> Result<()> {
         let sql = "UPDATE tasks SET metadata = ?, updated_at = ? WHERE id = ?";
-        self.execute(sql, [&json(metadata), &now(), id.as_str()]).map(drop)
+        self.execute(sql, [&json(metadata), &now(), id.as_str()])
+            .map(drop)
     }
 
     /// How many splits by a worker lie above the task. A backlog's own hierarchy does not count.
@@ -152,15 +168,25 @@ impl Db<'_> {
         let sql = "WITH RECURSIVE above (id) AS (
                        SELECT parent FROM tasks WHERE id = ? UNION SELECT parent FROM tasks JOIN above USING (id))
                    SELECT count(*) FROM above WHERE id IN (SELECT task FROM attempts)";
-        Ok(self.one(sql, [id.as_str()], |row| row.get(0))?.unwrap_or_default())
+        Ok(self
+            .one(sql, [id.as_str()], |row| row.get(0))?
+            .unwrap_or_default())
     }
 
     pub fn set_kind(&self, id: &TaskId, kind: &TaskKind) -> Result<()> {
-        self.execute("UPDATE tasks SET duty = ? WHERE id = ?", [&json(kind), id.as_str()]).map(drop)
+        self.execute(
+            "UPDATE tasks SET duty = ? WHERE id = ?",
+            [&json(kind), id.as_str()],
+        )
+        .map(drop)
     }
 
     pub fn set_slice(&self, id: &TaskId, slice: Option<u32>) -> Result<()> {
-        self.execute("UPDATE tasks SET slice = ? WHERE id = ?", params![slice, id.as_str()]).map(drop)
+        self.execute(
+            "UPDATE tasks SET slice = ? WHERE id = ?",
+            params![slice, id.as_str()],
+        )
+        .map(drop)
     }
 
     fn select_tasks(&self, sql: &str, params: impl rusqlite::Params) -> Result<Vec<Task>> {
@@ -168,19 +194,33 @@ impl Db<'_> {
         for task in &mut tasks {
             task.usage = self.usage_of_task(&task.id)?;
             task.depends_on = self.prerequisites(&task.id)?;
-            if let Some(parent) = task.parent.as_ref().filter(|_| task.state.status == Status::Open) {
+            if let Some(parent) = task
+                .parent
+                .as_ref()
+                .filter(|_| task.state.status == Status::Open)
+            {
                 let sql = format!("SELECT 1 FROM tasks above WHERE id = ? AND {HOLDS_CHILDREN}");
                 task.waiting |= self.one(&sql, [parent.as_str()], |_| Ok(()))?.is_some();
             }
-            task.notes = self.all("SELECT * FROM notes WHERE task = ? ORDER BY rowid", [task.id.as_str()], |row| {
-                Ok(Note { at: row.get("at")?, author: row.get("author")?, text: row.get("text")? })
-            })?;
+            task.notes = self.all(
+                "SELECT * FROM notes WHERE task = ? ORDER BY rowid",
+                [task.id.as_str()],
+                |row| {
+                    Ok(Note {
+                        at: row.get("at")?,
+                        author: row.get("author")?,
+                        text: row.get("text")?,
+                    })
+                },
+            )?;
         }
         Ok(tasks)
     }
 
     pub fn find_task(&self, id: &TaskId) -> Result<Option<Task>> {
-        Ok(self.select_tasks("SELECT * FROM tasks WHERE id = ?", [id.as_str()])?.pop())
+        Ok(self
+            .select_tasks("SELECT * FROM tasks WHERE id = ?", [id.as_str()])?
+            .pop())
     }
 
     pub fn task(&self, id: &TaskId) -> Result<Task> {
@@ -192,10 +232,18 @@ impl Db<'_> {
 
     /// In the order of their making.
     pub fn tasks(&self, scope: &Scope, with_closed: bool) -> Result<Vec<Task>> {
-        let open =
-            if with_closed { "TRUE" } else { "status IN ('open', 'in_progress', 'review', 'queued', 'blocked')" };
-        let flow = if scope.flow.is_some() { "flow = ?2" } else { "TRUE" };
-        let sql = format!("SELECT * FROM tasks WHERE {open} AND {flow} AND {IN_SCOPE} ORDER BY seq");
+        let open = if with_closed {
+            "TRUE"
+        } else {
+            "status IN ('open', 'in_progress', 'review', 'queued', 'blocked')"
+        };
+        let flow = if scope.flow.is_some() {
+            "flow = ?2"
+        } else {
+            "TRUE"
+        };
+        let sql =
+            format!("SELECT * FROM tasks WHERE {open} AND {flow} AND {IN_SCOPE} ORDER BY seq");
         self.select_tasks(&sql, scope_params(scope))
     }
 
@@ -212,20 +260,41 @@ impl Db<'_> {
              AND (?5 OR status != 'closed') AND {IN_SCOPE} ORDER BY seq LIMIT ?6"
         );
         let [tasks, flow, repos] = scope_params(scope);
-        self.select_tasks(&sql, params![tasks, flow, repos, after.map(TaskId::as_str), with_closed, limit])
+        self.select_tasks(
+            &sql,
+            params![
+                tasks,
+                flow,
+                repos,
+                after.map(TaskId::as_str),
+                with_closed,
+                limit
+            ],
+        )
     }
 
     /// A page of the tasks whose id, title or repo has `text` in it: the unfinished first, then the latest to change.
-    pub fn search_tasks(&self, status: Option<Status>, text: &str, skip: u32, limit: u32) -> Result<Vec<Task>> {
+    pub fn search_tasks(
+        &self,
+        status: Option<Status>,
+        text: &str,
+        skip: u32,
+        limit: u32,
+    ) -> Result<Vec<Task>> {
         let sql = "SELECT * FROM tasks WHERE (?1 IS NULL OR status = ?1)
                    AND instr(lower(id || ' ' || title || ' ' || coalesce(repo, '')), lower(?2))
                    ORDER BY status = 'closed', iif(status = 'closed', updated_at, '') DESC, priority, seq LIMIT ?3 OFFSET ?4";
-        self.select_tasks(sql, params![status.map(|status| status.to_string()), text, limit, skip])
+        self.select_tasks(
+            sql,
+            params![status.map(|status| status.to_string()), text, limit, skip],
+        )
     }
 
     /// Most urgent first.
     pub fn tasks_in(&self, status: Status, scope: &Scope) -> Result<Vec<Task>> {
-        let sql = format!("SELECT * FROM tasks WHERE status = '{status}' AND {IN_SCOPE} ORDER BY priority, seq");
+        let sql = format!(
+            "SELECT * FROM tasks WHERE status = '{status}' AND {IN_SCOPE} ORDER BY priority, seq"
+        );
         self.select_tasks(&sql, scope_params(scope))
     }
 
@@ -237,24 +306,44 @@ impl Db<'_> {
              AND {IN_SCOPE} ORDER BY priority, seq LIMIT ?4"
         );
         let [tasks, flow, repos] = scope_params(scope);
-        self.select_tasks(&sql, params![tasks, flow, repos, limit.map_or(-1, i64::from)])
+        self.select_tasks(
+            &sql,
+            params![tasks, flow, repos, limit.map_or(-1, i64::from)],
+        )
     }
 
     pub fn count_tasks(&self, scope: &Scope) -> Result<BTreeMap<Status, u32>> {
-        let flow = if scope.flow.is_some() { "flow = ?2" } else { "TRUE" };
-        let sql = format!("SELECT status, count(*) AS n FROM tasks WHERE {flow} AND {IN_SCOPE} GROUP BY status");
-        Ok(self.all(&sql, scope_params(scope), |row| Ok((row.word("status")?, row.get("n")?)))?.into_iter().collect())
+        let flow = if scope.flow.is_some() {
+            "flow = ?2"
+        } else {
+            "TRUE"
+        };
+        let sql = format!(
+            "SELECT status, count(*) AS n FROM tasks WHERE {flow} AND {IN_SCOPE} GROUP BY status"
+        );
+        Ok(self
+            .all(&sql, scope_params(scope), |row| {
+                Ok((row.word("status")?, row.get("n")?))
+            })?
+            .into_iter()
+            .collect())
     }
 
     /// The tasks that wait for a person.
     pub fn held_tasks(&self, scope: &Scope) -> Result<Vec<Task>> {
-        let sql = format!("SELECT * FROM tasks WHERE attention_code IS NOT NULL AND {IN_SCOPE} ORDER BY seq");
+        let sql = format!(
+            "SELECT * FROM tasks WHERE attention_code IS NOT NULL AND {IN_SCOPE} ORDER BY seq"
+        );
         self.select_tasks(&sql, scope_params(scope))
     }
 
     pub fn count_held(&self) -> Result<u32> {
         Ok(self
-            .one("SELECT count(*) FROM tasks WHERE attention_code IS NOT NULL", [], |row| row.get(0))?
+            .one(
+                "SELECT count(*) FROM tasks WHERE attention_code IS NOT NULL",
+                [],
+                |row| row.get(0),
+            )?
             .unwrap_or_default())
     }
 
@@ -267,12 +356,24 @@ impl Db<'_> {
     pub fn change(&self, id: &TaskId, change: &Change, detail: &str) -> Result<Task> {
         let before = self.task(id)?;
         let Some(after) = before.state.after(change) else {
-            let message = format!("{id} is {}, so that cannot be done to it", before.state.status);
-            return Err(Error::usage(Code::WrongState, message).hint(format!("see `orc task show {id}`")));
+            let message = format!(
+                "{id} is {}, so that cannot be done to it",
+                before.state.status
+            );
+            return Err(
+                Error::usage(Code::WrongState, message).hint(format!("see `orc task show {id}`"))
+            );
         };
         // What would go back to a worker goes back to the client whose worktree has it.
         let is_clients = after == State::OPEN && self.worktree_of(id)?.is_some();
-        let after = if is_clients { State { status: Status::InProgress, ..after } } else { after };
+        let after = if is_clients {
+            State {
+                status: Status::InProgress,
+                ..after
+            }
+        } else {
+            after
+        };
         self.put_state(id, &after)?;
         let (kind, message) = match change {
             Change::Lease => ("leased".into(), detail),
@@ -285,7 +386,11 @@ impl Db<'_> {
         if !matches!(change, Change::Lease) && after != before.state {
             self.event(id, &kind, message)?;
         }
-        if let Change::Hold(Reason::Sync | Reason::Conflict | Reason::Worker | Reason::Setup, message) = change {
+        if let Change::Hold(
+            Reason::Sync | Reason::Conflict | Reason::Worker | Reason::Setup,
+            message,
+        ) = change
+        {
             self.note(id, "orc", message)?;
         }
         self.refresh_around(id)?;
@@ -313,7 +418,10 @@ impl Db<'_> {
     }
 
     pub fn lease(&self, id: &TaskId, owner: &Owner) -> Result<Lease> {
-        let lease = Lease { task: self.change(id, &Change::Lease, "")?, token: ulid::Ulid::generate().to_string() };
+        let lease = Lease {
+            task: self.change(id, &Change::Lease, "")?,
+            token: ulid::Ulid::generate().to_string(),
+        };
         self.execute(
             "UPDATE tasks SET owner = ?, lease = ? WHERE id = ?",
             [owner.as_str(), &lease.token, id.as_str()],
@@ -323,19 +431,30 @@ impl Db<'_> {
 
     /// A lease for judging a worktree's task. It has no owner, so the task stays the client's if this process dies.
     pub fn client_lease(&self, worktree: &Worktree) -> Result<Lease> {
-        let lease = Lease { task: self.task(&worktree.task)?, token: ulid::Ulid::generate().to_string() };
-        self.execute("UPDATE tasks SET lease = ? WHERE id = ?", [&lease.token, worktree.task.as_str()]).map(|_| lease)
+        let lease = Lease {
+            task: self.task(&worktree.task)?,
+            token: ulid::Ulid::generate().to_string(),
+        };
+        self.execute(
+            "UPDATE tasks SET lease = ? WHERE id = ?",
+            [&lease.token, worktree.task.as_str()],
+        )
+        .map(|_| lease)
     }
 
     /// Whether some orc has a worker on a task in `scope`.
     pub fn is_being_run(&self, scope: &Scope) -> Result<bool> {
-        let sql = format!("SELECT 1 FROM tasks WHERE status = 'in_progress' AND owner IS NOT NULL AND {IN_SCOPE}");
+        let sql = format!(
+            "SELECT 1 FROM tasks WHERE status = 'in_progress' AND owner IS NOT NULL AND {IN_SCOPE}"
+        );
         Ok(self.one(&sql, scope_params(scope), |_| Ok(()))?.is_some())
     }
 
     pub fn holds(&self, lease: &Lease) -> Result<bool> {
         let sql = "SELECT 1 FROM tasks WHERE id = ? AND lease = ?";
-        Ok(self.one(sql, [lease.task.id.as_str(), &lease.token], |_| Ok(()))?.is_some())
+        Ok(self
+            .one(sql, [lease.task.id.as_str(), &lease.token], |_| Ok(()))?
+            .is_some())
     }
 
     /// Every leased task, with the process that has it.
@@ -346,34 +465,56 @@ impl Db<'_> {
 
     pub fn set_work(&self, id: &TaskId, patch_set: Option<&PatchSetId>) -> Result<()> {
         let sql = "UPDATE tasks SET patch_set = ? WHERE id = ?";
-        self.execute(sql, params![patch_set.map(PatchSetId::as_str), id.as_str()]).map(drop)
+        self.execute(sql, params![patch_set.map(PatchSetId::as_str), id.as_str()])
+            .map(drop)
     }
 
     pub fn set_next_step(&self, id: &TaskId, step: Step) -> Result<()> {
-        self.execute("UPDATE tasks SET next_step = ? WHERE id = ?", [&step.to_string(), id.as_str()]).map(drop)
+        self.execute(
+            "UPDATE tasks SET next_step = ? WHERE id = ?",
+            [&step.to_string(), id.as_str()],
+        )
+        .map(drop)
     }
 
     /// Gives the task its full number of attempts again.
     pub fn renew_attempts(&self, id: &TaskId) -> Result<()> {
-        self.execute("UPDATE tasks SET attempts_before = attempts WHERE id = ?", [id.as_str()]).map(drop)
+        self.execute(
+            "UPDATE tasks SET attempts_before = attempts WHERE id = ?",
+            [id.as_str()],
+        )
+        .map(drop)
     }
 
     pub fn note(&self, id: &TaskId, author: &str, text: &str) -> Result<()> {
-        self.execute("INSERT INTO notes VALUES (?, ?, ?, ?)", [id.as_str(), &now(), author, text]).map(drop)
+        self.execute(
+            "INSERT INTO notes VALUES (?, ?, ?, ?)",
+            [id.as_str(), &now(), author, text],
+        )
+        .map(drop)
     }
 
     pub fn event(&self, id: &TaskId, kind: &str, message: &str) -> Result<()> {
         let sql = "INSERT INTO events (at, task, flow, kind, message) SELECT ?, id, flow, ?, ? FROM tasks WHERE id = ?";
-        self.execute(sql, [&now(), kind, message, id.as_str()]).map(drop)
+        self.execute(sql, [&now(), kind, message, id.as_str()])
+            .map(drop)
     }
 
     pub fn events_of_task(&self, id: &TaskId) -> Result<Vec<Event>> {
-        self.all("SELECT * FROM events WHERE task = ? ORDER BY id", [id.as_str()], event)
+        self.all(
+            "SELECT * FROM events WHERE task = ? ORDER BY id",
+            [id.as_str()],
+            event,
+        )
     }
 
     /// The id of the latest event; later ones have higher ids.
     pub fn last_event(&self) -> Result<i64> {
-        Ok(self.one("SELECT coalesce(max(id), 0) FROM events", [], |row| row.get(0))?.unwrap_or_default())
+        Ok(self
+            .one("SELECT coalesce(max(id), 0) FROM events", [], |row| {
+                row.get(0)
+            })?
+            .unwrap_or_default())
     }
 
     /// The tasks in `scope` that have closed since the event `since`, in that order.
@@ -389,5 +530,10 @@ impl Db<'_> {
 }
 
 pub(super) fn event(row: &Row) -> rusqlite::Result<Event> {
-    Ok(Event { at: row.get("at")?, task: row.maybe("task")?, kind: row.get("kind")?, message: row.get("message")? })
+    Ok(Event {
+        at: row.get("at")?,
+        task: row.maybe("task")?,
+        kind: row.get("kind")?,
+        message: row.get("message")?,
+    })
 }

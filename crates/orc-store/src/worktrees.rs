@@ -51,7 +51,11 @@ fn worktree(row: &Row) -> rusqlite::Result<Worktree> {
     Ok(Worktree {
         path: slot.join(repo.as_str()),
         branch: Branch::new(format!("slate/{id}")),
-        status: if row.get("cleaned")? { WorktreeStatus::Cleaned } else { row.word("progress")? },
+        status: if row.get("cleaned")? {
+            WorktreeStatus::Cleaned
+        } else {
+            row.word("progress")?
+        },
         created_at: row.get("created_at")?,
         task_id: row.get("reference")?,
         task: row.name("task")?,
@@ -67,7 +71,15 @@ fn worktree(row: &Row) -> rusqlite::Result<Worktree> {
 impl Db<'_> {
     /// Takes the task, which must be ready.
     pub fn add_worktree(&self, new: &NewWorktree) -> Result<Worktree> {
-        let NewWorktree { id, task, owns_task, reference, slot, base, autonomy } = new;
+        let NewWorktree {
+            id,
+            task,
+            owns_task,
+            reference,
+            slot,
+            base,
+            autonomy,
+        } = new;
         self.execute(
             "INSERT INTO worktrees (id, task, owns_task, reference, slot, base, autonomy, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             params![id.as_str(), task.as_str(), owns_task, reference, slot.to_string_lossy(), base.as_str(), autonomy.to_string(), now()],
@@ -79,15 +91,27 @@ impl Db<'_> {
     }
 
     pub fn worktree(&self, id: &WorktreeId) -> Result<Worktree> {
-        self.one(&format!("{SELECT} WHERE worktrees.id = ?"), [id.as_str()], worktree)?.ok_or_else(|| {
-            Error::usage(Code::UnknownWorktree, format!("there is no worktree `{id}`"))
-                .hint("`list_worktrees` gives the ids")
+        self.one(
+            &format!("{SELECT} WHERE worktrees.id = ?"),
+            [id.as_str()],
+            worktree,
+        )?
+        .ok_or_else(|| {
+            Error::usage(
+                Code::UnknownWorktree,
+                format!("there is no worktree `{id}`"),
+            )
+            .hint("`list_worktrees` gives the ids")
         })
     }
 
     /// How far the worktree's work has come. Unlike its status, this outlasts its cleanup.
     pub fn progress_of(&self, id: &WorktreeId) -> Result<WorktreeStatus> {
-        let found = self.one(&format!("{SELECT} WHERE worktrees.id = ?"), [id.as_str()], |row| row.word("progress"))?;
+        let found = self.one(
+            &format!("{SELECT} WHERE worktrees.id = ?"),
+            [id.as_str()],
+            |row| row.word("progress"),
+        )?;
         Ok(found.unwrap_or(WorktreeStatus::Cleaned))
     }
 
@@ -96,17 +120,26 @@ impl Db<'_> {
     }
 
     pub fn worktree_of(&self, task: &TaskId) -> Result<Option<Worktree>> {
-        self.one(&format!("{SELECT} WHERE task = ? AND NOT worktrees.cleaned"), [task.as_str()], worktree)
+        self.one(
+            &format!("{SELECT} WHERE task = ? AND NOT worktrees.cleaned"),
+            [task.as_str()],
+            worktree,
+        )
     }
 
     pub fn set_worktree_base(&self, id: &WorktreeId, base: &Oid) -> Result<()> {
-        self.execute("UPDATE worktrees SET base = ? WHERE id = ?", [base.as_str(), id.as_str()]).map(drop)
+        self.execute(
+            "UPDATE worktrees SET base = ? WHERE id = ?",
+            [base.as_str(), id.as_str()],
+        )
+        .map(drop)
     }
 
     /// Work that was touched at a level is judged at that level at most.
     pub fn limit_worktree(&self, id: &WorktreeId, autonomy: Autonomy) -> Result<()> {
         let sql = "UPDATE worktrees SET autonomy = ?1 WHERE id = ?2 AND autonomy > ?1";
-        self.execute(sql, [&autonomy.to_string(), id.as_str()]).map(drop)
+        self.execute(sql, [&autonomy.to_string(), id.as_str()])
+            .map(drop)
     }
 
     /// The summary goes into the commit, so it is fixed once somebody has decided.
@@ -117,6 +150,10 @@ impl Db<'_> {
     }
 
     pub fn worktree_cleaned(&self, worktree: &Worktree) -> Result<()> {
-        self.execute("UPDATE worktrees SET cleaned = 1 WHERE id = ?", [worktree.id.as_str()]).map(drop)
+        self.execute(
+            "UPDATE worktrees SET cleaned = 1 WHERE id = ?",
+            [worktree.id.as_str()],
+        )
+        .map(drop)
     }
 }

@@ -43,17 +43,36 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn new(cwd: &Path, exe: PathBuf, env: impl IntoIterator<Item = (OsString, OsString)>) -> Result<Self> {
-        let canonical = cwd.canonicalize().and_then(|cwd| cwd.read_dir().map(|_| cwd));
-        let cwd = canonical.at("enter", cwd).map_err(|error| Error::usage(Code::NoSuchFolder, error.message))?;
-        let env = env.into_iter().filter(|(name, _)| !GIT_LOCATIONS.iter().any(|location| name == location)).collect();
-        let host = Self { cwd, exe, env, git: OnceLock::new() };
+    pub fn new(
+        cwd: &Path,
+        exe: PathBuf,
+        env: impl IntoIterator<Item = (OsString, OsString)>,
+    ) -> Result<Self> {
+        let canonical = cwd
+            .canonicalize()
+            .and_then(|cwd| cwd.read_dir().map(|_| cwd));
+        let cwd = canonical
+            .at("enter", cwd)
+            .map_err(|error| Error::usage(Code::NoSuchFolder, error.message))?;
+        let env = env
+            .into_iter()
+            .filter(|(name, _)| !GIT_LOCATIONS.iter().any(|location| name == location))
+            .collect();
+        let host = Self {
+            cwd,
+            exe,
+            env,
+            git: OnceLock::new(),
+        };
         crate::crash::arm(host.var("ORC_CRASH_AT"));
         Ok(host)
     }
 
     pub fn var(&self, name: &str) -> Option<&OsStr> {
-        self.env.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
+        self.env
+            .get(OsStr::new(name))
+            .map(OsString::as_os_str)
+            .filter(|value| !value.is_empty())
     }
 
     pub fn home(&self) -> Option<&Path> {
@@ -62,18 +81,27 @@ impl Host {
 
     /// The folder that an XDG-style `variable` names, or `default` under the home folder.
     pub fn folder(&self, variable: &str, default: &str) -> Option<PathBuf> {
-        let set = self.var(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+        let set = self
+            .var(variable)
+            .map(PathBuf::from)
+            .filter(|path| path.is_absolute());
         set.or_else(|| Some(self.home()?.join(default)))
     }
 
     pub fn personal_config(&self) -> Option<PathBuf> {
-        Some(self.folder("XDG_CONFIG_HOME", ".config")?.join("orc/config.toml"))
+        Some(
+            self.folder("XDG_CONFIG_HOME", ".config")?
+                .join("orc/config.toml"),
+        )
     }
 
     pub fn state_home(&self) -> Result<PathBuf> {
-        self.folder("XDG_STATE_HOME", ".local/state").map(|state| state.join("orc")).ok_or_else(|| {
-            Error::usage(Code::NoHome, "there is no place for the pool of trees").hint("set HOME or XDG_STATE_HOME")
-        })
+        self.folder("XDG_STATE_HOME", ".local/state")
+            .map(|state| state.join("orc"))
+            .ok_or_else(|| {
+                Error::usage(Code::NoHome, "there is no place for the pool of trees")
+                    .hint("set HOME or XDG_STATE_HOME")
+            })
     }
 
     /// Where `program` is, by `PATH` or as a path from `folder`.
@@ -83,11 +111,14 @@ impl Host {
 
     /// A program that is named by its path starts without a copy of this process being made first.
     pub fn git(&self) -> &Path {
-        self.git.get_or_init(|| self.find("git", &self.cwd).unwrap_or_else(|| "git".into()))
+        self.git
+            .get_or_init(|| self.find("git", &self.cwd).unwrap_or_else(|| "git".into()))
     }
 
     /// Who decisions and notes are credited to.
     pub fn user(&self) -> String {
-        self.var("USER").or(self.var("LOGNAME")).map_or("user".into(), |name| name.to_string_lossy().into_owned())
+        self.var("USER")
+            .or(self.var("LOGNAME"))
+            .map_or("user".into(), |name| name.to_string_lossy().into_owned())
     }
 }

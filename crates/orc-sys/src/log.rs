@@ -28,7 +28,14 @@ impl<'a> Log<'a> {
     pub fn create(path: &Path, watch: Watch<'a>) -> Result<Self> {
         files::create_parent(path)?;
         let file = File::create(path).at("create", path)?;
-        Ok(Self { path: path.into(), file, seen: 0, tail: VecDeque::new(), fault: Ok(()), watch })
+        Ok(Self {
+            path: path.into(),
+            file,
+            seen: 0,
+            tail: VecDeque::new(),
+            fault: Ok(()),
+            watch,
+        })
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
@@ -40,19 +47,30 @@ impl<'a> Log<'a> {
         self.tail.extend(&bytes[bytes.len().saturating_sub(TAIL)..]);
         self.tail.drain(..self.tail.len().saturating_sub(TAIL));
         let recent = String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(400)..]);
-        if let Some(line) = recent.rsplit(['\n', '\r']).find(|line| !line.trim().is_empty()) {
+        if let Some(line) = recent
+            .rsplit(['\n', '\r'])
+            .find(|line| !line.trim().is_empty())
+        {
             self.watch.output(line);
         }
     }
 
     /// As much of the end of the output as is at hand, unchanged, and whether more came before it.
     pub fn tail(&mut self) -> (String, bool) {
-        (String::from_utf8_lossy(self.tail.make_contiguous()).into_owned(), self.seen > TAIL)
+        (
+            String::from_utf8_lossy(self.tail.make_contiguous()).into_owned(),
+            self.seen > TAIL,
+        )
     }
 
     /// The end of the output as plain text, of at most `bytes`.
     pub fn last(&self, bytes: usize) -> String {
-        let end: Vec<u8> = self.tail.iter().skip(self.tail.len().saturating_sub(bytes)).copied().collect();
+        let end: Vec<u8> = self
+            .tail
+            .iter()
+            .skip(self.tail.len().saturating_sub(bytes))
+            .copied()
+            .collect();
         let text = orc_model::text::plain(&String::from_utf8_lossy(&end));
         match text.split_once('\n') {
             Some((_, whole_lines)) if self.seen > bytes && !whole_lines.trim().is_empty() => {
@@ -66,9 +84,16 @@ impl<'a> Log<'a> {
         self.fault.at("write", &self.path)?;
         let beyond = self.seen.saturating_sub(HEAD);
         if beyond > TAIL {
-            write!(self.file, "\n[orc: {} bytes of output left out]\n", beyond - TAIL).at("write", &self.path)?;
+            write!(
+                self.file,
+                "\n[orc: {} bytes of output left out]\n",
+                beyond - TAIL
+            )
+            .at("write", &self.path)?;
         }
         let tail = self.tail.make_contiguous();
-        self.file.write_all(&tail[tail.len().saturating_sub(beyond)..]).at("write", &self.path)
+        self.file
+            .write_all(&tail[tail.len().saturating_sub(beyond)..])
+            .at("write", &self.path)
     }
 }

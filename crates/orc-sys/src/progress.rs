@@ -55,7 +55,11 @@ pub struct Watch<'a> {
 
 impl<'a> Watch<'a> {
     pub fn new(cancel: &'a Cancel, observer: Observer<'a>) -> Self {
-        Self { cancel, observer, subject: "" }
+        Self {
+            cancel,
+            observer,
+            subject: "",
+        }
     }
 
     pub fn about(self, subject: &'a str) -> Self {
@@ -63,15 +67,23 @@ impl<'a> Watch<'a> {
     }
 
     pub fn stage(&self, stage: Stage) {
-        (self.observer)(Progress::Stage { subject: self.subject, stage });
+        (self.observer)(Progress::Stage {
+            subject: self.subject,
+            stage,
+        });
     }
 
     pub fn over(&self) {
-        (self.observer)(Progress::Over { subject: self.subject });
+        (self.observer)(Progress::Over {
+            subject: self.subject,
+        });
     }
 
     pub fn output(&self, line: &str) {
-        (self.observer)(Progress::Output { subject: self.subject, line });
+        (self.observer)(Progress::Output {
+            subject: self.subject,
+            line,
+        });
     }
 
     pub fn settled(&self, task: &Task, why: Option<&str>) {

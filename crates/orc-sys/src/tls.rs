@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 pub fn crypto() -> Arc<rustls::crypto::CryptoProvider> {
-    #[expect(deprecated, reason = "it lacks only post-quantum key exchange, and builds far quicker than its successor")]
+    #[expect(
+        deprecated,
+        reason = "it lacks only post-quantum key exchange, and builds far quicker than its successor"
+    )]
     let provider = rustls::crypto::ring::default_provider();
     Arc::new(provider)
 }

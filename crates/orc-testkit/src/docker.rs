@@ -23,14 +23,26 @@ esac
     );
     write(&folder.join("docker"), &script);
     fs::set_permissions(folder.join("docker"), fs::Permissions::from_mode(0o755)).unwrap();
-    ws.env("DOCKER_HOST", format!("unix://{}/no-engine.sock", ws.scratch().display()));
-    ws.env("PATH", join_paths([folder].into_iter().chain(split_paths(&inherited))).unwrap());
+    ws.env(
+        "DOCKER_HOST",
+        format!("unix://{}/no-engine.sock", ws.scratch().display()),
+    );
+    ws.env(
+        "PATH",
+        join_paths([folder].into_iter().chain(split_paths(&inherited))).unwrap(),
+    );
 }
 
 /// Makes `compose ps` list these services, each in its state.
 pub fn containers(ws: &Workspace, states: &[(&str, &str)]) {
     let line = |(service, state): &(&str, &str)| {
-        format!("{}\n", serde_json::json!({"Service": service, "State": state, "Health": "", "ExitCode": 1}))
+        format!(
+            "{}\n",
+            serde_json::json!({"Service": service, "State": state, "Health": "", "ExitCode": 1})
+        )
     };
-    write(&ws.scratch().join("ps"), &states.iter().map(line).collect::<String>());
+    write(
+        &ws.scratch().join("ps"),
+        &states.iter().map(line).collect::<String>(),
+    );
 }

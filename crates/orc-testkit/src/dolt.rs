@@ -27,7 +27,10 @@ pub struct Dolt {
 impl Dolt {
     /// `mariadb` is where its packages were unpacked. Each of `databases` serves the tracker with that prefix.
     pub fn start(mariadb: &Path, databases: &[&str]) -> Self {
-        let folder = tempfile::Builder::new().prefix("orc-dolt-").tempdir().unwrap();
+        let folder = tempfile::Builder::new()
+            .prefix("orc-dolt-")
+            .tempdir()
+            .unwrap();
         let (dir, socket) = (folder.path(), folder.path().join("socket"));
         let tables = |name| {
             format!(
@@ -37,13 +40,22 @@ impl Dolt {
                  CREATE TABLE {name}.dolt_remotes (name TEXT, url TEXT);\n"
             )
         };
-        std::fs::write(dir.join("init.sql"), databases.iter().map(tables).collect::<String>()).unwrap();
+        std::fs::write(
+            dir.join("init.sql"),
+            databases.iter().map(tables).collect::<String>(),
+        )
+        .unwrap();
         std::fs::create_dir(dir.join("data")).unwrap();
 
         // The libraries that the machine lacked were unpacked with the server.
         let triple = format!("{}-linux-gnu", std::env::consts::ARCH);
-        let libraries = std::env::join_paths(["lib", "usr/lib"].map(|lib| mariadb.join(lib).join(&triple))).unwrap();
-        let env = Env::from([("HOME".into(), dir.into()), ("LD_LIBRARY_PATH".into(), libraries)]);
+        let libraries =
+            std::env::join_paths(["lib", "usr/lib"].map(|lib| mariadb.join(lib).join(&triple)))
+                .unwrap();
+        let env = Env::from([
+            ("HOME".into(), dir.into()),
+            ("LD_LIBRARY_PATH".into(), libraries),
+        ]);
         let options = "--no-defaults --user=root --skip-networking --skip-grant-tables --innodb-log-file-size=8M \
                        --character-set-server=utf8mb4 --collation-server=utf8mb4_bin";
         let mut server = Invocation::new(mariadb.join("usr/sbin/mariadbd"), options, dir, &env);
@@ -61,15 +73,27 @@ impl Dolt {
         server.until("MariaDB answers", || greets().is_ok());
 
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
-        let (port, stopped) = (listener.local_addr().unwrap().port(), Arc::new(AtomicBool::new(false)));
+        let (port, stopped) = (
+            listener.local_addr().unwrap().port(),
+            Arc::new(AtomicBool::new(false)),
+        );
         let stop = Arc::clone(&stopped);
         thread::spawn(move || {
-            for client in listener.incoming().flatten().take_while(|_| !stop.load(Ordering::SeqCst)) {
+            for client in listener
+                .incoming()
+                .flatten()
+                .take_while(|_| !stop.load(Ordering::SeqCst))
+            {
                 let socket = socket.clone();
                 thread::spawn(move || relay(&client, &UnixStream::connect(socket)?));
             }
         });
-        Self { port, stopped, _server: server, _folder: folder }
+        Self {
+            port,
+            stopped,
+            _server: server,
+            _folder: folder,
+        }
     }
 }
 
@@ -100,7 +124,9 @@ fn pass_packet(mut client: &TcpStream, mut server: &UnixStream) -> io::Result<()
     let mut payload = vec![0; u32::from_le_bytes([header[0], header[1], header[2], 0]) as usize];
     client.read_exact(&mut payload)?;
     if header[3] == 0
-        && payload.first().is_some_and(|command| STATEMENTS.contains(command))
+        && payload
+            .first()
+            .is_some_and(|command| STATEMENTS.contains(command))
         && let Ok(statement) = str::from_utf8(&payload)
     {
         payload = plain_sql(statement).into_bytes();
@@ -111,9 +137,13 @@ fn pass_packet(mut client: &TcpStream, mut server: &UnixStream) -> io::Result<()
 
 /// A stored procedure becomes an expression that takes the same placeholders and does nothing.
 fn plain_sql(statement: &str) -> String {
-    let call = statement.split_once("CALL DOLT_").and_then(|(before, rest)| Some((before, rest.split_once('(')?.1)));
+    let call = statement
+        .split_once("CALL DOLT_")
+        .and_then(|(before, rest)| Some((before, rest.split_once('(')?.1)));
     match call {
         Some((before, arguments)) => format!("{before}DO CONCAT({arguments}"),
-        None => statement.replace("DOLT_HASHOF(", "MD5(").replace("active_branch()", "'main'"),
+        None => statement
+            .replace("DOLT_HASHOF(", "MD5(")
+            .replace("active_branch()", "'main'"),
     }
 }

@@ -45,7 +45,10 @@ pub enum Reply {
 impl Reply {
     /// Ends the conversation with a result marker that claims success.
     pub fn done() -> Self {
-        Self::Text(format!("Done.\n===RESULT===\n{}", json!({"status": "ok", "notes": "scripted"})))
+        Self::Text(format!(
+            "Done.\n===RESULT===\n{}",
+            json!({"status": "ok", "notes": "scripted"})
+        ))
     }
 }
 
@@ -79,7 +82,12 @@ impl ScriptedModel {
                 let _ = request.respond(response);
             }
         });
-        Self { server, prompts, requests, thread: Some(thread) }
+        Self {
+            server,
+            prompts,
+            requests,
+            thread: Some(thread),
+        }
     }
 
     pub fn url(&self) -> String {
@@ -93,7 +101,11 @@ impl ScriptedModel {
 
     /// Whether any request held `text`, be it in what the agent adds by itself.
     pub fn was_told(&self, text: &str) -> bool {
-        self.requests.lock().unwrap().iter().any(|body| body.contains(text))
+        self.requests
+            .lock()
+            .unwrap()
+            .iter()
+            .any(|body| body.contains(text))
     }
 
     /// Points Claude Code at this model and keeps it from calling anything else.
@@ -104,7 +116,10 @@ impl ScriptedModel {
             "DISABLE_ERROR_REPORTING",
             "DISABLE_TELEMETRY",
         ];
-        let mut env = vec![("ANTHROPIC_BASE_URL", self.url()), ("ANTHROPIC_API_KEY", "dummy".into())];
+        let mut env = vec![
+            ("ANTHROPIC_BASE_URL", self.url()),
+            ("ANTHROPIC_API_KEY", "dummy".into()),
+        ];
         env.extend(switches.map(|name| (name, "1".into())));
         env
     }
@@ -114,7 +129,10 @@ impl Drop for ScriptedModel {
     fn drop(&mut self) {
         self.server.unblock();
         let outcome = self.thread.take().map_or(Ok(()), JoinHandle::join);
-        assert!(outcome.is_ok() || thread::panicking(), "the model's script panicked");
+        assert!(
+            outcome.is_ok() || thread::panicking(),
+            "the model's script panicked"
+        );
     }
 }
 
@@ -140,7 +158,10 @@ fn result_text(result: &Value) -> String {
     match result {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
-        Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
+        Value::Array(parts) => parts
+            .iter()
+            .filter_map(|part| part["text"].as_str())
+            .collect(),
         other => other.to_string(),
     }
 }
@@ -151,12 +172,18 @@ fn event_stream(events: &[Value], end: &str) -> Response {
         Some(name) => format!("event: {name}\ndata: {event}\n\n"),
         None => format!("data: {event}\n\n"),
     };
-    response("text/event-stream", events.iter().map(frame).collect::<String>() + end)
+    response(
+        "text/event-stream",
+        events.iter().map(frame).collect::<String>() + end,
+    )
 }
 
 /// In the shape that the APIs of OpenAI and Google both fit.
 fn error_response(status: u16) -> Response {
-    json_response(status, &json!({"error": {"code": status, "message": format!("scripted {status}")}}))
+    json_response(
+        status,
+        &json!({"error": {"code": status, "message": format!("scripted {status}")}}),
+    )
 }
 
 fn json_response(status: u16, body: &Value) -> Response {
@@ -164,10 +191,15 @@ fn json_response(status: u16, body: &Value) -> Response {
 }
 
 fn response(content_type: &str, body: String) -> Response {
-    Response::from_data(body).with_header(Header::from_bytes("content-type", content_type).expect("an ASCII header"))
+    Response::from_data(body)
+        .with_header(Header::from_bytes("content-type", content_type).expect("an ASCII header"))
 }
 
 /// Pieces short enough to split the result marker, as a real stream may.
 fn fragments(text: &str) -> Vec<String> {
-    text.chars().collect::<Vec<_>>().chunks(8).map(String::from_iter).collect()
+    text.chars()
+        .collect::<Vec<_>>()
+        .chunks(8)
+        .map(String::from_iter)
+        .collect()
 }

@@ -26,13 +26,23 @@ fn descendants(root: Pid) -> Vec<Pid> {
     let parent_of = |folder: PathBuf| {
         let stat = std::fs::read_to_string(folder.join("stat")).ok()?;
         let pid = |text: &str| Pid::from_raw(text.parse().ok()?);
-        Some((pid(stat.split(' ').next()?)?, pid(stat.rsplit_once(") ")?.1.split(' ').nth(1)?)?))
+        Some((
+            pid(stat.split(' ').next()?)?,
+            pid(stat.rsplit_once(") ")?.1.split(' ').nth(1)?)?,
+        ))
     };
-    let all: Vec<_> =
-        std::fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| parent_of(entry.path())).collect();
+    let all: Vec<_> = std::fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(|entry| parent_of(entry.path()))
+        .collect();
     let (mut family, mut next) = (vec![root], 0);
     while let Some(parent) = family.get(next).copied() {
-        family.extend(all.iter().filter(|(_, own)| *own == parent).map(|(child, _)| *child));
+        family.extend(
+            all.iter()
+                .filter(|(_, own)| *own == parent)
+                .map(|(child, _)| *child),
+        );
         next += 1;
     }
     family
@@ -46,24 +56,47 @@ impl Cluster {
     /// The nodes are `n1` and so on, and jobs find that name in `$NODE`. The server is no node. With `secure`, it
     /// wants TLS from its clients, a token, and the namespace `agents`.
     pub fn start(program: &Path, nodes: usize, secure: bool) -> Self {
-        let folder = tempfile::Builder::new().prefix("orc-nomad-").tempdir().unwrap();
-        let mut cluster =
-            Self { program: program.into(), variables: Vec::new(), agents: Vec::new(), frozen: Vec::new(), folder };
+        let folder = tempfile::Builder::new()
+            .prefix("orc-nomad-")
+            .tempdir()
+            .unwrap();
+        let mut cluster = Self {
+            program: program.into(),
+            variables: Vec::new(),
+            agents: Vec::new(),
+            frozen: Vec::new(),
+            folder,
+        };
         if secure {
-            ["ca create", "cert create -server", "cert create -client", "cert create -cli"]
-                .iter()
-                .for_each(|args| _ = cluster.nomad(&format!("tls {args}")));
+            [
+                "ca create",
+                "cert create -server",
+                "cert create -client",
+                "cert create -cli",
+            ]
+            .iter()
+            .for_each(|args| _ = cluster.nomad(&format!("tls {args}")));
         }
         // Held until all are known, so that none is given twice.
-        let listeners: Vec<_> =
-            (0..3 * (nodes + 1)).map(|_| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap()).collect();
-        let ports: Vec<_> = listeners.into_iter().map(|listener| listener.local_addr().unwrap().port()).collect();
+        let listeners: Vec<_> = (0..3 * (nodes + 1))
+            .map(|_| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap())
+            .collect();
+        let ports: Vec<_> = listeners
+            .into_iter()
+            .map(|listener| listener.local_addr().unwrap().port())
+            .collect();
         for (number, own) in ports.chunks(3).enumerate() {
             let agent = cluster.agent(number, own, ports[1], secure);
             cluster.agents.push(agent);
         }
-        let mut variables =
-            vec![("NOMAD_ADDR", format!("http{}://127.0.0.1:{}", if secure { "s" } else { "" }, ports[0]))];
+        let mut variables = vec![(
+            "NOMAD_ADDR",
+            format!(
+                "http{}://127.0.0.1:{}",
+                if secure { "s" } else { "" },
+                ports[0]
+            ),
+        )];
         if secure {
             let files = [
                 ("NOMAD_CACERT", "nomad-agent-ca.pem"),
@@ -73,24 +106,36 @@ impl Cluster {
             variables.extend(files.map(|(name, file)| (name, cluster.file(file))));
             variables.push(("NOMAD_TLS_SERVER_NAME", "server.global.nomad".into()));
         }
-        cluster.variables = variables.into_iter().map(|(name, value)| (name.into(), value)).collect();
+        cluster.variables = variables
+            .into_iter()
+            .map(|(name, value)| (name.into(), value))
+            .collect();
         if secure {
             let mut token = Value::Null;
             wait_until("Nomad has a leader", || {
-                token = serde_json::from_str(&cluster.cli("acl bootstrap -json").run().stdout).unwrap_or_default();
+                token = serde_json::from_str(&cluster.cli("acl bootstrap -json").run().stdout)
+                    .unwrap_or_default();
                 !token.is_null()
             });
-            cluster.variables.push(("NOMAD_TOKEN".into(), token["SecretID"].as_str().unwrap().into()));
+            cluster.variables.push((
+                "NOMAD_TOKEN".into(),
+                token["SecretID"].as_str().unwrap().into(),
+            ));
             cluster.nomad("namespace apply agents");
-            cluster.variables.push(("NOMAD_NAMESPACE".into(), "agents".into()));
+            cluster
+                .variables
+                .push(("NOMAD_NAMESPACE".into(), "agents".into()));
         }
         wait_until("Nomad's nodes are ready", || {
             std::thread::sleep(std::time::Duration::from_millis(300));
             let listed: Vec<Value> =
-                serde_json::from_str(&cluster.cli("node status -json").run().stdout).unwrap_or_default();
+                serde_json::from_str(&cluster.cli("node status -json").run().stdout)
+                    .unwrap_or_default();
             listed
                 .iter()
-                .filter(|node| node["Status"] == "ready" && node["Drivers"]["raw_exec"]["Healthy"] == true)
+                .filter(|node| {
+                    node["Status"] == "ready" && node["Drivers"]["raw_exec"]["Healthy"] == true
+                })
                 .count()
                 == nodes
         });
@@ -133,7 +178,8 @@ impl Cluster {
             settings["plugin"] = json!({"raw_exec": {"config": {"enabled": true}}});
         }
         if secure {
-            let [certificate, key] = ["", "-key"].map(|end| self.file(&format!("global-{role}-nomad{end}.pem")));
+            let [certificate, key] =
+                ["", "-key"].map(|end| self.file(&format!("global-{role}-nomad{end}.pem")));
             let authority = self.file("nomad-agent-ca.pem");
             settings["tls"] = json!({"http": true, "rpc": true, "verify_https_client": true, "ca_file": authority, "cert_file": certificate, "key_file": key});
         }
@@ -141,7 +187,11 @@ impl Cluster {
         write(Path::new(&file), &settings.to_string());
         let home = self.file(&format!("{name}/home"));
         std::fs::create_dir(&home).unwrap();
-        self.cli("agent -config").arg(file).env("HOME", home).env("NODE", name).spawn()
+        self.cli("agent -config")
+            .arg(file)
+            .env("HOME", home)
+            .env("NODE", name)
+            .spawn()
     }
 
     fn cli(&self, args: &str) -> Invocation {
@@ -150,7 +200,11 @@ impl Cluster {
             [("CHECKPOINT_DISABLE", "1"), ("GIT_CONFIG_NOSYSTEM", "1")]
                 .map(|(name, value)| (name.into(), value.into())),
         );
-        env.extend(self.variables.iter().map(|(name, value)| (name.into(), value.into())));
+        env.extend(
+            self.variables
+                .iter()
+                .map(|(name, value)| (name.into(), value.into())),
+        );
         Invocation::new(&self.program, args, self.folder.path(), &env)
     }
 
@@ -161,12 +215,18 @@ impl Cluster {
 
     /// Points the workspace's commands at it.
     pub fn serve(&self, ws: &Workspace) {
-        self.variables.iter().for_each(|(name, value)| _ = ws.env(name, value));
+        self.variables
+            .iter()
+            .for_each(|(name, value)| _ = ws.env(name, value));
     }
 
     /// Points the workspace's commands at a relay to its API, which a test can close.
     pub fn relay(&self, ws: &Workspace) -> Relay {
-        let (_, address) = self.variables.iter().find(|(name, _)| name == "NOMAD_ADDR").unwrap();
+        let (_, address) = self
+            .variables
+            .iter()
+            .find(|(name, _)| name == "NOMAD_ADDR")
+            .unwrap();
         let relay = Relay::to(address.trim_start_matches("http://").parse().unwrap());
         ws.env("NOMAD_ADDR", format!("http://{}", relay.address));
         relay
@@ -175,7 +235,9 @@ impl Cluster {
     /// `how` is the flags of `nomad node drain`.
     pub fn drain(&self, node: &str, how: &str) {
         let listed: Vec<Value> = serde_json::from_str(&self.nomad("node status -json")).unwrap();
-        let id = listed.iter().find(|listed| listed["Name"] == node).unwrap()["ID"].as_str().unwrap();
+        let id = listed.iter().find(|listed| listed["Name"] == node).unwrap()["ID"]
+            .as_str()
+            .unwrap();
         self.nomad(&format!("node drain {how} -yes -detach {id}"));
     }
 
@@ -184,7 +246,12 @@ impl Cluster {
         let listed = self.nomad("job status");
         listed
             .lines()
-            .filter_map(|line| line.split(' ').next().filter(|id| id.starts_with("orc-")).map(Into::into))
+            .filter_map(|line| {
+                line.split(' ')
+                    .next()
+                    .filter(|id| id.starts_with("orc-"))
+                    .map(Into::into)
+            })
             .collect()
     }
 
@@ -205,18 +272,27 @@ impl Cluster {
 
 impl Drop for Cluster {
     fn drop(&mut self) {
-        let families = self.agents.iter().flat_map(|agent| descendants(agent.pid()).split_off(1));
+        let families = self
+            .agents
+            .iter()
+            .flat_map(|agent| descendants(agent.pid()).split_off(1));
         // An id that has been given out again since is no process of this cluster's.
         let is_ours = |pid: &Pid| {
-            let environment = std::fs::read(format!("/proc/{}/environ", pid.as_raw_nonzero())).unwrap_or_default();
+            let environment = std::fs::read(format!("/proc/{}/environ", pid.as_raw_nonzero()))
+                .unwrap_or_default();
             String::from_utf8_lossy(&environment).contains(&self.file(""))
         };
-        signal_all(&Vec::from_iter(families.chain(self.frozen.iter().copied().filter(is_ours))), Signal::KILL);
+        signal_all(
+            &Vec::from_iter(families.chain(self.frozen.iter().copied().filter(is_ours))),
+            Signal::KILL,
+        );
         self.agents.clear();
         // As root, Nomad mounts a tmpfs for each job's secrets, and leaves those of a node that was killed.
         let mounts = std::fs::read_to_string("/proc/self/mounts").unwrap_or_default();
-        for mount in
-            mounts.lines().filter_map(|line| line.split(' ').nth(1)).filter(|path| path.starts_with(&self.file("")))
+        for mount in mounts
+            .lines()
+            .filter_map(|line| line.split(' ').nth(1))
+            .filter(|path| path.starts_with(&self.file("")))
         {
             let _ = rustix::mount::unmount(mount, rustix::mount::UnmountFlags::DETACH);
         }

@@ -14,14 +14,22 @@ pub struct Peer {
 
 impl Peer {
     pub(crate) fn new(process: Running, input: PipeWriter) -> Self {
-        Self { process, input, last_id: 0 }
+        Self {
+            process,
+            input,
+            last_id: 0,
+        }
     }
 
     /// Writes `text` as it is, and a newline.
     #[track_caller]
     pub fn write(&mut self, text: impl std::fmt::Display) -> &mut Self {
         let written = self.input.write_all(format!("{text}\n").as_bytes());
-        assert!(written.is_ok(), "it has stopped reading\n{}", self.process.so_far());
+        assert!(
+            written.is_ok(),
+            "it has stopped reading\n{}",
+            self.process.so_far()
+        );
         self
     }
 
@@ -39,7 +47,8 @@ impl Peer {
     pub fn message(&mut self, what: &str, wanted: impl Fn(&Value) -> bool) -> Value {
         let (path, mut found) = (self.process.stdout_path().to_owned(), None);
         self.process.until(what, || {
-            found = messages(&String::from_utf8_lossy(&std::fs::read(&path).unwrap())).find(&wanted);
+            found =
+                messages(&String::from_utf8_lossy(&std::fs::read(&path).unwrap())).find(&wanted);
             found.is_some()
         });
         found.unwrap()
@@ -47,7 +56,9 @@ impl Peer {
 
     #[track_caller]
     pub fn answer(&mut self, id: u64) -> Value {
-        self.message(&format!("request {id} is answered"), |message| message["id"] == id)
+        self.message(&format!("request {id} is answered"), |message| {
+            message["id"] == id
+        })
     }
 
     #[track_caller]
@@ -70,6 +81,8 @@ impl Peer {
 
 /// A line that is not JSON fails the test, as it would corrupt the protocol.
 fn messages(text: &str) -> impl Iterator<Item = Value> {
-    let whole = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
+    let whole = text
+        .split_inclusive('\n')
+        .filter(|line| line.ends_with('\n'));
     whole.map(|line| serde_json::from_str(line).unwrap_or_else(|_| panic!("not JSON: {line}")))
 }

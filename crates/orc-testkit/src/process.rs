@@ -25,7 +25,11 @@ pub(crate) fn eventually(deadline: Duration, mut condition: impl FnMut() -> bool
         if start.elapsed() > deadline {
             return false;
         }
-        std::thread::sleep(Duration::from_millis(2).max(start.elapsed() / 20).min(Duration::from_millis(50)));
+        std::thread::sleep(
+            Duration::from_millis(2)
+                .max(start.elapsed() / 20)
+                .min(Duration::from_millis(50)),
+        );
     }
     true
 }
@@ -33,7 +37,10 @@ pub(crate) fn eventually(deadline: Duration, mut condition: impl FnMut() -> bool
 /// Waits for `condition`, and fails the test if it never holds.
 #[track_caller]
 pub fn wait_until(what: &str, condition: impl FnMut() -> bool) {
-    assert!(eventually(DEADLINE, condition), "gave up waiting until {what}");
+    assert!(
+        eventually(DEADLINE, condition),
+        "gave up waiting until {what}"
+    );
 }
 
 /// A command that has not started yet.
@@ -50,14 +57,29 @@ impl Invocation {
     pub(crate) fn new(program: impl AsRef<Path>, args: &str, dir: &Path, env: &Env) -> Self {
         let program = program.as_ref();
         let mut command = Command::new(program);
-        command.args(shlex::split(args).expect("balanced quotes")).current_dir(dir).env_clear().envs(env);
-        let line = format!("{} {args}", program.file_name().unwrap_or_default().display());
-        Self { command, line, deadline: DEADLINE }
+        command
+            .args(shlex::split(args).expect("balanced quotes"))
+            .current_dir(dir)
+            .env_clear()
+            .envs(env);
+        let line = format!(
+            "{} {args}",
+            program.file_name().unwrap_or_default().display()
+        );
+        Self {
+            command,
+            line,
+            deadline: DEADLINE,
+        }
     }
 
     /// Runs in `dir`, which may be relative to the folder it would have run in.
     pub fn dir(mut self, dir: impl AsRef<Path>) -> Self {
-        let dir = self.command.get_current_dir().expect("set on creation").join(dir);
+        let dir = self
+            .command
+            .get_current_dir()
+            .expect("set on creation")
+            .join(dir);
         self.command.current_dir(dir);
         self
     }
@@ -100,9 +122,18 @@ impl Invocation {
     fn spawn_with(mut self, stdin: Stdio) -> Running {
         // Files rather than pipes: a process that outlives its parent cannot keep a test waiting for the end.
         let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
-        self.command.stdin(stdin).stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
+        self.command
+            .stdin(stdin)
+            .stdout(stdout.reopen().unwrap())
+            .stderr(stderr.reopen().unwrap());
         self.command.process_group(0);
-        Running { group: Group::start(&mut self), line: self.line, deadline: self.deadline, stdout, stderr }
+        Running {
+            group: Group::start(&mut self),
+            line: self.line,
+            deadline: self.deadline,
+            stdout,
+            stderr,
+        }
     }
 
     /// Starts on a pseudo-terminal of the given size.
@@ -120,7 +151,10 @@ impl Group {
     pub(crate) fn start(invocation: &mut Invocation) -> Self {
         match invocation.command.spawn() {
             Ok(child) => Self(child),
-            Err(error) => panic!("cannot start {:?}: {error}", invocation.command.get_program()),
+            Err(error) => panic!(
+                "cannot start {:?}: {error}",
+                invocation.command.get_program()
+            ),
         }
     }
 
@@ -171,9 +205,17 @@ impl Running {
     #[track_caller]
     pub fn until_blocked_or_ended(&mut self) {
         let pid = self.group.0.id().to_string();
-        let is_waiter = |line: &str| line.contains("->") && line.split_whitespace().any(|word| word == pid);
-        let is_blocked = || std::fs::read_to_string("/proc/locks").unwrap().lines().any(is_waiter);
-        wait_until("it is blocked or has ended", || self.group.status().is_some() || is_blocked());
+        let is_waiter =
+            |line: &str| line.contains("->") && line.split_whitespace().any(|word| word == pid);
+        let is_blocked = || {
+            std::fs::read_to_string("/proc/locks")
+                .unwrap()
+                .lines()
+                .any(is_waiter)
+        };
+        wait_until("it is blocked or has ended", || {
+            self.group.status().is_some() || is_blocked()
+        });
     }
 
     /// Does what Ctrl-C does: interrupts the whole group.
@@ -211,9 +253,16 @@ impl Running {
     /// Waits for it on stdout.
     #[track_caller]
     pub fn first_line(&mut self) -> String {
-        eventually(self.deadline, || self.group.status().is_some() || self.so_far().stdout.contains('\n'));
+        eventually(self.deadline, || {
+            self.group.status().is_some() || self.so_far().stdout.contains('\n')
+        });
         let output = self.so_far();
-        output.stdout.lines().next().unwrap_or_else(|| panic!("it has printed nothing\n{output}")).into()
+        output
+            .stdout
+            .lines()
+            .next()
+            .unwrap_or_else(|| panic!("it has printed nothing\n{output}"))
+            .into()
     }
 
     #[track_caller]
@@ -230,13 +279,24 @@ impl Running {
     /// What it has printed up to now.
     pub fn so_far(&mut self) -> Output {
         let status = self.group.status();
-        let read = |file: &NamedTempFile| String::from_utf8_lossy(&std::fs::read(file).unwrap()).into_owned();
-        Output { line: self.line.clone(), status, stdout: read(&self.stdout), stderr: read(&self.stderr) }
+        let read = |file: &NamedTempFile| {
+            String::from_utf8_lossy(&std::fs::read(file).unwrap()).into_owned()
+        };
+        Output {
+            line: self.line.clone(),
+            status,
+            stdout: read(&self.stdout),
+            stderr: read(&self.stderr),
+        }
     }
 
     #[track_caller]
     fn assert_running(&mut self) {
-        assert!(self.group.status().is_none(), "ended too early\n{}", self.so_far());
+        assert!(
+            self.group.status().is_none(),
+            "ended too early\n{}",
+            self.so_far()
+        );
     }
 }
 
@@ -261,14 +321,20 @@ impl Output {
 
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        assert!(self.code() == Some(code), "expected exit code {code}\n{self}");
+        assert!(
+            self.code() == Some(code),
+            "expected exit code {code}\n{self}"
+        );
         self
     }
 
     /// Any exit code but 0, short of a panic.
     #[track_caller]
     pub fn fails(self) -> Self {
-        assert!(matches!(self.code(), Some(1..=3)), "expected exit code 1, 2 or 3\n{self}");
+        assert!(
+            matches!(self.code(), Some(1..=3)),
+            "expected exit code 1, 2 or 3\n{self}"
+        );
         self
     }
 
@@ -298,7 +364,10 @@ impl Output {
     /// Stdout is a JSON error with this code.
     #[track_caller]
     pub fn error(self, code: &str) -> Self {
-        assert!(self.json()["error"]["code"] == code, "expected the error `{code}`\n{self}");
+        assert!(
+            self.json()["error"]["code"] == code,
+            "expected the error `{code}`\n{self}"
+        );
         self
     }
 
@@ -309,7 +378,13 @@ impl Output {
 
 impl fmt::Display for Output {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let status = self.status.map_or("running".into(), |status| status.to_string());
-        write!(f, "$ {}\n{status}\n--- stdout\n{}--- stderr\n{}", self.line, self.stdout, self.stderr)
+        let status = self
+            .status
+            .map_or("running".into(), |status| status.to_string());
+        write!(
+            f,
+            "$ {}\n{status}\n--- stdout\n{}--- stderr\n{}",
+            self.line, self.stdout, self.stderr
+        )
     }
 }

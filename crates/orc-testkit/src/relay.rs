@@ -14,11 +14,16 @@ pub struct Relay {
 impl Relay {
     pub fn to(server: SocketAddr) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
-        let relay = Self { address: listener.local_addr().unwrap(), clients: Arc::new(Mutex::new(Some(Vec::new()))) };
+        let relay = Self {
+            address: listener.local_addr().unwrap(),
+            clients: Arc::new(Mutex::new(Some(Vec::new()))),
+        };
         let clients = Arc::downgrade(&relay.clients);
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
-                let Some(clients) = clients.upgrade() else { return };
+                let Some(clients) = clients.upgrade() else {
+                    return;
+                };
                 if let Some(clients) = &mut *clients.lock().unwrap() {
                     let server = TcpStream::connect(server).unwrap();
                     pass_on(&client, &server);
@@ -33,7 +38,10 @@ impl Relay {
     /// Either way it cuts the connections that it has. While closed, it hangs up on new ones.
     pub fn set_open(&self, is_open: bool) {
         let clients = std::mem::replace(&mut *self.clients.lock().unwrap(), is_open.then(Vec::new));
-        clients.iter().flatten().for_each(|client| _ = client.shutdown(Shutdown::Both));
+        clients
+            .iter()
+            .flatten()
+            .for_each(|client| _ = client.shutdown(Shutdown::Both));
     }
 }
 

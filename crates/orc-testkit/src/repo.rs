@@ -45,14 +45,20 @@ impl Repo {
     pub fn commit(&self, path: &str, content: &str) -> String {
         self.write(path, content);
         self.git(&format!("add --force -- {}", quote(path)));
-        self.git(&format!("commit -m {} -- {}", quote(format!("Write {path}")), quote(path)));
+        self.git(&format!(
+            "commit -m {} -- {}",
+            quote(format!("Write {path}")),
+            quote(path)
+        ));
         self.tip("HEAD")
     }
 
     /// Commits one file on `branch`, in the worktree that has it checked out if there is one.
     #[track_caller]
     pub fn commit_on(&self, branch: &str, path: &str, content: &str) -> String {
-        let checkout = self.git(&format!("for-each-ref --format=%(worktreepath) refs/heads/{branch}"));
+        let checkout = self.git(&format!(
+            "for-each-ref --format=%(worktreepath) refs/heads/{branch}"
+        ));
         if !checkout.is_empty() && self.git("rev-parse --is-bare-repository") == "false" {
             return self.at(checkout).commit(path, content);
         }
@@ -95,7 +101,10 @@ impl Repo {
 
     #[track_caller]
     pub fn files(&self, revision: &str) -> Vec<String> {
-        self.git(&format!("ls-tree -r -z --name-only {revision}")).split_terminator('\0').map(Into::into).collect()
+        self.git(&format!("ls-tree -r -z --name-only {revision}"))
+            .split_terminator('\0')
+            .map(Into::into)
+            .collect()
     }
 
     #[track_caller]
@@ -106,18 +115,25 @@ impl Repo {
     /// The subjects of a revision or a range, newest first.
     #[track_caller]
     pub fn subjects(&self, revisions: &str) -> Vec<String> {
-        self.git(&format!("log --format=%s {revisions} --")).lines().map(Into::into).collect()
+        self.git(&format!("log --format=%s {revisions} --"))
+            .lines()
+            .map(Into::into)
+            .collect()
     }
 
     #[track_caller]
     pub fn branches(&self) -> Vec<String> {
-        self.git("for-each-ref --format=%(refname:short) refs/heads").lines().map(Into::into).collect()
+        self.git("for-each-ref --format=%(refname:short) refs/heads")
+            .lines()
+            .map(Into::into)
+            .collect()
     }
 
     /// Whether `commit` is in the history of `revision`.
     #[track_caller]
     pub fn contains(&self, revision: &str, commit: &str) -> bool {
-        self.git(&format!("rev-list {commit} ^{revision} --")).is_empty()
+        self.git(&format!("rev-list {commit} ^{revision} --"))
+            .is_empty()
     }
 
     /// `git status --porcelain`: empty when the checkout is clean.
@@ -127,16 +143,26 @@ impl Repo {
     }
 
     fn at(&self, path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), env: self.env.clone(), outside: self.outside.clone() }
+        Self {
+            path: path.into(),
+            env: self.env.clone(),
+            outside: self.outside.clone(),
+        }
     }
 
     fn fresh_folder(&self) -> PathBuf {
-        tempfile::Builder::new().prefix("git-").tempdir_in(&self.outside).unwrap().keep()
+        tempfile::Builder::new()
+            .prefix("git-")
+            .tempdir_in(&self.outside)
+            .unwrap()
+            .keep()
     }
 }
 
 pub(crate) fn quote(word: impl AsRef<Path>) -> String {
-    shlex::try_quote(word.as_ref().to_str().unwrap()).unwrap().into_owned()
+    shlex::try_quote(word.as_ref().to_str().unwrap())
+        .unwrap()
+        .into_owned()
 }
 
 pub(crate) fn write(path: &Path, content: &str) {

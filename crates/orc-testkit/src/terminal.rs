@@ -29,16 +29,31 @@ pub struct Terminal {
 impl Terminal {
     #[track_caller]
     pub(crate) fn start(invocation: Invocation, columns: u16, rows: u16) -> Self {
-        let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+        let master =
+            openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
         grantpt(&master).unwrap();
         unlockpt(&master).unwrap();
-        tcsetwinsize(&master, Winsize { ws_col: columns, ws_row: rows, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+        tcsetwinsize(
+            &master,
+            Winsize {
+                ws_col: columns,
+                ws_row: rows,
+                ws_xpixel: 0,
+                ws_ypixel: 0,
+            },
+        )
+        .unwrap();
         let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let slave = rustix::fs::open(ptsname(&master, Vec::new()).unwrap(), flags, Mode::empty()).unwrap();
+        let slave =
+            rustix::fs::open(ptsname(&master, Vec::new()).unwrap(), flags, Mode::empty()).unwrap();
 
         let mut invocation = invocation.env("TERM", "xterm-256color");
         let stream = || slave.try_clone().unwrap();
-        invocation.command.stdin(stream()).stdout(stream()).stderr(stream());
+        invocation
+            .command
+            .stdin(stream())
+            .stdout(stream())
+            .stderr(stream());
         // SAFETY: between fork and exec the closure makes two system calls, and neither allocates.
         #[allow(unsafe_code)]
         unsafe {
@@ -58,7 +73,15 @@ impl Terminal {
                 sink.lock().unwrap().extend(&buffer[..count]);
             }
         });
-        Self { group, line: invocation.line, deadline: invocation.deadline, keyboard, written, reader, seen: 0 }
+        Self {
+            group,
+            line: invocation.line,
+            deadline: invocation.deadline,
+            keyboard,
+            written,
+            reader,
+            seen: 0,
+        }
     }
 
     /// Waits for `text` to be written after the last text expected.
@@ -67,10 +90,15 @@ impl Terminal {
         let mut found = None;
         eventually(self.deadline, || {
             let closed = self.reader.is_finished();
-            found = self.text().get(self.seen..).and_then(|rest| rest.find(text));
+            found = self
+                .text()
+                .get(self.seen..)
+                .and_then(|rest| rest.find(text));
             found.is_some() || closed
         });
-        let Some(offset) = found else { panic!("expected {text:?} on the terminal\n{}", self.so_far()) };
+        let Some(offset) = found else {
+            panic!("expected {text:?} on the terminal\n{}", self.so_far())
+        };
         self.seen += offset + text.len();
         self
     }
@@ -84,9 +112,16 @@ impl Terminal {
     /// Types `keys` once a prompt reads single keys. Any sooner, the terminal itself would act on Ctrl-C.
     #[track_caller]
     pub fn press(&mut self, keys: &str) -> &mut Self {
-        let is_raw = || tcgetattr(&self.keyboard).is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ICANON));
+        let is_raw = || {
+            tcgetattr(&self.keyboard)
+                .is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ICANON))
+        };
         eventually(self.deadline, || is_raw() || self.reader.is_finished());
-        assert!(!self.reader.is_finished(), "nothing is left to read {keys:?}\n{}", self.so_far());
+        assert!(
+            !self.reader.is_finished(),
+            "nothing is left to read {keys:?}\n{}",
+            self.so_far()
+        );
         self.send(keys)
     }
 
@@ -109,12 +144,23 @@ impl Terminal {
     /// Waits for the end. The output's `stdout` is the terminal's text.
     #[track_caller]
     pub fn wait(&mut self) -> Output {
-        let ended = eventually(self.deadline, || self.group.status().is_some() && self.reader.is_finished());
-        assert!(ended, "the terminal is still open at its deadline\n{}", self.so_far());
+        let ended = eventually(self.deadline, || {
+            self.group.status().is_some() && self.reader.is_finished()
+        });
+        assert!(
+            ended,
+            "the terminal is still open at its deadline\n{}",
+            self.so_far()
+        );
         self.so_far()
     }
 
     fn so_far(&mut self) -> Output {
-        Output { line: self.line.clone(), status: self.group.status(), stdout: self.text(), stderr: String::new() }
+        Output {
+            line: self.line.clone(),
+            status: self.group.status(),
+            stdout: self.text(),
+            stderr: String::new(),
+        }
     }
 }

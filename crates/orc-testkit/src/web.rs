@@ -28,8 +28,18 @@ fn helper(variable: &str) -> String {
 }
 
 fn body(url: &str) -> Result<String, ureq::Error> {
-    assert!(url.starts_with("http://127.0.0.1:"), "{url} is not on loopback");
-    ureq::Agent::config_builder().proxy(None).build().new_agent().get(url).call()?.body_mut().read_to_string()
+    assert!(
+        url.starts_with("http://127.0.0.1:"),
+        "{url} is not on loopback"
+    );
+    ureq::Agent::config_builder()
+        .proxy(None)
+        .build()
+        .new_agent()
+        .get(url)
+        .call()?
+        .body_mut()
+        .read_to_string()
 }
 
 /// Does nothing in an ordinary run of the tests.
@@ -38,11 +48,16 @@ pub fn act() {
         let body = body(&url).unwrap_or_else(|error| panic!("GET {url}: {error}"));
         std::io::stderr().write_all(body.as_bytes()).unwrap();
     } else if let Ok(port) = std::env::var("ORC_TEST_SERVE") {
-        for request in tiny_http::Server::http(format!("127.0.0.1:{port}")).unwrap().incoming_requests() {
+        for request in tiny_http::Server::http(format!("127.0.0.1:{port}"))
+            .unwrap()
+            .incoming_requests()
+        {
             let file = std::fs::read(request.url().trim_start_matches('/'));
             let status = if file.is_ok() { 200 } else { 404 };
             let _ = writeln!(std::io::stderr(), "GET {} {status}", request.url());
-            let _ = request.respond(tiny_http::Response::from_data(file.unwrap_or_default()).with_status_code(status));
+            let _ = request.respond(
+                tiny_http::Response::from_data(file.unwrap_or_default()).with_status_code(status),
+            );
         }
     }
 }

@@ -37,7 +37,8 @@ impl Workspace {
     pub fn with_repos<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
         let ws = Self::empty();
         for name in names {
-            ws.init_repo(name).commit("README.md", &format!("# {name}\n"));
+            ws.init_repo(name)
+                .commit("README.md", &format!("# {name}\n"));
         }
         ws.config("");
         ws
@@ -60,14 +61,22 @@ impl Workspace {
     }
 
     fn named(name: &str) -> Self {
-        let folder = tempfile::Builder::new().prefix("orc-test-").tempdir().unwrap();
+        let folder = tempfile::Builder::new()
+            .prefix("orc-test-")
+            .tempdir()
+            .unwrap();
         let base = folder.path().canonicalize().unwrap();
         for child in [name, "home", "tmp", "scratch", "outside"] {
             fs::create_dir(base.join(child)).unwrap();
         }
         write(&base.join("home/.gitconfig"), GIT_CONFIG);
-        let ws =
-            Self { root: base.join(name), base, env: RefCell::default(), config: RefCell::default(), _folder: folder };
+        let ws = Self {
+            root: base.join(name),
+            base,
+            env: RefCell::default(),
+            config: RefCell::default(),
+            _folder: folder,
+        };
         ws.env("PATH", std::env::var_os("PATH").unwrap_or_default())
             .env("HOME", ws.home())
             .env("TMPDIR", ws.base.join("tmp"))
@@ -92,7 +101,9 @@ impl Workspace {
 
     /// Sets a variable for every later command.
     pub fn env(&self, key: &str, value: impl AsRef<OsStr>) -> &Self {
-        self.env.borrow_mut().insert(key.into(), value.as_ref().into());
+        self.env
+            .borrow_mut()
+            .insert(key.into(), value.as_ref().into());
         self
     }
 
@@ -139,7 +150,11 @@ impl Workspace {
     }
 
     fn scripted(&self, script: &str) -> Table {
-        let script = format!("SCRATCH={}\n{}\n{script}", quote(self.scratch()), include_str!("worker.sh"));
+        let script = format!(
+            "SCRATCH={}\n{}\n{script}",
+            quote(self.scratch()),
+            include_str!("worker.sh")
+        );
         toml::toml! { command = ["sh", "-c", script] }
     }
 
@@ -202,7 +217,9 @@ impl Workspace {
     /// The task as `task show --json` gives it.
     #[track_caller]
     pub fn task(&self, id: &str) -> Value {
-        self.orc(&format!("task show {id} --json")).succeeds().json()
+        self.orc(&format!("task show {id} --json"))
+            .succeeds()
+            .json()
     }
 
     /// A task's status, then its attention code or its resolution if it has one: `open`, `blocked/sync`,
@@ -210,13 +227,25 @@ impl Workspace {
     #[track_caller]
     pub fn state(&self, id: &str) -> String {
         let task = self.task(id);
-        let parts = [&task["status"], &task["attention"]["code"], &task["resolution"]];
-        parts.into_iter().filter_map(Value::as_str).collect::<Vec<_>>().join("/")
+        let parts = [
+            &task["status"],
+            &task["attention"]["code"],
+            &task["resolution"],
+        ];
+        parts
+            .into_iter()
+            .filter_map(Value::as_str)
+            .collect::<Vec<_>>()
+            .join("/")
     }
 
     /// Every start of a scripted worker, in order, as `<task id>#<attempt>`.
     pub fn attempts(&self) -> Vec<String> {
-        fs::read_to_string(self.scratch().join("attempts")).unwrap_or_default().lines().map(Into::into).collect()
+        fs::read_to_string(self.scratch().join("attempts"))
+            .unwrap_or_default()
+            .lines()
+            .map(Into::into)
+            .collect()
     }
 
     /// The last prompt that a scripted worker got for the task.
@@ -251,12 +280,20 @@ impl Workspace {
 
     /// The checkout at `path`, absolute or relative to the root.
     pub fn repo_at(&self, path: impl AsRef<Path>) -> Repo {
-        Repo { path: self.root.join(path), env: self.env.borrow().clone(), outside: self.base.join("outside") }
+        Repo {
+            path: self.root.join(path),
+            env: self.env.borrow().clone(),
+            outside: self.base.join("outside"),
+        }
     }
 
     /// A flow's linked worktree.
     pub fn worktree(&self, repo: &str, branch: &str) -> Repo {
-        self.repo_at(Path::new(".orc/.worktrees").join(repo).join(branch.replace('/', "-")))
+        self.repo_at(
+            Path::new(".orc/.worktrees")
+                .join(repo)
+                .join(branch.replace('/', "-")),
+        )
     }
 
     /// Adds a repo that has no commit.
@@ -286,7 +323,10 @@ mod tests {
         let ws = Workspace::lone();
         ws.checks(["make"]).config("run.workers = 2");
         let config: Table = ws.read("orc.toml").parse().unwrap();
-        assert_eq!(config["run"], toml::toml! { agent = "scripted" workers = 2 }.into());
+        assert_eq!(
+            config["run"],
+            toml::toml! { agent = "scripted" workers = 2 }.into()
+        );
         assert_eq!(config["repo"]["checks"], vec!["make"].into());
         assert_eq!(ws.repo("app").status(), "");
     }
@@ -299,7 +339,10 @@ mod tests {
         api.git("branch side");
         for (repo, branch) in [(&api, "main"), (&api, "side"), (&origin, "main")] {
             let commit = repo.commit_on(branch, "a file", branch);
-            assert_eq!((repo.tip(branch), repo.show(branch, "a file")), (commit, branch.into()));
+            assert_eq!(
+                (repo.tip(branch), repo.show(branch, "a file")),
+                (commit, branch.into())
+            );
         }
         assert_eq!(api.status(), "");
     }
@@ -309,10 +352,16 @@ mod tests {
         let ws = Workspace::empty();
         ws.env("ORC_TASK", "t-1").env("ORC_ATTEMPT", "1");
         let script = ws.scripted("raise here; await go; ok");
-        let mut worker = ws.program("sh", "-c").arg(script["command"][2].as_str().unwrap()).spawn();
+        let mut worker = ws
+            .program("sh", "-c")
+            .arg(script["command"][2].as_str().unwrap())
+            .spawn();
         worker.until("it is here", || ws.raised("here"));
         ws.raise("go");
-        worker.wait().succeeds().says("===RESULT===\n{\"status\":\"ok\"");
+        worker
+            .wait()
+            .succeeds()
+            .says("===RESULT===\n{\"status\":\"ok\"");
         assert_eq!(ws.attempts(), ["t-1#1"]);
     }
 
@@ -321,6 +370,12 @@ mod tests {
         let ws = Workspace::empty();
         let script = "trap 'exit 3' INT; stty size; read word; echo \"got $word\"; read more";
         let mut terminal = ws.program("sh", "-c").arg(script).terminal(100, 30);
-        terminal.expect("30 100").send("it\r").expect("got it").send("\x03\r").wait().exits(3);
+        terminal
+            .expect("30 100")
+            .send("it\r")
+            .expect("got it")
+            .send("\x03\r")
+            .wait()
+            .exits(3);
     }
 }

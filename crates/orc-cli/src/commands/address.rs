@@ -46,7 +46,10 @@ impl Report {
         next.collected.added.splice(..0, self.collected.added);
         next.run.closed.splice(..0, self.run.closed);
         next.replies.splice(..0, self.replies);
-        Self { pushed: self.pushed || next.pushed, ..next }
+        Self {
+            pushed: self.pushed || next.pushed,
+            ..next
+        }
     }
 }
 
@@ -60,7 +63,11 @@ pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
     let report = live::watching(|watch| {
         let address = Address::new(ws, flow, &args.repos.choice(), watch)?;
         let mut last = round(&address, &args.accept, &options, unattended, watch)?;
-        while args.watch && last.collected.any_open && last.run.stopped.is_none() && address.pause().is_ok() {
+        while args.watch
+            && last.collected.any_open
+            && last.run.stopped.is_none()
+            && address.pause().is_ok()
+        {
             left(&last.collected).for_each(|text| address.tell_once(text));
             match round(&address, &[], &options, unattended, watch) {
                 Ok(next) => last = last.followed_by(next),
@@ -74,28 +81,56 @@ pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
         Ok(last)
     })?;
     out.report(&report, |report| render(ws, report));
-    Ok(if report.collected.given_up.is_empty() { exit(&report.run) } else { Exit::NeedsPerson })
+    Ok(if report.collected.given_up.is_empty() {
+        exit(&report.run)
+    } else {
+        Exit::NeedsPerson
+    })
 }
 
-fn round(address: &Address, accepted: &[String], options: &Options, unattended: bool, watch: Watch) -> Result<Report> {
+fn round(
+    address: &Address,
+    accepted: &[String],
+    options: &Options,
+    unattended: bool,
+    watch: Watch,
+) -> Result<Report> {
     let mut collected = address.collect(accepted)?;
     address.require_accepted(accepted)?;
     let mut accepted = accepted.to_vec();
     for comment in collected.untrusted.iter().filter(|_| !unattended) {
-        tell(format!("{}\n{}", paint(BOLD, whose(comment)), indent("  │ ", &comment.body)));
+        tell(format!(
+            "{}\n{}",
+            paint(BOLD, whose(comment)),
+            indent("  │ ", &comment.body)
+        ));
         accepted.extend(prompts::confirm("Have a worker act on it?")?.then(|| comment.id.clone()));
     }
-    if collected.untrusted.iter().any(|comment| accepted.contains(&comment.id)) {
+    if collected
+        .untrusted
+        .iter()
+        .any(|comment| accepted.contains(&comment.id))
+    {
         let more = address.collect(&accepted)?;
-        collected = Collected { added: [collected.added, more.added].concat(), ..more };
+        collected = Collected {
+            added: [collected.added, more.added].concat(),
+            ..more
+        };
     }
     let run = address.work(options)?;
     if run.interrupted {
-        return Ok(Report { collected, run, pushed: false, replies: Vec::new() });
+        return Ok(Report {
+            collected,
+            run,
+            pushed: false,
+            replies: Vec::new(),
+        });
     }
 
     let (shipment, replies) = (address.shipment()?, address.replies()?);
-    shipment.iter().for_each(|shipment| tell(super::ship::preview(&shipment.planned())));
+    shipment
+        .iter()
+        .for_each(|shipment| tell(super::ship::preview(&shipment.planned())));
     for reply in &replies {
         tell(format!(
             "{}\n{}",
@@ -106,32 +141,61 @@ fn round(address: &Address, accepted: &[String], options: &Options, unattended: 
     if shipment.is_some() || !replies.is_empty() {
         prompts::go_ahead("Push and reply?", unattended)?;
     }
-    shipment.iter().try_for_each(|shipment| shipment.ship(watch).map(drop))?;
+    shipment
+        .iter()
+        .try_for_each(|shipment| shipment.ship(watch).map(drop))?;
     replies.iter().try_for_each(|reply| address.post(reply))?;
-    Ok(Report { collected, run, pushed: shipment.is_some(), replies })
+    Ok(Report {
+        collected,
+        run,
+        pushed: shipment.is_some(),
+        replies,
+    })
 }
 
 fn whose(comment: &Untrusted) -> String {
-    format!("{}, who cannot write to the repo, on {}#{}", comment.author, comment.repo, comment.number)
+    format!(
+        "{}, who cannot write to the repo, on {}#{}",
+        comment.author, comment.repo, comment.number
+    )
 }
 
 fn left_alone(comment: &Untrusted) -> String {
     let (whose, start) = (whose(comment), headline(&comment.body));
-    plain(&format!("Left alone: {whose}: {start:.100}\n  --accept {} works on it", comment.id))
+    plain(&format!(
+        "Left alone: {whose}: {start:.100}\n  --accept {} works on it",
+        comment.id
+    ))
 }
 
 /// What no worker takes up.
 fn left(collected: &Collected) -> impl Iterator<Item = String> {
-    collected.untrusted.iter().map(left_alone).chain(collected.given_up.iter().map(|job| plain(job)))
+    collected
+        .untrusted
+        .iter()
+        .map(left_alone)
+        .chain(collected.given_up.iter().map(|job| plain(job)))
 }
 
 fn render(ws: &Workspace, report: &Report) -> String {
     let worked = !report.run.closed.is_empty() || !report.run.waiting.is_empty();
-    let mut text = if worked { summary(ws, &report.run) } else { String::new() };
+    let mut text = if worked {
+        summary(ws, &report.run)
+    } else {
+        String::new()
+    };
     if report.pushed || !report.replies.is_empty() {
-        let pushed = if report.pushed { "Pushed, and answered" } else { "Answered" };
+        let pushed = if report.pushed {
+            "Pushed, and answered"
+        } else {
+            "Answered"
+        };
         text += &format!("\n{pushed} {}.\n", count(report.replies.len(), "comment"));
     }
     text.extend(left(&report.collected).map(|left| format!("\n{left}\n")));
-    if text.is_empty() { "No review comment or failed job is waiting.".into() } else { text }
+    if text.is_empty() {
+        "No review comment or failed job is waiting.".into()
+    } else {
+        text
+    }
 }

@@ -38,13 +38,18 @@ pub fn run(ws: &Workspace, args: Args, out: Out) -> Result<Exit> {
     match args {
         Args::Import { file, repo } => {
             let (name, content) = read(&file, &ws.host().cwd)?;
-            out.report(&beads::import(ws, &name, &content, repo.as_ref())?, imported);
+            out.report(
+                &beads::import(ws, &name, &content, repo.as_ref())?,
+                imported,
+            );
         }
         Args::Export => match print(&beads::export(ws)?, out) {
             // Unlike a report, this is a file that someone will rely on.
             Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-                return Err(Error::failed(Code::Io, format!("cannot write the export: {error}"))
-                    .hint("it is incomplete; send it somewhere with room"));
+                return Err(
+                    Error::failed(Code::Io, format!("cannot write the export: {error}"))
+                        .hint("it is incomplete; send it somewhere with room"),
+                );
             }
             _ => {}
         },
@@ -73,26 +78,55 @@ fn print(lines: &[String], out: Out) -> io::Result<()> {
     if out.json {
         writeln!(stdout, "[{}]", inert_json(&lines.join(",\n")))?;
     } else {
-        lines.iter().try_for_each(|line| writeln!(stdout, "{}", inert_json(line)))?;
+        lines
+            .iter()
+            .try_for_each(|line| writeln!(stdout, "{}", inert_json(line)))?;
     }
     stdout.flush()
 }
 
-fn imported(Imported { added, updated, unchanged, held, other, kept }: &Imported) -> String {
+fn imported(
+    Imported {
+        added,
+        updated,
+        unchanged,
+        held,
+        other,
+        kept,
+    }: &Imported,
+) -> String {
     if added + updated + unchanged + other + held == 0 {
         return "The backlog is empty.\n".into();
     }
-    let mut text = format!("Added {}, updated {updated}, left {unchanged} unchanged.\n", count(*added, "task"));
+    let mut text = format!(
+        "Added {}, updated {updated}, left {unchanged} unchanged.\n",
+        count(*added, "task")
+    );
     if *held > 0 {
-        text += &format!("Blocked {} not open in the tracker; `orc task show ID` says why.\n", count(*held, "task"));
+        text += &format!(
+            "Blocked {} not open in the tracker; `orc task show ID` says why.\n",
+            count(*held, "task")
+        );
     }
     if *other > 0 {
-        text += &format!("Kept {} that will not run, for export.\n", count(*other, "row"));
+        text += &format!(
+            "Kept {} that will not run, for export.\n",
+            count(*other, "row")
+        );
     }
-    text + &listed("Not following the tracker's status, as orc has landed them or has them in hand", kept)
+    text + &listed(
+        "Not following the tracker's status, as orc has landed them or has them in hand",
+        kept,
+    )
 }
 
-fn synced(Synced { tracker, read, written }: &Synced) -> String {
+fn synced(
+    Synced {
+        tracker,
+        read,
+        written,
+    }: &Synced,
+) -> String {
     let counts = [
         (written.children, "new bead"),
         (written.edges, "edge"),
@@ -100,11 +134,30 @@ fn synced(Synced { tracker, read, written }: &Synced) -> String {
         (written.statuses, "status change"),
         (written.closings, "closing"),
     ];
-    let counts: Vec<_> = counts.iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(*n, noun)).collect();
+    let counts: Vec<_> = counts
+        .iter()
+        .filter(|(n, _)| *n > 0)
+        .map(|(n, noun)| count(*n, noun))
+        .collect();
     let mut text = imported(read);
-    text += &format!("Wrote {}.\n", if counts.is_empty() { "nothing".into() } else { counts.join(", ") });
-    text += &listed("Left open there until their blockers and children close", &written.postponed);
-    text.extend(written.refused.iter().map(|refusal| format!("{}: {}\n", refusal.id, refusal.message)));
+    text += &format!(
+        "Wrote {}.\n",
+        if counts.is_empty() {
+            "nothing".into()
+        } else {
+            counts.join(", ")
+        }
+    );
+    text += &listed(
+        "Left open there until their blockers and children close",
+        &written.postponed,
+    );
+    text.extend(
+        written
+            .refused
+            .iter()
+            .map(|refusal| format!("{}: {}\n", refusal.id, refusal.message)),
+    );
     if !written.refused.is_empty() {
         text += "The next sync tries these again.\n";
     }
@@ -113,5 +166,9 @@ fn synced(Synced { tracker, read, written }: &Synced) -> String {
 
 fn listed(heading: &str, ids: &[TaskId]) -> String {
     let ids = ids.iter().map(TaskId::as_str).collect::<Vec<_>>().join(" ");
-    if ids.is_empty() { ids } else { format!("{heading}: {}\n", plain(&ids)) }
+    if ids.is_empty() {
+        ids
+    } else {
+        format!("{heading}: {}\n", plain(&ids))
+    }
 }

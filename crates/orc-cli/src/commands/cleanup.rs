@@ -39,26 +39,58 @@ pub struct Args {
 }
 
 pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
-    let Args { per_repo, dry_run, force, pool, .. } = *args;
+    let Args {
+        per_repo,
+        dry_run,
+        force,
+        pool,
+        ..
+    } = *args;
     if let Some(branch) = args.flow.as_ref().filter(|_| args.evict) {
         let repos = prompts::choosing_repos(ws, &args.repos.choice(), |choice| ws.choose(choice))?;
-        let verb = if dry_run { "would move aside" } else { "moved to" };
-        let line =
-            |evicted: &Evicted| plain(&format!("{}: {verb} {}\n", evicted.repo, path(&evicted.path, &ws.host().cwd)));
-        out.report(&evict(ws, &Branch::new(branch), &repos, dry_run)?, |all| all.iter().map(line).collect());
+        let verb = if dry_run {
+            "would move aside"
+        } else {
+            "moved to"
+        };
+        let line = |evicted: &Evicted| {
+            plain(&format!(
+                "{}: {verb} {}\n",
+                evicted.repo,
+                path(&evicted.path, &ws.host().cwd)
+            ))
+        };
+        out.report(&evict(ws, &Branch::new(branch), &repos, dry_run)?, |all| {
+            all.iter().map(line).collect()
+        });
         return Ok(Exit::Done);
     }
     if let Some(name) = &args.flow
         && drop_draft(ws, name, force, dry_run)?
     {
-        let verb = if dry_run { "With --force, would give" } else { "Gave" };
-        out.report(&Report { dry_run, ..Report::default() }, |_| {
-            plain(&format!("{verb} `{name}` up. It had no branches yet."))
-        });
+        let verb = if dry_run {
+            "With --force, would give"
+        } else {
+            "Gave"
+        };
+        out.report(
+            &Report {
+                dry_run,
+                ..Report::default()
+            },
+            |_| plain(&format!("{verb} `{name}` up. It had no branches yet.")),
+        );
         return Ok(Exit::Done);
     }
     let report = prompts::choosing_repos(ws, &args.repos.choice(), |repos| {
-        let request = Request { flow: args.flow.clone(), repos: repos.clone(), per_repo, dry_run, force, pool };
+        let request = Request {
+            flow: args.flow.clone(),
+            repos: repos.clone(),
+            per_repo,
+            dry_run,
+            force,
+            pool,
+        };
         live::watching(|watch| cleanup::cleanup(ws, &request, watch))
     })?;
     out.report(&report, |report| render(ws, report));
@@ -66,28 +98,47 @@ pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
 }
 
 fn render(ws: &Workspace, report: &Report) -> String {
-    let (removed, kept, moved) =
-        if report.dry_run { ("Would remove", "Would keep", "would move to") } else { ("Removed", "Kept", "are in") };
+    let (removed, kept, moved) = if report.dry_run {
+        ("Would remove", "Would keep", "would move to")
+    } else {
+        ("Removed", "Kept", "are in")
+    };
     let mut text = String::new();
     for (verb, items) in [(removed, &report.removed), (kept, &report.kept)] {
         for item in items {
             let place = path(&item.worktree, &ws.host().cwd);
-            text += &plain(&format!("{verb} `{}` of {} and its worktree {place}\n", item.branch, item.repo));
+            text += &plain(&format!(
+                "{verb} `{}` of {} and its worktree {place}\n",
+                item.branch, item.repo
+            ));
             text.extend(
-                item.ignored_files
-                    .iter()
-                    .map(|to| format!("  its ignored files {moved} {}\n", path(to, &ws.host().cwd))),
+                item.ignored_files.iter().map(|to| {
+                    format!("  its ignored files {moved} {}\n", path(to, &ws.host().cwd))
+                }),
             );
-            text.extend(item.unlanded.iter().map(|what| plain(&format!("  not landed: {what}\n"))));
             text.extend(
-                item.saved
+                item.unlanded
                     .iter()
-                    .map(|id| format!("  → {} brings it back\n", advice::command(format!("orc restore {id}")))),
+                    .map(|what| plain(&format!("  not landed: {what}\n"))),
             );
+            text.extend(item.saved.iter().map(|id| {
+                format!(
+                    "  → {} brings it back\n",
+                    advice::command(format!("orc restore {id}"))
+                )
+            }));
         }
     }
     if report.slots_removed > 0 {
-        let _ = writeln!(text, "{removed} {}", count(report.slots_removed, "pooled tree"));
+        let _ = writeln!(
+            text,
+            "{removed} {}",
+            count(report.slots_removed, "pooled tree")
+        );
     }
-    if text.is_empty() { "No flow is left to clean up.".into() } else { text }
+    if text.is_empty() {
+        "No flow is left to clean up.".into()
+    } else {
+        text
+    }
 }

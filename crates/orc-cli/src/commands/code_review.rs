@@ -27,27 +27,50 @@ pub struct Args {
 
 pub fn run(ws: &Workspace, args: &Args, yes: bool, out: Out) -> Result<Exit> {
     let review = live::watching(|watch| {
-        code_review::review(ws, &args.names, &args.repos.choice(), args.agent.as_deref(), watch)
+        code_review::review(
+            ws,
+            &args.names,
+            &args.repos.choice(),
+            args.agent.as_deref(),
+            watch,
+        )
     })?;
     let posts = !args.no_post && !review.pulls.is_empty();
     if posts {
         tell(render(&review));
-        prompts::go_ahead(&format!("Post this on {}?", count(review.pulls.len(), "pull request")), yes)?;
+        prompts::go_ahead(
+            &format!(
+                "Post this on {}?",
+                count(review.pulls.len(), "pull request")
+            ),
+            yes,
+        )?;
         live::watching(|watch| review.post(ws, watch))?;
     }
     let mut report = serde_json::json!(review);
     report["posted"] = posts.into();
-    out.report(
-        &report,
-        |_| if posts { plain(&format!("Posted on {}", review.pulls.join(", "))) } else { render(&review) },
-    );
+    out.report(&report, |_| {
+        if posts {
+            plain(&format!("Posted on {}", review.pulls.join(", ")))
+        } else {
+            render(&review)
+        }
+    });
     Ok(Exit::Done)
 }
 
 fn render(review: &Review) -> String {
-    let findings = review
-        .findings
-        .iter()
-        .map(|finding| format!("\n{}\n{}", paint(BOLD, finding.place()), indent("  ", &finding.body)));
-    format!("{}: {}\n{}", count(review.findings.len(), "finding"), plain(&review.summary), findings.collect::<String>())
+    let findings = review.findings.iter().map(|finding| {
+        format!(
+            "\n{}\n{}",
+            paint(BOLD, finding.place()),
+            indent("  ", &finding.body)
+        )
+    });
+    format!(
+        "{}: {}\n{}",
+        count(review.findings.len(), "finding"),
+        plain(&review.summary),
+        findings.collect::<String>()
+    )
 }

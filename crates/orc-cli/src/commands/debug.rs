@@ -21,6 +21,24 @@ pub struct Args {
     common: Common,
 }
 
-pub fn run(ws: &Workspace, Args { symptom, branch, common }: Args, yes: bool, out: Out) -> Result<Exit> {
-    flow::begin(ws, Request { branch, ..Request::new(Purpose::Debug, symptom) }, common, yes, out)
+pub fn run(
+    ws: &Workspace,
+    Args {
+        symptom,
+        branch,
+        common,
+    }: Args,
+    yes: bool,
+    out: Out,
+) -> Result<Exit> {
+    flow::begin(
+        ws,
+        Request {
+            branch,
+            ..Request::new(Purpose::Debug, symptom)
+        },
+        common,
+        yes,
+        out,
+    )
 }

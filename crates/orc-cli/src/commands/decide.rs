@@ -18,7 +18,13 @@ pub struct Args {
     #[arg(required = true, value_name = "ID")]
     ids: Vec<String>,
     /// Why; after `iterate`, the next worker reads it
-    #[arg(long, short, default_value = "", hide_default_value = true, allow_hyphen_values = true)]
+    #[arg(
+        long,
+        short,
+        default_value = "",
+        hide_default_value = true,
+        allow_hyphen_values = true
+    )]
     message: String,
 }
 
@@ -38,21 +44,48 @@ pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
         Choice::Iterate => Verdict::Iterate,
         Choice::Reject => Verdict::Reject,
     };
-    let decided = live::watching(|watch| decide::decide(ws, verdict, &args.ids, &args.message, watch))?;
+    let decided =
+        live::watching(|watch| decide::decide(ws, verdict, &args.ids, &args.message, watch))?;
     let line = |Decided { decision, task }: &Decided| match (verdict, task.state.status) {
         (Verdict::Ship, Status::Closed) => {
-            let verb = if task.state.resolution == Some(Resolution::Landed) { "Shipped" } else { "Did not land" };
-            format!("{verb} {}: {} is {}\n", decision.patch_set, task.id, advice::standing(task))
+            let verb = if task.state.resolution == Some(Resolution::Landed) {
+                "Shipped"
+            } else {
+                "Did not land"
+            };
+            format!(
+                "{verb} {}: {} is {}\n",
+                decision.patch_set,
+                task.id,
+                advice::standing(task)
+            )
         }
-        (Verdict::Ship, _) => format!("{} has not landed:\n{}", decision.patch_set, advice::explain(task)),
-        (Verdict::Iterate, _) => format!("Sent {} back:\n{}", decision.patch_set, advice::explain(task)),
+        (Verdict::Ship, _) => format!(
+            "{} has not landed:\n{}",
+            decision.patch_set,
+            advice::explain(task)
+        ),
+        (Verdict::Iterate, _) => format!(
+            "Sent {} back:\n{}",
+            decision.patch_set,
+            advice::explain(task)
+        ),
         (Verdict::Reject, _) => {
             let restore = advice::command(format!("orc restore {}", word(task.id.as_str())));
-            format!("Rejected {}; {restore} brings its work back\n", decision.patch_set)
+            format!(
+                "Rejected {}; {restore} brings its work back\n",
+                decision.patch_set
+            )
         }
     };
     out.report(&decided, |decided| decided.iter().map(line).collect());
-    let is_through = |decided: &Decided| decided.task.state.resolution.is_some_and(|end| end != Resolution::Rejected);
+    let is_through = |decided: &Decided| {
+        decided
+            .task
+            .state
+            .resolution
+            .is_some_and(|end| end != Resolution::Rejected)
+    };
     let stuck = verdict == Verdict::Ship && !decided.iter().all(is_through);
     Ok(if stuck { Exit::NeedsPerson } else { Exit::Done })
 }

@@ -24,32 +24,58 @@ pub struct Args {
 }
 
 pub fn run(host: &Host, args: Args, out: Out) -> Result<Exit> {
-    let ws = &orc_engine::ops::open(demo::create(host, args.dir.as_deref(), args.agent.as_deref())?)?;
+    let ws = &orc_engine::ops::open(demo::create(
+        host,
+        args.dir.as_deref(),
+        args.agent.as_deref(),
+    )?)?;
     let folder = path(ws.root(), &host.cwd);
-    let worker = args
-        .agent
-        .as_ref()
-        .map_or("scripted: it is a shell script, and no model runs".into(), |name| format!("`{name}`"));
+    let worker = args.agent.as_ref().map_or(
+        "scripted: it is a shell script, and no model runs".into(),
+        |name| format!("`{name}`"),
+    );
     tell(format!(
         "Made {folder}, with the repos api and ui and a plan for both.\nThe worker is {worker}. The rest is the real pipeline."
     ));
     let step = |text: &str| tell(format!("\n{}", paint(BOLD, format!("$ orc {text}"))));
 
     let (started, ran, landed) = live::watching(|watch| {
-        step(&format!("start {} --plan {} --all-repos", demo::BRANCH, demo::PLAN));
-        let survey =
-            start::survey(ws, &Branch::new(demo::BRANCH), Some(Path::new(demo::PLAN)), &ws.place.repo_names(), watch)?;
+        step(&format!(
+            "start {} --plan {} --all-repos",
+            demo::BRANCH,
+            demo::PLAN
+        ));
+        let survey = start::survey(
+            ws,
+            &Branch::new(demo::BRANCH),
+            Some(Path::new(demo::PLAN)),
+            &ws.place.repo_names(),
+            watch,
+        )?;
         let started = start::start(ws, &survey, None, watch)?;
         tell(super::start::render(ws, &started).trim_end());
 
         step("run");
-        let scope = Scope { flow: Some(started.flow.id.clone()), ..Scope::default() };
+        let scope = Scope {
+            flow: Some(started.flow.id.clone()),
+            ..Scope::default()
+        };
         let ran = run::run(ws, &scope, &run::Options::default(), watch)?;
         if !ran.waiting.is_empty() {
             return Ok((started, ran, None));
         }
         step("land");
-        Ok((started, ran, Some(land::land(ws, None, land::Direction::default(), false, watch)?)))
+        Ok((
+            started,
+            ran,
+            Some(land::land(
+                ws,
+                None,
+                land::Direction::default(),
+                false,
+                watch,
+            )?),
+        ))
     })?;
 
     orc_engine::ops::refresh_views(ws)?;
@@ -57,16 +83,35 @@ pub fn run(host: &Host, args: Args, out: Out) -> Result<Exit> {
     out.report(&report, |_| match &landed {
         None => format!("{}\nRun these in {folder}.", super::run::summary(ws, &ran)),
         Some(landed) => {
-            let redone = ran.closed.iter().max_by_key(|task| task.attempts).map_or("t-1", |task| task.id.as_str());
+            let redone = ran
+                .closed
+                .iter()
+                .max_by_key(|task| task.attempts)
+                .map_or("t-1", |task| task.id.as_str());
             let tries = [
                 (format!("cd {folder}"), ""),
-                (format!("orc log {redone}"), "each attempt, its checks and the decision"),
-                ("git -C api log --oneline".into(), "one commit for each task"),
-                ("sh api/api.sh --tip 15 --split 3 coffee tea cake | sh ui/ui.sh".into(), ""),
-                ("orc cleanup".into(), "remove the flow's branches and worktrees"),
+                (
+                    format!("orc log {redone}"),
+                    "each attempt, its checks and the decision",
+                ),
+                (
+                    "git -C api log --oneline".into(),
+                    "one commit for each task",
+                ),
+                (
+                    "sh api/api.sh --tip 15 --split 3 coffee tea cake | sh ui/ui.sh".into(),
+                    "",
+                ),
+                (
+                    "orc cleanup".into(),
+                    "remove the flow's branches and worktrees",
+                ),
             ];
             let line = |(text, why): &(String, &str)| {
-                format!("  {} {why}", command(format!("{text:<26}"))).trim_end().to_owned() + "\n"
+                format!("  {} {why}", command(format!("{text:<26}")))
+                    .trim_end()
+                    .to_owned()
+                    + "\n"
             };
             let tries: String = tries.iter().map(line).collect();
             format!(

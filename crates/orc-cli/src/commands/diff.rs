@@ -37,8 +37,18 @@ fn for_reading(Diff { patch_set, diff }: &Diff) -> String {
         indent("  ", &patch_set.summary)
     );
     for check in &patch_set.checks {
-        let (style, mark) = if check.passed { (GOOD, '✓') } else { (BAD, '✗') };
-        text += &format!("  {}\n", paint(style, format!("{mark} {} ({:.1} s)", check.command, check.seconds)));
+        let (style, mark) = if check.passed {
+            (GOOD, '✓')
+        } else {
+            (BAD, '✗')
+        };
+        text += &format!(
+            "  {}\n",
+            paint(
+                style,
+                format!("{mark} {} ({:.1} s)", check.command, check.seconds)
+            )
+        );
     }
     text.push('\n');
     for line in String::from_utf8_lossy(diff).lines() {

@@ -19,7 +19,12 @@ pub fn run(host: &Host, out: Out) -> Result<Exit> {
 }
 
 fn render(report: &Report) -> String {
-    let width = report.checks.iter().map(|finding| finding.name.chars().count()).max().unwrap_or_default();
+    let width = report
+        .checks
+        .iter()
+        .map(|finding| finding.name.chars().count())
+        .max()
+        .unwrap_or_default();
     let hanging = |text: &str| plain(text).replace('\n', "\n        ");
     let mut text = String::new();
     for finding in &report.checks {
@@ -28,11 +33,29 @@ fn render(report: &Report) -> String {
             Status::Warn => paint(WAITS, "warn"),
             Status::Fail => paint(BAD, "fail"),
         };
-        let _ = writeln!(text, "{mark}  {:width$}  {}", plain(&finding.name), hanging(&finding.message));
+        let _ = writeln!(
+            text,
+            "{mark}  {:width$}  {}",
+            plain(&finding.name),
+            hanging(&finding.message)
+        );
         if let Some(hint) = &finding.hint {
             let _ = writeln!(text, "      {}: {}", paint(COMMAND, "hint"), hanging(hint));
         }
     }
-    let tally = |status, noun| count(report.checks.iter().filter(|finding| finding.status == status).count(), noun);
-    format!("{text}\n{}, {}.", tally(Status::Fail, "failure"), tally(Status::Warn, "warning"))
+    let tally = |status, noun| {
+        count(
+            report
+                .checks
+                .iter()
+                .filter(|finding| finding.status == status)
+                .count(),
+            noun,
+        )
+    };
+    format!(
+        "{text}\n{}, {}.",
+        tally(Status::Fail, "failure"),
+        tally(Status::Warn, "warning")
+    )
 }

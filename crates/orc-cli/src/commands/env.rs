@@ -49,17 +49,31 @@ fn render(ws: &Workspace, args: &Args, report: &Report) -> String {
     if report.status != Status::Down && !report.services.is_empty() {
         let rows = report.services.iter().map(|it| {
             let log = it.log.as_ref().map(|log| path(log, &ws.host().cwd));
-            [it.name.clone(), it.repo.to_string(), it.health.to_string(), or_dash(it.url()), or_dash(log)]
+            [
+                it.name.clone(),
+                it.repo.to_string(),
+                it.health.to_string(),
+                or_dash(it.url()),
+                or_dash(log),
+            ]
         });
         text += &table(["Service", "Repo", "State", "Address", "Log"], rows);
-        let failed = report.services.iter().filter(|service| service.health == env::Health::Failed);
-        text.extend(failed.map(|service| plain(&format!("{}: {}\n", service.name, service.detail))));
+        let failed = report
+            .services
+            .iter()
+            .filter(|service| service.health == env::Health::Failed);
+        text.extend(
+            failed.map(|service| plain(&format!("{}: {}\n", service.name, service.detail))),
+        );
     }
     if report.stale {
         text += "The flow or its configuration has moved on since they started.\n";
     }
     if report.stale || report.status == Status::Partial {
-        text += &format!("→ {} restarts them\n", advice::command(format!("orc env up {}", word(report.flow.as_str()))));
+        text += &format!(
+            "→ {} restarts them\n",
+            advice::command(format!("orc env up {}", word(report.flow.as_str())))
+        );
     }
     text
 }

@@ -25,7 +25,21 @@ pub struct Args {
     common: Common,
 }
 
-pub fn run(ws: &Workspace, Args { prompt, exec, branch, common }: Args, yes: bool, out: Out) -> Result<Exit> {
-    let request = Request { exec, branch: Some(branch), ..Request::new(Purpose::FanOut, prompt.unwrap_or_default()) };
+pub fn run(
+    ws: &Workspace,
+    Args {
+        prompt,
+        exec,
+        branch,
+        common,
+    }: Args,
+    yes: bool,
+    out: Out,
+) -> Result<Exit> {
+    let request = Request {
+        exec,
+        branch: Some(branch),
+        ..Request::new(Purpose::FanOut, prompt.unwrap_or_default())
+    };
     flow::begin(ws, request, common, yes, out)
 }

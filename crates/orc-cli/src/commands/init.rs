@@ -30,11 +30,19 @@ pub fn run(host: &Host, args: &Args, out: Out) -> Result<Exit> {
 
 /// Writes a first `orc.toml` if there is none and the user agrees.
 pub fn offer(host: &Host, yes: bool) -> Result<()> {
-    let Some(missing) = init::missing(host)? else { return Ok(()) };
+    let Some(missing) = init::missing(host)? else {
+        return Ok(());
+    };
     if !yes && !prompts::can_ask() {
-        return Err(Error::needs_person(Code::Confirm, format!("there is no {} yet", missing.display()))
-            .hint("run `orc init` and read what it proposes, or pass --yes to take that as it is"));
-    } else if !yes && !prompts::confirm("There is no orc.toml yet. Write one, with checks from each repo's manifests?")?
+        return Err(Error::needs_person(
+            Code::Confirm,
+            format!("there is no {} yet", missing.display()),
+        )
+        .hint("run `orc init` and read what it proposes, or pass --yes to take that as it is"));
+    } else if !yes
+        && !prompts::confirm(
+            "There is no orc.toml yet. Write one, with checks from each repo's manifests?",
+        )?
     {
         return Err(prompts::cancelled());
     }
@@ -44,14 +52,20 @@ pub fn offer(host: &Host, yes: bool) -> Result<()> {
 
 fn render(host: &Host, report: &Report) -> String {
     let rows = report.repos.iter().map(|repo| {
-        let checks =
-            if repo.checks.is_empty() { "none found, so changes wait for you".into() } else { repo.checks.join("; ") };
+        let checks = if repo.checks.is_empty() {
+            "none found, so changes wait for you".into()
+        } else {
+            repo.checks.join("; ")
+        };
         [repo.name.to_string(), checks, or_dash(repo.setup.as_ref())]
     });
     format!(
         "Wrote {}\n\n{}\nAgent: {}\n",
         path(&report.path, &host.cwd),
         table(["repo", "checks", "setup"], rows),
-        report.agent.as_deref().unwrap_or("none found on PATH; install one, or name a command in the file"),
+        report
+            .agent
+            .as_deref()
+            .unwrap_or("none found on PATH; install one, or name a command in the file"),
     )
 }

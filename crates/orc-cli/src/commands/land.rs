@@ -34,19 +34,40 @@ pub struct Args {
 }
 
 pub fn run(ws: &Workspace, args: &Args, yes: bool, out: Out) -> Result<Exit> {
-    let Args { push, revert, no_wait, replay, with_local_commits, .. } = *args;
-    let mut direction = Direction { push, revert, no_wait, replay, with_local_commits };
+    let Args {
+        push,
+        revert,
+        no_wait,
+        replay,
+        with_local_commits,
+        ..
+    } = *args;
+    let mut direction = Direction {
+        push,
+        revert,
+        no_wait,
+        replay,
+        with_local_commits,
+    };
     let mut is_sure = yes;
     let report = loop {
-        let doubt = match live::watching(|watch| land::land(ws, args.flow.as_deref(), direction, is_sure, watch)) {
+        let doubt = match live::watching(|watch| {
+            land::land(ws, args.flow.as_deref(), direction, is_sure, watch)
+        }) {
             Ok(report) => break report,
             Err(doubt) => doubt,
         };
         let (answer, question) = match doubt.code {
             Code::Incomplete => (&mut is_sure, "Land the rest?"),
             Code::QaFailed => (&mut is_sure, "Land it all the same?"),
-            Code::Withdrawn => (&mut direction.replay, "Replay the work without those commits, and go on?"),
-            Code::LocalCommits => (&mut direction.with_local_commits, "Publish those commits too?"),
+            Code::Withdrawn => (
+                &mut direction.replay,
+                "Replay the work without those commits, and go on?",
+            ),
+            Code::LocalCommits => (
+                &mut direction.with_local_commits,
+                "Publish those commits too?",
+            ),
             _ => return Err(doubt),
         };
         if *answer || !prompts::can_ask() {
@@ -59,13 +80,22 @@ pub fn run(ws: &Workspace, args: &Args, yes: bool, out: Out) -> Result<Exit> {
         *answer = true;
     };
     out.report(&report, |report| {
-        let orc = |verb: &str| advice::command(format!("orc {verb} {}", word(report.flow.branch.as_str())));
+        let orc = |verb: &str| {
+            advice::command(format!("orc {verb} {}", word(report.flow.branch.as_str())))
+        };
         let next = match report.flow.status {
             _ if report.flow.standing().next().is_none() => String::new(),
             FlowStatus::Completed => format!("Next: {}", orc("cleanup")),
-            _ => format!("The flow is in progress again; {} lands it anew.", orc("land")),
+            _ => format!(
+                "The flow is in progress again; {} lands it anew.",
+                orc("land")
+            ),
         };
-        format!("{}{}\n{next}", super::replay::render(&report.replayed), render(&report.flow, &report.repos))
+        format!(
+            "{}{}\n{next}",
+            super::replay::render(&report.replayed),
+            render(&report.flow, &report.repos)
+        )
     });
     Ok(Exit::Done)
 }
@@ -89,5 +119,8 @@ pub fn render(flow: &Flow, repos: &[Landed]) -> String {
             if landed.pushed { "yes" } else { "no" }.into(),
         ]
     });
-    format!("{verb} {name}, in this order:\n\n{}", table(["repo", "branch", "from", "to", "pushed"], rows))
+    format!(
+        "{verb} {name}, in this order:\n\n{}",
+        table(["repo", "branch", "from", "to", "pushed"], rows)
+    )
 }

@@ -28,7 +28,9 @@ pub struct Args {
 pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
     match log::history(ws, &args.id)? {
         history if out.json => out.report(&history, |_| String::new()),
-        History::Flow { events, landings, .. } => {
+        History::Flow {
+            events, landings, ..
+        } => {
             events.iter().for_each(|event| print_event(event, true));
             landings.iter().for_each(print_passage);
         }
@@ -45,9 +47,18 @@ pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
             }
             landing.iter().for_each(print_passage);
             if history.task.state.resolution == Some(Resolution::Reverted)
-                && let Some(revert) = history.events.iter().rfind(|event| event.kind == "reverted")
+                && let Some(revert) = history
+                    .events
+                    .iter()
+                    .rfind(|event| event.kind == "reverted")
             {
-                say(format!("\n{}", paint(BOLD, plain(&format!("Reverted with its flow, {}", revert.message)))));
+                say(format!(
+                    "\n{}",
+                    paint(
+                        BOLD,
+                        plain(&format!("Reverted with its flow, {}", revert.message))
+                    )
+                ));
             }
         }
     }
@@ -55,7 +66,13 @@ pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
 }
 
 fn print_passage(passage: &LandingRecord) {
-    let LandingRecord { repo, branch, commit, decision, .. } = passage;
+    let LandingRecord {
+        repo,
+        branch,
+        commit,
+        decision,
+        ..
+    } = passage;
     let verb = if passage.pushed {
         "Pushed to"
     } else if passage.reverts {
@@ -63,19 +80,50 @@ fn print_passage(passage: &LandingRecord) {
     } else {
         "Landed on"
     };
-    say(format!("\n{}", paint(BOLD, format!("{verb} {branch} of {repo} as {}", commit.short()))));
-    let attempt = passage.attempt.iter().map(|id| format!("from {id}, ")).collect::<String>();
-    let mut text = format!("{attempt}{} under {} by {}\n", decision.patch_set, decision.id, decision.author);
+    say(format!(
+        "\n{}",
+        paint(
+            BOLD,
+            format!("{verb} {branch} of {repo} as {}", commit.short())
+        )
+    ));
+    let attempt = passage
+        .attempt
+        .iter()
+        .map(|id| format!("from {id}, "))
+        .collect::<String>();
+    let mut text = format!(
+        "{attempt}{} under {} by {}\n",
+        decision.patch_set, decision.id, decision.author
+    );
     for check in &passage.checks {
-        text += &format!("✓ {} ({:.1} s{})\n", check.command, check.seconds, if check.flaky { ", flaky" } else { "" });
+        text += &format!(
+            "✓ {} ({:.1} s{})\n",
+            check.command,
+            check.seconds,
+            if check.flaky { ", flaky" } else { "" }
+        );
     }
     say(indent("  ", &text).trim_end());
 }
 
 fn print_event(event: &Event, with_task: bool) {
-    let task = event.task.as_ref().filter(|_| with_task).map(|id| format!("{id} ")).unwrap_or_default();
-    let kind = paint(BOLD, format!("{task}{}", event.kind.replace(':', ": ").replace('_', " ")));
-    say(format!("{}  {kind}  {}", paint(DIM, time(&event.at)), indent("    ", &event.message).trim()).trim_end());
+    let task = event
+        .task
+        .as_ref()
+        .filter(|_| with_task)
+        .map(|id| format!("{id} "))
+        .unwrap_or_default();
+    let kind = paint(
+        BOLD,
+        format!("{task}{}", event.kind.replace(':', ": ").replace('_', " ")),
+    );
+    say(format!(
+        "{}  {kind}  {}",
+        paint(DIM, time(&event.at)),
+        indent("    ", &event.message).trim()
+    )
+    .trim_end());
 }
 
 /// Prints each event once, with each attempt's output after the event that started it.
@@ -92,7 +140,10 @@ impl Printer {
         for event in &history.events[self.events..] {
             print_event(event, false);
             if event.kind == "result" {
-                let attempt = self.attempts.checked_sub(1).and_then(|index| history.attempts.get(index));
+                let attempt = self
+                    .attempts
+                    .checked_sub(1)
+                    .and_then(|index| history.attempts.get(index));
                 say(attempt
                     .and_then(|logged| advice::usage(&logged.attempt.usage))
                     .map(|used| paint(DIM, format!("    used {used}")))
@@ -107,13 +158,22 @@ impl Printer {
     }
 
     fn output(&mut self, history: &TaskHistory) -> Result<()> {
-        let Some(logged) = self.attempts.checked_sub(1).and_then(|index| history.attempts.get(index)) else {
+        let Some(logged) = self
+            .attempts
+            .checked_sub(1)
+            .and_then(|index| history.attempts.get(index))
+        else {
             return Ok(());
         };
         let offset = self.offsets.entry(logged.attempt.id.clone()).or_default();
         let mut bytes = logged.output(*offset)?;
         if logged.attempt.outcome.is_none() {
-            bytes.truncate(bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1));
+            bytes.truncate(
+                bytes
+                    .iter()
+                    .rposition(|byte| *byte == b'\n')
+                    .map_or(0, |end| end + 1),
+            );
         }
         *offset += bytes.len() as u64;
         say(indent("  │ ", &String::from_utf8_lossy(&bytes)).trim_end());

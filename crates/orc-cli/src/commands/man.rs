@@ -32,19 +32,32 @@ pub fn run(host: &Host, args: &Args, out: Out) -> Result<Exit> {
     };
     let mut pages = vec![(dir.join("orc.1"), front)];
     for (name, command) in help::descendants(&orc) {
-        pages.push((dir.join(format!("orc-{}.1", name.replace(' ', "-"))), page(command, &help::examples(&name))));
+        pages.push((
+            dir.join(format!("orc-{}.1", name.replace(' ', "-"))),
+            page(command, &help::examples(&name)),
+        ));
     }
     let failed = |path: &Path, error| {
-        Error::failed(Code::Io, format!("cannot write {}: {error}", path.display()))
-            .hint("name a folder that you may write, such as ~/.local/share/man/man1")
+        Error::failed(
+            Code::Io,
+            format!("cannot write {}: {error}", path.display()),
+        )
+        .hint("name a folder that you may write, such as ~/.local/share/man/man1")
     };
     fs::create_dir_all(&dir).map_err(|error| failed(&dir, error))?;
     for (file, text) in &pages {
         fs::write(file, text).map_err(|error| failed(file, error))?;
     }
-    let files: Vec<_> = pages.iter().map(|(file, _)| file.to_string_lossy()).collect();
+    let files: Vec<_> = pages
+        .iter()
+        .map(|(file, _)| file.to_string_lossy())
+        .collect();
     out.report(&json!({ "files": files }), |_| {
-        format!("Wrote {} to {}.", count(files.len(), "page"), path(&dir, &host.cwd))
+        format!(
+            "Wrote {} to {}.",
+            count(files.len(), "page"),
+            path(&dir, &host.cwd)
+        )
     });
     Ok(Exit::Done)
 }
@@ -59,6 +72,8 @@ fn page(command: &Command, examples: &[&str]) -> String {
     for example in examples {
         rest.text([roman(*example)]);
     }
-    rest.control("fi", []).control("SH", ["EXIT STATUS"]).text([roman(help::EXIT_CODES)]);
+    rest.control("fi", [])
+        .control("SH", ["EXIT STATUS"])
+        .text([roman(help::EXIT_CODES)]);
     String::from_utf8_lossy(&text).into_owned() + &rest.to_roff()
 }

@@ -27,9 +27,15 @@ pub fn run(host: Host, args: &Args, yes: bool) -> Result<Exit> {
             tell(plain(&doubt.message));
             ws.trust_config()?;
         }
-        Some(doubt) => return Err(doubt.hint("read it, then run `orc mcp --yes </dev/null` once to accept it")),
+        Some(doubt) => {
+            return Err(doubt.hint("read it, then run `orc mcp --yes </dev/null` once to accept it"));
+        }
         None => {}
     }
-    orc_serve::mcp::serve(Client::new(ws, args.autonomy, args.reviewer)?, std::io::stdin(), std::io::stdout())?;
+    orc_serve::mcp::serve(
+        Client::new(ws, args.autonomy, args.reviewer)?,
+        std::io::stdin(),
+        std::io::stdout(),
+    )?;
     Ok(Exit::Done)
 }

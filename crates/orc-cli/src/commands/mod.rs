@@ -115,9 +115,13 @@ pub enum Command {
 }
 
 pub fn run(Cli { global, command }: Cli) -> Result<Exit> {
-    let exe =
-        std::env::current_exe().map_err(|error| Error::failed(Code::Io, format!("cannot find orc itself: {error}")))?;
-    let host = Host::new(global.dir.as_deref().unwrap_or(Path::new(".")), exe, std::env::vars_os())?;
+    let exe = std::env::current_exe()
+        .map_err(|error| Error::failed(Code::Io, format!("cannot find orc itself: {error}")))?;
+    let host = Host::new(
+        global.dir.as_deref().unwrap_or(Path::new(".")),
+        exe,
+        std::env::vars_os(),
+    )?;
     let out = Out { json: global.json };
     match command {
         Command::Demo(args) => demo::run(&host, args, out),
@@ -125,38 +129,64 @@ pub fn run(Cli { global, command }: Cli) -> Result<Exit> {
         Command::Context(args) => context::run(&host, &args, out),
         Command::Start(args) => in_workspace(host, |ws| start::run(ws, args, global.yes, out)),
         Command::Task(args) => in_workspace(host, |ws| task::run(ws, args, out)),
-        Command::Run(args) => with_sandbox(host, global.yes, announced("run", |ws| run::run(ws, args, out))),
-        Command::Plan(args) if args.check.is_some() => in_workspace(host, |ws| plan::run(ws, args, global.yes, out)),
-        Command::Plan(args) => with_sandbox(host, global.yes, |ws| plan::run(ws, args, global.yes, out)),
-        Command::Flow(args) => {
-            initialized(host, global.yes, announced("flow", |ws| flow::run(ws, args, global.yes, out)))
+        Command::Run(args) => with_sandbox(
+            host,
+            global.yes,
+            announced("run", |ws| run::run(ws, args, out)),
+        ),
+        Command::Plan(args) if args.check.is_some() => {
+            in_workspace(host, |ws| plan::run(ws, args, global.yes, out))
         }
-        Command::Debug(args) => {
-            initialized(host, global.yes, announced("debug", |ws| debug::run(ws, args, global.yes, out)))
+        Command::Plan(args) => {
+            with_sandbox(host, global.yes, |ws| plan::run(ws, args, global.yes, out))
         }
-        Command::FanOut(args) => {
-            initialized(host, global.yes, announced("fan-out", |ws| fan_out::run(ws, args, global.yes, out)))
-        }
+        Command::Flow(args) => initialized(
+            host,
+            global.yes,
+            announced("flow", |ws| flow::run(ws, args, global.yes, out)),
+        ),
+        Command::Debug(args) => initialized(
+            host,
+            global.yes,
+            announced("debug", |ws| debug::run(ws, args, global.yes, out)),
+        ),
+        Command::FanOut(args) => initialized(
+            host,
+            global.yes,
+            announced("fan-out", |ws| fan_out::run(ws, args, global.yes, out)),
+        ),
         Command::Qa(args) => with_sandbox(host, global.yes, |ws| qa::run(ws, args, out)),
-        Command::Resume(args) => {
-            with_sandbox(host, global.yes, announced("resume", |ws| resume::run(ws, args, global.yes, out)))
-        }
+        Command::Resume(args) => with_sandbox(
+            host,
+            global.yes,
+            announced("resume", |ws| resume::run(ws, args, global.yes, out)),
+        ),
         Command::Status(args) => in_workspace(host, |ws| status::run(ws, &args, out)),
-        Command::Env(args @ env::Args::Down(_)) => in_workspace(host, |ws| env::run(ws, &args, out)),
+        Command::Env(args @ env::Args::Down(_)) => {
+            in_workspace(host, |ws| env::run(ws, &args, out))
+        }
         Command::Env(args) => with_sandbox(host, global.yes, |ws| env::run(ws, &args, out)),
         Command::Log(args) => in_workspace(host, |ws| log::run(ws, &args, out)),
         Command::Diff(args) => in_workspace(host, |ws| diff::run(ws, &args, out)),
         Command::Decide(args) => with_sandbox(host, global.yes, |ws| decide::run(ws, &args, out)),
-        Command::Land(args) => with_sandbox(host, global.yes, |ws| land::run(ws, &args, global.yes, out)),
+        Command::Land(args) => {
+            with_sandbox(host, global.yes, |ws| land::run(ws, &args, global.yes, out))
+        }
         Command::Replay(args) => with_sandbox(host, global.yes, |ws| replay::run(ws, &args, out)),
-        Command::Ship(args) => with_sandbox(host, global.yes, |ws| ship::run(ws, args, global.yes, out)),
-        Command::StackPr(args) => {
-            with_sandbox(host, global.yes, |ws| ship::open(ws, args, Stacking::All, global.yes, out))
+        Command::Ship(args) => {
+            with_sandbox(host, global.yes, |ws| ship::run(ws, args, global.yes, out))
         }
-        Command::Address(args) => {
-            with_sandbox(host, global.yes, announced("address", |ws| address::run(ws, args, global.yes, out)))
-        }
-        Command::CodeReview(args) => with_sandbox(host, global.yes, |ws| code_review::run(ws, &args, global.yes, out)),
+        Command::StackPr(args) => with_sandbox(host, global.yes, |ws| {
+            ship::open(ws, args, Stacking::All, global.yes, out)
+        }),
+        Command::Address(args) => with_sandbox(
+            host,
+            global.yes,
+            announced("address", |ws| address::run(ws, args, global.yes, out)),
+        ),
+        Command::CodeReview(args) => with_sandbox(host, global.yes, |ws| {
+            code_review::run(ws, &args, global.yes, out)
+        }),
         Command::Cleanup(args) => in_workspace(host, |ws| cleanup::run(ws, &args, out)),
         Command::Restore(args) => restore::run(host, &args, out),
         Command::Mcp(args) => mcp::run(host, &args, global.yes),
@@ -171,7 +201,11 @@ pub fn run(Cli { global, command }: Cli) -> Result<Exit> {
 fn in_workspace(host: Host, run: impl FnOnce(&Workspace) -> Result<Exit>) -> Result<Exit> {
     with_fresh_views(host, |ws| {
         if let Some(loss) = orc_engine::ops::unlisted::explain_missing_store(ws)? {
-            tell(format!("{} {}", paint(WAITS, "note:"), plain(&loss.in_full())));
+            tell(format!(
+                "{} {}",
+                paint(WAITS, "note:"),
+                plain(&loss.in_full())
+            ));
         }
         run(ws)
     })
@@ -186,7 +220,11 @@ fn with_fresh_views(host: Host, run: impl FnOnce(&Workspace) -> Result<Exit>) ->
     warn_of_damaged_files(&ws, &mut told);
     // The views can be made again, so the command has not failed for want of them.
     if let Err(error) = orc_engine::ops::refresh_views(&ws) {
-        tell(format!("{} the files under .orc are out of date: {}", paint(WAITS, "note:"), plain(&error.message)));
+        tell(format!(
+            "{} the files under .orc are out of date: {}",
+            paint(WAITS, "note:"),
+            plain(&error.message)
+        ));
     }
     result
 }
@@ -194,14 +232,22 @@ fn with_fresh_views(host: Host, run: impl FnOnce(&Workspace) -> Result<Exit>) ->
 fn warn_of_damaged_files(ws: &Workspace, told: &mut Vec<String>) {
     for fault in damaged_files(&ws.place) {
         if !told.contains(&fault.message) {
-            tell(format!("{} {}", paint(WAITS, "warning:"), plain(&fault.in_full())));
+            tell(format!(
+                "{} {}",
+                paint(WAITS, "warning:"),
+                plain(&fault.in_full())
+            ));
             told.push(fault.message);
         }
     }
 }
 
 /// For the commands that run something from the configuration.
-fn with_sandbox(host: Host, yes: bool, run: impl FnOnce(&Workspace) -> Result<Exit>) -> Result<Exit> {
+fn with_sandbox(
+    host: Host,
+    yes: bool,
+    run: impl FnOnce(&Workspace) -> Result<Exit>,
+) -> Result<Exit> {
     in_workspace(host, |ws| {
         if let Some(doubt) = ws.untrusted_config().filter(|_| yes || prompts::can_ask()) {
             tell(plain(&doubt.message));
@@ -211,33 +257,52 @@ fn with_sandbox(host: Host, yes: bool, run: impl FnOnce(&Workspace) -> Result<Ex
             ws.trust_config()?;
         }
         for ignored in ws.ignored_config_keys() {
-            tell(format!("{} {}", paint(WAITS, "note:"), plain(&ignored.in_full())));
+            tell(format!(
+                "{} {}",
+                paint(WAITS, "note:"),
+                plain(&ignored.in_full())
+            ));
         }
         run(ws)
     })
 }
 
 /// For the commands that may be a user's first.
-fn initialized(host: Host, yes: bool, run: impl FnOnce(&Workspace) -> Result<Exit>) -> Result<Exit> {
+fn initialized(
+    host: Host,
+    yes: bool,
+    run: impl FnOnce(&Workspace) -> Result<Exit>,
+) -> Result<Exit> {
     init::offer(&host, yes)?;
     with_sandbox(host, yes, run)
 }
 
 /// For the commands that people leave running. The hook hears how each ends, unless that is over its usage.
-fn announced(name: &str, run: impl FnOnce(&Workspace) -> Result<Exit>) -> impl FnOnce(&Workspace) -> Result<Exit> {
+fn announced(
+    name: &str,
+    run: impl FnOnce(&Workspace) -> Result<Exit>,
+) -> impl FnOnce(&Workspace) -> Result<Exit> {
     move |ws| {
         let result = run(ws);
         let (how, exit) = match &result {
             Err(error) if error.kind == Kind::Usage => return result,
             Err(error) => (
                 format!("has stopped: {}", gist(&error.message)),
-                if error.kind == Kind::Failed { Exit::Failed } else { Exit::NeedsPerson },
+                if error.kind == Kind::Failed {
+                    Exit::Failed
+                } else {
+                    Exit::NeedsPerson
+                },
             ),
             Ok(Exit::Done) => ("has finished".into(), Exit::Done),
             Ok(exit) => ("has stopped, and waits for you".into(), *exit),
         };
         if let Err(error) = notify::ended(ws, &format!("orc {name} {how}"), exit as u8) {
-            tell(format!("{} {}", paint(WAITS, "note:"), plain(&error.message)));
+            tell(format!(
+                "{} {}",
+                paint(WAITS, "note:"),
+                plain(&error.message)
+            ));
         }
         result
     }

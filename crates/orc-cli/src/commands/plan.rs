@@ -39,10 +39,29 @@ pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
     }
     let repos = prompts::choosing_repos(ws, &args.repos.choice(), |choice| ws.choose(choice))?;
     let goal = args.goal.unwrap_or_default();
-    let drive =
-        FlowDriver::begin(ws, Request { repos, plan_file: Some(args.output), ..Request::new(Purpose::Plan, goal) })?;
-    let options = Options { agent: args.agent, ..Options::default() };
-    super::flow::follow(ws, drive, &resume::Request { options, ..Default::default() }, &Default::default(), yes, out)
+    let drive = FlowDriver::begin(
+        ws,
+        Request {
+            repos,
+            plan_file: Some(args.output),
+            ..Request::new(Purpose::Plan, goal)
+        },
+    )?;
+    let options = Options {
+        agent: args.agent,
+        ..Options::default()
+    };
+    super::flow::follow(
+        ws,
+        drive,
+        &resume::Request {
+            options,
+            ..Default::default()
+        },
+        &Default::default(),
+        yes,
+        out,
+    )
 }
 
 pub fn written(ws: &Workspace, file: &Path, out: Out) -> Result<Exit> {
@@ -50,9 +69,18 @@ pub fn written(ws: &Workspace, file: &Path, out: Out) -> Result<Exit> {
     let mut report = serde_json::json!(checked);
     report["path"] = file.to_string_lossy().into();
     out.report(&report, |_| {
-        let repos: Vec<_> = checked.plan.iter().flat_map(|plan| plan.repos()).map(|repo| repo.to_string()).collect();
+        let repos: Vec<_> = checked
+            .plan
+            .iter()
+            .flat_map(|plan| plan.repos())
+            .map(|repo| repo.to_string())
+            .collect();
         let (file, repos) = (path(file, &ws.host().cwd), plain(&repos.join(",")));
-        let repos = if ws.place.lone { String::new() } else { format!(" --repos {repos}") };
+        let repos = if ws.place.lone {
+            String::new()
+        } else {
+            format!(" --repos {repos}")
+        };
         format!(
             "Wrote {file}. {}\nNext: {}",
             render(&checked),
@@ -68,7 +96,10 @@ fn check(ws: &Workspace, file: &Path, repos: &Repos, out: Out) -> Result<Exit> {
         let error = plan::refusal(file, &checked.problems);
         // The usual error, with the problems beside it for a program to read.
         if out.json {
-            out.report(&serde_json::json!({ "error": error, "problems": checked.problems }), |_| String::new());
+            out.report(
+                &serde_json::json!({ "error": error, "problems": checked.problems }),
+                |_| String::new(),
+            );
             return Ok(Exit::Usage);
         }
         return Err(error);
@@ -78,10 +109,20 @@ fn check(ws: &Workspace, file: &Path, repos: &Repos, out: Out) -> Result<Exit> {
 }
 
 fn render(Checked { plan, after, .. }: &Checked) -> String {
-    let Some(plan) = plan else { return String::new() };
+    let Some(plan) = plan else {
+        return String::new();
+    };
     let rows = plan.slices.iter().map(|slice| {
-        let after = after.get(&slice.number).filter(|earlier| !earlier.is_empty());
-        let after = after.map(|earlier| earlier.iter().map(ToString::to_string).collect::<Vec<_>>().join(" "));
+        let after = after
+            .get(&slice.number)
+            .filter(|earlier| !earlier.is_empty());
+        let after = after.map(|earlier| {
+            earlier
+                .iter()
+                .map(ToString::to_string)
+                .collect::<Vec<_>>()
+                .join(" ")
+        });
         [
             slice.number.to_string(),
             slice.repo.to_string(),
@@ -90,12 +131,22 @@ fn render(Checked { plan, after, .. }: &Checked) -> String {
             slice.title.clone(),
         ]
     });
-    let order = plan.merge_order.iter().flatten().map(|repo| repo.as_str()).collect::<Vec<_>>().join(" → ");
+    let order = plan
+        .merge_order
+        .iter()
+        .flatten()
+        .map(|repo| repo.as_str())
+        .collect::<Vec<_>>()
+        .join(" → ");
     format!(
         "The plan is valid: {}, {} contract{}.\n\n{}",
         count(plan.slices.len(), "slice"),
         if plan.contract.is_some() { "a" } else { "no" },
-        if order.is_empty() { order } else { plain(&format!(", merge order {order}")) },
+        if order.is_empty() {
+            order
+        } else {
+            plain(&format!(", merge order {order}"))
+        },
         table(["slice", "repo", "after", "acceptance", "title"], rows)
     )
 }

@@ -24,7 +24,11 @@ pub struct Args {
 }
 
 pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
-    let choice = if args.keep { Choice::Keep } else { Choice::LeaveOut };
+    let choice = if args.keep {
+        Choice::Keep
+    } else {
+        Choice::LeaveOut
+    };
     let replayed = live::watching(|watch| replay::replay(ws, args.flow.as_deref(), choice, watch))?;
     out.report(&replayed, |replayed| {
         if replayed.is_empty() {
@@ -38,7 +42,15 @@ pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
 
 pub fn render(replayed: &[Replayed]) -> String {
     let mut text = String::new();
-    for Replayed { repo, branch, withdrawn, to, saved, .. } in replayed {
+    for Replayed {
+        repo,
+        branch,
+        withdrawn,
+        to,
+        saved,
+        ..
+    } in replayed
+    {
         let heading = match saved {
             Some(_) => format!(
                 "Replayed `{branch}` of `{repo}` as {}, without these, which the remote dropped or rewrote:",
@@ -55,7 +67,10 @@ pub fn render(replayed: &[Replayed]) -> String {
         }
         if let Some(saved) = saved {
             let restore = advice::command(format!("orc restore {saved}"));
-            let _ = writeln!(text, "{restore} brings the old branch back; with --drop it is deleted for good.\n");
+            let _ = writeln!(
+                text,
+                "{restore} brings the old branch back; with --drop it is deleted for good.\n"
+            );
         }
     }
     text

@@ -56,9 +56,9 @@ fn save_pooled_work(ws: &Workspace) -> Result<()> {
 fn carry_out(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
     match &args.id {
         None => out.report(&restore::list(ws, args.all)?, |saved| listing(saved)),
-        Some(id) if args.drop => {
-            out.report(&restore::drop_saved(ws, id)?, |saved| format!("Dropped {} ({})", saved.id, saved.commit))
-        }
+        Some(id) if args.drop => out.report(&restore::drop_saved(ws, id)?, |saved| {
+            format!("Dropped {} ({})", saved.id, saved.commit)
+        }),
         Some(id) => out.report(&restore::restore(ws, id)?, |restored| {
             format!(
                 "{} is on the branch {} in {}",
@@ -84,6 +84,12 @@ fn listing(saved: &[Saved]) -> String {
             saved.reason.clone(),
         ]
     };
-    let listed = table(["id", "repo", "task", "saved", "why"], saved.iter().map(row));
-    format!("{listed}\n{} checks one out on a branch of its own.", advice::command("orc restore ID"))
+    let listed = table(
+        ["id", "repo", "task", "saved", "why"],
+        saved.iter().map(row),
+    );
+    format!(
+        "{listed}\n{} checks one out on a branch of its own.",
+        advice::command("orc restore ID")
+    )
 }

@@ -68,7 +68,11 @@ pub fn edits(report: &Report) -> String {
             .collect();
         text += &format!(
             "The plan was edited: {}.\n",
-            if changes.is_empty() { "the same slices".into() } else { changes.join("; ") }
+            if changes.is_empty() {
+                "the same slices".into()
+            } else {
+                changes.join("; ")
+            }
         );
     }
     text

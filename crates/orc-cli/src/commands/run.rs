@@ -64,8 +64,21 @@ pub fn level(text: &str) -> Result<Autonomy, &'static str> {
 
 impl Workers {
     pub fn options(self) -> Options {
-        let Self { workers, agent, autonomy, runner, reset_budget } = self;
-        Options { workers, agent, autonomy, runner, reset_budget, keep_watching: false }
+        let Self {
+            workers,
+            agent,
+            autonomy,
+            runner,
+            reset_budget,
+        } = self;
+        Options {
+            workers,
+            agent,
+            autonomy,
+            runner,
+            reset_budget,
+            keep_watching: false,
+        }
     }
 }
 
@@ -73,7 +86,10 @@ pub fn run(ws: &Workspace, args: Args, out: Out) -> Result<Exit> {
     let scope = prompts::choosing_repos(ws, &args.repos.choice(), |repos| {
         run::scope(ws, &args.tasks, args.flow.as_deref(), repos)
     })?;
-    let options = Options { keep_watching: args.watch, ..args.workers.options() };
+    let options = Options {
+        keep_watching: args.watch,
+        ..args.workers.options()
+    };
     if args.ship {
         ship::refuse_local_landings(ws, &scope)?;
     }
@@ -84,17 +100,37 @@ pub fn run(ws: &Workspace, args: Args, out: Out) -> Result<Exit> {
     }
     let batch = live::watching(|watch| ship::ship_finished(ws, &scope, watch))?;
     report.ready_to_land.clear();
-    out.report(&Shipped { report: &report, batch: &batch }, |_| {
-        let opened = batch.shipped.iter().map(|shipped| super::ship::listing(&shipped.pulls, "  "));
-        let stuck = batch
-            .not_shipped
-            .iter()
-            .map(|it| plain(&format!("  {} was not shipped: {}\n", it.flow, it.error.in_full())));
-        let lines: String = opened.chain(stuck).collect();
-        summary(ws, &report)
-            + &if lines.is_empty() { lines } else { format!("\n{}\n{lines}", paint(BOLD, "Pull requests")) }
-    });
-    Ok(if batch.not_shipped.is_empty() { exit(&report) } else { Exit::NeedsPerson })
+    out.report(
+        &Shipped {
+            report: &report,
+            batch: &batch,
+        },
+        |_| {
+            let opened = batch
+                .shipped
+                .iter()
+                .map(|shipped| super::ship::listing(&shipped.pulls, "  "));
+            let stuck = batch.not_shipped.iter().map(|it| {
+                plain(&format!(
+                    "  {} was not shipped: {}\n",
+                    it.flow,
+                    it.error.in_full()
+                ))
+            });
+            let lines: String = opened.chain(stuck).collect();
+            summary(ws, &report)
+                + &if lines.is_empty() {
+                    lines
+                } else {
+                    format!("\n{}\n{lines}", paint(BOLD, "Pull requests"))
+                }
+        },
+    );
+    Ok(if batch.not_shipped.is_empty() {
+        exit(&report)
+    } else {
+        Exit::NeedsPerson
+    })
 }
 
 #[derive(serde::Serialize)]
@@ -106,12 +142,20 @@ struct Shipped<'a> {
 }
 
 pub fn exit(report: &Report) -> Exit {
-    if report.waiting.is_empty() { Exit::Done } else { Exit::NeedsPerson }
+    if report.waiting.is_empty() {
+        Exit::Done
+    } else {
+        Exit::NeedsPerson
+    }
 }
 
 pub fn summary(ws: &Workspace, report: &Report) -> String {
     let text = outcome(ws, report);
-    if text.is_empty() { "Nothing to do. `orc task add TITLE` adds a task.".into() } else { text }
+    if text.is_empty() {
+        "Nothing to do. `orc task add TITLE` adds a task.".into()
+    } else {
+        text
+    }
 }
 
 fn heading_of(closed: &Task) -> &'static str {
@@ -127,13 +171,31 @@ fn heading_of(closed: &Task) -> &'static str {
 
 pub fn outcome(ws: &Workspace, report: &Report) -> String {
     let mut text = String::new();
-    for heading in ["Landed", "Added to the flow's branch", "Done", "Given up", "Rejected"] {
-        let tasks: Vec<_> = report.closed.iter().filter(|task| heading_of(task) == heading).collect();
+    for heading in [
+        "Landed",
+        "Added to the flow's branch",
+        "Done",
+        "Given up",
+        "Rejected",
+    ] {
+        let tasks: Vec<_> = report
+            .closed
+            .iter()
+            .filter(|task| heading_of(task) == heading)
+            .collect();
         if !tasks.is_empty() {
-            let _ = writeln!(text, "\n{}", paint(BOLD, format!("{heading} ({})", tasks.len())));
+            let _ = writeln!(
+                text,
+                "\n{}",
+                paint(BOLD, format!("{heading} ({})", tasks.len()))
+            );
         }
         for task in tasks {
-            let verb = if task.state.resolution == Some(Resolution::Landed) { "diff" } else { "log" };
+            let verb = if task.state.resolution == Some(Resolution::Landed) {
+                "diff"
+            } else {
+                "log"
+            };
             let _ = writeln!(
                 text,
                 "  {}  {}",
@@ -144,19 +206,36 @@ pub fn outcome(ws: &Workspace, report: &Report) -> String {
     }
     if !report.waiting.is_empty() {
         let heading = paint(BOLD, format!("Waiting ({})", report.waiting.len()));
-        let _ = write!(text, "\n{heading}\n{}", advice::explain_all(&report.waiting));
+        let _ = write!(
+            text,
+            "\n{heading}\n{}",
+            advice::explain_all(&report.waiting)
+        );
     }
     if report.interrupted && !report.waiting.is_empty() {
-        text.push_str("\nInterrupted. The workers' work is kept; run the same command to carry on.\n");
+        text.push_str(
+            "\nInterrupted. The workers' work is kept; run the same command to carry on.\n",
+        );
     }
     text.extend(advice::usage(&report.usage).map(|usage| format!("\nThis run used {usage}.\n")));
     if let Some(reason) = &report.stopped {
-        let _ = writeln!(text, "\n{} {}", paint(WAITS.bold(), "Stopped:"), plain(&reason.in_full()));
+        let _ = writeln!(
+            text,
+            "\n{} {}",
+            paint(WAITS.bold(), "Stopped:"),
+            plain(&reason.in_full())
+        );
     }
     for Incomplete { flow, missing } in &report.incomplete {
-        let (name, lines) = (paint(BOLD, &flow.branch), super::status::missing_lines(missing));
+        let (name, lines) = (
+            paint(BOLD, &flow.branch),
+            super::status::missing_lines(missing),
+        );
         let next = super::status::complete_or_go_without(ws, flow, missing);
-        let _ = writeln!(text, "\n{name} has no task left, but is incomplete:\n{lines}  → {next}");
+        let _ = writeln!(
+            text,
+            "\n{name} has no task left, but is incomplete:\n{lines}  → {next}"
+        );
     }
     for flow in &report.ready_to_land {
         let _ = writeln!(

@@ -44,7 +44,10 @@ pub struct Common {
 
 impl Common {
     pub fn of(flow: &str) -> Self {
-        Self { flow: Some(flow.into()), ..Self::default() }
+        Self {
+            flow: Some(flow.into()),
+            ..Self::default()
+        }
     }
 }
 
@@ -58,14 +61,42 @@ pub struct Args {
 }
 
 pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
-    open(ws, args.common, if args.stack { Stacking::OverBudget } else { Stacking::AsItIs }, yes, out)
+    open(
+        ws,
+        args.common,
+        if args.stack {
+            Stacking::OverBudget
+        } else {
+            Stacking::AsItIs
+        },
+        yes,
+        out,
+    )
 }
 
 pub fn open(ws: &Workspace, args: Common, stacking: Stacking, yes: bool, out: Out) -> Result<Exit> {
-    let Common { flow, repos, draft, style, max_loc, reason, reopen, follow_base, with_local_commits } = args;
+    let Common {
+        flow,
+        repos,
+        draft,
+        style,
+        max_loc,
+        reason,
+        reopen,
+        follow_base,
+        with_local_commits,
+    } = args;
     let mut flow = ws.flow(flow.as_deref())?;
-    let mut request =
-        Request { repos: repos.choice(), draft, style, max_loc, stacking, reason, reopen, with_local_commits };
+    let mut request = Request {
+        repos: repos.choice(),
+        draft,
+        style,
+        max_loc,
+        stacking,
+        reason,
+        reopen,
+        with_local_commits,
+    };
     if follow_base {
         flow = live::watching(|watch| ship::follow_new_bases(ws, &flow, &request.repos, watch))?;
     }
@@ -81,10 +112,15 @@ pub fn open(ws: &Workspace, args: Common, stacking: Stacking, yes: bool, out: Ou
         match live::watching(|watch| ship::prepare(ws, &flow, &request, watch)) {
             Err(over) if over.code == Code::OverBudget && prompts::can_ask() => {
                 tell(plain(&over.message));
-                let stack =
-                    (request.stacking == Stacking::AsItIs).then(|| ("Stack it by slice".to_owned(), Some(true)));
-                let options = stack.into_iter().chain([("Give a reason".into(), Some(false)), ("Abort".into(), None)]);
-                match prompts::select("How should it go out?", options.collect())?.ok_or_else(prompts::cancelled)? {
+                let stack = (request.stacking == Stacking::AsItIs)
+                    .then(|| ("Stack it by slice".to_owned(), Some(true)));
+                let options = stack.into_iter().chain([
+                    ("Give a reason".into(), Some(false)),
+                    ("Abort".into(), None),
+                ]);
+                match prompts::select("How should it go out?", options.collect())?
+                    .ok_or_else(prompts::cancelled)?
+                {
                     true => request.stacking = Stacking::OverBudget,
                     false => request.reason = Some(prompts::text("Why is it this large?")?),
                 }
@@ -100,7 +136,8 @@ pub fn open(ws: &Workspace, args: Common, stacking: Stacking, yes: bool, out: Ou
             Err(doubt) if doubt.code == Code::Withdrawn && prompts::can_ask() && !has_replayed => {
                 ask_about(doubt, "Replay the work without those commits, and go on?")?;
                 let name = Some(flow.id.as_str());
-                let replayed = live::watching(|watch| replay::replay(ws, name, Choice::LeaveOut, watch))?;
+                let replayed =
+                    live::watching(|watch| replay::replay(ws, name, Choice::LeaveOut, watch))?;
                 tell(super::replay::render(&replayed));
                 has_replayed = true;
             }
@@ -112,25 +149,36 @@ pub fn open(ws: &Workspace, args: Common, stacking: Stacking, yes: bool, out: Ou
         tell(preview(&planned));
         prompts::go_ahead("Push, and open or update these pull requests?", yes)?;
     }
-    out.report(&live::watching(|watch| shipment.ship(watch))?, |Report { flow, pulls }| {
-        if pulls.is_empty() {
-            return plain(&format!("`{}` has nothing that the remotes' bases lack.", flow.branch));
-        }
-        let orc = |verb: &str| advice::command(format!("orc {verb} {}", word(flow.branch.as_str())));
-        format!(
-            "{}\nNext: {} works on reviews and red CI; {} merges in order.",
-            listing(pulls, ""),
-            orc("address"),
-            orc("land")
-        )
-    });
+    out.report(
+        &live::watching(|watch| shipment.ship(watch))?,
+        |Report { flow, pulls }| {
+            if pulls.is_empty() {
+                return plain(&format!(
+                    "`{}` has nothing that the remotes' bases lack.",
+                    flow.branch
+                ));
+            }
+            let orc =
+                |verb: &str| advice::command(format!("orc {verb} {}", word(flow.branch.as_str())));
+            format!(
+                "{}\nNext: {} works on reviews and red CI; {} merges in order.",
+                listing(pulls, ""),
+                orc("address"),
+                orc("land")
+            )
+        },
+    );
     Ok(Exit::Done)
 }
 
 /// Shows `doubt`, and returns only if the user agrees. Otherwise `doubt` is the error, as its hint has the other ways on.
 fn ask_about(doubt: Error, question: &str) -> Result<()> {
     tell(plain(&doubt.message));
-    if prompts::confirm(question)? { Ok(()) } else { Err(doubt) }
+    if prompts::confirm(question)? {
+        Ok(())
+    } else {
+        Err(doubt)
+    }
 }
 
 pub fn preview(planned: &[Planned]) -> String {
@@ -140,17 +188,33 @@ pub fn preview(planned: &[Planned]) -> String {
             Some(number) => format!("keep #{number}"),
             None => "open".into(),
         };
-        let (branches, commits) = (format!("{} → {}", planned.branch, planned.base), planned.commits.to_string());
-        [planned.repo.to_string(), action, branches, commits, planned.size.to_string(), planned.title.clone()]
+        let (branches, commits) = (
+            format!("{} → {}", planned.branch, planned.base),
+            planned.commits.to_string(),
+        );
+        [
+            planned.repo.to_string(),
+            action,
+            branches,
+            commits,
+            planned.size.to_string(),
+            planned.title.clone(),
+        ]
     };
-    table(["repo", "action", "branch", "commits", "lines", "title"], planned.iter().map(row))
+    table(
+        ["repo", "action", "branch", "commits", "lines", "title"],
+        planned.iter().map(row),
+    )
 }
 
 /// A line for each pull request, in merge order, with its checks and reviews.
 pub fn listing(pulls: &[LinkedPull], indent: &str) -> String {
     let line = |pull: &LinkedPull| {
-        let mut facts =
-            vec![if pull.draft && pull.state == PullState::Open { "draft".into() } else { pull.state.to_string() }];
+        let mut facts = vec![if pull.draft && pull.state == PullState::Open {
+            "draft".into()
+        } else {
+            pull.state.to_string()
+        }];
         for state in [CheckState::Failed, CheckState::Pending, CheckState::Passed]
             .into_iter()
             .filter(|_| pull.state == PullState::Open)
@@ -162,15 +226,24 @@ pub fn listing(pulls: &[LinkedPull], indent: &str) -> String {
                 .filter(|check| check.state == state)
                 .map(|check| check.name.as_str())
                 .collect();
-            let which =
-                if state == CheckState::Passed || names.len() > 3 { names.len().to_string() } else { names.join(", ") };
+            let which = if state == CheckState::Passed || names.len() > 3 {
+                names.len().to_string()
+            } else {
+                names.join(", ")
+            };
             facts.extend((!names.is_empty()).then(|| format!("checks {state}: {which}")));
         }
         let reviews = pull.readiness.reviews;
         facts.extend(
-            (reviews != Reviews::NotRequired).then(|| format!("review {}", reviews.to_string().replace('_', " "))),
+            (reviews != Reviews::NotRequired)
+                .then(|| format!("review {}", reviews.to_string().replace('_', " "))),
         );
-        plain(&format!("{indent}{}  {}  {}\n", pull.label(), pull.url, facts.join("; ")))
+        plain(&format!(
+            "{indent}{}  {}  {}\n",
+            pull.label(),
+            pull.url,
+            facts.join("; ")
+        ))
     };
     pulls.iter().map(line).collect()
 }

@@ -101,7 +101,11 @@ pub fn start<'a>(
         }
         let asks = choice.is_none() && prompts::can_ask();
         if choice.is_none() {
-            let names = collisions.iter().map(|collision| collision.repo.as_str()).collect::<Vec<_>>().join(", ");
+            let names = collisions
+                .iter()
+                .map(|collision| collision.repo.as_str())
+                .collect::<Vec<_>>()
+                .join(", ");
             tell(format!(
                 "{}\n{}",
                 paint(BOLD, "⛔ Gate — branch collision"),
@@ -131,10 +135,18 @@ fn ask_name() -> Result<Branch> {
 
 /// `None` asks for another name.
 fn ask(branch: &Branch, collisions: &[Collision]) -> Result<Option<OnCollision>> {
-    collisions.iter().for_each(|collision| tell(format!("  {}", plain(&collision.describe(branch)))));
+    collisions
+        .iter()
+        .for_each(|collision| tell(format!("  {}", plain(&collision.describe(branch)))));
     let mut options = Vec::new();
-    if !collisions.iter().any(|collision| collision.blocks_suffixes(branch)) {
-        options.push((format!("Suffix all repos (as in {branch}-2)"), Some(OnCollision::SuffixAll)));
+    if !collisions
+        .iter()
+        .any(|collision| collision.blocks_suffixes(branch))
+    {
+        options.push((
+            format!("Suffix all repos (as in {branch}-2)"),
+            Some(OnCollision::SuffixAll),
+        ));
         let example = format!("{branch}-{}", collisions[0].repo);
         options.push((
             format!("Suffix only the conflicting repos (as in {example})"),
@@ -144,18 +156,27 @@ fn ask(branch: &Branch, collisions: &[Collision]) -> Result<Option<OnCollision>>
     if collisions.iter().all(Collision::can_adopt) {
         options.push(("Adopt the existing branch".into(), Some(OnCollision::Adopt)));
     }
-    options.extend([("Pick a different name".into(), None), ("Abort".into(), Some(OnCollision::Abort))]);
+    options.extend([
+        ("Pick a different name".into(), None),
+        ("Abort".into(), Some(OnCollision::Abort)),
+    ]);
     prompts::select("How should the flow go on?", options)
 }
 
 fn show_commits(collisions: &[Collision]) {
     for collision in collisions {
         if let Obstacle::Diverged(_, commits) = &collision.obstacle {
-            tell(plain(&format!("Adopting {} in {}:", count(commits.len(), "commit"), collision.repo)));
+            tell(plain(&format!(
+                "Adopting {} in {}:",
+                count(commits.len(), "commit"),
+                collision.repo
+            )));
             commits
                 .iter()
                 .take(COMMITS_SHOWN)
-                .for_each(|(commit, subject)| tell(format!("  {} {}", commit.short(), plain(subject))));
+                .for_each(|(commit, subject)| {
+                    tell(format!("  {} {}", commit.short(), plain(subject)))
+                });
             if commits.len() > COMMITS_SHOWN {
                 tell(format!("  and {} more", commits.len() - COMMITS_SHOWN));
             }
@@ -165,7 +186,12 @@ fn show_commits(collisions: &[Collision]) {
 
 pub fn render(ws: &Workspace, started: &Started) -> String {
     let rows = started.worktrees.iter().map(|tree| {
-        [tree.repo.to_string(), tree.branch.to_string(), tree.base.to_string(), path(&tree.path, &ws.host().cwd)]
+        [
+            tree.repo.to_string(),
+            tree.branch.to_string(),
+            tree.base.to_string(),
+            path(&tree.path, &ws.host().cwd),
+        ]
     });
     let mut text = format!(
         "Started {}\n\n{}",

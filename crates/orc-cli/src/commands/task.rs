@@ -26,7 +26,13 @@ pub enum Args {
         #[arg(long)]
         flow: Option<String>,
         /// What the worker should know
-        #[arg(long, short, default_value = "", hide_default_value = true, allow_hyphen_values = true)]
+        #[arg(
+            long,
+            short,
+            default_value = "",
+            hide_default_value = true,
+            allow_hyphen_values = true
+        )]
         description: String,
         /// Something that must hold when the task is done; may be repeated
         #[arg(long, value_name = "LINE")]
@@ -111,21 +117,54 @@ pub struct Filter {
 pub fn run(ws: &Workspace, args: Args, out: Out) -> Result<Exit> {
     let scope = |filter: &Filter| task::filter(ws, &filter.repos.choice(), filter.flow.as_deref());
     let list_or = |tasks: Vec<Task>, empty: &str| {
-        out.report(&tasks, |tasks| if tasks.is_empty() { empty.into() } else { listing(tasks) })
+        out.report(&tasks, |tasks| {
+            if tasks.is_empty() {
+                empty.into()
+            } else {
+                listing(tasks)
+            }
+        })
     };
     let each = |verb: &str, tasks: Vec<Task>| {
-        out.report(&tasks, |tasks| tasks.iter().map(|task| format!("{verb} {}\n", advice::label(task))).collect());
+        out.report(&tasks, |tasks| {
+            tasks
+                .iter()
+                .map(|task| format!("{verb} {}\n", advice::label(task)))
+                .collect()
+        });
     };
     match args {
-        Args::Add { title, repo, flow, description, acceptance, depends_on, priority, agent } => {
-            let added =
-                task::add(ws, task::Add { title, description, acceptance, priority, repo, flow, depends_on, agent })?;
+        Args::Add {
+            title,
+            repo,
+            flow,
+            description,
+            acceptance,
+            depends_on,
+            priority,
+            agent,
+        } => {
+            let added = task::add(
+                ws,
+                task::Add {
+                    title,
+                    description,
+                    acceptance,
+                    priority,
+                    repo,
+                    flow,
+                    depends_on,
+                    agent,
+                },
+            )?;
             let aside = if added.repo.is_none() {
                 "\nIt has no repo, so nothing of it will land; --repo names one."
             } else {
                 ""
             };
-            out.report(&added, |task| format!("Added {}{aside}", advice::label(task)));
+            out.report(&added, |task| {
+                format!("Added {}{aside}", advice::label(task))
+            });
         }
         Args::List { all, filter } => {
             let mut tasks = task::list(ws, &scope(&filter)?, all)?;
@@ -139,17 +178,33 @@ pub fn run(ws: &Workspace, args: Args, out: Out) -> Result<Exit> {
                 },
             );
         }
-        Args::Ready(filter) => list_or(task::ready(ws, &scope(&filter)?, filter.limit)?, "No task is ready."),
+        Args::Ready(filter) => list_or(
+            task::ready(ws, &scope(&filter)?, filter.limit)?,
+            "No task is ready.",
+        ),
         Args::Show { id } => out.report(&task::show(ws, &id)?, in_full),
-        Args::Note { id, text } => {
-            out.report(&task::note(ws, &id, &text)?, |task| format!("Noted on {}", advice::label(task)))
+        Args::Note { id, text } => out.report(&task::note(ws, &id, &text)?, |task| {
+            format!("Noted on {}", advice::label(task))
+        }),
+        Args::Depend { id, on, remove } => {
+            out.report(&task::depend(ws, &id, &on, remove)?, in_full)
         }
-        Args::Depend { id, on, remove } => out.report(&task::depend(ws, &id, &on, remove)?, in_full),
         Args::Retry { ids } => each("Ready for `orc run`:", task::retry(ws, &ids)?),
-        Args::Close { ids, done: true, message } => {
-            each("Closed", task::close(ws, &ids, task::Closing::Done, message.as_deref())?);
+        Args::Close {
+            ids,
+            done: true,
+            message,
+        } => {
+            each(
+                "Closed",
+                task::close(ws, &ids, task::Closing::Done, message.as_deref())?,
+            );
         }
-        Args::Close { ids, done: false, message } => {
+        Args::Close {
+            ids,
+            done: false,
+            message,
+        } => {
             let closed = task::close(ws, &ids, task::Closing::GiveUp, message.as_deref())?;
             let held = task::held_by(ws, &ids)?;
             out.report(&closed, |closed| given_up(closed, &held));
@@ -165,21 +220,41 @@ fn given_up(closed: &[Task], held: &[Task]) -> String {
         let _ = writeln!(text, "Closed {}", advice::label(task));
     }
     if !held.is_empty() {
-        let _ = write!(text, "\nThese tasks cannot run now:\n{}", advice::explain_all(held));
+        let _ = write!(
+            text,
+            "\nThese tasks cannot run now:\n{}",
+            advice::explain_all(held)
+        );
     }
     text
 }
 
 fn dependencies(task: &Task) -> Option<String> {
-    (!task.depends_on.is_empty()).then(|| task.depends_on.iter().map(TaskId::as_str).collect::<Vec<_>>().join(" "))
+    (!task.depends_on.is_empty()).then(|| {
+        task.depends_on
+            .iter()
+            .map(TaskId::as_str)
+            .collect::<Vec<_>>()
+            .join(" ")
+    })
 }
 
 pub fn listing(tasks: &[Task]) -> String {
     let row = |task: &Task| {
         let (repo, after) = (or_dash(task.repo.as_ref()), or_dash(dependencies(task)));
-        [task.id.to_string(), advice::standing(task), format!("P{}", task.priority), repo, after, task.title.clone()]
+        [
+            task.id.to_string(),
+            advice::standing(task),
+            format!("P{}", task.priority),
+            repo,
+            after,
+            task.title.clone(),
+        ]
     };
-    table(["task", "status", "", "repo", "after", "title"], tasks.iter().map(row))
+    table(
+        ["task", "status", "", "repo", "after", "title"],
+        tasks.iter().map(row),
+    )
 }
 
 fn in_full(task: &Task) -> String {
@@ -191,19 +266,47 @@ fn in_full(task: &Task) -> String {
         ("parent", task.parent.as_ref().map(ToString::to_string)),
         ("after", dependencies(task)),
         ("agent", task.agent.clone()),
-        ("attempts", (task.attempts > 0).then(|| task.attempts.to_string())),
+        (
+            "attempts",
+            (task.attempts > 0).then(|| task.attempts.to_string()),
+        ),
         ("used", advice::usage(&task.usage)),
-        ("patch set", task.patch_set.as_ref().map(ToString::to_string)),
+        (
+            "patch set",
+            task.patch_set.as_ref().map(ToString::to_string),
+        ),
     ];
     for (name, value) in facts {
-        text.extend(value.map(|value| format!("  {} {}", paint(DIM, format!("{name:<9}")), indent("", &value))));
+        text.extend(value.map(|value| {
+            format!(
+                "  {} {}",
+                paint(DIM, format!("{name:<9}")),
+                indent("", &value)
+            )
+        }));
     }
-    let notes = task.notes.iter().map(|note| format!("{}, {}: {}\n", time(&note.at), note.author, note.text));
+    let notes = task
+        .notes
+        .iter()
+        .map(|note| format!("{}, {}: {}\n", time(&note.at), note.author, note.text));
     let sections = [
         ("Description", task.description.clone()),
-        ("Acceptance", task.acceptance.iter().map(|line| format!("- {line}\n")).collect()),
+        (
+            "Acceptance",
+            task.acceptance
+                .iter()
+                .map(|line| format!("- {line}\n"))
+                .collect(),
+        ),
         ("Notes", notes.collect()),
-        ("Waits for you", task.state.attention.as_ref().map(|attention| attention.message.clone()).unwrap_or_default()),
+        (
+            "Waits for you",
+            task.state
+                .attention
+                .as_ref()
+                .map(|attention| attention.message.clone())
+                .unwrap_or_default(),
+        ),
     ];
     for (heading, body) in sections.iter().filter(|(_, body)| !body.is_empty()) {
         let _ = write!(text, "\n{}\n{}", paint(BOLD, heading), indent("  ", body));

@@ -16,9 +16,19 @@ pub struct Args {
 }
 
 pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
-    let (cancel, dashboard) = (Cancel::on_signals()?, Dashboard::bind(args.port.unwrap_or(0))?);
+    let (cancel, dashboard) = (
+        Cancel::on_signals()?,
+        Dashboard::bind(args.port.unwrap_or(0))?,
+    );
     // On one line either way, as the reader cannot wait for the end.
-    say(if out.json { serde_json::json!({ "url": dashboard.url() }).to_string() } else { dashboard.url() });
-    tell(paint(DIM, "Anyone on this machine who has that URL can decide in your place. Ctrl-C stops it."));
+    say(if out.json {
+        serde_json::json!({ "url": dashboard.url() }).to_string()
+    } else {
+        dashboard.url()
+    });
+    tell(paint(
+        DIM,
+        "Anyone on this machine who has that URL can decide in your place. Ctrl-C stops it.",
+    ));
     dashboard.serve(ws, cancel).map(|()| Exit::Done)
 }

@@ -14,7 +14,10 @@ fn the_command_reference_is_current() {
     let mut text = page::start("Commands", "the command line's definition");
     text += &format!("Exit codes: {EXIT_CODES}.\n\n");
     let rows = GROUPS.iter().map(|(group, entries)| {
-        let links: Vec<_> = entries.iter().map(|(name, ..)| format!("[`{name}`](#orc-{name})")).collect();
+        let links: Vec<_> = entries
+            .iter()
+            .map(|(name, ..)| format!("[`{name}`](#orc-{name})"))
+            .collect();
         [group.to_string(), links.join(", ")]
     });
     text += &page::table(["Group", "Commands"], rows);
@@ -22,12 +25,22 @@ fn the_command_reference_is_current() {
 
     let all = descendants(&orc);
     for (name, ..) in entries() {
-        for (path, command) in all.iter().filter(|(path, _)| path.split(' ').next() == Some(name)) {
+        for (path, command) in all
+            .iter()
+            .filter(|(path, _)| path.split(' ').next() == Some(name))
+        {
             let level = if path == name { "##" } else { "###" };
-            text += &format!("{level} orc {path}\n\n{}.\n\n", command.get_about().unwrap());
+            text += &format!(
+                "{level} orc {path}\n\n{}.\n\n",
+                command.get_about().unwrap()
+            );
             if !command.has_subcommands() {
                 let usage = (*command).clone().render_usage().to_string();
-                text += &format!("`{}`\n\n{}", usage.trim_start_matches("Usage: "), arguments(command, false));
+                text += &format!(
+                    "`{}`\n\n{}",
+                    usage.trim_start_matches("Usage: "),
+                    arguments(command, false)
+                );
                 text += &format!("```sh\n{}\n```\n\n", examples(path).join("\n"));
             }
         }
@@ -36,13 +49,23 @@ fn the_command_reference_is_current() {
 }
 
 fn arguments(command: &Command, global: bool) -> String {
-    let own = command.get_arguments().filter(|arg| arg.is_global_set() == global && arg.get_id() != "help");
-    page::table(["Argument", "Meaning"], own.map(|arg| [spelling(arg), meaning(arg)]))
+    let own = command
+        .get_arguments()
+        .filter(|arg| arg.is_global_set() == global && arg.get_id() != "help");
+    page::table(
+        ["Argument", "Meaning"],
+        own.map(|arg| [spelling(arg), meaning(arg)]),
+    )
 }
 
 fn spelling(arg: &Arg) -> String {
     let short = arg.get_short().filter(|_| arg.get_long().is_some());
-    format!("{}`{arg}`", short.map(|short| format!("`-{short}`, ")).unwrap_or_default())
+    format!(
+        "{}`{arg}`",
+        short
+            .map(|short| format!("`-{short}`, "))
+            .unwrap_or_default()
+    )
 }
 
 fn meaning(arg: &Arg) -> String {
@@ -52,7 +75,10 @@ fn meaning(arg: &Arg) -> String {
             text += &format!("<br>`{}`", value.get_name());
             text.extend(value.get_help().map(|help| format!(": {help}")));
         }
-        let defaults = arg.get_default_values().iter().filter(|default| !default.is_empty());
+        let defaults = arg
+            .get_default_values()
+            .iter()
+            .filter(|default| !default.is_empty());
         text.extend(defaults.map(|default| format!("; by default `{}`", default.display())));
     }
     text

@@ -16,13 +16,31 @@ fn every_command_is_in_one_group() {
 fn every_command_shows_examples_that_parse_as_that_command() {
     let orc = command();
     for (path, _) in descendants(&orc) {
-        let help = orc.clone().try_get_matches_from(format!("orc {path} --help").split(' ')).unwrap_err().to_string();
-        assert!(!examples(&path).is_empty(), "`{path}` has no example in help.rs");
+        let help = orc
+            .clone()
+            .try_get_matches_from(format!("orc {path} --help").split(' '))
+            .unwrap_err()
+            .to_string();
+        assert!(
+            !examples(&path).is_empty(),
+            "`{path}` has no example in help.rs"
+        );
         for example in examples(&path) {
-            assert!(help.contains(example) && example.len() <= 78, "{example}\n{help}");
-            let words = shlex::split(example).unwrap().into_iter().take_while(|word| word != ">");
-            let matches = orc.clone().try_get_matches_from(words).unwrap_or_else(|error| panic!("{example}: {error}"));
-            let innermost = path.split(' ').try_fold(&matches, |matches, name| matches.subcommand_matches(name));
+            assert!(
+                help.contains(example) && example.len() <= 78,
+                "{example}\n{help}"
+            );
+            let words = shlex::split(example)
+                .unwrap()
+                .into_iter()
+                .take_while(|word| word != ">");
+            let matches = orc
+                .clone()
+                .try_get_matches_from(words)
+                .unwrap_or_else(|error| panic!("{example}: {error}"));
+            let innermost = path
+                .split(' ')
+                .try_fold(&matches, |matches, name| matches.subcommand_matches(name));
             assert!(innermost.is_some(), "{example} is no example of `{path}`");
         }
     }
@@ -40,5 +58,8 @@ fn every_argument_is_explained() {
 #[test]
 fn the_overview_fits_one_screen() {
     let help = command().render_long_help().to_string();
-    assert!(help.lines().count() <= 40 && help.lines().all(|line| line.chars().count() <= 80), "{help}");
+    assert!(
+        help.lines().count() <= 40 && help.lines().all(|line| line.chars().count() <= 80),
+        "{help}"
+    );
 }

@@ -13,7 +13,10 @@ use crate::github::edit_by_hand;
 pub fn shipped() -> (Workspace, FakeGithub) {
     let (ws, forge) = (two_repos(), FakeGithub::start());
     ["api", "ui"].iter().for_each(|repo| forge.host(&ws, repo));
-    ws.config("ship.poll = '50ms'").write("plan.md", PLAN).orc("start feat/sso --plan plan.md --all-repos").succeeds();
+    ws.config("ship.poll = '50ms'")
+        .write("plan.md", PLAN)
+        .orc("start feat/sso --plan plan.md --all-repos")
+        .succeeds();
     ws.orc("run").succeeds();
     ws.orc("ship --yes").succeeds();
     (ws, forge)
@@ -24,8 +27,13 @@ fn comment(forge: &FakeGithub, by: By, text: &str) {
 }
 
 fn replies(forge: &FakeGithub) -> Vec<String> {
-    let is_reply = |text: &String| text.starts_with("Addressed.") || text.starts_with("No change was made.");
-    forge.comments("api", 1).into_iter().filter(is_reply).collect()
+    let is_reply =
+        |text: &String| text.starts_with("Addressed.") || text.starts_with("No change was made.");
+    forge
+        .comments("api", 1)
+        .into_iter()
+        .filter(is_reply)
+        .collect()
 }
 
 /// The attempts after the two that made the flow.
@@ -34,7 +42,11 @@ fn later_attempts(ws: &Workspace) -> Vec<String> {
 }
 
 /// Kills `address` while it waits for the answer to such a request, which the forge then carries out.
-fn kill_at(ws: &Workspace, forge: &FakeGithub, wanted: impl Fn(&FakeGithub, &Request) -> bool + Send + 'static) {
+fn kill_at(
+    ws: &Workspace,
+    forge: &FakeGithub,
+    wanted: impl Fn(&FakeGithub, &Request) -> bool + Send + 'static,
+) {
     let ((arrive, arrived), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());
     forge.on_request(move |forge, request| {
         if wanted(forge, request) && arrive.send(()).is_ok() {
@@ -52,17 +64,24 @@ fn l5_a_comment_just_after_a_push_is_handled_once_across_restarts() {
     let (ws, forge) = shipped();
     let before = forge.tip("api", "feat/sso");
     comment(&forge, By::Writer, "Say more");
-    kill_at(&ws, &forge, move |forge, _| forge.tip("api", "feat/sso") != before);
+    kill_at(&ws, &forge, move |forge, _| {
+        forge.tip("api", "feat/sso") != before
+    });
     assert!(replies(&forge).is_empty());
     // The same words in the same thread, so that only the id tells them apart.
     comment(&forge, By::Writer, "Say more");
     kill_at(&ws, &forge, |_, request| request.path.ends_with("/replies"));
-    wait_until("the forge has the reply that orc did not record", || replies(&forge).len() == 1);
+    wait_until("the forge has the reply that orc did not record", || {
+        replies(&forge).len() == 1
+    });
     ws.orc("address --yes").succeeds();
     ws.orc("address --yes").succeeds().says("No review comment");
 
     assert_eq!(replies(&forge).len(), 2);
-    assert_eq!(ws.repo("api").files(&forge.tip("api", "feat/sso")), ["README.md", "t-1.txt", "t-3.txt", "t-4.txt"]);
+    assert_eq!(
+        ws.repo("api").files(&forge.tip("api", "feat/sso")),
+        ["README.md", "t-1.txt", "t-3.txt", "t-4.txt"]
+    );
     ws.orc("task show t-5").fails();
 }
 
@@ -75,8 +94,14 @@ fn a_thread_is_worked_on_in_its_repo_checked_pushed_and_answered() {
     comment(&forge, By::Writer, "Say more");
     ws.orc("address --yes").succeeds().says("Reply on api#1");
     assert_eq!(later_attempts(&ws), ["t-3#1", "t-3#2"]);
-    assert_mentions(&ws.prompt("t-3"), &["> Say more", "t-1.txt:1", "answers 201"]);
-    assert_eq!(ws.repo("api").files(&forge.tip("api", "feat/sso")), ["README.md", "fix", "t-1.txt"]);
+    assert_mentions(
+        &ws.prompt("t-3"),
+        &["> Say more", "t-1.txt:1", "answers 201"],
+    );
+    assert_eq!(
+        ws.repo("api").files(&forge.tip("api", "feat/sso")),
+        ["README.md", "fix", "t-1.txt"]
+    );
     assert_eq!(forge.tip("ui", "feat/sso"), ui);
     assert_mentions(&replies(&forge)[0], &["Said more"]);
 }
@@ -90,8 +115,14 @@ fn a_question_is_answered_once_with_no_push_even_if_the_forge_fails_after_taking
     forge.fail_next("POST", "/replies", Fault::After(502));
     ws.orc("address --yes").fails();
     ws.orc("address --yes").succeeds();
-    assert_eq!((replies(&forge).len(), forge.tip("api", "feat/sso")), (1, before));
-    assert_mentions(&replies(&forge)[0], &["No change was made. It is hashed above"]);
+    assert_eq!(
+        (replies(&forge).len(), forge.tip("api", "feat/sso")),
+        (1, before)
+    );
+    assert_mentions(
+        &replies(&forge)[0],
+        &["No change was made. It is hashed above"],
+    );
 }
 
 #[test]
@@ -132,8 +163,14 @@ fn a_strangers_words_reach_no_worker_until_they_are_accepted() {
     ws.orc("address --yes").succeeds().says("Left alone");
     assert!(!ws.prompt("t-3").contains("miner"));
 
-    ws.orc("address --yes --accept nonesuch --json").exits(2).error("unknown_comment");
-    ws.orc(&format!("address --yes --accept {}", text(&report["untrusted"][0]["id"]))).succeeds();
+    ws.orc("address --yes --accept nonesuch --json")
+        .exits(2)
+        .error("unknown_comment");
+    ws.orc(&format!(
+        "address --yes --accept {}",
+        text(&report["untrusted"][0]["id"])
+    ))
+    .succeeds();
     assert_mentions(&ws.prompt("t-4"), &["> Add a miner"]);
     comment(&forge, By::Writer, "And again");
     ws.orc("address --yes").succeeds().omits("Left alone");
@@ -145,7 +182,14 @@ fn a_quoted_reply_is_a_comment_like_any_other() {
     let (ws, forge) = shipped();
     comment(&forge, By::Writer, "Say more");
     ws.orc("address --yes").succeeds();
-    comment(&forge, By::Writer, &format!("Not enough:\n> {}", replies(&forge)[0].replace('\n', "\n> ")));
+    comment(
+        &forge,
+        By::Writer,
+        &format!(
+            "Not enough:\n> {}",
+            replies(&forge)[0].replace('\n', "\n> ")
+        ),
+    );
     ws.orc("address --yes").succeeds();
     assert_eq!(replies(&forge).len(), 2);
 }
@@ -172,7 +216,9 @@ fn watching_takes_up_later_comments_and_ends_with_the_last_merge() {
         comment(&forge, By::Writer, "Say more");
         orc.until("it is answered", || replies(&forge).len() == count);
     }
-    ["ui", "api"].iter().for_each(|repo| forge.merge(repo, 1, "squash"));
+    ["ui", "api"]
+        .iter()
+        .for_each(|repo| forge.merge(repo, 1, "squash"));
     orc.wait().succeeds().says("answered 2 comments");
 }
 
@@ -182,7 +228,9 @@ fn watching_does_not_start_a_failed_task_again() {
     ws.config("run.attempts = 1").worker("error 'No idea'");
     comment(&forge, By::Writer, "Say more");
     let mut orc = ws.spawn("address --watch --yes");
-    orc.until("several rounds have passed", || forge.count("POST", "graphql") > 12);
+    orc.until("several rounds have passed", || {
+        forge.count("POST", "graphql") > 12
+    });
     orc.interrupt().says("t-3");
     assert_eq!(later_attempts(&ws), ["t-3#1"]);
 }
@@ -191,15 +239,24 @@ fn watching_does_not_start_a_failed_task_again() {
 fn a_fix_for_a_lower_layer_goes_into_that_layer() {
     let (ws, forge) = (Workspace::with_repos(["api"]), FakeGithub::start());
     forge.host(&ws, "api");
-    let plan = "# Two\n### Slice 1: Low\n- repo: api\n### Slice 2: High\n- repo: api\n- depends_on: [1]\n";
-    ws.write("plan.md", plan).orc("start feat/sso --plan plan.md --all-repos").succeeds();
+    let plan =
+        "# Two\n### Slice 1: Low\n- repo: api\n### Slice 2: High\n- repo: api\n- depends_on: [1]\n";
+    ws.write("plan.md", plan)
+        .orc("start feat/sso --plan plan.md --all-repos")
+        .succeeds();
     ws.orc("run").succeeds();
     ws.orc("stack-pr --yes").succeeds();
     comment(&forge, By::Writer, "Say more");
     ws.orc("address --yes").succeeds();
     let (api, pulls) = (ws.repo("api"), forge.pulls("api"));
-    assert_eq!(api.files(&pulls[0].head), ["README.md", "t-1.txt", "t-3.txt"]);
-    assert_eq!(api.subjects(&format!("{}..{}", pulls[0].head, pulls[1].head)), ["High"]);
+    assert_eq!(
+        api.files(&pulls[0].head),
+        ["README.md", "t-1.txt", "t-3.txt"]
+    );
+    assert_eq!(
+        api.subjects(&format!("{}..{}", pulls[0].head, pulls[1].head)),
+        ["High"]
+    );
     assert_eq!((pulls.len(), replies(&forge).len()), (2, 1));
 }
 
@@ -208,11 +265,23 @@ fn a_closed_pull_request_is_not_opened_again_and_holds_up_those_after_it() {
     let (ws, forge) = (two_repos(), FakeGithub::start());
     ["api", "ui"].iter().for_each(|repo| forge.host(&ws, repo));
     let plan = "# Two\nMerge order: api → ui\n### Slice 1 — One\n- repo: api\n### Slice 2 — Two\n- repo: ui\n";
-    ws.write("plan.md", plan).orc("start feat/sso --plan plan.md --all-repos").succeeds();
+    ws.write("plan.md", plan)
+        .orc("start feat/sso --plan plan.md --all-repos")
+        .succeeds();
     ws.orc("run --flow feat/sso --ship").succeeds();
-    edit_by_hand(&ws, &forge, &Edit { close: true, ..Edit::default() });
+    edit_by_hand(
+        &ws,
+        &forge,
+        &Edit {
+            close: true,
+            ..Edit::default()
+        },
+    );
     forge.comment("ui", 1, By::Writer, "t-2.txt", 1, "Say more");
     ws.orc("address --yes").succeeds().says("Pushed");
     assert_eq!(forge.pulls("api").len(), 1);
-    assert_eq!(forge.statuses("ui", &forge.tip("ui", "feat/sso"))["orc/merge-order"], "pending");
+    assert_eq!(
+        forge.statuses("ui", &forge.tip("ui", "feat/sso"))["orc/merge-order"],
+        "pending"
+    );
 }

@@ -15,7 +15,9 @@ fn with_a_telltale_check() -> Workspace {
 #[test]
 fn l0_runs_nothing() {
     let ws = one_task();
-    ws.orc("run --autonomy L0 --json").exits(3).error("autonomy");
+    ws.orc("run --autonomy L0 --json")
+        .exits(3)
+        .error("autonomy");
     ws.config("run.autonomy = 'L0'").orc("run").exits(3);
     assert!(ws.attempts().is_empty());
     ws.orc("run --autonomy L3").succeeds();
@@ -46,14 +48,18 @@ fn l1_proposes_a_diff_that_is_neither_checked_nor_applied_until_it_is_shipped() 
 
         ws.orc("decide ship t-1").succeeds();
         assert!(ws.raised("checked"));
-        assert_eq!((ws.read("README.md"), ws.attempts().len()), ("# proposed".into(), 1));
+        assert_eq!(
+            (ws.read("README.md"), ws.attempts().len()),
+            ("# proposed".into(), 1)
+        );
     }
 }
 
 #[test]
 fn a_shipped_proposal_still_has_to_pass_the_checks() {
     let ws = one_task();
-    ws.checks(["! grep proposed README.md"]).worker(&format!("printf %s '{DIFF}'; ok"));
+    ws.checks(["! grep proposed README.md"])
+        .worker(&format!("printf %s '{DIFF}'; ok"));
     ws.orc("run --autonomy L1").exits(3);
     ws.orc("decide ship t-1");
     assert_eq!(ws.read("README.md"), "# app");
@@ -62,7 +68,12 @@ fn a_shipped_proposal_still_has_to_pass_the_checks() {
 #[test]
 fn a_proposal_that_does_not_apply_is_shown_and_malformed() {
     let ws = one_task();
-    ws.worker(&format!("printf %s '{}'; ok", DIFF.replace("# app", "# other"))).orc("run --autonomy L1").exits(3);
+    ws.worker(&format!(
+        "printf %s '{}'; ok",
+        DIFF.replace("# app", "# other")
+    ))
+    .orc("run --autonomy L1")
+    .exits(3);
     assert_eq!(ws.state("t-1"), "open/malformed");
     assert_mentions(&explanation(&ws, "t-1"), &["does not apply", "+# proposed"]);
 }
@@ -76,7 +87,10 @@ fn a_proposal_is_never_taken_in_part() {
     );
     for script in [format!("{huge} > \"$ORC_PROPOSAL\""), long] {
         let ws = one_task();
-        ws.worker(&format!("{script}; ok")).orc("run --autonomy L1").exits(3).says("too long");
+        ws.worker(&format!("{script}; ok"))
+            .orc("run --autonomy L1")
+            .exits(3)
+            .says("too long");
         assert_eq!(ws.state("t-1"), "open/malformed");
     }
 }
@@ -84,9 +98,13 @@ fn a_proposal_is_never_taken_in_part() {
 #[test]
 fn a_proposal_that_is_sent_back_is_built_on() {
     let ws = one_task();
-    let second = DIFF.replace("proposed", "better").replace("app", "proposed");
+    let second = DIFF
+        .replace("proposed", "better")
+        .replace("app", "proposed");
     ws.config("run.autonomy = 'L1'");
-    ws.worker(&format!("if [ $ORC_ATTEMPT = 1 ]; then printf %s '{DIFF}'; else printf %s '{second}'; fi; ok"));
+    ws.worker(&format!(
+        "if [ $ORC_ATTEMPT = 1 ]; then printf %s '{DIFF}'; else printf %s '{second}'; fi; ok"
+    ));
     ws.orc("run").exits(3);
     ws.orc("decide iterate t-1 -m Better").succeeds();
     ws.orc("run").exits(3);
@@ -100,7 +118,10 @@ fn l2_is_checked_and_waits_even_through_a_later_l3_run() {
     assert!(ws.raised("checked"));
     ws.orc("run --autonomy L3").exits(3);
     assert_eq!(ws.state("t-1"), "review/decision");
-    assert_eq!(ws.repo("app").git("log --branches --format=%s"), "Write README.md");
+    assert_eq!(
+        ws.repo("app").git("log --branches --format=%s"),
+        "Write README.md"
+    );
     ws.orc("decide ship t-1").succeeds();
     assert_eq!(ws.state("t-1"), "closed/landed");
 }
@@ -108,9 +129,14 @@ fn l2_is_checked_and_waits_even_through_a_later_l3_run() {
 #[test]
 fn l2_work_that_an_l3_run_comes_to_check_still_waits() {
     let ws = one_task();
-    ws.checks(["test -e mended"]).orc("run --autonomy L2").exits(3);
+    ws.checks(["test -e mended"])
+        .orc("run --autonomy L2")
+        .exits(3);
     assert_eq!(ws.state("t-1"), "blocked/target");
     ws.repo("app").commit("mended", "");
     ws.orc("run --autonomy L3").exits(3);
-    assert_eq!((ws.state("t-1"), ws.attempts().len()), ("review/decision".into(), 1));
+    assert_eq!(
+        (ws.state("t-1"), ws.attempts().len()),
+        ("review/decision".into(), 1)
+    );
 }

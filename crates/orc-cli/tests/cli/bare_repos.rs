@@ -10,8 +10,14 @@ fn clone_bare(ws: &Workspace, git_dir: &str, worktree: &str) -> Repo {
     let upstream = ws.init_repo(ws.home().join(worktree.replace('/', "-")).to_str().unwrap());
     upstream.commit("Makefile", "test:\n\ttrue\n");
     upstream.git("config receive.denyCurrentBranch updateInstead");
-    ws.repo_at(".").git(&format!("clone --bare '{}' {git_dir}", upstream.path().display()));
-    ws.repo_at(git_dir).git(&format!("worktree add '{}' main", ws.root().join(worktree).display()));
+    ws.repo_at(".").git(&format!(
+        "clone --bare '{}' {git_dir}",
+        upstream.path().display()
+    ));
+    ws.repo_at(git_dir).git(&format!(
+        "worktree add '{}' main",
+        ws.root().join(worktree).display()
+    ));
     upstream
 }
 
@@ -25,7 +31,10 @@ fn work_through(ws: &Workspace, upstream: &Repo, worktree: &str, folders: &[&str
     orc("doctor");
     orc("task add Loose");
     orc("run");
-    assert_eq!((main.read("t-1.txt"), main.read("theirs.txt")), ("Loose".into(), "theirs".into()));
+    assert_eq!(
+        (main.read("t-1.txt"), main.read("theirs.txt")),
+        ("Loose".into(), "theirs".into())
+    );
 
     orc("start feat");
     orc("task add Planned --flow feat");
@@ -33,7 +42,10 @@ fn work_through(ws: &Workspace, upstream: &Repo, worktree: &str, folders: &[&str
     orc("land feat --push --yes");
     orc("cleanup feat");
     orc("doctor");
-    assert_eq!((main.read("t-2.txt"), main.status()), ("Planned".into(), String::new()));
+    assert_eq!(
+        (main.read("t-2.txt"), main.status()),
+        ("Planned".into(), String::new())
+    );
     assert_eq!(upstream.tip("main"), main.tip("HEAD"));
     assert!(!main.branches().contains(&"feat".into()));
 }
@@ -53,7 +65,10 @@ fn a_hidden_bare_repo_works_from_its_top_and_from_any_worktree() {
 
         ws.config("");
         work_through(&ws, &upstream, "main", &[".", "main", "another", ".bare"]);
-        assert_eq!(ws.orc("context --json").succeeds().json()["repos"], json!(["myapp"]));
+        assert_eq!(
+            ws.orc("context --json").succeeds().json()["repos"],
+            json!(["myapp"])
+        );
     }
 }
 
@@ -64,9 +79,16 @@ fn a_named_bare_repo_works_with_its_worktrees_beside_it_or_inside_it() {
         let upstream = clone_bare(&ws, "app.git", worktree);
         ws.orc("init").succeeds();
         ws.config("");
-        fs::rename(ws.root().join("orc.toml"), ws.root().join(root).join("orc.toml")).unwrap();
+        fs::rename(
+            ws.root().join("orc.toml"),
+            ws.root().join(root).join("orc.toml"),
+        )
+        .unwrap();
         work_through(&ws, &upstream, worktree, &[worktree, ".", "app.git"]);
-        assert_eq!(ws.orc("context --json").succeeds().json()["repos"], json!(["app"]));
+        assert_eq!(
+            ws.orc("context --json").succeeds().json()["repos"],
+            json!(["app"])
+        );
     }
 }
 
@@ -92,7 +114,10 @@ fn bare_repos_are_members_of_a_workspace_but_a_bare_remote_is_not() {
     ws.repo_at(".").git("clone --bare docs backup.git");
     for folder in [".", "api", "api/main", "ui.git", "ui-main"] {
         let found = ws.orc_in(folder, "context --json").succeeds().json();
-        assert_eq!(json!([found["workspace_root"], found["repos"]]), json!([ws.root(), ["api", "docs", "ui"]]));
+        assert_eq!(
+            json!([found["workspace_root"], found["repos"]]),
+            json!([ws.root(), ["api", "docs", "ui"]])
+        );
     }
     ws.orc("start feat --repos api,ui").succeeds();
     for folder in ["api/main", "ui-main"] {
@@ -102,7 +127,10 @@ fn bare_repos_are_members_of_a_workspace_but_a_bare_remote_is_not() {
         ws.orc(args).succeeds();
     }
     for (folder, file) in [("api/main", "t-1.txt"), ("ui-main", "t-2.txt")] {
-        assert_eq!((ws.repo_at(folder).read(file), ws.repo_at(folder).status()), ("Work".into(), String::new()));
+        assert_eq!(
+            (ws.repo_at(folder).read(file), ws.repo_at(folder).status()),
+            ("Work".into(), String::new())
+        );
     }
 }
 
@@ -119,5 +147,8 @@ fn a_fetch_in_a_mirror_overwrites_no_landed_work() {
         ws.orc("task add Work").succeeds();
         ws.orc("run").succeeds();
     }
-    assert_eq!(main.files("main"), ["Makefile", "first", "second", "t-1.txt", "t-2.txt"]);
+    assert_eq!(
+        main.files("main"),
+        ["Makefile", "first", "second", "t-1.txt", "t-2.txt"]
+    );
 }

@@ -22,7 +22,9 @@ fn leave_work(tree: &Repo) {
 fn a_landed_flow_is_removed_after_a_dry_run_that_removes_nothing() {
     let ws = landed_flow();
     let trees = ["api", "ui"].map(|repo| ws.worktree(repo, "feat/sso"));
-    ws.orc("cleanup feat/sso --dry-run").succeeds().says("feat/sso");
+    ws.orc("cleanup feat/sso --dry-run")
+        .succeeds()
+        .says("feat/sso");
     assert!(trees.iter().all(|tree| tree.path().exists()));
 
     ws.orc("cleanup feat/sso --json").succeeds().json();
@@ -39,9 +41,17 @@ fn w1_unlanded_commits_edits_and_untracked_files_are_named_and_kept() {
     let tree = ws.worktree("ui", "feat/sso");
     leave_work(&tree);
 
-    ws.orc("cleanup feat/sso --yes").exits(3).says("commit").says("README.md").says("untracked").says("--force");
+    ws.orc("cleanup feat/sso --yes")
+        .exits(3)
+        .says("commit")
+        .says("README.md")
+        .says("untracked")
+        .says("--force");
 
-    assert_eq!(["committed", "README.md", "untracked"].map(|file| tree.read(file)), ["one", "two", "three"]);
+    assert_eq!(
+        ["committed", "README.md", "untracked"].map(|file| tree.read(file)),
+        ["one", "two", "three"]
+    );
     assert!(ws.worktree("api", "feat/sso").path().exists());
     assert_eq!(flow_status(&ws), "in_progress");
 }
@@ -67,7 +77,9 @@ fn w1_force_saves_first_and_prints_the_way_back() {
         leave_work(&tree);
         let commit = tree.tip("HEAD");
 
-        ws.orc("cleanup feat/sso --force").succeeds().says("orc restore sv-1");
+        ws.orc("cleanup feat/sso --force")
+            .succeeds()
+            .says("orc restore sv-1");
         assert!(!tree.path().exists());
         assert_eq!(repo.branches(), ["main"]);
         assert_eq!(flow_status(&ws), "abandoned");
@@ -75,14 +87,23 @@ fn w1_force_saves_first_and_prints_the_way_back() {
         repo.git("reflog expire --expire=now --all");
         repo.git("gc --prune=now");
         let saved = ws.orc("restore --json").succeeds().json();
-        assert_eq!([each(&saved, "id"), each(&saved, "repo")], [["sv-1"], [name]]);
+        assert_eq!(
+            [each(&saved, "id"), each(&saved, "repo")],
+            [["sv-1"], [name]]
+        );
         assert_eq!(saved[0]["task"], json!(null));
         assert_eq!(repo.show(text(&saved[0]["commit"]), "untracked"), "three");
-        ws.orc("restore").succeeds().says("sv-1").says(text(&saved[0]["reason"]));
+        ws.orc("restore")
+            .succeeds()
+            .says("sv-1")
+            .says(text(&saved[0]["reason"]));
 
         let restored = ws.orc("restore sv-1 --json").succeeds().json();
         let back = ws.repo_at(text(&restored["path"]));
-        assert_eq!(["committed", "README.md", "untracked"].map(|file| back.read(file)), ["one", "two", "three"]);
+        assert_eq!(
+            ["committed", "README.md", "untracked"].map(|file| back.read(file)),
+            ["one", "two", "three"]
+        );
         assert_eq!(restored["branch"], back.git("branch --show-current"));
         assert!(back.contains("HEAD", &commit));
     }
@@ -125,7 +146,9 @@ fn ignored_files_are_moved_aside_and_caches_are_not() {
     tree.write("target/built", "");
     ws.orc("land").succeeds();
     let report = ws.orc("cleanup --json").succeeds().json();
-    let aside = ws.repo_at(crate::fixtures::text(&report["removed"][1]["ignored_files"]));
+    let aside = ws.repo_at(crate::fixtures::text(
+        &report["removed"][1]["ignored_files"],
+    ));
     assert_eq!(aside.read("docs/notes.local"), "mine");
     assert!(!aside.path().join("target").exists());
 }
@@ -135,10 +158,18 @@ fn per_repo_cleans_what_has_landed_and_keeps_the_rest() {
     let ws = crate::fixtures::finished_flow();
     ws.repo("api").git("merge feat/sso");
     ws.orc("cleanup feat/sso").exits(3);
-    ws.orc("cleanup feat/sso --per-repo --dry-run").succeeds().says("Would keep");
+    ws.orc("cleanup feat/sso --per-repo --dry-run")
+        .succeeds()
+        .says("Would keep");
     assert_eq!(ws.repo("api").branches().len(), 2);
     ws.orc("cleanup feat/sso --per-repo").succeeds();
-    assert_eq!([ws.repo("api").branches().len(), ws.repo("ui").branches().len()], [1, 2]);
+    assert_eq!(
+        [
+            ws.repo("api").branches().len(),
+            ws.repo("ui").branches().len()
+        ],
+        [1, 2]
+    );
     ws.orc("land").succeeds();
 }
 
@@ -149,5 +180,10 @@ fn force_gives_up_a_flow_whose_repo_is_gone() {
     ws.orc("cleanup feat/sso").exits(2).says("--force");
     ws.orc("cleanup feat/sso --force").succeeds();
     assert_eq!(crate::fixtures::flow_status(&ws), "abandoned");
-    assert!(ws.worktree("ui", "feat/sso").path().join("t-2.txt").exists());
+    assert!(
+        ws.worktree("ui", "feat/sso")
+            .path()
+            .join("t-2.txt")
+            .exists()
+    );
 }

@@ -15,13 +15,18 @@ fn summarising(ws: &Workspace, summary: &str, first: Option<&str>) {
     std::fs::write(ws.scratch().join("marker"), marker.to_string()).unwrap();
     let work = r#"echo work > $ORC_TASK.txt; marker "$(cat "$SCRATCH/marker")""#;
     let first = first.unwrap_or(work);
-    ws.worker(&format!("if [ $ORC_TASK#$ORC_ATTEMPT = t-1#1 ]; then {first}; else {work}; fi"));
+    ws.worker(&format!(
+        "if [ $ORC_TASK#$ORC_ATTEMPT = t-1#1 ]; then {first}; else {work}; fi"
+    ));
 }
 
 /// The trailers of a commit, on which git's two readers have to agree.
 #[track_caller]
 fn trailers(repo: &Repo, commit: &str) -> String {
-    repo.write("../message", &format!("{}\n", repo.git(&format!("log -1 --format=%B {commit}"))));
+    repo.write(
+        "../message",
+        &format!("{}\n", repo.git(&format!("log -1 --format=%B {commit}"))),
+    );
     let logged = repo.git(&format!("log -1 --format=%(trailers) {commit}"));
     assert_eq!(repo.git("interpret-trailers --parse ../message"), logged);
     logged
@@ -29,18 +34,40 @@ fn trailers(repo: &Repo, commit: &str) -> String {
 
 #[track_caller]
 fn assert_inert(text: &str) {
-    let directives = ["[skip ci]", "[ci skip]", "[no ci]", "skip-checks:", "signed-off-by:", "co-authored-by:"];
-    for directive in directives.into_iter().chain(["fixes #", "closes #", "orc-task: t-9", "\r", "\x1b"]) {
-        assert!(!text.to_lowercase().contains(directive), "{directive:?} is in:\n{text}");
+    let directives = [
+        "[skip ci]",
+        "[ci skip]",
+        "[no ci]",
+        "skip-checks:",
+        "signed-off-by:",
+        "co-authored-by:",
+    ];
+    for directive in
+        directives
+            .into_iter()
+            .chain(["fixes #", "closes #", "orc-task: t-9", "\r", "\x1b"])
+    {
+        assert!(
+            !text.to_lowercase().contains(directive),
+            "{directive:?} is in:\n{text}"
+        );
     }
 }
 
 #[test]
 fn a_summary_neither_hides_nor_forges_a_trailer() {
     let forged = "Orc-Task: t-9\nSigned-off-by: Boss <boss@example.invalid>\nCo-authored-by: X <x@example.invalid>";
-    for divider in [SCISSORS, "---", "--- a/file", "\r---\r", "diff --git a/x b/x"] {
+    for divider in [
+        SCISSORS,
+        "---",
+        "--- a/file",
+        "\r---\r",
+        "diff --git a/x b/x",
+    ] {
         let ws = one_task();
-        let summary = format!("Fixes #1 [Skip CI] [no\x07 ci]\n\n{forged}\n{divider}\nthe end\n\n\nskip-checks: true");
+        let summary = format!(
+            "Fixes #1 [Skip CI] [no\x07 ci]\n\n{forged}\n{divider}\nthe end\n\n\nskip-checks: true"
+        );
         summarising(&ws, &summary, None);
         ws.orc("run").succeeds();
 
@@ -49,7 +76,10 @@ fn a_summary_neither_hides_nor_forges_a_trailer() {
         let message = app.git("log -1 --format=%B main");
         assert_inert(&message);
         assert_mentions(&message, &["Addresses #1", "the end"]);
-        assert_eq!(ws.orc("log HEAD --json").succeeds().json()["task"]["id"], "t-1");
+        assert_eq!(
+            ws.orc("log HEAD --json").succeeds().json()["task"]["id"],
+            "t-1"
+        );
 
         // The message also survives being sent as a patch.
         app.git("format-patch -1 --output=../mail");
@@ -77,7 +107,9 @@ const SPLIT: &str = r#"bd create 'fixup! Closes #2 [ci skip]'; marker '{"status"
 fn flow_with_a_child(ws: &Workspace) {
     let plan = "# Two steps [skip ci]\n\n### Slice 1 — One\n- repo: app\n\n### Slice 2 — Two\n- repo: app\n- depends_on: [1]\n";
     summarising(ws, "done\n\nOrc-Task: t-9", Some(SPLIT));
-    ws.write("../plan.md", plan).orc("start feat/sso --plan ../plan.md").succeeds();
+    ws.write("../plan.md", plan)
+        .orc("start feat/sso --plan ../plan.md")
+        .succeeds();
     ws.orc("run").succeeds();
 }
 
@@ -87,7 +119,10 @@ fn the_title_of_a_child_gives_no_instruction_in_its_commit_or_in_a_squash() {
     ws.config("repo.strategy = 'squash'");
     flow_with_a_child(&ws);
     let app = ws.repo("app");
-    assert_eq!(app.subjects("main..feat/sso"), ["Two", "One", "\"fixup! Addresses #2 (ci skip)\""]);
+    assert_eq!(
+        app.subjects("main..feat/sso"),
+        ["Two", "One", "\"fixup! Addresses #2 (ci skip)\""]
+    );
 
     ws.orc("land --yes").succeeds();
     assert_inert(&app.git("log --format=%B main"));
@@ -115,7 +150,10 @@ fn the_log_of_a_commit_reads_trailers_as_git_does() {
     ws.orc("run").succeeds();
     let app = ws.repo("app");
     app.git("commit --amend --no-edit --signoff");
-    assert_eq!(ws.orc("log HEAD --json").succeeds().json()["task"]["id"], "t-1");
+    assert_eq!(
+        ws.orc("log HEAD --json").succeeds().json()["task"]["id"],
+        "t-1"
+    );
 
     app.git("commit --allow-empty -m 'My own' -m 'This is prose, which ends by quoting\nOrc-Patch-Set: ps-1'");
     assert_eq!(trailers(&app, "HEAD"), "");

@@ -9,7 +9,9 @@ use crate::fixtures::{assert_mentions, each, text, two_repos};
 fn a_folder_of_repos_is_a_workspace() {
     let ws = two_repos();
     ws.write("docs/notes.md", "not a repo");
-    ws.orc("context").succeeds().says("orc context: workspace[myapp]");
+    ws.orc("context")
+        .succeeds()
+        .says("orc context: workspace[myapp]");
     let context = ws.orc("context --json").succeeds().json();
     assert_eq!(context["context"], "workspace");
     assert_eq!(context["workspace_name"], "myapp");
@@ -31,9 +33,18 @@ fn a_lone_repo_is_found_from_any_folder_in_it() {
 fn a_member_repo_shares_the_store_of_its_workspace() {
     let ws = two_repos();
     ws.orc("task add First --repo api").succeeds();
-    assert_eq!(ws.orc_in("ui", "context --json").succeeds().json()["repo_root"], json!(ws.repo("ui").path()));
-    assert_eq!(ws.orc_in("ui", "task add Second --json").succeeds().json()["repo"], "ui");
-    assert_eq!(each(&ws.orc("task list --json").succeeds().json(), "title"), ["First", "Second"]);
+    assert_eq!(
+        ws.orc_in("ui", "context --json").succeeds().json()["repo_root"],
+        json!(ws.repo("ui").path())
+    );
+    assert_eq!(
+        ws.orc_in("ui", "task add Second --json").succeeds().json()["repo"],
+        "ui"
+    );
+    assert_eq!(
+        each(&ws.orc("task list --json").succeeds().json(), "title"),
+        ["First", "Second"]
+    );
 }
 
 #[test]
@@ -41,13 +52,21 @@ fn exports_survive_a_shell() {
     let ws = Workspace::with_repos(["api", "it's ui"]);
     let exports = ws.orc("context --env").succeeds().stdout;
     let script = format!("{exports}\nprintenv ORC_CONTEXT ORC_WORKSPACE_NAME ORC_WORKSPACE_REPOS");
-    assert_eq!(ws.program("sh", "-c").arg(script).run().succeeds().stdout, "workspace\nmyapp\napi,it's ui\n");
+    assert_eq!(
+        ws.program("sh", "-c").arg(script).run().succeeds().stdout,
+        "workspace\nmyapp\napi,it's ui\n"
+    );
 }
 
 #[test]
 fn dash_c_names_the_folder() {
     let ws = two_repos();
-    let output = ws.command("-C").arg(ws.root()).arg("context").dir(ws.home()).run();
+    let output = ws
+        .command("-C")
+        .arg(ws.root())
+        .arg("context")
+        .dir(ws.home())
+        .run();
     output.succeeds().says("workspace[myapp]");
 }
 
@@ -61,7 +80,12 @@ fn outside_any_repo_commands_refuse_and_write_nothing() {
 #[test]
 fn bad_usage_exits_2() {
     let ws = two_repos();
-    for args in ["frobnicate", "task add", "task add A --priority 5", "run --repo api --all-repos"] {
+    for args in [
+        "frobnicate",
+        "task add",
+        "task add A --priority 5",
+        "run --repo api --all-repos",
+    ] {
         ws.orc(args).exits(2);
     }
 }
@@ -82,8 +106,15 @@ fn an_error_goes_to_stderr_or_as_json_to_stdout() {
 #[test]
 fn an_unknown_setting_is_named_with_its_line_and_the_nearest_key() {
     let ws = Workspace::lone();
-    ws.write("orc.toml", &format!("[run]{}wrokers = 2\n", "\n".repeat(76)));
-    ws.orc("run").exits(2).says("wrokers").says("workers").says("77");
+    ws.write(
+        "orc.toml",
+        &format!("[run]{}wrokers = 2\n", "\n".repeat(76)),
+    );
+    ws.orc("run")
+        .exits(2)
+        .says("wrokers")
+        .says("workers")
+        .says("77");
 }
 
 #[test]
@@ -91,7 +122,11 @@ fn personal_settings_lie_under_those_of_the_workspace() {
     let ws = Workspace::lone();
     let personal = ws.home().join(".config/orc");
     std::fs::create_dir_all(&personal).unwrap();
-    std::fs::write(personal.join("config.toml"), "run.agent = 'missing'\ngate.approval = 'human'\n").unwrap();
+    std::fs::write(
+        personal.join("config.toml"),
+        "run.agent = 'missing'\ngate.approval = 'human'\n",
+    )
+    .unwrap();
     ws.orc("task add Work").succeeds();
     ws.orc("run").exits(3);
     assert_eq!(ws.state("t-1"), "review/decision");

@@ -14,15 +14,21 @@ const CLAUDE: &str = r#"echo "$*" >> "$SCRATCH/arguments"
 
 /// Makes a shell script the program of the built-in agent `claude`.
 pub fn fake_claude(ws: &Workspace, script: &str) {
-    ws.agent("claude", &format!("{CLAUDE}\n{script}")).config("run.agent = 'claude'");
+    ws.agent("claude", &format!("{CLAUDE}\n{script}"))
+        .config("run.agent = 'claude'");
 }
 
 pub fn wait_for_tokens(ws: &Workspace, run: &mut Running) {
-    run.until("orc has heard the agent", || ws.task("t-1")["usage"]["input_tokens"] == 100);
+    run.until("orc has heard the agent", || {
+        ws.task("t-1")["usage"]["input_tokens"] == 100
+    });
 }
 
 fn resumes(ws: &Workspace) -> Vec<bool> {
-    ws.evidence("arguments").lines().map(|line| line.ends_with("--resume talk-1")).collect()
+    ws.evidence("arguments")
+        .lines()
+        .map(|line| line.ends_with("--resume talk-1"))
+        .collect()
 }
 
 #[test]
@@ -39,7 +45,9 @@ fn an_interrupted_agent_resumes_in_the_same_tree_with_its_history() {
         stop(run);
         ws.orc("run").succeeds();
         assert_eq!(resumes(&ws), [false, true]);
-        assert!(ws.repo("app").has("main", "half") && ws.prompt("t-1").contains("You were interrupted"));
+        assert!(
+            ws.repo("app").has("main", "half") && ws.prompt("t-1").contains("You were interrupted")
+        );
         assert_eq!(ws.task("t-1")["usage"]["input_tokens"], 200);
     }
 }
@@ -63,7 +71,10 @@ fn a_conversation_that_cannot_be_resumed_starts_afresh_at_no_cost() {
 #[test]
 fn work_that_is_sent_back_gets_a_new_conversation() {
     let ws = one_task();
-    fake_claude(ws.checks([NOT_BROKEN]), "begin; touch work; rm broken || touch broken; finish 1");
+    fake_claude(
+        ws.checks([NOT_BROKEN]),
+        "begin; touch work; rm broken || touch broken; finish 1",
+    );
     ws.orc("run").succeeds();
     assert_eq!(resumes(&ws), [false, false]);
 }

@@ -24,11 +24,21 @@ fn faulty(test_author: &str, fixer: &str) -> Workspace {
 #[test]
 fn a_test_is_seen_to_fail_and_lands_with_its_fix() {
     let ws = faulty(TEST, "echo 4 >sum");
-    ws.orc("debug 'Wrong sum' --all-repos --land").succeeds().says("sum is 5");
+    ws.orc("debug 'Wrong sum' --all-repos --land")
+        .succeeds()
+        .says("sum is 5");
     let api = ws.repo("api");
-    assert_eq!(api.git("show --name-only --format=%s main"), "Fix: Wrong sum\n\nregression.sh\nsum");
+    assert_eq!(
+        api.git("show --name-only --format=%s main"),
+        "Fix: Wrong sum\n\nregression.sh\nsum"
+    );
     let log = ws.orc("log t-2 --json").json();
-    let passed: Vec<_> = log["patch_sets"].as_array().unwrap().iter().map(|ps| &ps["checks"][0]["passed"]).collect();
+    let passed: Vec<_> = log["patch_sets"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|ps| &ps["checks"][0]["passed"])
+        .collect();
     assert_eq!(passed, [false, true]);
     assert_eq!(ws.repo("ui").subjects("main").len(), 1);
 }
@@ -36,7 +46,9 @@ fn a_test_is_seen_to_fail_and_lands_with_its_fix() {
 #[test]
 fn a_test_that_passes_on_the_base_gets_no_fixer() {
     let ws = faulty("echo true >regression.sh", "raise fixer");
-    ws.orc("debug 'Wrong sum' --all-repos --land").exits(3).says("does not show the fault");
+    ws.orc("debug 'Wrong sum' --all-repos --land")
+        .exits(3)
+        .says("does not show the fault");
     assert!(!ws.raised("fixer") && !ws.repo("api").has("fix/wrong-sum", "regression.sh"));
 }
 
@@ -49,7 +61,10 @@ fn a_fix_that_weakens_or_drops_the_test_is_sent_back() {
     ws.orc("debug 'Wrong sum' --all-repos").succeeds();
     assert_eq!(ws.task("t-2")["attempts"], 4);
     assert!(ws.prompt("t-2").contains("has been changed or removed"));
-    assert_eq!(ws.repo("api").show("fix/wrong-sum", "regression.sh"), "grep -qx 4 sum");
+    assert_eq!(
+        ws.repo("api").show("fix/wrong-sum", "regression.sh"),
+        "grep -qx 4 sum"
+    );
 }
 
 #[test]
@@ -60,7 +75,8 @@ fn a_fix_that_keeps_the_tests_lines_but_turns_them_off_is_sent_back() {
         *) mv tests/sums.off tests/sums.sh; echo 4 >sum; echo true >tests/more.sh ;;
       esac";
     let ws = faulty("echo 'grep -qx 4 sum' >>tests/sums.sh", fixer);
-    ws.repo("api").commit("tests/sums.sh", "set -e\ntest -e sum\ntest -s sum\n");
+    ws.repo("api")
+        .commit("tests/sums.sh", "set -e\ntest -e sum\ntest -s sum\n");
     ws.checks([r#"for file in tests/*.sh; do test ! -e "$file" || sh "$file" || exit 1; done"#]);
     ws.orc("debug 'Wrong sum' --all-repos").succeeds();
     assert_eq!(ws.task("t-2")["attempts"], 4);
@@ -71,7 +87,9 @@ fn a_fix_that_keeps_the_tests_lines_but_turns_them_off_is_sent_back() {
 #[test]
 fn a_base_that_fails_already_proves_no_test() {
     let ws = faulty(TEST, "raise fixer");
-    ws.checks(["false"]).orc("debug 'Wrong sum' --all-repos").exits(3);
+    ws.checks(["false"])
+        .orc("debug 'Wrong sum' --all-repos")
+        .exits(3);
     assert_eq!(ws.task("t-2")["attention"]["code"], "target");
     assert!(!ws.raised("fixer"));
 }
@@ -80,7 +98,11 @@ fn a_base_that_fails_already_proves_no_test() {
 fn a_diagnosis_that_blames_no_one_repo_is_kept_for_the_user_to_choose() {
     let ws = faulty(TEST, "echo 4 >sum");
     ws.raise("unsure");
-    ws.orc("debug 'Wrong sum' --all-repos").exits(3).says("--repo NAME");
-    ws.orc("debug 'Wrong sum' --repo api").succeeds().says("sum is 5");
+    ws.orc("debug 'Wrong sum' --all-repos")
+        .exits(3)
+        .says("--repo NAME");
+    ws.orc("debug 'Wrong sum' --repo api")
+        .succeeds()
+        .says("sum is 5");
     assert_eq!(ws.task("t-2")["repo"], "api");
 }

@@ -19,11 +19,18 @@ fn splitting<'a>(ws: &'a Workspace, first: &str) -> &'a Workspace {
 #[test]
 fn children_work_in_their_parents_repo_and_flow() {
     let ws = planned_flow();
-    splitting(&ws, "bd create Part; split t-1.1").orc("run").succeeds();
+    splitting(&ws, "bd create Part; split t-1.1")
+        .orc("run")
+        .succeeds();
     assert_eq!(ws.attempts(), ["t-1#1", "t-1.1#1", "t-1#2", "t-2#1"]);
     let (parent, child) = (ws.task("t-1"), ws.task("t-1.1"));
-    assert_eq!([&child["repo"], &child["flow"], &child["parent"]], [&parent["repo"], &parent["flow"], &parent["id"]]);
-    assert!(ws.repo("api").has("feat/sso", "t-1.1.txt") && !ws.repo("api").has("main", "t-1.1.txt"));
+    assert_eq!(
+        [&child["repo"], &child["flow"], &child["parent"]],
+        [&parent["repo"], &parent["flow"], &parent["id"]]
+    );
+    assert!(
+        ws.repo("api").has("feat/sso", "t-1.1.txt") && !ws.repo("api").has("main", "t-1.1.txt")
+    );
     assert_mentions(&ws.prompt("t-1.1"), &["POST /token answers 201."]);
 }
 
@@ -31,10 +38,18 @@ fn children_work_in_their_parents_repo_and_flow() {
 fn children_land_on_their_parents_base() {
     let ws = Workspace::lone();
     ws.repo("app").git("branch release");
-    let bead = json!({ "id": "t-1", "title": "Backport", "metadata": { "base_branch": "release" } });
-    ws.write("../backlog.jsonl", &bead.to_string()).orc("task import ../backlog.jsonl").succeeds();
-    splitting(&ws, "bd create Part; split t-1.1").orc("run").succeeds();
-    assert_eq!(ws.repo("app").files("release"), ["README.md", "t-1.1.txt", "t-1.txt"]);
+    let bead =
+        json!({ "id": "t-1", "title": "Backport", "metadata": { "base_branch": "release" } });
+    ws.write("../backlog.jsonl", &bead.to_string())
+        .orc("task import ../backlog.jsonl")
+        .succeeds();
+    splitting(&ws, "bd create Part; split t-1.1")
+        .orc("run")
+        .succeeds();
+    assert_eq!(
+        ws.repo("app").files("release"),
+        ["README.md", "t-1.1.txt", "t-1.txt"]
+    );
     assert_eq!(ws.repo("app").files("main"), ["README.md"]);
 }
 
@@ -45,7 +60,9 @@ fn children_wait_for_the_end_of_their_parents_attempt() {
     run.until("the child is filed", || ws.raised("filed"));
     assert_eq!(ws.orc("task ready --json").json(), json!([]));
     ws.orc("task add Other").succeeds();
-    run.until("a later task has landed", || ws.state("t-2") == "closed/landed");
+    run.until("a later task has landed", || {
+        ws.state("t-2") == "closed/landed"
+    });
     ws.raise("go");
     run.wait().succeeds();
     assert_eq!(ws.attempts(), ["t-1#1", "t-2#1", "t-1.1#1", "t-1#2"]);
@@ -55,7 +72,10 @@ fn children_wait_for_the_end_of_their_parents_attempt() {
 fn the_parent_runs_again_with_its_own_work_and_its_childrens() {
     let ws = one_task();
     ws.config("run.attempts = 1");
-    splitting(&ws, "touch begun; bd create One; bd create Two; bd dep add t-1.1 t-1.2; split t-1.1");
+    splitting(
+        &ws,
+        "touch begun; bd create One; bd create Two; bd dep add t-1.1 t-1.2; split t-1.1",
+    );
     ws.orc("run").succeeds();
     assert_eq!(ws.attempts(), ["t-1#1", "t-1.2#1", "t-1.1#1", "t-1#2"]);
     assert_mentions(&ws.read("t-1.txt"), &["begun", "t-1.1.txt", "t-1.2.txt"]);
@@ -66,7 +86,10 @@ fn the_parent_runs_again_with_its_own_work_and_its_childrens() {
 #[test]
 fn a_run_of_the_parent_covers_its_children() {
     let ws = tasks(2);
-    let run = splitting(&ws, "bd create Part; split t-1.1").orc("run t-1 --json").succeeds().json();
+    let run = splitting(&ws, "bd create Part; split t-1.1")
+        .orc("run t-1 --json")
+        .succeeds()
+        .json();
     assert_eq!(each(&run["closed"], "id"), ["t-1.1", "t-1"]);
     assert_eq!(ws.state("t-2"), "open");
 }
@@ -74,14 +97,22 @@ fn a_run_of_the_parent_covers_its_children() {
 #[test]
 fn ok_with_an_open_child_waits_for_it() {
     let ws = one_task();
-    splitting(&ws, "touch begun; bd create Part; ok").orc("run").succeeds();
-    assert_eq!(ws.repo("app").subjects("main"), ["Task 1", "Part", "Write README.md"]);
+    splitting(&ws, "touch begun; bd create Part; ok")
+        .orc("run")
+        .succeeds();
+    assert_eq!(
+        ws.repo("app").subjects("main"),
+        ["Task 1", "Part", "Write README.md"]
+    );
 }
 
 #[test]
 fn the_children_of_a_failed_attempt_wait_for_a_person() {
     let ws = one_task();
-    splitting(&ws, "bd create Part; error").orc("run").exits(3).says("its parent");
+    splitting(&ws, "bd create Part; error")
+        .orc("run")
+        .exits(3)
+        .says("its parent");
     assert_eq!(ws.attempts(), ["t-1#1"]);
     ws.orc("task retry t-1").succeeds();
     ws.orc("run").succeeds();
@@ -102,19 +133,37 @@ fn depth_and_number_have_limits() {
     ws.config("run = { max_depth = 2, max_children = 1 }");
     ws.worker(r#"while bd create Part 2>> "$SCRATCH/refusals"; do :; done; touch $ORC_TASK; ok"#);
     ws.orc("run").succeeds();
-    assert_eq!(each(&ws.orc("task list --all --json").json(), "id"), ["t-1", "t-1.1", "t-1.1.1"]);
-    assert_mentions(&ws.evidence("refusals"), &["at most 1 child", "only 2 deep"]);
+    assert_eq!(
+        each(&ws.orc("task list --all --json").json(), "id"),
+        ["t-1", "t-1.1", "t-1.1.1"]
+    );
+    assert_mentions(
+        &ws.evidence("refusals"),
+        &["at most 1 child", "only 2 deep"],
+    );
     for id in ["t-1", "t-1.1.1"] {
-        assert!(!ws.prompt(id).contains("bd create"), "{id} is offered what it may not do");
+        assert!(
+            !ws.prompt(id).contains("bd create"),
+            "{id} is offered what it may not do"
+        );
     }
 }
 
 #[test]
 fn a_false_claim_of_children_is_malformed() {
-    for first in ["split t-1.1", "split t-2", "bd create Part; split t-2", r#"marker '{"status":"decomposed"}'"#] {
+    for first in [
+        "split t-1.1",
+        "split t-2",
+        "bd create Part; split t-2",
+        r#"marker '{"status":"decomposed"}'"#,
+    ] {
         let ws = tasks(2);
         splitting(&ws, first).orc("run t-1").exits(3);
-        assert_eq!((ws.state("t-1"), ws.attempts().len()), ("open/malformed".into(), 1), "{first}");
+        assert_eq!(
+            (ws.state("t-1"), ws.attempts().len()),
+            ("open/malformed".into(), 1),
+            "{first}"
+        );
     }
 }
 

@@ -10,16 +10,33 @@ use serde_json::json;
 use crate::fixtures::{each, two_repos};
 
 #[track_caller]
-fn assert_place(ws: &Workspace, from: impl AsRef<Path>, context: &str, root: &Path, repos: &[&str]) {
-    let found = ws.command("context --json -C").arg(from.as_ref()).run().succeeds().json();
-    assert_eq!(json!([found["context"], found["workspace_root"], found["repos"]]), json!([context, root, repos]));
+fn assert_place(
+    ws: &Workspace,
+    from: impl AsRef<Path>,
+    context: &str,
+    root: &Path,
+    repos: &[&str],
+) {
+    let found = ws
+        .command("context --json -C")
+        .arg(from.as_ref())
+        .run()
+        .succeeds()
+        .json();
+    assert_eq!(
+        json!([found["context"], found["workspace_root"], found["repos"]]),
+        json!([context, root, repos])
+    );
 }
 
 #[test]
 fn two_child_repos_make_a_workspace_and_fewer_do_not() {
     let ws = Workspace::empty();
     for name in ["api", ".hidden", "deeper/down", "ui"] {
-        ws.orc("context --json").exits(2).error("loose").says("cd into");
+        ws.orc("context --json")
+            .exits(2)
+            .error("loose")
+            .says("cd into");
         ws.init_repo(name);
     }
     assert_place(&ws, ".", "workspace", ws.root(), &["api", "ui"]);
@@ -36,25 +53,44 @@ fn a_repo_is_on_its_own_until_the_folder_above_is_used_as_a_workspace() {
 #[test]
 fn the_workspace_is_found_from_subfolders_members_and_worktrees() {
     let ws = two_repos();
-    ws.write("docs/deep/notes.md", "").write("api/src/deep/lib.rs", "");
+    ws.write("docs/deep/notes.md", "")
+        .write("api/src/deep/lib.rs", "");
     ws.orc("start feat/sso --all-repos").succeeds();
-    let (worktree, elsewhere) = (ws.worktree("ui", "feat/sso"), ws.repo("api").add_worktree("--detach"));
+    let (worktree, elsewhere) = (
+        ws.worktree("ui", "feat/sso"),
+        ws.repo("api").add_worktree("--detach"),
+    );
     worktree.write("src/form.ts", "");
 
     for folder in ["docs/deep", ".orc/.worktrees"] {
         assert_place(&ws, folder, "workspace", ws.root(), &["api", "ui"]);
     }
-    for folder in [Path::new("api/src/deep"), &worktree.path().join("src"), elsewhere.path()] {
+    for folder in [
+        Path::new("api/src/deep"),
+        &worktree.path().join("src"),
+        elsewhere.path(),
+    ] {
         assert_place(&ws, folder, "repo", ws.root(), &["api", "ui"]);
     }
-    assert_eq!(ws.orc_in(worktree.path(), "task add Work --json").succeeds().json()["repo"], "ui");
+    assert_eq!(
+        ws.orc_in(worktree.path(), "task add Work --json")
+            .succeeds()
+            .json()["repo"],
+        "ui"
+    );
 }
 
 #[test]
 fn a_lone_repo_is_found_from_the_worktree_of_its_flow() {
     let ws = Workspace::lone();
     ws.orc("start feat/sso").succeeds();
-    assert_place(&ws, ws.worktree("app", "feat/sso").path(), "repo", ws.root(), &["app"]);
+    assert_place(
+        &ws,
+        ws.worktree("app", "feat/sso").path(),
+        "repo",
+        ws.root(),
+        &["app"],
+    );
 }
 
 #[test]
@@ -62,8 +98,20 @@ fn a_symlink_to_the_workspace_or_into_it_leads_to_the_same_place() {
     let ws = two_repos();
     symlink(ws.root(), ws.home().join("whole")).unwrap();
     symlink(ws.repo("api").path(), ws.home().join("part")).unwrap();
-    assert_place(&ws, ws.home().join("whole"), "workspace", ws.root(), &["api", "ui"]);
-    assert_place(&ws, ws.home().join("part"), "repo", ws.root(), &["api", "ui"]);
+    assert_place(
+        &ws,
+        ws.home().join("whole"),
+        "workspace",
+        ws.root(),
+        &["api", "ui"],
+    );
+    assert_place(
+        &ws,
+        ws.home().join("part"),
+        "repo",
+        ws.root(),
+        &["api", "ui"],
+    );
 }
 
 #[test]
@@ -77,7 +125,10 @@ fn a_member_may_be_a_symlink_to_a_repo_elsewhere() {
     for folder in [Path::new("ui"), &real, ws.worktree("ui", "feat/sso").path()] {
         assert_place(&ws, folder, "repo", ws.root(), &["api", "ui"]);
     }
-    assert_eq!(ws.orc_in("ui", "task add Work --json").succeeds().json()["repo"], "ui");
+    assert_eq!(
+        ws.orc_in("ui", "task add Work --json").succeeds().json()["repo"],
+        "ui"
+    );
 }
 
 #[test]
@@ -94,7 +145,8 @@ fn init_makes_a_workspace_inside_a_home_folder_under_git() {
     home.git("init");
     home.commit(".profile", "");
     for name in ["api", "ui"] {
-        ws.init_repo(root.join(name).to_str().unwrap()).commit("README.md", "");
+        ws.init_repo(root.join(name).to_str().unwrap())
+            .commit("README.md", "");
     }
     assert_place(&ws, &root, "repo", home.path(), &["home"]);
 
@@ -139,8 +191,10 @@ fn submodules_are_no_members() {
     let library = ws.init_repo(ws.home().join("library").to_str().unwrap());
     library.commit("lib.c", "");
     for name in ["one", "two"] {
-        ws.repo("app")
-            .git(&format!("-c protocol.file.allow=always submodule add '{}' {name}", library.path().display()));
+        ws.repo("app").git(&format!(
+            "-c protocol.file.allow=always submodule add '{}' {name}",
+            library.path().display()
+        ));
     }
     assert_place(&ws, ".", "repo", ws.root(), &["app"]);
     assert_place(&ws, "one", "repo", &ws.root().join("one"), &["one"]);
@@ -152,9 +206,18 @@ fn a_member_finishes_the_work_in_its_own_store_before_it_joins() {
     ws.orc_in("api", "task add Earlier").succeeds();
     ws.config("");
 
-    ws.orc("start feat/sso --all-repos --json").exits(3).error("own_store").says("api");
+    ws.orc("start feat/sso --all-repos --json")
+        .exits(3)
+        .error("own_store")
+        .says("api");
     assert_eq!(ws.repo("ui").branches(), ["main"]);
-    assert_eq!(each(&ws.orc_in("api", "task list --json").succeeds().json(), "title"), ["Earlier"]);
+    assert_eq!(
+        each(
+            &ws.orc_in("api", "task list --json").succeeds().json(),
+            "title"
+        ),
+        ["Earlier"]
+    );
 
     ws.orc_in("api", "task close t-1").succeeds();
     assert_place(&ws, "api", "repo", ws.root(), &["api", "ui"]);

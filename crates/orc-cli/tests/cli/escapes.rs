@@ -17,23 +17,48 @@ fn no_command_passes_an_escape_sequence_on() {
            ok '\u001b[8m\u001b[31mred'"#,
     );
     let shows = |args: &str, expected: &str| {
-        let mut terminal = ws.terminal(&args.replace("BAD", &format!("'x{bad}'")).replace("BRANCH", BRANCH));
+        let mut terminal = ws.terminal(
+            &args
+                .replace("BAD", &format!("'x{bad}'"))
+                .replace("BRANCH", BRANCH),
+        );
         terminal.wait().says(expected);
         let raw = terminal.raw();
-        assert!(!SEQUENCES.iter().any(|sequence| raw.contains(sequence)), "orc {args:?}: {raw:?}");
+        assert!(
+            !SEQUENCES.iter().any(|sequence| raw.contains(sequence)),
+            "orc {args:?}: {raw:?}"
+        );
     };
 
     shows("start BRANCH", "feat/");
     for _ in 1..=4 {
-        shows("task add BAD --flow BRANCH --description BAD --acceptance BAD", "red");
+        shows(
+            "task add BAD --flow BRANCH --description BAD --acceptance BAD",
+            "red",
+        );
     }
     shows("task note t-1 BAD", "red");
     shows("task ready", "red");
     shows("run", "Added to the flow's branch (1)");
-    for args in ["status", "task list --all", "task show t-1", "task show t-2", "task show t-3", "task export"] {
+    for args in [
+        "status",
+        "task list --all",
+        "task show t-1",
+        "task show t-2",
+        "task show t-3",
+        "task export",
+    ] {
         shows(args, "red");
     }
-    for args in ["task show t-1 --json", "log t-1", "log t-2", "log t-3", "log BRANCH", "diff t-1", "task show BAD"] {
+    for args in [
+        "task show t-1 --json",
+        "log t-1",
+        "log t-2",
+        "log t-3",
+        "log BRANCH",
+        "diff t-1",
+        "task show BAD",
+    ] {
         shows(args, "red");
     }
     shows("decide ship t-1 -m BAD", "t-1");

@@ -52,7 +52,9 @@ pub fn tasks(count: usize) -> Workspace {
 /// The flow `feat/sso`, started from [`PLAN`].
 pub fn planned_flow() -> Workspace {
     let ws = two_repos();
-    ws.write("plan.md", PLAN).orc("start feat/sso --plan plan.md --all-repos").succeeds();
+    ws.write("plan.md", PLAN)
+        .orc("start feat/sso --plan plan.md --all-repos")
+        .succeeds();
     ws
 }
 
@@ -70,19 +72,27 @@ pub fn flow_status(ws: &Workspace) -> Value {
 /// One text field of each object in an array.
 #[track_caller]
 pub fn each<'a>(array: &'a Value, field: &str) -> Vec<&'a str> {
-    let objects = array.as_array().unwrap_or_else(|| panic!("not an array: {array}"));
+    let objects = array
+        .as_array()
+        .unwrap_or_else(|| panic!("not an array: {array}"));
     objects.iter().map(|object| text(&object[field])).collect()
 }
 
 #[track_caller]
 pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_else(|| panic!("not a string: {value}"))
+    value
+        .as_str()
+        .unwrap_or_else(|| panic!("not a string: {value}"))
 }
 
 /// A task's notes and the reason it waits, as one text.
 pub fn explanation(ws: &Workspace, id: &str) -> String {
     let task = ws.task(id);
-    format!("{}\n{}", task["attention"]["message"], each(&task["notes"], "text").join("\n"))
+    format!(
+        "{}\n{}",
+        task["attention"]["message"],
+        each(&task["notes"], "text").join("\n")
+    )
 }
 
 #[track_caller]

@@ -8,7 +8,10 @@ use crate::fixtures::{PLAN, each, flow_status, planned_flow, text, two_repos};
 #[test]
 fn a_plan_across_two_repos_goes_in_and_verified_work_lands() {
     let ws = planned_flow();
-    let work = [("api", "t-1.txt", "Token endpoint"), ("ui", "t-2.txt", "Login form")];
+    let work = [
+        ("api", "t-1.txt", "Token endpoint"),
+        ("ui", "t-2.txt", "Login form"),
+    ];
 
     ws.orc("run").succeeds();
     for (repo, file, title) in work {
@@ -19,7 +22,10 @@ fn a_plan_across_two_repos_goes_in_and_verified_work_lands() {
     ws.orc("land").succeeds();
     ws.orc("cleanup feat/sso").succeeds();
     for (repo, file, title) in work {
-        assert_eq!([ws.repo(repo).read(file), ws.repo(repo).status()], [title, ""]);
+        assert_eq!(
+            [ws.repo(repo).read(file), ws.repo(repo).status()],
+            [title, ""]
+        );
         assert_eq!(ws.repo(repo).branches(), ["main"]);
     }
     assert_eq!(flow_status(&ws), "completed");
@@ -30,10 +36,19 @@ fn a_lone_repo_takes_the_same_path_with_no_flag() {
     let ws = Workspace::lone();
     let app = ws.repo("app");
     let plan = ws.scratch().join("plan.md");
-    std::fs::write(&plan, "# Search\n\n### Slice 1 — Index\n\n### Slice 2 — Query\n").unwrap();
+    std::fs::write(
+        &plan,
+        "# Search\n\n### Slice 1 — Index\n\n### Slice 2 — Query\n",
+    )
+    .unwrap();
     ws.worker(r#"echo "$ORC_TASK_TITLE" >> done; ok"#);
 
-    let flow = ws.command("start feat/search --json --plan").arg(plan).run().succeeds().json();
+    let flow = ws
+        .command("start feat/search --json --plan")
+        .arg(plan)
+        .run()
+        .succeeds()
+        .json();
     assert_eq!(flow["repos"], json!(["app"]));
     assert_eq!(app.status(), "");
     ws.orc("run").succeeds();
@@ -49,10 +64,20 @@ fn a_lone_repo_takes_the_same_path_with_no_flag() {
 #[test]
 fn start_makes_a_branch_and_a_worktree_in_each_repo_and_a_task_of_each_slice() {
     let ws = two_repos();
-    let flow = ws.write("plan.md", PLAN).orc("start feat/sso --plan plan.md --all-repos --json").succeeds().json();
+    let flow = ws
+        .write("plan.md", PLAN)
+        .orc("start feat/sso --plan plan.md --all-repos --json")
+        .succeeds()
+        .json();
 
-    assert_eq!([&flow["branch"], &flow["status"]], ["feat/sso", "in_progress"]);
-    assert_eq!(each(&flow["tasks"], "title"), ["Token endpoint", "Login form"]);
+    assert_eq!(
+        [&flow["branch"], &flow["status"]],
+        ["feat/sso", "in_progress"]
+    );
+    assert_eq!(
+        each(&flow["tasks"], "title"),
+        ["Token endpoint", "Login form"]
+    );
     assert_eq!(each(&flow["tasks"], "repo"), ["api", "ui"]);
     assert_eq!(flow["tasks"][1]["depends_on"], json!(["t-1"]));
     assert!(flow["tasks"][0]["flow"].is_string());
@@ -60,8 +85,14 @@ fn start_makes_a_branch_and_a_worktree_in_each_repo_and_a_task_of_each_slice() {
         let repo = ws.repo(name);
         assert!(flow["repos"].as_array().unwrap().contains(&json!(name)));
         assert_eq!(repo.tip("feat/sso"), repo.tip("main"));
-        assert_eq!(ws.worktree(name, "feat/sso").git("branch --show-current"), "feat/sso");
-        assert_eq!([repo.git("branch --show-current"), repo.status()], ["main", ""]);
+        assert_eq!(
+            ws.worktree(name, "feat/sso").git("branch --show-current"),
+            "feat/sso"
+        );
+        assert_eq!(
+            [repo.git("branch --show-current"), repo.status()],
+            ["main", ""]
+        );
     }
 }
 
@@ -69,11 +100,18 @@ fn start_makes_a_branch_and_a_worktree_in_each_repo_and_a_task_of_each_slice() {
 fn start_touches_only_the_repos_that_were_chosen() {
     let ws = Workspace::with_repos(["api", "docs", "ui"]);
     ws.orc("start feat/sso").exits(3).says("--all-repos");
-    ws.orc("start feat/sso --yes --json").exits(3).error("choose_repos");
-    ws.orc("start feat/sso --repos api,web").exits(2).says("web");
+    ws.orc("start feat/sso --yes --json")
+        .exits(3)
+        .error("choose_repos");
+    ws.orc("start feat/sso --repos api,web")
+        .exits(2)
+        .says("web");
     assert_eq!(ws.repo("api").branches(), ["main"]);
 
-    let flow = ws.orc("start feat/sso --repo api --repo ui --json").succeeds().json();
+    let flow = ws
+        .orc("start feat/sso --repo api --repo ui --json")
+        .succeeds()
+        .json();
     assert_eq!(flow["repos"], json!(["api", "ui"]));
     assert_eq!(ws.repo("docs").branches(), ["main"]);
 }
@@ -84,12 +122,21 @@ fn a_faulty_plan_starts_nothing() {
     for (plan, complaint) in [
         (PLAN.replace("repo: ui", "repo: web"), "web"),
         (PLAN.replace("[1]", "[7]"), "7"),
-        (PLAN.replace("- repo: api", "- repo: api\n- depends_on: [2]"), "cycle"),
+        (
+            PLAN.replace("- repo: api", "- repo: api\n- depends_on: [2]"),
+            "cycle",
+        ),
     ] {
-        ws.write("plan.md", &plan).orc("start feat/sso --plan plan.md --all-repos --json").exits(2).says(complaint);
+        ws.write("plan.md", &plan)
+            .orc("start feat/sso --plan plan.md --all-repos --json")
+            .exits(2)
+            .says(complaint);
     }
     assert_eq!(ws.repo("api").branches(), ["main"]);
-    assert_eq!(ws.orc("task list --all --json").succeeds().json(), json!([]));
+    assert_eq!(
+        ws.orc("task list --all --json").succeeds().json(),
+        json!([])
+    );
 }
 
 #[test]
@@ -97,7 +144,9 @@ fn a_branch_with_commits_of_its_own_is_never_taken_silently() {
     let ws = two_repos();
     ws.repo("ui").git("branch feat/sso");
     let earlier = ws.repo("ui").commit_on("feat/sso", "earlier", "");
-    ws.orc("start feat/sso --all-repos --yes").exits(3).says("ui");
+    ws.orc("start feat/sso --all-repos --yes")
+        .exits(3)
+        .says("ui");
     assert_eq!(ws.repo("ui").tip("feat/sso"), earlier);
     assert_eq!(ws.repo("api").branches(), ["main"]);
 }
@@ -107,10 +156,15 @@ fn status_counts_the_tasks_and_lists_the_flows() {
     let ws = planned_flow();
     ws.orc("run t-1").succeeds();
     let status = ws.orc("status --json").succeeds().json();
-    assert_eq!([&status["tasks"]["closed"], &status["tasks"]["open"]], [1, 1]);
+    assert_eq!(
+        [&status["tasks"]["closed"], &status["tasks"]["open"]],
+        [1, 1]
+    );
     assert_eq!(each(&status["flows"], "branch"), ["feat/sso"]);
     assert!(status["flows"][0]["phase"].is_string());
-    ws.orc(&format!("status {}", text(&status["flows"][0]["id"]))).succeeds().says("feat/sso");
+    ws.orc(&format!("status {}", text(&status["flows"][0]["id"])))
+        .succeeds()
+        .says("feat/sso");
     ws.orc("status feat/other").fails().says("feat/other");
 }
 
@@ -125,7 +179,9 @@ fn w8_each_repo_has_its_own_base_and_the_flow_remembers_it() {
     ui.add_origin();
     ui.git("switch main");
 
-    ws.write("plan.md", PLAN).orc("start feat/sso --plan plan.md --all-repos").succeeds();
+    ws.write("plan.md", PLAN)
+        .orc("start feat/sso --plan plan.md --all-repos")
+        .succeeds();
     assert!(ui.has("feat/sso", "newer"));
     api.git("switch -c main");
     ws.orc("run").succeeds();
@@ -142,7 +198,8 @@ fn w8_a_configured_base_wins_and_is_the_one_a_worker_sees() {
     let ws = two_repos();
     let ui = ws.repo("ui");
     ui.git("branch release");
-    ws.config("repos.ui.base = 'release'").worker("git fetch origin; git rebase origin/release; touch feature; ok");
+    ws.config("repos.ui.base = 'release'")
+        .worker("git fetch origin; git rebase origin/release; touch feature; ok");
     ws.orc("task add Form --repo ui").succeeds();
     ws.orc("run --repo ui").succeeds();
     assert!(ui.has("release", "feature") && !ui.has("main", "feature"));

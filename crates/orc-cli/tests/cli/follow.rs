@@ -24,7 +24,12 @@ fn following_prints_each_line_once_as_it_comes_and_ends_with_the_task() {
     ws.raise("go");
     run.wait().succeeds();
 
-    let followed = follower.wait().succeeds().says("late 2").says("landed").stdout;
+    let followed = follower
+        .wait()
+        .succeeds()
+        .says("late 2")
+        .says("landed")
+        .stdout;
     assert_eq!(followed, ws.orc("log t-1").succeeds().stdout);
 }
 
@@ -39,7 +44,10 @@ fn following_ends_when_the_task_waits_for_a_person() {
     ws.raise("go");
 
     run.wait().exits(3);
-    follower.wait().succeeds().says("the worker gave up: no such table");
+    follower
+        .wait()
+        .succeeds()
+        .says("the worker gave up: no such table");
 }
 
 #[test]

@@ -24,7 +24,9 @@ fn race(github: &FakeGithub, repo: &'static str, file: &'static str) {
 
 fn checked() -> (Workspace, FakeGithub) {
     let (ws, github) = shipped();
-    ws.checks([NO_RIVAL.replace("$SCRATCH", ws.scratch().to_str().unwrap()).as_str()]);
+    ws.checks([NO_RIVAL
+        .replace("$SCRATCH", ws.scratch().to_str().unwrap())
+        .as_str()]);
     (ws, github)
 }
 
@@ -33,8 +35,15 @@ fn a_broken_merge_stops_the_next_repo_until_the_base_is_fixed() {
     let (ws, github) = checked();
     race(&github, "ui", "rival");
     for _ in 0..2 {
-        ws.orc("land --json").exits(3).error("checks").says("ui#1").says("was not checked");
-        assert_eq!([states(&github, "ui"), states(&github, "api")], [["merged"], ["open"]]);
+        ws.orc("land --json")
+            .exits(3)
+            .error("checks")
+            .says("ui#1")
+            .says("was not checked");
+        assert_eq!(
+            [states(&github, "ui"), states(&github, "api")],
+            [["merged"], ["open"]]
+        );
     }
     github.commit_on("ui", "main", "rival", "");
     ws.orc("land").succeeds().says("passes again");
@@ -66,25 +75,35 @@ fn a_harmless_commit_is_checked_and_holds_nothing_up() {
     let (ws, github) = checked();
     race(&github, "ui", "harmless");
     race(&github, "api", "harmless");
-    ws.orc("land").succeeds().says("ui#1 into `main`").says("api#1 into `main`");
+    ws.orc("land")
+        .succeeds()
+        .says("ui#1 into `main`")
+        .says("api#1 into `main`");
     assert_eq!(flow_status(&ws), "completed");
 }
 
 #[test]
 fn a_merge_with_the_cleared_tree_is_not_checked_again() {
     let (ws, _github) = checked();
-    ws.config("repo.strategy = 'squash'").orc("land").succeeds().omits("was not checked");
+    ws.config("repo.strategy = 'squash'")
+        .orc("land")
+        .succeeds()
+        .omits("was not checked");
 }
 
 #[test]
 fn a_retarget_at_the_last_moment_stops_the_next_repo() {
     let (ws, github) = checked();
-    ws.repo("ui").git("push origin origin/main:refs/heads/release");
+    ws.repo("ui")
+        .git("push origin origin/main:refs/heads/release");
     github.on_request(|github, request| {
         if request.method == "PUT" {
             github.retarget("ui", 1, "release");
         }
     });
-    ws.orc("land --json").exits(3).error("retargeted").says("was merged into `release`");
+    ws.orc("land --json")
+        .exits(3)
+        .error("retargeted")
+        .says("was merged into `release`");
     assert_eq!(states(&github, "api"), ["open"]);
 }

@@ -6,7 +6,8 @@ use crate::fixtures::{assert_mentions, explanation, one_task, tasks, text};
 fn the_tree_that_lands_is_one_that_was_checked() {
     let ws = one_task();
     let app = ws.repo("app");
-    ws.checks([r#"echo $(LC_ALL=C ls) >> "$SCRATCH/checked""#]).worker("raise started; await go; touch feature; ok");
+    ws.checks([r#"echo $(LC_ALL=C ls) >> "$SCRATCH/checked""#])
+        .worker("raise started; await go; touch feature; ok");
     let mut run = ws.spawn("run");
     run.until("the worker starts", || ws.raised("started"));
     let meanwhile = app.commit("meanwhile", "");
@@ -41,10 +42,22 @@ fn a_conflict_blocks_the_task_and_keeps_its_work() {
 #[test]
 fn no_hook_runs_in_the_users_checkout() {
     let ws = one_task();
-    for hook in ["post-merge", "post-checkout", "post-index-change", "reference-transaction"] {
+    for hook in [
+        "post-merge",
+        "post-checkout",
+        "post-index-change",
+        "reference-transaction",
+    ] {
         let path = format!(".git/hooks/{hook}");
-        let script = format!("#!/bin/sh\ntest ! . -ef '{}' || touch \"$SCRATCH/hooked\"\n", ws.root().display());
-        ws.write(&path, &script).program("chmod", "+x").arg(path).run().succeeds();
+        let script = format!(
+            "#!/bin/sh\ntest ! . -ef '{}' || touch \"$SCRATCH/hooked\"\n",
+            ws.root().display()
+        );
+        ws.write(&path, &script)
+            .program("chmod", "+x")
+            .arg(path)
+            .run()
+            .succeeds();
     }
     ws.orc("run").succeeds();
     assert!(!ws.raised("hooked"));
@@ -63,19 +76,28 @@ fn l1_branch_index_and_files_move_together_and_unrelated_edits_stay() {
     ws.orc("run").succeeds();
 
     assert_eq!(app.files("main"), ["README.md", "t-1.txt"]);
-    assert_eq!([app.read("t-1.txt"), app.read("README.md")], ["Task 1", "unstaged"]);
+    assert_eq!(
+        [app.read("t-1.txt"), app.read("README.md")],
+        ["Task 1", "unstaged"]
+    );
     assert_eq!(app.status(), edits);
 }
 
 #[test]
 fn l1_a_clashing_edit_makes_the_landing_wait() {
-    for (path, out_of_the_way) in [("README.md", "restore README.md"), ("untracked", "clean -f untracked")] {
+    for (path, out_of_the_way) in [
+        ("README.md", "restore README.md"),
+        ("untracked", "clean -f untracked"),
+    ] {
         let ws = one_task();
         let app = ws.repo("app");
         let before = app.tip("main");
         app.write(path, "user");
 
-        ws.worker(&format!("echo worker > {path}; ok")).orc("run").exits(3).says(path);
+        ws.worker(&format!("echo worker > {path}; ok"))
+            .orc("run")
+            .exits(3)
+            .says(path);
         assert_eq!(ws.state("t-1"), "queued/checkout");
         assert_eq!((app.tip("main"), app.read(path)), (before, "user".into()));
 
@@ -95,8 +117,14 @@ fn l1_a_target_in_another_worktree_moves_with_the_files_there() {
 
     ws.orc("run").succeeds();
 
-    assert_eq!([elsewhere.read("t-1.txt"), elsewhere.status()], ["Task 1", ""]);
-    assert_eq!([app.git("branch --show-current"), app.status()], ["mine", ""]);
+    assert_eq!(
+        [elsewhere.read("t-1.txt"), elsewhere.status()],
+        ["Task 1", ""]
+    );
+    assert_eq!(
+        [app.git("branch --show-current"), app.status()],
+        ["mine", ""]
+    );
     assert!(!app.has("mine", "t-1.txt"));
 }
 
@@ -107,7 +135,10 @@ fn l1_a_target_that_is_not_checked_out_moves_alone() {
     app.git("switch -c mine");
     app.write("t-1.txt", "user");
     ws.orc("run").succeeds();
-    assert_eq!([app.show("main", "t-1.txt"), app.read("t-1.txt")], ["Task 1", "user"]);
+    assert_eq!(
+        [app.show("main", "t-1.txt"), app.read("t-1.txt")],
+        ["Task 1", "user"]
+    );
 }
 
 #[test]
@@ -122,10 +153,20 @@ fn l2_of_two_changes_that_fail_together_one_lands_and_one_goes_back() {
 
     let attempts = ws.attempts();
     assert_eq!(attempts.len(), 3, "{attempts:?}");
-    assert_mentions(&ws.prompt(attempts[2].trim_end_matches("#2")), &["port 80 is taken"]);
+    assert_mentions(
+        &ws.prompt(attempts[2].trim_end_matches("#2")),
+        &["port 80 is taken"],
+    );
     let app = ws.repo("app");
     assert!(app.has("main", "mended"));
-    for commit in app.git("log --walk-reflogs --format=%H main").lines().chain(app.git("rev-list main").lines()) {
-        assert!(!(app.has(commit, "t-1.port") && app.has(commit, "t-2.port")), "main was red at {commit}");
+    for commit in app
+        .git("log --walk-reflogs --format=%H main")
+        .lines()
+        .chain(app.git("rev-list main").lines())
+    {
+        assert!(
+            !(app.has(commit, "t-1.port") && app.has(commit, "t-2.port")),
+            "main was red at {commit}"
+        );
     }
 }

@@ -9,7 +9,15 @@ use crate::git_wrapper::before_git;
 
 fn pack_files(ws: &Workspace, extension: &str) -> usize {
     let files = ws.root().join(".git/objects/pack").read_dir().unwrap();
-    files.filter(|file| file.as_ref().unwrap().path().extension().is_some_and(|it| it == extension)).count()
+    files
+        .filter(|file| {
+            file.as_ref()
+                .unwrap()
+                .path()
+                .extension()
+                .is_some_and(|it| it == extension)
+        })
+        .count()
 }
 
 #[track_caller]
@@ -69,7 +77,10 @@ fn work_that_repeats_an_unreachable_object_survives_its_collection() {
     app.write("draft", "Task 1\n");
     app.git("hash-object -w draft");
     app.git("clean -f");
-    before_git(&ws, r#"case " $* " in *" update-ref "*refs/orc/saved/*) "$GIT" prune --expire=now;; esac"#);
+    before_git(
+        &ws,
+        r#"case " $* " in *" update-ref "*refs/orc/saved/*) "$GIT" prune --expire=now;; esac"#,
+    );
     ws.orc("run").succeeds();
     assert_all_landed(&ws, 1);
 }
@@ -86,5 +97,9 @@ fn packs_do_not_pile_up_and_a_killed_run_keeps_none_for_good() {
     ws.raise("go");
     ws.orc("run").succeeds();
     assert_all_landed(&ws, 16);
-    assert!(pack_files(&ws, "pack") < 30, "{} packs", pack_files(&ws, "pack"));
+    assert!(
+        pack_files(&ws, "pack") < 30,
+        "{} packs",
+        pack_files(&ws, "pack")
+    );
 }

@@ -28,7 +28,11 @@ fn exists(ws: &Workspace, lock: &str) -> bool {
 /// What `orc doctor` says about the locks of the repo.
 fn doctors_word(ws: &Workspace) -> String {
     let report = ws.orc("doctor --json").json();
-    let finding = report["checks"].as_array().unwrap().iter().find(|finding| finding["name"] == "repo/app/locks");
+    let finding = report["checks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|finding| finding["name"] == "repo/app/locks");
     text(&finding.unwrap()["message"]).into()
 }
 
@@ -40,23 +44,35 @@ fn a_rerun_clears_the_locks_of_a_killed_run() {
     ];
     for (pattern, locks) in cases {
         let ws = one_task();
-        ws.repo("app").add_origin().commit_on("main", "theirs.txt", "theirs");
+        ws.repo("app")
+            .add_origin()
+            .commit_on("main", "theirs.txt", "theirs");
         kill_holding(&ws, pattern, locks);
         assert_eq!(ws.orc("run").code(), None);
         assert!(doctors_word(&ws).contains(locks[0]));
 
         ws.orc("run").succeeds();
-        assert_eq!((ws.state("t-1"), doctors_word(&ws)), ("closed/landed".into(), "none".into()));
+        assert_eq!(
+            (ws.state("t-1"), doctors_word(&ws)),
+            ("closed/landed".into(), "none".into())
+        );
     }
 }
 
 #[test]
 fn the_locks_of_a_landing_are_cleared() {
     let ws = one_task();
-    kill_holding(&ws, r#"*" update-ref "*refs/heads/main*"#, &["refs/heads/main.lock", "HEAD.lock"]);
+    kill_holding(
+        &ws,
+        r#"*" update-ref "*refs/heads/main*"#,
+        &["refs/heads/main.lock", "HEAD.lock"],
+    );
     assert_eq!(ws.orc("run").code(), None);
     ws.orc("run").succeeds();
-    assert_eq!((ws.state("t-1"), doctors_word(&ws)), ("closed/landed".into(), "none".into()));
+    assert_eq!(
+        (ws.state("t-1"), doctors_word(&ws)),
+        ("closed/landed".into(), "none".into())
+    );
     assert_eq!(ws.repo("app").status(), "");
 }
 
@@ -64,16 +80,29 @@ fn the_locks_of_a_landing_are_cleared() {
 fn a_killed_cleanup_leaves_the_packed_refs_unlocked_and_the_users_locks_alone() {
     let ws = Workspace::lone();
     ws.orc("start feat").succeeds();
-    let own = ["packed-refs.lock", "packed-refs.new", "refs/heads/feat.lock"];
+    let own = [
+        "packed-refs.lock",
+        "packed-refs.new",
+        "refs/heads/feat.lock",
+    ];
     let users = ["refs/heads/other.lock", "config.lock"];
-    kill_holding(&ws, r#"*" -d refs/heads/feat "*"#, &[&own[..], &users[..]].concat());
+    kill_holding(
+        &ws,
+        r#"*" -d refs/heads/feat "*"#,
+        &[&own[..], &users[..]].concat(),
+    );
     assert_eq!(ws.orc("cleanup feat").code(), None);
 
     ws.orc("cleanup feat").succeeds();
     assert_eq!(ws.repo("app").branches(), ["main"]);
     assert!(own.iter().all(|lock| !exists(&ws, lock)));
     let said = doctors_word(&ws);
-    assert!(users.iter().all(|lock| exists(&ws, lock) && said.contains(lock)), "{said}");
+    assert!(
+        users
+            .iter()
+            .all(|lock| exists(&ws, lock) && said.contains(lock)),
+        "{said}"
+    );
 }
 
 #[test]
@@ -81,7 +110,9 @@ fn a_lock_that_was_there_before_orcs_command_is_not_orcs() {
     let ws = Workspace::lone();
     ws.orc("start feat").succeeds();
     ws.write(".git/packed-refs.lock", "");
-    ws.program("touch", "-d '1 hour ago' .git/packed-refs.lock").run().succeeds();
+    ws.program("touch", "-d '1 hour ago' .git/packed-refs.lock")
+        .run()
+        .succeeds();
     kill_holding(&ws, r#"*" -d refs/heads/feat "*"#, &[]);
     assert_eq!(ws.orc("cleanup feat").code(), None);
 
@@ -94,8 +125,13 @@ fn a_lock_stays_for_as_long_as_a_git_command_may_hold_it() {
     let ws = one_task();
     let transaction = "printf 'start\\nupdate refs/orc/pins/held HEAD\\nprepare\\n'
         until test -e \"$SCRATCH/go\" || ! test -d \"$SCRATCH\"; do sleep 0.02; done; echo commit";
-    let mut holder = ws.program("sh", "-c").arg(format!("({transaction}) | git update-ref --stdin")).spawn();
-    holder.until("git holds the lock", || exists(&ws, "refs/orc/pins/held.lock"));
+    let mut holder = ws
+        .program("sh", "-c")
+        .arg(format!("({transaction}) | git update-ref --stdin"))
+        .spawn();
+    holder.until("git holds the lock", || {
+        exists(&ws, "refs/orc/pins/held.lock")
+    });
 
     ws.orc("status").succeeds();
     assert!(exists(&ws, "refs/orc/pins/held.lock"));

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use orc_forge::{CheckState, Edit, Forge, Head, Merging, NewPull, Pull, PullState, Remark, Site, Slug};
+use orc_forge::{
+    CheckState, Edit, Forge, Head, Merging, NewPull, Pull, PullState, Remark, Site, Slug,
+};
 use orc_model::config::{ForgeKind, Strategy};
 use orc_model::error::Result;
 use orc_model::names::Branch;
@@ -27,12 +29,25 @@ impl Scene {
         api.git("switch --create feat/sso");
         api.commit("sso.txt", "one\ntwo\n");
         api.git("push origin feat/sso");
-        Self { forge: connect(&ws, &github, &github.token()), github, ws }
+        Self {
+            forge: connect(&ws, &github, &github.token()),
+            github,
+            ws,
+        }
     }
 
     fn create(&self, body: &str) -> Result<Pull> {
-        let head = Head { owner: OWNER, branch: &Branch::new("feat/sso") };
-        self.forge.create(&NewPull { title: "Add SSO", body, head, base: &Branch::new("main"), draft: false })
+        let head = Head {
+            owner: OWNER,
+            branch: &Branch::new("feat/sso"),
+        };
+        self.forge.create(&NewPull {
+            title: "Add SSO",
+            body,
+            head,
+            base: &Branch::new("main"),
+            draft: false,
+        })
     }
 
     fn open() -> (Self, Pull) {
@@ -44,8 +59,17 @@ impl Scene {
 
 /// Opens a pull request for `feat/sso` of `api`, of which the workspace knows nothing.
 pub fn open_by_hand(ws: &Workspace, github: &FakeGithub) -> Pull {
-    let head = Head { owner: OWNER, branch: &Branch::new("feat/sso") };
-    let new = NewPull { title: "Add SSO", body: "", head, base: &Branch::new("main"), draft: false };
+    let head = Head {
+        owner: OWNER,
+        branch: &Branch::new("feat/sso"),
+    };
+    let new = NewPull {
+        title: "Add SSO",
+        body: "",
+        head,
+        base: &Branch::new("main"),
+        draft: false,
+    };
     connect(ws, github, &github.token()).create(&new).unwrap()
 }
 
@@ -55,15 +79,35 @@ pub fn edit_by_hand(ws: &Workspace, github: &FakeGithub, edit: &Edit) {
 }
 
 fn connect(ws: &Workspace, github: &FakeGithub, token: &str) -> Arc<dyn Forge> {
-    let slug = Slug { owner: OWNER.into(), name: "api".into() };
-    let site = Site { kind: ForgeKind::Github, root: github.root(), slug, head_owner: OWNER.into() };
-    let host = Host::new(ws.root(), PathBuf::new(), [("GH_TOKEN".into(), token.into())]).unwrap();
+    let slug = Slug {
+        owner: OWNER.into(),
+        name: "api".into(),
+    };
+    let site = Site {
+        kind: ForgeKind::Github,
+        root: github.root(),
+        slug,
+        head_owner: OWNER.into(),
+    };
+    let host = Host::new(
+        ws.root(),
+        PathBuf::new(),
+        [("GH_TOKEN".into(), token.into())],
+    )
+    .unwrap();
     site.connect(&host, &Cancel::new().unwrap()).unwrap()
 }
 
 #[test]
 fn every_page_of_threads_comments_and_reviews_is_read() {
-    let (Scene { github, forge, ws: _ws }, pull) = Scene::open();
+    let (
+        Scene {
+            github,
+            forge,
+            ws: _ws,
+        },
+        pull,
+    ) = Scene::open();
     for n in 1..=5 {
         github.comment("api", 1, By::Writer, "sso.txt", n, "first");
         github.comment("api", 1, By::Stranger, "sso.txt", 1, &format!("more {n}"));
@@ -74,14 +118,24 @@ fn every_page_of_threads_comments_and_reviews_is_read() {
     }
 
     let threads = forge.threads(1).unwrap();
-    assert_eq!(Vec::from_iter(threads.iter().map(|thread| thread.comments.len())), [6, 1, 1, 1, 2, 2, 2, 2, 2, 2]);
+    assert_eq!(
+        Vec::from_iter(threads.iter().map(|thread| thread.comments.len())),
+        [6, 1, 1, 1, 2, 2, 2, 2, 2, 2]
+    );
     assert_eq!(threads[0].comments[5].body, "more 5");
     assert_eq!(threads[9].comments[1].body, "done");
 }
 
 #[test]
 fn every_page_of_statuses_jobs_and_rules_is_read() {
-    let (Scene { github, forge, ws: _ws }, pull) = Scene::open();
+    let (
+        Scene {
+            github,
+            forge,
+            ws: _ws,
+        },
+        pull,
+    ) = Scene::open();
     let head = pull.head.as_str();
     github.protect("api", 0, &["unheard"]);
     github.check_run("api", head, "job-1", Some("cancelled"), "");
@@ -92,10 +146,26 @@ fn every_page_of_statuses_jobs_and_rules_is_read() {
     }
 
     let checks = forge.readiness(&pull).unwrap().checks;
-    let named = |state| Vec::from_iter(checks.iter().filter(|check| check.state == state).map(|check| &check.name));
-    assert_eq!(named(CheckState::Passed), ["job-1", "status-1", "status-2", "status-3"]);
-    assert_eq!(named(CheckState::Pending), ["job-3", "rule-1", "rule-2", "rule-3", "unheard"]);
-    assert_eq!((checks[1].state, checks[1].details.as_str()), (CheckState::Failed, "it hung"));
+    let named = |state| {
+        Vec::from_iter(
+            checks
+                .iter()
+                .filter(|check| check.state == state)
+                .map(|check| &check.name),
+        )
+    };
+    assert_eq!(
+        named(CheckState::Passed),
+        ["job-1", "status-1", "status-2", "status-3"]
+    );
+    assert_eq!(
+        named(CheckState::Pending),
+        ["job-3", "rule-1", "rule-2", "rule-3", "unheard"]
+    );
+    assert_eq!(
+        (checks[1].state, checks[1].details.as_str()),
+        (CheckState::Failed, "it hung")
+    );
 }
 
 #[test]
@@ -123,28 +193,53 @@ fn a_failure_after_the_effect_repeats_nothing() {
     // Reading it settles whether it can merge, so that the fault meets the merge itself.
     forge.pull(1).unwrap();
     github.fail_next("PUT", "/merge", Fault::After(502));
-    assert_eq!(forge.merge(1, &pull.head, Strategy::Squash).unwrap(), Merging::Merged);
+    assert_eq!(
+        forge.merge(1, &pull.head, Strategy::Squash).unwrap(),
+        Merging::Merged
+    );
     assert_eq!(github.count("PUT", "/merge"), 2);
-    assert_eq!(forge.pull(1).unwrap().merged_as.unwrap().as_str(), github.tip("api", "main"));
+    assert_eq!(
+        forge.pull(1).unwrap().merged_as.unwrap().as_str(),
+        github.tip("api", "main")
+    );
 }
 
 #[test]
 fn a_push_just_before_the_merge_stops_it() {
-    let (Scene { github, forge, ws: _ws }, pull) = Scene::open();
+    let (
+        Scene {
+            github,
+            forge,
+            ws: _ws,
+        },
+        pull,
+    ) = Scene::open();
     github.on_request(|github, request| {
         if request.method == "PUT" {
             github.commit_on("api", "feat/sso", "late.txt", "late");
         }
     });
 
-    assert_eq!(forge.merge(1, &pull.head, Strategy::Rebase).unwrap(), Merging::HeadMoved);
+    assert_eq!(
+        forge.merge(1, &pull.head, Strategy::Rebase).unwrap(),
+        Merging::HeadMoved
+    );
 }
 
 #[test]
 fn deleting_a_base_closes_the_pull_requests_on_it() {
     let (scene, _) = Scene::open();
     scene.ws.repo("api").git("push origin main:parent");
-    scene.forge.edit(1, &Edit { base: Some(&Branch::new("parent")), ..Edit::default() }).unwrap();
+    scene
+        .forge
+        .edit(
+            1,
+            &Edit {
+                base: Some(&Branch::new("parent")),
+                ..Edit::default()
+            },
+        )
+        .unwrap();
     scene.ws.repo("api").git("push origin :parent");
 
     assert_eq!(scene.forge.pull(1).unwrap().state, PullState::Closed);
@@ -153,26 +248,60 @@ fn deleting_a_base_closes_the_pull_requests_on_it() {
 #[test]
 fn a_remark_outside_the_diff_is_not_lost() {
     let (scene, pull) = Scene::open();
-    scene.forge.review(&pull, "Findings", &[Remark { path: "sso.txt".into(), line: 40, body: "far".into() }]).unwrap();
+    scene
+        .forge
+        .review(
+            &pull,
+            "Findings",
+            &[Remark {
+                path: "sso.txt".into(),
+                line: 40,
+                body: "far".into(),
+            }],
+        )
+        .unwrap();
 
-    assert_eq!(scene.github.comments("api", 1), ["Findings\n\n`sso.txt:40`: far"]);
+    assert_eq!(
+        scene.github.comments("api", 1),
+        ["Findings\n\n`sso.txt:40`: far"]
+    );
 }
 
 #[test]
 fn a_body_is_measured_in_characters() {
     let scene = Scene::new();
-    assert_eq!(scene.create(&"é".repeat(65_537)).unwrap_err().code.to_string(), "body_too_long");
+    assert_eq!(
+        scene
+            .create(&"é".repeat(65_537))
+            .unwrap_err()
+            .code
+            .to_string(),
+        "body_too_long"
+    );
     scene.create(&"é".repeat(65_536)).unwrap();
 }
 
 #[test]
 fn an_expired_token_is_named_by_its_source_and_no_error_shows_it() {
     let Scene { github, forge, ws } = Scene::new();
-    for (fault, code, says) in [(Fault::Expired, "forge_auth", "GH_TOKEN"), (Fault::Status(403), "forge", "[token]")] {
+    for (fault, code, says) in [
+        (Fault::Expired, "forge_auth", "GH_TOKEN"),
+        (Fault::Status(403), "forge", "[token]"),
+    ] {
         github.fail_next("GET", "/user", fault);
         let error = forge.user().unwrap_err();
         assert_eq!(error.code.to_string(), code);
-        assert!(error.message.contains(says) && !format!("{error:?}").contains(&github.token()), "{error:?}");
+        assert!(
+            error.message.contains(says) && !format!("{error:?}").contains(&github.token()),
+            "{error:?}"
+        );
     }
-    assert_eq!(connect(&ws, &github, "another").user().unwrap_err().code.to_string(), "forge_auth");
+    assert_eq!(
+        connect(&ws, &github, "another")
+            .user()
+            .unwrap_err()
+            .code
+            .to_string(),
+        "forge_auth"
+    );
 }

@@ -15,10 +15,24 @@ fn the_log_holds_each_attempt_and_what_it_printed() {
 
     let log = ws.orc("log t-1 --json").succeeds().json();
     let attempts = log["attempts"].as_array().unwrap();
-    assert_eq!(attempts.iter().map(|attempt| &attempt["number"]).collect::<Vec<_>>(), [1, 2]);
-    assert!(attempts.iter().all(|attempt| !attempt["id"].is_null() && attempt["outcome"].is_string()));
+    assert_eq!(
+        attempts
+            .iter()
+            .map(|attempt| &attempt["number"])
+            .collect::<Vec<_>>(),
+        [1, 2]
+    );
+    assert!(
+        attempts
+            .iter()
+            .all(|attempt| !attempt["id"].is_null() && attempt["outcome"].is_string())
+    );
     assert!(!log["task"].is_null() && !log["events"].as_array().unwrap().is_empty());
-    ws.orc("log t-1").succeeds().says("thinking 1").says("thinking 2").says("warning 2");
+    ws.orc("log t-1")
+        .succeeds()
+        .says("thinking 1")
+        .says("thinking 2")
+        .says("warning 2");
 }
 
 #[test]
@@ -26,16 +40,26 @@ fn the_diff_is_that_of_the_patch_set() {
     let ws = one_task();
     let app = ws.repo("app");
     let base = app.tip("main");
-    ws.config("gate.approval = 'human'").worker("echo edited > README.md; ok").orc("run").exits(3);
+    ws.config("gate.approval = 'human'")
+        .worker("echo edited > README.md; ok")
+        .orc("run")
+        .exits(3);
     app.commit("later", "");
 
     let diff = ws.orc("diff t-1 --json").succeeds().json();
-    assert_eq!([&diff["id"], &diff["task"], &diff["base"]], ["ps-1", "t-1", &base]);
+    assert_eq!(
+        [&diff["id"], &diff["task"], &diff["base"]],
+        ["ps-1", "t-1", &base]
+    );
     assert_eq!(diff["files"], json!(["README.md"]));
     assert_eq!(app.show(text(&diff["head"]), "README.md"), "edited");
     assert_eq!(ws.orc("diff ps-1 --json").succeeds().json(), diff);
 
-    let plain = ws.orc("diff t-1").succeeds().says("-# app\n+edited\n").stdout;
+    let plain = ws
+        .orc("diff t-1")
+        .succeeds()
+        .says("-# app\n+edited\n")
+        .stdout;
     assert_eq!(plain.trim_end(), text(&diff["diff"]).trim_end());
     app.write("the.patch", &plain);
     app.git("apply the.patch");
@@ -48,13 +72,23 @@ fn history_needs_no_repo_flag_and_outlives_the_flow() {
     ws.orc("land").succeeds();
     ws.orc("cleanup feat/sso").succeeds();
     ws.orc("diff t-2").succeeds().says("+Login form");
-    assert_eq!(each(&ws.orc("log t-2 --json").succeeds().json()["attempts"], "outcome").len(), 1);
+    assert_eq!(
+        each(
+            &ws.orc("log t-2 --json").succeeds().json()["attempts"],
+            "outcome"
+        )
+        .len(),
+        1
+    );
 }
 
 #[test]
 fn a_task_that_never_ran_has_no_attempt_and_no_diff() {
     let ws = one_task();
-    assert_eq!(ws.orc("log t-1 --json").succeeds().json()["attempts"], json!([]));
+    assert_eq!(
+        ws.orc("log t-1 --json").succeeds().json()["attempts"],
+        json!([])
+    );
     ws.orc("diff t-1").fails().says("t-1");
     ws.orc("log t-9").fails().says("t-9");
 }

@@ -7,7 +7,12 @@ use crate::fixtures::{one_task, text};
 use crate::mcp_client::Mcp;
 
 fn import_beads(ws: &Workspace, ids: &[&str]) {
-    let rows = ids.iter().map(|id| format!("{}\n", json!({"id": id, "title": format!("Do {id}"), "status": "open"})));
+    let rows = ids.iter().map(|id| {
+        format!(
+            "{}\n",
+            json!({"id": id, "title": format!("Do {id}"), "status": "open"})
+        )
+    });
     let file = ws.scratch().join("issues.jsonl");
     std::fs::write(&file, rows.collect::<String>()).unwrap();
     ws.command("task import").arg(file).run().succeeds();
@@ -17,13 +22,22 @@ fn import_beads(ws: &Workspace, ids: &[&str]) {
 fn a_patch_set_never_gets_the_id_of_a_task() {
     let ws = Workspace::lone();
     import_beads(&ws, &["ps-1", "ps-2"]);
-    ws.config("gate.approval = 'human'").orc("run ps-2").exits(3).says("orc decide ship ps-2");
+    ws.config("gate.approval = 'human'")
+        .orc("run ps-2")
+        .exits(3)
+        .says("orc decide ship ps-2");
     ws.orc("run ps-1").exits(3);
 
-    assert_eq!(ws.orc("diff ps-2 --json").succeeds().json()["files"], json!(["ps-2.txt"]));
+    assert_eq!(
+        ws.orc("diff ps-2 --json").succeeds().json()["files"],
+        json!(["ps-2.txt"])
+    );
     ws.orc("decide ship ps-2").succeeds();
 
-    assert_eq!([ws.state("ps-1"), ws.state("ps-2")], ["review/decision", "closed/landed"]);
+    assert_eq!(
+        [ws.state("ps-1"), ws.state("ps-2")],
+        ["review/decision", "closed/landed"]
+    );
 }
 
 #[test]
@@ -34,9 +48,15 @@ fn an_id_that_an_import_has_made_ambiguous_is_refused() {
     ws.orc("run").exits(3);
 
     for command in ["decide ship", "decide reject", "diff", "log"] {
-        ws.orc(&format!("{command} ps-1 --json")).exits(2).says("task:ps-1").error("ambiguous_id");
+        ws.orc(&format!("{command} ps-1 --json"))
+            .exits(2)
+            .says("task:ps-1")
+            .error("ambiguous_id");
     }
-    assert_eq!(ws.orc("log patch-set:ps-1 --json").succeeds().json()["task"]["id"], "t-1");
+    assert_eq!(
+        ws.orc("log patch-set:ps-1 --json").succeeds().json()["task"]["id"],
+        "t-1"
+    );
     ws.orc("decide ship task:ps-1").succeeds();
     assert_eq!(ws.repo("app").files("main"), ["README.md", "ps-1.txt"]);
     ws.orc("decide ship t-1").succeeds();
@@ -53,7 +73,10 @@ fn a_decision_on_a_task_is_refused_once_the_patch_set_that_was_shown_has_been_re
     let newer = text(&mcp.judged(&tree)["patch_set_id"]).to_owned();
 
     for decision in ["ship t-1", "reject t-1", "ship ps-1"] {
-        ws.orc(&format!("decide {decision} --json")).exits(1).says(&newer).error("superseded");
+        ws.orc(&format!("decide {decision} --json"))
+            .exits(1)
+            .says(&newer)
+            .error("superseded");
     }
     assert_eq!(ws.repo("app").files("main"), ["README.md"]);
 
@@ -67,7 +90,10 @@ fn a_decision_on_a_task_is_refused_once_the_patch_set_that_was_shown_has_been_re
 #[test]
 fn work_that_a_person_has_asked_for_can_be_shipped_by_its_task() {
     let ws = one_task();
-    ws.config("gate.approval = 'human'").worker("echo $ORC_ATTEMPT > number; ok").orc("run").exits(3);
+    ws.config("gate.approval = 'human'")
+        .worker("echo $ORC_ATTEMPT > number; ok")
+        .orc("run")
+        .exits(3);
     ws.orc("diff t-1").succeeds();
     ws.orc("decide iterate t-1 -m Again").succeeds();
     ws.orc("run").exits(3);

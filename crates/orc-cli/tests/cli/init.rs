@@ -7,23 +7,50 @@ use crate::fixtures::{assert_mentions, two_repos};
 #[test]
 fn checks_come_from_each_manifest_and_the_agent_from_path() {
     let ws = two_repos().unconfigured();
-    ws.repo("api").commit("Cargo.toml", "[package]\nname = \"api\"\n");
-    ws.repo("ui").commit("package.json", r#"{"scripts": {"test": "node --test"}}"#);
-    ws.write("bin/claude", "#!/bin/sh\n").program("chmod", "+x bin/claude").run().succeeds();
-    ws.env("PATH", format!("{}:{}", ws.root().join("bin").display(), std::env::var("PATH").unwrap()));
+    ws.repo("api")
+        .commit("Cargo.toml", "[package]\nname = \"api\"\n");
+    ws.repo("ui")
+        .commit("package.json", r#"{"scripts": {"test": "node --test"}}"#);
+    ws.write("bin/claude", "#!/bin/sh\n")
+        .program("chmod", "+x bin/claude")
+        .run()
+        .succeeds();
+    ws.env(
+        "PATH",
+        format!(
+            "{}:{}",
+            ws.root().join("bin").display(),
+            std::env::var("PATH").unwrap()
+        ),
+    );
 
     ws.orc("init").succeeds().says("orc.toml");
 
-    assert_mentions(&ws.read("orc.toml"), &["[repos.api]", "cargo test", "[repos.ui]", "npm test", "\"claude\""]);
+    assert_mentions(
+        &ws.read("orc.toml"),
+        &[
+            "[repos.api]",
+            "cargo test",
+            "[repos.ui]",
+            "npm test",
+            "\"claude\"",
+        ],
+    );
     ws.orc("run --all-repos").succeeds();
 }
 
 #[test]
 fn a_lone_repo_gets_the_file_at_its_root() {
     let ws = Workspace::lone().unconfigured();
-    ws.repo("app").commit("go.mod", "module example.invalid/app\n");
+    ws.repo("app")
+        .commit("go.mod", "module example.invalid/app\n");
     ws.write("src/main.go", "");
-    assert!(ws.orc_in("src", "init --json").succeeds().json().is_object());
+    assert!(
+        ws.orc_in("src", "init --json")
+            .succeeds()
+            .json()
+            .is_object()
+    );
     assert_mentions(&ws.read("orc.toml"), &["go test"]);
 }
 
@@ -38,6 +65,9 @@ fn an_existing_file_is_kept() {
 #[test]
 fn the_users_own_agent_is_kept() {
     let ws = Workspace::lone().unconfigured();
-    ws.write("../home/.config/orc/config.toml", "run.agent = 'mine'\nagents.mine.command = ['sh']\n");
+    ws.write(
+        "../home/.config/orc/config.toml",
+        "run.agent = 'mine'\nagents.mine.command = ['sh']\n",
+    );
     assert_eq!(ws.orc("init --json").succeeds().json()["agent"], "mine");
 }

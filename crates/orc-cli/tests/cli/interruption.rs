@@ -29,7 +29,9 @@ fn ctrl_c_stops_the_worker_keeps_its_work_and_costs_no_attempt() {
     let run = half_way(&ws).interrupt().exits(3).json();
     assert_eq!(run["interrupted"], true);
     assert_eq!(ws.state("t-1"), "open");
-    ws.program("sh", &format!("-c 'kill -0 {}'", ws.evidence("pid"))).run().fails();
+    ws.program("sh", &format!("-c 'kill -0 {}'", ws.evidence("pid")))
+        .run()
+        .fails();
     assert_carries_on(&ws);
 }
 
@@ -53,7 +55,9 @@ fn sigkill_loses_no_work_and_costs_no_attempt() {
 fn after_sigkill_another_task_does_not_overwrite_the_work() {
     let ws = one_task();
     half_way(&ws).kill();
-    ws.agent("quick", "touch other; ok").orc("task add Other --agent quick").succeeds();
+    ws.agent("quick", "touch other; ok")
+        .orc("task add Other --agent quick")
+        .succeeds();
     ws.orc("run t-2").succeeds();
     assert_eq!(ws.repo("app").files("main"), ["README.md", "other"]);
 
@@ -73,7 +77,8 @@ fn interrupted_work_can_be_restored() {
 fn a_check_that_was_cut_short_neither_passes_nor_fails() {
     for stop in [Running::interrupt, Running::kill] {
         let ws = one_task();
-        ws.config("run.attempts = 1").checks([r#"test -e "$SCRATCH/checking" && exit
+        ws.config("run.attempts = 1")
+            .checks([r#"test -e "$SCRATCH/checking" && exit
             touch "$SCRATCH/checking"; while test -d "$SCRATCH"; do sleep 0.1; done"#]);
         let mut run = ws.spawn("run");
         run.until("the check runs", || ws.raised("checking"));
@@ -81,7 +86,10 @@ fn a_check_that_was_cut_short_neither_passes_nor_fails() {
         assert_eq!(ws.repo("app").files("main"), ["README.md"]);
 
         ws.orc("run").succeeds();
-        assert_eq!(ws.repo("app").subjects("main"), ["Task 1", "Write README.md"]);
+        assert_eq!(
+            ws.repo("app").subjects("main"),
+            ["Task 1", "Write README.md"]
+        );
         assert!(ws.attempts().iter().all(|attempt| attempt == "t-1#1"));
     }
 }

@@ -2,7 +2,9 @@
 
 use orc_testkit::{Output, Workspace};
 
-use crate::fixtures::{NOT_BROKEN, each, finished_flow, flow_status, planned_flow, text, two_repos};
+use crate::fixtures::{
+    NOT_BROKEN, each, finished_flow, flow_status, planned_flow, text, two_repos,
+};
 
 fn tips(ws: &Workspace) -> [String; 2] {
     ["ui", "api"].map(|repo| ws.repo(repo).tip("main"))
@@ -41,7 +43,10 @@ fn peoples_commits_land_with_the_flow_on_a_base_that_has_moved() {
     ws.worktree("api", "feat/sso").commit("by-hand", "");
     let meanwhile = api.commit("meanwhile", "");
     ws.orc("land").succeeds();
-    assert_eq!(api.files("main"), ["README.md", "by-hand", "meanwhile", "t-1.txt"]);
+    assert_eq!(
+        api.files("main"),
+        ["README.md", "by-hand", "meanwhile", "t-1.txt"]
+    );
     assert!(api.contains("main", &meanwhile));
     assert_eq!(api.status(), "");
 }
@@ -86,7 +91,9 @@ fn failing_checks_in_the_last_repo_move_none() {
 #[test]
 fn l2_a_flow_is_checked_as_merged_with_its_base() {
     let ws = finished_flow();
-    ws.checks(["test ! -e t-1.txt || test ! -e rival"]).repo("api").commit("rival", "");
+    ws.checks(["test ! -e t-1.txt || test ! -e rival"])
+        .repo("api")
+        .commit("rival", "");
     refused(&ws, 1).says("api");
 }
 
@@ -106,14 +113,21 @@ fn l1_an_edit_in_the_way_in_the_last_repo_moves_none() {
 #[test]
 fn among_several_flows_one_is_named_or_implied_by_the_worktree() {
     let ws = finished_flow();
-    let other = ws.orc("start feat/other --repo ui --json").succeeds().json();
+    let other = ws
+        .orc("start feat/other --repo ui --json")
+        .succeeds()
+        .json();
     ws.worktree("ui", "feat/other").commit("other", "");
     ws.orc("land").fails().says("feat/sso").says("feat/other");
 
-    ws.orc_in(ws.worktree("api", "feat/sso").path(), "land").succeeds();
+    ws.orc_in(ws.worktree("api", "feat/sso").path(), "land")
+        .succeeds();
     assert_eq!(ws.repo("ui").files("main"), ["README.md", "t-2.txt"]);
     ws.orc(&format!("land {}", text(&other["id"]))).succeeds();
-    assert_eq!(ws.repo("ui").files("main"), ["README.md", "other", "t-2.txt"]);
+    assert_eq!(
+        ws.repo("ui").files("main"),
+        ["README.md", "other", "t-2.txt"]
+    );
 }
 
 #[test]

@@ -21,7 +21,9 @@ fn awaiting_decision(count: usize, worker: &str, check: &str) -> Workspace {
 }
 
 fn ship(count: usize) -> String {
-    (1..=count).fold("decide ship".into(), |line, number| format!("{line} t-{number}"))
+    (1..=count).fold("decide ship".into(), |line, number| {
+        format!("{line} t-{number}")
+    })
 }
 
 /// How often the checks have run, which is never twice on one tree.
@@ -48,32 +50,56 @@ fn one_culprit_among_thirty_two_goes_back_and_the_rest_land() {
 
     let app = ws.repo("app");
     assert_eq!(runs(&ws), 8);
-    assert_eq!((app.subjects("main").len(), ws.state("t-11")), (32, "open".into()));
-    assert!(app.git("log --walk-reflogs --format=%H main").lines().all(|commit| !app.has(commit, "broken")));
+    assert_eq!(
+        (app.subjects("main").len(), ws.state("t-11")),
+        (32, "open".into())
+    );
+    assert!(
+        app.git("log --walk-reflogs --format=%H main")
+            .lines()
+            .all(|commit| !app.has(commit, "broken"))
+    );
     ws.worker("rm broken; ok").orc("run").succeeds();
     assert_mentions(&ws.prompt("t-11"), &["expected 2"]);
 }
 
 #[test]
 fn of_two_that_conflict_in_a_batch_the_second_is_blocked() {
-    let ws = awaiting_decision(3, "touch $ORC_TASK; [ $ORC_TASK = t-3 ] || echo $ORC_TASK > README.md; ok", "true");
+    let ws = awaiting_decision(
+        3,
+        "touch $ORC_TASK; [ $ORC_TASK = t-3 ] || echo $ORC_TASK > README.md; ok",
+        "true",
+    );
     ws.orc(&ship(3)).exits(3).says("README.md");
-    assert_eq!(["t-1", "t-2", "t-3"].map(|id| ws.state(id)), ["closed/landed", "blocked/conflict", "closed/landed"]);
+    assert_eq!(
+        ["t-1", "t-2", "t-3"].map(|id| ws.state(id)),
+        ["closed/landed", "blocked/conflict", "closed/landed"]
+    );
     assert_eq!(runs(&ws), 1);
 }
 
 #[test]
 fn a_conflict_with_a_change_that_fails_is_none() {
-    let ws = awaiting_decision(2, "echo $ORC_TASK > README.md; [ $ORC_TASK = t-2 ] || touch broken; ok", NOT_BROKEN);
+    let ws = awaiting_decision(
+        2,
+        "echo $ORC_TASK > README.md; [ $ORC_TASK = t-2 ] || touch broken; ok",
+        NOT_BROKEN,
+    );
     ws.orc(&ship(2)).exits(3);
-    assert_eq!([ws.state("t-1"), ws.state("t-2")], ["open", "closed/landed"]);
+    assert_eq!(
+        [ws.state("t-1"), ws.state("t-2")],
+        ["open", "closed/landed"]
+    );
 }
 
 #[test]
 fn the_same_change_twice_lands_once() {
     let ws = awaiting_decision(2, "touch same; ok", "true");
     ws.orc(&ship(2)).succeeds();
-    assert_eq!([ws.state("t-1"), ws.state("t-2")], ["closed/landed", "closed/done"]);
+    assert_eq!(
+        [ws.state("t-1"), ws.state("t-2")],
+        ["closed/landed", "closed/done"]
+    );
 }
 
 #[test]
@@ -81,7 +107,10 @@ fn a_clashing_edit_holds_only_its_own_task() {
     let ws = awaiting_decision(3, "touch $ORC_TASK; ok", "true");
     ws.repo("app").write("t-2", "user");
     ws.orc(&ship(3)).exits(3);
-    assert_eq!(["t-1", "t-2", "t-3"].map(|id| ws.state(id)), ["closed/landed", "queued/checkout", "closed/landed"]);
+    assert_eq!(
+        ["t-1", "t-2", "t-3"].map(|id| ws.state(id)),
+        ["closed/landed", "queued/checkout", "closed/landed"]
+    );
     assert_eq!(ws.read("t-2"), "user");
     assert_mentions(&ws.evidence("runs"), &["README.md t-1 t-3"]);
     ws.orc("run").exits(3).omits("! t-2");
@@ -89,10 +118,17 @@ fn a_clashing_edit_holds_only_its_own_task() {
 
 #[test]
 fn a_batch_on_a_failing_target_blames_nobody_and_lets_the_mend_through() {
-    let ws = awaiting_decision(2, "touch $ORC_TASK; ok", "test ! -e broken || { test -e t-2 && test ! -e t-1; }");
+    let ws = awaiting_decision(
+        2,
+        "touch $ORC_TASK; ok",
+        "test ! -e broken || { test -e t-2 && test ! -e t-1; }",
+    );
     ws.repo("app").commit("broken", "");
     ws.orc(&ship(2)).exits(3);
-    assert_eq!([ws.state("t-1"), ws.state("t-2")], ["blocked/target", "closed/landed"]);
+    assert_eq!(
+        [ws.state("t-1"), ws.state("t-2")],
+        ["blocked/target", "closed/landed"]
+    );
 }
 
 #[test]
@@ -126,7 +162,10 @@ fn a_task_closed_while_its_batch_is_checked_stays_out() {
 fn a_pass_holds_across_commands_until_the_check_changes() {
     let ws = tasks(1);
     let check = r#"echo run >> "$SCRATCH/runs""#;
-    ws.checks([check]).config("gate.approval = 'human'").orc("run").exits(3);
+    ws.checks([check])
+        .config("gate.approval = 'human'")
+        .orc("run")
+        .exits(3);
     ws.repo("app").write("t-1.txt", "user");
     ws.orc("decide ship t-1").exits(3);
     assert_eq!(ws.evidence("runs"), "run");
@@ -139,24 +178,36 @@ fn a_pass_holds_across_commands_until_the_check_changes() {
 #[test]
 fn a_retry_that_passes_is_reported_as_flaky() {
     let ws = one_task();
-    ws.checks([r#"test -e "$SCRATCH/once" || { : > "$SCRATCH/once"; exit 1; }"#]).config("gate.retries = 1");
+    ws.checks([r#"test -e "$SCRATCH/once" || { : > "$SCRATCH/once"; exit 1; }"#])
+        .config("gate.retries = 1");
     ws.orc("run").succeeds().says("is flaky");
     assert_eq!(ws.attempts(), ["t-1#1"]);
-    assert_eq!(ws.orc("log t-1 --json").json()["landing"]["checks"][0]["flaky"], true);
+    assert_eq!(
+        ws.orc("log t-1 --json").json()["landing"]["checks"][0]["flaky"],
+        true
+    );
 }
 
 #[test]
 fn each_retry_has_a_clean_tree_and_they_run_out() {
     let ws = one_task();
     ws.checks([r#"test -e t-1.txt || exit 0; echo run >> "$SCRATCH/runs"; test -e left || { touch left; exit 1; }"#]);
-    ws.config("gate.retries = 2\nrun.attempts = 1").orc("run").exits(3).omits("flaky");
-    assert_eq!([ws.state("t-1"), ws.evidence("runs")], ["blocked/checks", "run\nrun\nrun"]);
+    ws.config("gate.retries = 2\nrun.attempts = 1")
+        .orc("run")
+        .exits(3)
+        .omits("flaky");
+    assert_eq!(
+        [ws.state("t-1"), ws.evidence("runs")],
+        ["blocked/checks", "run\nrun\nrun"]
+    );
 }
 
 #[test]
 fn rework_gives_a_conflict_to_a_worker_on_the_new_base() {
     let ws = awaiting_decision(2, "echo $ORC_TASK >> README.md; ok", "true");
-    ws.config("gate.on_conflict = 'rework'").orc(&ship(2)).exits(3);
+    ws.config("gate.on_conflict = 'rework'")
+        .orc(&ship(2))
+        .exits(3);
     ws.orc("run").succeeds();
     assert_eq!(ws.read("README.md"), "# app\nt-1\nt-2");
     assert_mentions(&ws.prompt("t-2"), &["conflicts", "README.md"]);
@@ -165,7 +216,9 @@ fn rework_gives_a_conflict_to_a_worker_on_the_new_base() {
 #[test]
 fn rework_stops_when_the_attempts_are_used_up() {
     let ws = awaiting_decision(2, "echo $ORC_TASK >> README.md; ok", "true");
-    ws.config("gate.on_conflict = 'rework'\nrun.attempts = 1").orc(&ship(2)).exits(3);
+    ws.config("gate.on_conflict = 'rework'\nrun.attempts = 1")
+        .orc(&ship(2))
+        .exits(3);
     assert_eq!(ws.state("t-2"), "blocked/conflict");
     assert_mentions(&explanation(&ws, "t-2"), &["after 1 attempt", "README.md"]);
 }

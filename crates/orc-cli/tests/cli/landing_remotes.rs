@@ -26,8 +26,16 @@ pub fn with_remotes() -> (Workspace, [Repo; 2]) {
 /// Whether `ui` and `api` have the flow's work on `main`, where each agrees with its remote.
 #[track_caller]
 pub fn landed(ws: &Workspace, remotes: &[Repo; 2]) -> [bool; 2] {
-    [("ui", "t-2.txt", &remotes[0]), ("api", "t-1.txt", &remotes[1])].map(|(name, file, origin)| {
-        assert_eq!((ws.repo(name).tip("main"), ws.repo(name).status()), (origin.tip("main"), String::new()), "{name}");
+    [
+        ("ui", "t-2.txt", &remotes[0]),
+        ("api", "t-1.txt", &remotes[1]),
+    ]
+    .map(|(name, file, origin)| {
+        assert_eq!(
+            (ws.repo(name).tip("main"), ws.repo(name).status()),
+            (origin.tip("main"), String::new()),
+            "{name}"
+        );
         origin.has("main", file)
     })
 }
@@ -39,8 +47,15 @@ fn relent(ws: &Workspace, name: &str) {
 fn partly_landed() -> (Workspace, [Repo; 2]) {
     let (ws, remotes) = with_remotes();
     ws.raise("refuse-api");
-    ws.orc("land --push").exits(3).says("closed for the night").says("partly landed, in `ui`").says("--revert");
-    assert_eq!((flow_status(&ws), landed(&ws, &remotes)), ("partly_landed".into(), [true, false]));
+    ws.orc("land --push")
+        .exits(3)
+        .says("closed for the night")
+        .says("partly landed, in `ui`")
+        .says("--revert");
+    assert_eq!(
+        (flow_status(&ws), landed(&ws, &remotes)),
+        ("partly_landed".into(), [true, false])
+    );
     (ws, remotes)
 }
 
@@ -48,10 +63,19 @@ fn partly_landed() -> (Workspace, [Repo; 2]) {
 fn remotes_move_in_merge_order_and_back_in_the_opposite_one() {
     let (ws, remotes) = with_remotes();
     let report = ws.orc("land --push --json").succeeds().json();
-    assert_eq!((each(&report["repos"], "repo"), &report["repos"][1]["pushed"]), (vec!["ui", "api"], &true.into()));
+    assert_eq!(
+        (
+            each(&report["repos"], "repo"),
+            &report["repos"][1]["pushed"]
+        ),
+        (vec!["ui", "api"], &true.into())
+    );
     assert_eq!(landed(&ws, &remotes), [true; 2]);
     ws.orc("land --revert").succeeds().says("Reverted");
-    assert_eq!((landed(&ws, &remotes), ws.evidence("pushes")), ([false; 2], "ui\napi\napi\nui".into()));
+    assert_eq!(
+        (landed(&ws, &remotes), ws.evidence("pushes")),
+        ([false; 2], "ui\napi\napi\nui".into())
+    );
 }
 
 #[test]
@@ -64,7 +88,10 @@ fn what_has_landed_locally_can_be_pushed_later_even_after_cleanup() {
     ws.orc("land feat/sso --revert").succeeds();
     assert_eq!(landed(&ws, &remotes), [false; 2]);
     ws.orc("land feat/sso --push").succeeds();
-    assert_eq!((flow_status(&ws), landed(&ws, &remotes)), ("completed".into(), [true; 2]));
+    assert_eq!(
+        (flow_status(&ws), landed(&ws, &remotes)),
+        ("completed".into(), [true; 2])
+    );
 }
 
 #[test]
@@ -79,15 +106,26 @@ fn a_conflict_with_the_second_remote_moves_nothing() {
 fn a_remote_that_moves_during_the_checks_is_merged_and_checked_again() {
     for (theirs, lands) in [("harmless", true), ("broken", false)] {
         let (ws, remotes) = with_remotes();
-        let mut landing = ws.checks([&*paused_at("t-1.txt"), "test ! -e broken"]).spawn("land --push");
+        let mut landing = ws
+            .checks([&*paused_at("t-1.txt"), "test ! -e broken"])
+            .spawn("land --push");
         landing.until("the checks run", || ws.raised("checking"));
         let commit = remotes[1].commit_on("main", theirs, "");
         ws.raise("go");
 
-        landing.wait().exits(i32::from(!lands)).says("checking again");
+        landing
+            .wait()
+            .exits(i32::from(!lands))
+            .says("checking again");
 
         assert!(remotes[1].contains("main", &commit));
-        assert_eq!([remotes[0].has("main", "t-2.txt"), remotes[1].has("main", "t-1.txt")], [lands; 2]);
+        assert_eq!(
+            [
+                remotes[0].has("main", "t-2.txt"),
+                remotes[1].has("main", "t-1.txt")
+            ],
+            [lands; 2]
+        );
     }
 }
 
@@ -96,7 +134,10 @@ fn a_refusal_by_the_first_remote_moves_nothing() {
     let (ws, remotes) = with_remotes();
     ws.raise("refuse-ui");
     ws.orc("land --push --json").exits(1).error("push");
-    assert_eq!((flow_status(&ws), landed(&ws, &remotes)), ("in_progress".into(), [false; 2]));
+    assert_eq!(
+        (flow_status(&ws), landed(&ws, &remotes)),
+        ("in_progress".into(), [false; 2])
+    );
 }
 
 #[test]
@@ -107,7 +148,10 @@ fn land_and_resume_finish_a_refused_landing() {
         ws.orc("cleanup feat/sso").fails();
         relent(&ws, "api");
         ws.orc(command).succeeds();
-        assert_eq!((flow_status(&ws), landed(&ws, &remotes)), ("completed".into(), [true; 2]));
+        assert_eq!(
+            (flow_status(&ws), landed(&ws, &remotes)),
+            ("completed".into(), [true; 2])
+        );
         assert_eq!(ws.evidence("pushes"), "ui\napi");
         ws.orc("cleanup feat/sso").succeeds();
     }
@@ -117,8 +161,12 @@ fn land_and_resume_finish_a_refused_landing() {
 fn a_revert_undoes_a_refused_landing_and_keeps_the_work() {
     let (ws, remotes) = partly_landed();
     ws.orc("land --revert").succeeds();
-    assert_eq!((flow_status(&ws), landed(&ws, &remotes)), ("in_progress".into(), [false; 2]));
-    ws.orc("cleanup feat/sso --per-repo").says("Kept `feat/sso` of ui");
+    assert_eq!(
+        (flow_status(&ws), landed(&ws, &remotes)),
+        ("in_progress".into(), [false; 2])
+    );
+    ws.orc("cleanup feat/sso --per-repo")
+        .says("Kept `feat/sso` of ui");
     ws.orc("land --revert --json").error("not_landed");
 }
 
@@ -147,7 +195,9 @@ fn a_refused_revert_is_finished_or_taken_back_on_the_remotes() {
         let (ws, remotes) = with_remotes();
         ws.orc("land --push").succeeds();
         ws.raise("refuse-ui");
-        ws.orc("land --revert").exits(3).says("partly landed, in `ui`");
+        ws.orc("land --revert")
+            .exits(3)
+            .says("partly landed, in `ui`");
         relent(&ws, "ui");
         ws.orc(command).succeeds();
         assert_eq!(landed(&ws, &remotes), [lands; 2], "{command}");
@@ -158,7 +208,11 @@ fn a_refused_revert_is_finished_or_taken_back_on_the_remotes() {
 fn a_landing_killed_between_pushes_is_finished_or_undone() {
     for (command, lands) in [("land", true), ("land --revert", false)] {
         let (ws, remotes) = with_remotes();
-        let hook = format!("#!/bin/sh\nSCRATCH='{}'\n{}\nexit 1\n", ws.scratch().display(), paused_at("HEAD"));
+        let hook = format!(
+            "#!/bin/sh\nSCRATCH='{}'\n{}\nexit 1\n",
+            ws.scratch().display(),
+            paused_at("HEAD")
+        );
         remotes[1].write("hooks/pre-receive", &hook);
         let mut landing = ws.spawn("land --push");
         landing.until("the second push is under way", || ws.raised("checking"));

@@ -10,10 +10,19 @@ fn each_strategy(story: impl Fn(&Workspace, &[Repo; 2], &str) + Sync) {
     for strategy in ["merge", "squash", "rebase"] {
         let run = || {
             let (ws, remotes) = with_remotes();
-            story(ws.config(&format!("repo.strategy = '{strategy}'")), &remotes, strategy);
+            story(
+                ws.config(&format!("repo.strategy = '{strategy}'")),
+                &remotes,
+                strategy,
+            );
         };
         std::thread::scope(|scope| {
-            drop(std::thread::Builder::new().name(strategy.into()).spawn_scoped(scope, run).unwrap())
+            drop(
+                std::thread::Builder::new()
+                    .name(strategy.into())
+                    .spawn_scoped(scope, run)
+                    .unwrap(),
+            )
         });
     }
 }
@@ -30,7 +39,9 @@ fn each_strategy_leaves_its_own_history_which_log_and_cleanup_can_read() {
 
         ws.orc("land --push --with-local-commits").succeeds();
 
-        let history = api.git(&format!("log --first-parent --format=%s/%an {meanwhile}..main"));
+        let history = api.git(&format!(
+            "log --first-parent --format=%s/%an {meanwhile}..main"
+        ));
         let expected = match strategy {
             "merge" => "Merge Single sign-on/Test",
             "squash" => "Single sign-on/Test",
@@ -38,7 +49,10 @@ fn each_strategy_leaves_its_own_history_which_log_and_cleanup_can_read() {
         };
         assert_eq!((&*history, landed(ws, remotes)), (expected, [true; 2]));
         ws.orc("cleanup feat/sso").succeeds();
-        ws.orc(&format!("log {}", api.tip("main"))).succeeds().says("Landed on main of api").says("✓ true");
+        ws.orc(&format!("log {}", api.tip("main")))
+            .succeeds()
+            .says("Landed on main of api")
+            .says("✓ true");
         ws.orc(&format!("log {meanwhile}")).exits(2);
     });
 }
@@ -64,8 +78,11 @@ fn after_a_revert_a_worker_still_finds_the_work_to_mend() {
     each_strategy(|ws, remotes, _| {
         ws.orc("land --push").succeeds();
         ws.orc("land --revert").succeeds();
-        ws.orc("task add Mend --flow feat/sso --repo api").succeeds();
-        ws.worker("echo mended >> t-1.txt; ok").orc("run").succeeds();
+        ws.orc("task add Mend --flow feat/sso --repo api")
+            .succeeds();
+        ws.worker("echo mended >> t-1.txt; ok")
+            .orc("run")
+            .succeeds();
         ws.orc("land --push").succeeds();
         assert_eq!(remotes[1].show("main", "t-1.txt"), "Token endpoint\nmended");
         ws.orc("cleanup feat/sso").succeeds();
@@ -143,9 +160,15 @@ fn a_revert_that_conflicts_or_fails_its_checks_moves_nothing() {
     let ws = finished_flow();
     let (api, ui) = (ws.repo("api"), ws.repo("ui"));
     ws.orc("land").succeeds();
-    ws.checks(["test -e t-1.txt || test -e t-2.txt"]).orc("land --revert").exits(1).says("is taken out");
+    ws.checks(["test -e t-1.txt || test -e t-2.txt"])
+        .orc("land --revert")
+        .exits(1)
+        .says("is taken out");
     ui.commit("t-2.txt", "built on");
-    ws.checks(["true"]).orc("land --revert").exits(3).says("t-2.txt");
+    ws.checks(["true"])
+        .orc("land --revert")
+        .exits(3)
+        .says("t-2.txt");
     assert!(api.has("main", "t-1.txt"));
 }
 
@@ -156,9 +179,21 @@ fn log_traces_a_commit_to_its_task_attempt_decision_and_checks() {
     let commit = ws.repo("app").tip("main");
     let log = ws.orc("log HEAD --json").succeeds().json();
     let landing = &log["landing"];
-    assert_eq!([&log["task"]["id"], &landing["commit"], &landing["decision"]["decision"]], ["t-1", &commit, "ship"]);
-    assert_eq!([&landing["attempt"], &landing["checks"][0]["passed"]], [&log["attempts"][0]["id"], &true.into()]);
-    ws.orc(&format!("log {}", &commit[..8])).succeeds().says("Landed on main of app");
+    assert_eq!(
+        [
+            &log["task"]["id"],
+            &landing["commit"],
+            &landing["decision"]["decision"]
+        ],
+        ["t-1", &commit, "ship"]
+    );
+    assert_eq!(
+        [&landing["attempt"], &landing["checks"][0]["passed"]],
+        [&log["attempts"][0]["id"], &true.into()]
+    );
+    ws.orc(&format!("log {}", &commit[..8]))
+        .succeeds()
+        .says("Landed on main of app");
 }
 
 #[test]

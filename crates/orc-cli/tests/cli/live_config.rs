@@ -9,7 +9,10 @@ use crate::mcp_client::{Mcp, merge};
 
 /// Each is a stricter rule, with the state in which it leaves a task that writes `t-N.txt`.
 const STRICTER: [(&str, &str); 4] = [
-    ("repos.app.checks = ['! ls t-*.txt | grep -v t-0']", "blocked/checks"),
+    (
+        "repos.app.checks = ['! ls t-*.txt | grep -v t-0']",
+        "blocked/checks",
+    ),
     ("gate.approval = 'human'", "review/decision"),
     ("gate.protected = ['t-*.txt']", "review/decision"),
     ("run.autonomy = 'L2'", "review/decision"),
@@ -29,7 +32,8 @@ fn wait_for_notice(run: &mut Running, notice: &str) {
 fn a_watching_run_holds_later_tasks_to_the_new_rules() {
     for (rule, state) in STRICTER {
         let ws = one_task();
-        ws.config("run.attempts = 1").worker("case $ORC_TASK in t-1) touch first;; *) touch $ORC_TASK.txt;; esac; ok");
+        ws.config("run.attempts = 1")
+            .worker("case $ORC_TASK in t-1) touch first;; *) touch $ORC_TASK.txt;; esac; ok");
         let mut run = ws.spawn("run --watch");
         wait_for_state(&mut run, &ws, "t-1", "closed/landed");
 
@@ -37,7 +41,11 @@ fn a_watching_run_holds_later_tasks_to_the_new_rules() {
 
         wait_for_state(&mut run, &ws, "t-2", state);
         run.interrupt();
-        assert_eq!(ws.repo("app").files("main"), ["README.md", "first"], "{rule}");
+        assert_eq!(
+            ws.repo("app").files("main"),
+            ["README.md", "first"],
+            "{rule}"
+        );
     }
 }
 
@@ -45,7 +53,8 @@ fn a_watching_run_holds_later_tasks_to_the_new_rules() {
 fn a_rule_that_comes_while_a_worker_runs_holds_for_its_work_at_no_cost() {
     for (rule, state) in STRICTER {
         let ws = one_task();
-        ws.config("run.attempts = 1").worker("raise begun; await go; touch t-1.txt; ok");
+        ws.config("run.attempts = 1")
+            .worker("raise begun; await go; touch t-1.txt; ok");
         let mut run = ws.spawn("run");
         run.until("the worker has begun", || ws.raised("begun"));
 
@@ -59,9 +68,15 @@ fn a_rule_that_comes_while_a_worker_runs_holds_for_its_work_at_no_cost() {
 
 #[test]
 fn a_rule_that_comes_while_the_gate_checks_stops_the_landing() {
-    for (rule, state) in STRICTER.into_iter().chain([("gate.approval = 'agent'", "review/decision")]) {
+    for (rule, state) in STRICTER
+        .into_iter()
+        .chain([("gate.approval = 'agent'", "review/decision")])
+    {
         let ws = one_task();
-        ws.config(&format!("run.attempts = 1\ngate.checks = ['''{}''']", paused_at("app/t-1.txt")));
+        ws.config(&format!(
+            "run.attempts = 1\ngate.checks = ['''{}''']",
+            paused_at("app/t-1.txt")
+        ));
         let mut run = ws.spawn("run");
         run.until("the gate checks", || ws.raised("checking"));
 
@@ -80,7 +95,8 @@ fn nothing_lands_while_the_file_is_invalid_and_the_run_goes_on_once_it_is_fixed(
     let mut run = ws.spawn("run --watch");
     run.until("the worker has begun", || ws.raised("begun"));
 
-    ws.write("orc.toml", "[gate]\naproval = 'human'\n").raise("go");
+    ws.write("orc.toml", "[gate]\naproval = 'human'\n")
+        .raise("go");
 
     wait_for_notice(&mut run, "orc.toml, line 2: unknown key `aproval`");
     wait_for_notice(&mut run, "orc.toml has changed");
@@ -102,18 +118,25 @@ fn a_run_whose_file_has_gone_stops_and_says_why() {
     std::fs::remove_file(ws.root().join("orc.toml")).unwrap();
     ws.raise("go");
 
-    assert_eq!(run.wait().exits(3).json()["stopped"]["code"], "config_missing");
+    assert_eq!(
+        run.wait().exits(3).json()["stopped"]["code"],
+        "config_missing"
+    );
     assert_eq!(ws.repo("app").files("main"), ["README.md"]);
 }
 
 #[test]
 fn a_check_that_a_member_gains_while_a_flow_lands_has_to_pass() {
     let ws = finished_flow();
-    ws.config(&format!("gate.checks = ['''{}''']", paused_at("api/t-1.txt")));
+    ws.config(&format!(
+        "gate.checks = ['''{}''']",
+        paused_at("api/t-1.txt")
+    ));
     let mut land = ws.spawn("land --json");
     land.until("the gate checks", || ws.raised("checking"));
 
-    ws.write("api/orc.toml", "repo.checks = ['test ! -e t-1.txt']").raise("go");
+    ws.write("api/orc.toml", "repo.checks = ['test ! -e t-1.txt']")
+        .raise("go");
 
     land.wait().exits(1).error("checks");
     assert_eq!(ws.repo("api").files("main"), ["README.md"]);

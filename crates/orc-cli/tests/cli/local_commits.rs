@@ -20,7 +20,10 @@ fn finish_flow(ws: &Workspace, name: &str) {
 #[track_caller]
 fn assert_asks(ws: &Workspace, origin: &Repo, command: &str) {
     let before = origin.tip("main");
-    ws.orc(&format!("{command} --json")).exits(3).error("local_commits").says("Write private");
+    ws.orc(&format!("{command} --json"))
+        .exits(3)
+        .error("local_commits")
+        .says("Write private");
     assert_eq!(origin.tip("main"), before);
 }
 
@@ -32,7 +35,9 @@ fn a_private_commit_on_the_base_needs_its_own_flag() {
     assert_asks(&ws, &origin, "land --push");
     assert_asks(&ws, &origin, "land --push --yes");
 
-    ws.orc("land --push --with-local-commits").succeeds().says(&private[..7]);
+    ws.orc("land --push --with-local-commits")
+        .succeeds()
+        .says(&private[..7]);
     assert!(origin.contains("main", &private));
 }
 
@@ -41,9 +46,18 @@ fn on_a_terminal_the_commits_are_named_and_the_user_is_asked() {
     let (ws, app, origin) = with_origin();
     finish_flow(&ws, "feat/x");
     app.commit("private", "");
-    ws.terminal("land --push").expect("Write private").expect("Publish those").send("n").wait().exits(3);
+    ws.terminal("land --push")
+        .expect("Write private")
+        .expect("Publish those")
+        .send("n")
+        .wait()
+        .exits(3);
     assert!(!origin.has("main", "private"));
-    ws.terminal("land --push").expect("Publish those").send("y").wait().succeeds();
+    ws.terminal("land --push")
+        .expect("Publish those")
+        .send("y")
+        .wait()
+        .succeeds();
     assert!(origin.has("main", "private"));
 }
 
@@ -74,9 +88,15 @@ fn what_orc_landed_earlier_goes_out_without_a_question_even_after_a_rebase() {
     origin.commit_on("main", "more", "");
     finish_flow(&ws, "feat/b");
 
-    ws.orc("land feat/b --push").succeeds().says("3 commits that orc landed");
+    ws.orc("land feat/b --push")
+        .succeeds()
+        .says("3 commits that orc landed");
 
-    assert!(origin.has("main", "t-1.txt") && origin.has("main", "by-hand") && origin.has("main", "t-3.txt"));
+    assert!(
+        origin.has("main", "t-1.txt")
+            && origin.has("main", "by-hand")
+            && origin.has("main", "t-3.txt")
+    );
 }
 
 #[test]
@@ -104,7 +124,9 @@ fn the_consent_does_not_cover_a_commit_that_is_made_during_the_checks() {
     let (ws, app, origin) = with_origin();
     finish_flow(&ws, "feat/x");
     app.commit("agreed", "");
-    let mut landing = ws.checks([&*paused_at("t-1.txt")]).spawn("land --push --with-local-commits");
+    let mut landing = ws
+        .checks([&*paused_at("t-1.txt")])
+        .spawn("land --push --with-local-commits");
     landing.until("the checks run", || ws.raised("checking"));
     app.commit("private", "");
     ws.raise("go");

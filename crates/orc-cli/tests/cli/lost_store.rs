@@ -20,7 +20,9 @@ fn with_saved_work() -> (Workspace, PathBuf) {
 #[track_caller]
 fn restored_draft(ws: &Workspace) -> String {
     let listed = ws.orc("restore --json").succeeds().json();
-    let [id] = each(&listed, "id")[..] else { panic!("not exactly one: {listed}") };
+    let [id] = each(&listed, "id")[..] else {
+        panic!("not exactly one: {listed}")
+    };
     let restored = ws.orc(&format!("restore {id} --json")).succeeds().json();
     ws.repo_at(text(&restored["path"])).read("draft.txt")
 }
@@ -29,23 +31,39 @@ fn restored_draft(ws: &Workspace) -> String {
 fn saved_work_outlasts_a_deleted_store_and_the_next_one() {
     let (ws, store) = with_saved_work();
     fs::remove_dir_all(store.parent().unwrap()).unwrap();
-    ws.orc("status").succeeds().says("orc.db is missing").says("orc restore");
+    ws.orc("status")
+        .succeeds()
+        .says("orc.db is missing")
+        .says("orc restore");
     ws.orc("doctor").says("the store is missing");
-    ws.orc("restore").succeeds().says("orc.db is missing").says("Task 1");
+    ws.orc("restore")
+        .succeeds()
+        .says("orc.db is missing")
+        .says("Task 1");
     assert_eq!(restored_draft(&ws), "precious");
 
     ws.orc("task add Next").succeeds();
     ws.orc("status").succeeds().omits("orc.db");
-    let listed = ws.orc("restore --json").succeeds().says("has been replaced").json();
-    ws.orc(&format!("restore {} --drop", each(&listed, "id")[0])).succeeds();
-    ws.orc("restore").succeeds().says("No saved work").omits("orc.db");
+    let listed = ws
+        .orc("restore --json")
+        .succeeds()
+        .says("has been replaced")
+        .json();
+    ws.orc(&format!("restore {} --drop", each(&listed, "id")[0]))
+        .succeeds();
+    ws.orc("restore")
+        .succeeds()
+        .says("No saved work")
+        .omits("orc.db");
     assert_eq!(ws.repo("app").git("for-each-ref refs/orc/saved"), "");
 }
 
 #[test]
 fn a_workspace_finds_the_saved_work_of_its_members() {
     let ws = two_repos();
-    ws.worker("echo precious > draft.txt; error").orc("task add Work --repo ui").succeeds();
+    ws.worker("echo precious > draft.txt; error")
+        .orc("task add Work --repo ui")
+        .succeeds();
     ws.orc("run --all-repos").exits(3);
     fs::remove_dir_all(ws.root().join(".orc")).unwrap();
     assert_eq!(restored_draft(&ws), "precious");
@@ -67,16 +85,27 @@ fn a_damaged_store_is_named_and_left_untouched() {
     for content in &damages {
         fs::write(&store, content).unwrap();
         for args in ["status", "task add More", "run", "doctor"] {
-            ws.orc(args).exits(1).says("orc.db is damaged").omits("has space");
+            ws.orc(args)
+                .exits(1)
+                .says("orc.db is damaged")
+                .omits("has space");
         }
         ws.orc("restore").succeeds().says("orc.db is damaged");
         assert_eq!(restored_draft(&ws), "precious");
-        assert!(fs::read(&store).unwrap() == *content, "the store was written to");
+        assert!(
+            fs::read(&store).unwrap() == *content,
+            "the store was written to"
+        );
     }
 
     let said = ws.orc("status").fails().stderr;
-    ws.program("sh", "-c").arg(said.split('`').nth(1).unwrap()).run().succeeds();
-    ws.worker("echo more > more.txt; ok").orc("task add More").succeeds();
+    ws.program("sh", "-c")
+        .arg(said.split('`').nth(1).unwrap())
+        .run()
+        .succeeds();
+    ws.worker("echo more > more.txt; ok")
+        .orc("task add More")
+        .succeeds();
     ws.orc("run").succeeds();
     assert_eq!(restored_draft(&ws), "precious");
 }
@@ -90,11 +119,15 @@ fn work_that_lay_only_in_a_pooled_tree_is_saved_once() {
     run.kill();
     // The log of the killed run stays behind, and must not be applied to the next store.
     fs::remove_file(ws.root().join(".git/orc/orc.db")).unwrap();
-    assert_eq!(ws.orc("task add Next --json").succeeds().json()["id"], "t-1");
+    assert_eq!(
+        ws.orc("task add Next --json").succeeds().json()["id"],
+        "t-1"
+    );
 
     assert_eq!(restored_draft(&ws), "precious");
     let listed = ws.orc("restore --json").succeeds().json();
-    ws.orc(&format!("restore {} --drop", each(&listed, "id")[0])).succeeds();
+    ws.orc(&format!("restore {} --drop", each(&listed, "id")[0]))
+        .succeeds();
     ws.orc("restore").succeeds().says("No saved work");
 }
 
@@ -103,9 +136,14 @@ fn a_tree_that_could_not_be_saved_is_saved_once_that_is_possible() {
     let ws = one_task();
     let app = ws.repo("app");
     app.commit(".gitattributes", "draft.txt filter=picky\n");
-    app.git(&format!("config filter.picky.clean 'test -e {}/repaired && cat'", ws.scratch().display()));
+    app.git(&format!(
+        "config filter.picky.clean 'test -e {}/repaired && cat'",
+        ws.scratch().display()
+    ));
     app.git("config filter.picky.smudge cat");
-    ws.worker("echo precious > draft.txt; ok").orc("run").exits(3);
+    ws.worker("echo precious > draft.txt; ok")
+        .orc("run")
+        .exits(3);
     ws.orc("task close t-1").succeeds();
     ws.orc("restore").succeeds().says("t-1: cannot save");
 

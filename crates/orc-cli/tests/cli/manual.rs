@@ -28,12 +28,17 @@ printf '===RESULT===\n{"status":"ok"}\n'
 "#;
 
 fn project() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .ancestors()
+        .nth(2)
+        .unwrap()
 }
 
 fn events(page: &Path) -> Vec<Event<'static>> {
     let text = fs::read_to_string(page).unwrap();
-    Parser::new_ext(&text, Options::ENABLE_TABLES).map(Event::into_static).collect()
+    Parser::new_ext(&text, Options::ENABLE_TABLES)
+        .map(Event::into_static)
+        .collect()
 }
 
 /// The page's `sh` blocks, as one script.
@@ -41,7 +46,9 @@ fn script(page: &Path) -> String {
     let (mut script, mut inside) = (String::new(), false);
     for event in events(page) {
         match event {
-            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => inside = &*language == "sh",
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => {
+                inside = &*language == "sh"
+            }
             Event::End(TagEnd::CodeBlock) => inside = false,
             Event::Text(text) if inside => script.push_str(&text),
             _ => {}
@@ -88,7 +95,11 @@ fn pages_in(folder: &Path) -> Vec<PathBuf> {
 
 fn resolves(page: &Path, link: &str) -> bool {
     let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
-    let target = if file.is_empty() { page.to_owned() } else { page.parent().unwrap().join(file) };
+    let target = if file.is_empty() {
+        page.to_owned()
+    } else {
+        page.parent().unwrap().join(file)
+    };
     target.exists() && (anchor.is_empty() || anchors(&target).iter().any(|known| known == anchor))
 }
 
@@ -99,16 +110,30 @@ fn the_commands_of_getting_started_land_a_flow_and_a_task() {
     fs::create_dir_all(&personal).unwrap();
     fs::write(personal.join("config.toml"), STAND_IN).unwrap();
     let programs = Path::new(env!("CARGO_BIN_EXE_orc")).parent().unwrap();
-    ws.env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()));
+    ws.env(
+        "PATH",
+        format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()),
+    );
 
     let script = script(&project().join("docs/getting-started.md"));
-    ws.program("sh", "-exc").arg(script).run().succeeds().says("feat/name is verified. Next, one of:");
+    ws.program("sh", "-exc")
+        .arg(script)
+        .run()
+        .succeeds()
+        .says("feat/name is verified. Next, one of:");
 
     let (greeter, app) = (ws.repo_at("hello/greeter"), ws.repo_at("hello/app"));
     assert_eq!(greeter.subjects("main"), ["Take a name", "Start"]);
-    assert_eq!(app.subjects("main"), ["Add a README.md", "Pass the name", "Start"]);
+    assert_eq!(
+        app.subjects("main"),
+        ["Add a README.md", "Pass the name", "Start"]
+    );
     assert_eq!(app.branches(), ["main"]);
-    ws.program("sh", "app.sh Ada").dir("hello/app").run().succeeds().says("Hello, Ada");
+    ws.program("sh", "app.sh Ada")
+        .dir("hello/app")
+        .run()
+        .succeeds()
+        .says("Hello, Ada");
 }
 
 #[test]

@@ -8,7 +8,11 @@ use crate::mcp_client::{Mcp, merge};
 
 #[track_caller]
 fn assert_undecided(evaluation: &Value, why: &str) {
-    assert_eq!([&evaluation["id"], &evaluation["decision"]], [&Value::Null; 2], "{evaluation}");
+    assert_eq!(
+        [&evaluation["id"], &evaluation["decision"]],
+        [&Value::Null; 2],
+        "{evaluation}"
+    );
     assert_mentions(text(&evaluation["blocking_issues"][0]), &[why]);
 }
 
@@ -17,23 +21,37 @@ fn tools_above_the_level_are_neither_listed_nor_callable() {
     let ws = Workspace::lone();
     let steps = [
         ("--autonomy L0", ""),
-        ("", "create_worktree get_worktree list_worktrees read_file propose_diff cleanup_worktree list_tasks status"),
-        ("--autonomy L2", "write_file run_command update_worktree submit_patch_set evaluate add_task"),
+        (
+            "",
+            "create_worktree get_worktree list_worktrees read_file propose_diff cleanup_worktree list_tasks status",
+        ),
+        (
+            "--autonomy L2",
+            "write_file run_command update_worktree submit_patch_set evaluate add_task",
+        ),
         ("--autonomy L3", "commit gate_merge"),
         ("--autonomy L3 --reviewer", "decide"),
     ];
     ws.config("run.autonomy = 'L1'");
     for (index, (flags, _)) in steps.iter().enumerate() {
-        let tools = |steps: &[(_, &'static str)]| Vec::from_iter(steps.iter().flat_map(|it| it.1.split_whitespace()));
+        let tools = |steps: &[(_, &'static str)]| {
+            Vec::from_iter(steps.iter().flat_map(|it| it.1.split_whitespace()))
+        };
         let mut mcp = Mcp::start(&ws, flags);
         let listed = mcp.0.request("tools/list", json!({}));
-        let (mut listed, mut allowed) = (each(&listed["result"]["tools"], "name"), tools(&steps[..=index]));
+        let (mut listed, mut allowed) = (
+            each(&listed["result"]["tools"], "name"),
+            tools(&steps[..=index]),
+        );
         listed.sort();
         allowed.sort();
         assert_eq!(listed, allowed, "{flags}");
         for tool in tools(&steps[index + 1..]) {
             mcp.refused(tool, json!({}), "not_permitted");
-            assert_eq!(mcp.0.request(&format!("slate.{tool}"), json!({}))["error"]["data"]["code"], "not_permitted");
+            assert_eq!(
+                mcp.0.request(&format!("slate.{tool}"), json!({}))["error"]["data"]["code"],
+                "not_permitted"
+            );
         }
     }
 }
@@ -44,13 +62,26 @@ fn a_proposal_is_neither_applied_nor_checked_until_a_person_ships_it() {
     let mut mcp = Mcp::start(ws.checks([r#"touch "$SCRATCH/checked""#]), "--autonomy L1");
     let tree = mcp.create();
     let diff = "--- a/README.md\n+++ b/README.md\n@@ -1 +1 @@\n-# app\n+# App\n";
-    let patch_set = mcp.call("propose_diff", json!({"worktree_id": tree["id"], "diff": diff}));
-    assert_eq!(mcp.call("read_file", json!({"worktree_id": tree["id"], "path": "README.md"}))["content"], "# app\n");
-    assert_undecided(&Mcp::start(&ws, "").call("evaluate", json!({"patch_set_id": patch_set["id"]})), "proposal");
+    let patch_set = mcp.call(
+        "propose_diff",
+        json!({"worktree_id": tree["id"], "diff": diff}),
+    );
+    assert_eq!(
+        mcp.call(
+            "read_file",
+            json!({"worktree_id": tree["id"], "path": "README.md"})
+        )["content"],
+        "# app\n"
+    );
+    assert_undecided(
+        &Mcp::start(&ws, "").call("evaluate", json!({"patch_set_id": patch_set["id"]})),
+        "proposal",
+    );
     mcp.on("cleanup_worktree", &tree);
     assert!(!ws.raised("checked"));
 
-    ws.orc(&format!("decide ship {}", text(&patch_set["id"]))).succeeds();
+    ws.orc(&format!("decide ship {}", text(&patch_set["id"])))
+        .succeeds();
     assert!(ws.raised("checked") && ws.read("README.md") == "# App");
 }
 
@@ -69,8 +100,14 @@ fn a_person_decides_where_the_configuration_says_so_even_since_the_start() {
     let waiting = mcp.judged(&tree);
     ws.orc("decide ship t-1").succeeds();
     let decision = mcp.call("evaluate", json!({"patch_set_id": waiting["patch_set_id"]}));
-    assert_eq!(mcp.call("gate_merge", merge(&tree, &decision))["status"], "merged");
-    assert_eq!((ws.read("new.txt"), ws.repo("app").subjects("main").len()), ("more".into(), 2));
+    assert_eq!(
+        mcp.call("gate_merge", merge(&tree, &decision))["status"],
+        "merged"
+    );
+    assert_eq!(
+        (ws.read("new.txt"), ws.repo("app").subjects("main").len()),
+        ("more".into(), 2)
+    );
 }
 
 #[test]
@@ -84,7 +121,10 @@ fn a_protected_path_waits_for_a_person() {
 #[test]
 fn resubmitting_does_not_get_past_a_reviewer() {
     let ws = Workspace::lone();
-    let (mut executor, mut reviewer) = (Mcp::start(&ws, ""), Mcp::start(&ws, "--reviewer --autonomy L1"));
+    let (mut executor, mut reviewer) = (
+        Mcp::start(&ws, ""),
+        Mcp::start(&ws, "--reviewer --autonomy L1"),
+    );
     let tree = executor.changed("new.txt");
     executor.on("submit_patch_set", &tree);
     let patch_set = reviewer.on("get_worktree", &tree)["patch_set"].take();

@@ -11,14 +11,20 @@ impl Mcp {
     pub fn start(ws: &Workspace, flags: &str) -> Self {
         let mut peer = ws.command(&format!("mcp {flags}")).peer();
         let client = json!({"name": "test", "version": "1"});
-        peer.request("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}));
+        peer.request(
+            "initialize",
+            json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}),
+        );
         peer.write(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
         Self(peer)
     }
 
     /// Starts a call that reports its progress, and gives its id.
     pub fn begin(&mut self, tool: &str, arguments: Value) -> u64 {
-        self.0.send("tools/call", json!({"name": tool, "arguments": arguments, "_meta": {"progressToken": tool}}))
+        self.0.send(
+            "tools/call",
+            json!({"name": tool, "arguments": arguments, "_meta": {"progressToken": tool}}),
+        )
     }
 
     /// The call's result, or its error.
@@ -43,8 +49,15 @@ impl Mcp {
     pub fn refused(&mut self, tool: &str, arguments: Value, code: &str) -> Value {
         let id = self.begin(tool, arguments);
         let error = self.outcome(id).expect_err(tool);
-        assert_eq!([&error["code"], &error["operation"]], [code, tool], "{error}");
-        assert!(error["message"].is_string() && error["hint"].is_string(), "{error}");
+        assert_eq!(
+            [&error["code"], &error["operation"]],
+            [code, tool],
+            "{error}"
+        );
+        assert!(
+            error["message"].is_string() && error["hint"].is_string(),
+            "{error}"
+        );
         error
     }
 
@@ -69,12 +82,18 @@ impl Mcp {
 
     #[track_caller]
     pub fn write(&mut self, tree: &Value, path: &str, content: &str) {
-        self.call("write_file", json!({"worktree_id": tree["id"], "path": path, "content": content}));
+        self.call(
+            "write_file",
+            json!({"worktree_id": tree["id"], "path": path, "content": content}),
+        );
     }
 
     #[track_caller]
     pub fn run(&mut self, tree: &Value, command: &str) -> Value {
-        self.call("run_command", json!({"worktree_id": tree["id"], "command": command}))
+        self.call(
+            "run_command",
+            json!({"worktree_id": tree["id"], "command": command}),
+        )
     }
 
     /// Submits and evaluates.
@@ -86,7 +105,10 @@ impl Mcp {
 
     #[track_caller]
     pub fn decide(&mut self, patch_set: &Value, verdict: &str) -> Value {
-        self.call("decide", json!({"patch_set_id": patch_set, "decision": verdict, "rationale": "as I see it"}))
+        self.call(
+            "decide",
+            json!({"patch_set_id": patch_set, "decision": verdict, "rationale": "as I see it"}),
+        )
     }
 
     /// Submits, evaluates and merges.

@@ -14,7 +14,10 @@ fn work_on_the_base_is_merged() {
     let mut mcp = Mcp::start(&ws, "");
     let tree = mcp.changed("new.txt");
     let merged = mcp.land(&tree);
-    assert_eq!(json!([merged["status"], merged["landed_on"], merged["next_step"]]), json!(["merged", "main", null]));
+    assert_eq!(
+        json!([merged["status"], merged["landed_on"], merged["next_step"]]),
+        json!(["merged", "main", null])
+    );
 }
 
 #[test]
@@ -26,19 +29,28 @@ fn where_the_base_takes_pull_requests_the_work_is_merged_with_its_pull_request()
     let call = merge(&tree, &mcp.judged(&tree));
 
     let answer = mcp.call("gate_merge", call.clone());
-    assert_eq!([&answer["status"], &answer["landed_on"]], ["on_branch", "orc/t-1"]);
+    assert_eq!(
+        [&answer["status"], &answer["landed_on"]],
+        ["on_branch", "orc/t-1"]
+    );
     assert_eq!(text(&answer["commit"]), ws.repo("app").tip("orc/t-1"));
     assert_mentions(text(&answer["next_step"]), &["`main`", "orc ship orc/t-1"]);
     assert_eq!(mcp.call("gate_merge", call.clone()), answer);
 
     ws.orc("ship orc/t-1 --yes").succeeds();
-    assert_mentions(text(&mcp.call("gate_merge", call.clone())["next_step"]), &["orc land orc/t-1"]);
+    assert_mentions(
+        text(&mcp.call("gate_merge", call.clone())["next_step"]),
+        &["orc land orc/t-1"],
+    );
     assert_eq!(mcp.on("get_worktree", &tree)["status"], "on_branch");
 
     github.merge("app", 1, "squash");
     ws.orc("status").succeeds();
     let answer = mcp.call("gate_merge", call);
-    assert_eq!(json!([answer["status"], answer["next_step"]]), json!(["merged", null]));
+    assert_eq!(
+        json!([answer["status"], answer["next_step"]]),
+        json!(["merged", null])
+    );
 }
 
 #[test]
@@ -48,7 +60,10 @@ fn a_flows_task_is_merged_when_its_flow_has_landed() {
     let tree = mcp.call("create_worktree", json!({"task_id": "t-1"}));
     mcp.write(&tree, "token.rs", "work");
     let answer = mcp.land(&tree);
-    assert_eq!([&answer["status"], &answer["landed_on"]], ["on_branch", "feat/sso"]);
+    assert_eq!(
+        [&answer["status"], &answer["landed_on"]],
+        ["on_branch", "feat/sso"]
+    );
     assert_mentions(text(&answer["next_step"]), &["1 task", "orc land feat/sso"]);
 
     ws.orc("run").succeeds();

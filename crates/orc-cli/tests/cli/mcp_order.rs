@@ -9,19 +9,29 @@ use crate::mcp_client::{Mcp, merge};
 /// Says that it runs, and then waits for the flag `go`.
 fn pause(ws: &Workspace) -> String {
     let scratch = ws.scratch();
-    format!("cd {}; touch running; until test -e go; do test -e running || exit 1; sleep 0.02; done", scratch.display())
+    format!(
+        "cd {}; touch running; until test -e go; do test -e running || exit 1; sleep 0.02; done",
+        scratch.display()
+    )
 }
 
 /// Keeps `tree` busy until the flag `go` is raised. Gives the id of the call.
 fn occupy(ws: &Workspace, mcp: &mut Mcp, tree: &Value) -> u64 {
-    let id = mcp.begin("run_command", json!({"worktree_id": tree["id"], "command": pause(ws), "timeout_seconds": 600}));
-    mcp.0.process.until("the command runs", || ws.raised("running"));
+    let id = mcp.begin(
+        "run_command",
+        json!({"worktree_id": tree["id"], "command": pause(ws), "timeout_seconds": 600}),
+    );
+    mcp.0
+        .process
+        .until("the command runs", || ws.raised("running"));
     id
 }
 
 /// Returns once the server has read the cancellation.
 fn cancel(mcp: &mut Mcp, id: u64) {
-    mcp.0.write(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}}));
+    mcp.0.write(
+        json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}}),
+    );
     mcp.call("list_worktrees", json!({}));
 }
 
@@ -35,9 +45,15 @@ fn writes_to_one_path_take_effect_in_the_order_sent() {
     for round in 0..30 {
         for write in 0..9 {
             let content = format!("{round}.{write}");
-            mcp.0.send("slate.write_file", json!({"worktree_id": tree["id"], "path": "file", "content": content}));
+            mcp.0.send(
+                "slate.write_file",
+                json!({"worktree_id": tree["id"], "path": "file", "content": content}),
+            );
         }
-        reads.push(mcp.0.send("slate.read_file", json!({"worktree_id": tree["id"], "path": "file"})));
+        reads.push(mcp.0.send(
+            "slate.read_file",
+            json!({"worktree_id": tree["id"], "path": "file"}),
+        ));
     }
     let answers = mcp.0.finish();
     for (round, id) in reads.into_iter().enumerate() {
@@ -53,7 +69,10 @@ fn a_call_that_names_a_patch_set_keeps_its_place_and_other_worktrees_go_on() {
     let (tree, other) = (mcp.changed("one"), mcp.create());
     let first = mcp.on("submit_patch_set", &tree);
     occupy(&ws, &mut mcp, &tree);
-    mcp.begin("write_file", json!({"worktree_id": tree["id"], "path": "two", "content": ""}));
+    mcp.begin(
+        "write_file",
+        json!({"worktree_id": tree["id"], "path": "two", "content": ""}),
+    );
     mcp.begin("submit_patch_set", json!({"worktree_id": tree["id"]}));
     let outdated = mcp.begin("evaluate", json!({"patch_set_id": first["id"]}));
     mcp.write(&other, "elsewhere", "");
@@ -74,21 +93,44 @@ fn a_call_that_is_cancelled_while_it_waits_changes_nothing() {
         let decision = mcp.judged(&tree);
         let moved = ws.repo("app").commit("later", "");
         let before = (mcp.on("get_worktree", &tree), ws.task("t-1"));
-        occupy(&ws, if is_same_server { &mut mcp } else { &mut second }, &tree);
+        occupy(
+            &ws,
+            if is_same_server {
+                &mut mcp
+            } else {
+                &mut second
+            },
+            &tree,
+        );
 
-        let (id, diff) = (&tree["id"], "--- /dev/null\n+++ b/new\n@@ -0,0 +1 @@\n+new\n");
+        let (id, diff) = (
+            &tree["id"],
+            "--- /dev/null\n+++ b/new\n@@ -0,0 +1 @@\n+new\n",
+        );
         let mut calls = vec![
-            ("write_file", json!({"worktree_id": id, "path": "file", "content": "overwritten"})),
-            ("run_command", json!({"worktree_id": id, "command": "rm file"})),
+            (
+                "write_file",
+                json!({"worktree_id": id, "path": "file", "content": "overwritten"}),
+            ),
+            (
+                "run_command",
+                json!({"worktree_id": id, "command": "rm file"}),
+            ),
             ("commit", json!({"worktree_id": id, "message": "Renamed"})),
             ("propose_diff", json!({"worktree_id": id, "diff": diff})),
             ("update_worktree", json!({"worktree_id": id})),
-            ("submit_patch_set", json!({"worktree_id": id, "summary": "changed"})),
+            (
+                "submit_patch_set",
+                json!({"worktree_id": id, "summary": "changed"}),
+            ),
             ("gate_merge", merge(&tree, &decision)),
             ("cleanup_worktree", json!({"worktree_id": id})),
         ];
         if is_same_server {
-            calls.push(("decide", json!({"patch_set_id": "ps-1", "decision": "reject", "rationale": "no"})));
+            calls.push((
+                "decide",
+                json!({"patch_set_id": "ps-1", "decision": "reject", "rationale": "no"}),
+            ));
         }
         for (tool, arguments) in calls {
             let call = mcp.begin(tool, arguments);
@@ -109,11 +151,16 @@ fn a_cancelled_create_leaves_its_task_ready_and_makes_none() {
         let ws = one_task();
         let mut mcp = Mcp::start(ws.config(&format!("repo.setup = '{}'", pause(&ws))), "");
         let id = mcp.begin("create_worktree", arguments);
-        mcp.0.process.until("the setup runs", || ws.raised("running"));
+        mcp.0
+            .process
+            .until("the setup runs", || ws.raised("running"));
         cancel(&mut mcp, id);
         mcp.0.finish();
 
-        assert_eq!(each(&ws.orc("task list --all --json").json(), "status"), ["open"]);
+        assert_eq!(
+            each(&ws.orc("task list --all --json").json(), "status"),
+            ["open"]
+        );
         assert_eq!(ws.orc("status --json").json()["worktrees"], json!([]));
         ws.raise("go");
         ws.orc("run").succeeds();

@@ -23,24 +23,53 @@ fn pages(mcp: &mut Mcp, tool: &str, mut arguments: Value, next_cursor: &str) -> 
 #[test]
 fn long_lists_come_in_pages_with_their_totals() {
     let ws = Workspace::lone();
-    import(&ws, (1..=450).map(|number| json!({"id": format!("a-{number}"), "title": "Held", "status": "blocked"})));
+    import(
+        &ws,
+        (1..=450).map(
+            |number| json!({"id": format!("a-{number}"), "title": "Held", "status": "blocked"}),
+        ),
+    );
     let all = ws.orc("task list --json").json();
     let mut mcp = Mcp::start(&ws, "");
 
     let listed = pages(&mut mcp, "list_tasks", json!({}), "/next_cursor");
     assert!(listed.len() == 3 && listed.iter().all(|page| page["total"] == 450));
-    assert_eq!(listed.iter().flat_map(|page| each(&page["tasks"], "id")).collect::<Vec<_>>(), each(&all, "id"));
+    assert_eq!(
+        listed
+            .iter()
+            .flat_map(|page| each(&page["tasks"], "id"))
+            .collect::<Vec<_>>(),
+        each(&all, "id")
+    );
 
     let status = pages(&mut mcp, "status", json!({}), "/next_cursor");
     assert!(status.len() == 3 && status.iter().all(|page| page["totals"]["attention"] == 450));
-    assert_eq!(status.iter().flat_map(|page| each(&page["attention"], "id")).collect::<Vec<_>>(), each(&all, "id"));
+    assert_eq!(
+        status
+            .iter()
+            .flat_map(|page| each(&page["attention"], "id"))
+            .collect::<Vec<_>>(),
+        each(&all, "id")
+    );
 
     // A plain request keeps its bare array only where that hides nothing.
-    assert_eq!(mcp.0.request("slate.list_tasks", json!({}))["result"], listed[0]);
-    assert_eq!(each(&mcp.0.request("slate.list_tasks", json!({"limit": 2}))["result"], "id"), ["a-1", "a-2"]);
+    assert_eq!(
+        mcp.0.request("slate.list_tasks", json!({}))["result"],
+        listed[0]
+    );
+    assert_eq!(
+        each(
+            &mcp.0.request("slate.list_tasks", json!({"limit": 2}))["result"],
+            "id"
+        ),
+        ["a-1", "a-2"]
+    );
 
     ws.orc("task close a-1 a-200").succeeds();
-    assert_eq!(mcp.call("list_tasks", json!({"cursor": listed[0]["next_cursor"]}))["tasks"][0]["id"], "a-201");
+    assert_eq!(
+        mcp.call("list_tasks", json!({"cursor": listed[0]["next_cursor"]}))["tasks"][0]["id"],
+        "a-201"
+    );
     for tool in ["list_tasks", "status", "list_worktrees"] {
         mcp.refused(tool, json!({"cursor": "nonsense"}), "invalid_params");
     }
@@ -50,15 +79,39 @@ fn long_lists_come_in_pages_with_their_totals() {
 fn a_page_of_long_items_is_short() {
     let ws = Workspace::lone();
     let description = "x".repeat(100 << 10);
-    import(&ws, (1..=5).map(|number| json!({"id": format!("a-{number}"), "title": "T", "description": description})));
+    import(
+        &ws,
+        (1..=5).map(
+            |number| json!({"id": format!("a-{number}"), "title": "T", "description": description}),
+        ),
+    );
     let mut mcp = Mcp::start(&ws, "");
-    let listed = pages(&mut mcp, "list_tasks", json!({"limit": 1_000_000}), "/next_cursor");
-    assert_eq!(listed.iter().map(|page| each(&page["tasks"], "id").len()).collect::<Vec<_>>(), [2, 2, 1]);
+    let listed = pages(
+        &mut mcp,
+        "list_tasks",
+        json!({"limit": 1_000_000}),
+        "/next_cursor",
+    );
+    assert_eq!(
+        listed
+            .iter()
+            .map(|page| each(&page["tasks"], "id").len())
+            .collect::<Vec<_>>(),
+        [2, 2, 1]
+    );
 
     let trees = [mcp.create(), mcp.create()];
-    let listed = pages(&mut mcp, "list_worktrees", json!({"limit": 1}), "/next_cursor");
+    let listed = pages(
+        &mut mcp,
+        "list_worktrees",
+        json!({"limit": 1}),
+        "/next_cursor",
+    );
     assert_eq!(
-        listed.iter().flat_map(|page| each(&page["worktrees"], "id")).collect::<Vec<_>>(),
+        listed
+            .iter()
+            .flat_map(|page| each(&page["worktrees"], "id"))
+            .collect::<Vec<_>>(),
         each(&json!(trees), "id")
     );
 }
@@ -71,14 +124,31 @@ fn the_pages_of_a_file_and_of_a_diff_add_up() {
     mcp.write(&tree, "long.txt", &content);
     let read = json!({"worktree_id": tree["id"], "path": "long.txt", "limit": 100_000});
     let read = pages(&mut mcp, "read_file", read, "/next_cursor");
-    assert_eq!((read.len(), &read[0]["total_bytes"]), (3, &json!(content.len())));
-    assert!(read.iter().map(|page| text(&page["content"])).collect::<String>() == content);
+    assert_eq!(
+        (read.len(), &read[0]["total_bytes"]),
+        (3, &json!(content.len()))
+    );
+    assert!(
+        read.iter()
+            .map(|page| text(&page["content"]))
+            .collect::<String>()
+            == content
+    );
 
     let submitted = mcp.on("submit_patch_set", &tree);
     assert_eq!(submitted["diff_truncated"], true);
     let next = json!({"worktree_id": tree["id"], "cursor": submitted["next_cursor"]});
-    let rest = pages(&mut mcp, "get_worktree", next.clone(), "/patch_set/next_cursor");
-    let joined = format!("{}{}", text(&submitted["diff"]), text(&rest[0]["patch_set"]["diff"]));
+    let rest = pages(
+        &mut mcp,
+        "get_worktree",
+        next.clone(),
+        "/patch_set/next_cursor",
+    );
+    let joined = format!(
+        "{}{}",
+        text(&submitted["diff"]),
+        text(&rest[0]["patch_set"]["diff"])
+    );
     assert!(rest.len() == 1 && joined == ws.orc("diff t-1").stdout);
 
     mcp.write(&tree, "other.txt", "");

@@ -8,7 +8,10 @@ use crate::ship::host;
 
 /// The workers and checks of `ui` write down which `../api/version` they see.
 fn watch_sibling(ws: &Workspace) {
-    ws.config(r#"repos.ui = { needs = ["api"], checks = ['cat ../api/version >> "$SCRATCH/checked"'] }"#).worker(
+    ws.config(
+        r#"repos.ui = { needs = ["api"], checks = ['cat ../api/version >> "$SCRATCH/checked"'] }"#,
+    )
+    .worker(
         r#"if [ $ORC_REPO = api ]; then echo new > version; else cp ../api/version seen; fi
            ok"#,
     );
@@ -40,7 +43,10 @@ fn outside_a_flow_the_sibling_is_at_its_base_without_the_users_edits() {
     ws.orc("task add Look --repo ui").succeeds();
     ws.orc("run t-1").succeeds();
 
-    assert_eq!([ws.repo("ui").read("seen"), ws.evidence("checked")], ["committed"; 2]);
+    assert_eq!(
+        [ws.repo("ui").read("seen"), ws.evidence("checked")],
+        ["committed"; 2]
+    );
 }
 
 #[test]
@@ -53,13 +59,17 @@ fn what_a_worker_does_to_the_sibling_reaches_neither_the_checks_nor_the_repo() {
     ws.orc("run t-1").succeeds();
 
     assert_eq!(ws.evidence("checked"), "committed");
-    assert_eq!([ws.repo("api").tip("main"), ws.repo("api").status()], [before.as_str(), ""]);
+    assert_eq!(
+        [ws.repo("api").tip("main"), ws.repo("api").status()],
+        [before.as_str(), ""]
+    );
 }
 
 #[test]
 fn only_needed_repos_lie_beside_the_tree() {
     let ws = two_repos();
-    ws.checks(["test ! -e ../api"]).worker("test ! -e ../api; touch done; ok");
+    ws.checks(["test ! -e ../api"])
+        .worker("test ! -e ../api; touch done; ok");
     ws.orc("task add Look --repo ui").succeeds();
     ws.orc("run t-1").succeeds();
 }
@@ -68,29 +78,74 @@ fn only_needed_repos_lie_beside_the_tree() {
 fn a_needed_repo_lands_first_unless_the_plan_says_otherwise() {
     for (needs, stated, expected) in [
         ("api.needs = ['ui']", None, ["ui", "api", "web"]),
-        ("api.needs = ['web']", Some("Merge order: ui → api"), ["ui", "web", "api"]),
-        ("api.needs = ['ui']", Some("Merge order: api → ui"), ["api", "ui", "web"]),
-        ("api.needs = ['ui']\nui.needs = ['api', 'web']", Some(""), ["web", "api", "ui"]),
+        (
+            "api.needs = ['web']",
+            Some("Merge order: ui → api"),
+            ["ui", "web", "api"],
+        ),
+        (
+            "api.needs = ['ui']",
+            Some("Merge order: api → ui"),
+            ["api", "ui", "web"],
+        ),
+        (
+            "api.needs = ['ui']\nui.needs = ['api', 'web']",
+            Some(""),
+            ["web", "api", "ui"],
+        ),
     ] {
         let ws = Workspace::with_repos(["api", "ui", "web"]);
         ws.config(&format!("[repos]\n{needs}"));
-        ws.write("plan.md", &format!("# Plan\n{}\n### Slice 1: One\n- repo: api\n", stated.unwrap_or_default()));
-        ws.orc(&format!("start f --all-repos {}", stated.map_or("", |_| "--plan plan.md"))).succeeds();
+        ws.write(
+            "plan.md",
+            &format!(
+                "# Plan\n{}\n### Slice 1: One\n- repo: api\n",
+                stated.unwrap_or_default()
+            ),
+        );
+        ws.orc(&format!(
+            "start f --all-repos {}",
+            stated.map_or("", |_| "--plan plan.md")
+        ))
+        .succeeds();
         ws.orc("run --flow f").succeeds();
-        expected.iter().for_each(|repo| _ = ws.worktree(repo, "f").commit("by-hand", ""));
-        assert_eq!(each(&ws.orc("land --json").succeeds().json()["repos"], "repo"), expected, "{needs}");
+        expected
+            .iter()
+            .for_each(|repo| _ = ws.worktree(repo, "f").commit("by-hand", ""));
+        assert_eq!(
+            each(&ws.orc("land --json").succeeds().json()["repos"], "repo"),
+            expected,
+            "{needs}"
+        );
     }
 }
 
 #[test]
 fn a_repo_lands_after_those_that_its_slices_depend_on_unless_it_is_needed() {
-    let slice = |number, repo, after| format!("### Slice {number}: Part\n- repo: {repo}\n- depends_on: [{after}]\n");
-    for (needs, expected) in [("", ["web", "ui", "api"]), ("repos.ui.needs = ['api']", ["web", "api", "ui"])] {
+    let slice = |number, repo, after| {
+        format!("### Slice {number}: Part\n- repo: {repo}\n- depends_on: [{after}]\n")
+    };
+    for (needs, expected) in [
+        ("", ["web", "ui", "api"]),
+        ("repos.ui.needs = ['api']", ["web", "api", "ui"]),
+    ] {
         let ws = Workspace::with_repos(["api", "ui", "web"]);
-        ws.config(needs).write("plan.md", &[slice(1, "web", ""), slice(2, "ui", "1"), slice(3, "api", "2")].concat());
+        ws.config(needs).write(
+            "plan.md",
+            &[
+                slice(1, "web", ""),
+                slice(2, "ui", "1"),
+                slice(3, "api", "2"),
+            ]
+            .concat(),
+        );
         ws.orc("start f --all-repos --plan plan.md").succeeds();
         ws.orc("run").succeeds();
-        assert_eq!(each(&ws.orc("land --json").succeeds().json()["repos"], "repo"), expected, "{needs}");
+        assert_eq!(
+            each(&ws.orc("land --json").succeeds().json()["repos"], "repo"),
+            expected,
+            "{needs}"
+        );
         ws.orc("ship").exits(2).says("`f` has landed");
     }
 }
@@ -99,10 +154,18 @@ fn a_repo_lands_after_those_that_its_slices_depend_on_unless_it_is_needed() {
 fn the_pull_request_of_a_needed_repo_merges_first() {
     let ws = two_repos();
     let github = host(&ws, &["api", "ui"]);
-    ws.config("repos.api.needs = ['ui']").orc("start f --all-repos").succeeds();
+    ws.config("repos.api.needs = ['ui']")
+        .orc("start f --all-repos")
+        .succeeds();
     let [api, _] = ["api", "ui"].map(|repo| ws.worktree(repo, "f").commit("by-hand", ""));
     ws.orc("ship --yes").succeeds();
     assert_eq!(github.statuses("api", &api)["orc/merge-order"], "pending");
-    assert!(!github.pulls("api")[0].body.contains("Merge order"), "only a plan's order is written");
-    assert_eq!(each(&ws.orc("land --json").succeeds().json()["repos"], "repo"), ["ui", "api"]);
+    assert!(
+        !github.pulls("api")[0].body.contains("Merge order"),
+        "only a plan's order is written"
+    );
+    assert_eq!(
+        each(&ws.orc("land --json").succeeds().json()["repos"], "repo"),
+        ["ui", "api"]
+    );
 }

@@ -19,7 +19,9 @@ fn assert_stops(ws: &Workspace, state: &str) {
 #[test]
 fn a_task_lands_as_one_commit_that_names_it() {
     let ws = one_task();
-    ws.worker("for file in a b; do echo $file > $file; git add $file; git commit -m $file; done; ok");
+    ws.worker(
+        "for file in a b; do echo $file > $file; git add $file; git commit -m $file; done; ok",
+    );
 
     let run = ws.orc("run --json").succeeds().json();
 
@@ -29,7 +31,10 @@ fn a_task_lands_as_one_commit_that_names_it() {
     assert_eq!(ws.state("t-1"), "closed/landed");
     let app = ws.repo("app");
     assert_eq!(app.subjects("main"), ["Task 1", "Write README.md"]);
-    assert_eq!(app.git("log -1 --format=%(trailers:key=Orc-Task,valueonly) main"), "t-1");
+    assert_eq!(
+        app.git("log -1 --format=%(trailers:key=Orc-Task,valueonly) main"),
+        "t-1"
+    );
     assert_eq!([app.read("a"), app.read("b"), app.status()], ["a", "b", ""]);
 }
 
@@ -59,17 +64,24 @@ fn failing_checks_send_the_work_back_with_their_output() {
     assert_eq!(ws.attempts(), ["t-1#1", "t-1#2"]);
     assert_mentions(&ws.prompt("t-1"), &["expected 2, got 3"]);
     assert_eq!(ws.repo("app").files("main"), ["README.md", "feature"]);
-    assert_eq!(ws.repo("app").subjects("main"), ["Task 1", "Write README.md"]);
+    assert_eq!(
+        ws.repo("app").subjects("main"),
+        ["Task 1", "Write README.md"]
+    );
 }
 
 #[test]
 fn the_last_failed_attempt_blocks_the_task() {
     let ws = one_task();
-    ws.config("run.attempts = 2").checks([NOT_BROKEN]).worker("echo $ORC_ATTEMPT > broken; ok");
+    ws.config("run.attempts = 2")
+        .checks([NOT_BROKEN])
+        .worker("echo $ORC_ATTEMPT > broken; ok");
     assert_stops(&ws, "blocked/checks");
     assert_eq!(ws.attempts(), ["t-1#1", "t-1#2"]);
 
-    ws.worker("rm -f broken; echo mended > feature; ok").orc("task retry t-1").succeeds();
+    ws.worker("rm -f broken; echo mended > feature; ok")
+        .orc("task retry t-1")
+        .succeeds();
     ws.orc("run").succeeds();
     assert_eq!(ws.repo("app").show("main", "feature"), "mended");
 }
@@ -96,24 +108,35 @@ fn a_missing_or_malformed_marker_waits_for_a_retry() {
         let ws = one_task();
         ws.worker(&format!("echo work > feature; {ending}"));
         assert_stops(&ws, "open/malformed");
-        assert!(each(&ws.orc("task ready --json").succeeds().json(), "id").is_empty(), "{ending}");
+        assert!(
+            each(&ws.orc("task ready --json").succeeds().json(), "id").is_empty(),
+            "{ending}"
+        );
     }
 }
 
 #[test]
 fn retry_dispatches_stopped_tasks_again() {
     let ws = tasks(2);
-    ws.worker("if [ $ORC_TASK = t-1 ]; then error; fi").orc("run").exits(3);
-    ws.worker("echo work > $ORC_TASK.txt; ok").orc("task retry t-1 t-2").succeeds();
+    ws.worker("if [ $ORC_TASK = t-1 ]; then error; fi")
+        .orc("run")
+        .exits(3);
+    ws.worker("echo work > $ORC_TASK.txt; ok")
+        .orc("task retry t-1 t-2")
+        .succeeds();
     assert_eq!([ws.state("t-1"), ws.state("t-2")], ["open", "open"]);
     ws.orc("run").succeeds();
-    assert_eq!(ws.repo("app").files("main"), ["README.md", "t-1.txt", "t-2.txt"]);
+    assert_eq!(
+        ws.repo("app").files("main"),
+        ["README.md", "t-1.txt", "t-2.txt"]
+    );
 }
 
 #[test]
 fn the_deadline_ends_a_worker_that_waits() {
     let ws = one_task();
-    ws.config("run.timeout = '1s'").worker("await an-answer; ok");
+    ws.config("run.timeout = '1s'")
+        .worker("await an-answer; ok");
     assert_stops(&ws, "blocked/timeout");
 }
 
@@ -143,8 +166,13 @@ fn the_marker_is_read_in_every_form() {
         r#"===RESULT===\n{"status":"error"}\nOn second thought:\n===RESULT===\n{"status":"ok"}\n"#,
     ];
     let ws = tasks(forms.len());
-    let cases: String = (1..).zip(forms).map(|(number, form)| format!("t-{number}) printf '{form}';;\n")).collect();
-    ws.worker(&format!("echo work > $ORC_TASK.txt\ncase $ORC_TASK in\n{cases}esac"));
+    let cases: String = (1..)
+        .zip(forms)
+        .map(|(number, form)| format!("t-{number}) printf '{form}';;\n"))
+        .collect();
+    ws.worker(&format!(
+        "echo work > $ORC_TASK.txt\ncase $ORC_TASK in\n{cases}esac"
+    ));
     ws.orc("run").succeeds();
     assert_eq!(ws.repo("app").subjects("main").len(), 1 + forms.len());
 }
@@ -167,6 +195,8 @@ fn k9_an_echo_of_the_prompt_is_not_a_result() {
 #[test]
 fn k9_a_result_after_an_echo_of_the_prompt_counts() {
     let ws = one_task();
-    ws.worker(r#"echo work > feature; cat "$PROMPT"; echo; ok"#).orc("run").succeeds();
+    ws.worker(r#"echo work > feature; cat "$PROMPT"; echo; ok"#)
+        .orc("run")
+        .succeeds();
     assert_eq!(ws.state("t-1"), "closed/landed");
 }

@@ -22,7 +22,14 @@ fn every_kind_of_change_lands() {
 
     ws.orc("run").succeeds();
 
-    let files = [".gitignore", "README.md", "committed", "deep/un tracked é", "forced.log", "staged"];
+    let files = [
+        ".gitignore",
+        "README.md",
+        "committed",
+        "deep/un tracked é",
+        "forced.log",
+        "staged",
+    ];
     assert_eq!(app.files("main"), files);
     assert_eq!(app.show("main", "README.md"), "unstaged");
 }
@@ -30,8 +37,14 @@ fn every_kind_of_change_lands() {
 #[test]
 fn modes_links_and_binary_files_land_as_they_are() {
     let ws = one_task();
-    ws.worker(r"printf '\000\377' > program; chmod +x program; ln -s README.md link; ok").orc("run").succeeds();
-    assert_eq!(ws.repo("app").git("ls-tree --format=%(objectmode) main link program"), "120000\n100755");
+    ws.worker(r"printf '\000\377' > program; chmod +x program; ln -s README.md link; ok")
+        .orc("run")
+        .succeeds();
+    assert_eq!(
+        ws.repo("app")
+            .git("ls-tree --format=%(objectmode) main link program"),
+        "120000\n100755"
+    );
     assert_eq!(std::fs::read(ws.root().join("program")).unwrap(), [0, 255]);
 }
 
@@ -43,21 +56,31 @@ fn the_files_of_a_nested_repo_land_as_files() {
          git -C with-commit add file; git -C with-commit commit -m Inner; ok",
     );
     ws.orc("run").succeeds();
-    assert_eq!(ws.repo("app").files("main"), ["README.md", "bare-start/file", "with-commit/file"]);
+    assert_eq!(
+        ws.repo("app").files("main"),
+        ["README.md", "bare-start/file", "with-commit/file"]
+    );
 }
 
 #[test]
 fn work_on_another_branch_of_the_tree_lands() {
     let ws = one_task();
-    ws.worker("git switch -c mine; echo work > feature; git add .; git commit -m Work; ok").orc("run").succeeds();
+    ws.worker("git switch -c mine; echo work > feature; git add .; git commit -m Work; ok")
+        .orc("run")
+        .succeeds();
     assert_eq!(ws.repo("app").show("main", "feature"), "work");
 }
 
 #[test]
 fn k1_uncommitted_edits_are_the_patch_set() {
     let ws = one_task();
-    ws.worker("echo edited > README.md; echo new > untracked; ok").orc("run").succeeds();
-    assert_eq!(ws.orc("diff t-1 --json").succeeds().json()["files"], json!(["README.md", "untracked"]));
+    ws.worker("echo edited > README.md; echo new > untracked; ok")
+        .orc("run")
+        .succeeds();
+    assert_eq!(
+        ws.orc("diff t-1 --json").succeeds().json()["files"],
+        json!(["README.md", "untracked"])
+    );
     assert_eq!(ws.repo("app").show("main", "README.md"), "edited");
 }
 
@@ -70,10 +93,15 @@ fn k2_a_stale_index_lock_loses_no_edit() {
            git commit -am Work || ok"#,
     );
     ws.orc("run").succeeds();
-    assert_eq!([ws.read("README.md"), ws.read("untracked")], ["edited", "new"]);
+    assert_eq!(
+        [ws.read("README.md"), ws.read("untracked")],
+        ["edited", "new"]
+    );
 
     ws.orc("task add Next").succeeds();
-    ws.worker("echo again > README.md; git commit -am Work; ok").orc("run").succeeds();
+    ws.worker("echo again > README.md; git commit -am Work; ok")
+        .orc("run")
+        .succeeds();
     assert_eq!(ws.read("README.md"), "again");
 }
 
@@ -94,6 +122,9 @@ fn k3_each_worker_pops_its_own_stash() {
 
     ws.orc("run --workers 2").succeeds();
 
-    assert_eq!([ws.evidence("t-1.has"), ws.evidence("t-2.has")], ["t-1.txt", "t-2.txt"]);
+    assert_eq!(
+        [ws.evidence("t-1.has"), ws.evidence("t-2.has")],
+        ["t-1.txt", "t-2.txt"]
+    );
     assert_eq!(app.git("stash list --format=%H"), users);
 }

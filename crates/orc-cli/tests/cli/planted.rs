@@ -40,7 +40,9 @@ fn nothing_planted_runs_at_snapshot_recycling_or_landing() {
 fn hooks_under_a_relative_hooks_path_wait_and_do_not_run_when_shipped() {
     let ws = one_task();
     ws.repo("app").git("config core.hooksPath hooks");
-    ws.worker(&format!("{PLANT}\nplant; ok")).orc("run").exits(3);
+    ws.worker(&format!("{PLANT}\nplant; ok"))
+        .orc("run")
+        .exits(3);
     ws.orc("decide ship t-1").succeeds();
     assert!(ws.repo("app").has("main", "hooks/post-merge") && !ws.raised("ran"));
 }
@@ -100,14 +102,21 @@ fn a_change_to_any_script_that_git_runs_waits() {
     for (key, command) in [
         ("merge.x.driver", "./tools/x.sh %O %A %B"),
         ("diff.x.textconv", "python3 -u tools/x.sh"),
-        ("filter.x.process", r#"sh -c "$(git rev-parse --show-toplevel)/tools/x.sh --serve""#),
+        (
+            "filter.x.process",
+            r#"sh -c "$(git rev-parse --show-toplevel)/tools/x.sh --serve""#,
+        ),
         ("gpg.ssh.program", "tools/x.sh"),
     ] {
         let ws = tasks(2);
         ws.repo("app").git(&format!("config {key} '{command}'"));
         ws.worker("mkdir -p tools; if [ $ORC_TASK = t-1 ]; then touch tools/x.sh; else touch tools/y.sh; fi; ok");
         ws.orc("run").exits(3);
-        assert_eq!([ws.state("t-1"), ws.state("t-2")], ["review/decision", "closed/landed"], "{key}");
+        assert_eq!(
+            [ws.state("t-1"), ws.state("t-2")],
+            ["review/decision", "closed/landed"],
+            "{key}"
+        );
     }
 }
 
@@ -115,8 +124,11 @@ fn a_change_to_any_script_that_git_runs_waits() {
 fn fifos_hold_nothing_up() {
     let ws = tasks(2);
     let fifos = "mkdir -p deep .git/logs/refs; mkfifo .gitignore deep/.gitattributes";
-    ws.config(&format!("repo.setup = '{fifos}'")).checks([fifos]);
-    ws.worker(&format!("{fifos} .git/logs/refs/stash; rm -f README.md; mkfifo README.md; touch $ORC_TASK; ok"));
+    ws.config(&format!("repo.setup = '{fifos}'"))
+        .checks([fifos]);
+    ws.worker(&format!(
+        "{fifos} .git/logs/refs/stash; rm -f README.md; mkfifo README.md; touch $ORC_TASK; ok"
+    ));
     ws.orc("run --workers 1").succeeds();
     assert_eq!(ws.repo("app").files("main"), ["t-1", "t-2"]);
 }
@@ -145,12 +157,17 @@ fn orc_neither_writes_nor_deletes_through_symlinks() {
 fn a_new_submodule_cannot_stand_for_a_repo_that_the_worker_may_not_read() {
     let ws = two_repos();
     let secret = ws.repo("api").commit("secret", "dummy");
-    ws.env("ROOT", ws.root()).orc("task add Look --repo ui").succeeds();
+    ws.env("ROOT", ws.root())
+        .orc("task add Look --repo ui")
+        .succeeds();
     ws.worker(
         r#"mkdir lib; touch lib/file; echo "gitdir: $ROOT/api/.git" > lib/.git
            git config -f .gitmodules submodule.lib.path lib; ok"#,
     );
     ws.orc("run t-1").exits(3);
     assert_eq!(ws.state("t-1"), "review/decision");
-    ws.orc("diff t-1").succeeds().omits("Subproject").omits(&secret);
+    ws.orc("diff t-1")
+        .succeeds()
+        .omits("Subproject")
+        .omits(&secret);
 }

@@ -10,7 +10,8 @@ fn migrating_in_both_repos(pattern: &str) -> Workspace {
     let ws = two_repos();
     ws.orc("task add Migrate --repo api").succeeds();
     ws.orc("task add Migrate --repo ui").succeeds();
-    ws.config(&format!("gate.protected = ['{pattern}']")).worker(MIGRATES);
+    ws.config(&format!("gate.protected = ['{pattern}']"))
+        .worker(MIGRATES);
     ws
 }
 
@@ -18,8 +19,14 @@ fn migrating_in_both_repos(pattern: &str) -> Workspace {
 fn a_path_that_starts_with_a_repos_name_protects_that_repo_alone() {
     for pattern in ["api/db/migrations", "./API/DB/", "api"] {
         let ws = migrating_in_both_repos(pattern);
-        ws.orc("run --all-repos").exits(3).says("db/migrations/1.sql");
-        assert_eq!([ws.state("t-1"), ws.state("t-2")], ["review/decision", "closed/landed"], "{pattern}");
+        ws.orc("run --all-repos")
+            .exits(3)
+            .says("db/migrations/1.sql");
+        assert_eq!(
+            [ws.state("t-1"), ws.state("t-2")],
+            ["review/decision", "closed/landed"],
+            "{pattern}"
+        );
     }
 }
 
@@ -27,7 +34,10 @@ fn a_path_that_starts_with_a_repos_name_protects_that_repo_alone() {
 fn letter_case_and_the_name_of_a_lone_repo_make_no_difference() {
     for pattern in ["DB/Migrations", "app/db/migrations", "*.SQL"] {
         let ws = one_task();
-        ws.config(&format!("gate.protected = ['{pattern}']")).worker(MIGRATES).orc("run").exits(3);
+        ws.config(&format!("gate.protected = ['{pattern}']"))
+            .worker(MIGRATES)
+            .orc("run")
+            .exits(3);
         assert_eq!(ws.state("t-1"), "review/decision", "{pattern}");
     }
 }
@@ -35,13 +45,28 @@ fn letter_case_and_the_name_of_a_lone_repo_make_no_difference() {
 #[test]
 fn a_full_path_is_refused_with_the_right_spelling() {
     let ws = two_repos();
-    ws.config(&format!("gate.protected = ['{}/api/db']", ws.root().display()));
-    ws.orc("run --all-repos --json").exits(2).says("write it as `/api/db`").error("config");
+    ws.config(&format!(
+        "gate.protected = ['{}/api/db']",
+        ws.root().display()
+    ));
+    ws.orc("run --all-repos --json")
+        .exits(2)
+        .says("write it as `/api/db`")
+        .error("config");
 }
 
 #[test]
 fn a_pattern_that_cannot_match_is_refused() {
-    for pattern in ["../api/db", "~/myapp/api/db", "db//migrations", "db, deploy"] {
-        migrating_in_both_repos(pattern).orc("run --all-repos --json").exits(2).says(pattern).error("config");
+    for pattern in [
+        "../api/db",
+        "~/myapp/api/db",
+        "db//migrations",
+        "db, deploy",
+    ] {
+        migrating_in_both_repos(pattern)
+            .orc("run --all-repos --json")
+            .exits(2)
+            .says(pattern)
+            .error("config");
     }
 }

@@ -21,7 +21,10 @@ fn each_task_gets_a_pull_request_and_the_local_base_stays_out_of_it() {
     ws.orc("run --ship").succeeds();
     assert_eq!(states(&github, "app"), ["open", "open"]);
     for pull in github.pulls("app") {
-        assert_eq!(app.subjects(&format!("origin/main..{}", pull.head)).len(), 1);
+        assert_eq!(
+            app.subjects(&format!("origin/main..{}", pull.head)).len(),
+            1
+        );
         assert!(!app.has(&pull.head, "private"));
         ws.orc(&format!("land {}", pull.head_branch)).succeeds();
     }
@@ -44,8 +47,11 @@ fn a_dependent_task_waits_for_the_merge() {
 #[test]
 fn init_proposes_it_for_a_forges_url() {
     let ws = Workspace::lone().unconfigured();
-    ws.repo("app").git("remote add origin https://github.com/acme/app.git");
+    ws.repo("app")
+        .git("remote add origin https://github.com/acme/app.git");
     // Were git to try the remote, it would be refused before any connection.
-    ws.env("GIT_ALLOW_PROTOCOL", "file").orc("init --yes").succeeds();
+    ws.env("GIT_ALLOW_PROTOCOL", "file")
+        .orc("init --yes")
+        .succeeds();
     assert_mentions(&ws.read("orc.toml"), &["\nlanding = \"pr\""]);
 }

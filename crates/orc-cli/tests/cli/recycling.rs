@@ -40,9 +40,13 @@ const MISCHIEF: [&str; 14] = [
 ];
 
 fn script(verbs: Vec<&'static str>, most: usize) -> impl Strategy<Value = String> {
-    let step = (prop::sample::select(verbs), prop::sample::select(&PATHS[..]));
-    let step =
-        step.prop_map(|(verb, path)| format!("(p={path}; mkdir -p $(dirname $p); {verb}) 2>/dev/null || true\n"));
+    let step = (
+        prop::sample::select(verbs),
+        prop::sample::select(&PATHS[..]),
+    );
+    let step = step.prop_map(|(verb, path)| {
+        format!("(p={path}; mkdir -p $(dirname $p); {verb}) 2>/dev/null || true\n")
+    });
     prop::collection::vec(step, 0..=most).prop_map(|mut steps| {
         // A later step would wait for ever on a FIFO.
         steps.sort_by_key(|step| step.contains("mkfifo"));
@@ -57,24 +61,45 @@ fn a_recycled_tree_equals_a_fresh_checkout_whatever_its_last_user_did() {
     let (repo, fresh) = (ws.repo("app"), ws.scratch().join("fresh"));
     let sh = |script: &str| ws.program("sh", "-c").arg(script);
     let start = "mkdir -p d/e; for p in a b d/a d/e/a; do echo $p >$p; done; printf '*.log\\ntarget\\n' >.gitignore";
-    sh(&format!("{start}; echo '* text=auto' >.gitattributes")).run().succeeds();
+    sh(&format!("{start}; echo '* text=auto' >.gitattributes"))
+        .run()
+        .succeeds();
     let mut last = String::new();
     for round in 1..=rounds {
         if round == rounds / 2 + 1 {
             // As Git LFS leaves it on many machines.
             repo.git("config --global filter.unused.smudge false");
         }
-        let edits = script(EDITS.to_vec(), 2).new_tree(&mut runner).unwrap().current();
-        sh(&format!("{edits} git add -A; git commit -q --allow-empty -m round")).run().succeeds();
-        let mischief = script([&EDITS[..], &MISCHIEF].concat(), 3).new_tree(&mut runner).unwrap().current();
-        ws.worker(&format!("({DESCRIBE}) >$SCRATCH/seen 2>&1\n{mischief} error"));
+        let edits = script(EDITS.to_vec(), 2)
+            .new_tree(&mut runner)
+            .unwrap()
+            .current();
+        sh(&format!(
+            "{edits} git add -A; git commit -q --allow-empty -m round"
+        ))
+        .run()
+        .succeeds();
+        let mischief = script([&EDITS[..], &MISCHIEF].concat(), 3)
+            .new_tree(&mut runner)
+            .unwrap()
+            .current();
+        ws.worker(&format!(
+            "({DESCRIBE}) >$SCRATCH/seen 2>&1\n{mischief} error"
+        ));
         ws.orc("task add Task").succeeds();
         ws.orc(&format!("run t-{round}")).exits(3);
 
-        let clone =
-            format!("rm -rf {0}; git clone -q {1} {0}; cd {0}; {DESCRIBE}", fresh.display(), repo.path().display());
+        let clone = format!(
+            "rm -rf {0}; git clone -q {1} {0}; cd {0}; {DESCRIBE}",
+            fresh.display(),
+            repo.path().display()
+        );
         let wanted = sh(&clone).run().succeeds().stdout;
-        assert_eq!(ws.evidence("seen"), wanted.trim_end(), "after a worker's\n{last}and the commit\n{edits}");
+        assert_eq!(
+            ws.evidence("seen"),
+            wanted.trim_end(),
+            "after a worker's\n{last}and the commit\n{edits}"
+        );
         last = mischief;
     }
 }
@@ -82,10 +107,15 @@ fn a_recycled_tree_equals_a_fresh_checkout_whatever_its_last_user_did() {
 #[test]
 fn files_that_do_not_change_keep_their_times() {
     let ws = crate::fixtures::tasks(3);
-    ws.checks([r#"stat -c '%i %y' README.md >>"$SCRATCH/times""#]).orc("run --workers 1").succeeds();
+    ws.checks([r#"stat -c '%i %y' README.md >>"$SCRATCH/times""#])
+        .orc("run --workers 1")
+        .succeeds();
     let times = ws.evidence("times");
     let times: Vec<_> = times.lines().collect();
-    assert!(times.len() >= 3 && times.iter().filter(|time| **time == times[0]).count() >= 2, "{times:?}");
+    assert!(
+        times.len() >= 3 && times.iter().filter(|time| **time == times[0]).count() >= 2,
+        "{times:?}"
+    );
 }
 
 #[test]
@@ -97,15 +127,23 @@ fn the_pool_is_trimmed_to_its_limit_but_for_work_that_is_nowhere_else() {
     ws.orc("status").says("Pool: 2 trees");
     ws.orc("cleanup").succeeds().omits("pooled tree");
 
-    ws.worker("echo draft >draft; raise began; await never").orc("task add Slow").succeeds();
+    ws.worker("echo draft >draft; raise began; await never")
+        .orc("task add Slow")
+        .succeeds();
     let mut run = ws.spawn("run");
     run.until("the worker has begun", || ws.raised("began"));
     run.interrupt().exits(3);
-    ws.config("pool.max_size = '1 kB'").orc("cleanup").succeeds().says("1 pooled tree");
+    ws.config("pool.max_size = '1 kB'")
+        .orc("cleanup")
+        .succeeds()
+        .says("1 pooled tree");
     assert_eq!(pool()["slots"], 1);
     ws.worker("test -e draft; ok").orc("run").succeeds();
     assert_eq!(pool()["slots"], 0);
-    ws.config("pool.max_size = 20").orc("status").exits(2).says("20 GB");
+    ws.config("pool.max_size = 20")
+        .orc("status")
+        .exits(2)
+        .says("20 GB");
 }
 
 #[test]
@@ -113,7 +151,9 @@ fn rules_outside_the_commit_reach_a_recycled_tree() {
     let ws = crate::fixtures::tasks(3);
     let repo = ws.repo("app");
     repo.write(".git/info/exclude", "/orc.toml\ntarget\n");
-    ws.worker("mkdir -p target; touch target/old $ORC_TASK; ok").orc("run t-1 t-2 --workers 1").succeeds();
+    ws.worker("mkdir -p target; touch target/old $ORC_TASK; ok")
+        .orc("run t-1 t-2 --workers 1")
+        .succeeds();
     repo.write(".git/info/exclude", "/orc.toml\n");
     repo.write(".git/info/attributes", "*.md text eol=crlf\n");
     ws.worker("test ! -e target; test $(wc -c <README.md) = 7; mkdir target; touch target/new; ok")
@@ -129,21 +169,35 @@ fn a_recycled_tree_filters_the_first_file_that_has_a_filter() {
     repo.git("config --global filter.shout.smudge 'tr a-z A-Z'");
     repo.git("config --global filter.shout.clean 'tr A-Z a-z'");
     repo.commit(".gitattributes", "*.loud filter=shout\n");
-    ws.checks(["test ! -e one.loud || grep -q ONE one.loud"]).orc("run t-1").succeeds();
-    ws.worker("echo ONE >one.loud; ok").orc("run t-2").succeeds();
+    ws.checks(["test ! -e one.loud || grep -q ONE one.loud"])
+        .orc("run t-1")
+        .succeeds();
+    ws.worker("echo ONE >one.loud; ok")
+        .orc("run t-2")
+        .succeeds();
     assert_eq!(repo.show("main", "one.loud"), "one");
-    ws.worker("grep -q ONE one.loud; touch $ORC_TASK; ok").orc("run t-3").succeeds();
+    ws.worker("grep -q ONE one.loud; touch $ORC_TASK; ok")
+        .orc("run t-3")
+        .succeeds();
 
     repo.git("rm -q one.loud");
     repo.git("commit -qm quiet");
     repo.git("config --global filter.shout.clean false");
-    ws.worker("echo TWO >two.loud; ok").orc("run t-4").exits(3).says("filter");
+    ws.worker("echo TWO >two.loud; ok")
+        .orc("run t-4")
+        .exits(3)
+        .says("filter");
     assert!(!repo.has("main", "two.loud"));
 }
 
 #[test]
 fn a_diff_shows_text_that_git_takes_for_binary() {
     let ws = crate::fixtures::one_task();
-    ws.worker(r"printf '#\0\nhidden\n' >script; printf '\0\377secret' >image; ok").orc("run").succeeds();
-    ws.orc("diff t-1").says("+hidden").says("Binary files /dev/null and b/image").omits("secret");
+    ws.worker(r"printf '#\0\nhidden\n' >script; printf '\0\377secret' >image; ok")
+        .orc("run")
+        .succeeds();
+    ws.orc("diff t-1")
+        .says("+hidden")
+        .says("Binary files /dev/null and b/image")
+        .omits("secret");
 }

@@ -6,7 +6,8 @@ use crate::fixtures::{assert_mentions, each, finished_flow};
 fn tasks_read_reverted_until_their_flow_lands_again() {
     let ws = finished_flow();
     ws.orc("land").succeeds();
-    ws.orc("task add Later --flow feat/sso --repo api").succeeds();
+    ws.orc("task add Later --flow feat/sso --repo api")
+        .succeeds();
     ws.orc("run").succeeds();
     ws.orc("land --revert").succeeds();
 
@@ -16,12 +17,17 @@ fn tasks_read_reverted_until_their_flow_lands_again() {
     ws.orc("task show t-1").says("closed (reverted)");
     ws.orc("task list --all").says("closed (reverted)");
     let revert = ws.repo("api").tip("main");
-    ws.orc("log t-1").says(&format!("Reverted with its flow, on `main` of `api` as {}", &revert[..7]));
+    ws.orc("log t-1").says(&format!(
+        "Reverted with its flow, on `main` of `api` as {}",
+        &revert[..7]
+    ));
     ws.orc("task retry t-1").fails();
 
     ws.orc("land").succeeds();
     assert_eq!(resolutions(), "landed landed landed");
-    ws.orc("log t-1").says("landed again").omits("Reverted with");
+    ws.orc("log t-1")
+        .says("landed again")
+        .omits("Reverted with");
 }
 
 #[test]
@@ -31,8 +37,13 @@ fn the_revert_names_its_commits_as_git_does() {
         let api = ws.repo("api");
         api.commit_on("feat/sso", "by-hand", "");
         let before = api.commit("meanwhile", "");
-        ws.config(&format!("repo.strategy = '{strategy}'")).orc("land").succeeds();
-        let (landing, commits) = (api.tip("main"), api.git(&format!("rev-list --no-merges {before}..main")));
+        ws.config(&format!("repo.strategy = '{strategy}'"))
+            .orc("land")
+            .succeeds();
+        let (landing, commits) = (
+            api.tip("main"),
+            api.git(&format!("rev-list --no-merges {before}..main")),
+        );
 
         ws.orc("land --revert").succeeds();
 
@@ -40,7 +51,12 @@ fn the_revert_names_its_commits_as_git_does() {
         for commit in commits.lines() {
             assert_mentions(&message, &[&format!("\nThis reverts commit {commit}.\n")]);
         }
-        let of_merge = format!("This reverts commit {landing}, reversing\nchanges made to {before}.");
-        assert_eq!(message.contains(&of_merge), strategy == "merge", "{message}");
+        let of_merge =
+            format!("This reverts commit {landing}, reversing\nchanges made to {before}.");
+        assert_eq!(
+            message.contains(&of_merge),
+            strategy == "merge",
+            "{message}"
+        );
     }
 }

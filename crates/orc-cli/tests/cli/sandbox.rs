@@ -19,24 +19,44 @@ pub fn home_file(ws: &Workspace, path: &str) -> PathBuf {
 /// Whether `doctor` lists `kind` among what this kernel confines.
 fn enforces(ws: &Workspace, kind: &str) -> bool {
     let report = ws.orc("doctor --json").json();
-    let finding = report["checks"].as_array().unwrap().iter().find(|finding| finding["name"] == "sandbox").unwrap();
+    let finding = report["checks"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|finding| finding["name"] == "sandbox")
+        .unwrap();
     let message = text(&finding["message"]);
-    assert!(message.starts_with("Landlock ABI") && message.contains(kind), "{message}");
-    message.split("It leaves open").next().unwrap().contains(kind)
+    assert!(
+        message.starts_with("Landlock ABI") && message.contains(kind),
+        "{message}"
+    );
+    message
+        .split("It leaves open")
+        .next()
+        .unwrap()
+        .contains(kind)
 }
 
 /// Lands `t-1` with `setup`, the worker and a check each trying every command, and asserts which ones worked.
 #[track_caller]
 fn assert_reach(ws: &Workspace, allowed: &[&str], denied: &[&str]) {
     let tries = allowed.iter().chain(denied).enumerate();
-    let tries = tries.map(|(number, command)| format!("if ({command}) >/dev/null; then echo {number}; fi\n"));
+    let tries = tries
+        .map(|(number, command)| format!("if ({command}) >/dev/null; then echo {number}; fi\n"));
     fs::write(ws.scratch().join("tries"), tries.collect::<String>()).unwrap();
     let job = |name| format!(r#"sh "$SCRATCH/tries" > "$SCRATCH/{name}""#);
-    ws.config(&format!("repo.setup = '{}'", job("setup"))).checks([job("check").as_str()]);
-    ws.worker(&format!("{}; touch done; ok", job("worker"))).orc("run t-1").succeeds();
+    ws.config(&format!("repo.setup = '{}'", job("setup")))
+        .checks([job("check").as_str()]);
+    ws.worker(&format!("{}; touch done; ok", job("worker")))
+        .orc("run t-1")
+        .succeeds();
     for name in ["setup", "worker", "check"] {
         let all = [allowed, denied].concat();
-        let worked: Vec<_> = ws.evidence(name).lines().map(|number| all[number.parse::<usize>().unwrap()]).collect();
+        let worked: Vec<_> = ws
+            .evidence(name)
+            .lines()
+            .map(|number| all[number.parse::<usize>().unwrap()])
+            .collect();
         assert_eq!(worked, allowed, "in the {name}");
     }
 }
@@ -44,17 +64,30 @@ fn assert_reach(ws: &Workspace, allowed: &[&str], denied: &[&str]) {
 /// `t-1` is a task of `ui`, which needs `api`. Jobs know the workspace as `$ROOT`.
 fn with_sibling() -> Workspace {
     let ws = two_repos();
-    ws.config("repos.ui.needs = ['api']").env("ROOT", ws.root()).orc("task add Look --repo ui").succeeds();
+    ws.config("repos.ui.needs = ['api']")
+        .env("ROOT", ws.root())
+        .orc("task add Look --repo ui")
+        .succeeds();
     ws
 }
 
 #[test]
 fn jobs_write_only_their_own_folders_and_the_package_caches() {
     let ws = with_sibling();
-    for file in [".cargo/bin/tool", ".cargo/config.toml", ".cargo/registry/index", ".claude/settings.json"] {
+    for file in [
+        ".cargo/bin/tool",
+        ".cargo/config.toml",
+        ".cargo/registry/index",
+        ".claude/settings.json",
+    ] {
         home_file(&ws, file);
     }
-    let allowed = ["touch new && rm new", "touch $TMPDIR/new", "echo >> ~/.cargo/registry/index", "echo > /dev/null"];
+    let allowed = [
+        "touch new && rm new",
+        "touch $TMPDIR/new",
+        "echo >> ~/.cargo/registry/index",
+        "echo > /dev/null",
+    ];
     let denied = [
         "echo >> $ROOT/ui/README.md",
         "touch $ROOT/ui/new",
@@ -86,18 +119,33 @@ fn jobs_write_only_their_own_folders_and_the_package_caches() {
 #[test]
 fn only_the_worker_writes_the_agents_folder() {
     let ws = one_task();
-    ws.worker(r#"touch "$ORC_AGENT_HOME/state" done; echo "$ORC_AGENT_HOME" > "$SCRATCH/folder"; ok"#);
-    ws.checks([r#"! touch "$(cat "$SCRATCH/folder")/other""#]).orc("run").succeeds();
+    ws.worker(
+        r#"touch "$ORC_AGENT_HOME/state" done; echo "$ORC_AGENT_HOME" > "$SCRATCH/folder"; ok"#,
+    );
+    ws.checks([r#"! touch "$(cat "$SCRATCH/folder")/other""#])
+        .orc("run")
+        .succeeds();
 }
 
 #[test]
 fn jobs_read_everything_but_the_workspace_and_credentials() {
     let ws = with_sibling();
-    for file in [".ssh/id_ed25519", ".config/gh/hosts.yml", ".config/tool/settings", "notes"] {
+    for file in [
+        ".ssh/id_ed25519",
+        ".config/gh/hosts.yml",
+        ".config/tool/settings",
+        "notes",
+    ] {
         home_file(&ws, file);
     }
     symlink(ws.home().join(".ssh"), ws.home().join("keys")).unwrap();
-    let allowed = ["cat ~/notes", "cat ~/.config/tool/settings", "cat ../api/README.md", "git log", "git fetch -q"];
+    let allowed = [
+        "cat ~/notes",
+        "cat ~/.config/tool/settings",
+        "cat ../api/README.md",
+        "git log",
+        "git fetch -q",
+    ];
     let denied = [
         "cat ~/.ssh/id_ed25519",
         "cat ~/keys/id_ed25519",
@@ -127,7 +175,13 @@ fn a_worker_cannot_reach_another_attempts_tree() {
 #[test]
 fn forge_tokens_and_the_users_sockets_are_not_in_the_environment() {
     let ws = one_task();
-    for name in ["GH_TOKEN", "GITHUB_TOKEN", "GITEA_TOKEN", "GITLAB_TOKEN", "SSH_AUTH_SOCK"] {
+    for name in [
+        "GH_TOKEN",
+        "GITHUB_TOKEN",
+        "GITEA_TOKEN",
+        "GITLAB_TOKEN",
+        "SSH_AUTH_SOCK",
+    ] {
         ws.env(name, "dummy-secret");
     }
     ws.env("OTHER", "kept");
@@ -145,20 +199,26 @@ fn a_worker_cannot_read_a_token_out_of_orcs_own_environment() {
     assert!(!ws.raised("read"));
 }
 
-const CONNECT: &str = r#"perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(Peer => shift) or exit 1' ~/agent.sock"#;
+const CONNECT: &str =
+    r#"perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(Peer => shift) or exit 1' ~/agent.sock"#;
 
 #[test]
 fn a_unix_socket_is_out_of_reach_where_the_kernel_can_tell() {
     let ws = one_task();
     let _listener = UnixListener::bind(ws.home().join("agent.sock")).unwrap();
-    if enforces(&ws, "unix sockets") { assert_reach(&ws, &[], &[CONNECT]) } else { assert_reach(&ws, &[CONNECT], &[]) }
+    if enforces(&ws, "unix sockets") {
+        assert_reach(&ws, &[], &[CONNECT])
+    } else {
+        assert_reach(&ws, &[CONNECT], &[])
+    }
 }
 
 #[test]
 fn an_allowed_socket_is_in_reach_and_keeps_its_variable() {
     let ws = one_task();
     let _listener = UnixListener::bind(ws.home().join("agent.sock")).unwrap();
-    ws.env("SSH_AUTH_SOCK", ws.home().join("agent.sock")).config("sandbox.sockets = ['$SSH_AUTH_SOCK']");
+    ws.env("SSH_AUTH_SOCK", ws.home().join("agent.sock"))
+        .config("sandbox.sockets = ['$SSH_AUTH_SOCK']");
     assert_reach(&ws, &[CONNECT, "test -S \"$SSH_AUTH_SOCK\""], &[]);
 }
 
@@ -166,14 +226,28 @@ fn an_allowed_socket_is_in_reach_and_keeps_its_variable() {
 fn truncating_and_signalling_are_stopped_where_the_kernel_can() {
     let ws = one_task();
     home_file(&ws, "notes");
-    let bystander = ws.program("sh", "-c").arg(r#"echo $$ > "$SCRATCH/pid"; exec tail -f /dev/null"#);
+    let bystander = ws
+        .program("sh", "-c")
+        .arg(r#"echo $$ > "$SCRATCH/pid"; exec tail -f /dev/null"#);
     let mut bystander = bystander.spawn();
-    bystander.until("it has started", || ws.raised("pid") && !ws.evidence("pid").is_empty());
+    bystander.until("it has started", || {
+        ws.raised("pid") && !ws.evidence("pid").is_empty()
+    });
     let tries = [
-        ("truncating", "perl -e 'truncate shift, 0 or exit 1' ~/notes"),
+        (
+            "truncating",
+            "perl -e 'truncate shift, 0 or exit 1' ~/notes",
+        ),
         ("signals", r#"kill -0 $(cat "$SCRATCH/pid")"#),
     ];
-    let those = |stopped| Vec::from_iter(tries.iter().filter(|it| enforces(&ws, it.0) == stopped).map(|it| it.1));
+    let those = |stopped| {
+        Vec::from_iter(
+            tries
+                .iter()
+                .filter(|it| enforces(&ws, it.0) == stopped)
+                .map(|it| it.1),
+        )
+    };
     assert_reach(&ws, &those(false), &those(true));
     bystander.kill();
 }
@@ -188,12 +262,22 @@ fn the_lists_widen_and_narrow_it() {
     for file in ["diary/today", ".ssh/known_hosts", ".ssh/id_ed25519"] {
         home_file(&ws, file);
     }
-    ws.write("data/table", "").config("sandbox = { readable = ['data', '~/.ssh/known_hosts'], hidden = ['~/diary'] }");
+    ws.write("data/table", "")
+        .config("sandbox = { readable = ['data', '~/.ssh/known_hosts'], hidden = ['~/diary'] }");
     also_writable(&ws, "~/.cache/browsers");
     assert_reach(
         &ws,
-        &["touch ~/.cache/browsers/new", "cat $ROOT/data/table", "cat ~/.ssh/known_hosts"],
-        &["touch ~/.cache/new", "echo >> $ROOT/data/table", "cat ~/.ssh/id_ed25519", "cat ~/diary/today"],
+        &[
+            "touch ~/.cache/browsers/new",
+            "cat $ROOT/data/table",
+            "cat ~/.ssh/known_hosts",
+        ],
+        &[
+            "touch ~/.cache/new",
+            "echo >> $ROOT/data/table",
+            "cat ~/.ssh/id_ed25519",
+            "cat ~/diary/today",
+        ],
     );
 }
 
@@ -201,8 +285,13 @@ fn the_lists_widen_and_narrow_it() {
 fn with_the_sandbox_off_only_the_tokens_are_withheld() {
     let ws = one_task();
     home_file(&ws, ".ssh/id_ed25519");
-    ws.config("sandbox.enabled = false").env("GH_TOKEN", "dummy");
-    assert_reach(&ws, &["touch ~/new", "cat ~/.ssh/id_ed25519"], &["printenv GH_TOKEN"]);
+    ws.config("sandbox.enabled = false")
+        .env("GH_TOKEN", "dummy");
+    assert_reach(
+        &ws,
+        &["touch ~/new", "cat ~/.ssh/id_ed25519"],
+        &["printenv GH_TOKEN"],
+    );
     ws.orc("doctor").says("it is off");
 }
 
@@ -217,5 +306,9 @@ fn a_symlink_that_a_job_could_have_made_widens_nothing() {
     symlink(ws.home().join(".ssh"), &tools).unwrap();
     let path = std::env::var("PATH").unwrap();
     ws.env("PATH", format!("{path}:{}", tools.display()));
-    assert_reach(&ws, &["touch ~/.cache/new"], &["touch ~/new", "cat ~/.ssh/id_ed25519"]);
+    assert_reach(
+        &ws,
+        &["touch ~/.cache/new"],
+        &["touch ~/new", "cat ~/.ssh/id_ed25519"],
+    );
 }

@@ -15,7 +15,8 @@ fn a_task_in_each_repo() -> Workspace {
 fn one_worker_goes_by_priority_and_then_by_age() {
     let ws = Workspace::lone();
     for priority in [3, 0, 2, 0] {
-        ws.orc(&format!("task add Work --priority {priority}")).succeeds();
+        ws.orc(&format!("task add Work --priority {priority}"))
+            .succeeds();
     }
     ws.orc("run --workers 1").succeeds();
     assert_eq!(ws.attempts(), ["t-2#1", "t-4#1", "t-3#1", "t-1#1"]);
@@ -30,7 +31,10 @@ fn a_task_starts_once_its_dependency_in_another_repo_has_landed() {
     let mut run = ws.spawn("run --all-repos --workers 2");
     run.until("the dependent starts", || ws.raised("started"));
     assert!(ws.repo("ui").has("main", "feature"));
-    assert_eq!([ws.state("t-1"), ws.state("t-2")], ["in_progress", "closed/landed"]);
+    assert_eq!(
+        [ws.state("t-1"), ws.state("t-2")],
+        ["in_progress", "closed/landed"]
+    );
     ws.raise("go");
     run.wait().succeeds();
 }
@@ -39,7 +43,9 @@ fn a_task_starts_once_its_dependency_in_another_repo_has_landed() {
 fn a_dependent_finds_the_work_it_waited_for() {
     let ws = tasks(2);
     ws.orc("task depend t-2 --on t-1").succeeds();
-    ws.worker("echo $ORC_TASK >> list; ok").orc("run").succeeds();
+    ws.worker("echo $ORC_TASK >> list; ok")
+        .orc("run")
+        .succeeds();
     assert_eq!(ws.repo("app").show("main", "list"), "t-1\nt-2");
 }
 
@@ -51,12 +57,18 @@ fn as_many_workers_as_asked_for_run_at_once_and_no_more() {
     let mut run = ws.spawn("run --workers 3");
     run.until("three workers wait together", || ws.attempts().len() >= 3);
     let counts = &ws.orc("status --json").succeeds().json()["tasks"];
-    assert_eq!((counts["in_progress"].as_u64(), counts["open"].as_u64()), (Some(3), Some(1)));
+    assert_eq!(
+        (counts["in_progress"].as_u64(), counts["open"].as_u64()),
+        (Some(3), Some(1))
+    );
     ws.raise("go");
 
     run.wait().succeeds();
     assert_eq!(ws.attempts().len(), 4);
-    assert_eq!(ws.repo("app").files("main"), ["README.md", "t-1.txt", "t-2.txt", "t-3.txt", "t-4.txt"]);
+    assert_eq!(
+        ws.repo("app").files("main"),
+        ["README.md", "t-1.txt", "t-2.txt", "t-3.txt", "t-4.txt"]
+    );
 }
 
 #[test]
@@ -66,7 +78,9 @@ fn a_second_run_leaves_a_leased_task_alone() {
     let mut first = ws.spawn("run t-1");
     first.until("its worker starts", || !ws.attempts().is_empty());
     let mut second = ws.spawn("run");
-    second.until("the other task lands", || ws.repo("app").has("main", "t-2.txt"));
+    second.until("the other task lands", || {
+        ws.repo("app").has("main", "t-2.txt")
+    });
     ws.raise("go");
     first.wait().succeeds();
     second.wait();
@@ -84,9 +98,18 @@ fn at_a_workspace_root_run_needs_a_choice_of_repos() {
 
 #[test]
 fn a_run_keeps_to_its_scope() {
-    for (dir, args) in [(".", "--repo ui"), (".", "--repos ui"), (".", "t-2"), ("ui", "--this-repo"), ("ui", "")] {
+    for (dir, args) in [
+        (".", "--repo ui"),
+        (".", "--repos ui"),
+        (".", "t-2"),
+        ("ui", "--this-repo"),
+        ("ui", ""),
+    ] {
         let ws = a_task_in_each_repo();
-        let run = ws.orc_in(dir, &format!("run {args} --json")).succeeds().json();
+        let run = ws
+            .orc_in(dir, &format!("run {args} --json"))
+            .succeeds()
+            .json();
         assert_eq!(each(&run["closed"], "id"), ["t-2"], "in {dir}: run {args}");
         assert_eq!(ws.state("t-1"), "open");
     }

@@ -17,7 +17,9 @@ pub fn host(ws: &Workspace, repos: &[&str]) -> FakeGithub {
 pub fn finished() -> (Workspace, FakeGithub) {
     let ws = two_repos();
     let github = host(&ws, &["api", "ui"]);
-    ws.write("plan.md", PLAN).orc("start feat/sso --plan plan.md --all-repos").succeeds();
+    ws.write("plan.md", PLAN)
+        .orc("start feat/sso --plan plan.md --all-repos")
+        .succeeds();
     ws.orc("run").succeeds();
     (ws, github)
 }
@@ -42,7 +44,10 @@ pub fn linked(ws: &Workspace) -> Value {
 
 #[track_caller]
 fn assert_nothing_sent(github: &FakeGithub) {
-    assert_eq!([github.branches("ui"), github.branches("api")], [["main"], ["main"]]);
+    assert_eq!(
+        [github.branches("ui"), github.branches("api")],
+        [["main"], ["main"]]
+    );
     assert_eq!(github.count("POST", "/pulls"), 0);
 }
 
@@ -50,7 +55,9 @@ fn assert_nothing_sent(github: &FakeGithub) {
 fn nothing_is_sent_without_consent_or_before_every_repo_passes() {
     let (ws, github) = finished();
     ws.orc("ship").fails().says("--yes");
-    ws.checks([NOT_BROKEN]).worktree("api", "feat/sso").commit("broken", "expected 2, got 3");
+    ws.checks([NOT_BROKEN])
+        .worktree("api", "feat/sso")
+        .commit("broken", "expected 2, got 3");
     ws.orc("ship --yes").fails().says("expected 2, got 3");
     assert_nothing_sent(&github);
 }
@@ -61,10 +68,21 @@ fn shipping_again_updates_the_same_pull_requests_and_keeps_peoples_text() {
     github.commit_on("api", "main", "pull_request_template.md", "## How tested");
     ws.orc("ship --yes").succeeds();
     let body = github.pulls("api")[0].body.clone();
-    assert_mentions(&body, &["## How tested", "acme/api#1 — this PR", "acme/ui#1", "Merge order: ui → api"]);
+    assert_mentions(
+        &body,
+        &[
+            "## How tested",
+            "acme/api#1 — this PR",
+            "acme/ui#1",
+            "Merge order: ui → api",
+        ],
+    );
     let entry = &linked(&ws)[0];
     let url = &entry["url"];
-    assert_eq!(*entry, json!({ "repo": "ui", "url": url, "stackId": null, "stackPosition": null, "stackedOn": null }));
+    assert_eq!(
+        *entry,
+        json!({ "repo": "ui", "url": url, "stackId": null, "stackPosition": null, "stackedOn": null })
+    );
 
     github.edit_body("api", 1, &format!("Mine\n{body}\nAlso mine"));
     let late = ws.worktree("api", "feat/sso").commit("late", "");
@@ -74,7 +92,10 @@ fn shipping_again_updates_the_same_pull_requests_and_keeps_peoples_text() {
     assert_eq!(github.count("PATCH", "/pulls"), edits);
     let pulls = github.pulls("api");
     assert_eq!((pulls.len(), &pulls[0].head), (1, &late));
-    assert_mentions(&pulls[0].body, &["Mine", "Also mine", "ui#1 · api#1 (this)\norder: ui → api"]);
+    assert_mentions(
+        &pulls[0].body,
+        &["Mine", "Also mine", "ui#1 · api#1 (this)\norder: ui → api"],
+    );
 }
 
 #[test]
@@ -82,7 +103,9 @@ fn a_fork_takes_the_branch_and_an_unchanged_repo_gets_nothing() {
     let ws = two_repos();
     let github = host(&ws, &["api", "ui"]);
     github.fork(&ws, "api");
-    ws.config("[repos.api]\npush_remote = 'fork'").orc("start feat/sso --all-repos").succeeds();
+    ws.config("[repos.api]\npush_remote = 'fork'")
+        .orc("start feat/sso --all-repos")
+        .succeeds();
     let head = ws.worktree("api", "feat/sso").commit("by-hand", "");
     ws.orc("ship --yes").succeeds();
     assert_eq!(github.pulls("api")[0].head, head);
@@ -102,8 +125,12 @@ fn someone_elses_push_is_never_overwritten() {
         ws.worktree(repo, "feat/sso").commit("late", "");
     }
     ws.orc("ship --yes").exits(3).says("the flow lacks");
-    assert_eq!([github.tip("api", "feat/sso"), github.tip("ui", "feat/sso")], [theirs.clone(), before]);
-    ws.worktree("api", "feat/sso").git(&format!("merge --no-edit {theirs}"));
+    assert_eq!(
+        [github.tip("api", "feat/sso"), github.tip("ui", "feat/sso")],
+        [theirs.clone(), before]
+    );
+    ws.worktree("api", "feat/sso")
+        .git(&format!("merge --no-edit {theirs}"));
     ws.orc("ship --yes").succeeds();
 }
 
@@ -115,7 +142,10 @@ fn an_old_entry_is_read_and_its_head_is_not_taken_for_orcs_own() {
     let theirs = github.commit_on("api", "feat/sso", "theirs", "x");
     let mut registry = registry(&ws);
     registry["sessions"][0]["linkedPRs"] = json!([{ "repo": "api", "url": url }]);
-    ws.write(".orc/orc.json", &registry.to_string()).orc("status").succeeds().says("api#1");
+    ws.write(".orc/orc.json", &registry.to_string())
+        .orc("status")
+        .succeeds()
+        .says("api#1");
     ws.orc("ship --yes").exits(3).says("the flow lacks");
     assert_eq!(github.tip("api", "feat/sso"), theirs);
 }
@@ -135,14 +165,21 @@ fn a_merge_while_the_question_is_open_stops_the_push() {
 #[test]
 fn over_the_budget_it_takes_a_reason() {
     let (ws, github) = finished();
-    ws.worktree("api", "feat/sso").commit("large", &"line\n".repeat(20));
-    ws.orc("ship --yes --max-loc 10").exits(3).says("21 lines in `api`");
+    ws.worktree("api", "feat/sso")
+        .commit("large", &"line\n".repeat(20));
+    ws.orc("ship --yes --max-loc 10")
+        .exits(3)
+        .says("21 lines in `api`");
     let mut terminal = ws.terminal("ship --max-loc 10");
     terminal.expect("Abort").pick(2).wait().fails();
     assert_nothing_sent(&github);
-    ws.orc("ship --yes --max-loc 10 --reason 'one table'").succeeds();
+    ws.orc("ship --yes --max-loc 10 --reason 'one table'")
+        .succeeds();
     ws.orc("ship --yes --max-loc 10").succeeds();
-    assert_mentions(&github.pulls("api")[0].body, &["Size-budget-override: one table"]);
+    assert_mentions(
+        &github.pulls("api")[0].body,
+        &["Size-budget-override: one table"],
+    );
     assert!(!github.pulls("ui")[0].body.contains("Size-budget"));
 }
 
@@ -150,9 +187,13 @@ fn over_the_budget_it_takes_a_reason() {
 fn the_token_reaches_no_output_file_or_worker() {
     let ws = Workspace::lone();
     let github = host(&ws, &["app"]);
-    ws.config("[repos.app]\nlanding = 'pr'").worker("env | tr / _ | tee env.txt; ok").checks(["env"]);
+    ws.config("[repos.app]\nlanding = 'pr'")
+        .worker("env | tr / _ | tee env.txt; ok")
+        .checks(["env"]);
     for command in ["task add One", "run --ship", "status --json", "land"] {
         ws.orc(command).succeeds().omits(&github.token());
     }
-    ws.program("grep", &format!("-r {} .orc", github.token())).run().exits(1);
+    ws.program("grep", &format!("-r {} .orc", github.token()))
+        .run()
+        .exits(1);
 }

@@ -22,7 +22,9 @@ const PLAN: &str = "# Three steps
 fn stacked() -> (Workspace, FakeGithub) {
     let ws = Workspace::lone();
     let github = host(&ws, &["app"]);
-    ws.write("../plan.md", PLAN).orc("start feat/sso --plan ../plan.md").succeeds();
+    ws.write("../plan.md", PLAN)
+        .orc("start feat/sso --plan ../plan.md")
+        .succeeds();
     ws.orc("run").succeeds();
     ws.orc("ship --yes --stack --max-loc 2").succeeds();
     (ws, github)
@@ -32,16 +34,26 @@ fn stacked() -> (Workspace, FakeGithub) {
 fn assert_all_landed(ws: &Workspace) {
     ws.orc("cleanup").succeeds();
     ws.repo("app").git("fetch origin");
-    assert!(["t-1.txt", "t-2.txt", "t-3.txt"].iter().all(|file| ws.repo("app").has("origin/main", file)));
+    assert!(
+        ["t-1.txt", "t-2.txt", "t-3.txt"]
+            .iter()
+            .all(|file| ws.repo("app").has("origin/main", file))
+    );
 }
 
 #[test]
 fn a_stack_keeps_its_id_and_follows_a_persons_squash() {
     let (ws, github) = stacked();
     let (before, pulls) = (linked(&ws), github.pulls("app"));
-    assert_eq!([&pulls[1].base, &pulls[2].base], [&pulls[0].head_branch, &pulls[1].head_branch]);
+    assert_eq!(
+        [&pulls[1].base, &pulls[2].base],
+        [&pulls[0].head_branch, &pulls[1].head_branch]
+    );
     assert!(before[0]["stackId"].is_string() && before[0]["stackedOn"].is_null());
-    assert_eq!((&before[1]["stackPosition"], &before[1]["stackedOn"]), (&2.into(), &before[0]["url"]));
+    assert_eq!(
+        (&before[1]["stackPosition"], &before[1]["stackedOn"]),
+        (&2.into(), &before[0]["url"])
+    );
     ws.orc("stack-pr --yes").succeeds();
     assert_eq!(github.pulls("app"), pulls);
 
@@ -51,7 +63,10 @@ fn a_stack_keeps_its_id_and_follows_a_persons_squash() {
     let second = &github.pulls("app")[1];
     assert_eq!(states(&github, "app"), ["merged", "open", "open"]);
     assert_eq!(second.base, "main");
-    assert_eq!(ws.repo("app").tip(&format!("{}~", second.head)), github.tip("app", "main"));
+    assert_eq!(
+        ws.repo("app").tip(&format!("{}~", second.head)),
+        github.tip("app", "main")
+    );
     assert_eq!(linked(&ws), before);
 }
 
@@ -73,7 +88,9 @@ fn a_plan_can_ask_for_a_stack_and_a_reason_overrules_it() {
 fn land_takes_a_stack_in_by_any_strategy() {
     for strategy in ["squash", "merge", "rebase"] {
         let (ws, github) = stacked();
-        ws.config(&format!("[repos.app]\nstrategy = '{strategy}'")).orc("land").succeeds();
+        ws.config(&format!("[repos.app]\nstrategy = '{strategy}'"))
+            .orc("land")
+            .succeeds();
         assert_eq!(states(&github, "app"), ["merged"; 3]);
         assert_all_landed(&ws);
         assert_eq!(github.branches("app"), ["main"]);
@@ -93,7 +110,9 @@ fn a_layer_merged_into_a_branch_that_has_already_gone_in_has_not_landed() {
 #[test]
 fn a_stack_merged_from_the_top_down_has_landed() {
     let (ws, github) = stacked();
-    (1..=3).rev().for_each(|number| github.merge("app", number, "squash"));
+    (1..=3)
+        .rev()
+        .for_each(|number| github.merge("app", number, "squash"));
     assert_all_landed(&ws);
 }
 
@@ -102,7 +121,8 @@ fn someones_commit_on_a_layer_goes_out_once_it_is_picked() {
     let (ws, github) = stacked();
     let theirs = github.commit_on("app", &github.pulls("app")[0].head_branch, "theirs", "x");
     ws.orc("ship --yes").exits(3).says("cherry-pick");
-    ws.worktree("app", "feat/sso").git(&format!("cherry-pick {theirs}"));
+    ws.worktree("app", "feat/sso")
+        .git(&format!("cherry-pick {theirs}"));
     ws.orc("ship --yes").succeeds();
     assert!(ws.repo("app").has(&github.pulls("app")[2].head, "theirs"));
 }
@@ -117,16 +137,22 @@ fn an_edit_inside_a_merge_commit_is_not_dropped() {
     worktree.write("by-hand", "x");
     worktree.git("add by-hand");
     worktree.git("commit --no-edit");
-    ws.orc("ship --yes").exits(3).says("any edit that a merge holds");
+    ws.orc("ship --yes")
+        .exits(3)
+        .says("any edit that a merge holds");
 }
 
 #[test]
 fn a_stack_does_not_replace_a_pull_request_that_someone_has_added_to() {
     let ws = Workspace::lone();
     let github = host(&ws, &["app"]);
-    ws.write("../plan.md", PLAN).orc("start feat/sso --plan ../plan.md").succeeds();
+    ws.write("../plan.md", PLAN)
+        .orc("start feat/sso --plan ../plan.md")
+        .succeeds();
     ws.orc("run --flow feat/sso --ship").succeeds();
     github.commit_on("app", "feat/sso", "theirs", "x");
-    ws.orc("stack-pr --yes --json").exits(3).error("remote_ahead");
+    ws.orc("stack-pr --yes --json")
+        .exits(3)
+        .error("remote_ahead");
     assert_eq!(states(&github, "app"), ["open"]);
 }

@@ -9,7 +9,10 @@ use crate::fixtures::{each, one_task, two_repos};
 #[test]
 fn a_store_from_a_newer_orc_is_refused_untouched() {
     const USER_VERSION: std::ops::Range<usize> = 60..64;
-    for (ws, path) in [(two_repos(), ".orc/orc.db"), (Workspace::lone(), ".git/orc/orc.db")] {
+    for (ws, path) in [
+        (two_repos(), ".orc/orc.db"),
+        (Workspace::lone(), ".git/orc/orc.db"),
+    ] {
         ws.orc("task add Work").succeeds();
         let path = ws.root().join(path);
         let mut store = fs::read(&path).unwrap();
@@ -19,7 +22,10 @@ fn a_store_from_a_newer_orc_is_refused_untouched() {
         for args in ["status", "task add More", "run --all-repos"] {
             ws.orc(args).fails().says("newer");
         }
-        assert!(fs::read(&path).unwrap() == store, "the store was written to");
+        assert!(
+            fs::read(&path).unwrap() == store,
+            "the store was written to"
+        );
     }
 }
 
@@ -58,5 +64,8 @@ fn commands_that_start_together_share_a_new_store() {
     for adding in [(); 6].map(|()| ws.spawn("task add Work")) {
         adding.wait().succeeds();
     }
-    assert_eq!(each(&ws.orc("task list --json").succeeds().json(), "id"), ["t-1", "t-2", "t-3", "t-4", "t-5", "t-6"]);
+    assert_eq!(
+        each(&ws.orc("task list --json").succeeds().json(), "id"),
+        ["t-1", "t-2", "t-3", "t-4", "t-5", "t-6"]
+    );
 }

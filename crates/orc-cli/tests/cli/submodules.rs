@@ -39,7 +39,9 @@ fn nested() -> Workspace {
 }
 
 fn go_offline(ws: &Workspace) {
-    ["lib", "deep"].iter().for_each(|name| fs::remove_dir_all(ws.scratch().join(name)).unwrap());
+    ["lib", "deep"]
+        .iter()
+        .for_each(|name| fs::remove_dir_all(ws.scratch().join(name)).unwrap());
 }
 
 fn forget_submodules(ws: &Workspace) {
@@ -48,7 +50,9 @@ fn forget_submodules(ws: &Workspace) {
 }
 
 fn restored(ws: &Workspace, id: &str) -> Repo {
-    ws.repo_at(text(&ws.orc(&format!("restore {id} --json")).succeeds().json()["path"]))
+    ws.repo_at(text(
+        &ws.orc(&format!("restore {id} --json")).succeeds().json()["path"],
+    ))
 }
 
 #[test]
@@ -57,21 +61,33 @@ fn w2_every_tree_has_its_submodules_without_their_remotes() {
     go_offline(&ws);
     ws.orc("start feat/x").succeeds();
     let tree = ws.worktree("app", "feat/x");
-    assert_eq!((tree.read("lib/deep/data"), tree.status()), ("one".into(), String::new()));
+    assert_eq!(
+        (tree.read("lib/deep/data"), tree.status()),
+        ("one".into(), String::new())
+    );
 
     ws.orc("task add Copy --flow feat/x").succeeds();
-    ws.worker("test -z \"$(git status --porcelain)\"; cp lib/deep/data copy; ok").orc("run").succeeds();
+    ws.worker("test -z \"$(git status --porcelain)\"; cp lib/deep/data copy; ok")
+        .orc("run")
+        .succeeds();
     ws.orc("land").succeeds();
     ws.orc("cleanup").succeeds();
-    assert_eq!((ws.read("copy"), ws.repo("app").status()), ("one".into(), String::new()));
+    assert_eq!(
+        (ws.read("copy"), ws.repo("app").status()),
+        ("one".into(), String::new())
+    );
 }
 
 #[test]
 fn w2_a_needed_repo_has_its_submodules() {
     let ws = two_repos();
     give_submodules(&ws, &ws.repo("api"));
-    ws.config("repos.ui.needs = ['api']").orc("task add Copy --repo ui").succeeds();
-    ws.worker("cp ../api/lib/deep/data copy; ok").orc("run --all-repos").succeeds();
+    ws.config("repos.ui.needs = ['api']")
+        .orc("task add Copy --repo ui")
+        .succeeds();
+    ws.worker("cp ../api/lib/deep/data copy; ok")
+        .orc("run --all-repos")
+        .succeeds();
     assert_eq!(ws.read("ui/copy"), "one");
 }
 
@@ -94,10 +110,14 @@ fn w2_a_submodule_that_cannot_be_had_is_named_unless_it_is_not_wanted() {
     let ws = nested();
     forget_submodules(&ws);
     go_offline(&ws);
-    ws.orc("start feat/x").fails().says("app/lib").says("git submodule update");
+    ws.orc("start feat/x")
+        .fails()
+        .says("app/lib")
+        .says("git submodule update");
     assert_eq!(ws.repo("app").branches(), ["main"]);
 
-    ws.repo("app").git("config --file .gitmodules submodule.lib.update none");
+    ws.repo("app")
+        .git("config --file .gitmodules submodule.lib.update none");
     ws.repo("app").git("commit -am Optional");
     ws.orc("start feat/x").succeeds();
     ws.orc("task add Work --flow feat/x").succeeds();
@@ -108,21 +128,32 @@ fn w2_a_submodule_that_cannot_be_had_is_named_unless_it_is_not_wanted() {
 fn w2_work_in_a_submodule_waits_for_a_person_and_outlives_the_tree() {
     let ws = nested();
     ws.orc("task add Inner").succeeds();
-    ws.worker("cd lib; echo two > code; git commit -qam Mine; echo three > deep/data; touch new; ok");
+    ws.worker(
+        "cd lib; echo two > code; git commit -qam Mine; echo three > deep/data; touch new; ok",
+    );
     ws.orc("run").exits(3);
     assert_eq!(ws.state("t-1"), "review/decision");
     assert_mentions(&explanation(&ws, "t-1"), &["submodule", "lib"]);
 
     ws.orc("task add Next").succeeds();
-    ws.worker("test ! -e lib/new; cat lib/code lib/deep/data > seen; ok").orc("run t-2").succeeds();
+    ws.worker("test ! -e lib/new; cat lib/code lib/deep/data > seen; ok")
+        .orc("run t-2")
+        .succeeds();
     assert_eq!(ws.read("seen"), "oneone");
     for path in ["lib", "lib/deep"] {
         ws.repo_at(path).git("gc --prune=now");
         assert_eq!(ws.repo_at(path).status(), "");
     }
     let back = restored(&ws, "t-1");
-    assert_eq!([back.read("lib/code"), back.read("lib/deep/data")], ["two", "three"]);
-    assert!(ws.repo_at(back.path().join("lib")).subjects("HEAD").contains(&"Mine".into()));
+    assert_eq!(
+        [back.read("lib/code"), back.read("lib/deep/data")],
+        ["two", "three"]
+    );
+    assert!(
+        ws.repo_at(back.path().join("lib"))
+            .subjects("HEAD")
+            .contains(&"Mine".into())
+    );
 }
 
 #[test]
@@ -130,11 +161,16 @@ fn w2_the_flows_worktree_follows_a_submodule_that_a_task_moved() {
     let ws = nested();
     ws.orc("start feat/x").succeeds();
     ws.orc("task add Inner --flow feat/x").succeeds();
-    ws.worker("echo two > lib/deep/data; ok").orc("run").exits(3);
+    ws.worker("echo two > lib/deep/data; ok")
+        .orc("run")
+        .exits(3);
     ws.orc("decide ship t-1").succeeds();
     ws.orc("run").succeeds();
     let tree = ws.worktree("app", "feat/x");
-    assert_eq!((tree.read("lib/deep/data"), tree.status()), ("two".into(), String::new()));
+    assert_eq!(
+        (tree.read("lib/deep/data"), tree.status()),
+        ("two".into(), String::new())
+    );
 
     ws.orc("land").succeeds();
     ws.orc("cleanup").succeeds();
@@ -147,7 +183,9 @@ fn w2_a_submodule_that_a_worker_adds_is_a_gitlink_and_one_that_it_removes_is_gon
     let ws = nested();
     upstream(&ws, "extra", "more");
     ws.orc("task add Swap").succeeds();
-    ws.worker("git submodule -q add \"$SCRATCH/extra\" extra; echo two > extra/more; git rm -q lib; ok");
+    ws.worker(
+        "git submodule -q add \"$SCRATCH/extra\" extra; echo two > extra/more; git rm -q lib; ok",
+    );
     ws.checks(["grep two extra/more"]).orc("run").exits(3);
     assert_eq!(ws.state("t-1"), "review/decision");
     let back = restored(&ws, "t-1");
@@ -175,7 +213,8 @@ fn w2_orc_runs_nothing_that_a_submodules_configuration_names() {
 #[test]
 fn w2_what_setup_makes_in_a_submodule_does_not_move_it() {
     let ws = nested();
-    ws.config("repo.setup = 'touch lib/deep/built'").checks(["test -e lib/deep/built"]);
+    ws.config("repo.setup = 'touch lib/deep/built'")
+        .checks(["test -e lib/deep/built"]);
     ws.orc("task add Work").succeeds();
     ws.orc("run").succeeds();
 }
@@ -187,7 +226,10 @@ fn w2_cleanup_refuses_work_that_only_a_submodule_has() {
     let tree = ws.worktree("app", "feat/x");
     let lib = ws.repo_at(tree.path().join("lib"));
     lib.write("code", "two");
-    ws.orc("cleanup feat/x --force").exits(3).says("lib").says("code");
+    ws.orc("cleanup feat/x --force")
+        .exits(3)
+        .says("lib")
+        .says("code");
     lib.git("commit -am Mine");
     tree.git("commit -am Moved");
     ws.orc("cleanup feat/x --force").exits(3).says("Mine");
@@ -202,7 +244,8 @@ fn w2_a_persons_commit_in_a_nested_submodule_is_checked_and_kept() {
     let ws = nested();
     ws.orc("start feat/x").succeeds();
     let tree = ws.worktree("app", "feat/x");
-    ws.repo_at(tree.path().join("lib/deep")).commit("data", "two");
+    ws.repo_at(tree.path().join("lib/deep"))
+        .commit("data", "two");
     ws.repo_at(tree.path().join("lib")).git("commit -am Moved");
     tree.git("commit -am Moved");
     ws.checks(["grep two lib/deep/data"]).orc("land").succeeds();
@@ -219,7 +262,9 @@ fn w2_cleanup_refuses_a_submodule_that_was_put_away_and_an_ignored_clone() {
     let tree = ws.worktree("app", "feat/x");
     let clone = ws.init_repo(tree.path().join("vendor/tool").to_str().unwrap());
     clone.commit("patch", "mine");
-    ws.orc("cleanup feat/x --force").exits(3).says("vendor/tool");
+    ws.orc("cleanup feat/x --force")
+        .exits(3)
+        .says("vendor/tool");
     fs::remove_dir_all(clone.path()).unwrap();
 
     ws.repo_at(tree.path().join("lib")).commit("code", "two");
@@ -229,8 +274,14 @@ fn w2_cleanup_refuses_a_submodule_that_was_put_away_and_an_ignored_clone() {
 
 /// Runs the commands that a refusal gives.
 fn push_as_told(ws: &Workspace, refusal: &Output) -> usize {
-    let commands: Vec<_> = refusal.stderr.lines().filter_map(|line| line.trim().strip_prefix("git ")).collect();
-    commands.iter().for_each(|args| _ = ws.repo("app").git(args));
+    let commands: Vec<_> = refusal
+        .stderr
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("git "))
+        .collect();
+    commands
+        .iter()
+        .for_each(|args| _ = ws.repo("app").git(args));
     commands.len()
 }
 
@@ -244,15 +295,27 @@ fn nothing_is_pushed_that_names_a_submodule_commit_which_no_remote_has() {
         }
         ws.orc("start feat/x").succeeds();
         ws.orc("task add Inner --flow feat/x").succeeds();
-        ws.worker("echo two > lib/deep/data; ok").orc("run").exits(3);
+        ws.worker("echo two > lib/deep/data; ok")
+            .orc("run")
+            .exits(3);
         ws.orc("decide ship t-1").succeeds();
 
         let before = origin.tip("main");
-        let refusal = ws.orc("land --push").exits(3).says("`app/lib`").says("`app/lib/deep`");
-        assert_eq!([origin.tip("main"), ws.repo("app").tip("main")], [before.as_str(); 2]);
+        let refusal = ws
+            .orc("land --push")
+            .exits(3)
+            .says("`app/lib`")
+            .says("`app/lib/deep`");
+        assert_eq!(
+            [origin.tip("main"), ws.repo("app").tip("main")],
+            [before.as_str(); 2]
+        );
         assert_eq!(push_as_told(&ws, &refusal), 2);
         ws.orc("land --push").succeeds();
-        ws.repo("app").git(&format!("clone --recursive {} ../scratch/clone", origin.path().display()));
+        ws.repo("app").git(&format!(
+            "clone --recursive {} ../scratch/clone",
+            origin.path().display()
+        ));
         assert_eq!(ws.evidence("clone/lib/deep/data"), "two");
     }
 }

@@ -9,11 +9,15 @@ fn parallel_tasks_of_a_repo_share_one_fetch() {
     let ws = tasks(4);
     let app = ws.repo("app");
     app.add_origin();
-    app.git(r#"config remote.origin.uploadpack 'echo fetch >> "$SCRATCH/fetches"; git upload-pack'"#);
+    app.git(
+        r#"config remote.origin.uploadpack 'echo fetch >> "$SCRATCH/fetches"; git upload-pack'"#,
+    );
     ws.worker("git fetch origin; raise $ORC_TASK; await go; echo work > $ORC_TASK.txt; ok");
 
     let mut run = ws.spawn("run --workers 4");
-    run.until("all four have started", || ["t-1", "t-2", "t-3", "t-4"].iter().all(|id| ws.raised(id)));
+    run.until("all four have started", || {
+        ["t-1", "t-2", "t-3", "t-4"].iter().all(|id| ws.raised(id))
+    });
     assert_eq!(ws.evidence("fetches"), "fetch");
     ws.raise("go");
     run.wait().succeeds();
@@ -49,7 +53,10 @@ fn a_tree_that_is_laid_during_the_fetch_gets_what_the_fetch_brings() {
 
     std::fs::rename(origin.path(), ws.scratch().join("away")).unwrap();
     ws.orc("run t-3").exits(3);
-    assert_eq!((ws.state("t-3").as_str(), ws.attempts().len()), ("blocked/sync", 2));
+    assert_eq!(
+        (ws.state("t-3").as_str(), ws.attempts().len()),
+        ("blocked/sync", 2)
+    );
 }
 
 #[test]
@@ -73,7 +80,9 @@ fn a_diverged_upstream_is_merged_and_no_local_commit_is_rewritten() {
     let theirs = app.add_origin().commit_on("main", "theirs", "upstream\n");
     let ours = app.commit("ours", "local\n");
 
-    ws.worker("cat ours theirs > both; ok").orc("run").succeeds();
+    ws.worker("cat ours theirs > both; ok")
+        .orc("run")
+        .succeeds();
 
     assert_eq!(app.show("main", "both"), "local\nupstream");
     assert!(app.contains("main", &ours) && app.contains("main", &theirs));
@@ -126,7 +135,10 @@ fn w9_each_repo_answers_for_its_own_remote_or_lack_of_commits() {
 
     ws.orc("run --all-repos").exits(3);
 
-    assert_eq!(["t-1", "t-2", "t-3"].map(|id| ws.state(id)), ["closed/landed", "blocked/sync", "blocked/sync"]);
+    assert_eq!(
+        ["t-1", "t-2", "t-3"].map(|id| ws.state(id)),
+        ["closed/landed", "blocked/sync", "blocked/sync"]
+    );
     assert_eq!(ws.attempts(), ["t-1#1"]);
     assert_mentions(&explanation(&ws, "t-2"), &["fetch"]);
     assert_mentions(&explanation(&ws, "t-3"), &["commit"]);
@@ -136,6 +148,9 @@ fn w9_each_repo_answers_for_its_own_remote_or_lack_of_commits() {
 fn w9_a_flow_does_not_start_in_a_repo_with_no_commit() {
     let ws = Workspace::with_repos(["api"]);
     ws.init_repo("unborn");
-    ws.orc("start feat/sso --all-repos --json").fails().error("no_commits").says("unborn");
+    ws.orc("start feat/sso --all-repos --json")
+        .fails()
+        .error("no_commits")
+        .says("unborn");
     assert_eq!(ws.repo("api").branches(), ["main"]);
 }

@@ -24,10 +24,19 @@ fn a_deleted_branch_is_not_pushed_again_unasked() {
     let github = FakeGithub::start();
     let scene = Scene::single(&github, 1);
     github.clone_at("app", "main").git("push origin :feat/x");
-    scene.ws.orc("ship --yes").exits(3).says("was deleted").says("--reopen");
+    scene
+        .ws
+        .orc("ship --yes")
+        .exits(3)
+        .says("was deleted")
+        .says("--reopen");
     assert_eq!(github.branches("app"), ["main"]);
     let mut terminal = scene.ws.terminal("ship");
-    terminal.expect("Open a new one?").send("y").expect("these pull requests?").send("y");
+    terminal
+        .expect("Open a new one?")
+        .send("y")
+        .expect("these pull requests?")
+        .send("y");
     terminal.wait().succeeds();
     assert_eq!(scene.states(), ["closed", "open"]);
 }
@@ -37,7 +46,9 @@ fn a_layer_that_the_forge_closed_along_with_its_merged_base_is_opened_again() {
     let github = FakeGithub::start();
     let scene = Scene::stacked(&github, 2);
     github.merge("app", 1, "squash");
-    github.clone_at("app", "main").git(&format!("push origin :{BOTTOM}"));
+    github
+        .clone_at("app", "main")
+        .git(&format!("push origin :{BOTTOM}"));
     scene.ws.orc("ship --yes").succeeds();
     assert_eq!(scene.states(), ["merged", "closed", "open"]);
 }
@@ -62,8 +73,16 @@ fn a_layer_whose_merge_into_its_parent_was_pushed_away_is_not_put_back() {
     let scene = Scene::stacked(&github, 2);
     github.merge("app", 2, "squash");
     scene.rewrite(BOTTOM, &["reset --hard HEAD~"]);
-    scene.ws.orc("land --json").exits(3).error("withdrawn").says("Two");
-    assert_eq!((scene.files(BOTTOM), scene.states()), (vec!["t-1.txt".to_owned()], vec!["open", "merged"]));
+    scene
+        .ws
+        .orc("land --json")
+        .exits(3)
+        .error("withdrawn")
+        .says("Two");
+    assert_eq!(
+        (scene.files(BOTTOM), scene.states()),
+        (vec!["t-1.txt".to_owned()], vec!["open", "merged"])
+    );
 }
 
 #[test]
@@ -74,7 +93,12 @@ fn a_teammates_own_commit_that_they_take_back_is_not_pushed_again() {
     scene.fetched();
     scene.worktree().git(&format!("merge {theirs}"));
     scene.rewrite("feat/x", &["reset --hard HEAD~"]);
-    scene.ws.orc("ship --yes").exits(3).says(&theirs[..7]).says("orc replay");
+    scene
+        .ws
+        .orc("ship --yes")
+        .exits(3)
+        .says(&theirs[..7])
+        .says("orc replay");
     assert_eq!(scene.files("feat/x"), ["t-1.txt"]);
 }
 
@@ -101,7 +125,12 @@ fn a_commit_that_the_base_has_withdrawn_is_not_published_through_a_pull_request(
         scene.ws.orc(ship).succeeds();
         scene.rewrite("main", &["reset --hard HEAD~"]);
         for command in ["ship --yes", "land"] {
-            scene.ws.orc(command).exits(3).says(&leak[..7]).says("orc replay");
+            scene
+                .ws
+                .orc(command)
+                .exits(3)
+                .says(&leak[..7])
+                .says("orc replay");
         }
         scene.ws.orc("replay").succeeds();
         scene.ws.orc("ship --yes").succeeds();
@@ -126,7 +155,10 @@ fn the_user_may_rewrite_a_stack_and_each_commit_keeps_its_layer() {
     scene.worktree().git("reset --hard HEAD~");
     scene.ws.orc("ship --yes").succeeds();
     assert_eq!(scene.files(SECOND), ["newer", "t-1.txt", "t-2.txt"]);
-    assert_eq!(scene.files(THIRD), ["newer", "t-1.txt", "t-2.txt", "t-3.txt"]);
+    assert_eq!(
+        scene.files(THIRD),
+        ["newer", "t-1.txt", "t-2.txt", "t-3.txt"]
+    );
 }
 
 #[test]
@@ -173,14 +205,23 @@ fn an_update_of_the_bottom_layer_is_kept() {
 fn following_a_new_base_takes_nothing_of_the_old_one_along() {
     let github = FakeGithub::start();
     let scene = Scene::finished(&github, 1);
-    github.clone_at("app", "main").git("push origin main:release");
+    github
+        .clone_at("app", "main")
+        .git("push origin main:release");
     github.commit_on("app", "main", "unreleased", "x\n");
     scene.fetched();
     scene.worktree().git("rebase origin/main");
     scene.ws.orc("ship --yes").succeeds();
     github.retarget("app", 1, "release");
-    scene.ws.orc("ship --yes --follow-base").exits(3).says("Write unreleased").says("git rebase --onto");
-    scene.worktree().git("rebase --onto origin/release origin/main");
+    scene
+        .ws
+        .orc("ship --yes --follow-base")
+        .exits(3)
+        .says("Write unreleased")
+        .says("git rebase --onto");
+    scene
+        .worktree()
+        .git("rebase --onto origin/release origin/main");
     scene.ws.orc("ship --yes --follow-base").succeeds();
     scene.ws.orc("land").succeeds();
     assert_eq!(scene.files("release"), ["t-1.txt"]);
@@ -197,11 +238,18 @@ fn later_work_is_replayed_on_the_teammates_version_of_a_fix() {
     let cleaned = scene.tip(BOTTOM);
 
     let mut terminal = scene.ws.terminal("ship");
-    terminal.expect("Replay the work").send("y").expect("these pull requests?").send("y");
+    terminal
+        .expect("Replay the work")
+        .send("y")
+        .expect("these pull requests?")
+        .send("y");
     terminal.wait().succeeds();
     assert!(scene.holds(BOTTOM, &cleaned));
     assert_eq!(scene.files(SECOND), ["notes", "t-1.txt", "t-2.txt"]);
-    assert_eq!(scene.fetched().show(&scene.tip(SECOND), "notes"), "fine\nand more");
+    assert_eq!(
+        scene.fetched().show(&scene.tip(SECOND), "notes"),
+        "fine\nand more"
+    );
 }
 
 #[test]
@@ -221,9 +269,20 @@ fn a_commit_pushed_out_of_a_forks_branch_is_not_put_back() {
     let github = FakeGithub::start();
     let scene = Scene::finished(&github, 2);
     github.fork(&scene.ws, "app");
-    scene.ws.config("repos.app.push_remote = 'fork'").orc("ship --yes").succeeds();
-    scene.ws.repo_at(scene.ws.scratch().join("forker/app.git")).git("update-ref refs/heads/feat/x feat/x~");
-    scene.ws.orc("ship --yes --json").exits(3).error("withdrawn");
+    scene
+        .ws
+        .config("repos.app.push_remote = 'fork'")
+        .orc("ship --yes")
+        .succeeds();
+    scene
+        .ws
+        .repo_at(scene.ws.scratch().join("forker/app.git"))
+        .git("update-ref refs/heads/feat/x feat/x~");
+    scene
+        .ws
+        .orc("ship --yes --json")
+        .exits(3)
+        .error("withdrawn");
     scene.ws.orc("land --replay").exits(3).says("orc ship");
     scene.ws.orc("ship --yes").succeeds();
     scene.lands(&["t-1.txt"]);
@@ -237,13 +296,22 @@ fn a_private_commit_of_the_local_base_is_published_only_by_name() {
     ws.orc("start feat/x").succeeds();
     ws.orc("task add Work --flow feat/x").succeeds();
     ws.orc("run --flow feat/x --ship").says("Write diary");
-    ws.orc("ship --yes --json").exits(3).error("local_commits").says(&private[..7]).says("--with-local-commits");
+    ws.orc("ship --yes --json")
+        .exits(3)
+        .error("local_commits")
+        .says(&private[..7])
+        .says("--with-local-commits");
     assert_eq!(github.branches("app"), ["main"]);
 
-    ws.orc("ship --yes --with-local-commits").succeeds().says("Write diary");
+    ws.orc("ship --yes --with-local-commits")
+        .succeeds()
+        .says("Write diary");
     ws.worktree("app", "feat/x").commit("more", "x");
     ws.orc("ship --yes").succeeds().omits("your local");
-    assert!(ws.repo("app").contains(&github.tip("app", "feat/x"), &private));
+    assert!(
+        ws.repo("app")
+            .contains(&github.tip("app", "feat/x"), &private)
+    );
 }
 
 #[test]
@@ -264,7 +332,11 @@ fn a_crash_between_the_pushes_of_a_stack_is_not_taken_for_a_teammates_push() {
     scene.worktree().git(&format!("merge --no-edit {theirs}"));
     scene.worktree().commit("t-1.txt", "Mine\n");
     for place in 1.. {
-        let output = scene.ws.command("ship --yes").env("ORC_CRASH_AT", place.to_string()).run();
+        let output = scene
+            .ws
+            .command("ship --yes")
+            .env("ORC_CRASH_AT", place.to_string())
+            .run();
         if output.code().is_some() {
             output.succeeds();
             assert!(place > 2, "orc was not killed after each push");
@@ -272,6 +344,11 @@ fn a_crash_between_the_pushes_of_a_stack_is_not_taken_for_a_teammates_push() {
         }
     }
     assert!(scene.holds(BOTTOM, &theirs));
-    assert_eq!(scene.fetched().subjects(&format!("origin/{BOTTOM}..origin/{SECOND}")), ["Two"]);
+    assert_eq!(
+        scene
+            .fetched()
+            .subjects(&format!("origin/{BOTTOM}..origin/{SECOND}")),
+        ["Two"]
+    );
     assert_eq!(scene.fetched().show(&scene.tip(SECOND), "t-1.txt"), "Mine");
 }

@@ -32,15 +32,26 @@ fn each_content_is_confirmed_once() {
 #[test]
 fn a_terminal_asks() {
     let ws = tracked();
-    ws.terminal("run t-1").expect("Accept this orc.toml?").send("n").wait().exits(3);
+    ws.terminal("run t-1")
+        .expect("Accept this orc.toml?")
+        .send("n")
+        .wait()
+        .exits(3);
     assert!(ws.attempts().is_empty());
-    ws.terminal("run t-1").expect("Accept this orc.toml?").send("y").wait().succeeds();
+    ws.terminal("run t-1")
+        .expect("Accept this orc.toml?")
+        .send("y")
+        .wait()
+        .succeeds();
     ws.orc("run t-2").succeeds();
 }
 
 #[test]
 fn an_untracked_file_needs_no_confirmation() {
-    tasks(1).config("sandbox.enabled = false").orc("run").succeeds();
+    tasks(1)
+        .config("sandbox.enabled = false")
+        .orc("run")
+        .succeeds();
 }
 
 const PLAIN: &str = r#"
@@ -61,7 +72,10 @@ fn a_tracked_file_that_loosens_nothing_needs_none() {
 fn an_agents_variable_that_acts_outside_the_sandbox_needs_one() {
     for name in ["LD_PRELOAD", "OPENCODE_CONFIG_DIR", "CODEX_HOME"] {
         let ws = tasks(1);
-        commit_config(ws.write("orc.toml", &format!("{PLAIN}agents.mine.env.{name} = 'dummy'")));
+        commit_config(ws.write(
+            "orc.toml",
+            &format!("{PLAIN}agents.mine.env.{name} = 'dummy'"),
+        ));
         ws.orc("run").exits(3).says(name);
     }
 }

@@ -26,7 +26,11 @@ fn provide(ws: &Workspace, name: &str, content: &str) {
 #[test]
 fn each_problem_goes_back_with_its_path_and_reason_and_the_fixed_work_lands() {
     let ws = one_task();
-    provide(&ws, "token", &format!("# Settings\nTOKEN = '{}'\n", token()));
+    provide(
+        &ws,
+        "token",
+        &format!("# Settings\nTOKEN = '{}'\n", token()),
+    );
     provide(&ws, "key", &private_key());
     provide(&ws, "conflict", CONFLICT);
     ws.worker(
@@ -62,7 +66,10 @@ fn each_problem_goes_back_with_its_path_and_reason_and_the_fixed_work_lands() {
             "`run.sh` holds an absolute path into the worker's tree",
         ],
     );
-    assert!(!prompt.contains(&token()) && !prompt.contains("1.js"), "{prompt}");
+    assert!(
+        !prompt.contains(&token()) && !prompt.contains("1.js"),
+        "{prompt}"
+    );
     ws.orc("log t-1").succeeds().omits(&token());
     assert_eq!(ws.repo("app").files("main"), ["README.md", "feature"]);
 }
@@ -70,12 +77,19 @@ fn each_problem_goes_back_with_its_path_and_reason_and_the_fixed_work_lands() {
 #[test]
 fn what_the_worker_keeps_waits_for_a_person_and_not_for_a_reviewing_agent() {
     let ws = one_task();
-    ws.agent("judge", r#"raise reviewed; marker '{"status":"ok","decision":"ship"}'"#);
-    ws.config("gate.approval = 'agent'\ngate.reviewer = 'judge'").worker("echo PORT=80 > .env; ok");
+    ws.agent(
+        "judge",
+        r#"raise reviewed; marker '{"status":"ok","decision":"ship"}'"#,
+    );
+    ws.config("gate.approval = 'agent'\ngate.reviewer = 'judge'")
+        .worker("echo PORT=80 > .env; ok");
 
     ws.orc("run").exits(3).says("`.env`");
 
-    assert_eq!((ws.state("t-1"), ws.attempts().len()), ("review/decision".into(), 2));
+    assert_eq!(
+        (ws.state("t-1"), ws.attempts().len()),
+        ("review/decision".into(), 2)
+    );
     assert!(!ws.raised("reviewed") && !ws.repo("app").has("main", ".env"));
     ws.orc("decide ship t-1").succeeds();
     assert!(ws.repo("app").has("main", ".env"));
@@ -84,7 +98,10 @@ fn what_the_worker_keeps_waits_for_a_person_and_not_for_a_reviewing_agent() {
 #[test]
 fn with_no_attempt_left_it_waits_for_a_person_at_once() {
     let ws = one_task();
-    ws.config("run.attempts = 1").worker("touch work.rej; ok").orc("run").exits(3);
+    ws.config("run.attempts = 1")
+        .worker("touch work.rej; ok")
+        .orc("run")
+        .exits(3);
     assert_eq!(ws.state("t-1"), "review/decision");
     assert_mentions(&explanation(&ws, "t-1"), &["`work.rej`"]);
 }
@@ -116,8 +133,13 @@ fn honest_work_that_looks_similar_lands_at_the_first_attempt() {
 #[test]
 fn a_proposal_goes_back_too_and_a_gitlink_needs_its_entry() {
     let ws = one_task();
-    let header = "diff --git a/lib b/lib\nnew file mode 160000\n--- /dev/null\n+++ b/lib\n@@ -0,0 +1 @@";
-    provide(&ws, "diff", &format!("{header}\n+Subproject commit {}\n", "1".repeat(40)));
+    let header =
+        "diff --git a/lib b/lib\nnew file mode 160000\n--- /dev/null\n+++ b/lib\n@@ -0,0 +1 @@";
+    provide(
+        &ws,
+        "diff",
+        &format!("{header}\n+Subproject commit {}\n", "1".repeat(40)),
+    );
     ws.worker(r#"test $ORC_ATTEMPT = 2 || cp "$SCRATCH/diff" "$ORC_PROPOSAL"; ok"#);
 
     ws.orc("run --autonomy L1").exits(3);
@@ -142,7 +164,8 @@ fn a_client_is_told_and_neither_it_nor_a_reviewer_can_ship_what_it_keeps() {
     let ship = json!({"patch_set_id": submitted["id"], "decision": "ship", "rationale": "fine"});
     Mcp::start(&ws, "--reviewer").refused("decide", ship, "decision");
 
-    ws.orc(&format!("decide ship {}", text(&submitted["id"]))).succeeds();
+    ws.orc(&format!("decide ship {}", text(&submitted["id"])))
+        .succeeds();
     assert!(ws.repo("app").has("main", ".env"));
 }
 
@@ -151,7 +174,8 @@ const DIVERGE: &str = "git switch -qc other; echo theirs > README.md; git commit
     echo ours > README.md; git commit -qam First; echo second > second; git add .; git commit -qm Second";
 
 /// Runs the command that the prompt offers for getting the rest of the work.
-const RECOVER: &str = r#"eval "$(grep -o '`git [^`]*` \(brings\|prints\)' "$PROMPT" | tail -n 1 | cut -d '`' -f 2)""#;
+const RECOVER: &str =
+    r#"eval "$(grep -o '`git [^`]*` \(brings\|prints\)' "$PROMPT" | tail -n 1 | cut -d '`' -f 2)""#;
 
 #[test]
 fn half_of_a_rebase_never_lands_by_itself_even_with_its_conflict_resolved() {
@@ -164,15 +188,26 @@ fn half_of_a_rebase_never_lands_by_itself_even_with_its_conflict_resolved() {
     ws.orc("run").exits(3);
 
     assert_mentions(&ws.prompt("t-1"), &["middle of `git rebase`", "`second`"]);
-    assert_eq!((ws.state("t-1"), ws.attempts().len()), ("review/decision".into(), 2));
+    assert_eq!(
+        (ws.state("t-1"), ws.attempts().len()),
+        ("review/decision".into(), 2)
+    );
 }
 
 #[test]
 fn the_next_worker_can_finish_what_any_operation_left_undone() {
     let resolve = "echo resolved > README.md";
     for (operation, start, then) in [
-        ("rebase", "git switch -q --detach; git branch -qD orc/t-1; git rebase other", ""),
-        ("cherry-pick", "git switch -q other; git cherry-pick main..orc/t-1", ""),
+        (
+            "rebase",
+            "git switch -q --detach; git branch -qD orc/t-1; git rebase other",
+            "",
+        ),
+        (
+            "cherry-pick",
+            "git switch -q other; git cherry-pick main..orc/t-1",
+            "",
+        ),
         (
             "am",
             "git format-patch -2 --stdout > $TMPDIR/m; git switch -q other; git branch -qD orc/t-1; git am $TMPDIR/m",
@@ -189,8 +224,15 @@ fn the_next_worker_can_finish_what_any_operation_left_undone() {
 
         ws.orc("run").succeeds();
 
-        assert_mentions(&ws.prompt("t-1"), &[&format!("middle of `git {operation}`")]);
-        assert_eq!([ws.read("README.md"), ws.read("second")], ["resolved", "second"], "{operation}");
+        assert_mentions(
+            &ws.prompt("t-1"),
+            &[&format!("middle of `git {operation}`")],
+        );
+        assert_eq!(
+            [ws.read("README.md"), ws.read("second")],
+            ["resolved", "second"],
+            "{operation}"
+        );
     }
 }
 
@@ -209,7 +251,10 @@ fn an_unmerged_path_that_has_no_markers_goes_back() {
 
 #[test]
 fn a_worker_is_asked_once_about_work_in_a_stash() {
-    for (answer, files) in [(RECOVER, vec!["README.md", "kept", "stashed"]), ("true", vec!["README.md", "kept"])] {
+    for (answer, files) in [
+        (RECOVER, vec!["README.md", "kept", "stashed"]),
+        ("true", vec!["README.md", "kept"]),
+    ] {
         let ws = one_task();
         ws.worker(&format!(
             "if [ $ORC_ATTEMPT = 1 ]; then touch stashed; git stash -u; touch kept; else {answer}; fi; ok"
@@ -227,7 +272,10 @@ fn work_that_is_all_in_a_stash_goes_back_and_a_stash_that_was_applied_does_not()
         "if [ $ORC_ATTEMPT = 1 ]; then echo work > README.md; git stash; else {RECOVER}; git stash; git stash apply; fi; ok"
     ));
     ws.orc("run").succeeds();
-    assert_eq!((ws.read("README.md"), ws.attempts().len()), ("work".into(), 2));
+    assert_eq!(
+        (ws.read("README.md"), ws.attempts().len()),
+        ("work".into(), 2)
+    );
 }
 
 #[test]
@@ -235,10 +283,20 @@ fn a_client_in_the_middle_of_a_merge_has_to_finish_it() {
     let ws = Workspace::lone();
     let mut mcp = Mcp::start(&ws, "");
     let tree = mcp.create();
-    mcp.run(&tree, &format!("{DIVERGE}; git merge other; echo resolved > README.md"));
+    mcp.run(
+        &tree,
+        &format!("{DIVERGE}; git merge other; echo resolved > README.md"),
+    );
 
-    assert_mentions(text(&mcp.judged(&tree)["blocking_issues"][0]), &["middle of `git merge`"]);
-    mcp.refused("update_worktree", json!({"worktree_id": tree["id"]}), "wrong_state");
+    assert_mentions(
+        text(&mcp.judged(&tree)["blocking_issues"][0]),
+        &["middle of `git merge`"],
+    );
+    mcp.refused(
+        "update_worktree",
+        json!({"worktree_id": tree["id"]}),
+        "wrong_state",
+    );
 
     mcp.run(&tree, "git commit -am Merge");
     mcp.land(&tree);

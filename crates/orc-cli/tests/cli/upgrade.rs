@@ -37,13 +37,26 @@ const TASKS: [(&str, &str); 17] = [
 fn unpack(archive: &str) -> Workspace {
     let ws = Workspace::empty();
     let base = ws.root().parent().unwrap();
-    let archive = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released").join(archive);
-    ws.program("tar", "--extract --gzip --no-same-owner --file").arg(archive).dir(base).run().succeeds();
+    let archive = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/released")
+        .join(archive);
+    ws.program("tar", "--extract --gzip --no-same-owner --file")
+        .arg(archive)
+        .dir(base)
+        .run()
+        .succeeds();
     replace_base_in_files(base, base.to_str().unwrap());
     let store = rusqlite::Connection::open(ws.root().join(".orc/orc.db")).unwrap();
-    for (table, column) in [("meta", "value"), ("attempts", "slot"), ("worktrees", "slot"), ("flows", "plan_source")] {
+    for (table, column) in [
+        ("meta", "value"),
+        ("attempts", "slot"),
+        ("worktrees", "slot"),
+        ("flows", "plan_source"),
+    ] {
         let sql = format!("UPDATE {table} SET {column} = replace({column}, ?, ?)");
-        store.execute(&sql, [OLD_BASE, base.to_str().unwrap()]).unwrap();
+        store
+            .execute(&sql, [OLD_BASE, base.to_str().unwrap()])
+            .unwrap();
     }
     ws
 }
@@ -55,7 +68,11 @@ fn replace_base_in_files(folder: &Path, base: &str) {
         if kind.is_dir() {
             replace_base_in_files(&path, base);
         } else if kind.is_symlink() {
-            let target = fs::read_link(&path).unwrap().to_str().unwrap().replace(OLD_BASE, base);
+            let target = fs::read_link(&path)
+                .unwrap()
+                .to_str()
+                .unwrap()
+                .replace(OLD_BASE, base);
             fs::remove_file(&path).unwrap();
             std::os::unix::fs::symlink(target, &path).unwrap();
         } else if kind.is_file()
@@ -76,11 +93,20 @@ fn a_store_of_format_1_opens_with_all_that_it_held() {
         assert_eq!(ws.state(id), state, "{id}");
     }
     assert_eq!(each(&ws.task("t-11")["notes"], "text"), ["Mind the gap"]);
-    assert_eq!(ws.orc("log t-1 --json").succeeds().json()["landing"]["decision"]["decision"], "ship");
+    assert_eq!(
+        ws.orc("log t-1 --json").succeeds().json()["landing"]["decision"]["decision"],
+        "ship"
+    );
     ws.orc("diff t-2").succeeds().says("guarded");
     let rejected = ws.orc("restore t-6 --json").succeeds().json();
-    assert_eq!(ws.repo("api").show(text(&rejected["commit"]), "t-6.txt"), "first try");
-    assert_eq!(ws.orc("status feat/landed --json").succeeds().json()["flows"][0]["status"], "completed");
+    assert_eq!(
+        ws.repo("api").show(text(&rejected["commit"]), "t-6.txt"),
+        "first try"
+    );
+    assert_eq!(
+        ws.orc("status feat/landed --json").succeeds().json()["flows"][0]["status"],
+        "completed"
+    );
     assert_eq!(ws.worktree("ui", "feat/half").read("draft.txt"), "draft");
 }
 
@@ -102,10 +128,24 @@ fn the_work_in_a_store_of_format_1_is_carried_to_its_end() {
 
     assert_eq!(api.read("t-7.txt"), "first try");
     for id in ["t-3", "t-4", "t-5", "t-6"] {
-        assert_eq!(api.read(&format!("{id}.txt")), "first try\nsecond try", "{id}");
+        assert_eq!(
+            api.read(&format!("{id}.txt")),
+            "first try\nsecond try",
+            "{id}"
+        );
     }
     // The first edit was only in the pool when the released orc was killed.
     assert_eq!(ui.read("t-16.txt"), "first try\nsecond try");
-    assert_eq!(ui.files("main"), ["README.md", "bd-1.txt", "client.txt", "t-11.txt", "t-14.txt", "t-16.txt"]);
+    assert_eq!(
+        ui.files("main"),
+        [
+            "README.md",
+            "bd-1.txt",
+            "client.txt",
+            "t-11.txt",
+            "t-14.txt",
+            "t-16.txt"
+        ]
+    );
     assert!(each(&ws.orc("task list --json").succeeds().json(), "id").is_empty());
 }

@@ -9,9 +9,25 @@ fn the_prompt_carries_the_slice_and_its_surroundings() {
     let ws = planned_flow();
     ws.orc("run").succeeds();
     let prompt = ws.prompt("t-1");
-    assert_mentions(&prompt, &["t-1", "Token endpoint", "Hash before comparing.", "a wrong password gives 401"]);
-    assert_mentions(&prompt, &["api", "POST /token answers 201.", "===RESULT==="]);
-    assert!(prompt.split(|c: char| !c.is_alphanumeric()).any(|word| word == "ui"), "no sibling in:\n{prompt}");
+    assert_mentions(
+        &prompt,
+        &[
+            "t-1",
+            "Token endpoint",
+            "Hash before comparing.",
+            "a wrong password gives 401",
+        ],
+    );
+    assert_mentions(
+        &prompt,
+        &["api", "POST /token answers 201.", "===RESULT==="],
+    );
+    assert!(
+        prompt
+            .split(|c: char| !c.is_alphanumeric())
+            .any(|word| word == "ui"),
+        "no sibling in:\n{prompt}"
+    );
 }
 
 #[test]
@@ -26,10 +42,20 @@ fn the_variables_describe_the_attempt() {
            echo work > feature; ok"#,
     );
     ws.orc("run t-1").succeeds();
-    let values = ["ORC_TASK", "ORC_TASK_TITLE", "ORC_ATTEMPT", "ORC_REPO", "FLAVOUR"].map(|name| ws.evidence(name));
+    let values = [
+        "ORC_TASK",
+        "ORC_TASK_TITLE",
+        "ORC_ATTEMPT",
+        "ORC_REPO",
+        "FLAVOUR",
+    ]
+    .map(|name| ws.evidence(name));
     assert_eq!(values, ["t-1", "Token endpoint", "1", "api", "plain"]);
     let siblings = ws.evidence("ORC_SIBLING_REPOS");
-    assert!(siblings.lines().count() == 1 && siblings.ends_with("ui"), "{siblings}");
+    assert!(
+        siblings.lines().count() == 1 && siblings.ends_with("ui"),
+        "{siblings}"
+    );
     assert_mentions(&ws.evidence("contract"), &["POST /token answers 201."]);
 }
 
@@ -41,7 +67,10 @@ fn workers_share_neither_a_tree_nor_a_temporary_folder() {
            { ls t-*; ls "$TMPDIR" | grep ^t-; } > "$SCRATCH/$ORC_TASK.sees"; ok"#,
     );
     ws.orc("run --workers 2").succeeds();
-    assert_eq!([ws.evidence("t-1.sees"), ws.evidence("t-2.sees")], ["t-1.txt\nt-1", "t-2.txt\nt-2"]);
+    assert_eq!(
+        [ws.evidence("t-1.sees"), ws.evidence("t-2.sees")],
+        ["t-1.txt\nt-1", "t-2.txt\nt-2"]
+    );
 }
 
 #[test]
@@ -83,7 +112,8 @@ fn the_sync_of_the_worker_contract_works_with_no_remote() {
 #[test]
 fn in_a_flow_origin_main_holds_the_slices_that_have_landed() {
     let ws = planned_flow();
-    ws.worktree("api", "feat/sso").commit("earlier", "on the flow");
+    ws.worktree("api", "feat/sso")
+        .commit("earlier", "on the flow");
     ws.worker("git fetch origin; git rebase origin/main; git show origin/main:earlier > copy; ok");
     ws.orc("run t-1").succeeds();
     assert_eq!(ws.repo("api").show("feat/sso", "copy"), "on the flow");
@@ -92,11 +122,15 @@ fn in_a_flow_origin_main_holds_the_slices_that_have_landed() {
 #[test]
 fn a_task_or_a_run_may_name_another_agent() {
     let ws = one_task();
-    ws.agent("first", "echo first > $ORC_TASK.txt; ok").agent("second", "echo second > $ORC_TASK.txt; ok");
+    ws.agent("first", "echo first > $ORC_TASK.txt; ok")
+        .agent("second", "echo second > $ORC_TASK.txt; ok");
     ws.orc("run --agent first").succeeds();
     ws.orc("task add Special --agent second").succeeds();
     ws.orc("run").succeeds();
-    assert_eq!([ws.read("t-1.txt"), ws.read("t-2.txt")], ["first", "second"]);
+    assert_eq!(
+        [ws.read("t-1.txt"), ws.read("t-2.txt")],
+        ["first", "second"]
+    );
 }
 
 #[test]
@@ -109,8 +143,14 @@ fn an_unknown_agent_is_bad_usage_and_blames_no_task() {
 #[test]
 fn a_worker_may_leave_a_long_prompt_unread_and_print_a_lot() {
     let ws = tasks(0);
-    ws.command("task add Long --description").arg("word ".repeat(20_000)).run().succeeds();
-    let script = r#"seq 100000; seq 100000 >&2; echo work > feature; echo '===RESULT=== {"status":"ok"}'"#;
-    ws.config(&format!("agents.deaf.command = ['sh', '-c', {script:?}]")).orc("run --agent deaf").succeeds();
+    ws.command("task add Long --description")
+        .arg("word ".repeat(20_000))
+        .run()
+        .succeeds();
+    let script =
+        r#"seq 100000; seq 100000 >&2; echo work > feature; echo '===RESULT=== {"status":"ok"}'"#;
+    ws.config(&format!("agents.deaf.command = ['sh', '-c', {script:?}]"))
+        .orc("run --agent deaf")
+        .succeeds();
     assert_eq!(ws.state("t-1"), "closed/landed");
 }

@@ -18,7 +18,9 @@ fn started() -> (Workspace, Repo) {
 
 fn forced_and_restored(ws: &Workspace) -> Repo {
     ws.orc("cleanup feat/x --force").succeeds();
-    ws.repo_at(text(&ws.orc("restore sv-1 --json").succeeds().json()["path"]))
+    ws.repo_at(text(
+        &ws.orc("restore sv-1 --json").succeeds().json()["path"],
+    ))
 }
 
 #[test]
@@ -29,13 +31,18 @@ fn w3_a_symlink_to_a_folder_elsewhere_is_only_unlinked() {
     symlink(elsewhere.path(), tree.path().join("link")).unwrap();
     assert!(forced_and_restored(&ws).path().join("link").is_symlink());
 
-    ws.worker("rm -rf src; ln -s \"$SCRATCH/elsewhere\" src; ln -s \"$SCRATCH/elsewhere\" target; error");
+    ws.worker(
+        "rm -rf src; ln -s \"$SCRATCH/elsewhere\" src; ln -s \"$SCRATCH/elsewhere\" target; error",
+    );
     for id in ["t-1", "t-2"] {
         ws.orc("task add Link").succeeds();
         ws.orc(&format!("run {id}")).exits(3);
     }
     ws.orc("cleanup --pool").succeeds();
-    assert_eq!((elsewhere.read("precious"), elsewhere.status()), ("kept".into(), String::new()));
+    assert_eq!(
+        (elsewhere.read("precious"), elsewhere.status()),
+        ("kept".into(), String::new())
+    );
 }
 
 #[test]
@@ -45,8 +52,14 @@ fn w4_a_lost_git_file_is_put_back_and_the_enclosing_repo_is_untouched() {
     fs::remove_file(tree.path().join(".git")).unwrap();
     ws.orc_in(tree.path(), "task add Work").succeeds();
     ws.orc_in(tree.path(), "run").succeeds();
-    assert_eq!([tree.git("branch --show-current"), tree.read("t-1.txt")], ["feat/x", "Work"]);
-    assert_eq!([ws.repo("app").tip("main"), ws.repo("app").status()], [main, String::new()]);
+    assert_eq!(
+        [tree.git("branch --show-current"), tree.read("t-1.txt")],
+        ["feat/x", "Work"]
+    );
+    assert_eq!(
+        [ws.repo("app").tip("main"), ws.repo("app").status()],
+        [main, String::new()]
+    );
 }
 
 #[test]
@@ -77,20 +90,32 @@ fn w4_the_files_of_a_pruned_worktree_are_not_deleted_unsaved() {
     tree.write("notes", "mine");
     fs::remove_file(tree.path().join(".git")).unwrap();
     ws.repo("app").git("worktree prune");
-    ws.orc("cleanup feat/x").exits(3).says("notes").omits("README.md");
+    ws.orc("cleanup feat/x")
+        .exits(3)
+        .says("notes")
+        .omits("README.md");
     assert_eq!(forced_and_restored(&ws).read("notes"), "mine");
 }
 
 #[test]
 fn w4_edits_that_git_overlooks_are_seen_and_saved() {
     let (ws, tree) = started();
-    for (flag, file) in [("skip-worktree", "README.md"), ("assume-unchanged", "src/code")] {
+    for (flag, file) in [
+        ("skip-worktree", "README.md"),
+        ("assume-unchanged", "src/code"),
+    ] {
         tree.git(&format!("update-index --{flag} {file}"));
         tree.write(file, "hidden");
     }
-    ws.orc("cleanup feat/x").exits(3).says("README.md").says("src/code");
+    ws.orc("cleanup feat/x")
+        .exits(3)
+        .says("README.md")
+        .says("src/code");
     let back = forced_and_restored(&ws);
-    assert_eq!([back.read("README.md"), back.read("src/code")], ["hidden"; 2]);
+    assert_eq!(
+        [back.read("README.md"), back.read("src/code")],
+        ["hidden"; 2]
+    );
 }
 
 #[test]
@@ -100,9 +125,15 @@ fn w4_what_a_sparse_checkout_leaves_out_is_not_deleted() {
         tree.git(&format!("sparse-checkout set --cone {flag} src"));
         tree.write("src/code", "edited");
         tree.write("outside/new", "new");
-        ws.orc("cleanup feat/x").exits(3).says("src/code").omits("docs");
+        ws.orc("cleanup feat/x")
+            .exits(3)
+            .says("src/code")
+            .omits("docs");
         let back = forced_and_restored(&ws);
-        assert_eq!(["docs/guide", "src/code", "outside/new"].map(|file| back.read(file)), ["guide", "edited", "new"]);
+        assert_eq!(
+            ["docs/guide", "src/code", "outside/new"].map(|file| back.read(file)),
+            ["guide", "edited", "new"]
+        );
     }
 }
 
@@ -110,8 +141,13 @@ fn w4_what_a_sparse_checkout_leaves_out_is_not_deleted() {
 fn w4_a_locked_worktree_stays() {
     let (ws, tree) = started();
     tree.git("worktree lock --reason 'on a stick' .");
-    ws.orc("cleanup feat/x --force").exits(3).says("on a stick").says("git worktree unlock");
-    ws.orc("cleanup feat/x --force --dry-run").succeeds().says("Would keep");
+    ws.orc("cleanup feat/x --force")
+        .exits(3)
+        .says("on a stick")
+        .says("git worktree unlock");
+    ws.orc("cleanup feat/x --force --dry-run")
+        .succeeds()
+        .says("Would keep");
     tree.git("worktree unlock .");
     ws.orc("cleanup feat/x").succeeds();
 }
@@ -121,11 +157,19 @@ fn w5_twenty_flows_start_at_once_while_the_config_is_locked() {
     let ws = two_repos();
     ws.repo("api").add_origin();
     ws.write("api/.git/config.lock", "");
-    let starts: Vec<_> = (1..=20).map(|number| ws.spawn(&format!("start feat/{number} --all-repos"))).collect();
-    starts.into_iter().for_each(|start| drop(start.wait().succeeds()));
+    let starts: Vec<_> = (1..=20)
+        .map(|number| ws.spawn(&format!("start feat/{number} --all-repos")))
+        .collect();
+    starts
+        .into_iter()
+        .for_each(|start| drop(start.wait().succeeds()));
     for name in ["api", "ui"] {
         assert_eq!(ws.repo(name).branches().len(), 21);
-        assert!((1..=20).all(|number| ws.worktree(name, &format!("feat/{number}")).status().is_empty()));
+        assert!((1..=20).all(|number| {
+            ws.worktree(name, &format!("feat/{number}"))
+                .status()
+                .is_empty()
+        }));
     }
     assert!(ws.root().join("api/.git/config.lock").exists());
 }
@@ -135,7 +179,9 @@ fn w6_polling_never_fails_a_commit() {
     let (ws, tree) = started();
     let script = "for n in $(seq 30); do for d in . \"$0\"; do echo $n > \"$d/n\"; \
         git -C \"$d\" add n && git -C \"$d\" commit -qm $n || exit 1; done; done";
-    let mut commits = ws.program("sh", "-c").arg(format!("trap 'touch \"$SCRATCH/done\"' EXIT; {script}"));
+    let mut commits = ws
+        .program("sh", "-c")
+        .arg(format!("trap 'touch \"$SCRATCH/done\"' EXIT; {script}"));
     commits = commits.arg(tree.path());
     let mut commits = commits.spawn();
     commits.until("the commits are made", || {
@@ -150,7 +196,10 @@ fn w6_polling_never_fails_a_commit() {
 fn w6_a_lock_that_may_be_live_is_never_deleted() {
     let (ws, tree) = started();
     tree.commit("work", "mine");
-    ws.write(".git/index.lock", "theirs").orc("land").exits(3).says("index.lock");
+    ws.write(".git/index.lock", "theirs")
+        .orc("land")
+        .exits(3)
+        .says("index.lock");
     assert_eq!(ws.read(".git/index.lock"), "theirs");
     fs::remove_file(ws.root().join(".git/index.lock")).unwrap();
     ws.orc("land").succeeds();
@@ -167,7 +216,11 @@ fn w10_a_squash_counts_as_landed_and_a_later_commit_does_not() {
         ws.repo("app").commit("src/code", "edited since\n");
         if later {
             tree.commit("afterthought", "mine");
-            ws.orc("cleanup feat/x").exits(3).says("1 commit").says("afterthought").omits("src/code");
+            ws.orc("cleanup feat/x")
+                .exits(3)
+                .says("1 commit")
+                .says("afterthought")
+                .omits("src/code");
         } else {
             ws.orc("cleanup feat/x").succeeds();
         }
@@ -179,7 +232,10 @@ fn w10_a_squash_counts_as_landed_and_a_later_commit_does_not() {
 fn w15_a_repo_and_its_own_worktree_count_once() {
     let ws = two_repos();
     ws.repo("api").git("worktree add -b side ../a-side");
-    ws.orc("context --env").succeeds().says("api,ui").omits("a-side");
+    ws.orc("context --env")
+        .succeeds()
+        .says("api,ui")
+        .omits("a-side");
     ws.orc_in("a-side", "start feat/x --all-repos").succeeds();
     assert_eq!(ws.repo("api").branches(), ["feat/x", "main", "side"]);
     assert_eq!(ws.repo("api").git("worktree list").lines().count(), 3);

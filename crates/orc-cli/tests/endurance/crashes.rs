@@ -9,7 +9,10 @@ fn crash_everywhere(step: &Step) {
     let world = step.world();
     for point in 1.. {
         let _case = Case(format!("ORC_CRASH_AT={point} orc {}", step.args));
-        let first = step.command(&world).env("ORC_CRASH_AT", point.to_string()).run();
+        let first = step
+            .command(&world)
+            .env("ORC_CRASH_AT", point.to_string())
+            .run();
         if first.code().is_some() {
             assert!(point > 4, "the crash points are off\n{first}");
             return step.assert_finished(&world, first.succeeds());

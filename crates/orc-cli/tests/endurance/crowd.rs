@@ -22,10 +22,16 @@ fn thirty_two_workers_of_four_processes_land_every_task_once() {
     let (ws, count) = (Workspace::with_repos(["app"]), setting("ORC_TASKS", 500));
     ws.worker(&format!("WORKERS={WORKERS}{WORKER}"));
     for number in 1..=count {
-        ws.orc(&format!("task add 'Task {number}' --repo app")).succeeds();
+        ws.orc(&format!("task add 'Task {number}' --repo app"))
+            .succeeds();
     }
 
-    let run = || ws.command(&format!("run --all-repos --workers {}", WORKERS / PROCESSES));
+    let run = || {
+        ws.command(&format!(
+            "run --all-repos --workers {}",
+            WORKERS / PROCESSES
+        ))
+    };
     for running in [(); PROCESSES].map(|()| run().deadline(Duration::from_secs(1800)).spawn()) {
         running.wait().succeeds().omits(".lock").omits("locked");
     }
@@ -36,7 +42,10 @@ fn thirty_two_workers_of_four_processes_land_every_task_once() {
     assert_eq!(landed_tasks(&app, "main"), tasks);
     assert_eq!(ws.attempts().len(), tasks.len(), "a task was tried twice");
     assert_eq!(app.files("main").len(), tasks.len() + 1);
-    assert_eq!((app.status(), app.branches()), (String::new(), vec!["main".to_owned()]));
+    assert_eq!(
+        (app.status(), app.branches()),
+        (String::new(), vec!["main".to_owned()])
+    );
     app.git("fsck --strict");
     assert_sound(&ws);
 }

@@ -17,10 +17,17 @@ impl<'a> Disk<'a> {
         let ws = &world.ws;
         let disk = ws.home().with_file_name("disk");
         std::fs::create_dir(&disk).unwrap();
-        ws.program("mount", &format!("-t tmpfs -o size={SIZE} tmpfs")).arg(&disk).run().succeeds();
+        ws.program("mount", &format!("-t tmpfs -o size={SIZE} tmpfs"))
+            .arg(&disk)
+            .run()
+            .succeeds();
         for (name, folder) in [("root", ws.root()), ("home", &ws.home())] {
             std::fs::create_dir(disk.join(name)).unwrap();
-            ws.program("mount", "--bind").arg(disk.join(name)).arg(folder).run().succeeds();
+            ws.program("mount", "--bind")
+                .arg(disk.join(name))
+                .arg(folder)
+                .run()
+                .succeeds();
         }
         world.put_back();
         Self(ws)
@@ -30,7 +37,11 @@ impl<'a> Disk<'a> {
     fn fill_but(&self, room: u64) -> std::fs::File {
         let path = self.0.root().join("filler");
         let mut file = std::fs::File::create(&path).unwrap();
-        let full = std::io::copy(&mut std::io::Read::take(std::io::repeat(0), SIZE + 1), &mut file).unwrap_err();
+        let full = std::io::copy(
+            &mut std::io::Read::take(std::io::repeat(0), SIZE + 1),
+            &mut file,
+        )
+        .unwrap_err();
         assert_eq!(full.kind(), std::io::ErrorKind::StorageFull);
         file.set_len(file.metadata().unwrap().len() - room).unwrap();
         std::fs::remove_file(path).unwrap();
@@ -41,7 +52,13 @@ impl<'a> Disk<'a> {
 impl Drop for Disk<'_> {
     fn drop(&mut self) {
         let (root, home) = (self.0.root(), self.0.home());
-        self.0.program("umount", "--lazy").arg(root).arg(&home).arg(home.with_file_name("disk")).dir("/").run();
+        self.0
+            .program("umount", "--lazy")
+            .arg(root)
+            .arg(&home)
+            .arg(home.with_file_name("disk"))
+            .dir("/")
+            .run();
     }
 }
 
@@ -70,12 +87,21 @@ fn run_out_everywhere(step: &Step) {
 /// Runs the calling test in a mount namespace of its own, so that no other process sees its disk.
 fn again_with_own_mounts() {
     let mut test = std::process::Command::new("unshare");
-    test.args(["--map-root-user", "--mount"]).arg(std::env::current_exe().unwrap());
-    test.args(["--ignored", "--exact", std::thread::current().name().unwrap()]).env(INSIDE, "1");
+    test.args(["--map-root-user", "--mount"])
+        .arg(std::env::current_exe().unwrap());
+    test.args([
+        "--ignored",
+        "--exact",
+        std::thread::current().name().unwrap(),
+    ])
+    .env(INSIDE, "1");
     let output = test.output().expect("`unshare` is installed");
     let said = [output.stdout, output.stderr].concat();
     let said = String::from_utf8_lossy(&said);
-    assert!(output.status.success() && said.contains("1 passed"), "{said}");
+    assert!(
+        output.status.success() && said.contains("1 passed"),
+        "{said}"
+    );
 }
 
 /// Has `configure` put a command that fills the disk, and fails, in the way of a run.
@@ -87,12 +113,25 @@ fn run_out_in(configure: fn(&Workspace, &str)) {
     let _disk = Disk::mount(&world);
     let (ws, config) = (&world.ws, world.ws.read("orc.toml"));
     // Only the pool runs out, so the store has the room to write down the wrong thing.
-    ws.program("umount", "").arg(ws.root()).dir("/").run().succeeds();
+    ws.program("umount", "")
+        .arg(ws.root())
+        .dir("/")
+        .run()
+        .succeeds();
     let filler = ws.home().join("filler");
     std::fs::create_dir(&filler).unwrap();
-    ws.config(&format!("run.workers = 1\nsandbox.writable = [{:?}, {filler:?}]", ws.scratch()));
-    configure(ws, &format!("cd {filler:?}; cat /dev/zero > zeros || truncate -s -60K zeros; exit 1"));
-    RUN.command(&world).run().error("disk_full").says("ran out of space");
+    ws.config(&format!(
+        "run.workers = 1\nsandbox.writable = [{:?}, {filler:?}]",
+        ws.scratch()
+    ));
+    configure(
+        ws,
+        &format!("cd {filler:?}; cat /dev/zero > zeros || truncate -s -60K zeros; exit 1"),
+    );
+    RUN.command(&world)
+        .run()
+        .error("disk_full")
+        .says("ran out of space");
     std::fs::remove_dir_all(filler).unwrap();
     ws.write("orc.toml", &config);
     RUN.assert_finished(&world, RUN.command(&world).run());
@@ -102,7 +141,11 @@ fn run_out_in(configure: fn(&Workspace, &str)) {
 fn assert_none_blamed(ws: &Workspace) {
     let blamed = "SELECT (SELECT count(*) FROM attempts WHERE outcome NOT IN ('ok', 'interrupted'))
                        + (SELECT count(*) FROM decisions WHERE verdict != 'ship')";
-    assert_eq!(store(ws).query_row(blamed, [], |row| row.get(0)), Ok(0), "a task was blamed");
+    assert_eq!(
+        store(ws).query_row(blamed, [], |row| row.get(0)),
+        Ok(0),
+        "a task was blamed"
+    );
 }
 
 #[test]

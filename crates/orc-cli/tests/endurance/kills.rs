@@ -9,15 +9,21 @@ use crate::steps::{CLEANUP, GIVE_UP, LAND, REVERT, RUN, START, Step};
 use crate::world::World;
 use crate::{Case, setting};
 
-const SEQUENCES: [&[&Step]; 3] =
-    [&[&START, &RUN, &LAND, &CLEANUP], &[&START, &RUN, &LAND, &REVERT], &[&START, &RUN, &GIVE_UP]];
+const SEQUENCES: [&[&Step]; 3] = [
+    &[&START, &RUN, &LAND, &CLEANUP],
+    &[&START, &RUN, &LAND, &REVERT],
+    &[&START, &RUN, &GIVE_UP],
+];
 
 struct Dice(u64);
 
 impl Dice {
     /// From 0 up to 1.
     fn roll(&mut self) -> f64 {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        self.0 = self
+            .0
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1_442_695_040_888_963_407);
         (self.0 >> 32) as f64 / (1_u64 << 32) as f64
     }
 }
@@ -30,7 +36,10 @@ fn at_random_moments() {
     let mut durations = HashMap::<_, Duration>::new();
     for sequence in SEQUENCES.iter().cycle() {
         for step in *sequence {
-            let _case = Case(format!("ORC_SEED={seed}, after {kills} kills, orc {}", step.args));
+            let _case = Case(format!(
+                "ORC_SEED={seed}, after {kills} kills, orc {}",
+                step.args
+            ));
             (step.prepare)(&world);
             // The first run of each command is left alone, to learn how long it takes. A rerun may be killed too.
             let mut limit = durations.get(step.args).copied().filter(|_| kills < wanted);
@@ -65,7 +74,10 @@ fn when_git_writes(world: &World, place: &str, file: &str, script: &str) {
     let once = format!("if mkdir \"$SCRATCH/once\" 2>/dev/null; then {script}; fi");
     let filter = format!("SCRATCH=${{0%/*}} git=$1; case $PWD in {place}) {once}; esac; cat");
     std::fs::write(scratch.join("filter"), filter).unwrap();
-    api.git(&format!("config filter.trap.smudge 'sh {}/filter $PPID'", scratch.display()));
+    api.git(&format!(
+        "config filter.trap.smudge 'sh {}/filter $PPID'",
+        scratch.display()
+    ));
     api.write(".git/info/attributes", &format!("{file} filter=trap\n"));
 }
 
@@ -137,7 +149,12 @@ fn git_outlives_orc_with_a_checkout_half_advanced() {
 #[test]
 fn git_outlives_orc_with_a_worktree_half_filled() {
     let world = START.world();
-    when_git_writes(&world, "*/.worktrees/*", "README.md", &format!("{STALL}; echo late"));
+    when_git_writes(
+        &world,
+        "*/.worktrees/*",
+        "README.md",
+        &format!("{STALL}; echo late"),
+    );
     stalled(&world, &START).kill();
     let mut rerun = START.command(&world).spawn();
     rerun.until_blocked_or_ended();
@@ -149,12 +166,21 @@ fn git_outlives_orc_with_a_worktree_half_filled() {
 #[test]
 fn git_ends_with_orc_in_a_pooled_tree_half_laid() {
     let world = RUN.world();
-    when_git_writes(&world, "*/work-1/api", "README.md", &format!("echo $git $$ > \"$SCRATCH/ids\"; {STALL}"));
+    when_git_writes(
+        &world,
+        "*/work-1/api",
+        "README.md",
+        &format!("echo $git $$ > \"$SCRATCH/ids\"; {STALL}"),
+    );
     stalled(&world, &RUN).kill();
     let rerun = RUN.command(&world).run();
     for id in world.ws.evidence("ids").split_whitespace() {
         let command = std::fs::read(format!("/proc/{id}/cmdline")).unwrap_or_default();
-        assert_eq!(String::from_utf8_lossy(&command), "", "it could still write to a tree that was used again");
+        assert_eq!(
+            String::from_utf8_lossy(&command),
+            "",
+            "it could still write to a tree that was used again"
+        );
     }
     RUN.assert_finished(&world, rerun);
 }

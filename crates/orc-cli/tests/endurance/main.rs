@@ -12,7 +12,10 @@ mod world;
 
 /// A number from the environment, which makes a test longer or repeats one.
 fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} is not a number")))
+    std::env::var(name).map_or(default, |text| {
+        text.parse()
+            .unwrap_or_else(|_| panic!("{name} is not a number"))
+    })
 }
 
 /// Adds what was being tried to the output of a test that fails.

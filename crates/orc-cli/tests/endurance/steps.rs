@@ -63,7 +63,14 @@ pub const REVERT: Step = Step {
         assert_eq!(world.ws.repo("api").files("main"), ["README.md"]);
         assert_eq!(world.ws.repo("ui").files("main"), ["README.md", "t-3.txt"]);
         for subjects in REPOS.map(|name| world.ws.repo(name).subjects("main")) {
-            assert_eq!(subjects.iter().filter(|subject| subject.starts_with("Revert")).count(), 1, "{subjects:?}");
+            assert_eq!(
+                subjects
+                    .iter()
+                    .filter(|subject| subject.starts_with("Revert"))
+                    .count(),
+                1,
+                "{subjects:?}"
+            );
         }
     },
 };
@@ -96,9 +103,15 @@ pub const GIVE_UP: Step = Step {
         let saved = world.ws.orc("restore --json").succeeds().json();
         for (name, task) in REPOS.into_iter().zip(["t-1", "t-2"]) {
             // `orc restore` is asked for the latest, so that one must have everything.
-            let latest = saved.as_array().unwrap().iter().rfind(|saved| saved["repo"] == name).expect("saved work");
+            let latest = saved
+                .as_array()
+                .unwrap()
+                .iter()
+                .rfind(|saved| saved["repo"] == name)
+                .expect("saved work");
             let commit = latest["commit"].as_str().unwrap();
-            let files = ["committed", "README.md", "untracked"].map(|file| world.ws.repo(name).show(commit, file));
+            let files = ["committed", "README.md", "untracked"]
+                .map(|file| world.ws.repo(name).show(commit, file));
             assert_eq!(files, ["one", "two", "three"], "{saved}");
             assert_work(world, name, commit, &[task]);
         }
@@ -141,17 +154,30 @@ fn assert_flow(world: &World, status: &str, tasks: &[&str]) {
     let store = crate::world::store(&world.ws);
     let column = |sql| {
         let mut query = store.prepare(sql).unwrap();
-        query.query_map([], |row| row.get(0)).unwrap().collect::<Result<Vec<String>, _>>().unwrap()
+        query
+            .query_map([], |row| row.get(0))
+            .unwrap()
+            .collect::<Result<Vec<String>, _>>()
+            .unwrap()
     };
     assert_eq!(column("SELECT status FROM flows"), [status]);
-    assert_eq!(column("SELECT coalesce(attention_message, resolution, status) FROM tasks ORDER BY seq"), tasks);
+    assert_eq!(
+        column("SELECT coalesce(attention_message, resolution, status) FROM tasks ORDER BY seq"),
+        tasks
+    );
 }
 
 fn assert_worktrees(world: &World) {
     for name in REPOS {
         assert_eq!(world.ws.repo(name).branches(), ["feat/sso", "main"]);
-        assert_eq!(children(&world.ws.repo(name).path().join(".git/worktrees")).len(), 1);
-        let status = world.ws.worktree(name, "feat/sso").git("status --porcelain --branch");
+        assert_eq!(
+            children(&world.ws.repo(name).path().join(".git/worktrees")).len(),
+            1
+        );
+        let status = world
+            .ws
+            .worktree(name, "feat/sso")
+            .git("status --porcelain --branch");
         assert_eq!(status, "## feat/sso", "the worktree of `{name}`");
     }
 }
@@ -161,8 +187,15 @@ fn assert_work(world: &World, name: &str, revision: &str, tasks: &[&str]) {
     let repo = world.ws.repo(name);
     assert_eq!(landed_tasks(&repo, revision), tasks);
     for task in tasks {
-        let (landed, made) = (repo.show(revision, &format!("{task}.txt")), world.ws.evidence(&format!("{task}.edits")));
-        assert!(made.lines().all(|edit| landed.lines().any(|line| line == edit)), "made {made:?}, landed {landed:?}");
+        let (landed, made) = (
+            repo.show(revision, &format!("{task}.txt")),
+            world.ws.evidence(&format!("{task}.edits")),
+        );
+        assert!(
+            made.lines()
+                .all(|edit| landed.lines().any(|line| line == edit)),
+            "made {made:?}, landed {landed:?}"
+        );
     }
 }
 
@@ -175,8 +208,15 @@ fn assert_landed(world: &World) {
 
 fn assert_pushed(world: &World) {
     for (name, origin) in REPOS.iter().zip(&world.origins) {
-        let expected = format!("{} commit\trefs/heads/main", world.ws.repo(name).tip("main"));
-        assert_eq!(origin.git("for-each-ref"), expected, "the remote of `{name}`");
+        let expected = format!(
+            "{} commit\trefs/heads/main",
+            world.ws.repo(name).tip("main")
+        );
+        assert_eq!(
+            origin.git("for-each-ref"),
+            expected,
+            "the remote of `{name}`"
+        );
     }
 }
 
@@ -184,7 +224,11 @@ fn assert_cleaned(world: &World) {
     for name in REPOS {
         assert_eq!(world.ws.repo(name).branches(), ["main"]);
         let admin = world.ws.repo(name).path().join(".git/worktrees");
-        let left = [children(&admin), children(&world.ws.root().join(".orc/.worktrees").join(name))].concat();
+        let left = [
+            children(&admin),
+            children(&world.ws.root().join(".orc/.worktrees").join(name)),
+        ]
+        .concat();
         assert!(left.is_empty(), "{left:?}");
     }
 }

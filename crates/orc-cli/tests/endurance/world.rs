@@ -60,14 +60,20 @@ impl World {
     }
 
     pub fn save(&self) {
-        self.folders().for_each(|(folder, saved)| copy_into(&folder, &saved));
+        self.folders()
+            .for_each(|(folder, saved)| copy_into(&folder, &saved));
     }
 
     /// In the same place, as git and the store hold absolute paths.
     pub fn put_back(&self) {
         for (folder, saved) in self.folders() {
             for child in children(&folder) {
-                if child.is_dir() { fs::remove_dir_all(child) } else { fs::remove_file(child) }.unwrap();
+                if child.is_dir() {
+                    fs::remove_dir_all(child)
+                } else {
+                    fs::remove_file(child)
+                }
+                .unwrap();
             }
             copy_into(&saved, &folder);
         }
@@ -77,8 +83,15 @@ impl World {
         assert_sound(&self.ws);
         for (name, origin) in REPOS.iter().zip(&self.origins) {
             let repo = self.ws.repo(name);
-            assert_eq!(repo.status(), " M README.md\nA  staged", "the checkout of `{name}`");
-            assert_eq!([repo.read("README.md"), repo.read("staged")], ["edited", "staged"]);
+            assert_eq!(
+                repo.status(),
+                " M README.md\nA  staged",
+                "the checkout of `{name}`"
+            );
+            assert_eq!(
+                [repo.read("README.md"), repo.read("staged")],
+                ["edited", "staged"]
+            );
             repo.git("fsck --strict");
             origin.git("fsck --strict");
         }
@@ -87,33 +100,55 @@ impl World {
 
 /// No process and no lock is left, and the store is whole.
 pub fn assert_sound(ws: &Workspace) {
-    wait_until("every process of this test has ended", || !has_processes(ws));
+    wait_until("every process of this test has ended", || {
+        !has_processes(ws)
+    });
     let is_litter = |path: &PathBuf| {
         let name = path.file_name().unwrap().to_string_lossy();
         // The locks in `.git/orc` are the system's to release, and their files stay.
-        let is_gits = path.iter().any(|part| part == ".git") && !path.parent().unwrap().ends_with(".git/orc");
+        let is_gits =
+            path.iter().any(|part| part == ".git") && !path.parent().unwrap().ends_with(".git/orc");
         is_gits && (name.ends_with(".lock") || name == "index.orc" || name == "locked")
     };
-    assert_eq!(files_below(ws.root()).into_iter().filter(is_litter).collect::<Vec<_>>(), [] as [PathBuf; 0]);
-    let answer = |sql| store(ws).query_row(sql, [], |row| row.get::<_, String>(0)).unwrap();
+    assert_eq!(
+        files_below(ws.root())
+            .into_iter()
+            .filter(is_litter)
+            .collect::<Vec<_>>(),
+        [] as [PathBuf; 0]
+    );
+    let answer = |sql| {
+        store(ws)
+            .query_row(sql, [], |row| row.get::<_, String>(0))
+            .unwrap()
+    };
     assert_eq!(answer("PRAGMA integrity_check"), "ok");
     let loose_ends = "SELECT format('%d %d %d', (SELECT count(*) FROM pragma_foreign_key_check),
                                                 (SELECT count(*) FROM moves WHERE state = 'pending'),
                                                 (SELECT count(*) FROM attempts WHERE unsaved OR outcome IS NULL))";
-    assert_eq!(answer(loose_ends), "0 0 0", "dangling rows, pending moves, unsettled attempts");
+    assert_eq!(
+        answer(loose_ends),
+        "0 0 0",
+        "dangling rows, pending moves, unsettled attempts"
+    );
 }
 
 /// The tasks that the commits of `revision` name, sorted.
 pub fn landed_tasks(repo: &Repo, revision: &str) -> Vec<String> {
-    let trailers = repo.git(&format!("log --format=%(trailers:key=Orc-Task,valueonly) {revision} --"));
+    let trailers = repo.git(&format!(
+        "log --format=%(trailers:key=Orc-Task,valueonly) {revision} --"
+    ));
     let mut tasks: Vec<String> = trailers.split_whitespace().map(Into::into).collect();
     tasks.sort();
     tasks
 }
 
 pub fn store(ws: &Workspace) -> rusqlite::Connection {
-    rusqlite::Connection::open_with_flags(ws.root().join(".orc/orc.db"), rusqlite::OpenFlags::SQLITE_OPEN_READ_WRITE)
-        .unwrap()
+    rusqlite::Connection::open_with_flags(
+        ws.root().join(".orc/orc.db"),
+        rusqlite::OpenFlags::SQLITE_OPEN_READ_WRITE,
+    )
+    .unwrap()
 }
 
 fn base(ws: &Workspace) -> &Path {
@@ -124,17 +159,32 @@ fn base(ws: &Workspace) -> &Path {
 fn has_processes(ws: &Workspace) -> bool {
     let marker = base(ws).as_os_str().as_bytes();
     let is_ours = |process: &PathBuf| {
-        fs::read(process.join("environ")).is_ok_and(|environ| environ.windows(marker.len()).any(|part| part == marker))
+        fs::read(process.join("environ"))
+            .is_ok_and(|environ| environ.windows(marker.len()).any(|part| part == marker))
     };
     children(Path::new("/proc")).iter().any(is_ours)
 }
 
 pub fn children(folder: &Path) -> Vec<PathBuf> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .collect()
 }
 
 fn files_below(folder: &Path) -> Vec<PathBuf> {
-    children(folder).into_iter().flat_map(|path| if path.is_dir() { files_below(&path) } else { vec![path] }).collect()
+    children(folder)
+        .into_iter()
+        .flat_map(|path| {
+            if path.is_dir() {
+                files_below(&path)
+            } else {
+                vec![path]
+            }
+        })
+        .collect()
 }
 
 fn copy_into(from: &Path, to: &Path) {
@@ -144,7 +194,10 @@ fn copy_into(from: &Path, to: &Path) {
         match fs::read_link(&source) {
             Ok(destination) => std::os::unix::fs::symlink(destination, target).unwrap(),
             Err(_) if source.is_dir() => copy_into(&source, &target),
-            Err(_) => drop(fs::copy(&source, &target).unwrap_or_else(|error| panic!("{}: {error}", source.display()))),
+            Err(_) => drop(
+                fs::copy(&source, &target)
+                    .unwrap_or_else(|error| panic!("{}: {error}", source.display())),
+            ),
         }
     }
 }

@@ -14,12 +14,26 @@ const SKILL: &str = "---\nname: medlar-jam\ndescription: Makes jam\n---\nStir.\n
 
 /// Everything below `folder`, but for orc's own state.
 fn contents(folder: &Path) -> BTreeMap<PathBuf, Option<String>> {
-    let paths = fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
+    let paths = fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.unwrap().path());
     let paths = paths.filter(|path| !path.ends_with(".local/state/orc"));
-    paths.flat_map(|path| contents(&path).into_iter().chain([(path.clone(), fs::read_to_string(path).ok())])).collect()
+    paths
+        .flat_map(|path| {
+            contents(&path)
+                .into_iter()
+                .chain([(path.clone(), fs::read_to_string(path).ok())])
+        })
+        .collect()
 }
 
-fn lands_a_task(agent: &str, set_up: fn(&Workspace, &ScriptedModel), folder: &str, instructions: &str) {
+fn lands_a_task(
+    agent: &str,
+    set_up: fn(&Workspace, &ScriptedModel),
+    folder: &str,
+    instructions: &str,
+) {
     let model = ScriptedModel::start(|conversation| match conversation.tool_results {
         0 => Reply::Shell("command -v opencode && git config user.nickname > hello.txt".into()),
         _ => Reply::done(),
@@ -39,12 +53,24 @@ fn lands_a_task(agent: &str, set_up: fn(&Workspace, &ScriptedModel), folder: &st
 
     assert_eq!(ws.state("t-1"), "closed/landed");
     assert_eq!(ws.repo("app").files("main"), ["README.md", "hello.txt"]);
-    assert_eq!(ws.repo("app").show("main", "hello.txt"), "hello", "its commands see the user's PATH and git config");
-    assert!(model.prompts()[0].starts_with("# Task t-1: Say hello"), "{:?}", model.prompts());
+    assert_eq!(
+        ws.repo("app").show("main", "hello.txt"),
+        "hello",
+        "its commands see the user's PATH and git config"
+    );
+    assert!(
+        model.prompts()[0].starts_with("# Task t-1: Say hello"),
+        "{:?}",
+        model.prompts()
+    );
     assert!(model.was_told(INSTRUCTION) && model.was_told("medlar-jam"));
     let log = ws.orc("log t-1 --json").succeeds().json();
     let usage = &log["attempts"][0]["usage"];
-    assert_eq!([&usage["input_tokens"], &usage["output_tokens"]], [2 * INPUT_TOKENS, 2 * OUTPUT_TOKENS], "{log:#}");
+    assert_eq!(
+        [&usage["input_tokens"], &usage["output_tokens"]],
+        [2 * INPUT_TOKENS, 2 * OUTPUT_TOKENS],
+        "{log:#}"
+    );
     assert_eq!(contents(&ws.home()), before);
 }
 

@@ -37,7 +37,10 @@ volumes: { data: }
 #[test]
 #[ignore = "needs the programs of .ci/install-programs"]
 fn the_generated_project_passes_compose_config() {
-    let (ws, compose) = (Workspace::with_repos(["api", "ui"]), installed("bin/docker-compose"));
+    let (ws, compose) = (
+        Workspace::with_repos(["api", "ui"]),
+        installed("bin/docker-compose"),
+    );
     docker::fake(&ws, &format!(r#"'{}' "$@""#, compose.display()));
     docker::containers(&ws, &[("api", "running"), ("ui", "running")]);
     ws.repo("api").commit("api.env", "FROM_FILE=yes\n");
@@ -47,18 +50,37 @@ fn the_generated_project_passes_compose_config() {
     let ports = ws.orc("env up --json").succeeds().json()["ports"].clone();
     ws.orc("env down").succeeds();
 
-    let read = ws.program(compose, "-f .orc/feat-sso/files/docker/compose.json config --format json");
+    let read = ws.program(
+        compose,
+        "-f .orc/feat-sso/files/docker/compose.json config --format json",
+    );
     let project = read.env("UNSET", "the user's").run().succeeds().json();
     let (api, ui) = (&project["services"]["api"], &project["services"]["ui"]);
-    assert_eq!(api["environment"], json!({"FROM_FILE": "yes", "PRICE": "$$5"}));
-    assert_eq!(ui["environment"]["API"], format!("http://127.0.0.1:{}", ports["ORC_PORT_API"]));
-    for (port, variable) in [(&api["ports"][0], "API"), (&api["ports"][1], "API_9000_UDP"), (&ui["ports"][0], "UI")] {
-        assert_eq!(port["published"], ports[format!("ORC_PORT_{variable}")].to_string());
+    assert_eq!(
+        api["environment"],
+        json!({"FROM_FILE": "yes", "PRICE": "$$5"})
+    );
+    assert_eq!(
+        ui["environment"]["API"],
+        format!("http://127.0.0.1:{}", ports["ORC_PORT_API"])
+    );
+    for (port, variable) in [
+        (&api["ports"][0], "API"),
+        (&api["ports"][1], "API_9000_UDP"),
+        (&ui["ports"][0], "UI"),
+    ] {
+        assert_eq!(
+            port["published"],
+            ports[format!("ORC_PORT_{variable}")].to_string()
+        );
         assert_eq!(port["host_ip"], "127.0.0.1");
     }
     assert_ne!(api["volumes"][1]["source"], ui["volumes"][0]["source"]);
     assert!(!project.to_string().contains("precious"));
 
-    ws.worktree("ui", "feat/sso").commit("docker-compose.override.yml", "services: { ui: { network_mode: host } }");
+    ws.worktree("ui", "feat/sso").commit(
+        "docker-compose.override.yml",
+        "services: { ui: { network_mode: host } }",
+    );
     ws.orc("env up").exits(1).says("`network_mode`");
 }

@@ -8,7 +8,11 @@ fn browse(ws: &Workspace, story: &str) {
     let mut ui = ws.spawn("ui");
     let url = ui.first_line();
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real/dashboard.mjs");
-    let node = ws.program("node", "").arg(script).arg(installed("playwright-core")).arg(installed("bin/chromium"));
+    let node = ws
+        .program("node", "")
+        .arg(script)
+        .arg(installed("playwright-core"))
+        .arg(installed("bin/chromium"));
     node.arg(url).arg(ws.scratch()).arg(story).run().succeeds();
     ui.interrupt().succeeds();
 }
@@ -36,7 +40,10 @@ fn a_long_list_comes_in_pages_and_a_long_diff_as_it_is_scrolled_to() {
         .worker("seq 10000 | sed 's|^|// line |' | split -l 500 --additional-suffix .rs; ok");
     ws.orc("task add Large").succeeds();
     ws.orc("run").exits(3);
-    let bead = |number| format!("{{\"id\":\"b-{number}\",\"title\":\"Task\",\"status\":\"open\"}}\n");
-    ws.write("../beads.jsonl", &(0..5000).map(bead).collect::<String>()).orc("task import ../beads.jsonl").succeeds();
+    let bead =
+        |number| format!("{{\"id\":\"b-{number}\",\"title\":\"Task\",\"status\":\"open\"}}\n");
+    ws.write("../beads.jsonl", &(0..5000).map(bead).collect::<String>())
+        .orc("task import ../beads.jsonl")
+        .succeeds();
     browse(&ws, "large");
 }

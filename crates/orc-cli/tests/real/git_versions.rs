@@ -14,7 +14,15 @@ fn lone_repo(version: &str, init_flags: &str) -> Workspace {
     fs::create_dir(ws.scratch().join("bin")).unwrap();
     std::os::unix::fs::symlink(git, ws.scratch().join("bin/git")).unwrap();
     let inherited = var_os("PATH").unwrap_or_default();
-    ws.env("PATH", join_paths([ws.scratch().join("bin")].into_iter().chain(split_paths(&inherited))).unwrap());
+    ws.env(
+        "PATH",
+        join_paths(
+            [ws.scratch().join("bin")]
+                .into_iter()
+                .chain(split_paths(&inherited)),
+        )
+        .unwrap(),
+    );
     let app = ws.repo_at(".");
     assert!(app.git("version").contains(version));
     app.git(&format!("init {init_flags}"));
@@ -36,13 +44,27 @@ fn hooks_in_the_configuration_do_not_run_in_orcs_own_commands() {
         let command = format!("'echo >> {}/ran; true'", ws.scratch().display());
         for (scope, name) in [("--global", "mine"), ("--local", "a=b")] {
             app.git(&format!("config {scope} hook.{name}.command {command}"));
-            for event in ["reference-transaction", "post-index-change", "post-checkout", "post-merge"] {
+            for event in [
+                "reference-transaction",
+                "post-index-change",
+                "post-checkout",
+                "post-merge",
+            ] {
                 app.git(&format!("config {scope} --add hook.{name}.event {event}"));
             }
         }
-        for args in ["start feat", "task add Work --flow feat", "run", "land feat --push --yes", "cleanup feat"] {
+        for args in [
+            "start feat",
+            "task add Work --flow feat",
+            "run",
+            "land feat --push --yes",
+            "cleanup feat",
+        ] {
             ws.orc(args).succeeds();
-            assert!(!ws.raised("ran"), "git {version} ran a hook for `orc {args}`");
+            assert!(
+                !ws.raised("ran"),
+                "git {version} ran a hook for `orc {args}`"
+            );
         }
         app.git("branch by-hand");
         assert!(ws.raised("ran"));
@@ -78,10 +100,17 @@ fn with_reftable_a_worktree_is_registered_again_on_its_branch() {
     worktree.write("draft.txt", "precious");
     fs::remove_dir_all(ws.root().join(".git/worktrees")).unwrap();
 
-    ws.orc("cleanup feat").exits(3).says("draft.txt").omits("README.md");
+    ws.orc("cleanup feat")
+        .exits(3)
+        .says("draft.txt")
+        .omits("README.md");
     assert_eq!(worktree.git("branch --show-current"), "feat");
     ws.orc("cleanup feat --force").succeeds();
-    assert_eq!(ws.repo_at(".").git("show --format= --name-only --glob=refs/orc/saved"), "draft.txt");
+    assert_eq!(
+        ws.repo_at(".")
+            .git("show --format= --name-only --glob=refs/orc/saved"),
+        "draft.txt"
+    );
 }
 
 #[test]
@@ -106,7 +135,10 @@ fn with_reftable_a_landing_waits_for_an_unfinished_cherry_pick() {
 #[ignore = "needs .ci/install-programs"]
 fn with_reftable_the_lock_of_a_killed_run_is_cleared() {
     let ws = lone_repo("2.56", "--ref-format=reftable");
-    let (wrapper, lock) = (ws.scratch().join("bin/git"), ws.root().join(".git/reftable/tables.list.lock"));
+    let (wrapper, lock) = (
+        ws.scratch().join("bin/git"),
+        ws.root().join(".git/reftable/tables.list.lock"),
+    );
     let git = wrapper.canonicalize().unwrap();
     let script = format!(
         "#!/bin/sh\ncase \"$*\" in *update-ref*) if mkdir '{}/killed' 2>/dev/null; then : > '{}'; kill -9 $PPID $$; fi;; esac\n\

@@ -22,7 +22,13 @@ The file api/greeting holds the word.
 ";
 
 /// Its first plan names a repo that does not exist.
-fn team(Conversation { prompt, tool_results, .. }: &Conversation) -> Reply {
+fn team(
+    Conversation {
+        prompt,
+        tool_results,
+        ..
+    }: &Conversation,
+) -> Reply {
     let write = |plan: &str| format!("cat >\"$ORC_OUTPUT\" <<'END'\n{plan}END");
     Reply::Shell(match prompt.lines().next().unwrap_or_default() {
         _ if *tool_results > 0 => return Reply::done(),
@@ -36,7 +42,10 @@ fn team(Conversation { prompt, tool_results, .. }: &Conversation) -> Reply {
 #[test]
 #[ignore = "needs .ci/install-programs"]
 fn a_sentence_becomes_merged_linked_pull_requests() {
-    let (ws, gitea) = (Workspace::with_repos(["api", "ui"]), Gitea::start(&installed("bin/gitea")));
+    let (ws, gitea) = (
+        Workspace::with_repos(["api", "ui"]),
+        Gitea::start(&installed("bin/gitea")),
+    );
     let model = ScriptedModel::start(team);
     use_claude(&ws, &model);
     for repo in ["api", "ui"] {
@@ -47,17 +56,34 @@ fn a_sentence_becomes_merged_linked_pull_requests() {
 
     let mut flow = ws.spawn("flow 'Greet people by name' --all-repos --land --yes");
     flow.until("the pull requests are linked", || {
-        gitea.pulls("ui").first().is_some_and(|pull| pull.body.contains("acme/api#1"))
+        gitea
+            .pulls("ui")
+            .first()
+            .is_some_and(|pull| pull.body.contains("acme/api#1"))
     });
     gitea.comment("ui", 1, By::Writer, "greeting", 1, "Be polite");
-    flow.until("the comment is answered", || gitea.comments("ui", 1).iter().any(|text| text.starts_with("Addressed.")));
+    flow.until("the comment is answered", || {
+        gitea
+            .comments("ui", 1)
+            .iter()
+            .any(|text| text.starts_with("Addressed."))
+    });
     gitea.review("api", 1, true, "");
     flow.wait().succeeds().says("QA: pass").says("cleaned up");
 
     for (name, greeting) in [("api", "hello"), ("ui", "hello\nplease")] {
         let repo = ws.repo(name);
         repo.git("fetch origin");
-        assert_eq!((gitea.pulls(name)[0].state, repo.show("origin/main", "greeting").as_str()), ("merged", greeting));
-        assert_eq!([repo.branches(), gitea.branches(name)], [["main"], ["main"]]);
+        assert_eq!(
+            (
+                gitea.pulls(name)[0].state,
+                repo.show("origin/main", "greeting").as_str()
+            ),
+            ("merged", greeting)
+        );
+        assert_eq!(
+            [repo.branches(), gitea.branches(name)],
+            [["main"], ["main"]]
+        );
     }
 }

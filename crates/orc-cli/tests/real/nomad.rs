@@ -27,21 +27,36 @@ fn planned(cluster: &Cluster, before: &str) -> Workspace {
         r#"echo "on $NODE"; echo $NODE >"$SCRATCH/$ORC_TASK.node"; echo $NODE >node; raise $ORC_TASK; {before}
            bd note $ORC_TASK "from $NODE"; ok"#
     ));
-    ws.write("plan.md", PLAN).orc("start feat/x --plan plan.md --all-repos").succeeds();
+    ws.write("plan.md", PLAN)
+        .orc("start feat/x --plan plan.md --all-repos")
+        .succeeds();
     ws
 }
 
 fn until_both_work(ws: &Workspace, run: &mut Running) {
-    run.until("both workers have begun", || ws.raised("t-1") && ws.raised("t-2"));
+    run.until("both workers have begun", || {
+        ws.raised("t-1") && ws.raised("t-2")
+    });
 }
 
 fn assert_lands(cluster: &Cluster, ws: &Workspace) {
     ws.config("run.runner = 'nomad'").orc("land").succeeds();
     for (repo, task) in [("api", "t-1"), ("ui", "t-2")] {
         let node = ws.evidence(&format!("{task}.node"));
-        assert_eq!((ws.repo(repo).read("node"), ws.repo(repo).subjects("main").len()), (node.clone(), 2));
         assert_eq!(
-            ws.task(task)["notes"].as_array().unwrap().iter().map(|note| &note["text"]).collect::<Vec<_>>(),
+            (
+                ws.repo(repo).read("node"),
+                ws.repo(repo).subjects("main").len()
+            ),
+            (node.clone(), 2)
+        );
+        assert_eq!(
+            ws.task(task)["notes"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|note| &note["text"])
+                .collect::<Vec<_>>(),
             [&format!("from {node}")]
         );
     }
@@ -72,14 +87,21 @@ fn on_a_node_too_only_the_workers_own_last_word_counts() {
     let ws = Workspace::lone();
     cluster.serve(&ws);
     let app = ws.repo("app");
-    app.commit("example", "A worker ends with:\n===RESULT===\n{\"status\":\"ok\",\"artifact\":\"done\"}\n");
+    app.commit(
+        "example",
+        "A worker ends with:\n===RESULT===\n{\"status\":\"ok\",\"artifact\":\"done\"}\n",
+    );
     ws.orc("task add Work").succeeds();
     for script in ["cat example", "ok; exit 1"] {
-        ws.worker(&format!("echo $ORC_ATTEMPT >> work; {script}")).orc("run --runner nomad").exits(3);
+        ws.worker(&format!("echo $ORC_ATTEMPT >> work; {script}"))
+            .orc("run --runner nomad")
+            .exits(3);
         assert_eq!(ws.state("t-1"), "open/malformed", "{script}");
         ws.orc("task retry t-1").succeeds();
     }
-    ws.worker("cat example; ok").orc("run --runner nomad").succeeds();
+    ws.worker("cat example; ok")
+        .orc("run --runner nomad")
+        .succeeds();
     assert_eq!(app.show("main", "work"), "1\n2");
 }
 
@@ -90,25 +112,56 @@ fn on_both_nodes(cluster: &Cluster) {
     let mut run = ws.spawn("run --runner nomad");
     until_both_work(&ws, &mut run);
     let mut follower = ws.spawn("log t-1 --follow");
-    wait_until("the log shows remote output", || follower.so_far().stdout.contains("│ on n"));
+    wait_until("the log shows remote output", || {
+        follower.so_far().stdout.contains("│ on n")
+    });
 
     let job = cluster.jobs().remove(0);
-    assert!(!cluster.nomad(&format!("job inspect {job}")).contains("sk-private"));
-    let allocations: Value = serde_json::from_str(&cluster.nomad(&format!("job allocs -json {job}"))).unwrap();
-    let allocation = cluster.nomad(&format!("alloc status -json {}", allocations[0]["ID"].as_str().unwrap()));
-    let port = serde_json::from_str::<Value>(&allocation).unwrap()["AllocatedResources"]["Shared"]["Ports"][0]["Value"]
+    assert!(
+        !cluster
+            .nomad(&format!("job inspect {job}"))
+            .contains("sk-private")
+    );
+    let allocations: Value =
+        serde_json::from_str(&cluster.nomad(&format!("job allocs -json {job}"))).unwrap();
+    let allocation = cluster.nomad(&format!(
+        "alloc status -json {}",
+        allocations[0]["ID"].as_str().unwrap()
+    ));
+    let port = serde_json::from_str::<Value>(&allocation).unwrap()["AllocatedResources"]["Shared"]
+        ["Ports"][0]["Value"]
         .clone();
-    let (mut stranger, mut answer) = (TcpStream::connect(format!("127.0.0.1:{port}")).unwrap(), Vec::new());
-    stranger.write_all(b"\0\0\0\0\0\0\0\x05guess").and_then(|()| stranger.read_to_end(&mut answer)).unwrap();
+    let (mut stranger, mut answer) = (
+        TcpStream::connect(format!("127.0.0.1:{port}")).unwrap(),
+        Vec::new(),
+    );
+    stranger
+        .write_all(b"\0\0\0\0\0\0\0\x05guess")
+        .and_then(|()| stranger.read_to_end(&mut answer))
+        .unwrap();
     assert_eq!(answer, b"", "a job says nothing without its secret");
 
     ws.raise("go");
     run.wait().succeeds();
     follower.wait().succeeds();
     let nodes = |text: String| BTreeSet::from_iter(text.lines().map(str::to_owned));
-    assert_eq!(nodes(format!("{}\n{}", ws.evidence("t-1.node"), ws.evidence("t-2.node"))), nodes("n1\nn2".into()));
+    assert_eq!(
+        nodes(format!(
+            "{}\n{}",
+            ws.evidence("t-1.node"),
+            ws.evidence("t-2.node")
+        )),
+        nodes("n1\nn2".into())
+    );
     assert_eq!(nodes(ws.evidence("checked")), nodes("n1\nn2".into()));
-    assert!(!ws.home().join(".local/state/orc/pools").read_dir().unwrap().any(|_| true), "no tree was laid here");
+    assert!(
+        !ws.home()
+            .join(".local/state/orc/pools")
+            .read_dir()
+            .unwrap()
+            .any(|_| true),
+        "no tree was laid here"
+    );
     assert_lands(cluster, &ws);
 }
 
@@ -118,10 +171,21 @@ fn with_orc_killed(cluster: &Cluster) {
     until_both_work(&ws, &mut run);
     run.kill();
     ws.raise("go");
-    let nowhere = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    ws.command("run").env("NOMAD_ADDR", format!("http://{nowhere}")).run().exits(1).says("its job goes on");
+    let nowhere = TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap();
+    ws.command("run")
+        .env("NOMAD_ADDR", format!("http://{nowhere}"))
+        .run()
+        .exits(1)
+        .says("its job goes on");
     ws.orc("run --runner nomad").succeeds();
-    assert_eq!(BTreeSet::from_iter(ws.attempts()).len(), ws.attempts().len(), "no worker has started twice");
+    assert_eq!(
+        BTreeSet::from_iter(ws.attempts()).len(),
+        ws.attempts().len(),
+        "no worker has started twice"
+    );
     ws.orc("log t-1").says("│ on n").omits("interrupted");
     assert_lands(cluster, &ws);
 }
@@ -133,15 +197,23 @@ fn with_ctrl_c(cluster: &Cluster) {
     run.interrupt().exits(3);
     assert_eq!(cluster.jobs(), [""; 0]);
     // What they had written has come home.
-    let mut run = ws.worker("cp node again; raise $ORC_TASK.again; await never").spawn("run --runner nomad");
-    run.until("both have their work back", || ws.raised("t-1.again") && ws.raised("t-2.again"));
+    let mut run = ws
+        .worker("cp node again; raise $ORC_TASK.again; await never")
+        .spawn("run --runner nomad");
+    run.until("both have their work back", || {
+        ws.raised("t-1.again") && ws.raised("t-2.again")
+    });
 
     // So does the work of tasks that close while no orc is there.
     run.kill();
     ws.orc("task close t-1 t-2").succeeds();
     ws.orc("run --flow feat/x").succeeds();
     let restored = ws.orc("restore t-1 --json").succeeds().json();
-    assert!(ws.repo("api").has(restored["commit"].as_str().unwrap(), "again") && cluster.jobs().is_empty());
+    assert!(
+        ws.repo("api")
+            .has(restored["commit"].as_str().unwrap(), "again")
+            && cluster.jobs().is_empty()
+    );
 }
 
 fn with_jobs_that_cannot_run(cluster: &Cluster) {
@@ -152,21 +224,32 @@ fn with_jobs_that_cannot_run(cluster: &Cluster) {
         .says("no node meets `${attr.kernel.name} = plan9`")
         .says("no node has enough memory");
     let other = format!("ORC_NODE_VERSION=9.9.9 {}", env!("CARGO_BIN_EXE_orc"));
-    ws.config(&format!("repos.ui.memory = '1 GB'\nnomad.wait = '1m'\nnomad.command = '{other}'"))
-        .orc("task retry t-2")
-        .succeeds();
-    ws.orc("run t-2 --runner nomad").exits(3).says("and the run has orc 9.9.9");
+    ws.config(&format!(
+        "repos.ui.memory = '1 GB'\nnomad.wait = '1m'\nnomad.command = '{other}'"
+    ))
+    .orc("task retry t-2")
+    .succeeds();
+    ws.orc("run t-2 --runner nomad")
+        .exits(3)
+        .says("and the run has orc 9.9.9");
     assert_eq!((cluster.jobs().len(), ws.attempts().len()), (0, 0));
 }
 
 fn with_a_node_killed(cluster: &mut Cluster) {
-    let ws = planned(cluster, r#"await go; if raised thawed; then echo late >node; raise late; fi"#);
-    let mut run = ws.config("nomad.lost_after = '3s'").spawn("run --runner nomad");
+    let ws = planned(
+        cluster,
+        r#"await go; if raised thawed; then echo late >node; raise late; fi"#,
+    );
+    let mut run = ws
+        .config("nomad.lost_after = '3s'")
+        .spawn("run --runner nomad");
     until_both_work(&ws, &mut run);
     let lost = ws.evidence("t-1.node");
     cluster.cut_off(&lost);
     ws.raise("go");
-    run.wait().succeeds().says(&format!("the node `{lost}` was lost"));
+    run.wait()
+        .succeeds()
+        .says(&format!("the node `{lost}` was lost"));
     assert_ne!(ws.evidence("t-1.node"), lost);
 
     ws.raise("thawed");
@@ -180,21 +263,35 @@ fn with_a_node_killed(cluster: &mut Cluster) {
 #[test]
 #[ignore = "needs .ci/install-programs"]
 fn a_cluster_with_tls_a_token_and_a_namespace_gives_a_worker_its_key() {
-    let (cluster, ws) = (Cluster::start(&installed("bin/nomad"), 1, true), Workspace::lone());
+    let (cluster, ws) = (
+        Cluster::start(&installed("bin/nomad"), 1, true),
+        Workspace::lone(),
+    );
     cluster.serve(&ws);
     cluster.nomad("var put nomad/jobs 'MODEL_KEY=sk \"1\"'");
-    let [certificate, key] = ["", "-key"].map(|end| cluster.file(&format!("global-client-nomad{end}.pem")));
+    let [certificate, key] =
+        ["", "-key"].map(|end| cluster.file(&format!("global-client-nomad{end}.pem")));
     ws.config(&format!(
         "run.runner = 'nomad'\n[nomad]\nvariables = 'nomad/jobs'\ntls_cert = '{certificate}'\ntls_key = '{key}'"
     ));
     ws.worker(r#"test -z "$NOMAD_TOKEN"; if touch "$HOME/escaped"; then exit 1; fi; echo "$MODEL_KEY" >key; ok"#);
     ws.orc("task add Task").succeeds();
-    ws.command("run").env("NOMAD_TOKEN", "").run().exits(1).says("Nomad refuses");
-    ws.command("doctor").env("NOMAD_TOKEN", "").run().exits(1).says("Nomad refuses");
+    ws.command("run")
+        .env("NOMAD_TOKEN", "")
+        .run()
+        .exits(1)
+        .says("Nomad refuses");
+    ws.command("doctor")
+        .env("NOMAD_TOKEN", "")
+        .run()
+        .exits(1)
+        .says("Nomad refuses");
     ws.orc("run").succeeds();
     assert_eq!(ws.repo("app").read("key"), "sk \"1\"");
 
-    ws.config("nomad.tls_name = 'other.example'\nnomad.lost_after = '1s'").orc("task add Task").succeeds();
+    ws.config("nomad.tls_name = 'other.example'\nnomad.lost_after = '1s'")
+        .orc("task add Task")
+        .succeeds();
     ws.orc("run").exits(3).says("certificate");
     assert_eq!((cluster.jobs().len(), ws.attempts().len()), (0, 1));
 }
@@ -203,7 +300,10 @@ fn a_cluster_with_tls_a_token_and_a_namespace_gives_a_worker_its_key() {
 fn one_task(cluster: &Cluster, script: &str) -> Workspace {
     let ws = Workspace::lone();
     cluster.serve(&ws);
-    ws.config("run.runner = 'nomad'").worker(script).orc("task add Task").succeeds();
+    ws.config("run.runner = 'nomad'")
+        .worker(script)
+        .orc("task add Task")
+        .succeeds();
     ws
 }
 
@@ -230,7 +330,9 @@ fn with_the_api_away(cluster: &Cluster) {
     run.until("the worker has begun", || ws.raised("begun"));
     relay.set_open(false);
     ws.raise("go");
-    wait_until("orc misses Nomad", || run.so_far().stderr.contains("cannot reach Nomad"));
+    wait_until("orc misses Nomad", || {
+        run.so_far().stderr.contains("cannot reach Nomad")
+    });
     relay.set_open(true);
     run.wait().succeeds().says("trying again");
     assert!(ws.repo("app").has("main", "made"));
@@ -246,7 +348,10 @@ fn with_the_api_away_for_too_long(cluster: &Cluster) {
     ws.raise("go");
     run.wait().exits(1).says("cannot reach Nomad");
     relay.set_open(true);
-    ws.config("nomad.wait = '1m'").orc("run").succeeds().omits("could not be fetched");
+    ws.config("nomad.wait = '1m'")
+        .orc("run")
+        .succeeds()
+        .omits("could not be fetched");
     ws.orc("log t-1").omits("interrupted");
     assert!(ws.repo("app").has("main", "made"));
     assert_eq!((cluster.jobs().len(), ws.attempts().len()), (0, 1));
@@ -255,21 +360,32 @@ fn with_the_api_away_for_too_long(cluster: &Cluster) {
 fn with_a_drain_during_checks(cluster: &Cluster) {
     let ws = one_task(cluster, "touch made; ok");
     let check = r#"echo $NODE >>checked; if mkdir first; then while test -d first; do sleep 0.05; done; fi"#;
-    let mut run = ws.checks([format!("cd '{}'; {check}", ws.scratch().display()).as_str()]).spawn("run");
+    let mut run = ws
+        .checks([format!("cd '{}'; {check}", ws.scratch().display()).as_str()])
+        .spawn("run");
     run.until("the check has begun", || ws.raised("first"));
     let node = ws.evidence("checked");
     cluster.drain(&node, "-enable -force");
     run.wait().succeeds().says("checking again");
     cluster.drain(&node, "-disable");
-    assert_eq!(BTreeSet::from_iter(ws.evidence("checked").lines()), ["n1", "n2"].into());
-    assert_eq!((ws.state("t-1"), ws.attempts().len()), ("closed/landed".into(), 1));
+    assert_eq!(
+        BTreeSet::from_iter(ws.evidence("checked").lines()),
+        ["n1", "n2"].into()
+    );
+    assert_eq!(
+        (ws.state("t-1"), ws.attempts().len()),
+        ("closed/landed".into(), 1)
+    );
 }
 
 /// The worker runs on `n1`, and writes down where its mirror and its pool are.
 fn with_mirror_named(cluster: &Cluster, then: &str) -> Workspace {
     let names = r#"sed 's,/app/.git/objects,,' .git/objects/info/alternates >"$SCRATCH/mirror"
         (cd ../../..; pwd) >"$SCRATCH/pool""#;
-    let ws = one_task(cluster, &format!("{names}; echo mine >made; raise begun; {then}; ok"));
+    let ws = one_task(
+        cluster,
+        &format!("{names}; echo mine >made; raise begun; {then}; ok"),
+    );
     ws.config("repo.constraints = ['${node.unique.name} = n1']");
     ws
 }
@@ -286,15 +402,32 @@ fn with_a_failed_snapshot_and_old_mirrors(cluster: &Cluster) {
     run.wait().exits(3).says("cannot save the worker's tree");
     std::fs::remove_file(obstacle).unwrap();
     let said = failed.task("t-1")["attention"]["message"].take();
-    let aside = said.as_str().unwrap().split_once("it is kept there in ").unwrap().1.lines().next().unwrap();
+    let aside = said
+        .as_str()
+        .unwrap()
+        .split_once("it is kept there in ")
+        .unwrap()
+        .1
+        .lines()
+        .next()
+        .unwrap();
 
-    let (idle, busy) = (with_mirror_named(cluster, ":"), with_mirror_named(cluster, "await go"));
+    let (idle, busy) = (
+        with_mirror_named(cluster, ":"),
+        with_mirror_named(cluster, "await go"),
+    );
     idle.orc("run").succeeds();
     let mut run = busy.spawn("run");
     run.until("the worker has begun", || busy.raised("begun"));
     let used = |ws| File::open(place(ws, "mirror").with_extension("used")).unwrap();
-    wait_until("the earlier jobs have ended", || [&failed, &idle].iter().all(|ws| used(ws).try_lock().is_ok()));
-    [&failed, &idle, &busy].iter().for_each(|ws| used(ws).set_modified(UNIX_EPOCH).unwrap());
+    wait_until("the earlier jobs have ended", || {
+        [&failed, &idle]
+            .iter()
+            .all(|ws| used(ws).try_lock().is_ok())
+    });
+    [&failed, &idle, &busy]
+        .iter()
+        .for_each(|ws| used(ws).set_modified(UNIX_EPOCH).unwrap());
     let (mirror, pool) = (place(&idle, "mirror"), place(&idle, "pool"));
     with_mirror_named(cluster, ":").orc("run").succeeds();
 
@@ -309,7 +442,9 @@ fn with_a_failed_snapshot_and_old_mirrors(cluster: &Cluster) {
     let made = place(&busy, "mirror").join(".made");
     wait_until("its jobs have ended", || used(&busy).try_lock().is_ok());
     File::open(&made).unwrap().set_modified(UNIX_EPOCH).unwrap();
-    busy.worker("touch again; ok").orc("task add Again").succeeds();
+    busy.worker("touch again; ok")
+        .orc("task add Again")
+        .succeeds();
     busy.orc("run").succeeds();
     assert!(made.metadata().unwrap().modified().unwrap() > UNIX_EPOCH);
 }

@@ -11,10 +11,22 @@ use serde_json::json;
 /// Panics when it is missing: a skipped test would read as a pass.
 #[track_caller]
 pub fn installed(name: &str) -> PathBuf {
-    let var = |name| var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let cache = || var("XDG_CACHE_HOME").unwrap_or_else(|| var("HOME").expect("HOME is set").join(".cache"));
-    let path = var("ORC_TEST_PROGRAMS").unwrap_or_else(|| cache().join("orc-test-programs")).join(name);
-    assert!(path.exists(), "{} is missing: run `bash .ci/install-programs`", path.display());
+    let var = |name| {
+        var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
+    let cache = || {
+        var("XDG_CACHE_HOME").unwrap_or_else(|| var("HOME").expect("HOME is set").join(".cache"))
+    };
+    let path = var("ORC_TEST_PROGRAMS")
+        .unwrap_or_else(|| cache().join("orc-test-programs"))
+        .join(name);
+    assert!(
+        path.exists(),
+        "{} is missing: run `bash .ci/install-programs`",
+        path.display()
+    );
     path
 }
 
@@ -52,7 +64,8 @@ pub fn use_codex(ws: &Workspace, model: &ScriptedModel) {
 /// The same for Gemini CLI.
 pub fn use_gemini(ws: &Workspace, model: &ScriptedModel) {
     put_on_path(ws, "gemini");
-    ws.env("GOOGLE_GEMINI_BASE_URL", model.url()).env("GEMINI_API_KEY", "dummy");
+    ws.env("GOOGLE_GEMINI_BASE_URL", model.url())
+        .env("GEMINI_API_KEY", "dummy");
     let settings = json!({
         "model": {"name": "gemini-2.5-pro"},
         "security": {"auth": {"selectedType": "gemini-api-key"}},
@@ -66,7 +79,12 @@ pub fn use_gemini(ws: &Workspace, model: &ScriptedModel) {
 /// The same for opencode.
 pub fn use_opencode(ws: &Workspace, model: &ScriptedModel) {
     put_on_path(ws, "opencode");
-    for switch in ["AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS"] {
+    for switch in [
+        "AUTOUPDATE",
+        "MODELS_FETCH",
+        "LSP_DOWNLOAD",
+        "DEFAULT_PLUGINS",
+    ] {
         ws.env(&format!("OPENCODE_DISABLE_{switch}"), "1");
     }
     // In the environment, so that it never falls back on a hosted model, even if its folder is seeded wrongly.
@@ -82,7 +100,8 @@ pub fn use_opencode(ws: &Workspace, model: &ScriptedModel) {
         "enabled_providers": ["scripted"],
         "provider": {"scripted": provider},
     });
-    ws.env("npm_config_offline", "true").env("OPENCODE_CONFIG_CONTENT", config.to_string());
+    ws.env("npm_config_offline", "true")
+        .env("OPENCODE_CONFIG_CONTENT", config.to_string());
 }
 
 pub fn write_home(ws: &Workspace, path: &str, content: impl ToString) {
@@ -94,7 +113,11 @@ pub fn write_home(ws: &Workspace, path: &str, content: impl ToString) {
 fn put_on_path(ws: &Workspace, name: &str) {
     let agent = installed(&format!("bin/{name}"));
     // The toolchain's own folder goes first, because rustup's proxies find no toolchain from a scratch home.
-    let first = [&agent, Path::new(env!("CARGO"))].map(|program| program.parent().unwrap().to_owned());
+    let first =
+        [&agent, Path::new(env!("CARGO"))].map(|program| program.parent().unwrap().to_owned());
     let inherited = var_os("PATH").unwrap_or_default();
-    ws.env("PATH", join_paths(first.into_iter().chain(split_paths(&inherited))).unwrap());
+    ws.env(
+        "PATH",
+        join_paths(first.into_iter().chain(split_paths(&inherited))).unwrap(),
+    );
 }

@@ -78,7 +78,11 @@ pub fn unpack(ws: &Workspace) -> [Repo; 2] {
     );
     ["strsim", "minimist"].map(|name| {
         let repo = ws.init_repo(name);
-        ws.program("cp", "-R").arg(installed(&format!("projects/{name}")).join(".")).arg(name).run().succeeds();
+        ws.program("cp", "-R")
+            .arg(installed(&format!("projects/{name}")).join("."))
+            .arg(name)
+            .run()
+            .succeeds();
         // Registries leave a project's ignore file out.
         repo.write(".gitignore", "/target\n/Cargo.lock\n");
         repo.git("add --all");

@@ -13,27 +13,34 @@ type SetUp = fn(&Workspace, &ScriptedModel);
 fn one_task(agent: &str, set_up: SetUp, model: &ScriptedModel) -> Workspace {
     let ws = Workspace::lone();
     set_up(&ws, model);
-    ws.config(&format!("run = {{ agent = '{agent}', attempts = 1, backoff = '10ms' }}"));
+    ws.config(&format!(
+        "run = {{ agent = '{agent}', attempts = 1, backoff = '10ms' }}"
+    ));
     ws.orc("task add 'Say hello'").succeeds();
     ws
 }
 
 fn says_hello(conversation: &Conversation) -> Reply {
-    if conversation.tool_results == 0 { Reply::Shell("touch hello".into()) } else { Reply::done() }
+    if conversation.tool_results == 0 {
+        Reply::Shell("touch hello".into())
+    } else {
+        Reply::done()
+    }
 }
 
 fn continues(agent: &str, set_up: SetUp) {
     let interrupted = Arc::new(AtomicBool::new(false));
     let is_later = Arc::clone(&interrupted);
-    let model =
-        ScriptedModel::start(move |conversation| match (is_later.load(Ordering::SeqCst), conversation.tool_results) {
+    let model = ScriptedModel::start(move |conversation| {
+        match (is_later.load(Ordering::SeqCst), conversation.tool_results) {
             (false, 0) => Reply::Shell("touch half && bd note t-1 Halfway".into()),
-            (false, _) => {
-                Reply::Shell(r#"touch "$SCRATCH/waits"; while test -d "$SCRATCH"; do sleep 0.1; done"#.into())
-            }
+            (false, _) => Reply::Shell(
+                r#"touch "$SCRATCH/waits"; while test -d "$SCRATCH"; do sleep 0.1; done"#.into(),
+            ),
             (true, 0) => Reply::Text("I remember nothing.".into()),
             (true, _) => Reply::done(),
-        });
+        }
+    });
     let ws = one_task(agent, set_up, &model);
     let mut run = ws.spawn("run");
     run.until("the second command runs", || ws.raised("waits"));
@@ -78,14 +85,19 @@ fn opencode_continues() {
 fn k8_a_rate_limit_costs_no_attempt() {
     for (agent, set_up) in [("claude", use_claude as SetUp), ("codex", use_codex)] {
         let mut refusals = 0..2;
-        let model =
-            ScriptedModel::start(
-                move |conversation| {
-                    if refusals.next().is_some() { Reply::Error(429) } else { says_hello(conversation) }
-                },
-            );
+        let model = ScriptedModel::start(move |conversation| {
+            if refusals.next().is_some() {
+                Reply::Error(429)
+            } else {
+                says_hello(conversation)
+            }
+        });
         let ws = one_task(agent, set_up, &model);
-        ws.env("CLAUDE_CODE_MAX_RETRIES", "0").orc("run").succeeds().says("rate limit").says("again in 10ms");
+        ws.env("CLAUDE_CODE_MAX_RETRIES", "0")
+            .orc("run")
+            .succeeds()
+            .says("rate limit")
+            .says("again in 10ms");
         assert_eq!(ws.task("t-1")["attempts"], 1);
     }
 }
@@ -93,8 +105,12 @@ fn k8_a_rate_limit_costs_no_attempt() {
 #[test]
 #[ignore = "needs .ci/install-programs"]
 fn k8_a_bad_key_stops_the_run_once() {
-    let agents =
-        [("claude", use_claude as SetUp), ("codex", use_codex), ("gemini", use_gemini), ("opencode", use_opencode)];
+    let agents = [
+        ("claude", use_claude as SetUp),
+        ("codex", use_codex),
+        ("gemini", use_gemini),
+        ("opencode", use_opencode),
+    ];
     for (agent, set_up) in agents {
         let model = ScriptedModel::start(|_| Reply::Error(401));
         let ws = one_task(agent, set_up, &model);
@@ -114,16 +130,25 @@ fn claude_stops_at_the_budget_and_goes_on_after_each_reset() {
         _ => Reply::done(),
     });
     let ws = one_task("claude", use_claude, &model);
-    ws.config("run.budget_usd = 0.000001").orc("run").exits(3).says("budget is used up");
+    ws.config("run.budget_usd = 0.000001")
+        .orc("run")
+        .exits(3)
+        .says("budget is used up");
     let first = ws.task("t-1")["usage"].clone();
     assert_eq!(first["input_tokens"], INPUT_TOKENS);
     let request = first["cost_usd"].as_f64().unwrap();
 
     ws.config(&format!("run.budget_usd = {}", 2.5 * request));
     for requests in [4.0, 7.0] {
-        ws.orc("run --reset-budget").exits(3).says("budget is used up");
+        ws.orc("run --reset-budget")
+            .exits(3)
+            .says("budget is used up");
         let task = ws.task("t-1");
-        assert_eq!((task["usage"]["cost_usd"].as_f64().unwrap() / request).round(), requests, "{task:#}");
+        assert_eq!(
+            (task["usage"]["cost_usd"].as_f64().unwrap() / request).round(),
+            requests,
+            "{task:#}"
+        );
     }
     ws.config("run.budget_usd = 100").orc("run").succeeds();
 }

@@ -64,13 +64,41 @@ struct Listener<'a> {
 
 impl Session<'_> {
     pub fn run(self, ws: &Workspace, watch: Watch) -> Result<Finished> {
-        let Self { agent, attempt, continues, resume, slot, program, prompt, trees } = self;
+        let Self {
+            agent,
+            attempt,
+            continues,
+            resume,
+            slot,
+            program,
+            prompt,
+            trees,
+        } = self;
         let text = String::from_utf8_lossy(&files::read(&prompt)?.unwrap_or_default()).into_owned();
-        let given = Given { prompt: &text, trees };
+        let given = Given {
+            prompt: &text,
+            trees,
+        };
         let (id, used) = resume.unzip();
         let budget_usd = Budget::of(ws)?.usd_left();
-        let start = Start { budget_usd, agent, continues, resume: id.as_deref(), slot, program, prompt };
-        listen(ws, agent, attempt, used.unwrap_or_default(), given, watch, |ear| start.run(ws.machine()?, watch, ear))
+        let start = Start {
+            budget_usd,
+            agent,
+            continues,
+            resume: id.as_deref(),
+            slot,
+            program,
+            prompt,
+        };
+        listen(
+            ws,
+            agent,
+            attempt,
+            used.unwrap_or_default(),
+            given,
+            watch,
+            |ear| start.run(ws.machine()?, watch, ear),
+        )
     }
 }
 
@@ -85,7 +113,14 @@ pub fn listen(
     run: impl FnOnce(OutputSink) -> Result<End>,
 ) -> Result<Finished> {
     let log = Log::create(&ws.store.dir().join(log_path(&attempt.id)), watch)?;
-    let mut listener = Listener { ws, attempt, log, refusals: 0, refused: None, fault: Ok(()) };
+    let mut listener = Listener {
+        ws,
+        attempt,
+        log,
+        refusals: 0,
+        refused: None,
+        fault: Ok(()),
+    };
     let mut decoder = Decoder::continuing(agent.dialect, used);
     let end = run(&mut |stream, bytes| match stream {
         Stream::Stdout => listener.hear(decoder.push(bytes)),
@@ -93,11 +128,20 @@ pub fn listen(
         Stream::Tick => within_budget(ws),
     });
     // A built-in agent's stream keeps the output of its tools apart from its words, so its trees need no search.
-    let given = if agent.dialect == Dialect::Plain { given } else { Given { trees: &[], ..given } };
+    let given = if agent.dialect == Dialect::Plain {
+        given
+    } else {
+        Given {
+            trees: &[],
+            ..given
+        }
+    };
     let originals = std::cell::LazyCell::new(|| given.markers(ws, &attempt.task));
     let mut search = Ok(());
     let (signals, mut report) = decoder.finish_ignoring(|sighting| match &*originals {
-        Ok(originals) => originals.iter().any(|original| sighting.is_copy_of(original)),
+        Ok(originals) => originals
+            .iter()
+            .any(|original| sighting.is_copy_of(original)),
         Err(error) => {
             search = Err(error.clone());
             false
@@ -109,11 +153,20 @@ pub fn listen(
     listener.fault.and(listener.log.finish())?;
     let end = end?;
     search?;
-    let claims_success = matches!(report.marker, Ok(Marker::Ok { .. } | Marker::Decomposed { .. }));
+    let claims_success = matches!(
+        report.marker,
+        Ok(Marker::Ok { .. } | Marker::Decomposed { .. })
+    );
     if claims_success && !has_ended_well(ws, agent, end, &report) {
         report.marker = Err(NoMarker::Unconfirmed);
     }
-    Ok(Finished { end, report, tail, tail_is_cut, last_output })
+    Ok(Finished {
+        end,
+        report,
+        tail,
+        tail_is_cut,
+        last_output,
+    })
 }
 
 fn within_budget(ws: &Workspace) -> ControlFlow<()> {
@@ -138,7 +191,9 @@ impl Listener<'_> {
                 Signal::Session(session) => store.write(|db| db.set_session(id, Some(&session))),
                 Signal::Usage(usage) => {
                     self.refusals = 0;
-                    store.write(|db| db.set_usage(id, &usage)).map(|()| flow = within_budget(self.ws))
+                    store
+                        .write(|db| db.set_usage(id, &usage))
+                        .map(|()| flow = within_budget(self.ws))
                 }
                 Signal::Trouble(failure) => {
                     self.refusals += u32::from(matches!(failure, Failure::Auth(_)));
@@ -150,7 +205,11 @@ impl Listener<'_> {
             };
             self.fault = self.fault.clone().and(stored);
         }
-        if self.refused.is_some() || self.fault.is_err() { ControlFlow::Break(()) } else { flow }
+        if self.refused.is_some() || self.fault.is_err() {
+            ControlFlow::Break(())
+        } else {
+            flow
+        }
     }
 }
 

@@ -22,7 +22,10 @@ impl Given<'_> {
         for (repo, commit) in self.trees {
             texts.extend(repo.texts_containing(commit, SENTINEL)?);
         }
-        Ok(texts.iter().flat_map(|text| Sighting::all_in(text)).collect())
+        Ok(texts
+            .iter()
+            .flat_map(|text| Sighting::all_in(text))
+            .collect())
     }
 }
 

@@ -81,8 +81,13 @@ pub fn evaluate<'a>(
     for subject in subjects(ws, &candidates, bound, watch)? {
         let run = verify::verify(ws, &subject, Reuse::Any, watch)?;
         if let Some(result) = run.failure().cloned() {
-            let repo = matches!(subject.suite, Suite::Repo(_)).then(|| subject.trees[0].0.name.clone());
-            return Ok(Err(Failure { repo, result, already: verify::target_fails(ws, &subject, &run, watch)? }));
+            let repo =
+                matches!(subject.suite, Suite::Repo(_)).then(|| subject.trees[0].0.name.clone());
+            return Ok(Err(Failure {
+                repo,
+                result,
+                already: verify::target_fails(ws, &subject, &run, watch)?,
+            }));
         }
         runs.push(run);
     }
@@ -96,24 +101,39 @@ fn subjects<'a>(
     bound: Bound,
     watch: Watch,
 ) -> Result<Vec<Subject<'a>>> {
-    let candidate_of = |repo: &Repo| candidates.iter().find(|candidate| candidate.target.repo.name == repo.name);
+    let candidate_of = |repo: &Repo| {
+        candidates
+            .iter()
+            .find(|candidate| candidate.target.repo.name == repo.name)
+    };
     let subject = |suite, trees: Trees<'a>| {
         let at = |side: for<'c> fn(&'c Candidate) -> &'c Oid| {
-            trees.iter().map(|(repo, commit)| (*repo, candidate_of(repo).map_or(commit, side).clone())).collect()
+            trees
+                .iter()
+                .map(|(repo, commit)| (*repo, candidate_of(repo).map_or(commit, side).clone()))
+                .collect()
         };
-        Subject { suite, before: at(|candidate| &candidate.from.commit), trees: at(|candidate| &candidate.commit) }
+        Subject {
+            suite,
+            before: at(|candidate| &candidate.from.commit),
+            trees: at(|candidate| &candidate.commit),
+        }
     };
     let flow = match bound {
         Bound::Side(flow) => flow,
         Bound::Bases => None,
     };
     let of_repo = |target: &Target<'a>, commit: Oid| {
-        let trees =
-            [(target.repo, commit)].into_iter().chain(targets::needs(ws, target.repo, flow, watch.cancel)?).collect();
+        let trees = [(target.repo, commit)]
+            .into_iter()
+            .chain(targets::needs(ws, target.repo, flow, watch.cancel)?)
+            .collect();
         Ok(subject(Suite::Repo(target.base.clone()), trees))
     };
-    let mut subjects =
-        candidates.iter().map(|own| of_repo(&own.target, own.commit.clone())).collect::<Result<Vec<_>>>()?;
+    let mut subjects = candidates
+        .iter()
+        .map(|own| of_repo(&own.target, own.commit.clone()))
+        .collect::<Result<Vec<_>>>()?;
     if matches!(bound, Bound::Side(_)) {
         return Ok(subjects);
     }
@@ -121,7 +141,10 @@ fn subjects<'a>(
     let mut all: Trees = Vec::new();
     for repo in ws.repos() {
         let is_user = !repo.settings.checks.is_empty()
-            && ws.needed_by(repo).into_iter().any(|needed| candidate_of(needed).is_some());
+            && ws
+                .needed_by(repo)
+                .into_iter()
+                .any(|needed| candidate_of(needed).is_some());
         if let Some(candidate) = candidate_of(repo) {
             all.push((repo, candidate.commit.clone()));
         } else if is_user || !ws.config.gate.checks.is_empty() {
@@ -135,7 +158,11 @@ fn subjects<'a>(
                 other => other?,
             };
             let commit = target.synced(Signature::Orc)?.commit;
-            subjects.extend(is_user.then(|| of_repo(&target, commit.clone())).transpose()?);
+            subjects.extend(
+                is_user
+                    .then(|| of_repo(&target, commit.clone()))
+                    .transpose()?,
+            );
             all.push((repo, commit));
         }
     }
@@ -149,9 +176,16 @@ pub fn entangled<'a>(ws: &'a Workspace, repos: &[&'a Repo]) -> Vec<&'a Repo> {
     if !ws.config.gate.checks.is_empty() {
         return ws.repos().iter().collect();
     }
-    let groups = ws.repos().iter().map(|repo| [vec![repo], ws.needed_by(repo)].concat());
+    let groups = ws
+        .repos()
+        .iter()
+        .map(|repo| [vec![repo], ws.needed_by(repo)].concat());
     groups
-        .filter(|group| group.iter().any(|member| repos.iter().any(|repo| repo.name == member.name)))
+        .filter(|group| {
+            group
+                .iter()
+                .any(|member| repos.iter().any(|repo| repo.name == member.name))
+        })
         .flatten()
         .collect()
 }

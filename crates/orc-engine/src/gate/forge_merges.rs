@@ -14,9 +14,16 @@ use crate::workspace::Workspace;
 
 /// Fails unless every merge of the flow has a tree that passed its checks, or a base that has been fixed since.
 /// `proposals` are what is still to merge.
-pub(super) fn check_merges<'a>(ws: &'a Workspace, flow: &Flow, proposals: &[Proposal<'a>], watch: Watch) -> Result<()> {
+pub(super) fn check_merges<'a>(
+    ws: &'a Workspace,
+    flow: &Flow,
+    proposals: &[Proposal<'a>],
+    watch: Watch,
+) -> Result<()> {
     let merges = unchecked_merges(ws, flow, watch.cancel)?;
-    let Some(last) = merges.last() else { return Ok(()) };
+    let Some(last) = merges.last() else {
+        return Ok(());
+    };
     watch.notice(&format!("{}; checking the result", what_happened(last)));
 
     let mut as_merged: Vec<(&Move, Oid)> = Vec::new();
@@ -26,17 +33,30 @@ pub(super) fn check_merges<'a>(ws: &'a Workspace, flow: &Flow, proposals: &[Prop
             continue;
         }
         let repo = ws.repo(&step.repo)?;
-        let now = repo.upstream(&step.branch)?.map_or_else(|| step.new.clone(), |(_, tip)| tip);
+        let now = repo
+            .upstream(&step.branch)?
+            .map_or_else(|| step.new.clone(), |(_, tip)| tip);
         // A merge that has been force-pushed away since cannot be fetched.
-        as_merged.push((step, repo.git.resolve(step.new.as_str())?.unwrap_or_else(|| now.clone())));
+        as_merged.push((
+            step,
+            repo.git
+                .resolve(step.new.as_str())?
+                .unwrap_or_else(|| now.clone()),
+        ));
         as_now.push((step, now));
     }
     if let Some(failure) = check(ws, flow, &as_merged, proposals, watch)? {
-        let has_moved_on = as_merged.iter().zip(&as_now).any(|((_, merged), (_, now))| merged != now);
+        let has_moved_on = as_merged
+            .iter()
+            .zip(&as_now)
+            .any(|((_, merged), (_, now))| merged != now);
         if !has_moved_on || check(ws, flow, &as_now, proposals, watch)?.is_some() {
             return Err(broken(flow, last, &failure));
         }
-        watch.notice(&format!("that merge failed `{}`, but `{}` passes again", failure.result.command, last.branch));
+        watch.notice(&format!(
+            "that merge failed `{}`, but `{}` passes again",
+            failure.result.command, last.branch
+        ));
     }
     for step in &merges {
         record_checked_merge(ws, flow, step)?;
@@ -56,7 +76,10 @@ fn check<'a>(
     for (step, commit) in commits {
         candidates.push(Candidate {
             target: Target::on_base(ws.repo(&step.repo)?, &step.branch),
-            from: Synced { local: None, commit: step.base.clone() },
+            from: Synced {
+                local: None,
+                commit: step.base.clone(),
+            },
             commit: commit.clone(),
             cargo: Vec::new(),
             push: None,
@@ -64,7 +87,10 @@ fn check<'a>(
     }
     let mut bound = Bound::Bases;
     for proposal in proposals {
-        if commits.iter().any(|(step, _)| step.repo == proposal.repo.name) {
+        if commits
+            .iter()
+            .any(|(step, _)| step.repo == proposal.repo.name)
+        {
             // Only the lower layers of this stack have merged, and the other repos may need all of it.
             bound = Bound::Side(None);
         } else {
@@ -87,7 +113,11 @@ fn what_happened(step: &Move) -> String {
 }
 
 fn broken(flow: &Flow, step: &Move, failure: &Failure) -> Error {
-    let message = format!("{}, and {}", what_happened(step), failure.result.describe(&failure.place(None)));
+    let message = format!(
+        "{}, and {}",
+        what_happened(step),
+        failure.result.describe(&failure.place(None))
+    );
     Error::failed(Code::Checks, message).hint(format!(
         "`{0}` moved just before the merge. Fix `{0}` or revert the merge, then run `orc land {1}`",
         step.branch, flow.branch

@@ -36,20 +36,28 @@ pub fn prepare_task(
 ) -> Result<Result<Prepared, String>> {
     let (repo, patch_set) = (target.repo, shipped.patch_set());
     if !repo.may_have_commit_hooks()? {
-        return Ok(Ok(Prepared { tree: tree.clone(), message: patch_set.commit_message(task) }));
+        return Ok(Ok(Prepared {
+            tree: tree.clone(),
+            message: patch_set.commit_message(task),
+        }));
     }
     let findings = ws.store.read(|db| db.findings(&task.id))?;
-    let is_overridden = shipped.by_person() && findings.refusal_shown.as_ref() == Some(&patch_set.id);
+    let is_overridden =
+        shipped.by_person() && findings.refusal_shown.as_ref() == Some(&patch_set.id);
     let needs = &targets::needs(ws, repo, targets::flow_of(ws, task)?.as_ref(), watch.cancel)?;
     let context = &Context::new(ws, target, tip, needs, watch);
 
-    let (mut commit, mut refusals) = (repo.git.scratch_commit(tree, &[tip], &task.title)?, Vec::new());
+    let (mut commit, mut refusals) = (
+        repo.git.scratch_commit(tree, &[tip], &task.title)?,
+        Vec::new(),
+    );
     if !is_overridden && findings.pre_commit_passed.as_ref() != Some(&patch_set.id) {
         let outcome = hooks::pre_commit(context, &commit)?;
         commit = outcome.rewritten.unwrap_or(commit);
         refusals = outcome.refusals;
     }
-    let message = match crate::screening::message_through_hooks(context, task, patch_set, &commit)? {
+    let message = match crate::screening::message_through_hooks(context, task, patch_set, &commit)?
+    {
         Ok(message) => message,
         Err(refusal) => {
             refusals.push(refusal);
@@ -57,13 +65,20 @@ pub fn prepare_task(
         }
     };
     if refusals.is_empty() || is_overridden {
-        return Ok(Ok(Prepared { tree: repo.git.tree_of(&commit)?, message }));
+        return Ok(Ok(Prepared {
+            tree: repo.git.tree_of(&commit)?,
+            message,
+        }));
     }
 
     let shown = Some(patch_set.id.clone());
-    ws.store.write(|db| db.update_findings(&task.id, |findings| findings.refusal_shown = shown))?;
+    ws.store
+        .write(|db| db.update_findings(&task.id, |findings| findings.refusal_shown = shown))?;
     let problems: Vec<_> = refusals.iter().map(Problem::of_hook).collect();
-    Ok(Err(crate::screening::waits_for_problems(&patch_set.id, &problems)))
+    Ok(Err(crate::screening::waits_for_problems(
+        &patch_set.id,
+        &problems,
+    )))
 }
 
 /// A flow's landing on one base, or its revert.
@@ -80,15 +95,31 @@ pub struct FlowLanding<'a> {
 /// `commit`, with the messages that orc has just written for the flow as the hooks leave them.
 ///
 /// `pre-commit` does not run on a merge, a squash or a revert, as each of the flow's commits has been through it.
-pub fn reword_flow_commit(ws: &Workspace, landing: &FlowLanding, commit: Oid, watch: Watch) -> Result<Oid> {
-    let FlowLanding { flow, target, from, head, reverts } = *landing;
+pub fn reword_flow_commit(
+    ws: &Workspace,
+    landing: &FlowLanding,
+    commit: Oid,
+    watch: Watch,
+) -> Result<Oid> {
+    let FlowLanding {
+        flow,
+        target,
+        from,
+        head,
+        reverts,
+    } = *landing;
     let repo = target.repo;
     if !repo.may_have_commit_hooks()? || repo.contains(from, &commit)? {
         return Ok(commit);
     }
-    let (message, trailer) = (repo.message(&commit)?, format!("{FLOW_TRAILER}: {}", flow.id));
+    let (message, trailer) = (
+        repo.message(&commit)?,
+        format!("{FLOW_TRAILER}: {}", flow.id),
+    );
     let is_on_branch = head.map(|head| repo.contains(head, &commit)).transpose()? == Some(true);
-    let Some(parent) = repo.git.resolve(&format!("{commit}^"))? else { return Ok(commit) };
+    let Some(parent) = repo.git.resolve(&format!("{commit}^"))? else {
+        return Ok(commit);
+    };
     if is_on_branch || !message.lines().any(|line| line == trailer) {
         return Ok(commit);
     }
@@ -102,18 +133,40 @@ pub fn reword_flow_commit(ws: &Workspace, landing: &FlowLanding, commit: Oid, wa
             (false, Some(_)) => FlowCommit::Merge,
             (false, None) => FlowCommit::Squash,
         };
-        Ok(flow_subjects(kind, &message, flow.branch.as_str(), &own_subjects(landing)?))
+        Ok(flow_subjects(
+            kind,
+            &message,
+            flow.branch.as_str(),
+            &own_subjects(landing)?,
+        ))
     };
     let needs = &targets::needs(ws, repo, Some(flow), watch.cancel)?;
-    let new = NewCommit { files: &commit, merged: merged.as_ref(), message: &message };
-    match hooks::commit_msg(&Context::new(ws, target, parent, needs, watch), &new, other_subjects)? {
+    let new = NewCommit {
+        files: &commit,
+        merged: merged.as_ref(),
+        message: &message,
+    };
+    match hooks::commit_msg(
+        &Context::new(ws, target, parent, needs, watch),
+        &new,
+        other_subjects,
+    )? {
         Ok(accepted) => {
             let parents: Vec<_> = [parent].into_iter().chain(&merged).collect();
-            repo.commit(&repo.git.tree_of(&commit)?, &parents, &accepted, Signature::User)
+            repo.commit(
+                &repo.git.tree_of(&commit)?,
+                &parents,
+                &accepted,
+                Signature::User,
+            )
         }
         Err(refusal) => {
             let (name, what) = (&repo.name, headline(&message));
-            let message = format!("cannot commit \"{what}\" in `{name}`: {}{}", refusal.headline(), refusal.detail());
+            let message = format!(
+                "cannot commit \"{what}\" in `{name}`: {}{}",
+                refusal.headline(),
+                refusal.detail()
+            );
             let hint = if reverts {
                 "revert the flow by hand there, with `git revert`".into()
             } else {
@@ -130,20 +183,51 @@ pub fn reword_flow_commit(ws: &Workspace, landing: &FlowLanding, commit: Oid, wa
 
 /// The subjects of the flow's own commits, newest first. Once the base has them all, only the last can be told.
 fn own_subjects(landing: &FlowLanding) -> Result<Vec<String>> {
-    let (repo, Some(head)) = (landing.target.repo, landing.head) else { return Ok(Vec::new()) };
+    let (repo, Some(head)) = (landing.target.repo, landing.head) else {
+        return Ok(Vec::new());
+    };
     let commits = repo.own_commits(landing.from, head)?;
     if commits.is_empty() {
         return Ok(vec![headline(&repo.message(head)?).into()]);
     }
-    Ok(commits.into_iter().rev().map(|(_, subject)| subject).collect())
+    Ok(commits
+        .into_iter()
+        .rev()
+        .map(|(_, subject)| subject)
+        .collect())
 }
 
 /// Runs `pre-push` for every candidate that is to be pushed, so that a refusal comes before any repo has moved.
-pub fn run_pre_push(ws: &Workspace, flow: &Flow, candidates: &[Candidate], watch: Watch) -> Result<()> {
-    for Candidate { target, commit, push, .. } in candidates {
-        let Target { repo, branch, base, .. } = target;
+pub fn run_pre_push(
+    ws: &Workspace,
+    flow: &Flow,
+    candidates: &[Candidate],
+    watch: Watch,
+) -> Result<()> {
+    for Candidate {
+        target,
+        commit,
+        push,
+        ..
+    } in candidates
+    {
+        let Target {
+            repo, branch, base, ..
+        } = target;
         if let (Some(theirs), Some(remote)) = (push, repo.remote()?) {
-            hooks::pre_push(ws, flow, &Push { repo, remote, branch, base, old: theirs.as_ref(), new: commit }, watch)?;
+            hooks::pre_push(
+                ws,
+                flow,
+                &Push {
+                    repo,
+                    remote,
+                    branch,
+                    base,
+                    old: theirs.as_ref(),
+                    new: commit,
+                },
+                watch,
+            )?;
         }
     }
     Ok(())

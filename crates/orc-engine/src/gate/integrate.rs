@@ -32,21 +32,32 @@ impl<'a> Integration<'a> {
     pub fn new(ws: &'a Workspace, flow: &'a Flow, part: &'a Part, onto: &'a Oid) -> Result<Self> {
         let (repo, mut latest) = (ws.repo(&part.repo)?, Vec::<Move>::new());
         for step in ws.store.read(|db| db.moves_of_flow(&flow.id))? {
-            let counts = step.repo == part.repo && matches!(step.state, MoveState::Made | MoveState::Unsure);
+            let counts =
+                step.repo == part.repo && matches!(step.state, MoveState::Made | MoveState::Unsure);
             if counts
                 && repo.git.resolve(step.new.as_str())?.is_some()
-                && (repo.contains(onto, &step.new)? || !rewritten_commits(repo, &step, onto)?.is_empty())
+                && (repo.contains(onto, &step.new)?
+                    || !rewritten_commits(repo, &step, onto)?.is_empty())
             {
                 latest.retain(|earlier| earlier.reverts == step.reverts);
                 latest.push(step);
             }
         }
-        Ok(Self { ws, flow, part, repo, onto, latest })
+        Ok(Self {
+            ws,
+            flow,
+            part,
+            repo,
+            onto,
+            latest,
+        })
     }
 
     /// Whether the last thing that happened here went this way, and so may have to be finished.
     pub fn has_begun(&self, reverts: bool) -> bool {
-        self.latest.last().is_some_and(|step| step.reverts == reverts)
+        self.latest
+            .last()
+            .is_some_and(|step| step.reverts == reverts)
     }
 
     pub fn was_pushed(&self) -> bool {
@@ -56,31 +67,54 @@ impl<'a> Integration<'a> {
     /// The base with `head` on it; the base itself where that adds nothing.
     pub fn land(&self, head: &Oid) -> Result<Oid> {
         // Git takes what was merged and then reverted for merged, so the revert has to go first.
-        let onto = &match self.has_begun(true).then(|| self.undo("Reapply")).transpose()? {
+        let onto = &match self
+            .has_begun(true)
+            .then(|| self.undo("Reapply"))
+            .transpose()?
+        {
             None => self.onto.clone(),
             Some(Ok(reapplied)) => reapplied,
             Some(Err((revert, files))) => return self.land_settled(head, revert, files),
         };
         let repo = self.repo;
-        let done = self.part.landed.as_ref().filter(|_| !self.latest.is_empty());
+        let done = self
+            .part
+            .landed
+            .as_ref()
+            .filter(|_| !self.latest.is_empty());
         let done = done.filter(|done| repo.contains(head, done).unwrap_or(false));
         let conflict = |files| self.branch_conflicts(files);
         if done == Some(head) {
             return Ok(onto.clone());
         }
         self.refuse_withdrawn(head)?;
-        if let Some(landed) = self.part.landed.as_ref().filter(|_| self.has_begun(true) && done.is_none()) {
+        if let Some(landed) = self
+            .part
+            .landed
+            .as_ref()
+            .filter(|_| self.has_begun(true) && done.is_none())
+        {
             return self.land_rewritten(landed, head, onto);
         } else if repo.settings.strategy == Strategy::Merge {
-            return targets::join(repo, onto, head, &self.message("Merge ", ""), Signature::User)?.map_err(conflict);
+            return targets::join(
+                repo,
+                onto,
+                head,
+                &self.message("Merge ", ""),
+                Signature::User,
+            )?
+            .map_err(conflict);
         }
         // After a squash or a rebase, history does not show what has landed until the branch has merged its base.
         let last = self.latest.last().filter(|step| !step.reverts);
-        let is_shown = last.map(|step| repo.contains(head, &step.new)).transpose()? == Some(true);
-        let tree = match done
-            .filter(|_| !is_shown)
-            .map_or_else(|| repo.merge(onto, head), |done| repo.apply_change(done, head, onto))?
-        {
+        let is_shown = last
+            .map(|step| repo.contains(head, &step.new))
+            .transpose()?
+            == Some(true);
+        let tree = match done.filter(|_| !is_shown).map_or_else(
+            || repo.merge(onto, head),
+            |done| repo.apply_change(done, head, onto),
+        )? {
             Merge::Clean(tree) if tree == repo.git.tree_of(onto)? => return Ok(onto.clone()),
             Merge::Clean(tree) => tree,
             Merge::Conflict(files) => return Err(conflict(files)),
@@ -91,8 +125,18 @@ impl<'a> Integration<'a> {
     /// Fails if `head` has a change that the remote's base has dropped. This is asked of the branch and not of the
     /// result, because a squash or a rebase would bring the change back without its commit.
     fn refuse_withdrawn(&self, head: &Oid) -> Result<()> {
-        let (repo, Part { branch, base, landed, .. }) = (self.repo, self.part);
-        let Some(remote) = repo.upstream_with_past(base)? else { return Ok(()) };
+        let (
+            repo,
+            Part {
+                branch,
+                base,
+                landed,
+                ..
+            },
+        ) = (self.repo, self.part);
+        let Some(remote) = repo.upstream_with_past(base)? else {
+            return Ok(());
+        };
         targets::refuse_withdrawn(repo, &remote, branch, head)?;
 
         // Where it is the flow's own squash that was dropped, the branch has the change and no copy of that commit.
@@ -100,8 +144,17 @@ impl<'a> Integration<'a> {
         if repo.git.resolve(landed.as_str())?.is_none() || !repo.contains(head, landed)? {
             return Ok(());
         }
-        for squash in self.ws.store.read(|db| db.landings_of(&repo.name, landed))? {
-            if repo.withdrawn(&remote, &squash)?.commits.iter().any(|commit| commit.id == squash) {
+        for squash in self
+            .ws
+            .store
+            .read(|db| db.landings_of(&repo.name, landed))?
+        {
+            if repo
+                .withdrawn(&remote, &squash)?
+                .commits
+                .iter()
+                .any(|commit| commit.id == squash)
+            {
                 let message = format!(
                     "in `{}`, `{}` was force-pushed and has dropped {}, with which `{branch}` had landed",
                     repo.name,
@@ -118,7 +171,9 @@ impl<'a> Integration<'a> {
     /// For a branch that was amended or reset after its revert: what it has dropped must not come back with the rest.
     fn land_rewritten(&self, landed: &Oid, head: &Oid, reapplied: &Oid) -> Result<Oid> {
         let repo = self.repo;
-        let rewrite = repo.git.scratch_commit(&repo.git.tree_of(head)?, &[landed], "rewrite")?;
+        let rewrite = repo
+            .git
+            .scratch_commit(&repo.git.tree_of(head)?, &[landed], "rewrite")?;
         match repo.apply_change(landed, &rewrite, reapplied)? {
             Merge::Clean(tree) if tree == repo.git.tree_of(self.onto)? => Ok(self.onto.clone()),
             Merge::Clean(tree) => self.commit_or_squash(&tree, head),
@@ -133,7 +188,9 @@ impl<'a> Integration<'a> {
         if repo.contains(head, &revert.new)?
             && let Merge::Clean(tree) = repo.merge(self.onto, head)?
             && let changes = repo.git.changes(self.onto, &tree)?
-            && changes.iter().any(|change| files.iter().any(|file| change.path == Path::new(file)))
+            && changes
+                .iter()
+                .any(|change| files.iter().any(|file| change.path == Path::new(file)))
         {
             return self.commit_or_squash(&tree, head);
         }
@@ -157,7 +214,14 @@ impl<'a> Integration<'a> {
     fn commit(&self, tree: &Oid, head: &Oid, done: Option<&Oid>, onto: &Oid) -> Result<Oid> {
         let repo = self.repo;
         match repo.settings.strategy {
-            Strategy::Merge => return repo.commit(tree, &[onto, head], &self.message("Merge ", ""), Signature::User),
+            Strategy::Merge => {
+                return repo.commit(
+                    tree,
+                    &[onto, head],
+                    &self.message("Merge ", ""),
+                    Signature::User,
+                );
+            }
             Strategy::Squash => return self.squash(tree, onto),
             Strategy::Rebase => {}
         }
@@ -165,14 +229,25 @@ impl<'a> Integration<'a> {
             Ok(tip) if repo.git.tree_of(&tip)? == *tree => Ok(tip),
             _ => Err(Error::needs_person(
                 Code::Conflict,
-                format!("in `{}`, the commits of `{}` do not apply one by one", repo.name, self.part.branch),
+                format!(
+                    "in `{}`, the commits of `{}` do not apply one by one",
+                    repo.name, self.part.branch
+                ),
             )
-            .hint(format!("rebase it onto `{}` in its worktree, or choose another `strategy`", self.part.base))),
+            .hint(format!(
+                "rebase it onto `{}` in its worktree, or choose another `strategy`",
+                self.part.base
+            ))),
         }
     }
 
     fn squash(&self, tree: &Oid, onto: &Oid) -> Result<Oid> {
-        self.repo.commit(tree, &[onto], &self.message("", &self.tasks()?), Signature::User)
+        self.repo.commit(
+            tree,
+            &[onto],
+            &self.message("", &self.tasks()?),
+            Signature::User,
+        )
     }
 
     /// The base without what the flow has landed; the base itself where that is nothing.
@@ -180,19 +255,29 @@ impl<'a> Integration<'a> {
         if !self.has_begun(false) {
             return Ok(self.onto.clone());
         }
-        self.undo("Revert")?.map_err(|(Move { base, new, .. }, files)| {
-            self.conflict(&format!("undoing {} conflicts with later work on", new.short()), files).hint(format!(
-                "revert {}..{} by hand there",
-                base.short(),
-                new.short()
-            ))
-        })
+        self.undo("Revert")?
+            .map_err(|(Move { base, new, .. }, files)| {
+                self.conflict(
+                    &format!("undoing {} conflicts with later work on", new.short()),
+                    files,
+                )
+                .hint(format!(
+                    "revert {}..{} by hand there",
+                    base.short(),
+                    new.short()
+                ))
+            })
     }
 
     /// One new commit that undoes the latest moves; or the move that conflicts, and in which files.
     fn undo(&self, verb: &str) -> Result<Result<Oid, (&Move, Vec<String>)>> {
         let (repo, mut tip) = (self.repo, self.onto.clone());
-        let mut steps: Vec<_> = self.latest.iter().rev().filter(|step| step.base != step.new).collect();
+        let mut steps: Vec<_> = self
+            .latest
+            .iter()
+            .rev()
+            .filter(|step| step.base != step.new)
+            .collect();
         steps.dedup_by(|one, other| one.new == other.new);
         for step in steps.iter().copied() {
             match repo.undo(&step.base, &step.new, &tip)? {
@@ -205,7 +290,8 @@ impl<'a> Integration<'a> {
             return Ok(Ok(self.onto.clone()));
         }
         let message = self.message(&format!("{verb} "), &self.name_reverted(&steps)?);
-        repo.commit(&tree, &[self.onto], &message, Signature::User).map(Ok)
+        repo.commit(&tree, &[self.onto], &message, Signature::User)
+            .map(Ok)
     }
 
     /// A line for each commit that undoing `steps` reverts, newest first, in the words of `git revert`.
@@ -214,7 +300,10 @@ impl<'a> Integration<'a> {
         for step in steps {
             let mut ids = Vec::new();
             if self.repo.contains(self.onto, &step.new)? {
-                for commit in self.repo.commits_of(from_ref(&step.new), from_ref(&step.base))? {
+                for commit in self
+                    .repo
+                    .commits_of(from_ref(&step.new), from_ref(&step.base))?
+                {
                     if commit.parents.len() == 1 {
                         ids.push(commit.id);
                     } else if commit.id == step.new && commit.parents.contains(&step.base) {
@@ -237,17 +326,35 @@ impl<'a> Integration<'a> {
     }
 
     fn message(&self, verb: &str, body: &str) -> String {
-        let title = self.flow.title.as_deref().unwrap_or(self.part.branch.as_str());
-        commit_message::compose(&format!("{verb}{title}"), body, &[(FLOW_TRAILER, self.flow.id.as_str())])
+        let title = self
+            .flow
+            .title
+            .as_deref()
+            .unwrap_or(self.part.branch.as_str());
+        commit_message::compose(
+            &format!("{verb}{title}"),
+            body,
+            &[(FLOW_TRAILER, self.flow.id.as_str())],
+        )
     }
 
     /// What a squash is made of, as a paragraph.
     fn tasks(&self) -> Result<String> {
-        let scope = Scope { flow: Some(self.flow.id.clone()), repos: Some(vec![self.part.repo.clone()]), tasks: None };
+        let scope = Scope {
+            flow: Some(self.flow.id.clone()),
+            repos: Some(vec![self.part.repo.clone()]),
+            tasks: None,
+        };
         let tasks = self.ws.store.read(|db| db.tasks(&scope, true))?;
         let landed = tasks.iter().filter(|task| task.state.has_landed());
-        let lines: String = landed.map(|task| format!("- {} ({})\n", task.title, task.id)).collect();
-        Ok(if lines.is_empty() { lines } else { lines + "\n" })
+        let lines: String = landed
+            .map(|task| format!("- {} ({})\n", task.title, task.id))
+            .collect();
+        Ok(if lines.is_empty() {
+            lines
+        } else {
+            lines + "\n"
+        })
     }
 
     fn branch_conflicts(&self, files: Vec<String>) -> Error {
@@ -258,9 +365,16 @@ impl<'a> Integration<'a> {
         let (base, worktree) = (&self.part.base, self.ws.root().join(&self.part.worktree));
         Error::needs_person(
             Code::Conflict,
-            format!("in `{}`, {what} `{base}` in {}", self.repo.name, suggest::quoted(files)),
+            format!(
+                "in `{}`, {what} `{base}` in {}",
+                self.repo.name,
+                suggest::quoted(files)
+            ),
         )
-        .hint(format!("merge `{base}` in {}, then land again", worktree.display()))
+        .hint(format!(
+            "merge `{base}` in {}, then land again",
+            worktree.display()
+        ))
     }
 }
 
@@ -269,6 +383,13 @@ impl<'a> Integration<'a> {
 fn rewritten_commits(repo: &Repo, step: &Move, onto: &Oid) -> Result<Vec<Oid>> {
     let mut brought = repo.commits_of(from_ref(&step.new), &[step.base.clone(), onto.clone()])?;
     brought.retain(|commit| commit.parents.len() == 1);
-    let copies = repo.match_copies(&brought, &repo.commits_of(from_ref(onto), from_ref(&step.new))?)?;
-    Ok(brought.iter().map(|commit| copies.get(&commit.id).cloned()).collect::<Option<_>>().unwrap_or_default())
+    let copies = repo.match_copies(
+        &brought,
+        &repo.commits_of(from_ref(onto), from_ref(&step.new))?,
+    )?;
+    Ok(brought
+        .iter()
+        .map(|commit| copies.get(&commit.id).cloned())
+        .collect::<Option<_>>()
+        .unwrap_or_default())
 }

@@ -35,7 +35,12 @@ pub struct Intent<'a> {
 }
 
 /// Makes the moves in order.
-pub fn land(ws: &Workspace, turn: &GateLock, cleared: &Cleared, intent: &Intent) -> Result<Landing> {
+pub fn land(
+    ws: &Workspace,
+    turn: &GateLock,
+    cleared: &Cleared,
+    intent: &Intent,
+) -> Result<Landing> {
     let mut moves = plan(ws, cleared, intent)?;
     // A single move finds its obstacle as it goes; several must know that all can be made.
     if moves.len() > 1
@@ -44,11 +49,18 @@ pub fn land(ws: &Workspace, turn: &GateLock, cleared: &Cleared, intent: &Intent)
         return Ok(stop);
     }
     let recorded = ws.store.write(|db| {
-        let mut cargo = cleared.candidates().iter().flat_map(|candidate| &candidate.cargo);
+        let mut cargo = cleared
+            .candidates()
+            .iter()
+            .flat_map(|candidate| &candidate.cargo);
         let wanted = cargo.try_fold((intent.still_wanted)(db)?, |all, (shipped, _)| {
             Ok::<_, orc_model::error::Error>(all && stands(db, shipped)?)
         })?;
-        moves.iter_mut().filter(|_| wanted).try_for_each(|step| db.intend(step)).map(|()| wanted)
+        moves
+            .iter_mut()
+            .filter(|_| wanted)
+            .try_for_each(|step| db.intend(step))
+            .map(|()| wanted)
     })?;
     if !recorded {
         return Ok(Landing::Stale);
@@ -63,14 +75,23 @@ pub fn land(ws: &Workspace, turn: &GateLock, cleared: &Cleared, intent: &Intent)
         crash::point();
         let stop = match advance {
             Ok(Advance::Moved) => {
-                ws.store.write(|db| made(db, step, index + 1 == moves.len()))?;
+                ws.store
+                    .write(|db| made(db, step, index + 1 == moves.len()))?;
                 continue;
             }
             Ok(Advance::Elsewhere) => Landing::Stale,
-            Ok(Advance::Waits(why)) => Landing::Waits { repo: step.repo.clone(), why, is_push: step.is_push },
+            Ok(Advance::Waits(why)) => Landing::Waits {
+                repo: step.repo.clone(),
+                why,
+                is_push: step.is_push,
+            },
             Err(error) => return settle(ws, &moves[index..]).and(Err(error)),
         };
-        ws.store.write(|db| moves[index..].iter().try_for_each(|step| db.settle_move(step, MoveState::Dropped)))?;
+        ws.store.write(|db| {
+            moves[index..]
+                .iter()
+                .try_for_each(|step| db.settle_move(step, MoveState::Dropped))
+        })?;
         return Ok(stop);
     }
     Ok(Landing::Made)
@@ -79,7 +100,13 @@ pub fn land(ws: &Workspace, turn: &GateLock, cleared: &Cleared, intent: &Intent)
 /// In each repo the remote goes first, so that a refusal leaves that repo as it was.
 fn plan(ws: &Workspace, cleared: &Cleared, intent: &Intent) -> Result<Vec<Move>> {
     let (landing, owner) = (ulid::Ulid::generate().to_string(), ws.owner()?);
-    let moves_of = |Candidate { target, from, commit, cargo, push }: &Candidate| {
+    let moves_of = |Candidate {
+                        target,
+                        from,
+                        commit,
+                        cargo,
+                        push,
+                    }: &Candidate| {
         let cargo = cargo.iter().map(|(shipped, commit)| LandedPatch {
             patch_set: shipped.patch_set().id.clone(),
             decision: shipped.decision().clone(),
@@ -102,7 +129,14 @@ fn plan(ws: &Workspace, cleared: &Cleared, intent: &Intent) -> Result<Vec<Move>>
             state: MoveState::Pending,
             cargo: cargo.collect(),
         };
-        [push.clone().map(|old| Move { is_push: true, old, ..local.clone() }), Some(local)]
+        [
+            push.clone().map(|old| Move {
+                is_push: true,
+                old,
+                ..local.clone()
+            }),
+            Some(local),
+        ]
     };
     Ok(cleared
         .candidates()
@@ -121,10 +155,23 @@ fn find_obstacle(ws: &Workspace, moves: &[Move]) -> Result<Option<Landing>> {
         if present(repo, step, &cancel)? != step.old {
             return Ok(Some(Landing::Stale));
         }
-        let obstacle = if step.is_push { None } else { repo.obstacle(&step.branch, step.old.as_ref(), &step.new)? };
-        Ok(obstacle.map(|why| Landing::Waits { repo: step.repo.clone(), why, is_push: false }))
+        let obstacle = if step.is_push {
+            None
+        } else {
+            repo.obstacle(&step.branch, step.old.as_ref(), &step.new)?
+        };
+        Ok(obstacle.map(|why| Landing::Waits {
+            repo: step.repo.clone(),
+            why,
+            is_push: false,
+        }))
     });
-    Ok(stops.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().next())
+    Ok(stops
+        .into_iter()
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .flatten()
+        .next())
 }
 
 /// Where the branch that `step` moves is at this moment.
@@ -140,16 +187,24 @@ fn present(repo: &Repo, step: &Move, cancel: &Cancel) -> Result<Option<Oid>> {
 pub(super) fn stands(db: &Db, shipped: &Shipped) -> Result<bool> {
     let patch_set = shipped.patch_set();
     let task = patch_set.task.as_ref().map(|id| db.task(id)).transpose()?;
-    Ok(db.shipped(&patch_set.id)?.is_some_and(|now| now.decision() == shipped.decision())
-        && task
-            .is_none_or(|task| task.state.status == Status::Queued && task.patch_set.as_ref() == Some(&patch_set.id)))
+    Ok(db
+        .shipped(&patch_set.id)?
+        .is_some_and(|now| now.decision() == shipped.decision())
+        && task.is_none_or(|task| {
+            task.state.status == Status::Queued && task.patch_set.as_ref() == Some(&patch_set.id)
+        }))
 }
 
 fn made(db: &Db, step: &Move, is_last: bool) -> Result<()> {
     db.settle_move(step, MoveState::Made)?;
     for cargo in &step.cargo {
         let patch_set = db.patch_set(&cargo.patch_set)?;
-        let place = format!("on `{}` of `{}` as {}", step.branch, step.repo, cargo.commit.short());
+        let place = format!(
+            "on `{}` of `{}` as {}",
+            step.branch,
+            step.repo,
+            cargo.commit.short()
+        );
         if let Some(task) = &patch_set.task {
             db.change(task, &Change::Close(Resolution::Landed), &place)?;
         } else if let Some(flow) = &step.flow {
@@ -173,8 +228,14 @@ fn made(db: &Db, step: &Move, is_last: bool) -> Result<()> {
             )?;
         }
     }
-    let Some(flow) = &step.flow else { return Ok(()) };
-    if is_last { conclude(db, flow, step.reverts) } else { db.set_flow_status(flow, FlowStatus::PartlyLanded) }
+    let Some(flow) = &step.flow else {
+        return Ok(());
+    };
+    if is_last {
+        conclude(db, flow, step.reverts)
+    } else {
+        db.set_flow_status(flow, FlowStatus::PartlyLanded)
+    }
 }
 
 /// Records that nothing of a flow's landing, or of its undoing, is left to do.
@@ -189,20 +250,33 @@ pub(super) fn conclude(db: &Db, flow: &FlowId, reverted: bool) -> Result<()> {
 
 /// Brings the store and the checkouts in line with what a landing that was cut short has done. It moves no branch.
 pub fn reconcile(ws: &Workspace, landing: &str) -> Result<()> {
-    let pending = || Ok(ws.store.read(|db| db.pending_moves())?.into_iter().filter(|step| step.landing == landing));
-    let repos: Result<Vec<_>> = pending().map(|moves| moves.filter_map(|step| ws.repo(&step.repo).ok()).collect());
+    let pending = || {
+        Ok(ws
+            .store
+            .read(|db| db.pending_moves())?
+            .into_iter()
+            .filter(|step| step.landing == landing))
+    };
+    let repos: Result<Vec<_>> =
+        pending().map(|moves| moves.filter_map(|step| ws.repo(&step.repo).ok()).collect());
     let _turn = GateLock::lock(&repos?, &Cancel::new()?)?;
     settle(ws, &pending()?.collect::<Vec<_>>())
 }
 
 /// Of the moves that are left of a landing, only the first can have been begun.
 fn settle(ws: &Workspace, moves: &[Move]) -> Result<()> {
-    let Some((first, rest)) = moves.split_first() else { return Ok(()) };
+    let Some((first, rest)) = moves.split_first() else {
+        return Ok(());
+    };
     if first.pull.is_some() {
         return super::forge::settle(ws, moves);
     }
     // A remote may take a push after its sender has died, so a later look can still find it there.
-    let mut state = if first.is_push { MoveState::Unsure } else { MoveState::Dropped };
+    let mut state = if first.is_push {
+        MoveState::Unsure
+    } else {
+        MoveState::Dropped
+    };
     let mut unknown = false;
     if let Ok(repo) = ws.repo(&first.repo)
         && repo.git.resolve(first.new.as_str())?.is_some()
@@ -217,12 +291,17 @@ fn settle(ws: &Workspace, moves: &[Move]) -> Result<()> {
         }
     }
     ws.store.write(|db| {
-        if state == MoveState::Made { made(db, first, rest.is_empty()) } else { db.settle_move(first, state) }?;
+        if state == MoveState::Made {
+            made(db, first, rest.is_empty())
+        } else {
+            db.settle_move(first, state)
+        }?;
         first
             .flow
             .iter()
             .filter(|_| unknown)
             .try_for_each(|flow| db.set_flow_status(flow, FlowStatus::PartlyLanded))?;
-        rest.iter().try_for_each(|step| db.settle_move(step, MoveState::Dropped))
+        rest.iter()
+            .try_for_each(|step| db.settle_move(step, MoveState::Dropped))
     })
 }

@@ -37,7 +37,9 @@ impl GateLock {
         loop {
             let turn = Self::lock(repos, cancel)?;
             let pending = ws.store.read(|db| db.pending_moves())?;
-            let Some(step) = pending.iter().find(|step| turn.of(&step.repo).is_ok()) else { return Ok(turn) };
+            let Some(step) = pending.iter().find(|step| turn.of(&step.repo).is_ok()) else {
+                return Ok(turn);
+            };
             drop(turn);
             reconcile(ws, &step.landing)?;
         }
@@ -48,12 +50,23 @@ impl GateLock {
         let mut repos = repos.to_vec();
         repos.sort_by_key(|repo| repo.git_dir());
         repos.dedup_by_key(|repo| repo.git_dir());
-        let lock = |repo: &Repo| Ok((repo.name.clone(), Lock::wait_or(&repo.own_file("gate.lock"), cancel)?));
+        let lock = |repo: &Repo| {
+            Ok((
+                repo.name.clone(),
+                Lock::wait_or(&repo.own_file("gate.lock"), cancel)?,
+            ))
+        };
         repos.into_iter().map(lock).collect::<Result<_>>().map(Self)
     }
 
     fn of(&self, repo: &RepoName) -> Result<&Lock> {
-        let held = self.0.iter().find(|(name, _)| name == repo).map(|(_, lock)| lock);
-        held.ok_or_else(|| Error::failed(Code::Internal, format!("the gate does not hold `{repo}`")))
+        let held = self
+            .0
+            .iter()
+            .find(|(name, _)| name == repo)
+            .map(|(_, lock)| lock);
+        held.ok_or_else(|| {
+            Error::failed(Code::Internal, format!("the gate does not hold `{repo}`"))
+        })
     }
 }

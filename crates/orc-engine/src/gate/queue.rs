@@ -29,26 +29,53 @@ struct Entry {
 /// Lands what is queued in `repo` within `scope`, and says how many tasks landed.
 pub fn land_queued(ws: &Workspace, repo: &Repo, scope: &Scope, watch: Watch) -> Result<usize> {
     let turn = GateLock::take(ws, &entangled(ws, &[repo]), watch.cancel)?;
-    let scope = Scope { repos: Some(vec![repo.name.clone()]), ..scope.clone() };
-    let mut lane = Lane { ws, repo, turn: &turn, watch, made: HashMap::new(), waiting: HashSet::new(), landed: 0 };
+    let scope = Scope {
+        repos: Some(vec![repo.name.clone()]),
+        ..scope.clone()
+    };
+    let mut lane = Lane {
+        ws,
+        repo,
+        turn: &turn,
+        watch,
+        made: HashMap::new(),
+        waiting: HashSet::new(),
+        landed: 0,
+    };
     let by_pull = repo.settings.landing == config::Landing::Pr;
     loop {
-        let loose = if by_pull { ws.store.read(|db| db.tasks_in(Status::Queued, &scope))? } else { Vec::new() };
+        let loose = if by_pull {
+            ws.store.read(|db| db.tasks_in(Status::Queued, &scope))?
+        } else {
+            Vec::new()
+        };
         for task in loose.into_iter().filter(|task| task.flow.is_none()) {
             match crate::flows::give_own_flow(ws, repo, &task, watch) {
                 Err(error) if !error.stops_everything() => {
-                    let hold = Change::Hold(task::reason_for(&error, Reason::Gate), error.in_full());
-                    lane.settle(&ws.store.read(|db| Entry::read(db, task))?, |_| Ok(hold), "")?;
+                    let hold =
+                        Change::Hold(task::reason_for(&error, Reason::Gate), error.in_full());
+                    lane.settle(
+                        &ws.store.read(|db| Entry::read(db, task))?,
+                        |_| Ok(hold),
+                        "",
+                    )?;
                 }
                 other => other?,
             }
         }
         let entries = ws.store.read(|db| {
             let mut tasks = db.tasks_in(Status::Queued, &scope)?;
-            tasks.retain(|task| !lane.waiting.contains(&task.id) && (task.flow.is_some() || !by_pull));
-            let target = tasks.first().map(|first| (first.flow.clone(), first.base.clone()));
+            tasks.retain(|task| {
+                !lane.waiting.contains(&task.id) && (task.flow.is_some() || !by_pull)
+            });
+            let target = tasks
+                .first()
+                .map(|first| (first.flow.clone(), first.base.clone()));
             tasks.retain(|task| Some((task.flow.clone(), task.base.clone())) == target);
-            tasks.into_iter().map(|task| Entry::read(db, task)).collect::<Result<Vec<_>>>()
+            tasks
+                .into_iter()
+                .map(|task| Entry::read(db, task))
+                .collect::<Result<Vec<_>>>()
         })?;
         if entries.is_empty() {
             return Ok(lane.landed);
@@ -59,7 +86,8 @@ pub fn land_queued(ws: &Workspace, repo: &Repo, scope: &Scope, watch: Watch) -> 
             watch.cancel.check()?;
             match lane.step(&mut queue, flow.as_ref()) {
                 Err(error) if !error.stops_everything() => {
-                    let hold = Change::Hold(task::reason_for(&error, Reason::Gate), error.in_full());
+                    let hold =
+                        Change::Hold(task::reason_for(&error, Reason::Gate), error.in_full());
                     // It is the target or the repo that is at fault, so the others would meet the same, each after its wait.
                     while !queue.batch().is_empty() {
                         lane.settle(&queue.withdraw(0), |_| Ok(hold.clone()), "")?;
@@ -73,9 +101,18 @@ pub fn land_queued(ws: &Workspace, repo: &Repo, scope: &Scope, watch: Watch) -> 
 
 impl Entry {
     fn read(db: &Db, task: Task) -> Result<Self> {
-        let shipped = task.patch_set.as_ref().map(|id| db.shipped(id)).transpose()?.flatten();
-        let shipped =
-            shipped.ok_or_else(|| Error::failed(Code::Store, format!("{} is queued with no decision", task.id)))?;
+        let shipped = task
+            .patch_set
+            .as_ref()
+            .map(|id| db.shipped(id))
+            .transpose()?
+            .flatten();
+        let shipped = shipped.ok_or_else(|| {
+            Error::failed(
+                Code::Store,
+                format!("{} is queued with no decision", task.id),
+            )
+        })?;
         Ok(Self { task, shipped })
     }
 
@@ -111,56 +148,99 @@ impl<'a> Lane<'a> {
                 || first.base.is_none()
                 || target.branch == targets::base(ws, self.repo, self.watch.cancel)?);
         if target.branch == target.base && self.repo.settings.landing == config::Landing::Pr {
-            return Err(Error::failed(Code::Sync, "its flow's branch is gone, and the base takes only pull requests")
-                .hint("add the task anew"));
+            return Err(Error::failed(
+                Code::Sync,
+                "its flow's branch is gone, and the base takes only pull requests",
+            )
+            .hint("add the task anew"));
         }
         let from = target.synced(Signature::User)?;
-        let Some(candidate) = self.stack(queue, &target, from)? else { return Ok(()) };
+        let Some(candidate) = self.stack(queue, &target, from)? else {
+            return Ok(());
+        };
 
-        let ids: Vec<_> = queue.batch().iter().map(|entry| entry.task.id.to_string()).collect();
-        let subject =
-            if let [only] = ids.as_slice() { only.clone() } else { format!("{} and {} more", ids[0], ids.len() - 1) };
+        let ids: Vec<_> = queue
+            .batch()
+            .iter()
+            .map(|entry| entry.task.id.to_string())
+            .collect();
+        let subject = if let [only] = ids.as_slice() {
+            only.clone()
+        } else {
+            format!("{} and {} more", ids[0], ids.len() - 1)
+        };
         let watch = self.watch.about(&subject);
-        let verdict = evaluate(ws, vec![candidate], if on_base { Bound::Bases } else { Bound::Side(flow) }, watch);
+        let verdict = evaluate(
+            ws,
+            vec![candidate],
+            if on_base {
+                Bound::Bases
+            } else {
+                Bound::Side(flow)
+            },
+            watch,
+        );
         watch.over();
         match verdict? {
             Ok(cleared) => self.land(queue, &cleared),
-            Err(failure) => queue.failed(failure.already).map_or(Ok(()), |entry| self.blame(&entry, &target, &failure)),
+            Err(failure) => queue
+                .failed(failure.already)
+                .map_or(Ok(()), |entry| self.blame(&entry, &target, &failure)),
         }
     }
 
     /// Puts the batch on the target, taking out what cannot go there. `None` if nothing is left of it.
-    fn stack(&mut self, queue: &mut Queue<Entry>, target: &Target<'a>, from: Synced) -> Result<Option<Candidate<'a>>> {
+    fn stack(
+        &mut self,
+        queue: &mut Queue<Entry>,
+        target: &Target<'a>,
+        from: Synced,
+    ) -> Result<Option<Candidate<'a>>> {
         let mut cargo: Vec<(Shipped, Oid)> = Vec::new();
         while let Some(entry) = queue.batch().get(cargo.len()) {
-            let (index, tip) = (cargo.len(), cargo.last().map_or(&from.commit, |(_, commit)| commit));
+            let (index, tip) = (
+                cargo.len(),
+                cargo.last().map_or(&from.commit, |(_, commit)| commit),
+            );
             if !self.ws.store.read(|db| entry.stands(db))? {
                 queue.withdraw(index);
                 continue;
             }
             match self.put_on(entry, target, tip)? {
                 Fit::Commit(commit) => cargo.push((entry.shipped.clone(), commit)),
-                Fit::NeedsPerson(why) => {
-                    self.settle(&queue.withdraw(index), |_| Ok(Change::Hold(Reason::Decision, why)), "")?
-                }
+                Fit::NeedsPerson(why) => self.settle(
+                    &queue.withdraw(index),
+                    |_| Ok(Change::Hold(Reason::Decision, why)),
+                    "",
+                )?,
                 // Either may be the doing of a change ahead of it, which has yet to pass.
-                Fit::Conflict(files) => {
-                    queue.conflicted(index).map_or(Ok(()), |entry| self.conflict(&entry, target, files))?
-                }
+                Fit::Conflict(files) => queue
+                    .conflicted(index)
+                    .map_or(Ok(()), |entry| self.conflict(&entry, target, files))?,
                 Fit::NothingNew => {
                     let why = format!("`{}` has this change already", target.branch);
-                    queue
-                        .conflicted(index)
-                        .map_or(Ok(()), |entry| self.settle(&entry, |_| Ok(Change::Close(Resolution::Done)), &why))?;
+                    queue.conflicted(index).map_or(Ok(()), |entry| {
+                        self.settle(&entry, |_| Ok(Change::Close(Resolution::Done)), &why)
+                    })?;
                 }
             }
         }
         let commit = cargo.last().map(|(_, commit)| commit.clone());
-        Ok(commit.map(|commit| Candidate { target: target.clone(), from, commit, cargo, push: None }))
+        Ok(commit.map(|commit| Candidate {
+            target: target.clone(),
+            from,
+            commit,
+            cargo,
+            push: None,
+        }))
     }
 
     fn put_on(&mut self, entry: &Entry, target: &Target, tip: &Oid) -> Result<Fit> {
-        let (repo, patch_set, key) = (self.repo, entry.shipped.patch_set(), (entry.task.id.clone(), tip.clone()));
+        let (repo, patch_set, key) = (
+            self.repo,
+            entry.shipped.patch_set(),
+            (entry.task.id.clone(), tip.clone()),
+        );
         if let Some(commit) = self.made.get(&key) {
             return Ok(Fit::Commit(commit.clone()));
         }
@@ -176,52 +256,97 @@ impl<'a> Lane<'a> {
         if !entry.shipped.by_person()
             && let Some(why) = crate::screening::needs_person(repo, &changes, Autonomy::L3)?
         {
-            return Ok(Fit::NeedsPerson(format!("{} waits for a decision, as {why}", patch_set.id)));
+            return Ok(Fit::NeedsPerson(format!(
+                "{} waits for a decision, as {why}",
+                patch_set.id
+            )));
         }
         // The setting may be newer than the decision.
-        if !entry.shipped.is_reviewed() && repo.settings.gates.iter().any(|gate| gate.approval == Approval::Agent) {
+        if !entry.shipped.is_reviewed()
+            && repo
+                .settings
+                .gates
+                .iter()
+                .any(|gate| gate.approval == Approval::Agent)
+        {
             let why = "`approval` is now \"agent\", and no reviewer has seen it";
-            return Ok(Fit::NeedsPerson(format!("{} waits for a decision, as {why}", patch_set.id)));
+            return Ok(Fit::NeedsPerson(format!(
+                "{} waits for a decision, as {why}",
+                patch_set.id
+            )));
         }
-        let prepared =
-            match hooks::prepare_task(self.ws, target, (&entry.task, &entry.shipped), [tip, &tree], self.watch)? {
-                Ok(prepared) => prepared,
-                Err(why) => return Ok(Fit::NeedsPerson(why)),
-            };
+        let prepared = match hooks::prepare_task(
+            self.ws,
+            target,
+            (&entry.task, &entry.shipped),
+            [tip, &tree],
+            self.watch,
+        )? {
+            Ok(prepared) => prepared,
+            Err(why) => return Ok(Fit::NeedsPerson(why)),
+        };
         let commit = repo.commit(&prepared.tree, &[tip], &prepared.message, Signature::User)?;
         self.made.insert(key, commit.clone());
         Ok(Fit::Commit(commit))
     }
 
     fn land(&mut self, queue: &mut Queue<Entry>, cleared: &Cleared) -> Result<()> {
-        let still_wanted = |db: &Db| queue.batch().iter().try_fold(true, |all, entry| Ok(all && entry.stands(db)?));
+        let still_wanted = |db: &Db| {
+            queue
+                .batch()
+                .iter()
+                .try_fold(true, |all, entry| Ok(all && entry.stands(db)?))
+        };
         match journal::land(
             self.ws,
             self.turn,
             cleared,
-            &Intent { flow: None, reverts: false, still_wanted: &still_wanted },
+            &Intent {
+                flow: None,
+                reverts: false,
+                still_wanted: &still_wanted,
+            },
         )? {
             Landing::Made => {
                 for entry in queue.landed() {
                     self.landed += 1;
-                    self.watch.settled(&self.ws.store.read(|db| db.task(&entry.task.id))?, None);
+                    self.watch
+                        .settled(&self.ws.store.read(|db| db.task(&entry.task.id))?, None);
                 }
             }
             Landing::Stale => queue.target_moved(),
             Landing::Waits { why, .. } => {
                 // Only the changes that touch what is in the way wait; if that cannot be told, all of the batch does.
-                let Candidate { target, from, cargo, .. } = &cleared.candidates()[0];
-                let parents = [from.local.as_ref()].into_iter().chain(cargo.iter().map(|(_, commit)| Some(commit)));
-                let own =
-                    parents.zip(cargo).map(|(parent, (_, commit))| self.repo.obstacle(&target.branch, parent, commit));
+                let Candidate {
+                    target,
+                    from,
+                    cargo,
+                    ..
+                } = &cleared.candidates()[0];
+                let parents = [from.local.as_ref()]
+                    .into_iter()
+                    .chain(cargo.iter().map(|(_, commit)| Some(commit)));
+                let own = parents.zip(cargo).map(|(parent, (_, commit))| {
+                    self.repo.obstacle(&target.branch, parent, commit)
+                });
                 let own = own.collect::<Result<Vec<_>>>()?;
                 let is_general = own.iter().all(Option::is_none);
-                for (index, own) in own.into_iter().enumerate().rev().filter(|(_, own)| is_general || own.is_some()) {
+                for (index, own) in own
+                    .into_iter()
+                    .enumerate()
+                    .rev()
+                    .filter(|(_, own)| is_general || own.is_some())
+                {
                     let entry = queue.withdraw(index);
                     self.waiting.insert(entry.task.id.clone());
                     self.settle(
                         &entry,
-                        |_| Ok(Change::Hold(Reason::Checkout, own.unwrap_or_else(|| why.clone()))),
+                        |_| {
+                            Ok(Change::Hold(
+                                Reason::Checkout,
+                                own.unwrap_or_else(|| why.clone()),
+                            ))
+                        },
                         "",
                     )?;
                 }
@@ -239,35 +364,64 @@ impl<'a> Lane<'a> {
                 "",
             );
         }
-        let why = failure.result.describe(&format!("{place} once merged with `{}`", target.branch));
+        let why = failure
+            .result
+            .describe(&format!("{place} once merged with `{}`", target.branch));
         self.settle(
             entry,
-            |db| task::send_back(self.ws, db, entry.shipped.patch_set(), "orc", Reason::Checks, &why),
+            |db| {
+                task::send_back(
+                    self.ws,
+                    db,
+                    entry.shipped.patch_set(),
+                    "orc",
+                    Reason::Checks,
+                    &why,
+                )
+            },
             headline(&why),
         )
     }
 
     fn conflict(&self, entry: &Entry, target: &Target, files: Vec<String>) -> Result<()> {
         let patch_set = entry.shipped.patch_set();
-        let why = format!("{} conflicts with `{}` in {}", patch_set.id, target.branch, suggest::quoted(files));
+        let why = format!(
+            "{} conflicts with `{}` in {}",
+            patch_set.id,
+            target.branch,
+            suggest::quoted(files)
+        );
         match self.ws.config.gate.on_conflict {
-            OnConflict::Block => self.settle(entry, |_| Ok(Change::Hold(Reason::Conflict, why)), ""),
-            OnConflict::Rework => {
-                self.settle(entry, |db| task::send_back(self.ws, db, patch_set, "orc", Reason::Conflict, &why), &why)
+            OnConflict::Block => {
+                self.settle(entry, |_| Ok(Change::Hold(Reason::Conflict, why)), "")
             }
+            OnConflict::Rework => self.settle(
+                entry,
+                |db| task::send_back(self.ws, db, patch_set, "orc", Reason::Conflict, &why),
+                &why,
+            ),
         }
     }
 
     /// Changes the task, unless a person has done so in the meantime.
-    fn settle(&self, entry: &Entry, decide: impl FnOnce(&Db) -> Result<Change>, detail: &str) -> Result<()> {
+    fn settle(
+        &self,
+        entry: &Entry,
+        decide: impl FnOnce(&Db) -> Result<Change>,
+        detail: &str,
+    ) -> Result<()> {
         let id = &entry.task.id;
-        let task = self
-            .ws
-            .store
-            .write(|db| if entry.stands(db)? { db.change(id, &decide(db)?, detail) } else { db.task(id) })?;
+        let task = self.ws.store.write(|db| {
+            if entry.stands(db)? {
+                db.change(id, &decide(db)?, detail)
+            } else {
+                db.task(id)
+            }
+        })?;
         // One that waits for the user's checkout comes here at every turn.
         if task.state != entry.task.state {
-            self.watch.settled(&task, Some(detail).filter(|detail| !detail.is_empty()));
+            self.watch
+                .settled(&task, Some(detail).filter(|detail| !detail.is_empty()));
         }
         crate::ops::notify::attention(self.ws, &entry.task, &task, self.watch);
         Ok(())

@@ -28,11 +28,26 @@ pub fn replace_branch<'a, T>(
     save: impl FnOnce() -> Result<T>,
     watch: Watch,
 ) -> Result<T> {
-    let Replacement { target, flow, old, new, onto } = replacement;
+    let Replacement {
+        target,
+        flow,
+        old,
+        new,
+        onto,
+    } = replacement;
     let (repo, branch) = (target.repo, target.branch.clone());
     let turn = GateLock::take(ws, &entangled(ws, &[repo]), watch.cancel)?;
-    let from = Synced { local: Some(old), commit: onto };
-    let candidate = Candidate { target, from, commit: new.clone(), cargo: Vec::new(), push: None };
+    let from = Synced {
+        local: Some(old),
+        commit: onto,
+    };
+    let candidate = Candidate {
+        target,
+        from,
+        commit: new.clone(),
+        cargo: Vec::new(),
+        push: None,
+    };
     // The checks across repos need every base in sync with its remote, which it is only after the last replay.
     let cleared = evaluate(ws, vec![candidate], Bound::Side(flow), watch)?.map_err(|failure| {
         let place = format!(" on `{branch}` of `{}` without the withdrawn commits, so it was left as it is", repo.name);
@@ -43,15 +58,26 @@ pub fn replace_branch<'a, T>(
     })?;
     watch.cancel.check()?;
     let saved = save()?;
-    match journal::land(ws, &turn, &cleared, &Intent { flow: None, reverts: false, still_wanted: &|_| Ok(true) })? {
+    match journal::land(
+        ws,
+        &turn,
+        &cleared,
+        &Intent {
+            flow: None,
+            reverts: false,
+            still_wanted: &|_| Ok(true),
+        },
+    )? {
         Landing::Made => Ok(saved),
-        Landing::Stale => {
-            Err(Error::failed(Code::TargetMoving, format!("`{branch}` of `{}` has just moved", repo.name))
-                .hint("run `orc replay` again"))
-        }
-        Landing::Waits { why, .. } => {
-            Err(Error::needs_person(Code::Checkout, format!("`{branch}` of `{}` cannot move: {why}", repo.name))
-                .hint("commit or stash your changes, then run `orc replay` again"))
-        }
+        Landing::Stale => Err(Error::failed(
+            Code::TargetMoving,
+            format!("`{branch}` of `{}` has just moved", repo.name),
+        )
+        .hint("run `orc replay` again")),
+        Landing::Waits { why, .. } => Err(Error::needs_person(
+            Code::Checkout,
+            format!("`{branch}` of `{}` cannot move: {why}", repo.name),
+        )
+        .hint("commit or stash your changes, then run `orc replay` again")),
     }
 }

@@ -27,7 +27,12 @@ pub struct LocalCommits {
 }
 
 /// What a push of `heads` would publish of the local base, where the remote's base is at `upstream`.
-pub fn local_commits(ws: &Workspace, part: &Part, upstream: Option<&Oid>, heads: &[Oid]) -> Result<LocalCommits> {
+pub fn local_commits(
+    ws: &Workspace,
+    part: &Part,
+    upstream: Option<&Oid>,
+    heads: &[Oid],
+) -> Result<LocalCommits> {
     let repo = ws.repo(&part.repo)?;
     let published = Vec::from_iter(upstream.cloned());
     let mut of_base = repo.commits_of(&Vec::from_iter(repo.tip(&part.base)?), &published)?;
@@ -43,7 +48,10 @@ pub fn local_commits(ws: &Workspace, part: &Part, upstream: Option<&Oid>, heads:
     }
 
     // A rebase of either branch changes a commit's id, and keeps its authorship and its subject.
-    let of_base: HashSet<_> = of_base.iter().map(|commit| (&commit.authorship, &commit.subject)).collect();
+    let of_base: HashSet<_> = of_base
+        .iter()
+        .map(|commit| (&commit.authorship, &commit.subject))
+        .collect();
     let mut outgoing = repo.commits_of(heads, &published)?;
     outgoing.retain(|commit| of_base.contains(&(&commit.authorship, &commit.subject)));
     let landed = landed_commits(ws, repo, &published)?;
@@ -79,11 +87,17 @@ fn landed_commits(ws: &Workspace, repo: &Repo, published: &[Oid]) -> Result<Vec<
     landed.retain(|commit| of_tasks.contains(&commit.id));
 
     for flow in ws.store.read(|db| db.flows())? {
-        let Some(part) = flow.part(&repo.name) else { continue };
+        let Some(part) = flow.part(&repo.name) else {
+            continue;
+        };
         let mut moves = ws.store.read(|db| db.moves_of_flow(&flow.id))?;
         moves.retain(|step| step.repo == repo.name && step.state == MoveState::Made);
         // A landing that was pushed at once has nothing that the remote lacks.
-        let pushed: HashSet<Oid> = moves.iter().filter(|step| step.is_push).map(|step| step.new.clone()).collect();
+        let pushed: HashSet<Oid> = moves
+            .iter()
+            .filter(|step| step.is_push)
+            .map(|step| step.new.clone())
+            .collect();
         for step in moves.into_iter().filter(|step| !pushed.contains(&step.new)) {
             let mut excluded = [published, &[step.base]].concat();
             if part.adopted.as_ref() != Some(&part.start) {

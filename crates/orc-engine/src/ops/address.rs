@@ -26,7 +26,13 @@ const MARK: &str = "<!-- orc:reply ";
 
 /// The id of the comment that this one answers, if an orc wrote it. A mark that someone quotes does not count.
 fn answered_by(comment: &Comment) -> Option<&str> {
-    comment.body.trim_end().lines().last()?.strip_prefix(MARK)?.strip_suffix(" -->")
+    comment
+        .body
+        .trim_end()
+        .lines()
+        .last()?
+        .strip_prefix(MARK)?
+        .strip_suffix(" -->")
 }
 
 /// A comment that starts no work unless a person says so.
@@ -69,10 +75,18 @@ pub struct Address<'a> {
 }
 
 impl<'a> Address<'a> {
-    pub fn new(ws: &'a Workspace, flow: Flow, repos: &RepoChoice, watch: Watch<'a>) -> Result<Self> {
+    pub fn new(
+        ws: &'a Workspace,
+        flow: Flow,
+        repos: &RepoChoice,
+        watch: Watch<'a>,
+    ) -> Result<Self> {
         if !has_pulls(ws, &flow)? {
-            return Err(Error::usage(Code::NotShipped, format!("`{}` has no pull requests", flow.branch))
-                .hint("`orc ship` opens them"));
+            return Err(Error::usage(
+                Code::NotShipped,
+                format!("`{}` has no pull requests", flow.branch),
+            )
+            .hint("`orc ship` opens them"));
         }
         Ok(Self {
             repos: ws.choose_within(&flow, repos)?,
@@ -89,14 +103,23 @@ impl<'a> Address<'a> {
         let mut collected = Collected::default();
         let seen = self.forges.refresh(&self.flow)?;
         self.forges.post_order(&self.flow)?;
-        for (pull, fresh) in
-            seen.iter().filter(|(pull, _)| pull.state == PullState::Open && self.repos.contains(&pull.repo))
+        for (pull, fresh) in seen
+            .iter()
+            .filter(|(pull, _)| pull.state == PullState::Open && self.repos.contains(&pull.repo))
         {
             collected.any_open = true;
             let (forge, mut writers) = (&self.forges.of(&pull.repo)?.forge, HashMap::new());
-            for thread in forge.threads(pull.number)?.iter().filter(|thread| !thread.resolved) {
+            for thread in forge
+                .threads(pull.number)?
+                .iter()
+                .filter(|thread| !thread.resolved)
+            {
                 let mut trusted: Vec<&Comment> = Vec::new();
-                for comment in thread.comments.iter().filter(|comment| answered_by(comment).is_none()) {
+                for comment in thread
+                    .comments
+                    .iter()
+                    .filter(|comment| answered_by(comment).is_none())
+                {
                     if !writers.contains_key(&comment.author) {
                         writers.insert(comment.author.clone(), forge.can_write(&comment.author)?);
                     }
@@ -106,19 +129,24 @@ impl<'a> Address<'a> {
                         // One that was accepted before is left out as well: it may have been edited since.
                         let (repo, number, Comment { id, author, body }) =
                             (pull.repo.clone(), pull.number, comment.clone());
-                        collected.untrusted.push(Untrusted { repo, number, id, author, body });
+                        collected.untrusted.push(Untrusted {
+                            repo,
+                            number,
+                            id,
+                            author,
+                            body,
+                        });
                     }
                 }
-                collected.added.extend(self.add_thread(pull, thread, &trusted)?);
+                collected
+                    .added
+                    .extend(self.add_thread(pull, thread, &trusted)?);
             }
             // A job that failed on an older head may have been mended by what is being pushed.
             let is_current = fresh.as_ref().is_some_and(|fresh| fresh.head == pull.head);
-            for job in pull
-                .readiness
-                .checks
-                .iter()
-                .filter(|job| is_current && job.state == CheckState::Failed && job.name != ORDER_STATUS)
-            {
+            for job in pull.readiness.checks.iter().filter(|job| {
+                is_current && job.state == CheckState::Failed && job.name != ORDER_STATUS
+            }) {
                 let series = format!("ci {} {} ", pull.number, job.name);
                 let tried = self
                     .ws
@@ -129,7 +157,8 @@ impl<'a> Address<'a> {
                     .count();
                 let key = format!("{series}{}", pull.head);
                 if tried < self.ws.config.run.attempts.get() as usize {
-                    let description = feedback::of_failed_job(&job.name, job.url.as_deref(), &job.details);
+                    let description =
+                        feedback::of_failed_job(&job.name, job.url.as_deref(), &job.details);
                     collected.added.extend(self.add(
                         pull,
                         &format!("Mend the CI job {:.80}", job.name),
@@ -159,10 +188,16 @@ impl<'a> Address<'a> {
     /// Refuses an id that has started no work, as a mistyped one would otherwise pass in silence.
     pub fn require_accepted(&self, accepted: &[String]) -> Result<()> {
         let known = self.ws.store.read(|db| db.feedback(&self.flow.id))?;
-        accepted.iter().find(|id| known.iter().all(|known| known.key != **id)).map_or(Ok(()), |id| {
-            Err(Error::usage(Code::UnknownComment, format!("no unresolved thread has a comment `{id}`"))
+        accepted
+            .iter()
+            .find(|id| known.iter().all(|known| known.key != **id))
+            .map_or(Ok(()), |id| {
+                Err(Error::usage(
+                    Code::UnknownComment,
+                    format!("no unresolved thread has a comment `{id}`"),
+                )
                 .hint("`orc address` lists the comments that it leaves alone, with their ids"))
-        })
+            })
     }
 
     fn is_known(&self, pull: &LinkedPull, key: &str) -> Result<bool> {
@@ -174,15 +209,35 @@ impl<'a> Address<'a> {
             .any(|known| known.repo == pull.repo && known.key == key))
     }
 
-    fn add_thread(&self, pull: &LinkedPull, thread: &Thread, comments: &[&Comment]) -> Result<Option<TaskId>> {
-        let place = thread.path.as_ref().map(|path| thread.line.map_or(path.clone(), |line| format!("{path}:{line}")));
-        let texts: Vec<_> = comments.iter().map(|comment| (comment.author.as_str(), comment.body.as_str())).collect();
-        // The title becomes a commit's subject, so it has none of the comment's words.
-        let title = place.as_ref().map_or(format!("Address the review of #{}", pull.number), |place| {
-            format!("Address a review comment on {place:.200}")
+    fn add_thread(
+        &self,
+        pull: &LinkedPull,
+        thread: &Thread,
+        comments: &[&Comment],
+    ) -> Result<Option<TaskId>> {
+        let place = thread.path.as_ref().map(|path| {
+            thread
+                .line
+                .map_or(path.clone(), |line| format!("{path}:{line}"))
         });
+        let texts: Vec<_> = comments
+            .iter()
+            .map(|comment| (comment.author.as_str(), comment.body.as_str()))
+            .collect();
+        // The title becomes a commit's subject, so it has none of the comment's words.
+        let title = place
+            .as_ref()
+            .map_or(format!("Address the review of #{}", pull.number), |place| {
+                format!("Address a review comment on {place:.200}")
+            });
         let ids: Vec<_> = comments.iter().map(|comment| comment.id.as_str()).collect();
-        self.add(pull, &title, feedback::of_thread(place.as_deref(), &texts), &ids, true)
+        self.add(
+            pull,
+            &title,
+            feedback::of_thread(place.as_deref(), &texts),
+            &ids,
+            true,
+        )
     }
 
     /// One task for those of `keys` that are new, recorded with them in one transaction.
@@ -195,7 +250,11 @@ impl<'a> Address<'a> {
         replies: bool,
     ) -> Result<Option<TaskId>> {
         let (id, repo) = (&self.flow.id, &pull.repo);
-        let metadata = pull.layer.iter().map(|layer| (LAYER.to_owned(), layer.as_str().into())).collect();
+        let metadata = pull
+            .layer
+            .iter()
+            .map(|layer| (LAYER.to_owned(), layer.as_str().into()))
+            .collect();
         let (title, flow) = (valid_title(title)?, Some(id.clone()));
         let new = NewTask {
             title,
@@ -204,14 +263,24 @@ impl<'a> Address<'a> {
             repo: Some(repo.clone()),
             flow,
             metadata,
-            kind: orc_model::task_kind::TaskKind::Fix { maybe_elsewhere: false },
+            kind: orc_model::task_kind::TaskKind::Fix {
+                maybe_elsewhere: false,
+            },
             ..NewTask::default()
         };
         self.ws.store.write(|db| {
             let known = db.feedback(id)?;
-            let fresh: Vec<_> =
-                keys.iter().filter(|key| known.iter().all(|known| known.repo != *repo || known.key != **key)).collect();
-            let Some(last) = fresh.last() else { return Ok(None) };
+            let fresh: Vec<_> = keys
+                .iter()
+                .filter(|key| {
+                    known
+                        .iter()
+                        .all(|known| known.repo != *repo || known.key != **key)
+                })
+                .collect();
+            let Some(last) = fresh.last() else {
+                return Ok(None);
+            };
             let task = db.add_task(&new)?;
             for key in &fresh {
                 let owes_reply = replies && key == last;
@@ -232,28 +301,48 @@ impl<'a> Address<'a> {
 
     fn tasks(&self) -> Result<Vec<(Feedback, Task)>> {
         self.ws.store.read(|db| {
-            let own = db.feedback(&self.flow.id)?.into_iter().filter(|feedback| self.repos.contains(&feedback.repo));
-            own.map(|feedback| db.task(&feedback.task).map(|task| (feedback, task))).collect()
+            let own = db
+                .feedback(&self.flow.id)?
+                .into_iter()
+                .filter(|feedback| self.repos.contains(&feedback.repo));
+            own.map(|feedback| db.task(&feedback.task).map(|task| (feedback, task)))
+                .collect()
         })
     }
 
     /// Runs the tasks that feedback has made, in this call or an earlier one.
     pub fn work(&self, options: &run::Options) -> Result<run::Report> {
-        let open = self.tasks()?.into_iter().filter(|(_, task)| task.state.status != Status::Closed);
+        let open = self
+            .tasks()?
+            .into_iter()
+            .filter(|(_, task)| task.state.status != Status::Closed);
         let open: Vec<_> = open.map(|(_, task)| task.id).collect();
         if !open.is_empty() {
             self.refuse_withdrawn()?;
         }
-        let scope = Scope { tasks: Some(open), ..Scope::default() };
+        let scope = Scope {
+            tasks: Some(open),
+            ..Scope::default()
+        };
         let mut report = run::run(self.ws, &scope, options, self.watch)?;
         // A question has its answer in the reply.
         for (feedback, task) in self.tasks()? {
-            if let Some(answer) =
-                task.state.attention.filter(|attention| attention.code == Reason::NoChange && feedback.owes_reply)
+            if let Some(answer) = task
+                .state
+                .attention
+                .filter(|attention| attention.code == Reason::NoChange && feedback.owes_reply)
             {
                 let closed = self.ws.store.write(|db| {
-                    db.note(&task.id, "worker", answer.message.split_once('\n').map_or("", |(_, said)| said))?;
-                    db.change(&task.id, &Change::Close(Resolution::Done), "it needs no change")
+                    db.note(
+                        &task.id,
+                        "worker",
+                        answer.message.split_once('\n').map_or("", |(_, said)| said),
+                    )?;
+                    db.change(
+                        &task.id,
+                        &Change::Close(Resolution::Done),
+                        "it needs no change",
+                    )
                 })?;
                 report.waiting.retain(|waiting| waiting.id != task.id);
                 report.closed.push(closed);
@@ -265,10 +354,16 @@ impl<'a> Address<'a> {
 
     /// A worker should not build on commits that a person has force-pushed away.
     fn refuse_withdrawn(&self) -> Result<()> {
-        for part in self.flow.standing().filter(|part| self.repos.contains(&part.repo)) {
+        for part in self
+            .flow
+            .standing()
+            .filter(|part| self.repos.contains(&part.repo))
+        {
             self.ws.repo(&part.repo)?.refetch(self.watch.cancel)?;
             match Proposal::of(self.ws, &self.flow, part, false, self.watch.cancel) {
-                Err(error) if error.code == Code::Withdrawn || error.stops_everything() => return Err(error),
+                Err(error) if error.code == Code::Withdrawn || error.stops_everything() => {
+                    return Err(error);
+                }
                 // Any other obstacle may be gone after the work, and is reported by the push if it is not.
                 _ => {}
             }
@@ -297,33 +392,52 @@ impl<'a> Address<'a> {
             }
         }
         let is_behind = !behind.is_empty();
-        let request = ship::Request { repos: RepoChoice::Named(behind), ..ship::Request::default() };
-        is_behind.then(|| ship::prepare_as_it_stands(self.ws, &self.flow, &request, self.watch)).transpose()
+        let request = ship::Request {
+            repos: RepoChoice::Named(behind),
+            ..ship::Request::default()
+        };
+        is_behind
+            .then(|| ship::prepare_as_it_stands(self.ws, &self.flow, &request, self.watch))
+            .transpose()
     }
 
     /// The replies that are owed for tasks that have closed.
     pub fn replies(&self) -> Result<Vec<Reply>> {
-        let (mut replies, pulls) = (Vec::new(), self.ws.store.read(|db| db.pulls(&self.flow.id))?);
-        for (feedback, task) in self.tasks()?.into_iter().filter(|(feedback, _)| feedback.owes_reply) {
+        let (mut replies, pulls) = (
+            Vec::new(),
+            self.ws.store.read(|db| db.pulls(&self.flow.id))?,
+        );
+        for (feedback, task) in self
+            .tasks()?
+            .into_iter()
+            .filter(|(feedback, _)| feedback.owes_reply)
+        {
             // A fix for one that has been merged or closed in the meantime is not in it.
             let is_open = |pull: &LinkedPull| {
-                (&pull.repo, pull.number, pull.state) == (&feedback.repo, feedback.pull, PullState::Open)
+                (&pull.repo, pull.number, pull.state)
+                    == (&feedback.repo, feedback.pull, PullState::Open)
             };
             if !pulls.iter().any(is_open) {
                 continue;
             }
-            let text = match (task.state.resolution, &task.patch_set) {
-                (Some(Resolution::Landed), Some(id)) => {
-                    format!("Addressed. {}", self.ws.store.read(|db| db.patch_set(id))?.summary)
-                }
-                (Some(Resolution::Done), _) => {
-                    match task.notes.iter().rfind(|note| note.author == "worker" && !headline(&note.text).is_empty()) {
-                        Some(note) => format!("No change was made. {}", note.text),
-                        None => continue,
+            let text =
+                match (task.state.resolution, &task.patch_set) {
+                    (Some(Resolution::Landed), Some(id)) => {
+                        format!(
+                            "Addressed. {}",
+                            self.ws.store.read(|db| db.patch_set(id))?.summary
+                        )
                     }
-                }
-                _ => continue,
-            };
+                    (Some(Resolution::Done), _) => {
+                        match task.notes.iter().rfind(|note| {
+                            note.author == "worker" && !headline(&note.text).is_empty()
+                        }) {
+                            Some(note) => format!("No change was made. {}", note.text),
+                            None => continue,
+                        }
+                    }
+                    _ => continue,
+                };
             replies.push(Reply {
                 repo: feedback.repo,
                 number: feedback.pull,
@@ -338,7 +452,10 @@ impl<'a> Address<'a> {
     /// Posts a reply, unless an orc that died had done so already.
     pub fn post(&self, reply: &Reply) -> Result<()> {
         let _alone = Lock::wait_or(&self.ws.store.dir().join("reply.lock"), self.watch.cancel)?;
-        let (forge, mark) = (&self.forges.of(&reply.repo)?.forge, format!("{MARK}{} -->", reply.comment));
+        let (forge, mark) = (
+            &self.forges.of(&reply.repo)?.forge,
+            format!("{MARK}{} -->", reply.comment),
+        );
         let threads = forge.threads(reply.number)?;
         let mut is_posted = false;
         for comment in threads.iter().flat_map(|thread| &thread.comments) {
@@ -346,30 +463,56 @@ impl<'a> Address<'a> {
             is_posted |= answered_by(comment) == Some(&reply.comment)
                 && (comment.author == forge.user()? || forge.can_write(&comment.author)?);
         }
-        if let Some(thread) = threads
-            .iter()
-            .find(|thread| !is_posted && thread.comments.iter().any(|comment| comment.id == reply.comment))
-        {
+        if let Some(thread) = threads.iter().find(|thread| {
+            !is_posted
+                && thread
+                    .comments
+                    .iter()
+                    .any(|comment| comment.id == reply.comment)
+        }) {
             let place = self.other_layer(reply)?.map(|number| {
                 format!("\n\nThe change is in #{number}, because it does not apply without that pull request.")
             });
             let body = format!("{}{}\n\n{mark}", reply.text, place.unwrap_or_default());
             forge.reply(&forge.pull(reply.number)?, thread, &body)?;
         }
-        let Reply { repo, number, comment, task, .. } = reply.clone();
+        let Reply {
+            repo,
+            number,
+            comment,
+            task,
+            ..
+        } = reply.clone();
         self.ws.store.write(|db| {
-            db.put_feedback(&self.flow.id, &Feedback { repo, key: comment, pull: number, task, owes_reply: false })
+            db.put_feedback(
+                &self.flow.id,
+                &Feedback {
+                    repo,
+                    key: comment,
+                    pull: number,
+                    task,
+                    owes_reply: false,
+                },
+            )
         })
     }
 
     /// The number of the layer that has the fix, if that is not the pull request on which it was asked for.
     fn other_layer(&self, reply: &Reply) -> Result<Option<u32>> {
         self.ws.store.read(|db| {
-            let Some(patch_set) = db.task(&reply.task)?.patch_set else { return Ok(None) };
-            let Some(commit) = db.landed_as(&patch_set)? else { return Ok(None) };
+            let Some(patch_set) = db.task(&reply.task)?.patch_set else {
+                return Ok(None);
+            };
+            let Some(commit) = db.landed_as(&patch_set)? else {
+                return Ok(None);
+            };
             let pulls = db.pulls(&self.flow.id)?;
-            let holder = pulls.iter().find(|pull| pull.repo == reply.repo && pull.commits.contains(&commit));
-            Ok(holder.map(|pull| pull.number).filter(|number| *number != reply.number))
+            let holder = pulls
+                .iter()
+                .find(|pull| pull.repo == reply.repo && pull.commits.contains(&commit));
+            Ok(holder
+                .map(|pull| pull.number)
+                .filter(|number| *number != reply.number))
         })
     }
 

@@ -21,9 +21,16 @@ pub struct FlowDetail {
 }
 
 pub fn flow(ws: &Workspace, id: &FlowId) -> Result<FlowDetail> {
-    let scope = &Scope { flow: Some(id.clone()), ..Scope::default() };
+    let scope = &Scope {
+        flow: Some(id.clone()),
+        ..Scope::default()
+    };
     ws.store.read(|db| {
-        Ok(FlowDetail { tasks: db.tasks(scope, true)?, spans: db.spans(scope)?, events: db.events_of_flow(id)? })
+        Ok(FlowDetail {
+            tasks: db.tasks(scope, true)?,
+            spans: db.spans(scope)?,
+            events: db.events_of_flow(id)?,
+        })
     })
 }
 
@@ -33,11 +40,23 @@ pub fn waiting(ws: &Workspace) -> Result<u32> {
 }
 
 pub fn spans(ws: &Workspace, task: &TaskId) -> Result<Vec<Span>> {
-    ws.store.read(|db| db.spans(&Scope { tasks: Some(vec![task.clone()]), ..Scope::default() }))
+    ws.store.read(|db| {
+        db.spans(&Scope {
+            tasks: Some(vec![task.clone()]),
+            ..Scope::default()
+        })
+    })
 }
 
-pub fn search(ws: &Workspace, status: Option<Status>, text: &str, skip: u32, limit: u32) -> Result<Vec<Task>> {
-    ws.store.read(|db| db.search_tasks(status, text.trim(), skip, limit))
+pub fn search(
+    ws: &Workspace,
+    status: Option<Status>,
+    text: &str,
+    skip: u32,
+    limit: u32,
+) -> Result<Vec<Task>> {
+    ws.store
+        .read(|db| db.search_tasks(status, text.trim(), skip, limit))
 }
 
 /// Calls `changed` whenever any orc may have changed what there is to see, until `cancel` fires.
@@ -46,8 +65,10 @@ pub fn watch(ws: &Workspace, cancel: &Cancel, changed: impl Fn()) -> Result<()> 
     while !cancel.is_cancelled() {
         // A store that cannot be read now is reported by the pages, and may be readable at the next change.
         let _ = crate::recovery::recover(ws);
-        let is_running =
-            ws.store.read(|db| db.unsettled_attempts()).is_ok_and(|all| all.iter().any(|it| it.outcome.is_none()));
+        let is_running = ws
+            .store
+            .read(|db| db.unsettled_attempts())
+            .is_ok_and(|all| all.iter().any(|it| it.outcome.is_none()));
         changed();
         presence.wait(Some(cancel), is_running.then_some(OUTPUT_EVERY));
     }

@@ -34,17 +34,28 @@ fn patch_set_to_decide(db: &Db, name: &str) -> Result<PatchSet> {
         && shown != *latest
     {
         let id = &task.id;
-        let message = format!("patch set {latest} of {id} has replaced {shown}, which `orc diff` showed");
-        return Err(Error::failed(Code::Superseded, message).hint(format!("run `orc diff {id}`, then decide again")));
+        let message =
+            format!("patch set {latest} of {id} has replaced {shown}, which `orc diff` showed");
+        return Err(Error::failed(Code::Superseded, message)
+            .hint(format!("run `orc diff {id}`, then decide again")));
     }
     named.patch_set(db)
 }
 
 /// Each of `names` is the id of a patch set, or of a task.
-pub fn decide(ws: &Workspace, verdict: Verdict, names: &[String], why: &str, watch: Watch) -> Result<Vec<Decided>> {
-    let ids = ws
-        .store
-        .read(|db| names.iter().map(|name| Ok(patch_set_to_decide(db, name)?.id)).collect::<Result<Vec<_>>>())?;
+pub fn decide(
+    ws: &Workspace,
+    verdict: Verdict,
+    names: &[String],
+    why: &str,
+    watch: Watch,
+) -> Result<Vec<Decided>> {
+    let ids = ws.store.read(|db| {
+        names
+            .iter()
+            .map(|name| Ok(patch_set_to_decide(db, name)?.id))
+            .collect::<Result<Vec<_>>>()
+    })?;
     decide_on(ws, verdict, &ids, why, watch)
 }
 
@@ -74,44 +85,82 @@ pub(super) fn decide_as(
         let mut decided: Vec<Decided> = Vec::new();
         for id in ids {
             let patch_set = db.patch_set(id)?;
-            if decided.iter().all(|earlier| earlier.decision.patch_set != patch_set.id) {
+            if decided
+                .iter()
+                .all(|earlier| earlier.decision.patch_set != patch_set.id)
+            {
                 decided.push(record(by, db, &patch_set, verdict, why)?);
             }
         }
         Ok(decided)
     })?;
     if verdict == Verdict::Ship {
-        let scope =
-            Scope { tasks: Some(decided.iter().map(|decided| decided.task.id.clone()).collect()), ..Scope::default() };
-        for repo in ws.repos().iter().filter(|repo| decided.iter().any(|d| d.task.repo.as_ref() == Some(&repo.name))) {
+        let scope = Scope {
+            tasks: Some(
+                decided
+                    .iter()
+                    .map(|decided| decided.task.id.clone())
+                    .collect(),
+            ),
+            ..Scope::default()
+        };
+        for repo in ws.repos().iter().filter(|repo| {
+            decided
+                .iter()
+                .any(|d| d.task.repo.as_ref() == Some(&repo.name))
+        }) {
             // The work was done some time ago. Unreachable, the remote is taken as last fetched.
             if let Err(error) = repo.fetch(watch.cancel) {
                 watch.cancel.check()?;
                 watch.notice(&error.message);
             }
-            ws.with_current_config(|ws| gate::land_queued(ws, ws.repo(&repo.name)?, &scope, watch))?;
+            ws.with_current_config(|ws| {
+                gate::land_queued(ws, ws.repo(&repo.name)?, &scope, watch)
+            })?;
         }
     }
-    ws.store.read(|db| decided.into_iter().map(|d| Ok(Decided { task: db.task(&d.task.id)?, ..d })).collect())
+    ws.store.read(|db| {
+        decided
+            .into_iter()
+            .map(|d| {
+                Ok(Decided {
+                    task: db.task(&d.task.id)?,
+                    ..d
+                })
+            })
+            .collect()
+    })
 }
 
 fn record(by: &str, db: &Db, patch_set: &PatchSet, verdict: Verdict, why: &str) -> Result<Decided> {
     let Some(id) = &patch_set.task else {
-        return Err(
-            Error::usage(Code::WrongState, format!("{} is a whole flow's", patch_set.id)).hint("use `orc land`")
-        );
+        return Err(Error::usage(
+            Code::WrongState,
+            format!("{} is a whole flow's", patch_set.id),
+        )
+        .hint("use `orc land`"));
     };
     let task = db.task(id)?;
     if task.patch_set.as_ref() != Some(&patch_set.id) {
-        let successor = task.patch_set.map(|latest| format!("; {latest} has replaced it")).unwrap_or_default();
-        let message = format!("{} is no longer the latest work of {id}{successor}", patch_set.id);
-        return Err(
-            Error::failed(Code::Superseded, message).hint(format!("run `orc diff {id}` to see the latest work"))
+        let successor = task
+            .patch_set
+            .map(|latest| format!("; {latest} has replaced it"))
+            .unwrap_or_default();
+        let message = format!(
+            "{} is no longer the latest work of {id}{successor}",
+            patch_set.id
         );
+        return Err(Error::failed(Code::Superseded, message)
+            .hint(format!("run `orc diff {id}` to see the latest work")));
     }
-    let waits = matches!(task.state.status, Status::Review | Status::Queued | Status::Blocked);
+    let waits = matches!(
+        task.state.status,
+        Status::Review | Status::Queued | Status::Blocked
+    );
     if !waits
-        && db.worktree_of(id)?.is_none_or(|_| task.state.status == Status::Closed)
+        && db
+            .worktree_of(id)?
+            .is_none_or(|_| task.state.status == Status::Closed)
         && task.state.reason() != Some(Reason::Malformed)
     {
         return Err(Error::usage(
@@ -122,11 +171,21 @@ fn record(by: &str, db: &Db, patch_set: &PatchSet, verdict: Verdict, why: &str) 
     refuse_while_landing(db, &task)?;
     let decision = db.decide(patch_set, verdict, Author::Person(by), why)?;
     db.set_shown_patch_set(id, None)?;
-    db.set_next_step(id, if verdict == Verdict::Ship { Step::Check } else { Step::Rework })?;
+    db.set_next_step(
+        id,
+        if verdict == Verdict::Ship {
+            Step::Check
+        } else {
+            Step::Rework
+        },
+    )?;
     let change = match verdict {
         Verdict::Ship => Change::Ship,
         Verdict::Iterate => db.renew_attempts(id).map(|()| Change::Release)?,
         Verdict::Reject => Change::Close(Resolution::Rejected),
     };
-    Ok(Decided { decision, task: db.change(id, &change, "")? })
+    Ok(Decided {
+        decision,
+        task: db.change(id, &change, "")?,
+    })
 }

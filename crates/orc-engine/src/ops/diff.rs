@@ -23,7 +23,9 @@ fn lossy<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> 
 
 /// Shows a person the patch set with the id `name`, or the latest one of the task with that id.
 pub fn diff(ws: &Workspace, name: &str) -> Result<Diff> {
-    let patch_set = ws.store.read(|db| lookup::require(db, name)?.patch_set(db))?;
+    let patch_set = ws
+        .store
+        .read(|db| lookup::require(db, name)?.patch_set(db))?;
     let diff = of_patch_set(ws, &patch_set.id)?;
     remember_as_shown(ws, &patch_set)?;
     Ok(diff)
@@ -31,13 +33,18 @@ pub fn diff(ws: &Workspace, name: &str) -> Result<Diff> {
 
 /// Records what the person has seen, so that a decision on the task cannot apply to newer work instead.
 fn remember_as_shown(ws: &Workspace, patch_set: &PatchSet) -> Result<()> {
-    let Some(id) = &patch_set.task else { return Ok(()) };
-    let (task, shown) = ws.store.read(|db| Ok((db.task(id)?, db.shown_patch_set(id)?)))?;
+    let Some(id) = &patch_set.task else {
+        return Ok(());
+    };
+    let (task, shown) = ws
+        .store
+        .read(|db| Ok((db.task(id)?, db.shown_patch_set(id)?)))?;
     let has_seen_latest = shown.is_some() && shown == task.patch_set;
     if task.state.status == Status::Closed || has_seen_latest {
         return Ok(());
     }
-    ws.store.write(|db| db.set_shown_patch_set(id, Some(&patch_set.id)))
+    ws.store
+        .write(|db| db.set_shown_patch_set(id, Some(&patch_set.id)))
 }
 
 pub fn of_patch_set(ws: &Workspace, id: &PatchSetId) -> Result<Diff> {
@@ -50,5 +57,8 @@ pub fn of_patch_set(ws: &Workspace, id: &PatchSetId) -> Result<Diff> {
         }
         _ => repo.diff(&patch_set.base, &patch_set.head),
     };
-    Ok(Diff { patch_set, diff: diff? })
+    Ok(Diff {
+        patch_set,
+        diff: diff?,
+    })
 }

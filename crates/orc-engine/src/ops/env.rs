@@ -31,18 +31,45 @@ pub struct Report {
 }
 
 impl Report {
-    fn of(flow: Flow, State { status, mode, services, ports, commits, .. }: State) -> Self {
-        Self { flow: flow.branch, status, mode, stale: false, changed: false, services, ports, commits }
+    fn of(
+        flow: Flow,
+        State {
+            status,
+            mode,
+            services,
+            ports,
+            commits,
+            ..
+        }: State,
+    ) -> Self {
+        Self {
+            flow: flow.branch,
+            status,
+            mode,
+            stale: false,
+            changed: false,
+            services,
+            ports,
+            commits,
+        }
     }
 }
 
 pub fn up(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
     let flow = ws.flow(flow)?;
     if flow.standing().next().is_none() {
-        return Err(Error::usage(Code::FlowOver, format!("`{}` has been cleaned up", flow.branch))
-            .hint("`orc start BRANCH` starts another flow"));
+        return Err(Error::usage(
+            Code::FlowOver,
+            format!("`{}` has been cleaned up", flow.branch),
+        )
+        .hint("`orc start BRANCH` starts another flow"));
     }
-    let outcome = services::up(ws.machine()?, &flow, &commit_of(ws, &flow, watch), watch.about("env"));
+    let outcome = services::up(
+        ws.machine()?,
+        &flow,
+        &commit_of(ws, &flow, watch),
+        watch.about("env"),
+    );
     watch.about("env").over();
     let (state, changed) = outcome?.map_err(|NotUp { repo, result }| {
         let place = repo.map(|repo| format!(" in `{repo}`")).unwrap_or_default();
@@ -53,22 +80,40 @@ pub fn up(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
             log.display()
         ))
     })?;
-    Ok(Report { changed, ..Report::of(flow, state) })
+    Ok(Report {
+        changed,
+        ..Report::of(flow, state)
+    })
 }
 
 pub fn status(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
     let flow = ws.flow(flow)?;
-    let (state, stale) = services::status(ws.machine()?, &flow, &commit_of(ws, &flow, watch), watch)?;
-    Ok(Report { stale, ..Report::of(flow, state) })
+    let (state, stale) =
+        services::status(ws.machine()?, &flow, &commit_of(ws, &flow, watch), watch)?;
+    Ok(Report {
+        stale,
+        ..Report::of(flow, state)
+    })
 }
 
 pub fn down(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
     let flow = ws.flow(flow)?;
     let changed = services::down(ws.machine()?, &flow, watch)?;
-    Ok(Report { changed, ..Report::of(flow, State::default()) })
+    Ok(Report {
+        changed,
+        ..Report::of(flow, State::default())
+    })
 }
 
 /// Services run each repo at the flow's branch, or at its base if the flow leaves that repo out.
-fn commit_of<'a>(ws: &'a Workspace, flow: &'a Flow, watch: Watch<'a>) -> impl Fn(&Repo) -> Result<Oid> + 'a {
-    move |repo| Ok(Target::of(ws, repo, Some(flow), watch.cancel)?.synced(Signature::Orc)?.commit)
+fn commit_of<'a>(
+    ws: &'a Workspace,
+    flow: &'a Flow,
+    watch: Watch<'a>,
+) -> impl Fn(&Repo) -> Result<Oid> + 'a {
+    move |repo| {
+        Ok(Target::of(ws, repo, Some(flow), watch.cancel)?
+            .synced(Signature::Orc)?
+            .commit)
+    }
 }

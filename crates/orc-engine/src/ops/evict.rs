@@ -17,13 +17,24 @@ pub struct Evicted {
     pub path: PathBuf,
 }
 
-pub fn evict(ws: &Workspace, branch: &Branch, repos: &[RepoName], dry_run: bool) -> Result<Vec<Evicted>> {
+pub fn evict(
+    ws: &Workspace,
+    branch: &Branch,
+    repos: &[RepoName],
+    dry_run: bool,
+) -> Result<Vec<Evicted>> {
     let (folder, mut evicted) = (branch.sanitized(), Vec::new());
     for name in repos.iter().filter(|_| !ws.place.lone) {
         let repo = ws.repo(name)?;
         if let Some(plan) = own_plan(repo, &folder) {
-            evicted
-                .push(Evicted { repo: name.clone(), path: if dry_run { plan } else { views::evict(repo, &folder)? } });
+            evicted.push(Evicted {
+                repo: name.clone(),
+                path: if dry_run {
+                    plan
+                } else {
+                    views::evict(repo, &folder)?
+                },
+            });
         }
     }
     let nothing = || {
@@ -32,5 +43,9 @@ pub fn evict(ws: &Workspace, branch: &Branch, repos: &[RepoName], dry_run: bool)
             format!("no chosen member of a workspace has a plan of its own for `{branch}`"),
         )
     };
-    if evicted.is_empty() { Err(nothing()) } else { Ok(evicted) }
+    if evicted.is_empty() {
+        Err(nothing())
+    } else {
+        Ok(evicted)
+    }
 }

@@ -22,11 +22,21 @@ pub struct Report {
 
 /// Unless the user `is_sure`, it refuses to leave a part of the change behind, with the code `incomplete`, and to pass
 /// over a failed verdict of QA, with `qa_failed`.
-pub fn land(ws: &Workspace, flow: Option<&str>, direction: Direction, is_sure: bool, watch: Watch) -> Result<Report> {
+pub fn land(
+    ws: &Workspace,
+    flow: Option<&str>,
+    direction: Direction,
+    is_sure: bool,
+    watch: Watch,
+) -> Result<Report> {
     let flow = match ws.flow(flow) {
         // What is to be pushed or reverted has landed, and so is no longer in progress.
         Err(none) if none.code == Code::NoFlow && (direction.push || direction.revert) => ws.only(
-            ws.store.read(|db| db.flows())?.into_iter().filter(|flow| flow.standing().next().is_some()).collect(),
+            ws.store
+                .read(|db| db.flows())?
+                .into_iter()
+                .filter(|flow| flow.standing().next().is_some())
+                .collect(),
         )?,
         found => found?,
     };
@@ -38,8 +48,11 @@ pub fn land(ws: &Workspace, flow: Option<&str>, direction: Direction, is_sure: b
     let mut replayed = Vec::new();
     let repos = match crate::pulls::has_pulls(ws, &flow)? {
         true if direction.revert => {
-            return Err(Error::usage(Code::HasPulls, format!("`{}` lands by pull requests", flow.branch))
-                .hint("revert them on the forge, last first"));
+            return Err(Error::usage(
+                Code::HasPulls,
+                format!("`{}` lands by pull requests", flow.branch),
+            )
+            .hint("revert them on the forge, last first"));
         }
         true => {
             if direction.replay {
@@ -65,21 +78,41 @@ pub fn land(ws: &Workspace, flow: Option<&str>, direction: Direction, is_sure: b
             watch.notice(&format!("`{}` has no remote to push to", repo.name));
         }
         if repo.settings.checks.is_empty() && repos.iter().any(|landed| landed.repo == repo.name) {
-            watch.notice(&format!("`{}` has no checks, so it landed on your word alone", repo.name));
+            watch.notice(&format!(
+                "`{}` has no checks, so it landed on your word alone",
+                repo.name
+            ));
         }
-        let edits = repo.checkout_at(&path)?.and_then(|checkout| checkout.edits().ok()).unwrap_or_default();
+        let edits = repo
+            .checkout_at(&path)?
+            .and_then(|checkout| checkout.edits().ok())
+            .unwrap_or_default();
         if !edits.is_empty() {
             let names = suggest::quoted(edits.iter().take(5));
-            watch.notice(&format!("uncommitted changes in {} did not land: {names}", path.display()));
+            watch.notice(&format!(
+                "uncommitted changes in {} did not land: {names}",
+                path.display()
+            ));
         }
     }
-    Ok(Report { flow: ws.store.read(|db| db.flow(&flow.id))?, repos, replayed })
+    Ok(Report {
+        flow: ws.store.read(|db| db.flow(&flow.id))?,
+        repos,
+        replayed,
+    })
 }
 
 /// All in one error, as one answer settles them all.
 fn raise_doubts(ws: &Workspace, flow: &Flow, is_sure: bool, watch: Watch) -> Result<()> {
-    let (left_out, objection, name) = (left_out(ws, flow)?, super::qa::objection(ws, flow)?, &flow.branch);
-    let failed = objection.as_ref().filter(|objection| objection.is_current).map(|objection| &objection.message);
+    let (left_out, objection, name) = (
+        left_out(ws, flow)?,
+        super::qa::objection(ws, flow)?,
+        &flow.branch,
+    );
+    let failed = objection
+        .as_ref()
+        .filter(|objection| objection.is_current)
+        .map(|objection| &objection.message);
     if !is_sure && !left_out.is_empty() {
         let mut error = missing::error(name, "land", &left_out);
         if let Some(failed) = failed {
@@ -89,10 +122,13 @@ fn raise_doubts(ws: &Workspace, flow: &Flow, is_sure: bool, watch: Watch) -> Res
     } else if let Some(failed) = failed.filter(|_| !is_sure) {
         // While a task is there to mend it, that is the way on.
         crate::gate::refuse_unready(ws, flow, Direction::default())?;
-        return Err(Error::needs_person(Code::QaFailed, failed)
-            .hint(format!("`orc qa {name}` tries again; `orc land {name} --yes` lands it all the same")));
+        return Err(Error::needs_person(Code::QaFailed, failed).hint(format!(
+            "`orc qa {name}` tries again; `orc land {name} --yes` lands it all the same"
+        )));
     }
-    objection.iter().for_each(|objection| watch.notice(&objection.message));
+    objection
+        .iter()
+        .for_each(|objection| watch.notice(&objection.message));
     Ok(())
 }
 
@@ -114,11 +150,18 @@ pub(super) fn left_out(ws: &Workspace, flow: &Flow) -> Result<Vec<String>> {
         let elsewhere = repo
             .checkout_at(&path)?
             .filter(|checkout| checkout.exists() && checkout.branch.as_ref() != Some(&part.branch));
-        if let Some((head, tip)) =
-            elsewhere.map(|checkout| checkout.git.resolve("HEAD")).transpose()?.flatten().zip(repo.tip(&part.branch)?)
+        if let Some((head, tip)) = elsewhere
+            .map(|checkout| checkout.git.resolve("HEAD"))
+            .transpose()?
+            .flatten()
+            .zip(repo.tip(&part.branch)?)
             && !repo.contains(&tip, &head)?
         {
-            left_out.push(format!("the commits in {}, which is not on `{}`", path.display(), part.branch));
+            left_out.push(format!(
+                "the commits in {}, which is not on `{}`",
+                path.display(),
+                part.branch
+            ));
         }
     }
     Ok(left_out)

@@ -22,7 +22,11 @@ use crate::workspace::Workspace;
 #[serde(untagged)]
 pub enum History {
     Task(Box<TaskHistory>),
-    Flow { flow: Box<Flow>, landings: Vec<LandingRecord>, events: Vec<Event> },
+    Flow {
+        flow: Box<Flow>,
+        landings: Vec<LandingRecord>,
+        events: Vec<Event>,
+    },
 }
 
 #[derive(Debug, Serialize)]
@@ -46,15 +50,22 @@ pub struct Logged {
 impl Logged {
     /// The last `bytes` of the output, and whether more came before.
     pub fn last_output(&self, bytes: u64) -> Result<(Vec<u8>, bool)> {
-        let skipped = self.log.metadata().map_or(0, |file| file.len().saturating_sub(bytes));
+        let skipped = self
+            .log
+            .metadata()
+            .map_or(0, |file| file.len().saturating_sub(bytes));
         Ok((self.output(skipped)?, skipped > 0))
     }
 
     /// The output from byte `offset` on.
     pub fn output(&self, offset: u64) -> Result<Vec<u8>> {
-        let Ok(mut file) = File::open(&self.log) else { return Ok(Vec::new()) };
+        let Ok(mut file) = File::open(&self.log) else {
+            return Ok(Vec::new());
+        };
         let mut bytes = Vec::new();
-        file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_to_end(&mut bytes)).at("read", &self.log)?;
+        file.seek(SeekFrom::Start(offset))
+            .and_then(|_| file.read_to_end(&mut bytes))
+            .at("read", &self.log)?;
         Ok(bytes)
     }
 }
@@ -66,7 +77,10 @@ pub fn history(ws: &Workspace, name: &str) -> Result<History> {
         Some(Named::PatchSet(patch_set)) => (patch_set.task, patch_set.flow),
         None => (None, None),
     };
-    let source = match (owner, ws.flow(Some(flow.as_ref().map_or(name, |id| id.as_str())))) {
+    let source = match (
+        owner,
+        ws.flow(Some(flow.as_ref().map_or(name, |id| id.as_str()))),
+    ) {
         (Some(id), _) => Source::Task(id),
         (None, Ok(flow)) => Source::Flow(flow.id),
         _ => provenance::source_of(ws, name)?.ok_or_else(|| {
@@ -90,11 +104,21 @@ pub fn history(ws: &Workspace, name: &str) -> Result<History> {
 }
 
 pub fn of_task(ws: &Workspace, id: &TaskId) -> Result<TaskHistory> {
-    let logged =
-        |attempt: Attempt| Logged { log: ws.store.dir().join(orc_exec::machine::log_path(&attempt.id)), attempt };
+    let logged = |attempt: Attempt| Logged {
+        log: ws
+            .store
+            .dir()
+            .join(orc_exec::machine::log_path(&attempt.id)),
+        attempt,
+    };
     ws.store.read(|db| {
         Ok(TaskHistory {
-            landing: db.task(id)?.patch_set.map(|id| provenance::of_patch_set(db, &id)).transpose()?.flatten(),
+            landing: db
+                .task(id)?
+                .patch_set
+                .map(|id| provenance::of_patch_set(db, &id))
+                .transpose()?
+                .flatten(),
             task: db.task(id)?,
             attempts: db.attempts(id)?.into_iter().map(logged).collect(),
             patch_sets: db.patch_sets(id)?,
@@ -121,7 +145,10 @@ pub fn follow(
             break;
         }
         // Output goes to a file, which rings nobody.
-        presence.wait(Some(cancel), (state.status == Status::InProgress).then_some(Duration::from_millis(200)));
+        presence.wait(
+            Some(cancel),
+            (state.status == Status::InProgress).then_some(Duration::from_millis(200)),
+        );
     }
     Ok(())
 }

@@ -19,17 +19,28 @@ pub(super) fn find(db: &Db, name: &str) -> Result<Option<Named>> {
         return Ok(Some(Named::Task(db.task(&TaskId::new(id))?.into())));
     }
     if let Some(id) = name.strip_prefix("patch-set:") {
-        return Ok(Some(Named::PatchSet(db.patch_set(&PatchSetId::new(id))?.into())));
+        return Ok(Some(Named::PatchSet(
+            db.patch_set(&PatchSetId::new(id))?.into(),
+        )));
     }
-    match (db.find_task(&TaskId::new(name))?, db.find_patch_set(&PatchSetId::new(name))?) {
+    match (
+        db.find_task(&TaskId::new(name))?,
+        db.find_patch_set(&PatchSetId::new(name))?,
+    ) {
         (None, None) => Ok(None),
         (Some(task), None) => Ok(Some(Named::Task(task.into()))),
         (None, Some(patch_set)) => Ok(Some(Named::PatchSet(patch_set.into()))),
         (Some(task), Some(patch_set)) => {
-            let owner = patch_set.task.map_or("a flow".into(), |id| format!("task {id}"));
-            let message = format!("`{name}` is the id of both the task \"{}\" and a patch set of {owner}", task.title);
-            Err(Error::usage(Code::AmbiguousId, message)
-                .hint(format!("write `task:{name}` for the task, or `patch-set:{name}` for the patch set")))
+            let owner = patch_set
+                .task
+                .map_or("a flow".into(), |id| format!("task {id}"));
+            let message = format!(
+                "`{name}` is the id of both the task \"{}\" and a patch set of {owner}",
+                task.title
+            );
+            Err(Error::usage(Code::AmbiguousId, message).hint(format!(
+                "write `task:{name}` for the task, or `patch-set:{name}` for the patch set"
+            )))
         }
     }
 }
@@ -37,8 +48,11 @@ pub(super) fn find(db: &Db, name: &str) -> Result<Option<Named>> {
 /// Works like [`find`], but an unknown id is an error.
 pub(super) fn require(db: &Db, name: &str) -> Result<Named> {
     find(db, name)?.ok_or_else(|| {
-        Error::usage(Code::UnknownTask, format!("there is no task `{name}`, and no patch set with that id"))
-            .hint("run `orc task list --all` to see the ids")
+        Error::usage(
+            Code::UnknownTask,
+            format!("there is no task `{name}`, and no patch set with that id"),
+        )
+        .hint("run `orc task list --all` to see the ids")
     })
 }
 
@@ -49,8 +63,11 @@ impl Named {
             Self::PatchSet(patch_set) => Ok(*patch_set),
             Self::Task(task) => match &task.patch_set {
                 Some(id) => db.patch_set(id),
-                None => Err(Error::failed(Code::NoPatchSet, format!("{} has no patch set", task.id))
-                    .hint(format!("see `orc log {}`", task.id))),
+                None => Err(Error::failed(
+                    Code::NoPatchSet,
+                    format!("{} has no patch set", task.id),
+                )
+                .hint(format!("see `orc log {}`", task.id))),
             },
         }
     }

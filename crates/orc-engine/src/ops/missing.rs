@@ -31,9 +31,17 @@ pub(super) fn of_flow(db: &Db, flow: &Flow) -> Result<Vec<Missing>> {
         if task.state.given_up && matches!(task.kind, TaskKind::Fix { .. }) {
             continue;
         }
-        let fate = if task.state.given_up { "given up" } else { "rejected" };
+        let fate = if task.state.given_up {
+            "given up"
+        } else {
+            "rejected"
+        };
         let message = format!("{} ({}), which was {fate}", task.id, task.title);
-        missing.push(Missing { task: Some(task.id), repo: task.repo, message });
+        missing.push(Missing {
+            task: Some(task.id),
+            repo: task.repo,
+            message,
+        });
     }
     for repo in db.dropped_repos(&flow.id)? {
         missing.push(Missing {
@@ -47,6 +55,14 @@ pub(super) fn of_flow(db: &Db, flow: &Flow) -> Result<Vec<Missing>> {
 
 /// The error with which `orc land` or `orc ship`, as `verb` says, asks whether the rest of the flow should go.
 pub(super) fn error(flow: &Branch, verb: &str, left_out: &[String]) -> Error {
-    Error::needs_person(Code::Incomplete, format!("`{flow}` would {verb} without:\n  {}", left_out.join("\n  ")))
-        .hint(format!("pass --yes to `orc {verb}` to {verb} the rest; `orc task retry ID` has a task done again"))
+    Error::needs_person(
+        Code::Incomplete,
+        format!(
+            "`{flow}` would {verb} without:\n  {}",
+            left_out.join("\n  ")
+        ),
+    )
+    .hint(format!(
+        "pass --yes to `orc {verb}` to {verb} the rest; `orc task retry ID` has a task done again"
+    ))
 }

@@ -17,10 +17,20 @@ const LIMIT: Duration = Duration::from_secs(10);
 
 /// For a task that has just stopped, if it now waits for a person and did not do so for the same reason `before`.
 pub(crate) fn attention(ws: &Workspace, before: &Task, task: &Task, watch: Watch) {
-    let Some(attention) = task.state.attention.as_ref().filter(|_| before.state.reason() != task.state.reason()) else {
+    let Some(attention) = task
+        .state
+        .attention
+        .as_ref()
+        .filter(|_| before.state.reason() != task.state.reason())
+    else {
         return;
     };
-    let message = format!("{} ({}) waits for you: {}", task.id, task.title, headline(&attention.message));
+    let message = format!(
+        "{} ({}) waits for you: {}",
+        task.id,
+        task.title,
+        headline(&attention.message)
+    );
     if let Err(error) = send(ws, "attention", &message, Some(task), None) {
         watch.notice(&error.message);
     }
@@ -31,18 +41,45 @@ pub fn ended(ws: &Workspace, message: &str, exit: u8) -> Result<()> {
     send(ws, "ended", message, None, Some(exit))
 }
 
-fn send(ws: &Workspace, event: &str, message: &str, task: Option<&Task>, exit: Option<u8>) -> Result<()> {
+fn send(
+    ws: &Workspace,
+    event: &str,
+    message: &str,
+    task: Option<&Task>,
+    exit: Option<u8>,
+) -> Result<()> {
     // The sandbox is there only once a tracked configuration has been trusted.
-    let Some(command) = ws.config.hooks.notify.as_ref().filter(|_| ws.sandbox().is_ok()) else { return Ok(()) };
+    let Some(command) = ws
+        .config
+        .hooks
+        .notify
+        .as_ref()
+        .filter(|_| ws.sandbox().is_ok())
+    else {
+        return Ok(());
+    };
     let (message, root) = (plain(message), ws.root().to_string_lossy());
     let notice = serde_json::json!({"event": event, "message": message, "workspace": root, "task": task, "exit": exit});
     let mut input = tempfile::NamedTempFile::new().at("write", "a temporary file")?;
     writeln!(input, "{notice}").at("write", input.path())?;
     // Not in the workspace, where a relative path could name a script that a worker has written.
-    let mut program = Program::new(command.argv(&[]), ws.host().home().unwrap_or("/".as_ref()), &ws.host().env);
-    program.set("ORC_EVENT", event).set("ORC_MESSAGE", message).set("ORC_WORKSPACE_ROOT", ws.root());
+    let mut program = Program::new(
+        command.argv(&[]),
+        ws.host().home().unwrap_or("/".as_ref()),
+        &ws.host().env,
+    );
+    program
+        .set("ORC_EVENT", event)
+        .set("ORC_MESSAGE", message)
+        .set("ORC_WORKSPACE_ROOT", ws.root());
     program.set("ORC_TASK", task.map_or("", |task| task.id.as_str()));
-    let (job, mut said) = (Job { stdin: Some(input.path().into()), ..Job::new(program, LIMIT) }, Vec::new());
+    let (job, mut said) = (
+        Job {
+            stdin: Some(input.path().into()),
+            ..Job::new(program, LIMIT)
+        },
+        Vec::new(),
+    );
     let end = job.run(ws.host(), |_, bytes| {
         said.extend(bytes.iter().take(1000_usize.saturating_sub(said.len())));
         ControlFlow::Continue(())
@@ -54,6 +91,9 @@ fn send(ws: &Workspace, event: &str, message: &str, task: Option<&Task>, exit: O
     };
     Err(Error::failed(
         Code::Hook,
-        format!("the `notify` hook failed ({how}): {}", headline(&String::from_utf8_lossy(&said))),
+        format!(
+            "the `notify` hook failed ({how}): {}",
+            headline(&String::from_utf8_lossy(&said))
+        ),
     ))
 }

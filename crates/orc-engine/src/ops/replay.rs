@@ -56,7 +56,12 @@ struct LocalBranch<'a> {
 
 impl<'a> LocalBranch<'a> {
     fn base(repo: &'a Repo, base: &Branch) -> Self {
-        Self { repo, branch: base.clone(), base: base.clone(), flow: None }
+        Self {
+            repo,
+            branch: base.clone(),
+            base: base.clone(),
+            flow: None,
+        }
     }
 
     /// The flow's own pushed branch comes first: whoever has cleaned the base may have cleaned that one too.
@@ -71,7 +76,9 @@ impl<'a> LocalBranch<'a> {
 
     /// For each remote branch that has dropped some of this branch's commits, those commits.
     fn withdrawn(&self) -> Result<Vec<Withdrawn>> {
-        let Some(tip) = self.repo.tip(&self.branch)? else { return Ok(Vec::new()) };
+        let Some(tip) = self.repo.tip(&self.branch)? else {
+            return Ok(Vec::new());
+        };
         let mut found = Vec::new();
         for remote in self.remotes()? {
             found.push(self.repo.withdrawn(&remote, &tip)?);
@@ -82,11 +89,21 @@ impl<'a> LocalBranch<'a> {
 }
 
 /// Replays the branches of the flow with this name and their bases; or, with no name, every base and every flow.
-pub fn replay(ws: &Workspace, flow: Option<&str>, choice: Choice, watch: Watch) -> Result<Vec<Replayed>> {
+pub fn replay(
+    ws: &Workspace,
+    flow: Option<&str>,
+    choice: Choice,
+    watch: Watch,
+) -> Result<Vec<Replayed>> {
     ws.require_config()?;
     let flows = match flow {
         Some(name) => vec![ws.flow(Some(name))?],
-        None => ws.store.read(|db| db.flows())?.into_iter().filter(|flow| flow.standing().next().is_some()).collect(),
+        None => ws
+            .store
+            .read(|db| db.flows())?
+            .into_iter()
+            .filter(|flow| flow.standing().next().is_some())
+            .collect(),
     };
     ws.with_current_config(|ws| {
         let mut bases = bases_of(ws, &flows)?;
@@ -94,7 +111,10 @@ pub fn replay(ws: &Workspace, flow: Option<&str>, choice: Choice, watch: Watch) 
             for repo in ws.repos() {
                 if repo.remote()?.is_some() {
                     repo.fetch(watch.cancel)?;
-                    bases.push(LocalBranch::base(repo, &targets::base(ws, repo, watch.cancel)?));
+                    bases.push(LocalBranch::base(
+                        repo,
+                        &targets::base(ws, repo, watch.cancel)?,
+                    ));
                 }
             }
             for task in ws.store.read(|db| db.tasks(&Scope::default(), false))? {
@@ -120,7 +140,11 @@ pub(super) fn before_landing(
     ws.with_current_config(|ws| {
         let flows = std::slice::from_ref(flow);
         // A revert takes nothing from the flow's branches.
-        let branches = in_order(ws, bases_of(ws, flows)?, if direction.revert { &[] } else { flows })?;
+        let branches = in_order(
+            ws,
+            bases_of(ws, flows)?,
+            if direction.revert { &[] } else { flows },
+        )?;
         fetch(&branches, watch)?;
         if !direction.replay && !is_harmless(ws, flow, &branches)? {
             return Ok(Vec::new());
@@ -143,11 +167,20 @@ fn is_harmless(ws: &Workspace, flow: &Flow, branches: &[LocalBranch]) -> Result<
     Ok(is_needed)
 }
 
-fn holds_users_commits(ws: &Workspace, flow: &Flow, local: &LocalBranch, withdrawn: &Withdrawn) -> Result<bool> {
-    let Some(part) = flow.part(&local.repo.name).filter(|_| local.flow.is_none()) else { return Ok(false) };
+fn holds_users_commits(
+    ws: &Workspace,
+    flow: &Flow,
+    local: &LocalBranch,
+    withdrawn: &Withdrawn,
+) -> Result<bool> {
+    let Some(part) = flow.part(&local.repo.name).filter(|_| local.flow.is_none()) else {
+        return Ok(false);
+    };
     let heads = Vec::from_iter(local.repo.tip(&local.branch)?);
     let unrelated = gate::local_commits(ws, part, Some(&withdrawn.remote.tip), &heads)?.unrelated;
-    Ok(unrelated.iter().any(|commit| !withdrawn.superseded.contains(commit)))
+    Ok(unrelated
+        .iter()
+        .any(|commit| !withdrawn.superseded.contains(commit)))
 }
 
 fn bases_of<'a>(ws: &'a Workspace, flows: &[Flow]) -> Result<Vec<LocalBranch<'a>>> {
@@ -161,10 +194,16 @@ fn bases_of<'a>(ws: &'a Workspace, flows: &[Flow]) -> Result<Vec<LocalBranch<'a>
 }
 
 /// The bases, and then the branches of `flows`. A repo comes after those that its checks need beside it.
-fn in_order<'a>(ws: &'a Workspace, bases: Vec<LocalBranch<'a>>, flows: &'a [Flow]) -> Result<Vec<LocalBranch<'a>>> {
+fn in_order<'a>(
+    ws: &'a Workspace,
+    bases: Vec<LocalBranch<'a>>,
+    flows: &'a [Flow],
+) -> Result<Vec<LocalBranch<'a>>> {
     let mut branches: Vec<LocalBranch> = Vec::new();
     for base in bases {
-        let is_listed = branches.iter().any(|other| other.repo.name == base.repo.name && other.branch == base.branch);
+        let is_listed = branches
+            .iter()
+            .any(|other| other.repo.name == base.repo.name && other.branch == base.branch);
         // Where a base takes only pull requests, orc neither uses nor moves the local one.
         if !is_listed && base.repo.settings.landing != Landing::Pr {
             branches.push(base);
@@ -172,8 +211,14 @@ fn in_order<'a>(ws: &'a Workspace, bases: Vec<LocalBranch<'a>>, flows: &'a [Flow
     }
     for flow in flows {
         for part in flow.standing() {
-            let (repo, branch, base) = (ws.repo(&part.repo)?, part.branch.clone(), part.base.clone());
-            branches.push(LocalBranch { repo, branch, base, flow: Some(flow) });
+            let (repo, branch, base) =
+                (ws.repo(&part.repo)?, part.branch.clone(), part.base.clone());
+            branches.push(LocalBranch {
+                repo,
+                branch,
+                base,
+                flow: Some(flow),
+            });
         }
     }
     branches.sort_by_key(|local| (local.flow.is_some(), ws.needed_by(local.repo).len()));
@@ -181,11 +226,18 @@ fn in_order<'a>(ws: &'a Workspace, bases: Vec<LocalBranch<'a>>, flows: &'a [Flow
 }
 
 fn fetch(branches: &[LocalBranch], watch: Watch) -> Result<()> {
-    parallel::map(branches, |local| local.repo.fetch(watch.cancel)).into_iter().collect()
+    parallel::map(branches, |local| local.repo.fetch(watch.cancel))
+        .into_iter()
+        .collect()
 }
 
 /// One branch that cannot be replayed stops no other. The error then names all that failed.
-fn replay_each(ws: &Workspace, branches: &[LocalBranch], choice: Choice, watch: Watch) -> Result<Vec<Replayed>> {
+fn replay_each(
+    ws: &Workspace,
+    branches: &[LocalBranch],
+    choice: Choice,
+    watch: Watch,
+) -> Result<Vec<Replayed>> {
     let mut replacements: HashMap<(RepoName, String), Replacements> = HashMap::new();
     let (mut done, mut errors) = (Vec::new(), Vec::new());
     for local in branches {
@@ -196,11 +248,15 @@ fn replay_each(ws: &Workspace, branches: &[LocalBranch], choice: Choice, watch: 
         }
     }
     if !done.is_empty() {
-        let scope =
-            Scope { repos: Some(done.iter().map(|replayed| replayed.repo.clone()).collect()), ..Scope::default() };
+        let scope = Scope {
+            repos: Some(done.iter().map(|replayed| replayed.repo.clone()).collect()),
+            ..Scope::default()
+        };
         super::task::retry(ws, &ws.store.read(|db| db.held_for(Reason::Sync, &scope))?)?;
     }
-    let Some(mut error) = errors.pop() else { return Ok(done) };
+    let Some(mut error) = errors.pop() else {
+        return Ok(done);
+    };
     for earlier in errors.iter().rev() {
         error.message = format!("{}\n{}", earlier.in_full(), error.message);
     }
@@ -214,10 +270,17 @@ fn replay_one(
     replacements: &mut HashMap<(RepoName, String), Replacements>,
     watch: Watch,
 ) -> Result<Option<Replayed>> {
-    let LocalBranch { repo, branch, flow, .. } = local;
-    let Some(old) = repo.tip(branch)? else { return Ok(None) };
+    let LocalBranch {
+        repo, branch, flow, ..
+    } = local;
+    let Some(old) = repo.tip(branch)? else {
+        return Ok(None);
+    };
     let part = flow.and_then(|flow| flow.part(&repo.name));
-    let (mut start, mut landed) = (part.map(|part| part.start.clone()), part.and_then(|part| part.landed.clone()));
+    let (mut start, mut landed) = (
+        part.map(|part| part.start.clone()),
+        part.and_then(|part| part.landed.clone()),
+    );
     let (mut new, mut onto, mut named) = (old.clone(), old.clone(), Vec::new());
     let mut pushes = Vec::new();
     if let (Some(flow), Some(part)) = (flow, part) {
@@ -231,21 +294,32 @@ fn replay_one(
             continue;
         }
         for commit in withdrawn.commits.iter().chain(&withdrawn.superseded) {
-            named.push(NamedCommit { commit: commit.id.clone(), subject: commit.subject.clone() });
+            named.push(NamedCommit {
+                commit: commit.id.clone(),
+                subject: commit.subject.clone(),
+            });
         }
         if choice == Choice::Keep {
             repo.keep_withdrawn(&withdrawn)?;
             continue;
         }
-        let known = replacements.entry((repo.name.clone(), remote.name.clone())).or_default();
+        let known = replacements
+            .entry((repo.name.clone(), remote.name.clone()))
+            .or_default();
         push.keep_additions(repo, &withdrawn, &new, known)?;
-        new = repo.replay_without(&withdrawn, &new, known)?.map_err(|files| {
-            let cause = withdrawn.error(repo, branch).message;
-            let message =
-                format!("{cause}\nThe work on `{branch}` conflicts without them in {}", suggest::quoted(files));
-            Error::needs_person(Code::Conflict, message)
-                .hint(format!("run `{}`, drop those commits and resolve the rest", withdrawn.rebase_command(branch)))
-        })?;
+        new = repo
+            .replay_without(&withdrawn, &new, known)?
+            .map_err(|files| {
+                let cause = withdrawn.error(repo, branch).message;
+                let message = format!(
+                    "{cause}\nThe work on `{branch}` conflicts without them in {}",
+                    suggest::quoted(files)
+                );
+                Error::needs_person(Code::Conflict, message).hint(format!(
+                    "run `{}`, drop those commits and resolve the rest",
+                    withdrawn.rebase_command(branch)
+                ))
+            })?;
         for commit in start.iter_mut().chain(&mut landed) {
             if let Some(replacement) = known.get(commit) {
                 *commit = replacement.clone();
@@ -263,19 +337,36 @@ fn replay_one(
             Some(flow) => Target::of(ws, repo, Some(flow), watch.cancel)?,
             None => Target::on_base(repo, branch),
         };
-        let replacement = Replacement { target, flow: *flow, old: old.clone(), new: new.clone(), onto };
+        let replacement = Replacement {
+            target,
+            flow: *flow,
+            old: old.clone(),
+            new: new.clone(),
+            onto,
+        };
         let reason = format!("`{branch}` before it was replayed without withdrawn commits");
         let save = || super::restore::save(ws, repo, &old, flow.map(|flow| &flow.id), &reason);
         let watch = watch.about(branch.as_str());
         let replaced = gate::replace_branch(ws, replacement, save, watch);
         watch.over();
         let id = replaced?;
-        watch.notice(&format!("replayed `{branch}` of `{}`; its old commits are saved as {id}", repo.name));
+        watch.notice(&format!(
+            "replayed `{branch}` of `{}`; its old commits are saved as {id}",
+            repo.name
+        ));
         saved = Some(id);
         crash::point();
         if let (Some(flow), Some(start)) = (flow, &start) {
-            ws.store.write(|db| db.part_replayed(&flow.id, &repo.name, start, landed.as_ref()))?;
+            ws.store
+                .write(|db| db.part_replayed(&flow.id, &repo.name, start, landed.as_ref()))?;
         }
     }
-    Ok(Some(Replayed { repo: repo.name.clone(), branch: branch.clone(), withdrawn: named, from: old, to: new, saved }))
+    Ok(Some(Replayed {
+        repo: repo.name.clone(),
+        branch: branch.clone(),
+        withdrawn: named,
+        from: old,
+        to: new,
+        saved,
+    }))
 }

@@ -39,30 +39,64 @@ pub fn resume(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report>
     let scope = run::scope(ws, &[], Some(flow.id.as_str()), &request.repos)?;
     views::refresh(ws)?;
     let plan = plan::reconcile(ws, &flow, request.plan.as_deref(), request.refreeze, watch)?;
-    for part in flow.standing().filter(|part| scope.repos.as_ref().is_none_or(|repos| repos.contains(&part.repo))) {
+    for part in flow.standing().filter(|part| {
+        scope
+            .repos
+            .as_ref()
+            .is_none_or(|repos| repos.contains(&part.repo))
+    }) {
         let (repo, path) = (ws.repo(&part.repo)?, ws.root().join(&part.worktree));
-        if !path.exists() && repo.tip(&part.branch)?.is_some() && repo.checkout_of(&part.branch)?.is_none() {
+        if !path.exists()
+            && repo.tip(&part.branch)?.is_some()
+            && repo.checkout_of(&part.branch)?.is_none()
+        {
             repo.remove_worktree(&path)?;
             ws.add_worktree(repo, &part.worktree, &part.branch)?;
-            watch.notice(&format!("the worktree {} was gone, and has been made again", path.display()));
+            watch.notice(&format!(
+                "the worktree {} was gone, and has been made again",
+                path.display()
+            ));
         }
     }
     let mut run = run::run(ws, &scope, &request.options, watch)?;
-    let revert = ws.store.read(|db| db.moves_of_flow(&flow.id))?.last().is_some_and(|step| step.reverts);
-    let half_landed = flow.status == FlowStatus::PartlyLanded && run.waiting.is_empty() && scope.repos.is_none();
+    let revert = ws
+        .store
+        .read(|db| db.moves_of_flow(&flow.id))?
+        .last()
+        .is_some_and(|step| step.reverts);
+    let half_landed =
+        flow.status == FlowStatus::PartlyLanded && run.waiting.is_empty() && scope.repos.is_none();
     let landed = if half_landed {
-        land::land(ws, Some(flow.id.as_str()), land::Direction { revert, ..Default::default() }, false, watch)?.repos
+        land::land(
+            ws,
+            Some(flow.id.as_str()),
+            land::Direction {
+                revert,
+                ..Default::default()
+            },
+            false,
+            watch,
+        )?
+        .repos
     } else {
         Vec::new()
     };
     run.ready_to_land.retain(|_| !half_landed);
-    Ok(Report { flow: ws.store.read(|db| db.flow(&flow.id))?, plan, run, landed })
+    Ok(Report {
+        flow: ws.store.read(|db| db.flow(&flow.id))?,
+        plan,
+        run,
+        landed,
+    })
 }
 
 pub(super) fn refuse_gone(flow: &Flow) -> Result<()> {
     if flow.standing().next().is_none() {
-        return Err(Error::usage(Code::FlowGone, format!("`{}` is {}, and cleaned up", flow.branch, flow.status))
-            .hint("start a new flow; `orc restore` lists what was saved"));
+        return Err(Error::usage(
+            Code::FlowGone,
+            format!("`{}` is {}, and cleaned up", flow.branch, flow.status),
+        )
+        .hint("start a new flow; `orc restore` lists what was saved"));
     }
     Ok(())
 }
@@ -74,7 +108,9 @@ fn of_the_plugin(ws: &Workspace, name: Option<&str>) -> Result<Option<Error>> {
         return Ok(None);
     }
     let is_meant = |foreign: &views::Foreign| match name {
-        Some(name) => [&foreign.session.branch, &foreign.session.id].iter().any(|own| *own == name),
+        Some(name) => [&foreign.session.branch, &foreign.session.id]
+            .iter()
+            .any(|own| *own == name),
         None => foreign.session.status == "in_progress",
     };
     Ok(views::foreign_sessions(ws)?.into_iter().find(is_meant).map(|views::Foreign { session, registry }| {

@@ -57,7 +57,10 @@ pub struct FlowReport {
 }
 
 fn counts(db: &Db, scope: &Scope) -> Result<BTreeMap<Status, u32>> {
-    Ok(Status::iter().map(|status| (status, 0)).chain(db.count_tasks(scope)?).collect())
+    Ok(Status::iter()
+        .map(|status| (status, 0))
+        .chain(db.count_tasks(scope)?)
+        .collect())
 }
 
 /// Asks the forges after the pull requests of the flows in progress. Gives what kept it from doing so.
@@ -66,33 +69,66 @@ pub fn ask_forges(ws: &Workspace, cancel: &Cancel) -> Result<Vec<Error>> {
 }
 
 pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
-    let named = |name| draft_named(ws, name)?.map_or_else(|| ws.flow(Some(name)), |draft| Ok(draft_as_flow(draft)));
+    let named = |name| {
+        draft_named(ws, name)?.map_or_else(|| ws.flow(Some(name)), |draft| Ok(draft_as_flow(draft)))
+    };
     let only = flow.map(named).transpose()?;
-    let scope = Scope { flow: only.as_ref().map(|flow| flow.id.clone()), ..Scope::default() };
-    let plugin_sessions = if only.is_none() { foreign_sessions(ws)? } else { Vec::new() };
+    let scope = Scope {
+        flow: only.as_ref().map(|flow| flow.id.clone()),
+        ..Scope::default()
+    };
+    let plugin_sessions = if only.is_none() {
+        foreign_sessions(ws)?
+    } else {
+        Vec::new()
+    };
     let pool = pool_usage(ws)?;
     ws.store.read(|db| {
         let report = |flow: Flow| {
-            let tasks = counts(db, &Scope { flow: Some(flow.id.clone()), ..Scope::default() })?;
+            let tasks = counts(
+                db,
+                &Scope {
+                    flow: Some(flow.id.clone()),
+                    ..Scope::default()
+                },
+            )?;
             Ok(FlowReport {
                 pulls: db.pulls(&flow.id)?,
                 missing: missing::of_flow(db, &flow)?,
                 usage: db.usage(Some(&flow.id))?,
                 worktrees: Worktree::all(ws, &flow),
                 is_driven: flow.is_live() && super::flow::is_driven(ws, &flow.id),
-                resumes: db.flow_request(&flow.id)?.is_some_and(|course| course.until != orc_store::Until::Verified),
+                resumes: db
+                    .flow_request(&flow.id)?
+                    .is_some_and(|course| course.until != orc_store::Until::Verified),
                 flow,
                 tasks,
             })
         };
-        let all = || Ok::<_, Error>([db.flows()?, db.drafts()?.into_iter().map(draft_as_flow).collect()].concat());
+        let all = || {
+            Ok::<_, Error>(
+                [
+                    db.flows()?,
+                    db.drafts()?.into_iter().map(draft_as_flow).collect(),
+                ]
+                .concat(),
+            )
+        };
         Ok(Report {
-            flows: only.map_or_else(all, |flow| Ok(vec![flow]))?.into_iter().map(report).collect::<Result<_>>()?,
+            flows: only
+                .map_or_else(all, |flow| Ok(vec![flow]))?
+                .into_iter()
+                .map(report)
+                .collect::<Result<_>>()?,
             plugin_sessions,
             pool,
             tasks: counts(db, &scope)?,
             usage: db.usage(scope.flow.as_ref())?,
-            worktrees: if scope.flow.is_none() { db.worktrees()? } else { Vec::new() },
+            worktrees: if scope.flow.is_none() {
+                db.worktrees()?
+            } else {
+                Vec::new()
+            },
             running: db.tasks_in(Status::InProgress, &scope)?,
             attention: db.held_tasks(&scope)?,
         })
@@ -103,7 +139,10 @@ pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
 fn pool_usage(ws: &Workspace) -> Result<orc_exec::tree::Usage> {
     let limit = ws.config.pool.max_size.0;
     if !ws.store.exists() {
-        return Ok(orc_exec::tree::Usage { limit, ..Default::default() });
+        return Ok(orc_exec::tree::Usage {
+            limit,
+            ..Default::default()
+        });
     }
     Ok(orc_exec::tree::usage(&ws.pool()?, limit))
 }

@@ -33,7 +33,16 @@ pub(super) fn find(ws: &Workspace) -> Result<Vec<Saved>> {
                 reason += " (the base has this change already)";
             }
             let id = SavedId::new(format!("sv-{}", &commit.as_str()[..12]));
-            found.push(Saved { id, repo: repo.name.clone(), git_ref, commit, task: None, flow: None, reason, at });
+            found.push(Saved {
+                id,
+                repo: repo.name.clone(),
+                git_ref,
+                commit,
+                task: None,
+                flow: None,
+                reason,
+                at,
+            });
         }
     }
     found.sort_by(|one, other| one.at.cmp(&other.at));
@@ -55,7 +64,9 @@ fn unlisted_refs(ws: &Workspace, repo: &Repo) -> Result<Vec<(String, Oid)>> {
         return Ok(refs);
     }
     // A ref is written before the store lists it, so the store is read second.
-    let (saved, unsettled) = ws.store.read(|db| Ok((db.saved(true)?, db.unsettled_attempts()?)))?;
+    let (saved, unsettled) = ws
+        .store
+        .read(|db| Ok((db.saved(true)?, db.unsettled_attempts()?)))?;
     let mut listed = std::collections::HashSet::new();
     for saved in saved.into_iter().filter(|saved| saved.repo == repo.name) {
         listed.insert(saved.git_ref);
@@ -63,8 +74,14 @@ fn unlisted_refs(ws: &Workspace, repo: &Repo) -> Result<Vec<(String, Oid)>> {
     for attempt in unsettled {
         listed.insert(ws.saved_ref(attempt.id.as_str())?);
     }
-    let others: Vec<String> = ws.other_stores_of(repo).iter().map(|id| format!("{SAVED}/{id}/")).collect();
-    refs.retain(|(name, _)| !listed.contains(name) && !others.iter().any(|prefix| name.starts_with(prefix)));
+    let others: Vec<String> = ws
+        .other_stores_of(repo)
+        .iter()
+        .map(|id| format!("{SAVED}/{id}/"))
+        .collect();
+    refs.retain(|(name, _)| {
+        !listed.contains(name) && !others.iter().any(|prefix| name.starts_with(prefix))
+    });
     Ok(refs)
 }
 
@@ -73,12 +90,18 @@ pub fn explain(ws: &Workspace) -> Result<Option<Error>> {
     for repo in ws.repos() {
         if !unlisted_refs(ws, repo)?.is_empty() {
             let path = ws.store.dir().join(FILE);
-            let cause = if ws.store.exists() { "has been replaced by a new or an older one" } else { "is missing" };
+            let cause = if ws.store.exists() {
+                "has been replaced by a new or an older one"
+            } else {
+                "is missing"
+            };
             let message = format!(
                 "orc's store {} {cause}, so earlier tasks and flows are not known; their saved work is still in git",
                 path.display()
             );
-            return Ok(Some(Error::failed(Code::StoreLost, message).hint("`orc restore` lists that work")));
+            return Ok(Some(
+                Error::failed(Code::StoreLost, message).hint("`orc restore` lists that work"),
+            ));
         }
     }
     Ok(None)
@@ -86,7 +109,11 @@ pub fn explain(ws: &Workspace) -> Result<Option<Error>> {
 
 /// The same for any command, which is worth a look into git only when there is no store at all.
 pub fn explain_missing_store(ws: &Workspace) -> Result<Option<Error>> {
-    if ws.store.exists() { Ok(None) } else { explain(ws) }
+    if ws.store.exists() {
+        Ok(None)
+    } else {
+        explain(ws)
+    }
 }
 
 /// Saves the work that lies only in the pooled trees of a lost store. Gives the reasons for what cannot be saved.
@@ -100,7 +127,10 @@ pub(super) fn rescue_trees(ws: &Workspace) -> Result<Vec<Error>> {
         let abandoned = match Slot::abandoned(ws.host(), &ws.sandbox().cloned(), repo, &living) {
             Ok(abandoned) => abandoned,
             Err(error) => {
-                let message = format!("cannot look for unsaved work in the pooled trees of `{}`: {error}", repo.name);
+                let message = format!(
+                    "cannot look for unsaved work in the pooled trees of `{}`: {error}",
+                    repo.name
+                );
                 failures.push(Error { message, ..error });
                 continue;
             }
@@ -108,8 +138,14 @@ pub(super) fn rescue_trees(ws: &Workspace) -> Result<Vec<Error>> {
         for tree in abandoned {
             match rescue(repo, &tree) {
                 Err(error) if error.code != Code::TreeLost => {
-                    let message = format!("cannot save the work in {}: {error}", tree.slot.tree(&repo.name).display());
-                    failures.push(Error::failed(Code::Snapshot, message).hint("copy what you need from that folder"));
+                    let message = format!(
+                        "cannot save the work in {}: {error}",
+                        tree.slot.tree(&repo.name).display()
+                    );
+                    failures.push(
+                        Error::failed(Code::Snapshot, message)
+                            .hint("copy what you need from that folder"),
+                    );
                 }
                 _ => tree.mark_rescued()?,
             }
@@ -121,12 +157,21 @@ pub(super) fn rescue_trees(ws: &Workspace) -> Result<Vec<Error>> {
 fn rescue(repo: &Repo, tree: &Abandoned) -> Result<()> {
     let folder = format!("{SAVED}/{}", tree.store);
     let earlier = repo.git.refs(&[&folder])?;
-    let is_saved = |attempt: &String| earlier.iter().any(|(name, _)| *name == format!("{folder}/{attempt}"));
+    let is_saved = |attempt: &String| {
+        earlier
+            .iter()
+            .any(|(name, _)| *name == format!("{folder}/{attempt}"))
+    };
     if tree.attempt.as_ref().is_some_and(is_saved) {
         return Ok(());
     }
     let git_ref = format!("{folder}/rescued-{}", ulid::Ulid::generate());
-    let snapshot = tree.slot.snapshot(repo, &tree.base, &git_ref, "Unsaved work from a pooled tree")?;
+    let snapshot = tree.slot.snapshot(
+        repo,
+        &tree.base,
+        &git_ref,
+        "Unsaved work from a pooled tree",
+    )?;
     // A client's work is saved under other names, so only its content shows that it has been saved before.
     if let Some(kept) = &snapshot.kept
         && !snapshot.has_asides

@@ -36,35 +36,52 @@ pub struct Builder<'a> {
 impl<'a> Builder<'a> {
     /// Where the flow's branch has left the base.
     pub fn fork(&self) -> Result<Oid> {
-        Ok(self.repo.merge_base(&self.base.tip, self.source)?.unwrap_or_else(|| self.base.tip.clone()))
+        Ok(self
+            .repo
+            .merge_base(&self.base.tip, self.source)?
+            .unwrap_or_else(|| self.base.tip.clone()))
     }
 
     /// The commit on which the lowest open layer stands.
     pub fn start(&self) -> Result<Oid> {
         let fork = self.fork()?;
-        let Some(merged) = self.last_landed() else { return Ok(fork) };
+        let Some(merged) = self.last_landed() else {
+            return Ok(fork);
+        };
         let head = merged.tip().unwrap_or(&merged.pull.head);
         // After a squash, the layers above have to move onto the commit that it made.
-        for landing in [Some(head), merged.pull.merged_as.as_ref()].into_iter().flatten() {
+        for landing in [Some(head), merged.pull.merged_as.as_ref()]
+            .into_iter()
+            .flatten()
+        {
             if self.repo.has_in_history(&self.base.tip, landing)? {
-                return Ok(if self.repo.contains(&fork, landing)? { fork } else { landing.clone() });
+                return Ok(if self.repo.contains(&fork, landing)? {
+                    fork
+                } else {
+                    landing.clone()
+                });
             }
         }
         Ok(self.base.tip.clone())
     }
 
     fn last_landed(&self) -> Option<&'a Published> {
-        self.published.iter().rfind(|layer| has_landed(&layer.pull, self.pulls) && !is_folded(&layer.pull, self.pulls))
+        self.published.iter().rfind(|layer| {
+            has_landed(&layer.pull, self.pulls) && !is_folded(&layer.pull, self.pulls)
+        })
     }
 
     pub fn layer(&self, key: &str) -> Option<&'a Published> {
-        self.published.iter().find(|layer| layer.pull.layer.as_deref() == Some(key))
+        self.published
+            .iter()
+            .find(|layer| layer.pull.layer.as_deref() == Some(key))
     }
 
     /// The layers that people have merged into `layer` since orc last recorded it.
     pub fn folded_into(&self, layer: &Published) -> Vec<&'a Published> {
         let is_carried = |other: &&Published| {
-            is_folded(&other.pull, self.pulls) && scratch_commit(&other.pull, self.pulls).branch == *layer.branch()
+            is_folded(&other.pull, self.pulls)
+                && scratch_commit(&other.pull, self.pulls).branch == *layer.branch()
         };
         self.published.iter().filter(is_carried).collect()
     }
@@ -88,7 +105,9 @@ impl<'a> Builder<'a> {
     ///
     /// It may not if the user has rewritten or dropped one of its commits, or if the base has withdrawn one.
     pub fn can_grow(&self, layer: &Published) -> Result<bool> {
-        let Some(remote) = &layer.remote else { return Ok(false) };
+        let Some(remote) = &layer.remote else {
+            return Ok(false);
+        };
         let tip = &remote.tip;
         if self.is_ahead(layer)? || !self.repo.withdrawn(self.base, tip)?.is_empty() {
             return Ok(false);
@@ -112,10 +131,21 @@ impl<'a> Builder<'a> {
 
     /// The head of a single pull request: its present one, with the base and the commits that the flow has gained.
     pub fn grow_single(&self, layer: &Published, commits: &[Placed]) -> Result<Option<Oid>> {
-        let Some(tip) = layer.tip() else { return Ok(None) };
-        let Some(onto) = self.merge_parent(layer, tip, &self.fork()?)? else { return Ok(None) };
-        let Ok(head) = self.pick(commits.iter().filter(|placed| !placed.is_published), &onto)? else { return Ok(None) };
-        Ok(if self.differences(&head, self.source)?.is_none() { Some(head) } else { None })
+        let Some(tip) = layer.tip() else {
+            return Ok(None);
+        };
+        let Some(onto) = self.merge_parent(layer, tip, &self.fork()?)? else {
+            return Ok(None);
+        };
+        let Ok(head) = self.pick(commits.iter().filter(|placed| !placed.is_published), &onto)?
+        else {
+            return Ok(None);
+        };
+        Ok(if self.differences(&head, self.source)?.is_none() {
+            Some(head)
+        } else {
+            None
+        })
     }
 
     /// The head of each layer of a stack, or `None` if the commits cannot be arranged. A new commit that does not fit
@@ -144,7 +174,11 @@ impl<'a> Builder<'a> {
     fn wanted(&self, placement: &Placement, start: &Oid) -> Result<Option<Oid>> {
         // Once a layer is squashed, the flow's branch may conflict with the base. Its other commits then stand for it,
         // unless one of its merges holds an edit.
-        if self.last_landed().is_none() || !self.repo.merges_are_automatic(&self.base.tip, self.source)? {
+        if self.last_landed().is_none()
+            || !self
+                .repo
+                .merges_are_automatic(&self.base.tip, self.source)?
+        {
             return Ok(Some(self.source.clone()));
         }
         Ok(self.pick(placement.commits.iter(), start)?.ok())
@@ -160,7 +194,11 @@ impl<'a> Builder<'a> {
         let mut heads = Vec::new();
         let mut parent = start.clone();
         for (index, key) in placement.keys.iter().enumerate() {
-            let commits: Vec<&Placed> = placement.commits.iter().filter(|placed| placed.layer == index).collect();
+            let commits: Vec<&Placed> = placement
+                .commits
+                .iter()
+                .filter(|placed| placed.layer == index)
+                .collect();
             if !commits.is_empty() {
                 match self.head_of(self.layer(key), &commits, &parent, remakes_untouched)? {
                     Ok(head) => parent = head,
@@ -172,7 +210,10 @@ impl<'a> Builder<'a> {
         if let Some(wanted) = wanted
             && let Some(files) = self.differences(&parent, wanted)?
         {
-            return Ok(Err(Misfit { commit: None, files }));
+            return Ok(Err(Misfit {
+                commit: None,
+                files,
+            }));
         }
         Ok(Ok(heads))
     }
@@ -188,7 +229,13 @@ impl<'a> Builder<'a> {
             && !(remakes_untouched && layer.is_untouched())
             && let Some(onto) = self.present_head_on(layer, parent)?
         {
-            return self.pick(commits.iter().copied().filter(|placed| !placed.is_published), &onto);
+            return self.pick(
+                commits
+                    .iter()
+                    .copied()
+                    .filter(|placed| !placed.is_published),
+                &onto,
+            );
         }
         let mut head = parent.clone();
         for placed in commits {
@@ -209,23 +256,37 @@ impl<'a> Builder<'a> {
     }
 
     fn messages(&self, from: &Oid, to: &Oid) -> Result<Vec<String>> {
-        self.repo.own_commits(from, to)?.iter().map(|(commit, _)| self.repo.message(commit)).collect()
+        self.repo
+            .own_commits(from, to)?
+            .iter()
+            .map(|(commit, _)| self.repo.message(commit))
+            .collect()
     }
 
     /// The present head of `layer`, brought up to date with `parent`. `None` if the layer has to be made anew.
     fn present_head_on(&self, layer: &Published, parent: &Oid) -> Result<Option<Oid>> {
-        let Some(tip) = layer.tip() else { return Ok(None) };
+        let Some(tip) = layer.tip() else {
+            return Ok(None);
+        };
         if !self.can_grow(layer)? {
             return Ok(None);
         }
         let is_up_to_date = self.repo.contains(tip, parent)?;
         let mut accounted_for = vec![parent.clone(), self.base.tip.clone()];
         if is_up_to_date {
-            let landed = self.published.iter().filter(|other| has_landed(&other.pull, self.pulls));
+            let landed = self
+                .published
+                .iter()
+                .filter(|other| has_landed(&other.pull, self.pulls));
             accounted_for.extend(landed.filter_map(Published::tip).cloned());
         }
         // Any other commit was in a lower layer, which has since dropped or replaced it.
-        if self.repo.commits_of(from_ref(tip), &accounted_for)?.iter().any(|commit| !layer.own.contains(commit)) {
+        if self
+            .repo
+            .commits_of(from_ref(tip), &accounted_for)?
+            .iter()
+            .any(|commit| !layer.own.contains(commit))
+        {
             return Ok(None);
         }
         if is_up_to_date {
@@ -246,12 +307,24 @@ impl<'a> Builder<'a> {
         Ok(targets::join(self.repo, tip, parent, &message, Signature::User)?.ok())
     }
 
-    fn pick<'c>(&self, commits: impl Iterator<Item = &'c Placed>, onto: &Oid) -> Result<Result<Oid, Misfit>> {
+    fn pick<'c>(
+        &self,
+        commits: impl Iterator<Item = &'c Placed>,
+        onto: &Oid,
+    ) -> Result<Result<Oid, Misfit>> {
         let mut tip = onto.clone();
-        for Placed { commit, version, .. } in commits {
+        for Placed {
+            commit, version, ..
+        } in commits
+        {
             match self.repo.pick([version], &tip)? {
                 Ok(next) => tip = next,
-                Err(files) => return Ok(Err(Misfit { commit: Some(commit.id.clone()), files })),
+                Err(files) => {
+                    return Ok(Err(Misfit {
+                        commit: Some(commit.id.clone()),
+                        files,
+                    }));
+                }
             }
         }
         Ok(Ok(tip))
@@ -264,23 +337,38 @@ impl<'a> Builder<'a> {
         let in_head = repo.merge_base(&self.base.tip, head)?;
         for base in in_head.iter().chain([&self.base.tip]) {
             if !changes.is_empty()
-                && let (Merge::Clean(one), Merge::Clean(other)) = (repo.merge(base, head)?, repo.merge(base, wanted)?)
+                && let (Merge::Clean(one), Merge::Clean(other)) =
+                    (repo.merge(base, head)?, repo.merge(base, wanted)?)
             {
                 changes = repo.git.changes(&one, &other)?;
             }
         }
-        let files: Vec<_> = changes.iter().map(|change| change.path.to_string_lossy().into_owned()).collect();
+        let files: Vec<_> = changes
+            .iter()
+            .map(|change| change.path.to_string_lossy().into_owned())
+            .collect();
         Ok(if files.is_empty() { None } else { Some(files) })
     }
 
     /// Moves the commit that has caused `misfit` up by one layer. Says whether there was one that may move.
     fn move_up(&self, placement: &mut Placement, misfit: &Misfit) -> Result<bool> {
         let top = placement.keys.len().saturating_sub(1);
-        let failed = placement.commits.iter().position(|placed| Some(&placed.commit.id) == misfit.commit.as_ref());
+        let failed = placement
+            .commits
+            .iter()
+            .position(|placed| Some(&placed.commit.id) == misfit.commit.as_ref());
         let failed_layer = failed.map_or(top, |index| placement.commits[index].layer);
         // A later commit that went into a lower layer may have changed the lines that the failed one expects.
-        for placed in placement.commits.iter_mut().skip(failed.map_or(0, |index| index + 1)).rev() {
-            if !placed.is_published && placed.layer < failed_layer && self.touches(placed, &misfit.files)? {
+        for placed in placement
+            .commits
+            .iter_mut()
+            .skip(failed.map_or(0, |index| index + 1))
+            .rev()
+        {
+            if !placed.is_published
+                && placed.layer < failed_layer
+                && self.touches(placed, &misfit.files)?
+            {
                 placed.layer += 1;
                 return Ok(true);
             }
@@ -295,8 +383,12 @@ impl<'a> Builder<'a> {
     }
 
     fn touches(&self, placed: &Placed, files: &[String]) -> Result<bool> {
-        let Some(parent) = placed.commit.parents.first() else { return Ok(false) };
+        let Some(parent) = placed.commit.parents.first() else {
+            return Ok(false);
+        };
         let changes = self.repo.git.changes(parent, &placed.commit.id)?;
-        Ok(changes.iter().any(|change| files.iter().any(|file| change.path == Path::new(file))))
+        Ok(changes
+            .iter()
+            .any(|change| files.iter().any(|file| change.path == Path::new(file))))
     }
 }

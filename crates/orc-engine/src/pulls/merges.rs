@@ -16,11 +16,17 @@ const CHECKED: &str = "merge_checked";
 
 /// The merges of `flow` whose trees have not passed the checks, oldest first.
 pub fn unchecked_merges(ws: &Workspace, flow: &Flow, cancel: &Cancel) -> Result<Vec<Move>> {
-    let (moves, events) = ws.store.read(|db| Ok((db.moves_of_flow(&flow.id)?, db.events_of_flow(&flow.id)?)))?;
+    let (moves, events) = ws
+        .store
+        .read(|db| Ok((db.moves_of_flow(&flow.id)?, db.events_of_flow(&flow.id)?)))?;
     let mut unchecked = Vec::new();
     for step in moves {
         let is_merge = step.pull.is_some() && step.state == MoveState::Made;
-        if !is_merge || events.iter().any(|event| event.kind == CHECKED && event.message == describe(&step)) {
+        if !is_merge
+            || events
+                .iter()
+                .any(|event| event.kind == CHECKED && event.message == describe(&step))
+        {
             continue;
         }
         let repo = ws.repo(&step.repo)?;
@@ -35,20 +41,30 @@ pub fn unchecked_merges(ws: &Workspace, flow: &Flow, cancel: &Cancel) -> Result<
 }
 
 pub fn record_checked_merge(ws: &Workspace, flow: &Flow, step: &Move) -> Result<()> {
-    ws.store.write(|db| db.flow_event(&flow.id, CHECKED, &describe(step)))
+    ws.store
+        .write(|db| db.flow_event(&flow.id, CHECKED, &describe(step)))
 }
 
 fn describe(step: &Move) -> String {
-    format!("{}#{} as {}", step.repo, step.pull.unwrap_or_default(), step.new)
+    format!(
+        "{}#{} as {}",
+        step.repo,
+        step.pull.unwrap_or_default(),
+        step.new
+    )
 }
 
 fn is_as_cleared(ws: &Workspace, repo: &Repo, step: &Move) -> Result<bool> {
-    let Some(cargo) = step.cargo.first() else { return Ok(false) };
+    let Some(cargo) = step.cargo.first() else {
+        return Ok(false);
+    };
     let head = ws.store.read(|db| db.patch_set(&cargo.patch_set))?.head;
     for commit in [&step.base, &head, &step.new] {
         if repo.git.resolve(commit.as_str())?.is_none() {
             return Ok(false);
         }
     }
-    Ok(matches!(repo.merge(&step.base, &head)?, Merge::Clean(cleared) if cleared == repo.git.tree_of(&step.new)?))
+    Ok(
+        matches!(repo.merge(&step.base, &head)?, Merge::Clean(cleared) if cleared == repo.git.tree_of(&step.new)?),
+    )
 }

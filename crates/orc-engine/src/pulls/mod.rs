@@ -49,7 +49,11 @@ pub struct Forges<'a> {
 
 impl<'a> Forges<'a> {
     pub fn new(ws: &'a Workspace, cancel: &'a Cancel) -> Self {
-        Self { ws, cancel, connected: Mutex::default() }
+        Self {
+            ws,
+            cancel,
+            connected: Mutex::default(),
+        }
     }
 
     pub fn of(&self, repo: &RepoName) -> Result<Arc<Connection>> {
@@ -61,17 +65,27 @@ impl<'a> Forges<'a> {
         self.ws.untrusted_config().map_or(Ok(()), Err)?;
         let site = site_of(self.ws.repo(repo)?)?;
         let forge = site.connect(self.ws.host(), self.cancel)?;
-        Ok(Arc::clone(connected.entry(repo.clone()).or_insert(Arc::new(Connection { site, forge }))))
+        Ok(Arc::clone(
+            connected
+                .entry(repo.clone())
+                .or_insert(Arc::new(Connection { site, forge })),
+        ))
     }
 }
 
 pub fn has_pulls(ws: &Workspace, flow: &Flow) -> Result<bool> {
-    Ok(!ws.store.read(|db| db.pulls(&flow.id))?.is_empty() || !crate::views::listed_pulls(ws, flow)?.is_empty())
+    Ok(!ws.store.read(|db| db.pulls(&flow.id))?.is_empty()
+        || !crate::views::listed_pulls(ws, flow)?.is_empty())
 }
 
 /// The number in a pull request's URL.
 pub fn number_in(url: &str) -> Option<u32> {
-    let mut after = url.split(['/', '#', '?']).collect::<Vec<_>>().into_iter().rev().peekable();
+    let mut after = url
+        .split(['/', '#', '?'])
+        .collect::<Vec<_>>()
+        .into_iter()
+        .rev()
+        .peekable();
     std::iter::from_fn(|| Some((after.next()?, *after.peek()?)))
         .find(|(_, before)| ["pull", "pulls"].contains(before))?
         .0

@@ -29,19 +29,29 @@ impl Forges<'_> {
             return Ok(());
         }
         if let Some(merged) = pulls.iter().find(|pull| has_landed(pull, &pulls)) {
-            let message = format!("{} has merged into `{}`, and a stack has only one base", merged.label(), part.base);
-            return Err(Error::needs_person(Code::Retargeted, message)
-                .hint(format!("change the base of the next layer back from `{base}` on the forge")));
+            let message = format!(
+                "{} has merged into `{}`, and a stack has only one base",
+                merged.label(),
+                part.base
+            );
+            return Err(Error::needs_person(Code::Retargeted, message).hint(format!(
+                "change the base of the next layer back from `{base}` on the forge"
+            )));
         }
         if lowest.is_none_or(|pull| pull.state == PullState::Open) {
             self.refuse_commits_of_old_base(flow, part, &base)?;
         }
-        self.ws.store.write(|db| db.retarget_part(&flow.id, &part.repo, &base))
+        self.ws
+            .store
+            .write(|db| db.retarget_part(&flow.id, &part.repo, &base))
     }
 
     fn base_of_unrecorded(&self, part: &Part) -> Result<Option<Branch>> {
         let connection = self.of(&part.repo)?;
-        let found = connection.forge.find(Head { owner: &connection.site.head_owner, branch: &part.branch })?;
+        let found = connection.forge.find(Head {
+            owner: &connection.site.head_owner,
+            branch: &part.branch,
+        })?;
         Ok(found.map(|pull| pull.base))
     }
 
@@ -50,10 +60,17 @@ impl Forges<'_> {
         let repo = self.ws.repo(&part.repo)?;
         repo.refetch(self.cancel)?;
         let Some((new_name, new_tip)) = repo.upstream(base)? else {
-            return Err(Error::failed(Code::Sync, format!("`{}` does not fetch `{base}` from its remote", repo.name))
-                .hint(format!("add it with `git remote set-branches --add REMOTE {base}`, then try again")));
+            return Err(Error::failed(
+                Code::Sync,
+                format!("`{}` does not fetch `{base}` from its remote", repo.name),
+            )
+            .hint(format!(
+                "add it with `git remote set-branches --add REMOTE {base}`, then try again"
+            )));
         };
-        let (Some((old_name, old_tip)), Some(source)) = (repo.upstream(&part.base)?, repo.tip(&part.branch)?) else {
+        let (Some((old_name, old_tip)), Some(source)) =
+            (repo.upstream(&part.base)?, repo.tip(&part.branch)?)
+        else {
             return Ok(());
         };
         let fork = Vec::from_iter(repo.merge_base(&old_tip, &source)?);
@@ -61,9 +78,14 @@ impl Forges<'_> {
         if carried.is_empty() {
             return Ok(());
         }
-        let (list, worktree) = (list_commits(&carried, MAX_NAMED), self.ws.root().join(&part.worktree));
-        let message =
-            format!("in `{}`, `{}` would take commits of `{}` to `{base}`:{list}", repo.name, part.branch, part.base);
+        let (list, worktree) = (
+            list_commits(&carried, MAX_NAMED),
+            self.ws.root().join(&part.worktree),
+        );
+        let message = format!(
+            "in `{}`, `{}` would take commits of `{}` to `{base}`:{list}",
+            repo.name, part.branch, part.base
+        );
         Err(Error::needs_person(Code::Retargeted, message).hint(format!(
             "run `git rebase --onto {new_name} {old_name}` in {}, then `orc ship {} --follow-base`",
             worktree.display(),

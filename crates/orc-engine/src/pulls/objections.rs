@@ -34,14 +34,23 @@ impl Forges<'_> {
     }
 
     /// The number and the base of an open pull request from `branch` of which orc has no record.
-    fn opened_by_hand(&self, proposal: &Proposal, branch: &Branch) -> Result<Option<(u32, Branch)>> {
+    fn opened_by_hand(
+        &self,
+        proposal: &Proposal,
+        branch: &Branch,
+    ) -> Result<Option<(u32, Branch)>> {
         let connection = self.of(&proposal.repo.name)?;
-        let found = connection.forge.find(Head { owner: &connection.site.head_owner, branch })?;
+        let found = connection.forge.find(Head {
+            owner: &connection.site.head_owner,
+            branch,
+        })?;
         Ok(found.map(|pull| (pull.number, pull.base)))
     }
 
     fn refuse_closed(&self, flow: &Flow, proposal: &Proposal, layer: &Layer) -> Result<()> {
-        let Some(published) = &layer.published else { return Ok(()) };
+        let Some(published) = &layer.published else {
+            return Ok(());
+        };
         let (pull, name) = (&published.pull, &flow.branch);
         let below = layer_below(pull, &proposal.pulls);
         let what = match pull.state {
@@ -51,7 +60,11 @@ impl Forges<'_> {
             // It was merged into a layer that had already gone in, so whoever merged it wants it on the base.
             PullState::Closed if pull.merged_as.is_some() => return Ok(()),
             PullState::Closed if self.lost_its_base(proposal, below)? => return Ok(()),
-            _ if published.tip().is_none() => format!("the branch `{}` of {} was deleted", pull.branch, pull.label()),
+            _ if published.tip().is_none() => format!(
+                "the branch `{}` of {} was deleted",
+                pull.branch,
+                pull.label()
+            ),
             PullState::Closed => format!("{} was closed without being merged", pull.label()),
             PullState::Open | PullState::Merged => return Ok(()),
         };
@@ -65,15 +78,20 @@ impl Forges<'_> {
     /// Whether the branch of the merged layer `below` is deleted, which makes a forge close the layer above it.
     fn lost_its_base(&self, proposal: &Proposal, below: Option<&LinkedPull>) -> Result<bool> {
         match below {
-            Some(below) if below.state == PullState::Merged => {
-                Ok(proposal.repo.published(&below.branch, self.cancel)?.is_none())
-            }
+            Some(below) if below.state == PullState::Merged => Ok(proposal
+                .repo
+                .published(&below.branch, self.cancel)?
+                .is_none()),
             _ => Ok(false),
         }
     }
 
     fn refuse_ahead(&self, proposal: &Proposal, layer: &Layer) -> Result<()> {
-        match layer.published.as_ref().and_then(|published| published.tip()) {
+        match layer
+            .published
+            .as_ref()
+            .and_then(|published| published.tip())
+        {
             Some(tip) if layer.is_ahead => Err(self.remote_ahead(proposal, &layer.branch, tip)),
             _ => Ok(()),
         }
@@ -90,23 +108,38 @@ impl Forges<'_> {
             }
             return Ok(theirs);
         }
-        let Some(theirs) = theirs else { return Ok(None) };
+        let Some(theirs) = theirs else {
+            return Ok(None);
+        };
         let is_ours = repo.last_published(&layer.branch)?.as_ref() == Some(&theirs);
         if is_ours || repo.unlanded(&theirs, &layer.head)?.is_empty() {
             return Ok(Some(theirs));
         }
         let has_only_merges = repo.own_commits(&layer.head, &theirs)?.is_empty();
         match repo.merge(&layer.head, &theirs) {
-            Ok(Merge::Clean(tree)) if has_only_merges && tree == repo.git.tree_of(&layer.head)? => Ok(Some(theirs)),
+            Ok(Merge::Clean(tree))
+                if has_only_merges && tree == repo.git.tree_of(&layer.head)? =>
+            {
+                Ok(Some(theirs))
+            }
             _ => Err(self.remote_ahead(proposal, &layer.branch, &theirs)),
         }
     }
 
     /// Refuses to put a stack in the place of a pull request that has gained commits which the flow lacks.
     pub fn safe_to_replace(&self, proposal: &Proposal) -> Result<()> {
-        let Some(replaced) = &proposal.replaced else { return Ok(()) };
-        let Some(tip) = replaced.tip() else { return Ok(()) };
-        if proposal.repo.published(replaced.branch(), self.cancel)?.as_ref() != Some(tip) {
+        let Some(replaced) = &proposal.replaced else {
+            return Ok(());
+        };
+        let Some(tip) = replaced.tip() else {
+            return Ok(());
+        };
+        if proposal
+            .repo
+            .published(replaced.branch(), self.cancel)?
+            .as_ref()
+            != Some(tip)
+        {
             return Err(changed_meanwhile(proposal, replaced.branch()));
         }
         if replaced.is_ahead_of(proposal.repo, &proposal.source, &proposal.upstream)? {
@@ -116,14 +149,22 @@ impl Forges<'_> {
     }
 
     fn remote_ahead(&self, proposal: &Proposal, branch: &Branch, tip: &Oid) -> Error {
-        let message = format!("`{branch}` of `{}` has commits on the remote that the flow lacks", proposal.repo.name);
+        let message = format!(
+            "`{branch}` of `{}` has commits on the remote that the flow lacks",
+            proposal.repo.name
+        );
         let (tip, worktree) = (tip.short(), self.worktree(proposal));
-        Error::needs_person(Code::RemoteAhead, message)
-            .hint(format!("merge or cherry-pick them (up to {tip}) in {worktree}, then run `orc ship`"))
+        Error::needs_person(Code::RemoteAhead, message).hint(format!(
+            "merge or cherry-pick them (up to {tip}) in {worktree}, then run `orc ship`"
+        ))
     }
 
     fn worktree(&self, proposal: &Proposal) -> String {
-        self.ws.root().join(&proposal.part.worktree).display().to_string()
+        self.ws
+            .root()
+            .join(&proposal.part.worktree)
+            .display()
+            .to_string()
     }
 }
 
@@ -143,14 +184,17 @@ pub(super) fn refuse_retargeted(
         return Ok(());
     }
     let (repo, expected) = (&proposal.repo.name, &layer.base);
-    let message = format!("{repo}#{number} was retargeted to `{base}`, and orc has it going to `{expected}`");
+    let message =
+        format!("{repo}#{number} was retargeted to `{base}`, and orc has it going to `{expected}`");
     let hint = if *expected == proposal.part.base && !is_a_layer {
         format!(
             "run `orc ship {} --follow-base` to check and land it on `{base}`, or change its base back on the forge",
             flow.branch
         )
     } else {
-        format!("change its base back to `{expected}` on the forge, or merge the layers below it first")
+        format!(
+            "change its base back to `{expected}` on the forge, or merge the layers below it first"
+        )
     };
     Err(Error::needs_person(Code::Retargeted, message).hint(hint))
 }
@@ -168,6 +212,9 @@ fn merged_elsewhere(flow: &Flow, proposal: &Proposal, pull: &LinkedPull) -> Erro
 }
 
 fn changed_meanwhile(proposal: &Proposal, branch: &Branch) -> Error {
-    let message = format!("`{branch}` of `{}` has changed on the remote in the meantime", proposal.repo.name);
+    let message = format!(
+        "`{branch}` of `{}` has changed on the remote in the meantime",
+        proposal.repo.name
+    );
     Error::needs_person(Code::PullChanged, message).hint("run the command again")
 }

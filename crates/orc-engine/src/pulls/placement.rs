@@ -60,12 +60,21 @@ impl<'a> Sorter<'a> {
         for layer in published {
             patches.extend(repo.patches_of(&layer.own)?);
         }
-        Ok(Self { repo, pulls, published, commits, patches })
+        Ok(Self {
+            repo,
+            pulls,
+            published,
+            commits,
+            patches,
+        })
     }
 
     /// Sorts the commits by the slice that they are for. One that names no task goes with the one before it.
     pub fn by_slice(&self, tasks: &[Task]) -> Result<Placement> {
-        let unmerged = self.pulls.iter().filter(|pull| pull.state != PullState::Merged);
+        let unmerged = self
+            .pulls
+            .iter()
+            .filter(|pull| pull.state != PullState::Merged);
         let mut keys: Vec<String> = unmerged.filter_map(|pull| pull.layer.clone()).collect();
         let mut commits = Vec::new();
         let mut previous: Option<String> = None;
@@ -83,7 +92,10 @@ impl<'a> Sorter<'a> {
             if !keys.contains(&key) {
                 keys.push(key.clone());
             }
-            let layer = keys.iter().position(|known| *known == key).unwrap_or_default();
+            let layer = keys
+                .iter()
+                .position(|known| *known == key)
+                .unwrap_or_default();
             commits.push(Placed {
                 commit: commit.clone(),
                 version: self.published_version(commit),
@@ -109,14 +121,21 @@ impl<'a> Sorter<'a> {
     /// The commits that have not landed, each change once. A layer's commits are often copies of the flow's, so the
     /// flow has both after the user merges a layer's branch into it.
     fn distinct_commits(&self) -> Result<Vec<&'a Commit>> {
-        let landed = self.published.iter().filter(|layer| has_landed(&layer.pull, self.pulls));
+        let landed = self
+            .published
+            .iter()
+            .filter(|layer| has_landed(&layer.pull, self.pulls));
         let mut taken: Vec<&Commit> = landed.flat_map(|layer| &layer.own).collect();
         let (mut distinct, mut copies) = (Vec::new(), Vec::new());
-        let (recorded, others): (Vec<_>, Vec<_>) =
-            self.commits.iter().partition(|commit| self.recorded_in(commit).is_some());
+        let (recorded, others): (Vec<_>, Vec<_>) = self
+            .commits
+            .iter()
+            .partition(|commit| self.recorded_in(commit).is_some());
         taken.extend(recorded);
         for commit in others {
-            let is_copy = taken.iter().any(|other| other.id == commit.id || self.are_copies(commit, other));
+            let is_copy = taken
+                .iter()
+                .any(|other| other.id == commit.id || self.are_copies(commit, other));
             if is_copy && !self.is_applied_again(commit)? {
                 copies.push(&commit.id);
             } else {
@@ -124,7 +143,9 @@ impl<'a> Sorter<'a> {
             }
         }
         for commit in self.commits {
-            let is_landed = self.recorded_in(commit).is_some_and(|pull| has_landed(pull, self.pulls));
+            let is_landed = self
+                .recorded_in(commit)
+                .is_some_and(|pull| has_landed(pull, self.pulls));
             if !is_landed && !copies.contains(&&commit.id) {
                 distinct.push(commit);
             }
@@ -133,7 +154,9 @@ impl<'a> Sorter<'a> {
     }
 
     fn have_same_patch(&self, one: &Commit, other: &Commit) -> bool {
-        self.patches.get(&one.id).is_some_and(|patch| self.patches.get(&other.id) == Some(patch))
+        self.patches
+            .get(&one.id)
+            .is_some_and(|patch| self.patches.get(&other.id) == Some(patch))
     }
 
     fn are_copies(&self, one: &Commit, other: &Commit) -> bool {
@@ -143,7 +166,10 @@ impl<'a> Sorter<'a> {
     /// Whether `commit` repeats one of its own ancestors, as a cherry-pick after a revert does.
     fn is_applied_again(&self, commit: &Commit) -> Result<bool> {
         for other in self.commits {
-            if other.id != commit.id && self.are_copies(commit, other) && self.repo.contains(&commit.id, &other.id)? {
+            if other.id != commit.id
+                && self.are_copies(commit, other)
+                && self.repo.contains(&commit.id, &other.id)?
+            {
                 return Ok(true);
             }
         }
@@ -151,36 +177,54 @@ impl<'a> Sorter<'a> {
     }
 
     fn recorded_in(&self, commit: &Commit) -> Option<&'a LinkedPull> {
-        self.pulls.iter().find(|pull| pull.commits.contains(&commit.id))
+        self.pulls
+            .iter()
+            .find(|pull| pull.commits.contains(&commit.id))
     }
 
     /// The pull request that has `commit`: because orc sent it there, or because a person did.
     fn holder(&self, commit: &Commit) -> Option<&'a LinkedPull> {
         let has_it = |layer: &&Published| {
             layer.own.iter().any(|own| own.id == commit.id)
-                || layer.added.iter().any(|added| self.have_same_patch(added, commit))
+                || layer
+                    .added
+                    .iter()
+                    .any(|added| self.have_same_patch(added, commit))
         };
-        self.recorded_in(commit).or_else(|| self.unlanded_layers().find(has_it).map(|layer| &layer.pull))
+        self.recorded_in(commit)
+            .or_else(|| self.unlanded_layers().find(has_it).map(|layer| &layer.pull))
     }
 
     fn published_version(&self, commit: &Commit) -> Oid {
         let recorded = self.recorded_in(commit).map(|pull| &pull.url);
-        let layer = self.published.iter().find(|layer| Some(&layer.pull.url) == recorded);
-        let copy = layer.and_then(|layer| layer.own.iter().find(|own| self.are_copies(own, commit)));
+        let layer = self
+            .published
+            .iter()
+            .find(|layer| Some(&layer.pull.url) == recorded);
+        let copy =
+            layer.and_then(|layer| layer.own.iter().find(|own| self.are_copies(own, commit)));
         copy.unwrap_or(commit).id.clone()
     }
 
     /// The layer that has the commit from which `commit` was rebased or amended.
     fn layer_of_earlier_version(&self, commit: &Commit) -> Option<String> {
-        let is_version = |own: &Commit| own.authorship == commit.authorship && own.subject == commit.subject;
-        let rebased = self.unlanded_layers().find(|layer| layer.own.iter().any(|own| self.are_copies(own, commit)));
-        let layer = rebased.or_else(|| self.unlanded_layers().find(|layer| layer.own.iter().any(is_version)))?;
+        let is_version =
+            |own: &Commit| own.authorship == commit.authorship && own.subject == commit.subject;
+        let rebased = self
+            .unlanded_layers()
+            .find(|layer| layer.own.iter().any(|own| self.are_copies(own, commit)));
+        let layer = rebased.or_else(|| {
+            self.unlanded_layers()
+                .find(|layer| layer.own.iter().any(is_version))
+        })?;
         layer.pull.layer.clone()
     }
 
     fn unlanded_layers(&self) -> impl Iterator<Item = &'a Published> {
         let pulls = self.pulls;
-        self.published.iter().filter(move |layer| !has_landed(&layer.pull, pulls))
+        self.published
+            .iter()
+            .filter(move |layer| !has_landed(&layer.pull, pulls))
     }
 
     fn layer_of_task(&self, commit: &Commit, tasks: &[Task]) -> Result<Option<String>> {
@@ -189,8 +233,18 @@ impl<'a> Sorter<'a> {
 
     /// The layer that takes what is meant for the layer `key`. There is none if that layer has landed.
     fn unmerged_layer(&self, key: String) -> Option<String> {
-        let Some(pull) = self.pulls.iter().find(|pull| pull.layer.as_ref() == Some(&key)) else { return Some(key) };
-        if has_landed(pull, self.pulls) { None } else { scratch_commit(pull, self.pulls).layer.clone() }
+        let Some(pull) = self
+            .pulls
+            .iter()
+            .find(|pull| pull.layer.as_ref() == Some(&key))
+        else {
+            return Some(key);
+        };
+        if has_landed(pull, self.pulls) {
+            None
+        } else {
+            scratch_commit(pull, self.pulls).layer.clone()
+        }
     }
 }
 
@@ -202,6 +256,12 @@ pub fn task_of(repo: &Repo, commit: &Oid) -> Result<Option<String>> {
 /// The layer of the task with this id: the one that it fixes, or else that of the task which it was split from.
 fn key_of(id: &str, tasks: &[Task]) -> Option<String> {
     let task = tasks.iter().find(|task| task.id.as_str() == id)?;
-    let fixes = task.metadata.get(LAYER).and_then(|layer| layer.as_str()).map(str::to_owned);
-    fixes.or_else(|| key_of(task.parent.as_ref()?.as_str(), tasks)).or(Some(id.into()))
+    let fixes = task
+        .metadata
+        .get(LAYER)
+        .and_then(|layer| layer.as_str())
+        .map(str::to_owned);
+    fixes
+        .or_else(|| key_of(task.parent.as_ref()?.as_str(), tasks))
+        .or(Some(id.into()))
 }

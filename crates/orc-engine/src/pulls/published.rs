@@ -27,7 +27,12 @@ pub struct Published {
 
 impl Published {
     /// Reads `pulls`, which are those of one repo, bottom first. Layers that another has absorbed are left out.
-    pub fn read_all(repo: &Repo, pulls: &[LinkedPull], base: &RemoteBranch, cancel: &Cancel) -> Result<Vec<Self>> {
+    pub fn read_all(
+        repo: &Repo,
+        pulls: &[LinkedPull],
+        base: &RemoteBranch,
+        cancel: &Cancel,
+    ) -> Result<Vec<Self>> {
         let mut all: Vec<Self> = Vec::new();
         let mut below = vec![base.tip.clone()];
         for pull in pulls {
@@ -51,11 +56,19 @@ impl Published {
 
     fn read(repo: &Repo, pull: &LinkedPull, below: &[Oid], cancel: &Cancel) -> Result<Self> {
         let tip = match pull.state {
-            PullState::Merged => repo.pull_head(pull.number, cancel)?.or_else(|| Some(pull.head.clone())),
+            PullState::Merged => repo
+                .pull_head(pull.number, cancel)?
+                .or_else(|| Some(pull.head.clone())),
             PullState::Open | PullState::Closed => repo.published(&pull.branch, cancel)?,
         };
         let pushed = last_push(repo, pull, tip.as_ref())?;
-        let mut published = Self { pull: pull.clone(), remote: None, pushed, own: Vec::new(), added: Vec::new() };
+        let mut published = Self {
+            pull: pull.clone(),
+            remote: None,
+            pushed,
+            own: Vec::new(),
+            added: Vec::new(),
+        };
         if let Some(tip) = tip {
             let mut remote = repo.published_with_past(&pull.branch, &tip)?;
             if let Some(pushed) = &published.pushed {
@@ -73,7 +86,9 @@ impl Published {
                 }
                 remote.former_tips = held;
             }
-            remote.former_tips.push(published.pushed.as_ref().unwrap_or(&pull.head).clone());
+            remote
+                .former_tips
+                .push(published.pushed.as_ref().unwrap_or(&pull.head).clone());
             remote.still_published = below.to_vec();
             published.remote = Some(remote);
         }
@@ -81,8 +96,16 @@ impl Published {
     }
 
     /// Fills in `own` and `added`. Among the layers `above`, some may have been merged into this one.
-    fn find_commits(&mut self, repo: &Repo, above: &[Self], pulls: &[LinkedPull], base: &RemoteBranch) -> Result<()> {
-        let Some(remote) = &mut self.remote else { return Ok(()) };
+    fn find_commits(
+        &mut self,
+        repo: &Repo,
+        above: &[Self],
+        pulls: &[LinkedPull],
+        base: &RemoteBranch,
+    ) -> Result<()> {
+        let Some(remote) = &mut self.remote else {
+            return Ok(());
+        };
         let tip = [remote.tip.clone()];
         let mut excluded = [remote.still_published.as_slice(), &base.former_tips].concat();
         self.own = repo.commits_of(&tip, &excluded)?;
@@ -90,11 +113,15 @@ impl Published {
         excluded.extend(self.pushed.clone());
         let mut merges_of_layers = Vec::new();
         for layer in above {
-            if !is_folded(&layer.pull, pulls) || scratch_commit(&layer.pull, pulls).branch != self.pull.branch {
+            if !is_folded(&layer.pull, pulls)
+                || scratch_commit(&layer.pull, pulls).branch != self.pull.branch
+            {
                 continue;
             }
             excluded.extend(layer.tip().cloned());
-            let Some(merge) = &layer.pull.merged_as else { continue };
+            let Some(merge) = &layer.pull.merged_as else {
+                continue;
+            };
             merges_of_layers.push(merge);
             // This branch has held that layer, even if the merge was pushed away before orc saw it.
             if self.pull.state != PullState::Merged && !repo.has_in_history(&remote.tip, merge)? {
@@ -102,7 +129,8 @@ impl Published {
             }
         }
         self.added = repo.commits_of(&tip, &excluded)?;
-        self.added.retain(|commit| !merges_of_layers.contains(&&commit.id));
+        self.added
+            .retain(|commit| !merges_of_layers.contains(&&commit.id));
         Ok(())
     }
 
@@ -121,12 +149,16 @@ impl Published {
 
     /// Whether people have added a change that the flow's branch, whose head is `source`, does not have.
     pub fn is_ahead_of(&self, repo: &Repo, source: &Oid, upstream: &Oid) -> Result<bool> {
-        let Some(tip) = self.tip() else { return Ok(false) };
+        let Some(tip) = self.tip() else {
+            return Ok(false);
+        };
         if self.added.is_empty() || repo.contains(source, tip)? {
             return Ok(false);
         }
-        let in_flow = repo.commits_of(std::slice::from_ref(source), std::slice::from_ref(upstream))?;
-        let (flow_patches, added_patches) = (repo.patches_of(&in_flow)?, repo.patches_of(&self.added)?);
+        let in_flow =
+            repo.commits_of(std::slice::from_ref(source), std::slice::from_ref(upstream))?;
+        let (flow_patches, added_patches) =
+            (repo.patches_of(&in_flow)?, repo.patches_of(&self.added)?);
         for commit in &self.added {
             let is_in_flow = match added_patches.get(&commit.id) {
                 _ if in_flow.contains(commit) => true,
@@ -154,7 +186,11 @@ fn changes_something(repo: &Repo, commit: &Commit) -> Result<bool> {
 /// The record has orc's last push, unless orc died between a push and the writing of the record.
 fn last_push(repo: &Repo, pull: &LinkedPull, tip: Option<&Oid>) -> Result<Option<Oid>> {
     let noted = repo.last_published(&pull.branch)?;
-    let recorded = if pull.commits.is_empty() { None } else { Some(pull.head.clone()) };
+    let recorded = if pull.commits.is_empty() {
+        None
+    } else {
+        Some(pull.head.clone())
+    };
     if let (Some(tip), Some(noted)) = (tip, noted)
         && noted != pull.head
         && repo.contains(tip, &noted)?
@@ -167,7 +203,10 @@ fn last_push(repo: &Repo, pull: &LinkedPull, tip: Option<&Oid>) -> Result<Option
 
 /// Those of `tips`, which are in the order of their first sighting, that came after `pushed`.
 fn tips_since(repo: &Repo, pushed: &Oid, tips: &[Oid]) -> Result<Vec<Oid>> {
-    let first_later = tips.iter().position(|tip| tip == pushed).unwrap_or(tips.len());
+    let first_later = tips
+        .iter()
+        .position(|tip| tip == pushed)
+        .unwrap_or(tips.len());
     let mut later = Vec::new();
     for (index, tip) in tips.iter().enumerate() {
         if index > first_later || (tip != pushed && repo.has_in_history(tip, pushed)?) {

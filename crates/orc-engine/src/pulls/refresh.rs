@@ -21,15 +21,36 @@ impl Forges<'_> {
             }
             let forge = &self.of(&known.repo)?.forge;
             let pull = forge.pull(known.number)?;
-            let readiness =
-                if pull.state == PullState::Open { forge.readiness(&pull)? } else { known.readiness.clone() };
-            let (state, draft, base, merged_as) = (pull.state, pull.draft, pull.base.clone(), pull.merged_as.clone());
-            Ok::<_, Error>((LinkedPull { state, draft, base, merged_as, readiness, ..known.clone() }, Some(pull)))
+            let readiness = if pull.state == PullState::Open {
+                forge.readiness(&pull)?
+            } else {
+                known.readiness.clone()
+            };
+            let (state, draft, base, merged_as) = (
+                pull.state,
+                pull.draft,
+                pull.base.clone(),
+                pull.merged_as.clone(),
+            );
+            Ok::<_, Error>((
+                LinkedPull {
+                    state,
+                    draft,
+                    base,
+                    merged_as,
+                    readiness,
+                    ..known.clone()
+                },
+                Some(pull),
+            ))
         });
         let (mut pulls, mut on_forge) = (Vec::new(), Vec::new());
         for answer in answers {
             let (mut known, fresh) = answer?;
-            if let Some(pull) = fresh.as_ref().filter(|pull| pull.state == PullState::Merged) {
+            if let Some(pull) = fresh
+                .as_ref()
+                .filter(|pull| pull.state == PullState::Merged)
+            {
                 self.weigh_merge(flow, &mut known, pull, &pulls)?;
             }
             pulls.push(known);
@@ -40,13 +61,17 @@ impl Forges<'_> {
             for (old, pull) in before.iter().zip(&pulls) {
                 // Another orc may have pushed or merged since the reading; what it recorded is the newer.
                 let is_current = now.iter().any(|stored| {
-                    (&stored.url, &stored.head, &stored.commits) == (&old.url, &old.head, &old.commits)
+                    (&stored.url, &stored.head, &stored.commits)
+                        == (&old.url, &old.head, &old.commits)
                         && (stored.state == old.state || stored.state != PullState::Merged)
                 });
                 if is_current {
                     db.put_pull(&flow.id, pull)?;
                 }
-                if has_landed(pull, &pulls) && !has_landed(old, &before) && !is_absorbed(pull, &pulls) {
+                if has_landed(pull, &pulls)
+                    && !has_landed(old, &before)
+                    && !is_absorbed(pull, &pulls)
+                {
                     record_landing(db, flow, pull)?;
                 }
             }
@@ -72,7 +97,13 @@ impl Forges<'_> {
             if !db.flow(&flow.id)?.is_live() {
                 return Ok(());
             }
-            let unfinished = db.tasks(&Scope { flow: Some(flow.id.clone()), ..Scope::default() }, false)?;
+            let unfinished = db.tasks(
+                &Scope {
+                    flow: Some(flow.id.clone()),
+                    ..Scope::default()
+                },
+                false,
+            )?;
             let status = if is_verified && unfinished.is_empty() {
                 FlowStatus::Completed
             } else if any_landed {
@@ -86,7 +117,13 @@ impl Forges<'_> {
 
     /// Has the record claim no more than the merge brought to the base, since cleanup deletes on its word. `lower` are
     /// the pull requests that come before it.
-    fn weigh_merge(&self, flow: &Flow, known: &mut LinkedPull, pull: &Pull, lower: &[LinkedPull]) -> Result<()> {
+    fn weigh_merge(
+        &self,
+        flow: &Flow,
+        known: &mut LinkedPull,
+        pull: &Pull,
+        lower: &[LinkedPull],
+    ) -> Result<()> {
         let repo = self.ws.repo(&known.repo)?;
         if let Some(below) = layer_below(known, lower) {
             // It is weighed again when that layer merges.
@@ -109,18 +146,29 @@ impl Forges<'_> {
                 return Ok(());
             }
             known.merged_as.clone_from(&below.merged_as);
-        } else if flow.part(&known.repo).is_some_and(|part| part.base != pull.base) {
+        } else if flow
+            .part(&known.repo)
+            .is_some_and(|part| part.base != pull.base)
+        {
             known.state = PullState::Closed;
             return Ok(());
         }
         if pull.head != known.head {
-            let merged = repo.pull_head(known.number, self.cancel)?.unwrap_or_else(|| pull.head.clone());
+            let merged = repo
+                .pull_head(known.number, self.cancel)?
+                .unwrap_or_else(|| pull.head.clone());
             let missing = repo.unlanded(&known.head, &merged)?;
             if !missing.is_empty() {
                 // A layer's commits are copies of the flow's, with other ids.
-                let is_missing =
-                    |message: String| missing.iter().any(|(_, subject)| message.lines().next() == Some(subject));
-                known.commits.retain(|commit| repo.message(commit).is_ok_and(|message| !is_missing(message)));
+                let is_missing = |message: String| {
+                    missing
+                        .iter()
+                        .any(|(_, subject)| message.lines().next() == Some(subject))
+                };
+                known.commits.retain(|commit| {
+                    repo.message(commit)
+                        .is_ok_and(|message| !is_missing(message))
+                });
                 known.source = merged;
             }
         }
@@ -130,7 +178,11 @@ impl Forges<'_> {
     /// Whether all that the part's branch holds has merged.
     fn is_merged(&self, part: &Part, pulls: &[LinkedPull]) -> Result<bool> {
         let repo = self.ws.repo(&part.repo)?;
-        let own: Vec<_> = pulls.iter().filter(|pull| pull.repo == part.repo).cloned().collect();
+        let own: Vec<_> = pulls
+            .iter()
+            .filter(|pull| pull.repo == part.repo)
+            .cloned()
+            .collect();
         let Some(tip) = repo.tip(&part.branch)? else {
             return Ok(own.iter().all(|pull| pull.state == PullState::Merged));
         };
@@ -147,15 +199,20 @@ impl Forges<'_> {
     fn adopt_listed(&self, flow: &Flow) -> Result<()> {
         let known = self.ws.store.read(|db| db.pulls(&flow.id))?;
         for listed in crate::views::listed_pulls(self.ws, flow)? {
-            let part = flow
-                .standing()
-                .find(|part| part.repo.as_str() == listed.repo && known.iter().all(|pull| pull.repo != part.repo));
-            let (Some(part), Some(number)) = (part, number_in(&listed.url)) else { continue };
+            let part = flow.standing().find(|part| {
+                part.repo.as_str() == listed.repo && known.iter().all(|pull| pull.repo != part.repo)
+            });
+            let (Some(part), Some(number)) = (part, number_in(&listed.url)) else {
+                continue;
+            };
             let pull = self.of(&part.repo)?.forge.pull(number)?;
             if pull.head_branch == part.branch && pull.state != PullState::Closed {
                 self.ws.repo(&part.repo)?.pull_head(number, self.cancel)?;
                 // As open, so that the look which follows notices if it has merged.
-                let linked = LinkedPull { state: PullState::Open, ..linked(&part.repo, &pull) };
+                let linked = LinkedPull {
+                    state: PullState::Open,
+                    ..linked(&part.repo, &pull)
+                };
                 self.ws.store.write(|db| db.put_pull(&flow.id, &linked))?;
             }
         }
@@ -179,7 +236,10 @@ impl Forges<'_> {
 fn record_landing(db: &Db, flow: &Flow, pull: &LinkedPull) -> Result<()> {
     db.part_landed(&flow.id, &pull.repo, &pull.source)?;
     let moves = db.moves_of_flow(&flow.id)?;
-    match moves.iter().rfind(|step| step.repo == pull.repo && step.pull == Some(pull.number)) {
+    match moves
+        .iter()
+        .rfind(|step| step.repo == pull.repo && step.pull == Some(pull.number))
+    {
         Some(step) if matches!(step.state, MoveState::Pending | MoveState::Unsure) => {
             db.merge_made(step, pull.merged_as.as_ref().unwrap_or(&pull.head))
         }

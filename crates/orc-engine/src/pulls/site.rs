@@ -9,5 +9,10 @@ pub fn site_of(repo: &Repo) -> Result<Site> {
         let (written, resolved) = repo.urls(remote?).ok()?;
         Some(RemoteUrls { written, resolved })
     };
-    Site::of(&repo.name, &repo.settings, urls(repo.remote()?), urls(repo.push_remote()?))
+    Site::of(
+        &repo.name,
+        &repo.settings,
+        urls(repo.remote()?),
+        urls(repo.push_remote()?),
+    )
 }

@@ -12,18 +12,33 @@ use crate::workspace::Workspace;
 const LISTED_COMMITS: usize = 100;
 
 pub(super) fn summary(layer: &Layer, size_reason: Option<&str>) -> String {
-    let subjects: String =
-        layer.commits.iter().take(LISTED_COMMITS).map(|(_, title)| format!("\n- {}", subject(title))).collect();
-    let trailer = size_reason.map(|reason| format!("\n\nSize-budget-override: {reason}")).unwrap_or_default();
+    let subjects: String = layer
+        .commits
+        .iter()
+        .take(LISTED_COMMITS)
+        .map(|(_, title)| format!("\n- {}", subject(title)))
+        .collect();
+    let trailer = size_reason
+        .map(|reason| format!("\n\nSize-budget-override: {reason}"))
+        .unwrap_or_default();
     format!("## Changes\n{subjects}{trailer}")
 }
 
 /// The summary, and below it the template that the repo's base has.
 pub(super) fn first_body(proposal: &Proposal, summary: &str) -> Result<String> {
     let files = proposal.repo.git.entries(&proposal.upstream)?;
-    let template = files.iter().find(|file| is_template(&file.path.to_string_lossy()));
-    let template = template.map(|file| proposal.repo.text_of(&file.oid)).transpose()?.unwrap_or_default();
-    Ok(format!("{}\n\n{template}", with_block("", "changes", Some(summary))).trim_end().to_owned())
+    let template = files
+        .iter()
+        .find(|file| is_template(&file.path.to_string_lossy()));
+    let template = template
+        .map(|file| proposal.repo.text_of(&file.oid))
+        .transpose()?
+        .unwrap_or_default();
+    Ok(
+        format!("{}\n\n{template}", with_block("", "changes", Some(summary)))
+            .trim_end()
+            .to_owned(),
+    )
 }
 
 /// The merge order, if the plan gives one.

@@ -24,7 +24,10 @@ pub struct ForcePush {
 
 impl From<RemoteBranch> for ForcePush {
     fn from(remote: RemoteBranch) -> Self {
-        Self { remote, added: Vec::new() }
+        Self {
+            remote,
+            added: Vec::new(),
+        }
     }
 }
 
@@ -40,16 +43,25 @@ impl ForcePush {
         head: &Oid,
         replacements: &mut Replacements,
     ) -> Result<()> {
-        let Some(oldest) = withdrawn.commits.last() else { return Ok(()) };
-        let Some(parent) = oldest.parents.first() else { return Ok(()) };
+        let Some(oldest) = withdrawn.commits.last() else {
+            return Ok(());
+        };
+        let Some(parent) = oldest.parents.first() else {
+            return Ok(());
+        };
         // With a superseded commit, the replay builds on the remote's tip, which has the additions.
         if self.added.is_empty() || !withdrawn.superseded.is_empty() {
             return Ok(());
         }
-        let in_flow =
-            repo.match_copies(&self.added, &repo.commits_of(from_ref(head), &self.remote.still_published)?)?;
-        let lacking =
-            self.added.iter().rev().filter(|commit| commit.parents.len() == 1 && !in_flow.contains_key(&commit.id));
+        let in_flow = repo.match_copies(
+            &self.added,
+            &repo.commits_of(from_ref(head), &self.remote.still_published)?,
+        )?;
+        let lacking = self
+            .added
+            .iter()
+            .rev()
+            .filter(|commit| commit.parents.len() == 1 && !in_flow.contains_key(&commit.id));
         // After a conflict, `orc ship` asks the user to bring them in.
         if let Ok(replacement) = repo.pick(lacking.map(|commit| &commit.id), parent)? {
             replacements.insert(oldest.id.clone(), replacement);
@@ -59,9 +71,17 @@ impl ForcePush {
 }
 
 /// The published branches of `part` that have dropped something which it still has, for a replay to go through.
-pub fn force_pushes(ws: &Workspace, flow: &Flow, part: &Part, cancel: &Cancel) -> Result<Vec<ForcePush>> {
+pub fn force_pushes(
+    ws: &Workspace,
+    flow: &Flow,
+    part: &Part,
+    cancel: &Cancel,
+) -> Result<Vec<ForcePush>> {
     let repo = ws.repo(&part.repo)?;
-    let (Some(source), Some(base)) = (repo.tip(&part.branch)?, repo.upstream_with_past(&part.base)?) else {
+    let (Some(source), Some(base)) = (
+        repo.tip(&part.branch)?,
+        repo.upstream_with_past(&part.base)?,
+    ) else {
         return Ok(Vec::new());
     };
     let mut pulls = ws.store.read(|db| db.pulls(&flow.id))?;
@@ -74,15 +94,25 @@ pub fn force_pushes(ws: &Workspace, flow: &Flow, part: &Part, cancel: &Cancel) -
     for layer in Published::read_all(repo, &pulls, &base, cancel)? {
         let is_single = layer.pull.stack_position.is_none() && !has_landed(&layer.pull, &pulls);
         if is_single || withdrawn_from(repo, &layer, &pulls, &source)?.is_some() {
-            found.extend(layer.remote.map(|remote| ForcePush { remote, added: layer.added }));
+            found.extend(layer.remote.map(|remote| ForcePush {
+                remote,
+                added: layer.added,
+            }));
         }
     }
     Ok(found)
 }
 
 /// The flow's branch on the remote, where the user may have pushed it before it had a pull request.
-fn pushed_by_hand(repo: &Repo, part: &Part, base: &RemoteBranch, cancel: &Cancel) -> Result<Option<RemoteBranch>> {
-    let Some(tip) = repo.published(&part.branch, cancel)? else { return Ok(None) };
+fn pushed_by_hand(
+    repo: &Repo,
+    part: &Part,
+    base: &RemoteBranch,
+    cancel: &Cancel,
+) -> Result<Option<RemoteBranch>> {
+    let Some(tip) = repo.published(&part.branch, cancel)? else {
+        return Ok(None);
+    };
     let mut own = repo.published_with_past(&part.branch, &tip)?;
     own.still_published.push(base.tip.clone());
     Ok(Some(own))
@@ -113,17 +143,34 @@ pub(super) fn refuse_withdrawn(
 }
 
 pub(super) fn refuse(repo: &Repo, part: &Part, withdrawn: &Withdrawn) -> Result<()> {
-    if withdrawn.is_empty() { Ok(()) } else { Err(withdrawn.error(repo, &part.branch).hint(REPLAY_HINT)) }
+    if withdrawn.is_empty() {
+        Ok(())
+    } else {
+        Err(withdrawn.error(repo, &part.branch).hint(REPLAY_HINT))
+    }
 }
 
 /// What `source` has of the changes that `layer` has dropped. A rebase of the layer drops no change.
-fn withdrawn_from(repo: &Repo, layer: &Published, pulls: &[LinkedPull], source: &Oid) -> Result<Option<Withdrawn>> {
-    let Some(remote) = &layer.remote else { return Ok(None) };
+fn withdrawn_from(
+    repo: &Repo,
+    layer: &Published,
+    pulls: &[LinkedPull],
+    source: &Oid,
+) -> Result<Option<Withdrawn>> {
+    let Some(remote) = &layer.remote else {
+        return Ok(None);
+    };
     let mut withdrawn = repo.withdrawn(remote, source)?;
     if has_landed(&layer.pull, pulls) {
         // The record lists the commits that reached the base, even if someone squashed them before the merge.
-        withdrawn.commits.retain(|commit| !layer.pull.commits.contains(&commit.id));
+        withdrawn
+            .commits
+            .retain(|commit| !layer.pull.commits.contains(&commit.id));
         withdrawn.superseded.clear();
     }
-    Ok(if withdrawn.commits.is_empty() { None } else { Some(withdrawn) })
+    Ok(if withdrawn.commits.is_empty() {
+        None
+    } else {
+        Some(withdrawn)
+    })
 }

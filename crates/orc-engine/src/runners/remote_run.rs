@@ -68,16 +68,34 @@ impl From<Error> for Break {
 
 impl<'a> RemoteRun<'a> {
     /// Takes over the job for `purpose` that a dead orc has left, or else records the intent to submit one.
-    pub fn new(ws: &'a Workspace, nomad: &'a Nomad, purpose: &str, subject: &'a str) -> Result<Self> {
+    pub fn new(
+        ws: &'a Workspace,
+        nomad: &'a Nomad,
+        purpose: &str,
+        subject: &'a str,
+    ) -> Result<Self> {
         let (owner, mut secret) = (ws.owner()?, [0; 32]);
         getrandom::fill(&mut secret)
             .map_err(|error| Error::failed(Code::Io, format!("cannot make a secret: {error}")))?;
         let (job, is_taken_over) = ws.store.write(|db| {
-            let left = db.jobs()?.into_iter().find(|job| job.purpose == purpose && !ws.is_alive(&job.owner));
-            let fresh = || (format!("orc-{}", ulid::Ulid::generate()).to_lowercase(), hex::encode(secret));
+            let left = db
+                .jobs()?
+                .into_iter()
+                .find(|job| job.purpose == purpose && !ws.is_alive(&job.owner));
+            let fresh = || {
+                (
+                    format!("orc-{}", ulid::Ulid::generate()).to_lowercase(),
+                    hex::encode(secret),
+                )
+            };
             let is_taken_over = left.is_some();
             let (id, secret) = left.map_or_else(fresh, |job| (job.id, job.secret));
-            let job = RemoteJob { id, purpose: purpose.into(), owner: owner.clone(), secret };
+            let job = RemoteJob {
+                id,
+                purpose: purpose.into(),
+                owner: owner.clone(),
+                secret,
+            };
             db.put_job(&job).map(|()| (job, is_taken_over))
         })?;
         Ok(Self {
@@ -96,9 +114,23 @@ impl<'a> RemoteRun<'a> {
 
     /// A job that has begun keeps the order that it has, and its output is heard from the start. Where the node is
     /// lost and the work should run again, the error's code is `node_lost`.
-    pub fn run(&mut self, order: &Order, ear: OutputSink, bd: BdAnswerer, watch: Watch) -> Result<Outcome> {
-        let repos = order.commits().into_iter().map(|(name, _)| self.ws.repo(&name)).collect::<Result<Vec<_>>>()?;
-        let sized = if matches!(order, Order::Checks { base: None, .. }) { &repos[..] } else { &repos[..1] };
+    pub fn run(
+        &mut self,
+        order: &Order,
+        ear: OutputSink,
+        bd: BdAnswerer,
+        watch: Watch,
+    ) -> Result<Outcome> {
+        let repos = order
+            .commits()
+            .into_iter()
+            .map(|(name, _)| self.ws.repo(&name))
+            .collect::<Result<Vec<_>>>()?;
+        let sized = if matches!(order, Order::Checks { base: None, .. }) {
+            &repos[..]
+        } else {
+            &repos[..1]
+        };
         self.submit(sized, watch)?;
         self.follow(Some(order), ear, bd, watch)
     }
@@ -107,7 +139,10 @@ impl<'a> RemoteRun<'a> {
         let (began, mut told) = (Instant::now(), false);
         loop {
             match self.nomad.submit(&self.job, self.subject, repos) {
-                Err(error) if self.nomad.is_outage(&error) && began.elapsed() < self.ws.config.nomad.wait.0 => {
+                Err(error)
+                    if self.nomad.is_outage(&error)
+                        && began.elapsed() < self.ws.config.nomad.wait.0 =>
+                {
                     if !std::mem::replace(&mut told, true) {
                         watch.notice(&format!("{error}; trying again"));
                     }
@@ -139,30 +174,50 @@ impl<'a> RemoteRun<'a> {
         if error.stops_everything() {
             return error;
         }
-        let message = format!("{error}; its work is under refs/orc/saved in the mirror on {}", self.node());
+        let message = format!(
+            "{error}; its work is under refs/orc/saved in the mirror on {}",
+            self.node()
+        );
         Error { message, ..error }
     }
 
-    fn follow(&mut self, order: Option<&Order>, ear: OutputSink, bd: BdAnswerer, watch: Watch) -> Result<Outcome> {
+    fn follow(
+        &mut self,
+        order: Option<&Order>,
+        ear: OutputSink,
+        bd: BdAnswerer,
+        watch: Watch,
+    ) -> Result<Outcome> {
         let (mut from, mut reply, mut stop) = (0, None::<(u64, Reply)>, false);
         let outcome = self.converse(watch, |errand| {
             if !errand.has_begun {
-                let Some(order) = order.filter(|_| !watch.cancel.is_cancelled()) else { return Ok(Outcome::Stopped) };
+                let Some(order) = order.filter(|_| !watch.cancel.is_cancelled()) else {
+                    return Ok(Outcome::Stopped);
+                };
                 errand.begin_unless_cancelled(order, watch)?;
             }
             loop {
                 stop |= watch.cancel.is_cancelled() || ear(Stream::Tick, &[]).is_break();
                 let link = errand.link()?;
-                link.send(&Request::Poll { from, reply: reply.clone(), stop })?;
+                link.send(&Request::Poll {
+                    from,
+                    reply: reply.clone(),
+                    stop,
+                })?;
                 let (news, bytes): (News, _) = (link.receive()?, link.receive_bytes(MAX_OUTPUT)?);
                 let mut rest = bytes.as_slice();
                 for (stream, length) in news.output {
-                    stop |= ear(stream, rest.split_off(..length).ok_or(io::Error::from(io::ErrorKind::InvalidData))?)
-                        .is_break();
+                    stop |= ear(
+                        stream,
+                        rest.split_off(..length)
+                            .ok_or(io::Error::from(io::ErrorKind::InvalidData))?,
+                    )
+                    .is_break();
                 }
                 (from, errand.breaks) = (news.next, 0);
-                if let Some((number, args)) =
-                    news.call.filter(|(number, _)| reply.as_ref().is_none_or(|(last, _)| last != number))
+                if let Some((number, args)) = news
+                    .call
+                    .filter(|(number, _)| reply.as_ref().is_none_or(|(last, _)| last != number))
                 {
                     reply = Some((number, bd(args)));
                 }
@@ -171,7 +226,11 @@ impl<'a> RemoteRun<'a> {
                 }
             }
         })?;
-        if matches!(outcome, Outcome::Stopped) && order.is_some() && !stop && !watch.cancel.is_cancelled() {
+        if matches!(outcome, Outcome::Stopped)
+            && order.is_some()
+            && !stop
+            && !watch.cancel.is_cancelled()
+        {
             return Err(self.lost("Nomad has stopped the job"));
         }
         self.nomad.forgive(self.subject);
@@ -183,18 +242,27 @@ impl<'a> RemoteRun<'a> {
         self.converse(watch, |errand| {
             let (folder, link) = (errand.ws.store.dir(), errand.link()?);
             link.send(&Request::Collect)?;
-            link.receive_file(folder)?
-                .ok_or_else(|| errand.on_node(&Fault("its work could not be packed".into())).into())
+            link.receive_file(folder)?.ok_or_else(|| {
+                errand
+                    .on_node(&Fault("its work could not be packed".into()))
+                    .into()
+            })
         })
     }
 
     /// Tells the node that the result is stored. One that does not hear it keeps a ref too many.
     pub fn done(mut self) {
-        let _ = self.link().and_then(|link| link.send(&Request::Done).and_then(|()| link.receive::<()>()));
+        let _ = self.link().and_then(|link| {
+            link.send(&Request::Done)
+                .and_then(|()| link.receive::<()>())
+        });
     }
 
     fn link(&mut self) -> io::Result<&mut Link> {
-        self.link.as_mut().map(|(link, _)| link).ok_or(io::ErrorKind::NotConnected.into())
+        self.link
+            .as_mut()
+            .map(|(link, _)| link)
+            .ok_or(io::ErrorKind::NotConnected.into())
     }
 
     fn on_node(&self, Fault(message): &Fault) -> Error {
@@ -202,31 +270,54 @@ impl<'a> RemoteRun<'a> {
     }
 
     fn node(&self) -> String {
-        self.place.as_ref().map_or("its node".into(), |place| format!("the node `{}`", place.node))
+        self.place.as_ref().map_or("its node".into(), |place| {
+            format!("the node `{}`", place.node)
+        })
     }
 
     fn wait_at_most(&self, patience: Duration) -> io::Result<()> {
         let mut sockets = self.link.iter().map(|(_, socket)| socket);
         sockets.try_for_each(|socket| {
-            socket.set_read_timeout(Some(patience)).and(socket.set_write_timeout(Some(patience)))
+            socket
+                .set_read_timeout(Some(patience))
+                .and(socket.set_write_timeout(Some(patience)))
         })
     }
 
     /// More than the second for which a node holds a poll.
     fn patience(&self) -> Duration {
-        self.ws.config.nomad.lost_after.0.max(Duration::from_secs(3))
+        self.ws
+            .config
+            .nomad
+            .lost_after
+            .0
+            .max(Duration::from_secs(3))
     }
 
     /// The node may take long over a pack, so Ctrl-C cuts the line.
     fn begin_unless_cancelled(&mut self, order: &Order, watch: Watch) -> Result<(), Break> {
-        let (over, socket) = (Cancel::new()?, self.link.as_ref().map(|(_, socket)| socket.try_clone()).transpose()?);
+        let (over, socket) = (
+            Cancel::new()?,
+            self.link
+                .as_ref()
+                .map(|(_, socket)| socket.try_clone())
+                .transpose()?,
+        );
         std::thread::scope(|scope| {
             scope.spawn(|| {
                 while !over.is_cancelled() && !watch.cancel.is_cancelled() {
-                    let _ =
-                        poll(&mut [PollFd::new(&over, PollFlags::IN), PollFd::new(watch.cancel, PollFlags::IN)], None);
+                    let _ = poll(
+                        &mut [
+                            PollFd::new(&over, PollFlags::IN),
+                            PollFd::new(watch.cancel, PollFlags::IN),
+                        ],
+                        None,
+                    );
                 }
-                let _ = socket.as_ref().filter(|_| !over.is_cancelled()).map(|socket| socket.shutdown(Shutdown::Both));
+                let _ = socket
+                    .as_ref()
+                    .filter(|_| !over.is_cancelled())
+                    .map(|socket| socket.shutdown(Shutdown::Both));
             });
             let begun = self.begin(order);
             over.cancel();
@@ -239,7 +330,11 @@ impl<'a> RemoteRun<'a> {
         let (ws, commits) = (self.ws, order.commits());
         let mirrored = |(name, _): &(orc_model::names::RepoName, _)| {
             let config = ws.config.members.get(name).map(|own| own.effective.clone());
-            Ok(Mirrored { name: name.clone(), object_format: ws.repo(name)?.object_format()?.into(), config })
+            Ok(Mirrored {
+                name: name.clone(),
+                object_format: ws.repo(name)?.object_format()?.into(),
+                config,
+            })
         };
         let repos = commits.iter().map(mirrored).collect::<Result<_>>()?;
         self.wait_at_most(UNPACKING)?;
@@ -248,25 +343,41 @@ impl<'a> RemoteRun<'a> {
             config: ws.config.effective.clone(),
             repos,
         }))?;
-        let tips = self.link()?.receive::<Tips>()?.map_err(|fault| self.on_node(&fault))?;
+        let tips = self
+            .link()?
+            .receive::<Tips>()?
+            .map_err(|fault| self.on_node(&fault))?;
         for ((name, wanted), theirs) in commits.iter().zip(tips) {
-            self.link()?.send_file(ws.repo(name)?.pack(wanted, &theirs)?)?;
+            self.link()?
+                .send_file(ws.repo(name)?.pack(wanted, &theirs)?)?;
         }
         self.link()?.send(order)?;
-        self.link()?.receive::<Result<(), Fault>>()?.map_err(|fault| self.on_node(&fault))?;
+        self.link()?
+            .receive::<Result<(), Fault>>()?
+            .map_err(|fault| self.on_node(&fault))?;
         self.has_begun = true;
         self.wait_at_most(self.patience())?;
         if matches!(order, Order::Attempt(_)) {
             let said = format!("runs on {} as the job {}", self.node(), self.job.id);
-            ws.store.write(|db| db.event(&orc_model::names::TaskId::new(self.subject), "placed", &said))?;
+            ws.store.write(|db| {
+                db.event(
+                    &orc_model::names::TaskId::new(self.subject),
+                    "placed",
+                    &said,
+                )
+            })?;
         }
         Ok(())
     }
 
     fn connect(&mut self, place: Place) -> io::Result<()> {
         let address = self.place.insert(place).address;
-        let socket = TcpStream::connect_timeout(&address, self.patience().min(Duration::from_secs(10)))?;
-        self.link = Some((Link::to_node(socket.try_clone()?, self.nomad.tls.clone())?, socket));
+        let socket =
+            TcpStream::connect_timeout(&address, self.patience().min(Duration::from_secs(10)))?;
+        self.link = Some((
+            Link::to_node(socket.try_clone()?, self.nomad.tls.clone())?,
+            socket,
+        ));
         self.wait_at_most(self.patience())?;
         let secret = self.job.secret.clone();
         self.link()?.send_bytes(secret.as_bytes())?;
@@ -280,10 +391,15 @@ impl<'a> RemoteRun<'a> {
     }
 
     /// Runs `talk` on a connection, and again on a new one while the node may still be there.
-    fn converse<T>(&mut self, watch: Watch, mut talk: impl FnMut(&mut Self) -> Result<T, Break>) -> Result<T> {
+    fn converse<T>(
+        &mut self,
+        watch: Watch,
+        mut talk: impl FnMut(&mut Self) -> Result<T, Break>,
+    ) -> Result<T> {
         let settings = &self.ws.config.nomad;
         let (began, mut pause, mut told) = (Instant::now(), FIRST_PAUSE, false);
-        let (mut silent_since, mut away_since, mut trouble) = (None::<Instant>, None::<Instant>, String::new());
+        let (mut silent_since, mut away_since, mut trouble) =
+            (None::<Instant>, None::<Instant>, String::new());
         loop {
             if self.link.is_some() {
                 match talk(self) {
@@ -292,9 +408,12 @@ impl<'a> RemoteRun<'a> {
                     Err(Break::Line(error)) if error.kind() == io::ErrorKind::StorageFull => {
                         return Err(Error::disk_full(error));
                     }
-                    Err(Break::Line(error)) if self.breaks == BREAKS => return Err(self.lost(&error.to_string())),
+                    Err(Break::Line(error)) if self.breaks == BREAKS => {
+                        return Err(self.lost(&error.to_string()));
+                    }
                     Err(Break::Line(error)) => {
-                        (self.link, self.breaks, trouble) = (None, self.breaks + 1, error.to_string())
+                        (self.link, self.breaks, trouble) =
+                            (None, self.breaks + 1, error.to_string())
                     }
                 }
             }
@@ -302,12 +421,17 @@ impl<'a> RemoteRun<'a> {
             away_since = away_since.filter(|_| standing.is_err());
             match standing {
                 Ok(Standing::Waits(why)) if self.place.is_none() => {
-                    let because = why.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
+                    let because = why
+                        .as_ref()
+                        .map(|why| format!(": {why}"))
+                        .unwrap_or_default();
                     if began.elapsed() > settings.wait.0 {
-                        let message = format!("Nomad has not placed the job within {}{because}", settings.wait);
-                        return Err(
-                            Error::failed(Code::Unplaced, message).hint("lower `cpu` or `memory`, or add a node")
+                        let message = format!(
+                            "Nomad has not placed the job within {}{because}",
+                            settings.wait
                         );
+                        return Err(Error::failed(Code::Unplaced, message)
+                            .hint("lower `cpu` or `memory`, or add a node"));
                     } else if why.is_some() && !std::mem::replace(&mut told, true) {
                         watch.notice(&format!("a job waits for room on Nomad{because}"));
                     }
@@ -330,7 +454,9 @@ impl<'a> RemoteRun<'a> {
                     }
                     Err(error) => {
                         self.link = None;
-                        trouble = if error.kind() == io::ErrorKind::ConnectionRefused && !self.has_begun {
+                        trouble = if error.kind() == io::ErrorKind::ConnectionRefused
+                            && !self.has_begun
+                        {
                             String::new()
                         } else {
                             error.to_string()
@@ -350,8 +476,14 @@ impl<'a> RemoteRun<'a> {
                 }
             }
             if silent_since.is_some_and(|since| since.elapsed() > settings.lost_after.0) {
-                let address = self.place.as_ref().map(|place| format!(" at {}", place.address)).unwrap_or_default();
-                return Err(self.lost(format!("the job does not answer{address}: {trouble}").trim_end_matches(": ")));
+                let address = self
+                    .place
+                    .as_ref()
+                    .map(|place| format!(" at {}", place.address))
+                    .unwrap_or_default();
+                return Err(self.lost(
+                    format!("the job does not answer{address}: {trouble}").trim_end_matches(": "),
+                ));
             }
             watch.cancel.sleep(pause)?;
             pause = pause.mul_f32(1.2).min(LONGEST_PAUSE);
@@ -372,7 +504,11 @@ impl<'a> RemoteRun<'a> {
 impl Drop for RemoteRun<'_> {
     fn drop(&mut self) {
         // The record of any other stays, and a later run purges the job.
-        for id in if self.is_left { Vec::new() } else { self.nomad.purge(&self.job.id) } {
+        for id in if self.is_left {
+            Vec::new()
+        } else {
+            self.nomad.purge(&self.job.id)
+        } {
             let _ = self.ws.store.write(|db| db.forget_job(&id));
         }
     }

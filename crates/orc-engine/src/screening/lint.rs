@@ -18,27 +18,52 @@ const SYMLINK_MODE: u32 = 0o120_000;
 /// What no person would commit in the change from `base` to `head`. The base is read only if there is a finding.
 pub fn findings(ws: &Workspace, repo: &Repo, base: &Oid, head: &Oid) -> Result<Vec<Finding>> {
     let (pool, repo_folder) = (ws.pool()?, sanitize(repo.name.as_str()));
-    let needs: Vec<_> = ws.needed_by(repo).iter().map(|needed| needed.name.to_string()).collect();
-    let surroundings = &Surroundings { pool: &pool.dir().to_string_lossy(), repo_folder: &repo_folder, needs: &needs };
+    let needs: Vec<_> = ws
+        .needed_by(repo)
+        .iter()
+        .map(|needed| needed.name.to_string())
+        .collect();
+    let surroundings = &Surroundings {
+        pool: &pool.dir().to_string_lossy(),
+        repo_folder: &repo_folder,
+        needs: &needs,
+    };
 
     let changes = repo.git.changes(base, head)?;
-    let suspects = scan(repo, &changes.iter().flat_map(|change| &change.new).collect::<Vec<_>>(), surroundings)?;
+    let suspects = scan(
+        repo,
+        &changes
+            .iter()
+            .flat_map(|change| &change.new)
+            .collect::<Vec<_>>(),
+        surroundings,
+    )?;
     if suspects.is_empty() {
         return Ok(Vec::new());
     }
 
     let renames = repo.renames(base, head)?;
-    let old_versions: HashMap<&Path, &Entry> =
-        changes.iter().flat_map(|change| &change.old).map(|old| (old.path.as_path(), old)).collect();
+    let old_versions: HashMap<&Path, &Entry> = changes
+        .iter()
+        .flat_map(|change| &change.old)
+        .map(|old| (old.path.as_path(), old))
+        .collect();
     let old_path = |entry: &Entry| renames.get(&entry.path).unwrap_or(&entry.path).clone();
-    let earlier: Vec<_> =
-        suspects.iter().filter_map(|(entry, _)| old_versions.get(&*old_path(entry)).copied()).collect();
-    let mut found_earlier: HashMap<_, _> =
-        scan(repo, &earlier, surroundings)?.into_iter().map(|(entry, found)| (entry.path.clone(), found)).collect();
+    let earlier: Vec<_> = suspects
+        .iter()
+        .filter_map(|(entry, _)| old_versions.get(&*old_path(entry)).copied())
+        .collect();
+    let mut found_earlier: HashMap<_, _> = scan(repo, &earlier, surroundings)?
+        .into_iter()
+        .map(|(entry, found)| (entry.path.clone(), found))
+        .collect();
 
     let mut added = Vec::new();
     for (entry, found) in suspects {
-        added.extend(patch_lint::without_earlier(found, found_earlier.remove(&old_path(entry)).unwrap_or_default()));
+        added.extend(patch_lint::without_earlier(
+            found,
+            found_earlier.remove(&old_path(entry)).unwrap_or_default(),
+        ));
     }
     if added.is_empty() {
         return Ok(added);
@@ -46,13 +71,19 @@ pub fn findings(ws: &Workspace, repo: &Repo, base: &Oid, head: &Oid) -> Result<V
     let facts = facts_for(repo, [base, head], &added)?;
     let mut judged_folders = HashSet::new();
     // Each of the thousands of files in a `node_modules` is the same finding.
-    added.retain(|finding| !matches!(finding.fault, Fault::Leftover(_)) || judged_folders.insert(finding.path.clone()));
+    added.retain(|finding| {
+        !matches!(finding.fault, Fault::Leftover(_)) || judged_folders.insert(finding.path.clone())
+    });
     added.retain(|finding| !facts.excuses(finding));
     Ok(patch_lint::condense(added))
 }
 
 /// The files that have findings, each with its own.
-fn scan<'a>(repo: &Repo, files: &[&'a Entry], surroundings: &Surroundings) -> Result<Vec<(&'a Entry, Vec<Finding>)>> {
+fn scan<'a>(
+    repo: &Repo,
+    files: &[&'a Entry],
+    surroundings: &Surroundings,
+) -> Result<Vec<(&'a Entry, Vec<Finding>)>> {
     let mut suspects = Vec::new();
     let mut inspect = |entry: &'a Entry, size: u64, content: &[u8]| {
         let kind = match entry.mode {
@@ -60,13 +91,22 @@ fn scan<'a>(repo: &Repo, files: &[&'a Entry], surroundings: &Surroundings) -> Re
             SYMLINK_MODE => FileKind::Symlink,
             _ => FileKind::Regular,
         };
-        let found = patch_lint::find(&File { path: &entry.path.to_string_lossy(), kind, size, content }, surroundings);
+        let found = patch_lint::find(
+            &File {
+                path: &entry.path.to_string_lossy(),
+                kind,
+                size,
+                content,
+            },
+            surroundings,
+        );
         if !found.is_empty() {
             suspects.push((entry, found));
         }
     };
 
-    let (gitlinks, blobs): (Vec<&Entry>, Vec<&Entry>) = files.iter().partition(|entry| entry.is_submodule());
+    let (gitlinks, blobs): (Vec<&Entry>, Vec<&Entry>) =
+        files.iter().partition(|entry| entry.is_submodule());
     for gitlink in gitlinks {
         inspect(gitlink, 0, &[]);
     }
@@ -110,15 +150,25 @@ fn facts_for(repo: &Repo, [base, head]: [&Oid; 2], findings: &[Finding]) -> Resu
     }
     if !secrets.is_empty() {
         facts.secrets = repo.texts_in(base, &secrets)?;
-        facts.files_with_private_keys = repo.files_holding(base, &format!("{}-----", patch_lint::PRIVATE_KEY_LABEL))?;
+        facts.files_with_private_keys =
+            repo.files_holding(base, &format!("{}-----", patch_lint::PRIVATE_KEY_LABEL))?;
     }
 
-    if findings.iter().any(|finding| matches!(finding.fault, Fault::LinkTo(_) | Fault::Gitlink)) {
+    if findings
+        .iter()
+        .any(|finding| matches!(finding.fault, Fault::LinkTo(_) | Fault::Gitlink))
+    {
         let entries = repo.git.entries(head)?;
-        if let Some(gitmodules) = entries.iter().find(|entry| entry.path == Path::new(".gitmodules")) {
+        if let Some(gitmodules) = entries
+            .iter()
+            .find(|entry| entry.path == Path::new(".gitmodules"))
+        {
             facts.gitmodules = repo.text_of(&gitmodules.oid)?;
         }
-        facts.paths_after = entries.iter().map(|entry| entry.path.to_string_lossy().into_owned()).collect();
+        facts.paths_after = entries
+            .iter()
+            .map(|entry| entry.path.to_string_lossy().into_owned())
+            .collect();
     }
     Ok(facts)
 }

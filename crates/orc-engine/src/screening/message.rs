@@ -13,7 +13,13 @@ use crate::screening::hooks::{NewCommit, Refusal};
 const MAX_OWN_SUBJECTS: usize = 5;
 
 /// The subjects of commits that git or orc has made among a worker's own.
-const NOT_THE_WORKERS: &[&str] = &["index on ", "untracked files on ", "Earlier work", "Proposal", "Patches that "];
+const NOT_THE_WORKERS: &[&str] = &[
+    "index on ",
+    "untracked files on ",
+    "Earlier work",
+    "Proposal",
+    "Patches that ",
+];
 
 /// The message as the repo's hooks leave it, for a commit with the files of `commit`.
 ///
@@ -24,19 +30,32 @@ pub fn message_through_hooks(
     patch_set: &PatchSet,
     commit: &Oid,
 ) -> Result<Result<String, Refusal>> {
-    let new = NewCommit { files: commit, merged: None, message: &patch_set.commit_message(task) };
+    let new = NewCommit {
+        files: commit,
+        merged: None,
+        message: &patch_set.commit_message(task),
+    };
     hooks::commit_msg(context, &new, || workers_subjects(context, task, patch_set))
 }
 
 /// The subjects of the workers' own commits, from the latest attempt back, and then the start of the summary.
-fn workers_subjects(context: &hooks::Context, task: &Task, patch_set: &PatchSet) -> Result<Vec<String>> {
+fn workers_subjects(
+    context: &hooks::Context,
+    task: &Task,
+    patch_set: &PatchSet,
+) -> Result<Vec<String>> {
     let (repo, mut subjects) = (context.repo, Vec::new());
     for saved in context.ws.store.read(|db| db.saved(true))?.iter().rev() {
-        if saved.task.as_ref() != Some(&task.id) || repo.git.resolve(saved.commit.as_str())?.is_none() {
+        if saved.task.as_ref() != Some(&task.id)
+            || repo.git.resolve(saved.commit.as_str())?.is_none()
+        {
             continue;
         }
         for (_, subject) in repo.own_commits(context.target, &saved.commit)? {
-            let is_workers = subject != task.title && !NOT_THE_WORKERS.iter().any(|start| subject.starts_with(start));
+            let is_workers = subject != task.title
+                && !NOT_THE_WORKERS
+                    .iter()
+                    .any(|start| subject.starts_with(start));
             if is_workers && !subjects.contains(&subject) {
                 subjects.push(subject);
             }
@@ -45,5 +64,8 @@ fn workers_subjects(context: &hooks::Context, task: &Task, patch_set: &PatchSet)
     subjects.truncate(MAX_OWN_SUBJECTS);
     subjects.push(headline(&patch_set.summary).into());
     subjects.retain(|subject| !subject.is_empty());
-    Ok(subjects.iter().map(|subject| commit_message::subject(&commit_message::agent_title(subject))).collect())
+    Ok(subjects
+        .iter()
+        .map(|subject| commit_message::subject(&commit_message::agent_title(subject)))
+        .collect())
 }

@@ -53,12 +53,23 @@ impl TaskRun<'_> {
             ("ORC_TASK", task.id.to_string()),
             ("ORC_TASK_TITLE", task.title.clone()),
             ("ORC_ATTEMPT", attempt.number.to_string()),
-            ("ORC_SIBLING_REPOS", siblings.iter().map(RepoName::as_str).collect::<Vec<_>>().join("\n")),
+            (
+                "ORC_SIBLING_REPOS",
+                siblings
+                    .iter()
+                    .map(RepoName::as_str)
+                    .collect::<Vec<_>>()
+                    .join("\n"),
+            ),
             ("ORC_ROLE", task.kind.role().to_string()),
             ("ORC_AUTONOMY", self.autonomy.to_string()),
         ];
         Ok(Assignment {
-            prompt: if self.is_exec() { String::new() } else { self.prompt(briefing, &siblings)? },
+            prompt: if self.is_exec() {
+                String::new()
+            } else {
+                self.prompt(briefing, &siblings)?
+            },
             variables: variables.map(|(name, value)| (name.into(), value)).into(),
             contract: self.flow.as_ref().and_then(|flow| flow.contract.clone()),
         })
@@ -73,9 +84,16 @@ impl TaskRun<'_> {
         mut program: Program,
     ) -> Result<(Ending, Proposed)> {
         let (ws, task) = (self.ws, self.task());
-        let (prompt, channel) =
-            self.assignment(attempt, briefing)?.install(ws.host(), self.agent, slot, &mut program)?;
-        let continued = briefing.continued.as_ref().filter(|last| last.agent == attempt.agent);
+        let (prompt, channel) = self.assignment(attempt, briefing)?.install(
+            ws.host(),
+            self.agent,
+            slot,
+            &mut program,
+        )?;
+        let continued = briefing
+            .continued
+            .as_ref()
+            .filter(|last| last.agent == attempt.agent);
         let resume = continued.and_then(|last| last.session.clone()).map(|id| {
             ws.store.write(|db| {
                 let used = db.usage_of_session(&task.id, &id)?;
@@ -83,7 +101,11 @@ impl TaskRun<'_> {
             })
         });
         let (resumed, resume) = (resume.is_some(), resume.transpose()?);
-        let desk = BdHandler::new(ws, self.lease, briefing.place.map(|ground| &ground.target.base));
+        let desk = BdHandler::new(
+            ws,
+            self.lease,
+            briefing.place.map(|ground| &ground.target.base),
+        );
 
         self.watch.stage(Stage::Work);
         let trees = &briefing.place.map(StartPoint::trees).unwrap_or_default();
@@ -97,11 +119,15 @@ impl TaskRun<'_> {
             prompt,
             trees,
         };
-        let finished = channel.serve_during(&|args| desk.answer(args), || session.run(ws, self.watch))?;
+        let finished =
+            channel.serve_during(&|args| desk.answer(args), || session.run(ws, self.watch))?;
         let (ending, said) = self.ending(attempt, finished, &desk, resumed)?;
         // That is no fault of the task, and the next worker would fare no better.
         if matches!(ending.change, Some(Change::Hold(..))) && files::is_full(slot.path()) {
-            return Err(Error::disk_full(format!("the worker of {} ran out of space", task.id)));
+            return Err(Error::disk_full(format!(
+                "the worker of {} ran out of space",
+                task.id
+            )));
         }
         Ok((ending, said))
     }
@@ -118,8 +144,9 @@ impl TaskRun<'_> {
         let budget = Budget::of(ws)?;
         if matches!(finished.end, End::Exited(_)) && budget.is_blind_to(&finished.report.usage) {
             let agent = &attempt.agent;
-            self.watch
-                .notice(&format!("`{agent}` reports no cost, so `budget_usd` cannot stop it; `budget_tokens` can"));
+            self.watch.notice(&format!(
+                "`{agent}` reports no cost, so `budget_usd` cannot stop it; `budget_tokens` can"
+            ));
         }
         let known = Circumstances {
             says_blocked: desk.says_blocked(),
@@ -139,16 +166,27 @@ impl TaskRun<'_> {
             _ => Vec::new(),
         };
         let in_marker = said.iter().find_map(|text| proposal::extract(text, false));
-        Ok((ending, in_marker.or_else(|| proposal::extract(&finished.tail, finished.tail_is_cut))))
+        Ok((
+            ending,
+            in_marker.or_else(|| proposal::extract(&finished.tail, finished.tail_is_cut)),
+        ))
     }
 
     fn children(&self) -> Result<Vec<Task>> {
-        self.ws.store.read(|db| db.children_of(&self.task().id)?.iter().map(|id| db.task(id)).collect())
+        self.ws.store.read(|db| {
+            db.children_of(&self.task().id)?
+                .iter()
+                .map(|id| db.task(id))
+                .collect()
+        })
     }
 
     /// Whether the task waits for `child`. An imported epic has children that it does not wait for.
     fn is_split_off(&self, child: &Task) -> bool {
-        self.ws.store.read(|db| db.prerequisites(&self.task().id)).is_ok_and(|waits_for| waits_for.contains(&child.id))
+        self.ws
+            .store
+            .read(|db| db.prerequisites(&self.task().id))
+            .is_ok_and(|waits_for| waits_for.contains(&child.id))
     }
 
     /// The flow's other repos; outside a flow, the workspace's.
@@ -167,7 +205,11 @@ impl TaskRun<'_> {
             repo: repo.map_or("", RepoName::as_str),
             repo_path: tree,
             sibling_repos: &self.siblings(),
-            cross_repo_contract: self.flow.as_ref().and_then(|flow| flow.contract.as_deref()).unwrap_or_default(),
+            cross_repo_contract: self
+                .flow
+                .as_ref()
+                .and_then(|flow| flow.contract.as_deref())
+                .unwrap_or_default(),
         };
         self.ws.instructions(role, &inputs)
     }
@@ -175,18 +217,32 @@ impl TaskRun<'_> {
     fn prompt(&self, briefing: &Briefing, siblings: &[RepoName]) -> Result<String> {
         let task = self.task();
         let decisions = self.ws.store.read(|db| db.decisions(&task.id))?;
-        let reasons =
-            decisions.into_iter().filter(|decision| decision.verdict != Verdict::Ship && !decision.why.is_empty());
-        let notes = task.notes.iter().map(|note| format!("{}: {}", note.author, note.text));
-        let plan = self.flow.iter().flat_map(|flow| flow.title.iter().chain([&flow.context])).cloned();
-        let closed = self
-            .children()?
+        let reasons = decisions
             .into_iter()
-            .filter_map(|child| Some(format!("{} {}: {}", child.id, child.title, child.state.resolution?)));
+            .filter(|decision| decision.verdict != Verdict::Ship && !decision.why.is_empty());
+        let notes = task
+            .notes
+            .iter()
+            .map(|note| format!("{}: {}", note.author, note.text));
+        let plan = self
+            .flow
+            .iter()
+            .flat_map(|flow| flow.title.iter().chain([&flow.context]))
+            .cloned();
+        let closed = self.children()?.into_iter().filter_map(|child| {
+            Some(format!(
+                "{} {}: {}",
+                child.id, child.title, child.state.resolution?
+            ))
+        });
         let brief = Brief {
             instructions: &self.instructions(task.kind.role(), &briefing.tree)?,
             children: closed.collect(),
-            may_split: self.ws.store.read(|db| bd::limit_reached(db, &task.id, &self.ws.config.run))?.is_none(),
+            may_split: self
+                .ws
+                .store
+                .read(|db| bd::limit_reached(db, &task.id, &self.ws.config.run))?
+                .is_none(),
             read_only: self.autonomy < Autonomy::L2,
             interrupted: briefing.continued.is_some(),
             id: &task.id,
@@ -198,8 +254,19 @@ impl TaskRun<'_> {
                 repo: &ground.target.repo.name,
                 base: &ground.target.base,
                 siblings,
-                beside: ground.needs.iter().map(|(repo, _)| format!("../{}", repo.name)).collect(),
-                checks: ground.target.repo.settings.checks.iter().map(|check| format!("`{check}`")).collect(),
+                beside: ground
+                    .needs
+                    .iter()
+                    .map(|(repo, _)| format!("../{}", repo.name))
+                    .collect(),
+                checks: ground
+                    .target
+                    .repo
+                    .settings
+                    .checks
+                    .iter()
+                    .map(|check| format!("`{check}`"))
+                    .collect(),
             }),
             plan_context: &plan.collect::<Vec<_>>().join("\n\n"),
             contract: self.flow.as_ref().and_then(|flow| flow.contract.as_deref()),

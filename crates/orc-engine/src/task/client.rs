@@ -14,8 +14,17 @@ use crate::targets::Target;
 use crate::workspace::Workspace;
 
 /// Records a decision or holds the task for a person. A `ship` does not queue it: the client asks for the merge.
-pub fn evaluate(ws: &Workspace, lease: &Lease, patch_set: &PatchSet, autonomy: Autonomy, watch: Watch) -> Result<()> {
-    let (repo, flow) = (ws.repo(&patch_set.repo)?, targets::flow_of(ws, &lease.task)?);
+pub fn evaluate(
+    ws: &Workspace,
+    lease: &Lease,
+    patch_set: &PatchSet,
+    autonomy: Autonomy,
+    watch: Watch,
+) -> Result<()> {
+    let (repo, flow) = (
+        ws.repo(&patch_set.repo)?,
+        targets::flow_of(ws, &lease.task)?,
+    );
     let target = Target::of_task(ws, repo, &lease.task, flow.as_ref(), watch.cancel)?;
     let ground = StartPoint {
         target,
@@ -24,11 +33,23 @@ pub fn evaluate(ws: &Workspace, lease: &Lease, patch_set: &PatchSet, autonomy: A
     };
     let agent = &Agent::named(&ws.config, ws.config.reviewer())?;
     let (setback, laid_ahead) = Default::default();
-    let leased = TaskRun { ws, lease, agent, autonomy, flow, for_client: true, setback, laid_ahead, watch };
+    let leased = TaskRun {
+        ws,
+        lease,
+        agent,
+        autonomy,
+        flow,
+        for_client: true,
+        setback,
+        laid_ahead,
+        watch,
+    };
     leased.judge(patch_set, &ground)?;
     watch.cancel.check()?;
     match leased.setback.take() {
-        Some(failure) => Err(Error::failed(Code::Reviewer, failure.to_string()).hint("evaluate it again later")),
+        Some(failure) => {
+            Err(Error::failed(Code::Reviewer, failure.to_string()).hint("evaluate it again later"))
+        }
         None => Ok(()),
     }
 }
@@ -39,7 +60,12 @@ impl TaskRun<'_> {
         if !self.for_client {
             return Ok(None);
         }
-        let last = self.ws.store.read(|db| db.decisions(&self.task().id))?.into_iter().rfind(|made| made.by_person);
+        let last = self
+            .ws
+            .store
+            .read(|db| db.decisions(&self.task().id))?
+            .into_iter()
+            .rfind(|made| made.by_person);
         let objection = last.filter(|made| made.verdict != Verdict::Ship);
         Ok(objection.map(|made| format!("{} sent {} back", made.author, made.patch_set)))
     }

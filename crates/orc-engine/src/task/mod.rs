@@ -70,7 +70,12 @@ pub fn carry_out(
 ) -> Result<Option<Failure>> {
     let task = &lease.task;
     let attempt = task.attempts + u32::from(task.next_step != Step::Check);
-    (watch.observer)(Progress::Started { id: &task.id, title: &task.title, repo: task.repo.as_ref(), attempt });
+    (watch.observer)(Progress::Started {
+        id: &task.id,
+        title: &task.title,
+        repo: task.repo.as_ref(),
+        attempt,
+    });
     let leased = TaskRun {
         ws,
         lease,
@@ -90,9 +95,21 @@ pub fn carry_out(
         Ok(()) => Ok(()),
         Err(error) if error.stops_everything() => {
             leased.settle(|_| Ok(Change::Release), &error.message)?;
-            if error.code == Code::Interrupted { Ok(()) } else { Err(error) }
+            if error.code == Code::Interrupted {
+                Ok(())
+            } else {
+                Err(error)
+            }
         }
-        Err(error) => leased.settle(|_| Ok(Change::Hold(reason_for(&error, Reason::Setup), error.in_full())), ""),
+        Err(error) => leased.settle(
+            |_| {
+                Ok(Change::Hold(
+                    reason_for(&error, Reason::Setup),
+                    error.in_full(),
+                ))
+            },
+            "",
+        ),
     };
     settled.map(|()| leased.setback.take())
 }
@@ -119,13 +136,23 @@ impl TaskRun<'_> {
     fn settle(&self, decide: impl FnOnce(&Db) -> Result<Change>, detail: &str) -> Result<()> {
         let id = &self.task().id;
         let decide = |db: &Db| {
-            decide(db).map(|change| if self.for_client && change == Change::Ship { Change::Release } else { change })
+            decide(db).map(|change| {
+                if self.for_client && change == Change::Ship {
+                    Change::Release
+                } else {
+                    change
+                }
+            })
         };
-        let task = self
-            .ws
-            .store
-            .write(|db| if db.holds(self.lease)? { db.change(id, &decide(db)?, detail) } else { db.task(id) })?;
-        self.watch.settled(&task, Some(detail).filter(|detail| !detail.is_empty()));
+        let task = self.ws.store.write(|db| {
+            if db.holds(self.lease)? {
+                db.change(id, &decide(db)?, detail)
+            } else {
+                db.task(id)
+            }
+        })?;
+        self.watch
+            .settled(&task, Some(detail).filter(|detail| !detail.is_empty()));
         crate::ops::notify::attention(self.ws, self.task(), &task, self.watch);
         Ok(())
     }
@@ -133,23 +160,42 @@ impl TaskRun<'_> {
     fn in_repo(&self, repo: &Repo) -> Result<()> {
         let (ws, cancel) = (self.ws, self.watch.cancel);
         self.watch.stage(Stage::Sync);
-        let unsaved = ws.store.read(|db| db.attempts(&self.task().id))?.into_iter().filter(|attempt| attempt.unsaved);
-        unsaved.into_iter().try_for_each(|attempt| salvage(ws, &attempt))?;
+        let unsaved = ws
+            .store
+            .read(|db| db.attempts(&self.task().id))?
+            .into_iter()
+            .filter(|attempt| attempt.unsaved);
+        unsaved
+            .into_iter()
+            .try_for_each(|attempt| salvage(ws, &attempt))?;
 
         if repo.needs_fetch() {
             // What goes wrong in laying goes wrong again, and is reported, when the tree is needed.
-            let (fetched, ahead) = parallel::join(|| repo.fetch(cancel), || self.lay_ahead(repo).unwrap_or_default());
+            let (fetched, ahead) = parallel::join(
+                || repo.fetch(cancel),
+                || self.lay_ahead(repo).unwrap_or_default(),
+            );
             fetched.map(|()| self.laid_ahead.set(ahead))?;
         }
         repo.fetch(cancel)?;
         let target = Target::of_task(ws, repo, self.task(), self.flow.as_ref(), cancel)?;
         let base = target.synced(Signature::Orc)?.commit;
-        let ground = StartPoint { target, base, needs: targets::needs(ws, repo, self.flow.as_ref(), cancel)? };
-        let previous =
-            ws.store.read(|db| db.task(&self.task().id)?.patch_set.map(|id| db.patch_set(&id)).transpose())?;
+        let ground = StartPoint {
+            target,
+            base,
+            needs: targets::needs(ws, repo, self.flow.as_ref(), cancel)?,
+        };
+        let previous = ws.store.read(|db| {
+            db.task(&self.task().id)?
+                .patch_set
+                .map(|id| db.patch_set(&id))
+                .transpose()
+        })?;
         let runner = runners::for_task(ws, self.task(), self.watch)?;
         let patch_set = match previous {
-            Some(finished) if self.task().next_step == Step::Check => self.brought_up_to_date(finished, &ground)?,
+            Some(finished) if self.task().next_step == Step::Check => {
+                self.brought_up_to_date(finished, &ground)?
+            }
             // A command that ran again on its own result would do its work twice.
             _ if self.is_exec() => runner.attempt(self, &ground, None)?,
             previous => runner.attempt(self, &ground, previous.as_ref())?,
@@ -164,22 +210,38 @@ impl TaskRun<'_> {
             return Ok(Ok(previous.head.clone()));
         }
         match repo.apply_change(&previous.base, &previous.head, &ground.base)? {
-            Merge::Clean(tree) => Ok(Ok(repo.git.scratch_commit(&tree, &[&ground.base], &self.task().title)?)),
+            Merge::Clean(tree) => Ok(Ok(repo.git.scratch_commit(
+                &tree,
+                &[&ground.base],
+                &self.task().title,
+            )?)),
             Merge::Conflict(files) => Ok(Err(files)),
         }
     }
 
     fn rebase_failed(&self, previous: &PatchSet, ground: &StartPoint, files: Vec<String>) -> Error {
-        let (id, branch, files) = (&self.task().id, &ground.target.branch, suggest::quoted(files));
+        let (id, branch, files) = (
+            &self.task().id,
+            &ground.target.branch,
+            suggest::quoted(files),
+        );
         Error::failed(Code::Sync, format!("its earlier work ({}) conflicts with `{branch}` in {files}", previous.id))
             .hint(format!("`orc task retry {id}` has a worker carry it over; `orc restore {id}` checks it out for you"))
     }
 
     /// `None` when the task has gone back to a worker instead.
-    fn brought_up_to_date(&self, finished: PatchSet, ground: &StartPoint) -> Result<Option<PatchSet>> {
-        let head = match self.rebase(&finished, ground)?.map_err(|files| self.rebase_failed(&finished, ground, files)) {
+    fn brought_up_to_date(
+        &self,
+        finished: PatchSet,
+        ground: &StartPoint,
+    ) -> Result<Option<PatchSet>> {
+        let head = match self
+            .rebase(&finished, ground)?
+            .map_err(|files| self.rebase_failed(&finished, ground, files))
+        {
             Err(Error { message, .. }) if self.ws.config.gate.on_conflict == OnConflict::Rework => {
-                let rework = |db: &Db| send_back(self.ws, db, &finished, "orc", Reason::Conflict, &message);
+                let rework =
+                    |db: &Db| send_back(self.ws, db, &finished, "orc", Reason::Conflict, &message);
                 return self.settle(rework, &message).map(|()| None);
             }
             other => other?,
@@ -189,7 +251,13 @@ impl TaskRun<'_> {
         }
         let work = Work::rebased(self.ws, ground.target.repo, &ground.base, head)?;
         self.ws.store.write(|db| {
-            let made = work.record(db, self.task(), finished.attempt.as_ref(), &finished.summary, "rebased")?;
+            let made = work.record(
+                db,
+                self.task(),
+                finished.attempt.as_ref(),
+                &finished.summary,
+                "rebased",
+            )?;
             let made = made.unwrap_or(finished);
             if db.holds(self.lease)? {
                 db.set_work(&self.task().id, Some(&made.id))?;

@@ -31,7 +31,15 @@ impl TaskRun<'_> {
         }
         let finished = self.ask(agent, patch_set, ground)?;
         ws.require_current_config()?;
-        let (answer, Finished { end, report, last_output, .. }) = (answer(&finished), finished);
+        let (
+            answer,
+            Finished {
+                end,
+                report,
+                last_output,
+                ..
+            },
+        ) = (answer(&finished), finished);
         let name = &format!("reviewer {}", agent.name);
         match (answer, report.failure) {
             (_, Some(failure)) if !matches!(failure, Failure::Other(_)) => {
@@ -41,15 +49,29 @@ impl TaskRun<'_> {
             }
             (Some((verdict, ref why)), None) => {
                 let decide = |db: &Db| match verdict {
-                    Verdict::Iterate => {
-                        send_back(ws, db, patch_set, name, Reason::Checks, &format!("the reviewer sent it back: {why}"))
-                    }
-                    Verdict::Ship => db.decide(patch_set, verdict, Author::Program(name), why).map(|_| Change::Ship),
+                    Verdict::Iterate => send_back(
+                        ws,
+                        db,
+                        patch_set,
+                        name,
+                        Reason::Checks,
+                        &format!("the reviewer sent it back: {why}"),
+                    ),
+                    Verdict::Ship => db
+                        .decide(patch_set, verdict, Author::Program(name), why)
+                        .map(|_| Change::Ship),
                     Verdict::Reject => db
                         .decide(patch_set, verdict, Author::Program(name), why)
                         .map(|_| Change::Close(Resolution::Rejected)),
                 };
-                self.settle(decide, if verdict == Verdict::Ship { "" } else { headline(why) })
+                self.settle(
+                    decide,
+                    if verdict == Verdict::Ship {
+                        ""
+                    } else {
+                        headline(why)
+                    },
+                )
             }
             _ if end == End::Cancelled || over_budget()? => {
                 self.settle(|_| Ok(Change::Release), "the review was interrupted")
@@ -68,24 +90,49 @@ impl TaskRun<'_> {
         let (ws, task, repo) = (self.ws, self.task(), ground.target.repo);
         self.watch.stage(Stage::Review);
         let slot = &Slot::take(ws.machine()?, &repo.name, Purpose::Review, None)?;
-        let (branch, base) = (&Branch::new("orc/candidate"), (&ground.target.base, &patch_set.base));
-        slot.check_out(&TreeSpec { repo, commit: &patch_set.head, branch, base, extra: None, needs: &ground.needs })?;
+        let (branch, base) = (
+            &Branch::new("orc/candidate"),
+            (&ground.target.base, &patch_set.base),
+        );
+        slot.check_out(&TreeSpec {
+            repo,
+            commit: &patch_set.head,
+            branch,
+            base,
+            extra: None,
+            needs: &ground.needs,
+        })?;
 
         let diff = repo.diff(&patch_set.base, &patch_set.head)?;
         let contract = self.flow.as_ref().and_then(|flow| flow.contract.as_deref());
         let (title, description, acceptance) = (&task.title, &task.description, &task.acceptance);
         let (prompt, instructions) = (
             slot.own("review.md"),
-            &self.instructions(roles::Role::Reviewer, &slot.tree(&repo.name).to_string_lossy())?,
+            &self.instructions(
+                roles::Role::Reviewer,
+                &slot.tree(&repo.name).to_string_lossy(),
+            )?,
         );
         files::write(
             &prompt,
-            Request { instructions, title, description, acceptance, contract, diff: &String::from_utf8_lossy(&diff) }
-                .render(),
+            Request {
+                instructions,
+                title,
+                description,
+                acceptance,
+                contract,
+                diff: &String::from_utf8_lossy(&diff),
+            }
+            .render(),
         )?;
         let mut program = slot.program(repo, Vec::new(), Access::Read)?;
-        program.set("ORC_TASK", &task.id).set("ORC_TASK_TITLE", title).set("ORC_ATTEMPT", task.attempts.to_string());
-        program.set("ORC_ROLE", Role::Reviewer.to_string()).allow(|rules| rules.read([&prompt]));
+        program
+            .set("ORC_TASK", &task.id)
+            .set("ORC_TASK_TITLE", title)
+            .set("ORC_ATTEMPT", task.attempts.to_string());
+        program
+            .set("ORC_ROLE", Role::Reviewer.to_string())
+            .allow(|rules| rules.read([&prompt]));
 
         super::consult::set_surroundings(&mut program, slot, &self.siblings(), contract)?;
         let (owner, role) = (ws.owner()?, Role::Reviewer);
@@ -100,14 +147,28 @@ impl TaskRun<'_> {
             })
         })?;
         let trees = &[(repo, patch_set.head.clone())];
-        let finished = Session { agent, attempt, resume: None, continues: false, slot, program, prompt, trees }
-            .run(ws, self.watch);
+        let finished = Session {
+            agent,
+            attempt,
+            resume: None,
+            continues: false,
+            slot,
+            program,
+            prompt,
+            trees,
+        }
+        .run(ws, self.watch);
         let outcome = match &finished {
             Ok(finished) if answer(finished).is_some() => Outcome::Ok,
-            Ok(Finished { end: End::Exited(_), .. }) => Outcome::Malformed,
+            Ok(Finished {
+                end: End::Exited(_),
+                ..
+            }) => Outcome::Malformed,
             _ => Outcome::Interrupted,
         };
-        ws.store.write(|db| db.end_attempt(attempt, outcome, "")).and(finished)
+        ws.store
+            .write(|db| db.end_attempt(attempt, outcome, ""))
+            .and(finished)
     }
 }
 

@@ -23,10 +23,30 @@ pub struct Work<'a> {
 }
 
 impl<'a> Work<'a> {
-    pub(super) fn new(repo: &'a Repo, git_ref: String, base: Oid, snapshot: Snapshot) -> Result<Self> {
-        let changes = snapshot.head.as_ref().map(|head| repo.git.changes(&base, head)).transpose()?.unwrap_or_default();
-        let files = changes.iter().map(|change| change.path.to_string_lossy().into_owned()).collect();
-        Ok(Self { repo, git_ref, base, snapshot, files, unfinished: None })
+    pub(super) fn new(
+        repo: &'a Repo,
+        git_ref: String,
+        base: Oid,
+        snapshot: Snapshot,
+    ) -> Result<Self> {
+        let changes = snapshot
+            .head
+            .as_ref()
+            .map(|head| repo.git.changes(&base, head))
+            .transpose()?
+            .unwrap_or_default();
+        let files = changes
+            .iter()
+            .map(|change| change.path.to_string_lossy().into_owned())
+            .collect();
+        Ok(Self {
+            repo,
+            git_ref,
+            base,
+            snapshot,
+            files,
+            unfinished: None,
+        })
     }
 
     #[must_use]
@@ -36,12 +56,18 @@ impl<'a> Work<'a> {
 
     /// Gives work that is all in a stash, or all in the steps that a rebase has yet to take, an empty patch set. That
     /// can then go back to the worker like any other.
-    pub(super) fn with_patch_set_if_unfinished(mut self, ws: &Workspace, task: &Task) -> Result<Self> {
+    pub(super) fn with_patch_set_if_unfinished(
+        mut self,
+        ws: &Workspace,
+        task: &Task,
+    ) -> Result<Self> {
         if self.snapshot.head.is_some() {
             return Ok(self);
         }
         let earlier = ws.store.read(|db| db.findings(&task.id))?.unfinished;
-        if self.unfinished.is_some() || earlier.is_some_and(|earlier| earlier.state.is_interrupted()) {
+        if self.unfinished.is_some()
+            || earlier.is_some_and(|earlier| earlier.state.is_interrupted())
+        {
             let (git, tree) = (&self.repo.git, self.repo.git.tree_of(&self.base)?);
             let head = git.scratch_commit(&tree, &[&self.base], &task.title)?;
             let parents: Vec<_> = [&head].into_iter().chain(&self.snapshot.kept).collect();
@@ -59,27 +85,53 @@ impl<'a> Work<'a> {
         {
             problems::announce_stashes(db, &task.id, unfinished)?;
         }
-        problems::record_unfinished(db, &task.id, self.unfinished.as_ref(), self.snapshot.kept.as_ref())
+        problems::record_unfinished(
+            db,
+            &task.id,
+            self.unfinished.as_ref(),
+            self.snapshot.kept.as_ref(),
+        )
     }
 
-    pub fn snapshot(ws: &Workspace, slot: &Slot, repo: &'a Repo, attempt: &Attempt, message: &str) -> Result<Self> {
-        let base =
-            attempt.base.clone().ok_or_else(|| Error::failed(Code::Store, format!("{} has no base", attempt.id)))?;
+    pub fn snapshot(
+        ws: &Workspace,
+        slot: &Slot,
+        repo: &'a Repo,
+        attempt: &Attempt,
+        message: &str,
+    ) -> Result<Self> {
+        let base = attempt
+            .base
+            .clone()
+            .ok_or_else(|| Error::failed(Code::Store, format!("{} has no base", attempt.id)))?;
         Self::of_slot(ws, slot, repo, &base, attempt.id.as_str(), message)
     }
 
     /// Saves the slot's tree under `name`.
-    pub fn of_slot(ws: &Workspace, slot: &Slot, repo: &'a Repo, base: &Oid, name: &str, message: &str) -> Result<Self> {
+    pub fn of_slot(
+        ws: &Workspace,
+        slot: &Slot,
+        repo: &'a Repo,
+        base: &Oid,
+        name: &str,
+        message: &str,
+    ) -> Result<Self> {
         let git_ref = ws.saved_ref(name)?;
-        let (snapshot, unfinished) = slot.snapshot_with_unfinished(repo, base, &git_ref, message).map_err(|error| {
-            if error.stops_everything() || error.code == Code::TreeLost {
-                return error;
-            }
-            Error::failed(Code::Snapshot, format!("cannot save the worker's tree: {error}")).hint(format!(
-                "it is kept as it is in {}; mend it there, then retry the task",
-                slot.tree(&repo.name).display()
-            ))
-        })?;
+        let (snapshot, unfinished) = slot
+            .snapshot_with_unfinished(repo, base, &git_ref, message)
+            .map_err(|error| {
+                if error.stops_everything() || error.code == Code::TreeLost {
+                    return error;
+                }
+                Error::failed(
+                    Code::Snapshot,
+                    format!("cannot save the worker's tree: {error}"),
+                )
+                .hint(format!(
+                    "it is kept as it is in {}; mend it there, then retry the task",
+                    slot.tree(&repo.name).display()
+                ))
+            })?;
         Ok(Self::new(repo, git_ref, base.clone(), snapshot)?.left_with(unfinished))
     }
 
@@ -90,13 +142,21 @@ impl<'a> Work<'a> {
             repo,
             git_ref,
             base.clone(),
-            Snapshot { head: Some(head.clone()), kept: Some(head), has_asides: false },
+            Snapshot {
+                head: Some(head.clone()),
+                kept: Some(head),
+                has_asides: false,
+            },
         )
     }
 
     /// Its tree object, unless that is the base's.
     pub fn tree(&self) -> Result<Option<Oid>> {
-        self.snapshot.head.as_ref().map(|head| self.repo.git.tree_of(head)).transpose()
+        self.snapshot
+            .head
+            .as_ref()
+            .map(|head| self.repo.git.tree_of(head))
+            .transpose()
     }
 
     pub fn has_asides(&self) -> bool {
@@ -105,16 +165,36 @@ impl<'a> Work<'a> {
 
     /// For work that is saved already under another ref.
     pub fn discard(self) -> Result<()> {
-        self.snapshot.kept.iter().try_for_each(|kept| self.repo.delete_ref(&self.git_ref, Some(kept)))
+        self.snapshot
+            .kept
+            .iter()
+            .try_for_each(|kept| self.repo.delete_ref(&self.git_ref, Some(kept)))
     }
 
     /// Lists it as saved work. With `has_asides`, it stays listed when its task has landed.
     pub fn keep(&self, db: &Db, task: &Task, reason: &str, has_asides: bool) -> Result<()> {
-        let (repo, git_ref, flow, task) = (&self.repo.name, &self.git_ref, task.flow.as_ref(), Some(&task.id));
-        let reason =
-            &if self.has_asides() { format!("{reason}, with stashes or side branches") } else { reason.into() };
+        let (repo, git_ref, flow, task) = (
+            &self.repo.name,
+            &self.git_ref,
+            task.flow.as_ref(),
+            Some(&task.id),
+        );
+        let reason = &if self.has_asides() {
+            format!("{reason}, with stashes or side branches")
+        } else {
+            reason.into()
+        };
         self.snapshot.kept.iter().try_for_each(|commit| {
-            db.add_saved(&NewSaved { repo, git_ref, commit, task, flow, reason, has_asides }).map(drop)
+            db.add_saved(&NewSaved {
+                repo,
+                git_ref,
+                commit,
+                task,
+                flow,
+                reason,
+                has_asides,
+            })
+            .map(drop)
         })
     }
 
@@ -128,9 +208,26 @@ impl<'a> Work<'a> {
         reason: &str,
     ) -> Result<Option<PatchSet>> {
         self.keep(db, task, reason, self.has_asides())?;
-        let Self { repo: Repo { name: repo, .. }, base, snapshot, files, .. } = self;
+        let Self {
+            repo: Repo { name: repo, .. },
+            base,
+            snapshot,
+            files,
+            ..
+        } = self;
         let (task, flow) = (Some(&task.id), task.flow.as_ref());
-        let add = |head| db.add_patch_set(&NewPatchSet { task, flow, attempt, repo, base, head, files, summary });
+        let add = |head| {
+            db.add_patch_set(&NewPatchSet {
+                task,
+                flow,
+                attempt,
+                repo,
+                base,
+                head,
+                files,
+                summary,
+            })
+        };
         snapshot.head.as_ref().map(add).transpose()
     }
 }
@@ -138,7 +235,9 @@ impl<'a> Work<'a> {
 /// Saves what an attempt that has ended left unsaved, for the task's next attempt to build on.
 pub fn salvage(ws: &Workspace, attempt: &Attempt) -> Result<()> {
     let task = ws.store.read(|db| db.task(&attempt.task))?;
-    let (Some(path), Some(repo)) = (&attempt.slot, &task.repo) else { return Ok(()) };
+    let (Some(path), Some(repo)) = (&attempt.slot, &task.repo) else {
+        return Ok(());
+    };
     let still_unsaved = || ws.store.read(|db| Ok(db.attempt(&attempt.id)?.unsaved));
     if !still_unsaved()? {
         return Ok(());
@@ -156,8 +255,14 @@ pub fn salvage(ws: &Workspace, attempt: &Attempt) -> Result<()> {
         if let Some(work) = &work {
             work.record_unfinished(db, &task, false)?;
         }
-        let patch_set = work.map(|work| work.record(db, &task, Some(&attempt.id), "", &reason)).transpose()?.flatten();
-        let undecided = matches!(db.task(&task.id)?.state.status, Status::Open | Status::InProgress | Status::Blocked);
+        let patch_set = work
+            .map(|work| work.record(db, &task, Some(&attempt.id), "", &reason))
+            .transpose()?
+            .flatten();
+        let undecided = matches!(
+            db.task(&task.id)?.state.status,
+            Status::Open | Status::InProgress | Status::Blocked
+        );
         if let Some(patch_set) = patch_set.filter(|_| undecided) {
             db.set_work(&task.id, Some(&patch_set.id))?;
         }

@@ -34,19 +34,31 @@ impl TaskRun<'_> {
         let mut problems = problems::problems(ws, repo, &patch_set)?;
         if !refusals.is_empty() {
             let shown = Some(patch_set.id.clone());
-            ws.store.write(|db| db.update_findings(&self.task().id, |findings| findings.refusal_shown = shown))?;
+            ws.store.write(|db| {
+                db.update_findings(&self.task().id, |findings| findings.refusal_shown = shown)
+            })?;
         }
         // A refusal comes with the hook's output, and must not be cut from the end of a long list.
         problems.splice(0..0, refusals);
         Ok((patch_set, problems))
     }
 
-    fn run_hooks(&self, mut patch_set: PatchSet, ground: &StartPoint) -> Result<(PatchSet, Vec<Problem>)> {
+    fn run_hooks(
+        &self,
+        mut patch_set: PatchSet,
+        ground: &StartPoint,
+    ) -> Result<(PatchSet, Vec<Problem>)> {
         let (ws, id, target) = (self.ws, &self.task().id, &patch_set.base.clone());
         let context = &hooks::Context::new(ws, &ground.target, target, &ground.needs, self.watch);
         let mut refusals = Vec::new();
 
-        if ws.store.read(|db| db.findings(id))?.pre_commit_passed.as_ref() != Some(&patch_set.id) {
+        if ws
+            .store
+            .read(|db| db.findings(id))?
+            .pre_commit_passed
+            .as_ref()
+            != Some(&patch_set.id)
+        {
             let outcome = hooks::pre_commit(context, &patch_set.head)?;
             refusals.extend(outcome.refusals.iter().map(Problem::of_hook));
             // A client's patch set has to stay what its worktree holds, so the gate makes the rewrite.
@@ -58,7 +70,9 @@ impl TaskRun<'_> {
             }
             if refusals.is_empty() && !is_left_to_gate {
                 let passed = Some(patch_set.id.clone());
-                ws.store.write(|db| db.update_findings(id, |findings| findings.pre_commit_passed = passed))?;
+                ws.store.write(|db| {
+                    db.update_findings(id, |findings| findings.pre_commit_passed = passed)
+                })?;
             }
         }
 
@@ -66,19 +80,36 @@ impl TaskRun<'_> {
         if matches!(self.task().kind, TaskKind::WriteTest) {
             return Ok((patch_set, Vec::new()));
         }
-        if let Err(refusal) = message_through_hooks(context, self.task(), &patch_set, &patch_set.head)? {
+        if let Err(refusal) =
+            message_through_hooks(context, self.task(), &patch_set, &patch_set.head)?
+        {
             refusals.push(Problem::of_hook(&refusal).with_advice(WAY_OUT));
         }
         Ok((patch_set, refusals))
     }
 
-    fn replace_with(&self, patch_set: &PatchSet, ground: &StartPoint, head: Oid) -> Result<PatchSet> {
+    fn replace_with(
+        &self,
+        patch_set: &PatchSet,
+        ground: &StartPoint,
+        head: Oid,
+    ) -> Result<PatchSet> {
         let work = Work::rebased(self.ws, ground.target.repo, &patch_set.base, head)?;
         self.ws.store.write(|db| {
             let reason = "rewritten by the `pre-commit` hook";
-            let made = work.record(db, self.task(), patch_set.attempt.as_ref(), &patch_set.summary, reason)?;
+            let made = work.record(
+                db,
+                self.task(),
+                patch_set.attempt.as_ref(),
+                &patch_set.summary,
+                reason,
+            )?;
             let made = made.unwrap_or_else(|| patch_set.clone());
-            db.event(&self.task().id, "hook", &format!("{} is {}, {reason}", made.id, patch_set.id))?;
+            db.event(
+                &self.task().id,
+                "hook",
+                &format!("{} is {}, {reason}", made.id, patch_set.id),
+            )?;
             if db.holds(self.lease)? {
                 db.set_work(&self.task().id, Some(&made.id))?;
             }
@@ -95,13 +126,20 @@ impl TaskRun<'_> {
             return Ok(false);
         }
         let (task, findings) = ws.store.read(|db| Ok((db.task(id)?, db.findings(id)?)))?;
-        let mut news: Vec<_> = problems::listed(problems).iter().map(|problem| problem.what.clone()).collect();
+        let mut news: Vec<_> = problems::listed(problems)
+            .iter()
+            .map(|problem| problem.what.clone())
+            .collect();
         news.retain(|what| !findings.reported.contains(what));
         if news.is_empty() || !(self.for_client || has_attempts_left(ws, &task)) {
             return Ok(false);
         }
 
-        let found = format!("{} cannot be committed as it is:\n{}", patch_set.id, problems::list(problems));
+        let found = format!(
+            "{} cannot be committed as it is:\n{}",
+            patch_set.id,
+            problems::list(problems)
+        );
         let advice = if problems.iter().any(|problem| problem.needs_person) {
             "Fix this. If the task really calls for any of it, leave that and say why; a person will then decide."
         } else {
@@ -110,7 +148,14 @@ impl TaskRun<'_> {
         self.settle(
             |db| {
                 db.update_findings(id, |findings| findings.reported.extend(news))?;
-                send_back(ws, db, patch_set, "orc", Reason::Decision, &format!("{found}\n{advice}"))
+                send_back(
+                    ws,
+                    db,
+                    patch_set,
+                    "orc",
+                    Reason::Decision,
+                    &format!("{found}\n{advice}"),
+                )
             },
             headline(&problems::report(problems)),
         )?;

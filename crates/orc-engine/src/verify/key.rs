@@ -11,10 +11,21 @@ use sha2::{Digest, Sha256};
 use crate::workspace::Workspace;
 
 /// A shell changes these from one command to the next, or orc sets them for each job.
-const IGNORED_VARIABLES: &[&str] = &["_", "COLUMNS", "LINES", "OLDPWD", "ORC_CRASH_AT", "PWD", "SHLVL", "TMPDIR"];
+const IGNORED_VARIABLES: &[&str] = &[
+    "_",
+    "COLUMNS",
+    "LINES",
+    "OLDPWD",
+    "ORC_CRASH_AT",
+    "PWD",
+    "SHLVL",
+    "TMPDIR",
+];
 
 /// The words that may stand before the program or the script of a command.
-const LAUNCHERS: &[&str] = &["bash", "env", "exec", "node", "perl", "python", "python3", "ruby", "sh", "time"];
+const LAUNCHERS: &[&str] = &[
+    "bash", "env", "exec", "node", "perl", "python", "python3", "ruby", "sh", "time",
+];
 
 pub(super) struct Key {
     /// The digest of the files, the commands and their surroundings.
@@ -25,7 +36,10 @@ pub(super) struct Key {
 
 pub(super) fn of(ws: &Workspace, subject: &Subject) -> Result<Key> {
     let files = files_digest(ws, subject)?;
-    Ok(Key { whole: format!("{files}-{}", history_digest(subject)?), files })
+    Ok(Key {
+        whole: format!("{files}-{}", history_digest(subject)?),
+        files,
+    })
 }
 
 fn files_digest(ws: &Workspace, subject: &Subject) -> Result<String> {
@@ -35,19 +49,37 @@ fn files_digest(ws: &Workspace, subject: &Subject) -> Result<String> {
     digest.update(serde_json::json!([is_across, commands]).to_string());
     for (repo, _) in subject.own() {
         let settings = &repo.settings;
-        digest.update(serde_json::json!([settings.setup, settings.volatile, settings.cache]).to_string());
+        digest.update(
+            serde_json::json!([settings.setup, settings.volatile, settings.cache]).to_string(),
+        );
         commands.extend(&settings.setup);
     }
     if subject.needs_services(&ws.config) {
         digest.update(orc_exec::services::definition(&ws.config));
-        commands.extend(ws.config.services.values().flat_map(|service| &service.command));
+        commands.extend(
+            ws.config
+                .services
+                .values()
+                .flat_map(|service| &service.command),
+        );
     }
-    for program in commands.into_iter().flat_map(|command| outside_programs(ws, command)) {
+    for program in commands
+        .into_iter()
+        .flat_map(|command| outside_programs(ws, command))
+    {
         if let Ok(metadata) = program.metadata() {
-            digest.update(format!("{program:?} {} {:?}", metadata.len(), metadata.modified().ok()));
+            digest.update(format!(
+                "{program:?} {} {:?}",
+                metadata.len(),
+                metadata.modified().ok()
+            ));
         }
     }
-    digest.update(format!("{:?} {}", ws.config.sandbox, crate::runners::is_remote(ws)));
+    digest.update(format!(
+        "{:?} {}",
+        ws.config.sandbox,
+        crate::runners::is_remote(ws)
+    ));
     for (name, value) in ws.sandbox()?.env() {
         if !IGNORED_VARIABLES.iter().any(|ignored| name == ignored) {
             digest.update(format!("{name:?}={value:?}"));
@@ -69,7 +101,10 @@ fn history_digest(subject: &Subject) -> Result<String> {
     for (repo, commit) in &subject.trees {
         // The id of a patch set says as little about the change as the id of its commit does.
         let content = repo.commit_content(commit)?;
-        for line in content.lines().filter(|line| !line.starts_with(PATCH_SET_TRAILER)) {
+        for line in content
+            .lines()
+            .filter(|line| !line.starts_with(PATCH_SET_TRAILER))
+        {
             digest.update(line);
             digest.update("\n");
         }
@@ -81,12 +116,18 @@ fn history_digest(subject: &Subject) -> Result<String> {
 /// its text is.
 fn outside_programs(ws: &Workspace, command: &CommandLine) -> Vec<PathBuf> {
     let simple_commands = match command {
-        CommandLine::Shell(text) => text.split(['&', '|', ';', '\n', '(', ')']).filter_map(shlex::split).collect(),
+        CommandLine::Shell(text) => text
+            .split(['&', '|', ';', '\n', '(', ')'])
+            .filter_map(shlex::split)
+            .collect(),
         CommandLine::Words(words) => vec![words.clone()],
     };
     let mut programs = Vec::new();
     for words in simple_commands {
-        for word in words.iter().filter(|word| !word.starts_with(['-', '!']) && !word.contains('=')) {
+        for word in words
+            .iter()
+            .filter(|word| !word.starts_with(['-', '!']) && !word.contains('='))
+        {
             if Path::new(word).is_absolute() {
                 programs.push(word.into());
             } else if !word.contains('/') {

@@ -59,9 +59,11 @@ fn reuse_or_run(ws: &Workspace, subject: &Subject, reuse: Reuse, watch: Watch) -
         }
     }
     let repos: Vec<_> = subject.trees.iter().map(|(repo, _)| *repo).collect();
-    record(ws, &key, failed, watch, || match subject.commands(&ws.config) {
-        [] => Ok(Vec::new()),
-        _ => crate::runners::for_repos(ws, &repos, watch)?.checks(ws, subject, &key, watch),
+    record(ws, &key, failed, watch, || {
+        match subject.commands(&ws.config) {
+            [] => Ok(Vec::new()),
+            _ => crate::runners::for_repos(ws, &repos, watch)?.checks(ws, subject, &key, watch),
+        }
     })
 }
 
@@ -75,7 +77,9 @@ pub fn verify_against(
     let key = key::of(ws, subject)?.whole;
     let turn = ws.checks_in_flight.turn(&key);
     let _turn = turn.lock();
-    record(ws, &key, Vec::new(), watch, || orc_exec::checks::run_all(ws.machine()?, subject, variables, watch))
+    record(ws, &key, Vec::new(), watch, || {
+        orc_exec::checks::run_all(ws.machine()?, subject, variables, watch)
+    })
 }
 
 /// Tries `run` as often as is allowed, and stores the last results. `failed` has failed on these trees before.
@@ -90,22 +94,44 @@ fn record(
     // Each try has a clean tree, so that what a failure left behind cannot make the next one pass.
     for _ in 0..=ws.config.gate.retries {
         results = run()?;
-        let Some(failure) = results.iter().find(|result| !result.passed) else { break };
+        let Some(failure) = results.iter().find(|result| !result.passed) else {
+            break;
+        };
         failed.push(failure.command.clone());
     }
-    for result in results.iter_mut().filter(|result| result.passed && failed.contains(&result.command)) {
+    for result in results
+        .iter_mut()
+        .filter(|result| result.passed && failed.contains(&result.command))
+    {
         result.flaky = true;
-        watch.notice(&format!("`{}` is flaky: it failed, and then passed on the same tree", result.command));
+        watch.notice(&format!(
+            "`{}` is flaky: it failed, and then passed on the same tree",
+            result.command
+        ));
     }
     ws.store.write(|db| db.add_check_run(key, owner, results))
 }
 
 /// Whether the checks fail without the change too, no later than `failed` did.
-pub fn target_fails(ws: &Workspace, subject: &Subject, failed: &CheckRun, watch: Watch) -> Result<bool> {
+pub fn target_fails(
+    ws: &Workspace,
+    subject: &Subject,
+    failed: &CheckRun,
+    watch: Watch,
+) -> Result<bool> {
     let checks = subject.commands(&ws.config);
     // A failed `setup` is in no list, and so comes before every check.
-    let place = |run: &CheckRun| run.failure().map(|f| checks.iter().position(|check| check.to_string() == f.command));
-    let target = Subject { trees: subject.before.clone(), ..subject.clone() };
+    let place = |run: &CheckRun| {
+        run.failure().map(|f| {
+            checks
+                .iter()
+                .position(|check| check.to_string() == f.command)
+        })
+    };
+    let target = Subject {
+        trees: subject.before.clone(),
+        ..subject.clone()
+    };
     // The target's files have usually passed when they landed, against the base of that time. This answer only decides
     // who is blamed, and lets nothing land, so that pass is good enough.
     let files = key::of(ws, &target)?.files;

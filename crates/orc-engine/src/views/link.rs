@@ -21,7 +21,10 @@ fn path(repo: &Repo, flow: &Flow) -> PathBuf {
 }
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase", expecting = "an object with a `workspaceRoot`")]
+#[serde(
+    rename_all = "camelCase",
+    expecting = "an object with a `workspaceRoot`"
+)]
 struct Link {
     workspace_root: String,
     session_id: Option<String>,
@@ -33,17 +36,24 @@ fn read(path: &Path) -> Result<Option<Link>> {
 
 /// The folders of a repo in which a link may lie.
 fn folders(repo_root: &Path) -> impl Iterator<Item = PathBuf> {
-    files::children(&repo_root.join(STATE)).into_iter().flat_map(|flow| [flow.join("files"), flow])
+    files::children(&repo_root.join(STATE))
+        .into_iter()
+        .flat_map(|flow| [flow.join("files"), flow])
 }
 
 /// What is wrong with each of the repo's links that cannot be read.
 pub(super) fn faults(repo_root: &Path) -> Vec<Error> {
-    folders(repo_root).filter_map(|folder| read(&folder.join(FILE)).err()).collect()
+    folders(repo_root)
+        .filter_map(|folder| read(&folder.join(FILE)).err())
+        .collect()
 }
 
 /// The way from `folder` to the root, which holds when the two move together.
 pub(super) fn way_to_root(ws: &Workspace, folder: &Path) -> String {
-    pathdiff::diff_paths(ws.root(), folder).unwrap_or_else(|| ws.root().into()).to_string_lossy().into_owned()
+    pathdiff::diff_paths(ws.root(), folder)
+        .unwrap_or_else(|| ws.root().into())
+        .to_string_lossy()
+        .into_owned()
 }
 
 /// Writes the link, unless a damaged one is in its place.
@@ -80,7 +90,9 @@ pub fn linked_roots(repo_root: &Path) -> Vec<PathBuf> {
         if let Ok(Some(link)) = read(&folder.join(FILE)) {
             // The plugin's own `../..` is right only when counted from `.orc`.
             roots.extend(
-                [&folder, &state].iter().filter_map(|from| from.join(&link.workspace_root).canonicalize().ok()),
+                [&folder, &state]
+                    .iter()
+                    .filter_map(|from| from.join(&link.workspace_root).canonicalize().ok()),
             );
         }
     }

@@ -45,27 +45,51 @@ pub fn plan_path(ws: &Workspace, flow: &Flow) -> PathBuf {
 /// What orc has written in a folder `qa/`. People and the plugin keep files there too.
 pub fn qa_evidence(folder: &Path) -> Vec<PathBuf> {
     let is_log = |name: &str| {
-        name.split_once('-').is_some_and(|(step, rest)| step.parse::<u32>().is_ok() && rest.ends_with(".log"))
+        name.split_once('-')
+            .is_some_and(|(step, rest)| step.parse::<u32>().is_ok() && rest.ends_with(".log"))
     };
-    let is_ours = |name: &str| ["verdict.json", "report.md", "walk"].contains(&name) || is_log(name);
+    let is_ours =
+        |name: &str| ["verdict.json", "report.md", "walk"].contains(&name) || is_log(name);
     let mut files = files::children(folder);
-    files.retain(|file| file.file_name().and_then(|name| name.to_str()).is_some_and(is_ours));
+    files.retain(|file| {
+        file.file_name()
+            .and_then(|name| name.to_str())
+            .is_some_and(is_ours)
+    });
     files
 }
 
 /// Moves the evidence of a flow that is gone to the store's folder, so that a later flow can have its folders.
 fn archive(ws: &Workspace, flow: &Flow) -> Result<()> {
-    const EVIDENCE: [&str; 5] = ["env", "docker", "docker-env-state.json", "rfc.md", "diagnosis.md"];
+    const EVIDENCE: [&str; 5] = [
+        "env",
+        "docker",
+        "docker-env-state.json",
+        "rfc.md",
+        "diagnosis.md",
+    ];
     let kept = ws.store.dir().join("logs").join(flow.id.as_str());
-    let members = flow.parts.iter().filter(|_| !ws.place.lone).filter_map(|part| ws.repo(&part.repo).ok());
-    let members = members.map(|repo| (repo.root.as_path(), kept.join("repos").join(repo.name.as_str())));
+    let members = flow
+        .parts
+        .iter()
+        .filter(|_| !ws.place.lone)
+        .filter_map(|part| ws.repo(&part.repo).ok());
+    let members = members.map(|repo| {
+        (
+            repo.root.as_path(),
+            kept.join("repos").join(repo.name.as_str()),
+        )
+    });
     for (root, kept) in members.chain([(ws.root(), kept.clone())]) {
         for name in EVIDENCE {
             files::relocate(&pages_dir(root, flow).join(name), &kept.join(name))?;
         }
         let qa = pages_dir(root, flow).join("qa");
         for file in qa_evidence(&qa) {
-            files::relocate(&file, &kept.join("qa").join(file.file_name().unwrap_or_default()))?;
+            files::relocate(
+                &file,
+                &kept.join("qa").join(file.file_name().unwrap_or_default()),
+            )?;
         }
         let _ = std::fs::remove_dir(&qa);
         files::remove_empty_parents(&qa, root);
@@ -86,20 +110,33 @@ pub fn refresh(ws: &Workspace) -> Result<()> {
     let flows = stale(ws)?;
     let (views, as_of) = ws.store.read(|db| {
         let view = |flow: &Flow| {
-            let tasks = db.tasks(&Scope { flow: Some(flow.id.clone()), ..Scope::default() }, true)?;
+            let tasks = db.tasks(
+                &Scope {
+                    flow: Some(flow.id.clone()),
+                    ..Scope::default()
+                },
+                true,
+            )?;
             Ok(View {
                 flow: db.flow(&flow.id)?,
-                purpose: db.flow_request(&flow.id)?.map_or(Purpose::Flow, |course| course.purpose),
+                purpose: db
+                    .flow_request(&flow.id)?
+                    .map_or(Purpose::Flow, |course| course.purpose),
                 plan: db.plan_text(&flow.id)?,
                 tasks,
                 events: db.events_of_flow(&flow.id)?,
                 pulls: db.pulls(&flow.id)?,
             })
         };
-        Ok((flows.iter().map(view).collect::<Result<Vec<_>>>()?, db.last_event()?))
+        Ok((
+            flows.iter().map(view).collect::<Result<Vec<_>>>()?,
+            db.last_event()?,
+        ))
     })?;
     if ws.place.lone {
-        ws.repos().iter().try_for_each(|repo| repo.exclude(&format!("/{STATE}/")))?;
+        ws.repos()
+            .iter()
+            .try_for_each(|repo| repo.exclude(&format!("/{STATE}/")))?;
     }
     let (skipped, is_catching_up) = (ws.store.dir().join(SKIPPED), can_catch_up(ws));
     if !damaged_files(&ws.place).is_empty() {
@@ -110,13 +147,25 @@ pub fn refresh(ws: &Workspace) -> Result<()> {
     if is_catching_up && views.len() == ws.store.read(|db| db.flows())?.len() {
         files::remove(&skipped)?;
     }
-    ws.store.write(|db| views.iter().try_for_each(|view| db.set_viewed(&view.flow.id, as_of)))
+    ws.store.write(|db| {
+        views
+            .iter()
+            .try_for_each(|view| db.set_viewed(&view.flow.id, as_of))
+    })
 }
 
 /// Where `.orc` is in a checkout, `git clean` may take a plan with edits that have not been taken in yet.
 fn keep_plans(ws: &Workspace) -> Result<()> {
-    for flow in ws.store.read(|db| db.flows())?.iter().filter(|flow| flow.is_live()) {
-        let (plan, copy) = (plan_path(ws, flow), ws.store.dir().join("plans").join(flow.id.as_str()));
+    for flow in ws
+        .store
+        .read(|db| db.flows())?
+        .iter()
+        .filter(|flow| flow.is_live())
+    {
+        let (plan, copy) = (
+            plan_path(ws, flow),
+            ws.store.dir().join("plans").join(flow.id.as_str()),
+        );
         match (files::read(&plan)?, files::read(&copy)?) {
             (Some(text), _) => files::replace(&copy, text)?,
             (None, Some(text)) => files::replace(&plan, text)?,
@@ -127,7 +176,9 @@ fn keep_plans(ws: &Workspace) -> Result<()> {
 }
 
 pub fn are_stale(ws: &Workspace) -> bool {
-    ws.store.read(|db| db.flows_behind_their_views()).is_ok_and(|flows| !flows.is_empty())
+    ws.store
+        .read(|db| db.flows_behind_their_views())
+        .is_ok_and(|flows| !flows.is_empty())
 }
 
 /// Whether files that were passed over as damaged have all been fixed since.
@@ -136,10 +187,15 @@ fn can_catch_up(ws: &Workspace) -> bool {
 }
 
 fn stale(ws: &Workspace) -> Result<Vec<Flow>> {
-    let (mut flows, behind) = ws.store.read(|db| Ok((db.flows()?, db.flows_behind_their_views()?)))?;
+    let (mut flows, behind) = ws
+        .store
+        .read(|db| Ok((db.flows()?, db.flows_behind_their_views()?)))?;
     let all_are_stale = !ws.place.state_dir().join(registry::FILE).exists() || can_catch_up(ws);
     let is_gone = |flow: &Flow| {
-        let members = flow.standing().filter_map(|part| ws.repo(&part.repo).ok()).map(|repo| repo.root.as_path());
+        let members = flow
+            .standing()
+            .filter_map(|part| ws.repo(&part.repo).ok())
+            .map(|repo| repo.root.as_path());
         let mut roots = members.chain(flow.standing().next().map(|_| ws.root()));
         roots.any(|root| !pages_dir(root, flow).join(pages::CHECKPOINT).exists())
     };
@@ -150,7 +206,9 @@ fn stale(ws: &Workspace) -> Result<Vec<Flow>> {
 fn write_pages(ws: &Workspace, view: &View) -> Result<()> {
     let flow = &view.flow;
     for part in flow.parts.iter().filter(|_| !ws.place.lone) {
-        let Ok(repo) = ws.repo(&part.repo) else { continue };
+        let Ok(repo) = ws.repo(&part.repo) else {
+            continue;
+        };
         let folder = pages_dir(&repo.root, flow);
         if !part.cleaned {
             link::write(ws, repo, flow)?;
@@ -161,7 +219,10 @@ fn write_pages(ws: &Workspace, view: &View) -> Result<()> {
     }
     let (folder, plan) = (pages_dir(ws.root(), flow), plan_path(ws, flow));
     if flow.standing().next().is_some() {
-        view.plan.iter().filter(|_| !plan.exists()).try_for_each(|text| files::replace(&plan, text))?;
+        view.plan
+            .iter()
+            .filter(|_| !plan.exists())
+            .try_for_each(|text| files::replace(&plan, text))?;
         return pages::write(&folder, view, None);
     }
     // A later flow may have the folder by now.

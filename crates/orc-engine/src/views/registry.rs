@@ -29,22 +29,35 @@ pub struct Foreign {
 
 pub(super) fn write(ws: &Workspace, views: &[View]) -> Result<()> {
     let (name, root) = (ws.place.name(), ws.root().to_string_lossy());
-    let describe =
-        |repo: &Repo| json!({ "name": repo.name, "path": repo.root.to_string_lossy(), "remote": repo.public_url() });
+    let describe = |repo: &Repo| json!({ "name": repo.name, "path": repo.root.to_string_lossy(), "remote": repo.public_url() });
     let repos = orc_sys::parallel::map(ws.repos(), describe);
     let context = if ws.place.lone { "repo" } else { "workspace" };
-    edit(ws.root(), ws.repos().first().filter(|_| ws.place.lone), |registry| {
-        registry
+    edit(
+        ws.root(),
+        ws.repos().first().filter(|_| ws.place.lone),
+        |registry| {
+            registry
             .set_header(json!({ "context": context, "workspaceName": name, "workspaceRoot": root, "repos": repos }));
-        for view in views {
-            let no_prs: Map<_, _> =
-                view.flow.parts.iter().map(|part| (part.repo.to_string(), json!({ "prUrl": null }))).collect();
-            registry.put(entry(ws, view, context), &json!({ "perRepoState": no_prs, "linkedPRs": [] }));
-            registry.set_pulls(view.flow.id.as_str(), &linked_prs(ws, view));
-        }
-    })?;
+            for view in views {
+                let no_prs: Map<_, _> = view
+                    .flow
+                    .parts
+                    .iter()
+                    .map(|part| (part.repo.to_string(), json!({ "prUrl": null })))
+                    .collect();
+                registry.put(
+                    entry(ws, view, context),
+                    &json!({ "perRepoState": no_prs, "linkedPRs": [] }),
+                );
+                registry.set_pulls(view.flow.id.as_str(), &linked_prs(ws, view));
+            }
+        },
+    )?;
     for repo in ws.repos().iter().filter(|_| !ws.place.lone) {
-        let parts: Vec<_> = views.iter().filter_map(|view| Some((&view.flow, view.flow.part(&repo.name)?))).collect();
+        let parts: Vec<_> = views
+            .iter()
+            .filter_map(|view| Some((&view.flow, view.flow.part(&repo.name)?)))
+            .collect();
         if parts.iter().all(|(_, part)| part.cleaned)
             && (parts.is_empty() || !repo.root.join(STATE).join(FILE).exists())
         {
@@ -59,7 +72,11 @@ pub(super) fn write(ws: &Workspace, views: &[View]) -> Result<()> {
                     "session_id": flow.id, "scope": "workspace-member", "branch": part.branch, "branchSanitized": flow.folder,
                     "workspaceRoot": way, "workspaceName": name, "status": flow.status,
                 });
-                if part.cleaned { registry.remove(flow.id.as_str()) } else { registry.put(pointer, &Value::Null) }
+                if part.cleaned {
+                    registry.remove(flow.id.as_str())
+                } else {
+                    registry.put(pointer, &Value::Null)
+                }
             }
         })?;
     }
@@ -104,10 +121,18 @@ fn entry(ws: &Workspace, view: &View, scope: &str) -> Value {
 
 fn linked_prs(ws: &Workspace, view: &View) -> Vec<ListedPull> {
     let listed = view.pulls.iter().enumerate().map(|(index, pull)| {
-        let stack_id = if ws.place.lone { view.flow.id.to_string() } else { format!("{}-{}", view.flow.id, pull.repo) };
-        let below =
-            view.pulls[..index].last().filter(|below| below.repo == pull.repo && below.stack_position.is_some());
-        let (stack_id, stacked_on) = (pull.stack_position.map(|_| stack_id), below.map(|below| below.url.clone()));
+        let stack_id = if ws.place.lone {
+            view.flow.id.to_string()
+        } else {
+            format!("{}-{}", view.flow.id, pull.repo)
+        };
+        let below = view.pulls[..index]
+            .last()
+            .filter(|below| below.repo == pull.repo && below.stack_position.is_some());
+        let (stack_id, stacked_on) = (
+            pull.stack_position.map(|_| stack_id),
+            below.map(|below| below.url.clone()),
+        );
         ListedPull {
             repo: pull.repo.to_string(),
             url: pull.url.clone(),
@@ -167,19 +192,38 @@ fn edit(root: &Path, repo: Option<&Repo>, change: impl FnOnce(&mut Registry)) ->
 /// `path`, or else the first free name that adds a number to it.
 fn unused(path: &Path) -> PathBuf {
     let numbered = (2..).map(|number| path.with_added_extension(number.to_string()));
-    [path.to_owned()].into_iter().chain(numbered).find(|path| !path.exists()).unwrap_or_default()
+    [path.to_owned()]
+        .into_iter()
+        .chain(numbered)
+        .find(|path| !path.exists())
+        .unwrap_or_default()
 }
 
 pub fn foreign_sessions(ws: &Workspace) -> Result<Vec<Foreign>> {
     let ours = ws.store.read(|db| db.flows())?;
-    let members = ws.repos().iter().map(|repo| (repo.root.as_path(), Some(&repo.name)));
+    let members = ws
+        .repos()
+        .iter()
+        .map(|repo| (repo.root.as_path(), Some(&repo.name)));
     let mut found = Vec::new();
-    for (root, repo) in (!ws.place.lone).then_some((ws.root(), None::<&RepoName>)).into_iter().chain(members) {
+    for (root, repo) in (!ws.place.lone)
+        .then_some((ws.root(), None::<&RepoName>))
+        .into_iter()
+        .chain(members)
+    {
         let path = root.join(STATE).join(FILE);
         for mut session in sessions(root) {
-            if session.scope != "workspace-member" && ours.iter().all(|flow| flow.id.as_str() != session.id) {
-                session.repos.extend(repo.filter(|_| session.repos.is_empty()).map(RepoName::to_string));
-                found.push(Foreign { session, registry: path.clone() });
+            if session.scope != "workspace-member"
+                && ours.iter().all(|flow| flow.id.as_str() != session.id)
+            {
+                session.repos.extend(
+                    repo.filter(|_| session.repos.is_empty())
+                        .map(RepoName::to_string),
+                );
+                found.push(Foreign {
+                    session,
+                    registry: path.clone(),
+                });
             }
         }
     }
@@ -195,8 +239,10 @@ pub fn evict(repo: &Repo, folder: &str) -> Result<PathBuf> {
     if let Some((_, listed)) = listed {
         files::replace(&aside.join(FILE), listed)?;
         edit(&repo.root, Some(repo), |registry| {
-            let evicted =
-                registry.sessions().into_iter().filter(|session| session.folder == folder && session.scope == "repo");
+            let evicted = registry
+                .sessions()
+                .into_iter()
+                .filter(|session| session.folder == folder && session.scope == "repo");
             evicted.for_each(|session| registry.remove(&session.id));
             registry.set_header(json!({}));
         })?;

@@ -16,22 +16,34 @@ use super::{link, registry};
 use crate::workspace::Place;
 
 /// What `parse` makes of the file, with its bytes. `None` if it is missing or blank.
-pub(super) fn read<T>(path: &Path, parse: fn(&[u8]) -> Result<Option<T>, Fault>) -> Result<Option<(T, Vec<u8>)>> {
+pub(super) fn read<T>(
+    path: &Path,
+    parse: fn(&[u8]) -> Result<Option<T>, Fault>,
+) -> Result<Option<(T, Vec<u8>)>> {
     let damaged = |message: String| {
         Error::usage(Code::DamagedFile, message)
             .hint("fix the file or move it away; until then orc neither reads nor updates it")
     };
     let file = match File::open(path) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            return Ok(None);
+        }
         opened => opened.at("read", path)?,
     };
     let (limit, name) = (limits::REGISTRY_FILE, path.display().to_string());
-    limit.check(&name, file.metadata().at("read", path)?.len() as usize).map_err(damaged)?;
+    limit
+        .check(&name, file.metadata().at("read", path)?.len() as usize)
+        .map_err(damaged)?;
     let mut bytes = Vec::new();
-    file.take(limit.max as u64).read_to_end(&mut bytes).at("read", path)?;
+    file.take(limit.max as u64)
+        .read_to_end(&mut bytes)
+        .at("read", path)?;
     match parse(&bytes) {
         Ok(parsed) => Ok(parsed.map(|parsed| (parsed, bytes))),
-        Err(fault) => Err(damaged(format!("{name}, line {}: {}", fault.line, fault.message))),
+        Err(fault) => Err(damaged(format!(
+            "{name}, line {}: {}",
+            fault.line, fault.message
+        ))),
     }
 }
 

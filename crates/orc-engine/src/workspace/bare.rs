@@ -11,10 +11,14 @@ use super::{CONFIG, Place, STATE};
 
 /// The bare repo in `folder`, if that holds no other repo and has never been used as a workspace.
 pub(super) fn only_repo_in(folder: &Path) -> Option<RepoLocation> {
-    let [member] = &Place::of_children(folder)?.members[..] else { return None };
+    let [member] = &Place::of_children(folder)?.members[..] else {
+        return None;
+    };
     let repo = member.main();
-    let lies_here = repo.bare_top.as_ref() == Some(&repo.common_dir) && repo.common_dir.parent() == Some(folder);
-    let is_workspace = RepoLocation::at(folder).is_some() || folder.join(STATE).join(orc_store::FILE).exists();
+    let lies_here = repo.bare_top.as_ref() == Some(&repo.common_dir)
+        && repo.common_dir.parent() == Some(folder);
+    let is_workspace =
+        RepoLocation::at(folder).is_some() || folder.join(STATE).join(orc_store::FILE).exists();
     (lies_here && !is_workspace).then_some(repo)
 }
 
@@ -23,9 +27,18 @@ pub(super) fn root_of(repo: &RepoLocation, top: &Path) -> PathBuf {
     let around = top.parent().filter(|folder| only_repo_in(folder).is_some());
     let candidates: Vec<&Path> = around.into_iter().chain([top, &repo.root]).collect();
     // The store knows the worktrees of flows by their paths from the root, which therefore stays while there are any.
-    let has_flows = |folder: &&Path| !files::children(&folder.join(STATE).join(".worktrees")).is_empty();
+    let has_flows =
+        |folder: &&Path| !files::children(&folder.join(STATE).join(".worktrees")).is_empty();
     let has_config = |folder: &&Path| folder.join(CONFIG).exists();
-    let has_worktree = |folder: &&Path| repo.users_worktrees().iter().any(|it| it.parent() == Some(*folder));
-    let in_use = candidates.iter().copied().find(has_flows).or(candidates.iter().copied().find(has_config));
+    let has_worktree = |folder: &&Path| {
+        repo.users_worktrees()
+            .iter()
+            .any(|it| it.parent() == Some(*folder))
+    };
+    let in_use = candidates
+        .iter()
+        .copied()
+        .find(has_flows)
+        .or(candidates.iter().copied().find(has_config));
     in_use.or(around.filter(has_worktree)).unwrap_or(top).into()
 }

@@ -71,7 +71,10 @@ impl Workspace {
         let place = locate(&host)?;
         let config_files = ConfigFiles::read(&host, &place);
         let config = settings::load(&host, &place)?;
-        let ws = Self { config_files, ..Self::new(Arc::new(host), place, config) };
+        let ws = Self {
+            config_files,
+            ..Self::new(Arc::new(host), place, config)
+        };
         for repo in ws.repos() {
             match repo.require_safe_owner() {
                 // What stays is in nobody's way yet, and a command that meets such a lock reports it.
@@ -92,7 +95,10 @@ impl Workspace {
     pub fn open_without_store(host: Host) -> Result<Self> {
         let place = locate(&host)?;
         let config = settings::load(&host, &place)?;
-        Ok(Self { store: Arc::new(Store::bypassed(&place.store_dir())), ..Self::new(Arc::new(host), place, config) })
+        Ok(Self {
+            store: Arc::new(Store::bypassed(&place.store_dir())),
+            ..Self::new(Arc::new(host), place, config)
+        })
     }
 
     fn new(host: Arc<Host>, place: Place, config: Config) -> Self {
@@ -104,7 +110,11 @@ impl Workspace {
             }
             repos.push(Repo::new(&host, found, settings, config.run.git_timeout.0));
         }
-        let lone_repo = place.members.first().filter(|_| place.lone).map(|repo| &repo.name);
+        let lone_repo = place
+            .members
+            .first()
+            .filter(|_| place.lone)
+            .map(|repo| &repo.name);
         Self {
             store: Arc::new(Store::at(&place.store_dir()).of(&place.root, lone_repo)),
             repos: Arc::new(Repos::new(place.root.clone(), repos)),
@@ -123,7 +133,10 @@ impl Workspace {
 
     /// What members set in vain in files of their own.
     pub fn ignored_config_keys(&self) -> impl Iterator<Item = Error> {
-        self.config.members.keys().filter_map(|member| ignored_keys(&self.config, member))
+        self.config
+            .members
+            .keys()
+            .filter_map(|member| ignored_keys(&self.config, member))
     }
 
     pub fn host(&self) -> &Host {
@@ -150,21 +163,35 @@ impl Workspace {
     /// `repos` in the order that a plan has `stated`, and beyond that each after those that it needs.
     pub(crate) fn merge_order(&self, repos: &[RepoName], stated: &[RepoName]) -> Vec<RepoName> {
         let needs: HashSet<_> = (repos.iter().flat_map(|name| self.repo(name)))
-            .flat_map(|user| self.needed_by(user).into_iter().map(|needed| (&user.name, &needed.name)))
+            .flat_map(|user| {
+                self.needed_by(user)
+                    .into_iter()
+                    .map(|needed| (&user.name, &needed.name))
+            })
             .collect();
-        graph::needed_first(repos, stated, |user, needed| needs.contains(&(user, needed)))
+        graph::needed_first(repos, stated, |user, needed| {
+            needs.contains(&(user, needed))
+        })
     }
 
     /// The repo, if it is free to take work from this workspace.
     pub(crate) fn available(&self, name: &RepoName) -> Result<&Repo> {
         let repo = self.repo(name)?;
-        for member in self.place.members.iter().filter(|member| member.name == *name && !self.place.lone) {
+        for member in self
+            .place
+            .members
+            .iter()
+            .filter(|member| member.name == *name && !self.place.lone)
+        {
             if detect::has_own_work(member)? {
                 return Err(Error::needs_person(
                     Code::OwnStore,
                     format!("`{name}` has work in progress in a store of its own"),
                 )
-                .hint(format!("finish it or clean it up first; `orc status` in {} shows it", repo.root.display())));
+                .hint(format!(
+                    "finish it or clean it up first; `orc status` in {} shows it",
+                    repo.root.display()
+                )));
             }
         }
         Ok(repo)
@@ -173,7 +200,12 @@ impl Workspace {
     /// The repo, for a command that is about to give it work.
     pub(crate) fn register(&self, name: &RepoName) -> Result<&Repo> {
         let repo = self.available(name)?;
-        for member in self.place.members.iter().filter(|member| member.name == *name && !self.place.lone) {
+        for member in self
+            .place
+            .members
+            .iter()
+            .filter(|member| member.name == *name && !self.place.lone)
+        {
             if member.root.parent() != Some(self.root()) {
                 member.note_workspace(self.root())?;
             }
@@ -187,13 +219,24 @@ impl Workspace {
             return Ok(());
         }
         for member in self.place.members.iter().filter(|_| !self.place.lone) {
-            let Some(former) = detect::former_store(member).filter(|_| self.available(&member.name).is_ok()) else {
+            let Some(former) =
+                detect::former_store(member).filter(|_| self.available(&member.name).is_ok())
+            else {
                 continue;
             };
             for saved in former.read(|db| db.saved(false))? {
-                let (repo, git_ref, commit, reason) = (&member.name, &saved.git_ref, &saved.commit, &saved.reason);
+                let (repo, git_ref, commit, reason) =
+                    (&member.name, &saved.git_ref, &saved.commit, &saved.reason);
                 self.store.write(|db| {
-                    db.add_saved(&NewSaved { repo, git_ref, commit, task: None, flow: None, reason, has_asides: false })
+                    db.add_saved(&NewSaved {
+                        repo,
+                        git_ref,
+                        commit,
+                        task: None,
+                        flow: None,
+                        reason,
+                        has_asides: false,
+                    })
                 })?;
                 former.write(|db| db.forget_saved(&saved.id))?;
             }
@@ -230,14 +273,25 @@ impl Workspace {
 
     /// The ids of the other stores that have used `repo` and are still there.
     pub(crate) fn other_stores_of(&self, repo: &Repo) -> Vec<String> {
-        let stores = self.place.other_store_dirs(&repo.name).into_iter().map(|dir| Store::at(&dir));
-        stores.filter(Store::exists).filter_map(|store| store.read(|db| db.meta("id")).ok().flatten()).collect()
+        let stores = self
+            .place
+            .other_store_dirs(&repo.name)
+            .into_iter()
+            .map(|dir| Store::at(&dir));
+        stores
+            .filter(Store::exists)
+            .filter_map(|store| store.read(|db| db.meta("id")).ok().flatten())
+            .collect()
     }
 
     /// Opens the store's pool of trees, and makes the store if there is none yet.
     pub fn pool(&self) -> Result<Pool> {
         let store = Arc::clone(&self.store);
-        Pool::open(&self.host, self.store_id()?, Box::new(move || store.read(|db| db.reserved_slots())))
+        Pool::open(
+            &self.host,
+            self.store_id()?,
+            Box::new(move || store.read(|db| db.reserved_slots())),
+        )
     }
 
     /// Returns what jobs need of this workspace to run on this machine.
@@ -264,7 +318,9 @@ impl Workspace {
 
     /// Where people's worktrees of `repo` go, from the root.
     pub(crate) fn worktree_path(repo: &RepoName, folder: &str) -> PathBuf {
-        [STATE, ".worktrees", repo.as_str(), folder].iter().collect()
+        [STATE, ".worktrees", repo.as_str(), folder]
+            .iter()
+            .collect()
     }
 
     /// Makes a linked worktree for people at `path`, which is from the root.
@@ -278,6 +334,8 @@ impl Workspace {
 
     /// What an agent in `role` is told of it.
     pub(crate) fn instructions(&self, role: Role, inputs: &Inputs) -> Result<String> {
-        self.config.instructions(role, inputs).map_err(|why| Error::usage(Code::Config, why))
+        self.config
+            .instructions(role, inputs)
+            .map_err(|why| Error::usage(Code::Config, why))
     }
 }

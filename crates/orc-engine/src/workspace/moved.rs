@@ -28,19 +28,32 @@ impl Workspace {
         }
         let _alone = Lock::wait(&self.store.dir().join("recovery.lock"))?;
         let old_root = recorded()?.map_or_else(|| self.root().into(), PathBuf::from);
-        let old_name = recorded_name()?.or(old_root.file_name().map(|name| name.to_string_lossy().into_owned()));
-        let renamed = lone.zip(old_name).map(|(repo, name)| (RepoName::new(name), &repo.name));
+        let old_name = recorded_name()?.or(old_root
+            .file_name()
+            .map(|name| name.to_string_lossy().into_owned()));
+        let renamed = lone
+            .zip(old_name)
+            .map(|(repo, name)| (RepoName::new(name), &repo.name));
         let renamed = renamed.filter(|(old, new)| old != *new);
         // The root of a bare repo also changes when `orc.toml` is put in another of its folders. No file has moved then.
         let has_stayed = bare.is_some_and(|repo| {
             repo.common_dir.parent() == Some(&old_root)
-                || RepoLocation::repo_at(&old_root).is_some_and(|found| found.common_dir == repo.common_dir)
+                || RepoLocation::repo_at(&old_root)
+                    .is_some_and(|found| found.common_dir == repo.common_dir)
         });
-        let old = if has_stayed { self.root().into() } else { old_root };
-        let old_store = self.store.dir().strip_prefix(self.root()).map(|inside| old.join(inside).join(orc_store::FILE));
+        let old = if has_stayed {
+            self.root().into()
+        } else {
+            old_root
+        };
+        let old_store = self
+            .store
+            .dir()
+            .strip_prefix(self.root())
+            .map(|inside| old.join(inside).join(orc_store::FILE));
         // A symlink left at the old place is still a move.
-        let is_copy =
-            old_store.is_ok_and(|store| store.exists()) && old.canonicalize().is_ok_and(|old| old != self.root());
+        let is_copy = old_store.is_ok_and(|store| store.exists())
+            && old.canonicalize().is_ok_and(|old| old != self.root());
 
         if !has_stayed {
             self.relink_worktrees(&old)?;
@@ -51,7 +64,9 @@ impl Workspace {
             }
         }
         self.store.write(|db| {
-            renamed.iter().try_for_each(|(old, new)| db.rename_repo(old, new))?;
+            renamed
+                .iter()
+                .try_for_each(|(old, new)| db.rename_repo(old, new))?;
             if is_copy {
                 db.leave_pool()?;
             }
@@ -66,9 +81,19 @@ impl Workspace {
     /// Git records both ends of a linked worktree as absolute paths.
     fn relink_worktrees(&self, old_root: &Path) -> Result<()> {
         for repo in self.repos() {
-            for checkout in repo.checkouts()?.iter().filter(|checkout| checkout.git.dir() != repo.git_dir()) {
-                let moved = checkout.path.strip_prefix(old_root).map(|inside| self.root().join(inside));
-                moved.iter().filter(|path| path.is_dir()).try_for_each(|path| checkout.relink(path))?;
+            for checkout in repo
+                .checkouts()?
+                .iter()
+                .filter(|checkout| checkout.git.dir() != repo.git_dir())
+            {
+                let moved = checkout
+                    .path
+                    .strip_prefix(old_root)
+                    .map(|inside| self.root().join(inside));
+                moved
+                    .iter()
+                    .filter(|path| path.is_dir())
+                    .try_for_each(|path| checkout.relink(path))?;
             }
         }
         Ok(())

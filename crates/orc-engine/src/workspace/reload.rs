@@ -26,7 +26,12 @@ impl ConfigFiles {
         let mut paths = vec![place.root.join(CONFIG)];
         paths.extend(host.personal_config());
         if !place.lone {
-            paths.extend(place.members.iter().map(|member| member.settings_file(CONFIG)));
+            paths.extend(
+                place
+                    .members
+                    .iter()
+                    .map(|member| member.settings_file(CONFIG)),
+            );
         }
         let mut files = Vec::new();
         for path in paths {
@@ -65,13 +70,19 @@ impl Workspace {
     pub(crate) fn require_current_config(&self) -> Result<()> {
         match self.config_files.changed_file() {
             None => Ok(()),
-            Some(path) => Err(Error::needs_person(Code::ConfigChanged, format!("{} has changed", path.display()))
-                .hint("run the command again, so that it follows the new settings")),
+            Some(path) => Err(Error::needs_person(
+                Code::ConfigChanged,
+                format!("{} has changed", path.display()),
+            )
+            .hint("run the command again, so that it follows the new settings")),
         }
     }
 
     /// Runs `step` on the configuration that is on disk, and runs it again if that changes in the meantime.
-    pub(crate) fn with_current_config<'a, T>(&'a self, mut step: impl FnMut(&'a Self) -> Result<T>) -> Result<T> {
+    pub(crate) fn with_current_config<'a, T>(
+        &'a self,
+        mut step: impl FnMut(&'a Self) -> Result<T>,
+    ) -> Result<T> {
         loop {
             match step(self.current()?) {
                 Err(error) if error.code == Code::ConfigChanged => {}

@@ -16,7 +16,11 @@ use super::{CONFIG, Place};
 const READ_LIMIT: u64 = 16 << 20;
 
 fn personal_layer(host: &Host) -> Result<Layer> {
-    Ok(host.personal_config().map(|path| layer(&path)).transpose()?.unwrap_or_default())
+    Ok(host
+        .personal_config()
+        .map(|path| layer(&path))
+        .transpose()?
+        .unwrap_or_default())
 }
 
 /// The user's defaults alone.
@@ -30,16 +34,29 @@ pub fn load(host: &Host, place: &Place) -> Result<Config> {
     let own = layer(&path)?;
     let names = place.repo_names();
     let unknown = |name: &RepoName, place_in_file: String| {
-        Error::usage(Code::Config, format!("{place_in_file}: there is no repo `{name}` here"))
-            .hint(suggest::hint(name.as_str(), names.iter().map(RepoName::as_str)))
+        Error::usage(
+            Code::Config,
+            format!("{place_in_file}: there is no repo `{name}` here"),
+        )
+        .hint(suggest::hint(
+            name.as_str(),
+            names.iter().map(RepoName::as_str),
+        ))
     };
     if let Some((name, line)) = own.repos().iter().find(|(name, _)| !names.contains(name)) {
         return Err(unknown(name, format!("{}, line {line}", path.display())));
     }
     let mut config = config::merge([personal, own]);
     // Joining a workspace must not cost a repo its checks.
-    for member in place.members.iter().filter(|member| !place.lone && member.settings_file(CONFIG).is_file()) {
-        config.members.insert(member.name.clone(), config::merge([layer(&member.settings_file(CONFIG))?]));
+    for member in place
+        .members
+        .iter()
+        .filter(|member| !place.lone && member.settings_file(CONFIG).is_file())
+    {
+        config.members.insert(
+            member.name.clone(),
+            config::merge([layer(&member.settings_file(CONFIG))?]),
+        );
     }
     refuse_full_paths(&config, &place.root, &path)?;
     for member in &place.members {
@@ -48,10 +65,22 @@ pub fn load(host: &Host, place: &Place) -> Result<Config> {
         }
     }
     services::validate(&config.services, &names).map_err(|fault| {
-        Error::usage(Code::Config, format!("{}, in [services.{}]: {}", path.display(), fault.service, fault.message))
-            .hint(fault.hint)
+        Error::usage(
+            Code::Config,
+            format!(
+                "{}, in [services.{}]: {}",
+                path.display(),
+                fault.service,
+                fault.message
+            ),
+        )
+        .hint(fault.hint)
     })?;
-    match names.iter().flat_map(|name| config.repo(name).needs).find(|needed| !names.contains(needed)) {
+    match names
+        .iter()
+        .flat_map(|name| config.repo(name).needs)
+        .find(|needed| !names.contains(needed))
+    {
         Some(needed) => Err(unknown(&needed, format!("{}, in `needs`", path.display()))),
         None => Ok(config),
     }
@@ -62,7 +91,10 @@ fn refuse_full_paths(config: &Config, root: &Path, file: &Path) -> Result<()> {
     match config.gate.protected.full_path_below(root) {
         // In a repo at `/app`, the pattern `/app/db` may well mean a folder `app/db`.
         Some((pattern, meant)) if !root.join(pattern.trim_start_matches('/')).exists() => {
-            let message = format!("{}: the protected path `{pattern}` would match nothing", file.display());
+            let message = format!(
+                "{}: the protected path `{pattern}` would match nothing",
+                file.display()
+            );
             Err(Error::usage(Code::Config, message).hint(format!("write it as `{meant}`")))
         }
         _ => Ok(()),
@@ -72,8 +104,13 @@ fn refuse_full_paths(config: &Config, root: &Path, file: &Path) -> Result<()> {
 /// What the member's own file sets in vain, if anything.
 pub fn ignored_keys(config: &Config, member: &RepoName) -> Option<Error> {
     let keys = Some(config.ignored_keys(member)).filter(|keys| !keys.is_empty())?;
-    let message = format!("a workspace ignores {} in {member}/{CONFIG}", suggest::quoted(keys));
-    Some(Error::usage(Code::Config, message).hint(format!("copy what should hold to the workspace's own {CONFIG}")))
+    let message = format!(
+        "a workspace ignores {} in {member}/{CONFIG}",
+        suggest::quoted(keys)
+    );
+    Some(Error::usage(Code::Config, message).hint(format!(
+        "copy what should hold to the workspace's own {CONFIG}"
+    )))
 }
 
 fn layer(path: &Path) -> Result<Layer> {
@@ -82,33 +119,59 @@ fn layer(path: &Path) -> Result<Layer> {
     }
     Layer::parse(&read_text(path)?).map_err(|invalid| Error {
         hint: invalid.hint,
-        ..Error::usage(Code::Config, format!("{}, line {}: {}", path.display(), invalid.line, invalid.message))
+        ..Error::usage(
+            Code::Config,
+            format!(
+                "{}, line {}: {}",
+                path.display(),
+                invalid.line,
+                invalid.message
+            ),
+        )
     })
 }
 
 /// Reads UTF-8, or the UTF-16 that Windows tools mark as such.
 pub fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
-    let read = std::fs::File::open(path).and_then(|file| file.take(READ_LIMIT).read_to_end(&mut bytes));
-    read.at("read", path).map_err(|error| Error::usage(Code::Unreadable, error.message))?;
+    let read =
+        std::fs::File::open(path).and_then(|file| file.take(READ_LIMIT).read_to_end(&mut bytes));
+    read.at("read", path)
+        .map_err(|error| Error::usage(Code::Unreadable, error.message))?;
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).map_err(|_| 1)
+        String::from_utf16(
+            &rest
+                .as_chunks()
+                .0
+                .iter()
+                .copied()
+                .map(unit)
+                .collect::<Vec<_>>(),
+        )
+        .map_err(|_| 1)
     };
     let text = match bytes.as_slice() {
         _ if bytes.len() as u64 == READ_LIMIT => Ok(String::from_utf8_lossy(&bytes).into_owned()),
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => str::from_utf8(&bytes)
-            .map(str::to_owned)
-            .map_err(|error| bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count()),
+        _ => str::from_utf8(&bytes).map(str::to_owned).map_err(|error| {
+            bytes[..error.valid_up_to()]
+                .split(|byte| *byte == b'\n')
+                .count()
+        }),
     };
-    let unreadable =
-        |line: usize, what: &str| Error::usage(Code::Unreadable, format!("{}, line {line}: {what}", path.display()));
-    let text = text.map_err(|line| unreadable(line, "this is not UTF-8 text").hint("save the file as UTF-8"))?;
+    let unreadable = |line: usize, what: &str| {
+        Error::usage(
+            Code::Unreadable,
+            format!("{}, line {line}: {what}", path.display()),
+        )
+    };
+    let text = text.map_err(|line| {
+        unreadable(line, "this is not UTF-8 text").hint("save the file as UTF-8")
+    })?;
     match text.split('\n').position(|line| line.contains('\0')) {
-        Some(index) => {
-            Err(unreadable(index + 1, "there is a NUL character").hint("remove it, or save the file as UTF-8"))
-        }
+        Some(index) => Err(unreadable(index + 1, "there is a NUL character")
+            .hint("remove it, or save the file as UTF-8")),
         None => Ok(text),
     }
 }

@@ -22,13 +22,21 @@ impl Workspace {
             return Ok(sandbox);
         }
         refuse_untrusted(&self.host, self.root(), &self.config)?;
-        let sandbox = Arc::new(sandbox_around(&self.host, &self.config, self.root(), &self.repos, self.store.dir())?);
+        let sandbox = Arc::new(sandbox_around(
+            &self.host,
+            &self.config,
+            self.root(),
+            &self.repos,
+            self.store.dir(),
+        )?);
         Ok(self.sandbox.get_or_init(|| sandbox))
     }
 
     /// What a person has to accept before anything runs, if there is something.
     pub fn untrusted_config(&self) -> Option<Error> {
-        self.sandbox().err().filter(|error| error.code == Code::UntrustedConfig)
+        self.sandbox()
+            .err()
+            .filter(|error| error.code == Code::UntrustedConfig)
     }
 
     /// Records that the user accepts `orc.toml` as it was when the workspace was opened.
@@ -40,11 +48,17 @@ impl Workspace {
 
 pub(crate) fn refuse_untrusted(host: &Arc<Host>, root: &Path, config: &Config) -> Result<()> {
     let (path, asked) = (root.join(CONFIG), &config.loosening);
-    if asked.is_empty() || trust_record(host, root, config)?.exists() || !is_tracked(host, &path, config) {
+    if asked.is_empty()
+        || trust_record(host, root, config)?.exists()
+        || !is_tracked(host, &path, config)
+    {
         return Ok(());
     }
     let asked: String = asked.iter().map(|line| format!("\n  {line}")).collect();
-    let message = format!("{} comes from git, and has settings that reach outside the sandbox:{asked}", path.display());
+    let message = format!(
+        "{} comes from git, and has settings that reach outside the sandbox:{asked}",
+        path.display()
+    );
     Err(Error::needs_person(Code::UntrustedConfig, message)
         .hint("read it, then pass --yes once to accept this content"))
 }
@@ -57,9 +71,20 @@ fn trust_record(host: &Host, root: &Path, config: &Config) -> Result<PathBuf> {
 
 /// A symlink counts as the file that it leads to as well.
 fn is_tracked(host: &Arc<Host>, path: &Path, config: &Config) -> bool {
-    [&path.canonicalize().unwrap_or_default(), path].iter().any(|path| {
-        path.ancestors().skip(1).find_map(RepoLocation::at).is_some_and(|found| {
-            Repo::new(host, &found, config.repo(&found.name), config.run.git_timeout.0).tracks(path)
+    [&path.canonicalize().unwrap_or_default(), path]
+        .iter()
+        .any(|path| {
+            path.ancestors()
+                .skip(1)
+                .find_map(RepoLocation::at)
+                .is_some_and(|found| {
+                    Repo::new(
+                        host,
+                        &found,
+                        config.repo(&found.name),
+                        config.run.git_timeout.0,
+                    )
+                    .tracks(path)
+                })
         })
-    })
 }

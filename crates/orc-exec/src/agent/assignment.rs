@@ -34,22 +34,39 @@ impl Assignment {
     ) -> Result<(PathBuf, Channel)> {
         // First, so that a `PATH` among them still gets orc's `bd`.
         program.env.extend(agent.variables());
-        program.set("ORC_PROPOSAL", slot.proposal()).set_all(&self.variables);
+        program
+            .set("ORC_PROPOSAL", slot.proposal())
+            .set_all(&self.variables);
         let folder = slot.own("brief");
         files::reset_dir(&folder)?;
         program.allow(|rules| rules.read([&folder]).connect([&folder]));
         program.env.remove(std::ffi::OsStr::new("ORC_CONTRACT"));
         if let Some(contract) = &self.contract {
-            files::write(&folder.join("contract.md"), format!("{}\n", contract.trim_end()))?;
+            files::write(
+                &folder.join("contract.md"),
+                format!("{}\n", contract.trim_end()),
+            )?;
             program.set("ORC_CONTRACT", folder.join("contract.md"));
         }
         files::write(&folder.join("prompt.md"), &self.prompt)?;
-        Ok((folder.join("prompt.md"), Channel::open(&folder, host, program)?))
+        Ok((
+            folder.join("prompt.md"),
+            Channel::open(&folder, host, program)?,
+        ))
     }
 }
 
 /// The diff that a read-only worker has put in its file.
 pub fn written_proposal(slot: &Slot) -> Proposed {
-    let size = slot.proposal().symlink_metadata().ok().filter(|found| found.is_file() && found.len() > 0)?.len();
-    if size > MAX_PROPOSAL { Some(Err(TooLong)) } else { std::fs::read(slot.proposal()).ok().map(Ok) }
+    let size = slot
+        .proposal()
+        .symlink_metadata()
+        .ok()
+        .filter(|found| found.is_file() && found.len() > 0)?
+        .len();
+    if size > MAX_PROPOSAL {
+        Some(Err(TooLong))
+    } else {
+        std::fs::read(slot.proposal()).ok().map(Ok)
+    }
 }

@@ -9,10 +9,22 @@ pub struct BuiltIn {
 }
 
 pub const BUILT_IN: &[BuiltIn] = &[
-    BuiltIn { name: "claude", dialect: Dialect::Claude },
-    BuiltIn { name: "codex", dialect: Dialect::Codex },
-    BuiltIn { name: "gemini", dialect: Dialect::Gemini },
-    BuiltIn { name: "opencode", dialect: Dialect::Opencode },
+    BuiltIn {
+        name: "claude",
+        dialect: Dialect::Claude,
+    },
+    BuiltIn {
+        name: "codex",
+        dialect: Dialect::Codex,
+    },
+    BuiltIn {
+        name: "gemini",
+        dialect: Dialect::Gemini,
+    },
+    BuiltIn {
+        name: "opencode",
+        dialect: Dialect::Opencode,
+    },
 ];
 
 /// Claude Code refuses a budget of zero.
@@ -33,7 +45,9 @@ pub struct Launch<'a> {
 pub(super) fn args(dialect: Dialect, launch: &Launch) -> Vec<String> {
     let fixed = match dialect {
         Dialect::Plain => "",
-        Dialect::Claude => "-p --output-format stream-json --verbose --allowedTools Bash --permission-mode acceptEdits",
+        Dialect::Claude => {
+            "-p --output-format stream-json --verbose --allowedTools Bash --permission-mode acceptEdits"
+        }
         // A task with no repo works in a plain folder, and a login shell may reset `PATH`.
         Dialect::Codex => {
             "exec --json --skip-git-repo-check --config approval_policy=never --config allow_login_shell=false"
@@ -49,7 +63,11 @@ pub(super) fn args(dialect: Dialect, launch: &Launch) -> Vec<String> {
         (Dialect::Codex, _) => "--sandbox workspace-write".into(),
         _ => String::new(),
     };
-    fixed.split_whitespace().chain(varying.split_whitespace()).map(Into::into).collect()
+    fixed
+        .split_whitespace()
+        .chain(varying.split_whitespace())
+        .map(Into::into)
+        .collect()
 }
 
 /// What goes after them: Codex's `resume` is a subcommand, which takes fewer flags than `exec`.

@@ -29,13 +29,20 @@ pub(super) struct Stamp {
 impl Stamp {
     pub fn of(path: &Path) -> Option<Self> {
         let file = path.metadata().ok()?;
-        Some(Self { changed: (file.ctime(), file.ctime_nsec()), inode: file.ino(), size: file.len() })
+        Some(Self {
+            changed: (file.ctime(), file.ctime_nsec()),
+            inode: file.ino(),
+            size: file.len(),
+        })
     }
 }
 
 impl Confined {
     pub fn new(root: &Path, below: impl Into<PathBuf>) -> Self {
-        Self { root: root.into(), below: below.into() }
+        Self {
+            root: root.into(),
+            below: below.into(),
+        }
     }
 
     /// A file of the user's, whose links are theirs to have.
@@ -52,16 +59,30 @@ impl Confined {
     pub fn folder(&self) -> io::Result<File> {
         let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let mut names = self.below.parent().into_iter().flatten();
-        names.try_fold(File::open(&self.root)?, |folder, name| Ok(openat(folder, name, flags, Mode::empty())?.into()))
+        names.try_fold(File::open(&self.root)?, |folder, name| {
+            Ok(openat(folder, name, flags, Mode::empty())?.into())
+        })
     }
 
     /// `None` unless it is a regular file that holds a JSON object.
     pub fn read(&self) -> Option<Value> {
         // Opening a FIFO would otherwise wait for a writer.
         let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let file = File::from(openat(self.folder().ok()?, self.below.file_name()?, flags, Mode::empty()).ok()?);
-        file.metadata().ok().filter(|metadata| metadata.is_file() && metadata.len() <= MAX_SIZE)?;
-        serde_json::from_reader(io::BufReader::new(file.take(MAX_SIZE))).ok().filter(Value::is_object)
+        let file = File::from(
+            openat(
+                self.folder().ok()?,
+                self.below.file_name()?,
+                flags,
+                Mode::empty(),
+            )
+            .ok()?,
+        );
+        file.metadata()
+            .ok()
+            .filter(|metadata| metadata.is_file() && metadata.len() <= MAX_SIZE)?;
+        serde_json::from_reader(io::BufReader::new(file.take(MAX_SIZE)))
+            .ok()
+            .filter(Value::is_object)
     }
 
     /// Atomically, and for the owner's eyes only.

@@ -30,12 +30,21 @@ impl Home {
     /// With `keep`, what an interrupted attempt left in `folder` stays. Otherwise it starts afresh.
     pub fn seed(agent: &Agent, host: &Host, folder: &Path, keep: bool) -> Result<Self> {
         let mut host = host.clone();
-        host.env.extend(agent.env.iter().map(|(name, value)| (name.into(), value.into())));
+        host.env.extend(
+            agent
+                .env
+                .iter()
+                .map(|(name, value)| (name.into(), value.into())),
+        );
         let home = Self::locate(agent.dialect, &host, folder);
         home.login.iter().try_for_each(Login::rescue)?;
 
         // A kept folder is not topped up: orc would be writing through whatever links the worker left.
-        let mut folders = home.roots.iter().map(|(root, _)| folder.join(root.name)).chain([folder.into()]);
+        let mut folders = home
+            .roots
+            .iter()
+            .map(|(root, _)| folder.join(root.name))
+            .chain([folder.into()]);
         if keep && folders.all(|folder| files::is_real_dir(&folder)) {
             home.sync_credentials()?;
         } else {
@@ -73,19 +82,34 @@ impl Home {
             Some(named) => Some(host.cwd.join(named)),
             None => Some(host.home()?.join(root.default?)),
         };
-        let in_use = layout.roots.iter().filter(|root| root.default.is_some() || host.var(root.variable).is_some());
+        let in_use = layout
+            .roots
+            .iter()
+            .filter(|root| root.default.is_some() || host.var(root.variable).is_some());
         let roots: Vec<_> = in_use.map(|root| (root, users(root))).collect();
-        let login = layout.login.as_ref().zip(roots.first()).and_then(|(format, (root, users))| {
-            let users = users.as_ref()?;
-            let private = |file: &str| Confined::new(folder, Path::new(root.name).join(file));
-            Some(Login::new(format, |file| (users_file(host, root, users, file), private(file))))
-        });
-        Self { dialect, folder: folder.into(), roots, login }
+        let login = layout
+            .login
+            .as_ref()
+            .zip(roots.first())
+            .and_then(|(format, (root, users))| {
+                let users = users.as_ref()?;
+                let private = |file: &str| Confined::new(folder, Path::new(root.name).join(file));
+                Some(Login::new(format, |file| {
+                    (users_file(host, root, users, file), private(file))
+                }))
+            });
+        Self {
+            dialect,
+            folder: folder.into(),
+            roots,
+            login,
+        }
     }
 
     fn fill(&self, host: &Host) -> Result<()> {
         files::reset_dir(&self.folder)?;
-        fs::set_permissions(&self.folder, Permissions::from_mode(0o700)).at("create", &self.folder)?;
+        fs::set_permissions(&self.folder, Permissions::from_mode(0o700))
+            .at("create", &self.folder)?;
         for (root, users) in &self.roots {
             let private = self.folder.join(root.name);
             files::create_dir(&private)?;
@@ -93,7 +117,8 @@ impl Home {
             seed::fill(root, users, &private)?;
             if self.dialect == Dialect::Claude
                 && let Some(mut state) =
-                    Confined::trusted(&users_file(host, root, users, CLAUDE_STATE)).and_then(|file| file.read())
+                    Confined::trusted(&users_file(host, root, users, CLAUDE_STATE))
+                        .and_then(|file| file.read())
             {
                 // The history of the user's own checkouts.
                 state["projects"] = serde_json::json!({});

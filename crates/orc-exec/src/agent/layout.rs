@@ -49,7 +49,11 @@ pub(super) fn of(dialect: Dialect) -> &'static TreeSpec {
     }
 }
 
-const PLAIN: TreeSpec = TreeSpec { roots: &[], unset: &[], login: None };
+const PLAIN: TreeSpec = TreeSpec {
+    roots: &[],
+    unset: &[],
+    login: None,
+};
 
 const CLAUDE: TreeSpec = TreeSpec {
     roots: &[Root {
@@ -75,7 +79,10 @@ const CLAUDE: TreeSpec = TreeSpec {
         file: ".credentials.json",
         by_provider: false,
         tokens: &["/claudeAiOauth/accessToken", "/claudeAiOauth/refreshToken"],
-        times: &["/claudeAiOauth/expiresAt", "/claudeAiOauth/refreshTokenExpiresAt"],
+        times: &[
+            "/claudeAiOauth/expiresAt",
+            "/claudeAiOauth/refreshTokenExpiresAt",
+        ],
         identity: &[],
         account: Some((CLAUDE_STATE, "/oauthAccount/accountUuid")),
     }),
@@ -106,7 +113,11 @@ const CODEX: TreeSpec = TreeSpec {
     login: Some(Format {
         file: "auth.json",
         by_provider: false,
-        tokens: &["/tokens/access_token", "/tokens/refresh_token", "/tokens/id_token"],
+        tokens: &[
+            "/tokens/access_token",
+            "/tokens/refresh_token",
+            "/tokens/id_token",
+        ],
         times: &["/last_refresh"],
         identity: &["/tokens/account_id"],
         account: None,
@@ -148,11 +159,27 @@ const GEMINI: TreeSpec = TreeSpec {
 
 const OPENCODE: TreeSpec = TreeSpec {
     roots: &[
-        xdg("XDG_DATA_HOME", ".local/share", "data", &["opencode/*auth.json", "opencode/bin"]),
+        xdg(
+            "XDG_DATA_HOME",
+            ".local/share",
+            "data",
+            &["opencode/*auth.json", "opencode/bin"],
+        ),
         xdg("XDG_CONFIG_HOME", ".config", "config", &["opencode/*"]),
-        xdg("XDG_STATE_HOME", ".local/state", "state", &["opencode/model.json"]),
+        xdg(
+            "XDG_STATE_HOME",
+            ".local/state",
+            "state",
+            &["opencode/model.json"],
+        ),
         xdg("XDG_CACHE_HOME", ".cache", "cache", &["opencode/*"]),
-        Root { variable: "OPENCODE_CONFIG_DIR", default: None, name: "extra", entries: &["*"], own: None },
+        Root {
+            variable: "OPENCODE_CONFIG_DIR",
+            default: None,
+            name: "extra",
+            entries: &["*"],
+            own: None,
+        },
     ],
     unset: &["OPENCODE_DB"],
     login: Some(Format {
@@ -171,5 +198,11 @@ const fn xdg(
     name: &'static str,
     entries: &'static [&'static str],
 ) -> Root {
-    Root { variable, default: Some(default), name, entries, own: Some("opencode") }
+    Root {
+        variable,
+        default: Some(default),
+        name,
+        entries,
+        own: Some("opencode"),
+    }
 }

@@ -43,7 +43,8 @@ impl Login {
         let (mut synced, stamps) = (self.synced.lock(), self.stamps());
         if *synced != stamps {
             self.write_back()?;
-            if let Some(renewed) = Confined::trusted(&self.users).and_then(|users| self.renewed(&self.workers, &users))
+            if let Some(renewed) =
+                Confined::trusted(&self.users).and_then(|users| self.renewed(&self.workers, &users))
             {
                 self.workers.replace(&renewed)?;
             }
@@ -55,17 +56,25 @@ impl Login {
     /// Saves a refresh that a crash left behind, unless the user has signed in or refreshed since.
     pub fn rescue(&self) -> Result<()> {
         let [users, workers] = self.stamps();
-        if workers > users { self.write_back() } else { Ok(()) }
+        if workers > users {
+            self.write_back()
+        } else {
+            Ok(())
+        }
     }
 
     pub fn write_back(&self) -> Result<()> {
         // A user who has signed out stays signed out.
-        let Some(users) = Confined::trusted(&self.users) else { return Ok(()) };
+        let Some(users) = Confined::trusted(&self.users) else {
+            return Ok(());
+        };
         if self.renewed(&users, &self.workers).is_none() {
             return Ok(());
         }
         let folder = lock_folder(&users).at("lock the folder of", &self.users)?;
-        let written = self.renewed(&users, &self.workers).map_or(Ok(()), |renewed| users.replace(&renewed));
+        let written = self
+            .renewed(&users, &self.workers)
+            .map_or(Ok(()), |renewed| users.replace(&renewed));
         // Closing is not enough: a child that another thread is starting holds a copy until its exec.
         let _ = folder.unlock();
         written
@@ -80,7 +89,10 @@ impl Login {
         let (before, new) = (old.read()?, new.read()?);
         let mut after = before.clone();
         if self.format.by_provider {
-            after.as_object_mut()?.iter_mut().for_each(|(provider, login)| self.format.renew(login, &new[provider]));
+            after
+                .as_object_mut()?
+                .iter_mut()
+                .for_each(|(provider, login)| self.format.renew(login, &new[provider]));
         } else {
             self.format.renew(&mut after, &new);
         }
@@ -88,7 +100,10 @@ impl Login {
     }
 
     fn same_account(&self) -> bool {
-        let (Some((users, workers)), Some((_, field))) = (&self.accounts, self.format.account) else { return true };
+        let (Some((users, workers)), Some((_, field))) = (&self.accounts, self.format.account)
+        else {
+            return true;
+        };
         let account = |file: &Confined| file.read()?.pointer(field).cloned();
         Confined::trusted(users).and_then(|users| account(&users)) == account(workers)
     }
@@ -99,13 +114,23 @@ impl Format {
     fn renew(&self, old: &mut Value, new: &Value) {
         let time = |login: &Value| login.pointer(self.times[0]).and_then(millis);
         let is_newer = time(old).zip(time(new)).is_some_and(|(old, new)| old < new);
-        let is_same = self.identity.iter().all(|field| old.pointer(field) == new.pointer(field));
+        let is_same = self
+            .identity
+            .iter()
+            .all(|field| old.pointer(field) == new.pointer(field));
         let held = |field: &&&str| old.pointer(field).is_some_and(|value| !value.is_null());
-        let is_whole = self.tokens.iter().filter(held).all(|field| new.pointer(field).is_some_and(is_token));
+        let is_whole = self
+            .tokens
+            .iter()
+            .filter(held)
+            .all(|field| new.pointer(field).is_some_and(is_token));
         if !(is_newer && is_same && is_whole) {
             return;
         }
-        let times = self.times.iter().filter(|field| new.pointer(field).and_then(millis).is_some());
+        let times = self
+            .times
+            .iter()
+            .filter(|field| new.pointer(field).and_then(millis).is_some());
         for field in Vec::from_iter(self.tokens.iter().chain(times).filter(held)) {
             if let (Some(slot), Some(value)) = (old.pointer_mut(field), new.pointer(field)) {
                 slot.clone_from(value);
@@ -115,13 +140,14 @@ impl Format {
 }
 
 fn is_token(value: &Value) -> bool {
-    value
-        .as_str()
-        .is_some_and(|text| (1..=MAX_TOKEN).contains(&text.len()) && text.bytes().all(|b| b.is_ascii_graphic()))
+    value.as_str().is_some_and(|text| {
+        (1..=MAX_TOKEN).contains(&text.len()) && text.bytes().all(|b| b.is_ascii_graphic())
+    })
 }
 
 fn millis(time: &Value) -> Option<i64> {
-    time.as_i64().or_else(|| Some(time.as_str()?.parse::<Timestamp>().ok()?.as_millisecond()))
+    time.as_i64()
+        .or_else(|| Some(time.as_str()?.parse::<Timestamp>().ok()?.as_millisecond()))
 }
 
 /// Locking the folder leaves no file in it. The wait is bounded because any reader can hold such a lock.
@@ -129,7 +155,9 @@ fn lock_folder(file: &Confined) -> io::Result<File> {
     let (folder, start) = (file.folder()?, Instant::now());
     loop {
         match folder.try_lock() {
-            Err(TryLockError::WouldBlock) if start.elapsed() < LOCK_WAIT => std::thread::sleep(LOCK_WAIT / 250),
+            Err(TryLockError::WouldBlock) if start.elapsed() < LOCK_WAIT => {
+                std::thread::sleep(LOCK_WAIT / 250)
+            }
             other => return Ok(other.map(|()| folder)?),
         }
     }

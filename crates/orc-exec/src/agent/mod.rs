@@ -39,21 +39,42 @@ impl Agent {
     /// The agent of this name, whether or not it is installed.
     pub fn named(config: &Config, name: &str) -> Result<Self> {
         let built_in = BUILT_IN.iter().find(|agent| agent.name == name);
-        let Some(settings) = config.agents.get(name).cloned().or(built_in.map(|_| Default::default())) else {
-            let known = BUILT_IN.iter().map(|agent| agent.name).chain(config.agents.keys().map(String::as_str));
-            return Err(Error::usage(Code::UnknownAgent, format!("there is no agent `{name}`"))
-                .hint(suggest::hint(name, known)));
+        let Some(settings) = config
+            .agents
+            .get(name)
+            .cloned()
+            .or(built_in.map(|_| Default::default()))
+        else {
+            let known = BUILT_IN
+                .iter()
+                .map(|agent| agent.name)
+                .chain(config.agents.keys().map(String::as_str));
+            return Err(
+                Error::usage(Code::UnknownAgent, format!("there is no agent `{name}`"))
+                    .hint(suggest::hint(name, known)),
+            );
         };
         let command = match (settings.command, built_in) {
-            (Some(command), _) => open_ended(&command, built_in.is_some() || !settings.args.is_empty()),
+            (Some(command), _) => {
+                open_ended(&command, built_in.is_some() || !settings.args.is_empty())
+            }
             (None, Some(_)) => vec![name.to_owned()],
             (None, None) => {
-                return Err(Error::usage(Code::Config, format!("the agent `{name}` has no command"))
-                    .hint(format!("set `command` under [agents.{name}] in orc.toml")));
+                return Err(Error::usage(
+                    Code::Config,
+                    format!("the agent `{name}` has no command"),
+                )
+                .hint(format!("set `command` under [agents.{name}] in orc.toml")));
             }
         };
         let dialect = built_in.map_or(Dialect::Plain, |agent| agent.dialect);
-        Ok(Self { name: name.into(), dialect, command, args: settings.args, env: settings.env })
+        Ok(Self {
+            name: name.into(),
+            dialect,
+            command,
+            args: settings.args,
+            env: settings.env,
+        })
     }
 
     /// The same, ready to start. A relative program is found from the root, never in the worker's tree.
@@ -61,7 +82,11 @@ impl Agent {
         let mut agent = Self::named(config, name)?;
         let program = &mut agent.command[0];
         let Some(found) = host.find(&*program, root) else {
-            let place = if Path::new(program).components().count() > 1 { "an executable file" } else { "on PATH" };
+            let place = if Path::new(program).components().count() > 1 {
+                "an executable file"
+            } else {
+                "on PATH"
+            };
             return Err(Error::usage(
                 Code::AgentMissing,
                 format!("the agent `{name}` needs `{program}`, which is not {place}"),
@@ -75,11 +100,20 @@ impl Agent {
     /// A shell command in the place of an agent.
     pub fn shell(command: &str) -> Self {
         let command = CommandLine::Shell(command.into()).argv(&[]);
-        Self { name: "sh".into(), dialect: Dialect::Plain, command, args: Vec::new(), env: BTreeMap::new() }
+        Self {
+            name: "sh".into(),
+            dialect: Dialect::Plain,
+            command,
+            args: Vec::new(),
+            env: BTreeMap::new(),
+        }
     }
 
     pub fn argv(&self, launch: &Launch) -> Vec<String> {
-        let (own, resume) = (built_in::args(self.dialect, launch), built_in::resume(self.dialect, launch));
+        let (own, resume) = (
+            built_in::args(self.dialect, launch),
+            built_in::resume(self.dialect, launch),
+        );
         [&self.command[..], &own, &self.args, &resume].concat()
     }
 }

@@ -21,16 +21,24 @@ pub(super) fn fill(root: &Root, from: &Path, to: &Path) -> Result<()> {
         let sources = match name.strip_prefix('*') {
             Some(end) => {
                 let all = files::children(&from.join(folder)).into_iter();
-                all.filter(|path| path.to_string_lossy().ends_with(end)).collect()
+                all.filter(|path| path.to_string_lossy().ends_with(end))
+                    .collect()
             }
             None => vec![from.join(entry)],
         };
-        sources.iter().try_for_each(|source| take(source, &to.join(folder)))?;
+        sources
+            .iter()
+            .try_for_each(|source| take(source, &to.join(folder)))?;
     }
     // The commands that the agent runs see the same variable, and must still find git's settings and their caches.
-    let others =
-        root.own.into_iter().flat_map(|own| files::children(from).into_iter().filter(move |p| !p.ends_with(own)));
-    others.filter(|other| !to.starts_with(other)).try_for_each(|other| link(&other, to))
+    let others = root.own.into_iter().flat_map(|own| {
+        files::children(from)
+            .into_iter()
+            .filter(move |p| !p.ends_with(own))
+    });
+    others
+        .filter(|other| !to.starts_with(other))
+        .try_for_each(|other| link(&other, to))
 }
 
 /// Even a big folder is made anew, with links one level down, because agents add entries at its top.
@@ -41,12 +49,20 @@ fn take(source: &Path, into: &Path) -> Result<()> {
     let folder = into.join(source.file_name().unwrap_or_default());
     files::create_dir(&folder)?;
     files::children(source).iter().try_for_each(|child| {
-        if child.is_file() && fits(child, &mut { SMALL }) { copy(child, &folder) } else { link(child, &folder) }
+        if child.is_file() && fits(child, &mut { SMALL }) {
+            copy(child, &folder)
+        } else {
+            link(child, &folder)
+        }
     })
 }
 
 fn fits(path: &Path, room: &mut u64) -> bool {
-    let Some(left) = room.checked_sub(path.metadata().map_or(0, |metadata| metadata.len()).max(BLOCK)) else {
+    let Some(left) = room.checked_sub(
+        path.metadata()
+            .map_or(0, |metadata| metadata.len())
+            .max(BLOCK),
+    ) else {
         return false;
     };
     *room = left;
@@ -59,7 +75,9 @@ fn copy(source: &Path, into: &Path) -> Result<()> {
     match source.metadata() {
         Ok(metadata) if metadata.is_dir() => {
             files::create_dir(&target)?;
-            files::children(source).iter().try_for_each(|child| copy(child, &target))
+            files::children(source)
+                .iter()
+                .try_for_each(|child| copy(child, &target))
         }
         Ok(metadata) if metadata.is_file() => {
             files::copy(source, &target)?;

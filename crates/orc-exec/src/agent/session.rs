@@ -20,7 +20,9 @@ const TICK: Duration = Duration::from_secs(3);
 impl Agent {
     /// The variables that the user has set for it.
     pub fn variables(&self) -> impl Iterator<Item = (OsString, OsString)> {
-        self.env.iter().map(|(name, value)| (name.into(), value.into()))
+        self.env
+            .iter()
+            .map(|(name, value)| (name.into(), value.into()))
     }
 }
 
@@ -41,12 +43,24 @@ pub struct Start<'a> {
 
 impl Start<'_> {
     pub fn run(self, machine: &Machine, watch: Watch, ear: OutputSink) -> Result<End> {
-        let Self { agent, continues, resume, budget_usd, slot, mut program, prompt } = self;
+        let Self {
+            agent,
+            continues,
+            resume,
+            budget_usd,
+            slot,
+            mut program,
+            prompt,
+        } = self;
         let (sandbox, folder) = (machine.sandbox()?, slot.own("agent"));
         // Any other program has no conversation to name, and may keep what it likes there.
         let keep = resume.is_some() || (continues && agent.dialect == Dialect::Plain);
         let home = Home::seed(agent, machine.host(), &folder, keep)?;
-        let argv = agent.argv(&Launch { resume, sandboxed: sandbox.is_on(), budget_usd });
+        let argv = agent.argv(&Launch {
+            resume,
+            sandboxed: sandbox.is_on(),
+            budget_usd,
+        });
         program.allow(|rules| rules.write([&folder]).read(sandbox.scripts(&argv)));
         program.argv = argv.into_iter().map(Into::into).collect();
         home.apply(&mut program);
@@ -64,7 +78,9 @@ impl Start<'_> {
             ear(stream, bytes)
         });
         if let Err(error) = home.write_back() {
-            watch.notice(&format!("the agent's refreshed login could not be kept: {error}"));
+            watch.notice(&format!(
+                "the agent's refreshed login could not be kept: {error}"
+            ));
         }
         end
     }

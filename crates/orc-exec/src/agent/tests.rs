@@ -35,7 +35,12 @@ impl Machine {
     }
 
     fn seed(&self, agent: &Agent, keep: bool) -> Home {
-        let host = Host::new(self.0.path(), "orc".into(), [("HOME".into(), self.path("home").into())]).unwrap();
+        let host = Host::new(
+            self.0.path(),
+            "orc".into(),
+            [("HOME".into(), self.path("home").into())],
+        )
+        .unwrap();
         Home::seed(agent, &host, &self.path("private"), keep).unwrap()
     }
 }
@@ -58,30 +63,67 @@ fn signed_in_to_codex() -> (Machine, Home) {
 #[test]
 fn a_launch_shapes_the_command_line() {
     let line = |agent: &Agent, launch| agent.argv(&launch).join(" ");
-    let launch = Launch { resume: Some("id_1"), sandboxed: true, budget_usd: Some(1.5) };
-    let codex = Agent { args: vec!["-m".into(), "x".into()], ..agent("codex") };
+    let launch = Launch {
+        resume: Some("id_1"),
+        sandboxed: true,
+        budget_usd: Some(1.5),
+    };
+    let codex = Agent {
+        args: vec!["-m".into(), "x".into()],
+        ..agent("codex")
+    };
     assert!(line(&codex, launch).ends_with("--sandbox danger-full-access -m x resume id_1 -"));
     assert!(line(&codex, Launch::default()).ends_with("--sandbox workspace-write -m x"));
     assert!(line(&agent("claude"), launch).ends_with("--max-budget-usd 1.5000 --resume id_1"));
     assert!(line(&agent("gemini"), launch).ends_with("--resume id_1"));
     assert!(line(&agent("opencode"), launch).ends_with("--session id_1"));
-    assert_eq!(line(&codex, Launch { resume: Some("--last"), ..Launch::default() }), line(&codex, Launch::default()));
+    assert_eq!(
+        line(
+            &codex,
+            Launch {
+                resume: Some("--last"),
+                ..Launch::default()
+            }
+        ),
+        line(&codex, Launch::default())
+    );
 }
 
 #[test]
 fn settings_are_seeded_and_history_is_not() {
     let machine = Machine::new();
-    for file in ["settings.json", "CLAUDE.md", "skills/a/SKILL.md", "history.jsonl", "projects/p/1.jsonl"] {
+    for file in [
+        "settings.json",
+        "CLAUDE.md",
+        "skills/a/SKILL.md",
+        "history.jsonl",
+        "projects/p/1.jsonl",
+    ] {
         machine.write(&format!("home/.claude/{file}"), "{}");
     }
     machine.write("home/.claude/plugins/cache/big", "x".repeat(3 << 20));
-    machine.write("home/.claude.json", json!({"mcpServers": {"m": {}}, "projects": {"/p": {}}}));
+    machine.write(
+        "home/.claude.json",
+        json!({"mcpServers": {"m": {}}, "projects": {"/p": {}}}),
+    );
     machine.seed(&agent("claude"), false);
 
     let names = files::children(&machine.path("private/claude"));
     let names: Vec<_> = names.iter().map(|path| path.file_name().unwrap()).collect();
-    assert_eq!(names, [".claude.json", "CLAUDE.md", "plugins", "settings.json", "skills"]);
-    assert_eq!(machine.json("private/claude/.claude.json"), json!({"mcpServers": {"m": {}}, "projects": {}}));
+    assert_eq!(
+        names,
+        [
+            ".claude.json",
+            "CLAUDE.md",
+            "plugins",
+            "settings.json",
+            "skills"
+        ]
+    );
+    assert_eq!(
+        machine.json("private/claude/.claude.json"),
+        json!({"mcpServers": {"m": {}}, "projects": {}})
+    );
     assert!(files::is_real_dir(&machine.path("private/claude/skills/a")));
     assert!(machine.path("private/claude/plugins/cache").is_symlink());
 
@@ -96,11 +138,25 @@ fn settings_are_seeded_and_history_is_not() {
 fn the_users_variable_names_the_source_and_is_then_replaced() {
     let machine = Machine::new();
     machine.write("work/config.toml", "");
-    let env = BTreeMap::from([("CODEX_HOME".into(), machine.path("work").display().to_string())]);
+    let env = BTreeMap::from([(
+        "CODEX_HOME".into(),
+        machine.path("work").display().to_string(),
+    )]);
     let mut program = Program::new(["codex"], "/", &Default::default());
-    machine.seed(&Agent { env, ..agent("codex") }, false).apply(&mut program);
+    machine
+        .seed(
+            &Agent {
+                env,
+                ..agent("codex")
+            },
+            false,
+        )
+        .apply(&mut program);
     assert!(machine.path("private/codex/config.toml").exists());
-    assert_eq!(Vec::from_iter(program.env), [("CODEX_HOME".into(), machine.path("private/codex").into())]);
+    assert_eq!(
+        Vec::from_iter(program.env),
+        [("CODEX_HOME".into(), machine.path("private/codex").into())]
+    );
 }
 
 #[test]
@@ -117,12 +173,25 @@ fn other_programs_keep_their_xdg_folders() {
 #[test]
 fn only_the_tokens_of_a_refresh_come_back() {
     let claude = |n: u8| json!({"claudeAiOauth": {"accessToken": format!("a{n}"), "refreshToken": format!("r{n}"), "expiresAt": n}});
-    let gemini = |n: u8| json!({"access_token": format!("a{n}"), "refresh_token": "r", "expiry_date": n});
+    let gemini =
+        |n: u8| json!({"access_token": format!("a{n}"), "refresh_token": "r", "expiry_date": n});
     let opencode = |n: u8| json!({"p": {"type": "oauth", "access": format!("a{n}"), "refresh": "r", "expires": n}});
     for (name, users, workers, old, new) in [
-        ("claude", "home/.claude/.credentials.json", "private/claude/.credentials.json", claude(1), claude(2)),
+        (
+            "claude",
+            "home/.claude/.credentials.json",
+            "private/claude/.credentials.json",
+            claude(1),
+            claude(2),
+        ),
         ("codex", USERS, WORKERS, codex_login(1), codex_login(2)),
-        ("gemini", "home/.gemini/oauth_creds.json", "private/gemini/.gemini/oauth_creds.json", gemini(1), gemini(2)),
+        (
+            "gemini",
+            "home/.gemini/oauth_creds.json",
+            "private/gemini/.gemini/oauth_creds.json",
+            gemini(1),
+            gemini(2),
+        ),
         (
             "opencode",
             "home/.local/share/opencode/auth.json",
@@ -140,8 +209,14 @@ fn only_the_tokens_of_a_refresh_come_back() {
         machine.write(workers, padded);
         home.write_back().unwrap();
         assert_eq!(machine.json(users), new);
-        assert_eq!(machine.path(users).metadata().unwrap().permissions().mode() & 0o777, 0o600);
-        assert_eq!(files::children(machine.path(users).parent().unwrap()).len(), 1);
+        assert_eq!(
+            machine.path(users).metadata().unwrap().permissions().mode() & 0o777,
+            0o600
+        );
+        assert_eq!(
+            files::children(machine.path(users).parent().unwrap()).len(),
+            1
+        );
     }
 }
 
@@ -153,7 +228,12 @@ fn an_older_foreign_or_broken_login_stays_where_it_is() {
         login["tokens"][field] = value;
         login
     };
-    for login in [codex_login(1), with("account_id", "you".into()), with("refresh_token", json!({})), json!([])] {
+    for login in [
+        codex_login(1),
+        with("account_id", "you".into()),
+        with("refresh_token", json!({})),
+        json!([]),
+    ] {
         machine.write(WORKERS, login);
         home.write_back().unwrap();
         assert_eq!(machine.json(USERS), codex_login(2));
@@ -161,13 +241,22 @@ fn an_older_foreign_or_broken_login_stays_where_it_is() {
 
     let login = |time: u8| json!({"claudeAiOauth": {"accessToken": "a", "expiresAt": time}});
     machine.write("home/.claude/.credentials.json", login(1));
-    machine.write("home/.claude.json", json!({"oauthAccount": {"accountUuid": "me"}}));
+    machine.write(
+        "home/.claude.json",
+        json!({"oauthAccount": {"accountUuid": "me"}}),
+    );
     let home = machine.seed(&agent("claude"), false);
     machine.write("private/claude/.credentials.json", login(2));
     for (account, expected) in [("you", 1), ("me", 2)] {
-        machine.write("home/.claude.json", json!({"oauthAccount": {"accountUuid": account}}));
+        machine.write(
+            "home/.claude.json",
+            json!({"oauthAccount": {"accountUuid": account}}),
+        );
         home.write_back().unwrap();
-        assert_eq!(machine.json("home/.claude/.credentials.json"), login(expected));
+        assert_eq!(
+            machine.json("home/.claude/.credentials.json"),
+            login(expected)
+        );
     }
 }
 
@@ -180,7 +269,10 @@ fn no_link_or_fifo_is_read_or_written_through() {
             files::remove(&machine.path(link)).unwrap();
             symlink(machine.path(target), machine.path(link)).unwrap();
             home.sync_credentials().unwrap();
-            assert_eq!([machine.json(USERS), machine.json("other/auth.json")], [codex_login(2), codex_login(day)]);
+            assert_eq!(
+                [machine.json(USERS), machine.json("other/auth.json")],
+                [codex_login(2), codex_login(day)]
+            );
         }
     }
     let (machine, home) = signed_in_to_codex();
@@ -213,5 +305,8 @@ fn a_refresh_survives_a_crash() {
         fs::write(machine.path(WORKERS), codex_login(3).to_string()).unwrap();
     }
     machine.seed(&agent("codex"), false);
-    assert_eq!([machine.json(USERS), machine.json(WORKERS)], [codex_login(3), codex_login(3)]);
+    assert_eq!(
+        [machine.json(USERS), machine.json(WORKERS)],
+        [codex_login(3), codex_login(3)]
+    );
 }

@@ -27,7 +27,9 @@ pub fn run_all(
     variables: &[(String, String)],
     watch: Watch,
 ) -> Result<Vec<CheckResult>> {
-    let (commands, [(repo, commit), needs @ ..]) = (subject.commands(&machine.config), subject.trees.as_slice()) else {
+    let (commands, [(repo, commit), needs @ ..]) =
+        (subject.commands(&machine.config), subject.trees.as_slice())
+    else {
         return Ok(Vec::new());
     };
     if commands.is_empty() {
@@ -35,8 +37,10 @@ pub fn run_all(
     }
     let slot = match &subject.suite {
         Suite::Repo(base_name) => {
-            let (slot, branch) =
-                (Slot::take_near(machine, repo, Purpose::Check, &subject.before[0].1)?, &Branch::new("orc/candidate"));
+            let (slot, branch) = (
+                Slot::take_near(machine, repo, Purpose::Check, &subject.before[0].1)?,
+                &Branch::new("orc/candidate"),
+            );
             slot.check_out(&TreeSpec {
                 repo,
                 commit,
@@ -61,7 +65,11 @@ pub fn run_all(
         if matches!(subject.suite, Suite::Across) {
             slot.widen(&mut program, &subject.trees);
         }
-        let result = untouched(execute(machine, &slot, program, command, watch)?, &slot, subject)?;
+        let result = untouched(
+            execute(machine, &slot, program, command, watch)?,
+            &slot,
+            subject,
+        )?;
         results.push(result);
         if results.iter().any(|result| !result.passed) {
             break;
@@ -76,21 +84,40 @@ fn untouched(result: CheckResult, slot: &Slot, subject: &Subject) -> Result<Chec
         let mut modified = slot.modified(repo)?;
         modified.retain(|path| !repo.settings.volatile.matches(path));
         if !modified.is_empty() {
-            let end = format!("it changed {}", suggest::quoted(modified.iter().take(10).map(|path| path.display())));
+            let end = format!(
+                "it changed {}",
+                suggest::quoted(modified.iter().take(10).map(|path| path.display()))
+            );
             let output = "A check must leave tracked files as they are. Run it, and keep what it writes. Files that it \
                           rewrites on every run belong under `volatile` in orc.toml.";
-            return Ok(CheckResult { passed: false, end, output: output.into(), ..result });
+            return Ok(CheckResult {
+                passed: false,
+                end,
+                output: output.into(),
+                ..result
+            });
         }
     }
     Ok(result)
 }
 
 /// Runs the repo's `setup` if the tree is owed it, and gives the result if that failed.
-pub fn set_up(machine: &Machine, slot: &Slot, repo: &Repo, watch: Watch) -> Result<Option<CheckResult>> {
-    let Some(setup) = slot.setup_owed(repo)? else { return Ok(None) };
+pub fn set_up(
+    machine: &Machine,
+    slot: &Slot,
+    repo: &Repo,
+    watch: Watch,
+) -> Result<Option<CheckResult>> {
+    let Some(setup) = slot.setup_owed(repo)? else {
+        return Ok(None);
+    };
     let program = slot.program(repo, setup.command.argv(&[]), Access::Write)?;
     let result = execute(machine, slot, program, setup.command, watch)?;
-    if result.passed { setup.done().map(|()| None) } else { Ok(Some(result)) }
+    if result.passed {
+        setup.done().map(|()| None)
+    } else {
+        Ok(Some(result))
+    }
 }
 
 /// Runs `program`, which is known to people as `command`, in the time that a check has.
@@ -105,7 +132,11 @@ pub fn execute(
     let mut log = Log::create(&machine.records_dir().join(&path), watch)?;
     watch.output(&command.to_string());
     let (timeout, start) = (machine.config.run.timeout, Instant::now());
-    let job = Job { cancel: Some(watch.cancel), busy: Some(slot.busy()), ..Job::new(program, timeout.0) };
+    let job = Job {
+        cancel: Some(watch.cancel),
+        busy: Some(slot.busy()),
+        ..Job::new(program, timeout.0)
+    };
     let end = job.run(machine.host(), |_, bytes| {
         log.push(bytes);
         ControlFlow::Continue(())
@@ -121,7 +152,18 @@ pub fn execute(
         End::Cancelled => return Err(Error::interrupted()),
         _ => format!("no result within {timeout}"),
     };
-    let (command, seconds, output) =
-        (command.to_string(), start.elapsed().as_secs_f64(), if passed { String::new() } else { output });
-    Ok(CheckResult { command, passed, flaky: false, end, seconds, output, log: path })
+    let (command, seconds, output) = (
+        command.to_string(),
+        start.elapsed().as_secs_f64(),
+        if passed { String::new() } else { output },
+    );
+    Ok(CheckResult {
+        command,
+        passed,
+        flaky: false,
+        end,
+        seconds,
+        output,
+        log: path,
+    })
 }

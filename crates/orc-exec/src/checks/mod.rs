@@ -33,9 +33,24 @@ pub struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     /// A change to one repo, from `base` to `commit`.
-    pub fn change(repo: &'a Repo, base_name: &Branch, [base, commit]: [&Oid; 2], needs: &[(&'a Repo, Oid)]) -> Self {
-        let at = |commit: &Oid| [(repo, commit.clone())].iter().chain(needs).cloned().collect();
-        Self { suite: Suite::Repo(base_name.clone()), trees: at(commit), before: at(base) }
+    pub fn change(
+        repo: &'a Repo,
+        base_name: &Branch,
+        [base, commit]: [&Oid; 2],
+        needs: &[(&'a Repo, Oid)],
+    ) -> Self {
+        let at = |commit: &Oid| {
+            [(repo, commit.clone())]
+                .iter()
+                .chain(needs)
+                .cloned()
+                .collect()
+        };
+        Self {
+            suite: Suite::Repo(base_name.clone()),
+            trees: at(commit),
+            before: at(base),
+        }
     }
 
     /// A task's patch set, as the commit that would land it. The gate reuses the pass if the target has not moved.
@@ -47,9 +62,18 @@ impl<'a> Subject<'a> {
         needs: &[(&'a Repo, Oid)],
     ) -> Result<Self> {
         let tree = repo.git.tree_of(&patch_set.head)?;
-        let commit =
-            repo.commit(&tree, &[&patch_set.base], &patch_set.commit_message(task), Signature::UserUnsigned)?;
-        Ok(Self::change(repo, base_name, [&patch_set.base, &commit], needs))
+        let commit = repo.commit(
+            &tree,
+            &[&patch_set.base],
+            &patch_set.commit_message(task),
+            Signature::UserUnsigned,
+        )?;
+        Ok(Self::change(
+            repo,
+            base_name,
+            [&patch_set.base, &commit],
+            needs,
+        ))
     }
 
     pub fn commands(&self, config: &'a orc_model::config::Config) -> &'a [CommandLine] {
@@ -60,12 +84,18 @@ impl<'a> Subject<'a> {
     }
 
     pub fn needs_services(&self, config: &orc_model::config::Config) -> bool {
-        matches!(self.suite, Suite::Across) && !config.gate.checks.is_empty() && services::is_configured(config)
+        matches!(self.suite, Suite::Across)
+            && !config.gate.checks.is_empty()
+            && services::is_configured(config)
     }
 
     /// The trees that the checks may write, and whose `setup` runs.
     pub fn own(&self) -> &[(&'a Repo, Oid)] {
-        if matches!(self.suite, Suite::Across) { &self.trees } else { &self.trees[..1] }
+        if matches!(self.suite, Suite::Across) {
+            &self.trees
+        } else {
+            &self.trees[..1]
+        }
     }
 }
 

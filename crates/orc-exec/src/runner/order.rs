@@ -60,20 +60,39 @@ pub struct Attempted {
     pub snapshot: Snapshot,
     pub unfinished: Option<Unfinished>,
     /// The diff of a read-only worker; `Some(None)` if it is too long.
-    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "present")]
+    #[serde(
+        default,
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "present"
+    )]
     pub proposal: Option<Option<Vec<u8>>>,
 }
 
 /// Tells a null from a field that is left out.
-fn present<'de, D: serde::Deserializer<'de>>(value: D) -> Result<Option<Option<Vec<u8>>>, D::Error> {
+fn present<'de, D: serde::Deserializer<'de>>(
+    value: D,
+) -> Result<Option<Option<Vec<u8>>>, D::Error> {
     Option::deserialize(value).map(Some)
 }
 
 impl Order {
     pub fn checks(subject: &Subject) -> Self {
-        let named = |trees: &Trees| trees.iter().map(|(repo, commit)| (repo.name.clone(), commit.clone())).collect();
-        let base = if let Suite::Repo(base) = &subject.suite { Some(base.clone()) } else { None };
-        Self::Checks { base, trees: named(&subject.trees), before: named(&subject.before) }
+        let named = |trees: &Trees| {
+            trees
+                .iter()
+                .map(|(repo, commit)| (repo.name.clone(), commit.clone()))
+                .collect()
+        };
+        let base = if let Suite::Repo(base) = &subject.suite {
+            Some(base.clone())
+        } else {
+            None
+        };
+        Self::Checks {
+            base,
+            trees: named(&subject.trees),
+            before: named(&subject.before),
+        }
     }
 
     /// The commits that the node has to have, repo by repo. The first repo is the one that the job is for.
@@ -81,8 +100,12 @@ impl Order {
         let all = match self {
             Self::Checks { trees, before, .. } => [trees.clone(), before.clone()].concat(),
             Self::Attempt(order) => {
-                let own = [&order.start, &order.base.1].into_iter().chain(order.extra.iter().map(|(_, commit)| commit));
-                own.map(|commit| (order.repo.clone(), commit.clone())).chain(order.needs.iter().cloned()).collect()
+                let own = [&order.start, &order.base.1]
+                    .into_iter()
+                    .chain(order.extra.iter().map(|(_, commit)| commit));
+                own.map(|commit| (order.repo.clone(), commit.clone()))
+                    .chain(order.needs.iter().cloned())
+                    .collect()
             }
         };
         let mut by_repo: Vec<(RepoName, Vec<Oid>)> = Vec::new();

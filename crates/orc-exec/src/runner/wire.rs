@@ -14,7 +14,9 @@ use orc_sys::process::Stream;
 use orc_sys::tls::crypto;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
-use rustls::{ClientConfig, ClientConnection, RootCertStore, ServerConfig, ServerConnection, StreamOwned};
+use rustls::{
+    ClientConfig, ClientConnection, RootCertStore, ServerConfig, ServerConnection, StreamOwned,
+};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -48,7 +50,11 @@ pub enum Request {
     /// Answered with the commits that each mirror has. A pack for each follows, and then the order.
     Begin(Setting),
     /// Answered with [`News`] and the output that it lists, within a second.
-    Poll { from: usize, reply: Option<(u64, Reply)>, stop: bool },
+    Poll {
+        from: usize,
+        reply: Option<(u64, Reply)>,
+        stop: bool,
+    },
     /// Answered with a pack of the attempt's work.
     Collect,
     /// The result is stored, so the node need keep nothing of it.
@@ -100,11 +106,14 @@ impl<T: Read + Write + Send> Duplex for T {}
 pub struct Link(Box<dyn Duplex>);
 
 fn bad_pem(path: &Path, error: impl std::fmt::Display) -> Error {
-    Error::usage(Code::Tls, format!("cannot use {}: {error}", path.display())).hint("name a file in PEM")
+    Error::usage(Code::Tls, format!("cannot use {}: {error}", path.display()))
+        .hint("name a file in PEM")
 }
 
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    CertificateDer::pem_file_iter(path).and_then(Iterator::collect).map_err(|error| bad_pem(path, error))
+    CertificateDer::pem_file_iter(path)
+        .and_then(Iterator::collect)
+        .map_err(|error| bad_pem(path, error))
 }
 
 #[derive(Clone)]
@@ -116,8 +125,12 @@ pub fn client_tls(authority: &Path, name: &str) -> Result<ClientTls> {
         .into_iter()
         .try_for_each(|root| roots.add(root))
         .map_err(|error| bad_pem(authority, error))?;
-    let config = ClientConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions();
-    let config = config.map_err(|error| bad_pem(authority, error))?.with_root_certificates(roots).with_no_client_auth();
+    let config =
+        ClientConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions();
+    let config = config
+        .map_err(|error| bad_pem(authority, error))?
+        .with_root_certificates(roots)
+        .with_no_client_auth();
     let name = name
         .to_owned()
         .try_into()
@@ -126,24 +139,43 @@ pub fn client_tls(authority: &Path, name: &str) -> Result<ClientTls> {
 }
 
 pub fn server_tls(certificate: &Path, key: &Path) -> Result<Arc<ServerConfig>> {
-    let (chain, private) =
-        (certificates(certificate)?, PrivateKeyDer::from_pem_file(key).map_err(|error| bad_pem(key, error))?);
-    let config = ServerConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions();
-    let config = config.and_then(|config| config.with_no_client_auth().with_single_cert(chain, private));
-    config.map(Arc::new).map_err(|error| bad_pem(certificate, error))
+    let (chain, private) = (
+        certificates(certificate)?,
+        PrivateKeyDer::from_pem_file(key).map_err(|error| bad_pem(key, error))?,
+    );
+    let config =
+        ServerConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions();
+    let config = config.and_then(|config| {
+        config
+            .with_no_client_auth()
+            .with_single_cert(chain, private)
+    });
+    config
+        .map(Arc::new)
+        .map_err(|error| bad_pem(certificate, error))
 }
 
 impl Link {
     pub fn to_node(socket: TcpStream, tls: Option<ClientTls>) -> io::Result<Self> {
         socket.set_nodelay(true)?;
-        let Some(ClientTls(config, name)) = tls else { return Ok(Self(Box::new(socket))) };
-        Ok(Self(Box::new(StreamOwned::new(ClientConnection::new(config, name).map_err(io::Error::other)?, socket))))
+        let Some(ClientTls(config, name)) = tls else {
+            return Ok(Self(Box::new(socket)));
+        };
+        Ok(Self(Box::new(StreamOwned::new(
+            ClientConnection::new(config, name).map_err(io::Error::other)?,
+            socket,
+        ))))
     }
 
     pub fn from_orc(socket: TcpStream, tls: Option<Arc<ServerConfig>>) -> io::Result<Self> {
         socket.set_nodelay(true)?;
-        let Some(config) = tls else { return Ok(Self(Box::new(socket))) };
-        Ok(Self(Box::new(StreamOwned::new(ServerConnection::new(config).map_err(io::Error::other)?, socket))))
+        let Some(config) = tls else {
+            return Ok(Self(Box::new(socket)));
+        };
+        Ok(Self(Box::new(StreamOwned::new(
+            ServerConnection::new(config).map_err(io::Error::other)?,
+            socket,
+        ))))
     }
 
     pub fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
@@ -151,12 +183,15 @@ impl Link {
     }
 
     pub fn send_bytes(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.0.write_all(&[&(bytes.len() as u64).to_be_bytes(), bytes].concat())?;
+        self.0
+            .write_all(&[&(bytes.len() as u64).to_be_bytes(), bytes].concat())?;
         self.0.flush()
     }
 
     pub fn send_file(&mut self, file: Option<File>) -> io::Result<()> {
-        let Some(mut file) = file else { return self.send_bytes(&[]) };
+        let Some(mut file) = file else {
+            return self.send_bytes(&[]);
+        };
         self.0.write_all(&file.metadata()?.len().to_be_bytes())?;
         io::copy(&mut file, &mut self.0).and_then(|_| self.0.flush())
     }
@@ -180,9 +215,12 @@ impl Link {
     fn receive_into(&mut self, sink: &mut impl Write, limit: u64) -> io::Result<u64> {
         let mut length = [0; 8];
         self.0.read_exact(&mut length)?;
-        let length =
-            Some(u64::from_be_bytes(length)).filter(|length| *length <= limit).ok_or(io::ErrorKind::InvalidData)?;
+        let length = Some(u64::from_be_bytes(length))
+            .filter(|length| *length <= limit)
+            .ok_or(io::ErrorKind::InvalidData)?;
         let whole = io::copy(&mut (&mut self.0).take(length), sink)? == length;
-        whole.then_some(length).ok_or(io::ErrorKind::UnexpectedEof.into())
+        whole
+            .then_some(length)
+            .ok_or(io::ErrorKind::UnexpectedEof.into())
     }
 }

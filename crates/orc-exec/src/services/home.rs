@@ -25,7 +25,10 @@ pub struct Home {
 
 impl Home {
     pub fn of(machine: &Machine, flow: Option<&Flow>) -> Result<Self> {
-        let name = flow.map_or_else(|| ulid::Ulid::generate().to_string(), |flow| flow.id.to_string());
+        let name = flow.map_or_else(
+            || ulid::Ulid::generate().to_string(),
+            |flow| flow.id.to_string(),
+        );
         Ok(Self {
             folder: machine.pool().dir().join(".env").join(&name),
             project: format!("orc-{name}").to_ascii_lowercase(),
@@ -52,7 +55,9 @@ impl Home {
         let mut keeper = ServiceClient::spawn(machine.host(), &self.lifeline())?;
         keeper.hold(self.folder.join("alive"))?;
         keeper.hold(tenant(state, ""))?;
-        self.evidence.iter().try_for_each(|folder| files::remove(&folder.join("docker")))?;
+        self.evidence
+            .iter()
+            .try_for_each(|folder| files::remove(&folder.join("docker")))?;
         self.save(state)?;
         Ok(keeper)
     }
@@ -70,9 +75,13 @@ impl Home {
     pub fn cut_lifeline(&self, watch: Watch) -> Result<()> {
         files::remove(&self.lifeline())?;
         drop(Lock::wait_or(&self.folder.join("alive"), watch.cancel)?);
-        let Some(state) = self.recorded()? else { return Ok(()) };
+        let Some(state) = self.recorded()? else {
+            return Ok(());
+        };
         let locks = state.definitions.keys().map(|name| tenant(&state, name));
-        locks.filter(|lock| Lock::is_held(lock)).try_for_each(|lock| Lock::wait_or(&lock, watch.cancel).map(drop))
+        locks
+            .filter(|lock| Lock::is_held(lock))
+            .try_for_each(|lock| Lock::wait_or(&lock, watch.cancel).map(drop))
     }
 
     /// Tidies up once the keeper has gone.
@@ -91,7 +100,11 @@ impl Home {
     /// The record, unless the locks belie it.
     pub fn state(&self) -> Result<State> {
         let state = self.recorded()?.unwrap_or_default();
-        Ok(if self.is_alive() { state } else { state.ended() })
+        Ok(if self.is_alive() {
+            state
+        } else {
+            state.ended()
+        })
     }
 
     pub fn save(&self, state: &State) -> Result<()> {
@@ -110,7 +123,8 @@ impl Home {
     }
 
     fn recorded(&self) -> Result<Option<State>> {
-        Ok(files::read(&self.folder.join("state.json"))?.and_then(|json| serde_json::from_slice(&json).ok()))
+        Ok(files::read(&self.folder.join("state.json"))?
+            .and_then(|json| serde_json::from_slice(&json).ok()))
     }
 
     fn record(&self, state: &State) -> Result<()> {

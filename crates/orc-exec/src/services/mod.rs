@@ -50,7 +50,9 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        let Some((keeper, home)) = self.started.take() else { return };
+        let Some((keeper, home)) = self.started.take() else {
+            return;
+        };
         let stays = if self.stays {
             home.leave_up(keeper).is_ok()
         } else {
@@ -73,9 +75,10 @@ pub fn for_checks(
 ) -> Result<Result<Running, NotUp>> {
     let commit_of = |repo: &Repo| match trees.iter().find(|(other, _)| other.name == repo.name) {
         Some((_, commit)) => Ok(commit.clone()),
-        None => {
-            Err(Error::failed(Code::NoCommits, format!("repo `{}` has no commit to run its services on", repo.name)))
-        }
+        None => Err(Error::failed(
+            Code::NoCommits,
+            format!("repo `{}` has no commit to run its services on", repo.name),
+        )),
     };
     match Plan::of(machine, &commit_of, watch)? {
         Some(plan) => provide(machine, flow, &plan, watch),
@@ -84,24 +87,45 @@ pub fn for_checks(
 }
 
 /// Leaves the flow's environment running as the flow is now. Says whether it had to be started.
-pub fn up(machine: &Machine, flow: &Flow, commit_of: CommitOf, watch: Watch) -> Result<Result<(State, bool), NotUp>> {
+pub fn up(
+    machine: &Machine,
+    flow: &Flow,
+    commit_of: CommitOf,
+    watch: Watch,
+) -> Result<Result<(State, bool), NotUp>> {
     let plan = Plan::of(machine, commit_of, watch)?.ok_or_else(|| {
-        Error::usage(Code::NoServices, format!("`{}` has no services to run", flow.branch))
-            .hint("add [services.NAME] to orc.toml, or commit a compose.yaml and see that Docker answers")
+        Error::usage(
+            Code::NoServices,
+            format!("`{}` has no services to run", flow.branch),
+        )
+        .hint(
+            "add [services.NAME] to orc.toml, or commit a compose.yaml and see that Docker answers",
+        )
     })?;
     let mut running = match provide(machine, Some(flow), &plan, watch)? {
         Ok(running) => running,
         Err(not_up) => return Ok(Err(not_up)),
     };
-    let started = running.started.take().map(|(keeper, home)| home.leave_up(keeper)).transpose()?.is_some();
+    let started = running
+        .started
+        .take()
+        .map(|(keeper, home)| home.leave_up(keeper))
+        .transpose()?
+        .is_some();
     Ok(Ok((Home::of(machine, Some(flow))?.state()?, started)))
 }
 
 /// How the flow's environment is doing, and whether the flow or the configuration has moved on since it started.
-pub fn status(machine: &Machine, flow: &Flow, commit_of: CommitOf, watch: Watch) -> Result<(State, bool)> {
+pub fn status(
+    machine: &Machine,
+    flow: &Flow,
+    commit_of: CommitOf,
+    watch: Watch,
+) -> Result<(State, bool)> {
     let state = examine(machine, &Home::of(machine, Some(flow))?, watch)?;
     let is_stale = matches!(state.status, Status::Ready | Status::Partial)
-        && Plan::of(machine, commit_of, watch)?.is_none_or(|plan| plan.fingerprint != state.fingerprint);
+        && Plan::of(machine, commit_of, watch)?
+            .is_none_or(|plan| plan.fingerprint != state.fingerprint);
     Ok((state, is_stale))
 }
 
@@ -131,14 +155,23 @@ fn examine(machine: &Machine, home: &Home, watch: Watch) -> Result<State> {
             Some(Mode::Compose) => compose::examine(machine, home, &mut state, watch)?,
             _ => host::examine(machine, home, &mut state, watch)?,
         }
-        if state.services.iter().any(|service| service.health != Health::Ready) {
+        if state
+            .services
+            .iter()
+            .any(|service| service.health != Health::Ready)
+        {
             state.status = Status::Partial;
         }
     }
     Ok(state)
 }
 
-fn provide(machine: &Machine, flow: Option<&Flow>, plan: &Plan, watch: Watch) -> Result<Result<Running, NotUp>> {
+fn provide(
+    machine: &Machine,
+    flow: Option<&Flow>,
+    plan: &Plan,
+    watch: Watch,
+) -> Result<Result<Running, NotUp>> {
     let home = Home::of(machine, flow)?;
     let _turn = Some(home.turn(watch)?);
     // Whoever started it for checks would still have the turn, so that orc was killed and this is on its way down.
@@ -148,21 +181,35 @@ fn provide(machine: &Machine, flow: Option<&Flow>, plan: &Plan, watch: Watch) ->
     let found = examine(machine, &home, watch)?;
     if found.status == Status::Ready && found.fingerprint == plan.fingerprint {
         evidence::write(&home, &found)?;
-        return Ok(Ok(Running { variables: found.variables(), started: None, stays: true, _turn }));
+        return Ok(Ok(Running {
+            variables: found.variables(),
+            started: None,
+            stays: true,
+            _turn,
+        }));
     }
     let stays = stop(machine, &home, watch)?;
 
     watch.stage(Stage::Setup);
     let mut state = State::starting(plan);
     let outcome = boot(machine, &home, plan, &mut state, watch);
-    state.status = if matches!(outcome, Ok(Ok(_))) { Status::Ready } else { Status::Failed };
+    state.status = if matches!(outcome, Ok(Ok(_))) {
+        Status::Ready
+    } else {
+        Status::Failed
+    };
     let saved = home.save(&state);
     if state.status == Status::Failed {
         let _ = home.close();
     }
     let outcome = outcome?;
     saved?;
-    Ok(outcome.map(|keeper| Running { variables: state.variables(), started: Some((keeper, home)), stays, _turn }))
+    Ok(outcome.map(|keeper| Running {
+        variables: state.variables(),
+        started: Some((keeper, home)),
+        stays,
+        _turn,
+    }))
 }
 
 /// Whatever had started has ended by the time that this returns without a keeper.
@@ -179,10 +226,19 @@ fn boot(
     for (repo, _) in &plan.trees {
         if let Some(result) = checks::set_up(machine, &slot, repo, watch)? {
             state.boot_log = result.describe(&format!(" in `{}`", repo.name));
-            return Ok(Err(NotUp { repo: Some(repo.name.clone()), result }));
+            return Ok(Err(NotUp {
+                repo: Some(repo.name.clone()),
+                result,
+            }));
         }
     }
-    let boot = Boot { machine, home, plan, slot: &slot, watch };
+    let boot = Boot {
+        machine,
+        home,
+        plan,
+        slot: &slot,
+        watch,
+    };
     let failure = match plan.mode {
         Mode::Host => host::start(boot, &mut keeper, state)?,
         Mode::Compose => compose::start(boot, &mut keeper, state)?,

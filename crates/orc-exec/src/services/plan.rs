@@ -37,17 +37,25 @@ pub fn definition(config: &Config) -> String {
 
 pub fn repo_of<'a>(machine: &'a Machine, service: &Service) -> Result<&'a Repo> {
     // Loading the configuration has made sure that a service without a repo has just one to choose from.
-    service.repo.as_ref().map_or_else(|| Ok(&machine.repos()[0]), |name| machine.repo(name))
+    service
+        .repo
+        .as_ref()
+        .map_or_else(|| Ok(&machine.repos()[0]), |name| machine.repo(name))
 }
 
 impl<'a> Plan<'a> {
     /// `None` if there is nothing to run.
     pub fn of(machine: &'a Machine, commit_of: CommitOf, watch: Watch) -> Result<Option<Self>> {
         let chosen = machine.config.env.mode;
-        let mode = chosen.unwrap_or(if machine.config.services.is_empty() { Mode::Compose } else { Mode::Host });
+        let mode = chosen.unwrap_or(if machine.config.services.is_empty() {
+            Mode::Compose
+        } else {
+            Mode::Host
+        });
         let mut serving = Vec::new();
         for repo in machine.repos() {
-            let is_its_own = |service| repo_of(machine, service).is_ok_and(|own| own.name == repo.name);
+            let is_its_own =
+                |service| repo_of(machine, service).is_ok_and(|own| own.name == repo.name);
             let serves = match mode {
                 Mode::Host => machine.config.services.values().any(is_its_own),
                 Mode::Compose => match commit_of(repo) {
@@ -64,23 +72,45 @@ impl<'a> Plan<'a> {
             && let Some(why) = compose::silence(machine, watch)?
         {
             if chosen.is_some() {
-                return Err(Error::failed(Code::NoDocker, format!("Docker does not answer: {why}"))
-                    .hint("start it, or define [services] and take `mode` out of [env] in orc.toml"));
+                return Err(Error::failed(
+                    Code::NoDocker,
+                    format!("Docker does not answer: {why}"),
+                )
+                .hint("start it, or define [services] and take `mode` out of [env] in orc.toml"));
             }
-            watch.notice(&format!("the compose files are not used, as Docker does not answer: {why}"));
+            watch.notice(&format!(
+                "the compose files are not used, as Docker does not answer: {why}"
+            ));
             return Ok(None);
         }
 
-        let needed = serving.iter().flat_map(|repo| machine.repos.needed_by(repo).into_iter().chain([*repo]));
+        let needed = serving
+            .iter()
+            .flat_map(|repo| machine.repos.needed_by(repo).into_iter().chain([*repo]));
         let needed: Vec<&RepoName> = needed.map(|repo| &repo.name).collect();
-        let (mut trees, mut digest) = (Vec::new(), Sha256::new_with_prefix(definition(&machine.config)));
-        for repo in machine.repos().iter().filter(|repo| needed.contains(&&repo.name)) {
+        let (mut trees, mut digest) = (
+            Vec::new(),
+            Sha256::new_with_prefix(definition(&machine.config)),
+        );
+        for repo in machine
+            .repos()
+            .iter()
+            .filter(|repo| needed.contains(&&repo.name))
+        {
             let commit = commit_of(repo)?;
             // By tree, since each merge with what was fetched is a new commit.
-            digest.update(serde_json::json!([repo.name, repo.git.tree_of(&commit)?, repo.settings.setup]).to_string());
+            digest.update(
+                serde_json::json!([repo.name, repo.git.tree_of(&commit)?, repo.settings.setup])
+                    .to_string(),
+            );
             digest.update(repo.included_digest()?);
             trees.push((repo, commit));
         }
-        Ok(Some(Self { mode, trees, serving, fingerprint: hex::encode(digest.finalize()) }))
+        Ok(Some(Self {
+            mode,
+            trees,
+            serving,
+            fingerprint: hex::encode(digest.finalize()),
+        }))
     }
 }

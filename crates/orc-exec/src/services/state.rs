@@ -48,7 +48,14 @@ pub struct ServiceState {
 
 impl ServiceState {
     pub fn waiting(name: &str, repo: &RepoName, port: Option<u16>) -> Self {
-        Self { name: name.into(), repo: repo.clone(), health: Health::Waiting, detail: String::new(), port, log: None }
+        Self {
+            name: name.into(),
+            repo: repo.clone(),
+            health: Health::Waiting,
+            detail: String::new(),
+            port,
+            log: None,
+        }
     }
 
     pub fn url(&self) -> Option<String> {
@@ -80,7 +87,11 @@ impl State {
         Self {
             status: Status::Provisioning,
             mode: Some(plan.mode),
-            commits: plan.trees.iter().map(|(repo, commit)| (repo.name.clone(), commit.clone())).collect(),
+            commits: plan
+                .trees
+                .iter()
+                .map(|(repo, commit)| (repo.name.clone(), commit.clone()))
+                .collect(),
             id: ulid::Ulid::generate().to_string(),
             fingerprint: plan.fingerprint.clone(),
             ..Self::default()
@@ -103,6 +114,9 @@ impl State {
     }
 
     pub fn variables(&self) -> Vec<(String, String)> {
-        self.ports.iter().map(|(name, port)| (name.clone(), port.to_string())).collect()
+        self.ports
+            .iter()
+            .map(|(name, port)| (name.clone(), port.to_string()))
+            .collect()
     }
 }

@@ -33,7 +33,12 @@ impl Slot {
         let pools = host.state_home()?.join("pools");
         let objects = repo.git_dir().join("objects");
         let objects = objects.canonicalize().unwrap_or(objects);
-        let name_of = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let name_of = |path: &Path| {
+            path.file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned()
+        };
         let text_of = |path: &Path| std::fs::read_to_string(path).ok();
         let mut found = Vec::new();
         for pool in files::children(&pools.canonicalize().unwrap_or(pools)) {
@@ -41,8 +46,9 @@ impl Slot {
                 continue;
             }
             for path in files::children(&pool.join(sanitize(repo.name.as_str()))) {
-                let may_hold_work =
-                    [Purpose::Work, Purpose::Client].iter().any(|it| name_of(&path).starts_with(&format!("{it}-")));
+                let may_hold_work = [Purpose::Work, Purpose::Client]
+                    .iter()
+                    .any(|it| name_of(&path).starts_with(&format!("{it}-")));
                 // Another workspace on this machine may have a repo of the same name.
                 let lenders = borrowed_objects(&path.join(".orc/control").join(repo.name.as_str()));
                 let is_rescued = text_of(&path.join(".orc/rescued")) == Some(last_use(&path));
@@ -53,7 +59,12 @@ impl Slot {
                     && let Some(base) = text_of(&slot.own("base"))
                 {
                     let attempt = text_of(&slot.own("attempt"));
-                    found.push(Abandoned { slot, store: name_of(&pool), base: Oid::new(base), attempt });
+                    found.push(Abandoned {
+                        slot,
+                        store: name_of(&pool),
+                        base: Oid::new(base),
+                        attempt,
+                    });
                 }
             }
         }
@@ -70,6 +81,12 @@ impl Abandoned {
 
 /// A text that changes whenever the slot is used, as it may be again if its store comes back from a backup.
 fn last_use(slot: &Path) -> String {
-    let written = |name: &str| slot.join(".orc").join(name).metadata().and_then(|file| file.modified()).ok();
+    let written = |name: &str| {
+        slot.join(".orc")
+            .join(name)
+            .metadata()
+            .and_then(|file| file.modified())
+            .ok()
+    };
     format!("{:?}", ["base", "attempt"].map(written))
 }

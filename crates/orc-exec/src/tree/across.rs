@@ -16,19 +16,29 @@ impl Slot {
         Self::side_by_side_for(machine, Purpose::Check, trees)
     }
 
-    pub fn side_by_side_for(machine: &Machine, purpose: Purpose, trees: &[(&Repo, Oid)]) -> Result<Self> {
+    pub fn side_by_side_for(
+        machine: &Machine,
+        purpose: Purpose,
+        trees: &[(&Repo, Oid)],
+    ) -> Result<Self> {
         let slot = Self::take(machine, &RepoName::new(ACROSS), purpose, None)?;
         slot.clear_but(trees.iter().map(|(repo, _)| *repo))?;
-        let check_out =
-            |(repo, commit): &(&Repo, Oid)| slot.lay_repo(repo, commit, &[("refs/heads/orc/candidate".into(), commit)]);
-        orc_sys::parallel::map(trees, check_out).into_iter().collect::<Result<()>>()?;
+        let check_out = |(repo, commit): &(&Repo, Oid)| {
+            slot.lay_repo(repo, commit, &[("refs/heads/orc/candidate".into(), commit)])
+        };
+        orc_sys::parallel::map(trees, check_out)
+            .into_iter()
+            .collect::<Result<()>>()?;
         Ok(slot)
     }
 
     /// Has a program run in the folder above the trees, with all of them writable.
     pub fn widen(&self, program: &mut Program, trees: &[(&Repo, Oid)]) {
         program.cwd.clone_from(&self.path);
-        program.set("PWD", &self.path).set("ORC_REPO", "").set("ORC_REPO_PATH", "");
+        program
+            .set("PWD", &self.path)
+            .set("ORC_REPO", "")
+            .set("ORC_REPO_PATH", "");
         program.allow(|rules| rules.write(trees.iter().map(|(repo, _)| self.tree(&repo.name))));
     }
 }

@@ -58,7 +58,10 @@ impl Laid {
             dependencies: listing.dependencies_digest(),
             rules: OutsideRules::default(),
             caches: Vec::new(),
-            submodules: listing.submodules().map(|submodule| submodule.path.clone()).collect(),
+            submodules: listing
+                .submodules()
+                .map(|submodule| submodule.path.clone())
+                .collect(),
             after_setup: None,
             included: Vec::new(),
             declared: Vec::new(),
@@ -66,7 +69,8 @@ impl Laid {
     }
 
     pub fn read(control: &Git) -> Result<Option<Self>> {
-        Ok(files::read(&control.records().join("laid.json"))?.and_then(|json| serde_json::from_slice(&json).ok()))
+        Ok(files::read(&control.records().join("laid.json"))?
+            .and_then(|json| serde_json::from_slice(&json).ok()))
     }
 
     pub fn write(&self, control: &Git) -> Result<()> {
@@ -77,23 +81,50 @@ impl Laid {
 
 impl Slot {
     pub fn check_out(&self, layout: &TreeSpec) -> Result<()> {
-        let TreeSpec { repo, commit, branch, base: (base_name, base), .. } = layout;
-        self.clear_but(layout.needs.iter().map(|(needed, _)| *needed).chain([*repo]))?;
+        let TreeSpec {
+            repo,
+            commit,
+            branch,
+            base: (base_name, base),
+            ..
+        } = layout;
+        self.clear_but(
+            layout
+                .needs
+                .iter()
+                .map(|(needed, _)| *needed)
+                .chain([*repo]),
+        )?;
 
         for (needed, commit) in layout.needs {
             self.lay_repo(needed, commit, &[("refs/heads/orc/needed".into(), commit)])?;
         }
         files::write(&self.own("base"), base.as_str())?;
-        let mut refs = vec![(branch.full_ref(), *commit), (format!("refs/remotes/origin/{base_name}"), base)];
+        let mut refs = vec![
+            (branch.full_ref(), *commit),
+            (format!("refs/remotes/origin/{base_name}"), base),
+        ];
         refs.extend((base_name != branch).then(|| (base_name.full_ref(), *base)));
-        refs.extend(layout.extra.iter().map(|(name, commit)| (name.full_ref(), *commit)));
-        repo.write_private(&self.origin(repo), &Role::Origin, &[(base_name.full_ref(), base)])?;
+        refs.extend(
+            layout
+                .extra
+                .iter()
+                .map(|(name, commit)| (name.full_ref(), *commit)),
+        );
+        repo.write_private(
+            &self.origin(repo),
+            &Role::Origin,
+            &[(base_name.full_ref(), base)],
+        )?;
         self.lay_repo(repo, commit, &refs)
     }
 
     /// Removes what the slot's last user left, apart from the trees of `repos`.
     pub(super) fn clear_but<'a>(&self, repos: impl Iterator<Item = &'a Repo>) -> Result<()> {
-        let wanted: Vec<_> = repos.map(|repo| self.tree(&repo.name)).chain([self.own("")]).collect();
+        let wanted: Vec<_> = repos
+            .map(|repo| self.tree(&repo.name))
+            .chain([self.own("")])
+            .collect();
         files::children(&self.path)
             .iter()
             .filter(|path| !wanted.contains(path))
@@ -112,9 +143,11 @@ impl Slot {
     pub fn reopen(&self, attempt: &AttemptId, repo: &Repo, needs: &[(&Repo, Oid)]) -> Result<bool> {
         let own_git = self.tree(&repo.name).join(".git");
         let is_current = |(needed, commit): &(&Repo, Oid)| {
-            Laid::read(&self.control(needed)).is_ok_and(|laid| laid.is_some_and(|laid| laid.commit == *commit))
+            Laid::read(&self.control(needed))
+                .is_ok_and(|laid| laid.is_some_and(|laid| laid.commit == *commit))
         };
-        let is_intact = files::read(&self.own("attempt"))?.is_some_and(|id| id == attempt.as_str().as_bytes())
+        let is_intact = files::read(&self.own("attempt"))?
+            .is_some_and(|id| id == attempt.as_str().as_bytes())
             && files::is_real_dir(&own_git)
             && needs.iter().all(is_current);
         if is_intact {
@@ -133,8 +166,10 @@ impl Slot {
     /// The tracked files that have changed since the tree was laid and set up.
     pub fn modified(&self, repo: &Repo) -> Result<Vec<PathBuf>> {
         let control = &self.control(repo);
-        if let Some(modified) =
-            Laid::read(control)?.map(|laid| quick::modified(repo, control, &laid)).transpose()?.flatten()
+        if let Some(modified) = Laid::read(control)?
+            .map(|laid| quick::modified(repo, control, &laid))
+            .transpose()?
+            .flatten()
         {
             return Ok(modified);
         }
@@ -146,7 +181,12 @@ impl Slot {
         self.own("origin").join(repo.name.as_str())
     }
 
-    pub(super) fn lay_repo(&self, repo: &Repo, commit: &Oid, refs: &[(String, &Oid)]) -> Result<()> {
+    pub(super) fn lay_repo(
+        &self,
+        repo: &Repo,
+        commit: &Oid,
+        refs: &[(String, &Oid)],
+    ) -> Result<()> {
         self.recycle(repo, &self.control(repo), &self.origin(repo), commit, refs)
     }
 
@@ -158,7 +198,8 @@ impl Slot {
         commit: &Oid,
         refs: &[(String, &Oid)],
     ) -> Result<()> {
-        refs.iter().try_for_each(|(_, commit)| repo.complete(commit))?;
+        refs.iter()
+            .try_for_each(|(_, commit)| repo.complete(commit))?;
         let (tree, last) = (control.folder(), Laid::read(control)?);
         let pin = || repo.git.set_ref(&self.pin(), commit);
         let quickly = || {
@@ -169,16 +210,24 @@ impl Slot {
         };
         let (pinned, census) = parallel::join(pin, quickly);
         let (mut laid, census, listing) = match (last, pinned.and(census)?.flatten()) {
-            (Some(last), Some(census)) => {
-                (Laid { commit: commit.clone(), after_setup: None, ..last }, Some(census), None)
-            }
+            (Some(last), Some(census)) => (
+                Laid {
+                    commit: commit.clone(),
+                    after_setup: None,
+                    ..last
+                },
+                Some(census),
+                None,
+            ),
             _ => {
                 let listing = Listing::new(repo.git.entries(commit)?);
                 let laid = self.fill(repo, control, commit, &listing)?;
                 // A census would take whatever a filter has done to the tree for the commit.
-                let is_plain =
-                    laid.submodules.is_empty() && !(repo.may_filter() && control.filters_any(listing.files())?);
-                let census = is_plain.then(|| StatCache::take(tree, &laid.caches)).flatten();
+                let is_plain = laid.submodules.is_empty()
+                    && !(repo.may_filter() && control.filters_any(listing.files())?);
+                let census = is_plain
+                    .then(|| StatCache::take(tree, &laid.caches))
+                    .flatten();
                 (laid, census, Some(listing))
             }
         };
@@ -186,26 +235,45 @@ impl Slot {
             Some(listing) => listing.has_file(path) || listing.has_folder(path),
             None => census.as_ref().is_some_and(|census| census.has(path)),
         };
-        let has_hooks =
-            repo.hooks_in_checkout()?.is_some_and(|hooks| is_tracked(Path::new(hooks.trim_end_matches('/'))));
-        repo.write_private(&tree.join(".git"), &Role::Worker { origin, has_hooks }, refs)?;
+        let has_hooks = repo
+            .hooks_in_checkout()?
+            .is_some_and(|hooks| is_tracked(Path::new(hooks.trim_end_matches('/'))));
+        repo.write_private(
+            &tree.join(".git"),
+            &Role::Worker { origin, has_hooks },
+            refs,
+        )?;
         files::copy(&control.dir().join("index"), &tree.join(".git/index"))?;
         if let Some(listing) = &listing {
             laid.declared = self.lay_submodules(repo, control, commit, listing)?;
         }
         self.must_hold(tree)?;
-        let in_submodule = |path: &Path| laid.submodules.iter().any(|submodule| path.starts_with(submodule));
+        let in_submodule = |path: &Path| {
+            laid.submodules
+                .iter()
+                .any(|submodule| path.starts_with(submodule))
+        };
         laid.included = repo.include_in(tree, |path| is_tracked(path) || in_submodule(path))?;
-        census.iter().try_for_each(|census| quick::remember(control, census))?;
-        Laid { tree: repo.git.known_tree(commit), ..laid }.write(control)
+        census
+            .iter()
+            .try_for_each(|census| quick::remember(control, census))?;
+        Laid {
+            tree: repo.git.known_tree(commit),
+            ..laid
+        }
+        .write(control)
     }
 
     /// Makes the files those of `commit`, looking at every one.
     fn fill(&self, repo: &Repo, control: &Git, commit: &Oid, listing: &Listing) -> Result<Laid> {
         let (tree, index) = (control.folder(), control.dir().join("index"));
-        let mut laid = Laid { rules: repo.outside_rules()?, ..Laid::of(commit, listing) };
-        let writes_otherwise =
-            |last: Laid| last.attributes != laid.attributes || last.rules.writing != laid.rules.writing;
+        let mut laid = Laid {
+            rules: repo.outside_rules()?,
+            ..Laid::of(commit, listing)
+        };
+        let writes_otherwise = |last: Laid| {
+            last.attributes != laid.attributes || last.rules.writing != laid.rules.writing
+        };
         quick::restore_index(control);
         if self.holds(tree) {
             quick::remove_touched(control)?;
@@ -221,24 +289,53 @@ impl Slot {
 
         let mut extras = survey(tree, listing, &repo.settings.cache)?;
         // The temp folder has just been made, and so has the rights that a checkout gives a folder.
-        let fresh = self.temp().metadata().at("read", self.temp())?.permissions();
-        let odd = extras.folders.iter().filter(|(_, mode)| *mode != fresh.mode()).map(|(folder, _)| tree.join(folder));
-        odd.into_iter().try_for_each(|folder| std::fs::set_permissions(&folder, fresh.clone()).at("write", &folder))?;
-        extras.strays.iter().try_for_each(|stray| files::remove(&tree.join(stray)))?;
+        let fresh = self
+            .temp()
+            .metadata()
+            .at("read", self.temp())?
+            .permissions();
+        let odd = extras
+            .folders
+            .iter()
+            .filter(|(_, mode)| *mode != fresh.mode())
+            .map(|(folder, _)| tree.join(folder));
+        odd.into_iter().try_for_each(|folder| {
+            std::fs::set_permissions(&folder, fresh.clone()).at("write", &folder)
+        })?;
+        extras
+            .strays
+            .iter()
+            .try_for_each(|stray| files::remove(&tree.join(stray)))?;
         // Git looks into the git directory of a submodule, so the last user's goes first.
-        laid.submodules.iter().try_for_each(|submodule| files::remove(&tree.join(submodule).join(".git")))?;
+        laid.submodules
+            .iter()
+            .try_for_each(|submodule| files::remove(&tree.join(submodule).join(".git")))?;
         // Git writes files in the order of their names, and would filter some with no script or the last user's.
         let scripts = repo.scripts_that_git_runs()?.into_iter().map(PathBuf::from);
-        control.check_out(commit, &scripts.filter(|script| listing.has_file(script)).collect::<Vec<_>>())?;
+        control.check_out(
+            commit,
+            &scripts
+                .filter(|script| listing.has_file(script))
+                .collect::<Vec<_>>(),
+        )?;
         self.must_hold(tree)?;
         repo.fill(control, commit.as_str())?;
         // The commit, or a filter, may have put a symlink where a folder was.
         self.must_hold(tree)?;
-        extras.caches.retain(|cache| tree.join(cache).parent().is_some_and(|folder| self.holds(folder)));
+        extras.caches.retain(|cache| {
+            tree.join(cache)
+                .parent()
+                .is_some_and(|folder| self.holds(folder))
+        });
         if !extras.caches.is_empty() {
             laid.caches = control.ignored(&extras.caches)?;
-            let unignored = extras.caches.iter().filter(|cache| !laid.caches.contains(cache));
-            unignored.into_iter().try_for_each(|cache| files::remove(&tree.join(cache)))?;
+            let unignored = extras
+                .caches
+                .iter()
+                .filter(|cache| !laid.caches.contains(cache));
+            unignored
+                .into_iter()
+                .try_for_each(|cache| files::remove(&tree.join(cache)))?;
         }
         Ok(laid)
     }

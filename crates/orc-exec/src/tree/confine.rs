@@ -27,7 +27,10 @@ impl Slot {
         let mut model = self.confine(Vec::new(), &tree, Access::Write);
         model.allow(|rules| rules.read(repo.scripts_in_checkout()));
         repo.git
-            .for_tree(&self.own("control").join(repo.name.as_str()).join("git"), &tree)
+            .for_tree(
+                &self.own("control").join(repo.name.as_str()).join("git"),
+                &tree,
+            )
             .confined(model, self.busy())
             .holding(&self.held)
             .inert(!repo.may_filter())
@@ -40,21 +43,40 @@ impl Slot {
 
     /// Like [`holds`](Self::holds), for a folder that orc is about to write in.
     pub(super) fn must_hold(&self, folder: &Path) -> Result<()> {
-        let replaced =
-            || Error::failed(Code::TreeLost, format!("{} is no longer a folder of its tree", folder.display()));
+        let replaced = || {
+            Error::failed(
+                Code::TreeLost,
+                format!("{} is no longer a folder of its tree", folder.display()),
+            )
+        };
         self.holds(folder).then_some(()).ok_or_else(replaced)
     }
 
     /// A program that runs in the tree of `repo`.
     pub fn program(&self, repo: &Repo, argv: Vec<String>, access: Access) -> Result<Program> {
-        let (tree, scripts, hooks) = (self.tree(&repo.name), self.sandbox.scripts(&argv), repo.hook_folders()?);
+        let (tree, scripts, hooks) = (
+            self.tree(&repo.name),
+            self.sandbox.scripts(&argv),
+            repo.hook_folders()?,
+        );
         let mut program = self.confine(argv, &tree, access);
-        program.set("ORC_REPO", &repo.name).set("ORC_REPO_PATH", &tree);
-        let records = [files::children(&self.own("control")), files::children(&self.own("submodules"))].concat();
+        program
+            .set("ORC_REPO", &repo.name)
+            .set("ORC_REPO_PATH", &tree);
+        let records = [
+            files::children(&self.own("control")),
+            files::children(&self.own("submodules")),
+        ]
+        .concat();
         let borrowed = records.iter().flat_map(|records| borrowed_objects(records));
         let borrowed = borrowed.flat_map(|objects| [objects.with_file_name("hooks"), objects]);
-        let lent = records.iter().flat_map(|records| [records.join("origin"), records.join("lfs")]).chain(borrowed);
-        let beside = files::children(&self.path).into_iter().filter(|path| !path.ends_with(".orc"));
+        let lent = records
+            .iter()
+            .flat_map(|records| [records.join("origin"), records.join("lfs")])
+            .chain(borrowed);
+        let beside = files::children(&self.path)
+            .into_iter()
+            .filter(|path| !path.ends_with(".orc"));
         program.allow(|rules| {
             rules
                 .read(beside)
@@ -71,7 +93,11 @@ impl Slot {
     pub fn scratch(machine: &Machine, task: &TaskId, access: Access) -> Result<(Self, Program)> {
         let slot = Self::reclaim(
             machine,
-            &machine.pool().dir().join(".scratch").join(format!("task-{}", sanitize(task.as_str()))),
+            &machine
+                .pool()
+                .dir()
+                .join(".scratch")
+                .join(format!("task-{}", sanitize(task.as_str()))),
         )?;
         let folder = slot.path.join("work");
         files::create_dir(&folder)?;
@@ -87,12 +113,21 @@ impl Slot {
     }
 
     fn confine(&self, argv: Vec<String>, folder: &Path, access: Access) -> Program {
-        let mut program = Program { sandbox: self.sandbox.rules(), ..Program::new(argv, folder, self.sandbox.env()) };
+        let mut program = Program {
+            sandbox: self.sandbox.rules(),
+            ..Program::new(argv, folder, self.sandbox.env())
+        };
         program.allow(|rules| {
-            rules.read([folder]).write([self.temp()]).write((access == Access::Write).then_some(folder))
+            rules
+                .read([folder])
+                .write([self.temp()])
+                .write((access == Access::Write).then_some(folder))
         });
         // Without its own `.git`, git would go on to whatever repo encloses the pool.
-        program.set("PWD", folder).set("TMPDIR", self.temp()).set("GIT_CEILING_DIRECTORIES", &self.path);
+        program
+            .set("PWD", folder)
+            .set("TMPDIR", self.temp())
+            .set("GIT_CEILING_DIRECTORIES", &self.path);
         program
     }
 }

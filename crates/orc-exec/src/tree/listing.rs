@@ -9,7 +9,14 @@ use orc_git::Entry;
 use sha2::{Digest, Sha256};
 
 /// Files that say which dependencies `setup` installs.
-const MANIFESTS: &[&str] = &["package.json", "pyproject.toml", "go.mod", "go.sum", "bun.lockb", "npm-shrinkwrap.json"];
+const MANIFESTS: &[&str] = &[
+    "package.json",
+    "pyproject.toml",
+    "go.mod",
+    "go.sum",
+    "bun.lockb",
+    "npm-shrinkwrap.json",
+];
 const LOCK_FILES: &[&str] = &[".lock", "-lock.json", "-lock.yaml", ".lockfile"];
 
 pub fn names_dependencies(file_name: &str) -> bool {
@@ -28,23 +35,32 @@ pub struct Listing {
 
 impl Listing {
     pub fn new(entries: Vec<Entry>) -> Self {
-        let (mut files, mut folders, mut submodules) =
-            (HashSet::with_capacity(entries.len()), HashSet::new(), Vec::new());
+        let (mut files, mut folders, mut submodules) = (
+            HashSet::with_capacity(entries.len()),
+            HashSet::new(),
+            Vec::new(),
+        );
         let (mut attributes, mut dependencies) = (Sha256::new(), Sha256::new());
         for entry in entries {
             let path = entry.path.as_os_str().as_bytes();
             let slash = path.iter().rposition(|byte| *byte == b'/');
-            let name = str::from_utf8(&path[slash.map_or(0, |slash| slash + 1)..]).unwrap_or_default();
-            for (digest, counts) in
-                [(&mut attributes, name == ".gitattributes"), (&mut dependencies, names_dependencies(name))]
-            {
+            let name =
+                str::from_utf8(&path[slash.map_or(0, |slash| slash + 1)..]).unwrap_or_default();
+            for (digest, counts) in [
+                (&mut attributes, name == ".gitattributes"),
+                (&mut dependencies, names_dependencies(name)),
+            ] {
                 if counts {
                     digest.update([path, entry.oid.as_str().as_bytes()].concat());
                 }
             }
             let folder = OsStr::from_bytes(&path[..slash.unwrap_or(0)]);
             if !folders.contains(folder) {
-                folders.extend(Path::new(folder).ancestors().map(|above| above.as_os_str().to_owned()));
+                folders.extend(
+                    Path::new(folder)
+                        .ancestors()
+                        .map(|above| above.as_os_str().to_owned()),
+                );
             }
             if entry.is_submodule() {
                 folders.insert(entry.path.clone().into());
@@ -53,8 +69,15 @@ impl Listing {
                 files.insert(entry.path.into());
             }
         }
-        let [attributes, dependencies] = [attributes, dependencies].map(|digest| hex::encode(digest.finalize()));
-        Self { files, folders, submodules, attributes, dependencies }
+        let [attributes, dependencies] =
+            [attributes, dependencies].map(|digest| hex::encode(digest.finalize()));
+        Self {
+            files,
+            folders,
+            submodules,
+            attributes,
+            dependencies,
+        }
     }
 
     pub fn has_file(&self, path: &Path) -> bool {

@@ -56,14 +56,26 @@ pub struct Slot {
 
 impl Slot {
     /// Takes `preferred` if it can, or else the first slot that is free, or else a new one.
-    pub fn take(machine: &Machine, repo: &RepoName, purpose: Purpose, preferred: Option<&Path>) -> Result<Self> {
+    pub fn take(
+        machine: &Machine,
+        repo: &RepoName,
+        purpose: Purpose,
+        preferred: Option<&Path>,
+    ) -> Result<Self> {
         let sandbox = machine.sandbox()?;
-        if let Some(slot) = preferred.map(|path| Self::try_take(path, sandbox)).transpose()?.flatten() {
+        if let Some(slot) = preferred
+            .map(|path| Self::try_take(path, sandbox))
+            .transpose()?
+            .flatten()
+        {
             return Ok(slot);
         }
         let folder = machine.pool().dir().join(sanitize(repo.as_str()));
         for number in 1_u64.. {
-            let Some(slot) = Self::try_take(&folder.join(format!("{purpose}-{number}")), sandbox)? else { continue };
+            let Some(slot) = Self::try_take(&folder.join(format!("{purpose}-{number}")), sandbox)?
+            else {
+                continue;
+            };
             // Asked only now that it is held: until then, its last user could still have reserved it.
             if !machine.pool().reserved_slots()?.contains(&slot.path) {
                 return Ok(slot);
@@ -77,13 +89,28 @@ impl Slot {
     pub fn take_near(machine: &Machine, repo: &Repo, purpose: Purpose, base: &Oid) -> Result<Self> {
         let folder = machine.pool().dir().join(sanitize(repo.name.as_str()));
         let is_for_it = |path: &PathBuf| {
-            path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&format!("{purpose}-")))
+            path.file_name()
+                .is_some_and(|name| name.to_string_lossy().starts_with(&format!("{purpose}-")))
         };
-        let used = |path: PathBuf| Some((Oid::new(std::fs::read_to_string(path.join(".orc/base")).ok()?), path));
-        let mut slots: Vec<_> = files::children(&folder).into_iter().filter(is_for_it).filter_map(used).collect();
+        let used = |path: PathBuf| {
+            Some((
+                Oid::new(std::fs::read_to_string(path.join(".orc/base")).ok()?),
+                path,
+            ))
+        };
+        let mut slots: Vec<_> = files::children(&folder)
+            .into_iter()
+            .filter(is_for_it)
+            .filter_map(used)
+            .collect();
         if slots.iter().any(|(last, _)| *last != slots[0].0) {
             let history = repo.recent_history(base)?;
-            slots.sort_by_key(|(last, _)| history.iter().position(|commit| commit == last).unwrap_or(usize::MAX));
+            slots.sort_by_key(|(last, _)| {
+                history
+                    .iter()
+                    .position(|commit| commit == last)
+                    .unwrap_or(usize::MAX)
+            });
         }
         for (_, path) in slots {
             if let Some(slot) = Self::try_take(&path, machine.sandbox()?)?
@@ -96,8 +123,13 @@ impl Slot {
     }
 
     fn try_take(path: &Path, sandbox: &Arc<Sandbox>) -> Result<Option<Self>> {
-        let Some(held) = Lock::try_take(&path.join(".orc/held"))? else { return Ok(None) };
-        if files::children(&Self::tenants(path)).iter().any(|tenant| Lock::is_held(tenant)) {
+        let Some(held) = Lock::try_take(&path.join(".orc/held"))? else {
+            return Ok(None);
+        };
+        if files::children(&Self::tenants(path))
+            .iter()
+            .any(|tenant| Lock::is_held(tenant))
+        {
             return Ok(None);
         }
         files::remove(&Self::tenants(path))?;
@@ -115,11 +147,13 @@ impl Slot {
         let pool = machine.pool().dir();
         let names = repos.iter().map(RepoName::as_str).chain([across::ACROSS]);
         let paths = names.flat_map(|name| files::children(&pool.join(sanitize(name))));
-        let mut slots =
-            paths.filter_map(|path| Self::try_take(&path, &Arc::default()).transpose()).collect::<Result<Vec<_>>>()?;
+        let mut slots = paths
+            .filter_map(|path| Self::try_take(&path, &Arc::default()).transpose())
+            .collect::<Result<Vec<_>>>()?;
         let reserved = machine.pool().reserved_slots()?;
         slots.retain(|slot| {
-            !reserved.contains(&slot.path) && (files::children(&slot.path).len() > 1 || slot.parked().exists())
+            !reserved.contains(&slot.path)
+                && (files::children(&slot.path).len() > 1 || slot.parked().exists())
         });
         Ok(slots)
     }
@@ -135,7 +169,11 @@ impl Slot {
 
     /// Waits until the processes of a dead holder are gone.
     fn enter(path: &Path, held: Lock, sandbox: &Arc<Sandbox>) -> Result<Self> {
-        let slot = Self { path: path.into(), sandbox: Arc::clone(sandbox), held: Arc::new(held) };
+        let slot = Self {
+            path: path.into(),
+            sandbox: Arc::clone(sandbox),
+            held: Arc::new(held),
+        };
         drop(Lock::wait(&slot.busy())?);
         Ok(slot)
     }
@@ -164,19 +202,33 @@ impl Slot {
 
     /// The ref that keeps what this slot borrows safe from `git gc`.
     fn pin(&self) -> String {
-        let mut names: Vec<_> = self.path.iter().rev().take(3).map(|name| name.to_string_lossy()).collect();
+        let mut names: Vec<_> = self
+            .path
+            .iter()
+            .rev()
+            .take(3)
+            .map(|name| name.to_string_lossy())
+            .collect();
         names.reverse();
-        format!("refs/orc/pins/{}", sanitize(&names.join("-")).replace('.', "_"))
+        format!(
+            "refs/orc/pins/{}",
+            sanitize(&names.join("-")).replace('.', "_")
+        )
     }
 
     /// Deletes the slot's trees and releases what it pinned in `repos`.
     pub fn discard<'a>(self, repos: impl IntoIterator<Item = &'a Repo>) -> Result<()> {
-        for repo in repos.into_iter().filter(|repo| self.tree(&repo.name).exists()) {
+        for repo in repos
+            .into_iter()
+            .filter(|repo| self.tree(&repo.name).exists())
+        {
             repo.delete_ref(&self.pin(), None)?;
         }
         // The locks stay, as another process may be waiting on them.
         let is_lock = |path: &PathBuf| [self.own(""), self.own("held"), self.busy()].contains(path);
         let all = [files::children(&self.path), files::children(&self.own(""))].concat();
-        all.iter().filter(|path| !is_lock(path)).try_for_each(|path| files::remove(path))
+        all.iter()
+            .filter(|path| !is_lock(path))
+            .try_for_each(|path| files::remove(path))
     }
 }

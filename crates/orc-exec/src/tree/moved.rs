@@ -20,7 +20,8 @@ impl Slot {
         // Nothing runs in the tree, so no sandbox is needed.
         let slot = Self::wait_for(path, &Default::default())?;
         for folder in [slot.path.clone(), slot.own("control")] {
-            let Some((old, new)) = renamed.map(|(old, new)| (folder.join(old.as_str()), folder.join(new.as_str())))
+            let Some((old, new)) =
+                renamed.map(|(old, new)| (folder.join(old.as_str()), folder.join(new.as_str())))
             else {
                 break;
             };
@@ -30,15 +31,25 @@ impl Slot {
         }
         let walk = ignore::WalkBuilder::new(slot.own(""))
             .standard_filters(false)
-            .filter_entry(|entry| ["tmp", "agent"].iter().all(|name| entry.file_name() != *name))
+            .filter_entry(|entry| {
+                ["tmp", "agent"]
+                    .iter()
+                    .all(|name| entry.file_name() != *name)
+            })
             .build();
-        let plain = walk.flatten().filter(|entry| files::is_real_file(entry.path()));
+        let plain = walk
+            .flatten()
+            .filter(|entry| files::is_real_file(entry.path()));
         for entry in plain.filter(|entry| entry.path().ends_with("objects/info/alternates")) {
             let borrowed = files::read(entry.path())?.unwrap_or_default();
-            if let Some(rest) =
-                borrowed.strip_prefix(old_root.as_os_str().as_bytes()).filter(|rest| rest.starts_with(b"/"))
+            if let Some(rest) = borrowed
+                .strip_prefix(old_root.as_os_str().as_bytes())
+                .filter(|rest| rest.starts_with(b"/"))
             {
-                files::replace(entry.path(), [new_root.as_os_str().as_bytes(), rest].concat())?;
+                files::replace(
+                    entry.path(),
+                    [new_root.as_os_str().as_bytes(), rest].concat(),
+                )?;
             }
         }
         Ok(())

@@ -39,27 +39,47 @@ pub(super) fn remember(control: &Git, census: &StatCache) -> Result<()> {
 
 /// Such a file changes what git makes of others.
 fn is_rule(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".git"))
+    path.file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b".git"))
 }
 
 fn look(repo: &Repo, control: &Git, laid: &Laid) -> Option<(StatCache, Touched)> {
     let census = StatCache::read(&census_file(control))?;
-    repo.outside_rules().ok().filter(|rules| *rules == laid.rules)?;
+    repo.outside_rules()
+        .ok()
+        .filter(|rules| *rules == laid.rules)?;
     let touched = census.touched(control.folder(), &laid.caches)?;
-    let is_cache = |path: &PathBuf| repo.settings.cache.matches(path) || repo.settings.cache.reaches_into(path);
+    let is_cache = |path: &PathBuf| {
+        repo.settings.cache.matches(path) || repo.settings.cache.reaches_into(path)
+    };
     let is_plain = touched.changed.len() + touched.added.len() <= FEW
-        && !touched.changed.iter().chain(&touched.added).any(|path| is_rule(path))
+        && !touched
+            .changed
+            .iter()
+            .chain(&touched.added)
+            .any(|path| is_rule(path))
         && !touched.added.iter().any(is_cache);
     is_plain.then_some((census, touched))
 }
 
 /// Takes the files and the index from `last` to `commit`, and gives the census of that.
-pub(super) fn check_out(repo: &Repo, control: &Git, last: &Laid, commit: &Oid) -> Result<Option<StatCache>> {
-    last.tree.iter().for_each(|tree| repo.git.made(&last.commit, tree));
-    let (looked, changes) =
-        orc_sys::parallel::join(|| look(repo, control, last), || repo.git.changes(&last.commit, commit));
+pub(super) fn check_out(
+    repo: &Repo,
+    control: &Git,
+    last: &Laid,
+    commit: &Oid,
+) -> Result<Option<StatCache>> {
+    last.tree
+        .iter()
+        .for_each(|tree| repo.git.made(&last.commit, tree));
+    let (looked, changes) = orc_sys::parallel::join(
+        || look(repo, control, last),
+        || repo.git.changes(&last.commit, commit),
+    );
     // The last commit may have been pruned since.
-    let (Some((mut census, touched)), Ok(changes)) = (looked, changes) else { return Ok(None) };
+    let (Some((mut census, touched)), Ok(changes)) = (looked, changes) else {
+        return Ok(None);
+    };
     let is_special = |change: &orc_git::Changed| {
         is_rule(&change.path)
             || change.path.file_name().and_then(|name| name.to_str()).is_some_and(listing::names_dependencies)
@@ -72,13 +92,27 @@ pub(super) fn check_out(repo: &Repo, control: &Git, last: &Laid, commit: &Oid) -
         return Ok(None);
     }
     let tree = control.folder();
-    touched.added.iter().chain(&touched.changed).try_for_each(|path| files::remove(&tree.join(path)))?;
-    let brought = changes.iter().filter(|change| change.old.is_none()).map(|change| &change.path);
-    if repo.may_filter() && brought.clone().next().is_some() && control.filters_any(brought).unwrap_or(true) {
+    touched
+        .added
+        .iter()
+        .chain(&touched.changed)
+        .try_for_each(|path| files::remove(&tree.join(path)))?;
+    let brought = changes
+        .iter()
+        .filter(|change| change.old.is_none())
+        .map(|change| &change.path);
+    if repo.may_filter()
+        && brought.clone().next().is_some()
+        && control.filters_any(brought).unwrap_or(true)
+    {
         return Ok(None);
     }
     repo.write_control(control, Some(commit))?;
-    let paths: Vec<_> = changes.into_iter().map(|change| change.path).chain(touched.changed).collect();
+    let paths: Vec<_> = changes
+        .into_iter()
+        .map(|change| change.path)
+        .chain(touched.changed)
+        .collect();
     match control.check_out(commit, &paths) {
         Err(error) if error.code == Code::Git => return Ok(None),
         other => other?,
@@ -89,11 +123,18 @@ pub(super) fn check_out(repo: &Repo, control: &Git, last: &Laid, commit: &Oid) -
 
 /// The tracked files that differ from the index.
 pub(super) fn modified(repo: &Repo, control: &Git, laid: &Laid) -> Result<Option<Vec<PathBuf>>> {
-    let Some((_, touched)) = look(repo, control, laid).filter(|_| laid.after_setup.is_none()) else { return Ok(None) };
+    let Some((_, touched)) = look(repo, control, laid).filter(|_| laid.after_setup.is_none())
+    else {
+        return Ok(None);
+    };
     if touched.changed.is_empty() {
         return Ok(Some(Vec::new()));
     }
-    remove_special_files_below(control.folder(), touched.changed.iter().cloned(), &repo.settings.cache);
+    remove_special_files_below(
+        control.folder(),
+        touched.changed.iter().cloned(),
+        &repo.settings.cache,
+    );
     control.modified_among(&touched.changed).map(Some)
 }
 
@@ -102,11 +143,17 @@ pub(super) fn stage(repo: &Repo, control: &Git, laid: &Laid) -> Result<bool> {
     let inode = |path: &Path| path.metadata().map(|file| file.ino()).ok();
     // What was staged before may have been undone since, with no trace in the census.
     let is_as_laid = inode(&first_index(control)) == inode(&control.dir().join("index"));
-    let Some((_, touched)) = is_as_laid.then(|| look(repo, control, laid)).flatten() else { return Ok(false) };
+    let Some((_, touched)) = is_as_laid.then(|| look(repo, control, laid)).flatten() else {
+        return Ok(false);
+    };
     let paths = [touched.changed, touched.added].concat();
     let own_git = [PathBuf::from(".git")];
     remove_special_files_below(control.folder(), own_git.into_iter(), &repo.settings.cache);
-    if remove_special_files_below(control.folder(), paths.iter().cloned(), &repo.settings.cache) {
+    if remove_special_files_below(
+        control.folder(),
+        paths.iter().cloned(),
+        &repo.settings.cache,
+    ) {
         return Ok(false);
     }
     Ok(paths.is_empty() || control.stage_among(&paths)?)
@@ -120,7 +167,16 @@ pub(super) fn restore_index(control: &Git) -> bool {
 /// Removes the files that have been touched, of which git would overlook one whose rights changed in the second that
 /// it was laid.
 pub(super) fn remove_touched(control: &Git) -> Result<()> {
-    let (tree, Some(census)) = (control.folder(), StatCache::read(&census_file(control))) else { return Ok(()) };
-    let is_reached = |path: &PathBuf| path.parent().is_some_and(|folder| files::is_plain_folder(tree, folder));
-    census.stale_files(tree).into_iter().filter(is_reached).try_for_each(|path| files::remove(&path))
+    let (tree, Some(census)) = (control.folder(), StatCache::read(&census_file(control))) else {
+        return Ok(());
+    };
+    let is_reached = |path: &PathBuf| {
+        path.parent()
+            .is_some_and(|folder| files::is_plain_folder(tree, folder))
+    };
+    census
+        .stale_files(tree)
+        .into_iter()
+        .filter(is_reached)
+        .try_for_each(|path| files::remove(&path))
 }

@@ -12,7 +12,11 @@ use crate::machine::Machine;
 impl Slot {
     /// Like [`reclaim`](Self::reclaim), for a slot whose holder may be running a long command.
     pub fn reclaim_unless(machine: &Machine, path: &Path, cancel: &Cancel) -> Result<Self> {
-        let slot = Self::enter(path, Lock::wait_or(&path.join(".orc/held"), cancel)?, machine.sandbox()?)?;
+        let slot = Self::enter(
+            path,
+            Lock::wait_or(&path.join(".orc/held"), cancel)?,
+            machine.sandbox()?,
+        )?;
         cancel.check()?;
         Ok(slot)
     }

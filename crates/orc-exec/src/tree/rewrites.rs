@@ -16,7 +16,9 @@ impl Slot {
     ///
     /// That is nobody's saved work, so only the slot's pin holds it.
     pub fn rewritten_files(&self, repo: &Repo, laid: &Oid) -> Result<Option<Oid>> {
-        Ok(self.snapshot(repo, laid, &self.pin(), "Rewritten by a hook")?.head)
+        Ok(self
+            .snapshot(repo, laid, &self.pin(), "Rewritten by a hook")?
+            .head)
     }
 
     /// Makes `paths` what they are in `commit`, and leaves the rest of the tree as it is.

@@ -22,13 +22,24 @@ pub struct Setup<'a> {
 
 impl Slot {
     pub fn setup_owed<'a>(&'a self, repo: &'a Repo) -> Result<Option<Setup<'a>>> {
-        let Some(command) = &repo.settings.setup else { return Ok(None) };
-        let dependencies = Laid::read(&self.control(repo))?.map(|laid| laid.dependencies).unwrap_or_default();
-        let setup = Setup { command, slot: self, repo, dependencies };
+        let Some(command) = &repo.settings.setup else {
+            return Ok(None);
+        };
+        let dependencies = Laid::read(&self.control(repo))?
+            .map(|laid| laid.dependencies)
+            .unwrap_or_default();
+        let setup = Setup {
+            command,
+            slot: self,
+            repo,
+            dependencies,
+        };
         let stamp = files::read(&setup.stamp())?.unwrap_or_default();
         let stamp = String::from_utf8_lossy(&stamp);
         let mut lines = stamp.split('\0');
-        if lines.next() == Some(&setup.inputs()) && lines.all(|cache| self.tree(&repo.name).join(cache).exists()) {
+        if lines.next() == Some(&setup.inputs())
+            && lines.all(|cache| self.tree(&repo.name).join(cache).exists())
+        {
             return Ok(None);
         }
         files::remove(&setup.stamp())?;
@@ -48,7 +59,9 @@ impl Setup<'_> {
     /// Records that the command has succeeded.
     pub fn done(self) -> Result<()> {
         remove_special_files(&self.slot.tree(&self.repo.name), &self.repo.settings.cache);
-        let Some(caches) = self.note_output(&self.slot.control(self.repo))? else { return Ok(()) };
+        let Some(caches) = self.note_output(&self.slot.control(self.repo))? else {
+            return Ok(());
+        };
         let caches = caches.iter().map(|cache| format!("\0{}", cache.display()));
         files::write(&self.stamp(), self.inputs() + &caches.collect::<String>())
     }
@@ -56,10 +69,18 @@ impl Setup<'_> {
     /// Notes what it made in a tree and its submodules. Gives their caches, unless it made something outside them,
     /// which goes with the next recycling and then has to be made again.
     fn note_output(&self, control: &Git) -> Result<Option<Vec<PathBuf>>> {
-        let Some(mut laid) = Laid::read(control)? else { return Ok(None) };
-        let extras =
-            survey(control.folder(), &Listing::new(control.entries(&laid.commit)?), &self.repo.settings.cache)?;
-        let mut lasts = extras.strays.iter().all(|stray| is_among(control.folder(), stray, &laid.included));
+        let Some(mut laid) = Laid::read(control)? else {
+            return Ok(None);
+        };
+        let extras = survey(
+            control.folder(),
+            &Listing::new(control.entries(&laid.commit)?),
+            &self.repo.settings.cache,
+        )?;
+        let mut lasts = extras
+            .strays
+            .iter()
+            .all(|stray| is_among(control.folder(), stray, &laid.included));
         let mut caches = extras.caches;
         for path in &laid.submodules {
             let inner = self.slot.inner_control(control, path);
@@ -70,7 +91,13 @@ impl Setup<'_> {
             lasts &= theirs.is_some();
             caches.extend(theirs.iter().flatten().map(|cache| path.join(cache)));
         }
-        control.stage_all(&laid.submodules.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
+        control.stage_all(
+            &laid
+                .submodules
+                .iter()
+                .map(PathBuf::as_path)
+                .collect::<Vec<_>>(),
+        )?;
         control.unstage(&laid.included)?;
         laid.after_setup = Some(control.write_tree()?);
         laid.write(control)?;
@@ -80,7 +107,12 @@ impl Setup<'_> {
 
 /// Whether `path` is one of `known`, or a folder of nothing else.
 fn is_among(tree: &Path, path: &Path, known: &[PathBuf]) -> bool {
-    let is_known = |child: &PathBuf| child.strip_prefix(tree).is_ok_and(|child| is_among(tree, child, known));
+    let is_known = |child: &PathBuf| {
+        child
+            .strip_prefix(tree)
+            .is_ok_and(|child| is_among(tree, child, known))
+    };
     known.iter().any(|file| file == path)
-        || known.iter().any(|file| file.starts_with(path)) && files::children(&tree.join(path)).iter().all(is_known)
+        || known.iter().any(|file| file.starts_with(path))
+            && files::children(&tree.join(path)).iter().all(is_known)
 }

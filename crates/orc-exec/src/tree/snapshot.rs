@@ -37,8 +37,15 @@ impl Slot {
     /// Saves the tree of `repo` under the ref `name`, unless there is nothing to save.
     pub fn snapshot(&self, repo: &Repo, base: &Oid, name: &str, message: &str) -> Result<Snapshot> {
         let control = self.control(repo);
-        let lost = || Error::failed(Code::TreeLost, format!("the tree {} has vanished", control.folder().display()));
-        let laid = Laid::read(&control)?.filter(|_| files::is_real_dir(control.folder())).ok_or_else(lost)?;
+        let lost = || {
+            Error::failed(
+                Code::TreeLost,
+                format!("the tree {} has vanished", control.folder().display()),
+            )
+        };
+        let laid = Laid::read(&control)?
+            .filter(|_| files::is_real_dir(control.folder()))
+            .ok_or_else(lost)?;
 
         // Only the holder of the slot runs git here, so this is the lock of one that was killed.
         files::remove(&control.dir().join("index.lock"))?;
@@ -47,7 +54,16 @@ impl Slot {
                 true => staged_tree(&control, &laid),
                 false => {
                     let may_nest = remove_special_files(control.folder(), &repo.settings.cache);
-                    self.freeze(repo, &control, &laid, Saving { name, message, may_nest })
+                    self.freeze(
+                        repo,
+                        &control,
+                        &laid,
+                        Saving {
+                            name,
+                            message,
+                            may_nest,
+                        },
+                    )
                 }
             },
             || repo.git.tree_of(base),
@@ -55,14 +71,26 @@ impl Slot {
         let tree = tree?;
         let changed = tree != unchanged?;
         let wrote_objects = files::children(&control.folder().join(".git/objects")).len() > 1;
-        let history = if wrote_objects { own_history(&control, &laid)? } else { Vec::new() };
+        let history = if wrote_objects {
+            own_history(&control, &laid)?
+        } else {
+            Vec::new()
+        };
         if !changed && history.is_empty() {
-            return Ok(Snapshot { head: None, kept: None, has_asides: false });
+            return Ok(Snapshot {
+                head: None,
+                kept: None,
+                has_asides: false,
+            });
         }
         let head = control.scratch_commit(&tree, &[base], message)?;
         let keep = |commit: Oid| repo.take(&control, base, &commit, name).map(|()| commit);
         let with_history = || {
-            keep(control.scratch_commit(&tree, &[&head].into_iter().chain(&history).collect::<Vec<_>>(), message)?)
+            keep(control.scratch_commit(
+                &tree,
+                &[&head].into_iter().chain(&history).collect::<Vec<_>>(),
+                message,
+            )?)
         };
         // The worker's own commits are a bonus; a damaged one must not cost the files.
         let kept = match (!history.is_empty()).then(with_history) {
@@ -71,13 +99,27 @@ impl Slot {
             _ => keep(head.clone())?,
         };
         repo.git.made(&head, &tree);
-        let own_head = if history.is_empty() { None } else { control.gathered_head()? };
+        let own_head = if history.is_empty() {
+            None
+        } else {
+            control.gathered_head()?
+        };
         let has_asides = history.iter().any(|tip| Some(tip) != own_head.as_ref());
-        Ok(Snapshot { head: changed.then_some(head), kept: Some(kept), has_asides })
+        Ok(Snapshot {
+            head: changed.then_some(head),
+            kept: Some(kept),
+            has_asides,
+        })
     }
 
     /// The tree object for the files as they are.
-    pub(super) fn freeze(&self, repo: &Repo, control: &Git, laid: &Laid, saving: Saving) -> Result<Oid> {
+    pub(super) fn freeze(
+        &self,
+        repo: &Repo,
+        control: &Git,
+        laid: &Laid,
+        saving: Saving,
+    ) -> Result<Oid> {
         // Only the holder of the slot runs git here, so this is the lock of one that was killed.
         files::remove(&control.dir().join("index.lock"))?;
         let submodules = self.freeze_submodules(repo, control, laid, saving)?;
@@ -85,9 +127,16 @@ impl Slot {
         let mut may_nest = saving.may_nest;
         while may_nest {
             let untracked = control.untracked()?;
-            let nested = untracked.iter().filter(|path| path.as_os_str().as_bytes().ends_with(b"/"));
-            let nested = nested.map(|path| control.folder().join(path)).filter(|folder| self.holds(folder));
-            let nested: Vec<_> = nested.map(|folder| folder.join(".git")).filter(|git| git.exists()).collect();
+            let nested = untracked
+                .iter()
+                .filter(|path| path.as_os_str().as_bytes().ends_with(b"/"));
+            let nested = nested
+                .map(|path| control.folder().join(path))
+                .filter(|folder| self.holds(folder));
+            let nested: Vec<_> = nested
+                .map(|folder| folder.join(".git"))
+                .filter(|git| git.exists())
+                .collect();
             may_nest = !nested.is_empty();
             nested.iter().try_for_each(|git| files::remove(git))?;
         }
@@ -101,8 +150,14 @@ fn staged_tree(control: &Git, laid: &Laid) -> Result<Oid> {
     follow_forced(control)?;
     control.unstage(&laid.included)?;
     let tree = control.write_tree()?;
-    let Some(after_setup) = &laid.after_setup else { return Ok(tree) };
-    let touched: HashSet<_> = control.changes(after_setup, &tree)?.into_iter().map(|change| change.path).collect();
+    let Some(after_setup) = &laid.after_setup else {
+        return Ok(tree);
+    };
+    let touched: HashSet<_> = control
+        .changes(after_setup, &tree)?
+        .into_iter()
+        .map(|change| change.path)
+        .collect();
     let mut of_setup = control.changes(&laid.commit, after_setup)?;
     of_setup.retain(|change| !touched.contains(&change.path));
     control.unstage_changes(&of_setup)?;
@@ -113,18 +168,31 @@ fn staged_tree(control: &Git, laid: &Laid) -> Result<Oid> {
 fn follow_forced(control: &Git) -> Result<()> {
     let theirs = control.folder().join(".git/index");
     let ours = control.dir().join("index");
-    let (true, true) = (theirs.is_file(), was_rewritten(&theirs, &control.records().join("laid.json"))) else {
+    let (true, true) = (
+        theirs.is_file(),
+        was_rewritten(&theirs, &control.records().join("laid.json")),
+    ) else {
         return Ok(());
     };
-    let Ok(wanted) = control.tracked_though_ignored(&theirs) else { return Ok(()) };
+    let Ok(wanted) = control.tracked_though_ignored(&theirs) else {
+        return Ok(());
+    };
     let wanted: HashSet<_> = wanted.into_iter().collect();
     let present: HashSet<_> = control.tracked_though_ignored(&ours)?.into_iter().collect();
     let is_file = |path: &&PathBuf| {
         let path = control.folder().join(path);
-        let plain_folders = path.parent().is_some_and(|folder| files::is_plain_folder(control.folder(), folder));
+        let plain_folders = path
+            .parent()
+            .is_some_and(|folder| files::is_plain_folder(control.folder(), folder));
         plain_folders && path.symlink_metadata().is_ok_and(|found| !found.is_dir())
     };
-    control.stage(&wanted.difference(&present).filter(is_file).cloned().collect::<Vec<_>>())?;
+    control.stage(
+        &wanted
+            .difference(&present)
+            .filter(is_file)
+            .cloned()
+            .collect::<Vec<_>>(),
+    )?;
     control.unstage(&present.difference(&wanted).cloned().collect::<Vec<_>>())
 }
 
@@ -140,6 +208,10 @@ pub(super) fn own_history(control: &Git, laid: &Laid) -> Result<Vec<Oid>> {
         Err(error) if error.stops_everything() => return Err(error),
         gathered => gathered.unwrap_or_default(),
     };
-    tips.retain(|tip| control.touches(&laid.commit, tip, &laid.included).is_ok_and(|touches| !touches));
+    tips.retain(|tip| {
+        control
+            .touches(&laid.commit, tip, &laid.included)
+            .is_ok_and(|touches| !touches)
+    });
     Ok(tips)
 }

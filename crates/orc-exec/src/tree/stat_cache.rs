@@ -51,7 +51,9 @@ impl Mark {
     #[allow(clippy::unnecessary_cast, reason = "the types differ between systems")]
     fn of(found: &Stat) -> Self {
         match FileType::from_raw_mode(found.st_mode) {
-            FileType::Directory => Self::Folder { mode: found.st_mode as u64 },
+            FileType::Directory => Self::Folder {
+                mode: found.st_mode as u64,
+            },
             _ => Self::File {
                 inode: found.st_ino as u64,
                 changed: nanoseconds(found.st_ctime as i64, found.st_ctime_nsec as i64),
@@ -72,7 +74,9 @@ impl Mark {
             Self::Folder { mode } => (mode, i64::MIN),
             Self::File { inode, changed } => (inode, changed.max(i64::MIN + 1)),
         };
-        [&number.to_le_bytes(), &time.to_le_bytes(), name, b"\0"].iter().for_each(|part| entries.extend(*part));
+        [&number.to_le_bytes(), &time.to_le_bytes(), name, b"\0"]
+            .iter()
+            .for_each(|part| entries.extend(*part));
     }
 }
 
@@ -87,7 +91,10 @@ fn number(bytes: &mut &[u8]) -> Option<[u8; 8]> {
 
 fn entries(mut bytes: &[u8]) -> impl Iterator<Item = (&[u8], Mark)> {
     std::iter::from_fn(move || {
-        let mark = match (u64::from_le_bytes(number(&mut bytes)?), i64::from_le_bytes(number(&mut bytes)?)) {
+        let mark = match (
+            u64::from_le_bytes(number(&mut bytes)?),
+            i64::from_le_bytes(number(&mut bytes)?),
+        ) {
             (mode, i64::MIN) => Mark::Folder { mode },
             (inode, changed) => Mark::File { inode, changed },
         };
@@ -97,7 +104,9 @@ fn entries(mut bytes: &[u8]) -> impl Iterator<Item = (&[u8], Mark)> {
 
 fn add_folder(folders: &mut Vec<u8>, folder: &Path, entries: &[u8]) {
     let length = (entries.len() as u64).to_le_bytes();
-    [folder.as_os_str().as_bytes(), b"\0", &length, entries].iter().for_each(|part| folders.extend(*part));
+    [folder.as_os_str().as_bytes(), b"\0", &length, entries]
+        .iter()
+        .for_each(|part| folders.extend(*part));
 }
 
 fn path(bytes: &[u8]) -> &Path {
@@ -105,9 +114,15 @@ fn path(bytes: &[u8]) -> &Path {
 }
 
 /// Calls `see` on each entry of `folder`, but for the tree's own `.git` and those of `caches` that are folders.
-fn list(tree: &Path, folder: &Path, caches: &[PathBuf], mut see: impl FnMut(&[u8], Mark)) -> Option<()> {
+fn list(
+    tree: &Path,
+    folder: &Path,
+    caches: &[PathBuf],
+    mut see: impl FnMut(&[u8], Mark),
+) -> Option<()> {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    let mut listing = Dir::new(rustix::fs::open(tree.join(folder), flags, Mode::empty()).ok()?).ok()?;
+    let mut listing =
+        Dir::new(rustix::fs::open(tree.join(folder), flags, Mode::empty()).ok()?).ok()?;
     let is_top = folder.as_os_str().is_empty();
     while let Some(entry) = listing.read() {
         let entry = entry.ok()?;
@@ -115,7 +130,12 @@ fn list(tree: &Path, folder: &Path, caches: &[PathBuf], mut see: impl FnMut(&[u8
         if name == b".." || name == if is_top { b".git" } else { TOP } {
             continue;
         }
-        let found = rustix::fs::statat(listing.fd().ok()?, entry.file_name(), AtFlags::SYMLINK_NOFOLLOW).ok()?;
+        let found = rustix::fs::statat(
+            listing.fd().ok()?,
+            entry.file_name(),
+            AtFlags::SYMLINK_NOFOLLOW,
+        )
+        .ok()?;
         let mark = Mark::of(&found);
         if !(mark.is_folder() && caches.contains(&folder.join(path(name)))) {
             see(name, mark);
@@ -145,7 +165,10 @@ impl StatCache {
 
     pub fn read(file: &Path) -> Option<Self> {
         let (found, folders) = (file.metadata().ok()?, fs::read(file).ok()?);
-        let census = Self { folders, taken: nanoseconds(found.mtime(), found.mtime_nsec()) };
+        let census = Self {
+            folders,
+            taken: nanoseconds(found.mtime(), found.mtime_nsec()),
+        };
         // One that was cut short would leave folders unwatched.
         let below = |(_, own)| entries(own).filter(|(_, mark)| mark.is_folder()).count();
         let count = census.folders().count();
@@ -167,12 +190,18 @@ impl StatCache {
 
     fn in_each_folder<R: Send>(&self, look: impl Fn(&Path, &[u8]) -> R + Sync) -> Vec<R> {
         let threads = self.folders.len().div_ceil(SHARE);
-        parallel::compute(&Vec::from_iter(self.folders()), threads, |(folder, own)| look(folder, own))
+        parallel::compute(&Vec::from_iter(self.folders()), threads, |(folder, own)| {
+            look(folder, own)
+        })
     }
 
     pub fn has(&self, wanted: &Path) -> bool {
-        let (_, own) = self.folders().find(|(folder, _)| Some(*folder) == wanted.parent()).unzip();
-        entries(own.unwrap_or_default()).any(|(name, _)| Some(OsStr::from_bytes(name)) == wanted.file_name())
+        let (_, own) = self
+            .folders()
+            .find(|(folder, _)| Some(*folder) == wanted.parent())
+            .unzip();
+        entries(own.unwrap_or_default())
+            .any(|(name, _)| Some(OsStr::from_bytes(name)) == wanted.file_name())
     }
 
     /// `None` if a folder that was laid is no longer as it was. `caches` are passed over while they are folders.
@@ -185,25 +214,34 @@ impl StatCache {
             list(tree, folder, caches, |name, now| match known.remove(name) {
                 None => touched.added.push(folder.join(path(name))),
                 Some(laid) if laid.is_folder() => is_intact &= laid == now,
-                Some(laid) => touched.changed.extend(self.differs(laid, now).then(|| folder.join(path(name)))),
+                Some(laid) => touched
+                    .changed
+                    .extend(self.differs(laid, now).then(|| folder.join(path(name)))),
             })?;
-            touched.changed.extend(known.keys().map(|gone| folder.join(path(gone))));
+            touched
+                .changed
+                .extend(known.keys().map(|gone| folder.join(path(gone))));
             (is_intact && !known.values().any(|gone| gone.is_folder())).then_some(touched)
         });
-        each.into_iter().try_fold(Touched::default(), |mut all, one| {
-            let one = one?;
-            all.changed.extend(one.changed);
-            all.added.extend(one.added);
-            Some(all)
-        })
+        each.into_iter()
+            .try_fold(Touched::default(), |mut all, one| {
+                let one = one?;
+                all.changed.extend(one.changed);
+                all.added.extend(one.added);
+                Some(all)
+            })
     }
 
     /// The full paths of the files that were laid and may differ, whatever has become of their folders.
     pub fn stale_files(&self, tree: &Path) -> Vec<PathBuf> {
         let stale = self.in_each_folder(|folder, own| {
-            let (folder, files) = (tree.join(folder), entries(own).filter(|(_, laid)| !laid.is_folder()));
+            let (folder, files) = (
+                tree.join(folder),
+                entries(own).filter(|(_, laid)| !laid.is_folder()),
+            );
             let files = files.map(|(name, laid)| (folder.join(path(name)), laid));
-            let stale = files.filter(|(file, laid)| Mark::at(file).is_some_and(|now| self.differs(*laid, now)));
+            let stale = files
+                .filter(|(file, laid)| Mark::at(file).is_some_and(|now| self.differs(*laid, now)));
             Vec::from_iter(stale.map(|(file, _)| file))
         });
         stale.concat()
@@ -217,23 +255,39 @@ impl StatCache {
     pub fn amend<'a>(&mut self, tree: &Path, paths: impl Iterator<Item = &'a PathBuf>) {
         let mut again: BTreeMap<&Path, BTreeMap<&[u8], Option<Mark>>> = BTreeMap::new();
         for path in paths.flat_map(|path| path.ancestors()) {
-            let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { continue };
-            let mark = files::is_plain_folder(tree, &tree.join(folder)).then(|| Mark::at(&tree.join(path))).flatten();
-            again.entry(folder).or_default().insert(name.as_bytes(), mark);
+            let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
+                continue;
+            };
+            let mark = files::is_plain_folder(tree, &tree.join(folder))
+                .then(|| Mark::at(&tree.join(path)))
+                .flatten();
+            again
+                .entry(folder)
+                .or_default()
+                .insert(name.as_bytes(), mark);
         }
         let mut folders = Vec::with_capacity(self.folders.len() + SHARE);
         let mut renew = |folder: &Path, own: &[u8], now: BTreeMap<&[u8], Option<Mark>>| {
             if now.is_empty() {
                 add_folder(&mut folders, folder, own);
             } else if files::is_plain_folder(tree, &tree.join(folder)) {
-                let (mut all, same) = (Vec::new(), entries(own).filter(|(name, _)| !now.contains_key(name)));
-                let present = now.iter().filter_map(|(name, mark)| Some((*name, (*mark)?)));
-                same.chain(present).for_each(|(name, mark)| mark.note(name, &mut all));
+                let (mut all, same) = (
+                    Vec::new(),
+                    entries(own).filter(|(name, _)| !now.contains_key(name)),
+                );
+                let present = now
+                    .iter()
+                    .filter_map(|(name, mark)| Some((*name, (*mark)?)));
+                same.chain(present)
+                    .for_each(|(name, mark)| mark.note(name, &mut all));
                 add_folder(&mut folders, folder, &all);
             }
         };
-        self.folders().for_each(|(folder, own)| renew(folder, own, again.remove(folder).unwrap_or_default()));
-        again.into_iter().for_each(|(folder, now)| renew(folder, &[], now));
+        self.folders()
+            .for_each(|(folder, own)| renew(folder, own, again.remove(folder).unwrap_or_default()));
+        again
+            .into_iter()
+            .for_each(|(folder, now)| renew(folder, &[], now));
         self.folders = folders;
     }
 }
@@ -246,21 +300,45 @@ mod tests {
     fn an_amended_census_knows_the_new_tree_and_one_that_is_cut_short_is_refused() {
         let scratch = tempfile::tempdir().unwrap();
         let (tree, file) = (&scratch.path().join("tree"), &scratch.path().join("census"));
-        let put = |names: &[&str]| names.iter().for_each(|name| files::write(&tree.join(name), name).unwrap());
+        let put = |names: &[&str]| {
+            names
+                .iter()
+                .for_each(|name| files::write(&tree.join(name), name).unwrap())
+        };
         put(&["same", "gone/deep/a", "kind/a", "other"]);
         let mut census = StatCache::take(tree, &[]).unwrap();
-        ["gone", "kind", "other"].iter().for_each(|name| files::remove(&tree.join(name)).unwrap());
+        ["gone", "kind", "other"]
+            .iter()
+            .for_each(|name| files::remove(&tree.join(name)).unwrap());
         put(&["kind", "other/a", "new/deep/a"]);
-        let paths = ["gone/deep/a", "kind/a", "kind", "other", "other/a", "new/deep/a"].map(PathBuf::from);
+        let paths = [
+            "gone/deep/a",
+            "kind/a",
+            "kind",
+            "other",
+            "other/a",
+            "new/deep/a",
+        ]
+        .map(PathBuf::from);
         census.amend(tree, paths.iter());
         census.write(file).unwrap();
 
-        let census = StatCache { taken: i64::MAX, ..StatCache::read(file).unwrap() };
-        assert!(census.has("new/deep".as_ref()) && census.has("same".as_ref()) && !census.has("gone".as_ref()));
+        let census = StatCache {
+            taken: i64::MAX,
+            ..StatCache::read(file).unwrap()
+        };
+        assert!(
+            census.has("new/deep".as_ref())
+                && census.has("same".as_ref())
+                && !census.has("gone".as_ref())
+        );
         put(&["new/deep/b"]);
         files::remove(&tree.join("other/a")).unwrap();
         let touched = census.touched(tree, &[]).unwrap();
-        assert_eq!((touched.added, touched.changed), (vec!["new/deep/b".into()], vec!["other/a".into()]));
+        assert_eq!(
+            (touched.added, touched.changed),
+            (vec!["new/deep/b".into()], vec!["other/a".into()])
+        );
 
         for length in 0..census.folders.len() {
             files::write(file, &census.folders[..length]).unwrap();

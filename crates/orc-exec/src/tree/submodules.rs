@@ -39,9 +39,18 @@ impl Slot {
         for link in listing.submodules() {
             let inner = self.inner_control(control, &link.path);
             self.must_hold(inner.folder().parent().unwrap_or(control.folder()))?;
-            let submodule = declared.iter().find(|submodule| submodule.path == link.path);
-            if let Some(home) = submodule.map(|it| repo.provide(it, &link.oid, commit)).transpose()?.flatten() {
-                let (origin, refs) = (inner.records().join("origin"), [(BRANCH.to_owned(), &link.oid)]);
+            let submodule = declared
+                .iter()
+                .find(|submodule| submodule.path == link.path);
+            if let Some(home) = submodule
+                .map(|it| repo.provide(it, &link.oid, commit))
+                .transpose()?
+                .flatten()
+            {
+                let (origin, refs) = (
+                    inner.records().join("origin"),
+                    [(BRANCH.to_owned(), &link.oid)],
+                );
                 self.recycle(&home, &inner, &origin, &link.oid, &refs)?;
                 home.write_private(&origin, &Role::Origin, &refs)?;
             } else {
@@ -61,25 +70,41 @@ impl Slot {
         saving: Saving,
     ) -> Result<Vec<PathBuf>> {
         // A `.gitmodules` that the worker has broken must not cost the rest.
-        let declared = control.submodules().unwrap_or_else(|_| laid.declared.clone());
-        let named = |among: &[Submodule], path: &Path| among.iter().any(|submodule| submodule.path == path);
-        let (mut links, dissolved): (Vec<_>, Vec<_>) =
-            laid.submodules.iter().cloned().partition(|path| named(&declared, path) || !named(&laid.declared, path));
+        let declared = control
+            .submodules()
+            .unwrap_or_else(|_| laid.declared.clone());
+        let named =
+            |among: &[Submodule], path: &Path| among.iter().any(|submodule| submodule.path == path);
+        let (mut links, dissolved): (Vec<_>, Vec<_>) = laid
+            .submodules
+            .iter()
+            .cloned()
+            .partition(|path| named(&declared, path) || !named(&laid.declared, path));
         control.unstage(&dissolved)?;
-        let added = declared.iter().filter(|submodule| !named(&laid.declared, &submodule.path));
+        let added = declared
+            .iter()
+            .filter(|submodule| !named(&laid.declared, &submodule.path));
         for submodule in laid.declared.iter().chain(added) {
-            let (path, inner) = (&submodule.path, self.inner_control(control, &submodule.path));
+            let (path, inner) = (
+                &submodule.path,
+                self.inner_control(control, &submodule.path),
+            );
             // An emptied folder is a submodule that is not checked out, not one whose files were all deleted.
             if !self.holds(inner.folder()) || files::children(inner.folder()).is_empty() {
                 continue;
             }
-            let known =
-                if laid.submodules.contains(path) && named(&laid.declared, path) { Laid::read(&inner)? } else { None };
+            let known = if laid.submodules.contains(path) && named(&laid.declared, path) {
+                Laid::read(&inner)?
+            } else {
+                None
+            };
             if known.is_none() && !inner.folder().join(".git").exists() {
                 continue;
             }
             let home = repo.home_of(submodule)?;
-            let Some(start) = known.map_or_else(|| adopt(&home, &inner, saving), |known| Ok(Some(known)))? else {
+            let Some(start) =
+                known.map_or_else(|| adopt(&home, &inner, saving), |known| Ok(Some(known)))?
+            else {
                 continue;
             };
             let commit = self.freeze_submodule(&home, &inner, &start, saving)?;
@@ -92,11 +117,24 @@ impl Slot {
     }
 
     /// The commit that has the submodule's files as they are: the worker's own, or one on top of that.
-    fn freeze_submodule(&self, home: &Repo, control: &Git, laid: &Laid, saving: Saving) -> Result<Oid> {
+    fn freeze_submodule(
+        &self,
+        home: &Repo,
+        control: &Git,
+        laid: &Laid,
+        saving: Saving,
+    ) -> Result<Oid> {
         let tree = self.freeze(home, control, laid, saving)?;
         let mut history = own_history(control, laid)?;
-        let is_clean = |head: &Oid| control.touches(&laid.commit, head, &laid.included).is_ok_and(|touches| !touches);
-        let head = control.gathered_head()?.filter(is_clean).unwrap_or_else(|| laid.commit.clone());
+        let is_clean = |head: &Oid| {
+            control
+                .touches(&laid.commit, head, &laid.included)
+                .is_ok_and(|touches| !touches)
+        };
+        let head = control
+            .gathered_head()?
+            .filter(is_clean)
+            .unwrap_or_else(|| laid.commit.clone());
         let commit = if control.tree_of(&head)? == tree {
             head
         } else {
@@ -105,7 +143,12 @@ impl Slot {
         history.retain(|tip| *tip != commit);
         if !history.is_empty() {
             let parents: Vec<_> = [&commit].into_iter().chain(&history).collect();
-            home.take(control, &laid.commit, &control.scratch_commit(&tree, &parents, saving.message)?, saving.name)?;
+            home.take(
+                control,
+                &laid.commit,
+                &control.scratch_commit(&tree, &parents, saving.message)?,
+                saving.name,
+            )?;
         } else if commit != laid.commit {
             home.take(control, &laid.commit, &commit, saving.name)?;
         }
@@ -122,8 +165,13 @@ fn adopt(home: &Repo, control: &Git, saving: Saving) -> Result<Option<Laid>> {
         Err(error) if error.code == Code::Git => return Ok(None),
         other => other?,
     }
-    let Some(commit) = home.adopt(control.dir(), saving.name)? else { return Ok(None) };
+    let Some(commit) = home.adopt(control.dir(), saving.name)? else {
+        return Ok(None);
+    };
     home.write_control(control, Some(&commit))?;
     control.read_tree(&commit)?;
-    Ok(Some(Laid::of(&commit, &Listing::new(control.entries(&commit)?))))
+    Ok(Some(Laid::of(
+        &commit,
+        &Listing::new(control.entries(&commit)?),
+    )))
 }

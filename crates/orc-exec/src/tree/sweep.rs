@@ -29,18 +29,27 @@ pub fn survey(tree: &Path, listing: &Listing, cache: &Patterns) -> Result<Extras
         let mode = full.metadata().at("read", &full)?.permissions().mode();
         extras.folders.push((folder.clone(), mode));
         if mode & 0o700 != 0o700 {
-            fs::set_permissions(&full, fs::Permissions::from_mode(mode | 0o700)).at("open up", &full)?;
+            fs::set_permissions(&full, fs::Permissions::from_mode(mode | 0o700))
+                .at("open up", &full)?;
         }
         for entry in fs::read_dir(&full).at("read", &full)? {
             let entry = entry.at("read", &full)?;
-            let (path, kind) = (folder.join(entry.file_name()), entry.file_type().at("read", entry.path())?);
+            let (path, kind) = (
+                folder.join(entry.file_name()),
+                entry.file_type().at("read", entry.path())?,
+            );
             if kind.is_dir() && listing.has_folder(&path) {
                 // A submodule is a tree of its own.
                 if listing.submodules().all(|submodule| submodule.path != path) {
                     folders.push(path);
                 }
-            } else if (kind.is_file() || kind.is_symlink()) && listing.has_file(&path) || path == Path::new(".git") {
-            } else if !kind.is_symlink() && cache.matches(&path) && !cache.matches(&folder) && !listing.has_file(&path)
+            } else if (kind.is_file() || kind.is_symlink()) && listing.has_file(&path)
+                || path == Path::new(".git")
+            {
+            } else if !kind.is_symlink()
+                && cache.matches(&path)
+                && !cache.matches(&folder)
+                && !listing.has_file(&path)
             {
                 extras.caches.push(path);
             } else if kind.is_dir() && cache.reaches_into(&path) {
@@ -61,11 +70,19 @@ pub fn remove_special_files(tree: &Path, cache: &Patterns) -> bool {
 }
 
 /// The same for `paths` and what is in them.
-pub fn remove_special_files_below(tree: &Path, paths: impl Iterator<Item = PathBuf>, cache: &Patterns) -> bool {
+pub fn remove_special_files_below(
+    tree: &Path,
+    paths: impl Iterator<Item = PathBuf>,
+    cache: &Patterns,
+) -> bool {
     let is_special = |kind: fs::FileType| !kind.is_file() && !kind.is_symlink() && !kind.is_dir();
     let (mut folders, mut may_nest) = (Vec::new(), false);
     for path in paths {
-        match tree.join(&path).symlink_metadata().map(|found| found.file_type()) {
+        match tree
+            .join(&path)
+            .symlink_metadata()
+            .map(|found| found.file_type())
+        {
             Ok(kind) if kind.is_dir() => folders.push(path),
             Ok(kind) if is_special(kind) => drop(fs::remove_file(tree.join(path))),
             _ => {}
@@ -73,7 +90,11 @@ pub fn remove_special_files_below(tree: &Path, paths: impl Iterator<Item = PathB
     }
     while let Some(folder) = folders.pop() {
         let is_top = folder.as_os_str().is_empty();
-        for entry in fs::read_dir(tree.join(&folder)).into_iter().flatten().flatten() {
+        for entry in fs::read_dir(tree.join(&folder))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
             let name = entry.file_name();
             may_nest |= !is_top && name == ".git";
             match entry.file_type() {

@@ -26,7 +26,11 @@ impl Gitea {
 
     /// Those who can be assigned are the writers, and the members of teams that only read. In doubt it is no.
     fn is_evidently_writer(&self, user: &str) -> Result<bool> {
-        if !self.list("/assignees")?.iter().any(|assignee| text(&assignee["login"]).eq_ignore_ascii_case(user)) {
+        if !self
+            .list("/assignees")?
+            .iter()
+            .any(|assignee| text(&assignee["login"]).eq_ignore_ascii_case(user))
+        {
             return Ok(false);
         }
         let answer = self.http.send(Method::GET, &self.at("/teams"), None)?;
@@ -37,7 +41,8 @@ impl Gitea {
             _ => answer.ok()?,
         };
         let (writing, reading): (Vec<_>, Vec<_>) = items(&teams).iter().partition(|team| {
-            matches!(text(&team["permission"]), "admin" | "owner") || writes(&team["units_map"]["repo.code"])
+            matches!(text(&team["permission"]), "admin" | "owner")
+                || writes(&team["units_map"]["repo.code"])
         });
         if reading.is_empty() {
             return Ok(true);

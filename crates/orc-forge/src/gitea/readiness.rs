@@ -16,19 +16,36 @@ impl Gitea {
         // The rules themselves are for administrators, but a branch shows what they come to.
         let path = self.at(&format!("/branches/{}", escape(pull.base.as_str())));
         let answer = self.http.send(Method::GET, &path, None)?;
-        let base = if answer.status == 404 { Value::Null } else { answer.ok()? };
+        let base = if answer.status == 404 {
+            Value::Null
+        } else {
+            answer.ok()?
+        };
 
-        let statuses = self.pages(&format!("/commits/{}/status", pull.head), |page| &page["statuses"])?;
+        let statuses = self.pages(
+            &format!("/commits/{}/status", pull.head),
+            |page| &page["statuses"],
+        )?;
         let mut checks: Vec<_> = statuses.iter().map(read_check).collect();
         if base["enable_status_check"] == true {
-            let named: Vec<_> = items(&base["status_check_contexts"]).iter().map(text).collect();
+            let named: Vec<_> = items(&base["status_check_contexts"])
+                .iter()
+                .map(text)
+                .collect();
             // A rule that names none is met by any one.
             for pattern in if named.is_empty() { vec!["*"] } else { named } {
                 let glob = Glob::new(pattern).ok().map(|glob| glob.compile_matcher());
-                let meets = |name: &str| name == pattern || glob.as_ref().is_some_and(|glob| glob.is_match(name));
+                let meets = |name: &str| {
+                    name == pattern || glob.as_ref().is_some_and(|glob| glob.is_match(name))
+                };
                 if !checks.iter().any(|check| meets(&check.name)) {
                     let (name, state) = (pattern.into(), CheckState::Pending);
-                    checks.push(Check { name, state, url: None, details: String::new() });
+                    checks.push(Check {
+                        name,
+                        state,
+                        url: None,
+                        details: String::new(),
+                    });
                 }
             }
         }
@@ -58,9 +75,14 @@ impl Gitea {
 
 /// Each person's last approval or request for changes, unless it is dismissed.
 pub(super) fn verdicts(reviews: &[Value]) -> impl Iterator<Item = &Value> {
-    let given = reviews.iter().filter(|review| matches!(text(&review["state"]), "APPROVED" | "REQUEST_CHANGES"));
-    let last: BTreeMap<_, _> = given.map(|review| (text(&review["user"]["login"]), review)).collect();
-    last.into_values().filter(|review| review["dismissed"] != true)
+    let given = reviews
+        .iter()
+        .filter(|review| matches!(text(&review["state"]), "APPROVED" | "REQUEST_CHANGES"));
+    let last: BTreeMap<_, _> = given
+        .map(|review| (text(&review["user"]["login"]), review))
+        .collect();
+    last.into_values()
+        .filter(|review| review["dismissed"] != true)
 }
 
 fn read_check(status: &Value) -> Check {
@@ -71,7 +93,10 @@ fn read_check(status: &Value) -> Check {
             "failure" | "error" => CheckState::Failed,
             _ => CheckState::Pending,
         },
-        url: status["target_url"].as_str().filter(|url| !url.is_empty()).map(Into::into),
+        url: status["target_url"]
+            .as_str()
+            .filter(|url| !url.is_empty())
+            .map(Into::into),
         details: text(&status["description"]).into(),
     }
 }

@@ -13,7 +13,10 @@ use serde_json::{Value, json};
 use ureq::http::Method;
 
 use super::http::Http;
-use super::{CheckState, Edit, Forge, Head, Merging, NewPull, Pull, PullState, Readiness, Remark, Slug, Thread};
+use super::{
+    CheckState, Edit, Forge, Head, Merging, NewPull, Pull, PullState, Readiness, Remark, Slug,
+    Thread,
+};
 
 const FULL_PAGES: &str = "per_page=100";
 const MAX_BODY: usize = 65_536;
@@ -28,7 +31,9 @@ pub struct Github {
 
 pub fn api_root(root: &str) -> String {
     match root.split_once("://") {
-        Some((scheme, host)) if !host.contains('/') && (host == "github.com" || host.ends_with(".ghe.com")) => {
+        Some((scheme, host))
+            if !host.contains('/') && (host == "github.com" || host.ends_with(".ghe.com")) =>
+        {
             format!("{scheme}://api.{host}")
         }
         _ => format!("{root}/api/v3"),
@@ -62,7 +67,8 @@ impl Forge for Github {
         let path = self.path(&format!("collaborators/{}/permission", escape(user)));
         let answer = self.http.send(Method::GET, &path, None)?;
         // Bots and deleted accounts are not found. `permission` gives every other role as its nearest basic one.
-        Ok(answer.status != 404 && matches!(answer.ok()?["permission"].as_str(), Some("admin" | "write")))
+        Ok(answer.status != 404
+            && matches!(answer.ok()?["permission"].as_str(), Some("admin" | "write")))
     }
 
     fn pull(&self, number: u32) -> Result<Pull> {
@@ -91,7 +97,9 @@ impl Forge for Github {
             "base": new.base,
             "draft": new.draft,
         });
-        let answer = self.http.send(Method::POST, &self.path("pulls"), Some(&body))?;
+        let answer = self
+            .http
+            .send(Method::POST, &self.path("pulls"), Some(&body))?;
         if answer.status == 422
             && let Some(open) = self.find(new.head)?
         {
@@ -111,7 +119,11 @@ impl Forge for Github {
         if edit.close {
             change["state"] = "closed".into();
         }
-        let answer = self.http.send(Method::PATCH, &self.path(&format!("pulls/{number}")), Some(&change))?;
+        let answer = self.http.send(
+            Method::PATCH,
+            &self.path(&format!("pulls/{number}")),
+            Some(&change),
+        )?;
         // A closed one takes no base, not even the one that an earlier try gave it.
         if answer.status == 422 {
             let pull = self.pull(number)?;
@@ -126,10 +138,19 @@ impl Forge for Github {
     }
 
     fn readiness(&self, pull: &Pull) -> Result<Readiness> {
-        Ok(Readiness { checks: self.checks(pull)?, reviews: self.reviews(pull.number)? })
+        Ok(Readiness {
+            checks: self.checks(pull)?,
+            reviews: self.reviews(pull.number)?,
+        })
     }
 
-    fn set_status(&self, commit: &Oid, name: &str, state: CheckState, description: &str) -> Result<()> {
+    fn set_status(
+        &self,
+        commit: &Oid,
+        name: &str,
+        state: CheckState,
+        description: &str,
+    ) -> Result<()> {
         let state = match state {
             CheckState::Pending => "pending",
             CheckState::Passed => "success",
@@ -137,7 +158,14 @@ impl Forge for Github {
         };
         let description: String = description.chars().take(MAX_DESCRIPTION).collect();
         let body = json!({"state": state, "context": name, "description": description});
-        self.http.send(Method::POST, &self.path(&format!("statuses/{commit}")), Some(&body))?.ok().map(drop)
+        self.http
+            .send(
+                Method::POST,
+                &self.path(&format!("statuses/{commit}")),
+                Some(&body),
+            )?
+            .ok()
+            .map(drop)
     }
 
     fn merge(&self, number: u32, head: &Oid, strategy: Strategy) -> Result<Merging> {
@@ -146,7 +174,10 @@ impl Forge for Github {
             Strategy::Squash => "squash",
             Strategy::Rebase => "rebase",
         };
-        let (path, body) = (self.path(&format!("pulls/{number}/merge")), json!({"sha": head, "merge_method": method}));
+        let (path, body) = (
+            self.path(&format!("pulls/{number}/merge")),
+            json!({"sha": head, "merge_method": method}),
+        );
         let mut reason = String::new();
         for attempt in 0..MERGE_TRIES {
             if attempt > 0 {
@@ -165,7 +196,9 @@ impl Forge for Github {
             let pull = to_pull(&json)?;
             match pull.state {
                 PullState::Merged => return Ok(Merging::Merged),
-                PullState::Closed => return Ok(Merging::Refused("the pull request is closed".into())),
+                PullState::Closed => {
+                    return Ok(Merging::Refused("the pull request is closed".into()));
+                }
                 PullState::Open if pull.head != *head => return Ok(Merging::HeadMoved),
                 PullState::Open => {}
             }
@@ -173,7 +206,8 @@ impl Forge for Github {
             reason = answer.message();
             // Just after a push to either side, GitHub has yet to work out whether the two merge.
             let undecided = json["mergeable"].is_null()
-                || (json["mergeable"] == true && reason.to_lowercase().contains("is not mergeable"));
+                || (json["mergeable"] == true
+                    && reason.to_lowercase().contains("is not mergeable"));
             match answer.status {
                 409 => return Ok(Merging::HeadMoved),
                 405 if undecided
@@ -192,22 +226,39 @@ impl Forge for Github {
 
     fn reply(&self, pull: &Pull, thread: &Thread, body: &str) -> Result<()> {
         let (path, body) = threads::reply_to(pull.number, thread, body)?;
-        self.http.send_once(Method::POST, &self.path(&path), Some(&json!({"body": fitting(&body)?})))?.ok().map(drop)
+        self.http
+            .send_once(
+                Method::POST,
+                &self.path(&path),
+                Some(&json!({"body": fitting(&body)?})),
+            )?
+            .ok()
+            .map(drop)
     }
 
     fn review(&self, pull: &Pull, body: &str, remarks: &[Remark]) -> Result<()> {
         let post = |body: &str, comments: &[Value]| {
-            let review =
-                json!({"commit_id": pull.head, "event": "COMMENT", "body": fitting(body)?, "comments": comments});
-            self.http.send_once(Method::POST, &self.path(&format!("pulls/{}/reviews", pull.number)), Some(&review))
+            let review = json!({"commit_id": pull.head, "event": "COMMENT", "body": fitting(body)?, "comments": comments});
+            self.http.send_once(
+                Method::POST,
+                &self.path(&format!("pulls/{}/reviews", pull.number)),
+                Some(&review),
+            )
         };
         let inline = |remark: &Remark| {
-            Ok(json!({"path": remark.path, "line": remark.line, "side": "RIGHT", "body": fitting(&remark.body)?}))
+            Ok(
+                json!({"path": remark.path, "line": remark.line, "side": "RIGHT", "body": fitting(&remark.body)?}),
+            )
         };
-        let mut answer = post(body, &remarks.iter().map(inline).collect::<Result<Vec<_>>>()?)?;
+        let mut answer = post(
+            body,
+            &remarks.iter().map(inline).collect::<Result<Vec<_>>>()?,
+        )?;
         // One remark outside the diff makes GitHub refuse the whole review, and it does not say which.
         if answer.status == 422 && !remarks.is_empty() {
-            let listed = remarks.iter().map(|remark| format!("\n\n`{}:{}`: {}", remark.path, remark.line, remark.body));
+            let listed = remarks
+                .iter()
+                .map(|remark| format!("\n\n`{}:{}`: {}", remark.path, remark.line, remark.body));
             answer = post(&format!("{body}{}", listed.collect::<String>()), &[])?;
         }
         answer.ok().map(drop)
@@ -231,7 +282,10 @@ fn to_pull(json: &Value) -> Result<Pull> {
         head: Oid::new(required(json, "/head/sha")?),
         base: Branch::new(required(json, "/base/ref")?),
         // Until the merge, that field names a trial merge.
-        merged_as: json["merge_commit_sha"].as_str().filter(|_| state == PullState::Merged).map(Oid::new),
+        merged_as: json["merge_commit_sha"]
+            .as_str()
+            .filter(|_| state == PullState::Merged)
+            .map(Oid::new),
     })
 }
 
@@ -242,16 +296,19 @@ fn label(head: Head) -> String {
 fn fitting(body: &str) -> Result<&str> {
     match body.chars().count() {
         ..=MAX_BODY => Ok(body),
-        length => {
-            Err(Error::failed(Code::BodyTooLong, format!("the text has {length} characters, and GitHub takes 65,536"))
-                .hint("shorten it, then run the command again"))
-        }
+        length => Err(Error::failed(
+            Code::BodyTooLong,
+            format!("the text has {length} characters, and GitHub takes 65,536"),
+        )
+        .hint("shorten it, then run the command again")),
     }
 }
 
 /// For one segment of a path, or one value of a query.
 fn escape(text: &str) -> String {
-    url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
+    url::form_urlencoded::byte_serialize(text.as_bytes())
+        .collect::<String>()
+        .replace('+', "%20")
 }
 
 fn text(json: &Value) -> String {
@@ -267,7 +324,10 @@ fn items(json: &Value) -> &[Value] {
 }
 
 fn required(json: &Value, pointer: &str) -> Result<String> {
-    json.pointer(pointer).and_then(Value::as_str).map(Into::into).ok_or_else(|| missing(pointer))
+    json.pointer(pointer)
+        .and_then(Value::as_str)
+        .map(Into::into)
+        .ok_or_else(|| missing(pointer))
 }
 
 fn missing(pointer: &str) -> Error {

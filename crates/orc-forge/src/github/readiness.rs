@@ -11,7 +11,8 @@ use ureq::http::Method;
 use super::{FULL_PAGES, Github, escape, items, text};
 use crate::Pull;
 
-const DECISION: &str = "query Decision($owner: String!, $name: String!, $number: Int!, $after: String) {
+const DECISION: &str =
+    "query Decision($owner: String!, $name: String!, $number: Int!, $after: String) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) {
     reviewDecision
     latestOpinionatedReviews(first: 100, after: $after, writersOnly: true) {
@@ -24,18 +25,32 @@ const DECISION: &str = "query Decision($owner: String!, $name: String!, $number:
 impl Github {
     pub(super) fn checks(&self, pull: &Pull) -> Result<Vec<Check>> {
         let list = |what: &str, key: &str| {
-            self.http.pages(&self.path(&format!("commits/{}/{what}", pull.head)), FULL_PAGES, |page| page[key].clone())
+            self.http.pages(
+                &self.path(&format!("commits/{}/{what}", pull.head)),
+                FULL_PAGES,
+                |page| page[key].clone(),
+            )
         };
-        let mut checks: Vec<_> = list("status", "statuses")?.iter().map(from_status).collect();
+        let mut checks: Vec<_> = list("status", "statuses")?
+            .iter()
+            .map(from_status)
+            .collect();
         // A workflow that is triggered again leaves its earlier runs on the commit.
         let mut runs = list("check-runs", "check_runs")?;
         runs.sort_by_key(|run| run["id"].as_u64());
-        let latest: BTreeMap<_, _> =
-            runs.iter().map(|run| ((text(&run["name"]), run["app"]["id"].as_u64()), run)).collect();
+        let latest: BTreeMap<_, _> = runs
+            .iter()
+            .map(|run| ((text(&run["name"]), run["app"]["id"].as_u64()), run))
+            .collect();
         checks.extend(latest.into_values().map(from_run));
         for name in self.required_checks(&pull.base)? {
             if !checks.iter().any(|check| check.name == name) {
-                checks.push(Check { name, state: CheckState::Pending, url: None, details: String::new() });
+                checks.push(Check {
+                    name,
+                    state: CheckState::Pending,
+                    url: None,
+                    details: String::new(),
+                });
             }
         }
         checks.sort_by(|a, b| a.name.cmp(&b.name));
@@ -44,11 +59,23 @@ impl Github {
 
     fn required_checks(&self, base: &Branch) -> Result<Vec<String>> {
         // The endpoint for protection is for admins alone, but the branch tells this much to anyone.
-        let branch = self.http.send(Method::GET, &self.path(&format!("branches/{}", escape(base.as_str()))), None)?;
-        let branch = if branch.status == 404 { Value::Null } else { branch.ok()? };
+        let branch = self.http.send(
+            Method::GET,
+            &self.path(&format!("branches/{}", escape(base.as_str()))),
+            None,
+        )?;
+        let branch = if branch.status == 404 {
+            Value::Null
+        } else {
+            branch.ok()?
+        };
         let classic = &branch["protection"]["required_status_checks"];
         let enforced = classic["enforcement_level"] != "off";
-        let mut names: Vec<_> = items(&classic["contexts"]).iter().filter(|_| enforced).map(text).collect();
+        let mut names: Vec<_> = items(&classic["contexts"])
+            .iter()
+            .filter(|_| enforced)
+            .map(text)
+            .collect();
 
         // Older servers have no rulesets, and some plans refuse to speak of them.
         let rules = format!("rules/branches/{}", escape(base.as_str()));
@@ -56,7 +83,9 @@ impl Github {
         if !matches!(probe.status, 403 | 404) && !items(&probe.ok()?).is_empty() {
             for rule in self.list(&rules)? {
                 names.extend(
-                    items(&rule["parameters"]["required_status_checks"]).iter().map(|check| text(&check["context"])),
+                    items(&rule["parameters"]["required_status_checks"])
+                        .iter()
+                        .map(|check| text(&check["context"])),
                 );
             }
         }
@@ -71,13 +100,18 @@ impl Github {
             Some(_) => Reviews::Awaited,
             // Where no review is required there is no decision, whatever reviewers have said.
             None => {
-                let (first, pointer) =
-                    (pull["latestOpinionatedReviews"].take(), "/repository/pullRequest/latestOpinionatedReviews");
+                let (first, pointer) = (
+                    pull["latestOpinionatedReviews"].take(),
+                    "/repository/pullRequest/latestOpinionatedReviews",
+                );
                 let reviews = self.nodes(first, DECISION, self.about(number), pointer)?;
-                [("CHANGES_REQUESTED", Reviews::ChangesRequested), ("APPROVED", Reviews::Approved)]
-                    .into_iter()
-                    .find(|(state, _)| reviews.iter().any(|review| review["state"] == *state))
-                    .map_or(Reviews::NotRequired, |(_, verdict)| verdict)
+                [
+                    ("CHANGES_REQUESTED", Reviews::ChangesRequested),
+                    ("APPROVED", Reviews::Approved),
+                ]
+                .into_iter()
+                .find(|(state, _)| reviews.iter().any(|review| review["state"] == *state))
+                .map_or(Reviews::NotRequired, |(_, verdict)| verdict)
             }
         })
     }
@@ -104,7 +138,11 @@ fn from_run(run: &Value) -> Check {
         _ => CheckState::Failed,
     };
     let parts = ["title", "summary", "text"].map(|part| text(&run["output"][part]));
-    let details = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n");
+    let details = parts
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n\n");
     Check {
         name: text(&run["name"]),
         state,

@@ -66,29 +66,54 @@ impl Claude {
 
     fn result(&mut self, event: &Value, seen: &mut Seen) {
         // `total_cost_usd` runs on across `--resume`, and `usage` leaves out sub-agents and a request over budget.
-        let cost_usd = event["total_cost_usd"].as_f64().map(|total| since(total, seen.earlier.cost_usd.unwrap_or(0.0)));
+        let cost_usd = event["total_cost_usd"]
+            .as_f64()
+            .map(|total| since(total, seen.earlier.cost_usd.unwrap_or(0.0)));
         self.settled = match event["model_usage_since_last_result"].as_object() {
-            Some(models) => models.values().map(model_usage).fold(self.settled, |sum, usage| sum + usage),
-            None if event["usage"].is_null() => Usage { cost_usd, ..seen.usage },
-            None => Usage { cost_usd, ..self.settled + api_usage(&event["usage"]) },
+            Some(models) => models
+                .values()
+                .map(model_usage)
+                .fold(self.settled, |sum, usage| sum + usage),
+            None if event["usage"].is_null() => Usage {
+                cost_usd,
+                ..seen.usage
+            },
+            None => Usage {
+                cost_usd,
+                ..self.settled + api_usage(&event["usage"])
+            },
         };
         seen.total(self.settled);
 
         let (result, subtype) = (text(&event["result"]), text(&event["subtype"]));
-        if !event["is_error"].as_bool().unwrap_or(subtype.starts_with("error")) {
+        if !event["is_error"]
+            .as_bool()
+            .unwrap_or(subtype.starts_with("error"))
+        {
             seen.failure = None;
             if !result.trim().is_empty() && result.trim() != self.said.trim() {
                 seen.say(result);
             }
             return;
         }
-        let errors = items(&event["errors"]).iter().map(text).collect::<Vec<_>>().join("; ");
-        let message = [result, &errors, subtype].into_iter().find(|text| !text.is_empty()).unwrap_or("no reason given");
+        let errors = items(&event["errors"])
+            .iter()
+            .map(text)
+            .collect::<Vec<_>>()
+            .join("; ");
+        let message = [result, &errors, subtype]
+            .into_iter()
+            .find(|text| !text.is_empty())
+            .unwrap_or("no reason given");
         if message != self.said {
             seen.log(message);
         }
         let kind = event["api_error"].as_str().unwrap_or(&self.error);
-        seen.failure = Some(classify(event["api_error_status"].as_u64(), kind, clip(message)));
+        seen.failure = Some(classify(
+            event["api_error_status"].as_u64(),
+            kind,
+            clip(message),
+        ));
     }
 }
 
@@ -99,7 +124,10 @@ fn retry(event: &Value, seen: &mut Seen) {
         (None, "" | "unknown") => ("connection_failed", "no answer from the API".into()),
         (None, kind) => (kind, kind.into()),
     };
-    seen.log(&format!("[retry {} of {}: {cause}]", event["attempt"], event["max_retries"]));
+    seen.log(&format!(
+        "[retry {} of {}: {cause}]",
+        event["attempt"], event["max_retries"]
+    ));
     let failure = classify(status, kind, cause);
     seen.signals.push(Signal::Trouble(failure.clone()));
     // Stands as the reason if the process is stopped while it retries.
@@ -110,14 +138,19 @@ fn classify(status: Option<u64>, kind: &str, message: String) -> Failure {
     match (status, kind) {
         (Some(401 | 403), _) | (_, "authentication_failed") => Failure::Auth(message),
         (Some(429 | 529), _) | (_, "rate_limit") => Failure::RateLimit(message),
-        (Some(500..), _) | (_, "connection_failed" | "server_error") => Failure::Unreachable(message),
+        (Some(500..), _) | (_, "connection_failed" | "server_error") => {
+            Failure::Unreachable(message)
+        }
         _ if signed_out(&message) => Failure::Auth(message),
         _ => Failure::Other(message),
     }
 }
 
 fn tool_results(event: &Value, seen: &mut Seen) {
-    for block in items(&event["message"]["content"]).iter().filter(|block| block["type"] == "tool_result") {
+    for block in items(&event["message"]["content"])
+        .iter()
+        .filter(|block| block["type"] == "tool_result")
+    {
         let content = &block["content"];
         seen.log(&excerpt(text(content)));
         for part in items(content) {
@@ -128,7 +161,14 @@ fn tool_results(event: &Value, seen: &mut Seen) {
 
 fn api_usage(usage: &Value) -> Usage {
     Usage {
-        input_tokens: sum(usage, &["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"]),
+        input_tokens: sum(
+            usage,
+            &[
+                "input_tokens",
+                "cache_read_input_tokens",
+                "cache_creation_input_tokens",
+            ],
+        ),
         output_tokens: sum(usage, &["output_tokens"]),
         cost_usd: None,
     }
@@ -136,7 +176,14 @@ fn api_usage(usage: &Value) -> Usage {
 
 fn model_usage(usage: &Value) -> Usage {
     Usage {
-        input_tokens: sum(usage, &["inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"]),
+        input_tokens: sum(
+            usage,
+            &[
+                "inputTokens",
+                "cacheReadInputTokens",
+                "cacheCreationInputTokens",
+            ],
+        ),
         output_tokens: sum(usage, &["outputTokens"]),
         cost_usd: usage["costUSD"].as_f64(),
     }

@@ -43,7 +43,10 @@ impl Events for Codex {
 
 fn completed(item: &Value, seen: &mut Seen) {
     // A command that was left running can complete after the last message, so only its start counts as work.
-    if matches!(text(&item["type"]), "file_change" | "mcp_tool_call" | "web_search") {
+    if matches!(
+        text(&item["type"]),
+        "file_change" | "mcp_tool_call" | "web_search"
+    ) {
         seen.uses_tool();
     }
     match text(&item["type"]) {
@@ -52,10 +55,18 @@ fn completed(item: &Value, seen: &mut Seen) {
         "command_execution" => seen.log(&excerpt(text(&item["aggregated_output"]))),
         "file_change" => {
             for change in items(&item["changes"]) {
-                seen.log(&format!("{} {}", text(&change["kind"]), clip(text(&change["path"]))));
+                seen.log(&format!(
+                    "{} {}",
+                    text(&change["kind"]),
+                    clip(text(&change["path"]))
+                ));
             }
         }
-        "mcp_tool_call" => seen.log(&format!("{} {}", text(&item["server"]), text(&item["tool"]))),
+        "mcp_tool_call" => seen.log(&format!(
+            "{} {}",
+            text(&item["server"]),
+            text(&item["tool"])
+        )),
         "web_search" => seen.log(&format!("search {}", clip(text(&item["query"])))),
         _ => {}
     }

@@ -19,8 +19,15 @@ const SIGNED_OUT: &[&str] = &[
     "sign in again",
     "token refresh failed",
 ];
-const LIMITED: &[&str] =
-    &["overloaded", "quota", "rate limit", "rate_limit", "resource_exhausted", "too many requests", "usage limit"];
+const LIMITED: &[&str] = &[
+    "overloaded",
+    "quota",
+    "rate limit",
+    "rate_limit",
+    "resource_exhausted",
+    "too many requests",
+    "usage limit",
+];
 const UNREACHABLE: &[&str] = &[
     "cannot connect",
     "connection failed",
@@ -45,7 +52,11 @@ pub(super) fn classify(status: Option<u64>, message: &str) -> Failure {
         _ if mentions(message, UNREACHABLE) => Failure::Unreachable,
         _ => Failure::Other,
     };
-    kind(if message.trim().is_empty() { "no reason given".into() } else { clip(message) })
+    kind(if message.trim().is_empty() {
+        "no reason given".into()
+    } else {
+        clip(message)
+    })
 }
 
 pub(super) fn signed_out(message: &str) -> bool {

@@ -32,7 +32,11 @@ impl Events for Gemini {
                 }
                 seen.log(&tool_call(text(&event["tool_name"]), &event["parameters"]));
             }
-            "tool_result" => seen.log(&excerpt(event["output"].as_str().unwrap_or(text(&event["error"]["message"])))),
+            "tool_result" => seen.log(&excerpt(
+                event["output"]
+                    .as_str()
+                    .unwrap_or(text(&event["error"]["message"])),
+            )),
             "error" => seen.log(&format!("[{}]", clip(text(&event["message"])))),
             "result" => result(event, seen),
             _ => {}
@@ -41,7 +45,9 @@ impl Events for Gemini {
 
     fn read_stderr(&mut self, line: &str, seen: &mut Seen) {
         let is_retry = line.starts_with("Attempt ") && line.contains(" failed");
-        let is_fatal = ["Error when talking to Gemini API", "Error authenticating"].iter().any(|s| line.starts_with(s));
+        let is_fatal = ["Error when talking to Gemini API", "Error authenticating"]
+            .iter()
+            .any(|s| line.starts_with(s));
         if is_retry || is_fatal || signed_out(line) {
             seen.retrying(classify(None, line));
         }
@@ -57,8 +63,13 @@ fn result(event: &Value, seen: &mut Seen) {
     let stats = &event["stats"];
     let input_tokens = sum(stats, &["input_tokens"]);
     // Thinking is billed as output, and shows only in the total.
-    let output_tokens = sum(stats, &["output_tokens"]).max(sum(stats, &["total_tokens"]).saturating_sub(input_tokens));
-    seen.total(Usage { input_tokens, output_tokens, cost_usd: None });
+    let output_tokens = sum(stats, &["output_tokens"])
+        .max(sum(stats, &["total_tokens"]).saturating_sub(input_tokens));
+    seen.total(Usage {
+        input_tokens,
+        output_tokens,
+        cost_usd: None,
+    });
 
     let trouble = seen.trouble.take();
     if event["status"] != "success" {

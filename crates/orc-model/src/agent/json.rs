@@ -3,7 +3,9 @@
 use serde_json::Value;
 
 pub(super) fn sum(object: &Value, keys: &[&str]) -> u64 {
-    keys.iter().filter_map(|key| object[key].as_u64()).fold(0, u64::saturating_add)
+    keys.iter()
+        .filter_map(|key| object[key].as_u64())
+        .fold(0, u64::saturating_add)
 }
 
 pub(super) fn text(value: &Value) -> &str {

@@ -112,12 +112,22 @@ impl Decoder {
             Dialect::Gemini => Some(Box::<gemini::Gemini>::default()),
             Dialect::Opencode => Some(Box::<opencode::Opencode>::default()),
         };
-        Self { events, stdout: Lines::default(), stderr: Lines::default(), seen: Seen { earlier, ..Seen::default() } }
+        Self {
+            events,
+            stdout: Lines::default(),
+            stderr: Lines::default(),
+            seen: Seen {
+                earlier,
+                ..Seen::default()
+            },
+        }
     }
 
     pub fn push(&mut self, bytes: &[u8]) -> Vec<Signal> {
         match &mut self.events {
-            Some(events) => self.stdout.push(bytes, |line| self.seen.stdout_line(line, events.as_mut())),
+            Some(events) => self
+                .stdout
+                .push(bytes, |line| self.seen.stdout_line(line, events.as_mut())),
             None => {
                 self.seen.scanner.push(bytes);
                 self.seen.signals.push(Signal::Output(bytes.to_vec()));
@@ -130,7 +140,8 @@ impl Decoder {
     pub fn push_stderr(&mut self, bytes: &[u8]) -> Vec<Signal> {
         self.seen.signals.push(Signal::Output(bytes.to_vec()));
         if let Some(events) = &mut self.events {
-            self.stderr.push(bytes, |line| self.seen.stderr_line(line, events.as_mut()));
+            self.stderr
+                .push(bytes, |line| self.seen.stderr_line(line, events.as_mut()));
         }
         std::mem::take(&mut self.seen.signals)
     }
@@ -141,8 +152,16 @@ impl Decoder {
     }
 
     /// Ends the decoding, and passes over the markers that the agent has only quoted.
-    pub fn finish_ignoring(self, is_quoted: impl FnMut(&Sighting) -> bool) -> (Vec<Signal>, Report) {
-        let Self { mut events, stdout, stderr, mut seen } = self;
+    pub fn finish_ignoring(
+        self,
+        is_quoted: impl FnMut(&Sighting) -> bool,
+    ) -> (Vec<Signal>, Report) {
+        let Self {
+            mut events,
+            stdout,
+            stderr,
+            mut seen,
+        } = self;
         if let Some(events) = &mut events {
             stderr.finish(|line| seen.stderr_line(line, events.as_mut()));
             stdout.finish(|line| seen.stdout_line(line, events.as_mut()));
@@ -152,14 +171,24 @@ impl Decoder {
             plain::read(marker, payload, &mut seen);
         }
         let failure = seen.failure.or(seen.trouble.filter(|_| found.is_err()));
-        (seen.signals, Report { marker: found.map(|(marker, _)| marker), failure, usage: seen.usage })
+        (
+            seen.signals,
+            Report {
+                marker: found.map(|(marker, _)| marker),
+                failure,
+                usage: seen.usage,
+            },
+        )
     }
 }
 
 impl Seen {
     fn stdout_line(&mut self, line: Line<'_>, events: &mut dyn Events) {
         let Line::Whole(line) = line else {
-            return self.log(&format!("[skipped an event of over {} MiB]", MAX_LINE >> 20));
+            return self.log(&format!(
+                "[skipped an event of over {} MiB]",
+                MAX_LINE >> 20
+            ));
         };
         let line = String::from_utf8_lossy(line);
         let event: Value = serde_json::from_str(&line).unwrap_or_default();
@@ -179,7 +208,11 @@ impl Seen {
     }
 
     fn session(&mut self, id: &Value) {
-        self.signals.extend(id.as_str().filter(|id| is_session_id(id)).map(|id| Signal::Session(id.into())));
+        self.signals.extend(
+            id.as_str()
+                .filter(|id| is_session_id(id))
+                .map(|id| Signal::Session(id.into())),
+        );
     }
 
     fn retrying(&mut self, failure: Failure) {
@@ -191,7 +224,9 @@ impl Seen {
 
     fn log(&mut self, text: &str) {
         if !text.trim().is_empty() {
-            self.signals.push(Signal::Output(format!("{}\n", text.trim_end()).into_bytes()));
+            self.signals.push(Signal::Output(
+                format!("{}\n", text.trim_end()).into_bytes(),
+            ));
         }
     }
 
@@ -218,12 +253,18 @@ impl Seen {
 pub fn is_session_id(id: &str) -> bool {
     id.len() <= 128
         && id.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+        && id
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
 }
 
 /// This process's part of a running total. A total below `earlier` has started afresh.
 fn since<T: PartialOrd + std::ops::Sub<Output = T>>(total: T, earlier: T) -> T {
-    if total >= earlier { total - earlier } else { total }
+    if total >= earlier {
+        total - earlier
+    } else {
+        total
+    }
 }
 
 impl std::ops::Add for Usage {
@@ -233,7 +274,11 @@ impl std::ops::Add for Usage {
         Self {
             input_tokens: self.input_tokens.saturating_add(other.input_tokens),
             output_tokens: self.output_tokens.saturating_add(other.output_tokens),
-            cost_usd: self.cost_usd.into_iter().chain(other.cost_usd).reduce(|a, b| a + b),
+            cost_usd: self
+                .cost_usd
+                .into_iter()
+                .chain(other.cost_usd)
+                .reduce(|a, b| a + b),
         }
     }
 }

@@ -28,7 +28,9 @@ impl Events for Opencode {
                 }
                 let state = &part["state"];
                 seen.log(&tool_call(text(&part["tool"]), &state["input"]));
-                seen.log(&excerpt(state["output"].as_str().unwrap_or(text(&state["error"]))));
+                seen.log(&excerpt(
+                    state["output"].as_str().unwrap_or(text(&state["error"])),
+                ));
             }
             "step_finish" => seen.total(seen.usage + step_usage(part)),
             "error" => error(&event["error"], seen),
@@ -50,7 +52,8 @@ impl Events for Opencode {
 fn step_usage(step: &Value) -> Usage {
     let tokens = &step["tokens"];
     Usage {
-        input_tokens: sum(tokens, &["input"]).saturating_add(sum(&tokens["cache"], &["read", "write"])),
+        input_tokens: sum(tokens, &["input"])
+            .saturating_add(sum(&tokens["cache"], &["read", "write"])),
         output_tokens: sum(tokens, &["output", "reasoning"]),
         cost_usd: dollars(&step["cost"]),
     }

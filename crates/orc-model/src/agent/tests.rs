@@ -11,13 +11,23 @@ macro_rules! recording {
         recording!("claude", $case)
     };
     ($agent:literal, $case:literal) => {
-        include_str!(concat!("../../tests/fixtures/", $agent, "-", $case, ".jsonl"))
+        include_str!(concat!(
+            "../../tests/fixtures/",
+            $agent,
+            "-",
+            $case,
+            ".jsonl"
+        ))
     };
 }
 
 fn decode(dialect: Dialect, output: &str, chunk: usize) -> (Vec<Signal>, Report) {
     let mut decoder = Decoder::new(dialect);
-    let signals: Vec<_> = output.as_bytes().chunks(chunk).flat_map(|chunk| decoder.push(chunk)).collect();
+    let signals: Vec<_> = output
+        .as_bytes()
+        .chunks(chunk)
+        .flat_map(|chunk| decoder.push(chunk))
+        .collect();
     let (last, report) = decoder.finish();
     ([signals, last].concat(), report)
 }
@@ -27,12 +37,23 @@ fn claude(output: &str) -> (Vec<Signal>, Report) {
 }
 
 fn events(events: &[Value]) -> (Vec<Signal>, Report) {
-    claude(&events.iter().map(Value::to_string).collect::<Vec<_>>().join("\n"))
+    claude(
+        &events
+            .iter()
+            .map(Value::to_string)
+            .collect::<Vec<_>>()
+            .join("\n"),
+    )
 }
 
 fn log(signals: &[Signal]) -> String {
-    let output =
-        signals.iter().filter_map(|signal| if let Signal::Output(bytes) = signal { Some(bytes) } else { None });
+    let output = signals.iter().filter_map(|signal| {
+        if let Signal::Output(bytes) = signal {
+            Some(bytes)
+        } else {
+            None
+        }
+    });
     String::from_utf8(output.flatten().copied().collect()).unwrap()
 }
 
@@ -46,26 +67,62 @@ fn plain_output_passes_through() {
 #[test]
 fn a_good_run_gives_a_log_a_session_and_a_marker() {
     let (signals, report) = claude(recording!("ok"));
-    assert_eq!(signals[0], Signal::Session("10fcac46-b656-4ed2-a078-673c862913f9".into()));
+    assert_eq!(
+        signals[0],
+        Signal::Session("10fcac46-b656-4ed2-a078-673c862913f9".into())
+    );
     let log = log(&signals);
-    assert!(log.starts_with("$ echo hello > hello.txt\n  (Bash completed with no output)\n$ git add"), "{log}");
+    assert!(
+        log.starts_with("$ echo hello > hello.txt\n  (Bash completed with no output)\n$ git add"),
+        "{log}"
+    );
     assert_eq!(log.matches("Done.").count(), 1);
-    assert_eq!(report.marker, Ok(Marker::Ok { artifact: "hello.txt".into(), notes: "scripted".into() }));
-    assert_eq!(report.usage, Usage { input_tokens: 420, output_tokens: 60, cost_usd: Some(0.002424) });
+    assert_eq!(
+        report.marker,
+        Ok(Marker::Ok {
+            artifact: "hello.txt".into(),
+            notes: "scripted".into()
+        })
+    );
+    assert_eq!(
+        report.usage,
+        Usage {
+            input_tokens: 420,
+            output_tokens: 60,
+            cost_usd: Some(0.002424)
+        }
+    );
     assert_eq!(report.failure, None);
-    assert_eq!(decode(Dialect::Claude, recording!("ok"), 1), (signals, report));
+    assert_eq!(
+        decode(Dialect::Claude, recording!("ok"), 1),
+        (signals, report)
+    );
 }
 
 #[test]
 fn usage_is_that_of_this_process() {
     let usage = |output| claude(output).1.usage;
-    assert_eq!(usage(recording!("resume")), Usage { input_tokens: 140, output_tokens: 20, cost_usd: Some(0.000808) });
+    assert_eq!(
+        usage(recording!("resume")),
+        Usage {
+            input_tokens: 140,
+            output_tokens: 20,
+            cost_usd: Some(0.000808)
+        }
+    );
     assert_eq!(usage(recording!("max-budget")).input_tokens, 280);
 
     let block = json!({"type": "assistant", "message": {"id": "m", "usage": {"input_tokens": 5}}});
     assert_eq!(events(&[block.clone(), block]).1.usage.input_tokens, 5);
     let result = json!({"type": "result", "total_cost_usd": 0.5, "usage": {"output_tokens": 2}});
-    assert_eq!(events(&[result]).1.usage, Usage { input_tokens: 0, output_tokens: 2, cost_usd: Some(0.5) });
+    assert_eq!(
+        events(&[result]).1.usage,
+        Usage {
+            input_tokens: 0,
+            output_tokens: 2,
+            cost_usd: Some(0.5)
+        }
+    );
 }
 
 #[test]
@@ -75,9 +132,15 @@ fn api_failures_show_while_retrying_and_at_the_end() {
         (recording!("429"), Failure::RateLimit(String::new())),
         (recording!("down"), Failure::Unreachable(String::new())),
     ] {
-        let is_expected = |failure: &Failure| std::mem::discriminant(failure) == std::mem::discriminant(&expected);
+        let is_expected = |failure: &Failure| {
+            std::mem::discriminant(failure) == std::mem::discriminant(&expected)
+        };
         let (signals, report) = claude(output);
-        assert!(signals.iter().any(|signal| matches!(signal, Signal::Trouble(failure) if is_expected(failure))));
+        assert!(
+            signals
+                .iter()
+                .any(|signal| matches!(signal, Signal::Trouble(failure) if is_expected(failure)))
+        );
         assert!(is_expected(&report.failure.unwrap()));
 
         let retrying: String = output.split_inclusive('\n').take(2).collect();
@@ -89,10 +152,19 @@ fn api_failures_show_while_retrying_and_at_the_end() {
 #[test]
 fn other_failures_carry_their_reason() {
     let failure = claude(recording!("max-budget")).1.failure;
-    assert_eq!(failure, Some(Failure::Other("Reached maximum budget ($0.001)".into())));
+    assert_eq!(
+        failure,
+        Some(Failure::Other("Reached maximum budget ($0.001)".into()))
+    );
     let result = json!({"type": "result", "subtype": "success", "is_error": true, "result": "Not logged in"});
-    assert_eq!(events(&[result]).1.failure, Some(Failure::Auth("Not logged in".into())));
-    assert_eq!(claude("Not logged in\n").1.failure, Some(Failure::Auth("Not logged in".into())));
+    assert_eq!(
+        events(&[result]).1.failure,
+        Some(Failure::Auth("Not logged in".into()))
+    );
+    assert_eq!(
+        claude("Not logged in\n").1.failure,
+        Some(Failure::Auth("Not logged in".into()))
+    );
 }
 
 #[test]
@@ -105,12 +177,19 @@ fn only_the_agents_own_words_hold_a_marker() {
     ]);
     assert_eq!(report.marker, Err(NoMarker::Missing));
     let (signals, report) = claude(MARKER);
-    assert_eq!((log(&signals).trim(), report.marker), (MARKER, Err(NoMarker::Missing)));
+    assert_eq!(
+        (log(&signals).trim(), report.marker),
+        (MARKER, Err(NoMarker::Missing))
+    );
 }
 
 #[test]
 fn an_overlong_line_is_skipped() {
-    let (signals, report) = claude(&format!("{}\n{}", "x".repeat(lines::MAX_LINE + 1), recording!("resume")));
+    let (signals, report) = claude(&format!(
+        "{}\n{}",
+        "x".repeat(lines::MAX_LINE + 1),
+        recording!("resume")
+    ));
     assert!(log(&signals).starts_with("[skipped an event of over 8 MiB]\nDone."));
     assert!(report.marker.is_ok());
 }
@@ -126,7 +205,13 @@ fn kind(failure: Option<&Failure>) -> &'static str {
 }
 
 fn trouble(signals: &[Signal]) -> &'static str {
-    kind(signals.iter().find_map(|signal| if let Signal::Trouble(failure) = signal { Some(failure) } else { None }))
+    kind(signals.iter().find_map(|signal| {
+        if let Signal::Trouble(failure) = signal {
+            Some(failure)
+        } else {
+            None
+        }
+    }))
 }
 
 #[test]
@@ -138,12 +223,37 @@ fn every_agent_gives_a_log_a_session_usage_and_a_marker() {
     ] {
         let (signals, report) = decode(dialect, output, 4096);
         assert!(matches!(signals[0], Signal::Session(_)));
-        assert_eq!(signals.iter().filter(|signal| matches!(signal, Signal::Usage(_))).count(), usages);
+        assert_eq!(
+            signals
+                .iter()
+                .filter(|signal| matches!(signal, Signal::Usage(_)))
+                .count(),
+            usages
+        );
         let log = log(&signals);
-        assert!(log.contains("echo hello > hello.txt") && log.contains("\nDone.\n===RESULT===\n"), "{log}");
-        assert_eq!(report.marker, Ok(Marker::Ok { artifact: "hello.txt".into(), notes: "scripted".into() }));
-        assert_eq!((report.usage.input_tokens, report.usage.output_tokens, &report.failure), (300, 60, &None));
-        assert_eq!(report.usage.cost_usd.is_some(), dialect == Dialect::Opencode);
+        assert!(
+            log.contains("echo hello > hello.txt") && log.contains("\nDone.\n===RESULT===\n"),
+            "{log}"
+        );
+        assert_eq!(
+            report.marker,
+            Ok(Marker::Ok {
+                artifact: "hello.txt".into(),
+                notes: "scripted".into()
+            })
+        );
+        assert_eq!(
+            (
+                report.usage.input_tokens,
+                report.usage.output_tokens,
+                &report.failure
+            ),
+            (300, 60, &None)
+        );
+        assert_eq!(
+            report.usage.cost_usd.is_some(),
+            dialect == Dialect::Opencode
+        );
         assert_eq!(decode(dialect, output, 1), (signals, report));
     }
 }
@@ -168,7 +278,13 @@ fn every_agents_failures_are_told_apart() {
     }
     let recovered = [recording!("codex", "down"), recording!("codex", "ok")].concat();
     assert_eq!(decode(Dialect::Codex, &recovered, 4096).1.failure, None);
-    assert_eq!(kind(Some(&failure::classify(None, "bad request a-401-b to http://host:429/v1"))), "other");
+    assert_eq!(
+        kind(Some(&failure::classify(
+            None,
+            "bad request a-401-b to http://host:429/v1"
+        ))),
+        "other"
+    );
 }
 
 #[test]
@@ -182,8 +298,15 @@ fn retries_show_on_standard_error() {
         for (stdout, expected) in [("", "limit"), (ok, "none")] {
             let mut decoder = Decoder::new(dialect);
             decoder.push(stdout.as_bytes());
-            let signals: Vec<_> = stderr.as_bytes().chunks(7).flat_map(|chunk| decoder.push_stderr(chunk)).collect();
-            assert_eq!((log(&signals).as_str(), trouble(&signals)), (stderr, "limit"));
+            let signals: Vec<_> = stderr
+                .as_bytes()
+                .chunks(7)
+                .flat_map(|chunk| decoder.push_stderr(chunk))
+                .collect();
+            assert_eq!(
+                (log(&signals).as_str(), trouble(&signals)),
+                (stderr, "limit")
+            );
             assert_eq!(kind(decoder.finish().1.failure.as_ref()), expected);
         }
     }
@@ -196,9 +319,18 @@ fn a_marker_in_the_prompt_a_tools_output_or_standard_error_does_not_count() {
             Dialect::Codex,
             json!({"type": "item.completed", "item": {"type": "command_execution", "aggregated_output": MARKER}}),
         ),
-        (Dialect::Gemini, json!({"type": "message", "role": "user", "content": MARKER})),
-        (Dialect::Gemini, json!({"type": "tool_result", "output": MARKER})),
-        (Dialect::Opencode, json!({"type": "tool_use", "part": {"state": {"output": MARKER}}})),
+        (
+            Dialect::Gemini,
+            json!({"type": "message", "role": "user", "content": MARKER}),
+        ),
+        (
+            Dialect::Gemini,
+            json!({"type": "tool_result", "output": MARKER}),
+        ),
+        (
+            Dialect::Opencode,
+            json!({"type": "tool_use", "part": {"state": {"output": MARKER}}}),
+        ),
         (Dialect::Plain, json!({})),
     ] {
         let mut decoder = Decoder::new(dialect);
@@ -211,33 +343,82 @@ fn a_marker_in_the_prompt_a_tools_output_or_standard_error_does_not_count() {
 #[test]
 fn running_totals_lose_what_was_counted_before() {
     let continued = |dialect, output: &str| {
-        let mut decoder =
-            Decoder::continuing(dialect, Usage { input_tokens: 300, output_tokens: 60, cost_usd: Some(0.5) });
+        let mut decoder = Decoder::continuing(
+            dialect,
+            Usage {
+                input_tokens: 300,
+                output_tokens: 60,
+                cost_usd: Some(0.5),
+            },
+        );
         decoder.push(output.as_bytes());
         decoder.finish().1.usage
     };
     let codex = continued(Dialect::Codex, recording!("codex", "resume"));
-    assert_eq!(codex, Usage { input_tokens: 100, output_tokens: 20, cost_usd: None });
-    assert_eq!(continued(Dialect::Claude, r#"{"type":"result","total_cost_usd":0.75}"#).cost_usd, Some(0.25));
-    assert_eq!(continued(Dialect::Claude, recording!("resume")).cost_usd, Some(0.000808));
-    assert_eq!(continued(Dialect::Gemini, recording!("gemini", "ok")).input_tokens, 300);
+    assert_eq!(
+        codex,
+        Usage {
+            input_tokens: 100,
+            output_tokens: 20,
+            cost_usd: None
+        }
+    );
+    assert_eq!(
+        continued(
+            Dialect::Claude,
+            r#"{"type":"result","total_cost_usd":0.75}"#
+        )
+        .cost_usd,
+        Some(0.25)
+    );
+    assert_eq!(
+        continued(Dialect::Claude, recording!("resume")).cost_usd,
+        Some(0.000808)
+    );
+    assert_eq!(
+        continued(Dialect::Gemini, recording!("gemini", "ok")).input_tokens,
+        300
+    );
 }
 
 #[test]
 fn an_unsafe_session_id_is_dropped() {
     for id in ["", "--yolo", "../x", "a b", &"a".repeat(129)] {
-        assert_eq!(events(&[json!({"type": "system", "subtype": "init", "session_id": id})]).0, []);
+        assert_eq!(
+            events(&[json!({"type": "system", "subtype": "init", "session_id": id})]).0,
+            []
+        );
     }
 }
 
 #[test]
 fn a_plain_marker_may_carry_usage_and_a_reason_to_retry() {
     let plain = |payload: Value| decode(Dialect::Plain, &format!("===RESULT===\n{payload}"), 5);
-    let usage = Usage { input_tokens: 7, output_tokens: 3, cost_usd: Some(0.5) };
+    let usage = Usage {
+        input_tokens: 7,
+        output_tokens: 3,
+        cost_usd: Some(0.5),
+    };
     let (signals, report) = plain(json!({"status": "ok", "usage": usage, "retry": "auth"}));
-    assert_eq!((signals.last(), report.usage, report.failure), (Some(&Signal::Usage(usage)), usage, None));
-    assert_eq!(plain(json!({"status": "ok", "usage": {"input_tokens": -1, "cost_usd": -1}})).1.usage, Usage::default());
+    assert_eq!(
+        (signals.last(), report.usage, report.failure),
+        (Some(&Signal::Usage(usage)), usage, None)
+    );
+    assert_eq!(
+        plain(json!({"status": "ok", "usage": {"input_tokens": -1, "cost_usd": -1}}))
+            .1
+            .usage,
+        Usage::default()
+    );
     for (retry, expected) in [("rate_limit", "limit"), ("auth", "auth"), ("later", "none")] {
-        assert_eq!(kind(plain(json!({"status": "error", "retry": retry})).1.failure.as_ref()), expected);
+        assert_eq!(
+            kind(
+                plain(json!({"status": "error", "retry": retry}))
+                    .1
+                    .failure
+                    .as_ref()
+            ),
+            expected
+        );
     }
 }

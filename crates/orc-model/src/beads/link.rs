@@ -10,7 +10,9 @@ use super::{Fields, bead};
 use crate::names::TaskId;
 
 /// Of two edges between the same beads, the kind that comes first here counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Display, EnumString)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Display, EnumString,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum LinkKind {
@@ -34,18 +36,26 @@ pub struct Link {
 impl Link {
     /// An entry of `dependencies`, unless readiness ignores its type.
     pub(super) fn of(edge: &Value) -> Result<Option<Self>, String> {
-        let edge = edge.as_object().ok_or("each of `dependencies` must be an object")?;
+        let edge = edge
+            .as_object()
+            .ok_or("each of `dependencies` must be an object")?;
         let to = bead::text(edge, "depends_on_id")?;
         if to.is_empty() {
             return Err("one of `dependencies` has no `depends_on_id`".into());
         }
-        let any = || bead::metadata(edge).is_some_and(|keys| keys.get("gate").is_some_and(|g| g == "any-children"));
+        let any = || {
+            bead::metadata(edge)
+                .is_some_and(|keys| keys.get("gate").is_some_and(|g| g == "any-children"))
+        };
         let kind = match &*bead::text(edge, "type")?.trim().to_lowercase() {
             "" => Some(LinkKind::Blocks),
             "waits-for" if any() => Some(LinkKind::WaitsForAny),
             other => other.parse().ok(),
         };
-        Ok(kind.map(|kind| Self { to: TaskId::new(to), kind }))
+        Ok(kind.map(|kind| Self {
+            to: TaskId::new(to),
+            kind,
+        }))
     }
 }
 
@@ -56,9 +66,16 @@ pub(super) fn read(id: &str, fields: &Fields) -> Result<Vec<Link>, String> {
     };
     let (mut links, mut places) = (Vec::<Link>::new(), HashMap::new());
     for edge in edges {
-        let Some(link) = Link::of(edge)? else { continue };
-        if let Some(other) = edge["issue_id"].as_str().filter(|other| !other.is_empty() && *other != id) {
-            return Err(format!("`{id}` lists a dependency whose `issue_id` is `{other}`"));
+        let Some(link) = Link::of(edge)? else {
+            continue;
+        };
+        if let Some(other) = edge["issue_id"]
+            .as_str()
+            .filter(|other| !other.is_empty() && *other != id)
+        {
+            return Err(format!(
+                "`{id}` lists a dependency whose `issue_id` is `{other}`"
+            ));
         }
         let place = *places.entry(link.to.clone()).or_insert(links.len());
         match links.get_mut(place) {

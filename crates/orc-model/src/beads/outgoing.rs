@@ -40,7 +40,9 @@ pub fn close_reason(state: &State) -> &'static str {
 
 /// A note as a bead holds it. The time makes it unique, so that finding it there proves that it was delivered.
 pub fn note_text(at: &str, author: &str, text: &str) -> String {
-    plain(&format!("[{at} {author}] {}", text.trim())).trim_end().into()
+    plain(&format!("[{at} {author}] {}", text.trim()))
+        .trim_end()
+        .into()
 }
 
 impl Outgoing {
@@ -55,28 +57,59 @@ impl Outgoing {
             set_mark(fields, viewer.mark(status));
         }
         if !self.notes.is_empty() {
-            let earlier = bead::text(fields, "notes").ok().filter(|notes| !notes.is_empty());
-            let notes: Vec<_> = earlier.into_iter().chain(self.notes.iter().map(String::as_str)).collect();
+            let earlier = bead::text(fields, "notes")
+                .ok()
+                .filter(|notes| !notes.is_empty());
+            let notes: Vec<_> = earlier
+                .into_iter()
+                .chain(self.notes.iter().map(String::as_str))
+                .collect();
             fields.insert("notes".into(), notes.join("\n").into());
         }
         if !(self.linked.is_empty() && self.unlinked.is_empty()) {
-            let mut edges = fields.get("dependencies").and_then(Value::as_array).cloned().unwrap_or_default();
+            let mut edges = fields
+                .get("dependencies")
+                .and_then(Value::as_array)
+                .cloned()
+                .unwrap_or_default();
             let gone: HashSet<_> = self.unlinked.iter().map(|link| &link.to).collect();
-            edges.retain(|edge| !Link::of(edge).ok().flatten().is_some_and(|link| gone.contains(&link.to)));
+            edges.retain(|edge| {
+                !Link::of(edge)
+                    .ok()
+                    .flatten()
+                    .is_some_and(|link| gone.contains(&link.to))
+            });
             edges.extend(self.linked.iter().map(
                 |link| json!({ "issue_id": fields["id"], "depends_on_id": link.to, "type": link.kind, "created_at": at }),
             ));
-            put(fields, "dependencies", (!edges.is_empty()).then(|| edges.into()));
+            put(
+                fields,
+                "dependencies",
+                (!edges.is_empty()).then(|| edges.into()),
+            );
         }
     }
 }
 
 fn set_mark(fields: &mut Fields, mark: Option<String>) {
     let mark = mark.map(Value::from);
-    let Some(mut metadata) = bead::metadata(fields).filter(|keys| keys.get(MARK) != mark.as_ref()) else { return };
+    let Some(mut metadata) = bead::metadata(fields).filter(|keys| keys.get(MARK) != mark.as_ref())
+    else {
+        return;
+    };
     put(&mut metadata, MARK, mark);
-    let (metadata, as_string) = (Value::from(metadata), fields.get("metadata").is_some_and(Value::is_string));
-    fields.insert("metadata".into(), if as_string { metadata.to_string().into() } else { metadata });
+    let (metadata, as_string) = (
+        Value::from(metadata),
+        fields.get("metadata").is_some_and(Value::is_string),
+    );
+    fields.insert(
+        "metadata".into(),
+        if as_string {
+            metadata.to_string().into()
+        } else {
+            metadata
+        },
+    );
 }
 
 fn put(fields: &mut Fields, name: &str, value: Option<Value>) {

@@ -35,7 +35,10 @@ impl BacklogBuffer {
     }
 
     fn fault(&self, message: String) -> Fault {
-        Fault { line: memchr::memchr_iter(b'\n', &self.bytes).count() + 1, message }
+        Fault {
+            line: memchr::memchr_iter(b'\n', &self.bytes).count() + 1,
+            message,
+        }
     }
 }
 
@@ -50,6 +53,12 @@ mod tests {
         for chunk in [&longest[..], b"\r\n", &longest] {
             buffer.push(chunk).unwrap();
         }
-        assert_eq!(buffer.push(b"x\n"), Err(Fault { line: 2, message: "the line is over the limit of 4 MiB".into() }));
+        assert_eq!(
+            buffer.push(b"x\n"),
+            Err(Fault {
+                line: 2,
+                message: "the line is over the limit of 4 MiB".into()
+            })
+        );
     }
 }

@@ -30,11 +30,16 @@ pub struct Viewer {
 impl Viewer {
     /// The value under [`MARK`] that goes with `status`, for those that would keep orc from a bead.
     pub fn mark(&self, status: &str) -> Option<String> {
-        ["in_progress", "blocked"].contains(&status).then(|| format!("{status}@{}", self.store))
+        ["in_progress", "blocked"]
+            .contains(&status)
+            .then(|| format!("{status}@{}", self.store))
     }
 
     pub fn has_marked(&self, bead: &Bead) -> bool {
-        let mark = bead.metadata.get(MARK).and_then(|mark| mark.as_str()?.split_once('@'));
+        let mark = bead
+            .metadata
+            .get(MARK)
+            .and_then(|mark| mark.as_str()?.split_once('@'));
         mark.is_some_and(|(_, store)| store == self.store)
     }
 }
@@ -67,18 +72,30 @@ impl Bead {
     }
 
     pub fn standing(&self, viewer: &Viewer) -> Standing {
-        let is_own = viewer.mark(&self.status).is_some_and(|own| self.metadata.get(MARK) == Some(&own.into()));
-        let is_deferred =
-            !self.defer_until.is_empty() && !self.defer_until.parse().is_ok_and(|until: Timestamp| until <= viewer.now);
+        let is_own = viewer
+            .mark(&self.status)
+            .is_some_and(|own| self.metadata.get(MARK) == Some(&own.into()));
+        let is_deferred = !self.defer_until.is_empty()
+            && !self
+                .defer_until
+                .parse()
+                .is_ok_and(|until: Timestamp| until <= viewer.now);
         if self.is_closed() {
             Standing::Closed
         } else if !self.is_work {
             Standing::Held("it is not work for an agent any more".into())
         } else if self.status != "open" && !is_own {
-            let with = if self.assignee.is_empty() { String::new() } else { format!(", with {}", self.assignee) };
+            let with = if self.assignee.is_empty() {
+                String::new()
+            } else {
+                format!(", with {}", self.assignee)
+            };
             Standing::Held(format!("it is {} in the tracker{with}", self.status))
         } else if is_deferred {
-            Standing::Held(format!("it is deferred until {} in the tracker", self.defer_until))
+            Standing::Held(format!(
+                "it is deferred until {} in the tracker",
+                self.defer_until
+            ))
         } else {
             Standing::Free
         }

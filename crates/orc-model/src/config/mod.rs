@@ -99,7 +99,13 @@ pub struct Sandbox {
 
 impl Default for Sandbox {
     fn default() -> Self {
-        Self { enabled: true, writable: Vec::new(), readable: Vec::new(), hidden: Vec::new(), sockets: Vec::new() }
+        Self {
+            enabled: true,
+            writable: Vec::new(),
+            readable: Vec::new(),
+            hidden: Vec::new(),
+            sockets: Vec::new(),
+        }
     }
 }
 
@@ -112,7 +118,9 @@ pub struct Pool {
 
 impl Default for Pool {
     fn default() -> Self {
-        Self { max_size: Size(50_000_000_000) }
+        Self {
+            max_size: Size(50_000_000_000),
+        }
     }
 }
 
@@ -125,7 +133,19 @@ pub struct Hooks {
 
 /// How far a worker's result may go without a person.
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, Display, EnumString, JsonSchema,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Deserialize,
+    Serialize,
+    Display,
+    EnumString,
+    JsonSchema,
 )]
 #[strum(ascii_case_insensitive)]
 pub enum Autonomy {
@@ -255,7 +275,9 @@ impl Default for Ship {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, Display, EnumString, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, Display, EnumString, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Style {
@@ -313,10 +335,18 @@ impl Config {
 
     pub fn agent_for(&self, role: Role) -> &str {
         let own = self.roles.get(&role).and_then(|keys| keys.agent.as_ref());
-        own.or(self.gate.reviewer.as_ref().filter(|_| role == Role::Reviewer)).unwrap_or(&self.run.agent)
+        own.or(self
+            .gate
+            .reviewer
+            .as_ref()
+            .filter(|_| role == Role::Reviewer))
+            .unwrap_or(&self.run.agent)
     }
 
     pub fn instructions(&self, role: Role, inputs: &Inputs) -> Result<String, String> {
-        role.instructions(self.roles.get(&role).and_then(|keys| keys.prompt.as_ref()), inputs)
+        role.instructions(
+            self.roles.get(&role).and_then(|keys| keys.prompt.as_ref()),
+            inputs,
+        )
     }
 }

@@ -8,10 +8,33 @@ use crate::suggest;
 
 /// Where the keys go that are most often put in the wrong table, or in none.
 const HOMES: &[(&str, &[&str])] = &[
-    ("[run]", &["agent", "workers", "attempts", "timeout", "autonomy", "budget_usd", "budget_tokens"]),
-    ("[repo] or [repos.NAME]", &["checks", "setup", "base", "cache", "needs", "strategy"]),
+    (
+        "[run]",
+        &[
+            "agent",
+            "workers",
+            "attempts",
+            "timeout",
+            "autonomy",
+            "budget_usd",
+            "budget_tokens",
+        ],
+    ),
+    (
+        "[repo] or [repos.NAME]",
+        &["checks", "setup", "base", "cache", "needs", "strategy"],
+    ),
     ("[sandbox]", &["enabled", "writable", "readable", "sockets"]),
-    ("[gate]", &["approval", "protected", "reviewer", "retries", "on_conflict"]),
+    (
+        "[gate]",
+        &[
+            "approval",
+            "protected",
+            "reviewer",
+            "retries",
+            "on_conflict",
+        ],
+    ),
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,13 +55,30 @@ pub struct Layer {
 impl Layer {
     pub fn parse(text: &str) -> Result<Self, Invalid> {
         if let Err(message) = crate::limits::CONFIG_FILE.check("the file", text.len()) {
-            return Err(Invalid { line: 1, message, hint: None });
+            return Err(Invalid {
+                line: 1,
+                message,
+                hint: None,
+            });
         }
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-        let line_at = |offset: usize| 1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+        let text = text
+            .trim_start_matches('\u{feff}')
+            .replace("\r\n", "\n")
+            .replace('\r', "\n");
+        let line_at = |offset: usize| {
+            1 + text
+                .bytes()
+                .take(offset)
+                .filter(|byte| *byte == b'\n')
+                .count()
+        };
         let explain = |error: toml::de::Error| {
             let line = error.span().map_or(1, |span| line_at(span.start));
-            explain(error.message(), line, text.lines().nth(line - 1).unwrap_or_default())
+            explain(
+                error.message(),
+                line,
+                text.lines().nth(line - 1).unwrap_or_default(),
+            )
         };
         toml::from_str::<Config>(&text).map_err(explain)?;
 
@@ -47,9 +87,18 @@ impl Layer {
             #[serde(default)]
             repos: std::collections::BTreeMap<toml::Spanned<String>, serde::de::IgnoredAny>,
         }
-        let named = toml::from_str::<Repos>(&text).map_err(explain)?.repos.into_keys();
-        let repo_lines = named.map(|name| (RepoName::new(name.get_ref()), line_at(name.span().start))).collect();
-        Ok(Self { table: toml::from_str(&text).map_err(explain)?, repo_lines, text: text.clone() })
+        let named = toml::from_str::<Repos>(&text)
+            .map_err(explain)?
+            .repos
+            .into_keys();
+        let repo_lines = named
+            .map(|name| (RepoName::new(name.get_ref()), line_at(name.span().start)))
+            .collect();
+        Ok(Self {
+            table: toml::from_str(&text).map_err(explain)?,
+            repo_lines,
+            text: text.clone(),
+        })
     }
 
     /// The repos that have a table of their own, each with its line.
@@ -66,8 +115,15 @@ pub fn merge(layers: impl IntoIterator<Item = Layer>) -> Config {
         overlay(&mut all, table);
     }
     let effective = all.to_string();
-    let config = all.try_into().expect("every key is optional, so valid layers merge into a valid whole");
-    Config { source, loosening, effective, ..config }
+    let config = all
+        .try_into()
+        .expect("every key is optional, so valid layers merge into a valid whole");
+    Config {
+        source,
+        loosening,
+        effective,
+        ..config
+    }
 }
 
 /// The settings of `layer` that give a job more than the layers `under` it would.
@@ -80,10 +136,26 @@ fn loosening_of(layer: &Table, under: &Table) -> Vec<String> {
         ("hidden", _) => before(key).is_some(),
         (_, paths) => paths.as_array().is_none_or(|paths| !paths.is_empty()),
     };
-    let settings = layer.get("sandbox").and_then(Value::as_table).into_iter().flatten();
-    let mut lines: Vec<_> = settings.filter(loosens).map(|(key, value)| format!("{key} = {value}")).collect();
-    for (agent, keys) in layer.get("agents").and_then(Value::as_table).into_iter().flatten() {
-        let env = keys.get("env").and_then(Value::as_table).into_iter().flatten();
+    let settings = layer
+        .get("sandbox")
+        .and_then(Value::as_table)
+        .into_iter()
+        .flatten();
+    let mut lines: Vec<_> = settings
+        .filter(loosens)
+        .map(|(key, value)| format!("{key} = {value}"))
+        .collect();
+    for (agent, keys) in layer
+        .get("agents")
+        .and_then(Value::as_table)
+        .into_iter()
+        .flatten()
+    {
+        let env = keys
+            .get("env")
+            .and_then(Value::as_table)
+            .into_iter()
+            .flatten();
         let outside = env.filter(|(name, _)| acts_outside_sandbox(name));
         lines.extend(outside.map(|(name, value)| format!("agents.{agent}.env.{name} = {value}")));
     }
@@ -91,14 +163,30 @@ fn loosening_of(layer: &Table, under: &Table) -> Vec<String> {
     let allows = allowed(layer).filter(|list| Some(list) != allowed(under).as_ref());
     lines.extend(allows.map(|list| format!("env.allow = {list}")));
     for table in ["hooks", "nomad"] {
-        let settings = layer.get(table).and_then(Value::as_table).into_iter().flatten();
+        let settings = layer
+            .get(table)
+            .and_then(Value::as_table)
+            .into_iter()
+            .flatten();
         lines.extend(settings.map(|(key, value)| format!("{table}.{key} = {value}")));
     }
-    let runner = layer.get("run").and_then(|run| run.get("runner")).filter(|runner| runner.as_str() != Some("local"));
+    let runner = layer
+        .get("run")
+        .and_then(|run| run.get("runner"))
+        .filter(|runner| runner.as_str() != Some("local"));
     lines.extend(runner.map(|runner| format!("run.runner = {runner}")));
     // These say where a forge token is sent.
-    let own_tables = layer.get("repos").and_then(Value::as_table).into_iter().flat_map(Table::values);
-    let settings = layer.get("repo").into_iter().chain(own_tables).filter_map(Value::as_table).flatten();
+    let own_tables = layer
+        .get("repos")
+        .and_then(Value::as_table)
+        .into_iter()
+        .flat_map(Table::values);
+    let settings = layer
+        .get("repo")
+        .into_iter()
+        .chain(own_tables)
+        .filter_map(Value::as_table)
+        .flatten();
     let redirects = settings.filter(|(key, _)| *key == "forge_url" || *key == "forge");
     lines.extend(redirects.map(|(key, value)| format!("{key} = {value}")));
     lines
@@ -108,7 +196,9 @@ fn loosening_of(layer: &Table, under: &Table) -> Vec<String> {
 fn acts_outside_sandbox(variable: &str) -> bool {
     variable.ends_with("HOME")
         || variable.ends_with("_CONFIG_DIR")
-        || ["LD_", "GCONV_", "GLIBC_"].iter().any(|start| variable.starts_with(start))
+        || ["LD_", "GCONV_", "GLIBC_"]
+            .iter()
+            .any(|start| variable.starts_with(start))
         || variable.contains('=')
 }
 
@@ -128,13 +218,21 @@ fn explain(message: &str, line: usize, source: &str) -> Invalid {
     if let Some((_, noun)) = unknown.iter().find(|(start, _)| message.starts_with(start))
         && let Some(typed) = names.next()
     {
-        let home = HOMES.iter().find(|(_, keys)| *noun == "key" && keys.contains(&typed));
+        let home = HOMES
+            .iter()
+            .find(|(_, keys)| *noun == "key" && keys.contains(&typed));
         let hint = Some(match home {
             Some((table, _)) => format!("`{typed}` belongs under {table}"),
-            None if source.trim_start().starts_with("[repo.") => format!("one repo's table is [repos.{typed}]"),
+            None if source.trim_start().starts_with("[repo.") => {
+                format!("one repo's table is [repos.{typed}]")
+            }
             None => suggest::hint(typed, names),
         });
-        return Invalid { line, message: format!("unknown {noun} `{typed}`"), hint };
+        return Invalid {
+            line,
+            message: format!("unknown {noun} `{typed}`"),
+            hint,
+        };
     }
     let hint = if source.contains(['“', '”', '‘', '’']) {
         Some("use straight quotes".to_owned())
@@ -159,7 +257,14 @@ fn explain(message: &str, line: usize, source: &str) -> Invalid {
         .trim()
         .replace("a nonzero u32", "a whole number from 1")
         .replace("a nonzero u64", "a whole number from 1");
-    Invalid { line, message: format!("{message}, in `{}`", source.trim().chars().take(80).collect::<String>()), hint }
+    Invalid {
+        line,
+        message: format!(
+            "{message}, in `{}`",
+            source.trim().chars().take(80).collect::<String>()
+        ),
+        hint,
+    }
 }
 
 #[cfg(test)]
@@ -169,14 +274,21 @@ mod tests {
     #[test]
     fn an_unknown_key_is_named_with_its_line_and_the_nearest_one() {
         let invalid = Layer::parse("[run]\nworkers = 2\natempts = 3\n").unwrap_err();
-        assert_eq!((invalid.line, invalid.message.as_str()), (3, "unknown key `atempts`"));
+        assert_eq!(
+            (invalid.line, invalid.message.as_str()),
+            (3, "unknown key `atempts`")
+        );
         assert_eq!(invalid.hint.unwrap(), "did you mean `attempts`?");
     }
 
     #[test]
     fn bad_values_are_refused_on_their_line() {
-        for bad in ["[run]\nworkers = 0", "[run]\ntimeout = 45", "[run]\ntimeout = \"45M\"", "[repo]\nchecks = [\" \"]"]
-        {
+        for bad in [
+            "[run]\nworkers = 0",
+            "[run]\ntimeout = 45",
+            "[run]\ntimeout = \"45M\"",
+            "[repo]\nchecks = [\" \"]",
+        ] {
             assert_eq!(Layer::parse(bad).unwrap_err().line, 2, "{bad}");
         }
     }
@@ -196,17 +308,36 @@ mod tests {
             ("[repo]\nsetup = \"grep \\d\"", "single quotes"),
         ] {
             let invalid = Layer::parse(text).unwrap_err();
-            assert!(invalid.hint.as_ref().is_some_and(|given| given.contains(hint)), "{text}: {invalid:?}");
+            assert!(
+                invalid
+                    .hint
+                    .as_ref()
+                    .is_some_and(|given| given.contains(hint)),
+                "{text}: {invalid:?}"
+            );
         }
     }
 
     #[test]
     fn a_pattern_that_would_protect_nothing_is_refused() {
-        for pattern in
-            ["", ".", " db", "!db/keep.sql", r"db\migrations", r"db\**", "../db", "~/db", "db//sql", "db/.", "db, ci"]
-        {
+        for pattern in [
+            "",
+            ".",
+            " db",
+            "!db/keep.sql",
+            r"db\migrations",
+            r"db\**",
+            "../db",
+            "~/db",
+            "db//sql",
+            "db/.",
+            "db, ci",
+        ] {
             let invalid = Layer::parse(&format!("[gate]\nprotected = ['{pattern}']")).unwrap_err();
-            assert!(invalid.line == 2 && invalid.message.contains("match nothing"), "{pattern}: {invalid:?}");
+            assert!(
+                invalid.line == 2 && invalid.message.contains("match nothing"),
+                "{pattern}: {invalid:?}"
+            );
         }
         Layer::parse(r"gate.protected = ['pages/\[id\].ts']").unwrap();
     }
@@ -218,7 +349,10 @@ mod tests {
         let workspace = Layer::parse(text).unwrap();
         assert_eq!(workspace.repos(), [(RepoName::new("ui"), 5)]);
         let config = merge([personal, workspace]);
-        assert_eq!((config.run.workers.get(), config.run.agent.as_str()), (2, "mine"));
+        assert_eq!(
+            (config.run.workers.get(), config.run.agent.as_str()),
+            (2, "mine")
+        );
         assert_eq!(config.repo(&RepoName::new("api")).checks.len(), 1);
         assert!(config.repo(&RepoName::new("ui")).checks.is_empty());
     }

@@ -26,7 +26,12 @@ impl TryFrom<Vec<String>> for ProtectedPaths {
     fn try_from(written: Vec<String>) -> Result<Self, String> {
         // This reports a bad pattern in the user's own spelling.
         Patterns::try_from(written.clone())?;
-        let folded = Patterns::try_from(written.iter().map(|pattern| fold(pattern)).collect::<Vec<_>>())?;
+        let folded = Patterns::try_from(
+            written
+                .iter()
+                .map(|pattern| fold(pattern))
+                .collect::<Vec<_>>(),
+        )?;
         Ok(Self { written, folded })
     }
 }
@@ -58,7 +63,8 @@ impl ProtectedPaths {
             let pattern = pattern.trim_start_matches("./").trim_matches('/');
             let (first, rest) = pattern.split_once('/').unwrap_or((pattern, ""));
             let is_whole_repo = matches!(rest, "" | "*" | "**" | "**/*");
-            let glob_matches_name = || Glob::new(first).is_ok_and(|glob| glob.compile_matcher().is_match(&name));
+            let glob_matches_name =
+                || Glob::new(first).is_ok_and(|glob| glob.compile_matcher().is_match(&name));
             if is_whole_repo && is_member && first == name {
                 patterns.push("**".into());
             } else if !is_whole_repo && (first == name || is_member && glob_matches_name()) {
@@ -67,7 +73,10 @@ impl ProtectedPaths {
         }
         // A pattern with a slash inside braces cannot be cut in two, and then holds only as it was written.
         let folded = Patterns::try_from(patterns).unwrap_or_else(|_| self.folded.clone());
-        Self { written: self.written.clone(), folded }
+        Self {
+            written: self.written.clone(),
+            folded,
+        }
     }
 
     /// Returns a pattern that spells out the full path of `root`, together with the pattern that was meant.
@@ -89,13 +98,23 @@ mod tests {
 
     fn protects(pattern: &str, is_member: bool, path: &str) -> bool {
         let paths = ProtectedPaths::try_from(vec![pattern.to_owned()]).unwrap();
-        paths.in_repo(&RepoName::new("api"), is_member).matches(path)
+        paths
+            .in_repo(&RepoName::new("api"), is_member)
+            .matches(path)
     }
 
     #[test]
     fn every_spelling_of_a_path_protects_it() {
-        for pattern in ["db/sql", "api/db/sql", "./api/db/sql/", "/API/db", "DB/Sql", "*/db/sql", "{api,ui}/db", "api"]
-        {
+        for pattern in [
+            "db/sql",
+            "api/db/sql",
+            "./api/db/sql/",
+            "/API/db",
+            "DB/Sql",
+            "*/db/sql",
+            "{api,ui}/db",
+            "api",
+        ] {
             assert!(protects(pattern, true, "db/sql/1.sql"), "{pattern}");
         }
         assert!(protects("db/sql", true, "DB/SQL/1.sql"));

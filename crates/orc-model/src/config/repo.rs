@@ -153,10 +153,23 @@ impl RepoKeys {
 
 impl Config {
     fn keys(&self, name: &RepoName) -> RepoKeys {
-        let own_file = self.members.get(name).map(|own| own.keys(name)).unwrap_or_default();
+        let own_file = self
+            .members
+            .get(name)
+            .map(|own| own.keys(name))
+            .unwrap_or_default();
         // Nobody has confirmed a member's file, so it has no say in where a token goes.
-        let own_file = RepoKeys { forge: None, forge_url: None, ..own_file };
-        self.repos.get(name).cloned().unwrap_or_default().or(own_file).or(self.repo.clone())
+        let own_file = RepoKeys {
+            forge: None,
+            forge_url: None,
+            ..own_file
+        };
+        self.repos
+            .get(name)
+            .cloned()
+            .unwrap_or_default()
+            .or(own_file)
+            .or(self.repo.clone())
     }
 
     pub fn repo(&self, name: &RepoName) -> RepoSettings {
@@ -184,7 +197,11 @@ impl Config {
             checks: checks.unwrap_or_default(),
             cache: cache.unwrap_or_else(|| Patterns::builtin(&CACHED)),
             volatile: volatile.unwrap_or_default(),
-            needs: needs.into_iter().flatten().filter(|needed| needed != name).collect(),
+            needs: needs
+                .into_iter()
+                .flatten()
+                .filter(|needed| needed != name)
+                .collect(),
             landing: landing.unwrap_or_default(),
             strategy: strategy.unwrap_or_default(),
             forge,
@@ -193,7 +210,11 @@ impl Config {
             cpu: cpu.map_or(1000, NonZeroU32::get),
             memory: memory.unwrap_or(Size(2_000_000_000)),
             constraints: constraints.unwrap_or_default(),
-            gates: [self].into_iter().chain(self.members.get(name)).map(|config| config.gate.clone()).collect(),
+            gates: [self]
+                .into_iter()
+                .chain(self.members.get(name))
+                .map(|config| config.gate.clone())
+                .collect(),
         }
     }
 }

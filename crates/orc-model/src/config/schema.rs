@@ -13,7 +13,9 @@ use super::{CommandLine, Config, Dollars, Patterns, Period, Size};
 pub fn schema() -> Value {
     let mut settings = SchemaSettings::draft07();
     // First, while a reference still stands beside its description.
-    settings.transforms.insert(0, Box::new(RecursiveTransform(for_toml)));
+    settings
+        .transforms
+        .insert(0, Box::new(RecursiveTransform(for_toml)));
     let mut schema = settings.into_generator().into_root_schema_for::<Config>();
     schema.insert("title".into(), "orc.toml".into());
     schema.to_value()
@@ -21,7 +23,9 @@ pub fn schema() -> Value {
 
 /// TOML has no null, so an optional key can only be left out. Rust's formats for numbers mean nothing to an editor.
 fn for_toml(schema: &mut Schema) {
-    let Some(keys) = schema.as_object_mut() else { return };
+    let Some(keys) = schema.as_object_mut() else {
+        return;
+    };
     if let Some(Value::Array(choices)) = keys.get("anyOf")
         && let [Value::Object(some), none] = choices.as_slice()
         && none["type"] == "null"
@@ -37,13 +41,19 @@ fn for_toml(schema: &mut Schema) {
         keys.insert("type".into(), some.clone());
     }
     // A table's defaults stand at its keys.
-    let is_idle = |default: &Value| default.is_null() || default.as_object().is_some_and(|table| !table.is_empty());
+    let is_idle = |default: &Value| {
+        default.is_null() || default.as_object().is_some_and(|table| !table.is_empty())
+    };
     if keys.get("default").is_some_and(is_idle) {
         keys.shift_remove("default");
     }
     keys.shift_remove("format");
     if let Some(Value::String(text)) = keys.get_mut("description") {
-        *text = text.split("\n\n").map(|paragraph| paragraph.replace('\n', " ")).collect::<Vec<_>>().join("\n\n");
+        *text = text
+            .split("\n\n")
+            .map(|paragraph| paragraph.replace('\n', " "))
+            .collect::<Vec<_>>()
+            .join("\n\n");
     }
 }
 

@@ -21,10 +21,18 @@ impl TryFrom<toml::Value> for CommandLine {
     fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
         let command = match value {
             toml::Value::String(text) => Self::Shell(text),
-            other => Self::Words(other.try_into().map_err(|_| "a command is a string, or an array of strings")?),
+            other => Self::Words(
+                other
+                    .try_into()
+                    .map_err(|_| "a command is a string, or an array of strings")?,
+            ),
         };
         // An empty check would pass everything.
-        if command.to_string().trim().is_empty() { Err("a command cannot be empty") } else { Ok(command) }
+        if command.to_string().trim().is_empty() {
+            Err("a command cannot be empty")
+        } else {
+            Ok(command)
+        }
     }
 }
 
@@ -33,7 +41,12 @@ impl CommandLine {
     pub fn argv(&self, extra: &[String]) -> Vec<String> {
         let mut argv = match self {
             Self::Shell(text) if extra.is_empty() => vec!["sh".into(), "-c".into(), text.clone()],
-            Self::Shell(text) => vec!["sh".into(), "-c".into(), format!("{} \"$@\"", text.trim_end()), "sh".into()],
+            Self::Shell(text) => vec![
+                "sh".into(),
+                "-c".into(),
+                format!("{} \"$@\"", text.trim_end()),
+                "sh".into(),
+            ],
             Self::Words(words) => words.clone(),
         };
         argv.extend_from_slice(extra);
@@ -68,8 +81,14 @@ impl TryFrom<toml::Value> for Period {
         const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
         match value.as_str().map(humantime::parse_duration) {
             // `M` is a month to the parser and a minute to nearly everyone else.
-            Some(Ok(time)) if !time.is_zero() && time <= YEAR && !value.to_string().contains('M') => Ok(Self(time)),
-            _ => Err(format!("{value} is no length of time: write one like \"90s\", \"45m\" or \"2h\"")),
+            Some(Ok(time))
+                if !time.is_zero() && time <= YEAR && !value.to_string().contains('M') =>
+            {
+                Ok(Self(time))
+            }
+            _ => Err(format!(
+                "{value} is no length of time: write one like \"90s\", \"45m\" or \"2h\""
+            )),
         }
     }
 }
@@ -95,7 +114,9 @@ impl TryFrom<toml::Value> for Size {
     type Error = String;
 
     fn try_from(value: toml::Value) -> Result<Self, String> {
-        let with_unit = value.as_str().filter(|text| text.ends_with(char::is_alphabetic));
+        let with_unit = value
+            .as_str()
+            .filter(|text| text.ends_with(char::is_alphabetic));
         let size = with_unit.and_then(|text| text.parse::<ByteSize>().ok());
         size.map(|size| Self(size.0))
             .ok_or_else(|| format!("{value} is no size: write one like \"500 MB\" or \"20 GB\""))
@@ -123,7 +144,11 @@ impl TryFrom<f64> for Dollars {
     type Error = &'static str;
 
     fn try_from(amount: f64) -> Result<Self, Self::Error> {
-        if amount > 0.0 && amount.is_finite() { Ok(Self(amount)) } else { Err("a budget is a number above 0") }
+        if amount > 0.0 && amount.is_finite() {
+            Ok(Self(amount))
+        } else {
+            Err("a budget is a number above 0")
+        }
     }
 }
 
@@ -143,18 +168,31 @@ impl TryFrom<Vec<String>> for Patterns {
         for pattern in &written {
             let pattern = pattern.trim_end_matches('/');
             if let Some(why) = never_matches(pattern) {
-                return Err(format!("the pattern `{pattern}` would match nothing: {why}"));
+                return Err(format!(
+                    "the pattern `{pattern}` would match nothing: {why}"
+                ));
             }
             let anchored = if pattern.contains('/') {
-                pattern.trim_start_matches("./").trim_start_matches('/').to_owned()
+                pattern
+                    .trim_start_matches("./")
+                    .trim_start_matches('/')
+                    .to_owned()
             } else {
                 format!("**/{pattern}")
             };
             for glob in [format!("{anchored}/**"), anchored] {
-                set.add(GlobBuilder::new(&glob).literal_separator(true).build().map_err(|error| error.to_string())?);
+                set.add(
+                    GlobBuilder::new(&glob)
+                        .literal_separator(true)
+                        .build()
+                        .map_err(|error| error.to_string())?,
+                );
             }
         }
-        Ok(Self { written, set: set.build().map_err(|error| error.to_string())? })
+        Ok(Self {
+            written,
+            set: set.build().map_err(|error| error.to_string())?,
+        })
     }
 }
 
@@ -172,10 +210,15 @@ fn never_matches(pattern: &str) -> Option<&'static str> {
         Some("remove the space around it")
     } else if pattern.starts_with('!') {
         Some("there are no exceptions with `!`; list what should match")
-    } else if pattern.split('\\').skip(1).any(|rest| rest.starts_with(char::is_alphanumeric) || rest.starts_with("**"))
+    } else if pattern
+        .split('\\')
+        .skip(1)
+        .any(|rest| rest.starts_with(char::is_alphanumeric) || rest.starts_with("**"))
     {
         Some("write `/` between folders")
-    } else if pattern.starts_with("~/") || pattern.starts_with("$HOME/") || pattern.split('/').any(|part| part == "..")
+    } else if pattern.starts_with("~/")
+        || pattern.starts_with("$HOME/")
+        || pattern.split('/').any(|part| part == "..")
     {
         Some("write the path from the top of its repo")
     } else if pattern.contains("//") || pattern.split('/').skip(1).any(|part| part == ".") {
@@ -189,7 +232,8 @@ fn never_matches(pattern: &str) -> Option<&'static str> {
 
 impl Patterns {
     pub(crate) fn builtin(patterns: &[&str]) -> Self {
-        Self::try_from(patterns.iter().map(ToString::to_string).collect::<Vec<_>>()).expect("valid built-in patterns")
+        Self::try_from(patterns.iter().map(ToString::to_string).collect::<Vec<_>>())
+            .expect("valid built-in patterns")
     }
 
     pub fn written(&self) -> &[String] {
@@ -202,8 +246,13 @@ impl Patterns {
 
     /// Whether a pattern names something below `folder`, as `.yarn/cache` does for `.yarn`.
     pub fn reaches_into(&self, folder: &std::path::Path) -> bool {
-        let paths = self.written.iter().map(|pattern| pattern.trim_start_matches("./").trim_start_matches('/'));
-        paths.map(std::path::Path::new).any(|path| path != folder && path.starts_with(folder))
+        let paths = self
+            .written
+            .iter()
+            .map(|pattern| pattern.trim_start_matches("./").trim_start_matches('/'));
+        paths
+            .map(std::path::Path::new)
+            .any(|path| path != folder && path.starts_with(folder))
     }
 }
 
@@ -214,10 +263,21 @@ mod tests {
     #[test]
     fn patterns_read_like_gitignore() {
         let patterns = Patterns::builtin(&["node_modules", "/dist/", "db/*.sql", "migrations/**"]);
-        for path in ["node_modules", "web/node_modules/x/y.js", "dist/a", "db/1.sql", "migrations/a/b"] {
+        for path in [
+            "node_modules",
+            "web/node_modules/x/y.js",
+            "dist/a",
+            "db/1.sql",
+            "migrations/a/b",
+        ] {
             assert!(patterns.matches(path), "{path}");
         }
-        for path in ["node_modules2", "web/dist/a", "db/old/1.sql", "src/migrations/a"] {
+        for path in [
+            "node_modules2",
+            "web/dist/a",
+            "db/old/1.sql",
+            "src/migrations/a",
+        ] {
             assert!(!patterns.matches(path), "{path}");
         }
     }

@@ -17,11 +17,14 @@ impl Stripper {
     pub(super) fn strip(&mut self, mut bytes: &[u8], out: &mut Vec<u8>) {
         loop {
             if let Self::Text = self {
-                let (text, rest) = bytes.split_at(memchr::memchr(ESC, bytes).unwrap_or(bytes.len()));
+                let (text, rest) =
+                    bytes.split_at(memchr::memchr(ESC, bytes).unwrap_or(bytes.len()));
                 out.extend_from_slice(text);
                 bytes = rest;
             }
-            let Some(&byte) = bytes.split_off_first() else { return };
+            let Some(&byte) = bytes.split_off_first() else {
+                return;
+            };
             *self = match (*self, byte) {
                 (_, ESC) => Self::Escape,
                 (Self::Escape, b'[') | (Self::Control, 0x20..=0x3f) => Self::Control,

@@ -11,7 +11,8 @@ pub use scanner::Scanner;
 use serde_json::Value;
 
 pub const SENTINEL: &str = "===RESULT===";
-pub const EXAMPLE_OK: &str = r#"{"status":"ok","artifact":"<what changed, in one line>","notes":"<details>"}"#;
+pub const EXAMPLE_OK: &str =
+    r#"{"status":"ok","artifact":"<what changed, in one line>","notes":"<details>"}"#;
 pub const EXAMPLE_ERROR: &str = r#"{"status":"error","notes":"<what went wrong>"}"#;
 pub const EXAMPLE_DECOMPOSED: &str = r#"{"status":"decomposed","children":["<child-id>"]}"#;
 
@@ -48,17 +49,34 @@ impl Marker {
         match field("status").trim().to_lowercase().as_str() {
             "ok" => {
                 // What a reviewer makes is a decision, or a list of findings.
-                let artifact = if payload["decision"].is_string() { "decision" } else { "artifact" };
-                let notes = if payload["findings"].is_array() { "findings" } else { "notes" };
-                Ok(Self::Ok { artifact: field(artifact), notes: field(notes) })
+                let artifact = if payload["decision"].is_string() {
+                    "decision"
+                } else {
+                    "artifact"
+                };
+                let notes = if payload["findings"].is_array() {
+                    "findings"
+                } else {
+                    "notes"
+                };
+                Ok(Self::Ok {
+                    artifact: field(artifact),
+                    notes: field(notes),
+                })
             }
-            "error" => Ok(Self::Error { notes: field("notes") }),
+            "error" => Ok(Self::Error {
+                notes: field("notes"),
+            }),
             "decomposed" => match payload["children"].as_array() {
-                Some(ids) if !ids.is_empty() => Ok(Self::Decomposed { children: ids.iter().map(text_of).collect() }),
+                Some(ids) if !ids.is_empty() => Ok(Self::Decomposed {
+                    children: ids.iter().map(text_of).collect(),
+                }),
                 _ => Err("it says `decomposed` but lists no `children`".into()),
             },
             "" => Err("it has no `status`".into()),
-            other => Err(format!("its `status` is `{other:.40}`, not `ok`, `error` or `decomposed`")),
+            other => Err(format!(
+                "its `status` is `{other:.40}`, not `ok`, `error` or `decomposed`"
+            )),
         }
     }
 }

@@ -22,12 +22,26 @@ pub struct Sighting {
 
 impl Sighting {
     /// Keeps the nearest line of text on each side.
-    pub(super) fn new(result: Result<(Marker, Value), String>, before: &[u8], after: &[u8]) -> Self {
+    pub(super) fn new(
+        result: Result<(Marker, Value), String>,
+        before: &[u8],
+        after: &[u8],
+    ) -> Self {
         let is_break = |byte: &u8| matches!(byte, b'\n' | b'\r');
-        let before = before.rsplit(is_break).find_map(letters_of).unwrap_or_default();
-        let mut after = after[..after.len().min(LOOKAHEAD)].split(is_break).find_map(letters_of).unwrap_or_default();
+        let before = before
+            .rsplit(is_break)
+            .find_map(letters_of)
+            .unwrap_or_default();
+        let mut after = after[..after.len().min(LOOKAHEAD)]
+            .split(is_break)
+            .find_map(letters_of)
+            .unwrap_or_default();
         after.truncate(CONTEXT);
-        Self { result, before: before[before.len().saturating_sub(CONTEXT)..].to_vec(), after }
+        Self {
+            result,
+            before: before[before.len().saturating_sub(CONTEXT)..].to_vec(),
+            after,
+        }
     }
 
     /// Every marker in a text that the agent was given.
@@ -60,9 +74,16 @@ impl Sighting {
 /// and for a code fence, since an agent may put one around its own marker.
 fn letters_of(line: &[u8]) -> Option<Vec<u8>> {
     let line = line.trim_ascii();
-    let letters: Vec<u8> =
-        line.iter().copied().filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii()).collect();
-    if letters.is_empty() || line.starts_with(b"```") || line.starts_with(b"~~~") { None } else { Some(letters) }
+    let letters: Vec<u8> = line
+        .iter()
+        .copied()
+        .filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii())
+        .collect();
+    if letters.is_empty() || line.starts_with(b"```") || line.starts_with(b"~~~") {
+        None
+    } else {
+        Some(letters)
+    }
 }
 
 /// The last of `sightings` that `is_quoted` does not claim, with its JSON.
@@ -87,13 +108,23 @@ mod tests {
 
     fn status(given: &str, output: &str) -> Option<Value> {
         let originals = Sighting::all_in(given);
-        let is_quoted = |sighting: &Sighting| originals.iter().any(|original| sighting.is_copy_of(original));
-        last_own(Sighting::all_in(output), is_quoted).ok().map(|(_, json)| json["status"].clone())
+        let is_quoted = |sighting: &Sighting| {
+            originals
+                .iter()
+                .any(|original| sighting.is_copy_of(original))
+        };
+        last_own(Sighting::all_in(output), is_quoted)
+            .ok()
+            .map(|(_, json)| json["status"].clone())
     }
 
     #[test]
     fn a_copy_says_nothing_and_hides_nothing() {
-        for given in [format!("It prints:\n{OK}"), format!("{OK}is what it prints"), format!("Both\n{OK}sides")] {
+        for given in [
+            format!("It prints:\n{OK}"),
+            format!("{OK}is what it prints"),
+            format!("Both\n{OK}sides"),
+        ] {
             assert_eq!(status(&given, &format!("Reading\n{given}\nDone")), None);
             assert_eq!(status(&given, &given.replace('\n', "\r\n    ")), None);
             assert_eq!(status(&given, &format!("{ERROR}{given}")).unwrap(), "error");
@@ -103,13 +134,24 @@ mod tests {
     #[test]
     fn the_same_marker_in_the_agents_own_words_counts() {
         let given = format!("It prints:\n{OK}");
-        for output in [OK.to_owned(), format!("Done.\n{OK}Bye"), format!("{given}{OK}")] {
+        for output in [
+            OK.to_owned(),
+            format!("Done.\n{OK}Bye"),
+            format!("{given}{OK}"),
+        ] {
             assert_eq!(status(&given, &output).unwrap(), "ok");
         }
         let script = format!("cat <<EOF\nDone.\n{OK}EOF\n");
         assert_eq!(status(&script, &format!("Done.\n{OK}")).unwrap(), "ok");
         let fenced = format!("```json\n{OK}```\n");
-        assert_eq!(status(&format!("It prints:\n{fenced}"), &format!("Done.\n{fenced}")).unwrap(), "ok");
+        assert_eq!(
+            status(
+                &format!("It prints:\n{fenced}"),
+                &format!("Done.\n{fenced}")
+            )
+            .unwrap(),
+            "ok"
+        );
         assert_eq!(status(OK, &format!("Done.\n{OK}")).unwrap(), "ok");
     }
 }

@@ -7,7 +7,9 @@ use memchr::memmem;
 use serde_json::Value;
 
 use super::escapes::Stripper;
-use super::{EXAMPLE_DECOMPOSED, EXAMPLE_ERROR, EXAMPLE_OK, Marker, NoMarker, SENTINEL, Sighting, last_own};
+use super::{
+    EXAMPLE_DECOMPOSED, EXAMPLE_ERROR, EXAMPLE_OK, Marker, NoMarker, SENTINEL, Sighting, last_own,
+};
 use crate::limits;
 
 /// How much is read after a sentinel.
@@ -18,7 +20,10 @@ const LOOKBEHIND: usize = 256;
 const KEPT: usize = 32;
 
 static EXAMPLES: LazyLock<Vec<Value>> = LazyLock::new(|| {
-    [EXAMPLE_OK, EXAMPLE_ERROR, EXAMPLE_DECOMPOSED].into_iter().flat_map(serde_json::from_str).collect()
+    [EXAMPLE_OK, EXAMPLE_ERROR, EXAMPLE_DECOMPOSED]
+        .into_iter()
+        .flat_map(serde_json::from_str)
+        .collect()
 });
 
 /// Reads a worker's output in constant memory.
@@ -41,7 +46,13 @@ impl Default for Scanner {
 
 impl Scanner {
     pub(super) fn keeping(kept: usize) -> Self {
-        Self { stripper: Stripper::default(), window: Vec::new(), cursor: 0, latest: VecDeque::new(), kept }
+        Self {
+            stripper: Stripper::default(),
+            window: Vec::new(),
+            cursor: 0,
+            latest: VecDeque::new(),
+            kept,
+        }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
@@ -69,7 +80,11 @@ impl Scanner {
     /// Judges the sentinels that end by `limit`.
     fn scan(&mut self, limit: usize) {
         let finder = memmem::Finder::new(SENTINEL);
-        while let Some(found) = self.window.get(self.cursor..limit).and_then(|rest| finder.find(rest)) {
+        while let Some(found) = self
+            .window
+            .get(self.cursor..limit)
+            .and_then(|rest| finder.find(rest))
+        {
             let start = self.cursor + found;
             self.cursor = start + SENTINEL.len();
             let before = &self.window[start.saturating_sub(LOOKBEHIND)..start];
@@ -108,18 +123,27 @@ impl Scanner {
 /// The JSON value that `bytes` opens with, and its length.
 fn first_value(bytes: &[u8]) -> serde_json::Result<(Value, usize)> {
     // Skipping over a value does not check its UTF-8, so a stray byte in the notes costs only that byte.
-    let mut values = serde_json::Deserializer::from_slice(bytes).into_iter::<serde::de::IgnoredAny>();
+    let mut values =
+        serde_json::Deserializer::from_slice(bytes).into_iter::<serde::de::IgnoredAny>();
     values.next().transpose()?;
     let length = values.byte_offset();
-    Ok((serde_json::from_str(&String::from_utf8_lossy(&bytes[..length]))?, length))
+    Ok((
+        serde_json::from_str(&String::from_utf8_lossy(&bytes[..length]))?,
+        length,
+    ))
 }
 
 /// Skips the white space, emphasis and code fence between a sentinel and its JSON.
 fn skip_dressing(mut bytes: &[u8]) -> &[u8] {
     loop {
         bytes = match bytes {
-            [b'`', b'`', b'`', rest @ ..] | [b'~', b'~', b'~', rest @ ..] if opens_with_word(rest) => {
-                &rest[rest.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count()..]
+            [b'`', b'`', b'`', rest @ ..] | [b'~', b'~', b'~', rest @ ..]
+                if opens_with_word(rest) =>
+            {
+                &rest[rest
+                    .iter()
+                    .take_while(|byte| byte.is_ascii_alphanumeric())
+                    .count()..]
             }
             [byte, rest @ ..] if byte.is_ascii_whitespace() || b"*_`~:>".contains(byte) => rest,
             _ => return bytes,
@@ -129,9 +153,18 @@ fn skip_dressing(mut bytes: &[u8]) -> &[u8] {
 
 /// Whether a sentinel with no payload is part of a sentence, rather than a marker that went wrong.
 fn is_mention(before: &[u8], after: &[u8]) -> bool {
-    let opens_line = before.iter().rev().take_while(|byte| !b"\r\n".contains(byte)).all(|b| b" \t*_`#>".contains(b));
+    let opens_line = before
+        .iter()
+        .rev()
+        .take_while(|byte| !b"\r\n".contains(byte))
+        .all(|b| b" \t*_`#>".contains(b));
     let quoted = matches!(after.first(), Some(b'`' | b'*' | b'_'));
-    !opens_line || quoted && after.iter().take_while(|&&byte| byte != b'\n').any(u8::is_ascii_alphabetic)
+    !opens_line
+        || quoted
+            && after
+                .iter()
+                .take_while(|&&byte| byte != b'\n')
+                .any(u8::is_ascii_alphabetic)
 }
 
 fn opens_with_word(bytes: &[u8]) -> bool {

@@ -9,7 +9,10 @@ use super::*;
 const JSON: &str = r#"{"status":"ok","artifact":"a","notes":"n"}"#;
 
 fn done() -> Result<Marker, NoMarker> {
-    Ok(Marker::Ok { artifact: "a".into(), notes: "n".into() })
+    Ok(Marker::Ok {
+        artifact: "a".into(),
+        notes: "n".into(),
+    })
 }
 
 fn scan_chunks<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Result<Marker, NoMarker> {
@@ -54,7 +57,9 @@ fn a_malformed_last_marker_hides_a_good_one() {
         (r#"{"status":"decomposed"}"#, "`children`"),
         (&long, "256 KiB"),
     ] {
-        let error = scan(&format!("@\n%\n@\n{payload}")).unwrap_err().to_string();
+        let error = scan(&format!("@\n%\n@\n{payload}"))
+            .unwrap_err()
+            .to_string();
         assert!(error.contains(why), "{error}");
     }
 }
@@ -68,12 +73,31 @@ fn an_echo_of_the_prompt_is_skipped() {
 
 #[test]
 fn fields_are_read_leniently() {
-    assert_eq!(scan(r#"@{"status":"ok","notes":[1]}"#), Ok(Marker::Ok { artifact: "".into(), notes: "[1]".into() }));
-    assert_eq!(scan(r#"@{"status":"error","notes":"@ {}"}"#), Ok(Marker::Error { notes: format!("{SENTINEL} {{}}") }));
+    assert_eq!(
+        scan(r#"@{"status":"ok","notes":[1]}"#),
+        Ok(Marker::Ok {
+            artifact: "".into(),
+            notes: "[1]".into()
+        })
+    );
+    assert_eq!(
+        scan(r#"@{"status":"error","notes":"@ {}"}"#),
+        Ok(Marker::Error {
+            notes: format!("{SENTINEL} {{}}")
+        })
+    );
     let children = vec!["t-2".into(), "3".into()];
-    assert_eq!(scan(r#"@{"status":"decomposed","children":["t-2",3]}"#), Ok(Marker::Decomposed { children }));
+    assert_eq!(
+        scan(r#"@{"status":"decomposed","children":["t-2",3]}"#),
+        Ok(Marker::Decomposed { children })
+    );
     let invalid: &[u8] = b"\xff\n===RESULT==={\"status\":\"error\",\"notes\":\"\xfe\"}";
-    assert_eq!(scan_chunks([invalid]), Ok(Marker::Error { notes: "\u{fffd}".into() }));
+    assert_eq!(
+        scan_chunks([invalid]),
+        Ok(Marker::Error {
+            notes: "\u{fffd}".into()
+        })
+    );
 }
 
 #[test]
@@ -89,7 +113,9 @@ fn a_marker_is_found_wherever_the_window_moves() {
 }
 
 fn output() -> impl Strategy<Value = String> {
-    let pieces = vec![SENTINEL, JSON, EXAMPLE_OK, "\n", "\x1b", "[0m", "]", "===", "RESULT", "{", "\"", "`", "é"];
+    let pieces = vec![
+        SENTINEL, JSON, EXAMPLE_OK, "\n", "\x1b", "[0m", "]", "===", "RESULT", "{", "\"", "`", "é",
+    ];
     prop::collection::vec(prop::sample::select(pieces), 0..24).prop_map(|pieces| pieces.concat())
 }
 

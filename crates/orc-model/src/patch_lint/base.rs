@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use super::secrets::PRIVATE_KEY;
-use super::{Fault, Finding, Leftover, MAX_FILE_SIZE, file_name, folder_of, leftovers, test_data_folder};
+use super::{
+    Fault, Finding, Leftover, MAX_FILE_SIZE, file_name, folder_of, leftovers, test_data_folder,
+};
 
 pub struct TrackedFile {
     pub path: String,
@@ -27,9 +29,17 @@ pub struct Base {
 
 impl Base {
     pub fn new(files: Vec<TrackedFile>) -> Self {
-        let named = files.iter().filter_map(|file| leftovers::by_path(&file.path));
-        let leftovers = named.map(|(path, leftover)| (leftover.pattern, path)).collect();
-        Self { files, leftovers, ..Self::default() }
+        let named = files
+            .iter()
+            .filter_map(|file| leftovers::by_path(&file.path));
+        let leftovers = named
+            .map(|(path, leftover)| (leftover.pattern, path))
+            .collect();
+        Self {
+            files,
+            leftovers,
+            ..Self::default()
+        }
     }
 
     pub fn excuses(&self, finding: &Finding) -> bool {
@@ -42,21 +52,31 @@ impl Base {
                 secret.kind == PRIVATE_KEY && self.files_with_private_keys.iter().any(is_beside_it)
             }
             Fault::EnvFile { sets_secrets } => {
-                let mut namesakes = self.files.iter().filter(|file| file_name(&file.path) == file_name(path));
+                let mut namesakes = self
+                    .files
+                    .iter()
+                    .filter(|file| file_name(&file.path) == file_name(path));
                 namesakes.any(|file| !sets_secrets || share_test_data_folder(path, &file.path))
             }
-            Fault::Huge => {
-                self.files.iter().any(|file| file.size > MAX_FILE_SIZE / 2 && is_same_kind(path, &file.path))
-            }
+            Fault::Huge => self
+                .files
+                .iter()
+                .any(|file| file.size > MAX_FILE_SIZE / 2 && is_same_kind(path, &file.path)),
             Fault::Leftover(leftover) => self.tracks_kind_of(path, leftover),
             Fault::LinkTo(target) => {
                 // The way to the target may go through a submodule or another symlink.
-                let leads_there = |other: &String| is_at_or_below(other, target) || is_at_or_below(target, other);
+                let leads_there =
+                    |other: &String| is_at_or_below(other, target) || is_at_or_below(target, other);
                 test_data_folder(path).is_some() || self.paths_after.iter().any(leads_there)
             }
-            Fault::Gitlink => self.gitmodules.lines().filter_map(|line| line.split_once('=')).any(|(key, value)| {
-                key.trim() == "path" && value.trim().trim_matches('"').trim_end_matches('/') == path
-            }),
+            Fault::Gitlink => self
+                .gitmodules
+                .lines()
+                .filter_map(|line| line.split_once('='))
+                .any(|(key, value)| {
+                    key.trim() == "path"
+                        && value.trim().trim_matches('"').trim_end_matches('/') == path
+                }),
         }
     }
 
@@ -78,11 +98,16 @@ fn share_test_data_folder(one: &str, other: &str) -> bool {
 
 /// Files with no extension are of one kind if they share a folder other than the top one.
 fn is_same_kind(one: &str, other: &str) -> bool {
-    let [ours, theirs] = [one, other].map(|path| file_name(path).rsplit_once('.').map(|(_, extension)| extension));
+    let [ours, theirs] = [one, other].map(|path| {
+        file_name(path)
+            .rsplit_once('.')
+            .map(|(_, extension)| extension)
+    });
     let share_folder = !folder_of(one).is_empty() && folder_of(one) == folder_of(other);
     one == other || ours == theirs && (ours.is_some() || share_folder)
 }
 
 fn is_at_or_below(path: &str, folder: &str) -> bool {
-    path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    path.strip_prefix(folder)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }

@@ -16,7 +16,10 @@ pub(super) fn find(content: &[u8]) -> Vec<usize> {
     let is_stray = |opened: &Opened| opened.length == USUAL_LENGTH && is_label_of_git(opened.label);
 
     let mut found = Vec::new();
-    if [b"<<<<<<<", b">>>>>>>"].iter().all(|marker| memchr::memmem::find(content, *marker).is_none()) {
+    if [b"<<<<<<<", b">>>>>>>"]
+        .iter()
+        .all(|marker| memchr::memmem::find(content, *marker).is_none())
+    {
         return found;
     }
     let (mut open, mut next_offset): (Option<Opened>, usize) = (None, 0);
@@ -25,7 +28,12 @@ pub(super) fn find(content: &[u8]) -> Vec<usize> {
         next_offset += line.len();
         match marker(line) {
             Some((b'<', length, label)) => {
-                let unclosed = open.replace(Opened { offset, length, label, has_separator: false });
+                let unclosed = open.replace(Opened {
+                    offset,
+                    length,
+                    label,
+                    has_separator: false,
+                });
                 found.extend(unclosed.filter(is_stray).map(|opened| opened.offset));
             }
             Some((b'=', length, [])) => {
@@ -34,7 +42,9 @@ pub(super) fn find(content: &[u8]) -> Vec<usize> {
                 }
             }
             Some((b'>', length, label)) => match open.take() {
-                Some(opened) if opened.length == length && opened.has_separator => found.push(opened.offset),
+                Some(opened) if opened.length == length && opened.has_separator => {
+                    found.push(opened.offset)
+                }
                 Some(opened) if is_stray(&opened) => found.push(opened.offset),
                 _ if length == USUAL_LENGTH && is_label_of_git(label) => found.push(offset),
                 _ => {}
@@ -61,7 +71,8 @@ fn marker(line: &[u8]) -> Option<(u8, usize, &[u8])> {
 fn is_label_of_git(label: &[u8]) -> bool {
     let label = String::from_utf8_lossy(label);
     let (first_word, rest) = label.split_once(' ').unwrap_or((&label, ""));
-    let is_commit = first_word.len() >= 7 && first_word.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_commit =
+        first_word.len() >= 7 && first_word.bytes().all(|byte| byte.is_ascii_hexdigit());
     let is_ref = rest.is_empty() && first_word.starts_with(|c: char| c.is_ascii_alphanumeric());
     let phrases = ["Updated upstream", "Stashed changes", "parent of "];
     is_commit || is_ref || phrases.iter().any(|phrase| label.starts_with(phrase))

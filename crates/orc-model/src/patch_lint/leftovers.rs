@@ -24,29 +24,127 @@ const COMPILED: &str = "compiler output";
 
 /// A name that begins with `*` stands for any name with that ending.
 const FOLDERS: Rules = &[
-    ("a folder of installed packages", &["node_modules", "bower_components", ".pnpm-store", "site-packages"]),
+    (
+        "a folder of installed packages",
+        &[
+            "node_modules",
+            "bower_components",
+            ".pnpm-store",
+            "site-packages",
+        ],
+    ),
     (VIRTUAL_ENVIRONMENT, &[".venv", ".tox", ".nox"]),
-    (CACHE, &["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".ipynb_checkpoints"]),
-    (CACHE, &["*.egg-info", "htmlcov", ".nyc_output", ".next", ".nuxt", ".turbo", ".parcel-cache", ".sass-cache"]),
-    (CACHE, &[".gradle", ".terraform", "CMakeFiles", "autom4te.cache", "*.dSYM"]),
+    (
+        CACHE,
+        &[
+            "__pycache__",
+            ".pytest_cache",
+            ".mypy_cache",
+            ".ruff_cache",
+            ".hypothesis",
+            ".ipynb_checkpoints",
+        ],
+    ),
+    (
+        CACHE,
+        &[
+            "*.egg-info",
+            "htmlcov",
+            ".nyc_output",
+            ".next",
+            ".nuxt",
+            ".turbo",
+            ".parcel-cache",
+            ".sass-cache",
+        ],
+    ),
+    (
+        CACHE,
+        &[
+            ".gradle",
+            ".terraform",
+            "CMakeFiles",
+            "autom4te.cache",
+            "*.dSYM",
+        ],
+    ),
 ];
 
 /// Files that a tool writes at the top of its folder, whatever that folder is called.
-const FOLDER_TAGS: Rules =
-    &[(VIRTUAL_ENVIRONMENT, &["pyvenv.cfg"]), (CACHE, &["CACHEDIR.TAG", ".rustc_info.json", "CMakeCache.txt"])];
+const FOLDER_TAGS: Rules = &[
+    (VIRTUAL_ENVIRONMENT, &["pyvenv.cfg"]),
+    (
+        CACHE,
+        &["CACHEDIR.TAG", ".rustc_info.json", "CMakeCache.txt"],
+    ),
+];
 
 const FILES: Rules = &[
-    ("left over from a merge or a patch", &["*.orig", "*.rej", "*_{BACKUP,BASE,LOCAL,REMOTE}_[0-9][0-9][0-9]*"]),
-    ("an editor's swap file", &["*.sw[nop]", "#*#", ".#*", "*.kate-swp"]),
-    ("a backup or temporary file", &["*~", "*.bak", "*.tmp", "*.snap.new", "*.pending-snap"]),
-    ("a file of the operating system's", &[".DS_Store", "Thumbs.db", ".nfs[0-9a-f][0-9a-f][0-9a-f][0-9a-f]*"]),
-    ("a log that a command left", &["nohup.out", "{npm,pnpm,yarn}-{debug,error}.log*", "hs_err_pid*.log"]),
-    ("a history of commands or prompts", &[".{bash,zsh,python,node_repl}_history", ".aider.*.history*"]),
+    (
+        "left over from a merge or a patch",
+        &[
+            "*.orig",
+            "*.rej",
+            "*_{BACKUP,BASE,LOCAL,REMOTE}_[0-9][0-9][0-9]*",
+        ],
+    ),
+    (
+        "an editor's swap file",
+        &["*.sw[nop]", "#*#", ".#*", "*.kate-swp"],
+    ),
+    (
+        "a backup or temporary file",
+        &["*~", "*.bak", "*.tmp", "*.snap.new", "*.pending-snap"],
+    ),
+    (
+        "a file of the operating system's",
+        &[
+            ".DS_Store",
+            "Thumbs.db",
+            ".nfs[0-9a-f][0-9a-f][0-9a-f][0-9a-f]*",
+        ],
+    ),
+    (
+        "a log that a command left",
+        &[
+            "nohup.out",
+            "{npm,pnpm,yarn}-{debug,error}.log*",
+            "hs_err_pid*.log",
+        ],
+    ),
+    (
+        "a history of commands or prompts",
+        &[".{bash,zsh,python,node_repl}_history", ".aider.*.history*"],
+    ),
     (CORE_DUMP, &["*.stackdump", "*.hprof", "vgcore.[0-9]*"]),
     (COMPILED, &["*.py[co]", "*.o", "*.class", "a.out"]),
-    (CACHE, &[".coverage", ".eslintcache", "*.tsbuildinfo", "*.gcda", "*.gcno", "*.profraw"]),
-    ("named like a private SSH key", &["id_{rsa,dsa,ecdsa,ed25519}"]),
-    ("a file of credentials", &[".git-credentials", ".netrc", ".pgpass", "*.tfstate", "*.p12", "*.pfx", "*.ppk"]),
+    (
+        CACHE,
+        &[
+            ".coverage",
+            ".eslintcache",
+            "*.tsbuildinfo",
+            "*.gcda",
+            "*.gcno",
+            "*.profraw",
+        ],
+    ),
+    (
+        "named like a private SSH key",
+        &["id_{rsa,dsa,ecdsa,ed25519}"],
+    ),
+    (
+        "a file of credentials",
+        &[
+            ".git-credentials",
+            ".netrc",
+            ".pgpass",
+            "*.tfstate",
+            "*.p12",
+            "*.pfx",
+            "*.ppk",
+        ],
+    ),
 ];
 
 /// The patterns of [`FILES`] as one set, with the description and the pattern at each index.
@@ -70,12 +168,26 @@ pub(super) fn find(file: &File) -> Option<(String, Leftover)> {
         return None;
     }
     let description = by_content(file)?;
-    Some((file.path.into(), Leftover { description, pattern: None, is_folder: false }))
+    Some((
+        file.path.into(),
+        Leftover {
+            description,
+            pattern: None,
+            is_folder: false,
+        },
+    ))
 }
 
 pub(super) fn by_path(path: &str) -> Option<(String, Leftover)> {
     let found = |path: &str, (description, pattern), is_folder| {
-        Some((path.to_owned(), Leftover { description, pattern: Some(pattern), is_folder }))
+        Some((
+            path.to_owned(),
+            Leftover {
+                description,
+                pattern: Some(pattern),
+                is_folder,
+            },
+        ))
     };
     for (slash, _) in path.match_indices('/') {
         if let Some(rule) = rule_for(FOLDERS, file_name(&path[..slash])) {
@@ -84,10 +196,17 @@ pub(super) fn by_path(path: &str) -> Option<(String, Leftover)> {
     }
     let (folder, name) = (folder_of(path), file_name(path));
     if let Some(rule) = rule_for(FOLDER_TAGS, name) {
-        return if folder.is_empty() { found(path, rule, false) } else { found(folder, rule, true) };
+        return if folder.is_empty() {
+            found(path, rule, false)
+        } else {
+            found(folder, rule, true)
+        };
     }
     // Every published crate has this file, and so has every vendored one.
-    if name == "Cargo.toml.orig" && !folder.is_empty() && path.split('/').any(|part| part == "vendor") {
+    if name == "Cargo.toml.orig"
+        && !folder.is_empty()
+        && path.split('/').any(|part| part == "vendor")
+    {
         return None;
     }
     let (set, rules) = &*FILE_NAMES;
@@ -97,7 +216,10 @@ pub(super) fn by_path(path: &str) -> Option<(String, Leftover)> {
 fn rule_for(rules: Rules, name: &str) -> Option<(&'static str, &'static str)> {
     for (description, patterns) in rules {
         for pattern in *patterns {
-            if pattern.strip_prefix('*').map_or(name == *pattern, |ending| name.ends_with(ending)) {
+            if pattern
+                .strip_prefix('*')
+                .map_or(name == *pattern, |ending| name.ends_with(ending))
+            {
                 return Some((description, pattern));
             }
         }
@@ -114,7 +236,9 @@ fn by_content(file: &File) -> Option<&'static str> {
     let content = file.content;
     let object_type = if content.starts_with(b"\x7fELF") {
         // The type has two bytes in either order, and one of them is zero.
-        content.get(ELF_TYPE_AT..ELF_TYPE_AT + 2).map(|bytes| bytes[0] | bytes[1])
+        content
+            .get(ELF_TYPE_AT..ELF_TYPE_AT + 2)
+            .map(|bytes| bytes[0] | bytes[1])
     } else if content.starts_with(b"\xcf\xfa\xed\xfe") {
         content.get(MACH_O_TYPE_AT).copied()
     } else {
@@ -123,9 +247,13 @@ fn by_content(file: &File) -> Option<&'static str> {
     let name = file_name(file.path);
     let is_named_core = name == "core"
         || name.ends_with(".core")
-        || name.strip_prefix("core.").is_some_and(|pid| pid.bytes().all(|byte| byte.is_ascii_digit()));
+        || name
+            .strip_prefix("core.")
+            .is_some_and(|pid| pid.bytes().all(|byte| byte.is_ascii_digit()));
     let is_too_large_to_read = content.is_empty() && file.size > 0;
-    if object_type == Some(CORE_TYPE) || is_named_core && (is_too_large_to_read || is_binary(content)) {
+    if object_type == Some(CORE_TYPE)
+        || is_named_core && (is_too_large_to_read || is_binary(content))
+    {
         Some(CORE_DUMP)
     } else if object_type.is_some() && test_data_folder(file.path).is_none() {
         Some(COMPILED)

@@ -25,7 +25,9 @@ pub(super) fn fault_of_symlink(link: &File, surroundings: &Surroundings) -> Opti
             name => parts.push(name),
         }
     }
-    let is_in_needed_repo = parts.first().is_some_and(|first| surroundings.needs.iter().any(|repo| repo == first));
+    let is_in_needed_repo = parts
+        .first()
+        .is_some_and(|first| surroundings.needs.iter().any(|repo| repo == first));
     match levels_above_repo {
         0 if parts.is_empty() => None,
         0 => Some(Fault::LinkTo(parts.join("/"))),
@@ -45,7 +47,9 @@ pub(super) fn pool_paths(content: &[u8], surroundings: &Surroundings) -> Vec<usi
         let rest = &content[start + slot.len()..];
         let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
         let below = rest[digits..].strip_prefix(b"/").unwrap_or_default();
-        digits > 0 && (below.starts_with(surroundings.repo_folder.as_bytes()) || below.starts_with(b".orc/"))
+        digits > 0
+            && (below.starts_with(surroundings.repo_folder.as_bytes())
+                || below.starts_with(b".orc/"))
     };
     memmem::find_iter(content, &slot).filter(is_slot).collect()
 }

@@ -95,29 +95,55 @@ impl Finding {
 
 /// Everything in `file` that may be a fault.
 pub fn find(file: &File, surroundings: &Surroundings) -> Vec<Finding> {
-    let whole_file = |fault| Finding { path: file.path.into(), line: None, fault };
+    let whole_file = |fault| Finding {
+        path: file.path.into(),
+        line: None,
+        fault,
+    };
     let mut findings = Vec::new();
     if let Some((path, leftover)) = leftovers::find(file) {
-        findings.push(Finding { path, line: None, fault: Fault::Leftover(leftover) });
+        findings.push(Finding {
+            path,
+            line: None,
+            fault: Fault::Leftover(leftover),
+        });
     }
     match file.kind {
         FileKind::Gitlink => findings.push(whole_file(Fault::Gitlink)),
-        FileKind::Symlink => findings.extend(links::fault_of_symlink(file, surroundings).map(whole_file)),
+        FileKind::Symlink => {
+            findings.extend(links::fault_of_symlink(file, surroundings).map(whole_file))
+        }
         FileKind::Regular if file.size > MAX_FILE_SIZE => findings.push(whole_file(Fault::Huge)),
         FileKind::Regular if is_binary(file.content) => {}
         FileKind::Regular => {
             findings.extend(secrets::fault_of_env_file(file).map(whole_file));
             let mut faults: Vec<(usize, Fault)> = Vec::new();
-            faults.extend(conflict_markers::find(file.content).into_iter().map(|at| (at, Fault::ConflictMarker)));
-            faults.extend(secrets::find(file.content).into_iter().map(|(at, secret)| (at, Fault::Secret(secret))));
-            faults.extend(links::pool_paths(file.content, surroundings).into_iter().map(|at| (at, Fault::PoolPath)));
+            faults.extend(
+                conflict_markers::find(file.content)
+                    .into_iter()
+                    .map(|at| (at, Fault::ConflictMarker)),
+            );
+            faults.extend(
+                secrets::find(file.content)
+                    .into_iter()
+                    .map(|(at, secret)| (at, Fault::Secret(secret))),
+            );
+            faults.extend(
+                links::pool_paths(file.content, surroundings)
+                    .into_iter()
+                    .map(|at| (at, Fault::PoolPath)),
+            );
             faults.sort_by_key(|(offset, _)| *offset);
 
             let (mut line, mut counted_to) = (1, 0);
             for (offset, fault) in faults {
                 line += memchr::memchr_iter(b'\n', &file.content[counted_to..offset]).count();
                 counted_to = offset;
-                findings.push(Finding { path: file.path.into(), line: Some(line), fault });
+                findings.push(Finding {
+                    path: file.path.into(),
+                    line: Some(line),
+                    fault,
+                });
             }
         }
     }
@@ -132,7 +158,10 @@ pub fn without_earlier(findings: Vec<Finding>, mut earlier: Vec<Finding>) -> Vec
     };
     let mut added = Vec::new();
     for finding in findings {
-        match earlier.iter().position(|old| is_same(&old.fault, &finding.fault)) {
+        match earlier
+            .iter()
+            .position(|old| is_same(&old.fault, &finding.fault))
+        {
             Some(index) => {
                 earlier.swap_remove(index);
             }
@@ -145,10 +174,17 @@ pub fn without_earlier(findings: Vec<Finding>, mut earlier: Vec<Finding>) -> Vec
 /// Leaves one finding for each path and reason, and none inside a folder that is a finding itself.
 pub fn condense(mut findings: Vec<Finding>) -> Vec<Finding> {
     let is_folder = |finding: &&Finding| matches!(&finding.fault, Fault::Leftover(leftover) if leftover.is_folder);
-    let folders: HashSet<String> = findings.iter().filter(is_folder).map(|finding| finding.path.clone()).collect();
+    let folders: HashSet<String> = findings
+        .iter()
+        .filter(is_folder)
+        .map(|finding| finding.path.clone())
+        .collect();
     let mut described = HashSet::new();
     findings.retain(|finding| {
-        let is_inside = finding.path.match_indices('/').any(|(slash, _)| folders.contains(&finding.path[..slash]));
+        let is_inside = finding
+            .path
+            .match_indices('/')
+            .any(|(slash, _)| folders.contains(&finding.path[..slash]));
         !is_inside && described.insert(finding.describe())
     });
     findings
@@ -169,8 +205,17 @@ fn folder_of(path: &str) -> &str {
 
 /// The outermost folder of test data that holds `path`. Odd files are kept there on purpose.
 fn test_data_folder(path: &str) -> Option<&str> {
-    const NAMES: &[&str] =
-        &["test", "tests", "spec", "__tests__", "testdata", "test-data", "test_data", "fixtures", "__fixtures__"];
+    const NAMES: &[&str] = &[
+        "test",
+        "tests",
+        "spec",
+        "__tests__",
+        "testdata",
+        "test-data",
+        "test_data",
+        "fixtures",
+        "__fixtures__",
+    ];
     let mut folders = path.match_indices('/').map(|(slash, _)| &path[..slash]);
     folders.find(|folder| NAMES.contains(&file_name(folder)))
 }

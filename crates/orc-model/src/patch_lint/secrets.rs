@@ -39,7 +39,12 @@ const fn format(
     punctuation: &'static str,
     body_length: (usize, usize),
 ) -> Format {
-    Format { kind, prefixes, punctuation, body_length }
+    Format {
+        kind,
+        prefixes,
+        punctuation,
+        body_length,
+    }
 }
 
 const AWS_KEY: &str = "an AWS access key";
@@ -47,16 +52,41 @@ const SLACK_TOKEN: &str = "a Slack token";
 
 const FORMATS: &[Format] = &[
     format(AWS_KEY, &["AKIA", "ASIA"], "", (16, 16)),
-    format("a GitHub token", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], "", (36, 255)),
+    format(
+        "a GitHub token",
+        &["ghp_", "gho_", "ghu_", "ghs_", "ghr_"],
+        "",
+        (36, 255),
+    ),
     format("a GitHub token", &["github_pat_"], "_", (50, 255)),
-    format("a GitLab token", &["glpat-", "gldt-", "glrt-"], "_-", (20, 255)),
-    format(SLACK_TOKEN, &["xoxb-", "xoxp-", "xoxa-", "xoxs-", "xapp-"], "-", (20, 255)),
-    format("a Slack webhook", &["hooks.slack.com/services/T"], "/", (40, 60)),
+    format(
+        "a GitLab token",
+        &["glpat-", "gldt-", "glrt-"],
+        "_-",
+        (20, 255),
+    ),
+    format(
+        SLACK_TOKEN,
+        &["xoxb-", "xoxp-", "xoxa-", "xoxs-", "xapp-"],
+        "-",
+        (20, 255),
+    ),
+    format(
+        "a Slack webhook",
+        &["hooks.slack.com/services/T"],
+        "/",
+        (40, 60),
+    ),
     format("a Stripe key", &["sk_live_", "rk_live_"], "", (20, 255)),
     format("a Google API key", &["AIza"], "_-", (35, 35)),
     format("a Google OAuth secret", &["GOCSPX-"], "_-", (28, 28)),
     format("an Anthropic API key", &["sk-ant-"], "_-", (32, 255)),
-    format("an OpenAI API key", &["sk-proj-", "sk-svcacct-", "sk-admin-"], "_-", (40, 255)),
+    format(
+        "an OpenAI API key",
+        &["sk-proj-", "sk-svcacct-", "sk-admin-"],
+        "_-",
+        (40, 255),
+    ),
     format("an OpenAI API key", &["sk-"], "", (48, 48)),
     format("an npm token", &["npm_"], "", (36, 36)),
     format("a PyPI token", &["pypi-AgE"], "_-", (50, 1000)),
@@ -64,30 +94,55 @@ const FORMATS: &[Format] = &[
     format("a Hugging Face token", &["hf_"], "", (34, 34)),
     format("a Docker Hub token", &["dckr_pat_"], "_-", (27, 64)),
     format("a SendGrid key", &["SG."], "_-.", (66, 66)),
-    format("a DigitalOcean token", &["dop_v1_", "doo_v1_"], "", (64, 64)),
+    format(
+        "a DigitalOcean token",
+        &["dop_v1_", "doo_v1_"],
+        "",
+        (64, 64),
+    ),
     format("a Shopify token", &["shpat_", "shpss_"], "", (32, 32)),
     format("a Vault token", &["hvs."], "_-", (90, 255)),
     format("an age secret key", &["AGE-SECRET-KEY-1"], "", (58, 58)),
 ];
 
 /// A token with one of these, in any letter case, stands in documentation. The last two begin GitHub's own examples.
-const PLACEHOLDERS: &[&str] =
-    &["example", "xxxxxx", "00000000", "your_", "your-", "placeholder", "redacted", "16c7e42f292c", "1b4a2e778383"];
+const PLACEHOLDERS: &[&str] = &[
+    "example",
+    "xxxxxx",
+    "00000000",
+    "your_",
+    "your-",
+    "placeholder",
+    "redacted",
+    "16c7e42f292c",
+    "1b4a2e778383",
+];
 
 /// Each secret, with its offset.
 pub(super) fn find(content: &[u8]) -> Vec<(usize, Secret)> {
-    let secret =
-        |kind, range: Range<usize>| Secret { kind, value: String::from_utf8_lossy(&content[range]).into_owned() };
-    let tokens = tokens(content).into_iter().map(|(kind, range)| (range.start, secret(kind, range)));
-    let keys = private_keys(content).into_iter().map(|(start, line)| (start, secret(PRIVATE_KEY, line)));
+    let secret = |kind, range: Range<usize>| Secret {
+        kind,
+        value: String::from_utf8_lossy(&content[range]).into_owned(),
+    };
+    let tokens = tokens(content)
+        .into_iter()
+        .map(|(kind, range)| (range.start, secret(kind, range)));
+    let keys = private_keys(content)
+        .into_iter()
+        .map(|(start, line)| (start, secret(PRIVATE_KEY, line)));
     tokens.chain(keys).collect()
 }
 
 /// `text` without its tokens and private keys, for output that may quote a file.
 pub fn redact(text: &str) -> String {
-    let mut ranges: Vec<_> = tokens(text.as_bytes()).into_iter().map(|(_, range)| range).collect();
+    let mut ranges: Vec<_> = tokens(text.as_bytes())
+        .into_iter()
+        .map(|(_, range)| range)
+        .collect();
     for (start, _) in private_keys(text.as_bytes()) {
-        let end = text[start..].find("-----END").map_or(text.len(), |length| start + length);
+        let end = text[start..]
+            .find("-----END")
+            .map_or(text.len(), |length| start + length);
         ranges.push(start..end);
     }
     ranges.sort_by_key(|range| range.start);
@@ -120,12 +175,21 @@ fn tokens(content: &[u8]) -> Vec<(&'static str, Range<usize>)> {
 fn token_end(content: &[u8], format: &Format, start: usize, body_start: usize) -> Option<usize> {
     let before = &content[..start];
     // Long runs of base64 hold every short prefix by chance.
-    if before.last().is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'+') && !before.ends_with(b"\\n") {
+    if before
+        .last()
+        .is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'+')
+        && !before.ends_with(b"\\n")
+    {
         return None;
     }
     let (shortest, longest) = format.body_length;
-    let is_body = |byte: &&u8| byte.is_ascii_alphanumeric() || format.punctuation.as_bytes().contains(byte);
-    let length = content[body_start..].iter().take(longest + 1).take_while(is_body).count();
+    let is_body =
+        |byte: &&u8| byte.is_ascii_alphanumeric() || format.punctuation.as_bytes().contains(byte);
+    let length = content[body_start..]
+        .iter()
+        .take(longest + 1)
+        .take_while(is_body)
+        .count();
     if length < shortest || length > longest {
         return None;
     }
@@ -149,13 +213,18 @@ fn private_keys(content: &[u8]) -> Vec<(usize, Range<usize>)> {
     for start in memmem::find_iter(content, "-----BEGIN") {
         let label_start = start + "-----BEGIN".len();
         let label = &content[label_start..content.len().min(label_start + LONGEST_LABEL)];
-        let Some(length) = memmem::find(label, b"-----") else { continue };
+        let Some(length) = memmem::find(label, b"-----") else {
+            continue;
+        };
         if memmem::find(&label[..length], PRIVATE_KEY_LABEL.as_bytes()).is_none() {
             continue;
         }
         if let Some(first) = next_data_line(content, label_start + length + "-----".len()) {
             // All OpenSSH keys of one type begin with the same line.
-            found.push((first.start, next_data_line(content, first.end).unwrap_or(first)));
+            found.push((
+                first.start,
+                next_data_line(content, first.end).unwrap_or(first),
+            ));
         }
     }
     found
@@ -170,8 +239,14 @@ fn next_data_line(content: &[u8], mut at: usize) -> Option<Range<usize>> {
     let limit = content.len().min(at + LONGEST_GAP);
     while at < limit {
         let rest = &content[at..];
-        if HEADERS.iter().any(|header| rest.starts_with(header.as_bytes())) {
-            at += rest.iter().take_while(|byte| !b"\n\\".contains(byte)).count();
+        if HEADERS
+            .iter()
+            .any(|header| rest.starts_with(header.as_bytes()))
+        {
+            at += rest
+                .iter()
+                .take_while(|byte| !b"\n\\".contains(byte))
+                .count();
         } else if rest.starts_with(b"\\n") || rest.starts_with(b"\\r") {
             at += 2;
         } else if rest[0].is_ascii_whitespace() || b"\"'`+,\\".contains(&rest[0]) {
@@ -181,8 +256,12 @@ fn next_data_line(content: &[u8], mut at: usize) -> Option<Range<usize>> {
         }
     }
     let data = &content[at..];
-    let length = data.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(byte)).count();
-    let is_shortened = data[length..].starts_with(b"...") || data[length..].starts_with("…".as_bytes());
+    let length = data
+        .iter()
+        .take_while(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(byte))
+        .count();
+    let is_shortened =
+        data[length..].starts_with(b"...") || data[length..].starts_with("…".as_bytes());
     let lower_case = String::from_utf8_lossy(&data[..length]).to_lowercase();
     let is_placeholder = lower_case.contains("xxxxxx") || lower_case.contains("privatekey");
     (length >= SHORTEST_DATA && !is_shortened && !is_placeholder).then_some(at..at + length)
@@ -191,9 +270,13 @@ fn next_data_line(content: &[u8], mut at: usize) -> Option<Range<usize>> {
 /// `.env` and its local and production variants are faults by name. Projects commit the others, such as `.env.test`,
 /// so those are faults only when they set a secret.
 pub(super) fn fault_of_env_file(file: &File) -> Option<Fault> {
-    const TEMPLATES: &[&str] =
-        &["example", "examples", "sample", "template", "tmpl", "tpl", "dist", "default", "defaults", "schema", "j2"];
-    const NOT_ENV_FILES: &[&str] = &["js", "mjs", "cjs", "ts", "py", "md", "enc", "gpg", "age", "vault"];
+    const TEMPLATES: &[&str] = &[
+        "example", "examples", "sample", "template", "tmpl", "tpl", "dist", "default", "defaults",
+        "schema", "j2",
+    ];
+    const NOT_ENV_FILES: &[&str] = &[
+        "js", "mjs", "cjs", "ts", "py", "md", "enc", "gpg", "age", "vault",
+    ];
     let name = file_name(file.path).to_lowercase();
     if !(name.starts_with(".env.") || name.starts_with(".env-") || name.ends_with(".env")) {
         return None;
@@ -202,14 +285,24 @@ pub(super) fn fault_of_env_file(file: &File) -> Option<Fault> {
     if words.iter().any(|word| TEMPLATES.contains(word)) || NOT_ENV_FILES.contains(words.last()?) {
         return None;
     }
-    let sets_secrets = String::from_utf8_lossy(file.content).lines().any(sets_secret);
-    let is_private = name == ".env" || words.iter().any(|word| ["local", "prod", "production"].contains(word));
+    let sets_secrets = String::from_utf8_lossy(file.content)
+        .lines()
+        .any(sets_secret);
+    let is_private = name == ".env"
+        || words
+            .iter()
+            .any(|word| ["local", "prod", "production"].contains(word));
     (is_private || sets_secrets).then_some(Fault::EnvFile { sets_secrets })
 }
 
 fn sets_secret(line: &str) -> bool {
-    let Some((name, value)) = line.split_once('=') else { return false };
-    let (name, value) = (name.trim().to_uppercase(), value.trim().trim_matches(['"', '\'']));
+    let Some((name, value)) = line.split_once('=') else {
+        return false;
+    };
+    let (name, value) = (
+        name.trim().to_uppercase(),
+        value.trim().trim_matches(['"', '\'']),
+    );
     if name.starts_with('#') || value.is_empty() || value.starts_with(['$', '<']) {
         return false;
     }
@@ -217,5 +310,8 @@ fn sets_secret(line: &str) -> bool {
         .split_once("://")
         .and_then(|(_, address)| address.split_once('@'))
         .is_some_and(|(user, _)| user.contains(':'));
-    has_password_in_url || ["SECRET", "PASSWORD", "PASS", "TOKEN", "KEY"].iter().any(|word| name.ends_with(word))
+    has_password_in_url
+        || ["SECRET", "PASSWORD", "PASS", "TOKEN", "KEY"]
+            .iter()
+            .any(|word| name.ends_with(word))
 }

@@ -3,8 +3,20 @@ use super::*;
 const POOL: &str = "/home/ann/.local/state/orc/pool";
 
 fn findings_in(path: &str, kind: FileKind, content: &[u8]) -> Vec<Finding> {
-    let surroundings = Surroundings { pool: POOL, repo_folder: "app", needs: &["api".into()] };
-    find(&File { path, kind, size: content.len() as u64, content }, &surroundings)
+    let surroundings = Surroundings {
+        pool: POOL,
+        repo_folder: "app",
+        needs: &["api".into()],
+    };
+    find(
+        &File {
+            path,
+            kind,
+            size: content.len() as u64,
+            content,
+        },
+        &surroundings,
+    )
 }
 
 fn findings(path: &str, content: &str) -> Vec<Finding> {
@@ -12,16 +24,30 @@ fn findings(path: &str, content: &str) -> Vec<Finding> {
 }
 
 fn reasons(path: &str, content: &str) -> Vec<String> {
-    findings(path, content).iter().map(Finding::describe).collect()
+    findings(path, content)
+        .iter()
+        .map(Finding::describe)
+        .collect()
 }
 
 fn base_with(paths: &[&str]) -> Base {
-    Base::new(paths.iter().map(|path| TrackedFile { path: path.to_string(), size: 1 }).collect())
+    Base::new(
+        paths
+            .iter()
+            .map(|path| TrackedFile {
+                path: path.to_string(),
+                size: 1,
+            })
+            .collect(),
+    )
 }
 
 /// Made from pieces, like the key below, so that this file holds no secret.
 fn token(prefix: &str, length: usize) -> String {
-    prefix.chars().chain("7Q2M5ZK4".chars().cycle().take(length)).collect()
+    prefix
+        .chars()
+        .chain("7Q2M5ZK4".chars().cycle().take(length))
+        .collect()
 }
 
 fn private_key(label: &str, line_end: &str) -> String {
@@ -39,8 +65,16 @@ fn a_conflict_is_found_at_its_line_whether_whole_or_half_resolved() {
         "<<<<<<< Updated upstream\nours\n",
         ">>>>>>> 1a2b3c4 (Add the form)\n",
     ] {
-        let expected = Finding { path: "a.rs".into(), line: Some(2), fault: Fault::ConflictMarker };
-        assert_eq!(findings("a.rs", &format!("first\n{conflict}")), [expected], "{conflict}");
+        let expected = Finding {
+            path: "a.rs".into(),
+            line: Some(2),
+            fault: Fault::ConflictMarker,
+        };
+        assert_eq!(
+            findings("a.rs", &format!("first\n{conflict}")),
+            [expected],
+            "{conflict}"
+        );
     }
 }
 
@@ -70,7 +104,10 @@ fn a_token_is_named_by_its_kind_and_never_quoted() {
         ("AIza", 35, "a Google API key"),
     ] {
         let line = format!("key = \"{}\"\n", token(prefix, length));
-        assert_eq!(reasons("settings.py", &line), [format!("`settings.py` holds {kind}")]);
+        assert_eq!(
+            reasons("settings.py", &line),
+            [format!("`settings.py` holds {kind}")]
+        );
         assert!(!format!("{:?}", findings("settings.py", &line)).contains("7Q2M"));
         assert_eq!(redact(&line), "key = \"[redacted]\"\n");
     }
@@ -93,10 +130,25 @@ fn examples_and_lookalikes_are_no_tokens() {
 
 #[test]
 fn a_private_key_is_found_in_a_file_or_a_string_but_its_header_alone_is_not() {
-    for label in ["PRIVATE KEY", "RSA PRIVATE KEY", "OPENSSH PRIVATE KEY", "PGP PRIVATE KEY BLOCK"] {
-        for line_end in ["\n", "\r\n", "\\n", "\\n\" +\n  \"", "\nProc-Type: 4,ENCRYPTED\n\n"] {
+    for label in [
+        "PRIVATE KEY",
+        "RSA PRIVATE KEY",
+        "OPENSSH PRIVATE KEY",
+        "PGP PRIVATE KEY BLOCK",
+    ] {
+        for line_end in [
+            "\n",
+            "\r\n",
+            "\\n",
+            "\\n\" +\n  \"",
+            "\nProc-Type: 4,ENCRYPTED\n\n",
+        ] {
             let key = private_key(label, line_end);
-            assert_eq!(reasons("deploy", &key), ["`deploy` holds a private key"], "{key}");
+            assert_eq!(
+                reasons("deploy", &key),
+                ["`deploy` holds a private key"],
+                "{key}"
+            );
             assert!(!redact(&key).contains("7Q2M"));
         }
     }
@@ -115,7 +167,10 @@ fn a_private_key_is_found_in_a_file_or_a_string_but_its_header_alone_is_not() {
 fn two_keys_that_begin_alike_are_told_apart() {
     let old = private_key("OPENSSH PRIVATE KEY", "\n");
     let new = old.replace("\n7Q2M", "\n8R3N");
-    assert_eq!(without_earlier(findings("key", &new), findings("key", &old)).len(), 1);
+    assert_eq!(
+        without_earlier(findings("key", &new), findings("key", &old)).len(),
+        1
+    );
 }
 
 #[test]
@@ -127,30 +182,74 @@ fn an_env_file_is_a_fault_unless_it_is_a_template_or_shared_settings() {
         assert_eq!(findings(path, "PORT=80\nAPI_KEY=\n"), [], "{path}");
         assert_eq!(findings(path, "DB_PASSWORD=hunter2\n").len(), 1, "{path}");
     }
-    for path in [".env.example", ".env.local.sample", "example.env", ".env.d.ts", "env.rs", ".envrc"] {
+    for path in [
+        ".env.example",
+        ".env.local.sample",
+        "example.env",
+        ".env.d.ts",
+        "env.rs",
+        ".envrc",
+    ] {
         assert_eq!(findings(path, "DB_PASSWORD=change-me\n"), [], "{path}");
     }
 }
 
 #[test]
 fn leftovers_are_known_by_name_or_content() {
-    for path in ["a.rs.orig", "src/a.rej", "src/.a.rs.swp", "a.rs~", "nohup.out", "a_BACKUP_4711.rs", "web/.DS_Store"] {
+    for path in [
+        "a.rs.orig",
+        "src/a.rej",
+        "src/.a.rs.swp",
+        "a.rs~",
+        "nohup.out",
+        "a_BACKUP_4711.rs",
+        "web/.DS_Store",
+    ] {
         assert_eq!(findings(path, "text").len(), 1, "{path}");
     }
-    for path in ["core", "src/core.rs", "origin.rs", "notes.log", "vendor/serde/Cargo.toml.orig", "docs/venv.md"] {
+    for path in [
+        "core",
+        "src/core.rs",
+        "origin.rs",
+        "notes.log",
+        "vendor/serde/Cargo.toml.orig",
+        "docs/venv.md",
+    ] {
         assert_eq!(findings(path, "text"), [], "{path}");
     }
     let elf = |kind: u8| [b"\x7fELF".as_slice(), &[0; 12], &[kind, 0]].concat();
-    assert_eq!(findings_in("crash", FileKind::Regular, &elf(4))[0].describe(), "`crash` is a core dump");
-    assert_eq!(findings_in("server", FileKind::Regular, &elf(2))[0].describe(), "`server` is compiler output");
-    assert_eq!(findings_in("testdata/server", FileKind::Regular, &elf(2)), []);
+    assert_eq!(
+        findings_in("crash", FileKind::Regular, &elf(4))[0].describe(),
+        "`crash` is a core dump"
+    );
+    assert_eq!(
+        findings_in("server", FileKind::Regular, &elf(2))[0].describe(),
+        "`server` is compiler output"
+    );
+    assert_eq!(
+        findings_in("testdata/server", FileKind::Regular, &elf(2)),
+        []
+    );
 }
 
 #[test]
 fn a_folder_is_named_once_for_all_that_is_in_it() {
-    let paths = ["web/node_modules/a/.env", "web/node_modules/b/x.js", "env/pyvenv.cfg", "env/lib/site-packages/a.py"];
-    let found = condense(paths.iter().flat_map(|path| findings(path, "text")).collect());
-    assert_eq!(Vec::from_iter(found.iter().map(|finding| &finding.path)), ["web/node_modules", "env"]);
+    let paths = [
+        "web/node_modules/a/.env",
+        "web/node_modules/b/x.js",
+        "env/pyvenv.cfg",
+        "env/lib/site-packages/a.py",
+    ];
+    let found = condense(
+        paths
+            .iter()
+            .flat_map(|path| findings(path, "text"))
+            .collect(),
+    );
+    assert_eq!(
+        Vec::from_iter(found.iter().map(|finding| &finding.path)),
+        ["web/node_modules", "env"]
+    );
 }
 
 #[test]
@@ -158,20 +257,41 @@ fn a_symlink_has_to_lead_to_what_every_clone_has() {
     let mut base = base_with(&[]);
     base.paths_after = vec!["docs/index.md".into(), "submodule".into()];
     let is_fault = |target: &str| {
-        findings_in("web/link", FileKind::Symlink, target.as_bytes()).iter().any(|finding| !base.excuses(finding))
+        findings_in("web/link", FileKind::Symlink, target.as_bytes())
+            .iter()
+            .any(|finding| !base.excuses(finding))
     };
-    for target in ["/etc/hosts", "../../app/docs", "../../.orc/tmp", "../build/out", "../.git/config"] {
+    for target in [
+        "/etc/hosts",
+        "../../app/docs",
+        "../../.orc/tmp",
+        "../build/out",
+        "../.git/config",
+    ] {
         assert!(is_fault(target), "{target}");
     }
-    for target in ["../docs", "./../docs/index.md", "../submodule/file", "../../api/proto", "..", "/dev/null"] {
+    for target in [
+        "../docs",
+        "./../docs/index.md",
+        "../submodule/file",
+        "../../api/proto",
+        "..",
+        "/dev/null",
+    ] {
         assert!(!is_fault(target), "{target}");
     }
 }
 
 #[test]
 fn a_path_into_any_pool_is_found() {
-    for path in [format!("{POOL}/app/client-1/app"), "/srv/node/app/work-12/app/bin".into()] {
-        assert_eq!(findings("run.sh", &format!("exec {path}"))[0].fault, Fault::PoolPath);
+    for path in [
+        format!("{POOL}/app/client-1/app"),
+        "/srv/node/app/work-12/app/bin".into(),
+    ] {
+        assert_eq!(
+            findings("run.sh", &format!("exec {path}"))[0].fault,
+            Fault::PoolPath
+        );
     }
     assert_eq!(findings("run.sh", "cd /usr/src/app/work-1/data"), []);
 }
@@ -188,8 +308,17 @@ fn a_gitlink_needs_its_entry() {
 fn only_what_a_change_adds_counts() {
     let (conflict, old_token) = ("<<<<<<< a\n=======\n>>>>>>> b\n", token("ghp_", 36));
     let earlier = || findings("a", &format!("{conflict}{old_token}"));
-    assert_eq!(without_earlier(findings("b", &format!("{old_token}\nmore\n{conflict}")), earlier()), []);
-    let added = without_earlier(findings("a", &format!("{conflict}{conflict}{}", token("gho_", 36))), earlier());
+    assert_eq!(
+        without_earlier(
+            findings("b", &format!("{old_token}\nmore\n{conflict}")),
+            earlier()
+        ),
+        []
+    );
+    let added = without_earlier(
+        findings("a", &format!("{conflict}{conflict}{}", token("gho_", 36))),
+        earlier(),
+    );
     assert_eq!(added.len(), 2);
 }
 

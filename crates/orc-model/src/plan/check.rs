@@ -11,7 +11,10 @@ pub(super) fn across(slices: &[Slice], places: &[Places], problems: &mut Vec<Pro
     for (index, slice) in slices.iter().enumerate() {
         let first = *by_number.entry(slice.number).or_insert(index);
         if first != index {
-            let message = format!("slice {} is already on line {}; renumber one", slice.number, slices[first].line);
+            let message = format!(
+                "slice {} is already on line {}; renumber one",
+                slice.number, slices[first].line
+            );
             problems.push(Problem::new(slice.line, message));
         }
     }
@@ -34,13 +37,24 @@ pub(super) fn across(slices: &[Slice], places: &[Places], problems: &mut Vec<Pro
     groups(slices, places, problems);
 }
 
-fn cycles(slices: &[Slice], places: &[Places], mut edges: Vec<Vec<usize>>, problems: &mut Vec<Problem>) {
-    while let Some(cycle) =
-        graph::find_cycle((0..slices.len()).filter(|&index| !edges[index].is_empty()), |&index| edges[index].clone())
-    {
-        let names: Vec<_> =
-            cycle.iter().map(|&at| format!("slice {} ({})", slices[at].number, slices[at].title)).collect();
-        let message = format!("`depends_on` makes a cycle: {}; remove one of these dependencies", names.join(" → "));
+fn cycles(
+    slices: &[Slice],
+    places: &[Places],
+    mut edges: Vec<Vec<usize>>,
+    problems: &mut Vec<Problem>,
+) {
+    while let Some(cycle) = graph::find_cycle(
+        (0..slices.len()).filter(|&index| !edges[index].is_empty()),
+        |&index| edges[index].clone(),
+    ) {
+        let names: Vec<_> = cycle
+            .iter()
+            .map(|&at| format!("slice {} ({})", slices[at].number, slices[at].title))
+            .collect();
+        let message = format!(
+            "`depends_on` makes a cycle: {}; remove one of these dependencies",
+            names.join(" → ")
+        );
         problems.push(Problem::new(places[cycle[0]].depends_on, message));
         for index in cycle {
             edges[index].clear();
@@ -53,7 +67,10 @@ fn groups(slices: &[Slice], places: &[Places], problems: &mut Vec<Problem>) {
         return;
     }
     for (index, (slice, overlaps)) in slices.iter().zip(touchpoints::overlaps(slices)).enumerate() {
-        let mut earlier = overlaps.ones().take_while(|&other| other < index).map(|other| &slices[other]);
+        let mut earlier = overlaps
+            .ones()
+            .take_while(|&other| other < index)
+            .map(|other| &slices[other]);
         // Slices whose repo is unknown may well be in different ones.
         if !slice.repo.as_str().is_empty()
             && let Some(other) = earlier.find(|other| slice.shares_group(other))

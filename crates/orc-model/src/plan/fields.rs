@@ -32,7 +32,10 @@ pub(super) struct Field {
 }
 
 /// The fields of a slice's body, and the lines that are left.
-pub(super) fn split<'a>(body: &[&'a Line<'a>], problems: &mut Vec<Problem>) -> (Vec<Field>, Vec<&'a Line<'a>>) {
+pub(super) fn split<'a>(
+    body: &[&'a Line<'a>],
+    problems: &mut Vec<Problem>,
+) -> (Vec<Field>, Vec<&'a Line<'a>>) {
     let (mut fields, mut rest) = (Vec::<Field>::new(), Vec::new());
     let mut lines = body.iter().copied().peekable();
     while let Some(line) = lines.next() {
@@ -40,7 +43,8 @@ pub(super) fn split<'a>(body: &[&'a Line<'a>], problems: &mut Vec<Problem>) -> (
             problems.extend(near_miss(line));
             rest.push(line);
             if line.kind == Kind::Bullet {
-                let is_nested = |next: &&Line| next.kind == Kind::Blank || next.indent > line.indent + 1;
+                let is_nested =
+                    |next: &&Line| next.kind == Kind::Blank || next.indent > line.indent + 1;
                 rest.extend(std::iter::from_fn(|| lines.next_if(is_nested)));
             }
             continue;
@@ -48,7 +52,10 @@ pub(super) fn split<'a>(body: &[&'a Line<'a>], problems: &mut Vec<Problem>) -> (
         field.take_items(line, &mut lines, &mut rest);
         match fields.iter().find(|first| first.key == field.key) {
             Some(first) => {
-                let message = format!("`{}` is already given on line {}; give it once", field.key, first.line);
+                let message = format!(
+                    "`{}` is already given on line {}; give it once",
+                    field.key, first.line
+                );
                 problems.push(Problem::new(field.line, message));
             }
             None => fields.push(field),
@@ -63,7 +70,12 @@ impl Field {
         if value.starts_with("# ") || matches!(value.as_str(), "|" | ">") {
             value.clear();
         }
-        Some(Self { key: key.parse().ok()?, line: line.number, value, items: Vec::new() })
+        Some(Self {
+            key: key.parse().ok()?,
+            line: line.number,
+            value,
+            items: Vec::new(),
+        })
     }
 
     /// Takes what stands under the field. Paragraphs there are description, and go to `rest`.
@@ -73,7 +85,10 @@ impl Field {
         lines: &mut Peekable<impl Iterator<Item = &'a Line<'a>>>,
         rest: &mut Vec<&'a Line<'a>>,
     ) {
-        let is_list = matches!(self.key, Key::Touchpoints | Key::Acceptance | Key::DependsOn);
+        let is_list = matches!(
+            self.key,
+            Key::Touchpoints | Key::Acceptance | Key::DependsOn
+        );
         if !is_list && !self.value.is_empty() {
             return;
         }
@@ -90,11 +105,14 @@ impl Field {
         let mut last_taken = own.number;
         while let Some(line) = lines.next_if(belongs) {
             let last = self.items.last_mut().unwrap_or(&mut self.value);
-            let wraps = line.number == last_taken + 1 && (is_prose || last.is_empty() || last.ends_with(','));
+            let wraps = line.number == last_taken + 1
+                && (is_prose || last.is_empty() || last.ends_with(','));
             match line.kind {
                 Kind::Bullet => self.items.push(line.text.to_owned()),
                 Kind::Text if wraps => last.extend([" ", line.text]),
-                Kind::Text if line.number == last_taken + 1 => self.items.push(line.text.to_owned()),
+                Kind::Text if line.number == last_taken + 1 => {
+                    self.items.push(line.text.to_owned())
+                }
                 Kind::Verbatim if is_prose => last.extend(["\n", line.raw]),
                 _ => {
                     rest.push(line);
@@ -107,7 +125,9 @@ impl Field {
 
     /// The value and the items, without comments or those that say "none".
     pub(super) fn values(&self) -> impl Iterator<Item = &str> {
-        let values = std::iter::once(&self.value).chain(&self.items).map(|value| inline::uncomment(value.trim()));
+        let values = std::iter::once(&self.value)
+            .chain(&self.items)
+            .map(|value| inline::uncomment(value.trim()));
         values.filter(|value| !value.is_empty() && !inline::is_none(inline::unremark(value)))
     }
 }
@@ -119,10 +139,21 @@ fn key_value(line: &Line) -> Option<(String, String)> {
 /// Stricter than `suggest::nearest`, since any other bullet is welcome as description.
 fn near_miss(line: &Line) -> Option<Problem> {
     let (key, value) = key_value(line).filter(|(key, _)| key.len() <= 24 && key != "repro")?;
-    let is_slip = |known: &&str| strsim::damerau_levenshtein(&key, known) <= if known.len() > 7 { 2 } else { 1 };
+    let is_slip = |known: &&str| {
+        strsim::damerau_levenshtein(&key, known) <= if known.len() > 7 { 2 } else { 1 }
+    };
     let meant = match key.as_str() {
-        "depends" | "deps" | "dependencies" | "blocked_by" => super::slice::numbers(&value).ok().map(|_| "depends_on"),
-        _ => Key::VARIANTS.iter().copied().chain(["files_owned", "merge_order"]).find(is_slip),
+        "depends" | "deps" | "dependencies" | "blocked_by" => {
+            super::slice::numbers(&value).ok().map(|_| "depends_on")
+        }
+        _ => Key::VARIANTS
+            .iter()
+            .copied()
+            .chain(["files_owned", "merge_order"])
+            .find(is_slip),
     }?;
-    Some(Problem::new(line.number, format!("`{key}` is not a field; did you mean `{meant}`?")))
+    Some(Problem::new(
+        line.number,
+        format!("`{key}` is not a field; did you mean `{meant}`?"),
+    ))
 }

@@ -5,8 +5,9 @@ use super::inline;
 pub(super) const EXAMPLE: &str = "`### Slice 1 — Title`";
 
 const SEPARATORS: [char; 6] = ['—', '–', '-', ':', '.', ')'];
-const NUMBER_WORDS: [&str; 12] =
-    ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "ii", "iii"];
+const NUMBER_WORDS: [&str; 12] = [
+    "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "ii", "iii",
+];
 
 /// The number and title, which may be empty, of a slice's heading. `Err` when it has no whole number.
 pub(super) fn slice(text: &str) -> Option<Result<(u32, &str), ()>> {
@@ -26,13 +27,18 @@ pub(super) fn slice(text: &str) -> Option<Result<(u32, &str), ()>> {
         let ends = rest.is_empty() || rest.trim_start().starts_with(SEPARATORS);
         return (is_label && ends && !compound).then_some(Err(()));
     }
-    let fractional = rest.strip_prefix('.').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+    let fractional = rest
+        .strip_prefix('.')
+        .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
     if fractional || rest.starts_with(char::is_alphabetic) {
         return Some(Err(()));
     }
     let rest = rest.trim_start_matches(is_mark).trim_start();
     // Only one separator goes, so that a title may open with `.env` or `--force`.
-    let title = rest.strip_prefix("-- ").or(rest.strip_prefix(SEPARATORS)).unwrap_or(rest);
+    let title = rest
+        .strip_prefix("-- ")
+        .or(rest.strip_prefix(SEPARATORS))
+        .unwrap_or(rest);
     let title = inline::unbold(title.trim_start_matches(is_mark).trim());
     Some(digits.parse().map(|number| (number, title)).map_err(drop))
 }

@@ -5,7 +5,11 @@ const MARKS: [char; 3] = ['*', '_', '`'];
 /// A key in its one spelling: `**Depends on**` gives `depends_on`.
 pub(super) fn key(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c == '-' || MARKS.contains(&c));
-    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_").to_lowercase()
+    words
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join("_")
+        .to_lowercase()
 }
 
 /// Splits `key: value`, wherever the markup around the key closes.
@@ -24,25 +28,33 @@ pub(super) fn uncomment(text: &str) -> &str {
             && (at == 0 || text[..at].ends_with(char::is_whitespace))
             && !text[at + 1..].starts_with(|c: char| c.is_ascii_digit())
     };
-    unnested(text).find(opens).map_or(text, |(at, _)| text[..at].trim_end())
+    unnested(text)
+        .find(opens)
+        .map_or(text, |(at, _)| text[..at].trim_end())
 }
 
 /// Cuts off a remark such as `(new)` or `— the form`.
 pub(super) fn unremark(text: &str) -> &str {
     let dashes = [" — ", " – ", " - ", ": "].into_iter().filter_map(|dash| {
         // `1 - 3` is a range, and must not pass for `1`.
-        text.find(dash).filter(|at| !text[at + dash.len()..].starts_with(|c: char| c.is_ascii_digit()))
+        text.find(dash)
+            .filter(|at| !text[at + dash.len()..].starts_with(|c: char| c.is_ascii_digit()))
     });
     text[..dashes.chain(text.find(" (")).min().unwrap_or(text.len())].trim()
 }
 
 pub(super) fn unbold(text: &str) -> &str {
     // `**/tests/**` is a glob.
-    within(text, "**").filter(|inner| !inner.starts_with('/') && !inner.ends_with('/')).unwrap_or(text)
+    within(text, "**")
+        .filter(|inner| !inner.starts_with('/') && !inner.ends_with('/'))
+        .unwrap_or(text)
 }
 
 pub(super) fn unquote(text: &str) -> &str {
-    ["\"", "'"].into_iter().find_map(|quote| within(text, quote)).unwrap_or(text)
+    ["\"", "'"]
+        .into_iter()
+        .find_map(|quote| within(text, quote))
+        .unwrap_or(text)
 }
 
 /// A value without the bold, back quotes or quotes around it.
@@ -52,27 +64,37 @@ pub(super) fn plain(text: &str) -> &str {
 }
 
 pub(super) fn is_none(text: &str) -> bool {
-    let text = plain(text).trim_matches(['(', ')', '_']).trim_end_matches('.');
+    let text = plain(text)
+        .trim_matches(['(', ')', '_'])
+        .trim_end_matches('.');
     let words = ["none", "nothing", "null", "n/a", "tbd", "-", "—", "–"];
     words.iter().any(|word| text.eq_ignore_ascii_case(word))
 }
 
 /// What is inside `[…]`, if the brackets span all of `text`.
 pub(super) fn bracketed(text: &str) -> Option<&str> {
-    text.strip_prefix('[')?.strip_suffix(']').filter(|_| unnested(text).next().is_none())
+    text.strip_prefix('[')?
+        .strip_suffix(']')
+        .filter(|_| unnested(text).next().is_none())
 }
 
 /// The items of a list with commas between, in brackets or not.
 pub(super) fn items(text: &str) -> Vec<&str> {
     let text = bracketed(text).unwrap_or(text);
-    let commas = unnested(text).filter(|(_, c)| matches!(c, ',' | ';')).map(|(at, _)| at);
+    let commas = unnested(text)
+        .filter(|(_, c)| matches!(c, ',' | ';'))
+        .map(|(at, _)| at);
     let mut start = 0;
-    let items = commas.chain([text.len()]).map(|end| text[std::mem::replace(&mut start, end + 1)..end].trim());
+    let items = commas
+        .chain([text.len()])
+        .map(|end| text[std::mem::replace(&mut start, end + 1)..end].trim());
     items.filter(|item| !item.is_empty()).collect()
 }
 
 fn within<'a>(text: &'a str, mark: &str) -> Option<&'a str> {
-    text.strip_prefix(mark)?.strip_suffix(mark).filter(|inner| !inner.contains(mark))
+    text.strip_prefix(mark)?
+        .strip_suffix(mark)
+        .filter(|inner| !inner.contains(mark))
 }
 
 /// The characters outside all brackets and quotes.

@@ -16,22 +16,35 @@ pub(super) fn stated(line: &Line) -> Option<String> {
     (key == "merge_order").then(|| inline::uncomment(&value).to_owned())
 }
 
-pub(super) fn read(lines: &[Line], repos: &[RepoName], problems: &mut Vec<Problem>) -> Option<Vec<RepoName>> {
+pub(super) fn read(
+    lines: &[Line],
+    repos: &[RepoName],
+    problems: &mut Vec<Problem>,
+) -> Option<Vec<RepoName>> {
     let mut found: Option<(usize, Vec<RepoName>)> = None;
     for line in lines {
         let Some(value) = stated(line) else { continue };
-        let values = if value.is_empty() { below(line, &lines[line.number..]) } else { vec![(line.number, &*value)] };
+        let values = if value.is_empty() {
+            below(line, &lines[line.number..])
+        } else {
+            vec![(line.number, &*value)]
+        };
         let mut order = Vec::new();
-        for (number, name) in
-            values.into_iter().flat_map(|(number, value)| names(value).into_iter().map(move |name| (number, name)))
+        for (number, name) in values
+            .into_iter()
+            .flat_map(|(number, value)| names(value).into_iter().map(move |name| (number, name)))
         {
             let message = match find_repo(&name, repos) {
-                Ok(repo) if order.contains(&repo) => format!("`{repo}` is in the merge order twice; name it once"),
+                Ok(repo) if order.contains(&repo) => {
+                    format!("`{repo}` is in the merge order twice; name it once")
+                }
                 Ok(repo) => {
                     order.push(repo);
                     continue;
                 }
-                Err(_) if name.contains(' ') => format!("`{name:.80}` is no merge order; write `Merge order: a → b`"),
+                Err(_) if name.contains(' ') => {
+                    format!("`{name:.80}` is no merge order; write `Merge order: a → b`")
+                }
                 Err(message) => message,
             };
             problems.push(Problem::new(number, message));
@@ -39,7 +52,10 @@ pub(super) fn read(lines: &[Line], repos: &[RepoName], problems: &mut Vec<Proble
         match &found {
             _ if order.is_empty() => {}
             Some((first, earlier)) if *earlier != order => {
-                problems.push(Problem::new(line.number, format!("line {first} gives another merge order; keep one")));
+                problems.push(Problem::new(
+                    line.number,
+                    format!("line {first} gives another merge order; keep one"),
+                ));
             }
             _ => found = Some((line.number, order)),
         }
@@ -49,19 +65,31 @@ pub(super) fn read(lines: &[Line], repos: &[RepoName], problems: &mut Vec<Proble
 
 /// The list, or else the one line, under a `Merge order` that has no value of its own.
 fn below<'a>(owner: &Line, lines: &[Line<'a>]) -> Vec<(usize, &'a str)> {
-    let is_filler = |line: &&Line| matches!(line.kind, Kind::Blank | Kind::Rule) || line.text.starts_with("```");
-    let mut lines = lines.iter().filter(|line| !is_filler(line)).take_while(|line| stated(line).is_none()).peekable();
+    let is_filler = |line: &&Line| {
+        matches!(line.kind, Kind::Blank | Kind::Rule) || line.text.starts_with("```")
+    };
+    let mut lines = lines
+        .iter()
+        .filter(|line| !is_filler(line))
+        .take_while(|line| stated(line).is_none())
+        .peekable();
     match lines.peek().copied() {
-        Some(first) if first.kind == Kind::Bullet && (owner.kind != Kind::Bullet || first.indent > owner.indent) => {
+        Some(first)
+            if first.kind == Kind::Bullet
+                && (owner.kind != Kind::Bullet || first.indent > owner.indent) =>
+        {
             lines
                 .take_while(|line| {
-                    line.indent > first.indent || line.kind == Kind::Bullet && line.indent == first.indent
+                    line.indent > first.indent
+                        || line.kind == Kind::Bullet && line.indent == first.indent
                 })
                 .filter(|line| line.indent == first.indent)
                 .map(|line| (line.number, line.text))
                 .collect()
         }
-        Some(first) if matches!(first.kind, Kind::Text | Kind::Verbatim) => vec![(first.number, first.text)],
+        Some(first) if matches!(first.kind, Kind::Text | Kind::Verbatim) => {
+            vec![(first.number, first.text)]
+        }
         _ => Vec::new(),
     }
 }
@@ -71,7 +99,9 @@ fn names(value: &str) -> Vec<String> {
     if inline::is_none(inline::unremark(value)) {
         return Vec::new();
     }
-    let value = ARROWS.iter().fold(value.to_owned(), |value, arrow| value.replace(arrow, ","));
+    let value = ARROWS
+        .iter()
+        .fold(value.to_owned(), |value, arrow| value.replace(arrow, ","));
     let mut names = Vec::new();
     for item in inline::items(&value) {
         let name = inline::unremark(item);

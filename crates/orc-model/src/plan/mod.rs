@@ -62,14 +62,31 @@ pub struct Slice {
 impl Plan {
     /// `repos` in their order, but each after those with a slice that one of its own depends on.
     pub fn in_order_of_slices(&self, repos: &[RepoName]) -> Vec<RepoName> {
-        let repo_of: HashMap<_, _> = self.slices.iter().map(|slice| (slice.number, &slice.repo)).collect();
+        let repo_of: HashMap<_, _> = self
+            .slices
+            .iter()
+            .map(|slice| (slice.number, &slice.repo))
+            .collect();
         let mut needs: HashSet<_> = (self.slices.iter())
-            .flat_map(|slice| slice.depends_on.iter().filter_map(|other| Some((&slice.repo, *repo_of.get(other)?))))
+            .flat_map(|slice| {
+                slice
+                    .depends_on
+                    .iter()
+                    .filter_map(|other| Some((&slice.repo, *repo_of.get(other)?)))
+            })
             .collect();
         for between in repos {
-            let users = repos.iter().filter(|user| needs.contains(&(*user, between)));
-            let needed = || repos.iter().filter(|needed| needs.contains(&(between, *needed)));
-            let through: Vec<_> = users.flat_map(|user| needed().map(move |needed| (user, needed))).collect();
+            let users = repos
+                .iter()
+                .filter(|user| needs.contains(&(*user, between)));
+            let needed = || {
+                repos
+                    .iter()
+                    .filter(|needed| needs.contains(&(between, *needed)))
+            };
+            let through: Vec<_> = users
+                .flat_map(|user| needed().map(move |needed| (user, needed)))
+                .collect();
             needs.extend(through);
         }
         graph::needed_first(repos, &[], |user, needed| needs.contains(&(user, needed)))
@@ -79,7 +96,10 @@ impl Plan {
 /// Reads a plan for a workspace of `repos`, or gives all its problems in the order of their lines.
 pub fn parse(text: &str, repos: &[RepoName]) -> Result<Plan, Vec<Problem>> {
     if text.len() > MAX_BYTES {
-        let message = format!("the plan is larger than {} MiB; split it into several plans", MAX_BYTES >> 20);
+        let message = format!(
+            "the plan is larger than {} MiB; split it into several plans",
+            MAX_BYTES >> 20
+        );
         return Err(vec![Problem::new(1, message)]);
     }
     let mut problems = Vec::new();
@@ -87,22 +107,38 @@ pub fn parse(text: &str, repos: &[RepoName]) -> Result<Plan, Vec<Problem>> {
     let lines = lines::classify(&text, &mut problems);
     let outline = outline::read(&lines, &mut problems);
     if let Some(extra) = outline.slices.get(MAX_SLICES) {
-        let message = format!("the plan has more than {MAX_SLICES} slices; split it into several plans");
+        let message =
+            format!("the plan has more than {MAX_SLICES} slices; split it into several plans");
         return Err(vec![Problem::new(extra.line, message)]);
     }
     if outline.slices.is_empty() && problems.is_empty() {
-        problems.push(Problem::new(1, format!("the plan has no slices; add a heading such as {}", heading::EXAMPLE)));
+        problems.push(Problem::new(
+            1,
+            format!(
+                "the plan has no slices; add a heading such as {}",
+                heading::EXAMPLE
+            ),
+        ));
     }
     let merge_order = merge_order::read(&lines, repos, &mut problems);
-    let (slices, places): (Vec<_>, Vec<_>) =
-        outline.slices.iter().map(|section| slice::read(section, repos, &mut problems)).unzip();
+    let (slices, places): (Vec<_>, Vec<_>) = outline
+        .slices
+        .iter()
+        .map(|section| slice::read(section, repos, &mut problems))
+        .unzip();
     check::across(&slices, &places, &mut problems);
     if !problems.is_empty() {
         problems.sort_by_key(|problem| problem.line);
         return Err(problems);
     }
     let contract = Some(lines::join(&outline.contract)).filter(|text| !text.is_empty());
-    Ok(Plan { title: outline.title, context: lines::join(&outline.context), contract, merge_order, slices })
+    Ok(Plan {
+        title: outline.title,
+        context: lines::join(&outline.context),
+        contract,
+        merge_order,
+        slices,
+    })
 }
 
 impl Plan {
@@ -131,14 +167,24 @@ impl Slice {
 
 impl Problem {
     fn new(line: usize, message: impl Into<String>) -> Self {
-        Self { line, message: message.into() }
+        Self {
+            line,
+            message: message.into(),
+        }
     }
 }
 
 fn find_repo(name: &str, repos: &[RepoName]) -> Result<RepoName, String> {
     let exact = repos.iter().find(|repo| repo.as_str() == name);
-    let found = exact.or_else(|| repos.iter().find(|repo| repo.as_str().eq_ignore_ascii_case(name)));
+    let found = exact.or_else(|| {
+        repos
+            .iter()
+            .find(|repo| repo.as_str().eq_ignore_ascii_case(name))
+    });
     found.cloned().ok_or_else(|| {
-        format!("there is no repo `{name:.80}`; {}", suggest::hint(name, repos.iter().map(RepoName::as_str)))
+        format!(
+            "there is no repo `{name:.80}`; {}",
+            suggest::hint(name, repos.iter().map(RepoName::as_str))
+        )
     })
 }

@@ -10,12 +10,19 @@ pub(super) fn prerequisites(slices: &[Slice]) -> BTreeMap<u32, Vec<u32>> {
     let by_number: HashMap<u32, usize> = slices.iter().map(|slice| slice.number).zip(0..).collect();
     let explicit: Vec<Vec<usize>> = slices
         .iter()
-        .map(|slice| slice.depends_on.iter().filter_map(|number| by_number.get(number).copied()).collect())
+        .map(|slice| {
+            slice
+                .depends_on
+                .iter()
+                .filter_map(|number| by_number.get(number).copied())
+                .collect()
+        })
         .collect();
     let overlaps = touchpoints::overlaps(slices);
     let exclusive = |a: usize, b: usize| {
         let (first, second) = (&slices[a], &slices[b]);
-        let may_overlap = || first.touchpoints.is_empty() || second.touchpoints.is_empty() || overlaps[a][b];
+        let may_overlap =
+            || first.touchpoints.is_empty() || second.touchpoints.is_empty() || overlaps[a][b];
         first.repo == second.repo && !first.shares_group(second) && may_overlap()
     };
 
@@ -27,7 +34,9 @@ pub(super) fn prerequisites(slices: &[Slice]) -> BTreeMap<u32, Vec<u32>> {
         let mut numbers = Vec::new();
         // Nearest first, so that each edge makes the most of the others needless.
         let candidates = explicit[index].iter().map(|&other| (other, true));
-        for (other, stated) in candidates.chain(order[..position].iter().rev().map(|&other| (other, false))) {
+        for (other, stated) in
+            candidates.chain(order[..position].iter().rev().map(|&other| (other, false)))
+        {
             if stated || !reached[other] && exclusive(index, other) {
                 reached.insert(other);
                 reached.union_with(&ancestors[other]);
@@ -67,11 +76,15 @@ fn sequence(explicit: &[Vec<usize>], exclusive: impl Fn(usize, usize) -> bool) -
                 Some((_, State::Placed)) => drop(unmet[index].pop()),
                 Some((other, State::Waiting)) => path.push((other, false)),
                 Some((_, State::OnPath)) => match path.iter().rposition(|&(_, implied)| implied) {
-                    Some(step) => path.drain(step..).for_each(|(index, _)| state[index] = State::Waiting),
+                    Some(step) => path
+                        .drain(step..)
+                        .for_each(|(index, _)| state[index] = State::Waiting),
                     // A cycle of explicit dependencies, which `parse` refuses.
                     None => drop(unmet[index].pop()),
                 },
-                None => match earlier[index].find(|&other| state[other] == State::Waiting && exclusive(index, other)) {
+                None => match earlier[index]
+                    .find(|&other| state[other] == State::Waiting && exclusive(index, other))
+                {
                     Some(other) => path.push((other, true)),
                     None => {
                         state[index] = State::Placed;

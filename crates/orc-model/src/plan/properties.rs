@@ -14,9 +14,16 @@ fn slices() -> impl Strategy<Value = Vec<Slice>> {
     let slice = |number: u32| {
         let prose = || "[A-Z][a-z]{4,6} (x|#12|C#|`a:b`|é)";
         let earlier: Vec<u32> = (1..number).collect();
-        let lists =
-            (vec(prose(), 0..3), vec("(src|lib)/[ab*]\\.rs", 0..3), subsequence(earlier, 0..number.min(3) as usize));
-        let extras = (any::<Option<u32>>(), any::<bool>(), prop::option::of("claude|codex"));
+        let lists = (
+            vec(prose(), 0..3),
+            vec("(src|lib)/[ab*]\\.rs", 0..3),
+            subsequence(earlier, 0..number.min(3) as usize),
+        );
+        let extras = (
+            any::<Option<u32>>(),
+            any::<bool>(),
+            prop::option::of("claude|codex"),
+        );
         (prose(), prose(), select(vec!["api", "ui"]), lists, extras).prop_map(
             move |(
                 title,
@@ -40,7 +47,9 @@ fn slices() -> impl Strategy<Value = Vec<Slice>> {
             },
         )
     };
-    (1..8u32).prop_flat_map(move |count| (1..=count).map(slice).collect::<Vec<_>>()).prop_shuffle()
+    (1..8u32)
+        .prop_flat_map(move |count| (1..=count).map(slice).collect::<Vec<_>>())
+        .prop_shuffle()
 }
 
 /// Writes the slices out, with `dice` choosing among the styles.
@@ -56,18 +65,38 @@ fn render(slices: &[Slice], dice: &[usize]) -> String {
             pick(&[" — ", "–", " - ", ":\t", ". "]),
             slice.title
         );
-        text += &pick(&["# @\n", "### @ ###\n\n", "###### **@**\n", "@\n===\n", "@\n---\n\n"]).replace('@', &name);
+        text += &pick(&[
+            "# @\n",
+            "### @ ###\n\n",
+            "###### **@**\n",
+            "@\n===\n",
+            "@\n---\n\n",
+        ])
+        .replace('@', &name);
         let bullet = pick(&["- ", "* ", "+\t", "- [ ] ", "\t- ", "1. "]);
         let fields = [
             ("repo", vec![slice.repo.to_string()]),
-            (pick(&["touchpoints", "files owned"]), slice.touchpoints.clone()),
+            (
+                pick(&["touchpoints", "files owned"]),
+                slice.touchpoints.clone(),
+            ),
             ("acceptance", slice.acceptance.clone()),
             (
                 pick(&["depends_on", "Depends On"]),
-                slice.depends_on.iter().map(|n| format!("{}{n}", pick(&["", "#", "Slice "]))).collect(),
+                slice
+                    .depends_on
+                    .iter()
+                    .map(|n| format!("{}{n}", pick(&["", "#", "Slice "])))
+                    .collect(),
             ),
-            ("est_loc", slice.est_loc.iter().map(u32::to_string).collect()),
-            ("PARALLEL_GROUP", slice.parallel_group.iter().cloned().collect()),
+            (
+                "est_loc",
+                slice.est_loc.iter().map(u32::to_string).collect(),
+            ),
+            (
+                "PARALLEL_GROUP",
+                slice.parallel_group.iter().cloned().collect(),
+            ),
             ("ships-as-stack", vec![slice.ships_as_stack.to_string()]),
             ("agent", slice.agent.iter().cloned().collect()),
         ];
@@ -77,18 +106,35 @@ fn render(slices: &[Slice], dice: &[usize]) -> String {
                 let style = pick(&["@", "`@`", "**@**"]);
                 values = values
                     .iter()
-                    .map(|value| if value.contains('*') { value.clone() } else { style.replace('@', value) })
+                    .map(|value| {
+                        if value.contains('*') {
+                            value.clone()
+                        } else {
+                            style.replace('@', value)
+                        }
+                    })
                     .collect();
             }
-            let comment = if is_prose { "" } else { pick(&["", "  # why, and how"]) };
+            let comment = if is_prose {
+                ""
+            } else {
+                pick(&["", "  # why, and how"])
+            };
             let value = match (values.len(), pick(&["inline", "brackets", "bullets"])) {
                 (0, _) => "none".to_owned(),
-                (_, "bullets") => values.iter().map(|value| format!("\n\t{bullet}{value}")).collect(),
-                (2.., style) if is_prose || style == "brackets" => format!("[{}]", values.join(", ")),
+                (_, "bullets") => values
+                    .iter()
+                    .map(|value| format!("\n\t{bullet}{value}"))
+                    .collect(),
+                (2.., style) if is_prose || style == "brackets" => {
+                    format!("[{}]", values.join(", "))
+                }
                 _ => values.join(", "),
             };
-            text +=
-                &format!("{bullet}{} {value}{comment}\n", pick(&["@:", "**@:**", "**@**:", "`@`:"]).replace('@', key));
+            text += &format!(
+                "{bullet}{} {value}{comment}\n",
+                pick(&["@:", "**@:**", "**@**:", "`@`:"]).replace('@', key)
+            );
         }
         text += &format!("\n{}\n\n{}", slice.description, pick(&["", "---\n\n"]));
     }

@@ -20,7 +20,12 @@ pub struct Queue<T> {
 
 impl<T> Queue<T> {
     pub fn new(waiting: Vec<T>) -> Self {
-        Self { waiting, suspects: 0, one_by_one: false, deferred: Vec::new() }
+        Self {
+            waiting,
+            suspects: 0,
+            one_by_one: false,
+            deferred: Vec::new(),
+        }
     }
 
     /// The changes to put on the target next, in order. It is empty when the queue is.

@@ -46,7 +46,13 @@ pub struct Inputs<'a> {
 }
 
 /// The last is the role's built-in text, for a template that only adds to it.
-const NAMES: [&str; 5] = ["repo", "repoPath", "siblingRepos", "crossRepoContract", "default"];
+const NAMES: [&str; 5] = [
+    "repo",
+    "repoPath",
+    "siblingRepos",
+    "crossRepoContract",
+    "default",
+];
 
 /// A Jinja template that names nothing but the inputs.
 #[derive(Clone, Debug, Deserialize)]
@@ -59,11 +65,18 @@ impl TryFrom<String> for Template {
     fn try_from(text: String) -> Result<Self, String> {
         let invalid = |error: minijinja::Error| format!("the prompt is no valid template: {error}");
         let jinja = jinja();
-        let mut used = jinja.template_from_str(&text).map_err(invalid)?.undeclared_variables(false).into_iter();
-        if let Some(name) =
-            used.find(|name| !NAMES.contains(&name.as_str()) && jinja.globals().all(|(own, _)| own != name))
-        {
-            return Err(format!("the prompt has no input `{name}`; {}", suggest::hint(&name, NAMES)));
+        let mut used = jinja
+            .template_from_str(&text)
+            .map_err(invalid)?
+            .undeclared_variables(false)
+            .into_iter();
+        if let Some(name) = used.find(|name| {
+            !NAMES.contains(&name.as_str()) && jinja.globals().all(|(own, _)| own != name)
+        }) {
+            return Err(format!(
+                "the prompt has no input `{name}`; {}",
+                suggest::hint(&name, NAMES)
+            ));
         }
         fill(&text, &Inputs::default(), "").map_err(invalid)?;
         Ok(Self(text))
@@ -103,8 +116,12 @@ impl Role {
     /// template can break them.
     pub fn instructions(self, own: Option<&Template>, inputs: &Inputs) -> Result<String, String> {
         let text = fill(self.built_in(), inputs, "");
-        let text = text.and_then(|default| own.map_or(Ok(default.clone()), |own| fill(&own.0, inputs, &default)));
-        text.map_err(|error| format!("the prompt under [roles.{self}] cannot be filled in: {error}"))
+        let text = text.and_then(|default| {
+            own.map_or(Ok(default.clone()), |own| fill(&own.0, inputs, &default))
+        });
+        text.map_err(|error| {
+            format!("the prompt under [roles.{self}] cannot be filled in: {error}")
+        })
     }
 }
 
@@ -125,9 +142,19 @@ mod tests {
     fn an_override_gets_the_inputs_and_the_built_in_text() {
         let own = "{{ repo }} {{ repoPath }} {{ siblingRepos | join('+') }} {{ crossRepoContract }} {{ default }}";
         let siblings = &[RepoName::new("ui"), RepoName::new("docs")];
-        let inputs = Inputs { repo: "api", repo_path: "/p", sibling_repos: siblings, cross_repo_contract: "<a>" };
-        let text = Role::Implementer.instructions(Some(&own.to_owned().try_into().unwrap()), &inputs).unwrap();
-        assert!(text.starts_with("api /p ui+docs <a> Do what the task asks"), "{text}");
+        let inputs = Inputs {
+            repo: "api",
+            repo_path: "/p",
+            sibling_repos: siblings,
+            cross_repo_contract: "<a>",
+        };
+        let text = Role::Implementer
+            .instructions(Some(&own.to_owned().try_into().unwrap()), &inputs)
+            .unwrap();
+        assert!(
+            text.starts_with("api /p ui+docs <a> Do what the task asks"),
+            "{text}"
+        );
     }
 
     #[test]

@@ -47,8 +47,13 @@ pub async fn call(
             }
         }
         if stop.is_cancelled() || context.ct.is_cancelled() {
-            let error = Error::needs_person(Code::Interrupted, "the call was cancelled before it started");
-            return Err(failure(error.hint("nothing has changed; call again to carry it out")));
+            let error = Error::needs_person(
+                Code::Interrupted,
+                "the call was cancelled before it started",
+            );
+            return Err(failure(
+                error.hint("nothing has changed; call again to carry it out"),
+            ));
         }
         let cancel = Arc::new(Cancel::new().map_err(failure)?);
         let _cancel_when_abandoned = CancelOnDrop(Arc::clone(&cancel));
@@ -64,7 +69,9 @@ pub async fn call(
                 thread.await
             }
         };
-        ended.map_err(|error| failure(Error::failed(Code::Internal, error.to_string()).hint("this is a bug in orc")))?
+        ended.map_err(|error| {
+            failure(Error::failed(Code::Internal, error.to_string()).hint("this is a bug in orc"))
+        })?
     };
     tokio::pin!(work);
     tokio::select! {
@@ -92,24 +99,31 @@ fn run(
     let notices = Mutex::new(Vec::new());
     let observer = |progress: Progress| match progress {
         Progress::Stage { stage, .. } => drop(doing.send(describe(stage).into())),
-        Progress::Output { line, .. } => drop(doing.send(plain(line).chars().take(MAX_LINE).collect())),
+        Progress::Output { line, .. } => {
+            drop(doing.send(plain(line).chars().take(MAX_LINE).collect()))
+        }
         Progress::Notice(text) => notices.lock().push(plain(text)),
         _ => {}
     };
-    let result = client.admit(entry.method).and_then(|()| client.afresh(cancel)).and_then(|client| {
-        let result = (entry.run)(&client, arguments, Watch::new(cancel, &observer));
-        if entry.changes_things
-            && let Err(error) = orc_engine::ops::refresh_views(client.workspace())
-        {
-            observer(Progress::Notice(&format!("the files under .orc are out of date: {error}")));
-        }
-        if entry.changes_things || entry.method == Method::Status {
-            for fault in damaged_files(&client.workspace().place) {
-                observer(Progress::Notice(&fault.in_full()));
+    let result = client
+        .admit(entry.method)
+        .and_then(|()| client.afresh(cancel))
+        .and_then(|client| {
+            let result = (entry.run)(&client, arguments, Watch::new(cancel, &observer));
+            if entry.changes_things
+                && let Err(error) = orc_engine::ops::refresh_views(client.workspace())
+            {
+                observer(Progress::Notice(&format!(
+                    "the files under .orc are out of date: {error}"
+                )));
             }
-        }
-        result
-    });
+            if entry.changes_things || entry.method == Method::Status {
+                for fault in damaged_files(&client.workspace().place) {
+                    observer(Progress::Notice(&fault.in_full()));
+                }
+            }
+            result
+        });
     let notices = notices.into_inner();
     match result {
         Ok(mut value) => {
@@ -119,9 +133,17 @@ fn run(
             Ok(value)
         }
         Err(error) => {
-            let by_patch_set = || client.origin_of(&PatchSetId::new(arguments["patch_set_id"].as_str()?));
-            let worktree = arguments["worktree_id"].as_str().map(WorktreeId::new).or_else(by_patch_set);
-            Err(Box::new(Failure { worktree, notices, ..Failure::new(error, Some(&entry.method.to_string())) }))
+            let by_patch_set =
+                || client.origin_of(&PatchSetId::new(arguments["patch_set_id"].as_str()?));
+            let worktree = arguments["worktree_id"]
+                .as_str()
+                .map(WorktreeId::new)
+                .or_else(by_patch_set);
+            Err(Box::new(Failure {
+                worktree,
+                notices,
+                ..Failure::new(error, Some(&entry.method.to_string()))
+            }))
         }
     }
 }
@@ -139,13 +161,16 @@ fn describe(stage: Stage) -> &'static str {
 
 /// Sends what the call is doing until it ends, if the client has asked for that.
 async fn report(context: &RequestContext<RoleServer>, mut news: watch::Receiver<String>) {
-    let Some(token) = context.meta.get_progress_token() else { return };
+    let Some(token) = context.meta.get_progress_token() else {
+        return;
+    };
     for count in 1_u32.. {
         if let Ok(Err(_ended)) = tokio::time::timeout(HEARTBEAT, news.changed()).await {
             return;
         }
         let message = news.borrow_and_update().clone();
-        let progress = ProgressNotificationParam::new(token.clone(), count.into()).with_message(message);
+        let progress =
+            ProgressNotificationParam::new(token.clone(), count.into()).with_message(message);
         if context.peer.notify_progress(progress).await.is_err() {
             return;
         }

@@ -22,15 +22,36 @@ pub struct Failure {
 }
 
 impl Failure {
-    pub fn new(Error { code, message, hint, .. }: Error, operation: Option<&str>) -> Self {
+    pub fn new(
+        Error {
+            code,
+            message,
+            hint,
+            ..
+        }: Error,
+        operation: Option<&str>,
+    ) -> Self {
         let hint = hint.unwrap_or_else(|| "mend that and call again, or tell the user".into());
-        Self { code, worktree: None, operation: operation.map(Into::into), message, hint, notices: Vec::new() }
+        Self {
+            code,
+            worktree: None,
+            operation: operation.map(Into::into),
+            message,
+            hint,
+            notices: Vec::new(),
+        }
     }
 
     /// Gives an error that rmcp has made by itself the fields that all others have.
     pub fn complete(error: &mut Value) {
-        let protocol = Error::usage(Code::Protocol, error["message"].as_str().unwrap_or_default());
-        let mut data = json!(Self::new(protocol.hint("check the request against the MCP specification"), None));
+        let protocol = Error::usage(
+            Code::Protocol,
+            error["message"].as_str().unwrap_or_default(),
+        );
+        let mut data = json!(Self::new(
+            protocol.hint("check the request against the MCP specification"),
+            None
+        ));
         for (key, value) in error["data"].as_object().into_iter().flatten() {
             data[key] = value.clone();
         }

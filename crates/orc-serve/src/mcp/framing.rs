@@ -47,7 +47,8 @@ impl Frame {
             return false;
         } else if byte == b'\n' {
             self.has_more_lines = self.has_more_lines
-                || (!self.is_oversized && matches!(self.bytes.trim_ascii_end().last(), Some(b'{' | b',')));
+                || (!self.is_oversized
+                    && matches!(self.bytes.trim_ascii_end().last(), Some(b'{' | b',')));
             if self.depth <= 0 || self.in_string || !self.has_more_lines {
                 return false;
             }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use orc_engine::ops::worktree::{Client, Method};
 use orc_model::error::{Code, Error};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, CustomRequest, CustomResult, ErrorCode, Implementation,
-    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, CustomRequest, CustomResult,
+    ErrorCode, Implementation, ListToolsResult, PaginatedRequestParams, ServerCapabilities,
+    ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -43,24 +44,38 @@ pub struct Handler {
 
 impl Handler {
     pub fn new(client: Client, stop: CancellationToken) -> Self {
-        Self { client: Arc::new(client), entries: Method::iter().map(entry).map(Arc::new).collect(), stop }
+        Self {
+            client: Arc::new(client),
+            entries: Method::iter().map(entry).map(Arc::new).collect(),
+            stop,
+        }
     }
 
     fn find(&self, name: &str) -> Option<Arc<Entry>> {
-        self.entries.iter().find(|entry| entry.tool.name == name).cloned()
+        self.entries
+            .iter()
+            .find(|entry| entry.tool.name == name)
+            .cloned()
     }
 }
 
 fn unknown(name: &str) -> Failure {
-    let hint = format!("`tools/list` gives the tools; as a plain method, each has the prefix `{PREFIX}`");
-    Failure::new(Error::usage(Code::UnknownMethod, format!("there is no method `{name}`")).hint(hint), Some(name))
+    let hint =
+        format!("`tools/list` gives the tools; as a plain method, each has the prefix `{PREFIX}`");
+    Failure::new(
+        Error::usage(Code::UnknownMethod, format!("there is no method `{name}`")).hint(hint),
+        Some(name),
+    )
 }
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("orc", env!("CARGO_PKG_VERSION")))
-            .with_instructions(format!("{INSTRUCTIONS} This server's autonomy level is {}.", self.client.autonomy()))
+            .with_instructions(format!(
+                "{INSTRUCTIONS} This server's autonomy level is {}.",
+                self.client.autonomy()
+            ))
     }
 
     async fn list_tools(
@@ -68,8 +83,13 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let allowed = self.entries.iter().filter(|entry| self.client.may(entry.method));
-        Ok(ListToolsResult::with_all_items(allowed.map(|entry| entry.tool.clone()).collect()))
+        let allowed = self
+            .entries
+            .iter()
+            .filter(|entry| self.client.may(entry.method));
+        Ok(ListToolsResult::with_all_items(
+            allowed.map(|entry| entry.tool.clone()).collect(),
+        ))
     }
 
     async fn call_tool(
@@ -78,10 +98,24 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let name = &request.name;
-        let entry = self.find(name).ok_or_else(|| unknown(name).numbered(ErrorCode::INVALID_PARAMS))?;
+        let entry = self
+            .find(name)
+            .ok_or_else(|| unknown(name).numbered(ErrorCode::INVALID_PARAMS))?;
         let arguments = Value::Object(request.arguments.unwrap_or_default());
-        let result = call(Arc::clone(&self.client), entry, arguments, &context, &self.stop).await;
-        Ok(result.map_or_else(|failure| failure.into_tool_result(), CallToolResult::structured).into())
+        let result = call(
+            Arc::clone(&self.client),
+            entry,
+            arguments,
+            &context,
+            &self.stop,
+        )
+        .await;
+        Ok(result
+            .map_or_else(
+                |failure| failure.into_tool_result(),
+                CallToolResult::structured,
+            )
+            .into())
     }
 
     async fn on_custom_request(
@@ -93,12 +127,23 @@ impl ServerHandler for Handler {
         let entry = entry.ok_or_else(|| unknown(&method).into_error())?;
         let (method, arguments) = (entry.method, params.unwrap_or_else(|| json!({})));
         let (has_cursor, limit) = (arguments["cursor"].is_string(), arguments["limit"].as_u64());
-        let result = call(Arc::clone(&self.client), entry, arguments, &context, &self.stop).await;
+        let result = call(
+            Arc::clone(&self.client),
+            entry,
+            arguments,
+            &context,
+            &self.stop,
+        )
+        .await;
         let mut value = result.map_err(|failure| failure.into_error())?;
         // The command gives a bare array, which only a tool has to wrap. A page needs the wrapper for its cursor.
         let has_as_many_as_asked =
             limit.is_some() && value["tasks"].as_array().map(|tasks| tasks.len() as u64) == limit;
         let is_page = has_cursor || (value["next_cursor"].is_string() && !has_as_many_as_asked);
-        Ok(CustomResult(if method == Method::ListTasks && !is_page { value["tasks"].take() } else { value }))
+        Ok(CustomResult(if method == Method::ListTasks && !is_page {
+            value["tasks"].take()
+        } else {
+            value
+        }))
     }
 }

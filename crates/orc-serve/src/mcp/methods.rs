@@ -29,61 +29,141 @@ pub struct Entry {
 
 pub fn entry(method: Method) -> Entry {
     match method {
-        Method::CreateWorktree => offer(method, |client, params::Create { task_id, repo, title }, watch| {
-            client.create_worktree(&Create { task_id, repo, title }, watch)
-        }),
-        Method::GetWorktree => offer(method, |client, params::GetWorktree { worktree_id, cursor, limit }, _| {
-            client.get_worktree(&worktree_id, &TextPage { cursor, limit })
-        }),
-        Method::ListWorktrees => offer(method, |client, params::ListWorktrees { cursor, limit }, _| {
-            pages::worktrees(client.list_worktrees()?, &pages::Request { cursor, limit })
-        }),
-        Method::ReadFile => offer(method, |client, params::ReadFile { worktree_id, path, cursor, limit }, _| {
-            client.read_file(&worktree_id, &path, &TextPage { cursor, limit })
-        }),
+        Method::CreateWorktree => offer(
+            method,
+            |client,
+             params::Create {
+                 task_id,
+                 repo,
+                 title,
+             },
+             watch| {
+                client.create_worktree(
+                    &Create {
+                        task_id,
+                        repo,
+                        title,
+                    },
+                    watch,
+                )
+            },
+        ),
+        Method::GetWorktree => offer(
+            method,
+            |client,
+             params::GetWorktree {
+                 worktree_id,
+                 cursor,
+                 limit,
+             },
+             _| { client.get_worktree(&worktree_id, &TextPage { cursor, limit }) },
+        ),
+        Method::ListWorktrees => offer(
+            method,
+            |client, params::ListWorktrees { cursor, limit }, _| {
+                pages::worktrees(client.list_worktrees()?, &pages::Request { cursor, limit })
+            },
+        ),
+        Method::ReadFile => offer(
+            method,
+            |client,
+             params::ReadFile {
+                 worktree_id,
+                 path,
+                 cursor,
+                 limit,
+             },
+             _| { client.read_file(&worktree_id, &path, &TextPage { cursor, limit }) },
+        ),
         Method::ProposeDiff => offer(method, |client, p: params::ProposeDiff, _| {
             client.propose_diff(&p.worktree_id, &p.diff, &p.summary.unwrap_or_default())
         }),
-        Method::WriteFile => {
-            offer(method, |client, p: params::WriteFile, _| client.write_file(&p.worktree_id, &p.path, &p.content))
-        }
+        Method::WriteFile => offer(method, |client, p: params::WriteFile, _| {
+            client.write_file(&p.worktree_id, &p.path, &p.content)
+        }),
         Method::RunCommand => offer(method, |client, p: params::RunCommand, watch| {
-            let deadline = p.timeout_seconds.map(|seconds| Duration::from_secs(seconds.get()));
+            let deadline = p
+                .timeout_seconds
+                .map(|seconds| Duration::from_secs(seconds.get()));
             client.run_command(&p.worktree_id, &p.command, deadline, watch)
         }),
-        Method::Commit => {
-            offer(method, |client, p: params::Commit, watch| client.commit(&p.worktree_id, &p.message, watch))
-        }
-        Method::UpdateWorktree => {
-            offer(method, |client, p: params::InWorktree, watch| client.update_worktree(&p.worktree_id, watch))
-        }
+        Method::Commit => offer(method, |client, p: params::Commit, watch| {
+            client.commit(&p.worktree_id, &p.message, watch)
+        }),
+        Method::UpdateWorktree => offer(method, |client, p: params::InWorktree, watch| {
+            client.update_worktree(&p.worktree_id, watch)
+        }),
         Method::SubmitPatchSet => offer(method, |client, p: params::Submit, watch| {
             client.submit_patch_set(&p.worktree_id, &p.summary.unwrap_or_default(), watch)
         }),
-        Method::Evaluate => offer(method, |client, p: params::Evaluate, watch| client.evaluate(&p.patch_set_id, watch)),
+        Method::Evaluate => offer(method, |client, p: params::Evaluate, watch| {
+            client.evaluate(&p.patch_set_id, watch)
+        }),
         Method::Decide => offer(method, |client, p: params::Decide, watch| {
             client.decide(&p.patch_set_id, p.decision, &p.rationale, watch)
         }),
         Method::GateMerge => offer(method, |client, p: params::GateMerge, watch| {
             client.gate_merge(&p.worktree_id, &p.ship_decision_id, watch)
         }),
-        Method::CleanupWorktree => {
-            offer(method, |client, p: params::InWorktree, _| client.cleanup_worktree(&p.worktree_id))
-        }
+        Method::CleanupWorktree => offer(method, |client, p: params::InWorktree, _| {
+            client.cleanup_worktree(&p.worktree_id)
+        }),
         Method::AddTask => offer(method, |client, p: params::AddTask, _| {
-            let params::AddTask { title, description, acceptance, priority, repo, flow, depends_on, agent } = p;
-            let (description, priority) =
-                (description.unwrap_or_default(), priority.unwrap_or(orc_model::task::DEFAULT_PRIORITY));
-            client.add_task(task::Add { title, description, acceptance, priority, repo, flow, depends_on, agent })
+            let params::AddTask {
+                title,
+                description,
+                acceptance,
+                priority,
+                repo,
+                flow,
+                depends_on,
+                agent,
+            } = p;
+            let (description, priority) = (
+                description.unwrap_or_default(),
+                priority.unwrap_or(orc_model::task::DEFAULT_PRIORITY),
+            );
+            client.add_task(task::Add {
+                title,
+                description,
+                acceptance,
+                priority,
+                repo,
+                flow,
+                depends_on,
+                agent,
+            })
         }),
         Method::ListTasks => offer(method, |client, p: params::ListTasks, _| {
-            let repos = p.repo.map_or(RepoChoice::Unsaid, |name| RepoChoice::Named(vec![name]));
+            let repos = p
+                .repo
+                .map_or(RepoChoice::Unsaid, |name| RepoChoice::Named(vec![name]));
             let scope = task::filter(client.workspace(), &repos, p.flow.as_deref())?;
-            pages::tasks(client, &scope, p.all, &pages::Request { cursor: p.cursor, limit: p.limit })
+            pages::tasks(
+                client,
+                &scope,
+                p.all,
+                &pages::Request {
+                    cursor: p.cursor,
+                    limit: p.limit,
+                },
+            )
         }),
-        Method::Status => offer(method, |client, params::Status { flow, cursor, limit }, _| {
-            pages::status(client.status(flow.as_deref())?, &pages::Request { cursor, limit })
-        }),
+        Method::Status => offer(
+            method,
+            |client,
+             params::Status {
+                 flow,
+                 cursor,
+                 limit,
+             },
+             _| {
+                pages::status(
+                    client.status(flow.as_deref())?,
+                    &pages::Request { cursor, limit },
+                )
+            },
+        ),
     }
 }
 
@@ -97,7 +177,9 @@ fn description(method: Method) -> &'static str {
             "Show a worktree: its status (active, on_branch, merged, rejected or cleaned), its latest patch set with the diff \
              and check results, and the decision on that."
         }
-        Method::ListWorktrees => "List all worktrees with their ids and status, those of earlier sessions included.",
+        Method::ListWorktrees => {
+            "List all worktrees with their ids and status, those of earlier sessions included."
+        }
         Method::ReadFile => {
             "Read a UTF-8 file in a worktree; one of over 1 MiB in pages, with `cursor`. For a folder, the error lists \
              what is in it. Symlinks, `..` and `.git` are refused."
@@ -146,7 +228,9 @@ fn description(method: Method) -> &'static str {
             "Remove a worktree, once it is merged or you give it up. Work that was not merged is saved first: the \
              user gets it back with `orc restore` and the id in `saved`. Safe to repeat."
         }
-        Method::AddTask => "Add a task to the backlog, for `orc run` or a later `create_worktree`. It starts nothing.",
+        Method::AddTask => {
+            "Add a task to the backlog, for `orc run` or a later `create_worktree`. It starts nothing."
+        }
         Method::ListTasks => {
             "List the tasks that have not closed, in pages. To work on one, pass its id to `create_worktree`."
         }
@@ -159,9 +243,18 @@ fn description(method: Method) -> &'static str {
 fn annotations(method: Method) -> ToolAnnotations {
     use Method::*;
     ToolAnnotations::new()
-        .read_only(matches!(method, GetWorktree | ListWorktrees | ReadFile | ListTasks | Status))
-        .destructive(matches!(method, WriteFile | RunCommand | UpdateWorktree | Decide | GateMerge | CleanupWorktree))
-        .idempotent(!matches!(method, CreateWorktree | ProposeDiff | RunCommand | Commit | Decide | AddTask))
+        .read_only(matches!(
+            method,
+            GetWorktree | ListWorktrees | ReadFile | ListTasks | Status
+        ))
+        .destructive(matches!(
+            method,
+            WriteFile | RunCommand | UpdateWorktree | Decide | GateMerge | CleanupWorktree
+        ))
+        .idempotent(!matches!(
+            method,
+            CreateWorktree | ProposeDiff | RunCommand | Commit | Decide | AddTask
+        ))
         .open_world(method == RunCommand)
 }
 
@@ -172,8 +265,7 @@ where
 {
     let input = schema::<P>(SchemaSettings::default());
     let mut output = schema::<R>(SchemaSettings::default().for_serialize());
-    output["properties"]["notices"] =
-        json!({"description": "Warnings, if there are any.", "type": "array", "items": {"type": "string"}});
+    output["properties"]["notices"] = json!({"description": "Warnings, if there are any.", "type": "array", "items": {"type": "string"}});
     let annotations = annotations(method);
     let changes_things = annotations.read_only_hint != Some(true);
     let tool = Tool::new(method.to_string(), description(method), input)
@@ -182,21 +274,36 @@ where
     let run = move |client: &Client, arguments: &Value, watch: Watch| {
         sizes::check(arguments)?;
         let params = P::deserialize(arguments).map_err(|error| {
-            Error::usage(Code::InvalidParams, format!("bad parameters for `{method}`: {error}"))
-                .hint("`tools/list` gives its input schema")
+            Error::usage(
+                Code::InvalidParams,
+                format!("bad parameters for `{method}`: {error}"),
+            )
+            .hint("`tools/list` gives its input schema")
         })?;
         serde_json::to_value(run(client, params, watch)?)
             .map_err(|error| Error::failed(Code::Internal, error.to_string()))
     };
-    Entry { method, tool, changes_things, run: Box::new(run) }
+    Entry {
+        method,
+        tool,
+        changes_things,
+        run: Box::new(run),
+    }
 }
 
 /// In the subset that all clients take: no references, no dialect, and none of Rust's formats for numbers.
 fn schema<T: JsonSchema>(settings: SchemaSettings) -> JsonObject {
     let settings = settings
         .with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None))
-        .with_transform(RecursiveTransform(|schema: &mut Schema| drop(schema.remove("format"))));
-    let mut schema = std::mem::take(settings.into_generator().into_root_schema_for::<T>().ensure_object());
+        .with_transform(RecursiveTransform(|schema: &mut Schema| {
+            drop(schema.remove("format"))
+        }));
+    let mut schema = std::mem::take(
+        settings
+            .into_generator()
+            .into_root_schema_for::<T>()
+            .ensure_object(),
+    );
     schema.remove("title");
     schema.entry("properties").or_insert_with(|| json!({}));
     schema

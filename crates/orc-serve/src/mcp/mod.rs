@@ -28,13 +28,24 @@ const PREFIX: &str = "slate.";
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
 /// Serves until `input` has ended and all is answered, or until a signal has cancelled what was under way.
-pub fn serve(client: Client, input: impl Read + Send + 'static, output: impl Write + Send + 'static) -> Result<()> {
+pub fn serve(
+    client: Client,
+    input: impl Read + Send + 'static,
+    output: impl Write + Send + 'static,
+) -> Result<()> {
     let failed = |error: std::io::Error| Error::failed(Code::Io, format!("cannot serve: {error}"));
     // Dropping the runtime waits for the engine's threads, so a cancelled call still gets to tidy up.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(failed)?;
     let served = runtime.block_on(async {
         let stop = CancellationToken::new();
-        for kind in [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()] {
+        for kind in [
+            SignalKind::terminate(),
+            SignalKind::interrupt(),
+            SignalKind::hangup(),
+        ] {
             let (mut signals, stop) = (signal(kind)?, stop.clone());
             tokio::spawn(async move {
                 signals.recv().await;
@@ -43,7 +54,9 @@ pub fn serve(client: Client, input: impl Read + Send + 'static, output: impl Wri
         }
         let (streams, flushed) = Streams::open(input, output, stop.clone());
         // Directly, because a plain request needs no `initialize` before it.
-        rmcp::service::serve_directly(Handler::new(client, stop.clone()), streams, None).waiting().await?;
+        rmcp::service::serve_directly(Handler::new(client, stop.clone()), streams, None)
+            .waiting()
+            .await?;
         tokio::select! {
             _ = flushed => {}
             () = async { stop.cancelled().await; tokio::time::sleep(LAST_WORDS).await } => {}

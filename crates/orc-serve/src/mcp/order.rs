@@ -42,7 +42,10 @@ impl CallOrder {
         self.calls.send_modify(|calls| {
             calls.insert(self.arrived, Subject::Unknown);
         });
-        Ticket { calls: self.calls.clone(), number: self.arrived }
+        Ticket {
+            calls: self.calls.clone(),
+            number: self.arrived,
+        }
     }
 }
 
@@ -52,21 +55,29 @@ impl Ticket {
         let mut subject = subject_of(client, method, arguments).await;
         if subject == Subject::Unknown {
             // The patch set that it names may be one that an earlier call has yet to make.
-            self.wait_while(|earlier| matches!(earlier, Subject::Unknown | Subject::Worktree(_))).await;
+            self.wait_while(|earlier| matches!(earlier, Subject::Unknown | Subject::Worktree(_)))
+                .await;
             subject = subject_of(client, method, arguments).await;
         }
         self.calls.send_modify(|calls| {
             calls.insert(self.number, subject.clone());
         });
         if subject != Subject::Nothing {
-            self.wait_while(|earlier| *earlier == subject || *earlier == Subject::Unknown).await;
+            self.wait_while(|earlier| *earlier == subject || *earlier == Subject::Unknown)
+                .await;
         }
     }
 
     async fn wait_while(&self, is_in_the_way: impl Fn(&Subject) -> bool) {
         let mut calls = self.calls.subscribe();
         // This fails only when no sender is left, and the ticket itself holds one.
-        let _ = calls.wait_for(|calls| !calls.range(..self.number).any(|(_, earlier)| is_in_the_way(earlier))).await;
+        let _ = calls
+            .wait_for(|calls| {
+                !calls
+                    .range(..self.number)
+                    .any(|(_, earlier)| is_in_the_way(earlier))
+            })
+            .await;
     }
 }
 
@@ -98,5 +109,7 @@ async fn subject_of(client: &Arc<Client>, method: Method, arguments: &Value) -> 
         };
         worktree.map_or(Subject::Nothing, Subject::Worktree)
     };
-    tokio::task::spawn_blocking(look_up).await.unwrap_or(Subject::Nothing)
+    tokio::task::spawn_blocking(look_up)
+        .await
+        .unwrap_or(Subject::Nothing)
 }

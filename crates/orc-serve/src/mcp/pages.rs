@@ -55,7 +55,9 @@ pub struct Status {
 
 impl Request {
     fn length(&self) -> usize {
-        self.limit.unwrap_or(limits::MCP_DEFAULT_PAGE.max).min(limits::MCP_PAGE.max)
+        self.limit
+            .unwrap_or(limits::MCP_DEFAULT_PAGE.max)
+            .min(limits::MCP_PAGE.max)
     }
 
     /// An empty cursor asks for the first page.
@@ -64,33 +66,57 @@ impl Request {
     }
 
     fn offset(&self) -> Result<usize> {
-        self.cursor().map_or(Ok(0), |cursor| cursor.parse().map_err(|_| bad_cursor(cursor)))
+        self.cursor().map_or(Ok(0), |cursor| {
+            cursor.parse().map_err(|_| bad_cursor(cursor))
+        })
     }
 
     fn position(&self, total: usize, next_cursor: Option<String>) -> Position {
         if self.cursor.is_none() && next_cursor.is_none() {
             return Position::default();
         }
-        Position { total: Some(total), next_cursor }
+        Position {
+            total: Some(total),
+            next_cursor,
+        }
     }
 }
 
 /// The cursor is the id of the last task given, so a task that closes between two pages makes no other be skipped.
-pub fn tasks(client: &Client, scope: &Scope, with_closed: bool, request: &Request) -> Result<Tasks> {
+pub fn tasks(
+    client: &Client,
+    scope: &Scope,
+    with_closed: bool,
+    request: &Request,
+) -> Result<Tasks> {
     let after = request.cursor().map(TaskId::new);
-    let (mut tasks, total) = client.list_tasks(scope, with_closed, after.as_ref(), request.length() + 1)?;
-    let (fetched, length) = (tasks.len(), length_that_fits(&[sizes(&tasks, 0, request.length())]));
+    let (mut tasks, total) =
+        client.list_tasks(scope, with_closed, after.as_ref(), request.length() + 1)?;
+    let (fetched, length) = (
+        tasks.len(),
+        length_that_fits(&[sizes(&tasks, 0, request.length())]),
+    );
     tasks.truncate(length);
     let last = tasks.last().map(|task| &task.id).or(after.as_ref());
-    let next_cursor = if length < fetched { Some(last.map(TaskId::to_string).unwrap_or_default()) } else { None };
-    Ok(Tasks { tasks, position: request.position(total, next_cursor) })
+    let next_cursor = if length < fetched {
+        Some(last.map(TaskId::to_string).unwrap_or_default())
+    } else {
+        None
+    };
+    Ok(Tasks {
+        tasks,
+        position: request.position(total, next_cursor),
+    })
 }
 
 pub fn worktrees(mut worktrees: Vec<Worktree>, request: &Request) -> Result<Worktrees> {
     let (start, total) = (request.offset()?, worktrees.len());
     let end = start + length_that_fits(&[sizes(&worktrees, start, request.length())]);
     keep(&mut worktrees, start, end);
-    Ok(Worktrees { worktrees, position: request.position(total, cursor_at(end, total)) })
+    Ok(Worktrees {
+        worktrees,
+        position: request.position(total, cursor_at(end, total)),
+    })
 }
 
 /// A page has the same stretch of each list.
@@ -118,12 +144,21 @@ pub fn status(mut report: Report, request: &Request) -> Result<Status> {
     keep(&mut report.attention, start, end);
     let next_cursor = cursor_at(end, totals.values().copied().max().unwrap_or_default());
     let is_page = request.cursor.is_some() || next_cursor.is_some();
-    Ok(Status { report, totals: if is_page { Some(totals) } else { None }, next_cursor })
+    Ok(Status {
+        report,
+        totals: if is_page { Some(totals) } else { None },
+        next_cursor,
+    })
 }
 
 /// The size as JSON of each item that may go on the page.
 fn sizes<T: Serialize>(items: &[T], start: usize, length: usize) -> Vec<usize> {
-    items.iter().skip(start).take(length).map(|item| serde_json::to_vec(item).map_or(0, |json| json.len())).collect()
+    items
+        .iter()
+        .skip(start)
+        .take(length)
+        .map(|item| serde_json::to_vec(item).map_or(0, |json| json.len()))
+        .collect()
 }
 
 /// How many items of each list fit on a page. The first always does, so that every page makes progress.
@@ -131,7 +166,10 @@ fn length_that_fits(lists: &[Vec<usize>]) -> usize {
     let longest = lists.iter().map(Vec::len).max().unwrap_or_default();
     let mut size = 0;
     for index in 0..longest {
-        size += lists.iter().filter_map(|sizes| sizes.get(index)).sum::<usize>();
+        size += lists
+            .iter()
+            .filter_map(|sizes| sizes.get(index))
+            .sum::<usize>();
         if size > limits::MCP_PAGE_SIZE.max {
             return index.max(1);
         }
@@ -145,5 +183,9 @@ fn keep<T>(items: &mut Vec<T>, start: usize, end: usize) {
 }
 
 fn cursor_at(offset: usize, total: usize) -> Option<String> {
-    if offset < total { Some(offset.to_string()) } else { None }
+    if offset < total {
+        Some(offset.to_string())
+    } else {
+        None
+    }
 }

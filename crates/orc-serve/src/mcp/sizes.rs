@@ -11,8 +11,15 @@ pub fn check(arguments: &Value) -> Result<()> {
         let checked = match value {
             Value::String(text) => limit_of(name).check(&subject, text.len()),
             Value::Array(items) => {
-                let longest = items.iter().filter_map(Value::as_str).map(str::len).max().unwrap_or_default();
-                limits::MCP_LIST.check(&subject, items.len()).and(limit_of(name).check(&subject, longest))
+                let longest = items
+                    .iter()
+                    .filter_map(Value::as_str)
+                    .map(str::len)
+                    .max()
+                    .unwrap_or_default();
+                limits::MCP_LIST
+                    .check(&subject, items.len())
+                    .and(limit_of(name).check(&subject, longest))
             }
             _ => Ok(()),
         };

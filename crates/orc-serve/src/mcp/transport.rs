@@ -9,8 +9,8 @@ use orc_model::error::{Code, Error};
 use orc_model::limits;
 use rmcp::RoleServer;
 use rmcp::model::{
-    ClientJsonRpcMessage, ClientNotification, ClientRequest, ErrorCode, GetExtensions, JsonRpcMessage, RequestId,
-    ServerJsonRpcMessage,
+    ClientJsonRpcMessage, ClientNotification, ClientRequest, ErrorCode, GetExtensions,
+    JsonRpcMessage, RequestId, ServerJsonRpcMessage,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -48,20 +48,34 @@ impl Streams {
         let (received, incoming) = mpsc::channel(1);
         thread::spawn(move || {
             let mut input = BufReader::new(input);
-            while Frame::read(&mut input).is_some_and(|frame| received.blocking_send(understand(&frame)).is_ok()) {}
+            while Frame::read(&mut input)
+                .is_some_and(|frame| received.blocking_send(understand(&frame)).is_ok())
+            {
+            }
         });
         let (outgoing, mut to_write) = mpsc::unbounded_channel::<Value>();
         let ((done, flushed), client_gone) = (oneshot::channel(), stop.clone());
         thread::spawn(move || {
             while let Some(message) = to_write.blocking_recv() {
-                if output.write_all(format!("{message}\n").as_bytes()).and_then(|()| output.flush()).is_err() {
+                if output
+                    .write_all(format!("{message}\n").as_bytes())
+                    .and_then(|()| output.flush())
+                    .is_err()
+                {
                     client_gone.cancel();
                 }
             }
             let _ = done.send(());
         });
         (
-            Self { incoming, outgoing, next: None, unanswered: HashSet::new(), order: CallOrder::default(), stop },
+            Self {
+                incoming,
+                outgoing,
+                next: None,
+                unanswered: HashSet::new(),
+                order: CallOrder::default(),
+                stop,
+            },
             flushed,
         )
     }
@@ -71,7 +85,8 @@ impl Streams {
     fn must_wait(&self, incoming: &Incoming) -> bool {
         match incoming {
             Ok(JsonRpcMessage::Request(request)) => {
-                self.unanswered.contains(&request.id) || self.unanswered.len() >= limits::MCP_CALLS.max
+                self.unanswered.contains(&request.id)
+                    || self.unanswered.len() >= limits::MCP_CALLS.max
             }
             Ok(_) => false,
             Err(_) => self.unanswered.contains(&RequestId::String(NO_ID.into())),
@@ -82,13 +97,20 @@ impl Streams {
         match message {
             JsonRpcMessage::Request(request) => {
                 self.unanswered.insert(request.id.clone());
-                if matches!(request.request, ClientRequest::CallToolRequest(_) | ClientRequest::CustomRequest(_)) {
-                    request.request.extensions_mut().insert(Arc::new(self.order.next_ticket()));
+                if matches!(
+                    request.request,
+                    ClientRequest::CallToolRequest(_) | ClientRequest::CustomRequest(_)
+                ) {
+                    request
+                        .request
+                        .extensions_mut()
+                        .insert(Arc::new(self.order.next_ticket()));
                 }
             }
             JsonRpcMessage::Notification(sent) => {
                 if let ClientNotification::CancelledNotification(cancelled) = &sent.notification {
-                    self.unanswered.retain(|id| Some(id) != cancelled.params.request_id.as_ref());
+                    self.unanswered
+                        .retain(|id| Some(id) != cancelled.params.request_id.as_ref());
                 }
             }
             _ => {}
@@ -99,7 +121,10 @@ impl Streams {
 impl rmcp::transport::Transport<RoleServer> for Streams {
     type Error = io::Error;
 
-    fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
+    fn send(
+        &mut self,
+        message: ServerJsonRpcMessage,
+    ) -> impl Future<Output = io::Result<()>> + Send + 'static {
         let answered = match &message {
             JsonRpcMessage::Response(response) => Some(&response.id),
             JsonRpcMessage::Error(error) => error.id.as_ref(),
@@ -120,7 +145,11 @@ impl rmcp::transport::Transport<RoleServer> for Streams {
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         while !self.stop.is_cancelled() {
             if self.next.is_none() {
-                self.next = self.stop.run_until_cancelled(self.incoming.recv()).await.flatten();
+                self.next = self
+                    .stop
+                    .run_until_cancelled(self.incoming.recv())
+                    .await
+                    .flatten();
             }
             if self.next.as_ref().is_none_or(|next| self.must_wait(next)) {
                 break;
@@ -134,7 +163,11 @@ impl rmcp::transport::Transport<RoleServer> for Streams {
             }
         }
         // Told of the end, rmcp would give what is under way only a few seconds more.
-        if self.unanswered.is_empty() { None } else { std::future::pending().await }
+        if self.unanswered.is_empty() {
+            None
+        } else {
+            std::future::pending().await
+        }
     }
 
     async fn close(&mut self) -> io::Result<()> {
@@ -147,16 +180,29 @@ fn understand(frame: &Frame) -> Incoming {
     let refuse = |number, error: Error| {
         let outline: Value = serde_json::from_slice(&frame.outline).unwrap_or_default();
         let id = Some(&outline["id"]).filter(|id| id.is_string() || id.is_number());
-        let operation = outline["method"].as_str().map(|name| name.strip_prefix(PREFIX).unwrap_or(name));
-        Box::new(json!({"jsonrpc": "2.0", "id": id, "error": Failure::new(error, operation).numbered(number)}))
+        let operation = outline["method"]
+            .as_str()
+            .map(|name| name.strip_prefix(PREFIX).unwrap_or(name));
+        Box::new(
+            json!({"jsonrpc": "2.0", "id": id, "error": Failure::new(error, operation).numbered(number)}),
+        )
     };
     let malformed = |number, why: &str| {
         let hint = "send one JSON object with a `method`, and any `params` as an object";
-        refuse(number, Error::usage(Code::MalformedRequest, format!("the request {why}")).hint(hint))
+        refuse(
+            number,
+            Error::usage(Code::MalformedRequest, format!("the request {why}")).hint(hint),
+        )
     };
     if frame.is_oversized {
-        let error = Error::usage(Code::TooLarge, format!("the request is over the limit of {} MiB", MAX_MESSAGE >> 20));
-        return Err(refuse(ErrorCode::INVALID_REQUEST, error.hint("send it in smaller parts")));
+        let error = Error::usage(
+            Code::TooLarge,
+            format!("the request is over the limit of {} MiB", MAX_MESSAGE >> 20),
+        );
+        return Err(refuse(
+            ErrorCode::INVALID_REQUEST,
+            error.hint("send it in smaller parts"),
+        ));
     }
     let mut message: Value = serde_json::from_slice(&frame.bytes)
         .map_err(|error| malformed(ErrorCode::PARSE_ERROR, &format!("is not JSON: {error}")))?;
@@ -175,9 +221,10 @@ fn understand(frame: &Frame) -> Incoming {
     }
     match ClientJsonRpcMessage::deserialize(&message) {
         // With an id that rmcp cannot read, a request would pass for a notification and go unanswered.
-        Ok(JsonRpcMessage::Notification(_)) if !message["id"].is_null() => {
-            Err(malformed(ErrorCode::INVALID_REQUEST, "has an `id` or `params` of the wrong type"))
-        }
+        Ok(JsonRpcMessage::Notification(_)) if !message["id"].is_null() => Err(malformed(
+            ErrorCode::INVALID_REQUEST,
+            "has an `id` or `params` of the wrong type",
+        )),
         other => other.map_err(|_| malformed(ErrorCode::INVALID_REQUEST, "is not JSON-RPC 2.0")),
     }
 }

@@ -36,14 +36,21 @@ pub struct Action {
 /// Says how the task stands afterwards.
 pub fn carry_out(
     ws: &Workspace,
-    Action { verb, task: id, patch_set, comment }: &Action,
+    Action {
+        verb,
+        task: id,
+        patch_set,
+        comment,
+    }: &Action,
     cancel: &Cancel,
 ) -> Result<String> {
     task::refuse_long_text("the comment", comment.len())?;
     let comment = plain(comment.trim());
     let verdict = match verb {
         Verb::Ship => Verdict::Ship,
-        Verb::Iterate if comment.is_empty() => return Err(Error::usage(Code::Usage, "say what should change")),
+        Verb::Iterate if comment.is_empty() => {
+            return Err(Error::usage(Code::Usage, "say what should change"));
+        }
         Verb::Iterate => Verdict::Iterate,
         Verb::Reject => Verdict::Reject,
         Verb::Retry => {
@@ -52,25 +59,47 @@ pub fn carry_out(
             if !comment.is_empty() && before.patch_set == *patch_set {
                 task::note(ws, id, &comment)?;
             }
-            return Ok(outcome(&task::retry_as_seen(ws, id, patch_set.as_ref())?[0]));
+            return Ok(outcome(
+                &task::retry_as_seen(ws, id, patch_set.as_ref())?[0],
+            ));
         }
     };
-    let seen = patch_set.as_ref().ok_or_else(|| Error::usage(Code::Usage, "a decision needs a patch set"))?;
-    let decided = decide::decide_on(ws, verdict, std::slice::from_ref(seen), &comment, Watch::new(cancel, &|_| {}));
+    let seen = patch_set
+        .as_ref()
+        .ok_or_else(|| Error::usage(Code::Usage, "a decision needs a patch set"))?;
+    let decided = decide::decide_on(
+        ws,
+        verdict,
+        std::slice::from_ref(seen),
+        &comment,
+        Watch::new(cancel, &|_| {}),
+    );
     // The views can be made again, so the decision has not failed for want of them.
     let _ = orc_engine::ops::refresh_views(ws);
     Ok(outcome(&decided?[0].task))
 }
 
 fn outcome(task: &Task) -> String {
-    let why = task.state.attention.as_ref().map(|attention| format!(": {}", headline(&attention.message)));
-    plain(&format!("{}: {}{}", task.id, words::state(task).1.to_lowercase(), why.unwrap_or_default()))
+    let why = task
+        .state
+        .attention
+        .as_ref()
+        .map(|attention| format!(": {}", headline(&attention.message)));
+    plain(&format!(
+        "{}: {}{}",
+        task.id,
+        words::state(task).1.to_lowercase(),
+        why.unwrap_or_default()
+    ))
 }
 
 pub fn can_retry(task: &Task) -> bool {
-    task.state
-        .reason()
-        .is_some_and(|reason| !matches!(reason, Reason::Decision | Reason::Dependency | Reason::Checkout))
+    task.state.reason().is_some_and(|reason| {
+        !matches!(
+            reason,
+            Reason::Decision | Reason::Dependency | Reason::Checkout
+        )
+    })
 }
 
 /// A form that acts on `task` as it was with the patch set `seen`.
@@ -86,7 +115,9 @@ pub fn form(task: &Task, seen: Option<&PatchSetId>, controls: Markup) -> Markup 
 
 /// All that a person can do with the task now, if anything.
 pub fn panel(task: &Task, seen: Option<&PatchSetId>) -> Option<Markup> {
-    let decides = seen.is_some() && task.state.attention.is_some() && task.state.reason() != Some(Reason::Dependency);
+    let decides = seen.is_some()
+        && task.state.attention.is_some()
+        && task.state.reason() != Some(Reason::Dependency);
     let is_asked = matches!(task.state.status, Status::Review | Status::Queued);
     let controls = html! {
         label.hidden for="comment" { "Comment" }

@@ -29,12 +29,22 @@ fn files(diff: &str) -> Vec<File<'_>> {
         match (line.strip_prefix("diff --git "), files.last_mut()) {
             (Some(both), _) => {
                 let second = &both[both.ceil_char_boundary(both.len() / 2 + 1)..];
-                files.push(File { name: second.replacen("b/", "", 1), facts: Vec::new(), lines: Vec::new() });
+                files.push(File {
+                    name: second.replacen("b/", "", 1),
+                    facts: Vec::new(),
+                    lines: Vec::new(),
+                });
             }
-            (_, Some(file)) if !file.lines.is_empty() || line.starts_with("@@") => file.lines.push(line),
-            (_, Some(file)) if let Some(name) = line.strip_prefix("rename to ") => file.name = name.into(),
+            (_, Some(file)) if !file.lines.is_empty() || line.starts_with("@@") => {
+                file.lines.push(line)
+            }
+            (_, Some(file)) if let Some(name) = line.strip_prefix("rename to ") => {
+                file.name = name.into()
+            }
             (_, Some(file))
-                if !["index ", "--- ", "+++ ", "similarity "].iter().any(|start| line.starts_with(start)) =>
+                if !["index ", "--- ", "+++ ", "similarity "]
+                    .iter()
+                    .any(|start| line.starts_with(start)) =>
             {
                 file.facts.push(line)
             }
@@ -47,7 +57,9 @@ fn files(diff: &str) -> Vec<File<'_>> {
 pub fn whole(ws: &Workspace, id: &str) -> Markup {
     let text = match diff::of_patch_set(ws, &PatchSetId::new(id)) {
         Ok(found) => String::from_utf8_lossy(&found.diff).into_owned(),
-        Err(error) => return html! { p.calm { "The diff cannot be shown: " (plain(&error.message)) } },
+        Err(error) => {
+            return html! { p.calm { "The diff cannot be shown: " (plain(&error.message)) } };
+        }
     };
     let mut before = 0;
     html! {
@@ -67,18 +79,32 @@ pub fn whole(ws: &Workspace, id: &str) -> Markup {
 }
 
 pub fn one_file(ws: &Workspace, id: &str, index: usize) -> Result<Markup> {
-    let text = String::from_utf8_lossy(&diff::of_patch_set(ws, &PatchSetId::new(id))?.diff).into_owned();
-    files(&text).get(index).map(lines).ok_or_else(|| Error::usage(Code::UnknownFile, format!("{id} has no such file")))
+    let text =
+        String::from_utf8_lossy(&diff::of_patch_set(ws, &PatchSetId::new(id))?.diff).into_owned();
+    files(&text)
+        .get(index)
+        .map(lines)
+        .ok_or_else(|| Error::usage(Code::UnknownFile, format!("{id} has no such file")))
 }
 
 fn lines(file: &File) -> Markup {
-    let code: Vec<_> = file.lines.iter().map(|line| visible(line.get(1..).unwrap_or_default())).collect();
+    let code: Vec<_> = file
+        .lines
+        .iter()
+        .map(|line| visible(line.get(1..).unwrap_or_default()))
+        .collect();
     let (mut old, mut new) = (0_u64, 0_u64);
     let start = |heading: &str, mark| {
-        heading.split(' ').find_map(|word| word.strip_prefix(mark)?.split(',').next()?.parse().ok()).unwrap_or(0)
+        heading
+            .split(' ')
+            .find_map(|word| word.strip_prefix(mark)?.split(',').next()?.parse().ok())
+            .unwrap_or(0)
     };
     let next = |number: &mut u64| std::mem::replace(number, *number + 1);
-    let mut highlighter = file.name.rsplit_once('.').and_then(|(_, kind)| synoptic::from_extension(kind, 4));
+    let mut highlighter = file
+        .name
+        .rsplit_once('.')
+        .and_then(|(_, kind)| synoptic::from_extension(kind, 4));
     html! {
         @for (block, code) in file.lines.chunks(BLOCK).zip(code.chunks(BLOCK)) {
             // Block by block, so that a string that the diff cuts off colours no more than that.
@@ -102,15 +128,26 @@ fn lines(file: &File) -> Markup {
 }
 
 fn fed<'a>(highlighter: &'a mut Highlighter, code: &[String]) -> &'a Highlighter {
-    highlighter
-        .run(&Vec::from_iter(code.iter().map(|line| if line.len() > LONG { String::new() } else { line.clone() })));
+    highlighter.run(&Vec::from_iter(code.iter().map(|line| {
+        if line.len() > LONG {
+            String::new()
+        } else {
+            line.clone()
+        }
+    })));
     highlighter
 }
 
 /// The reader must see the line as it is, so colours that do not add up to it are dropped.
 fn coloured(highlighter: Option<&Highlighter>, index: usize, code: &str) -> Markup {
-    let tokens = highlighter.map(|highlighter| highlighter.line(index, code)).unwrap_or_default();
-    let is_whole = tokens.iter().map(|token| token.text().as_str()).collect::<String>() == code.replace('\t', "    ");
+    let tokens = highlighter
+        .map(|highlighter| highlighter.line(index, code))
+        .unwrap_or_default();
+    let is_whole = tokens
+        .iter()
+        .map(|token| token.text().as_str())
+        .collect::<String>()
+        == code.replace('\t', "    ");
     html! {
         @if is_whole { @for token in &tokens { @match token { TokOpt::Some(text, kind) => b.(kind) { (text) }, TokOpt::None(text) => (text) } } }
         @else { (code) }
@@ -124,10 +161,15 @@ mod tests {
     #[test]
     fn content_cannot_pass_for_a_heading_and_lines_keep_their_numbers() {
         let diff = "diff --git a/a b.rs b/a b.rs\n--- a/a b.rs\n+++ b/a b.rs\n@@ -7,2 +9,2 @@\n x\n--- y\n+diff --git <z>\u{1b}\n";
-        let [file] = &files(diff)[..] else { panic!("not one file") };
+        let [file] = &files(diff)[..] else {
+            panic!("not one file")
+        };
         assert_eq!((file.name.as_str(), file.lines.len()), ("a b.rs", 4));
         let page = lines(file).into_string();
-        assert!(page.contains("<i>8</i><i></i>") && page.contains("<i></i><i>10</i>"), "{page}");
+        assert!(
+            page.contains("<i>8</i><i></i>") && page.contains("<i></i><i>10</i>"),
+            "{page}"
+        );
         assert!(!page.contains("<z>") && !page.contains('\u{1b}'));
     }
 }

@@ -21,26 +21,58 @@ const EVENTS: usize = 30;
 /// What a flow that no orc is at work on waits for, and the command that gives it that.
 pub fn wants(
     ws: &Workspace,
-    FlowReport { flow, tasks, is_driven, missing, .. }: &FlowReport,
+    FlowReport {
+        flow,
+        tasks,
+        is_driven,
+        missing,
+        ..
+    }: &FlowReport,
 ) -> Option<(&'static str, String)> {
-    let is_finished = tasks.iter().all(|(status, count)| *status == Status::Closed || *count == 0);
+    let is_finished = tasks
+        .iter()
+        .all(|(status, count)| *status == Status::Closed || *count == 0);
     let (why, verb) = match (flow.status, flow.phase) {
         _ if *is_driven || !flow.is_live() => return None,
         (FlowStatus::PartlyLanded, _) => ("It has landed in only some of its repos.", "land"),
         (_, Phase::Rfc | Phase::Plan) => ("Its draft is to be finished or accepted.", "resume"),
-        (_, Phase::Triage | Phase::Start) => ("It stopped before its branches were made.", "resume"),
-        (_, Phase::Qa | Phase::Ship) if is_finished && !missing.is_empty() => {
-            ("It is incomplete. Retry what is missing, or go on without it.", ws.way_to_land(flow))
+        (_, Phase::Triage | Phase::Start) => {
+            ("It stopped before its branches were made.", "resume")
         }
+        (_, Phase::Qa | Phase::Ship) if is_finished && !missing.is_empty() => (
+            "It is incomplete. Retry what is missing, or go on without it.",
+            ws.way_to_land(flow),
+        ),
         (_, Phase::Qa) if is_finished => ("Its tasks are done, and QA is owed.", "resume"),
-        (_, Phase::Ship) => ("Its tasks are done, and it can go out.", ws.way_to_land(flow)),
+        (_, Phase::Ship) => (
+            "Its tasks are done, and it can go out.",
+            ws.way_to_land(flow),
+        ),
         _ => return None,
     };
-    Some((why, format!("orc {verb} {}", shlex::try_quote(flow.branch.as_str()).unwrap_or_default())))
+    Some((
+        why,
+        format!(
+            "orc {verb} {}",
+            shlex::try_quote(flow.branch.as_str()).unwrap_or_default()
+        ),
+    ))
 }
 
-pub fn summary(FlowReport { flow, tasks, usage, pulls, missing, .. }: &FlowReport) -> Markup {
-    let (closed, all) = (tasks.get(&Status::Closed).copied().unwrap_or(0), tasks.values().sum::<u32>());
+pub fn summary(
+    FlowReport {
+        flow,
+        tasks,
+        usage,
+        pulls,
+        missing,
+        ..
+    }: &FlowReport,
+) -> Markup {
+    let (closed, all) = (
+        tasks.get(&Status::Closed).copied().unwrap_or(0),
+        tasks.values().sum::<u32>(),
+    );
     let is_over = !flow.is_live();
     html! {
         p.title { a.item href={ "flows/" (flow.id) } { (plain(flow.title.as_deref().unwrap_or(flow.branch.as_str()))) } span.aside { (words::cost(usage)) } }
@@ -58,7 +90,12 @@ pub fn summary(FlowReport { flow, tasks, usage, pulls, missing, .. }: &FlowRepor
 }
 
 fn pull_link(pull: &LinkedPull) -> Markup {
-    let has = |state| pull.readiness.checks.iter().any(|check| check.state == state);
+    let has = |state| {
+        pull.readiness
+            .checks
+            .iter()
+            .any(|check| check.state == state)
+    };
     let (class, word) = match pull.state {
         PullState::Merged => ("landed", "merged"),
         PullState::Closed => ("done", "closed"),
@@ -67,7 +104,8 @@ fn pull_link(pull: &LinkedPull) -> Markup {
         _ => ("ready", if pull.draft { "draft" } else { "open" }),
     };
     // The forge gave the URL, and a link could run a script.
-    let url = Some(&pull.url).filter(|url| url.starts_with("https://") || url.starts_with("http://"));
+    let url =
+        Some(&pull.url).filter(|url| url.starts_with("https://") || url.starts_with("http://"));
     html! { a.badge.(class) href=[url] rel="noreferrer" { (plain(&pull.label())) " " (word) } }
 }
 
@@ -75,7 +113,12 @@ pub fn page(ws: &Workspace, name: &str) -> Result<Page> {
     let report = status::status(ws, Some(name))?.flows.remove(0);
     let (flow, detail) = (&report.flow, board::flow(ws, &report.flow.id)?);
     let mut listed = detail.tasks.clone();
-    listed.sort_by_key(|task| (task.state.attention.is_none(), task.state.status == Status::Closed));
+    listed.sort_by_key(|task| {
+        (
+            task.state.attention.is_none(),
+            task.state.status == Status::Closed,
+        )
+    });
     listed.truncate(LISTED);
     let body = html! {
         section #flow .head {
@@ -108,5 +151,8 @@ pub fn page(ws: &Workspace, name: &str) -> Result<Page> {
             }
         }
     };
-    Ok(Page { title: flow.branch.to_string(), body })
+    Ok(Page {
+        title: flow.branch.to_string(),
+        body,
+    })
 }

@@ -23,7 +23,11 @@ const KEYS: [(&str, &str); 7] = [
 ];
 
 pub fn around(ws: Option<&Workspace>, token: &str, Page { title, body }: Page) -> Result<String> {
-    let name = plain(&ws.and_then(|ws| ws.root().file_name()).unwrap_or_default().to_string_lossy());
+    let name = plain(
+        &ws.and_then(|ws| ws.root().file_name())
+            .unwrap_or_default()
+            .to_string_lossy(),
+    );
     let waiting = ws.map(board::waiting).transpose()?.unwrap_or_default();
     let page = html! {
         (DOCTYPE)

@@ -18,19 +18,38 @@ const TITLE: usize = 26;
 const BOXES: usize = 80;
 
 pub fn draw(tasks: &[Task]) -> Markup {
-    let index: HashMap<_, _> = tasks.iter().enumerate().map(|(index, task)| (&task.id, index)).collect();
-    let before: Vec<Vec<usize>> =
-        tasks.iter().map(|task| task.depends_on.iter().filter_map(|id| index.get(id).copied()).collect()).collect();
+    let index: HashMap<_, _> = tasks
+        .iter()
+        .enumerate()
+        .map(|(index, task)| (&task.id, index))
+        .collect();
+    let before: Vec<Vec<usize>> = tasks
+        .iter()
+        .map(|task| {
+            task.depends_on
+                .iter()
+                .filter_map(|id| index.get(id).copied())
+                .collect()
+        })
+        .collect();
     if tasks.len() > BOXES {
         return html! { div.squares { @for task in tasks { a.(words::state(task).0) href=(words::task_url(&task.id)) title=(label(task)) tabindex="-1" {} } } };
     }
     let places = places(&before);
     let corner = |task: usize| (places[task].0 * ACROSS + 2, places[task].1 * DOWN + 2);
-    let (columns, rows) =
-        places.iter().fold((0, 0), |(columns, rows), (column, row)| (columns.max(*column), rows.max(*row)));
+    let (columns, rows) = places
+        .iter()
+        .fold((0, 0), |(columns, rows), (column, row)| {
+            (columns.max(*column), rows.max(*row))
+        });
     let edge = |from: usize, to: usize| {
         let ((left, top), (right, bottom)) = (corner(from), corner(to));
-        let (left, top, bottom, bend) = (left + WIDTH, top + HEIGHT / 2, bottom + HEIGHT / 2, right.saturating_sub(24));
+        let (left, top, bottom, bend) = (
+            left + WIDTH,
+            top + HEIGHT / 2,
+            bottom + HEIGHT / 2,
+            right.saturating_sub(24),
+        );
         format!(
             "M{left} {top}H{}C{bend} {top} {bend} {bottom} {right} {bottom}m-6 -4l6 4l-6 4",
             right.saturating_sub(ACROSS - WIDTH)
@@ -47,17 +66,29 @@ pub fn draw(tasks: &[Task]) -> Markup {
 }
 
 fn label(task: &Task) -> String {
-    plain(&format!("{} {}: {}", task.id, task.title, words::state(task).1))
+    plain(&format!(
+        "{} {}: {}",
+        task.id,
+        task.title,
+        words::state(task).1
+    ))
 }
 
 fn node(task: &Task, (x, y): (usize, usize)) -> Markup {
     let ((class, state), title) = (words::state(task), plain(&task.title));
     let cut = if title.chars().count() > TITLE {
-        format!("{}…", title.chars().take(TITLE - 1).collect::<String>().trim_end())
+        format!(
+            "{}…",
+            title.chars().take(TITLE - 1).collect::<String>().trim_end()
+        )
     } else {
         title
     };
-    let facts = plain(&format!("{:.10} {:.9}", task.id, task.repo.as_ref().map_or("", |repo| repo.as_str())));
+    let facts = plain(&format!(
+        "{:.10} {:.9}",
+        task.id,
+        task.repo.as_ref().map_or("", |repo| repo.as_str())
+    ));
     html! {
         a.(class) href=(words::task_url(&task.id)) {
             title { (label(task)) }
@@ -74,15 +105,27 @@ fn places(before: &[Vec<usize>]) -> Vec<(usize, usize)> {
     let mut columns = vec![0; before.len()];
     for _ in before {
         for (node, earlier) in before.iter().enumerate() {
-            columns[node] = earlier.iter().map(|other| columns[*other] + 1).max().unwrap_or(0).min(before.len());
+            columns[node] = earlier
+                .iter()
+                .map(|other| columns[*other] + 1)
+                .max()
+                .unwrap_or(0)
+                .min(before.len());
         }
     }
     let mut order: Vec<_> = (0..before.len()).collect();
     order.sort_by_key(|node| columns[*node]);
     let mut places: Vec<Option<(usize, usize)>> = vec![None; before.len()];
     for node in order {
-        let level = before[node].iter().filter_map(|other| places[*other]).map(|(_, row)| row).min().unwrap_or(0);
-        places[node] = (level..).map(|row| (columns[node], row)).find(|place| !places.contains(&Some(*place)));
+        let level = before[node]
+            .iter()
+            .filter_map(|other| places[*other])
+            .map(|(_, row)| row)
+            .min()
+            .unwrap_or(0);
+        places[node] = (level..)
+            .map(|row| (columns[node], row))
+            .find(|place| !places.contains(&Some(*place)));
     }
     places.into_iter().flatten().collect()
 }
@@ -91,6 +134,9 @@ fn places(before: &[Vec<usize>]) -> Vec<(usize, usize)> {
 mod tests {
     #[test]
     fn a_diamond_that_is_listed_backwards_runs_left_to_right() {
-        assert_eq!(super::places(&[vec![1, 2], vec![3], vec![3], vec![]]), [(2, 0), (1, 0), (1, 1), (0, 0)]);
+        assert_eq!(
+            super::places(&[vec![1, 2], vec![3], vec![3], vec![]]),
+            [(2, 0), (1, 0), (1, 1), (0, 0)]
+        );
     }
 }

@@ -27,15 +27,25 @@ pub async fn guard(State(shared): State<Arc<Shared>>, request: Request, next: Ne
         Some(why) => (StatusCode::FORBIDDEN, why).into_response(),
         None => next.run(request).await,
     };
-    response.headers_mut().extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+        .headers_mut()
+        .extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
 }
 
 fn refusal(request: &Request, token: &str) -> Option<&'static str> {
-    let text = |name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
+    let text = |name| {
+        request
+            .headers()
+            .get(name)
+            .map(|value| value.to_str().unwrap_or_default())
+    };
     let host = text(header::HOST).unwrap_or_default();
     // Any port, so that an SSH tunnel works. Another name may be a stranger's that resolves to this machine.
-    let name = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
+    let name = host
+        .rsplit_once(':')
+        .filter(|(_, port)| port.parse::<u16>().is_ok())
+        .map_or(host, |(name, _)| name);
     let is_own_page = match text(header::ORIGIN) {
         Some(origin) => origin.strip_prefix("http://") == Some(host),
         None => [Method::GET, Method::HEAD].contains(request.method()),

@@ -54,7 +54,11 @@ impl Dashboard {
         let mut secret = [0; 16];
         getrandom::fill(&mut secret).map_err(failed)?;
         let token = format!("{:032x}", u128::from_be_bytes(secret));
-        Ok(Self { port: listener.local_addr().map_err(failed)?.port(), listener, token })
+        Ok(Self {
+            port: listener.local_addr().map_err(failed)?.port(),
+            listener,
+            token,
+        })
     }
 
     /// The token is in the path and in no cookie, as a browser would send that to every port of this machine.
@@ -65,8 +69,17 @@ impl Dashboard {
     /// Serves until `cancel` fires.
     pub fn serve(self, ws: &Workspace, cancel: Cancel) -> Result<()> {
         let ((changed, changes), stop) = (watch::channel(()), CancellationToken::new());
-        let shared = Arc::new(Shared { host: ws.host().clone(), token: self.token, cancel, changes, stop });
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
+        let shared = Arc::new(Shared {
+            host: ws.host().clone(),
+            token: self.token,
+            cancel,
+            changes,
+            stop,
+        });
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .map_err(failed)?;
         self.listener.set_nonblocking(true).map_err(failed)?;
         std::thread::scope(|scope| {
             let watcher = scope.spawn(|| {
@@ -76,10 +89,17 @@ impl Dashboard {
             let served = runtime.block_on(async {
                 let listener = tokio::net::TcpListener::from_std(self.listener)?;
                 let serving = axum::serve(listener, routes::all(&shared));
-                shared.stop.run_until_cancelled(serving.into_future()).await.unwrap_or(Ok(()))
+                shared
+                    .stop
+                    .run_until_cancelled(serving.into_future())
+                    .await
+                    .unwrap_or(Ok(()))
             });
             shared.cancel.cancel();
-            watcher.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(served.map_err(failed))
+            watcher
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                .and(served.map_err(failed))
         })
     }
 }

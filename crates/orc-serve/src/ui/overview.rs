@@ -21,8 +21,16 @@ pub fn page(ws: &Workspace) -> Result<Page> {
     let mut flows: Vec<_> = report.flows.iter().rev().collect();
     flows.sort_by_key(|flow| !flow.flow.is_live());
     flows.truncate(flows.iter().filter(|flow| flow.flow.is_live()).count() + 4);
-    let asking: Vec<_> = flows.iter().filter_map(|flow| Some((*flow, flow::wants(ws, flow)?))).collect();
-    let running = report.running.iter().take(SHOWN).map(|task| running(ws, task)).collect::<Result<Vec<_>>>()?;
+    let asking: Vec<_> = flows
+        .iter()
+        .filter_map(|flow| Some((*flow, flow::wants(ws, flow)?)))
+        .collect();
+    let running = report
+        .running
+        .iter()
+        .take(SHOWN)
+        .map(|task| running(ws, task))
+        .collect::<Result<Vec<_>>>()?;
     let recent = board::search(ws, Some(Status::Closed), "", 0, RECENT)?;
     let body = html! {
         @if report.flows.is_empty() && report.tasks.values().all(|count| *count == 0) {
@@ -58,11 +66,16 @@ pub fn page(ws: &Workspace) -> Result<Page> {
             section #recent { @if !recent.is_empty() { h2 { "Closed lately" } (tasks::list(&recent)) } }
         }
     };
-    Ok(Page { title: "Overview".into(), body })
+    Ok(Page {
+        title: "Overview".into(),
+        body,
+    })
 }
 
 fn needs_you(task: &Task) -> Markup {
-    let Some(attention) = &task.state.attention else { return html! {} };
+    let Some(attention) = &task.state.attention else {
+        return html! {};
+    };
     html! {
         li.(words::state(task).0) {
             div {
@@ -81,7 +94,11 @@ fn needs_you(task: &Task) -> Markup {
     }
 }
 
-fn flow_needs_you(FlowReport { flow, missing, .. }: &FlowReport, why: &str, command: &str) -> Markup {
+fn flow_needs_you(
+    FlowReport { flow, missing, .. }: &FlowReport,
+    why: &str,
+    command: &str,
+) -> Markup {
     html! {
         li.(if flow.phase < Phase::Start || !missing.is_empty() { "review" } else { "landed" }) {
             div {
@@ -94,14 +111,25 @@ fn flow_needs_you(FlowReport { flow, missing, .. }: &FlowReport, why: &str, comm
 }
 
 fn running(ws: &Workspace, task: &Task) -> Result<Markup> {
-    let last = log::of_task(ws, &task.id)?.attempts.pop().filter(|last| last.attempt.outcome.is_none());
-    let output = last.as_ref().map(|last| last.last_output(400)).transpose()?.unwrap_or_default().0;
+    let last = log::of_task(ws, &task.id)?
+        .attempts
+        .pop()
+        .filter(|last| last.attempt.outcome.is_none());
+    let output = last
+        .as_ref()
+        .map(|last| last.last_output(400))
+        .transpose()?
+        .unwrap_or_default()
+        .0;
     let output = plain(&String::from_utf8_lossy(&output));
-    let line = output.lines().rfind(|line| !line.trim().is_empty()).unwrap_or(if last.is_some() {
-        "working"
-    } else {
-        "syncing or checking"
-    });
+    let line = output
+        .lines()
+        .rfind(|line| !line.trim().is_empty())
+        .unwrap_or(if last.is_some() {
+            "working"
+        } else {
+            "syncing or checking"
+        });
     Ok(html! {
         li { span.pulse {} (words::task_link(task)) (words::repo(task)) samp { (line) } span.aside { (words::ago(&task.updated_at)) } }
     })

@@ -27,15 +27,22 @@ type Own = State<Arc<Shared>>;
 
 pub fn all(shared: &Arc<Shared>) -> Router {
     let top = format!("/{}", shared.token);
-    let asset =
-        |kind: &'static str, text: &'static str| get(move || async move { ([(header::CONTENT_TYPE, kind)], text) });
+    let asset = |kind: &'static str, text: &'static str| {
+        get(move || async move { ([(header::CONTENT_TYPE, kind)], text) })
+    };
     let at = |path: &str| format!("{top}/{path}");
     let home = Redirect::to(&at(""));
     Router::new()
         .route(&top, get(move || async move { home }))
         .route(&at(""), get(|own: Own| page(own, overview::page)))
-        .route(&at("tasks"), get(|own: Own, Query(search)| page(own, move |ws| tasks::page(ws, &search))))
-        .route(&at("flows/{id}"), get(|own: Own, Path::<String>(id)| page(own, move |ws| flow::page(ws, &id))))
+        .route(
+            &at("tasks"),
+            get(|own: Own, Query(search)| page(own, move |ws| tasks::page(ws, &search))),
+        )
+        .route(
+            &at("flows/{id}"),
+            get(|own: Own, Path::<String>(id)| page(own, move |ws| flow::page(ws, &id))),
+        )
         .route(
             &at("tasks/{id}"),
             get(|own: Own, Path(id), Query(view)| page(own, move |ws| task::page(ws, &id, &view))),
@@ -44,11 +51,24 @@ pub fn all(shared: &Arc<Shared>) -> Router {
         .route(&at("act"), post(act))
         .route(&at("changes"), get(changes))
         .route(&at("page.css"), asset("text/css", include_str!("page.css")))
-        .route(&at("page.js"), asset("text/javascript", include_str!("page.js")))
-        .route(&at("icon.svg"), asset("image/svg+xml", include_str!("icon.svg")))
-        .fallback(|own: Own| page(own, |_| Err(Error::usage(Code::UnknownPage, "there is no such page"))))
+        .route(
+            &at("page.js"),
+            asset("text/javascript", include_str!("page.js")),
+        )
+        .route(
+            &at("icon.svg"),
+            asset("image/svg+xml", include_str!("icon.svg")),
+        )
+        .fallback(|own: Own| {
+            page(own, |_| {
+                Err(Error::usage(Code::UnknownPage, "there is no such page"))
+            })
+        })
         .layer(DefaultBodyLimit::max(limits::DASHBOARD_REQUEST.max))
-        .layer(middleware::from_fn_with_state(Arc::clone(shared), guard::guard))
+        .layer(middleware::from_fn_with_state(
+            Arc::clone(shared),
+            guard::guard,
+        ))
         .with_state(Arc::clone(shared))
 }
 
@@ -58,7 +78,12 @@ async fn in_workspace<T: Send + 'static>(
 ) -> Result<T> {
     let host = shared.host.clone();
     let done = tokio::task::spawn_blocking(move || work(&orc_engine::ops::open(host)?)).await;
-    done.unwrap_or_else(|_| Err(Error::failed(Code::Internal, "orc has hit a bug of its own")))
+    done.unwrap_or_else(|_| {
+        Err(Error::failed(
+            Code::Internal,
+            "orc has hit a bug of its own",
+        ))
+    })
 }
 
 fn status(error: &Error) -> StatusCode {
@@ -76,29 +101,57 @@ fn status(error: &Error) -> StatusCode {
     }
 }
 
-async fn page(State(shared): Own, render: impl FnOnce(&Workspace) -> Result<Page> + Send + 'static) -> Response {
+async fn page(
+    State(shared): Own,
+    render: impl FnOnce(&Workspace) -> Result<Page> + Send + 'static,
+) -> Response {
     let token = shared.token.clone();
-    match in_workspace(&shared, move |ws| frame::around(Some(ws), &token, render(ws)?)).await {
+    match in_workspace(&shared, move |ws| {
+        frame::around(Some(ws), &token, render(ws)?)
+    })
+    .await
+    {
         Ok(whole) => Html(whole).into_response(),
         Err(error) => {
             let body = html! { section #error .empty { h1 { (plain(&error.message)) } p { (plain(error.hint.as_deref().unwrap_or_default())) } a href="./" { "Back to the overview" } } };
-            let whole = frame::around(None, &shared.token, Page { title: "Error".into(), body }).unwrap_or_default();
+            let whole = frame::around(
+                None,
+                &shared.token,
+                Page {
+                    title: "Error".into(),
+                    body,
+                },
+            )
+            .unwrap_or_default();
             (status(&error), Html(whole)).into_response()
         }
     }
 }
 
 fn answer(result: Result<impl IntoResponse>) -> Response {
-    result.map_or_else(|error| (status(&error), plain(&error.in_full())).into_response(), IntoResponse::into_response)
+    result.map_or_else(
+        |error| (status(&error), plain(&error.in_full())).into_response(),
+        IntoResponse::into_response,
+    )
 }
 
 async fn file_of_diff(State(shared): Own, Path((id, file)): Path<(String, usize)>) -> Response {
-    answer(in_workspace(&shared, move |ws| Ok(Html(diff::one_file(ws, &id, file)?.into_string()))).await)
+    answer(
+        in_workspace(&shared, move |ws| {
+            Ok(Html(diff::one_file(ws, &id, file)?.into_string()))
+        })
+        .await,
+    )
 }
 
 async fn act(State(shared): Own, Form(action): Form<actions::Action>) -> Response {
     let own = Arc::clone(&shared);
-    answer(in_workspace(&shared, move |ws| actions::carry_out(ws, &action, &own.cancel)).await)
+    answer(
+        in_workspace(&shared, move |ws| {
+            actions::carry_out(ws, &action, &own.cancel)
+        })
+        .await,
+    )
 }
 
 async fn changes(State(shared): Own) -> impl IntoResponse {
@@ -109,6 +162,9 @@ async fn changes(State(shared): Own) -> impl IntoResponse {
         changes.changed().await.ok()?;
         tokio::time::sleep(PACE).await;
         changes.mark_unchanged();
-        Some((Ok::<_, Infallible>(Event::default().data("changed")), changes))
+        Some((
+            Ok::<_, Infallible>(Event::default().data("changed")),
+            changes,
+        ))
     }))
 }

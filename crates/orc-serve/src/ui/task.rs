@@ -28,12 +28,26 @@ pub struct View {
 pub fn page(ws: &Workspace, id: &TaskId, view: &View) -> Result<Page> {
     let history = log::of_task(ws, id)?;
     let task = &history.task;
-    let named = |id: Option<&PatchSetId>| history.patch_sets.iter().find(|patch_set| Some(&patch_set.id) == id);
+    let named = |id: Option<&PatchSetId>| {
+        history
+            .patch_sets
+            .iter()
+            .find(|patch_set| Some(&patch_set.id) == id)
+    };
     let shown = named(view.show.as_ref()).or(named(task.patch_set.as_ref()));
     let seen = shown.map(|patch_set| &patch_set.id);
-    let flow = task.flow.as_ref().map(|id| ws.flow(Some(id.as_str()))).transpose().unwrap_or_default();
-    let attempts =
-        history.attempts.iter().rev().map(|logged| Ok((logged, attempt(logged)?))).collect::<Result<Vec<_>>>()?;
+    let flow = task
+        .flow
+        .as_ref()
+        .map(|id| ws.flow(Some(id.as_str())))
+        .transpose()
+        .unwrap_or_default();
+    let attempts = history
+        .attempts
+        .iter()
+        .rev()
+        .map(|logged| Ok((logged, attempt(logged)?)))
+        .collect::<Result<Vec<_>>>()?;
     let body = html! {
         section #task .head {
             h1 { span.id { (plain(id.as_str())) } " " (plain(&task.title)) }
@@ -58,7 +72,10 @@ pub fn page(ws: &Workspace, id: &TaskId, view: &View) -> Result<Page> {
         }
         section #timeline { (timeline::draw(&board::spans(ws, id)?)) }
     };
-    Ok(Page { title: format!("{id} {}", task.title), body })
+    Ok(Page {
+        title: format!("{id} {}", task.title),
+        body,
+    })
 }
 
 fn decision(task: &Task, seen: Option<&PatchSetId>) -> Markup {
@@ -80,11 +97,22 @@ fn decision(task: &Task, seen: Option<&PatchSetId>) -> Markup {
     }
 }
 
-fn about(TaskHistory { task, decisions, .. }: &TaskHistory) -> Markup {
-    let notes = task.notes.iter().map(|note| (&note.at, note.author.clone(), note.text.as_str()));
-    let verdicts = decisions
+fn about(
+    TaskHistory {
+        task, decisions, ..
+    }: &TaskHistory,
+) -> Markup {
+    let notes = task
+        .notes
         .iter()
-        .map(|made| (&made.at, format!("{}: {} {}", made.author, made.verdict, made.patch_set), headline(&made.why)));
+        .map(|note| (&note.at, note.author.clone(), note.text.as_str()));
+    let verdicts = decisions.iter().map(|made| {
+        (
+            &made.at,
+            format!("{}: {} {}", made.author, made.verdict, made.patch_set),
+            headline(&made.why),
+        )
+    });
     let mut remarks: Vec<_> = notes.chain(verdicts).collect();
     remarks.sort_by_key(|(at, ..)| *at);
     html! {

@@ -28,7 +28,13 @@ pub fn page(ws: &Workspace, Search { status, q, skip }: &Search) -> Result<Page>
     let has_more = tasks.len() > PAGE as usize;
     tasks.truncate(PAGE as usize);
     let name = |status: Option<Status>| status.map(|status| status.to_string()).unwrap_or_default();
-    let url = |status, skip: u32| format!("tasks?status={}&q={}&skip={skip}", name(status), words::encode(q));
+    let url = |status, skip: u32| {
+        format!(
+            "tasks?status={}&q={}&skip={skip}",
+            name(status),
+            words::encode(q)
+        )
+    };
     let body = html! {
         section #search {
             h1 { "Tasks" }
@@ -53,7 +59,10 @@ pub fn page(ws: &Workspace, Search { status, q, skip }: &Search) -> Result<Page>
             }
         }
     };
-    Ok(Page { title: "Tasks".into(), body })
+    Ok(Page {
+        title: "Tasks".into(),
+        body,
+    })
 }
 
 pub fn list(tasks: &[Task]) -> Markup {

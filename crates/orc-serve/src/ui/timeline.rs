@@ -16,16 +16,26 @@ const ACTIVITIES: [(Activity, &str); 5] = [
 ];
 
 pub fn draw(spans: &[Span]) -> Markup {
-    let times = |span: &Span| (words::seconds(Some(&span.from)), words::seconds(span.to.as_deref()));
+    let times = |span: &Span| {
+        (
+            words::seconds(Some(&span.from)),
+            words::seconds(span.to.as_deref()),
+        )
+    };
     let mut rows = Vec::new();
     for span in spans.iter().rev() {
         if rows.len() < ROWS && !rows.contains(&&span.task) {
             rows.push(&span.task);
         }
     }
-    let shown: Vec<_> = spans.iter().filter(|span| rows.contains(&&span.task)).collect();
+    let shown: Vec<_> = spans
+        .iter()
+        .filter(|span| rows.contains(&&span.task))
+        .collect();
     rows.sort_by_key(|task| shown.iter().position(|span| span.task == **task));
-    let Some(start) = shown.first().map(|first| times(first).0) else { return html! {} };
+    let Some(start) = shown.first().map(|first| times(first).0) else {
+        return html! {};
+    };
     // A wait that still lasts would in time squeeze all else out of sight.
     let last = |span: &&Span| {
         if span.to.is_none() && span.activity == Activity::Person {

@@ -76,7 +76,11 @@ pub fn repo(task: &Task) -> Markup {
 }
 
 pub fn seconds(stamp: Option<&str>) -> f64 {
-    stamp.and_then(|stamp| stamp.parse().ok()).unwrap_or_else(Timestamp::now).as_millisecond() as f64 / 1e3
+    stamp
+        .and_then(|stamp| stamp.parse().ok())
+        .unwrap_or_else(Timestamp::now)
+        .as_millisecond() as f64
+        / 1e3
 }
 
 pub fn length(seconds: f64) -> String {

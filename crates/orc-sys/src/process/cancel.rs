@@ -42,7 +42,11 @@ impl Cancel {
     }
 
     pub fn is_cancelled(&self) -> bool {
-        poll(&mut [PollFd::new(self, PollFlags::IN)], Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
+        poll(
+            &mut [PollFd::new(self, PollFlags::IN)],
+            Some(&Timespec::default()),
+        )
+        .is_ok_and(|ready| ready > 0)
     }
 
     /// Another handle on the same request.
@@ -56,14 +60,24 @@ impl Cancel {
     /// Waits for `time`, unless it is cancelled first.
     pub fn sleep(&self, time: Duration) -> Result<()> {
         let until = Instant::now() + time;
-        while let Some(left) = until.checked_duration_since(Instant::now()).filter(|_| !self.is_cancelled()) {
-            let _ = poll(&mut [PollFd::new(self, PollFlags::IN)], Timespec::try_from(left).ok().as_ref());
+        while let Some(left) = until
+            .checked_duration_since(Instant::now())
+            .filter(|_| !self.is_cancelled())
+        {
+            let _ = poll(
+                &mut [PollFd::new(self, PollFlags::IN)],
+                Timespec::try_from(left).ok().as_ref(),
+            );
         }
         self.check()
     }
 
     pub fn check(&self) -> Result<()> {
-        if self.is_cancelled() { Err(Error::interrupted()) } else { Ok(()) }
+        if self.is_cancelled() {
+            Err(Error::interrupted())
+        } else {
+            Ok(())
+        }
     }
 }
 

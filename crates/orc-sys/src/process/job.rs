@@ -53,15 +53,35 @@ pub struct Job<'a> {
 
 impl Job<'_> {
     pub fn new(program: Program, deadline: Duration) -> Self {
-        Self { program, deadline, silence: None, tick: None, cancel: None, stdin: None, busy: None }
+        Self {
+            program,
+            deadline,
+            silence: None,
+            tick: None,
+            cancel: None,
+            stdin: None,
+            busy: None,
+        }
     }
 
     /// Returns once the program and everything that it started have ended.
-    pub fn run(self, host: &Host, mut read: impl FnMut(Stream, &[u8]) -> ControlFlow<()>) -> Result<End> {
-        let Program { argv, cwd, env, sandbox } = &self.program;
+    pub fn run(
+        self,
+        host: &Host,
+        mut read: impl FnMut(Stream, &[u8]) -> ControlFlow<()>,
+    ) -> Result<End> {
+        let Program {
+            argv,
+            cwd,
+            env,
+            sandbox,
+        } = &self.program;
         let mut command = super::orc(host, supervisor::COMMAND);
         command.args(argv);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         let mut child = command.spawn().at("start a process in", cwd)?;
 
         // Closing this pipe, by choice or by dying, is the order to stop.
@@ -81,7 +101,10 @@ impl Job<'_> {
             (Stream::Stdout, child.stdout.take().map(OwnedFd::from)),
             (Stream::Stderr, child.stderr.take().map(OwnedFd::from)),
         ];
-        let mut open: Vec<_> = pipes.into_iter().filter_map(|(stream, fd)| Some((stream, File::from(fd?)))).collect();
+        let mut open: Vec<_> = pipes
+            .into_iter()
+            .filter_map(|(stream, fd)| Some((stream, File::from(fd?))))
+            .collect();
 
         let mut until = Instant::now() + self.deadline;
         let from_now = |period: Option<Duration>| period.map(|period| Instant::now() + period);
@@ -90,30 +113,50 @@ impl Job<'_> {
         let mut buffer = vec![0; 64 << 10];
         while !open.is_empty() {
             let cancel = self.cancel.filter(|_| cut_short.is_none());
-            let mut fds: Vec<_> = open.iter().map(|(_, pipe)| PollFd::new(pipe, PollFlags::IN)).collect();
+            let mut fds: Vec<_> = open
+                .iter()
+                .map(|(_, pipe)| PollFd::new(pipe, PollFlags::IN))
+                .collect();
             fds.extend(cancel.map(|cancel| PollFd::new(cancel, PollFlags::IN)));
-            let timers = [silent_at, tick_at].into_iter().flatten().filter(|_| cut_short.is_none());
-            let left =
-                Timespec::try_from(timers.fold(until, Instant::min).saturating_duration_since(Instant::now())).ok();
+            let timers = [silent_at, tick_at]
+                .into_iter()
+                .flatten()
+                .filter(|_| cut_short.is_none());
+            let left = Timespec::try_from(
+                timers
+                    .fold(until, Instant::min)
+                    .saturating_duration_since(Instant::now()),
+            )
+            .ok();
             let _ = poll(&mut fds, left.as_ref());
-            let mut ready = fds.iter().map(|fd| !fd.revents().is_empty()).collect::<Vec<_>>().into_iter();
+            let mut ready = fds
+                .iter()
+                .map(|fd| !fd.revents().is_empty())
+                .collect::<Vec<_>>()
+                .into_iter();
 
             let mut stop = (Instant::now() >= until).then_some(End::Deadline);
             if stop.is_some() && cut_short.is_some() {
                 let _ = child.kill();
                 break;
             }
-            open.retain_mut(|(stream, pipe)| match ready.next().unwrap_or(false).then(|| pipe.read(&mut buffer)) {
-                None => true,
-                Some(Ok(0)) => false,
-                Some(Ok(count)) => {
-                    silent_at = from_now(self.silence);
-                    if read(*stream, &buffer[..count]).is_break() {
-                        stop = Some(End::Stopped);
+            open.retain_mut(|(stream, pipe)| {
+                match ready
+                    .next()
+                    .unwrap_or(false)
+                    .then(|| pipe.read(&mut buffer))
+                {
+                    None => true,
+                    Some(Ok(0)) => false,
+                    Some(Ok(count)) => {
+                        silent_at = from_now(self.silence);
+                        if read(*stream, &buffer[..count]).is_break() {
+                            stop = Some(End::Stopped);
+                        }
+                        true
                     }
-                    true
+                    Some(Err(error)) => error.kind() == std::io::ErrorKind::Interrupted,
                 }
-                Some(Err(error)) => error.kind() == std::io::ErrorKind::Interrupted,
             });
             let is_due = |timer: Option<Instant>| timer.is_some_and(|at| at <= Instant::now());
             if is_due(tick_at) {
@@ -132,7 +175,15 @@ impl Job<'_> {
         let code = child.wait().at("wait for", &argv[0])?.code();
         drop(leash);
         // Ctrl-C can reach a supervisor in the moment before it leaves the terminal's process group.
-        let by_signal = || if self.cancel.is_some_and(Cancel::is_cancelled) { End::Cancelled } else { End::Exited(-1) };
-        Ok(cut_short.or(code.map(End::Exited)).unwrap_or_else(by_signal))
+        let by_signal = || {
+            if self.cancel.is_some_and(Cancel::is_cancelled) {
+                End::Cancelled
+            } else {
+                End::Exited(-1)
+            }
+        };
+        Ok(cut_short
+            .or(code.map(End::Exited))
+            .unwrap_or_else(by_signal))
     }
 }

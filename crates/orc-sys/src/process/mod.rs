@@ -55,8 +55,17 @@ pub struct Output {
 }
 
 impl Program {
-    pub fn new(argv: impl IntoIterator<Item = impl Into<OsString>>, cwd: impl Into<PathBuf>, env: &Env) -> Self {
-        Self { argv: argv.into_iter().map(Into::into).collect(), cwd: cwd.into(), env: env.clone(), sandbox: None }
+    pub fn new(
+        argv: impl IntoIterator<Item = impl Into<OsString>>,
+        cwd: impl Into<PathBuf>,
+        env: &Env,
+    ) -> Self {
+        Self {
+            argv: argv.into_iter().map(Into::into).collect(),
+            cwd: cwd.into(),
+            env: env.clone(),
+            sandbox: None,
+        }
     }
 
     pub fn set(&mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> &mut Self {
@@ -65,7 +74,11 @@ impl Program {
     }
 
     pub fn set_all(&mut self, variables: &[(String, String)]) {
-        self.env.extend(variables.iter().map(|(name, value)| (name.into(), value.into())));
+        self.env.extend(
+            variables
+                .iter()
+                .map(|(name, value)| (name.into(), value.into())),
+        );
     }
 
     /// Widens the sandbox, if there is one.
@@ -81,14 +94,24 @@ impl Program {
     /// The same, for a program that starts no other. At `limit` it is killed.
     pub fn output_within(&self, input: Input, limit: Option<Duration>) -> io::Result<Output> {
         let mut command = Command::new(&self.argv[0]);
-        command.args(&self.argv[1..]).current_dir(&self.cwd).env_clear().envs(&self.env).process_group(0);
+        command
+            .args(&self.argv[1..])
+            .current_dir(&self.cwd)
+            .env_clear()
+            .envs(&self.env)
+            .process_group(0);
         let (stdin, bytes) = match input {
             Input::None => (Stdio::null(), Vec::new()),
             Input::Bytes(bytes) => (Stdio::piped(), bytes),
             Input::File(file) => (file.into(), Vec::new()),
         };
-        let mut child =
-            spawn(command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()), self.sandbox.as_ref())?;
+        let mut child = spawn(
+            command
+                .stdin(stdin)
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped()),
+            self.sandbox.as_ref(),
+        )?;
         let output = std::thread::scope(|scope| {
             if let Some(mut pipe) = child.stdin.take() {
                 // A child that stops reading says why through its exit code.
@@ -104,16 +127,28 @@ impl Program {
             }
             child.wait_with_output()
         })?;
-        Ok(Output { code: output.status.code(), stdout: output.stdout, stderr: output.stderr })
+        Ok(Output {
+            code: output.status.code(),
+            stdout: output.stdout,
+            stderr: output.stderr,
+        })
     }
 }
 
 /// The running binary, in the role that `command` gives it.
 fn orc(host: &Host, command: &str) -> Command {
     // An upgrade may replace the file during a long run; this link stays with the running binary.
-    let exe = if cfg!(target_os = "linux") { Path::new("/proc/self/exe") } else { &host.exe };
+    let exe = if cfg!(target_os = "linux") {
+        Path::new("/proc/self/exe")
+    } else {
+        &host.exe
+    };
     let mut orc = Command::new(exe);
-    orc.arg0("orc").arg(command).current_dir("/").env_clear().envs(&host.env);
+    orc.arg0("orc")
+        .arg(command)
+        .current_dir("/")
+        .env_clear()
+        .envs(&host.env);
     orc
 }
 
@@ -130,7 +165,10 @@ pub fn allow_open_files(count: u64) {
     if limit.current.is_some_and(|current| current < count) {
         let _ = setrlimit(
             Resource::Nofile,
-            Rlimit { current: Some(limit.maximum.map_or(count, |most| most.min(count))), ..limit },
+            Rlimit {
+                current: Some(limit.maximum.map_or(count, |most| most.min(count))),
+                ..limit
+            },
         );
     }
 }

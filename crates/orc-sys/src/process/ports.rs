@@ -21,7 +21,14 @@ pub fn lease(folder: &Path) -> Result<(u16, Lock)> {
             return Ok((port, lock));
         }
     }
-    Err(Error::failed(Code::NoPort, format!("no port from {} to {} is free on 127.0.0.1", PORTS.start, PORTS.end - 1)))
+    Err(Error::failed(
+        Code::NoPort,
+        format!(
+            "no port from {} to {} is free on 127.0.0.1",
+            PORTS.start,
+            PORTS.end - 1
+        ),
+    ))
 }
 
 fn is_free(port: u16) -> bool {

@@ -23,9 +23,17 @@ impl ServiceClient {
     pub fn spawn(host: &Host, lifeline: &Path) -> Result<Self> {
         let mut command = super::orc(host, COMMAND);
         // With orc's own stderr, it would hold up whoever reads orc's output to the end.
-        command.arg(lifeline).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        command
+            .arg(lifeline)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
         let mut child = command.spawn().at("start", "the keeper of the services")?;
-        Ok(Self { replies: child.stdout.take().map(BufReader::new), child, released: false })
+        Ok(Self {
+            replies: child.stdout.take().map(BufReader::new),
+            child,
+            released: false,
+        })
     }
 
     pub fn hold(&mut self, lock: PathBuf) -> Result<()> {
@@ -38,13 +46,29 @@ impl ServiceClient {
     }
 
     /// Starts a service, whose processes hold the lock `busy`. If it ends by itself, the file `end` says how.
-    pub fn start(&mut self, program: Program, log: PathBuf, busy: PathBuf, end: PathBuf) -> Result<()> {
-        self.ask(&Order::Start { program: program.into(), log, busy, end }).map(drop)
+    pub fn start(
+        &mut self,
+        program: Program,
+        log: PathBuf,
+        busy: PathBuf,
+        end: PathBuf,
+    ) -> Result<()> {
+        self.ask(&Order::Start {
+            program: program.into(),
+            log,
+            busy,
+            end,
+        })
+        .map(drop)
     }
 
     /// Has `program` run at the very end, and the file `owed` removed if it succeeds.
     pub fn finally(&mut self, program: Program, owed: PathBuf) -> Result<()> {
-        self.ask(&Order::Finally { program: program.into(), owed }).map(drop)
+        self.ask(&Order::Finally {
+            program: program.into(),
+            owed,
+        })
+        .map(drop)
     }
 
     /// Lets it outlive this process.
@@ -55,9 +79,19 @@ impl ServiceClient {
     }
 
     fn ask(&mut self, order: &Order) -> Result<Option<u16>> {
-        let (order, mut line) = (serde_json::to_string(order).at("encode", "a path")?, String::new());
-        let (orders, replies) = self.child.stdin.as_mut().zip(self.replies.as_mut()).ok_or_else(lost)?;
-        writeln!(orders, "{order}").and_then(|()| replies.read_line(&mut line)).map_err(|_| lost())?;
+        let (order, mut line) = (
+            serde_json::to_string(order).at("encode", "a path")?,
+            String::new(),
+        );
+        let (orders, replies) = self
+            .child
+            .stdin
+            .as_mut()
+            .zip(self.replies.as_mut())
+            .ok_or_else(lost)?;
+        writeln!(orders, "{order}")
+            .and_then(|()| replies.read_line(&mut line))
+            .map_err(|_| lost())?;
         serde_json::from_str::<Reply>(&line)
             .map_err(|_| lost())?
             .map_err(|message| Error::failed(Code::ServiceClient, message))
@@ -74,5 +108,9 @@ impl Drop for ServiceClient {
 }
 
 fn lost() -> Error {
-    Error::failed(Code::ServiceClient, "the process that keeps the services has ended").hint("run the command again")
+    Error::failed(
+        Code::ServiceClient,
+        "the process that keeps the services has ended",
+    )
+    .hint("run the command again")
 }

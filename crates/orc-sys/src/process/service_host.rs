@@ -36,8 +36,16 @@ const LAST_JOB: Duration = Duration::from_secs(120);
 pub(super) enum Order {
     Hold(PathBuf),
     Lease(PathBuf),
-    Start { program: Packed, log: PathBuf, busy: PathBuf, end: PathBuf },
-    Finally { program: Packed, owed: PathBuf },
+    Start {
+        program: Packed,
+        log: PathBuf,
+        busy: PathBuf,
+        end: PathBuf,
+    },
+    Finally {
+        program: Packed,
+        owed: PathBuf,
+    },
     Stay,
 }
 
@@ -46,17 +54,34 @@ pub(super) type Reply = Result<Option<u16>, String>;
 
 /// A program in a form that JSON can carry, whose keys must be text.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Packed(Vec<OsString>, OsString, Vec<(OsString, OsString)>, Option<Rules>);
+pub(super) struct Packed(
+    Vec<OsString>,
+    OsString,
+    Vec<(OsString, OsString)>,
+    Option<Rules>,
+);
 
 impl From<Program> for Packed {
-    fn from(Program { argv, cwd, env, sandbox }: Program) -> Self {
+    fn from(
+        Program {
+            argv,
+            cwd,
+            env,
+            sandbox,
+        }: Program,
+    ) -> Self {
         Self(argv, cwd.into(), env.into_iter().collect(), sandbox)
     }
 }
 
 impl From<Packed> for Program {
     fn from(Packed(argv, cwd, env, sandbox): Packed) -> Self {
-        Self { argv, cwd: cwd.into(), env: env.into_iter().collect(), sandbox }
+        Self {
+            argv,
+            cwd: cwd.into(),
+            env: env.into_iter().collect(),
+            sandbox,
+        }
     }
 }
 
@@ -73,13 +98,20 @@ pub fn main(host: &Host, lifeline: &Path) -> Result<()> {
     rustix::process::setsid().at("leave", "the terminal")?;
     let signals = Cancel::on_signals()?;
     let (sender, orders) = mpsc::channel();
-    std::thread::spawn(move || io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
+    std::thread::spawn(move || {
+        io::stdin()
+            .lines()
+            .map_while(Result::ok)
+            .try_for_each(|line| sender.send(line))
+    });
 
     let mut kept = Kept::default();
     while lifeline.exists() && !signals.is_cancelled() {
         match orders.recv_timeout(PULSE) {
             Ok(line) => {
-                let reply = serde_json::from_str(&line).at("read", "an order").and_then(|order| kept.obey(host, order));
+                let reply = serde_json::from_str(&line)
+                    .at("read", "an order")
+                    .and_then(|order| kept.obey(host, order));
                 let reply: Reply = reply.map_err(|error| error.message);
                 let _ = writeln!(io::stdout(), "{}", serde_json::json!(reply));
             }
@@ -100,11 +132,20 @@ impl Kept {
                 self.locks.push(lock);
                 return Ok(Some(port));
             }
-            Order::Start { program, log, busy, end } => {
+            Order::Start {
+                program,
+                log,
+                busy,
+                end,
+            } => {
                 let (host, stop) = (host.clone(), Cancel::new()?);
                 let cancel = stop.try_clone()?;
                 let thread = std::thread::spawn(move || {
-                    let job = Job { cancel: Some(&cancel), busy: Some(busy), ..Job::new(program.into(), FOREVER) };
+                    let job = Job {
+                        cancel: Some(&cancel),
+                        busy: Some(busy),
+                        ..Job::new(program.into(), FOREVER)
+                    };
                     let how = match serve(&host, job, &log, &cancel) {
                         Ok(End::Exited(code)) => format!("exit code {code}"),
                         Ok(_) => return,
@@ -127,7 +168,8 @@ impl Kept {
             let _ = thread.join();
         }
         if let Some((program, owed)) = self.finally.take()
-            && Job::new(program, LAST_JOB).run(host, |_, _| ControlFlow::Continue(()))? == End::Exited(0)
+            && Job::new(program, LAST_JOB).run(host, |_, _| ControlFlow::Continue(()))?
+                == End::Exited(0)
         {
             files::remove(&owed)?;
         }

@@ -42,7 +42,10 @@ pub(super) struct Orders {
 /// Runs `argv` and returns its exit code, in the manner of a shell.
 pub fn main(argv: &[OsString]) -> i32 {
     supervise(argv).unwrap_or_else(|error| {
-        let program = argv.first().map(|program| program.to_string_lossy()).unwrap_or_default();
+        let program = argv
+            .first()
+            .map(|program| program.to_string_lossy())
+            .unwrap_or_default();
         let _ = writeln!(io::stderr(), "orc: cannot run `{program}`: {error}");
         127
     })
@@ -59,14 +62,33 @@ fn supervise(argv: &[OsString]) -> io::Result<i32> {
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;
     let orders: Orders = serde_json::from_str(&line)?;
-    let _busy = orders.busy.as_deref().map(Lock::wait).transpose().map_err(io::Error::other)?;
-    if poll(&mut [PollFd::new(&io::stdin(), PollFlags::IN)], Some(&Timespec::default()))? > 0 {
+    let _busy = orders
+        .busy
+        .as_deref()
+        .map(Lock::wait)
+        .transpose()
+        .map_err(io::Error::other)?;
+    if poll(
+        &mut [PollFd::new(&io::stdin(), PollFlags::IN)],
+        Some(&Timespec::default()),
+    )? > 0
+    {
         return Ok(128 + SIGTERM);
     }
 
-    let stdin = orders.stdin.map(File::open).transpose()?.map_or_else(Stdio::null, Stdio::from);
+    let stdin = orders
+        .stdin
+        .map(File::open)
+        .transpose()?
+        .map_or_else(Stdio::null, Stdio::from);
     let mut command = Command::new(program);
-    command.args(arguments).current_dir(orders.cwd).env_clear().envs(orders.env).stdin(stdin).process_group(0);
+    command
+        .args(arguments)
+        .current_dir(orders.cwd)
+        .env_clear()
+        .envs(orders.env)
+        .stdin(stdin)
+        .process_group(0);
     let child = Pid::from_child(&super::spawn(&mut command, orders.sandbox.as_ref())?);
     std::thread::spawn(|| {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
@@ -74,7 +96,8 @@ fn supervise(argv: &[OsString]) -> io::Result<i32> {
     });
 
     let mut family = Family { child, code: None };
-    while family.reap() && family.code.is_none() && signals.wait().all(|signal| signal == SIGCHLD) {}
+    while family.reap() && family.code.is_none() && signals.wait().all(|signal| signal == SIGCHLD) {
+    }
     family.end();
     Ok(family.code.unwrap_or(128 + SIGTERM))
 }
@@ -90,7 +113,9 @@ impl Family {
         loop {
             match wait(WaitOptions::NOHANG) {
                 Ok(Some((pid, status))) if pid == self.child => {
-                    self.code = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
+                    self.code = status
+                        .exit_status()
+                        .or(status.terminating_signal().map(|signal| 128 + signal));
                 }
                 Ok(Some(_)) | Err(rustix::io::Errno::INTR) => {}
                 Ok(None) => return true,
@@ -107,7 +132,11 @@ impl Family {
             let out_of_time = start.elapsed() > GRACE;
             for pid in self.children() {
                 if out_of_time || !asked.contains(&pid) {
-                    let signal = if out_of_time { Signal::KILL } else { Signal::TERM };
+                    let signal = if out_of_time {
+                        Signal::KILL
+                    } else {
+                        Signal::TERM
+                    };
                     let _ = kill_process_group(pid, signal).or_else(|_| kill_process(pid, signal));
                     asked.push(pid);
                 }
@@ -126,13 +155,26 @@ impl Family {
             let pid = Pid::from_raw(folder.file_name()?.to_str()?.parse().ok()?)?;
             let stat = std::fs::read(folder.join("stat")).ok()?;
             // The name in parentheses may hold anything; the state and the parent follow it.
-            (String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(1)? == me).then_some(pid)
+            (String::from_utf8_lossy(&stat)
+                .rsplit_once(')')?
+                .1
+                .split_whitespace()
+                .nth(1)?
+                == me)
+                .then_some(pid)
         };
-        crate::files::children("/proc".as_ref()).into_iter().filter_map(mine).collect()
+        crate::files::children("/proc".as_ref())
+            .into_iter()
+            .filter_map(mine)
+            .collect()
     }
 
     #[cfg(not(target_os = "linux"))]
     fn children(&self) -> Vec<Pid> {
-        self.code.is_none().then_some(self.child).into_iter().collect()
+        self.code
+            .is_none()
+            .then_some(self.child)
+            .into_iter()
+            .collect()
     }
 }

@@ -26,25 +26,63 @@ pub const SECRETS: &[&str] = &[
     "SSH_ASKPASS",
 ];
 
-pub const SOCKET_VARIABLES: &[&str] = &["DBUS_SESSION_BUS_ADDRESS", "DOCKER_HOST", "SSH_AUTH_SOCK", "TMUX"];
+pub const SOCKET_VARIABLES: &[&str] = &[
+    "DBUS_SESSION_BUS_ADDRESS",
+    "DOCKER_HOST",
+    "SSH_AUTH_SOCK",
+    "TMUX",
+];
 
-pub const DEVICES: &[&str] =
-    &["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts"];
+pub const DEVICES: &[&str] = &[
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+    "/dev/tty",
+    "/dev/ptmx",
+    "/dev/pts",
+];
 
 /// Where the C library looks up hosts and users.
-pub const SYSTEM_SOCKETS: &[&str] = &["/run/nscd", "/run/systemd/resolve", "/run/systemd/userdb", "/var/lib/sss/pipes"];
+pub const SYSTEM_SOCKETS: &[&str] = &[
+    "/run/nscd",
+    "/run/systemd/resolve",
+    "/run/systemd/userdb",
+    "/var/lib/sss/pipes",
+];
 
 pub fn credentials(host: &Host) -> Vec<PathBuf> {
     let under = |variable, default, names: &[&str]| {
         let folder = host.folder(variable, default);
-        names.iter().filter_map(|name| Some(folder.as_ref()?.join(name))).collect::<Vec<_>>()
+        names
+            .iter()
+            .filter_map(|name| Some(folder.as_ref()?.join(name)))
+            .collect::<Vec<_>>()
     };
-    let in_home =
-        [".ssh", ".gnupg", ".netrc", ".git-credentials", ".aws", ".azure", ".kube", ".pypirc", ".password-store"];
+    let in_home = [
+        ".ssh",
+        ".gnupg",
+        ".netrc",
+        ".git-credentials",
+        ".aws",
+        ".azure",
+        ".kube",
+        ".pypirc",
+        ".password-store",
+    ];
     [
         under("HOME", "", &in_home),
-        under("XDG_CONFIG_HOME", ".config", &["gh", "hub", "glab-cli", "tea", "gcloud", "git/credentials"]),
-        under("XDG_DATA_HOME", ".local/share", &["keyrings", "forgejo-cli"]),
+        under(
+            "XDG_CONFIG_HOME",
+            ".config",
+            &["gh", "hub", "glab-cli", "tea", "gcloud", "git/credentials"],
+        ),
+        under(
+            "XDG_DATA_HOME",
+            ".local/share",
+            &["keyrings", "forgejo-cli"],
+        ),
         under("CARGO_HOME", ".cargo", &["credentials", "credentials.toml"]),
         under("DOCKER_CONFIG", ".docker", &["config.json"]),
         ["GH_CONFIG_DIR", "GLAB_CONFIG_DIR", "GNUPGHOME"]
@@ -58,19 +96,44 @@ pub fn credentials(host: &Host) -> Vec<PathBuf> {
 
 /// The programs that use a cache, the variable that moves it, where it is otherwise, and the parts of it that hold
 /// only packages. A part that begins with a dot is a file.
-type Cache = (&'static [&'static str], &'static str, &'static str, &'static [&'static str]);
+type Cache = (
+    &'static [&'static str],
+    &'static str,
+    &'static str,
+    &'static [&'static str],
+);
 
 const CACHES: &[Cache] = &[
-    (&["cargo"], "CARGO_HOME", ".cargo", &["registry", "git", ".package-cache", ".package-cache-mutate"]),
+    (
+        &["cargo"],
+        "CARGO_HOME",
+        ".cargo",
+        &["registry", "git", ".package-cache", ".package-cache-mutate"],
+    ),
     (&["npm"], "npm_config_cache", ".npm", &["_cacache", "_logs"]),
     (&["pnpm"], "PNPM_HOME", ".local/share/pnpm", &["store"]),
     (&["pnpm"], "XDG_CACHE_HOME", ".cache", &["pnpm/metadata"]),
     (&["yarn"], "XDG_CACHE_HOME", ".cache", &["yarn"]),
-    (&["yarn"], "YARN_GLOBAL_FOLDER", ".yarn/berry", &["cache", "metadata"]),
+    (
+        &["yarn"],
+        "YARN_GLOBAL_FOLDER",
+        ".yarn/berry",
+        &["cache", "metadata"],
+    ),
     (&["bun"], "BUN_INSTALL", ".bun", &["install/cache"]),
-    (&["pip", "pip3", "python3"], "XDG_CACHE_HOME", ".cache", &["pip"]),
+    (
+        &["pip", "pip3", "python3"],
+        "XDG_CACHE_HOME",
+        ".cache",
+        &["pip"],
+    ),
     (&["uv"], "XDG_CACHE_HOME", ".cache", &["uv"]),
-    (&["poetry"], "XDG_CACHE_HOME", ".cache", &["pypoetry/cache", "pypoetry/artifacts"]),
+    (
+        &["poetry"],
+        "XDG_CACHE_HOME",
+        ".cache",
+        &["pypoetry/cache", "pypoetry/artifacts"],
+    ),
     (&["go"], "XDG_CACHE_HOME", ".cache", &["go-build"]),
     (&["go"], "GOPATH", "go", &["pkg/mod", "pkg/sumdb"]),
     (&["mvn"], "MAVEN_USER_HOME", ".m2", &["repository"]),
@@ -84,11 +147,21 @@ pub fn caches(host: &Host) -> Vec<PathBuf> {
     // POSIX semaphores and shared memory live here.
     let mut paths = vec![PathBuf::from("/dev/shm")];
     for (programs, variable, default, parts) in CACHES {
-        let Some(folder) = host.folder(variable, default) else { continue };
+        let Some(folder) = host.folder(variable, default) else {
+            continue;
+        };
         for (part, path) in parts.iter().map(|part| (part, folder.join(part))) {
-            if !path.exists() && programs.iter().any(|program| host.find(program, &folder).is_some()) {
+            if !path.exists()
+                && programs
+                    .iter()
+                    .any(|program| host.find(program, &folder).is_some())
+            {
                 let is_file = part.starts_with('.') && !part.ends_with('/');
-                let _ = if is_file { files::write(&path, "") } else { files::create_dir(&path) };
+                let _ = if is_file {
+                    files::write(&path, "")
+                } else {
+                    files::create_dir(&path)
+                };
             }
             paths.push(path);
         }

@@ -37,7 +37,10 @@ pub fn support() -> Result<Support, String> {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub fn confined<T: Send>(_: &Rules, _: impl FnOnce() -> std::io::Result<T> + Send) -> std::io::Result<T> {
+pub fn confined<T: Send>(
+    _: &Rules,
+    _: impl FnOnce() -> std::io::Result<T> + Send,
+) -> std::io::Result<T> {
     Err(std::io::ErrorKind::Unsupported.into())
 }
 
@@ -52,38 +55,81 @@ pub struct Sandbox {
 
 impl Sandbox {
     /// Makes the sandbox for the workspace at `root`. `private` are the folders of its repos and of its store.
-    pub fn new(host: &Host, settings: &config::Sandbox, root: &Path, private: Vec<PathBuf>) -> Result<Self> {
-        let expanded = |paths: &[String]| paths.iter().filter_map(|path| expand(host, root, path)).collect::<Vec<_>>();
+    pub fn new(
+        host: &Host,
+        settings: &config::Sandbox,
+        root: &Path,
+        private: Vec<PathBuf>,
+    ) -> Result<Self> {
+        let expanded = |paths: &[String]| {
+            paths
+                .iter()
+                .filter_map(|path| expand(host, root, path))
+                .collect::<Vec<_>>()
+        };
         let mut env = host.env.clone();
         env.retain(|name, _| !defaults::SECRETS.iter().any(|secret| name == secret));
         if !settings.enabled {
-            return Ok(Self { rules: None, env, root: root.into() });
+            return Ok(Self {
+                rules: None,
+                env,
+                root: root.into(),
+            });
         }
         support().map_err(unavailable)?;
 
         let sockets = expanded(&settings.sockets);
         env.retain(|name, value| {
-            let is_allowed = sockets.iter().any(|socket| value.to_string_lossy().contains(&*socket.to_string_lossy()));
-            is_allowed || !defaults::SOCKET_VARIABLES.iter().any(|variable| name == variable)
+            let is_allowed = sockets
+                .iter()
+                .any(|socket| value.to_string_lossy().contains(&*socket.to_string_lossy()));
+            is_allowed
+                || !defaults::SOCKET_VARIABLES
+                    .iter()
+                    .any(|variable| name == variable)
         });
         let mut own = private;
         // A workspace that is the home folder also holds the user's toolchains.
-        let holds_home =
-            host.home().and_then(|home| home.canonicalize().ok()).is_some_and(|home| home.starts_with(root));
-        own.push(if holds_home { root.join(STATE) } else { root.into() });
+        let holds_home = host
+            .home()
+            .and_then(|home| home.canonicalize().ok())
+            .is_some_and(|home| home.starts_with(root));
+        own.push(if holds_home {
+            root.join(STATE)
+        } else {
+            root.into()
+        });
         let on_path = std::env::split_paths(host.var("PATH").unwrap_or_default());
         // A commit may have made such a folder a symlink to what is hidden.
-        let tools = on_path.filter(|folder| files::is_plain_folder(root, folder) && !own.contains(folder));
+        let tools =
+            on_path.filter(|folder| files::is_plain_folder(root, folder) && !own.contains(folder));
 
         let mut rules = Rules::default();
-        rules.read(tools).read(expanded(&settings.readable)).read([&host.exe]);
-        rules.hide(own).hide([host.state_home()?]).hide(defaults::credentials(host)).hide(expanded(&settings.hidden));
+        rules
+            .read(tools)
+            .read(expanded(&settings.readable))
+            .read([&host.exe]);
+        rules
+            .hide(own)
+            .hide([host.state_home()?])
+            .hide(defaults::credentials(host))
+            .hide(expanded(&settings.hidden));
         let writable = expanded(&settings.writable);
         // A rule needs something to hold on to, and a tool's cache may not exist before its first use.
-        writable.iter().filter(|path| !path.exists()).for_each(|path| drop(files::create_dir(path)));
-        rules.write(defaults::caches(host)).write(writable).device(defaults::DEVICES);
+        writable
+            .iter()
+            .filter(|path| !path.exists())
+            .for_each(|path| drop(files::create_dir(path)));
+        rules
+            .write(defaults::caches(host))
+            .write(writable)
+            .device(defaults::DEVICES);
         rules.connect(defaults::SYSTEM_SOCKETS).connect(sockets);
-        Ok(Self { rules: Some(rules), env, root: root.into() })
+        Ok(Self {
+            rules: Some(rules),
+            env,
+            root: root.into(),
+        })
     }
 
     /// The user's environment, without what no job should have.
@@ -103,9 +149,17 @@ impl Sandbox {
     /// The scripts in the workspace that a configured command starts, as in `python3 /src/app/agent.py`.
     pub fn scripts(&self, argv: &[String]) -> Vec<PathBuf> {
         let is_shell = argv.len() > 2 && argv[..2] == ["sh", "-c"];
-        let words = if is_shell { shlex::split(&argv[2]).unwrap_or_default() } else { argv.to_vec() };
-        let paths =
-            words.iter().filter(|word| !word.starts_with('-')).take(3).map(Path::new).filter(|path| path.is_absolute());
+        let words = if is_shell {
+            shlex::split(&argv[2]).unwrap_or_default()
+        } else {
+            argv.to_vec()
+        };
+        let paths = words
+            .iter()
+            .filter(|word| !word.starts_with('-'))
+            .take(3)
+            .map(Path::new)
+            .filter(|path| path.is_absolute());
         paths
             .filter_map(|path| path.canonicalize().ok())
             .filter(|path| path.starts_with(&self.root) && path.is_file())
@@ -114,8 +168,13 @@ impl Sandbox {
 }
 
 pub fn unavailable(why: String) -> Error {
-    Error::usage(Code::NoSandbox, format!("there is no sandbox on this machine: {why}"))
-        .hint("to run agents with all your own rights, set `enabled = false` under [sandbox] in orc.toml")
+    Error::usage(
+        Code::NoSandbox,
+        format!("there is no sandbox on this machine: {why}"),
+    )
+    .hint(
+        "to run agents with all your own rights, set `enabled = false` under [sandbox] in orc.toml",
+    )
 }
 
 /// A configured path, which may begin with `~` or a variable. It is `None` where that has no value.
@@ -126,5 +185,9 @@ fn expand(host: &Host, root: &Path, path: &str) -> Option<PathBuf> {
         Some(variable) => Path::new(host.var(variable.trim_matches(['{', '}']))?),
         None => return Some(root.join(path)),
     };
-    Some(if rest.is_empty() { start.into() } else { start.join(rest) })
+    Some(if rest.is_empty() {
+        start.into()
+    } else {
+        start.join(rest)
+    })
 }

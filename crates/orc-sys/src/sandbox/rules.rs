@@ -49,23 +49,39 @@ impl Rules {
 
     /// Those of `paths` that no job can have redirected. Below a writable folder, any name may be a job's symlink.
     pub(super) fn steady<'a>(&self, paths: &'a [PathBuf]) -> Vec<PathBuf> {
-        let writable =
-            LazyCell::new(|| Vec::from_iter(self.writable.iter().filter_map(|path| path.canonicalize().ok())));
+        let writable = LazyCell::new(|| {
+            Vec::from_iter(
+                self.writable
+                    .iter()
+                    .filter_map(|path| path.canonicalize().ok()),
+            )
+        });
         let mut seen = HashMap::new();
         let mut is_planted = |link: &'a Path| {
             *seen.entry(link.as_os_str()).or_insert_with(|| {
-                let folder = link.is_symlink().then(|| link.parent()?.canonicalize().ok()).flatten();
+                let folder = link
+                    .is_symlink()
+                    .then(|| link.parent()?.canonicalize().ok())
+                    .flatten();
                 folder.is_some_and(|folder| writable.iter().any(|top| folder.starts_with(top)))
             })
         };
-        paths.iter().filter(|path| !path.ancestors().any(&mut is_planted)).cloned().collect()
+        paths
+            .iter()
+            .filter(|path| !path.ancestors().any(&mut is_planted))
+            .cloned()
+            .collect()
     }
 
     /// The paths that together are everything readable. The kernel can only allow, so a folder with something hidden
     /// in it is replaced by its other entries.
     pub(super) fn all_readable(&self) -> Vec<PathBuf> {
-        let hidden: Vec<_> =
-            self.hidden.iter().filter(|path| path.exists()).filter_map(|path| path.canonicalize().ok()).collect();
+        let hidden: Vec<_> = self
+            .hidden
+            .iter()
+            .filter(|path| path.exists())
+            .filter_map(|path| path.canonicalize().ok())
+            .collect();
         let (mut allowed, mut pending) = (self.readable.clone(), vec![PathBuf::from("/")]);
         while let Some(path) = pending.pop() {
             if hidden.iter().all(|secret| !secret.starts_with(&path)) {
@@ -73,7 +89,8 @@ impl Rules {
             } else if !hidden.contains(&path) {
                 // A rule on a symlink would hold for what it points at, which has a rule of its own if it should.
                 let entries = std::fs::read_dir(&path).into_iter().flatten().flatten();
-                let plain = entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
+                let plain =
+                    entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
                 pending.extend(plain.map(|entry| entry.path()));
             }
         }

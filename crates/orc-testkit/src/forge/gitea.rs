@@ -54,7 +54,10 @@ pub struct Gitea {
 
 impl Gitea {
     pub fn start(program: &Path) -> Self {
-        let folder = tempfile::Builder::new().prefix("orc-gitea-").tempdir().unwrap();
+        let folder = tempfile::Builder::new()
+            .prefix("orc-gitea-")
+            .tempdir()
+            .unwrap();
         let dir = folder.path();
         let env = Env::from([
             ("PATH".into(), std::env::var_os("PATH").unwrap_or_default()),
@@ -68,24 +71,53 @@ impl Gitea {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
         let (port, settings) = (listener.local_addr().unwrap().port(), dir.join("app.ini"));
         write(&settings, &SETTINGS.replace("{port}", &port.to_string()));
-        let gitea = |args: &str| Invocation::new(program, args, dir, &env).arg("--config").arg(&settings);
+        let gitea = |args: &str| {
+            Invocation::new(program, args, dir, &env)
+                .arg("--config")
+                .arg(&settings)
+        };
         gitea("migrate").run().succeeds();
         let [admin_token, token] = [(ADMIN, "--admin"), (ORC_USER, "")].map(|(user, role)| {
-            let account = format!("--email {user}@example.invalid --random-password --must-change-password=false");
-            gitea(&format!("admin user create --username {user} {account} {role}")).run().succeeds();
-            let made = gitea(&format!("admin user generate-access-token --username {user} --scopes all --raw")).run();
+            let account = format!(
+                "--email {user}@example.invalid --random-password --must-change-password=false"
+            );
+            gitea(&format!(
+                "admin user create --username {user} {account} {role}"
+            ))
+            .run()
+            .succeeds();
+            let made = gitea(&format!(
+                "admin user generate-access-token --username {user} --scopes all --raw"
+            ))
+            .run();
             made.succeeds().stdout.lines().last().unwrap().to_owned()
         });
         drop(listener);
 
-        let agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().new_agent();
+        let agent = ureq::Agent::config_builder()
+            .proxy(None)
+            .http_status_as_error(false)
+            .build()
+            .new_agent();
         let mut server = gitea("web").spawn();
-        server.until("Gitea answers", || agent.get(format!("http://127.0.0.1:{port}/api/v1/version")).call().is_ok());
-        let gitea = Self { port, admin_token, token, agent, _server: server, folder, env };
+        server.until("Gitea answers", || {
+            agent
+                .get(format!("http://127.0.0.1:{port}/api/v1/version"))
+                .call()
+                .is_ok()
+        });
+        let gitea = Self {
+            port,
+            admin_token,
+            token,
+            agent,
+            _server: server,
+            folder,
+            env,
+        };
         for user in [WRITER, By::Stranger.login(), FORK_OWNER] {
             let email = format!("{user}@example.invalid");
-            let account =
-                json!({"username": user, "email": email, "password": "only-for-tests", "must_change_password": false});
+            let account = json!({"username": user, "email": email, "password": "only-for-tests", "must_change_password": false});
             gitea.call(ADMIN, "POST", "/admin/users", account);
         }
         gitea.call(ADMIN, "POST", "/orgs", json!({"username": OWNER}));
@@ -112,20 +144,34 @@ impl Gitea {
             .header("authorization", format!("token {}", self.admin_token))
             .header("sudo", user)
             .header("content-type", "application/json");
-        let body = if body.is_null() { String::new() } else { body.to_string() };
+        let body = if body.is_null() {
+            String::new()
+        } else {
+            body.to_string()
+        };
         let mut response = self.agent.run(request.body(body).unwrap()).unwrap();
         let text = response.body_mut().read_to_string().unwrap();
-        (response.status().as_u16(), serde_json::from_str(&text).unwrap_or(text.into()))
+        (
+            response.status().as_u16(),
+            serde_json::from_str(&text).unwrap_or(text.into()),
+        )
     }
 
     /// For a list that comes whole.
     fn get(&self, repo: &str, path: &str) -> Vec<Value> {
-        self.call(WRITER, "GET", &at(repo, path), Value::Null).as_array().cloned().unwrap_or_default()
+        self.call(WRITER, "GET", &at(repo, path), Value::Null)
+            .as_array()
+            .cloned()
+            .unwrap_or_default()
     }
 
     fn pages(&self, repo: &str, path: &str) -> Vec<Value> {
-        let pages = (1..).map(|page| self.get(repo, &format!("{path}?state=all&limit=50&page={page}")));
-        pages.take_while(|page| !page.is_empty()).flatten().collect()
+        let pages =
+            (1..).map(|page| self.get(repo, &format!("{path}?state=all&limit=50&page={page}")));
+        pages
+            .take_while(|page| !page.is_empty())
+            .flatten()
+            .collect()
     }
 
     fn let_write(&self, owner: &str, repo: &str) {
@@ -137,8 +183,15 @@ impl Gitea {
 
     /// For reading only: the API's view of branches lags behind a push.
     fn bare(&self, repo: &str) -> Repo {
-        let path = self.folder.path().join(format!("data/gitea-repositories/{OWNER}/{}.git", repo.to_lowercase()));
-        Repo { path, env: self.env.clone(), outside: self.folder.path().into() }
+        let path = self.folder.path().join(format!(
+            "data/gitea-repositories/{OWNER}/{}.git",
+            repo.to_lowercase()
+        ));
+        Repo {
+            path,
+            env: self.env.clone(),
+            outside: self.folder.path().into(),
+        }
     }
 }
 
@@ -164,7 +217,12 @@ impl TestForge for Gitea {
     }
 
     fn host(&self, ws: &Workspace, repo: &str) {
-        self.call(ADMIN, "POST", &format!("/orgs/{OWNER}/repos"), json!({"name": repo, "default_branch": "main"}));
+        self.call(
+            ADMIN,
+            "POST",
+            &format!("/orgs/{OWNER}/repos"),
+            json!({"name": repo, "default_branch": "main"}),
+        );
         self.let_write(OWNER, repo);
         let (root, local) = (self.root(), ws.repo(repo));
         let login = format!("http://{ORC_USER}:{}@127.0.0.1:{}\n", self.token, self.port);
@@ -173,15 +231,22 @@ impl TestForge for Gitea {
         local.git(&format!("remote add origin {root}/{OWNER}/{repo}.git"));
         local.git("push --set-upstream origin main");
         local.git("remote set-head origin main");
-        wait_until("Gitea sees the push", || self.call(WRITER, "GET", &at(repo, ""), Value::Null)["empty"] == false);
+        wait_until("Gitea sees the push", || {
+            self.call(WRITER, "GET", &at(repo, ""), Value::Null)["empty"] == false
+        });
         ws.env("GITEA_TOKEN", &self.token);
-        ws.config(&format!("[repos.{repo:?}]\nforge = 'gitea'\nforge_url = '{root}'"));
+        ws.config(&format!(
+            "[repos.{repo:?}]\nforge = 'gitea'\nforge_url = '{root}'"
+        ));
     }
 
     fn fork(&self, ws: &Workspace, repo: &str) -> String {
         self.call(FORK_OWNER, "POST", &at(repo, "/forks"), json!({}));
         self.let_write(FORK_OWNER, repo);
-        ws.repo(repo).git(&format!("remote add fork {}/{FORK_OWNER}/{repo}.git", self.root()));
+        ws.repo(repo).git(&format!(
+            "remote add fork {}/{FORK_OWNER}/{repo}.git",
+            self.root()
+        ));
         FORK_OWNER.into()
     }
 
@@ -206,12 +271,22 @@ impl TestForge for Gitea {
     }
 
     fn edit_body(&self, repo: &str, number: u32, body: &str) {
-        self.call(WRITER, "PATCH", &at(repo, &format!("/pulls/{number}")), json!({"body": body}));
+        self.call(
+            WRITER,
+            "PATCH",
+            &at(repo, &format!("/pulls/{number}")),
+            json!({"body": body}),
+        );
     }
 
     fn comment(&self, repo: &str, number: u32, by: By, path: &str, line: u32, text: &str) {
         let review = json!({"event": "COMMENT", "comments": [{"path": path, "new_position": line, "body": text}]});
-        self.call(by.login(), "POST", &at(repo, &format!("/pulls/{number}/reviews")), review);
+        self.call(
+            by.login(),
+            "POST",
+            &at(repo, &format!("/pulls/{number}/reviews")),
+            review,
+        );
     }
 
     /// Only its web pages can.
@@ -220,27 +295,46 @@ impl TestForge for Gitea {
     }
 
     fn review(&self, repo: &str, number: u32, approve: bool, text: &str) {
-        let review = json!({"event": if approve { "APPROVED" } else { "REQUEST_CHANGES" }, "body": text});
-        self.call(WRITER, "POST", &at(repo, &format!("/pulls/{number}/reviews")), review);
+        let review =
+            json!({"event": if approve { "APPROVED" } else { "REQUEST_CHANGES" }, "body": text});
+        self.call(
+            WRITER,
+            "POST",
+            &at(repo, &format!("/pulls/{number}/reviews")),
+            review,
+        );
     }
 
     fn comments(&self, repo: &str, number: u32) -> Vec<String> {
         let mut all = self.get(repo, &format!("/issues/{number}/comments"));
         for review in self.pages(repo, &format!("/pulls/{number}/reviews")) {
-            all.extend(self.get(repo, &format!("/pulls/{number}/reviews/{}/comments", review["id"])));
+            all.extend(self.get(
+                repo,
+                &format!("/pulls/{number}/reviews/{}/comments", review["id"]),
+            ));
             all.push(review);
         }
-        all.iter().map(|posted| text(&posted["body"])).filter(|body| !body.is_empty()).collect()
+        all.iter()
+            .map(|posted| text(&posted["body"]))
+            .filter(|body| !body.is_empty())
+            .collect()
     }
 
     fn set_status(&self, repo: &str, commit: &str, name: &str, state: &str) {
-        self.call(WRITER, "POST", &at(repo, &format!("/statuses/{commit}")), json!({"context": name, "state": state}));
+        self.call(
+            WRITER,
+            "POST",
+            &at(repo, &format!("/statuses/{commit}")),
+            json!({"context": name, "state": state}),
+        );
     }
 
     fn statuses(&self, repo: &str, commit: &str) -> BTreeMap<String, String> {
         let mut all = self.pages(repo, &format!("/statuses/{commit}"));
         all.sort_by_key(|status| status["id"].as_u64());
-        all.iter().map(|status| (text(&status["context"]), text(&status["status"]))).collect()
+        all.iter()
+            .map(|status| (text(&status["context"]), text(&status["status"])))
+            .collect()
     }
 
     fn protect(&self, repo: &str, approvals: u32, required_checks: &[&str]) {
@@ -251,7 +345,12 @@ impl TestForge for Gitea {
             "enable_status_check": !required_checks.is_empty(),
             "status_check_contexts": required_checks,
         });
-        self.try_call(ADMIN, "DELETE", &at(repo, "/branch_protections/main"), Value::Null);
+        self.try_call(
+            ADMIN,
+            "DELETE",
+            &at(repo, "/branch_protections/main"),
+            Value::Null,
+        );
         self.call(ADMIN, "POST", &at(repo, "/branch_protections"), rule);
     }
 
@@ -259,28 +358,50 @@ impl TestForge for Gitea {
         wait_until("Gitea finds that it can be merged", || {
             let path = at(repo, &format!("/pulls/{number}/merge"));
             let (status, answer) = self.try_call(WRITER, "POST", &path, json!({"Do": how}));
-            assert!(status < 300 || text(&answer["message"]).contains("try again"), "{status}: {answer}");
+            assert!(
+                status < 300 || text(&answer["message"]).contains("try again"),
+                "{status}: {answer}"
+            );
             status < 300
         });
     }
 
     fn close(&self, repo: &str, number: u32) {
-        self.call(WRITER, "PATCH", &at(repo, &format!("/pulls/{number}")), json!({"state": "closed"}));
+        self.call(
+            WRITER,
+            "PATCH",
+            &at(repo, &format!("/pulls/{number}")),
+            json!({"state": "closed"}),
+        );
     }
 
     fn retarget(&self, repo: &str, number: u32, base: &str) {
         wait_until("Gitea knows the new base", || {
-            self.try_call(WRITER, "PATCH", &at(repo, &format!("/pulls/{number}")), json!({"base": base})).0 < 300
+            self.try_call(
+                WRITER,
+                "PATCH",
+                &at(repo, &format!("/pulls/{number}")),
+                json!({"base": base}),
+            )
+            .0 < 300
         });
     }
 
     fn update_branch(&self, repo: &str, number: u32, how: &str) {
-        self.call(WRITER, "POST", &at(repo, &format!("/pulls/{number}/update?style={how}")), Value::Null);
+        self.call(
+            WRITER,
+            "POST",
+            &at(repo, &format!("/pulls/{number}/update?style={how}")),
+            Value::Null,
+        );
     }
 
     fn clone_at(&self, repo: &str, branch: &str) -> Repo {
         let clone = self.bare(repo).beside();
-        let url = format!("http://{ADMIN}:{}@127.0.0.1:{}/{OWNER}/{repo}.git", self.admin_token, self.port);
+        let url = format!(
+            "http://{ADMIN}:{}@127.0.0.1:{}/{OWNER}/{repo}.git",
+            self.admin_token, self.port
+        );
         clone.git(&format!("clone {TEAMMATE} --branch {branch} {url} ."));
         clone
     }

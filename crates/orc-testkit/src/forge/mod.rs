@@ -19,8 +19,16 @@ const TEAMMATE: &str = "-c user.name=writer -c user.email=writer@example.invalid
 impl Repo {
     /// An empty folder outside the workspace, to clone into.
     fn beside(&self) -> Self {
-        let path = tempfile::Builder::new().prefix("clone-").tempdir_in(&self.outside).unwrap().keep();
-        Self { path, env: self.env.clone(), outside: self.outside.clone() }
+        let path = tempfile::Builder::new()
+            .prefix("clone-")
+            .tempdir_in(&self.outside)
+            .unwrap()
+            .keep();
+        Self {
+            path,
+            env: self.env.clone(),
+            outside: self.outside.clone(),
+        }
     }
 }
 

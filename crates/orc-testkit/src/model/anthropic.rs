@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    Conversation, INPUT_TOKENS, OUTPUT_TOKENS, Reply, Response, event_stream, fragments, items, json_response,
-    result_text,
+    Conversation, INPUT_TOKENS, OUTPUT_TOKENS, Reply, Response, event_stream, fragments, items,
+    json_response, result_text,
 };
 
 pub(super) fn messages(request: &Value, script: impl FnOnce(&Conversation) -> Reply) -> Response {
@@ -14,7 +14,12 @@ pub(super) fn messages(request: &Value, script: impl FnOnce(&Conversation) -> Re
     }
     let conversation = conversation(request);
     match script(&conversation) {
-        Reply::Shell(command) => tool(request, conversation.tool_results, "Bash", &json!({"command": command})),
+        Reply::Shell(command) => tool(
+            request,
+            conversation.tool_results,
+            "Bash",
+            &json!({"command": command}),
+        ),
         Reply::Tool(name, input) => tool(request, conversation.tool_results, &name, &input),
         Reply::Text(answer) => text(request, conversation.tool_results, &answer),
         Reply::Error(status) => error(status),
@@ -28,11 +33,15 @@ pub(super) fn count_tokens() -> Response {
 fn conversation(request: &Value) -> Conversation {
     let mut texts = Vec::new();
     let mut results = Vec::new();
-    for message in items(&request["messages"]).iter().filter(|message| message["role"] == "user") {
+    for message in items(&request["messages"])
+        .iter()
+        .filter(|message| message["role"] == "user")
+    {
         texts.extend(message["content"].as_str());
         for block in items(&message["content"]) {
             texts.extend(block["text"].as_str());
-            results.extend((block["type"] == "tool_result").then(|| result_text(&block["content"])));
+            results
+                .extend((block["type"] == "tool_result").then(|| result_text(&block["content"])));
         }
     }
     texts.retain(|text| !text.trim_start().starts_with("<system-reminder>"));
@@ -44,18 +53,35 @@ fn conversation(request: &Value) -> Conversation {
 }
 
 fn tool(request: &Value, turn: usize, name: &str, input: &Value) -> Response {
-    let block = json!({"type": "tool_use", "id": format!("toolu_{turn}"), "name": name, "input": {}});
+    let block =
+        json!({"type": "tool_use", "id": format!("toolu_{turn}"), "name": name, "input": {}});
     let input = fragments(&input.to_string());
-    let deltas = input.iter().map(|part| json!({"type": "input_json_delta", "partial_json": part}));
+    let deltas = input
+        .iter()
+        .map(|part| json!({"type": "input_json_delta", "partial_json": part}));
     stream(request, turn, block, deltas, "tool_use")
 }
 
 fn text(request: &Value, turn: usize, answer: &str) -> Response {
-    let deltas = fragments(answer).into_iter().map(|part| json!({"type": "text_delta", "text": part}));
-    stream(request, turn, json!({"type": "text", "text": ""}), deltas, "end_turn")
+    let deltas = fragments(answer)
+        .into_iter()
+        .map(|part| json!({"type": "text_delta", "text": part}));
+    stream(
+        request,
+        turn,
+        json!({"type": "text", "text": ""}),
+        deltas,
+        "end_turn",
+    )
 }
 
-fn stream(request: &Value, turn: usize, block: Value, deltas: impl Iterator<Item = Value>, stop: &str) -> Response {
+fn stream(
+    request: &Value,
+    turn: usize,
+    block: Value,
+    deltas: impl Iterator<Item = Value>,
+    stop: &str,
+) -> Response {
     let message = json!({
         "id": format!("msg_{turn}"),
         "type": "message",
@@ -69,7 +95,9 @@ fn stream(request: &Value, turn: usize, block: Value, deltas: impl Iterator<Item
         json!({"type": "message_start", "message": message}),
         json!({"type": "content_block_start", "index": 0, "content_block": block}),
     ];
-    events.extend(deltas.map(|delta| json!({"type": "content_block_delta", "index": 0, "delta": delta})));
+    events.extend(
+        deltas.map(|delta| json!({"type": "content_block_delta", "index": 0, "delta": delta})),
+    );
     events.extend([
         json!({"type": "content_block_stop", "index": 0}),
         json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": OUTPUT_TOKENS}}),
@@ -86,5 +114,8 @@ fn error(status: u16) -> Response {
         529 => "overloaded_error",
         _ => "api_error",
     };
-    json_response(status, &json!({"type": "error", "error": {"type": kind, "message": format!("scripted {status}")}}))
+    json_response(
+        status,
+        &json!({"type": "error", "error": {"type": kind, "message": format!("scripted {status}")}}),
+    )
 }

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    Conversation, INPUT_TOKENS, OUTPUT_TOKENS, Reply, Response, error_response, event_stream, items, result_text,
+    Conversation, INPUT_TOKENS, OUTPUT_TOKENS, Reply, Response, error_response, event_stream,
+    items, result_text,
 };
 
 pub(super) fn create(request: &Value, script: impl FnOnce(&Conversation) -> Reply) -> Response {
@@ -33,10 +34,30 @@ pub(super) fn create(request: &Value, script: impl FnOnce(&Conversation) -> Repl
 }
 
 fn conversation(input: &[Value]) -> Conversation {
-    let is_context = |text: &str| ["<environment_context>", "# AGENTS.md"].iter().any(|start| text.starts_with(start));
-    let parts = input.iter().filter(|item| item["role"] == "user").flat_map(|item| items(&item["content"]));
-    let texts: Vec<_> = parts.filter_map(|part| part["text"].as_str()).filter(|text| !is_context(text)).collect();
-    let results: Vec<_> = input.iter().filter(|item| item["type"] == "function_call_output").collect();
-    let last_result = results.last().map(|last| result_text(&last["output"])).unwrap_or_default();
-    Conversation { prompt: texts.join("\n"), tool_results: results.len(), last_result }
+    let is_context = |text: &str| {
+        ["<environment_context>", "# AGENTS.md"]
+            .iter()
+            .any(|start| text.starts_with(start))
+    };
+    let parts = input
+        .iter()
+        .filter(|item| item["role"] == "user")
+        .flat_map(|item| items(&item["content"]));
+    let texts: Vec<_> = parts
+        .filter_map(|part| part["text"].as_str())
+        .filter(|text| !is_context(text))
+        .collect();
+    let results: Vec<_> = input
+        .iter()
+        .filter(|item| item["type"] == "function_call_output")
+        .collect();
+    let last_result = results
+        .last()
+        .map(|last| result_text(&last["output"]))
+        .unwrap_or_default();
+    Conversation {
+        prompt: texts.join("\n"),
+        tool_results: results.len(),
+        last_result,
+    }
 }

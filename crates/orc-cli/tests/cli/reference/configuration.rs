@@ -13,17 +13,24 @@ const EDITORS: &str = "For an editor that reads JSON Schema, save the output of 
 fn the_configuration_reference_is_current() {
     let root = &config::schema();
     let mut page = page::start("Configuration", "the configuration's types");
-    page += &format!("{}\n\n{EDITORS}\n\n## Kinds of value\n\n", text(&root["description"]));
+    page += &format!(
+        "{}\n\n{EDITORS}\n\n## Kinds of value\n\n",
+        text(&root["description"])
+    );
     let kinds = members(&root["definitions"]).filter(|(name, _)| is_kind(name));
-    page +=
-        &page::table(["Kind", "Written as"], kinds.map(|(name, it)| [name.clone(), text(&it["description"]).into()]));
+    page += &page::table(
+        ["Kind", "Written as"],
+        kinds.map(|(name, it)| [name.clone(), text(&it["description"]).into()]),
+    );
 
     let mut shown: Vec<(&String, &Value)> = Vec::new();
     for (name, table) in members(&root["properties"]) {
         let (named, names, keys) = match resolve(root, table) {
             (Some(_), keys) => ("", Vec::new(), keys),
             (None, map) => {
-                let each = members(&map["properties"]).next().map_or(&map["additionalProperties"], |(_, each)| each);
+                let each = members(&map["properties"])
+                    .next()
+                    .map_or(&map["additionalProperties"], |(_, each)| each);
                 let names = members(&map["properties"]).map(|(name, _)| format!("`{name}`"));
                 (".NAME", names.collect(), resolve(root, each).1)
             }
@@ -42,7 +49,11 @@ fn the_configuration_reference_is_current() {
         shown.push((name, keys));
     }
 
-    let protected: Vec<_> = policy::ALWAYS_PROTECTED.written().iter().map(|pattern| format!("`{pattern}`")).collect();
+    let protected: Vec<_> = policy::ALWAYS_PROTECTED
+        .written()
+        .iter()
+        .map(|pattern| format!("`{pattern}`"))
+        .collect();
     page += &format!(
         "## Always protected\n\nThese can make code run on your machine or in CI, so a task that changes one waits for \
          `orc decide`:\n{}, and `core.hooksPath` if it lies in the checkout.",
@@ -62,25 +73,36 @@ fn is_kind(definition: &str) -> bool {
 
 /// The definition that `schema` refers to, with its name; or else `schema`.
 fn resolve<'a>(root: &'a Value, schema: &'a Value) -> (Option<&'a str>, &'a Value) {
-    let reference = schema["$ref"].as_str().or(schema["allOf"][0]["$ref"].as_str());
+    let reference = schema["$ref"]
+        .as_str()
+        .or(schema["allOf"][0]["$ref"].as_str());
     let name = reference.and_then(|reference| reference.strip_prefix("#/definitions/"));
     (name, name.map_or(schema, |name| &root["definitions"][name]))
 }
 
 fn description<'a>(name: &str, schema: &'a Value) -> &'a str {
-    schema["description"].as_str().unwrap_or_else(|| panic!("`{name}` has no doc comment"))
+    schema["description"]
+        .as_str()
+        .unwrap_or_else(|| panic!("`{name}` has no doc comment"))
 }
 
 fn row(root: &Value, name: &str, key: &Value) -> [String; 4] {
     let described = description(name, key);
     let (meaning, default) = match described.split_once("\n\nDefault: ") {
         Some((meaning, default)) => (meaning, default.trim_end_matches('.').to_owned()),
-        None => {
-            (described, key.get("default").map_or("none".into(), |it| format!("`{it}`").replace("\",\"", "\", \"")))
-        }
+        None => (
+            described,
+            key.get("default").map_or("none".into(), |it| {
+                format!("`{it}`").replace("\",\"", "\", \"")
+            }),
+        ),
     };
     let mut meaning = meaning.to_owned();
-    for choice in resolve(root, key).1["oneOf"].as_array().into_iter().flatten() {
+    for choice in resolve(root, key).1["oneOf"]
+        .as_array()
+        .into_iter()
+        .flatten()
+    {
         meaning += &format!("<br>`{}`: {}", choice["const"], description(name, choice));
     }
     [format!("`{name}`"), kind(root, key), default, meaning]
@@ -91,7 +113,11 @@ fn kind(root: &Value, key: &Value) -> String {
         (Some(name), _) if is_kind(name) => name.into(),
         (_, schema) if schema["oneOf"].is_array() => "choice".into(),
         (_, schema) => match (text(&schema["type"]), schema["enum"].as_array()) {
-            (_, Some(values)) => values.iter().map(|value| format!("`{value}`")).collect::<Vec<_>>().join(", "),
+            (_, Some(values)) => values
+                .iter()
+                .map(|value| format!("`{value}`"))
+                .collect::<Vec<_>>()
+                .join(", "),
             ("array", _) => format!("array of {}s", kind(root, &schema["items"])),
             ("object", _) => format!("table of {}s", kind(root, &schema["additionalProperties"])),
             (other, _) => other.into(),

@@ -8,7 +8,10 @@ use super::page;
 
 #[test]
 fn the_stored_schema_is_what_orc_prints() {
-    page::assert_current("orc.schema.json", &Workspace::empty().orc("config-schema").succeeds().stdout);
+    page::assert_current(
+        "orc.schema.json",
+        &Workspace::empty().orc("config-schema").succeeds().stdout,
+    );
 }
 
 #[test]
@@ -18,7 +21,10 @@ fn the_schema_accepts_and_refuses_what_orc_does() {
     let schema = compiler.compile("urn:orc", &mut schemas).unwrap();
     let verdicts = |text: &str| {
         let file: Value = toml::from_str(text).unwrap();
-        [schemas.validate(&file, schema).is_ok(), Layer::parse(text).is_ok()]
+        [
+            schemas.validate(&file, schema).is_ok(),
+            Layer::parse(text).is_ok(),
+        ]
     };
 
     for valid in [
@@ -34,7 +40,9 @@ fn the_schema_accepts_and_refuses_what_orc_does() {
     ] {
         assert_eq!(verdicts(valid), [true; 2], "{valid}");
     }
-    let tables = "run agents.a repo repos.a gate sandbox ship roles roles.qa qa pool services.a env".split(' ');
+    let tables =
+        "run agents.a repo repos.a gate sandbox ship roles roles.qa qa pool services.a env"
+            .split(' ');
     let unknown_keys = tables.map(|table| format!("{table}.unknown = {{}}"));
     let others = [
         "unknown = 1",

@@ -43,7 +43,10 @@ impl<'a> Scene<'a> {
                 plan += &format!("- depends_on: [{}]\n", number - 1);
             }
         }
-        ws.config("ship.poll = '50ms'").write("../plan.md", &plan).orc("start feat/x --plan ../plan.md").succeeds();
+        ws.config("ship.poll = '50ms'")
+            .write("../plan.md", &plan)
+            .orc("start feat/x --plan ../plan.md")
+            .succeeds();
         ws.orc("run").succeeds();
         Self { ws, forge }
     }
@@ -85,13 +88,18 @@ impl<'a> Scene<'a> {
     }
 
     pub fn states(&self) -> Vec<&'static str> {
-        self.forge.pulls("app").iter().map(|pull| pull.state).collect()
+        self.forge
+            .pulls("app")
+            .iter()
+            .map(|pull| pull.state)
+            .collect()
     }
 
     /// Comments on the first pull request, so that the next `address` runs `script`.
     pub fn ask_for(&self, script: &str) {
         self.ws.worker(&format!("{script}; ok"));
-        self.forge.comment("app", 1, By::Writer, "t-1.txt", 1, "Please change this");
+        self.forge
+            .comment("app", 1, By::Writer, "t-1.txt", 1, "Please change this");
     }
 
     /// A teammate changes `branch` with these git commands, and force-pushes it.
@@ -107,7 +115,9 @@ impl<'a> Scene<'a> {
     pub fn settle(&self) {
         wait_until("the pull requests show their branches", || {
             let pulls = self.forge.pulls("app");
-            pulls.iter().all(|pull| pull.state != "open" || pull.head == self.tip(&pull.head_branch))
+            pulls
+                .iter()
+                .all(|pull| pull.state != "open" || pull.head == self.tip(&pull.head_branch))
         });
     }
 
@@ -130,8 +140,18 @@ pub fn a_review_fix_stays_on_the_bottom_when_the_next_one_needs_the_top(forge: &
     scene.ask_for("echo second >> t-1.txt; echo second >> t-2.txt");
     scene.ws.orc("address --yes").succeeds();
     assert_eq!(scene.tip(BOTTOM), with_first_fix);
-    assert_eq!(scene.fetched().show(&scene.tip(SECOND), "t-2.txt"), "Two\nsecond");
-    assert_eq!(forge.comments("app", 1).iter().filter(|text| text.contains("The change is in #2")).count(), 1);
+    assert_eq!(
+        scene.fetched().show(&scene.tip(SECOND), "t-2.txt"),
+        "Two\nsecond"
+    );
+    assert_eq!(
+        forge
+            .comments("app", 1)
+            .iter()
+            .filter(|text| text.contains("The change is in #2"))
+            .count(),
+        1
+    );
 
     scene.ask_for("echo third > third-fix");
     scene.ws.orc("address --yes").succeeds();
@@ -159,7 +179,10 @@ pub fn a_teammates_commit_stays_on_its_layer(forge: &dyn TestForge) {
     assert_eq!(scene.files(BOTTOM), ["fix", "t-1.txt", "theirs"]);
     scene.ws.config("repos.app.strategy = 'squash'");
     scene.lands(&["fix", "t-1.txt", "t-2.txt", "t-3.txt", "theirs"]);
-    assert_eq!(scene.fetched().show("origin/main~", "t-2.txt"), "A suggestion, applied");
+    assert_eq!(
+        scene.fetched().show("origin/main~", "t-2.txt"),
+        "A suggestion, applied"
+    );
 }
 
 pub fn a_top_layer_merged_into_its_parent_counts_as_merged(forge: &dyn TestForge) {
@@ -169,15 +192,25 @@ pub fn a_top_layer_merged_into_its_parent_counts_as_merged(forge: &dyn TestForge
     let status = scene.ws.orc("status --json").succeeds().json();
     assert_eq!(status["flows"][0]["status"], "in_progress");
     assert_eq!(status["flows"][0]["pulls"][1]["state"], "merged");
-    scene.ws.orc("cleanup feat/x").exits(3).says("has not landed");
+    scene
+        .ws
+        .orc("cleanup feat/x")
+        .exits(3)
+        .says("has not landed");
     scene.ws.orc("ship --yes").succeeds();
-    assert_eq!((scene.states(), scene.tip(BOTTOM)), (vec!["open", "merged"], merge.clone()));
+    assert_eq!(
+        (scene.states(), scene.tip(BOTTOM)),
+        (vec!["open", "merged"], merge.clone())
+    );
 
     scene.ask_for("echo more >> t-2.txt");
     scene.ws.orc("address --yes").succeeds();
     assert!(scene.holds(BOTTOM, &merge));
     scene.lands(&["t-1.txt", "t-2.txt"]);
-    assert_eq!((scene.states(), forge.branches("app")), (vec!["merged"; 2], vec!["main".to_owned()]));
+    assert_eq!(
+        (scene.states(), forge.branches("app")),
+        (vec!["merged"; 2], vec!["main".to_owned()])
+    );
 }
 
 pub fn a_middle_layer_squashed_into_its_parent_counts_as_merged(forge: &dyn TestForge) {
@@ -200,7 +233,12 @@ pub fn a_file_pushed_out_of_a_pull_request_is_not_put_back(forge: &dyn TestForge
 
     scene.ask_for("echo fix > fix");
     for command in ["ship --yes", "land", "address --yes"] {
-        scene.ws.orc(command).exits(3).says(&leak[..7]).says("orc replay");
+        scene
+            .ws
+            .orc(command)
+            .exits(3)
+            .says(&leak[..7])
+            .says("orc replay");
         assert_eq!(scene.tip("feat/x"), cleaned);
     }
     scene.ws.orc("replay").succeeds();
@@ -217,7 +255,12 @@ pub fn a_fix_pushed_out_of_a_layer_is_not_put_back(forge: &dyn TestForge) {
     scene.rewrite(BOTTOM, &["rm key", "commit --amend --no-edit"]);
     let cleaned = scene.tip(BOTTOM);
     for command in ["ship --yes", "land"] {
-        scene.ws.orc(command).exits(3).says("Address a review comment").says("orc replay");
+        scene
+            .ws
+            .orc(command)
+            .exits(3)
+            .says("Address a review comment")
+            .says("orc replay");
     }
 
     scene.ws.orc("replay").succeeds();
@@ -230,15 +273,30 @@ pub fn a_fix_pushed_out_of_a_layer_is_not_put_back(forge: &dyn TestForge) {
 pub fn a_retargeted_pull_request_is_followed_only_when_the_user_says_so(forge: &dyn TestForge) {
     let scene = Scene::single(forge, 1);
     let main = scene.tip("main");
-    forge.clone_at("app", "main").git("push origin main:release");
+    forge
+        .clone_at("app", "main")
+        .git("push origin main:release");
     forge.commit_on("app", "release", "rival", "x\n");
     forge.retarget("app", 1, "release");
     for command in ["land", "ship --yes"] {
-        scene.ws.orc(&format!("{command} --json")).exits(3).error("retargeted").says("--follow-base");
+        scene
+            .ws
+            .orc(&format!("{command} --json"))
+            .exits(3)
+            .error("retargeted")
+            .says("--follow-base");
     }
-    assert_eq!((forge.pulls("app")[0].base.as_str(), scene.states()), ("release", vec!["open"]));
+    assert_eq!(
+        (forge.pulls("app")[0].base.as_str(), scene.states()),
+        ("release", vec!["open"])
+    );
 
-    scene.ws.checks(["test ! -e rival || test ! -e t-1.txt"]).orc("ship --yes --follow-base").fails().says("rival");
+    scene
+        .ws
+        .checks(["test ! -e rival || test ! -e t-1.txt"])
+        .orc("ship --yes --follow-base")
+        .fails()
+        .says("rival");
     scene.ws.orc("land").fails().says("rival");
     scene.ws.checks(["true"]).orc("land").succeeds();
     assert_eq!(scene.files("release"), ["rival", "t-1.txt"]);
@@ -251,8 +309,15 @@ pub fn a_retargeted_layer_is_not_moved_back(forge: &dyn TestForge) {
     forge.retarget("app", 2, "main");
     scene.ws.orc("land --json").exits(3).error("retargeted");
     scene.ask_for("echo fix > fix");
-    scene.ws.orc("address --yes --json").exits(3).error("retargeted");
-    assert_eq!((forge.pulls("app")[1].base.as_str(), scene.states()), ("main", vec!["open"; 2]));
+    scene
+        .ws
+        .orc("address --yes --json")
+        .exits(3)
+        .error("retargeted");
+    assert_eq!(
+        (forge.pulls("app")[1].base.as_str(), scene.states()),
+        ("main", vec!["open"; 2])
+    );
 
     // This is also how a forge leaves the layer when the one below is merged and its branch is deleted.
     forge.merge("app", 1, "squash");
@@ -286,10 +351,19 @@ pub fn a_closed_layer_is_opened_again_only_when_the_user_says_so(forge: &dyn Tes
     let scene = Scene::stacked(forge, 3);
     forge.close("app", 2);
     for command in ["ship --yes", "land"] {
-        scene.ws.orc(&format!("{command} --json")).exits(3).error("pull_closed").says("app#2");
+        scene
+            .ws
+            .orc(&format!("{command} --json"))
+            .exits(3)
+            .error("pull_closed")
+            .says("app#2");
     }
     scene.ask_for("echo fix > fix");
-    scene.ws.orc("address --yes --json").exits(3).error("pull_closed");
+    scene
+        .ws
+        .orc("address --yes --json")
+        .exits(3)
+        .error("pull_closed");
     assert_eq!(scene.states(), ["open", "closed", "open"]);
 
     scene.ws.orc("ship --yes --reopen").succeeds();

@@ -16,7 +16,11 @@ pub fn status(task: &Task) -> &'static str {
 
 pub fn bead(task: &Task, status: &str, base: Option<&str>) -> Value {
     let mut metadata = task.metadata.clone();
-    metadata.extend(task.repo.iter().map(|repo| ("base_repo".into(), json!(repo))));
+    metadata.extend(
+        task.repo
+            .iter()
+            .map(|repo| ("base_repo".into(), json!(repo))),
+    );
     metadata.extend(base.map(|base| ("base_branch".into(), json!(base))));
     let mut bead = json!({
         "id": task.id,
@@ -41,9 +45,23 @@ pub fn bead(task: &Task, status: &str, base: Option<&str>) -> Value {
 /// The same, for reading.
 pub fn text(bead: &Value) -> String {
     let field = |name: &str| bead[name].as_str().unwrap_or_default();
-    let mut text = format!("{} · {}  [P{} · {}]\n", field("id"), field("title"), bead["priority"], field("status"));
-    for (heading, name) in [("Description", "description"), ("Acceptance", "acceptance_criteria"), ("Notes", "notes")] {
-        text.extend(bead[name].as_str().map(|body| format!("\n{heading}\n{body}\n")));
+    let mut text = format!(
+        "{} · {}  [P{} · {}]\n",
+        field("id"),
+        field("title"),
+        bead["priority"],
+        field("status")
+    );
+    for (heading, name) in [
+        ("Description", "description"),
+        ("Acceptance", "acceptance_criteria"),
+        ("Notes", "notes"),
+    ] {
+        text.extend(
+            bead[name]
+                .as_str()
+                .map(|body| format!("\n{heading}\n{body}\n")),
+        );
     }
     for other in bead["dependencies"].as_array().into_iter().flatten() {
         text += &format!(

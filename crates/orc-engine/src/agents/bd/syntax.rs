@@ -117,5 +117,9 @@ pub enum Dep {
 }
 
 fn priority(text: &str) -> Result<u8, &'static str> {
-    text.trim_start_matches(['P', 'p']).parse().ok().filter(|priority| *priority <= 4).ok_or("use 0 to 4")
+    text.trim_start_matches(['P', 'p'])
+        .parse()
+        .ok()
+        .filter(|priority| *priority <= 4)
+        .ok_or("use 0 to 4")
 }

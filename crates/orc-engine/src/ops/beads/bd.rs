@@ -35,22 +35,41 @@ impl<'a> Bd<'a> {
         let mut folders: Vec<PathBuf> = match host.var(VARIABLE) {
             Some(folder) => vec![host.cwd.join(folder)],
             None => {
-                let repos = ws.repos().iter().filter(|repo| here.is_none_or(|here| repo.name == *here));
-                [ws.root()].into_iter().chain(repos.map(|repo| &*repo.root)).map(|root| root.join(FOLDER)).collect()
+                let repos = ws
+                    .repos()
+                    .iter()
+                    .filter(|repo| here.is_none_or(|here| repo.name == *here));
+                [ws.root()]
+                    .into_iter()
+                    .chain(repos.map(|repo| &*repo.root))
+                    .map(|root| root.join(FOLDER))
+                    .collect()
             }
         };
         let first = folders[0].clone();
-        folders = folders.iter().filter(|folder| folder.is_dir()).filter_map(|f| f.canonicalize().ok()).collect();
+        folders = folders
+            .iter()
+            .filter(|folder| folder.is_dir())
+            .filter_map(|f| f.canonicalize().ok())
+            .collect();
         folders.dedup();
         if folders.is_empty() {
-            return Err(Error::usage(Code::NoTracker, format!("there is no tracker at {}", first.display()))
-                .hint(format!("run `bd init` here or in a repo, or set {VARIABLE}; `orc task import` reads a file")));
+            return Err(Error::usage(
+                Code::NoTracker,
+                format!("there is no tracker at {}", first.display()),
+            )
+            .hint(format!(
+                "run `bd init` here or in a repo, or set {VARIABLE}; `orc task import` reads a file"
+            )));
         }
         let exe = host.find("bd", &host.cwd).ok_or_else(|| {
             Error::usage(Code::NoBd, "`bd` is not on PATH")
                 .hint("install beads, or read its file with `orc task import .beads/issues.jsonl`")
         })?;
-        Ok(folders.iter().map(|folder| Self::at(ws, &exe, folder)).collect())
+        Ok(folders
+            .iter()
+            .map(|folder| Self::at(ws, &exe, folder))
+            .collect())
     }
 
     fn at(ws: &'a Workspace, exe: &Path, folder: &Path) -> Self {
@@ -58,9 +77,23 @@ impl<'a> Bd<'a> {
         if ws.host().var(VARIABLE).is_some() {
             program.set(VARIABLE, folder);
         }
-        let repos = ws.repos().iter().filter(|repo| ws.place.lone || folder.starts_with(&repo.root));
-        let home = repos.max_by_key(|repo| repo.root.as_os_str().len()).map(|repo| repo.name.clone());
-        Self { ws, program, home, name: folder.strip_prefix(ws.root()).unwrap_or(folder).display().to_string() }
+        let repos = ws
+            .repos()
+            .iter()
+            .filter(|repo| ws.place.lone || folder.starts_with(&repo.root));
+        let home = repos
+            .max_by_key(|repo| repo.root.as_os_str().len())
+            .map(|repo| repo.name.clone());
+        Self {
+            ws,
+            program,
+            home,
+            name: folder
+                .strip_prefix(ws.root())
+                .unwrap_or(folder)
+                .display()
+                .to_string(),
+        }
     }
 
     /// What it printed. A refusal has the code `bd`.
@@ -80,18 +113,32 @@ impl<'a> Bd<'a> {
             } else if size.is_ok() {
                 size = stdout.push(bytes);
             }
-            if size.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            if size.is_ok() {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
         })?;
         size.map_err(|fault| over_limit(&format!("the answer of `bd {}`", args[0]), &fault))?;
         let stdout = stdout.into_bytes();
-        let hint = format!("see that `bd list` works in {}, then sync again", self.program.cwd.display());
+        let hint = format!(
+            "see that `bd list` works in {}, then sync again",
+            self.program.cwd.display()
+        );
         match end {
             End::Exited(0) => Ok(stdout),
             End::Exited(_) => {
                 let said = plain(&String::from_utf8_lossy(&[stderr, stdout].concat()));
-                Err(Error::failed(Code::Bd, format!("`bd {}` failed: {:.4000}", args[0], said.trim())).hint(hint))
+                Err(Error::failed(
+                    Code::Bd,
+                    format!("`bd {}` failed: {:.4000}", args[0], said.trim()),
+                )
+                .hint(hint))
             }
-            _ => Err(Error::failed(Code::BdTimeout, format!("`bd {}` did not finish", args[0])).hint(hint)),
+            _ => Err(
+                Error::failed(Code::BdTimeout, format!("`bd {}` did not finish", args[0]))
+                    .hint(hint),
+            ),
         }
     }
 }

@@ -17,7 +17,13 @@ pub fn export(ws: &Workspace) -> Result<Vec<String>> {
     ws.store.read(|db| {
         let (viewer, tasks) = (viewer(db)?, db.tasks(&Scope::default(), true)?);
         let line = |task: &Task, mut fields: Fields, copy: Option<Copied>| -> Result<String> {
-            let changes = outgoing(db, task, &Bead::of(&fields).map_err(damaged)?, copy.as_ref(), &viewer)?;
+            let changes = outgoing(
+                db,
+                task,
+                &Bead::of(&fields).map_err(damaged)?,
+                copy.as_ref(),
+                &viewer,
+            )?;
             if let Some(copy) = copy.filter(|_| changes == Outgoing::default()) {
                 return Ok(copy.text);
             }
@@ -28,11 +34,18 @@ pub fn export(ws: &Workspace) -> Result<Vec<String>> {
         let mut lines = Vec::new();
         for copy in db.copies()? {
             lines.push(match left.remove(copy.key.as_str()) {
-                Some(task) => line(task, serde_json::from_str(&copy.text).map_err(damaged)?, Some(copy))?,
+                Some(task) => line(
+                    task,
+                    serde_json::from_str(&copy.text).map_err(damaged)?,
+                    Some(copy),
+                )?,
                 None => copy.text,
             });
         }
-        for task in tasks.iter().filter(|task| left.contains_key(task.id.as_str())) {
+        for task in tasks
+            .iter()
+            .filter(|task| left.contains_key(task.id.as_str()))
+        {
             lines.push(line(task, first_row(task), None)?);
         }
         Ok(lines)

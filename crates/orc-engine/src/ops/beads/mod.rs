@@ -20,10 +20,16 @@ pub use self::send::{Refusal, Sent};
 pub use self::sync::{Synced, sync};
 
 fn viewer(db: &Db) -> Result<Viewer> {
-    Ok(Viewer { store: db.meta("id")?.unwrap_or_default(), now: jiff::Timestamp::now() })
+    Ok(Viewer {
+        store: db.meta("id")?.unwrap_or_default(),
+        now: jiff::Timestamp::now(),
+    })
 }
 
 /// A row that was sound when it was stored is so no longer.
 fn damaged(cause: impl std::fmt::Display) -> Error {
-    Error::failed(Code::Store, format!("orc's copy of a bead cannot be read: {cause}"))
+    Error::failed(
+        Code::Store,
+        format!("orc's copy of a bead cannot be read: {cause}"),
+    )
 }

@@ -13,7 +13,9 @@ use orc_model::limits;
 pub fn read_file(name: &str, path: &Path) -> Result<Vec<u8>> {
     let file = File::open(path).map_err(|error| unreadable(name, &error))?;
     let size = file.metadata().map_or(0, |metadata| metadata.len());
-    limits::BEADS_FILE.check(name, size as usize).map_err(too_large)?;
+    limits::BEADS_FILE
+        .check(name, size as usize)
+        .map_err(too_large)?;
     read_stream(name, file)
 }
 
@@ -22,7 +24,9 @@ pub fn read_stream(name: &str, mut input: impl Read) -> Result<Vec<u8>> {
     loop {
         match input.read(&mut chunk) {
             Ok(0) => return Ok(backlog.into_bytes()),
-            Ok(count) => backlog.push(&chunk[..count]).map_err(|fault| over_limit(name, &fault))?,
+            Ok(count) => backlog
+                .push(&chunk[..count])
+                .map_err(|fault| over_limit(name, &fault))?,
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
             Err(error) => return Err(unreadable(name, &error)),
         }

@@ -60,16 +60,33 @@ struct Sender<'a> {
 }
 
 pub(super) fn send(ws: &Workspace, bd: &Bd, backlog: &Backlog) -> Result<Sent> {
-    let beads: Vec<_> = backlog.rows.iter().filter_map(|row| row.bead.as_ref()).collect();
+    let beads: Vec<_> = backlog
+        .rows
+        .iter()
+        .filter_map(|row| row.bead.as_ref())
+        .collect();
     let viewer = ws.store.read(viewer)?;
     let debts = ws.store.write(|db| debts(db, &beads, &viewer))?;
-    let closed = beads.iter().map(|bead| (bead.id.clone(), bead.is_closed())).collect();
-    let mut sender = Sender { bd, viewer, closed, sent: Sent::default() };
-    debts.iter().filter(|debt| debt.is_new).try_for_each(|debt| sender.pay(debt, Sender::create))?;
+    let closed = beads
+        .iter()
+        .map(|bead| (bead.id.clone(), bead.is_closed()))
+        .collect();
+    let mut sender = Sender {
+        bd,
+        viewer,
+        closed,
+        sent: Sent::default(),
+    };
+    debts
+        .iter()
+        .filter(|debt| debt.is_new)
+        .try_for_each(|debt| sender.pay(debt, Sender::create))?;
     for step in [Sender::link, Sender::annotate, Sender::set_status] {
         debts.iter().try_for_each(|debt| sender.pay(debt, step))?;
     }
-    closing_order(&debts).into_iter().try_for_each(|debt| sender.pay(debt, Sender::close))?;
+    closing_order(&debts)
+        .into_iter()
+        .try_for_each(|debt| sender.pay(debt, Sender::close))?;
     Ok(sender.sent)
 }
 
@@ -80,7 +97,9 @@ fn debts(db: &Db, beads: &[&Bead], viewer: &Viewer) -> Result<Vec<Debt>> {
     let mut known: HashSet<_> = ids.iter().cloned().collect();
     for place in 0.. {
         let Some(id) = ids.get(place) else { break };
-        let Some(task) = db.find_task(id)? else { continue };
+        let Some(task) = db.find_task(id)? else {
+            continue;
+        };
         let (copy, children) = (db.copy(id.as_str())?, db.children_of(id)?);
         let bead = match beads.get(place) {
             Some(bead) => *bead,
@@ -88,7 +107,10 @@ fn debts(db: &Db, beads: &[&Bead], viewer: &Viewer) -> Result<Vec<Debt>> {
         };
         let mut changes = outgoing(db, &task, bead, copy.as_ref(), viewer)?;
         // It was closed there once, so the team has reopened it.
-        if copy.as_ref().is_some_and(|copy| copy.standing == Standing::Closed) {
+        if copy
+            .as_ref()
+            .is_some_and(|copy| copy.standing == Standing::Closed)
+        {
             changes.status.take_if(|status| *status == "closed");
         }
         for child in &children {
@@ -96,15 +118,31 @@ fn debts(db: &Db, beads: &[&Bead], viewer: &Viewer) -> Result<Vec<Debt>> {
                 ids.push(child.clone());
             }
         }
-        let has_stale_mark = viewer.has_marked(bead) && viewer.mark(changes.status.unwrap_or(&bead.status)).is_none();
+        let has_stale_mark = viewer.has_marked(bead)
+            && viewer
+                .mark(changes.status.unwrap_or(&bead.status))
+                .is_none();
         if copy.is_none() || has_stale_mark || changes != Outgoing::default() {
-            let blockers = db.links(&task.id)?.into_iter().filter(|link| link.kind != LinkKind::ParentChild);
+            let blockers = db
+                .links(&task.id)?
+                .into_iter()
+                .filter(|link| link.kind != LinkKind::ParentChild);
             let mut after = children;
             for link in blockers {
                 let gathers = matches!(link.kind, LinkKind::WaitsFor | LinkKind::WaitsForAny);
-                after.extend(if gathers { db.children_of(&link.to)? } else { vec![link.to] });
+                after.extend(if gathers {
+                    db.children_of(&link.to)?
+                } else {
+                    vec![link.to]
+                });
             }
-            debts.push(Debt { task, changes, is_new: copy.is_none(), has_stale_mark, after });
+            debts.push(Debt {
+                task,
+                changes,
+                is_new: copy.is_none(),
+                has_stale_mark,
+                after,
+            });
         }
     }
     Ok(debts)
@@ -113,8 +151,14 @@ fn debts(db: &Db, beads: &[&Bead], viewer: &Viewer) -> Result<Vec<Debt>> {
 /// Whether an orc made the task and no tracker has it yet. If it came by way of an export, that row is forgotten,
 /// because the bead that is about to be made starts from nothing.
 fn adopt(db: &Db, id: &TaskId) -> Result<bool> {
-    let Some(copy) = db.copy(id.as_str())? else { return Ok(true) };
-    let is_orcs = copy.tracker.is_none() && Bead::parse(&copy.text).map_err(damaged)?.metadata.contains_key(ORIGIN);
+    let Some(copy) = db.copy(id.as_str())? else {
+        return Ok(true);
+    };
+    let is_orcs = copy.tracker.is_none()
+        && Bead::parse(&copy.text)
+            .map_err(damaged)?
+            .metadata
+            .contains_key(ORIGIN);
     if is_orcs {
         db.forget_copy(&copy.key)?;
     }
@@ -123,11 +167,18 @@ fn adopt(db: &Db, id: &TaskId) -> Result<bool> {
 
 /// The closings, each after those that it waits for.
 fn closing_order(debts: &[Debt]) -> Vec<&Debt> {
-    let closings = || debts.iter().filter(|debt| debt.changes.status == Some("closed"));
+    let closings = || {
+        debts
+            .iter()
+            .filter(|debt| debt.changes.status == Some("closed"))
+    };
     let mut left: HashMap<_, _> = closings().map(|debt| (&debt.task.id, debt)).collect();
     let (mut order, mut path) = (Vec::new(), Vec::new());
     for root in closings() {
-        path.extend(left.remove(&root.task.id).map(|debt| (debt, debt.after.iter())));
+        path.extend(
+            left.remove(&root.task.id)
+                .map(|debt| (debt, debt.after.iter())),
+        );
         while let Some((debt, after)) = path.last_mut() {
             match after.find_map(|id| left.remove(id)) {
                 Some(first) => path.push((first, first.after.iter())),
@@ -145,13 +196,17 @@ impl Sender<'_> {
     /// One bead that `bd` refuses does not keep the others from being written.
     fn pay(&mut self, debt: &Debt, step: fn(&mut Self, &Debt) -> Result<()>) -> Result<()> {
         let id = &debt.task.id;
-        if debt.is_new && !self.closed.contains_key(id) && self.sent.refused.iter().any(|refusal| refusal.id == *id) {
+        if debt.is_new
+            && !self.closed.contains_key(id)
+            && self.sent.refused.iter().any(|refusal| refusal.id == *id)
+        {
             return Ok(());
         }
         match step(self, debt) {
-            Err(error) if error.code == Code::Bd => {
-                self.sent.refused.push(Refusal { id: id.clone(), message: error.message })
-            }
+            Err(error) if error.code == Code::Bd => self.sent.refused.push(Refusal {
+                id: id.clone(),
+                message: error.message,
+            }),
             other => other?,
         }
         Ok(())
@@ -179,12 +234,31 @@ impl Sender<'_> {
 
     fn link(&mut self, Debt { task, changes, .. }: &Debt) -> Result<()> {
         let id = task.id.as_str();
-        for link in changes.unlinked.iter().filter(|link| self.closed.contains_key(&link.to)) {
-            self.bd.run(&["dep", "remove", "--", id, link.to.as_str()], None)?;
+        for link in changes
+            .unlinked
+            .iter()
+            .filter(|link| self.closed.contains_key(&link.to))
+        {
+            self.bd
+                .run(&["dep", "remove", "--", id, link.to.as_str()], None)?;
             self.sent.edges += 1;
         }
-        for link in changes.linked.iter().filter(|link| self.closed.contains_key(&link.to)) {
-            self.bd.run(&["dep", "add", &format!("--type={}", link.kind), "--", id, link.to.as_str()], None)?;
+        for link in changes
+            .linked
+            .iter()
+            .filter(|link| self.closed.contains_key(&link.to))
+        {
+            self.bd.run(
+                &[
+                    "dep",
+                    "add",
+                    &format!("--type={}", link.kind),
+                    "--",
+                    id,
+                    link.to.as_str(),
+                ],
+                None,
+            )?;
             self.sent.edges += 1;
         }
         Ok(())
@@ -192,7 +266,10 @@ impl Sender<'_> {
 
     fn annotate(&mut self, Debt { task, changes, .. }: &Debt) -> Result<()> {
         if !changes.notes.is_empty() {
-            self.bd.run(&["note", task.id.as_str(), "--stdin"], Some(&changes.notes.join("\n")))?;
+            self.bd.run(
+                &["note", task.id.as_str(), "--stdin"],
+                Some(&changes.notes.join("\n")),
+            )?;
             self.sent.notes += changes.notes.len();
         }
         Ok(())
@@ -206,7 +283,9 @@ impl Sender<'_> {
                 // In one call, so that no kill leaves a status that looks like someone else's.
                 let mark = match self.viewer.mark(status) {
                     Some(mark) => Some(format!("--set-metadata={MARK}={mark}")),
-                    None => debt.has_stale_mark.then(|| format!("--unset-metadata={MARK}")),
+                    None => debt
+                        .has_stale_mark
+                        .then(|| format!("--unset-metadata={MARK}")),
                 };
                 let mut args = vec!["update", debt.task.id.as_str(), "--status", status];
                 args.extend(mark.as_deref());
@@ -220,8 +299,22 @@ impl Sender<'_> {
 
     fn close(&mut self, debt: &Debt) -> Result<()> {
         let id = &debt.task.id;
-        match self.bd.run(&["close", id.as_str(), "--reason", beads::close_reason(&debt.task.state)], None) {
-            Err(error) if error.code == Code::Bd && debt.after.iter().any(|id| self.closed.get(id) == Some(&false)) => {
+        match self.bd.run(
+            &[
+                "close",
+                id.as_str(),
+                "--reason",
+                beads::close_reason(&debt.task.state),
+            ],
+            None,
+        ) {
+            Err(error)
+                if error.code == Code::Bd
+                    && debt
+                        .after
+                        .iter()
+                        .any(|id| self.closed.get(id) == Some(&false)) =>
+            {
                 self.sent.postponed.push(id.clone());
                 Ok(())
             }
@@ -236,7 +329,10 @@ impl Sender<'_> {
 
     fn unmark(&self, debt: &Debt) -> Result<()> {
         if debt.has_stale_mark {
-            self.bd.run(&["update", debt.task.id.as_str(), "--unset-metadata", MARK], None)?;
+            self.bd.run(
+                &["update", debt.task.id.as_str(), "--unset-metadata", MARK],
+                None,
+            )?;
         }
         Ok(())
     }

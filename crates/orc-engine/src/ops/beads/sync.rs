@@ -37,7 +37,11 @@ pub fn sync(ws: &Workspace, repo: Option<&RepoName>) -> Result<Vec<Synced>> {
             // So that a later change in the tracker is compared with what orc left there.
             read(bd)?.take_in(ws, &mut placing)?;
         }
-        synced.push(Synced { tracker: bd.name.clone(), read: taken, written });
+        synced.push(Synced {
+            tracker: bd.name.clone(),
+            read: taken,
+            written,
+        });
     }
     Ok(synced)
 }
@@ -45,21 +49,34 @@ pub fn sync(ws: &Workspace, repo: Option<&RepoName>) -> Result<Vec<Synced>> {
 fn read(bd: &Bd) -> Result<Backlog> {
     // Gates block work, and only `--all` lists them.
     let content = bd.run(&["export", "--all"], None)?;
-    Backlog::read(&format!("`bd export --all` for {}", bd.name), &content, Some(bd.name.clone()))
+    Backlog::read(
+        &format!("`bd export --all` for {}", bd.name),
+        &content,
+        Some(bd.name.clone()),
+    )
 }
 
 /// Leaves out a folder that only leads to another's database, and refuses two databases that use the same id.
-fn distinct<'a, 'ws>(all: impl Iterator<Item = (&'a Bd<'ws>, &'a Backlog)>) -> Result<Vec<(&'a Bd<'ws>, &'a Backlog)>> {
+fn distinct<'a, 'ws>(
+    all: impl Iterator<Item = (&'a Bd<'ws>, &'a Backlog)>,
+) -> Result<Vec<(&'a Bd<'ws>, &'a Backlog)>> {
     let (mut kept, mut owners) = (Vec::<(&Bd, &Backlog)>::new(), HashMap::new());
     for (bd, backlog) in all {
         let texts = |backlog: &'a Backlog| backlog.rows.iter().map(|row| &row.text);
-        if !backlog.rows.is_empty() && kept.iter().any(|(_, other)| texts(other).eq(texts(backlog))) {
+        if !backlog.rows.is_empty()
+            && kept
+                .iter()
+                .any(|(_, other)| texts(other).eq(texts(backlog)))
+        {
             continue;
         }
         for bead in backlog.rows.iter().filter_map(|row| row.bead.as_ref()) {
             if let Some(other) = owners.insert(&bead.id, &bd.name) {
-                return Err(Error::usage(Code::IdTaken, format!("`{}` is in both {other} and {}", bead.id, bd.name))
-                    .hint("give one of them another id with `bd rename`"));
+                return Err(Error::usage(
+                    Code::IdTaken,
+                    format!("`{}` is in both {other} and {}", bead.id, bd.name),
+                )
+                .hint("give one of them another id with `bd rename`"));
             }
         }
         kept.push((bd, backlog));

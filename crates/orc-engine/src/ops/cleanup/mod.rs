@@ -55,10 +55,19 @@ pub struct Item {
 }
 
 pub fn cleanup(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report> {
-    let mut report = Report { dry_run: request.dry_run, ..Report::default() };
-    super::status::ask_forges(ws, watch.cancel)?.iter().for_each(|fault| watch.notice(&fault.message));
+    let mut report = Report {
+        dry_run: request.dry_run,
+        ..Report::default()
+    };
+    super::status::ask_forges(ws, watch.cancel)?
+        .iter()
+        .for_each(|fault| watch.notice(&fault.message));
     let flows = flows_meant(ws, request)?;
-    let mut repos = if flows.is_empty() || request.pool { ws.choose(&request.repos)? } else { Vec::new() };
+    let mut repos = if flows.is_empty() || request.pool {
+        ws.choose(&request.repos)?
+    } else {
+        Vec::new()
+    };
     for flow in &flows {
         let chosen = ws.choose_within(flow, &request.repos)?;
         let flow = &without_lost_repos(ws, flow, request, watch)?;
@@ -103,18 +112,29 @@ fn flows_meant(ws: &Workspace, request: &Request) -> Result<Vec<Flow>> {
 }
 
 /// With `--force`, gives up the parts whose repo has been deleted or renamed. Their worktrees are left as they are.
-fn without_lost_repos(ws: &Workspace, flow: &Flow, request: &Request, watch: Watch) -> Result<Flow> {
+fn without_lost_repos(
+    ws: &Workspace,
+    flow: &Flow,
+    request: &Request,
+    watch: Watch,
+) -> Result<Flow> {
     let mut flow = flow.clone();
     for part in flow.parts.iter_mut().filter(|part| !part.cleaned) {
-        let Err(lost) = ws.repo(&part.repo) else { continue };
+        let Err(lost) = ws.repo(&part.repo) else {
+            continue;
+        };
         if !request.force {
             return Err(lost.hint("put it back, or give that part of the flow up with --force"));
         }
-        watch.notice(&format!("{lost}; {} is left as it is", part.worktree.display()));
+        watch.notice(&format!(
+            "{lost}; {} is left as it is",
+            part.worktree.display()
+        ));
         part.cleaned = true;
         if !request.dry_run {
             ws.store.write(|db| {
-                give_up(db, &flow.id, &part.repo, part.landed.is_none()).and(db.part_cleaned(&flow.id, &part.repo))
+                give_up(db, &flow.id, &part.repo, part.landed.is_none())
+                    .and(db.part_cleaned(&flow.id, &part.repo))
             })?;
         }
     }
@@ -123,11 +143,28 @@ fn without_lost_repos(ws: &Workspace, flow: &Flow, request: &Request, watch: Wat
 
 /// Closes a flow's unfinished tasks in one repo, and notes whether work of the flow goes with them.
 fn give_up(db: &Db, flow: &FlowId, repo: &RepoName, drops_work: bool) -> Result<()> {
-    let tasks = db.tasks(&Scope { flow: Some(flow.clone()), ..Scope::default() }, false)?;
-    for task in tasks.iter().filter(|task| task.repo.as_ref().is_none_or(|name| name == repo)) {
-        db.change(&task.id, &Change::Close(Resolution::Rejected), "its flow was given up")?;
+    let tasks = db.tasks(
+        &Scope {
+            flow: Some(flow.clone()),
+            ..Scope::default()
+        },
+        false,
+    )?;
+    for task in tasks
+        .iter()
+        .filter(|task| task.repo.as_ref().is_none_or(|name| name == repo))
+    {
+        db.change(
+            &task.id,
+            &Change::Close(Resolution::Rejected),
+            "its flow was given up",
+        )?;
     }
-    if drops_work { db.flow_event(flow, "dropped", repo.as_str()) } else { Ok(()) }
+    if drops_work {
+        db.flow_event(flow, "dropped", repo.as_str())
+    } else {
+        Ok(())
+    }
 }
 
 fn clean_flow(
@@ -139,36 +176,66 @@ fn clean_flow(
     report: &mut Report,
 ) -> Result<()> {
     let parts: Vec<_> = flow.standing().collect();
-    let repos = parts.iter().map(|part| ws.repo(&part.repo)).collect::<Result<Vec<_>>>()?;
-    let scope = Scope { flow: Some(flow.id.clone()), ..Scope::default() };
+    let repos = parts
+        .iter()
+        .map(|part| ws.repo(&part.repo))
+        .collect::<Result<Vec<_>>>()?;
+    let scope = Scope {
+        flow: Some(flow.id.clone()),
+        ..Scope::default()
+    };
     // With the gate held, no task can land on a branch between the look at it and its deletion.
     let _turn = GateLock::take(ws, &repos, watch.cancel)?;
     let unfinished = ws.store.read(|db| db.tasks(&scope, false))?;
     let holdings = parallel::map(&parts, |part| {
         let holdings = Holdings::of(ws, flow, part, &unfinished)?;
         // It may have been merged on the remote. Offline, it only counts as not landed.
-        let fetched = holdings.needs_saving && chosen.contains(&part.repo) && holdings.repo.fetch(watch.cancel).is_ok();
-        if fetched { Holdings::of(ws, flow, part, &unfinished) } else { Ok(holdings) }
+        let fetched = holdings.needs_saving
+            && chosen.contains(&part.repo)
+            && holdings.repo.fetch(watch.cancel).is_ok();
+        if fetched {
+            Holdings::of(ws, flow, part, &unfinished)
+        } else {
+            Ok(holdings)
+        }
     });
     let holdings = holdings.into_iter().collect::<Result<Vec<_>>>()?;
     watch.cancel.check()?;
 
-    let mut stuck =
-        holdings.iter().filter(|held| chosen.contains(&held.repo.name)).filter_map(|held| held.stuck.clone());
-    if let Some(error) = stuck.next().filter(|_| !request.dry_run && (request.force || !request.per_repo)) {
+    let mut stuck = holdings
+        .iter()
+        .filter(|held| chosen.contains(&held.repo.name))
+        .filter_map(|held| held.stuck.clone());
+    if let Some(error) = stuck
+        .next()
+        .filter(|_| !request.dry_run && (request.force || !request.per_repo))
+    {
         return Err(error);
     }
-    let held_back = !request.force && !request.per_repo && holdings.iter().any(|held| !held.unlanded.is_empty());
+    let held_back = !request.force
+        && !request.per_repo
+        && holdings.iter().any(|held| !held.unlanded.is_empty());
     if held_back && !request.dry_run {
-        let lines =
-            holdings.iter().flat_map(|held| held.unlanded.iter().map(|what| format!("\n  {}: {what}", held.repo.name)));
+        let lines = holdings.iter().flat_map(|held| {
+            held.unlanded
+                .iter()
+                .map(|what| format!("\n  {}: {what}", held.repo.name))
+        });
         return Err(Error::needs_person(
             Code::Unlanded,
-            format!("`{}` has work that has not landed:{}", flow.branch, lines.collect::<String>()),
+            format!(
+                "`{}` has work that has not landed:{}",
+                flow.branch,
+                lines.collect::<String>()
+            ),
         )
-        .hint(format!("land it with `orc land {}`, or pass --force to save it and give the flow up", flow.branch)));
+        .hint(format!(
+            "land it with `orc land {}`, or pass --force to save it and give the flow up",
+            flow.branch
+        )));
     }
-    let may_go = |held: &Holdings| held.unlanded.is_empty() || request.force && held.stuck.is_none();
+    let may_go =
+        |held: &Holdings| held.unlanded.is_empty() || request.force && held.stuck.is_none();
     let goes = |held: &Holdings| !held_back && chosen.contains(&held.repo.name) && may_go(held);
     for held in holdings.iter().filter(|held| goes(held)) {
         if let Some(other) = held
@@ -178,7 +245,11 @@ fn clean_flow(
         {
             return Err(Error::needs_person(
                 Code::CheckedOut,
-                format!("`{}` is checked out in {}", held.part.branch, other.path.display()),
+                format!(
+                    "`{}` is checked out in {}",
+                    held.part.branch,
+                    other.path.display()
+                ),
             )
             .hint("switch to another branch there first"));
         }
@@ -191,8 +262,13 @@ fn clean_flow(
         }
     }
     if holdings.iter().all(goes) && !request.dry_run {
-        let dropped = ws.store.read(|db| db.events_of_flow(&flow.id))?.iter().any(|event| event.kind == "dropped");
-        let gives_up = flow.is_live() && (dropped || holdings.iter().any(|held| !held.unlanded.is_empty()));
+        let dropped = ws
+            .store
+            .read(|db| db.events_of_flow(&flow.id))?
+            .iter()
+            .any(|event| event.kind == "dropped");
+        let gives_up =
+            flow.is_live() && (dropped || holdings.iter().any(|held| !held.unlanded.is_empty()));
         let status = if gives_up || flow.status == FlowStatus::Abandoned {
             FlowStatus::Abandoned
         } else {
@@ -206,7 +282,10 @@ fn clean_flow(
                 pulls::delete_branches(held.repo, &held.pulls, watch)?;
                 remove(ws, flow, held)?
             }
-            (true, true) => (None, (!held.ignored()?.is_empty()).then(|| aside(ws, flow, held))),
+            (true, true) => (
+                None,
+                (!held.ignored()?.is_empty()).then(|| aside(ws, flow, held)),
+            ),
             _ => (None, None),
         };
         let (repo, branch) = (held.repo.name.clone(), held.part.branch.clone());
@@ -219,21 +298,47 @@ fn clean_flow(
             saved,
             ignored_files,
         };
-        if goes(held) { &mut report.removed } else { &mut report.kept }.push(item);
+        if goes(held) {
+            &mut report.removed
+        } else {
+            &mut report.kept
+        }
+        .push(item);
     }
     Ok(())
 }
 
 fn aside(ws: &Workspace, flow: &Flow, held: &Holdings) -> PathBuf {
-    ws.store.dir().join("ignored").join(flow.id.as_str()).join(held.repo.name.as_str())
+    ws.store
+        .dir()
+        .join("ignored")
+        .join(flow.id.as_str())
+        .join(held.repo.name.as_str())
 }
 
-fn remove(ws: &Workspace, flow: &Flow, held: &Holdings) -> Result<(Option<SavedId>, Option<PathBuf>)> {
-    let Holdings { repo, part, path, tip, .. } = held;
-    ws.store.write(|db| give_up(db, &flow.id, &repo.name, held.needs_saving))?;
+fn remove(
+    ws: &Workspace,
+    flow: &Flow,
+    held: &Holdings,
+) -> Result<(Option<SavedId>, Option<PathBuf>)> {
+    let Holdings {
+        repo,
+        part,
+        path,
+        tip,
+        ..
+    } = held;
+    ws.store
+        .write(|db| give_up(db, &flow.id, &repo.name, held.needs_saving))?;
     let message = format!("Work of {} that had not landed", flow.branch);
-    let work = if held.needs_saving { held.gather(&message)? } else { None };
-    let saved = work.map(|commit| save_once(ws, flow, repo, &commit)).transpose()?;
+    let work = if held.needs_saving {
+        held.gather(&message)?
+    } else {
+        None
+    };
+    let saved = work
+        .map(|commit| save_once(ws, flow, repo, &commit))
+        .transpose()?;
     let aside = aside(ws, flow, held);
     let aside = held.move_ignored(&aside)?.then_some(aside);
     repo.remove_worktree(path)?;
@@ -250,9 +355,13 @@ fn remove(ws: &Workspace, flow: &Flow, held: &Holdings) -> Result<(Option<SavedI
 fn save_once(ws: &Workspace, flow: &Flow, repo: &Repo, work: &Oid) -> Result<SavedId> {
     let reason = format!("cleanup of {}", flow.branch);
     let earlier = ws.store.read(|db| db.saved(true))?.into_iter();
-    let mut earlier = earlier.filter(|saved| saved.flow.as_ref() == Some(&flow.id) && saved.repo == repo.name);
+    let mut earlier =
+        earlier.filter(|saved| saved.flow.as_ref() == Some(&flow.id) && saved.repo == repo.name);
     match earlier.rfind(|saved| saved.reason == reason) {
-        Some(saved) if repo.git.resolve(&saved.git_ref)?.is_some() && repo.contains(&saved.commit, work)? => {
+        Some(saved)
+            if repo.git.resolve(&saved.git_ref)?.is_some()
+                && repo.contains(&saved.commit, work)? =>
+        {
             Ok(saved.id)
         }
         _ => restore::save(ws, repo, work, Some(&flow.id), &reason),

@@ -27,5 +27,7 @@ pub(super) fn delete_branches(repo: &Repo, pulls: &[LinkedPull], watch: Watch) -
             None => {}
         }
     }
-    pulls.iter().try_for_each(|pull| repo.forget_published(&pull.branch))
+    pulls
+        .iter()
+        .try_for_each(|pull| repo.forget_published(&pull.branch))
 }

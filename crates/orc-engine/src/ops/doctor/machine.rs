@@ -15,7 +15,10 @@ const OLDEST_GIT: [u32; 2] = [2, 38];
 
 pub(super) fn git(host: &Arc<Host>) -> Verdict {
     let said = Git::new(host, &host.cwd).version()?;
-    let numbers = said.trim_start_matches("git version ").split('.').map_while(|number| number.parse().ok());
+    let numbers = said
+        .trim_start_matches("git version ")
+        .split('.')
+        .map_while(|number| number.parse().ok());
     let hint = format!("install git {}.{} or later", OLDEST_GIT[0], OLDEST_GIT[1]);
     match numbers.collect::<Vec<u32>>().first_chunk() {
         Some(version) if *version >= OLDEST_GIT => good(said),
@@ -29,14 +32,24 @@ pub(super) fn pool(host: &Host) -> Verdict {
     let hint = "make it a folder that you can write to, or set XDG_STATE_HOME to another";
     match writable(&pools) {
         Ok(()) => good(format!("{} is writable", pools.display())),
-        Err(obstacle) => fail(format!("cannot keep the pool of trees in {}", obstacle.display()), hint),
+        Err(obstacle) => fail(
+            format!("cannot keep the pool of trees in {}", obstacle.display()),
+            hint,
+        ),
     }
 }
 
 /// Whether `folder` can be written to, or made. The error is the path that is in the way.
 pub(super) fn writable(folder: &Path) -> Result<(), &Path> {
-    let nearest = folder.ancestors().find(|path| path.symlink_metadata().is_ok()).unwrap_or(folder);
-    if nearest.is_dir() && access(nearest, Access::WRITE_OK | Access::EXEC_OK).is_ok() { Ok(()) } else { Err(nearest) }
+    let nearest = folder
+        .ancestors()
+        .find(|path| path.symlink_metadata().is_ok())
+        .unwrap_or(folder);
+    if nearest.is_dir() && access(nearest, Access::WRITE_OK | Access::EXEC_OK).is_ok() {
+        Ok(())
+    } else {
+        Err(nearest)
+    }
 }
 
 /// Only the default agent is needed for every run, so the lack of another is a warning.
@@ -49,12 +62,19 @@ pub(super) fn agents(host: &Host, root: &Path, config: &Config) -> Vec<Finding> 
         };
         Finding::new(format!("agent/{name}"), verdict)
     };
-    [default].into_iter().chain(config.agents.keys().filter(|name| *name != default)).map(finding).collect()
+    [default]
+        .into_iter()
+        .chain(config.agents.keys().filter(|name| *name != default))
+        .map(finding)
+        .collect()
 }
 
 fn agent(host: &Host, root: &Path, config: &Config, name: &str) -> Verdict {
     Agent::installed(config, host, root, name)?;
-    if let Some(CommandLine::Shell(line)) = config.agents.get(name).and_then(|agent| agent.command.as_ref())
+    if let Some(CommandLine::Shell(line)) = config
+        .agents
+        .get(name)
+        .and_then(|agent| agent.command.as_ref())
         && let Some(program) = missing_program(host, root, line)
     {
         return fail(
@@ -62,7 +82,11 @@ fn agent(host: &Host, root: &Path, config: &Config, name: &str) -> Verdict {
             format!("install it, or change `command` under [agents.{name}] in orc.toml"),
         );
     }
-    good(if name == config.run.agent { "installed, and the default" } else { "installed" })
+    good(if name == config.run.agent {
+        "installed, and the default"
+    } else {
+        "installed"
+    })
 }
 
 /// The program of a shell command, if it cannot be found. A line that only a shell can make sense of is not judged.
@@ -71,28 +95,45 @@ pub(super) fn missing_program(host: &Host, folder: &Path, line: &str) -> Option<
         return None;
     }
     let mut words = shlex::split(line)?.into_iter();
-    let program = words.find(|word| word != "exec" && (!word.contains('=') || word.starts_with("PATH=")))?;
-    (!program.contains(['$', '~', '=', '<', '>']) && host.find(&program, folder).is_none()).then_some(program)
+    let program =
+        words.find(|word| word != "exec" && (!word.contains('=') || word.starts_with("PATH=")))?;
+    (!program.contains(['$', '~', '=', '<', '>']) && host.find(&program, folder).is_none())
+        .then_some(program)
 }
 
 /// What this kernel enforces.
 pub(super) fn sandbox(config: Option<&Config>) -> Verdict {
     if config.is_some_and(|config| !config.sandbox.enabled) {
-        return warn("it is off: workers and checks have all your rights", "remove `enabled = false` under [sandbox]");
+        return warn(
+            "it is off: workers and checks have all your rights",
+            "remove `enabled = false` under [sandbox]",
+        );
     }
     let support = orc_sys::sandbox::support().map_err(orc_sys::sandbox::unavailable)?;
     let kinds = [
         (true, "reading and writing files"),
         (support.truncation, "truncating files"),
         (support.scopes, "signals and abstract sockets"),
-        (support.sockets, "unix sockets, such as the SSH agent's, Docker's and D-Bus"),
+        (
+            support.sockets,
+            "unix sockets, such as the SSH agent's, Docker's and D-Bus",
+        ),
     ];
-    let those =
-        |enforced| kinds.iter().filter(|kind| kind.0 == enforced).map(|kind| kind.1).collect::<Vec<_>>().join("; ");
+    let those = |enforced| {
+        kinds
+            .iter()
+            .filter(|kind| kind.0 == enforced)
+            .map(|kind| kind.1)
+            .collect::<Vec<_>>()
+            .join("; ")
+    };
     let message = format!("Landlock ABI {} confines {}", support.version, those(true));
     if support.sockets {
         good(message)
     } else {
-        warn(format!("{message}. It leaves open {}", those(false)), "a kernel with Landlock ABI 9 closes these")
+        warn(
+            format!("{message}. It leaves open {}", those(false)),
+            "a kernel with Landlock ABI 9 closes these",
+        )
     }
 }

@@ -61,7 +61,10 @@ fn good(message: impl Into<String>) -> Verdict {
 }
 
 fn warn(message: impl Into<String>, hint: impl Into<String>) -> Verdict {
-    Ok(Health::Doubtful { message: message.into(), hint: hint.into() })
+    Ok(Health::Doubtful {
+        message: message.into(),
+        hint: hint.into(),
+    })
 }
 
 fn fail(message: impl Into<String>, hint: impl Into<String>) -> Verdict {
@@ -73,11 +76,18 @@ impl Finding {
         let (status, message, hint) = match verdict {
             Ok(Health::Good(message)) => (Status::Ok, message, None),
             Ok(Health::Doubtful { message, hint }) => (Status::Warn, message, Some(hint)),
-            Err(Error { message, hint, .. }) => {
-                (Status::Fail, message, hint.or(Some("mend that, then run `orc doctor` again".into())))
-            }
+            Err(Error { message, hint, .. }) => (
+                Status::Fail,
+                message,
+                hint.or(Some("mend that, then run `orc doctor` again".into())),
+            ),
         };
-        Self { name: name.into(), status, message, hint }
+        Self {
+            name: name.into(),
+            status,
+            message,
+            hint,
+        }
     }
 }
 
@@ -85,7 +95,10 @@ pub fn doctor(host: &Host, cancel: &Cancel) -> Result<Report> {
     let host = Arc::new(host.clone());
     let located = workspace::locate(&host);
     let place = located.as_ref().ok();
-    let config = place.map_or_else(|| workspace::personal_config(&host), |place| workspace::load_config(&host, place));
+    let config = place.map_or_else(
+        || workspace::personal_config(&host),
+        |place| workspace::load_config(&host, place),
+    );
     let git = machine::git(&host);
     let git_works = git.is_ok();
 
@@ -98,7 +111,11 @@ pub fn doctor(host: &Host, cancel: &Cancel) -> Result<Report> {
     ];
     // The defaults would give findings about settings that the user has not chosen.
     if let Ok(config) = &config {
-        checks.extend(machine::agents(&host, place.map_or(&host.cwd, |place| &place.root), config));
+        checks.extend(machine::agents(
+            &host,
+            place.map_or(&host.cwd, |place| &place.root),
+            config,
+        ));
         if config.run.runner == RunnerKind::Nomad {
             checks.push(Finding::new(
                 "nomad",
@@ -110,7 +127,10 @@ pub fn doctor(host: &Host, cancel: &Cancel) -> Result<Report> {
         let contents = store::read(place);
         checks.push(Finding::new("store", store::soundness(place, &contents)));
         for fault in crate::views::damaged_files(place) {
-            checks.push(Finding::new("registry", warn(fault.message, fault.hint.unwrap_or_default())));
+            checks.push(Finding::new(
+                "registry",
+                warn(fault.message, fault.hint.unwrap_or_default()),
+            ));
         }
         if git_works {
             checks.extend(repos(
@@ -123,14 +143,23 @@ pub fn doctor(host: &Host, cancel: &Cancel) -> Result<Report> {
         }
     }
     cancel.check()?;
-    Ok(Report { ok: checks.iter().all(|finding| finding.status != Status::Fail), checks })
+    Ok(Report {
+        ok: checks.iter().all(|finding| finding.status != Status::Fail),
+        checks,
+    })
 }
 
 fn whereabouts(located: &Result<Place>) -> Verdict {
     match located {
         Ok(place) if place.lone => good(format!("the repo at {}", place.root.display())),
-        Ok(place) => good(format!("{}, with {}", place.root.display(), suggest::quoted(place.repo_names()))),
-        Err(error) if error.code == Code::Loose => warn(&error.message, "cd into one to have its repos checked too"),
+        Ok(place) => good(format!(
+            "{}, with {}",
+            place.root.display(),
+            suggest::quoted(place.repo_names())
+        )),
+        Err(error) if error.code == Code::Loose => {
+            warn(&error.message, "cd into one to have its repos checked too")
+        }
         Err(error) => Err(error.clone()),
     }
 }
@@ -139,7 +168,10 @@ fn configuration(place: Option<&Place>, config: &Result<Config>) -> Verdict {
     config.as_ref().map_err(Error::clone)?;
     match place.map(|place| place.root.join(CONFIG)) {
         Some(path) if path.exists() => good(format!("{} is valid", path.display())),
-        Some(path) => warn(format!("there is no {}", path.display()), "`orc init` proposes one"),
+        Some(path) => warn(
+            format!("there is no {}", path.display()),
+            "`orc init` proposes one",
+        ),
         None => good("no fault in the personal settings"),
     }
 }
@@ -154,8 +186,21 @@ fn repos(
     let defaults = Config::default();
     let settings = config.unwrap_or(&defaults);
     let findings = parallel::map(&place.members, |found| {
-        let repo = Repo::new(host, found, settings.repo(&found.name), settings.run.git_timeout.0.min(PATIENCE));
-        repo::Exam { host, place, repo: &repo, contents, config, cancel }.findings()
+        let repo = Repo::new(
+            host,
+            found,
+            settings.repo(&found.name),
+            settings.run.git_timeout.0.min(PATIENCE),
+        );
+        repo::Exam {
+            host,
+            place,
+            repo: &repo,
+            contents,
+            config,
+            cancel,
+        }
+        .findings()
     });
     findings.into_iter().flatten().collect()
 }

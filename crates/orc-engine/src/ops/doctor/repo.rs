@@ -29,7 +29,9 @@ pub(super) struct Exam<'a> {
 
 impl Exam<'_> {
     pub fn findings(&self) -> Vec<Finding> {
-        let finding = |topic: &str, verdict| Finding::new(format!("repo/{}/{topic}", self.repo.name), verdict);
+        let finding = |topic: &str, verdict| {
+            Finding::new(format!("repo/{}/{topic}", self.repo.name), verdict)
+        };
         if let Err(refusal) = self.repo.require_safe_owner() {
             return vec![finding("owner", Err(refusal))];
         }
@@ -43,7 +45,9 @@ impl Exam<'_> {
             findings.extend(has_commit.then(|| finding("base", self.base(reachable))));
             findings.push(finding("checks", self.checks()));
             let ignored = ignored_keys(config, &self.repo.name);
-            findings.extend(ignored.map(|it| finding("config", warn(it.message, it.hint.unwrap_or_default()))));
+            findings.extend(
+                ignored.map(|it| finding("config", warn(it.message, it.hint.unwrap_or_default()))),
+            );
             let settings = &self.repo.settings;
             let uses_forge = settings.landing == Landing::Pr || settings.forge.is_some();
             findings.extend(uses_forge.then(|| finding("forge", self.forge(config))));
@@ -58,20 +62,33 @@ impl Exam<'_> {
         ]);
         let parts = self.contents.flows.iter().flat_map(|flow| flow.standing());
         for part in parts.filter(|part| part.repo == self.repo.name) {
-            findings.push(finding(&format!("worktree/{}", part.branch), self.worktree(part)));
+            findings.push(finding(
+                &format!("worktree/{}", part.branch),
+                self.worktree(part),
+            ));
         }
         findings
     }
 
     fn commit(&self) -> Verdict {
-        if self.repo.git.refs(&["refs/heads", "refs/remotes"])?.is_empty() {
-            return fail("there is no commit yet", "make one, if need be with `git commit --allow-empty -m 'Start'`");
+        if self
+            .repo
+            .git
+            .refs(&["refs/heads", "refs/remotes"])?
+            .is_empty()
+        {
+            return fail(
+                "there is no commit yet",
+                "make one, if need be with `git commit --allow-empty -m 'Start'`",
+            );
         }
         good("has a commit")
     }
 
     fn remote(&self) -> Verdict {
-        let Some(remote) = self.repo.remote()? else { return good("none, so work stays local") };
+        let Some(remote) = self.repo.remote()? else {
+            return good("none, so work stays local");
+        };
         match self.repo.reach(remote, self.cancel) {
             Ok(()) => good(format!("`{remote}` answers")),
             Err(error) => fail(
@@ -85,11 +102,18 @@ impl Exam<'_> {
         let site = site_of(self.repo)?;
         if refuse_untrusted(self.host, &self.place.root, config).is_err() {
             return warn(
-                format!("no token is sent to {} until you have accepted orc.toml", site.root),
+                format!(
+                    "no token is sent to {} until you have accepted orc.toml",
+                    site.root
+                ),
                 "read it; `orc ship` then asks you to accept it",
             );
         }
-        good(format!("{} knows the token as `{}`", site.root, site.connect(self.host, self.cancel)?.user()?))
+        good(format!(
+            "{} knows the token as `{}`",
+            site.root,
+            site.connect(self.host, self.cancel)?.user()?
+        ))
     }
 
     fn base(&self, reachable: bool) -> Verdict {
@@ -101,12 +125,18 @@ impl Exam<'_> {
                 return good(format!("`{base}`"));
             }
             if configured.is_some() {
-                return fail(format!("there is no branch `{base}`"), format!("fetch it, or {hint}"));
+                return fail(
+                    format!("there is no branch `{base}`"),
+                    format!("fetch it, or {hint}"),
+                );
             }
         }
         // Guessing may ask the remote, and would wait for it a second time.
         if !reachable {
-            return warn("not known until the remote answers", format!("mend the remote, or {hint}"));
+            return warn(
+                "not known until the remote answers",
+                format!("mend the remote, or {hint}"),
+            );
         }
         match repo.guess_base(self.cancel)? {
             Some(base) => good(format!("`{base}`")),
@@ -116,7 +146,10 @@ impl Exam<'_> {
 
     fn checks(&self) -> Verdict {
         match self.repo.settings.checks.len() {
-            0 => warn("none, so every change waits for `orc decide`", "set `checks` in orc.toml"),
+            0 => warn(
+                "none, so every change waits for `orc decide`",
+                "set `checks` in orc.toml",
+            ),
             number => good(count(number, "check")),
         }
     }
@@ -124,9 +157,10 @@ impl Exam<'_> {
     fn identity(&self) -> Verdict {
         match self.repo.identity()? {
             Some(identity) => good(identity),
-            None => {
-                warn("git does not know who you are", "set `user.name` and `user.email` with `git config --global`")
-            }
+            None => warn(
+                "git does not know who you are",
+                "set `user.name` and `user.email` with `git config --global`",
+            ),
         }
     }
 
@@ -146,13 +180,21 @@ impl Exam<'_> {
     fn filters(&self) -> Verdict {
         let filters = self.repo.filters_in_use()?;
         for (name, commands) in &filters {
-            if let Some(program) = commands.iter().find_map(|line| missing_program(self.host, &self.repo.root, line)) {
-                return fail(format!("the filter `{name}` needs `{program}`, which is not installed"), "install it");
+            if let Some(program) = commands
+                .iter()
+                .find_map(|line| missing_program(self.host, &self.repo.root, line))
+            {
+                return fail(
+                    format!("the filter `{name}` needs `{program}`, which is not installed"),
+                    "install it",
+                );
             }
         }
         match filters.iter().find(|(_, commands)| commands.is_empty()) {
             Some((name, _)) => warn(
-                format!("files ask for the filter `{name}`, which git does not know, so they stay unfiltered"),
+                format!(
+                    "files ask for the filter `{name}`, which git does not know, so they stay unfiltered"
+                ),
                 "set it up, as `git lfs install` or `git-crypt unlock` does",
             ),
             None if filters.is_empty() => good("none in use"),
@@ -161,8 +203,15 @@ impl Exam<'_> {
     }
 
     fn index(&self) -> Verdict {
-        let locks = self.repo.checkouts()?.into_iter().map(|checkout| checkout.git.dir().join("index.lock"));
-        let held: Vec<_> = locks.filter(|lock| lock.exists()).map(|lock| lock.display().to_string()).collect();
+        let locks = self
+            .repo
+            .checkouts()?
+            .into_iter()
+            .map(|checkout| checkout.git.dir().join("index.lock"));
+        let held: Vec<_> = locks
+            .filter(|lock| lock.exists())
+            .map(|lock| lock.display().to_string())
+            .collect();
         if held.is_empty() {
             return good("not locked");
         }
@@ -179,31 +228,62 @@ impl Exam<'_> {
         if locks.is_empty() {
             return good("none");
         }
-        let names: Vec<_> = locks.iter().map(|lock| lock.display().to_string()).collect();
+        let names: Vec<_> = locks
+            .iter()
+            .map(|lock| lock.display().to_string())
+            .collect();
         warn(
-            format!("git cannot change what these files lock: {}", names.join(", ")),
+            format!(
+                "git cannot change what these files lock: {}",
+                names.join(", ")
+            ),
             "`orc status` clears a lock that orc left; remove any other once no git command is running there",
         )
     }
 
     fn saved(&self) -> Verdict {
-        let saved: Vec<_> = self.contents.saved.iter().filter(|saved| saved.repo == self.repo.name).collect();
+        let saved: Vec<_> = self
+            .contents
+            .saved
+            .iter()
+            .filter(|saved| saved.repo == self.repo.name)
+            .collect();
         let refs = self.repo.git.refs(&["refs/orc"])?;
-        let lost: Vec<_> = saved.iter().filter(|saved| refs.iter().all(|(name, _)| *name != saved.git_ref)).collect();
+        let lost: Vec<_> = saved
+            .iter()
+            .filter(|saved| refs.iter().all(|(name, _)| *name != saved.git_ref))
+            .collect();
         if lost.is_empty() {
-            let in_git = refs.iter().filter(|(name, _)| name.starts_with("refs/orc/saved/")).count();
+            let in_git = refs
+                .iter()
+                .filter(|(name, _)| name.starts_with("refs/orc/saved/"))
+                .count();
             let has_store = |folder: std::path::PathBuf| folder.join(orc_store::FILE).exists();
-            if in_git > 0 && !has_store(self.place.store_dir()) && !has_store(self.repo.own_file("")) {
-                let message = format!("the store is missing, and git holds {} of saved work", count(in_git, "ref"));
+            if in_git > 0
+                && !has_store(self.place.store_dir())
+                && !has_store(self.repo.own_file(""))
+            {
+                let message = format!(
+                    "the store is missing, and git holds {} of saved work",
+                    count(in_git, "ref")
+                );
                 return warn(message, "`orc restore` lists that work");
             }
             return good(format!("{}, none missing", count(saved.len(), "ref")));
         }
-        let commands: String =
-            lost.iter().map(|saved| format!("\n  git update-ref {} {}", saved.git_ref, saved.commit)).collect();
+        let commands: String = lost
+            .iter()
+            .map(|saved| format!("\n  git update-ref {} {}", saved.git_ref, saved.commit))
+            .collect();
         fail(
-            format!("the saved work {} has lost its ref", suggest::quoted(lost.iter().map(|saved| &saved.id))),
-            format!("before git prunes the commits, run in {}:{commands}", self.repo.root.display()),
+            format!(
+                "the saved work {} has lost its ref",
+                suggest::quoted(lost.iter().map(|saved| &saved.id))
+            ),
+            format!(
+                "before git prunes the commits, run in {}:{commands}",
+                self.repo.root.display()
+            ),
         )
     }
 
@@ -212,15 +292,23 @@ impl Exam<'_> {
         let (shown, root) = (path.display(), self.repo.root.display());
         let give_up = format!("or give the flow up with `orc cleanup {branch} --force`");
         if self.repo.tip(branch)?.is_none() {
-            return fail(format!("the branch `{branch}` is gone"), format!("make it again in {root}, {give_up}"));
+            return fail(
+                format!("the branch `{branch}` is gone"),
+                format!("make it again in {root}, {give_up}"),
+            );
         }
         if !path.is_dir() {
-            let hint = format!("run `git worktree add --force '{shown}' {branch}` in {root}, {give_up}");
+            let hint =
+                format!("run `git worktree add --force '{shown}' {branch}` in {root}, {give_up}");
             return fail(format!("{shown} is gone"), hint);
         }
-        let is_linked = RepoLocation::at(&path).is_some_and(|found| found.common_dir == self.repo.git_dir());
+        let is_linked =
+            RepoLocation::at(&path).is_some_and(|found| found.common_dir == self.repo.git_dir());
         let unlinked = |repair: &str| {
-            fail(format!("{shown} has lost its link to the repo"), format!("run `{repair}` in {root}, {give_up}"))
+            fail(
+                format!("{shown} has lost its link to the repo"),
+                format!("run `{repair}` in {root}, {give_up}"),
+            )
         };
         match self.repo.checkout_at(&path)? {
             None => unlinked(&format!("git worktree repair '{shown}'")),

@@ -25,7 +25,11 @@ pub(super) fn read(place: &Place) -> Result<Option<Contents>> {
         for name in place.repo_names() {
             bases.extend(db.base(&name)?.map(|base| (name, base)));
         }
-        Ok(Contents { flows: db.flows()?, saved: db.saved(true)?, bases })
+        Ok(Contents {
+            flows: db.flows()?,
+            saved: db.saved(true)?,
+            bases,
+        })
     })
 }
 
@@ -40,13 +44,23 @@ pub(super) fn soundness(place: &Place, contents: &Result<Option<Contents>>) -> V
         );
     }
     let Some(Contents { flows, saved, .. }) = contents else {
-        return good(if path.exists() { "of an older format, which the next command upgrades" } else { "none yet" });
+        return good(if path.exists() {
+            "of an older format, which the next command upgrades"
+        } else {
+            "none yet"
+        });
     };
     let in_use = flows.iter().flat_map(Flow::standing).map(|part| &part.repo);
-    match in_use.chain(saved.iter().map(|saved| &saved.repo)).find(|name| !names.contains(name)) {
+    match in_use
+        .chain(saved.iter().map(|saved| &saved.repo))
+        .find(|name| !names.contains(name))
+    {
         Some(gone) => warn(
             format!("it lists work in `{gone}`, which is no longer a repo here"),
-            format!("put the repo back at {}", place.root.join(gone.as_str()).display()),
+            format!(
+                "put the repo back at {}",
+                place.root.join(gone.as_str()).display()
+            ),
         ),
         None => good(format!("{} is sound", path.display())),
     }

@@ -53,19 +53,33 @@ impl FlowDriver<'_> {
                 ..next.clone()
             })
         })?;
-        self.course = ws.store.read(|db| db.flow_request(&self.course.id))?.unwrap_or_else(|| self.course.clone());
+        self.course = ws
+            .store
+            .read(|db| db.flow_request(&self.course.id))?
+            .unwrap_or_else(|| self.course.clone());
         Ok(())
     }
 
     pub(super) fn rfc(&mut self, options: &run::Options, watch: Watch) -> Result<Draft> {
         if self.course.rfc.is_none() {
-            self.ask((Role::Planner, Question::rfc(&self.course.goal)), options, watch, |course, answer| {
-                course.rfc = Some(answer.document);
-                Ok(())
-            })?;
+            self.ask(
+                (Role::Planner, Question::rfc(&self.course.goal)),
+                options,
+                watch,
+                |course, answer| {
+                    course.rfc = Some(answer.document);
+                    Ok(())
+                },
+            )?;
         }
-        let (path, text) = self.copy_of("rfc.md", self.course.rfc.as_deref().unwrap_or_default())?;
-        Ok(Draft { phase: Phase::Rfc, path, text, problems: Vec::new() })
+        let (path, text) =
+            self.copy_of("rfc.md", self.course.rfc.as_deref().unwrap_or_default())?;
+        Ok(Draft {
+            phase: Phase::Rfc,
+            path,
+            text,
+            problems: Vec::new(),
+        })
     }
 
     /// Hands the planner its problems until it has none. Those of a person's edit go to the person.
@@ -75,26 +89,46 @@ impl FlowDriver<'_> {
             let mut earlier = None;
             if let Some(stored) = &self.course.plan {
                 let (path, text) = self.copy_of("plan.md", stored)?;
-                let problems = plan::parse(self.ws, &text, &self.course.repos).err().unwrap_or_default();
+                let problems = plan::parse(self.ws, &text, &self.course.repos)
+                    .err()
+                    .unwrap_or_default();
                 if problems.is_empty() || text != *stored {
-                    return Ok(Draft { phase: Phase::Plan, path, text, problems });
+                    return Ok(Draft {
+                        phase: Phase::Plan,
+                        path,
+                        text,
+                        problems,
+                    });
                 } else if drafts == DRAFTS {
-                    let message = format!("after {DRAFTS} drafts, {}", plan::refusal(&path, &problems));
-                    let hint =
-                        format!("mend the file, or leave it to the planner; then `orc resume {}`", self.course.branch);
+                    let message =
+                        format!("after {DRAFTS} drafts, {}", plan::refusal(&path, &problems));
+                    let hint = format!(
+                        "mend the file, or leave it to the planner; then `orc resume {}`",
+                        self.course.branch
+                    );
                     return Err(Error::needs_person(Code::Plan, message).hint(hint));
                 }
-                watch.notice(&format!("the draft has {}; handing it back", count(problems.len(), "problem")));
+                watch.notice(&format!(
+                    "the draft has {}; handing it back",
+                    count(problems.len(), "problem")
+                ));
                 // Or it would pass for a person's edit of the next draft.
                 files::remove(&path)?;
                 earlier = Some((text, problems));
             }
-            let earlier = earlier.as_ref().map(|(text, problems)| (text.as_str(), problems.as_slice()));
+            let earlier = earlier
+                .as_ref()
+                .map(|(text, problems)| (text.as_str(), problems.as_slice()));
             let question = Question::plan(&self.course.goal, self.course.rfc.as_deref(), earlier);
-            self.ask((Role::Planner, question), options, watch, |course, answer| {
-                course.plan = Some(answer.document);
-                Ok(())
-            })?;
+            self.ask(
+                (Role::Planner, question),
+                options,
+                watch,
+                |course, answer| {
+                    course.plan = Some(answer.document);
+                    Ok(())
+                },
+            )?;
             drafts += 1;
         }
     }
@@ -109,7 +143,9 @@ impl FlowDriver<'_> {
             return self.checkpoint(Phase::Plan);
         }
         let plan = plan::parse(self.ws, &draft.text, &self.course.repos);
-        let used = plan.map_err(|problems| plan::refusal(&draft.path, &problems))?.repos();
+        let used = plan
+            .map_err(|problems| plan::refusal(&draft.path, &problems))?
+            .repos();
         self.course.repos.retain(|repo| used.contains(repo));
         self.course.plan = Some(draft.text.clone());
         self.checkpoint(Phase::Start)
@@ -118,14 +154,27 @@ impl FlowDriver<'_> {
     /// Ends `orc plan`. It overwrites no file, but takes the next name that is free.
     pub(super) fn hand_over(&self) -> Result<PathBuf> {
         let text = self.course.plan.as_deref().unwrap_or_default();
-        let wanted = self.course.plan_file.clone().unwrap_or_else(|| self.ws.host().cwd.join("plan.md"));
+        let wanted = self
+            .course
+            .plan_file
+            .clone()
+            .unwrap_or_else(|| self.ws.host().cwd.join("plan.md"));
         let stem = wanted.file_stem().unwrap_or_default().to_string_lossy();
         let others = (2..).map(|number| wanted.with_file_name(format!("{stem}-{number}.md")));
-        let is_free = |path: &PathBuf| !path.exists() || std::fs::read(path).is_ok_and(|old| old == text.as_bytes());
-        let path = [wanted.clone()].into_iter().chain(others).find(is_free).unwrap_or_default();
-        files::replace(&path, text)
-            .map_err(|error| error.hint("the plan is kept: run the command again with another --output"))?;
-        self.ws.store.write(|db| db.drop_flow_request(&self.course.id))?;
+        let is_free = |path: &PathBuf| {
+            !path.exists() || std::fs::read(path).is_ok_and(|old| old == text.as_bytes())
+        };
+        let path = [wanted.clone()]
+            .into_iter()
+            .chain(others)
+            .find(is_free)
+            .unwrap_or_default();
+        files::replace(&path, text).map_err(|error| {
+            error.hint("the plan is kept: run the command again with another --output")
+        })?;
+        self.ws
+            .store
+            .write(|db| db.drop_flow_request(&self.course.id))?;
         files::remove(&self.folder()).map(|()| path)
     }
 
@@ -145,19 +194,30 @@ impl FlowDriver<'_> {
                 },
             )?;
         }
-        let (path, text) = self.copy_of("diagnosis.md", self.course.diagnosis.as_deref().unwrap_or_default())?;
+        let (path, text) = self.copy_of(
+            "diagnosis.md",
+            self.course.diagnosis.as_deref().unwrap_or_default(),
+        )?;
         if self.course.repos.len() > 1 {
             let message = format!(
                 "the investigator has not said which of {} is at fault\nThe diagnosis is in {}",
                 suggest::quoted(&self.course.repos),
                 path.display()
             );
-            return Err(
-                Error::needs_person(Code::Blame, message).hint("run `orc debug` with the same symptom and --repo NAME")
-            );
-        } else if self.ws.repo(&self.course.repos[0])?.settings.checks.is_empty() {
+            return Err(Error::needs_person(Code::Blame, message)
+                .hint("run `orc debug` with the same symptom and --repo NAME"));
+        } else if self
+            .ws
+            .repo(&self.course.repos[0])?
+            .settings
+            .checks
+            .is_empty()
+        {
             let error = no_checks(&self.course.repos);
-            return Err(Error { message: format!("{error}\nThe diagnosis is in {}", path.display()), ..error });
+            return Err(Error {
+                message: format!("{error}\nThe diagnosis is in {}", path.display()),
+                ..error
+            });
         }
         self.course.diagnosis = Some(text);
         self.checkpoint(Phase::Start)
@@ -166,17 +226,30 @@ impl FlowDriver<'_> {
 
 /// The repo that `artifact` names, if it names just one.
 fn blamed(artifact: &str, repos: &[RepoName]) -> Option<RepoName> {
-    let words: Vec<_> = artifact.split(|c: char| c.is_whitespace() || "`'\"*/:;,()".contains(c)).collect();
-    let is_named = |repo: &&RepoName| words.iter().any(|word| word.trim_end_matches('.') == repo.as_str());
+    let words: Vec<_> = artifact
+        .split(|c: char| c.is_whitespace() || "`'\"*/:;,()".contains(c))
+        .collect();
+    let is_named = |repo: &&RepoName| {
+        words
+            .iter()
+            .any(|word| word.trim_end_matches('.') == repo.as_str())
+    };
     let mut named = repos.iter().filter(is_named);
-    let exact = repos.iter().find(|repo| repo.as_str() == artifact.trim_matches(['`', '/']));
-    exact.or(named.next().filter(|_| named.next().is_none())).cloned()
+    let exact = repos
+        .iter()
+        .find(|repo| repo.as_str() == artifact.trim_matches(['`', '/']));
+    exact
+        .or(named.next().filter(|_| named.next().is_none()))
+        .cloned()
 }
 
 pub(super) fn no_checks(repos: &[RepoName]) -> Error {
     Error::usage(
         Code::Config,
-        format!("there are no checks in {} that could run a regression test", suggest::quoted(repos)),
+        format!(
+            "there are no checks in {} that could run a regression test",
+            suggest::quoted(repos)
+        ),
     )
     .hint("set `checks` in orc.toml, then run the command again")
 }

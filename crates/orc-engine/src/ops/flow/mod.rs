@@ -76,7 +76,8 @@ pub struct Report {
 
 /// By its record and not its lock, as a look at the lock could turn away an orc that comes for it.
 pub(super) fn is_driven(ws: &Workspace, id: &FlowId) -> bool {
-    std::fs::read_to_string(lock_file(ws, id)).is_ok_and(|owner| !owner.is_empty() && ws.is_alive(&owner.into()))
+    std::fs::read_to_string(lock_file(ws, id))
+        .is_ok_and(|owner| !owner.is_empty() && ws.is_alive(&owner.into()))
 }
 
 fn lock_file(ws: &Workspace, id: &FlowId) -> PathBuf {
@@ -86,20 +87,33 @@ fn lock_file(ws: &Workspace, id: &FlowId) -> PathBuf {
 impl<'a> FlowDriver<'a> {
     fn take(ws: &'a Workspace, course: FlowRequest) -> Result<Self> {
         let busy = || {
-            Error::failed(Code::FlowBusy, format!("another orc is at work on `{}`", course.branch))
-                .hint("`orc status` shows how far it is")
+            Error::failed(
+                Code::FlowBusy,
+                format!("another orc is at work on `{}`", course.branch),
+            )
+            .hint("`orc status` shows how far it is")
         };
         let _alone = Lock::try_take(&lock_file(ws, &course.id))?.ok_or_else(busy)?;
         files::write(&lock_file(ws, &course.id), ws.owner()?.as_str())?;
         // Whoever had it last may have moved it on.
-        let course = ws.store.read(|db| db.flow_request(&course.id))?.unwrap_or(course);
+        let course = ws
+            .store
+            .read(|db| db.flow_request(&course.id))?
+            .unwrap_or(course);
         Ok(Self { ws, course, _alone })
     }
 
     /// What `resume` knows it by.
     pub fn name(&self) -> Result<String> {
-        let started = self.ws.store.read(|db| db.flows())?.into_iter().find(|flow| flow.id == self.course.id);
-        Ok(started.map_or(self.course.branch.clone(), |flow| flow.branch).to_string())
+        let started = self
+            .ws
+            .store
+            .read(|db| db.flows())?
+            .into_iter()
+            .find(|flow| flow.id == self.course.id);
+        Ok(started
+            .map_or(self.course.branch.clone(), |flow| flow.branch)
+            .to_string())
     }
 
     pub fn branch(&self) -> &Branch {
@@ -110,8 +124,11 @@ impl<'a> FlowDriver<'a> {
     pub fn next(&mut self, request: &resume::Request, watch: Watch) -> Result<Next> {
         loop {
             watch.cancel.check()?;
-            self.course =
-                self.ws.store.read(|db| db.flow_request(&self.course.id))?.unwrap_or_else(|| self.course.clone());
+            self.course = self
+                .ws
+                .store
+                .read(|db| db.flow_request(&self.course.id))?
+                .unwrap_or_else(|| self.course.clone());
             match (self.course.checkpoint, self.course.purpose) {
                 (Phase::Triage, _) => self.triage(&request.options, watch)?,
                 (Phase::Rfc, _) => return self.rfc(&request.options, watch).map(Next::Accept),
@@ -119,22 +136,44 @@ impl<'a> FlowDriver<'a> {
                 (Phase::Plan, _) => return self.plan(&request.options, watch).map(Next::Accept),
                 (Phase::Start, Purpose::Plan) => return self.hand_over().map(Next::Planned),
                 (Phase::Start, _) => return Ok(Next::Start),
-                _ => return self.finish(request, watch).map(|report| Next::Rest(report.into())),
+                _ => {
+                    return self
+                        .finish(request, watch)
+                        .map(|report| Next::Rest(report.into()));
+                }
             }
         }
     }
 
     /// What starting the flow as `branch` would meet. [`start::start`] then moves the checkpoint with the rest.
     pub fn survey(&self, branch: &Branch, watch: Watch) -> Result<Survey<'a>> {
-        let drafted = self.course.plan.as_ref().map(|text| self.copy_of("plan.md", text)).transpose()?;
-        let plan = drafted.as_ref().map(|(path, _)| path).or(self.course.plan_file.as_ref());
-        let mut survey = start::survey(self.ws, branch, plan.map(PathBuf::as_path), &self.course.repos, watch)?;
+        let drafted = self
+            .course
+            .plan
+            .as_ref()
+            .map(|text| self.copy_of("plan.md", text))
+            .transpose()?;
+        let plan = drafted
+            .as_ref()
+            .map(|(path, _)| path)
+            .or(self.course.plan_file.as_ref());
+        let mut survey = start::survey(
+            self.ws,
+            branch,
+            plan.map(PathBuf::as_path),
+            &self.course.repos,
+            watch,
+        )?;
         survey.course = Some(self.course.clone());
         Ok(survey)
     }
 
     fn folder(&self) -> PathBuf {
-        self.ws.store.dir().join("drafts").join(self.course.id.as_str())
+        self.ws
+            .store
+            .dir()
+            .join("drafts")
+            .join(self.course.id.as_str())
     }
 
     /// The file that a person may edit, made again from `stored` if it is gone, and what it holds.
@@ -145,12 +184,17 @@ impl<'a> FlowDriver<'a> {
         }
         let text = crate::workspace::read_text(&path)?;
         let size = orc_model::limits::AGENT_DOCUMENT.check(&path.display().to_string(), text.len());
-        size.map_err(|message| Error::usage(Code::TooLarge, message).hint("shorten it, and run the command again"))?;
+        size.map_err(|message| {
+            Error::usage(Code::TooLarge, message).hint("shorten it, and run the command again")
+        })?;
         Ok((path, text))
     }
 
     /// Stores the course, and with it that every phase before `phase` is finished.
     fn checkpoint(&self, phase: Phase) -> Result<()> {
-        self.ws.store.write(|db| db.put_flow_request(&self.course).and_then(|()| db.reach(&self.course.id, phase)))
+        self.ws.store.write(|db| {
+            db.put_flow_request(&self.course)
+                .and_then(|()| db.reach(&self.course.id, phase))
+        })
     }
 }

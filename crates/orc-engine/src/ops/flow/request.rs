@@ -35,37 +35,76 @@ pub struct Request {
 
 impl Request {
     pub fn new(purpose: Purpose, goal: String) -> Self {
-        Self { purpose, goal, exec: None, plan_file: None, branch: None, repos: Vec::new(), until: None, rfc: false }
+        Self {
+            purpose,
+            goal,
+            exec: None,
+            plan_file: None,
+            branch: None,
+            repos: Vec::new(),
+            until: None,
+            rfc: false,
+        }
     }
 }
 
 impl<'a> FlowDriver<'a> {
     /// The same request a second time carries the first on.
     pub fn begin(ws: &'a Workspace, request: Request) -> Result<Self> {
-        let Request { purpose, goal, exec, plan_file, branch, repos, until, rfc } = request;
+        let Request {
+            purpose,
+            goal,
+            exec,
+            plan_file,
+            branch,
+            repos,
+            until,
+            rfc,
+        } = request;
         let mut goal = orc_model::text::plain(goal.trim());
         let given = plan_file.as_ref().filter(|_| purpose != Purpose::Plan);
-        if let Some(file) = given.map(|path| PlanFile::load(ws, path, &repos)).transpose()?.filter(|_| goal.is_empty())
+        if let Some(file) = given
+            .map(|path| PlanFile::load(ws, path, &repos))
+            .transpose()?
+            .filter(|_| goal.is_empty())
         {
-            goal = file.plan.title.unwrap_or_else(|| file.plan.slices[0].title.clone());
+            goal = file
+                .plan
+                .title
+                .unwrap_or_else(|| file.plan.slices[0].title.clone());
         }
-        if exec.as_ref().map_or(goal.is_empty(), |command| command.trim().is_empty()) {
-            return Err(Error::usage(Code::Usage, "there is nothing to do").hint("say what you want, in quotes"));
+        if exec
+            .as_ref()
+            .map_or(goal.is_empty(), |command| command.trim().is_empty())
+        {
+            return Err(Error::usage(Code::Usage, "there is nothing to do")
+                .hint("say what you want, in quotes"));
         }
-        let (id, plan_file) =
-            (FlowId::new(ulid::Ulid::generate().to_string()), plan_file.map(|path| ws.host().cwd.join(path)));
+        let (id, plan_file) = (
+            FlowId::new(ulid::Ulid::generate().to_string()),
+            plan_file.map(|path| ws.host().cwd.join(path)),
+        );
         let (flows, drafts) = ws.store.read(|db| Ok((db.flows()?, db.drafts()?)))?;
         let mut known = drafts.clone();
         for flow in flows.iter().filter(|flow| flow.standing().next().is_some()) {
-            known.extend(ws.store.read(|db| db.flow_request(&flow.id))?.filter(|course| is_unfinished(flow, course)));
+            known.extend(
+                ws.store
+                    .read(|db| db.flow_request(&flow.id))?
+                    .filter(|course| is_unfinished(flow, course)),
+            );
         }
         // A collision may have given the flow another name than the course has.
         let is_named = |course: &FlowRequest, name: &Branch| {
-            course.branch == *name || flows.iter().any(|flow| flow.id == course.id && flow.branch == *name)
+            course.branch == *name
+                || flows
+                    .iter()
+                    .any(|flow| flow.id == course.id && flow.branch == *name)
         };
         let is_same = |course: &FlowRequest| {
             course.purpose == purpose
-                && branch.as_ref().is_none_or(|branch| is_named(course, branch))
+                && branch
+                    .as_ref()
+                    .is_none_or(|branch| is_named(course, branch))
                 && (purpose == Purpose::FanOut || course.goal == goal)
                 && (purpose == Purpose::Plan || course.plan_file == plan_file)
         };
@@ -83,14 +122,29 @@ impl<'a> FlowDriver<'a> {
         }
 
         let is_free = |name: &Branch| {
-            flows.iter().all(|flow| flow.branch != *name || !flow.is_live())
+            flows
+                .iter()
+                .all(|flow| flow.branch != *name || !flow.is_live())
                 && drafts.iter().all(|draft| draft.branch != *name)
         };
-        let own = Branch::new(format!("{}/{}", if purpose == Purpose::Debug { "fix" } else { "feat" }, slug(&goal)));
+        let own = Branch::new(format!(
+            "{}/{}",
+            if purpose == Purpose::Debug {
+                "fix"
+            } else {
+                "feat"
+            },
+            slug(&goal)
+        ));
         let branch = match branch {
             Some(name) if !is_free(&name) => {
-                return Err(Error::usage(Code::FlowExists, format!("the flow `{name}` is in progress already"))
-                    .hint(format!("`orc resume {name}` carries it on; `orc cleanup {name} --force` gives it up")));
+                return Err(Error::usage(
+                    Code::FlowExists,
+                    format!("the flow `{name}` is in progress already"),
+                )
+                .hint(format!(
+                    "`orc resume {name}` carries it on; `orc cleanup {name} --force` gives it up"
+                )));
             }
             Some(name) => name,
             None => [own.clone()]
@@ -99,12 +153,21 @@ impl<'a> FlowDriver<'a> {
                 .find(is_free)
                 .unwrap_or(own),
         };
-        let course = FlowRequest { exec, plan_file, wants_rfc: rfc, ..blank(id, purpose, branch, repos, goal) };
+        let course = FlowRequest {
+            exec,
+            plan_file,
+            wants_rfc: rfc,
+            ..blank(id, purpose, branch, repos, goal)
+        };
         Self::take(ws, course)?.going(until)
     }
 
     /// The course of the flow that is meant. One that `orc start` made has none until `until` gives it one.
-    pub fn find(ws: &'a Workspace, name: Option<&str>, until: Option<Until>) -> Result<Option<Self>> {
+    pub fn find(
+        ws: &'a Workspace,
+        name: Option<&str>,
+        until: Option<Until>,
+    ) -> Result<Option<Self>> {
         let course = match (name, ws.flow(name)) {
             (Some(name), _) if let Some(draft) = draft_named(ws, name)? => Some(draft),
             (None, found)
@@ -117,52 +180,88 @@ impl<'a> FlowDriver<'a> {
             (_, Ok(flow)) => match ws.store.read(|db| db.flow_request(&flow.id))? {
                 None if until.is_some() && flow.is_live() => {
                     let repos = flow.parts.iter().map(|part| part.repo.clone()).collect();
-                    let checkpoint = if has_pulls(ws, &flow)? { Phase::Address } else { Phase::Qa };
-                    Some(FlowRequest { checkpoint, ..blank(flow.id, Purpose::Flow, flow.branch, repos, String::new()) })
+                    let checkpoint = if has_pulls(ws, &flow)? {
+                        Phase::Address
+                    } else {
+                        Phase::Qa
+                    };
+                    Some(FlowRequest {
+                        checkpoint,
+                        ..blank(flow.id, Purpose::Flow, flow.branch, repos, String::new())
+                    })
                 }
                 course => course,
             },
         };
-        course.map(|course| Self::take(ws, course)?.going(until)).transpose()
+        course
+            .map(|course| Self::take(ws, course)?.going(until))
+            .transpose()
     }
 
     /// Another choice of repos, or an RFC after all, is taken while no answer depends on the first request.
     fn ask_again(&mut self, repos: Vec<RepoName>, rfc: bool) -> Result<()> {
         let (name, course) = (self.name()?, &mut self.course);
-        let is_known = repos.iter().all(|repo| course.chosen.contains(repo) || course.repos.contains(repo));
-        let (has_all, adds_rfc) = (course.repos.iter().all(|repo| repos.contains(repo)), rfc && !course.wants_rfc);
+        let is_known = repos
+            .iter()
+            .all(|repo| course.chosen.contains(repo) || course.repos.contains(repo));
+        let (has_all, adds_rfc) = (
+            course.repos.iter().all(|repo| repos.contains(repo)),
+            rfc && !course.wants_rfc,
+        );
         let is_drafting = course.checkpoint <= Phase::Plan;
         if is_known && has_all && !adds_rfc {
             return Ok(());
         } else if is_drafting && course.diagnosis.is_some() && repos.len() == 1 {
             course.repos = repos;
             return Ok(());
-        } else if is_drafting && course.rfc.is_none() && course.plan.is_none() && course.diagnosis.is_none() {
+        } else if is_drafting
+            && course.rfc.is_none()
+            && course.plan.is_none()
+            && course.diagnosis.is_none()
+        {
             (course.chosen, course.repos, course.wants_rfc) = (repos.clone(), repos, rfc);
             course.checkpoint = Phase::Triage;
             // A course that is known would keep its checkpoint.
-            return self
-                .ws
-                .store
-                .write(|db| db.drop_flow_request(&course.id).and_then(|()| db.put_flow_request(course)));
+            return self.ws.store.write(|db| {
+                db.drop_flow_request(&course.id)
+                    .and_then(|()| db.put_flow_request(course))
+            });
         }
-        let how = if adds_rfc { "without an RFC".into() } else { format!("in {}", suggest::quoted(&course.repos)) };
-        Err(Error::usage(Code::FlowExists, format!("`{name}` is at work on this already, {how}"))
-            .hint(format!("`orc resume {name}` carries it on; `orc cleanup {name} --force` gives it up")))
+        let how = if adds_rfc {
+            "without an RFC".into()
+        } else {
+            format!("in {}", suggest::quoted(&course.repos))
+        };
+        Err(Error::usage(
+            Code::FlowExists,
+            format!("`{name}` is at work on this already, {how}"),
+        )
+        .hint(format!(
+            "`orc resume {name}` carries it on; `orc cleanup {name} --force` gives it up"
+        )))
     }
 
     fn going(mut self, until: Option<Until>) -> Result<Self> {
         self.course.until = until.unwrap_or(self.course.until);
-        self.ws.store.write(|db| db.put_flow_request(&self.course))?;
+        self.ws
+            .store
+            .write(|db| db.put_flow_request(&self.course))?;
         Ok(self)
     }
 
     /// A course that cannot work is dropped, so that it leaves nothing behind.
     pub(super) fn triage(&self, options: &run::Options, watch: Watch) -> Result<()> {
-        let FlowRequest { purpose, wants_rfc, plan_file, .. } = &self.course;
+        let FlowRequest {
+            purpose,
+            wants_rfc,
+            plan_file,
+            ..
+        } = &self.course;
         if let Err(error) = self.look_ahead(options, watch) {
             if !error.stops_everything() {
-                self.ws.store.write(|db| db.drop_flow_request(&self.course.id))?;
+                self.ws
+                    .store
+                    .write(|db| db.drop_flow_request(&self.course.id))?;
             }
             return Err(error);
         }
@@ -182,7 +281,10 @@ impl<'a> FlowDriver<'a> {
         if autonomy < Autonomy::L2 && (course.purpose == Purpose::Debug || course.exec.is_some()) {
             return Err(Error::usage(
                 Code::Autonomy,
-                format!("`orc {}` has to write in its trees, which {autonomy} forbids", course.purpose),
+                format!(
+                    "`orc {}` has to write in its trees, which {autonomy} forbids",
+                    course.purpose
+                ),
             )
             .hint("pass --autonomy L2: the result still waits for your decision"));
         }
@@ -196,34 +298,60 @@ impl<'a> FlowDriver<'a> {
         };
         crate::runners::choose(ws, options.runner)?;
         let runs_here = |role: &&Role| {
-            !crate::runners::is_remote(ws) || matches!(role, Role::Planner | Role::Investigator | Role::Qa)
+            !crate::runners::is_remote(ws)
+                || matches!(role, Role::Planner | Role::Investigator | Role::Qa)
         };
-        for name in
-            roles.iter().filter(runs_here).map(|role| options.agent.as_deref().unwrap_or(ws.config.agent_for(*role)))
-        {
+        for name in roles.iter().filter(runs_here).map(|role| {
+            options
+                .agent
+                .as_deref()
+                .unwrap_or(ws.config.agent_for(*role))
+        }) {
             Agent::installed(&ws.config, ws.host(), ws.root(), name)?;
         }
         if course.purpose == Purpose::Flow && ws.config.qa.walk {
-            Agent::installed(&ws.config, ws.host(), ws.root(), ws.config.agent_for(Role::Qa))?;
+            Agent::installed(
+                &ws.config,
+                ws.host(),
+                ws.root(),
+                ws.config.agent_for(Role::Qa),
+            )?;
         }
-        let repos = course.repos.iter().map(|name| ws.repo(name)).collect::<Result<Vec<_>>>()?;
-        if course.purpose == Purpose::Debug && repos.iter().all(|repo| repo.settings.checks.is_empty()) {
+        let repos = course
+            .repos
+            .iter()
+            .map(|name| ws.repo(name))
+            .collect::<Result<Vec<_>>>()?;
+        if course.purpose == Purpose::Debug
+            && repos.iter().all(|repo| repo.settings.checks.is_empty())
+        {
             return Err(super::drafting::no_checks(&course.repos));
         }
         if course.until == Until::Shipped {
             let forges = Forges::new(ws, watch.cancel);
-            course.repos.iter().try_for_each(|name| forges.of(name).map(drop))?;
+            course
+                .repos
+                .iter()
+                .try_for_each(|name| forges.of(name).map(drop))?;
         }
         start::survey(ws, &course.branch, None, &course.repos, watch).map(drop)
     }
 
     /// Gives the course up before its flow has started. Its drafts stay where they are.
     pub fn cancel(self) -> Result<()> {
-        self.ws.store.write(|db| db.drop_flow_request(&self.course.id))
+        self.ws
+            .store
+            .write(|db| db.drop_flow_request(&self.course.id))
     }
 }
 
-fn blank(id: FlowId, purpose: Purpose, branch: Branch, repos: Vec<RepoName>, goal: String) -> FlowRequest {
+fn blank(
+    id: FlowId,
+    purpose: Purpose,
+    branch: Branch,
+    repos: Vec<RepoName>,
+    goal: String,
+) -> FlowRequest {
     FlowRequest {
         id,
         purpose,
@@ -250,18 +378,39 @@ fn is_unfinished(flow: &Flow, course: &FlowRequest) -> bool {
 }
 
 /// For `resume` with no name: the course that is meant, where that is none of the flows in progress.
-fn only_unstarted_or_landed(ws: &Workspace, in_progress: &Result<Flow>) -> Result<Option<FlowRequest>> {
+fn only_unstarted_or_landed(
+    ws: &Workspace,
+    in_progress: &Result<Flow>,
+) -> Result<Option<FlowRequest>> {
     let (flows, mut courses) = ws.store.read(|db| Ok((db.flows()?, db.drafts()?)))?;
-    let none_in_progress = in_progress.as_ref().is_err_and(|error| error.code == Code::NoFlow);
-    for flow in flows.iter().filter(|flow| none_in_progress && flow.standing().next().is_some()) {
-        courses.extend(ws.store.read(|db| db.flow_request(&flow.id))?.filter(|course| is_unfinished(flow, course)));
+    let none_in_progress = in_progress
+        .as_ref()
+        .is_err_and(|error| error.code == Code::NoFlow);
+    for flow in flows
+        .iter()
+        .filter(|flow| none_in_progress && flow.standing().next().is_some())
+    {
+        courses.extend(
+            ws.store
+                .read(|db| db.flow_request(&flow.id))?
+                .filter(|course| is_unfinished(flow, course)),
+        );
     }
-    courses.retain(|course| ws.place.here.as_ref().is_none_or(|(here, _)| course.repos.contains(here)));
+    courses.retain(|course| {
+        ws.place
+            .here
+            .as_ref()
+            .is_none_or(|(here, _)| course.repos.contains(here))
+    });
     if courses.len() > usize::from(none_in_progress) {
-        let live = flows.iter().filter(|flow| flow.is_live() && ws.reaches(flow)).map(|flow| &flow.branch);
+        let live = flows
+            .iter()
+            .filter(|flow| flow.is_live() && ws.reaches(flow))
+            .map(|flow| &flow.branch);
         let names = suggest::quoted(live.chain(courses.iter().map(|course| &course.branch)));
         return Err(
-            Error::usage(Code::ChooseFlow, "more than one flow could be meant").hint(format!("name one of {names}"))
+            Error::usage(Code::ChooseFlow, "more than one flow could be meant")
+                .hint(format!("name one of {names}")),
         );
     }
     Ok(courses.pop())
@@ -269,19 +418,28 @@ fn only_unstarted_or_landed(ws: &Workspace, in_progress: &Result<Flow>) -> Resul
 
 /// The course with this branch or id, if its flow has not started.
 pub fn draft_named(ws: &Workspace, name: &str) -> Result<Option<FlowRequest>> {
-    let is_named = |draft: &FlowRequest| draft.branch.as_str() == name || draft.id.as_str().eq_ignore_ascii_case(name);
+    let is_named = |draft: &FlowRequest| {
+        draft.branch.as_str() == name || draft.id.as_str().eq_ignore_ascii_case(name)
+    };
     Ok(ws.store.read(|db| db.drafts())?.into_iter().find(is_named))
 }
 
 /// Gives up the flow of this name if it has not started, and says whether there was one.
 pub fn drop_draft(ws: &Workspace, name: &str, force: bool, dry_run: bool) -> Result<bool> {
-    let Some(draft) = draft_named(ws, name)? else { return Ok(false) };
+    let Some(draft) = draft_named(ws, name)? else {
+        return Ok(false);
+    };
     if !force && !dry_run {
         return Err(Error::needs_person(
             Code::Unlanded,
-            format!("`{name}` has not started: its phase is {}", draft.checkpoint),
+            format!(
+                "`{name}` has not started: its phase is {}",
+                draft.checkpoint
+            ),
         )
-        .hint(format!("`orc resume {name}` carries it on; pass --force to give it up")));
+        .hint(format!(
+            "`orc resume {name}` carries it on; pass --force to give it up"
+        )));
     } else if !dry_run {
         FlowDriver::take(ws, draft)?.cancel()?;
     }

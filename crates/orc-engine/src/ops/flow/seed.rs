@@ -17,23 +17,40 @@ use crate::ops::task::refuse_while_landing;
 /// Runs in the transaction that starts the flow.
 pub fn seed(db: &Db, course: &FlowRequest) -> Result<()> {
     db.adopt_consulted(course)?;
-    for repo in course.repos.iter().filter(|_| course.purpose != Purpose::Flow) {
+    for repo in course
+        .repos
+        .iter()
+        .filter(|_| course.purpose != Purpose::Flow)
+    {
         let task = task_in(course, repo)?;
         db.add_task(&task)?;
         db.set_title(&course.id, &task.title)?;
     }
     // What a fan-out would have QA check, the gate checks again when it lands.
-    db.reach(&course.id, if course.purpose == Purpose::FanOut { Phase::Ship } else { Phase::Qa })
+    db.reach(
+        &course.id,
+        if course.purpose == Purpose::FanOut {
+            Phase::Ship
+        } else {
+            Phase::Qa
+        },
+    )
 }
 
 fn task_in(course: &FlowRequest, repo: &RepoName) -> Result<NewTask> {
     let (goal, line) = (&course.goal, headline(&course.goal));
     let (title, description, kind) = match (&course.diagnosis, &course.exec) {
-        (Some(diagnosis), _) => {
-            (format!("Fix: {line}"), format!("{goal}\n\n### Diagnosis\n\n{diagnosis}"), TaskKind::WriteTest)
-        }
+        (Some(diagnosis), _) => (
+            format!("Fix: {line}"),
+            format!("{goal}\n\n### Diagnosis\n\n{diagnosis}"),
+            TaskKind::WriteTest,
+        ),
         (_, Some(command)) => {
-            let title = if line.is_empty() { format!("Run {}", headline(command)) } else { line.into() };
+            let title = if line.is_empty() {
+                format!("Run {}", headline(command))
+            } else {
+                line.into()
+            };
             (title, command.clone(), TaskKind::Exec(command.clone()))
         }
         _ => {
@@ -41,8 +58,20 @@ fn task_in(course: &FlowRequest, repo: &RepoName) -> Result<NewTask> {
             (line.into(), format!("{goal}\n\n{aside}"), TaskKind::FanOut)
         }
     };
-    let (title, repo, flow) = (valid_title(&format!("{title:.100}"))?, Some(repo.clone()), Some(course.id.clone()));
-    Ok(NewTask { title, description, kind, repo, flow, priority: DEFAULT_PRIORITY, ..NewTask::default() })
+    let (title, repo, flow) = (
+        valid_title(&format!("{title:.100}"))?,
+        Some(repo.clone()),
+        Some(course.id.clone()),
+    );
+    Ok(NewTask {
+        title,
+        description,
+        kind,
+        repo,
+        flow,
+        priority: DEFAULT_PRIORITY,
+        ..NewTask::default()
+    })
 }
 
 /// What has come of a fan-out in one repo. Of a repo's several tasks, the greatest counts.
@@ -56,16 +85,29 @@ pub(super) enum Share {
 
 pub(super) fn shares(db: &Db, course: &FlowRequest) -> Result<BTreeMap<RepoName, Share>> {
     let mut shares = BTreeMap::new();
-    for task in db.tasks(&Scope { flow: Some(course.id.clone()), ..Scope::default() }, true)? {
+    for task in db.tasks(
+        &Scope {
+            flow: Some(course.id.clone()),
+            ..Scope::default()
+        },
+        true,
+    )? {
         let Some(repo) = task.repo else { continue };
-        let ended_ok = db.attempts(&task.id)?.pop().and_then(|attempt| attempt.outcome) == Some(Outcome::Ok);
+        let ended_ok = db
+            .attempts(&task.id)?
+            .pop()
+            .and_then(|attempt| attempt.outcome)
+            == Some(Outcome::Ok);
         let share = match task.state.resolution {
             Some(Resolution::Landed) => Share::Changed,
             Some(Resolution::Done) if ended_ok && task.patch_set.is_none() => Share::Unchanged,
             Some(_) => Share::LeftOut,
             None => Share::Open,
         };
-        shares.entry(repo).and_modify(|known| *known = share.max(*known)).or_insert(share);
+        shares
+            .entry(repo)
+            .and_modify(|known| *known = share.max(*known))
+            .or_insert(share);
     }
     Ok(shares)
 }
@@ -74,7 +116,12 @@ impl FlowDriver<'_> {
     /// The tasks that have not closed run again with what is asked now, and those of repos that are no longer chosen
     /// close. A chosen repo that was left out, or that another command left unchanged, gets a new task. The work that
     /// is on the branches stays.
-    pub(super) fn fan_out_again(&mut self, goal: String, exec: Option<String>, repos: Vec<RepoName>) -> Result<()> {
+    pub(super) fn fan_out_again(
+        &mut self,
+        goal: String,
+        exec: Option<String>,
+        repos: Vec<RepoName>,
+    ) -> Result<()> {
         let course = &mut self.course;
         let is_new = course.exec != exec || exec.is_none() && course.goal != goal;
         (course.goal, course.exec) = (goal, exec);
@@ -83,8 +130,11 @@ impl FlowDriver<'_> {
             return Ok(());
         }
         if let Some(new) = repos.iter().find(|repo| !course.repos.contains(repo)) {
-            return Err(Error::usage(Code::RepoNotInFlow, format!("`{new}` is not part of `{}`", course.branch))
-                .hint("give it a fan-out of its own, with another --branch"));
+            return Err(Error::usage(
+                Code::RepoNotInFlow,
+                format!("`{new}` is not part of `{}`", course.branch),
+            )
+            .hint("give it a fan-out of its own, with another --branch"));
         }
         self.ws.store.write(|db| {
             let (flow, mut runs) = (db.flow(&course.id)?, false);

@@ -31,22 +31,29 @@ pub struct Reconciled {
 
 /// The copies of the flow's plan that have changed since orc last read them: its own, and the file it came from.
 pub fn edited_copies(ws: &Workspace, flow: &Flow, watch: Watch) -> Result<Vec<PathBuf>> {
-    let (plan, source) = ws.store.read(|db| Ok((db.plan_text(&flow.id)?, db.plan_source(&flow.id)?)))?;
+    let (plan, source) = ws
+        .store
+        .read(|db| Ok((db.plan_text(&flow.id)?, db.plan_source(&flow.id)?)))?;
     let changed = |path: &Path, known: Option<&str>| {
-        let text = path.is_file().then(|| read_text(path).unwrap_or_default())?;
+        let text = path
+            .is_file()
+            .then(|| read_text(path).unwrap_or_default())?;
         (Some(text.as_str()) != known && Some(&text) != plan.as_ref()).then_some(text)
     };
     let own = views::plan_path(ws, flow);
     let own_text = changed(&own, plan.as_deref());
     let mut copies: Vec<_> = own_text.iter().map(|_| own.clone()).collect();
     if let Some((path, known)) = source
-        && let Some(text) = changed(&ws.root().join(&path), Some(&known)).filter(|text| Some(text) != own_text.as_ref())
+        && let Some(text) = changed(&ws.root().join(&path), Some(&known))
+            .filter(|text| Some(text) != own_text.as_ref())
     {
         // People write their next plan into the same file.
         let repos: Vec<_> = flow.parts.iter().map(|part| part.repo.clone()).collect();
         let [before, now] = [&known, &text].map(|text| orc_model::plan::parse(text, &repos).ok());
         let shares_a_slice = |(before, now): (Plan, Plan)| {
-            now.slices.iter().any(|new| before.slices.iter().any(|old| old.title == new.title))
+            now.slices
+                .iter()
+                .any(|new| before.slices.iter().any(|old| old.title == new.title))
         };
         if before.zip(now).is_none_or(shares_a_slice) {
             copies.push(ws.root().join(path));
@@ -72,9 +79,16 @@ pub fn reconcile(
         (None, []) => return Ok(None),
         (None, [path]) => path,
         (None, _) => {
-            let both = edited.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(" and ");
-            return Err(Error::needs_person(Code::TwoPlans, format!("{both} have both been edited, and differ"))
-                .hint("name the one that counts with --plan"));
+            let both = edited
+                .iter()
+                .map(|path| path.display().to_string())
+                .collect::<Vec<_>>()
+                .join(" and ");
+            return Err(Error::needs_person(
+                Code::TwoPlans,
+                format!("{both} have both been edited, and differ"),
+            )
+            .hint("name the one that counts with --plan"));
         }
     };
     let repos: Vec<_> = flow.parts.iter().map(|part| part.repo.clone()).collect();
@@ -85,9 +99,14 @@ pub fn reconcile(
     {
         return Err(Error::needs_person(
             Code::ContractChanged,
-            format!("{} changes the cross-repo contract, which is frozen", path.display()),
+            format!(
+                "{} changes the cross-repo contract, which is frozen",
+                path.display()
+            ),
         )
-        .hint("put it back; or pass --refreeze, and add slices for whatever was built to the old one"));
+        .hint(
+            "put it back; or pass --refreeze, and add slices for whatever was built to the old one",
+        ));
     }
     if file.path != own {
         if edited.contains(&own) {
@@ -99,9 +118,17 @@ pub fn reconcile(
         let reconciled = apply(ws, db, &flow.id, &file)?;
         // The copy that lost is not to be offered again until it changes anew.
         if let Some((source, _)) = db.plan_source(&flow.id)?.filter(|_| file.path == own) {
-            db.set_plan_source(&flow.id, &source, &read_text(&ws.root().join(&source)).unwrap_or_default())?;
+            db.set_plan_source(
+                &flow.id,
+                &source,
+                &read_text(&ws.root().join(&source)).unwrap_or_default(),
+            )?;
         }
-        db.flow_event(&flow.id, "plan", &format!("read again from {}", path.display()))?;
+        db.flow_event(
+            &flow.id,
+            "plan",
+            &format!("read again from {}", path.display()),
+        )?;
         Ok(Some(reconciled))
     })
 }
@@ -109,14 +136,36 @@ pub fn reconcile(
 /// Makes the flow's tasks those of the plan. A flow that has none yet gets them all.
 pub fn apply(ws: &Workspace, db: &Db, flow: &FlowId, file: &PlanFile) -> Result<Reconciled> {
     let plan = &file.plan;
-    let repos: Vec<_> = db.flow(flow)?.parts.into_iter().map(|part| part.repo).collect();
+    let repos: Vec<_> = db
+        .flow(flow)?
+        .parts
+        .into_iter()
+        .map(|part| part.repo)
+        .collect();
     let repos = plan.in_order_of_slices(&repos);
     let merge_order = Some(ws.merge_order(&repos, plan.merge_order.as_deref().unwrap_or_default()));
-    db.set_plan(flow, &file.text, &orc_model::plan::Plan { merge_order, ..plan.clone() })?;
+    db.set_plan(
+        flow,
+        &file.text,
+        &orc_model::plan::Plan {
+            merge_order,
+            ..plan.clone()
+        },
+    )?;
     if file.path != views::plan_path(ws, &db.flow(flow)?) {
-        db.set_plan_source(flow, file.path.strip_prefix(ws.root()).unwrap_or(&file.path), &file.text)?;
+        db.set_plan_source(
+            flow,
+            file.path.strip_prefix(ws.root()).unwrap_or(&file.path),
+            &file.text,
+        )?;
     }
-    let mut tasks = db.tasks(&Scope { flow: Some(flow.clone()), ..Scope::default() }, true)?;
+    let mut tasks = db.tasks(
+        &Scope {
+            flow: Some(flow.clone()),
+            ..Scope::default()
+        },
+        true,
+    )?;
     tasks.retain(|task| task.slice.is_some() && task.repo.is_some());
     let is_closed = |task: &Task| task.state.status == Status::Closed;
     let known = tasks.iter().filter_map(|t| {
@@ -129,8 +178,13 @@ pub fn apply(ws: &Workspace, db: &Db, flow: &FlowId, file: &PlanFile) -> Result<
     });
     let pairs = pair(&plan.slices, &known.collect::<Vec<_>>());
 
-    let (mut reconciled, mut ids, standing) = (Reconciled::default(), HashMap::new(), db.flow(flow)?);
-    for (slice, task) in plan.slices.iter().zip(pairs.iter().map(|index| index.map(|index| &tasks[index]))) {
+    let (mut reconciled, mut ids, standing) =
+        (Reconciled::default(), HashMap::new(), db.flow(flow)?);
+    for (slice, task) in plan
+        .slices
+        .iter()
+        .zip(pairs.iter().map(|index| index.map(|index| &tasks[index])))
+    {
         let new = NewTask {
             title: valid_title(&slice.title)?,
             description: slice.description.clone(),
@@ -151,8 +205,22 @@ pub fn apply(ws: &Workspace, db: &Db, flow: &FlowId, file: &PlanFile) -> Result<
         };
         ids.insert(slice.number, task.id.clone());
         db.set_slice(&task.id, Some(slice.number))?;
-        let before = (&task.title, &task.description, &task.acceptance, &task.touchpoints, &task.agent);
-        if before == (&new.title, &new.description, &new.acceptance, &new.touchpoints, &new.agent) {
+        let before = (
+            &task.title,
+            &task.description,
+            &task.acceptance,
+            &task.touchpoints,
+            &task.agent,
+        );
+        if before
+            == (
+                &new.title,
+                &new.description,
+                &new.acceptance,
+                &new.touchpoints,
+                &new.agent,
+            )
+        {
         } else if is_closed(task) {
             reconciled.stay_closed.push(task.id.clone());
         } else {
@@ -161,7 +229,10 @@ pub fn apply(ws: &Workspace, db: &Db, flow: &FlowId, file: &PlanFile) -> Result<
         }
     }
 
-    let (kept, old): (HashSet<_>, HashSet<_>) = (ids.values().collect(), tasks.iter().map(|task| &task.id).collect());
+    let (kept, old): (HashSet<_>, HashSet<_>) = (
+        ids.values().collect(),
+        tasks.iter().map(|task| &task.id).collect(),
+    );
     for task in &tasks {
         // Edges that a person added to other tasks stay.
         task.depends_on
@@ -178,7 +249,9 @@ pub fn apply(ws: &Workspace, db: &Db, flow: &FlowId, file: &PlanFile) -> Result<
         }
     }
     for (number, earlier) in plan.prerequisites() {
-        earlier.iter().try_for_each(|earlier| db.add_edge(&ids[&number], &ids[earlier]))?;
+        earlier
+            .iter()
+            .try_for_each(|earlier| db.add_edge(&ids[&number], &ids[earlier]))?;
     }
     db.refuse_cycles(tasks.iter().map(|task| task.id.clone()))?;
     if !reconciled.added.is_empty() {

@@ -19,8 +19,10 @@ const FAILURE: &str = "qa_failure";
 pub(super) fn changed(ws: &Workspace, flow: &Flow) -> Result<Vec<RepoName>> {
     let mut changed = Vec::new();
     for part in flow.standing() {
-        changed
-            .extend((ws.repo(&part.repo)?.tip(&part.branch)?.as_ref() != Some(&part.start)).then(|| part.repo.clone()));
+        changed.extend(
+            (ws.repo(&part.repo)?.tip(&part.branch)?.as_ref() != Some(&part.start))
+                .then(|| part.repo.clone()),
+        );
     }
     if changed.is_empty() {
         changed.extend(flow.standing().map(|part| part.repo.clone()));
@@ -29,30 +31,60 @@ pub(super) fn changed(ws: &Workspace, flow: &Flow) -> Result<Vec<RepoName>> {
     Ok(changed)
 }
 
-pub(super) fn file(db: &Db, flow: &Flow, report: &Report, suspects: &[RepoName]) -> Result<Vec<Task>> {
+pub(super) fn file(
+    db: &Db,
+    flow: &Flow,
+    report: &Report,
+    suspects: &[RepoName],
+) -> Result<Vec<Task>> {
     let mut filed = Vec::new();
     for step in report.steps.iter().filter(|step| !step.passed) {
         let failure = serde_json::json!([step.kind, step.repo, step.name]).to_string();
-        let mut earlier = db.tasks(&Scope { flow: Some(flow.id.clone()), ..Scope::default() }, true)?;
-        earlier.retain(|task| task.metadata.get(FAILURE).is_some_and(|known| *known == failure));
-        if let Some(open) = earlier.iter().find(|task| task.state.status != Status::Closed) {
+        let mut earlier = db.tasks(
+            &Scope {
+                flow: Some(flow.id.clone()),
+                ..Scope::default()
+            },
+            true,
+        )?;
+        earlier.retain(|task| {
+            task.metadata
+                .get(FAILURE)
+                .is_some_and(|known| *known == failure)
+        });
+        if let Some(open) = earlier
+            .iter()
+            .find(|task| task.state.status != Status::Closed)
+        {
             filed.push(open.clone());
             continue;
         }
         // While the failure stays, each suspect has its turn.
-        let own = step.repo.as_ref().filter(|repo| flow.standing().any(|part| part.repo == **repo));
+        let own = step
+            .repo
+            .as_ref()
+            .filter(|repo| flow.standing().any(|part| part.repo == **repo));
         let is_certain = own.is_some() && step.kind == Kind::Check;
-        let others = suspects.iter().filter(|repo| !is_certain && Some(*repo) != own);
+        let others = suspects
+            .iter()
+            .filter(|repo| !is_certain && Some(*repo) != own);
         let turns: Vec<_> = own.into_iter().chain(others).collect();
-        let Some(repo) = turns.iter().cycle().nth(earlier.len()) else { continue };
+        let Some(repo) = turns.iter().cycle().nth(earlier.len()) else {
+            continue;
+        };
         let id = db.add_task(&NewTask {
-            title: valid_title(&format!("Mend what QA found: {:.100}", agent_title(&step.name)))?,
+            title: valid_title(&format!(
+                "Mend what QA found: {:.100}",
+                agent_title(&step.name)
+            ))?,
             description: description(step, report),
             priority: DEFAULT_PRIORITY,
             repo: Some((*repo).clone()),
             flow: Some(flow.id.clone()),
             metadata: [(FAILURE.into(), failure.into())].into_iter().collect(),
-            kind: TaskKind::Fix { maybe_elsewhere: turns.len() > 1 },
+            kind: TaskKind::Fix {
+                maybe_elsewhere: turns.len() > 1,
+            },
             ..NewTask::default()
         })?;
         db.reopen_flow(&flow.id)?;
@@ -70,6 +102,14 @@ fn description(step: &Step, report: &Report) -> String {
         }
         Kind::Acceptance => format!("This acceptance line does not hold: {}", step.name),
     };
-    let commits: Vec<_> = report.commits.iter().map(|(repo, commit)| format!("{repo} at {}", commit.short())).collect();
-    format!("{what}\n\n{}\n\nSeen with {}.", step.detail, commits.join(", "))
+    let commits: Vec<_> = report
+        .commits
+        .iter()
+        .map(|(repo, commit)| format!("{repo} at {}", commit.short()))
+        .collect();
+    format!(
+        "{what}\n\n{}\n\nSeen with {}.",
+        step.detail,
+        commits.join(", ")
+    )
 }

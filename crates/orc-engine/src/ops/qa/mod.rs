@@ -94,19 +94,33 @@ struct Round<'a> {
 
 /// The last report, if it did not fail and neither a branch of the flow nor what QA runs has changed since.
 pub(super) fn standing(ws: &Workspace, flow: &Flow) -> Result<Option<Report>> {
-    let Some(kept) = ws.store.read(|db| db.meta(&format!("qa {}", flow.id)))? else { return Ok(None) };
+    let Some(kept) = ws.store.read(|db| db.meta(&format!("qa {}", flow.id)))? else {
+        return Ok(None);
+    };
     let (then, report) = serde_json::from_str::<(String, Report)>(&kept).ok().unzip();
     let is_current = then == Some(heads(ws, flow)? + &definition(ws));
     Ok(report.filter(|report| is_current && report.verdict != Verdict::Fail))
 }
 
 fn definition(ws: &Workspace) -> String {
-    let own: Vec<_> = ws.repos().iter().map(|repo| (&repo.settings.setup, &repo.settings.checks)).collect();
-    serde_json::json!([own, ws.config.gate.checks, ws.config.qa.walk, services::definition(&ws.config)]).to_string()
+    let own: Vec<_> = ws
+        .repos()
+        .iter()
+        .map(|repo| (&repo.settings.setup, &repo.settings.checks))
+        .collect();
+    serde_json::json!([
+        own,
+        ws.config.gate.checks,
+        ws.config.qa.walk,
+        services::definition(&ws.config)
+    ])
+    .to_string()
 }
 
 fn heads(ws: &Workspace, flow: &Flow) -> Result<String> {
-    let head = |part: &orc_model::records::Part| Ok(format!("{:?} ", ws.repo(&part.repo)?.tip(&part.branch)?));
+    let head = |part: &orc_model::records::Part| {
+        Ok(format!("{:?} ", ws.repo(&part.repo)?.tip(&part.branch)?))
+    };
     // A new merge order changes no commit.
     let mut parts: Vec<_> = flow.standing().collect();
     parts.sort_by_key(|part| &part.repo);
@@ -121,43 +135,80 @@ fn run_once(ws: &Workspace, flow: &Flow, request: &Request, watch: Watch) -> Res
     super::resume::refuse_gone(flow)?;
     ws.require_config()?;
     let chosen = ws.choose_within(flow, &request.repos)?;
-    let _alone =
-        files::Lock::wait_or(&ws.store.dir().join("drafts").join(format!("{}.qa.lock", flow.id)), watch.cancel)?;
+    let _alone = files::Lock::wait_or(
+        &ws.store
+            .dir()
+            .join("drafts")
+            .join(format!("{}.qa.lock", flow.id)),
+        watch.cancel,
+    )?;
     let (heads, trees) = (heads(ws, flow)?, trees(ws, flow, watch)?);
     let watch = watch.about(flow.branch.as_str());
-    let mut round = Round { ws, flow, heads, evidence: Evidence::begin(ws, flow)?, steps: Vec::new(), watch };
+    let mut round = Round {
+        ws,
+        flow,
+        heads,
+        evidence: Evidence::begin(ws, flow)?,
+        steps: Vec::new(),
+        watch,
+    };
     let ran = round.run(&trees, &chosen, request);
     watch.over();
     ran?;
 
-    let verdict = match (round.steps.is_empty(), round.steps.iter().all(|step| step.passed)) {
+    let verdict = match (
+        round.steps.is_empty(),
+        round.steps.iter().all(|step| step.passed),
+    ) {
         (true, _) => Verdict::Unchecked,
         (_, true) => Verdict::Pass,
         _ => Verdict::Fail,
     };
-    let commits = trees.iter().map(|(repo, commit)| (repo.name.clone(), commit.clone()));
+    let commits = trees
+        .iter()
+        .map(|(repo, commit)| (repo.name.clone(), commit.clone()));
     let mut report = Report {
         flow: flow.branch.clone(),
         verdict,
-        commits: commits.filter(|(repo, _)| flow.part(repo).is_some() || round.went_across()).collect(),
+        commits: commits
+            .filter(|(repo, _)| flow.part(repo).is_some() || round.went_across())
+            .collect(),
         steps: round.steps.clone(),
         evidence: round.evidence.folder(None),
         at: orc_store::now(),
         tasks: Vec::new(),
     };
     round.evidence.conclude(&report)?;
-    let (changed, is_whole) = (fix_tasks::changed(ws, flow)?, chosen.len() == flow.parts.len());
+    let (changed, is_whole) = (
+        fix_tasks::changed(ws, flow)?,
+        chosen.len() == flow.parts.len(),
+    );
     report.tasks = ws.store.write(|db| {
-        let named: Vec<_> = report.commits.iter().map(|(repo, commit)| format!("{repo} {}", commit.short())).collect();
-        db.flow_event(&flow.id, "qa", &format!("{verdict} at {}", named.join(", ")))?;
+        let named: Vec<_> = report
+            .commits
+            .iter()
+            .map(|(repo, commit)| format!("{repo} {}", commit.short()))
+            .collect();
+        db.flow_event(
+            &flow.id,
+            "qa",
+            &format!("{verdict} at {}", named.join(", ")),
+        )?;
         db.set_meta(&walk::key(flow), "")?;
         objection::record(db, flow, &round.heads, &report, is_whole)?;
         if is_whole {
             let kept = serde_json::json!([round.heads.clone() + &definition(ws), report]);
             db.set_meta(&format!("qa {}", flow.id), &kept.to_string())?;
         }
-        if report.steps.iter().any(|step| step.kind == Kind::Acceptance) {
-            db.set_meta(&walk::owed_key(flow), if verdict == Verdict::Fail { "yes" } else { "" })?;
+        if report
+            .steps
+            .iter()
+            .any(|step| step.kind == Kind::Acceptance)
+        {
+            db.set_meta(
+                &walk::owed_key(flow),
+                if verdict == Verdict::Fail { "yes" } else { "" },
+            )?;
         }
         if is_whole && verdict != Verdict::Fail && db.flow(&flow.id)?.phase == Phase::Qa {
             db.reach(&flow.id, Phase::Ship)?;
@@ -170,12 +221,22 @@ fn run_once(ws: &Workspace, flow: &Flow, request: &Request, watch: Watch) -> Res
 /// Every repo at the flow's branch, or else at its base.
 fn trees<'a>(ws: &'a Workspace, flow: &Flow, watch: Watch) -> Result<Trees<'a>> {
     let trees = parallel::map(ws.repos(), |repo| {
-        match Target::of(ws, repo, Some(flow), watch.cancel).and_then(|target| target.synced(Signature::Orc)) {
-            Err(Error { code: Code::NoCommits | Code::Sync, .. }) if flow.part(&repo.name).is_none() => Ok(None),
+        match Target::of(ws, repo, Some(flow), watch.cancel)
+            .and_then(|target| target.synced(Signature::Orc))
+        {
+            Err(Error {
+                code: Code::NoCommits | Code::Sync,
+                ..
+            }) if flow.part(&repo.name).is_none() => Ok(None),
             synced => Ok(Some((repo, synced?.commit))),
         }
     });
-    Ok(trees.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    Ok(trees
+        .into_iter()
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .flatten()
+        .collect())
 }
 
 impl Round<'_> {
@@ -184,7 +245,9 @@ impl Round<'_> {
         let (ws, flow, watch) = (self.ws, self.flow, self.watch);
         watch.stage(Stage::Checks);
         for (repo, commit) in trees.iter().filter(|(repo, _)| chosen.contains(&repo.name)) {
-            let Some(part) = flow.part(&repo.name).filter(|part| !part.cleaned) else { continue };
+            let Some(part) = flow.part(&repo.name).filter(|part| !part.cleaned) else {
+                continue;
+            };
             let needs = targets::needs(ws, repo, Some(flow), watch.cancel)?;
             let run = verify::verify(
                 ws,
@@ -192,11 +255,18 @@ impl Round<'_> {
                 Reuse::Passes,
                 watch,
             )?;
-            run.results.iter().try_for_each(|result| self.note(Kind::Check, Some(&repo.name), result))?;
+            run.results
+                .iter()
+                .try_for_each(|result| self.note(Kind::Check, Some(&repo.name), result))?;
         }
-        let is_owed = ws.store.read(|db| db.meta(&walk::owed_key(flow)))?.is_some_and(|owed| !owed.is_empty());
+        let is_owed = ws
+            .store
+            .read(|db| db.meta(&walk::owed_key(flow)))?
+            .is_some_and(|owed| !owed.is_empty());
         let walks = is_owed || request.walk || request.agent.is_some() || ws.config.qa.walk;
-        if !self.is_green() || ws.config.gate.checks.is_empty() && ws.config.services.is_empty() && !walks {
+        if !self.is_green()
+            || ws.config.gate.checks.is_empty() && ws.config.services.is_empty() && !walks
+        {
             return Ok(());
         }
         let running = match services::for_checks(ws.machine()?, Some(flow), trees, watch)? {
@@ -205,7 +275,11 @@ impl Round<'_> {
         };
         let variables = running.variables();
         if !variables.is_empty() {
-            let detail = variables.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ");
+            let detail = variables
+                .iter()
+                .map(|(name, value)| format!("{name}={value}"))
+                .collect::<Vec<_>>()
+                .join(" ");
             self.steps.push(Step {
                 kind: Kind::Service,
                 repo: None,
@@ -215,9 +289,15 @@ impl Round<'_> {
                 log: None,
             });
         }
-        let subject = Subject { suite: Suite::Across, trees: trees.clone(), before: trees.clone() };
+        let subject = Subject {
+            suite: Suite::Across,
+            trees: trees.clone(),
+            before: trees.clone(),
+        };
         let run = verify::verify_against(ws, &subject, &variables, watch)?;
-        run.results.iter().try_for_each(|result| self.note(Kind::Across, None, result))?;
+        run.results
+            .iter()
+            .try_for_each(|result| self.note(Kind::Across, None, result))?;
         if walks && self.is_green() {
             self.walk(trees, &variables, request.agent.as_deref())?;
         }
@@ -234,8 +314,14 @@ impl Round<'_> {
 
     fn note(&mut self, kind: Kind, repo: Option<&RepoName>, result: &CheckResult) -> Result<()> {
         let name = format!("{}-{kind}.log", self.steps.len() + 1);
-        let log = self.evidence.keep(repo.filter(|_| kind == Kind::Check), &name, &result.log)?;
-        let detail = if result.passed { String::new() } else { result.describe("") };
+        let log = self
+            .evidence
+            .keep(repo.filter(|_| kind == Kind::Check), &name, &result.log)?;
+        let detail = if result.passed {
+            String::new()
+        } else {
+            result.describe("")
+        };
         self.steps.push(Step {
             kind,
             repo: repo.cloned(),

@@ -23,18 +23,40 @@ pub(super) fn owed_key(flow: &Flow) -> String {
 }
 
 impl Round<'_> {
-    pub(super) fn walk(&mut self, trees: &Trees, variables: &[(String, String)], agent: Option<&str>) -> Result<()> {
+    pub(super) fn walk(
+        &mut self,
+        trees: &Trees,
+        variables: &[(String, String)],
+        agent: Option<&str>,
+    ) -> Result<()> {
         let (ws, flow) = (self.ws, self.flow);
-        let mut tasks =
-            ws.store.read(|db| db.tasks(&Scope { flow: Some(flow.id.clone()), ..Scope::default() }, true))?;
+        let mut tasks = ws.store.read(|db| {
+            db.tasks(
+                &Scope {
+                    flow: Some(flow.id.clone()),
+                    ..Scope::default()
+                },
+                true,
+            )
+        })?;
         tasks.retain(|task| task.state.has_landed());
-        let owned = tasks.iter().flat_map(|task| task.acceptance.iter().map(|line| (line.clone(), task.repo.clone())));
+        let owned = tasks.iter().flat_map(|task| {
+            task.acceptance
+                .iter()
+                .map(|line| (line.clone(), task.repo.clone()))
+        });
         let (lines, repos): (Vec<_>, Vec<_>) = owned.unzip();
         if lines.is_empty() {
-            self.watch.notice("no task that has landed has acceptance lines, so there is nothing to walk");
+            self.watch.notice(
+                "no task that has landed has acceptance lines, so there is nothing to walk",
+            );
             return Ok(());
         }
-        let left = ws.store.dir().join("logs").join(format!("{}-walk", flow.id));
+        let left = ws
+            .store
+            .dir()
+            .join("logs")
+            .join(format!("{}-walk", flow.id));
         let kept = ws.store.read(|db| db.meta(&key(flow)))?.unwrap_or_default();
         let findings = match serde_json::from_str::<(String, Vec<String>, Vec<Tried>)>(&kept) {
             Ok((heads, asked, findings)) if heads == self.heads && asked == lines => findings,
@@ -56,16 +78,34 @@ impl Round<'_> {
                         .map_err(|_| "the QA agent gave no list of findings".into())
                 };
                 consultation.run(ws, self.watch, read, |db, _, findings| {
-                    db.set_meta(&key(flow), &serde_json::json!([self.heads, lines, findings]).to_string())
+                    db.set_meta(
+                        &key(flow),
+                        &serde_json::json!([self.heads, lines, findings]).to_string(),
+                    )
                 })?
             }
         };
         for file in files::children(&left) {
-            self.evidence.keep(None, std::path::Path::new("walk").join(file.file_name().unwrap_or_default()), &file)?;
+            self.evidence.keep(
+                None,
+                std::path::Path::new("walk").join(file.file_name().unwrap_or_default()),
+                &file,
+            )?;
         }
-        for ((tried, name), repo) in questions::results(&findings, lines.len()).into_iter().zip(lines).zip(repos) {
+        for ((tried, name), repo) in questions::results(&findings, lines.len())
+            .into_iter()
+            .zip(lines)
+            .zip(repos)
+        {
             let (passed, detail) = (tried.passed, plain(&tried.evidence));
-            self.steps.push(Step { kind: Kind::Acceptance, repo, name, passed, detail, log: None });
+            self.steps.push(Step {
+                kind: Kind::Acceptance,
+                repo,
+                name,
+                passed,
+                detail,
+                log: None,
+            });
         }
         Ok(())
     }

@@ -42,10 +42,16 @@ impl Options {
     /// Returns the workspace with the configuration that is on disk, provided that workers can run under it.
     fn usable_config<'a>(&self, ws: &'a Workspace) -> Result<&'a Workspace> {
         let ws = ws.current()?;
-        Agent::named(&ws.config, self.agent.as_ref().unwrap_or(&ws.config.run.agent))?;
+        Agent::named(
+            &ws.config,
+            self.agent.as_ref().unwrap_or(&ws.config.run.agent),
+        )?;
         if self.autonomy(ws) == Autonomy::L0 {
-            return Err(Error::needs_person(Code::Autonomy, "the autonomy level is L0, at which nothing runs")
-                .hint("raise `autonomy` in orc.toml, or pass --autonomy"));
+            return Err(Error::needs_person(
+                Code::Autonomy,
+                "the autonomy level is L0, at which nothing runs",
+            )
+            .hint("raise `autonomy` in orc.toml, or pass --autonomy"));
         }
         Ok(ws)
     }
@@ -77,8 +83,18 @@ impl Report {
 }
 
 /// What a run covers. Tasks and flows bring their own repos; anything wider is the user's to choose.
-pub fn scope(ws: &Workspace, tasks: &[TaskId], flow: Option<&str>, repos: &RepoChoice) -> Result<Scope> {
-    let named = ws.store.read(|db| tasks.iter().map(|id| db.task(id)).collect::<Result<Vec<_>>>())?;
+pub fn scope(
+    ws: &Workspace,
+    tasks: &[TaskId],
+    flow: Option<&str>,
+    repos: &RepoChoice,
+) -> Result<Scope> {
+    let named = ws.store.read(|db| {
+        tasks
+            .iter()
+            .map(|id| db.task(id))
+            .collect::<Result<Vec<_>>>()
+    })?;
     let flow = match flow {
         Some(name) => Some(ws.flow(Some(name))?),
         None if named.is_empty() && *repos == RepoChoice::Unsaid => implied_flow(ws)?,
@@ -91,14 +107,29 @@ pub fn scope(ws: &Workspace, tasks: &[TaskId], flow: Option<&str>, repos: &RepoC
         (None, _) => Some(ws.choose(repos)?),
     };
     // Tasks with no repo come along when no repo is left out.
-    let repos = chosen.filter(|chosen| chosen.len() < flow.as_ref().map_or(ws.repos().len(), |flow| flow.parts.len()));
-    let scope = Scope { tasks: (!named.is_empty()).then(|| tasks.to_vec()), flow: flow.map(|flow| flow.id), repos };
+    let repos = chosen.filter(|chosen| {
+        chosen.len()
+            < flow
+                .as_ref()
+                .map_or(ws.repos().len(), |flow| flow.parts.len())
+    });
+    let scope = Scope {
+        tasks: (!named.is_empty()).then(|| tasks.to_vec()),
+        flow: flow.map(|flow| flow.id),
+        repos,
+    };
     let is_outside = |task: &&Task| {
         (scope.flow.is_some() && task.flow != scope.flow)
-            || scope.repos.as_ref().is_some_and(|repos| task.repo.as_ref().is_none_or(|repo| !repos.contains(repo)))
+            || scope
+                .repos
+                .as_ref()
+                .is_some_and(|repos| task.repo.as_ref().is_none_or(|repo| !repos.contains(repo)))
     };
     match named.iter().find(is_outside) {
-        Some(task) => Err(Error::usage(Code::OutOfScope, format!("{} is outside the chosen flow or repos", task.id))),
+        Some(task) => Err(Error::usage(
+            Code::OutOfScope,
+            format!("{} is outside the chosen flow or repos", task.id),
+        )),
         None => Ok(scope),
     }
 }
@@ -108,11 +139,22 @@ fn implied_flow(ws: &Workspace) -> Result<Option<Flow>> {
     if ws.place.here.is_some() {
         return ws.flow_here();
     }
-    let Ok(flow) = ws.flow(None) else { return Ok(None) };
+    let Ok(flow) = ws.flow(None) else {
+        return Ok(None);
+    };
     let unfinished = |flow| {
-        let counts = ws.store.read(|db| db.count_tasks(&Scope { flow, ..Scope::default() }))?;
+        let counts = ws.store.read(|db| {
+            db.count_tasks(&Scope {
+                flow,
+                ..Scope::default()
+            })
+        })?;
         Ok::<u32, Error>(
-            counts.iter().filter(|(status, _)| **status != orc_model::task::Status::Closed).map(|(_, n)| n).sum(),
+            counts
+                .iter()
+                .filter(|(status, _)| **status != orc_model::task::Status::Closed)
+                .map(|(_, n)| n)
+                .sum(),
         )
     };
     Ok((unfinished(Some(flow.id.clone()))? == unfinished(None)?).then_some(flow))
@@ -122,7 +164,12 @@ pub fn run(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Re
     let ws = options.usable_config(ws)?;
     ws.require_config()?;
     runners::choose(ws, options.runner)?;
-    if ws.repos().iter().flat_map(|repo| &repo.settings.gates).any(|gate| gate.approval == Approval::Agent) {
+    if ws
+        .repos()
+        .iter()
+        .flat_map(|repo| &repo.settings.gates)
+        .any(|gate| gate.approval == Approval::Agent)
+    {
         Agent::installed(&ws.config, ws.host(), ws.root(), ws.config.reviewer())?;
     }
     let (mut stopped, mut usage) = (None, Usage::default());
@@ -130,28 +177,36 @@ pub fn run(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Re
     if ws.store.exists() || options.keep_watching {
         let mut flows = ws.store.read(|db| db.flows())?;
         flows.retain(|flow| flow.is_live() && scope.flow.as_ref().is_none_or(|id| *id == flow.id));
-        flows.iter().try_for_each(|flow| super::plan::mention_edits(ws, flow, watch))?;
+        flows
+            .iter()
+            .try_for_each(|flow| super::plan::mention_edits(ws, flow, watch))?;
         if options.reset_budget {
             ws.store.write(|db| db.reset_budget())?;
         }
         // A task may wait for a pull request that someone has merged since.
         if ws.store.read(|db| db.waits_for_a_flow())? {
-            super::status::ask_forges(ws, watch.cancel)?.iter().for_each(|fault| watch.notice(&fault.message));
+            super::status::ask_forges(ws, watch.cancel)?
+                .iter()
+                .for_each(|fault| watch.notice(&fault.message));
         }
         stopped = scheduler::work_through(ws, scope, options, watch)?;
         if let Err(error) = runners::sweep(ws, watch) {
-            watch.notice(&format!("jobs of an earlier run are left on Nomad: {error}"));
+            watch.notice(&format!(
+                "jobs of an earlier run are left on Nomad: {error}"
+            ));
         }
         usage = ws.store.read(|db| db.usage_of_owner(ws.owner()?))?;
     }
     ws.store.read(|db| {
         let closed = db.closed_since(since, scope)?;
         let is_ours = |flow: &Flow| {
-            scope.flow.as_ref() == Some(&flow.id) || closed.iter().any(|t| t.flow.as_ref() == Some(&flow.id))
+            scope.flow.as_ref() == Some(&flow.id)
+                || closed.iter().any(|t| t.flow.as_ref() == Some(&flow.id))
         };
         let (mut ready_to_land, mut incomplete) = (Vec::new(), Vec::new());
         for flow in db.flows()? {
-            if !(flow.is_live() && matches!(flow.phase, Phase::Qa | Phase::Ship) && is_ours(&flow)) {
+            if !(flow.is_live() && matches!(flow.phase, Phase::Qa | Phase::Ship) && is_ours(&flow))
+            {
                 continue;
             }
             let missing = missing::of_flow(db, &flow)?;

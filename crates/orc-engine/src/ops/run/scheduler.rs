@@ -72,7 +72,12 @@ struct Scheduler<'scope, 'env> {
 }
 
 /// Gives the reason, if the agents could not go on.
-pub fn work_through(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Result<Option<Error>> {
+pub fn work_through(
+    ws: &Workspace,
+    scope: &Scope,
+    options: &Options,
+    watch: Watch,
+) -> Result<Option<Error>> {
     orc_sys::process::allow_open_files(
         FILES_PER_WORKER * u64::from(options.workers.unwrap_or(ws.config.run.workers).get()),
     );
@@ -98,9 +103,15 @@ pub fn work_through(ws: &Workspace, scope: &Scope, options: &Options, watch: Wat
             fault: None,
         };
         loop {
-            receiver.try_iter().for_each(|(done, result)| scheduler.collect(&done, result));
+            receiver
+                .try_iter()
+                .for_each(|(done, result)| scheduler.collect(&done, result));
             let stopping = watch.cancel.is_cancelled() || scheduler.fault.is_some();
-            let next = if stopping { Ok(Next::Finish) } else { scheduler.dispatch() };
+            let next = if stopping {
+                Ok(Next::Finish)
+            } else {
+                scheduler.dispatch()
+            };
             let next = next.unwrap_or_else(|error| {
                 scheduler.fault = Some(error);
                 Next::Finish
@@ -115,13 +126,18 @@ pub fn work_through(ws: &Workspace, scope: &Scope, options: &Options, watch: Wat
             }
             if !stopping && scheduler.workers.is_empty() && scheduler.gates.is_empty() {
                 // A slot that cannot be removed costs disk, and no work.
-                let _ = scheduler.ws.machine().and_then(|machine| orc_exec::tree::trim(machine, false, false));
+                let _ = scheduler
+                    .ws
+                    .machine()
+                    .and_then(|machine| orc_exec::tree::trim(machine, false, false));
             }
             let views_due = scheduler.refresh_views();
             match next {
                 Next::Finish if scheduler.workers.is_empty() && scheduler.gates.is_empty() => break,
                 Next::Finish => presence.wait(Some(watch.cancel).filter(|_| !stopping), views_due),
-                Next::Wait(limit) => presence.wait(Some(watch.cancel), limit.into_iter().chain(views_due).min()),
+                Next::Wait(limit) => {
+                    presence.wait(Some(watch.cancel), limit.into_iter().chain(views_due).min())
+                }
             }
         }
         scheduler.fault.map_or(Ok(scheduler.stopped), Err)
@@ -147,11 +163,15 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
             Ok(News::Landed(0)) => {}
             Ok(News::Landed(_)) => self.up_to_date.clear(),
             Ok(News::Worked(None)) => self.backoff.reset(),
-            Ok(News::Worked(Some(failure))) => match self.backoff.heed(&failure, self.ws.config.run.backoff.0) {
-                Ok(Some(pause)) => self.watch.notice(&format!("{failure}; trying again in {}", Period(pause))),
-                Ok(None) => {}
-                Err(reason) => drop(self.stopped.get_or_insert(reason)),
-            },
+            Ok(News::Worked(Some(failure))) => {
+                match self.backoff.heed(&failure, self.ws.config.run.backoff.0) {
+                    Ok(Some(pause)) => self
+                        .watch
+                        .notice(&format!("{failure}; trying again in {}", Period(pause))),
+                    Ok(None) => {}
+                    Err(reason) => drop(self.stopped.get_or_insert(reason)),
+                }
+            }
             Err(error) if error.code == Code::Interrupted || error.code == Code::ConfigChanged => {}
             Err(error) => drop(self.fault.get_or_insert(error)),
         }
@@ -159,7 +179,9 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
 
     /// Writes the views, or says how long to put that off. A failure is reported when the command ends.
     fn refresh_views(&mut self) -> Option<Duration> {
-        let early = self.views_written.and_then(|last| VIEWS_EVERY.checked_sub(last.elapsed()));
+        let early = self
+            .views_written
+            .and_then(|last| VIEWS_EVERY.checked_sub(last.elapsed()));
         if early.is_none() && views::are_stale(self.ws) {
             let _ = views::refresh(self.ws);
             self.views_written = Some(Instant::now());
@@ -209,7 +231,8 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
         let was_unusable = self.config_fault.take().is_some();
         let has_changed = !std::ptr::eq(self.ws, current);
         if was_unusable || has_changed {
-            self.watch.notice("the configuration has changed; orc now follows the new settings");
+            self.watch
+                .notice("the configuration has changed; orc now follows the new settings");
         }
         let autonomy = self.options.autonomy(current);
         if autonomy < self.options.autonomy(self.ws) {
@@ -230,7 +253,9 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
                 let Some(id) = &task.patch_set else { continue };
                 let by_person = db.shipped(id)?.is_some_and(|shipped| shipped.by_person());
                 if !by_person && !db.is_landing(id)? {
-                    let why = format!("{id} waits for a decision, as the autonomy level is now {autonomy}");
+                    let why = format!(
+                        "{id} waits for a decision, as the autonomy level is now {autonomy}"
+                    );
                     db.change(&task.id, &Change::Hold(Reason::Decision, why), "")?;
                 }
             }
@@ -246,7 +271,9 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
         }
         let explanation = fault.in_full();
         if self.config_fault.as_ref() != Some(&explanation) {
-            self.watch.notice(&format!("nothing starts or lands until this is fixed: {explanation}"));
+            self.watch.notice(&format!(
+                "nothing starts or lands until this is fixed: {explanation}"
+            ));
             self.config_fault = Some(explanation);
         }
         Next::Wait(Some(CONFIG_RETRY))
@@ -265,18 +292,29 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
             return Ok(());
         }
         self.ws.store.write(|db| {
-            due(db)?
-                .iter()
-                .try_for_each(|id| db.change(id, &Change::Release, "the target may have been mended").map(drop))
+            due(db)?.iter().try_for_each(|id| {
+                db.change(id, &Change::Release, "the target may have been mended")
+                    .map(drop)
+            })
         })
     }
 
     /// Says whether a landing waits for the user's checkout.
     fn start_gates(&mut self) -> Result<bool> {
-        let queued = self.ws.store.read(|db| db.tasks_in(Status::Queued, self.scope))?;
+        let queued = self
+            .ws
+            .store
+            .read(|db| db.tasks_in(Status::Queued, self.scope))?;
         for task in &queued {
-            let Some(name) = task.repo.as_ref().filter(|name| !self.gates.contains_key(name)) else { continue };
-            let again = |last: &Instant| self.options.keep_watching && last.elapsed() >= CHECKOUT_RETRY;
+            let Some(name) = task
+                .repo
+                .as_ref()
+                .filter(|name| !self.gates.contains_key(name))
+            else {
+                continue;
+            };
+            let again =
+                |last: &Instant| self.options.keep_watching && last.elapsed() >= CHECKOUT_RETRY;
             if task.state.attention.is_none() || self.gate_turns.get(name).is_none_or(again) {
                 let (ws, scope, repo) = (self.ws, self.scope, self.ws.repo(name)?);
                 let cancel = self.spawn(Done::Gate(name.clone()), move |watch| {
@@ -289,15 +327,25 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
     }
 
     fn start_workers(&mut self) -> Result<()> {
-        let (ws, limit) = (self.ws, self.options.workers.unwrap_or(self.ws.config.run.workers).get());
+        let (ws, limit) = (
+            self.ws,
+            self.options
+                .workers
+                .unwrap_or(self.ws.config.run.workers)
+                .get(),
+        );
         let next = |db: &orc_store::Db, busy: &HashMap<_, _>| {
             // A task that has just been sent back is ready before its last thread has been collected.
             let ready = db.ready(self.scope, Some(busy.len() as u32 + 1))?;
             Ok(ready.into_iter().find(|task| !busy.contains_key(&task.id)))
         };
-        while self.workers.len() < limit as usize && ws.store.read(|db| next(db, &self.workers))?.is_some() {
+        while self.workers.len() < limit as usize
+            && ws.store.read(|db| next(db, &self.workers))?.is_some()
+        {
             let leased = ws.store.write(|db| {
-                let Some(task) = next(db, &self.workers)? else { return Ok(None) };
+                let Some(task) = next(db, &self.workers)? else {
+                    return Ok(None);
+                };
                 let named = task.agent.as_deref().or(self.options.agent.as_deref());
                 let name = named.unwrap_or(ws.config.agent_for(task.kind.role()));
                 let agent = match &task.kind {
@@ -307,7 +355,10 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
                     }
                     _ => Agent::installed(&ws.config, ws.host(), ws.root(), name),
                 };
-                Ok(Some((agent?, Arc::new(db.lease(&task.id, &self.presence.owner)?))))
+                Ok(Some((
+                    agent?,
+                    Arc::new(db.lease(&task.id, &self.presence.owner)?),
+                )))
             })?;
             let Some((agent, lease)) = leased else { break };
             let autonomy = self.options.autonomy(ws);
@@ -322,15 +373,28 @@ impl<'scope, 'env> Scheduler<'scope, 'env> {
     }
 
     /// Runs `job` on a thread, with a cancellation of its own.
-    fn spawn(&self, done: Done, job: impl FnOnce(Watch) -> Result<News> + Send + 'scope) -> Result<Arc<Cancel>> {
+    fn spawn(
+        &self,
+        done: Done,
+        job: impl FnOnce(Watch) -> Result<News> + Send + 'scope,
+    ) -> Result<Arc<Cancel>> {
         let cancel = Arc::new(Cancel::new()?);
-        let (own, sender, presence, observer) =
-            (Arc::clone(&cancel), self.sender.clone(), self.presence, self.watch.observer);
+        let (own, sender, presence, observer) = (
+            Arc::clone(&cancel),
+            self.sender.clone(),
+            self.presence,
+            self.watch.observer,
+        );
         self.threads.spawn(move || {
             let result = catch_unwind(AssertUnwindSafe(|| job(Watch::new(&own, observer))));
             let _ = sender.send((
                 done,
-                result.unwrap_or_else(|_| Err(Error::failed(Code::Internal, "orc has hit a bug of its own"))),
+                result.unwrap_or_else(|_| {
+                    Err(Error::failed(
+                        Code::Internal,
+                        "orc has hit a bug of its own",
+                    ))
+                }),
             ));
             presence.ring();
         });

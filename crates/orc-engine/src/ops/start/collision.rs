@@ -58,9 +58,16 @@ impl Collision {
 
     pub fn describe(&self, branch: &Branch) -> String {
         let what = match &self.obstacle {
-            Obstacle::Diverged(_, commits) => format!("`{branch}` has {} of its own", count(commits.len(), "commit")),
-            Obstacle::CheckedOut(path) => format!("`{branch}` is checked out in {}", path.display()),
-            Obstacle::NameClash(other) => format!("`{branch}` cannot exist beside the branch `{other}`"),
+            Obstacle::Diverged(_, commits) => format!(
+                "`{branch}` has {} of its own",
+                count(commits.len(), "commit")
+            ),
+            Obstacle::CheckedOut(path) => {
+                format!("`{branch}` is checked out in {}", path.display())
+            }
+            Obstacle::NameClash(other) => {
+                format!("`{branch}` cannot exist beside the branch `{other}`")
+            }
             Obstacle::OwnPlan(path) => {
                 format!(
                     "{} is the plan of a single-repo flow; `orc cleanup {branch} --evict` moves it aside",
@@ -78,23 +85,37 @@ impl Site<'_> {
         // The pattern also matches every ref below it, so one listing shows clashes in both directions.
         let top = branch.as_str().split('/').next().unwrap_or_default();
         // A clash on the remote would only show when the branch is pushed.
-        let places = ["refs/heads/".to_owned()]
-            .into_iter()
-            .chain(repo.remote()?.map(|remote| format!("refs/remotes/{remote}/")));
+        let places = ["refs/heads/".to_owned()].into_iter().chain(
+            repo.remote()?
+                .map(|remote| format!("refs/remotes/{remote}/")),
+        );
         let places: Vec<_> = places.collect();
         let patterns: Vec<_> = places.iter().map(|place| format!("{place}{top}")).collect();
-        let (full, related) =
-            (branch.full_ref(), repo.git.refs(&patterns.iter().map(String::as_str).collect::<Vec<_>>())?);
-        let is_below = |inner: &str, outer: &str| inner.strip_prefix(outer).is_some_and(|rest| rest.starts_with('/'));
-        let mut names = related.iter().filter_map(|(name, _)| places.iter().find_map(|place| name.strip_prefix(place)));
-        if let Some(other) = names.find(|other| is_below(other, branch.as_str()) || is_below(branch.as_str(), other)) {
+        let (full, related) = (
+            branch.full_ref(),
+            repo.git
+                .refs(&patterns.iter().map(String::as_str).collect::<Vec<_>>())?,
+        );
+        let is_below = |inner: &str, outer: &str| {
+            inner
+                .strip_prefix(outer)
+                .is_some_and(|rest| rest.starts_with('/'))
+        };
+        let mut names = related
+            .iter()
+            .filter_map(|(name, _)| places.iter().find_map(|place| name.strip_prefix(place)));
+        if let Some(other) =
+            names.find(|other| is_below(other, branch.as_str()) || is_below(branch.as_str(), other))
+        {
             return Ok(Standing::Taken(Obstacle::NameClash(Branch::new(other))));
         }
         if let Some(plan) = own_plan(repo, &branch.sanitized()).filter(|_| !ws.place.lone) {
             return Ok(Standing::Taken(Obstacle::OwnPlan(plan)));
         }
         let Some((_, tip)) = related.into_iter().find(|(name, _)| *name == full) else {
-            return Ok(repo.upstream(branch)?.map_or(Standing::Absent, |(_, tip)| Standing::OnRemote(tip)));
+            return Ok(repo
+                .upstream(branch)?
+                .map_or(Standing::Absent, |(_, tip)| Standing::OnRemote(tip)));
         };
         if let Some(checkout) = repo.checkout_of(branch)? {
             return Ok(Standing::Taken(Obstacle::CheckedOut(checkout.path)));
@@ -104,8 +125,13 @@ impl Site<'_> {
             return Ok(Standing::Taken(Obstacle::Diverged(tip, own)));
         }
         Ok(match repo.upstream(branch)? {
-            Some((_, theirs)) if !repo.contains(&self.start, &theirs)? => Standing::Empty { tip, start: theirs },
-            _ => Standing::Empty { tip, start: self.start.clone() },
+            Some((_, theirs)) if !repo.contains(&self.start, &theirs)? => {
+                Standing::Empty { tip, start: theirs }
+            }
+            _ => Standing::Empty {
+                tip,
+                start: self.start.clone(),
+            },
         })
     }
 }
@@ -113,5 +139,7 @@ impl Site<'_> {
 /// A workspace never writes a `plan.md` into a member, so one that is there belongs to a flow of that repo alone.
 pub(crate) fn own_plan(repo: &Repo, folder: &str) -> Option<PathBuf> {
     let folder = repo.root.join(STATE).join(folder);
-    [folder.join("files/plan.md"), folder.join("plan.md")].into_iter().find(|plan| plan.exists())
+    [folder.join("files/plan.md"), folder.join("plan.md")]
+        .into_iter()
+        .find(|plan| plan.exists())
 }

@@ -61,7 +61,13 @@ pub struct Worktree {
 
 impl Worktree {
     pub(crate) fn all(ws: &Workspace, flow: &Flow) -> Vec<Self> {
-        let of = |Part { repo, branch, base, worktree, .. }: Part| Self {
+        let of = |Part {
+                      repo,
+                      branch,
+                      base,
+                      worktree,
+                      ..
+                  }: Part| Self {
             repo,
             branch,
             base,
@@ -78,42 +84,89 @@ pub fn survey<'a>(
     repos: &[RepoName],
     watch: Watch,
 ) -> Result<Survey<'a>> {
-    let plan = plan.map(|path| PlanFile::load(ws, path, repos)).transpose()?;
+    let plan = plan
+        .map(|path| PlanFile::load(ws, path, repos))
+        .transpose()?;
     let repos = ws.merge_order(repos, &[]);
-    let repos = repos.iter().map(|name| ws.available(name)).collect::<Result<Vec<_>>>()?;
-    if branch.as_str().len() > MAX_BRANCH || !repos.first().map_or(Ok(false), |repo| repo.is_valid_branch(branch))? {
-        return Err(Error::usage(Code::BadBranch, format!("`{branch}` cannot be a branch name"))
-            .hint(format!("use at most {MAX_BRANCH} letters, digits, `-`, `_` and `/`, as in feat/login")));
+    let repos = repos
+        .iter()
+        .map(|name| ws.available(name))
+        .collect::<Result<Vec<_>>>()?;
+    if branch.as_str().len() > MAX_BRANCH
+        || !repos
+            .first()
+            .map_or(Ok(false), |repo| repo.is_valid_branch(branch))?
+    {
+        return Err(Error::usage(
+            Code::BadBranch,
+            format!("`{branch}` cannot be a branch name"),
+        )
+        .hint(format!(
+            "use at most {MAX_BRANCH} letters, digits, `-`, `_` and `/`, as in feat/login"
+        )));
     }
     ws.store.read(|db| refuse_twin(db, branch))?;
     let sites = parallel::map(&repos, |repo| {
         repo.fetch(watch.cancel)?;
         let base = targets::base(ws, repo, watch.cancel)?;
         if base == *branch {
-            return Err(Error::usage(Code::BadBranch, format!("`{branch}` is the base branch of `{}`", repo.name))
-                .hint("give the flow a name of its own"));
+            return Err(Error::usage(
+                Code::BadBranch,
+                format!("`{branch}` is the base branch of `{}`", repo.name),
+            )
+            .hint("give the flow a name of its own"));
         }
-        let site = Site { repo, start: Target::on_base(repo, &base).synced(Signature::User)?.commit, base };
+        let site = Site {
+            repo,
+            start: Target::on_base(repo, &base).synced(Signature::User)?.commit,
+            base,
+        };
         let standing = site.standing(ws, branch)?;
         Ok((site, standing))
     });
-    Ok(Survey { branch: branch.clone(), plan, course: None, sites: all_or_errors(sites)? })
+    Ok(Survey {
+        branch: branch.clone(),
+        plan,
+        course: None,
+        sites: all_or_errors(sites)?,
+    })
 }
 
 /// Every repo's error at once, so that the user need not meet them one run at a time.
 fn all_or_errors<T>(results: Vec<Result<T>>) -> Result<Vec<T>> {
-    let errors: Vec<_> = results.iter().filter_map(|result| result.as_ref().err()).collect();
+    let errors: Vec<_> = results
+        .iter()
+        .filter_map(|result| result.as_ref().err())
+        .collect();
     if errors.len() < 2 || errors.iter().any(|error| error.stops_everything()) {
         return results.into_iter().collect();
     }
-    let message = errors.iter().map(|error| error.in_full()).collect::<Vec<_>>().join("\n");
-    Err(Error { message, hint: None, ..errors[0].clone() })
+    let message = errors
+        .iter()
+        .map(|error| error.in_full())
+        .collect::<Vec<_>>()
+        .join("\n");
+    Err(Error {
+        message,
+        hint: None,
+        ..errors[0].clone()
+    })
 }
 
 fn refuse_twin(db: &Db, branch: &Branch) -> Result<()> {
-    if db.flows()?.iter().chain(&db.starting_flows()?).any(|flow| flow.is_live() && flow.branch == *branch) {
-        return Err(Error::usage(Code::FlowExists, format!("the flow `{branch}` is in progress already"))
-            .hint(format!("`orc resume {branch}` carries it on; `orc cleanup {branch} --force` gives it up")));
+    if db
+        .flows()?
+        .iter()
+        .chain(&db.starting_flows()?)
+        .any(|flow| flow.is_live() && flow.branch == *branch)
+    {
+        return Err(Error::usage(
+            Code::FlowExists,
+            format!("the flow `{branch}` is in progress already"),
+        )
+        .hint(format!(
+            "`orc resume {branch}` carries it on; `orc cleanup {branch} --force` gives it up"
+        )));
     }
     Ok(())
 }
@@ -121,23 +174,37 @@ fn refuse_twin(db: &Db, branch: &Branch) -> Result<()> {
 impl<'a> Survey<'a> {
     /// The commits that the flow would start from.
     pub(super) fn bases(&self) -> Vec<(&'a orc_git::Repo, orc_model::names::Oid)> {
-        self.sites.iter().map(|(site, _)| (site.repo, site.start.clone())).collect()
+        self.sites
+            .iter()
+            .map(|(site, _)| (site.repo, site.start.clone()))
+            .collect()
     }
 
     pub fn collisions(&self) -> Vec<Collision> {
         let collision = |(site, standing): &(Site, Standing)| match standing {
-            Standing::Taken(obstacle) => Some(Collision { repo: site.repo.name.clone(), obstacle: obstacle.clone() }),
+            Standing::Taken(obstacle) => Some(Collision {
+                repo: site.repo.name.clone(),
+                obstacle: obstacle.clone(),
+            }),
             _ => None,
         };
         self.sites.iter().filter_map(collision).collect()
     }
 
     /// The flow's name, with the suffix that it was given, and each repo's part.
-    fn resolve(&self, ws: &Workspace, choice: Option<OnCollision>) -> Result<(Branch, Option<String>, Vec<Part>)> {
+    fn resolve(
+        &self,
+        ws: &Workspace,
+        choice: Option<OnCollision>,
+    ) -> Result<(Branch, Option<String>, Vec<Part>)> {
         let collisions = self.collisions();
         let choice = choice.filter(|_| !collisions.is_empty());
         let described = |which: &dyn Fn(&&Collision) -> bool| {
-            collisions.iter().filter(which).map(|c| format!("\n  {}", c.describe(&self.branch))).collect::<String>()
+            collisions
+                .iter()
+                .filter(which)
+                .map(|c| format!("\n  {}", c.describe(&self.branch)))
+                .collect::<String>()
         };
         match choice {
             None if !collisions.is_empty() => {
@@ -166,25 +233,42 @@ impl<'a> Survey<'a> {
         let (mut name, mut suffix) = (self.branch.clone(), None);
         if choice == Some(OnCollision::SuffixAll) {
             let sites: Vec<_> = self.sites.iter().map(|(site, _)| site).collect();
-            name = self.free_name(ws, &sites, (2..).map(|number| self.branch.with_suffix(number)))?;
-            suffix = name.as_str().strip_prefix(self.branch.as_str()).map(str::to_owned);
+            name = self.free_name(
+                ws,
+                &sites,
+                (2..).map(|number| self.branch.with_suffix(number)),
+            )?;
+            suffix = name
+                .as_str()
+                .strip_prefix(self.branch.as_str())
+                .map(str::to_owned);
         }
         let part = |(site, standing): &(Site, Standing)| {
             let (branch, start, adopted) = match (standing, choice) {
-                (_, Some(OnCollision::SuffixAll)) | (Standing::Absent, _) => (name.clone(), &site.start, None),
+                (_, Some(OnCollision::SuffixAll)) | (Standing::Absent, _) => {
+                    (name.clone(), &site.start, None)
+                }
                 (Standing::OnRemote(tip), _) => (name.clone(), tip, None),
                 (Standing::Empty { tip, start }, _) => (name.clone(), start, Some(tip)),
                 (Standing::Taken(Obstacle::Diverged(tip, _)), Some(OnCollision::Adopt)) => {
                     (name.clone(), tip, Some(tip))
                 }
                 (Standing::Taken(_), _) => {
-                    let own = name.with_suffix(orc_model::names::sanitize(site.repo.name.as_str()).replace('.', "-"));
-                    let names = [own.clone()].into_iter().chain((2..).map(|number| own.with_suffix(number)));
+                    let own = name.with_suffix(
+                        orc_model::names::sanitize(site.repo.name.as_str()).replace('.', "-"),
+                    );
+                    let names = [own.clone()]
+                        .into_iter()
+                        .chain((2..).map(|number| own.with_suffix(number)));
                     (self.free_name(ws, &[site], names)?, &site.start, None)
                 }
             };
-            let (repo, base, start, adopted) =
-                (site.repo.name.clone(), site.base.clone(), start.clone(), adopted.cloned());
+            let (repo, base, start, adopted) = (
+                site.repo.name.clone(),
+                site.base.clone(),
+                start.clone(),
+                adopted.cloned(),
+            );
             Ok(Part {
                 repo,
                 branch,
@@ -202,26 +286,44 @@ impl<'a> Survey<'a> {
     }
 
     /// The first of `names` that none of `sites` knows, locally or on its remote.
-    fn free_name(&self, ws: &Workspace, sites: &[&Site], names: impl Iterator<Item = Branch>) -> Result<Branch> {
+    fn free_name(
+        &self,
+        ws: &Workspace,
+        sites: &[&Site],
+        names: impl Iterator<Item = Branch>,
+    ) -> Result<Branch> {
         for name in names.take(50) {
-            let standings = sites.iter().map(|site| site.standing(ws, &name)).collect::<Result<Vec<_>>>()?;
-            let absent = standings.iter().all(|standing| matches!(standing, Standing::Absent));
+            let standings = sites
+                .iter()
+                .map(|site| site.standing(ws, &name))
+                .collect::<Result<Vec<_>>>()?;
+            let absent = standings
+                .iter()
+                .all(|standing| matches!(standing, Standing::Absent));
             if absent && ws.store.read(|db| Ok(refuse_twin(db, &name).is_ok()))? {
                 return Ok(name);
             }
         }
-        Err(Error::needs_person(Code::Collision, format!("no suffix makes `{}` free", self.branch))
-            .hint("choose another name"))
+        Err(Error::needs_person(
+            Code::Collision,
+            format!("no suffix makes `{}` free", self.branch),
+        )
+        .hint("choose another name"))
     }
 }
 
-pub fn start(ws: &Workspace, survey: &Survey, on_collision: Option<OnCollision>, watch: Watch) -> Result<Started> {
+pub fn start(
+    ws: &Workspace,
+    survey: &Survey,
+    on_collision: Option<OnCollision>,
+    watch: Watch,
+) -> Result<Started> {
     let (branch, suffix, mut parts) = survey.resolve(ws, on_collision)?;
     let owner = ws.owner()?;
-    let id = survey
-        .course
-        .as_ref()
-        .map_or_else(|| FlowId::new(ulid::Ulid::generate().to_string()), |course| course.id.clone());
+    let id = survey.course.as_ref().map_or_else(
+        || FlowId::new(ulid::Ulid::generate().to_string()),
+        |course| course.id.clone(),
+    );
     ws.store.write(|db| {
         refuse_twin(db, &branch)?;
         let folder = free_folder(ws, db, &branch, &parts, survey.plan.as_ref())?;
@@ -243,33 +345,73 @@ pub fn start(ws: &Workspace, survey: &Survey, on_collision: Option<OnCollision>,
     });
     let finished = all_or_errors(made).and_then(|_| {
         ws.store.write(|db| {
-            survey.plan.iter().try_for_each(|plan| plan::apply(ws, db, &id, plan).map(drop))?;
-            survey.course.iter().try_for_each(|course| super::flow::seed(db, course))?;
+            survey
+                .plan
+                .iter()
+                .try_for_each(|plan| plan::apply(ws, db, &id, plan).map(drop))?;
+            survey
+                .course
+                .iter()
+                .try_for_each(|course| super::flow::seed(db, course))?;
             db.flow_started(&id)
         })
     });
     if let Err(error) = finished {
         roll_back(ws, &id)?;
-        return Err(Error { message: format!("{error}\nNothing was started."), ..error });
+        return Err(Error {
+            message: format!("{error}\nNothing was started."),
+            ..error
+        });
     }
     ws.store.read(|db| {
-        let (flow, tasks) = (db.flow(&id)?, db.tasks(&Scope { flow: Some(id.clone()), ..Scope::default() }, true)?);
-        Ok(Started { worktrees: Worktree::all(ws, &flow), flow, tasks })
+        let (flow, tasks) = (
+            db.flow(&id)?,
+            db.tasks(
+                &Scope {
+                    flow: Some(id.clone()),
+                    ..Scope::default()
+                },
+                true,
+            )?,
+        );
+        Ok(Started {
+            worktrees: Worktree::all(ws, &flow),
+            flow,
+            tasks,
+        })
     })
 }
 
 /// Two branches can have the same sanitised name, and a folder under `.orc` may be someone else's.
-fn free_folder(ws: &Workspace, db: &Db, branch: &Branch, parts: &[Part], plan: Option<&PlanFile>) -> Result<String> {
+fn free_folder(
+    ws: &Workspace,
+    db: &Db,
+    branch: &Branch,
+    parts: &[Part],
+    plan: Option<&PlanFile>,
+) -> Result<String> {
     let flows = [db.flows()?, db.starting_flows()?].concat();
     let is_free = |folder: &String| {
         let has_it = |flow: &&Flow| flow.folder.eq_ignore_ascii_case(folder);
-        let left_by_us = flows.iter().filter(has_it).all(|flow| flow.standing().next().is_none());
-        let roots =
-            parts.iter().filter_map(|part| ws.repo(&part.repo).ok()).map(|repo| repo.root.as_path()).chain([ws.root()]);
+        let left_by_us = flows
+            .iter()
+            .filter(has_it)
+            .all(|flow| flow.standing().next().is_none());
+        let roots = parts
+            .iter()
+            .filter_map(|part| ws.repo(&part.repo).ok())
+            .map(|repo| repo.root.as_path())
+            .chain([ws.root()]);
         // The plan may have been written where the flow will keep it.
-        let is_taken = |state: PathBuf| state.exists() && plan.is_none_or(|plan| !plan.path.starts_with(&state));
-        let taken = roots.map(|root| root.join(STATE).join(folder)).any(is_taken);
-        let mut worktrees = parts.iter().map(|part| ws.root().join(Workspace::worktree_path(&part.repo, folder)));
+        let is_taken = |state: PathBuf| {
+            state.exists() && plan.is_none_or(|plan| !plan.path.starts_with(&state))
+        };
+        let taken = roots
+            .map(|root| root.join(STATE).join(folder))
+            .any(is_taken);
+        let mut worktrees = parts
+            .iter()
+            .map(|part| ws.root().join(Workspace::worktree_path(&part.repo, folder)));
         let reserved = ["drafts", "ignored", "logs", "running"].contains(&folder.as_str())
             || folder.starts_with("orc.")
             || folder.ends_with(".lock");
@@ -286,16 +428,26 @@ fn free_folder(ws: &Workspace, db: &Db, branch: &Branch, parts: &[Part], plan: O
 
 /// Undoes a start that failed or was killed, so that it leaves nothing in any repo.
 pub(crate) fn roll_back(ws: &Workspace, id: &FlowId) -> Result<()> {
-    let Some(flow) = ws.store.read(|db| db.starting_flows())?.into_iter().find(|flow| flow.id == *id) else {
+    let Some(flow) = ws
+        .store
+        .read(|db| db.starting_flows())?
+        .into_iter()
+        .find(|flow| flow.id == *id)
+    else {
         return Ok(());
     };
     for part in &flow.parts {
-        let Ok(repo) = ws.repo(&part.repo) else { continue };
+        let Ok(repo) = ws.repo(&part.repo) else {
+            continue;
+        };
         let path = ws.root().join(&part.worktree);
         // After a crash, someone may have found the worktree and begun to work in it.
-        let filled =
-            repo.checkout_at(&path)?.filter(|checkout| checkout.exists() && checkout.git.dir().join("index").exists());
-        if let Some(checkout) = filled.filter(|checkout| checkout.edits().is_ok_and(|edits| !edits.is_empty())) {
+        let filled = repo
+            .checkout_at(&path)?
+            .filter(|checkout| checkout.exists() && checkout.git.dir().join("index").exists());
+        if let Some(checkout) =
+            filled.filter(|checkout| checkout.edits().is_ok_and(|edits| !edits.is_empty()))
+        {
             super::restore::save(
                 ws,
                 repo,
@@ -306,7 +458,9 @@ pub(crate) fn roll_back(ws: &Workspace, id: &FlowId) -> Result<()> {
         }
         repo.remove_worktree(&path)?;
         files::remove_empty_parents(&path, &ws.place.state_dir());
-        if repo.tip(&part.branch)?.as_ref() == Some(&part.start) && repo.checkout_of(&part.branch)?.is_none() {
+        if repo.tip(&part.branch)?.as_ref() == Some(&part.start)
+            && repo.checkout_of(&part.branch)?.is_none()
+        {
             match &part.adopted {
                 None => repo.delete_ref(&part.branch.full_ref(), Some(&part.start))?,
                 Some(old) => repo.repoint_branch(&part.branch, &part.start, old)?,

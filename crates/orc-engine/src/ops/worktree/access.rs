@@ -80,53 +80,106 @@ impl Client {
                 names.push(format!("and {more} more, which `run_command` can list"));
             }
             let names = names.join(", ");
-            return Err(
-                Error::usage(Code::NotAFile, format!("`{shown}` is a folder, with: {names}")).hint("name a file in it")
-            );
+            return Err(Error::usage(
+                Code::NotAFile,
+                format!("`{shown}` is a folder, with: {names}"),
+            )
+            .hint("name a file in it"));
         } else if found.len() > limits::MCP_FILE_PAGE.max as u64 && !page.is_asked_for() {
-            return Err(Error::usage(Code::TooLarge, limits::MCP_FILE_PAGE.exceeded_by(&format!("`{shown}`")))
-                .hint("pass an empty `cursor` to read it in pages, or search it with `run_command`"));
+            return Err(Error::usage(
+                Code::TooLarge,
+                limits::MCP_FILE_PAGE.exceeded_by(&format!("`{shown}`")),
+            )
+            .hint("pass an empty `cursor` to read it in pages, or search it with `run_command`"));
         }
         let (bytes, next_cursor) = page.of_file(&full)?;
-        let content = String::from_utf8(bytes)
-            .map_err(|_| Error::usage(Code::NotText, format!("`{shown}` is not UTF-8 text")).hint(hint))?;
-        let total_bytes = if page.is_asked_for() || next_cursor.is_some() { Some(found.len()) } else { None };
-        Ok(FileContent { path, content, total_bytes, next_cursor })
+        let content = String::from_utf8(bytes).map_err(|_| {
+            Error::usage(Code::NotText, format!("`{shown}` is not UTF-8 text")).hint(hint)
+        })?;
+        let total_bytes = if page.is_asked_for() || next_cursor.is_some() {
+            Some(found.len())
+        } else {
+            None
+        };
+        Ok(FileContent {
+            path,
+            content,
+            total_bytes,
+            next_cursor,
+        })
     }
 
     pub fn write_file(&self, id: &WorktreeId, path: &Path, content: &str) -> Result<Written> {
         let (worktree, _slot) = self.enter_active(Method::WriteFile, id)?;
         let path = inside(&worktree.path, path)?;
         files::write(&worktree.path.join(&path), content)?;
-        Ok(Written { path, bytes: content.len() })
+        Ok(Written {
+            path,
+            bytes: content.len(),
+        })
     }
 
     /// A `deadline` is cut to the configured `timeout`.
-    pub fn run_command(&self, id: &WorktreeId, command: &str, deadline: Option<Duration>, watch: Watch) -> Result<Ran> {
+    pub fn run_command(
+        &self,
+        id: &WorktreeId,
+        command: &str,
+        deadline: Option<Duration>,
+        watch: Watch,
+    ) -> Result<Ran> {
         let (worktree, slot) = self.enter_active(Method::RunCommand, id)?;
         // As an argument to a script of orc's, so that the text is never taken for a configured command.
-        self.execute(&worktree, &slot, r#"eval "set --; $1""#, command, deadline, watch)
+        self.execute(
+            &worktree,
+            &slot,
+            r#"eval "set --; $1""#,
+            command,
+            deadline,
+            watch,
+        )
     }
 
     /// Commits everything on the worktree's own branch, with the repo's hooks. Nothing lands by it.
     pub fn commit(&self, id: &WorktreeId, message: &str, watch: Watch) -> Result<Committed> {
         let (worktree, slot) = self.enter_active(Method::Commit, id)?;
-        let script = r#"git add --all >&2 && git commit --quiet --message "$1" >&2 && git rev-parse HEAD"#;
-        let ran = self.execute(&worktree, &slot, script, message, Some(self.ws.config.run.timeout.0), watch)?;
+        let script =
+            r#"git add --all >&2 && git commit --quiet --message "$1" >&2 && git rev-parse HEAD"#;
+        let ran = self.execute(
+            &worktree,
+            &slot,
+            script,
+            message,
+            Some(self.ws.config.run.timeout.0),
+            watch,
+        )?;
         if ran.exit_code != Some(0) {
-            return Err(Error::failed(Code::Commit, format!("the commit failed: {}", ran.stderr.trim()))
-                .hint("mend that; or leave it, as `submit_patch_set` needs no commit"));
+            return Err(Error::failed(
+                Code::Commit,
+                format!("the commit failed: {}", ran.stderr.trim()),
+            )
+            .hint("mend that; or leave it, as `submit_patch_set` needs no commit"));
         }
         self.ws.store.write(|db| {
             let task = db.task(&worktree.task)?;
-            let is_unnamed =
-                worktree.owns_task && (task.title == untitled(id) || Some(&task.title) == worktree.task_id.as_ref());
-            let title = orc_model::task::valid_title(&agent_title(headline(message))).ok().filter(|_| is_unnamed);
+            let is_unnamed = worktree.owns_task
+                && (task.title == untitled(id) || Some(&task.title) == worktree.task_id.as_ref());
+            let title = orc_model::task::valid_title(&agent_title(headline(message)))
+                .ok()
+                .filter(|_| is_unnamed);
             title.map_or(Ok(()), |title| {
-                db.rewrite_task(&task.id, &NewTask { title, priority: task.priority, ..NewTask::default() })
+                db.rewrite_task(
+                    &task.id,
+                    &NewTask {
+                        title,
+                        priority: task.priority,
+                        ..NewTask::default()
+                    },
+                )
             })
         })?;
-        Ok(Committed { commit: Oid::new(ran.stdout.trim()) })
+        Ok(Committed {
+            commit: Oid::new(ran.stdout.trim()),
+        })
     }
 
     fn execute(
@@ -138,13 +191,26 @@ impl Client {
         deadline: Option<Duration>,
         watch: Watch,
     ) -> Result<Ran> {
-        let argv = ["sh", "-c", script, "sh", argument].map(String::from).to_vec();
+        let argv = ["sh", "-c", script, "sh", argument]
+            .map(String::from)
+            .to_vec();
         let program = slot.program(self.ws.repo(&worktree.repo)?, argv, Access::Write)?;
-        let deadline = deadline.unwrap_or(DEFAULT_DEADLINE).min(self.ws.config.run.timeout.0);
+        let deadline = deadline
+            .unwrap_or(DEFAULT_DEADLINE)
+            .min(self.ws.config.run.timeout.0);
         let (mut stdout, mut stderr) = (Capped::default(), Capped::default());
-        let job = Job { cancel: Some(watch.cancel), busy: Some(slot.busy()), ..Job::new(program, deadline) };
+        let job = Job {
+            cancel: Some(watch.cancel),
+            busy: Some(slot.busy()),
+            ..Job::new(program, deadline)
+        };
         let end = job.run(self.ws.host(), |stream, bytes| {
-            if stream == Stream::Stdout { &mut stdout } else { &mut stderr }.push(bytes);
+            if stream == Stream::Stdout {
+                &mut stdout
+            } else {
+                &mut stderr
+            }
+            .push(bytes);
             ControlFlow::Continue(())
         })?;
         let exit_code = match end {
@@ -153,7 +219,13 @@ impl Client {
             _ => None,
         };
         let truncated = stdout.left_out + stderr.left_out > 0;
-        Ok(Ran { exit_code, timed_out: exit_code.is_none(), stdout: stdout.text(), stderr: stderr.text(), truncated })
+        Ok(Ran {
+            exit_code,
+            timed_out: exit_code.is_none(),
+            stdout: stdout.text(),
+            stderr: stderr.text(),
+            truncated,
+        })
     }
 }
 
@@ -175,15 +247,21 @@ fn inside(tree: &Path, path: &Path) -> Result<PathBuf> {
             Component::Normal(name) => clean.push(name),
             _ => return Err(refused("leaves the worktree")),
         }
-        if tree.join(&clean).symlink_metadata().is_ok_and(|found| !found.is_dir() && !found.is_file()) {
+        if tree
+            .join(&clean)
+            .symlink_metadata()
+            .is_ok_and(|found| !found.is_dir() && !found.is_file())
+        {
             return Err(refused("is, or goes through, a symlink or a special file"));
         }
     }
     if files::is_real_dir(tree) {
         Ok(clean)
     } else {
-        Err(Error::failed(Code::TreeLost, format!("{} has vanished", tree.display()))
-            .hint("clean it up, and make another"))
+        Err(
+            Error::failed(Code::TreeLost, format!("{} has vanished", tree.display()))
+                .hint("clean it up, and make another"),
+        )
     }
 }
 
@@ -203,8 +281,18 @@ impl Capped {
     }
 
     fn text(&self) -> String {
-        let (start, end) = self.bytes.split_at(if self.left_out > 0 { KEPT } else { 0 });
-        let gap = if self.left_out > 0 { format!("\n[{} bytes left out]\n", self.left_out) } else { String::new() };
-        format!("{}{gap}{}", String::from_utf8_lossy(start), String::from_utf8_lossy(end))
+        let (start, end) = self
+            .bytes
+            .split_at(if self.left_out > 0 { KEPT } else { 0 });
+        let gap = if self.left_out > 0 {
+            format!("\n[{} bytes left out]\n", self.left_out)
+        } else {
+            String::new()
+        };
+        format!(
+            "{}{gap}{}",
+            String::from_utf8_lossy(start),
+            String::from_utf8_lossy(end)
+        )
     }
 }

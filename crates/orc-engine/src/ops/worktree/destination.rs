@@ -37,25 +37,47 @@ impl Client {
                 landed_on = Some(part.branch.clone());
                 next_step = Some(self.way_to_base(db, &flow, part)?);
             }
-            Ok(Merged { worktree, commit: db.landed_as(patch_set)?, landed_on, next_step })
+            Ok(Merged {
+                worktree,
+                commit: db.landed_as(patch_set)?,
+                landed_on,
+                next_step,
+            })
         })
     }
 
     fn way_to_base(&self, db: &Db, flow: &Flow, part: &Part) -> Result<String> {
-        let place = format!("the work is on the branch `{}`, and `{}` does not have it yet", part.branch, part.base);
+        let place = format!(
+            "the work is on the branch `{}`, and `{}` does not have it yet",
+            part.branch, part.base
+        );
         if part.cleaned {
-            return Ok(format!("{place}; the flow was given up, and `orc restore` lists its work"));
+            return Ok(format!(
+                "{place}; the flow was given up, and `orc restore` lists its work"
+            ));
         }
-        let counts = db.count_tasks(&Scope { flow: Some(flow.id.clone()), ..Scope::default() })?;
-        let open: u32 = counts.iter().filter(|(status, _)| **status != Status::Closed).map(|(_, count)| count).sum();
+        let counts = db.count_tasks(&Scope {
+            flow: Some(flow.id.clone()),
+            ..Scope::default()
+        })?;
+        let open: u32 = counts
+            .iter()
+            .filter(|(status, _)| **status != Status::Closed)
+            .map(|(_, count)| count)
+            .sum();
         let first = if open > 0 {
-            format!("the flow still has {} open, after which ", count(open as usize, "task"))
+            format!(
+                "the flow still has {} open, after which ",
+                count(open as usize, "task")
+            )
         } else {
             String::new()
         };
         let name = &flow.branch;
         let step = match self.ws.way_to_land(flow) {
-            "ship" => format!("`orc ship {name}` to open its pull request, and `orc land {name}` to merge that"),
+            "ship" => format!(
+                "`orc ship {name}` to open its pull request, and `orc land {name}` to merge that"
+            ),
             command => format!("`orc {command} {name}`"),
         };
         Ok(format!("{place}; {first}the user has to run {step}"))

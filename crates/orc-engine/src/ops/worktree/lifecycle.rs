@@ -48,23 +48,47 @@ pub struct Cleaned {
 impl Client {
     pub fn create_worktree(&self, create: &Create, watch: Watch) -> Result<Updated> {
         self.admit(Method::CreateWorktree)?;
-        let (ws, reference) = (&self.ws, create.task_id.as_deref().filter(|text| !text.trim().is_empty()));
-        let task = reference.map(|id| ws.store.read(|db| db.find_task(&TaskId::new(id)))).transpose()?.flatten();
-        task.iter().try_for_each(|task| ws.store.read(|db| refuse_unready(db, task)))?;
+        let (ws, reference) = (
+            &self.ws,
+            create
+                .task_id
+                .as_deref()
+                .filter(|text| !text.trim().is_empty()),
+        );
+        let task = reference
+            .map(|id| ws.store.read(|db| db.find_task(&TaskId::new(id))))
+            .transpose()?
+            .flatten();
+        task.iter()
+            .try_for_each(|task| ws.store.read(|db| refuse_unready(db, task)))?;
         let repo = ws.register(&self.repo_for(create, task.as_ref())?)?;
         let random = ulid::Ulid::generate().to_string()[20..].to_lowercase();
         let id = &WorktreeId::new(format!("wt-{}-{random}", &orc_store::now()[..10]));
-        let title = valid_title(create.title.as_deref().or(reference).unwrap_or(&untitled(id)))?;
+        let title = valid_title(
+            create
+                .title
+                .as_deref()
+                .or(reference)
+                .unwrap_or(&untitled(id)),
+        )?;
 
-        for attempt in
-            task.iter().map(|task| ws.store.read(|db| db.attempts(&task.id))).collect::<Result<Vec<_>>>()?.concat()
+        for attempt in task
+            .iter()
+            .map(|task| ws.store.read(|db| db.attempts(&task.id)))
+            .collect::<Result<Vec<_>>>()?
+            .concat()
         {
             crate::task::salvage(ws, &attempt)?;
         }
-        let previous = task.as_ref().map(|task| ws.store.read(|db| work_of(db, &task.id))).transpose()?.flatten();
+        let previous = task
+            .as_ref()
+            .map(|task| ws.store.read(|db| work_of(db, &task.id)))
+            .transpose()?
+            .flatten();
         let slot = Slot::take(ws.machine()?, &repo.name, Purpose::Client, None)?;
         slot.unpark(&repo.name)?;
-        let (base, conflicts) = self.check_out(&slot, repo, id, task.as_ref(), previous.as_ref(), watch)?;
+        let (base, conflicts) =
+            self.check_out(&slot, repo, id, task.as_ref(), previous.as_ref(), watch)?;
         // The task is taken last. A client that cancels the call never learns the id, and could not give the task back.
         self.set_up(&slot, repo, watch)?;
         let worktree = self.write(|db| {
@@ -76,10 +100,17 @@ impl Client {
                     ..NewTask::default()
                 })
             };
-            let taken = task.as_ref().map_or_else(own, |task| refuse_unready(db, task).map(|()| task.id.clone()))?;
+            let taken = task.as_ref().map_or_else(own, |task| {
+                refuse_unready(db, task).map(|()| task.id.clone())
+            })?;
             // Work that is carried over keeps needing the person that it needed.
-            let earlier = db.worktrees()?.into_iter().filter(|earlier| previous.is_some() && earlier.task == taken);
-            let autonomy = earlier.map(|it| it.autonomy.max(Autonomy::L2)).fold(self.autonomy, Autonomy::min);
+            let earlier = db
+                .worktrees()?
+                .into_iter()
+                .filter(|earlier| previous.is_some() && earlier.task == taken);
+            let autonomy = earlier
+                .map(|it| it.autonomy.max(Autonomy::L2))
+                .fold(self.autonomy, Autonomy::min);
             let slot = slot.path();
             db.add_worktree(&NewWorktree {
                 id,
@@ -91,22 +122,40 @@ impl Client {
                 autonomy,
             })
         })?;
-        Ok(Updated { worktree, conflicts })
+        Ok(Updated {
+            worktree,
+            conflicts,
+        })
     }
 
     fn repo_for(&self, create: &Create, task: Option<&Task>) -> Result<RepoName> {
-        let asked = create.repo.clone().map_or(RepoChoice::Unsaid, |name| RepoChoice::Named(vec![name]));
-        match (task.map(|task| (task, &task.repo)), self.ws.choose(&asked), self.ws.repos()) {
-            (Some((task, None)), ..) => {
-                Err(Error::usage(Code::NoRepo, format!("{} has no repo", task.id))
-                    .hint("pass another `task_id`, or none"))
-            }
-            (Some((task, Some(own))), ..) if create.repo.as_ref().is_some_and(|repo| repo != own) => {
-                Err(Error::usage(Code::WrongRepo, format!("{} belongs to `{own}`", task.id)).hint("leave `repo` out"))
+        let asked = create
+            .repo
+            .clone()
+            .map_or(RepoChoice::Unsaid, |name| RepoChoice::Named(vec![name]));
+        match (
+            task.map(|task| (task, &task.repo)),
+            self.ws.choose(&asked),
+            self.ws.repos(),
+        ) {
+            (Some((task, None)), ..) => Err(Error::usage(
+                Code::NoRepo,
+                format!("{} has no repo", task.id),
+            )
+            .hint("pass another `task_id`, or none")),
+            (Some((task, Some(own))), ..)
+                if create.repo.as_ref().is_some_and(|repo| repo != own) =>
+            {
+                Err(
+                    Error::usage(Code::WrongRepo, format!("{} belongs to `{own}`", task.id))
+                        .hint("leave `repo` out"),
+                )
             }
             (Some((_, Some(own))), ..) => Ok(own.clone()),
             (None, Err(_), [only]) if create.repo.is_none() => Ok(only.name.clone()),
-            (None, Err(error), _) if error.code == Code::ChooseRepos => Err(error.hint("pass one of them as `repo`")),
+            (None, Err(error), _) if error.code == Code::ChooseRepos => {
+                Err(error.hint("pass one of them as `repo`"))
+            }
             (None, chosen, _) => Ok(chosen?.remove(0)),
         }
     }
@@ -124,21 +173,33 @@ impl Client {
         let (ws, cancel) = (&self.ws, watch.cancel);
         watch.stage(Stage::Sync);
         repo.fetch(cancel)?;
-        let flow = task.map(|task| targets::flow_of(ws, task)).transpose()?.flatten();
+        let flow = task
+            .map(|task| targets::flow_of(ws, task))
+            .transpose()?
+            .flatten();
         let target = task.map_or_else(
             || Target::of(ws, repo, None, cancel),
             |task| Target::of_task(ws, repo, task, flow.as_ref(), cancel),
         )?;
-        let (base, needs) = (target.synced(Signature::Orc)?.commit, &targets::needs(ws, repo, flow.as_ref(), cancel)?);
+        let (base, needs) = (
+            target.synced(Signature::Orc)?.commit,
+            &targets::needs(ws, repo, flow.as_ref(), cancel)?,
+        );
         let (commit, extra, conflicts) = match previous
             .map(|work| repo.apply_change(&work.base, &work.head, &base))
             .transpose()?
         {
             None => (base.clone(), None, Vec::new()),
-            Some(Merge::Clean(tree)) => (repo.git.scratch_commit(&tree, &[&base], "Earlier work")?, None, Vec::new()),
-            Some(Merge::Conflict(files)) => {
-                (base.clone(), previous.map(|work| (Branch::new(PREVIOUS_BRANCH), &work.head)), files)
-            }
+            Some(Merge::Clean(tree)) => (
+                repo.git.scratch_commit(&tree, &[&base], "Earlier work")?,
+                None,
+                Vec::new(),
+            ),
+            Some(Merge::Conflict(files)) => (
+                base.clone(),
+                previous.map(|work| (Branch::new(PREVIOUS_BRANCH), &work.head)),
+                files,
+            ),
         };
         cancel.check()?;
         slot.check_out(&TreeSpec {
@@ -157,7 +218,9 @@ impl Client {
         if repo.settings.setup.is_some() && self.may(Method::RunCommand) {
             watch.stage(Stage::Setup);
             let failed = orc_exec::checks::set_up(self.ws.machine()?, slot, repo, watch)?;
-            failed.iter().for_each(|failed| watch.notice(&failed.describe(" as the tree's setup")));
+            failed
+                .iter()
+                .for_each(|failed| watch.notice(&failed.describe(" as the tree's setup")));
         }
         Ok(())
     }
@@ -169,23 +232,34 @@ impl Client {
         self.capture(&worktree, &slot)?;
         self.refuse_unfinished(&worktree)?;
         // Not the tree's content alone: work that conflicted last time may have yet to be carried over.
-        let (task, work) = ws.store.read(|db| Ok((db.task(&worktree.task)?, work_of(db, &worktree.task)?)))?;
-        let (base, conflicts) = self.check_out(&slot, repo, id, Some(&task), work.as_ref(), watch)?;
+        let (task, work) = ws
+            .store
+            .read(|db| Ok((db.task(&worktree.task)?, work_of(db, &worktree.task)?)))?;
+        let (base, conflicts) =
+            self.check_out(&slot, repo, id, Some(&task), work.as_ref(), watch)?;
         ws.store.write(|db| db.set_worktree_base(id, &base))?;
         let worktree = Worktree { base, ..worktree };
         if conflicts.is_empty() {
             self.capture(&worktree, &slot)?;
         }
         self.set_up(&slot, repo, watch)?;
-        Ok(Updated { worktree, conflicts })
+        Ok(Updated {
+            worktree,
+            conflicts,
+        })
     }
 
     /// Saves the worktree's content, and makes it the task's patch set. Unchanged content keeps the one that it has,
     /// with its decision; anything else voids that.
     pub(super) fn capture(&self, worktree: &Worktree, slot: &Slot) -> Result<Option<PatchSet>> {
         let (ws, repo) = (&self.ws, self.ws.repo(&worktree.repo)?);
-        let (task, before) = ws.store.read(|db| Ok((db.task(&worktree.task)?, work_of(db, &worktree.task)?)))?;
-        let summary = &before.as_ref().map(|before| before.summary.clone()).unwrap_or_default();
+        let (task, before) = ws
+            .store
+            .read(|db| Ok((db.task(&worktree.task)?, work_of(db, &worktree.task)?)))?;
+        let summary = &before
+            .as_ref()
+            .map(|before| before.summary.clone())
+            .unwrap_or_default();
         // A proposal was never in the tree, so only an edit there replaces it.
         let is_proposal = worktree.autonomy < Autonomy::L2 && !slot.is_changed(repo)?;
         let work = Work::of_slot(
@@ -202,20 +276,28 @@ impl Client {
             work.record_unfinished(db, &task, true)
         })?;
         let before = before.filter(|before| before.base == worktree.base);
-        let is_same =
-            is_proposal || work.tree()? == before.as_ref().map(|before| repo.git.tree_of(&before.head)).transpose()?;
+        let is_same = is_proposal
+            || work.tree()?
+                == before
+                    .as_ref()
+                    .map(|before| repo.git.tree_of(&before.head))
+                    .transpose()?;
         if is_same && !work.has_asides() {
             return work.discard().map(|()| before);
         }
         ws.store.write(|db| {
-            let (task, reason) = (db.task(&task.id)?, format!("the content of {}", worktree.id));
+            let (task, reason) = (
+                db.task(&task.id)?,
+                format!("the content of {}", worktree.id),
+            );
             if is_same || task.state.status == Status::Closed {
                 return work.keep(db, &task, &reason, true).map(|()| before);
             }
             refuse_while_landing(db, &task)?;
             let patch_set = work.record(db, &task, None, summary, &reason)?;
             db.set_work(&task.id, patch_set.as_ref().map(|patch_set| &patch_set.id))?;
-            db.change(&task.id, &Change::Release, "its worktree has changed").map(|_| patch_set)
+            db.change(&task.id, &Change::Release, "its worktree has changed")
+                .map(|_| patch_set)
         })
     }
 
@@ -235,10 +317,16 @@ impl Client {
             ws.store.write(|db| {
                 db.worktree_cleaned(&worktree)?;
                 let (task, why) = (db.task(&worktree.task)?, format!("{id} was cleaned up"));
-                let (is_worked_on, is_stuck) =
-                    (task.state.status == Status::InProgress, task.state.status == Status::Blocked);
+                let (is_worked_on, is_stuck) = (
+                    task.state.status == Status::InProgress,
+                    task.state.status == Status::Blocked,
+                );
                 if worktree.owns_task && (is_worked_on || is_stuck) {
-                    let resolution = if task.patch_set.is_some() { Resolution::Rejected } else { Resolution::Done };
+                    let resolution = if task.patch_set.is_some() {
+                        Resolution::Rejected
+                    } else {
+                        Resolution::Done
+                    };
                     db.change(&task.id, &Change::Close(resolution), &why)?;
                 } else if is_worked_on {
                     db.set_next_step(&task.id, Step::Rework)?;
@@ -249,8 +337,14 @@ impl Client {
         }
         ws.store.read(|db| {
             let worktree = db.worktree(id)?;
-            let saved = db.saved(false)?.into_iter().rfind(|saved| saved.task.as_ref() == Some(&worktree.task));
-            Ok(Cleaned { worktree, saved: saved.map(|saved| saved.id) })
+            let saved = db
+                .saved(false)?
+                .into_iter()
+                .rfind(|saved| saved.task.as_ref() == Some(&worktree.task));
+            Ok(Cleaned {
+                worktree,
+                saved: saved.map(|saved| saved.id),
+            })
         })
     }
 }
@@ -260,15 +354,31 @@ pub(super) fn untitled(id: &WorktreeId) -> String {
 }
 
 pub(super) fn work_of(db: &Db, task: &TaskId) -> Result<Option<PatchSet>> {
-    db.task(task)?.patch_set.map(|id| db.patch_set(&id)).transpose()
+    db.task(task)?
+        .patch_set
+        .map(|id| db.patch_set(&id))
+        .transpose()
 }
 
 fn refuse_unready(db: &Db, task: &Task) -> Result<()> {
-    let ready = db.ready(&Scope { tasks: Some(vec![task.id.clone()]), ..Scope::default() }, None)?;
+    let ready = db.ready(
+        &Scope {
+            tasks: Some(vec![task.id.clone()]),
+            ..Scope::default()
+        },
+        None,
+    )?;
     if ready.iter().any(|ready| ready.id == task.id) {
         return Ok(());
     }
     let now = db.task(&task.id)?.state.status;
-    let why = if now == Status::Open { "waits for another task, or for a person".into() } else { format!("is {now}") };
-    Err(Error::usage(Code::TaskNotReady, format!("{} {why}", task.id)).hint("`list_tasks` shows the others"))
+    let why = if now == Status::Open {
+        "waits for another task, or for a person".into()
+    } else {
+        format!("is {now}")
+    };
+    Err(
+        Error::usage(Code::TaskNotReady, format!("{} {why}", task.id))
+            .hint("`list_tasks` shows the others"),
+    )
 }

@@ -54,9 +54,11 @@ impl Method {
         use Method::*;
         match self {
             Commit | GateMerge => Autonomy::L3,
-            WriteFile | RunCommand | UpdateWorktree | SubmitPatchSet | Evaluate | AddTask => Autonomy::L2,
-            CreateWorktree | GetWorktree | ListWorktrees | ReadFile | ProposeDiff | Decide | CleanupWorktree
-            | ListTasks | Status => Autonomy::L1,
+            WriteFile | RunCommand | UpdateWorktree | SubmitPatchSet | Evaluate | AddTask => {
+                Autonomy::L2
+            }
+            CreateWorktree | GetWorktree | ListWorktrees | ReadFile | ProposeDiff | Decide
+            | CleanupWorktree | ListTasks | Status => Autonomy::L1,
         }
     }
 }
@@ -90,8 +92,15 @@ impl Client {
     pub fn afresh(&self, cancel: &Cancel) -> Result<Self> {
         let ws = crate::ops::open(self.ws.host().clone())?;
         // The level can fall but not rise, since the client knows only the tools that were listed at the start.
-        let autonomy = if self.follows_config { self.autonomy.min(ws.config.run.autonomy) } else { self.autonomy };
-        Ok(Self { cancel: cancel.try_clone()?, ..Self::new(ws, Some(autonomy), self.is_reviewer)? })
+        let autonomy = if self.follows_config {
+            self.autonomy.min(ws.config.run.autonomy)
+        } else {
+            self.autonomy
+        };
+        Ok(Self {
+            cancel: cancel.try_clone()?,
+            ..Self::new(ws, Some(autonomy), self.is_reviewer)?
+        })
     }
 
     pub fn workspace(&self) -> &Workspace {
@@ -111,10 +120,16 @@ impl Client {
         if self.may(method) {
             return self.cancel.check();
         }
-        let needs =
-            if self.autonomy < method.level() { format!("autonomy {}", method.level()) } else { "--reviewer".into() };
-        Err(Error::usage(Code::NotPermitted, format!("`{method}` needs a server that was started with {needs}"))
-            .hint("only whoever starts `orc mcp` can change that; leave the rest to a person"))
+        let needs = if self.autonomy < method.level() {
+            format!("autonomy {}", method.level())
+        } else {
+            "--reviewer".into()
+        };
+        Err(Error::usage(
+            Code::NotPermitted,
+            format!("`{method}` needs a server that was started with {needs}"),
+        )
+        .hint("only whoever starts `orc mcp` can change that; leave the rest to a person"))
     }
 
     /// The worktree that a patch set came from, for an error to name.
@@ -124,7 +139,11 @@ impl Client {
     }
 
     pub fn worktree_of(&self, task: &TaskId) -> Option<WorktreeId> {
-        self.ws.store.read(|db| db.worktree_of(task)).ok()?.map(|worktree| worktree.id)
+        self.ws
+            .store
+            .read(|db| db.worktree_of(task))
+            .ok()?
+            .map(|worktree| worktree.id)
     }
 
     pub fn has_patch_set(&self, id: &PatchSetId) -> bool {
@@ -160,7 +179,12 @@ impl Client {
             if !with_closed {
                 counts.remove(&Status::Closed);
             }
-            let tasks = db.tasks_after(scope, with_closed, after, limit.try_into().unwrap_or(u32::MAX))?;
+            let tasks = db.tasks_after(
+                scope,
+                with_closed,
+                after,
+                limit.try_into().unwrap_or(u32::MAX),
+            )?;
             Ok((tasks, counts.values().sum::<u32>() as usize))
         })
     }
@@ -182,7 +206,11 @@ impl Client {
     fn enter(&self, id: &WorktreeId) -> Result<(Worktree, Slot)> {
         let standing = || {
             let worktree = self.ws.store.read(|db| db.worktree(id))?;
-            if worktree.status == WorktreeStatus::Cleaned { Err(not_active(&worktree)) } else { Ok(worktree) }
+            if worktree.status == WorktreeStatus::Cleaned {
+                Err(not_active(&worktree))
+            } else {
+                Ok(worktree)
+            }
         };
         let slot = Slot::reclaim_unless(self.ws.machine()?, &standing()?.slot, &self.cancel)?;
         Ok((standing()?, slot))
@@ -196,13 +224,24 @@ impl Client {
             return Err(not_active(&worktree));
         }
         if self.autonomy < worktree.autonomy {
-            self.ws.store.write(|db| db.limit_worktree(id, self.autonomy))?;
+            self.ws
+                .store
+                .write(|db| db.limit_worktree(id, self.autonomy))?;
         }
-        Ok((Worktree { autonomy: worktree.autonomy.min(self.autonomy), ..worktree }, slot))
+        Ok((
+            Worktree {
+                autonomy: worktree.autonomy.min(self.autonomy),
+                ..worktree
+            },
+            slot,
+        ))
     }
 }
 
 fn not_active(worktree: &Worktree) -> Error {
-    Error::usage(Code::WrongState, format!("{} is {}", worktree.id, worktree.status))
-        .hint("make a new one with `create_worktree`")
+    Error::usage(
+        Code::WrongState,
+        format!("{} is {}", worktree.id, worktree.status),
+    )
+    .hint("make a new one with `create_worktree`")
 }

@@ -32,8 +32,11 @@ pub(super) struct DiffPage {
 }
 
 pub fn bad_cursor(cursor: &str) -> Error {
-    Error::usage(Code::InvalidParams, format!("`{cursor:.100}` is not a cursor of this answer"))
-        .hint("pass the `next_cursor` of the page before, or an empty `cursor` to start again")
+    Error::usage(
+        Code::InvalidParams,
+        format!("`{cursor:.100}` is not a cursor of this answer"),
+    )
+    .hint("pass the `next_cursor` of the page before, or an empty `cursor` to start again")
 }
 
 impl TextPage {
@@ -46,29 +49,47 @@ impl TextPage {
     }
 
     fn size(&self, most: Limit) -> usize {
-        self.limit.unwrap_or(most.max).clamp(LONGEST_CHARACTER, most.max)
+        self.limit
+            .unwrap_or(most.max)
+            .clamp(LONGEST_CHARACTER, most.max)
     }
 
     /// Reads this page of the file and no more. Gives its bytes, and the cursor of the next.
     pub(super) fn of_file(&self, path: &Path) -> Result<(Vec<u8>, Option<String>)> {
-        let start: u32 = self.cursor().map_or(Ok(0), |cursor| cursor.parse().map_err(|_| bad_cursor(cursor)))?;
+        let start: u32 = self.cursor().map_or(Ok(0), |cursor| {
+            cursor.parse().map_err(|_| bad_cursor(cursor))
+        })?;
         let (size, mut bytes) = (self.size(limits::MCP_FILE_PAGE), Vec::new());
         let mut file = File::open(path).at("read", path)?;
         file.seek(SeekFrom::Start(start.into())).at("read", path)?;
-        file.take(size as u64 + 1).read_to_end(&mut bytes).at("read", path)?;
+        file.take(size as u64 + 1)
+            .read_to_end(&mut bytes)
+            .at("read", path)?;
         let length = whole_characters(&bytes, size);
-        let next_cursor = if length < bytes.len() { Some((start as usize + length).to_string()) } else { None };
+        let next_cursor = if length < bytes.len() {
+            Some((start as usize + length).to_string())
+        } else {
+            None
+        };
         bytes.truncate(length);
         Ok((bytes, next_cursor))
     }
 
     /// The cursor names the patch set, so that pages of two different diffs are never joined.
-    pub(super) fn of_diff(&self, id: &PatchSetId, diff: &[u8], files: &[String]) -> Result<DiffPage> {
+    pub(super) fn of_diff(
+        &self,
+        id: &PatchSetId,
+        diff: &[u8],
+        files: &[String],
+    ) -> Result<DiffPage> {
         let (byte, file) = match self.cursor() {
             Some(cursor) => offsets_in(cursor, id).ok_or_else(|| bad_cursor(cursor))?,
             None => (0, 0),
         };
-        let (rest, more_files) = (diff.get(byte..).unwrap_or_default(), files.get(file..).unwrap_or_default());
+        let (rest, more_files) = (
+            diff.get(byte..).unwrap_or_default(),
+            files.get(file..).unwrap_or_default(),
+        );
         let length = whole_characters(rest, self.size(limits::MCP_DIFF_PAGE));
         let count = more_files.len().min(limits::MCP_PAGE.max);
         let has_more = length < rest.len() || count < more_files.len();
@@ -76,7 +97,11 @@ impl TextPage {
             text: String::from_utf8_lossy(&rest[..length]).into_owned(),
             files: more_files[..count].to_vec(),
             is_partial: length < diff.len(),
-            next_cursor: if has_more { Some(format!("{id}:{}:{}", byte + length, file + count)) } else { None },
+            next_cursor: if has_more {
+                Some(format!("{id}:{}:{}", byte + length, file + count))
+            } else {
+                None
+            },
         })
     }
 }
@@ -92,5 +117,8 @@ fn whole_characters(bytes: &[u8], size: usize) -> usize {
         return bytes.len();
     }
     let starts_a_character = |index: &usize| bytes[*index] & 0xc0 != 0x80;
-    (size + 1 - LONGEST_CHARACTER..=size).rev().find(starts_a_character).unwrap_or(size)
+    (size + 1 - LONGEST_CHARACTER..=size)
+        .rev()
+        .find(starts_a_character)
+        .unwrap_or(size)
 }

@@ -25,8 +25,11 @@ impl Client {
         watch: Watch,
     ) -> Result<PatchSet> {
         let (ws, repo) = (&self.ws, self.ws.repo(&worktree.repo)?);
-        let (task, findings) = ws.store.read(|db| Ok((db.task(&worktree.task)?, db.findings(&worktree.task)?)))?;
-        let is_owed = worktree.autonomy >= Autonomy::L2 && findings.pre_commit_passed.as_ref() != Some(&patch_set.id);
+        let (task, findings) = ws
+            .store
+            .read(|db| Ok((db.task(&worktree.task)?, db.findings(&worktree.task)?)))?;
+        let is_owed = worktree.autonomy >= Autonomy::L2
+            && findings.pre_commit_passed.as_ref() != Some(&patch_set.id);
         if !is_owed || !repo.may_have_commit_hooks()? {
             return Ok(patch_set);
         }
@@ -34,49 +37,82 @@ impl Client {
         let flow = targets::flow_of(ws, &task)?;
         let target = Target::of_task(ws, repo, &task, flow.as_ref(), watch.cancel)?;
         let needs = targets::needs(ws, repo, flow.as_ref(), watch.cancel)?;
-        let outcome =
-            hooks::pre_commit(&hooks::Context::new(ws, &target, &worktree.base, &needs, watch), &patch_set.head)?;
+        let outcome = hooks::pre_commit(
+            &hooks::Context::new(ws, &target, &worktree.base, &needs, watch),
+            &patch_set.head,
+        )?;
         if let Some(rewritten) = &outcome.rewritten {
             let changes = repo.git.changes(&patch_set.head, rewritten)?;
-            slot.overwrite(repo, rewritten, &changes.into_iter().map(|change| change.path).collect::<Vec<_>>())?;
+            slot.overwrite(
+                repo,
+                rewritten,
+                &changes
+                    .into_iter()
+                    .map(|change| change.path)
+                    .collect::<Vec<_>>(),
+            )?;
             patch_set = self.capture(worktree, slot)?.ok_or_else(|| {
                 Error::usage(
                     Code::NoChange,
-                    format!("the `pre-commit` hook has undone every change in {}", worktree.id),
+                    format!(
+                        "the `pre-commit` hook has undone every change in {}",
+                        worktree.id
+                    ),
                 )
                 .hint("edit a file in it first")
             })?;
         }
         if outcome.refusals.is_empty() {
             let passed = Some(patch_set.id.clone());
-            ws.store.write(|db| db.update_findings(&task.id, |findings| findings.pre_commit_passed = passed))?;
+            ws.store.write(|db| {
+                db.update_findings(&task.id, |findings| findings.pre_commit_passed = passed)
+            })?;
         }
         Ok(patch_set)
     }
 
     /// Only a person may ship what no person would commit, and a reviewer over MCP may well be an agent.
-    pub(super) fn refuse_to_ship_problems(&self, task: &TaskId, patch_set: &PatchSet) -> Result<()> {
+    pub(super) fn refuse_to_ship_problems(
+        &self,
+        task: &TaskId,
+        patch_set: &PatchSet,
+    ) -> Result<()> {
         let (ws, id) = (&self.ws, &patch_set.id);
         let mut problems = crate::screening::problems(ws, ws.repo(&patch_set.repo)?, patch_set)?;
         problems.retain(|problem| problem.needs_person);
         let message = if !problems.is_empty() {
             crate::screening::waits_for_problems(id, &problems)
-        } else if ws.store.read(|db| db.findings(task))?.refusal_shown.as_ref() == Some(id) {
+        } else if ws
+            .store
+            .read(|db| db.findings(task))?
+            .refusal_shown
+            .as_ref()
+            == Some(id)
+        {
             format!("{id} waits for a decision, as a hook of the repo refuses it")
         } else {
             return Ok(());
         };
-        Err(Error::needs_person(Code::Decision, message)
-            .hint(format!("have that fixed, or ask the user to run `orc decide ship {id}`")))
+        Err(Error::needs_person(Code::Decision, message).hint(format!(
+            "have that fixed, or ask the user to run `orc decide ship {id}`"
+        )))
     }
 
     /// Laying the worktree anew in the middle of a rebase or a merge would leave half of the work behind.
     pub(super) fn refuse_unfinished(&self, worktree: &Worktree) -> Result<()> {
-        let unfinished = self.ws.store.read(|db| db.findings(&worktree.task))?.unfinished;
-        let Some(work) = unfinished.filter(|work| work.is_current && work.state.is_interrupted()) else {
+        let unfinished = self
+            .ws
+            .store
+            .read(|db| db.findings(&worktree.task))?
+            .unfinished;
+        let Some(work) = unfinished.filter(|work| work.is_current && work.state.is_interrupted())
+        else {
             return Ok(());
         };
-        Err(Error::usage(Code::WrongState, format!("cannot update {}: {}", worktree.id, work.state.describe()))
-            .hint("finish or abort that with `run_command`, then call `update_worktree` again"))
+        Err(Error::usage(
+            Code::WrongState,
+            format!("cannot update {}: {}", worktree.id, work.state.describe()),
+        )
+        .hint("finish or abort that with `run_command`, then call `update_worktree` again"))
     }
 }

@@ -35,7 +35,11 @@ enum Answer {
 }
 
 fn message_hooks(repo: &Repo, target: &Oid) -> Result<Vec<Hook>> {
-    Ok([repo.hooks(PREPARE_COMMIT_MSG, target)?, repo.hooks(COMMIT_MSG, target)?].concat())
+    Ok([
+        repo.hooks(PREPARE_COMMIT_MSG, target)?,
+        repo.hooks(COMMIT_MSG, target)?,
+    ]
+    .concat())
 }
 
 /// The message as the hooks leave it. If they refuse it, `other_subjects` are tried in turn, and if they refuse those
@@ -60,7 +64,12 @@ pub fn commit_msg(
     };
     for subject in other_subjects()? {
         let message = &with_subject(commit.message, &subject);
-        if let Ok(message) = run_all(context, &tree, &mut hooks, &NewCommit { message, ..*commit })? {
+        if let Ok(message) = run_all(
+            context,
+            &tree,
+            &mut hooks,
+            &NewCommit { message, ..*commit },
+        )? {
             return Ok(Ok(message));
         }
     }
@@ -77,7 +86,10 @@ fn run_all(
     let mut message = commit.message.to_owned();
     let mut index = 0;
     while let Some(hook) = hooks.get(index) {
-        let so_far = NewCommit { message: &message, ..*commit };
+        let so_far = NewCommit {
+            message: &message,
+            ..*commit
+        };
         match run(tree, hook, &so_far)? {
             Answer::Accepted(edited) => {
                 message = edited;
@@ -101,19 +113,27 @@ fn run_all(
 fn run(tree: &HookTree, hook: &Hook, commit: &NewCommit) -> Result<Answer> {
     let path = tree.write_git_file(MESSAGE_FILE, &format!("{}\n", commit.message))?;
     let never_read = FileTimes::new().set_accessed(SystemTime::UNIX_EPOCH);
-    File::open(&path).and_then(|file| file.set_times(never_read)).at("write", &path)?;
+    File::open(&path)
+        .and_then(|file| file.set_times(never_read))
+        .at("write", &path)?;
 
     let argument = format!(".git/{MESSAGE_FILE}");
     let mut arguments = vec![argument.as_str()];
     if hook.event == PREPARE_COMMIT_MSG {
-        arguments.push(if commit.merged.is_some() { "merge" } else { "message" });
+        arguments.push(if commit.merged.is_some() {
+            "merge"
+        } else {
+            "message"
+        });
     }
     let refusal = tree.run(hook, &arguments, None)?;
 
     let seemed_unread = seems_unread(&path);
     let mut edited = Vec::new();
     if let Ok(file) = files::open_plain(tree.folder(), &path) {
-        file.take(MAX_MESSAGE).read_to_end(&mut edited).at("read", &path)?;
+        file.take(MAX_MESSAGE)
+            .read_to_end(&mut edited)
+            .at("read", &path)?;
     }
     // If orc's own read has left no trace either, this file system keeps no access times.
     let was_unread = seemed_unread && !seems_unread(&path);
@@ -127,5 +147,7 @@ fn run(tree: &HookTree, hook: &Hook, commit: &NewCommit) -> Result<Answer> {
 }
 
 fn seems_unread(path: &Path) -> bool {
-    path.symlink_metadata().and_then(|file| file.accessed()).is_ok_and(|time| time == SystemTime::UNIX_EPOCH)
+    path.symlink_metadata()
+        .and_then(|file| file.accessed())
+        .is_ok_and(|time| time == SystemTime::UNIX_EPOCH)
 }

@@ -47,7 +47,15 @@ impl<'a> Context<'a> {
         needs: &'a [(&'a Repo, Oid)],
         watch: Watch<'a>,
     ) -> Self {
-        Self { ws, repo: target.repo, branch: &target.branch, base_name: &target.base, target: tip, needs, watch }
+        Self {
+            ws,
+            repo: target.repo,
+            branch: &target.branch,
+            base_name: &target.base,
+            target: tip,
+            needs,
+            watch,
+        }
     }
 }
 
@@ -68,7 +76,9 @@ impl Refusal {
 
     /// How it ended and what it said, to follow a sentence.
     pub fn detail(&self) -> String {
-        let end = self.exit_code.map_or("no result in time".into(), |code| format!("exit code {code}"));
+        let end = self.exit_code.map_or("no result in time".into(), |code| {
+            format!("exit code {code}")
+        });
         format!(" ({end})\n{}", self.output).trim_end().to_owned()
     }
 
@@ -107,14 +117,22 @@ fn cannot_run_on_base(
 /// Tells the user that a hook is passed over, once for each version of that hook.
 fn report_skipped(context: &Context, failure: &Refusal) -> Result<()> {
     let (repo, hook) = (&context.repo.name, name_of(&failure.hook));
-    let (key, version) = (format!("skipped_hook/{repo}/{hook}"), hex::encode(Sha256::digest(&failure.hook.text)));
+    let (key, version) = (
+        format!("skipped_hook/{repo}/{hook}"),
+        hex::encode(Sha256::digest(&failure.hook.text)),
+    );
     let is_news = context.ws.store.write(|db| {
         let is_news = db.meta(&key)?.as_ref() != Some(&version);
         db.set_meta(&key, &version)?;
         Ok(is_news)
     })?;
     if is_news {
-        let start_of_output: Vec<_> = failure.detail().lines().take(LINES_IN_NOTICE).map(str::to_owned).collect();
+        let start_of_output: Vec<_> = failure
+            .detail()
+            .lines()
+            .take(LINES_IN_NOTICE)
+            .map(str::to_owned)
+            .collect();
         context.watch.notice(&format!(
             "{hook} of `{repo}` cannot run in orc's trees, even on the base, so orc goes on without it{}\n\
              hint: install what it needs with `setup`, or allow it under [sandbox], in orc.toml",

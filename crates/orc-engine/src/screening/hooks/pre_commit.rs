@@ -30,12 +30,18 @@ pub fn pre_commit(context: &Context, commit: &Oid) -> Result<PreCommit> {
         let commit = outcome.rewritten.as_ref().unwrap_or(commit);
         let tree = HookTree::staged(context, context.target, commit)?;
         let (refusal, has_rewritten) = run_until_settled(context, &tree, hook, context.target)?;
-        let rewritten = if has_rewritten { collect_rewrites(context, &tree, commit)? } else { None };
+        let rewritten = if has_rewritten {
+            collect_rewrites(context, &tree, commit)?
+        } else {
+            None
+        };
         drop(tree);
 
         if let Some(refusal) = refusal {
             let with_no_change = || trial(context, hook, context.target, context.target);
-            if cannot_run_on_base(&refusal, with_no_change, || trial_on_sample(context, hook, commit))? {
+            if cannot_run_on_base(&refusal, with_no_change, || {
+                trial_on_sample(context, hook, commit)
+            })? {
                 report_skipped(context, &refusal)?;
                 continue;
             }
@@ -50,9 +56,18 @@ pub fn pre_commit(context: &Context, commit: &Oid) -> Result<PreCommit> {
 ///
 /// What counts is what the hook stages, and what it writes to the files of the change. A formatter that goes over the
 /// whole repo must not make every other file a part of it.
-fn run_until_settled(context: &Context, tree: &HookTree, hook: &Hook, parent: &Oid) -> Result<(Option<Refusal>, bool)> {
+fn run_until_settled(
+    context: &Context,
+    tree: &HookTree,
+    hook: &Hook,
+    parent: &Oid,
+) -> Result<(Option<Refusal>, bool)> {
     let git = &context.repo.git;
-    let own_paths: HashSet<PathBuf> = git.changes(parent, &tree.laid)?.into_iter().map(|change| change.path).collect();
+    let own_paths: HashSet<PathBuf> = git
+        .changes(parent, &tree.laid)?
+        .into_iter()
+        .map(|change| change.path)
+        .collect();
     let at_first = git.tree_of(&tree.laid)?;
 
     let (mut staged, mut refusal) = (at_first.clone(), None);
@@ -78,16 +93,24 @@ fn run_until_settled(context: &Context, tree: &HookTree, hook: &Hook, parent: &O
 fn collect_rewrites(context: &Context, tree: &HookTree, commit: &Oid) -> Result<Option<Oid>> {
     let repo = context.repo;
     tree.git.discard_unstaged()?;
-    let Some(files) = tree.slot.rewritten_files(repo, &tree.laid)? else { return Ok(None) };
+    let Some(files) = tree.slot.rewritten_files(repo, &tree.laid)? else {
+        return Ok(None);
+    };
 
     let (changes, scripts) = (repo.git.changes(&tree.laid, &files)?, repo.hook_scripts()?);
-    let rewrites = changes.iter().filter(|change| !changes_hook(change, &scripts));
-    let edits: Vec<_> = rewrites.map(|change| (change.path.as_path(), change.new.as_ref())).collect();
+    let rewrites = changes
+        .iter()
+        .filter(|change| !changes_hook(change, &scripts));
+    let edits: Vec<_> = rewrites
+        .map(|change| (change.path.as_path(), change.new.as_ref()))
+        .collect();
     if edits.is_empty() {
         return Ok(None);
     }
     let rewritten = repo.edit_tree(commit, &edits)?;
-    repo.git.scratch_commit(&rewritten, &[context.target], &repo.message(commit)?).map(Some)
+    repo.git
+        .scratch_commit(&rewritten, &[context.target], &repo.message(commit)?)
+        .map(Some)
 }
 
 fn trial(context: &Context, hook: &Hook, parent: &Oid, commit: &Oid) -> Result<Option<Refusal>> {
@@ -99,14 +122,35 @@ fn trial(context: &Context, hook: &Hook, parent: &Oid, commit: &Oid) -> Result<O
 fn trial_on_sample(context: &Context, hook: &Hook, commit: &Oid) -> Result<Option<Refusal>> {
     let (repo, target) = (context.repo, context.target);
     let changes = repo.git.changes(target, commit)?;
-    let extensions: HashSet<_> = changes.iter().map(|change| change.path.extension()).collect();
+    let extensions: HashSet<_> = changes
+        .iter()
+        .map(|change| change.path.extension())
+        .collect();
 
     let mut sample = repo.git.entries(target)?;
     sample.retain(|entry| !entry.is_submodule());
-    if sample.iter().any(|entry| extensions.contains(&entry.path.extension())) {
+    if sample
+        .iter()
+        .any(|entry| extensions.contains(&entry.path.extension()))
+    {
         sample.retain(|entry| extensions.contains(&entry.path.extension()));
     }
-    let removals: Vec<_> = sample.iter().take(SAMPLE_SIZE).map(|entry| (entry.path.as_path(), None)).collect();
-    let parent = repo.git.scratch_commit(&repo.edit_tree(target, &removals)?, &[target], "Leave some files out")?;
-    trial(context, hook, &parent, &repo.git.scratch_commit(&repo.git.tree_of(target)?, &[&parent], "Put them back")?)
+    let removals: Vec<_> = sample
+        .iter()
+        .take(SAMPLE_SIZE)
+        .map(|entry| (entry.path.as_path(), None))
+        .collect();
+    let parent = repo.git.scratch_commit(
+        &repo.edit_tree(target, &removals)?,
+        &[target],
+        "Leave some files out",
+    )?;
+    trial(
+        context,
+        hook,
+        &parent,
+        &repo
+            .git
+            .scratch_commit(&repo.git.tree_of(target)?, &[&parent], "Put them back")?,
+    )
 }

@@ -20,9 +20,16 @@ pub(super) fn prepare(host: &Host, slot: &Slot) -> Result<PathBuf> {
     let (home, stamp) = (slot.own("pre-commit"), slot.own("pre-commit-seed"));
     let default_home = || Some(host.folder("XDG_CACHE_HOME", ".cache")?.join("pre-commit"));
     let users_home = host.var(VARIABLE).map(PathBuf::from).or_else(default_home);
-    let users_list = users_home.map(|folder| folder.join(DATABASE)).filter(|list| files::is_real_file(list));
+    let users_list = users_home
+        .map(|folder| folder.join(DATABASE))
+        .filter(|list| files::is_real_file(list));
 
-    let version = format!("{:?}", users_list.as_ref().and_then(|list| list.metadata().ok()?.modified().ok()));
+    let version = format!(
+        "{:?}",
+        users_list
+            .as_ref()
+            .and_then(|list| list.metadata().ok()?.modified().ok())
+    );
     if files::is_real_dir(&home) && files::read(&stamp)?.as_deref() == Some(version.as_bytes()) {
         return Ok(home);
     }

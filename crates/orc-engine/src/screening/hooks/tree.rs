@@ -30,20 +30,46 @@ pub(super) struct HookTree<'a> {
 impl<'a> HookTree<'a> {
     /// Checks `commit` out, with the target's version of every hook. `origin/<base>` is at `remote_base`.
     pub fn checked_out(context: &Context<'a>, commit: &Oid, remote_base: &Oid) -> Result<Self> {
-        let Context { ws, repo, base_name, needs, watch, .. } = *context;
+        let Context {
+            ws,
+            repo,
+            base_name,
+            needs,
+            watch,
+            ..
+        } = *context;
         let laid = with_targets_hooks(context, commit)?;
         // Hooks often forbid commits on the base, which no worker makes.
-        let branch = &if context.branch == base_name { Branch::new("orc/candidate") } else { context.branch.clone() };
+        let branch = &if context.branch == base_name {
+            Branch::new("orc/candidate")
+        } else {
+            context.branch.clone()
+        };
         let slot = Slot::take_near(ws.machine()?, repo, Purpose::Check, context.target)?;
-        slot.check_out(&TreeSpec { repo, commit: &laid, branch, base: (base_name, remote_base), extra: None, needs })?;
+        slot.check_out(&TreeSpec {
+            repo,
+            commit: &laid,
+            branch,
+            base: (base_name, remote_base),
+            extra: None,
+            needs,
+        })?;
         // A `setup` that fails is for the checks to report. Many hooks do without it.
         orc_exec::checks::set_up(ws.machine()?, &slot, repo, watch)?;
 
         let folder = slot.tree(&repo.name);
         install::copy_hooks(repo, &folder)?;
         let model = slot.program(repo, Vec::new(), Access::Write)?;
-        let git = repo.git.for_tree(&folder.join(".git"), &folder).confined(model, slot.busy());
-        Ok(Self { context: *context, slot, laid, git })
+        let git = repo
+            .git
+            .for_tree(&folder.join(".git"), &folder)
+            .confined(model, slot.busy());
+        Ok(Self {
+            context: *context,
+            slot,
+            laid,
+            git,
+        })
     }
 
     /// Has the change from `parent` to `commit` staged, as it is just before `git commit`.
@@ -60,7 +86,10 @@ impl<'a> HookTree<'a> {
     /// Writes a file in the tree's git directory, wherever a hook may have pointed its name.
     pub fn write_git_file(&self, name: &str, content: &str) -> Result<PathBuf> {
         if !files::is_plain_folder(self.slot.path(), self.git.dir()) {
-            let message = format!("a hook has removed the git directory of {}", self.folder().display());
+            let message = format!(
+                "a hook has removed the git directory of {}",
+                self.folder().display()
+            );
             return Err(Error::failed(Code::Hook, message));
         }
         let path = self.git.dir().join(name);
@@ -70,11 +99,23 @@ impl<'a> HookTree<'a> {
     }
 
     /// Runs a hook as git would, and gives its refusal if it fails.
-    pub fn run(&self, hook: &Hook, arguments: &[&str], stdin: Option<&str>) -> Result<Option<Refusal>> {
+    pub fn run(
+        &self,
+        hook: &Hook,
+        arguments: &[&str],
+        stdin: Option<&str>,
+    ) -> Result<Option<Refusal>> {
         let Context { ws, watch, .. } = self.context;
-        let stdin = stdin.map(|text| self.write_git_file("HOOK_INPUT", text)).transpose()?;
+        let stdin = stdin
+            .map(|text| self.write_git_file("HOOK_INPUT", text))
+            .transpose()?;
         let job = Job::new(self.program(hook, arguments)?, ws.config.run.timeout.0);
-        let job = Job { cancel: Some(watch.cancel), busy: Some(self.slot.busy()), stdin, ..job };
+        let job = Job {
+            cancel: Some(watch.cancel),
+            busy: Some(self.slot.busy()),
+            stdin,
+            ..job
+        };
 
         watch.output(&super::name_of(hook));
         // A scanner prints the secret that it has found, so the output goes to no log.
@@ -91,11 +132,18 @@ impl<'a> HookTree<'a> {
             _ => None,
         };
         if files::is_full(self.slot.path()) {
-            return Err(Error::disk_full(format!("{} ran out of space", super::name_of(hook))));
+            return Err(Error::disk_full(format!(
+                "{} ran out of space",
+                super::name_of(hook)
+            )));
         }
         let output = redact(&plain(&String::from_utf8_lossy(&output)));
         let excerpt = &output[output.ceil_char_boundary(output.len().saturating_sub(EXCERPT))..];
-        Ok(Some(Refusal { hook: hook.clone(), exit_code, output: excerpt.trim().into() }))
+        Ok(Some(Refusal {
+            hook: hook.clone(),
+            exit_code,
+            output: excerpt.trim().into(),
+        }))
     }
 
     fn program(&self, hook: &Hook, arguments: &[&str]) -> Result<Program> {
@@ -104,12 +152,20 @@ impl<'a> HookTree<'a> {
         // Like git, the shell runs a script that has no `#!` line itself.
         let (script, name) = match &hook.name {
             Some(name) => {
-                let command = hook.text.replace(&format!("{}/", repo.root.display()), "./");
+                let command = hook
+                    .text
+                    .replace(&format!("{}/", repo.root.display()), "./");
                 (format!("{command} \"$@\""), name.clone())
             }
             None => {
-                let folder = hooks.in_tree.as_ref().map_or(hooks.path.clone(), |folder| self.folder().join(folder));
-                (r#""$0" "$@""#.into(), folder.join(hook.event).to_string_lossy().into_owned())
+                let folder = hooks
+                    .in_tree
+                    .as_ref()
+                    .map_or(hooks.path.clone(), |folder| self.folder().join(folder));
+                (
+                    r#""$0" "$@""#.into(),
+                    folder.join(hook.event).to_string_lossy().into_owned(),
+                )
             }
         };
         let mut argv = vec!["sh".into(), "-c".into(), script, name];
@@ -120,14 +176,23 @@ impl<'a> HookTree<'a> {
             program.allow(|rules| rules.read([&hooks.path]));
         }
         let home = pre_commit_home::prepare(self.context.ws.host(), &self.slot)?;
-        program.set(pre_commit_home::VARIABLE, &home).allow(|rules| rules.write([&home]));
+        program
+            .set(pre_commit_home::VARIABLE, &home)
+            .allow(|rules| rules.write([&home]));
         // orc uploads to Git LFS itself, with the credentials that no hook gets.
-        program.set("GIT_LFS_SKIP_PUSH", "1").set("GIT_EDITOR", ":").set("GIT_PREFIX", "");
+        program
+            .set("GIT_LFS_SKIP_PUSH", "1")
+            .set("GIT_EDITOR", ":")
+            .set("GIT_PREFIX", "");
 
         let inherited = program.env.get(std::ffi::OsStr::new("GIT_CONFIG_COUNT"));
-        let mut count: usize = inherited.and_then(|count| count.to_str()?.parse().ok()).unwrap_or(0);
+        let mut count: usize = inherited
+            .and_then(|count| count.to_str()?.parse().ok())
+            .unwrap_or(0);
         for (key, value) in repo.settings_for_hooks()? {
-            program.set(format!("GIT_CONFIG_KEY_{count}"), key).set(format!("GIT_CONFIG_VALUE_{count}"), value);
+            program
+                .set(format!("GIT_CONFIG_KEY_{count}"), key)
+                .set(format!("GIT_CONFIG_VALUE_{count}"), value);
             count += 1;
         }
         program.set("GIT_CONFIG_COUNT", count.to_string());
@@ -137,7 +202,10 @@ impl<'a> HookTree<'a> {
 
 /// Whether a change is to a hook. A file in the place of a folder above one may be a symlink.
 pub(super) fn changes_hook(change: &Changed, scripts: &[String]) -> bool {
-    scripts.iter().map(Path::new).any(|script| change.path.starts_with(script) || script.starts_with(&change.path))
+    scripts
+        .iter()
+        .map(Path::new)
+        .any(|script| change.path.starts_with(script) || script.starts_with(&change.path))
 }
 
 /// `commit`, or a child of it in which every hook is as the target has it.
@@ -147,10 +215,18 @@ fn with_targets_hooks(context: &Context, commit: &Oid) -> Result<Oid> {
         return Ok(commit.clone());
     }
     let changes = repo.git.changes(context.target, commit)?;
-    let to_hooks = changes.iter().filter(|change| changes_hook(change, &scripts));
-    let edits: Vec<_> = to_hooks.map(|change| (change.path.as_path(), change.old.as_ref())).collect();
+    let to_hooks = changes
+        .iter()
+        .filter(|change| changes_hook(change, &scripts));
+    let edits: Vec<_> = to_hooks
+        .map(|change| (change.path.as_path(), change.old.as_ref()))
+        .collect();
     if edits.is_empty() {
         return Ok(commit.clone());
     }
-    repo.git.scratch_commit(&repo.edit_tree(commit, &edits)?, &[commit], "Keep the hooks of the target")
+    repo.git.scratch_commit(
+        &repo.edit_tree(commit, &edits)?,
+        &[commit],
+        "Keep the hooks of the target",
+    )
 }

@@ -35,26 +35,44 @@ pub struct Kept {
 
 impl Kept {
     pub fn pack(&self) -> Result<Option<File>> {
-        self.machine.repo(&self.repo)?.pack(std::slice::from_ref(&self.commit), std::slice::from_ref(&self.base))
+        self.machine.repo(&self.repo)?.pack(
+            std::slice::from_ref(&self.commit),
+            std::slice::from_ref(&self.base),
+        )
     }
 
     pub fn forget(&self) -> Result<()> {
-        self.machine.repo(&self.repo)?.delete_ref(&self.git_ref, None)
+        self.machine
+            .repo(&self.repo)?
+            .delete_ref(&self.git_ref, None)
     }
 }
 
 fn trees<'a>(machine: &'a Machine, commits: &Commits) -> Result<Trees<'a>> {
-    commits.iter().map(|(name, commit)| Ok((machine.repo(name)?, commit.clone()))).collect()
+    commits
+        .iter()
+        .map(|(name, commit)| Ok((machine.repo(name)?, commit.clone())))
+        .collect()
 }
 
-pub fn carry_out(machine: &Arc<Machine>, order: Order, outbox: &Outbox, cancel: &Cancel) -> Result<Outcome> {
+pub fn carry_out(
+    machine: &Arc<Machine>,
+    order: Order,
+    outbox: &Outbox,
+    cancel: &Cancel,
+) -> Result<Outcome> {
     // A slot that cannot be removed costs disk, and no work.
     let _ = tree::trim(machine, false, false);
     let (base, own, before) = match order {
         Order::Attempt(order) => {
-            return attempt(machine, *order, outbox, Watch::new(cancel, &|_| {})).map(Outcome::Attempt);
+            return attempt(machine, *order, outbox, Watch::new(cancel, &|_| {}))
+                .map(Outcome::Attempt);
         }
-        Order::Checks { base, trees, before } => (base, trees, before),
+        Order::Checks {
+            base,
+            trees,
+            before,
+        } => (base, trees, before),
     };
     let subject = Subject {
         suite: base.map_or(Suite::Across, Suite::Repo),
@@ -69,18 +87,48 @@ pub fn carry_out(machine: &Arc<Machine>, order: Order, outbox: &Outbox, cancel: 
     let with_output = |result: orc_model::records::CheckResult| {
         let log = machine.records_dir().join(&result.log);
         let output = String::from_utf8_lossy(&files::read(&log)?.unwrap_or_default()).into_owned();
-        Ok((result, if log.is_file() { files::remove(&log).map(|()| output)? } else { output }))
+        Ok((
+            result,
+            if log.is_file() {
+                files::remove(&log).map(|()| output)?
+            } else {
+                output
+            },
+        ))
     };
     let results = checks::run_here(machine, &subject, Watch::new(cancel, &relay))?;
-    results.into_iter().map(with_output).collect::<Result<_>>().map(Outcome::Checks)
+    results
+        .into_iter()
+        .map(with_output)
+        .collect::<Result<_>>()
+        .map(Outcome::Checks)
 }
 
-fn attempt(machine: &Arc<Machine>, mut order: AttemptOrder, outbox: &Outbox, watch: Watch) -> Result<Attempted> {
+fn attempt(
+    machine: &Arc<Machine>,
+    mut order: AttemptOrder,
+    outbox: &Outbox,
+    watch: Watch,
+) -> Result<Attempted> {
     let (repo, (base_name, base)) = (machine.repo(&order.repo)?, &order.base);
-    let installed = || Agent::installed(&machine.config, machine.host(), machine.root(), &order.agent);
-    let agent = &order.exec.as_deref().map(Agent::shell).map_or_else(installed, Ok)?;
+    let installed = || {
+        Agent::installed(
+            &machine.config,
+            machine.host(),
+            machine.root(),
+            &order.agent,
+        )
+    };
+    let agent = &order
+        .exec
+        .as_deref()
+        .map(Agent::shell)
+        .map_or_else(installed, Ok)?;
     let slot = &Slot::take_near(machine, repo, Purpose::Work, base)?;
-    let extra = order.extra.as_ref().map(|(name, commit)| (name.clone(), commit));
+    let extra = order
+        .extra
+        .as_ref()
+        .map(|(name, commit)| (name.clone(), commit));
     slot.check_out(&TreeSpec {
         repo,
         commit: &order.start,
@@ -90,13 +138,29 @@ fn attempt(machine: &Arc<Machine>, mut order: AttemptOrder, outbox: &Outbox, wat
         needs: &trees(machine, &order.needs)?,
     })?;
     if let Some(failed) = checks::set_up(machine, slot, repo, watch)? {
-        return Err(Error::failed(Code::Setup, failed.describe(" as the tree's setup")));
+        return Err(Error::failed(
+            Code::Setup,
+            failed.describe(" as the tree's setup"),
+        ));
     }
 
-    order.assignment.prompt = order.assignment.prompt.replace(TREE, &slot.tree(&repo.name).to_string_lossy());
+    order.assignment.prompt = order
+        .assignment
+        .prompt
+        .replace(TREE, &slot.tree(&repo.name).to_string_lossy());
     let mut program = slot.program(repo, Vec::new(), order.access)?;
-    let (prompt, channel) = order.assignment.install(machine.host(), agent, slot, &mut program)?;
-    let start = Start { budget_usd: order.budget_usd, agent, continues: false, resume: None, slot, program, prompt };
+    let (prompt, channel) = order
+        .assignment
+        .install(machine.host(), agent, slot, &mut program)?;
+    let start = Start {
+        budget_usd: order.budget_usd,
+        agent,
+        continues: false,
+        resume: None,
+        slot,
+        program,
+        prompt,
+    };
     // A worker that waits prints nothing, and must not be ended for orc's absence.
     let patience = Period(LONGEST_CALL.min(machine.config.run.silence.0 / 2));
     let end = channel.serve_during(&|args| outbox.call(args, patience), || {
@@ -108,14 +172,24 @@ fn attempt(machine: &Arc<Machine>, mut order: AttemptOrder, outbox: &Outbox, wat
         end
     })?;
 
-    let git_ref = machine.pool().saved_ref(&ulid::Ulid::generate().to_string());
-    let (snapshot, unfinished) =
-        slot.snapshot_with_unfinished(repo, base, &git_ref, &order.title).or_else(|error| {
+    let git_ref = machine
+        .pool()
+        .saved_ref(&ulid::Ulid::generate().to_string());
+    let (snapshot, unfinished) = slot
+        .snapshot_with_unfinished(repo, base, &git_ref, &order.title)
+        .or_else(|error| {
             // Out of the pool, where the next job would recycle it.
-            let aside = machine.pool().dir().with_extension(UNSAVED).join(ulid::Ulid::generate().to_string());
+            let aside = machine
+                .pool()
+                .dir()
+                .with_extension(UNSAVED)
+                .join(ulid::Ulid::generate().to_string());
             files::relocate(&slot.tree(&repo.name), &aside)?;
-            Err(Error::failed(Code::Snapshot, format!("cannot save the worker's tree: {error}"))
-                .hint(format!("it is kept there in {}", aside.display())))
+            Err(Error::failed(
+                Code::Snapshot,
+                format!("cannot save the worker's tree: {error}"),
+            )
+            .hint(format!("it is kept there in {}", aside.display())))
         })?;
     if let Some(commit) = snapshot.kept.clone() {
         outbox.keep(Kept {

@@ -25,24 +25,53 @@ fn parse(text: &str) -> Result<Config> {
 
 /// With it comes the file that keeps it from being pruned.
 pub fn open(host: &Host, dir: &Path, setting: &Setting) -> Result<(Machine, File)> {
-    let (root, mut config, mut members) = (dir.join(sanitize(&setting.store)), parse(&setting.config)?, Vec::new());
+    let (root, mut config, mut members) = (
+        dir.join(sanitize(&setting.store)),
+        parse(&setting.config)?,
+        Vec::new(),
+    );
     pruning::prune(host, dir);
     let held = pruning::hold(&root)?;
-    for Mirrored { name, object_format, config: own } in &setting.repos {
+    for Mirrored {
+        name,
+        object_format,
+        config: own,
+    } in &setting.repos
+    {
         let folder = root.join(name.as_str());
         if !folder.exists() {
             Repo::create_mirror(host, &folder, object_format)?;
         }
-        let damaged =
-            || Error::failed(Code::Node, format!("the mirror {} is damaged", folder.display())).hint("delete it");
+        let damaged = || {
+            Error::failed(
+                Code::Node,
+                format!("the mirror {} is damaged", folder.display()),
+            )
+            .hint("delete it")
+        };
         members.push(RepoLocation::at(&folder).ok_or_else(damaged)?);
-        config.members.extend(own.as_deref().map(parse).transpose()?.map(|own| (name.clone(), own)));
+        config.members.extend(
+            own.as_deref()
+                .map(parse)
+                .transpose()?
+                .map(|own| (name.clone(), own)),
+        );
     }
     // Its other mirrors are no business of this job's.
-    config.sandbox.hidden.push(dir.to_string_lossy().into_owned());
+    config
+        .sandbox
+        .hidden
+        .push(dir.to_string_lossy().into_owned());
     let root = root.canonicalize().unwrap_or(root);
     let (host, records_dir) = (Arc::new(host.clone()), root.join(STATE));
-    let repo = |found: &RepoLocation| Repo::new(&host, found, config.repo(&found.name), config.run.git_timeout.0);
+    let repo = |found: &RepoLocation| {
+        Repo::new(
+            &host,
+            found,
+            config.repo(&found.name),
+            config.run.git_timeout.0,
+        )
+    };
     let repos = Repos::new(root.clone(), members.iter().map(repo).collect());
     for repo in repos.all() {
         // What stays is in nobody's way yet, and a command that meets such a lock reports it.
@@ -62,7 +91,11 @@ pub fn open(host: &Host, dir: &Path, setting: &Setting) -> Result<(Machine, File
 }
 
 pub fn tips(machine: &Machine, setting: &Setting) -> Result<Vec<Vec<Oid>>> {
-    setting.repos.iter().map(|mirrored| machine.repo(&mirrored.name)?.received()).collect()
+    setting
+        .repos
+        .iter()
+        .map(|mirrored| machine.repo(&mirrored.name)?.received())
+        .collect()
 }
 
 pub fn receive(machine: &Machine, order: &Order, packs: Vec<Option<File>>) -> Result<()> {

@@ -43,30 +43,60 @@ struct Node {
 }
 
 pub fn main(mut host: Host) -> Result<()> {
-    let var = |name| host.var(name).map(|value| value.to_string_lossy().into_owned());
+    let var = |name| {
+        host.var(name)
+            .map(|value| value.to_string_lossy().into_owned())
+    };
     let needed = |name| {
-        var(name).ok_or_else(|| Error::usage(Code::Usage, format!("{name} is not set; only a job of orc's runs this")))
+        var(name).ok_or_else(|| {
+            Error::usage(
+                Code::Usage,
+                format!("{name} is not set; only a job of orc's runs this"),
+            )
+        })
     };
     let (wanted, own) = (needed(variable::VERSION)?, wire::VERSION);
     if wanted != own {
-        return Err(Error::failed(Code::Version, format!("this node has orc {own}, and the run has orc {wanted}")));
+        return Err(Error::failed(
+            Code::Version,
+            format!("this node has orc {own}, and the run has orc {wanted}"),
+        ));
     }
-    let (address, digest, dir) = (needed(variable::ADDRESS)?, needed(variable::DIGEST)?, needed(variable::DIR)?);
-    let dir =
-        dir.strip_prefix("~/").zip(host.home()).map_or_else(|| PathBuf::from(&dir), |(below, home)| home.join(below));
+    let (address, digest, dir) = (
+        needed(variable::ADDRESS)?,
+        needed(variable::DIGEST)?,
+        needed(variable::DIR)?,
+    );
+    let dir = dir
+        .strip_prefix("~/")
+        .zip(host.home())
+        .map_or_else(|| PathBuf::from(&dir), |(below, home)| home.join(below));
     if !dir.is_absolute() {
         return Err(Error::usage(
             Code::Config,
-            format!("{} is no full path; set HOME for Nomad, or `nomad.dir`", dir.display()),
+            format!(
+                "{} is no full path; set HOME for Nomad, or `nomad.dir`",
+                dir.display()
+            ),
         ));
     }
     let tls = var(variable::CERT).zip(var(variable::KEY));
-    let tls = tls.map(|(certificate, key)| wire::server_tls(Path::new(&certificate), Path::new(&key))).transpose()?;
-    host.env.retain(|name, _| !name.as_encoded_bytes().starts_with(b"ORC_NODE_"));
+    let tls = tls
+        .map(|(certificate, key)| wire::server_tls(Path::new(&certificate), Path::new(&key)))
+        .transpose()?;
+    host.env
+        .retain(|name, _| !name.as_encoded_bytes().starts_with(b"ORC_NODE_"));
     let listener = TcpListener::bind(&address).at("listen on", &address)?;
 
     let (signals, cancel) = (Cancel::on_signals()?, Cancel::new()?);
-    let node = Arc::new(Node { host, dir, digest, cancel, outbox: Outbox::new(), held: OnceLock::new() });
+    let node = Arc::new(Node {
+        host,
+        dir,
+        digest,
+        cancel,
+        outbox: Outbox::new(),
+        held: OnceLock::new(),
+    });
     let shared = Arc::clone(&node);
     std::thread::spawn(move || {
         for socket in listener.incoming().flatten() {
@@ -94,11 +124,18 @@ pub fn main(mut host: Host) -> Result<()> {
 }
 
 impl Node {
-    fn serve(self: Arc<Self>, socket: TcpStream, tls: Option<Arc<rustls::ServerConfig>>) -> io::Result<()> {
+    fn serve(
+        self: Arc<Self>,
+        socket: TcpStream,
+        tls: Option<Arc<rustls::ServerConfig>>,
+    ) -> io::Result<()> {
         socket.set_read_timeout(Some(GREETING))?;
         let mut link = Link::from_orc(socket.try_clone()?, tls)?;
         // Digests are compared, so the time that this takes says nothing of the secret.
-        if wire::digest(&String::from_utf8_lossy(&link.receive_bytes(wire::GREETING)?)) != self.digest {
+        if wire::digest(&String::from_utf8_lossy(
+            &link.receive_bytes(wire::GREETING)?,
+        )) != self.digest
+        {
             return Ok(());
         }
         socket.set_read_timeout(None)?;
@@ -113,7 +150,11 @@ impl Node {
                     let (news, output) = self.outbox.news(from, reply);
                     link.send(&news).and_then(|()| link.send_bytes(&output))?;
                 }
-                Request::Collect => link.send_file(self.outbox.kept().and_then(|kept| kept.pack().ok().flatten()))?,
+                Request::Collect => link.send_file(
+                    self.outbox
+                        .kept()
+                        .and_then(|kept| kept.pack().ok().flatten()),
+                )?,
                 Request::Done => {
                     let _ = self.outbox.kept().map(|kept| kept.forget());
                     let answered = link.send(&());
@@ -134,18 +175,32 @@ impl Node {
             Err(error) => return link.send(&Tips::Err(error.into())),
         };
         link.send(&Tips::Ok(tips))?;
-        let packs = setting.repos.iter().map(|_| link.receive_file(machine.root())).collect::<io::Result<Vec<_>>>()?;
+        let packs = setting
+            .repos
+            .iter()
+            .map(|_| link.receive_file(machine.root()))
+            .collect::<io::Result<Vec<_>>>()?;
         let order: Order = link.receive()?;
         let received = mirror::receive(&machine, &order, packs).map_err(Fault::from);
         if received.is_ok() && self.outbox.begin() {
             let (node, machine) = (Arc::clone(self), Arc::new(machine));
             std::thread::spawn(move || {
-                let carry_out =
-                    std::panic::AssertUnwindSafe(|| execute::carry_out(&machine, order, &node.outbox, &node.cancel));
-                let outcome = std::panic::catch_unwind(carry_out)
-                    .unwrap_or_else(|_| Err(Error::failed(Code::Internal, "orc has hit a bug of its own")));
-                let outcome = outcome
-                    .or_else(|error| if error.code == Code::Interrupted { Ok(Outcome::Stopped) } else { Err(error) });
+                let carry_out = std::panic::AssertUnwindSafe(|| {
+                    execute::carry_out(&machine, order, &node.outbox, &node.cancel)
+                });
+                let outcome = std::panic::catch_unwind(carry_out).unwrap_or_else(|_| {
+                    Err(Error::failed(
+                        Code::Internal,
+                        "orc has hit a bug of its own",
+                    ))
+                });
+                let outcome = outcome.or_else(|error| {
+                    if error.code == Code::Interrupted {
+                        Ok(Outcome::Stopped)
+                    } else {
+                        Err(error)
+                    }
+                });
                 node.outbox.finish(outcome.map_err(Fault::from));
             });
         }

@@ -50,7 +50,13 @@ pub struct State {
 
 impl Outbox {
     pub fn new() -> Self {
-        Self { held: Mutex::new(Held { created: Some(Instant::now()), ..Held::default() }), changed: Condvar::new() }
+        Self {
+            held: Mutex::new(Held {
+                created: Some(Instant::now()),
+                ..Held::default()
+            }),
+            changed: Condvar::new(),
+        }
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut Held) -> T) -> T {
@@ -83,9 +89,15 @@ impl Outbox {
 
     /// Waits for orc's reply to a command line of `bd`, while the worker lives and `patience` lasts.
     pub fn call(&self, args: Vec<String>, patience: Period) -> Reply {
-        self.change(|held| (held.calls, held.call, held.reply) = (held.calls + 1, Some(args), None));
+        self.change(|held| {
+            (held.calls, held.call, held.reply) = (held.calls + 1, Some(args), None)
+        });
         let mut held = self.held.lock();
-        self.changed.wait_while_for(&mut held, |held| held.reply.is_none() && !held.has_hung_up, patience.0);
+        self.changed.wait_while_for(
+            &mut held,
+            |held| held.reply.is_none() && !held.has_hung_up,
+            patience.0,
+        );
         held.call = None;
         held.reply.take().unwrap_or_else(|| {
             Reply::failure(if held.has_hung_up {
@@ -122,13 +134,18 @@ impl Outbox {
     /// What there is from the piece `from` on, as soon as there is something.
     pub fn news(&self, from: usize, reply: Option<(u64, Reply)>) -> (News, Vec<u8>) {
         self.change(|held| {
-            if let Some((_, reply)) = reply.filter(|(number, _)| *number == held.calls && held.call.is_some()) {
+            if let Some((_, reply)) =
+                reply.filter(|(number, _)| *number == held.calls && held.call.is_some())
+            {
                 (held.call, held.reply) = (None, Some(reply));
             }
         });
         let mut held = self.held.lock();
-        let is_quiet =
-            |held: &mut Held| from >= held.dropped + held.output.len() && held.call.is_none() && held.outcome.is_none();
+        let is_quiet = |held: &mut Held| {
+            from >= held.dropped + held.output.len()
+                && held.call.is_none()
+                && held.outcome.is_none()
+        };
         self.changed.wait_while_for(&mut held, is_quiet, POLL);
         let (first, mut bytes, mut output) = (from.max(held.dropped), Vec::new(), Vec::new());
         for (stream, piece) in held.output.iter().skip(first - held.dropped) {
@@ -144,12 +161,21 @@ impl Outbox {
             .as_ref()
             .filter(|_| next >= held.dropped + held.output.len())
             .map(|(_, outcome)| outcome.clone());
-        (News { output, next, call: held.call.clone().map(|args| (held.calls, args)), outcome }, bytes)
+        (
+            News {
+                output,
+                next,
+                call: held.call.clone().map(|args| (held.calls, args)),
+                outcome,
+            },
+            bytes,
+        )
     }
 
     pub fn wait_for_end(&self, limit: Duration) -> State {
         let mut held = self.held.lock();
-        self.changed.wait_while_for(&mut held, |held| !held.is_done, limit);
+        self.changed
+            .wait_while_for(&mut held, |held| !held.is_done, limit);
         let since = held.outcome.as_ref().map(|(at, _)| *at).or(held.created);
         State {
             has_begun: held.has_begun,

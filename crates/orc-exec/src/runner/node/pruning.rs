@@ -30,8 +30,15 @@ const RENEWED_AFTER: Duration = DAY.saturating_mul(90);
 pub fn hold(root: &Path) -> Result<File> {
     let path = root.with_extension(USED);
     files::create_parent(&path)?;
-    let file = File::options().read(true).append(true).create(true).open(&path).at("open", &path)?;
-    file.lock_shared().and_then(|()| file.set_modified(SystemTime::now())).at("lock", &path)?;
+    let file = File::options()
+        .read(true)
+        .append(true)
+        .create(true)
+        .open(&path)
+        .at("open", &path)?;
+    file.lock_shared()
+        .and_then(|()| file.set_modified(SystemTime::now()))
+        .at("lock", &path)?;
     if !root.join(MADE).exists() {
         files::write(&root.join(MADE), "")?;
     }
@@ -41,18 +48,26 @@ pub fn hold(root: &Path) -> Result<File> {
 /// Names the pool of the mirror at `root`. Several nodes may share a home folder, with each other and with the user.
 pub fn pool_id(root: &Path) -> String {
     let root = root.canonicalize().unwrap_or_else(|_| root.into());
-    format!("node-{}", hex::encode(&Sha256::digest(root.as_os_str().as_encoded_bytes())[..5]))
+    format!(
+        "node-{}",
+        hex::encode(&Sha256::digest(root.as_os_str().as_encoded_bytes())[..5])
+    )
 }
 
 /// What cannot be removed costs disk and no work, and the next job tries again.
 pub fn prune(host: &Host, dir: &Path) {
-    for used in files::children(dir).iter().filter(|path| path.extension().is_some_and(|end| end == USED)) {
+    for used in files::children(dir)
+        .iter()
+        .filter(|path| path.extension().is_some_and(|end| end == USED))
+    {
         let _ = prune_one(host, used);
     }
 }
 
 fn prune_one(host: &Host, used: &Path) -> Result<()> {
-    let Some(_alone) = files::Lock::try_take(used)? else { return Ok(()) };
+    let Some(_alone) = files::Lock::try_take(used)? else {
+        return Ok(());
+    };
     let root = &used.with_extension("");
     let is_unused = is_older(used, UNUSED_FOR);
     if !is_unused && !is_older(&root.join(MADE), RENEWED_AFTER) {
@@ -60,21 +75,36 @@ fn prune_one(host: &Host, used: &Path) -> Result<()> {
     }
     let pool = host.state_home()?.join("pools").join(pool_id(root));
     // A tree that was set aside reads the mirror's objects.
-    let is_needed = !files::children(&pool.with_extension(UNSAVED)).is_empty() || has_unfetched_work(host, root)?;
+    let is_needed = !files::children(&pool.with_extension(UNSAVED)).is_empty()
+        || has_unfetched_work(host, root)?;
     if is_unused || !is_needed {
         remove_whole(&pool)?;
     }
-    if is_needed { Ok(()) } else { remove_whole(root) }
+    if is_needed {
+        Ok(())
+    } else {
+        remove_whole(root)
+    }
 }
 
 fn is_older(file: &Path, age: Duration) -> bool {
-    file.metadata().and_then(|file| file.modified()).is_ok_and(|at| at.elapsed().is_ok_and(|since| since > age))
+    file.metadata()
+        .and_then(|file| file.modified())
+        .is_ok_and(|at| at.elapsed().is_ok_and(|since| since > age))
 }
 
 fn has_unfetched_work(host: &Host, root: &Path) -> Result<bool> {
     let (host, defaults) = (Arc::new(host.clone()), Config::default());
-    for found in files::children(root).iter().filter_map(|folder| RepoLocation::at(folder)) {
-        let repo = Repo::new(&host, &found, defaults.repo(&found.name), defaults.run.git_timeout.0);
+    for found in files::children(root)
+        .iter()
+        .filter_map(|folder| RepoLocation::at(folder))
+    {
+        let repo = Repo::new(
+            &host,
+            &found,
+            defaults.repo(&found.name),
+            defaults.run.git_timeout.0,
+        );
         if !repo.git.refs(&["refs/orc/saved"])?.is_empty() {
             return Ok(true);
         }

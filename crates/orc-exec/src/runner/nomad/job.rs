@@ -17,9 +17,13 @@ const KILL_TIMEOUT_NS: u64 = 25_000_000_000;
 /// It gets the most that any of `repos` asks for, and the constraints of all.
 pub fn describe(nomad: &Nomad, job: &RemoteJob, repos: &[&Repo], shunned: &[String]) -> Value {
     let settings = &nomad.settings;
-    let constraints = repos.iter().flat_map(|repo| &repo.settings.constraints).map(|constraint| &constraint.0);
-    let constraints =
-        constraints.map(|[left, operator, right]| json!({"LTarget": left, "Operand": operator, "RTarget": right}));
+    let constraints = repos
+        .iter()
+        .flat_map(|repo| &repo.settings.constraints)
+        .map(|constraint| &constraint.0);
+    let constraints = constraints.map(
+        |[left, operator, right]| json!({"LTarget": left, "Operand": operator, "RTarget": right}),
+    );
     let shun = |node| json!({"LTarget": "${node.unique.id}", "Operand": "=", "RTarget": node, "Weight": -100});
     let mut env = json!({
         variable::VERSION: wire::VERSION,
@@ -35,7 +39,10 @@ pub fn describe(nomad: &Nomad, job: &RemoteJob, repos: &[&Repo], shunned: &[Stri
         let text = format!("{{{{ with nomadVar {} }}}}{lines}{{{{ end }}}}", json!(path));
         json!({"EmbeddedTmpl": text, "DestPath": "secrets/orc.env", "Envvars": true, "ChangeMode": "noop", "Perms": "0600"})
     });
-    let megabytes = repos.iter().map(|repo| repo.settings.memory.0.div_ceil(1 << 20)).max();
+    let megabytes = repos
+        .iter()
+        .map(|repo| repo.settings.memory.0.div_ceil(1 << 20))
+        .max();
     json!({
         "ID": job.id,
         "Type": "batch",

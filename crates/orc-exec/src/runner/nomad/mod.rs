@@ -62,13 +62,20 @@ impl Nomad {
     pub fn new(machine: &Machine) -> Result<Self> {
         let (host, settings) = (machine.host(), machine.config.nomad.clone());
         let api = Api::new(host)?;
-        let own =
-            || vec![if api.is_on_this_machine() { host.exe.to_string_lossy().into_owned() } else { "orc".into() }];
+        let own = || {
+            vec![if api.is_on_this_machine() {
+                host.exe.to_string_lossy().into_owned()
+            } else {
+                "orc".into()
+            }]
+        };
         let mut command = match &settings.command {
             None => own(),
             // Or the shell would get Nomad's signal to stop, and orc would not.
             Some(CommandLine::Shell(text)) => {
-                ["sh", "-c", &format!("exec env {text} \"$@\""), "sh"].map(Into::into).into()
+                ["sh", "-c", &format!("exec env {text} \"$@\""), "sh"]
+                    .map(Into::into)
+                    .into()
             }
             Some(CommandLine::Words(words)) => words.clone(),
         };
@@ -80,7 +87,9 @@ impl Nomad {
             .or(host.var("NOMAD_CACERT").map(PathBuf::from));
         let tls = match (&settings.tls_cert, &settings.tls_key, authority) {
             (None, None, _) if settings.tls_ca.is_none() => None,
-            (Some(_), Some(_), Some(authority)) => Some(wire::client_tls(&authority, &settings.tls_name)?),
+            (Some(_), Some(_), Some(authority)) => {
+                Some(wire::client_tls(&authority, &settings.tls_name)?)
+            }
             _ => {
                 return Err(Error::usage(
                     Code::Config,
@@ -88,7 +97,14 @@ impl Nomad {
                 ));
             }
         };
-        Ok(Self { api, settings, command, tls, losses: Mutex::default(), unpurged: Mutex::default() })
+        Ok(Self {
+            api,
+            settings,
+            command,
+            tls,
+            losses: Mutex::default(),
+            unpurged: Mutex::default(),
+        })
     }
 
     /// Fails unless Nomad answers, and takes the token.
@@ -103,7 +119,15 @@ impl Nomad {
 
     /// Does nothing if the job is there already.
     pub fn submit(&self, job: &RemoteJob, subject: &str, repos: &[&Repo]) -> Result<()> {
-        let shunned: Vec<_> = self.losses.lock().get(subject).into_iter().flatten().flatten().cloned().collect();
+        let shunned: Vec<_> = self
+            .losses
+            .lock()
+            .get(subject)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .cloned()
+            .collect();
         let body = json!({"Job": job::describe(self, job, repos, &shunned), "EnforceIndex": true, "JobModifyIndex": 0});
         match self.api.post("jobs", &body) {
             Err(error) if error.message.contains("job already exists") => Ok(()),
@@ -120,7 +144,10 @@ impl Nomad {
     pub fn purge(&self, id: &str) -> Vec<String> {
         let mut ids = vec![id.to_owned()];
         ids.append(&mut self.unpurged.lock());
-        let gone = ids.iter().take_while(|id| self.api.delete(&format!("job/{id}?purge=true")).is_ok()).count();
+        let gone = ids
+            .iter()
+            .take_while(|id| self.api.delete(&format!("job/{id}?purge=true")).is_ok())
+            .count();
         self.unpurged.lock().extend(ids.split_off(gone));
         ids
     }
@@ -128,7 +155,9 @@ impl Nomad {
     pub fn standing(&self, id: &str) -> Result<Standing> {
         let allocations = self.api.get(&format!("job/{id}/allocations"))?;
         // The first alone, as one that Nomad starts in its place has no order.
-        let Some(first) = items(&allocations).min_by_key(|allocation| allocation["CreateIndex"].as_u64()) else {
+        let Some(first) =
+            items(&allocations).min_by_key(|allocation| allocation["CreateIndex"].as_u64())
+        else {
             return self.unplaced(id);
         };
         let (allocation, node) = (text(&first["ID"]), text(&first["NodeName"]));
@@ -137,16 +166,28 @@ impl Nomad {
                 let whole = self.api.get(&format!("allocation/{allocation}"))?;
                 let port = items(&whole["AllocatedResources"]["Shared"]["Ports"]).next();
                 let address = port.and_then(|port| {
-                    Some(SocketAddr::new(text(&port["HostIP"]).parse().ok()?, port["Value"].as_u64()?.try_into().ok()?))
+                    Some(SocketAddr::new(
+                        text(&port["HostIP"]).parse().ok()?,
+                        port["Value"].as_u64()?.try_into().ok()?,
+                    ))
                 });
-                let address = address.ok_or_else(|| Error::failed(Code::Node, "Nomad has given the job no address"))?;
-                Standing::Runs(Place { node: node.into(), node_id: text(&first["NodeID"]).into(), address })
+                let address = address.ok_or_else(|| {
+                    Error::failed(Code::Node, "Nomad has given the job no address")
+                })?;
+                Standing::Runs(Place {
+                    node: node.into(),
+                    node_id: text(&first["NodeID"]).into(),
+                    address,
+                })
             }
             "failed" => {
                 let events = items(&first["TaskStates"][job::TASK]["Events"]);
-                let mut causes =
-                    events.filter(|event| !["Not Restarting", "Alloc Unhealthy"].contains(&text(&event["Type"])));
-                let cause = causes.next_back().map_or("", |event| text(&event["DisplayMessage"]));
+                let mut causes = events.filter(|event| {
+                    !["Not Restarting", "Alloc Unhealthy"].contains(&text(&event["Type"]))
+                });
+                let cause = causes
+                    .next_back()
+                    .map_or("", |event| text(&event["DisplayMessage"]));
                 let log = format!(
                     "client/fs/logs/{allocation}?task={}&type=stderr&origin=end&offset=2000&plain=true",
                     job::TASK
@@ -154,7 +195,11 @@ impl Nomad {
                 let said = self.api.text(&log).unwrap_or_default();
                 Standing::Failed(format!(
                     "the job has failed on the node `{node}`: {}",
-                    if said.trim().is_empty() { cause } else { said.trim() }
+                    if said.trim().is_empty() {
+                        cause
+                    } else {
+                        said.trim()
+                    }
                 ))
             }
             status => Standing::Gone(format!("Nomad has its job as {status}")),
@@ -163,10 +208,13 @@ impl Nomad {
 
     fn unplaced(&self, id: &str) -> Result<Standing> {
         let evaluations = self.api.get(&format!("job/{id}/evaluations"))?;
-        if items(&evaluations).next().is_none() || items(&evaluations).any(|it| it["TriggeredBy"] == "job-deregister") {
+        if items(&evaluations).next().is_none()
+            || items(&evaluations).any(|it| it["TriggeredBy"] == "job-deregister")
+        {
             return Ok(Standing::Gone("its job is no longer on Nomad".into()));
         }
-        let failed = items(&evaluations).filter(|evaluation| evaluation["FailedTGAllocs"].is_object());
+        let failed =
+            items(&evaluations).filter(|evaluation| evaluation["FailedTGAllocs"].is_object());
         let Some(last) = failed.max_by_key(|evaluation| evaluation["ModifyIndex"].as_u64()) else {
             return Ok(Standing::Waits(None));
         };
@@ -179,13 +227,17 @@ impl Nomad {
                 .collect::<Vec<_>>()
                 .join(", ")
         };
-        Ok(match (named("DimensionExhausted"), named("ConstraintFiltered")) {
-            (full, _) if !full.is_empty() => Standing::Waits(Some(format!("no node has enough {full} free"))),
-            (_, unmet) if unmet.is_empty() => {
-                Standing::Waits(Some("no node is ready in its datacenters and pool".into()))
-            }
-            (_, unmet) => Standing::Unplaceable(format!("no node meets `{unmet}`")),
-        })
+        Ok(
+            match (named("DimensionExhausted"), named("ConstraintFiltered")) {
+                (full, _) if !full.is_empty() => {
+                    Standing::Waits(Some(format!("no node has enough {full} free")))
+                }
+                (_, unmet) if unmet.is_empty() => {
+                    Standing::Waits(Some("no node is ready in its datacenters and pool".into()))
+                }
+                (_, unmet) => Standing::Unplaceable(format!("no node meets `{unmet}`")),
+            },
+        )
     }
 
     /// Notes a loss, and gives how many the subject has had in a row.

@@ -22,21 +22,36 @@ impl Project {
         // Two repos that each call a volume `data` do not mean the same one.
         let own_volume = |name: &str| format!("{}-{name}", sanitize(repo.as_str()));
         for (kind, members) in model {
-            let Value::Object(members) = members else { continue };
+            let Value::Object(members) = members else {
+                continue;
+            };
             for (mut name, mut member) in members {
                 if kind == "volumes" {
                     name = own_volume(&name);
                 } else if kind == "services" {
                     self.note_service(repo, &name, &member)?;
-                    for mount in member.get_mut("volumes").and_then(Value::as_array_mut).into_iter().flatten() {
-                        if let Some(source) = mount["source"].as_str().filter(|_| mount["type"] == "volume") {
+                    for mount in member
+                        .get_mut("volumes")
+                        .and_then(Value::as_array_mut)
+                        .into_iter()
+                        .flatten()
+                    {
+                        if let Some(source) = mount["source"]
+                            .as_str()
+                            .filter(|_| mount["type"] == "volume")
+                        {
                             mount["source"] = own_volume(source).into();
                         }
                     }
                 }
                 let all = self.parts.entry(kind.clone()).or_default();
-                if all.insert(name.clone(), member.clone()).is_some_and(|other| other != member) {
-                    return Err(format!("another repo defines `{name}` under `{kind}` differently. Rename one."));
+                if all
+                    .insert(name.clone(), member.clone())
+                    .is_some_and(|other| other != member)
+                {
+                    return Err(format!(
+                        "another repo defines `{name}` under `{kind}` differently. Rename one."
+                    ));
                 }
             }
         }
@@ -46,14 +61,30 @@ impl Project {
     fn note_service(&mut self, repo: &RepoName, name: &str, service: &Value) -> Result<(), String> {
         // Renaming one would break whoever reaches it by that name.
         if let Some(other) = self.repos.insert(name.into(), repo.clone()) {
-            return Err(format!("both `{other}` and `{repo}` have a service `{name}`. Rename one, or keep only one."));
+            return Err(format!(
+                "both `{other}` and `{repo}` have a service `{name}`. Rename one, or keep only one."
+            ));
         }
-        for (index, port) in service["ports"].as_array().into_iter().flatten().enumerate() {
-            let udp = if port["protocol"] == "udp" { "_udp" } else { "" };
-            let variable =
-                port_variable(&if index == 0 { name.into() } else { format!("{name}_{}{udp}", port["target"]) });
+        for (index, port) in service["ports"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .enumerate()
+        {
+            let udp = if port["protocol"] == "udp" {
+                "_udp"
+            } else {
+                ""
+            };
+            let variable = port_variable(&if index == 0 {
+                name.into()
+            } else {
+                format!("{name}_{}{udp}", port["target"])
+            });
             if let Some((other, _)) = self.ports.insert(variable.clone(), (name.into(), index)) {
-                return Err(format!("ports of `{other}` and `{name}` would share {variable}. Rename or remove one."));
+                return Err(format!(
+                    "ports of `{other}` and `{name}` would share {variable}. Rename or remove one."
+                ));
             }
         }
         Ok(())
@@ -75,7 +106,11 @@ impl Project {
                 "published": leases[variable].to_string(),
             });
         }
-        let first_port = |name: &String| self.ports.iter().find(|(_, (owner, index))| owner == name && *index == 0);
+        let first_port = |name: &String| {
+            self.ports
+                .iter()
+                .find(|(_, (owner, index))| owner == name && *index == 0)
+        };
         let state = |(name, repo): (&String, &RepoName)| {
             ServiceState::waiting(name, repo, first_port(name).map(|(it, _)| leases[it]))
         };

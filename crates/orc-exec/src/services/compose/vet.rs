@@ -45,9 +45,12 @@ impl Limits<'_> {
                 if !it.contains_key("external") {
                     it.remove("name");
                 }
-                it.retain(|key, value| key != "driver" || !matches!(value.as_str(), Some("local" | "bridge")));
+                it.retain(|key, value| {
+                    key != "driver" || !matches!(value.as_str(), Some("local" | "bridge"))
+                });
                 self.only(&what, it, &format!("name {keys}"))?;
-                it.get("file").map_or(Ok(()), |file| self.path(&what, text(file)))?;
+                it.get("file")
+                    .map_or(Ok(()), |file| self.path(&what, text(file)))?;
             }
         }
         Ok(())
@@ -57,21 +60,32 @@ impl Limits<'_> {
         service.retain(|key, _| !DROPPED.contains(&key.as_str()));
         self.only(what, service, SERVICE)?;
         drop_unset(service.get_mut("environment"));
-        if service.get("deploy").is_some_and(|deploy| deploy.pointer("/resources/reservations/devices").is_some()) {
+        if service
+            .get("deploy")
+            .is_some_and(|deploy| deploy.pointer("/resources/reservations/devices").is_some())
+        {
             self.allowed(what, "devices")?;
         }
         if let Some(build) = service.get_mut("build") {
-            let build = build.as_object_mut().ok_or_else(|| format!("{what} has a `build` that is no table"))?;
+            let build = build
+                .as_object_mut()
+                .ok_or_else(|| format!("{what} has a `build` that is no table"))?;
             self.only(what, build, BUILD)?;
             drop_unset(build.get_mut("args"));
             let context = build.get("context").map(text).unwrap_or_default();
             self.path(what, context)?;
-            let dockerfile = Path::new(context).join(build.get("dockerfile").map_or("Dockerfile", text));
+            let dockerfile =
+                Path::new(context).join(build.get("dockerfile").map_or("Dockerfile", text));
             self.path(what, &dockerfile.to_string_lossy())?;
             // What is built would replace the user's image of that name, and another flow's.
             service.remove("image");
         }
-        for mount in service.get_mut("volumes").and_then(Value::as_array_mut).into_iter().flatten() {
+        for mount in service
+            .get_mut("volumes")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+        {
             match text(&mount["type"]) {
                 "volume" | "tmpfs" => {}
                 "bind" => self.bind(what, mount)?,
@@ -94,21 +108,36 @@ impl Limits<'_> {
 
     fn only(&self, what: &str, table: &mut Map<String, Value>, keys: &str) -> Verdict {
         let is_known = |key: &str| keys.split_whitespace().any(|known| known == key);
-        let is_blank = |key: &str, value: &Value| key == "ipam" && value.as_object().is_some_and(Map::is_empty);
-        table.retain(|key, value| !key.starts_with("x-") && !value.is_null() && !is_blank(key, value));
-        table.keys().filter(|key| !is_known(key)).try_for_each(|key| self.allowed(what, key))
+        let is_blank = |key: &str, value: &Value| {
+            key == "ipam" && value.as_object().is_some_and(Map::is_empty)
+        };
+        table.retain(|key, value| {
+            !key.starts_with("x-") && !value.is_null() && !is_blank(key, value)
+        });
+        table
+            .keys()
+            .filter(|key| !is_known(key))
+            .try_for_each(|key| self.allowed(what, key))
     }
 
     fn path(&self, what: &str, written: &str) -> Verdict {
         let path = Path::new(written);
         // Docker makes what is missing, so the part that exists decides where the rest will be.
-        let existing = path.ancestors().find(|part| part.symlink_metadata().is_ok());
+        let existing = path
+            .ancestors()
+            .find(|part| part.symlink_metadata().is_ok());
         let real = existing.and_then(|part| part.canonicalize().ok());
         let is_plain = path.is_absolute()
             && !written.contains('$')
-            && (existing == Some(path) || path.components().all(|part| part != Component::ParentDir));
-        let is_inside = real.is_some_and(|real| self.trees.iter().any(|tree| real.starts_with(tree)));
-        if is_plain && is_inside { Ok(()) } else { self.allowed(what, written) }
+            && (existing == Some(path)
+                || path.components().all(|part| part != Component::ParentDir));
+        let is_inside =
+            real.is_some_and(|real| self.trees.iter().any(|tree| real.starts_with(tree)));
+        if is_plain && is_inside {
+            Ok(())
+        } else {
+            self.allowed(what, written)
+        }
     }
 
     fn allows(&self, entry: &str) -> bool {

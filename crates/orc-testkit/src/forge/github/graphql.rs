@@ -12,18 +12,35 @@ use crate::forge::OWNER;
 type Selections<'a> = query::SelectionSet<'a, &'a str>;
 type Query<'a> = query::Query<'a, &'a str>;
 
-pub fn serve(repos: &mut BTreeMap<String, Hosted>, body: &Value, schema: Option<&Value>) -> Result<Reply, String> {
-    let document = graphql_parser::parse_query::<&str>(text(&body["query"])).map_err(|error| error.to_string())?;
-    let [Definition::Operation(OperationDefinition::Query(query))] = &document.definitions[..] else {
+pub fn serve(
+    repos: &mut BTreeMap<String, Hosted>,
+    body: &Value,
+    schema: Option<&Value>,
+) -> Result<Reply, String> {
+    let document = graphql_parser::parse_query::<&str>(text(&body["query"]))
+        .map_err(|error| error.to_string())?;
+    let [Definition::Operation(OperationDefinition::Query(query))] = &document.definitions[..]
+    else {
         return Err("the fake takes one named query".into());
     };
     if let Some(schema) = schema {
-        check(schema.get("data").unwrap_or(schema), query, "Query", &query.selection_set)?;
+        check(
+            schema.get("data").unwrap_or(schema),
+            query,
+            "Query",
+            &query.selection_set,
+        )?;
     }
     let variables = &body["variables"];
     let found = if variables["id"].is_string() {
-        let threads = repos.values().flat_map(|repo| &repo.pulls).flat_map(|pull| &pull.threads);
-        threads.map(thread).find(|node| node["id"] == variables["id"]).map(|node| json!({"node": node}))
+        let threads = repos
+            .values()
+            .flat_map(|repo| &repo.pulls)
+            .flat_map(|pull| &pull.threads);
+        threads
+            .map(thread)
+            .find(|node| node["id"] == variables["id"])
+            .map(|node| json!({"node": node}))
     } else {
         repos.get_mut(text(&variables["name"])).filter(|_| variables["owner"] == OWNER).and_then(|repo| {
             repo.sync();
@@ -37,7 +54,9 @@ pub fn serve(repos: &mut BTreeMap<String, Hosted>, body: &Value, schema: Option<
     };
     let json = match found {
         Some(all) => json!({"data": select(&all, &query.selection_set, variables)?}),
-        None => json!({"data": null, "errors": [{"type": "NOT_FOUND", "message": "Could not resolve to a node."}]}),
+        None => {
+            json!({"data": null, "errors": [{"type": "NOT_FOUND", "message": "Could not resolve to a node."}]})
+        }
     };
     Ok(Reply::new(200, json))
 }
@@ -58,9 +77,18 @@ fn thread(thread: &Thread) -> Value {
 }
 
 /// A list in `all` is served as a connection.
-fn select<'a>(all: &Value, selections: &Selections<'a>, variables: &Value) -> Result<Value, String> {
+fn select<'a>(
+    all: &Value,
+    selections: &Selections<'a>,
+    variables: &Value,
+) -> Result<Value, String> {
     match all {
-        Value::Array(list) => return list.iter().map(|item| select(item, selections, variables)).collect(),
+        Value::Array(list) => {
+            return list
+                .iter()
+                .map(|item| select(item, selections, variables))
+                .collect();
+        }
         Value::Object(_) => {}
         scalar => return Ok(scalar.clone()),
     }
@@ -68,21 +96,33 @@ fn select<'a>(all: &Value, selections: &Selections<'a>, variables: &Value) -> Re
     for selection in &selections.items {
         match selection {
             Selection::Field(field) => {
-                let mut value = all.get(field.name).ok_or_else(|| format!("the fake has no `{}`", field.name))?.clone();
+                let mut value = all
+                    .get(field.name)
+                    .ok_or_else(|| format!("the fake has no `{}`", field.name))?
+                    .clone();
                 if let Some(list) = value.as_array().filter(|_| field.name != "nodes") {
                     let start = field.arguments.iter().find_map(|argument| match argument {
-                        ("after", query::Value::Variable(name)) => text(&variables[*name]).parse().ok(),
+                        ("after", query::Value::Variable(name)) => {
+                            text(&variables[*name]).parse().ok()
+                        }
                         _ => None,
                     });
                     let start: usize = start.unwrap_or(0);
-                    let info =
-                        json!({"hasNextPage": start + PAGE < list.len(), "endCursor": (start + PAGE).to_string()});
+                    let info = json!({"hasNextPage": start + PAGE < list.len(), "endCursor": (start + PAGE).to_string()});
                     value = json!({"pageInfo": info, "nodes": Vec::from_iter(list.iter().skip(start).take(PAGE))});
                 }
-                chosen.insert(field.name.into(), select(&value, &field.selection_set, variables)?);
+                chosen.insert(
+                    field.name.into(),
+                    select(&value, &field.selection_set, variables)?,
+                );
             }
             Selection::InlineFragment(inner) => {
-                chosen.extend(select(all, &inner.selection_set, variables)?.as_object().cloned().unwrap_or_default());
+                chosen.extend(
+                    select(all, &inner.selection_set, variables)?
+                        .as_object()
+                        .cloned()
+                        .unwrap_or_default(),
+                );
             }
             Selection::FragmentSpread(_) => return Err("the fake takes no named fragments".into()),
         }
@@ -91,7 +131,12 @@ fn select<'a>(all: &Value, selections: &Selections<'a>, variables: &Value) -> Re
 }
 
 /// Every field and argument exists and is not deprecated, and every variable has the type of its place.
-fn check<'a>(schema: &Value, query: &Query<'a>, on: &str, selections: &Selections<'a>) -> Result<(), String> {
+fn check<'a>(
+    schema: &Value,
+    query: &Query<'a>,
+    on: &str,
+    selections: &Selections<'a>,
+) -> Result<(), String> {
     let fields = &named(&schema["__schema"]["types"], on)?["fields"];
     if fields.is_array() && selections.items.is_empty() {
         return Err(format!("nothing is selected of `{on}`"));
@@ -106,18 +151,31 @@ fn check<'a>(schema: &Value, query: &Query<'a>, on: &str, selections: &Selection
                 }
                 for (name, value) in &field.arguments {
                     let wanted = spelled(&named(&described["args"], name)?["type"]);
-                    let query::Value::Variable(variable) = value else { continue };
-                    let declared = query.variable_definitions.iter().find(|declared| declared.name == *variable);
-                    if !declared
-                        .is_some_and(|it| [format!("{wanted}!"), wanted.clone()].contains(&it.var_type.to_string()))
-                    {
+                    let query::Value::Variable(variable) = value else {
+                        continue;
+                    };
+                    let declared = query
+                        .variable_definitions
+                        .iter()
+                        .find(|declared| declared.name == *variable);
+                    if !declared.is_some_and(|it| {
+                        [format!("{wanted}!"), wanted.clone()].contains(&it.var_type.to_string())
+                    }) {
                         return Err(format!("`${variable}` is not declared as {wanted}"));
                     }
                 }
-                check(schema, query, spelled(&described["type"]).trim_matches(['[', ']', '!']), &field.selection_set)?;
+                check(
+                    schema,
+                    query,
+                    spelled(&described["type"]).trim_matches(['[', ']', '!']),
+                    &field.selection_set,
+                )?;
             }
             Selection::InlineFragment(inner) => {
-                let on = inner.type_condition.as_ref().map_or(on, |TypeCondition::On(name)| name);
+                let on = inner
+                    .type_condition
+                    .as_ref()
+                    .map_or(on, |TypeCondition::On(name)| name);
                 check(schema, query, on, &inner.selection_set)?;
             }
             Selection::FragmentSpread(_) => {}
@@ -127,7 +185,10 @@ fn check<'a>(schema: &Value, query: &Query<'a>, on: &str, selections: &Selection
 }
 
 fn named<'a>(list: &'a Value, name: &str) -> Result<&'a Value, String> {
-    items(list).iter().find(|item| item["name"] == name).ok_or_else(|| format!("the schema has no `{name}` there"))
+    items(list)
+        .iter()
+        .find(|item| item["name"] == name)
+        .ok_or_else(|| format!("the schema has no `{name}` there"))
 }
 
 fn spelled(kind: &Value) -> String {

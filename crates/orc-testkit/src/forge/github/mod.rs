@@ -51,7 +51,11 @@ struct Reply {
 
 impl Reply {
     fn new(status: u16, json: Value) -> Self {
-        Self { status, json, header: None }
+        Self {
+            status,
+            json,
+            header: None,
+        }
     }
 
     fn refusal(status: u16, message: &str) -> Self {
@@ -91,11 +95,27 @@ impl FakeGithub {
 
     fn serve(description: Option<&'static Description>) -> Self {
         let server = Arc::new(Server::http("127.0.0.1:0").expect("a port on loopback"));
-        let shared =
-            Arc::new(Shared { root: format!("http://{}", server.server_addr()), description, ..Shared::default() });
-        let (listener, fake) = (Arc::clone(&server), Self { shared: Arc::clone(&shared), server: None });
-        let thread = thread::spawn(move || listener.incoming_requests().for_each(|request| fake.respond(request)));
-        Self { shared, server: Some((server, thread)) }
+        let shared = Arc::new(Shared {
+            root: format!("http://{}", server.server_addr()),
+            description,
+            ..Shared::default()
+        });
+        let (listener, fake) = (
+            Arc::clone(&server),
+            Self {
+                shared: Arc::clone(&shared),
+                server: None,
+            },
+        );
+        let thread = thread::spawn(move || {
+            listener
+                .incoming_requests()
+                .for_each(|request| fake.respond(request))
+        });
+        Self {
+            shared,
+            server: Some((server, thread)),
+        }
     }
 
     /// Spoils the next request with that method whose path holds `path_part`. Faults queue up.
@@ -110,23 +130,47 @@ impl FakeGithub {
 
     /// How many requests had that method and a path that holds `path_part`.
     pub fn count(&self, method: &str, path_part: &str) -> usize {
-        lock(&self.shared.requests).iter().filter(|seen| seen.method == method && seen.path.contains(path_part)).count()
+        lock(&self.shared.requests)
+            .iter()
+            .filter(|seen| seen.method == method && seen.path.contains(path_part))
+            .count()
     }
 
     fn respond(&self, mut incoming: tiny_http::Request) {
         let body = serde_json::from_reader(incoming.as_reader()).unwrap_or_default();
-        let (path, query) = incoming.url().split_once('?').unwrap_or((incoming.url(), ""));
-        let query = url::form_urlencoded::parse(query.as_bytes()).into_owned().collect();
-        let request = Request { method: incoming.method().to_string(), path: path.into(), query, body };
-        let credentials = incoming.headers().iter().find(|header| header.field.equiv("authorization"));
+        let (path, query) = incoming
+            .url()
+            .split_once('?')
+            .unwrap_or((incoming.url(), ""));
+        let query = url::form_urlencoded::parse(query.as_bytes())
+            .into_owned()
+            .collect();
+        let request = Request {
+            method: incoming.method().to_string(),
+            path: path.into(),
+            query,
+            body,
+        };
+        let credentials = incoming
+            .headers()
+            .iter()
+            .find(|header| header.field.equiv("authorization"));
         let credentials = credentials.map_or("", |header| header.value.as_str());
         let reply = catch_unwind(AssertUnwindSafe(|| self.reply(&request, credentials)));
-        let reply = reply.unwrap_or_else(|_| Err("the fake, or a hook, panicked".into())).unwrap_or_else(|violation| {
-            lock(&self.shared.violations).push(format!("{} {}: {violation}", request.method, request.path));
-            Reply::refusal(400, &violation)
-        });
-        let mut response = Response::from_data(reply.json.to_string()).with_status_code(reply.status);
-        for (name, value) in reply.header.into_iter().chain([("content-type", "application/json".into())]) {
+        let reply = reply
+            .unwrap_or_else(|_| Err("the fake, or a hook, panicked".into()))
+            .unwrap_or_else(|violation| {
+                lock(&self.shared.violations)
+                    .push(format!("{} {}: {violation}", request.method, request.path));
+                Reply::refusal(400, &violation)
+            });
+        let mut response =
+            Response::from_data(reply.json.to_string()).with_status_code(reply.status);
+        for (name, value) in reply
+            .header
+            .into_iter()
+            .chain([("content-type", "application/json".into())])
+        {
             response.add_header(Header::from_bytes(name, value).expect("an ASCII header"));
         }
         // Tests kill orc in mid-request.
@@ -135,20 +179,30 @@ impl FakeGithub {
 
     fn reply(&self, request: &Request, credentials: &str) -> Result<Reply, String> {
         lock(&self.shared.requests).push(request.clone());
-        lock(&self.shared.hooks).iter_mut().for_each(|hook| hook(self, request));
+        lock(&self.shared.hooks)
+            .iter_mut()
+            .for_each(|hook| hook(self, request));
         let fault = {
             let mut faults = lock(&self.shared.faults);
-            let at =
-                faults.iter().position(|(method, part, _)| *method == request.method && request.path.contains(part));
+            let at = faults.iter().position(|(method, part, _)| {
+                *method == request.method && request.path.contains(part)
+            });
             at.map(|at| faults.remove(at).2)
         };
         // A careless proxy echoes the request, and orc must not pass that on.
-        let failure = |status| Reply::refusal(status, &format!("scripted failure for {credentials}"));
-        let known = matches!(credentials.split_once(' '), Some(("token" | "Bearer", TOKEN)));
+        let failure =
+            |status| Reply::refusal(status, &format!("scripted failure for {credentials}"));
+        let known = matches!(
+            credentials.split_once(' '),
+            Some(("token" | "Bearer", TOKEN))
+        );
         match fault {
             _ if !known => Ok(Reply::refusal(401, "Bad credentials")),
             Some(Fault::Expired) => Ok(failure(401)),
-            Some(Fault::RateLimit) => Ok(Reply { header: Some(("retry-after", "1".into())), ..failure(403) }),
+            Some(Fault::RateLimit) => Ok(Reply {
+                header: Some(("retry-after", "1".into())),
+                ..failure(403)
+            }),
             Some(Fault::Status(status)) => Ok(failure(status)),
             Some(Fault::After(status)) => self.act(request).map(|_| failure(status)),
             None => self.act(request),
@@ -156,12 +210,26 @@ impl FakeGithub {
     }
 
     fn act(&self, request: &Request) -> Result<Reply, String> {
-        let Shared { root, description, repos, .. } = &*self.shared;
+        let Shared {
+            root,
+            description,
+            repos,
+            ..
+        } = &*self.shared;
         if (request.method.as_str(), request.path.as_str()) == ("POST", "/api/graphql") {
-            return graphql::serve(&mut lock(repos), &request.body, description.map(|both| &both.graphql));
+            return graphql::serve(
+                &mut lock(repos),
+                &request.body,
+                description.map(|both| &both.graphql),
+            );
         }
-        let path = request.path.strip_prefix("/api/v3").ok_or("not a path of the API")?;
-        let operation = description.map(|description| description.admit(path, request)).transpose()?;
+        let path = request
+            .path
+            .strip_prefix("/api/v3")
+            .ok_or("not a path of the API")?;
+        let operation = description
+            .map(|description| description.admit(path, request))
+            .transpose()?;
         let mut reply = rest::serve(&mut lock(repos), root, path, request)?;
         if let Some(operation) = operation {
             operation.complete(&mut reply)?;
@@ -172,11 +240,16 @@ impl FakeGithub {
 
 impl Drop for FakeGithub {
     fn drop(&mut self) {
-        let Some((server, thread)) = self.server.take() else { return };
+        let Some((server, thread)) = self.server.take() else {
+            return;
+        };
         server.unblock();
         let stopped = thread.join().is_ok();
         let violations = lock(&self.shared.violations).join("\n");
-        assert!(thread::panicking() || (stopped && violations.is_empty()), "GitHub would not have it:\n{violations}");
+        assert!(
+            thread::panicking() || (stopped && violations.is_empty()),
+            "GitHub would not have it:\n{violations}"
+        );
     }
 }
 

@@ -20,7 +20,14 @@ exit 1
 
 impl FakeGithub {
     /// Reports a CI job, which is still running if it has no `conclusion`.
-    pub fn check_run(&self, repo: &str, commit: &str, name: &str, conclusion: Option<&str>, summary: &str) {
+    pub fn check_run(
+        &self,
+        repo: &str,
+        commit: &str,
+        name: &str,
+        conclusion: Option<&str>,
+        summary: &str,
+    ) {
         let run = json!({
             "id": next_id(),
             "head_sha": commit,
@@ -50,7 +57,8 @@ fn add_remote(ws: &Workspace, repo: &str, owner: &str, remote: &str) -> Repo {
     fs::create_dir_all(&path).unwrap();
     let bare = ws.repo_at(&path);
     bare.git("init --bare --initial-branch main");
-    ws.repo(repo).git(&format!("remote add {remote} {}", quote(path)));
+    ws.repo(repo)
+        .git(&format!("remote add {remote} {}", quote(path)));
     bare
 }
 
@@ -72,7 +80,10 @@ impl TestForge for FakeGithub {
         bare.git("config receive.hideRefs refs/pull");
         ws.repo(repo).git("push --set-upstream origin main");
         ws.repo(repo).git("remote set-head origin main");
-        ws.env("GH_TOKEN", TOKEN).config(&format!("[repos.{repo:?}]\nforge = 'github'\nforge_url = '{}'", self.root()));
+        ws.env("GH_TOKEN", TOKEN).config(&format!(
+            "[repos.{repo:?}]\nforge = 'github'\nforge_url = '{}'",
+            self.root()
+        ));
         lock(&self.shared.repos).insert(repo.into(), Hosted::new(bare));
     }
 
@@ -110,10 +121,22 @@ impl TestForge for FakeGithub {
 
     fn comment(&self, repo: &str, number: u32, by: By, path: &str, line: u32, text: &str) {
         self.with(repo, |repo| {
-            let (threads, note, line) = (&mut repo.pull(number).threads, Note::new(by.login(), text), line.into());
-            match threads.iter_mut().find(|thread| thread.path == path && thread.line == line) {
+            let (threads, note, line) = (
+                &mut repo.pull(number).threads,
+                Note::new(by.login(), text),
+                line.into(),
+            );
+            match threads
+                .iter_mut()
+                .find(|thread| thread.path == path && thread.line == line)
+            {
                 Some(thread) => thread.notes.push(note),
-                None => threads.push(Thread { path: path.into(), line, resolved: false, notes: vec![note] }),
+                None => threads.push(Thread {
+                    path: path.into(),
+                    line,
+                    resolved: false,
+                    notes: vec![note],
+                }),
             }
         });
     }
@@ -121,35 +144,59 @@ impl TestForge for FakeGithub {
     fn resolve(&self, repo: &str, number: u32, path: &str, line: u32) -> bool {
         self.with(repo, |repo| {
             let mut threads = repo.pull(number).threads.iter_mut();
-            threads.find(|thread| thread.path == path && thread.line == u64::from(line)).expect("a thread").resolved =
-                true;
+            threads
+                .find(|thread| thread.path == path && thread.line == u64::from(line))
+                .expect("a thread")
+                .resolved = true;
         });
         true
     }
 
     fn review(&self, repo: &str, number: u32, approve: bool, text: &str) {
-        let state = if approve { "APPROVED" } else { "CHANGES_REQUESTED" };
-        self.with(repo, |repo| repo.pull(number).reviews.push((state, Note::new(By::Writer.login(), text))));
+        let state = if approve {
+            "APPROVED"
+        } else {
+            "CHANGES_REQUESTED"
+        };
+        self.with(repo, |repo| {
+            repo.pull(number)
+                .reviews
+                .push((state, Note::new(By::Writer.login(), text)))
+        });
     }
 
     fn comments(&self, repo: &str, number: u32) -> Vec<String> {
         self.with(repo, |repo| {
             let pull = repo.pull(number);
-            let notes = pull.threads.iter().flat_map(|thread| &thread.notes).chain(&pull.comments);
+            let notes = pull
+                .threads
+                .iter()
+                .flat_map(|thread| &thread.notes)
+                .chain(&pull.comments);
             let notes = notes.chain(pull.reviews.iter().map(|(_, note)| note));
-            notes.map(|note| note.body.clone()).filter(|body| !body.is_empty()).collect()
+            notes
+                .map(|note| note.body.clone())
+                .filter(|body| !body.is_empty())
+                .collect()
         })
     }
 
     fn set_status(&self, repo: &str, commit: &str, name: &str, state: &str) {
-        let status = json!({"context": name, "state": state, "description": format!("{name}: {state}")});
-        self.with(repo, |repo| repo.statuses.entry(commit.into()).or_default().insert(name.into(), status));
+        let status =
+            json!({"context": name, "state": state, "description": format!("{name}: {state}")});
+        self.with(repo, |repo| {
+            repo.statuses
+                .entry(commit.into())
+                .or_default()
+                .insert(name.into(), status)
+        });
     }
 
     fn statuses(&self, repo: &str, commit: &str) -> BTreeMap<String, String> {
         self.with(repo, |repo| {
             let all = repo.statuses.get(commit).into_iter().flatten();
-            all.map(|(name, status)| (name.clone(), text(&status["state"]).into())).collect()
+            all.map(|(name, status)| (name.clone(), text(&status["state"]).into()))
+                .collect()
         })
     }
 
@@ -159,12 +206,16 @@ impl TestForge for FakeGithub {
             write(&hook, PROTECTING_HOOK);
             fs::set_permissions(hook, fs::Permissions::from_mode(0o755)).unwrap();
             let checks = required_checks.iter().map(|name| (*name).into()).collect();
-            repo.protection = Some(Protection { approvals: approvals as usize, checks });
+            repo.protection = Some(Protection {
+                approvals: approvals as usize,
+                checks,
+            });
         });
     }
 
     fn merge(&self, repo: &str, number: u32, how: &str) {
-        self.with(repo, |repo| repo.merge(number, how)).expect("a merge");
+        self.with(repo, |repo| repo.merge(number, how))
+            .expect("a merge");
     }
 
     fn close(&self, repo: &str, number: u32) {
@@ -185,7 +236,10 @@ impl TestForge for FakeGithub {
     fn clone_at(&self, repo: &str, branch: &str) -> Repo {
         self.with(repo, |repo| {
             let clone = repo.git.beside();
-            clone.git(&format!("clone {TEAMMATE} --branch {branch} {} .", quote(repo.git.path())));
+            clone.git(&format!(
+                "clone {TEAMMATE} --branch {branch} {} .",
+                quote(repo.git.path())
+            ));
             clone
         })
     }
@@ -195,7 +249,8 @@ impl TestForge for FakeGithub {
     }
 
     fn tip(&self, repo: &str, branch: &str) -> String {
-        self.with(repo, |repo| tips(&repo.git).remove(branch)).expect("a branch")
+        self.with(repo, |repo| tips(&repo.git).remove(branch))
+            .expect("a branch")
     }
 
     fn commit_on(&self, repo: &str, branch: &str, path: &str, content: &str) -> String {

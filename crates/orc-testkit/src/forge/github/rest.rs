@@ -9,8 +9,17 @@ use super::hosted::{Hosted, Note, Pull, Thread, tips};
 use super::{PAGE, Reply, Request, items, text};
 use crate::forge::{By, FORK_OWNER, ORC_USER, OWNER};
 
-pub fn serve(repos: &mut BTreeMap<String, Hosted>, root: &str, path: &str, request: &Request) -> Result<Reply, String> {
-    let parts: Vec<_> = path.split('/').skip(1).map(|part| percent_decode_str(part).decode_utf8_lossy()).collect();
+pub fn serve(
+    repos: &mut BTreeMap<String, Hosted>,
+    root: &str,
+    path: &str,
+    request: &Request,
+) -> Result<Reply, String> {
+    let parts: Vec<_> = path
+        .split('/')
+        .skip(1)
+        .map(|part| percent_decode_str(part).decode_utf8_lossy())
+        .collect();
     let parts: Vec<&str> = parts.iter().map(AsRef::as_ref).collect();
     match parts[..] {
         ["user"] => Ok(Reply::new(200, json!({"login": ORC_USER}))),
@@ -20,8 +29,13 @@ pub fn serve(repos: &mut BTreeMap<String, Hosted>, root: &str, path: &str, reque
             if text(&request.body["body"]).chars().count() > 65_536 {
                 return Ok(invalid("body is too long (maximum is 65536 characters)"));
             }
-            let call = Call { request, root, pages: format!("{root}/{OWNER}/{name}") };
-            call.on_repo(repo, rest).ok_or_else(|| "the fake does not have that operation".into())
+            let call = Call {
+                request,
+                root,
+                pages: format!("{root}/{OWNER}/{name}"),
+            };
+            call.on_repo(repo, rest)
+                .ok_or_else(|| "the fake does not have that operation".into())
         }
         _ => Ok(not_found()),
     }
@@ -36,7 +50,12 @@ struct Call<'a> {
 
 impl Call<'_> {
     fn on_repo(&self, repo: &mut Hosted, path: &[&str]) -> Option<Reply> {
-        let Request { method, query, body, .. } = self.request;
+        let Request {
+            method,
+            query,
+            body,
+            ..
+        } = self.request;
         Some(match (method.as_str(), path) {
             ("GET", ["collaborators", user, "permission"]) => {
                 let role = match *user {
@@ -49,8 +68,13 @@ impl Call<'_> {
             ("GET", ["pulls"]) => {
                 let state = query.get("state").map_or("open", String::as_str);
                 let head = query.get("head").and_then(|head| head.split_once(':'));
-                let found = repo.pulls.iter().rev().filter(|pull| state == "all" || pull.closed == (state == "closed"));
-                let found = found.filter(|pull| head.is_none_or(|head| head == (&pull.owner, &pull.branch)));
+                let found = repo
+                    .pulls
+                    .iter()
+                    .rev()
+                    .filter(|pull| state == "all" || pull.closed == (state == "closed"));
+                let found = found
+                    .filter(|pull| head.is_none_or(|head| head == (&pull.owner, &pull.branch)));
                 self.page(None, found.map(|pull| self.pull(pull)).collect())
             }
             ("POST", ["pulls"]) => self.create(repo),
@@ -77,11 +101,19 @@ impl Call<'_> {
                 Reply::new(201, status)
             }
             ("GET", ["commits", commit, "status"]) => {
-                let statuses = repo.statuses.get(*commit).into_iter().flat_map(BTreeMap::values);
+                let statuses = repo
+                    .statuses
+                    .get(*commit)
+                    .into_iter()
+                    .flat_map(BTreeMap::values);
                 self.page(Some("statuses"), statuses.cloned().collect())
             }
             ("GET", ["commits", commit, "check-runs"]) => {
-                let runs = repo.runs.iter().rev().filter(|run| run["head_sha"] == *commit);
+                let runs = repo
+                    .runs
+                    .iter()
+                    .rev()
+                    .filter(|run| run["head_sha"] == *commit);
                 self.page(Some("check_runs"), runs.cloned().collect())
             }
             ("GET", ["branches", name]) if !tips(&repo.git).contains_key(*name) => not_found(),
@@ -92,7 +124,10 @@ impl Call<'_> {
                     "contexts": rule.map_or(&[][..], |rule| &rule.checks),
                 });
                 let protection = json!({"required_status_checks": checks});
-                Reply::new(200, json!({"name": name, "protected": rule.is_some(), "protection": protection}))
+                Reply::new(
+                    200,
+                    json!({"name": name, "protected": rule.is_some(), "protection": protection}),
+                )
             }
             ("GET", ["rules", "branches", name]) => {
                 let rule = |check| {
@@ -102,7 +137,14 @@ impl Call<'_> {
                     });
                     json!({"type": "required_status_checks", "parameters": parameters})
                 };
-                self.page(None, repo.ruled.iter().filter(|_| *name == "main").map(rule).collect())
+                self.page(
+                    None,
+                    repo.ruled
+                        .iter()
+                        .filter(|_| *name == "main")
+                        .map(rule)
+                        .collect(),
+                )
             }
             _ => return None,
         })
@@ -121,10 +163,14 @@ impl Call<'_> {
             ("PATCH", "pulls", []) => {
                 if let Some(base) = body["base"].as_str() {
                     if repo.pull(number).closed {
-                        return Some(invalid("Cannot change the base branch of a closed pull request."));
+                        return Some(invalid(
+                            "Cannot change the base branch of a closed pull request.",
+                        ));
                     }
                     if !tips(&repo.git).contains_key(base) {
-                        return Some(invalid(&format!("Proposed base branch '{base}' was not found")));
+                        return Some(invalid(&format!(
+                            "Proposed base branch '{base}' was not found"
+                        )));
                     }
                     repo.pull(number).base = base.into();
                     repo.sync();
@@ -138,8 +184,15 @@ impl Call<'_> {
             }
             ("PUT", "pulls", ["merge"]) => {
                 let pull = repo.pull(number);
-                if !pull.closed && body["sha"].as_str().is_some_and(|expected| expected != pull.head) {
-                    return Some(Reply::refusal(409, "Head branch was modified. Review and try the merge again."));
+                if !pull.closed
+                    && body["sha"]
+                        .as_str()
+                        .is_some_and(|expected| expected != pull.head)
+                {
+                    return Some(Reply::refusal(
+                        409,
+                        "Head branch was modified. Review and try the merge again.",
+                    ));
                 }
                 if repo.mergeable(number).is_none() {
                     return Some(Reply::refusal(405, "Pull Request is not mergeable"));
@@ -149,7 +202,9 @@ impl Call<'_> {
                     Err(reason) => Reply::refusal(405, &reason),
                 }
             }
-            ("GET", "pulls", ["reviews"]) => self.page(None, repo.pull(number).reviews.iter().map(review).collect()),
+            ("GET", "pulls", ["reviews"]) => {
+                self.page(None, repo.pull(number).reviews.iter().map(review).collect())
+            }
             ("POST", "pulls", ["reviews"]) if body["event"] != "COMMENT" => {
                 invalid("Can not judge your own pull request")
             }
@@ -161,9 +216,15 @@ impl Call<'_> {
                     notes: vec![Note::new(ORC_USER, text(&remark["body"]))],
                 };
                 let threads: Vec<_> = items(&body["comments"]).iter().map(thread).collect();
-                if !threads.iter().all(|new| repo.shows(&repo.pulls[number as usize - 1], &new.path, new.line)) {
+                if !threads
+                    .iter()
+                    .all(|new| repo.shows(&repo.pulls[number as usize - 1], &new.path, new.line))
+                {
                     let errors = ["Line could not be resolved"];
-                    return Some(Reply::new(422, json!({"message": "Unprocessable Entity", "errors": errors})));
+                    return Some(Reply::new(
+                        422,
+                        json!({"message": "Unprocessable Entity", "errors": errors}),
+                    ));
                 }
                 let pull = repo.pull(number);
                 pull.threads.extend(threads);
@@ -171,12 +232,20 @@ impl Call<'_> {
                 Reply::new(200, review(pull.reviews.last()?))
             }
             ("POST", "pulls", ["comments", id, "replies"]) => {
-                let found = repo.pull(number).threads.iter_mut().find(|thread| thread.notes[0].id.to_string() == *id);
-                let Some(thread) = found else { return Some(not_found()) };
+                let found = repo
+                    .pull(number)
+                    .threads
+                    .iter_mut()
+                    .find(|thread| thread.notes[0].id.to_string() == *id);
+                let Some(thread) = found else {
+                    return Some(not_found());
+                };
                 thread.notes.push(written);
                 Reply::new(201, note(thread.notes.last()?))
             }
-            ("GET", "issues", ["comments"]) => self.page(None, repo.pull(number).comments.iter().map(note).collect()),
+            ("GET", "issues", ["comments"]) => {
+                self.page(None, repo.pull(number).comments.iter().map(note).collect())
+            }
             ("POST", "issues", ["comments"]) => {
                 repo.pull(number).comments.push(written);
                 Reply::new(201, note(repo.pull(number).comments.last()?))
@@ -189,20 +258,30 @@ impl Call<'_> {
         let body = &self.request.body;
         let (head, base) = (text(&body["head"]), text(&body["base"]));
         let (owner, branch) = head.split_once(':').unwrap_or((OWNER, head));
-        let source = if owner == OWNER { Some(&repo.git) } else { repo.fork.as_ref().filter(|_| owner == FORK_OWNER) };
-        let (Some(tip), Some(base_tip)) =
-            (source.and_then(|git| tips(git).remove(branch)), tips(&repo.git).remove(base))
-        else {
+        let source = if owner == OWNER {
+            Some(&repo.git)
+        } else {
+            repo.fork.as_ref().filter(|_| owner == FORK_OWNER)
+        };
+        let (Some(tip), Some(base_tip)) = (
+            source.and_then(|git| tips(git).remove(branch)),
+            tips(&repo.git).remove(base),
+        ) else {
             return invalid("head or base is invalid");
         };
-        if repo
-            .pulls
-            .iter()
-            .any(|pull| !pull.closed && pull.owner == owner && pull.branch == branch && pull.base == base)
-        {
-            return invalid(&format!("A pull request already exists for {owner}:{branch}."));
+        if repo.pulls.iter().any(|pull| {
+            !pull.closed && pull.owner == owner && pull.branch == branch && pull.base == base
+        }) {
+            return invalid(&format!(
+                "A pull request already exists for {owner}:{branch}."
+            ));
         }
-        if repo.git.try_git(&format!("merge-base --is-ancestor {tip} {base_tip}")).code() == Some(0) {
+        if repo
+            .git
+            .try_git(&format!("merge-base --is-ancestor {tip} {base_tip}"))
+            .code()
+            == Some(0)
+        {
             return invalid(&format!("No commits between {base} and {branch}"));
         }
         let number = repo.pulls.len() as u32 + 1;
@@ -238,14 +317,31 @@ impl Call<'_> {
 
     /// One page of `all`, bare or under `key`.
     fn page(&self, key: Option<&str>, all: Vec<Value>) -> Reply {
-        let page = self.request.query.get("page").and_then(|page| page.parse::<usize>().ok()).unwrap_or(1);
-        let shown = all.chunks(PAGE).nth(page.saturating_sub(1)).unwrap_or_default();
-        let json = key.map_or_else(|| json!(shown), |key| json!({"total_count": all.len(), key: shown}));
+        let page = self
+            .request
+            .query
+            .get("page")
+            .and_then(|page| page.parse::<usize>().ok())
+            .unwrap_or(1);
+        let shown = all
+            .chunks(PAGE)
+            .nth(page.saturating_sub(1))
+            .unwrap_or_default();
+        let json = key.map_or_else(
+            || json!(shown),
+            |key| json!({"total_count": all.len(), key: shown}),
+        );
         let mut query = self.request.query.clone();
         query.insert("page".into(), (page + 1).to_string());
-        let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
+        let query = url::form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(query)
+            .finish();
         let next = format!("<{}{}?{query}>; rel=\"next\"", self.root, self.request.path);
-        Reply { status: 200, json, header: (page * PAGE < all.len()).then_some(("link", next)) }
+        Reply {
+            status: 200,
+            json,
+            header: (page * PAGE < all.len()).then_some(("link", next)),
+        }
     }
 }
 
@@ -264,5 +360,8 @@ fn not_found() -> Reply {
 }
 
 fn invalid(message: &str) -> Reply {
-    Reply::new(422, json!({"message": "Validation Failed", "errors": [{"code": "custom", "message": message}]}))
+    Reply::new(
+        422,
+        json!({"message": "Validation Failed", "errors": [{"code": "custom", "message": message}]}),
+    )
 }
