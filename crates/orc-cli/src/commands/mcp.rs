@@ -28,7 +28,9 @@ pub fn run(host: Host, args: &Args, yes: bool) -> Result<Exit> {
             ws.trust_config()?;
         }
         Some(doubt) => {
-            return Err(doubt.hint("read it, then run `orc mcp --yes </dev/null` once to accept it"));
+            return Err(
+                doubt.hint("read it, then run `orc mcp --yes </dev/null` once to accept it")
+            );
         }
         None => {}
     }
