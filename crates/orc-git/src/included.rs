@@ -30,12 +30,11 @@ impl Patterns {
         let Some(text) = files::read(&file)? else {
             return Ok(None);
         };
-        let text = String::from_utf8_lossy(&text);
-        let lines: Vec<_> = text
-            .trim_start_matches('\u{feff}')
-            .lines()
-            .map(str::to_owned)
-            .collect();
+        let text = orc_model::text::decode(&text).map_err(|error| {
+            let message = format!("{}, line {}: {error}", file.display(), error.line);
+            Error::usage(Code::Config, message).hint("save the file as UTF-8")
+        })?;
+        let lines: Vec<_> = text.lines().map(str::to_owned).collect();
         let invalid = |error| {
             Error::usage(
                 Code::Config,

@@ -64,8 +64,7 @@ fn rust(repo: &Repo) -> RepoLocation {
 }
 
 fn node(repo: &Repo) -> RepoLocation {
-    let package: Value =
-        serde_json::from_str(repo.read("package.json")?.trim_start_matches('\u{feff}')).ok()?;
+    let package: Value = crate::json_file::parse(repo.read("package.json")?.as_bytes()).ok()??;
     // `npm init` writes a `test` script that only fails.
     package["scripts"]["test"]
         .as_str()

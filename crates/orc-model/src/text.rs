@@ -1,43 +1,75 @@
-//! Makes other people's text safe to show.
+//! Decodes the text that other people wrote, and makes it safe and short enough to show.
 
-/// `text` without escape sequences or control characters, but for line breaks and tabs.
+use encoding_rs::{DecoderResult, UTF_8};
+
+/// A file's bytes are not valid in its encoding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("this is not {encoding} text")]
+pub struct DecodeError {
+    /// The line of the first invalid byte, counted from 1.
+    pub line: usize,
+    pub encoding: &'static str,
+}
+
+/// Returns the text of a file, without its byte order mark.
+///
+/// The file is read as UTF-8 unless the mark says that it is UTF-16, which PowerShell writes.
+pub fn decode(bytes: &[u8]) -> Result<String, DecodeError> {
+    let mut decoder = UTF_8.new_decoder();
+    let capacity = decoder
+        .max_utf8_buffer_length_without_replacement(bytes.len())
+        .expect("the text of bytes that are in memory has a length that fits a usize");
+    let mut text = String::with_capacity(capacity);
+    let (result, _) = decoder.decode_to_string_without_replacement(bytes, &mut text, true);
+    if result != DecoderResult::InputEmpty {
+        return Err(DecodeError {
+            line: text.matches('\n').count() + 1,
+            encoding: decoder.encoding().name(),
+        });
+    }
+    Ok(text)
+}
+
+/// Returns `text` without escape sequences or control characters, except line breaks and tabs.
 pub fn plain(text: &str) -> String {
-    let harmless = |c: char| !c.is_control() || c == '\n' || c == '\t';
-    if text.chars().all(harmless) {
+    if text.chars().all(is_harmless) {
         return text.to_owned();
     }
-    // Piece by piece, so that a sequence that never ends hides no more than its own line.
-    let strip = |piece| strip_ansi_escapes::strip_str(piece).replace(|c| !harmless(c), "");
-    let line = |line: &str| {
-        line.split('\t')
-            .map(|piece| strip(piece.to_owned()))
-            .collect::<Vec<_>>()
-            .join("\t")
-    };
-    text.split('\n').map(line).collect::<Vec<_>>().join("\n")
+    // Each line is stripped alone, so that a sequence that never ends hides no more than its line.
+    let lines: Vec<String> = text.split('\n').map(plain_line).collect();
+    lines.join("\n")
 }
 
-/// `line` with what a terminal would obey, or what reorders text, written out. A reviewer must see that it is there.
+fn plain_line(line: &str) -> String {
+    // The library would remove tabs too, so it only sees the text between them.
+    let pieces: Vec<String> = line
+        .split('\t')
+        .map(|piece| strip_ansi_escapes::strip_str(piece).replace(|c| !is_harmless(c), ""))
+        .collect();
+    pieces.join("\t")
+}
+
+fn is_harmless(c: char) -> bool {
+    !c.is_control() || c == '\n' || c == '\t'
+}
+
+/// Returns `line` with its control characters, and those that reorder text, written as escapes.
+///
+/// They are not removed, because a reviewer must see that they are there.
 pub fn visible(line: &str) -> String {
-    let is_hidden = |c: char| {
-        c.is_control() && c != '\t'
-            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    if !line.contains(is_hidden) {
-        return line.into();
+    let mut shown = String::with_capacity(line.len());
+    for c in line.chars() {
+        let reorders_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if reorders_text || (c.is_control() && c != '\t') {
+            shown.extend(c.escape_debug());
+        } else {
+            shown.push(c);
+        }
     }
-    line.chars()
-        .map(|c| {
-            if is_hidden(c) {
-                c.escape_debug().to_string()
-            } else {
-                c.into()
-            }
-        })
-        .collect()
+    shown
 }
 
-/// The first line that says something.
+/// Returns the first line that is not blank, trimmed.
 pub fn headline(text: &str) -> &str {
     text.lines()
         .map(str::trim)
@@ -45,24 +77,23 @@ pub fn headline(text: &str) -> &str {
         .unwrap_or_default()
 }
 
-/// The [`headline`], and if that only introduces a list, the list on the same line.
+/// Returns the [`headline`]. If that ends in a colon, the indented list below it is joined to it.
 pub fn gist(text: &str) -> String {
-    let (first, items) = (
-        headline(text),
-        text.lines()
-            .skip(1)
-            .take_while(|line| line.starts_with(' ')),
-    );
-    let items: Vec<_> = items
+    let first = headline(text);
+    if !first.ends_with(':') {
+        return first.to_owned();
+    }
+    let items: Vec<&str> = text
+        .lines()
+        .skip(1)
+        .take_while(|line| line.starts_with(' '))
         .map(str::trim)
-        .filter(|_| first.ends_with(':'))
         .collect();
-    format!("{first} {}", items.join("; "))
-        .trim_end()
-        .to_owned()
+    let summary = format!("{first} {}", items.join("; "));
+    summary.trim_end().to_owned()
 }
 
-/// `1 task`, `2 tasks`.
+/// Returns a number with its noun, as in `1 task` and `2 tasks`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
@@ -70,6 +101,25 @@ pub fn count(number: usize, noun: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_byte_order_mark_picks_the_encoding_and_is_dropped() {
+        let marked = "\u{feff}café\n";
+        assert_eq!(decode(marked.as_bytes()).unwrap(), "café\n");
+        for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+            let bytes: Vec<u8> = marked.encode_utf16().flat_map(to_bytes).collect();
+            assert_eq!(decode(&bytes).unwrap(), "café\n");
+        }
+        assert_eq!(decode(b"").unwrap(), "");
+    }
+
+    #[test]
+    fn invalid_bytes_are_reported_with_their_line() {
+        let error = decode(b"one\ntwo\ncaf\xe9\n").unwrap_err();
+        assert_eq!(error.line, 3);
+        assert_eq!(error.to_string(), "this is not UTF-8 text");
+        assert_eq!(decode(b"\xff\xfe\n\0a").unwrap_err().line, 2);
+    }
 
     #[test]
     fn a_gist_does_not_stop_at_a_colon() {

@@ -138,37 +138,23 @@ pub fn read_text(path: &Path) -> Result<String> {
         std::fs::File::open(path).and_then(|file| file.take(READ_LIMIT).read_to_end(&mut bytes));
     read.at("read", path)
         .map_err(|error| Error::usage(Code::Unreadable, error.message))?;
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16(
-            &rest
-                .as_chunks()
-                .0
-                .iter()
-                .copied()
-                .map(unit)
-                .collect::<Vec<_>>(),
-        )
-        .map_err(|_| 1)
-    };
-    let text = match bytes.as_slice() {
-        _ if bytes.len() as u64 == READ_LIMIT => Ok(String::from_utf8_lossy(&bytes).into_owned()),
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => str::from_utf8(&bytes).map(str::to_owned).map_err(|error| {
-            bytes[..error.valid_up_to()]
-                .split(|byte| *byte == b'\n')
-                .count()
-        }),
-    };
     let unreadable = |line: usize, what: &str| {
         Error::usage(
             Code::Unreadable,
             format!("{}, line {line}: {what}", path.display()),
         )
     };
-    let text = text.map_err(|line| {
-        unreadable(line, "this is not UTF-8 text").hint("save the file as UTF-8")
-    })?;
+    let text = match orc_model::text::decode(&bytes) {
+        Ok(text) => text,
+        // The limit may have cut a character in half.
+        Err(_) if bytes.len() as u64 == READ_LIMIT => {
+            let message = format!("{} is larger than {} MiB", path.display(), READ_LIMIT >> 20);
+            return Err(Error::usage(Code::Unreadable, message));
+        }
+        Err(error) => {
+            return Err(unreadable(error.line, &error.to_string()).hint("save the file as UTF-8"));
+        }
+    };
     match text.split('\n').position(|line| line.contains('\0')) {
         Some(index) => Err(unreadable(index + 1, "there is a NUL character")
             .hint("remove it, or save the file as UTF-8")),

@@ -1,17 +1,12 @@
 //! Splits a file into rows, each kept as it was written.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 
 use serde_json::Value;
 
 use super::{Bead, Fields};
-
-#[derive(Debug, PartialEq, Eq)]
-pub struct Fault {
-    pub line: usize,
-    pub message: String,
-}
+pub use crate::json_file::Fault;
+use crate::text::decode;
 
 #[derive(Debug)]
 pub struct Row {
@@ -31,7 +26,7 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Row>, Fault> {
         .split(['\n', '\r'])
         .zip(1..)
     {
-        // Files that were joined have a byte order mark in the middle.
+        // Decoding drops the first byte order mark, but files that were concatenated have more.
         let text = text.trim_start_matches('\u{feff}').trim();
         if text.is_empty() {
             continue;
@@ -51,29 +46,6 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Row>, Fault> {
         }
     }
     Ok(rows)
-}
-
-/// PowerShell redirects output as UTF-16.
-fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Fault> {
-    let fault = |before: &str, encoding| Fault {
-        line: before.matches('\n').count() + 1,
-        message: format!("the text is not valid {encoding}"),
-    };
-    let unit = match bytes {
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        _ => {
-            let valid = || bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-            return str::from_utf8(bytes)
-                .map(Cow::from)
-                .map_err(|_| fault(valid(), "UTF-8"));
-        }
-    };
-    let mut text = String::new();
-    for decoded in char::decode_utf16(bytes.as_chunks().0.iter().copied().map(unit)) {
-        text.push(decoded.map_err(|_| fault(&text, "UTF-16"))?);
-    }
-    Ok(text.into())
 }
 
 fn row(text: &str, line: usize) -> Result<Row, String> {

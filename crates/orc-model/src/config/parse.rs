@@ -61,10 +61,7 @@ impl Layer {
                 hint: None,
             });
         }
-        let text = text
-            .trim_start_matches('\u{feff}')
-            .replace("\r\n", "\n")
-            .replace('\r', "\n");
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let line_at = |offset: usize| {
             1 + text
                 .bytes()
@@ -345,7 +342,8 @@ mod tests {
     #[test]
     fn layers_merge_key_by_key_and_a_repo_overrides_the_defaults() {
         let personal = Layer::parse("[run]\nworkers = 9\nagent = \"mine\"").unwrap();
-        let text = "\u{feff}[run]\r\nworkers = 2\r\n[repo]\r\nchecks = [\"a\"]\r\n[repos.ui]\r\nchecks = []\r\n";
+        let text =
+            "[run]\r\nworkers = 2\r\n[repo]\r\nchecks = [\"a\"]\r\n[repos.ui]\r\nchecks = []\r\n";
         let workspace = Layer::parse(text).unwrap();
         assert_eq!(workspace.repos(), [(RepoName::new("ui"), 5)]);
         let config = merge([personal, workspace]);

@@ -31,10 +31,7 @@ pub(super) struct Line<'a> {
 
 /// Evens out what editors do differently. Every line keeps its number.
 pub(super) fn normalize(text: &str) -> String {
-    let text = text
-        .trim_start_matches('\u{feff}')
-        .replace("\r\n", "\n")
-        .replace('\r', "\n");
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     // A colour code or an invisible character before a heading would hide its slice.
     let text = plain(&text).replace(['\u{200b}', '\u{2060}', '\u{feff}'], "");
     let text = text.replace(['\u{a0}', '\u{2007}', '\u{202f}'], " ");
