@@ -1,19 +1,17 @@
-//! Checks what a forge has merged, where a base moved between orc's last look and the merge.
+//! Checks what a forge has merged, if a base moved between orc's last look and the merge.
 
 use orc_model::error::{Code, Error, Result};
-use orc_model::names::Oid;
 use orc_model::records::Flow;
 use orc_store::Move;
 use orc_sys::progress::Watch;
 
-use super::evaluate::{Bound, Candidate, Failure, evaluate};
-use super::forge::candidate;
+use super::candidate::merge_all;
+use super::checks::{Checked, Destination, Failure, ProposedTip, check};
 use crate::pulls::{Proposal, record_checked_merge, unchecked_merges};
-use crate::targets::{Synced, Target};
 use crate::workspace::Workspace;
 
-/// Fails unless every merge of the flow has a tree that passed its checks, or a base that has been fixed since.
-/// `proposals` are what is still to merge.
+/// Fails unless every merge of the flow has a tree that passes its checks, or a base that has been
+/// fixed since. `proposals` are what is still to merge.
 pub(super) fn check_merges<'a>(
     ws: &'a Workspace,
     flow: &Flow,
@@ -24,102 +22,108 @@ pub(super) fn check_merges<'a>(
     let Some(last) = merges.last() else {
         return Ok(());
     };
-    watch.notice(&format!("{}; checking the result", what_happened(last)));
+    watch.notice(&format!("{}; checking the result", describe_merge(last)));
 
-    let mut as_merged: Vec<(&Move, Oid)> = Vec::new();
-    let mut as_now = Vec::new();
-    for step in merges.iter().rev() {
-        if as_merged.iter().any(|(later, _)| later.repo == step.repo) {
-            continue;
-        }
-        let repo = ws.repo(&step.repo)?;
-        let now = repo
-            .upstream(&step.branch)?
-            .map_or_else(|| step.new.clone(), |(_, tip)| tip);
-        // A merge that has been force-pushed away since cannot be fetched.
-        as_merged.push((
-            step,
-            repo.git
-                .resolve(step.new.as_str())?
-                .unwrap_or_else(|| now.clone()),
-        ));
-        as_now.push((step, now));
-    }
-    if let Some(failure) = check(ws, flow, &as_merged, proposals, watch)? {
+    let Bases { as_merged, current } = read_bases(ws, &merges)?;
+    if let Some(failure) = check_with_rest(ws, flow, &as_merged, proposals, watch)? {
         let has_moved_on = as_merged
             .iter()
-            .zip(&as_now)
-            .any(|((_, merged), (_, now))| merged != now);
-        if !has_moved_on || check(ws, flow, &as_now, proposals, watch)?.is_some() {
-            return Err(broken(flow, last, &failure));
+            .zip(&current)
+            .any(|(merged, now)| merged.after != now.after);
+        if !has_moved_on || check_with_rest(ws, flow, &current, proposals, watch)?.is_some() {
+            return Err(broken_base_error(flow, last, &failure));
         }
         watch.notice(&format!(
             "that merge failed `{}`, but `{}` passes again",
             failure.result.command, last.branch
         ));
     }
-    for step in &merges {
-        record_checked_merge(ws, flow, step)?;
+    for merge in &merges {
+        record_checked_merge(ws, flow, merge)?;
     }
     Ok(())
 }
 
-/// Runs the checks that cleared the merges again, with these commits in the place of the cleared ones.
-fn check<'a>(
+/// The remote bases of the repos that have an unchecked merge.
+#[derive(Default)]
+struct Bases<'a> {
+    /// Each base right after its latest such merge.
+    as_merged: Vec<ProposedTip<'a>>,
+    current: Vec<ProposedTip<'a>>,
+}
+
+fn read_bases<'a>(ws: &'a Workspace, merges: &[Move]) -> Result<Bases<'a>> {
+    let mut bases = Bases::default();
+    for merge in merges.iter().rev() {
+        if bases.current.iter().any(|tip| tip.repo.name == merge.repo) {
+            continue;
+        }
+        let repo = ws.repo(&merge.repo)?;
+        let current = ProposedTip {
+            repo,
+            base: merge.branch.clone(),
+            before: merge.base.clone(),
+            after: repo
+                .upstream(&merge.branch)?
+                .map_or_else(|| merge.new.clone(), |(_, tip)| tip),
+            lower_layers: Vec::new(),
+        };
+        let mut as_merged = current.clone();
+        // A merge that has been force-pushed away since cannot be fetched.
+        if let Some(commit) = repo.git.resolve(merge.new.as_str())? {
+            as_merged.after = commit;
+        }
+        bases.as_merged.push(as_merged);
+        bases.current.push(current);
+    }
+    Ok(bases)
+}
+
+/// Checks the `merged` bases together with what is still to merge in the other repos.
+fn check_with_rest<'a>(
     ws: &'a Workspace,
     flow: &Flow,
-    commits: &[(&Move, Oid)],
+    merged: &[ProposedTip<'a>],
     proposals: &[Proposal<'a>],
     watch: Watch,
 ) -> Result<Option<Failure>> {
-    let mut candidates = Vec::new();
-    for (step, commit) in commits {
-        candidates.push(Candidate {
-            target: Target::on_base(ws.repo(&step.repo)?, &step.branch),
-            from: Synced {
-                local: None,
-                commit: step.base.clone(),
-            },
-            commit: commit.clone(),
-            cargo: Vec::new(),
-            push: None,
-        });
-    }
-    let mut bound = Bound::Bases;
+    let mut tips = merged.to_vec();
+    let mut destination = Destination::Bases;
     for proposal in proposals {
-        if commits
-            .iter()
-            .any(|(step, _)| step.repo == proposal.repo.name)
-        {
-            // Only the lower layers of this stack have merged, and the other repos may need all of it.
-            bound = Bound::Side(None);
+        if merged.iter().any(|tip| tip.repo.name == proposal.repo.name) {
+            // Only the lower layers of this stack have merged, and other repos may need all of it.
+            destination = Destination::OtherBranch(None);
         } else {
-            candidates.push(candidate(ws, proposal, proposal.top())?);
+            tips.push(merge_all(ws, proposal)?);
         }
     }
     let watch = watch.about(flow.branch.as_str());
-    let verdict = evaluate(ws, candidates, bound, watch);
+    let checked = check(ws, &tips, destination, watch);
     watch.over();
-    Ok(verdict?.err())
+    Ok(match checked? {
+        Checked::Passed(_) => None,
+        Checked::Failed(failure) => Some(failure),
+    })
 }
 
-fn what_happened(step: &Move) -> String {
-    let (repo, number) = (&step.repo, step.pull.unwrap_or_default());
+fn describe_merge(merge: &Move) -> String {
     format!(
-        "the forge merged {repo}#{number} into `{}` as {}, a tree that was not checked",
-        step.branch,
-        step.new.short()
+        "the forge merged {}#{} into `{}` as {}, a tree that was not checked",
+        merge.repo,
+        merge.pull.unwrap_or_default(),
+        merge.branch,
+        merge.new.short()
     )
 }
 
-fn broken(flow: &Flow, step: &Move, failure: &Failure) -> Error {
+fn broken_base_error(flow: &Flow, merge: &Move, failure: &Failure) -> Error {
     let message = format!(
         "{}, and {}",
-        what_happened(step),
+        describe_merge(merge),
         failure.result.describe(&failure.place(None))
     );
     Error::failed(Code::Checks, message).hint(format!(
         "`{0}` moved just before the merge. Fix `{0}` or revert the merge, then run `orc land {1}`",
-        step.branch, flow.branch
+        merge.branch, flow.branch
     ))
 }

@@ -10,12 +10,18 @@ use orc_model::text::headline;
 use orc_store::Shipped;
 use orc_sys::progress::Watch;
 
-use super::evaluate::Candidate;
+use super::candidate::{Candidate, Movement};
 use crate::screening::hooks::{Context, NewCommit, Push};
 use crate::screening::{Problem, hooks};
 use crate::targets;
 use crate::targets::Target;
 use crate::workspace::Workspace;
+
+pub enum Preparation {
+    Ready(Prepared),
+    /// A hook refuses the commit. The text tells the person why.
+    NeedsPerson(String),
+}
 
 /// What a task's commit is made of.
 pub struct Prepared {
@@ -23,20 +29,23 @@ pub struct Prepared {
     pub message: String,
 }
 
-/// The tree and the message that land a task on `tip`, or else why it waits for a person.
+/// Runs the commit hooks for a task whose change gives `tree` when it is applied to `tip`.
 ///
 /// `pre-commit` has usually run when the patch set was judged. It has not for work that a person ships unjudged, such
 /// as a proposal. A person who has been shown a refusal overrides it, as `git commit --no-verify` does.
 pub fn prepare_task(
     ws: &Workspace,
     target: &Target,
-    (task, shipped): (&Task, &Shipped),
-    [tip, tree]: [&Oid; 2],
+    task: &Task,
+    shipped: &Shipped,
+    tip: &Oid,
+    tree: &Oid,
     watch: Watch,
-) -> Result<Result<Prepared, String>> {
-    let (repo, patch_set) = (target.repo, shipped.patch_set());
+) -> Result<Preparation> {
+    let repo = target.repo;
+    let patch_set = shipped.patch_set();
     if !repo.may_have_commit_hooks()? {
-        return Ok(Ok(Prepared {
+        return Ok(Preparation::Ready(Prepared {
             tree: tree.clone(),
             message: patch_set.commit_message(task),
         }));
@@ -47,10 +56,8 @@ pub fn prepare_task(
     let needs = &targets::needs(ws, repo, targets::flow_of(ws, task)?.as_ref(), watch.cancel)?;
     let context = &Context::new(ws, target, tip, needs, watch);
 
-    let (mut commit, mut refusals) = (
-        repo.git.scratch_commit(tree, &[tip], &task.title)?,
-        Vec::new(),
-    );
+    let mut commit = repo.git.scratch_commit(tree, &[tip], &task.title)?;
+    let mut refusals = Vec::new();
     if !is_overridden && findings.pre_commit_passed.as_ref() != Some(&patch_set.id) {
         let outcome = hooks::pre_commit(context, &commit)?;
         commit = outcome.rewritten.unwrap_or(commit);
@@ -65,7 +72,7 @@ pub fn prepare_task(
         }
     };
     if refusals.is_empty() || is_overridden {
-        return Ok(Ok(Prepared {
+        return Ok(Preparation::Ready(Prepared {
             tree: repo.git.tree_of(&commit)?,
             message,
         }));
@@ -75,10 +82,9 @@ pub fn prepare_task(
     ws.store
         .write(|db| db.update_findings(&task.id, |findings| findings.refusal_shown = shown))?;
     let problems: Vec<_> = refusals.iter().map(Problem::of_hook).collect();
-    Ok(Err(crate::screening::waits_for_problems(
-        &patch_set.id,
-        &problems,
-    )))
+    Ok(Preparation::NeedsPerson(
+        crate::screening::waits_for_problems(&patch_set.id, &problems),
+    ))
 }
 
 /// A flow's landing on one base, or its revert.
@@ -204,31 +210,25 @@ pub fn run_pre_push(
     candidates: &[Candidate],
     watch: Watch,
 ) -> Result<()> {
-    for Candidate {
-        target,
-        commit,
-        push,
-        ..
-    } in candidates
-    {
+    for candidate in candidates {
+        let Movement::Push { remote_tip } = &candidate.movement else {
+            continue;
+        };
         let Target {
             repo, branch, base, ..
-        } = target;
-        if let (Some(theirs), Some(remote)) = (push, repo.remote()?) {
-            hooks::pre_push(
-                ws,
-                flow,
-                &Push {
-                    repo,
-                    remote,
-                    branch,
-                    base,
-                    old: theirs.as_ref(),
-                    new: commit,
-                },
-                watch,
-            )?;
-        }
+        } = &candidate.target;
+        let Some(remote) = repo.remote()? else {
+            continue;
+        };
+        let push = Push {
+            repo,
+            remote,
+            branch,
+            base,
+            old: remote_tip.as_ref(),
+            new: &candidate.commit,
+        };
+        hooks::pre_push(ws, flow, &push, watch)?;
     }
     Ok(())
 }

@@ -53,11 +53,12 @@ impl<'a> Integration<'a> {
         })
     }
 
-    /// Whether the last thing that happened here went this way, and so may have to be finished.
-    pub fn has_begun(&self, reverts: bool) -> bool {
-        self.latest
-            .last()
-            .is_some_and(|step| step.reverts == reverts)
+    pub fn is_landed(&self) -> bool {
+        self.latest.last().is_some_and(|step| !step.reverts)
+    }
+
+    pub fn is_reverted(&self) -> bool {
+        self.latest.last().is_some_and(|step| step.reverts)
     }
 
     pub fn was_pushed(&self) -> bool {
@@ -68,7 +69,7 @@ impl<'a> Integration<'a> {
     pub fn land(&self, head: &Oid) -> Result<Oid> {
         // Git takes what was merged and then reverted for merged, so the revert has to go first.
         let onto = &match self
-            .has_begun(true)
+            .is_reverted()
             .then(|| self.undo("Reapply"))
             .transpose()?
         {
@@ -92,7 +93,7 @@ impl<'a> Integration<'a> {
             .part
             .landed
             .as_ref()
-            .filter(|_| self.has_begun(true) && done.is_none())
+            .filter(|_| self.is_reverted() && done.is_none())
         {
             return self.land_rewritten(landed, head, onto);
         } else if repo.settings.strategy == Strategy::Merge {
@@ -252,7 +253,7 @@ impl<'a> Integration<'a> {
 
     /// The base without what the flow has landed; the base itself where that is nothing.
     pub fn revert(&self) -> Result<Oid> {
-        if !self.has_begun(false) {
+        if !self.is_landed() {
             return Ok(self.onto.clone());
         }
         self.undo("Revert")?

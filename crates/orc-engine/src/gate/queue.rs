@@ -14,9 +14,13 @@ use orc_model::{config, suggest};
 use orc_store::{Db, Shipped};
 use orc_sys::progress::Watch;
 
-use super::evaluate::{Bound, Candidate, Cleared, Failure, entangled, evaluate};
-use super::journal::{Intent, Landing};
-use super::{GateLock, hooks, journal};
+use super::candidate::{Candidate, Movement};
+use super::checks::{Destination, Failure};
+use super::decision::is_still_approved;
+use super::evaluate::{Cleared, Evaluation, evaluate};
+use super::hooks::{self, Preparation};
+use super::journal::{self, Intent, Landing, Purpose};
+use super::lock::{GateLock, repos_to_lock};
 use crate::targets::{Synced, Target};
 use crate::workspace::Workspace;
 use crate::{targets, task};
@@ -28,7 +32,7 @@ struct Entry {
 
 /// Lands what is queued in `repo` within `scope`, and says how many tasks landed.
 pub fn land_queued(ws: &Workspace, repo: &Repo, scope: &Scope, watch: Watch) -> Result<usize> {
-    let turn = GateLock::take(ws, &entangled(ws, &[repo]), watch.cancel)?;
+    let turn = GateLock::take(ws, &repos_to_lock(ws, &[repo]), watch.cancel)?;
     let scope = Scope {
         repos: Some(vec![repo.name.clone()]),
         ..scope.clone()
@@ -119,7 +123,7 @@ impl Entry {
     /// Whether the task is still what was read, down to its target.
     fn stands(&self, db: &Db) -> Result<bool> {
         let (then, now) = (&self.task, db.task(&self.task.id)?);
-        Ok(journal::stands(db, &self.shipped)?
+        Ok(is_still_approved(db, &self.shipped)?
             && (&now.repo, &now.flow, &now.base) == (&then.repo, &then.flow, &then.base))
     }
 }
@@ -172,19 +176,20 @@ impl<'a> Lane<'a> {
         let watch = self.watch.about(&subject);
         let verdict = evaluate(
             ws,
+            self.turn,
             vec![candidate],
             if on_base {
-                Bound::Bases
+                Destination::Bases
             } else {
-                Bound::Side(flow)
+                Destination::OtherBranch(flow)
             },
             watch,
         );
         watch.over();
         match verdict? {
-            Ok(cleared) => self.land(queue, &cleared),
-            Err(failure) => queue
-                .failed(failure.already)
+            Evaluation::Cleared(cleared) => self.land(queue, &cleared),
+            Evaluation::Failed(failure) => queue
+                .failed(failure.target_fails_too)
                 .map_or(Ok(()), |entry| self.blame(&entry, &target, &failure)),
         }
     }
@@ -230,8 +235,8 @@ impl<'a> Lane<'a> {
             target: target.clone(),
             from,
             commit,
-            cargo,
-            push: None,
+            patches: cargo,
+            movement: Movement::Local,
         }))
     }
 
@@ -278,12 +283,14 @@ impl<'a> Lane<'a> {
         let prepared = match hooks::prepare_task(
             self.ws,
             target,
-            (&entry.task, &entry.shipped),
-            [tip, &tree],
+            &entry.task,
+            &entry.shipped,
+            tip,
+            &tree,
             self.watch,
         )? {
-            Ok(prepared) => prepared,
-            Err(why) => return Ok(Fit::NeedsPerson(why)),
+            Preparation::Ready(prepared) => prepared,
+            Preparation::NeedsPerson(why) => return Ok(Fit::NeedsPerson(why)),
         };
         let commit = repo.commit(&prepared.tree, &[tip], &prepared.message, Signature::User)?;
         self.made.insert(key, commit.clone());
@@ -299,11 +306,9 @@ impl<'a> Lane<'a> {
         };
         match journal::land(
             self.ws,
-            self.turn,
             cleared,
             &Intent {
-                flow: None,
-                reverts: false,
+                purpose: Purpose::UpdateBranch,
                 still_wanted: &still_wanted,
             },
         )? {
@@ -315,12 +320,12 @@ impl<'a> Lane<'a> {
                 }
             }
             Landing::Stale => queue.target_moved(),
-            Landing::Waits { why, .. } => {
+            Landing::Blocked { why, .. } => {
                 // Only the changes that touch what is in the way wait; if that cannot be told, all of the batch does.
                 let Candidate {
                     target,
                     from,
-                    cargo,
+                    patches: cargo,
                     ..
                 } = &cleared.candidates()[0];
                 let parents = [from.local.as_ref()]
@@ -357,7 +362,7 @@ impl<'a> Lane<'a> {
 
     fn blame(&self, entry: &Entry, target: &Target, failure: &Failure) -> Result<()> {
         let place = failure.place(Some(&self.repo.name));
-        if failure.already {
+        if failure.target_fails_too {
             return self.settle(
                 entry,
                 |db| task::hold_for_target(db, &entry.task, target, &failure.result, &place),

@@ -5,9 +5,11 @@ use orc_model::names::Oid;
 use orc_model::records::Flow;
 use orc_sys::progress::Watch;
 
-use super::evaluate::{Bound, Candidate, entangled, evaluate};
-use super::journal::{Intent, Landing};
-use super::{GateLock, journal};
+use super::candidate::{Candidate, Movement};
+use super::checks::{Destination, Failure};
+use super::evaluate::{Evaluation, evaluate};
+use super::journal::{self, Intent, Landing, Purpose};
+use super::lock::{GateLock, repos_to_lock};
 use crate::targets::{Synced, Target};
 use crate::workspace::Workspace;
 
@@ -35,49 +37,54 @@ pub fn replace_branch<'a, T>(
         new,
         onto,
     } = replacement;
-    let (repo, branch) = (target.repo, target.branch.clone());
-    let turn = GateLock::take(ws, &entangled(ws, &[repo]), watch.cancel)?;
-    let from = Synced {
-        local: Some(old),
-        commit: onto,
-    };
+    let lock = GateLock::take(ws, &repos_to_lock(ws, &[target.repo]), watch.cancel)?;
+    let name = format!("`{}` of `{}`", target.branch, target.repo.name);
     let candidate = Candidate {
-        target,
-        from,
+        target: target.clone(),
+        from: Synced {
+            local: Some(old),
+            commit: onto,
+        },
         commit: new.clone(),
-        cargo: Vec::new(),
-        push: None,
+        patches: Vec::new(),
+        movement: Movement::Local,
     };
-    // The checks across repos need every base in sync with its remote, which it is only after the last replay.
-    let cleared = evaluate(ws, vec![candidate], Bound::Side(flow), watch)?.map_err(|failure| {
-        let place = format!(" on `{branch}` of `{}` without the withdrawn commits, so it was left as it is", repo.name);
-        Error::failed(Code::Checks, failure.result.describe(&place)).hint(format!(
-            "commit a fix on `{branch}` and run `orc replay` again; the replayed history is the commit {}",
-            new.short()
-        ))
-    })?;
+    // The checks across repos need every base in sync with its remote, which it is only after the
+    // last replay.
+    let destination = Destination::OtherBranch(flow);
+    let cleared = match evaluate(ws, &lock, vec![candidate], destination, watch)? {
+        Evaluation::Cleared(cleared) => cleared,
+        Evaluation::Failed(failure) => return Err(check_error(&failure, &target, &new)),
+    };
     watch.cancel.check()?;
     let saved = save()?;
-    match journal::land(
-        ws,
-        &turn,
-        &cleared,
-        &Intent {
-            flow: None,
-            reverts: false,
-            still_wanted: &|_| Ok(true),
-        },
-    )? {
+    let intent = Intent {
+        purpose: Purpose::UpdateBranch,
+        still_wanted: &|_| Ok(true),
+    };
+    match journal::land(ws, &cleared, &intent)? {
         Landing::Made => Ok(saved),
         Landing::Stale => Err(Error::failed(
             Code::TargetMoving,
-            format!("`{branch}` of `{}` has just moved", repo.name),
+            format!("branch {name} moved during the replay"),
         )
         .hint("run `orc replay` again")),
-        Landing::Waits { why, .. } => Err(Error::needs_person(
+        Landing::Blocked { why, .. } => Err(Error::needs_person(
             Code::Checkout,
-            format!("`{branch}` of `{}` cannot move: {why}", repo.name),
+            format!("branch {name} cannot move: {why}"),
         )
         .hint("commit or stash your changes, then run `orc replay` again")),
     }
+}
+
+fn check_error(failure: &Failure, target: &Target, replayed: &Oid) -> Error {
+    let Target { repo, branch, .. } = target;
+    let place = format!(
+        " on `{branch}` of `{}` without the withdrawn commits, so it was left as it is",
+        repo.name
+    );
+    Error::failed(Code::Checks, failure.result.describe(&place)).hint(format!(
+        "commit a fix on `{branch}` and run `orc replay` again; the replayed history is the commit {}",
+        replayed.short()
+    ))
 }

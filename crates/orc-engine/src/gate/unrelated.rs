@@ -109,6 +109,16 @@ fn landed_commits(ws: &Workspace, repo: &Repo, published: &[Oid]) -> Result<Vec<
     Ok(landed)
 }
 
+/// Says that `commits`, which orc landed locally, would go out with `part`.
+pub fn describe_landed(part: &Part, commits: &[Commit]) -> String {
+    format!(
+        "in `{}`, the push includes {} that orc landed on `{}` earlier",
+        part.repo,
+        count(commits.len(), "commit"),
+        part.base
+    )
+}
+
 /// Says which `commits` of the user's would go out with `part`.
 pub fn describe_unrelated(part: &Part, commits: &[Commit]) -> String {
     format!(

@@ -58,7 +58,7 @@ pub fn land(
             if direction.replay {
                 replayed = replay::before_landing(ws, &flow, direction, watch)?;
             }
-            crate::gate::land_pulls(ws, &flow, !direction.no_wait, watch)?
+            crate::gate::land_pulls(ws, &flow, direction, watch)?
         }
         false => {
             crate::gate::refuse_unready(ws, &flow, direction)?;

@@ -6,7 +6,6 @@ use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, RepoName};
 use orc_model::records::{Flow, Phase, Scope, Task};
 use orc_model::task::Resolution;
-use orc_model::text::count;
 pub use orc_store::LinkedPull;
 use orc_sys::parallel;
 use orc_sys::progress::Watch;
@@ -197,7 +196,7 @@ fn prepare_once<'a>(
             budget,
         )?;
     }
-    gate::clear(ws, flow, &proposals, watch)?;
+    gate::check_proposals(ws, flow, &proposals, watch)?;
     proposals.retain(|proposal| chosen.contains(&proposal.repo.name));
     let manner = Manner {
         draft: request.draft,
@@ -242,11 +241,7 @@ fn refuse_local_commits<'a>(
             .unrelated
             .retain(|commit| !proposal.has_published(commit));
         if !local.landed.is_empty() {
-            let (commits, base) = (count(local.landed.len(), "commit"), &part.base);
-            notices.push(format!(
-                "in `{}`, the push includes {commits} that orc landed on `{base}` earlier",
-                repo.name
-            ));
+            notices.push(gate::describe_landed(part, &local.landed));
         }
         if !local.unrelated.is_empty() {
             descriptions.push(gate::describe_unrelated(part, &local.unrelated));

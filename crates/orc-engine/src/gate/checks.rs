@@ -1,0 +1,211 @@
+//! Chooses and runs the checks for a set of proposed branch tips. Nothing here permits a landing.
+
+use orc_exec::checks::{Subject, Suite, Trees};
+use orc_git::{Repo, Signature};
+use orc_model::error::{Code, Result};
+use orc_model::names::{Branch, Oid, RepoName};
+use orc_model::records::{CheckResult, CheckRun, Flow};
+use orc_sys::progress::{Stage, Watch};
+
+use crate::targets::{self, Target};
+use crate::verify::{self, Reuse};
+use crate::workspace::Workspace;
+
+/// A branch of a repo, before and after a landing.
+#[derive(Clone)]
+pub struct ProposedTip<'a> {
+    pub repo: &'a Repo,
+    /// The base that the branch is, or is going to land on.
+    pub base: Branch,
+    pub before: Oid,
+    pub after: Oid,
+    /// The states that the branch goes through while a stack merges, bottom first.
+    pub lower_layers: Vec<LowerLayer>,
+}
+
+/// A base as it is once a stack of pull requests has merged up to `branch`.
+#[derive(Clone)]
+pub struct LowerLayer {
+    pub branch: Branch,
+    pub commit: Oid,
+}
+
+/// The kind of branch that is to move, which decides how much is checked.
+#[derive(Clone, Copy)]
+pub enum Destination<'a> {
+    /// The repos' bases, on which the other repos depend.
+    Bases,
+    /// Another branch, such as that of the given flow. There, a repo may be ahead of the repos that
+    /// need it.
+    OtherBranch(Option<&'a Flow>),
+}
+
+pub enum Checked {
+    /// Holds the runs. Those of the tips' own repos come first, in the order of the tips.
+    Passed(Vec<CheckRun>),
+    Failed(Failure),
+}
+
+/// A check that failed.
+pub struct Failure {
+    /// The repo whose checks failed, or `None` for the checks across repos.
+    pub repo: Option<RepoName>,
+    pub result: CheckResult,
+    /// Whether the check fails without the proposed change too.
+    pub target_fails_too: bool,
+    /// The lower layer of a stack after which it fails, if the whole stack passes.
+    pub layer: Option<Branch>,
+}
+
+impl Failure {
+    /// Returns where the check failed, as a phrase for someone who looks at a change to repo `own`.
+    pub fn place(&self, own: Option<&RepoName>) -> String {
+        match &self.repo {
+            None => " across the repos".into(),
+            Some(repo) if Some(repo) == own => String::new(),
+            Some(repo) => format!(" in `{repo}`"),
+        }
+    }
+}
+
+/// Checks `tips` together, and then each lower layer of a stack as it would be once merged.
+///
+/// It needs no lock, so a pass says nothing about what the branches have become meanwhile.
+pub fn check<'a>(
+    ws: &'a Workspace,
+    tips: &[ProposedTip<'a>],
+    destination: Destination,
+    watch: Watch,
+) -> Result<Checked> {
+    let all = check_together(ws, tips, destination, watch)?;
+    if let Checked::Failed(_) = all {
+        return Ok(all);
+    }
+    for (index, tip) in tips.iter().enumerate() {
+        for layer in &tip.lower_layers {
+            let mut partly_merged = tips.to_vec();
+            partly_merged[index].after = layer.commit.clone();
+            // The other repos may need all of the stack, so they are not checked against a part.
+            let checked =
+                check_together(ws, &partly_merged, Destination::OtherBranch(None), watch)?;
+            if let Checked::Failed(mut failure) = checked {
+                failure.layer = Some(layer.branch.clone());
+                return Ok(Checked::Failed(failure));
+            }
+        }
+    }
+    Ok(all)
+}
+
+fn check_together<'a>(
+    ws: &'a Workspace,
+    tips: &[ProposedTip<'a>],
+    destination: Destination,
+    watch: Watch,
+) -> Result<Checked> {
+    watch.stage(Stage::Gate);
+    let mut runs = Vec::new();
+    for subject in subjects(ws, tips, destination, watch)? {
+        let run = verify::verify(ws, &subject, Reuse::Any, watch)?;
+        if let Some(result) = run.failure() {
+            let is_of_one_repo = matches!(subject.suite, Suite::Repo(_));
+            return Ok(Checked::Failed(Failure {
+                repo: is_of_one_repo.then(|| subject.trees[0].0.name.clone()),
+                result: result.clone(),
+                target_fails_too: verify::target_fails(ws, &subject, &run, watch)?,
+                layer: None,
+            }));
+        }
+        runs.push(run);
+    }
+    Ok(Checked::Passed(runs))
+}
+
+/// Returns what to check: the tips' own repos and, when bases move, also the repos that need them
+/// and the checks across repos.
+fn subjects<'a>(
+    ws: &'a Workspace,
+    tips: &[ProposedTip<'a>],
+    destination: Destination,
+    watch: Watch,
+) -> Result<Vec<Subject<'a>>> {
+    let flow = match destination {
+        Destination::OtherBranch(flow) => flow,
+        Destination::Bases => None,
+    };
+    let repo_subject = |repo: &'a Repo, base: &Branch, commit: &Oid| -> Result<Subject<'a>> {
+        let mut trees = vec![(repo, commit.clone())];
+        trees.extend(targets::needs(ws, repo, flow, watch.cancel)?);
+        Ok(subject(Suite::Repo(base.clone()), &trees, tips))
+    };
+    let mut subjects = Vec::new();
+    for tip in tips {
+        subjects.push(repo_subject(tip.repo, &tip.base, &tip.after)?);
+    }
+    if let Destination::OtherBranch(_) = destination {
+        return Ok(subjects);
+    }
+
+    let has_checks_across = !ws.config.gate.checks.is_empty();
+    let mut all_trees: Trees = Vec::new();
+    for repo in ws.repos() {
+        if let Some(tip) = tip_of(tips, repo) {
+            all_trees.push((repo, tip.after.clone()));
+            continue;
+        }
+        let needs_a_tip = ws
+            .needed_by(repo)
+            .into_iter()
+            .any(|needed| tip_of(tips, needed).is_some());
+        let is_affected = needs_a_tip && !repo.settings.checks.is_empty();
+        if !is_affected && !has_checks_across {
+            continue;
+        }
+        let Some(target) = fetch_base(ws, repo, watch)? else {
+            continue;
+        };
+        let commit = target.synced(Signature::Orc)?.commit;
+        if is_affected {
+            subjects.push(repo_subject(repo, &target.base, &commit)?);
+        }
+        all_trees.push((repo, commit));
+    }
+    if has_checks_across {
+        subjects.push(subject(Suite::Across, &all_trees, tips));
+    }
+    Ok(subjects)
+}
+
+/// Builds the subject for `trees`, with the proposed tips in the place of their repos' commits.
+fn subject<'a>(suite: Suite, trees: &[(&'a Repo, Oid)], tips: &[ProposedTip]) -> Subject<'a> {
+    let mut before = Vec::new();
+    let mut after = Vec::new();
+    for (repo, commit) in trees {
+        let tip = tip_of(tips, repo);
+        before.push((*repo, tip.map_or(commit, |tip| &tip.before).clone()));
+        after.push((*repo, tip.map_or(commit, |tip| &tip.after).clone()));
+    }
+    Subject {
+        suite,
+        before,
+        trees: after,
+    }
+}
+
+fn tip_of<'t, 'a>(tips: &'t [ProposedTip<'a>], repo: &Repo) -> Option<&'t ProposedTip<'a>> {
+    tips.iter().find(|tip| tip.repo.name == repo.name)
+}
+
+/// Fetches a repo that is not landing, and returns its base. Returns `None` if it has no commits.
+fn fetch_base<'a>(ws: &'a Workspace, repo: &'a Repo, watch: Watch) -> Result<Option<Target<'a>>> {
+    // An unreachable remote should not block another repo's landing.
+    if let Err(error) = repo.fetch(watch.cancel) {
+        watch.cancel.check()?;
+        watch.notice(&error.message);
+    }
+    match Target::of(ws, repo, None, watch.cancel) {
+        Ok(target) => Ok(Some(target)),
+        Err(error) if error.code == Code::NoCommits => Ok(None),
+        Err(error) => Err(error),
+    }
+}

@@ -1,0 +1,231 @@
+//! Makes the moves of a landing. No other file may advance, push or merge a target.
+
+use orc_forge::Merging;
+use orc_git::Advance;
+use orc_model::error::Result;
+use orc_model::readiness::PullState;
+use orc_store::Move;
+use orc_sys::process::Cancel;
+use orc_sys::{crash, parallel};
+
+use super::intent::{Blocker, Intent, Landing, Purpose};
+use super::plan::{Step, merge_without_flow, plan, record_pending};
+use super::reconcile::{current_tip, reconcile_merges, reconcile_moves};
+use super::record::{Position, drop_pending, record_made};
+use crate::gate::candidate::{Candidate, Movement, PullMerge};
+use crate::gate::evaluate::Cleared;
+use crate::gate::lock::GateLock;
+use crate::pulls::unchecked_merges;
+use crate::workspace::Workspace;
+
+/// What came of one move.
+enum MoveOutcome {
+    Made,
+    /// The forge has merged, but not with the tree that was checked, or not into the base. That has
+    /// to be looked at before the next repo moves.
+    MergedUnchecked,
+    NotMade(Landing),
+}
+
+/// Moves the targets of `cleared` in order, and stops at the first that cannot move.
+pub fn land(ws: &Workspace, cleared: &Cleared, intent: &Intent) -> Result<Landing> {
+    let mut steps = plan(ws, cleared, intent.purpose)?;
+    if let Some(stop) = find_obstacle(cleared, &steps)? {
+        return Ok(stop);
+    }
+    if !record_pending(ws, cleared, intent, &mut steps)? {
+        return Ok(Landing::Stale);
+    }
+    let entries: Vec<Move> = steps.iter().map(|step| step.entry.clone()).collect();
+    let outcome = make_moves(ws, cleared.lock(), intent.purpose, &steps, &entries);
+    if let Purpose::MergePulls(..) = intent.purpose {
+        reconcile_merges(ws, &entries)?;
+    }
+    outcome
+}
+
+fn make_moves(
+    ws: &Workspace,
+    lock: &GateLock,
+    purpose: Purpose,
+    steps: &[Step],
+    entries: &[Move],
+) -> Result<Landing> {
+    for (index, step) in steps.iter().enumerate() {
+        let later = &entries[index + 1..];
+        let outcome = match &step.candidate.movement {
+            // `find_obstacle` has only just looked at the first one.
+            Movement::MergePull(merge) if index == 0 => {
+                merge_pull(ws, purpose, step.candidate, merge)
+            }
+            Movement::MergePull(merge) => merge_pull_if_current(ws, purpose, step.candidate, merge),
+            Movement::Local | Movement::Push { .. } => move_branch(lock, step),
+        };
+        let is_merge = step.entry.pull.is_some();
+        match outcome {
+            // A merge is recorded when the forge reports it, whoever has asked for it.
+            Ok(MoveOutcome::Made) if is_merge => {}
+            Ok(MoveOutcome::Made) => {
+                ws.store
+                    .write(|db| record_made(db, &step.entry, Position::before(later)))?;
+            }
+            Ok(MoveOutcome::MergedUnchecked) => {
+                ws.store.write(|db| drop_pending(db, later))?;
+                break;
+            }
+            Ok(MoveOutcome::NotMade(stop)) => {
+                ws.store.write(|db| drop_pending(db, &entries[index..]))?;
+                return Ok(stop);
+            }
+            Err(error) if is_merge => {
+                ws.store.write(|db| drop_pending(db, later))?;
+                return Err(error);
+            }
+            Err(error) => {
+                reconcile_moves(ws, &entries[index..])?;
+                return Err(error);
+            }
+        }
+    }
+    Ok(Landing::Made)
+}
+
+/// Pushes, or advances the local branch with its checkout.
+#[allow(clippy::disallowed_methods)]
+fn move_branch(lock: &GateLock, step: &Step) -> Result<MoveOutcome> {
+    let repo = step.candidate.target.repo;
+    let Move {
+        branch,
+        old,
+        new,
+        is_push,
+        ..
+    } = &step.entry;
+    let advance = if *is_push {
+        repo.push(branch, old.as_ref(), new)
+    } else {
+        repo.advance(branch, old.as_ref(), new, lock.of(&repo.name)?)
+    };
+    crash::point();
+    Ok(match advance? {
+        Advance::Moved => MoveOutcome::Made,
+        Advance::Elsewhere => MoveOutcome::NotMade(Landing::Stale),
+        Advance::Waits(why) => MoveOutcome::NotMade(Landing::Blocked {
+            repo: repo.name.clone(),
+            by: if *is_push {
+                Blocker::Remote
+            } else {
+                Blocker::Checkout
+            },
+            why,
+        }),
+    })
+}
+
+fn merge_pull_if_current(
+    ws: &Workspace,
+    purpose: Purpose,
+    candidate: &Candidate,
+    merge: &PullMerge,
+) -> Result<MoveOutcome> {
+    if !is_merge_current(candidate, merge)? {
+        return Ok(MoveOutcome::NotMade(Landing::Stale));
+    }
+    merge_pull(ws, purpose, candidate, merge)
+}
+
+/// Asks the forge to merge the pull request, but only at the head that was checked.
+#[allow(clippy::disallowed_methods)]
+fn merge_pull(
+    ws: &Workspace,
+    purpose: Purpose,
+    candidate: &Candidate,
+    merge: &PullMerge,
+) -> Result<MoveOutcome> {
+    let Purpose::MergePulls(flow, forges) = purpose else {
+        return Err(merge_without_flow());
+    };
+    let repo = candidate.target.repo;
+    let number = merge.number();
+    let forge = &forges.of(&repo.name)?.forge;
+    if forge.pull(number)?.base != candidate.target.branch {
+        return Ok(MoveOutcome::NotMade(Landing::Stale));
+    }
+    forges.post_order(flow)?;
+    let merging = forge.merge(number, merge.head(), repo.settings.strategy)?;
+    crash::point();
+    let pulls = forges.refresh(flow)?;
+    match merging {
+        Merging::HeadMoved => Ok(MoveOutcome::NotMade(Landing::Stale)),
+        Merging::Refused(why) => Ok(MoveOutcome::NotMade(Landing::Blocked {
+            repo: repo.name.clone(),
+            by: Blocker::Forge { pull: number },
+            why,
+        })),
+        Merging::Merged => {
+            let has_reached_base = pulls.iter().any(|(pull, _)| {
+                pull.repo == repo.name && pull.number == number && pull.state == PullState::Merged
+            });
+            if has_reached_base && unchecked_merges(ws, flow, &Cancel::new()?)?.is_empty() {
+                Ok(MoveOutcome::Made)
+            } else {
+                Ok(MoveOutcome::MergedUnchecked)
+            }
+        }
+    }
+}
+
+/// Reads the targets again, since the checks may have taken long, and returns what would stop the
+/// landing halfway.
+fn find_obstacle(cleared: &Cleared, steps: &[Step]) -> Result<Option<Landing>> {
+    // A forge does not pin the base of a merge. Pull requests that merge in a later landing count
+    // too, since they were checked together with these.
+    let mut merges = Vec::new();
+    for candidate in cleared.candidates() {
+        if let Movement::MergePull(merge) = &candidate.movement {
+            merges.push((candidate, merge));
+        }
+    }
+    if !merges.is_empty() {
+        let answers = parallel::map(&merges, |(candidate, merge)| {
+            is_merge_current(candidate, merge)
+        });
+        let are_current: Vec<bool> = answers.into_iter().collect::<Result<_>>()?;
+        return Ok(are_current.contains(&false).then_some(Landing::Stale));
+    }
+    // A single move finds its obstacle when it is made.
+    if steps.len() <= 1 {
+        return Ok(None);
+    }
+    let cancel = Cancel::new()?;
+    let answers = parallel::map(steps, |step| branch_obstacle(step, &cancel));
+    let obstacles: Vec<Option<Landing>> = answers.into_iter().collect::<Result<_>>()?;
+    Ok(obstacles.into_iter().flatten().next())
+}
+
+fn branch_obstacle(step: &Step, cancel: &Cancel) -> Result<Option<Landing>> {
+    let repo = step.candidate.target.repo;
+    let entry = &step.entry;
+    if current_tip(repo, entry, cancel)? != entry.old {
+        return Ok(Some(Landing::Stale));
+    }
+    if entry.is_push {
+        return Ok(None);
+    }
+    let obstacle = repo.obstacle(&entry.branch, entry.old.as_ref(), &entry.new)?;
+    Ok(obstacle.map(|why| Landing::Blocked {
+        repo: repo.name.clone(),
+        by: Blocker::Checkout,
+        why,
+    }))
+}
+
+/// Fetches, and returns whether the remote's base and the flow's branch are still as they were
+/// checked.
+fn is_merge_current(candidate: &Candidate, merge: &PullMerge) -> Result<bool> {
+    let repo = candidate.target.repo;
+    repo.refetch(&Cancel::new()?)?;
+    let upstream = repo.upstream(&candidate.target.branch)?;
+    let is_base_unchanged = upstream.is_some_and(|(_, tip)| tip == candidate.from.commit);
+    Ok(is_base_unchanged && merge.is_flow_unchanged(repo)?)
+}

@@ -1,0 +1,159 @@
+//! The loop that lands a flow, locally or by pull requests: build, evaluate, land, and start again
+//! if something has changed meanwhile.
+
+use std::time::Instant;
+
+use orc_git::Repo;
+use orc_model::error::{Code, Error, Result};
+use orc_model::names::{Branch, Oid};
+use orc_model::records::Flow;
+use orc_store::Db;
+use orc_sys::progress::Watch;
+
+use super::candidate::Candidate;
+use super::checks::Destination;
+use super::evaluate::{Evaluation, evaluate};
+use super::hooks::run_pre_push;
+use super::journal::{self, Intent, Landing, Purpose};
+use super::lock::GateLock;
+use super::readiness::unfinished_tasks;
+use super::report::{blocked_error, check_error};
+use crate::workspace::Workspace;
+
+/// After this many stale rounds in a row, it is for the user to stop what keeps moving a branch.
+const MAX_STALE_ROUNDS: usize = 5;
+
+/// How one round ended.
+pub(super) enum Round {
+    /// Nothing is left to land.
+    Done,
+    /// Some pull requests have merged, and others may be left.
+    Merged,
+    /// Something has changed, so the candidates have to be built again.
+    Stale,
+    /// The pull requests are not ready, for these reasons.
+    NotReady(Vec<String>),
+}
+
+/// What to do about pull requests that are not ready.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum IfNotReady {
+    /// Waits for up to the configured `timeout`, which starts anew after each merge.
+    Wait,
+    Fail,
+}
+
+/// Runs `round` until nothing is left to land.
+pub(super) fn repeat(
+    ws: &Workspace,
+    if_not_ready: IfNotReady,
+    watch: Watch,
+    mut round: impl FnMut() -> Result<Round>,
+) -> Result<()> {
+    let timeout = ws.config.run.timeout.0;
+    let mut deadline = Instant::now() + timeout;
+    let mut stale_rounds = 0;
+    let mut announced = String::new();
+    while stale_rounds < MAX_STALE_ROUNDS {
+        match round()? {
+            Round::Done => return Ok(()),
+            Round::Stale => stale_rounds += 1,
+            Round::Merged => {
+                stale_rounds = 0;
+                deadline = Instant::now() + timeout;
+            }
+            Round::NotReady(reasons) => {
+                let reasons = reasons.join("; ");
+                if if_not_ready == IfNotReady::Fail || Instant::now() >= deadline {
+                    return Err(Error::needs_person(
+                        Code::NotReady,
+                        format!("not ready to merge: {reasons}"),
+                    )
+                    .hint("run `orc land` again later"));
+                }
+                if reasons != announced {
+                    watch.notice(&format!("waiting: {reasons}"));
+                    announced = reasons;
+                }
+                stale_rounds = 0;
+                watch.cancel.sleep(ws.config.ship.poll.0)?;
+            }
+        }
+    }
+    Err(Error::failed(
+        Code::TargetMoving,
+        "a base branch keeps moving while the checks run",
+    )
+    .hint("run `orc land` again"))
+}
+
+/// The candidates of one round, and what they were built from.
+pub(super) struct Attempt<'a> {
+    pub flow: &'a Flow,
+    pub purpose: Purpose<'a>,
+    pub candidates: Vec<Candidate<'a>>,
+    /// The branches that must not move during the checks.
+    pub sources: Vec<SourceBranch<'a>>,
+}
+
+/// A flow's branch in one repo, as it was before the candidates were built.
+pub(super) struct SourceBranch<'a> {
+    pub repo: &'a Repo,
+    pub branch: &'a Branch,
+    pub tip: Option<Oid>,
+}
+
+/// Evaluates the candidates, and lands them if they pass and the flow has not changed meanwhile.
+pub(super) fn evaluate_and_land(
+    ws: &Workspace,
+    lock: &GateLock,
+    attempt: Attempt,
+    watch: Watch,
+) -> Result<Round> {
+    let Attempt {
+        flow,
+        purpose,
+        candidates,
+        sources,
+    } = attempt;
+    let cleared = match evaluate(ws, lock, candidates, Destination::Bases, watch)? {
+        Evaluation::Cleared(cleared) => cleared,
+        Evaluation::Failed(failure) => return Err(check_error(flow, &failure, purpose)),
+    };
+    run_pre_push(ws, flow, cleared.candidates(), watch)?;
+    watch.cancel.check()?;
+    for (candidate, run) in cleared.candidates().iter().zip(cleared.runs()) {
+        for (shipped, _) in &candidate.patches {
+            ws.store
+                .write(|db| db.attach_checks(shipped.patch_set(), run))?;
+        }
+    }
+
+    let has_new_commits = has_any_moved(&sources)?;
+    let still_wanted = |db: &Db| match purpose {
+        Purpose::RevertFlow(_) => Ok(true),
+        _ => Ok(!has_new_commits && unfinished_tasks(db, flow)?.is_empty()),
+    };
+    let intent = Intent {
+        purpose,
+        still_wanted: &still_wanted,
+    };
+    match journal::land(ws, &cleared, &intent)? {
+        Landing::Made if matches!(purpose, Purpose::MergePulls(..)) => Ok(Round::Merged),
+        Landing::Made => Ok(Round::Done),
+        Landing::Stale => {
+            watch.notice("a branch has moved in the meantime; merging and checking again");
+            Ok(Round::Stale)
+        }
+        Landing::Blocked { repo, by, why } => Err(blocked_error(&repo, &by, &why)),
+    }
+}
+
+fn has_any_moved(sources: &[SourceBranch]) -> Result<bool> {
+    for source in sources {
+        if source.repo.tip(source.branch)? != source.tip {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
