@@ -12,6 +12,14 @@ use crate::command::{GitCommand, fields, path};
 use crate::history::{Changed, Entry};
 use crate::{Git, stale_locks};
 
+/// What git made of the paths that it was told to stage.
+pub enum Staged {
+    All,
+    /// The ignore rules cover one of the paths themselves.
+    AllButIgnored,
+    Failed,
+}
+
 impl Git {
     /// Those of `paths` that the ignore rules cover.
     pub fn ignored(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
@@ -62,11 +70,18 @@ impl Git {
             .command(["add", "--all", "--", "."])
             .args(submodules.iter().map(exclusion))
             .expecting(&[0])?;
-        // Git stores a file unfiltered when a filter that is not marked as required fails.
-        if String::from_utf8_lossy(&output.stderr).contains("external filter") {
-            return Err(self.failure("add", &output.stderr));
-        }
+        self.refuse_unfiltered(&output.stderr)?;
         self.unstage_phantoms()
+    }
+
+    /// Fails if `git add` has staged a file unfiltered, as it does when a filter that is not marked as required fails.
+    fn refuse_unfiltered(&self, stderr: &[u8]) -> Result<()> {
+        if !String::from_utf8_lossy(stderr).contains("external filter") {
+            return Ok(());
+        }
+        // The next `git add` would otherwise find the file staged already, and not run the filter again.
+        self.command(["read-tree", "HEAD"]).run()?;
+        Err(self.failure("add", stderr))
     }
 
     /// Puts the old side of each change back into the index.
@@ -102,23 +117,25 @@ impl Git {
         )
     }
 
-    /// Stages every change at or below `paths`, and says whether git took them all.
-    pub fn stage_among(&self, paths: &[PathBuf]) -> Result<bool> {
+    /// Stages every change at or below `paths`.
+    pub fn stage_among(&self, paths: &[PathBuf]) -> Result<Staged> {
         let paths = &self.without_phantoms(paths.to_vec())?;
         if paths.is_empty() {
-            return Ok(true);
+            return Ok(Staged::All);
         }
         let output = self
             .command(["add", "--all"])
             .among(paths)
             .setting(UNSHARED_INDEX)
             .expecting(&[0, 1, 128])?;
+        self.refuse_unfiltered(&output.stderr)?;
         let said = String::from_utf8_lossy(&output.stderr);
-        if said.contains("external filter") {
-            return Err(self.failure("add", &output.stderr));
-        }
-        // Git stages the rest, and then complains of those that it ignores.
-        Ok(output.code == Some(0) || output.code == Some(1) && said.contains("are ignored by"))
+        Ok(match output.code {
+            Some(0) => Staged::All,
+            // Git stages the rest, and then complains of those that it ignores.
+            Some(1) if said.contains("are ignored by") => Staged::AllButIgnored,
+            _ => Staged::Failed,
+        })
     }
 
     pub fn stage_gitlink(&self, path: &Path, commit: &Oid) -> Result<()> {
@@ -243,7 +260,7 @@ impl Git {
             .run()
     }
 
-    fn fetch_left(&self, other: &Path) -> GitCommand<'_> {
+    pub(super) fn fetch_left(&self, other: &Path) -> GitCommand<'_> {
         let fetch = self.command([
             "fetch",
             "--quiet",
@@ -266,4 +283,4 @@ const UNSHARED_INDEX: &str = "index.skipHash=true";
 const MAX_REFLOG: u64 = 1 << 20;
 
 /// A git directory that someone else wrote can make a reader wait for ever, with a FIFO for a file.
-const GATHER_LIMIT: std::time::Duration = std::time::Duration::from_secs(120);
+pub(super) const GATHER_LIMIT: std::time::Duration = std::time::Duration::from_secs(120);

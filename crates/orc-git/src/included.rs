@@ -135,6 +135,16 @@ impl Repo {
         Ok(found)
     }
 
+    /// Returns a test of whether `.worktreeinclude` matches a file, which the user's checkout need not have.
+    pub fn include_matcher(&self) -> Result<impl Fn(&Path) -> bool> {
+        let patterns = Patterns::read(&self.root)?;
+        Ok(move |path: &Path| {
+            patterns
+                .as_ref()
+                .is_some_and(|patterns| patterns.covers(path, false))
+        })
+    }
+
     /// Changes with any included file. Empty when there are none.
     pub fn included_digest(&self) -> Result<Vec<u8>> {
         record(&self.root, &self.included()?)

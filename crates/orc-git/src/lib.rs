@@ -10,6 +10,7 @@ mod edits;
 mod facts;
 mod history;
 mod hooks_off;
+mod ignored;
 mod included;
 mod index_lock;
 mod kept_packs;
@@ -62,6 +63,7 @@ use parking_lot::Mutex;
 pub use self::checkout::Advance;
 pub use self::command::Git;
 pub use self::config::OutsideRules;
+pub use self::control::Staged;
 pub use self::history::{Changed, Entry, Merge, Signature};
 pub use self::private::{Role, borrowed_objects};
 pub use self::repo_hooks::{

@@ -1,6 +1,7 @@
 //! Private git directories, which borrow a repo's objects and nothing else.
 
 use std::fmt::Write;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use orc_model::error::{Code, Error, Result};
@@ -22,7 +23,6 @@ const INHERITED: &[&str] = &[
     "core.eol",
     "core.excludesfile",
     "core.hookspath",
-    "core.ignorecase",
     "core.precomposeunicode",
     "filter.",
     "lfs.",
@@ -72,7 +72,7 @@ impl Repo {
                     refs.first().map_or("refs/heads/none", |(name, _)| name)
                 ),
             ),
-            text("config", self.private_config(role)?),
+            text("config", self.private_config(dir, role)?),
         ];
         wanted.extend(
             refs.iter()
@@ -108,7 +108,7 @@ impl Repo {
         Ok(self.config()?.get("lfs.storage").is_none() && self.lfs_storage()?.is_dir())
     }
 
-    fn private_config(&self, role: &Role) -> Result<String> {
+    fn private_config(&self, dir: &Path, role: &Role) -> Result<String> {
         let config = self.config()?;
         let mut text = String::new();
         let mut set = |key: &str, value: &str| {
@@ -171,6 +171,9 @@ impl Repo {
             set("core.compression", "1");
             set("pack.writereverseindex", "false");
         }
+        // The user's own values for these two describe the file system of their checkout, which need not be the pool's.
+        set("core.filemode", "true");
+        set("core.ignorecase", &ignores_case(dir).to_string());
         set("core.trustctime", "true");
         set("core.checkstat", "default");
         match role {
@@ -272,6 +275,21 @@ impl Repo {
         );
         named
     }
+}
+
+/// Tells whether the file system that holds `path`, or will, takes two names that differ in case for one.
+fn ignores_case(path: &Path) -> bool {
+    let inode = |path: &Path| path.symlink_metadata().ok().map(|found| found.ino());
+    for folder in path.ancestors() {
+        let Some(name) = folder.file_name() else {
+            continue;
+        };
+        let upper = name.to_ascii_uppercase();
+        if upper != name && files::is_real_dir(folder) {
+            return inode(folder) == inode(&folder.with_file_name(upper));
+        }
+    }
+    false
 }
 
 /// The object folders that a git directory borrows from, and those that they borrow from in turn.

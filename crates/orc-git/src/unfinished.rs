@@ -4,7 +4,6 @@
 
 use std::collections::BTreeSet;
 use std::io::Read;
-use std::time::Duration;
 
 use orc_model::error::Result;
 use orc_model::names::Oid;
@@ -14,13 +13,11 @@ use orc_sys::files;
 use orc_sys::process::Input;
 
 use crate::Git;
-use crate::command::{fields, path};
+use crate::command::{as_list_entry, fields, path};
+use crate::control::GATHER_LIMIT;
 
 const MAX_STATE_FILE: u64 = 16 << 20;
 const MAX_PENDING: usize = 50;
-
-/// A git directory that someone else wrote can make a reader wait for ever, with a FIFO for a file.
-const FETCH_LIMIT: Duration = Duration::from_secs(120);
 
 /// The file or folder that shows an operation to be under way. The first match names it.
 const OPERATIONS: &[(&str, &str)] = &[
@@ -200,23 +197,13 @@ impl Git {
         let own_git = self.folder().join(".git");
         let fetch = || {
             let resolve = self.command(["rev-parse", "--verify", &format!("{name}^{{commit}}")]);
-            let resolve = resolve.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", own_git.join("objects"));
-            let commit = resolve.within(FETCH_LIMIT, None).oid()?;
-            let flags = [
-                "--quiet",
-                "--no-tags",
-                "--no-write-fetch-head",
-                "--no-recurse-submodules",
-            ];
-            let fetch = self
-                .command(["fetch"])
-                .args(flags)
-                .arg(&own_git)
-                .arg(format!("+{commit}:refs/left/pending/{commit}"));
-            fetch
-                .setting("protocol.file.allow=always")
-                .setting("protocol.version=2")
-                .within(FETCH_LIMIT, None)
+            let resolve = resolve.env(
+                "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+                as_list_entry(&own_git.join("objects")),
+            );
+            let commit = resolve.within(GATHER_LIMIT, None).oid()?;
+            self.fetch_left(&own_git)
+                .arg(format!("+{commit}:refs/left/pending/{commit}"))
                 .run()?;
             Ok::<_, orc_model::error::Error>(commit)
         };

@@ -8,6 +8,7 @@ pub mod error;
 pub mod feedback;
 pub mod graph;
 pub mod hooks;
+pub mod ignored;
 pub mod json_file;
 pub mod limits;
 pub mod marker;

@@ -70,7 +70,8 @@ fn what_pre_commit_refuses_goes_back_and_then_waits_for_a_person() {
 
 #[test]
 fn the_targets_hook_runs_wherever_it_is_defined_and_whatever_the_patch_set_makes_of_it() {
-    let setups: [(&str, fn(&Workspace)); 6] = [
+    type SetUp = fn(&Workspace);
+    let setups: [(&str, SetUp); 6] = [
         ("absolute", |ws| {
             script(ws, "../outside/pre-commit", SCANNER);
             ws.repo("app").git(&format!(

@@ -141,7 +141,8 @@ fn a_tree_that_could_not_be_saved_is_saved_once_that_is_possible() {
         ws.scratch().display()
     ));
     app.git("config filter.picky.smudge cat");
-    ws.worker("echo precious > draft.txt; ok")
+    // Git reads a file again if it is as new as the index, which would hide a file that was staged unfiltered.
+    ws.worker("echo precious > draft.txt; touch -d '1 hour ago' draft.txt; ok")
         .orc("run")
         .exits(3);
     ws.orc("task close t-1").succeeds();

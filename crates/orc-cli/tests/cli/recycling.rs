@@ -201,3 +201,35 @@ fn a_diff_shows_text_that_git_takes_for_binary() {
         .says("Binary files /dev/null and b/image")
         .omits("secret");
 }
+
+#[test]
+fn settings_for_the_file_system_of_the_users_checkout_hide_no_work() {
+    let ws = crate::fixtures::one_task();
+    let repo = ws.repo("app");
+    repo.commit("run.sh", "true\n");
+    repo.git("config --global core.filemode false");
+    repo.git("config core.ignorecase true");
+    ws.worker("chmod +x run.sh; echo other > readme.md; ok")
+        .orc("run")
+        .succeeds();
+    assert!(repo.git("ls-tree main run.sh").starts_with("100755"));
+    assert_eq!(
+        [
+            repo.show("main", "README.md"),
+            repo.show("main", "readme.md")
+        ],
+        ["# app", "other"]
+    );
+}
+
+#[test]
+fn a_repo_with_a_filtered_file_gets_its_rights_back_too() {
+    let ws = crate::fixtures::tasks(2);
+    ws.repo("app").git("config filter.same.clean cat");
+    ws.repo("app")
+        .commit(".gitattributes", "README.md filter=same\n");
+    ws.worker("stat -c %a README.md > $SCRATCH/$ORC_TASK; chmod 400 README.md; error")
+        .orc("run --workers 1")
+        .exits(3);
+    assert_eq!(ws.evidence("t-2"), ws.evidence("t-1"));
+}

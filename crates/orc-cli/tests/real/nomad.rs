@@ -105,6 +105,25 @@ fn on_a_node_too_only_the_workers_own_last_word_counts() {
     assert_eq!(app.show("main", "work"), "1\n2");
 }
 
+#[test]
+#[ignore = "needs .ci/install-programs"]
+fn half_of_a_rebase_on_a_node_goes_back_with_the_rest_of_the_work() {
+    let cluster = Cluster::start(&installed("bin/nomad"), 1, false);
+    let ws = one_task(
+        &cluster,
+        r#"if [ $ORC_ATTEMPT = 1 ]; then
+               git switch -qc other; echo theirs > README.md; git commit -qam Theirs; git switch -q --detach main
+               echo ours > README.md; git commit -qam First; touch second; git add .; git commit -qm Second
+               git rebase other || touch README.md.orig
+           else
+               grep 'README.md.orig' "$PROMPT"; rm README.md.orig
+               git checkout $(grep -o 'git merge [0-9a-f]*' "$PROMPT" | cut -d ' ' -f 3) -- .
+           fi; ok"#,
+    );
+    ws.orc("run").succeeds();
+    assert_eq!(ws.repo("app").files("main"), ["README.md", "second"]);
+}
+
 fn on_both_nodes(cluster: &Cluster) {
     let ws = planned(cluster, "await go");
     ws.checks([format!("SCRATCH='{}'; {CHECK}", ws.scratch().display()).as_str()]);

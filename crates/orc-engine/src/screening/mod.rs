@@ -2,6 +2,7 @@
 
 mod approval;
 pub mod hooks;
+pub mod ignored_files;
 mod lint;
 pub mod message;
 pub mod problems;

@@ -11,7 +11,7 @@ use orc_model::text::{headline, visible};
 use orc_model::unfinished::{Pending, PendingKind, Unfinished};
 use orc_store::{Db, UnfinishedWork};
 
-use super::lint;
+use super::{ignored_files, lint};
 use crate::screening::hooks::Refusal;
 use crate::workspace::Workspace;
 
@@ -34,6 +34,14 @@ impl Problem {
             what: refusal.headline(),
             detail: refusal.detail(),
             needs_person: true,
+        }
+    }
+
+    pub fn for_the_worker(what: String) -> Self {
+        Self {
+            what,
+            detail: String::new(),
+            needs_person: false,
         }
     }
 
@@ -109,6 +117,7 @@ pub fn problems(ws: &Workspace, repo: &Repo, patch_set: &PatchSet) -> Result<Vec
     {
         problems.extend(of_unfinished(repo, patch_set, &unfinished)?);
     }
+    problems.extend(ignored_files::missing_from(ws, repo, patch_set)?);
     problems.extend(problems_in_files(
         ws,
         repo,

@@ -137,7 +137,10 @@ impl TaskRun<'_> {
                 .try_for_each(|_| db.set_next_step(&task.id, Step::Check))
                 .map(|()| ready)
         })?;
-        let (ending, _) = (ending?, work?);
+        let (ending, work) = (ending?, work?);
+        if let Some(ignored) = work.ignored_files() {
+            self.watch.notice(&ignored);
+        }
         if ready.is_none() {
             self.conclude(ending, |db, summary| {
                 let why = format!("the worker reported success and changed nothing\n{summary}")

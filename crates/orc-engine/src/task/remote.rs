@@ -102,7 +102,7 @@ impl TaskRun<'_> {
                     }
                 };
                 match errand.run(&order, &mut ear, &|args| desk.answer(args), self.watch)? {
-                    Outcome::Attempt(made) => Ok(match attempted.insert(made).end {
+                    Outcome::Attempt(made) => Ok(match attempted.insert(*made).end {
                         End::Cancelled if stopped => End::Stopped,
                         end => end,
                     }),
@@ -182,11 +182,10 @@ pub fn recall(
     watch: Watch,
 ) -> Result<()> {
     let task = ws.store.read(|db| db.task(&attempt.task))?;
-    let (Outcome::Attempt(Attempted { base, snapshot, .. }), Some(repo)) =
-        (errand.recall(watch)?, &task.repo)
-    else {
+    let (Outcome::Attempt(attempted), Some(repo)) = (errand.recall(watch)?, &task.repo) else {
         return Ok(());
     };
+    let Attempted { base, snapshot, .. } = *attempted;
     let (Some(kept), repo, git_ref) = (
         &snapshot.kept,
         ws.repo(repo)?,

@@ -9,7 +9,7 @@ use orc_model::task::Status;
 use orc_model::unfinished::Unfinished;
 use orc_store::{Db, NewPatchSet, NewSaved};
 
-use crate::screening::problems;
+use crate::screening::{ignored_files, problems};
 use crate::workspace::Workspace;
 
 /// Work that is safe under a ref, and not yet in the store.
@@ -71,7 +71,9 @@ impl<'a> Work<'a> {
             let (git, tree) = (&self.repo.git, self.repo.git.tree_of(&self.base)?);
             let head = git.scratch_commit(&tree, &[&self.base], &task.title)?;
             let parents: Vec<_> = [&head].into_iter().chain(&self.snapshot.kept).collect();
-            let kept = git.scratch_commit(&tree, &parents, &task.title)?;
+            // What was kept may have ignored files besides those of the base.
+            let files = git.tree_of(self.snapshot.kept.as_ref().unwrap_or(&head))?;
+            let kept = git.scratch_commit(&files, &parents, &task.title)?;
             git.set_ref(&self.git_ref, &kept)?;
             (self.snapshot.head, self.snapshot.kept) = (Some(head), Some(kept));
         }
@@ -145,7 +147,7 @@ impl<'a> Work<'a> {
             Snapshot {
                 head: Some(head.clone()),
                 kept: Some(head),
-                has_asides: false,
+                ..Snapshot::default()
             },
         )
     }
@@ -159,8 +161,30 @@ impl<'a> Work<'a> {
             .transpose()
     }
 
-    pub fn has_asides(&self) -> bool {
-        self.snapshot.has_asides
+    /// Tells whether it holds work that no patch set does: stashes, side branches or ignored files.
+    fn has_asides(&self) -> bool {
+        self.snapshot.has_asides || !self.snapshot.ignored.work.is_empty()
+    }
+
+    /// Tells whether it holds work beside its patch set that the task's latest saved work does not hold too.
+    pub fn has_new_asides(&self, ws: &Workspace, task: &Task) -> Result<bool> {
+        if self.snapshot.has_asides || self.snapshot.ignored.work.is_empty() {
+            return Ok(self.snapshot.has_asides);
+        }
+        let latest = ws
+            .store
+            .read(|db| db.saved(false))?
+            .into_iter()
+            .rfind(|it| it.task.as_ref() == Some(&task.id));
+        let (Some(latest), Some(kept)) = (latest, &self.snapshot.kept) else {
+            return Ok(true);
+        };
+        Ok(self.repo.git.tree_of(&latest.commit).ok() != Some(self.repo.git.tree_of(kept)?))
+    }
+
+    /// Says which ignored files will not land, if the worker left any that look like work.
+    pub fn ignored_files(&self) -> Option<String> {
+        self.snapshot.ignored.headline()
     }
 
     /// For work that is saved already under another ref.
@@ -171,31 +195,31 @@ impl<'a> Work<'a> {
             .try_for_each(|kept| self.repo.delete_ref(&self.git_ref, Some(kept)))
     }
 
-    /// Lists it as saved work. With `has_asides`, it stays listed when its task has landed.
+    /// Lists it as saved work and names its ignored files. With `has_asides`, it stays listed when its task has landed.
     pub fn keep(&self, db: &Db, task: &Task, reason: &str, has_asides: bool) -> Result<()> {
-        let (repo, git_ref, flow, task) = (
-            &self.repo.name,
-            &self.git_ref,
-            task.flow.as_ref(),
-            Some(&task.id),
-        );
-        let reason = &if self.has_asides() {
-            format!("{reason}, with stashes or side branches")
-        } else {
-            reason.into()
+        let Snapshot { kept, ignored, .. } = &self.snapshot;
+        let Some(commit) = kept else {
+            return ignored_files::announce(db, &task.id, ignored, None);
         };
-        self.snapshot.kept.iter().try_for_each(|commit| {
-            db.add_saved(&NewSaved {
-                repo,
-                git_ref,
-                commit,
-                task,
-                flow,
-                reason,
-                has_asides,
-            })
-            .map(drop)
-        })
+        let mut reason = reason.to_owned();
+        if self.snapshot.has_asides {
+            reason += ", with stashes or side branches";
+        }
+        if !ignored.work.is_empty() {
+            reason += ignored_files::WITH_IGNORED_FILES;
+        }
+        let (repo, git_ref, flow, reason) =
+            (&self.repo.name, &self.git_ref, task.flow.as_ref(), &reason);
+        let id = db.add_saved(&NewSaved {
+            repo,
+            git_ref,
+            commit,
+            task: Some(&task.id),
+            flow,
+            reason,
+            has_asides,
+        })?;
+        ignored_files::announce(db, &task.id, ignored, Some((&id, commit)))
     }
 
     /// Lists it as saved work, and gives its patch set if it changes anything.

@@ -143,7 +143,7 @@ impl TaskRun<'_> {
         let advice = if problems.iter().any(|problem| problem.needs_person) {
             "Fix this. If the task really calls for any of it, leave that and say why; a person will then decide."
         } else {
-            "Apply the stash if it is a part of the task. Otherwise finish without it; it stays saved."
+            "Bring that work in if it is a part of the task. Otherwise finish without it; it stays saved."
         };
         self.settle(
             |db| {

@@ -102,16 +102,19 @@ fn untouched(result: CheckResult, slot: &Slot, subject: &Subject) -> Result<Chec
 }
 
 /// Runs the repo's `setup` if the tree is owed it, and gives the result if that failed.
+///
+/// Every tree that has been laid for a job passes through here, which also rids it of caches that are not sound.
 pub fn set_up(
     machine: &Machine,
     slot: &Slot,
     repo: &Repo,
     watch: Watch,
 ) -> Result<Option<CheckResult>> {
-    let Some(setup) = slot.setup_owed(repo)? else {
+    let Some(mut setup) = slot.prepare_setup(repo)? else {
         return Ok(None);
     };
     let program = slot.program(repo, setup.command.argv(&[]), Access::Write)?;
+    setup.begin();
     let result = execute(machine, slot, program, setup.command, watch)?;
     if result.passed {
         setup.done().map(|()| None)
@@ -143,7 +146,7 @@ pub fn execute(
     })?;
     let (passed, output) = (end == End::Exited(0), log.last(EXCERPT));
     log.finish()?;
-    // That is no fault of the change, and no worker could mend it.
+    // That is no fault of the change, and no worker could fix it.
     if !passed && orc_sys::files::is_full(slot.path()) {
         return Err(Error::disk_full(format!("`{command}` ran out of space")));
     }

@@ -44,7 +44,7 @@ pub struct AttemptOrder {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Outcome {
-    Attempt(Attempted),
+    Attempt(Box<Attempted>),
     /// Each with all of its output.
     Checks(Vec<(CheckResult, String)>),
     /// Before there was anything to give back.

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::listing::Listing;
 use super::stat_cache::StatCache;
 use super::sweep::{remove_special_files, survey};
-use super::{Slot, quick};
+use super::{Slot, change_times, quick};
 
 pub struct TreeSpec<'a> {
     pub repo: &'a Repo,
@@ -44,6 +44,12 @@ pub(super) struct Laid {
     pub submodules: Vec<PathBuf>,
     /// The tree as `setup` left it. What is still so at the end is nobody's work.
     pub after_setup: Option<Oid>,
+    /// The untracked paths, other than caches, that were there when `setup` ended.
+    #[serde(default)]
+    pub made_by_setup: Vec<PathBuf>,
+    /// Such a tree holds more than its commit says, so its census shows only which files were touched.
+    #[serde(default)]
+    pub has_filters_or_submodules: bool,
     /// The files that `.worktreeinclude` names, which may be secret.
     pub included: Vec<PathBuf>,
     pub declared: Vec<Submodule>,
@@ -63,18 +69,23 @@ impl Laid {
                 .map(|submodule| submodule.path.clone())
                 .collect(),
             after_setup: None,
+            made_by_setup: Vec::new(),
+            has_filters_or_submodules: false,
             included: Vec::new(),
             declared: Vec::new(),
         }
     }
 
+    pub fn file(control: &Git) -> PathBuf {
+        control.records().join("laid.json")
+    }
+
     pub fn read(control: &Git) -> Result<Option<Self>> {
-        Ok(files::read(&control.records().join("laid.json"))?
-            .and_then(|json| serde_json::from_slice(&json).ok()))
+        Ok(files::read(&Self::file(control))?.and_then(|json| serde_json::from_slice(&json).ok()))
     }
 
     pub fn write(&self, control: &Git) -> Result<()> {
-        let path = control.records().join("laid.json");
+        let path = Self::file(control);
         files::replace(&path, serde_json::to_vec(self).at("write", &path)?)
     }
 }
@@ -166,12 +177,11 @@ impl Slot {
     /// The tracked files that have changed since the tree was laid and set up.
     pub fn modified(&self, repo: &Repo) -> Result<Vec<PathBuf>> {
         let control = &self.control(repo);
-        if let Some(modified) = Laid::read(control)?
-            .map(|laid| quick::modified(repo, control, &laid))
-            .transpose()?
-            .flatten()
-        {
-            return Ok(modified);
+        if let Some(laid) = Laid::read(control)? {
+            change_times::reveal_edits(control, &laid)?;
+            if let Some(modified) = quick::modified(repo, control, &laid)? {
+                return Ok(modified);
+            }
         }
         remove_special_files(control.folder(), &repo.settings.cache);
         control.modified()
@@ -201,6 +211,7 @@ impl Slot {
         refs.iter()
             .try_for_each(|(_, commit)| repo.complete(commit))?;
         let (tree, last) = (control.folder(), Laid::read(control)?);
+        let last_commit = last.as_ref().map(|last| last.commit.clone());
         let pin = || repo.git.set_ref(&self.pin(), commit);
         let quickly = || {
             last.as_ref()
@@ -214,6 +225,7 @@ impl Slot {
                 Laid {
                     commit: commit.clone(),
                     after_setup: None,
+                    made_by_setup: Vec::new(),
                     ..last
                 },
                 Some(census),
@@ -221,13 +233,11 @@ impl Slot {
             ),
             _ => {
                 let listing = Listing::new(repo.git.entries(commit)?);
-                let laid = self.fill(repo, control, commit, &listing)?;
-                // A census would take whatever a filter has done to the tree for the commit.
-                let is_plain = laid.submodules.is_empty()
-                    && !(repo.may_filter() && control.filters_any(listing.files())?);
-                let census = is_plain
-                    .then(|| StatCache::take(tree, &laid.caches))
-                    .flatten();
+                let mut laid = self.fill(repo, control, commit, &listing)?;
+                laid.has_filters_or_submodules = !laid.submodules.is_empty()
+                    || repo.may_filter() && control.filters_any(listing.files())?;
+                let census =
+                    StatCache::take(tree, &[laid.caches.as_slice(), &laid.submodules].concat());
                 (laid, census, Some(listing))
             }
         };
@@ -254,9 +264,14 @@ impl Slot {
                 .any(|submodule| path.starts_with(submodule))
         };
         laid.included = repo.include_in(tree, |path| is_tracked(path) || in_submodule(path))?;
-        census
-            .iter()
-            .try_for_each(|census| quick::remember(control, census))?;
+        // A copy has the time of the user's file, which may be older than what was built from its last content.
+        for path in &laid.included {
+            change_times::touch(&tree.join(path));
+        }
+        self.prune_cargo_output(repo, tree, &laid, last_commit.as_ref())?;
+        if let Some(census) = &census {
+            quick::remember(control, census)?;
+        }
         Laid {
             tree: repo.git.known_tree(commit),
             ..laid
@@ -275,11 +290,12 @@ impl Slot {
             last.attributes != laid.attributes || last.rules.writing != laid.rules.writing
         };
         quick::restore_index(control);
-        if self.holds(tree) {
-            quick::remove_touched(control)?;
-        }
+        let is_swept = self.holds(tree) && quick::remove_touched(control)?;
         // With no record, the last attempt to lay this tree was cut short, and its index cannot be believed.
-        if Laid::read(control)?.is_none_or(writes_otherwise) || !files::is_real_file(&index) {
+        if Laid::read(control)?.is_none_or(writes_otherwise)
+            || !is_swept
+            || !files::is_real_file(&index)
+        {
             files::remove(&index)?;
         }
         repo.write_control(control, Some(commit))?;
@@ -287,7 +303,7 @@ impl Slot {
             files::reset_dir(tree)?;
         }
 
-        let mut extras = survey(tree, listing, &repo.settings.cache)?;
+        let mut extras = survey(tree, listing, &repo.settings)?;
         // The temp folder has just been made, and so has the rights that a checkout gives a folder.
         let fresh = self
             .temp()

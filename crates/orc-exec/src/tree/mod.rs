@@ -2,16 +2,23 @@
 
 mod abandoned;
 mod across;
+mod caches;
+mod cargo;
+mod change_times;
 mod checkout;
 mod confine;
+mod ignored;
+mod installed;
 mod listing;
 mod moved;
 mod parking;
 mod pool;
 mod quick;
+mod reads;
 mod reclaim;
 mod rewrites;
 mod setup;
+mod setup_inputs;
 mod snapshot;
 mod stat_cache;
 mod submodules;
@@ -45,6 +52,13 @@ pub enum Purpose {
     Review,
     Client,
     Service,
+}
+
+impl Purpose {
+    fn is_that_of(self, slot: &Path) -> bool {
+        slot.file_name()
+            .is_some_and(|name| name.to_string_lossy().starts_with(&format!("{self}-")))
+    }
 }
 
 /// A folder of the pool, held by this process. A repo's tree is `<slot>/<repo>`, and `<slot>/.orc` is orc's own.
@@ -88,10 +102,7 @@ impl Slot {
     /// fewest files differ and a build has the least to redo.
     pub fn take_near(machine: &Machine, repo: &Repo, purpose: Purpose, base: &Oid) -> Result<Self> {
         let folder = machine.pool().dir().join(sanitize(repo.name.as_str()));
-        let is_for_it = |path: &PathBuf| {
-            path.file_name()
-                .is_some_and(|name| name.to_string_lossy().starts_with(&format!("{purpose}-")))
-        };
+        let is_for_it = |path: &PathBuf| purpose.is_that_of(path);
         let used = |path: PathBuf| {
             Some((
                 Oid::new(std::fs::read_to_string(path.join(".orc/base")).ok()?),
@@ -180,6 +191,11 @@ impl Slot {
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Tells whether checks run here, or the services that they test.
+    fn gives_verdicts(&self) -> bool {
+        Purpose::Check.is_that_of(&self.path) || Purpose::Service.is_that_of(&self.path)
     }
 
     pub fn tree(&self, repo: &RepoName) -> PathBuf {

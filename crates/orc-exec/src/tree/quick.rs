@@ -5,7 +5,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use orc_git::{Git, Repo};
+use orc_git::{Git, Repo, Staged};
 use orc_model::error::{Code, Result};
 use orc_model::names::Oid;
 use orc_sys::files;
@@ -13,6 +13,7 @@ use orc_sys::files::IoContext;
 
 use super::checkout::Laid;
 use super::listing;
+use super::setup::is_among;
 use super::stat_cache::{StatCache, Touched};
 use super::sweep::remove_special_files_below;
 
@@ -44,6 +45,9 @@ fn is_rule(path: &Path) -> bool {
 }
 
 fn look(repo: &Repo, control: &Git, laid: &Laid) -> Option<(StatCache, Touched)> {
+    if laid.has_filters_or_submodules {
+        return None;
+    }
     let census = StatCache::read(&census_file(control))?;
     repo.outside_rules()
         .ok()
@@ -138,25 +142,43 @@ pub(super) fn modified(repo: &Repo, control: &Git, laid: &Laid) -> Result<Option
     control.modified_among(&touched.changed).map(Some)
 }
 
-/// Stages every change, and says whether it could.
-pub(super) fn stage(repo: &Repo, control: &Git, laid: &Laid) -> Result<bool> {
+/// Tells whether nothing has been staged since the tree was laid.
+pub(super) fn index_is_as_laid(control: &Git) -> bool {
     let inode = |path: &Path| path.metadata().map(|file| file.ino()).ok();
+    inode(&first_index(control)) == inode(&control.dir().join("index"))
+}
+
+/// Stages every change, and returns the new paths at or below which git may have passed over ignored files.
+pub(super) fn stage(repo: &Repo, control: &Git, laid: &Laid) -> Result<Option<Vec<PathBuf>>> {
     // What was staged before may have been undone since, with no trace in the census.
-    let is_as_laid = inode(&first_index(control)) == inode(&control.dir().join("index"));
-    let Some((_, touched)) = is_as_laid.then(|| look(repo, control, laid)).flatten() else {
-        return Ok(false);
-    };
-    let paths = [touched.changed, touched.added].concat();
-    let own_git = [PathBuf::from(".git")];
-    remove_special_files_below(control.folder(), own_git.into_iter(), &repo.settings.cache);
-    if remove_special_files_below(
-        control.folder(),
-        paths.iter().cloned(),
-        &repo.settings.cache,
-    ) {
-        return Ok(false);
+    if !index_is_as_laid(control) {
+        return Ok(None);
     }
-    Ok(paths.is_empty() || control.stage_among(&paths)?)
+    let Some((_, Touched { changed, mut added })) = look(repo, control, laid) else {
+        return Ok(None);
+    };
+    let tree = control.folder();
+    added.retain(|path| !is_among(tree, path, &laid.included));
+    let paths = [changed.as_slice(), &added].concat();
+    let own_git = [PathBuf::from(".git")];
+    remove_special_files_below(tree, own_git.into_iter(), &repo.settings.cache);
+    if remove_special_files_below(tree, paths.iter().cloned(), &repo.settings.cache) {
+        return Ok(None);
+    }
+    if paths.is_empty() {
+        return Ok(Some(paths));
+    }
+    Ok(match control.stage_among(&paths)? {
+        // Git says nothing of the ignored files inside a folder, which may also stand where a file was.
+        Staged::All => Some(
+            paths
+                .into_iter()
+                .filter(|path| files::is_real_dir(&tree.join(path)))
+                .collect(),
+        ),
+        Staged::AllButIgnored => Some(paths),
+        Staged::Failed => None,
+    })
 }
 
 /// Has git forget the files that the last user wrote. A checkout may write the same content in another way.
@@ -164,19 +186,26 @@ pub(super) fn restore_index(control: &Git) -> bool {
     std::fs::rename(first_index(control), control.dir().join("index")).is_ok()
 }
 
-/// Removes the files that have been touched, of which git would overlook one whose rights changed in the second that
-/// it was laid.
-pub(super) fn remove_touched(control: &Git) -> Result<()> {
-    let (tree, Some(census)) = (control.folder(), StatCache::read(&census_file(control))) else {
-        return Ok(());
-    };
-    let is_reached = |path: &PathBuf| {
+/// The full paths of the files that have been touched since the tree was laid, if it has a census.
+pub(super) fn touched_files(control: &Git) -> Option<Vec<PathBuf>> {
+    let tree = control.folder();
+    let mut touched = StatCache::read(&census_file(control))?.stale_files(tree);
+    touched.retain(|path| {
         path.parent()
             .is_some_and(|folder| files::is_plain_folder(tree, folder))
+    });
+    Some(touched)
+}
+
+/// Removes the files that have been touched, and says whether it could tell which they are.
+///
+/// Git would overlook one with other rights, or one that was edited with no change to its times.
+pub(super) fn remove_touched(control: &Git) -> Result<bool> {
+    let Some(touched) = touched_files(control) else {
+        return Ok(false);
     };
-    census
-        .stale_files(tree)
-        .into_iter()
-        .filter(is_reached)
-        .try_for_each(|path| files::remove(&path))
+    for file in touched {
+        files::remove(&file)?;
+    }
+    Ok(true)
 }

@@ -6,22 +6,28 @@ use std::path::{Path, PathBuf};
 
 use orc_git::{Git, Repo};
 use orc_model::error::{Code, Error, Result};
+use orc_model::ignored::IgnoredFiles;
 use orc_model::names::Oid;
 use orc_sys::{files, parallel};
 use serde::{Deserialize, Serialize};
 
 use super::checkout::Laid;
+use super::ignored::Ignored;
 use super::sweep::remove_special_files;
-use super::{Slot, quick};
+use super::{Slot, change_times, quick};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Snapshot {
     /// The files as they were left, as one commit on the base. `None` when they are those of the base.
     pub head: Option<Oid>,
-    /// What the ref holds: `head`, and behind it any commits and stashes that the worker made.
+    /// What the ref holds: `head`, with the ignored files that were saved, and behind it any commits and stashes that
+    /// the worker made.
     pub kept: Option<Oid>,
     /// Whether some of those are stashes or side branches, which `head` says nothing of.
     pub has_asides: bool,
+    /// The ignored files that the worker left, which `head` lacks too.
+    #[serde(default)]
+    pub ignored: IgnoredFiles,
 }
 
 /// The ref that work is saved under, in its repo and in each submodule, and the message of its commits.
@@ -49,26 +55,11 @@ impl Slot {
 
         // Only the holder of the slot runs git here, so this is the lock of one that was killed.
         files::remove(&control.dir().join("index.lock"))?;
-        let (tree, unchanged) = parallel::join(
-            || match quick::stage(repo, &control, &laid)? {
-                true => staged_tree(&control, &laid),
-                false => {
-                    let may_nest = remove_special_files(control.folder(), &repo.settings.cache);
-                    self.freeze(
-                        repo,
-                        &control,
-                        &laid,
-                        Saving {
-                            name,
-                            message,
-                            may_nest,
-                        },
-                    )
-                }
-            },
+        let (staged, unchanged) = parallel::join(
+            || self.stage_everything(repo, &control, &laid, name, message),
             || repo.git.tree_of(base),
         );
-        let tree = tree?;
+        let (tree, mut ignored) = staged?;
         let changed = tree != unchanged?;
         let wrote_objects = files::children(&control.folder().join(".git/objects")).len() > 1;
         let history = if wrote_objects {
@@ -76,28 +67,21 @@ impl Slot {
         } else {
             Vec::new()
         };
-        if !changed && history.is_empty() {
+        if !changed && history.is_empty() && !ignored.has_files_to_save() {
             return Ok(Snapshot {
-                head: None,
-                kept: None,
-                has_asides: false,
+                ignored: ignored.names,
+                ..Snapshot::default()
             });
         }
         let head = control.scratch_commit(&tree, &[base], message)?;
-        let keep = |commit: Oid| repo.take(&control, base, &commit, name).map(|()| commit);
-        let with_history = || {
-            keep(control.scratch_commit(
-                &tree,
-                &[&head].into_iter().chain(&history).collect::<Vec<_>>(),
-                message,
-            )?)
-        };
-        // The worker's own commits are a bonus; a damaged one must not cost the files.
-        let kept = match (!history.is_empty()).then(with_history) {
-            Some(Ok(kept)) => kept,
-            Some(Err(error)) if error.stops_everything() => return Err(error),
-            _ => keep(head.clone())?,
-        };
+        let kept = keep(
+            repo,
+            &control,
+            [base, &head],
+            &history,
+            &mut ignored,
+            [name, message],
+        )?;
         repo.git.made(&head, &tree);
         let own_head = if history.is_empty() {
             None
@@ -109,7 +93,44 @@ impl Slot {
             head: changed.then_some(head),
             kept: Some(kept),
             has_asides,
+            ignored: ignored.names,
         })
+    }
+
+    /// Returns the tree object for the files as they are, and the ignored files that it lacks.
+    fn stage_everything(
+        &self,
+        repo: &Repo,
+        control: &Git,
+        laid: &Laid,
+        name: &str,
+        message: &str,
+    ) -> Result<(Oid, Ignored)> {
+        change_times::reveal_edits(control, laid)?;
+        let may_be_ignored = quick::stage(repo, control, laid)?;
+        let tree = if may_be_ignored.is_some() {
+            staged_tree(control, laid)?
+        } else {
+            let may_nest = remove_special_files(control.folder(), &repo.settings.cache);
+            self.freeze(
+                repo,
+                control,
+                laid,
+                Saving {
+                    name,
+                    message,
+                    may_nest,
+                },
+            )?
+        };
+        // Nothing that a check or a hook leaves is work.
+        if self.gives_verdicts() {
+            return Ok((tree, Ignored::default()));
+        }
+        Ok((
+            tree,
+            self.find_ignored(repo, control, laid, may_be_ignored.as_deref())?,
+        ))
     }
 
     /// The tree object for the files as they are.
@@ -145,6 +166,46 @@ impl Slot {
     }
 }
 
+/// Brings `head` into the repo under the ref `name`, with the ignored files and the worker's own commits.
+///
+/// Git may refuse either of those, which must not cost the rest. Returns the commit that the ref holds.
+fn keep(
+    repo: &Repo,
+    control: &Git,
+    [base, head]: [&Oid; 2],
+    history: &[Oid],
+    ignored: &mut Ignored,
+    [name, message]: [&str; 2],
+) -> Result<Oid> {
+    let try_to_keep = |tree: Result<Oid>, history: &[Oid]| {
+        let parents: Vec<_> = [head].into_iter().chain(history).collect();
+        let commit = tree.and_then(|tree| control.scratch_commit(&tree, &parents, message));
+        match commit.and_then(|commit| repo.take(control, base, &commit, name).map(|()| commit)) {
+            Err(error) if error.stops_everything() => Err(error),
+            other => Ok(other.ok()),
+        }
+    };
+    if ignored.has_files_to_save() {
+        let tree = ignored.write_tree(control);
+        if let Some(kept) = try_to_keep(tree.clone(), history)? {
+            return Ok(kept);
+        }
+        if !history.is_empty()
+            && let Some(kept) = try_to_keep(tree, &[])?
+        {
+            return Ok(kept);
+        }
+        ignored.give_up();
+    }
+    if !history.is_empty()
+        && let Some(kept) = try_to_keep(control.tree_of(head), history)?
+    {
+        return Ok(kept);
+    }
+    repo.take(control, base, head, name)?;
+    Ok(head.clone())
+}
+
 /// The tree object for what is staged, without what is nobody's work.
 fn staged_tree(control: &Git, laid: &Laid) -> Result<Oid> {
     follow_forced(control)?;
@@ -170,7 +231,7 @@ fn follow_forced(control: &Git) -> Result<()> {
     let ours = control.dir().join("index");
     let (true, true) = (
         theirs.is_file(),
-        was_rewritten(&theirs, &control.records().join("laid.json")),
+        was_rewritten(&theirs, &Laid::file(control)),
     ) else {
         return Ok(());
     };

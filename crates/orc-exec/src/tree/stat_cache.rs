@@ -1,6 +1,7 @@
 //! Tells in one pass what has been touched in a tree since it was laid, so that git need look at nothing else.
 //!
-//! Whatever changes a file gives it a new change time, which no program can set back.
+//! Whatever changes a file gives it a new change time, which no program can set back. On a file system where that is
+//! not certain, the census compares the content of each file as well.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -13,6 +14,8 @@ use foldhash::HashMap;
 use orc_model::error::Result;
 use orc_sys::{files, parallel};
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, Stat};
+
+use super::change_times;
 
 /// What `lstat` said of each entry of a tree.
 pub struct StatCache {
@@ -33,8 +36,14 @@ pub struct Touched {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mark {
-    Folder { mode: u64 },
-    File { inode: u64, changed: i64 },
+    Folder {
+        mode: u64,
+    },
+    /// `identity` is the inode, mixed with a hash of the content where change times cannot be trusted.
+    File {
+        identity: u64,
+        changed: i64,
+    },
 }
 
 /// Among the entries of the top folder, the one that stands for itself.
@@ -49,20 +58,31 @@ fn nanoseconds(seconds: i64, part: i64) -> i64 {
 
 impl Mark {
     #[allow(clippy::unnecessary_cast, reason = "the types differ between systems")]
-    fn of(found: &Stat) -> Self {
-        match FileType::from_raw_mode(found.st_mode) {
-            FileType::Directory => Self::Folder {
-                mode: found.st_mode as u64,
-            },
-            _ => Self::File {
-                inode: found.st_ino as u64,
-                changed: nanoseconds(found.st_ctime as i64, found.st_ctime_nsec as i64),
-            },
+    fn of(found: &Stat, trusts_times: bool, path: impl FnOnce() -> PathBuf) -> Self {
+        let content = match FileType::from_raw_mode(found.st_mode) {
+            FileType::Directory => {
+                return Self::Folder {
+                    mode: found.st_mode as u64,
+                };
+            }
+            FileType::RegularFile if !trusts_times => {
+                change_times::content_hash(&path()).unwrap_or_default()
+            }
+            _ => 0,
+        };
+        let changed = nanoseconds(found.st_ctime as i64, found.st_ctime_nsec as i64);
+        Self::File {
+            identity: found.st_ino as u64 ^ content,
+            changed,
         }
     }
 
-    fn at(path: &Path) -> Option<Self> {
-        rustix::fs::lstat(path).ok().as_ref().map(Self::of)
+    fn at(path: &Path, trusts_times: bool) -> Option<Self> {
+        Some(Self::of(
+            &rustix::fs::lstat(path).ok()?,
+            trusts_times,
+            || path.to_owned(),
+        ))
     }
 
     fn is_folder(self) -> bool {
@@ -72,7 +92,7 @@ impl Mark {
     fn note(self, name: &[u8], entries: &mut Vec<u8>) {
         let (number, time) = match self {
             Self::Folder { mode } => (mode, i64::MIN),
-            Self::File { inode, changed } => (inode, changed.max(i64::MIN + 1)),
+            Self::File { identity, changed } => (identity, changed.max(i64::MIN + 1)),
         };
         [&number.to_le_bytes(), &time.to_le_bytes(), name, b"\0"]
             .iter()
@@ -96,7 +116,7 @@ fn entries(mut bytes: &[u8]) -> impl Iterator<Item = (&[u8], Mark)> {
             i64::from_le_bytes(number(&mut bytes)?),
         ) {
             (mode, i64::MIN) => Mark::Folder { mode },
-            (inode, changed) => Mark::File { inode, changed },
+            (identity, changed) => Mark::File { identity, changed },
         };
         Some((up_to_nul(&mut bytes)?, mark))
     })
@@ -118,6 +138,7 @@ fn list(
     tree: &Path,
     folder: &Path,
     caches: &[PathBuf],
+    trusts_times: bool,
     mut see: impl FnMut(&[u8], Mark),
 ) -> Option<()> {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
@@ -136,7 +157,7 @@ fn list(
             AtFlags::SYMLINK_NOFOLLOW,
         )
         .ok()?;
-        let mark = Mark::of(&found);
+        let mark = Mark::of(&found, trusts_times, || tree.join(folder).join(path(name)));
         if !(mark.is_folder() && caches.contains(&folder.join(path(name)))) {
             see(name, mark);
         }
@@ -147,11 +168,15 @@ fn list(
 impl StatCache {
     /// Of a tree that has just been laid.
     pub fn take(tree: &Path, caches: &[PathBuf]) -> Option<Self> {
+        let trusts_times = change_times::can_be_trusted(tree);
         let (mut folders, mut level) = (Vec::new(), vec![PathBuf::new()]);
         while !level.is_empty() {
             let listed = parallel::compute(&level, usize::MAX, |folder| {
                 let mut own = Vec::new();
-                list(tree, folder, caches, |name, mark| mark.note(name, &mut own)).map(|()| own)
+                list(tree, folder, caches, trusts_times, |name, mark| {
+                    mark.note(name, &mut own)
+                })
+                .map(|()| own)
             });
             for (folder, own) in std::mem::take(&mut level).iter().zip(listed) {
                 let own = own?;
@@ -207,17 +232,24 @@ impl StatCache {
     /// `None` if a folder that was laid is no longer as it was. `caches` are passed over while they are folders.
     pub fn touched(&self, tree: &Path, caches: &[PathBuf]) -> Option<Touched> {
         files::is_real_dir(tree).then_some(())?;
+        let trusts_times = change_times::can_be_trusted(tree);
         let each = self.in_each_folder(|folder, own| {
             let mut known = HashMap::with_capacity_and_hasher(own.len() / 24, Default::default());
             known.extend(entries(own));
             let (mut touched, mut is_intact) = (Touched::default(), true);
-            list(tree, folder, caches, |name, now| match known.remove(name) {
-                None => touched.added.push(folder.join(path(name))),
-                Some(laid) if laid.is_folder() => is_intact &= laid == now,
-                Some(laid) => touched
-                    .changed
-                    .extend(self.differs(laid, now).then(|| folder.join(path(name)))),
-            })?;
+            list(
+                tree,
+                folder,
+                caches,
+                trusts_times,
+                |name, now| match known.remove(name) {
+                    None => touched.added.push(folder.join(path(name))),
+                    Some(laid) if laid.is_folder() => is_intact &= laid == now,
+                    Some(laid) => touched
+                        .changed
+                        .extend(self.differs(laid, now).then(|| folder.join(path(name)))),
+                },
+            )?;
             touched
                 .changed
                 .extend(known.keys().map(|gone| folder.join(path(gone))));
@@ -234,14 +266,16 @@ impl StatCache {
 
     /// The full paths of the files that were laid and may differ, whatever has become of their folders.
     pub fn stale_files(&self, tree: &Path) -> Vec<PathBuf> {
+        let trusts_times = change_times::can_be_trusted(tree);
         let stale = self.in_each_folder(|folder, own| {
             let (folder, files) = (
                 tree.join(folder),
                 entries(own).filter(|(_, laid)| !laid.is_folder()),
             );
             let files = files.map(|(name, laid)| (folder.join(path(name)), laid));
-            let stale = files
-                .filter(|(file, laid)| Mark::at(file).is_some_and(|now| self.differs(*laid, now)));
+            let stale = files.filter(|(file, laid)| {
+                Mark::at(file, trusts_times).is_some_and(|now| self.differs(*laid, now))
+            });
             Vec::from_iter(stale.map(|(file, _)| file))
         });
         stale.concat()
@@ -253,13 +287,14 @@ impl StatCache {
 
     /// Looks again at `paths` and the folders above them, after orc has written or removed them.
     pub fn amend<'a>(&mut self, tree: &Path, paths: impl Iterator<Item = &'a PathBuf>) {
+        let trusts_times = change_times::can_be_trusted(tree);
         let mut again: BTreeMap<&Path, BTreeMap<&[u8], Option<Mark>>> = BTreeMap::new();
         for path in paths.flat_map(|path| path.ancestors()) {
             let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
                 continue;
             };
             let mark = files::is_plain_folder(tree, &tree.join(folder))
-                .then(|| Mark::at(&tree.join(path)))
+                .then(|| Mark::at(&tree.join(path), trusts_times))
                 .flatten();
             again
                 .entry(folder)

@@ -9,10 +9,10 @@ use orc_model::names::Oid;
 use orc_sys::files;
 use sha2::{Digest, Sha256};
 
-use super::Slot;
 use super::checkout::Laid;
 use super::listing::Listing;
 use super::snapshot::{Saving, own_history};
+use super::{Slot, change_times};
 
 const BRANCH: &str = "refs/heads/orc/submodule";
 
@@ -124,6 +124,8 @@ impl Slot {
         laid: &Laid,
         saving: Saving,
     ) -> Result<Oid> {
+        files::remove(&control.dir().join("index.lock"))?;
+        change_times::reveal_edits(control, laid)?;
         let tree = self.freeze(home, control, laid, saving)?;
         let mut history = own_history(control, laid)?;
         let is_clean = |head: &Oid| {

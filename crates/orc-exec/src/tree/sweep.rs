@@ -6,10 +6,11 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use orc_model::config::Patterns;
+use orc_model::config::{Patterns, RepoSettings};
 use orc_model::error::Result;
 use orc_sys::files::IoContext;
 
+use super::caches::is_cache;
 use super::listing::Listing;
 
 /// Paths from the top of the tree. A folder stands for all that is in it.
@@ -21,7 +22,8 @@ pub struct Extras {
     pub folders: Vec<(PathBuf, u32)>,
 }
 
-pub fn survey(tree: &Path, listing: &Listing, cache: &Patterns) -> Result<Extras> {
+pub fn survey(tree: &Path, listing: &Listing, settings: &RepoSettings) -> Result<Extras> {
+    let cache = &settings.cache;
     let mut extras = Extras::default();
     let mut folders = vec![PathBuf::new()];
     while let Some(folder) = folders.pop() {
@@ -47,7 +49,7 @@ pub fn survey(tree: &Path, listing: &Listing, cache: &Patterns) -> Result<Extras
                 || path == Path::new(".git")
             {
             } else if !kind.is_symlink()
-                && cache.matches(&path)
+                && is_cache(settings, tree, &path)
                 && !cache.matches(&folder)
                 && !listing.has_file(&path)
             {

@@ -22,15 +22,18 @@ pub(super) struct RepoKeys {
     /// Default: the one that the base follows; else `origin`; else the only one.
     remote: Option<String>,
     /// Prepares a tree for a worker or for checks. It runs on a tree's first use, and again when the command, a lock
-    /// file or a dependency manifest such as `package.json` changes. If it makes files outside `cache`, it runs on
-    /// every use.
+    /// file or a dependency manifest such as `package.json` changes. With the default `cache`, it also runs again for
+    /// checks when a file that it read or installed has changed. If it writes outside `cache`, it runs on every use.
     setup: Option<CommandLine>,
     /// Commands that must all exit 0. They run in order at the top of a clean tree, up to the first failure. With none,
     /// each task waits for your decision. A pass is reused only while all that the checks can see is the same.
     #[schemars(extend("default" = []))]
     checks: Option<Vec<CommandLine>>,
-    /// What survives from one use of a tree to the next, provided that git ignores it.
-    #[schemars(extend("default" = CACHED))]
+    /// What survives from one use of a tree to the next, provided that git ignores it. What you name here is kept as it
+    /// is, so an earlier check can sway a later one through it.
+    ///
+    /// Default: `target`, `node_modules` and `.venv`, of which checks keep only cargo's own output and what `setup`
+    /// installed.
     cache: Option<Patterns>,
     /// Tracked files that checks may rewrite. A check that changes any other tracked file fails, as it has passed a
     /// tree that would not land.
@@ -101,6 +104,8 @@ pub struct RepoSettings {
     pub setup: Option<CommandLine>,
     pub checks: Vec<CommandLine>,
     pub cache: Patterns,
+    /// Whether orc chose `cache`, and so has to make sure that it changes no verdict.
+    pub cache_is_default: bool,
     /// Tracked files that checks may rewrite.
     pub volatile: Patterns,
     pub needs: Vec<RepoName>,
@@ -195,6 +200,7 @@ impl Config {
             remote,
             setup,
             checks: checks.unwrap_or_default(),
+            cache_is_default: cache.is_none(),
             cache: cache.unwrap_or_else(|| Patterns::builtin(&CACHED)),
             volatile: volatile.unwrap_or_default(),
             needs: needs

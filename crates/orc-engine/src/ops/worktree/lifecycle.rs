@@ -282,7 +282,7 @@ impl Client {
                     .as_ref()
                     .map(|before| repo.git.tree_of(&before.head))
                     .transpose()?;
-        if is_same && !work.has_asides() {
+        if is_same && !work.has_new_asides(ws, &task)? {
             return work.discard().map(|()| before);
         }
         ws.store.write(|db| {

@@ -66,6 +66,7 @@ pub fn carry_out(
     let (base, own, before) = match order {
         Order::Attempt(order) => {
             return attempt(machine, *order, outbox, Watch::new(cancel, &|_| {}))
+                .map(Box::new)
                 .map(Outcome::Attempt);
         }
         Order::Checks {

@@ -1,0 +1,94 @@
+//! Knows where a write always gives a file a new change time, and makes up for it where it does not.
+//!
+//! On tmpfs, a write through `mmap` can leave every time of a file as it was. There the census compares content, and
+//! orc moves the time of each edited file itself, because git decides by the times too.
+
+use std::fs::File;
+use std::hash::{BuildHasher, Hasher};
+use std::io;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+
+use orc_git::Git;
+use orc_model::error::Result;
+use orc_sys::files;
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, Timespec, Timestamps, UTIME_NOW};
+
+use super::checkout::Laid;
+use super::quick;
+
+/// Tells whether the file system of `folder` is one that is known to note a write through `mmap` at once.
+///
+/// An overlay is not, as it does not tell which file system lies beneath it.
+#[cfg(target_os = "linux")]
+#[allow(clippy::unnecessary_cast, reason = "the type differs between systems")]
+pub(super) fn can_be_trusted(folder: &Path) -> bool {
+    const EXT4: u32 = 0xEF53;
+    const XFS: u32 = 0x5846_5342;
+    const BTRFS: u32 = 0x9123_683E;
+    const F2FS: u32 = 0xF2F5_2010;
+    rustix::fs::statfs(folder)
+        .is_ok_and(|found| [EXT4, XFS, BTRFS, F2FS].contains(&(found.f_type as u32)))
+}
+
+/// POSIX promises a new time only after `msync`, which a program need not call.
+#[cfg(not(target_os = "linux"))]
+pub(super) fn can_be_trusted(_folder: &Path) -> bool {
+    false
+}
+
+/// Hashes the content of a regular file.
+pub(super) fn content_hash(file: &Path) -> io::Result<u64> {
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let mut reader = BufReader::with_capacity(
+        64 << 10,
+        File::from(rustix::fs::open(file, flags, Mode::empty())?),
+    );
+    let mut hasher = foldhash::quality::FixedState::default().build_hasher();
+    loop {
+        let chunk = reader.fill_buf()?;
+        if chunk.is_empty() {
+            return Ok(hasher.finish());
+        }
+        let length = chunk.len();
+        hasher.write_usize(length);
+        hasher.write(chunk);
+        reader.consume(length);
+    }
+}
+
+/// Gives a file the present time. One that is gone needs none.
+pub(super) fn touch(file: &Path) {
+    let now = Timespec {
+        tv_sec: 0,
+        tv_nsec: UTIME_NOW,
+    };
+    let times = Timestamps {
+        last_access: now,
+        last_modification: now,
+    };
+    let _ = rustix::fs::utimensat(CWD, file, &times, AtFlags::SYMLINK_NOFOLLOW);
+}
+
+/// Makes sure that git's next look at the tree finds every edit.
+pub(super) fn reveal_edits(control: &Git, laid: &Laid) -> Result<()> {
+    let tree = control.folder();
+    if can_be_trusted(tree) {
+        return Ok(());
+    }
+    let mut suspects = quick::touched_files(control).unwrap_or_default();
+    // The census knows nothing of the content that a file had when it was last staged.
+    if !quick::index_is_as_laid(control) {
+        let staged = control.changes(&laid.commit, &control.write_tree()?)?;
+        suspects.extend(staged.iter().map(|change| tree.join(&change.path)));
+    }
+    for file in suspects {
+        if file
+            .parent()
+            .is_some_and(|folder| files::is_plain_folder(tree, folder))
+        {
+            touch(&file);
+        }
+    }
+    Ok(())
+}
