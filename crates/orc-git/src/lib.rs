@@ -70,6 +70,7 @@ pub use self::repo_hooks::{
     COMMIT_MSG, HOOK_EVENTS, Hook, PRE_COMMIT, PRE_PUSH, PREPARE_COMMIT_MSG,
 };
 pub use self::repos::Repos;
+pub use self::stale_locks::locks_below;
 pub use self::submodules::Submodule;
 pub use self::worktrees::Checkout;
 

@@ -38,7 +38,7 @@ fn is_lock(path: &Path) -> bool {
 }
 
 /// Every lock file in `folder` and the folders below it.
-pub(super) fn locks_below(folder: &Path) -> Vec<PathBuf> {
+pub fn locks_below(folder: &Path) -> Vec<PathBuf> {
     let (mut locks, mut pending) = (Vec::new(), vec![folder.to_owned()]);
     while let Some(folder) = pending.pop() {
         for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {

@@ -138,3 +138,20 @@ fn a_lock_stays_for_as_long_as_a_git_command_may_hold_it() {
     ws.raise("go");
     holder.wait().succeeds();
 }
+
+#[test]
+fn a_worker_that_carries_on_finds_its_own_tree_unlocked() {
+    let ws = one_task();
+    ws.worker(
+        r#"if ! raised locked; then
+            echo draft > draft.txt; touch .git/HEAD.lock ".git/$(git symbolic-ref HEAD).lock" .git/resumed
+            raise locked; await never
+        fi
+        test -e .git/resumed; git add --all; git commit -qm Work; ok"#,
+    );
+    let mut run = ws.spawn("run");
+    run.until("the worker's git holds its locks", || ws.raised("locked"));
+    run.kill();
+    ws.orc("run").succeeds();
+    assert!(ws.repo("app").has("main", "draft.txt"));
+}

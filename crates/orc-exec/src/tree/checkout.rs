@@ -162,8 +162,10 @@ impl Slot {
             && files::is_real_dir(&own_git)
             && needs.iter().all(is_current);
         if is_intact {
-            // Every process of that attempt has ended, so this is the lock of one that was killed.
-            files::remove(&own_git.join("index.lock"))?;
+            // Every process of that attempt has ended, so these are the locks of one that was killed.
+            for lock in orc_git::locks_below(&own_git) {
+                files::remove(&lock)?;
+            }
         }
         Ok(is_intact)
     }
