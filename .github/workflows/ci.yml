@@ -46,5 +46,5 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - uses: Swatinem/rust-cache@v2
       - run: cargo build --locked -p orc-cli
-      - run: cargo test --locked -p orc-model
+      - run: cargo test --locked -p orc-model -p orc-ecosystem
       - run: scripts/release --binary target/debug/orc

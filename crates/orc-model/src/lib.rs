@@ -18,7 +18,6 @@ pub mod plan;
 pub mod policy;
 pub mod prompt;
 pub mod proposal;
-pub mod propose;
 pub mod pull_request;
 pub mod questions;
 pub mod queue;

@@ -1,4 +1,4 @@
-//! Who decides on a patch set whose checks have passed.
+//! Decides whether a patch set whose checks have passed still needs a person's approval.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -9,6 +9,9 @@ use strum::{Display, EnumString};
 
 use crate::config::{Approval, Autonomy, Gate, Patterns};
 use crate::suggest;
+
+/// The most paths that one reason names.
+const MAX_NAMED_PATHS: usize = 5;
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display, EnumString,
@@ -54,38 +57,13 @@ pub static ALWAYS_PROTECTED: LazyLock<Patterns> = LazyLock::new(|| {
     ])
 });
 
-/// Whether a file is a test, by the names that the common test runners look for.
-pub fn is_test(path: &str) -> bool {
-    static TESTS: LazyLock<Patterns> = LazyLock::new(|| {
-        Patterns::builtin(&[
-            "test",
-            "tests",
-            "spec",
-            "__tests__",
-            "e2e",
-            "test.*",
-            "tests.*",
-            "test_*",
-            "test-*",
-            "*_test.*",
-            "*_tests.*",
-            "*-test.*",
-            "*.test.*",
-            "*.spec.*",
-            "*_spec.*",
-            "*Test.*",
-            "*Tests.*",
-            "*.feature",
-        ])
-    });
-    TESTS.matches(path)
-}
-
+/// What the rule needs to know about a patch set and its repo.
 pub struct Facts<'a> {
     pub autonomy: Autonomy,
     pub has_checks: bool,
+    /// Every path that the patch set changes.
     pub files: &'a [String],
-    pub deleted: &'a [String],
+    pub deleted_tests: &'a [String],
     /// The repo's `core.hooksPath`, when it lies in the checkout.
     pub hooks_path: Option<&'a str>,
     /// The scripts that git's configuration names. Moving the user's checkout would run a changed one.
@@ -94,39 +72,22 @@ pub struct Facts<'a> {
     pub moved_submodules: &'a [String],
 }
 
-/// Why a person must decide, or `None` when passing checks are enough.
+/// Returns why a person must decide, or `None` when passing checks are enough.
 pub fn needs_person(gate: &Gate, facts: &Facts) -> Option<String> {
-    let run_by_git = || {
-        facts
-            .scripts
-            .iter()
-            .map(String::as_str)
-            .chain(facts.hooks_path)
-            .map(Path::new)
-    };
-    // A file in the place of a folder above one may be a symlink.
-    let is_hook = |file: &str| {
-        run_by_git().any(|path| Path::new(file).starts_with(path) || path.starts_with(file))
-    };
-    // Where file names ignore case, `.ENVRC` is `.envrc`.
-    let is_builtin = |file: &str| {
-        ALWAYS_PROTECTED.matches(file) || ALWAYS_PROTECTED.matches(file.to_lowercase())
-    };
-    let mut protected = facts
+    let protected: Vec<&String> = facts
         .files
         .iter()
-        .filter(|file| is_builtin(file) || gate.protected.matches(file) || is_hook(file))
-        .peekable();
-    if protected.peek().is_some() {
-        Some(format!(
-            "it touches protected paths: {}",
-            suggest::quoted(protected.take(5))
-        ))
-    } else if facts.deleted.iter().any(|file| is_test(file)) {
-        Some(format!(
-            "it deletes tests: {}",
-            suggest::quoted(facts.deleted.iter().filter(|file| is_test(file)).take(5))
-        ))
+        .filter(|file| {
+            is_always_protected(file) || gate.protected.matches(file) || is_run_by_git(file, facts)
+        })
+        .take(MAX_NAMED_PATHS)
+        .collect();
+    if !protected.is_empty() {
+        let paths = suggest::quoted(protected);
+        Some(format!("it touches protected paths: {paths}"))
+    } else if !facts.deleted_tests.is_empty() {
+        let paths = suggest::quoted(facts.deleted_tests.iter().take(MAX_NAMED_PATHS));
+        Some(format!("it deletes tests: {paths}"))
     } else if !facts.moved_submodules.is_empty() {
         let names = suggest::quoted(facts.moved_submodules);
         Some(format!(
@@ -143,6 +104,22 @@ pub fn needs_person(gate: &Gate, facts: &Facts) -> Option<String> {
     }
 }
 
+fn is_always_protected(file: &str) -> bool {
+    // Where file names ignore case, `.ENVRC` is `.envrc`.
+    ALWAYS_PROTECTED.matches(file) || ALWAYS_PROTECTED.matches(file.to_lowercase())
+}
+
+/// Returns whether a change to `file` could change a hook or a script that git runs.
+fn is_run_by_git(file: &str, facts: &Facts) -> bool {
+    let file = Path::new(file);
+    let scripts = facts.scripts.iter().map(String::as_str);
+    // A file in the place of one of a script's parent folders may be a symlink.
+    scripts
+        .chain(facts.hooks_path)
+        .map(Path::new)
+        .any(|script| file.starts_with(script) || script.starts_with(file))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -155,7 +132,7 @@ mod tests {
             hooks_path: Some("tools/hooks"),
             scripts: &[],
             moved_submodules: &[],
-            deleted: &[],
+            deleted_tests: &[],
         };
         needs_person(&Gate::default(), &facts)
     }

@@ -1,157 +1,106 @@
-//! The text of pull requests, and their size.
+//! The parts of a pull request's description that orc writes.
 
-use std::sync::LazyLock;
-
-use crate::config::{Patterns, Style};
+use crate::config::Style;
 use crate::names::RepoName;
 
 /// One pull request of a flow, as the others mention it.
 pub struct Link<'a> {
     pub repo: &'a RepoName,
-    /// `owner/name`.
+    /// The repo on its forge, as `owner/name`.
     pub slug: String,
     pub number: u32,
     /// Its place in a stack.
     pub position: Option<u32>,
 }
 
-/// The Linked PRs block for `links[own]`. A pull request on its own has none.
+/// Returns the "Linked PRs" block for `links[own]`. A pull request on its own has none.
 pub fn linked(
     links: &[Link],
     own: usize,
     merge_order: Option<&[RepoName]>,
     style: Style,
 ) -> Option<String> {
-    let mut repos: Vec<_> = links.iter().map(|link| link.repo).collect();
+    if links.len() <= 1 {
+        return None;
+    }
+    let mut repos: Vec<&str> = links.iter().map(|link| link.repo.as_str()).collect();
     repos.dedup();
-    let order = repos
-        .iter()
-        .map(|repo| repo.as_str())
-        .collect::<Vec<_>>()
-        .join(" → ");
-    let order = merge_order.filter(|_| repos.len() > 1).map(|_| order);
-    let numbered = links.iter().enumerate();
-    (links.len() > 1).then(|| match style {
-        Style::Caveman => {
-            let name = |(index, link): (usize, &Link)| {
-                format!(
-                    "{}#{}{}",
-                    link.repo,
-                    link.number,
-                    if index == own { " (this)" } else { "" }
-                )
-            };
-            let order = order
-                .map(|order| format!("\norder: {order}"))
-                .unwrap_or_default();
-            format!(
-                "## Linked\n{}{order}",
-                numbered.map(name).collect::<Vec<_>>().join(" · ")
-            )
-        }
-        Style::Verbose => {
-            let line = |(index, link): (usize, &Link)| {
-                let what = if index == own {
-                    "this PR".into()
-                } else {
-                    format!("{} changes", link.repo)
-                };
-                let layer = link
-                    .position
-                    .map(|position| format!(" (stack position {position})"))
-                    .unwrap_or_default();
-                format!("\n- {}#{} — {what}{layer}", link.slug, link.number)
-            };
-            let whole = match repos.len() {
-                1 => format!("a stack of {}", links.len()),
-                count => format!("a workspace change spanning {count} repos"),
-            };
-            let order = order
-                .map(|order| format!("\n\nMerge order: {order} (per workspace plan)."))
-                .unwrap_or_default();
-            format!(
-                "## Linked PRs\n\nThis PR is part of {whole}:\n{}{order}",
-                numbered.map(line).collect::<String>()
-            )
-        }
+    let order = (merge_order.is_some() && repos.len() > 1).then(|| repos.join(" → "));
+    Some(match style {
+        Style::Caveman => terse_block(links, own, order),
+        Style::Verbose => verbose_block(links, own, repos.len(), order),
     })
 }
 
-/// `body` with orc's block `name` set to `content`, or taken out. Whatever is outside the block is people's, and stays.
+fn terse_block(links: &[Link], own: usize, order: Option<String>) -> String {
+    let mut names = Vec::new();
+    for (index, link) in links.iter().enumerate() {
+        let mark = if index == own { " (this)" } else { "" };
+        names.push(format!("{}#{}{mark}", link.repo, link.number));
+    }
+    let mut block = format!("## Linked\n{}", names.join(" · "));
+    if let Some(order) = order {
+        block += &format!("\norder: {order}");
+    }
+    block
+}
+
+fn verbose_block(links: &[Link], own: usize, repo_count: usize, order: Option<String>) -> String {
+    let whole = match repo_count {
+        1 => format!("a stack of {}", links.len()),
+        _ => format!("a workspace change spanning {repo_count} repos"),
+    };
+    let mut block = format!("## Linked PRs\n\nThis PR is part of {whole}:\n");
+    for (index, link) in links.iter().enumerate() {
+        block += &format!("\n- {}#{} — ", link.slug, link.number);
+        if index == own {
+            block += "this PR";
+        } else {
+            block += &format!("{} changes", link.repo);
+        }
+        if let Some(position) = link.position {
+            block += &format!(" (stack position {position})");
+        }
+    }
+    if let Some(order) = order {
+        block += &format!("\n\nMerge order: {order} (per workspace plan).");
+    }
+    block
+}
+
+/// Returns `body` with orc's block `name` set to `content`, or removed if that is `None`.
+///
+/// People wrote whatever is outside the block, so it stays.
 pub fn with_block(body: &str, name: &str, content: Option<&str>) -> String {
-    let (open, close) = (
-        format!("<!-- orc:{name} -->"),
-        format!("<!-- /orc:{name} -->"),
-    );
+    let open = format!("<!-- orc:{name} -->");
+    let close = format!("<!-- /orc:{name} -->");
     let block =
         content.map(|content| format!("{open}\n{}\n{close}", content.replace("<!--", "&lt;!--")));
-    // From the last opening mark, so that one whose partner was deleted cannot swallow the text after it.
-    let found = body
-        .split_once(&close)
-        .and_then(|(start, after)| Some((start.rsplit_once(&open)?, after)));
-    match (found, block) {
-        // A browser saves a body with CRLF.
-        (Some(((_, old), _)), Some(block))
-            if format!("{open}{}{close}", old.replace('\r', "")) == block =>
-        {
-            body.into()
+
+    // The block starts at the last opening mark, so that one whose closing mark was deleted cannot
+    // swallow the text after it.
+    if let Some((up_to_close, after)) = body.split_once(&close)
+        && let Some((before, old_content)) = up_to_close.rsplit_once(&open)
+    {
+        // A browser saves a body with CRLF, which is no change.
+        let old_block = format!("{open}{}{close}", old_content.replace('\r', ""));
+        if block.as_ref() == Some(&old_block) {
+            return body.into();
         }
-        (Some(((before, _), after)), block) => {
-            format!("{before}{}{after}", block.unwrap_or_default())
-        }
-        (None, Some(block)) if body.trim().is_empty() => block,
-        (None, Some(block)) => format!("{}\n\n{block}", body.replace(&close, "").trim_end()),
-        (None, None) => body.into(),
+        return format!("{before}{}{after}", block.unwrap_or_default());
+    }
+    match block {
+        Some(block) if body.trim().is_empty() => block,
+        Some(block) => format!("{}\n\n{block}", body.replace(&close, "").trim_end()),
+        None => body.into(),
     }
 }
 
-/// Whether `path` is where a forge looks for a repo's template.
+/// Returns whether `path` is where a forge looks for a repo's pull request template.
 pub fn is_template(path: &str) -> bool {
     let path = path.to_lowercase();
     let folder = path.strip_suffix("pull_request_template.md");
     folder.is_some_and(|folder| ["", ".github/", ".gitea/", ".forgejo/", "docs/"].contains(&folder))
-}
-
-/// The changed lines that a reviewer has to read.
-pub fn size(counts: &[(String, u32)], not_counted: &Patterns) -> u32 {
-    static UNREAD: LazyLock<Patterns> = LazyLock::new(|| {
-        let locks = [
-            "*.lock",
-            "*.lockb",
-            "*.lockfile",
-            "*-lock.json",
-            "*-lock.yaml",
-            "npm-shrinkwrap.json",
-            "go.sum",
-        ];
-        let snapshots = ["*.snap", "__snapshots__", "*.ambr"];
-        let generated = [
-            "*.generated.*",
-            "*.gen.*",
-            "*_generated.*",
-            "generated",
-            "__generated__",
-            "*.pb.go",
-            "*_pb2.py",
-        ];
-        let built = [
-            "dist",
-            "/build",
-            "/target",
-            "/out",
-            ".next",
-            "*.min.js",
-            "*.min.css",
-            "*.map",
-            "**/migrations/**/*.sql",
-        ];
-        Patterns::builtin(&[&locks[..], &snapshots, &generated, &built].concat())
-    });
-    counts
-        .iter()
-        .filter(|(path, _)| !UNREAD.matches(path) && !not_counted.matches(path))
-        .map(|(_, lines)| lines)
-        .sum()
 }
 
 #[cfg(test)]
@@ -197,25 +146,5 @@ mod tests {
             assert_eq!(twice, once.replace("new", "newer"));
             assert!(twice.contains("Also mine"));
         }
-    }
-
-    #[test]
-    fn only_what_people_wrote_counts() {
-        let paths = [
-            "src/a.rs",
-            "web/package-lock.json",
-            "Cargo.lock",
-            "t/a.snap",
-            "dist/a.js",
-            "db/migrations/1.sql",
-            "q.sql",
-        ];
-        assert_eq!(
-            size(
-                &paths.map(|path| (path.to_owned(), 10)),
-                &Patterns::default()
-            ),
-            20
-        );
     }
 }

@@ -9,7 +9,6 @@ use orc_git::Repo;
 use orc_model::config::Config;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::RepoName;
-use orc_model::propose;
 use orc_sys::files;
 use orc_sys::host::Host;
 use serde::Serialize;
@@ -75,10 +74,8 @@ pub fn init(host: &Host, as_workspace: bool) -> Result<Report> {
         .hint("edit it, or remove it to get a new proposal"));
     }
     let propose = |member: &orc_git::layout::RepoLocation| {
-        let read = |name: &str| {
-            Some(String::from_utf8_lossy(&std::fs::read(member.root.join(name)).ok()?).into_owned())
-        };
-        let propose::Proposal { checks, setup } = propose::for_repo(&read);
+        let read = |name: &str| std::fs::read(member.root.join(name)).ok();
+        let orc_ecosystem::Proposal { checks, setup } = orc_ecosystem::propose(&read);
         let defaults = Config::default();
         let repo = Repo::new(
             &Arc::new(host.clone()),

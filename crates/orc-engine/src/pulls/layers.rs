@@ -6,7 +6,6 @@ use orc_git::withdrawn::Commit;
 use orc_git::{Repo, Signature};
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid};
-use orc_model::pull_request;
 use orc_model::readiness::PullState;
 use orc_model::records::{Flow, Part, Scope};
 use orc_store::LinkedPull;
@@ -364,7 +363,7 @@ fn layer_branch(flow_branch: &Branch, position: u32, title: &str) -> Branch {
 }
 
 fn size(ws: &Workspace, repo: &Repo, from: &Oid, to: &Oid) -> Result<u32> {
-    Ok(pull_request::size(
+    Ok(orc_ecosystem::reviewable_lines(
         &repo.line_counts(from, to)?,
         &ws.config.ship.not_counted,
     ))

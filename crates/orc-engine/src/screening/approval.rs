@@ -24,7 +24,7 @@ pub fn needs_person(
     };
     let tests = changes
         .iter()
-        .filter(|change| policy::is_test(&name(&change.path)));
+        .filter(|change| orc_ecosystem::is_test(&name(&change.path)));
     let added_tests: std::collections::HashSet<_> = tests
         .filter(|test| test.old.is_none())
         .flat_map(|test| &test.new)
@@ -35,8 +35,9 @@ pub fn needs_person(
         has_checks: !repo.settings.checks.is_empty(),
         files: &those(&|_| true),
         // A test that has only moved is still there.
-        deleted: &those(&|change| {
+        deleted_tests: &those(&|change| {
             change.new.is_none()
+                && orc_ecosystem::is_test(&name(&change.path))
                 && change
                     .old
                     .as_ref()

@@ -27,6 +27,7 @@ pub fn findings(ws: &Workspace, repo: &Repo, base: &Oid, head: &Oid) -> Result<V
         pool: &pool.dir().to_string_lossy(),
         repo_folder: &repo_folder,
         needs: &needs,
+        leftovers: orc_ecosystem::leftover_rules(),
     };
 
     let changes = repo.git.changes(base, head)?;
@@ -140,7 +141,7 @@ fn object_ids<'a>(entries: &[&'a Entry]) -> Vec<&'a Oid> {
 
 /// As much about the repo as it takes to excuse `findings`.
 fn facts_for(repo: &Repo, [base, head]: [&Oid; 2], findings: &[Finding]) -> Result<Base> {
-    let mut facts = Base::new(repo.tracked_files(base)?);
+    let mut facts = Base::new(repo.tracked_files(base)?, orc_ecosystem::leftover_rules());
 
     let mut secrets = Vec::new();
     for finding in findings {

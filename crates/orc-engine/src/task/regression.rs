@@ -7,9 +7,9 @@ use orc_git::{Merge, Repo};
 use orc_model::error::Result;
 use orc_model::names::Oid;
 use orc_model::records::{CheckRun, PatchSet, Step};
+use orc_model::suggest;
 use orc_model::task::{Change, Reason};
 use orc_model::task_kind::TaskKind;
-use orc_model::{policy, suggest};
 use orc_store::Db;
 
 use super::{TaskRun, hold_for_target, send_back};
@@ -88,7 +88,7 @@ fn test_files(repo: &Repo, [base, head]: [&Oid; 2]) -> Result<Vec<PathBuf>> {
         .into_iter()
         .map(|change| change.path);
     Ok(paths
-        .filter(|path| policy::is_test(&path.to_string_lossy()))
+        .filter(|path| orc_ecosystem::is_test(&path.to_string_lossy()))
         .collect())
 }
 

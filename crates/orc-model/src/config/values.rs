@@ -231,7 +231,8 @@ fn never_matches(pattern: &str) -> Option<&'static str> {
 }
 
 impl Patterns {
-    pub(crate) fn builtin(patterns: &[&str]) -> Self {
+    /// Compiles patterns that are written in orc's own source. It panics if one is invalid.
+    pub fn builtin(patterns: &[&str]) -> Self {
         Self::try_from(patterns.iter().map(ToString::to_string).collect::<Vec<_>>())
             .expect("valid built-in patterns")
     }

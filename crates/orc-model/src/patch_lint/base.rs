@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
+use super::file::{MAX_FILE_SIZE, file_name, folder_of, test_data_folder};
+use super::finding::{Fault, Finding};
+use super::leftovers::{Leftover, LeftoverRules};
 use super::secrets::PRIVATE_KEY;
-use super::{
-    Fault, Finding, Leftover, MAX_FILE_SIZE, file_name, folder_of, leftovers, test_data_folder,
-};
 
 pub struct TrackedFile {
     pub path: String,
@@ -28,10 +28,10 @@ pub struct Base {
 }
 
 impl Base {
-    pub fn new(files: Vec<TrackedFile>) -> Self {
+    pub fn new(files: Vec<TrackedFile>, rules: &LeftoverRules) -> Self {
         let named = files
             .iter()
-            .filter_map(|file| leftovers::by_path(&file.path));
+            .filter_map(|file| rules.find_by_path(&file.path));
         let leftovers = named
             .map(|(path, leftover)| (leftover.pattern, path))
             .collect();
@@ -42,6 +42,7 @@ impl Base {
         }
     }
 
+    /// Returns whether the base shows that the repo keeps such a thing on purpose.
     pub fn excuses(&self, finding: &Finding) -> bool {
         let path = finding.path.as_str();
         match &finding.fault {
@@ -69,15 +70,16 @@ impl Base {
                     |other: &String| is_at_or_below(other, target) || is_at_or_below(target, other);
                 test_data_folder(path).is_some() || self.paths_after.iter().any(leads_there)
             }
-            Fault::Gitlink => self
-                .gitmodules
-                .lines()
-                .filter_map(|line| line.split_once('='))
-                .any(|(key, value)| {
-                    key.trim() == "path"
-                        && value.trim().trim_matches('"').trim_end_matches('/') == path
-                }),
+            Fault::Gitlink => self.lists_submodule(path),
         }
+    }
+
+    fn lists_submodule(&self, path: &str) -> bool {
+        self.gitmodules
+            .lines()
+            .filter_map(|line| line.split_once('='))
+            .filter(|(key, _)| key.trim() == "path")
+            .any(|(_, value)| value.trim().trim_matches('"').trim_end_matches('/') == path)
     }
 
     fn tracks_kind_of(&self, path: &str, leftover: &Leftover) -> bool {

@@ -3,68 +3,102 @@
 /// The length of git's markers, unless the attribute `conflict-marker-size` asks for longer ones.
 const USUAL_LENGTH: usize = 7;
 
-/// The offset of each conflict, and of each marker that is left from a conflict that was half resolved.
-///
-/// A line of `=======` alone never counts, as it underlines a heading in Markdown and reStructuredText.
-pub(super) fn find(content: &[u8]) -> Vec<usize> {
-    struct Opened<'a> {
-        offset: usize,
-        length: usize,
-        label: &'a [u8],
-        has_separator: bool,
-    }
-    let is_stray = |opened: &Opened| opened.length == USUAL_LENGTH && is_label_of_git(opened.label);
+/// A line that has the form of a marker.
+struct Marker<'a> {
+    character: u8,
+    length: usize,
+    /// The text after the marker.
+    label: &'a [u8],
+}
 
-    let mut found = Vec::new();
-    if [b"<<<<<<<", b">>>>>>>"]
-        .iter()
-        .all(|marker| memchr::memmem::find(content, *marker).is_none())
-    {
-        return found;
+impl<'a> Marker<'a> {
+    fn parse(line: &'a [u8]) -> Option<Self> {
+        let character = *line.first()?;
+        let length = line.iter().take_while(|byte| **byte == character).count();
+        let rest = line[length..].trim_ascii_end();
+        if length < USUAL_LENGTH || !(rest.is_empty() || rest.starts_with(b" ")) {
+            return None;
+        }
+        Some(Self {
+            character,
+            length,
+            label: rest.trim_ascii_start(),
+        })
     }
-    let (mut open, mut next_offset): (Option<Opened>, usize) = (None, 0);
+
+    /// Returns whether the line counts as a marker even without the rest of its conflict.
+    fn is_surely_from_git(&self) -> bool {
+        self.length == USUAL_LENGTH && is_label_of_git(self.label)
+    }
+}
+
+/// A conflict whose closing marker has not been seen yet.
+struct OpenConflict<'a> {
+    offset: usize,
+    marker: Marker<'a>,
+    has_separator: bool,
+}
+
+impl OpenConflict<'_> {
+    fn is_closed_by(&self, closing: &Marker) -> bool {
+        self.has_separator && self.marker.length == closing.length
+    }
+}
+
+/// Returns the offset of each conflict, and of each marker that a half-resolved conflict has left.
+///
+/// A line of `=======` alone never counts, as it underlines a heading in Markdown and
+/// reStructuredText.
+pub(super) fn find(content: &[u8]) -> Vec<usize> {
+    let contains = |marker: &[u8]| memchr::memmem::find(content, marker).is_some();
+    if !contains(b"<<<<<<<") && !contains(b">>>>>>>") {
+        return Vec::new();
+    }
+    let mut found = Vec::new();
+    let mut open: Option<OpenConflict> = None;
+    let mut next_offset = 0;
     for line in content.split_inclusive(|byte| *byte == b'\n') {
         let offset = next_offset;
         next_offset += line.len();
-        match marker(line) {
-            Some((b'<', length, label)) => {
-                let unclosed = open.replace(Opened {
+        let Some(marker) = Marker::parse(line) else {
+            continue;
+        };
+        match marker.character {
+            b'<' => {
+                let conflict = OpenConflict {
                     offset,
-                    length,
-                    label,
+                    marker,
                     has_separator: false,
-                });
-                found.extend(unclosed.filter(is_stray).map(|opened| opened.offset));
-            }
-            Some((b'=', length, [])) => {
-                if let Some(opened) = &mut open {
-                    opened.has_separator |= opened.length == length;
+                };
+                if let Some(unclosed) = open.replace(conflict)
+                    && unclosed.marker.is_surely_from_git()
+                {
+                    found.push(unclosed.offset);
                 }
             }
-            Some((b'>', length, label)) => match open.take() {
-                Some(opened) if opened.length == length && opened.has_separator => {
-                    found.push(opened.offset)
+            b'=' if marker.label.is_empty() => {
+                if let Some(conflict) = &mut open {
+                    conflict.has_separator |= conflict.marker.length == marker.length;
                 }
-                Some(opened) if is_stray(&opened) => found.push(opened.offset),
-                _ if length == USUAL_LENGTH && is_label_of_git(label) => found.push(offset),
+            }
+            b'>' => match open.take() {
+                Some(conflict)
+                    if conflict.is_closed_by(&marker) || conflict.marker.is_surely_from_git() =>
+                {
+                    found.push(conflict.offset)
+                }
+                _ if marker.is_surely_from_git() => found.push(offset),
                 _ => {}
             },
             _ => {}
         }
     }
-    found.extend(open.filter(is_stray).map(|opened| opened.offset));
-    found
-}
-
-/// For a line that has the form of a marker: its character, its length and the label after it.
-fn marker(line: &[u8]) -> Option<(u8, usize, &[u8])> {
-    let character = *line.first()?;
-    let length = line.iter().take_while(|byte| **byte == character).count();
-    let rest = line[length..].trim_ascii_end();
-    if length < USUAL_LENGTH || !(rest.is_empty() || rest.starts_with(b" ")) {
-        return None;
+    if let Some(unclosed) = open
+        && unclosed.marker.is_surely_from_git()
+    {
+        found.push(unclosed.offset);
     }
-    Some((character, length, rest.trim_ascii_start()))
+    found
 }
 
 /// Git labels a side with a ref, a commit and its subject, or one of a few phrases. A deep quote has a sentence there.

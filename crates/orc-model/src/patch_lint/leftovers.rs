@@ -1,145 +1,103 @@
 //! Recognises what editors, merges, builds and crashes leave behind.
-
-use std::sync::LazyLock;
+//!
+//! The rules here hold for every language. The caller adds those for each language's tools.
 
 use globset::{Glob, GlobSet, GlobSetBuilder};
 
-use super::{File, FileKind, file_name, folder_of, is_binary, test_data_folder};
+use super::file::{
+    File, FileKind, file_name, folder_of, is_binary, parent_folders, test_data_folder,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Leftover {
-    /// What it is, as in "a backup file".
-    pub description: &'static str,
-    /// The name or the pattern by which it was recognised. It is `None` if only the content gave it away.
+    pub kind: LeftoverKind,
+    /// The name or the pattern by which it was recognised, or `None` if it was by its content.
     pub(super) pattern: Option<&'static str>,
     pub(super) is_folder: bool,
 }
 
-type Rules = &'static [(&'static str, &'static [&'static str])];
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LeftoverKind {
+    InstalledPackages,
+    ToolOutput,
+    CompilerOutput,
+    CoreDump,
+    Backup,
+    Log,
+    History,
+    Credentials,
+    /// A kind with a description of its own, which completes the sentence "This path is ...".
+    Other(&'static str),
+}
 
-const VIRTUAL_ENVIRONMENT: &str = "a Python virtual environment";
-const CACHE: &str = "a tool's cache or output";
-const CORE_DUMP: &str = "a core dump";
-const COMPILED: &str = "compiler output";
+impl LeftoverKind {
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::InstalledPackages => "a folder of installed packages",
+            Self::ToolOutput => "a tool's cache or output",
+            Self::CompilerOutput => "compiler output",
+            Self::CoreDump => "a core dump",
+            Self::Backup => "a backup or temporary file",
+            Self::Log => "a log that a command left",
+            Self::History => "a history of commands or prompts",
+            Self::Credentials => "a file of credentials",
+            Self::Other(description) => description,
+        }
+    }
+}
 
-/// A name that begins with `*` stands for any name with that ending.
-const FOLDERS: Rules = &[
-    (
-        "a folder of installed packages",
-        &[
-            "node_modules",
-            "bower_components",
-            ".pnpm-store",
-            "site-packages",
-        ],
-    ),
-    (VIRTUAL_ENVIRONMENT, &[".venv", ".tox", ".nox"]),
-    (
-        CACHE,
-        &[
-            "__pycache__",
-            ".pytest_cache",
-            ".mypy_cache",
-            ".ruff_cache",
-            ".hypothesis",
-            ".ipynb_checkpoints",
-        ],
-    ),
-    (
-        CACHE,
-        &[
-            "*.egg-info",
-            "htmlcov",
-            ".nyc_output",
-            ".next",
-            ".nuxt",
-            ".turbo",
-            ".parcel-cache",
-            ".sass-cache",
-        ],
-    ),
-    (
-        CACHE,
-        &[
-            ".gradle",
-            ".terraform",
-            "CMakeFiles",
-            "autom4te.cache",
-            "*.dSYM",
-        ],
-    ),
-];
+/// One way to recognise a leftover by its name.
+#[derive(Clone, Copy)]
+pub enum LeftoverRule {
+    /// Folders of these names. A name that begins with `*` matches any name with that ending.
+    Folders(LeftoverKind, &'static [&'static str]),
+    /// A folder of any name that has one of these files at its top.
+    FolderWith(LeftoverKind, &'static [&'static str]),
+    /// Files whose names match one of these globs.
+    Files(LeftoverKind, &'static [&'static str]),
+    /// An exception: a file of this name is no leftover below a folder named `vendor`.
+    AllowedInVendor(&'static str),
+}
 
-/// Files that a tool writes at the top of its folder, whatever that folder is called.
-const FOLDER_TAGS: Rules = &[
-    (VIRTUAL_ENVIRONMENT, &["pyvenv.cfg"]),
-    (
-        CACHE,
-        &["CACHEDIR.TAG", ".rustc_info.json", "CMakeCache.txt"],
-    ),
-];
-
-const FILES: Rules = &[
-    (
-        "left over from a merge or a patch",
+const COMMON_RULES: &[LeftoverRule] = &[
+    LeftoverRule::FolderWith(LeftoverKind::ToolOutput, &["CACHEDIR.TAG"]),
+    LeftoverRule::Files(
+        LeftoverKind::Other("left over from a merge or a patch"),
         &[
             "*.orig",
             "*.rej",
             "*_{BACKUP,BASE,LOCAL,REMOTE}_[0-9][0-9][0-9]*",
         ],
     ),
-    (
-        "an editor's swap file",
+    LeftoverRule::Files(
+        LeftoverKind::Other("an editor's swap file"),
         &["*.sw[nop]", "#*#", ".#*", "*.kate-swp"],
     ),
-    (
-        "a backup or temporary file",
-        &["*~", "*.bak", "*.tmp", "*.snap.new", "*.pending-snap"],
-    ),
-    (
-        "a file of the operating system's",
+    LeftoverRule::Files(LeftoverKind::Backup, &["*~", "*.bak", "*.tmp"]),
+    LeftoverRule::Files(
+        LeftoverKind::Other("a file of the operating system's"),
         &[
             ".DS_Store",
             "Thumbs.db",
             ".nfs[0-9a-f][0-9a-f][0-9a-f][0-9a-f]*",
         ],
     ),
-    (
-        "a log that a command left",
-        &[
-            "nohup.out",
-            "{npm,pnpm,yarn}-{debug,error}.log*",
-            "hs_err_pid*.log",
-        ],
+    LeftoverRule::Files(LeftoverKind::Log, &["nohup.out"]),
+    LeftoverRule::Files(
+        LeftoverKind::History,
+        &[".{bash,zsh}_history", ".aider.*.history*"],
     ),
-    (
-        "a history of commands or prompts",
-        &[".{bash,zsh,python,node_repl}_history", ".aider.*.history*"],
-    ),
-    (CORE_DUMP, &["*.stackdump", "*.hprof", "vgcore.[0-9]*"]),
-    (COMPILED, &["*.py[co]", "*.o", "*.class", "a.out"]),
-    (
-        CACHE,
-        &[
-            ".coverage",
-            ".eslintcache",
-            "*.tsbuildinfo",
-            "*.gcda",
-            "*.gcno",
-            "*.profraw",
-        ],
-    ),
-    (
-        "named like a private SSH key",
+    LeftoverRule::Files(LeftoverKind::CoreDump, &["*.stackdump"]),
+    LeftoverRule::Files(
+        LeftoverKind::Other("named like a private SSH key"),
         &["id_{rsa,dsa,ecdsa,ed25519}"],
     ),
-    (
-        "a file of credentials",
+    LeftoverRule::Files(
+        LeftoverKind::Credentials,
         &[
             ".git-credentials",
             ".netrc",
             ".pgpass",
-            "*.tfstate",
             "*.p12",
             "*.pfx",
             "*.ppk",
@@ -147,117 +105,149 @@ const FILES: Rules = &[
     ),
 ];
 
-/// The patterns of [`FILES`] as one set, with the description and the pattern at each index.
-static FILE_NAMES: LazyLock<(GlobSet, Vec<(&str, &str)>)> = LazyLock::new(|| {
-    let (mut set, mut rules) = (GlobSetBuilder::new(), Vec::new());
-    for (description, patterns) in FILES {
-        for pattern in *patterns {
-            set.add(Glob::new(pattern).expect("a valid built-in pattern"));
-            rules.push((*description, *pattern));
+/// One name or glob of a rule.
+#[derive(Clone, Copy)]
+struct NamePattern {
+    kind: LeftoverKind,
+    pattern: &'static str,
+}
+
+impl NamePattern {
+    fn matches_folder(&self, name: &str) -> bool {
+        match self.pattern.strip_prefix('*') {
+            Some(ending) => name.ends_with(ending),
+            None => name == self.pattern,
         }
     }
-    (set.build().expect("valid built-in patterns"), rules)
-});
 
-/// What kind of leftover `file` is or lies in, with the path of that file or folder.
-pub(super) fn find(file: &File) -> Option<(String, Leftover)> {
-    if let Some(found) = by_path(file.path) {
-        return Some(found);
-    }
-    if file.kind != FileKind::Regular {
-        return None;
-    }
-    let description = by_content(file)?;
-    Some((
-        file.path.into(),
+    fn as_file(&self) -> Leftover {
         Leftover {
-            description,
+            kind: self.kind,
+            pattern: Some(self.pattern),
+            is_folder: false,
+        }
+    }
+
+    fn as_folder(&self) -> Leftover {
+        Leftover {
+            is_folder: true,
+            ..self.as_file()
+        }
+    }
+}
+
+/// All rules, compiled for matching.
+#[derive(Default)]
+pub struct LeftoverRules {
+    folders: Vec<NamePattern>,
+    folder_tags: Vec<NamePattern>,
+    files: Vec<NamePattern>,
+    /// The globs of `files`, at the same indexes.
+    file_globs: GlobSet,
+    allowed_in_vendor: Vec<&'static str>,
+}
+
+impl LeftoverRules {
+    /// Compiles the common rules together with `tool_rules`.
+    pub fn new(tool_rules: &[LeftoverRule]) -> Self {
+        let mut rules = Self::default();
+        for rule in COMMON_RULES.iter().chain(tool_rules) {
+            let (list, kind, patterns) = match *rule {
+                LeftoverRule::Folders(kind, names) => (&mut rules.folders, kind, names),
+                LeftoverRule::FolderWith(kind, names) => (&mut rules.folder_tags, kind, names),
+                LeftoverRule::Files(kind, globs) => (&mut rules.files, kind, globs),
+                LeftoverRule::AllowedInVendor(name) => {
+                    rules.allowed_in_vendor.push(name);
+                    continue;
+                }
+            };
+            list.extend(patterns.iter().map(|pattern| NamePattern { kind, pattern }));
+        }
+        let mut globs = GlobSetBuilder::new();
+        for file in &rules.files {
+            globs.add(Glob::new(file.pattern).expect("a valid built-in pattern"));
+        }
+        rules.file_globs = globs.build().expect("valid built-in patterns");
+        rules
+    }
+
+    /// Returns the path and the kind of the leftover that `file` is or lies in.
+    pub(super) fn find(&self, file: &File) -> Option<(String, Leftover)> {
+        if let Some(found) = self.find_by_path(file.path) {
+            return Some(found);
+        }
+        if file.kind != FileKind::Regular {
+            return None;
+        }
+        let leftover = Leftover {
+            kind: kind_by_content(file)?,
             pattern: None,
             is_folder: false,
-        },
-    ))
-}
-
-pub(super) fn by_path(path: &str) -> Option<(String, Leftover)> {
-    let found = |path: &str, (description, pattern), is_folder| {
-        Some((
-            path.to_owned(),
-            Leftover {
-                description,
-                pattern: Some(pattern),
-                is_folder,
-            },
-        ))
-    };
-    for (slash, _) in path.match_indices('/') {
-        if let Some(rule) = rule_for(FOLDERS, file_name(&path[..slash])) {
-            return found(&path[..slash], rule, true);
-        }
-    }
-    let (folder, name) = (folder_of(path), file_name(path));
-    if let Some(rule) = rule_for(FOLDER_TAGS, name) {
-        return if folder.is_empty() {
-            found(path, rule, false)
-        } else {
-            found(folder, rule, true)
         };
+        Some((file.path.into(), leftover))
     }
-    // Every published crate has this file, and so has every vendored one.
-    if name == "Cargo.toml.orig"
-        && !folder.is_empty()
-        && path.split('/').any(|part| part == "vendor")
-    {
-        return None;
-    }
-    let (set, rules) = &*FILE_NAMES;
-    found(path, rules[*set.matches(name).first()?], false)
-}
 
-fn rule_for(rules: Rules, name: &str) -> Option<(&'static str, &'static str)> {
-    for (description, patterns) in rules {
-        for pattern in *patterns {
-            if pattern
-                .strip_prefix('*')
-                .map_or(name == *pattern, |ending| name.ends_with(ending))
-            {
-                return Some((description, pattern));
+    /// Does the same as [`Self::find`], from the names in `path` alone.
+    pub(super) fn find_by_path(&self, path: &str) -> Option<(String, Leftover)> {
+        for folder in parent_folders(path) {
+            let name = file_name(folder);
+            if let Some(rule) = self.folders.iter().find(|rule| rule.matches_folder(name)) {
+                return Some((folder.into(), rule.as_folder()));
             }
         }
+        let name = file_name(path);
+        if let Some(rule) = self.folder_tags.iter().find(|rule| rule.pattern == name) {
+            return match folder_of(path) {
+                "" => Some((path.into(), rule.as_file())),
+                folder => Some((folder.into(), rule.as_folder())),
+            };
+        }
+        if self.allowed_in_vendor.contains(&name) && path.split('/').any(|part| part == "vendor") {
+            return None;
+        }
+        let index = *self.file_globs.matches(name).first()?;
+        Some((path.into(), self.files[index].as_file()))
     }
-    None
 }
 
-fn by_content(file: &File) -> Option<&'static str> {
-    const ELF_TYPE_AT: usize = 16;
-    const MACH_O_TYPE_AT: usize = 12;
-    /// Both formats give a core dump this type.
+/// Recognises core dumps and compiled programs, which can have any name.
+fn kind_by_content(file: &File) -> Option<LeftoverKind> {
+    /// Both ELF and Mach-O give a core dump this type.
     const CORE_TYPE: u8 = 4;
 
-    let content = file.content;
-    let object_type = if content.starts_with(b"\x7fELF") {
+    let object_type = object_file_type(file.content);
+    let is_too_large_to_read = file.content.is_empty() && file.size > 0;
+    let looks_like_core =
+        has_core_dump_name(file.path) && (is_too_large_to_read || is_binary(file.content));
+    if object_type == Some(CORE_TYPE) || looks_like_core {
+        Some(LeftoverKind::CoreDump)
+    } else if object_type.is_some() && test_data_folder(file.path).is_none() {
+        Some(LeftoverKind::CompilerOutput)
+    } else {
+        None
+    }
+}
+
+/// Returns the type field of an ELF or Mach-O header, or `None` for any other content.
+fn object_file_type(content: &[u8]) -> Option<u8> {
+    const ELF_TYPE_AT: usize = 16;
+    const MACH_O_TYPE_AT: usize = 12;
+
+    if content.starts_with(b"\x7fELF") {
         // The type has two bytes in either order, and one of them is zero.
-        content
-            .get(ELF_TYPE_AT..ELF_TYPE_AT + 2)
-            .map(|bytes| bytes[0] | bytes[1])
+        let bytes = content.get(ELF_TYPE_AT..ELF_TYPE_AT + 2)?;
+        Some(bytes[0] | bytes[1])
     } else if content.starts_with(b"\xcf\xfa\xed\xfe") {
         content.get(MACH_O_TYPE_AT).copied()
     } else {
         None
-    };
-    let name = file_name(file.path);
-    let is_named_core = name == "core"
-        || name.ends_with(".core")
-        || name
-            .strip_prefix("core.")
-            .is_some_and(|pid| pid.bytes().all(|byte| byte.is_ascii_digit()));
-    let is_too_large_to_read = content.is_empty() && file.size > 0;
-    if object_type == Some(CORE_TYPE)
-        || is_named_core && (is_too_large_to_read || is_binary(content))
-    {
-        Some(CORE_DUMP)
-    } else if object_type.is_some() && test_data_folder(file.path).is_none() {
-        Some(COMPILED)
-    } else {
-        None
     }
+}
+
+fn has_core_dump_name(path: &str) -> bool {
+    let name = file_name(path);
+    let is_core_with_pid = name
+        .strip_prefix("core.")
+        .is_some_and(|pid| pid.bytes().all(|byte| byte.is_ascii_digit()));
+    name == "core" || name.ends_with(".core") || is_core_with_pid
 }

@@ -2,8 +2,22 @@
 
 use memchr::memmem;
 
-use super::{Fault, File, Surroundings, folder_of};
+use super::file::{File, folder_of};
+use super::finding::Fault;
+use super::leftovers::LeftoverRules;
 
+/// Where the repo and its pooled trees lie, and what its tools leave behind.
+pub struct Surroundings<'a> {
+    /// The folder of this machine's pool.
+    pub pool: &'a str,
+    /// The name of the repo's folder in a pool, which is the same on every machine.
+    pub repo_folder: &'a str,
+    /// The repos that lie beside it, in a tree and in the user's workspace.
+    pub needs: &'a [String],
+    pub leftovers: &'a LeftoverRules,
+}
+
+/// Returns what may be wrong with a symlink, judged by its target alone.
 pub(super) fn fault_of_symlink(link: &File, surroundings: &Surroundings) -> Option<Fault> {
     let target = String::from_utf8_lossy(link.content);
     // This is how systemd and others switch a file off.
@@ -14,7 +28,8 @@ pub(super) fn fault_of_symlink(link: &File, surroundings: &Surroundings) -> Opti
         return Some(Fault::LinkOutOfRepo);
     }
 
-    let (mut parts, mut levels_above_repo) = (Vec::new(), 0);
+    let mut parts = Vec::new();
+    let mut levels_above_repo = 0;
     for part in folder_of(link.path).split('/').chain(target.split('/')) {
         match part {
             "" | "." => {}
@@ -36,7 +51,9 @@ pub(super) fn fault_of_symlink(link: &File, surroundings: &Surroundings) -> Opti
     }
 }
 
-/// The offset of each path into a pool. On another machine, only the shape `/<repo>/work-<number>/` gives one away.
+/// Returns the offset of each path into a pool.
+///
+/// On another machine, only the shape `/<repo>/work-<number>/` gives one away.
 pub(super) fn pool_paths(content: &[u8], surroundings: &Surroundings) -> Vec<usize> {
     let local: Vec<_> = memmem::find_iter(content, surroundings.pool).collect();
     if !local.is_empty() {

@@ -1,11 +1,9 @@
-//! Finds private keys, access tokens of well-known formats, and `.env` files.
+//! Finds private keys, and access tokens of well-known formats.
 
 use std::fmt;
 use std::ops::Range;
 
 use memchr::memmem;
-
-use super::{Fault, File, file_name};
 
 /// The first line of every private key in PEM form has this.
 pub const PRIVATE_KEY_LABEL: &str = " PRIVATE KEY";
@@ -105,7 +103,7 @@ const FORMATS: &[Format] = &[
     format("an age secret key", &["AGE-SECRET-KEY-1"], "", (58, 58)),
 ];
 
-/// A token with one of these, in any letter case, stands in documentation. The last two begin GitHub's own examples.
+/// A token with one of these, in any letter case, is an example from documentation. The last two begin GitHub's own examples.
 const PLACEHOLDERS: &[&str] = &[
     "example",
     "xxxxxx",
@@ -118,7 +116,7 @@ const PLACEHOLDERS: &[&str] = &[
     "1b4a2e778383",
 ];
 
-/// Each secret, with its offset.
+/// Returns each secret, with its offset.
 pub(super) fn find(content: &[u8]) -> Vec<(usize, Secret)> {
     let secret = |kind, range: Range<usize>| Secret {
         kind,
@@ -133,7 +131,7 @@ pub(super) fn find(content: &[u8]) -> Vec<(usize, Secret)> {
     tokens.chain(keys).collect()
 }
 
-/// `text` without its tokens and private keys, for output that may quote a file.
+/// Returns `text` without its tokens and private keys, for output that may quote a file.
 pub fn redact(text: &str) -> String {
     let mut ranges: Vec<_> = tokens(text.as_bytes())
         .into_iter()
@@ -147,7 +145,8 @@ pub fn redact(text: &str) -> String {
     }
     ranges.sort_by_key(|range| range.start);
 
-    let (mut redacted, mut copied_to) = (String::new(), 0);
+    let mut redacted = String::new();
+    let mut copied_to = 0;
     for range in ranges {
         if range.start >= copied_to {
             redacted.push_str(&text[copied_to..range.start]);
@@ -158,6 +157,7 @@ pub fn redact(text: &str) -> String {
     redacted + &text[copied_to..]
 }
 
+/// Returns the kind and the place of each access token.
 fn tokens(content: &[u8]) -> Vec<(&'static str, Range<usize>)> {
     let mut found = Vec::new();
     for format in FORMATS {
@@ -172,6 +172,7 @@ fn tokens(content: &[u8]) -> Vec<(&'static str, Range<usize>)> {
     found
 }
 
+/// Returns where the token whose prefix begins at `start` ends, or `None` if it is no real token.
 fn token_end(content: &[u8], format: &Format, start: usize, body_start: usize) -> Option<usize> {
     let before = &content[..start];
     // Long runs of base64 hold every short prefix by chance.
@@ -204,7 +205,7 @@ fn token_end(content: &[u8], format: &Format, start: usize, body_start: usize) -
     (has_its_form && !is_placeholder).then_some(body_start + length)
 }
 
-/// For each key, where its data starts, and a line that tells it from other keys.
+/// Returns, for each key, the offset of its data and a line that tells it from other keys.
 ///
 /// Code that only names the header has no data after it, and a shortened example has too little.
 fn private_keys(content: &[u8]) -> Vec<(usize, Range<usize>)> {
@@ -230,7 +231,7 @@ fn private_keys(content: &[u8]) -> Vec<(usize, Range<usize>)> {
     found
 }
 
-/// The line of base64 that comes next, after any headers and whatever joins lines in a string literal.
+/// Returns the line of base64 that comes next, after any headers and whatever joins lines in a string literal.
 fn next_data_line(content: &[u8], mut at: usize) -> Option<Range<usize>> {
     const SHORTEST_DATA: usize = 16;
     const LONGEST_GAP: usize = 300;
@@ -265,53 +266,4 @@ fn next_data_line(content: &[u8], mut at: usize) -> Option<Range<usize>> {
     let lower_case = String::from_utf8_lossy(&data[..length]).to_lowercase();
     let is_placeholder = lower_case.contains("xxxxxx") || lower_case.contains("privatekey");
     (length >= SHORTEST_DATA && !is_shortened && !is_placeholder).then_some(at..at + length)
-}
-
-/// `.env` and its local and production variants are faults by name. Projects commit the others, such as `.env.test`,
-/// so those are faults only when they set a secret.
-pub(super) fn fault_of_env_file(file: &File) -> Option<Fault> {
-    const TEMPLATES: &[&str] = &[
-        "example", "examples", "sample", "template", "tmpl", "tpl", "dist", "default", "defaults",
-        "schema", "j2",
-    ];
-    const NOT_ENV_FILES: &[&str] = &[
-        "js", "mjs", "cjs", "ts", "py", "md", "enc", "gpg", "age", "vault",
-    ];
-    let name = file_name(file.path).to_lowercase();
-    if !(name.starts_with(".env.") || name.starts_with(".env-") || name.ends_with(".env")) {
-        return None;
-    }
-    let words: Vec<_> = name.split(['.', '-', '_']).collect();
-    if words.iter().any(|word| TEMPLATES.contains(word)) || NOT_ENV_FILES.contains(words.last()?) {
-        return None;
-    }
-    let sets_secrets = String::from_utf8_lossy(file.content)
-        .lines()
-        .any(sets_secret);
-    let is_private = name == ".env"
-        || words
-            .iter()
-            .any(|word| ["local", "prod", "production"].contains(word));
-    (is_private || sets_secrets).then_some(Fault::EnvFile { sets_secrets })
-}
-
-fn sets_secret(line: &str) -> bool {
-    let Some((name, value)) = line.split_once('=') else {
-        return false;
-    };
-    let (name, value) = (
-        name.trim().to_uppercase(),
-        value.trim().trim_matches(['"', '\'']),
-    );
-    if name.starts_with('#') || value.is_empty() || value.starts_with(['$', '<']) {
-        return false;
-    }
-    let has_password_in_url = value
-        .split_once("://")
-        .and_then(|(_, address)| address.split_once('@'))
-        .is_some_and(|(user, _)| user.contains(':'));
-    has_password_in_url
-        || ["SECRET", "PASSWORD", "PASS", "TOKEN", "KEY"]
-            .iter()
-            .any(|word| name.ends_with(word))
 }

@@ -2,11 +2,23 @@ use super::*;
 
 const POOL: &str = "/home/ann/.local/state/orc/pool";
 
+fn leftover_rules() -> LeftoverRules {
+    LeftoverRules::new(&[
+        LeftoverRule::Folders(
+            LeftoverKind::InstalledPackages,
+            &["node_modules", "site-packages"],
+        ),
+        LeftoverRule::FolderWith(LeftoverKind::ToolOutput, &["pyvenv.cfg"]),
+        LeftoverRule::AllowedInVendor("Cargo.toml.orig"),
+    ])
+}
+
 fn findings_in(path: &str, kind: FileKind, content: &[u8]) -> Vec<Finding> {
     let surroundings = Surroundings {
         pool: POOL,
         repo_folder: "app",
         needs: &["api".into()],
+        leftovers: &leftover_rules(),
     };
     find(
         &File {
@@ -39,6 +51,7 @@ fn base_with(paths: &[&str]) -> Base {
                 size: 1,
             })
             .collect(),
+        &leftover_rules(),
     )
 }
 

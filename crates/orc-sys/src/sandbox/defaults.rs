@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use orc_ecosystem::CacheEntry;
+
 use crate::files;
 use crate::host::Host;
 
@@ -94,73 +96,23 @@ pub fn credentials(host: &Host) -> Vec<PathBuf> {
     .concat()
 }
 
-/// The programs that use a cache, the variable that moves it, where it is otherwise, and the parts of it that hold
-/// only packages. A part that begins with a dot is a file.
-type Cache = (
-    &'static [&'static str],
-    &'static str,
-    &'static str,
-    &'static [&'static str],
-);
-
-const CACHES: &[Cache] = &[
-    (
-        &["cargo"],
-        "CARGO_HOME",
-        ".cargo",
-        &["registry", "git", ".package-cache", ".package-cache-mutate"],
-    ),
-    (&["npm"], "npm_config_cache", ".npm", &["_cacache", "_logs"]),
-    (&["pnpm"], "PNPM_HOME", ".local/share/pnpm", &["store"]),
-    (&["pnpm"], "XDG_CACHE_HOME", ".cache", &["pnpm/metadata"]),
-    (&["yarn"], "XDG_CACHE_HOME", ".cache", &["yarn"]),
-    (
-        &["yarn"],
-        "YARN_GLOBAL_FOLDER",
-        ".yarn/berry",
-        &["cache", "metadata"],
-    ),
-    (&["bun"], "BUN_INSTALL", ".bun", &["install/cache"]),
-    (
-        &["pip", "pip3", "python3"],
-        "XDG_CACHE_HOME",
-        ".cache",
-        &["pip"],
-    ),
-    (&["uv"], "XDG_CACHE_HOME", ".cache", &["uv"]),
-    (
-        &["poetry"],
-        "XDG_CACHE_HOME",
-        ".cache",
-        &["pypoetry/cache", "pypoetry/artifacts"],
-    ),
-    (&["go"], "XDG_CACHE_HOME", ".cache", &["go-build"]),
-    (&["go"], "GOPATH", "go", &["pkg/mod", "pkg/sumdb"]),
-    (&["mvn"], "MAVEN_USER_HOME", ".m2", &["repository"]),
-    (&["composer"], "XDG_CACHE_HOME", ".cache", &["composer"]),
-    (&["dotnet"], "HOME", "", &[".nuget/packages/"]),
-    (&["ccache"], "XDG_CACHE_HOME", ".cache", &["ccache"]),
-];
-
-/// The caches of the package managers that are installed. Each is made if need be, as a job could not make it.
+/// Returns the caches of all known package managers.
+///
+/// A cache that is missing is created if its program is installed, as a job could not create it.
 pub fn caches(host: &Host) -> Vec<PathBuf> {
     // POSIX semaphores and shared memory live here.
     let mut paths = vec![PathBuf::from("/dev/shm")];
-    for (programs, variable, default, parts) in CACHES {
-        let Some(folder) = host.folder(variable, default) else {
+    for cache in orc_ecosystem::package_caches() {
+        let Some(folder) = host.folder(cache.variable, cache.default_folder) else {
             continue;
         };
-        for (part, path) in parts.iter().map(|part| (part, folder.join(part))) {
-            if !path.exists()
-                && programs
-                    .iter()
-                    .any(|program| host.find(program, &folder).is_some())
-            {
-                let is_file = part.starts_with('.') && !part.ends_with('/');
-                let _ = if is_file {
-                    files::write(&path, "")
-                } else {
-                    files::create_dir(&path)
+        let is_installed = |program: &&str| host.find(program, &folder).is_some();
+        for entry in cache.entries {
+            let path = folder.join(entry.path());
+            if !path.exists() && cache.programs.iter().any(is_installed) {
+                let _ = match entry {
+                    CacheEntry::File(_) => files::write(&path, ""),
+                    CacheEntry::Folder(_) => files::create_dir(&path),
                 };
             }
             paths.push(path);

@@ -1,0 +1,14 @@
+//! What orc knows about programming languages and their tools. It does no I/O.
+//!
+//! To add a language, write one file in `languages/` and list it in `languages/mod.rs`.
+
+mod ecosystem;
+mod languages;
+mod paths;
+mod propose;
+
+pub use self::ecosystem::{CacheEntry, PackageCache};
+pub use self::paths::{
+    is_dependency_file, is_test, leftover_rules, package_caches, reviewable_lines,
+};
+pub use self::propose::{Proposal, propose};

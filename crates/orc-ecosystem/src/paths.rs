@@ -1,0 +1,114 @@
+//! Answers questions about a path from the tables of all ecosystems together.
+
+use std::sync::LazyLock;
+
+use orc_model::config::Patterns;
+use orc_model::patch_lint::LeftoverRules;
+
+use crate::ecosystem::{Ecosystem, PackageCache};
+use crate::languages;
+
+/// Returns whether a file is a test, by the names that the common test runners look for.
+pub fn is_test(path: &str) -> bool {
+    static TESTS: LazyLock<Patterns> =
+        LazyLock::new(|| Patterns::builtin(&gather(|ecosystem| ecosystem.tests)));
+    TESTS.matches(path)
+}
+
+/// Returns whether a file of this name says which dependencies a repo's `setup` installs.
+pub fn is_dependency_file(file_name: &str) -> bool {
+    static NAMES: LazyLock<Vec<&str>> =
+        LazyLock::new(|| gather(|ecosystem| ecosystem.dependency_files));
+    NAMES.iter().any(|pattern| name_matches(pattern, file_name))
+}
+
+/// Returns how many of the changed lines a reviewer has to read.
+///
+/// `line_counts` holds each changed path with its number of changed lines. Lock files, generated
+/// files and whatever matches `not_counted` are left out.
+pub fn reviewable_lines(line_counts: &[(String, u32)], not_counted: &Patterns) -> u32 {
+    static GENERATED: LazyLock<Patterns> =
+        LazyLock::new(|| Patterns::builtin(&gather(|ecosystem| ecosystem.generated)));
+    line_counts
+        .iter()
+        .filter(|(path, _)| !GENERATED.matches(path) && !not_counted.matches(path))
+        .map(|(_, lines)| lines)
+        .sum()
+}
+
+/// Returns the download caches of all known package managers.
+pub fn package_caches() -> impl Iterator<Item = &'static PackageCache> {
+    languages::ALL
+        .iter()
+        .flat_map(|ecosystem| ecosystem.package_caches)
+}
+
+/// Returns the rules by which `patch_lint` recognises what editors and tools leave behind.
+pub fn leftover_rules() -> &'static LeftoverRules {
+    static RULES: LazyLock<LeftoverRules> =
+        LazyLock::new(|| LeftoverRules::new(&gather(|ecosystem| ecosystem.leftovers)));
+    &RULES
+}
+
+/// Concatenates one list of every ecosystem.
+fn gather<T: Copy>(list_of: fn(&Ecosystem) -> &'static [T]) -> Vec<T> {
+    languages::ALL.iter().flat_map(list_of).copied().collect()
+}
+
+fn name_matches(pattern: &str, name: &str) -> bool {
+    if let Some(suffix) = pattern.strip_prefix('*') {
+        name.ends_with(suffix)
+    } else if let Some(prefix) = pattern.strip_suffix('*') {
+        name.starts_with(prefix)
+    } else {
+        name == pattern
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_people_wrote_counts() {
+        let paths = [
+            "src/a.rs",
+            "web/package-lock.json",
+            "Cargo.lock",
+            "t/a.snap",
+            "dist/a.js",
+            "db/migrations/1.sql",
+            "q.sql",
+        ];
+        let line_counts = paths.map(|path| (path.to_owned(), 10));
+        assert_eq!(reviewable_lines(&line_counts, &Patterns::default()), 20);
+    }
+
+    #[test]
+    fn manifests_and_lock_files_name_dependencies() {
+        for name in [
+            "Cargo.lock",
+            "package.json",
+            "pnpm-lock.yaml",
+            "requirements-dev.txt",
+            "go.sum",
+        ] {
+            assert!(is_dependency_file(name), "{name}");
+        }
+        assert!(!is_dependency_file("lock.rs"));
+    }
+
+    #[test]
+    fn tests_are_known_by_each_languages_convention() {
+        for path in [
+            "tests/a.rs",
+            "a_test.go",
+            "test_a.py",
+            "src/a.spec.ts",
+            "src/ATest.java",
+        ] {
+            assert!(is_test(path), "{path}");
+        }
+        assert!(!is_test("src/latest.rs"));
+    }
+}
