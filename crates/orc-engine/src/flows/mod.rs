@@ -1,4 +1,22 @@
 //! Makes the branches and worktrees of a flow, and undoes a start that did not finish.
+//!
+//! A start has two steps. [`survey`] looks at every repo and writes nothing. [`create`] then makes the flow in all
+//! of the repos or in none.
 
-pub(crate) use crate::ops::ship::give_own_flow;
-pub(crate) use crate::ops::start::roll_back;
+mod collision;
+mod create;
+mod errors;
+mod naming;
+mod own_flow;
+mod roll_back;
+mod saved_work;
+mod survey;
+
+pub(crate) use self::collision::own_plan;
+pub use self::collision::{Collision, Obstacle};
+pub(crate) use self::create::{NewFlow, create};
+pub use self::naming::OnCollision;
+pub(crate) use self::own_flow::give_own_flow;
+pub(crate) use self::roll_back::roll_back;
+pub(crate) use self::saved_work::save;
+pub(crate) use self::survey::{Survey, survey};

@@ -6,7 +6,7 @@ use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, RepoName};
 use serde::Serialize;
 
-use super::start::own_plan;
+use crate::flows::own_plan;
 use crate::views;
 use crate::workspace::Workspace;
 

@@ -27,6 +27,7 @@ pub mod replay;
 pub mod restore;
 pub mod resume;
 pub mod run;
+mod seed;
 pub mod ship;
 pub mod start;
 pub mod status;

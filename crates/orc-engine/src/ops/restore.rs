@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use orc_git::Repo;
 use orc_model::error::{Code, Error, Result};
-use orc_model::names::{Branch, FlowId, Oid, SavedId};
+use orc_model::names::{Branch, Oid};
 use orc_model::records::Saved;
-use orc_store::NewSaved;
 use serde::Serialize;
 
 use super::unlisted;
+pub(super) use crate::flows::save;
 use crate::workspace::Workspace;
 
 #[derive(Debug, Serialize)]
@@ -18,28 +18,6 @@ pub struct Restored {
     pub saved: Saved,
     pub branch: Branch,
     pub path: PathBuf,
-}
-
-pub(super) fn save(
-    ws: &Workspace,
-    repo: &Repo,
-    commit: &Oid,
-    flow: Option<&FlowId>,
-    reason: &str,
-) -> Result<SavedId> {
-    let git_ref = &ws.saved_ref(commit.as_str())?;
-    repo.git.set_ref(git_ref, commit)?;
-    ws.store.write(|db| {
-        db.add_saved(&NewSaved {
-            repo: &repo.name,
-            git_ref,
-            commit,
-            task: None,
-            flow,
-            reason,
-            has_asides: false,
-        })
-    })
 }
 
 /// Without `all`, what belongs to a task that went on to land is left out.

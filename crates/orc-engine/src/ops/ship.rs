@@ -1,21 +1,18 @@
 //! Opens and updates a flow's linked pull requests. Every repo is checked before any is pushed.
 
-use orc_git::Repo;
 use orc_model::config::{Landing, Style};
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, RepoName};
-use orc_model::records::{Flow, Phase, Scope, Task};
+use orc_model::records::{Flow, Phase, Scope};
 use orc_model::task::Resolution;
 pub use orc_store::LinkedPull;
 use orc_sys::parallel;
 use orc_sys::progress::Watch;
 use serde::Serialize;
 
-use super::start;
-use super::start::OnCollision;
+use crate::gate;
 use crate::pulls::{Forges, Manner, Proposal};
 use crate::workspace::{RepoChoice, Workspace};
-use crate::{gate, targets};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Stacking {
@@ -325,58 +322,6 @@ impl Shipment<'_> {
             })
         })
     }
-}
-
-/// Where a repo's base takes only pull requests, puts a task that has no flow into one of its own.
-pub(crate) fn give_own_flow(ws: &Workspace, repo: &Repo, task: &Task, watch: Watch) -> Result<()> {
-    let (id, base) = (&task.id, targets::base(ws, repo, watch.cancel)?);
-    if let Some(own) = task.base.as_ref().filter(|own| **own != base) {
-        return Err(Error::failed(
-            Code::Config,
-            format!("{id} is for `{own}`, and pull requests go only to `{base}`"),
-        )
-        .hint("set `base` for the repo, or land it by hand"));
-    }
-    let branch = Branch::new(format!(
-        "orc/{}",
-        orc_model::names::sanitize(id.as_str()).replace('.', "-")
-    ));
-    // One that has no task was started by an orc that died before it could add this one.
-    let is_left_over = |flow: &Flow| {
-        let tasks = ws.store.read(|db| {
-            db.count_tasks(&Scope {
-                flow: Some(flow.id.clone()),
-                ..Scope::default()
-            })
-        });
-        flow.is_live()
-            && flow.part(&repo.name).is_some()
-            && tasks.is_ok_and(|tasks| tasks.is_empty())
-    };
-    let left = ws
-        .store
-        .read(|db| db.flows())?
-        .into_iter()
-        .filter(|flow| flow.branch == branch)
-        .find(is_left_over);
-    let new = || {
-        let mut names = [branch.clone()]
-            .into_iter()
-            .chain((2..50).map(|number| branch.with_suffix(number)));
-        // A teammate's orc numbers its tasks from 1 too.
-        let is_free =
-            |name: &Branch| matches!((repo.tip(name), repo.upstream(name)), (Ok(None), Ok(None)));
-        let survey = start::survey(
-            ws,
-            &names.find(is_free).unwrap_or(branch.clone()),
-            None,
-            std::slice::from_ref(&repo.name),
-            watch,
-        )?;
-        start::start(ws, &survey, Some(OnCollision::SuffixAll), watch).map(|started| started.flow)
-    };
-    let flow = left.map_or_else(new, Ok)?;
-    ws.store.write(|db| db.move_to_flow(id, &flow.id))
 }
 
 /// `run --ship` must not land anything on a local base by surprise.

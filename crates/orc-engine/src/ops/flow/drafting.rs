@@ -14,7 +14,7 @@ use orc_sys::files;
 use orc_sys::progress::Watch;
 
 use super::{Draft, FlowDriver};
-use crate::ops::{plan, run, start};
+use crate::ops::{plan, run};
 use crate::task::{Answer, Consultation};
 
 /// A planner that has not found the form by then will not find it.
@@ -35,7 +35,7 @@ impl FlowDriver<'_> {
             agent: options.agent.as_deref(),
             title: &format!("{}: {}", question.title, headline(&course.goal)),
             flow: None,
-            trees: &start::survey(ws, &course.branch, None, &course.repos, watch)?.bases(),
+            trees: &crate::flows::survey(ws, &course.branch, &course.repos, watch)?.bases(),
             prompt: &|instructions, repos| question.render(instructions, repos),
             variables: &[],
             evidence: None,

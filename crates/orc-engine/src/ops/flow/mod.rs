@@ -21,7 +21,6 @@ use serde::Serialize;
 
 pub use self::request::{Request, drop_draft};
 pub(super) use self::request::{draft_as_flow, draft_named};
-pub(super) use self::seed::seed;
 use super::start::Survey;
 use super::{qa, resume, start};
 use crate::workspace::Workspace;
@@ -164,7 +163,7 @@ impl<'a> FlowDriver<'a> {
             &self.course.repos,
             watch,
         )?;
-        survey.course = Some(self.course.clone());
+        survey.request = Some(self.course.clone());
         Ok(survey)
     }
 

@@ -6,73 +6,13 @@ use orc_model::error::{Code, Error, Result};
 use orc_model::names::RepoName;
 use orc_model::records::{Outcome, Phase, Scope, Step};
 use orc_model::suggest::quoted;
-use orc_model::task::{Change, DEFAULT_PRIORITY, Resolution, Status, valid_title};
+use orc_model::task::{Change, Resolution, Status};
 use orc_model::task_kind::TaskKind;
-use orc_model::text::headline;
-use orc_store::{Db, FlowRequest, NewTask};
+use orc_store::{Db, FlowRequest};
 
-use super::{FlowDriver, Purpose};
+use super::FlowDriver;
+use crate::ops::seed::task_for_repo;
 use crate::ops::task::refuse_while_landing;
-
-/// Runs in the transaction that starts the flow.
-pub fn seed(db: &Db, course: &FlowRequest) -> Result<()> {
-    db.adopt_consulted(course)?;
-    for repo in course
-        .repos
-        .iter()
-        .filter(|_| course.purpose != Purpose::Flow)
-    {
-        let task = task_in(course, repo)?;
-        db.add_task(&task)?;
-        db.set_title(&course.id, &task.title)?;
-    }
-    // What a fan-out would have QA check, the gate checks again when it lands.
-    db.reach(
-        &course.id,
-        if course.purpose == Purpose::FanOut {
-            Phase::Ship
-        } else {
-            Phase::Qa
-        },
-    )
-}
-
-fn task_in(course: &FlowRequest, repo: &RepoName) -> Result<NewTask> {
-    let (goal, line) = (&course.goal, headline(&course.goal));
-    let (title, description, kind) = match (&course.diagnosis, &course.exec) {
-        (Some(diagnosis), _) => (
-            format!("Fix: {line}"),
-            format!("{goal}\n\n### Diagnosis\n\n{diagnosis}"),
-            TaskKind::WriteTest,
-        ),
-        (_, Some(command)) => {
-            let title = if line.is_empty() {
-                format!("Run {}", headline(command))
-            } else {
-                line.into()
-            };
-            (title, command.clone(), TaskKind::Exec(command.clone()))
-        }
-        _ => {
-            let aside = "Several repos get this task. If this one needs no change, change nothing and end with `ok`.";
-            (line.into(), format!("{goal}\n\n{aside}"), TaskKind::FanOut)
-        }
-    };
-    let (title, repo, flow) = (
-        valid_title(&format!("{title:.100}"))?,
-        Some(repo.clone()),
-        Some(course.id.clone()),
-    );
-    Ok(NewTask {
-        title,
-        description,
-        kind,
-        repo,
-        flow,
-        priority: DEFAULT_PRIORITY,
-        ..NewTask::default()
-    })
-}
 
 /// What has come of a fan-out in one repo. Of a repo's several tasks, the greatest counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -156,7 +96,7 @@ impl FlowDriver<'_> {
                     db.close_unwanted(&task.id, "left out of the fan-out")?;
                 } else if matches!(task.state.status, Status::Open | Status::Blocked) {
                     runs = true;
-                    let new = task_in(course, repo)?;
+                    let new = task_for_repo(course, repo)?;
                     db.rewrite_task(&task.id, &new)?;
                     db.set_kind(&task.id, &new.kind)?;
                     if task.state.attention.is_some() {
@@ -169,7 +109,7 @@ impl FlowDriver<'_> {
             for (repo, share) in shares.iter().filter(|(repo, _)| flow.is_live() && repos.contains(repo)) {
                 if *share == Share::LeftOut || *share == Share::Unchanged && is_new {
                     runs = true;
-                    db.add_task(&task_in(course, repo)?)?;
+                    db.add_task(&task_for_repo(course, repo)?)?;
                 }
             }
             if is_new && !runs {
