@@ -6,7 +6,7 @@ use orc_model::agent::Usage;
 use orc_model::config::Autonomy;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{AttemptId, FlowId, Oid, Owner, TaskId};
-use orc_model::records::{Attempt, Outcome, Role, Task};
+use orc_model::records::{Attempt, EventKind, Outcome, Role, Task};
 use rusqlite::{Row, params};
 
 use crate::row::Columns;
@@ -80,7 +80,7 @@ impl Db<'_> {
         let attempt = self.attempt(&id)?;
         self.event(
             &new.task.id,
-            "attempt",
+            EventKind::Attempt,
             &format!("{} started, by {}", attempt.label(), new.agent),
         )
         .map(|()| attempt)
@@ -221,7 +221,7 @@ impl Db<'_> {
         };
         self.event(
             &attempt.task,
-            "result",
+            EventKind::Result,
             &format!("{} ended {outcome}{detail}", attempt.label()),
         )
     }

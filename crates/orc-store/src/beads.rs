@@ -3,7 +3,7 @@
 use orc_model::beads::{Bead, Standing};
 use orc_model::error::Result;
 use orc_model::names::{Branch, RepoName, TaskId};
-use orc_model::records::Task;
+use orc_model::records::{EventKind, Task};
 use orc_model::task::Change;
 use rusqlite::{Row, params};
 
@@ -86,7 +86,7 @@ impl Db<'_> {
                 task.id.as_str()
             ],
         )?;
-        self.event(&task.id, "edited", &task.title)
+        self.event(&task.id, EventKind::Edited, &task.title)
     }
 
     /// Makes the first of `candidates` that is a task its parent.
@@ -108,11 +108,11 @@ impl Db<'_> {
         };
         self.put_state(id, &after)?;
         match change {
-            Change::Hold(reason, why) => self.event(id, &format!("held:{reason}"), why),
+            Change::Hold(reason, why) => self.event(id, EventKind::Held(*reason), why),
             Change::Close(resolution) => {
-                self.event(id, &format!("closed:{resolution}"), "closed in the tracker")
+                self.event(id, EventKind::Closed(*resolution), "closed in the tracker")
             }
-            _ => self.event(id, "reopened", "open in the tracker"),
+            _ => self.event(id, EventKind::Reopened, "open in the tracker"),
         }?;
         task.flow
             .iter()

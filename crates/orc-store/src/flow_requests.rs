@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use orc_model::error::Result;
 use orc_model::names::{Branch, FlowId, RepoName, TaskId};
-use orc_model::records::Phase;
+use orc_model::records::{EventKind, Phase};
 use rusqlite::Row;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -108,7 +108,7 @@ impl Db<'_> {
                 [id.as_str()],
                 |row| row.word("phase"),
             )?;
-            self.flow_event(id, "phase", &now.unwrap_or(phase).to_string())?;
+            self.flow_event(id, EventKind::Phase, &now.unwrap_or(phase).to_string())?;
         }
         Ok(())
     }

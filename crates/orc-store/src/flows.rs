@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, FlowId, Oid, Owner, RepoName, TaskId};
 use orc_model::plan::Plan;
-use orc_model::records::{Event, Flow, FlowStatus, Part, Phase};
+use orc_model::records::{Event, EventKind, Flow, FlowStatus, Part, Phase};
 use rusqlite::{Row, params};
 use sha2::{Digest, Sha256};
 
@@ -96,7 +96,7 @@ impl Db<'_> {
             "UPDATE flows SET starter = NULL WHERE id = ?",
             [id.as_str()],
         )?;
-        self.flow_event(id, "started", "branches and worktrees made")?;
+        self.flow_event(id, EventKind::Started, "branches and worktrees made")?;
         self.refresh_phase(id)
     }
 
@@ -209,7 +209,7 @@ impl Db<'_> {
     pub fn set_flow_status(&self, id: &FlowId, status: FlowStatus) -> Result<()> {
         let sql = "UPDATE flows SET status = ?1 WHERE id = ?2 AND status != ?1";
         if self.execute(sql, [&status.to_string(), id.as_str()])? > 0 {
-            self.flow_event(id, "status", &status.to_string())?;
+            self.flow_event(id, EventKind::Status, &status.to_string())?;
             self.refresh_after_flow(id)?;
         }
         self.refresh_phase(id)
@@ -263,7 +263,7 @@ impl Db<'_> {
         )?;
         self.event(
             task,
-            "flow",
+            EventKind::Flow,
             &format!(
                 "goes on `{}`, for a pull request of its own",
                 self.flow(flow)?.branch
@@ -298,12 +298,12 @@ impl Db<'_> {
             "UPDATE flow_repos SET cleaned = 1 WHERE flow = ? AND repo = ?",
             [id.as_str(), repo.as_str()],
         )?;
-        self.flow_event(id, "cleaned", repo.as_str())
+        self.flow_event(id, EventKind::Cleaned, repo.as_str())
     }
 
-    pub fn flow_event(&self, id: &FlowId, kind: &str, message: &str) -> Result<()> {
+    pub fn flow_event(&self, id: &FlowId, kind: EventKind, message: &str) -> Result<()> {
         let sql = "INSERT INTO events (at, flow, kind, message) VALUES (?, ?, ?, ?)";
-        self.execute(sql, [&now(), id.as_str(), kind, message])
+        self.execute(sql, [&now(), id.as_str(), &kind.to_string(), message])
             .map(drop)
     }
 

@@ -2,7 +2,7 @@
 
 use orc_model::error::Result;
 use orc_model::names::{FlowId, Oid, RepoName, TaskId};
-use orc_model::records::Task;
+use orc_model::records::{EventKind, Task};
 use rusqlite::params;
 
 use crate::{Db, now};
@@ -20,7 +20,7 @@ impl Db<'_> {
         let tasks: Vec<TaskId> = self.names(sql, [flow.as_str(), repo.as_str()])?;
         for task in tasks {
             self.set_reverted(&task, true)?;
-            self.event(&task, "reverted", place)?;
+            self.event(&task, EventKind::Reverted, place)?;
         }
         Ok(())
     }
@@ -36,7 +36,7 @@ impl Db<'_> {
         let tasks: Vec<TaskId> = self.names(sql, [flow.as_str(), repo.as_str()])?;
         for task in tasks {
             self.set_reverted(&task, false)?;
-            self.event(&task, "landed_again", place)?;
+            self.event(&task, EventKind::LandedAgain, place)?;
         }
         Ok(())
     }
@@ -68,7 +68,7 @@ impl Db<'_> {
         )?;
         self.flow_event(
             flow,
-            "replayed",
+            EventKind::Replayed,
             &format!("in `{repo}`, without commits that the remote has withdrawn"),
         )
     }

@@ -57,7 +57,7 @@ pub const ROOT: &str = "root";
 pub const LONE_REPO: &str = "lone_repo";
 
 /// A released migration never changes; a new format is a new entry.
-const MIGRATIONS: &[M] = &[M::up(FORMAT_1), M::up(FORMAT_2)];
+const MIGRATIONS: &[M] = &[M::up(FORMAT_1), M::up(FORMAT_2), M::up(FORMAT_3)];
 
 const FORMAT_1: &str = concat!(
     include_str!("schema-1.sql"),
@@ -68,6 +68,8 @@ const FORMAT_1: &str = concat!(
 );
 
 const FORMAT_2: &str = include_str!("schema-2-tasks.sql");
+
+const FORMAT_3: &str = include_str!("schema-3-events.sql");
 
 /// Only a write creates the file, so a command that merely looks leaves nothing behind.
 pub struct Store {

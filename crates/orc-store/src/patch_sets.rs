@@ -3,7 +3,7 @@
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{AttemptId, DecisionId, FlowId, Oid, Owner, PatchSetId, RepoName, TaskId};
 use orc_model::policy::Verdict;
-use orc_model::records::{CheckResult, CheckRun, Decision, PatchSet};
+use orc_model::records::{CheckResult, CheckRun, Decision, EventKind, PatchSet};
 use rusqlite::{Row, params};
 
 use crate::row::{Columns, json};
@@ -107,7 +107,7 @@ impl Db<'_> {
         if let Some(task) = new.task {
             self.event(
                 task,
-                "patch_set",
+                EventKind::PatchSet,
                 &format!(
                     "{id} changes {}",
                     orc_model::text::count(new.files.len(), "file")
@@ -171,7 +171,18 @@ impl Db<'_> {
         let outcome = run.failure().map_or(format!("passed{flaky}"), |failed| {
             format!("`{}` failed", failed.command)
         });
-        self.event(task, "checks", &format!("{}: {outcome}", patch_set.id))
+        self.event(
+            task,
+            EventKind::Checks,
+            &format!("{}: {outcome}", patch_set.id),
+        )?;
+        if run.failure().is_some() {
+            self.execute(
+                "UPDATE events SET failed = 1 WHERE id = last_insert_rowid()",
+                [],
+            )?;
+        }
+        Ok(())
     }
 
     pub fn add_check_run(
@@ -244,7 +255,7 @@ impl Db<'_> {
             };
             self.event(
                 task,
-                "decision",
+                EventKind::Decision,
                 &format!("{verdict} {}, by {author}{why}", patch_set.id),
             )?;
         }

@@ -3,6 +3,7 @@
 use orc_model::error::Result;
 use orc_model::names::{Branch, FlowId, Oid, RepoName, TaskId};
 use orc_model::readiness::{PullState, Readiness};
+use orc_model::records::EventKind;
 use rusqlite::params;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -112,7 +113,7 @@ impl Db<'_> {
         }) {
             self.flow_event(
                 flow,
-                "pull",
+                EventKind::Pull,
                 &format!("{} is {} at {}", pull.url, pull.state, pull.head.short()),
             )?;
         }
@@ -131,7 +132,7 @@ impl Db<'_> {
         self.execute(sql, [base.as_str(), flow.as_str(), repo.as_str()])?;
         self.flow_event(
             flow,
-            "retargeted",
+            EventKind::Retargeted,
             &format!("`{repo}` now lands on `{base}`"),
         )
     }

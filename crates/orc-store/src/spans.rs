@@ -38,13 +38,13 @@ pub struct Span {
 const SPANS: &str = "
     WITH chosen (id) AS (SELECT id FROM tasks WHERE flow = ?2 UNION SELECT value FROM json_each(?1)),
     steps AS (
-        SELECT task, kind, message, at, lead(at) OVER later AS next_at, lag(at) OVER later AS last_at FROM events
+        SELECT task, kind, message, failed, at, lead(at) OVER later AS next_at, lag(at) OVER later AS last_at FROM events
         WHERE task IN chosen AND kind NOT IN ('edited', 'flow') WINDOW later AS (PARTITION BY task ORDER BY id))
     SELECT task, iif(role = 'worker', 'worker', 'reader') AS activity,
            iif(role = 'worker', 'attempt ' || number, role) || ', ' || agent || coalesce(': ' || outcome, '') AS label,
            coalesce(outcome IN ('error', 'malformed', 'timeout'), 0) AS failed, started_at AS start, ended_at AS end
     FROM attempts WHERE task IN chosen
-    UNION ALL SELECT task, 'checks', message, message LIKE '% failed', last_at, at FROM steps WHERE kind = 'checks'
+    UNION ALL SELECT task, 'checks', message, failed, last_at, at FROM steps WHERE kind = 'checks'
     UNION ALL SELECT task, iif(kind = 'queued', 'gate', 'person'), replace(kind, ':', ': '), 0, at, next_at
     FROM steps WHERE kind = 'queued' OR kind LIKE 'held:%'
     ORDER BY start";

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, FlowId, Owner, PatchSetId, RepoName, TaskId};
-use orc_model::records::{Event, Note, Scope, Step, Task, Worktree};
+use orc_model::records::{Event, EventKind, Note, Scope, Step, Task, Worktree};
 use orc_model::task::{Attention, Change, Reason, Resolution, State, Status};
 use orc_model::task_kind::TaskKind;
 use rusqlite::{Row, params};
@@ -130,7 +130,7 @@ impl Db<'_> {
                 json(&new.kind)
             ],
         )?;
-        self.event(&id, "created", &new.title)?;
+        self.event(&id, EventKind::Created, &new.title)?;
         Ok(id)
     }
 
@@ -150,7 +150,7 @@ impl Db<'_> {
                 id.as_str()
             ],
         )?;
-        self.event(id, "edited", &new.title)
+        self.event(id, EventKind::Edited, &new.title)
     }
 
     pub fn set_metadata(
@@ -376,15 +376,14 @@ impl Db<'_> {
         };
         self.put_state(id, &after)?;
         let (kind, message) = match change {
-            Change::Lease => ("leased".into(), detail),
-            Change::Release | Change::Retry => ("reopened".into(), detail),
-            Change::Ship => ("queued".into(), detail),
-            Change::Hold(reason, message) => (format!("held:{reason}"), message.as_str()),
-            Change::GiveUp => (format!("closed:{}", Resolution::Done), detail),
-            Change::Close(resolution) => (format!("closed:{resolution}"), detail),
+            Change::Lease | Change::Release | Change::Retry => (EventKind::Reopened, detail),
+            Change::Ship => (EventKind::Queued, detail),
+            Change::Hold(reason, message) => (EventKind::Held(*reason), message.as_str()),
+            Change::GiveUp => (EventKind::Closed(Resolution::Done), detail),
+            Change::Close(resolution) => (EventKind::Closed(*resolution), detail),
         };
         if !matches!(change, Change::Lease) && after != before.state {
-            self.event(id, &kind, message)?;
+            self.event(id, kind, message)?;
         }
         if let Change::Hold(
             Reason::Sync | Reason::Conflict | Reason::Worker | Reason::Setup,
@@ -494,9 +493,9 @@ impl Db<'_> {
         .map(drop)
     }
 
-    pub fn event(&self, id: &TaskId, kind: &str, message: &str) -> Result<()> {
+    pub fn event(&self, id: &TaskId, kind: EventKind, message: &str) -> Result<()> {
         let sql = "INSERT INTO events (at, task, flow, kind, message) SELECT ?, id, flow, ?, ? FROM tasks WHERE id = ?";
-        self.execute(sql, [&now(), kind, message, id.as_str()])
+        self.execute(sql, [&now(), &kind.to_string(), message, id.as_str()])
             .map(drop)
     }
 
@@ -533,7 +532,7 @@ pub(super) fn event(row: &Row) -> rusqlite::Result<Event> {
     Ok(Event {
         at: row.get("at")?,
         task: row.maybe("task")?,
-        kind: row.get("kind")?,
+        kind: row.name("kind")?,
         message: row.get("message")?,
     })
 }

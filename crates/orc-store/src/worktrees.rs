@@ -5,7 +5,7 @@ use std::path::Path;
 use orc_model::config::Autonomy;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid, PatchSetId, RepoName, TaskId, WorktreeId};
-use orc_model::records::{Worktree, WorktreeStatus};
+use orc_model::records::{EventKind, Worktree, WorktreeStatus};
 use orc_model::task::Change;
 use rusqlite::{Row, params};
 
@@ -86,7 +86,7 @@ impl Db<'_> {
         )?;
         self.change(task, &Change::Lease, "")?;
         self.renew_attempts(task)?;
-        self.event(task, "worktree", &format!("{id} made"))?;
+        self.event(task, EventKind::Worktree, &format!("{id} made"))?;
         self.worktree(id)
     }
 

@@ -7,5 +7,6 @@ pub mod log;
 pub mod parallel;
 pub mod process;
 pub mod progress;
+pub mod retry;
 pub mod sandbox;
 pub mod tls;

@@ -8,7 +8,7 @@ use orc_engine::ops::log::{History, TaskHistory};
 use orc_engine::ops::provenance::LandingRecord;
 use orc_model::error::Result;
 use orc_model::names::AttemptId;
-use orc_model::records::Event;
+use orc_model::records::{Event, EventKind};
 use orc_model::task::Resolution;
 use orc_model::text::plain;
 use orc_sys::process::Cancel;
@@ -50,7 +50,7 @@ pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
                 && let Some(revert) = history
                     .events
                     .iter()
-                    .rfind(|event| event.kind == "reverted")
+                    .rfind(|event| event.kind == EventKind::Reverted)
             {
                 say(format!(
                     "\n{}",
@@ -116,7 +116,10 @@ fn print_event(event: &Event, with_task: bool) {
         .unwrap_or_default();
     let kind = paint(
         BOLD,
-        format!("{task}{}", event.kind.replace(':', ": ").replace('_', " ")),
+        format!(
+            "{task}{}",
+            event.kind.to_string().replace(':', ": ").replace('_', " ")
+        ),
     );
     say(format!(
         "{}  {kind}  {}",
@@ -139,7 +142,7 @@ impl Printer {
         self.output(history)?;
         for event in &history.events[self.events..] {
             print_event(event, false);
-            if event.kind == "result" {
+            if event.kind == EventKind::Result {
                 let attempt = self
                     .attempts
                     .checked_sub(1)
@@ -148,7 +151,7 @@ impl Printer {
                     .and_then(|logged| advice::usage(&logged.attempt.usage))
                     .map(|used| paint(DIM, format!("    used {used}")))
                     .unwrap_or_default());
-            } else if event.kind == "attempt" {
+            } else if event.kind == EventKind::Attempt {
                 self.attempts += 1;
                 self.output(history)?;
             }

@@ -5,14 +5,11 @@
 
 use orc_git::{Merge, Repo};
 use orc_model::error::Result;
-use orc_model::records::Flow;
+use orc_model::records::{EventKind, Flow};
 use orc_store::{Move, MoveState};
 use orc_sys::process::Cancel;
 
 use crate::workspace::Workspace;
-
-/// The kind of the event that records that such a merge has passed its checks after all.
-const CHECKED: &str = "merge_checked";
 
 /// The merges of `flow` whose trees have not passed the checks, oldest first.
 pub fn unchecked_merges(ws: &Workspace, flow: &Flow, cancel: &Cancel) -> Result<Vec<Move>> {
@@ -23,9 +20,9 @@ pub fn unchecked_merges(ws: &Workspace, flow: &Flow, cancel: &Cancel) -> Result<
     for step in moves {
         let is_merge = step.pull.is_some() && step.state == MoveState::Made;
         if !is_merge
-            || events
-                .iter()
-                .any(|event| event.kind == CHECKED && event.message == describe(&step))
+            || events.iter().any(|event| {
+                event.kind == EventKind::MergeChecked && event.message == describe(&step)
+            })
         {
             continue;
         }
@@ -42,7 +39,7 @@ pub fn unchecked_merges(ws: &Workspace, flow: &Flow, cancel: &Cancel) -> Result<
 
 pub fn record_checked_merge(ws: &Workspace, flow: &Flow, step: &Move) -> Result<()> {
     ws.store
-        .write(|db| db.flow_event(&flow.id, CHECKED, &describe(step)))
+        .write(|db| db.flow_event(&flow.id, EventKind::MergeChecked, &describe(step)))
 }
 
 fn describe(step: &Move) -> String {

@@ -13,7 +13,7 @@ use orc_exec::runner::order::{Order, Outcome};
 use orc_exec::runner::wire::{Fault, Link, Mirrored, News, Request, Setting, Tips};
 use orc_git::Repo;
 use orc_model::error::{Code, Error, Result};
-use orc_model::records::RemoteJob;
+use orc_model::records::{EventKind, RemoteJob};
 use orc_model::text::plain;
 use orc_sys::process::{Cancel, Stream};
 use orc_sys::progress::Watch;
@@ -362,7 +362,7 @@ impl<'a> RemoteRun<'a> {
             ws.store.write(|db| {
                 db.event(
                     &orc_model::names::TaskId::new(self.subject),
-                    "placed",
+                    EventKind::Placed,
                     &said,
                 )
             })?;

@@ -6,8 +6,8 @@ use orc_exec::checks::Subject;
 use orc_git::{Merge, Repo};
 use orc_model::error::Result;
 use orc_model::names::Oid;
-use orc_model::records::{CheckRun, PatchSet, Step};
 use orc_model::suggest;
+use orc_model::records::{CheckRun, EventKind, PatchSet, Step};
 use orc_model::task::{Change, Reason};
 use orc_model::task_kind::TaskKind;
 use orc_store::Db;
@@ -69,7 +69,7 @@ impl TaskRun<'_> {
             )?;
             db.event(
                 &task.id,
-                "red",
+                EventKind::Red,
                 &format!("{} fails on {}, as it should", test.id, test.base.short()),
             )?;
             db.note(&task.id, "orc", &seen)?;

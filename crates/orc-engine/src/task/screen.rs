@@ -3,7 +3,7 @@
 use orc_model::config::Autonomy;
 use orc_model::error::Result;
 use orc_model::names::Oid;
-use orc_model::records::PatchSet;
+use orc_model::records::{EventKind, PatchSet};
 use orc_model::task::Reason;
 use orc_model::task_kind::TaskKind;
 use orc_model::text::headline;
@@ -107,7 +107,7 @@ impl TaskRun<'_> {
             let made = made.unwrap_or_else(|| patch_set.clone());
             db.event(
                 &self.task().id,
-                "hook",
+                EventKind::Hook,
                 &format!("{} is {}, {reason}", made.id, patch_set.id),
             )?;
             if db.holds(self.lease)? {

@@ -7,7 +7,7 @@ use orc_git::Repo;
 use orc_model::config::CommandLine;
 use orc_model::error::{Error, Result};
 use orc_model::names::Branch;
-use orc_model::records::CheckResult;
+use orc_model::records::{CheckEnd, CheckResult};
 use orc_model::suggest;
 use orc_sys::log::Log;
 use orc_sys::process::{End, Job, Program};
@@ -84,10 +84,8 @@ fn untouched(result: CheckResult, slot: &Slot, subject: &Subject) -> Result<Chec
         let mut modified = slot.modified(repo)?;
         modified.retain(|path| !repo.settings.volatile.matches(path));
         if !modified.is_empty() {
-            let end = format!(
-                "it changed {}",
-                suggest::quoted(modified.iter().take(10).map(|path| path.display()))
-            );
+            let files = suggest::quoted(modified.iter().take(10).map(|path| path.display()));
+            let end = CheckEnd::ChangedFiles { files };
             let output = "A check must leave tracked files as they are. Run it, and keep what it writes. Files that it \
                           rewrites on every run belong under `volatile` in orc.toml.";
             return Ok(CheckResult {
@@ -151,9 +149,11 @@ pub fn execute(
         return Err(Error::disk_full(format!("`{command}` ran out of space")));
     }
     let end = match end {
-        End::Exited(code) => format!("exit code {code}"),
+        End::Exited(code) => CheckEnd::Exited(code),
         End::Cancelled => return Err(Error::interrupted()),
-        _ => format!("no result within {timeout}"),
+        _ => CheckEnd::TimedOut {
+            limit: timeout.to_string(),
+        },
     };
     let (command, seconds, output) = (
         command.to_string(),

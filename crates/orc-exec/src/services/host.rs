@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use orc_model::config::services::port_variable;
 use orc_model::error::Result;
-use orc_model::records::CheckResult;
+use orc_model::records::{CheckEnd, CheckResult};
 use orc_model::text::plain;
 use orc_sys::files;
 use orc_sys::process::{Program, ServiceClient};
@@ -66,7 +66,7 @@ pub fn start(boot: Boot, keeper: &mut ServiceClient, state: &mut State) -> Resul
             command: format!("service {}", service.name),
             passed: false,
             flaky: false,
-            end: service.detail,
+            end: CheckEnd::ServiceFailed(service.detail),
             seconds: began.elapsed().as_secs_f64(),
             output: last_lines(&log, EXCERPT),
             log: log

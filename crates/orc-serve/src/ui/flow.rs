@@ -144,7 +144,7 @@ pub fn page(ws: &Workspace, name: &str) -> Result<Page> {
                     @for event in detail.events.iter().rev().take(EVENTS) {
                         li {
                             @if let Some(id) = &event.task { a.id href=(words::task_url(id)) { (plain(id.as_str())) } }
-                            strong { (event.kind.replace([':', '_'], " ")) } samp { (plain(headline(&event.message))) } span.aside { (words::ago(&event.at)) }
+                            strong { (event.kind.to_string().replace([':', '_'], " ")) } samp { (plain(headline(&event.message))) } span.aside { (words::ago(&event.at)) }
                         }
                     }
                 }

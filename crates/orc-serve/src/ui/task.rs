@@ -139,7 +139,7 @@ fn checks(history: &TaskHistory, patch_set: &PatchSet) -> Markup {
         @for check in &patch_set.checks {
             p.check {
                 @if check.passed { span.badge.landed { @if check.flaky { "Flaky" } @else { "Passed" } } } @else { span.badge.blocked { "Failed" } }
-                code { (plain(&check.command)) } span.aside { @if !check.passed { (plain(&check.end)) ", " } (words::length(check.seconds)) }
+                code { (plain(&check.command)) } span.aside { @if !check.passed { (plain(&check.end.to_string())) ", " } (words::length(check.seconds)) }
             }
             @if !check.output.is_empty() { pre.output { (plain(&check.output)) } }
         }

@@ -9,7 +9,7 @@ use orc_model::error::{Code, Error, Result};
 use orc_model::limits;
 use orc_model::marker::defuse;
 use orc_model::names::{Branch, TaskId};
-use orc_model::records::Task;
+use orc_model::records::{EventKind, Task};
 use orc_model::task::{Change, Reason, Status, valid_title};
 use orc_model::text::plain;
 use orc_store::{Db, Lease, NewTask};
@@ -284,7 +284,7 @@ impl<'a> BdHandler<'a> {
             } else {
                 "in_progress"
             };
-            return db.event(id, "worker", &format!("says it is {status}"));
+            return db.event(id, EventKind::Worker, &format!("says it is {status}"));
         }
         match (self.pending_child(db, id)?.state.status, status) {
             (Status::Open, "blocked") => db
@@ -299,7 +299,7 @@ impl<'a> BdHandler<'a> {
                 .map(drop),
             _ => db.event(
                 id,
-                "worker",
+                EventKind::Worker,
                 &format!("its parent's worker says it is {status}"),
             ),
         }

@@ -9,7 +9,7 @@ use orc_exec::tree::Slot;
 use orc_git::Repo;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, FlowId, Oid, RepoName, SavedId};
-use orc_model::records::{Flow, FlowStatus, Scope};
+use orc_model::records::{EventKind, Flow, FlowStatus, Scope};
 use orc_model::task::{Change, Resolution};
 use orc_store::Db;
 use orc_sys::progress::Watch;
@@ -161,7 +161,7 @@ fn give_up(db: &Db, flow: &FlowId, repo: &RepoName, drops_work: bool) -> Result<
         )?;
     }
     if drops_work {
-        db.flow_event(flow, "dropped", repo.as_str())
+        db.flow_event(flow, EventKind::Dropped, repo.as_str())
     } else {
         Ok(())
     }
@@ -266,7 +266,7 @@ fn clean_flow(
             .store
             .read(|db| db.events_of_flow(&flow.id))?
             .iter()
-            .any(|event| event.kind == "dropped");
+            .any(|event| event.kind == EventKind::Dropped);
         let gives_up =
             flow.is_live() && (dropped || holdings.iter().any(|held| !held.unlanded.is_empty()));
         let status = if gives_up || flow.status == FlowStatus::Abandoned {

@@ -7,7 +7,7 @@ use orc_model::error::{Code, Error, Result};
 use orc_model::names::{FlowId, TaskId};
 use orc_model::plan::Plan;
 use orc_model::reconcile::{Known, pair};
-use orc_model::records::{Flow, Scope, Task};
+use orc_model::records::{EventKind, Flow, Scope, Task};
 use orc_model::task::{DEFAULT_PRIORITY, Status, valid_title};
 use orc_store::{Db, NewTask, contract_hash};
 use orc_sys::files;
@@ -126,7 +126,7 @@ pub fn reconcile(
         }
         db.flow_event(
             &flow.id,
-            "plan",
+            EventKind::Plan,
             &format!("read again from {}", path.display()),
         )?;
         Ok(Some(reconciled))

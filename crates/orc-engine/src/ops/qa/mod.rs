@@ -13,7 +13,7 @@ use orc_exec::services;
 use orc_git::Signature;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid, RepoName};
-use orc_model::records::{CheckResult, Flow, Phase, Task};
+use orc_model::records::{CheckResult, EventKind, Flow, Phase, Task};
 use orc_sys::progress::{Stage, Watch};
 use orc_sys::{files, parallel};
 use serde::{Deserialize, Serialize};
@@ -191,7 +191,7 @@ fn run_once(ws: &Workspace, flow: &Flow, request: &Request, watch: Watch) -> Res
             .collect();
         db.flow_event(
             &flow.id,
-            "qa",
+            EventKind::Qa,
             &format!("{verdict} at {}", named.join(", ")),
         )?;
         db.set_meta(&walk::key(flow), "")?;

@@ -13,7 +13,7 @@ use orc_git::Repo;
 use orc_model::config::CommandLine;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Oid, RepoName};
-use orc_model::records::CheckResult;
+use orc_model::records::{CheckEnd, CheckResult};
 use orc_sys::files;
 use orc_sys::process::ServiceClient;
 use orc_sys::progress::Watch;
@@ -86,8 +86,8 @@ pub fn start(boot: Boot, keeper: &mut ServiceClient, state: &mut State) -> Resul
     if let Some(service) = failed {
         let last = orc_model::text::plain(&logs(&["--tail", "40", &service.name])?);
         result.output = format!("{}\n{last}", result.output).trim().to_owned();
-        (result.command, result.end) =
-            (format!("service {}", service.name), service.detail.clone());
+        result.command = format!("service {}", service.name);
+        result.end = CheckEnd::ServiceFailed(service.detail.clone());
     } else if result.passed {
         return Ok(None);
     }
@@ -187,10 +187,7 @@ fn refusal(
     let log = crate::machine::log_path(format!("service-{}", state.id));
     files::write(&boot.machine.records_dir().join(&log), &output)?;
     state.boot_log.clone_from(&output);
-    let (command, end) = (
-        "docker compose config".into(),
-        "the compose file cannot be used".into(),
-    );
+    let (command, end) = ("docker compose config".into(), CheckEnd::BadComposeFile);
     let seconds = began.elapsed().as_secs_f64();
     Ok(NotUp {
         repo,

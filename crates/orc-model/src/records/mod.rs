@@ -1,11 +1,16 @@
 //! What the store holds, in the shapes that `--json` prints.
 
+mod check;
+mod event;
+
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Serialize, Serializer};
 use strum::{Display, EnumString};
 
+pub use self::check::{CheckEnd, CheckResult, CheckRun};
+pub use self::event::{Event, EventKind};
 use crate::agent::Usage;
 use crate::commit_message;
 use crate::commit_message::{PATCH_SET_TRAILER, TASK_TRAILER};
@@ -268,34 +273,6 @@ impl PatchSet {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct CheckResult {
-    pub command: String,
-    pub passed: bool,
-    /// Whether it has also failed on the same trees.
-    pub flaky: bool,
-    /// How it ended, as in `exit code 1`.
-    pub end: String,
-    pub seconds: f64,
-    /// The end of what it printed.
-    pub output: String,
-    /// The file with all of it, from the store's folder.
-    pub log: PathBuf,
-}
-
-/// One run of a repo's checks. It stops at the first failure.
-#[derive(Clone, Debug)]
-pub struct CheckRun {
-    pub id: String,
-    pub results: Vec<CheckResult>,
-}
-
-impl CheckRun {
-    pub fn failure(&self) -> Option<&CheckResult> {
-        self.results.iter().find(|result| !result.passed)
-    }
-}
-
 #[derive(Clone, Debug, Serialize)]
 pub struct Decision {
     pub id: DecisionId,
@@ -319,14 +296,6 @@ pub struct Saved {
     pub flow: Option<FlowId>,
     pub reason: String,
     pub at: String,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Event {
-    pub at: String,
-    pub task: Option<TaskId>,
-    pub kind: String,
-    pub message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, Display, EnumString)]
@@ -371,18 +340,6 @@ pub struct RemoteJob {
     pub purpose: String,
     pub owner: Owner,
     pub secret: String,
-}
-
-impl CheckResult {
-    /// The failure in a sentence that ends with `place`, followed by the end of its output.
-    pub fn describe(&self, place: &str) -> String {
-        format!(
-            "`{}` failed{place} ({})\n{}",
-            self.command, self.end, self.output
-        )
-        .trim_end()
-        .to_owned()
-    }
 }
 
 impl Attempt {

@@ -1,0 +1,131 @@
+//! The results of running a repo's checks.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct CheckResult {
+    pub command: String,
+    pub passed: bool,
+    /// Whether it has also failed on the same trees.
+    pub flaky: bool,
+    /// How it ended, as in `exit code 1`.
+    #[schemars(with = "String")]
+    pub end: CheckEnd,
+    pub seconds: f64,
+    /// The end of what it printed.
+    pub output: String,
+    /// The file with all of it, from the store's folder.
+    pub log: PathBuf,
+}
+
+impl CheckResult {
+    /// Describes the failure in a sentence that names `place`, followed by the end of the output.
+    pub fn describe(&self, place: &str) -> String {
+        let text = format!(
+            "`{}` failed{place} ({})\n{}",
+            self.command, self.end, self.output
+        );
+        text.trim_end().to_owned()
+    }
+}
+
+/// How a check ended. The store and `--json` both hold the text that `Display` gives.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub enum CheckEnd {
+    /// The command exited with this code.
+    Exited(i32),
+    /// The command was killed at the time limit, which is written as in `orc.toml`.
+    TimedOut { limit: String },
+    /// The command succeeded, but changed tracked files. `files` lists the first few, quoted.
+    ChangedFiles { files: String },
+    /// Docker Compose rejected the compose file.
+    BadComposeFile,
+    /// A service did not start, for the reason given.
+    ServiceFailed(String),
+}
+
+const EXITED: &str = "exit code ";
+const TIMED_OUT: &str = "no result within ";
+const CHANGED_FILES: &str = "it changed ";
+const BAD_COMPOSE_FILE: &str = "the compose file cannot be used";
+
+impl fmt::Display for CheckEnd {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exited(code) => write!(f, "{EXITED}{code}"),
+            Self::TimedOut { limit } => write!(f, "{TIMED_OUT}{limit}"),
+            Self::ChangedFiles { files } => write!(f, "{CHANGED_FILES}{files}"),
+            Self::BadComposeFile => f.write_str(BAD_COMPOSE_FILE),
+            Self::ServiceFailed(reason) => f.write_str(reason),
+        }
+    }
+}
+
+impl From<String> for CheckEnd {
+    fn from(text: String) -> Self {
+        if let Some(code) = text.strip_prefix(EXITED)
+            && let Ok(code) = code.parse()
+        {
+            Self::Exited(code)
+        } else if let Some(limit) = text.strip_prefix(TIMED_OUT) {
+            let limit = limit.to_owned();
+            Self::TimedOut { limit }
+        } else if let Some(files) = text.strip_prefix(CHANGED_FILES) {
+            let files = files.to_owned();
+            Self::ChangedFiles { files }
+        } else if text == BAD_COMPOSE_FILE {
+            Self::BadComposeFile
+        } else {
+            Self::ServiceFailed(text)
+        }
+    }
+}
+
+impl From<CheckEnd> for String {
+    fn from(end: CheckEnd) -> Self {
+        end.to_string()
+    }
+}
+
+/// One run of a repo's checks. It stops at the first failure.
+#[derive(Clone, Debug)]
+pub struct CheckRun {
+    pub id: String,
+    pub results: Vec<CheckResult>,
+}
+
+impl CheckRun {
+    /// Returns the check that failed, if one did.
+    pub fn failure(&self) -> Option<&CheckResult> {
+        self.results.iter().find(|result| !result.passed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ends_keep_their_stored_text() {
+        let limit = "30m".to_owned();
+        let files = "`a`, `b`".to_owned();
+        for (text, end) in [
+            ("exit code 1", CheckEnd::Exited(1)),
+            ("no result within 30m", CheckEnd::TimedOut { limit }),
+            ("it changed `a`, `b`", CheckEnd::ChangedFiles { files }),
+            ("the compose file cannot be used", CheckEnd::BadComposeFile),
+            ("unhealthy", CheckEnd::ServiceFailed("unhealthy".into())),
+        ] {
+            assert_eq!(serde_json::to_value(&end).unwrap(), text);
+            assert_eq!(
+                serde_json::from_value::<CheckEnd>(text.into()).unwrap(),
+                end
+            );
+        }
+    }
+}
