@@ -4,9 +4,7 @@
 
 mod remote_run;
 
-use std::collections::HashSet;
 use std::ops::ControlFlow;
-use std::sync::OnceLock;
 
 use orc_exec::bd_channel::Reply;
 use orc_exec::checks::Subject;
@@ -15,13 +13,11 @@ pub(crate) use orc_exec::runner::order::{AttemptOrder, Attempted, Order, Outcome
 use orc_git::Repo;
 use orc_model::config::nomad::RunnerKind;
 use orc_model::error::{Code, Error, Result};
-use orc_model::names::RepoName;
 use orc_model::records;
 use orc_model::records::{Attempt, CheckResult, PatchSet, RemoteJob, Task};
 use orc_model::task::Status;
 use orc_sys::files;
 use orc_sys::progress::Watch;
-use parking_lot::Mutex;
 
 pub(crate) use self::remote_run::RemoteRun;
 use crate::task;
@@ -120,25 +116,6 @@ impl Runner for Nomad {
                     .map(|()| CheckResult { log, ..result })
             };
             return checked.into_iter().map(keep).collect();
-        }
-    }
-}
-
-/// A workspace's choice of runner.
-#[derive(Default)]
-pub(crate) struct Runners {
-    /// By a flag, for the rest of this process.
-    chosen: OnceLock<RunnerKind>,
-    nomad: OnceLock<Nomad>,
-    kept_here: Mutex<HashSet<RepoName>>,
-}
-
-impl Runners {
-    /// Returns the runners for a reloaded configuration, in which a flag's choice still holds.
-    pub(crate) fn with_same_choice(&self) -> Self {
-        Self {
-            chosen: self.chosen.clone(),
-            ..Self::default()
         }
     }
 }

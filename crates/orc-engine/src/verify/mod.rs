@@ -2,14 +2,10 @@
 
 mod key;
 
-use std::collections::HashMap;
-use std::sync::{Arc, Weak};
-
 use orc_exec::checks::Subject;
 use orc_model::error::Result;
 use orc_model::records::{CheckResult, CheckRun};
 use orc_sys::progress::Watch;
-use parking_lot::Mutex;
 
 use crate::workspace::Workspace;
 
@@ -19,20 +15,6 @@ pub enum Reuse {
     Any,
     /// For a worker's result: one that has looked at a failure and changed nothing is owed a second run.
     Passes,
-}
-
-/// The runs that this process has under way, so that a second caller waits for the result instead of repeating one.
-#[derive(Default)]
-pub struct InFlight(Mutex<HashMap<String, Weak<Mutex<()>>>>);
-
-impl InFlight {
-    fn turn(&self, key: &str) -> Arc<Mutex<()>> {
-        let mut runs = self.0.lock();
-        runs.retain(|_, run| run.strong_count() > 0);
-        let turn = runs.get(key).and_then(Weak::upgrade).unwrap_or_default();
-        runs.insert(key.into(), Arc::downgrade(&turn));
-        turn
-    }
 }
 
 /// Runs the checks, unless an earlier result stands.

@@ -4,8 +4,10 @@ mod bare;
 mod clean_guard;
 mod config_backup;
 mod detect;
+mod in_flight;
 mod moved;
 mod reload;
+mod runner_state;
 mod select;
 mod settings;
 mod trust;
@@ -27,12 +29,12 @@ use orc_sys::sandbox::Sandbox;
 
 pub(crate) use self::config_backup::has_seen_config;
 pub use self::detect::{Context, Place};
+use self::in_flight::InFlight;
 use self::reload::ConfigFiles;
+use self::runner_state::Runners;
 pub use self::select::RepoChoice;
 pub(crate) use self::settings::{ignored_keys, load as load_config, personal_config, read_text};
 pub(crate) use self::trust::refuse_untrusted;
-use crate::runners::Runners;
-use crate::verify::InFlight;
 
 pub const CONFIG: &str = "orc.toml";
 
