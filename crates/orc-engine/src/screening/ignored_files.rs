@@ -9,6 +9,7 @@ use orc_model::error::Result;
 use orc_model::ignored;
 use orc_model::ignored::IgnoredFiles;
 use orc_model::names::{Oid, SavedId, TaskId};
+use orc_model::records::EventKind;
 use orc_model::records::PatchSet;
 use orc_model::text::visible;
 use orc_store::Db;
@@ -27,11 +28,11 @@ pub fn announce(
     saved: Option<(&SavedId, &Oid)>,
 ) -> Result<()> {
     if let Some(line) = files.output_line() {
-        db.event(task, "ignored", &line)?;
+        db.event(task, EventKind::Ignored, &line)?;
     }
     let saved = saved.map(|(id, commit)| (id.as_str(), commit.as_str()));
     if let (Some(headline), Some(note)) = (files.headline(), files.note(saved)) {
-        db.event(task, "ignored", &headline)?;
+        db.event(task, EventKind::Ignored, &headline)?;
         db.note(task, "orc", &note)?;
     }
     Ok(())

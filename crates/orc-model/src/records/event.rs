@@ -39,6 +39,8 @@ pub enum EventKind {
     Result,
     /// Work was recorded as a patch set.
     PatchSet,
+    /// Files that git ignores were left out of a patch set.
+    Ignored,
     /// A git hook changed a patch set.
     Hook,
     /// A regression test failed without the fix, as it should.

@@ -2,7 +2,7 @@
 
 use orc_model::error::Result;
 use orc_model::names::{FlowId, Oid};
-use orc_model::records::FlowStatus;
+use orc_model::records::{EventKind, FlowStatus};
 use orc_model::task::{Change, Resolution};
 use orc_store::{Db, Move, MoveState};
 
@@ -61,11 +61,11 @@ fn record_part(db: &Db, flow: &FlowId, entry: &Move, head: &Oid, place: &str) ->
         db.mark_tasks_landed_again(flow, &entry.repo, place)?;
     }
     let kind = if entry.is_push {
-        "pushed"
+        EventKind::Pushed
     } else if entry.reverts {
-        "reverted"
+        EventKind::Reverted
     } else {
-        "landed"
+        EventKind::Landed
     };
     db.flow_event(flow, kind, place)
 }
