@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use orc_model::error::Result;
 use orc_sys::files::IoContext;
-use orc_sys::process::{Cancel, Input};
+use orc_sys::process::Cancel;
 
-use crate::Repo;
-use crate::command::{Git, fields};
+use crate::parse::attribute_values;
+use crate::{Git, Repo};
 
 impl Git {
     pub fn version(&self) -> Result<String> {
@@ -16,25 +16,26 @@ impl Git {
 }
 
 impl Repo {
-    /// Whether `remote` answers in time, and without asking for input.
+    /// Fails unless `remote` answers in time, and without asking for input.
     pub fn reach(&self, remote: &str, cancel: &Cancel) -> Result<()> {
         self.git
             .command(["ls-remote", "--end-of-options", remote, "HEAD"])
-            .within(self.patience, Some(cancel))
+            .timeout(self.timeout)
+            .cancel_on(cancel)
             .run()
     }
 
-    /// The name and address that commits would carry.
+    /// Returns the name and the address that commits would carry.
     pub fn identity(&self) -> Result<Option<String>> {
         let output = self
             .git
             .command(["var", "GIT_COMMITTER_IDENT"])
             .expecting(&[0, 128])?;
-        let said = String::from_utf8_lossy(&output.stdout);
-        Ok(said.rfind('>').map(|end| said[..=end].to_owned()))
+        let identity = String::from_utf8_lossy(&output.stdout);
+        Ok(identity.rfind('>').map(|end| identity[..=end].to_owned()))
     }
 
-    /// Signs an empty commit, whose object goes to a scratch folder.
+    /// Signs an empty commit, whose object goes to a temporary folder.
     pub fn try_signing(&self, cancel: &Cancel) -> Result<()> {
         let objects = tempfile::tempdir().at("create", "a temporary folder")?;
         let command = |args: &[&str]| {
@@ -49,39 +50,32 @@ impl Repo {
                 .setting("user.name=orc")
                 .setting("user.email=orc@localhost");
         }
-        sign.within(self.patience, Some(cancel)).run()
+        sign.timeout(self.timeout).cancel_on(cancel).run()
     }
 
-    /// The filters that tracked files ask for, each with the commands that are configured for it.
+    /// Returns the filters that tracked files ask for, each with its configured commands.
     pub fn filters_in_use(&self) -> Result<BTreeMap<String, Vec<&str>>> {
         let mut filters = BTreeMap::new();
         let Some(checkout) = self.checkout_at(&self.root)? else {
             return Ok(filters);
         };
         let files = checkout.git.command(["ls-files", "-z"]).bytes()?;
-        let answer = checkout
+        let answers = checkout
             .git
             .command(["check-attr", "-z", "--stdin", "filter"])
-            .input(Input::Bytes(files))
+            .stdin(files)
             .bytes()?;
         let config = self.config()?;
-        // Each answer is a path, the attribute's name and its value.
-        let values = answer
-            .split(|byte| *byte == 0)
-            .skip(2)
-            .step_by(3)
-            .flat_map(fields)
-            .map(String::from_utf8_lossy);
-        for name in
-            values.filter(|value| !["unspecified", "unset", "set"].contains(&value.as_ref()))
-        {
-            filters.entry(name.into_owned()).or_insert_with_key(|name| {
-                let command = |key| config.get(&format!("filter.{name}.{key}"));
-                ["process", "smudge", "clean"]
-                    .into_iter()
-                    .filter_map(command)
-                    .collect()
-            });
+        for name in attribute_values(&answers).map(String::from_utf8_lossy) {
+            let names_no_filter = ["", "unspecified", "unset", "set"].contains(&name.as_ref());
+            if names_no_filter || filters.contains_key(name.as_ref()) {
+                continue;
+            }
+            let commands = ["process", "smudge", "clean"]
+                .into_iter()
+                .filter_map(|key| config.get(&format!("filter.{name}.{key}")))
+                .collect();
+            filters.insert(name.into_owned(), commands);
         }
         Ok(filters)
     }

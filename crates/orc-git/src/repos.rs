@@ -1,4 +1,4 @@
-//! The repos of a workspace, and which of them need each other.
+//! Holds the repos of a workspace, and finds which of them need each other.
 
 use std::path::PathBuf;
 
@@ -9,7 +9,7 @@ use orc_model::suggest;
 use crate::Repo;
 
 pub struct Repos {
-    /// The folder that holds them.
+    /// The folder that holds the repos.
     root: PathBuf,
     all: Vec<Repo>,
 }
@@ -24,19 +24,12 @@ impl Repos {
     }
 
     pub fn get(&self, name: &RepoName) -> Result<&Repo> {
-        self.all
-            .iter()
-            .find(|repo| repo.name == *name)
-            .ok_or_else(|| {
-                Error::usage(
-                    Code::UnknownRepo,
-                    format!("there is no repo `{name}` in {}", self.root.display()),
-                )
-                .hint(suggest::hint(
-                    name.as_str(),
-                    self.all.iter().map(|repo| repo.name.as_str()),
-                ))
-            })
+        if let Some(repo) = self.all.iter().find(|repo| repo.name == *name) {
+            return Ok(repo);
+        }
+        let message = format!("there is no repo `{name}` in {}", self.root.display());
+        let names = self.all.iter().map(|repo| repo.name.as_str());
+        Err(Error::usage(Code::UnknownRepo, message).hint(suggest::hint(name.as_str(), names)))
     }
 
     /// Returns the repos that `repo` needs, and those that they need in turn.
@@ -44,8 +37,8 @@ impl Repos {
         let mut found: Vec<&Repo> = Vec::new();
         let mut wanted = Vec::from_iter(&repo.settings.needs);
         while let Some(name) = wanted.pop() {
-            let is_known = *name == repo.name || found.iter().any(|known| known.name == *name);
-            if !is_known && let Ok(needed) = self.get(name) {
+            let is_visited = *name == repo.name || found.iter().any(|other| other.name == *name);
+            if !is_visited && let Ok(needed) = self.get(name) {
                 found.push(needed);
                 wanted.extend(&needed.settings.needs);
             }

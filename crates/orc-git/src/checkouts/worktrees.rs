@@ -1,0 +1,225 @@
+//! Adds, repairs and removes linked worktrees, and creates a new repo.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use orc_model::error::{Code, Error, Result};
+use orc_model::names::{Branch, Oid};
+use orc_sys::files::{IoContext, Lock};
+use orc_sys::host::Host;
+use orc_sys::{crash, files};
+
+use super::checkout::Checkout;
+use crate::layout::git_dir::{is_managed_worktree, pointer_content};
+use crate::{Git, Repo};
+
+/// In a worktree's git directory, the lock that git holds while it first writes the files.
+const FIRST_CHECKOUT_LOCK: &str = "orc-filling";
+
+impl Checkout {
+    /// Points the worktree at `path` and its git directory at each other, after a move or the loss
+    /// of the `.git` file.
+    pub fn relink(&self, path: &Path) -> Result<()> {
+        link_worktree(self.git.dir(), path)
+    }
+}
+
+impl Repo {
+    /// Checks an existing branch out in a new linked worktree.
+    pub fn add_worktree(&self, path: &Path, branch: &Branch) -> Result<Checkout> {
+        files::create_parent(path)?;
+        self.register_worktree(path, branch)?;
+        crash::point();
+        let Some(checkout) = self.checkout_at(path)? else {
+            let message = format!("git did not register the worktree {}", path.display());
+            return Err(Error::failed(Code::Git, message));
+        };
+        let lock = Lock::wait(&checkout.git.dir().join(FIRST_CHECKOUT_LOCK))?;
+        let git = checkout.git.clone().holding(&Arc::new(lock));
+        self.fill(&git, "HEAD")?;
+        self.update_submodules(&git, None, "HEAD")?;
+        self.include_in_worktree(&checkout)?;
+        Ok(checkout)
+    }
+
+    fn register_worktree(&self, path: &Path, branch: &Branch) -> Result<()> {
+        let admin = self.admin_lock()?;
+        // The caller has seen that no existing checkout has the branch. `--force` overrides those
+        // whose folders are gone.
+        self.git
+            .command(["worktree", "add", "--quiet", "--force"])
+            .args(["--no-checkout", "--"])
+            .arg(path)
+            .arg(branch)
+            .holding(&admin)?
+            .run()
+    }
+
+    /// Restores the lost `.git` files of orc's worktrees. Without that file, git in a worktree acts
+    /// on an enclosing repo.
+    pub fn relink_worktrees(&self) -> Result<()> {
+        let lacks_dot_git = |folder: &Path| {
+            is_managed_worktree(folder)
+                && folder.is_dir()
+                && folder.join(".git").symlink_metadata().is_err()
+        };
+        for worktree in self.linked_worktrees() {
+            if !lacks_dot_git(worktree.folder()) {
+                continue;
+            }
+            // A worktree that is being added or removed looks the same, until the lock is free.
+            let _admin = self.admin_lock()?;
+            if lacks_dot_git(worktree.folder()) && worktree.dir().exists() {
+                link_worktree(worktree.dir(), worktree.folder())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes a worktree again of a folder whose git directory has been pruned. Its files then count
+    /// as edits to `commit`. It is on `branch` if that is at `commit` and checked out nowhere else.
+    pub fn reregister(
+        &self,
+        path: &Path,
+        branch: &Branch,
+        commit: &Oid,
+    ) -> Result<Option<Checkout>> {
+        let is_branch_free =
+            self.tip(branch)?.as_ref() == Some(commit) && self.checkout_of(branch)?.is_none();
+        let head = if is_branch_free {
+            Head::On(branch)
+        } else {
+            Head::Detached(commit)
+        };
+        let _admin = self.admin_lock()?;
+        let staged = self.own_file("worktree.new");
+        files::reset_dir(&staged)?;
+        // From here, as from its final place, the repo is two folders up.
+        files::write(&staged.join("commondir"), "../..\n")?;
+        self.write_head(&self.git.for_tree(&staged, path), head)?;
+        files::write(
+            &staged.join("gitdir"),
+            pointer_content("", &path.join(".git")),
+        )?;
+        self.git.for_tree(&staged, path).read_tree(commit)?;
+
+        let name = format!("orc-{}", ulid::Ulid::generate());
+        let git_dir = self.git_dir().join("worktrees").join(name);
+        files::create_parent(&git_dir)?;
+        std::fs::rename(&staged, &git_dir).at("create", &git_dir)?;
+        files::replace(&path.join(".git"), pointer_content("gitdir: ", &git_dir))?;
+        self.checkout_at(path)
+    }
+
+    /// Writes the first `HEAD` of a worktree's git directory.
+    fn write_head(&self, worktree: &Git, head: Head) -> Result<()> {
+        let file = worktree.dir().join("HEAD");
+        if !self.git_dir().join("reftable").exists() {
+            let content = match head {
+                Head::On(branch) => format!("ref: {}\n", branch.full_ref()),
+                Head::Detached(commit) => format!("{commit}\n"),
+            };
+            return files::write(&file, content);
+        }
+        // In the reftable format the file is only a placeholder, and git writes the real `HEAD`.
+        files::write(&file, "ref: refs/heads/.invalid\n")?;
+        files::create_dir(&worktree.dir().join("reftable"))?;
+        match head {
+            Head::On(branch) => worktree
+                .command(["symbolic-ref", "HEAD", &branch.full_ref()])
+                .run(),
+            Head::Detached(commit) => worktree.set_ref("HEAD", commit),
+        }
+    }
+
+    /// Removes a linked worktree with everything in it, whatever its state. Save its work first.
+    pub fn remove_worktree(&self, path: &Path) -> Result<()> {
+        let _first_checkout = self.wait_for_first_checkout(path)?;
+        let _admin = self.admin_lock()?;
+        let worktree = self.linked_worktree_at(path)?;
+        // Half of a worktree would look like edits, and half of its git directory breaks git in the
+        // whole repo.
+        let mut trash = path.as_os_str().to_owned();
+        trash.push("~removed");
+        remove_atomically(path, trash.as_ref())?;
+        if let Some(worktree) = worktree {
+            remove_atomically(worktree.git.dir(), &self.own_file("worktree.old"))?;
+        }
+        Ok(())
+    }
+
+    /// Waits for a git that is still writing the files of a new worktree, and takes its lock.
+    fn wait_for_first_checkout(&self, path: &Path) -> Result<Option<Lock>> {
+        let Some(worktree) = self.linked_worktree_at(path)? else {
+            return Ok(None);
+        };
+        let lock = worktree.git.dir().join(FIRST_CHECKOUT_LOCK);
+        if !lock.exists() {
+            return Ok(None);
+        }
+        Ok(Some(Lock::wait(&lock)?))
+    }
+
+    fn linked_worktree_at(&self, path: &Path) -> Result<Option<Checkout>> {
+        let checkout = self.checkout_at(path)?;
+        Ok(checkout.filter(|checkout| checkout.git.dir() != self.git_dir()))
+    }
+
+    /// Keeps `pattern` out of `git status` without touching a tracked file.
+    pub fn exclude(&self, pattern: &str) -> Result<()> {
+        let file = self.git_dir().join("info/exclude");
+        let is_listed = |content: &[u8]| {
+            String::from_utf8_lossy(content)
+                .lines()
+                .any(|line| line == pattern)
+        };
+        if files::read(&file)?.is_some_and(|content| is_listed(&content)) {
+            return Ok(());
+        }
+        let _admin = self.admin_lock()?;
+        let mut content = files::read(&file)?.unwrap_or_default();
+        if is_listed(&content) {
+            return Ok(());
+        }
+        if !content.is_empty() && !content.ends_with(b"\n") {
+            content.push(b'\n');
+        }
+        content.extend(format!("{pattern}\n").as_bytes());
+        files::replace(&file, content)
+    }
+
+    /// Makes a new repo of the files in `folder`, with one commit on `main`.
+    pub fn create(host: &Arc<Host>, folder: &Path, message: &str) -> Result<()> {
+        let git = Git::new(host, &folder.join(".git")).in_folder(folder);
+        git.command(["init", "--quiet", "--initial-branch=main"])
+            .run()?;
+        let git = git.for_tree(git.dir(), folder);
+        git.command(["config", "commit.gpgsign", "false"]).run()?;
+        git.command(["add", "--all", "--force"]).run()?;
+        let tree = git.command(["write-tree"]).oid()?;
+        let commit = git.scratch_commit(&tree, &[], message)?;
+        git.set_ref("refs/heads/main", &commit)
+    }
+}
+
+enum Head<'a> {
+    On(&'a Branch),
+    Detached(&'a Oid),
+}
+
+fn link_worktree(git_dir: &Path, folder: &Path) -> Result<()> {
+    let dot_git = folder.join(".git");
+    files::replace(&dot_git, pointer_content("gitdir: ", git_dir))?;
+    files::replace(&git_dir.join("gitdir"), pointer_content("", &dot_git))
+}
+
+/// Renames `path` to `trash` and removes that, so that a crash leaves all of `path` or none.
+fn remove_atomically(path: &Path, trash: &Path) -> Result<()> {
+    files::remove(trash)?;
+    // A folder that cannot be renamed, perhaps on a full disk, can still be removed.
+    if std::fs::rename(path, trash).is_err() {
+        return files::remove(path);
+    }
+    crash::point();
+    files::remove(trash)
+}

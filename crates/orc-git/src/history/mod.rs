@@ -1,0 +1,15 @@
+//! Reads and writes refs, commits, diffs and merges. Nothing here touches a checkout.
+
+mod ancestry;
+mod commits;
+mod contents;
+mod diff;
+mod kept_packs;
+mod landed;
+mod merge;
+mod refs;
+mod replay;
+mod search;
+pub mod withdrawn;
+
+pub use self::commits::Signature;

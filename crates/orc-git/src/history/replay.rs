@@ -1,0 +1,60 @@
+//! Makes new commits from old ones in memory: a rebase, a cherry-pick or a revert.
+
+use orc_model::error::Result;
+use orc_model::names::Oid;
+
+use crate::{Merge, Repo, Signature};
+
+impl Repo {
+    /// Rebases onto `onto` the commits of `head` that neither `onto` nor `done` has, and leaves
+    /// merges out. Returns the new tip, or the files that conflict.
+    pub fn replay(
+        &self,
+        head: &Oid,
+        done: Option<&Oid>,
+        onto: &Oid,
+    ) -> Result<Result<Oid, Vec<String>>> {
+        let commits = self
+            .git
+            .command(["rev-list", "--reverse", "--topo-order", "--no-merges"])
+            .args([head.as_str(), "--not", onto.as_str()])
+            .args(done)
+            .oids()?;
+        self.pick(&commits, onto)
+    }
+
+    /// Cherry-picks `commits` onto `onto` with their authors and messages, and skips those whose
+    /// changes are there already. Returns the new tip, or the files that conflict.
+    pub fn pick<'a>(
+        &self,
+        commits: impl IntoIterator<Item = &'a Oid>,
+        onto: &Oid,
+    ) -> Result<Result<Oid, Vec<String>>> {
+        let mut tip = onto.clone();
+        for commit in commits {
+            let Some(parent) = self.git.resolve(&format!("{commit}^"))? else {
+                continue;
+            };
+            if parent == tip {
+                tip = commit.clone();
+                continue;
+            }
+            let tree = match self.apply_change(&parent, commit, &tip)? {
+                Merge::Clean(tree) => tree,
+                Merge::Conflict(files) => return Ok(Err(files)),
+            };
+            if tree != self.git.tree_of(&tip)? {
+                let message = self.message(commit)?;
+                tip = self.commit(&tree, &[&tip], &message, Signature::AuthorOf(commit))?;
+            }
+        }
+        Ok(Ok(tip))
+    }
+
+    /// Returns the tree of `onto` without the change from `before` to `after`.
+    pub fn undo(&self, before: &Oid, after: &Oid, onto: &Oid) -> Result<Merge> {
+        let tree_before = self.git.tree_of(before)?;
+        let revert = self.git.scratch_commit(&tree_before, &[after], "undo")?;
+        self.apply_change(after, &revert, onto)
+    }
+}

@@ -1,0 +1,119 @@
+//! Gives a running orc a folder in a repo's git directory, and clears up after one that has died.
+//!
+//! `orc/processes/<id>/` holds the objects that no commit has yet, and a record of each running git
+//! command that may take a lock. Its owner holds a file lock in it, so any other orc can tell
+//! whether the owner is alive.
+
+use std::path::{Path, PathBuf};
+
+use orc_model::error::Result;
+use orc_sys::files;
+use orc_sys::files::{IoContext, Lock};
+use tempfile::TempDir;
+
+use super::pack_files::{self, PROCESS_ID_LENGTH};
+use super::stale;
+use crate::layout::git_dir::pointer_content;
+
+/// The file whose lock the owner of a folder holds for as long as it lives.
+const ALIVE: &str = "alive";
+
+#[derive(Debug)]
+pub(crate) struct ProcessDir {
+    pub id: String,
+    pub path: PathBuf,
+    common_dir: PathBuf,
+    _alive: Lock,
+}
+
+impl ProcessDir {
+    pub fn create(common_dir: &Path) -> Result<Self> {
+        let id = random_hex(PROCESS_ID_LENGTH)?;
+        let path = parent(common_dir).join(&id);
+        // Until its lock is held, another orc would take the folder for that of a dead process.
+        let _clearing = clearing_lock(common_dir)?;
+        let alive = Lock::wait(&path.join(ALIVE))?;
+        files::write(
+            &path.join("objects/info/alternates"),
+            pointer_content("", &common_dir.join("objects")),
+        )?;
+        files::create_dir(&path.join("objects/pack"))?;
+        Ok(Self {
+            id,
+            path,
+            common_dir: common_dir.into(),
+            _alive: alive,
+        })
+    }
+
+    /// Returns the object folder that this process writes to. It borrows the repo's objects, and
+    /// `git gc` does not know it.
+    pub fn objects(&self) -> PathBuf {
+        self.path.join("objects")
+    }
+
+    /// Makes a folder that is removed when it is dropped, or else with the rest after a crash.
+    pub fn temp_dir(&self) -> Result<TempDir> {
+        tempfile::Builder::new()
+            .prefix("tmp-")
+            .tempdir_in(&self.path)
+            .at("write in", &self.path)
+    }
+}
+
+impl Drop for ProcessDir {
+    fn drop(&mut self) {
+        // What cannot be removed now is left to the next orc, as after a crash.
+        let _ = pack_files::release(&self.common_dir, &self.id);
+        let _ = files::remove(&self.path);
+    }
+}
+
+fn parent(common_dir: &Path) -> PathBuf {
+    common_dir.join("orc/processes")
+}
+
+/// Takes the lock that lets only one orc at a time clear up, so that none removes a lock that git
+/// has taken anew since another removed it.
+pub(crate) fn clearing_lock(common_dir: &Path) -> Result<Lock> {
+    Lock::wait(&common_dir.join("orc/clearing.lock"))
+}
+
+pub(crate) fn is_alive(common_dir: &Path, id: &str) -> bool {
+    Lock::is_held(&parent(common_dir).join(id).join(ALIVE))
+}
+
+pub(crate) fn random_hex(digits: usize) -> Result<String> {
+    let mut bytes = vec![0; digits / 2];
+    getrandom::fill(&mut bytes)
+        .map_err(|error| std::io::Error::other(error.to_string()))
+        .at("get", "random bytes")?;
+    Ok(hex::encode(bytes))
+}
+
+/// Removes the locks, the `.keep` files and the folders that dead orc processes have left in a
+/// repo.
+pub(crate) fn clear_up(common_dir: &Path) -> Result<()> {
+    let is_dead = |folder: &PathBuf| !Lock::is_held(&folder.join(ALIVE));
+    let own_ref_locks = stale::locks_below(&common_dir.join("refs/orc"));
+    if own_ref_locks.is_empty() && !files::children(&parent(common_dir)).iter().any(is_dead) {
+        return Ok(());
+    }
+    let _clearing = clearing_lock(common_dir)?;
+    // Only orc writes these refs, so their locks need no record.
+    stale::remove_unless_live(common_dir, &own_ref_locks)?;
+    for folder in files::children(&parent(common_dir))
+        .into_iter()
+        .filter(is_dead)
+    {
+        pack_files::release(
+            common_dir,
+            &folder.file_name().unwrap_or_default().to_string_lossy(),
+        )?;
+        // The records stay for as long as a lock that they name may be live.
+        if stale::clear_recorded(common_dir, &folder)? {
+            files::remove(&folder)?;
+        }
+    }
+    Ok(())
+}

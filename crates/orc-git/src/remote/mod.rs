@@ -1,0 +1,9 @@
+//! Exchanges commits with remotes and with other machines.
+
+mod default_branch;
+mod fetch;
+mod mirror;
+mod missing_objects;
+mod names;
+mod publish;
+mod push;
