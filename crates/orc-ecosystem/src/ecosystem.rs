@@ -10,6 +10,9 @@ pub(crate) struct Ecosystem {
     pub is_fallback: bool,
     /// The names of manifests and lock files. A name may begin or end with `*`.
     pub dependency_files: &'static [&'static str],
+    /// The names of the large folders into which dependencies are installed. orc does not search
+    /// them for the files of `.worktreeinclude`, unless a pattern names them.
+    pub dependency_folders: &'static [&'static str],
     /// The paths of tests, written as in `.gitignore`.
     pub tests: &'static [&'static str],
     /// The paths that tools write and that no reviewer reads, written as in `.gitignore`.
@@ -25,6 +28,7 @@ impl Ecosystem {
         detect: |_| None,
         is_fallback: false,
         dependency_files: &[],
+        dependency_folders: &[],
         tests: &[],
         generated: &[],
         package_caches: &[],

@@ -9,6 +9,7 @@ mod propose;
 
 pub use self::ecosystem::{CacheEntry, PackageCache};
 pub use self::paths::{
-    is_dependency_file, is_test, leftover_rules, package_caches, reviewable_lines,
+    is_dependency_file, is_dependency_folder, is_test, leftover_rules, package_caches,
+    reviewable_lines,
 };
 pub use self::propose::{Proposal, propose};

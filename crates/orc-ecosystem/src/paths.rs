@@ -1,5 +1,6 @@
 //! Answers questions about a path from the tables of all ecosystems together.
 
+use std::ffi::OsStr;
 use std::sync::LazyLock;
 
 use orc_model::config::Patterns;
@@ -20,6 +21,14 @@ pub fn is_dependency_file(file_name: &str) -> bool {
     static NAMES: LazyLock<Vec<&str>> =
         LazyLock::new(|| gather(|ecosystem| ecosystem.dependency_files));
     NAMES.iter().any(|pattern| name_matches(pattern, file_name))
+}
+
+/// Returns whether dependencies are installed into folders of this name.
+pub fn is_dependency_folder(folder_name: &OsStr) -> bool {
+    languages::ALL
+        .iter()
+        .flat_map(|ecosystem| ecosystem.dependency_folders)
+        .any(|name| folder_name == *name)
 }
 
 /// Returns how many of the changed lines a reviewer has to read.

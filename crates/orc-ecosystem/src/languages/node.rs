@@ -16,6 +16,7 @@ pub(super) const ECOSYSTEM: Ecosystem = Ecosystem {
         "bun.lockb",
         "npm-shrinkwrap.json",
     ],
+    dependency_folders: &["node_modules"],
     tests: &["__tests__", "*.test.*", "*.spec.*"],
     generated: &[
         "*.lockb",

@@ -63,7 +63,7 @@ impl Repo {
     fn folder_kind(&self, top: &Path, folder: &Path) -> FolderKind {
         let is_tagged = |folder: &Path| top.join(folder).join("CACHEDIR.TAG").exists();
         let is_cache = self.settings.cache.matches(folder)
-            || folder.iter().any(|name| name == "node_modules")
+            || folder.iter().any(orc_ecosystem::is_dependency_folder)
             || folder.ancestors().any(is_tagged);
         if is_cache {
             FolderKind::Cache
