@@ -10,6 +10,7 @@ pub mod decide;
 pub mod demo;
 pub mod diff;
 pub mod doctor;
+mod drafts;
 pub mod env;
 pub mod evict;
 pub mod flow;

@@ -1,22 +1,25 @@
-//! Carries a flow on from its phase.
+//! Continues a flow: applies edits to its plan, runs its tasks, and finishes a landing that stopped midway.
+
+use std::path::PathBuf;
 
 use orc_model::error::{Code, Error, Result};
-use orc_model::records::{Flow, FlowStatus};
+use orc_model::records::{Flow, FlowStatus, Part};
 use orc_sys::progress::Watch;
 use serde::Serialize;
 
 use super::plan::Reconciled;
 use super::{land, plan, run};
 use crate::views;
+use crate::views::Foreign;
 use crate::workspace::{RepoChoice, Workspace};
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
     pub flow: Option<String>,
     pub repos: RepoChoice,
-    /// The plan as it is to be from now on; by default, whichever copy of it has been edited.
-    pub plan: Option<std::path::PathBuf>,
-    /// Accept a change to the cross-repo contract.
+    /// The plan to follow from now on. By default, it is whichever copy of the plan has been edited.
+    pub plan: Option<PathBuf>,
+    /// Accepts a change to the cross-repo contract.
     pub refreeze: bool,
     pub options: run::Options,
 }
@@ -32,56 +35,27 @@ pub struct Report {
 }
 
 pub fn resume(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report> {
-    let flow = ws
-        .flow(request.flow.as_deref())
-        .or_else(|error| Err(of_the_plugin(ws, request.flow.as_deref())?.unwrap_or(error)))?;
+    let flow = find_flow(ws, request.flow.as_deref())?;
     refuse_gone(&flow)?;
     let scope = run::scope(ws, &[], Some(flow.id.as_str()), &request.repos)?;
     views::refresh(ws)?;
     let plan = plan::reconcile(ws, &flow, request.plan.as_deref(), request.refreeze, watch)?;
-    for part in flow.standing().filter(|part| {
-        scope
+    for part in flow.standing() {
+        if scope
             .repos
             .as_ref()
             .is_none_or(|repos| repos.contains(&part.repo))
-    }) {
-        let (repo, path) = (ws.repo(&part.repo)?, ws.root().join(&part.worktree));
-        if !path.exists()
-            && repo.tip(&part.branch)?.is_some()
-            && repo.checkout_of(&part.branch)?.is_none()
         {
-            repo.remove_worktree(&path)?;
-            ws.add_worktree(repo, &part.worktree, &part.branch)?;
-            watch.notice(&format!(
-                "the worktree {} was gone, and has been made again",
-                path.display()
-            ));
+            recreate_missing_worktree(ws, part, watch)?;
         }
     }
     let mut run = run::run(ws, &scope, &request.options, watch)?;
-    let revert = ws
-        .store
-        .read(|db| db.moves_of_flow(&flow.id))?
-        .last()
-        .is_some_and(|step| step.reverts);
-    let half_landed =
-        flow.status == FlowStatus::PartlyLanded && run.waiting.is_empty() && scope.repos.is_none();
-    let landed = if half_landed {
-        land::land(
-            ws,
-            Some(flow.id.as_str()),
-            land::Direction {
-                revert,
-                ..Default::default()
-            },
-            false,
-            watch,
-        )?
-        .repos
-    } else {
-        Vec::new()
-    };
-    run.ready_to_land.retain(|_| !half_landed);
+
+    let mut landed = Vec::new();
+    if flow.status == FlowStatus::PartlyLanded && run.waiting.is_empty() && scope.repos.is_none() {
+        landed = finish_landing(ws, &flow, watch)?;
+        run.ready_to_land.clear();
+    }
     Ok(Report {
         flow: ws.store.read(|db| db.flow(&flow.id))?,
         plan,
@@ -90,39 +64,77 @@ pub fn resume(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report>
     })
 }
 
+/// Fails if the flow has been cleaned up in every repo.
 pub(super) fn refuse_gone(flow: &Flow) -> Result<()> {
-    if flow.standing().next().is_none() {
-        return Err(Error::usage(
-            Code::FlowGone,
-            format!("`{}` is {}, and cleaned up", flow.branch, flow.status),
-        )
-        .hint("start a new flow; `orc restore` lists what was saved"));
+    if flow.standing().next().is_some() {
+        return Ok(());
     }
+    let message = format!("flow `{}` is {}, and cleaned up", flow.branch, flow.status);
+    Err(Error::usage(Code::FlowGone, message)
+        .hint("start a new flow; `orc restore` lists what was saved"))
+}
+
+fn recreate_missing_worktree(ws: &Workspace, part: &Part, watch: Watch) -> Result<()> {
+    let repo = ws.repo(&part.repo)?;
+    let path = ws.root().join(&part.worktree);
+    if path.exists()
+        || repo.tip(&part.branch)?.is_none()
+        || repo.checkout_of(&part.branch)?.is_some()
+    {
+        return Ok(());
+    }
+    // Git may still have the deleted worktree registered.
+    repo.remove_worktree(&path)?;
+    ws.add_worktree(repo, &part.worktree, &part.branch)?;
+    watch.notice(&format!(
+        "the worktree {} was gone, and has been made again",
+        path.display()
+    ));
     Ok(())
 }
 
-/// The plugin's sessions have no tasks here. Its branch and plan can be taken over, but only a person knows which
-/// slices are done.
-fn of_the_plugin(ws: &Workspace, name: Option<&str>) -> Result<Option<Error>> {
+/// Completes a landing, or a revert if that is what stopped midway.
+fn finish_landing(ws: &Workspace, flow: &Flow, watch: Watch) -> Result<Vec<land::Landed>> {
+    let moves = ws.store.read(|db| db.moves_of_flow(&flow.id))?;
+    let direction = land::Direction {
+        revert: moves.last().is_some_and(|last| last.reverts),
+        ..Default::default()
+    };
+    Ok(land::land(ws, Some(flow.id.as_str()), direction, false, watch)?.repos)
+}
+
+/// Returns the flow that is meant. If that is a session of the orc plugin, the error says how to take it over.
+fn find_flow(ws: &Workspace, name: Option<&str>) -> Result<Flow> {
+    let not_found = match ws.flow(name) {
+        Ok(flow) => return Ok(flow),
+        Err(error) => error,
+    };
     if name.is_none() && ws.store.read(|db| db.flows())?.iter().any(Flow::is_live) {
-        return Ok(None);
+        return Err(not_found);
     }
-    let is_meant = |foreign: &views::Foreign| match name {
-        Some(name) => [&foreign.session.branch, &foreign.session.id]
-            .iter()
-            .any(|own| *own == name),
+    let is_meant = |foreign: &&Foreign| match name {
+        Some(name) => foreign.session.branch == name || foreign.session.id == name,
         None => foreign.session.status == "in_progress",
     };
-    Ok(views::foreign_sessions(ws)?.into_iter().find(is_meant).map(|views::Foreign { session, registry }| {
-        let plan = registry.with_file_name(&session.folder).join("files/plan.md");
-        let (branch, plan, repos) = (&session.branch, plan.display(), session.repos.join(","));
-        Error::needs_person(
-            Code::ForeignSession,
-            format!("`{branch}` is a session of the orc plugin, and has no tasks here"),
-        )
-        .hint(format!(
-            "to take it over, run `orc start {branch} --plan {plan} --repos {repos} --on-collision adopt`, \
-             then close the slices that are done with `orc task close --done`"
-        ))
-    }))
+    match views::foreign_sessions(ws)?.iter().find(is_meant) {
+        Some(foreign) => Err(plugin_session_error(foreign)),
+        None => Err(not_found),
+    }
+}
+
+/// A session's branch and plan can be taken over, but only a person knows which of its slices are done.
+fn plugin_session_error(foreign: &Foreign) -> Error {
+    let session = &foreign.session;
+    let branch = &session.branch;
+    let plan = foreign
+        .registry
+        .with_file_name(&session.folder)
+        .join("files/plan.md");
+    let message = format!("`{branch}` is a session of the orc plugin, and has no tasks here");
+    Error::needs_person(Code::ForeignSession, message).hint(format!(
+        "to take it over, run `orc start {branch} --plan {} --repos {} --on-collision adopt`, \
+         then close the slices that are done with `orc task close --done`",
+        plan.display(),
+        session.repos.join(",")
+    ))
 }

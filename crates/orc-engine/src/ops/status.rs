@@ -1,19 +1,20 @@
-//! What is going on. It takes no lock in any repo.
+//! Reports what is going on in the workspace. It takes no lock in any repo.
 
 use std::collections::BTreeMap;
 
+use orc_exec::tree;
 use orc_model::agent::Usage;
 use orc_model::error::{Error, Result};
 use orc_model::records;
 use orc_model::records::{Flow, Scope, Task};
 use orc_model::task::Status;
-use orc_store::{Db, LinkedPull};
+use orc_store::{Db, LinkedPull, Until};
 use orc_sys::process::Cancel;
 use schemars::JsonSchema;
 use serde::Serialize;
 use strum::IntoEnumIterator;
 
-use super::flow::{draft_as_flow, draft_named};
+use super::drafts::{draft_as_flow, draft_named, is_driven};
 use super::missing;
 use super::missing::Missing;
 use super::start::Worktree;
@@ -29,9 +30,9 @@ pub struct Report {
     pub plugin_sessions: Vec<Foreign>,
     pub tasks: BTreeMap<Status, u32>,
     pub usage: Usage,
-    /// Those of MCP clients.
+    /// The worktrees of MCP clients.
     pub worktrees: Vec<records::Worktree>,
-    pub pool: orc_exec::tree::Usage,
+    pub pool: tree::Usage,
     pub running: Vec<Task>,
     /// The tasks that wait for a person.
     pub attention: Vec<Task>,
@@ -44,105 +45,104 @@ pub struct FlowReport {
     pub tasks: BTreeMap<Status, u32>,
     pub usage: Usage,
     pub worktrees: Vec<Worktree>,
-    /// What was meant to be part of it, and will not be on its branches.
+    /// The work that was meant to be part of the flow, and will not be on its branches.
     pub missing: Vec<Missing>,
-    /// Whether `orc resume` has been told how far to take it.
+    /// Whether `orc resume` has been told to ship or land the flow.
     #[serde(skip)]
     pub resumes: bool,
-    /// Whether some orc is taking it through its phases at this moment.
+    /// Whether some orc is taking the flow through its phases at this moment.
     #[serde(skip)]
     pub is_driven: bool,
-    /// As last seen.
+    /// The flow's pull requests, as they were last seen.
     pub pulls: Vec<LinkedPull>,
 }
 
-fn counts(db: &Db, scope: &Scope) -> Result<BTreeMap<Status, u32>> {
-    Ok(Status::iter()
-        .map(|status| (status, 0))
-        .chain(db.count_tasks(scope)?)
-        .collect())
-}
-
-/// Asks the forges after the pull requests of the flows in progress. Gives what kept it from doing so.
+/// Refreshes the pull requests of the flows in progress from their forges. Returns the errors of those it could not.
 pub fn ask_forges(ws: &Workspace, cancel: &Cancel) -> Result<Vec<Error>> {
-    Forges::new(ws, cancel).refresh_if_possible(&ws.store.read(|db| db.flows())?)
+    let flows = ws.store.read(|db| db.flows())?;
+    Forges::new(ws, cancel).refresh_if_possible(&flows)
 }
 
+/// Reports on the named flow, or else on the whole workspace.
 pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
-    let named = |name| {
-        draft_named(ws, name)?.map_or_else(|| ws.flow(Some(name)), |draft| Ok(draft_as_flow(draft)))
-    };
-    let only = flow.map(named).transpose()?;
+    let mut named_flow = None;
+    let mut plugin_sessions = Vec::new();
+    match flow {
+        Some(name) => named_flow = Some(flow_or_draft(ws, name)?),
+        None => plugin_sessions = foreign_sessions(ws)?,
+    }
     let scope = Scope {
-        flow: only.as_ref().map(|flow| flow.id.clone()),
+        flow: named_flow.as_ref().map(|flow| flow.id.clone()),
         ..Scope::default()
-    };
-    let plugin_sessions = if only.is_none() {
-        foreign_sessions(ws)?
-    } else {
-        Vec::new()
     };
     let pool = pool_usage(ws)?;
     ws.store.read(|db| {
-        let report = |flow: Flow| {
-            let tasks = counts(
-                db,
-                &Scope {
-                    flow: Some(flow.id.clone()),
-                    ..Scope::default()
-                },
-            )?;
-            Ok(FlowReport {
-                pulls: db.pulls(&flow.id)?,
-                missing: missing::of_flow(db, &flow)?,
-                usage: db.usage(Some(&flow.id))?,
-                worktrees: Worktree::all(ws, &flow),
-                is_driven: flow.is_live() && super::flow::is_driven(ws, &flow.id),
-                resumes: db
-                    .flow_request(&flow.id)?
-                    .is_some_and(|course| course.until != orc_store::Until::Verified),
-                flow,
-                tasks,
-            })
-        };
-        let all = || {
-            Ok::<_, Error>(
-                [
-                    db.flows()?,
-                    db.drafts()?.into_iter().map(draft_as_flow).collect(),
-                ]
-                .concat(),
-            )
+        let (flows, worktrees) = match named_flow {
+            Some(flow) => (vec![flow], Vec::new()),
+            None => (all_flows_and_drafts(db)?, db.worktrees()?),
         };
         Ok(Report {
-            flows: only
-                .map_or_else(all, |flow| Ok(vec![flow]))?
+            flows: flows
                 .into_iter()
-                .map(report)
+                .map(|flow| flow_report(ws, db, flow))
                 .collect::<Result<_>>()?,
             plugin_sessions,
             pool,
-            tasks: counts(db, &scope)?,
+            tasks: count_by_status(db, &scope)?,
             usage: db.usage(scope.flow.as_ref())?,
-            worktrees: if scope.flow.is_none() {
-                db.worktrees()?
-            } else {
-                Vec::new()
-            },
+            worktrees,
             running: db.tasks_in(Status::InProgress, &scope)?,
             attention: db.held_tasks(&scope)?,
         })
     })
 }
 
-/// A workspace with no store has no pool, and looking must not make either.
-fn pool_usage(ws: &Workspace) -> Result<orc_exec::tree::Usage> {
+fn flow_or_draft(ws: &Workspace, name: &str) -> Result<Flow> {
+    match draft_named(ws, name)? {
+        Some(draft) => Ok(draft_as_flow(draft)),
+        None => ws.flow(Some(name)),
+    }
+}
+
+fn all_flows_and_drafts(db: &Db) -> Result<Vec<Flow>> {
+    let mut flows = db.flows()?;
+    flows.extend(db.drafts()?.into_iter().map(draft_as_flow));
+    Ok(flows)
+}
+
+fn flow_report(ws: &Workspace, db: &Db, flow: Flow) -> Result<FlowReport> {
+    let scope = Scope {
+        flow: Some(flow.id.clone()),
+        ..Scope::default()
+    };
+    let request = db.flow_request(&flow.id)?;
+    Ok(FlowReport {
+        tasks: count_by_status(db, &scope)?,
+        pulls: db.pulls(&flow.id)?,
+        missing: missing::of_flow(db, &flow)?,
+        usage: db.usage(Some(&flow.id))?,
+        worktrees: Worktree::all(ws, &flow),
+        is_driven: flow.is_live() && is_driven(ws, &flow.id),
+        resumes: request.is_some_and(|request| request.until != Until::Verified),
+        flow,
+    })
+}
+
+/// Counts the tasks in each status, including the statuses that have none.
+fn count_by_status(db: &Db, scope: &Scope) -> Result<BTreeMap<Status, u32>> {
+    let mut counts: BTreeMap<Status, u32> = Status::iter().map(|status| (status, 0)).collect();
+    counts.extend(db.count_tasks(scope)?);
+    Ok(counts)
+}
+
+fn pool_usage(ws: &Workspace) -> Result<tree::Usage> {
     let limit = ws.config.pool.max_size.0;
+    // A workspace with no store has no pool, and looking must not create either.
     if !ws.store.exists() {
-        return Ok(orc_exec::tree::Usage {
+        return Ok(tree::Usage {
             limit,
             ..Default::default()
         });
     }
-    Ok(orc_exec::tree::usage(&ws.pool()?, limit))
+    Ok(tree::usage(&ws.pool()?, limit))
 }

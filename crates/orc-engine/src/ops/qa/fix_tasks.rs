@@ -1,4 +1,4 @@
-//! Turns the failures of QA into tasks for a fixer, each once.
+//! Adds a fixer's task for each failure of QA, unless the failure has an open one already.
 
 use orc_model::commit_message::agent_title;
 use orc_model::error::Result;
@@ -8,93 +8,105 @@ use orc_model::task::{DEFAULT_PRIORITY, Status, valid_title};
 use orc_model::task_kind::TaskKind;
 use orc_store::{Db, NewTask};
 
-use super::{Kind, Report, Step};
+use super::report::{Kind, Report, Step};
 use crate::workspace::Workspace;
 
-/// The key in a task's metadata that names the failure.
-const FAILURE: &str = "qa_failure";
+/// The key in a task's metadata that identifies the failure.
+const FAILURE_KEY: &str = "qa_failure";
 
-/// Where a failure across repos may have its cause: the repos that the flow has changed, or else all of its repos.
+/// Returns the repos that may cause a failure across repos: those that the flow has changed, or else all of its repos.
+///
 /// The last in merge order comes first, as it uses the others.
-pub(super) fn changed(ws: &Workspace, flow: &Flow) -> Result<Vec<RepoName>> {
-    let mut changed = Vec::new();
+pub(super) fn suspect_repos(ws: &Workspace, flow: &Flow) -> Result<Vec<RepoName>> {
+    let mut suspects = Vec::new();
     for part in flow.standing() {
-        changed.extend(
-            (ws.repo(&part.repo)?.tip(&part.branch)?.as_ref() != Some(&part.start))
-                .then(|| part.repo.clone()),
-        );
+        let tip = ws.repo(&part.repo)?.tip(&part.branch)?;
+        if tip.as_ref() != Some(&part.start) {
+            suspects.push(part.repo.clone());
+        }
     }
-    if changed.is_empty() {
-        changed.extend(flow.standing().map(|part| part.repo.clone()));
+    if suspects.is_empty() {
+        suspects = flow.standing().map(|part| part.repo.clone()).collect();
     }
-    changed.reverse();
-    Ok(changed)
+    suspects.reverse();
+    Ok(suspects)
 }
 
-pub(super) fn file(
+/// Returns the open task of each failed step, after adding those that are missing.
+pub(super) fn add_for_failures(
     db: &Db,
     flow: &Flow,
     report: &Report,
     suspects: &[RepoName],
 ) -> Result<Vec<Task>> {
-    let mut filed = Vec::new();
-    for step in report.steps.iter().filter(|step| !step.passed) {
+    let scope = Scope {
+        flow: Some(flow.id.clone()),
+        ..Scope::default()
+    };
+    let mut tasks = Vec::new();
+    for step in report.failed_steps() {
         let failure = serde_json::json!([step.kind, step.repo, step.name]).to_string();
-        let mut earlier = db.tasks(
-            &Scope {
-                flow: Some(flow.id.clone()),
-                ..Scope::default()
-            },
-            true,
-        )?;
+        let mut earlier = db.tasks(&scope, true)?;
         earlier.retain(|task| {
             task.metadata
-                .get(FAILURE)
+                .get(FAILURE_KEY)
                 .is_some_and(|known| *known == failure)
         });
         if let Some(open) = earlier
             .iter()
             .find(|task| task.state.status != Status::Closed)
         {
-            filed.push(open.clone());
+            tasks.push(open.clone());
             continue;
         }
-        // While the failure stays, each suspect has its turn.
-        let own = step
-            .repo
-            .as_ref()
-            .filter(|repo| flow.standing().any(|part| part.repo == **repo));
-        let is_certain = own.is_some() && step.kind == Kind::Check;
-        let others = suspects
-            .iter()
-            .filter(|repo| !is_certain && Some(*repo) != own);
-        let turns: Vec<_> = own.into_iter().chain(others).collect();
-        let Some(repo) = turns.iter().cycle().nth(earlier.len()) else {
+        let candidates = repos_to_try(flow, step, suspects);
+        if candidates.is_empty() {
             continue;
-        };
+        }
+        // As long as the failure stays, each new task goes to the next repo.
+        let repo = candidates[earlier.len() % candidates.len()];
         let id = db.add_task(&NewTask {
             title: valid_title(&format!(
-                "Mend what QA found: {:.100}",
+                "Fix what QA found: {:.100}",
                 agent_title(&step.name)
             ))?,
             description: description(step, report),
             priority: DEFAULT_PRIORITY,
-            repo: Some((*repo).clone()),
+            repo: Some(repo.clone()),
             flow: Some(flow.id.clone()),
-            metadata: [(FAILURE.into(), failure.into())].into_iter().collect(),
+            metadata: [(FAILURE_KEY.into(), failure.into())].into_iter().collect(),
             kind: TaskKind::Fix {
-                maybe_elsewhere: turns.len() > 1,
+                maybe_elsewhere: candidates.len() > 1,
             },
             ..NewTask::default()
         })?;
         db.reopen_flow(&flow.id)?;
-        filed.push(db.task(&id)?);
+        tasks.push(db.task(&id)?);
     }
-    Ok(filed)
+    Ok(tasks)
+}
+
+/// Returns the repos in which the step's failure may have its cause, the most likely first.
+fn repos_to_try<'a>(flow: &Flow, step: &'a Step, suspects: &'a [RepoName]) -> Vec<&'a RepoName> {
+    let mut repos = Vec::new();
+    if let Some(own) = &step.repo
+        && flow.standing().any(|part| part.repo == *own)
+    {
+        if step.kind == Kind::Check {
+            return vec![own];
+        }
+        repos.push(own);
+    }
+    for suspect in suspects {
+        if !repos.contains(&suspect) {
+            repos.push(suspect);
+        }
+    }
+    repos
 }
 
 fn description(step: &Step, report: &Report) -> String {
-    let what = match step.kind {
+    let summary = match step.kind {
         Kind::Check => "A check of this repo fails on the flow's branch.".into(),
         Kind::Service => "A service does not come up.".into(),
         Kind::Across => {
@@ -102,13 +114,13 @@ fn description(step: &Step, report: &Report) -> String {
         }
         Kind::Acceptance => format!("This acceptance line does not hold: {}", step.name),
     };
-    let commits: Vec<_> = report
+    let commits: Vec<String> = report
         .commits
         .iter()
         .map(|(repo, commit)| format!("{repo} at {}", commit.short()))
         .collect();
     format!(
-        "{what}\n\n{}\n\nSeen with {}.",
+        "{summary}\n\n{}\n\nSeen with {}.",
         step.detail,
         commits.join(", ")
     )

@@ -157,7 +157,7 @@ impl Client {
 
     pub fn add_task(&self, add: task::Add) -> Result<Task> {
         self.admit(Method::AddTask)?;
-        task::add_unless(&self.ws, add, Some(&self.cancel))
+        task::add_unless_cancelled(&self.ws, add, Some(&self.cancel))
     }
 
     /// Up to `limit` tasks from the one after `after`, and the number of all that match.

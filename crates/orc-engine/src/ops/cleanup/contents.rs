@@ -1,0 +1,247 @@
+//! Finds what a flow's branch and worktree hold that exists nowhere else.
+
+use std::path::{Path, PathBuf};
+
+use orc_git::{Checkout, Repo};
+use orc_model::error::{Code, Error, Result};
+use orc_model::names::Oid;
+use orc_model::readiness::PullState;
+use orc_model::records::{Flow, Part, Task};
+use orc_model::suggest;
+use orc_model::text::count;
+use orc_store::LinkedPull;
+use orc_sys::files;
+use orc_sys::files::IoContext;
+
+use super::unlanded::unlanded_commits;
+use crate::workspace::Workspace;
+
+const MAX_COMMITS_NAMED: usize = 5;
+const MAX_NAMES: usize = 10;
+
+/// The state of a flow's branch and worktree in one repo.
+pub(super) struct PartContents<'a> {
+    pub repo: &'a Repo,
+    pub part: &'a Part,
+    /// The worktree's absolute path.
+    pub path: PathBuf,
+    /// The worktree, if it exists on disk.
+    pub checkout: Option<Checkout>,
+    pub tip: Option<Oid>,
+    pub pulls: Vec<LinkedPull>,
+    /// The worktree's `HEAD`, if it is detached. Its commits would go with the worktree, unlike those on a branch.
+    detached_head: Option<Oid>,
+    /// The reason why not even `--force` may remove the worktree.
+    pub blocker: Option<Error>,
+    /// A description of each thing that has not landed.
+    pub unlanded: Vec<String>,
+    /// Whether any of those things is in the branch or the worktree, unlike a task that is still to do.
+    pub needs_saving: bool,
+}
+
+impl<'a> PartContents<'a> {
+    /// Inspects one part. `unfinished` holds the flow's unfinished tasks in all repos.
+    pub fn inspect(
+        ws: &'a Workspace,
+        flow: &Flow,
+        part: &'a Part,
+        unfinished: &[Task],
+    ) -> Result<Self> {
+        let repo = ws.repo(&part.repo)?;
+        let path = ws.root().join(&part.worktree);
+        let mut checkout = repo.checkout_at(&path)?;
+        let tip = repo.tip(&part.branch)?;
+        if checkout.is_none() && !files::children(&path).is_empty() && !path.join(".git").is_dir() {
+            // Git has forgotten the worktree, but its files may still hold edits.
+            checkout = repo.reregister(&path, &part.branch, tip.as_ref().unwrap_or(&part.start))?;
+        }
+        let blocker = find_blocker(repo, &path, checkout.as_ref())?;
+        let detached_head = match &checkout {
+            Some(checkout) => checkout.detached_head()?,
+            None => None,
+        };
+        let mut pulls = ws.store.read(|db| db.pulls(&flow.id))?;
+        pulls.retain(|pull| pull.repo == part.repo);
+
+        let mut contents = Self {
+            repo,
+            part,
+            path,
+            checkout: checkout.filter(Checkout::exists),
+            tip,
+            pulls,
+            detached_head,
+            blocker,
+            unlanded: Vec::new(),
+            needs_saving: false,
+        };
+        let work = [contents.describe_commits(ws)?, contents.describe_edits()?].concat();
+        contents.needs_saving = !work.is_empty();
+        contents.unlanded = [work, contents.describe_open_items(unfinished)].concat();
+        Ok(contents)
+    }
+
+    fn describe_commits(&self, ws: &Workspace) -> Result<Vec<String>> {
+        let mut descriptions = Vec::new();
+        for head in [&self.tip, &self.detached_head].into_iter().flatten() {
+            // What the forge has merged has landed, whichever way it was merged.
+            if crate::pulls::have_landed(self.repo, &self.pulls, head)? {
+                continue;
+            }
+            let commits = unlanded_commits(ws, self.repo, self.part, head)?;
+            if commits.is_empty() {
+                continue;
+            }
+            let subjects: Vec<String> = commits
+                .iter()
+                .take(MAX_COMMITS_NAMED)
+                .map(|(commit, subject)| format!("{} {subject}", commit.short()))
+                .collect();
+            descriptions.push(format!(
+                "{} ({})",
+                count(commits.len(), "commit"),
+                subjects.join("; ")
+            ));
+        }
+        Ok(descriptions)
+    }
+
+    fn describe_edits(&self) -> Result<Vec<String>> {
+        let mut descriptions = Vec::new();
+        let Some(checkout) = &self.checkout else {
+            return Ok(descriptions);
+        };
+        if self.blocker.is_none() {
+            let edits = checkout.every_edit()?;
+            if !edits.is_empty() {
+                let names = suggest::quoted(edits.iter().take(MAX_NAMES));
+                descriptions.push(format!("uncommitted changes to {names}"));
+            }
+        }
+        let included = self.repo.edited_included(checkout)?;
+        if !included.is_empty() {
+            let names = suggest::quoted(included.iter().take(MAX_NAMES).map(|path| path.display()));
+            descriptions.push(format!("changes to the included {names}"));
+        }
+        Ok(descriptions)
+    }
+
+    /// Describes what keeps the part from being finished, but is not work that could be saved.
+    fn describe_open_items(&self, unfinished: &[Task]) -> Vec<String> {
+        let mut descriptions = Vec::new();
+        for pull in &self.pulls {
+            if pull.state != PullState::Merged {
+                descriptions.push(format!(
+                    "the pull request {}, which is {}",
+                    pull.url, pull.state
+                ));
+            }
+        }
+        if let Some(blocker) = &self.blocker {
+            descriptions.push(blocker.to_string());
+        }
+        let task_ids: Vec<_> = unfinished
+            .iter()
+            .filter(|task| {
+                task.repo
+                    .as_ref()
+                    .is_none_or(|name| *name == self.repo.name)
+            })
+            .map(|task| &task.id)
+            .take(MAX_NAMES)
+            .collect();
+        if !task_ids.is_empty() {
+            descriptions.push(format!(
+                "the unfinished tasks {}",
+                suggest::quoted(task_ids)
+            ));
+        }
+        descriptions
+    }
+
+    /// Returns the worktree's ignored files, except for caches and the copies that orc made.
+    pub fn ignored_files(&self) -> Result<Vec<PathBuf>> {
+        let Some(checkout) = &self.checkout else {
+            return Ok(Vec::new());
+        };
+        let mut ignored = checkout.ignored_files()?;
+        let copies = self.repo.included()?;
+        ignored.retain(|path| !self.is_cache(path) && !copies.contains(path));
+        Ok(ignored)
+    }
+
+    fn is_cache(&self, path: &Path) -> bool {
+        path.ends_with("__pycache__")
+            || path.ends_with(".DS_Store")
+            || self.repo.settings.cache.matches(path)
+            || self.path.join(path).join("CACHEDIR.TAG").exists()
+    }
+
+    /// Moves the ignored files into `folder`, and returns whether there were any.
+    ///
+    /// Git cannot tell a person's notes from build output, so neither is deleted.
+    pub fn move_ignored_files(&self, folder: &Path) -> Result<bool> {
+        let ignored = self.ignored_files()?;
+        for path in &ignored {
+            let from = self.path.join(path);
+            let to = folder.join(path);
+            files::create_parent(&to)?;
+            std::fs::rename(&from, &to).at("move", &from)?;
+        }
+        Ok(!ignored.is_empty())
+    }
+
+    /// Returns one commit that has the files as they were left, and in its history every commit that would be lost.
+    pub fn commit_everything(&self, message: &str) -> Result<Option<Oid>> {
+        let repo = self.repo;
+        let mut work = match (&self.checkout, &self.detached_head, &self.tip) {
+            (Some(checkout), _, _) => checkout.snapshot(message)?,
+            (None, Some(head), _) | (None, None, Some(head)) => head.clone(),
+            (None, None, None) => return Ok(None),
+        };
+        if let Some(tip) = &self.tip
+            && !repo.contains(&work, tip)?
+        {
+            let tree = repo.git.tree_of(&work)?;
+            work = repo.git.scratch_commit(&tree, &[&work, tip], message)?;
+        }
+        if let Some(checkout) = &self.checkout {
+            repo.shelve_included(checkout, &work)?;
+        }
+        Ok(Some(work))
+    }
+}
+
+/// Returns the reason why the worktree at `path` must not be removed, if there is one.
+fn find_blocker(repo: &Repo, path: &Path, checkout: Option<&Checkout>) -> Result<Option<Error>> {
+    let place = path.display();
+    if path.join(".git").is_dir() {
+        let message = format!("{place} has become a repo of its own");
+        let error = Error::needs_person(Code::NestedWork, message);
+        return Ok(Some(error.hint("move it elsewhere, then clean up again")));
+    }
+    let Some(checkout) = checkout else {
+        return Ok(None);
+    };
+    if let Some(reason) = checkout.lock_reason()? {
+        let mut message = format!("the worktree {place} is locked");
+        if !reason.is_empty() {
+            message.push_str(&format!(": {reason}"));
+        }
+        let hint = format!("release it with `git worktree unlock` in `{}`", repo.name);
+        return Ok(Some(Error::needs_person(Code::Locked, message).hint(hint)));
+    }
+    let nested = repo.nested_work(checkout)?;
+    if nested.is_empty() {
+        return Ok(None);
+    }
+    let message = format!(
+        "{place} holds work that is nowhere else: {}",
+        nested.join("; ")
+    );
+    let hint =
+        "--force cannot save a repo inside a worktree: commit and push that work, or discard it";
+    Ok(Some(
+        Error::needs_person(Code::NestedWork, message).hint(hint),
+    ))
+}

@@ -1,0 +1,190 @@
+//! Decides which parts of one flow a cleanup may remove, and removes them.
+
+use orc_model::error::{Code, Error, Result};
+use orc_model::names::RepoName;
+use orc_model::records::{Flow, FlowStatus, Scope};
+use orc_sys::parallel;
+use orc_sys::progress::Watch;
+
+use super::contents::PartContents;
+use super::pulls::delete_remote_branches;
+use super::remove::{has_dropped_work, ignored_files_folder, remove_part};
+use super::request::{Item, Report, Request};
+use crate::gate::GateLock;
+use crate::workspace::Workspace;
+
+/// Cleans the flow in the `chosen` repos. Every refusal comes before the first change.
+pub(super) fn clean_flow(
+    ws: &Workspace,
+    flow: &Flow,
+    chosen: &[RepoName],
+    request: &Request,
+    watch: Watch,
+    report: &mut Report,
+) -> Result<()> {
+    let repos = flow
+        .standing()
+        .map(|part| ws.repo(&part.repo))
+        .collect::<Result<Vec<_>>>()?;
+    // While the lock is held, no task can land on a branch between its inspection and its deletion.
+    let _gate_lock = GateLock::take(ws, &repos, watch.cancel)?;
+    let parts = inspect_parts(ws, flow, chosen, watch)?;
+    watch.cancel.check()?;
+
+    let has_unlanded = parts.iter().any(|part| !part.unlanded.is_empty());
+    let keeps_everything = has_unlanded && !request.force && !request.per_repo;
+    if !request.dry_run {
+        if request.force || !request.per_repo {
+            refuse_blocked(&parts, chosen)?;
+        }
+        if keeps_everything {
+            return Err(unlanded_error(flow, &parts));
+        }
+    }
+    let (to_remove, to_keep): (Vec<_>, Vec<_>) = parts.iter().partition(|part| {
+        let may_remove = part.unlanded.is_empty() || (request.force && part.blocker.is_none());
+        may_remove && !keeps_everything && chosen.contains(&part.repo.name)
+    });
+    for part in &to_remove {
+        refuse_other_checkout(part)?;
+    }
+
+    if !request.dry_run && !to_remove.is_empty() {
+        stop_services(ws, flow, watch)?;
+    }
+    if !request.dry_run && to_keep.is_empty() {
+        let loses_work = has_dropped_work(ws, flow)? || has_unlanded;
+        let status = final_status(flow, loses_work);
+        ws.store.write(|db| db.set_flow_status(&flow.id, status))?;
+    }
+    for part in to_remove {
+        report
+            .removed
+            .push(clean_part(ws, flow, part, request, watch)?);
+    }
+    report
+        .kept
+        .extend(to_keep.into_iter().map(|part| item_for(flow, part)));
+    Ok(())
+}
+
+fn inspect_parts<'a>(
+    ws: &'a Workspace,
+    flow: &'a Flow,
+    chosen: &[RepoName],
+    watch: Watch,
+) -> Result<Vec<PartContents<'a>>> {
+    let scope = Scope {
+        flow: Some(flow.id.clone()),
+        ..Scope::default()
+    };
+    let unfinished = ws.store.read(|db| db.tasks(&scope, false))?;
+    let parts: Vec<_> = flow.standing().collect();
+    let inspected = parallel::map(&parts, |part| {
+        let contents = PartContents::inspect(ws, flow, part, &unfinished)?;
+        // The work may have been merged on the remote. If the fetch fails, it just counts as not landed.
+        if contents.needs_saving
+            && chosen.contains(&part.repo)
+            && contents.repo.fetch(watch.cancel).is_ok()
+        {
+            return PartContents::inspect(ws, flow, part, &unfinished);
+        }
+        Ok(contents)
+    });
+    inspected.into_iter().collect()
+}
+
+/// Fails if a chosen repo has a worktree that not even `--force` may remove.
+fn refuse_blocked(parts: &[PartContents], chosen: &[RepoName]) -> Result<()> {
+    for part in parts {
+        if let Some(blocker) = &part.blocker
+            && chosen.contains(&part.repo.name)
+        {
+            return Err(blocker.clone());
+        }
+    }
+    Ok(())
+}
+
+fn unlanded_error(flow: &Flow, parts: &[PartContents]) -> Error {
+    let name = &flow.branch;
+    let mut message = format!("`{name}` has work that has not landed:");
+    for part in parts {
+        for description in &part.unlanded {
+            message.push_str(&format!("\n  {}: {description}", part.repo.name));
+        }
+    }
+    Error::needs_person(Code::Unlanded, message).hint(format!(
+        "land it with `orc land {name}`, or pass --force to save it and give the flow up"
+    ))
+}
+
+/// Fails if the part's branch is checked out anywhere but in the flow's own worktree.
+fn refuse_other_checkout(contents: &PartContents) -> Result<()> {
+    let branch = &contents.part.branch;
+    let Some(checkout) = contents.repo.checkout_of(branch)? else {
+        return Ok(());
+    };
+    if contents
+        .checkout
+        .as_ref()
+        .is_some_and(|own| own.path == checkout.path)
+    {
+        return Ok(());
+    }
+    let message = format!("`{branch}` is checked out in {}", checkout.path.display());
+    Err(Error::needs_person(Code::CheckedOut, message).hint("switch to another branch there first"))
+}
+
+/// Stops the flow's services. A failure of Docker Compose is only a notice.
+fn stop_services(ws: &Workspace, flow: &Flow, watch: Watch) -> Result<()> {
+    match orc_exec::services::down(ws.machine()?, flow, watch) {
+        Ok(_) => {}
+        Err(error) if error.code == Code::ComposeDown => watch.notice(&error.in_full()),
+        Err(error) => return Err(error),
+    }
+    Ok(())
+}
+
+/// Returns the status of a flow whose last part is being removed.
+fn final_status(flow: &Flow, loses_work: bool) -> FlowStatus {
+    if flow.status == FlowStatus::Abandoned || (flow.is_live() && loses_work) {
+        FlowStatus::Abandoned
+    } else {
+        FlowStatus::Completed
+    }
+}
+
+/// Removes one part, or in a dry run only describes its removal.
+fn clean_part(
+    ws: &Workspace,
+    flow: &Flow,
+    contents: &PartContents,
+    request: &Request,
+    watch: Watch,
+) -> Result<Item> {
+    let mut item = item_for(flow, contents);
+    if request.dry_run {
+        if !contents.ignored_files()?.is_empty() {
+            item.ignored_files = Some(ignored_files_folder(ws, flow, &item.repo));
+        }
+        return Ok(item);
+    }
+    delete_remote_branches(contents.repo, &contents.pulls, watch)?;
+    let preserved = remove_part(ws, flow, contents)?;
+    item.saved = preserved.saved;
+    item.ignored_files = preserved.ignored_files;
+    Ok(item)
+}
+
+fn item_for(flow: &Flow, contents: &PartContents) -> Item {
+    Item {
+        flow: flow.branch.clone(),
+        repo: contents.repo.name.clone(),
+        branch: contents.part.branch.clone(),
+        worktree: contents.path.clone(),
+        unlanded: contents.unlanded.clone(),
+        saved: None,
+        ignored_files: None,
+    }
+}

@@ -1,0 +1,15 @@
+//! Adds, lists and changes tasks.
+
+mod add;
+mod change;
+mod guards;
+mod list;
+mod retry;
+
+pub(super) use self::add::add_unless_cancelled;
+pub use self::add::{Add, add};
+pub use self::change::{Closing, close, depend, note};
+pub use self::guards::refuse_long_text;
+pub(super) use self::guards::{refuse_while_landing, require_flow_branch};
+pub use self::list::{filter, held_by, list, ready, show};
+pub use self::retry::{retry, retry_as_seen};
