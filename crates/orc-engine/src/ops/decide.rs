@@ -1,4 +1,6 @@
-//! A person's decision on patch sets.
+//! Records a person's decision on patch sets, and lands what is approved.
+//!
+//! [`record`] is the only function that stores such a decision, whichever front end it comes from.
 
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::PatchSetId;
@@ -19,14 +21,49 @@ use crate::workspace::Workspace;
 pub struct Decided {
     #[serde(flatten)]
     pub decision: Decision,
-    /// As it is afterwards; after `ship`, once the gate has had its turn.
+    /// The task as it is afterwards. After `ship`, that is once the gate has tried to land it.
     pub task: Task,
+}
+
+/// Who makes a decision.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Decider<'a> {
+    /// The user with this name, in the CLI or the dashboard.
+    User(&'a str),
+    /// An MCP client of a server that was started with `--reviewer`, which hands the user's say over to it.
+    Reviewer,
+}
+
+impl<'a> Decider<'a> {
+    fn author(self) -> Author<'a> {
+        match self {
+            Self::User(name) => Author::Person(name),
+            Self::Reviewer => Author::Person("the MCP reviewer"),
+        }
+    }
+}
+
+/// Makes the user's decision on each of `names`, which are ids of patch sets or of tasks.
+pub fn decide(
+    ws: &Workspace,
+    verdict: Verdict,
+    names: &[String],
+    why: &str,
+    watch: Watch,
+) -> Result<Vec<Decided>> {
+    let ids: Vec<PatchSetId> = ws.store.read(|db| {
+        names
+            .iter()
+            .map(|name| patch_set_to_decide(db, name))
+            .collect()
+    })?;
+    decide_on(ws, verdict, &ids, why, watch)
 }
 
 /// Returns the patch set that a decision on `name` is about.
 ///
 /// A task's id stands for its latest patch set, unless that has replaced the one that `orc diff` showed.
-fn patch_set_to_decide(db: &Db, name: &str) -> Result<PatchSet> {
+fn patch_set_to_decide(db: &Db, name: &str) -> Result<PatchSetId> {
     let named = lookup::require(db, name)?;
     if let Named::Task(task) = &named
         && let Some(latest) = &task.patch_set
@@ -39,24 +76,7 @@ fn patch_set_to_decide(db: &Db, name: &str) -> Result<PatchSet> {
         return Err(Error::failed(Code::Superseded, message)
             .hint(format!("run `orc diff {id}`, then decide again")));
     }
-    named.patch_set(db)
-}
-
-/// Each of `names` is the id of a patch set, or of a task.
-pub fn decide(
-    ws: &Workspace,
-    verdict: Verdict,
-    names: &[String],
-    why: &str,
-    watch: Watch,
-) -> Result<Vec<Decided>> {
-    let ids = ws.store.read(|db| {
-        names
-            .iter()
-            .map(|name| Ok(patch_set_to_decide(db, name)?.id))
-            .collect::<Result<Vec<_>>>()
-    })?;
-    decide_on(ws, verdict, &ids, why, watch)
+    Ok(named.patch_set(db)?.id)
 }
 
 /// Makes the user's decision on exactly these patch sets.
@@ -67,12 +87,20 @@ pub fn decide_on(
     why: &str,
     watch: Watch,
 ) -> Result<Vec<Decided>> {
-    decide_as(ws, &ws.host().user(), verdict, ids, why, watch)
+    decide_as(
+        ws,
+        Decider::User(&ws.host().user()),
+        verdict,
+        ids,
+        why,
+        watch,
+    )
 }
 
+/// Records the decision on all of the patch sets or none. After `ship`, it then runs the gate for them.
 pub(super) fn decide_as(
     ws: &Workspace,
-    by: &str,
+    decider: Decider,
     verdict: Verdict,
     ids: &[PatchSetId],
     why: &str,
@@ -81,111 +109,128 @@ pub(super) fn decide_as(
     if verdict == Verdict::Ship {
         ws.require_config()?;
     }
-    let decided = ws.store.write(|db| {
-        let mut decided: Vec<Decided> = Vec::new();
+    let mut all_decided = ws.store.write(|db| {
+        let mut all_decided: Vec<Decided> = Vec::new();
         for id in ids {
             let patch_set = db.patch_set(id)?;
-            if decided
+            let is_repeated = all_decided
                 .iter()
-                .all(|earlier| earlier.decision.patch_set != patch_set.id)
-            {
-                decided.push(record(by, db, &patch_set, verdict, why)?);
+                .any(|earlier| earlier.decision.patch_set == patch_set.id);
+            if !is_repeated {
+                all_decided.push(record(db, decider, &patch_set, verdict, why)?);
             }
         }
-        Ok(decided)
+        Ok(all_decided)
     })?;
     if verdict == Verdict::Ship {
-        let scope = Scope {
-            tasks: Some(
-                decided
-                    .iter()
-                    .map(|decided| decided.task.id.clone())
-                    .collect(),
-            ),
-            ..Scope::default()
-        };
-        for repo in ws.repos().iter().filter(|repo| {
-            decided
-                .iter()
-                .any(|d| d.task.repo.as_ref() == Some(&repo.name))
-        }) {
-            // The work was done some time ago. Unreachable, the remote is taken as last fetched.
-            if let Err(error) = repo.fetch(watch.cancel) {
-                watch.cancel.check()?;
-                watch.notice(&error.message);
-            }
-            ws.with_current_config(|ws| {
-                gate::land_queued(ws, ws.repo(&repo.name)?, &scope, watch)
-            })?;
-        }
+        land_approved(ws, &all_decided, watch)?;
     }
     ws.store.read(|db| {
-        decided
-            .into_iter()
-            .map(|d| {
-                Ok(Decided {
-                    task: db.task(&d.task.id)?,
-                    ..d
-                })
-            })
-            .collect()
+        for decided in &mut all_decided {
+            decided.task = db.task(&decided.task.id)?;
+        }
+        Ok(all_decided)
     })
 }
 
-fn record(by: &str, db: &Db, patch_set: &PatchSet, verdict: Verdict, why: &str) -> Result<Decided> {
-    let Some(id) = &patch_set.task else {
-        return Err(Error::usage(
-            Code::WrongState,
-            format!("{} is a whole flow's", patch_set.id),
-        )
-        .hint("use `orc land`"));
+fn land_approved(ws: &Workspace, approved: &[Decided], watch: Watch) -> Result<()> {
+    let scope = Scope {
+        tasks: Some(
+            approved
+                .iter()
+                .map(|decided| decided.task.id.clone())
+                .collect(),
+        ),
+        ..Scope::default()
     };
-    let task = db.task(id)?;
-    if task.patch_set.as_ref() != Some(&patch_set.id) {
-        let successor = task
-            .patch_set
-            .map(|latest| format!("; {latest} has replaced it"))
-            .unwrap_or_default();
-        let message = format!(
-            "{} is no longer the latest work of {id}{successor}",
-            patch_set.id
-        );
-        return Err(Error::failed(Code::Superseded, message)
-            .hint(format!("run `orc diff {id}` to see the latest work")));
+    for repo in ws.repos() {
+        if !approved
+            .iter()
+            .any(|decided| decided.task.repo.as_ref() == Some(&repo.name))
+        {
+            continue;
+        }
+        // The work was done some time ago. If the remote is unreachable, it is taken as it was last fetched.
+        if let Err(error) = repo.fetch(watch.cancel) {
+            watch.cancel.check()?;
+            watch.notice(&error.message);
+        }
+        ws.with_current_config(|ws| gate::land_queued(ws, ws.repo(&repo.name)?, &scope, watch))?;
     }
-    let waits = matches!(
-        task.state.status,
-        Status::Review | Status::Queued | Status::Blocked
-    );
-    if !waits
-        && db
-            .worktree_of(id)?
-            .is_none_or(|_| task.state.status == Status::Closed)
-        && task.state.reason() != Some(Reason::Malformed)
-    {
-        return Err(Error::usage(
-            Code::WrongState,
-            format!("{id} is {}, and waits for no decision", task.state.status),
-        ));
+    Ok(())
+}
+
+/// Stores one decision, and changes the task to match it.
+pub(super) fn record(
+    db: &Db,
+    decider: Decider,
+    patch_set: &PatchSet,
+    verdict: Verdict,
+    why: &str,
+) -> Result<Decided> {
+    let task = task_with_latest_work(db, patch_set)?;
+    let id = &task.id;
+    let has_worktree = db.worktree_of(id)?.is_some();
+    if !accepts_decision(&task, has_worktree) {
+        let message = format!(
+            "task {id} is {}, and waits for no decision",
+            task.state.status
+        );
+        return Err(Error::usage(Code::WrongState, message));
     }
     refuse_while_landing(db, &task)?;
-    let decision = db.decide(patch_set, verdict, Author::Person(by), why)?;
-    db.set_shown_patch_set(id, None)?;
-    db.set_next_step(
-        id,
-        if verdict == Verdict::Ship {
-            Step::Check
-        } else {
-            Step::Rework
-        },
-    )?;
+
+    let decision = db.decide(patch_set, verdict, decider.author(), why)?;
+    if let Decider::User(_) = decider {
+        // A reviewer's decision says nothing about which patch set the user has seen.
+        db.set_shown_patch_set(id, None)?;
+    }
+    let next_step = match verdict {
+        Verdict::Ship => Step::Check,
+        Verdict::Iterate | Verdict::Reject => Step::Rework,
+    };
+    db.set_next_step(id, next_step)?;
     let change = match verdict {
+        // The task goes back to the worktree's client, which asks for the merge with `gate_merge`.
+        Verdict::Ship if has_worktree && decider == Decider::Reviewer => Change::Release,
         Verdict::Ship => Change::Ship,
-        Verdict::Iterate => db.renew_attempts(id).map(|()| Change::Release)?,
+        Verdict::Iterate => {
+            db.renew_attempts(id)?;
+            Change::Release
+        }
         Verdict::Reject => Change::Close(Resolution::Rejected),
     };
     Ok(Decided {
         decision,
         task: db.change(id, &change, "")?,
     })
+}
+
+/// Returns the patch set's task, or fails if the task has newer work.
+fn task_with_latest_work(db: &Db, patch_set: &PatchSet) -> Result<Task> {
+    let Some(id) = &patch_set.task else {
+        let message = format!(
+            "patch set {} belongs to a whole flow, not to a task",
+            patch_set.id
+        );
+        return Err(Error::usage(Code::WrongState, message).hint("use `orc land`"));
+    };
+    let task = db.task(id)?;
+    if task.patch_set.as_ref() == Some(&patch_set.id) {
+        return Ok(task);
+    }
+    let mut message = format!("{} is no longer the latest work of {id}", patch_set.id);
+    if let Some(latest) = &task.patch_set {
+        message.push_str(&format!("; {latest} has replaced it"));
+    }
+    Err(Error::failed(Code::Superseded, message)
+        .hint(format!("run `orc diff {id}` to see the latest work")))
+}
+
+/// Returns whether a person may decide on the task now. One that a client works on accepts that at any time.
+fn accepts_decision(task: &Task, has_worktree: bool) -> bool {
+    let status = task.state.status;
+    matches!(status, Status::Review | Status::Queued | Status::Blocked)
+        || (has_worktree && status != Status::Closed)
+        || task.state.reason() == Some(Reason::Malformed)
 }

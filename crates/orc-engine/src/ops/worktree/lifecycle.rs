@@ -1,4 +1,4 @@
-//! Makes a client's worktree, brings it up to date, and takes it away without losing what is in it.
+//! Creates a client's worktree, brings it up to date, and removes it without losing what is in it.
 
 use orc_exec::tree::{Purpose, Slot, TreeSpec};
 use orc_git::{Merge, Repo, Signature};
@@ -13,13 +13,14 @@ use orc_sys::progress::{Stage, Watch};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Client, Method};
-use crate::ops::task::refuse_while_landing;
+use super::capture::{capture, latest_patch_set};
+use super::client::Client;
+use super::method::Method;
 use crate::targets;
 use crate::targets::Target;
-use crate::task::Work;
-use crate::workspace::RepoChoice;
+use crate::workspace::{RepoChoice, Workspace};
 
+/// The arguments of `create_worktree`.
 #[derive(Debug, Default)]
 pub struct Create {
     /// Any reference. If it is the id of a task, the worktree takes that task.
@@ -45,79 +46,56 @@ pub struct Cleaned {
     pub saved: Option<SavedId>,
 }
 
+struct CheckedOut {
+    /// The commit of the target.
+    base: Oid,
+    /// The files in which the task's earlier work conflicts with the target.
+    conflicts: Vec<String>,
+}
+
 impl Client {
+    /// Creates a worktree for the task that `create` names, or else for a new task of its own.
     pub fn create_worktree(&self, create: &Create, watch: Watch) -> Result<Updated> {
         self.admit(Method::CreateWorktree)?;
-        let (ws, reference) = (
-            &self.ws,
-            create
-                .task_id
-                .as_deref()
-                .filter(|text| !text.trim().is_empty()),
-        );
-        let task = reference
-            .map(|id| ws.store.read(|db| db.find_task(&TaskId::new(id))))
-            .transpose()?
-            .flatten();
-        task.iter()
-            .try_for_each(|task| ws.store.read(|db| refuse_unready(db, task)))?;
-        let repo = ws.register(&self.repo_for(create, task.as_ref())?)?;
-        let random = ulid::Ulid::generate().to_string()[20..].to_lowercase();
-        let id = &WorktreeId::new(format!("wt-{}-{random}", &orc_store::now()[..10]));
+        let ws = &self.ws;
+        let reference = create
+            .task_id
+            .as_deref()
+            .filter(|text| !text.trim().is_empty());
+        let task = ws.store.read(|db| ready_task_named(db, reference))?;
+        let repo = ws.register(&choose_repo(ws, create.repo.as_ref(), task.as_ref())?)?;
+        let id = &new_worktree_id();
         let title = valid_title(
             create
                 .title
                 .as_deref()
                 .or(reference)
-                .unwrap_or(&untitled(id)),
+                .unwrap_or(&default_title(id)),
         )?;
 
-        for attempt in task
-            .iter()
-            .map(|task| ws.store.read(|db| db.attempts(&task.id)))
-            .collect::<Result<Vec<_>>>()?
-            .concat()
-        {
-            crate::task::salvage(ws, &attempt)?;
-        }
-        let previous = task
-            .as_ref()
-            .map(|task| ws.store.read(|db| work_of(db, &task.id)))
-            .transpose()?
-            .flatten();
+        let previous = match &task {
+            Some(task) => recover_earlier_work(ws, &task.id)?,
+            None => None,
+        };
         let slot = Slot::take(ws.machine()?, &repo.name, Purpose::Client, None)?;
         slot.unpark(&repo.name)?;
-        let (base, conflicts) =
-            self.check_out(&slot, repo, id, task.as_ref(), previous.as_ref(), watch)?;
-        // The task is taken last. A client that cancels the call never learns the id, and could not give the task back.
-        self.set_up(&slot, repo, watch)?;
+        let CheckedOut { base, conflicts } =
+            check_out(ws, &slot, repo, id, task.as_ref(), previous.as_ref(), watch)?;
+        self.run_setup(&slot, repo, watch)?;
+
+        // The task is taken last. A client that cancels the call never learns the id, and could not give it back.
         let worktree = self.write(|db| {
-            let own = || {
-                db.add_task(&NewTask {
-                    title,
-                    priority: DEFAULT_PRIORITY,
-                    repo: Some(repo.name.clone()),
-                    ..NewTask::default()
-                })
+            let task_id = take_or_add_task(db, task.as_ref(), title, &repo.name)?;
+            let autonomy = match previous {
+                Some(_) => inherited_autonomy(db, &task_id, self.autonomy)?,
+                None => self.autonomy,
             };
-            let taken = task.as_ref().map_or_else(own, |task| {
-                refuse_unready(db, task).map(|()| task.id.clone())
-            })?;
-            // Work that is carried over keeps needing the person that it needed.
-            let earlier = db
-                .worktrees()?
-                .into_iter()
-                .filter(|earlier| previous.is_some() && earlier.task == taken);
-            let autonomy = earlier
-                .map(|it| it.autonomy.max(Autonomy::L2))
-                .fold(self.autonomy, Autonomy::min);
-            let slot = slot.path();
             db.add_worktree(&NewWorktree {
                 id,
-                task: &taken,
+                task: &task_id,
                 owns_task: task.is_none(),
                 reference,
-                slot,
+                slot: slot.path(),
                 base: &base,
                 autonomy,
             })
@@ -128,186 +106,42 @@ impl Client {
         })
     }
 
-    fn repo_for(&self, create: &Create, task: Option<&Task>) -> Result<RepoName> {
-        let asked = create
-            .repo
-            .clone()
-            .map_or(RepoChoice::Unsaid, |name| RepoChoice::Named(vec![name]));
-        match (
-            task.map(|task| (task, &task.repo)),
-            self.ws.choose(&asked),
-            self.ws.repos(),
-        ) {
-            (Some((task, None)), ..) => Err(Error::usage(
-                Code::NoRepo,
-                format!("{} has no repo", task.id),
-            )
-            .hint("pass another `task_id`, or none")),
-            (Some((task, Some(own))), ..)
-                if create.repo.as_ref().is_some_and(|repo| repo != own) =>
-            {
-                Err(
-                    Error::usage(Code::WrongRepo, format!("{} belongs to `{own}`", task.id))
-                        .hint("leave `repo` out"),
-                )
-            }
-            (Some((_, Some(own))), ..) => Ok(own.clone()),
-            (None, Err(_), [only]) if create.repo.is_none() => Ok(only.name.clone()),
-            (None, Err(error), _) if error.code == Code::ChooseRepos => {
-                Err(error.hint("pass one of them as `repo`"))
-            }
-            (None, chosen, _) => Ok(chosen?.remove(0)),
-        }
-    }
-
-    /// Checks the target out with `previous` on it. Gives the base, and the files in which `previous` conflicts.
-    fn check_out(
-        &self,
-        slot: &Slot,
-        repo: &Repo,
-        id: &WorktreeId,
-        task: Option<&Task>,
-        previous: Option<&PatchSet>,
-        watch: Watch,
-    ) -> Result<(Oid, Vec<String>)> {
-        let (ws, cancel) = (&self.ws, watch.cancel);
-        watch.stage(Stage::Sync);
-        repo.fetch(cancel)?;
-        let flow = task
-            .map(|task| targets::flow_of(ws, task))
-            .transpose()?
-            .flatten();
-        let target = task.map_or_else(
-            || Target::of(ws, repo, None, cancel),
-            |task| Target::of_task(ws, repo, task, flow.as_ref(), cancel),
-        )?;
-        let (base, needs) = (
-            target.synced(Signature::Orc)?.commit,
-            &targets::needs(ws, repo, flow.as_ref(), cancel)?,
-        );
-        let (commit, extra, conflicts) = match previous
-            .map(|work| repo.apply_change(&work.base, &work.head, &base))
-            .transpose()?
-        {
-            None => (base.clone(), None, Vec::new()),
-            Some(Merge::Clean(tree)) => (
-                repo.git.scratch_commit(&tree, &[&base], "Earlier work")?,
-                None,
-                Vec::new(),
-            ),
-            Some(Merge::Conflict(files)) => (
-                base.clone(),
-                previous.map(|work| (Branch::new(PREVIOUS_BRANCH), &work.head)),
-                files,
-            ),
-        };
-        cancel.check()?;
-        slot.check_out(&TreeSpec {
-            repo,
-            commit: &commit,
-            branch: &Branch::new(format!("slate/{id}")),
-            base: (&target.base, &base),
-            extra,
-            needs,
-        })?;
-        Ok((base, conflicts))
-    }
-
-    /// A failure leaves the worktree usable, as the client may be there to mend just that.
-    fn set_up(&self, slot: &Slot, repo: &Repo, watch: Watch) -> Result<()> {
-        if repo.settings.setup.is_some() && self.may(Method::RunCommand) {
-            watch.stage(Stage::Setup);
-            let failed = orc_exec::checks::set_up(self.ws.machine()?, slot, repo, watch)?;
-            failed
-                .iter()
-                .for_each(|failed| watch.notice(&failed.describe(" as the tree's setup")));
-        }
-        Ok(())
-    }
-
-    /// Puts the worktree's content on its target as that is now.
+    /// Puts the worktree's content on top of the present tip of its target.
     pub fn update_worktree(&self, id: &WorktreeId, watch: Watch) -> Result<Updated> {
-        let (worktree, slot) = self.enter_active(Method::UpdateWorktree, id)?;
-        let (ws, repo) = (&self.ws, self.ws.repo(&worktree.repo)?);
-        self.capture(&worktree, &slot)?;
-        self.refuse_unfinished(&worktree)?;
-        // Not the tree's content alone: work that conflicted last time may have yet to be carried over.
-        let (task, work) = ws
-            .store
-            .read(|db| Ok((db.task(&worktree.task)?, work_of(db, &worktree.task)?)))?;
-        let (base, conflicts) =
-            self.check_out(&slot, repo, id, Some(&task), work.as_ref(), watch)?;
+        let (mut worktree, slot) = self.lock_for_change(Method::UpdateWorktree, id)?;
+        let ws = &self.ws;
+        let repo = ws.repo(&worktree.repo)?;
+        capture(ws, &worktree, &slot)?;
+        ws.store
+            .read(|db| refuse_during_rebase_or_merge(db, &worktree))?;
+        // The patch set can be more than the tree holds: work that conflicted last time may not be carried over yet.
+        let (task, work) = ws.store.read(|db| {
+            Ok((
+                db.task(&worktree.task)?,
+                latest_patch_set(db, &worktree.task)?,
+            ))
+        })?;
+        let CheckedOut { base, conflicts } =
+            check_out(ws, &slot, repo, id, Some(&task), work.as_ref(), watch)?;
         ws.store.write(|db| db.set_worktree_base(id, &base))?;
-        let worktree = Worktree { base, ..worktree };
+        worktree.base = base;
         if conflicts.is_empty() {
-            self.capture(&worktree, &slot)?;
+            capture(ws, &worktree, &slot)?;
         }
-        self.set_up(&slot, repo, watch)?;
+        self.run_setup(&slot, repo, watch)?;
         Ok(Updated {
             worktree,
             conflicts,
         })
     }
 
-    /// Saves the worktree's content, and makes it the task's patch set. Unchanged content keeps the one that it has,
-    /// with its decision; anything else voids that.
-    pub(super) fn capture(&self, worktree: &Worktree, slot: &Slot) -> Result<Option<PatchSet>> {
-        let (ws, repo) = (&self.ws, self.ws.repo(&worktree.repo)?);
-        let (task, before) = ws
-            .store
-            .read(|db| Ok((db.task(&worktree.task)?, work_of(db, &worktree.task)?)))?;
-        let summary = &before
-            .as_ref()
-            .map(|before| before.summary.clone())
-            .unwrap_or_default();
-        // A proposal was never in the tree, so only an edit there replaces it.
-        let is_proposal = worktree.autonomy < Autonomy::L2 && !slot.is_changed(repo)?;
-        let work = Work::of_slot(
-            ws,
-            slot,
-            repo,
-            &worktree.base,
-            &format!("{}-{}", worktree.id, ulid::Ulid::generate()),
-            &task.title,
-        )?;
-        ws.store.write(|db| {
-            // The client's tree lasts, so it shows all that is unfinished, and nothing earlier has to be remembered.
-            db.update_findings(&task.id, |findings| findings.unfinished = None)?;
-            work.record_unfinished(db, &task, true)
-        })?;
-        let before = before.filter(|before| before.base == worktree.base);
-        let is_same = is_proposal
-            || work.tree()?
-                == before
-                    .as_ref()
-                    .map(|before| repo.git.tree_of(&before.head))
-                    .transpose()?;
-        if is_same && !work.has_new_asides(ws, &task)? {
-            return work.discard().map(|()| before);
-        }
-        ws.store.write(|db| {
-            let (task, reason) = (
-                db.task(&task.id)?,
-                format!("the content of {}", worktree.id),
-            );
-            if is_same || task.state.status == Status::Closed {
-                return work.keep(db, &task, &reason, true).map(|()| before);
-            }
-            refuse_while_landing(db, &task)?;
-            let patch_set = work.record(db, &task, None, summary, &reason)?;
-            db.set_work(&task.id, patch_set.as_ref().map(|patch_set| &patch_set.id))?;
-            db.change(&task.id, &Change::Release, "its worktree has changed")
-                .map(|_| patch_set)
-        })
-    }
-
-    /// Doing so twice changes nothing. A patch set that waits for a person goes on waiting.
+    /// Saves the worktree's content, and gives up its tree. A second call changes nothing.
     pub fn cleanup_worktree(&self, id: &WorktreeId) -> Result<Cleaned> {
         self.admit(Method::CleanupWorktree)?;
         let ws = &self.ws;
         if ws.store.read(|db| db.worktree(id))?.status != WorktreeStatus::Cleaned {
-            let (worktree, slot) = self.enter(id)?;
-            if let Err(error) = self.capture(&worktree, &slot)
+            let (worktree, slot) = self.lock_worktree(id)?;
+            if let Err(error) = capture(ws, &worktree, &slot)
                 && error.code != Code::TreeLost
             {
                 return Err(error);
@@ -316,23 +150,7 @@ impl Client {
             slot.park(&worktree.repo)?;
             ws.store.write(|db| {
                 db.worktree_cleaned(&worktree)?;
-                let (task, why) = (db.task(&worktree.task)?, format!("{id} was cleaned up"));
-                let (is_worked_on, is_stuck) = (
-                    task.state.status == Status::InProgress,
-                    task.state.status == Status::Blocked,
-                );
-                if worktree.owns_task && (is_worked_on || is_stuck) {
-                    let resolution = if task.patch_set.is_some() {
-                        Resolution::Rejected
-                    } else {
-                        Resolution::Done
-                    };
-                    db.change(&task.id, &Change::Close(resolution), &why)?;
-                } else if is_worked_on {
-                    db.set_next_step(&task.id, Step::Rework)?;
-                    db.change(&task.id, &Change::Release, &why)?;
-                }
-                Ok(())
+                release_task(db, &worktree)
             })?;
         }
         ws.store.read(|db| {
@@ -347,38 +165,208 @@ impl Client {
             })
         })
     }
+
+    /// Runs the repo's `setup`. A failure is only a notice, as the client may be there to fix exactly that.
+    fn run_setup(&self, slot: &Slot, repo: &Repo, watch: Watch) -> Result<()> {
+        if repo.settings.setup.is_none() || !self.may(Method::RunCommand) {
+            return Ok(());
+        }
+        watch.stage(Stage::Setup);
+        if let Some(failure) = orc_exec::checks::set_up(self.ws.machine()?, slot, repo, watch)? {
+            watch.notice(&failure.describe(" as the tree's setup"));
+        }
+        Ok(())
+    }
 }
 
-pub(super) fn untitled(id: &WorktreeId) -> String {
+fn new_worktree_id() -> WorktreeId {
+    let date = &orc_store::now()[..10];
+    let random = ulid::Ulid::generate().to_string()[20..].to_lowercase();
+    WorktreeId::new(format!("wt-{date}-{random}"))
+}
+
+/// Returns the title of a worktree's own task, if the client has given none.
+pub(super) fn default_title(id: &WorktreeId) -> String {
     format!("Work from {id}")
 }
 
-pub(super) fn work_of(db: &Db, task: &TaskId) -> Result<Option<PatchSet>> {
-    db.task(task)?
-        .patch_set
-        .map(|id| db.patch_set(&id))
-        .transpose()
+/// Returns the task whose id is `reference`, if there is one. Fails if that task is not ready.
+fn ready_task_named(db: &Db, reference: Option<&str>) -> Result<Option<Task>> {
+    let Some(reference) = reference else {
+        return Ok(None);
+    };
+    let task = db.find_task(&TaskId::new(reference))?;
+    if let Some(task) = &task {
+        require_ready(db, &task.id)?;
+    }
+    Ok(task)
 }
 
-fn refuse_unready(db: &Db, task: &Task) -> Result<()> {
-    let ready = db.ready(
-        &Scope {
-            tasks: Some(vec![task.id.clone()]),
-            ..Scope::default()
-        },
-        None,
-    )?;
-    if ready.iter().any(|ready| ready.id == task.id) {
+fn require_ready(db: &Db, id: &TaskId) -> Result<()> {
+    let scope = Scope {
+        tasks: Some(vec![id.clone()]),
+        ..Scope::default()
+    };
+    if db.ready(&scope, None)?.iter().any(|ready| ready.id == *id) {
         return Ok(());
     }
-    let now = db.task(&task.id)?.state.status;
-    let why = if now == Status::Open {
-        "waits for another task, or for a person".into()
-    } else {
-        format!("is {now}")
+    let message = match db.task(id)?.state.status {
+        Status::Open => format!("task {id} waits for another task, or for a person"),
+        status => format!("task {id} is {status}"),
     };
-    Err(
-        Error::usage(Code::TaskNotReady, format!("{} {why}", task.id))
-            .hint("`list_tasks` shows the others"),
-    )
+    Err(Error::usage(Code::TaskNotReady, message).hint("`list_tasks` shows the others"))
+}
+
+/// Returns the task's repo, or else the one that is `named`, or else the only one that can be meant.
+fn choose_repo(ws: &Workspace, named: Option<&RepoName>, task: Option<&Task>) -> Result<RepoName> {
+    if let Some(task) = task {
+        let Some(own) = &task.repo else {
+            let message = format!("task {} has no repo", task.id);
+            return Err(Error::usage(Code::NoRepo, message).hint("pass another `task_id`, or none"));
+        };
+        if named.is_some_and(|named| named != own) {
+            let message = format!("task {} belongs to `{own}`", task.id);
+            return Err(Error::usage(Code::WrongRepo, message).hint("leave `repo` out"));
+        }
+        return Ok(own.clone());
+    }
+    let choice = match named {
+        Some(name) => RepoChoice::Named(vec![name.clone()]),
+        None => RepoChoice::Unsaid,
+    };
+    match (ws.choose(&choice), ws.repos()) {
+        (Ok(mut chosen), _) => Ok(chosen.remove(0)),
+        (Err(_), [only]) if named.is_none() => Ok(only.name.clone()),
+        (Err(error), _) if error.code == Code::ChooseRepos => {
+            Err(error.hint("pass one of them as `repo`"))
+        }
+        (Err(error), _) => Err(error),
+    }
+}
+
+/// Saves what the task's earlier attempts have left in their trees, and returns its latest patch set.
+fn recover_earlier_work(ws: &Workspace, task: &TaskId) -> Result<Option<PatchSet>> {
+    for attempt in ws.store.read(|db| db.attempts(task))? {
+        crate::task::salvage(ws, &attempt)?;
+    }
+    ws.store.read(|db| latest_patch_set(db, task))
+}
+
+/// Returns the id of `task` if it is still ready, or without one adds a task with this title.
+fn take_or_add_task(
+    db: &Db,
+    task: Option<&Task>,
+    title: String,
+    repo: &RepoName,
+) -> Result<TaskId> {
+    if let Some(task) = task {
+        require_ready(db, &task.id)?;
+        return Ok(task.id.clone());
+    }
+    db.add_task(&NewTask {
+        title,
+        priority: DEFAULT_PRIORITY,
+        repo: Some(repo.clone()),
+        ..NewTask::default()
+    })
+}
+
+/// Returns the autonomy of a worktree that carries earlier work over. Work that needed a person still needs one.
+fn inherited_autonomy(db: &Db, task: &TaskId, of_client: Autonomy) -> Result<Autonomy> {
+    let mut autonomy = of_client;
+    for earlier in db.worktrees()? {
+        if earlier.task == *task {
+            autonomy = autonomy.min(earlier.autonomy.max(Autonomy::L2));
+        }
+    }
+    Ok(autonomy)
+}
+
+/// Checks the target out in `slot`, with `previous` applied. If that conflicts, it is put on a branch instead.
+fn check_out(
+    ws: &Workspace,
+    slot: &Slot,
+    repo: &Repo,
+    id: &WorktreeId,
+    task: Option<&Task>,
+    previous: Option<&PatchSet>,
+    watch: Watch,
+) -> Result<CheckedOut> {
+    let cancel = watch.cancel;
+    watch.stage(Stage::Sync);
+    repo.fetch(cancel)?;
+    let mut flow = None;
+    let target = if let Some(task) = task {
+        flow = targets::flow_of(ws, task)?;
+        Target::of_task(ws, repo, task, flow.as_ref(), cancel)?
+    } else {
+        Target::of(ws, repo, None, cancel)?
+    };
+    let base = target.synced(Signature::Orc)?.commit;
+    let needs = targets::needs(ws, repo, flow.as_ref(), cancel)?;
+
+    let mut commit = base.clone();
+    let mut extra_branch = None;
+    let mut conflicts = Vec::new();
+    if let Some(previous) = previous {
+        match repo.apply_change(&previous.base, &previous.head, &base)? {
+            Merge::Clean(tree) => {
+                commit = repo.git.scratch_commit(&tree, &[&base], "Earlier work")?
+            }
+            Merge::Conflict(files) => {
+                extra_branch = Some((Branch::new(PREVIOUS_BRANCH), &previous.head));
+                conflicts = files;
+            }
+        }
+    }
+    cancel.check()?;
+    slot.check_out(&TreeSpec {
+        repo,
+        commit: &commit,
+        branch: &Branch::new(format!("slate/{id}")),
+        base: (&target.base, &base),
+        extra: extra_branch,
+        needs: &needs,
+    })?;
+    Ok(CheckedOut { base, conflicts })
+}
+
+/// A new checkout in the middle of a rebase or a merge would leave half of the work behind.
+fn refuse_during_rebase_or_merge(db: &Db, worktree: &Worktree) -> Result<()> {
+    if let Some(unfinished) = db.findings(&worktree.task)?.unfinished
+        && unfinished.is_current
+        && unfinished.state.is_interrupted()
+    {
+        let message = format!(
+            "cannot update {}: {}",
+            worktree.id,
+            unfinished.state.describe()
+        );
+        return Err(Error::usage(Code::WrongState, message)
+            .hint("finish or abort that with `run_command`, then call `update_worktree` again"));
+    }
+    Ok(())
+}
+
+/// Closes the worktree's own task, or hands another task back to the workers.
+///
+/// A task whose patch set waits for a person goes on waiting.
+fn release_task(db: &Db, worktree: &Worktree) -> Result<()> {
+    let task = db.task(&worktree.task)?;
+    let why = format!("{} was cleaned up", worktree.id);
+    match task.state.status {
+        Status::InProgress | Status::Blocked if worktree.owns_task => {
+            let resolution = match task.patch_set {
+                Some(_) => Resolution::Rejected,
+                None => Resolution::Done,
+            };
+            db.change(&task.id, &Change::Close(resolution), &why)?;
+        }
+        Status::InProgress => {
+            db.set_next_step(&task.id, Step::Rework)?;
+            db.change(&task.id, &Change::Release, &why)?;
+        }
+        _ => {}
+    }
+    Ok(())
 }

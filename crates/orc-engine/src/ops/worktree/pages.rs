@@ -18,7 +18,7 @@ const LONGEST_CHARACTER: usize = 4;
 pub struct TextPage {
     /// The `next_cursor` of the page before; empty for the first page.
     pub cursor: Option<String>,
-    /// In bytes.
+    /// The size of the page in bytes.
     pub limit: Option<usize>,
 }
 
@@ -54,12 +54,14 @@ impl TextPage {
             .clamp(LONGEST_CHARACTER, most.max)
     }
 
-    /// Reads this page of the file and no more. Gives its bytes, and the cursor of the next.
+    /// Reads this page of the file and no more. Returns its bytes, and the cursor of the next page.
     pub(super) fn of_file(&self, path: &Path) -> Result<(Vec<u8>, Option<String>)> {
-        let start: u32 = self.cursor().map_or(Ok(0), |cursor| {
-            cursor.parse().map_err(|_| bad_cursor(cursor))
-        })?;
-        let (size, mut bytes) = (self.size(limits::MCP_FILE_PAGE), Vec::new());
+        let start: u32 = match self.cursor() {
+            Some(cursor) => cursor.parse().map_err(|_| bad_cursor(cursor))?,
+            None => 0,
+        };
+        let size = self.size(limits::MCP_FILE_PAGE);
+        let mut bytes = Vec::new();
         let mut file = File::open(path).at("read", path)?;
         file.seek(SeekFrom::Start(start.into())).at("read", path)?;
         file.take(size as u64 + 1)
@@ -75,7 +77,7 @@ impl TextPage {
         Ok((bytes, next_cursor))
     }
 
-    /// The cursor names the patch set, so that pages of two different diffs are never joined.
+    /// Returns this page of a diff. The cursor names the patch set, so that pages of two different diffs are never joined.
     pub(super) fn of_diff(
         &self,
         id: &PatchSetId,
@@ -86,10 +88,8 @@ impl TextPage {
             Some(cursor) => offsets_in(cursor, id).ok_or_else(|| bad_cursor(cursor))?,
             None => (0, 0),
         };
-        let (rest, more_files) = (
-            diff.get(byte..).unwrap_or_default(),
-            files.get(file..).unwrap_or_default(),
-        );
+        let rest = diff.get(byte..).unwrap_or_default();
+        let more_files = files.get(file..).unwrap_or_default();
         let length = whole_characters(rest, self.size(limits::MCP_DIFF_PAGE));
         let count = more_files.len().min(limits::MCP_PAGE.max);
         let has_more = length < rest.len() || count < more_files.len();
@@ -106,12 +106,13 @@ impl TextPage {
     }
 }
 
+/// Returns the offsets into the diff and into the list of files, if the cursor is one of this patch set.
 fn offsets_in(cursor: &str, id: &PatchSetId) -> Option<(usize, usize)> {
     let (byte, file) = cursor.strip_prefix(&format!("{id}:"))?.split_once(':')?;
     Some((byte.parse().ok()?, file.parse().ok()?))
 }
 
-/// How many of the first `size` bytes to take, so that the next page starts with a whole character.
+/// Returns how many of the first `size` bytes to take, so that the next page starts with a whole character.
 fn whole_characters(bytes: &[u8], size: usize) -> usize {
     if bytes.len() <= size {
         return bytes.len();
