@@ -16,7 +16,8 @@ pub(super) struct FlowPatch {
 }
 
 impl FlowPatch {
-    /// Stores the patch set with a `ship` decision. A person makes that decision by running `command`.
+    /// Stores the patch set with a `ship` decision. A person makes that decision by running
+    /// `command`.
     pub fn approve(
         &self,
         db: &Db,

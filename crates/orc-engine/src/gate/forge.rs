@@ -18,7 +18,7 @@ use super::lock::{GateLock, repos_to_lock};
 use super::readiness::{Direction, refuse_unready};
 use super::report::{Landed, check_error, report};
 use super::rounds::{self, Attempt, IfNotReady, Round};
-use crate::pulls::{Forges, Layer, Manner, ORDER_STATUS, Proposal};
+use crate::pulls::{Forges, IfClosed, Layer, ORDER_STATUS, Proposal, PublishOptions, Shape};
 use crate::workspace::Workspace;
 
 /// Checks the proposals as they would be once merged, without landing them or waiting for the lock.
@@ -77,7 +77,7 @@ fn round(ws: &Workspace, forges: &Forges, flow: &Flow, watch: Watch) -> Result<R
     }
     let mut proposals = Vec::new();
     for part in flow.standing() {
-        if let Some(proposal) = Proposal::of(ws, flow, part, false, watch.cancel)? {
+        if let Some(proposal) = Proposal::of(ws, flow, part, Shape::Unchanged, watch.cancel)? {
             proposals.push(proposal);
         }
     }
@@ -121,7 +121,7 @@ fn get_ready(
     let mut reasons = Vec::new();
     let mut outdated = Vec::new();
     for proposal in proposals {
-        forges.refuse_undoing(flow, proposal, false)?;
+        forges.refuse_undoing(flow, proposal, IfClosed::Refuse)?;
         match inspect(flow, proposal, pulls)? {
             Inspection::Outdated => outdated.push(proposal),
             Inspection::WaitsFor(own) => reasons.extend(own),
@@ -132,7 +132,7 @@ fn get_ready(
         return Ok((!reasons.is_empty()).then_some(Round::NotReady(reasons)));
     }
     check_proposals(ws, flow, proposals, watch)?;
-    forges.publish(flow, &outdated, &Manner::default(), watch)?;
+    forges.publish(flow, &outdated, &PublishOptions::default(), watch)?;
     // What people have pushed, such as a merge of the base, only had to be recorded.
     if outdated
         .iter()

@@ -1,4 +1,4 @@
-//! Takes the gate's commits and pushes through the repo's own hooks.
+//! Runs the repo's own git hooks for the gate's commits and pushes.
 
 use orc_git::Signature;
 use orc_model::commit_message::FLOW_TRAILER;
@@ -31,8 +31,9 @@ pub struct Prepared {
 
 /// Runs the commit hooks for a task whose change gives `tree` when it is applied to `tip`.
 ///
-/// `pre-commit` has usually run when the patch set was judged. It has not for work that a person ships unjudged, such
-/// as a proposal. A person who has been shown a refusal overrides it, as `git commit --no-verify` does.
+/// `pre-commit` has usually run when the patch set was judged. It has not for work that a person
+/// ships unjudged, such as a proposal. A person who has been shown a refusal overrides it, as `git
+/// commit --no-verify` does.
 pub fn prepare_task(
     ws: &Workspace,
     target: &Target,
@@ -98,9 +99,11 @@ pub struct FlowLanding<'a> {
     pub reverts: bool,
 }
 
-/// `commit`, with the messages that orc has just written for the flow as the hooks leave them.
+/// Runs the message hooks on the commits that orc has just made for the flow, up to `commit`, and
+/// returns that commit as they have reworded it.
 ///
-/// `pre-commit` does not run on a merge, a squash or a revert, as each of the flow's commits has been through it.
+/// `pre-commit` does not run on a merge, a squash or a revert, as each of the flow's commits has
+/// been through it.
 pub fn reword_flow_commit(
     ws: &Workspace,
     landing: &FlowLanding,
@@ -108,37 +111,28 @@ pub fn reword_flow_commit(
     watch: Watch,
 ) -> Result<Oid> {
     let FlowLanding {
-        flow,
-        target,
-        from,
-        head,
-        reverts,
+        flow, target, from, ..
     } = *landing;
     let repo = target.repo;
     if !repo.may_have_commit_hooks()? || repo.contains(from, &commit)? {
         return Ok(commit);
     }
-    let (message, trailer) = (
-        repo.message(&commit)?,
-        format!("{FLOW_TRAILER}: {}", flow.id),
-    );
-    let is_on_branch = head.map(|head| repo.contains(head, &commit)).transpose()? == Some(true);
+    let message = repo.message(&commit)?;
     let Some(parent) = repo.git.resolve(&format!("{commit}^"))? else {
         return Ok(commit);
     };
-    if is_on_branch || !message.lines().any(|line| line == trailer) {
+    if !is_made_by_landing(landing, &commit, &message)? {
         return Ok(commit);
     }
     // A flow that lands again after its revert has two such commits.
-    let parent = &reword_flow_commit(ws, landing, parent, watch)?;
+    let parent = reword_flow_commit(ws, landing, parent, watch)?;
     let merged = repo.git.resolve(&format!("{commit}^2"))?;
-
+    let kind = match merged {
+        _ if landing.reverts => FlowCommit::Revert,
+        Some(_) => FlowCommit::Merge,
+        None => FlowCommit::Squash,
+    };
     let other_subjects = || {
-        let kind = match (reverts, &merged) {
-            (true, _) => FlowCommit::Revert,
-            (false, Some(_)) => FlowCommit::Merge,
-            (false, None) => FlowCommit::Squash,
-        };
         Ok(flow_subjects(
             kind,
             &message,
@@ -146,50 +140,64 @@ pub fn reword_flow_commit(
             &own_subjects(landing)?,
         ))
     };
-    let needs = &targets::needs(ws, repo, Some(flow), watch.cancel)?;
+
+    let needs = targets::needs(ws, repo, Some(flow), watch.cancel)?;
+    let context = Context::new(ws, target, &parent, &needs, watch);
     let new = NewCommit {
         files: &commit,
         merged: merged.as_ref(),
         message: &message,
     };
-    match hooks::commit_msg(
-        &Context::new(ws, target, parent, needs, watch),
-        &new,
-        other_subjects,
-    )? {
-        Ok(accepted) => {
-            let parents: Vec<_> = [parent].into_iter().chain(&merged).collect();
-            repo.commit(
-                &repo.git.tree_of(&commit)?,
-                &parents,
-                &accepted,
-                Signature::User,
-            )
-        }
-        Err(refusal) => {
-            let (name, what) = (&repo.name, headline(&message));
-            let message = format!(
-                "cannot commit \"{what}\" in `{name}`: {}{}",
-                refusal.headline(),
-                refusal.detail()
-            );
-            let hint = if reverts {
-                "revert the flow by hand there, with `git revert`".into()
-            } else {
-                format!(
-                    "orc also tries the subjects of the flow's commits; add one that the hook accepts with \
-                     `git commit --allow-empty` in the worktree of `{}`, then land again",
-                    flow.branch
-                )
-            };
-            Err(Error::failed(Code::Hook, message).hint(hint))
-        }
+    let accepted = hooks::commit_msg(&context, &new, other_subjects)?.map_err(|refusal| {
+        let why = format!("{}{}", refusal.headline(), refusal.detail());
+        refused_message_error(landing, &message, &why)
+    })?;
+    let mut parents = vec![&parent];
+    if let Some(merged) = &merged {
+        parents.push(merged);
     }
+    repo.commit(
+        &repo.git.tree_of(&commit)?,
+        &parents,
+        &accepted,
+        Signature::User,
+    )
 }
 
-/// The subjects of the flow's own commits, newest first. Once the base has them all, only the last can be told.
+/// Returns whether `commit` has the flow's trailer, and is not one of the branch's own commits.
+fn is_made_by_landing(landing: &FlowLanding, commit: &Oid, message: &str) -> Result<bool> {
+    if let Some(head) = landing.head
+        && landing.target.repo.contains(head, commit)?
+    {
+        return Ok(false);
+    }
+    let trailer = format!("{FLOW_TRAILER}: {}", landing.flow.id);
+    Ok(message.lines().any(|line| line == trailer))
+}
+
+fn refused_message_error(landing: &FlowLanding, message: &str, why: &str) -> Error {
+    let hint = if landing.reverts {
+        "revert the flow by hand there, with `git revert`".into()
+    } else {
+        format!(
+            "orc also tries the subjects of the flow's commits; add one that the hook accepts with \
+             `git commit --allow-empty` in the worktree of `{}`, then run `orc land` again",
+            landing.flow.branch
+        )
+    };
+    let repo = &landing.target.repo.name;
+    Error::failed(
+        Code::Hook,
+        format!("cannot commit \"{}\" in `{repo}`: {why}", headline(message)),
+    )
+    .hint(hint)
+}
+
+/// Returns the subjects of the flow's own commits, newest first. Once the base has them all, only
+/// the last is known.
 fn own_subjects(landing: &FlowLanding) -> Result<Vec<String>> {
-    let (repo, Some(head)) = (landing.target.repo, landing.head) else {
+    let repo = landing.target.repo;
+    let Some(head) = landing.head else {
         return Ok(Vec::new());
     };
     let commits = repo.own_commits(landing.from, head)?;
@@ -203,7 +211,8 @@ fn own_subjects(landing: &FlowLanding) -> Result<Vec<String>> {
         .collect())
 }
 
-/// Runs `pre-push` for every candidate that is to be pushed, so that a refusal comes before any repo has moved.
+/// Runs `pre-push` for every candidate that is to be pushed, so that a refusal comes before any
+/// repo has moved.
 pub fn run_pre_push(
     ws: &Workspace,
     flow: &Flow,

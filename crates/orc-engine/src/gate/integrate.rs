@@ -1,17 +1,17 @@
-//! Builds the commit that lands a flow on one repo's base, or that takes it off again.
+//! Builds the commit that lands a flow on one repo's base, or that reverts it there.
 
-use std::path::Path;
-use std::slice::from_ref;
+use std::path::{Path, PathBuf};
 
 use orc_git::{Merge, Repo, Signature};
-use orc_model::commit_message::FLOW_TRAILER;
+use orc_model::commit_message::{self, FLOW_TRAILER};
 use orc_model::config::Strategy;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::Oid;
 use orc_model::records::{Flow, Part, Scope};
-use orc_model::{commit_message, suggest};
+use orc_model::suggest;
 use orc_store::{Move, MoveState};
 
+use super::past_moves::{describe_reverted, is_in_history};
 use crate::targets;
 use crate::workspace::Workspace;
 
@@ -21,24 +21,35 @@ pub(super) struct Integration<'a> {
     flow: &'a Flow,
     part: &'a Part,
     repo: &'a Repo,
-    /// The base, brought up to date.
-    onto: &'a Oid,
-    /// The latest moves that are in its history, if only as rebased copies, and that all go one way, oldest first:
-    /// landings, or reverts.
+    /// The tip of the base, brought up to date with its remote.
+    base_tip: &'a Oid,
+    /// The latest moves in the base's history, if only as rebased copies, oldest first. Either all
+    /// are landings, or all are reverts.
     latest: Vec<Move>,
 }
 
+/// The result of undoing the latest moves.
+enum Undo<'a> {
+    /// A commit that undoes them all, or the base's tip if that changes nothing.
+    Commit(Oid),
+    Conflict {
+        step: &'a Move,
+        files: Vec<String>,
+    },
+}
+
 impl<'a> Integration<'a> {
-    pub fn new(ws: &'a Workspace, flow: &'a Flow, part: &'a Part, onto: &'a Oid) -> Result<Self> {
-        let (repo, mut latest) = (ws.repo(&part.repo)?, Vec::<Move>::new());
+    pub fn new(
+        ws: &'a Workspace,
+        flow: &'a Flow,
+        part: &'a Part,
+        base_tip: &'a Oid,
+    ) -> Result<Self> {
+        let repo = ws.repo(&part.repo)?;
+        let mut latest: Vec<Move> = Vec::new();
         for step in ws.store.read(|db| db.moves_of_flow(&flow.id))? {
-            let counts =
-                step.repo == part.repo && matches!(step.state, MoveState::Made | MoveState::Unsure);
-            if counts
-                && repo.git.resolve(step.new.as_str())?.is_some()
-                && (repo.contains(onto, &step.new)?
-                    || !rewritten_commits(repo, &step, onto)?.is_empty())
-            {
+            let may_be_made = matches!(step.state, MoveState::Made | MoveState::Unsure);
+            if step.repo == part.repo && may_be_made && is_in_history(repo, &step, base_tip)? {
                 latest.retain(|earlier| earlier.reverts == step.reverts);
                 latest.push(step);
             }
@@ -48,15 +59,17 @@ impl<'a> Integration<'a> {
             flow,
             part,
             repo,
-            onto,
+            base_tip,
             latest,
         })
     }
 
+    /// Returns whether the latest move in this repo was a landing.
     pub fn is_landed(&self) -> bool {
         self.latest.last().is_some_and(|step| !step.reverts)
     }
 
+    /// Returns whether the latest move in this repo was a revert.
     pub fn is_reverted(&self) -> bool {
         self.latest.last().is_some_and(|step| step.reverts)
     }
@@ -65,82 +78,81 @@ impl<'a> Integration<'a> {
         self.latest.iter().any(|step| step.is_push)
     }
 
-    /// The base with `head` on it; the base itself where that adds nothing.
+    /// Returns the base with `head` on it, or the base's tip if that adds nothing.
     pub fn land(&self, head: &Oid) -> Result<Oid> {
-        // Git takes what was merged and then reverted for merged, so the revert has to go first.
-        let onto = &match self
-            .is_reverted()
-            .then(|| self.undo("Reapply"))
-            .transpose()?
-        {
-            None => self.onto.clone(),
-            Some(Ok(reapplied)) => reapplied,
-            Some(Err((revert, files))) => return self.land_settled(head, revert, files),
-        };
-        let repo = self.repo;
-        let done = self
-            .part
-            .landed
-            .as_ref()
-            .filter(|_| !self.latest.is_empty());
-        let done = done.filter(|done| repo.contains(head, done).unwrap_or(false));
-        let conflict = |files| self.branch_conflicts(files);
-        if done == Some(head) {
-            return Ok(onto.clone());
+        let mut onto = self.base_tip.clone();
+        // Git counts what was merged and then reverted as merged, so the revert is undone first.
+        if self.is_reverted() {
+            match self.undo("Reapply")? {
+                Undo::Commit(reapplied) => onto = reapplied,
+                Undo::Conflict { step, files } => return self.land_resolved(head, step, files),
+            }
+        }
+        let landed = self.landed_ancestor(head);
+        if landed == Some(head) {
+            return Ok(onto);
         }
         self.refuse_withdrawn(head)?;
-        if let Some(landed) = self
-            .part
-            .landed
-            .as_ref()
-            .filter(|_| self.is_reverted() && done.is_none())
+        if self.is_reverted()
+            && landed.is_none()
+            && let Some(old_head) = &self.part.landed
         {
-            return self.land_rewritten(landed, head, onto);
-        } else if repo.settings.strategy == Strategy::Merge {
-            return targets::join(
-                repo,
-                onto,
-                head,
-                &self.message("Merge ", ""),
-                Signature::User,
-            )?
-            .map_err(conflict);
+            return self.land_rewritten(old_head, head, &onto);
         }
-        // After a squash or a rebase, history does not show what has landed until the branch has merged its base.
-        let last = self.latest.last().filter(|step| !step.reverts);
-        let is_shown = last
-            .map(|step| repo.contains(head, &step.new))
-            .transpose()?
-            == Some(true);
-        let tree = match done.filter(|_| !is_shown).map_or_else(
-            || repo.merge(onto, head),
-            |done| repo.apply_change(done, head, onto),
-        )? {
-            Merge::Clean(tree) if tree == repo.git.tree_of(onto)? => return Ok(onto.clone()),
-            Merge::Clean(tree) => tree,
-            Merge::Conflict(files) => return Err(conflict(files)),
-        };
-        self.commit(&tree, head, done, onto)
+        if self.repo.settings.strategy == Strategy::Merge {
+            let message = self.message("Merge ", "");
+            let merged = targets::join(self.repo, &onto, head, &message, Signature::User)?;
+            return merged.map_err(|files| self.branch_conflict(files));
+        }
+        self.squash_or_rebase(head, landed, &onto)
     }
 
-    /// Fails if `head` has a change that the remote's base has dropped. This is asked of the branch and not of the
-    /// result, because a squash or a rebase would bring the change back without its commit.
+    /// Returns the head with which the flow last landed, if `head` still builds on it.
+    fn landed_ancestor(&self, head: &Oid) -> Option<&'a Oid> {
+        let landed = self.part.landed.as_ref()?;
+        let is_ancestor =
+            !self.latest.is_empty() && self.repo.contains(head, landed).unwrap_or(false);
+        is_ancestor.then_some(landed)
+    }
+
+    fn squash_or_rebase(&self, head: &Oid, landed: Option<&Oid>, onto: &Oid) -> Result<Oid> {
+        let repo = self.repo;
+        // After a squash or a rebase, git cannot tell what has landed until the branch has merged
+        // its base.
+        let has_merged_base = match self.latest.last() {
+            Some(step) if !step.reverts => repo.contains(head, &step.new)?,
+            _ => false,
+        };
+        let merge = match landed {
+            Some(landed) if !has_merged_base => repo.apply_change(landed, head, onto)?,
+            _ => repo.merge(onto, head)?,
+        };
+        match merge {
+            Merge::Clean(tree) if tree == repo.git.tree_of(onto)? => Ok(onto.clone()),
+            Merge::Clean(tree) => self.commit(&tree, head, landed, onto),
+            Merge::Conflict(files) => Err(self.branch_conflict(files)),
+        }
+    }
+
+    /// Fails if `head` has a change that the remote's base has dropped.
+    ///
+    /// This looks at the branch and not at the result, because a squash or a rebase would bring the
+    /// change back without its commit.
     fn refuse_withdrawn(&self, head: &Oid) -> Result<()> {
-        let (
-            repo,
-            Part {
-                branch,
-                base,
-                landed,
-                ..
-            },
-        ) = (self.repo, self.part);
+        let repo = self.repo;
+        let Part {
+            branch,
+            base,
+            landed,
+            ..
+        } = self.part;
         let Some(remote) = repo.upstream_with_past(base)? else {
             return Ok(());
         };
         targets::refuse_withdrawn(repo, &remote, branch, head)?;
 
-        // Where it is the flow's own squash that was dropped, the branch has the change and no copy of that commit.
+        // If the flow's own squash was dropped, the branch has the change but no copy of that
+        // commit.
         let Some(landed) = landed else { return Ok(()) };
         if repo.git.resolve(landed.as_str())?.is_none() || !repo.contains(head, landed)? {
             return Ok(());
@@ -150,247 +162,206 @@ impl<'a> Integration<'a> {
             .store
             .read(|db| db.landings_of(&repo.name, landed))?
         {
-            if repo
-                .withdrawn(&remote, &squash)?
-                .commits
-                .iter()
-                .any(|commit| commit.id == squash)
-            {
+            let withdrawn = repo.withdrawn(&remote, &squash)?;
+            if withdrawn.commits.iter().any(|commit| commit.id == squash) {
                 let message = format!(
-                    "in `{}`, `{}` was force-pushed and has dropped {}, with which `{branch}` had landed",
+                    "in repo `{}`, `{}` was force-pushed and has dropped {}, with which `{branch}` had landed",
                     repo.name,
                     remote.name,
                     squash.short()
                 );
-                return Err(Error::needs_person(Code::LandingWithdrawn, message)
-                    .hint(format!("amend the commits of `{branch}` to take out what had to go, then land again")));
+                return Err(Error::needs_person(Code::LandingWithdrawn, message).hint(format!(
+                    "amend the commits of `{branch}` to take out what had to go, then run `orc land` again"
+                )));
             }
         }
         Ok(())
     }
 
-    /// For a branch that was amended or reset after its revert: what it has dropped must not come back with the rest.
-    fn land_rewritten(&self, landed: &Oid, head: &Oid, reapplied: &Oid) -> Result<Oid> {
+    /// Lands a branch that was amended or reset after its revert. What it has dropped since
+    /// `old_head` must not come back with the rest.
+    fn land_rewritten(&self, old_head: &Oid, head: &Oid, reapplied: &Oid) -> Result<Oid> {
         let repo = self.repo;
         let rewrite = repo
             .git
-            .scratch_commit(&repo.git.tree_of(head)?, &[landed], "rewrite")?;
-        match repo.apply_change(landed, &rewrite, reapplied)? {
-            Merge::Clean(tree) if tree == repo.git.tree_of(self.onto)? => Ok(self.onto.clone()),
+            .scratch_commit(&repo.git.tree_of(head)?, &[old_head], "rewrite")?;
+        match repo.apply_change(old_head, &rewrite, reapplied)? {
+            Merge::Clean(tree) if tree == repo.git.tree_of(self.base_tip)? => {
+                Ok(self.base_tip.clone())
+            }
             Merge::Clean(tree) => self.commit_or_squash(&tree, head),
-            Merge::Conflict(files) => Err(self.branch_conflicts(files)),
+            Merge::Conflict(files) => Err(self.branch_conflict(files)),
         }
     }
 
-    /// For a revert that later work keeps from being undone: the branch has to hold it, and its own version of `files`.
-    fn land_settled(&self, head: &Oid, revert: &Move, files: Vec<String>) -> Result<Oid> {
+    /// Lands a flow whose `revert` cannot be undone, because later work conflicts in `files`. The
+    /// user must have resolved that: the branch has to hold the revert, and its own version of
+    /// them.
+    fn land_resolved(&self, head: &Oid, revert: &Move, files: Vec<String>) -> Result<Oid> {
         let repo = self.repo;
         self.refuse_withdrawn(head)?;
         if repo.contains(head, &revert.new)?
-            && let Merge::Clean(tree) = repo.merge(self.onto, head)?
-            && let changes = repo.git.changes(self.onto, &tree)?
-            && changes
-                .iter()
-                .any(|change| files.iter().any(|file| change.path == Path::new(file)))
+            && let Merge::Clean(tree) = repo.merge(self.base_tip, head)?
         {
-            return self.commit_or_squash(&tree, head);
+            let is_conflicted = |path: &Path| files.iter().any(|file| path == Path::new(file));
+            let changes = repo.git.changes(self.base_tip, &tree)?;
+            if changes.iter().any(|change| is_conflicted(&change.path)) {
+                return self.commit_or_squash(&tree, head);
+            }
         }
-        let (base, worktree) = (&self.part.base, self.ws.root().join(&self.part.worktree));
-        Err(self.branch_conflicts(files).hint(format!(
-            "merge `{base}` in {}; if that takes the flow's work away, `git revert {}` brings it back. Then land again",
-            worktree.display(),
+        Err(self.branch_conflict(files).hint(format!(
+            "merge `{}` in {}; if that takes the flow's work away, `git revert {}` brings it back. Then run `orc land` again",
+            self.part.base,
+            self.worktree().display(),
             revert.new.short()
         )))
     }
 
-    /// Commits that have landed before may be in the base's history, where a rebase would pass them over.
+    /// Falls back on a squash, because a rebase skips commits that have landed before.
     fn commit_or_squash(&self, tree: &Oid, head: &Oid) -> Result<Oid> {
-        match self.commit(tree, head, None, self.onto) {
-            Err(error) if error.code == Code::Conflict => self.squash(tree, self.onto),
+        match self.commit(tree, head, None, self.base_tip) {
+            Err(error) if error.code == Code::Conflict => self.squash(tree, self.base_tip),
             other => other,
         }
     }
 
-    /// Takes `onto` to `tree` by the repo's strategy.
-    fn commit(&self, tree: &Oid, head: &Oid, done: Option<&Oid>, onto: &Oid) -> Result<Oid> {
+    /// Takes `onto` to `tree` by the repo's strategy. A rebase skips the commits up to `landed`.
+    fn commit(&self, tree: &Oid, head: &Oid, landed: Option<&Oid>, onto: &Oid) -> Result<Oid> {
         let repo = self.repo;
         match repo.settings.strategy {
-            Strategy::Merge => {
-                return repo.commit(
-                    tree,
-                    &[onto, head],
-                    &self.message("Merge ", ""),
-                    Signature::User,
-                );
-            }
-            Strategy::Squash => return self.squash(tree, onto),
-            Strategy::Rebase => {}
-        }
-        match repo.replay(head, done, onto)? {
-            Ok(tip) if repo.git.tree_of(&tip)? == *tree => Ok(tip),
-            _ => Err(Error::needs_person(
-                Code::Conflict,
-                format!(
-                    "in `{}`, the commits of `{}` do not apply one by one",
-                    repo.name, self.part.branch
-                ),
-            )
-            .hint(format!(
-                "rebase it onto `{}` in its worktree, or choose another `strategy`",
-                self.part.base
-            ))),
+            Strategy::Merge => repo.commit(
+                tree,
+                &[onto, head],
+                &self.message("Merge ", ""),
+                Signature::User,
+            ),
+            Strategy::Squash => self.squash(tree, onto),
+            Strategy::Rebase => match repo.replay(head, landed, onto)? {
+                Ok(tip) if repo.git.tree_of(&tip)? == *tree => Ok(tip),
+                _ => Err(self.cannot_rebase()),
+            },
         }
     }
 
     fn squash(&self, tree: &Oid, onto: &Oid) -> Result<Oid> {
-        self.repo.commit(
-            tree,
-            &[onto],
-            &self.message("", &self.tasks()?),
-            Signature::User,
-        )
+        let message = self.message("", &self.list_landed_tasks()?);
+        self.repo.commit(tree, &[onto], &message, Signature::User)
     }
 
-    /// The base without what the flow has landed; the base itself where that is nothing.
+    /// Returns the base without what the flow has landed, or the base's tip if that is nothing.
     pub fn revert(&self) -> Result<Oid> {
         if !self.is_landed() {
-            return Ok(self.onto.clone());
+            return Ok(self.base_tip.clone());
         }
-        self.undo("Revert")?
-            .map_err(|(Move { base, new, .. }, files)| {
-                self.conflict(
-                    &format!("undoing {} conflicts with later work on", new.short()),
-                    files,
-                )
-                .hint(format!(
-                    "revert {}..{} by hand there",
-                    base.short(),
-                    new.short()
-                ))
-            })
+        match self.undo("Revert")? {
+            Undo::Commit(commit) => Ok(commit),
+            Undo::Conflict { step, files } => {
+                let message = format!(
+                    "in repo `{}`, undoing {} conflicts with later work on `{}` in {}",
+                    self.repo.name,
+                    step.new.short(),
+                    self.part.base,
+                    suggest::quoted(files)
+                );
+                Err(Error::needs_person(Code::Conflict, message).hint(format!(
+                    "revert {}..{} by hand in that repo",
+                    step.base.short(),
+                    step.new.short()
+                )))
+            }
+        }
     }
 
-    /// One new commit that undoes the latest moves; or the move that conflicts, and in which files.
-    fn undo(&self, verb: &str) -> Result<Result<Oid, (&Move, Vec<String>)>> {
-        let (repo, mut tip) = (self.repo, self.onto.clone());
-        let mut steps: Vec<_> = self
+    /// Undoes the latest moves in one new commit, whose subject starts with `verb`.
+    fn undo(&self, verb: &str) -> Result<Undo<'_>> {
+        let repo = self.repo;
+        let mut steps: Vec<&Move> = self
             .latest
             .iter()
             .rev()
             .filter(|step| step.base != step.new)
             .collect();
+        // A push and the local move after it bring the same commit.
         steps.dedup_by(|one, other| one.new == other.new);
-        for step in steps.iter().copied() {
+        let mut tip = self.base_tip.clone();
+        for &step in &steps {
             match repo.undo(&step.base, &step.new, &tip)? {
                 Merge::Clean(tree) => tip = repo.git.scratch_commit(&tree, &[&tip], verb)?,
-                Merge::Conflict(files) => return Ok(Err((step, files))),
+                Merge::Conflict(files) => return Ok(Undo::Conflict { step, files }),
             }
         }
         let tree = repo.git.tree_of(&tip)?;
-        if tree == repo.git.tree_of(self.onto)? {
-            return Ok(Ok(self.onto.clone()));
+        if tree == repo.git.tree_of(self.base_tip)? {
+            return Ok(Undo::Commit(self.base_tip.clone()));
         }
-        let message = self.message(&format!("{verb} "), &self.name_reverted(&steps)?);
-        repo.commit(&tree, &[self.onto], &message, Signature::User)
-            .map(Ok)
+        let message = self.message(
+            &format!("{verb} "),
+            &describe_reverted(repo, &steps, self.base_tip)?,
+        );
+        let commit = repo.commit(&tree, &[self.base_tip], &message, Signature::User)?;
+        Ok(Undo::Commit(commit))
     }
 
-    /// A line for each commit that undoing `steps` reverts, newest first, in the words of `git revert`.
-    fn name_reverted(&self, steps: &[&Move]) -> Result<String> {
-        let mut lines: Vec<String> = Vec::new();
-        for step in steps {
-            let mut ids = Vec::new();
-            if self.repo.contains(self.onto, &step.new)? {
-                for commit in self
-                    .repo
-                    .commits_of(from_ref(&step.new), from_ref(&step.base))?
-                {
-                    if commit.parents.len() == 1 {
-                        ids.push(commit.id);
-                    } else if commit.id == step.new && commit.parents.contains(&step.base) {
-                        lines.push(format!(
-                            "This reverts commit {}, reversing\nchanges made to {}.",
-                            step.new, step.base
-                        ));
-                    }
-                }
-            } else {
-                ids = rewritten_commits(self.repo, step, self.onto)?;
-            }
-            for line in ids.iter().map(|id| format!("This reverts commit {id}.")) {
-                if !lines.contains(&line) {
-                    lines.push(line);
-                }
-            }
-        }
-        Ok(lines.join("\n"))
-    }
-
-    fn message(&self, verb: &str, body: &str) -> String {
+    /// Returns a commit message whose subject is `prefix` and the flow's title.
+    fn message(&self, prefix: &str, body: &str) -> String {
         let title = self
             .flow
             .title
             .as_deref()
             .unwrap_or(self.part.branch.as_str());
         commit_message::compose(
-            &format!("{verb}{title}"),
+            &format!("{prefix}{title}"),
             body,
             &[(FLOW_TRAILER, self.flow.id.as_str())],
         )
     }
 
-    /// What a squash is made of, as a paragraph.
-    fn tasks(&self) -> Result<String> {
+    /// Returns the paragraph that says what a squash is made of.
+    fn list_landed_tasks(&self) -> Result<String> {
         let scope = Scope {
             flow: Some(self.flow.id.clone()),
             repos: Some(vec![self.part.repo.clone()]),
             tasks: None,
         };
-        let tasks = self.ws.store.read(|db| db.tasks(&scope, true))?;
-        let landed = tasks.iter().filter(|task| task.state.has_landed());
-        let lines: String = landed
-            .map(|task| format!("- {} ({})\n", task.title, task.id))
-            .collect();
-        Ok(if lines.is_empty() {
-            lines
-        } else {
-            lines + "\n"
-        })
+        let mut list = String::new();
+        for task in self.ws.store.read(|db| db.tasks(&scope, true))? {
+            if task.state.has_landed() {
+                list.push_str(&format!("- {} ({})\n", task.title, task.id));
+            }
+        }
+        if !list.is_empty() {
+            list.push('\n');
+        }
+        Ok(list)
     }
 
-    fn branch_conflicts(&self, files: Vec<String>) -> Error {
-        self.conflict(&format!("`{}` conflicts with", self.part.branch), files)
+    fn worktree(&self) -> PathBuf {
+        self.ws.root().join(&self.part.worktree)
     }
 
-    fn conflict(&self, what: &str, files: Vec<String>) -> Error {
-        let (base, worktree) = (&self.part.base, self.ws.root().join(&self.part.worktree));
+    fn branch_conflict(&self, files: Vec<String>) -> Error {
+        let Part {
+            repo, branch, base, ..
+        } = self.part;
+        let files = suggest::quoted(files);
         Error::needs_person(
             Code::Conflict,
-            format!(
-                "in `{}`, {what} `{base}` in {}",
-                self.repo.name,
-                suggest::quoted(files)
-            ),
+            format!("in repo `{repo}`, `{branch}` conflicts with `{base}` in {files}"),
         )
         .hint(format!(
-            "merge `{base}` in {}, then land again",
-            worktree.display()
+            "merge `{base}` in {}, then run `orc land` again",
+            self.worktree().display()
         ))
     }
-}
 
-/// The copies in `onto` of the commits that `step` brought, after the base was rebased or replayed. There are none
-/// unless each of those commits has one.
-fn rewritten_commits(repo: &Repo, step: &Move, onto: &Oid) -> Result<Vec<Oid>> {
-    let mut brought = repo.commits_of(from_ref(&step.new), &[step.base.clone(), onto.clone()])?;
-    brought.retain(|commit| commit.parents.len() == 1);
-    let copies = repo.match_copies(
-        &brought,
-        &repo.commits_of(from_ref(onto), from_ref(&step.new))?,
-    )?;
-    Ok(brought
-        .iter()
-        .map(|commit| copies.get(&commit.id).cloned())
-        .collect::<Option<_>>()
-        .unwrap_or_default())
+    fn cannot_rebase(&self) -> Error {
+        let Part {
+            repo, branch, base, ..
+        } = self.part;
+        let message =
+            format!("in repo `{repo}`, the commits of `{branch}` do not apply one by one");
+        Error::needs_person(Code::Conflict, message).hint(format!(
+            "rebase it onto `{base}` in its worktree, or choose another `strategy`"
+        ))
+    }
 }

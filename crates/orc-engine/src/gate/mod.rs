@@ -18,6 +18,7 @@ mod hooks;
 mod integrate;
 mod journal;
 mod lock;
+mod past_moves;
 mod push_guard;
 mod queue;
 mod readiness;

@@ -1,6 +1,8 @@
-//! Finds the commits that a push would publish although they are neither a flow's work nor anything that orc landed.
+//! Finds the commits that a push would publish although they are neither a flow's work nor anything
+//! that orc landed.
 //!
-//! A flow is cut from the local base and lands on it, so both can hold commits that the user has never pushed.
+//! A flow is cut from the local base and lands on it, so both can hold commits that the user has
+//! never pushed.
 
 use std::collections::HashSet;
 
@@ -26,7 +28,8 @@ pub struct LocalCommits {
     pub unrelated: Vec<Commit>,
 }
 
-/// What a push of `heads` would publish of the local base, where the remote's base is at `upstream`.
+/// Returns what a push of `heads` would publish of the local base, where the remote's base is at
+/// `upstream`.
 pub fn local_commits(
     ws: &Workspace,
     part: &Part,
@@ -36,7 +39,8 @@ pub fn local_commits(
     let repo = ws.repo(&part.repo)?;
     let published = Vec::from_iter(upstream.cloned());
     let mut of_base = repo.commits_of(&Vec::from_iter(repo.tip(&part.base)?), &published)?;
-    // The base may have been reset since the flow was cut from it. An adopted branch starts at work of its own.
+    // The base may have been reset since the flow was cut from it. An adopted branch starts at work
+    // of its own.
     if part.adopted.as_ref() != Some(&part.start) {
         let mut excluded = published.clone();
         excluded.extend(repo.upstream(&part.branch)?.map(|(_, tip)| tip));
@@ -79,7 +83,7 @@ pub fn local_commits(
     Ok(found)
 }
 
-/// The commits that the gate has put on a branch of `repo`, and that `published` lacks.
+/// Returns the commits that the gate has put on a branch of `repo`, and that `published` lacks.
 fn landed_commits(ws: &Workspace, repo: &Repo, published: &[Oid]) -> Result<Vec<Commit>> {
     let of_tasks = ws.store.read(|db| db.commits_of_tasks(&repo.name))?;
     let mut landed = repo.commits_of(&of_tasks, published)?;
@@ -130,7 +134,8 @@ pub fn describe_unrelated(part: &Part, commits: &[Commit]) -> String {
     )
 }
 
-/// The error for the descriptions of all repos, since one answer settles them all. `command` is `land` or `ship`.
+/// Returns the error for the descriptions of all repos, since one answer covers them all. `command`
+/// is `land` or `ship`.
 pub fn unrelated_error(command: &str, descriptions: &[String]) -> Error {
     Error::needs_person(Code::LocalCommits, descriptions.join("\n")).hint(format!(
         "pass --with-local-commits to `orc {command}` to publish them; \

@@ -1,7 +1,10 @@
-//! Lands a flow.
+//! Lands a flow, locally or by its pull requests, or reverts it.
 
+use std::path::Path;
+
+use orc_git::Repo;
 use orc_model::error::{Code, Error, Result};
-use orc_model::records::{Flow, FlowStatus};
+use orc_model::records::{Flow, FlowStatus, Part};
 use orc_model::suggest;
 use orc_sys::progress::Watch;
 use serde::Serialize;
@@ -10,6 +13,9 @@ use super::replay::Replayed;
 use super::{missing, replay};
 pub use crate::gate::{Direction, Landed};
 use crate::workspace::Workspace;
+use crate::{gate, pulls};
+
+const MAX_NAMED_FILES: usize = 5;
 
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -20,8 +26,10 @@ pub struct Report {
     pub replayed: Vec<Replayed>,
 }
 
-/// Unless the user `is_sure`, it refuses to leave a part of the change behind, with the code `incomplete`, and to pass
-/// over a failed verdict of QA, with `qa_failed`.
+/// Lands the flow with this name, or the current one.
+///
+/// Unless the user `is_sure`, it fails with the code `incomplete` if a part of the change would be
+/// left behind, and with `qa_failed` if QA has failed.
 pub fn land(
     ws: &Workspace,
     flow: Option<&str>,
@@ -29,134 +37,143 @@ pub fn land(
     is_sure: bool,
     watch: Watch,
 ) -> Result<Report> {
-    let flow = match ws.flow(flow) {
-        // What is to be pushed or reverted has landed, and so is no longer in progress.
-        Err(none) if none.code == Code::NoFlow && (direction.push || direction.revert) => ws.only(
-            ws.store
-                .read(|db| db.flows())?
-                .into_iter()
-                .filter(|flow| flow.standing().next().is_some())
-                .collect(),
-        )?,
-        found => found?,
-    };
+    let flow = find_flow(ws, flow, direction)?;
     ws.require_config()?;
     super::plan::mention_edits(ws, &flow, watch)?;
     if !direction.revert && flow.status == FlowStatus::InProgress {
-        raise_doubts(ws, &flow, is_sure, watch)?;
+        require_confirmation(ws, &flow, is_sure, watch)?;
     }
     let mut replayed = Vec::new();
-    let repos = match crate::pulls::has_pulls(ws, &flow)? {
-        true if direction.revert => {
+    let landed = if pulls::has_pulls(ws, &flow)? {
+        if direction.revert {
             return Err(Error::usage(
                 Code::HasPulls,
-                format!("`{}` lands by pull requests", flow.branch),
+                format!("flow `{}` lands by pull requests", flow.branch),
             )
             .hint("revert them on the forge, last first"));
         }
-        true => {
-            if direction.replay {
-                replayed = replay::before_landing(ws, &flow, direction, watch)?;
-            }
-            crate::gate::land_pulls(ws, &flow, direction, watch)?
-        }
-        false => {
-            crate::gate::refuse_unready(ws, &flow, direction)?;
+        if direction.replay {
             replayed = replay::before_landing(ws, &flow, direction, watch)?;
-            crate::gate::land_flow(ws, &flow, direction, watch).map_err(|error| match error.code {
-                Code::Withdrawn if flow.status != FlowStatus::PartlyLanded => error.hint(
-                    "pass --replay, or run `orc replay`, to rebuild the work without those commits; \
-                     orc checks the result and saves the old branches",
-                ),
-                _ => error,
-            })?
         }
+        gate::land_pulls(ws, &flow, direction, watch)?
+    } else {
+        gate::refuse_unready(ws, &flow, direction)?;
+        replayed = replay::before_landing(ws, &flow, direction, watch)?;
+        gate::land_flow(ws, &flow, direction, watch)
+            .map_err(|error| suggest_replay(error, &flow))?
     };
-    for part in flow.standing().filter(|_| !direction.revert) {
-        let (repo, path) = (ws.repo(&part.repo)?, ws.root().join(&part.worktree));
-        if direction.push && repo.remote()?.is_none() {
-            watch.notice(&format!("`{}` has no remote to push to", repo.name));
-        }
-        if repo.settings.checks.is_empty() && repos.iter().any(|landed| landed.repo == repo.name) {
-            watch.notice(&format!(
-                "`{}` has no checks, so it landed on your word alone",
-                repo.name
-            ));
-        }
-        let edits = repo
-            .checkout_at(&path)?
-            .and_then(|checkout| checkout.edits().ok())
-            .unwrap_or_default();
-        if !edits.is_empty() {
-            let names = suggest::quoted(edits.iter().take(5));
-            watch.notice(&format!(
-                "uncommitted changes in {} did not land: {names}",
-                path.display()
-            ));
+    if !direction.revert {
+        for part in flow.standing() {
+            warn_about_part(ws, part, &landed, direction, watch)?;
         }
     }
     Ok(Report {
         flow: ws.store.read(|db| db.flow(&flow.id))?,
-        repos,
+        repos: landed,
         replayed,
     })
 }
 
-/// All in one error, as one answer settles them all.
-fn raise_doubts(ws: &Workspace, flow: &Flow, is_sure: bool, watch: Watch) -> Result<()> {
-    let (left_out, objection, name) = (
-        left_out(ws, flow)?,
-        super::qa::objection(ws, flow)?,
-        &flow.branch,
-    );
-    let failed = objection
-        .as_ref()
-        .filter(|objection| objection.is_current)
-        .map(|objection| &objection.message);
-    if !is_sure && !left_out.is_empty() {
-        let mut error = missing::error(name, "land", &left_out);
-        if let Some(failed) = failed {
-            error.message += &format!("\n{failed}");
+fn find_flow(ws: &Workspace, name: Option<&str>, direction: Direction) -> Result<Flow> {
+    match ws.flow(name) {
+        // A flow that is to be pushed or reverted has landed, and so is no longer in progress.
+        Err(error) if error.code == Code::NoFlow && (direction.push || direction.revert) => {
+            let mut flows = ws.store.read(|db| db.flows())?;
+            flows.retain(|flow| flow.standing().next().is_some());
+            ws.only(flows)
         }
-        return Err(error);
-    } else if let Some(failed) = failed.filter(|_| !is_sure) {
-        // While a task is there to mend it, that is the way on.
-        crate::gate::refuse_unready(ws, flow, Direction::default())?;
-        return Err(Error::needs_person(Code::QaFailed, failed).hint(format!(
-            "`orc qa {name}` tries again; `orc land {name} --yes` lands it all the same"
-        )));
+        found => found,
     }
-    objection
-        .iter()
-        .for_each(|objection| watch.notice(&objection.message));
+}
+
+fn suggest_replay(error: Error, flow: &Flow) -> Error {
+    if error.code != Code::Withdrawn || flow.status == FlowStatus::PartlyLanded {
+        return error;
+    }
+    error.hint(
+        "pass --replay, or run `orc replay`, to rebuild the work without those commits; \
+         orc checks the result and saves the old branches",
+    )
+}
+
+/// Tells the user what the landing has not done in one repo.
+fn warn_about_part(
+    ws: &Workspace,
+    part: &Part,
+    landed: &[Landed],
+    direction: Direction,
+    watch: Watch,
+) -> Result<()> {
+    let repo = ws.repo(&part.repo)?;
+    if direction.push && repo.remote()?.is_none() {
+        watch.notice(&format!("repo `{}` has no remote to push to", repo.name));
+    }
+    if repo.settings.checks.is_empty() && landed.iter().any(|moved| moved.repo == repo.name) {
+        watch.notice(&format!(
+            "repo `{}` has no checks, so it landed unchecked",
+            repo.name
+        ));
+    }
+    let path = ws.root().join(&part.worktree);
+    if let Some(checkout) = repo.checkout_at(&path)?
+        && let Ok(edits) = checkout.edits()
+        && !edits.is_empty()
+    {
+        let names = suggest::quoted(edits.iter().take(MAX_NAMED_FILES));
+        watch.notice(&format!(
+            "uncommitted changes in {} did not land: {names}",
+            path.display()
+        ));
+    }
     Ok(())
 }
 
-/// Fails with the code `incomplete` if the flow's first pull requests would lack a part of the change.
+/// Fails if the flow is incomplete or has failed QA, unless the user `is_sure`. Both go into one
+/// error, because one answer confirms both.
+fn require_confirmation(ws: &Workspace, flow: &Flow, is_sure: bool, watch: Watch) -> Result<()> {
+    let name = &flow.branch;
+    let left_out = left_out(ws, flow)?;
+    let objection = super::qa::objection(ws, flow)?;
+    let qa_failure = objection.as_ref().filter(|objection| objection.is_current);
+    if !is_sure && !left_out.is_empty() {
+        let mut error = missing::error(name, "land", &left_out);
+        if let Some(failure) = qa_failure {
+            error.message += &format!("\n{}", failure.message);
+        }
+        return Err(error);
+    }
+    if !is_sure && let Some(failure) = qa_failure {
+        // If a task is there to fix it, the user should hear of that task instead.
+        gate::refuse_unready(ws, flow, Direction::default())?;
+        return Err(
+            Error::needs_person(Code::QaFailed, &failure.message).hint(format!(
+                "run `orc qa {name}` to test it again, or `orc land {name} --yes` to land anyway"
+            )),
+        );
+    }
+    if let Some(objection) = objection {
+        watch.notice(&objection.message);
+    }
+    Ok(())
+}
+
+/// Fails with the code `incomplete` if the flow's first pull requests would lack a part of the
+/// change.
 pub fn refuse_to_ship_incomplete(ws: &Workspace, flow: &Flow) -> Result<()> {
     let left_out = left_out(ws, flow)?;
-    if left_out.is_empty() || crate::pulls::has_pulls(ws, flow)? {
+    if left_out.is_empty() || pulls::has_pulls(ws, flow)? {
         return Ok(());
     }
     Err(missing::error(&flow.branch, "ship", &left_out))
 }
 
-/// What was meant to be part of the change, and is not on its branches.
+/// Describes what was meant to be part of the change, and is not on the flow's branches.
 pub(super) fn left_out(ws: &Workspace, flow: &Flow) -> Result<Vec<String>> {
     let missing = ws.store.read(|db| missing::of_flow(db, flow))?;
     let mut left_out: Vec<String> = missing.into_iter().map(|missing| missing.message).collect();
     for part in flow.standing() {
-        let (repo, path) = (ws.repo(&part.repo)?, ws.root().join(&part.worktree));
-        let elsewhere = repo
-            .checkout_at(&path)?
-            .filter(|checkout| checkout.exists() && checkout.branch.as_ref() != Some(&part.branch));
-        if let Some((head, tip)) = elsewhere
-            .map(|checkout| checkout.git.resolve("HEAD"))
-            .transpose()?
-            .flatten()
-            .zip(repo.tip(&part.branch)?)
-            && !repo.contains(&tip, &head)?
-        {
+        let path = ws.root().join(&part.worktree);
+        if has_commits_off_branch(ws.repo(&part.repo)?, part, &path)? {
             left_out.push(format!(
                 "the commits in {}, which is not on `{}`",
                 path.display(),
@@ -165,4 +182,19 @@ pub(super) fn left_out(ws: &Workspace, flow: &Flow) -> Result<Vec<String>> {
         }
     }
     Ok(left_out)
+}
+
+/// Returns whether the part's `worktree` has left its branch, and has commits that the branch
+/// lacks.
+fn has_commits_off_branch(repo: &Repo, part: &Part, worktree: &Path) -> Result<bool> {
+    let Some(checkout) = repo.checkout_at(worktree)? else {
+        return Ok(false);
+    };
+    if !checkout.exists() || checkout.branch.as_ref() == Some(&part.branch) {
+        return Ok(false);
+    }
+    match (checkout.git.resolve("HEAD")?, repo.tip(&part.branch)?) {
+        (Some(head), Some(tip)) => Ok(!repo.contains(&tip, &head)?),
+        _ => Ok(false),
+    }
 }

@@ -1,4 +1,4 @@
-//! What was meant to be part of a flow, and will not be on its branches.
+//! Finds what was meant to be part of a flow, and will not be on its branches.
 
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, RepoName, TaskId};
@@ -26,17 +26,17 @@ pub struct Incomplete {
 pub(super) fn of_flow(db: &Db, flow: &Flow) -> Result<Vec<Missing>> {
     let mut missing = Vec::new();
     for task in db.undone_tasks(&flow.id)? {
-        // Orc adds such a task for a finding of QA, CI or a reviewer. It is no part of the change, and whoever made
-        // the finding still has their say.
+        // orc adds such a task for a finding of QA, CI or a reviewer. It is not part of the change,
+        // and whoever made the finding can still object.
         if task.state.given_up && matches!(task.kind, TaskKind::Fix { .. }) {
             continue;
         }
-        let fate = if task.state.given_up {
+        let outcome = if task.state.given_up {
             "given up"
         } else {
             "rejected"
         };
-        let message = format!("{} ({}), which was {fate}", task.id, task.title);
+        let message = format!("{} ({}), which was {outcome}", task.id, task.title);
         missing.push(Missing {
             task: Some(task.id),
             repo: task.repo,
@@ -53,16 +53,16 @@ pub(super) fn of_flow(db: &Db, flow: &Flow) -> Result<Vec<Missing>> {
     Ok(missing)
 }
 
-/// The error with which `orc land` or `orc ship`, as `verb` says, asks whether the rest of the flow should go.
+/// Returns the error that asks whether to go on without `left_out`. `verb` is `land` or `ship`.
 pub(super) fn error(flow: &Branch, verb: &str, left_out: &[String]) -> Error {
     Error::needs_person(
         Code::Incomplete,
         format!(
-            "`{flow}` would {verb} without:\n  {}",
+            "flow `{flow}` would {verb} without:\n  {}",
             left_out.join("\n  ")
         ),
     )
     .hint(format!(
-        "pass --yes to `orc {verb}` to {verb} the rest; `orc task retry ID` has a task done again"
+        "pass --yes to `orc {verb}` to {verb} the rest, or run `orc task retry ID` to redo a task"
     ))
 }

@@ -1,5 +1,6 @@
-//! Where a landed commit came from: its task or flow, the decision, and the checks that cleared it.
+//! Finds where a landed commit came from: its task or flow, the decision, and the checks it passed.
 
+use orc_git::Repo;
 use orc_model::commit_message::PATCH_SET_TRAILER;
 use orc_model::error::Result;
 use orc_model::names::{AttemptId, Branch, FlowId, Oid, PatchSetId, RepoName, TaskId};
@@ -9,7 +10,7 @@ use serde::Serialize;
 
 use crate::workspace::Workspace;
 
-/// One passage through the gate.
+/// One move of a branch, with what allowed it.
 #[derive(Clone, Debug, Serialize)]
 pub struct LandingRecord {
     pub repo: RepoName,
@@ -19,7 +20,7 @@ pub struct LandingRecord {
     pub reverts: bool,
     pub attempt: Option<AttemptId>,
     pub decision: Decision,
-    /// Those that ran on the merged result.
+    /// The checks that ran on the merged result.
     pub checks: Vec<CheckResult>,
 }
 
@@ -28,21 +29,20 @@ pub(super) enum Source {
     Flow(FlowId),
 }
 
-fn passage(db: &Db, step: &Move, cargo: &LandedPatch) -> Result<LandingRecord> {
+fn landing_record(db: &Db, step: &Move, patch: &LandedPatch) -> Result<LandingRecord> {
+    let mut checks = Vec::new();
+    for run in &step.checks {
+        checks.extend(db.check_results(run)?);
+    }
     Ok(LandingRecord {
         repo: step.repo.clone(),
         branch: step.branch.clone(),
-        commit: cargo.commit.clone(),
+        commit: patch.commit.clone(),
         pushed: step.is_push,
         reverts: step.reverts,
-        attempt: db.patch_set(&cargo.patch_set)?.attempt,
-        decision: db.decision(&cargo.decision)?,
-        checks: step
-            .checks
-            .iter()
-            .map(|run| db.check_results(run))
-            .collect::<Result<Vec<_>>>()?
-            .concat(),
+        attempt: db.patch_set(&patch.patch_set)?.attempt,
+        decision: db.decision(&patch.decision)?,
+        checks,
     })
 }
 
@@ -50,74 +50,86 @@ pub(super) fn of_patch_set(db: &Db, id: &PatchSetId) -> Result<Option<LandingRec
     let Some(step) = db.move_that_landed(id)? else {
         return Ok(None);
     };
-    step.cargo
-        .iter()
-        .find(|cargo| cargo.patch_set == *id)
-        .map(|cargo| passage(db, &step, cargo))
-        .transpose()
+    let Some(patch) = step.cargo.iter().find(|patch| patch.patch_set == *id) else {
+        return Ok(None);
+    };
+    landing_record(db, &step, patch).map(Some)
 }
 
 pub(super) fn of_flow(db: &Db, id: &FlowId) -> Result<Vec<LandingRecord>> {
-    let moves = db.moves_of_flow(id)?;
-    let made = moves.iter().filter(|step| step.state == MoveState::Made);
-    made.flat_map(|step| step.cargo.iter().map(move |cargo| passage(db, step, cargo)))
-        .collect()
+    let mut records = Vec::new();
+    for step in db.moves_of_flow(id)? {
+        if step.state == MoveState::Made {
+            for patch in &step.cargo {
+                records.push(landing_record(db, &step, patch)?);
+            }
+        }
+    }
+    Ok(records)
 }
 
-/// What brought the commit that `revision` names: in the repo that the command runs in, or by its id in any.
+/// Returns the task or flow that landed the commit which `revision` names.
 pub(super) fn source_of(ws: &Workspace, revision: &str) -> Result<Option<Source>> {
-    let is_id = revision.len() >= 4 && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
     for repo in ws.repos() {
-        let here = ws
-            .place
-            .here
-            .as_ref()
-            .filter(|(name, _)| *name == repo.name);
-        let checkout = here
-            .map(|(_, top)| repo.checkout_at(top))
-            .transpose()?
-            .flatten();
-        let git = checkout
-            .as_ref()
-            .map(|checkout| &checkout.git)
-            .or(is_id.then_some(&repo.git));
-        let Some(commit) = git.and_then(|git| git.resolve(revision).ok().flatten()) else {
+        let Some(commit) = resolve(ws, repo, revision)? else {
             continue;
         };
-
-        // A rebase gives a task's commit a new id, and keeps its trailer.
-        let named = repo
-            .trailer(&commit, PATCH_SET_TRAILER)?
-            .map(PatchSetId::new);
-        let patch_set = named
-            .map(|id| {
-                ws.store
-                    .read(|db| Ok(db.landed_as(&id)?.and(db.find_patch_set(&id)?)))
-            })
-            .transpose()?
-            .flatten();
-        if let Some(task) = patch_set
-            .filter(|patch_set| patch_set.repo == repo.name)
-            .and_then(|patch_set| patch_set.task)
-        {
+        if let Some(task) = task_that_landed(ws, repo, &commit)? {
             return Ok(Some(Source::Task(task)));
         }
-        for flow in ws
-            .store
-            .read(|db| db.flows())?
-            .into_iter()
-            .filter(|flow| flow.part(&repo.name).is_some())
-        {
-            let moves = ws.store.read(|db| db.moves_of_flow(&flow.id))?;
-            let brought = |step: &Move| {
-                repo.contains(&step.new, &commit).unwrap_or(false)
-                    && !repo.contains(&step.base, &commit).unwrap_or(true)
-            };
-            if moves.iter().any(|step| {
-                step.repo == repo.name && step.state == MoveState::Made && brought(step)
-            }) {
-                return Ok(Some(Source::Flow(flow.id)));
-            }
+        if let Some(flow) = flow_that_landed(ws, repo, &commit)? {
+            return Ok(Some(Source::Flow(flow)));
+        }
+    }
+    Ok(None)
+}
+
+/// Resolves any revision in the checkout that the command runs in, and only a commit id elsewhere.
+fn resolve(ws: &Workspace, repo: &Repo, revision: &str) -> Result<Option<Oid>> {
+    if let Some((name, top)) = &ws.place.here
+        && *name == repo.name
+        && let Some(checkout) = repo.checkout_at(top)?
+    {
+        return Ok(checkout.git.resolve(revision).unwrap_or(None));
+    }
+    let is_id = revision.len() >= 4 && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if !is_id {
+        return Ok(None);
+    }
+    Ok(repo.git.resolve(revision).unwrap_or(None))
+}
+
+/// Goes by the commit's trailer, which a rebase keeps although it changes the id.
+fn task_that_landed(ws: &Workspace, repo: &Repo, commit: &Oid) -> Result<Option<TaskId>> {
+    let Some(id) = repo
+        .trailer(commit, PATCH_SET_TRAILER)?
+        .map(PatchSetId::new)
+    else {
+        return Ok(None);
+    };
+    ws.store.read(|db| {
+        let has_landed = db.landed_as(&id)?.is_some();
+        Ok(match db.find_patch_set(&id)? {
+            Some(patch_set) if has_landed && patch_set.repo == repo.name => patch_set.task,
+            _ => None,
+        })
+    })
+}
+
+fn flow_that_landed(ws: &Workspace, repo: &Repo, commit: &Oid) -> Result<Option<FlowId>> {
+    let brought_it = |step: &Move| {
+        step.repo == repo.name
+            && step.state == MoveState::Made
+            && repo.contains(&step.new, commit).unwrap_or(false)
+            && !repo.contains(&step.base, commit).unwrap_or(true)
+    };
+    for flow in ws.store.read(|db| db.flows())? {
+        if flow.part(&repo.name).is_none() {
+            continue;
+        }
+        let moves = ws.store.read(|db| db.moves_of_flow(&flow.id))?;
+        if moves.iter().any(brought_it) {
+            return Ok(Some(flow.id));
         }
     }
     Ok(None)

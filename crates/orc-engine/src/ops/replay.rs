@@ -7,7 +7,7 @@ use orc_git::withdrawn::{RemoteBranch, Replacements, Withdrawn};
 use orc_model::config::Landing;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid, RepoName, SavedId};
-use orc_model::records::{Flow, Scope};
+use orc_model::records::{Flow, Part, Scope};
 use orc_model::suggest;
 use orc_model::task::Reason;
 use orc_sys::progress::Watch;
@@ -19,6 +19,10 @@ use crate::pulls::ForcePush;
 use crate::targets::Target;
 use crate::workspace::Workspace;
 use crate::{gate, pulls, targets};
+
+/// The commits that replace others, for each repo and remote branch. They are shared so that a base
+/// and the flows cut from it get the same new commits.
+type ReplacementsByRemote = HashMap<(RepoName, String), Replacements>;
 
 /// What is to become of the withdrawn commits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,17 +68,26 @@ impl<'a> LocalBranch<'a> {
         }
     }
 
-    /// The flow's own pushed branch comes first: whoever has cleaned the base may have cleaned that one too.
+    fn part(&self) -> Option<&'a Part> {
+        self.flow?.part(&self.repo.name)
+    }
+
+    /// Returns the remote branches to compare with. The flow's own comes first, since whoever has
+    /// cleaned the base may have cleaned that one too.
     fn remotes(&self) -> Result<Vec<RemoteBranch>> {
         let mut remotes = Vec::new();
-        if self.flow.is_some() {
-            remotes.extend(targets::own_upstream(self.repo, &self.branch, &self.base)?);
+        if self.flow.is_some()
+            && let Some(own) = targets::own_upstream(self.repo, &self.branch, &self.base)?
+        {
+            remotes.push(own);
         }
-        remotes.extend(self.repo.upstream_with_past(&self.base)?);
+        if let Some(base) = self.repo.upstream_with_past(&self.base)? {
+            remotes.push(base);
+        }
         Ok(remotes)
     }
 
-    /// For each remote branch that has dropped some of this branch's commits, those commits.
+    /// Returns this branch's commits that each remote branch has dropped.
     fn withdrawn(&self) -> Result<Vec<Withdrawn>> {
         let Some(tip) = self.repo.tip(&self.branch)? else {
             return Ok(Vec::new());
@@ -88,7 +101,8 @@ impl<'a> LocalBranch<'a> {
     }
 }
 
-/// Replays the branches of the flow with this name and their bases; or, with no name, every base and every flow.
+/// Replays the branches of the flow with this name and their bases; or, with no name, every base
+/// and every flow.
 pub fn replay(
     ws: &Workspace,
     flow: Option<&str>,
@@ -108,20 +122,7 @@ pub fn replay(
     ws.with_current_config(|ws| {
         let mut bases = bases_of(ws, &flows)?;
         if flow.is_none() {
-            for repo in ws.repos() {
-                if repo.remote()?.is_some() {
-                    repo.fetch(watch.cancel)?;
-                    bases.push(LocalBranch::base(
-                        repo,
-                        &targets::base(ws, repo, watch.cancel)?,
-                    ));
-                }
-            }
-            for task in ws.store.read(|db| db.tasks(&Scope::default(), false))? {
-                if let (Some(repo), Some(base)) = (&task.repo, &task.base) {
-                    bases.push(LocalBranch::base(ws.repo(repo)?, base));
-                }
-            }
+            bases.extend(bases_outside_flows(ws, watch)?);
         }
         let branches = in_order(ws, bases, &flows)?;
         fetch(&branches, watch)?;
@@ -129,8 +130,27 @@ pub fn replay(
     })
 }
 
-/// Replays what a landing of `flow` needs, if the user `has_agreed` or if there is nothing for them to decide: the
-/// remote has only rebased or reworded the commits, and no commit of the user's on a base would be rewritten.
+/// Returns the base of each repo that has a remote, and those that unfinished tasks name.
+fn bases_outside_flows<'a>(ws: &'a Workspace, watch: Watch) -> Result<Vec<LocalBranch<'a>>> {
+    let mut bases = Vec::new();
+    for repo in ws.repos() {
+        if repo.remote()?.is_some() {
+            repo.fetch(watch.cancel)?;
+            let base = targets::base(ws, repo, watch.cancel)?;
+            bases.push(LocalBranch::base(repo, &base));
+        }
+    }
+    for task in ws.store.read(|db| db.tasks(&Scope::default(), false))? {
+        if let (Some(repo), Some(base)) = (&task.repo, &task.base) {
+            bases.push(LocalBranch::base(ws.repo(repo)?, base));
+        }
+    }
+    Ok(bases)
+}
+
+/// Replays what a landing of `flow` needs, if the user has asked for it or if there is nothing for
+/// them to decide: the remote has only rebased or reworded the commits, and no commit of the user's
+/// on a base would be rewritten.
 pub(super) fn before_landing(
     ws: &Workspace,
     flow: &Flow,
@@ -153,7 +173,7 @@ pub(super) fn before_landing(
     })
 }
 
-/// Whether there is something to replay, and all of it can be replayed without asking.
+/// Returns whether there is something to replay, and all of it can be replayed without asking.
 fn is_harmless(ws: &Workspace, flow: &Flow, branches: &[LocalBranch]) -> Result<bool> {
     let mut is_needed = false;
     for local in branches {
@@ -167,13 +187,18 @@ fn is_harmless(ws: &Workspace, flow: &Flow, branches: &[LocalBranch]) -> Result<
     Ok(is_needed)
 }
 
+/// Returns whether `local` is a base with unpushed commits of the user's, which a replay would
+/// rewrite.
 fn holds_users_commits(
     ws: &Workspace,
     flow: &Flow,
     local: &LocalBranch,
     withdrawn: &Withdrawn,
 ) -> Result<bool> {
-    let Some(part) = flow.part(&local.repo.name).filter(|_| local.flow.is_none()) else {
+    if local.flow.is_some() {
+        return Ok(false);
+    }
+    let Some(part) = flow.part(&local.repo.name) else {
         return Ok(false);
     };
     let heads = Vec::from_iter(local.repo.tip(&local.branch)?);
@@ -193,7 +218,8 @@ fn bases_of<'a>(ws: &'a Workspace, flows: &[Flow]) -> Result<Vec<LocalBranch<'a>
     Ok(bases)
 }
 
-/// The bases, and then the branches of `flows`. A repo comes after those that its checks need beside it.
+/// Returns the bases, and then the branches of `flows`. A repo comes after those that its checks
+/// need beside it.
 fn in_order<'a>(
     ws: &'a Workspace,
     bases: Vec<LocalBranch<'a>>,
@@ -211,12 +237,10 @@ fn in_order<'a>(
     }
     for flow in flows {
         for part in flow.standing() {
-            let (repo, branch, base) =
-                (ws.repo(&part.repo)?, part.branch.clone(), part.base.clone());
             branches.push(LocalBranch {
-                repo,
-                branch,
-                base,
+                repo: ws.repo(&part.repo)?,
+                branch: part.branch.clone(),
+                base: part.base.clone(),
                 flow: Some(flow),
             });
         }
@@ -231,18 +255,21 @@ fn fetch(branches: &[LocalBranch], watch: Watch) -> Result<()> {
         .collect()
 }
 
-/// One branch that cannot be replayed stops no other. The error then names all that failed.
+/// Replays `branches` in order. A failure does not stop the others, and the error names all
+/// failures.
 fn replay_each(
     ws: &Workspace,
     branches: &[LocalBranch],
     choice: Choice,
     watch: Watch,
 ) -> Result<Vec<Replayed>> {
-    let mut replacements: HashMap<(RepoName, String), Replacements> = HashMap::new();
-    let (mut done, mut errors) = (Vec::new(), Vec::new());
+    let mut replacements = ReplacementsByRemote::new();
+    let mut done = Vec::new();
+    let mut errors = Vec::new();
     for local in branches {
         match replay_one(ws, local, choice, &mut replacements, watch) {
-            Ok(replayed) => done.extend(replayed),
+            Ok(Some(replayed)) => done.push(replayed),
+            Ok(None) => {}
             Err(error) if error.stops_everything() => return Err(error),
             Err(error) => errors.push(error),
         }
@@ -263,33 +290,37 @@ fn replay_each(
     Err(error)
 }
 
+/// A branch's history while it is rebuilt, one remote branch after another.
+struct Rebuilt {
+    tip: Oid,
+    /// The remote's commit on which `tip` is built.
+    onto: Oid,
+    /// For a flow's branch, the commit that it starts at.
+    start: Option<Oid>,
+    /// For a flow's branch, the commit up to which it has landed.
+    landed: Option<Oid>,
+}
+
 fn replay_one(
     ws: &Workspace,
     local: &LocalBranch,
     choice: Choice,
-    replacements: &mut HashMap<(RepoName, String), Replacements>,
+    replacements: &mut ReplacementsByRemote,
     watch: Watch,
 ) -> Result<Option<Replayed>> {
-    let LocalBranch {
-        repo, branch, flow, ..
-    } = local;
-    let Some(old) = repo.tip(branch)? else {
+    let repo = local.repo;
+    let Some(old) = repo.tip(&local.branch)? else {
         return Ok(None);
     };
-    let part = flow.and_then(|flow| flow.part(&repo.name));
-    let (mut start, mut landed) = (
-        part.map(|part| part.start.clone()),
-        part.and_then(|part| part.landed.clone()),
-    );
-    let (mut new, mut onto, mut named) = (old.clone(), old.clone(), Vec::new());
-    let mut pushes = Vec::new();
-    if let (Some(flow), Some(part)) = (flow, part) {
-        pushes = pulls::force_pushes(ws, flow, part, watch.cancel)?;
-    }
-    pushes.extend(local.remotes()?.into_iter().map(ForcePush::from));
-    for push in pushes {
-        let remote = &push.remote;
-        let withdrawn = repo.withdrawn(remote, &new)?;
+    let mut rebuilt = Rebuilt {
+        tip: old.clone(),
+        onto: old.clone(),
+        start: local.part().map(|part| part.start.clone()),
+        landed: local.part().and_then(|part| part.landed.clone()),
+    };
+    let mut named = Vec::new();
+    for push in force_pushes(ws, local, watch)? {
+        let withdrawn = repo.withdrawn(&push.remote, &rebuilt.tip)?;
         if withdrawn.is_empty() {
             continue;
         }
@@ -299,74 +330,110 @@ fn replay_one(
                 subject: commit.subject.clone(),
             });
         }
-        if choice == Choice::Keep {
-            repo.keep_withdrawn(&withdrawn)?;
-            continue;
+        match choice {
+            Choice::Keep => repo.keep_withdrawn(&withdrawn)?,
+            Choice::LeaveOut => leave_out(local, &push, &withdrawn, &mut rebuilt, replacements)?,
         }
-        let known = replacements
-            .entry((repo.name.clone(), remote.name.clone()))
-            .or_default();
-        push.keep_additions(repo, &withdrawn, &new, known)?;
-        new = repo
-            .replay_without(&withdrawn, &new, known)?
-            .map_err(|files| {
-                let cause = withdrawn.error(repo, branch).message;
-                let message = format!(
-                    "{cause}\nThe work on `{branch}` conflicts without them in {}",
-                    suggest::quoted(files)
-                );
-                Error::needs_person(Code::Conflict, message).hint(format!(
-                    "run `{}`, drop those commits and resolve the rest",
-                    withdrawn.rebase_command(branch)
-                ))
-            })?;
-        for commit in start.iter_mut().chain(&mut landed) {
-            if let Some(replacement) = known.get(commit) {
-                *commit = replacement.clone();
-            }
-        }
-        onto = remote.tip.clone();
     }
     if named.is_empty() {
         return Ok(None);
     }
-
     let mut saved = None;
-    if new != old {
-        let target = match flow {
-            Some(flow) => Target::of(ws, repo, Some(flow), watch.cancel)?,
-            None => Target::on_base(repo, branch),
-        };
-        let replacement = Replacement {
-            target,
-            flow: *flow,
-            old: old.clone(),
-            new: new.clone(),
-            onto,
-        };
-        let reason = format!("`{branch}` before it was replayed without withdrawn commits");
-        let save = || super::restore::save(ws, repo, &old, flow.map(|flow| &flow.id), &reason);
-        let watch = watch.about(branch.as_str());
-        let replaced = gate::replace_branch(ws, replacement, save, watch);
-        watch.over();
-        let id = replaced?;
-        watch.notice(&format!(
-            "replayed `{branch}` of `{}`; its old commits are saved as {id}",
-            repo.name
-        ));
-        saved = Some(id);
-        crash::point();
-        if let (Some(flow), Some(start)) = (flow, &start) {
-            ws.store
-                .write(|db| db.part_replayed(&flow.id, &repo.name, start, landed.as_ref()))?;
-        }
+    if rebuilt.tip != old {
+        saved = Some(move_branch(ws, local, &old, &rebuilt, watch)?);
     }
     Ok(Some(Replayed {
         repo: repo.name.clone(),
-        branch: branch.clone(),
+        branch: local.branch.clone(),
         withdrawn: named,
         from: old,
-        to: new,
+        to: rebuilt.tip,
         saved,
     }))
+}
+
+/// Returns the remote branches that may have dropped commits of `local`, pull requests first.
+fn force_pushes(ws: &Workspace, local: &LocalBranch, watch: Watch) -> Result<Vec<ForcePush>> {
+    let mut pushes = match (local.flow, local.part()) {
+        (Some(flow), Some(part)) => pulls::force_pushes(ws, flow, part, watch.cancel)?,
+        _ => Vec::new(),
+    };
+    pushes.extend(local.remotes()?.into_iter().map(ForcePush::from));
+    Ok(pushes)
+}
+
+/// Rebuilds the history without the commits that `push` has `withdrawn`. It moves no branch.
+fn leave_out(
+    local: &LocalBranch,
+    push: &ForcePush,
+    withdrawn: &Withdrawn,
+    rebuilt: &mut Rebuilt,
+    replacements: &mut ReplacementsByRemote,
+) -> Result<()> {
+    let LocalBranch { repo, branch, .. } = local;
+    let replacements = replacements
+        .entry((repo.name.clone(), push.remote.name.clone()))
+        .or_default();
+    push.keep_additions(repo, withdrawn, &rebuilt.tip, replacements)?;
+    rebuilt.tip = repo
+        .replay_without(withdrawn, &rebuilt.tip, replacements)?
+        .map_err(|files| {
+            let cause = withdrawn.error(repo, branch).message;
+            let files = suggest::quoted(files);
+            let message =
+                format!("{cause}\nThe work on `{branch}` conflicts without them in {files}");
+            Error::needs_person(Code::Conflict, message).hint(format!(
+                "run `{}`, drop those commits and resolve the rest",
+                withdrawn.rebase_command(branch)
+            ))
+        })?;
+    for recorded in [&mut rebuilt.start, &mut rebuilt.landed] {
+        if let Some(commit) = recorded
+            && let Some(replacement) = replacements.get(commit)
+        {
+            *commit = replacement.clone();
+        }
+    }
+    rebuilt.onto = push.remote.tip.clone();
+    Ok(())
+}
+
+/// Takes the rebuilt history through the gate, and returns the id under which `old` is saved.
+fn move_branch(
+    ws: &Workspace,
+    local: &LocalBranch,
+    old: &Oid,
+    rebuilt: &Rebuilt,
+    watch: Watch,
+) -> Result<SavedId> {
+    let LocalBranch {
+        repo, branch, flow, ..
+    } = local;
+    let target = match flow {
+        Some(flow) => Target::of(ws, repo, Some(flow), watch.cancel)?,
+        None => Target::on_base(repo, branch),
+    };
+    let replacement = Replacement {
+        target,
+        flow: *flow,
+        old: old.clone(),
+        new: rebuilt.tip.clone(),
+        onto: rebuilt.onto.clone(),
+    };
+    let reason = format!("`{branch}` before it was replayed without withdrawn commits");
+    let save = || super::restore::save(ws, repo, old, flow.map(|flow| &flow.id), &reason);
+    let watch = watch.about(branch.as_str());
+    let replaced = gate::replace_branch(ws, replacement, save, watch);
+    watch.over();
+    let id = replaced?;
+    watch.notice(&format!(
+        "replayed `{branch}` of `{}`; its old commits are saved as {id}",
+        repo.name
+    ));
+    crash::point();
+    if let (Some(flow), Some(start)) = (flow, &rebuilt.start) {
+        ws.store
+            .write(|db| db.part_replayed(&flow.id, &repo.name, start, rebuilt.landed.as_ref()))?;
+    }
+    Ok(id)
 }

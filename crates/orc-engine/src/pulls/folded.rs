@@ -1,7 +1,8 @@
 //! Tells which layers of a stack were merged into a lower layer, and what follows from that.
 //!
-//! Such a layer is *folded*. It counts as merged, but it reaches the base only with the layer that carries it. When
-//! orc next records that layer, it moves the folded one's commits there, and the folded one is then *absorbed*.
+//! Such a layer is *folded*. It counts as merged, but it reaches the base only with the layer that
+//! carries it. When orc next records that layer, it moves the folded one's commits there, and the
+//! folded one is then *absorbed*.
 //!
 //! Every function takes the pull requests of a flow in merge order.
 
@@ -11,7 +12,7 @@ use orc_model::names::Oid;
 use orc_model::readiness::PullState;
 use orc_store::LinkedPull;
 
-/// The lower layer whose branch is the base of `pull`.
+/// Returns the lower layer whose branch is the base of `pull`.
 pub fn layer_below<'a>(pull: &LinkedPull, pulls: &'a [LinkedPull]) -> Option<&'a LinkedPull> {
     let mut lower = pulls.iter().take_while(|other| other.url != pull.url);
     lower.find(|other| other.repo == pull.repo && other.branch == pull.base)
@@ -25,25 +26,28 @@ pub fn is_absorbed(pull: &LinkedPull, pulls: &[LinkedPull]) -> bool {
     is_folded(pull, pulls) && pull.commits.is_empty()
 }
 
-/// The pull request that takes the commits of `pull` to the base. Unless `pull` is folded, that is `pull` itself.
-pub fn scratch_commit<'a>(pull: &'a LinkedPull, pulls: &'a [LinkedPull]) -> &'a LinkedPull {
+/// Returns the pull request that takes the commits of `pull` to the base. Unless `pull` is folded,
+/// that is `pull` itself.
+pub fn carrier<'a>(pull: &'a LinkedPull, pulls: &'a [LinkedPull]) -> &'a LinkedPull {
     match layer_below(pull, pulls) {
-        Some(below) if pull.state == PullState::Merged => scratch_commit(below, pulls),
+        Some(below) if pull.state == PullState::Merged => carrier(below, pulls),
         _ => pull,
     }
 }
 
-/// Whether the commits of `pull` have reached the base.
+/// Returns whether the commits of `pull` have reached the base.
 pub fn has_landed(pull: &LinkedPull, pulls: &[LinkedPull]) -> bool {
-    scratch_commit(pull, pulls).state == PullState::Merged
+    carrier(pull, pulls).state == PullState::Merged
 }
 
-/// Whether `pulls`, which are those of `repo`, have taken all of `head` to the base, by whatever kind of merge.
+/// Returns whether `pulls`, which are those of `repo`, have taken all of `head` to the base, by
+/// whatever kind of merge.
 pub fn have_landed(repo: &Repo, pulls: &[LinkedPull], head: &Oid) -> Result<bool> {
     if pulls.is_empty() || pulls.iter().any(|pull| pull.state != PullState::Merged) {
         return Ok(false);
     }
-    // The top layer was made from the latest state of the flow. If it is folded, its carrier has to agree.
+    // The top layer was made from the latest state of the flow. If it is folded, its carrier has to
+    // agree.
     for pull in pulls.iter().rev().filter(|pull| !is_absorbed(pull, pulls)) {
         if !repo.contains(&pull.source, head)? {
             return Ok(false);

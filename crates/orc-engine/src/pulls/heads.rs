@@ -1,7 +1,8 @@
 //! Makes the head of each pull request from the flow's commits.
 //!
-//! A head grows from what is on the remote wherever it can, so that people's commits and merges stay as they are. A
-//! layer is made anew only when the user has rewritten its commits, or the layer below it was replaced.
+//! A head grows from what is on the remote wherever it can, so that people's commits and merges
+//! stay as they are. A layer is made anew only when the user has rewritten its commits, or the
+//! layer below it was replaced.
 
 use std::path::Path;
 use std::slice::from_ref;
@@ -12,18 +13,35 @@ use orc_model::error::Result;
 use orc_model::names::Oid;
 use orc_store::LinkedPull;
 
-use super::folded::{has_landed, is_folded, scratch_commit};
+use super::folded::{carrier, has_landed, is_folded};
 use super::placement::{Placed, Placement, task_of};
 use super::published::Published;
 use crate::targets;
 
 /// Why the commits cannot be arranged as they are placed.
-pub struct Misfit {
-    /// The commit that does not apply. There is none where all apply, but the result is not the flow's tree.
+struct Misfit {
+    /// The commit that does not apply. There is none where all apply, but the result is not the
+    /// flow's tree.
     commit: Option<Oid>,
     files: Vec<String>,
 }
 
+/// Commits that were arranged as they are placed, or why they could not be.
+enum Arranged<T> {
+    Fits(T),
+    Misfit(Misfit),
+}
+
+/// Which layers are made anew from the flow's commits.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Rebuild {
+    /// Only those that cannot grow from their present head.
+    WhereNeeded,
+    /// Also those that are exactly as orc left them.
+    AlsoUntouched,
+}
+
+/// Makes the heads for one repo.
 pub struct Builder<'a> {
     pub repo: &'a Repo,
     /// The head of the flow's branch.
@@ -34,7 +52,7 @@ pub struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    /// Where the flow's branch has left the base.
+    /// Returns where the flow's branch has left the base.
     pub fn fork(&self) -> Result<Oid> {
         Ok(self
             .repo
@@ -42,7 +60,7 @@ impl<'a> Builder<'a> {
             .unwrap_or_else(|| self.base.tip.clone()))
     }
 
-    /// The commit on which the lowest open layer stands.
+    /// Returns the commit on which the lowest open layer is built.
     pub fn start(&self) -> Result<Oid> {
         let fork = self.fork()?;
         let Some(merged) = self.last_landed() else {
@@ -77,16 +95,16 @@ impl<'a> Builder<'a> {
             .find(|layer| layer.pull.layer.as_deref() == Some(key))
     }
 
-    /// The layers that people have merged into `layer` since orc last recorded it.
+    /// Returns the layers that people have merged into `layer` since orc last recorded it.
     pub fn folded_into(&self, layer: &Published) -> Vec<&'a Published> {
         let is_carried = |other: &&Published| {
             is_folded(&other.pull, self.pulls)
-                && scratch_commit(&other.pull, self.pulls).branch == *layer.branch()
+                && carrier(&other.pull, self.pulls).branch == *layer.branch()
         };
         self.published.iter().filter(is_carried).collect()
     }
 
-    /// Whether `layer` has a person's change that the flow lacks.
+    /// Returns whether `layer` has a person's change that the flow lacks.
     pub fn is_ahead(&self, layer: &Published) -> Result<bool> {
         if let Some(tip) = layer.tip()
             && self.repo.contains(self.source, tip)?
@@ -101,9 +119,10 @@ impl<'a> Builder<'a> {
         Ok(false)
     }
 
-    /// Whether the next head of `layer` may have its present one as an ancestor.
+    /// Returns whether the next head of `layer` may have its present one as an ancestor.
     ///
-    /// It may not if the user has rewritten or dropped one of its commits, or if the base has withdrawn one.
+    /// It may not if the user has rewritten or dropped one of its commits, or if the base has
+    /// withdrawn one.
     pub fn can_grow(&self, layer: &Published) -> Result<bool> {
         let Some(remote) = &layer.remote else {
             return Ok(false);
@@ -129,7 +148,8 @@ impl<'a> Builder<'a> {
         Ok(true)
     }
 
-    /// The head of a single pull request: its present one, with the base and the commits that the flow has gained.
+    /// Returns the head of a single pull request: its present one, with the base and the commits
+    /// that the flow has gained.
     pub fn grow_single(&self, layer: &Published, commits: &[Placed]) -> Result<Option<Oid>> {
         let Some(tip) = layer.tip() else {
             return Ok(None);
@@ -137,7 +157,8 @@ impl<'a> Builder<'a> {
         let Some(onto) = self.merge_parent(layer, tip, &self.fork()?)? else {
             return Ok(None);
         };
-        let Ok(head) = self.pick(commits.iter().filter(|placed| !placed.is_published), &onto)?
+        let Arranged::Fits(head) =
+            self.pick(commits.iter().filter(|placed| !placed.is_published), &onto)?
         else {
             return Ok(None);
         };
@@ -148,32 +169,33 @@ impl<'a> Builder<'a> {
         })
     }
 
-    /// The head of each layer of a stack, or `None` if the commits cannot be arranged. A new commit that does not fit
-    /// its own layer is moved to the lowest one where it does.
+    /// Returns the head of each layer of a stack, or `None` if the commits cannot be arranged. A
+    /// new commit that does not fit its own layer is moved to the lowest one where it does.
     pub fn stack(&self, placement: &mut Placement) -> Result<Option<Vec<Oid>>> {
         let start = self.start()?;
         let wanted = self.wanted(placement, &start)?;
-        // The second pass is for a layer that still has what was dropped from the one below it before a crash.
-        for remakes_untouched in [false, true] {
+        // The second pass is for a layer that still has what was dropped from the one below it
+        // before a crash.
+        for rebuild in [Rebuild::WhereNeeded, Rebuild::AlsoUntouched] {
             let mut attempt = placement.clone();
             loop {
-                match self.try_stack(&attempt, &start, wanted.as_ref(), remakes_untouched)? {
-                    Ok(heads) => {
+                match self.try_stack(&attempt, &start, wanted.as_ref(), rebuild)? {
+                    Arranged::Fits(heads) => {
                         *placement = attempt;
                         return Ok(Some(heads));
                     }
-                    Err(misfit) if self.move_up(&mut attempt, &misfit)? => {}
-                    Err(_) => break,
+                    Arranged::Misfit(misfit) if self.move_up(&mut attempt, &misfit)? => {}
+                    Arranged::Misfit(_) => break,
                 }
             }
         }
         Ok(None)
     }
 
-    /// A commit with the files that the top layer should have, if one can be made.
+    /// Returns a commit with the files that the top layer should have, if one can be made.
     fn wanted(&self, placement: &Placement, start: &Oid) -> Result<Option<Oid>> {
-        // Once a layer is squashed, the flow's branch may conflict with the base. Its other commits then stand for it,
-        // unless one of its merges holds an edit.
+        // Once a layer is squashed, the flow's branch may conflict with the base. Its other commits
+        // then represent it, unless one of its merges holds an edit.
         if self.last_landed().is_none()
             || !self
                 .repo
@@ -181,28 +203,28 @@ impl<'a> Builder<'a> {
         {
             return Ok(Some(self.source.clone()));
         }
-        Ok(self.pick(placement.commits.iter(), start)?.ok())
+        Ok(match self.pick(placement.commits.iter(), start)? {
+            Arranged::Fits(head) => Some(head),
+            Arranged::Misfit(_) => None,
+        })
     }
 
+    /// Returns the head of each layer. The top one must have the files of `wanted`.
     fn try_stack(
         &self,
         placement: &Placement,
         start: &Oid,
         wanted: Option<&Oid>,
-        remakes_untouched: bool,
-    ) -> Result<Result<Vec<Oid>, Misfit>> {
+        rebuild: Rebuild,
+    ) -> Result<Arranged<Vec<Oid>>> {
         let mut heads = Vec::new();
         let mut parent = start.clone();
         for (index, key) in placement.keys.iter().enumerate() {
-            let commits: Vec<&Placed> = placement
-                .commits
-                .iter()
-                .filter(|placed| placed.layer == index)
-                .collect();
+            let commits: Vec<&Placed> = placement.in_layer(index).collect();
             if !commits.is_empty() {
-                match self.head_of(self.layer(key), &commits, &parent, remakes_untouched)? {
-                    Ok(head) => parent = head,
-                    Err(misfit) => return Ok(Err(misfit)),
+                match self.head_of(self.layer(key), &commits, &parent, rebuild)? {
+                    Arranged::Fits(head) => parent = head,
+                    Arranged::Misfit(misfit) => return Ok(Arranged::Misfit(misfit)),
                 }
             }
             heads.push(parent.clone());
@@ -210,23 +232,24 @@ impl<'a> Builder<'a> {
         if let Some(wanted) = wanted
             && let Some(files) = self.differences(&parent, wanted)?
         {
-            return Ok(Err(Misfit {
+            return Ok(Arranged::Misfit(Misfit {
                 commit: None,
                 files,
             }));
         }
-        Ok(Ok(heads))
+        Ok(Arranged::Fits(heads))
     }
 
+    /// Returns the head of one layer, which holds `commits` on top of `parent`.
     fn head_of(
         &self,
         layer: Option<&Published>,
         commits: &[&Placed],
         parent: &Oid,
-        remakes_untouched: bool,
-    ) -> Result<Result<Oid, Misfit>> {
+        rebuild: Rebuild,
+    ) -> Result<Arranged<Oid>> {
         if let Some(layer) = layer
-            && !(remakes_untouched && layer.is_untouched())
+            && !(rebuild == Rebuild::AlsoUntouched && layer.is_untouched())
             && let Some(onto) = self.present_head_on(layer, parent)?
         {
             return self.pick(
@@ -240,7 +263,7 @@ impl<'a> Builder<'a> {
         let mut head = parent.clone();
         for placed in commits {
             head = match self.pick(std::iter::once(*placed), &head)? {
-                Ok(next) => next,
+                Arranged::Fits(next) => next,
                 misfit => return Ok(misfit),
             };
             // The same commits with new ids would cost the layer its approvals and its CI results.
@@ -252,7 +275,7 @@ impl<'a> Builder<'a> {
                 head = tip.clone();
             }
         }
-        Ok(Ok(head))
+        Ok(Arranged::Fits(head))
     }
 
     fn messages(&self, from: &Oid, to: &Oid) -> Result<Vec<String>> {
@@ -263,7 +286,8 @@ impl<'a> Builder<'a> {
             .collect()
     }
 
-    /// The present head of `layer`, brought up to date with `parent`. `None` if the layer has to be made anew.
+    /// Returns the present head of `layer`, brought up to date with `parent`. `None` if the layer
+    /// has to be made anew.
     fn present_head_on(&self, layer: &Published, parent: &Oid) -> Result<Option<Oid>> {
         let Some(tip) = layer.tip() else {
             return Ok(None);
@@ -292,7 +316,8 @@ impl<'a> Builder<'a> {
         if is_up_to_date {
             return Ok(Some(tip.clone()));
         }
-        // A layer that has only the work of tasks is rebased. People's commits keep their ids through a merge.
+        // A layer that has only the work of tasks is rebased. People's commits keep their ids
+        // through a merge.
         for commit in &layer.own {
             if layer.added.contains(commit) || task_of(self.repo, &commit.id)?.is_none() {
                 return self.merge_parent(layer, tip, parent);
@@ -301,17 +326,18 @@ impl<'a> Builder<'a> {
         Ok(None)
     }
 
-    /// `None` on a conflict.
+    /// Merges `parent` into the head of `layer`. Returns `None` on a conflict.
     fn merge_parent(&self, layer: &Published, tip: &Oid, parent: &Oid) -> Result<Option<Oid>> {
         let message = format!("Merge {} into {}", layer.pull.base, layer.branch());
         Ok(targets::join(self.repo, tip, parent, &message, Signature::User)?.ok())
     }
 
+    /// Cherry-picks `commits` onto `onto`.
     fn pick<'c>(
         &self,
         commits: impl Iterator<Item = &'c Placed>,
         onto: &Oid,
-    ) -> Result<Result<Oid, Misfit>> {
+    ) -> Result<Arranged<Oid>> {
         let mut tip = onto.clone();
         for Placed {
             commit, version, ..
@@ -320,17 +346,18 @@ impl<'a> Builder<'a> {
             match self.repo.pick([version], &tip)? {
                 Ok(next) => tip = next,
                 Err(files) => {
-                    return Ok(Err(Misfit {
+                    return Ok(Arranged::Misfit(Misfit {
                         commit: Some(commit.id.clone()),
                         files,
                     }));
                 }
             }
         }
-        Ok(Ok(tip))
+        Ok(Arranged::Fits(tip))
     }
 
-    /// The files in which `head` and `wanted` differ, other than by having more or less of the base.
+    /// Returns the files in which `head` and `wanted` differ, other than by having more or less of
+    /// the base.
     fn differences(&self, head: &Oid, wanted: &Oid) -> Result<Option<Vec<String>>> {
         let repo = self.repo;
         let mut changes = repo.git.changes(head, wanted)?;
@@ -350,7 +377,8 @@ impl<'a> Builder<'a> {
         Ok(if files.is_empty() { None } else { Some(files) })
     }
 
-    /// Moves the commit that has caused `misfit` up by one layer. Says whether there was one that may move.
+    /// Moves the commit that has caused `misfit` up by one layer. Returns whether there was one
+    /// that may move.
     fn move_up(&self, placement: &mut Placement, misfit: &Misfit) -> Result<bool> {
         let top = placement.keys.len().saturating_sub(1);
         let failed = placement
@@ -358,7 +386,8 @@ impl<'a> Builder<'a> {
             .iter()
             .position(|placed| Some(&placed.commit.id) == misfit.commit.as_ref());
         let failed_layer = failed.map_or(top, |index| placement.commits[index].layer);
-        // A later commit that went into a lower layer may have changed the lines that the failed one expects.
+        // A later commit that went into a lower layer may have changed the lines that the failed
+        // one expects.
         for placed in placement
             .commits
             .iter_mut()

@@ -1,7 +1,7 @@
 //! Finds the merges that a forge made for orc with a tree other than the one that orc had checked.
 //!
-//! A forge can pin the head of a merge, but not its base. The journal has both as orc saw them, so the comparison can
-//! be made at any later time, and a crash cannot skip it.
+//! A forge can pin the head of a merge, but not its base. The journal has both as orc saw them, so
+//! the comparison can be made at any later time, and a crash cannot skip it.
 
 use orc_git::{Merge, Repo};
 use orc_model::error::Result;
@@ -11,7 +11,7 @@ use orc_sys::process::Cancel;
 
 use crate::workspace::Workspace;
 
-/// The merges of `flow` whose trees have not passed the checks, oldest first.
+/// Returns the merges of `flow` whose trees have not passed the checks, oldest first.
 pub fn unchecked_merges(ws: &Workspace, flow: &Flow, cancel: &Cancel) -> Result<Vec<Move>> {
     let (moves, events) = ws
         .store
@@ -51,17 +51,19 @@ fn describe(step: &Move) -> String {
     )
 }
 
+/// Returns whether the forge's merge has the tree that orc checked.
 fn is_as_cleared(ws: &Workspace, repo: &Repo, step: &Move) -> Result<bool> {
-    let Some(cargo) = step.cargo.first() else {
+    let Some(patch) = step.cargo.first() else {
         return Ok(false);
     };
-    let head = ws.store.read(|db| db.patch_set(&cargo.patch_set))?.head;
+    let head = ws.store.read(|db| db.patch_set(&patch.patch_set))?.head;
     for commit in [&step.base, &head, &step.new] {
         if repo.git.resolve(commit.as_str())?.is_none() {
             return Ok(false);
         }
     }
-    Ok(
-        matches!(repo.merge(&step.base, &head)?, Merge::Clean(cleared) if cleared == repo.git.tree_of(&step.new)?),
-    )
+    match repo.merge(&step.base, &head)? {
+        Merge::Clean(checked_tree) => Ok(checked_tree == repo.git.tree_of(&step.new)?),
+        Merge::Conflict(_) => Ok(false),
+    }
 }

@@ -1,23 +1,24 @@
-//! Makes the branch to which a person has retargeted a pull request the base of the flow in that repo.
+//! Makes the branch to which a person has retargeted a pull request the base of the flow in that
+//! repo.
 
-use orc_forge::Head;
 use orc_git::withdrawn::list_commits;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::Branch;
 use orc_model::readiness::PullState;
 use orc_model::records::{Flow, Part};
 
-use super::Forges;
 use super::folded::has_landed;
+use super::forges::Forges;
+use super::records::pulls_in;
 
 /// How many commits a message names.
 const MAX_NAMED: usize = 10;
 
 impl Forges<'_> {
-    /// Does nothing where the lowest pull request of `part` still goes to its base. The records must be fresh.
+    /// Does nothing where the lowest pull request of `part` still goes to its base. The records
+    /// must be fresh.
     pub fn follow_new_base(&self, flow: &Flow, part: &Part) -> Result<()> {
-        let mut pulls = self.ws.store.read(|db| db.pulls(&flow.id))?;
-        pulls.retain(|pull| pull.repo == part.repo);
+        let pulls = pulls_in(self.ws, flow, &part.repo)?;
         let lowest = pulls.iter().find(|pull| !has_landed(pull, &pulls));
         let base = match lowest {
             Some(pull) => Some(pull.base.clone()),
@@ -47,30 +48,31 @@ impl Forges<'_> {
     }
 
     fn base_of_unrecorded(&self, part: &Part) -> Result<Option<Branch>> {
-        let connection = self.of(&part.repo)?;
-        let found = connection.forge.find(Head {
-            owner: &connection.site.head_owner,
-            branch: &part.branch,
-        })?;
+        let found = self.of(&part.repo)?.find_open(&part.branch)?;
         Ok(found.map(|pull| pull.base))
     }
 
-    /// A branch that was cut from the old base would take that base's newer commits along to the new one.
+    /// A branch that was cut from the old base would take that base's newer commits along to the
+    /// new one.
     fn refuse_commits_of_old_base(&self, flow: &Flow, part: &Part, base: &Branch) -> Result<()> {
         let repo = self.ws.repo(&part.repo)?;
         repo.refetch(self.cancel)?;
         let Some((new_name, new_tip)) = repo.upstream(base)? else {
             return Err(Error::failed(
                 Code::Sync,
-                format!("`{}` does not fetch `{base}` from its remote", repo.name),
+                format!(
+                    "repo `{}` does not fetch `{base}` from its remote",
+                    repo.name
+                ),
             )
             .hint(format!(
                 "add it with `git remote set-branches --add REMOTE {base}`, then try again"
             )));
         };
-        let (Some((old_name, old_tip)), Some(source)) =
-            (repo.upstream(&part.base)?, repo.tip(&part.branch)?)
-        else {
+        let Some((old_name, old_tip)) = repo.upstream(&part.base)? else {
+            return Ok(());
+        };
+        let Some(source) = repo.tip(&part.branch)? else {
             return Ok(());
         };
         let fork = Vec::from_iter(repo.merge_base(&old_tip, &source)?);
@@ -78,10 +80,8 @@ impl Forges<'_> {
         if carried.is_empty() {
             return Ok(());
         }
-        let (list, worktree) = (
-            list_commits(&carried, MAX_NAMED),
-            self.ws.root().join(&part.worktree),
-        );
+        let list = list_commits(&carried, MAX_NAMED);
+        let worktree = self.ws.root().join(&part.worktree);
         let message = format!(
             "in `{}`, `{}` would take commits of `{}` to `{base}`:{list}",
             repo.name, part.branch, part.base

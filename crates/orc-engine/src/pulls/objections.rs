@@ -1,6 +1,6 @@
-//! Stops orc before it undoes what a person did to a pull request: pushing to it, closing it or retargeting it.
+//! Stops orc before it undoes what a person did to a pull request: pushing to it, closing it or
+//! retargeting it.
 
-use orc_forge::Head;
 use orc_git::Merge;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid};
@@ -9,13 +9,27 @@ use orc_model::records::Flow;
 use orc_store::LinkedPull;
 
 use super::folded::layer_below;
-use super::{Forges, Layer, Proposal};
+use super::forges::Forges;
+use super::proposal::{Layer, Proposal};
+
+/// What to do about a pull request that a person has closed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum IfClosed {
+    Refuse,
+    /// Opens a new one in its place.
+    Replace,
+}
 
 impl Forges<'_> {
-    /// Fails if publishing `proposal` would undo something. With `reopens`, a closed pull request may be replaced.
-    pub fn refuse_undoing(&self, flow: &Flow, proposal: &Proposal, reopens: bool) -> Result<()> {
+    /// Fails if publishing `proposal` would undo something.
+    pub fn refuse_undoing(
+        &self,
+        flow: &Flow,
+        proposal: &Proposal,
+        if_closed: IfClosed,
+    ) -> Result<()> {
         for layer in &proposal.layers {
-            if !reopens {
+            if if_closed == IfClosed::Refuse {
                 self.refuse_closed(flow, proposal, layer)?;
             }
             let open = match &layer.known {
@@ -25,25 +39,23 @@ impl Forges<'_> {
             if let Some((number, base)) = open {
                 refuse_retargeted(flow, proposal, layer, number, &base)?;
             }
-            match &layer.published {
-                Some(_) => self.refuse_ahead(proposal, layer)?,
-                None => drop(self.safe_to_push(proposal, layer)?),
+            if layer.published.is_some() {
+                self.refuse_ahead(proposal, layer)?;
+            } else {
+                self.safe_to_push(proposal, layer)?;
             }
         }
         Ok(())
     }
 
-    /// The number and the base of an open pull request from `branch` of which orc has no record.
+    /// Returns the number and the base of an open pull request from `branch` of which orc has no
+    /// record.
     fn opened_by_hand(
         &self,
         proposal: &Proposal,
         branch: &Branch,
     ) -> Result<Option<(u32, Branch)>> {
-        let connection = self.of(&proposal.repo.name)?;
-        let found = connection.forge.find(Head {
-            owner: &connection.site.head_owner,
-            branch,
-        })?;
+        let found = self.of(&proposal.repo.name)?.find_open(branch)?;
         Ok(found.map(|pull| (pull.number, pull.base)))
     }
 
@@ -51,13 +63,15 @@ impl Forges<'_> {
         let Some(published) = &layer.published else {
             return Ok(());
         };
-        let (pull, name) = (&published.pull, &flow.branch);
+        let pull = &published.pull;
+        let name = &flow.branch;
         let below = layer_below(pull, &proposal.pulls);
         let what = match pull.state {
             PullState::Closed if pull.merged_as.is_some() && below.is_none() => {
                 return Err(merged_elsewhere(flow, proposal, pull));
             }
-            // It was merged into a layer that had already gone in, so whoever merged it wants it on the base.
+            // It was merged into a layer that had already gone in, so whoever merged it wants it on
+            // the base.
             PullState::Closed if pull.merged_as.is_some() => return Ok(()),
             PullState::Closed if self.lost_its_base(proposal, below)? => return Ok(()),
             _ if published.tip().is_none() => format!(
@@ -75,7 +89,8 @@ impl Forges<'_> {
         )))
     }
 
-    /// Whether the branch of the merged layer `below` is deleted, which makes a forge close the layer above it.
+    /// Returns whether the branch of the merged layer `below` is deleted, which makes a forge close
+    /// the layer above it.
     fn lost_its_base(&self, proposal: &Proposal, below: Option<&LinkedPull>) -> Result<bool> {
         match below {
             Some(below) if below.state == PullState::Merged => Ok(proposal
@@ -87,46 +102,44 @@ impl Forges<'_> {
     }
 
     fn refuse_ahead(&self, proposal: &Proposal, layer: &Layer) -> Result<()> {
-        match layer
-            .published
-            .as_ref()
-            .and_then(|published| published.tip())
-        {
+        match layer.remote_tip() {
             Some(tip) if layer.is_ahead => Err(self.remote_ahead(proposal, &layer.branch, tip)),
             _ => Ok(()),
         }
     }
 
-    /// Where the layer's branch is on the remote, provided that pushing over it would lose nobody's commits.
+    /// Returns where the layer's branch is on the remote, provided that pushing over it would lose
+    /// nobody's commits.
     pub(super) fn safe_to_push(&self, proposal: &Proposal, layer: &Layer) -> Result<Option<Oid>> {
         let repo = proposal.repo;
-        let theirs = repo.published(&layer.branch, self.cancel)?;
+        let remote_tip = repo.published(&layer.branch, self.cancel)?;
         if let Some(published) = &layer.published {
             self.refuse_ahead(proposal, layer)?;
-            if theirs.as_ref() != published.tip() && theirs.as_ref() != Some(&layer.head) {
+            if remote_tip.as_ref() != published.tip() && remote_tip.as_ref() != Some(&layer.head) {
                 return Err(changed_meanwhile(proposal, &layer.branch));
             }
-            return Ok(theirs);
+            return Ok(remote_tip);
         }
-        let Some(theirs) = theirs else {
+        let Some(remote_tip) = remote_tip else {
             return Ok(None);
         };
-        let is_ours = repo.last_published(&layer.branch)?.as_ref() == Some(&theirs);
-        if is_ours || repo.unlanded(&theirs, &layer.head)?.is_empty() {
-            return Ok(Some(theirs));
+        let is_ours = repo.last_published(&layer.branch)?.as_ref() == Some(&remote_tip);
+        if is_ours || repo.unlanded(&remote_tip, &layer.head)?.is_empty() {
+            return Ok(Some(remote_tip));
         }
-        let has_only_merges = repo.own_commits(&layer.head, &theirs)?.is_empty();
-        match repo.merge(&layer.head, &theirs) {
+        let has_only_merges = repo.own_commits(&layer.head, &remote_tip)?.is_empty();
+        match repo.merge(&layer.head, &remote_tip) {
             Ok(Merge::Clean(tree))
                 if has_only_merges && tree == repo.git.tree_of(&layer.head)? =>
             {
-                Ok(Some(theirs))
+                Ok(Some(remote_tip))
             }
-            _ => Err(self.remote_ahead(proposal, &layer.branch, &theirs)),
+            _ => Err(self.remote_ahead(proposal, &layer.branch, &remote_tip)),
         }
     }
 
-    /// Refuses to put a stack in the place of a pull request that has gained commits which the flow lacks.
+    /// Refuses to put a stack in the place of a pull request that has gained commits which the flow
+    /// lacks.
     pub fn safe_to_replace(&self, proposal: &Proposal) -> Result<()> {
         let Some(replaced) = &proposal.replaced else {
             return Ok(());
@@ -134,12 +147,8 @@ impl Forges<'_> {
         let Some(tip) = replaced.tip() else {
             return Ok(());
         };
-        if proposal
-            .repo
-            .published(replaced.branch(), self.cancel)?
-            .as_ref()
-            != Some(tip)
-        {
+        let current_tip = proposal.repo.published(replaced.branch(), self.cancel)?;
+        if current_tip.as_ref() != Some(tip) {
             return Err(changed_meanwhile(proposal, replaced.branch()));
         }
         if replaced.is_ahead_of(proposal.repo, &proposal.source, &proposal.upstream)? {
@@ -153,7 +162,8 @@ impl Forges<'_> {
             "`{branch}` of `{}` has commits on the remote that the flow lacks",
             proposal.repo.name
         );
-        let (tip, worktree) = (tip.short(), self.worktree(proposal));
+        let tip = tip.short();
+        let worktree = self.worktree(proposal);
         Error::needs_person(Code::RemoteAhead, message).hint(format!(
             "merge or cherry-pick them (up to {tip}) in {worktree}, then run `orc ship`"
         ))
@@ -168,9 +178,10 @@ impl Forges<'_> {
     }
 }
 
-/// Fails if a person has given the pull request `number`, which is that of `layer`, the base `base`.
+/// Fails if a person has given the pull request `number`, which is that of `layer`, the base
+/// `base`.
 ///
-/// orc retargets a layer only when the layer that it stood on is no longer one of the stack's.
+/// orc retargets a layer only when the layer below it is no longer one of the stack's.
 pub(super) fn refuse_retargeted(
     flow: &Flow,
     proposal: &Proposal,
@@ -183,7 +194,8 @@ pub(super) fn refuse_retargeted(
     if *base == layer.base || (was_a_layer && !is_a_layer) {
         return Ok(());
     }
-    let (repo, expected) = (&proposal.repo.name, &layer.base);
+    let repo = &proposal.repo.name;
+    let expected = &layer.base;
     let message =
         format!("{repo}#{number} was retargeted to `{base}`, and orc has it going to `{expected}`");
     let hint = if *expected == proposal.part.base && !is_a_layer {
@@ -200,7 +212,9 @@ pub(super) fn refuse_retargeted(
 }
 
 fn merged_elsewhere(flow: &Flow, proposal: &Proposal, pull: &LinkedPull) -> Error {
-    let (name, base, expected) = (&flow.branch, &pull.base, &proposal.part.base);
+    let name = &flow.branch;
+    let base = &pull.base;
+    let expected = &proposal.part.base;
     Error::needs_person(
         Code::Retargeted,
         format!("{} was merged into `{base}`, and not into `{expected}`", pull.label()),

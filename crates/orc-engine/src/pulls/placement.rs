@@ -1,6 +1,7 @@
 //! Decides which layer of a stack each of the flow's commits belongs to.
 //!
-//! A commit that a pull request has held stays in that pull request. Only a new commit can be moved to a higher layer.
+//! A commit that a pull request has held stays in that pull request. Only a new commit can be moved
+//! to a higher layer.
 
 use std::collections::HashMap;
 
@@ -13,8 +14,8 @@ use orc_model::readiness::PullState;
 use orc_model::records::Task;
 use orc_store::LinkedPull;
 
-use super::folded::{has_landed, scratch_commit};
-use super::published::Published;
+use super::folded::{carrier, has_landed};
+use super::published::{Published, is_version_of};
 
 /// The key in a task's metadata that names the layer which it fixes.
 pub const LAYER: &str = "orc_layer";
@@ -23,7 +24,8 @@ pub const LAYER: &str = "orc_layer";
 #[derive(Clone, Debug)]
 pub struct Placed {
     pub commit: Commit,
-    /// The commit to copy. That is the pull request's version where it has one, since a person may have reworded it.
+    /// The commit to copy. That is the pull request's version where it has one, since a person may
+    /// have reworded it.
     pub version: Oid,
     /// An index into [`Placement::keys`].
     pub layer: usize,
@@ -37,6 +39,15 @@ pub struct Placement {
     pub keys: Vec<String>,
     /// The commits that are still to land, oldest first.
     pub commits: Vec<Placed>,
+}
+
+impl Placement {
+    /// Returns the commits of the layer at `index`, oldest first.
+    pub fn in_layer(&self, index: usize) -> impl Iterator<Item = &Placed> {
+        self.commits
+            .iter()
+            .filter(move |placed| placed.layer == index)
+    }
 }
 
 /// The flow's commits in one repo, and the pull requests to compare them with.
@@ -69,7 +80,8 @@ impl<'a> Sorter<'a> {
         })
     }
 
-    /// Sorts the commits by the slice that they are for. One that names no task goes with the one before it.
+    /// Sorts the commits by the slice that they are for. One that names no task goes with the one
+    /// before it.
     pub fn by_slice(&self, tasks: &[Task]) -> Result<Placement> {
         let unmerged = self
             .pulls
@@ -118,15 +130,15 @@ impl<'a> Sorter<'a> {
         Ok(self.distinct_commits()?.into_iter().map(place).collect())
     }
 
-    /// The commits that have not landed, each change once. A layer's commits are often copies of the flow's, so the
-    /// flow has both after the user merges a layer's branch into it.
+    /// Returns the commits that have not landed, each change once. A layer's commits are often
+    /// copies of the flow's, so the flow has both after the user merges a layer's branch into it.
     fn distinct_commits(&self) -> Result<Vec<&'a Commit>> {
         let landed = self
             .published
             .iter()
             .filter(|layer| has_landed(&layer.pull, self.pulls));
         let mut taken: Vec<&Commit> = landed.flat_map(|layer| &layer.own).collect();
-        let (mut distinct, mut copies) = (Vec::new(), Vec::new());
+        let mut copies = Vec::new();
         let (recorded, others): (Vec<_>, Vec<_>) = self
             .commits
             .iter()
@@ -142,6 +154,7 @@ impl<'a> Sorter<'a> {
                 taken.push(commit);
             }
         }
+        let mut distinct = Vec::new();
         for commit in self.commits {
             let is_landed = self
                 .recorded_in(commit)
@@ -163,7 +176,8 @@ impl<'a> Sorter<'a> {
         one.authorship == other.authorship && self.have_same_patch(one, other)
     }
 
-    /// Whether `commit` repeats one of its own ancestors, as a cherry-pick after a revert does.
+    /// Returns whether `commit` repeats one of its own ancestors, as a cherry-pick after a revert
+    /// does.
     fn is_applied_again(&self, commit: &Commit) -> Result<bool> {
         for other in self.commits {
             if other.id != commit.id
@@ -182,7 +196,8 @@ impl<'a> Sorter<'a> {
             .find(|pull| pull.commits.contains(&commit.id))
     }
 
-    /// The pull request that has `commit`: because orc sent it there, or because a person did.
+    /// Returns the pull request that has `commit`: because orc sent it there, or because a person
+    /// did.
     fn holder(&self, commit: &Commit) -> Option<&'a LinkedPull> {
         let has_it = |layer: &&Published| {
             layer.own.iter().any(|own| own.id == commit.id)
@@ -206,10 +221,9 @@ impl<'a> Sorter<'a> {
         copy.unwrap_or(commit).id.clone()
     }
 
-    /// The layer that has the commit from which `commit` was rebased or amended.
+    /// Returns the layer that has the commit from which `commit` was rebased or amended.
     fn layer_of_earlier_version(&self, commit: &Commit) -> Option<String> {
-        let is_version =
-            |own: &Commit| own.authorship == commit.authorship && own.subject == commit.subject;
+        let is_version = |own: &Commit| is_version_of(own, commit);
         let rebased = self
             .unlanded_layers()
             .find(|layer| layer.own.iter().any(|own| self.are_copies(own, commit)));
@@ -231,7 +245,8 @@ impl<'a> Sorter<'a> {
         Ok(task_of(self.repo, &commit.id)?.and_then(|id| key_of(&id, tasks)))
     }
 
-    /// The layer that takes what is meant for the layer `key`. There is none if that layer has landed.
+    /// Returns the layer that takes what is meant for the layer `key`. There is none if that layer
+    /// has landed.
     fn unmerged_layer(&self, key: String) -> Option<String> {
         let Some(pull) = self
             .pulls
@@ -243,25 +258,26 @@ impl<'a> Sorter<'a> {
         if has_landed(pull, self.pulls) {
             None
         } else {
-            scratch_commit(pull, self.pulls).layer.clone()
+            carrier(pull, self.pulls).layer.clone()
         }
     }
 }
 
-/// The id of the task whose work `commit` is. A person's commit has none.
+/// Returns the id of the task whose work `commit` is. A person's commit has none.
 pub fn task_of(repo: &Repo, commit: &Oid) -> Result<Option<String>> {
     repo.trailer(commit, TASK_TRAILER)
 }
 
-/// The layer of the task with this id: the one that it fixes, or else that of the task which it was split from.
+/// Returns the layer of the task with this id: the one that it fixes, or else that of the task
+/// which it was split from.
 fn key_of(id: &str, tasks: &[Task]) -> Option<String> {
     let task = tasks.iter().find(|task| task.id.as_str() == id)?;
-    let fixes = task
-        .metadata
-        .get(LAYER)
-        .and_then(|layer| layer.as_str())
-        .map(str::to_owned);
-    fixes
-        .or_else(|| key_of(task.parent.as_ref()?.as_str(), tasks))
-        .or(Some(id.into()))
+    if let Some(fixed) = task.metadata.get(LAYER).and_then(|layer| layer.as_str()) {
+        return Some(fixed.to_owned());
+    }
+    let of_parent = task
+        .parent
+        .as_ref()
+        .and_then(|parent| key_of(parent.as_str(), tasks));
+    Some(of_parent.unwrap_or_else(|| id.to_owned()))
 }

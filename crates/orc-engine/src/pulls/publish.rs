@@ -1,41 +1,48 @@
-//! Makes the forges match the proposals. Every step looks before it acts, so it can be repeated after a crash.
+//! Makes the forges match the proposals. Every step looks before it acts, so it can be repeated
+//! after a crash.
 
-use orc_forge::{Edit, Head, NewPull};
+use orc_forge::{Edit, NewPull, Pull};
 use orc_git::PRE_PUSH;
+use orc_model::commit_message;
 use orc_model::config::Style;
 use orc_model::error::{Code, Error, Result};
-use orc_model::pull_request::{Link, with_block};
-use orc_model::readiness::{CheckState, PullState};
+use orc_model::pull_request::with_block;
+use orc_model::readiness::{PullState, Readiness};
 use orc_model::records::Flow;
-use orc_model::{commit_message, pull_request};
 use orc_store::LinkedPull;
 use orc_sys::crash;
 use orc_sys::progress::Watch;
 
+use super::forges::Forges;
 use super::objections::refuse_retargeted;
-use super::{Forges, Layer, Proposal, linked, text};
-use crate::screening::hooks;
-use crate::screening::hooks::Push;
-
-/// The commit status that holds people to the merge order, where branch protection requires it.
-pub const ORDER_STATUS: &str = "orc/merge-order";
+use super::proposal::{Layer, Proposal};
+use super::records::new_record;
+use super::text;
+use crate::screening::hooks::{self, Push};
 
 #[derive(Clone, Debug, Default)]
-pub struct Manner {
+pub struct PublishOptions {
     pub draft: bool,
-    /// By default as the bodies have it already, or else as configured.
+    /// The default is the style that a body has already, or else the configured one.
     pub style: Option<Style>,
-    /// Why a pull request may be over this size.
-    pub size_reason: Option<(u32, String)>,
+    pub size_override: Option<SizeOverride>,
+}
+
+/// The user's reason for pull requests that are larger than `budget`.
+#[derive(Clone, Debug)]
+pub struct SizeOverride {
+    pub budget: u32,
+    pub reason: String,
 }
 
 impl Forges<'_> {
-    /// The first pass pushes and creates. The second, which needs every number, links.
+    /// Pushes the layers and opens their pull requests. It links them afterwards, because that
+    /// needs all their numbers.
     pub fn publish(
         &self,
         flow: &Flow,
         proposals: &[&Proposal],
-        manner: &Manner,
+        options: &PublishOptions,
         watch: Watch,
     ) -> Result<()> {
         for proposal in proposals {
@@ -45,29 +52,20 @@ impl Forges<'_> {
             self.safe_to_replace(proposal)?;
             for layer in &proposal.layers {
                 self.cancel.check()?;
-                self.publish_layer(flow, proposal, layer, manner)?;
+                self.publish_layer(flow, proposal, layer, options)?;
             }
-            if let Some(replaced) = proposal.replaced.as_ref().map(|published| &published.pull) {
-                self.of(&replaced.repo)?.forge.edit(
-                    replaced.number,
-                    &Edit {
-                        close: true,
-                        ..Edit::default()
-                    },
-                )?;
-                self.ws
-                    .store
-                    .write(|db| db.forget_pull(&flow.id, replaced))?;
+            if let Some(replaced) = &proposal.replaced {
+                self.close_replaced(flow, &replaced.pull)?;
             }
         }
         crash::point();
-        self.link(flow, manner.style)?;
+        self.link(flow, options.style)?;
         self.post_order(flow)
     }
 
-    /// Runs the repo's `pre-push` hook for each layer, so that a refusal comes before anything has been pushed.
+    /// Runs the repo's `pre-push` hook for each layer, so that a refusal comes before any push.
     fn run_pre_push(&self, flow: &Flow, proposal: &Proposal, watch: Watch) -> Result<()> {
-        let (repo, base) = (proposal.repo, &proposal.part.base);
+        let repo = proposal.repo;
         let Some(remote) = repo.push_remote()? else {
             return Ok(());
         };
@@ -75,13 +73,13 @@ impl Forges<'_> {
             return Ok(());
         }
         for layer in &proposal.layers {
-            let theirs = self.safe_to_push(proposal, layer)?;
+            let remote_tip = self.safe_to_push(proposal, layer)?;
             let push = Push {
                 repo,
                 remote,
                 branch: &layer.branch,
-                base,
-                old: theirs.as_ref(),
+                base: &proposal.part.base,
+                old: remote_tip.as_ref(),
                 new: &layer.head,
             };
             hooks::pre_push(self.ws, flow, &push, watch)?;
@@ -94,224 +92,152 @@ impl Forges<'_> {
         flow: &Flow,
         proposal: &Proposal,
         layer: &Layer,
-        manner: &Manner,
+        options: &PublishOptions,
     ) -> Result<()> {
-        let (repo, connection) = (proposal.repo, self.of(&proposal.repo.name)?);
-        let (forge, head) = (
-            &connection.forge,
-            Head {
-                owner: &connection.site.head_owner,
-                branch: &layer.branch,
-            },
-        );
-        let given = manner
-            .size_reason
-            .as_ref()
-            .filter(|(budget, _)| layer.size > *budget)
-            .map(|(_, reason)| reason.clone());
-        let size_reason = given.or_else(|| layer.known.as_ref()?.size_reason.clone());
+        let connection = self.of(&proposal.repo.name)?;
+        let size_reason = size_reason(layer, options);
         let summary = text::summary(layer, size_reason.as_deref());
 
-        let found = layer.known.as_ref().map_or_else(
-            || forge.find(head),
-            |known| forge.pull(known.number).map(Some),
-        )?;
-        if let Some(pull) = found
-            .as_ref()
-            .filter(|pull| layer.known.is_some() && pull.state != PullState::Open)
-        {
-            let message = format!(
-                "{}#{} has been {} in the meantime",
-                repo.name, pull.number, pull.state
-            );
-            return Err(
-                Error::needs_person(Code::PullChanged, message).hint("run the command again")
-            );
-        }
-        let theirs = self.safe_to_push(proposal, layer)?;
-        // Retargeted first: against its old base, a rebuilt layer would show its parent's change again.
-        if let Some(pull) = found.as_ref().filter(|pull| pull.base != layer.base) {
-            refuse_retargeted(flow, proposal, layer, pull.number, &pull.base)?;
-            forge.edit(
-                pull.number,
-                &Edit {
-                    base: Some(&layer.base),
-                    ..Edit::default()
-                },
-            )?;
-        }
-        if theirs.as_ref() == Some(&layer.head) {
-            repo.note_published(&layer.branch, &layer.head)?;
-        } else {
-            repo.publish(&layer.branch, theirs.as_ref(), Some(&layer.head))?;
-        }
-        // This adds the head to the branch's known tips, which a repo without reflogs would otherwise not have.
-        repo.published_with_past(&layer.branch, &layer.head)?;
+        let existing = self.existing_pull(proposal, layer)?;
+        self.push_layer(flow, proposal, layer, existing.as_ref())?;
         crash::point();
-        let pull = match found {
+        let pull = match existing {
             Some(pull) => pull,
-            None => {
-                let body = &text::first_body(proposal, &summary)?;
-                let title = &commit_message::subject(&layer.title);
-                forge.create(&NewPull {
-                    title,
-                    body,
-                    head,
-                    base: &layer.base,
-                    draft: manner.draft,
-                })?
-            }
+            None => connection.forge.create(&NewPull {
+                title: &commit_message::subject(&layer.title),
+                body: &text::first_body(proposal, &summary)?,
+                head: connection.head(&layer.branch),
+                base: &layer.base,
+                draft: options.draft,
+            })?,
         };
-        let (layer_key, stack_position) = layer.place.clone().unzip();
-        let readiness = layer
-            .known
-            .as_ref()
-            .filter(|known| known.head == layer.head)
-            .map(|known| known.readiness.clone());
-        let record = LinkedPull {
-            stack_position,
-            layer: layer_key,
-            commits: layer
-                .commits
-                .iter()
-                .map(|(commit, _)| commit.clone())
-                .collect(),
-            base: layer.base.clone(),
-            head: layer.head.clone(),
-            source: proposal.source.clone(),
-            size_reason,
-            readiness: readiness.unwrap_or_default(),
-            // If it has merged in the meantime, the next look takes note of all that follows from that.
-            state: PullState::Open,
-            ..linked(&repo.name, &pull)
-        };
-        self.ws.store.write(|db| {
-            // This layer's record lists their commits from now on.
-            for folded in &layer.folded {
-                db.put_pull(
-                    &flow.id,
-                    &LinkedPull {
-                        commits: Vec::new(),
-                        ..folded.clone()
-                    },
-                )?;
-            }
-            db.put_pull(&flow.id, &record)
-        })?;
+        self.store_layer(
+            flow,
+            layer,
+            &layer_record(proposal, layer, &pull, size_reason),
+        )?;
+
         let body = with_block(&pull.body, "changes", Some(&summary));
-        if body == pull.body {
-            Ok(())
-        } else {
-            forge.edit(
+        if body != pull.body {
+            connection.forge.edit(
                 pull.number,
                 &Edit {
                     body: Some(&body),
                     ..Edit::default()
                 },
-            )
+            )?;
         }
+        Ok(())
     }
 
-    fn link(&self, flow: &Flow, style: Option<Style>) -> Result<()> {
-        let (pulls, order) = (self.standing(flow)?, text::merge_order(self.ws, flow)?);
-        let mut links = Vec::new();
-        for pull in &pulls {
-            let slug = self.of(&pull.repo)?.site.slug.to_string();
-            links.push(Link {
-                repo: &pull.repo,
-                slug,
-                number: pull.number,
-                position: pull.stack_position,
-            });
-        }
-        for (index, pull) in pulls
-            .iter()
-            .enumerate()
-            .filter(|(_, pull)| pull.state == PullState::Open)
-        {
-            let forge = &self.of(&pull.repo)?.forge;
-            // Read at the last moment, so that an edit made in the meantime is kept.
-            let before = forge.pull(pull.number)?.body;
-            let heading = before
-                .split_once("<!-- orc:linked -->")
-                .and_then(|(_, block)| block.trim_start().lines().next());
-            let written = heading.map(|heading| {
-                if heading.contains("PRs") {
-                    Style::Verbose
-                } else {
-                    Style::Caveman
-                }
-            });
-            let block = pull_request::linked(
-                &links,
-                index,
-                order.as_deref(),
-                style.or(written).unwrap_or(self.ws.config.ship.style),
+    /// Returns the layer's open pull request. Fails if the recorded one is no longer open.
+    fn existing_pull(&self, proposal: &Proposal, layer: &Layer) -> Result<Option<Pull>> {
+        let connection = self.of(&proposal.repo.name)?;
+        let Some(known) = &layer.known else {
+            return connection.find_open(&layer.branch);
+        };
+        let pull = connection.forge.pull(known.number)?;
+        if pull.state != PullState::Open {
+            let message = format!(
+                "{}#{} has been {} in the meantime",
+                proposal.repo.name, pull.number, pull.state
             );
-            let body = with_block(&before, "linked", block.as_deref());
-            if body != before {
-                forge.edit(
-                    pull.number,
-                    &Edit {
-                        body: Some(&body),
-                        ..Edit::default()
-                    },
-                )?;
-            }
+            return Err(
+                Error::needs_person(Code::PullChanged, message).hint("run the command again")
+            );
         }
-        Ok(())
+        Ok(Some(pull))
     }
 
-    /// Sets each open pull request's status: pending while one before it has not merged.
-    pub fn post_order(&self, flow: &Flow) -> Result<()> {
-        // One that was closed has not merged either, and counts until its repo is given up.
-        let mut pulls = self.ws.store.read(|db| db.pulls(&flow.id))?;
-        pulls.retain(|pull| {
-            pull.state != PullState::Closed || flow.standing().any(|part| part.repo == pull.repo)
-        });
-        for (index, pull) in pulls
-            .iter()
-            .enumerate()
-            .filter(|(_, pull)| pull.state == PullState::Open)
+    /// Gives the `existing` pull request the layer's base, and pushes the layer's head.
+    fn push_layer(
+        &self,
+        flow: &Flow,
+        proposal: &Proposal,
+        layer: &Layer,
+        existing: Option<&Pull>,
+    ) -> Result<()> {
+        let repo = proposal.repo;
+        let remote_tip = self.safe_to_push(proposal, layer)?;
+        // The base changes first. Against its old base, a rebuilt layer would show its parent's
+        // change again.
+        if let Some(pull) = existing
+            && pull.base != layer.base
         {
-            let (state, description) = match pulls[..index]
-                .iter()
-                .find(|before| before.state != PullState::Merged)
-            {
-                Some(before) => (
-                    CheckState::Pending,
-                    format!("Merges after {}", before.label()),
-                ),
-                None => (
-                    CheckState::Passed,
-                    "Nothing has to merge before this".into(),
-                ),
+            refuse_retargeted(flow, proposal, layer, pull.number, &pull.base)?;
+            let edit = Edit {
+                base: Some(&layer.base),
+                ..Edit::default()
             };
-            // A forge keeps only so many statuses for a commit.
-            if !pull
-                .readiness
-                .checks
-                .iter()
-                .any(|check| check.name == ORDER_STATUS && check.state == state)
-            {
-                self.of(&pull.repo)?.forge.set_status(
-                    &pull.head,
-                    ORDER_STATUS,
-                    state,
-                    &description,
-                )?;
-            }
+            self.of(&repo.name)?.forge.edit(pull.number, &edit)?;
         }
+        if remote_tip.as_ref() == Some(&layer.head) {
+            repo.note_published(&layer.branch, &layer.head)?;
+        } else {
+            repo.publish(&layer.branch, remote_tip.as_ref(), Some(&layer.head))?;
+        }
+        // This adds the head to the branch's known tips, which a repo without reflogs would lack.
+        repo.published_with_past(&layer.branch, &layer.head)?;
         Ok(())
     }
 
-    fn standing(&self, flow: &Flow) -> Result<Vec<LinkedPull>> {
-        Ok(self
-            .ws
-            .store
-            .read(|db| db.pulls(&flow.id))?
-            .into_iter()
-            .filter(|pull| pull.state != PullState::Closed)
-            .collect())
+    fn store_layer(&self, flow: &Flow, layer: &Layer, record: &LinkedPull) -> Result<()> {
+        self.ws.store.write(|db| {
+            // From now on, this layer's record lists the commits of those folded into it.
+            for folded in &layer.folded {
+                let absorbed = LinkedPull {
+                    commits: Vec::new(),
+                    ..folded.clone()
+                };
+                db.put_pull(&flow.id, &absorbed)?;
+            }
+            db.put_pull(&flow.id, record)
+        })
+    }
+
+    fn close_replaced(&self, flow: &Flow, pull: &LinkedPull) -> Result<()> {
+        let close = Edit {
+            close: true,
+            ..Edit::default()
+        };
+        self.of(&pull.repo)?.forge.edit(pull.number, &close)?;
+        self.ws.store.write(|db| db.forget_pull(&flow.id, pull))
+    }
+}
+
+/// Returns the reason for the layer's size: the one given now, or else the one that it has.
+fn size_reason(layer: &Layer, options: &PublishOptions) -> Option<String> {
+    match &options.size_override {
+        Some(given) if layer.size > given.budget => Some(given.reason.clone()),
+        _ => layer.known.as_ref()?.size_reason.clone(),
+    }
+}
+
+fn layer_record(
+    proposal: &Proposal,
+    layer: &Layer,
+    pull: &Pull,
+    size_reason: Option<String>,
+) -> LinkedPull {
+    let readiness = match &layer.known {
+        Some(known) if known.head == layer.head => known.readiness.clone(),
+        _ => Readiness::default(),
+    };
+    LinkedPull {
+        stack_position: layer.in_stack.as_ref().map(|place| place.position),
+        layer: layer.in_stack.as_ref().map(|place| place.key.clone()),
+        commits: layer
+            .commits
+            .iter()
+            .map(|(commit, _)| commit.clone())
+            .collect(),
+        base: layer.base.clone(),
+        head: layer.head.clone(),
+        source: proposal.source.clone(),
+        size_reason,
+        readiness,
+        // If it has merged in the meantime, the next refresh records all that follows from that.
+        state: PullState::Open,
+        ..new_record(&proposal.repo.name, pull)
     }
 }

@@ -1,4 +1,5 @@
-//! Reads what each pull request of a repo holds on the remote, and tells orc's own pushes from those of people.
+//! Reads what each pull request of a repo holds on the remote, and tells orc's own pushes from
+//! those of people.
 
 use orc_git::Repo;
 use orc_git::withdrawn::{Commit, RemoteBranch};
@@ -8,25 +9,29 @@ use orc_model::readiness::PullState;
 use orc_store::LinkedPull;
 use orc_sys::process::Cancel;
 
-use super::folded::{is_absorbed, is_folded, scratch_commit};
+use super::folded::{carrier, is_absorbed, is_folded};
 
 /// A pull request together with its commits on the remote.
 #[derive(Clone, Debug)]
 pub struct Published {
     pub pull: LinkedPull,
-    /// Its branch, or for a merged pull request the head that was merged. The former tips are only those since orc's
-    /// last push, because what orc itself has replaced was not withdrawn by anyone. `None` if the branch is deleted.
+    /// Its branch, or for a merged pull request the head that was merged. The former tips are only
+    /// those since orc's last push, because what orc itself has replaced was not withdrawn by
+    /// anyone. `None` if the branch is deleted.
     pub remote: Option<RemoteBranch>,
-    /// What orc last pushed there. It has pushed nothing to a pull request that it took in from the registry.
+    /// What orc last pushed there. It has pushed nothing to a pull request that it took in from the
+    /// registry.
     pub pushed: Option<Oid>,
     /// Its commits without those of the base and of the layers below it, newest first.
     pub own: Vec<Commit>,
-    /// Those of `own` that people have added since orc's last push, other than by merging a layer into it.
+    /// Those of `own` that people have added since orc's last push, other than by merging a layer
+    /// into it.
     pub added: Vec<Commit>,
 }
 
 impl Published {
-    /// Reads `pulls`, which are those of one repo, bottom first. Layers that another has absorbed are left out.
+    /// Reads `pulls`, which are those of one repo, bottom first. Layers that another has absorbed
+    /// are left out.
     pub fn read_all(
         repo: &Repo,
         pulls: &[LinkedPull],
@@ -78,13 +83,7 @@ impl Published {
             if pull.state == PullState::Merged
                 && let Some((_, latest)) = repo.upstream(&pull.branch)?
             {
-                let mut held = Vec::new();
-                for former in remote.former_tips {
-                    if !repo.has_in_history(&latest, &former)? {
-                        held.push(former);
-                    }
-                }
-                remote.former_tips = held;
+                remote.former_tips = tips_not_in(repo, &latest, remote.former_tips)?;
             }
             remote
                 .former_tips
@@ -95,7 +94,8 @@ impl Published {
         Ok(published)
     }
 
-    /// Fills in `own` and `added`. Among the layers `above`, some may have been merged into this one.
+    /// Fills in `own` and `added`. Among the layers `above`, some may have been merged into this
+    /// one.
     fn find_commits(
         &mut self,
         repo: &Repo,
@@ -114,7 +114,7 @@ impl Published {
         let mut merges_of_layers = Vec::new();
         for layer in above {
             if !is_folded(&layer.pull, pulls)
-                || scratch_commit(&layer.pull, pulls).branch != self.pull.branch
+                || carrier(&layer.pull, pulls).branch != self.pull.branch
             {
                 continue;
             }
@@ -142,12 +142,13 @@ impl Published {
         &self.pull.branch
     }
 
-    /// Whether the branch is exactly as orc left it.
+    /// Returns whether the branch is exactly as orc left it.
     pub fn is_untouched(&self) -> bool {
         self.tip() == self.pushed.as_ref()
     }
 
-    /// Whether people have added a change that the flow's branch, whose head is `source`, does not have.
+    /// Returns whether people have added a change that the flow's branch, whose head is `source`,
+    /// does not have.
     pub fn is_ahead_of(&self, repo: &Repo, source: &Oid, upstream: &Oid) -> Result<bool> {
         let Some(tip) = self.tip() else {
             return Ok(false);
@@ -157,8 +158,8 @@ impl Published {
         }
         let in_flow =
             repo.commits_of(std::slice::from_ref(source), std::slice::from_ref(upstream))?;
-        let (flow_patches, added_patches) =
-            (repo.patches_of(&in_flow)?, repo.patches_of(&self.added)?);
+        let flow_patches = repo.patches_of(&in_flow)?;
+        let added_patches = repo.patches_of(&self.added)?;
         for commit in &self.added {
             let is_in_flow = match added_patches.get(&commit.id) {
                 _ if in_flow.contains(commit) => true,
@@ -174,7 +175,13 @@ impl Published {
     }
 }
 
-/// False for an empty commit, and for a merge such as the forge's "Update branch" button makes.
+/// Returns whether two commits are the same one, perhaps after a rebase or an amendment.
+pub fn is_version_of(one: &Commit, other: &Commit) -> bool {
+    one.authorship == other.authorship && one.subject == other.subject
+}
+
+/// Returns false for an empty commit, and for a merge such as the forge's "Update branch" button
+/// makes.
 fn changes_something(repo: &Repo, commit: &Commit) -> Result<bool> {
     match commit.parents.as_slice() {
         [] => Ok(true),
@@ -201,7 +208,19 @@ fn last_push(repo: &Repo, pull: &LinkedPull, tip: Option<&Oid>) -> Result<Option
     Ok(recorded)
 }
 
-/// Those of `tips`, which are in the order of their first sighting, that came after `pushed`.
+/// Returns those of `tips` that are not in the history of `commit`.
+fn tips_not_in(repo: &Repo, commit: &Oid, tips: Vec<Oid>) -> Result<Vec<Oid>> {
+    let mut others = Vec::new();
+    for tip in tips {
+        if !repo.has_in_history(commit, &tip)? {
+            others.push(tip);
+        }
+    }
+    Ok(others)
+}
+
+/// Returns those of `tips`, which are in the order of their first sighting, that came after
+/// `pushed`.
 fn tips_since(repo: &Repo, pushed: &Oid, tips: &[Oid]) -> Result<Vec<Oid>> {
     let first_later = tips
         .iter()

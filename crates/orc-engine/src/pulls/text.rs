@@ -1,4 +1,4 @@
-//! The parts of a pull request's body that orc writes.
+//! Writes orc's parts of a pull request's body.
 
 use orc_model::commit_message::subject;
 use orc_model::error::Result;
@@ -6,46 +6,43 @@ use orc_model::names::RepoName;
 use orc_model::pull_request::{is_template, with_block};
 use orc_model::records::Flow;
 
-use super::{Layer, Proposal};
+use super::proposal::{Layer, Proposal};
 use crate::workspace::Workspace;
 
-const LISTED_COMMITS: usize = 100;
+const MAX_LISTED_COMMITS: usize = 100;
 
+/// Returns the list of the layer's commits, with the reason for its size if it has one.
 pub(super) fn summary(layer: &Layer, size_reason: Option<&str>) -> String {
-    let subjects: String = layer
-        .commits
-        .iter()
-        .take(LISTED_COMMITS)
-        .map(|(_, title)| format!("\n- {}", subject(title)))
-        .collect();
-    let trailer = size_reason
-        .map(|reason| format!("\n\nSize-budget-override: {reason}"))
-        .unwrap_or_default();
-    format!("## Changes\n{subjects}{trailer}")
+    let mut text = String::from("## Changes\n");
+    for (_, title) in layer.commits.iter().take(MAX_LISTED_COMMITS) {
+        text.push_str(&format!("\n- {}", subject(title)));
+    }
+    if let Some(reason) = size_reason {
+        text.push_str(&format!("\n\nSize-budget-override: {reason}"));
+    }
+    text
 }
 
-/// The summary, and below it the template that the repo's base has.
+/// Returns the body of a new pull request: the summary, then the template from the repo's base.
 pub(super) fn first_body(proposal: &Proposal, summary: &str) -> Result<String> {
     let files = proposal.repo.git.entries(&proposal.upstream)?;
-    let template = files
+    let template = match files
         .iter()
-        .find(|file| is_template(&file.path.to_string_lossy()));
-    let template = template
-        .map(|file| proposal.repo.text_of(&file.oid))
-        .transpose()?
-        .unwrap_or_default();
-    Ok(
-        format!("{}\n\n{template}", with_block("", "changes", Some(summary)))
-            .trim_end()
-            .to_owned(),
-    )
+        .find(|file| is_template(&file.path.to_string_lossy()))
+    {
+        Some(file) => proposal.repo.text_of(&file.oid)?,
+        None => String::new(),
+    };
+    let body = format!("{}\n\n{template}", with_block("", "changes", Some(summary)));
+    Ok(body.trim_end().to_owned())
 }
 
-/// The merge order, if the plan gives one.
+/// Returns the merge order, if the flow has a valid plan that gives one.
 pub(super) fn merge_order(ws: &Workspace, flow: &Flow) -> Result<Option<Vec<RepoName>>> {
+    let Some(text) = ws.store.read(|db| db.plan_text(&flow.id))? else {
+        return Ok(None);
+    };
     let repos: Vec<_> = flow.parts.iter().map(|part| part.repo.clone()).collect();
-    Ok(ws
-        .store
-        .read(|db| db.plan_text(&flow.id))?
-        .and_then(|text| orc_model::plan::parse(&text, &repos).ok()?.merge_order))
+    let plan = orc_model::plan::parse(&text, &repos).ok();
+    Ok(plan.and_then(|plan| plan.merge_order))
 }

@@ -1,4 +1,5 @@
-//! Finds what people have force-pushed out of a flow's pull requests, or off its base, and the flow still has.
+//! Finds what people have force-pushed out of a flow's pull requests, or off its base, and the flow
+//! still has.
 
 use std::slice::from_ref;
 
@@ -12,6 +13,7 @@ use orc_sys::process::Cancel;
 
 use super::folded::has_landed;
 use super::published::Published;
+use super::records::pulls_in;
 use crate::targets::REPLAY_HINT;
 use crate::workspace::Workspace;
 
@@ -32,10 +34,12 @@ impl From<RemoteBranch> for ForcePush {
 }
 
 impl ForcePush {
-    /// Has the replay of `head` put people's versions in the place of the oldest withdrawn commit.
+    /// Makes the replay of `head` put people's versions in the place of the oldest withdrawn
+    /// commit.
     ///
-    /// A layer often holds copies of the flow's commits. The replay then leaves the flow's commit out, and does not
-    /// build on the layer, so it would lose the part of an amended commit that people have kept.
+    /// A layer often holds copies of the flow's commits. The replay then leaves the flow's commit
+    /// out, and does not build on the layer, so it would lose the part of an amended commit that
+    /// people have kept.
     pub fn keep_additions(
         &self,
         repo: &Repo,
@@ -70,7 +74,8 @@ impl ForcePush {
     }
 }
 
-/// The published branches of `part` that have dropped something which it still has, for a replay to go through.
+/// Returns the published branches of `part` that have dropped something which it still has, for a
+/// replay to go through.
 pub fn force_pushes(
     ws: &Workspace,
     flow: &Flow,
@@ -78,32 +83,36 @@ pub fn force_pushes(
     cancel: &Cancel,
 ) -> Result<Vec<ForcePush>> {
     let repo = ws.repo(&part.repo)?;
-    let (Some(source), Some(base)) = (
-        repo.tip(&part.branch)?,
-        repo.upstream_with_past(&part.base)?,
-    ) else {
+    let Some(source) = repo.tip(&part.branch)? else {
         return Ok(Vec::new());
     };
-    let mut pulls = ws.store.read(|db| db.pulls(&flow.id))?;
-    pulls.retain(|pull| pull.repo == part.repo);
+    let Some(base) = repo.upstream_with_past(&part.base)? else {
+        return Ok(Vec::new());
+    };
+    let pulls = pulls_in(ws, flow, &part.repo)?;
     let mut found = Vec::new();
     // The replay knows the branch on the repo's own remote, but not the one on a fork.
-    if pulls.is_empty() && repo.push_remote()? != repo.remote()? {
-        found.extend(pushed_by_hand(repo, part, &base, cancel)?.map(ForcePush::from));
+    if pulls.is_empty()
+        && repo.push_remote()? != repo.remote()?
+        && let Some(remote) = pushed_by_hand(repo, part, &base, cancel)?
+    {
+        found.push(ForcePush::from(remote));
     }
     for layer in Published::read_all(repo, &pulls, &base, cancel)? {
         let is_single = layer.pull.stack_position.is_none() && !has_landed(&layer.pull, &pulls);
-        if is_single || withdrawn_from(repo, &layer, &pulls, &source)?.is_some() {
-            found.extend(layer.remote.map(|remote| ForcePush {
+        let is_affected = is_single || withdrawn_from(repo, &layer, &pulls, &source)?.is_some();
+        if is_affected && let Some(remote) = layer.remote {
+            found.push(ForcePush {
                 remote,
                 added: layer.added,
-            }));
+            });
         }
     }
     Ok(found)
 }
 
-/// The flow's branch on the remote, where the user may have pushed it before it had a pull request.
+/// Returns the flow's branch on the remote, where the user may have pushed it before it had a pull
+/// request.
 fn pushed_by_hand(
     repo: &Repo,
     part: &Part,
@@ -118,7 +127,8 @@ fn pushed_by_hand(
     Ok(Some(own))
 }
 
-/// Fails if pushing `source`, the head of the flow's branch, would publish again what a person has withdrawn.
+/// Fails if pushing `source`, the head of the flow's branch, would publish again what a person has
+/// withdrawn.
 pub(super) fn refuse_withdrawn(
     repo: &Repo,
     part: &Part,
@@ -128,21 +138,21 @@ pub(super) fn refuse_withdrawn(
     pulls: &[LinkedPull],
     cancel: &Cancel,
 ) -> Result<()> {
-    refuse(repo, part, &repo.withdrawn(base, source)?)?;
+    refuse_if_any(repo, part, &repo.withdrawn(base, source)?)?;
     if pulls.is_empty()
         && let Some(own) = pushed_by_hand(repo, part, base, cancel)?
     {
-        refuse(repo, part, &repo.withdrawn(&own, source)?)?;
+        refuse_if_any(repo, part, &repo.withdrawn(&own, source)?)?;
     }
     for layer in published {
         if let Some(withdrawn) = withdrawn_from(repo, layer, pulls, source)? {
-            refuse(repo, part, &withdrawn)?;
+            refuse_if_any(repo, part, &withdrawn)?;
         }
     }
     Ok(())
 }
 
-pub(super) fn refuse(repo: &Repo, part: &Part, withdrawn: &Withdrawn) -> Result<()> {
+pub(super) fn refuse_if_any(repo: &Repo, part: &Part, withdrawn: &Withdrawn) -> Result<()> {
     if withdrawn.is_empty() {
         Ok(())
     } else {
@@ -150,7 +160,8 @@ pub(super) fn refuse(repo: &Repo, part: &Part, withdrawn: &Withdrawn) -> Result<
     }
 }
 
-/// What `source` has of the changes that `layer` has dropped. A rebase of the layer drops no change.
+/// Returns what `source` has of the changes that `layer` has dropped. A rebase of the layer drops
+/// no change.
 fn withdrawn_from(
     repo: &Repo,
     layer: &Published,
@@ -162,7 +173,8 @@ fn withdrawn_from(
     };
     let mut withdrawn = repo.withdrawn(remote, source)?;
     if has_landed(&layer.pull, pulls) {
-        // The record lists the commits that reached the base, even if someone squashed them before the merge.
+        // The record lists the commits that reached the base, even if someone squashed them before
+        // the merge.
         withdrawn
             .commits
             .retain(|commit| !layer.pull.commits.contains(&commit.id));

@@ -1,0 +1,251 @@
+//! Makes tasks of new review comments and failed CI jobs.
+
+use std::collections::HashMap;
+
+use orc_forge::{Comment, Thread};
+use orc_model::error::{Code, Error, Result};
+use orc_model::feedback;
+use orc_model::names::{RepoName, TaskId};
+use orc_model::readiness::CheckState;
+use orc_model::task::{DEFAULT_PRIORITY, valid_title};
+use orc_model::task_kind::TaskKind;
+use orc_store::{Feedback, LinkedPull, NewTask};
+use serde::Serialize;
+
+use super::mark::answered_comment;
+use super::work::Address;
+use crate::pulls::{LAYER, ORDER_STATUS};
+
+/// A comment that starts no work unless a person accepts it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Untrusted {
+    pub repo: RepoName,
+    pub number: u32,
+    pub id: String,
+    pub author: String,
+    pub body: String,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Collected {
+    pub added: Vec<TaskId>,
+    pub untrusted: Vec<Untrusted>,
+    /// A message for each CI job that has used up its tries.
+    pub given_up: Vec<String>,
+    /// Whether any pull request is still open.
+    pub any_open: bool,
+}
+
+/// A review thread or a failed CI job, as the text of a task.
+struct Finding<'a> {
+    title: String,
+    description: String,
+    /// What it is recognised by: the ids of the comments, or the key of the job's run.
+    keys: Vec<&'a str>,
+    wants_reply: bool,
+}
+
+impl Address<'_> {
+    /// Makes a task of each new thread and failed job. `accepted` are the ids of comments that are
+    /// to count although their authors have no write access.
+    pub fn collect(&self, accepted: &[String]) -> Result<Collected> {
+        let pulls = self.forges.refresh(&self.flow)?;
+        self.forges.post_order(&self.flow)?;
+        let mut collected = Collected::default();
+        for (pull, on_forge) in &pulls {
+            if !self.covers(pull) {
+                continue;
+            }
+            collected.any_open = true;
+            self.collect_threads(pull, accepted, &mut collected)?;
+            // A job that failed on an older head may have been fixed by what is being pushed.
+            if on_forge
+                .as_ref()
+                .is_some_and(|on_forge| on_forge.head == pull.head)
+            {
+                self.collect_failed_jobs(pull, &mut collected)?;
+            }
+        }
+        Ok(collected)
+    }
+
+    /// Fails if one of the `accepted` ids has started no work, so that a typo does not go
+    /// unnoticed.
+    pub fn require_accepted(&self, accepted: &[String]) -> Result<()> {
+        let known = self.ws.store.read(|db| db.feedback(&self.flow.id))?;
+        for id in accepted {
+            if !known.iter().any(|feedback| feedback.key == *id) {
+                return Err(Error::usage(
+                    Code::UnknownComment,
+                    format!("no unresolved thread has a comment `{id}`"),
+                )
+                .hint(
+                    "run `orc address` to list the comments that it leaves alone, with their ids",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn collect_threads(
+        &self,
+        pull: &LinkedPull,
+        accepted: &[String],
+        collected: &mut Collected,
+    ) -> Result<()> {
+        let forge = &self.forges.of(&pull.repo)?.forge;
+        let mut can_write: HashMap<String, bool> = HashMap::new();
+        for thread in forge.threads(pull.number)? {
+            if thread.resolved {
+                continue;
+            }
+            let mut trusted = Vec::new();
+            for comment in &thread.comments {
+                if answered_comment(&comment.body).is_some() {
+                    continue;
+                }
+                if !can_write.contains_key(&comment.author) {
+                    can_write.insert(comment.author.clone(), forge.can_write(&comment.author)?);
+                }
+                // One that an earlier command accepted is left out too, as it may have been edited.
+                if can_write[&comment.author] || accepted.contains(&comment.id) {
+                    trusted.push(comment);
+                } else if !self.is_known(pull, &comment.id)? {
+                    collected.untrusted.push(untrusted(pull, comment));
+                }
+            }
+            if let Some(task) = self.add_task(pull, thread_finding(pull, &thread, &trusted))? {
+                collected.added.push(task);
+            }
+        }
+        Ok(())
+    }
+
+    fn collect_failed_jobs(&self, pull: &LinkedPull, collected: &mut Collected) -> Result<()> {
+        let max_tries = self.ws.config.run.attempts.get() as usize;
+        for job in &pull.readiness.checks {
+            if job.state != CheckState::Failed || job.name == ORDER_STATUS {
+                continue;
+            }
+            let job_prefix = format!("ci {} {} ", pull.number, job.name);
+            let key = format!("{job_prefix}{}", pull.head);
+            let known = self.known_keys(pull)?;
+            let tries = known
+                .iter()
+                .filter(|key| key.starts_with(&job_prefix))
+                .count();
+            if tries < max_tries {
+                let finding = Finding {
+                    title: format!("Fix the CI job {:.80}", job.name),
+                    description: feedback::of_failed_job(
+                        &job.name,
+                        job.url.as_deref(),
+                        &job.details,
+                    ),
+                    keys: vec![&key],
+                    wants_reply: false,
+                };
+                if let Some(task) = self.add_task(pull, finding)? {
+                    collected.added.push(task);
+                }
+            } else if !known.contains(&key) {
+                collected.given_up.push(format!(
+                    "CI job `{}` still fails on {} after {tries} tries, and is left to you",
+                    job.name,
+                    pull.label()
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the keys of the feedback in the repo of `pull` that has a task.
+    fn known_keys(&self, pull: &LinkedPull) -> Result<Vec<String>> {
+        let mut known = self.ws.store.read(|db| db.feedback(&self.flow.id))?;
+        known.retain(|feedback| feedback.repo == pull.repo);
+        Ok(known.into_iter().map(|feedback| feedback.key).collect())
+    }
+
+    fn is_known(&self, pull: &LinkedPull, key: &str) -> Result<bool> {
+        Ok(self.known_keys(pull)?.iter().any(|known| known == key))
+    }
+
+    /// Adds a task if some of the finding's keys are new, and records those in the same
+    /// transaction.
+    fn add_task(&self, pull: &LinkedPull, finding: Finding) -> Result<Option<TaskId>> {
+        let flow = &self.flow.id;
+        let mut new_task = NewTask {
+            title: valid_title(&finding.title)?,
+            description: finding.description,
+            priority: DEFAULT_PRIORITY,
+            repo: Some(pull.repo.clone()),
+            flow: Some(flow.clone()),
+            kind: TaskKind::Fix {
+                maybe_elsewhere: false,
+            },
+            ..NewTask::default()
+        };
+        if let Some(layer) = &pull.layer {
+            new_task
+                .metadata
+                .insert(LAYER.to_owned(), layer.as_str().into());
+        }
+        self.ws.store.write(|db| {
+            let known = db.feedback(flow)?;
+            let mut new_keys = finding.keys.clone();
+            new_keys.retain(|key| {
+                !known
+                    .iter()
+                    .any(|known| known.repo == pull.repo && known.key == *key)
+            });
+            let Some(last_key) = new_keys.last() else {
+                return Ok(None);
+            };
+            let task = db.add_task(&new_task)?;
+            for key in &new_keys {
+                let feedback = Feedback {
+                    repo: pull.repo.clone(),
+                    key: key.to_string(),
+                    pull: pull.number,
+                    task: task.clone(),
+                    owes_reply: finding.wants_reply && key == last_key,
+                };
+                db.put_feedback(flow, &feedback)?;
+            }
+            db.reopen_flow(flow)?;
+            Ok(Some(task))
+        })
+    }
+}
+
+fn thread_finding<'a>(pull: &LinkedPull, thread: &Thread, comments: &[&'a Comment]) -> Finding<'a> {
+    let place = thread.path.as_ref().map(|path| match thread.line {
+        Some(line) => format!("{path}:{line}"),
+        None => path.clone(),
+    });
+    // The title becomes a commit's subject, so it has none of the comment's words.
+    let title = match &place {
+        Some(place) => format!("Address a review comment on {place:.200}"),
+        None => format!("Address the review of #{}", pull.number),
+    };
+    let texts: Vec<_> = comments
+        .iter()
+        .map(|comment| (comment.author.as_str(), comment.body.as_str()))
+        .collect();
+    Finding {
+        title,
+        description: feedback::of_thread(place.as_deref(), &texts),
+        keys: comments.iter().map(|comment| comment.id.as_str()).collect(),
+        wants_reply: true,
+    }
+}
+
+fn untrusted(pull: &LinkedPull, comment: &Comment) -> Untrusted {
+    Untrusted {
+        repo: pull.repo.clone(),
+        number: pull.number,
+        id: comment.id.clone(),
+        author: comment.author.clone(),
+        body: comment.body.clone(),
+    }
+}

@@ -1,0 +1,99 @@
+//! Ships the flows that `orc run --ship` has finished.
+
+use orc_model::config::Landing;
+use orc_model::error::{Code, Error, Result};
+use orc_model::names::Branch;
+use orc_model::records::{Flow, Part, Phase, Scope};
+use orc_model::task::Resolution;
+use orc_sys::progress::Watch;
+use serde::Serialize;
+
+use super::prepare::{Request, prepare};
+use super::shipment::Report;
+use crate::ops::land::refuse_to_ship_incomplete;
+use crate::workspace::Workspace;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Batch {
+    pub shipped: Vec<Report>,
+    pub not_shipped: Vec<NotShipped>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct NotShipped {
+    pub flow: Branch,
+    pub error: Error,
+}
+
+/// Fails if a task in `scope` would land on a local base, which `orc run --ship` must not do.
+pub fn refuse_local_landings(ws: &Workspace, scope: &Scope) -> Result<()> {
+    for task in ws.store.read(|db| db.tasks(scope, false))? {
+        if task.flow.is_none()
+            && let Some(name) = &task.repo
+            && ws
+                .repo(name)
+                .is_ok_and(|repo| repo.settings.landing != Landing::Pr)
+        {
+            let message = format!("task {} would land on the local base of `{name}`", task.id);
+            return Err(Error::usage(Code::Config, message).hint(format!(
+                "for a pull request per task, set `landing = \"pr\"` under [repos.{name}] in orc.toml"
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// Ships every flow in `scope` whose tasks are done and that has no pull request yet. A flow that
+/// fails does not stop the others.
+pub fn ship_finished(ws: &Workspace, scope: &Scope, watch: Watch) -> Result<Batch> {
+    let mut batch = Batch::default();
+    for flow in ws.store.read(|db| db.flows())? {
+        let is_finished = flow.is_live() && flow.phase == Phase::Ship;
+        if !is_finished || !is_selected(ws, &flow, scope) || !has_landed_task(ws, &flow, scope)? {
+            continue;
+        }
+        match ship_flow(ws, &flow, watch) {
+            Ok(report) => batch.shipped.push(report),
+            Err(error) if error.stops_everything() => return Err(error),
+            Err(error) => batch.not_shipped.push(NotShipped {
+                flow: flow.branch,
+                error,
+            }),
+        }
+    }
+    Ok(batch)
+}
+
+/// Returns whether `scope` covers all repos of `flow`, and either names the flow or names none
+/// while one of those repos takes only pull requests.
+fn is_selected(ws: &Workspace, flow: &Flow, scope: &Scope) -> bool {
+    if let Some(repos) = &scope.repos
+        && flow.parts.iter().any(|part| !repos.contains(&part.repo))
+    {
+        return false;
+    }
+    let takes_only_pulls = |part: &Part| {
+        ws.repo(&part.repo)
+            .is_ok_and(|repo| repo.settings.landing == Landing::Pr)
+    };
+    match &scope.flow {
+        Some(id) => *id == flow.id,
+        None => flow.parts.iter().any(takes_only_pulls),
+    }
+}
+
+fn has_landed_task(ws: &Workspace, flow: &Flow, scope: &Scope) -> Result<bool> {
+    let within_flow = Scope {
+        flow: Some(flow.id.clone()),
+        ..scope.clone()
+    };
+    let tasks = ws.store.read(|db| db.tasks(&within_flow, true))?;
+    Ok(tasks
+        .iter()
+        .any(|task| task.state.resolution == Some(Resolution::Landed)))
+}
+
+fn ship_flow(ws: &Workspace, flow: &Flow, watch: Watch) -> Result<Report> {
+    refuse_to_ship_incomplete(ws, flow)?;
+    prepare(ws, flow, &Request::default(), watch)?.ship(watch)
+}

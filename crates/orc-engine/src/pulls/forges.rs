@@ -1,0 +1,66 @@
+//! Connects to the forges of a workspace's repos.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use orc_forge::{Forge, Head, Pull, Site};
+use orc_model::error::Result;
+use orc_model::names::{Branch, RepoName};
+use orc_sys::process::Cancel;
+use parking_lot::Mutex;
+
+use super::site::site_of;
+use crate::workspace::Workspace;
+
+pub struct Connection {
+    pub site: Site,
+    pub forge: Arc<dyn Forge>,
+}
+
+impl Connection {
+    /// Returns the forge's name for `branch`, which may be in a fork.
+    pub(super) fn head<'a>(&'a self, branch: &'a Branch) -> Head<'a> {
+        Head {
+            owner: &self.site.head_owner,
+            branch,
+        }
+    }
+
+    /// Returns the open pull request from `branch`.
+    pub(super) fn find_open(&self, branch: &Branch) -> Result<Option<Pull>> {
+        self.forge.find(self.head(branch))
+    }
+}
+
+/// The forges of a workspace's repos, each connected when it is first needed.
+pub struct Forges<'a> {
+    pub(super) ws: &'a Workspace,
+    pub(super) cancel: &'a Cancel,
+    connected: Mutex<HashMap<RepoName, Arc<Connection>>>,
+}
+
+impl<'a> Forges<'a> {
+    pub fn new(ws: &'a Workspace, cancel: &'a Cancel) -> Self {
+        Self {
+            ws,
+            cancel,
+            connected: Mutex::default(),
+        }
+    }
+
+    pub fn of(&self, repo: &RepoName) -> Result<Arc<Connection>> {
+        let mut connected = self.connected.lock();
+        if let Some(connection) = connected.get(repo) {
+            return Ok(Arc::clone(connection));
+        }
+        // The configuration says where the token is sent, so it has to be trusted.
+        if let Some(error) = self.ws.untrusted_config() {
+            return Err(error);
+        }
+        let site = site_of(self.ws.repo(repo)?)?;
+        let forge = site.connect(self.ws.host(), self.cancel)?;
+        let connection = Arc::new(Connection { site, forge });
+        connected.insert(repo.clone(), Arc::clone(&connection));
+        Ok(connection)
+    }
+}

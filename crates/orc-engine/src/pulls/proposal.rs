@@ -1,0 +1,90 @@
+//! The pull requests that a flow's part should have: one, or a stack with a layer for each slice.
+
+use orc_git::Repo;
+use orc_git::withdrawn::Commit;
+use orc_model::names::{Branch, Oid};
+use orc_model::records::Part;
+use orc_store::LinkedPull;
+
+use super::published::{Published, is_version_of};
+
+/// One pull request that is still to merge.
+#[derive(Clone, Debug)]
+pub struct Layer {
+    pub in_stack: Option<StackPlace>,
+    pub title: String,
+    pub branch: Branch,
+    pub base: Branch,
+    pub head: Oid,
+    /// The flow's commits that it holds, oldest first, with their subjects.
+    pub commits: Vec<(Oid, String)>,
+    /// The number of added and deleted lines that count against the size budget.
+    pub size: u32,
+    /// Its pull request, if that is open.
+    pub known: Option<LinkedPull>,
+    /// Its pull request, open or closed, as the remote had it when `head` was made.
+    pub(super) published: Option<Published>,
+    /// Whether a person has added a change there that the flow lacks. Nothing may be pushed over
+    /// it.
+    pub(super) is_ahead: bool,
+    /// The layers that people have merged into this one since it was last recorded.
+    pub(super) folded: Vec<LinkedPull>,
+}
+
+#[derive(Clone, Debug)]
+pub struct StackPlace {
+    /// What the layer is for: the id of a slice's task, or else that of a commit.
+    pub key: String,
+    /// Counts from 1 at the bottom.
+    pub position: u32,
+}
+
+impl Layer {
+    /// Returns where the remote's branch was when `head` was made.
+    pub(super) fn remote_tip(&self) -> Option<&Oid> {
+        self.published.as_ref()?.tip()
+    }
+
+    /// Returns whether the remote's branch is at `head` already.
+    pub fn is_pushed(&self) -> bool {
+        self.remote_tip() == Some(&self.head)
+    }
+}
+
+pub struct Proposal<'a> {
+    pub repo: &'a Repo,
+    pub part: &'a Part,
+    /// The head of the flow's branch.
+    pub source: Oid,
+    /// The base as the remote has it.
+    pub upstream: Oid,
+    /// Bottom first. There is at least one.
+    pub layers: Vec<Layer>,
+    /// A single pull request that the stack replaces.
+    pub(super) replaced: Option<Published>,
+    /// Every pull request that the flow has had in this repo, bottom first.
+    pub(super) pulls: Vec<LinkedPull>,
+}
+
+impl Proposal<'_> {
+    pub fn top(&self) -> &Layer {
+        &self.layers[self.layers.len() - 1]
+    }
+
+    /// Returns whether a pull request has `commit` already, or the commit that it was rebased from.
+    pub fn has_published(&self, commit: &Commit) -> bool {
+        if self
+            .pulls
+            .iter()
+            .any(|pull| pull.commits.contains(&commit.id))
+        {
+            return true;
+        }
+        self.layers
+            .iter()
+            .filter_map(|layer| layer.published.as_ref())
+            .chain(&self.replaced)
+            .flat_map(|published| &published.own)
+            .any(|own| is_version_of(own, commit))
+    }
+}
