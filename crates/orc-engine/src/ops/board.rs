@@ -1,4 +1,4 @@
-//! What a dashboard shows beyond `status` and `log`, and when to show it again.
+//! Reads what the dashboard shows beyond `status` and `log`, and tells it when to refresh.
 
 use std::time::Duration;
 
@@ -11,8 +11,8 @@ use orc_sys::process::Cancel;
 
 use crate::workspace::Workspace;
 
-/// Output goes to a file, which wakes nobody.
-const OUTPUT_EVERY: Duration = Duration::from_millis(700);
+/// A worker's output goes to a file, which wakes nobody, so it is polled while a worker runs.
+const OUTPUT_POLL_INTERVAL: Duration = Duration::from_millis(700);
 
 pub struct FlowDetail {
     pub tasks: Vec<Task>,
@@ -34,7 +34,7 @@ pub fn flow(ws: &Workspace, id: &FlowId) -> Result<FlowDetail> {
     })
 }
 
-/// How many tasks wait for a person.
+/// Returns how many tasks wait for a person.
 pub fn waiting(ws: &Workspace) -> Result<u32> {
     ws.store.read(|db| db.count_held())
 }
@@ -65,12 +65,13 @@ pub fn watch(ws: &Workspace, cancel: &Cancel, changed: impl Fn()) -> Result<()> 
     while !cancel.is_cancelled() {
         // A store that cannot be read now is reported by the pages, and may be readable at the next change.
         let _ = crate::recovery::recover(ws);
-        let is_running = ws
+        let attempts = ws
             .store
             .read(|db| db.unsettled_attempts())
-            .is_ok_and(|all| all.iter().any(|it| it.outcome.is_none()));
+            .unwrap_or_default();
+        let is_running = attempts.iter().any(|attempt| attempt.outcome.is_none());
         changed();
-        presence.wait(Some(cancel), is_running.then_some(OUTPUT_EVERY));
+        presence.wait(Some(cancel), is_running.then_some(OUTPUT_POLL_INTERVAL));
     }
     Ok(())
 }

@@ -47,11 +47,12 @@ fn remember_as_shown(ws: &Workspace, patch_set: &PatchSet) -> Result<()> {
         .write(|db| db.set_shown_patch_set(id, Some(&patch_set.id)))
 }
 
+/// Returns the patch set with its diff, without recording that a person has seen it.
 pub fn of_patch_set(ws: &Workspace, id: &PatchSetId) -> Result<Diff> {
     let patch_set = ws.store.read(|db| db.patch_set(id))?;
     let repo = ws.repo(&patch_set.repo)?;
     let diff = match ws.store.read(|db| db.landed_as(&patch_set.id))? {
-        // Once it has landed, `cleanup` lets the snapshot go.
+        // `cleanup` drops the snapshot of work that has landed, so the landed commit is shown instead.
         Some(commit) if repo.git.resolve(patch_set.head.as_str())?.is_none() => {
             repo.diff(&Oid::new(format!("{commit}^")), &commit)
         }

@@ -21,7 +21,7 @@ pub struct Report {
     pub flow: Branch,
     pub status: Status,
     pub mode: Option<Mode>,
-    /// Whether the flow or the configuration has moved on since the services started.
+    /// Whether the flow or the configuration has changed since the services started.
     pub stale: bool,
     /// Whether the command started or stopped anything.
     pub changed: bool,
@@ -31,30 +31,21 @@ pub struct Report {
 }
 
 impl Report {
-    fn of(
-        flow: Flow,
-        State {
-            status,
-            mode,
-            services,
-            ports,
-            commits,
-            ..
-        }: State,
-    ) -> Self {
+    fn of(flow: Flow, state: State) -> Self {
         Self {
             flow: flow.branch,
-            status,
-            mode,
+            status: state.status,
+            mode: state.mode,
             stale: false,
             changed: false,
-            services,
-            ports,
-            commits,
+            services: state.services,
+            ports: state.ports,
+            commits: state.commits,
         }
     }
 }
 
+/// Starts the flow's services, unless they already run at its present commits.
 pub fn up(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
     let flow = ws.flow(flow)?;
     if flow.standing().next().is_none() {
@@ -75,7 +66,7 @@ pub fn up(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
         let place = repo.map(|repo| format!(" in `{repo}`")).unwrap_or_default();
         let log = ws.store.dir().join(&result.log);
         Error::failed(Code::NotUp, result.describe(&place)).hint(format!(
-            "mend it and run `orc env up {}` again; all its output is in {}",
+            "fix it and run `orc env up {}` again; all its output is in {}",
             flow.branch,
             log.display()
         ))
@@ -105,7 +96,8 @@ pub fn down(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> 
     })
 }
 
-/// Services run each repo at the flow's branch, or at its base if the flow leaves that repo out.
+/// Returns a function that gives the commit that a repo's services run: that of the flow's branch, or that of the
+/// base if the flow leaves that repo out.
 fn commit_of<'a>(
     ws: &'a Workspace,
     flow: &'a Flow,

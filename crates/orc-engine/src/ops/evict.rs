@@ -17,35 +17,36 @@ pub struct Evicted {
     pub path: PathBuf,
 }
 
+/// Moves the plugin's files for `branch` aside in each of `repos`. Fails if none of them has any.
 pub fn evict(
     ws: &Workspace,
     branch: &Branch,
     repos: &[RepoName],
     dry_run: bool,
 ) -> Result<Vec<Evicted>> {
-    let (folder, mut evicted) = (branch.sanitized(), Vec::new());
-    for name in repos.iter().filter(|_| !ws.place.lone) {
+    // In a lone repo, a plan under `.orc` is orc's own.
+    let members = if ws.place.lone { &[] } else { repos };
+    let folder = branch.sanitized();
+    let mut evicted = Vec::new();
+    for name in members {
         let repo = ws.repo(name)?;
-        if let Some(plan) = own_plan(repo, &folder) {
-            evicted.push(Evicted {
-                repo: name.clone(),
-                path: if dry_run {
-                    plan
-                } else {
-                    views::evict(repo, &folder)?
-                },
-            });
-        }
+        let Some(plan) = own_plan(repo, &folder) else {
+            continue;
+        };
+        let path = if dry_run {
+            plan
+        } else {
+            views::evict(repo, &folder)?
+        };
+        evicted.push(Evicted {
+            repo: name.clone(),
+            path,
+        });
     }
-    let nothing = || {
-        Error::usage(
-            Code::NothingToEvict,
-            format!("no chosen member of a workspace has a plan of its own for `{branch}`"),
-        )
-    };
     if evicted.is_empty() {
-        Err(nothing())
-    } else {
-        Ok(evicted)
+        let message =
+            format!("no chosen member of a workspace has a plan of its own for `{branch}`");
+        return Err(Error::usage(Code::NothingToEvict, message));
     }
+    Ok(evicted)
 }

@@ -1,11 +1,11 @@
 //! Writes a first `orc.toml`, with the checks that the repos' manifests suggest.
 
-use std::fmt::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use orc_exec::agent::{Agent, BUILT_IN};
 use orc_git::Repo;
+use orc_git::layout::RepoLocation;
 use orc_model::config::Config;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::RepoName;
@@ -35,124 +35,134 @@ pub struct Proposed {
     pub by_pull_request: bool,
 }
 
-/// Where `orc.toml` would go, if nothing is configured here: neither by one, nor by the user's own defaults.
+/// Returns where `orc.toml` would go, if nothing is configured here, not even by the user's own defaults.
 pub fn missing(host: &Host) -> Result<Option<PathBuf>> {
     let place = workspace::locate(host)?;
-    let (path, config) = (
-        place.root.join(CONFIG),
-        workspace::load_config(host, &place)?,
-    );
+    let config = workspace::load_config(host, &place)?;
+    let path = place.root.join(CONFIG);
     let has_checks = place
         .members
         .iter()
         .any(|member| !config.repo(&member.name).checks.is_empty());
-    // One that has gone missing is for its owner to put back.
-    let had_one = workspace::has_seen_config(&place);
-    Ok((path.symlink_metadata().is_err() && !has_checks && !had_one).then_some(path))
+    // A file that has gone missing is for its owner to put back.
+    let had_file = workspace::has_seen_config(&place);
+    if path.symlink_metadata().is_ok() || has_checks || had_file {
+        return Ok(None);
+    }
+    Ok(Some(path))
 }
 
-/// With `as_workspace`, the folder becomes a workspace of the repos in it, even if it lies inside another repo.
+/// Writes `orc.toml`. With `as_workspace`, the folder becomes a workspace of the repos in it, even inside a repo.
 pub fn init(host: &Host, as_workspace: bool) -> Result<Report> {
-    let no_repos = || {
-        Error::usage(
-            Code::Loose,
-            format!("there is no repo in {}", host.cwd.display()),
-        )
-        .hint("clone one here first")
-    };
     let place = if as_workspace {
-        Place::of_children(&host.cwd).ok_or_else(no_repos)?
+        workspace_of_children(&host.cwd)?
     } else {
         workspace::locate(host)?
     };
     let path = place.root.join(CONFIG);
     if path.symlink_metadata().is_ok() {
-        return Err(Error::usage(
-            Code::ConfigExists,
-            format!("{} exists already", path.display()),
-        )
-        .hint("edit it, or remove it to get a new proposal"));
+        let message = format!("{} exists already", path.display());
+        return Err(Error::usage(Code::ConfigExists, message)
+            .hint("edit it, or remove it to get a new proposal"));
     }
-    let propose = |member: &orc_git::layout::RepoLocation| {
-        let read = |name: &str| std::fs::read(member.root.join(name)).ok();
-        let orc_ecosystem::Proposal { checks, setup } = orc_ecosystem::propose(&read);
-        let defaults = Config::default();
-        let repo = Repo::new(
-            &Arc::new(host.clone()),
-            member,
-            defaults.repo(&member.name),
-            defaults.run.git_timeout.0,
-        );
-        Proposed {
-            name: member.name.clone(),
-            checks,
-            setup,
-            by_pull_request: site_of(&repo).is_ok(),
-        }
-    };
-    let personal = workspace::personal_config(host)?;
-    let mut agents = [personal.run.agent.as_str()]
-        .into_iter()
-        .chain(BUILT_IN.iter().map(|agent| agent.name));
-    let agent = agents
-        .find(|name| Agent::installed(&personal, host, &place.root, name).is_ok())
-        .map(Into::into);
     let report = Report {
         path,
-        agent,
-        repos: place.members.iter().map(propose).collect(),
+        agent: first_installed_agent(host, &place.root)?,
+        repos: place
+            .members
+            .iter()
+            .map(|member| propose(host, member))
+            .collect(),
     };
-    files::replace(&report.path, render(&report, place.lone))?;
+    files::replace(&report.path, render(&report, &place))?;
     if as_workspace {
         place.declare()?;
     }
     Ok(report)
 }
 
-fn render(report: &Report, lone: bool) -> String {
-    let mut text = match &report.agent {
-        Some(agent) => format!("[run]\nagent = {}\n", Value::from(agent.as_str())),
-        None => "[run]\n# No agent was found on PATH. Install one, or name a command under [agents.NAME].\n# agent = \"claude\"\n".into(),
-    };
-    text.push_str("# workers = 4\n# attempts = 3\n# timeout = \"45m\"\n");
-    for Proposed {
-        name,
-        checks,
-        setup,
-        by_pull_request,
-    } in &report.repos
-    {
-        let is_bare = name
-            .as_str()
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
-        let key = if is_bare {
-            name.to_string()
-        } else {
-            Value::from(name.as_str()).to_string()
-        };
-        let _ = writeln!(
-            text,
-            "\n[{}]",
-            if lone {
-                "repo".into()
-            } else {
-                format!("repos.{key}")
-            }
+fn workspace_of_children(folder: &Path) -> Result<Place> {
+    Place::of_children(folder).ok_or_else(|| {
+        let message = format!("there is no repo in {}", folder.display());
+        Error::usage(Code::Loose, message).hint("clone one here first")
+    })
+}
+
+fn first_installed_agent(host: &Host, root: &Path) -> Result<Option<String>> {
+    let personal = workspace::personal_config(host)?;
+    let built_in = BUILT_IN.iter().map(|agent| agent.name);
+    let installed = std::iter::once(personal.run.agent.as_str())
+        .chain(built_in)
+        .find(|name| Agent::installed(&personal, host, root, name).is_ok());
+    Ok(installed.map(String::from))
+}
+
+fn propose(host: &Host, member: &RepoLocation) -> Proposed {
+    let read = |name: &str| std::fs::read(member.root.join(name)).ok();
+    let proposal = orc_ecosystem::propose(&read);
+    let defaults = Config::default();
+    let repo = Repo::new(
+        &Arc::new(host.clone()),
+        member,
+        defaults.repo(&member.name),
+        defaults.run.git_timeout.0,
+    );
+    Proposed {
+        name: member.name.clone(),
+        checks: proposal.checks,
+        setup: proposal.setup,
+        by_pull_request: site_of(&repo).is_ok(),
+    }
+}
+
+/// Returns the text of `orc.toml`.
+fn render(report: &Report, place: &Place) -> String {
+    let mut text = String::from("[run]\n");
+    if let Some(agent) = &report.agent {
+        text.push_str(&format!("agent = {}\n", Value::from(agent.as_str())));
+    } else {
+        text.push_str(
+            "# No agent was found on PATH. Install one, or name a command under [agents.NAME].\n",
         );
-        if *by_pull_request {
-            text.push_str("landing = \"pr\"  # or \"local\", to commit to your own base\n");
+        text.push_str("# agent = \"claude\"\n");
+    }
+    text.push_str("# workers = 4\n# attempts = 3\n# timeout = \"45m\"\n");
+    for repo in &report.repos {
+        if place.lone {
+            text.push_str("\n[repo]\n");
+        } else {
+            text.push_str(&format!("\n[repos.{}]\n", toml_key(repo.name.as_str())));
         }
-        if let Some(setup) = setup {
-            let _ = writeln!(text, "setup = {}", Value::from(setup.as_str()));
-        }
-        let _ = match checks.as_slice() {
-            [] => writeln!(
-                text,
-                "# Without checks, every change waits for `orc decide`.\n# checks = [\"make test\"]"
-            ),
-            _ => writeln!(text, "checks = {}", Value::from(checks.clone())),
-        };
+        text.push_str(&render_settings(repo));
     }
     text
+}
+
+fn render_settings(repo: &Proposed) -> String {
+    let mut text = String::new();
+    if repo.by_pull_request {
+        text.push_str("landing = \"pr\"  # or \"local\", to commit to your own base\n");
+    }
+    if let Some(setup) = &repo.setup {
+        text.push_str(&format!("setup = {}\n", Value::from(setup.as_str())));
+    }
+    if repo.checks.is_empty() {
+        text.push_str("# Without checks, every change waits for `orc decide`.\n");
+        text.push_str("# checks = [\"make test\"]\n");
+    } else {
+        text.push_str(&format!("checks = {}\n", Value::from(repo.checks.clone())));
+    }
+    text
+}
+
+/// Returns `name` as a TOML key, in quotes if it needs them.
+fn toml_key(name: &str) -> String {
+    let is_bare = name
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    if is_bare {
+        name.to_owned()
+    } else {
+        Value::from(name).to_string()
+    }
 }

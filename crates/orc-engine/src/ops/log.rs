@@ -1,10 +1,11 @@
-//! A task's history and its workers' output, or a flow's history.
+//! Reads a task's history with its workers' output, or a flow's history.
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use orc_exec::machine::log_path;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::TaskId;
 use orc_model::records::{Attempt, Decision, Event, Flow, PatchSet, Task};
@@ -17,6 +18,8 @@ use super::lookup::Named;
 use super::provenance::{LandingRecord, Source};
 use super::{lookup, provenance};
 use crate::workspace::Workspace;
+
+const OUTPUT_POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(Debug, Serialize)]
 #[serde(untagged)]
@@ -48,7 +51,7 @@ pub struct Logged {
 }
 
 impl Logged {
-    /// The last `bytes` of the output, and whether more came before.
+    /// Returns the last `bytes` of the output, and whether more came before.
     pub fn last_output(&self, bytes: u64) -> Result<(Vec<u8>, bool)> {
         let skipped = self
             .log
@@ -57,41 +60,21 @@ impl Logged {
         Ok((self.output(skipped)?, skipped > 0))
     }
 
-    /// The output from byte `offset` on.
+    /// Returns the output from byte `offset` on. It is empty if there is no log.
     pub fn output(&self, offset: u64) -> Result<Vec<u8>> {
         let Ok(mut file) = File::open(&self.log) else {
             return Ok(Vec::new());
         };
         let mut bytes = Vec::new();
-        file.seek(SeekFrom::Start(offset))
-            .and_then(|_| file.read_to_end(&mut bytes))
-            .at("read", &self.log)?;
+        file.seek(SeekFrom::Start(offset)).at("read", &self.log)?;
+        file.read_to_end(&mut bytes).at("read", &self.log)?;
         Ok(bytes)
     }
 }
 
-/// `name` is the id of a task or of a patch set, or names a flow or a landed commit.
+/// Returns the history of `name`, which is the id of a task or a patch set, the name of a flow, or a landed commit.
 pub fn history(ws: &Workspace, name: &str) -> Result<History> {
-    let (owner, flow) = match ws.store.read(|db| lookup::find(db, name))? {
-        Some(Named::Task(task)) => (Some(task.id), None),
-        Some(Named::PatchSet(patch_set)) => (patch_set.task, patch_set.flow),
-        None => (None, None),
-    };
-    let source = match (
-        owner,
-        ws.flow(Some(flow.as_ref().map_or(name, |id| id.as_str()))),
-    ) {
-        (Some(id), _) => Source::Task(id),
-        (None, Ok(flow)) => Source::Flow(flow.id),
-        _ => provenance::source_of(ws, name)?.ok_or_else(|| {
-            Error::usage(
-                Code::UnknownTask,
-                format!("there is no task `{name}`, and no flow or landed commit of that name"),
-            )
-            .hint("`orc task list --all` shows the ids")
-        })?,
-    };
-    match source {
+    match find_source(ws, name)? {
         Source::Task(id) => Ok(History::Task(of_task(ws, &id)?.into())),
         Source::Flow(id) => ws.store.read(|db| {
             Ok(History::Flow {
@@ -103,24 +86,46 @@ pub fn history(ws: &Workspace, name: &str) -> Result<History> {
     }
 }
 
+/// Returns the task or the flow that `name` stands for.
+fn find_source(ws: &Workspace, name: &str) -> Result<Source> {
+    let mut flow_name = name.to_owned();
+    match ws.store.read(|db| lookup::find(db, name))? {
+        Some(Named::Task(task)) => return Ok(Source::Task(task.id)),
+        Some(Named::PatchSet(patch_set)) => {
+            if let Some(task) = patch_set.task {
+                return Ok(Source::Task(task));
+            }
+            if let Some(flow) = patch_set.flow {
+                flow_name = flow.to_string();
+            }
+        }
+        None => {}
+    }
+    if let Ok(flow) = ws.flow(Some(&flow_name)) {
+        return Ok(Source::Flow(flow.id));
+    }
+    provenance::source_of(ws, name)?.ok_or_else(|| {
+        let message =
+            format!("there is no task `{name}`, and no flow or landed commit of that name");
+        Error::usage(Code::UnknownTask, message).hint("`orc task list --all` shows the ids")
+    })
+}
+
 pub fn of_task(ws: &Workspace, id: &TaskId) -> Result<TaskHistory> {
-    let logged = |attempt: Attempt| Logged {
-        log: ws
-            .store
-            .dir()
-            .join(orc_exec::machine::log_path(&attempt.id)),
+    let with_log = |attempt: Attempt| Logged {
+        log: ws.store.dir().join(log_path(&attempt.id)),
         attempt,
     };
     ws.store.read(|db| {
+        let task = db.task(id)?;
+        let landing = match &task.patch_set {
+            Some(patch_set) => provenance::of_patch_set(db, patch_set)?,
+            None => None,
+        };
         Ok(TaskHistory {
-            landing: db
-                .task(id)?
-                .patch_set
-                .map(|id| provenance::of_patch_set(db, &id))
-                .transpose()?
-                .flatten(),
-            task: db.task(id)?,
-            attempts: db.attempts(id)?.into_iter().map(logged).collect(),
+            task,
+            landing,
+            attempts: db.attempts(id)?.into_iter().map(with_log).collect(),
             patch_sets: db.patch_sets(id)?,
             decisions: db.decisions(id)?,
             events: db.events_of_task(id)?,
@@ -144,11 +149,9 @@ pub fn follow(
         if state.status == Status::Closed || state.attention.is_some() {
             break;
         }
-        // Output goes to a file, which rings nobody.
-        presence.wait(
-            Some(cancel),
-            (state.status == Status::InProgress).then_some(Duration::from_millis(200)),
-        );
+        // A worker's output goes to a file, which wakes nobody, so it is polled while the worker runs.
+        let is_running = state.status == Status::InProgress;
+        presence.wait(Some(cancel), is_running.then_some(OUTPUT_POLL_INTERVAL));
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Saved work: keeps it, lists it, brings it back, and drops it when told to.
+//! Lists saved work, brings it back, and drops it when told to.
 
 use std::path::{Path, PathBuf};
 
@@ -20,7 +20,7 @@ pub struct Restored {
     pub path: PathBuf,
 }
 
-/// Without `all`, what belongs to a task that went on to land is left out.
+/// Lists the saved work. Without `all`, what belongs to a task that went on to land is left out.
 pub fn list(ws: &Workspace, all: bool) -> Result<Vec<Saved>> {
     ws.adopt_saved()?;
     let mut saved = unlisted::find(ws)?;
@@ -28,7 +28,7 @@ pub fn list(ws: &Workspace, all: bool) -> Result<Vec<Saved>> {
     Ok(saved)
 }
 
-/// Saves the work that lies only in pooled trees, and gives the reasons for what cannot be saved.
+/// Saves the work that lies only in pooled trees, and returns the reasons for what cannot be saved.
 ///
 /// Such a tree has lost its store, or could not be saved when its attempt ended. Only the task's next attempt would
 /// otherwise try that again, and a task that has been closed has none.
@@ -65,34 +65,41 @@ fn find(ws: &Workspace, name: &str) -> Result<Saved> {
     })
 }
 
-/// Checks saved work out on a new branch, in a worktree of its own. Doing so twice changes nothing.
+/// Checks saved work out on a new branch, in a worktree of its own. A second call changes nothing.
 pub fn restore(ws: &Workspace, name: &str) -> Result<Restored> {
     let saved = find(ws, name)?;
-    let (repo, branch) = (
-        ws.repo(&saved.repo)?,
-        Branch::new(format!("orc/{}", saved.id)),
+    let repo = ws.repo(&saved.repo)?;
+    let branch = Branch::new(format!("orc/{}", saved.id));
+    ensure_branch(repo, &branch, &saved.commit)?;
+    let path = match repo.checkout_of(&branch)? {
+        Some(checkout) => checkout.path,
+        None => check_out(ws, repo, &branch, &saved)?,
+    };
+    Ok(Restored {
+        saved,
+        branch,
+        path,
+    })
+}
+
+/// Creates `branch` at `commit`. An existing branch is accepted if it contains the commit.
+fn ensure_branch(repo: &Repo, branch: &Branch, commit: &Oid) -> Result<()> {
+    let Some(tip) = repo.tip(branch)? else {
+        return repo.create_branch(branch, commit);
+    };
+    if repo.contains(&tip, commit)? {
+        return Ok(());
+    }
+    let message = format!(
+        "repo `{}` has a branch `{branch}` with other work",
+        repo.name
     );
-    match repo.tip(&branch)? {
-        None => repo.create_branch(&branch, &saved.commit)?,
-        Some(tip) if repo.contains(&tip, &saved.commit)? => {}
-        Some(_) => {
-            return Err(Error::failed(
-                Code::Collision,
-                format!("`{}` has a branch `{branch}` with other work", repo.name),
-            )
-            .hint(format!(
-                "rename it, or use the commit {} directly",
-                saved.commit
-            )));
-        }
-    }
-    if let Some(checkout) = repo.checkout_of(&branch)? {
-        return Ok(Restored {
-            saved,
-            branch,
-            path: checkout.path,
-        });
-    }
+    Err(Error::failed(Code::Collision, message)
+        .hint(format!("rename it, or use the commit {commit} directly")))
+}
+
+/// Adds a worktree for the branch, and returns its path.
+fn check_out(ws: &Workspace, repo: &Repo, branch: &Branch, saved: &Saved) -> Result<PathBuf> {
     if let Some(script) = changed_script(repo, &saved.commit)? {
         let message = format!(
             "{} changes `{script}`, which git would run with your rights to check it out",
@@ -102,35 +109,33 @@ pub fn restore(ws: &Workspace, name: &str) -> Result<Restored> {
             "read it with `git show {branch}:{script}`, then check the branch `{branch}` out yourself"
         )));
     }
-    let path = Workspace::worktree_path(&repo.name, &branch.sanitized());
-    let folder = ws.root().join(&path);
+    let relative = Workspace::worktree_path(&repo.name, &branch.sanitized());
+    let folder = ws.root().join(&relative);
     if !orc_sys::files::children(&folder).is_empty() {
-        return Err(
-            Error::failed(Code::Collision, format!("{} is in use", folder.display())).hint(
-                format!("move it away, or use the branch `{branch}` directly"),
-            ),
-        );
+        let message = format!("{} is in use", folder.display());
+        return Err(Error::failed(Code::Collision, message).hint(format!(
+            "move it away, or use the branch `{branch}` directly"
+        )));
     }
-    let made = ws
-        .add_worktree(repo, &path, &branch)
-        .and_then(|()| repo.unshelve_included(&saved.commit, &folder));
-    // A worktree that is half made would pass for the restored work the next time.
-    made.or_else(|error| repo.remove_worktree(&folder).and(Err(error)))?;
-    Ok(Restored {
-        saved,
-        branch,
-        path: folder,
-    })
+    let fill_worktree = || {
+        ws.add_worktree(repo, &relative, branch)?;
+        repo.unshelve_included(&saved.commit, &folder)
+    };
+    if let Err(error) = fill_worktree() {
+        // A worktree that is half made would pass for the restored work the next time.
+        repo.remove_worktree(&folder)?;
+        return Err(error);
+    }
+    Ok(folder)
 }
 
-/// A script of git's configuration that `commit` has changed since it left the history of the user's checkout.
+/// Returns a script that git's configuration runs, if `commit` has changed one since it forked from `HEAD`.
 fn changed_script(repo: &Repo, commit: &Oid) -> Result<Option<String>> {
     let Some(head) = repo.git.resolve("HEAD")? else {
         return Ok(None);
     };
-    let changes = repo
-        .git
-        .changes(&repo.merge_base(&head, commit)?.unwrap_or(head), commit)?;
+    let fork_point = repo.merge_base(&head, commit)?.unwrap_or(head);
+    let changes = repo.git.changes(&fork_point, commit)?;
     let is_changed = |script: &String| {
         changes
             .iter()
@@ -139,33 +144,25 @@ fn changed_script(repo: &Repo, commit: &Oid) -> Result<Option<String>> {
     Ok(repo.scripts_that_git_runs()?.into_iter().find(is_changed))
 }
 
-/// Lets saved work go for good.
+/// Drops saved work for good. That of an unfinished task is refused.
 pub fn drop_saved(ws: &Workspace, id: &str) -> Result<Saved> {
     let saved = find(ws, id)?;
-    if let Some(task) = saved
-        .task
-        .as_ref()
-        .map(|task| ws.store.read(|db| db.task(task)))
-        .transpose()?
-    {
+    if let Some(task_id) = &saved.task {
+        let task = ws.store.read(|db| db.task(task_id))?;
         if task.state.resolution.is_none() {
-            return Err(Error::usage(
-                Code::WrongState,
-                format!("{} may still need {}", task.id, saved.id),
-            )
-            .hint("close the task first"));
+            let message = format!("task {task_id} may still need {}", saved.id);
+            return Err(Error::usage(Code::WrongState, message).hint("close the task first"));
         }
-        ws.store.write(|db| {
-            if task.state.has_landed() {
-                Ok(())
-            } else {
-                db.set_work(&task.id, None)
-            }
-        })?;
+        // The patch set of a task that has landed is part of the record of that landing.
+        if !task.state.has_landed() {
+            ws.store.write(|db| db.set_work(task_id, None))?;
+        }
     }
-    forget(ws, &saved).map(|()| saved)
+    forget(ws, &saved)?;
+    Ok(saved)
 }
 
+/// Deletes the ref of saved work, its shelved files and its record.
 pub(super) fn forget(ws: &Workspace, saved: &Saved) -> Result<()> {
     let repo = ws.repo(&saved.repo)?;
     repo.delete_ref(&saved.git_ref, None)?;

@@ -14,7 +14,7 @@ const SAVED: &str = "refs/orc/saved";
 /// Only this many of the newest are compared with the base, as each comparison is a merge.
 const MAX_COMPARED: usize = 200;
 
-/// The saved work under a ref that no store lists, oldest first. Its ids are made of its commits, so they stay the same.
+/// Returns the saved work under refs that no store lists, oldest first. Its ids come from its commits, so they are stable.
 pub(super) fn find(ws: &Workspace) -> Result<Vec<Saved>> {
     let mut found: Vec<Saved> = Vec::new();
     for repo in ws.repos() {
@@ -28,7 +28,7 @@ pub(super) fn find(ws: &Workspace) -> Result<Vec<Saved>> {
             let mut reason = format!("found in git: {subject}");
             if let Some(base) = &base
                 && index < MAX_COMPARED
-                && matches!(repo.merge(base, &commit), Ok(Merge::Clean(tree)) if tree == repo.git.tree_of(base)?)
+                && base_has_change(repo, base, &commit)?
             {
                 reason += " (the base has this change already)";
             }
@@ -49,6 +49,14 @@ pub(super) fn find(ws: &Workspace) -> Result<Vec<Saved>> {
     Ok(found)
 }
 
+/// Returns whether merging `commit` into `base` would change nothing.
+fn base_has_change(repo: &Repo, base: &Oid, commit: &Oid) -> Result<bool> {
+    match repo.merge(base, commit) {
+        Ok(Merge::Clean(tree)) => Ok(tree == repo.git.tree_of(base)?),
+        _ => Ok(false),
+    }
+}
+
 fn base_of(repo: &Repo) -> Result<Option<Oid>> {
     match &repo.settings.base {
         Some(base) => repo.tip(base),
@@ -56,7 +64,7 @@ fn base_of(repo: &Repo) -> Result<Option<Oid>> {
     }
 }
 
-/// Newest first.
+/// Returns the refs of saved work that belong to no living store, newest first.
 fn unlisted_refs(ws: &Workspace, repo: &Repo) -> Result<Vec<(String, Oid)>> {
     // A repo that git cannot read has an error of its own wherever it is used, and must not hide the others' work.
     let mut refs = repo.git.refs(&[SAVED]).unwrap_or_default();
@@ -107,7 +115,7 @@ pub fn explain(ws: &Workspace) -> Result<Option<Error>> {
     Ok(None)
 }
 
-/// The same for any command, which is worth a look into git only when there is no store at all.
+/// Works like [`explain`], but looks into git only if there is no store at all. That is cheap enough for any command.
 pub fn explain_missing_store(ws: &Workspace) -> Result<Option<Error>> {
     if ws.store.exists() {
         Ok(None)
@@ -116,7 +124,7 @@ pub fn explain_missing_store(ws: &Workspace) -> Result<Option<Error>> {
     }
 }
 
-/// Saves the work that lies only in the pooled trees of a lost store. Gives the reasons for what cannot be saved.
+/// Saves the work that lies only in the pooled trees of a lost store. Returns the reasons for what cannot be saved.
 pub(super) fn rescue_trees(ws: &Workspace) -> Result<Vec<Error>> {
     let mut failures = Vec::new();
     for repo in ws.repos() {
@@ -154,6 +162,7 @@ pub(super) fn rescue_trees(ws: &Workspace) -> Result<Vec<Error>> {
     Ok(failures)
 }
 
+/// Saves the tree's content under a new ref, unless that content has been saved before.
 fn rescue(repo: &Repo, tree: &Abandoned) -> Result<()> {
     let folder = format!("{SAVED}/{}", tree.store);
     let earlier = repo.git.refs(&[&folder])?;

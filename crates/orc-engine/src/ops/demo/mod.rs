@@ -1,4 +1,4 @@
-//! Lays out the example workspace that `orc demo` takes through the pipeline.
+//! Creates the example workspace that `orc demo` takes through the pipeline.
 
 mod example;
 
@@ -14,42 +14,53 @@ use orc_sys::host::Host;
 pub const BRANCH: &str = "feat/split-bill";
 pub const PLAN: &str = "plan.md";
 
-/// Makes the example in `folder`, or else in a new folder here, and gives a host that stands in it.
+/// Creates the example in `folder`, or else in a new folder here. Returns a host whose working directory is that folder.
 pub fn create(host: &Host, folder: Option<&Path>, agent: Option<&str>) -> Result<Host> {
     let personal = crate::workspace::personal_config(host)?;
-    agent
-        .map(|name| Agent::installed(&personal, host, &host.cwd, name))
-        .transpose()?;
-    let chosen = format!("agent = {}", toml::Value::from(agent.unwrap_or("scripted")));
-    let is_free = |path: &PathBuf| path.symlink_metadata().is_err();
-    let names = ["orc-demo".to_owned()]
-        .into_iter()
-        .chain((2..).map(|number| format!("orc-demo-{number}")));
-    let root = folder
-        .map(|folder| host.cwd.join(folder))
-        .or_else(|| names.map(|name| host.cwd.join(name)).find(is_free));
-    let root = root.unwrap_or_default();
-    if !(is_free(&root) || root.is_dir() && files::children(&root).is_empty()) {
-        return Err(Error::usage(
-            Code::NotEmpty,
-            format!("{} is not an empty folder", root.display()),
-        )
-        .hint("name a new one with --dir"));
+    if let Some(name) = agent {
+        Agent::installed(&personal, host, &host.cwd, name)?;
+    }
+    let root = match folder {
+        Some(folder) => host.cwd.join(folder),
+        None => unused_folder(&host.cwd),
+    };
+    let is_empty_folder = root.is_dir() && files::children(&root).is_empty();
+    if exists(&root) && !is_empty_folder {
+        let message = format!("{} is not an empty folder", root.display());
+        return Err(Error::usage(Code::NotEmpty, message).hint("name a new one with --dir"));
     }
     files::create_dir(&root)?;
     let host = Arc::new(Host::new(&root, host.exe.clone(), host.env.clone())?);
-    let worker =
-        toml::Value::from(host.cwd.join("worker.sh").to_string_lossy().as_ref()).to_string();
-    for (path, content) in example::FILES {
-        files::write(
-            &host.cwd.join(path),
-            content
-                .replace("@WORKER@", &worker)
-                .replace("agent = \"scripted\"", &chosen),
-        )?;
+    write_example(&host.cwd, agent.unwrap_or("scripted"))?;
+    for repo in ["api", "ui"] {
+        Repo::create(&host, &host.cwd.join(repo), "Start the example")?;
     }
-    ["api", "ui"]
-        .iter()
-        .try_for_each(|repo| Repo::create(&host, &host.cwd.join(repo), "Start the example"))?;
     Ok(Host::clone(&host))
+}
+
+/// Unlike [`Path::exists`], this counts a broken symlink.
+fn exists(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+fn unused_folder(parent: &Path) -> PathBuf {
+    let mut folder = parent.join("orc-demo");
+    let mut number = 1;
+    while exists(&folder) {
+        number += 1;
+        folder = parent.join(format!("orc-demo-{number}"));
+    }
+    folder
+}
+
+fn write_example(root: &Path, agent: &str) -> Result<()> {
+    let worker = toml::Value::from(root.join("worker.sh").to_string_lossy().as_ref()).to_string();
+    let agent_setting = format!("agent = {}", toml::Value::from(agent));
+    for (path, content) in example::FILES {
+        let content = content
+            .replace("@WORKER@", &worker)
+            .replace("agent = \"scripted\"", &agent_setting);
+        files::write(&root.join(path), content)?;
+    }
+    Ok(())
 }

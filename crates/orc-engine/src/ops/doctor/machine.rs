@@ -1,4 +1,4 @@
-//! Findings that hold for the whole machine: git, the pool's folder and the agents.
+//! Checks what holds for the whole machine: git, the sandbox, the pool's folder and the agents.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -9,28 +9,31 @@ use orc_model::config::{CommandLine, Config};
 use orc_sys::host::Host;
 use rustix::fs::{Access, access};
 
-use super::{Finding, Verdict, fail, good, warn};
+use super::finding::{Finding, Verdict, fail, good, warn, warn_about};
 
 const OLDEST_GIT: [u32; 2] = [2, 38];
 
 pub(super) fn git(host: &Arc<Host>) -> Verdict {
-    let said = Git::new(host, &host.cwd).version()?;
-    let numbers = said
+    let version_text = Git::new(host, &host.cwd).version()?;
+    let numbers = version_text
         .trim_start_matches("git version ")
         .split('.')
         .map_while(|number| number.parse().ok());
     let hint = format!("install git {}.{} or later", OLDEST_GIT[0], OLDEST_GIT[1]);
     match numbers.collect::<Vec<u32>>().first_chunk() {
-        Some(version) if *version >= OLDEST_GIT => good(said),
-        Some(_) => fail(format!("{said} is too old"), hint),
-        None => warn(format!("cannot tell git's version from `{said}`"), hint),
+        Some(version) if *version >= OLDEST_GIT => good(version_text),
+        Some(_) => fail(format!("{version_text} is too old"), hint),
+        None => warn(
+            format!("cannot tell git's version from `{version_text}`"),
+            hint,
+        ),
     }
 }
 
 pub(super) fn pool(host: &Host) -> Verdict {
     let pools = host.state_home()?.join("pools");
     let hint = "make it a folder that you can write to, or set XDG_STATE_HOME to another";
-    match writable(&pools) {
+    match check_writable(&pools) {
         Ok(()) => good(format!("{} is writable", pools.display())),
         Err(obstacle) => fail(
             format!("cannot keep the pool of trees in {}", obstacle.display()),
@@ -39,8 +42,8 @@ pub(super) fn pool(host: &Host) -> Verdict {
     }
 }
 
-/// Whether `folder` can be written to, or made. The error is the path that is in the way.
-pub(super) fn writable(folder: &Path) -> Result<(), &Path> {
+/// Checks that `folder` can be written to, or created. The error is the path that is in the way.
+pub(super) fn check_writable(folder: &Path) -> Result<(), &Path> {
     let nearest = folder
         .ancestors()
         .find(|path| path.symlink_metadata().is_ok())
@@ -52,21 +55,18 @@ pub(super) fn writable(folder: &Path) -> Result<(), &Path> {
     }
 }
 
-/// Only the default agent is needed for every run, so the lack of another is a warning.
+/// Checks each configured agent. Only the default is needed for every run, so a fault in another is a warning.
 pub(super) fn agents(host: &Host, root: &Path, config: &Config) -> Vec<Finding> {
     let default = &config.run.agent;
-    let finding = |name: &String| {
-        let verdict = match agent(host, root, config, name) {
-            Err(error) if name != default => warn(error.message, error.hint.unwrap_or_default()),
-            verdict => verdict,
-        };
-        Finding::new(format!("agent/{name}"), verdict)
-    };
-    [default]
-        .into_iter()
-        .chain(config.agents.keys().filter(|name| *name != default))
-        .map(finding)
-        .collect()
+    let mut findings = vec![Finding::new(
+        format!("agent/{default}"),
+        agent(host, root, config, default),
+    )];
+    for name in config.agents.keys().filter(|name| *name != default) {
+        let verdict = agent(host, root, config, name).or_else(warn_about);
+        findings.push(Finding::new(format!("agent/{name}"), verdict));
+    }
+    findings
 }
 
 fn agent(host: &Host, root: &Path, config: &Config, name: &str) -> Verdict {
@@ -89,19 +89,25 @@ fn agent(host: &Host, root: &Path, config: &Config, name: &str) -> Verdict {
     })
 }
 
-/// The program of a shell command, if it cannot be found. A line that only a shell can make sense of is not judged.
+/// Returns the program of a shell command if it cannot be found. A line that only a shell can parse is not judged.
 pub(super) fn missing_program(host: &Host, folder: &Path, line: &str) -> Option<String> {
     if line.trim().contains(['\n', ';', '&', '|', '(', '`']) {
         return None;
     }
-    let mut words = shlex::split(line)?.into_iter();
-    let program =
-        words.find(|word| word != "exec" && (!word.contains('=') || word.starts_with("PATH=")))?;
-    (!program.contains(['$', '~', '=', '<', '>']) && host.find(&program, folder).is_none())
-        .then_some(program)
+    // An assignment to PATH is not skipped, because it changes where the program is found.
+    let is_prefix =
+        |word: &String| word == "exec" || (word.contains('=') && !word.starts_with("PATH="));
+    let program = shlex::split(line)?
+        .into_iter()
+        .find(|word| !is_prefix(word))?;
+    let needs_a_shell = program.contains(['$', '~', '=', '<', '>']);
+    if needs_a_shell || host.find(&program, folder).is_some() {
+        return None;
+    }
+    Some(program)
 }
 
-/// What this kernel enforces.
+/// Reports what this kernel's sandbox enforces.
 pub(super) fn sandbox(config: Option<&Config>) -> Verdict {
     if config.is_some_and(|config| !config.sandbox.enabled) {
         return warn(
@@ -110,30 +116,32 @@ pub(super) fn sandbox(config: Option<&Config>) -> Verdict {
         );
     }
     let support = orc_sys::sandbox::support().map_err(orc_sys::sandbox::unavailable)?;
-    let kinds = [
-        (true, "reading and writing files"),
+    let mut confined = vec!["reading and writing files"];
+    let mut open = Vec::new();
+    for (is_enforced, access) in [
         (support.truncation, "truncating files"),
         (support.scopes, "signals and abstract sockets"),
         (
             support.sockets,
             "unix sockets, such as the SSH agent's, Docker's and D-Bus",
         ),
-    ];
-    let those = |enforced| {
-        kinds
-            .iter()
-            .filter(|kind| kind.0 == enforced)
-            .map(|kind| kind.1)
-            .collect::<Vec<_>>()
-            .join("; ")
-    };
-    let message = format!("Landlock ABI {} confines {}", support.version, those(true));
-    if support.sockets {
-        good(message)
-    } else {
-        warn(
-            format!("{message}. It leaves open {}", those(false)),
-            "a kernel with Landlock ABI 9 closes these",
-        )
+    ] {
+        if is_enforced {
+            confined.push(access);
+        } else {
+            open.push(access);
+        }
     }
+    let message = format!(
+        "Landlock ABI {} confines {}",
+        support.version,
+        confined.join("; ")
+    );
+    if support.sockets {
+        return good(message);
+    }
+    warn(
+        format!("{message}. It leaves open {}", open.join("; ")),
+        "a kernel with Landlock ABI 9 closes these",
+    )
 }

@@ -1,5 +1,6 @@
-//! Looks for what would stop a run, and says how to mend it. It changes nothing, and so opens no `Workspace`.
+//! Looks for what would stop a run, and says how to fix it. It changes nothing, and so opens no `Workspace`.
 
+mod finding;
 mod machine;
 mod repo;
 mod store;
@@ -10,19 +11,23 @@ use std::time::Duration;
 use orc_git::Repo;
 use orc_model::config::Config;
 use orc_model::config::nomad::RunnerKind;
-use orc_model::error::{Code, Error, Result};
+use orc_model::error::{Code, Result};
 use orc_model::suggest;
 use orc_sys::host::Host;
 use orc_sys::parallel;
 use orc_sys::process::Cancel;
 use serde::Serialize;
 
+pub use self::finding::{Finding, Status};
+use self::finding::{Verdict, good, warn, warn_about};
+use self::repo::RepoChecks;
+use self::store::Contents;
 use crate::runners::Nomad;
-use crate::workspace;
 use crate::workspace::{CONFIG, Place};
+use crate::{views, workspace};
 
 /// Someone is waiting for the report, so a remote or a signer gets less time than in a run.
-const PATIENCE: Duration = Duration::from_secs(20);
+const MAX_GIT_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -31,115 +36,42 @@ pub struct Report {
     pub checks: Vec<Finding>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    Ok,
-    Warn,
-    Fail,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Finding {
-    /// Such as `git`, `agent/claude` or `repo/api/signing`.
-    pub name: String,
-    pub status: Status,
-    pub message: String,
-    pub hint: Option<String>,
-}
-
-/// A finding that has no name yet. An error is a failure.
-type Verdict = Result<Health>;
-
-enum Health {
-    Good(String),
-    Doubtful { message: String, hint: String },
-}
-
-fn good(message: impl Into<String>) -> Verdict {
-    Ok(Health::Good(message.into()))
-}
-
-fn warn(message: impl Into<String>, hint: impl Into<String>) -> Verdict {
-    Ok(Health::Doubtful {
-        message: message.into(),
-        hint: hint.into(),
-    })
-}
-
-fn fail(message: impl Into<String>, hint: impl Into<String>) -> Verdict {
-    Err(Error::failed(Code::Doctor, message).hint(hint))
-}
-
-impl Finding {
-    fn new(name: impl Into<String>, verdict: Verdict) -> Self {
-        let (status, message, hint) = match verdict {
-            Ok(Health::Good(message)) => (Status::Ok, message, None),
-            Ok(Health::Doubtful { message, hint }) => (Status::Warn, message, Some(hint)),
-            Err(Error { message, hint, .. }) => (
-                Status::Fail,
-                message,
-                hint.or(Some("mend that, then run `orc doctor` again".into())),
-            ),
-        };
-        Self {
-            name: name.into(),
-            status,
-            message,
-            hint,
-        }
-    }
-}
-
 pub fn doctor(host: &Host, cancel: &Cancel) -> Result<Report> {
     let host = Arc::new(host.clone());
     let located = workspace::locate(&host);
     let place = located.as_ref().ok();
-    let config = place.map_or_else(
-        || workspace::personal_config(&host),
-        |place| workspace::load_config(&host, place),
-    );
+    let loaded = match place {
+        Some(place) => workspace::load_config(&host, place),
+        None => workspace::personal_config(&host),
+    };
+    let config = loaded.as_ref().ok();
     let git = machine::git(&host);
     let git_works = git.is_ok();
 
     let mut checks = vec![
         Finding::new("git", git),
-        Finding::new("workspace", whereabouts(&located)),
-        Finding::new("config", configuration(place, &config)),
-        Finding::new("sandbox", machine::sandbox(config.as_ref().ok())),
+        Finding::new("workspace", check_location(&located)),
+        Finding::new("config", check_config(place, &loaded)),
+        Finding::new("sandbox", machine::sandbox(config)),
         Finding::new("pool", machine::pool(&host)),
     ];
-    // The defaults would give findings about settings that the user has not chosen.
-    if let Ok(config) = &config {
-        checks.extend(machine::agents(
-            &host,
-            place.map_or(&host.cwd, |place| &place.root),
-            config,
-        ));
+    // Checking the defaults instead would give findings about settings that the user has not chosen.
+    if let Some(config) = config {
+        let root = place.map_or(&host.cwd, |place| &place.root);
+        checks.extend(machine::agents(&host, root, config));
         if config.run.runner == RunnerKind::Nomad {
-            checks.push(Finding::new(
-                "nomad",
-                Nomad::answers(&host).and_then(|()| good("it answers, and takes the token")),
-            ));
+            checks.push(Finding::new("nomad", check_nomad(&host)));
         }
     }
     if let Some(place) = place {
         let contents = store::read(place);
-        checks.push(Finding::new("store", store::soundness(place, &contents)));
-        for fault in crate::views::damaged_files(place) {
-            checks.push(Finding::new(
-                "registry",
-                warn(fault.message, fault.hint.unwrap_or_default()),
-            ));
+        checks.push(Finding::new("store", store::check(place, &contents)));
+        for damage in views::damaged_files(place) {
+            checks.push(Finding::new("registry", warn_about(damage)));
         }
         if git_works {
-            checks.extend(repos(
-                &host,
-                place,
-                config.as_ref().ok(),
-                &contents.ok().flatten().unwrap_or_default(),
-                cancel,
-            ));
+            let contents = contents.ok().flatten().unwrap_or_default();
+            checks.extend(check_repos(&host, place, config, &contents, cancel));
         }
     }
     cancel.check()?;
@@ -149,14 +81,13 @@ pub fn doctor(host: &Host, cancel: &Cancel) -> Result<Report> {
     })
 }
 
-fn whereabouts(located: &Result<Place>) -> Verdict {
+fn check_location(located: &Result<Place>) -> Verdict {
     match located {
         Ok(place) if place.lone => good(format!("the repo at {}", place.root.display())),
-        Ok(place) => good(format!(
-            "{}, with {}",
-            place.root.display(),
-            suggest::quoted(place.repo_names())
-        )),
+        Ok(place) => {
+            let repos = suggest::quoted(place.repo_names());
+            good(format!("{}, with {repos}", place.root.display()))
+        }
         Err(error) if error.code == Code::Loose => {
             warn(&error.message, "cd into one to have its repos checked too")
         }
@@ -164,43 +95,53 @@ fn whereabouts(located: &Result<Place>) -> Verdict {
     }
 }
 
-fn configuration(place: Option<&Place>, config: &Result<Config>) -> Verdict {
-    config.as_ref().map_err(Error::clone)?;
-    match place.map(|place| place.root.join(CONFIG)) {
-        Some(path) if path.exists() => good(format!("{} is valid", path.display())),
-        Some(path) => warn(
+fn check_config(place: Option<&Place>, loaded: &Result<Config>) -> Verdict {
+    if let Err(error) = loaded {
+        return Err(error.clone());
+    }
+    let Some(place) = place else {
+        return good("no fault in the personal settings");
+    };
+    let path = place.root.join(CONFIG);
+    if !path.exists() {
+        return warn(
             format!("there is no {}", path.display()),
             "`orc init` proposes one",
-        ),
-        None => good("no fault in the personal settings"),
+        );
     }
+    good(format!("{} is valid", path.display()))
 }
 
-fn repos(
+fn check_nomad(host: &Arc<Host>) -> Verdict {
+    Nomad::answers(host)?;
+    good("it answers, and takes the token")
+}
+
+fn check_repos(
     host: &Arc<Host>,
     place: &Place,
     config: Option<&Config>,
-    contents: &store::Contents,
+    contents: &Contents,
     cancel: &Cancel,
 ) -> Vec<Finding> {
     let defaults = Config::default();
     let settings = config.unwrap_or(&defaults);
-    let findings = parallel::map(&place.members, |found| {
-        let repo = Repo::new(
-            host,
-            found,
-            settings.repo(&found.name),
-            settings.run.git_timeout.0.min(PATIENCE),
-        );
-        repo::Exam {
+    let timeout = settings.run.git_timeout.0.min(MAX_GIT_TIMEOUT);
+    let repos: Vec<Repo> = place
+        .members
+        .iter()
+        .map(|member| Repo::new(host, member, settings.repo(&member.name), timeout))
+        .collect();
+    let by_repo = parallel::map(&repos, |repo| {
+        RepoChecks {
             host,
             place,
-            repo: &repo,
+            repo,
             contents,
             config,
             cancel,
         }
-        .findings()
+        .run()
     });
-    findings.into_iter().flatten().collect()
+    by_repo.into_iter().flatten().collect()
 }

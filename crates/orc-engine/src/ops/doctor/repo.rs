@@ -1,82 +1,80 @@
-//! Findings about one repo.
+//! Checks one repo: its remote, its settings, its git configuration, and the refs and worktrees that orc has in it.
 
 use std::sync::Arc;
 
 use orc_git::Repo;
 use orc_git::layout::RepoLocation;
 use orc_model::config::{Config, Landing};
-use orc_model::records::Part;
+use orc_model::records::{Part, Saved};
 use orc_model::suggest;
 use orc_model::text::count;
 use orc_sys::host::Host;
 use orc_sys::process::Cancel;
 
+use super::finding::{Finding, Verdict, fail, good, warn, warn_about};
 use super::machine::missing_program;
 use super::store::Contents;
-use super::{Finding, Verdict, fail, good, warn};
 use crate::pulls::site_of;
 use crate::workspace::{Place, ignored_keys, refuse_untrusted};
 
-pub(super) struct Exam<'a> {
+const STALE_LOCK_HINT: &str = "`orc status` clears a lock that orc left; remove any other once no git command is running there";
+
+pub(super) struct RepoChecks<'a> {
     pub host: &'a Arc<Host>,
     pub place: &'a Place,
     pub repo: &'a Repo,
     pub contents: &'a Contents,
-    /// `None` where the repo's settings are only stand-ins for a file that cannot be read.
+    /// This is `None` if the configuration cannot be read. The repo then has the default settings.
     pub config: Option<&'a Config>,
     pub cancel: &'a Cancel,
 }
 
-impl Exam<'_> {
-    pub fn findings(&self) -> Vec<Finding> {
-        let finding = |topic: &str, verdict| {
-            Finding::new(format!("repo/{}/{topic}", self.repo.name), verdict)
-        };
+impl RepoChecks<'_> {
+    pub fn run(&self) -> Vec<Finding> {
         if let Err(refusal) = self.repo.require_safe_owner() {
-            return vec![finding("owner", Err(refusal))];
+            return vec![self.finding("owner", Err(refusal))];
         }
         let commit = self.commit();
         let has_commit = commit.is_ok();
-        let mut findings = vec![finding("commit", commit)];
+        let mut findings = vec![self.finding("commit", commit)];
         if let Some(config) = self.config {
             let remote = self.remote();
-            let reachable = remote.is_ok();
-            findings.push(finding("remote", remote));
-            findings.extend(has_commit.then(|| finding("base", self.base(reachable))));
-            findings.push(finding("checks", self.checks()));
-            let ignored = ignored_keys(config, &self.repo.name);
-            findings.extend(
-                ignored.map(|it| finding("config", warn(it.message, it.hint.unwrap_or_default()))),
-            );
+            let is_reachable = remote.is_ok();
+            findings.push(self.finding("remote", remote));
+            if has_commit {
+                findings.push(self.finding("base", self.base(is_reachable)));
+            }
+            findings.push(self.finding("checks", self.checks()));
+            if let Some(ignored) = ignored_keys(config, &self.repo.name) {
+                findings.push(self.finding("config", warn_about(ignored)));
+            }
             let settings = &self.repo.settings;
-            let uses_forge = settings.landing == Landing::Pr || settings.forge.is_some();
-            findings.extend(uses_forge.then(|| finding("forge", self.forge(config))));
+            if settings.landing == Landing::Pr || settings.forge.is_some() {
+                findings.push(self.finding("forge", self.forge(config)));
+            }
         }
         findings.extend([
-            finding("identity", self.identity()),
-            finding("signing", self.signing()),
-            finding("filters", self.filters()),
-            finding("index", self.index()),
-            finding("locks", self.locks()),
-            finding("saved", self.saved()),
+            self.finding("identity", self.identity()),
+            self.finding("signing", self.signing()),
+            self.finding("filters", self.filters()),
+            self.finding("index", self.index()),
+            self.finding("locks", self.locks()),
+            self.finding("saved", self.saved()),
         ]);
         let parts = self.contents.flows.iter().flat_map(|flow| flow.standing());
         for part in parts.filter(|part| part.repo == self.repo.name) {
-            findings.push(finding(
-                &format!("worktree/{}", part.branch),
-                self.worktree(part),
-            ));
+            findings.push(self.finding(&format!("worktree/{}", part.branch), self.worktree(part)));
         }
         findings
     }
 
+    fn finding(&self, topic: &str, verdict: Verdict) -> Finding {
+        Finding::new(format!("repo/{}/{topic}", self.repo.name), verdict)
+    }
+
     fn commit(&self) -> Verdict {
-        if self
-            .repo
-            .git
-            .refs(&["refs/heads", "refs/remotes"])?
-            .is_empty()
-        {
+        let branches = self.repo.git.refs(&["refs/heads", "refs/remotes"])?;
+        if branches.is_empty() {
             return fail(
                 "there is no commit yet",
                 "make one, if need be with `git commit --allow-empty -m 'Start'`",
@@ -109,14 +107,11 @@ impl Exam<'_> {
                 "read it; `orc ship` then asks you to accept it",
             );
         }
-        good(format!(
-            "{} knows the token as `{}`",
-            site.root,
-            site.connect(self.host, self.cancel)?.user()?
-        ))
+        let user = site.connect(self.host, self.cancel)?.user()?;
+        good(format!("{} knows the token as `{user}`", site.root))
     }
 
-    fn base(&self, reachable: bool) -> Verdict {
+    fn base(&self, is_reachable: bool) -> Verdict {
         let repo = self.repo;
         let hint = "name an existing branch as `base` in orc.toml";
         let configured = repo.settings.base.as_ref();
@@ -132,10 +127,10 @@ impl Exam<'_> {
             }
         }
         // Guessing may ask the remote, and would wait for it a second time.
-        if !reachable {
+        if !is_reachable {
             return warn(
                 "not known until the remote answers",
-                format!("mend the remote, or {hint}"),
+                format!("fix the remote, or {hint}"),
             );
         }
         match repo.guess_base(self.cancel)? {
@@ -215,10 +210,7 @@ impl Exam<'_> {
         if held.is_empty() {
             return good("not locked");
         }
-        warn(
-            format!("locked by {}", held.join(", ")),
-            "`orc status` clears a lock that orc left; remove any other once no git command is running there",
-        )
+        warn(format!("locked by {}", held.join(", ")), STALE_LOCK_HINT)
     }
 
     fn locks(&self) -> Verdict {
@@ -237,59 +229,63 @@ impl Exam<'_> {
                 "git cannot change what these files lock: {}",
                 names.join(", ")
             ),
-            "`orc status` clears a lock that orc left; remove any other once no git command is running there",
+            STALE_LOCK_HINT,
         )
     }
 
+    /// Checks that git and the store agree about the saved work.
     fn saved(&self) -> Verdict {
-        let saved: Vec<_> = self
+        let refs = self.repo.git.refs(&["refs/orc"])?;
+        let has_ref = |saved: &Saved| refs.iter().any(|(name, _)| *name == saved.git_ref);
+        let (intact, lost): (Vec<&Saved>, Vec<&Saved>) = self
             .contents
             .saved
             .iter()
             .filter(|saved| saved.repo == self.repo.name)
-            .collect();
-        let refs = self.repo.git.refs(&["refs/orc"])?;
-        let lost: Vec<_> = saved
-            .iter()
-            .filter(|saved| refs.iter().all(|(name, _)| *name != saved.git_ref))
-            .collect();
-        if lost.is_empty() {
-            let in_git = refs
-                .iter()
-                .filter(|(name, _)| name.starts_with("refs/orc/saved/"))
-                .count();
-            let has_store = |folder: std::path::PathBuf| folder.join(orc_store::FILE).exists();
-            if in_git > 0
-                && !has_store(self.place.store_dir())
-                && !has_store(self.repo.own_file(""))
-            {
-                let message = format!(
-                    "the store is missing, and git holds {} of saved work",
-                    count(in_git, "ref")
-                );
-                return warn(message, "`orc restore` lists that work");
-            }
-            return good(format!("{}, none missing", count(saved.len(), "ref")));
+            .partition(|saved| has_ref(saved));
+        if !lost.is_empty() {
+            return self.lost_refs(&lost);
         }
+        let in_git = refs
+            .iter()
+            .filter(|(name, _)| name.starts_with("refs/orc/saved/"))
+            .count();
+        if in_git > 0 && !self.has_store() {
+            let message = format!(
+                "the store is missing, and git holds {} of saved work",
+                count(in_git, "ref")
+            );
+            return warn(message, "`orc restore` lists that work");
+        }
+        good(format!("{}, none missing", count(intact.len(), "ref")))
+    }
+
+    /// Returns whether the workspace has a store, or the repo has one of its own.
+    fn has_store(&self) -> bool {
+        [self.place.store_dir(), self.repo.own_file("")]
+            .iter()
+            .any(|folder| folder.join(orc_store::FILE).exists())
+    }
+
+    fn lost_refs(&self, lost: &[&Saved]) -> Verdict {
+        let ids = suggest::quoted(lost.iter().map(|saved| &saved.id));
         let commands: String = lost
             .iter()
             .map(|saved| format!("\n  git update-ref {} {}", saved.git_ref, saved.commit))
             .collect();
+        let root = self.repo.root.display();
         fail(
-            format!(
-                "the saved work {} has lost its ref",
-                suggest::quoted(lost.iter().map(|saved| &saved.id))
-            ),
-            format!(
-                "before git prunes the commits, run in {}:{commands}",
-                self.repo.root.display()
-            ),
+            format!("the saved work {ids} has lost its ref"),
+            format!("before git prunes the commits, run in {root}:{commands}"),
         )
     }
 
+    /// Checks the branch and the worktree of a flow.
     fn worktree(&self, part: &Part) -> Verdict {
-        let (path, branch) = (self.place.root.join(&part.worktree), &part.branch);
-        let (shown, root) = (path.display(), self.repo.root.display());
+        let branch = &part.branch;
+        let path = self.place.root.join(&part.worktree);
+        let shown = path.display();
+        let root = self.repo.root.display();
         let give_up = format!("or give the flow up with `orc cleanup {branch} --force`");
         if self.repo.tip(branch)?.is_none() {
             return fail(

@@ -1,4 +1,4 @@
-//! Whether the store is sound, and what it expects of the repos.
+//! Checks the store, and reads what it expects to find in the repos.
 
 use std::collections::BTreeMap;
 
@@ -7,8 +7,8 @@ use orc_model::names::{Branch, RepoName};
 use orc_model::records::{Flow, Saved};
 use orc_store::{FILE, Store};
 
-use super::machine::writable;
-use super::{Verdict, fail, good, warn};
+use super::finding::{Verdict, fail, good, warn};
+use super::machine::check_writable;
 use crate::workspace::Place;
 
 #[derive(Default)]
@@ -18,12 +18,14 @@ pub(super) struct Contents {
     pub bases: BTreeMap<RepoName, Branch>,
 }
 
-/// `None` where there is no store of this orc's format yet.
+/// Reads the store without changing it. Returns `None` if there is no store in this version's format yet.
 pub(super) fn read(place: &Place) -> Result<Option<Contents>> {
     Store::at(&place.store_dir()).inspect(|db| {
         let mut bases = BTreeMap::new();
         for name in place.repo_names() {
-            bases.extend(db.base(&name)?.map(|base| (name, base)));
+            if let Some(base) = db.base(&name)? {
+                bases.insert(name, base);
+            }
         }
         Ok(Contents {
             flows: db.flows()?,
@@ -33,11 +35,11 @@ pub(super) fn read(place: &Place) -> Result<Option<Contents>> {
     })
 }
 
-pub(super) fn soundness(place: &Place, contents: &Result<Option<Contents>>) -> Verdict {
-    let (folder, names) = (place.store_dir(), place.repo_names());
+pub(super) fn check(place: &Place, contents: &Result<Option<Contents>>) -> Verdict {
+    let folder = place.store_dir();
     let path = folder.join(FILE);
     let contents = contents.as_ref().map_err(Error::clone)?;
-    if let Err(obstacle) = writable(&folder) {
+    if let Err(obstacle) = check_writable(&folder) {
         return fail(
             format!("cannot keep the store in {}", obstacle.display()),
             "make it a folder that you can write to",
@@ -50,11 +52,10 @@ pub(super) fn soundness(place: &Place, contents: &Result<Option<Contents>>) -> V
             "none yet"
         });
     };
-    let in_use = flows.iter().flat_map(Flow::standing).map(|part| &part.repo);
-    match in_use
-        .chain(saved.iter().map(|saved| &saved.repo))
-        .find(|name| !names.contains(name))
-    {
+    let names = place.repo_names();
+    let repos_of_flows = flows.iter().flat_map(Flow::standing).map(|part| &part.repo);
+    let mut repos_with_work = repos_of_flows.chain(saved.iter().map(|saved| &saved.repo));
+    match repos_with_work.find(|name| !names.contains(name)) {
         Some(gone) => warn(
             format!("it lists work in `{gone}`, which is no longer a repo here"),
             format!(
