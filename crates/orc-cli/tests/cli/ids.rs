@@ -100,3 +100,25 @@ fn work_that_a_person_has_asked_for_can_be_shipped_by_its_task() {
     ws.orc("decide ship t-1").succeeds();
     assert_eq!(ws.read("number"), "2");
 }
+
+#[test]
+fn restore_refuses_an_id_of_both_a_task_and_saved_work() {
+    let ws = one_task();
+    ws.config("gate.approval = 'human'").orc("run").exits(3);
+    import_beads(&ws, &["sv-1"]);
+    ws.orc("run").exits(3);
+    ws.orc("decide reject t-1 sv-1").succeeds();
+
+    for command in ["restore sv-1 --json", "restore sv-1 --drop --json"] {
+        ws.orc(command)
+            .exits(2)
+            .says("task:sv-1")
+            .says("saved:sv-1")
+            .error("ambiguous_id");
+    }
+
+    let by_id = ws.orc("restore saved:sv-1 --json").succeeds().json();
+    assert_eq!(by_id["task"], "t-1");
+    let by_task = ws.orc("restore task:sv-1 --drop --json").succeeds().json();
+    assert_eq!(by_task["task"], "sv-1");
+}

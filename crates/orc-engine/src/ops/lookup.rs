@@ -1,11 +1,11 @@
-//! Finds the task or the patch set that a user has named.
+//! Finds the task, the patch set or the saved work that a user has named.
 //!
-//! An imported task keeps the id that its tracker gave it, which may also be the id of an older patch set. Such an id
-//! is refused, and `task:ID` or `patch-set:ID` says which of the two is meant.
+//! An imported task keeps the id that its tracker gave it, which may also be the id of an older patch set or of saved
+//! work. Such an id is refused, and `task:ID`, `patch-set:ID` or `saved:ID` says which one is meant.
 
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{PatchSetId, TaskId};
-use orc_model::records::{PatchSet, Task};
+use orc_model::records::{PatchSet, Saved, Task};
 use orc_store::Db;
 
 pub(super) enum Named {
@@ -54,6 +54,34 @@ pub(super) fn require(db: &Db, name: &str) -> Result<Named> {
         )
         .hint("run `orc task list --all` to see the ids")
     })
+}
+
+/// Returns the entry of `all` that `name` means: the one with that id, or the latest of the task with that id.
+pub(super) fn find_saved<'a>(db: &Db, all: &'a [Saved], name: &str) -> Result<Option<&'a Saved>> {
+    let with_id = |id: &str| all.iter().rfind(|saved| saved.id.as_str() == id);
+    let latest_of_task = |id: &str| {
+        all.iter()
+            .rfind(|saved| saved.task == Some(TaskId::new(id)))
+    };
+    if let Some(id) = name.strip_prefix("saved:") {
+        return Ok(with_id(id));
+    }
+    if let Some(id) = name.strip_prefix("task:") {
+        return Ok(latest_of_task(id));
+    }
+    let Some(saved) = with_id(name) else {
+        return Ok(latest_of_task(name));
+    };
+    if let Some(task) = db.find_task(&TaskId::new(name))? {
+        let message = format!(
+            "`{name}` is the id of both the task \"{}\" and saved work in repo `{}`",
+            task.title, saved.repo
+        );
+        return Err(Error::usage(Code::AmbiguousId, message).hint(format!(
+            "write `task:{name}` for the task's latest work, or `saved:{name}` for the saved work with that id"
+        )));
+    }
+    Ok(Some(saved))
 }
 
 impl Named {

@@ -8,7 +8,7 @@ use orc_model::names::{Branch, Oid};
 use orc_model::records::Saved;
 use serde::Serialize;
 
-use super::unlisted;
+use super::{lookup, unlisted};
 pub(super) use crate::flows::save;
 use crate::workspace::Workspace;
 
@@ -47,16 +47,11 @@ pub fn save_pooled_work(ws: &Workspace) -> Result<Vec<Error>> {
     Ok(failures)
 }
 
-/// The saved work with this id, or the latest of the task with this id.
+/// Returns the saved work that `name` means: the one with that id, or the latest of the task with that id.
 fn find(ws: &Workspace, name: &str) -> Result<Saved> {
-    let is_named = |saved: &Saved| {
-        saved.id.as_str() == name
-            || saved
-                .task
-                .as_ref()
-                .is_some_and(|task| task.as_str() == name)
-    };
-    list(ws, true)?.into_iter().rfind(is_named).ok_or_else(|| {
+    let all = list(ws, true)?;
+    let found = ws.store.read(|db| lookup::find_saved(db, &all, name))?;
+    found.cloned().ok_or_else(|| {
         Error::usage(
             Code::UnknownSaved,
             format!("there is no saved work `{name}`"),
