@@ -2,7 +2,7 @@
 
 use orc_testkit::Workspace;
 
-use crate::fixtures::{one_task, two_repos};
+use crate::fixtures::{one_task, text, two_repos};
 
 const MIGRATES: &str = "mkdir -p db/migrations; echo drop > db/migrations/1.sql; ok";
 
@@ -69,4 +69,24 @@ fn a_pattern_that_cannot_match_is_refused() {
             .says(pattern)
             .error("config");
     }
+}
+
+#[test]
+fn the_doctor_warns_of_a_pattern_that_matches_no_file_in_any_repo() {
+    let ws = two_repos();
+    ws.repo("api")
+        .commit_on("main", "db/migrations/1.sql", "create");
+    ws.config("gate.protected = ['db/migratoins', 'api/db', '*.SQL']");
+
+    let report = ws.orc("doctor --json").succeeds().json();
+
+    let checks = report["checks"].as_array().unwrap();
+    let warnings: Vec<_> = checks
+        .iter()
+        .filter(|finding| finding["name"] == "protected")
+        .collect();
+    assert_eq!(warnings.len(), 1, "{report:#}");
+    assert_eq!(warnings[0]["status"], "warn");
+    assert!(text(&warnings[0]["message"]).contains("`db/migratoins`"));
+    assert!(text(&warnings[0]["hint"]).contains("did you mean `db/migrations`?"));
 }

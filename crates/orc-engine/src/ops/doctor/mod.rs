@@ -2,6 +2,7 @@
 
 mod finding;
 mod machine;
+mod protected;
 mod repo;
 mod store;
 
@@ -143,5 +144,7 @@ fn check_repos(
         }
         .run()
     });
-    by_repo.into_iter().flatten().collect()
+    let mut findings: Vec<Finding> = by_repo.into_iter().flatten().collect();
+    findings.extend(protected::check(place, &repos));
+    findings
 }
