@@ -159,3 +159,19 @@ fn an_mcp_server_follows_rules_that_are_newer_than_a_decision() {
 
     assert_eq!(ws.repo("app").files("main"), ["README.md"]);
 }
+
+#[test]
+fn an_mcp_call_is_repeated_under_rules_that_come_while_it_runs() {
+    let ws = Workspace::lone();
+    let mut mcp = Mcp::start(&ws, "");
+    let tree = mcp.changed("work");
+    let decision = mcp.judged(&tree);
+    ws.config(&format!("repos.app.checks = ['''{}''']", paused_at("work")));
+    let call = mcp.begin("gate_merge", merge(&tree, &decision));
+    orc_testkit::wait_until("the gate checks", || ws.raised("checking"));
+
+    ws.config("gate.approval = 'human'").raise("go");
+
+    assert_eq!(mcp.outcome(call).unwrap_err()["code"], json!("decision"));
+    assert_eq!(ws.repo("app").files("main"), ["README.md"]);
+}

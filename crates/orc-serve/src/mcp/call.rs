@@ -105,11 +105,9 @@ fn run(
         Progress::Notice(text) => notices.lock().push(plain(text)),
         _ => {}
     };
-    let result = client
-        .admit(entry.method)
-        .and_then(|()| client.afresh(cancel))
-        .and_then(|client| {
-            let result = (entry.run)(&client, arguments, Watch::new(cancel, &observer));
+    let result = client.admit(entry.method).and_then(|()| {
+        client.call_with_current_config(cancel, |client| {
+            let result = (entry.run)(client, arguments, Watch::new(cancel, &observer));
             if entry.changes_things
                 && let Err(error) = orc_engine::ops::refresh_views(client.workspace())
             {
@@ -123,7 +121,8 @@ fn run(
                 }
             }
             result
-        });
+        })
+    });
     let notices = notices.into_inner();
     match result {
         Ok(mut value) => {

@@ -36,6 +36,25 @@ impl Client {
         })
     }
 
+    /// Runs `call` with this client on a newly opened workspace, and repeats it if `orc.toml` is edited meanwhile.
+    ///
+    /// Such a call fails before it decides or lands anything, so it is safe to repeat under the new rules.
+    pub fn call_with_current_config<T>(
+        &self,
+        cancel: &Cancel,
+        mut call: impl FnMut(&Self) -> Result<T>,
+    ) -> Result<T> {
+        loop {
+            let client = self.afresh(cancel)?;
+            match call(&client) {
+                Err(error) if error.code == Code::ConfigChanged => {}
+                result => return result,
+            }
+            // This waits until the file has stopped changing, so that a half-written one is never used.
+            client.ws.current()?;
+        }
+    }
+
     /// Returns the same client on a newly opened workspace, for one call.
     ///
     /// A server lives long, and each call must see what a new command would: the present configuration and remotes,
