@@ -1,7 +1,8 @@
-//! Builds commit messages and pull request titles from other people's text, so that the text stays text.
+//! Builds commit messages and pull request titles from other people's text, so that the text stays
+//! text.
 //!
-//! Git, forges and CI services all take instructions from a commit message. Each function here rewrites the words
-//! that they would obey, and leaves everything else as it was written.
+//! Git, forges and CI services all take instructions from a commit message. Each function here
+//! rewrites the words that they would obey, and leaves everything else as it was written.
 
 use std::sync::LazyLock;
 
@@ -33,14 +34,16 @@ static TRAILER_KEY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(r"({orcs}|{known}|{credit})[ \t]*:"))
 });
 
-/// The start of a line at which git ends the message or reads a mail header, or that a forge takes for a command.
+/// The start of a line at which git ends the message or reads a mail header, or that a forge takes
+/// for a command.
 static ACTIVE_LINE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"^(?:---|diff -|Index: |From [0-9a-f]{40}|(?i:from|subject|date):|/[a-z_-]+(?:\s|$)|\S.*-\s*(?:>8|8<)\s*-)",
     )
 });
 
-/// The start of a subject that makes `git rebase` fold the commit away, or that makes a pull request a draft.
+/// The start of a subject that makes `git rebase` fold the commit away, or that makes a pull
+/// request a draft.
 static ACTIVE_SUBJECT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(?:(?:fixup|squash|amend)!|(?i:(?:wip|draft):|\[(?:wip|draft)\]|\(draft\)))")
 });
@@ -58,9 +61,11 @@ fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the patterns of this module are valid")
 }
 
-/// A whole message. Git finds exactly `trailers` in it, whatever `title` and `body` hold.
+/// Returns a whole commit message. Git finds exactly `trailers` in it, whatever `title` and `body`
+/// hold.
 ///
-/// Closing keywords are kept, because a person may mean them. Pass an agent's words through [`agent_text`] first.
+/// Closing keywords are kept, because a person may mean them. Pass an agent's words through
+/// [`agent_text`] first.
 pub fn compose(title: &str, body: &str, trailers: &[(&str, &str)]) -> String {
     let mut block = Vec::new();
     for (key, value) in trailers {
@@ -76,9 +81,10 @@ pub fn compose(title: &str, body: &str, trailers: &[(&str, &str)]) -> String {
     paragraphs.join("\n\n")
 }
 
-/// `title` as the subject of a commit or the title of a pull request.
+/// Returns `title` as the subject of a commit or the title of a pull request.
 ///
-/// Not even a person's title may switch CI off, since one commit does that for all that is pushed with it.
+/// Not even a person's title may switch CI off, since one commit does that for all that is pushed
+/// with it.
 pub fn subject(title: &str) -> String {
     let line = without_directives(&one_line(title));
     // A forge trims a title, so indenting it would not last.
@@ -89,17 +95,18 @@ pub fn subject(title: &str) -> String {
     line
 }
 
-/// A title that an agent gave to a task. It closes no issue when it becomes a subject.
+/// Rewrites a title that an agent gave to a task, so that it closes no issue when it becomes a
+/// subject.
 pub fn agent_title(title: &str) -> String {
     without_closing_keywords(&one_line(title))
 }
 
-/// An agent's words, for the body of a commit or a comment on a pull request.
+/// Rewrites an agent's words for the body of a commit or a comment on a pull request.
 pub fn agent_text(text: &str) -> String {
     inert_text(&without_closing_keywords(&printable(text)))
 }
 
-/// `text` with nothing left that ends a message, passes for a trailer or switches CI off.
+/// Returns `text` with nothing left that ends a message, passes for a trailer or switches CI off.
 pub fn inert_text(text: &str) -> String {
     let text = without_directives(&printable(text));
     let mut lines = Vec::new();
@@ -147,7 +154,8 @@ fn one_line(text: &str) -> String {
         .join(" ")
 }
 
-/// `text` with one kind of line break, and with no character that could hide a directive from the patterns above.
+/// Returns `text` with one kind of line break, and with no character that could hide a directive
+/// from the patterns above.
 fn printable(text: &str) -> String {
     let text = text
         .replace("\r\n", "\n")
@@ -157,7 +165,8 @@ fn printable(text: &str) -> String {
         match character {
             // These are invisible, or reorder the text around them.
             '\u{200b}' | '\u{feff}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {}
-            // A forge that ignores letter case takes the long s and the Kelvin sign for these letters.
+            // A forge that ignores letter case takes the long s and the Kelvin sign for these
+            // letters.
             '\u{17f}' => printable.push('s'),
             '\u{212a}' => printable.push('K'),
             _ if character.is_whitespace() && !character.is_ascii() => printable.push(' '),

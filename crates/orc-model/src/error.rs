@@ -10,6 +10,7 @@ pub use self::code::Code;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Decides the exit code of the command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Failed,
@@ -50,6 +51,7 @@ impl Error {
         }
     }
 
+    /// Adds an instruction that says what to do next.
     #[must_use]
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self {
@@ -68,15 +70,12 @@ impl Error {
             .hint("free some space and run the command again; it carries on where it stopped")
     }
 
-    /// Whether the fault lies with the machine or the moment, so that no task should be held for it.
+    /// See [`Code::stops_everything`].
     pub fn stops_everything(&self) -> bool {
-        matches!(
-            self.code,
-            Code::Interrupted | Code::ConfigChanged | Code::DiskFull | Code::Store | Code::Nomad
-        )
+        self.code.stops_everything()
     }
 
-    /// The message and the hint as one text, for a note.
+    /// Returns the message and the hint as one text, for a note.
     pub fn in_full(&self) -> String {
         match &self.hint {
             Some(hint) => format!("{}\nhint: {hint}", self.message),

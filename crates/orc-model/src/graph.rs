@@ -1,16 +1,17 @@
-//! Finding a cycle in a dependency graph, and an order for it.
+//! Finds a cycle in a dependency graph, or an order for its nodes.
 
 use std::collections::HashMap;
 use std::hash::Hash;
 
 enum Visit {
+    /// The node is on the current path, at this position.
     OnPath(usize),
     Done,
 }
 
-/// A cycle that can be reached from `roots`, with its first node repeated at the end.
+/// Returns a cycle that can be reached from `roots`, with its first node repeated at the end.
 ///
-/// Asks for each node's edges once, and keeps its own stack so that no chain is too long.
+/// It asks for each node's edges once, and keeps its own stack so that no chain is too long.
 pub fn find_cycle<N: Clone + Eq + Hash>(
     roots: impl IntoIterator<Item = N>,
     mut edges: impl FnMut(&N) -> Vec<N>,
@@ -24,18 +25,17 @@ pub fn find_cycle<N: Clone + Eq + Hash>(
             None => Some(roots.next()?),
         };
         let Some(node) = next else {
-            visits.extend(path.pop().map(|(node, _)| (node, Visit::Done)));
+            if let Some((finished, _)) = path.pop() {
+                visits.insert(finished, Visit::Done);
+            }
             continue;
         };
         match visits.get(&node) {
             Some(Visit::Done) => {}
             Some(&Visit::OnPath(at)) => {
-                return Some(
-                    path.drain(at..)
-                        .map(|(node, _)| node)
-                        .chain([node])
-                        .collect(),
-                );
+                let mut cycle: Vec<N> = path.drain(at..).map(|(node, _)| node).collect();
+                cycle.push(node);
+                return Some(cycle);
             }
             None => {
                 visits.insert(node.clone(), Visit::OnPath(path.len()));
@@ -46,8 +46,10 @@ pub fn find_cycle<N: Clone + Eq + Hash>(
     }
 }
 
-/// `nodes` in their order, but each after those that it needs. `needs` must be transitive. Nodes that need each other
-/// keep their order, and so do those in `fixed`, which otherwise come first.
+/// Sorts `nodes` so that each comes after those that it needs. Otherwise they keep their order.
+///
+/// `needs` must be transitive. Nodes that need each other keep their order. The nodes in `fixed`
+/// keep the order that they have there, and come first unless they need another node.
 pub fn needed_first<N: Clone + Eq>(
     nodes: &[N],
     fixed: &[N],
@@ -62,12 +64,13 @@ pub fn needed_first<N: Clone + Eq>(
     });
     let mut order = Vec::new();
     while !left.is_empty() {
-        let awaited_by = |user: &N| {
+        let first_need_of = |user: &N| {
             left.iter()
                 .position(|node| !fixed.contains(node) && needs(user, node) && !needs(node, user))
         };
+        // Follow the needs of the first node that is left, down to one that needs nothing.
         let mut next = 0;
-        while let Some(needed) = awaited_by(left[next]) {
+        while let Some(needed) = first_need_of(left[next]) {
             next = needed;
         }
         order.push(left.remove(next).clone());

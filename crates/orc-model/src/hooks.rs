@@ -1,8 +1,10 @@
-//! What can be told about a git hook from its text and its output, and the subjects to offer to `commit-msg`.
+//! What can be told about a git hook from its text and its output, and the subjects to offer to
+//! `commit-msg`.
 
 use crate::text::headline;
 
-/// The paths of the scripts that a shell script starts, as written: `scripts/lint.sh` for `sh ./scripts/lint.sh "$@"`.
+/// Returns the paths of the scripts that a shell script starts, as written: `scripts/lint.sh` for
+/// `sh ./scripts/lint.sh "$@"`.
 pub fn scripts_called(script: &str) -> Vec<String> {
     const RUNNERS: &[&str] = &[
         ".", "source", "exec", "env", "sh", "bash", "zsh", "node", "python", "python3", "ruby",
@@ -44,7 +46,7 @@ pub fn scripts_called(script: &str) -> Vec<String> {
     called
 }
 
-/// Whether a `pre-push` hook is the one that Git LFS installs, with nothing added.
+/// Returns whether a `pre-push` hook is the one that Git LFS installs, with nothing added.
 pub fn only_uploads_lfs(script: &str) -> bool {
     let is_lfs = |line: &str| {
         line.starts_with("command -v git-lfs ")
@@ -56,7 +58,9 @@ pub fn only_uploads_lfs(script: &str) -> bool {
         .all(|line| line.is_empty() || line.starts_with('#') || is_lfs(line))
 }
 
-/// Whether a failed hook seems to lack a program, a file, a right or the network, and so to have judged nothing.
+/// Returns whether a failed hook seems to lack a program, a file, a permission or the network.
+///
+/// Such a hook has not judged the commit at all.
 pub fn failed_to_start(exit_code: Option<i32>, output: &str) -> bool {
     const SIGNS: &[&str] = &[
         "command not found",
@@ -81,7 +85,7 @@ pub fn failed_to_start(exit_code: Option<i32>, output: &str) -> bool {
     matches!(exit_code, Some(126 | 127)) || SIGNS.iter().any(|sign| output.contains(sign))
 }
 
-/// `message` with another subject. A body that only repeats the new subject is left out.
+/// Returns `message` with another subject. A body that only repeats the new subject is left out.
 pub fn with_subject(message: &str, subject: &str) -> String {
     let mut paragraphs: Vec<_> = message.split("\n\n").skip(1).collect();
     if paragraphs.first() == Some(&subject) {
@@ -99,10 +103,10 @@ pub enum FlowCommit {
     Revert,
 }
 
-/// Other subjects for a flow's commit whose `message` was refused, best first.
+/// Returns other subjects for a flow's commit whose `message` was refused, best first.
 ///
-/// Message linters let git's own wording through. The subjects of the flow's commits, `own_subjects`, follow the
-/// repo's convention whatever that is.
+/// Message linters let git's own wording through. The subjects of the flow's commits,
+/// `own_subjects`, follow the repo's convention whatever that is.
 pub fn flow_subjects(
     kind: FlowCommit,
     message: &str,

@@ -55,7 +55,8 @@ pub const WORKER_NOTES: Limit = count(1_000, "notes");
 pub const WORKER_METADATA: Limit = count(100, "keys");
 
 pub const MCP_MESSAGE: Limit = mib(8);
-/// A command, a commit message or a summary. Each becomes an argument, of which Linux takes 128 KiB.
+/// A command, a commit message or a summary. Each becomes an argument, of which Linux takes 128
+/// KiB.
 pub const MCP_ARGUMENT: Limit = kib(120);
 /// An id, a name or a path.
 pub const MCP_NAME: Limit = kib(4);
@@ -72,7 +73,7 @@ pub const MCP_DIFF_PAGE: Limit = count(200_000, "bytes");
 pub const DASHBOARD_REQUEST: Limit = mib(4);
 
 impl Limit {
-    /// Fails with a sentence about `subject` if `size` is over the limit.
+    /// Fails with a message about `subject` if `size` is over the limit.
     pub fn check(self, subject: &str, size: usize) -> Result<(), String> {
         if size > self.max {
             Err(self.exceeded_by(subject))
@@ -81,6 +82,7 @@ impl Limit {
         }
     }
 
+    /// Returns the message that says that `subject` is over the limit.
     pub fn exceeded_by(self, subject: &str) -> String {
         format!("{subject} is over the limit of {self}")
     }

@@ -59,31 +59,31 @@ name!(
     Oid
 );
 name!(
-    /// `t-12` for a task that orc made.
+    /// The id of a task: `t-12` if orc created it, or else its bead's id.
     TaskId
 );
 name!(
-    /// A ULID; the registry calls it `session_id`.
+    /// The id of a flow, which is a ULID. The registry calls it `session_id`.
     FlowId
 );
 name!(
-    /// `at-3`.
+    /// The id of an attempt, such as `at-3`.
     AttemptId
 );
 name!(
-    /// `ps-3`.
+    /// The id of a patch set, such as `ps-3`.
     PatchSetId
 );
 name!(
-    /// `sd-3`.
+    /// The id of a decision, such as `sd-3`.
     DecisionId
 );
 name!(
-    /// `sv-3`.
+    /// The id of saved work, such as `sv-3`.
     SavedId
 );
 name!(
-    /// `wt-2026-02-08-abc123`.
+    /// The id of a worktree, such as `wt-2026-02-08-abc123`.
     WorktreeId
 );
 name!(
@@ -96,7 +96,7 @@ impl Branch {
         format!("refs/heads/{self}")
     }
 
-    /// The name as one path component.
+    /// Returns the name as one path component.
     pub fn sanitized(&self) -> String {
         sanitize(&self.0)
     }
@@ -125,7 +125,7 @@ pub fn sanitize(text: &str) -> String {
         .collect()
 }
 
-/// The first words of `text` that say something, as a part of a branch name.
+/// Returns the first meaningful words of `text`, as a part of a branch name.
 pub fn slug(text: &str) -> String {
     const FILLERS: [&str; 12] = [
         "a", "an", "the", "to", "of", "for", "in", "on", "and", "is", "that", "please",

@@ -66,7 +66,8 @@ pub struct Facts<'a> {
     pub deleted_tests: &'a [String],
     /// The repo's `core.hooksPath`, when it lies in the checkout.
     pub hooks_path: Option<&'a str>,
-    /// The scripts that git's configuration names. Moving the user's checkout would run a changed one.
+    /// The scripts that git's configuration names. Moving the user's checkout would run a changed
+    /// one.
     pub scripts: &'a [String],
     /// Submodules that the patch set points at another commit.
     pub moved_submodules: &'a [String],

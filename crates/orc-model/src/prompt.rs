@@ -1,7 +1,5 @@
 //! The prompt that a worker gets.
 
-use std::fmt::Write;
-
 use crate::marker::{EXAMPLE_DECOMPOSED, EXAMPLE_ERROR, EXAMPLE_OK, SENTINEL, defuse};
 use crate::names::{Branch, RepoName, TaskId};
 use crate::suggest::quoted;
@@ -9,16 +7,22 @@ use crate::suggest::quoted;
 /// The local branch on which a worker finds earlier work that no longer applies.
 pub const PREVIOUS_BRANCH: &str = "orc/previous";
 
-/// What became of the task's earlier work.
+const INTERRUPTED: &str = "Look at the state of the tree, and carry on from there.";
+const READ_ONLY: &str = "Change nothing. Propose the change as a unified diff against the tree, \
+    with `a/` and `b/` paths: write it to the file `$ORC_PROPOSAL`, or put all of it in one code \
+    fence in your last message.";
+
+/// Where the worker finds the task's earlier work.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Earlier {
     #[default]
     None,
     InTree,
-    /// It conflicts with the target in these files.
+    /// It is on [`PREVIOUS_BRANCH`], because it conflicts with the target in these files.
     OnBranch(Vec<String>),
 }
 
+/// The repo in which a worker runs.
 pub struct Place<'a> {
     pub repo: &'a RepoName,
     pub base: &'a Branch,
@@ -28,15 +32,16 @@ pub struct Place<'a> {
     pub checks: Vec<String>,
 }
 
+/// All that a worker is told about its task.
 pub struct Brief<'a> {
-    /// Those of its role.
+    /// The instructions of the worker's role.
     pub instructions: &'a str,
     pub id: &'a TaskId,
     pub title: &'a str,
     pub description: &'a str,
     pub acceptance: &'a [String],
     pub touchpoints: &'a [String],
-    /// `None` for a task that belongs to no repo.
+    /// It is `None` for a task that belongs to no repo.
     pub place: Option<Place<'a>>,
     pub plan_context: &'a str,
     pub contract: Option<&'a str>,
@@ -44,7 +49,7 @@ pub struct Brief<'a> {
     pub earlier: &'a Earlier,
     /// Why earlier attempts were sent back, oldest first.
     pub reasons: Vec<String>,
-    /// The children that it was split into, each with how it ended.
+    /// The children that the task was split into, each with how it ended.
     pub children: Vec<String>,
     pub may_split: bool,
     pub read_only: bool,
@@ -52,99 +57,86 @@ pub struct Brief<'a> {
 }
 
 impl Brief<'_> {
+    /// Returns the prompt, in Markdown.
     pub fn render(&self) -> String {
         let mut text = format!("# Task {}: {}\n", self.id, self.title);
-        let mut section = |heading: &str, body: &str| {
-            if !body.trim().is_empty() {
-                let _ = write!(text, "\n## {heading}\n\n{}\n", body.trim());
-            }
-        };
-        section("Your role", self.instructions);
-        section("Description", self.description);
-        section("Acceptance", &bullets(self.acceptance));
-        section(
+        text += &section("Your role", self.instructions);
+        text += &section("Description", self.description);
+        text += &section("Acceptance", &bullets(self.acceptance));
+        text += &section(
             "Files that this task is expected to touch",
             &bullets(self.touchpoints),
         );
-        section("Where you are", &self.whereabouts());
-        section(
+        text += &section("Where you are", &self.working_directory());
+        text += &section(
             "Cross-repo contract (frozen: build to it, do not change it)",
             self.contract.unwrap_or_default(),
         );
-        section("The plan that this task is part of", self.plan_context);
-        section("Notes on the task", &bullets(&self.notes));
-        let (children, closed) = (
-            bullets(&self.children),
-            "These have closed, and what they landed is in your tree. Finish what is left, if anything.",
-        );
-        section(
-            "Children of this task",
-            &if children.is_empty() {
-                children
-            } else {
-                format!("{closed}\n\n{children}")
-            },
-        );
-        section(
-            "You were interrupted",
-            if self.interrupted {
-                "Look at the state of the tree, and carry on from there."
-            } else {
-                ""
-            },
-        );
-        section(
-            "Your tree is read-only",
-            if self.read_only { READ_ONLY } else { "" },
-        );
-        section("Tracking", &self.tracking());
-        section("Earlier work", &self.earlier_work());
-        section("Why the task was sent back", &self.reasons.join("\n\n"));
+        text += &section("The plan that this task is part of", self.plan_context);
+        text += &section("Notes on the task", &bullets(&self.notes));
+        text += &section("Children of this task", &self.closed_children());
+        if self.interrupted {
+            text += &section("You were interrupted", INTERRUPTED);
+        }
+        if self.read_only {
+            text += &section("Your tree is read-only", READ_ONLY);
+        }
+        text += &section("Tracking", &self.tracking());
+        text += &section("Earlier work", &self.earlier_work());
+        text += &section("Why the task was sent back", &self.reasons.join("\n\n"));
         // Everything above may quote other people's text, and an agent may echo it.
-        format!("{}\n{}", defuse(&text), ending(self.may_split))
+        format!("{}\n{}", defuse(&text), self.how_to_finish())
     }
 
-    fn whereabouts(&self) -> String {
+    fn working_directory(&self) -> String {
         let Some(place) = &self.place else {
-            return "This task belongs to no repo. Your working directory is a scratch folder, which is kept.".into();
+            return "This task belongs to no repo. Your working directory is a scratch folder, \
+                    which is kept."
+                .into();
         };
         let mut text = format!(
-            "Your working directory is a private checkout of the repo `{}`, up to date with `origin/{}`. Change files \
-             only there. You need not commit, and must not push: every change that git does not ignore becomes part \
-             of your result, so remove scratch files.\n",
+            "Your working directory is a private checkout of the repo `{}`, up to date with \
+             `origin/{}`. Change files only there. You need not commit, and must not push: every \
+             change that git does not ignore becomes part of your result, so remove scratch \
+             files.\n",
             place.repo, place.base
         );
         if !place.siblings.is_empty() {
-            let _ = write!(
-                text,
-                "\nSibling repos, which are not yours to change: {}.\n",
-                quoted(place.siblings)
-            );
+            let siblings = quoted(place.siblings);
+            text += &format!("\nSibling repos, which are not yours to change: {siblings}.\n");
         }
         if !place.beside.is_empty() {
-            let _ = writeln!(text, "You can read {}.", quoted(&place.beside));
+            text += &format!("You can read {}.\n", quoted(&place.beside));
         }
         if !place.checks.is_empty() {
-            let checks = bullets(&place.checks);
-            let _ = write!(
-                text,
-                "\nYour work lands only if these pass on a clean copy of it:\n\n{checks}\n"
-            );
+            text += "\nYour work lands only if these pass on a clean copy of it:\n\n";
+            text += &bullets(&place.checks);
         }
         text
+    }
+
+    fn closed_children(&self) -> String {
+        if self.children.is_empty() {
+            return String::new();
+        }
+        format!(
+            "These have closed, and what they landed is in your tree. Finish what is left, if \
+             anything.\n\n{}",
+            bullets(&self.children)
+        )
     }
 
     fn tracking(&self) -> String {
         let id = self.id;
         let mut text = format!(
-            "`bd` (also at `$ORC_BD`) reaches this task and no other: `bd show {id}` prints it, and `bd note {id} TEXT` \
-             leaves a note for people and later attempts. Do not close it; that happens when the work has landed."
+            "`bd` (also at `$ORC_BD`) reaches this task and no other: `bd show {id}` prints it, \
+             and `bd note {id} TEXT` leaves a note for people and later attempts. Do not close \
+             it; that happens when the work has landed."
         );
         if self.may_split {
-            text.push_str(
-                "\n\nIf it is really several independent tasks, file each with `bd create --title TITLE --description \
-                 TEXT`, which prints its id. Other workers do them without seeing your edits, and then you run again.",
-            );
+            text += "\n\nIf it is really several independent tasks, file each with `bd create \
+                     --title TITLE --description TEXT`, which prints its id. Other workers do \
+                     them without seeing your edits, and then you run again.";
         }
         text
     }
@@ -156,32 +148,41 @@ impl Brief<'_> {
                 "The work of an earlier attempt is in your tree. Build on it.".into()
             }
             Earlier::OnBranch(files) => format!(
-                "The work of an earlier attempt conflicts with what has landed since, in {}, so it is not in your \
-                 tree. It is the latest commit on the branch `{PREVIOUS_BRANCH}`. Carry it over.",
+                "The work of an earlier attempt conflicts with what has landed since, in {}, so \
+                 it is not in your tree. It is the latest commit on the branch \
+                 `{PREVIOUS_BRANCH}`. Carry it over.",
                 quoted(files)
             ),
         }
     }
+
+    fn how_to_finish(&self) -> String {
+        let mut text = format!(
+            "## How to finish\n\n\
+             Nobody will answer a question. When the task is done, end your last message with \
+             these two lines, filled in:\n\n{SENTINEL}\n{EXAMPLE_OK}\n\n\
+             If it cannot be done, end with these:\n\n{SENTINEL}\n{EXAMPLE_ERROR}\n"
+        );
+        if self.may_split {
+            text += "\nIf you have split it, end with these:\n\n";
+            text += &format!("{SENTINEL}\n{EXAMPLE_DECOMPOSED}\n");
+        }
+        text
+    }
 }
 
-const READ_ONLY: &str = "Change nothing. Propose the change as a unified diff against the tree, with `a/` and `b/` paths: \
-                         write it to the file `$ORC_PROPOSAL`, or put all of it in one code fence in your last message.";
-
-fn ending(may_split: bool) -> String {
-    let split =
-        format!("\nIf you have split it, end with these:\n\n{SENTINEL}\n{EXAMPLE_DECOMPOSED}\n");
-    let split = if may_split { split.as_str() } else { "" };
-    format!(
-        "## How to finish\n\n\
-         Nobody will answer a question. When the task is done, end your last message with these two lines, filled \
-         in:\n\n{SENTINEL}\n{EXAMPLE_OK}\n\nIf it cannot be done, end with these:\n\n{SENTINEL}\n{EXAMPLE_ERROR}\n{split}"
-    )
+/// Returns a Markdown section of a prompt, or nothing if `body` is blank.
+pub(crate) fn section(heading: &str, body: &str) -> String {
+    match body.trim() {
+        "" => String::new(),
+        body => format!("\n## {heading}\n\n{body}\n"),
+    }
 }
 
-fn bullets(lines: &[String]) -> String {
-    lines
+fn bullets(items: &[String]) -> String {
+    items
         .iter()
-        .map(|line| format!("- {}\n", line.trim().replace('\n', "\n  ")))
+        .map(|item| format!("- {}\n", item.trim().replace('\n', "\n  ")))
         .collect()
 }
 

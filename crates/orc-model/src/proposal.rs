@@ -2,55 +2,66 @@
 
 use crate::marker::SENTINEL;
 
-/// A part of a diff may well apply, and would pass for the whole.
+/// The start of the diff is missing. The rest may well apply, and would pass for the whole.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the proposed diff is too long to be read whole")]
 pub struct TooLong;
 
+/// It is `None` if the worker proposed no diff.
 pub type Proposed = Option<Result<Vec<u8>, TooLong>>;
 
-/// The last unified diff in `text`, whether or not a code fence is around it. `is_cut` says that its start is missing.
+/// Returns the last unified diff in `text`, whether or not a code fence is around it.
+///
+/// `is_cut` says that `text` is only the end of what the worker wrote.
 pub fn extract(text: &str, is_cut: bool) -> Proposed {
     let lines: Vec<&str> = text.split('\n').collect();
-    let starts = |index: usize| {
-        lines[index].starts_with("diff --git ")
-            || lines[index].starts_with("--- ")
-                && lines
-                    .get(index + 1)
-                    .is_some_and(|next| next.starts_with("+++ "))
+    let Some(last_header) =
+        (0..lines.len()).rfind(|&index| begins_with_file_header(&lines[index..]))
+    else {
+        let end = lines.iter().position(|line| ends_diff(line))?;
+        return (is_cut && is_tail_of_diff(&lines[..end])).then_some(Err(TooLong));
     };
-    // No line of a diff begins with either: its content lines begin with a space or a sign.
-    let ends = |line: &str| line.starts_with("```") || line.starts_with(SENTINEL);
-    let is_rest_of_diff = |until: usize| {
-        is_cut
-            && lines[..until]
-                .iter()
-                .skip(1)
-                .all(|line| may_be_in_diff(line))
-    };
-    let Some(last_start) = (0..lines.len()).rfind(|index| starts(*index)) else {
-        return is_rest_of_diff(lines.iter().position(|line| ends(line))?).then_some(Err(TooLong));
-    };
-    let block = lines[..last_start]
+    let block_start = match lines[..last_header]
         .iter()
-        .rposition(|line| ends(line))
-        .map_or(0, |end| end + 1);
-    let first = (block..=last_start).find(|index| starts(*index))?;
-    if is_rest_of_diff(first) {
+        .rposition(|line| ends_diff(line))
+    {
+        Some(end_of_earlier_block) => end_of_earlier_block + 1,
+        None => 0,
+    };
+    let first_header =
+        (block_start..=last_header).find(|&index| begins_with_file_header(&lines[index..]))?;
+    if is_cut && is_tail_of_diff(&lines[..first_header]) {
         return Some(Err(TooLong));
     }
-    let diff: Vec<_> = lines[first..]
+    let diff_lines: Vec<&str> = lines[first_header..]
         .iter()
         .copied()
-        .take_while(|line| !ends(line))
+        .take_while(|line| !ends_diff(line))
         .collect();
-    Some(Ok(
-        format!("{}\n", diff.join("\n").trim_end_matches('\n')).into_bytes()
-    ))
+    let diff = format!("{}\n", diff_lines.join("\n").trim_end_matches('\n'));
+    Some(Ok(diff.into_bytes()))
 }
 
-fn may_be_in_diff(line: &str) -> bool {
-    line.is_empty() || line.starts_with([' ', '+', '-', '@', '\\']) || line.starts_with("index ")
+fn begins_with_file_header(lines: &[&str]) -> bool {
+    match lines {
+        [first, ..] if first.starts_with("diff --git ") => true,
+        [first, second, ..] => first.starts_with("--- ") && second.starts_with("+++ "),
+        _ => false,
+    }
+}
+
+/// No line of a diff begins like this, as its content lines begin with a space or a sign.
+fn ends_diff(line: &str) -> bool {
+    line.starts_with("```") || line.starts_with(SENTINEL)
+}
+
+/// Returns whether `lines` could be the end of a diff. The first was cut anywhere, and is ignored.
+fn is_tail_of_diff(lines: &[&str]) -> bool {
+    lines.iter().skip(1).all(|line| {
+        line.is_empty()
+            || line.starts_with([' ', '+', '-', '@', '\\'])
+            || line.starts_with("index ")
+    })
 }
 
 #[cfg(test)]

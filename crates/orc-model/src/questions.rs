@@ -1,24 +1,32 @@
-//! What read-only agents are asked: an RFC, a plan, a diagnosis, a walk through acceptance lines.
-
-use std::fmt::Write;
+//! The prompts for read-only agents: write an RFC, a plan or a diagnosis, or test a flow.
 
 use serde::{Deserialize, Serialize};
 
 use crate::marker::{EXAMPLE_ERROR, SENTINEL, defuse};
 use crate::names::RepoName;
 use crate::plan::Problem;
+use crate::prompt::section;
 use crate::suggest::quoted;
 
-/// A prompt, but for the instructions of its role.
+/// A prompt, without the instructions of its role.
 pub struct Question {
     pub title: String,
-    sections: Vec<(&'static str, String)>,
-    /// What to write, and the marker to end with.
-    answer: (&'static str, &'static str),
+    /// The Markdown sections that say what is asked.
+    sections: String,
+    /// Where the agent puts its answer.
+    how_to_answer: &'static str,
+    /// The JSON of the marker to end with.
+    marker: &'static str,
 }
 
-const WRITE_IT: &str = "Write it, in Markdown, to the file that `$ORC_OUTPUT` names.";
-const SUMMARY: &str = r#"{"status":"ok","artifact":"<a summary in one line>"}"#;
+const WRITE_TO_FILE: &str = "Write it, in Markdown, to the file that `$ORC_OUTPUT` names.";
+const SUMMARY_MARKER: &str = r#"{"status":"ok","artifact":"<a summary in one line>"}"#;
+const DIAGNOSIS_MARKER: &str =
+    r#"{"status":"ok","artifact":"<the name of the repo to fix, and nothing else>"}"#;
+const FINDINGS_MARKER: &str = concat!(
+    r#"{"status":"ok","findings":"#,
+    r#"[{"line":<number>,"passed":<true or false>,"evidence":"<what you saw>"}]}"#
+);
 
 const PLAN_FORMAT: &str = "\
 ```markdown
@@ -39,137 +47,150 @@ Merge order: <repo> → <repo>
 - touchpoints: <path>, <path>
 - depends_on: []
 - acceptance:
-  - <something that can be tried>
+  - <something that can be tested>
 
 <What to do, for a worker who reads no other slice.>
 ```
 
-`depends_on` lists the numbers of other slices. In one repo, slices run in order unless their touchpoints are disjoint.";
+`depends_on` lists the numbers of other slices. In one repo, slices run in order unless their \
+touchpoints are disjoint.";
 
 impl Question {
+    /// Asks for a design that a person can accept before any plan is made.
     pub fn rfc(goal: &str) -> Self {
-        let wanted = "Before any plan is made, a person has to agree on the design. Write a short RFC: the problem, \
-                      what you propose, the interfaces that change, the alternatives that you dropped and why, and \
-                      the risks. It has no slices.";
+        let request = "Before any plan is made, a person has to agree on the design. Write a short \
+                       RFC: the problem, what you propose, the interfaces that change, the \
+                       alternatives that you dropped and why, and the risks. It has no slices.";
         Self {
             title: "Write an RFC".into(),
-            sections: vec![("Goal", goal.into()), ("What is wanted now", wanted.into())],
-            answer: (WRITE_IT, SUMMARY),
+            sections: section("Goal", goal) + &section("What to write", request),
+            how_to_answer: WRITE_TO_FILE,
+            marker: SUMMARY_MARKER,
         }
     }
 
-    /// `earlier` is a draft that orc has refused, and why.
-    pub fn plan(goal: &str, rfc: Option<&str>, earlier: Option<(&str, &[Problem])>) -> Self {
-        let mut sections = vec![
-            ("Goal", goal.into()),
-            (
-                "The design, which has been accepted",
-                rfc.unwrap_or_default().into(),
-            ),
-            ("The form of a plan", PLAN_FORMAT.into()),
-        ];
-        if let Some((draft, problems)) = earlier {
-            sections.push(("Your last draft", draft.into()));
-            let problems = problems.iter().map(|problem| format!("- {problem}\n"));
-            sections.push((
-                "Its problems: mend them, and write the whole plan again",
-                problems.collect(),
-            ));
+    /// Asks for a plan. `refused` is an earlier draft, with the problems that orc found in it.
+    pub fn plan(goal: &str, rfc: Option<&str>, refused: Option<(&str, &[Problem])>) -> Self {
+        let mut sections = section("Goal", goal);
+        sections += &section(
+            "The design, which has been accepted",
+            rfc.unwrap_or_default(),
+        );
+        sections += &section("The format of a plan", PLAN_FORMAT);
+        if let Some((draft, problems)) = refused {
+            let list: String = problems
+                .iter()
+                .map(|problem| format!("- {problem}\n"))
+                .collect();
+            sections += &section("Your last draft", draft);
+            sections += &section(
+                "Its problems: fix them, and write the whole plan again",
+                &list,
+            );
         }
         Self {
             title: "Write a plan".into(),
             sections,
-            answer: (WRITE_IT, SUMMARY),
+            how_to_answer: WRITE_TO_FILE,
+            marker: SUMMARY_MARKER,
         }
     }
 
+    /// Asks for the cause of a symptom, and the repo in which to fix it.
     pub fn diagnosis(symptom: &str) -> Self {
         Self {
             title: "Write a diagnosis".into(),
-            sections: vec![("Symptom", symptom.into())],
-            answer: (
-                WRITE_IT,
-                r#"{"status":"ok","artifact":"<the name of the repo to fix, and nothing else>"}"#,
-            ),
+            sections: section("Symptom", symptom),
+            how_to_answer: WRITE_TO_FILE,
+            marker: DIAGNOSIS_MARKER,
         }
     }
 
-    pub fn walk(lines: &[String], services: &[(String, String)], contract: Option<&str>) -> Self {
-        let numbered = (1..)
-            .zip(lines)
-            .map(|(number, line)| format!("{number}. {line}\n"));
-        let services = services
+    /// Asks an agent to test acceptance criteria. `services` holds each port's variable and value.
+    pub fn walk(
+        criteria: &[String],
+        services: &[(String, String)],
+        contract: Option<&str>,
+    ) -> Self {
+        let numbered: String = (1..)
+            .zip(criteria)
+            .map(|(number, criterion)| format!("{number}. {criterion}\n"))
+            .collect();
+        let ports: String = services
             .iter()
-            .map(|(name, value)| format!("- `${name}` is {value}\n"));
+            .map(|(name, value)| format!("- `${name}` is {value}\n"))
+            .collect();
+        let mut sections = section("Acceptance", &numbered);
+        sections += &section("Services, running on 127.0.0.1", &ports);
+        sections += &section("Cross-repo contract", contract.unwrap_or_default());
         Self {
             title: "Try the acceptance lines".into(),
-            sections: vec![
-                ("Acceptance", numbered.collect()),
-                ("Services, running on 127.0.0.1", services.collect()),
-                ("Cross-repo contract", contract.unwrap_or_default().into()),
-            ],
-            answer: (
-                "Give one finding for each line. Files that you put in the folder `$ORC_EVIDENCE` are kept.",
-                r#"{"status":"ok","findings":[{"line":<number>,"passed":<true or false>,"evidence":"<what you saw>"}]}"#,
-            ),
+            sections,
+            how_to_answer: "Give one finding for each line. Files that you put in the folder \
+                            `$ORC_EVIDENCE` are kept.",
+            marker: FINDINGS_MARKER,
         }
     }
 
+    /// Returns the whole prompt, for an agent that can read `repos`.
     pub fn render(&self, instructions: &str, repos: &[RepoName]) -> String {
-        let mut text = format!(
-            "# {}\n\n{}\n\nYour working directory has a read-only checkout of each of these repos: {}. You can \
-             write in `$TMPDIR`.\n",
-            self.title,
+        let Self {
+            title,
+            sections,
+            how_to_answer,
+            marker,
+        } = self;
+        let request = format!(
+            "# {title}\n\n{}\n\nYour working directory has a read-only checkout of each of these \
+             repos: {}. You can write in `$TMPDIR`.\n{sections}",
             instructions.trim(),
             quoted(repos)
         );
-        for (heading, body) in self
-            .sections
-            .iter()
-            .filter(|(_, body)| !body.trim().is_empty())
-        {
-            let _ = write!(text, "\n## {heading}\n\n{}\n", body.trim());
-        }
-        let (what, marker) = self.answer;
         format!(
-            "{}\n## How to answer\n\nNobody will answer a question. {what} End your last message with these two \
-             lines, filled in:\n\n{SENTINEL}\n{marker}\n\nIf it cannot be done, end with these:\n\n{SENTINEL}\n\
-             {EXAMPLE_ERROR}\n",
-            defuse(&text)
+            "{}\n## How to answer\n\n\
+             Nobody will answer a question. {how_to_answer} End your last message with these two \
+             lines, filled in:\n\n{SENTINEL}\n{marker}\n\n\
+             If it cannot be done, end with these:\n\n{SENTINEL}\n{EXAMPLE_ERROR}\n",
+            defuse(&request)
         )
     }
 }
 
-/// What a QA agent says of one acceptance line.
+/// What a QA agent says about one acceptance criterion.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tried {
+    /// The number of the criterion, counted from 1.
     pub line: usize,
     pub passed: bool,
     #[serde(default)]
     pub evidence: String,
 }
 
-/// One result for each of `count` lines. A line passes only if the agent says so, shows why, and never says otherwise.
+/// Returns one result for each of `count` criteria.
+///
+/// One passes only if the agent says so, gives evidence, and never says otherwise.
 pub fn results(findings: &[Tried], count: usize) -> Vec<Tried> {
-    let result = |line| {
-        let failed = |why: &str| Tried {
-            line,
-            passed: false,
-            evidence: why.into(),
-        };
-        match findings
-            .iter()
-            .filter(|tried| tried.line == line)
-            .min_by_key(|tried| tried.passed)
-        {
-            None => failed("the agent did not try it"),
-            Some(tried) if tried.passed && tried.evidence.trim().is_empty() => {
-                failed("the agent gave no evidence")
-            }
-            Some(tried) => tried.clone(),
-        }
+    (1..=count).map(|line| result_of(line, findings)).collect()
+}
+
+fn result_of(line: usize, findings: &[Tried]) -> Tried {
+    let failed = |why: &str| Tried {
+        line,
+        passed: false,
+        evidence: why.into(),
     };
-    (1..=count).map(result).collect()
+    // `false` sorts first, so a failure wins over a pass.
+    let worst = findings
+        .iter()
+        .filter(|finding| finding.line == line)
+        .min_by_key(|finding| finding.passed);
+    match worst {
+        None => failed("the agent did not try it"),
+        Some(finding) if finding.passed && finding.evidence.trim().is_empty() => {
+            failed("the agent gave no evidence")
+        }
+        Some(finding) => finding.clone(),
+    }
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! How a pull request stands on its forge: its state, its CI and its reviews.
+//! What a forge says about a pull request: its state, its CI and its reviews.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

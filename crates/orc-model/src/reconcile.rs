@@ -1,45 +1,50 @@
-//! Tells which task each slice of an edited plan is.
+//! Matches the slices of an edited plan with the tasks that its earlier version created.
 
 use crate::names::RepoName;
 use crate::plan::Slice;
 
-/// A task that came from the plan as it was.
+/// A task that came from the plan before it was edited.
 pub struct Known<'a> {
     pub number: u32,
     pub title: &'a str,
     pub repo: &'a RepoName,
+    /// Whether any work has been done on it.
     pub begun: bool,
 }
 
-type Rule<'a> = dyn Fn(&Slice, &Known) -> bool + 'a;
-
-/// For each slice, the index of its task in `known`, or `None` if it is new.
+/// Returns, for each slice, the index of its task in `known`, or `None` if the slice is new.
 ///
 /// The title counts before the number, because inserting a slice renumbers the rest.
 pub fn pair(slices: &[Slice], known: &[Known]) -> Vec<Option<usize>> {
-    let same_title = |slice: &Slice, task: &Known| slice.title.eq_ignore_ascii_case(task.title);
-    // Where there is work already, another title may be other work, which must be neither taken for done nor built on it.
-    let retitled = |slice: &Slice, task: &Known| slice.number == task.number && !task.begun;
-    let rules: [&Rule; 3] = [
-        &|slice, task| slice.number == task.number && same_title(slice, task),
-        &same_title,
-        &retitled,
-    ];
+    let rules: [fn(&Slice, &Known) -> bool; 3] = [is_unchanged, has_same_title, is_retitled];
     let mut pairs = vec![None; slices.len()];
-    let mut free: Vec<usize> = (0..known.len()).collect();
+    let mut unpaired: Vec<usize> = (0..known.len()).collect();
     for rule in rules {
-        for (slice, pair) in slices
-            .iter()
-            .zip(&mut pairs)
-            .filter(|(_, pair)| pair.is_none())
-        {
-            let found = free
-                .iter()
-                .position(|index| *known[*index].repo == slice.repo && rule(slice, &known[*index]));
-            *pair = found.map(|position| free.remove(position));
+        for (slice, pair) in slices.iter().zip(&mut pairs) {
+            if pair.is_some() {
+                continue;
+            }
+            let matches = |task: &Known| *task.repo == slice.repo && rule(slice, task);
+            if let Some(position) = unpaired.iter().position(|&index| matches(&known[index])) {
+                *pair = Some(unpaired.remove(position));
+            }
         }
     }
     pairs
+}
+
+fn is_unchanged(slice: &Slice, task: &Known) -> bool {
+    slice.number == task.number && has_same_title(slice, task)
+}
+
+fn has_same_title(slice: &Slice, task: &Known) -> bool {
+    slice.title.eq_ignore_ascii_case(task.title)
+}
+
+/// Once a task has work, another title may mean other work. That must neither count as done nor be
+/// built on the old work.
+fn is_retitled(slice: &Slice, task: &Known) -> bool {
+    slice.number == task.number && !task.begun
 }
 
 #[cfg(test)]

@@ -1,4 +1,6 @@
-//! `orc.json`, a file that orc shares with the orc plugin: reads every shape of it, and changes only its own part.
+//! Reads and updates `orc.json`, a file that orc shares with the orc plugin.
+//!
+//! Every format that the plugin has used is read, and only orc's own part is ever changed.
 
 use schemars::JsonSchema;
 use serde::de::IgnoredAny;
@@ -52,7 +54,8 @@ pub struct ListedPull {
     pub stacked_on: Option<String>,
 }
 
-/// The types of the fields that orc reads or replaces. Parsing into these gives the line of one that is wrong.
+/// The types of the fields that orc reads or replaces. Parsing into these gives the line of one
+/// that is wrong.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[expect(dead_code, reason = "only the parsing matters")]
@@ -74,16 +77,8 @@ struct SessionShape {
     per_repo_state: Option<Map<String, Value>>,
 }
 
-fn text<'a>(entry: &'a Value, keys: &[&str]) -> Option<&'a str> {
-    keys.iter().find_map(|key| entry.get(key)?.as_str())
-}
-
-fn id(entry: &Value) -> Option<&str> {
-    text(entry, &["session_id", "sessionId"])
-}
-
 impl Registry {
-    /// `None` for a blank file.
+    /// Parses the file's content. Returns `None` for a blank file.
     pub fn parse(bytes: &[u8]) -> Result<Option<Self>, Fault> {
         let Some(registry) = json_file::parse(bytes)?.map(Self) else {
             return Ok(None);
@@ -95,7 +90,7 @@ impl Registry {
         Ok(Some(registry))
     }
 
-    /// 0 for the shapes that came before there were versions, or that count in another way.
+    /// Returns 0 for the formats that came before there were versions, or that count differently.
     pub fn version(&self) -> u64 {
         self.0
             .get("schemaVersion")
@@ -103,149 +98,158 @@ impl Registry {
             .unwrap_or(0)
     }
 
+    /// Returns the entries that name a branch.
     pub fn sessions(&self) -> Vec<Session> {
-        let session = |entry: &Value| {
-            let branch = text(entry, &["gitBranch", "branch"])?;
-            let phase = ["current_phase", "phase"]
-                .iter()
-                .find_map(|key| entry.get(key));
-            let is_flow = text(entry, &["command"]).is_none_or(|command| command == "flow");
-            let named = |number: u64| {
-                PHASES
-                    .get(usize::try_from(number).ok()?.checked_sub(1)?)
-                    .filter(|_| is_flow)
-            };
-            let repos = entry
-                .get("repos")
-                .and_then(Value::as_array)
-                .into_iter()
-                .flatten();
-            Some(Session {
-                id: id(entry).unwrap_or(branch).into(),
-                branch: branch.into(),
-                status: text(entry, &["status"]).unwrap_or("in_progress").into(),
-                phase: phase.filter(|phase| !phase.is_null()).map(|phase| {
-                    let name = phase.as_str().or_else(|| named(phase.as_u64()?).copied());
-                    name.map_or_else(|| phase.to_string(), Into::into)
-                }),
-                repos: repos.filter_map(Value::as_str).map(Into::into).collect(),
-                linked_prs: entry["linkedPRs"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .filter_map(|pull| ListedPull::deserialize(pull).ok())
-                    .collect(),
-                scope: text(entry, &["scope"]).unwrap_or("repo").into(),
-                folder: crate::names::sanitize(
-                    text(entry, &["branchSanitized", "branch"]).unwrap_or(branch),
-                ),
-            })
-        };
-        self.0
-            .get("sessions")
-            .and_then(Value::as_array)
-            .into_iter()
-            .flatten()
-            .filter_map(session)
+        items(self.0.get("sessions"))
+            .iter()
+            .filter_map(read_session)
             .collect()
     }
 
-    /// Sets top-level fields. Entries of `repos` are matched by name, so that what others added to them stays.
+    /// Sets top-level fields. Entries of `repos` are matched by name, so what others added stays.
     pub fn set_header(&mut self, mut header: Value) {
-        let old = self
-            .0
-            .get("repos")
-            .and_then(Value::as_array)
-            .cloned()
-            .unwrap_or_default();
-        for repo in header
-            .get_mut("repos")
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .flatten()
-        {
-            if let Some(mut known) = old
-                .iter()
-                .find(|known| known["name"] == repo["name"])
-                .cloned()
-            {
-                overlay(&mut known, repo.take());
-                *repo = known;
+        let old_repos = items(self.0.get("repos"));
+        if let Some(Value::Array(repos)) = header.get_mut("repos") {
+            for repo in repos {
+                if let Some(old) = old_repos.iter().find(|old| old["name"] == repo["name"]) {
+                    let mut merged = old.clone();
+                    overlay(&mut merged, repo.take());
+                    *repo = merged;
+                }
             }
         }
         self.0.insert("schemaVersion".into(), VERSION.into());
-        self.0
-            .extend(header.as_object().cloned().unwrap_or_default());
-    }
-
-    /// Lays `fields` over the entry with the same id. `defaults` fill in only what that entry lacks.
-    pub fn put(&mut self, fields: Value, defaults: &Value) {
-        let sessions = self.entries();
-        let index = sessions
-            .iter()
-            .position(|entry| id(entry) == id(&fields))
-            .unwrap_or_else(|| {
-                sessions.push(Value::Null);
-                sessions.len() - 1
-            });
-        let before = sessions[index].clone();
-        overlay(&mut sessions[index], fields.clone());
-        for layer in [defaults.clone(), before, fields] {
-            overlay(&mut sessions[index], layer);
+        if let Value::Object(fields) = header {
+            self.0.extend(fields);
         }
     }
 
-    /// Sets the session's pull requests, keeping what others have added to each. Those of other repos stay.
+    /// Merges `fields` into the entry with the same id, or adds an entry.
+    ///
+    /// `defaults` fill in only what the entry lacks.
+    pub fn put(&mut self, fields: Value, defaults: &Value) {
+        let entries = self.entries_mut();
+        let existing = entries
+            .iter()
+            .position(|entry| session_id(entry) == session_id(&fields));
+        let index = existing.unwrap_or(entries.len());
+        if existing.is_none() {
+            entries.push(Value::Null);
+        }
+        let entry = &mut entries[index];
+        let before = entry.clone();
+        // This first pass only fixes the order of the keys: those of `fields` precede the defaults.
+        overlay(entry, fields.clone());
+        for layer in [defaults.clone(), before, fields] {
+            overlay(entry, layer);
+        }
+    }
+
+    /// Sets a session's pull requests. What others added to each stays, as do those of other repos.
     pub fn set_pulls(&mut self, session: &str, pulls: &[ListedPull]) {
-        let Some(entry) = self
-            .entries()
+        let entries = self.entries_mut();
+        let Some(entry) = entries
             .iter_mut()
-            .find(|entry| id(entry) == Some(session))
+            .find(|entry| session_id(entry) == Some(session))
         else {
             return;
         };
-        let old = entry["linkedPRs"].as_array().cloned().unwrap_or_default();
-        let updated = pulls.iter().map(|pull| {
-            let mut fields = old
-                .iter()
-                .find(|old| old["url"] == *pull.url)
-                .and_then(Value::as_object)
-                .cloned()
-                .unwrap_or_default();
-            fields.extend(
-                serde_json::json!(pull)
-                    .as_object()
-                    .cloned()
-                    .unwrap_or_default(),
-            );
-            Value::Object(fields)
-        });
-        let others = old
-            .iter()
-            .filter(|old| pulls.iter().all(|pull| old["repo"] != *pull.repo))
-            .cloned();
-        entry["linkedPRs"] = updated.chain(others).collect();
+        let old_pulls = items(entry.get("linkedPRs"));
+        let mut listed = Vec::new();
+        for pull in pulls {
+            let old = old_pulls.iter().find(|old| old["url"] == *pull.url);
+            let mut fields = old.and_then(Value::as_object).cloned().unwrap_or_default();
+            if let Value::Object(new_fields) = serde_json::json!(pull) {
+                fields.extend(new_fields);
+            }
+            listed.push(Value::Object(fields));
+        }
+        for old in old_pulls {
+            if pulls.iter().all(|pull| old["repo"] != *pull.repo) {
+                listed.push(old.clone());
+            }
+        }
+        entry["linkedPRs"] = listed.into();
     }
 
     pub fn remove(&mut self, session: &str) {
-        self.entries().retain(|entry| id(entry) != Some(session));
+        self.entries_mut()
+            .retain(|entry| session_id(entry) != Some(session));
     }
 
-    fn entries(&mut self) -> &mut Vec<Value> {
-        let sessions = self
-            .0
-            .entry("sessions")
-            .or_insert_with(|| Value::Array(Vec::new()));
-        sessions
-            .as_array_mut()
-            .expect("`parse` admits only an array in a version that is changed")
-    }
-
+    /// Returns the content of the file.
     pub fn render(&self) -> String {
         format!("{:#}\n", Value::Object(self.0.clone()))
     }
+
+    fn entries_mut(&mut self) -> &mut Vec<Value> {
+        self.0
+            .entry("sessions")
+            .or_insert_with(|| Value::Array(Vec::new()))
+            .as_array_mut()
+            .expect("`parse` admits only an array in a version that is changed")
+    }
 }
 
+/// Reads an entry of any format. Returns `None` if it names no branch.
+fn read_session(entry: &Value) -> Option<Session> {
+    let branch = first_string(entry, &["gitBranch", "branch"])?;
+    let folder = first_string(entry, &["branchSanitized", "branch"]).unwrap_or(branch);
+    let repos = items(entry.get("repos")).iter().filter_map(Value::as_str);
+    let pulls = items(entry.get("linkedPRs"))
+        .iter()
+        .filter_map(|pull| ListedPull::deserialize(pull).ok());
+    Some(Session {
+        id: session_id(entry).unwrap_or(branch).into(),
+        branch: branch.into(),
+        status: entry["status"].as_str().unwrap_or("in_progress").into(),
+        phase: read_phase(entry),
+        repos: repos.map(String::from).collect(),
+        scope: entry["scope"].as_str().unwrap_or("repo").into(),
+        linked_prs: pulls.collect(),
+        folder: crate::names::sanitize(folder),
+    })
+}
+
+/// Returns the name of an entry's phase. Only the numbers of the `flow` command have known names.
+fn read_phase(entry: &Value) -> Option<String> {
+    let phase = entry.get("current_phase").or(entry.get("phase"))?;
+    let is_flow = entry["command"]
+        .as_str()
+        .is_none_or(|command| command == "flow");
+    if is_flow && let Some(name) = phase.as_u64().and_then(phase_name) {
+        return Some(name.into());
+    }
+    match phase {
+        Value::Null => None,
+        Value::String(name) => Some(name.clone()),
+        other => Some(other.to_string()),
+    }
+}
+
+fn phase_name(number: u64) -> Option<&'static str> {
+    let index = usize::try_from(number).ok()?.checked_sub(1)?;
+    PHASES.get(index).copied()
+}
+
+fn session_id(entry: &Value) -> Option<&str> {
+    first_string(entry, &["session_id", "sessionId"])
+}
+
+/// Returns the string under the first of `keys` that has one. The formats name a field differently.
+fn first_string<'a>(entry: &'a Value, keys: &[&str]) -> Option<&'a str> {
+    keys.iter().find_map(|key| entry.get(key)?.as_str())
+}
+
+/// Returns the items of an array, or none if the value is missing or is no array.
+fn items(value: Option<&Value>) -> &[Value] {
+    match value {
+        Some(Value::Array(items)) => items,
+        _ => &[],
+    }
+}
+
+/// Merges `over` into `under`, object by object. A null in `over` keeps the existing value.
 fn overlay(under: &mut Value, over: Value) {
     match (under, over) {
         (_, Value::Null) => {}

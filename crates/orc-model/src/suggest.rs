@@ -1,23 +1,15 @@
-//! The name that someone probably meant.
+//! Suggests the name that someone probably meant.
 
-/// The candidate closest to `typed`, if any is close enough to be a slip.
+/// Returns the candidate closest to `typed`, if any is close enough for `typed` to be a typo of it.
 pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_lowercase();
-    let allowed = (typed.chars().count() / 2).clamp(1, 3);
-    candidates
-        .into_iter()
-        .map(|candidate| {
-            (
-                strsim::damerau_levenshtein(&typed, &candidate.to_lowercase()),
-                candidate,
-            )
-        })
-        .filter(|(distance, _)| *distance <= allowed)
-        .min_by_key(|(distance, _)| *distance)
-        .map(|(_, candidate)| candidate)
+    let allowed_edits = (typed.chars().count() / 2).clamp(1, 3);
+    let edits = |candidate: &&str| strsim::damerau_levenshtein(&typed, &candidate.to_lowercase());
+    let closest = candidates.into_iter().min_by_key(edits)?;
+    (edits(&closest) <= allowed_edits).then_some(closest)
 }
 
-/// A hint for an unknown name: the nearest candidate, or else all of them.
+/// Returns a hint for an unknown name: the nearest candidate, or else all of them.
 pub fn hint<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     let candidates: Vec<&str> = candidates.into_iter().collect();
     match nearest(typed, candidates.iter().copied()) {
@@ -26,13 +18,10 @@ pub fn hint<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> S
     }
 }
 
-/// Names in back quotes, with commas between.
+/// Returns the names in back quotes, with commas between them.
 pub fn quoted(names: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
-    names
-        .into_iter()
-        .map(|name| format!("`{name}`"))
-        .collect::<Vec<_>>()
-        .join(", ")
+    let quoted: Vec<String> = names.into_iter().map(|name| format!("`{name}`")).collect();
+    quoted.join(", ")
 }
 
 #[cfg(test)]

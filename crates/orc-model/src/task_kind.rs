@@ -10,7 +10,7 @@ use crate::roles::Role;
 pub enum TaskKind {
     #[default]
     Implement,
-    /// Mend a failure. With `maybe_elsewhere`, its cause may lie in another repo.
+    /// Fix a failure. With `maybe_elsewhere`, its cause may lie in another repo.
     Fix { maybe_elsewhere: bool },
     /// One repo's share of a prompt that several repos get.
     FanOut,
@@ -31,7 +31,7 @@ impl TaskKind {
         }
     }
 
-    /// Whether finding nothing to change is an answer.
+    /// Returns whether a worker may succeed without changing anything.
     pub fn may_change_nothing(&self) -> bool {
         matches!(
             self,
@@ -43,7 +43,9 @@ impl TaskKind {
         )
     }
 
-    /// Children land by themselves, and a test has to land with its fix.
+    /// Returns whether a worker may split the task.
+    ///
+    /// Children land separately, but a regression test has to land together with its fix.
     pub fn may_split(&self) -> bool {
         !matches!(self, Self::WriteTest | Self::PassTest { .. })
     }

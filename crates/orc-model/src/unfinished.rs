@@ -15,7 +15,8 @@ pub const MAILBOX_FILE: &str = "remaining.mbox";
 pub struct Unfinished {
     /// The git command that was under way, such as `rebase`.
     pub operation: Option<String>,
-    /// Unmerged paths that the worker has not edited, so that each still holds one side of its conflict.
+    /// Unmerged paths that the worker has not edited, so that each still holds one side of its
+    /// conflict.
     pub unresolved: Vec<String>,
     /// Whether the operation had more to do after the step at which it stopped.
     pub has_more_steps: bool,
@@ -43,17 +44,18 @@ pub enum PendingKind {
 }
 
 impl Unfinished {
-    /// Whether there was more than a stash.
+    /// Returns whether git was stopped in the middle of something, as opposed to only having a
+    /// stash.
     pub fn is_interrupted(&self) -> bool {
         self.operation.is_some() || !self.unresolved.is_empty()
     }
 
-    /// Whether the files, left just as they were, cannot be the whole work.
+    /// Returns whether the files, left just as they were, cannot be the whole work.
     pub fn needs_edits(&self) -> bool {
         self.has_more_steps || !self.unresolved.is_empty()
     }
 
-    /// What was under way, as in "git was in the middle of `git rebase`".
+    /// Returns what was under way, as in "the tree was left in the middle of `git rebase`".
     pub fn describe(&self) -> String {
         let mut parts = Vec::new();
         if let Some(operation) = &self.operation {
@@ -72,7 +74,7 @@ impl Unfinished {
 }
 
 impl Pending {
-    /// Where the work is, with the command that brings it into a tree.
+    /// Returns where the work is, with the command that brings it into a tree.
     pub fn describe(&self) -> String {
         let commit = self.commit.short();
         match self.kind {

@@ -1,139 +1,142 @@
-//! Claude Code's `stream-json` events.
+//! Reads Claude Code's `stream-json` events.
 
 use serde_json::Value;
 
 use super::brief::{clip, excerpt, tool_call};
-use super::failure::signed_out;
+use super::failure::{Failure, says_signed_out};
 use super::json::{items, sum, text};
-use super::{Events, Failure, Seen, Signal, Usage, since};
+use super::transcript::{EventReader, Signal, Transcript};
+use super::usage::{Usage, increase_since};
 
 #[derive(Default)]
 pub(super) struct Claude {
-    /// The usage up to the last `result` event.
-    settled: Usage,
-    /// The id of the last message counted: one message comes as an event per block, each with its usage.
-    message: String,
-    /// The agent's latest text, which `result` repeats.
-    said: String,
-    /// The kind of error on the latest message, which `result` does not repeat.
-    error: String,
+    usage_at_last_result: Usage,
+    /// One message comes as an event for each block, and each event repeats the message's usage.
+    last_counted_message_id: String,
+    /// The agent's latest text, which a `result` event repeats.
+    last_text: String,
+    /// The kind of error on the latest message, which a `result` event does not repeat.
+    last_error_kind: String,
 }
 
-impl Events for Claude {
-    fn read(&mut self, event: &Value, seen: &mut Seen) {
+impl EventReader for Claude {
+    fn read(&mut self, event: &Value, transcript: &mut Transcript) {
         match (text(&event["type"]), text(&event["subtype"])) {
-            ("system", "init") => seen.session(&event["session_id"]),
-            ("system", "api_retry") => retry(event, seen),
-            ("assistant", _) => self.assistant(event, seen),
-            ("user", _) => tool_results(event, seen),
-            ("result", _) => self.result(event, seen),
+            ("system", "init") => transcript.record_session(&event["session_id"]),
+            ("system", "api_retry") => read_retry(event, transcript),
+            ("assistant", _) => self.read_message(event, transcript),
+            ("user", _) => log_tool_results(event, transcript),
+            ("result", _) => {
+                self.usage_at_last_result = self.usage_after_result(event, transcript);
+                transcript.set_usage(self.usage_at_last_result);
+                self.read_result(event, transcript);
+            }
             _ => {}
         }
     }
 }
 
 impl Claude {
-    fn assistant(&mut self, event: &Value, seen: &mut Seen) {
+    fn read_message(&mut self, event: &Value, transcript: &mut Transcript) {
         let message = &event["message"];
-        let top_level = event["parent_tool_use_id"].is_null();
+        let is_sub_agent = !event["parent_tool_use_id"].is_null();
         // An answer means that whatever was being retried has passed.
-        seen.failure = None;
-        self.error = text(&event["error"]).into();
+        transcript.failure = None;
+        self.last_error_kind = text(&event["error"]).into();
         for block in items(&message["content"]) {
             match text(&block["type"]) {
-                "text" if top_level => {
-                    self.said = text(&block["text"]).into();
-                    seen.say(&self.said);
+                "text" if is_sub_agent => transcript.log(&excerpt(text(&block["text"]))),
+                "text" => {
+                    self.last_text = text(&block["text"]).into();
+                    transcript.record_message(&self.last_text);
                 }
-                "text" => seen.log(&excerpt(text(&block["text"]))),
                 "tool_use" => {
-                    // Ticking off its own list of steps is no work, and may follow the result.
-                    if top_level && !matches!(text(&block["name"]), "TodoWrite" | "TaskUpdate") {
-                        self.said.clear();
-                        seen.uses_tool();
+                    let tool = text(&block["name"]);
+                    // Updating its own to-do list is no work, and may follow the result.
+                    if !is_sub_agent && !matches!(tool, "TodoWrite" | "TaskUpdate") {
+                        self.last_text.clear();
+                        transcript.record_tool_use();
                     }
-                    seen.log(&tool_call(text(&block["name"]), &block["input"]));
+                    transcript.log(&tool_call(tool, &block["input"]));
                 }
                 _ => {}
             }
         }
         let id = text(&message["id"]);
-        if id.is_empty() || id != self.message {
-            self.message = id.into();
-            seen.total(seen.usage + api_usage(&message["usage"]));
+        if id.is_empty() || id != self.last_counted_message_id {
+            self.last_counted_message_id = id.into();
+            transcript.set_usage(transcript.usage + api_usage(&message["usage"]));
         }
     }
 
-    fn result(&mut self, event: &Value, seen: &mut Seen) {
-        // `total_cost_usd` runs on across `--resume`, and `usage` leaves out sub-agents and a request over budget.
-        let cost_usd = event["total_cost_usd"]
-            .as_f64()
-            .map(|total| since(total, seen.earlier.cost_usd.unwrap_or(0.0)));
-        self.settled = match event["model_usage_since_last_result"].as_object() {
-            Some(models) => models
+    /// Returns this process's total usage, from the most exact figures that a `result` event has.
+    fn usage_after_result(&self, event: &Value, transcript: &Transcript) -> Usage {
+        // Only this field covers sub-agents and a request that went over the budget.
+        if let Some(models) = event["model_usage_since_last_result"].as_object() {
+            return models
                 .values()
                 .map(model_usage)
-                .fold(self.settled, |sum, usage| sum + usage),
-            None if event["usage"].is_null() => Usage {
-                cost_usd,
-                ..seen.usage
-            },
-            None => Usage {
-                cost_usd,
-                ..self.settled + api_usage(&event["usage"])
-            },
+                .fold(self.usage_at_last_result, |total, usage| total + usage);
+        }
+        let tokens = if event["usage"].is_null() {
+            transcript.usage
+        } else {
+            self.usage_at_last_result + api_usage(&event["usage"])
         };
-        seen.total(self.settled);
+        // `total_cost_usd` keeps growing across `--resume`.
+        let earlier_cost = transcript.earlier_usage.cost_usd.unwrap_or(0.0);
+        let cost_usd = event["total_cost_usd"]
+            .as_f64()
+            .map(|total| increase_since(total, earlier_cost));
+        Usage { cost_usd, ..tokens }
+    }
 
-        let (result, subtype) = (text(&event["result"]), text(&event["subtype"]));
-        if !event["is_error"]
+    fn read_result(&self, event: &Value, transcript: &mut Transcript) {
+        let result = text(&event["result"]);
+        let subtype = text(&event["subtype"]);
+        let is_error = event["is_error"]
             .as_bool()
-            .unwrap_or(subtype.starts_with("error"))
-        {
-            seen.failure = None;
-            if !result.trim().is_empty() && result.trim() != self.said.trim() {
-                seen.say(result);
+            .unwrap_or(subtype.starts_with("error"));
+        if !is_error {
+            transcript.failure = None;
+            if !result.trim().is_empty() && result.trim() != self.last_text.trim() {
+                transcript.record_message(result);
             }
             return;
         }
-        let errors = items(&event["errors"])
-            .iter()
-            .map(text)
-            .collect::<Vec<_>>()
-            .join("; ");
+        let errors: Vec<&str> = items(&event["errors"]).iter().map(text).collect();
+        let errors = errors.join("; ");
         let message = [result, &errors, subtype]
             .into_iter()
             .find(|text| !text.is_empty())
             .unwrap_or("no reason given");
-        if message != self.said {
-            seen.log(message);
+        if message != self.last_text {
+            transcript.log(message);
         }
-        let kind = event["api_error"].as_str().unwrap_or(&self.error);
-        seen.failure = Some(classify(
-            event["api_error_status"].as_u64(),
-            kind,
-            clip(message),
-        ));
+        let status = event["api_error_status"].as_u64();
+        let kind = event["api_error"].as_str().unwrap_or(&self.last_error_kind);
+        transcript.failure = Some(classify(status, kind, clip(message)));
     }
 }
 
-fn retry(event: &Value, seen: &mut Seen) {
+fn read_retry(event: &Value, transcript: &mut Transcript) {
     let status = event["error_status"].as_u64();
     let (kind, cause) = match (status, text(&event["error"])) {
         (Some(status), kind) => (kind, format!("HTTP {status} {kind}")),
         (None, "" | "unknown") => ("connection_failed", "no answer from the API".into()),
         (None, kind) => (kind, kind.into()),
     };
-    seen.log(&format!(
+    transcript.log(&format!(
         "[retry {} of {}: {cause}]",
         event["attempt"], event["max_retries"]
     ));
     let failure = classify(status, kind, cause);
-    seen.signals.push(Signal::Trouble(failure.clone()));
-    // Stands as the reason if the process is stopped while it retries.
-    seen.failure = Some(failure);
+    transcript.signals.push(Signal::Trouble(failure.clone()));
+    // This remains the reason if the process is stopped while it retries.
+    transcript.failure = Some(failure);
 }
 
+/// Classifies an error by its HTTP status, or by Claude Code's own name for its kind.
 fn classify(status: Option<u64>, kind: &str, message: String) -> Failure {
     match (status, kind) {
         (Some(401 | 403), _) | (_, "authentication_failed") => Failure::Auth(message),
@@ -141,49 +144,46 @@ fn classify(status: Option<u64>, kind: &str, message: String) -> Failure {
         (Some(500..), _) | (_, "connection_failed" | "server_error") => {
             Failure::Unreachable(message)
         }
-        _ if signed_out(&message) => Failure::Auth(message),
+        _ if says_signed_out(&message) => Failure::Auth(message),
         _ => Failure::Other(message),
     }
 }
 
-fn tool_results(event: &Value, seen: &mut Seen) {
-    for block in items(&event["message"]["content"])
-        .iter()
-        .filter(|block| block["type"] == "tool_result")
-    {
+fn log_tool_results(event: &Value, transcript: &mut Transcript) {
+    for block in items(&event["message"]["content"]) {
+        if block["type"] != "tool_result" {
+            continue;
+        }
+        // The content is either a string or a list of parts.
         let content = &block["content"];
-        seen.log(&excerpt(text(content)));
+        transcript.log(&excerpt(text(content)));
         for part in items(content) {
-            seen.log(&excerpt(text(&part["text"])));
+            transcript.log(&excerpt(text(&part["text"])));
         }
     }
 }
 
 fn api_usage(usage: &Value) -> Usage {
+    let input_keys = [
+        "input_tokens",
+        "cache_read_input_tokens",
+        "cache_creation_input_tokens",
+    ];
     Usage {
-        input_tokens: sum(
-            usage,
-            &[
-                "input_tokens",
-                "cache_read_input_tokens",
-                "cache_creation_input_tokens",
-            ],
-        ),
+        input_tokens: sum(usage, &input_keys),
         output_tokens: sum(usage, &["output_tokens"]),
         cost_usd: None,
     }
 }
 
 fn model_usage(usage: &Value) -> Usage {
+    let input_keys = [
+        "inputTokens",
+        "cacheReadInputTokens",
+        "cacheCreationInputTokens",
+    ];
     Usage {
-        input_tokens: sum(
-            usage,
-            &[
-                "inputTokens",
-                "cacheReadInputTokens",
-                "cacheCreationInputTokens",
-            ],
-        ),
+        input_tokens: sum(usage, &input_keys),
         output_tokens: sum(usage, &["outputTokens"]),
         cost_usd: usage["costUSD"].as_f64(),
     }

@@ -1,74 +1,84 @@
-//! The events of `codex exec --json`.
+//! Reads the events of `codex exec --json`.
 
 use serde_json::Value;
 
 use super::brief::{clip, excerpt};
 use super::failure::classify;
 use super::json::{items, sum, text};
-use super::{Events, Seen, Usage, since};
+use super::transcript::{EventReader, Transcript};
+use super::usage::{Usage, increase_since};
 
 pub(super) struct Codex;
 
-impl Events for Codex {
-    fn read(&mut self, event: &Value, seen: &mut Seen) {
+impl EventReader for Codex {
+    fn read(&mut self, event: &Value, transcript: &mut Transcript) {
         let item = &event["item"];
         match text(&event["type"]) {
-            "thread.started" => seen.session(&event["thread_id"]),
+            "thread.started" => transcript.record_session(&event["thread_id"]),
             "item.started" if item["type"] == "command_execution" => {
-                seen.trouble = None;
-                seen.uses_tool();
-                seen.log(&format!("$ {}", clip(text(&item["command"]))));
+                transcript.retrying = None;
+                transcript.record_tool_use();
+                transcript.log(&format!("$ {}", clip(text(&item["command"]))));
             }
-            "item.completed" => completed(item, seen),
+            "item.completed" => read_completed_item(item, transcript),
             // Only `turn.failed` is final, and it never comes while the network is down.
             "error" => {
-                seen.log(&format!("[{}]", clip(text(&event["message"]))));
-                seen.retrying(classify(None, text(&event["message"])));
+                let message = text(&event["message"]);
+                transcript.log(&format!("[{}]", clip(message)));
+                transcript.record_retry(classify(None, message));
             }
-            "turn.failed" => seen.failure = Some(classify(None, text(&event["error"]["message"]))),
+            "turn.failed" => {
+                let message = text(&event["error"]["message"]);
+                transcript.failure = Some(classify(None, message));
+            }
             "turn.completed" => {
-                seen.trouble = None;
-                // The counts run on across `resume`.
-                let own = |key, earlier| since(sum(&event["usage"], &[key]), earlier);
-                seen.total(Usage {
-                    input_tokens: own("input_tokens", seen.earlier.input_tokens),
-                    output_tokens: own("output_tokens", seen.earlier.output_tokens),
-                    cost_usd: None,
-                });
+                transcript.retrying = None;
+                transcript.set_usage(own_usage(&event["usage"], transcript.earlier_usage));
             }
             _ => {}
         }
     }
 }
 
-fn completed(item: &Value, seen: &mut Seen) {
-    // A command that was left running can complete after the last message, so only its start counts as work.
-    if matches!(
-        text(&item["type"]),
-        "file_change" | "mcp_tool_call" | "web_search"
-    ) {
-        seen.uses_tool();
+/// Returns this process's share of the token counts, which keep growing across `resume`.
+fn own_usage(totals: &Value, earlier: Usage) -> Usage {
+    Usage {
+        input_tokens: increase_since(sum(totals, &["input_tokens"]), earlier.input_tokens),
+        output_tokens: increase_since(sum(totals, &["output_tokens"]), earlier.output_tokens),
+        cost_usd: None,
     }
+}
+
+fn read_completed_item(item: &Value, transcript: &mut Transcript) {
     match text(&item["type"]) {
-        "error" => return seen.log(&format!("[{}]", clip(text(&item["message"])))),
-        "agent_message" => seen.say(text(&item["text"])),
-        "command_execution" => seen.log(&excerpt(text(&item["aggregated_output"]))),
+        "error" => {
+            transcript.log(&format!("[{}]", clip(text(&item["message"]))));
+            return;
+        }
+        "agent_message" => transcript.record_message(text(&item["text"])),
+        // A command that was left running can complete after the last message, so only its start
+        // counts as the use of a tool.
+        "command_execution" => transcript.log(&excerpt(text(&item["aggregated_output"]))),
         "file_change" => {
+            transcript.record_tool_use();
             for change in items(&item["changes"]) {
-                seen.log(&format!(
-                    "{} {}",
-                    text(&change["kind"]),
-                    clip(text(&change["path"]))
-                ));
+                let path = clip(text(&change["path"]));
+                transcript.log(&format!("{} {path}", text(&change["kind"])));
             }
         }
-        "mcp_tool_call" => seen.log(&format!(
-            "{} {}",
-            text(&item["server"]),
-            text(&item["tool"])
-        )),
-        "web_search" => seen.log(&format!("search {}", clip(text(&item["query"])))),
+        "mcp_tool_call" => {
+            transcript.record_tool_use();
+            transcript.log(&format!(
+                "{} {}",
+                text(&item["server"]),
+                text(&item["tool"])
+            ));
+        }
+        "web_search" => {
+            transcript.record_tool_use();
+            transcript.log(&format!("search {}", clip(text(&item["query"]))));
+        }
         _ => {}
     }
-    seen.trouble = None;
+    transcript.retrying = None;
 }

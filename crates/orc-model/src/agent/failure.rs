@@ -1,7 +1,19 @@
-//! Telling the kind of a failure from its wording, for agents that give no code.
+//! The ways in which an agent fails, and how to tell them apart by their wording.
 
-use super::Failure;
 use super::brief::clip;
+
+/// Why the agent itself, as opposed to its task, could not go on.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Failure {
+    #[error("the agent could not sign in: {0}")]
+    Auth(String),
+    #[error("the agent hit a rate limit: {0}")]
+    RateLimit(String),
+    #[error("the agent could not reach its model: {0}")]
+    Unreachable(String),
+    #[error("the agent failed: {0}")]
+    Other(String),
+}
 
 const SIGNED_OUT: &[&str] = &[
     "api key expired",
@@ -41,25 +53,30 @@ const UNREACHABLE: &[&str] = &[
     "waiting for network",
 ];
 
-/// Without a `status`, one that the message names is taken.
+/// Classifies an error by its HTTP `status`, by a status that `message` names, or by its words.
 pub(super) fn classify(status: Option<u64>, message: &str) -> Failure {
-    let kind = match status.or_else(|| status_in(message)) {
-        Some(401 | 403) => Failure::Auth,
-        Some(429 | 529) => Failure::RateLimit,
-        Some(500..) => Failure::Unreachable,
-        _ if signed_out(message) => Failure::Auth,
-        _ if mentions(message, LIMITED) => Failure::RateLimit,
-        _ if mentions(message, UNREACHABLE) => Failure::Unreachable,
-        _ => Failure::Other,
-    };
-    kind(if message.trim().is_empty() {
+    let summary = summarize(message);
+    match status.or_else(|| status_in(message)) {
+        Some(401 | 403) => Failure::Auth(summary),
+        Some(429 | 529) => Failure::RateLimit(summary),
+        Some(500..) => Failure::Unreachable(summary),
+        _ if says_signed_out(message) => Failure::Auth(summary),
+        _ if mentions(message, LIMITED) => Failure::RateLimit(summary),
+        _ if mentions(message, UNREACHABLE) => Failure::Unreachable(summary),
+        _ => Failure::Other(summary),
+    }
+}
+
+/// Returns the one line of `message` that a [`Failure`] keeps.
+pub(super) fn summarize(message: &str) -> String {
+    if message.trim().is_empty() {
         "no reason given".into()
     } else {
         clip(message)
-    })
+    }
 }
 
-pub(super) fn signed_out(message: &str) -> bool {
+pub(super) fn says_signed_out(message: &str) -> bool {
     mentions(message, SIGNED_OUT)
 }
 

@@ -1,84 +1,86 @@
-//! Gemini CLI's `stream-json` events, and the retries that it shows only on standard error.
+//! Reads Gemini CLI's `stream-json` events, and the retries that it shows only on standard error.
 
 use serde_json::Value;
 
 use super::brief::{clip, excerpt, tool_call};
-use super::failure::{classify, signed_out};
+use super::failure::{Failure, classify, says_signed_out};
 use super::json::{sum, text};
-use super::{Events, Failure, Seen, Signal, Usage};
+use super::transcript::{EventReader, Signal, Transcript};
+use super::usage::Usage;
 
 #[derive(Default)]
 pub(super) struct Gemini {
-    /// Whether a message is under way. It comes in pieces that split words.
-    speaking: bool,
+    /// Whether the last event was part of a message. A message comes in pieces that split words.
+    in_message: bool,
 }
 
-impl Events for Gemini {
-    fn read(&mut self, event: &Value, seen: &mut Seen) {
-        let is_speech = event["type"] == "message" && event["role"] == "assistant";
-        if std::mem::replace(&mut self.speaking, is_speech) && !is_speech {
-            speak("\n", seen);
+impl EventReader for Gemini {
+    fn read(&mut self, event: &Value, transcript: &mut Transcript) {
+        let is_message = event["type"] == "message" && event["role"] == "assistant";
+        if self.in_message && !is_message {
+            record_message_piece("\n", transcript);
         }
+        self.in_message = is_message;
+
         match text(&event["type"]) {
-            "init" => seen.session(&event["session_id"]),
-            "message" if is_speech => {
-                seen.trouble = None;
-                speak(text(&event["content"]), seen);
+            "init" => transcript.record_session(&event["session_id"]),
+            "message" if is_message => {
+                transcript.retrying = None;
+                record_message_piece(text(&event["content"]), transcript);
             }
             "tool_use" => {
-                seen.trouble = None;
+                transcript.retrying = None;
+                // Updating its own to-do list is no work, and may follow the result.
                 if event["tool_name"] != "write_todos" {
-                    seen.uses_tool();
+                    transcript.record_tool_use();
                 }
-                seen.log(&tool_call(text(&event["tool_name"]), &event["parameters"]));
+                transcript.log(&tool_call(text(&event["tool_name"]), &event["parameters"]));
             }
-            "tool_result" => seen.log(&excerpt(
-                event["output"]
-                    .as_str()
-                    .unwrap_or(text(&event["error"]["message"])),
-            )),
-            "error" => seen.log(&format!("[{}]", clip(text(&event["message"])))),
-            "result" => result(event, seen),
+            "tool_result" => {
+                let error = text(&event["error"]["message"]);
+                transcript.log(&excerpt(event["output"].as_str().unwrap_or(error)));
+            }
+            "error" => transcript.log(&format!("[{}]", clip(text(&event["message"])))),
+            "result" => read_result(event, transcript),
             _ => {}
         }
     }
 
-    fn read_stderr(&mut self, line: &str, seen: &mut Seen) {
+    fn read_stderr(&mut self, line: &str, transcript: &mut Transcript) {
         let is_retry = line.starts_with("Attempt ") && line.contains(" failed");
-        let is_fatal = ["Error when talking to Gemini API", "Error authenticating"]
-            .iter()
-            .any(|s| line.starts_with(s));
-        if is_retry || is_fatal || signed_out(line) {
-            seen.retrying(classify(None, line));
+        let is_fatal = line.starts_with("Error when talking to Gemini API")
+            || line.starts_with("Error authenticating");
+        if is_retry || is_fatal || says_signed_out(line) {
+            transcript.record_retry(classify(None, line));
         }
     }
 }
 
-fn speak(piece: &str, seen: &mut Seen) {
-    seen.scanner.push(piece.as_bytes());
-    seen.signals.push(Signal::Output(piece.into()));
+fn record_message_piece(piece: &str, transcript: &mut Transcript) {
+    transcript.scanner.push(piece.as_bytes());
+    transcript.signals.push(Signal::Output(piece.into()));
 }
 
-fn result(event: &Value, seen: &mut Seen) {
+fn read_result(event: &Value, transcript: &mut Transcript) {
     let stats = &event["stats"];
     let input_tokens = sum(stats, &["input_tokens"]);
     // Thinking is billed as output, and shows only in the total.
-    let output_tokens = sum(stats, &["output_tokens"])
-        .max(sum(stats, &["total_tokens"]).saturating_sub(input_tokens));
-    seen.total(Usage {
+    let with_thinking = sum(stats, &["total_tokens"]).saturating_sub(input_tokens);
+    transcript.set_usage(Usage {
         input_tokens,
-        output_tokens,
+        output_tokens: sum(stats, &["output_tokens"]).max(with_thinking),
         cost_usd: None,
     });
 
-    let trouble = seen.trouble.take();
-    if event["status"] != "success" {
-        let message = text(&event["error"]["message"]);
-        seen.log(message);
-        seen.failure = match classify(None, message) {
-            // The event leaves out the status that standard error gave.
-            vague @ Failure::Other(_) => trouble.or(Some(vague)),
-            failure => Some(failure),
-        };
+    let last_retry = transcript.retrying.take();
+    if event["status"] == "success" {
+        return;
     }
+    let message = text(&event["error"]["message"]);
+    transcript.log(message);
+    transcript.failure = match classify(None, message) {
+        // The event leaves out the HTTP status that standard error gave.
+        Failure::Other(_) if last_retry.is_some() => last_retry,
+        failure => Some(failure),
+    };
 }

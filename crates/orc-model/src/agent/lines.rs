@@ -1,4 +1,4 @@
-//! Cutting a stream into lines of bounded length.
+//! Cuts a stream into lines of bounded length.
 
 pub(super) const MAX_LINE: usize = crate::limits::AGENT_EVENT.max;
 
@@ -7,39 +7,43 @@ pub(super) enum Line<'a> {
     TooLong,
 }
 
+/// Holds the start of a line until its end arrives.
 #[derive(Default)]
-pub(super) struct Lines {
+pub(super) struct LineBuffer {
     partial: Vec<u8>,
     too_long: bool,
 }
 
-impl Lines {
-    pub(super) fn push(&mut self, mut bytes: &[u8], mut each: impl FnMut(Line<'_>)) {
+impl LineBuffer {
+    /// Calls `on_line` for each line that `bytes` completes, except empty ones.
+    pub(super) fn push(&mut self, mut bytes: &[u8], mut on_line: impl FnMut(Line<'_>)) {
         while let Some(end) = memchr::memchr(b'\n', bytes) {
-            self.extend(&bytes[..end]);
-            self.flush(&mut each);
+            self.append(&bytes[..end]);
+            self.flush(&mut on_line);
             bytes = &bytes[end + 1..];
         }
-        self.extend(bytes);
+        self.append(bytes);
     }
 
-    pub(super) fn finish(mut self, each: impl FnMut(Line<'_>)) {
-        self.flush(each);
+    /// Calls `on_line` for a last line that has no line break.
+    pub(super) fn finish(mut self, on_line: impl FnMut(Line<'_>)) {
+        self.flush(on_line);
     }
 
-    fn extend(&mut self, bytes: &[u8]) {
+    fn append(&mut self, bytes: &[u8]) {
         self.too_long |= self.partial.len() + bytes.len() > MAX_LINE;
         if !self.too_long {
             self.partial.extend_from_slice(bytes);
         }
     }
 
-    fn flush(&mut self, mut each: impl FnMut(Line<'_>)) {
-        if std::mem::take(&mut self.too_long) {
-            each(Line::TooLong);
+    fn flush(&mut self, mut on_line: impl FnMut(Line<'_>)) {
+        if self.too_long {
+            on_line(Line::TooLong);
         } else if !self.partial.is_empty() {
-            each(Line::Whole(&self.partial));
+            on_line(Line::Whole(&self.partial));
         }
         self.partial.clear();
+        self.too_long = false;
     }
 }

@@ -1,70 +1,78 @@
-//! The events of `opencode run --format json`, and the retries that show only in its printed log.
+//! Reads the events of `opencode run --format json`, and the retries that only its log shows.
 
 use serde_json::Value;
 
 use super::brief::{excerpt, tool_call};
-use super::failure::classify;
+use super::failure::{Failure, classify};
 use super::json::{dollars, sum, text};
-use super::{Events, Failure, Seen, Usage};
+use super::transcript::{EventReader, Transcript};
+use super::usage::Usage;
 
 #[derive(Default)]
 pub(super) struct Opencode {
-    /// Every event repeats the session's id.
-    named: bool,
+    /// Every event repeats the session's id, and only the first is recorded.
+    has_session: bool,
 }
 
-impl Events for Opencode {
-    fn read(&mut self, event: &Value, seen: &mut Seen) {
-        if event["sessionID"].is_string() && !std::mem::replace(&mut self.named, true) {
-            seen.session(&event["sessionID"]);
+impl EventReader for Opencode {
+    fn read(&mut self, event: &Value, transcript: &mut Transcript) {
+        if !self.has_session && event["sessionID"].is_string() {
+            self.has_session = true;
+            transcript.record_session(&event["sessionID"]);
         }
         let part = &event["part"];
         match text(&event["type"]) {
-            "step_start" => (seen.trouble, seen.failure) = (None, None),
-            "text" => seen.say(text(&part["text"])),
-            "tool_use" => {
-                if part["tool"] != "todowrite" {
-                    seen.uses_tool();
-                }
-                let state = &part["state"];
-                seen.log(&tool_call(text(&part["tool"]), &state["input"]));
-                seen.log(&excerpt(
-                    state["output"].as_str().unwrap_or(text(&state["error"])),
-                ));
+            "step_start" => {
+                transcript.retrying = None;
+                transcript.failure = None;
             }
-            "step_finish" => seen.total(seen.usage + step_usage(part)),
-            "error" => error(&event["error"], seen),
+            "text" => transcript.record_message(text(&part["text"])),
+            "tool_use" => read_tool_use(part, transcript),
+            "step_finish" => transcript.set_usage(transcript.usage + step_usage(part)),
+            "error" => read_error(&event["error"], transcript),
             _ => {}
         }
     }
 
-    fn read_stderr(&mut self, line: &str, seen: &mut Seen) {
+    fn read_stderr(&mut self, line: &str, transcript: &mut Transcript) {
         // The small model only does housekeeping, and the work goes on without it.
         if line.contains(r#"message="stream error""#)
             && !line.contains("small=true")
             && let Some((_, cause)) = line.split_once("error.error=")
         {
-            seen.retrying(classify(None, cause.trim().trim_matches('"')));
+            transcript.record_retry(classify(None, cause.trim().trim_matches('"')));
         }
     }
 }
 
+fn read_tool_use(part: &Value, transcript: &mut Transcript) {
+    // Updating its own to-do list is no work, and may follow the result.
+    if part["tool"] != "todowrite" {
+        transcript.record_tool_use();
+    }
+    let state = &part["state"];
+    let output = state["output"].as_str().unwrap_or(text(&state["error"]));
+    transcript.log(&tool_call(text(&part["tool"]), &state["input"]));
+    transcript.log(&excerpt(output));
+}
+
 fn step_usage(step: &Value) -> Usage {
     let tokens = &step["tokens"];
+    let cached = sum(&tokens["cache"], &["read", "write"]);
     Usage {
-        input_tokens: sum(tokens, &["input"])
-            .saturating_add(sum(&tokens["cache"], &["read", "write"])),
+        input_tokens: sum(tokens, &["input"]).saturating_add(cached),
         output_tokens: sum(tokens, &["output", "reasoning"]),
         cost_usd: dollars(&step["cost"]),
     }
 }
 
-fn error(error: &Value, seen: &mut Seen) {
-    let (name, data) = (text(&error["name"]), &error["data"]);
-    let message = data["message"].as_str().unwrap_or(name);
-    seen.log(message);
-    seen.failure = Some(match classify(data["statusCode"].as_u64(), message) {
+fn read_error(error: &Value, transcript: &mut Transcript) {
+    let name = text(&error["name"]);
+    let message = error["data"]["message"].as_str().unwrap_or(name);
+    transcript.log(message);
+    let failure = match classify(error["data"]["statusCode"].as_u64(), message) {
         Failure::Other(message) if name == "ProviderAuthError" => Failure::Auth(message),
         failure => failure,
-    });
+    };
+    transcript.failure = Some(failure);
 }

@@ -1,22 +1,25 @@
-//! What an agent with no event stream may add to its marker: its usage, and a reason to retry.
+//! Reads what an agent without an event stream may add to its marker: its usage, and a reason to
+//! retry.
 
 use serde_json::Value;
 
-use super::failure::classify;
+use super::failure::{Failure, summarize};
 use super::json::{dollars, sum, text};
-use super::{Seen, Usage};
+use super::transcript::Transcript;
+use super::usage::Usage;
 use crate::marker::Marker;
 
-pub(super) fn read(marker: &Marker, payload: &Value, seen: &mut Seen) {
+/// `payload` is the JSON from which `marker` was read.
+pub(super) fn read(marker: &Marker, payload: &Value, transcript: &mut Transcript) {
     let usage = &payload["usage"];
-    seen.total(Usage {
+    transcript.set_usage(Usage {
         input_tokens: sum(usage, &["input_tokens"]),
         output_tokens: sum(usage, &["output_tokens"]),
         cost_usd: dollars(&usage["cost_usd"]),
     });
-    seen.failure = match (marker, text(&payload["retry"])) {
-        (Marker::Error { notes }, "rate_limit") => Some(classify(Some(429), notes)),
-        (Marker::Error { notes }, "auth") => Some(classify(Some(401), notes)),
+    transcript.failure = match (marker, text(&payload["retry"])) {
+        (Marker::Error { notes }, "rate_limit") => Some(Failure::RateLimit(summarize(notes))),
+        (Marker::Error { notes }, "auth") => Some(Failure::Auth(summarize(notes))),
         _ => None,
     };
 }

@@ -1,8 +1,10 @@
-//! Decoding trimmed recordings of each agent against a scripted model, and events made up for the rare cases.
+//! Decoding trimmed recordings of each agent against a scripted model, and events made up for the
+//! rare cases.
 
 use serde_json::{Value, json};
 
 use super::*;
+use crate::marker::{Marker, NoMarker};
 
 const MARKER: &str = "===RESULT===\n{\"status\":\"ok\"}";
 

@@ -2,16 +2,16 @@
 
 use serde_json::Value;
 
-use super::link::Link;
-use super::{Fields, file, link};
+use super::fields::{self, Fields};
+use super::link::{self, Link};
 use crate::limits;
 use crate::names::TaskId;
 use crate::text::plain;
 
 const DEFAULT_PRIORITY: u8 = 2;
-const MAX_TITLE: usize = limits::TITLE.max;
 const MAX_ID: usize = limits::BEAD_ID.max;
-const NOT_WORK: &[&str] = &[
+/// The issue types that are the tracker's own bookkeeping.
+const NOT_WORK_TYPES: &[&str] = &[
     "agent",
     "convoy",
     "event",
@@ -30,10 +30,11 @@ pub struct Bead {
     pub priority: u8,
     pub acceptance: Vec<String>,
     pub metadata: Fields,
-    /// Only the edges that bear on readiness, and one for each other bead.
+    /// The dependencies that affect readiness, at most one for each other bead.
     pub links: Vec<Link>,
     /// Whether it is something for a worker to do.
     pub is_work: bool,
+    /// The tracker's status. Its users may define their own, so this is no enum.
     pub status: String,
     pub notes: String,
     pub(super) assignee: String,
@@ -45,91 +46,77 @@ pub struct Bead {
 }
 
 impl Bead {
+    /// Reads a bead from one line of JSON.
     pub fn parse(text: &str) -> Result<Self, String> {
-        Self::of(&file::object(text)?)
+        Self::of(&fields::parse(text)?)
     }
 
-    pub fn of(fields: &Fields) -> Result<Self, String> {
-        let text = |name| text(fields, name).map(str::to_owned);
-        let word = |name| text(name).map(|word| word.trim().to_lowercase());
-        let id = text("id")?;
-        let status = Some(word("status")?)
-            .filter(|status| !status.is_empty())
-            .unwrap_or("open".into());
-        let is_work = !(NOT_WORK.contains(&&*word("issue_type")?)
-            || ["tombstone", "pinned"].contains(&&*status)
-            || ["is_template", "ephemeral", "pinned"]
-                .iter()
-                .any(|flag| fields.get(*flag) == Some(&Value::Bool(true))));
+    /// Reads a bead from the fields of its row.
+    pub fn of(row: &Fields) -> Result<Self, String> {
+        let string = |name| fields::string(row, name).map(str::to_owned);
+        let id = string("id")?;
+        let mut status = fields::keyword(row, "status")?;
+        if status.is_empty() {
+            status = "open".into();
+        }
+        let is_work = is_work(row, &status)?;
         check_id(&id, is_work)?;
-        let title = plain(&text("title")?)
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" ");
+        let title = one_line_title(fields::string(row, "title")?);
         if is_work && title.is_empty() {
             return Err(format!("`{id}` has no `title`"));
         }
-        let comments = fields
-            .get("comments")
-            .and_then(Value::as_array)
-            .into_iter()
-            .flatten()
-            .filter_map(|comment| {
-                Some(format!(
-                    "{}: {}",
-                    comment["author"].as_str().unwrap_or("someone"),
-                    comment["text"].as_str()?
-                ))
-            });
+        let priority = if is_work {
+            parse_priority(row.get("priority"))?
+        } else {
+            DEFAULT_PRIORITY
+        };
         Ok(Self {
-            title: title.chars().take(MAX_TITLE).collect(),
-            priority: if is_work {
-                priority(fields.get("priority"))?
-            } else {
-                DEFAULT_PRIORITY
-            },
-            acceptance: criteria(&text("acceptance_criteria")?),
-            metadata: metadata(fields).unwrap_or_default(),
-            links: link::read(&id, fields)?,
+            title,
+            priority,
+            acceptance: split_criteria(fields::string(row, "acceptance_criteria")?),
+            metadata: fields::metadata(row).unwrap_or_default(),
+            links: link::read(&id, row)?,
             id: id.into(),
             is_work,
             status,
-            notes: text("notes")?,
-            assignee: text("assignee")?,
-            defer_until: text("defer_until")?,
-            close_reason: text("close_reason")?,
-            description: text("description")?,
-            design: text("design")?,
-            comments: comments.collect(),
+            notes: string("notes")?,
+            assignee: string("assignee")?,
+            defer_until: string("defer_until")?,
+            close_reason: string("close_reason")?,
+            description: string("description")?,
+            design: string("design")?,
+            comments: comments(row),
         })
     }
 
-    /// All that a worker should read. It gets `own_notes` from orc, so they are left out here.
+    /// Returns all that a worker should read. It gets `own_notes` from orc, so they are left out.
     pub fn description(&self, own_notes: &[String]) -> String {
-        let notes = own_notes
-            .iter()
-            .fold(self.notes.clone(), |notes, own| notes.replacen(own, "", 1));
-        let sections = [
+        let mut notes = self.notes.clone();
+        for own_note in own_notes {
+            notes = notes.replacen(own_note, "", 1);
+        }
+        let comments = self.comments.join("\n");
+        let mut text = self.description.clone();
+        for (heading, body) in [
             ("Design", &self.design),
             ("Notes", &notes),
-            ("Comments", &self.comments.join("\n")),
-        ];
-        let mut text = self.description.clone();
-        for (heading, body) in sections.iter().filter(|(_, body)| !body.trim().is_empty()) {
-            text = format!("{}\n\n{heading}:\n{}", text.trim_end(), body.trim())
-                .trim_start()
-                .into();
+            ("Comments", &comments),
+        ] {
+            if body.trim().is_empty() {
+                continue;
+            }
+            let longer = format!("{}\n\n{heading}:\n{}", text.trim_end(), body.trim());
+            text = longer.trim_start().into();
         }
         text
     }
 
-    /// A name in the metadata. `bd` stores one that looks like a number as a number.
+    /// Returns a name from the metadata. `bd` stores one that looks like a number as a number.
     pub fn name(&self, key: &str) -> Result<Option<String>, String> {
         match self.metadata.get(key) {
             None | Some(Value::Null) => Ok(None),
-            Some(Value::String(name)) => {
-                Ok(Some(name.trim().to_owned()).filter(|name| !name.is_empty()))
-            }
+            Some(Value::String(name)) if name.trim().is_empty() => Ok(None),
+            Some(Value::String(name)) => Ok(Some(name.trim().to_owned())),
             Some(Value::Number(number)) if number.is_u64() => Ok(Some(number.to_string())),
             Some(other) => Err(format!(
                 "`{key}` is {other}, but must be a string, as a number can lose its last zeros"
@@ -138,72 +125,88 @@ impl Bead {
     }
 }
 
-pub(super) fn text<'a>(fields: &'a Fields, name: &str) -> Result<&'a str, String> {
-    match fields.get(name) {
-        None | Some(Value::Null) => Ok(""),
-        Some(Value::String(text)) => Ok(text),
-        Some(_) => Err(format!("`{name}` must be a string")),
-    }
+fn is_work(row: &Fields, status: &str) -> Result<bool, String> {
+    let issue_type = fields::keyword(row, "issue_type")?;
+    let is_flagged = ["is_template", "ephemeral", "pinned"]
+        .iter()
+        .any(|flag| row.get(*flag) == Some(&Value::Bool(true)));
+    let is_bookkeeping =
+        NOT_WORK_TYPES.contains(&issue_type.as_str()) || matches!(status, "tombstone" | "pinned");
+    Ok(!is_flagged && !is_bookkeeping)
 }
 
-/// `None` where it is something other than keys and values, which `bd` allows.
-pub(super) fn metadata(fields: &Fields) -> Option<Fields> {
-    match fields.get("metadata") {
-        None | Some(Value::Null) => Some(Fields::new()),
-        Some(Value::Object(metadata)) => Some(metadata.clone()),
-        Some(Value::String(text)) if text.is_empty() => Some(Fields::new()),
-        Some(Value::String(text)) => serde_json::from_str(text).ok(),
-        Some(_) => None,
-    }
-}
-
-/// A task's id becomes part of a branch's name, a folder's name and an argument.
+/// Refuses an id that cannot be part of a branch's name, a folder's name and an argument.
+///
+/// A bead that is not work never becomes a task, so its id only has to be free of spaces.
 fn check_id(id: &str, is_work: bool) -> Result<(), String> {
     if id.is_empty() {
         return Err("the row has no `id`".into());
     }
-    let is_safe = id.len() <= MAX_ID
-        && id.chars().all(|c| c.is_alphanumeric() || "._-".contains(c))
-        && !(id.starts_with(['.', '-'])
-            || id.contains("..")
-            || id.ends_with('.')
-            || id.ends_with(".lock"));
-    if id.contains(' ') || (is_work && !is_safe) {
+    if id.contains(' ') || (is_work && !is_safe_id(id)) {
+        let shown = format!("{id:.200}");
         return Err(format!(
-            "the id {:?} cannot name a branch: it takes up to {MAX_ID} letters, digits, `-`, `_` and inner dots",
-            format!("{id:.200}")
+            "the id {shown:?} cannot name a branch: it takes up to {MAX_ID} letters, digits, `-`, \
+             `_` and inner dots"
         ));
     }
     Ok(())
 }
 
-fn priority(value: Option<&Value>) -> Result<u8, String> {
-    let Some(value) = value.filter(|value| !value.is_null()) else {
-        return Ok(DEFAULT_PRIORITY);
-    };
-    let number = value.as_f64().or_else(|| {
-        value
-            .as_str()?
-            .trim()
-            .trim_start_matches(['P', 'p'])
-            .parse()
-            .ok()
-    });
-    (0..=4)
-        .find(|&level| number == Some(level.into()))
-        .ok_or(format!("`priority` is {value}, but must be 0 to 4"))
+fn is_safe_id(id: &str) -> bool {
+    id.len() <= MAX_ID
+        && id.chars().all(|c| c.is_alphanumeric() || "._-".contains(c))
+        && !id.starts_with(['.', '-'])
+        && !id.contains("..")
+        && !id.ends_with('.')
+        && !id.ends_with(".lock")
 }
 
-fn criteria(text: &str) -> Vec<String> {
-    let bare = |line: &str| {
-        line.strip_prefix("- ")
-            .or(line.strip_prefix("* "))
-            .unwrap_or(line)
-            .to_owned()
+fn one_line_title(written: &str) -> String {
+    let printable = plain(written);
+    let words: Vec<&str> = printable.split_whitespace().collect();
+    words.join(" ").chars().take(limits::TITLE.max).collect()
+}
+
+/// Reads a priority written as `1`, `"1"` or `"P1"`.
+fn parse_priority(value: Option<&Value>) -> Result<u8, String> {
+    let value = match value {
+        None | Some(Value::Null) => return Ok(DEFAULT_PRIORITY),
+        Some(value) => value,
     };
+    let number = match value {
+        Value::String(text) => text.trim().trim_start_matches(['P', 'p']).parse().ok(),
+        other => other.as_f64(),
+    };
+    (0..=4)
+        .find(|&level| number == Some(f64::from(level)))
+        .ok_or_else(|| format!("`priority` is {value}, but must be 0 to 4"))
+}
+
+/// Returns each line that is not blank, without its bullet.
+fn split_criteria(text: &str) -> Vec<String> {
     text.lines()
         .map(str::trim)
         .filter(|line| !line.is_empty())
-        .map(bare)
+        .map(|line| {
+            line.strip_prefix("- ")
+                .or(line.strip_prefix("* "))
+                .unwrap_or(line)
+        })
+        .map(String::from)
         .collect()
+}
+
+/// Returns each comment as `author: text`.
+fn comments(row: &Fields) -> Vec<String> {
+    let Some(Value::Array(entries)) = row.get("comments") else {
+        return Vec::new();
+    };
+    let mut comments = Vec::new();
+    for entry in entries {
+        if let Some(text) = entry["text"].as_str() {
+            let author = entry["author"].as_str().unwrap_or("someone");
+            comments.push(format!("{author}: {text}"));
+        }
+    }
+    comments
 }

@@ -1,11 +1,12 @@
-//! Splits a file into rows, each kept as it was written.
+//! Splits a beads file into rows, each kept as it was written.
 
 use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{Bead, Fields};
-pub use crate::json_file::Fault;
+use super::bead::Bead;
+use super::fields::{self, Fields};
+use crate::json_file::Fault;
 use crate::text::decode;
 
 #[derive(Debug)]
@@ -14,26 +15,24 @@ pub struct Row {
     /// A bead's id. The keys of other rows hold a space, which no id does.
     pub key: String,
     pub text: String,
-    /// `None` for a memory, or any other row that is no issue.
+    /// It is `None` for a memory, or any other row that is not an issue.
     pub bead: Option<Bead>,
 }
 
+/// Returns the rows of a file. A row that is repeated exactly counts once.
 pub fn read(bytes: &[u8]) -> Result<Vec<Row>, Fault> {
+    let content = decode(bytes)?.replace("\r\n", "\n");
     let mut rows: Vec<Row> = Vec::new();
-    let mut places = HashMap::new();
-    for (text, line) in decode(bytes)?
-        .replace("\r\n", "\n")
-        .split(['\n', '\r'])
-        .zip(1..)
-    {
+    let mut index_of_key = HashMap::new();
+    for (text, line) in content.split(['\n', '\r']).zip(1..) {
         // Decoding drops the first byte order mark, but files that were concatenated have more.
         let text = text.trim_start_matches('\u{feff}').trim();
         if text.is_empty() {
             continue;
         }
-        let row = row(text, line).map_err(|message| Fault { line, message })?;
-        let place = *places.entry(row.key.clone()).or_insert(rows.len());
-        match rows.get(place) {
+        let row = parse_row(text, line).map_err(|message| Fault { line, message })?;
+        let index = *index_of_key.entry(row.key.clone()).or_insert(rows.len());
+        match rows.get(index) {
             None => rows.push(row),
             Some(first) if first.text == row.text => {}
             Some(first) => {
@@ -48,49 +47,30 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Row>, Fault> {
     Ok(rows)
 }
 
-fn row(text: &str, line: usize) -> Result<Row, String> {
-    let fields = object(text)?;
-    let is_other = match fields.get("_type") {
-        Some(kind) => kind != "issue",
-        None => !fields.contains_key("id") && fields.keys().any(|key| key.starts_with('_')),
+fn parse_row(text: &str, line: usize) -> Result<Row, String> {
+    let fields = fields::parse(text)?;
+    let bead = if is_issue(&fields) {
+        Some(Bead::of(&fields)?)
+    } else {
+        None
     };
-    if is_other {
-        let key = match (fields.get("_type"), fields.get("key")) {
-            (Some(Value::String(kind)), Some(Value::String(key))) => format!("{kind} {key}"),
-            _ => format!("row {text}"),
-        };
-        return Ok(Row {
-            line,
-            key,
-            text: text.into(),
-            bead: None,
-        });
-    }
-    let bead = Bead::of(&fields)?;
+    let key = match (&bead, fields.get("_type"), fields.get("key")) {
+        (Some(bead), _, _) => bead.id.to_string(),
+        (None, Some(Value::String(kind)), Some(Value::String(key))) => format!("{kind} {key}"),
+        (None, _, _) => format!("row {text}"),
+    };
     Ok(Row {
         line,
-        key: bead.id.to_string(),
+        key,
         text: text.into(),
-        bead: Some(bead),
+        bead,
     })
 }
 
-pub(super) fn object(text: &str) -> Result<Fields, String> {
-    match serde_json::from_str(text) {
-        Ok(Value::Object(fields)) => Ok(fields),
-        _ if text.starts_with("<<<<<<<") => Err("a merge conflict has not been resolved".into()),
-        _ if text.starts_with('[') => {
-            Err("this is an array, not JSONL; `jq -c '.[]'` converts it".into())
-        }
-        Err(error) if text.starts_with('{') => {
-            let cause = error.to_string();
-            let cause = cause.split(" at line ").next().unwrap_or_default();
-            Err(format!(
-                "this is not one whole JSON object: {cause} at column {}",
-                error.column()
-            ))
-        }
-        _ => Err("this is not a JSON object, and each line must be one".into()),
+fn is_issue(fields: &Fields) -> bool {
+    match fields.get("_type") {
+        Some(kind) => kind == "issue",
+        None => fields.contains_key("id") || !fields.keys().any(|key| key.starts_with('_')),
     }
 }
 

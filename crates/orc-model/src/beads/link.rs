@@ -1,4 +1,4 @@
-//! The edges that bear on readiness.
+//! The dependencies between beads that affect whether one is ready.
 
 use std::collections::HashMap;
 
@@ -6,24 +6,25 @@ use serde::Serialize;
 use serde_json::Value;
 use strum::{Display, EnumString};
 
-use super::{Fields, bead};
+use super::fields::{self, Fields};
 use crate::names::TaskId;
 
-/// Of two edges between the same beads, the kind that comes first here counts.
+/// Of two links between the same beads, the kind that comes first here counts.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Display, EnumString,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum LinkKind {
+    /// The bead waits until the other has closed.
     Blocks,
-    /// Until the other has failed.
+    /// The bead waits until the other has failed.
     ConditionalBlocks,
-    /// Until all of the other's children have closed.
+    /// The bead waits until all of the other's children have closed.
     WaitsFor,
     /// A `waits-for` whose gate is `any-children`.
     WaitsForAny,
-    /// While the parent waits.
+    /// The bead waits as long as its parent does.
     ParentChild,
 }
 
@@ -34,22 +35,18 @@ pub struct Link {
 }
 
 impl Link {
-    /// An entry of `dependencies`, unless readiness ignores its type.
-    pub(super) fn of(edge: &Value) -> Result<Option<Self>, String> {
-        let edge = edge
+    /// Reads an entry of `dependencies`. Returns `None` for a type that does not affect readiness.
+    pub(super) fn from_entry(entry: &Value) -> Result<Option<Self>, String> {
+        let entry = entry
             .as_object()
             .ok_or("each of `dependencies` must be an object")?;
-        let to = bead::text(edge, "depends_on_id")?;
+        let to = fields::string(entry, "depends_on_id")?;
         if to.is_empty() {
             return Err("one of `dependencies` has no `depends_on_id`".into());
         }
-        let any = || {
-            bead::metadata(edge)
-                .is_some_and(|keys| keys.get("gate").is_some_and(|g| g == "any-children"))
-        };
-        let kind = match &*bead::text(edge, "type")?.trim().to_lowercase() {
+        let kind = match fields::keyword(entry, "type")?.as_str() {
             "" => Some(LinkKind::Blocks),
-            "waits-for" if any() => Some(LinkKind::WaitsForAny),
+            "waits-for" if waits_for_any_child(entry) => Some(LinkKind::WaitsForAny),
             other => other.parse().ok(),
         };
         Ok(kind.map(|kind| Self {
@@ -59,26 +56,36 @@ impl Link {
     }
 }
 
-pub(super) fn read(id: &str, fields: &Fields) -> Result<Vec<Link>, String> {
-    let edges = match fields.get("dependencies") {
+fn waits_for_any_child(entry: &Fields) -> bool {
+    let metadata = fields::metadata(entry).unwrap_or_default();
+    metadata
+        .get("gate")
+        .is_some_and(|gate| gate == "any-children")
+}
+
+/// Returns the links in the row of the bead `id`, at most one for each other bead.
+pub(super) fn read(id: &str, row: &Fields) -> Result<Vec<Link>, String> {
+    let entries = match row.get("dependencies") {
         None | Some(Value::Null) => return Ok(Vec::new()),
-        Some(edges) => edges.as_array().ok_or("`dependencies` must be an array")?,
+        Some(Value::Array(entries)) => entries,
+        Some(_) => return Err("`dependencies` must be an array".into()),
     };
-    let (mut links, mut places) = (Vec::<Link>::new(), HashMap::new());
-    for edge in edges {
-        let Some(link) = Link::of(edge)? else {
+    let mut links: Vec<Link> = Vec::new();
+    let mut index_of_target = HashMap::new();
+    for entry in entries {
+        let Some(link) = Link::from_entry(entry)? else {
             continue;
         };
-        if let Some(other) = edge["issue_id"]
-            .as_str()
-            .filter(|other| !other.is_empty() && *other != id)
-        {
+        let owner = entry["issue_id"].as_str().unwrap_or_default();
+        if !owner.is_empty() && owner != id {
             return Err(format!(
-                "`{id}` lists a dependency whose `issue_id` is `{other}`"
+                "`{id}` lists a dependency whose `issue_id` is `{owner}`"
             ));
         }
-        let place = *places.entry(link.to.clone()).or_insert(links.len());
-        match links.get_mut(place) {
+        let index = *index_of_target
+            .entry(link.to.clone())
+            .or_insert(links.len());
+        match links.get_mut(index) {
             Some(first) => first.kind = first.kind.min(link.kind),
             None => links.push(link),
         }
@@ -86,7 +93,7 @@ pub(super) fn read(id: &str, fields: &Fields) -> Result<Vec<Link>, String> {
     Ok(links)
 }
 
-/// `a-1` for `a-1.2`, which `bd` takes for its child with no edge between them.
+/// Returns `a-1` for `a-1.2`. `bd` treats them as parent and child even without a link.
 pub fn parent_by_id(id: &TaskId) -> Option<TaskId> {
     let (parent, number) = id.as_str().rsplit_once('.')?;
     number.parse::<u32>().is_ok().then(|| TaskId::new(parent))

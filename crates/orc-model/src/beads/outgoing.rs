@@ -4,10 +4,13 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::{Fields, Link, MARK, Viewer, bead};
+use super::fields::{self, Fields, MARK};
+use super::link::Link;
+use super::tracker_state::Viewer;
 use crate::task::{Reason, Resolution, State, Status};
 use crate::text::plain;
 
+/// The changes to one bead that its tracker has not received yet.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Outgoing {
     pub status: Option<&'static str>,
@@ -16,15 +19,15 @@ pub struct Outgoing {
     pub unlinked: Vec<Link>,
 }
 
-/// The tracker's word for `state`, unless the state came from the tracker.
+/// Returns the tracker's status for `state`, or `None` if the state came from the tracker.
 pub fn status_of(state: &State) -> Option<&'static str> {
-    Some(match (state.status, state.reason()) {
-        (_, Some(Reason::Tracker)) => return None,
-        (Status::Blocked, _) | (_, Some(Reason::Malformed)) => "blocked",
-        (Status::Open, _) => "open",
-        (Status::InProgress | Status::Review | Status::Queued, _) => "in_progress",
-        (Status::Closed, _) => "closed",
-    })
+    match (state.status, state.reason()) {
+        (_, Some(Reason::Tracker)) => None,
+        (Status::Blocked, _) | (_, Some(Reason::Malformed)) => Some("blocked"),
+        (Status::Open, _) => Some("open"),
+        (Status::InProgress | Status::Review | Status::Queued, _) => Some("in_progress"),
+        (Status::Closed, _) => Some("closed"),
+    }
 }
 
 pub fn close_reason(state: &State) -> &'static str {
@@ -38,83 +41,89 @@ pub fn close_reason(state: &State) -> &'static str {
     }
 }
 
-/// A note as a bead holds it. The time makes it unique, so that finding it there proves that it was delivered.
+/// Returns a note as a bead holds it.
+///
+/// The time makes it unique, so finding it in the bead proves that it was delivered.
 pub fn note_text(at: &str, author: &str, text: &str) -> String {
-    plain(&format!("[{at} {author}] {}", text.trim()))
-        .trim_end()
-        .into()
+    let note = format!("[{at} {author}] {}", text.trim());
+    plain(&note).trim_end().into()
 }
 
 impl Outgoing {
-    /// Writes the changes into a bead's `fields`, and leaves every other field as it is.
-    pub fn apply(&self, fields: &mut Fields, state: &State, at: &str, viewer: &Viewer) {
+    /// Writes the changes into a bead's `row` as of the time `at`, and leaves other fields alone.
+    pub fn apply(&self, row: &mut Fields, state: &State, at: &str, viewer: &Viewer) {
         if let Some(status) = self.status {
-            fields.insert("status".into(), status.into());
-            fields.insert("updated_at".into(), at.into());
-            for (name, value) in [("closed_at", at), ("close_reason", close_reason(state))] {
-                put(fields, name, (status == "closed").then(|| value.into()));
+            row.insert("status".into(), status.into());
+            row.insert("updated_at".into(), at.into());
+            if status == "closed" {
+                row.insert("closed_at".into(), at.into());
+                row.insert("close_reason".into(), close_reason(state).into());
+            } else {
+                row.shift_remove("closed_at");
+                row.shift_remove("close_reason");
             }
-            set_mark(fields, viewer.mark(status));
+            set_mark(row, viewer.mark(status));
         }
         if !self.notes.is_empty() {
-            let earlier = bead::text(fields, "notes")
-                .ok()
-                .filter(|notes| !notes.is_empty());
-            let notes: Vec<_> = earlier
-                .into_iter()
-                .chain(self.notes.iter().map(String::as_str))
-                .collect();
-            fields.insert("notes".into(), notes.join("\n").into());
+            self.append_notes(row);
         }
-        if !(self.linked.is_empty() && self.unlinked.is_empty()) {
-            let mut edges = fields
-                .get("dependencies")
-                .and_then(Value::as_array)
-                .cloned()
-                .unwrap_or_default();
-            let gone: HashSet<_> = self.unlinked.iter().map(|link| &link.to).collect();
-            edges.retain(|edge| {
-                !Link::of(edge)
-                    .ok()
-                    .flatten()
-                    .is_some_and(|link| gone.contains(&link.to))
-            });
-            edges.extend(self.linked.iter().map(
-                |link| json!({ "issue_id": fields["id"], "depends_on_id": link.to, "type": link.kind, "created_at": at }),
-            ));
-            put(
-                fields,
-                "dependencies",
-                (!edges.is_empty()).then(|| edges.into()),
-            );
+        if !self.linked.is_empty() || !self.unlinked.is_empty() {
+            self.update_dependencies(row, at);
+        }
+    }
+
+    fn append_notes(&self, row: &mut Fields) {
+        let mut notes = fields::string(row, "notes").unwrap_or_default().to_owned();
+        if !notes.is_empty() {
+            notes.push('\n');
+        }
+        notes += &self.notes.join("\n");
+        row.insert("notes".into(), notes.into());
+    }
+
+    fn update_dependencies(&self, row: &mut Fields, at: &str) {
+        let mut entries = match row.get("dependencies") {
+            Some(Value::Array(entries)) => entries.clone(),
+            _ => Vec::new(),
+        };
+        let removed: HashSet<_> = self.unlinked.iter().map(|link| &link.to).collect();
+        entries.retain(|entry| match Link::from_entry(entry) {
+            Ok(Some(link)) => !removed.contains(&link.to),
+            _ => true,
+        });
+        for link in &self.linked {
+            entries.push(json!({
+                "issue_id": row["id"],
+                "depends_on_id": link.to,
+                "type": link.kind,
+                "created_at": at,
+            }));
+        }
+        if entries.is_empty() {
+            row.shift_remove("dependencies");
+        } else {
+            row.insert("dependencies".into(), entries.into());
         }
     }
 }
 
-fn set_mark(fields: &mut Fields, mark: Option<String>) {
+/// Sets or removes orc's mark in the metadata, unless that is something other than an object.
+fn set_mark(row: &mut Fields, mark: Option<String>) {
     let mark = mark.map(Value::from);
-    let Some(mut metadata) = bead::metadata(fields).filter(|keys| keys.get(MARK) != mark.as_ref())
-    else {
+    let Some(mut metadata) = fields::metadata(row) else {
         return;
     };
-    put(&mut metadata, MARK, mark);
-    let (metadata, as_string) = (
-        Value::from(metadata),
-        fields.get("metadata").is_some_and(Value::is_string),
-    );
-    fields.insert(
-        "metadata".into(),
-        if as_string {
-            metadata.to_string().into()
-        } else {
-            metadata
-        },
-    );
-}
-
-fn put(fields: &mut Fields, name: &str, value: Option<Value>) {
-    match value {
-        Some(value) => fields.insert(name.into(), value),
-        None => fields.shift_remove(name),
+    if metadata.get(MARK) == mark.as_ref() {
+        return;
+    }
+    match mark {
+        Some(mark) => metadata.insert(MARK.into(), mark),
+        None => metadata.shift_remove(MARK),
     };
+    let mut metadata = Value::from(metadata);
+    // Metadata that came as JSON inside a string goes back in that form.
+    if row.get("metadata").is_some_and(Value::is_string) {
+        metadata = metadata.to_string().into();
+    }
+    row.insert("metadata".into(), metadata);
 }

@@ -1,61 +1,80 @@
-//! Finds what a member's own `orc.toml` sets that has no effect in a workspace.
+//! Finds what a repo's own `orc.toml` sets that has no effect in a workspace.
 
 use toml::{Table, Value};
 
-use super::Config;
+use super::root::Config;
 use crate::names::RepoName;
 
+/// A value that is not a table, with the keys that lead to it.
+struct Setting<'a> {
+    path: Vec<&'a str>,
+    value: &'a Value,
+}
+
 impl Config {
-    /// Those keys, dotted. One that the workspace sets alike is not among them, as nothing is lost with it.
+    /// Returns the dotted keys that the workspace ignores in `member`'s own file.
+    ///
+    /// A key to which the workspace gives the same value is not listed, as nothing is lost.
     pub fn ignored_keys(&self, member: &RepoName) -> Vec<String> {
-        let Some(own) = self.members.get(member) else {
+        let Some(member_config) = self.members.get(member) else {
             return Vec::new();
         };
-        let [own, ours] =
-            [own, self].map(|config| config.effective.parse::<Table>().unwrap_or_default());
-        let (ours, mut keys) = (leaves(&ours), Vec::new());
-        let set_here = |path: &[&str]| {
-            ours.iter()
-                .find(|(known, _)| known == path)
-                .map(|(_, value)| *value)
-        };
-        for (path, value) in leaves(&own) {
-            let of_repo = |key| {
-                let set = set_here(&["repos", member.as_str(), key]).or(set_here(&["repo", key]));
-                !["forge", "forge_url"].contains(&key) || set == Some(value)
-            };
-            let holds = match path[..] {
-                ["repo", key] => of_repo(key),
-                ["repos", name, key] if name == member.as_str() => of_repo(key),
-                ["gate", "approval" | "protected"] => true,
-                ["gate", "checks"] | ["sandbox", _] if value.is_array() => {
-                    let all = set_here(&path).and_then(Value::as_array);
-                    value
-                        .as_array()
-                        .into_iter()
-                        .flatten()
-                        .all(|item| all.is_some_and(|all| all.contains(item)))
-                }
-                _ => set_here(&path) == Some(value),
-            };
-            keys.extend((!holds).then(|| path.join(".")));
-        }
-        keys
+        let member_table: Table = member_config.effective.parse().unwrap_or_default();
+        let workspace_table: Table = self.effective.parse().unwrap_or_default();
+        let workspace = settings_of(&workspace_table);
+        settings_of(&member_table)
+            .iter()
+            .filter(|setting| !takes_effect(setting, member, &workspace))
+            .map(|setting| setting.path.join("."))
+            .collect()
     }
 }
 
-/// Every value that is no table, with the keys that lead to it.
-fn leaves(table: &Table) -> Vec<(Vec<&str>, &Value)> {
-    let mut all = Vec::new();
-    for (key, value) in table {
-        let below = value
-            .as_table()
-            .map_or_else(|| vec![(Vec::new(), value)], leaves);
-        all.extend(
-            below
-                .into_iter()
-                .map(|(path, value)| ([vec![key.as_str()], path].concat(), value)),
-        );
+/// Returns whether a `setting` in `member`'s own file holds under the `workspace`'s settings.
+fn takes_effect(setting: &Setting, member: &RepoName, workspace: &[Setting]) -> bool {
+    let workspace_value = |path: &[&str]| {
+        let found = workspace.iter().find(|other| other.path == path)?;
+        Some(found.value)
+    };
+    let repo_key_takes_effect = |key: &str| {
+        // Only the workspace may say where a forge token is sent.
+        if !matches!(key, "forge" | "forge_url") {
+            return true;
+        }
+        let value =
+            workspace_value(&["repos", member.as_str(), key]).or(workspace_value(&["repo", key]));
+        value == Some(setting.value)
+    };
+    match (setting.path.as_slice(), setting.value) {
+        (["repo", key], _) => repo_key_takes_effect(key),
+        (["repos", name, key], _) if *name == member.as_str() => repo_key_takes_effect(key),
+        (["gate", "approval" | "protected"], _) => true,
+        (["gate", "checks"] | ["sandbox", _], Value::Array(items)) => {
+            match workspace_value(&setting.path) {
+                Some(Value::Array(workspace_items)) => {
+                    items.iter().all(|item| workspace_items.contains(item))
+                }
+                _ => items.is_empty(),
+            }
+        }
+        _ => workspace_value(&setting.path) == Some(setting.value),
     }
-    all
+}
+
+fn settings_of(table: &Table) -> Vec<Setting<'_>> {
+    let mut settings = Vec::new();
+    for (key, value) in table {
+        let Value::Table(inner) = value else {
+            settings.push(Setting {
+                path: vec![key],
+                value,
+            });
+            continue;
+        };
+        for mut setting in settings_of(inner) {
+            setting.path.insert(0, key);
+            settings.push(setting);
+        }
+    }
+    settings
 }

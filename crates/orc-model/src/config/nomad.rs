@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::EnumString;
 
-use super::{CommandLine, Period};
+use super::values::{CommandLine, Period};
 
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema, EnumString,
@@ -22,31 +22,33 @@ pub enum RunnerKind {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Nomad {
-    /// How orc is started on a node. It must be of the same version.
+    /// The command that starts orc on a node. That orc must have the same version as this one.
     ///
-    /// Default: this very binary if Nomad is on this machine; else `orc`.
+    /// Default: this binary if Nomad is on this machine; else `orc`.
     pub command: Option<CommandLine>,
-    /// Where a node keeps its mirrors. Nomad fills in its own variables.
+    /// The folder in which a node keeps its copies of the repos. Nomad expands its own variables in
+    /// it.
     pub dir: String,
     /// The datacenters that jobs may run in.
     pub datacenters: Vec<String>,
-    /// The node pool that they run in.
+    /// The node pool that jobs run in.
     pub node_pool: Option<String>,
-    /// The path of a Nomad variable, such as `"nomad/jobs"`, whose items become variables of each job: for model keys.
+    /// The path of a Nomad variable, such as `"nomad/jobs"`, whose items become environment
+    /// variables of each job. Use it for the API keys of models.
     pub variables: Option<String>,
-    /// How long a job may wait for room on a node.
+    /// How long a job may wait for a node with enough free resources.
     pub wait: Period,
-    /// How long a node may be out of reach before its job is run again elsewhere.
+    /// How long a node may be unreachable before its job is run again elsewhere.
     pub lost_after: Period,
-    /// A certificate on each node, in PEM. With it, orc talks to its jobs over TLS.
+    /// The path of a PEM certificate on each node. If it is set, orc talks to its jobs over TLS.
     pub tls_cert: Option<String>,
-    /// Its key, on each node.
+    /// The path of that certificate's key on each node.
     pub tls_key: Option<String>,
-    /// The authority that has signed it, on this machine.
+    /// The path, on this machine, of the CA certificate that signed it.
     ///
     /// Default: `NOMAD_CACERT`.
     pub tls_ca: Option<String>,
-    /// The name that it is for. Nomad's own client certificates have the default.
+    /// The host name in that certificate. Nomad's own client certificates use the default.
     pub tls_name: String,
 }
 
@@ -78,11 +80,13 @@ impl TryFrom<String> for Constraint {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let (attribute, rest) = text
-            .trim()
-            .split_once(' ')
-            .filter(|(attribute, _)| attribute.starts_with("${"))
-            .ok_or("a constraint is an attribute, an operator and a value, as in \"${attr.cpu.arch} = arm64\"")?;
+        let (attribute, rest) = text.trim().split_once(' ').unwrap_or_default();
+        if !attribute.starts_with("${") {
+            return Err(
+                "a constraint is an attribute, an operator and a value, as in \
+                        \"${attr.cpu.arch} = arm64\"",
+            );
+        }
         let (operator, value) = rest.trim().split_once(' ').unwrap_or((rest.trim(), ""));
         Ok(Self([attribute, operator, value.trim()].map(Into::into)))
     }

@@ -1,7 +1,8 @@
 //! The paths that `gate.protected` names.
 //!
-//! A pattern that misses by its spelling leaves files unprotected without a word, so every spelling that can mean a
-//! file matches it: any letter case, either Unicode form of an accent, and with or without the repo's name in front.
+//! A pattern that misses by its spelling leaves files unprotected without a word, so every spelling
+//! that can mean a file matches it: any letter case, either Unicode form of an accent, and with or
+//! without the repo's name in front.
 
 use std::path::Path;
 
@@ -9,7 +10,7 @@ use globset::Glob;
 use serde::{Deserialize, Serialize, Serializer};
 use unicode_normalization::UnicodeNormalization;
 
-use super::Patterns;
+use super::patterns::Patterns;
 use crate::names::RepoName;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -52,10 +53,11 @@ impl ProtectedPaths {
         self.folded.matches(fold(path))
     }
 
-    /// Returns the patterns as they apply in `repo`, where `api/db` protects `db` too if the repo is called `api`.
+    /// Returns the patterns as they apply in `repo`, where `api/db` protects `db` too if the repo
+    /// is called `api`.
     ///
-    /// The name alone protects a whole member of a workspace. In a lone repo it means a folder, as `app` does in a
-    /// repo that is itself called `app`.
+    /// The name alone protects a whole member of a workspace. In a lone repo it means a folder, as
+    /// `app` does in a repo that is itself called `app`.
     pub fn in_repo(&self, repo: &RepoName, is_member: bool) -> Self {
         let name = fold(repo.as_str());
         let mut patterns = self.folded.written().to_vec();
@@ -71,7 +73,8 @@ impl ProtectedPaths {
                 patterns.push(format!("/{rest}"));
             }
         }
-        // A pattern with a slash inside braces cannot be cut in two, and then holds only as it was written.
+        // A pattern with a slash inside braces cannot be cut in two, and then holds only as it was
+        // written.
         let folded = Patterns::try_from(patterns).unwrap_or_else(|_| self.folded.clone());
         Self {
             written: self.written.clone(),
@@ -79,7 +82,8 @@ impl ProtectedPaths {
         }
     }
 
-    /// Returns a pattern that spells out the full path of `root`, together with the pattern that was meant.
+    /// Returns a pattern that spells out the full path of `root`, together with the pattern that
+    /// was meant.
     pub fn full_path_below(&self, root: &Path) -> Option<(&str, String)> {
         self.written.iter().find_map(|pattern| {
             let below = Path::new(pattern).strip_prefix(root).ok()?;

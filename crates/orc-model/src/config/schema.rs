@@ -7,12 +7,14 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::Value;
 
-use super::{CommandLine, Config, Dollars, Patterns, Period, Size};
+use super::patterns::Patterns;
+use super::root::Config;
+use super::values::{CommandLine, Dollars, Period, Size};
 
-/// In draft 7, the one that TOML editors read.
+/// Returns the schema in draft 7, which is the one that TOML editors read.
 pub fn schema() -> Value {
     let mut settings = SchemaSettings::draft07();
-    // First, while a reference still stands beside its description.
+    // This transform must run first, while each reference is still next to its description.
     settings
         .transforms
         .insert(0, Box::new(RecursiveTransform(for_toml)));
@@ -21,7 +23,10 @@ pub fn schema() -> Value {
     schema.to_value()
 }
 
-/// TOML has no null, so an optional key can only be left out. Rust's formats for numbers mean nothing to an editor.
+/// Adapts one node of the schema to TOML.
+///
+/// TOML has no null, so an optional key can only be left out. Rust's formats for numbers mean
+/// nothing to an editor.
 fn for_toml(schema: &mut Schema) {
     let Some(keys) = schema.as_object_mut() else {
         return;
@@ -40,11 +45,11 @@ fn for_toml(schema: &mut Schema) {
     {
         keys.insert("type".into(), some.clone());
     }
-    // A table's defaults stand at its keys.
-    let is_idle = |default: &Value| {
+    // A table's defaults are shown at its keys.
+    let is_redundant = |default: &Value| {
         default.is_null() || default.as_object().is_some_and(|table| !table.is_empty())
     };
-    if keys.get("default").is_some_and(is_idle) {
+    if keys.get("default").is_some_and(is_redundant) {
         keys.shift_remove("default");
     }
     keys.shift_remove("format");
@@ -57,7 +62,10 @@ fn for_toml(schema: &mut Schema) {
     }
 }
 
-/// These are read from any TOML value, to word their own errors, so no schema can be derived for them.
+/// Gives a type a schema by hand.
+///
+/// These types are read from any TOML value so that they can word their own errors, and so no
+/// schema can be derived for them.
 macro_rules! written_as {
     ($type:ty, $name:literal, $schema:tt) => {
         impl JsonSchema for $type {

@@ -6,34 +6,36 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{CommandLine, Period};
+use super::values::{CommandLine, Period};
 use crate::names::RepoName;
-use crate::suggest;
+use crate::{graph, suggest};
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Service {
-    /// Runs in the sandbox and must stay in the foreground. Put a migration before it with `&&`.
+    /// The command that runs the service, in the sandbox. It must stay in the foreground. To run a
+    /// migration first, put it before the command with `&&`.
     ///
-    /// Default: none; one of the two files must give it.
+    /// Default: none; `orc.toml` or your own `config.toml` must set it.
     pub command: Option<CommandLine>,
-    /// The repo whose tree it runs in and may write.
+    /// The repo in whose tree the service runs. It may write to that tree.
     ///
     /// Default: the only repo.
     pub repo: Option<RepoName>,
-    /// With `false`, it gets no port.
+    /// Whether the service gets a port.
     pub port: bool,
-    /// A path with no space, to GET until the status is below 400; or a command, to run until it passes. Write a
-    /// program's bare path as an array.
+    /// How orc tells that the service is ready. A URL path such as `"/health"` is requested until
+    /// the status is below 400. A command is run until it passes; write one that is only a
+    /// program's absolute path as an array.
     ///
-    /// Default: the port accepts a connection; with no port, at once.
+    /// Default: ready when the port accepts a connection; with no port, ready at once.
     pub ready: Option<CommandLine>,
-    /// Services that must be ready first.
+    /// Services that must be ready before this one starts.
     pub after: Vec<String>,
-    /// More variables. `${PORT}` and `${ORC_PORT_<NAME>}` are filled in.
+    /// More environment variables. `${PORT}` and `${ORC_PORT_<NAME>}` are expanded in their values.
     pub env: BTreeMap<String, String>,
-    /// From its start until it is ready.
-    // Not written out, as a service that has come up is the same whatever time it was given.
+    /// How long the service may take to become ready.
+    // It is not serialized, as a service that is up is the same whatever time it was given.
     #[serde(skip_serializing)]
     #[schemars(!skip_serializing)]
     pub timeout: Period,
@@ -41,21 +43,20 @@ pub struct Service {
 
 impl Default for Service {
     fn default() -> Self {
-        let (after, env) = Default::default();
         Self {
             command: None,
             repo: None,
             port: true,
             ready: None,
-            after,
-            env,
+            after: Vec::new(),
+            env: BTreeMap::new(),
             timeout: Period::minutes(2),
         }
     }
 }
 
 impl Service {
-    /// The path to GET, if that is what `ready` is. One with a space is a program and its arguments.
+    /// Returns the URL path to request, if `ready` is one. With a space in it, it is a command.
     pub fn ready_path(&self) -> Option<&str> {
         match &self.ready {
             Some(CommandLine::Shell(text))
@@ -71,12 +72,13 @@ impl Service {
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Environment {
-    /// What runs.
+    /// Where the services are defined, and how they run.
     ///
-    /// Default: `"host"` with `[services]`; else `"compose"` if a repo has a compose file and Docker answers.
+    /// Default: `"host"` with `[services]`; else `"compose"` if a repo has a compose file and
+    /// Docker is running.
     pub mode: Option<Mode>,
-    /// What compose files may use though it reaches the host: a key (`"cap_add"`), an exact path (`"/srv/data"`), or
-    /// `"writable_mounts"`.
+    /// What compose files may use although it gives access to the host: a key (`"cap_add"`), an
+    /// exact path (`"/srv/data"`), or `"writable_mounts"`.
     pub allow: Vec<String>,
 }
 
@@ -90,6 +92,7 @@ pub enum Mode {
     Compose,
 }
 
+/// Returns the name of the variable that holds the port of the service `name`.
 pub fn port_variable(name: &str) -> String {
     format!(
         "ORC_PORT_{}",
@@ -98,7 +101,7 @@ pub fn port_variable(name: &str) -> String {
     )
 }
 
-/// What is wrong with a service, and how to mend it.
+/// What is wrong with a service, and how to fix it.
 #[derive(Debug)]
 pub struct Fault {
     pub service: String,
@@ -106,120 +109,114 @@ pub struct Fault {
     pub hint: String,
 }
 
+/// Checks each service, and then that their `after` lists form no cycle.
 pub fn validate(services: &BTreeMap<String, Service>, repos: &[RepoName]) -> Result<(), Fault> {
     for (name, service) in services {
-        if let Some((message, hint)) = fault(name, service, services, repos) {
-            return Err(Fault {
-                service: name.clone(),
-                message,
-                hint,
-            });
-        }
+        check_name(name, services)?;
+        check_command_and_repo(name, service, repos)?;
+        check_references(name, service, services)?;
     }
-    let mut left: BTreeMap<_, _> = services.iter().collect();
-    while let Some((&free, _)) = left
-        .iter()
-        .find(|(_, it)| it.after.iter().all(|other| !left.contains_key(other)))
-    {
-        left.remove(free);
-    }
-    // Each of those left waits for another of them, so following that leads into a circle.
-    let (mut path, mut next) = (Vec::<&str>::new(), left.keys().next().copied());
-    while let Some(name) = next {
-        if let Some(start) = path.iter().position(|seen| seen == name) {
-            let message = format!(
-                "`after` goes in a circle: {} → {name}",
-                path[start..].join(" → ")
-            );
-            return Err(Fault {
-                service: name.clone(),
-                message,
-                hint: "take one of them out of `after`".into(),
-            });
-        }
-        path.push(name);
-        next = left[name]
-            .after
-            .iter()
-            .find(|other| left.contains_key(other));
+    let names = services.keys().map(String::as_str);
+    let starts_after = |name: &&str| services[*name].after.iter().map(String::as_str).collect();
+    if let Some(cycle) = graph::find_cycle(names, starts_after) {
+        let message = format!("`after` goes in a circle: {}", cycle.join(" → "));
+        return Err(Fault::new(
+            cycle[0],
+            message,
+            "take one of them out of `after`",
+        ));
     }
     Ok(())
 }
 
-fn fault(
+impl Fault {
+    fn new(service: &str, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self {
+            service: service.into(),
+            message: message.into(),
+            hint: hint.into(),
+        }
+    }
+}
+
+fn check_name(name: &str, all: &BTreeMap<String, Service>) -> Result<(), Fault> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+    if name.is_empty() || !name.chars().all(is_allowed) {
+        return Err(Fault::new(
+            name,
+            "this is no name for a service",
+            "use letters, digits, `-` and `_`",
+        ));
+    }
+    let variable = port_variable(name);
+    let clashing = all
+        .keys()
+        .find(|other| *other != name && port_variable(other) == variable);
+    if let Some(other) = clashing {
+        let message = format!("it and `{other}` would share the variable {variable}");
+        return Err(Fault::new(name, message, "rename one of them"));
+    }
+    Ok(())
+}
+
+fn check_command_and_repo(name: &str, service: &Service, repos: &[RepoName]) -> Result<(), Fault> {
+    if service.command.is_none() {
+        let hint = "add the command that runs it in the foreground";
+        return Err(Fault::new(name, "it has no `command`", hint));
+    }
+    match &service.repo {
+        Some(repo) if !repos.contains(repo) => {
+            let hint = suggest::hint(repo.as_str(), repos.iter().map(RepoName::as_str));
+            Err(Fault::new(
+                name,
+                format!("there is no repo `{repo}` here"),
+                hint,
+            ))
+        }
+        None if repos.len() != 1 => {
+            let hint = format!("set `repo` to one of {}", suggest::quoted(repos));
+            Err(Fault::new(name, "it has no `repo` to run in", hint))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Checks that the services and ports to which `service` refers exist.
+fn check_references(
     name: &str,
     service: &Service,
     all: &BTreeMap<String, Service>,
-    repos: &[RepoName],
-) -> Option<(String, String)> {
-    let variable = port_variable(name);
-    Some(
-        if name.is_empty()
-            || !name
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
-        {
-            (
-                "this is no name for a service".into(),
-                "use letters, digits, `-` and `_`".into(),
-            )
-        } else if let Some(twin) = all
-            .keys()
-            .find(|other| *other != name && port_variable(other) == variable)
-        {
-            (
-                format!("it and `{twin}` would share the variable {variable}"),
-                "rename one of them".into(),
-            )
-        } else if service.command.is_none() {
-            (
-                "it has no `command`".into(),
-                "add the command that runs it in the foreground".into(),
-            )
-        } else if let Some(repo) = service.repo.as_ref().filter(|repo| !repos.contains(repo)) {
-            (
-                format!("there is no repo `{repo}` here"),
-                suggest::hint(repo.as_str(), repos.iter().map(RepoName::as_str)),
-            )
-        } else if service.repo.is_none() && repos.len() != 1 {
-            (
-                "it has no `repo` to run in".into(),
-                format!("set `repo` to one of {}", suggest::quoted(repos)),
-            )
-        } else if let Some(other) = service.after.iter().find(|other| !all.contains_key(*other)) {
-            (
-                format!("there is no service `{other}` to start after"),
-                suggest::hint(other, all.keys().map(String::as_str)),
-            )
-        } else if let Some(unknown) = unknown_port(service, all) {
-            let known: Vec<_> = ports(all).collect();
-            (
-                format!("`env` uses `{unknown}`, which is no service's port"),
-                suggest::hint(unknown, known.iter().map(String::as_str)),
-            )
-        } else if !service.port && service.ready_path().is_some() {
-            (
-                "`ready` is a path to GET, but it has no port".into(),
-                "make `ready` a command, or drop `port = false`".into(),
-            )
-        } else {
-            return None;
-        },
-    )
+) -> Result<(), Fault> {
+    if let Some(other) = service.after.iter().find(|other| !all.contains_key(*other)) {
+        let message = format!("there is no service `{other}` to start after");
+        let hint = suggest::hint(other, all.keys().map(String::as_str));
+        return Err(Fault::new(name, message, hint));
+    }
+    let ports: Vec<String> = all
+        .iter()
+        .filter(|(_, other)| other.port)
+        .map(|(other_name, _)| port_variable(other_name))
+        .collect();
+    for variable in variables_used(service) {
+        if variable.starts_with("ORC_PORT_") && !ports.iter().any(|port| port == variable) {
+            let message = format!("`env` uses `{variable}`, which is no service's port");
+            let hint = suggest::hint(variable, ports.iter().map(String::as_str));
+            return Err(Fault::new(name, message, hint));
+        }
+    }
+    if !service.port && service.ready_path().is_some() {
+        let message = "`ready` is a path to GET, but it has no port";
+        let hint = "make `ready` a command, or drop `port = false`";
+        return Err(Fault::new(name, message, hint));
+    }
+    Ok(())
 }
 
-fn ports(all: &BTreeMap<String, Service>) -> impl Iterator<Item = String> {
-    all.iter()
-        .filter(|(_, service)| service.port)
-        .map(|(name, _)| port_variable(name))
-}
-
-/// A `${ORC_PORT_…}` that nothing would fill in.
-fn unknown_port<'a>(service: &'a Service, all: &BTreeMap<String, Service>) -> Option<&'a str> {
-    let used = service
+/// Returns each `NAME` that the values of the service's `env` use as `${NAME}`.
+fn variables_used(service: &Service) -> impl Iterator<Item = &str> {
+    service
         .env
         .values()
-        .flat_map(|value| value.split("${").skip(1));
-    let mut names = used.filter_map(|rest| Some(rest.split_once('}')?.0));
-    names.find(|name| name.starts_with("ORC_PORT_") && ports(all).all(|port| port != *name))
+        .flat_map(|value| value.split("${").skip(1))
+        .filter_map(|rest| Some(rest.split_once('}')?.0))
 }

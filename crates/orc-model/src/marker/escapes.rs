@@ -1,19 +1,26 @@
-//! Dropping terminal escape sequences from a stream.
+//! Removes terminal escape sequences from a stream.
 
 const ESC: u8 = 0x1b;
 const BEL: u8 = 0x07;
 
-/// Unlike a full terminal parser, this copies the text between sequences in bulk and leaves its bytes alone.
+/// The state of a parser for escape sequences.
+///
+/// Unlike a full terminal parser, it copies the text between sequences in bulk and leaves its bytes
+/// alone.
 #[derive(Clone, Copy, Default)]
 pub(super) enum Stripper {
     #[default]
     Text,
+    /// After `ESC`.
     Escape,
+    /// Inside a control sequence, such as a colour, which begins with `ESC [`.
     Control,
+    /// Inside an operating system command, such as a window title, which begins with `ESC ]`.
     Command,
 }
 
 impl Stripper {
+    /// Appends `bytes` to `out` without their escape sequences. A sequence may span calls.
     pub(super) fn strip(&mut self, mut bytes: &[u8], out: &mut Vec<u8>) {
         loop {
             if let Self::Text = self {

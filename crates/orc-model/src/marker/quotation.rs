@@ -1,11 +1,12 @@
-//! Tells a marker that an agent wrote from one that it only passed on, such as by printing its task or a file.
+//! Tells a marker that an agent wrote from one that it only passed on, such as by printing its task
+//! or a file.
 //!
-//! The marker itself cannot decide this, because an agent may really end with the one that its task quotes. The text
-//! around it can: a copy brings its neighbours along.
+//! The marker itself cannot decide this, because an agent may really end with the one that its task
+//! quotes. The text around it can: a copy brings its neighbours along.
 
 use serde_json::Value;
 
-use super::{Marker, NoMarker, Scanner};
+use super::payload::{Marker, NoMarker};
 
 /// How many letters and digits on each side of a marker are compared.
 const CONTEXT: usize = 24;
@@ -44,19 +45,12 @@ impl Sighting {
         }
     }
 
-    /// Every marker in a text that the agent was given.
-    pub fn all_in(text: &str) -> Vec<Self> {
-        let mut scanner = Scanner::keeping(usize::MAX);
-        scanner.push(text.as_bytes());
-        scanner.sightings()
-    }
-
-    /// Whether no other text is near it. Such a marker cannot be shown to be a copy.
+    /// Returns whether no other text is near it. Such a marker cannot be shown to be a copy.
     pub fn stands_alone(&self) -> bool {
         self.before.is_empty() && self.after.is_empty()
     }
 
-    /// Whether this is `original` again, with all the neighbours that it has there.
+    /// Returns whether this is `original` again, with all the neighbours that it has there.
     pub fn is_copy_of(&self, original: &Self) -> bool {
         let is_same = match (&self.result, &original.result) {
             (Ok((_, own)), Ok((_, other))) => own == other,
@@ -70,8 +64,10 @@ impl Sighting {
     }
 }
 
-/// The letters and digits of a line, which indenting or quoting a copy leaves alone. `None` for a line without any,
-/// and for a code fence, since an agent may put one around its own marker.
+/// Returns the letters and digits of a line, which indenting or quoting a copy leaves alone.
+///
+/// Returns `None` for a line without any, and for a code fence, since an agent may put one around
+/// its own marker.
 fn letters_of(line: &[u8]) -> Option<Vec<u8>> {
     let line = line.trim_ascii();
     let letters: Vec<u8> = line
@@ -86,7 +82,7 @@ fn letters_of(line: &[u8]) -> Option<Vec<u8>> {
     }
 }
 
-/// The last of `sightings` that `is_quoted` does not claim, with its JSON.
+/// Returns the last of `sightings` that is not a quotation, with its JSON.
 pub fn last_own(
     mut sightings: Vec<Sighting>,
     mut is_quoted: impl FnMut(&Sighting) -> bool,

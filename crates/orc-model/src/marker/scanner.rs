@@ -1,4 +1,4 @@
-//! Finding the last markers in a stream of any length.
+//! Finds the last markers in a stream of any length.
 
 use std::collections::VecDeque;
 use std::sync::LazyLock;
@@ -7,10 +7,11 @@ use memchr::memmem;
 use serde_json::Value;
 
 use super::escapes::Stripper;
-use super::{
-    EXAMPLE_DECOMPOSED, EXAMPLE_ERROR, EXAMPLE_OK, Marker, NoMarker, SENTINEL, Sighting, last_own,
-};
+use super::payload::{EXAMPLE_DECOMPOSED, EXAMPLE_ERROR, EXAMPLE_OK, Marker, NoMarker};
+use super::quotation::{Sighting, last_own};
 use crate::limits;
+
+pub const SENTINEL: &str = "===RESULT===";
 
 /// How much is read after a sentinel.
 pub(super) const MAX_PAYLOAD: usize = limits::MARKER.max;
@@ -19,6 +20,7 @@ const LOOKBEHIND: usize = 256;
 /// How many markers of an agent's output are kept. The last ones may all turn out to be quotations.
 const KEPT: usize = 32;
 
+/// The examples that a prompt shows. An agent that repeats one has not reported a result.
 static EXAMPLES: LazyLock<Vec<Value>> = LazyLock::new(|| {
     [EXAMPLE_OK, EXAMPLE_ERROR, EXAMPLE_DECOMPOSED]
         .into_iter()
@@ -26,9 +28,28 @@ static EXAMPLES: LazyLock<Vec<Value>> = LazyLock::new(|| {
         .collect()
 });
 
+/// Rewrites text that goes into a prompt, so that an echo of it is never read as a marker.
+pub fn defuse(text: &str) -> String {
+    // The scanner drops colour codes, which would join the halves of a sentinel that they split.
+    let mut plain = Vec::with_capacity(text.len());
+    Stripper::default().strip(text.as_bytes(), &mut plain);
+    // With no `=` of its own, the replacement cannot form a sentinel with its neighbours.
+    String::from_utf8_lossy(&plain).replace(SENTINEL, "[RESULT]")
+}
+
+impl Sighting {
+    /// Returns every marker in a text that the agent was given.
+    pub fn all_in(text: &str) -> Vec<Self> {
+        let mut scanner = Scanner::keeping(usize::MAX);
+        scanner.push(text.as_bytes());
+        scanner.sightings()
+    }
+}
+
 /// Reads a worker's output in constant memory.
 ///
-/// A sentinel is judged only once all that it may look at has arrived, so the chunking makes no difference.
+/// A sentinel is judged only once all that it may look at has arrived, so the chunking makes no
+/// difference.
 pub struct Scanner {
     stripper: Stripper,
     window: Vec<u8>,
@@ -45,7 +66,7 @@ impl Default for Scanner {
 }
 
 impl Scanner {
-    pub(super) fn keeping(kept: usize) -> Self {
+    fn keeping(kept: usize) -> Self {
         Self {
             stripper: Stripper::default(),
             window: Vec::new(),
@@ -66,109 +87,114 @@ impl Scanner {
         }
     }
 
-    /// The last marker, whoever wrote it.
+    /// Returns the last marker, whoever wrote it.
     pub fn finish(self) -> Result<Marker, NoMarker> {
         last_own(self.sightings(), |_| false).map(|(marker, _)| marker)
     }
 
-    /// The latest markers, oldest first.
+    /// Returns the latest markers, oldest first.
     pub fn sightings(mut self) -> Vec<Sighting> {
         self.scan(self.window.len());
         self.latest.into()
     }
 
-    /// Judges the sentinels that end by `limit`.
+    /// Reads the markers whose sentinels end at or before the offset `limit`.
     fn scan(&mut self, limit: usize) {
         let finder = memmem::Finder::new(SENTINEL);
-        while let Some(found) = self
-            .window
-            .get(self.cursor..limit)
-            .and_then(|rest| finder.find(rest))
-        {
-            let start = self.cursor + found;
-            self.cursor = start + SENTINEL.len();
-            let before = &self.window[start.saturating_sub(LOOKBEHIND)..start];
-            let after = &self.window[self.cursor..self.window.len().min(self.cursor + MAX_PAYLOAD)];
-            let payload = skip_dressing(after);
-            let mut rest = after;
-            let result = if payload.starts_with(b"{") {
-                match first_value(payload) {
-                    Ok((value, length)) => {
-                        rest = &payload[length..];
-                        self.cursor += after.len() - rest.len();
-                        if EXAMPLES.contains(&value) {
-                            continue;
-                        }
-                        Marker::from_payload(&value).map(|marker| (marker, value))
-                    }
-                    Err(error) if error.is_eof() && after.len() == MAX_PAYLOAD => {
-                        Err(format!("its JSON is longer than {}", limits::MARKER))
-                    }
-                    Err(error) => Err(format!("its JSON is invalid ({error})")),
-                }
-            } else if is_mention(before, after) {
+        while self.cursor <= limit {
+            let Some(distance) = finder.find(&self.window[self.cursor..limit]) else {
+                break;
+            };
+            let Some(sighting) = self.read_marker(self.cursor + distance) else {
                 continue;
-            } else {
-                Err("no JSON object follows it".into())
             };
             if self.latest.len() == self.kept {
                 self.latest.pop_front();
             }
-            self.latest.push_back(Sighting::new(result, before, rest));
+            self.latest.push_back(sighting);
         }
+        // A sentinel may have begun just before the limit.
         self.cursor = self.cursor.max(limit.saturating_sub(SENTINEL.len() - 1));
+    }
+
+    /// Reads the marker whose sentinel begins at `start`, and moves the cursor past it.
+    ///
+    /// Returns `None` if the sentinel is only mentioned, or is part of a prompt's example.
+    fn read_marker(&mut self, start: usize) -> Option<Sighting> {
+        self.cursor = start + SENTINEL.len();
+        let before = &self.window[start.saturating_sub(LOOKBEHIND)..start];
+        let after = &self.window[self.cursor..self.window.len().min(self.cursor + MAX_PAYLOAD)];
+        let malformed = |reason: String| Some(Sighting::new(Err(reason), before, after));
+
+        let payload = skip_markup(after);
+        if !payload.starts_with(b"{") {
+            if is_mention(before, after) {
+                return None;
+            }
+            return malformed("no JSON object follows it".into());
+        }
+        let (value, length) = match first_value(payload) {
+            Ok(parsed) => parsed,
+            Err(error) if error.is_eof() && after.len() == MAX_PAYLOAD => {
+                return malformed(format!("its JSON is longer than {}", limits::MARKER));
+            }
+            Err(error) => return malformed(format!("its JSON is invalid ({error})")),
+        };
+        let after_payload = &payload[length..];
+        self.cursor += after.len() - after_payload.len();
+        if EXAMPLES.contains(&value) {
+            return None;
+        }
+        let result = Marker::from_payload(&value).map(|marker| (marker, value));
+        Some(Sighting::new(result, before, after_payload))
     }
 }
 
-/// The JSON value that `bytes` opens with, and its length.
+/// Returns the JSON value with which `bytes` begins, and its length.
 fn first_value(bytes: &[u8]) -> serde_json::Result<(Value, usize)> {
-    // Skipping over a value does not check its UTF-8, so a stray byte in the notes costs only that byte.
+    // Skipping a value does not check its UTF-8, so a stray byte in the notes costs only that byte.
     let mut values =
         serde_json::Deserializer::from_slice(bytes).into_iter::<serde::de::IgnoredAny>();
-    values.next().transpose()?;
+    if let Some(Err(error)) = values.next() {
+        return Err(error);
+    }
     let length = values.byte_offset();
-    Ok((
-        serde_json::from_str(&String::from_utf8_lossy(&bytes[..length]))?,
-        length,
-    ))
+    let value = serde_json::from_str(&String::from_utf8_lossy(&bytes[..length]))?;
+    Ok((value, length))
 }
 
 /// Skips the white space, emphasis and code fence between a sentinel and its JSON.
-fn skip_dressing(mut bytes: &[u8]) -> &[u8] {
+fn skip_markup(mut bytes: &[u8]) -> &[u8] {
     loop {
-        bytes = match bytes {
-            [b'`', b'`', b'`', rest @ ..] | [b'~', b'~', b'~', rest @ ..]
-                if opens_with_word(rest) =>
-            {
-                &rest[rest
-                    .iter()
-                    .take_while(|byte| byte.is_ascii_alphanumeric())
-                    .count()..]
-            }
-            [byte, rest @ ..] if byte.is_ascii_whitespace() || b"*_`~:>".contains(byte) => rest,
-            _ => return bytes,
-        };
+        let after_fence = bytes.strip_prefix(b"```").or(bytes.strip_prefix(b"~~~"));
+        if let Some(rest) = after_fence
+            && rest.first().is_some_and(u8::is_ascii_alphabetic)
+        {
+            let language = rest.iter().take_while(|byte| byte.is_ascii_alphanumeric());
+            bytes = &rest[language.count()..];
+        } else if let [byte, rest @ ..] = bytes
+            && (byte.is_ascii_whitespace() || b"*_`~:>".contains(byte))
+        {
+            bytes = rest;
+        } else {
+            return bytes;
+        }
     }
 }
 
-/// Whether a sentinel with no payload is part of a sentence, rather than a marker that went wrong.
+/// Returns whether a sentinel with no payload is part of a sentence, and not a broken marker.
 fn is_mention(before: &[u8], after: &[u8]) -> bool {
-    let opens_line = before
+    let mut line_before = before
         .iter()
         .rev()
-        .take_while(|byte| !b"\r\n".contains(byte))
-        .all(|b| b" \t*_`#>".contains(b));
-    let quoted = matches!(after.first(), Some(b'`' | b'*' | b'_'));
-    !opens_line
-        || quoted
-            && after
-                .iter()
-                .take_while(|&&byte| byte != b'\n')
-                .any(u8::is_ascii_alphabetic)
-}
-
-fn opens_with_word(bytes: &[u8]) -> bool {
-    bytes.first().is_some_and(u8::is_ascii_alphabetic)
+        .take_while(|byte| !b"\r\n".contains(byte));
+    let opens_line = line_before.all(|byte| b" \t*_`#>".contains(byte));
+    if !opens_line {
+        return true;
+    }
+    let is_quoted = matches!(after.first(), Some(b'`' | b'*' | b'_'));
+    let mut line_after = after.iter().take_while(|&&byte| byte != b'\n');
+    is_quoted && line_after.any(u8::is_ascii_alphabetic)
 }
 
 #[cfg(test)]
@@ -179,7 +205,9 @@ mod tests {
     fn an_endless_line_does_not_grow_the_window() {
         let mut scanner = Scanner::default();
         let chunk = vec![b'x'; 4 << 20];
-        (0..8).for_each(|_| scanner.push(&chunk));
+        for _ in 0..8 {
+            scanner.push(&chunk);
+        }
         assert!(scanner.window.capacity() <= 8 * MAX_PAYLOAD);
     }
 }

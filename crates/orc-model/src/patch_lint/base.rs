@@ -5,14 +5,15 @@ use std::collections::HashSet;
 use super::file::{MAX_FILE_SIZE, file_name, folder_of, test_data_folder};
 use super::finding::{Fault, Finding};
 use super::leftovers::{Leftover, LeftoverRules};
-use super::secrets::PRIVATE_KEY;
+use super::secrets::SecretKind;
 
 pub struct TrackedFile {
     pub path: String,
     pub size: u64,
 }
 
-/// What the base of a patch set has, and the two facts about the patch set's own tree that a finding can depend on.
+/// What the base of a patch set has, and the two facts about the patch set's own tree that a
+/// finding can depend on.
 #[derive(Default)]
 pub struct Base {
     files: Vec<TrackedFile>,
@@ -50,7 +51,8 @@ impl Base {
             Fault::Secret(secret) if self.secrets.contains(&secret.value) => true,
             Fault::Secret(secret) => {
                 let is_beside_it = |other: &String| share_test_data_folder(path, other);
-                secret.kind == PRIVATE_KEY && self.files_with_private_keys.iter().any(is_beside_it)
+                secret.kind == SecretKind::PrivateKey
+                    && self.files_with_private_keys.iter().any(is_beside_it)
             }
             Fault::EnvFile { sets_secrets } => {
                 let mut namesakes = self

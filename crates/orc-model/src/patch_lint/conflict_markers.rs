@@ -101,7 +101,8 @@ pub(super) fn find(content: &[u8]) -> Vec<usize> {
     found
 }
 
-/// Git labels a side with a ref, a commit and its subject, or one of a few phrases. A deep quote has a sentence there.
+/// Git labels a side with a ref, a commit and its subject, or one of a few phrases. A deep quote
+/// has a sentence there.
 fn is_label_of_git(label: &[u8]) -> bool {
     let label = String::from_utf8_lossy(label);
     let (first_word, rest) = label.split_once(' ').unwrap_or((&label, ""));

@@ -5,8 +5,8 @@ use super::finding::Fault;
 
 /// Returns the fault if `file` is a private environment file.
 ///
-/// `.env` and its local and production variants are faults by name. Projects commit the others, such as `.env.test`,
-/// so those are faults only when they set a secret.
+/// `.env` and its local and production variants are faults by name. Projects commit the others,
+/// such as `.env.test`, so those are faults only when they set a secret.
 pub(super) fn fault_of(file: &File) -> Option<Fault> {
     const TEMPLATES: &[&str] = &[
         "example", "examples", "sample", "template", "tmpl", "tpl", "dist", "default", "defaults",

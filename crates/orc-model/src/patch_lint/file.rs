@@ -37,7 +37,8 @@ pub(super) fn parent_folders(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices('/').map(|(slash, _)| &path[..slash])
 }
 
-/// Returns the outermost folder of test data that holds `path`. Odd files are kept there on purpose.
+/// Returns the outermost folder of test data that holds `path`. Odd files are kept there on
+/// purpose.
 pub(super) fn test_data_folder(path: &str) -> Option<&str> {
     const NAMES: &[&str] = &[
         "test",

@@ -35,7 +35,8 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// Returns the path and the reason. It never quotes the file, and does not change when lines move.
+    /// Returns the path and the reason. It never quotes the file, and does not change when lines
+    /// move.
     pub fn describe(&self) -> String {
         let reason = match &self.fault {
             Fault::ConflictMarker => "has conflict markers".into(),

@@ -21,4 +21,4 @@ pub use self::finding::{Fault, Finding, condense, without_earlier};
 pub use self::leftovers::{Leftover, LeftoverKind, LeftoverRule, LeftoverRules};
 pub use self::links::Surroundings;
 pub use self::scan::find;
-pub use self::secrets::{PRIVATE_KEY_LABEL, Secret, redact};
+pub use self::secrets::{PRIVATE_KEY_LABEL, Secret, SecretKind, redact};

@@ -5,34 +5,54 @@ use std::ops::Range;
 
 use memchr::memmem;
 
+use self::SecretKind::Token;
+
 /// The first line of every private key in PEM form has this.
 pub const PRIVATE_KEY_LABEL: &str = " PRIVATE KEY";
-pub(super) const PRIVATE_KEY: &str = "a private key";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SecretKind {
+    PrivateKey,
+    AwsKey,
+    SlackToken,
+    /// A token that needs no rule of its own, with its description, as in "a GitHub token".
+    Token(&'static str),
+}
+
+impl fmt::Display for SecretKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::PrivateKey => "a private key",
+            Self::AwsKey => "an AWS access key",
+            Self::SlackToken => "a Slack token",
+            Self::Token(description) => description,
+        })
+    }
+}
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct Secret {
-    /// What it is, as in "a GitHub token".
-    pub kind: &'static str,
+    pub kind: SecretKind,
     /// The token, or a line of a key's data. It is only for comparing, and must never be shown.
     pub value: String,
 }
 
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.kind)
+        write!(f, "{}", self.kind)
     }
 }
 
 /// A token is a prefix and then a body of letters, digits and `punctuation`.
 struct Format {
-    kind: &'static str,
+    kind: SecretKind,
     prefixes: &'static [&'static str],
     punctuation: &'static str,
     body_length: (usize, usize),
 }
 
 const fn format(
-    kind: &'static str,
+    kind: SecretKind,
     prefixes: &'static [&'static str],
     punctuation: &'static str,
     body_length: (usize, usize),
@@ -45,65 +65,78 @@ const fn format(
     }
 }
 
-const AWS_KEY: &str = "an AWS access key";
-const SLACK_TOKEN: &str = "a Slack token";
-
 const FORMATS: &[Format] = &[
-    format(AWS_KEY, &["AKIA", "ASIA"], "", (16, 16)),
+    format(SecretKind::AwsKey, &["AKIA", "ASIA"], "", (16, 16)),
     format(
-        "a GitHub token",
+        Token("a GitHub token"),
         &["ghp_", "gho_", "ghu_", "ghs_", "ghr_"],
         "",
         (36, 255),
     ),
-    format("a GitHub token", &["github_pat_"], "_", (50, 255)),
+    format(Token("a GitHub token"), &["github_pat_"], "_", (50, 255)),
     format(
-        "a GitLab token",
+        Token("a GitLab token"),
         &["glpat-", "gldt-", "glrt-"],
         "_-",
         (20, 255),
     ),
     format(
-        SLACK_TOKEN,
+        SecretKind::SlackToken,
         &["xoxb-", "xoxp-", "xoxa-", "xoxs-", "xapp-"],
         "-",
         (20, 255),
     ),
     format(
-        "a Slack webhook",
+        Token("a Slack webhook"),
         &["hooks.slack.com/services/T"],
         "/",
         (40, 60),
     ),
-    format("a Stripe key", &["sk_live_", "rk_live_"], "", (20, 255)),
-    format("a Google API key", &["AIza"], "_-", (35, 35)),
-    format("a Google OAuth secret", &["GOCSPX-"], "_-", (28, 28)),
-    format("an Anthropic API key", &["sk-ant-"], "_-", (32, 255)),
     format(
-        "an OpenAI API key",
+        Token("a Stripe key"),
+        &["sk_live_", "rk_live_"],
+        "",
+        (20, 255),
+    ),
+    format(Token("a Google API key"), &["AIza"], "_-", (35, 35)),
+    format(Token("a Google OAuth secret"), &["GOCSPX-"], "_-", (28, 28)),
+    format(Token("an Anthropic API key"), &["sk-ant-"], "_-", (32, 255)),
+    format(
+        Token("an OpenAI API key"),
         &["sk-proj-", "sk-svcacct-", "sk-admin-"],
         "_-",
         (40, 255),
     ),
-    format("an OpenAI API key", &["sk-"], "", (48, 48)),
-    format("an npm token", &["npm_"], "", (36, 36)),
-    format("a PyPI token", &["pypi-AgE"], "_-", (50, 1000)),
-    format("a RubyGems key", &["rubygems_"], "", (48, 48)),
-    format("a Hugging Face token", &["hf_"], "", (34, 34)),
-    format("a Docker Hub token", &["dckr_pat_"], "_-", (27, 64)),
-    format("a SendGrid key", &["SG."], "_-.", (66, 66)),
+    format(Token("an OpenAI API key"), &["sk-"], "", (48, 48)),
+    format(Token("an npm token"), &["npm_"], "", (36, 36)),
+    format(Token("a PyPI token"), &["pypi-AgE"], "_-", (50, 1000)),
+    format(Token("a RubyGems key"), &["rubygems_"], "", (48, 48)),
+    format(Token("a Hugging Face token"), &["hf_"], "", (34, 34)),
+    format(Token("a Docker Hub token"), &["dckr_pat_"], "_-", (27, 64)),
+    format(Token("a SendGrid key"), &["SG."], "_-.", (66, 66)),
     format(
-        "a DigitalOcean token",
+        Token("a DigitalOcean token"),
         &["dop_v1_", "doo_v1_"],
         "",
         (64, 64),
     ),
-    format("a Shopify token", &["shpat_", "shpss_"], "", (32, 32)),
-    format("a Vault token", &["hvs."], "_-", (90, 255)),
-    format("an age secret key", &["AGE-SECRET-KEY-1"], "", (58, 58)),
+    format(
+        Token("a Shopify token"),
+        &["shpat_", "shpss_"],
+        "",
+        (32, 32),
+    ),
+    format(Token("a Vault token"), &["hvs."], "_-", (90, 255)),
+    format(
+        Token("an age secret key"),
+        &["AGE-SECRET-KEY-1"],
+        "",
+        (58, 58),
+    ),
 ];
 
-/// A token with one of these, in any letter case, is an example from documentation. The last two begin GitHub's own examples.
+/// A token with one of these, in any letter case, is an example from documentation. The last two
+/// begin GitHub's own examples.
 const PLACEHOLDERS: &[&str] = &[
     "example",
     "xxxxxx",
@@ -127,7 +160,7 @@ pub(super) fn find(content: &[u8]) -> Vec<(usize, Secret)> {
         .map(|(kind, range)| (range.start, secret(kind, range)));
     let keys = private_keys(content)
         .into_iter()
-        .map(|(start, line)| (start, secret(PRIVATE_KEY, line)));
+        .map(|(start, line)| (start, secret(SecretKind::PrivateKey, line)));
     tokens.chain(keys).collect()
 }
 
@@ -158,7 +191,7 @@ pub fn redact(text: &str) -> String {
 }
 
 /// Returns the kind and the place of each access token.
-fn tokens(content: &[u8]) -> Vec<(&'static str, Range<usize>)> {
+fn tokens(content: &[u8]) -> Vec<(SecretKind, Range<usize>)> {
     let mut found = Vec::new();
     for format in FORMATS {
         for prefix in format.prefixes {
@@ -196,8 +229,8 @@ fn token_end(content: &[u8], format: &Format, start: usize, body_start: usize) -
     }
     let body = String::from_utf8_lossy(&content[body_start..body_start + length]);
     let has_its_form = match format.kind {
-        AWS_KEY => !body.contains(|c: char| c.is_ascii_lowercase()),
-        SLACK_TOKEN => body.starts_with(|c: char| c.is_ascii_digit()),
+        SecretKind::AwsKey => !body.contains(|c: char| c.is_ascii_lowercase()),
+        SecretKind::SlackToken => body.starts_with(|c: char| c.is_ascii_digit()),
         _ => true,
     };
     let lower_case = body.to_lowercase();
@@ -231,7 +264,8 @@ fn private_keys(content: &[u8]) -> Vec<(usize, Range<usize>)> {
     found
 }
 
-/// Returns the line of base64 that comes next, after any headers and whatever joins lines in a string literal.
+/// Returns the line of base64 that comes next, after any headers and whatever joins lines in a
+/// string literal.
 fn next_data_line(content: &[u8], mut at: usize) -> Option<Range<usize>> {
     const SHORTEST_DATA: usize = 16;
     const LONGEST_GAP: usize = 300;

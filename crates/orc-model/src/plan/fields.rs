@@ -1,11 +1,12 @@
-//! Separating a slice's `key: value` fields from its description.
+//! Separates a slice's `key: value` fields from its description.
 
 use std::iter::Peekable;
 
 use strum::VariantNames;
 
+use super::inline;
 use super::lines::{Kind, Line};
-use super::{Problem, inline};
+use super::problem::Problem;
 
 #[derive(Clone, Copy, PartialEq, strum::Display, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "snake_case")]
@@ -22,34 +23,46 @@ pub(super) enum Key {
     Agent,
 }
 
+impl Key {
+    fn takes_list(self) -> bool {
+        matches!(self, Self::Touchpoints | Self::Acceptance | Self::DependsOn)
+    }
+}
+
 pub(super) struct Field {
     pub key: Key,
     pub line: usize,
-    /// What follows the colon.
+    /// The text after the colon.
     pub value: String,
     /// The bullets under it.
     pub items: Vec<String>,
 }
 
-/// The fields of a slice's body, and the lines that are left.
+/// Returns the fields of a slice's body, and the other lines, which are its description.
 pub(super) fn split<'a>(
     body: &[&'a Line<'a>],
     problems: &mut Vec<Problem>,
 ) -> (Vec<Field>, Vec<&'a Line<'a>>) {
-    let (mut fields, mut rest) = (Vec::<Field>::new(), Vec::new());
+    let mut fields: Vec<Field> = Vec::new();
+    let mut description = Vec::new();
     let mut lines = body.iter().copied().peekable();
     while let Some(line) = lines.next() {
-        let Some(mut field) = Field::open(line) else {
-            problems.extend(near_miss(line));
-            rest.push(line);
+        let Some(mut field) = Field::parse(line) else {
+            if let Some(problem) = misspelled_field(line) {
+                problems.push(problem);
+            }
+            description.push(line);
+            // What is nested under a bullet of the description is never a field.
             if line.kind == Kind::Bullet {
                 let is_nested =
                     |next: &&Line| next.kind == Kind::Blank || next.indent > line.indent + 1;
-                rest.extend(std::iter::from_fn(|| lines.next_if(is_nested)));
+                while let Some(nested) = lines.next_if(is_nested) {
+                    description.push(nested);
+                }
             }
             continue;
         };
-        field.take_items(line, &mut lines, &mut rest);
+        field.read_items(line, &mut lines, &mut description);
         match fields.iter().find(|first| first.key == field.key) {
             Some(first) => {
                 let message = format!(
@@ -61,12 +74,14 @@ pub(super) fn split<'a>(
             None => fields.push(field),
         }
     }
-    (fields, rest)
+    (fields, description)
 }
 
 impl Field {
-    fn open(line: &Line) -> Option<Self> {
+    /// Returns the field that `line` opens, if its key is a known one.
+    fn parse(line: &Line) -> Option<Self> {
         let (key, mut value) = key_value(line)?;
+        // A comment, or YAML's mark for a block of text, leaves the value to the lines below.
         if value.starts_with("# ") || matches!(value.as_str(), "|" | ">") {
             value.clear();
         }
@@ -78,44 +93,40 @@ impl Field {
         })
     }
 
-    /// Takes what stands under the field. Paragraphs there are description, and go to `rest`.
-    fn take_items<'a>(
+    /// Consumes the lines that belong under the field. Paragraphs among them go to `description`.
+    fn read_items<'a>(
         &mut self,
-        own: &Line,
+        own_line: &Line,
         lines: &mut Peekable<impl Iterator<Item = &'a Line<'a>>>,
-        rest: &mut Vec<&'a Line<'a>>,
+        description: &mut Vec<&'a Line<'a>>,
     ) {
-        let is_list = matches!(
-            self.key,
-            Key::Touchpoints | Key::Acceptance | Key::DependsOn
-        );
-        if !is_list && !self.value.is_empty() {
+        if !self.key.takes_list() && !self.value.is_empty() {
             return;
         }
         // A key that is no bullet heads a list at its own margin.
-        let heads_list = own.kind == Kind::Text && self.value.is_empty();
-        let is_prose = self.key == Key::Acceptance;
-        let belongs = |line: &&Line| match line.kind {
+        let heads_list = own_line.kind == Kind::Text && self.value.is_empty();
+        let belongs_to_field = |line: &&Line| match line.kind {
             Kind::Blank => true,
-            Kind::Bullet if line.indent > own.indent + 1 => true,
-            Kind::Bullet => (heads_list || line.indent > own.indent) && Self::open(line).is_none(),
-            Kind::Text | Kind::Verbatim => line.indent > own.indent,
+            Kind::Bullet if line.indent > own_line.indent + 1 => true,
+            Kind::Bullet => {
+                (heads_list || line.indent > own_line.indent) && Self::parse(line).is_none()
+            }
+            Kind::Text | Kind::Verbatim => line.indent > own_line.indent,
             Kind::Heading(_) | Kind::Rule => false,
         };
-        let mut last_taken = own.number;
-        while let Some(line) = lines.next_if(belongs) {
-            let last = self.items.last_mut().unwrap_or(&mut self.value);
-            let wraps = line.number == last_taken + 1
-                && (is_prose || last.is_empty() || last.ends_with(','));
+        let is_prose = self.key == Key::Acceptance;
+        let mut last_taken = own_line.number;
+        while let Some(line) = lines.next_if(belongs_to_field) {
+            let last_item = self.items.last_mut().unwrap_or(&mut self.value);
+            let is_adjacent = line.number == last_taken + 1;
+            let can_wrap = is_prose || last_item.is_empty() || last_item.ends_with(',');
             match line.kind {
                 Kind::Bullet => self.items.push(line.text.to_owned()),
-                Kind::Text if wraps => last.extend([" ", line.text]),
-                Kind::Text if line.number == last_taken + 1 => {
-                    self.items.push(line.text.to_owned())
-                }
-                Kind::Verbatim if is_prose => last.extend(["\n", line.raw]),
+                Kind::Text if is_adjacent && can_wrap => last_item.extend([" ", line.text]),
+                Kind::Text if is_adjacent => self.items.push(line.text.to_owned()),
+                Kind::Verbatim if is_prose => last_item.extend(["\n", line.raw]),
                 _ => {
-                    rest.push(line);
+                    description.push(line);
                     continue;
                 }
             }
@@ -123,37 +134,47 @@ impl Field {
         }
     }
 
-    /// The value and the items, without comments or those that say "none".
+    /// Returns the value and the items without their comments, and leaves out those that say
+    /// "none".
     pub(super) fn values(&self) -> impl Iterator<Item = &str> {
-        let values = std::iter::once(&self.value)
+        std::iter::once(&self.value)
             .chain(&self.items)
-            .map(|value| inline::uncomment(value.trim()));
-        values.filter(|value| !value.is_empty() && !inline::is_none(inline::unremark(value)))
+            .map(|value| inline::strip_comment(value.trim()))
+            .filter(|value| !value.is_empty() && !inline::means_none(inline::strip_remark(value)))
     }
 }
 
 fn key_value(line: &Line) -> Option<(String, String)> {
-    matches!(line.kind, Kind::Bullet | Kind::Text).then(|| inline::key_value(line.text))?
+    match line.kind {
+        Kind::Bullet | Kind::Text => inline::key_value(line.text),
+        _ => None,
+    }
 }
 
-/// Stricter than `suggest::nearest`, since any other bullet is welcome as description.
-fn near_miss(line: &Line) -> Option<Problem> {
-    let (key, value) = key_value(line).filter(|(key, _)| key.len() <= 24 && key != "repro")?;
-    let is_slip = |known: &&str| {
-        strsim::damerau_levenshtein(&key, known) <= if known.len() > 7 { 2 } else { 1 }
-    };
+/// Returns a problem if `line` is probably a field whose key is misspelled.
+fn misspelled_field(line: &Line) -> Option<Problem> {
+    const LONGEST_KEY: usize = 24;
+
+    let (key, value) = key_value(line)?;
+    if key.len() > LONGEST_KEY || key == "repro" {
+        return None;
+    }
     let meant = match key.as_str() {
-        "depends" | "deps" | "dependencies" | "blocked_by" => {
-            super::slice::numbers(&value).ok().map(|_| "depends_on")
-        }
+        "depends" | "deps" | "dependencies" | "blocked_by" => inline::slice_numbers(&value)
+            .is_ok()
+            .then_some("depends_on")?,
         _ => Key::VARIANTS
             .iter()
             .copied()
             .chain(["files_owned", "merge_order"])
-            .find(is_slip),
-    }?;
-    Some(Problem::new(
-        line.number,
-        format!("`{key}` is not a field; did you mean `{meant}`?"),
-    ))
+            .find(|known| is_typo_of(&key, known))?,
+    };
+    let message = format!("`{key}` is not a field; did you mean `{meant}`?");
+    Some(Problem::new(line.number, message))
+}
+
+/// This is stricter than `suggest::nearest`, since any other bullet is welcome as description.
+fn is_typo_of(typed: &str, known: &str) -> bool {
+    let allowed_edits = if known.len() > 7 { 2 } else { 1 };
+    strsim::damerau_levenshtein(typed, known) <= allowed_edits
 }

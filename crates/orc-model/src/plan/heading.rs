@@ -1,4 +1,4 @@
-//! Telling a slice's heading from any other.
+//! Tells a slice's heading from any other.
 
 use super::inline;
 
@@ -9,40 +9,66 @@ const NUMBER_WORDS: [&str; 12] = [
     "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "ii", "iii",
 ];
 
-/// The number and title, which may be empty, of a slice's heading. `Err` when it has no whole number.
-pub(super) fn slice(text: &str) -> Option<Result<(u32, &str), ()>> {
-    let text = inline::unbold(text.trim());
-    let bare = text.trim_start_matches(['*', '_', '`']);
-    let is_mark = |c: char| bare.len() < text.len() && matches!(c, '*' | '_' | '`');
-    let (word, after_word) = split_while(bare, char::is_alphabetic);
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Heading<'a> {
+    /// A slice's heading. The title may be empty.
+    Slice {
+        number: u32,
+        title: &'a str,
+    },
+    /// It is meant as a slice's, but has no whole number, as in `Slice A` or `Slice 1.5`.
+    BadlyNumbered,
+    Other,
+}
+
+/// Classifies the text of a heading, without its `#` marks.
+pub(super) fn parse(text: &str) -> Heading<'_> {
+    let text = inline::strip_bold(text.trim());
+    let unmarked = text.trim_start_matches(inline::MARKS);
+    let (word, after_word) = split_while(unmarked, char::is_alphabetic);
     if !word.eq_ignore_ascii_case("slice") && !word.eq_ignore_ascii_case("task") {
-        return None;
+        return Heading::Other;
     }
-    let rest = after_word.trim_start().trim_start_matches('#');
-    let (digits, rest) = split_while(rest, |c| c.is_ascii_digit());
+    let numbered = after_word.trim_start().trim_start_matches('#');
+    let (digits, rest) = split_while(numbered, |c| c.is_ascii_digit());
     if digits.is_empty() {
-        let (label, rest) = split_while(rest, char::is_alphabetic);
-        let is_label = label.len() <= 1 || NUMBER_WORDS.contains(&label.to_lowercase().as_str());
-        let compound = after_word.starts_with('-');
-        let ends = rest.is_empty() || rest.trim_start().starts_with(SEPARATORS);
-        return (is_label && ends && !compound).then_some(Err(()));
+        let is_compound_word = after_word.starts_with('-');
+        if !is_compound_word && starts_with_label(rest) {
+            return Heading::BadlyNumbered;
+        }
+        return Heading::Other;
     }
-    let fractional = rest
+
+    let has_fraction = rest
         .strip_prefix('.')
-        .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
-    if fractional || rest.starts_with(char::is_alphabetic) {
-        return Some(Err(()));
+        .is_some_and(inline::starts_with_digit);
+    if has_fraction || rest.starts_with(char::is_alphabetic) {
+        return Heading::BadlyNumbered;
     }
-    let rest = rest.trim_start_matches(is_mark).trim_start();
-    // Only one separator goes, so that a title may open with `.env` or `--force`.
+    let Ok(number) = digits.parse() else {
+        return Heading::BadlyNumbered;
+    };
+    // Emphasis that opened before the word closes on either side of the separator.
+    let has_emphasis = unmarked.len() < text.len();
+    let closing_marks: &[char] = if has_emphasis { &inline::MARKS } else { &[] };
+    let rest = rest.trim_start_matches(closing_marks).trim_start();
+    // Only one separator is removed, so that a title may open with `.env` or `--force`.
     let title = rest
         .strip_prefix("-- ")
         .or(rest.strip_prefix(SEPARATORS))
         .unwrap_or(rest);
-    let title = inline::unbold(title.trim_start_matches(is_mark).trim());
-    Some(digits.parse().map(|number| (number, title)).map_err(drop))
+    let title = inline::strip_bold(title.trim_start_matches(closing_marks).trim());
+    Heading::Slice { number, title }
 }
 
+/// Returns whether `text` has a letter, a number in words, or nothing where the number should be.
+fn starts_with_label(text: &str) -> bool {
+    let (label, rest) = split_while(text, char::is_alphabetic);
+    let is_label = label.len() <= 1 || NUMBER_WORDS.contains(&label.to_lowercase().as_str());
+    is_label && (rest.is_empty() || rest.trim_start().starts_with(SEPARATORS))
+}
+
+/// Splits `text` before the first character that fails `test`.
 fn split_while(text: &str, test: impl Fn(char) -> bool) -> (&str, &str) {
     text.split_at(text.find(|c| !test(c)).unwrap_or(text.len()))
 }

@@ -1,113 +1,161 @@
-//! The text within a line: keys, values, lists and the markup around them.
+//! Reads the text within a line: keys, values, lists, and the markup around them.
 
-const MARKS: [char; 3] = ['*', '_', '`'];
+/// The characters of Markdown's emphasis and inline code.
+pub(super) const MARKS: [char; 3] = ['*', '_', '`'];
 
-/// A key in its one spelling: `**Depends on**` gives `depends_on`.
-pub(super) fn key(text: &str) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c == '-' || MARKS.contains(&c));
-    words
+/// Returns the one spelling of a key: `**Depends on**` gives `depends_on`.
+pub(super) fn normalize_key(text: &str) -> String {
+    let words: Vec<&str> = text
+        .split(|c: char| c.is_whitespace() || c == '-' || MARKS.contains(&c))
         .filter(|word| !word.is_empty())
-        .collect::<Vec<_>>()
-        .join("_")
-        .to_lowercase()
+        .collect();
+    words.join("_").to_lowercase()
 }
 
-/// Splits `key: value`, wherever the markup around the key closes.
+/// Splits `key: value`. The markup around the key may close before the colon or after it.
 pub(super) fn key_value(text: &str) -> Option<(String, String)> {
     let (name, value) = text.split_once(':')?;
-    let opening = &name[..name.len() - name.trim_start_matches(MARKS).len()];
-    let closed = name.len() - name.trim_end_matches(MARKS).len();
-    let closing: String = opening.chars().rev().skip(closed).collect();
-    Some((key(name), value.replacen(&closing, "", 1).trim().to_owned()))
+    let opening_marks = &name[..name.len() - name.trim_start_matches(MARKS).len()];
+    let closed_before_colon = name.len() - name.trim_end_matches(MARKS).len();
+    let unclosed_marks: String = opening_marks
+        .chars()
+        .rev()
+        .skip(closed_before_colon)
+        .collect();
+    let value = value.replacen(&unclosed_marks, "", 1);
+    Some((normalize_key(name), value.trim().to_owned()))
 }
 
-/// Cuts off a trailing `# comment`. `#1` and `C#` open none.
-pub(super) fn uncomment(text: &str) -> &str {
-    let opens = |&(at, c): &(usize, char)| {
-        c == '#'
-            && (at == 0 || text[..at].ends_with(char::is_whitespace))
-            && !text[at + 1..].starts_with(|c: char| c.is_ascii_digit())
-    };
-    unnested(text)
-        .find(opens)
-        .map_or(text, |(at, _)| text[..at].trim_end())
+/// Cuts off a trailing `# comment`. Neither `#1` nor `C#` opens one.
+pub(super) fn strip_comment(text: &str) -> &str {
+    for (at, c) in unnested_chars(text) {
+        let begins_word = at == 0 || text[..at].ends_with(char::is_whitespace);
+        if c == '#' && begins_word && !starts_with_digit(&text[at + 1..]) {
+            return text[..at].trim_end();
+        }
+    }
+    text
 }
 
 /// Cuts off a remark such as `(new)` or `— the form`.
-pub(super) fn unremark(text: &str) -> &str {
-    let dashes = [" — ", " – ", " - ", ": "].into_iter().filter_map(|dash| {
+pub(super) fn strip_remark(text: &str) -> &str {
+    let mut end = text.find(" (").unwrap_or(text.len());
+    for dash in [" — ", " – ", " - ", ": "] {
         // `1 - 3` is a range, and must not pass for `1`.
-        text.find(dash)
-            .filter(|at| !text[at + dash.len()..].starts_with(|c: char| c.is_ascii_digit()))
-    });
-    text[..dashes.chain(text.find(" (")).min().unwrap_or(text.len())].trim()
+        if let Some(at) = text.find(dash)
+            && !starts_with_digit(&text[at + dash.len()..])
+        {
+            end = end.min(at);
+        }
+    }
+    text[..end].trim()
 }
 
-pub(super) fn unbold(text: &str) -> &str {
-    // `**/tests/**` is a glob.
-    within(text, "**")
-        .filter(|inner| !inner.starts_with('/') && !inner.ends_with('/'))
+pub(super) fn strip_bold(text: &str) -> &str {
+    match enclosed_by(text, "**") {
+        // `**/tests/**` is a glob.
+        Some(inner) if !inner.starts_with('/') && !inner.ends_with('/') => inner,
+        _ => text,
+    }
+}
+
+pub(super) fn strip_quotes(text: &str) -> &str {
+    enclosed_by(text, "\"")
+        .or_else(|| enclosed_by(text, "'"))
         .unwrap_or(text)
 }
 
-pub(super) fn unquote(text: &str) -> &str {
-    ["\"", "'"]
-        .into_iter()
-        .find_map(|quote| within(text, quote))
-        .unwrap_or(text)
+/// Returns a value without the bold, back quotes or quotes around it.
+pub(super) fn strip_markup(text: &str) -> &str {
+    let text = strip_bold(text.trim());
+    let text = enclosed_by(text, "`").unwrap_or(text);
+    strip_quotes(strip_bold(text)).trim()
 }
 
-/// A value without the bold, back quotes or quotes around it.
-pub(super) fn plain(text: &str) -> &str {
-    let text = unbold(text.trim());
-    unquote(unbold(within(text, "`").unwrap_or(text))).trim()
-}
-
-pub(super) fn is_none(text: &str) -> bool {
-    let text = plain(text)
+/// Returns whether `text` is one of the ways to say that a field has no value.
+pub(super) fn means_none(text: &str) -> bool {
+    let text = strip_markup(text)
         .trim_matches(['(', ')', '_'])
         .trim_end_matches('.');
     let words = ["none", "nothing", "null", "n/a", "tbd", "-", "—", "–"];
     words.iter().any(|word| text.eq_ignore_ascii_case(word))
 }
 
-/// What is inside `[…]`, if the brackets span all of `text`.
+pub(super) fn starts_with_digit(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_digit())
+}
+
+/// Returns what is inside `[…]`, if one pair of brackets spans all of `text`.
 pub(super) fn bracketed(text: &str) -> Option<&str> {
-    text.strip_prefix('[')?
-        .strip_suffix(']')
-        .filter(|_| unnested(text).next().is_none())
+    let inner = text.strip_prefix('[')?.strip_suffix(']')?;
+    unnested_chars(text).is_empty().then_some(inner)
 }
 
-/// The items of a list with commas between, in brackets or not.
-pub(super) fn items(text: &str) -> Vec<&str> {
+/// Returns the items of a list with commas or semicolons between them, in brackets or not.
+pub(super) fn list_items(text: &str) -> Vec<&str> {
     let text = bracketed(text).unwrap_or(text);
-    let commas = unnested(text)
-        .filter(|(_, c)| matches!(c, ',' | ';'))
-        .map(|(at, _)| at);
+    let mut items = Vec::new();
     let mut start = 0;
-    let items = commas
-        .chain([text.len()])
-        .map(|end| text[std::mem::replace(&mut start, end + 1)..end].trim());
-    items.filter(|item| !item.is_empty()).collect()
-}
-
-fn within<'a>(text: &'a str, mark: &str) -> Option<&'a str> {
-    text.strip_prefix(mark)?
-        .strip_suffix(mark)
-        .filter(|inner| !inner.contains(mark))
-}
-
-/// The characters outside all brackets and quotes.
-fn unnested(text: &str) -> impl Iterator<Item = (usize, char)> {
-    let (mut depth, mut quote) = (0_usize, None);
-    text.char_indices().filter(move |&(_, c)| {
-        match (quote, c) {
-            (Some(open), _) => quote = quote.filter(|_| c != open),
-            (None, '`' | '"') => quote = Some(c),
-            (None, '(' | '[' | '{') => depth += 1,
-            (None, ')' | ']' | '}') => depth = depth.saturating_sub(1),
-            (None, _) => return depth == 0,
+    for (at, c) in unnested_chars(text) {
+        if matches!(c, ',' | ';') {
+            items.push(text[start..at].trim());
+            start = at + 1;
         }
-        false
-    })
+    }
+    items.push(text[start..].trim());
+    items.retain(|item| !item.is_empty());
+    items
+}
+
+/// Returns the slice numbers in `1, #2 and Slice 3`, or else the item that is no number.
+pub(super) fn slice_numbers(value: &str) -> Result<Vec<u32>, &str> {
+    let mut numbers = Vec::new();
+    for item in list_items(strip_markup(value)) {
+        // What follows a closed remark may be another number: `1 (token) and 2`.
+        let parts = item
+            .split_inclusive(')')
+            .map(|part| strip_remark(part.trim()));
+        for word in parts.flat_map(str::split_whitespace) {
+            let word = word
+                .trim_matches(['*', '`', '"', '\'', '#', '.'])
+                .to_lowercase();
+            let number = ["slices", "slice", "tasks", "task"]
+                .iter()
+                .find_map(|noun| word.strip_prefix(noun))
+                .unwrap_or(&word);
+            if !matches!(number, "" | "and" | "&" | "+") {
+                numbers.push(number.parse().map_err(|_| item)?);
+            }
+        }
+    }
+    Ok(numbers)
+}
+
+/// Returns the text between a `mark` at each end, if there is no other `mark` in it.
+fn enclosed_by<'a>(text: &'a str, mark: &str) -> Option<&'a str> {
+    let inner = text.strip_prefix(mark)?.strip_suffix(mark)?;
+    (!inner.contains(mark)).then_some(inner)
+}
+
+/// Returns the characters outside all brackets and quotes, with their offsets.
+fn unnested_chars(text: &str) -> Vec<(usize, char)> {
+    let mut chars = Vec::new();
+    let mut depth = 0_usize;
+    let mut open_quote = None;
+    for (at, c) in text.char_indices() {
+        if let Some(quote) = open_quote {
+            if c == quote {
+                open_quote = None;
+            }
+            continue;
+        }
+        match c {
+            '`' | '"' => open_quote = Some(c),
+            '(' | '[' | '{' => depth += 1,
+            ')' | ']' | '}' => depth = depth.saturating_sub(1),
+            _ if depth == 0 => chars.push((at, c)),
+            _ => {}
+        }
+    }
+    chars
 }

@@ -1,10 +1,11 @@
-//! A plan as numbered lines, each knowing what part it plays in the Markdown.
+//! Splits a plan into numbered lines, and finds the part that each plays in the Markdown.
 
 use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
-use super::{Problem, heading};
+use super::heading::{self, Heading};
+use super::problem::Problem;
 use crate::text::plain;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -12,24 +13,81 @@ pub(super) enum Kind {
     Blank,
     Text,
     Bullet,
+    /// A heading of this level.
     Heading(usize),
     /// A thematic break, or the underline of a heading.
     Rule,
-    /// Code, a quotation or an HTML comment: kept, but never read.
+    /// Code, a quotation or an HTML comment. It is kept, but never searched for fields.
     Verbatim,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Line<'a> {
+    /// Counted from 1, so it is also the index of the next line.
     pub number: usize,
     pub kind: Kind,
     pub indent: usize,
     pub raw: &'a str,
-    /// Without indent, bullet, checkbox or heading marks.
+    /// The line without its indent, bullet, checkbox or heading marks.
     pub text: &'a str,
 }
 
-/// Evens out what editors do differently. Every line keeps its number.
+impl<'a> Line<'a> {
+    /// Classifies a line by its own text. [`classify`] corrects that from the lines around it.
+    fn new(raw: &'a str, number: usize) -> Self {
+        let trimmed = raw.trim_start();
+        let (kind, text) = match bullet_text(trimmed) {
+            Some(text) => (Kind::Bullet, text),
+            None if trimmed.is_empty() => (Kind::Blank, ""),
+            None => (Kind::Text, trimmed),
+        };
+        Self {
+            number,
+            kind,
+            indent: indent_width(raw),
+            raw,
+            text,
+        }
+    }
+
+    pub fn has_content(&self) -> bool {
+        !matches!(self.kind, Kind::Blank | Kind::Rule)
+    }
+}
+
+fn indent_width(line: &str) -> usize {
+    let mut column = 0;
+    for c in line.chars() {
+        match c {
+            ' ' => column += 1,
+            '\t' => column = column / 4 * 4 + 4,
+            _ => break,
+        }
+    }
+    column
+}
+
+/// Returns the text after the bullet or number and any checkbox, if `line` is a list item.
+fn bullet_text(line: &str) -> Option<&str> {
+    let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    let is_numbered = after_number.len() < line.len();
+    let marks: &[char] = if is_numbered {
+        &['.', ')']
+    } else {
+        &['-', '*', '+', '•']
+    };
+    let rest = after_number.strip_prefix(marks)?;
+    if !rest.is_empty() && !rest.starts_with([' ', '\t']) {
+        return None;
+    }
+    let text = rest.trim();
+    let after_checkbox = ["[ ]", "[x]", "[X]"]
+        .iter()
+        .find_map(|checkbox| text.strip_prefix(checkbox)?.strip_prefix([' ', '\t']));
+    Some(after_checkbox.unwrap_or(text).trim())
+}
+
+/// Removes the differences between editors, and blanks front matter. Every line keeps its number.
 pub(super) fn normalize(text: &str) -> String {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     // A colour code or an invisible character before a heading would hide its slice.
@@ -45,115 +103,135 @@ pub(super) fn normalize(text: &str) -> String {
     lines.join("\n")
 }
 
-/// Tells front matter from a plan that merely opens with a rule.
+/// Tells a line of front matter from one of a plan that merely opens with a rule.
 fn is_yaml(line: &str) -> bool {
     !is_slice_heading(line)
         && (line.is_empty() || line.contains(':') || line.starts_with([' ', '\t', '-', '#']))
 }
 
+/// Returns the lines of `text`, and reports Markdown mistakes that would hide a slice.
 pub(super) fn classify<'a>(text: &'a str, problems: &mut Vec<Problem>) -> Vec<Line<'a>> {
     let mut lines: Vec<Line> = text
         .split('\n')
         .zip(1..)
         .map(|(raw, number)| Line::new(raw, number))
         .collect();
-    let breaks: Vec<usize> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
-    let row = |offset: usize| breaks.partition_point(|&at| at < offset);
-    let mut fences = Vec::new();
-    let (mut lists, mut quotes) = (0, 0);
-    for (event, span) in Parser::new(text).into_offset_iter() {
-        let rows = || row(span.start)..row(span.end.saturating_sub(1).max(span.start)) + 1;
-        let verbatim = match event {
-            Event::Start(Tag::BlockQuote(_)) => {
-                quotes += 1;
-                quotes == 1
-            }
-            Event::End(TagEnd::BlockQuote(_)) => {
-                quotes -= 1;
-                false
-            }
-            _ if quotes > 0 => false,
-            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => {
-                fences.push(rows());
-                true
-            }
-            // Fields that are indented with a tab are code to Markdown, but not to their author.
-            Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)) => {
-                lines[rows().start].kind != Kind::Bullet
-            }
-            Event::Start(Tag::HtmlBlock) => {
-                let block = text[span.clone()].trim_start();
-                if block.starts_with("<!--") && !block.contains("-->") {
-                    problems.push(Problem::new(
-                        rows().start + 1,
-                        "this comment is never closed, and hides the rest; end it with `-->`",
-                    ));
-                }
-                block.starts_with("<!--")
-            }
-            other => {
-                match other {
-                    Event::Start(Tag::List(_)) => lists += 1,
-                    Event::End(TagEnd::List(_)) => lists -= 1,
-                    Event::Start(Tag::Heading { level, .. }) => {
-                        mark_heading(&mut lines[rows()], level as _, lists > 0)
-                    }
-                    Event::Rule => lines[rows().start].kind = Kind::Rule,
-                    _ => {}
-                }
-                false
-            }
-        };
-        if verbatim {
-            lines[rows()]
-                .iter_mut()
-                .filter(|line| line.kind != Kind::Blank)
-                .for_each(|line| line.kind = Kind::Verbatim);
+    let fenced_blocks = mark_blocks(text, &mut lines, problems);
+    if let Some(line) = unclosed_fence(&lines, &fenced_blocks) {
+        let message = "this code fence is never closed, and hides slice headings; close it";
+        problems.push(Problem::new(line, message));
+    }
+    for line in &lines {
+        if line.kind == Kind::Text && is_slice_heading(line.text) {
+            let message =
+                "this is not a Markdown heading; put a blank line above it and a space after `#`";
+            problems.push(Problem::new(line.number, message));
         }
     }
-    problems.extend(unclosed_fence(&lines, &fences));
-    problems.extend(lines.iter().filter(|line| line.kind == Kind::Text && is_slice_heading(line.text)).map(|line| {
-        Problem::new(line.number, "this is not a Markdown heading; put a blank line above it and a space after `#`")
-    }));
     lines
 }
 
-fn mark_heading(lines: &mut [Line], level: usize, in_list: bool) {
+/// Marks the headings, rules and verbatim blocks that a Markdown parser finds.
+///
+/// Returns the indexes of the lines of each fenced code block.
+fn mark_blocks(text: &str, lines: &mut [Line], problems: &mut Vec<Problem>) -> Vec<Range<usize>> {
+    let line_breaks: Vec<usize> = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
+    let mut fenced_blocks = Vec::new();
+    let mut list_depth = 0;
+    let mut quote_depth = 0;
+    for (event, span) in Parser::new(text).into_offset_iter() {
+        let rows = || rows_of(&span, &line_breaks);
+        match event {
+            Event::Start(Tag::BlockQuote(_)) => {
+                if quote_depth == 0 {
+                    mark_verbatim(&mut lines[rows()]);
+                }
+                quote_depth += 1;
+            }
+            Event::End(TagEnd::BlockQuote(_)) => quote_depth -= 1,
+            _ if quote_depth > 0 => {}
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => {
+                fenced_blocks.push(rows());
+                mark_verbatim(&mut lines[rows()]);
+            }
+            // Fields that are indented with a tab are code to Markdown, but not to their author.
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Indented))
+                if lines[rows().start].kind != Kind::Bullet =>
+            {
+                mark_verbatim(&mut lines[rows()]);
+            }
+            Event::Start(Tag::HtmlBlock) if text[span.clone()].trim_start().starts_with("<!--") => {
+                if !text[span.clone()].contains("-->") {
+                    let message =
+                        "this comment is never closed, and hides the rest; end it with `-->`";
+                    problems.push(Problem::new(rows().start + 1, message));
+                }
+                mark_verbatim(&mut lines[rows()]);
+            }
+            Event::Start(Tag::List(_)) => list_depth += 1,
+            Event::End(TagEnd::List(_)) => list_depth -= 1,
+            Event::Start(Tag::Heading { level, .. }) => {
+                mark_heading(&mut lines[rows()], level as usize, list_depth);
+            }
+            Event::Rule => lines[rows().start].kind = Kind::Rule,
+            _ => {}
+        }
+    }
+    fenced_blocks
+}
+
+/// Returns the indexes of the lines that a range of bytes covers.
+fn rows_of(span: &Range<usize>, line_breaks: &[usize]) -> Range<usize> {
+    let row_at = |offset: usize| line_breaks.partition_point(|&at| at < offset);
+    let last_byte = span.end.saturating_sub(1).max(span.start);
+    row_at(span.start)..row_at(last_byte) + 1
+}
+
+fn mark_verbatim(lines: &mut [Line]) {
+    for line in lines {
+        if line.kind != Kind::Blank {
+            line.kind = Kind::Verbatim;
+        }
+    }
+}
+
+fn mark_heading(lines: &mut [Line], level: usize, list_depth: usize) {
     match lines {
         [line] if line.kind == Kind::Text => {
             let text = line.text.trim_start_matches('#');
-            line.text = text
-                .trim_end_matches('#')
-                .strip_suffix([' ', '\t'])
-                .unwrap_or(text)
-                .trim();
+            let without_closing_marks = text.trim_end_matches('#').strip_suffix([' ', '\t']);
+            line.text = without_closing_marks.unwrap_or(text).trim();
             line.kind = Kind::Heading(level);
         }
         // In a list, what looks like an underline is an empty bullet.
-        [.., line, underline] if !in_list => {
-            (line.kind, underline.kind) = (Kind::Heading(level), Kind::Rule)
+        [.., line, underline] if list_depth == 0 => {
+            line.kind = Kind::Heading(level);
+            underline.kind = Kind::Rule;
         }
         _ => {}
     }
 }
 
-/// A fence that was left open pairs up with a later one, so the block that hides slices may itself look closed.
-fn unclosed_fence(lines: &[Line], fences: &[Range<usize>]) -> Option<Problem> {
-    let blocks = || fences.iter().map(|rows| &lines[rows.clone()]);
-    let hides_slices = |block: &&[Line]| block.iter().any(|line| is_slice_heading(line.raw));
-    let culprit = blocks()
-        .filter(hides_slices)
-        .find(|block| !is_closed(block))
-        .or_else(|| {
-            let last = blocks().next_back().filter(|block| !is_closed(block))?;
-            blocks()
-                .filter(hides_slices)
-                .rfind(|block| fence(&block[0]) == fence(&last[0]))
-        })?;
-    Some(Problem::new(
-        culprit[0].number,
-        "this code fence is never closed, and hides slice headings; close it",
-    ))
+/// Returns the line of a code fence that was left open, if it hides slice headings.
+fn unclosed_fence(lines: &[Line], fenced_blocks: &[Range<usize>]) -> Option<usize> {
+    let hiding_slices: Vec<&[Line]> = fenced_blocks
+        .iter()
+        .map(|rows| &lines[rows.clone()])
+        .filter(|block| block.iter().any(|line| is_slice_heading(line.raw)))
+        .collect();
+    if let Some(block) = hiding_slices.iter().find(|block| !is_closed(block)) {
+        return Some(block[0].number);
+    }
+    // An open fence pairs up with a later one. The block that hides slices then looks closed, and
+    // the last block of the plan is the one that is left open.
+    let last = &lines[fenced_blocks.last()?.clone()];
+    if is_closed(last) {
+        return None;
+    }
+    let block = hiding_slices
+        .iter()
+        .rfind(|block| fence(&block[0]) == fence(&last[0]))?;
+    Some(block[0].number)
 }
 
 fn is_closed(block: &[Line]) -> bool {
@@ -161,86 +239,43 @@ fn is_closed(block: &[Line]) -> bool {
         return false;
     };
     let is_fence = |line: &Line| line.raw.trim_start().starts_with(fence(open));
-    let reopened = inside
+    let is_reopened = inside
         .iter()
         .skip_while(|line| !is_slice_heading(line.raw))
         .any(is_fence);
-    is_fence(close) && fence(close) == close.text && !reopened
+    is_fence(close) && fence(close) == close.text && !is_reopened
 }
 
+/// Returns the back quotes or tildes with which a line begins.
 fn fence<'a>(line: &Line<'a>) -> &'a str {
-    &line.text[..line.text.len() - line.text.trim_start_matches(['`', '~']).len()]
+    let after_fence = line.text.trim_start_matches(['`', '~']);
+    &line.text[..line.text.len() - after_fence.len()]
 }
 
 fn is_slice_heading(line: &str) -> bool {
-    let text = line
-        .trim_start()
-        .strip_prefix('#')
-        .map(|text| text.trim_start_matches('#'));
-    matches!(text.and_then(heading::slice), Some(Ok(_)))
+    let line = line.trim_start();
+    line.starts_with('#')
+        && matches!(
+            heading::parse(line.trim_start_matches('#')),
+            Heading::Slice { .. }
+        )
 }
 
-/// The lines as text again, without blank lines or rules at either end.
+/// Returns the lines as text again, without blank lines or rules at either end.
 pub(super) fn join(lines: &[&Line]) -> String {
-    let is_content = |line: &&Line| !matches!(line.kind, Kind::Blank | Kind::Rule);
-    let start = lines.iter().position(is_content).unwrap_or(0);
+    let start = lines
+        .iter()
+        .position(|line| line.has_content())
+        .unwrap_or(0);
     let end = lines
         .iter()
-        .rposition(is_content)
+        .rposition(|line| line.has_content())
         .map_or(0, |last| last + 1);
     let mut lines = lines[start..end].to_vec();
     // Taking fields out from between blank lines leaves a double gap.
     lines.dedup_by(|next, kept| {
         next.raw.is_empty() && kept.raw.is_empty() && next.number != kept.number + 1
     });
-    lines
-        .iter()
-        .map(|line| line.raw)
-        .collect::<Vec<_>>()
-        .join("\n")
-}
-
-impl<'a> Line<'a> {
-    fn new(raw: &'a str, number: usize) -> Self {
-        let margin = raw.chars().take_while(|c| matches!(c, ' ' | '\t'));
-        let indent = margin.fold(0, |column, c| {
-            if c == '\t' {
-                column / 4 * 4 + 4
-            } else {
-                column + 1
-            }
-        });
-        let (kind, text) = match (raw.trim_start(), after_bullet(raw.trim_start())) {
-            ("", _) => (Kind::Blank, ""),
-            (_, Some(text)) => (Kind::Bullet, text),
-            (text, None) => (Kind::Text, text),
-        };
-        Self {
-            number,
-            kind,
-            indent,
-            raw,
-            text,
-        }
-    }
-}
-
-fn after_bullet(text: &str) -> Option<&str> {
-    let after_number = text.trim_start_matches(|c: char| c.is_ascii_digit());
-    let marks: &[char] = if after_number.len() < text.len() {
-        &['.', ')']
-    } else {
-        &['-', '*', '+', '•']
-    };
-    let rest = after_number
-        .strip_prefix(marks)
-        .filter(|rest| rest.is_empty() || rest.starts_with([' ', '\t']))?
-        .trim();
-    Some(
-        ["[ ]", "[x]", "[X]"]
-            .iter()
-            .find_map(|b| rest.strip_prefix(b)?.strip_prefix([' ', '\t']))
-            .unwrap_or(rest)
-            .trim(),
-    )
+    let texts: Vec<&str> = lines.iter().map(|line| line.raw).collect();
+    texts.join("\n")
 }

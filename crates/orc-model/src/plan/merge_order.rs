@@ -1,21 +1,25 @@
-//! The order in which a plan's repos land.
+//! Reads the order in which a plan's repos land.
 
+use super::inline;
 use super::lines::{Kind, Line};
-use super::{Problem, find_repo, inline};
+use super::problem::{Problem, find_repo};
 use crate::names::RepoName;
 
 const ARROWS: [&str; 8] = ["-->", "->", "=>", "→", "⟶", "⇒", ">", " then "];
 
-/// The value, perhaps empty, of a line that states the merge order.
-pub(super) fn stated(line: &Line) -> Option<String> {
+/// Returns the value, which may be empty, of a line that states the merge order.
+pub(super) fn stated_in(line: &Line) -> Option<String> {
     let (key, value) = match line.kind {
-        Kind::Heading(_) if !line.text.contains(':') => (inline::key(line.text), String::new()),
+        Kind::Heading(_) if !line.text.contains(':') => {
+            (inline::normalize_key(line.text), String::new())
+        }
         Kind::Heading(_) | Kind::Text | Kind::Bullet => inline::key_value(line.text)?,
         _ => return None,
     };
-    (key == "merge_order").then(|| inline::uncomment(&value).to_owned())
+    (key == "merge_order").then(|| inline::strip_comment(&value).to_owned())
 }
 
+/// Returns the plan's merge order. It may be stated more than once, but always alike.
 pub(super) fn read(
     lines: &[Line],
     repos: &[RepoName],
@@ -23,39 +27,22 @@ pub(super) fn read(
 ) -> Option<Vec<RepoName>> {
     let mut found: Option<(usize, Vec<RepoName>)> = None;
     for line in lines {
-        let Some(value) = stated(line) else { continue };
-        let values = if value.is_empty() {
-            below(line, &lines[line.number..])
-        } else {
-            vec![(line.number, &*value)]
+        let Some(value) = stated_in(line) else {
+            continue;
         };
-        let mut order = Vec::new();
-        for (number, name) in values
-            .into_iter()
-            .flat_map(|(number, value)| names(value).into_iter().map(move |name| (number, name)))
-        {
-            let message = match find_repo(&name, repos) {
-                Ok(repo) if order.contains(&repo) => {
-                    format!("`{repo}` is in the merge order twice; name it once")
-                }
-                Ok(repo) => {
-                    order.push(repo);
-                    continue;
-                }
-                Err(_) if name.contains(' ') => {
-                    format!("`{name:.80}` is no merge order; write `Merge order: a → b`")
-                }
-                Err(message) => message,
-            };
-            problems.push(Problem::new(number, message));
+        let values = if value.is_empty() {
+            values_below(line, &lines[line.number..])
+        } else {
+            vec![(line.number, value.as_str())]
+        };
+        let order = resolve_repos(&values, repos, problems);
+        if order.is_empty() {
+            continue;
         }
         match &found {
-            _ if order.is_empty() => {}
-            Some((first, earlier)) if *earlier != order => {
-                problems.push(Problem::new(
-                    line.number,
-                    format!("line {first} gives another merge order; keep one"),
-                ));
+            Some((earlier_line, earlier)) if *earlier != order => {
+                let message = format!("line {earlier_line} gives another merge order; keep one");
+                problems.push(Problem::new(line.number, message));
             }
             _ => found = Some((line.number, order)),
         }
@@ -63,50 +50,77 @@ pub(super) fn read(
     found.map(|(_, order)| order)
 }
 
-/// The list, or else the one line, under a `Merge order` that has no value of its own.
-fn below<'a>(owner: &Line, lines: &[Line<'a>]) -> Vec<(usize, &'a str)> {
-    let is_filler = |line: &&Line| {
-        matches!(line.kind, Kind::Blank | Kind::Rule) || line.text.starts_with("```")
-    };
-    let mut lines = lines
-        .iter()
-        .filter(|line| !is_filler(line))
-        .take_while(|line| stated(line).is_none())
-        .peekable();
-    match lines.peek().copied() {
-        Some(first)
-            if first.kind == Kind::Bullet
-                && (owner.kind != Kind::Bullet || first.indent > owner.indent) =>
-        {
-            lines
-                .take_while(|line| {
-                    line.indent > first.indent
-                        || line.kind == Kind::Bullet && line.indent == first.indent
-                })
-                .filter(|line| line.indent == first.indent)
-                .map(|line| (line.number, line.text))
-                .collect()
+/// Returns the repos that `values` name. Each value comes with the number of its line.
+fn resolve_repos(
+    values: &[(usize, &str)],
+    repos: &[RepoName],
+    problems: &mut Vec<Problem>,
+) -> Vec<RepoName> {
+    let mut order = Vec::new();
+    for &(line, value) in values {
+        for name in repo_names(value) {
+            match find_repo(&name, repos) {
+                Ok(repo) if order.contains(&repo) => {
+                    let message = format!("`{repo}` is in the merge order twice; name it once");
+                    problems.push(Problem::new(line, message));
+                }
+                Ok(repo) => order.push(repo),
+                Err(_) if name.contains(' ') => {
+                    let message =
+                        format!("`{name:.80}` is no merge order; write `Merge order: a → b`");
+                    problems.push(Problem::new(line, message));
+                }
+                Err(message) => problems.push(Problem::new(line, message)),
+            }
         }
-        Some(first) if matches!(first.kind, Kind::Text | Kind::Verbatim) => {
-            vec![(first.number, first.text)]
-        }
-        _ => Vec::new(),
     }
+    order
 }
 
-fn names(value: &str) -> Vec<String> {
-    let value = inline::plain(inline::uncomment(value).trim_end_matches('.'));
-    if inline::is_none(inline::unremark(value)) {
+/// Returns the list, or else the one line, under a `Merge order` that has no value of its own.
+fn values_below<'a>(owner: &Line, below: &[Line<'a>]) -> Vec<(usize, &'a str)> {
+    let mut lines = below
+        .iter()
+        .filter(|line| line.has_content() && !line.text.starts_with("```"))
+        .take_while(|line| stated_in(line).is_none());
+    let Some(first) = lines.next() else {
+        return Vec::new();
+    };
+    let mut values = vec![(first.number, first.text)];
+    if matches!(first.kind, Kind::Text | Kind::Verbatim) {
+        return values;
+    }
+    let is_sibling = owner.kind == Kind::Bullet && first.indent <= owner.indent;
+    if first.kind != Kind::Bullet || is_sibling {
         return Vec::new();
     }
-    let value = ARROWS
-        .iter()
-        .fold(value.to_owned(), |value, arrow| value.replace(arrow, ","));
+    for line in lines {
+        if line.indent > first.indent {
+            continue;
+        }
+        if line.kind != Kind::Bullet || line.indent < first.indent {
+            break;
+        }
+        values.push((line.number, line.text));
+    }
+    values
+}
+
+/// Splits a value such as `api → ui` into names.
+fn repo_names(value: &str) -> Vec<String> {
+    let value = inline::strip_markup(inline::strip_comment(value).trim_end_matches('.'));
+    if inline::means_none(inline::strip_remark(value)) {
+        return Vec::new();
+    }
+    let mut list = value.to_owned();
+    for arrow in ARROWS {
+        list = list.replace(arrow, ",");
+    }
     let mut names = Vec::new();
-    for item in inline::items(&value) {
-        let name = inline::unremark(item);
-        names.push(inline::plain(name).to_owned());
-        // A remark after a dash runs to the end of the line, commas and all.
+    for item in inline::list_items(&list) {
+        let name = inline::strip_remark(item);
+        names.push(inline::strip_markup(name).to_owned());
+        // A remark after a dash runs to the end of the line, including any commas.
         if name.len() < item.len() && !item.ends_with(')') {
             break;
         }

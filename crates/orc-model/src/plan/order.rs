@@ -1,53 +1,94 @@
-//! Which slices wait for which.
+//! Decides which slices wait for which.
+//!
+//! A slice waits for its `depends_on`. Two slices also must not run at once if they conflict, which
+//! means that they may touch the same file. Those run in the order in which they are written.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 
 use fixedbitset::FixedBitSet;
 
-use super::{Slice, touchpoints};
+use super::touchpoints;
+use super::types::{Plan, Slice};
+
+impl Plan {
+    /// Returns, for each slice's number, the numbers of the slices that it waits for.
+    ///
+    /// These are its `depends_on`, and as few others as keep conflicting slices apart.
+    pub fn prerequisites(&self) -> BTreeMap<u32, Vec<u32>> {
+        prerequisites(&self.slices)
+    }
+}
 
 pub(super) fn prerequisites(slices: &[Slice]) -> BTreeMap<u32, Vec<u32>> {
-    let by_number: HashMap<u32, usize> = slices.iter().map(|slice| slice.number).zip(0..).collect();
-    let explicit: Vec<Vec<usize>> = slices
-        .iter()
-        .map(|slice| {
-            slice
-                .depends_on
-                .iter()
-                .filter_map(|number| by_number.get(number).copied())
-                .collect()
-        })
-        .collect();
-    let overlaps = touchpoints::overlaps(slices);
-    let exclusive = |a: usize, b: usize| {
-        let (first, second) = (&slices[a], &slices[b]);
-        let may_overlap =
-            || first.touchpoints.is_empty() || second.touchpoints.is_empty() || overlaps[a][b];
-        first.repo == second.repo && !first.shares_group(second) && may_overlap()
-    };
-
-    let order = sequence(&explicit, exclusive);
+    let graph = SliceGraph::new(slices);
+    let order = Sorter::new(&graph).sort();
+    // For each slice, all those that it waits for, directly or not.
     let mut ancestors = vec![FixedBitSet::new(); slices.len()];
     let mut prerequisites = BTreeMap::new();
     for (position, &index) in order.iter().enumerate() {
+        let mut waits_for = graph.dependencies[index].clone();
         let mut reached = FixedBitSet::with_capacity(slices.len());
-        let mut numbers = Vec::new();
-        // Nearest first, so that each edge makes the most of the others needless.
-        let candidates = explicit[index].iter().map(|&other| (other, true));
-        for (other, stated) in
-            candidates.chain(order[..position].iter().rev().map(|&other| (other, false)))
-        {
-            if stated || !reached[other] && exclusive(index, other) {
+        for &other in &waits_for {
+            reached.insert(other);
+            reached.union_with(&ancestors[other]);
+        }
+        // The nearest slice comes first, as waiting for it makes the most other edges needless.
+        for &other in order[..position].iter().rev() {
+            if !reached[other] && graph.conflict(index, other) {
                 reached.insert(other);
                 reached.union_with(&ancestors[other]);
-                numbers.push(slices[other].number);
+                waits_for.push(other);
             }
         }
-        numbers.sort_unstable();
         ancestors[index] = reached;
+
+        let mut numbers: Vec<u32> = waits_for
+            .iter()
+            .map(|&other| slices[other].number)
+            .collect();
+        numbers.sort_unstable();
         prerequisites.insert(slices[index].number, numbers);
     }
     prerequisites
+}
+
+/// The relations between slices, by their indexes.
+struct SliceGraph<'a> {
+    slices: &'a [Slice],
+    /// What each slice lists in `depends_on`.
+    dependencies: Vec<Vec<usize>>,
+    overlaps: Vec<FixedBitSet>,
+}
+
+impl<'a> SliceGraph<'a> {
+    fn new(slices: &'a [Slice]) -> Self {
+        let index_of: HashMap<u32, usize> =
+            slices.iter().map(|slice| slice.number).zip(0..).collect();
+        let mut dependencies = Vec::new();
+        for slice in slices {
+            let indexes = slice
+                .depends_on
+                .iter()
+                .filter_map(|number| index_of.get(number));
+            dependencies.push(indexes.copied().collect());
+        }
+        Self {
+            slices,
+            dependencies,
+            overlaps: touchpoints::overlaps(slices),
+        }
+    }
+
+    /// Returns whether two slices must not run at once. One without touchpoints may touch anything.
+    fn conflict(&self, a: usize, b: usize) -> bool {
+        let first = &self.slices[a];
+        let second = &self.slices[b];
+        if first.repo != second.repo || first.shares_group(second) {
+            return false;
+        }
+        first.touchpoints.is_empty() || second.touchpoints.is_empty() || self.overlaps[a][b]
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,43 +98,97 @@ enum State {
     Placed,
 }
 
-/// Orders slices after their explicit dependencies, and exclusive ones as written unless that closes a cycle.
-fn sequence(explicit: &[Vec<usize>], exclusive: impl Fn(usize, usize) -> bool) -> Vec<usize> {
-    let count = explicit.len();
-    let mut state = vec![State::Waiting; count];
-    let mut unmet = explicit.to_vec();
-    let mut earlier: Vec<_> = (0..count).map(|index| 0..index).collect();
-    let mut order = Vec::with_capacity(count);
-    // Each step, with whether only the written order led to it.
-    let mut path: Vec<(usize, bool)> = Vec::new();
-    for root in 0..count {
-        if state[root] == State::Waiting {
-            path.push((root, false));
+/// A slice on the search path, with the reason why it has to precede the one before it.
+#[derive(Clone, Copy)]
+struct Step {
+    index: usize,
+    /// Whether only the written order led here, as opposed to a `depends_on`.
+    is_optional: bool,
+}
+
+/// A depth-first search that puts each slice after its dependencies, and conflicting slices in
+/// their written order unless that would close a cycle. It keeps its own stack, as plans are long.
+struct Sorter<'a> {
+    graph: &'a SliceGraph<'a>,
+    states: Vec<State>,
+    /// For each slice, the dependencies that are not known to be placed.
+    unmet: Vec<Vec<usize>>,
+    /// For each slice, the earlier ones that have not been tested for a conflict with it.
+    untested: Vec<Range<usize>>,
+    path: Vec<Step>,
+    order: Vec<usize>,
+}
+
+impl<'a> Sorter<'a> {
+    fn new(graph: &'a SliceGraph<'a>) -> Self {
+        let count = graph.slices.len();
+        Self {
+            graph,
+            states: vec![State::Waiting; count],
+            unmet: graph.dependencies.clone(),
+            untested: (0..count).map(|index| 0..index).collect(),
+            path: Vec::new(),
+            order: Vec::with_capacity(count),
         }
-        while let Some(&(index, _)) = path.last() {
-            state[index] = State::OnPath;
-            match unmet[index].last().map(|&other| (other, state[other])) {
-                Some((_, State::Placed)) => drop(unmet[index].pop()),
-                Some((other, State::Waiting)) => path.push((other, false)),
-                Some((_, State::OnPath)) => match path.iter().rposition(|&(_, implied)| implied) {
-                    Some(step) => path
-                        .drain(step..)
-                        .for_each(|(index, _)| state[index] = State::Waiting),
-                    // A cycle of explicit dependencies, which `parse` refuses.
-                    None => drop(unmet[index].pop()),
-                },
-                None => match earlier[index]
-                    .find(|&other| state[other] == State::Waiting && exclusive(index, other))
-                {
-                    Some(other) => path.push((other, true)),
-                    None => {
-                        state[index] = State::Placed;
-                        order.push(index);
-                        path.pop();
+    }
+
+    fn sort(mut self) -> Vec<usize> {
+        for root in 0..self.states.len() {
+            if self.states[root] == State::Waiting {
+                self.path.push(Step {
+                    index: root,
+                    is_optional: false,
+                });
+            }
+            while let Some(&Step { index, .. }) = self.path.last() {
+                self.states[index] = State::OnPath;
+                match self.unmet[index].last() {
+                    Some(&dependency) => self.follow_dependency(index, dependency),
+                    None => self.follow_conflict_or_place(index),
+                }
+            }
+        }
+        self.order
+    }
+
+    fn follow_dependency(&mut self, index: usize, dependency: usize) {
+        match self.states[dependency] {
+            State::Waiting => self.path.push(Step {
+                index: dependency,
+                is_optional: false,
+            }),
+            State::Placed => {
+                self.unmet[index].pop();
+            }
+            State::OnPath => match self.path.iter().rposition(|step| step.is_optional) {
+                // The written order has closed a cycle, so the search backs out of that step.
+                Some(position) => {
+                    for step in self.path.drain(position..) {
+                        self.states[step.index] = State::Waiting;
                     }
-                },
+                }
+                // This is a cycle of `depends_on` alone, which `parse` refuses.
+                None => {
+                    self.unmet[index].pop();
+                }
+            },
+        }
+    }
+
+    fn follow_conflict_or_place(&mut self, index: usize) {
+        let earlier = self.untested[index].find(|&other| {
+            self.states[other] == State::Waiting && self.graph.conflict(index, other)
+        });
+        match earlier {
+            Some(other) => self.path.push(Step {
+                index: other,
+                is_optional: true,
+            }),
+            None => {
+                self.states[index] = State::Placed;
+                self.order.push(index);
+                self.path.pop();
             }
         }
     }
-    order
 }

@@ -1,8 +1,10 @@
-//! Dividing a plan at its headings into title, context, contract and slices.
+//! Divides a plan at its headings into title, context, contract and slices.
 
 use super::fields::Key;
+use super::heading::{self, Heading};
 use super::lines::{Kind, Line};
-use super::{Problem, heading, inline, merge_order};
+use super::problem::Problem;
+use super::{inline, merge_order};
 
 #[derive(Default)]
 pub(super) struct Outline<'a> {
@@ -12,6 +14,7 @@ pub(super) struct Outline<'a> {
     pub slices: Vec<Section<'a>>,
 }
 
+/// A slice's heading and the lines below it.
 pub(super) struct Section<'a> {
     pub number: u32,
     pub line: usize,
@@ -19,116 +22,153 @@ pub(super) struct Section<'a> {
     pub body: Vec<&'a Line<'a>>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+/// The part of the outline that receives the next line, with the level of its heading.
+#[derive(Clone, Copy)]
 enum Part {
     Context,
-    Contract,
-    Slice,
+    Contract { level: usize },
+    Slice { level: usize },
+}
+
+impl Part {
+    /// Returns whether a heading of `heading_level` opens a subsection of this part.
+    fn contains_heading(self, heading_level: usize) -> bool {
+        match self {
+            Self::Context => false,
+            Self::Contract { level } | Self::Slice { level } => heading_level > level,
+        }
+    }
 }
 
 pub(super) fn read<'a>(lines: &'a [Line<'a>], problems: &mut Vec<Problem>) -> Outline<'a> {
-    let title = title(lines);
+    let title = find_title(lines);
     let mut outline = Outline {
-        title: title.map(|line| inline::unbold(line.text).into()),
+        title: title.map(|line| inline::strip_bold(line.text).into()),
         ..Outline::default()
     };
-    let (mut part, mut depth) = (Part::Context, 0);
-    for line in lines
-        .iter()
-        .filter(|line| title.is_none_or(|title| title.number != line.number))
-    {
-        if let Kind::Heading(level) = line.kind {
-            let slice = heading::slice(line.text);
-            if let Some(Ok((number, title))) = slice {
-                if title.is_empty() {
-                    let message = format!(
-                        "slice {number} has no title; write it as {}",
-                        heading::EXAMPLE
-                    );
-                    problems.push(Problem::new(line.number, message));
-                }
-                outline.slices.push(Section {
-                    number,
-                    line: line.number,
-                    title,
-                    body: Vec::new(),
-                });
-                (part, depth) = (Part::Slice, level);
-                continue;
-            }
-            let nested = part != Part::Context && level > depth;
-            if slice.is_some() || !nested && opens_like_a_slice(line, &lines[line.number..]) {
+    let mut part = Part::Context;
+    for line in lines {
+        if title.is_some_and(|title| title.number == line.number) {
+            continue;
+        }
+        let Kind::Heading(level) = line.kind else {
+            outline.push(part, line);
+            continue;
+        };
+        let heading = heading::parse(line.text);
+        if let Heading::Slice { number, title } = heading {
+            if title.is_empty() {
                 let message = format!(
-                    "this heading looks like a slice, but not `Slice` with a whole number; write it as {}, or reword it",
+                    "slice {number} has no title; write it as {}",
                     heading::EXAMPLE
                 );
                 problems.push(Problem::new(line.number, message));
             }
-            if is_contract(line.text, nested) {
-                (part, depth) = (Part::Contract, level);
-                // A heading that says more than its name, such as `Contract: tokens`, is part of the text.
-                if inline::key_value(line.text).is_none_or(|(_, more)| more.is_empty()) {
-                    continue;
-                }
-            } else if !nested || merge_order::stated(line).is_some() {
-                part = Part::Context;
-            }
+            outline.slices.push(Section {
+                number,
+                line: line.number,
+                title,
+                body: Vec::new(),
+            });
+            part = Part::Slice { level };
+            continue;
         }
-        match (part, outline.slices.last_mut()) {
-            (Part::Slice, Some(slice)) if merge_order::stated(line).is_none() => {
-                slice.body.push(line)
-            }
-            (Part::Contract, _) => outline.contract.push(line),
-            _ => outline.context.push(line),
+
+        let is_nested = part.contains_heading(level);
+        if heading == Heading::BadlyNumbered || (!is_nested && opens_like_a_slice(line, lines)) {
+            problems.push(misnamed_slice(line));
         }
+        if is_contract(line.text, is_nested) {
+            part = Part::Contract { level };
+            // A heading that says more than its name, such as `Contract: tokens`, is part of the
+            // text.
+            if inline::key_value(line.text).is_none_or(|(_, more)| more.is_empty()) {
+                continue;
+            }
+        } else if !is_nested || merge_order::stated_in(line).is_some() {
+            part = Part::Context;
+        }
+        outline.push(part, line);
     }
     outline
 }
 
-/// The first heading, if it is at the top level or stands above all the other sections.
-fn title<'a>(lines: &'a [Line<'a>]) -> Option<&'a Line<'a>> {
-    let mut headings = lines.iter().filter_map(|line| match line.kind {
-        Kind::Heading(level) => Some((line, level)),
-        _ => None,
-    });
-    let (first, top) = headings.next()?;
-    let is_section = match heading::slice(first.text) {
-        Some(Ok(_)) => true,
-        // `# Task: add SSO` is a title as long as the slices stand below it.
-        Some(Err(())) => headings
-            .clone()
-            .next()
-            .is_none_or(|(_, level)| level <= top),
-        None => matches!(
-            inline::key(first.text).as_str(),
+impl<'a> Outline<'a> {
+    fn push(&mut self, part: Part, line: &'a Line<'a>) {
+        match (part, self.slices.last_mut()) {
+            (Part::Slice { .. }, Some(slice)) if merge_order::stated_in(line).is_none() => {
+                slice.body.push(line)
+            }
+            (Part::Contract { .. }, _) => self.contract.push(line),
+            _ => self.context.push(line),
+        }
+    }
+}
+
+fn misnamed_slice(heading: &Line) -> Problem {
+    let message = format!(
+        "this heading looks like a slice, but not `Slice` with a whole number; write it as {}, \
+         or reword it",
+        heading::EXAMPLE
+    );
+    Problem::new(heading.number, message)
+}
+
+/// Returns the first heading, if it is at the top level or above all the other sections.
+fn find_title<'a>(lines: &'a [Line<'a>]) -> Option<&'a Line<'a>> {
+    let headings: Vec<(&Line, usize)> = lines
+        .iter()
+        .filter_map(|line| match line.kind {
+            Kind::Heading(level) => Some((line, level)),
+            _ => None,
+        })
+        .collect();
+    let (&(first, first_level), others) = headings.split_first()?;
+    let opens_section = match heading::parse(first.text) {
+        Heading::Slice { .. } => true,
+        // `# Task: add SSO` is a title as long as the slices are below it.
+        Heading::BadlyNumbered => others
+            .first()
+            .is_none_or(|(_, level)| *level <= first_level),
+        Heading::Other => matches!(
+            inline::normalize_key(first.text).as_str(),
             "" | "slices" | "tasks" | "repo_touchpoints"
         ),
     };
-    let is_special = is_contract(first.text, top == 1) || merge_order::stated(first).is_some();
-    let stands_alone = top == 1
-        || headings.all(|(line, level)| level > top || heading::slice(line.text).is_some());
-    (stands_alone && !is_section && !is_special).then_some(first)
+    let is_top_level = first_level == 1;
+    if opens_section
+        || is_contract(first.text, is_top_level)
+        || merge_order::stated_in(first).is_some()
+    {
+        return None;
+    }
+    let is_above_others = others
+        .iter()
+        .all(|(line, level)| *level > first_level || heading::parse(line.text) != Heading::Other);
+    (is_top_level || is_above_others).then_some(first)
 }
 
-/// A plain `Contract` heading may as well be a slice's own, or the plan's title.
-fn is_contract(heading: &str, ambiguous: bool) -> bool {
-    let name =
-        inline::key(inline::unremark(inline::uncomment(heading)).trim_end_matches([':', '*']));
-    match name.trim_end_matches('s') {
+/// Returns whether a heading opens the cross-repo contract.
+///
+/// `is_ambiguous` says that a plain `Contract` could be a slice's own heading, or the plan's title.
+fn is_contract(heading: &str, is_ambiguous: bool) -> bool {
+    let name = inline::strip_remark(inline::strip_comment(heading)).trim_end_matches([':', '*']);
+    match inline::normalize_key(name).trim_end_matches('s') {
         "cross_repo_contract" => true,
-        "contract" => !ambiguous,
+        "contract" => !is_ambiguous,
         _ => false,
     }
 }
 
-/// Catches `Step 2` or `Slcie 2`, whose work would otherwise never become a task.
-fn opens_like_a_slice(heading: &Line, below: &[Line]) -> bool {
-    let first = below
-        .iter()
-        .find(|line| !matches!(line.kind, Kind::Blank | Kind::Rule));
-    let field = first
-        .filter(|line| line.kind == Kind::Bullet)
-        .and_then(|line| inline::key_value(line.text));
+/// Returns whether `heading` has a number and is followed by a slice's field.
+///
+/// This catches `Step 2` or `Slcie 2`, whose work would otherwise never become a task.
+fn opens_like_a_slice(heading: &Line, all_lines: &[Line]) -> bool {
+    let below = &all_lines[heading.number..];
+    let Some(first) = below.iter().find(|line| line.has_content()) else {
+        return false;
+    };
     heading.text.contains(|c: char| c.is_ascii_digit())
-        && field.is_some_and(|(key, _)| key.parse::<Key>().is_ok())
+        && first.kind == Kind::Bullet
+        && inline::key_value(first.text).is_some_and(|(key, _)| key.parse::<Key>().is_ok())
 }

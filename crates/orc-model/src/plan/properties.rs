@@ -8,6 +8,7 @@ use proptest::test_runner::{Config, RngSeed};
 use super::tests::read;
 use super::*;
 use crate::graph::find_cycle;
+use crate::names::RepoName;
 
 /// Slices whose dependencies are acyclic, yet point both up and down the page.
 fn slices() -> impl Strategy<Value = Vec<Slice>> {
@@ -165,7 +166,8 @@ proptest! {
         for a in &slices {
             prop_assert!(a.depends_on.iter().all(|number| waits[&a.number].contains(number)));
             for b in slices.iter().filter(|b| b.repo == a.repo && b.touchpoints.is_empty() && !a.shares_group(b)) {
-                // One waits for the other exactly when an extra edge between them, one way or the other, closes a cycle.
+                // One waits for the other exactly when an extra edge between them, one way or the
+                // other, closes a cycle.
                 let closes = |from, to| {
                     find_cycle([from], |&n| waits[&n].iter().copied().chain((n == from).then_some(to)).collect()).is_some()
                 };

@@ -1,13 +1,15 @@
-//! Giving one slice's fields their meaning.
+//! Turns the fields of one section into a [`Slice`].
 
-use super::fields::{Field, Key};
+use super::fields::{self, Field, Key};
 use super::outline::Section;
-use super::{Problem, Slice, fields, find_repo, inline, lines};
+use super::problem::{Problem, find_repo};
+use super::types::Slice;
+use super::{inline, lines};
 use crate::names::RepoName;
 use crate::suggest;
 
 /// The lines of the fields that are checked against other slices.
-pub(super) struct Places {
+pub(super) struct FieldLines {
     pub depends_on: usize,
     pub touchpoints: usize,
 }
@@ -17,17 +19,17 @@ pub(super) fn read(
     section: &Section,
     repos: &[RepoName],
     problems: &mut Vec<Problem>,
-) -> (Slice, Places) {
+) -> (Slice, FieldLines) {
     let (fields, description) = fields::split(&section.body, problems);
+    let default_repo = match repos {
+        [only] => only.clone(),
+        _ => RepoName::new(""),
+    };
     let mut slice = Slice {
         number: section.number,
         line: section.line,
         title: section.title.to_owned(),
-        repo: if let [only] = repos {
-            only.clone()
-        } else {
-            RepoName::new("")
-        },
+        repo: default_repo,
         description: lines::join(&description),
         acceptance: Vec::new(),
         touchpoints: Vec::new(),
@@ -38,18 +40,11 @@ pub(super) fn read(
         agent: None,
     };
     for field in &fields {
-        problems.extend(
-            set(&mut slice, field, repos)
-                .err()
-                .map(|message| Problem::new(field.line, message)),
-        );
+        if let Err(message) = apply_field(&mut slice, field, repos) {
+            problems.push(Problem::new(field.line, message));
+        }
     }
-    let given = |key| {
-        fields
-            .iter()
-            .find(|field| field.key == key && field.values().next().is_some())
-    };
-    if repos.len() != 1 && given(Key::Repo).is_none() {
+    if repos.len() != 1 && line_of(Key::Repo, &fields).is_none() {
         let message = format!(
             "slice {} names no repo; add `- repo:` with one of {}",
             slice.number,
@@ -57,132 +52,126 @@ pub(super) fn read(
         );
         problems.push(Problem::new(slice.line, message));
     }
-    let line = |key| given(key).map_or(section.line, |field| field.line);
-    (
-        slice,
-        Places {
-            depends_on: line(Key::DependsOn),
-            touchpoints: line(Key::Touchpoints),
-        },
-    )
+    let field_lines = FieldLines {
+        depends_on: line_of(Key::DependsOn, &fields).unwrap_or(section.line),
+        touchpoints: line_of(Key::Touchpoints, &fields).unwrap_or(section.line),
+    };
+    (slice, field_lines)
 }
 
-fn set(slice: &mut Slice, field: &Field, repos: &[RepoName]) -> Result<(), String> {
+/// Returns the line of the field `key`, if the slice gives it a value.
+fn line_of(key: Key, fields: &[Field]) -> Option<usize> {
+    let field = fields
+        .iter()
+        .find(|field| field.key == key && field.values().next().is_some())?;
+    Some(field.line)
+}
+
+/// Stores the value of `field` in `slice`, or returns what is wrong with it.
+fn apply_field(slice: &mut Slice, field: &Field, repos: &[RepoName]) -> Result<(), String> {
     let key = field.key;
-    let bad =
+    let invalid =
         |value: &str, expected: &str| format!("`{key}` cannot be `{value:.80}`; write {expected}");
-    let joined = field
+    let values: Vec<&str> = field
         .values()
-        .map(|value| inline::plain(inline::unremark(value)))
-        .collect::<Vec<_>>()
-        .join(", ");
-    let value = joined.as_str();
+        .map(|value| inline::strip_markup(inline::strip_remark(value)))
+        .collect();
+    let value = values.join(", ");
     match key {
-        Key::Acceptance => slice.acceptance = acceptance(field),
+        Key::Acceptance => slice.acceptance = acceptance_criteria(field),
         _ if value.is_empty() => {}
         Key::Touchpoints => {
             slice.touchpoints = field.values().flat_map(paths).map(String::from).collect()
         }
         Key::DependsOn => {
-            for value in field.values() {
-                slice.depends_on.extend(
-                    numbers(value).map_err(|item| bad(item, "slice numbers, such as `[1, 2]`"))?,
-                );
+            for list in field.values() {
+                let numbers = inline::slice_numbers(list)
+                    .map_err(|item| invalid(item, "slice numbers, such as `[1, 2]`"))?;
+                slice.depends_on.extend(numbers);
             }
             slice.depends_on.sort_unstable();
             slice.depends_on.dedup();
         }
         Key::Repo if value.contains(',') => {
-            return Err(bad(value, "one repo, and a slice for each of the others"));
+            return Err(invalid(
+                &value,
+                "one repo, and a slice for each of the others",
+            ));
         }
-        Key::Repo => slice.repo = find_repo(value, repos)?,
-        Key::EstLoc => {
-            slice.est_loc = Some(estimate(value).ok_or_else(|| bad(value, "a number of lines"))?)
-        }
-        Key::ParallelGroup => slice.parallel_group = Some(joined),
-        Key::ShipsAsStack => {
-            slice.ships_as_stack = match value.to_lowercase().as_str() {
-                "true" | "yes" => true,
-                "false" | "no" => false,
-                _ => return Err(bad(value, "`true` or `false`")),
-            }
-        }
+        Key::Repo => slice.repo = find_repo(&value, repos)?,
+        Key::EstLoc => match parse_estimate(&value) {
+            Some(lines) => slice.est_loc = Some(lines),
+            None => return Err(invalid(&value, "a number of lines")),
+        },
+        Key::ParallelGroup => slice.parallel_group = Some(value),
+        Key::ShipsAsStack => match value.to_lowercase().as_str() {
+            "true" | "yes" => slice.ships_as_stack = true,
+            "false" | "no" => slice.ships_as_stack = false,
+            _ => return Err(invalid(&value, "`true` or `false`")),
+        },
         Key::Agent if value.contains(char::is_whitespace) => {
-            return Err(bad(value, "the name of one agent"));
+            return Err(invalid(&value, "the name of one agent"));
         }
-        Key::Agent => slice.agent = Some(joined),
+        Key::Agent => slice.agent = Some(value),
     }
     Ok(())
 }
 
-/// Criteria are prose, so commas divide them only inside brackets and `#` is text.
-fn acceptance(field: &Field) -> Vec<String> {
+/// Returns the criteria. They are prose, so commas divide them only inside brackets and `#` is
+/// text.
+fn acceptance_criteria(field: &Field) -> Vec<String> {
     let value = field.value.trim();
-    let list = inline::uncomment(value);
-    let inline = if inline::bracketed(list).is_some() {
-        inline::items(list)
+    let list = inline::strip_comment(value);
+    let on_own_line = if inline::bracketed(list).is_some() {
+        inline::list_items(list)
     } else {
         vec![value]
     };
-    let all = inline
+    let below = field.items.iter().map(|item| item.trim());
+    on_own_line
         .into_iter()
-        .map(inline::unquote)
-        .chain(field.items.iter().map(|item| item.trim()));
-    all.filter(|item| !item.is_empty() && !inline::is_none(item))
+        .map(inline::strip_quotes)
+        .chain(below)
+        .filter(|item| !item.is_empty() && !inline::means_none(item))
         .map(String::from)
         .collect()
 }
 
+/// Returns the paths in one value of `touchpoints`.
 fn paths(value: &str) -> Vec<&str> {
     let mut paths = Vec::new();
-    for item in inline::items(inline::plain(value)) {
-        // Back quotes single out the paths from the words around them: Create `a.rs` and `b.rs`.
-        match inline::unremark(item) {
-            path if path.contains('`') => paths.extend(path.split('`').skip(1).step_by(2)),
-            _ if item.contains(": `") => paths.extend(item.split('`').skip(1).step_by(2)),
-            path => match item.split_once(": ") {
-                Some((verb, path))
-                    if verb.chars().all(char::is_alphabetic) && path.contains(['/', '.']) =>
-                {
-                    paths.push(inline::plain(inline::unremark(path)));
-                }
-                _ => paths.push(inline::plain(path)),
-            },
+    for item in inline::list_items(inline::strip_markup(value)) {
+        let without_remark = inline::strip_remark(item);
+        if without_remark.contains('`') {
+            // Back quotes single out the paths from the words around them: Create `a.rs` and
+            // `b.rs`.
+            paths.extend(back_quoted(without_remark));
+        } else if item.contains(": `") {
+            paths.extend(back_quoted(item));
+        } else if let Some((verb, path)) = item.split_once(": ")
+            && verb.chars().all(char::is_alphabetic)
+            && path.contains(['/', '.'])
+        {
+            paths.push(inline::strip_markup(inline::strip_remark(path)));
+        } else {
+            paths.push(inline::strip_markup(without_remark));
         }
     }
     paths.retain(|path| !path.is_empty());
     paths
 }
 
-/// The slice numbers in `1, #2 and Slice 3`, or else the item that is none.
-pub(super) fn numbers(value: &str) -> Result<Vec<u32>, &str> {
-    let mut numbers = Vec::new();
-    for item in inline::items(inline::plain(value)) {
-        // What follows a closed remark may be another number: `1 (token) and 2`.
-        let parts = item
-            .split_inclusive(')')
-            .map(|part| inline::unremark(part.trim()));
-        for word in parts.flat_map(str::split_whitespace) {
-            let word = word
-                .trim_matches(['*', '`', '"', '\'', '#', '.'])
-                .to_lowercase();
-            let word = ["slices", "slice", "tasks", "task"]
-                .iter()
-                .find_map(|noun| word.strip_prefix(noun))
-                .unwrap_or(&word);
-            if !matches!(word, "" | "and" | "&" | "+") {
-                numbers.push(word.parse().map_err(|_| item)?);
-            }
-        }
-    }
-    Ok(numbers)
+fn back_quoted(text: &str) -> impl Iterator<Item = &str> {
+    text.split('`').skip(1).step_by(2)
 }
 
-/// `120`, `~1,200 lines`, or the upper end of `80-120`.
-fn estimate(value: &str) -> Option<u32> {
+/// Reads `120`, `~1,200 lines`, or the upper end of `80-120`.
+fn parse_estimate(value: &str) -> Option<u32> {
     let value = value.to_lowercase().replace([',', '_', '~', '≈'], "");
-    let value = value.trim_end_matches("lines").trim_end_matches("loc");
-    value
-        .split(['-', '–'])
-        .try_fold(0, |_, bound| bound.trim().parse().ok())
+    let range = value.trim_end_matches("lines").trim_end_matches("loc");
+    let mut last_bound = 0;
+    for bound in range.split(['-', '–']) {
+        last_bound = bound.trim().parse().ok()?;
+    }
+    Some(last_bound)
 }

@@ -1,6 +1,7 @@
 //! Plans as people write them, right and wrong.
 
 use super::*;
+use crate::names::RepoName;
 
 const SSO: &str = "# Single sign-on
 
@@ -38,7 +39,8 @@ pub(super) fn read(text: &str) -> Result<Plan, Vec<Problem>> {
     parse(text, &[RepoName::new("api"), RepoName::new("ui")])
 }
 
-/// A plan in `api`, unless a slice says otherwise, with one slice for each `|`-separated list of fields.
+/// A plan in `api`, unless a slice says otherwise, with one slice for each `|`-separated list of
+/// fields.
 fn plan_of(slices: &[&str]) -> String {
     let slice = |(fields, number): (&&str, u32)| {
         let repo = if fields.contains("repo:") {

@@ -1,157 +1,185 @@
-//! Whether slices may touch the same file. In doubt, they may.
+//! Decides whether two slices may touch the same file. In doubt, they may.
 
 use std::cell::OnceCell;
 
 use fixedbitset::FixedBitSet;
 use globset::{Glob, GlobMatcher};
 
-use super::Slice;
+use super::types::Slice;
+use crate::names::RepoName;
 
-const WILD: [char; 6] = ['*', '?', '[', ']', '{', '}'];
+const WILDCARDS: [char; 6] = ['*', '?', '[', ']', '{', '}'];
 
-/// For each slice, the others of its repo whose touchpoints overlap its own.
+struct Touchpoint<'a> {
+    slice_index: usize,
+    repo: &'a RepoName,
+    pattern: Pattern<'a>,
+}
+
+/// Returns, for each slice, the indexes of the others in its repo whose touchpoints overlap its
+/// own.
 pub(super) fn overlaps(slices: &[Slice]) -> Vec<FixedBitSet> {
     let mut all = Vec::new();
-    for (index, slice) in slices.iter().enumerate() {
-        all.extend(
-            slice
-                .touchpoints
-                .iter()
-                .map(|text| (&slice.repo, Pattern::new(text), index)),
-        );
+    for (slice_index, slice) in slices.iter().enumerate() {
+        for text in &slice.touchpoints {
+            all.push(Touchpoint {
+                slice_index,
+                repo: &slice.repo,
+                pattern: Pattern::new(text),
+            });
+        }
     }
-    // Sorted, the only candidates for a pattern are those right after it that extend its fixed start.
-    all.sort_by(|a, b| (a.0, &a.1.start).cmp(&(b.0, &b.1.start)));
+    // Once sorted, a pattern can only overlap those right after it that extend its prefix.
+    all.sort_by(|a, b| (a.repo, &a.pattern.prefix).cmp(&(b.repo, &b.pattern.prefix)));
+
     let mut overlaps = vec![FixedBitSet::with_capacity(slices.len()); slices.len()];
-    for (at, (repo, pattern, a)) in all.iter().enumerate() {
-        let candidates = all[at + 1..]
-            .iter()
-            .take_while(|next| next.0 == *repo && next.1.start.starts_with(&pattern.start));
-        for (_, other, b) in candidates {
-            if a != b && !overlaps[*a][*b] && pattern.overlaps(other) {
-                overlaps[*a].insert(*b);
-                overlaps[*b].insert(*a);
+    for (position, one) in all.iter().enumerate() {
+        for other in &all[position + 1..] {
+            if other.repo != one.repo || !other.pattern.prefix.starts_with(&one.pattern.prefix) {
+                break;
+            }
+            let is_new_pair = one.slice_index != other.slice_index
+                && !overlaps[one.slice_index][other.slice_index];
+            if is_new_pair && one.pattern.overlaps(&other.pattern) {
+                overlaps[one.slice_index].insert(other.slice_index);
+                overlaps[other.slice_index].insert(one.slice_index);
             }
         }
     }
     overlaps
 }
 
-/// A touchpoint of `a` and one of `b` that overlap.
-pub(super) fn example<'a>(a: &'a Slice, b: &'a Slice) -> Option<(&'a str, &'a str)> {
-    let theirs: Vec<_> = b
+/// Returns a touchpoint of `a` and one of `b` that overlap.
+pub(super) fn first_overlap<'a>(a: &'a Slice, b: &'a Slice) -> Option<(&'a str, &'a str)> {
+    let theirs: Vec<Pattern> = b
         .touchpoints
         .iter()
-        .map(|text| (text, Pattern::new(text)))
+        .map(|text| Pattern::new(text))
         .collect();
-    a.touchpoints.iter().find_map(|text| {
-        let pattern = Pattern::new(text);
-        theirs
-            .iter()
-            .find(|(_, other)| pattern.overlaps(other))
-            .map(|(other, _)| (text.as_str(), other.as_str()))
-    })
+    for text in &a.touchpoints {
+        let ours = Pattern::new(text);
+        if let Some(index) = theirs.iter().position(|other| ours.overlaps(other)) {
+            return Some((text, &b.touchpoints[index]));
+        }
+    }
+    None
 }
 
+/// A touchpoint, split at its slashes.
 struct Pattern<'a> {
-    parts: Vec<Part<'a>>,
+    components: Vec<Component<'a>>,
     /// The path up to its first wildcard, with a slash after each whole component.
-    start: String,
-}
-
-struct Part<'a> {
-    text: &'a str,
-    glob: OnceCell<Option<GlobMatcher>>,
+    prefix: String,
 }
 
 impl<'a> Pattern<'a> {
     fn new(text: &'a str) -> Self {
-        let mut parts = Vec::new();
+        let mut names = Vec::new();
         // As in `.gitignore`, `*.rs` may be meant for every folder.
         if text.starts_with('*') && !text.contains('/') {
-            parts.push("**");
+            names.push("**");
         }
-        for part in text.split(['/', '\\']) {
-            match part {
+        for name in text.split(['/', '\\']) {
+            match name {
                 "" | "." => {}
-                ".." => drop(parts.pop()),
-                _ => parts.push(part),
+                ".." => {
+                    names.pop();
+                }
+                _ => names.push(name),
             }
         }
-        let mut start: String = parts.iter().flat_map(|part| [part, "/"]).collect();
-        start.truncate(start.find(WILD).unwrap_or(start.len()));
+        let mut prefix: String = names.iter().flat_map(|name| [name, "/"]).collect();
+        if let Some(first_wildcard) = prefix.find(WILDCARDS) {
+            prefix.truncate(first_wildcard);
+        }
         Self {
-            parts: parts
-                .into_iter()
-                .map(|text| Part {
-                    text,
-                    glob: OnceCell::new(),
-                })
-                .collect(),
-            start,
+            components: names.into_iter().map(Component::new).collect(),
+            prefix,
         }
     }
 
+    /// Returns whether some path could match both patterns, or lie in a folder that does.
     fn overlaps(&self, other: &Self) -> bool {
-        for (a, b) in self.parts.iter().zip(&other.parts) {
-            if a.spans_folders() || b.spans_folders() {
-                return self
-                    .extension()
-                    .zip(other.extension())
-                    .is_none_or(|(a, b)| a == b);
+        for (ours, theirs) in self.components.iter().zip(&other.components) {
+            if ours.spans_folders() || theirs.spans_folders() {
+                return match (self.extension(), other.extension()) {
+                    (Some(ours), Some(theirs)) => ours == theirs,
+                    _ => true,
+                };
             }
-            if !a.overlaps(b) {
+            if !ours.overlaps(theirs) {
                 return false;
             }
         }
         true
     }
 
-    /// `None` for what may be a folder.
+    /// Returns the file extension, or `None` if the pattern may name a folder.
     fn extension(&self) -> Option<&str> {
-        let (stem, extension) = self.parts.last()?.text.rsplit_once('.')?;
-        (!stem.is_empty() && extension != "d" && extension.chars().all(char::is_alphabetic))
-            .then_some(extension)
+        let (stem, extension) = self.components.last()?.text.rsplit_once('.')?;
+        let is_file =
+            !stem.is_empty() && extension != "d" && extension.chars().all(char::is_alphabetic);
+        is_file.then_some(extension)
     }
 }
 
-impl Part<'_> {
+/// The name of one file or folder, or a glob for such names.
+struct Component<'a> {
+    text: &'a str,
+    /// It is compiled on first use, and is `None` if the text is no valid glob.
+    matcher: OnceCell<Option<GlobMatcher>>,
+}
+
+impl<'a> Component<'a> {
+    fn new(text: &'a str) -> Self {
+        Self {
+            text,
+            matcher: OnceCell::new(),
+        }
+    }
+
+    /// Returns whether it may stand for several levels, as `**` or half of `{a/b,c}` does.
     fn spans_folders(&self) -> bool {
         self.text.contains("**") || self.text.matches('{').count() != self.text.matches('}').count()
     }
 
     fn overlaps(&self, other: &Self) -> bool {
-        match (self.ends(), other.ends()) {
-            _ if self.text == other.text => true,
+        if self.text == other.text {
+            return true;
+        }
+        match (self.literal_ends(), other.literal_ends()) {
             (None, None) => false,
-            (Some(_), None) => self.matches(other.text),
-            (None, Some(_)) => other.matches(self.text),
-            (Some(a), Some(b)) => {
-                (a.0.starts_with(b.0) || b.0.starts_with(a.0))
-                    && (a.1.ends_with(b.1) || b.1.ends_with(a.1))
+            (Some(_), None) => self.may_match(other.text),
+            (None, Some(_)) => other.may_match(self.text),
+            (Some((our_start, our_end)), Some((their_start, their_end))) => {
+                let starts_agree =
+                    our_start.starts_with(their_start) || their_start.starts_with(our_start);
+                let ends_agree = our_end.ends_with(their_end) || their_end.ends_with(our_end);
+                starts_agree && ends_agree
             }
         }
     }
 
-    /// The text before a glob's first wildcard and after its last.
-    fn ends(&self) -> Option<(&str, &str)> {
-        Some((
-            self.text.split_once(WILD)?.0,
-            self.text.rsplit_once(WILD)?.1,
-        ))
+    /// Returns the text before a glob's first wildcard and after its last, or `None` for a plain
+    /// name.
+    fn literal_ends(&self) -> Option<(&str, &str)> {
+        let (start, _) = self.text.split_once(WILDCARDS)?;
+        let (_, end) = self.text.rsplit_once(WILDCARDS)?;
+        Some((start, end))
     }
 
-    fn matches(&self, name: &str) -> bool {
-        // No file name is longer, and compiling a huge glob can panic.
-        let compile = || {
-            Glob::new(self.text)
-                .ok()
-                .filter(|_| self.text.len() <= 255)
-                .map(|glob| glob.compile_matcher())
-        };
-        self.glob
-            .get_or_init(compile)
-            .as_ref()
-            .is_none_or(|glob| glob.is_match(name))
+    fn may_match(&self, name: &str) -> bool {
+        match self.matcher.get_or_init(|| compile_glob(self.text)) {
+            Some(matcher) => matcher.is_match(name),
+            None => true,
+        }
     }
+}
+
+fn compile_glob(text: &str) -> Option<GlobMatcher> {
+    // No file name is longer, and compiling a huge glob can panic.
+    if text.len() > 255 {
+        return None;
+    }
+    Some(Glob::new(text).ok()?.compile_matcher())
 }

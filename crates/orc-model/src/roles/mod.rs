@@ -35,7 +35,8 @@ pub enum Role {
     Investigator,
 }
 
-/// What a template can name. For a role that sees several repos, `repo` is empty and all of them are siblings.
+/// What a template can name. For a role that sees several repos, `repo` is empty and all of them
+/// are siblings.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Inputs<'a> {
@@ -45,7 +46,8 @@ pub struct Inputs<'a> {
     pub cross_repo_contract: &'a str,
 }
 
-/// The last is the role's built-in text, for a template that only adds to it.
+/// The variables of a template. `default` is the role's built-in text, for one that only adds to
+/// it.
 const NAMES: [&str; 5] = [
     "repo",
     "repoPath",
@@ -65,18 +67,13 @@ impl TryFrom<String> for Template {
     fn try_from(text: String) -> Result<Self, String> {
         let invalid = |error: minijinja::Error| format!("the prompt is no valid template: {error}");
         let jinja = jinja();
-        let mut used = jinja
-            .template_from_str(&text)
-            .map_err(invalid)?
-            .undeclared_variables(false)
-            .into_iter();
-        if let Some(name) = used.find(|name| {
-            !NAMES.contains(&name.as_str()) && jinja.globals().all(|(own, _)| own != name)
-        }) {
-            return Err(format!(
-                "the prompt has no input `{name}`; {}",
-                suggest::hint(&name, NAMES)
-            ));
+        let template = jinja.template_from_str(&text).map_err(invalid)?;
+        for name in template.undeclared_variables(false) {
+            let is_global = jinja.globals().any(|(global, _)| global == name);
+            if !is_global && !NAMES.contains(&name.as_str()) {
+                let hint = suggest::hint(&name, NAMES);
+                return Err(format!("the prompt has no input `{name}`; {hint}"));
+            }
         }
         fill(&text, &Inputs::default(), "").map_err(invalid)?;
         Ok(Self(text))
@@ -112,16 +109,23 @@ impl Role {
         }
     }
 
-    /// What the agent is told of its role. The task and the form of the answer are no part of it, so that no
-    /// template can break them.
-    pub fn instructions(self, own: Option<&Template>, inputs: &Inputs) -> Result<String, String> {
-        let text = fill(self.built_in(), inputs, "");
-        let text = text.and_then(|default| {
-            own.map_or(Ok(default.clone()), |own| fill(&own.0, inputs, &default))
-        });
-        text.map_err(|error| {
+    /// Returns what the agent is told about its role, from the user's template if there is one.
+    ///
+    /// The task and the form of the answer are not part of this text, so no template can break
+    /// them.
+    pub fn instructions(
+        self,
+        custom: Option<&Template>,
+        inputs: &Inputs,
+    ) -> Result<String, String> {
+        let failed = |error: minijinja::Error| {
             format!("the prompt under [roles.{self}] cannot be filled in: {error}")
-        })
+        };
+        let built_in = fill(self.built_in(), inputs, "").map_err(failed)?;
+        match custom {
+            Some(Template(text)) => fill(text, inputs, &built_in).map_err(failed),
+            None => Ok(built_in),
+        }
     }
 }
 

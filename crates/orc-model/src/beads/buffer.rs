@@ -1,6 +1,6 @@
 //! Gathers a backlog as it arrives, and stops at the first line or total that is over its limit.
 
-use super::Fault;
+use crate::json_file::Fault;
 use crate::limits;
 
 #[derive(Debug, Default)]
@@ -11,15 +11,18 @@ pub struct BacklogBuffer {
 }
 
 impl BacklogBuffer {
+    /// Appends `chunk`, or fails if that takes a line or the whole backlog over its limit.
     pub fn push(&mut self, chunk: &[u8]) -> Result<(), Fault> {
-        // A piece that ends in a line break is the end of a line, and the last piece may be the start of one.
+        // A piece that ends in a line break is the end of a line, and the last piece may be the
+        // start of one.
         for piece in chunk.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')) {
             let ends_line = matches!(piece.last(), Some(b'\n' | b'\r'));
             let size = self.bytes.len() + piece.len();
-            let line = size - self.line_start - usize::from(ends_line);
-            if line > limits::BEADS_LINE.max {
+            let line_length = size - self.line_start - usize::from(ends_line);
+            if line_length > limits::BEADS_LINE.max {
                 return Err(self.fault(limits::BEADS_LINE.exceeded_by("the line")));
-            } else if size > limits::BEADS_FILE.max {
+            }
+            if size > limits::BEADS_FILE.max {
                 return Err(self.fault(limits::BEADS_FILE.exceeded_by("the backlog")));
             }
             self.bytes.extend_from_slice(piece);

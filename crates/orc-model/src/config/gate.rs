@@ -1,0 +1,53 @@
+//! The `[gate]` table: what work must pass before it lands.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::patterns::Patterns;
+use super::protected::ProtectedPaths;
+use super::values::CommandLine;
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Gate {
+    /// Who decides that work may land.
+    pub approval: Approval,
+    /// The agent that reviews work.
+    ///
+    /// Default: `run.agent`.
+    pub reviewer: Option<String>,
+    /// A task that changes a matching file waits for `orc decide`. Letter case does not matter, and
+    /// a path may start with its repo's name. Files that can make code run on your machine or in CI
+    /// are always protected.
+    #[schemars(with = "Patterns")]
+    pub protected: ProtectedPaths,
+    /// Commands that must pass before a base branch moves. They run in a folder that holds all the
+    /// repos.
+    pub checks: Vec<CommandLine>,
+    /// How many times failed checks run again before the failure counts.
+    pub retries: u8,
+    /// What happens to a task whose work conflicts with what has landed since it started.
+    pub on_conflict: OnConflict,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OnConflict {
+    /// The task is blocked, and waits for you.
+    #[default]
+    Block,
+    /// A worker redoes the task on the new base.
+    Rework,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Approval {
+    /// Work that passes the checks is approved.
+    #[default]
+    Checks,
+    /// A reviewing agent must approve it as well.
+    Agent,
+    /// Work waits for `orc decide`.
+    Human,
+}

@@ -1,0 +1,40 @@
+//! What can be wrong with a plan.
+
+use serde::Serialize;
+
+use crate::names::RepoName;
+use crate::suggest;
+
+/// One thing wrong with a plan. The message names the cause and the fix.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[error("line {line}: {message}")]
+pub struct Problem {
+    pub line: usize,
+    pub message: String,
+}
+
+impl Problem {
+    pub(super) fn new(line: usize, message: impl Into<String>) -> Self {
+        Self {
+            line,
+            message: message.into(),
+        }
+    }
+}
+
+/// Returns the repo that `name` means in any letter case, or else the message for a [`Problem`].
+pub(super) fn find_repo(name: &str, repos: &[RepoName]) -> Result<RepoName, String> {
+    let exact = repos.iter().find(|repo| repo.as_str() == name);
+    let in_other_case = || {
+        repos
+            .iter()
+            .find(|repo| repo.as_str().eq_ignore_ascii_case(name))
+    };
+    match exact.or_else(in_other_case) {
+        Some(repo) => Ok(repo.clone()),
+        None => {
+            let hint = suggest::hint(name, repos.iter().map(RepoName::as_str));
+            Err(format!("there is no repo `{name:.80}`; {hint}"))
+        }
+    }
+}
