@@ -202,6 +202,8 @@ pub enum Code {
     Port,
     NoDocker,
     ComposeDown,
+    #[serde(rename = "keeper")]
+    #[strum(serialize = "keeper")]
     ServiceClient,
 
     // Nomad and its nodes.
@@ -221,5 +223,24 @@ impl Code {
             self,
             Self::Interrupted | Self::ConfigChanged | Self::DiskFull | Self::Store | Self::Nomad
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use strum::IntoEnumIterator;
+
+    use super::*;
+
+    #[test]
+    fn a_code_is_spelled_alike_in_json_and_in_text() {
+        for code in Code::iter() {
+            assert_eq!(serde_json::json!(code), code.to_string());
+        }
+    }
+
+    #[test]
+    fn a_variant_with_a_plainer_name_keeps_its_published_code() {
+        assert_eq!(Code::ServiceClient.to_string(), "keeper");
     }
 }
