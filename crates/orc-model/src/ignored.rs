@@ -1,6 +1,8 @@
-//! Tells what an ignored file in a worker's tree is likely to be, and words the report of those that were left.
+//! Tells what an ignored file in a worker's tree is likely to be, and words the report of those
+//! that were left.
 //!
-//! An ignore rule such as `lib/` covers build output and a new `src/lib/util.js` alike. Only the second is work.
+//! An ignore rule such as `lib/` covers build output and a new `src/lib/util.js` alike. Only the
+//! second is work.
 
 use std::path::Path;
 
@@ -43,7 +45,8 @@ const CACHE_EXTENSIONS: &[&str] = &[
     "tsbuildinfo",
 ];
 
-/// These names mean a cache only at the top of a project. Further down, they are often sources or fixtures.
+/// These names mean a cache only at the top of a project. Further down, they are often sources or
+/// fixtures.
 const TOP_CACHE_NAMES: &[&str] = &[".cache", ".venv", "node_modules", "target"];
 const TOP_OUTPUT_NAMES: &[&str] = &[
     "Cargo.lock",
@@ -100,7 +103,8 @@ pub fn marks_a_project(file_name: &str) -> bool {
     PROJECT_FILES.contains(&file_name) || file_name.ends_with(".csproj")
 }
 
-/// Classifies a file or a folder by its name. `is_at_top` says whether it lies at the top of a project.
+/// Classifies a file or a folder by its name. `is_at_top` says whether it lies at the top of a
+/// project.
 pub fn kind_of(name: &str, is_at_top: impl Fn() -> bool) -> Kind {
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
     if CACHE_NAMES.contains(&name) || CACHE_EXTENSIONS.contains(&extension) {
@@ -116,7 +120,8 @@ pub fn kind_of(name: &str, is_at_top: impl Fn() -> bool) -> Kind {
     }
 }
 
-/// Tells whether the file at `path` looks like build output, given which folders are the top of a project.
+/// Tells whether the file at `path` looks like build output, given which folders are the top of a
+/// project.
 pub fn is_output(path: &Path, is_project: impl Fn(&Path) -> bool) -> bool {
     path.ancestors()
         .any(|part| match (part.parent(), part.file_name()) {
@@ -137,7 +142,8 @@ pub fn is_compiled(start: &[u8]) -> bool {
 pub struct IgnoredFiles {
     /// The saved files that look like work.
     pub work: Vec<String>,
-    /// The files that look like work, but are too large, unreadable or matched by `.worktreeinclude`.
+    /// The files that look like work, but are too large, unreadable or matched by
+    /// `.worktreeinclude`.
     pub unsaved: Vec<String>,
     /// The files and folders that look like build output. The smaller files among them are saved.
     pub output: Vec<String>,
@@ -156,7 +162,8 @@ impl IgnoredFiles {
         ))
     }
 
-    /// The headline, followed by the ways to get the files back from `saved`, which is an id and its commit.
+    /// The headline, followed by the ways to get the files back from `saved`, which is an id and
+    /// its commit.
     pub fn note(&self, saved: Option<(&str, &str)>) -> Option<String> {
         let mut note = self.headline()?;
         if let Some((id, commit)) = saved
@@ -199,9 +206,11 @@ fn named(paths: &[String]) -> String {
     }
 }
 
-/// The lines that a diff adds, without those of ignore files and prose, where naming a file does not use it.
+/// The lines that a diff adds, without those of ignore files and prose, where naming a file does
+/// not use it.
 pub fn added_code(diff: &str) -> String {
-    let (mut code, mut is_code) = (String::new(), true);
+    let mut code = String::new();
+    let mut is_code = true;
     for line in diff.lines() {
         if let Some(file) = line.strip_prefix("+++ ") {
             let file = file.trim_end_matches(['\t', '"']);
@@ -218,7 +227,8 @@ pub fn added_code(diff: &str) -> String {
 
 /// Tells whether `code` refers to the file at `path`, as an import or by its name.
 ///
-/// A hidden file such as `.env` never counts, since code reads such files while they stay out of the repo.
+/// A hidden file such as `.env` never counts, since code reads such files while they stay out of
+/// the repo.
 pub fn refers_to(code: &str, path: &Path) -> bool {
     let text =
         |part: Option<&std::ffi::OsStr>| part.map(|part| part.to_string_lossy().into_owned());

@@ -1,77 +1,89 @@
-//! One repo's settings, and how its tables lie over each other.
+//! One repo's settings, as they are written and as they apply.
 
 use std::num::NonZeroU32;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CommandLine, Config, Gate, Patterns, Size, nomad};
+use super::gate::Gate;
+use super::nomad;
+use super::patterns::Patterns;
+use super::values::{CommandLine, Size};
 use crate::names::{Branch, RepoName};
 
-const CACHED: [&str; 3] = ["target", "node_modules", ".venv"];
+const DEFAULT_CACHE: [&str; 3] = ["target", "node_modules", ".venv"];
+const DEFAULT_CPU_MHZ: u32 = 1000;
+const DEFAULT_MEMORY: Size = Size(2_000_000_000);
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct RepoKeys {
-    /// The branch that work ends up on. A guess is recorded, and does not follow your checkout.
+    /// The branch that work lands on. If orc has to guess it, it remembers the guess, whatever you
+    /// check out later.
     ///
-    /// Default: the remote's default branch; else a local one with a usual name such as `main`; else the current one.
+    /// Default: the remote's default branch; else a local one with a usual name such as `main`;
+    /// else the current one.
     base: Option<Branch>,
-    /// The remote to fetch. A repo may have none.
+    /// The remote to fetch from. A repo may have none.
     ///
-    /// Default: the one that the base follows; else `origin`; else the only one.
+    /// Default: the one that the base branch tracks; else `origin`; else the only one.
     remote: Option<String>,
-    /// Prepares a tree for a worker or for checks. It runs on a tree's first use, and again when the command, a lock
-    /// file or a dependency manifest such as `package.json` changes. With the default `cache`, it also runs again for
-    /// checks when a file that it read or installed has changed. If it writes outside `cache`, it runs on every use.
+    /// A command that prepares a tree for a worker or for checks. It runs on a tree's first use,
+    /// and again when the command, a lock file or a dependency manifest such as `package.json`
+    /// changes. With the default `cache`, it also runs again for checks when a file that it read or
+    /// installed has changed. If it writes outside `cache`, it runs on every use.
     setup: Option<CommandLine>,
-    /// Commands that must all exit 0. They run in order at the top of a clean tree, up to the first failure. With none,
-    /// each task waits for your decision. A pass is reused only while all that the checks can see is the same.
+    /// Commands that must all exit 0. They run in order at the top of a clean tree, and stop at the
+    /// first failure. Without checks, each task waits for your decision. A pass is reused only if
+    /// everything that the checks can see is unchanged.
     #[schemars(extend("default" = []))]
     checks: Option<Vec<CommandLine>>,
-    /// What survives from one use of a tree to the next, provided that git ignores it. What you name here is kept as it
-    /// is, so an earlier check can sway a later one through it.
+    /// Paths that are kept from one use of a tree to the next, provided that git ignores them.
+    /// Paths that you list are kept unchanged, so an earlier check can affect a later one through
+    /// them.
     ///
-    /// Default: `target`, `node_modules` and `.venv`, of which checks keep only cargo's own output and what `setup`
-    /// installed.
+    /// Default: `target`, `node_modules` and `.venv`, of which checks keep only cargo's own output
+    /// and what `setup` installed.
     cache: Option<Patterns>,
-    /// Tracked files that checks may rewrite. A check that changes any other tracked file fails, as it has passed a
-    /// tree that would not land.
+    /// Tracked files that checks may rewrite. A check that changes any other tracked file fails,
+    /// because it tested a different tree from the one that would land.
     #[schemars(extend("default" = []))]
     volatile: Option<Patterns>,
-    /// Repos to lay beside the tree as `../NAME`, with those that they need. A needed repo lies at the flow's branch,
-    /// or at its base if the task has no flow or the flow leaves that repo out. During `orc land` it lies at the commit
-    /// that is about to land. Its own `setup` is not run there. A change to its base also has to pass the checks of the
-    /// repos that need it.
+    /// Repos to check out next to the tree as `../NAME`, together with the repos that they need. A
+    /// needed repo is at the flow's branch, or at its base if the task has no flow or the flow
+    /// leaves that repo out. During `orc land` it is at the commit that is about to land. Its own
+    /// `setup` is not run there. A change to its base also has to pass the checks of the repos that
+    /// need it.
     #[schemars(extend("default" = []))]
     needs: Option<Vec<RepoName>>,
-    /// How work reaches the base.
+    /// How work reaches the base branch.
     #[schemars(extend("default" = Landing::default()))]
     landing: Option<Landing>,
     /// How a flow's commits reach the base.
     #[schemars(extend("default" = Strategy::default()))]
     strategy: Option<Strategy>,
-    /// The kind of forge that the remote is on.
+    /// The kind of forge that hosts the remote.
     ///
     /// Default: `"github"` on GitHub's own hosts.
     forge: Option<ForgeKind>,
-    /// Where the forge's web pages start, such as `"https://git.example.com:3000"`.
+    /// The base URL of the forge's web pages, such as `"https://git.example.com:3000"`.
     ///
-    /// Default: told from the remote's URL.
+    /// Default: derived from the remote's URL.
     forge_url: Option<String>,
-    /// The remote that branches of pull requests go to, for a fork.
+    /// The remote to which the branches of pull requests are pushed. Set it if you work in a fork.
     ///
     /// Default: git's `remote.pushDefault`; else `remote`.
     push_remote: Option<String>,
-    /// The MHz that Nomad reserves for an attempt or a check.
+    /// The CPU, in MHz, that Nomad reserves for an attempt or a check.
     ///
     /// Default: `1000`.
     cpu: Option<NonZeroU32>,
-    /// The memory that Nomad reserves for one, and may hold it to.
+    /// The memory that Nomad reserves for an attempt or a check. Nomad may enforce it as a limit.
     ///
     /// Default: `"2 GB"`.
     memory: Option<Size>,
-    /// What a node must be like to run one, as in `"${attr.cpu.arch} = arm64"`.
+    /// Conditions that a node must meet to run an attempt or a check, as in `"${attr.cpu.arch} =
+    /// arm64"`.
     ///
     /// Default: `[]`.
     constraints: Option<Vec<nomad::Constraint>>,
@@ -80,10 +92,11 @@ pub(super) struct RepoKeys {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Landing {
-    /// orc moves your own base, and the remote's only with `orc land --push`.
+    /// orc moves your local base branch. It moves the remote's only with `orc land --push`.
     #[default]
     Local,
-    /// The base takes only pull requests. `orc init` proposes this for a remote on GitHub.
+    /// Work reaches the base branch only through pull requests. `orc init` proposes this for a
+    /// remote on GitHub.
     Pr,
 }
 
@@ -96,7 +109,7 @@ pub enum ForgeKind {
     Gitea,
 }
 
-/// One repo's settings: its table, over its own `orc.toml`, over `[repo]`.
+/// The settings that apply to one repo, with all defaults filled in.
 #[derive(Clone, Debug)]
 pub struct RepoSettings {
     pub base: Option<Branch>,
@@ -125,17 +138,18 @@ pub struct RepoSettings {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Strategy {
-    /// As they are, by fast-forward where that is possible.
+    /// The commits land unchanged, by fast-forward where that is possible.
     #[default]
     Merge,
-    /// As one commit.
+    /// The commits are combined into one.
     Squash,
-    /// Replayed on top of the base.
+    /// The commits are replayed on top of the base.
     Rebase,
 }
 
 impl RepoKeys {
-    fn or(self, under: Self) -> Self {
+    /// Fills in the keys that `self` does not set from `under`.
+    pub fn or(self, under: Self) -> Self {
         Self {
             base: self.base.or(under.base),
             remote: self.remote.or(under.remote),
@@ -154,73 +168,41 @@ impl RepoKeys {
             constraints: self.constraints.or(under.constraints),
         }
     }
-}
 
-impl Config {
-    fn keys(&self, name: &RepoName) -> RepoKeys {
-        let own_file = self
-            .members
-            .get(name)
-            .map(|own| own.keys(name))
-            .unwrap_or_default();
-        // Nobody has confirmed a member's file, so it has no say in where a token goes.
-        let own_file = RepoKeys {
+    /// Removes the keys that say where a forge token is sent.
+    pub fn without_forge(self) -> Self {
+        Self {
             forge: None,
             forge_url: None,
-            ..own_file
-        };
-        self.repos
-            .get(name)
-            .cloned()
-            .unwrap_or_default()
-            .or(own_file)
-            .or(self.repo.clone())
+            ..self
+        }
     }
 
-    pub fn repo(&self, name: &RepoName) -> RepoSettings {
-        let RepoKeys {
-            base,
-            remote,
-            setup,
-            checks,
-            cache,
-            volatile,
-            needs,
-            landing,
-            strategy,
-            forge,
-            forge_url,
-            push_remote,
-            cpu,
-            memory,
-            constraints,
-        } = self.keys(name);
+    /// Returns the settings of the repo `name`, with a default for each key that is not set.
+    pub fn into_settings(self, name: &RepoName, gates: Vec<Gate>) -> RepoSettings {
+        let mut needs = self.needs.unwrap_or_default();
+        // A list under `[repo]` applies to the needed repos too, and none of them needs itself.
+        needs.retain(|needed| needed != name);
         RepoSettings {
-            base,
-            remote,
-            setup,
-            checks: checks.unwrap_or_default(),
-            cache_is_default: cache.is_none(),
-            cache: cache.unwrap_or_else(|| Patterns::builtin(&CACHED)),
-            volatile: volatile.unwrap_or_default(),
-            needs: needs
-                .into_iter()
-                .flatten()
-                .filter(|needed| needed != name)
-                .collect(),
-            landing: landing.unwrap_or_default(),
-            strategy: strategy.unwrap_or_default(),
-            forge,
-            forge_url,
-            push_remote,
-            cpu: cpu.map_or(1000, NonZeroU32::get),
-            memory: memory.unwrap_or(Size(2_000_000_000)),
-            constraints: constraints.unwrap_or_default(),
-            gates: [self]
-                .into_iter()
-                .chain(self.members.get(name))
-                .map(|config| config.gate.clone())
-                .collect(),
+            base: self.base,
+            remote: self.remote,
+            setup: self.setup,
+            checks: self.checks.unwrap_or_default(),
+            cache_is_default: self.cache.is_none(),
+            cache: self
+                .cache
+                .unwrap_or_else(|| Patterns::builtin(&DEFAULT_CACHE)),
+            volatile: self.volatile.unwrap_or_default(),
+            needs,
+            landing: self.landing.unwrap_or_default(),
+            strategy: self.strategy.unwrap_or_default(),
+            forge: self.forge,
+            forge_url: self.forge_url,
+            push_remote: self.push_remote,
+            cpu: self.cpu.map_or(DEFAULT_CPU_MHZ, NonZeroU32::get),
+            memory: self.memory.unwrap_or(DEFAULT_MEMORY),
+            constraints: self.constraints.unwrap_or_default(),
+            gates,
         }
     }
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::gate::Gate;
-use super::repo::RepoKeys;
+use super::repo::{RepoKeys, RepoSettings};
 use super::run::{Agent, RoleKeys, Run};
 use super::tables::{Hooks, Pool, Qa, Sandbox, Ship};
 use super::{nomad, services};
@@ -71,6 +71,26 @@ pub struct Config {
 }
 
 impl Config {
+    /// Returns the settings that apply to the repo `name`.
+    pub fn repo(&self, name: &RepoName) -> RepoSettings {
+        let mut gates = vec![self.gate.clone()];
+        if let Some(member) = self.members.get(name) {
+            gates.push(member.gate.clone());
+        }
+        self.repo_keys(name).into_settings(name, gates)
+    }
+
+    /// Takes each key from `[repos.NAME]`, else from the repo's own `orc.toml`, else from `[repo]`.
+    fn repo_keys(&self, name: &RepoName) -> RepoKeys {
+        let own_table = self.repos.get(name).cloned().unwrap_or_default();
+        let own_file = match self.members.get(name) {
+            // Nobody has confirmed a member's file, so it has no say in where a token goes.
+            Some(member) => member.repo_keys(name).without_forge(),
+            None => RepoKeys::default(),
+        };
+        own_table.or(own_file).or(self.repo.clone())
+    }
+
     /// Returns the name of the agent that reviews.
     pub fn reviewer(&self) -> &str {
         self.agent_for(Role::Reviewer)

@@ -21,7 +21,7 @@ struct World {
     bad: BTreeSet<usize>,
     fail_together: Vec<(usize, usize)>,
     conflict: Vec<(usize, usize)>,
-    /// The change that mends a target which is broken from the start.
+    /// The change that fixes a target which is broken from the start.
     fixer: Option<usize>,
     /// The runs of the checks during which someone else moves the target.
     moves_during: BTreeSet<usize>,
