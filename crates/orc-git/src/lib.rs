@@ -44,7 +44,7 @@ pub use self::config::outside_rules::OutsideRules;
 pub use self::history::{Signature, withdrawn};
 pub use self::layout::git_dir::borrowed_objects;
 pub use self::locks::stale::locks_below;
-pub use self::objects::{Changed, Entry, Merge};
+pub use self::objects::{Changed, Entry, Merge, Rebase};
 pub use self::pool::{Role, Staged};
 pub use self::repo::Repo;
 pub use self::repos::Repos;

@@ -15,6 +15,14 @@ pub enum Merge {
     Conflict(Vec<String>),
 }
 
+/// The result of a rebase or a cherry-pick in memory.
+pub enum Rebase {
+    /// The new tip.
+    Clean(Oid),
+    /// The files that conflict.
+    Conflict(Vec<String>),
+}
+
 /// A file of a commit, or one side of a change.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {

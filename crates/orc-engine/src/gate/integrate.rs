@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use orc_git::{Merge, Repo, Signature};
+use orc_git::{Merge, Rebase, Repo, Signature};
 use orc_model::commit_message::{self, FLOW_TRAILER};
 use orc_model::config::Strategy;
 use orc_model::error::{Code, Error, Result};
@@ -237,7 +237,7 @@ impl<'a> Integration<'a> {
             ),
             Strategy::Squash => self.squash(tree, onto),
             Strategy::Rebase => match repo.replay(head, landed, onto)? {
-                Ok(tip) if repo.git.tree_of(&tip)? == *tree => Ok(tip),
+                Rebase::Clean(tip) if repo.git.tree_of(&tip)? == *tree => Ok(tip),
                 _ => Err(self.cannot_rebase()),
             },
         }

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use orc_git::Repo;
 use orc_git::withdrawn::{RemoteBranch, Replacements, Withdrawn};
+use orc_git::{Rebase, Repo};
 use orc_model::config::Landing;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid, RepoName, SavedId};
@@ -375,18 +375,19 @@ fn leave_out(
         .entry((repo.name.clone(), push.remote.name.clone()))
         .or_default();
     push.keep_additions(repo, withdrawn, &rebuilt.tip, replacements)?;
-    rebuilt.tip = repo
-        .replay_without(withdrawn, &rebuilt.tip, replacements)?
-        .map_err(|files| {
+    rebuilt.tip = match repo.replay_without(withdrawn, &rebuilt.tip, replacements)? {
+        Rebase::Clean(tip) => tip,
+        Rebase::Conflict(files) => {
             let cause = withdrawn.error(repo, branch).message;
             let files = suggest::quoted(files);
             let message =
                 format!("{cause}\nThe work on `{branch}` conflicts without them in {files}");
-            Error::needs_person(Code::Conflict, message).hint(format!(
+            return Err(Error::needs_person(Code::Conflict, message).hint(format!(
                 "run `{}`, drop those commits and resolve the rest",
                 withdrawn.rebase_command(branch)
-            ))
-        })?;
+            )));
+        }
+    };
     for recorded in [&mut rebuilt.start, &mut rebuilt.landed] {
         if let Some(commit) = recorded
             && let Some(replacement) = replacements.get(commit)

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::slice::from_ref;
 
 use orc_git::withdrawn::RemoteBranch;
-use orc_git::{Merge, Repo, Signature};
+use orc_git::{Merge, Rebase, Repo, Signature};
 use orc_model::error::Result;
 use orc_model::names::Oid;
 use orc_store::LinkedPull;
@@ -344,8 +344,8 @@ impl<'a> Builder<'a> {
         } in commits
         {
             match self.repo.pick([version], &tip)? {
-                Ok(next) => tip = next,
-                Err(files) => {
+                Rebase::Clean(next) => tip = next,
+                Rebase::Conflict(files) => {
                     return Ok(Arranged::Misfit(Misfit {
                         commit: Some(commit.id.clone()),
                         files,

@@ -3,8 +3,8 @@
 
 use std::slice::from_ref;
 
-use orc_git::Repo;
 use orc_git::withdrawn::{Commit, RemoteBranch, Replacements, Withdrawn};
+use orc_git::{Rebase, Repo};
 use orc_model::error::Result;
 use orc_model::names::Oid;
 use orc_model::records::{Flow, Part};
@@ -67,7 +67,7 @@ impl ForcePush {
             .rev()
             .filter(|commit| commit.parents.len() == 1 && !in_flow.contains_key(&commit.id));
         // After a conflict, `orc ship` asks the user to bring them in.
-        if let Ok(replacement) = repo.pick(lacking.map(|commit| &commit.id), parent)? {
+        if let Rebase::Clean(replacement) = repo.pick(lacking.map(|commit| &commit.id), parent)? {
             replacements.insert(oldest.id.clone(), replacement);
         }
         Ok(())

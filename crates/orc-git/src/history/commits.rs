@@ -158,10 +158,11 @@ impl Repo {
     pub fn date_and_subject(&self, commit: &Oid) -> Result<(String, String)> {
         let line = self.format_commit(commit, "%ct %s")?;
         let (seconds, subject) = line.split_once(' ').unwrap_or((&line, ""));
-        let date = match seconds.parse().map(jiff::Timestamp::from_second) {
-            Ok(Ok(date)) => format!("{date:.3}"),
-            _ => String::new(),
-        };
+        let date = seconds
+            .parse()
+            .ok()
+            .and_then(|seconds| jiff::Timestamp::from_second(seconds).ok());
+        let date = date.map(|date| format!("{date:.3}")).unwrap_or_default();
         Ok((date, subject.into()))
     }
 

@@ -3,17 +3,12 @@
 use orc_model::error::Result;
 use orc_model::names::Oid;
 
-use crate::{Merge, Repo, Signature};
+use crate::{Merge, Rebase, Repo, Signature};
 
 impl Repo {
     /// Rebases onto `onto` the commits of `head` that neither `onto` nor `done` has, and leaves
-    /// merges out. Returns the new tip, or the files that conflict.
-    pub fn replay(
-        &self,
-        head: &Oid,
-        done: Option<&Oid>,
-        onto: &Oid,
-    ) -> Result<Result<Oid, Vec<String>>> {
+    /// merges out.
+    pub fn replay(&self, head: &Oid, done: Option<&Oid>, onto: &Oid) -> Result<Rebase> {
         let commits = self
             .git
             .command(["rev-list", "--reverse", "--topo-order", "--no-merges"])
@@ -24,12 +19,12 @@ impl Repo {
     }
 
     /// Cherry-picks `commits` onto `onto` with their authors and messages, and skips those whose
-    /// changes are there already. Returns the new tip, or the files that conflict.
+    /// changes are there already.
     pub fn pick<'a>(
         &self,
         commits: impl IntoIterator<Item = &'a Oid>,
         onto: &Oid,
-    ) -> Result<Result<Oid, Vec<String>>> {
+    ) -> Result<Rebase> {
         let mut tip = onto.clone();
         for commit in commits {
             let Some(parent) = self.git.resolve(&format!("{commit}^"))? else {
@@ -41,14 +36,14 @@ impl Repo {
             }
             let tree = match self.apply_change(&parent, commit, &tip)? {
                 Merge::Clean(tree) => tree,
-                Merge::Conflict(files) => return Ok(Err(files)),
+                Merge::Conflict(files) => return Ok(Rebase::Conflict(files)),
             };
             if tree != self.git.tree_of(&tip)? {
                 let message = self.message(commit)?;
                 tip = self.commit(&tree, &[&tip], &message, Signature::AuthorOf(commit))?;
             }
         }
-        Ok(Ok(tip))
+        Ok(Rebase::Clean(tip))
     }
 
     /// Returns the tree of `onto` without the change from `before` to `after`.

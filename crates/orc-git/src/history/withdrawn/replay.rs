@@ -8,7 +8,7 @@ use orc_model::names::Oid;
 
 use super::detect::Withdrawn;
 use crate::objects::Commit;
-use crate::{Merge, Repo, Signature};
+use crate::{Merge, Rebase, Repo, Signature};
 
 /// The new commit for each one that was replayed or left out. Branches that are replayed with the
 /// same map go on sharing the commits that they shared before.
@@ -18,14 +18,12 @@ impl Repo {
     /// Makes the history of `head` again without the commits that `withdrawn` lists for it. What
     /// was built on one of them is built on the remote's tip instead; authors, messages and merges
     /// are kept. No ref moves.
-    ///
-    /// Returns the new tip, or the files that conflict.
     pub fn replay_without(
         &self,
         withdrawn: &Withdrawn,
         head: &Oid,
         replacements: &mut Replacements,
-    ) -> Result<Result<Oid, Vec<String>>> {
+    ) -> Result<Rebase> {
         let remote = &withdrawn.remote;
         for commit in withdrawn.commits.iter().chain(&withdrawn.superseded) {
             if !withdrawn.copies.contains(&commit.id) {
@@ -49,17 +47,19 @@ impl Repo {
                 );
             } else if parents != commit.parents {
                 match self.recommit(commit, &parents)? {
-                    Ok(new) => replacements.insert(commit.id.clone(), new),
-                    Err(files) => return Ok(Err(files)),
+                    Rebase::Clean(new) => replacements.insert(commit.id.clone(), new),
+                    Rebase::Conflict(files) => return Ok(Rebase::Conflict(files)),
                 };
             }
         }
-        Ok(Ok(replacements.get(head).unwrap_or(head).clone()))
+        Ok(Rebase::Clean(
+            replacements.get(head).unwrap_or(head).clone(),
+        ))
     }
 
     /// Makes `commit` again on new `parents`. Where it would add nothing to one of them, that
     /// parent replaces it.
-    fn recommit(&self, commit: &Commit, parents: &[Oid]) -> Result<Result<Oid, Vec<String>>> {
+    fn recommit(&self, commit: &Commit, parents: &[Oid]) -> Result<Rebase> {
         let merged = match parents {
             [parent] => self.apply_change(&commit.parents[0], &commit.id, parent)?,
             [ours, theirs] if !self.has_edits_of_its_own(commit)? => self.merge(ours, theirs)?,
@@ -67,17 +67,17 @@ impl Repo {
         };
         let tree = match merged {
             Merge::Clean(tree) => tree,
-            Merge::Conflict(files) => return Ok(Err(files)),
+            Merge::Conflict(files) => return Ok(Rebase::Conflict(files)),
         };
         let needed = self.independent_parents(parents)?;
         if let [only] = needed.as_slice()
             && self.git.tree_of(only)? == tree
         {
-            return Ok(Ok((*only).clone()));
+            return Ok(Rebase::Clean((*only).clone()));
         }
         let message = self.message(&commit.id)?;
         let new = self.commit(&tree, &needed, &message, Signature::AuthorOf(&commit.id))?;
-        Ok(Ok(new))
+        Ok(Rebase::Clean(new))
     }
 
     /// Returns `parents` without duplicates, and without any that another one contains.
