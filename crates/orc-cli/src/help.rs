@@ -1,131 +1,295 @@
-//! The groups of `orc --help`, and each command's examples.
+//! Adds what clap cannot derive to the help: the grouped overview, and each command's examples.
 
 #[cfg(test)]
 mod reference;
 #[cfg(test)]
 mod tests;
 
-use std::fmt::Write;
+use clap::Command;
 
-use clap::{Command, CommandFactory};
-
-use crate::args::Cli;
 use crate::output::BOLD;
 
-/// A command, a summary short enough for the overview, and examples of it and of its subcommands.
-type Entry = (&'static str, &'static str, &'static [&'static str]);
+struct Group {
+    name: &'static str,
+    entries: &'static [Entry],
+}
 
-#[rustfmt::skip]
-const GROUPS: &[(&str, &[Entry])] = &[
-    ("Set up", &[
-        ("demo", "Try the real pipeline, with no key and no network", &["orc demo", "orc demo --dir /tmp/try --agent claude"]),
-        ("init", "Write orc.toml, with proposed checks", &["orc init", "orc init --workspace"]),
-        ("doctor", "Find what is wrong, and say how to mend it", &["orc doctor"]),
-        ("context", "Say which workspace or repo this is", &["orc context", "orc context --env"]),
-    ]),
-    ("Do it all", &[
-        ("flow", "Take a goal from plan to landing", &[
-            "orc flow \"Add single sign-on\" --repos api,ui --land",
-            "orc flow --plan plan.md --branch feat/sso --all-repos --ship",
-        ]),
-        ("debug", "Diagnose a fault, see a test fail, then fix it", &["orc debug \"Login gives 500 for a long name\" --repo api"]),
-        ("fan-out", "Run one prompt or command in each repo", &[
-            "orc fan-out \"Move to Node 24\" --branch chore/node --all-repos --ship",
-            "orc fan-out --exec \"cargo update\" --branch chore/deps --all-repos",
-        ]),
-        ("resume", "Carry a flow on from its phase", &["orc resume feat/sso --land"]),
-    ]),
-    ("By steps", &[
-        ("plan", "Have an agent draft a plan, or validate one", &["orc plan \"Add single sign-on\" --repos api,ui", "orc plan --check plan.md"]),
-        ("start", "Make a flow's branches, worktrees and tasks", &["orc start feat/sso --plan plan.md --all-repos"]),
-        ("task", "Add, list and change tasks", &[
-            "orc task add \"Limit login attempts\" --repo api --priority 1",
-            "orc task list --all",
-            "orc task ready --limit 5",
-            "orc task show t-3",
-            "orc task note t-3 \"Reuse the limiter in src/limit.rs\"",
-            "orc task depend t-4 --on t-3",
-            "orc task retry t-3",
-            "orc task close t-3 -m \"Not worth it\"",
-            "orc task close t-3 --done -m \"Fixed by hand\"",
-            "orc task import .beads/issues.jsonl --repo api",
-            "orc task export",
-            "orc task sync",
-        ]),
-        ("run", "Work through ready tasks with parallel workers", &["orc run --all-repos --workers 8", "orc run t-3 --agent codex --autonomy L2"]),
-        ("env", "Start, show or stop a flow's services", &["orc env up feat/sso", "orc env status feat/sso", "orc env down feat/sso"]),
-        ("qa", "Check a flow against its running services", &["orc qa feat/sso --walk"]),
-    ]),
-    ("Steer", &[
-        ("status", "Show the flows, and what waits for you", &["orc status", "orc status feat/sso --json"]),
-        ("ui", "Serve a dashboard to your browser", &["orc ui", "orc ui --port 8080"]),
-        ("log", "Show a task's history and its workers' output", &["orc log t-3 --follow", "orc log feat/sso"]),
-        ("diff", "Show a patch set", &["orc diff t-3", "orc diff ps-7"]),
-        ("decide", "Ship, send back or reject patch sets", &["orc decide ship t-3", "orc decide iterate ps-7 -m \"Keep the old endpoint\""]),
-    ]),
-    ("Publish", &[
-        ("ship", "Open or update a flow's linked pull requests", &["orc ship feat/sso --draft"]),
-        ("stack-pr", "Ship a flow as stacks of pull requests", &["orc stack-pr feat/sso"]),
-        ("code-review", "Have an agent review a flow or pull requests", &["orc code-review feat/sso --no-post", "orc code-review api#12 ui#34"]),
-        ("address", "Work on review comments and red CI", &["orc address feat/sso --watch"]),
-    ]),
-    ("Finish", &[
-        ("land", "Land a flow on the base of each repo", &["orc land feat/sso --push", "orc land feat/sso --revert"]),
-        ("replay", "Rebuild work without commits that a remote dropped", &["orc replay", "orc replay feat/sso"]),
-        ("cleanup", "Remove the branches and worktrees that have landed", &["orc cleanup --dry-run", "orc cleanup feat/sso --force"]),
-        ("restore", "List saved work, or bring some back", &["orc restore", "orc restore sv-2"]),
-    ]),
-    ("Connect", &[
-        ("mcp", "Serve worktrees and the gate to another agent", &["orc -C ~/src/myapp mcp --autonomy L2"]),
-        ("completions", "Print completions for a shell", &["orc completions fish > ~/.config/fish/completions/orc.fish"]),
-        ("man", "Print or write the man pages", &["orc man --dir ~/.local/share/man/man1"]),
-        ("config-schema", "Print the JSON Schema of orc.toml", &["orc config-schema > orc.schema.json"]),
-    ]),
+struct Entry {
+    name: &'static str,
+    /// A summary that is short enough for the overview.
+    summary: &'static str,
+    /// Examples of the command and of its subcommands.
+    examples: &'static [&'static str],
+}
+
+const GROUPS: &[Group] = &[
+    Group {
+        name: "Set up",
+        entries: &[
+            Entry {
+                name: "demo",
+                summary: "Try orc on an example, with no API key or network",
+                examples: &["orc demo", "orc demo --dir /tmp/try --agent claude"],
+            },
+            Entry {
+                name: "init",
+                summary: "Write orc.toml, with proposed checks",
+                examples: &["orc init", "orc init --workspace"],
+            },
+            Entry {
+                name: "doctor",
+                summary: "Find problems, and say how to fix them",
+                examples: &["orc doctor"],
+            },
+            Entry {
+                name: "context",
+                summary: "Show which workspace or repo you are in",
+                examples: &["orc context", "orc context --env"],
+            },
+        ],
+    },
+    Group {
+        name: "Do it all",
+        entries: &[
+            Entry {
+                name: "flow",
+                summary: "Take a goal from plan to landing",
+                examples: &[
+                    "orc flow \"Add single sign-on\" --repos api,ui --land",
+                    "orc flow --plan plan.md --branch feat/sso --all-repos --ship",
+                ],
+            },
+            Entry {
+                name: "debug",
+                summary: "Diagnose a bug, write a failing test, then fix it",
+                examples: &["orc debug \"Login gives 500 for a long name\" --repo api"],
+            },
+            Entry {
+                name: "fan-out",
+                summary: "Run one prompt or command in each repo",
+                examples: &[
+                    "orc fan-out \"Move to Node 24\" --branch chore/node --all-repos --ship",
+                    "orc fan-out --exec \"cargo update\" --branch chore/deps --all-repos",
+                ],
+            },
+            Entry {
+                name: "resume",
+                summary: "Continue a flow from its current phase",
+                examples: &["orc resume feat/sso --land"],
+            },
+        ],
+    },
+    Group {
+        name: "By steps",
+        entries: &[
+            Entry {
+                name: "plan",
+                summary: "Have an agent draft a plan, or validate one",
+                examples: &[
+                    "orc plan \"Add single sign-on\" --repos api,ui",
+                    "orc plan --check plan.md",
+                ],
+            },
+            Entry {
+                name: "start",
+                summary: "Create a flow's branches, worktrees and tasks",
+                examples: &["orc start feat/sso --plan plan.md --all-repos"],
+            },
+            Entry {
+                name: "task",
+                summary: "Add, list and change tasks",
+                examples: &[
+                    "orc task add \"Limit login attempts\" --repo api --priority 1",
+                    "orc task list --all",
+                    "orc task ready --limit 5",
+                    "orc task show t-3",
+                    "orc task note t-3 \"Reuse the limiter in src/limit.rs\"",
+                    "orc task depend t-4 --on t-3",
+                    "orc task retry t-3",
+                    "orc task close t-3 -m \"Not worth it\"",
+                    "orc task close t-3 --done -m \"Fixed by hand\"",
+                    "orc task import .beads/issues.jsonl --repo api",
+                    "orc task export",
+                    "orc task sync",
+                ],
+            },
+            Entry {
+                name: "run",
+                summary: "Work through ready tasks with parallel workers",
+                examples: &[
+                    "orc run --all-repos --workers 8",
+                    "orc run t-3 --agent codex --autonomy L2",
+                ],
+            },
+            Entry {
+                name: "env",
+                summary: "Start, show or stop a flow's services",
+                examples: &[
+                    "orc env up feat/sso",
+                    "orc env status feat/sso",
+                    "orc env down feat/sso",
+                ],
+            },
+            Entry {
+                name: "qa",
+                summary: "Test a flow against its running services",
+                examples: &["orc qa feat/sso --walk"],
+            },
+        ],
+    },
+    Group {
+        name: "Steer",
+        entries: &[
+            Entry {
+                name: "status",
+                summary: "Show the flows, and what waits for you",
+                examples: &["orc status", "orc status feat/sso --json"],
+            },
+            Entry {
+                name: "ui",
+                summary: "Serve a dashboard to your browser",
+                examples: &["orc ui", "orc ui --port 8080"],
+            },
+            Entry {
+                name: "log",
+                summary: "Show a task's history and its workers' output",
+                examples: &["orc log t-3 --follow", "orc log feat/sso"],
+            },
+            Entry {
+                name: "diff",
+                summary: "Show the diff of a task's work",
+                examples: &["orc diff t-3", "orc diff ps-7"],
+            },
+            Entry {
+                name: "decide",
+                summary: "Ship, send back or reject patch sets",
+                examples: &[
+                    "orc decide ship t-3",
+                    "orc decide iterate ps-7 -m \"Keep the old endpoint\"",
+                ],
+            },
+        ],
+    },
+    Group {
+        name: "Publish",
+        entries: &[
+            Entry {
+                name: "ship",
+                summary: "Open or update a flow's linked pull requests",
+                examples: &["orc ship feat/sso --draft"],
+            },
+            Entry {
+                name: "stack-pr",
+                summary: "Ship a flow as stacks of pull requests",
+                examples: &["orc stack-pr feat/sso"],
+            },
+            Entry {
+                name: "code-review",
+                summary: "Have an agent review a flow or pull requests",
+                examples: &[
+                    "orc code-review feat/sso --no-post",
+                    "orc code-review api#12 ui#34",
+                ],
+            },
+            Entry {
+                name: "address",
+                summary: "Address review comments and CI failures",
+                examples: &["orc address feat/sso --watch"],
+            },
+        ],
+    },
+    Group {
+        name: "Finish",
+        entries: &[
+            Entry {
+                name: "land",
+                summary: "Land a flow on the base branch of each repo",
+                examples: &["orc land feat/sso --push", "orc land feat/sso --revert"],
+            },
+            Entry {
+                name: "replay",
+                summary: "Rebuild work without commits that a remote dropped",
+                examples: &["orc replay", "orc replay feat/sso"],
+            },
+            Entry {
+                name: "cleanup",
+                summary: "Remove the branches and worktrees of landed flows",
+                examples: &["orc cleanup --dry-run", "orc cleanup feat/sso --force"],
+            },
+            Entry {
+                name: "restore",
+                summary: "List saved work, or restore it",
+                examples: &["orc restore", "orc restore sv-2"],
+            },
+        ],
+    },
+    Group {
+        name: "Connect",
+        entries: &[
+            Entry {
+                name: "mcp",
+                summary: "Let another agent work through orc, over MCP",
+                examples: &["orc -C ~/src/myapp mcp --autonomy L2"],
+            },
+            Entry {
+                name: "completions",
+                summary: "Print completions for a shell",
+                examples: &["orc completions fish > ~/.config/fish/completions/orc.fish"],
+            },
+            Entry {
+                name: "man",
+                summary: "Print or write the man pages",
+                examples: &["orc man --dir ~/.local/share/man/man1"],
+            },
+            Entry {
+                name: "config-schema",
+                summary: "Print the JSON Schema of orc.toml",
+                examples: &["orc config-schema > orc.schema.json"],
+            },
+        ],
+    },
 ];
 
 pub const EXIT_CODES: &str = "0 done, 1 failed, 2 bad usage or configuration, 3 waits for you";
 
-/// The command line, with its overview and examples.
-pub fn command() -> Command {
-    let orc = Cli::command();
+/// Adds the overview and the examples to the command line `orc`.
+pub fn with_help(orc: Command) -> Command {
     let overview = overview(&orc);
     orc.override_help(overview)
         .mut_subcommands(|command| with_examples(command, ""))
 }
 
-/// The examples of a command such as `task` or `task add`.
+/// Returns the examples of a command such as `task` or `task add`.
 pub fn examples(path: &str) -> Vec<&'static str> {
-    let (name, sub) = path
-        .split_once(' ')
-        .map_or((path, None), |(name, sub)| (name, Some(sub)));
-    let all = entries()
-        .filter(|entry| entry.0 == name)
-        .flat_map(|entry| entry.2);
-    all.copied()
-        .filter(|example| sub.is_none_or(|sub| example.split(' ').nth(2) == Some(sub)))
+    let mut words = path.split(' ');
+    let name = words.next();
+    let subcommand = words.next();
+    entries()
+        .filter(|entry| Some(entry.name) == name)
+        .flat_map(|entry| entry.examples)
+        .filter(|example| subcommand.is_none() || example.split(' ').nth(2) == subcommand)
+        .copied()
         .collect()
 }
 
-/// Every command and subcommand below `parent`, each after its path.
+/// Returns every command and subcommand below `parent`, each with its path, such as `task add`.
 pub fn descendants(parent: &Command) -> Vec<(String, &Command)> {
     let mut all = Vec::new();
-    for command in parent
-        .get_subcommands()
-        .filter(|command| command.get_name() != "help")
-    {
+    for command in parent.get_subcommands() {
         let name = command.get_name();
+        if name == "help" {
+            continue;
+        }
         all.push((name.to_owned(), command));
-        all.extend(
-            descendants(command)
-                .into_iter()
-                .map(|(path, sub)| (format!("{name} {path}"), sub)),
-        );
+        for (path, subcommand) in descendants(command) {
+            all.push((format!("{name} {path}"), subcommand));
+        }
     }
     all
 }
 
 fn entries() -> impl Iterator<Item = &'static Entry> {
-    GROUPS.iter().flat_map(|(_, entries)| *entries)
+    GROUPS.iter().flat_map(|group| group.entries)
 }
 
 fn with_examples(command: Command, parents: &str) -> Command {
@@ -140,19 +304,21 @@ fn with_examples(command: Command, parents: &str) -> Command {
         .mut_subcommands(|sub| with_examples(sub, &format!("{path} ")))
 }
 
-/// clap has no groups of commands. Their names stand in a column of their own, as headings would not fit the screen.
+/// Returns the text of `orc --help`, since clap cannot group commands.
+///
+/// The names of the groups are a column of their own, because headings would not fit on one screen.
 fn overview(orc: &Command) -> String {
     let about = orc.get_about().unwrap_or_default();
-    let mut text = format!(
-        "{about}\n\n{BOLD}Usage:{BOLD:#} orc [-C DIR] [--json] [--yes] COMMAND, or orc --version\n\n"
+    let mut text = format!("{about}\n\n");
+    text += &format!(
+        "{BOLD}Usage:{BOLD:#} orc [-C DIR] [--json] [--yes] COMMAND, or orc --version\n\n"
     );
-    for (group, entries) in GROUPS {
-        for (index, (name, summary, _)) in entries.iter().enumerate() {
-            let group = if index == 0 { group } else { "" };
-            let _ = writeln!(text, "{BOLD}{group:<11}{BOLD:#}{name:<15}{summary}");
+    for group in GROUPS {
+        for (index, Entry { name, summary, .. }) in group.entries.iter().enumerate() {
+            let heading = if index == 0 { group.name } else { "" };
+            text += &format!("{BOLD}{heading:<11}{BOLD:#}{name:<15}{summary}\n");
         }
     }
-    text + &format!(
-        "\nNew here? Try `orc demo`. `orc help COMMAND` gives options and examples.\nExit codes: {EXIT_CODES}.\n"
-    )
+    text += "\nNew here? Try `orc demo`. `orc help COMMAND` gives options and examples.\n";
+    text + &format!("Exit codes: {EXIT_CODES}.\n")
 }

@@ -1,9 +1,10 @@
-//! Progress on stderr: a live line per worker on a terminal, and a line per event everywhere.
+//! Shows progress on stderr: a line for each event, and on a terminal a spinner for each worker.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use dialoguer::console::{Alignment, Term, pad_str};
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use orc_model::error::Result;
 use orc_model::records::Task;
@@ -12,28 +13,30 @@ use orc_model::text::{headline, plain};
 use orc_sys::process::Cancel;
 use orc_sys::progress::{Progress, Stage, Watch};
 
-use crate::advice;
-use crate::output::{BAD, DIM, GOOD, WAITS, paint, tell};
+use crate::output::{BAD, DIM, GOOD, WARNING, note, paint, print_stderr};
+use crate::render;
 
-/// Runs `work` with progress shown and with Ctrl-C as its cancellation.
-pub fn watching<T>(work: impl FnOnce(Watch) -> Result<T>) -> Result<T> {
+/// The columns that a spinner's fixed parts take, with some to spare. A line that filled the
+/// terminal would wrap with the echo of Ctrl-C, and could then not be erased.
+const RESERVED_COLUMNS: usize = 32;
+const MAX_TITLE_COLUMNS: usize = 30;
+
+/// Runs `work`, shows its progress, and cancels it on Ctrl-C.
+pub fn with_progress<T>(work: impl FnOnce(Watch) -> Result<T>) -> Result<T> {
     let cancel = Cancel::on_signals()?;
-    let live = Live {
-        bars: MultiProgress::new(),
-        lines: Mutex::default(),
-        titles: Mutex::default(),
-    };
-    work(Watch::new(&cancel, &|progress| live.show(progress)))
+    let display = ProgressDisplay::default();
+    work(Watch::new(&cancel, &|progress| display.show(progress)))
 }
 
-struct Live {
+#[derive(Default)]
+struct ProgressDisplay {
     bars: MultiProgress,
-    lines: Mutex<HashMap<String, ProgressBar>>,
-    /// Kept past a task's worker, for its line at the gate.
+    spinners: Mutex<HashMap<String, ProgressBar>>,
+    /// A title is kept after the task's worker ends, because the task gets a spinner again to land.
     titles: Mutex<HashMap<String, String>>,
 }
 
-impl Live {
+impl ProgressDisplay {
     fn show(&self, progress: Progress) {
         match progress {
             Progress::Started {
@@ -42,111 +45,123 @@ impl Live {
                 repo,
                 attempt,
             } => {
-                let place = repo.map(|repo| format!("{repo}: ")).unwrap_or_default();
-                locked(&self.titles).insert(id.to_string(), plain(&format!("{place}{title}")));
+                let title = match repo {
+                    Some(repo) => plain(&format!("{repo}: {title}")),
+                    None => plain(title),
+                };
                 if self.bars.is_hidden() {
-                    tell(plain(&format!(
-                        "{id}  started, attempt {attempt}  {place}{title}"
-                    )));
+                    print_stderr(plain(&format!("{id}  started, attempt {attempt}  {title}")));
                 }
+                lock(&self.titles).insert(id.to_string(), title);
             }
-            Progress::Stage { subject, stage } if !self.bars.is_hidden() => {
-                self.enter(subject, stage)
-            }
-            Progress::Stage { .. } => {}
+            Progress::Stage { subject, stage } => self.show_stage(subject, stage),
             Progress::Output { subject, line } => {
-                if let Some(bar) = locked(&self.lines).get(subject) {
-                    bar.set_message(plain(line).trim().replace('\t', " "));
+                if let Some(spinner) = lock(&self.spinners).get(subject) {
+                    spinner.set_message(plain(line).trim().replace('\t', " "));
                 }
             }
-            Progress::Over { subject } => self.erase(subject),
-            Progress::Settled { task, why } => self.settle(task, why),
-            Progress::Notice(text) => {
-                self.print(format!("{} {}", paint(WAITS, "note:"), plain(text)))
-            }
+            Progress::Over { subject } => self.remove_spinner(subject),
+            Progress::Settled { task, why } => self.show_outcome(task, why),
+            Progress::Notice(text) => self.bars.suspend(|| note(text)),
         }
     }
 
-    fn enter(&self, subject: &str, stage: Stage) {
-        // A line that filled the terminal would wrap with the echo of Ctrl-C, and could then not be erased.
-        let spare = usize::from(dialoguer::console::Term::stderr().size().1).saturating_sub(32);
-        let (title_width, message) = (spare.min(30), spare.saturating_sub(30).max(1));
-        let mut lines = locked(&self.lines);
-        let bar = lines.entry(subject.into()).or_insert_with(|| {
-            let style = ProgressStyle::with_template(&format!(
-                "{{spinner:.cyan}} {{prefix}} {{elapsed:>4}}  {{msg:{message}!.dim}}"
-            ));
-            let bar = self
-                .bars
-                .add(ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear));
-            bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
-            bar.enable_steady_tick(Duration::from_millis(200));
-            bar
-        });
-        let stage = match stage {
-            Stage::Sync => "syncing",
-            Stage::Setup => "setting up",
-            Stage::Work => "working",
-            Stage::Checks => "checking",
-            Stage::Review => "in review",
-            Stage::Gate => "at the gate",
-        };
-        let title = locked(&self.titles)
-            .get(subject)
-            .cloned()
-            .unwrap_or_default();
-        let title = dialoguer::console::pad_str(
-            &title,
-            title_width,
-            dialoguer::console::Alignment::Left,
-            Some("…"),
-        );
-        bar.set_prefix(format!("{:<5} {title} {stage:<11}", plain(subject)));
-        bar.set_message("");
-    }
-
-    fn erase(&self, subject: &str) {
-        if let Some(bar) = locked(&self.lines).remove(subject) {
-            bar.finish_and_clear();
-            self.bars.remove(&bar);
+    fn show_stage(&self, subject: &str, stage: Stage) {
+        if self.bars.is_hidden() {
+            return;
         }
-    }
+        let (_, columns) = Term::stderr().size();
+        let free_columns = usize::from(columns).saturating_sub(RESERVED_COLUMNS);
+        let title_width = free_columns.min(MAX_TITLE_COLUMNS);
+        let message_width = (free_columns - title_width).max(1);
 
-    fn settle(&self, task: &Task, why: Option<&str>) {
-        self.erase(task.id.as_str());
-        let (mark, what) = match (&task.state.attention, task.state.resolution) {
-            (Some(attention), _) => (
-                paint(WAITS, "!"),
-                format!(
-                    "{}: {}",
-                    advice::standing(task),
-                    headline(&attention.message)
-                ),
-            ),
-            _ if task.state.given_up => (paint(BAD, "✗"), "given up".into()),
-            (_, Some(Resolution::Rejected)) => (paint(BAD, "✗"), "rejected".into()),
-            (_, Some(Resolution::Landed)) if task.flow.is_some() => {
-                (paint(GOOD, "✓"), "on the flow's branch".into())
-            }
-            (_, Some(resolution)) => (paint(GOOD, "✓"), resolution.to_string()),
-            _ if task.state.status == Status::Open => {
-                (paint(WAITS, "↻"), why.unwrap_or("open again").into())
-            }
-            _ => return,
-        };
-        locked(&self.titles).remove(task.id.as_str());
-        self.print(format!(
-            "{mark} {}  {}",
-            advice::label(task),
-            paint(DIM, what)
+        let mut spinners = lock(&self.spinners);
+        let spinner = spinners
+            .entry(subject.into())
+            .or_insert_with(|| self.add_spinner(message_width));
+        let title = lock(&self.titles).get(subject).cloned().unwrap_or_default();
+        let title = pad_str(&title, title_width, Alignment::Left, Some("…"));
+        spinner.set_prefix(format!(
+            "{:<5} {title} {:<11}",
+            plain(subject),
+            stage_name(stage)
         ));
+        spinner.set_message("");
     }
 
-    fn print(&self, line: String) {
-        self.bars.suspend(|| tell(line));
+    fn add_spinner(&self, message_width: usize) -> ProgressBar {
+        let template =
+            format!("{{spinner:.cyan}} {{prefix}} {{elapsed:>4}}  {{msg:{message_width}!.dim}}");
+        let style = ProgressStyle::with_template(&template)
+            .unwrap_or_else(|_| ProgressStyle::default_spinner());
+        let spinner = self
+            .bars
+            .add(ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear));
+        spinner.set_style(style);
+        spinner.enable_steady_tick(Duration::from_millis(200));
+        spinner
+    }
+
+    fn remove_spinner(&self, subject: &str) {
+        if let Some(spinner) = lock(&self.spinners).remove(subject) {
+            spinner.finish_and_clear();
+            self.bars.remove(&spinner);
+        }
+    }
+
+    /// Replaces a task's spinner with a line that says how its attempt ended.
+    fn show_outcome(&self, task: &Task, retry_reason: Option<&str>) {
+        self.remove_spinner(task.id.as_str());
+        if let Some((mark, outcome)) = mark_and_outcome(task, retry_reason) {
+            lock(&self.titles).remove(task.id.as_str());
+            let line = format!(
+                "{mark} {}  {}",
+                render::task::label(task),
+                paint(DIM, outcome)
+            );
+            self.bars.suspend(|| print_stderr(line));
+        }
     }
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+/// Returns `None` for a task that is still on its way to landing.
+fn mark_and_outcome(task: &Task, retry_reason: Option<&str>) -> Option<(String, String)> {
+    if let Some(attention) = &task.state.attention {
+        let outcome = format!(
+            "{}: {}",
+            render::task::status(task),
+            headline(&attention.message)
+        );
+        return Some((paint(WARNING, "!"), outcome));
+    }
+    if task.state.given_up {
+        return Some((paint(BAD, "✗"), "given up".into()));
+    }
+    match task.state.resolution {
+        Some(Resolution::Rejected) => Some((paint(BAD, "✗"), "rejected".into())),
+        Some(Resolution::Landed) if task.flow.is_some() => {
+            Some((paint(GOOD, "✓"), "on the flow's branch".into()))
+        }
+        Some(resolution) => Some((paint(GOOD, "✓"), resolution.to_string())),
+        None if task.state.status == Status::Open => Some((
+            paint(WARNING, "↻"),
+            retry_reason.unwrap_or("open again").into(),
+        )),
+        None => None,
+    }
+}
+
+fn stage_name(stage: Stage) -> &'static str {
+    match stage {
+        Stage::Sync => "syncing",
+        Stage::Setup => "setting up",
+        Stage::Work => "working",
+        Stage::Checks => "checking",
+        Stage::Review => "in review",
+        Stage::Gate => "landing",
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,8 +1,8 @@
-//! Printing: data to stdout, the rest to stderr. A closed pipe is no error.
+//! Prints data to stdout and everything else to stderr. A closed pipe is not an error.
 
 use std::borrow::Cow;
 use std::fmt::Display;
-use std::io::{IsTerminal, Write};
+use std::io::{BufWriter, IsTerminal, Write};
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -15,41 +15,38 @@ use serde::Serialize;
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 pub const GOOD: Style = AnsiColor::Green.on_default();
-pub const WAITS: Style = AnsiColor::Yellow.on_default();
+pub const WARNING: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 pub const COMMAND: Style = AnsiColor::Cyan.on_default();
 
-#[derive(Clone, Copy)]
-pub struct Out {
-    pub json: bool,
+/// How a command prints its result.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Text,
+    Json,
 }
 
-impl Out {
+impl Format {
     /// Prints `value` as JSON, or else the text that `render` makes of it.
     pub fn report<T: Serialize>(self, value: &T, render: impl FnOnce(&T) -> String) {
-        if self.json && std::io::stdout().is_terminal() {
-            say(inert_json(
-                &serde_json::to_string_pretty(value).unwrap_or_default(),
-            ));
-        } else if self.json {
-            let mut stdout = std::io::BufWriter::new(std::io::stdout().lock());
-            let _ = serde_json::to_writer_pretty(&mut stdout, value).map(|()| writeln!(stdout));
-        } else {
-            say(render(value).trim_end());
+        match self {
+            Self::Text => print_stdout(render(value).trim_end()),
+            Self::Json => print_json(value),
         }
     }
 
     pub fn error(self, error: &Error) {
-        if self.json {
-            return self.report(&serde_json::json!({ "error": error }), |_| String::new());
+        if self == Self::Json {
+            print_json(&serde_json::json!({ "error": error }));
+            return;
         }
-        tell(format!(
+        print_stderr(format!(
             "{}: {}",
             paint(BAD.bold(), "error"),
             plain(&error.message)
         ));
         if let Some(hint) = &error.hint {
-            tell(format!(
+            print_stderr(format!(
                 "{}: {}",
                 paint(COMMAND.bold(), "hint"),
                 plain(hint)
@@ -58,74 +55,120 @@ impl Out {
     }
 }
 
-pub fn say(text: impl Display) {
+pub fn print_json(value: &impl Serialize) {
+    if std::io::stdout().is_terminal() {
+        let json = serde_json::to_string_pretty(value).unwrap_or_default();
+        print_stdout(escape_json_controls(&json));
+        return;
+    }
+    let mut stdout = BufWriter::new(std::io::stdout().lock());
+    if serde_json::to_writer_pretty(&mut stdout, value).is_ok() {
+        let _ = writeln!(stdout);
+    }
+}
+
+/// Prints `text` and a newline, or nothing if `text` is empty.
+pub fn print_stdout(text: impl Display) {
     let text = text.to_string();
     if !text.is_empty() {
-        let _ = writeln!(anstream::stdout(), "{}", only_styles(&text));
+        let _ = writeln!(anstream::stdout(), "{}", keep_own_styles(&text));
     }
 }
 
-pub fn tell(text: impl Display) {
-    let _ = writeln!(anstream::stderr(), "{}", only_styles(&text.to_string()));
+pub fn print_stderr(text: impl Display) {
+    let _ = writeln!(anstream::stderr(), "{}", keep_own_styles(&text.to_string()));
 }
 
-/// `text` with no control sequence but orc's own styles, so that one forgotten `plain` gives nobody the terminal.
-fn only_styles(text: &str) -> String {
-    static OWN: LazyLock<[String; 7]> = LazyLock::new(|| {
-        let [bold, dim, good, waits, bad, command] =
-            [BOLD, DIM, GOOD, WAITS, BAD, COMMAND].map(|it| it.to_string());
-        [
-            anstyle::Reset.to_string(),
-            bold,
-            dim,
-            good,
-            waits,
-            bad,
-            command,
-        ]
+pub fn note(text: &str) {
+    print_stderr(format!("{} {}", paint(WARNING, "note:"), plain(text)));
+}
+
+pub fn warn(text: &str) {
+    print_stderr(format!("{} {}", paint(WARNING, "warning:"), plain(text)));
+}
+
+/// Removes every control sequence from `text` except orc's own styles.
+///
+/// Text from an agent or a repo then cannot control the terminal, even if a caller forgets `plain`.
+fn keep_own_styles(text: &str) -> String {
+    static OWN_STYLES: LazyLock<Vec<String>> = LazyLock::new(|| {
+        let mut sequences = vec![anstyle::Reset.to_string()];
+        for style in [BOLD, DIM, GOOD, WARNING, BAD, COMMAND] {
+            sequences.push(style.to_string());
+        }
+        sequences
     });
-    let (mut safe, mut done) = (String::with_capacity(text.len()), 0);
-    for (at, _) in text.match_indices('\x1b') {
-        if let Some(style) = OWN.iter().find(|style| text[at..].starts_with(*style)) {
-            safe += &plain(&text[done..at]);
+    let mut safe = String::with_capacity(text.len());
+    let mut copied = 0;
+    for (start, _) in text.match_indices('\x1b') {
+        if let Some(style) = OWN_STYLES
+            .iter()
+            .find(|style| text[start..].starts_with(*style))
+        {
+            safe += &plain(&text[copied..start]);
             safe += style;
-            done = at + style.len();
+            copied = start + style.len();
         }
     }
-    safe + &plain(&text[done..])
+    safe + &plain(&text[copied..])
 }
 
-/// The same JSON, with the control characters escaped that JSON allows bare and some terminals obey.
-pub fn inert_json(json: &str) -> Cow<'_, str> {
-    let is_bare = |c: char| c >= '\x7f' && c.is_control();
-    if !json.contains(is_bare) {
+/// Escapes the control characters that JSON allows unescaped and that some terminals obey.
+pub fn escape_json_controls(json: &str) -> Cow<'_, str> {
+    let needs_escape = |character: char| character >= '\x7f' && character.is_control();
+    if !json.contains(needs_escape) {
         return json.into();
     }
-    json.chars()
-        .map(|c| {
-            if is_bare(c) {
-                format!("\\u{:04x}", u32::from(c))
-            } else {
-                c.into()
-            }
-        })
-        .collect()
+    let mut escaped = String::with_capacity(json.len());
+    for character in json.chars() {
+        if needs_escape(character) {
+            escaped += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped.into()
 }
 
-/// `text` in `style`, with any escape sequences of its own removed.
+/// Returns `text` in `style`, with any escape sequences of its own removed.
 pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{}{style:#}", plain(&text.to_string()))
 }
 
-/// `text` with `prefix` before each line.
-pub fn indent(prefix: &str, text: &str) -> String {
-    plain(text)
-        .lines()
-        .map(|line| format!("{prefix}{line}").trim_end().to_owned() + "\n")
-        .collect()
+/// Styles `text` as a command for the user to run.
+pub fn command(text: impl Display) -> String {
+    paint(COMMAND, text)
 }
 
-/// Aligned columns under a bold heading.
+/// Returns the styled command `orc <subcommand> <argument>`, with the argument quoted for a shell.
+pub fn orc_command(subcommand: &str, argument: impl Display) -> String {
+    command(format!(
+        "orc {subcommand} {}",
+        shell_quote(&argument.to_string())
+    ))
+}
+
+/// Returns `text` with `prefix` before each line, and a newline after each.
+pub fn indent(prefix: &str, text: &str) -> String {
+    let mut indented = String::new();
+    for line in plain(text).lines() {
+        indented += format!("{prefix}{line}").trim_end();
+        indented.push('\n');
+    }
+    indented
+}
+
+/// Returns a bold heading above `body`, which is marked as a quotation.
+pub fn quotation(heading: impl Display, body: &str) -> String {
+    format!("{}\n{}", paint(BOLD, heading), indent("  │ ", body))
+}
+
+pub fn join(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    items.join(separator)
+}
+
+/// Returns aligned columns under a bold heading.
 pub fn table<const N: usize>(
     heading: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
@@ -138,41 +181,42 @@ pub fn table<const N: usize>(
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
     }
-    let mut lines = table.lines().map(|line| line.trim_end().to_owned() + "\n");
-    lines
-        .next()
-        .map(|heading| paint(BOLD, heading.trim_end()) + "\n")
-        .into_iter()
-        .chain(lines)
-        .collect()
+    let mut text = String::new();
+    for (index, line) in table.lines().enumerate() {
+        if index == 0 {
+            text += &paint(BOLD, line.trim_end());
+        } else {
+            text += line.trim_end();
+        }
+        text.push('\n');
+    }
+    text
 }
 
-/// A path as short as it can be from `cwd`, and quoted for a shell if it needs that.
-pub fn path(path: &Path, cwd: &Path) -> String {
-    let short = path
-        .strip_prefix(cwd)
-        .ok()
-        .filter(|rest| !rest.as_os_str().is_empty())
-        .unwrap_or(path);
-    word(&short.to_string_lossy())
-}
-
-/// `text` as one word of a shell command.
-pub fn word(text: &str) -> String {
-    shlex::try_quote(text).map_or_else(|_| text.to_owned(), Into::into)
-}
-
-/// A stored time, in the user's zone.
-pub fn time(stamp: &str) -> String {
-    let local = |time: jiff::Timestamp| {
-        time.to_zoned_datetime(jiff::tz::TimeZone::system())
-            .strftime("%F %T")
-            .to_string()
+/// Returns `path` quoted for a shell, and relative to `cwd` if it lies below that.
+pub fn short_path(path: &Path, cwd: &Path) -> String {
+    let short = match path.strip_prefix(cwd) {
+        Ok(relative) if !relative.as_os_str().is_empty() => relative,
+        _ => path,
     };
-    stamp.parse().map_or_else(|_| stamp.to_owned(), local)
+    shell_quote(&short.to_string_lossy())
 }
 
-/// An absent value as a dash.
+/// Returns `text` as one word of a shell command.
+pub fn shell_quote(text: &str) -> String {
+    shlex::try_quote(text).unwrap_or(text.into()).into_owned()
+}
+
+/// Returns a stored timestamp in the user's time zone.
+pub fn local_time(stamp: &str) -> String {
+    let Ok(time) = stamp.parse::<jiff::Timestamp>() else {
+        return stamp.to_owned();
+    };
+    time.to_zoned_datetime(jiff::tz::TimeZone::system())
+        .strftime("%F %T")
+        .to_string()
+}
+
 pub fn or_dash(value: Option<impl Display>) -> String {
     value.map_or("-".into(), |value| value.to_string())
 }
@@ -185,7 +229,7 @@ mod tests {
     fn only_orcs_own_styles_are_printed() {
         let own = paint(BAD.bold(), "error");
         assert_eq!(
-            only_styles(&format!("\x1b[8ma\x1b]0;title\x07 {own}\r\x1b[2J b")),
+            keep_own_styles(&format!("\x1b[8ma\x1b]0;title\x07 {own}\r\x1b[2J b")),
             format!("a {own} b")
         );
     }

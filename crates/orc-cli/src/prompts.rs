@@ -1,4 +1,4 @@
-//! Questions for a person. They are asked only on a terminal, and each has a flag that answers it.
+//! Asks the user questions. They are asked only on a terminal, and each has a flag that answers it.
 
 use std::io::IsTerminal;
 
@@ -8,7 +8,14 @@ use dialoguer::{Confirm, Editor, Input, MultiSelect, Select};
 use orc_engine::Workspace;
 use orc_engine::workspace::RepoChoice;
 use orc_model::error::{Code, Error, Result};
+use orc_model::names::RepoName;
 use orc_model::text::plain;
+use orc_sys::process::Cancel;
+
+use crate::output::join;
+
+/// How many repos the option "All repos" names.
+const REPOS_PREVIEWED: usize = 6;
 
 pub fn can_ask() -> bool {
     std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
@@ -18,33 +25,34 @@ pub fn cancelled() -> Error {
     Error::needs_person(Code::Cancelled, "cancelled, and nothing was changed")
 }
 
-fn answered<T>(ask: impl FnOnce(&ColorfulTheme) -> dialoguer::Result<Option<T>>) -> Result<T> {
-    // The prompt turns Ctrl-C into a signal, which would otherwise end orc with the cursor still hidden.
-    let signals = orc_sys::process::Cancel::on_signals()?;
-    let answer = ask(&ColorfulTheme::default());
+/// Shows a prompt and returns its answer. Esc, Ctrl-C and a broken terminal all cancel.
+fn ask<T>(prompt: impl FnOnce(&ColorfulTheme) -> dialoguer::Result<Option<T>>) -> Result<T> {
+    // The prompt turns Ctrl-C into a signal, which would otherwise end orc with the cursor hidden.
+    let signals = Cancel::on_signals()?;
+    let answer = prompt(&ColorfulTheme::default());
     let _ = Term::stderr().show_cursor();
-    answer
-        .ok()
-        .flatten()
-        .filter(|_| !signals.is_cancelled())
-        .ok_or_else(cancelled)
+    match answer {
+        Ok(Some(answer)) if !signals.is_cancelled() => Ok(answer),
+        _ => Err(cancelled()),
+    }
 }
 
-/// The value of the chosen option.
+/// Shows the label of each option, and returns the value of the chosen one.
 pub fn select<T>(question: &str, mut options: Vec<(String, T)>) -> Result<T> {
     let labels: Vec<_> = options.iter().map(|(label, _)| plain(label)).collect();
-    let index = answered(|theme| {
+    let index = ask(|theme| {
         Select::with_theme(theme)
             .with_prompt(plain(question))
             .items(&labels)
             .default(0)
             .interact_opt()
     })?;
-    Ok(options.swap_remove(index).1)
+    let (_, value) = options.swap_remove(index);
+    Ok(value)
 }
 
 pub fn confirm(question: &str) -> Result<bool> {
-    answered(|theme| {
+    ask(|theme| {
         Confirm::with_theme(theme)
             .with_prompt(plain(question))
             .default(false)
@@ -52,105 +60,114 @@ pub fn confirm(question: &str) -> Result<bool> {
     })
 }
 
-/// Returns only if the user agrees, by `--yes` or at the prompt.
-pub fn go_ahead(question: &str, yes: bool) -> Result<()> {
-    match yes {
-        true => Ok(()),
-        false if !can_ask() => Err(Error::needs_person(
-            Code::Confirm,
-            format!("nothing was sent, as nobody has answered: {question}"),
-        )
-        .hint("pass --yes")),
-        false => confirm(question)?.then_some(()).ok_or_else(cancelled),
+/// Fails as cancelled unless the user answers yes.
+pub fn confirm_or_cancel(question: &str) -> Result<()> {
+    if confirm(question)? {
+        Ok(())
+    } else {
+        Err(cancelled())
     }
 }
 
-/// `text` as the user leaves it in `$VISUAL` or `$EDITOR`.
+/// Fails unless the user agrees to send something to a remote, with `--yes` or at the prompt.
+pub fn confirm_publishing(question: &str, yes: bool) -> Result<()> {
+    if yes {
+        return Ok(());
+    }
+    if !can_ask() {
+        let message = format!("nothing was sent, because there is no terminal to ask: {question}");
+        return Err(Error::needs_person(Code::Confirm, message).hint("pass --yes to confirm"));
+    }
+    confirm_or_cancel(question)
+}
+
+/// Opens `text` in `$VISUAL` or `$EDITOR`, and returns it as the user left it.
 pub fn edit(text: &str) -> Result<String> {
     let edited = Editor::default()
         .extension(".md")
         .require_save(false)
         .trim_newlines(false)
-        .edit(text);
-    let edited = edited
+        .edit(text)
         .map_err(|error| Error::failed(Code::Editor, format!("cannot run your editor: {error}")))?;
     Ok(edited.unwrap_or_else(|| text.into()))
 }
 
-/// Esc does nothing in a text field, so an empty answer cancels.
+/// Asks for a line of text. Esc does nothing in a text field, so an empty answer cancels.
 pub fn text(question: &str) -> Result<String> {
-    answered(|theme| {
-        let input = Input::<String>::with_theme(theme)
-            .with_prompt(plain(question) + " (leave empty to cancel)");
-        let typed = input.allow_empty(true).interact_text()?;
-        Ok(Some(typed.trim().to_owned()).filter(|typed| !typed.is_empty()))
-    })
+    let prompt = plain(question) + " (leave empty to cancel)";
+    let typed = ask(|theme| {
+        let input = Input::<String>::with_theme(theme).with_prompt(prompt);
+        input.allow_empty(true).interact_text().map(Some)
+    })?;
+    if typed.trim().is_empty() {
+        return Err(cancelled());
+    }
+    Ok(typed.trim().to_owned())
 }
 
-/// Calls `with` on the flags' choice of repos and, if the engine wants a person to choose, again on theirs.
-pub fn choosing_repos<T>(
+/// Returns the repos that the flags name, or asks the user to choose if the engine needs a choice.
+pub fn choose_repos(ws: &Workspace, choice: &RepoChoice) -> Result<Vec<RepoName>> {
+    with_repo_choice(ws, choice, |choice| ws.choose(choice))
+}
+
+/// Calls `operation` with `choice`. If the engine needs the user to choose repos, asks and calls it again.
+pub fn with_repo_choice<T>(
     ws: &Workspace,
     choice: &RepoChoice,
-    with: impl Fn(&RepoChoice) -> Result<T>,
+    operation: impl Fn(&RepoChoice) -> Result<T>,
 ) -> Result<T> {
-    match with(choice) {
-        Err(error) if error.code == Code::ChooseRepos && can_ask() => with(&repos(ws)?),
-        other => other,
+    match operation(choice) {
+        Err(error) if error.code == Code::ChooseRepos && can_ask() => {
+            operation(&ask_for_repos(&ws.place.repo_names())?)
+        }
+        result => result,
     }
 }
 
-fn repos(ws: &Workspace) -> Result<RepoChoice> {
+fn ask_for_repos(names: &[RepoName]) -> Result<RepoChoice> {
     enum Answer {
         All,
-        Some,
+        Several,
         One,
         Cancel,
     }
-    let names = ws.place.repo_names();
-    let preview = names
-        .iter()
-        .take(6)
-        .map(|name| name.as_str())
-        .chain((names.len() > 6).then_some("…"))
-        .collect::<Vec<_>>();
-    // The question comes up only outside every repo, so "just this repo" has to ask which.
+
+    let mut preview = join(names.iter().take(REPOS_PREVIEWED), ", ");
+    if names.len() > REPOS_PREVIEWED {
+        preview += ", …";
+    }
     let options = vec![
         (
-            format!("All {} repos ({})", names.len(), preview.join(", ")),
+            format!("All {} repos ({preview})", names.len()),
             Answer::All,
         ),
-        ("Pick a subset".into(), Answer::Some),
+        ("Pick a subset".into(), Answer::Several),
         ("Just one repo".into(), Answer::One),
         ("Cancel".into(), Answer::Cancel),
     ];
-    let chosen = match select("Which repos?", options)? {
-        Answer::All => return Ok(RepoChoice::All),
-        Answer::Some => {
-            let question = "Space picks, Enter confirms";
-            let labels = names.iter().map(|name| plain(name.as_str()));
-            let picked = answered(|theme| {
-                MultiSelect::with_theme(theme)
-                    .with_prompt(question)
-                    .items(labels)
-                    .interact_opt()
-            })?;
-            picked
-                .into_iter()
-                .map(|index| names[index].clone())
-                .collect()
+    match select("Which repos?", options)? {
+        Answer::All => Ok(RepoChoice::All),
+        Answer::Several => Ok(RepoChoice::Named(ask_for_several_repos(names)?)),
+        // The question comes up only outside every repo, so there is no current repo to assume.
+        Answer::One => {
+            let options = names.iter().map(|name| (name.to_string(), name.clone()));
+            let name = select("Which one?", options.collect())?;
+            Ok(RepoChoice::Named(vec![name]))
         }
-        Answer::One => vec![select(
-            "Which one?",
-            names
-                .into_iter()
-                .map(|name| (name.to_string(), name))
-                .collect(),
-        )?],
-        Answer::Cancel => Vec::new(),
-    };
-    if chosen.is_empty() {
-        Err(cancelled())
-    } else {
-        Ok(RepoChoice::Named(chosen))
+        Answer::Cancel => Err(cancelled()),
     }
+}
+
+fn ask_for_several_repos(names: &[RepoName]) -> Result<Vec<RepoName>> {
+    let labels = names.iter().map(|name| plain(name.as_str()));
+    let picked = ask(|theme| {
+        MultiSelect::with_theme(theme)
+            .with_prompt("Space picks, Enter confirms")
+            .items(labels)
+            .interact_opt()
+    })?;
+    if picked.is_empty() {
+        return Err(cancelled());
+    }
+    Ok(picked.iter().map(|index| names[*index].clone()).collect())
 }

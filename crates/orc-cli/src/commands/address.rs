@@ -1,31 +1,30 @@
-//! `orc address`.
+//! `orc address` has workers address the review comments and CI failures of a flow's pull requests.
 
 use orc_engine::Workspace;
 use orc_engine::ops::address::{Address, Collected, Reply, Untrusted};
-use orc_engine::ops::run;
-use orc_engine::ops::run::Options;
+use orc_engine::ops::run::{self, Options};
 use orc_model::error::{Code, Result};
 use orc_model::text::{count, headline, plain};
 use orc_sys::progress::Watch;
 use serde::Serialize;
 
-use super::run::{Workers, exit, summary};
-use crate::args::Repos;
-use crate::output::{BOLD, Out, indent, paint, tell};
-use crate::{Exit, live, prompts};
+use crate::args::{FLOW_HELP, Repos, Workers};
+use crate::exit::Exit;
+use crate::output::{Format, print_stderr, quotation};
+use crate::{live, prompts, render};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A branch or id; not needed in the flow's worktree, or when only one is in progress
+    #[arg(help = FLOW_HELP)]
     flow: Option<String>,
     #[command(flatten)]
     repos: Repos,
     #[command(flatten)]
     workers: Workers,
-    /// Also work on this comment by someone without write access; may be repeated
+    /// Also address this comment, although its author has no write access; may be repeated
     #[arg(long, value_name = "ID")]
     accept: Vec<String>,
-    /// Keep doing so, until no pull request is open or Ctrl-C
+    /// Keep watching until no pull request is open, or until you press Ctrl-C
     #[arg(long)]
     watch: bool,
 }
@@ -41,82 +40,78 @@ struct Report {
 }
 
 impl Report {
-    /// What was done adds up; what is waiting is as the later round found it.
+    /// Merges the reports of two rounds. Finished work adds up, and waiting work comes from `next`.
     fn followed_by(self, mut next: Self) -> Self {
         next.collected.added.splice(..0, self.collected.added);
         next.run.closed.splice(..0, self.run.closed);
         next.replies.splice(..0, self.replies);
-        Self {
-            pushed: self.pushed || next.pushed,
-            ..next
-        }
+        next.pushed |= self.pushed;
+        next
     }
 }
 
-pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
-    let (flow, options) = (ws.flow(args.flow.as_deref())?, args.workers.options());
-    // Asked before any work is paid for, where it could not be asked afterwards.
-    let unattended = yes || args.watch || !prompts::can_ask();
-    if unattended {
-        prompts::go_ahead("Push and reply without asking each time?", yes)?;
+pub fn run(ws: &Workspace, args: Args, yes: bool, format: Format) -> Result<Exit> {
+    let flow = ws.flow(args.flow.as_deref())?;
+    let options = args.workers.options();
+    // If nobody can be asked after the work, ask now, before any of it is paid for.
+    let is_unattended = yes || args.watch || !prompts::can_ask();
+    if is_unattended {
+        prompts::confirm_publishing("Push and reply without asking each time?", yes)?;
     }
-    let report = live::watching(|watch| {
+    let report = live::with_progress(|watch| {
         let address = Address::new(ws, flow, &args.repos.choice(), watch)?;
-        let mut last = round(&address, &args.accept, &options, unattended, watch)?;
-        while args.watch
-            && last.collected.any_open
-            && last.run.stopped.is_none()
-            && address.pause().is_ok()
-        {
-            left(&last.collected).for_each(|text| address.tell_once(text));
-            match round(&address, &[], &options, unattended, watch) {
-                Ok(next) => last = last.followed_by(next),
-                Err(error) if error.code == Code::Interrupted => break,
-                Err(error) if [Code::Forge, Code::RateLimit, Code::Sync].contains(&error.code) => {
+        let report = run_round(&address, &args.accept, &options, is_unattended, watch)?;
+        if args.watch {
+            keep_watching(&address, report, &options, watch)
+        } else {
+            Ok(report)
+        }
+    })?;
+    format.report(&report, |report| describe(ws, report));
+    if !report.collected.given_up.is_empty() {
+        return Ok(Exit::NeedsPerson);
+    }
+    Ok(render::run::exit(&report.run))
+}
+
+/// Runs further rounds until no pull request is open, the run is stopped, or the user interrupts.
+fn keep_watching(
+    address: &Address,
+    mut report: Report,
+    options: &Options,
+    watch: Watch,
+) -> Result<Report> {
+    let is_unattended = true;
+    while report.collected.any_open && report.run.stopped.is_none() {
+        if address.pause().is_err() {
+            break;
+        }
+        for item in unaddressed(&report.collected) {
+            address.tell_once(item);
+        }
+        match run_round(address, &[], options, is_unattended, watch) {
+            Ok(next) => report = report.followed_by(next),
+            Err(error) => match error.code {
+                Code::Interrupted => break,
+                Code::Forge | Code::RateLimit | Code::Sync => {
                     address.tell_once(format!("{error}; trying again"))
                 }
-                Err(error) => return Err(error),
-            }
+                _ => return Err(error),
+            },
         }
-        Ok(last)
-    })?;
-    out.report(&report, |report| render(ws, report));
-    Ok(if report.collected.given_up.is_empty() {
-        exit(&report.run)
-    } else {
-        Exit::NeedsPerson
-    })
+    }
+    Ok(report)
 }
 
-fn round(
+/// Collects comments and CI failures, runs workers on them, then pushes and replies.
+fn run_round(
     address: &Address,
     accepted: &[String],
     options: &Options,
-    unattended: bool,
+    is_unattended: bool,
     watch: Watch,
 ) -> Result<Report> {
-    let mut collected = address.collect(accepted)?;
-    address.require_accepted(accepted)?;
-    let mut accepted = accepted.to_vec();
-    for comment in collected.untrusted.iter().filter(|_| !unattended) {
-        tell(format!(
-            "{}\n{}",
-            paint(BOLD, whose(comment)),
-            indent("  │ ", &comment.body)
-        ));
-        accepted.extend(prompts::confirm("Have a worker act on it?")?.then(|| comment.id.clone()));
-    }
-    if collected
-        .untrusted
-        .iter()
-        .any(|comment| accepted.contains(&comment.id))
-    {
-        let more = address.collect(&accepted)?;
-        collected = Collected {
-            added: [collected.added, more.added].concat(),
-            ..more
-        };
-    }
+    let collected = collect(address, accepted, is_unattended)?;
     let run = address.work(options)?;
     if run.interrupted {
         return Ok(Report {
@@ -127,24 +122,26 @@ fn round(
         });
     }
 
-    let (shipment, replies) = (address.shipment()?, address.replies()?);
-    shipment
-        .iter()
-        .for_each(|shipment| tell(super::ship::preview(&shipment.planned())));
+    let shipment = address.shipment()?;
+    let replies = address.replies()?;
+    if let Some(shipment) = &shipment {
+        print_stderr(render::pulls::preview(&shipment.planned()));
+    }
     for reply in &replies {
-        tell(format!(
-            "{}\n{}",
-            paint(BOLD, format!("Reply on {}#{}", reply.repo, reply.number)),
-            indent("  │ ", &reply.text)
+        print_stderr(quotation(
+            format!("Reply on {}#{}", reply.repo, reply.number),
+            &reply.text,
         ));
     }
     if shipment.is_some() || !replies.is_empty() {
-        prompts::go_ahead("Push and reply?", unattended)?;
+        prompts::confirm_publishing("Push and reply?", is_unattended)?;
     }
-    shipment
-        .iter()
-        .try_for_each(|shipment| shipment.ship(watch).map(drop))?;
-    replies.iter().try_for_each(|reply| address.post(reply))?;
+    if let Some(shipment) = &shipment {
+        shipment.ship(watch)?;
+    }
+    for reply in &replies {
+        address.post(reply)?;
+    }
     Ok(Report {
         collected,
         run,
@@ -153,49 +150,71 @@ fn round(
     })
 }
 
-fn whose(comment: &Untrusted) -> String {
+/// Collects the work of one round, and asks about each comment by someone without write access.
+fn collect(address: &Address, accepted: &[String], is_unattended: bool) -> Result<Collected> {
+    let first = address.collect(accepted)?;
+    address.require_accepted(accepted)?;
+    let mut accepted = accepted.to_vec();
+    if !is_unattended {
+        for comment in &first.untrusted {
+            print_stderr(quotation(origin(comment), &comment.body));
+            if prompts::confirm("Have a worker act on it?")? {
+                accepted.push(comment.id.clone());
+            }
+        }
+    }
+    if !first
+        .untrusted
+        .iter()
+        .any(|comment| accepted.contains(&comment.id))
+    {
+        return Ok(first);
+    }
+    let mut second = address.collect(&accepted)?;
+    second.added.splice(..0, first.added);
+    Ok(second)
+}
+
+fn origin(comment: &Untrusted) -> String {
     format!(
         "{}, who cannot write to the repo, on {}#{}",
         comment.author, comment.repo, comment.number
     )
 }
 
-fn left_alone(comment: &Untrusted) -> String {
-    let (whose, start) = (whose(comment), headline(&comment.body));
-    plain(&format!(
-        "Left alone: {whose}: {start:.100}\n  --accept {} works on it",
-        comment.id
-    ))
-}
-
-/// What no worker takes up.
-fn left(collected: &Collected) -> impl Iterator<Item = String> {
-    collected
-        .untrusted
-        .iter()
-        .map(left_alone)
-        .chain(collected.given_up.iter().map(|job| plain(job)))
-}
-
-fn render(ws: &Workspace, report: &Report) -> String {
-    let worked = !report.run.closed.is_empty() || !report.run.waiting.is_empty();
-    let mut text = if worked {
-        summary(ws, &report.run)
-    } else {
-        String::new()
-    };
-    if report.pushed || !report.replies.is_empty() {
-        let pushed = if report.pushed {
-            "Pushed, and answered"
-        } else {
-            "Answered"
-        };
-        text += &format!("\n{pushed} {}.\n", count(report.replies.len(), "comment"));
+/// Describes each comment and CI failure that no worker will address.
+fn unaddressed(collected: &Collected) -> Vec<String> {
+    let mut items = Vec::new();
+    for comment in &collected.untrusted {
+        items.push(plain(&format!(
+            "Left alone: {}: {:.100}\n  pass --accept {} to address this comment",
+            origin(comment),
+            headline(&comment.body),
+            comment.id
+        )));
     }
-    text.extend(left(&report.collected).map(|left| format!("\n{left}\n")));
+    for job in &collected.given_up {
+        items.push(plain(job));
+    }
+    items
+}
+
+fn describe(ws: &Workspace, report: &Report) -> String {
+    let mut text = String::new();
+    if !report.run.closed.is_empty() || !report.run.waiting.is_empty() {
+        text += &render::run::summary(ws, &report.run);
+    }
+    let comments = count(report.replies.len(), "comment");
+    if report.pushed {
+        text += &format!("\nPushed, and answered {comments}.\n");
+    } else if !report.replies.is_empty() {
+        text += &format!("\nAnswered {comments}.\n");
+    }
+    for item in unaddressed(&report.collected) {
+        text += &format!("\n{item}\n");
+    }
     if text.is_empty() {
-        "No review comment or failed job is waiting.".into()
-    } else {
-        text
+        return "No review comment or failed job is waiting.".into();
     }
+    text
 }

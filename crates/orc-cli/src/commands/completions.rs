@@ -1,22 +1,20 @@
-//! `orc completions`.
+//! `orc completions` prints a completion script for a shell.
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::Exit;
-use crate::args::Cli;
-use crate::output::say;
+use crate::exit::Exit;
+use crate::output::print_stdout;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The shell that is to read the script
+    /// Shell to write the script for
     shell: Shell,
 }
 
-pub fn run(args: &Args) -> Exit {
-    // Not straight to stdout, where the generator would panic at a closed pipe.
+pub fn run(mut orc: clap::Command, args: &Args) -> Exit {
+    // The generator panics on a closed pipe, so it does not write to stdout itself.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "orc", &mut script);
-    say(String::from_utf8_lossy(&script).trim_end());
+    clap_complete::generate(args.shell, &mut orc, "orc", &mut script);
+    print_stdout(String::from_utf8_lossy(&script).trim_end());
     Exit::Done
 }

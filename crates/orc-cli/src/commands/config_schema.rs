@@ -1,9 +1,9 @@
-//! `orc config-schema`.
+//! `orc config-schema` prints the JSON Schema of `orc.toml`.
 
-use crate::Exit;
-use crate::output::say;
+use crate::exit::Exit;
+use crate::output::print_stdout;
 
 pub fn run() -> Exit {
-    say(format!("{:#}", orc_model::config::schema()));
+    print_stdout(format!("{:#}", orc_model::config::schema()));
     Exit::Done
 }

@@ -1,13 +1,12 @@
-//! `orc context`.
+//! `orc context` shows which workspace or repo the current folder is in.
 
-use orc_engine::ops::context;
-use orc_engine::ops::context::Report;
+use orc_engine::ops::context::{self, Report};
 use orc_model::error::Result;
 use orc_model::text::plain;
 use orc_sys::host::Host;
 
-use crate::Exit;
-use crate::output::{Out, word};
+use crate::exit::Exit;
+use crate::output::{Format, join, shell_quote};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,41 +15,26 @@ pub struct Args {
     env: bool,
 }
 
-pub fn run(host: &Host, args: &Args, out: Out) -> Result<Exit> {
-    out.report(
-        &context::context(host)?,
-        if args.env { exports } else { banner },
-    );
+pub fn run(host: &Host, args: &Args, format: Format) -> Result<Exit> {
+    let report = context::context(host)?;
+    format.report(&report, if args.env { exports } else { banner });
     Ok(Exit::Done)
 }
 
-fn names(report: &Report, separator: &str) -> String {
-    report
-        .repos
-        .iter()
-        .map(|name| name.as_str())
-        .collect::<Vec<_>>()
-        .join(separator)
-}
-
 fn banner(report: &Report) -> String {
-    let (name, root) = (&report.workspace_name, report.workspace_root.display());
-    plain(&match &report.repo {
-        Some(repo) if report.lone => format!("orc context: repo[{repo}] at {root}"),
-        Some(repo) => {
-            format!(
-                "orc context: repo[{repo}] in the workspace {name} at {root} (repos: {})",
-                names(report, ", ")
-            )
-        }
-        None => format!(
-            "orc context: workspace[{name}] at {root} (repos: {})",
-            names(report, ", ")
-        ),
-    })
+    let name = &report.workspace_name;
+    let root = report.workspace_root.display();
+    let repos = join(&report.repos, ", ");
+    let context = match &report.repo {
+        Some(repo) if report.lone => format!("repo[{repo}] at {root}"),
+        Some(repo) => format!("repo[{repo}] in the workspace {name} at {root} (repos: {repos})"),
+        None => format!("workspace[{name}] at {root} (repos: {repos})"),
+    };
+    plain(&format!("orc context: {context}"))
 }
 
 fn exports(report: &Report) -> String {
+    let repo_root = report.repo_root.clone().unwrap_or_default();
     let variables = [
         ("CONTEXT", report.context.to_string()),
         (
@@ -58,20 +42,13 @@ fn exports(report: &Report) -> String {
             report.workspace_root.display().to_string(),
         ),
         ("WORKSPACE_NAME", report.workspace_name.clone()),
-        ("WORKSPACE_REPOS", names(report, ",")),
-        ("WORKSPACE_REPO_LINES", names(report, "\n")),
-        (
-            "REPO_ROOT",
-            report
-                .repo_root
-                .as_ref()
-                .map(|root| root.display().to_string())
-                .unwrap_or_default(),
-        ),
+        ("WORKSPACE_REPOS", join(&report.repos, ",")),
+        ("WORKSPACE_REPO_LINES", join(&report.repos, "\n")),
+        ("REPO_ROOT", repo_root.display().to_string()),
         ("STATE_DIR", report.state_dir.display().to_string()),
     ];
     variables
         .iter()
-        .map(|(name, value)| format!("export ORC_{name}={}\n", word(value)))
+        .map(|(name, value)| format!("export ORC_{name}={}\n", shell_quote(value)))
         .collect()
 }

@@ -1,44 +1,30 @@
-//! `orc debug`.
+//! `orc debug` runs a flow that diagnoses and fixes a bug.
 
 use orc_engine::Workspace;
 use orc_engine::ops::flow::{Purpose, Request};
 use orc_model::error::Result;
 use orc_model::names::Branch;
 
-use super::flow;
-use super::flow::Common;
-use crate::Exit;
-use crate::output::Out;
+use super::drive_flow;
+use crate::args::NewFlow;
+use crate::exit::Exit;
+use crate::output::Format;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// What goes wrong, and how to see it
+    /// What goes wrong, and how to reproduce it
     symptom: String,
-    /// The flow's branch; by default made from the symptom
+    /// Name of the flow's branch; by default derived from the symptom
     #[arg(long)]
     branch: Option<Branch>,
     #[command(flatten)]
-    common: Common,
+    flags: NewFlow,
 }
 
-pub fn run(
-    ws: &Workspace,
-    Args {
-        symptom,
-        branch,
-        common,
-    }: Args,
-    yes: bool,
-    out: Out,
-) -> Result<Exit> {
-    flow::begin(
-        ws,
-        Request {
-            branch,
-            ..Request::new(Purpose::Debug, symptom)
-        },
-        common,
-        yes,
-        out,
-    )
+pub fn run(ws: &Workspace, args: Args, yes: bool, format: Format) -> Result<Exit> {
+    let request = Request {
+        branch: args.branch,
+        ..Request::new(Purpose::Debug, args.symptom)
+    };
+    drive_flow::begin(ws, request, args.flags, yes, format)
 }

@@ -1,23 +1,23 @@
-//! `orc decide`.
+//! `orc decide` ships, sends back or rejects patch sets.
 
 use orc_engine::Workspace;
-use orc_engine::ops::decide;
-use orc_engine::ops::decide::Decided;
+use orc_engine::ops::decide::{self, Decided};
 use orc_model::error::Result;
 use orc_model::policy::Verdict;
 use orc_model::task::{Resolution, Status};
 
-use crate::output::{Out, word};
-use crate::{Exit, advice, live};
+use crate::exit::Exit;
+use crate::output::{Format, orc_command};
+use crate::{live, render};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// What becomes of the work
+    /// What to do with the work
     decision: Choice,
-    /// Patch sets, or tasks for the patch set that waits
+    /// Patch set ids, or task ids for the patch set that each task waits on
     #[arg(required = true, value_name = "ID")]
     ids: Vec<String>,
-    /// Why; after `iterate`, the next worker reads it
+    /// Reason for the decision; after `iterate`, the next worker reads it
     #[arg(
         long,
         short,
@@ -38,54 +38,56 @@ enum Choice {
     Reject,
 }
 
-pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
+pub fn run(ws: &Workspace, args: &Args, format: Format) -> Result<Exit> {
     let verdict = match args.decision {
         Choice::Ship => Verdict::Ship,
         Choice::Iterate => Verdict::Iterate,
         Choice::Reject => Verdict::Reject,
     };
-    let decided =
-        live::watching(|watch| decide::decide(ws, verdict, &args.ids, &args.message, watch))?;
-    let line = |Decided { decision, task }: &Decided| match (verdict, task.state.status) {
-        (Verdict::Ship, Status::Closed) => {
-            let verb = if task.state.resolution == Some(Resolution::Landed) {
-                "Shipped"
-            } else {
-                "Did not land"
+    let decisions =
+        live::with_progress(|watch| decide::decide(ws, verdict, &args.ids, &args.message, watch))?;
+    format.report(&decisions, |decisions| {
+        decisions
+            .iter()
+            .map(|decided| describe(verdict, decided))
+            .collect()
+    });
+    if verdict == Verdict::Ship && decisions.iter().any(is_open_or_rejected) {
+        return Ok(Exit::NeedsPerson);
+    }
+    Ok(Exit::Done)
+}
+
+fn is_open_or_rejected(decided: &Decided) -> bool {
+    matches!(
+        decided.task.state.resolution,
+        None | Some(Resolution::Rejected)
+    )
+}
+
+fn describe(verdict: Verdict, decided: &Decided) -> String {
+    let task = &decided.task;
+    let patch_set = &decided.decision.patch_set;
+    match verdict {
+        Verdict::Ship if task.state.status == Status::Closed => {
+            let verb = match task.state.resolution {
+                Some(Resolution::Landed) => "Shipped",
+                _ => "Did not land",
             };
             format!(
-                "{verb} {}: {} is {}\n",
-                decision.patch_set,
+                "{verb} {patch_set}: {} is {}\n",
                 task.id,
-                advice::standing(task)
+                render::task::status(task)
             )
         }
-        (Verdict::Ship, _) => format!(
-            "{} has not landed:\n{}",
-            decision.patch_set,
-            advice::explain(task)
+        Verdict::Ship => format!(
+            "{patch_set} has not landed:\n{}",
+            render::task::explain(task)
         ),
-        (Verdict::Iterate, _) => format!(
-            "Sent {} back:\n{}",
-            decision.patch_set,
-            advice::explain(task)
+        Verdict::Iterate => format!("Sent {patch_set} back:\n{}", render::task::explain(task)),
+        Verdict::Reject => format!(
+            "Rejected {patch_set}; {} brings its work back\n",
+            orc_command("restore", &task.id)
         ),
-        (Verdict::Reject, _) => {
-            let restore = advice::command(format!("orc restore {}", word(task.id.as_str())));
-            format!(
-                "Rejected {}; {restore} brings its work back\n",
-                decision.patch_set
-            )
-        }
-    };
-    out.report(&decided, |decided| decided.iter().map(line).collect());
-    let is_through = |decided: &Decided| {
-        decided
-            .task
-            .state
-            .resolution
-            .is_some_and(|end| end != Resolution::Rejected)
-    };
-    let stuck = verdict == Verdict::Ship && !decided.iter().all(is_through);
-    Ok(if stuck { Exit::NeedsPerson } else { Exit::Done })
+    }
 }

@@ -1,65 +1,68 @@
-//! `orc diff`.
+//! `orc diff` shows a patch set.
 
 use std::io::{IsTerminal, Write};
 
 use anstyle::Style;
 use orc_engine::Workspace;
-use orc_engine::ops::diff;
-use orc_engine::ops::diff::Diff;
+use orc_engine::ops::diff::{self, Diff};
 use orc_model::error::Result;
 use orc_model::text::{count, visible};
 
-use crate::Exit;
-use crate::output::{BAD, BOLD, COMMAND, GOOD, Out, indent, paint};
+use crate::exit::Exit;
+use crate::output::{BAD, BOLD, COMMAND, Format, GOOD, indent, paint};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A patch set, or a task for its latest one
+    /// A patch set id, or a task id for its latest patch set
     id: String,
 }
 
-pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
+pub fn run(ws: &Workspace, args: &Args, format: Format) -> Result<Exit> {
     let diff = diff::diff(ws, &args.id)?;
-    if out.json || std::io::stdout().is_terminal() {
-        out.report(&diff, for_reading);
+    if format == Format::Json || std::io::stdout().is_terminal() {
+        format.report(&diff, describe);
     } else {
-        // Byte for byte, so that `git apply` takes it.
+        // A pipe gets the exact bytes, so that `git apply` accepts them.
         let _ = std::io::stdout().write_all(&diff.diff);
     }
     Ok(Exit::Done)
 }
 
-fn for_reading(Diff { patch_set, diff }: &Diff) -> String {
+fn describe(diff: &Diff) -> String {
+    let patch_set = &diff.patch_set;
     let mut text = format!(
-        "{}  {}\n{}",
+        "{}  {}\n",
         paint(BOLD, &patch_set.id),
-        count(patch_set.files.len(), "file"),
-        indent("  ", &patch_set.summary)
+        count(patch_set.files.len(), "file")
     );
+    text += &indent("  ", &patch_set.summary);
     for check in &patch_set.checks {
         let (style, mark) = if check.passed {
             (GOOD, '✓')
         } else {
             (BAD, '✗')
         };
-        text += &format!(
-            "  {}\n",
-            paint(
-                style,
-                format!("{mark} {} ({:.1} s)", check.command, check.seconds)
-            )
-        );
+        let line = format!("{mark} {} ({:.1} s)", check.command, check.seconds);
+        text += &format!("  {}\n", paint(style, line));
     }
     text.push('\n');
-    for line in String::from_utf8_lossy(diff).lines() {
-        let style = match line.as_bytes() {
-            [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] | [b'd', ..] => BOLD,
-            [b'+', ..] => GOOD,
-            [b'-', ..] => BAD,
-            [b'@', ..] => COMMAND,
-            _ => Style::new(),
-        };
-        text += &(paint(style, visible(line)) + "\n");
+    for line in String::from_utf8_lossy(&diff.diff).lines() {
+        text += &paint(line_style(line), visible(line));
+        text.push('\n');
     }
     text
+}
+
+fn line_style(line: &str) -> Style {
+    if line.starts_with("+++ ") || line.starts_with("--- ") {
+        return BOLD;
+    }
+    match line.chars().next() {
+        // The line starts with `diff` or `deleted file`.
+        Some('d') => BOLD,
+        Some('+') => GOOD,
+        Some('-') => BAD,
+        Some('@') => COMMAND,
+        _ => Style::new(),
+    }
 }

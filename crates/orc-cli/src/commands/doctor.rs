@@ -1,61 +1,56 @@
-//! `orc doctor`.
+//! `orc doctor` checks the machine and the workspace for problems.
 
-use std::fmt::Write;
-
-use orc_engine::ops::doctor;
-use orc_engine::ops::doctor::{Report, Status};
+use orc_engine::ops::doctor::{self, Report, Status};
 use orc_model::error::Result;
 use orc_model::text::{count, plain};
 use orc_sys::host::Host;
 use orc_sys::process::Cancel;
 
-use crate::Exit;
-use crate::output::{BAD, COMMAND, GOOD, Out, WAITS, paint};
+use crate::exit::Exit;
+use crate::output::{BAD, COMMAND, Format, GOOD, WARNING, paint};
 
-pub fn run(host: &Host, out: Out) -> Result<Exit> {
+pub fn run(host: &Host, format: Format) -> Result<Exit> {
     let report = doctor::doctor(host, &Cancel::on_signals()?)?;
-    out.report(&report, render);
+    format.report(&report, describe);
     Ok(if report.ok { Exit::Done } else { Exit::Failed })
 }
 
-fn render(report: &Report) -> String {
-    let width = report
-        .checks
-        .iter()
-        .map(|finding| finding.name.chars().count())
-        .max()
-        .unwrap_or_default();
-    let hanging = |text: &str| plain(text).replace('\n', "\n        ");
+fn describe(report: &Report) -> String {
+    let name_lengths = report.checks.iter().map(|check| check.name.chars().count());
+    let width = name_lengths.max().unwrap_or_default();
     let mut text = String::new();
-    for finding in &report.checks {
-        let mark = match finding.status {
+    for check in &report.checks {
+        let mark = match check.status {
             Status::Ok => paint(GOOD, "ok  "),
-            Status::Warn => paint(WAITS, "warn"),
+            Status::Warn => paint(WARNING, "warn"),
             Status::Fail => paint(BAD, "fail"),
         };
-        let _ = writeln!(
-            text,
-            "{mark}  {:width$}  {}",
-            plain(&finding.name),
-            hanging(&finding.message)
+        text += &format!(
+            "{mark}  {:width$}  {}\n",
+            plain(&check.name),
+            hanging_indent(&check.message)
         );
-        if let Some(hint) = &finding.hint {
-            let _ = writeln!(text, "      {}: {}", paint(COMMAND, "hint"), hanging(hint));
+        if let Some(hint) = &check.hint {
+            text += &format!(
+                "      {}: {}\n",
+                paint(COMMAND, "hint"),
+                hanging_indent(hint)
+            );
         }
     }
-    let tally = |status, noun| {
-        count(
-            report
-                .checks
-                .iter()
-                .filter(|finding| finding.status == status)
-                .count(),
-            noun,
-        )
-    };
-    format!(
-        "{text}\n{}, {}.",
-        tally(Status::Fail, "failure"),
-        tally(Status::Warn, "warning")
-    )
+    let failures = count(number_with_status(report, Status::Fail), "failure");
+    let warnings = count(number_with_status(report, Status::Warn), "warning");
+    format!("{text}\n{failures}, {warnings}.")
+}
+
+fn hanging_indent(text: &str) -> String {
+    plain(text).replace('\n', "\n        ")
+}
+
+fn number_with_status(report: &Report, status: Status) -> usize {
+    report
+        .checks
+        .iter()
+        .filter(|check| check.status == status)
+        .count()
 }

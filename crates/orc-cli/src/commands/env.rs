@@ -1,42 +1,45 @@
-//! `orc env`.
+//! `orc env` starts, shows or stops a flow's services.
+
+use std::path::Path;
 
 use orc_engine::Workspace;
-use orc_engine::ops::env;
-use orc_engine::ops::env::{Report, Status};
+use orc_engine::ops::env::{self, Health, Report, ServiceState, Status};
 use orc_model::error::Result;
 use orc_model::text::plain;
 
-use crate::output::{Out, or_dash, path, table, word};
-use crate::{Exit, advice, live};
+use crate::args::FLOW_HELP;
+use crate::exit::Exit;
+use crate::live;
+use crate::output::{Format, or_dash, orc_command, short_path, table};
 
 #[derive(clap::Subcommand)]
 pub enum Args {
-    /// Start the services and leave them running; restart them if the flow has moved on
-    Up(Which),
+    /// Start the services and leave them running; restart them if the flow has changed
+    Up(FlowArg),
     /// Show the services, their ports and whether they are ready
-    Status(Which),
+    Status(FlowArg),
     /// Stop the services, with every process that they started
-    Down(Which),
+    Down(FlowArg),
 }
 
 #[derive(clap::Args)]
-pub struct Which {
-    /// A branch or id
+pub struct FlowArg {
+    #[arg(help = FLOW_HELP)]
     flow: Option<String>,
 }
 
-pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
-    let report = live::watching(|watch| match args {
-        Args::Up(which) => env::up(ws, which.flow.as_deref(), watch),
-        Args::Status(which) => env::status(ws, which.flow.as_deref(), watch),
-        Args::Down(which) => env::down(ws, which.flow.as_deref(), watch),
+pub fn run(ws: &Workspace, args: &Args, format: Format) -> Result<Exit> {
+    let report = live::with_progress(|watch| match args {
+        Args::Up(arg) => env::up(ws, arg.flow.as_deref(), watch),
+        Args::Status(arg) => env::status(ws, arg.flow.as_deref(), watch),
+        Args::Down(arg) => env::down(ws, arg.flow.as_deref(), watch),
     })?;
-    out.report(&report, |report| render(ws, args, report));
+    format.report(&report, |report| describe(args, report, &ws.host().cwd));
     Ok(Exit::Done)
 }
 
-fn render(ws: &Workspace, args: &Args, report: &Report) -> String {
-    let standing = match (report.status, args) {
+fn describe(args: &Args, report: &Report, cwd: &Path) -> String {
+    let state = match (report.status, args) {
         (Status::Ready, Args::Up(_)) if !report.changed => "are already up",
         (Status::Ready, _) => "are up",
         (Status::Provisioning, _) => "are starting",
@@ -45,35 +48,38 @@ fn render(ws: &Workspace, args: &Args, report: &Report) -> String {
         (Status::Down, Args::Down(_)) if !report.changed => "were not up",
         (Status::Down, _) => "are down",
     };
-    let mut text = plain(&format!("The services of `{}` {standing}.\n", report.flow));
+    let mut text = plain(&format!("The services of `{}` {state}.\n", report.flow));
     if report.status != Status::Down && !report.services.is_empty() {
-        let rows = report.services.iter().map(|it| {
-            let log = it.log.as_ref().map(|log| path(log, &ws.host().cwd));
-            [
-                it.name.clone(),
-                it.repo.to_string(),
-                it.health.to_string(),
-                or_dash(it.url()),
-                or_dash(log),
-            ]
-        });
-        text += &table(["Service", "Repo", "State", "Address", "Log"], rows);
-        let failed = report
-            .services
-            .iter()
-            .filter(|service| service.health == env::Health::Failed);
-        text.extend(
-            failed.map(|service| plain(&format!("{}: {}\n", service.name, service.detail))),
-        );
+        text += &describe_services(&report.services, cwd);
     }
     if report.stale {
-        text += "The flow or its configuration has moved on since they started.\n";
+        text += "The flow or its configuration has changed since the services started.\n";
     }
     if report.stale || report.status == Status::Partial {
         text += &format!(
-            "→ {} restarts them\n",
-            advice::command(format!("orc env up {}", word(report.flow.as_str())))
+            "→ run {} to restart them\n",
+            orc_command("env up", &report.flow)
         );
+    }
+    text
+}
+
+fn describe_services(services: &[ServiceState], cwd: &Path) -> String {
+    let rows = services.iter().map(|service| {
+        let log = service.log.as_ref().map(|log| short_path(log, cwd));
+        [
+            service.name.clone(),
+            service.repo.to_string(),
+            service.health.to_string(),
+            or_dash(service.url()),
+            or_dash(log),
+        ]
+    });
+    let mut text = table(["Service", "Repo", "State", "Address", "Log"], rows);
+    for service in services {
+        if service.health == Health::Failed {
+            text += &plain(&format!("{}: {}\n", service.name, service.detail));
+        }
     }
     text
 }

@@ -1,126 +1,107 @@
-//! `orc land`.
+//! `orc land` lands a flow on its base branches, or reverts it.
 
 use orc_engine::Workspace;
-use orc_engine::ops::land;
-use orc_engine::ops::land::{Direction, Landed};
-use orc_model::error::Code;
-use orc_model::error::Result;
-use orc_model::names::Oid;
-use orc_model::records::{Flow, FlowStatus};
+use orc_engine::ops::land::{self, Direction, Report};
+use orc_model::error::{Code, Error, Result};
+use orc_model::records::FlowStatus;
 use orc_model::text::plain;
 
-use crate::output::{BOLD, Out, or_dash, paint, table, tell, word};
-use crate::{Exit, advice, live, prompts};
+use crate::args::FLOW_HELP;
+use crate::exit::Exit;
+use crate::output::{Format, orc_command, print_stderr};
+use crate::{live, prompts, render};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A branch or id; not needed in the flow's worktree, or when only one is in progress
+    #[arg(help = FLOW_HELP)]
     flow: Option<String>,
-    /// Also move each base on its remote
+    /// Also push each base branch to its remote
     #[arg(long)]
     push: bool,
-    /// Let the push publish commits of your local base that orc did not land; --yes does not
+    /// Also push commits on your local base branch that orc did not land; --yes does not imply this
     #[arg(long)]
     with_local_commits: bool,
-    /// First rebuild the branches without the commits that a remote has force-pushed away
+    /// First rebuild the branches without the commits that a force push removed from the remote
     #[arg(long)]
     replay: bool,
-    /// Undo what has landed, with new commits; what was pushed is undone on the remote too
+    /// Revert the landed work with new commits, on the remote too if it was pushed
     #[arg(long)]
     revert: bool,
-    /// Stop if pull requests still wait for CI or a review
+    /// Stop instead of waiting for CI or reviews on the pull requests
     #[arg(long)]
     no_wait: bool,
 }
 
-pub fn run(ws: &Workspace, args: &Args, yes: bool, out: Out) -> Result<Exit> {
-    let Args {
-        push,
-        revert,
-        no_wait,
-        replay,
-        with_local_commits,
-        ..
-    } = *args;
-    let mut direction = Direction {
-        push,
-        revert,
-        no_wait,
-        replay,
-        with_local_commits,
-    };
-    let mut is_sure = yes;
-    let report = loop {
-        let doubt = match live::watching(|watch| {
-            land::land(ws, args.flow.as_deref(), direction, is_sure, watch)
-        }) {
-            Ok(report) => break report,
-            Err(doubt) => doubt,
-        };
-        let (answer, question) = match doubt.code {
-            Code::Incomplete => (&mut is_sure, "Land the rest?"),
-            Code::QaFailed => (&mut is_sure, "Land it all the same?"),
-            Code::Withdrawn => (
-                &mut direction.replay,
-                "Replay the work without those commits, and go on?",
-            ),
-            Code::LocalCommits => (
-                &mut direction.with_local_commits,
-                "Publish those commits too?",
-            ),
-            _ => return Err(doubt),
-        };
-        if *answer || !prompts::can_ask() {
-            return Err(doubt);
-        }
-        tell(plain(&doubt.message));
-        if !prompts::confirm(question)? {
-            return Err(prompts::cancelled());
-        }
-        *answer = true;
-    };
-    out.report(&report, |report| {
-        let orc = |verb: &str| {
-            advice::command(format!("orc {verb} {}", word(report.flow.branch.as_str())))
-        };
-        let next = match report.flow.status {
-            _ if report.flow.standing().next().is_none() => String::new(),
-            FlowStatus::Completed => format!("Next: {}", orc("cleanup")),
-            _ => format!(
-                "The flow is in progress again; {} lands it anew.",
-                orc("land")
-            ),
-        };
-        format!(
-            "{}{}\n{next}",
-            super::replay::render(&report.replayed),
-            render(&report.flow, &report.repos)
-        )
-    });
+pub fn run(ws: &Workspace, args: &Args, yes: bool, format: Format) -> Result<Exit> {
+    let report = land_with_questions(ws, args, yes)?;
+    format.report(&report, describe);
     Ok(Exit::Done)
 }
 
-pub fn render(flow: &Flow, repos: &[Landed]) -> String {
-    let name = paint(BOLD, &flow.branch);
-    let (verb, nothing) = if flow.status == FlowStatus::Completed {
-        ("Landed", "its bases lack")
-    } else {
-        ("Reverted", "is on its bases")
+/// Lands the flow. On a terminal, it asks once about each refusal that the user can overrule.
+fn land_with_questions(ws: &Workspace, args: &Args, yes: bool) -> Result<Report> {
+    let flow = args.flow.as_deref();
+    let mut direction = Direction {
+        push: args.push,
+        revert: args.revert,
+        no_wait: args.no_wait,
+        replay: args.replay,
+        with_local_commits: args.with_local_commits,
     };
-    if repos.is_empty() {
-        return format!("{name} has nothing that {nothing}.\n");
+    let mut land_anyway = yes;
+    loop {
+        let result =
+            live::with_progress(|watch| land::land(ws, flow, direction, land_anyway, watch));
+        let refusal = match result {
+            Err(refusal) if prompts::can_ask() => refusal,
+            result => return result,
+        };
+        match refusal.code {
+            Code::Incomplete if !land_anyway => {
+                ask_to_overrule(&refusal, "Land the rest?")?;
+                land_anyway = true;
+            }
+            Code::QaFailed if !land_anyway => {
+                ask_to_overrule(&refusal, "Land it anyway?")?;
+                land_anyway = true;
+            }
+            Code::Withdrawn if !direction.replay => {
+                ask_to_overrule(
+                    &refusal,
+                    "Replay the work without those commits, and go on?",
+                )?;
+                direction.replay = true;
+            }
+            Code::LocalCommits if !direction.with_local_commits => {
+                ask_to_overrule(&refusal, "Publish those commits too?")?;
+                direction.with_local_commits = true;
+            }
+            _ => return Err(refusal),
+        }
     }
-    let rows = repos.iter().map(|landed| {
-        [
-            landed.repo.to_string(),
-            landed.branch.to_string(),
-            or_dash(landed.from.as_ref().map(Oid::short)),
-            landed.to.short().into(),
-            if landed.pushed { "yes" } else { "no" }.into(),
-        ]
-    });
+}
+
+fn ask_to_overrule(refusal: &Error, question: &str) -> Result<()> {
+    print_stderr(plain(&refusal.message));
+    prompts::confirm_or_cancel(question)
+}
+
+fn describe(report: &Report) -> String {
+    let flow = &report.flow;
+    let is_cleaned_up = flow.standing().next().is_none();
+    let next_step = if is_cleaned_up {
+        String::new()
+    } else if flow.status == FlowStatus::Completed {
+        format!("Next: {}", orc_command("cleanup", &flow.branch))
+    } else {
+        format!(
+            "The flow is in progress again. Run {} to land it again.",
+            orc_command("land", &flow.branch)
+        )
+    };
     format!(
-        "{verb} {name}, in this order:\n\n{}",
-        table(["repo", "branch", "from", "to", "pushed"], rows)
+        "{}{}\n{next_step}",
+        render::landing::replayed(&report.replayed),
+        render::landing::landed(flow, &report.repos)
     )
 }

@@ -1,185 +1,180 @@
-//! `orc log`.
+//! `orc log` shows the history of a task or a flow.
 
 use std::collections::HashMap;
 
 use orc_engine::Workspace;
-use orc_engine::ops::log;
-use orc_engine::ops::log::{History, TaskHistory};
+use orc_engine::ops::log::{self, History, Logged, TaskHistory};
 use orc_engine::ops::provenance::LandingRecord;
 use orc_model::error::Result;
-use orc_model::names::AttemptId;
+use orc_model::names::{AttemptId, TaskId};
 use orc_model::records::{Event, EventKind};
 use orc_model::task::Resolution;
-use orc_model::text::plain;
 use orc_sys::process::Cancel;
 
-use crate::output::{BOLD, DIM, Out, indent, paint, say, time};
-use crate::{Exit, advice};
+use crate::exit::Exit;
+use crate::output::{BOLD, DIM, Format, indent, local_time, paint, print_json, print_stdout};
+use crate::render;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A task or one of its patch sets, a flow, or a landed commit
+    /// A task, a patch set, a flow, or a commit that orc landed
     id: String,
-    /// Keep printing until the task closes or waits for a person
+    /// Keep printing until the task closes or needs your attention
     #[arg(long, short, conflicts_with = "json")]
     follow: bool,
 }
 
-pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
-    match log::history(ws, &args.id)? {
-        history if out.json => out.report(&history, |_| String::new()),
+pub fn run(ws: &Workspace, args: &Args, format: Format) -> Result<Exit> {
+    let history = log::history(ws, &args.id)?;
+    if format == Format::Json {
+        print_json(&history);
+        return Ok(Exit::Done);
+    }
+    match history {
+        History::Task(history) => print_task_history(ws, &history, args.follow)?,
         History::Flow {
             events, landings, ..
         } => {
-            events.iter().for_each(|event| print_event(event, true));
-            landings.iter().for_each(print_passage);
-        }
-        History::Task(history) => {
-            let mut printer = Printer::default();
-            say(advice::label(&history.task));
-            printer.catch_up(&history)?;
-            let mut landing = history.landing.clone();
-            if args.follow {
-                log::follow(ws, &history.task.id, &Cancel::on_signals()?, |history| {
-                    landing.clone_from(&history.landing);
-                    printer.catch_up(history)
-                })?;
+            for event in &events {
+                print_event(event, event.task.as_ref());
             }
-            landing.iter().for_each(print_passage);
-            if history.task.state.resolution == Some(Resolution::Reverted)
-                && let Some(revert) = history
-                    .events
-                    .iter()
-                    .rfind(|event| event.kind == EventKind::Reverted)
-            {
-                say(format!(
-                    "\n{}",
-                    paint(
-                        BOLD,
-                        plain(&format!("Reverted with its flow, {}", revert.message))
-                    )
-                ));
+            for landing in &landings {
+                print_landing(landing);
             }
         }
     }
     Ok(Exit::Done)
 }
 
-fn print_passage(passage: &LandingRecord) {
-    let LandingRecord {
-        repo,
-        branch,
-        commit,
-        decision,
-        ..
-    } = passage;
-    let verb = if passage.pushed {
+fn print_task_history(ws: &Workspace, history: &TaskHistory, follow: bool) -> Result<()> {
+    print_stdout(render::task::label(&history.task));
+    let mut printer = HistoryPrinter::default();
+    printer.print_new(history)?;
+    let mut landing = history.landing.clone();
+    if follow {
+        log::follow(ws, &history.task.id, &Cancel::on_signals()?, |history| {
+            landing.clone_from(&history.landing);
+            printer.print_new(history)
+        })?;
+    }
+    if let Some(landing) = &landing {
+        print_landing(landing);
+    }
+    if history.task.state.resolution == Some(Resolution::Reverted)
+        && let Some(revert) = history
+            .events
+            .iter()
+            .rfind(|event| event.kind == EventKind::Reverted)
+    {
+        print_heading(&format!("Reverted with its flow, {}", revert.message));
+    }
+    Ok(())
+}
+
+fn print_heading(text: &str) {
+    print_stdout(format!("\n{}", paint(BOLD, text)));
+}
+
+/// Prints a landed commit, with the decision and the checks that let it land.
+fn print_landing(landing: &LandingRecord) {
+    let verb = if landing.pushed {
         "Pushed to"
-    } else if passage.reverts {
+    } else if landing.reverts {
         "Reverted on"
     } else {
         "Landed on"
     };
-    say(format!(
-        "\n{}",
-        paint(
-            BOLD,
-            format!("{verb} {branch} of {repo} as {}", commit.short())
-        )
+    print_heading(&format!(
+        "{verb} {} of {} as {}",
+        landing.branch,
+        landing.repo,
+        landing.commit.short()
     ));
-    let attempt = passage
-        .attempt
-        .iter()
-        .map(|id| format!("from {id}, "))
-        .collect::<String>();
-    let mut text = format!(
-        "{attempt}{} under {} by {}\n",
+
+    let mut text = String::new();
+    if let Some(attempt) = &landing.attempt {
+        text += &format!("from {attempt}, ");
+    }
+    let decision = &landing.decision;
+    text += &format!(
+        "{} under {} by {}\n",
         decision.patch_set, decision.id, decision.author
     );
-    for check in &passage.checks {
-        text += &format!(
-            "✓ {} ({:.1} s{})\n",
-            check.command,
-            check.seconds,
-            if check.flaky { ", flaky" } else { "" }
-        );
+    for check in &landing.checks {
+        let flaky = if check.flaky { ", flaky" } else { "" };
+        text += &format!("✓ {} ({:.1} s{flaky})\n", check.command, check.seconds);
     }
-    say(indent("  ", &text).trim_end());
+    print_stdout(indent("  ", &text).trim_end());
 }
 
-fn print_event(event: &Event, with_task: bool) {
-    let task = event
-        .task
-        .as_ref()
-        .filter(|_| with_task)
-        .map(|id| format!("{id} "))
-        .unwrap_or_default();
-    let kind = paint(
-        BOLD,
-        format!(
-            "{task}{}",
-            event.kind.to_string().replace(':', ": ").replace('_', " ")
-        ),
-    );
-    say(format!(
-        "{}  {kind}  {}",
-        paint(DIM, time(&event.at)),
+/// Prints one event, labelled with `task` if that is given.
+fn print_event(event: &Event, task: Option<&TaskId>) {
+    let kind = event.kind.to_string().replace(':', ": ").replace('_', " ");
+    let label = match task {
+        Some(id) => format!("{id} {kind}"),
+        None => kind,
+    };
+    let line = format!(
+        "{}  {}  {}",
+        paint(DIM, local_time(&event.at)),
+        paint(BOLD, label),
         indent("    ", &event.message).trim()
-    )
-    .trim_end());
+    );
+    print_stdout(line.trim_end());
 }
 
-/// Prints each event once, with each attempt's output after the event that started it.
+/// Prints each event of a growing history once, with each attempt's output after its start.
 #[derive(Default)]
-struct Printer {
-    events: usize,
-    attempts: usize,
-    offsets: HashMap<AttemptId, u64>,
+struct HistoryPrinter {
+    events_printed: usize,
+    attempts_started: usize,
+    bytes_printed: HashMap<AttemptId, u64>,
 }
 
-impl Printer {
-    fn catch_up(&mut self, history: &TaskHistory) -> Result<()> {
-        self.output(history)?;
-        for event in &history.events[self.events..] {
-            print_event(event, false);
+impl HistoryPrinter {
+    fn print_new(&mut self, history: &TaskHistory) -> Result<()> {
+        self.print_new_output(history)?;
+        for event in &history.events[self.events_printed..] {
+            print_event(event, None);
             if event.kind == EventKind::Result {
-                let attempt = self
-                    .attempts
-                    .checked_sub(1)
-                    .and_then(|index| history.attempts.get(index));
-                say(attempt
-                    .and_then(|logged| advice::usage(&logged.attempt.usage))
-                    .map(|used| paint(DIM, format!("    used {used}")))
-                    .unwrap_or_default());
+                self.print_usage(history);
             } else if event.kind == EventKind::Attempt {
-                self.attempts += 1;
-                self.output(history)?;
+                self.attempts_started += 1;
+                self.print_new_output(history)?;
             }
         }
-        self.events = history.events.len();
+        self.events_printed = history.events.len();
         Ok(())
     }
 
-    fn output(&mut self, history: &TaskHistory) -> Result<()> {
-        let Some(logged) = self
-            .attempts
-            .checked_sub(1)
-            .and_then(|index| history.attempts.get(index))
-        else {
+    fn current_attempt<'a>(&self, history: &'a TaskHistory) -> Option<&'a Logged> {
+        history.attempts.get(self.attempts_started.checked_sub(1)?)
+    }
+
+    fn print_usage(&self, history: &TaskHistory) {
+        if let Some(logged) = self.current_attempt(history)
+            && let Some(usage) = render::task::usage(&logged.attempt.usage)
+        {
+            print_stdout(paint(DIM, format!("    used {usage}")));
+        }
+    }
+
+    fn print_new_output(&mut self, history: &TaskHistory) -> Result<()> {
+        let Some(logged) = self.current_attempt(history) else {
             return Ok(());
         };
-        let offset = self.offsets.entry(logged.attempt.id.clone()).or_default();
+        let offset = self
+            .bytes_printed
+            .entry(logged.attempt.id.clone())
+            .or_default();
         let mut bytes = logged.output(*offset)?;
         if logged.attempt.outcome.is_none() {
-            bytes.truncate(
-                bytes
-                    .iter()
-                    .rposition(|byte| *byte == b'\n')
-                    .map_or(0, |end| end + 1),
-            );
+            // The worker is still writing, so leave an unfinished line for the next call.
+            let last_newline = bytes.iter().rposition(|byte| *byte == b'\n');
+            bytes.truncate(last_newline.map_or(0, |index| index + 1));
         }
         *offset += bytes.len() as u64;
-        say(indent("  │ ", &String::from_utf8_lossy(&bytes)).trim_end());
+        print_stdout(indent("  │ ", &String::from_utf8_lossy(&bytes)).trim_end());
         Ok(())
     }
 }

@@ -1,9 +1,9 @@
-//! `orc man`.
+//! `orc man` prints or writes the man pages.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use clap::{Command, CommandFactory};
+use clap::Command;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 use orc_model::error::{Code, Error, Result};
@@ -11,55 +11,56 @@ use orc_model::text::count;
 use orc_sys::host::Host;
 use serde_json::json;
 
-use crate::args::Cli;
-use crate::output::{Out, path, say};
-use crate::{Exit, help};
+use crate::exit::Exit;
+use crate::help;
+use crate::output::{Format, print_stdout, short_path};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Write orc.1 and a page for each command into this folder, in place of printing orc.1
+    /// Write orc.1 and a page for each command into this folder, instead of printing orc.1
     #[arg(long = "dir", id = "man_dir", value_name = "DIR")]
     dir: Option<PathBuf>,
 }
 
-pub fn run(host: &Host, args: &Args, out: Out) -> Result<Exit> {
-    let mut orc = Cli::command().disable_help_subcommand(true);
+pub fn run(orc: Command, host: &Host, args: &Args, format: Format) -> Result<Exit> {
+    let mut orc = orc.disable_help_subcommand(true);
     orc.build();
-    let front = page(&orc, &["orc demo", "orc help flow"]);
-    let Some(dir) = args.dir.as_ref().map(|dir| host.cwd.join(dir)) else {
-        say(front.trim_end());
+    let main_page = page(&orc, &["orc demo", "orc help flow"]);
+    let Some(dir) = &args.dir else {
+        print_stdout(main_page.trim_end());
         return Ok(Exit::Done);
     };
-    let mut pages = vec![(dir.join("orc.1"), front)];
+
+    let dir = host.cwd.join(dir);
+    let mut pages = vec![(dir.join("orc.1"), main_page)];
     for (name, command) in help::descendants(&orc) {
-        pages.push((
-            dir.join(format!("orc-{}.1", name.replace(' ', "-"))),
-            page(command, &help::examples(&name)),
-        ));
+        let file = dir.join(format!("orc-{}.1", name.replace(' ', "-")));
+        pages.push((file, page(command, &help::examples(&name))));
     }
-    let failed = |path: &Path, error| {
-        Error::failed(
-            Code::Io,
-            format!("cannot write {}: {error}", path.display()),
-        )
-        .hint("name a folder that you may write, such as ~/.local/share/man/man1")
-    };
-    fs::create_dir_all(&dir).map_err(|error| failed(&dir, error))?;
+    fs::create_dir_all(&dir).map_err(|error| cannot_write(&dir, error))?;
     for (file, text) in &pages {
-        fs::write(file, text).map_err(|error| failed(file, error))?;
+        fs::write(file, text).map_err(|error| cannot_write(file, error))?;
     }
     let files: Vec<_> = pages
         .iter()
         .map(|(file, _)| file.to_string_lossy())
         .collect();
-    out.report(&json!({ "files": files }), |_| {
+    format.report(&json!({ "files": files }), |_| {
         format!(
             "Wrote {} to {}.",
             count(files.len(), "page"),
-            path(&dir, &host.cwd)
+            short_path(&dir, &host.cwd)
         )
     });
     Ok(Exit::Done)
+}
+
+fn cannot_write(path: &Path, error: io::Error) -> Error {
+    Error::failed(
+        Code::Io,
+        format!("cannot write {}: {error}", path.display()),
+    )
+    .hint("pass a writable folder, such as `--dir ~/.local/share/man/man1`")
 }
 
 fn page(command: &Command, examples: &[&str]) -> String {

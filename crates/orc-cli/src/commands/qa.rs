@@ -1,102 +1,56 @@
-//! `orc qa`.
+//! `orc qa` tests a flow against its running services.
 
-use std::fmt::Write;
+use std::path::Path;
 
 use orc_engine::Workspace;
-use orc_engine::ops::qa;
-use orc_engine::ops::qa::{Report, Request, Verdict};
+use orc_engine::ops::qa::{self, Report, Request, Verdict};
 use orc_model::error::Result;
-use orc_model::text::plain;
+use orc_model::names::Branch;
 
-use crate::args::Repos;
-use crate::output::{BAD, BOLD, DIM, GOOD, Out, indent, paint, path, word};
-use crate::{Exit, advice, live};
-
-/// Of a failure's output; the evidence has all of it.
-const LINES_SHOWN: usize = 12;
+use crate::args::{FLOW_HELP, Repos};
+use crate::exit::Exit;
+use crate::output::{BOLD, Format, orc_command, paint};
+use crate::{live, render};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A branch or id; not needed in the flow's worktree, or when only one is in progress
+    #[arg(help = FLOW_HELP)]
     flow: Option<String>,
     #[command(flatten)]
     repos: Repos,
-    /// Also have an agent try the acceptance lines
+    /// Also have an agent test the acceptance criteria
     #[arg(long)]
     walk: bool,
-    /// The agent that tries them
+    /// Agent that tests the acceptance criteria
     #[arg(long)]
     agent: Option<String>,
 }
 
-pub fn run(ws: &Workspace, args: Args, out: Out) -> Result<Exit> {
-    let (flow, request) = (
-        ws.flow(args.flow.as_deref())?,
-        Request {
-            repos: args.repos.choice(),
-            walk: args.walk,
-            agent: args.agent,
-        },
-    );
-    let report = live::watching(|watch| qa::qa(ws, &flow, &request, watch))?;
-    out.report(&report, |report| {
-        let tasks: String = report
-            .tasks
-            .iter()
-            .map(|task| format!("  {}\n", advice::label(task)))
-            .collect();
-        let resume = advice::command(format!("orc resume {}", word(flow.branch.as_str())));
-        let next = if tasks.is_empty() {
-            tasks
-        } else {
-            format!("\n{}\n{tasks}\nNext: {resume}", paint(BOLD, "To mend it"))
-        };
-        render(ws, report) + &next
+pub fn run(ws: &Workspace, args: Args, format: Format) -> Result<Exit> {
+    let flow = ws.flow(args.flow.as_deref())?;
+    let request = Request {
+        repos: args.repos.choice(),
+        walk: args.walk,
+        agent: args.agent,
+    };
+    let report = live::with_progress(|watch| qa::qa(ws, &flow, &request, watch))?;
+    format.report(&report, |report| {
+        describe(report, &flow.branch, &ws.host().cwd)
     });
-    Ok(if report.verdict == Verdict::Fail {
-        Exit::Failed
-    } else {
-        Exit::Done
-    })
+    if report.verdict == Verdict::Fail {
+        return Ok(Exit::Failed);
+    }
+    Ok(Exit::Done)
 }
 
-pub fn render(ws: &Workspace, report: &Report) -> String {
-    let commits: Vec<_> = report
-        .commits
-        .iter()
-        .map(|(repo, commit)| format!("{repo} {}", commit.short()))
-        .collect();
-    let mut text = format!(
-        "{} at {}\n",
-        paint(BOLD, format!("QA: {}", report.verdict)),
-        plain(&commits.join(", "))
-    );
-    for step in &report.steps {
-        let mark = if step.passed {
-            paint(GOOD, "✓")
-        } else {
-            paint(BAD, "✗")
-        };
-        let place = step
-            .repo
-            .as_ref()
-            .map_or(step.kind.to_string(), ToString::to_string);
-        let _ = writeln!(
-            text,
-            "  {mark} {}  {}",
-            paint(DIM, place),
-            plain(&step.name)
-        );
-        let lines: Vec<_> = step.detail.lines().filter(|_| !step.passed).collect();
-        text += &indent(
-            "      ",
-            &lines[lines.len().saturating_sub(LINES_SHOWN)..].join("\n"),
-        );
+fn describe(report: &Report, flow: &Branch, cwd: &Path) -> String {
+    let mut text = render::qa::report(report, cwd);
+    if report.tasks.is_empty() {
+        return text;
     }
-    if report.verdict == Verdict::Unchecked {
-        text.push_str(
-            "  No repo of the flow has checks. They go under [repos.NAME] in orc.toml.\n",
-        );
+    text += &format!("\n{}\n", paint(BOLD, "Tasks to fix the failures"));
+    for task in &report.tasks {
+        text += &format!("  {}\n", render::task::label(task));
     }
-    text + &format!("  evidence: {}\n", path(&report.evidence, &ws.host().cwd))
+    text + &format!("\nNext: {}", orc_command("resume", flow))
 }

@@ -1,49 +1,45 @@
-//! `orc restore`.
+//! `orc restore` lists, restores or deletes saved work.
 
 use orc_engine::Workspace;
 use orc_engine::ops::{restore, unlisted};
 use orc_model::error::{Code, Result};
 use orc_model::records::Saved;
-use orc_model::text::plain;
 use orc_sys::host::Host;
 
-use crate::output::{Out, WAITS, or_dash, paint, path, table, tell, time};
-use crate::{Exit, advice};
+use crate::exit::Exit;
+use crate::open::with_fresh_views;
+use crate::output::{Format, command, local_time, note, or_dash, short_path, table};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Saved work, or a task for its latest; without it, list what is saved
+    /// Id of the saved work, or a task id for its latest saved work; omit it to list saved work
     id: Option<String>,
     /// Also list the earlier attempts of tasks that have landed
     #[arg(long, conflicts_with = "id")]
     all: bool,
-    /// Delete the saved work for good
+    /// Delete the saved work permanently
     #[arg(long, requires = "id")]
     drop: bool,
 }
 
-/// Saved work is in git, so this command also works where the store cannot be used.
-pub fn run(host: Host, args: &Args, out: Out) -> Result<Exit> {
-    let with_store = super::with_fresh_views(host.clone(), |ws| {
+/// Runs the command. Saved work is kept in git, so this falls back to git alone if the store is unusable.
+pub fn run(host: Host, args: &Args, format: Format) -> Result<Exit> {
+    let result = with_fresh_views(host.clone(), |ws| {
         save_pooled_work(ws)?;
         if let Some(loss) = unlisted::explain(ws)? {
             note(&loss.message);
         }
-        carry_out(ws, args, out)
+        list_restore_or_drop(ws, args, format)
     });
-    match with_store {
+    match result {
         Err(error) if error.code == Code::Store && !args.drop => {
             let ws = Workspace::open_without_store(host)?;
             note(&error.in_full());
             save_pooled_work(&ws)?;
-            carry_out(&ws, args, out)
+            list_restore_or_drop(&ws, args, format)
         }
-        other => other,
+        result => result,
     }
-}
-
-fn note(text: &str) {
-    tell(format!("{} {}", paint(WAITS, "note:"), plain(text)));
 }
 
 fn save_pooled_work(ws: &Workspace) -> Result<()> {
@@ -53,43 +49,48 @@ fn save_pooled_work(ws: &Workspace) -> Result<()> {
     Ok(())
 }
 
-fn carry_out(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
+fn list_restore_or_drop(ws: &Workspace, args: &Args, format: Format) -> Result<Exit> {
     match &args.id {
-        None => out.report(&restore::list(ws, args.all)?, |saved| listing(saved)),
-        Some(id) if args.drop => out.report(&restore::drop_saved(ws, id)?, |saved| {
-            format!("Dropped {} ({})", saved.id, saved.commit)
-        }),
-        Some(id) => out.report(&restore::restore(ws, id)?, |restored| {
-            format!(
-                "{} is on the branch {} in {}",
-                restored.saved.id,
-                restored.branch,
-                path(&restored.path, &ws.host().cwd)
-            )
-        }),
+        None => {
+            let saved = restore::list(ws, args.all)?;
+            format.report(&saved, |saved| describe_list(saved));
+        }
+        Some(id) if args.drop => {
+            let dropped = restore::drop_saved(ws, id)?;
+            format.report(&dropped, |saved| {
+                format!("Dropped {} ({})", saved.id, saved.commit)
+            });
+        }
+        Some(id) => {
+            let restored = restore::restore(ws, id)?;
+            format.report(&restored, |restored| {
+                let path = short_path(&restored.path, &ws.host().cwd);
+                format!(
+                    "{} is on the branch {} in {path}",
+                    restored.saved.id, restored.branch
+                )
+            });
+        }
     }
     Ok(Exit::Done)
 }
 
-fn listing(saved: &[Saved]) -> String {
+fn describe_list(saved: &[Saved]) -> String {
     if saved.is_empty() {
-        return "No saved work is waiting. --all includes that of tasks which have landed.".into();
+        return "No saved work is waiting. Pass --all to include tasks that have landed.".into();
     }
-    let row = |saved: &Saved| {
+    let rows = saved.iter().map(|saved| {
         [
             saved.id.to_string(),
             saved.repo.to_string(),
             or_dash(saved.task.as_ref()),
-            time(&saved.at),
+            local_time(&saved.at),
             saved.reason.clone(),
         ]
-    };
-    let listed = table(
-        ["id", "repo", "task", "saved", "why"],
-        saved.iter().map(row),
-    );
+    });
     format!(
-        "{listed}\n{} checks one out on a branch of its own.",
-        advice::command("orc restore ID")
+        "{}\nRun {} to check one out on a new branch.",
+        table(["id", "repo", "task", "saved", "why"], rows),
+        command("orc restore ID")
     )
 }

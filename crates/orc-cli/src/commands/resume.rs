@@ -1,28 +1,25 @@
-//! `orc resume`.
+//! `orc resume` continues a flow from its current phase.
 
 use std::path::PathBuf;
 
 use orc_engine::Workspace;
 use orc_engine::ops::flow::FlowDriver;
-use orc_engine::ops::resume;
-use orc_engine::ops::resume::{Report, Request};
+use orc_engine::ops::resume::{self, Report, Request};
 use orc_model::error::Result;
-use orc_model::suggest::quoted;
 
-use super::flow::Ending;
-use super::run::{Workers, exit, summary};
-use super::start::Collisions;
-use crate::args::Repos;
-use crate::output::Out;
-use crate::{Exit, live};
+use super::drive_flow;
+use crate::args::{Collisions, Ending, FLOW_HELP, Repos, Workers};
+use crate::exit::Exit;
+use crate::output::Format;
+use crate::{live, render};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A branch or id; not needed in the flow's worktree, or when only one is in progress
+    #[arg(help = FLOW_HELP)]
     flow: Option<String>,
     #[command(flatten)]
     repos: Repos,
-    /// The plan from now on; by default, whichever copy of it you have edited
+    /// Follow this plan from now on; by default, whichever copy of the plan you edited
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
     /// Accept a change to the cross-repo contract
@@ -36,7 +33,7 @@ pub struct Args {
     workers: Workers,
 }
 
-pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
+pub fn run(ws: &Workspace, args: Args, yes: bool, format: Format) -> Result<Exit> {
     let request = Request {
         flow: args.flow,
         repos: args.repos.choice(),
@@ -44,45 +41,19 @@ pub fn run(ws: &Workspace, args: Args, yes: bool, out: Out) -> Result<Exit> {
         refreeze: args.refreeze,
         options: args.workers.options(),
     };
-    if let Some(drive) = FlowDriver::find(ws, request.flow.as_deref(), args.ending.until())? {
-        return super::flow::follow(ws, drive, &request, &args.collisions, yes, out);
+    if let Some(driver) = FlowDriver::find(ws, request.flow.as_deref(), args.ending.until())? {
+        return drive_flow::drive(ws, driver, &request, &args.collisions, yes, format);
     }
-    let report = live::watching(|watch| resume::resume(ws, &request, watch))?;
-    out.report(&report, |report| render(ws, report));
-    Ok(exit(&report.run))
+    let report = live::with_progress(|watch| resume::resume(ws, &request, watch))?;
+    format.report(&report, |report| describe(ws, report));
+    Ok(render::run::exit(&report.run))
 }
 
-pub fn edits(report: &Report) -> String {
-    let mut text = String::new();
-    if let Some(plan) = &report.plan {
-        let kinds = [
-            ("added", &plan.added),
-            ("changed", &plan.changed),
-            ("removed", &plan.removed),
-            ("left closed", &plan.stay_closed),
-        ];
-        let changes: Vec<_> = kinds
-            .iter()
-            .filter(|(_, ids)| !ids.is_empty())
-            .map(|(what, ids)| format!("{what} {}", quoted(*ids)))
-            .collect();
-        text += &format!(
-            "The plan was edited: {}.\n",
-            if changes.is_empty() {
-                "the same slices".into()
-            } else {
-                changes.join("; ")
-            }
-        );
-    }
-    text
-}
-
-fn render(ws: &Workspace, report: &Report) -> String {
-    let text = edits(report);
+fn describe(ws: &Workspace, report: &Report) -> String {
+    let edits = render::plan::edits(report.plan.as_ref());
     if report.landed.is_empty() {
-        text + &summary(ws, &report.run)
+        edits + &render::run::summary(ws, &report.run)
     } else {
-        text + &super::land::render(&report.flow, &report.landed)
+        edits + &render::landing::landed(&report.flow, &report.landed)
     }
 }

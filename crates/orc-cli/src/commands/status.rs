@@ -1,222 +1,180 @@
-//! `orc status`.
+//! `orc status` shows the flows, the running tasks, and the tasks that wait for the user.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
+use std::path::Path;
 
 use orc_engine::Workspace;
-use orc_engine::ops::missing::Missing;
-use orc_engine::ops::status;
-use orc_engine::ops::status::{FlowReport, Foreign, Report};
+use orc_engine::ops::status::{self, FlowReport, Foreign, Report};
 use orc_model::config::Size;
 use orc_model::error::Result;
-use orc_model::records::{Flow, FlowStatus, Phase, WorktreeStatus};
+use orc_model::records::{FlowStatus, Phase, Task, Worktree, WorktreeStatus};
 use orc_model::task::Status;
 use orc_model::text::{count, plain};
 use orc_sys::process::Cancel;
 
-use crate::output::{BOLD, DIM, Out, WAITS, paint, path, table, tell, word};
-use crate::{Exit, advice};
+use crate::exit::Exit;
+use crate::output::{BOLD, DIM, Format, note, orc_command, paint, short_path, table};
+use crate::render;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only this flow, by its branch or id
+    /// Show only this flow, given by its branch or id
     flow: Option<String>,
-    /// Show pull requests as last seen, without asking their forges
+    /// Show pull requests as they were last seen, without contacting their forges
     #[arg(long)]
     offline: bool,
 }
 
-pub fn run(ws: &Workspace, args: &Args, out: Out) -> Result<Exit> {
-    for fault in if args.offline {
-        Vec::new()
-    } else {
-        status::ask_forges(ws, &Cancel::on_signals()?)?
-    } {
-        tell(plain(&format!(
-            "note: pull requests are shown as last seen: {fault}"
-        )));
+pub fn run(ws: &Workspace, args: &Args, format: Format) -> Result<Exit> {
+    if !args.offline {
+        for failure in status::ask_forges(ws, &Cancel::on_signals()?)? {
+            note(&format!("pull requests are shown as last seen: {failure}"));
+        }
     }
-    out.report(&status::status(ws, args.flow.as_deref())?, |report| {
-        render(ws, report, args.flow.is_some())
-    });
+    let report = status::status(ws, args.flow.as_deref())?;
+    format.report(&report, |report| describe(ws, args, report));
     Ok(Exit::Done)
 }
 
-fn counts(tasks: &BTreeMap<Status, u32>) -> String {
-    let present: Vec<_> = tasks
-        .iter()
-        .filter(|(_, count)| **count > 0)
-        .map(|(status, count)| format!("{count} {status}"))
-        .collect();
-    if present.is_empty() {
-        "none".into()
-    } else {
-        present.join(", ")
-    }
-}
-
-fn render(ws: &Workspace, report: &Report, named: bool) -> String {
-    let mut text = String::new();
-    for (heading, tasks) in [
-        ("Waits for you", &report.attention),
-        ("Running", &report.running),
-    ] {
-        if !tasks.is_empty() {
-            let _ = writeln!(
-                text,
-                "{}\n{}",
-                paint(BOLD, heading),
-                advice::explain_all(tasks)
-            );
+fn describe(ws: &Workspace, args: &Args, report: &Report) -> String {
+    let mut text = task_section("Waits for you", &report.attention);
+    text += &task_section("Running", &report.running);
+    for flow in &report.flows {
+        let is_cleaned_up = flow.worktrees.is_empty() && flow.flow.phase > Phase::Start;
+        if args.flow.is_some() || !is_cleaned_up {
+            text += &describe_flow(ws, flow);
+            text.push('\n');
         }
     }
-    for flow in report
-        .flows
-        .iter()
-        .filter(|flow| named || !flow.worktrees.is_empty() || flow.flow.phase <= Phase::Start)
-    {
-        let _ = writeln!(text, "{}", render_flow(ws, flow));
+    text += &describe_mcp_worktrees(&report.worktrees, &ws.host().cwd);
+    for foreign in &report.plugin_sessions {
+        if foreign.session.status != "completed" {
+            text += &describe_plugin_session(foreign);
+        }
     }
-    let standing = report
-        .worktrees
+    if text.is_empty() && report.tasks.values().all(|count| *count == 0) {
+        return "Nothing yet. `orc task add TITLE` adds a task, and `orc flow GOAL` starts a flow."
+            .into();
+    }
+    text + &describe_totals(report)
+}
+
+fn task_section(heading: &str, tasks: &[Task]) -> String {
+    if tasks.is_empty() {
+        return String::new();
+    }
+    format!(
+        "{}\n{}\n",
+        paint(BOLD, heading),
+        render::task::explain_all(tasks)
+    )
+}
+
+fn describe_mcp_worktrees(worktrees: &[Worktree], cwd: &Path) -> String {
+    let rows: Vec<_> = worktrees
         .iter()
-        .filter(|tree| tree.status != WorktreeStatus::Cleaned);
-    let rows: Vec<_> = standing
+        .filter(|tree| tree.status != WorktreeStatus::Cleaned)
         .map(|tree| {
             [
                 tree.id.to_string(),
                 tree.status.to_string(),
                 tree.repo.to_string(),
                 tree.task.to_string(),
-                path(&tree.path, &ws.host().cwd),
+                short_path(&tree.path, cwd),
             ]
         })
         .collect();
-    if !rows.is_empty() {
-        let _ = writeln!(
-            text,
-            "{}",
-            table(["MCP worktree", "status", "repo", "task", "path"], rows)
-        );
+    if rows.is_empty() {
+        return String::new();
     }
-    for Foreign { session, .. } in report
-        .plugin_sessions
-        .iter()
-        .filter(|foreign| foreign.session.status != "completed")
-    {
-        let phase = session
-            .phase
-            .as_ref()
-            .map(|phase| format!(", phase {phase}"))
-            .unwrap_or_default();
-        let facts = plain(&format!(
-            "{}{phase}; the orc plugin's, in {}",
-            session.status,
-            session.repos.join(", ")
-        ));
-        let _ = writeln!(text, "{}  {facts}\n", paint(BOLD, &session.branch));
-    }
-    if text.is_empty() && report.tasks.values().all(|count| *count == 0) {
-        return "Nothing yet. `orc task add TITLE` adds a task, and `orc flow GOAL` starts a flow."
-            .into();
-    }
-    let used = advice::usage(&report.usage)
-        .map(|usage| format!("\nUsed: {usage}"))
-        .unwrap_or_default();
-    let (trees, [size, limit]) = (
-        report.pool.slots,
-        [report.pool.bytes, report.pool.limit].map(Size),
-    );
-    let pool = if trees == 0 {
-        String::new()
-    } else {
-        format!("\nPool: {}, {size} of {limit}", count(trees, "tree"))
-    };
-    format!("{text}Tasks: {}{used}{pool}", counts(&report.tasks))
+    table(["MCP worktree", "status", "repo", "task", "path"], rows) + "\n"
 }
 
-fn render_flow(
-    ws: &Workspace,
-    FlowReport {
-        flow,
-        tasks,
-        usage,
-        worktrees,
-        pulls,
-        resumes,
-        missing,
-        ..
-    }: &FlowReport,
-) -> String {
+fn describe_plugin_session(foreign: &Foreign) -> String {
+    let session = &foreign.session;
+    let mut facts = session.status.to_string();
+    if let Some(phase) = &session.phase {
+        facts += &format!(", phase {phase}");
+    }
+    facts += &format!("; run by the orc plugin in {}", session.repos.join(", "));
+    format!("{}  {}\n\n", paint(BOLD, &session.branch), plain(&facts))
+}
+
+fn describe_totals(report: &Report) -> String {
+    let mut text = format!("Tasks: {}", task_counts(&report.tasks));
+    if let Some(usage) = render::task::usage(&report.usage) {
+        text += &format!("\nUsed: {usage}");
+    }
+    let pool = &report.pool;
+    if pool.slots > 0 {
+        text += &format!(
+            "\nPool: {}, {} of {}",
+            count(pool.slots, "tree"),
+            Size(pool.bytes),
+            Size(pool.limit)
+        );
+    }
+    text
+}
+
+fn task_counts(tasks: &BTreeMap<Status, u32>) -> String {
+    let counts: Vec<_> = tasks
+        .iter()
+        .filter(|(_, count)| **count > 0)
+        .map(|(status, count)| format!("{count} {status}"))
+        .collect();
+    if counts.is_empty() {
+        return "none".into();
+    }
+    counts.join(", ")
+}
+
+fn describe_flow(ws: &Workspace, report: &FlowReport) -> String {
+    let flow = &report.flow;
     let mut text = format!(
         "{}  {}, phase {}; tasks: {}\n",
         paint(BOLD, &flow.branch),
         flow.status,
         flow.phase,
-        counts(tasks)
+        task_counts(&report.tasks)
     );
-    text.extend(advice::usage(usage).map(|usage| format!("  used {usage}\n")));
-    for tree in worktrees {
-        let place = paint(DIM, path(&tree.path, &ws.host().cwd));
-        let _ = writeln!(
-            text,
-            "  {}  {place}",
-            plain(&format!("{}: {} → {}", tree.repo, tree.branch, tree.base))
-        );
+    if let Some(usage) = render::task::usage(&report.usage) {
+        text += &format!("  used {usage}\n");
     }
-    text += &super::ship::listing(pulls, "  ");
-    text += &missing_lines(missing);
-    let is_finished = tasks
+    for tree in &report.worktrees {
+        let branches = plain(&format!("{}: {} → {}", tree.repo, tree.branch, tree.base));
+        let path = paint(DIM, short_path(&tree.path, &ws.host().cwd));
+        text += &format!("  {branches}  {path}\n");
+    }
+    text += &render::pulls::list(&report.pulls, "  ");
+    text += &render::landing::missing_work(&report.missing);
+    if let Some(step) = next_step(ws, report) {
+        text += &format!("  → {step}\n");
+    }
+    text
+}
+
+fn next_step(ws: &Workspace, report: &FlowReport) -> Option<String> {
+    let flow = &report.flow;
+    let has_worktrees = !report.worktrees.is_empty();
+    let all_tasks_closed = report
+        .tasks
         .iter()
         .all(|(status, count)| *status == Status::Closed || *count == 0);
-    if is_finished
-        && !missing.is_empty()
-        && flow.status == FlowStatus::InProgress
-        && !worktrees.is_empty()
-    {
-        return text + &format!("  → {}\n", complete_or_go_without(ws, flow, missing));
+    let is_incomplete = all_tasks_closed && !report.missing.is_empty();
+    if is_incomplete && flow.status == FlowStatus::InProgress && has_worktrees {
+        return Some(render::landing::next_step_when_incomplete(
+            ws,
+            flow,
+            &report.missing,
+        ));
     }
-    let name = word(flow.branch.as_str());
-    let next = match flow.phase {
-        Phase::Triage | Phase::Rfc | Phase::Plan | Phase::Start => format!("orc resume {name}"),
-        _ if worktrees.is_empty() => return text,
-        Phase::Cleanup => format!("orc cleanup {name}"),
-        _ if *resumes => format!("orc resume {name}"),
-        _ if is_finished => format!("orc {} {name}", ws.way_to_land(flow)),
-        _ => format!("orc resume {name}"),
+    let subcommand = match flow.phase {
+        Phase::Triage | Phase::Rfc | Phase::Plan | Phase::Start => "resume",
+        _ if !has_worktrees => return None,
+        Phase::Cleanup => "cleanup",
+        _ if all_tasks_closed && !report.resumes => ws.way_to_land(flow),
+        _ => "resume",
     };
-    text + &format!("  → {}\n", advice::command(next))
-}
-
-/// An indented line for each thing that a flow lacks.
-pub fn missing_lines(missing: &[Missing]) -> String {
-    missing
-        .iter()
-        .map(|missing| {
-            format!(
-                "  {} {}\n",
-                paint(WAITS, "missing:"),
-                plain(&missing.message)
-            )
-        })
-        .collect()
-}
-
-/// What to do about a flow that has no task left, and lacks some of its work.
-pub fn complete_or_go_without(ws: &Workspace, flow: &Flow, missing: &[Missing]) -> String {
-    let go_on = format!(
-        "to go on without what is missing, run {}",
-        advice::land(ws, flow)
-    );
-    let tasks: Vec<_> = missing
-        .iter()
-        .filter_map(|missing| Some(word(missing.task.as_ref()?.as_str())))
-        .collect();
-    if tasks.is_empty() {
-        return go_on;
-    }
-    format!(
-        "{} completes the flow; {go_on}",
-        advice::command(format!("orc task retry {}", tasks.join(" ")))
-    )
+    Some(orc_command(subcommand, &flow.branch))
 }

@@ -1,53 +1,24 @@
-//! `orc task`.
-
-use std::fmt::Write;
+//! `orc task` adds, lists and changes tasks.
 
 use orc_engine::Workspace;
-use orc_engine::ops::task;
+use orc_engine::ops::task::{self, Closing};
 use orc_model::error::Result;
 use orc_model::names::{RepoName, TaskId};
-use orc_model::records::Task;
+use orc_model::records::{Scope, Task};
+use orc_model::task::DEFAULT_PRIORITY;
 
 use super::beads;
 use crate::args::Repos;
-use crate::output::{BOLD, DIM, Out, indent, or_dash, paint, table, time};
-use crate::{Exit, advice};
+use crate::exit::Exit;
+use crate::output::{BOLD, DIM, Format, indent, local_time, paint};
+use crate::render;
+use crate::render::task::label;
 
 #[derive(clap::Subcommand)]
 pub enum Args {
     /// Add a task
-    Add {
-        /// One line, for the subject of the commit that will land
-        title: String,
-        /// The repo to work in; by default the one you are in, or none
-        #[arg(long)]
-        repo: Option<RepoName>,
-        /// Land on this flow's branch, not on the base
-        #[arg(long)]
-        flow: Option<String>,
-        /// What the worker should know
-        #[arg(
-            long,
-            short,
-            default_value = "",
-            hide_default_value = true,
-            allow_hyphen_values = true
-        )]
-        description: String,
-        /// Something that must hold when the task is done; may be repeated
-        #[arg(long, value_name = "LINE")]
-        acceptance: Vec<String>,
-        /// A task that must close first; may be repeated
-        #[arg(long, value_name = "ID", value_delimiter = ',')]
-        depends_on: Vec<TaskId>,
-        /// From 0, the most urgent, to 4
-        #[arg(long, short, default_value_t = orc_model::task::DEFAULT_PRIORITY, value_parser = clap::value_parser!(u8).range(0..=4))]
-        priority: u8,
-        /// The agent for this task
-        #[arg(long)]
-        agent: Option<String>,
-    },
-    /// List the tasks that have not closed
+    Add(AddArgs),
+    /// List the tasks that are not closed
     List {
         /// Include closed tasks
         #[arg(long)]
@@ -59,258 +30,265 @@ pub enum Args {
     Ready(Filter),
     /// Show one task in full
     Show {
-        /// The task
+        /// Id of the task
         id: TaskId,
     },
     /// Add a note, which the task's next worker will see
     Note {
-        /// The task
+        /// Id of the task
         id: TaskId,
-        /// The note
+        /// Text of the note
         text: String,
     },
-    /// Make a task wait for others
+    /// Make a task wait for other tasks
     Depend {
-        /// The task that is to wait
+        /// Id of the task that should wait
         id: TaskId,
-        /// The task that must close first; may be repeated
+        /// Task that must close first; may be repeated
         #[arg(long, value_name = "ID", required = true, value_delimiter = ',')]
         on: Vec<TaskId>,
-        /// Take the dependency away
+        /// Remove the dependency instead of adding it
         #[arg(long)]
         remove: bool,
     },
-    /// Let tasks that have stopped run again
+    /// Reopen stopped tasks, so that they run again
     Retry {
-        /// The tasks
+        /// Ids of the tasks
         #[arg(required = true, value_name = "ID")]
         ids: Vec<TaskId>,
     },
     /// Give tasks up, or mark them as done elsewhere; their work stays saved
-    Close {
-        /// The tasks
-        #[arg(required = true, value_name = "ID")]
-        ids: Vec<TaskId>,
-        /// The work was done elsewhere or was not needed, so tasks that depend on these can run
-        #[arg(long)]
-        done: bool,
-        /// Why
-        #[arg(long, short)]
-        message: Option<String>,
-    },
+    Close(CloseArgs),
     #[command(flatten)]
     Beads(beads::Args),
 }
 
 #[derive(clap::Args)]
+pub struct AddArgs {
+    /// One line, which becomes the subject of the commit
+    title: String,
+    /// Repo to work in; by default the one you are in, or none
+    #[arg(long)]
+    repo: Option<RepoName>,
+    /// Land on this flow's branch instead of the base branch
+    #[arg(long)]
+    flow: Option<String>,
+    /// What the worker should know
+    #[arg(
+        long,
+        short,
+        default_value = "",
+        hide_default_value = true,
+        allow_hyphen_values = true
+    )]
+    description: String,
+    /// Condition that must hold when the task is done; may be repeated
+    #[arg(long, value_name = "LINE")]
+    acceptance: Vec<String>,
+    /// Task that must close first; may be repeated
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    depends_on: Vec<TaskId>,
+    /// Priority, from 0 (most urgent) to 4
+    #[arg(long, short, default_value_t = DEFAULT_PRIORITY)]
+    #[arg(value_parser = clap::value_parser!(u8).range(0..=4))]
+    priority: u8,
+    /// Agent that works on this task
+    #[arg(long)]
+    agent: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct CloseArgs {
+    /// Ids of the tasks
+    #[arg(required = true, value_name = "ID")]
+    ids: Vec<TaskId>,
+    /// The work was done elsewhere or was not needed, so tasks that depend on these can run
+    #[arg(long)]
+    done: bool,
+    /// Reason for closing the tasks
+    #[arg(long, short)]
+    message: Option<String>,
+}
+
+#[derive(clap::Args)]
 pub struct Filter {
-    /// Only this flow's tasks
+    /// List only this flow's tasks
     #[arg(long)]
     flow: Option<String>,
     #[command(flatten)]
     repos: Repos,
-    /// At most this many
+    /// List at most N tasks
     #[arg(long, value_name = "N")]
     limit: Option<u32>,
 }
 
-pub fn run(ws: &Workspace, args: Args, out: Out) -> Result<Exit> {
-    let scope = |filter: &Filter| task::filter(ws, &filter.repos.choice(), filter.flow.as_deref());
-    let list_or = |tasks: Vec<Task>, empty: &str| {
-        out.report(&tasks, |tasks| {
-            if tasks.is_empty() {
-                empty.into()
-            } else {
-                listing(tasks)
-            }
-        })
-    };
-    let each = |verb: &str, tasks: Vec<Task>| {
-        out.report(&tasks, |tasks| {
-            tasks
-                .iter()
-                .map(|task| format!("{verb} {}\n", advice::label(task)))
-                .collect()
-        });
-    };
+impl Filter {
+    fn scope(&self, ws: &Workspace) -> Result<Scope> {
+        task::filter(ws, &self.repos.choice(), self.flow.as_deref())
+    }
+}
+
+pub fn run(ws: &Workspace, args: Args, format: Format) -> Result<Exit> {
     match args {
-        Args::Add {
-            title,
-            repo,
-            flow,
-            description,
-            acceptance,
-            depends_on,
-            priority,
-            agent,
-        } => {
-            let added = task::add(
-                ws,
-                task::Add {
-                    title,
-                    description,
-                    acceptance,
-                    priority,
-                    repo,
-                    flow,
-                    depends_on,
-                    agent,
-                },
-            )?;
-            let aside = if added.repo.is_none() {
-                "\nIt has no repo, so nothing of it will land; --repo names one."
-            } else {
-                ""
-            };
-            out.report(&added, |task| {
-                format!("Added {}{aside}", advice::label(task))
-            });
+        Args::Add(args) => add(ws, args, format)?,
+        Args::List { all, filter } => list(ws, &filter, all, format)?,
+        Args::Ready(filter) => {
+            let tasks = task::ready(ws, &filter.scope(ws)?, filter.limit)?;
+            format.report(&tasks, |tasks| table_or(tasks, "No task is ready."));
         }
-        Args::List { all, filter } => {
-            let mut tasks = task::list(ws, &scope(&filter)?, all)?;
-            tasks.truncate(filter.limit.map_or(usize::MAX, |limit| limit as usize));
-            list_or(
-                tasks,
-                if all {
-                    "No tasks. `orc task add TITLE` adds one."
-                } else {
-                    "No open tasks. --all includes closed ones."
-                },
-            );
+        Args::Show { id } => format.report(&task::show(ws, &id)?, describe),
+        Args::Note { id, text } => {
+            let task = task::note(ws, &id, &text)?;
+            format.report(&task, |task| format!("Noted on {}", label(task)));
         }
-        Args::Ready(filter) => list_or(
-            task::ready(ws, &scope(&filter)?, filter.limit)?,
-            "No task is ready.",
-        ),
-        Args::Show { id } => out.report(&task::show(ws, &id)?, in_full),
-        Args::Note { id, text } => out.report(&task::note(ws, &id, &text)?, |task| {
-            format!("Noted on {}", advice::label(task))
-        }),
         Args::Depend { id, on, remove } => {
-            out.report(&task::depend(ws, &id, &on, remove)?, in_full)
+            let task = task::depend(ws, &id, &on, remove)?;
+            format.report(&task, describe);
         }
-        Args::Retry { ids } => each("Ready for `orc run`:", task::retry(ws, &ids)?),
-        Args::Close {
-            ids,
-            done: true,
-            message,
-        } => {
-            each(
-                "Closed",
-                task::close(ws, &ids, task::Closing::Done, message.as_deref())?,
-            );
+        Args::Retry { ids } => {
+            let tasks = task::retry(ws, &ids)?;
+            format.report(&tasks, |tasks| labels("Ready for `orc run`:", tasks));
         }
-        Args::Close {
-            ids,
-            done: false,
-            message,
-        } => {
-            let closed = task::close(ws, &ids, task::Closing::GiveUp, message.as_deref())?;
-            let held = task::held_by(ws, &ids)?;
-            out.report(&closed, |closed| given_up(closed, &held));
-        }
-        Args::Beads(args) => return beads::run(ws, args, out),
+        Args::Close(args) => close(ws, &args, format)?,
+        Args::Beads(args) => return beads::run(ws, args, format),
     }
     Ok(Exit::Done)
 }
 
-fn given_up(closed: &[Task], held: &[Task]) -> String {
-    let mut text = String::new();
-    for task in closed {
-        let _ = writeln!(text, "Closed {}", advice::label(task));
+fn add(ws: &Workspace, args: AddArgs, format: Format) -> Result<()> {
+    let request = task::Add {
+        title: args.title,
+        description: args.description,
+        acceptance: args.acceptance,
+        priority: args.priority,
+        repo: args.repo,
+        flow: args.flow,
+        depends_on: args.depends_on,
+        agent: args.agent,
+    };
+    let task = task::add(ws, request)?;
+    format.report(&task, |task| {
+        let mut text = format!("Added {}", label(task));
+        if task.repo.is_none() {
+            text +=
+                "\nThe task has no repo, so it cannot land any change. Pass --repo to name one.";
+        }
+        text
+    });
+    Ok(())
+}
+
+fn list(ws: &Workspace, filter: &Filter, include_closed: bool, format: Format) -> Result<()> {
+    let mut tasks = task::list(ws, &filter.scope(ws)?, include_closed)?;
+    if let Some(limit) = filter.limit {
+        tasks.truncate(limit as usize);
     }
-    if !held.is_empty() {
-        let _ = write!(
-            text,
-            "\nThese tasks cannot run now:\n{}",
-            advice::explain_all(held)
-        );
+    let when_empty = if include_closed {
+        "No tasks. Run `orc task add TITLE` to add one."
+    } else {
+        "No open tasks. Pass --all to include closed ones."
+    };
+    format.report(&tasks, |tasks| table_or(tasks, when_empty));
+    Ok(())
+}
+
+fn close(ws: &Workspace, args: &CloseArgs, format: Format) -> Result<()> {
+    let closing = if args.done {
+        Closing::Done
+    } else {
+        Closing::GiveUp
+    };
+    let closed = task::close(ws, &args.ids, closing, args.message.as_deref())?;
+    let blocked = if args.done {
+        Vec::new()
+    } else {
+        task::held_by(ws, &args.ids)?
+    };
+    format.report(&closed, |closed| {
+        let mut text = labels("Closed", closed);
+        if !blocked.is_empty() {
+            text += "\nThese tasks cannot run now:\n";
+            text += &render::task::explain_all(&blocked);
+        }
+        text
+    });
+    Ok(())
+}
+
+fn table_or(tasks: &[Task], when_empty: &str) -> String {
+    if tasks.is_empty() {
+        return when_empty.into();
+    }
+    render::task::list(tasks)
+}
+
+/// Returns a line for each task that starts with `prefix`.
+fn labels(prefix: &str, tasks: &[Task]) -> String {
+    tasks
+        .iter()
+        .map(|task| format!("{prefix} {}\n", label(task)))
+        .collect()
+}
+
+/// Returns everything that is known about a task.
+fn describe(task: &Task) -> String {
+    let mut text = label(task) + "\n" + &describe_fields(task);
+    text += &section("Description", &task.description);
+    let acceptance: String = task
+        .acceptance
+        .iter()
+        .map(|line| format!("- {line}\n"))
+        .collect();
+    text += &section("Acceptance", &acceptance);
+    let notes: String = task
+        .notes
+        .iter()
+        .map(|note| format!("{}, {}: {}\n", local_time(&note.at), note.author, note.text))
+        .collect();
+    text += &section("Notes", &notes);
+    if let Some(attention) = &task.state.attention {
+        text += &section("Waits for you", &attention.message);
+    }
+    if let Some(step) = render::task::next_step(task) {
+        text += &format!("\nNext: {step}");
     }
     text
 }
 
-fn dependencies(task: &Task) -> Option<String> {
-    (!task.depends_on.is_empty()).then(|| {
-        task.depends_on
-            .iter()
-            .map(TaskId::as_str)
-            .collect::<Vec<_>>()
-            .join(" ")
-    })
-}
-
-pub fn listing(tasks: &[Task]) -> String {
-    let row = |task: &Task| {
-        let (repo, after) = (or_dash(task.repo.as_ref()), or_dash(dependencies(task)));
-        [
-            task.id.to_string(),
-            advice::standing(task),
-            format!("P{}", task.priority),
-            repo,
-            after,
-            task.title.clone(),
-        ]
-    };
-    table(
-        ["task", "status", "", "repo", "after", "title"],
-        tasks.iter().map(row),
-    )
-}
-
-fn in_full(task: &Task) -> String {
-    let mut text = advice::label(task) + "\n";
-    let facts = [
-        ("status", Some(advice::standing(task))),
+fn describe_fields(task: &Task) -> String {
+    let fields = [
+        ("status", Some(render::task::status(task))),
         ("priority", Some(task.priority.to_string())),
         ("flow", task.flow.as_ref().map(ToString::to_string)),
         ("parent", task.parent.as_ref().map(ToString::to_string)),
-        ("after", dependencies(task)),
+        ("after", render::task::dependencies(task)),
         ("agent", task.agent.clone()),
         (
             "attempts",
             (task.attempts > 0).then(|| task.attempts.to_string()),
         ),
-        ("used", advice::usage(&task.usage)),
+        ("used", render::task::usage(&task.usage)),
         (
             "patch set",
             task.patch_set.as_ref().map(ToString::to_string),
         ),
     ];
-    for (name, value) in facts {
-        text.extend(value.map(|value| {
-            format!(
+    let mut text = String::new();
+    for (name, value) in fields {
+        if let Some(value) = value {
+            text += &format!(
                 "  {} {}",
                 paint(DIM, format!("{name:<9}")),
                 indent("", &value)
-            )
-        }));
+            );
+        }
     }
-    let notes = task
-        .notes
-        .iter()
-        .map(|note| format!("{}, {}: {}\n", time(&note.at), note.author, note.text));
-    let sections = [
-        ("Description", task.description.clone()),
-        (
-            "Acceptance",
-            task.acceptance
-                .iter()
-                .map(|line| format!("- {line}\n"))
-                .collect(),
-        ),
-        ("Notes", notes.collect()),
-        (
-            "Waits for you",
-            task.state
-                .attention
-                .as_ref()
-                .map(|attention| attention.message.clone())
-                .unwrap_or_default(),
-        ),
-    ];
-    for (heading, body) in sections.iter().filter(|(_, body)| !body.is_empty()) {
-        let _ = write!(text, "\n{}\n{}", paint(BOLD, heading), indent("  ", body));
-    }
-    text.extend(advice::next_step(task).map(|step| format!("\nNext: {step}")));
     text
+}
+
+fn section(heading: &str, body: &str) -> String {
+    if body.is_empty() {
+        return String::new();
+    }
+    format!("\n{}\n{}", paint(BOLD, heading), indent("  ", body))
 }

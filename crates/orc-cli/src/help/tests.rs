@@ -1,12 +1,15 @@
-//! The help against the commands that exist.
+//! Checks the help against the commands that exist.
+
+use clap::CommandFactory;
 
 use super::*;
+use crate::cli::Cli;
 
 #[test]
 fn every_command_is_in_one_group() {
     let orc = Cli::command();
     let mut commands: Vec<_> = orc.get_subcommands().map(Command::get_name).collect();
-    let mut grouped: Vec<_> = entries().map(|entry| entry.0).collect();
+    let mut grouped: Vec<_> = entries().map(|entry| entry.name).collect();
     commands.sort();
     grouped.sort();
     assert_eq!(grouped, commands);
@@ -14,7 +17,7 @@ fn every_command_is_in_one_group() {
 
 #[test]
 fn every_command_shows_examples_that_parse_as_that_command() {
-    let orc = command();
+    let orc = with_help(Cli::command());
     for (path, _) in descendants(&orc) {
         let help = orc
             .clone()
@@ -57,7 +60,7 @@ fn every_argument_is_explained() {
 
 #[test]
 fn the_overview_fits_one_screen() {
-    let help = command().render_long_help().to_string();
+    let help = with_help(Cli::command()).render_long_help().to_string();
     assert!(
         help.lines().count() <= 40 && help.lines().all(|line| line.chars().count() <= 80),
         "{help}"

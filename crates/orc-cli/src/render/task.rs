@@ -1,0 +1,160 @@
+//! Renders a task's state, and the command that moves it on.
+
+use orc_model::agent::Usage;
+use orc_model::records::Task;
+use orc_model::task::{Reason, Status};
+use orc_model::text::{headline, plain};
+
+use crate::output::{BOLD, DIM, WARNING, command, join, or_dash, orc_command, paint, table};
+
+const MAX_EXPLAINED: usize = 30;
+
+/// Returns the task's status with its reason or resolution, such as `blocked (checks)`.
+pub fn status(task: &Task) -> String {
+    let state = &task.state;
+    let reason = state.reason().map(|reason| reason.to_string());
+    let resolution = state.resolution.map(|resolution| resolution.to_string());
+    match reason.or(resolution) {
+        Some(_) if state.given_up => format!("{} (given up)", state.status),
+        Some(detail) => format!("{} ({detail})", state.status),
+        None if state.status == Status::Open && task.waiting => "open (waiting)".into(),
+        None => state.status.to_string(),
+    }
+}
+
+/// Returns the task's id, repo and title, such as `t-3  api  Limit logins`.
+pub fn label(task: &Task) -> String {
+    let id = paint(BOLD, &task.id);
+    let title = plain(&task.title);
+    match &task.repo {
+        Some(repo) => format!("{id}  {}  {title}", paint(DIM, repo)),
+        None => format!("{id}  {title}"),
+    }
+}
+
+/// Returns what the user can do next with a task, if anything.
+pub fn next_step(task: &Task) -> Option<String> {
+    if let Some(reason) = task.state.reason() {
+        return Some(remedy(task, reason));
+    }
+    match task.state.status {
+        Status::InProgress => Some(orc_command("log --follow", &task.id)),
+        Status::Closed => None,
+        _ if task.waiting => None,
+        _ => Some(orc_command("run", &task.id)),
+    }
+}
+
+fn remedy(task: &Task, reason: Reason) -> String {
+    let orc = |subcommand: &str| orc_command(subcommand, &task.id);
+    let retry = orc("task retry");
+    let run = orc("run");
+    match reason {
+        Reason::Decision => format!(
+            "read {}, then run {} (or iterate, or reject)",
+            orc("diff"),
+            orc("decide ship")
+        ),
+        Reason::Checkout => format!("commit or stash your changes, then run {run}"),
+        Reason::Target if task.flow.is_some() => format!(
+            "fix the checks, or merge a fix, in the flow's worktree, then run {run}; \
+                 if this task is meant to fix them, run {retry}"
+        ),
+        Reason::Target => format!(
+            "fix the checks on the target branch, then run {run}; \
+                 if this task is meant to fix them, run {retry}"
+        ),
+        Reason::Conflict => format!(
+            "run {retry} to have a worker redo it on the new base, or {} to check it out",
+            orc("restore")
+        ),
+        Reason::Sync | Reason::Setup | Reason::Gate => format!("fix the cause, then run {retry}"),
+        Reason::NoChange => format!(
+            "run {} if no change was needed, or else {retry}",
+            orc("task close --done")
+        ),
+        Reason::Dependency => format!(
+            "retry the task that it depends on, or close that task with {} if it was done \
+             elsewhere; to give this task up, run {}",
+            command("orc task close --done"),
+            orc("task close")
+        ),
+        Reason::Tracker => format!(
+            "reopen it in the tracker and sync or import again, or take it over with {retry}"
+        ),
+        _ => format!("read {}, then run {retry}", orc("log")),
+    }
+}
+
+/// Returns a few lines on a task that is not closed: its label, why it waits, and the next step.
+pub fn explain(task: &Task) -> String {
+    let why = match &task.state.attention {
+        Some(attention) => format!(": {}", plain(headline(&attention.message))),
+        None if !task.waiting => String::new(),
+        None if task.depends_on.is_empty() && task.parent.is_some() => ": on its parent".into(),
+        None => format!(": on {}", join(&task.depends_on, ", ")),
+    };
+    let mut text = format!(
+        "  {}\n      {}{why}\n",
+        label(task),
+        paint(WARNING, status(task))
+    );
+    if let Some(step) = next_step(task) {
+        text += &format!("      → {step}\n");
+    }
+    text
+}
+
+/// Explains up to [`MAX_EXPLAINED`] tasks, starting with those that need a person.
+pub fn explain_all(tasks: &[Task]) -> String {
+    let mut tasks: Vec<_> = tasks.iter().collect();
+    tasks.sort_by_key(|task| task.state.attention.is_none());
+    let mut text: String = tasks
+        .iter()
+        .take(MAX_EXPLAINED)
+        .map(|task| explain(task))
+        .collect();
+    if tasks.len() > MAX_EXPLAINED {
+        let more = tasks.len() - MAX_EXPLAINED;
+        text += &format!("  and {more} more: {}\n", command("orc task list"));
+    }
+    text
+}
+
+/// Returns a table with a row for each task.
+pub fn list(tasks: &[Task]) -> String {
+    let rows = tasks.iter().map(|task| {
+        [
+            task.id.to_string(),
+            status(task),
+            format!("P{}", task.priority),
+            or_dash(task.repo.as_ref()),
+            or_dash(dependencies(task)),
+            task.title.clone(),
+        ]
+    });
+    table(["task", "status", "", "repo", "after", "title"], rows)
+}
+
+pub fn dependencies(task: &Task) -> Option<String> {
+    if task.depends_on.is_empty() {
+        return None;
+    }
+    Some(join(&task.depends_on, " "))
+}
+
+/// Returns text such as `1200 tokens in, 60 out, $0.30`, or `None` if the agent reported no usage.
+pub fn usage(usage: &Usage) -> Option<String> {
+    if *usage == Usage::default() {
+        return None;
+    }
+    let tokens = format!(
+        "{} tokens in, {} out",
+        usage.input_tokens, usage.output_tokens
+    );
+    Some(match usage.cost_usd {
+        Some(usd) if usd < 0.1 => format!("{tokens}, ${usd:.4}"),
+        Some(usd) => format!("{tokens}, ${usd:.2}"),
+        None => tokens,
+    })
+}
