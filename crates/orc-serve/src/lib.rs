@@ -1,4 +1,6 @@
-//! orc's servers, and its only async code. They hold no rule: each request is one call of the engine.
+//! The MCP server and the dashboard, which are orc's only async code.
+//!
+//! They hold no rules: each request becomes a call of the engine.
 
 pub mod mcp;
 pub mod ui;

@@ -158,7 +158,7 @@ fn describe_item(item: &Item, verbs: &Verbs, cwd: &Path) -> String {
     for work in &item.unlanded {
         text += &plain(&format!("  not landed: {work}\n"));
     }
-    for id in &item.saved {
+    if let Some(id) = &item.saved {
         text += &format!("  → {} brings it back\n", orc_command("restore", id));
     }
     text

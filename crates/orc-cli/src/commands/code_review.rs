@@ -29,7 +29,7 @@ pub struct Args {
 #[derive(Serialize)]
 struct Report<'a> {
     #[serde(flatten)]
-    review: &'a Review,
+    review: &'a Review<'a>,
     posted: bool,
 }
 

@@ -120,7 +120,7 @@ fn confirm_if_incomplete(ws: &Workspace, flow: &Flow, yes: bool) -> Result<()> {
 }
 
 /// Prepares the shipment. On a terminal, it asks about each refusal that the user can overrule.
-fn prepare<'a>(ws: &'a Workspace, flow: &Flow, mut request: Request) -> Result<Shipment<'a>> {
+fn prepare<'a>(ws: &'a Workspace, flow: &'a Flow, mut request: Request) -> Result<Shipment<'a>> {
     let mut has_replayed = false;
     loop {
         let refusal = match live::with_progress(|watch| ship::prepare(ws, flow, &request, watch)) {

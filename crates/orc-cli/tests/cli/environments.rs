@@ -142,7 +142,7 @@ fn a_flow_that_has_moved_on_is_restarted() {
     ws.worktree("ui", "feat/sso").commit("unserved", "");
     assert_eq!(env(&ws, "status")["stale"], false);
     ws.worktree("api", "feat/sso").commit("new", "news");
-    ws.orc("env status").succeeds().says("moved on");
+    ws.orc("env status").succeeds().says("has changed since");
     assert_eq!(web::get(api_port(&env(&ws, "up")), "/new").unwrap(), "news");
     assert_eq!(survivors(&ws), 2);
     env(&ws, "down");

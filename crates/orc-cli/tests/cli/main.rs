@@ -100,6 +100,7 @@ mod sync;
 mod tasks;
 mod teammates;
 mod terminal;
+mod transcripts;
 mod trust;
 mod uncommittable;
 mod upgrade;

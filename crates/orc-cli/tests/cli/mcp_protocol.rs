@@ -10,11 +10,11 @@ use crate::mcp_client::{Mcp, merge};
 const SLOW: &str = r#"test -e "$SCRATCH/slow" || exit 0; echo compiling; touch "$SCRATCH/checking"
 until test -e "$SCRATCH/go"; do test -d "$SCRATCH" || exit 1; sleep 0.02; done"#;
 
-/// Pretty-printed, with no `jsonrpc` and no `id`, to a server that gets nothing else.
+/// Sends a request with no `jsonrpc` and no `id` to a server that gets nothing else.
 #[track_caller]
 fn bare(ws: &Workspace, request: Value) -> Value {
     let mut peer = ws.command("mcp").peer();
-    peer.write(format!("{request:#}"));
+    peer.write(request);
     let [mut answer] = peer.finish().try_into().unwrap();
     assert_eq!(answer.get("id"), Some(&Value::Null));
     assert!(answer["result"].is_object(), "{answer}");
@@ -197,7 +197,7 @@ fn a_malformed_request_gets_an_error_and_swallows_no_other() {
         "{}",
         r#"{"method": "slate.sta"#,
         r#"{"method": "slate.status""#,
-        "{\n  \"method\": \"slate.status\",",
+        r#"{"method": "slate.status","#,
         r#"{"id": {}, "method": "slate.status"}"#,
         r#"{"jsonrpc": "1.0", "method": "slate.status"}"#,
         r#"{"method": "slate.status", "params": 3}"#,

@@ -149,7 +149,7 @@ fn closing_the_task_does_not_take_back_a_failed_verdict() {
             .error("qa_failed");
         ws.terminal("land")
             .expect("gives 401")
-            .expect("Land it all the same?")
+            .expect("Land it anyway?")
             .send("n")
             .wait()
             .exits(3);

@@ -15,26 +15,12 @@ use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 use tokio_util::sync::CancellationToken;
 
-use super::PREFIX;
-use super::call::call;
+use super::call::Call;
+use super::descriptions::INSTRUCTIONS;
 use super::failure::Failure;
 use super::methods::{Entry, entry};
-
-const INSTRUCTIONS: &str = "\
-orc gives you an isolated worktree, runs the project's checks on what you make there, and merges only what passes.
-
-1. `create_worktree`, once for each change.
-2. Edit and test with `read_file`, `write_file` and `run_command`, never in the user's own checkout.
-3. `submit_patch_set` freezes the content and runs the checks.
-4. `evaluate` gives a decision. On `iterate`, mend the `blocking_issues` and go back to 3. If the decision is null, \
-stop and tell the user what it waits for. You cannot approve your own work.
-5. On `ship`, call `gate_merge` with the decision's id. An edit in between voids the decision. After a conflict, \
-call `update_worktree` and go back to 2. If the status is `on_branch`, the base does not have the work yet: tell \
-the user the `next_step`.
-6. `cleanup_worktree`, which saves whatever has not been merged.
-
-An error has a `code` and a `hint` that says what to do next. A step whose tool is not listed is left to the user; \
-without `write_file`, send your change with `propose_diff`.";
+use super::params::PageRequest;
+use super::request::PLAIN_PREFIX;
 
 pub struct Handler {
     client: Arc<Client>,
@@ -51,21 +37,45 @@ impl Handler {
         }
     }
 
-    fn find(&self, name: &str) -> Option<Arc<Entry>> {
-        self.entries
-            .iter()
-            .find(|entry| entry.tool.name == name)
-            .cloned()
+    fn find(&self, name: &str) -> Option<&Arc<Entry>> {
+        self.entries.iter().find(|entry| entry.tool.name == name)
+    }
+
+    async fn call(
+        &self,
+        entry: &Arc<Entry>,
+        arguments: Value,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<Value, Box<Failure>> {
+        let call = Call {
+            client: Arc::clone(&self.client),
+            entry: Arc::clone(entry),
+            arguments,
+        };
+        call.run(context, &self.stop).await
     }
 }
 
-fn unknown(name: &str) -> Failure {
-    let hint =
-        format!("`tools/list` gives the tools; as a plain method, each has the prefix `{PREFIX}`");
-    Failure::new(
-        Error::usage(Code::UnknownMethod, format!("there is no method `{name}`")).hint(hint),
-        Some(name),
-    )
+fn unknown_method(name: &str) -> Failure {
+    let hint = format!(
+        "call `tools/list` to see the tools; as a plain method, each has the prefix `{PLAIN_PREFIX}`"
+    );
+    let error =
+        Error::usage(Code::UnknownMethod, format!("there is no method `{name}`")).hint(hint);
+    Failure::new(error, Some(name))
+}
+
+/// Returns the answer of `list_tasks` as a bare array, which is what `orc task list --json` prints.
+///
+/// Only a tool has to wrap the array in an object. A page keeps the wrapper too, for its cursor.
+fn unwrap_task_list(mut answer: Value, request: &PageRequest) -> Value {
+    let length = answer["tasks"].as_array().map(Vec::len);
+    let has_as_many_as_asked = request.limit.is_some() && length == request.limit;
+    let is_cut_short = answer["next_cursor"].is_string() && !has_as_many_as_asked;
+    if request.cursor.is_some() || is_cut_short {
+        return answer;
+    }
+    answer["tasks"].take()
 }
 
 impl ServerHandler for Handler {
@@ -97,53 +107,36 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let name = &request.name;
-        let entry = self
-            .find(name)
-            .ok_or_else(|| unknown(name).numbered(ErrorCode::INVALID_PARAMS))?;
+        let Some(entry) = self.find(&request.name) else {
+            return Err(
+                unknown_method(&request.name).into_rpc_error_numbered(ErrorCode::INVALID_PARAMS)
+            );
+        };
         let arguments = Value::Object(request.arguments.unwrap_or_default());
-        let result = call(
-            Arc::clone(&self.client),
-            entry,
-            arguments,
-            &context,
-            &self.stop,
-        )
-        .await;
-        Ok(result
-            .map_or_else(
-                |failure| failure.into_tool_result(),
-                CallToolResult::structured,
-            )
-            .into())
+        let result = match self.call(entry, arguments, &context).await {
+            Ok(answer) => CallToolResult::structured(answer),
+            Err(failure) => failure.into_tool_result(),
+        };
+        Ok(result.into())
     }
 
     async fn on_custom_request(
         &self,
-        CustomRequest { method, params, .. }: CustomRequest,
+        request: CustomRequest,
         context: RequestContext<RoleServer>,
     ) -> Result<CustomResult, ErrorData> {
-        let entry = method.strip_prefix(PREFIX).and_then(|name| self.find(name));
-        let entry = entry.ok_or_else(|| unknown(&method).into_error())?;
-        let (method, arguments) = (entry.method, params.unwrap_or_else(|| json!({})));
-        let (has_cursor, limit) = (arguments["cursor"].is_string(), arguments["limit"].as_u64());
-        let result = call(
-            Arc::clone(&self.client),
-            entry,
-            arguments,
-            &context,
-            &self.stop,
-        )
-        .await;
-        let mut value = result.map_err(|failure| failure.into_error())?;
-        // The command gives a bare array, which only a tool has to wrap. A page needs the wrapper for its cursor.
-        let has_as_many_as_asked =
-            limit.is_some() && value["tasks"].as_array().map(|tasks| tasks.len() as u64) == limit;
-        let is_page = has_cursor || (value["next_cursor"].is_string() && !has_as_many_as_asked);
-        Ok(CustomResult(if method == Method::ListTasks && !is_page {
-            value["tasks"].take()
-        } else {
-            value
-        }))
+        let name = request.method.strip_prefix(PLAIN_PREFIX);
+        let Some(entry) = name.and_then(|name| self.find(name)) else {
+            return Err(unknown_method(&request.method).into_rpc_error());
+        };
+        let arguments = request.params.unwrap_or_else(|| json!({}));
+        let page = PageRequest::of(&arguments);
+        match self.call(entry, arguments, &context).await {
+            Ok(answer) if entry.method == Method::ListTasks => {
+                Ok(CustomResult(unwrap_task_list(answer, &page)))
+            }
+            Ok(answer) => Ok(CustomResult(answer)),
+            Err(failure) => Err(failure.into_rpc_error()),
+        }
     }
 }

@@ -1,19 +1,20 @@
-//! Runs the calls on one worktree in the order in which they arrived, and all others side by side.
+//! Runs the calls on one worktree in the order of their arrival, and all other calls concurrently.
 //!
-//! rmcp gives each request a task of its own, so the order has to be noted before that, as the request is read.
+//! rmcp gives each request its own task, so the order is recorded earlier, when a request is read.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use orc_engine::ops::worktree::{Client, Method};
-use orc_model::names::{PatchSetId, TaskId, WorktreeId};
-use serde_json::Value;
+use orc_model::names::WorktreeId;
 use tokio::sync::watch;
 
-/// What a call has to take turns on.
+use super::params::NamedIds;
+
+/// What a call works on. Calls with the same subject run one after another.
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Subject {
-    /// It may yet turn out to be any worktree.
+    /// The subject is not known yet, and may turn out to be any worktree.
     Unknown,
     Worktree(WorktreeId),
     /// New tasks are numbered in order, and may depend on each other.
@@ -51,13 +52,13 @@ impl CallOrder {
 
 impl Ticket {
     /// Waits until every earlier call on the same subject has ended.
-    pub async fn wait_for_turn(&self, client: &Arc<Client>, method: Method, arguments: &Value) {
-        let mut subject = subject_of(client, method, arguments).await;
+    pub async fn wait_for_turn(&self, client: &Arc<Client>, method: Method, ids: &NamedIds) {
+        let mut subject = subject_of(client, method, ids).await;
         if subject == Subject::Unknown {
             // The patch set that it names may be one that an earlier call has yet to make.
             self.wait_while(|earlier| matches!(earlier, Subject::Unknown | Subject::Worktree(_)))
                 .await;
-            subject = subject_of(client, method, arguments).await;
+            subject = subject_of(client, method, ids).await;
         }
         self.calls.send_modify(|calls| {
             calls.insert(self.number, subject.clone());
@@ -68,14 +69,14 @@ impl Ticket {
         }
     }
 
-    async fn wait_while(&self, is_in_the_way: impl Fn(&Subject) -> bool) {
+    async fn wait_while(&self, blocks: impl Fn(&Subject) -> bool) {
         let mut calls = self.calls.subscribe();
         // This fails only when no sender is left, and the ticket itself holds one.
         let _ = calls
             .wait_for(|calls| {
                 !calls
                     .range(..self.number)
-                    .any(|(_, earlier)| is_in_the_way(earlier))
+                    .any(|(_, earlier)| blocks(earlier))
             })
             .await;
     }
@@ -89,27 +90,29 @@ impl Drop for Ticket {
     }
 }
 
-/// A call names a worktree by its id, by one of its patch sets, or by its task.
-async fn subject_of(client: &Arc<Client>, method: Method, arguments: &Value) -> Subject {
-    let patch_set = arguments["patch_set_id"].as_str().map(PatchSetId::new);
-    let task = arguments["task_id"].as_str().map(TaskId::new);
-    if let Some(id) = arguments["worktree_id"].as_str() {
-        return Subject::Worktree(WorktreeId::new(id));
-    } else if method == Method::AddTask {
+/// Returns the subject of a call, which names a worktree by its id, its patch set or its task.
+async fn subject_of(client: &Arc<Client>, method: Method, ids: &NamedIds) -> Subject {
+    if let Some(id) = &ids.worktree_id {
+        return Subject::Worktree(id.clone());
+    }
+    if method == Method::AddTask {
         return Subject::Backlog;
-    } else if patch_set.is_none() && task.is_none() {
+    }
+    if ids.patch_set_id.is_none() && ids.task_id.is_none() {
         return Subject::Nothing;
     }
     let client = Arc::clone(client);
-    let look_up = move || {
-        let worktree = match (patch_set, task) {
-            (Some(id), _) if !client.has_patch_set(&id) => return Subject::Unknown,
-            (Some(id), _) => client.origin_of(&id),
-            (None, task) => task.and_then(|task| client.worktree_of(&task)),
-        };
-        worktree.map_or(Subject::Nothing, Subject::Worktree)
+    let ids = ids.clone();
+    let lookup = tokio::task::spawn_blocking(move || look_up_worktree(&client, &ids));
+    lookup.await.unwrap_or(Subject::Nothing)
+}
+
+fn look_up_worktree(client: &Client, ids: &NamedIds) -> Subject {
+    let worktree = match (&ids.patch_set_id, &ids.task_id) {
+        (Some(patch_set), _) if !client.has_patch_set(patch_set) => return Subject::Unknown,
+        (Some(patch_set), _) => client.origin_of(patch_set),
+        (None, Some(task)) => client.worktree_of(task),
+        (None, None) => None,
     };
-    tokio::task::spawn_blocking(look_up)
-        .await
-        .unwrap_or(Subject::Nothing)
+    worktree.map_or(Subject::Nothing, Subject::Worktree)
 }

@@ -1,4 +1,6 @@
-//! Cuts the lists in an answer into pages. An answer that is whole, and was not asked for as a page, gains no field.
+//! Cuts the lists in an answer into pages.
+//!
+//! An answer that is complete, and was not requested as a page, gets no paging fields.
 
 use std::collections::BTreeMap;
 
@@ -11,11 +13,7 @@ use orc_model::records::{Scope, Task, Worktree};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-/// The `cursor` and `limit` of a call.
-pub struct Request {
-    pub cursor: Option<String>,
-    pub limit: Option<usize>,
-}
+use super::params::PageRequest;
 
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Position {
@@ -53,22 +51,23 @@ pub struct Status {
     next_cursor: Option<String>,
 }
 
-impl Request {
+impl PageRequest {
     fn length(&self) -> usize {
         self.limit
             .unwrap_or(limits::MCP_DEFAULT_PAGE.max)
             .min(limits::MCP_PAGE.max)
     }
 
-    /// An empty cursor asks for the first page.
+    /// Returns the cursor, or `None` for the first page, which an empty cursor also asks for.
     fn cursor(&self) -> Option<&str> {
         self.cursor.as_deref().filter(|cursor| !cursor.is_empty())
     }
 
     fn offset(&self) -> Result<usize> {
-        self.cursor().map_or(Ok(0), |cursor| {
-            cursor.parse().map_err(|_| bad_cursor(cursor))
-        })
+        match self.cursor() {
+            Some(cursor) => cursor.parse().map_err(|_| bad_cursor(cursor)),
+            None => Ok(0),
+        }
     }
 
     fn position(&self, total: usize, next_cursor: Option<String>) -> Position {
@@ -82,20 +81,20 @@ impl Request {
     }
 }
 
-/// The cursor is the id of the last task given, so a task that closes between two pages makes no other be skipped.
+/// Returns a page of tasks.
+///
+/// The cursor is the id of the last task returned, so no task is skipped if another closes meanwhile.
 pub fn tasks(
     client: &Client,
     scope: &Scope,
     with_closed: bool,
-    request: &Request,
+    request: &PageRequest,
 ) -> Result<Tasks> {
     let after = request.cursor().map(TaskId::new);
     let (mut tasks, total) =
         client.list_tasks(scope, with_closed, after.as_ref(), request.length() + 1)?;
-    let (fetched, length) = (
-        tasks.len(),
-        length_that_fits(&[sizes(&tasks, 0, request.length())]),
-    );
+    let fetched = tasks.len();
+    let length = length_that_fits(&[json_sizes(&tasks, 0, request.length())]);
     tasks.truncate(length);
     let last = tasks.last().map(|task| &task.id).or(after.as_ref());
     let next_cursor = if length < fetched {
@@ -109,19 +108,21 @@ pub fn tasks(
     })
 }
 
-pub fn worktrees(mut worktrees: Vec<Worktree>, request: &Request) -> Result<Worktrees> {
-    let (start, total) = (request.offset()?, worktrees.len());
-    let end = start + length_that_fits(&[sizes(&worktrees, start, request.length())]);
-    keep(&mut worktrees, start, end);
+pub fn worktrees(mut worktrees: Vec<Worktree>, request: &PageRequest) -> Result<Worktrees> {
+    let start = request.offset()?;
+    let total = worktrees.len();
+    let end = start + length_that_fits(&[json_sizes(&worktrees, start, request.length())]);
+    keep_range(&mut worktrees, start, end);
     Ok(Worktrees {
         worktrees,
         position: request.position(total, cursor_at(end, total)),
     })
 }
 
-/// A page has the same stretch of each list.
-pub fn status(mut report: Report, request: &Request) -> Result<Status> {
-    let (start, length) = (request.offset()?, request.length());
+/// Returns a page of the status, which holds the same range of each of its lists.
+pub fn status(mut report: Report, request: &PageRequest) -> Result<Status> {
+    let start = request.offset()?;
+    let length = request.length();
     let totals = BTreeMap::from([
         ("flows", report.flows.len()),
         ("plugin_sessions", report.plugin_sessions.len()),
@@ -131,17 +132,17 @@ pub fn status(mut report: Report, request: &Request) -> Result<Status> {
     ]);
     let end = start
         + length_that_fits(&[
-            sizes(&report.flows, start, length),
-            sizes(&report.plugin_sessions, start, length),
-            sizes(&report.worktrees, start, length),
-            sizes(&report.running, start, length),
-            sizes(&report.attention, start, length),
+            json_sizes(&report.flows, start, length),
+            json_sizes(&report.plugin_sessions, start, length),
+            json_sizes(&report.worktrees, start, length),
+            json_sizes(&report.running, start, length),
+            json_sizes(&report.attention, start, length),
         ]);
-    keep(&mut report.flows, start, end);
-    keep(&mut report.plugin_sessions, start, end);
-    keep(&mut report.worktrees, start, end);
-    keep(&mut report.running, start, end);
-    keep(&mut report.attention, start, end);
+    keep_range(&mut report.flows, start, end);
+    keep_range(&mut report.plugin_sessions, start, end);
+    keep_range(&mut report.worktrees, start, end);
+    keep_range(&mut report.running, start, end);
+    keep_range(&mut report.attention, start, end);
     let next_cursor = cursor_at(end, totals.values().copied().max().unwrap_or_default());
     let is_page = request.cursor.is_some() || next_cursor.is_some();
     Ok(Status {
@@ -151,8 +152,8 @@ pub fn status(mut report: Report, request: &Request) -> Result<Status> {
     })
 }
 
-/// The size as JSON of each item that may go on the page.
-fn sizes<T: Serialize>(items: &[T], start: usize, length: usize) -> Vec<usize> {
+/// Returns the size as JSON of each item that may go on the page.
+fn json_sizes<T: Serialize>(items: &[T], start: usize, length: usize) -> Vec<usize> {
     items
         .iter()
         .skip(start)
@@ -161,7 +162,7 @@ fn sizes<T: Serialize>(items: &[T], start: usize, length: usize) -> Vec<usize> {
         .collect()
 }
 
-/// How many items of each list fit on a page. The first always does, so that every page makes progress.
+/// Returns how many items of each list fit on a page. The first always fits, so that paging advances.
 fn length_that_fits(lists: &[Vec<usize>]) -> usize {
     let longest = lists.iter().map(Vec::len).max().unwrap_or_default();
     let mut size = 0;
@@ -177,7 +178,7 @@ fn length_that_fits(lists: &[Vec<usize>]) -> usize {
     longest
 }
 
-fn keep<T>(items: &mut Vec<T>, start: usize, end: usize) {
+fn keep_range<T>(items: &mut Vec<T>, start: usize, end: usize) {
     items.truncate(end);
     items.drain(..start.min(items.len()));
 }

@@ -6,26 +6,28 @@ use orc_model::limits::Limit;
 use serde_json::Value;
 
 pub fn check(arguments: &Value) -> Result<()> {
-    for (name, value) in arguments.as_object().into_iter().flatten() {
-        let subject = format!("`{name:.40}`");
-        let checked = match value {
-            Value::String(text) => limit_of(name).check(&subject, text.len()),
-            Value::Array(items) => {
-                let longest = items
-                    .iter()
-                    .filter_map(Value::as_str)
-                    .map(str::len)
-                    .max()
-                    .unwrap_or_default();
-                limits::MCP_LIST
-                    .check(&subject, items.len())
-                    .and(limit_of(name).check(&subject, longest))
-            }
-            _ => Ok(()),
-        };
-        checked.map_err(|message| Error::usage(Code::TooLarge, message).hint(hint_for(name)))?;
+    let Some(parameters) = arguments.as_object() else {
+        return Ok(());
+    };
+    for (name, value) in parameters {
+        if let Err(message) = check_parameter(name, value) {
+            return Err(Error::usage(Code::TooLarge, message).hint(hint_for(name)));
+        }
     }
     Ok(())
+}
+
+fn check_parameter(name: &str, value: &Value) -> Result<(), String> {
+    let subject = format!("`{name:.40}`");
+    match value {
+        Value::String(text) => limit_of(name).check(&subject, text.len()),
+        Value::Array(items) => {
+            limits::MCP_LIST.check(&subject, items.len())?;
+            let longest = items.iter().filter_map(Value::as_str).map(str::len).max();
+            limit_of(name).check(&subject, longest.unwrap_or_default())
+        }
+        _ => Ok(()),
+    }
 }
 
 fn limit_of(parameter: &str) -> Limit {

@@ -1,36 +1,29 @@
-//! Carries messages between the streams and rmcp, and sees to it that each request gets one answer.
+//! Carries messages between the streams and rmcp, and makes sure that each request gets one answer.
 
 use std::collections::HashSet;
 use std::io::{BufReader, Read, Write};
 use std::sync::Arc;
 use std::{io, thread};
 
-use orc_model::error::{Code, Error};
 use orc_model::limits;
 use rmcp::RoleServer;
 use rmcp::model::{
-    ClientJsonRpcMessage, ClientNotification, ClientRequest, ErrorCode, GetExtensions,
-    JsonRpcMessage, RequestId, ServerJsonRpcMessage,
+    ClientJsonRpcMessage, ClientNotification, ClientRequest, GetExtensions, JsonRpcMessage,
+    RequestId, ServerJsonRpcMessage,
 };
-use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use super::PREFIX;
-use super::failure::Failure;
-use super::framing::{Frame, MAX_MESSAGE};
+use super::failure;
+use super::lines::Line;
 use super::order::CallOrder;
-
-/// Stands in for the id of a request that has none.
-const NO_ID: &str = "\0";
-
-/// A message for rmcp, or the answer to something that is none.
-type Incoming = Result<ClientJsonRpcMessage, Box<Value>>;
+use super::request::{self, Incoming, NO_ID};
 
 pub struct Streams {
     incoming: mpsc::Receiver<Incoming>,
     outgoing: mpsc::UnboundedSender<Value>,
+    /// A message that has been read, and has to wait for the answer to an earlier one.
     next: Option<Incoming>,
     unanswered: HashSet<RequestId>,
     order: CallOrder,
@@ -38,61 +31,55 @@ pub struct Streams {
 }
 
 impl Streams {
-    /// Also gives what resolves once the last answer is written. Each stream has a thread of its own, as a blocked
-    /// one of the runtime's would keep the process from ending.
+    /// Returns the transport, and a receiver that resolves once the last answer is written.
+    ///
+    /// Each stream gets a thread of its own, because a blocked thread of the runtime would keep the
+    /// process from exiting.
     pub fn open(
         input: impl Read + Send + 'static,
-        mut output: impl Write + Send + 'static,
+        output: impl Write + Send + 'static,
         stop: CancellationToken,
     ) -> (Self, oneshot::Receiver<()>) {
-        let (received, incoming) = mpsc::channel(1);
+        let (incoming_sender, incoming) = mpsc::channel(1);
+        thread::spawn(move || read_messages(input, &incoming_sender));
+
+        let (outgoing, outgoing_receiver) = mpsc::unbounded_channel();
+        let (flushed_sender, flushed) = oneshot::channel();
+        let writer_stop = stop.clone();
         thread::spawn(move || {
-            let mut input = BufReader::new(input);
-            while Frame::read(&mut input)
-                .is_some_and(|frame| received.blocking_send(understand(&frame)).is_ok())
-            {
-            }
+            write_messages(output, outgoing_receiver, &writer_stop);
+            let _ = flushed_sender.send(());
         });
-        let (outgoing, mut to_write) = mpsc::unbounded_channel::<Value>();
-        let ((done, flushed), client_gone) = (oneshot::channel(), stop.clone());
-        thread::spawn(move || {
-            while let Some(message) = to_write.blocking_recv() {
-                if output
-                    .write_all(format!("{message}\n").as_bytes())
-                    .and_then(|()| output.flush())
-                    .is_err()
-                {
-                    client_gone.cancel();
-                }
-            }
-            let _ = done.send(());
-        });
-        (
-            Self {
-                incoming,
-                outgoing,
-                next: None,
-                unanswered: HashSet::new(),
-                order: CallOrder::default(),
-                stop,
-            },
-            flushed,
-        )
+
+        let streams = Self {
+            incoming,
+            outgoing,
+            next: None,
+            unanswered: HashSet::new(),
+            order: CallOrder::default(),
+            stop,
+        };
+        (streams, flushed)
     }
 
-    /// Answers that their ids do not tell apart come in the order of their requests. A flood of requests waits in
-    /// the pipe, where it takes no memory.
+    /// Returns whether `incoming` has to wait until an earlier request is answered.
+    ///
+    /// Answers that share an id must come in the order of their requests. A flood of requests also
+    /// waits, in the pipe, where it takes no memory.
     fn must_wait(&self, incoming: &Incoming) -> bool {
         match incoming {
-            Ok(JsonRpcMessage::Request(request)) => {
-                self.unanswered.contains(&request.id)
-                    || self.unanswered.len() >= limits::MCP_CALLS.max
-            }
-            Ok(_) => false,
-            Err(_) => self.unanswered.contains(&RequestId::String(NO_ID.into())),
+            Incoming::Message(message) => match message.as_ref() {
+                JsonRpcMessage::Request(request) => {
+                    self.unanswered.contains(&request.id)
+                        || self.unanswered.len() >= limits::MCP_CALLS.max
+                }
+                _ => false,
+            },
+            Incoming::Refused(_) => self.unanswered.contains(&RequestId::String(NO_ID.into())),
         }
     }
 
+    /// Records a request as unanswered and gives a call its ticket, or forgets a cancelled request.
     fn track(&mut self, message: &mut ClientJsonRpcMessage) {
         match message {
             JsonRpcMessage::Request(request) => {
@@ -101,19 +88,41 @@ impl Streams {
                     request.request,
                     ClientRequest::CallToolRequest(_) | ClientRequest::CustomRequest(_)
                 ) {
-                    request
-                        .request
-                        .extensions_mut()
-                        .insert(Arc::new(self.order.next_ticket()));
+                    let ticket = Arc::new(self.order.next_ticket());
+                    request.request.extensions_mut().insert(ticket);
                 }
             }
-            JsonRpcMessage::Notification(sent) => {
-                if let ClientNotification::CancelledNotification(cancelled) = &sent.notification {
-                    self.unanswered
-                        .retain(|id| Some(id) != cancelled.params.request_id.as_ref());
+            JsonRpcMessage::Notification(message) => {
+                if let ClientNotification::CancelledNotification(cancelled) = &message.notification
+                    && let Some(id) = &cancelled.params.request_id
+                {
+                    self.unanswered.remove(id);
                 }
             }
             _ => {}
+        }
+    }
+}
+
+fn read_messages(input: impl Read, sender: &mpsc::Sender<Incoming>) {
+    let mut input = BufReader::new(input);
+    while let Some(line) = Line::read(&mut input) {
+        if sender.blocking_send(request::parse(&line)).is_err() {
+            return;
+        }
+    }
+}
+
+/// Writes each message on a line. A failed write means that the client is gone, and stops the server.
+fn write_messages(
+    mut output: impl Write,
+    mut messages: mpsc::UnboundedReceiver<Value>,
+    stop: &CancellationToken,
+) {
+    while let Some(message) = messages.blocking_recv() {
+        let line = format!("{message}\n");
+        if output.write_all(line.as_bytes()).is_err() || output.flush().is_err() {
+            stop.cancel();
         }
     }
 }
@@ -130,101 +139,50 @@ impl rmcp::transport::Transport<RoleServer> for Streams {
             JsonRpcMessage::Error(error) => error.id.as_ref(),
             _ => None,
         };
-        self.unanswered.retain(|id| Some(id) != answered);
+        if let Some(id) = answered {
+            self.unanswered.remove(id);
+        }
         let mut message = json!(message);
         if message["id"] == NO_ID {
             message["id"] = Value::Null;
         }
         if let Some(error) = message.get_mut("error") {
-            Failure::complete(error);
+            failure::add_missing_fields(error);
         }
         std::future::ready(self.outgoing.send(message).map_err(io::Error::other))
     }
 
-    /// Only `send` can end a wait for an answer, and to call that, rmcp has to drop this future and ask again.
+    /// Returns the next message, or `None` once the input has ended and everything is answered.
+    ///
+    /// While a message must wait, this never resolves. Only `send` can end that wait, and to call
+    /// it, rmcp drops this future and then calls `receive` again.
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         while !self.stop.is_cancelled() {
             if self.next.is_none() {
-                self.next = self
-                    .stop
-                    .run_until_cancelled(self.incoming.recv())
-                    .await
-                    .flatten();
+                let received = self.stop.run_until_cancelled(self.incoming.recv()).await;
+                self.next = received.flatten();
             }
             if self.next.as_ref().is_none_or(|next| self.must_wait(next)) {
                 break;
             }
             match self.next.take()? {
-                Ok(mut message) => {
+                Incoming::Message(mut message) => {
                     self.track(&mut message);
-                    return Some(message);
+                    return Some(*message);
                 }
-                Err(refusal) => drop(self.outgoing.send(*refusal)),
+                Incoming::Refused(response) => {
+                    let _ = self.outgoing.send(response);
+                }
             }
         }
-        // Told of the end, rmcp would give what is under way only a few seconds more.
         if self.unanswered.is_empty() {
-            None
-        } else {
-            std::future::pending().await
+            return None;
         }
+        // If rmcp learned that the input has ended, it would give running calls only a few seconds.
+        std::future::pending().await
     }
 
     async fn close(&mut self) -> io::Result<()> {
         Ok(())
-    }
-}
-
-/// Fills in what a plain request may leave out.
-fn understand(frame: &Frame) -> Incoming {
-    let refuse = |number, error: Error| {
-        let outline: Value = serde_json::from_slice(&frame.outline).unwrap_or_default();
-        let id = Some(&outline["id"]).filter(|id| id.is_string() || id.is_number());
-        let operation = outline["method"]
-            .as_str()
-            .map(|name| name.strip_prefix(PREFIX).unwrap_or(name));
-        Box::new(
-            json!({"jsonrpc": "2.0", "id": id, "error": Failure::new(error, operation).numbered(number)}),
-        )
-    };
-    let malformed = |number, why: &str| {
-        let hint = "send one JSON object with a `method`, and any `params` as an object";
-        refuse(
-            number,
-            Error::usage(Code::MalformedRequest, format!("the request {why}")).hint(hint),
-        )
-    };
-    if frame.is_oversized {
-        let error = Error::usage(
-            Code::TooLarge,
-            format!("the request is over the limit of {} MiB", MAX_MESSAGE >> 20),
-        );
-        return Err(refuse(
-            ErrorCode::INVALID_REQUEST,
-            error.hint("send it in smaller parts"),
-        ));
-    }
-    let mut message: Value = serde_json::from_slice(&frame.bytes)
-        .map_err(|error| malformed(ErrorCode::PARSE_ERROR, &format!("is not JSON: {error}")))?;
-    if let Some(method) = message["method"].as_str() {
-        let is_plain = method.starts_with(PREFIX);
-        let is_bare = message.get("jsonrpc").is_none() && !method.starts_with("notifications/");
-        if message["id"].is_null() && (is_plain || is_bare) {
-            message["id"] = NO_ID.into();
-        }
-        if message["params"].is_null() && is_plain {
-            message["params"] = json!({});
-        }
-        if message["jsonrpc"].is_null() {
-            message["jsonrpc"] = "2.0".into();
-        }
-    }
-    match ClientJsonRpcMessage::deserialize(&message) {
-        // With an id that rmcp cannot read, a request would pass for a notification and go unanswered.
-        Ok(JsonRpcMessage::Notification(_)) if !message["id"].is_null() => Err(malformed(
-            ErrorCode::INVALID_REQUEST,
-            "has an `id` or `params` of the wrong type",
-        )),
-        other => other.map_err(|_| malformed(ErrorCode::INVALID_REQUEST, "is not JSON-RPC 2.0")),
     }
 }

@@ -1,4 +1,6 @@
-//! What the buttons do. Each names the patch set that was on screen, and the engine refuses one that is out of date.
+//! Renders the buttons, and performs their actions.
+//!
+//! Each action names the patch set that was on screen, and the engine refuses an outdated one.
 
 use maud::{Markup, html};
 use orc_engine::Workspace;
@@ -13,7 +15,7 @@ use orc_sys::process::Cancel;
 use orc_sys::progress::Watch;
 use serde::Deserialize;
 
-use super::words;
+use super::format;
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -33,76 +35,62 @@ pub struct Action {
     comment: String,
 }
 
-/// Says how the task stands afterwards.
-pub fn carry_out(
-    ws: &Workspace,
-    Action {
-        verb,
-        task: id,
-        patch_set,
-        comment,
-    }: &Action,
-    cancel: &Cancel,
-) -> Result<String> {
-    task::refuse_long_text("the comment", comment.len())?;
-    let comment = plain(comment.trim());
-    let verdict = match verb {
-        Verb::Ship => Verdict::Ship,
+/// Performs `action`, and returns a line on the task's new state.
+pub fn perform(ws: &Workspace, action: &Action, cancel: &Cancel) -> Result<String> {
+    task::refuse_long_text("the comment", action.comment.len())?;
+    let comment = plain(action.comment.trim());
+    let verdict = match action.verb {
+        Verb::Retry => return retry(ws, action, &comment),
         Verb::Iterate if comment.is_empty() => {
             return Err(Error::usage(Code::Usage, "say what should change"));
         }
         Verb::Iterate => Verdict::Iterate,
+        Verb::Ship => Verdict::Ship,
         Verb::Reject => Verdict::Reject,
-        Verb::Retry => {
-            let before = task::show(ws, id)?;
-            // First, as a running orc takes the task at once.
-            if !comment.is_empty() && before.patch_set == *patch_set {
-                task::note(ws, id, &comment)?;
-            }
-            return Ok(outcome(
-                &task::retry_as_seen(ws, id, patch_set.as_ref())?[0],
-            ));
-        }
     };
-    let seen = patch_set
-        .as_ref()
-        .ok_or_else(|| Error::usage(Code::Usage, "a decision needs a patch set"))?;
+    let Some(patch_set) = &action.patch_set else {
+        return Err(Error::usage(Code::Usage, "a decision needs a patch set"));
+    };
+    let patch_sets = std::slice::from_ref(patch_set);
     let decided = decide::decide_on(
         ws,
         verdict,
-        std::slice::from_ref(seen),
+        patch_sets,
         &comment,
         Watch::new(cancel, &|_| {}),
     );
-    // The views can be made again, so the decision has not failed for want of them.
+    // The views can be regenerated later, so a failure here does not fail the decision.
     let _ = orc_engine::ops::refresh_views(ws);
-    Ok(outcome(&decided?[0].task))
+    Ok(describe_state(&decided?[0].task))
 }
 
-fn outcome(task: &Task) -> String {
-    let why = task
-        .state
-        .attention
-        .as_ref()
-        .map(|attention| format!(": {}", headline(&attention.message)));
-    plain(&format!(
-        "{}: {}{}",
-        task.id,
-        words::state(task).1.to_lowercase(),
-        why.unwrap_or_default()
-    ))
+fn retry(ws: &Workspace, action: &Action, comment: &str) -> Result<String> {
+    let before = task::show(ws, &action.task)?;
+    // The note comes first, because a running orc takes the task as soon as it is retried.
+    if !comment.is_empty() && before.patch_set == action.patch_set {
+        task::note(ws, &action.task, comment)?;
+    }
+    let retried = task::retry_as_seen(ws, &action.task, action.patch_set.as_ref())?;
+    Ok(describe_state(&retried[0]))
 }
 
-pub fn can_retry(task: &Task) -> bool {
-    task.state.reason().is_some_and(|reason| {
-        !matches!(
-            reason,
-            Reason::Decision | Reason::Dependency | Reason::Checkout
-        )
-    })
+fn describe_state(task: &Task) -> String {
+    let mut text = format!("{}: {}", task.id, format::state(task).name.to_lowercase());
+    if let Some(attention) = &task.state.attention {
+        text += &format!(": {}", headline(&attention.message));
+    }
+    plain(&text)
 }
 
-/// A form that acts on `task` as it was with the patch set `seen`.
+/// Returns whether the task gets a Retry button.
+pub fn offers_retry(task: &Task) -> bool {
+    !matches!(
+        task.state.reason(),
+        None | Some(Reason::Decision | Reason::Dependency | Reason::Checkout)
+    )
+}
+
+/// Renders a form that acts on `task` as it was with the patch set `seen`.
 pub fn form(task: &Task, seen: Option<&PatchSetId>, controls: Markup) -> Markup {
     html! {
         form.act method="post" action="act" {
@@ -113,23 +101,27 @@ pub fn form(task: &Task, seen: Option<&PatchSetId>, controls: Markup) -> Markup 
     }
 }
 
-/// All that a person can do with the task now, if anything.
-pub fn panel(task: &Task, seen: Option<&PatchSetId>) -> Option<Markup> {
-    let decides = seen.is_some()
-        && task.state.attention.is_some()
-        && task.state.reason() != Some(Reason::Dependency);
-    let is_asked = matches!(task.state.status, Status::Review | Status::Queued);
+/// Renders the comment box and the buttons for a task, or nothing if no button applies.
+pub fn panel(task: &Task, seen: Option<&PatchSetId>) -> Markup {
+    let can_decide =
+        task.state.attention.is_some() && task.state.reason() != Some(Reason::Dependency);
+    let to_decide = if can_decide { seen } else { None };
+    if to_decide.is_none() && !offers_retry(task) {
+        return html! {};
+    }
+    let ship_is_primary = matches!(task.state.status, Status::Review | Status::Queued);
     let controls = html! {
         label.hidden for="comment" { "Comment" }
-        textarea #comment name="comment" rows="2" data-key="c" placeholder="A comment for the next worker" {}
+        textarea #comment name="comment" rows="2" data-key="c"
+            placeholder="A comment for the next worker" {}
         div.buttons {
-            @if let Some(id) = seen.filter(|_| decides) {
-                button.primary[is_asked] name="verb" value="ship" { "Ship " (id) }
+            @if let Some(id) = to_decide {
+                button.primary[ship_is_primary] name="verb" value="ship" { "Ship " (id) }
                 button name="verb" value="iterate" { "Send back" }
                 button.danger name="verb" value="reject" { "Reject" }
             }
-            @if can_retry(task) { button.primary name="verb" value="retry" { "Retry" } }
+            @if offers_retry(task) { button.primary name="verb" value="retry" { "Retry" } }
         }
     };
-    (decides || can_retry(task)).then(|| form(task, seen, controls))
+    form(task, seen, controls)
 }

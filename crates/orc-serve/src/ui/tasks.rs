@@ -1,4 +1,4 @@
-//! The list of all tasks, a page at a time.
+//! Renders the searchable list of all tasks, a page at a time.
 
 use maud::{Markup, html};
 use orc_engine::Workspace;
@@ -9,53 +9,37 @@ use orc_model::task::Status;
 use serde::Deserialize;
 use strum::IntoEnumIterator;
 
-use super::frame::Page;
-use super::words;
+use super::format;
+use super::layout::Page;
 
-const PAGE: u32 = 100;
+const PAGE_SIZE: u32 = 100;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Search {
     status: String,
-    q: String,
+    #[serde(rename = "q")]
+    query: String,
     skip: u32,
 }
 
-pub fn page(ws: &Workspace, Search { status, q, skip }: &Search) -> Result<Page> {
-    let chosen: Option<Status> = status.parse().ok();
-    let mut tasks = board::search(ws, chosen, q, *skip, PAGE + 1)?;
-    let has_more = tasks.len() > PAGE as usize;
-    tasks.truncate(PAGE as usize);
-    let name = |status: Option<Status>| status.map(|status| status.to_string()).unwrap_or_default();
-    let url = |status, skip: u32| {
-        format!(
-            "tasks?status={}&q={}&skip={skip}",
-            name(status),
-            words::encode(q)
-        )
-    };
+pub fn page(ws: &Workspace, search: &Search) -> Result<Page> {
+    let status: Option<Status> = search.status.parse().ok();
+    let mut tasks = board::search(ws, status, &search.query, search.skip, PAGE_SIZE + 1)?;
+    let has_more = tasks.len() > PAGE_SIZE as usize;
+    tasks.truncate(PAGE_SIZE as usize);
+    let previous = url(status, &search.query, search.skip.saturating_sub(PAGE_SIZE));
+    let next = url(status, &search.query, search.skip.saturating_add(PAGE_SIZE));
     let body = html! {
-        section #search {
-            h1 { "Tasks" }
-            form.search action="tasks" role="search" {
-                input type="hidden" name="status" value=(name(chosen));
-                input type="search" name="q" value=(q) data-key="/" placeholder="Id, title or repo" aria-label="Search the tasks";
-                nav.tabs aria-label="Status" {
-                    @for status in [None].into_iter().chain(Status::iter().map(Some)) {
-                        a href=(url(status, 0)) aria-current=[(status == chosen).then_some("page")] {
-                            @if status.is_some() { (name(status).replace('_', " ")) } @else { "all" }
-                        }
-                    }
-                }
-            }
-        }
+        section #search { h1 { "Tasks" } (search_form(status, &search.query)) }
         section #found {
-            @if tasks.is_empty() { p.calm { "No task matches. " code { "orc task add TITLE" } " adds one." } }
+            @if tasks.is_empty() {
+                p.calm { "No task matches. " code { "orc task add TITLE" } " adds one." }
+            }
             (list(&tasks))
             p.more {
-                @if *skip > 0 { a.button href=(url(chosen, skip.saturating_sub(PAGE))) { "Previous" } " " }
-                @if has_more { a.button href=(url(chosen, skip.saturating_add(PAGE))) { "Next" } }
+                @if search.skip > 0 { a.button href=(previous) { "Previous" } " " }
+                @if has_more { a.button href=(next) { "Next" } }
             }
         }
     };
@@ -65,11 +49,46 @@ pub fn page(ws: &Workspace, Search { status, q, skip }: &Search) -> Result<Page>
     })
 }
 
+fn search_form(chosen: Option<Status>, query: &str) -> Markup {
+    let tab = |status: Option<Status>, label: &str| {
+        let current = (status == chosen).then_some("page");
+        html! { a href=(url(status, query, 0)) aria-current=[current] { (label) } }
+    };
+    html! {
+        form.search action="tasks" role="search" {
+            input type="hidden" name="status" value=(status_parameter(chosen));
+            input type="search" name="q" value=(query) data-key="/"
+                placeholder="Id, title or repo" aria-label="Search the tasks";
+            nav.tabs aria-label="Status" {
+                (tab(None, "all"))
+                @for status in Status::iter() {
+                    (tab(Some(status), &status.to_string().replace('_', " ")))
+                }
+            }
+        }
+    }
+}
+
+fn url(status: Option<Status>, query: &str, skip: u32) -> String {
+    let status = status_parameter(status);
+    let query = format::url_encode(query);
+    format!("tasks?status={status}&q={query}&skip={skip}")
+}
+
+fn status_parameter(status: Option<Status>) -> String {
+    status.map(|status| status.to_string()).unwrap_or_default()
+}
+
 pub fn list(tasks: &[Task]) -> Markup {
     html! {
         ul.rows {
             @for task in tasks {
-                li { (words::task_link(task)) (words::repo(task)) span.aside { (words::cost(&task.usage)) " " (words::ago(&task.updated_at)) } (words::badge(task)) }
+                li {
+                    (format::task_link(task))
+                    (format::repo(task))
+                    span.aside { (format::cost(&task.usage)) " " (format::ago(&task.updated_at)) }
+                    (format::badge(task))
+                }
             }
         }
     }

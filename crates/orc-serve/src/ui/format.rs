@@ -1,4 +1,4 @@
-//! How states, times and costs are put to people. Text from anyone else goes through [`plain`].
+//! Formats states, links, times and costs. Text that orc did not write goes through [`plain`].
 
 use jiff::Timestamp;
 use maud::{Markup, html};
@@ -9,9 +9,15 @@ use orc_model::task::{Reason, Resolution, Status};
 use orc_model::text::plain;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-/// The class that colours it, and its name.
-pub fn state(task: &Task) -> (&'static str, &'static str) {
-    match (task.state.status, task.state.resolution) {
+/// How a task's state is shown.
+pub struct StateLabel {
+    /// The CSS class that gives the state its colour.
+    pub class: &'static str,
+    pub name: &'static str,
+}
+
+pub fn state(task: &Task) -> StateLabel {
+    let (class, name) = match (task.state.status, task.state.resolution) {
         (_, Some(Resolution::Landed)) => ("landed", "Landed"),
         (_, Some(Resolution::Reverted)) => ("done", "Reverted"),
         _ if task.state.given_up => ("done", "Given up"),
@@ -20,18 +26,19 @@ pub fn state(task: &Task) -> (&'static str, &'static str) {
         (Status::Review, _) => ("review", "Needs a decision"),
         _ if task.state.attention.is_some() => ("blocked", "Blocked"),
         (Status::InProgress, _) => ("running", "Running"),
-        (Status::Queued, _) => ("running", "At the gate"),
+        (Status::Queued, _) => ("running", "Landing"),
         _ if task.waiting => ("waiting", "Waiting"),
         _ => ("ready", "Ready"),
-    }
+    };
+    StateLabel { class, name }
 }
 
 pub fn badge(task: &Task) -> Markup {
-    let (class, name) = state(task);
-    html! { span.badge.(class) { (name) } }
+    let state = state(task);
+    html! { span.badge.(state.class) { (state.name) } }
 }
 
-/// What the person can do about it.
+/// Returns what the user can do about a task that has stopped for `reason`.
 pub fn remedy(reason: Reason) -> &'static str {
     match reason {
         Reason::Decision => "Read the diff, then ship it or send it back.",
@@ -39,51 +46,63 @@ pub fn remedy(reason: Reason) -> &'static str {
         Reason::NoChange => "Retry with a comment, or close it with `orc task close --done`.",
         Reason::Checks => "Read the failure, then retry with a comment.",
         Reason::Worker | Reason::Malformed => "Read the output, then retry.",
-        Reason::Conflict => "Retry, and a worker carries the change over.",
+        Reason::Conflict => "Retry, and a worker redoes the change on the new base.",
         Reason::Timeout => "Retry, perhaps with a longer `run.timeout`.",
-        Reason::Target => "Mend the target. If this task is the mend, retry.",
-        Reason::Sync | Reason::Setup | Reason::Gate => "Mend the cause, then retry.",
+        Reason::Target => "Fix the checks on the target branch, or retry if this task fixes them.",
+        Reason::Sync | Reason::Setup | Reason::Gate => "Fix the cause, then retry.",
         Reason::Dependency => "Retry the task that was rejected or given up, or close this one.",
-        Reason::Tracker => "Free it in the tracker, or retry to take it over.",
+        Reason::Tracker => "Reopen it in the tracker, or retry to take it over.",
     }
 }
 
-/// `text`, with what it has in back quotes as code.
+/// Renders `text`, with the parts between backticks as code.
 pub fn prose(text: &str) -> Markup {
     let text = plain(text);
-    let is_paired = text.matches('`').count().is_multiple_of(2) && !text.contains("``");
+    let backticks_are_paired = text.matches('`').count().is_multiple_of(2) && !text.contains("``");
+    if !backticks_are_paired {
+        return html! { (text) };
+    }
     html! {
-        @if is_paired { @for (index, part) in text.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
-        @else { (text) }
+        @for (index, part) in text.split('`').enumerate() {
+            @if index % 2 == 1 { code { (part) } } @else { (part) }
+        }
     }
 }
 
-pub fn encode(text: &str) -> String {
-    const KEPT: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
-    utf8_percent_encode(text, KEPT).to_string()
+pub fn url_encode(text: &str) -> String {
+    const ESCAPED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+    utf8_percent_encode(text, ESCAPED).to_string()
 }
 
 pub fn task_url(id: &TaskId) -> String {
-    format!("tasks/{}", encode(id.as_str()))
+    format!("tasks/{}", url_encode(id.as_str()))
 }
 
 pub fn task_link(task: &Task) -> Markup {
-    html! { a.item href=(task_url(&task.id)) { span.id { (plain(task.id.as_str())) } " " (plain(&task.title)) } }
+    html! {
+        a.item href=(task_url(&task.id)) {
+            span.id { (plain(task.id.as_str())) } " " (plain(&task.title))
+        }
+    }
+}
+
+pub fn task_id_link(id: &TaskId) -> Markup {
+    html! { a.id href=(task_url(id)) { (plain(id.as_str())) } }
 }
 
 pub fn repo(task: &Task) -> Markup {
     html! { @if let Some(repo) = &task.repo { span.repo { (plain(repo.as_str())) } } }
 }
 
-pub fn seconds(stamp: Option<&str>) -> f64 {
-    stamp
+/// Returns a stored timestamp in seconds since the epoch. An absent one stands for now.
+pub fn unix_seconds(stamp: Option<&str>) -> f64 {
+    let time = stamp
         .and_then(|stamp| stamp.parse().ok())
-        .unwrap_or_else(Timestamp::now)
-        .as_millisecond() as f64
-        / 1e3
+        .unwrap_or_else(Timestamp::now);
+    time.as_millisecond() as f64 / 1e3
 }
 
-pub fn length(seconds: f64) -> String {
+pub fn duration(seconds: f64) -> String {
     match seconds.max(0.0) {
         short @ ..10.0 => format!("{short:.1} s"),
         ..90.0 => format!("{seconds:.0} s"),
@@ -93,12 +112,12 @@ pub fn length(seconds: f64) -> String {
     }
 }
 
-/// The script turns it into how long ago that was, so that the page itself stays the same.
+/// Renders a time that the script shows as "5 min ago", so that the page itself does not change.
 pub fn ago(stamp: &str) -> Markup {
     html! { time datetime=(stamp) title=(stamp) {} }
 }
 
-/// Empty for an agent that reports nothing.
+/// Returns the cost or else the tokens used, or nothing if the agent reported neither.
 pub fn cost(usage: &Usage) -> String {
     match (usage.cost_usd, usage.input_tokens + usage.output_tokens) {
         (Some(usd), _) => format!("${usd:.2}"),
