@@ -7,13 +7,26 @@ use orc_model::names::TaskId;
 
 use crate::Db;
 
+/// An error names at most this many tasks of a cycle.
+const MAX_NAMED: usize = 12;
+
 /// Something that a task can wait for.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Wait {
+    /// The task closes.
     Closing(TaskId),
-    /// That a parent lets its children start.
+    /// The task lets its children start.
     Release(TaskId),
+    /// All children of the task close.
     Children(TaskId),
+}
+
+impl Wait {
+    fn into_task(self) -> TaskId {
+        match self {
+            Self::Closing(id) | Self::Release(id) | Self::Children(id) => id,
+        }
+    }
 }
 
 impl Db<'_> {
@@ -22,60 +35,72 @@ impl Db<'_> {
         let Some(cycle) = self.cycle(roots)? else {
             return Ok(());
         };
-        let named = cycle.iter().take(12).map(|id| {
-            Ok(self
-                .find_task(id)?
-                .map_or_else(|| id.to_string(), |task| format!("{id} ({})", task.title)))
-        });
-        let path = named.collect::<Result<Vec<_>>>()?.join(" → ");
-        Err(Error::usage(
-            Code::Cycle,
-            format!("these tasks would wait for each other: {path}"),
-        )
-        .hint("leave out one of these dependencies"))
+        let mut names = Vec::new();
+        for id in cycle.iter().take(MAX_NAMED) {
+            names.push(match self.find_task(id)? {
+                Some(task) => format!("{id} ({})", task.title),
+                None => id.to_string(),
+            });
+        }
+        let path = names.join(" → ");
+        let message = format!("these tasks would wait for each other: {path}");
+        Err(Error::usage(Code::Cycle, message).hint("leave out one of these dependencies"))
     }
 
-    /// A cycle that can be reached from `roots`, with its first task repeated at the end.
+    /// Returns a cycle that can be reached from `roots`, with its first task repeated at the end.
     pub fn cycle(&self, roots: impl IntoIterator<Item = TaskId>) -> Result<Option<Vec<TaskId>>> {
-        let mut fault = None;
+        // The search cannot fail, so an error of the store is kept until it has ended.
+        let mut failure = None;
         let roots = roots.into_iter().map(Wait::Closing);
-        let cycle = find_cycle(roots, |wait| {
-            self.needs(wait)
-                .map_err(|e| fault = Some(e))
-                .unwrap_or_default()
+        let cycle = find_cycle(roots, |wait| match self.preconditions(wait) {
+            Ok(preconditions) => preconditions,
+            Err(error) => {
+                failure = Some(error);
+                Vec::new()
+            }
         });
-        fault.map_or(Ok(()), Err)?;
-        let id = |(Wait::Closing(id) | Wait::Release(id) | Wait::Children(id))| id;
-        Ok(cycle.map(|cycle| cycle.into_iter().map(id).collect()))
+        if let Some(error) = failure {
+            return Err(error);
+        }
+        Ok(cycle.map(|cycle| cycle.into_iter().map(Wait::into_task).collect()))
     }
 
-    fn needs(&self, wait: &Wait) -> Result<Vec<Wait>> {
-        let (id, as_parent) = match wait {
+    /// Returns what has to happen before `wait` can.
+    fn preconditions(&self, wait: &Wait) -> Result<Vec<Wait>> {
+        let id = match wait {
             Wait::Children(id) => {
-                return Ok(self
-                    .children_of(id)?
-                    .into_iter()
-                    .map(Wait::Closing)
-                    .collect());
+                let children = self.children_of(id)?;
+                return Ok(children.into_iter().map(Wait::Closing).collect());
             }
-            Wait::Closing(id) => (id, false),
-            Wait::Release(id) => (id, true),
+            Wait::Closing(id) | Wait::Release(id) => id,
         };
-        let mut needs = Vec::new();
+        let is_release = matches!(wait, Wait::Release(_));
+        let mut preconditions = Vec::new();
         for link in self.links(id)? {
+            if link.kind == LinkKind::ParentChild {
+                preconditions.push(Wait::Release(link.to));
+                continue;
+            }
+            // A closed task holds no child back, and no parent holds its children back for the
+            // sake of its own descendants.
+            if is_release && (self.is_closed(id)? || self.descends_from(&link.to, id)?) {
+                continue;
+            }
             match link.kind {
-                LinkKind::ParentChild => needs.push(Wait::Release(link.to)),
-                // A closed task holds no child back, and no parent holds its children back for their own sake.
-                _ if as_parent && (self.is_closed(id)? || self.descends(&link.to, id)?) => {}
                 LinkKind::Blocks | LinkKind::ConditionalBlocks => {
-                    needs.push(Wait::Closing(link.to))
+                    preconditions.push(Wait::Closing(link.to));
                 }
-                LinkKind::WaitsFor if !self.descends(id, &link.to)? => {
-                    needs.push(Wait::Children(link.to))
+                LinkKind::WaitsFor if !self.descends_from(id, &link.to)? => {
+                    preconditions.push(Wait::Children(link.to));
                 }
-                LinkKind::WaitsFor | LinkKind::WaitsForAny => {}
+                LinkKind::WaitsFor | LinkKind::WaitsForAny | LinkKind::ParentChild => {}
             }
         }
-        Ok(needs)
+        Ok(preconditions)
+    }
+
+    fn is_closed(&self, id: &TaskId) -> Result<bool> {
+        let sql = "SELECT 1 FROM tasks WHERE id = ? AND status = 'closed'";
+        self.exists(sql, [id.as_str()])
     }
 }

@@ -2,58 +2,61 @@
 
 use std::path::{Path, PathBuf};
 
-use orc_model::error::{Code, Error};
+use orc_model::error::{Code, Error, Result};
 use rusqlite::ErrorCode;
 
-/// The code of an error from SQLite that shows damage. [`Store`](super::Store) replaces it with [`damaged`].
-pub const DAMAGE_FOUND: Code = Code::StoreDamage;
-
-/// Every page of a database is a multiple of this many bytes.
+/// The size of every page of a database is a multiple of this many bytes.
 const SMALLEST_PAGE: u64 = 512;
 
-pub fn shows_damage(error: &rusqlite::Error) -> bool {
-    matches!(
+pub(crate) fn shows_damage(error: &rusqlite::Error) -> bool {
+    let is_corrupt = matches!(
         error.sqlite_error_code(),
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
-    ) || error.to_string().starts_with("no such table")
+    );
+    is_corrupt || error.to_string().starts_with("no such table")
 }
 
-pub(super) fn damaged(path: &Path, detail: &str) -> Error {
-    let quote = |path: &Path| {
-        shlex::try_quote(&path.to_string_lossy())
-            .unwrap_or_default()
-            .into_owned()
-    };
-    let move_aside = format!("mv {} {}", quote(path), quote(&beside(path, ".damaged")));
-    Error::failed(Code::Store, format!("orc's store {} is damaged: {detail}", path.display())).hint(format!(
-        "put a backup in its place, or run `{move_aside}` to start again without its tasks and flows; \
-         branches and saved work are in git, and `orc restore` lists the saved work"
+/// Returns the error that tells the user that the store at `path` is damaged.
+pub(crate) fn damaged(path: &Path, detail: &str) -> Error {
+    let aside = with_suffix(path, ".damaged");
+    let move_aside = format!("mv {} {}", shell_quoted(path), shell_quoted(&aside));
+    let message = format!("orc's store {} is damaged: {detail}", path.display());
+    Error::failed(Code::Store, message).hint(format!(
+        "put a backup in its place, or run `{move_aside}` to start again without its tasks and \
+         flows; branches and saved work are in git, and `orc restore` lists the saved work"
     ))
 }
 
-/// The file whose name is that of the store with `suffix` added, such as its write-ahead log.
-pub(super) fn beside(path: &Path, suffix: &str) -> PathBuf {
+fn shell_quoted(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    shlex::try_quote(&text).unwrap_or_default().into_owned()
+}
+
+/// Returns `path` with `suffix` added, as for the store's write-ahead log.
+pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()
 }
 
-/// Refuses a file whose size no store has. SQLite would take an empty file for a new database, and delete its log.
+/// Refuses a file whose size no store has. SQLite would take an empty file for a new database, and
+/// delete its log.
 ///
-/// The file is not opened: closing it would drop the locks of every connection that this process has to it.
-pub(super) fn check_size(path: &Path) -> Result<(), Error> {
-    let Ok(size) = path.metadata().map(|file| file.len()) else {
+/// The file is not opened, because closing it would drop the locks of every connection that this
+/// process has to it.
+pub(crate) fn check_size(path: &Path) -> Result<()> {
+    let Ok(file) = path.metadata() else {
         return Ok(());
     };
-    // A full disk can stop a write in the middle of a page, which the log then still holds.
-    let has_log = beside(path, "-wal")
-        .metadata()
-        .is_ok_and(|log| log.len() > 0);
+    let size = file.len();
     if size == 0 {
-        Err(damaged(path, "the file has been emptied"))
-    } else if size < SMALLEST_PAGE || (!size.is_multiple_of(SMALLEST_PAGE) && !has_log) {
-        Err(damaged(path, "the file has been cut short or overwritten"))
-    } else {
-        Ok(())
+        return Err(damaged(path, "the file has been emptied"));
     }
+    // A full disk can stop a write in the middle of a page, which the log then still holds.
+    let log = with_suffix(path, "-wal").metadata();
+    let has_log = log.is_ok_and(|log| log.len() > 0);
+    if size < SMALLEST_PAGE || (!size.is_multiple_of(SMALLEST_PAGE) && !has_log) {
+        return Err(damaged(path, "the file has been cut short or overwritten"));
+    }
+    Ok(())
 }

@@ -1,8 +1,9 @@
 //! Turns SQLite's errors into orc's.
 
-use crate::damage;
 use orc_model::error::{Code, Error, Result};
 use rusqlite::ffi::{SQLITE_FULL, SQLITE_IOERR_SHMSIZE};
+
+use crate::damage;
 
 pub(crate) trait OrStoreError<T> {
     fn or_store_error(self) -> Result<T>;
@@ -15,11 +16,15 @@ impl<T> OrStoreError<T> for rusqlite::Result<T> {
 }
 
 pub(crate) fn store_error(error: rusqlite::Error) -> Error {
-    match error.sqlite_error().map(|error| error.extended_code) {
-        // The second is a failure to grow the index of the log, which even a reader needs.
-        Some(SQLITE_FULL | SQLITE_IOERR_SHMSIZE) => Error::disk_full("cannot write the store"),
-        _ if damage::shows_damage(&error) => Error::failed(damage::DAMAGE_FOUND, error.to_string()),
-        _ => Error::failed(Code::Store, format!("cannot use orc's store: {error}"))
-            .hint("check that its disk is writable and has space; `orc context` shows where it is"),
+    let code = error.sqlite_error().map(|error| error.extended_code);
+    // The second code is a failure to grow the index of the log, which even a reader needs.
+    if matches!(code, Some(SQLITE_FULL | SQLITE_IOERR_SHMSIZE)) {
+        return Error::disk_full("cannot write the store");
     }
+    if damage::shows_damage(&error) {
+        // The store replaces this error with one that names its file.
+        return Error::failed(Code::StoreDamage, error.to_string());
+    }
+    Error::failed(Code::Store, format!("cannot use orc's store: {error}"))
+        .hint("check that its disk is writable and has space; `orc context` shows where it is")
 }

@@ -1,4 +1,4 @@
-//! What orc has found wrong with a task's work apart from its checks, and who has been told of it.
+//! Problems in a task's work other than failed checks, and who has been told of them.
 
 use orc_model::error::Result;
 use orc_model::names::{Oid, PatchSetId, TaskId};
@@ -6,12 +6,12 @@ use orc_model::unfinished::Unfinished;
 use serde::{Deserialize, Serialize};
 
 use crate::Db;
-use crate::row::json;
+use crate::row::to_json;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Findings {
-    /// The problems that a worker has been told of. If one is still there afterwards, a person decides.
+    /// The problems that a worker has been told of. If one remains afterwards, a person decides.
     pub reported: Vec<String>,
     pub unfinished: Option<UnfinishedWork>,
     /// The patch set that has been through `pre-commit` and was not refused.
@@ -30,25 +30,25 @@ pub struct UnfinishedWork {
     pub is_current: bool,
 }
 
-fn key(task: &TaskId) -> String {
+fn meta_key(task: &TaskId) -> String {
     format!("findings/{task}")
 }
 
 impl Db<'_> {
     pub fn findings(&self, task: &TaskId) -> Result<Findings> {
-        Ok(self
-            .meta(&key(task))?
-            .and_then(|text| serde_json::from_str(&text).ok())
-            .unwrap_or_default())
+        let Some(text) = self.meta(&meta_key(task))? else {
+            return Ok(Findings::default());
+        };
+        Ok(serde_json::from_str(&text).unwrap_or_default())
     }
 
-    /// Most tasks have no findings, and so get no row.
+    /// Changes the findings of a task. Most tasks have none, so only a real change is written.
     pub fn update_findings(&self, task: &TaskId, update: impl FnOnce(&mut Findings)) -> Result<()> {
         let before = self.findings(task)?;
         let mut after = before.clone();
         update(&mut after);
         if after != before {
-            self.set_meta(&key(task), &json(&after))?;
+            self.set_meta(&meta_key(task), &to_json(&after))?;
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! The jobs that have been given to a cluster.
+//! The jobs that have been submitted to a cluster.
 
 use orc_model::error::Result;
 use orc_model::names::TaskId;
@@ -8,25 +8,13 @@ use crate::Db;
 use crate::row::Columns;
 
 impl Db<'_> {
-    /// Its owner becomes that of its attempt too.
-    pub fn put_job(
-        &self,
-        RemoteJob {
-            id,
-            purpose,
-            owner,
-            secret,
-        }: &RemoteJob,
-    ) -> Result<()> {
-        self.execute(
-            "REPLACE INTO jobs VALUES (?, ?, ?, ?)",
-            [id, purpose, owner.as_str(), secret],
-        )?;
-        self.execute(
-            "UPDATE attempts SET owner = ? WHERE id = ?",
-            [owner.as_str(), purpose],
-        )
-        .map(drop)
+    /// Stores a job. If it runs an attempt, the job's owner becomes that of the attempt too.
+    pub fn put_job(&self, job: &RemoteJob) -> Result<()> {
+        let owner = job.owner.as_str();
+        let sql = "REPLACE INTO jobs VALUES (?, ?, ?, ?)";
+        self.execute(sql, [&job.id, &job.purpose, owner, &job.secret])?;
+        let sql = "UPDATE attempts SET owner = ? WHERE id = ?";
+        self.execute(sql, [owner, &job.purpose])
     }
 
     pub fn jobs(&self) -> Result<Vec<RemoteJob>> {
@@ -34,7 +22,7 @@ impl Db<'_> {
             Ok(RemoteJob {
                 id: row.get("id")?,
                 purpose: row.get("purpose")?,
-                owner: row.name("owner")?,
+                owner: row.text("owner")?,
                 secret: row.get("secret")?,
             })
         })
@@ -42,22 +30,20 @@ impl Db<'_> {
 
     pub fn forget_job(&self, id: &str) -> Result<()> {
         self.execute("DELETE FROM jobs WHERE id = ?", [id])
-            .map(drop)
     }
 
+    /// Returns the attempt that the job runs, or `None` if it runs checks.
     pub fn attempt_of_job(&self, job: &RemoteJob) -> Result<Option<Attempt>> {
-        self.names("SELECT id FROM attempts WHERE id = ?", [&job.purpose])?
-            .pop()
-            .map(|id| self.attempt(&id))
-            .transpose()
+        self.find_attempt(&job.purpose)
     }
 
-    /// The task's attempt that is still under way on a cluster.
+    /// Returns the task's attempt that is still under way on a cluster.
     pub fn remote_attempt(&self, task: &TaskId) -> Result<Option<Attempt>> {
-        let sql = "SELECT attempts.id FROM jobs JOIN attempts ON attempts.id = purpose WHERE task = ? AND outcome IS NULL";
-        self.names(sql, [task.as_str()])?
-            .pop()
-            .map(|id| self.attempt(&id))
-            .transpose()
+        let sql = "SELECT attempts.id FROM jobs JOIN attempts ON attempts.id = purpose
+                   WHERE task = ? AND outcome IS NULL";
+        match self.names::<String>(sql, [task.as_str()])?.last() {
+            Some(id) => self.find_attempt(id),
+            None => Ok(None),
+        }
     }
 }

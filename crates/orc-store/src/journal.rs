@@ -2,17 +2,18 @@
 
 use orc_model::error::Result;
 use orc_model::names::{Branch, DecisionId, FlowId, Oid, Owner, PatchSetId, RepoName};
-use rusqlite::params;
+use rusqlite::{Params, Row, params};
 use strum::{Display, EnumString};
 
-use crate::row::{Columns, json};
+use crate::row::{Columns, to_json};
 use crate::{Db, now};
 
+/// One update of one branch.
 #[derive(Clone, Debug)]
 pub struct Move {
-    /// Given by the store.
+    /// The id that the store gives the move when it records it.
     pub id: i64,
-    /// Shared by the moves of one landing.
+    /// An id that the moves of one landing share.
     pub landing: String,
     pub owner: Owner,
     /// The flow, when it is a flow that lands or is reverted.
@@ -22,28 +23,32 @@ pub struct Move {
     pub branch: Branch,
     /// Whether it is the remote's branch that moves.
     pub is_push: bool,
-    /// The pull request by whose merge the forge makes the move. Until then `new` is its head.
+    /// The pull request that the forge merges to make the move. Until then `new` is its head.
     pub pull: Option<u32>,
     pub old: Option<Oid>,
-    /// What `new` was built on: `old` with whatever had been fetched.
+    /// The commit that `new` was built on: `old` with whatever had been fetched.
     pub base: Oid,
     pub new: Oid,
     /// The check runs that cleared the landing.
     pub checks: Vec<String>,
     pub state: MoveState,
+    /// The patch sets that land with the move. Their table is called `cargo`.
     pub cargo: Vec<LandedPatch>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
 #[strum(serialize_all = "snake_case")]
 pub enum MoveState {
+    /// The move is recorded, and may or may not have happened.
     Pending,
     Made,
+    /// The move was given up.
     Dropped,
-    /// A push that was cut short, and had not arrived when orc last looked.
+    /// The move is a push that was interrupted, and had not arrived when orc last looked.
     Unsure,
 }
 
+/// A patch set in a move, with the decision that allows it and the commit that it becomes.
 #[derive(Clone, Debug)]
 pub struct LandedPatch {
     pub patch_set: PatchSetId,
@@ -51,10 +56,41 @@ pub struct LandedPatch {
     pub commit: Oid,
 }
 
+/// Reads a move without its patch sets.
+fn read_move(row: &Row) -> rusqlite::Result<Move> {
+    Ok(Move {
+        id: row.get("id")?,
+        landing: row.get("landing")?,
+        owner: row.text("owner")?,
+        flow: row.optional_text("flow")?,
+        reverts: row.get("reverts")?,
+        repo: row.text("repo")?,
+        branch: row.text("branch")?,
+        is_push: row.get("is_push")?,
+        pull: row.get("pull")?,
+        old: row.optional_text("old")?,
+        base: row.text("base")?,
+        new: row.text("new")?,
+        checks: row.json("checks")?,
+        state: row.parsed("state")?,
+        cargo: Vec::new(),
+    })
+}
+
+fn read_landed_patch(row: &Row) -> rusqlite::Result<LandedPatch> {
+    Ok(LandedPatch {
+        patch_set: row.text("patch_set")?,
+        decision: row.text("decision")?,
+        commit: row.text("commit_id")?,
+    })
+}
+
 impl Db<'_> {
+    /// Records a move as pending, and sets its `id`.
     pub fn intend(&self, step: &mut Move) -> Result<()> {
         self.execute(
-            "INSERT INTO moves (landing, owner, flow, reverts, repo, branch, is_push, pull, old, base, new, checks, at)
+            "INSERT INTO moves (landing, owner, flow, reverts, repo, branch, is_push, pull, old,
+                                base, new, checks, at)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 step.landing,
@@ -68,112 +104,86 @@ impl Db<'_> {
                 step.old.as_ref().map(Oid::as_str),
                 step.base.as_str(),
                 step.new.as_str(),
-                json(&step.checks),
+                to_json(&step.checks),
                 now()
             ],
         )?;
-        step.id = self.0.last_insert_rowid();
-        for LandedPatch {
-            patch_set,
-            decision,
-            commit,
-        } in &step.cargo
-        {
-            let values = params![
-                step.id,
-                patch_set.as_str(),
-                decision.as_str(),
-                commit.as_str()
-            ];
-            self.execute("INSERT INTO cargo VALUES (?, ?, ?, ?)", values)?;
+        step.id = self.last_inserted_id();
+        for patch in &step.cargo {
+            self.execute(
+                "INSERT INTO cargo VALUES (?, ?, ?, ?)",
+                params![
+                    step.id,
+                    patch.patch_set.as_str(),
+                    patch.decision.as_str(),
+                    patch.commit.as_str()
+                ],
+            )?;
         }
         Ok(())
     }
 
-    fn select_moves(&self, condition: &str, params: impl rusqlite::Params) -> Result<Vec<Move>> {
-        let mut moves = self.all(
-            &format!("SELECT * FROM moves {condition} ORDER BY id"),
-            params,
-            |row| {
-                Ok(Move {
-                    id: row.get("id")?,
-                    landing: row.get("landing")?,
-                    owner: row.name("owner")?,
-                    flow: row.maybe("flow")?,
-                    reverts: row.get("reverts")?,
-                    repo: row.name("repo")?,
-                    branch: row.name("branch")?,
-                    is_push: row.get("is_push")?,
-                    pull: row.get("pull")?,
-                    old: row.maybe("old")?,
-                    base: row.name("base")?,
-                    new: row.name("new")?,
-                    checks: row.json("checks")?,
-                    state: row.word("state")?,
-                    cargo: Vec::new(),
-                })
-            },
-        )?;
+    /// Records what has come of a move.
+    pub fn settle_move(&self, step: &Move, state: MoveState) -> Result<()> {
+        let sql = "UPDATE moves SET state = ? WHERE id = ?";
+        self.execute(sql, params![state.to_string(), step.id])
+    }
+
+    /// Records that the forge has made a move by a merge, whose commit only it could know.
+    pub fn merge_made(&self, step: &Move, commit: &Oid) -> Result<()> {
+        let sql = "UPDATE moves SET state = 'made', new = ? WHERE id = ?";
+        self.execute(sql, params![commit.as_str(), step.id])?;
+        let sql = "UPDATE cargo SET commit_id = ? WHERE move = ?";
+        self.execute(sql, params![commit.as_str(), step.id])
+    }
+
+    fn select_moves(&self, clause: &str, params: impl Params) -> Result<Vec<Move>> {
+        let sql = format!("SELECT * FROM moves {clause} ORDER BY id");
+        let mut moves = self.all(&sql, params, read_move)?;
         for step in &mut moves {
-            step.cargo = self.all(
-                "SELECT * FROM cargo WHERE move = ? ORDER BY rowid",
-                [step.id],
-                |row| {
-                    let (patch_set, decision) = (row.name("patch_set")?, row.name("decision")?);
-                    Ok(LandedPatch {
-                        patch_set,
-                        decision,
-                        commit: row.name("commit_id")?,
-                    })
-                },
-            )?;
+            let sql = "SELECT * FROM cargo WHERE move = ? ORDER BY rowid";
+            step.cargo = self.all(sql, [step.id], read_landed_patch)?;
         }
         Ok(moves)
     }
 
-    /// The moves that are neither made nor given up, in order.
+    /// Returns the moves that are neither made nor given up, in order.
     pub fn pending_moves(&self) -> Result<Vec<Move>> {
         self.select_moves("INDEXED BY moves_pending WHERE state = 'pending'", [])
     }
 
-    /// Every move of the flow as a whole, whatever came of it.
+    /// Returns every move that lands or reverts the flow as a whole, in any state.
     pub fn moves_of_flow(&self, flow: &FlowId) -> Result<Vec<Move>> {
         self.select_moves("WHERE flow = ?", [flow.as_str()])
     }
 
+    /// Returns the latest move that has landed the patch set.
     pub fn move_that_landed(&self, id: &PatchSetId) -> Result<Option<Move>> {
-        Ok(self
-            .select_moves(
-                "WHERE state = 'made' AND id IN (SELECT move FROM cargo WHERE patch_set = ?)",
-                [id.as_str()],
-            )?
-            .pop())
+        let clause = "WHERE state = 'made' AND id IN (SELECT move FROM cargo WHERE patch_set = ?)";
+        Ok(self.select_moves(clause, [id.as_str()])?.pop())
     }
 
-    /// The commits with which a flow's `head` has landed in `repo`.
+    /// Returns the commits with which a flow's `head` has landed in `repo`.
     pub fn landings_of(&self, repo: &RepoName, head: &Oid) -> Result<Vec<Oid>> {
-        let sql = "SELECT DISTINCT commit_id FROM moves JOIN cargo ON moves.id = move
-                   JOIN patch_sets ON patch_sets.id = patch_set
-                   WHERE moves.flow IS NOT NULL AND state = 'made' AND moves.repo = ? AND head = ?";
+        let sql = "
+            SELECT DISTINCT commit_id FROM moves
+            JOIN cargo ON moves.id = move
+            JOIN patch_sets ON patch_sets.id = patch_set
+            WHERE moves.flow IS NOT NULL AND state = 'made' AND moves.repo = ? AND head = ?";
         self.names(sql, [repo.as_str(), head.as_str()])
     }
 
-    pub fn settle_move(&self, step: &Move, state: MoveState) -> Result<()> {
-        self.execute(
-            "UPDATE moves SET state = ? WHERE id = ?",
-            params![state.to_string(), step.id],
-        )
-        .map(drop)
-    }
-
-    /// Whether the gate is moving a branch with this patch set, so that nothing else may change its task.
+    /// Returns whether a pending move has the patch set. Nothing else may change its task then.
     pub fn is_landing(&self, id: &PatchSetId) -> Result<bool> {
-        let sql = "SELECT 1 FROM cargo JOIN moves ON moves.id = move WHERE patch_set = ? AND state = 'pending'";
-        Ok(self.one(sql, [id.as_str()], |_| Ok(()))?.is_some())
+        let sql = "SELECT 1 FROM cargo JOIN moves ON moves.id = move
+                   WHERE patch_set = ? AND state = 'pending'";
+        self.exists(sql, [id.as_str()])
     }
 
+    /// Returns the commit that the patch set has landed as.
     pub fn landed_as(&self, id: &PatchSetId) -> Result<Option<Oid>> {
-        let sql = "SELECT commit_id FROM cargo JOIN moves ON moves.id = move WHERE patch_set = ? AND state = 'made'";
+        let sql = "SELECT commit_id FROM cargo JOIN moves ON moves.id = move
+                   WHERE patch_set = ? AND state = 'made'";
         Ok(self.names(sql, [id.as_str()])?.pop())
     }
 }

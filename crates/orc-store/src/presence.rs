@@ -1,6 +1,7 @@
-//! How the orc processes on one store know of each other, with no daemon and no polling.
+//! Lets the orc processes on one store know of each other, with no daemon and no polling.
 //!
-//! Each holds a FIFO open. A byte wakes its owner, and a FIFO that nobody reads has an owner that has died.
+//! Each process holds a FIFO open. A byte in it wakes the process, and a FIFO that nobody reads
+//! belongs to a process that has died.
 
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
@@ -8,112 +9,127 @@ use std::time::Duration;
 
 use orc_model::error::Result;
 use orc_model::names::Owner;
-use orc_sys::files;
-use orc_sys::files::IoContext;
+use orc_sys::files::{self, IoContext};
 use orc_sys::process::Cancel;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags, open};
 use rustix::io::Errno;
 
+/// The folder of the FIFOs, in the store's folder.
 const FOLDER: &str = "running";
 
+/// This process, as the others on the store see it. Dropping it tells them that it has ended.
 pub struct Presence {
     pub owner: Owner,
-    path: PathBuf,
+    store_dir: PathBuf,
     fifo: OwnedFd,
 }
 
 impl Presence {
+    /// Gives this process an id, and creates its FIFO.
     pub fn announce(store_dir: &Path) -> Result<Self> {
         let owner = Owner::new(ulid::Ulid::generate().to_string());
-        let path = store_dir.join(FOLDER).join(owner.as_str());
+        let path = fifo_path(store_dir, &owner);
         files::create_parent(&path)?;
-        // Under another name until it has its reader, or a peer would take it for dead.
-        let unopened = store_dir.join(format!("{owner}.new"));
-        nix::unistd::mkfifo(&unopened, nix::sys::stat::Mode::S_IRWXU).at("create", &unopened)?;
-        let fifo = open(
-            &unopened,
-            OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC,
-            Mode::empty(),
-        )
-        .at("open", &unopened)?;
-        std::fs::rename(&unopened, &path).at("create", &path)?;
-        Ok(Self { owner, path, fifo })
+        // The FIFO has another name until it has its reader, or a peer would take it for dead.
+        let staged = store_dir.join(format!("{owner}.new"));
+        nix::unistd::mkfifo(&staged, nix::sys::stat::Mode::S_IRWXU).at("create", &staged)?;
+        let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let fifo = open(&staged, flags, Mode::empty()).at("open", &staged)?;
+        std::fs::rename(&staged, &path).at("create", &path)?;
+        Ok(Self {
+            owner,
+            store_dir: store_dir.into(),
+            fifo,
+        })
     }
 
     pub fn is_alive(store_dir: &Path, owner: &Owner) -> bool {
-        // Any other failure, such as too many open files, says nothing about the owner.
-        !matches!(
-            bell(&store_dir.join(FOLDER).join(owner.as_str())),
-            Err(Errno::NXIO | Errno::NOENT)
-        )
+        match open_peer(store_dir, &fifo_path(store_dir, owner)) {
+            Ok(_) => true,
+            Err(error) => !shows_peer_has_ended(error),
+        }
     }
 
     /// Wakes this process's own [`wait`](Self::wait).
     pub fn ring(&self) {
-        let _ = rustix::io::write(&self.fifo, &[0]);
+        wake(&self.fifo);
     }
 
-    /// Sleeps until the store changes, a peer ends, `cancel` fires, or `limit` has passed.
+    /// Sleeps until the store changes, a peer ends, `cancel` is cancelled, or `limit` has passed.
     pub fn wait(&self, cancel: Option<&Cancel>, limit: Option<Duration>) {
-        let others = files::children(self.path.parent().unwrap_or(&self.path));
-        let peers: Result<Vec<_>, _> = others
-            .iter()
-            .filter(|path| **path != self.path)
-            .map(|path| bell(path))
-            .collect();
-        let peers = match peers {
-            Err(Errno::NXIO | Errno::NOENT) => return,
-            other => other.unwrap_or_default(),
+        let peers = match self.open_peers() {
+            Ok(peers) => peers,
+            Err(error) if shows_peer_has_ended(error) => return,
+            Err(_) => Vec::new(),
         };
-        let mut fds = vec![PollFd::new(&self.fifo, PollFlags::IN)];
-        fds.extend(cancel.map(|cancel| PollFd::new(cancel, PollFlags::IN)));
-        fds.extend(
-            peers
-                .iter()
-                .map(|peer| PollFd::new(peer, PollFlags::empty())),
-        );
-        let _ = poll(
-            &mut fds,
-            limit
-                .and_then(|limit| Timespec::try_from(limit).ok())
-                .as_ref(),
-        );
-        while rustix::io::read(&self.fifo, &mut [0; 512]).is_ok_and(|count| count > 0) {}
+        let mut watched = vec![PollFd::new(&self.fifo, PollFlags::IN)];
+        if let Some(cancel) = cancel {
+            watched.push(PollFd::new(cancel, PollFlags::IN));
+        }
+        for peer in &peers {
+            // `poll` reports the loss of a FIFO's reader without being asked.
+            watched.push(PollFd::new(peer, PollFlags::empty()));
+        }
+        let timeout = limit.and_then(|limit| Timespec::try_from(limit).ok());
+        let _ = poll(&mut watched, timeout.as_ref());
+        self.discard_wake_ups();
+    }
+
+    fn open_peers(&self) -> Result<Vec<OwnedFd>, Errno> {
+        let own = fifo_path(&self.store_dir, &self.owner);
+        let mut peers = Vec::new();
+        for path in files::children(&self.store_dir.join(FOLDER)) {
+            if path != own {
+                peers.push(open_peer(&self.store_dir, &path)?);
+            }
+        }
+        Ok(peers)
+    }
+
+    fn discard_wake_ups(&self) {
+        let mut buffer = [0; 512];
+        while rustix::io::read(&self.fifo, &mut buffer).is_ok_and(|count| count > 0) {}
     }
 }
 
 impl Drop for Presence {
     fn drop(&mut self) {
-        let _ = files::remove(&self.path);
-        ring_folder(self.path.parent().unwrap_or(&self.path));
+        let _ = files::remove(&fifo_path(&self.store_dir, &self.owner));
+        wake_all(&self.store_dir);
     }
 }
 
-/// Opens a process's FIFO for writing. That of a dead process is cleared away, and the others are told.
-fn bell(path: &Path) -> Result<OwnedFd, Errno> {
-    open(
-        path,
-        OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC,
-        Mode::empty(),
-    )
-    .inspect_err(|error| {
-        if *error == Errno::NXIO && std::fs::remove_file(path).is_ok() {
-            ring_folder(path.parent().unwrap_or(path));
+/// Wakes every process that waits on the store in `store_dir`.
+pub(crate) fn wake_all(store_dir: &Path) {
+    for path in files::children(&store_dir.join(FOLDER)) {
+        if let Ok(fifo) = open_peer(store_dir, &path) {
+            wake(&fifo);
         }
-    })
-}
-
-fn ring_folder(folder: &Path) {
-    for fifo in files::children(folder)
-        .iter()
-        .filter_map(|path| bell(path).ok())
-    {
-        // A full FIFO has a wake-up waiting already.
-        let _ = rustix::io::write(fifo, &[0]);
     }
 }
 
-pub(super) fn ring_all(store_dir: &Path) {
-    ring_folder(&store_dir.join(FOLDER));
+fn wake(fifo: &OwnedFd) {
+    // The write fails if the FIFO is full, and then a wake-up is waiting already.
+    let _ = rustix::io::write(fifo, &[0]);
+}
+
+fn fifo_path(store_dir: &Path, owner: &Owner) -> PathBuf {
+    store_dir.join(FOLDER).join(owner.as_str())
+}
+
+/// Opens a process's FIFO for writing. That of a dead process is removed, and the others are woken.
+fn open_peer(store_dir: &Path, path: &Path) -> Result<OwnedFd, Errno> {
+    let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let opened = open(path, flags, Mode::empty());
+    let has_no_reader = matches!(opened, Err(Errno::NXIO));
+    if has_no_reader && std::fs::remove_file(path).is_ok() {
+        wake_all(store_dir);
+    }
+    opened
+}
+
+/// Any other failure to open a FIFO, such as too many open files, says nothing about its process.
+fn shows_peer_has_ended(error: Errno) -> bool {
+    matches!(error, Errno::NXIO | Errno::NOENT)
 }

@@ -4,12 +4,12 @@ use orc_model::error::Result;
 use orc_model::names::{Branch, FlowId, Oid, RepoName, TaskId};
 use orc_model::readiness::{PullState, Readiness};
 use orc_model::records::EventKind;
-use rusqlite::params;
+use rusqlite::{Row, params};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::row::{Columns, json};
-use crate::{Db, Move};
+use crate::Db;
+use crate::row::{Columns, to_json};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct LinkedPull {
@@ -26,20 +26,25 @@ pub struct LinkedPull {
     #[serde(flatten)]
     pub readiness: Readiness,
     pub size_reason: Option<String>,
+    /// In a stack, the slice or the task that it is for.
     #[serde(skip)]
     pub layer: Option<String>,
+    /// In a stack, the commits of the flow that it holds.
     #[serde(skip)]
     pub commits: Vec<Oid>,
+    /// The head of the flow's branch that `head` was made from.
     #[serde(skip)]
     pub source: Oid,
 }
 
 impl LinkedPull {
+    /// Returns its short name, as in `api#12`.
     pub fn label(&self) -> String {
         format!("{}#{}", self.repo, self.number)
     }
 }
 
+/// A comment or a failed CI job that has become a task.
 #[derive(Clone, Debug)]
 pub struct Feedback {
     pub repo: RepoName,
@@ -50,43 +55,70 @@ pub struct Feedback {
     pub owes_reply: bool,
 }
 
+fn read_pull(row: &Row) -> rusqlite::Result<LinkedPull> {
+    Ok(LinkedPull {
+        repo: row.text("repo")?,
+        number: row.get("number")?,
+        url: row.get("url")?,
+        branch: row.text("branch")?,
+        base: row.text("base")?,
+        stack_position: row.get("position")?,
+        head: row.text("head")?,
+        state: row.parsed("state")?,
+        draft: row.get("draft")?,
+        merged_as: row.optional_text("merged_as")?,
+        readiness: row.json("readiness")?,
+        size_reason: row.get("size_reason")?,
+        layer: row.get("layer")?,
+        commits: row.json("commits")?,
+        source: row.text("source")?,
+    })
+}
+
+fn read_feedback(row: &Row) -> rusqlite::Result<Feedback> {
+    Ok(Feedback {
+        repo: row.text("repo")?,
+        key: row.get("key")?,
+        pull: row.get("pull")?,
+        task: row.text("task")?,
+        owes_reply: row.get("owes_reply")?,
+    })
+}
+
+/// Returns whether a change to a pull request belongs in the flow's history.
+fn deserves_event(before: &LinkedPull, after: &LinkedPull) -> bool {
+    before.number != after.number || before.state != after.state || before.head != after.head
+}
+
 impl Db<'_> {
-    /// In the order in which they merge.
+    /// Returns the flow's pull requests, in the order in which they merge.
     pub fn pulls(&self, flow: &FlowId) -> Result<Vec<LinkedPull>> {
-        let sql = "SELECT pulls.* FROM pulls JOIN flow_repos USING (flow, repo) WHERE flow = ? ORDER BY flow_repos.position, pulls.position";
-        self.all(sql, [flow.as_str()], |row| {
-            Ok(LinkedPull {
-                repo: row.name("repo")?,
-                number: row.get("number")?,
-                url: row.get("url")?,
-                branch: row.name("branch")?,
-                base: row.name("base")?,
-                stack_position: row.get("position")?,
-                head: row.name("head")?,
-                state: row.word("state")?,
-                draft: row.get("draft")?,
-                merged_as: row.maybe("merged_as")?,
-                readiness: row.json("readiness")?,
-                size_reason: row.get("size_reason")?,
-                layer: row.get("layer")?,
-                commits: row.json("commits")?,
-                source: row.name("source")?,
-            })
-        })
+        let sql = "SELECT pulls.* FROM pulls JOIN flow_repos USING (flow, repo)
+                   WHERE flow = ? ORDER BY flow_repos.position, pulls.position";
+        self.all(sql, [flow.as_str()], read_pull)
     }
 
     /// Records a pull request, in place of any other from the same branch.
     pub fn put_pull(&self, flow: &FlowId, pull: &LinkedPull) -> Result<()> {
-        let before = self
-            .pulls(flow)?
-            .into_iter()
-            .find(|known| known.repo == pull.repo && known.branch == pull.branch);
-        if before.as_ref() == Some(pull) {
-            return Ok(());
-        }
-        before
+        let known = self.pulls(flow)?;
+        let before = known
             .iter()
-            .try_for_each(|before| self.forget_pull(flow, before))?;
+            .find(|known| known.repo == pull.repo && known.branch == pull.branch);
+        if let Some(before) = before {
+            if before == pull {
+                return Ok(());
+            }
+            self.forget_pull(flow, before)?;
+        }
+        self.insert_pull(flow, pull)?;
+        if before.is_none_or(|before| deserves_event(before, pull)) {
+            let message = format!("{} is {} at {}", pull.url, pull.state, pull.head.short());
+            self.flow_event(flow, EventKind::Pull, &message)?;
+        }
+        self.refresh_phase(flow)
+    }
+
+    fn insert_pull(&self, flow: &FlowId, pull: &LinkedPull) -> Result<()> {
         self.execute(
             "REPLACE INTO pulls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
@@ -98,92 +130,40 @@ impl Db<'_> {
                 pull.base.as_str(),
                 pull.stack_position,
                 pull.layer,
-                json(&pull.commits),
+                to_json(&pull.commits),
                 pull.head.as_str(),
                 pull.source.as_str(),
                 pull.size_reason,
                 pull.state.to_string(),
                 pull.draft,
                 pull.merged_as.as_ref().map(Oid::as_str),
-                json(&pull.readiness)
+                to_json(&pull.readiness)
             ],
-        )?;
-        if before.is_none_or(|before| {
-            (before.number, before.state, &before.head) != (pull.number, pull.state, &pull.head)
-        }) {
-            self.flow_event(
-                flow,
-                EventKind::Pull,
-                &format!("{} is {} at {}", pull.url, pull.state, pull.head.short()),
-            )?;
-        }
-        self.refresh_phase(flow)
+        )
     }
 
     pub fn forget_pull(&self, flow: &FlowId, pull: &LinkedPull) -> Result<()> {
         let sql = "DELETE FROM pulls WHERE flow = ? AND repo = ? AND number = ?";
         self.execute(sql, params![flow.as_str(), pull.repo.as_str(), pull.number])
-            .map(drop)
     }
 
-    /// Has the flow land on `base` in `repo`, because a person has retargeted its pull request there.
-    pub fn retarget_part(&self, flow: &FlowId, repo: &RepoName, base: &Branch) -> Result<()> {
-        let sql = "UPDATE flow_repos SET base = ? WHERE flow = ? AND repo = ?";
-        self.execute(sql, [base.as_str(), flow.as_str(), repo.as_str()])?;
-        self.flow_event(
-            flow,
-            EventKind::Retargeted,
-            &format!("`{repo}` now lands on `{base}`"),
-        )
-    }
-
-    /// Completes the journal's entry for a merge, whose commit only the forge could know.
-    pub fn merge_made(&self, step: &Move, commit: &Oid) -> Result<()> {
-        self.execute(
-            "UPDATE moves SET state = 'made', new = ? WHERE id = ?",
-            params![commit.as_str(), step.id],
-        )?;
-        self.execute(
-            "UPDATE cargo SET commit_id = ? WHERE move = ?",
-            params![commit.as_str(), step.id],
-        )
-        .map(drop)
-    }
-
+    /// Returns the feedback on the flow that has become tasks, oldest first.
     pub fn feedback(&self, flow: &FlowId) -> Result<Vec<Feedback>> {
-        self.all(
-            "SELECT * FROM feedback WHERE flow = ? ORDER BY rowid",
-            [flow.as_str()],
-            |row| {
-                let (repo, task) = (row.name("repo")?, row.name("task")?);
-                Ok(Feedback {
-                    repo,
-                    key: row.get("key")?,
-                    pull: row.get("pull")?,
-                    task,
-                    owes_reply: row.get("owes_reply")?,
-                })
-            },
-        )
+        let sql = "SELECT * FROM feedback WHERE flow = ? ORDER BY rowid";
+        self.all(sql, [flow.as_str()], read_feedback)
     }
 
     pub fn put_feedback(&self, flow: &FlowId, feedback: &Feedback) -> Result<()> {
-        let Feedback {
-            repo,
-            key,
-            pull,
-            task,
-            owes_reply,
-        } = feedback;
-        let values = params![
-            flow.as_str(),
-            repo.as_str(),
-            key,
-            pull,
-            task.as_str(),
-            owes_reply
-        ];
-        self.execute("REPLACE INTO feedback VALUES (?, ?, ?, ?, ?, ?)", values)
-            .map(drop)
+        self.execute(
+            "REPLACE INTO feedback VALUES (?, ?, ?, ?, ?, ?)",
+            params![
+                flow.as_str(),
+                feedback.repo.as_str(),
+                feedback.key,
+                feedback.pull,
+                feedback.task.as_str(),
+                feedback.owes_reply
+            ],
+        )
     }
 }

@@ -1,4 +1,7 @@
-//! Reads the model's types out of a row, and writes lists into one.
+//! Converts between columns and the model's types.
+//!
+//! The model knows nothing of SQLite, so its types cannot implement `FromSql`. Their serde forms
+//! are those of `--json`, which leave out stored fields, so serde cannot read rows either.
 
 use std::str::FromStr;
 
@@ -7,42 +10,50 @@ use rusqlite::{Result, Row};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub trait Columns {
-    fn maybe<T: From<String>>(&self, column: &str) -> Result<Option<T>>;
-    fn name<T: From<String>>(&self, column: &str) -> Result<T>;
-    fn maybe_word<T: FromStr>(&self, column: &str) -> Result<Option<T>>;
-    fn word<T: FromStr>(&self, column: &str) -> Result<T>;
+pub(crate) trait Columns {
+    /// Reads a type that any text converts to, such as an id, a name or a path.
+    fn text<T: From<String>>(&self, column: &str) -> Result<T>;
+    fn optional_text<T: From<String>>(&self, column: &str) -> Result<Option<T>>;
+    /// Reads an enum, and fails on text that names none of its variants.
+    fn parsed<T: FromStr>(&self, column: &str) -> Result<T>;
+    fn optional_parsed<T: FromStr>(&self, column: &str) -> Result<Option<T>>;
+    /// Reads a value that [`to_json`] wrote.
     fn json<T: DeserializeOwned>(&self, column: &str) -> Result<T>;
 }
 
 impl Columns for Row<'_> {
-    fn maybe<T: From<String>>(&self, column: &str) -> Result<Option<T>> {
-        Ok(self.get::<_, Option<String>>(column)?.map(T::from))
-    }
-
-    fn name<T: From<String>>(&self, column: &str) -> Result<T> {
+    fn text<T: From<String>>(&self, column: &str) -> Result<T> {
         self.get::<_, String>(column).map(T::from)
     }
 
-    fn maybe_word<T: FromStr>(&self, column: &str) -> Result<Option<T>> {
-        self.get_ref(column)?
-            .as_str_or_null()?
-            .map(|_| self.word(column))
-            .transpose()
+    fn optional_text<T: From<String>>(&self, column: &str) -> Result<Option<T>> {
+        Ok(self.get::<_, Option<String>>(column)?.map(T::from))
     }
 
-    fn word<T: FromStr>(&self, column: &str) -> Result<T> {
-        let text = self.get_ref(column)?.as_str()?;
-        text.parse()
-            .map_err(|_| FromSqlError::Other(format!("unknown {column} `{text}`").into()).into())
+    fn parsed<T: FromStr>(&self, column: &str) -> Result<T> {
+        parse(column, self.get_ref(column)?.as_str()?)
+    }
+
+    fn optional_parsed<T: FromStr>(&self, column: &str) -> Result<Option<T>> {
+        match self.get_ref(column)?.as_str_or_null()? {
+            Some(text) => Ok(Some(parse(column, text)?)),
+            None => Ok(None),
+        }
     }
 
     fn json<T: DeserializeOwned>(&self, column: &str) -> Result<T> {
-        serde_json::from_str(self.get_ref(column)?.as_str()?)
-            .map_err(|error| FromSqlError::Other(error.into()).into())
+        let text = self.get_ref(column)?.as_str()?;
+        serde_json::from_str(text).map_err(|error| FromSqlError::Other(error.into()).into())
     }
 }
 
-pub fn json(value: &impl Serialize) -> String {
+fn parse<T: FromStr>(column: &str, text: &str) -> Result<T> {
+    text.parse().map_err(|_| {
+        let message = format!("unknown {column} `{text}`");
+        FromSqlError::Other(message.into()).into()
+    })
+}
+
+pub(crate) fn to_json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("the store's values have only strings for keys")
 }

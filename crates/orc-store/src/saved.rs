@@ -15,24 +15,25 @@ pub struct NewSaved<'a> {
     pub task: Option<&'a TaskId>,
     pub flow: Option<&'a FlowId>,
     pub reason: &'a str,
-    /// Whether it holds more than what its task may go on to land.
+    /// Whether it holds more than what its task may land, so that it stays listed after that.
     pub has_asides: bool,
 }
 
-fn saved(row: &Row) -> rusqlite::Result<Saved> {
+fn read_saved(row: &Row) -> rusqlite::Result<Saved> {
     Ok(Saved {
-        id: row.name("id")?,
-        repo: row.name("repo")?,
+        id: row.text("id")?,
+        repo: row.text("repo")?,
         git_ref: row.get("ref")?,
-        commit: row.name("commit_id")?,
-        task: row.maybe("task")?,
-        flow: row.maybe("flow")?,
+        commit: row.text("commit_id")?,
+        task: row.optional_text("task")?,
+        flow: row.optional_text("flow")?,
         reason: row.get("reason")?,
         at: row.get("at")?,
     })
 }
 
 impl Db<'_> {
+    /// Lists saved work, in place of any entry for the same ref.
     pub fn add_saved(&self, new: &NewSaved) -> Result<SavedId> {
         let id: SavedId = self.next_id("sv")?;
         self.execute(
@@ -52,23 +53,25 @@ impl Db<'_> {
         Ok(id)
     }
 
-    /// Oldest first. Without `all`, what belongs to a task that went on to land is left out.
+    /// Returns the saved work, oldest first.
+    ///
+    /// Without `all`, the work of tasks that have landed since is left out.
     pub fn saved(&self, all: bool) -> Result<Vec<Saved>> {
         let sql = "SELECT saved.* FROM saved LEFT JOIN tasks ON tasks.id = task
                    WHERE ? OR has_asides OR resolution IS NOT 'landed' ORDER BY saved.rowid";
-        self.all(sql, [all], saved)
+        self.all(sql, [all], read_saved)
     }
 
-    /// Saved work that is exactly a patch set that landed.
+    /// Returns the saved work that is exactly a patch set that has landed.
     pub fn saved_and_landed(&self) -> Result<Vec<Saved>> {
-        let sql =
-            "SELECT saved.* FROM saved JOIN tasks ON tasks.id = saved.task JOIN patch_sets ON patch_sets.id = patch_set
+        let sql = "SELECT saved.* FROM saved
+                   JOIN tasks ON tasks.id = saved.task
+                   JOIN patch_sets ON patch_sets.id = patch_set
                    WHERE resolution = 'landed' AND head = commit_id";
-        self.all(sql, [], saved)
+        self.all(sql, [], read_saved)
     }
 
     pub fn forget_saved(&self, id: &SavedId) -> Result<()> {
         self.execute("DELETE FROM saved WHERE id = ?", [id.as_str()])
-            .map(drop)
     }
 }

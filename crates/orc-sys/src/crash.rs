@@ -1,26 +1,29 @@
-//! Places where a test can have orc die. A release build has none.
+//! Points at which a test can have orc killed, to check recovery. A release build has none.
 
+use std::ffi::OsStr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-/// The number of places to pass until the fatal one; 0 for never.
-static LEFT: AtomicU64 = AtomicU64::new(0);
+/// The number of points to pass up to the fatal one, or 0 if there is none.
+static POINTS_LEFT: AtomicU64 = AtomicU64::new(0);
 
-/// Reads `ORC_CRASH_AT`.
-pub fn arm(setting: Option<&std::ffi::OsStr>) {
-    if let Some(place) = setting
-        .filter(|_| cfg!(debug_assertions))
-        .and_then(|text| text.to_str()?.parse().ok())
+/// Takes the number of the fatal point from the value of `ORC_CRASH_AT`.
+pub(crate) fn configure(setting: Option<&OsStr>) {
+    if cfg!(debug_assertions)
+        && let Some(text) = setting.and_then(OsStr::to_str)
+        && let Ok(number) = text.parse()
     {
-        LEFT.store(place, Ordering::SeqCst);
+        POINTS_LEFT.store(number, Ordering::SeqCst);
     }
 }
 
+/// Kills this process if this is the point that the test has asked for.
 pub fn point() {
-    if cfg!(debug_assertions)
-        && LEFT.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |left| {
-            left.checked_sub(1)
-        }) == Ok(1)
-    {
+    if !cfg!(debug_assertions) {
+        return;
+    }
+    let count_down = |left: u64| left.checked_sub(1);
+    let before = POINTS_LEFT.fetch_update(Ordering::SeqCst, Ordering::SeqCst, count_down);
+    if before == Ok(1) {
         let _ = signal_hook::low_level::raise(signal_hook::consts::SIGKILL);
     }
 }

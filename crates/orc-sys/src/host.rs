@@ -11,8 +11,8 @@ use crate::files::IoContext;
 
 pub type Env = BTreeMap<OsString, OsString>;
 
-/// An inherited one of these would send git, in orc or in a worker, to the wrong repo.
-const GIT_LOCATIONS: &[&str] = &[
+/// If one of these variables were inherited, git in orc or in a worker would use the wrong repo.
+const GIT_LOCATION_VARIABLES: &[&str] = &[
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
     "GIT_CONFIG",
@@ -34,7 +34,7 @@ const GIT_LOCATIONS: &[&str] = &[
 
 #[derive(Clone, Debug)]
 pub struct Host {
-    /// Canonical.
+    /// The canonical path of the current folder.
     pub cwd: PathBuf,
     /// The `orc` binary, which supervises its own children.
     pub exe: PathBuf,
@@ -48,77 +48,79 @@ impl Host {
         exe: PathBuf,
         env: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> Result<Self> {
-        let canonical = cwd
-            .canonicalize()
-            .and_then(|cwd| cwd.read_dir().map(|_| cwd));
-        let cwd = canonical
+        let cwd = canonical_readable_folder(cwd)
             .at("enter", cwd)
             .map_err(|error| Error::usage(Code::NoSuchFolder, error.message))?;
-        let env = env
-            .into_iter()
-            .filter(|(name, _)| !GIT_LOCATIONS.iter().any(|location| name == location))
-            .collect();
+        let mut env: Env = env.into_iter().collect();
+        for name in GIT_LOCATION_VARIABLES {
+            env.remove(OsStr::new(name));
+        }
         let host = Self {
             cwd,
             exe,
             env,
             git: OnceLock::new(),
         };
-        crate::crash::arm(host.var("ORC_CRASH_AT"));
+        crate::crash::configure(host.var("ORC_CRASH_AT"));
         Ok(host)
     }
 
+    /// Returns the value of an environment variable. An empty one counts as unset.
     pub fn var(&self, name: &str) -> Option<&OsStr> {
-        self.env
-            .get(OsStr::new(name))
-            .map(OsString::as_os_str)
-            .filter(|value| !value.is_empty())
+        let value = self.env.get(OsStr::new(name))?;
+        if value.is_empty() { None } else { Some(value) }
     }
 
     pub fn home(&self) -> Option<&Path> {
         self.var("HOME").map(Path::new)
     }
 
-    /// The folder that an XDG-style `variable` names, or `default` under the home folder.
+    /// Returns the folder that an XDG-style `variable` names, or else `default` in the home folder.
     pub fn folder(&self, variable: &str, default: &str) -> Option<PathBuf> {
-        let set = self
-            .var(variable)
-            .map(PathBuf::from)
-            .filter(|path| path.is_absolute());
-        set.or_else(|| Some(self.home()?.join(default)))
+        match self.var(variable).map(Path::new) {
+            Some(folder) if folder.is_absolute() => Some(folder.into()),
+            _ => Some(self.home()?.join(default)),
+        }
     }
 
+    /// Returns the path of the user's own configuration file.
     pub fn personal_config(&self) -> Option<PathBuf> {
-        Some(
-            self.folder("XDG_CONFIG_HOME", ".config")?
-                .join("orc/config.toml"),
-        )
+        let folder = self.folder("XDG_CONFIG_HOME", ".config")?;
+        Some(folder.join("orc/config.toml"))
     }
 
+    /// Returns the folder in which orc keeps the pools of trees and the user's other state.
     pub fn state_home(&self) -> Result<PathBuf> {
-        self.folder("XDG_STATE_HOME", ".local/state")
-            .map(|state| state.join("orc"))
-            .ok_or_else(|| {
-                Error::usage(Code::NoHome, "there is no place for the pool of trees")
-                    .hint("set HOME or XDG_STATE_HOME")
-            })
+        let Some(folder) = self.folder("XDG_STATE_HOME", ".local/state") else {
+            let message = "cannot find a home folder, in which orc keeps its working trees";
+            return Err(Error::usage(Code::NoHome, message).hint("set HOME or XDG_STATE_HOME"));
+        };
+        Ok(folder.join("orc"))
     }
 
-    /// Where `program` is, by `PATH` or as a path from `folder`.
+    /// Looks `program` up on `PATH`, or as a path relative to `folder`.
     pub fn find(&self, program: impl AsRef<OsStr>, folder: &Path) -> Option<PathBuf> {
         which::which_in(program, self.var("PATH"), folder).ok()
     }
 
-    /// A program that is named by its path starts without a copy of this process being made first.
+    /// Returns the path of git. A program that is named by its path starts faster, because this
+    /// process then need not be forked.
     pub fn git(&self) -> &Path {
         self.git
             .get_or_init(|| self.find("git", &self.cwd).unwrap_or_else(|| "git".into()))
     }
 
-    /// Who decisions and notes are credited to.
+    /// Returns the name that decisions and notes are credited to.
     pub fn user(&self) -> String {
-        self.var("USER")
-            .or(self.var("LOGNAME"))
-            .map_or("user".into(), |name| name.to_string_lossy().into_owned())
+        match self.var("USER").or(self.var("LOGNAME")) {
+            Some(name) => name.to_string_lossy().into_owned(),
+            None => "user".into(),
+        }
     }
+}
+
+fn canonical_readable_folder(path: &Path) -> std::io::Result<PathBuf> {
+    let folder = path.canonicalize()?;
+    folder.read_dir()?;
+    Ok(folder)
 }

@@ -1,4 +1,5 @@
-//! The doors to the operating system: files, processes and their sandbox. Internal to orc and not published.
+//! orc's access to the operating system: files, processes and their sandbox. Internal to orc and
+//! not published.
 
 pub mod crash;
 pub mod files;

@@ -1,99 +1,101 @@
-//! The output of a worker or a check: capped on disk, and in constant memory.
+//! Writes the output of a worker or a check to a file of limited size, in constant memory.
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use orc_model::error::Result;
 
-use crate::files;
-use crate::files::IoContext;
+use crate::files::{self, IoContext};
 use crate::progress::Watch;
 
-/// A log keeps this much from the start, and `TAIL` from the end.
+/// A log keeps this many bytes from the start of the output.
 const HEAD: usize = 8 << 20;
+
+/// A log keeps this many bytes from the end of the output.
 const TAIL: usize = 128 << 10;
+
+/// The latest line, for the progress display, is looked for in this many bytes.
+const RECENT: usize = 400;
 
 pub struct Log<'a> {
     path: PathBuf,
     file: File,
-    seen: usize,
+    total_bytes: usize,
     tail: VecDeque<u8>,
-    fault: std::io::Result<()>,
+    /// The first failure to write, which [`finish`](Self::finish) reports.
+    write_result: io::Result<()>,
     watch: Watch<'a>,
 }
 
 impl<'a> Log<'a> {
     pub fn create(path: &Path, watch: Watch<'a>) -> Result<Self> {
         files::create_parent(path)?;
-        let file = File::create(path).at("create", path)?;
         Ok(Self {
             path: path.into(),
-            file,
-            seen: 0,
+            file: File::create(path).at("create", path)?,
+            total_bytes: 0,
             tail: VecDeque::new(),
-            fault: Ok(()),
+            write_result: Ok(()),
             watch,
         })
     }
 
+    /// Adds output, and reports its last line as progress.
     pub fn push(&mut self, bytes: &[u8]) {
-        let room = HEAD.saturating_sub(self.seen).min(bytes.len());
-        if room > 0 && self.fault.is_ok() {
-            self.fault = self.file.write_all(&bytes[..room]);
+        let room = HEAD.saturating_sub(self.total_bytes).min(bytes.len());
+        if room > 0 && self.write_result.is_ok() {
+            self.write_result = self.file.write_all(&bytes[..room]);
         }
-        self.seen += bytes.len();
-        self.tail.extend(&bytes[bytes.len().saturating_sub(TAIL)..]);
-        self.tail.drain(..self.tail.len().saturating_sub(TAIL));
-        let recent = String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(400)..]);
-        if let Some(line) = recent
-            .rsplit(['\n', '\r'])
-            .find(|line| !line.trim().is_empty())
-        {
+        self.total_bytes += bytes.len();
+
+        self.tail.extend(last_bytes(bytes, TAIL));
+        let excess = self.tail.len().saturating_sub(TAIL);
+        self.tail.drain(..excess);
+
+        let recent = String::from_utf8_lossy(last_bytes(bytes, RECENT));
+        let mut lines = recent.rsplit(['\n', '\r']);
+        if let Some(line) = lines.find(|line| !line.trim().is_empty()) {
             self.watch.output(line);
         }
     }
 
-    /// As much of the end of the output as is at hand, unchanged, and whether more came before it.
+    /// Returns the end of the output that is in memory, unchanged, and whether more came before it.
     pub fn tail(&mut self) -> (String, bool) {
-        (
-            String::from_utf8_lossy(self.tail.make_contiguous()).into_owned(),
-            self.seen > TAIL,
-        )
+        let text = String::from_utf8_lossy(self.tail.make_contiguous());
+        (text.into_owned(), self.total_bytes > TAIL)
     }
 
-    /// The end of the output as plain text, of at most `bytes`.
+    /// Returns up to `bytes` from the end of the output as plain text, in whole lines if possible.
     pub fn last(&self, bytes: usize) -> String {
-        let end: Vec<u8> = self
-            .tail
-            .iter()
-            .skip(self.tail.len().saturating_sub(bytes))
-            .copied()
-            .collect();
+        let start = self.tail.len().saturating_sub(bytes);
+        let end: Vec<u8> = self.tail.range(start..).copied().collect();
         let text = orc_model::text::plain(&String::from_utf8_lossy(&end));
-        match text.split_once('\n') {
-            Some((_, whole_lines)) if self.seen > bytes && !whole_lines.trim().is_empty() => {
-                format!("[…]\n{}", whole_lines.trim_end())
-            }
-            _ => text.trim_end().to_owned(),
+        if self.total_bytes > bytes
+            && let Some((_, whole_lines)) = text.split_once('\n')
+            && !whole_lines.trim().is_empty()
+        {
+            return format!("[…]\n{}", whole_lines.trim_end());
         }
+        text.trim_end().to_owned()
     }
 
+    /// Appends the end of the output to the file, if that does not have it yet.
     pub fn finish(mut self) -> Result<()> {
-        self.fault.at("write", &self.path)?;
-        let beyond = self.seen.saturating_sub(HEAD);
-        if beyond > TAIL {
-            write!(
-                self.file,
-                "\n[orc: {} bytes of output left out]\n",
-                beyond - TAIL
-            )
-            .at("write", &self.path)?;
+        self.write_result.at("write", &self.path)?;
+        let unwritten = self.total_bytes.saturating_sub(HEAD);
+        if unwritten > TAIL {
+            let notice = format!("\n[orc: {} bytes of output left out]\n", unwritten - TAIL);
+            let written = self.file.write_all(notice.as_bytes());
+            written.at("write", &self.path)?;
         }
-        let tail = self.tail.make_contiguous();
-        self.file
-            .write_all(&tail[tail.len().saturating_sub(beyond)..])
-            .at("write", &self.path)
+        let rest = last_bytes(self.tail.make_contiguous(), unwritten);
+        self.file.write_all(rest).at("write", &self.path)
     }
+}
+
+/// Returns the last `count` of `bytes`, or all of them if there are fewer.
+fn last_bytes(bytes: &[u8], count: usize) -> &[u8] {
+    &bytes[bytes.len().saturating_sub(count)..]
 }

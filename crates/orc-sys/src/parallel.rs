@@ -1,64 +1,65 @@
-//! Does several things at once.
+//! Runs work on several threads at once.
 
 use std::sync::LazyLock;
 
 use parking_lot::Mutex;
 
-/// The work waits on remotes and disks, not on processors.
-const THREADS: usize = 16;
+/// This may be more than there are processors, since most work waits on remotes and disks.
+const MAX_THREADS: usize = 16;
 
-/// The results, in the order of `items`.
+static PROCESSORS: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+
+/// Calls `work` on each of `items` in parallel, and returns the results in the order of `items`.
 pub fn map<'a, T: Sync, R: Send>(items: &'a [T], work: impl Fn(&'a T) -> R + Sync) -> Vec<R> {
-    on_threads(THREADS, items, work)
+    map_on_threads(MAX_THREADS, items, work)
 }
 
-/// The same for work that keeps a processor busy, of which there is enough for `threads`.
+/// Like [`map`], for work that keeps a processor busy. It uses `threads` threads at most.
 pub fn compute<'a, T: Sync, R: Send>(
     items: &'a [T],
     threads: usize,
     work: impl Fn(&'a T) -> R + Sync,
 ) -> Vec<R> {
-    static PROCESSORS: LazyLock<usize> =
-        LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
-    on_threads(
-        if threads > 1 {
-            threads.min(*PROCESSORS).min(THREADS)
-        } else {
-            1
-        },
-        items,
-        work,
-    )
+    // Counting the processors reads several files, which small work is spared.
+    if threads <= 1 {
+        return items.iter().map(work).collect();
+    }
+    map_on_threads(threads.min(*PROCESSORS).min(MAX_THREADS), items, work)
 }
 
-fn on_threads<'a, T: Sync, R: Send>(
+fn map_on_threads<'a, T: Sync, R: Send>(
     threads: usize,
     items: &'a [T],
     work: impl Fn(&'a T) -> R + Sync,
 ) -> Vec<R> {
     let mut results: Vec<Option<R>> = items.iter().map(|_| None).collect();
     let queue = Mutex::new(items.iter().zip(&mut results));
-    let next = || queue.lock().next();
-    let share = || {
-        while let Some((item, result)) = next() {
+    // This is a closure of its own, so that the lock is released before the work starts.
+    let take_next = || queue.lock().next();
+    let work_through_queue = || {
+        while let Some((item, result)) = take_next() {
             *result = Some(work(item));
         }
     };
     std::thread::scope(|scope| {
-        (1..threads.min(items.len())).for_each(|_| drop(scope.spawn(share)));
-        share();
+        // The calling thread is one of `threads`.
+        for _ in 1..threads.min(items.len()) {
+            scope.spawn(work_through_queue);
+        }
+        work_through_queue();
     });
     results.into_iter().flatten().collect()
 }
 
-/// Does two things at once.
-pub fn join<A: Send, B>(one: impl FnOnce() -> A + Send, other: impl FnOnce() -> B) -> (A, B) {
+/// Runs two closures at once, and returns both results.
+pub fn join<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
     std::thread::scope(|scope| {
-        let (one, other) = (scope.spawn(one), other());
-        (
-            one.join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            other,
-        )
+        let thread = scope.spawn(first);
+        let second_result = second();
+        match thread.join() {
+            Ok(first_result) => (first_result, second_result),
+            Err(panic) => std::panic::resume_unwind(panic),
+        }
     })
 }

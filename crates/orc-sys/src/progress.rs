@@ -1,4 +1,4 @@
-//! How a long operation is watched and stopped.
+//! Lets a front end follow a long operation, and cancel it.
 
 use orc_model::names::{RepoName, TaskId};
 use orc_model::records::Task;
@@ -15,9 +15,10 @@ pub enum Stage {
     Gate,
 }
 
-/// `subject` is a task's id, or names a batch or a flow at the gate.
+/// A report from a long operation. `subject` is a task's id, or names a batch or a flow at the gate.
 #[derive(Clone, Copy, Debug)]
 pub enum Progress<'a> {
+    /// An attempt at a task has started.
     Started {
         id: &'a TaskId,
         title: &'a str,
@@ -28,24 +29,27 @@ pub enum Progress<'a> {
         subject: &'a str,
         stage: Stage,
     },
+    /// A worker or a check has printed a line.
     Output {
         subject: &'a str,
         line: &'a str,
     },
-    /// Nothing more happens under a subject that is no task.
+    /// The work on a subject that is not a task has ended.
     Over {
         subject: &'a str,
     },
-    /// Nothing more happens to the task for now. `why` says what sent it back, if it is open again.
+    /// The work on a task has ended for now. If it is open again, `why` says what sent it back.
     Settled {
         task: &'a Task,
         why: Option<&'a str>,
     },
+    /// Something that the user should know, and that belongs to no subject.
     Notice(&'a str),
 }
 
 pub type Observer<'a> = &'a (dyn Fn(Progress) + Sync);
 
+/// What a long operation needs to report its progress, and to notice that it is cancelled.
 #[derive(Clone, Copy)]
 pub struct Watch<'a> {
     pub cancel: &'a Cancel,
@@ -62,6 +66,7 @@ impl<'a> Watch<'a> {
         }
     }
 
+    /// Returns a copy whose reports are about `subject`.
     pub fn about(self, subject: &'a str) -> Self {
         Self { subject, ..self }
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+/// Returns the provider that orc configures rustls with.
 pub fn crypto() -> Arc<rustls::crypto::CryptoProvider> {
     #[expect(
         deprecated,

@@ -118,7 +118,7 @@ impl Workspace {
             .filter(|_| place.lone)
             .map(|repo| &repo.name);
         Self {
-            store: Arc::new(Store::at(&place.store_dir()).of(&place.root, lone_repo)),
+            store: Arc::new(Store::at(&place.store_dir()).with_origin(&place.root, lone_repo)),
             repos: Arc::new(Repos::new(place.root.clone(), repos)),
             machine: OnceLock::new(),
             place,

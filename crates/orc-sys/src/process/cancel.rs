@@ -1,6 +1,6 @@
-//! A request to stop, which can be waited for together with other files.
+//! A request to stop, which can be polled together with other file descriptors.
 
-use std::io::{PipeReader, PipeWriter, Write};
+use std::io::{IsTerminal, PipeReader, PipeWriter, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
@@ -10,7 +10,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::files::IoContext;
 
-/// A pipe that is never drained: once cancelled, it stays readable.
+/// A pipe that is never drained, so that it stays readable once it has been cancelled.
 #[derive(Debug)]
 pub struct Cancel {
     reader: PipeReader,
@@ -23,12 +23,15 @@ impl Cancel {
         Ok(Self { reader, writer })
     }
 
-    /// Cancelled by Ctrl-C, `kill`, or the closing of the terminal.
+    /// Returns one that is cancelled by Ctrl-C, by `kill`, or when the terminal closes.
     pub fn on_signals() -> Result<Self> {
         let cancel = Self::new()?;
-        // `nohup` ignores the hangup so that a run outlives its terminal, and also takes stdout off it.
-        let hangup = std::io::IsTerminal::is_terminal(&std::io::stdout()).then_some(SIGHUP);
-        for signal in [SIGINT, SIGTERM].into_iter().chain(hangup) {
+        let mut signals = vec![SIGINT, SIGTERM];
+        // `nohup` ignores the hangup so that a run outlives its terminal. It also redirects stdout.
+        if std::io::stdout().is_terminal() {
+            signals.push(SIGHUP);
+        }
+        for signal in signals {
             let writer = cancel.writer.try_clone().at("open", "a pipe")?;
             signal_hook::low_level::pipe::register(signal, writer).at("handle", "signals")?;
         }
@@ -42,14 +45,17 @@ impl Cancel {
     }
 
     pub fn is_cancelled(&self) -> bool {
-        poll(
-            &mut [PollFd::new(self, PollFlags::IN)],
-            Some(&Timespec::default()),
-        )
-        .is_ok_and(|ready| ready > 0)
+        self.is_cancelled_within(Duration::ZERO)
     }
 
-    /// Another handle on the same request.
+    /// Waits up to `time` for the cancellation. A signal may end the wait early.
+    fn is_cancelled_within(&self, time: Duration) -> bool {
+        let mut watched = [PollFd::new(self, PollFlags::IN)];
+        let timeout = Timespec::try_from(time).ok();
+        poll(&mut watched, timeout.as_ref()).is_ok_and(|ready| ready > 0)
+    }
+
+    /// Returns another handle on the same request.
     pub fn try_clone(&self) -> Result<Self> {
         Ok(Self {
             reader: self.reader.try_clone().at("open", "a pipe")?,
@@ -57,27 +63,23 @@ impl Cancel {
         })
     }
 
-    /// Waits for `time`, unless it is cancelled first.
+    /// Waits for `time`, and fails with `interrupted` as soon as it is cancelled.
     pub fn sleep(&self, time: Duration) -> Result<()> {
         let until = Instant::now() + time;
-        while let Some(left) = until
-            .checked_duration_since(Instant::now())
-            .filter(|_| !self.is_cancelled())
-        {
-            let _ = poll(
-                &mut [PollFd::new(self, PollFlags::IN)],
-                Timespec::try_from(left).ok().as_ref(),
-            );
+        while let Some(left) = until.checked_duration_since(Instant::now()) {
+            if self.is_cancelled_within(left) {
+                break;
+            }
         }
         self.check()
     }
 
+    /// Fails with `interrupted` if it has been cancelled.
     pub fn check(&self) -> Result<()> {
         if self.is_cancelled() {
-            Err(Error::interrupted())
-        } else {
-            Ok(())
+            return Err(Error::interrupted());
         }
+        Ok(())
     }
 }
 

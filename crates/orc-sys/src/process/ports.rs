@@ -1,4 +1,6 @@
-//! Leases ports. A lease is a lock on a file, so it holds across workspaces and ends with its holder.
+//! Leases ports to services.
+//!
+//! A lease is a lock on a file, so it holds across workspaces and ends with its holder.
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::ops::Range;
@@ -8,11 +10,13 @@ use orc_model::error::{Code, Error, Result};
 
 use crate::files::Lock;
 
-/// Below the ports that systems give to outgoing connections, one of which could take a port before its service.
+/// This range is below the ports that systems give to outgoing connections, which could otherwise
+/// take a leased port before its service binds it.
 const PORTS: Range<u16> = 20000..32000;
 
+/// Returns a free port, with the lock in `folder` that reserves it.
 pub fn lease(folder: &Path) -> Result<(u16, Lock)> {
-    // Other users do not see these locks, and are less likely to start from the same place.
+    // Other users do not see these locks. A random start makes a clash with them unlikely.
     let start = (ulid::Ulid::generate().random() % PORTS.len() as u128) as usize;
     for port in PORTS.cycle().skip(start).take(PORTS.len()) {
         if let Some(lock) = Lock::try_take(&folder.join(port.to_string()))?
@@ -21,14 +25,12 @@ pub fn lease(folder: &Path) -> Result<(u16, Lock)> {
             return Ok((port, lock));
         }
     }
-    Err(Error::failed(
-        Code::NoPort,
-        format!(
-            "no port from {} to {} is free on 127.0.0.1",
-            PORTS.start,
-            PORTS.end - 1
-        ),
-    ))
+    let last = PORTS.end - 1;
+    let message = format!(
+        "no port from {} to {last} is free on 127.0.0.1",
+        PORTS.start
+    );
+    Err(Error::failed(Code::NoPort, message))
 }
 
 fn is_free(port: u16) -> bool {

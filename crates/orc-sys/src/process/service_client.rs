@@ -1,4 +1,4 @@
-//! orc's end of the pipe to a keeper.
+//! Starts a service host, and sends it requests.
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
@@ -6,111 +6,107 @@ use std::process::{Child, ChildStdout, Stdio};
 
 use orc_model::error::{Code, Error, Result};
 
-use super::Program;
-use super::service_host::{COMMAND, Order, Reply};
+use super::service_protocol::{Reply, Request, Service};
+use super::spawn::orc_command;
+use super::{Program, service_host};
 use crate::files::IoContext;
 use crate::host::Host;
 
-/// Dropping it ends all that the keeper runs, and waits for that, unless it was [released](Self::release).
+/// A handle on a service host. Dropping it stops all services and waits for that, unless it was
+/// [released](Self::release).
 pub struct ServiceClient {
     child: Child,
     replies: Option<BufReader<ChildStdout>>,
-    released: bool,
+    is_released: bool,
 }
 
 impl ServiceClient {
-    /// It lives for no longer than the file `lifeline`.
-    pub fn spawn(host: &Host, lifeline: &Path) -> Result<Self> {
-        let mut command = super::orc(host, COMMAND);
-        // With orc's own stderr, it would hold up whoever reads orc's output to the end.
-        command
-            .arg(lifeline)
+    /// Starts a service host, which ends at the latest when the file `keep_alive` is removed.
+    pub fn spawn(host: &Host, keep_alive: &Path) -> Result<Self> {
+        let mut child = orc_command(host, service_host::COMMAND)
+            .arg(keep_alive)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
-            .stderr(Stdio::null());
-        let mut child = command.spawn().at("start", "the keeper of the services")?;
+            // With orc's own stderr, it would hold up whoever reads orc's output to the end.
+            .stderr(Stdio::null())
+            .spawn()
+            .at("start", "the process that runs the services")?;
         Ok(Self {
             replies: child.stdout.take().map(BufReader::new),
             child,
-            released: false,
+            is_released: false,
         })
     }
 
+    /// Has the service host take the lock at `lock`, and hold it for as long as it lives.
     pub fn hold(&mut self, lock: PathBuf) -> Result<()> {
-        self.ask(&Order::Hold(lock)).map(drop)
+        self.send(&Request::HoldLock(lock))?;
+        Ok(())
     }
 
-    /// A port that nobody else with the same `folder` of leases gets.
+    /// Returns a port that nobody else with the same `folder` of leases gets.
     pub fn lease(&mut self, folder: PathBuf) -> Result<u16> {
-        self.ask(&Order::Lease(folder))?.ok_or_else(lost)
+        let port = self.send(&Request::LeasePort(folder))?;
+        port.ok_or_else(host_has_ended)
     }
 
-    /// Starts a service, whose processes hold the lock `busy`. If it ends by itself, the file `end` says how.
+    /// Starts a service, whose processes hold the lock `busy`. If it ends by itself, `end_file`
+    /// says how.
     pub fn start(
         &mut self,
         program: Program,
         log: PathBuf,
         busy: PathBuf,
-        end: PathBuf,
+        end_file: PathBuf,
     ) -> Result<()> {
-        self.ask(&Order::Start {
+        self.send(&Request::Start(Service {
             program: program.into(),
             log,
             busy,
-            end,
-        })
-        .map(drop)
-    }
-
-    /// Has `program` run at the very end, and the file `owed` removed if it succeeds.
-    pub fn finally(&mut self, program: Program, owed: PathBuf) -> Result<()> {
-        self.ask(&Order::Finally {
-            program: program.into(),
-            owed,
-        })
-        .map(drop)
-    }
-
-    /// Lets it outlive this process.
-    pub fn release(mut self) -> Result<()> {
-        self.ask(&Order::Stay)?;
-        self.released = true;
+            end_file,
+        }))?;
         Ok(())
     }
 
-    fn ask(&mut self, order: &Order) -> Result<Option<u16>> {
-        let (order, mut line) = (
-            serde_json::to_string(order).at("encode", "a path")?,
-            String::new(),
-        );
-        let (orders, replies) = self
-            .child
-            .stdin
-            .as_mut()
-            .zip(self.replies.as_mut())
-            .ok_or_else(lost)?;
-        writeln!(orders, "{order}")
-            .and_then(|()| replies.read_line(&mut line))
-            .map_err(|_| lost())?;
-        serde_json::from_str::<Reply>(&line)
-            .map_err(|_| lost())?
-            .map_err(|message| Error::failed(Code::ServiceClient, message))
+    /// Has `program` run after the services have stopped, and `marker` removed if it succeeds.
+    pub fn finally(&mut self, program: Program, marker: PathBuf) -> Result<()> {
+        let program = program.into();
+        self.send(&Request::RunAtEnd { program, marker })?;
+        Ok(())
+    }
+
+    /// Lets the service host outlive this process.
+    pub fn release(mut self) -> Result<()> {
+        self.send(&Request::Detach)?;
+        self.is_released = true;
+        Ok(())
+    }
+
+    fn send(&mut self, request: &Request) -> Result<Option<u16>> {
+        let line = serde_json::to_string(request).at("encode", "a path")?;
+        let reply = self.exchange(&line).ok_or_else(host_has_ended)?;
+        reply.map_err(|message| Error::failed(Code::ServiceClient, message))
+    }
+
+    /// Writes one line and reads the reply. Returns `None` if the service host gives none.
+    fn exchange(&mut self, request: &str) -> Option<Reply> {
+        writeln!(self.child.stdin.as_mut()?, "{request}").ok()?;
+        let mut reply = String::new();
+        self.replies.as_mut()?.read_line(&mut reply).ok()?;
+        serde_json::from_str(&reply).ok()
     }
 }
 
 impl Drop for ServiceClient {
     fn drop(&mut self) {
-        if !self.released {
-            // This closes its stdin first, which is the order to stop.
+        if !self.is_released {
+            // `wait` first closes the child's stdin, which tells it to stop.
             let _ = self.child.wait();
         }
     }
 }
 
-fn lost() -> Error {
-    Error::failed(
-        Code::ServiceClient,
-        "the process that keeps the services has ended",
-    )
-    .hint("run the command again")
+fn host_has_ended() -> Error {
+    let message = "the process that runs the services has ended unexpectedly";
+    Error::failed(Code::ServiceClient, message).hint("run the command again")
 }

@@ -1,189 +1,159 @@
-//! The process that keeps services running, and holds their slot and their ports for as long as it lives.
+//! The process that runs services, and holds their slot and their ports for as long as it lives.
 //!
-//! It ends them when its stdin closes, unless it was told to stay, and when its lifeline, a file, is removed. So
-//! nobody has to signal it by an id that may be another's by then.
+//! It stops them when its stdin closes, unless it was told to detach, and when its keep-alive file
+//! is removed. So nobody has to signal it by a process id that may be another's by then.
 
-use std::ffi::OsString;
-use std::io;
-use std::io::Write;
+use std::io::{self, Write};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
-use std::sync::mpsc::RecvTimeoutError;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use orc_model::error::Result;
-use serde::{Deserialize, Serialize};
 
+use super::service_protocol::{Reply, Request, Service};
 use super::{Cancel, End, Job, Program, ports};
-use crate::files;
-use crate::files::{IoContext, Lock};
+use crate::files::{self, IoContext, Lock};
 use crate::host::Host;
 use crate::log::Log;
 use crate::progress::Watch;
-use crate::sandbox::Rules;
 
-/// The first argument that makes the `orc` binary a keeper. The second is its lifeline.
+/// The first argument that makes the `orc` binary a service host. The second is its keep-alive
+/// file.
 pub const COMMAND: &str = "__keep";
 
-const PULSE: Duration = Duration::from_millis(100);
+/// How often the keep-alive file is looked for.
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+
+/// Every job has a deadline, so a service gets one that never comes.
 const FOREVER: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
-const LAST_JOB: Duration = Duration::from_secs(120);
 
-/// A line on the keeper's stdin.
-#[derive(Serialize, Deserialize)]
-pub(super) enum Order {
-    Hold(PathBuf),
-    Lease(PathBuf),
-    Start {
-        program: Packed,
-        log: PathBuf,
-        busy: PathBuf,
-        end: PathBuf,
-    },
-    Finally {
-        program: Packed,
-        owed: PathBuf,
-    },
-    Stay,
-}
-
-/// The answer to each order: a port if it asked for one, or what went wrong.
-pub(super) type Reply = Result<Option<u16>, String>;
-
-/// A program in a form that JSON can carry, whose keys must be text.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Packed(
-    Vec<OsString>,
-    OsString,
-    Vec<(OsString, OsString)>,
-    Option<Rules>,
-);
-
-impl From<Program> for Packed {
-    fn from(
-        Program {
-            argv,
-            cwd,
-            env,
-            sandbox,
-        }: Program,
-    ) -> Self {
-        Self(argv, cwd.into(), env.into_iter().collect(), sandbox)
-    }
-}
-
-impl From<Packed> for Program {
-    fn from(Packed(argv, cwd, env, sandbox): Packed) -> Self {
-        Self {
-            argv,
-            cwd: cwd.into(),
-            env: env.into_iter().collect(),
-            sandbox,
-        }
-    }
-}
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Default)]
-struct Kept {
+struct State {
     locks: Vec<Lock>,
-    services: Vec<(Cancel, JoinHandle<()>)>,
-    finally: Option<(Program, PathBuf)>,
-    stays: bool,
+    services: Vec<RunningService>,
+    cleanup: Option<Cleanup>,
+    is_detached: bool,
 }
 
-pub fn main(host: &Host, lifeline: &Path) -> Result<()> {
+struct RunningService {
+    cancel: Cancel,
+    thread: JoinHandle<()>,
+}
+
+/// A program to run at the very end, and the file to remove if it succeeds.
+struct Cleanup {
+    program: Program,
+    marker: PathBuf,
+}
+
+pub fn main(host: &Host, keep_alive: &Path) -> Result<()> {
     // The terminal that it was started from may close.
     rustix::process::setsid().at("leave", "the terminal")?;
     let signals = Cancel::on_signals()?;
-    let (sender, orders) = mpsc::channel();
-    std::thread::spawn(move || {
-        io::stdin()
-            .lines()
-            .map_while(Result::ok)
-            .try_for_each(|line| sender.send(line))
-    });
-
-    let mut kept = Kept::default();
-    while lifeline.exists() && !signals.is_cancelled() {
-        match orders.recv_timeout(PULSE) {
+    let requests = read_stdin_lines();
+    let mut state = State::default();
+    while keep_alive.exists() && !signals.is_cancelled() {
+        match requests.recv_timeout(POLL_INTERVAL) {
             Ok(line) => {
-                let reply = serde_json::from_str(&line)
-                    .at("read", "an order")
-                    .and_then(|order| kept.obey(host, order));
-                let reply: Reply = reply.map_err(|error| error.message);
+                let reply: Reply = state.handle(host, &line).map_err(|error| error.message);
                 let _ = writeln!(io::stdout(), "{}", serde_json::json!(reply));
             }
             Err(RecvTimeoutError::Timeout) => {}
-            Err(RecvTimeoutError::Disconnected) if kept.stays => std::thread::sleep(PULSE),
+            Err(RecvTimeoutError::Disconnected) if state.is_detached => {
+                std::thread::sleep(POLL_INTERVAL);
+            }
             Err(RecvTimeoutError::Disconnected) => break,
         }
     }
-    kept.end(host)
+    state.shut_down(host)
 }
 
-impl Kept {
-    fn obey(&mut self, host: &Host, order: Order) -> Result<Option<u16>> {
-        match order {
-            Order::Hold(path) => self.locks.push(Lock::wait(&path)?),
-            Order::Lease(folder) => {
+/// Reads stdin on a thread of its own. The channel disconnects when stdin closes.
+fn read_stdin_lines() -> Receiver<String> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || {
+        for line in io::stdin().lines().map_while(Result::ok) {
+            if sender.send(line).is_err() {
+                break;
+            }
+        }
+    });
+    receiver
+}
+
+impl State {
+    /// Carries out the request in `line`. Returns a port if it asked for one.
+    fn handle(&mut self, host: &Host, line: &str) -> Result<Option<u16>> {
+        match serde_json::from_str::<Request>(line).at("read", "a request")? {
+            Request::HoldLock(path) => self.locks.push(Lock::wait(&path)?),
+            Request::LeasePort(folder) => {
                 let (port, lock) = ports::lease(&folder)?;
                 self.locks.push(lock);
                 return Ok(Some(port));
             }
-            Order::Start {
-                program,
-                log,
-                busy,
-                end,
-            } => {
-                let (host, stop) = (host.clone(), Cancel::new()?);
-                let cancel = stop.try_clone()?;
-                let thread = std::thread::spawn(move || {
-                    let job = Job {
-                        cancel: Some(&cancel),
-                        busy: Some(busy),
-                        ..Job::new(program.into(), FOREVER)
-                    };
-                    let how = match serve(&host, job, &log, &cancel) {
-                        Ok(End::Exited(code)) => format!("exit code {code}"),
-                        Ok(_) => return,
-                        Err(error) => error.message,
-                    };
-                    let _ = files::replace(&end, how);
-                });
-                self.services.push((stop, thread));
+            Request::Start(service) => self.services.push(start(host.clone(), service)?),
+            Request::RunAtEnd { program, marker } => {
+                let program = program.into();
+                self.cleanup = Some(Cleanup { program, marker });
             }
-            Order::Finally { program, owed } => self.finally = Some((program.into(), owed)),
-            Order::Stay => self.stays = true,
+            Request::Detach => self.is_detached = true,
         }
         Ok(None)
     }
 
-    fn end(mut self, host: &Host) -> Result<()> {
-        // The last to start goes first, while what it depends on is still there.
-        for (stop, thread) in self.services.drain(..).rev() {
-            stop.cancel();
-            let _ = thread.join();
+    fn shut_down(self, host: &Host) -> Result<()> {
+        // The last service to start stops first, while those that it depends on are still there.
+        for service in self.services.into_iter().rev() {
+            service.cancel.cancel();
+            let _ = service.thread.join();
         }
-        if let Some((program, owed)) = self.finally.take()
-            && Job::new(program, LAST_JOB).run(host, |_, _| ControlFlow::Continue(()))?
-                == End::Exited(0)
-        {
-            files::remove(&owed)?;
+        if let Some(cleanup) = self.cleanup {
+            let job = Job::new(cleanup.program, CLEANUP_TIMEOUT);
+            if job.run(host, |_, _| ControlFlow::Continue(()))? == End::Exited(0) {
+                files::remove(&cleanup.marker)?;
+            }
         }
-        // The first lock says that the keeper lives, so whoever waits for that finds the others free.
-        while self.locks.pop().is_some() {}
+        // The first lock says that this process lives. It is released last, so that whoever waits
+        // for it finds the others free.
+        for lock in self.locks.into_iter().rev() {
+            drop(lock);
+        }
         Ok(())
     }
 }
 
-fn serve(host: &Host, job: Job, log: &Path, cancel: &Cancel) -> Result<End> {
-    let mut log = Log::create(log, Watch::new(cancel, &|_| {}))?;
+/// Starts a service on a thread of its own.
+fn start(host: Host, service: Service) -> Result<RunningService> {
+    let cancel = Cancel::new()?;
+    let threads_cancel = cancel.try_clone()?;
+    let thread = std::thread::spawn(move || {
+        let end_file = service.end_file.clone();
+        let how_it_ended = match run(&host, service, &threads_cancel) {
+            Ok(End::Exited(code)) => format!("exit code {code}"),
+            // It has been told to stop.
+            Ok(_) => return,
+            Err(error) => error.message,
+        };
+        let _ = files::replace(&end_file, how_it_ended);
+    });
+    Ok(RunningService { cancel, thread })
+}
+
+fn run(host: &Host, service: Service, cancel: &Cancel) -> Result<End> {
+    let mut log = Log::create(&service.log, Watch::new(cancel, &|_| {}))?;
+    let job = Job {
+        cancel: Some(cancel),
+        busy: Some(service.busy),
+        ..Job::new(service.program.into(), FOREVER)
+    };
     let end = job.run(host, |_, bytes| {
         log.push(bytes);
         ControlFlow::Continue(())
     })?;
-    log.finish().map(|()| end)
+    log.finish()?;
+    Ok(end)
 }

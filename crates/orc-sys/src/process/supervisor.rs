@@ -1,59 +1,74 @@
-//! The process between orc and a worker, a check or a fetch. It sees to it that nothing outlives the job, or orc.
+//! The process between orc and a worker, a check or a fetch. It makes sure that nothing outlives
+//! the job, or orc.
 //!
-//! It adopts every orphan below it, so a process that leaves its group or session is still found, and it signals
-//! only its own children, whose ids cannot be reused until it reaps them.
+//! It adopts every orphan below it, so a process that leaves its group or session is still found.
+//! It signals only its own children, whose ids cannot be reused until it reaps them.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io;
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
+use super::spawn::spawn;
 use crate::files::Lock;
 use crate::sandbox::Rules;
 
 /// The first argument that makes the `orc` binary a supervisor.
 pub const COMMAND: &str = "__supervise";
 
-/// The time between the polite signal and the final one.
-const GRACE: Duration = Duration::from_secs(2);
+/// The time between `SIGTERM` and `SIGKILL`.
+const GRACE_PERIOD: Duration = Duration::from_secs(2);
 
-/// The first line on the supervisor's stdin.
+/// How long to try to end the job's processes. One that `sudo` has left belongs to another user
+/// and cannot be ended, and it must not hold the job up.
+const GIVE_UP_AFTER: Duration = Duration::from_secs(10);
+
+/// A shell reports death by a signal as this number plus that of the signal.
+const SIGNAL_EXIT_BASE: i32 = 128;
+const TERMINATED: i32 = SIGNAL_EXIT_BASE + SIGTERM;
+const CANNOT_RUN: i32 = 127;
+
+/// The first line on the supervisor's stdin, which says how to run the program.
+///
+/// The folder, the variables and the sandbox are for the program alone. The supervisor is not
+/// confined, so nothing in the job's tree or variables may affect it, and the program, which is,
+/// cannot signal it.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Orders {
-    /// The child's alone: the supervisor is not confined, so nothing that the job's tree or variables name may reach it.
+pub(super) struct Setup {
     pub cwd: OsString,
     pub env: Vec<(OsString, OsString)>,
     pub stdin: Option<PathBuf>,
     pub busy: Option<PathBuf>,
-    /// For the child alone, which then cannot signal its supervisor.
     pub sandbox: Option<Rules>,
 }
 
-/// Runs `argv` and returns its exit code, in the manner of a shell.
+/// Runs `argv`, and returns its exit code as a shell would.
 pub fn main(argv: &[OsString]) -> i32 {
-    supervise(argv).unwrap_or_else(|error| {
-        let program = argv
-            .first()
-            .map(|program| program.to_string_lossy())
-            .unwrap_or_default();
-        let _ = writeln!(io::stderr(), "orc: cannot run `{program}`: {error}");
-        127
-    })
+    match supervise(argv) {
+        Ok(code) => code,
+        Err(error) => {
+            let program = argv.first().cloned().unwrap_or_default();
+            let program = program.display();
+            let _ = writeln!(io::stderr(), "orc: cannot run `{program}`: {error}");
+            CANNOT_RUN
+        }
+    }
 }
 
 fn supervise(argv: &[OsString]) -> io::Result<i32> {
     let (program, arguments) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    // With no terminal, Ctrl-C goes to orc alone, and a program that wants a password fails rather than waits.
+    // Without a terminal, Ctrl-C goes to orc alone, and a program that wants a password fails
+    // instead of waiting.
     rustix::process::setsid()?;
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
@@ -61,120 +76,161 @@ fn supervise(argv: &[OsString]) -> io::Result<i32> {
 
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;
-    let orders: Orders = serde_json::from_str(&line)?;
-    let _busy = orders
-        .busy
-        .as_deref()
-        .map(Lock::wait)
-        .transpose()
-        .map_err(io::Error::other)?;
-    if poll(
-        &mut [PollFd::new(&io::stdin(), PollFlags::IN)],
-        Some(&Timespec::default()),
-    )? > 0
-    {
-        return Ok(128 + SIGTERM);
+    let setup: Setup = serde_json::from_str(&line)?;
+    let _busy = match &setup.busy {
+        Some(path) => Some(Lock::wait(path).map_err(io::Error::other)?),
+        None => None,
+    };
+    // orc may have given up, or died, while this process waited for the lock.
+    if has_stdin_closed()? {
+        return Ok(TERMINATED);
     }
 
-    let stdin = orders
-        .stdin
-        .map(File::open)
-        .transpose()?
-        .map_or_else(Stdio::null, Stdio::from);
-    let mut command = Command::new(program);
-    command
-        .args(arguments)
-        .current_dir(orders.cwd)
-        .env_clear()
-        .envs(orders.env)
-        .stdin(stdin)
-        .process_group(0);
-    let child = Pid::from_child(&super::spawn(&mut command, orders.sandbox.as_ref())?);
+    let mut processes = Processes {
+        program: start(program, arguments, setup)?,
+        exit_code: None,
+    };
+    terminate_when_stdin_closes();
+    while processes.reap() && processes.exit_code.is_none() {
+        let is_told_to_stop = signals.wait().any(|signal| signal != SIGCHLD);
+        if is_told_to_stop {
+            break;
+        }
+    }
+    processes.end_all();
+    Ok(processes.exit_code.unwrap_or(TERMINATED))
+}
+
+/// orc writes nothing after the first line, so a readable stdin is a closed one.
+fn has_stdin_closed() -> io::Result<bool> {
+    let stdin = io::stdin();
+    let mut watched = [PollFd::new(&stdin, PollFlags::IN)];
+    Ok(poll(&mut watched, Some(&Timespec::default()))? > 0)
+}
+
+fn terminate_when_stdin_closes() {
     std::thread::spawn(|| {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
         signal_hook::low_level::raise(SIGTERM)
     });
-
-    let mut family = Family { child, code: None };
-    while family.reap() && family.code.is_none() && signals.wait().all(|signal| signal == SIGCHLD) {
-    }
-    family.end();
-    Ok(family.code.unwrap_or(128 + SIGTERM))
 }
 
-struct Family {
-    child: Pid,
-    code: Option<i32>,
+fn start(program: &OsStr, arguments: &[OsString], setup: Setup) -> io::Result<Pid> {
+    let stdin = match setup.stdin {
+        Some(path) => File::open(path)?.into(),
+        None => Stdio::null(),
+    };
+    let mut command = Command::new(program);
+    command
+        .args(arguments)
+        .current_dir(setup.cwd)
+        .env_clear()
+        .envs(setup.env)
+        .stdin(stdin)
+        .process_group(0);
+    let child = spawn(&mut command, setup.sandbox.as_ref())?;
+    Ok(Pid::from_child(&child))
 }
 
-impl Family {
-    /// Collects the dead, and says whether anyone is left.
+/// The job's program, and the orphans that the supervisor has adopted.
+struct Processes {
+    program: Pid,
+    /// The program's exit code, once it has ended.
+    exit_code: Option<i32>,
+}
+
+impl Processes {
+    /// Reaps the children that have ended, and returns whether any is left.
     fn reap(&mut self) -> bool {
         loop {
             match wait(WaitOptions::NOHANG) {
-                Ok(Some((pid, status))) if pid == self.child => {
-                    self.code = status
-                        .exit_status()
-                        .or(status.terminating_signal().map(|signal| 128 + signal));
+                Ok(Some((pid, status))) if pid == self.program => {
+                    self.exit_code = match status.terminating_signal() {
+                        Some(signal) => Some(SIGNAL_EXIT_BASE + signal),
+                        None => status.exit_status(),
+                    };
                 }
-                Ok(Some(_)) | Err(rustix::io::Errno::INTR) => {}
+                Ok(Some(_)) | Err(Errno::INTR) => {}
                 Ok(None) => return true,
                 Err(_) => return false,
             }
         }
     }
 
-    fn end(&mut self) {
+    /// Sends each child `SIGTERM` once, and `SIGKILL` after the grace period, until none is left.
+    fn end_all(&mut self) {
         let start = Instant::now();
-        let mut asked = Vec::new();
-        // A process of another user, left by `sudo`, cannot be ended; the limit keeps it from holding the job up.
-        while self.reap() && start.elapsed() < GRACE * 5 {
-            let out_of_time = start.elapsed() > GRACE;
+        let mut terminated = Vec::new();
+        while self.reap() && start.elapsed() < GIVE_UP_AFTER {
+            let is_grace_over = start.elapsed() > GRACE_PERIOD;
             for pid in self.children() {
-                if out_of_time || !asked.contains(&pid) {
-                    let signal = if out_of_time {
-                        Signal::KILL
-                    } else {
-                        Signal::TERM
-                    };
-                    let _ = kill_process_group(pid, signal).or_else(|_| kill_process(pid, signal));
-                    asked.push(pid);
+                if is_grace_over {
+                    signal_group_or_process(pid, Signal::KILL);
+                } else if !terminated.contains(&pid) {
+                    signal_group_or_process(pid, Signal::TERM);
+                    terminated.push(pid);
                 }
             }
             std::thread::sleep(Duration::from_millis(5));
         }
-        // Without adoption, the child's group is all that can be found.
+        // Where orphans cannot be adopted, the program's group is all that can be found.
         #[cfg(not(target_os = "linux"))]
-        let _ = kill_process_group(self.child, Signal::KILL);
+        let _ = kill_process_group(self.program, Signal::KILL);
     }
 
     #[cfg(target_os = "linux")]
     fn children(&self) -> Vec<Pid> {
-        let me = std::process::id().to_string();
-        let mine = |folder: PathBuf| {
-            let pid = Pid::from_raw(folder.file_name()?.to_str()?.parse().ok()?)?;
-            let stat = std::fs::read(folder.join("stat")).ok()?;
-            // The name in parentheses may hold anything; the state and the parent follow it.
-            (String::from_utf8_lossy(&stat)
-                .rsplit_once(')')?
-                .1
-                .split_whitespace()
-                .nth(1)?
-                == me)
-                .then_some(pid)
-        };
-        crate::files::children("/proc".as_ref())
-            .into_iter()
-            .filter_map(mine)
-            .collect()
+        let mut children = Vec::new();
+        for folder in crate::files::children("/proc".as_ref()) {
+            let name = folder.file_name().and_then(OsStr::to_str);
+            if let Some(pid) = name.and_then(parse_pid)
+                && let Ok(stat) = std::fs::read(folder.join("stat"))
+                && parent_in_stat(&String::from_utf8_lossy(&stat))
+                    == Some(rustix::process::getpid())
+            {
+                children.push(pid);
+            }
+        }
+        children
     }
 
     #[cfg(not(target_os = "linux"))]
     fn children(&self) -> Vec<Pid> {
-        self.code
-            .is_none()
-            .then_some(self.child)
-            .into_iter()
-            .collect()
+        match self.exit_code {
+            None => vec![self.program],
+            Some(_) => Vec::new(),
+        }
+    }
+}
+
+/// Signals the group that `pid` leads, or else the process alone.
+fn signal_group_or_process(pid: Pid, signal: Signal) {
+    if kill_process_group(pid, signal).is_err() {
+        let _ = kill_process(pid, signal);
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn parse_pid(text: &str) -> Option<Pid> {
+    let number: i32 = text.parse().ok()?;
+    Pid::from_raw(number.max(0))
+}
+
+/// Returns the id of the parent from the text of `/proc/<pid>/stat`.
+#[cfg(target_os = "linux")]
+fn parent_in_stat(stat: &str) -> Option<Pid> {
+    // The name in parentheses may hold anything. The state and the parent follow it.
+    let (_, after_name) = stat.rsplit_once(')')?;
+    parse_pid(after_name.split_whitespace().nth(1)?)
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_name_cannot_fake_a_parent() {
+        assert_eq!(parent_in_stat("7 (a) S 1 (b) S 42 7 7"), Pid::from_raw(42));
+        assert_eq!(parent_in_stat("1 (init) S 0 1 1"), None);
     }
 }

@@ -7,7 +7,7 @@ use orc_ecosystem::CacheEntry;
 use crate::files;
 use crate::host::Host;
 
-/// Taken out of every job's environment, whether or not the sandbox is on.
+/// The variables that no job gets, whether or not the sandbox is on.
 pub const SECRETS: &[&str] = &[
     "BITBUCKET_TOKEN",
     "CI_JOB_TOKEN",
@@ -28,6 +28,7 @@ pub const SECRETS: &[&str] = &[
     "SSH_ASKPASS",
 ];
 
+/// The variables that point to a socket. A job gets one only if it may connect to that socket.
 pub const SOCKET_VARIABLES: &[&str] = &[
     "DBUS_SESSION_BUS_ADDRESS",
     "DOCKER_HOST",
@@ -46,7 +47,7 @@ pub const DEVICES: &[&str] = &[
     "/dev/pts",
 ];
 
-/// Where the C library looks up hosts and users.
+/// The sockets through which the C library looks up hosts and users.
 pub const SYSTEM_SOCKETS: &[&str] = &[
     "/run/nscd",
     "/run/systemd/resolve",
@@ -54,46 +55,71 @@ pub const SYSTEM_SOCKETS: &[&str] = &[
     "/var/lib/sss/pipes",
 ];
 
+/// A folder that holds credentials, among other things.
+struct CredentialFolder {
+    /// The variable that names the folder.
+    variable: &'static str,
+    /// Where the folder is otherwise, relative to the home folder.
+    default: &'static str,
+    /// The entries of the folder that are credentials.
+    entries: &'static [&'static str],
+}
+
+const CREDENTIAL_FOLDERS: &[CredentialFolder] = &[
+    CredentialFolder {
+        variable: "HOME",
+        default: "",
+        entries: &[
+            ".ssh",
+            ".gnupg",
+            ".netrc",
+            ".git-credentials",
+            ".aws",
+            ".azure",
+            ".kube",
+            ".pypirc",
+            ".password-store",
+        ],
+    },
+    CredentialFolder {
+        variable: "XDG_CONFIG_HOME",
+        default: ".config",
+        entries: &["gh", "hub", "glab-cli", "tea", "gcloud", "git/credentials"],
+    },
+    CredentialFolder {
+        variable: "XDG_DATA_HOME",
+        default: ".local/share",
+        entries: &["keyrings", "forgejo-cli"],
+    },
+    CredentialFolder {
+        variable: "CARGO_HOME",
+        default: ".cargo",
+        entries: &["credentials", "credentials.toml"],
+    },
+    CredentialFolder {
+        variable: "DOCKER_CONFIG",
+        default: ".docker",
+        entries: &["config.json"],
+    },
+];
+
+/// The variables that name a folder which is hidden as a whole.
+const CREDENTIAL_VARIABLES: &[&str] = &["GH_CONFIG_DIR", "GLAB_CONFIG_DIR", "GNUPGHOME"];
+
+/// Returns the paths at which the user may have credentials.
 pub fn credentials(host: &Host) -> Vec<PathBuf> {
-    let under = |variable, default, names: &[&str]| {
-        let folder = host.folder(variable, default);
-        names
-            .iter()
-            .filter_map(|name| Some(folder.as_ref()?.join(name)))
-            .collect::<Vec<_>>()
-    };
-    let in_home = [
-        ".ssh",
-        ".gnupg",
-        ".netrc",
-        ".git-credentials",
-        ".aws",
-        ".azure",
-        ".kube",
-        ".pypirc",
-        ".password-store",
-    ];
-    [
-        under("HOME", "", &in_home),
-        under(
-            "XDG_CONFIG_HOME",
-            ".config",
-            &["gh", "hub", "glab-cli", "tea", "gcloud", "git/credentials"],
-        ),
-        under(
-            "XDG_DATA_HOME",
-            ".local/share",
-            &["keyrings", "forgejo-cli"],
-        ),
-        under("CARGO_HOME", ".cargo", &["credentials", "credentials.toml"]),
-        under("DOCKER_CONFIG", ".docker", &["config.json"]),
-        ["GH_CONFIG_DIR", "GLAB_CONFIG_DIR", "GNUPGHOME"]
-            .iter()
-            .filter_map(|name| host.var(name))
-            .map(PathBuf::from)
-            .collect(),
-    ]
-    .concat()
+    let mut paths = Vec::new();
+    for known in CREDENTIAL_FOLDERS {
+        if let Some(folder) = host.folder(known.variable, known.default) {
+            paths.extend(known.entries.iter().map(|entry| folder.join(entry)));
+        }
+    }
+    for variable in CREDENTIAL_VARIABLES {
+        if let Some(folder) = host.var(variable) {
+            paths.push(folder.into());
+        }
+    }
+    paths
 }
 
 /// Returns the caches of all known package managers.

@@ -1,11 +1,12 @@
 //! Enforces rules with Landlock, which needs no privileges and nothing installed.
 
 use std::io;
-use std::path::PathBuf;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
 
 use landlock::{
     ABI, Access, AccessFs, BitFlags, LandlockStatus, PathBeneath, PathFd, Ruleset, RulesetAttr,
-    RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
+    RulesetCreated, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
 };
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 use rustix::io::Errno;
@@ -16,6 +17,7 @@ use super::{Rules, Support};
 /// The newest rights that orc asks for. An older kernel enforces those that it knows.
 const WANTED: ABI = ABI::V9;
 
+/// Returns what this kernel enforces, or why it cannot enforce a sandbox at all.
 pub fn support() -> Result<Support, String> {
     let probe = || {
         Ruleset::default()
@@ -23,10 +25,8 @@ pub fn support() -> Result<Support, String> {
             .create()?
             .restrict_self()
     };
-    let status = on_own_thread(probe)
-        .map_err(|error| error.to_string())?
-        .landlock;
-    match status {
+    let status = on_own_thread(probe).map_err(|error| error.to_string())?;
+    match status.landlock {
         // The first version forbids moving a file to another folder, which git and most builds do.
         LandlockStatus::Available {
             effective_abi: ABI::V1,
@@ -50,67 +50,65 @@ pub fn support() -> Result<Support, String> {
     }
 }
 
-/// Calls `start` under `rules`, which then hold for every process that it starts and for nothing else of orc.
+/// Calls `start` under `rules`. They hold for every process that it starts, and for nothing else
+/// of orc.
 pub fn confined<T: Send>(
     rules: &Rules,
     start: impl FnOnce() -> io::Result<T> + Send,
 ) -> io::Result<T> {
-    // Until it ends, the thread is in its child's sandbox, and tracing it would reach all of this process's memory.
+    // Until it ends, the thread is in its child's sandbox, and tracing it would reach all of this
+    // process's memory.
     rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
-    on_own_thread(|| match restrict(rules).map_err(io::Error::other)? {
-        RulesetStatus::NotEnforced => Err(io::Error::other(
-            "the kernel did not take the sandbox's rules",
-        )),
-        _ => drop_powers().and_then(|()| start()),
+    on_own_thread(|| {
+        let status = restrict_this_thread(rules).map_err(io::Error::other)?;
+        if matches!(status, RulesetStatus::NotEnforced) {
+            return Err(io::Error::other(
+                "the kernel did not take the sandbox's rules",
+            ));
+        }
+        drop_capabilities()?;
+        start()
     })
 }
 
-/// Takes from root what reaches around Landlock, as to the tokens in orc's own environment. No `exec` gives it back,
-/// since a restricted thread gains no privileges.
-fn drop_powers() -> io::Result<()> {
-    let powers = CapabilitySet::SYS_ADMIN
+/// Drops the capabilities with which root could get around Landlock, for example to read the tokens
+/// in orc's own environment. No `exec` restores them, since a restricted thread gains no privileges.
+fn drop_capabilities() -> io::Result<()> {
+    let dangerous = CapabilitySet::SYS_ADMIN
         | CapabilitySet::SYS_PTRACE
         | CapabilitySet::SYS_MODULE
         | CapabilitySet::SYS_RAWIO
         | CapabilitySet::PERFMON
         | CapabilitySet::BPF;
     let mut sets = capabilities(None)?;
-    if !sets.permitted.intersects(powers) {
+    if !sets.permitted.intersects(dangerous) {
         return Ok(());
     }
-    for set in [
-        &mut sets.effective,
-        &mut sets.permitted,
-        &mut sets.inheritable,
-    ] {
-        set.remove(powers);
-    }
+    sets.effective.remove(dangerous);
+    sets.permitted.remove(dangerous);
+    sets.inheritable.remove(dangerous);
     Ok(set_capabilities(None, sets)?)
 }
 
-/// Landlock binds a thread, for good.
+/// Runs `work` on a new thread, because Landlock restricts a thread for good.
 fn on_own_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     std::thread::scope(|scope| scope.spawn(work).join())
         .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
-fn restrict(rules: &Rules) -> Result<RulesetStatus, RulesetError> {
+fn restrict_this_thread(rules: &Rules) -> Result<RulesetStatus, RulesetError> {
     let all = AccessFs::from_all(WANTED);
+    let read = AccessFs::ReadFile | AccessFs::Execute;
+    let write = all & !(AccessFs::MakeChar | AccessFs::MakeBlock);
+    let use_device =
+        AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate | AccessFs::IoctlDev;
     let grants: [(&[PathBuf], BitFlags<AccessFs>); 5] = [
-        // Tools list the folders above their own, and a right on a folder cannot be withheld from one below it.
+        // Every folder may be listed. Tools list the folders above their own, and a right on a
+        // folder cannot be withheld from one below it.
         (&["/".into()], AccessFs::ReadDir.into()),
-        (
-            &rules.all_readable(),
-            AccessFs::ReadFile | AccessFs::Execute,
-        ),
-        (
-            &rules.writable,
-            all & !(AccessFs::MakeChar | AccessFs::MakeBlock),
-        ),
-        (
-            &rules.devices,
-            AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate | AccessFs::IoctlDev,
-        ),
+        (&rules.all_readable(), read),
+        (&rules.writable, write),
+        (&rules.devices, use_device),
         (&rules.sockets, AccessFs::ResolveUnix.into()),
     ];
     let mut ruleset = Ruleset::default()
@@ -118,28 +116,36 @@ fn restrict(rules: &Rules) -> Result<RulesetStatus, RulesetError> {
         .scope(Scope::from_all(WANTED))?
         .create()?;
     for (paths, rights) in grants {
-        // Most paths hold no symlink, which the kernel can tell as it opens them.
-        let mut doubtful = Vec::new();
-        for path in paths {
-            match openat2(
-                CWD,
-                path,
-                OFlags::PATH | OFlags::CLOEXEC,
-                Mode::empty(),
-                ResolveFlags::NO_SYMLINKS,
-            ) {
-                Ok(handle) => ruleset = ruleset.add_rule(PathBeneath::new(handle, rights))?,
-                Err(Errno::NOENT) => {}
-                Err(_) => doubtful.push(path.clone()),
-            }
+        ruleset = grant(ruleset, rules, paths, rights)?;
+    }
+    Ok(ruleset.restrict_self()?.ruleset)
+}
+
+/// Grants `rights` on those of `paths` that exist, and that no job can have redirected.
+fn grant(
+    mut ruleset: RulesetCreated,
+    rules: &Rules,
+    paths: &[PathBuf],
+    rights: BitFlags<AccessFs>,
+) -> Result<RulesetCreated, RulesetError> {
+    // Most paths hold no symlink, which the kernel can tell as it opens them.
+    let mut doubtful = Vec::new();
+    for path in paths {
+        match open_without_symlinks(path) {
+            Ok(handle) => ruleset = ruleset.add_rule(PathBeneath::new(handle, rights))?,
+            Err(Errno::NOENT) => {}
+            Err(_) => doubtful.push(path.clone()),
         }
-        for handle in rules
-            .steady(&doubtful)
-            .iter()
-            .filter_map(|path| PathFd::new(path).ok())
-        {
+    }
+    for path in rules.without_job_symlinks(&doubtful) {
+        if let Ok(handle) = PathFd::new(path) {
             ruleset = ruleset.add_rule(PathBeneath::new(handle, rights))?;
         }
     }
-    Ok(ruleset.restrict_self()?.ruleset)
+    Ok(ruleset)
+}
+
+fn open_without_symlinks(path: &Path) -> Result<OwnedFd, Errno> {
+    let flags = OFlags::PATH | OFlags::CLOEXEC;
+    openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)
 }

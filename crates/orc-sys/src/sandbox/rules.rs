@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-/// Everything is readable but `hidden`, and nothing else is allowed unless it is listed. A folder covers its content.
+/// Everything except `hidden` is readable, and nothing else is allowed unless it is listed. A rule
+/// on a folder covers its content.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Rules {
     hidden: Vec<PathBuf>,
-    /// Exceptions to `hidden`.
+    /// The exceptions to `hidden`.
     readable: Vec<PathBuf>,
     pub(super) writable: Vec<PathBuf>,
     pub(super) devices: Vec<PathBuf>,
@@ -22,80 +23,107 @@ fn add(list: &mut Vec<PathBuf>, paths: impl IntoIterator<Item = impl AsRef<Path>
 }
 
 impl Rules {
+    /// Forbids reading `paths`.
     pub fn hide(&mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> &mut Self {
         add(&mut self.hidden, paths);
         self
     }
 
+    /// Allows reading `paths`, even inside a hidden folder.
     pub fn read(&mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> &mut Self {
         add(&mut self.readable, paths);
         self
     }
 
+    /// Allows reading and writing `paths`.
     pub fn write(&mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> &mut Self {
         add(&mut self.writable, paths);
         self
     }
 
+    /// Allows using the devices at `paths`.
     pub fn device(&mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> &mut Self {
         add(&mut self.devices, paths);
         self
     }
 
+    /// Allows connecting to the unix sockets at `paths`.
     pub fn connect(&mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> &mut Self {
         add(&mut self.sockets, paths);
         self
     }
 
-    /// Those of `paths` that no job can have redirected. Below a writable folder, any name may be a job's symlink.
-    pub(super) fn steady<'a>(&self, paths: &'a [PathBuf]) -> Vec<PathBuf> {
-        let writable = LazyCell::new(|| {
-            Vec::from_iter(
-                self.writable
-                    .iter()
-                    .filter_map(|path| path.canonicalize().ok()),
-            )
-        });
-        let mut seen = HashMap::new();
-        let mut is_planted = |link: &'a Path| {
-            *seen.entry(link.as_os_str()).or_insert_with(|| {
-                let folder = link
-                    .is_symlink()
-                    .then(|| link.parent()?.canonicalize().ok())
-                    .flatten();
-                folder.is_some_and(|folder| writable.iter().any(|top| folder.starts_with(top)))
-            })
+    /// Returns those of `paths` that no job can have redirected. Below a writable folder, any
+    /// symlink may be a job's.
+    pub(super) fn without_job_symlinks<'a>(&self, paths: &'a [PathBuf]) -> Vec<&'a PathBuf> {
+        let writable = LazyCell::new(|| canonical_paths(&self.writable));
+        let is_job_symlink = |path: &Path| match folder_of_symlink(path) {
+            Some(folder) => writable.iter().any(|top| folder.starts_with(top)),
+            None => false,
         };
-        paths
-            .iter()
-            .filter(|path| !path.ancestors().any(&mut is_planted))
-            .cloned()
-            .collect()
+        // The paths share most of their ancestors, and each of those is examined only once.
+        let mut examined = HashMap::new();
+        let mut safe = Vec::new();
+        for path in paths {
+            let is_redirected = path.ancestors().any(|ancestor| {
+                let entry = examined.entry(ancestor.as_os_str());
+                *entry.or_insert_with(|| is_job_symlink(ancestor))
+            });
+            if !is_redirected {
+                safe.push(path);
+            }
+        }
+        safe
     }
 
-    /// The paths that together are everything readable. The kernel can only allow, so a folder with something hidden
-    /// in it is replaced by its other entries.
+    /// Returns paths that together cover everything readable.
+    ///
+    /// The kernel can only allow, so a folder with something hidden in it is replaced by its other
+    /// entries.
     pub(super) fn all_readable(&self) -> Vec<PathBuf> {
-        let hidden: Vec<_> = self
-            .hidden
-            .iter()
-            .filter(|path| path.exists())
-            .filter_map(|path| path.canonicalize().ok())
-            .collect();
-        let (mut allowed, mut pending) = (self.readable.clone(), vec![PathBuf::from("/")]);
+        let hidden = canonical_paths(&self.hidden);
+        let mut allowed = self.readable.clone();
+        let mut pending = vec![PathBuf::from("/")];
         while let Some(path) = pending.pop() {
-            if hidden.iter().all(|secret| !secret.starts_with(&path)) {
+            let holds_hidden = hidden.iter().any(|secret| secret.starts_with(&path));
+            if !holds_hidden {
                 allowed.push(path);
             } else if !hidden.contains(&path) {
-                // A rule on a symlink would hold for what it points at, which has a rule of its own if it should.
-                let entries = std::fs::read_dir(&path).into_iter().flatten().flatten();
-                let plain =
-                    entries.filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()));
-                pending.extend(plain.map(|entry| entry.path()));
+                // A rule on a symlink would apply to its target, which has a rule of its own if it
+                // should be readable.
+                pending.extend(entries_except_symlinks(&path));
             }
         }
         allowed
     }
+}
+
+/// Returns the canonical form of those of `paths` that exist.
+fn canonical_paths(paths: &[PathBuf]) -> Vec<PathBuf> {
+    // Most of them are missing, and `exists` finds that out with a single system call.
+    let existing = paths.iter().filter(|path| path.exists());
+    existing
+        .filter_map(|path| path.canonicalize().ok())
+        .collect()
+}
+
+/// Returns the canonical folder that holds `path`, if that is a symlink.
+fn folder_of_symlink(path: &Path) -> Option<PathBuf> {
+    if !path.is_symlink() {
+        return None;
+    }
+    path.parent()?.canonicalize().ok()
+}
+
+fn entries_except_symlinks(folder: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = std::fs::read_dir(folder) else {
+        return Vec::new();
+    };
+    entries
+        .flatten()
+        .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()))
+        .map(|entry| entry.path())
+        .collect()
 }
 
 #[cfg(test)]

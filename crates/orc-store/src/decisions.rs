@@ -1,0 +1,131 @@
+//! The decisions that have been made on patch sets.
+
+use orc_model::error::{Code, Error, Result};
+use orc_model::names::{DecisionId, PatchSetId, TaskId};
+use orc_model::policy::Verdict;
+use orc_model::records::{Decision, EventKind, PatchSet};
+use rusqlite::{Row, params};
+
+use crate::events::with_detail;
+use crate::row::Columns;
+use crate::{Db, now};
+
+/// Who makes a decision.
+pub enum Author<'a> {
+    Person(&'a str),
+    /// orc itself, or a reviewing agent.
+    Program(&'a str),
+}
+
+/// A patch set whose latest decision is `ship`. Only the store builds one, and the gate takes
+/// nothing else.
+#[derive(Clone, Debug)]
+pub struct Shipped {
+    patch_set: PatchSet,
+    decision: DecisionId,
+    by_person: bool,
+    is_reviewed: bool,
+}
+
+impl Shipped {
+    pub fn patch_set(&self) -> &PatchSet {
+        &self.patch_set
+    }
+
+    pub fn decision(&self) -> &DecisionId {
+        &self.decision
+    }
+
+    pub fn by_person(&self) -> bool {
+        self.by_person
+    }
+
+    /// Returns whether a person or a reviewing agent decided, and not orc on the checks alone.
+    pub fn is_reviewed(&self) -> bool {
+        self.is_reviewed
+    }
+}
+
+fn read_decision(row: &Row) -> rusqlite::Result<Decision> {
+    Ok(Decision {
+        id: row.text("id")?,
+        patch_set: row.text("patch_set")?,
+        verdict: row.parsed("verdict")?,
+        author: row.get("author")?,
+        by_person: row.get("by_person")?,
+        why: row.get("why")?,
+        at: row.get("at")?,
+    })
+}
+
+impl Db<'_> {
+    /// Records a decision on a patch set. It does not change the state of the task.
+    pub fn decide(
+        &self,
+        patch_set: &PatchSet,
+        verdict: Verdict,
+        author: Author,
+        why: &str,
+    ) -> Result<Decision> {
+        let (Author::Person(name) | Author::Program(name)) = author;
+        let decision = Decision {
+            id: self.next_id("sd")?,
+            patch_set: patch_set.id.clone(),
+            verdict,
+            author: name.into(),
+            by_person: matches!(author, Author::Person(_)),
+            why: why.into(),
+            at: now(),
+        };
+        self.execute(
+            "INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?)",
+            params![
+                decision.id.as_str(),
+                decision.patch_set.as_str(),
+                decision.verdict.to_string(),
+                decision.author,
+                decision.by_person,
+                decision.why,
+                decision.at
+            ],
+        )?;
+        if let Some(task) = &patch_set.task {
+            let message = with_detail(format!("{verdict} {}, by {name}", patch_set.id), why);
+            self.event(task, EventKind::Decision, &message)?;
+        }
+        Ok(decision)
+    }
+
+    /// Returns the decision, or fails with `unknown_decision`.
+    pub fn decision(&self, id: &DecisionId) -> Result<Decision> {
+        let sql = "SELECT * FROM decisions WHERE id = ?";
+        self.one(sql, [id.as_str()], read_decision)?.ok_or_else(|| {
+            let message = format!("there is no decision `{id}`");
+            Error::usage(Code::UnknownDecision, message)
+        })
+    }
+
+    /// Returns the decisions on all patch sets of the task, oldest first.
+    pub fn decisions(&self, task: &TaskId) -> Result<Vec<Decision>> {
+        let sql = "SELECT decisions.* FROM decisions JOIN patch_sets ON patch_sets.id = patch_set
+                   WHERE task = ? ORDER BY decisions.rowid";
+        self.all(sql, [task.as_str()], read_decision)
+    }
+
+    /// Returns the patch set if its latest decision is `ship`.
+    pub fn shipped(&self, id: &PatchSetId) -> Result<Option<Shipped>> {
+        let sql = "SELECT * FROM decisions WHERE patch_set = ? ORDER BY rowid DESC LIMIT 1";
+        let Some(latest) = self.one(sql, [id.as_str()], read_decision)? else {
+            return Ok(None);
+        };
+        if latest.verdict != Verdict::Ship {
+            return Ok(None);
+        }
+        Ok(Some(Shipped {
+            patch_set: self.patch_set(id)?,
+            decision: latest.id,
+            by_person: latest.by_person,
+            is_reviewed: latest.by_person || latest.author != "orc",
+        }))
+    }
+}

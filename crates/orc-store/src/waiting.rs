@@ -1,0 +1,188 @@
+//! Keeps the columns up to date that say which tasks their dependencies hold back.
+//!
+//! `waiting` says that a task cannot start, so that finding the ready tasks reads only those.
+//! `stalled` says that it waits for something other than its own descendants, so that its children
+//! wait too. A task whose dependency can never be met is held for a person.
+
+use std::collections::{HashSet, VecDeque};
+
+use orc_model::beads::LinkKind;
+use orc_model::error::Result;
+use orc_model::names::{FlowId, TaskId};
+use orc_model::task::Reason;
+use rusqlite::{Row, params};
+
+use crate::Db;
+use crate::graph::CHILDREN;
+use crate::row::Columns;
+
+/// Selects the edges of a task that may hold it back.
+///
+/// Work on a flow's branch reaches tasks outside that flow only when the flow lands. An edge to an
+/// id that is neither a task nor a bead holds nothing back.
+const UNMET_EDGES: &str = "
+    SELECT depends_on, kind,
+           iif(kind = 'blocks',
+               other.resolution IS 'rejected' OR other.given_up IS 1 OR flows.status IS 'abandoned',
+               coalesce(other.status = 'closed', beads.closed, 0)) AS is_final
+    FROM edges
+    JOIN tasks own ON own.id = edges.task
+    LEFT JOIN tasks other ON other.id = depends_on
+    LEFT JOIN beads ON beads.key = depends_on
+    LEFT JOIN flows
+        ON flows.id = other.flow AND other.flow IS NOT own.flow AND other.resolution = 'landed'
+    WHERE edges.task = ? AND CASE kind
+        WHEN 'blocks' THEN
+            coalesce(other.status != 'closed', NOT beads.closed)
+            OR other.resolution = 'rejected' OR other.given_up OR flows.status != 'completed'
+        WHEN 'conditional-blocks' THEN
+            coalesce(other.id, beads.key) IS NOT NULL
+            AND other.resolution IS NOT 'rejected' AND other.given_up IS NOT 1
+            AND NOT (beads.failed IS 1 AND (other.id IS NULL OR other.resolution IS 'done'))
+        WHEN 'parent-child' THEN other.stalled
+        ELSE TRUE END";
+
+struct UnmetEdge {
+    other: TaskId,
+    kind: LinkKind,
+    /// Whether the other task has ended, so that it will not meet the edge later either.
+    is_final: bool,
+}
+
+impl UnmetEdge {
+    fn read(row: &Row) -> rusqlite::Result<Self> {
+        Ok(Self {
+            other: row.text("depends_on")?,
+            kind: row.parsed("kind")?,
+            is_final: row.get("is_final")?,
+        })
+    }
+
+    /// Returns why the edge can never be met, if that is so.
+    fn why_never_met(&self) -> Option<String> {
+        let other = &self.other;
+        match self.kind {
+            LinkKind::Blocks if self.is_final => Some(format!(
+                "it depends on {other}, which was rejected or given up"
+            )),
+            LinkKind::ConditionalBlocks if self.is_final => Some(format!(
+                "it runs only if {other} fails, which closed without failing"
+            )),
+            _ => None,
+        }
+    }
+}
+
+/// What a task's edges mean for it.
+#[derive(Default)]
+struct Waiting {
+    is_waiting: bool,
+    is_stalled: bool,
+    why_never_ready: Option<String>,
+}
+
+impl Db<'_> {
+    /// Updates every task that a change to the tasks `ids` may affect, and looks at each only once.
+    pub fn refresh_around_all(&self, ids: &[TaskId]) -> Result<()> {
+        let dependents_sql =
+            "SELECT task FROM edges WHERE depends_on = ? AND kind != 'parent-child'";
+        // The `+` keeps SQLite from using the index on `kind`.
+        let parents_sql = "
+            SELECT parent FROM tasks WHERE id = ?1 AND parent IS NOT NULL
+            UNION ALL SELECT depends_on FROM edges WHERE task = ?1 AND +kind = 'parent-child'";
+        let mut affected = ids.to_vec();
+        let mut parents = HashSet::<TaskId>::new();
+        for id in ids {
+            affected.extend(self.names(dependents_sql, [id.as_str()])?);
+            parents.extend(self.names(parents_sql, [id.as_str()])?);
+        }
+        for parent in &parents {
+            affected.extend(self.tasks_awaiting_children_of(parent)?);
+        }
+        self.refresh_waiting(affected)
+    }
+
+    /// Updates the tasks that depend on a task of `flow`.
+    pub(crate) fn refresh_dependents_of_flow(&self, flow: &FlowId) -> Result<()> {
+        let sql = "SELECT DISTINCT task FROM edges JOIN tasks ON id = depends_on WHERE flow = ?";
+        self.refresh_waiting(self.names(sql, [flow.as_str()])?)
+    }
+
+    /// Updates the tasks `ids`, and the descendants that a change in them affects.
+    pub(crate) fn refresh_waiting(&self, ids: Vec<TaskId>) -> Result<()> {
+        let mut queued = HashSet::new();
+        let mut queue = VecDeque::new();
+        for id in ids {
+            if queued.insert(id.clone()) {
+                queue.push_back(id);
+            }
+        }
+        while let Some(id) = queue.pop_front() {
+            let waiting = self.work_out_waiting(&id)?;
+            self.set_waiting(&id, &waiting)?;
+            if self.update_stalled(&id, &waiting)? {
+                // Children go first, so that a change runs down a long line of descendants once,
+                // and not once for each generation.
+                for child in self.children_of(&id)? {
+                    queue.push_front(child);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn work_out_waiting(&self, id: &TaskId) -> Result<Waiting> {
+        let mut waiting = Waiting::default();
+        for edge in self.all(UNMET_EDGES, [id.as_str()], UnmetEdge::read)? {
+            let is_about_children = matches!(edge.kind, LinkKind::WaitsFor | LinkKind::WaitsForAny);
+            if is_about_children && !self.awaits_children(id, &edge)? {
+                continue;
+            }
+            waiting.is_waiting = true;
+            if let Some(why) = edge.why_never_met() {
+                waiting.why_never_ready = Some(why);
+            }
+            if !waiting.is_stalled {
+                waiting.is_stalled = !self.descends_from(&edge.other, id)?;
+            }
+        }
+        Ok(waiting)
+    }
+
+    /// Writes whether the task waits, and holds or releases it if it is open and has no other hold.
+    fn set_waiting(&self, id: &TaskId, waiting: &Waiting) -> Result<()> {
+        let sql = "UPDATE tasks SET waiting = ?1 WHERE id = ?2 AND waiting != ?1";
+        self.execute(sql, params![waiting.is_waiting, id.as_str()])?;
+        let sql = "
+            UPDATE tasks SET attention_code = iif(?2 IS NULL, NULL, ?1), attention_message = ?2
+            WHERE id = ?3 AND status = 'open' AND coalesce(attention_code, ?1) = ?1
+            AND attention_message IS NOT ?2";
+        let reason = Reason::Dependency.to_string();
+        self.execute(sql, params![reason, waiting.why_never_ready, id.as_str()])
+    }
+
+    /// Writes whether the task is stalled, which a closed one never is. Returns whether that changed.
+    fn update_stalled(&self, id: &TaskId, waiting: &Waiting) -> Result<bool> {
+        let sql = "UPDATE tasks SET stalled = NOT stalled
+                   WHERE id = ?2 AND stalled != (?1 AND status != 'closed')";
+        self.changes_rows(sql, params![waiting.is_stalled, id.as_str()])
+    }
+
+    /// Returns whether `id` still waits for children of the task that `edge` leads to.
+    fn awaits_children(&self, id: &TaskId, edge: &UnmetEdge) -> Result<bool> {
+        let has_child_where = |condition: &str| {
+            let sql = format!(
+                "SELECT 1 FROM ({CHILDREN}) JOIN tasks USING (id) WHERE id != ?2 AND {condition}"
+            );
+            self.exists(&sql, [edge.other.as_str(), id.as_str()])
+        };
+        // The `+` keeps SQLite from starting at the index on `status`.
+        if !has_child_where("+status != 'closed'")? {
+            return Ok(false);
+        }
+        if edge.kind == LinkKind::WaitsForAny {
+            return Ok(!has_child_where("+status = 'closed'")?);
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,18 @@
+//! File operations that name the file when they fail.
+
+mod context;
+mod inspect;
+mod lock;
+mod mirror;
+mod modify;
+
+pub use self::context::IoContext;
+pub use self::inspect::{
+    children, is_full, is_plain_folder, is_real_dir, is_real_file, open_plain, read,
+};
+pub use self::lock::Lock;
+pub use self::mirror::mirror;
+pub use self::modify::{
+    copy, create_dir, create_parent, relocate, remove, remove_empty_parents, replace, reset_dir,
+    write,
+};

@@ -1,0 +1,131 @@
+//! Creates, copies, moves and removes files and folders.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use orc_model::error::Result;
+
+use super::inspect::is_missing;
+use super::{IoContext, children, is_real_dir, is_real_file};
+
+/// Creates a folder, with all that are missing above it.
+pub fn create_dir(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).at("create", path)
+}
+
+pub fn create_parent(path: &Path) -> Result<()> {
+    match path.parent() {
+        Some(parent) => create_dir(parent),
+        None => Ok(()),
+    }
+}
+
+/// Writes a file in place, and creates its folder if need be.
+pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    create_parent(path)?;
+    fs::write(path, content).at("write", path)
+}
+
+/// Writes a file atomically, so that a reader, or a crash, finds the old content or the new.
+///
+/// A file that has this content already is left alone.
+pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    let content = content.as_ref();
+    if fs::read(path).is_ok_and(|old| old == content) {
+        return Ok(());
+    }
+    create_parent(path)?;
+    let mut staged = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(path.parent().unwrap_or(path))
+        .at("write", path)?;
+    staged.write_all(content).at("write", path)?;
+    staged.persist(path).at("write", path)?;
+    Ok(())
+}
+
+/// Copies a regular file with its modification time, by which git tells which entries of an index
+/// it can trust.
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    create_parent(to)?;
+    copy_with_time(from, to).at("copy", from)
+}
+
+fn copy_with_time(from: &Path, to: &Path) -> io::Result<()> {
+    let source = from.symlink_metadata()?;
+    if !source.is_file() {
+        return Err(ErrorKind::InvalidInput.into());
+    }
+    let modified = source.modified()?;
+    fs::copy(from, to)?;
+    File::open(to)?.set_modified(modified)
+}
+
+/// Moves a file or a folder if it exists, even to another file system.
+pub fn relocate(from: &Path, to: &Path) -> Result<()> {
+    if from.symlink_metadata().is_err() {
+        return Ok(());
+    }
+    create_parent(to)?;
+    if fs::rename(from, to).is_ok() {
+        return Ok(());
+    }
+    if is_real_dir(from) {
+        for child in children(from) {
+            relocate(&child, &to.join(child.file_name().unwrap_or_default()))?;
+        }
+    } else if is_real_file(from) {
+        copy(from, to)?;
+    }
+    remove(from)
+}
+
+/// Removes whatever is at `path`, if anything. A symlink is unlinked, never followed.
+pub fn remove(path: &Path) -> Result<()> {
+    let removed = if is_real_dir(path) {
+        remove_folder(path)
+    } else {
+        fs::remove_file(path)
+    };
+    match removed {
+        Err(error) if is_missing(&error) => Ok(()),
+        other => other.at("remove", path),
+    }
+}
+
+fn remove_folder(folder: &Path) -> io::Result<()> {
+    if fs::remove_dir_all(folder).is_ok() {
+        return Ok(());
+    }
+    // Some tools leave folders that not even their owner may change.
+    make_folders_writable(folder)?;
+    fs::remove_dir_all(folder)
+}
+
+fn make_folders_writable(folder: &Path) -> io::Result<()> {
+    fs::set_permissions(folder, Permissions::from_mode(0o700))?;
+    for child in children(folder) {
+        if is_real_dir(&child) {
+            make_folders_writable(&child)?;
+        }
+    }
+    Ok(())
+}
+
+/// Removes the folders above `path` that are empty, up to but not including `top`.
+pub fn remove_empty_parents(path: &Path, top: &Path) {
+    for folder in path.ancestors().skip(1) {
+        let is_below_top = folder.starts_with(top) && folder != top;
+        if !is_below_top || fs::remove_dir(folder).is_err() {
+            return;
+        }
+    }
+}
+
+/// Leaves an empty folder at `path`.
+pub fn reset_dir(path: &Path) -> Result<()> {
+    remove(path)?;
+    create_dir(path)
+}
