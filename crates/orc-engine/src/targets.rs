@@ -1,18 +1,20 @@
-//! Targets: the branches that work lands on, and what they are once brought up to date.
+//! Targets, which are the branches that work lands on, and their commits once they are in sync.
 
 use orc_git::withdrawn::RemoteBranch;
 use orc_git::{Merge, Repo, Signature};
 use orc_model::config::Landing;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid};
-use orc_model::records::{Flow, Task};
+use orc_model::records::{Flow, Part, Task};
 use orc_model::suggest;
+use orc_store::Store;
 use orc_sys::process::Cancel;
 
 use crate::workspace::Workspace;
 
-/// What to do about an error with the code `withdrawn`.
-pub const REPLAY_HINT: &str = "run `orc replay` to rebuild the work without those commits; it checks the result and saves the old branches";
+/// The hint for an error with the code `withdrawn`.
+pub const REPLAY_HINT: &str = "run `orc replay` to rebuild the work without those commits; \
+                               it checks the result and saves the old branches";
 
 #[derive(Clone, Debug)]
 pub struct Target<'a> {
@@ -20,16 +22,16 @@ pub struct Target<'a> {
     /// A flow's branch, or the base itself.
     pub branch: Branch,
     pub base: Branch,
-    /// Not while the base holds a revert of the flow, which a merge would bring onto the flow's own branch; nor
-    /// once it holds a squash of the flow's first pull request, with which the later commits may conflict.
+    /// Whether the remote's base is merged into a flow's branch.
     follows_base: bool,
 }
 
+/// A target that has been brought up to date with its remote.
 #[derive(Clone, Debug)]
 pub struct Synced {
-    /// Where the local branch is, if there is one.
+    /// The tip of the local branch, if there is one.
     pub local: Option<Oid>,
-    /// The local branch with all that was fetched.
+    /// The local branch, merged with all that was fetched.
     pub commit: Oid,
 }
 
@@ -43,36 +45,30 @@ impl<'a> Target<'a> {
         }
     }
 
-    /// The branch of `flow` in `repo`, or else the repo's base.
+    /// Returns the branch of `flow` in `repo`, or the repo's base if the flow has none there.
     pub fn of(
         ws: &Workspace,
         repo: &'a Repo,
         flow: Option<&Flow>,
         cancel: &Cancel,
     ) -> Result<Self> {
-        match flow.and_then(|flow| flow.part(&repo.name)) {
-            Some(part) if part.cleaned => Ok(Self::on_base(repo, &part.base)),
-            Some(part) => {
-                let has_pulls = |flow: &Flow| {
-                    Ok::<_, Error>(!ws.store.read(|db| db.pulls(&flow.id))?.is_empty())
-                };
-                let is_half_merged = flow
-                    .filter(|_| part.landed.is_some())
-                    .map(has_pulls)
-                    .transpose()?
-                    == Some(true);
-                let follows_base = !part.reverted && !is_half_merged;
-                Ok(Self {
-                    repo,
-                    branch: part.branch.clone(),
-                    base: part.base.clone(),
-                    follows_base,
-                })
+        if let Some(flow) = flow
+            && let Some(part) = flow.part(&repo.name)
+        {
+            if part.cleaned {
+                return Ok(Self::on_base(repo, &part.base));
             }
-            None => Ok(Self::on_base(repo, &base(ws, repo, cancel)?)),
+            return Ok(Self {
+                repo,
+                branch: part.branch.clone(),
+                base: part.base.clone(),
+                follows_base: can_follow_base(&ws.store, flow, part)?,
+            });
         }
+        Ok(Self::on_base(repo, &base(ws, repo, cancel)?))
     }
 
+    /// Returns the branch that `task` lands on. Outside a flow, a task may name its own.
     pub fn of_task(
         ws: &Workspace,
         repo: &'a Repo,
@@ -88,150 +84,179 @@ impl<'a> Target<'a> {
 
     /// Merges in what was last fetched. No ref moves, and no local commit is rewritten.
     ///
-    /// It fails with the code `withdrawn` where the merge would bring back a change that the remote has dropped.
+    /// It fails with `withdrawn` if the merge would restore a change that the remote has dropped.
     pub fn synced(&self, signature: Signature) -> Result<Synced> {
-        let Self {
-            repo, branch, base, ..
-        } = self;
-        let local = repo.tip(branch)?;
-        let missing = || {
-            Error::failed(
-                Code::Sync,
-                format!("`{}` has no branch `{branch}`", repo.name),
-            )
-        };
-        if local.is_none() && branch != base {
-            return Err(
-                missing().hint("make it again, or give the flow up with `orc cleanup --force`")
-            );
+        let local = self.repo.tip(&self.branch)?;
+        if local.is_none() && !self.is_base() {
+            let hint = "create the branch again, or give the flow up with `orc cleanup --force`";
+            return Err(self.missing_branch().hint(hint));
         }
-        // What is only on the local base must not leak into a pull request.
-        let by_pull = branch == base
-            && repo.settings.landing == Landing::Pr
-            && repo.upstream(base)?.is_some();
-        let mut commit = local.clone().filter(|_| !by_pull);
-        for remote in self.followed(local.as_ref())? {
+        // Commits that are only on the local base must not leak into a pull request.
+        let mut commit = if self.is_base_for_pull_requests()? {
+            None
+        } else {
+            local.clone()
+        };
+        for remote in self.followed_branches(local.as_ref())? {
             commit = Some(match commit {
                 None => remote.tip,
                 Some(ours) => self.merge_remote(&ours, &remote, signature)?,
             });
         }
-        let commit = commit
-            .ok_or_else(|| missing().hint("name an existing branch as `base` in orc.toml"))?;
+        let Some(commit) = commit else {
+            let hint = "name an existing branch as `base` in orc.toml";
+            return Err(self.missing_branch().hint(hint));
+        };
         Ok(Synced { local, commit })
     }
 
+    fn is_base(&self) -> bool {
+        self.branch == self.base
+    }
+
+    fn is_base_for_pull_requests(&self) -> Result<bool> {
+        Ok(self.is_base()
+            && self.repo.settings.landing == Landing::Pr
+            && self.repo.upstream(&self.base)?.is_some())
+    }
+
+    fn missing_branch(&self) -> Error {
+        let message = format!("repo `{}` has no branch `{}`", self.repo.name, self.branch);
+        Error::failed(Code::Sync, message)
+    }
+
     fn merge_remote(&self, ours: &Oid, remote: &RemoteBranch, signature: Signature) -> Result<Oid> {
-        let (repo, branch, name) = (self.repo, &self.branch, &remote.name);
+        let Self { repo, branch, .. } = self;
+        let name = &remote.name;
         refuse_withdrawn(repo, remote, branch, ours)?;
-        let files = match join(
-            repo,
-            ours,
-            &remote.tip,
-            &format!("Merge {name} into {branch}"),
-            signature,
-        )? {
-            Ok(merged) => return Ok(merged),
-            Err(files) => suggest::quoted(files),
+        let subject = format!("Merge {name} into {branch}");
+        let files = match join(repo, ours, &remote.tip, &subject, signature)? {
+            Joined::Commit(merged) => return Ok(merged),
+            Joined::Conflict(files) => suggest::quoted(files),
         };
-        // Work on top of a commit conflicts with the reworded copy of that commit, and a replay avoids that.
+        // Work on top of a commit conflicts with a reworded copy of it, and a replay avoids that.
         let withdrawn = repo.withdrawn(remote, ours)?;
         if !withdrawn.is_empty() {
             return Err(withdrawn.error(repo, branch).hint(REPLAY_HINT));
         }
-        Err(Error::failed(
-            Code::Sync,
-            format!(
-                "in `{}`, `{branch}` conflicts with `{name}` in {files}",
-                repo.name
-            ),
-        )
-        .hint(format!(
-            "merge `{name}` into `{branch}` by hand, then try again"
-        )))
+        let message = format!(
+            "in `{}`, `{branch}` conflicts with `{name}` in {files}",
+            repo.name
+        );
+        let hint = format!("merge `{name}` into `{branch}` by hand, then try again");
+        Err(Error::failed(Code::Sync, message).hint(hint))
     }
 
-    /// The remote branches that are merged into the target, which is at `local`.
-    fn followed(&self, local: Option<&Oid>) -> Result<Vec<RemoteBranch>> {
-        let Self {
-            repo,
-            branch,
-            base,
-            follows_base,
-        } = self;
-        let remote_base = repo.upstream_with_past(base)?;
-        if branch == base {
-            return Ok(Vec::from_iter(remote_base));
-        }
+    /// Returns the remote branches that are merged into the target, whose local tip is `local`.
+    fn followed_branches(&self, local: Option<&Oid>) -> Result<Vec<RemoteBranch>> {
+        let remote_base = self.repo.upstream_with_past(&self.base)?;
         let mut followed = Vec::new();
-        if let Some(own) = own_upstream(repo, branch, base)? {
-            // From a replay until the next `orc ship`, the pushed branch still has the commits that were taken out.
-            let is_outdated = match (&remote_base, local) {
-                (Some(remote_base), Some(local)) => {
-                    !repo.withdrawn(remote_base, &own.tip)?.is_empty()
-                        && repo.withdrawn(remote_base, local)?.is_empty()
-                }
-                _ => false,
-            };
-            if !is_outdated {
-                followed.push(own);
-            }
+        if !self.is_base()
+            && let Some(pushed) = own_upstream(self.repo, &self.branch, &self.base)?
+            && !self.predates_replay(&pushed, remote_base.as_ref(), local)?
+        {
+            followed.push(pushed);
         }
-        if *follows_base {
-            followed.extend(remote_base);
+        if let Some(remote_base) = remote_base
+            && (self.is_base() || self.follows_base)
+        {
+            followed.push(remote_base);
         }
         Ok(followed)
     }
+
+    /// Returns whether the `pushed` branch has withdrawn commits that the local one no longer has,
+    /// as it does from a replay until the next `orc ship`.
+    fn predates_replay(
+        &self,
+        pushed: &RemoteBranch,
+        remote_base: Option<&RemoteBranch>,
+        local: Option<&Oid>,
+    ) -> Result<bool> {
+        let (Some(remote_base), Some(local)) = (remote_base, local) else {
+            return Ok(false);
+        };
+        Ok(!self.repo.withdrawn(remote_base, &pushed.tip)?.is_empty()
+            && self.repo.withdrawn(remote_base, local)?.is_empty())
+    }
 }
 
-/// The remote's counterpart of a flow's `branch`. A commit that it has dropped is not withdrawn if `base` has it.
+/// Returns whether the base may be merged into the flow's branch in the repo of `part`.
+fn can_follow_base(store: &Store, flow: &Flow, part: &Part) -> Result<bool> {
+    // The base holds a revert of the flow, which a merge would bring onto the flow's own branch.
+    if part.reverted {
+        return Ok(false);
+    }
+    if part.landed.is_none() {
+        return Ok(true);
+    }
+    // The base may hold a squash of a first pull request, with which later commits would conflict.
+    Ok(store.read(|db| db.pulls(&flow.id))?.is_empty())
+}
+
+/// Returns the remote's counterpart of a flow's `branch`.
+///
+/// A commit that it has dropped does not count as withdrawn if the remote's `base` has it.
 pub fn own_upstream(repo: &Repo, branch: &Branch, base: &Branch) -> Result<Option<RemoteBranch>> {
-    let Some(mut own) = repo.upstream_with_past(branch)? else {
+    let Some(mut pushed) = repo.upstream_with_past(branch)? else {
         return Ok(None);
     };
-    own.still_published
-        .extend(repo.upstream(base)?.map(|(_, tip)| tip));
-    Ok(Some(own))
+    if let Some((_, base_tip)) = repo.upstream(base)? {
+        pushed.still_published.push(base_tip);
+    }
+    Ok(Some(pushed))
 }
 
-/// Fails if `head`, the tip of the local branch `holder`, has a change that `remote` has dropped.
+/// Fails if `head`, the tip of the local `branch`, has a change that `remote` has dropped.
 pub fn refuse_withdrawn(
     repo: &Repo,
     remote: &RemoteBranch,
-    holder: &Branch,
+    branch: &Branch,
     head: &Oid,
 ) -> Result<()> {
     let withdrawn = repo.withdrawn(remote, head)?;
     if withdrawn.commits.is_empty() {
         return Ok(());
     }
-    Err(withdrawn.error(repo, holder).hint(REPLAY_HINT))
+    Err(withdrawn.error(repo, branch).hint(REPLAY_HINT))
 }
 
-/// The commit that has both, by fast-forward where possible; or the files that conflict.
+/// The result of [`join`].
+pub enum Joined {
+    /// The commit that contains both.
+    Commit(Oid),
+    /// The files that conflict.
+    Conflict(Vec<String>),
+}
+
+/// Combines two commits: by a fast-forward where possible, or else by a merge with `message`.
 pub fn join(
     repo: &Repo,
     ours: &Oid,
     theirs: &Oid,
     message: &str,
-    by: Signature,
-) -> Result<Result<Oid, Vec<String>>> {
-    let fork = if ours == theirs {
-        Some(ours.clone())
-    } else {
-        repo.merge_base(ours, theirs)?
-    };
-    Ok(match fork {
-        Some(fork) if fork == *theirs => Ok(ours.clone()),
-        Some(fork) if fork == *ours => Ok(theirs.clone()),
-        _ => match repo.merge(ours, theirs)? {
-            Merge::Clean(tree) => Ok(repo.commit(&tree, &[ours, theirs], message, by)?),
-            Merge::Conflict(files) => Err(files),
-        },
-    })
+    signature: Signature,
+) -> Result<Joined> {
+    if ours == theirs {
+        return Ok(Joined::Commit(ours.clone()));
+    }
+    match repo.merge_base(ours, theirs)? {
+        Some(fork) if fork == *theirs => return Ok(Joined::Commit(ours.clone())),
+        Some(fork) if fork == *ours => return Ok(Joined::Commit(theirs.clone())),
+        _ => {}
+    }
+    match repo.merge(ours, theirs)? {
+        Merge::Clean(tree) => {
+            let merged = repo.commit(&tree, &[ours, theirs], message, signature)?;
+            Ok(Joined::Commit(merged))
+        }
+        Merge::Conflict(files) => Ok(Joined::Conflict(files)),
+    }
 }
 
-/// The repo's base branch. It is resolved once and recorded, so that it does not follow the user's checkout about.
+/// Returns the repo's base branch.
+///
+/// It is guessed once and recorded, so that it does not change with the user's checkout.
 pub fn base(ws: &Workspace, repo: &Repo, cancel: &Cancel) -> Result<Branch> {
     if let Some(base) = &repo.settings.base {
         return Ok(base.clone());
@@ -241,49 +266,42 @@ pub fn base(ws: &Workspace, repo: &Repo, cancel: &Cancel) -> Result<Branch> {
     {
         return Ok(base);
     }
-    let Some(base) = repo.guess_base(cancel)? else {
-        return Err(if repo.git.refs(&["refs/heads"])?.is_empty() {
-            Error::failed(
-                Code::NoCommits,
-                format!("`{}` has no commit yet", repo.name),
-            )
-            .hint("make one there, if need be with `git commit --allow-empty -m 'Start'`")
-        } else {
-            Error::failed(
-                Code::Sync,
-                format!("cannot tell which branch of `{}` is its base", repo.name),
-            )
-            .hint("name it as `base` in orc.toml")
-        });
-    };
-    if ws.store.exists() {
-        ws.store.write(|db| db.set_base(&repo.name, &base))?;
+    if let Some(base) = repo.guess_base(cancel)? {
+        if ws.store.exists() {
+            ws.store.write(|db| db.set_base(&repo.name, &base))?;
+        }
+        return Ok(base);
     }
-    Ok(base)
+    let name = &repo.name;
+    if repo.git.refs(&["refs/heads"])?.is_empty() {
+        let message = format!("repo `{name}` has no commit yet");
+        return Err(Error::failed(Code::NoCommits, message)
+            .hint("make one there, if need be with `git commit --allow-empty -m 'Start'`"));
+    }
+    let message = format!("cannot tell which branch of `{name}` is its base");
+    Err(Error::failed(Code::Sync, message).hint("name it as `base` in orc.toml"))
 }
 
+/// Returns the flow that `task` belongs to, if any.
 pub fn flow_of(ws: &Workspace, task: &Task) -> Result<Option<Flow>> {
-    task.flow
-        .as_ref()
-        .map(|id| ws.store.read(|db| db.flow(id)))
-        .transpose()
+    let Some(id) = &task.flow else {
+        return Ok(None);
+    };
+    Ok(Some(ws.store.read(|db| db.flow(id))?))
 }
 
-/// The repos that `repo` needs beside it, each at its target.
+/// Fetches the repos that `repo` needs beside it, and returns each with the commit of its target.
 pub fn needs<'a>(
     ws: &'a Workspace,
     repo: &Repo,
     flow: Option<&Flow>,
     cancel: &Cancel,
 ) -> Result<Vec<(&'a Repo, Oid)>> {
-    let at_target = |needed: &'a Repo| {
+    let mut commits = Vec::new();
+    for needed in ws.needed_by(repo) {
         needed.fetch(cancel)?;
-        Ok((
-            needed,
-            Target::of(ws, needed, flow, cancel)?
-                .synced(Signature::Orc)?
-                .commit,
-        ))
-    };
-    ws.needed_by(repo).into_iter().map(at_target).collect()
+        let target = Target::of(ws, needed, flow, cancel)?;
+        commits.push((needed, target.synced(Signature::Orc)?.commit));
+    }
+    Ok(commits)
 }

@@ -107,7 +107,7 @@ impl Db<'_> {
         self.names(sql, [])
     }
 
-    /// Returns the task's last attempt by a worker if it was interrupted. The next one continues it.
+    /// Returns the task's last attempt by a worker if it was interrupted and is to be continued.
     pub fn interrupted_attempt(&self, task: &TaskId) -> Result<Option<Attempt>> {
         let mut attempts = self.attempts(task)?.into_iter();
         let last = attempts.rfind(|attempt| attempt.role == Role::Worker);

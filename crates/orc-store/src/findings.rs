@@ -16,7 +16,7 @@ pub struct Findings {
     pub unfinished: Option<UnfinishedWork>,
     /// The patch set that has been through `pre-commit` and was not refused.
     pub pre_commit_passed: Option<PatchSetId>,
-    /// The patch set whose refusal by a hook has been shown, so that a person's `ship` overrides it.
+    /// The patch set whose refusal by a hook has been shown. A person's `ship` overrides it.
     pub refusal_shown: Option<PatchSetId>,
 }
 

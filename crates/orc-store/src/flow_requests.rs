@@ -93,7 +93,7 @@ impl Db<'_> {
         self.execute("DELETE FROM courses WHERE id = ?", [id.as_str()])
     }
 
-    /// Moves the request's `consulted` tasks into its flow, so that their cost counts as the flow's.
+    /// Moves the request's `consulted` tasks into its flow, so that their cost counts there.
     pub fn adopt_consulted(&self, request: &FlowRequest) -> Result<()> {
         let sql = "UPDATE tasks SET flow = ?, updated_at = ?
                    WHERE id IN (SELECT value FROM json_each(?))";

@@ -41,7 +41,7 @@ impl Db<'_> {
             kind: LinkKind::Blocks,
         };
         self.put_link(id, &link)?;
-        // A task gets a new child through such an edge, which concerns those who await its children.
+        // A task gets a new child through such an edge, and others may wait for its children.
         let mut affected = vec![id.clone()];
         affected.extend(self.tasks_awaiting_children_of(id)?);
         self.refresh_waiting(affected)

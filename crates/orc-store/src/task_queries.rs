@@ -129,7 +129,7 @@ impl Db<'_> {
         self.select_tasks(&sql, scope_params(scope))
     }
 
-    /// Returns up to `limit` of [`tasks`](Self::tasks), from the one that was created after `after`.
+    /// Returns up to `limit` of [`tasks`](Self::tasks), starting after the task `after`.
     pub fn tasks_after(
         &self,
         scope: &Scope,

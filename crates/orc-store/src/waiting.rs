@@ -161,7 +161,7 @@ impl Db<'_> {
         self.execute(sql, params![reason, waiting.why_never_ready, id.as_str()])
     }
 
-    /// Writes whether the task is stalled, which a closed one never is. Returns whether that changed.
+    /// Writes whether the task is stalled, unless it is closed. Returns whether that changed.
     fn update_stalled(&self, id: &TaskId, waiting: &Waiting) -> Result<bool> {
         let sql = "UPDATE tasks SET stalled = NOT stalled
                    WHERE id = ?2 AND stalled != (?1 AND status != 'closed')";

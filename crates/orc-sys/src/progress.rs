@@ -15,7 +15,9 @@ pub enum Stage {
     Gate,
 }
 
-/// A report from a long operation. `subject` is a task's id, or names a batch or a flow at the gate.
+/// A report from a long operation.
+///
+/// `subject` is a task's id, or names a batch or a flow at the gate.
 #[derive(Clone, Copy, Debug)]
 pub enum Progress<'a> {
     /// An attempt at a task has started.

@@ -111,7 +111,7 @@ fn a_repo_that_is_not_there_stops_the_command() {
             .error("unknown_repo");
         ws.orc(&format!("{command} --this-repo"))
             .exits(2)
-            .says("is in no repo");
+            .says("is not inside a repo");
     }
     assert!(with_a_branch(&ws).is_empty() && ws.attempts().is_empty());
 }

@@ -8,7 +8,7 @@ use orc_store::Shipped;
 
 use super::checks::{LowerLayer, ProposedTip};
 use crate::pulls::{Layer, Proposal};
-use crate::targets::{self, Synced, Target};
+use crate::targets::{self, Joined, Synced, Target};
 use crate::workspace::Workspace;
 
 /// A commit that a target could move to.
@@ -152,18 +152,20 @@ fn merge_layer(ws: &Workspace, proposal: &Proposal, layer: &Layer) -> Result<Oid
         upstream,
         ..
     } = proposal;
-    targets::join(repo, upstream, &layer.head, "Merge", Signature::Orc)?.map_err(|files| {
-        let message = format!(
-            "in repo `{}`, `{}` conflicts with the remote's `{}` in {}",
-            repo.name,
-            layer.branch,
-            part.base,
-            suggest::quoted(files)
-        );
-        Error::needs_person(Code::Conflict, message).hint(format!(
-            "merge the remote's `{}` in {}, then run `orc ship`",
-            part.base,
-            ws.root().join(&part.worktree).display()
-        ))
-    })
+    let files = match targets::join(repo, upstream, &layer.head, "Merge", Signature::Orc)? {
+        Joined::Commit(commit) => return Ok(commit),
+        Joined::Conflict(files) => files,
+    };
+    let message = format!(
+        "in repo `{}`, `{}` conflicts with the remote's `{}` in {}",
+        repo.name,
+        layer.branch,
+        part.base,
+        suggest::quoted(files)
+    );
+    Err(Error::needs_person(Code::Conflict, message).hint(format!(
+        "merge the remote's `{}` in {}, then run `orc ship`",
+        part.base,
+        ws.root().join(&part.worktree).display()
+    )))
 }

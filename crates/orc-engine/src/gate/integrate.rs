@@ -12,7 +12,7 @@ use orc_model::suggest;
 use orc_store::{Move, MoveState};
 
 use super::past_moves::{describe_reverted, is_in_history};
-use crate::targets;
+use crate::targets::{self, Joined};
 use crate::workspace::Workspace;
 
 /// A flow's part, and what its base has had of it so far.
@@ -102,7 +102,10 @@ impl<'a> Integration<'a> {
         if self.repo.settings.strategy == Strategy::Merge {
             let message = self.message("Merge ", "");
             let merged = targets::join(self.repo, &onto, head, &message, Signature::User)?;
-            return merged.map_err(|files| self.branch_conflict(files));
+            return match merged {
+                Joined::Commit(commit) => Ok(commit),
+                Joined::Conflict(files) => Err(self.branch_conflict(files)),
+            };
         }
         self.squash_or_rebase(head, landed, &onto)
     }

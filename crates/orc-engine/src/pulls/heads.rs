@@ -16,7 +16,7 @@ use orc_store::LinkedPull;
 use super::folded::{carrier, has_landed, is_folded};
 use super::placement::{Placed, Placement, task_of};
 use super::published::Published;
-use crate::targets;
+use crate::targets::{self, Joined};
 
 /// Why the commits cannot be arranged as they are placed.
 struct Misfit {
@@ -329,7 +329,10 @@ impl<'a> Builder<'a> {
     /// Merges `parent` into the head of `layer`. Returns `None` on a conflict.
     fn merge_parent(&self, layer: &Published, tip: &Oid, parent: &Oid) -> Result<Option<Oid>> {
         let message = format!("Merge {} into {}", layer.pull.base, layer.branch());
-        Ok(targets::join(self.repo, tip, parent, &message, Signature::User)?.ok())
+        match targets::join(self.repo, tip, parent, &message, Signature::User)? {
+            Joined::Commit(commit) => Ok(Some(commit)),
+            Joined::Conflict(_) => Ok(None),
+        }
     }
 
     /// Cherry-picks `commits` onto `onto`.

@@ -18,7 +18,7 @@ use super::proposal::{Layer, Proposal, StackPlace};
 use super::published::Published;
 use super::records::pulls_in;
 use super::withdrawn::{refuse_if_any, refuse_withdrawn};
-use crate::targets;
+use crate::targets::{self, Joined};
 use crate::workspace::Workspace;
 
 /// How a part is to be divided into pull requests.
@@ -264,7 +264,10 @@ impl<'a> Proposer<'a> {
             if !was_rebased && repo.has_in_history(source, &published.pull.source)? {
                 let message = format!("Merge {} into {}", remote.name, self.part.branch);
                 let merged = targets::join(repo, source, &remote.tip, &message, Signature::User)?;
-                return Ok(merged.map_or(SingleHead::RemoteIsAhead, SingleHead::Grown));
+                return Ok(match merged {
+                    Joined::Commit(commit) => SingleHead::Grown(commit),
+                    Joined::Conflict(_) => SingleHead::RemoteIsAhead,
+                });
             }
         }
         refuse_if_any(repo, self.part, &repo.withdrawn(remote, source)?)?;

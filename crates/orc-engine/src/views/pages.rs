@@ -1,173 +1,137 @@
-//! `checkpoint.md` and `progress.md`, for a whole flow and for its part in one repo.
+//! Writes `checkpoint.md` and `progress.md`, for a whole flow or for its part in one repo.
 
-use std::fmt::Write;
+use std::collections::HashSet;
 use std::path::Path;
 
 use orc_model::error::Result;
-use orc_model::records::{Flow, Part, Task};
+use orc_model::records::{Event, Flow, Part, Task};
 use orc_model::registry::PHASES;
 use orc_model::task::Status;
 use orc_model::text::headline;
 use orc_sys::files;
 
-use super::View;
+use super::snapshot::FlowSnapshot;
 
-pub const CHECKPOINT: &str = "checkpoint.md";
+pub(super) const CHECKPOINT: &str = "checkpoint.md";
 const PROGRESS: &str = "progress.md";
 const NOTICE: &str = "<!-- Written by orc from its store. Edits here are overwritten. -->";
-const EVENTS: usize = 500;
 
-impl View {
-    fn tasks_in<'a>(&'a self, part: Option<&'a Part>) -> impl Iterator<Item = &'a Task> {
-        self.tasks
-            .iter()
-            .filter(move |task| part.is_none_or(|part| task.repo.as_ref() == Some(&part.repo)))
-    }
+/// The log in `progress.md` shows this many of the latest events.
+const MAX_EVENTS: usize = 500;
 
-    /// The first slice of the repo that has not closed; the last, once all have.
-    pub(super) fn current_slice(&self, part: &Part) -> Option<u32> {
-        let open = self
-            .tasks_in(Some(part))
-            .filter(|task| task.state.status != Status::Closed);
-        open.filter_map(|task| task.slice).min().or(self
-            .tasks_in(Some(part))
-            .filter_map(|task| task.slice)
-            .max())
-    }
+/// Writes the pages of the whole flow, or those of `part`, in `folder`.
+pub(super) fn write(folder: &Path, snapshot: &FlowSnapshot, part: Option<&Part>) -> Result<()> {
+    // The checkpoint is written last, so that its existence shows that the other page exists too.
+    files::replace(&folder.join(PROGRESS), progress(snapshot, part))?;
+    files::replace(&folder.join(CHECKPOINT), checkpoint(snapshot, part))
 }
 
-pub(super) fn write(folder: &Path, view: &View, part: Option<&Part>) -> Result<()> {
-    // The checkpoint goes last: that it exists says that the rest does.
-    files::replace(&folder.join(PROGRESS), progress(view, part))?;
-    files::replace(&folder.join(CHECKPOINT), checkpoint(view, part))
+/// Returns whether the pages in `folder` are those of `flow`.
+pub(super) fn belong_to(folder: &Path, flow: &Flow) -> Result<bool> {
+    let Some(page) = files::read(&folder.join(CHECKPOINT))? else {
+        return Ok(false);
+    };
+    Ok(String::from_utf8_lossy(&page).contains(flow.id.as_str()))
 }
 
-pub(super) fn are_of(folder: &Path, flow: &Flow) -> Result<bool> {
-    Ok(files::read(&folder.join(CHECKPOINT))?
-        .is_some_and(|page| String::from_utf8_lossy(&page).contains(flow.id.as_str())))
-}
-
-/// Removes orc's pages, and their folders if nobody else has put anything there.
+/// Removes orc's pages, and their folders below `root` if nobody else has put anything there.
 pub(super) fn remove(folder: &Path, root: &Path) -> Result<()> {
-    [PROGRESS, CHECKPOINT]
-        .iter()
-        .try_for_each(|page| files::remove(&folder.join(page)))?;
+    files::remove(&folder.join(PROGRESS))?;
+    files::remove(&folder.join(CHECKPOINT))?;
     files::remove_empty_parents(&folder.join(CHECKPOINT), root);
     Ok(())
 }
 
-fn title(kind: &str, flow: &Flow, part: Option<&Part>) -> String {
-    format!(
-        "# {kind}: {}{}\n\n{NOTICE}\n",
-        flow.branch,
-        part.map(|part| format!(" in {}", part.repo))
-            .unwrap_or_default()
-    )
+fn heading(page: &str, flow: &Flow, part: Option<&Part>) -> String {
+    let branch = &flow.branch;
+    match part {
+        Some(part) => format!("# {page}: {branch} in {}\n\n{NOTICE}\n", part.repo),
+        None => format!("# {page}: {branch}\n\n{NOTICE}\n"),
+    }
 }
 
-fn checkpoint(view: &View, only: Option<&Part>) -> String {
-    let Flow {
-        id,
-        status,
-        phase,
-        updated_at,
-        ..
-    } = &view.flow;
-    let mut text = title("Checkpoint", &view.flow, only);
-    let _ = writeln!(
-        text,
-        "\n- session: {id}\n- status: {status}\n- phase: {} of {} ({phase})",
-        *phase as u8,
-        PHASES.len()
-    );
-    let _ = writeln!(text, "- updated: {updated_at}");
-    for part in view
-        .flow
-        .parts
-        .iter()
-        .filter(|part| only.is_none_or(|only| only.repo == part.repo))
-    {
-        let closed = view
-            .tasks_in(Some(part))
-            .filter(|task| task.state.status == Status::Closed)
-            .count();
-        let _ = writeln!(
-            text,
-            "\n## {}\n\n- branch: {}\n- base: {}",
-            part.repo, part.branch, part.base
-        );
-        text.extend(
-            view.current_slice(part)
-                .map(|slice| format!("- current slice: {slice}\n")),
-        );
-        let _ = writeln!(
-            text,
-            "- tasks closed: {closed} of {}",
-            view.tasks_in(Some(part)).count()
-        );
-        text.extend(part.landed.iter().map(|head| format!("- landed: {head}\n")));
+fn checkpoint(snapshot: &FlowSnapshot, only: Option<&Part>) -> String {
+    let flow = &snapshot.flow;
+    let number = flow.phase as u8;
+    let mut text = heading("Checkpoint", flow, only);
+    text += &format!("\n- session: {}\n", flow.id);
+    text += &format!("- status: {}\n", flow.status);
+    text += &format!("- phase: {number} of {} ({})\n", PHASES.len(), flow.phase);
+    text += &format!("- updated: {}\n", flow.updated_at);
+    for part in &flow.parts {
+        if only.is_none_or(|only| only.repo == part.repo) {
+            text += &part_section(snapshot, part);
+        }
     }
     text
 }
 
-fn progress(view: &View, part: Option<&Part>) -> String {
-    let mut text = title("Progress", &view.flow, part) + "\n## Tasks\n\n";
-    for task in view.tasks_in(part) {
-        let state = &task.state;
-        let mark = if state.status == Status::Closed {
-            'x'
-        } else {
-            ' '
-        };
-        let slice = task
-            .slice
-            .map(|number| format!("Slice {number}: "))
-            .unwrap_or_default();
-        let repo = task
-            .repo
-            .as_ref()
-            .map(|repo| format!("{repo}, "))
-            .unwrap_or_default();
-        let standing = state
-            .resolution
-            .map_or(state.status.to_string(), |resolution| {
-                resolution.to_string()
-            });
-        let why = state
-            .attention
-            .as_ref()
-            .map(|attention| format!(": {}", headline(&attention.message)))
-            .unwrap_or_default();
-        let _ = writeln!(
-            text,
-            "- [{mark}] {slice}{} ({repo}{}), {standing}{why}",
-            task.title, task.id
-        );
+fn part_section(snapshot: &FlowSnapshot, part: &Part) -> String {
+    let mut text = format!("\n## {}\n\n", part.repo);
+    text += &format!("- branch: {}\n", part.branch);
+    text += &format!("- base: {}\n", part.base);
+    if let Some(slice) = snapshot.current_slice(part) {
+        text += &format!("- current slice: {slice}\n");
     }
-    let own: std::collections::HashSet<_> = view.tasks_in(part).map(|task| &task.id).collect();
-    let events: Vec<_> = view
-        .events
-        .iter()
-        .filter(|event| event.task.as_ref().is_none_or(|id| own.contains(id)))
-        .collect();
-    text.push_str("\n## Log\n\n");
-    for event in &events[events.len().saturating_sub(EVENTS)..] {
-        let task = event
-            .task
-            .as_ref()
-            .map(|id| format!("{id} "))
-            .unwrap_or_default();
-        let _ = writeln!(
-            text,
-            "{}",
-            format!(
-                "- {} {task}{} {}",
-                event.at,
-                event.kind,
-                headline(&event.message)
-            )
-            .trim_end()
-        );
+    let tasks = snapshot.tasks_of(part);
+    let closed = tasks.iter().filter(|task| is_closed(task)).count();
+    text += &format!("- tasks closed: {closed} of {}\n", tasks.len());
+    if let Some(head) = &part.landed {
+        text += &format!("- landed: {head}\n");
     }
     text
+}
+
+fn progress(snapshot: &FlowSnapshot, part: Option<&Part>) -> String {
+    let tasks = match part {
+        Some(part) => snapshot.tasks_of(part),
+        None => snapshot.tasks.iter().collect(),
+    };
+    let mut text = heading("Progress", &snapshot.flow, part);
+    text += "\n## Tasks\n\n";
+    for task in &tasks {
+        text += &task_line(task);
+    }
+
+    let ids: HashSet<_> = tasks.iter().map(|task| &task.id).collect();
+    let is_shown = |event: &&Event| event.task.as_ref().is_none_or(|id| ids.contains(id));
+    let events: Vec<&Event> = snapshot.events.iter().filter(is_shown).collect();
+    text += "\n## Log\n\n";
+    for event in &events[events.len().saturating_sub(MAX_EVENTS)..] {
+        text += &event_line(event);
+    }
+    text
+}
+
+fn is_closed(task: &Task) -> bool {
+    task.state.status == Status::Closed
+}
+
+/// Returns a line such as `- [x] Slice 1: Add login (api, t-1), landed`.
+fn task_line(task: &Task) -> String {
+    let mut line = String::from(if is_closed(task) { "- [x] " } else { "- [ ] " });
+    if let Some(number) = task.slice {
+        line += &format!("Slice {number}: ");
+    }
+    line += &match &task.repo {
+        Some(repo) => format!("{} ({repo}, {}), ", task.title, task.id),
+        None => format!("{} ({}), ", task.title, task.id),
+    };
+    line += &match task.state.resolution {
+        Some(resolution) => resolution.to_string(),
+        None => task.state.status.to_string(),
+    };
+    if let Some(attention) = &task.state.attention {
+        line += &format!(": {}", headline(&attention.message));
+    }
+    line + "\n"
+}
+
+fn event_line(event: &Event) -> String {
+    let mut line = format!("- {} ", event.at);
+    if let Some(task) = &event.task {
+        line += &format!("{task} ");
+    }
+    line += &format!("{} {}", event.kind, headline(&event.message));
+    format!("{}\n", line.trim_end())
 }

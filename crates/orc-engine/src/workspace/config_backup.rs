@@ -1,4 +1,6 @@
-//! Keeps a copy of `orc.toml`. Where that file is untracked, `git clean` deletes it, and with it the checks.
+//! Keeps a copy of `orc.toml` beside the store.
+//!
+//! Where that file is untracked, `git clean` deletes it, and work would then land without checks.
 
 use std::path::PathBuf;
 
@@ -7,37 +9,41 @@ use orc_sys::files;
 
 use super::{CONFIG, Place, Workspace};
 
-const COPY: &str = "orc.toml.last";
+const BACKUP: &str = "orc.toml.last";
 
+/// Returns whether the workspace has ever been used with an `orc.toml`.
 pub fn has_seen_config(place: &Place) -> bool {
-    place.store_dir().join(COPY).exists()
+    place.store_dir().join(BACKUP).exists()
 }
 
 impl Workspace {
-    fn config_copy(&self) -> PathBuf {
-        self.store.dir().join(COPY)
+    fn config_backup_path(&self) -> PathBuf {
+        self.store.dir().join(BACKUP)
     }
 
+    /// Updates the backup of `orc.toml`, if there is a store to keep it beside.
     pub(crate) fn keep_config(&self) -> Result<()> {
-        // A file that this workspace has not loaded may be invalid.
+        // A file that has changed since this workspace loaded it may be invalid.
         if self.require_current_config().is_err() {
             return Ok(());
         }
-        let text = files::read(&self.root().join(CONFIG))?.filter(|_| self.store.exists());
-        text.map_or(Ok(()), |text| files::replace(&self.config_copy(), text))
+        if let Some(text) = files::read(&self.root().join(CONFIG))?
+            && self.store.exists()
+        {
+            files::replace(&self.config_backup_path(), text)?;
+        }
+        Ok(())
     }
 
-    /// Refuses to land anything without the configuration that the workspace has had, or without its sandbox.
+    /// Fails if `orc.toml` has disappeared or the sandbox is unusable. Nothing may land then.
     pub(crate) fn require_config(&self) -> Result<()> {
-        let (path, copy) = (self.root().join(CONFIG), self.config_copy());
-        if !path.exists() && copy.exists() {
-            return Err(Error::usage(
-                Code::ConfigMissing,
-                format!("{} is gone, and with it the checks", path.display()),
-            )
-            .hint(format!(
+        let path = self.root().join(CONFIG);
+        let backup = self.config_backup_path();
+        if !path.exists() && backup.exists() {
+            let message = format!("{} is gone, and with it the checks", path.display());
+            return Err(Error::usage(Code::ConfigMissing, message).hint(format!(
                 "its last content is in {}: copy that back, or delete it to go on without",
-                copy.display()
+                backup.display()
             )));
         }
         self.sandbox()?;

@@ -1,4 +1,6 @@
-//! An `orc.toml` that git tracks came from someone else. It loosens the sandbox only once the user has said so.
+//! Lets a tracked `orc.toml` loosen the sandbox only once the user has accepted it.
+//!
+//! A file that git tracks may have come from someone else.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,27 +18,29 @@ use sha2::{Digest, Sha256};
 use super::{CONFIG, Workspace};
 
 impl Workspace {
-    /// The sandbox for this workspace's jobs. Where a person has to confirm it first, the code is `untrusted_config`.
+    /// Returns the sandbox for this workspace's jobs. It fails with `untrusted_config` if a person
+    /// has to accept the configuration first.
     pub(crate) fn sandbox(&self) -> Result<&Arc<Sandbox>> {
         if let Some(sandbox) = self.sandbox.get() {
             return Ok(sandbox);
         }
         refuse_untrusted(&self.host, self.root(), &self.config)?;
-        let sandbox = Arc::new(sandbox_around(
+        let sandbox = sandbox_around(
             &self.host,
             &self.config,
             self.root(),
             &self.repos,
             self.store.dir(),
-        )?);
-        Ok(self.sandbox.get_or_init(|| sandbox))
+        )?;
+        Ok(self.sandbox.get_or_init(|| Arc::new(sandbox)))
     }
 
-    /// What a person has to accept before anything runs, if there is something.
+    /// Returns the error that lists what a person has to accept before anything runs, if any.
     pub fn untrusted_config(&self) -> Option<Error> {
-        self.sandbox()
-            .err()
-            .filter(|error| error.code == Code::UntrustedConfig)
+        match self.sandbox() {
+            Err(error) if error.code == Code::UntrustedConfig => Some(error),
+            _ => None,
+        }
     }
 
     /// Records that the user accepts `orc.toml` as it was when the workspace was opened.
@@ -46,45 +50,41 @@ impl Workspace {
     }
 }
 
+/// Fails if the `orc.toml` at `root` loosens the sandbox, is tracked, and has not been accepted.
 pub(crate) fn refuse_untrusted(host: &Arc<Host>, root: &Path, config: &Config) -> Result<()> {
-    let (path, asked) = (root.join(CONFIG), &config.loosening);
-    if asked.is_empty()
-        || trust_record(host, root, config)?.exists()
-        || !is_tracked(host, &path, config)
-    {
+    let path = root.join(CONFIG);
+    if config.loosening.is_empty() || trust_record(host, root, config)?.exists() {
         return Ok(());
     }
-    let asked: String = asked.iter().map(|line| format!("\n  {line}")).collect();
-    let message = format!(
-        "{} comes from git, and has settings that reach outside the sandbox:{asked}",
+    // A symlink also counts as the file that it leads to.
+    let target = path.canonicalize().unwrap_or_default();
+    if !is_tracked(host, &target, config) && !is_tracked(host, &path, config) {
+        return Ok(());
+    }
+    let mut message = format!(
+        "{} comes from git, and has settings that reach outside the sandbox:",
         path.display()
     );
+    for setting in &config.loosening {
+        message += &format!("\n  {setting}");
+    }
     Err(Error::needs_person(Code::UntrustedConfig, message)
         .hint("read it, then pass --yes once to accept this content"))
 }
 
-/// In the user's own state, where neither a repo nor a worker can put one.
+/// Returns the file whose existence says that the user has accepted this content at this root.
+///
+/// It is in the user's own state folder, where neither a repo nor a worker can put one.
 fn trust_record(host: &Host, root: &Path, config: &Config) -> Result<PathBuf> {
     let digest = Sha256::digest(format!("{}\0{}", root.display(), config.source));
     Ok(host.state_home()?.join("trusted").join(hex::encode(digest)))
 }
 
-/// A symlink counts as the file that it leads to as well.
+/// Returns whether the nearest repo above `path` tracks it.
 fn is_tracked(host: &Arc<Host>, path: &Path, config: &Config) -> bool {
-    [&path.canonicalize().unwrap_or_default(), path]
-        .iter()
-        .any(|path| {
-            path.ancestors()
-                .skip(1)
-                .find_map(RepoLocation::at)
-                .is_some_and(|found| {
-                    Repo::new(
-                        host,
-                        &found,
-                        config.repo(&found.name),
-                        config.run.git_timeout.0,
-                    )
-                    .tracks(path)
-                })
-        })
+    let Some(location) = path.ancestors().skip(1).find_map(RepoLocation::at) else {
+        return false;
+    };
+    let settings = config.repo(&location.name);
+    Repo::new(host, &location, settings, config.run.git_timeout.0).tracks(path)
 }

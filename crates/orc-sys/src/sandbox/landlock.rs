@@ -72,7 +72,7 @@ pub fn confined<T: Send>(
 }
 
 /// Drops the capabilities with which root could get around Landlock, for example to read the tokens
-/// in orc's own environment. No `exec` restores them, since a restricted thread gains no privileges.
+/// in orc's own environment. No `exec` restores them: a restricted thread gains no privileges.
 fn drop_capabilities() -> io::Result<()> {
     let dangerous = CapabilitySet::SYS_ADMIN
         | CapabilitySet::SYS_PTRACE

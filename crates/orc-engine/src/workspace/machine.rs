@@ -1,0 +1,67 @@
+//! Gives jobs what they need of a workspace: its pool of trees, and the id of its store.
+
+use std::sync::Arc;
+
+use orc_exec::machine::{Machine, Pool};
+use orc_git::Repo;
+use orc_model::error::Result;
+use orc_store::Store;
+
+use super::Workspace;
+
+impl Workspace {
+    /// Returns the id that sets this store's pool and refs apart from those of other stores.
+    ///
+    /// It creates the store if there is none yet.
+    pub(crate) fn store_id(&self) -> Result<String> {
+        let id = if self.store.exists() {
+            self.store.read(|db| db.meta("id"))?
+        } else {
+            self.store.write(|db| db.meta("id"))?
+        };
+        Ok(id.unwrap_or_default())
+    }
+
+    /// Returns the ids of the other stores that have used `repo` and still exist.
+    pub(crate) fn other_stores_of(&self, repo: &Repo) -> Vec<String> {
+        let mut ids = Vec::new();
+        for dir in self.place.other_store_dirs(&repo.name) {
+            let store = Store::at(&dir);
+            if store.exists()
+                && let Ok(Some(id)) = store.read(|db| db.meta("id"))
+            {
+                ids.push(id);
+            }
+        }
+        ids
+    }
+
+    /// Opens the store's pool of trees, and creates the store if there is none yet.
+    pub fn pool(&self) -> Result<Pool> {
+        let store = Arc::clone(&self.store);
+        let reserved_slots = move || store.read(|db| db.reserved_slots());
+        Pool::open(&self.host, self.store_id()?, Box::new(reserved_slots))
+    }
+
+    /// Returns what jobs need of this workspace to run on this machine.
+    pub(crate) fn machine(&self) -> Result<&Machine> {
+        if let Some(machine) = self.machine.get() {
+            return Ok(machine);
+        }
+        let machine = Machine {
+            host: Arc::clone(&self.host),
+            config: Arc::clone(&self.config),
+            root: self.root().into(),
+            repos: Arc::clone(&self.repos),
+            records_dir: self.store.dir().into(),
+            pool: self.pool()?,
+            sandbox: self.sandbox().cloned(),
+        };
+        Ok(self.machine.get_or_init(|| machine))
+    }
+
+    /// Returns the ref under which this store saves the work called `name`.
+    pub(crate) fn saved_ref(&self, name: &str) -> Result<String> {
+        Ok(self.machine()?.pool().saved_ref(name))
+    }
+}

@@ -1,0 +1,83 @@
+//! The runs of agents.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+use strum::{Display, EnumString};
+
+use crate::agent::Usage;
+use crate::config::Autonomy;
+use crate::names::{AttemptId, Oid, Owner, TaskId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Outcome {
+    Ok,
+    Decomposed,
+    Error,
+    Malformed,
+    Timeout,
+    /// The agent was stopped from outside. This costs the task no attempt.
+    Interrupted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Role {
+    Worker,
+    /// This role and those below only read. Their runs cost money, but no attempt of the task.
+    Reviewer,
+    Planner,
+    Investigator,
+    Qa,
+}
+
+/// One run of an agent on a task.
+#[derive(Clone, Debug, Serialize)]
+pub struct Attempt {
+    pub id: AttemptId,
+    pub task: TaskId,
+    pub number: u32,
+    pub agent: String,
+    pub role: Role,
+    pub autonomy: Autonomy,
+    /// How it ended, or `None` while it runs.
+    pub outcome: Option<Outcome>,
+    pub usage: Usage,
+    pub started_at: String,
+    pub ended_at: Option<String>,
+    #[serde(skip)]
+    pub owner: Owner,
+    #[serde(skip)]
+    pub slot: Option<PathBuf>,
+    #[serde(skip)]
+    pub base: Option<Oid>,
+    /// Whether its slot may hold work that is nowhere else.
+    #[serde(skip)]
+    pub unsaved: bool,
+    /// The agent's own id for the conversation.
+    pub session: Option<String>,
+}
+
+impl Attempt {
+    /// Returns its name in messages, such as `attempt 2`.
+    pub fn label(&self) -> String {
+        match self.role {
+            Role::Worker => format!("attempt {}", self.number),
+            Role::Reviewer => format!("the review of attempt {}", self.number),
+            role => format!("the {role}'s run"),
+        }
+    }
+}
+
+/// A job that has been submitted to a cluster.
+#[derive(Clone)]
+pub struct RemoteJob {
+    pub id: String,
+    /// The attempt's id, or the key of the checks.
+    pub purpose: String,
+    pub owner: Owner,
+    pub secret: String,
+}

@@ -1,0 +1,65 @@
+//! The work that agents and clients have produced, and the decisions on it.
+
+use serde::Serialize;
+
+use super::{CheckResult, Task};
+use crate::commit_message::{self, PATCH_SET_TRAILER, TASK_TRAILER};
+use crate::names::{AttemptId, DecisionId, FlowId, Oid, PatchSetId, RepoName, SavedId, TaskId};
+use crate::policy::Verdict;
+
+/// One version of a change: the difference from `base` to `head`.
+#[derive(Clone, Debug, Serialize)]
+pub struct PatchSet {
+    pub id: PatchSetId,
+    pub task: Option<TaskId>,
+    pub flow: Option<FlowId>,
+    pub attempt: Option<AttemptId>,
+    pub repo: RepoName,
+    pub base: Oid,
+    pub head: Oid,
+    pub files: Vec<String>,
+    pub summary: String,
+    pub checks: Vec<CheckResult>,
+    pub created_at: String,
+}
+
+impl PatchSet {
+    /// Returns the message of the commit that lands it for `task`.
+    pub fn commit_message(&self, task: &Task) -> String {
+        let trailers = [
+            (TASK_TRAILER, task.id.as_str()),
+            (PATCH_SET_TRAILER, self.id.as_str()),
+        ];
+        commit_message::compose(
+            &task.title,
+            &commit_message::agent_text(&self.summary),
+            &trailers,
+        )
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Decision {
+    pub id: DecisionId,
+    pub patch_set: PatchSetId,
+    #[serde(rename = "decision")]
+    pub verdict: Verdict,
+    pub author: String,
+    pub by_person: bool,
+    pub why: String,
+    pub at: String,
+}
+
+/// Work that has not landed, kept under a ref for `orc restore`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Saved {
+    pub id: SavedId,
+    pub repo: RepoName,
+    #[serde(rename = "ref")]
+    pub git_ref: String,
+    pub commit: Oid,
+    pub task: Option<TaskId>,
+    pub flow: Option<FlowId>,
+    pub reason: String,
+    pub at: String,
+}

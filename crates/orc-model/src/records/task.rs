@@ -1,0 +1,77 @@
+//! A task, and the selection of tasks that a command is about.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use strum::{Display, EnumString};
+
+use crate::agent::Usage;
+use crate::names::{Branch, FlowId, PatchSetId, RepoName, TaskId};
+use crate::task::State;
+use crate::task_kind::TaskKind;
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Task {
+    pub id: TaskId,
+    pub title: String,
+    pub description: String,
+    #[serde(flatten)]
+    pub state: State,
+    pub priority: u8,
+    pub repo: Option<RepoName>,
+    pub flow: Option<FlowId>,
+    pub parent: Option<TaskId>,
+    pub depends_on: Vec<TaskId>,
+    pub notes: Vec<Note>,
+    pub acceptance: Vec<String>,
+    pub touchpoints: Vec<String>,
+    pub slice: Option<u32>,
+    pub agent: Option<String>,
+    /// The branch that it lands on outside a flow, where that is not its repo's base.
+    pub base: Option<Branch>,
+    /// Free keys and values, as beads have them.
+    pub metadata: serde_json::Map<String, serde_json::Value>,
+    pub created_at: String,
+    pub updated_at: String,
+    pub attempts: u32,
+    /// Of all its attempts.
+    pub usage: Usage,
+    /// Its latest work.
+    pub patch_set: Option<PatchSetId>,
+    /// Whether a dependency or its parent keeps it from starting.
+    #[serde(skip)]
+    pub waiting: bool,
+    /// The number of attempts when a person last sent it back. The limit counts from there.
+    #[serde(skip)]
+    pub attempts_before: u32,
+    #[serde(skip)]
+    pub next_step: Step,
+    #[serde(skip)]
+    pub kind: TaskKind,
+}
+
+/// What the next lease of a task does with its latest patch set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum Step {
+    /// A worker builds on the patch set.
+    Work,
+    /// A worker builds on the patch set, and ports it by hand if it no longer applies.
+    Rework,
+    /// The worker is done, and only the checks remain to be run.
+    Check,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct Note {
+    pub at: String,
+    pub author: String,
+    pub text: String,
+}
+
+/// The tasks that a command is about. A field that is `None` excludes no task.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    pub tasks: Option<Vec<TaskId>>,
+    pub flow: Option<FlowId>,
+    pub repos: Option<Vec<RepoName>>,
+}
