@@ -1,6 +1,8 @@
 //! Runs `[services]` as processes on this machine, in the sandbox.
 
+use std::ffi::OsStr;
 use std::fs::File;
+use std::io;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -13,189 +15,256 @@ use orc_sys::files;
 use orc_sys::process::{Program, ServiceClient};
 use orc_sys::progress::Watch;
 
-use super::home::{Home, tenant};
+use super::boot::{Boot, NotUp, Startup};
+use super::env_dir::EnvDir;
 use super::plan::repo_of;
-use super::probe::Answer;
+use super::probe;
+use super::probe::Probe;
 use super::state::{Health, ServiceState, State};
-use super::{Boot, NotUp, probe};
 use crate::checks::EXCERPT;
-use crate::machine::Machine;
+use crate::machine::{Machine, log_path};
 use crate::tree::{Access, Slot};
 
-const PAUSE: Duration = Duration::from_millis(50);
-/// How much of each service's output goes into `boot.log`.
-const BOOT_LOG: usize = 256 << 10;
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-pub fn start(boot: Boot, keeper: &mut ServiceClient, state: &mut State) -> Result<Option<NotUp>> {
-    let Boot { machine, home, .. } = boot;
-    state.definitions = machine.config.services.clone();
-    for (name, service) in &machine.config.services {
-        let port = service.port.then(|| boot.lease(keeper)).transpose()?;
-        state
-            .ports
-            .extend(port.map(|port| (port_variable(name), port)));
-        state.services.push(ServiceState::waiting(
-            name,
-            &repo_of(machine, service)?.name,
-            port,
-        ));
-    }
-    home.save(state)?;
-    let (began, mut started) = (Instant::now(), Vec::new());
-    let failed =
-        bring_up(boot, keeper, state, &mut started)?.map(|index| state.services[index].clone());
-    let place = |service: &ServiceState| started.iter().position(|(name, _)| *name == service.name);
+/// How many bytes of each service's output go into `boot.log`.
+const BOOT_LOG_BYTES: usize = 256 << 10;
+
+/// Starts the services, and waits until all are ready or one has failed.
+pub(super) fn start(
+    boot: Boot,
+    client: &mut ServiceClient,
+    state: &mut State,
+) -> Result<Startup<()>> {
+    lease_ports(boot, client, state)?;
+    boot.dir.save(state)?;
+
+    let began = Instant::now();
+    let mut launcher = Launcher {
+        boot,
+        client,
+        started: Vec::new(),
+    };
+    let failed = launcher.start_all(state)?;
     state
         .services
-        .sort_by_key(|service| place(service).unwrap_or(usize::MAX));
-    for service in &state.services {
-        let output = service
-            .log
-            .as_deref()
-            .map(|log| last_lines(log, BOOT_LOG))
-            .unwrap_or_default();
-        state.boot_log.extend(
-            output
-                .lines()
-                .map(|line| format!("{} | {line}\n", service.name)),
-        );
-    }
-    Ok(failed.map(|service| {
-        let log = service.log.unwrap_or_default();
-        let result = CheckResult {
-            command: format!("service {}", service.name),
-            passed: false,
-            flaky: false,
-            end: CheckEnd::ServiceFailed(service.detail),
-            seconds: began.elapsed().as_secs_f64(),
-            output: last_lines(&log, EXCERPT),
-            log: log
-                .strip_prefix(machine.records_dir())
-                .unwrap_or(&log)
-                .into(),
-        };
-        NotUp {
-            repo: Some(service.repo),
-            result,
-        }
+        .sort_by_key(|service| launcher.position(service).unwrap_or(usize::MAX));
+    state.boot_log.push_str(&combined_log(&state.services));
+
+    let Some(service) = failed else {
+        return Ok(Startup::Ready(()));
+    };
+    let log = service.log.unwrap_or_default();
+    let result = CheckResult {
+        command: format!("service {}", service.name),
+        passed: false,
+        flaky: false,
+        end: CheckEnd::ServiceFailed(service.detail),
+        seconds: began.elapsed().as_secs_f64(),
+        output: last_lines(&log, EXCERPT),
+        log: log
+            .strip_prefix(boot.machine.records_dir())
+            .unwrap_or(&log)
+            .into(),
+    };
+    Ok(Startup::Failed(NotUp {
+        repo: Some(service.repo),
+        result,
     }))
 }
 
-/// Starts each service once those before it are ready. Gives the place of the first that fails.
-fn bring_up(
-    Boot {
-        machine,
-        home,
-        slot,
-        watch,
-        ..
-    }: Boot,
-    keeper: &mut ServiceClient,
-    state: &mut State,
-    started: &mut Vec<(String, Instant)>,
-) -> Result<Option<usize>> {
-    loop {
-        // One more round follows the last probe, to notice a service that has ended since its own.
-        let was_ready = state
-            .services
-            .iter()
-            .all(|service| service.health == Health::Ready);
-        for index in 0..state.services.len() {
-            let mut service = state.services[index].clone();
-            let (name, defined) = (&service.name, &state.definitions[&service.name]);
-            let is_ready = |name: &String| {
-                state
-                    .services
-                    .iter()
-                    .any(|it| it.name == *name && it.health == Health::Ready)
-            };
-            if let Some(how) = ended(home, name)? {
-                (service.health, service.detail) = (Health::Failed, how);
-            } else if service.health == Health::Waiting && defined.after.iter().all(is_ready) {
-                let log = machine.records_dir().join(crate::machine::log_path(format!(
-                    "service-{}-{name}",
-                    state.id
-                )));
-                let argv = defined
-                    .command
-                    .iter()
-                    .flat_map(|command| command.argv(&[]))
-                    .collect();
-                watch.output(&format!("starting {name}"));
-                let program = program(machine, slot, state, &service, argv)?;
-                keeper.start(program, log.clone(), tenant(state, name), home.end_of(name))?;
-                started.push((name.clone(), Instant::now()));
-                (service.health, service.log) = (Health::Starting, Some(log));
-            } else if service.health == Health::Starting {
-                let since = started
-                    .iter()
-                    .find(|(other, _)| other == name)
-                    .map(|(_, since)| since.elapsed());
-                (service.health, service.detail) = match ask(machine, slot, state, &service, watch)?
-                {
-                    Ok(seen) => (Health::Ready, seen),
-                    Err(seen) if since < Some(defined.timeout.0) => (Health::Starting, seen),
-                    Err(seen) => (
-                        Health::Failed,
-                        format!("not ready within {}: {seen}", defined.timeout),
-                    ),
-                };
-            }
-            state.services[index] = service;
-            if state.services[index].health == Health::Failed {
-                return Ok(Some(index));
-            }
-        }
-        if was_ready {
-            return Ok(None);
-        }
-        watch.cancel.sleep(PAUSE)?;
-    }
-}
-
-pub fn examine(machine: &Machine, home: &Home, state: &mut State, watch: Watch) -> Result<()> {
-    let slot = Slot::reclaim(machine, &state.slot)?;
-    for index in 0..state.services.len() {
-        let answer = match ended(home, &state.services[index].name)? {
-            Some(how) => Err(how),
-            None => ask(machine, &slot, state, &state.services[index], watch)?,
+/// Adds each configured service to `state`, with a port if it wants one.
+fn lease_ports(boot: Boot, client: &mut ServiceClient, state: &mut State) -> Result<()> {
+    let services = &boot.machine.config.services;
+    state.definitions = services.clone();
+    for (name, service) in services {
+        let port = if service.port {
+            Some(boot.lease_port(client)?)
+        } else {
+            None
         };
-        let service = &mut state.services[index];
-        (service.health, service.detail) =
-            answer.map_or_else(|seen| (Health::Failed, seen), |seen| (Health::Ready, seen));
+        if let Some(port) = port {
+            state.ports.insert(port_variable(name), port);
+        }
+        let repo = repo_of(boot.machine, service)?;
+        state
+            .services
+            .push(ServiceState::waiting(name, &repo.name, port));
     }
     Ok(())
 }
 
-fn ask(
+/// Starts each service once those in its `after` are ready.
+struct Launcher<'a> {
+    boot: Boot<'a>,
+    client: &'a mut ServiceClient,
+    /// The name of each service that has been started, and when it was, in that order.
+    started: Vec<(String, Instant)>,
+}
+
+impl Launcher<'_> {
+    /// Returns the first service that fails, or `None` once all are ready.
+    fn start_all(&mut self, state: &mut State) -> Result<Option<ServiceState>> {
+        loop {
+            // One more round follows the last probe, to notice a service that has exited since its own probe.
+            let all_were_ready = state
+                .services
+                .iter()
+                .all(|service| service.health == Health::Ready);
+            for index in 0..state.services.len() {
+                let mut service = state.services[index].clone();
+                self.advance(state, &mut service)?;
+                state.services[index] = service.clone();
+                if service.health == Health::Failed {
+                    return Ok(Some(service));
+                }
+            }
+            if all_were_ready {
+                return Ok(None);
+            }
+            self.boot.watch.cancel.sleep(POLL_INTERVAL)?;
+        }
+    }
+
+    /// Takes `service` one step towards being ready, if it can.
+    fn advance(&mut self, state: &State, service: &mut ServiceState) -> Result<()> {
+        if let Some(exit) = read_exit(self.boot.dir, &service.name)? {
+            service.set_health(Health::Failed, exit);
+            return Ok(());
+        }
+        let after = &state.definitions[&service.name].after;
+        match service.health {
+            Health::Waiting if after.iter().all(|name| state.is_ready(name)) => {
+                self.launch(state, service)
+            }
+            Health::Starting => self.poll(state, service),
+            _ => Ok(()),
+        }
+    }
+
+    fn launch(&mut self, state: &State, service: &mut ServiceState) -> Result<()> {
+        let Boot {
+            machine,
+            dir,
+            slot,
+            watch,
+            ..
+        } = self.boot;
+        let name = &service.name;
+        let log = machine
+            .records_dir()
+            .join(log_path(format!("service-{}-{name}", state.id)));
+        let argv = match &state.definitions[name].command {
+            Some(command) => command.argv(&[]),
+            None => Vec::new(),
+        };
+        watch.output(&format!("starting {name}"));
+        let program = service_program(machine, slot, state, service, argv)?;
+        self.client.start(
+            program,
+            log.clone(),
+            state.service_lock(name),
+            dir.exit_file(name),
+        )?;
+        self.started.push((name.clone(), Instant::now()));
+        service.health = Health::Starting;
+        service.log = Some(log);
+        Ok(())
+    }
+
+    fn poll(&self, state: &State, service: &mut ServiceState) -> Result<()> {
+        let Boot {
+            machine,
+            slot,
+            watch,
+            ..
+        } = self.boot;
+        let timeout = state.definitions[&service.name].timeout;
+        let is_overdue = self.position(service).is_some_and(|position| {
+            let (_, started_at) = &self.started[position];
+            started_at.elapsed() >= timeout.0
+        });
+        match probe_service(machine, slot, state, service, watch)? {
+            Probe::Ready(detail) => service.set_health(Health::Ready, detail),
+            Probe::NotReady(detail) if is_overdue => {
+                service.set_health(
+                    Health::Failed,
+                    format!("not ready within {timeout}: {detail}"),
+                );
+            }
+            Probe::NotReady(detail) => service.set_health(Health::Starting, detail),
+        }
+        Ok(())
+    }
+
+    /// Returns how many services were started before this one.
+    fn position(&self, service: &ServiceState) -> Option<usize> {
+        self.started
+            .iter()
+            .position(|(name, _)| *name == service.name)
+    }
+}
+
+/// Probes each service of a running environment again.
+pub(super) fn update_health(
+    machine: &Machine,
+    dir: &EnvDir,
+    state: &mut State,
+    watch: Watch,
+) -> Result<()> {
+    let slot = Slot::reclaim(machine, &state.slot)?;
+    for index in 0..state.services.len() {
+        let service = &state.services[index];
+        let probe = match read_exit(dir, &service.name)? {
+            Some(exit) => Probe::NotReady(exit),
+            None => probe_service(machine, &slot, state, service, watch)?,
+        };
+        match probe {
+            Probe::Ready(detail) => state.services[index].set_health(Health::Ready, detail),
+            Probe::NotReady(detail) => state.services[index].set_health(Health::Failed, detail),
+        }
+    }
+    Ok(())
+}
+
+/// Tests a service in the way that its `ready` asks for, or else by connecting to its port.
+fn probe_service(
     machine: &Machine,
     slot: &Slot,
     state: &State,
     service: &ServiceState,
     watch: Watch,
-) -> Result<Answer> {
-    let program = |argv| program(machine, slot, state, service, argv);
-    probe::ask(
-        machine,
-        &state.definitions[&service.name],
-        service.port,
-        program,
-        watch,
-    )
+) -> Result<Probe> {
+    let definition = &state.definitions[&service.name];
+    if let Some(path) = definition.ready_path()
+        && let Some(port) = service.port
+    {
+        return Ok(probe::http_get(port, path));
+    }
+    if let Some(command) = &definition.ready {
+        let program = service_program(machine, slot, state, service, command.argv(&[]))?;
+        return probe::run_command(machine.host(), command, program, watch);
+    }
+    Ok(match service.port {
+        Some(port) => probe::connect(port),
+        None => Probe::Ready("started".into()),
+    })
 }
 
-fn ended(home: &Home, service: &str) -> Result<Option<String>> {
-    Ok(
-        files::read(&home.end_of(service))?.map(|how| match String::from_utf8_lossy(&how) {
-            how if how == "exit code 0" => {
-                format!("{how}, but a service has to stay in the foreground")
-            }
-            how => how.into_owned(),
-        }),
-    )
+/// Describes how a service has exited, or returns `None` if it has not.
+fn read_exit(dir: &EnvDir, service: &str) -> Result<Option<String>> {
+    let Some(bytes) = files::read(&dir.exit_file(service))? else {
+        return Ok(None);
+    };
+    let mut exit = String::from_utf8_lossy(&bytes).into_owned();
+    if exit == "exit code 0" {
+        exit.push_str(", but a service has to stay in the foreground");
+    }
+    Ok(Some(exit))
 }
 
-fn program(
+/// Returns a program that runs `argv` in the service's tree, with the service's variables.
+fn service_program(
     machine: &Machine,
     slot: &Slot,
     state: &State,
@@ -204,30 +273,68 @@ fn program(
 ) -> Result<Program> {
     let mut program = slot.program(machine.repo(&service.repo)?, argv, Access::Write)?;
     let mut ports = state.variables();
-    ports.extend(service.port.map(|port| ("PORT".into(), port.to_string())));
-    program.env.remove(std::ffi::OsStr::new("PORT"));
+    if let Some(port) = service.port {
+        ports.push(("PORT".into(), port.to_string()));
+    }
+    program.env.remove(OsStr::new("PORT"));
     program.set_all(&ports);
     for (name, value) in &state.definitions[&service.name].env {
-        let fill = |value: String, (name, port): &(String, String)| {
-            value.replace(&format!("${{{name}}}"), port)
-        };
-        program.set(name, ports.iter().fold(value.clone(), fill));
+        program.set(name, expand_ports(value, &ports));
     }
     Ok(program)
 }
 
-/// The end of a log that may still be growing, in whole lines where it has any.
+/// Replaces each `${NAME}` in `text` that names one of `ports`.
+fn expand_ports(text: &str, ports: &[(String, String)]) -> String {
+    let mut expanded = text.to_owned();
+    for (name, port) in ports {
+        expanded = expanded.replace(&format!("${{{name}}}"), port);
+    }
+    expanded
+}
+
+/// Returns the end of each service's output, with the service's name before every line.
+fn combined_log(services: &[ServiceState]) -> String {
+    let mut combined = String::new();
+    for service in services {
+        let Some(log) = &service.log else { continue };
+        for line in last_lines(log, BOOT_LOG_BYTES).lines() {
+            combined.push_str(&format!("{} | {line}\n", service.name));
+        }
+    }
+    combined
+}
+
+/// Returns up to `limit` bytes from the end of a log that may still be growing, in whole lines if it has several.
 fn last_lines(log: &Path, limit: usize) -> String {
-    let mut bytes = Vec::new();
-    let _ = File::open(log).and_then(|mut file| {
-        file.seek(SeekFrom::Start(
-            file.metadata()?.len().saturating_sub(limit as u64),
-        ))?;
-        file.take(limit as u64).read_to_end(&mut bytes)
-    });
+    let bytes = read_tail(log, limit as u64).unwrap_or_default();
     let text = plain(&String::from_utf8_lossy(&bytes));
-    match text.trim_end().split_once('\n') {
-        Some((_, whole)) if bytes.len() == limit => format!("[…]\n{whole}"),
-        _ => text.trim_end().to_owned(),
+    let text = text.trim_end();
+    match text.split_once('\n') {
+        Some((_, whole_lines)) if bytes.len() == limit => format!("[…]\n{whole_lines}"),
+        _ => text.to_owned(),
+    }
+}
+
+fn read_tail(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let mut file = File::open(path)?;
+    let start = file.metadata()?.len().saturating_sub(limit);
+    file.seek(SeekFrom::Start(start))?;
+    let mut bytes = Vec::new();
+    file.take(limit).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_known_ports_in_braces_are_expanded() {
+        let ports = [("PORT".to_owned(), "4000".to_owned())];
+        assert_eq!(
+            expand_ports("${PORT} $PORT ${OTHER}", &ports),
+            "4000 $PORT ${OTHER}"
+        );
     }
 }

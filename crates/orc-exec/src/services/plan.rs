@@ -1,116 +1,144 @@
 //! Decides what an environment is made of: its mode, and the commits that it runs.
 
 use orc_git::Repo;
-use orc_model::config::Config;
 use orc_model::config::services::{Mode, Service};
 use orc_model::error::{Code, Error, Result};
-use orc_model::names::{Oid, RepoName};
+use orc_model::names::Oid;
 use orc_sys::progress::Watch;
 use sha2::{Digest, Sha256};
 
-use super::compose;
+use super::state::{State, Status};
+use super::{config, docker};
 use crate::checks::Trees;
 use crate::machine::Machine;
+
+const COMPOSE_FILES: [&str; 4] = [
+    "compose.yaml",
+    "compose.yml",
+    "docker-compose.yaml",
+    "docker-compose.yml",
+];
 
 /// Tells which commit of a repo the services run.
 pub type CommitOf<'a> = &'a dyn Fn(&Repo) -> Result<Oid>;
 
-pub struct Plan<'a> {
+pub(super) struct Plan<'a> {
     pub mode: Mode,
-    /// The repos that have services, and those that they need.
+    /// The repos that have services, and the repos that those need.
     pub trees: Trees<'a>,
-    /// Those of them that have services.
-    pub serving: Vec<&'a Repo>,
-    /// The same for two plans that run the same files in the same way.
+    pub repos_with_services: Vec<&'a Repo>,
+    /// A digest that is equal for two plans that run the same files in the same way.
     pub fingerprint: String,
 }
 
-/// Whether `orc.toml` asks for an environment. Compose files that merely exist do not put Docker before every landing.
-pub fn is_configured(config: &Config) -> bool {
-    !config.services.is_empty() || config.env.mode == Some(Mode::Compose)
-}
-
-/// The configuration that an environment depends on.
-pub fn definition(config: &Config) -> String {
-    serde_json::json!([config.services, config.env]).to_string()
-}
-
-pub fn repo_of<'a>(machine: &'a Machine, service: &Service) -> Result<&'a Repo> {
-    // Loading the configuration has made sure that a service without a repo has just one to choose from.
-    service
-        .repo
-        .as_ref()
-        .map_or_else(|| Ok(&machine.repos()[0]), |name| machine.repo(name))
-}
-
 impl<'a> Plan<'a> {
-    /// `None` if there is nothing to run.
-    pub fn of(machine: &'a Machine, commit_of: CommitOf, watch: Watch) -> Result<Option<Self>> {
-        let chosen = machine.config.env.mode;
-        let mode = chosen.unwrap_or(if machine.config.services.is_empty() {
-            Mode::Compose
-        } else {
-            Mode::Host
-        });
-        let mut serving = Vec::new();
+    /// Returns `None` if there is nothing to run.
+    pub fn new(machine: &'a Machine, commit_of: CommitOf, watch: Watch) -> Result<Option<Self>> {
+        let mode = config::mode(&machine.config);
+        let mut repos_with_services = Vec::new();
         for repo in machine.repos() {
-            let is_its_own =
-                |service| repo_of(machine, service).is_ok_and(|own| own.name == repo.name);
-            let serves = match mode {
-                Mode::Host => machine.config.services.values().any(is_its_own),
-                Mode::Compose => match commit_of(repo) {
-                    Err(error) if error.code == Code::NoCommits => false,
-                    commit => compose::has_file(repo, &commit?)?,
-                },
+            let has_services = match mode {
+                Mode::Host => has_host_service(machine, repo),
+                Mode::Compose => has_compose_file(repo, commit_of)?,
             };
-            serving.extend(serves.then_some(repo));
+            if has_services {
+                repos_with_services.push(repo);
+            }
         }
-        if serving.is_empty() {
+        if repos_with_services.is_empty() {
             return Ok(None);
         }
-        if mode == Mode::Compose
-            && let Some(why) = compose::silence(machine, watch)?
-        {
-            if chosen.is_some() {
-                return Err(Error::failed(
-                    Code::NoDocker,
-                    format!("Docker does not answer: {why}"),
-                )
-                .hint("start it, or define [services] and take `mode` out of [env] in orc.toml"));
-            }
-            watch.notice(&format!(
-                "the compose files are not used, as Docker does not answer: {why}"
-            ));
+        if mode == Mode::Compose && !can_use_docker(machine, watch)? {
             return Ok(None);
         }
 
-        let needed = serving
-            .iter()
-            .flat_map(|repo| machine.repos.needed_by(repo).into_iter().chain([*repo]));
-        let needed: Vec<&RepoName> = needed.map(|repo| &repo.name).collect();
-        let (mut trees, mut digest) = (
-            Vec::new(),
-            Sha256::new_with_prefix(definition(&machine.config)),
-        );
-        for repo in machine
-            .repos()
-            .iter()
-            .filter(|repo| needed.contains(&&repo.name))
-        {
+        let mut trees = Vec::new();
+        let mut digest = Sha256::new_with_prefix(config::definition(&machine.config));
+        for repo in with_needed_repos(machine, &repos_with_services) {
             let commit = commit_of(repo)?;
-            // By tree, since each merge with what was fetched is a new commit.
-            digest.update(
-                serde_json::json!([repo.name, repo.git.tree_of(&commit)?, repo.settings.setup])
-                    .to_string(),
-            );
+            // The tree counts and not the commit, since each merge with what was fetched makes a new commit.
+            let tree = repo.git.tree_of(&commit)?;
+            digest.update(serde_json::json!([repo.name, tree, repo.settings.setup]).to_string());
             digest.update(repo.included_digest()?);
             trees.push((repo, commit));
         }
         Ok(Some(Self {
             mode,
             trees,
-            serving,
+            repos_with_services,
             fingerprint: hex::encode(digest.finalize()),
         }))
     }
+
+    /// Returns the state of a new start of this plan.
+    pub fn initial_state(&self) -> State {
+        let commits = self
+            .trees
+            .iter()
+            .map(|(repo, commit)| (repo.name.clone(), commit.clone()));
+        State {
+            status: Status::Provisioning,
+            mode: Some(self.mode),
+            commits: commits.collect(),
+            id: ulid::Ulid::generate().to_string(),
+            fingerprint: self.fingerprint.clone(),
+            ..State::default()
+        }
+    }
+}
+
+/// Returns the repo in which `service` runs.
+pub(super) fn repo_of<'a>(machine: &'a Machine, service: &Service) -> Result<&'a Repo> {
+    match &service.repo {
+        Some(name) => machine.repo(name),
+        // Loading the configuration has made sure that there is only one repo to choose from.
+        None => Ok(&machine.repos()[0]),
+    }
+}
+
+fn has_host_service(machine: &Machine, repo: &Repo) -> bool {
+    let mut services = machine.config.services.values();
+    services.any(|service| repo_of(machine, service).is_ok_and(|owner| owner.name == repo.name))
+}
+
+fn has_compose_file(repo: &Repo, commit_of: CommitOf) -> Result<bool> {
+    let commit = match commit_of(repo) {
+        Ok(commit) => commit,
+        Err(error) if error.code == Code::NoCommits => return Ok(false),
+        Err(error) => return Err(error),
+    };
+    let entries = repo.git.entries(&commit)?;
+    Ok(entries.iter().any(|entry| {
+        COMPOSE_FILES
+            .iter()
+            .any(|name| entry.path.as_os_str() == *name)
+    }))
+}
+
+/// Tells whether Docker is available. It is an error if it is not, and `orc.toml` asks for it.
+fn can_use_docker(machine: &Machine, watch: Watch) -> Result<bool> {
+    let Some(reason) = docker::why_unavailable(machine, watch)? else {
+        return Ok(true);
+    };
+    if machine.config.env.mode.is_some() {
+        return Err(Error::failed(
+            Code::NoDocker,
+            format!("cannot connect to Docker: {reason}"),
+        )
+        .hint("start Docker, or define [services] and remove `mode` from [env] in orc.toml"));
+    }
+    watch.notice(&format!(
+        "the compose files are not used, because orc cannot connect to Docker: {reason}"
+    ));
+    Ok(false)
+}
+
+/// Returns `repos` and the repos that they need, in the order of the workspace.
+fn with_needed_repos<'a>(machine: &'a Machine, repos: &[&'a Repo]) -> Vec<&'a Repo> {
+    let mut wanted = repos.to_vec();
+    for repo in repos {
+        wanted.extend(machine.repos.needed_by(repo));
+    }
+    let is_wanted = |repo: &&Repo| wanted.iter().any(|other| other.name == repo.name);
+    machine.repos().iter().filter(is_wanted).collect()
 }

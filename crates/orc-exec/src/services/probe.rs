@@ -1,83 +1,87 @@
-//! Asks a host process whether it is ready.
+//! Tests whether a service that runs as a process on this machine is ready.
 
 use std::net::{Ipv4Addr, TcpStream};
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use orc_model::config::services::Service;
+use orc_model::config::CommandLine;
 use orc_model::error::Result;
 use orc_model::text::plain;
+use orc_sys::host::Host;
 use orc_sys::process::{End, Job, Program};
 use orc_sys::progress::Watch;
 
-use crate::machine::Machine;
+/// How long one probe may take.
+const TIMEOUT: Duration = Duration::from_secs(10);
 
-/// For one answer.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// How many bytes of a command's output are kept, to show its last line.
+const OUTPUT_TAIL: usize = 200;
 
-/// What the probe saw, whether or not that means ready.
-pub type Answer = Result<String, String>;
+/// The result of a probe, with a description of what it saw.
+pub(super) enum Probe {
+    Ready(String),
+    NotReady(String),
+}
 
-/// `program` makes a command into one that runs as the service does.
-pub fn ask(
-    machine: &Machine,
-    service: &Service,
-    port: Option<u16>,
-    program: impl FnOnce(Vec<String>) -> Result<Program>,
+/// Runs a service's `ready` command as `program`.
+pub(super) fn run_command(
+    host: &Host,
+    command: &CommandLine,
+    program: Program,
     watch: Watch,
-) -> Result<Answer> {
-    Ok(match (service.ready_path(), &service.ready, port) {
-        (Some(path), _, Some(port)) => get(port, path),
-        (_, Some(command), _) => {
-            let (job, mut output) = (Job::new(program(command.argv(&[]))?, PATIENCE), Vec::new());
-            let end = Job {
-                cancel: Some(watch.cancel),
-                ..job
-            }
-            .run(machine.host(), |_, bytes| {
-                output = bytes[bytes.len().saturating_sub(200)..].to_vec();
-                ControlFlow::Continue(())
-            })?;
-            watch.cancel.check()?;
-            let output = plain(&String::from_utf8_lossy(&output));
-            let last = output
-                .lines()
-                .last()
-                .map(|line| format!(": {line}"))
-                .unwrap_or_default();
-            match end {
-                End::Exited(0) => Ok(format!("`{command}` passed")),
-                End::Exited(code) => Err(format!("`{command}` gave exit code {code}{last}")),
-                _ => Err(format!("`{command}` did not end")),
-            }
+) -> Result<Probe> {
+    let job = Job {
+        cancel: Some(watch.cancel),
+        ..Job::new(program, TIMEOUT)
+    };
+    let mut tail = Vec::new();
+    let end = job.run(host, |_, bytes| {
+        tail = bytes[bytes.len().saturating_sub(OUTPUT_TAIL)..].to_vec();
+        ControlFlow::Continue(())
+    })?;
+    watch.cancel.check()?;
+    let output = plain(&String::from_utf8_lossy(&tail));
+    let last_line = match output.lines().last() {
+        Some(line) => format!(": {line}"),
+        None => String::new(),
+    };
+    Ok(match end {
+        End::Exited(0) => Probe::Ready(format!("`{command}` passed")),
+        End::Exited(code) => {
+            Probe::NotReady(format!("`{command}` gave exit code {code}{last_line}"))
         }
-        (_, None, Some(port)) => {
-            match TcpStream::connect_timeout(&(Ipv4Addr::LOCALHOST, port).into(), PATIENCE) {
-                Ok(_) => Ok(format!("port {port} accepts connections")),
-                Err(_) => Err(format!("nothing listens on 127.0.0.1:{port}, its $PORT")),
-            }
-        }
-        (_, None, None) => Ok("started".into()),
+        _ => Probe::NotReady(format!(
+            "`{command}` did not finish within {} seconds",
+            TIMEOUT.as_secs()
+        )),
     })
 }
 
-fn get(port: u16, path: &str) -> Answer {
+pub(super) fn connect(port: u16) -> Probe {
+    match TcpStream::connect_timeout(&(Ipv4Addr::LOCALHOST, port).into(), TIMEOUT) {
+        Ok(_) => Probe::Ready(format!("port {port} accepts connections")),
+        Err(_) => Probe::NotReady(format!("nothing listens on 127.0.0.1:{port}, its $PORT")),
+    }
+}
+
+pub(super) fn http_get(port: u16, path: &str) -> Probe {
     // Neither a proxy nor a redirect may take the request off this machine.
-    let config = ureq::Agent::config_builder()
+    let agent = ureq::Agent::config_builder()
         .proxy(None)
         .max_redirects(0)
-        .http_status_as_error(false);
-    let url = format!("http://127.0.0.1:{port}{path}");
-    let response = config
-        .timeout_global(Some(PATIENCE))
+        .http_status_as_error(false)
+        .timeout_global(Some(TIMEOUT))
         .build()
-        .new_agent()
-        .get(&url)
-        .call();
-    let status = response
-        .map_err(|error| format!("GET {url}: {error}"))?
-        .status()
-        .as_u16();
-    let seen = format!("GET {url} gave {status}");
-    if status < 400 { Ok(seen) } else { Err(seen) }
+        .new_agent();
+    let url = format!("http://127.0.0.1:{port}{path}");
+    let status = match agent.get(&url).call() {
+        Ok(response) => response.status().as_u16(),
+        Err(error) => return Probe::NotReady(format!("GET {url}: {error}")),
+    };
+    let detail = format!("GET {url} gave {status}");
+    if status < 400 {
+        Probe::Ready(detail)
+    } else {
+        Probe::NotReady(detail)
+    }
 }

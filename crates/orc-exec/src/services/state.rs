@@ -1,4 +1,4 @@
-//! What is known of an environment.
+//! Defines what orc records of an environment and its services.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -8,7 +8,7 @@ use orc_model::names::{Oid, RepoName};
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::plan::Plan;
+use crate::tree::Slot;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
@@ -42,12 +42,12 @@ pub struct ServiceState {
     /// What showed it to be ready, or how it failed.
     pub detail: String,
     pub port: Option<u16>,
-    /// A host process's output.
+    /// The file with its output, unless it runs in a container.
     pub log: Option<PathBuf>,
 }
 
 impl ServiceState {
-    pub fn waiting(name: &str, repo: &RepoName, port: Option<u16>) -> Self {
+    pub(super) fn waiting(name: &str, repo: &RepoName, port: Option<u16>) -> Self {
         Self {
             name: name.into(),
             repo: repo.clone(),
@@ -56,6 +56,11 @@ impl ServiceState {
             port,
             log: None,
         }
+    }
+
+    pub(super) fn set_health(&mut self, health: Health, detail: String) {
+        self.health = health;
+        self.detail = detail;
     }
 
     pub fn url(&self) -> Option<String> {
@@ -67,39 +72,24 @@ impl ServiceState {
 pub struct State {
     pub status: Status,
     pub mode: Option<Mode>,
-    /// In the order in which they started.
+    /// The services, in the order in which they started.
     pub services: Vec<ServiceState>,
-    /// By variable.
+    /// The leased ports, by the name of their variable.
     pub ports: BTreeMap<String, u16>,
     pub commits: BTreeMap<RepoName, Oid>,
-    /// Names this one start.
+    /// The id of this start of the environment.
     pub(super) id: String,
     pub(super) fingerprint: String,
     pub(super) slot: PathBuf,
-    /// As they were when it started, which is how they are probed.
+    /// The services as they were configured at the start, which decides how they are probed.
     pub(super) definitions: BTreeMap<String, Service>,
     #[serde(skip)]
     pub(super) boot_log: String,
 }
 
 impl State {
-    pub(super) fn starting(plan: &Plan) -> Self {
-        Self {
-            status: Status::Provisioning,
-            mode: Some(plan.mode),
-            commits: plan
-                .trees
-                .iter()
-                .map(|(repo, commit)| (repo.name.clone(), commit.clone()))
-                .collect(),
-            id: ulid::Ulid::generate().to_string(),
-            fingerprint: plan.fingerprint.clone(),
-            ..Self::default()
-        }
-    }
-
-    /// The same once nothing runs. A failure to start stays on record.
-    pub(super) fn ended(mut self) -> Self {
+    /// Returns the state once nothing runs. A failure to start stays on record.
+    pub(super) fn stopped(mut self) -> Self {
         if self.status != Status::Failed {
             self.status = Status::Down;
         }
@@ -107,12 +97,29 @@ impl State {
         for service in &mut self.services {
             service.port = None;
             if service.health != Health::Failed {
-                (service.health, service.detail) = (Health::Stopped, String::new());
+                service.set_health(Health::Stopped, String::new());
             }
         }
         self
     }
 
+    pub(super) fn is_ready(&self, name: &str) -> bool {
+        self.services
+            .iter()
+            .any(|service| service.name == name && service.health == Health::Ready)
+    }
+
+    /// Returns the lock that a service's processes hold, to keep other jobs out of their slot.
+    pub(super) fn service_lock(&self, name: &str) -> PathBuf {
+        Slot::service_locks(&self.slot).join(format!("{}-{name}", self.id))
+    }
+
+    /// Returns the lock that the service host holds for the same purpose.
+    pub(super) fn service_host_lock(&self) -> PathBuf {
+        self.service_lock("")
+    }
+
+    /// Returns the variables that hold the leased ports.
     pub fn variables(&self) -> Vec<(String, String)> {
         self.ports
             .iter()

@@ -1,7 +1,5 @@
 //! Finds the slots that a lost store has left behind, which may hold work that was never saved.
 
-use orc_sys::host::Host;
-use orc_sys::sandbox::Sandbox;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,8 +7,11 @@ use orc_git::{Repo, borrowed_objects};
 use orc_model::error::Result;
 use orc_model::names::{Oid, sanitize};
 use orc_sys::files;
+use orc_sys::host::Host;
+use orc_sys::sandbox::Sandbox;
 
-use super::{Purpose, Slot};
+use super::cache_folders::file_name;
+use super::slot::{Purpose, Slot};
 
 /// A slot of a worker or of an MCP client, in the pool of a store that is gone.
 pub struct Abandoned {
@@ -33,22 +34,16 @@ impl Slot {
         let pools = host.state_home()?.join("pools");
         let objects = repo.git_dir().join("objects");
         let objects = objects.canonicalize().unwrap_or(objects);
-        let name_of = |path: &Path| {
-            path.file_name()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned()
-        };
         let text_of = |path: &Path| std::fs::read_to_string(path).ok();
         let mut found = Vec::new();
         for pool in files::children(&pools.canonicalize().unwrap_or(pools)) {
-            if living.contains(&name_of(&pool)) {
+            if living.contains(&file_name(&pool)) {
                 continue;
             }
             for path in files::children(&pool.join(sanitize(repo.name.as_str()))) {
                 let may_hold_work = [Purpose::Work, Purpose::Client]
                     .iter()
-                    .any(|it| name_of(&path).starts_with(&format!("{it}-")));
+                    .any(|purpose| purpose.matches(&path));
                 // Another workspace on this machine may have a repo of the same name.
                 let lenders = borrowed_objects(&path.join(".orc/control").join(repo.name.as_str()));
                 let is_rescued = text_of(&path.join(".orc/rescued")) == Some(last_use(&path));
@@ -56,12 +51,12 @@ impl Slot {
                     continue;
                 }
                 if let Some(slot) = Self::try_take(&path, &sandbox.clone()?)?
-                    && let Some(base) = text_of(&slot.own("base"))
+                    && let Some(base) = text_of(&slot.orc_path("base"))
                 {
-                    let attempt = text_of(&slot.own("attempt"));
+                    let attempt = text_of(&slot.orc_path("attempt"));
                     found.push(Abandoned {
                         slot,
-                        store: name_of(&pool),
+                        store: file_name(&pool),
                         base: Oid::new(base),
                         attempt,
                     });
@@ -75,7 +70,7 @@ impl Slot {
 impl Abandoned {
     /// Notes that its work is under a ref, so that work which the user then drops does not come back.
     pub fn mark_rescued(&self) -> Result<()> {
-        files::write(&self.slot.own("rescued"), last_use(self.slot.path()))
+        files::write(&self.slot.orc_path("rescued"), last_use(self.slot.path()))
     }
 }
 

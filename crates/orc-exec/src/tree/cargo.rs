@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use orc_git::Changed;
 use orc_sys::files;
 
-use super::caches::file_name;
+use super::cache_folders::file_name;
 
 /// The folders of a profile in which each entry belongs to one unit.
 const UNIT_FOLDERS: [&str; 3] = ["build", "deps", "examples"];
@@ -53,15 +53,16 @@ pub(super) fn unsound_paths(
     tree: &Path,
     changes: &[Changed],
 ) -> Vec<PathBuf> {
-    let (mut profiles, mut strays) = (Vec::new(), Vec::new());
-    sort_entries(target, &mut profiles, &mut strays);
+    let mut profiles = Vec::new();
+    let mut leftovers = Vec::new();
+    sort_entries(target, &mut profiles, &mut leftovers);
     if profiles.is_empty() {
         return vec![target.to_owned()];
     }
 
     let mut units = Vec::new();
     for profile in &profiles {
-        units.extend(read_profile(profile, &mut strays));
+        units.extend(read_profile(profile, &mut leftovers));
     }
     // The compiler names files without the symlinks that may lead to the pool.
     let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
@@ -81,15 +82,15 @@ pub(super) fn unsound_paths(
         only_code_was_edited: changes.iter().all(is_code_edit),
     };
     let has_macros = units.iter().any(Unit::is_macro);
-    let stray_times: Vec<_> = strays
+    let leftover_times: Vec<_> = leftovers
         .iter()
-        .filter_map(|stray| changed_at(stray))
+        .filter_map(|leftover| changed_at(leftover))
         .collect();
 
     let mut stale_packages = HashSet::new();
     for unit in &units {
         if unit.was_written_to()
-            || unit.may_have_made(&stray_times)
+            || unit.may_have_made(&leftover_times)
             || unit.may_be_outdated(&sources, has_macros)
         {
             stale_packages.insert(&unit.package);
@@ -103,7 +104,7 @@ pub(super) fn unsound_paths(
     let fingerprints = stale.iter().map(|unit| unit.fingerprint.clone());
     fingerprints
         .chain(stale.iter().flat_map(|unit| unit.outputs.clone()))
-        .chain(strays)
+        .chain(leftovers)
         .collect()
 }
 
@@ -112,7 +113,7 @@ fn is_profile(folder: &Path) -> bool {
 }
 
 /// Finds the profiles, such as `debug` and `<platform>/release`, and what lies beside them and is not cargo's.
-fn sort_entries(folder: &Path, profiles: &mut Vec<PathBuf>, strays: &mut Vec<PathBuf>) {
+fn sort_entries(folder: &Path, profiles: &mut Vec<PathBuf>, leftovers: &mut Vec<PathBuf>) {
     for entry in files::children(folder) {
         let is_mark = ["CACHEDIR.TAG", ".rustc_info.json"]
             .iter()
@@ -124,15 +125,15 @@ fn sort_entries(folder: &Path, profiles: &mut Vec<PathBuf>, strays: &mut Vec<Pat
                 .iter()
                 .any(|inner| is_profile(inner))
         {
-            sort_entries(&entry, profiles, strays);
+            sort_entries(&entry, profiles, leftovers);
         } else if !(is_mark && files::is_real_file(&entry)) {
-            strays.push(entry);
+            leftovers.push(entry);
         }
     }
 }
 
-/// Returns the units of a profile, and adds what belongs to none of them to `strays`.
-fn read_profile(profile: &Path, strays: &mut Vec<PathBuf>) -> Vec<Unit> {
+/// Returns the units of a profile, and adds what belongs to none of them to `leftovers`.
+fn read_profile(profile: &Path, leftovers: &mut Vec<PathBuf>) -> Vec<Unit> {
     let mut units = HashMap::new();
     for fingerprint in files::children(&profile.join(FINGERPRINTS)) {
         let finished = files::children(&fingerprint)
@@ -151,28 +152,28 @@ fn read_profile(profile: &Path, strays: &mut Vec<PathBuf>) -> Vec<Unit> {
                     },
                 );
             }
-            _ => strays.push(fingerprint),
+            _ => leftovers.push(fingerprint),
         }
     }
     for entry in files::children(profile) {
         let name = file_name(&entry);
         if !files::is_real_dir(&entry) {
-            strays.push(entry);
+            leftovers.push(entry);
         } else if UNIT_FOLDERS.contains(&name.as_str()) {
             for output in files::children(&entry) {
                 match name_and_hash(&output).and_then(|(_, hash)| units.get_mut(&hash)) {
                     Some(unit) => unit.outputs.push(output),
-                    None => strays.push(output),
+                    None => leftovers.push(output),
                 }
             }
         } else if name == "incremental" {
-            strays.extend(
+            leftovers.extend(
                 files::children(&entry)
                     .into_iter()
                     .filter(|cache| !is_incremental_cache(cache)),
             );
         } else if name != FINGERPRINTS {
-            strays.push(entry);
+            leftovers.push(entry);
         }
     }
     units.into_values().collect()
@@ -216,16 +217,16 @@ impl Unit {
         false
     }
 
-    /// Tells whether this is the run of a build script during which a stray file was made.
+    /// Tells whether this is the run of a build script during which a leftover file was made.
     ///
     /// Some scripts put a library beside the programs. The script has to run again once that is gone.
-    fn may_have_made(&self, stray_times: &[Time]) -> bool {
+    fn may_have_made(&self, leftover_times: &[Time]) -> bool {
         let started = self
             .outputs
             .iter()
             .find_map(|output| modified_at(&output.join("invoked.timestamp")));
         started.is_some_and(|started| {
-            stray_times
+            leftover_times
                 .iter()
                 .any(|time| (started..=self.finished).contains(time))
         })

@@ -1,6 +1,6 @@
 //! Knows where a write always gives a file a new change time, and makes up for it where it does not.
 //!
-//! On tmpfs, a write through `mmap` can leave every time of a file as it was. There the census compares content, and
+//! On tmpfs, a write through `mmap` can leave every time of a file as it was. There the stat cache compares content, and
 //! orc moves the time of each edited file itself, because git decides by the times too.
 
 use std::fs::File;
@@ -9,13 +9,7 @@ use std::io;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
-use orc_git::Git;
-use orc_model::error::Result;
-use orc_sys::files;
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, Timespec, Timestamps, UTIME_NOW};
-
-use super::checkout::Laid;
-use super::quick;
 
 /// Tells whether the file system of `folder` is one that is known to note a write through `mmap` at once.
 ///
@@ -68,27 +62,4 @@ pub(super) fn touch(file: &Path) {
         last_modification: now,
     };
     let _ = rustix::fs::utimensat(CWD, file, &times, AtFlags::SYMLINK_NOFOLLOW);
-}
-
-/// Makes sure that git's next look at the tree finds every edit.
-pub(super) fn reveal_edits(control: &Git, laid: &Laid) -> Result<()> {
-    let tree = control.folder();
-    if can_be_trusted(tree) {
-        return Ok(());
-    }
-    let mut suspects = quick::touched_files(control).unwrap_or_default();
-    // The census knows nothing of the content that a file had when it was last staged.
-    if !quick::index_is_as_laid(control) {
-        let staged = control.changes(&laid.commit, &control.write_tree()?)?;
-        suspects.extend(staged.iter().map(|change| tree.join(&change.path)));
-    }
-    for file in suspects {
-        if file
-            .parent()
-            .is_some_and(|folder| files::is_plain_folder(tree, folder))
-        {
-            touch(&file);
-        }
-    }
-    Ok(())
 }

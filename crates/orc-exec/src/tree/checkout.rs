@@ -1,360 +1,341 @@
-//! Turns a slot, whatever its last user did to it, into a clean checkout of a commit.
+//! Turns a slot, whatever its last job did to it, into a clean checkout of a commit.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use orc_git::{Git, OutsideRules, Repo, Role, Submodule};
+use orc_git::{Git, Repo, Role, Submodule};
 use orc_model::error::Result;
 use orc_model::names::{AttemptId, Branch, Oid};
-use orc_sys::files::IoContext;
 use orc_sys::{files, parallel};
-use serde::{Deserialize, Serialize};
 
 use super::listing::Listing;
+use super::record::CheckoutRecord;
+use super::slot::Slot;
 use super::stat_cache::StatCache;
-use super::sweep::{remove_special_files, survey};
-use super::{Slot, change_times, quick};
+use super::{change_times, edits, fast_path, record, special_files};
 
+/// Says what to check out in a slot.
 pub struct TreeSpec<'a> {
     pub repo: &'a Repo,
-    /// What is checked out.
     pub commit: &'a Oid,
-    /// The branch that it is checked out on.
+    /// The branch that `commit` is checked out on.
     pub branch: &'a Branch,
-    /// What `origin/<name>` is in the tree.
+    /// The name of the base branch, and the commit that `origin/<name>` points to in the tree.
     pub base: (&'a Branch, &'a Oid),
-    /// One more local branch.
+    /// One more local branch to create.
     pub extra: Option<(Branch, &'a Oid)>,
-    /// The repos that lie beside it.
+    /// The repos to check out beside it.
     pub needs: &'a [(&'a Repo, Oid)],
 }
 
-/// What was put into a tree, kept beside its control directory for the snapshot.
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Laid {
-    pub commit: Oid,
-    /// Its tree object, if that was at hand. A landed commit has the same as the one that was checked.
-    pub tree: Option<Oid>,
-    pub attributes: String,
-    pub rules: OutsideRules,
-    /// Changes when `setup` may install something else.
-    pub dependencies: String,
-    /// The ignored folders that were kept from the last use.
-    pub caches: Vec<PathBuf>,
-    pub submodules: Vec<PathBuf>,
-    /// The tree as `setup` left it. What is still so at the end is nobody's work.
-    pub after_setup: Option<Oid>,
-    /// The untracked paths, other than caches, that were there when `setup` ended.
-    #[serde(default)]
-    pub made_by_setup: Vec<PathBuf>,
-    /// Such a tree holds more than its commit says, so its census shows only which files were touched.
-    #[serde(default)]
-    pub has_filters_or_submodules: bool,
-    /// The files that `.worktreeinclude` names, which may be secret.
-    pub included: Vec<PathBuf>,
-    pub declared: Vec<Submodule>,
+impl TreeSpec<'_> {
+    /// Returns the refs of the tree's own git directory. The first is the one that is checked out.
+    fn refs(&self) -> Vec<(String, &Oid)> {
+        let (base_name, base) = self.base;
+        let mut refs = vec![
+            (self.branch.full_ref(), self.commit),
+            (format!("refs/remotes/origin/{base_name}"), base),
+        ];
+        if base_name != self.branch {
+            refs.push((base_name.full_ref(), base));
+        }
+        if let Some((name, commit)) = &self.extra {
+            refs.push((name.full_ref(), *commit));
+        }
+        refs
+    }
 }
 
-impl Laid {
-    pub fn of(commit: &Oid, listing: &Listing) -> Self {
-        Self {
-            commit: commit.clone(),
-            tree: None,
-            attributes: listing.attributes_digest(),
-            dependencies: listing.dependencies_digest(),
-            rules: OutsideRules::default(),
-            caches: Vec::new(),
-            submodules: listing
-                .submodules()
-                .map(|submodule| submodule.path.clone())
-                .collect(),
-            after_setup: None,
-            made_by_setup: Vec::new(),
-            has_filters_or_submodules: false,
-            included: Vec::new(),
-            declared: Vec::new(),
+/// The checkout of one repo or submodule.
+struct Checkout<'a> {
+    repo: &'a Repo,
+    control: &'a Git,
+    /// The git directory that serves as the tree's remote `origin`.
+    origin: &'a Path,
+    commit: &'a Oid,
+    refs: &'a [(String, &'a Oid)],
+}
+
+/// What is known of a tree once its files are those of the commit.
+struct WrittenFiles {
+    record: CheckoutRecord,
+    stat_cache: Option<StatCache>,
+    /// The commit's paths. The fast path does not list them.
+    listing: Option<Listing>,
+}
+
+impl WrittenFiles {
+    fn is_tracked(&self, path: &Path) -> bool {
+        match &self.listing {
+            Some(listing) => listing.has_file(path) || listing.has_folder(path),
+            None => self
+                .stat_cache
+                .as_ref()
+                .is_some_and(|cache| cache.has(path)),
         }
     }
 
-    pub fn file(control: &Git) -> PathBuf {
-        control.records().join("laid.json")
-    }
-
-    pub fn read(control: &Git) -> Result<Option<Self>> {
-        Ok(files::read(&Self::file(control))?.and_then(|json| serde_json::from_slice(&json).ok()))
-    }
-
-    pub fn write(&self, control: &Git) -> Result<()> {
-        let path = Self::file(control);
-        files::replace(&path, serde_json::to_vec(self).at("write", &path)?)
+    fn is_in_submodule(&self, path: &Path) -> bool {
+        self.record
+            .submodules
+            .iter()
+            .any(|submodule| path.starts_with(submodule))
     }
 }
 
 impl Slot {
-    pub fn check_out(&self, layout: &TreeSpec) -> Result<()> {
-        let TreeSpec {
-            repo,
-            commit,
-            branch,
-            base: (base_name, base),
-            ..
-        } = layout;
-        self.clear_but(
-            layout
-                .needs
-                .iter()
-                .map(|(needed, _)| *needed)
-                .chain([*repo]),
-        )?;
+    /// Makes the slot hold clean checkouts of what `spec` names, and nothing else.
+    pub fn check_out(&self, spec: &TreeSpec) -> Result<()> {
+        let repo = spec.repo;
+        let (base_name, base) = spec.base;
+        let needed_repos = spec.needs.iter().map(|(needed, _)| *needed);
+        self.clear_except(needed_repos.chain([repo]))?;
 
-        for (needed, commit) in layout.needs {
-            self.lay_repo(needed, commit, &[("refs/heads/orc/needed".into(), commit)])?;
+        for (needed, commit) in spec.needs {
+            self.check_out_repo(needed, commit, &[("refs/heads/orc/needed".into(), commit)])?;
         }
-        files::write(&self.own("base"), base.as_str())?;
-        let mut refs = vec![
-            (branch.full_ref(), *commit),
-            (format!("refs/remotes/origin/{base_name}"), base),
-        ];
-        refs.extend((base_name != branch).then(|| (base_name.full_ref(), *base)));
-        refs.extend(
-            layout
-                .extra
-                .iter()
-                .map(|(name, commit)| (name.full_ref(), *commit)),
-        );
+        files::write(&self.orc_path("base"), base.as_str())?;
         repo.write_private(
             &self.origin(repo),
             &Role::Origin,
             &[(base_name.full_ref(), base)],
         )?;
-        self.lay_repo(repo, commit, &refs)
+        self.check_out_repo(repo, spec.commit, &spec.refs())
     }
 
-    /// Removes what the slot's last user left, apart from the trees of `repos`.
-    pub(super) fn clear_but<'a>(&self, repos: impl Iterator<Item = &'a Repo>) -> Result<()> {
-        let wanted: Vec<_> = repos
-            .map(|repo| self.tree(&repo.name))
-            .chain([self.own("")])
-            .collect();
-        files::children(&self.path)
-            .iter()
-            .filter(|path| !wanted.contains(path))
-            .try_for_each(|path| files::remove(path))?;
-        files::reset_dir(&self.temp())?;
-        files::remove(&self.own("attempt"))
-    }
-
-    /// Notes whose work the tree holds from now on.
-    pub fn assign(&self, attempt: &AttemptId) -> Result<()> {
-        files::write(&self.own("attempt"), attempt.as_str())
-    }
-
-    /// Readies the tree that `attempt` left, stashes and all, for the attempt that continues it. Says no if the slot
-    /// has been recycled, or if what lies beside the tree is out of date.
-    pub fn reopen(&self, attempt: &AttemptId, repo: &Repo, needs: &[(&Repo, Oid)]) -> Result<bool> {
-        let own_git = self.tree(&repo.name).join(".git");
-        let is_current = |(needed, commit): &(&Repo, Oid)| {
-            Laid::read(&self.control(needed))
-                .is_ok_and(|laid| laid.is_some_and(|laid| laid.commit == *commit))
-        };
-        let is_intact = files::read(&self.own("attempt"))?
-            .is_some_and(|id| id == attempt.as_str().as_bytes())
-            && files::is_real_dir(&own_git)
-            && needs.iter().all(is_current);
-        if is_intact {
-            // Every process of that attempt has ended, so these are the locks of one that was killed.
-            for lock in orc_git::locks_below(&own_git) {
-                files::remove(&lock)?;
+    /// Removes what the slot's last job left, apart from the trees of `repos`.
+    pub(super) fn clear_except<'a>(&self, repos: impl Iterator<Item = &'a Repo>) -> Result<()> {
+        let mut kept: Vec<_> = repos.map(|repo| self.tree(&repo.name)).collect();
+        kept.push(self.orc_dir());
+        for entry in files::children(&self.path) {
+            if !kept.contains(&entry) {
+                files::remove(&entry)?;
             }
         }
-        Ok(is_intact)
+        files::reset_dir(&self.temp())?;
+        files::remove(&self.orc_path("attempt"))
     }
 
-    /// Whether anyone has touched the tree since it was laid.
+    /// Records that the tree holds the work of `attempt` from now on.
+    pub fn assign(&self, attempt: &AttemptId) -> Result<()> {
+        files::write(&self.orc_path("attempt"), attempt.as_str())
+    }
+
+    /// Prepares the tree that `attempt` left, with its stashes, for the attempt that continues it.
+    ///
+    /// Returns `false` if the slot has been used for something else, or if a repo in `needs` is at another commit.
+    pub fn reopen(&self, attempt: &AttemptId, repo: &Repo, needs: &[(&Repo, Oid)]) -> Result<bool> {
+        let last_attempt = files::read(&self.orc_path("attempt"))?;
+        if last_attempt.as_deref() != Some(attempt.as_str().as_bytes()) {
+            return Ok(false);
+        }
+        let git_dir = self.tree(&repo.name).join(".git");
+        if !files::is_real_dir(&git_dir) {
+            return Ok(false);
+        }
+        if !needs
+            .iter()
+            .all(|(needed, commit)| self.has_checkout_of(needed, commit))
+        {
+            return Ok(false);
+        }
+        // Every process of that attempt has ended, so these are the locks of one that was killed.
+        for lock in orc_git::locks_below(&git_dir) {
+            files::remove(&lock)?;
+        }
+        Ok(true)
+    }
+
+    fn has_checkout_of(&self, repo: &Repo, commit: &Oid) -> bool {
+        matches!(CheckoutRecord::read(&self.control(repo)), Ok(Some(record)) if record.commit == *commit)
+    }
+
+    /// Tells whether any file has been changed or added since the checkout.
     pub fn is_changed(&self, repo: &Repo) -> Result<bool> {
-        Ok(self.holds(&self.tree(&repo.name))
-            && !(self.modified(repo)?.is_empty() && self.control(repo).untracked()?.is_empty()))
+        if !self.contains_folder(&self.tree(&repo.name)) {
+            return Ok(false);
+        }
+        if !self.modified(repo)?.is_empty() {
+            return Ok(true);
+        }
+        Ok(!self.control(repo).untracked()?.is_empty())
     }
 
-    /// The tracked files that have changed since the tree was laid and set up.
+    /// Returns the tracked files that have changed since the checkout and its `setup`.
     pub fn modified(&self, repo: &Repo) -> Result<Vec<PathBuf>> {
         let control = &self.control(repo);
-        if let Some(laid) = Laid::read(control)? {
-            change_times::reveal_edits(control, &laid)?;
-            if let Some(modified) = quick::modified(repo, control, &laid)? {
+        if let Some(record) = CheckoutRecord::read(control)? {
+            edits::reveal_to_git(control, &record)?;
+            if let Some(modified) = fast_path::modified(repo, control, &record)? {
                 return Ok(modified);
             }
         }
-        remove_special_files(control.folder(), &repo.settings.cache);
+        special_files::remove_all(control.folder(), &repo.settings.cache);
         control.modified()
     }
 
     fn origin(&self, repo: &Repo) -> PathBuf {
-        self.own("origin").join(repo.name.as_str())
+        self.orc_path("origin").join(repo.name.as_str())
     }
 
-    pub(super) fn lay_repo(
+    /// Checks `commit` out in the tree of `repo`, whose git directory gets exactly `refs`.
+    pub(super) fn check_out_repo(
         &self,
         repo: &Repo,
         commit: &Oid,
         refs: &[(String, &Oid)],
     ) -> Result<()> {
-        self.recycle(repo, &self.control(repo), &self.origin(repo), commit, refs)
-    }
-
-    pub(super) fn recycle(
-        &self,
-        repo: &Repo,
-        control: &Git,
-        origin: &Path,
-        commit: &Oid,
-        refs: &[(String, &Oid)],
-    ) -> Result<()> {
-        refs.iter()
-            .try_for_each(|(_, commit)| repo.complete(commit))?;
-        let (tree, last) = (control.folder(), Laid::read(control)?);
-        let last_commit = last.as_ref().map(|last| last.commit.clone());
-        let pin = || repo.git.set_ref(&self.pin(), commit);
-        let quickly = || {
-            last.as_ref()
-                .filter(|_| self.holds(tree))
-                .map(|last| quick::check_out(repo, control, last, commit))
-                .transpose()
-        };
-        let (pinned, census) = parallel::join(pin, quickly);
-        let (mut laid, census, listing) = match (last, pinned.and(census)?.flatten()) {
-            (Some(last), Some(census)) => (
-                Laid {
-                    commit: commit.clone(),
-                    after_setup: None,
-                    made_by_setup: Vec::new(),
-                    ..last
-                },
-                Some(census),
-                None,
-            ),
-            _ => {
-                let listing = Listing::new(repo.git.entries(commit)?);
-                let mut laid = self.fill(repo, control, commit, &listing)?;
-                laid.has_filters_or_submodules = !laid.submodules.is_empty()
-                    || repo.may_filter() && control.filters_any(listing.files())?;
-                let census =
-                    StatCache::take(tree, &[laid.caches.as_slice(), &laid.submodules].concat());
-                (laid, census, Some(listing))
-            }
-        };
-        let is_tracked = |path: &Path| match &listing {
-            Some(listing) => listing.has_file(path) || listing.has_folder(path),
-            None => census.as_ref().is_some_and(|census| census.has(path)),
-        };
-        let has_hooks = repo
-            .hooks_in_checkout()?
-            .is_some_and(|hooks| is_tracked(Path::new(hooks.trim_end_matches('/'))));
-        repo.write_private(
-            &tree.join(".git"),
-            &Role::Worker { origin, has_hooks },
+        self.run_checkout(&Checkout {
+            repo,
+            control: &self.control(repo),
+            origin: &self.origin(repo),
+            commit,
             refs,
-        )?;
-        files::copy(&control.dir().join("index"), &tree.join(".git/index"))?;
-        if let Some(listing) = &listing {
-            laid.declared = self.lay_submodules(repo, control, commit, listing)?;
+        })
+    }
+
+    fn run_checkout(&self, checkout: &Checkout) -> Result<()> {
+        let Checkout {
+            repo,
+            control,
+            commit,
+            ..
+        } = *checkout;
+        let tree = control.folder();
+        for (_, tip) in checkout.refs {
+            repo.complete(tip)?;
         }
-        self.must_hold(tree)?;
-        let in_submodule = |path: &Path| {
-            laid.submodules
-                .iter()
-                .any(|submodule| path.starts_with(submodule))
-        };
-        laid.included = repo.include_in(tree, |path| is_tracked(path) || in_submodule(path))?;
+        let last = CheckoutRecord::read(control)?;
+        let last_commit = last.as_ref().map(|last| last.commit.clone());
+
+        let mut written = self.write_files(checkout, last)?;
+        write_git_dir(checkout, &written)?;
+        if let Some(listing) = &written.listing {
+            written.record.declared = self.check_out_submodules(checkout, listing)?;
+        }
+
+        self.require_folder(tree)?;
+        let included = repo.include_in(tree, |path| {
+            written.is_tracked(path) || written.is_in_submodule(path)
+        })?;
         // A copy has the time of the user's file, which may be older than what was built from its last content.
-        for path in &laid.included {
+        for path in &included {
             change_times::touch(&tree.join(path));
         }
-        self.prune_cargo_output(repo, tree, &laid, last_commit.as_ref())?;
-        if let Some(census) = &census {
-            quick::remember(control, census)?;
+        written.record.included = included;
+
+        self.prune_cargo_output(repo, tree, &written.record, last_commit.as_ref())?;
+        if let Some(stat_cache) = &written.stat_cache {
+            record::save_index_and_stat_cache(control, stat_cache)?;
         }
-        Laid {
-            tree: repo.git.known_tree(commit),
-            ..laid
-        }
-        .write(control)
+        written.record.tree = repo.git.known_tree(commit);
+        written.record.write(control)
     }
 
-    /// Makes the files those of `commit`, looking at every one.
-    fn fill(&self, repo: &Repo, control: &Git, commit: &Oid, listing: &Listing) -> Result<Laid> {
-        let (tree, index) = (control.folder(), control.dir().join("index"));
-        let mut laid = Laid {
-            rules: repo.outside_rules()?,
-            ..Laid::of(commit, listing)
-        };
-        let writes_otherwise = |last: Laid| {
-            last.attributes != laid.attributes || last.rules.writing != laid.rules.writing
-        };
-        quick::restore_index(control);
-        let is_swept = self.holds(tree) && quick::remove_touched(control)?;
-        // With no record, the last attempt to lay this tree was cut short, and its index cannot be believed.
-        if Laid::read(control)?.is_none_or(writes_otherwise)
-            || !is_swept
-            || !files::is_real_file(&index)
-        {
-            files::remove(&index)?;
-        }
-        repo.write_control(control, Some(commit))?;
-        if !files::is_real_dir(tree) {
-            files::reset_dir(tree)?;
-        }
-
-        let mut extras = survey(tree, listing, &repo.settings)?;
-        // The temp folder has just been made, and so has the rights that a checkout gives a folder.
-        let fresh = self
-            .temp()
-            .metadata()
-            .at("read", self.temp())?
-            .permissions();
-        let odd = extras
-            .folders
-            .iter()
-            .filter(|(_, mode)| *mode != fresh.mode())
-            .map(|(folder, _)| tree.join(folder));
-        odd.into_iter().try_for_each(|folder| {
-            std::fs::set_permissions(&folder, fresh.clone()).at("write", &folder)
-        })?;
-        extras
-            .strays
-            .iter()
-            .try_for_each(|stray| files::remove(&tree.join(stray)))?;
-        // Git looks into the git directory of a submodule, so the last user's goes first.
-        laid.submodules
-            .iter()
-            .try_for_each(|submodule| files::remove(&tree.join(submodule).join(".git")))?;
-        // Git writes files in the order of their names, and would filter some with no script or the last user's.
-        let scripts = repo.scripts_that_git_runs()?.into_iter().map(PathBuf::from);
-        control.check_out(
+    /// Pins the commit and makes the files match it, by the fast path where that is possible.
+    fn write_files(
+        &self,
+        checkout: &Checkout,
+        last: Option<CheckoutRecord>,
+    ) -> Result<WrittenFiles> {
+        let Checkout {
+            repo,
+            control,
             commit,
-            &scripts
-                .filter(|script| listing.has_file(script))
-                .collect::<Vec<_>>(),
-        )?;
-        self.must_hold(tree)?;
-        repo.fill(control, commit.as_str())?;
-        // The commit, or a filter, may have put a symlink where a folder was.
-        self.must_hold(tree)?;
-        extras.caches.retain(|cache| {
-            tree.join(cache)
-                .parent()
-                .is_some_and(|folder| self.holds(folder))
-        });
-        if !extras.caches.is_empty() {
-            laid.caches = control.ignored(&extras.caches)?;
-            let unignored = extras
-                .caches
-                .iter()
-                .filter(|cache| !laid.caches.contains(cache));
-            unignored
-                .into_iter()
-                .try_for_each(|cache| files::remove(&tree.join(cache)))?;
+            ..
+        } = *checkout;
+        let tree = control.folder();
+        let (pinned, fast) = parallel::join(
+            || repo.git.set_ref(&self.pin_ref(), commit),
+            || match &last {
+                Some(last) if self.contains_folder(tree) => {
+                    fast_path::check_out(repo, control, last, commit)
+                }
+                _ => Ok(None),
+            },
+        );
+        pinned?;
+        if let Some(stat_cache) = fast?
+            && let Some(last) = last
+        {
+            let record = CheckoutRecord {
+                commit: commit.clone(),
+                after_setup: None,
+                made_by_setup: Vec::new(),
+                ..last
+            };
+            return Ok(WrittenFiles {
+                record,
+                stat_cache: Some(stat_cache),
+                listing: None,
+            });
         }
-        Ok(laid)
+
+        let listing = Listing::new(repo.git.entries(commit)?);
+        let mut record = self.full_checkout(repo, control, commit, &listing)?;
+        record.has_filters_or_submodules = !record.submodules.is_empty()
+            || (repo.may_filter() && control.filters_any(listing.files())?);
+        let skipped = [record.caches.as_slice(), &record.submodules].concat();
+        Ok(WrittenFiles {
+            record,
+            stat_cache: StatCache::scan(tree, &skipped),
+            listing: Some(listing),
+        })
     }
+
+    /// Checks out each submodule as a tree of its own, and returns those that `.gitmodules` declares.
+    fn check_out_submodules(&self, parent: &Checkout, listing: &Listing) -> Result<Vec<Submodule>> {
+        if listing.submodules.is_empty() {
+            return Ok(Vec::new());
+        }
+        let declared = parent.control.submodules()?;
+        for gitlink in &listing.submodules {
+            let control = self.submodule_control(parent.control, &gitlink.path);
+            self.require_folder(control.folder().parent().unwrap_or(parent.control.folder()))?;
+            let source = match declared
+                .iter()
+                .find(|submodule| submodule.path == gitlink.path)
+            {
+                Some(submodule) => parent
+                    .repo
+                    .provide(submodule, &gitlink.oid, parent.commit)?,
+                None => None,
+            };
+            let Some(repo) = source else {
+                files::remove(control.records())?;
+                files::reset_dir(control.folder())?;
+                continue;
+            };
+            let origin = control.records().join("origin");
+            let refs = [("refs/heads/orc/submodule".to_owned(), &gitlink.oid)];
+            self.run_checkout(&Checkout {
+                repo: &repo,
+                control: &control,
+                origin: &origin,
+                commit: &gitlink.oid,
+                refs: &refs,
+            })?;
+            repo.write_private(&origin, &Role::Origin, &refs)?;
+        }
+        Ok(declared)
+    }
+}
+
+/// Gives the tree a new `.git` for the job to use.
+fn write_git_dir(checkout: &Checkout, written: &WrittenFiles) -> Result<()> {
+    let git_dir = checkout.control.folder().join(".git");
+    let hooks = checkout.repo.hooks_in_checkout()?;
+    let has_hooks =
+        hooks.is_some_and(|hooks| written.is_tracked(Path::new(hooks.trim_end_matches('/'))));
+    let role = Role::Worker {
+        origin: checkout.origin,
+        has_hooks,
+    };
+    checkout
+        .repo
+        .write_private(&git_dir, &role, checkout.refs)?;
+    files::copy(
+        &record::index_file(checkout.control),
+        &git_dir.join("index"),
+    )?;
+    Ok(())
 }

@@ -1,17 +1,20 @@
-//! What a process in a slot may reach: its own tree, and of the repo only what that tree borrows.
+//! Decides what a process in a slot may reach: its own tree, and of the repo only what that tree borrows.
 
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use orc_git::{Git, Repo, borrowed_objects};
-use orc_model::error::{Code, Error, Result};
+use orc_model::error::Result;
 use orc_model::names::{TaskId, sanitize};
 use orc_sys::files;
 use orc_sys::process::Program;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
-use super::Slot;
+use super::slot::Slot;
 use crate::machine::Machine;
 
+/// Says whether a program may write its tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Access {
     Read,
@@ -19,69 +22,48 @@ pub enum Access {
 }
 
 impl Slot {
-    /// orc's own git for a repo's tree, with an index that whoever works there cannot write.
+    /// Returns orc's own git for a repo's tree, with an index that no job can write.
     ///
-    /// It runs in the sandbox too: the user's own filters may name a script that the tree supplies.
+    /// It runs in the sandbox too, because the user's own filters may name a script that the tree supplies.
     pub(super) fn control(&self, repo: &Repo) -> Git {
         let tree = self.tree(&repo.name);
-        let mut model = self.confine(Vec::new(), &tree, Access::Write);
-        model.allow(|rules| rules.read(repo.scripts_in_checkout()));
+        let git_dir = self
+            .orc_path("control")
+            .join(repo.name.as_str())
+            .join("git");
+        let mut template = self.confined_program(Vec::new(), &tree, Access::Write);
+        template.allow(|rules| rules.read(repo.scripts_in_checkout()));
         repo.git
-            .for_tree(
-                &self.own("control").join(repo.name.as_str()).join("git"),
-                &tree,
-            )
-            .confined(model, self.busy())
-            .holding(&self.held)
+            .for_tree(&git_dir, &tree)
+            .confined(template, self.busy())
+            .holding(&self.lock)
             .inert(!repo.may_filter())
     }
 
-    /// Whether `folder` is still one of the slot's, and not somewhere that a symlink leads.
-    pub(super) fn holds(&self, folder: &Path) -> bool {
-        files::is_plain_folder(&self.path, folder)
+    /// Returns orc's own git for the submodule at `path` in the tree of `parent`.
+    pub(super) fn submodule_control(&self, parent: &Git, path: &Path) -> Git {
+        let folder: PathBuf = parent.folder().join(path).components().collect();
+        let name = hex::encode(&Sha256::digest(folder.as_os_str().as_bytes())[..8]);
+        parent.for_tree(&self.orc_path("submodules").join(name).join("git"), &folder)
     }
 
-    /// Like [`holds`](Self::holds), for a folder that orc is about to write in.
-    pub(super) fn must_hold(&self, folder: &Path) -> Result<()> {
-        let replaced = || {
-            Error::failed(
-                Code::TreeLost,
-                format!("{} is no longer a folder of its tree", folder.display()),
-            )
-        };
-        self.holds(folder).then_some(()).ok_or_else(replaced)
-    }
-
-    /// A program that runs in the tree of `repo`.
+    /// Returns a sandboxed program that runs in the tree of `repo`.
     pub fn program(&self, repo: &Repo, argv: Vec<String>, access: Access) -> Result<Program> {
-        let (tree, scripts, hooks) = (
-            self.tree(&repo.name),
-            self.sandbox.scripts(&argv),
-            repo.hook_folders()?,
-        );
-        let mut program = self.confine(argv, &tree, access);
+        let tree = self.tree(&repo.name);
+        let scripts = self.sandbox.scripts(&argv);
+        let hooks = repo.hook_folders()?;
+        let mut trees = files::children(&self.path);
+        trees.retain(|path| !path.ends_with(".orc"));
+
+        let mut program = self.confined_program(argv, &tree, access);
         program
             .set("ORC_REPO", &repo.name)
             .set("ORC_REPO_PATH", &tree);
-        let records = [
-            files::children(&self.own("control")),
-            files::children(&self.own("submodules")),
-        ]
-        .concat();
-        let borrowed = records.iter().flat_map(|records| borrowed_objects(records));
-        let borrowed = borrowed.flat_map(|objects| [objects.with_file_name("hooks"), objects]);
-        let lent = records
-            .iter()
-            .flat_map(|records| [records.join("origin"), records.join("lfs")])
-            .chain(borrowed);
-        let beside = files::children(&self.path)
-            .into_iter()
-            .filter(|path| !path.ends_with(".orc"));
         program.allow(|rules| {
             rules
-                .read(beside)
-                .read([self.own("origin")])
-                .read(lent)
+                .read(trees)
+                .read([self.orc_path("origin")])
+                .read(self.borrowed_paths())
                 .read(scripts)
                 .read(hooks)
                 .read(repo.scripts_in_checkout())
@@ -89,45 +71,46 @@ impl Slot {
         Ok(program)
     }
 
-    /// The slot of a task with no repo, which is never recycled, and a program that runs in its folder.
+    /// Returns the folders outside the trees that git reads when a job runs it in one of them.
+    fn borrowed_paths(&self) -> Vec<PathBuf> {
+        let mut record_folders = files::children(&self.orc_path("control"));
+        record_folders.extend(files::children(&self.orc_path("submodules")));
+        let mut paths = Vec::new();
+        for folder in &record_folders {
+            paths.push(folder.join("origin"));
+            paths.push(folder.join("lfs"));
+        }
+        for folder in &record_folders {
+            for objects in borrowed_objects(folder) {
+                paths.push(objects.with_file_name("hooks"));
+                paths.push(objects);
+            }
+        }
+        paths
+    }
+
+    /// Returns the slot of a task with no repo, and a program that runs in its folder. No other task reuses the slot.
     pub fn scratch(machine: &Machine, task: &TaskId, access: Access) -> Result<(Self, Program)> {
-        let slot = Self::reclaim(
-            machine,
-            &machine
-                .pool()
-                .dir()
-                .join(".scratch")
-                .join(format!("task-{}", sanitize(task.as_str()))),
-        )?;
+        let name = format!("task-{}", sanitize(task.as_str()));
+        let slot = Self::reclaim(machine, &machine.pool().dir().join(".scratch").join(name))?;
         let folder = slot.path.join("work");
         files::create_dir(&folder)?;
         files::reset_dir(&slot.temp())?;
-        let mut program = slot.confine(Vec::new(), &folder, access);
+        let mut program = slot.confined_program(Vec::new(), &folder, access);
         program.set("ORC_REPO", "").set("ORC_REPO_PATH", "");
         Ok((slot, program))
     }
 
-    /// Where a worker that cannot write its tree puts the diff that it proposes.
-    pub fn proposal(&self) -> PathBuf {
-        self.temp().join("proposal.diff")
-    }
-
-    fn confine(&self, argv: Vec<String>, folder: &Path, access: Access) -> Program {
-        let mut program = Program {
-            sandbox: self.sandbox.rules(),
-            ..Program::new(argv, folder, self.sandbox.env())
-        };
-        program.allow(|rules| {
-            rules
-                .read([folder])
-                .write([self.temp()])
-                .write((access == Access::Write).then_some(folder))
-        });
-        // Without its own `.git`, git would go on to whatever repo encloses the pool.
-        program
-            .set("PWD", folder)
-            .set("TMPDIR", self.temp())
-            .set("GIT_CEILING_DIRECTORIES", &self.path);
+    fn confined_program(&self, argv: Vec<String>, folder: &Path, access: Access) -> Program {
+        let mut program = Program::new(argv, folder, self.sandbox.env());
+        program.sandbox = self.sandbox.rules();
+        program.allow(|rules| rules.read([folder]).write([self.temp()]));
+        if access == Access::Write {
+            program.allow(|rules| rules.write([folder]));
+        }
+        program.set("PWD", folder).set("TMPDIR", self.temp());
+        // In a folder without a `.git`, git would go on to whatever repo encloses the pool.
+        program.set("GIT_CEILING_DIRECTORIES", &self.path);
         program
     }
 }

@@ -13,8 +13,8 @@ use orc_model::ignored::{IgnoredFiles, Kind};
 use orc_model::names::Oid;
 use orc_sys::files;
 
-use super::checkout::Laid;
-use super::{Slot, caches};
+use super::record::CheckoutRecord;
+use super::{Slot, cache_folders};
 
 /// How much of one kind is saved from a tree. The smallest files come first.
 struct Allowance {
@@ -56,19 +56,21 @@ impl Slot {
         &self,
         repo: &Repo,
         control: &Git,
-        laid: &Laid,
+        record: &CheckoutRecord,
         among: Option<&[PathBuf]>,
     ) -> Result<Ignored> {
-        let mut found = self.list_ignored(repo, control, laid, among)?;
+        let mut found = self.list_ignored(repo, control, record, among)?;
         if found.is_empty() {
             return Ok(Ignored::default());
         }
         found.sort_by(|one, other| (one.size, &one.path).cmp(&(other.size, &other.path)));
 
         let may_be_secret = repo.include_matcher()?;
-        let (mut for_work, mut for_output) = (FOR_WORK, FOR_OUTPUT);
-        let (mut work, mut unsaved, mut output) =
-            (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+        let mut for_work = FOR_WORK;
+        let mut for_output = FOR_OUTPUT;
+        let mut work = BTreeSet::new();
+        let mut unsaved = BTreeSet::new();
+        let mut output = BTreeSet::new();
         let mut to_save = Vec::new();
         for file in found {
             let allowance = if file.output.is_some() {
@@ -106,14 +108,14 @@ impl Slot {
         &self,
         repo: &Repo,
         control: &Git,
-        laid: &Laid,
+        record: &CheckoutRecord,
         among: Option<&[PathBuf]>,
     ) -> Result<Vec<IgnoredFile>> {
         let tree = control.folder();
         let mut found = Vec::new();
-        let setup_ended = Laid::file(control)
+        let setup_ended = CheckoutRecord::file(control)
             .metadata()
-            .map(|record| (record.mtime(), record.mtime_nsec()))
+            .map(|file| (file.mtime(), file.mtime_nsec()))
             .ok();
         let mut pending: Vec<_> = control
             .unstaged_paths(among)?
@@ -125,18 +127,19 @@ impl Slot {
             let Ok(entry) = full.symlink_metadata() else {
                 continue;
             };
-            let kind = ignored::kind_of(&caches::file_name(&path), || {
-                caches::is_at_top_of_project(tree, &path)
+            let kind = ignored::kind_of(&cache_folders::file_name(&path), || {
+                cache_folders::is_at_top_of_project(tree, &path)
             });
-            let is_cache = kind == Kind::Cache || caches::is_cache(&repo.settings, tree, &path);
-            if is_cache || path.ends_with(".git") || laid.included.contains(&path) {
+            let is_cache =
+                kind == Kind::Cache || cache_folders::is_cache(&repo.settings, tree, &path);
+            if is_cache || path.ends_with(".git") || record.included.contains(&path) {
                 continue;
             }
             if kind == Kind::Output {
                 output.get_or_insert_with(|| path.clone());
             }
             if entry.is_dir() {
-                if !caches::is_marked_as_cache(&full) {
+                if !cache_folders::is_marked_as_cache(&full) {
                     let names = files::children(&full)
                         .into_iter()
                         .filter_map(|it| Some(it.file_name()?.to_owned()));
@@ -144,26 +147,27 @@ impl Slot {
                 }
                 continue;
             }
-            let is_of_setup = laid.made_by_setup.iter().any(|made| path.starts_with(made))
+            let is_of_setup = record
+                .made_by_setup
+                .iter()
+                .any(|made| path.starts_with(made))
                 && Some((entry.ctime(), entry.ctime_nsec())) < setup_ended;
             if !is_of_setup && (entry.is_file() || entry.is_symlink()) {
-                found.push(IgnoredFile::examine(tree, path, &entry, output, laid));
+                found.push(IgnoredFile::examine(tree, path, &entry, output, record));
             }
         }
 
-        for submodule in &laid.submodules {
-            let inner = self.inner_control(control, submodule);
-            let Some(inner_laid) = Laid::read(&inner)? else {
+        for submodule in &record.submodules {
+            let inner = self.submodule_control(control, submodule);
+            let Some(inner_record) = CheckoutRecord::read(&inner)? else {
                 continue;
             };
-            if !self.holds(inner.folder()) {
+            if !self.contains_folder(inner.folder()) {
                 continue;
             }
-            for file in self.list_ignored(repo, &inner, &inner_laid, None)? {
-                let (path, output) = (
-                    submodule.join(&file.path),
-                    file.output.as_ref().map(|top| submodule.join(top)),
-                );
+            for file in self.list_ignored(repo, &inner, &inner_record, None)? {
+                let path = submodule.join(&file.path);
+                let output = file.output.as_ref().map(|top| submodule.join(top));
                 let can_be_saved = file.can_be_saved && files::is_real_file(&tree.join(&path));
                 found.push(IgnoredFile {
                     path,
@@ -184,14 +188,15 @@ impl IgnoredFile {
         path: PathBuf,
         entry: &Metadata,
         mut output: Option<PathBuf>,
-        laid: &Laid,
+        record: &CheckoutRecord,
     ) -> Self {
-        let (full, mut start) = (tree.join(&path), Vec::new());
+        let full = tree.join(&path);
+        let mut start = Vec::new();
         let can_be_saved = entry.is_symlink()
             || File::open(&full)
                 .and_then(|file| file.take(4).read_to_end(&mut start))
                 .is_ok()
-                && !laid
+                && !record
                     .included
                     .iter()
                     .any(|included| is_copy_of(&full, entry, &tree.join(included)));
@@ -245,7 +250,8 @@ impl Ignored {
     pub fn write_tree(&self, control: &Git) -> Result<Oid> {
         let copies = control.dir().join("ignored-in-submodules");
         files::remove(&copies)?;
-        let (mut in_place, mut copied) = (Vec::new(), Vec::new());
+        let mut in_place = Vec::new();
+        let mut copied = Vec::new();
         for file in &self.to_save {
             if file.submodule.is_some() {
                 files::copy(
@@ -261,7 +267,7 @@ impl Ignored {
     }
 
     /// Notes that git has refused to store the files.
-    pub fn give_up(&mut self) {
+    pub fn mark_unsaved(&mut self) {
         self.to_save.clear();
         self.names.unsaved.append(&mut self.names.work);
     }

@@ -21,16 +21,16 @@ struct Installed {
     /// The command, with a digest of the dependency manifests.
     definition: String,
     inputs: Inputs,
-    /// Full paths. Each has a census beside this record, named after its place in the list.
+    /// Full paths. Each has a stat cache beside this record, named after its place in the list.
     folders: Vec<PathBuf>,
 }
 
 impl Slot {
     fn installed_records(&self, repo: &Repo) -> PathBuf {
-        self.own("installed").join(repo.name.as_str())
+        self.orc_path("installed").join(repo.name.as_str())
     }
 
-    /// Removes all from the caches of a freshly laid tree that `setup` would not put there, apart from cargo's.
+    /// Removes all from the caches of a fresh checkout that `setup` would not put there, apart from cargo's.
     ///
     /// Returns whether what `setup` installs is still in place. `definition` is `None` in a repo with no `setup`.
     pub(super) fn keep_only_installed(
@@ -84,11 +84,12 @@ impl Slot {
             return Ok(None);
         }
         for (number, folder) in installed.folders.iter().enumerate() {
-            let census = StatCache::read(&records.join(number.to_string()));
-            let Some(touched) = census.and_then(|census| census.touched(folder, &[])) else {
+            let stat_cache = StatCache::read(&records.join(number.to_string()));
+            let Some(touched) = stat_cache.and_then(|stat_cache| stat_cache.touched(folder, &[]))
+            else {
                 return Ok(None);
             };
-            // A census passes over the `.git` at its top.
+            // A stat cache passes over the `.git` at its top.
             if !touched.changed.is_empty() || folder.join(".git").symlink_metadata().is_ok() {
                 return Ok(None);
             }
@@ -109,7 +110,8 @@ impl Slot {
         inputs: Inputs,
         caches: Vec<PathBuf>,
     ) -> Result<()> {
-        let (records, mut folders) = (self.installed_records(repo), Vec::new());
+        let records = self.installed_records(repo);
+        let mut folders = Vec::new();
         for cache in caches {
             if cargo::is_target_folder(&cache) {
                 // The next use of the tree would remove what `setup` has built there.
@@ -120,10 +122,10 @@ impl Slot {
                 }
                 continue;
             }
-            let Some(census) = StatCache::take(&cache, &[]) else {
+            let Some(stat_cache) = StatCache::scan(&cache, &[]) else {
                 return Ok(());
             };
-            census.write(&records.join(folders.len().to_string()))?;
+            stat_cache.write(&records.join(folders.len().to_string()))?;
             folders.push(cache);
         }
         // JSON cannot hold a path that is not UTF-8.

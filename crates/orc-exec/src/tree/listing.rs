@@ -1,66 +1,44 @@
-//! The paths of a commit, as a tree needs to know them.
+//! Indexes the paths of a commit, for a checkout to look up.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use foldhash::{HashSet, HashSetExt};
+use orc_ecosystem::is_dependency_file;
 use orc_git::Entry;
 use sha2::{Digest, Sha256};
 
-/// Files that say which dependencies `setup` installs.
-const MANIFESTS: &[&str] = &[
-    "package.json",
-    "pyproject.toml",
-    "go.mod",
-    "go.sum",
-    "bun.lockb",
-    "npm-shrinkwrap.json",
-];
-const LOCK_FILES: &[&str] = &[".lock", "-lock.json", "-lock.yaml", ".lockfile"];
-
-pub fn names_dependencies(file_name: &str) -> bool {
-    LOCK_FILES.iter().any(|end| file_name.ends_with(end))
-        || MANIFESTS.contains(&file_name)
-        || file_name.starts_with("requirements")
-}
-
-pub struct Listing {
+pub(super) struct Listing {
     files: HashSet<OsString>,
+    /// These include the folders of submodules.
     folders: HashSet<OsString>,
-    submodules: Vec<Entry>,
-    attributes: String,
-    dependencies: String,
+    pub submodules: Vec<Entry>,
+    /// It changes when git may write the same blob out differently.
+    pub attributes_digest: String,
+    /// It changes when `setup` may install something else.
+    pub dependencies_digest: String,
 }
 
 impl Listing {
     pub fn new(entries: Vec<Entry>) -> Self {
-        let (mut files, mut folders, mut submodules) = (
-            HashSet::with_capacity(entries.len()),
-            HashSet::new(),
-            Vec::new(),
-        );
-        let (mut attributes, mut dependencies) = (Sha256::new(), Sha256::new());
+        let mut files = HashSet::with_capacity(entries.len());
+        let mut folders: HashSet<OsString> = HashSet::new();
+        let mut submodules = Vec::new();
+        let mut attributes = Sha256::new();
+        let mut dependencies = Sha256::new();
         for entry in entries {
-            let path = entry.path.as_os_str().as_bytes();
-            let slash = path.iter().rposition(|byte| *byte == b'/');
-            let name =
-                str::from_utf8(&path[slash.map_or(0, |slash| slash + 1)..]).unwrap_or_default();
-            for (digest, counts) in [
-                (&mut attributes, name == ".gitattributes"),
-                (&mut dependencies, names_dependencies(name)),
-            ] {
-                if counts {
-                    digest.update([path, entry.oid.as_str().as_bytes()].concat());
-                }
+            let (folder, name) = split_path(&entry.path);
+            if name == ".gitattributes" {
+                add_to_digest(&mut attributes, &entry);
             }
-            let folder = OsStr::from_bytes(&path[..slash.unwrap_or(0)]);
+            if is_dependency_file(name) {
+                add_to_digest(&mut dependencies, &entry);
+            }
             if !folders.contains(folder) {
-                folders.extend(
-                    Path::new(folder)
-                        .ancestors()
-                        .map(|above| above.as_os_str().to_owned()),
-                );
+                for ancestor in Path::new(folder).ancestors() {
+                    folders.insert(ancestor.into());
+                }
             }
             if entry.is_submodule() {
                 folders.insert(entry.path.clone().into());
@@ -69,40 +47,47 @@ impl Listing {
                 files.insert(entry.path.into());
             }
         }
-        let [attributes, dependencies] =
-            [attributes, dependencies].map(|digest| hex::encode(digest.finalize()));
         Self {
             files,
             folders,
             submodules,
-            attributes,
-            dependencies,
+            attributes_digest: hex::encode(attributes.finalize()),
+            dependencies_digest: hex::encode(dependencies.finalize()),
         }
-    }
-
-    pub fn has_file(&self, path: &Path) -> bool {
-        self.files.contains(path.as_os_str())
     }
 
     pub fn files(&self) -> impl Iterator<Item = &OsString> {
         self.files.iter()
     }
 
+    pub fn has_file(&self, path: &Path) -> bool {
+        self.files.contains(path.as_os_str())
+    }
+
     pub fn has_folder(&self, path: &Path) -> bool {
         self.folders.contains(path.as_os_str())
     }
 
-    pub fn submodules(&self) -> impl Iterator<Item = &Entry> {
-        self.submodules.iter()
+    pub fn has_submodule(&self, path: &Path) -> bool {
+        self.submodules.iter().any(|gitlink| gitlink.path == path)
     }
+}
 
-    /// Changes when git may write the same blob out differently.
-    pub fn attributes_digest(&self) -> String {
-        self.attributes.clone()
-    }
+/// Splits a path from git into its folder and its name, more cheaply than `Path` does. A name that is not UTF-8
+/// comes back empty.
+fn split_path(path: &Path) -> (&OsStr, &str) {
+    let bytes = path.as_os_str().as_bytes();
+    let (folder, name) = match bytes.iter().rposition(|byte| *byte == b'/') {
+        Some(slash) => (&bytes[..slash], &bytes[slash + 1..]),
+        None => (&bytes[..0], bytes),
+    };
+    (
+        OsStr::from_bytes(folder),
+        str::from_utf8(name).unwrap_or_default(),
+    )
+}
 
-    /// Changes when `setup` may install something else.
-    pub fn dependencies_digest(&self) -> String {
-        self.dependencies.clone()
-    }
+fn add_to_digest(digest: &mut Sha256, entry: &Entry) {
+    digest.update(entry.path.as_os_str().as_bytes());
+    digest.update(entry.oid.as_str());
 }

@@ -1,16 +1,18 @@
-//! Lets a slot with unsaved work find its repo again after that has moved.
+//! Lets a slot with unsaved work find its repo again after the workspace has moved.
 
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use orc_model::error::Result;
 use orc_model::names::RepoName;
 use orc_sys::files;
 use orc_sys::files::IoContext;
 
-use super::Slot;
+use super::slot::Slot;
 
 impl Slot {
+    /// Points the slot at `path` to the workspace's new root. `renamed` has a repo's old name and its new one.
     pub fn follow_move(
         path: &Path,
         old_root: &Path,
@@ -18,40 +20,41 @@ impl Slot {
         renamed: Option<&(RepoName, &RepoName)>,
     ) -> Result<()> {
         // Nothing runs in the tree, so no sandbox is needed.
-        let slot = Self::wait_for(path, &Default::default())?;
-        for folder in [slot.path.clone(), slot.own("control")] {
-            let Some((old, new)) =
-                renamed.map(|(old, new)| (folder.join(old.as_str()), folder.join(new.as_str())))
-            else {
-                break;
-            };
+        let slot = Self::wait_for(path, &Arc::default())?;
+        if let Some((old_name, new_name)) = renamed {
+            slot.rename_repo(old_name, new_name)?;
+        }
+        for file in slot.alternates_files() {
+            let content = files::read(&file)?.unwrap_or_default();
+            if let Some(rest) = content.strip_prefix(old_root.as_os_str().as_bytes())
+                && rest.starts_with(b"/")
+            {
+                files::replace(&file, [new_root.as_os_str().as_bytes(), rest].concat())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn rename_repo(&self, old_name: &RepoName, new_name: &RepoName) -> Result<()> {
+        for folder in [self.path.clone(), self.orc_path("control")] {
+            let old = folder.join(old_name.as_str());
+            let new = folder.join(new_name.as_str());
             if old.exists() && !new.exists() {
                 std::fs::rename(&old, new).at("rename", &old)?;
             }
         }
-        let walk = ignore::WalkBuilder::new(slot.own(""))
-            .standard_filters(false)
-            .filter_entry(|entry| {
-                ["tmp", "agent"]
-                    .iter()
-                    .all(|name| entry.file_name() != *name)
-            })
-            .build();
-        let plain = walk
-            .flatten()
-            .filter(|entry| files::is_real_file(entry.path()));
-        for entry in plain.filter(|entry| entry.path().ends_with("objects/info/alternates")) {
-            let borrowed = files::read(entry.path())?.unwrap_or_default();
-            if let Some(rest) = borrowed
-                .strip_prefix(old_root.as_os_str().as_bytes())
-                .filter(|rest| rest.starts_with(b"/"))
-            {
-                files::replace(
-                    entry.path(),
-                    [new_root.as_os_str().as_bytes(), rest].concat(),
-                )?;
-            }
-        }
         Ok(())
+    }
+
+    /// Lists the files that tell orc's git directories where they borrow objects. It skips the folders that jobs write.
+    fn alternates_files(&self) -> Vec<PathBuf> {
+        ignore::WalkBuilder::new(self.orc_dir())
+            .standard_filters(false)
+            .filter_entry(|entry| entry.file_name() != "tmp" && entry.file_name() != "agent")
+            .build()
+            .flatten()
+            .map(ignore::DirEntry::into_path)
+            .filter(|path| path.ends_with("objects/info/alternates") && files::is_real_file(path))
+            .collect()
     }
 }

@@ -1,19 +1,22 @@
-//! How much disk the pool takes, and keeping that within its limit.
+//! Measures how much disk the pool takes, and keeps that within its limit.
 
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use orc_model::error::Result;
-use orc_sys::files;
+use orc_sys::{files, parallel};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Slot;
+use super::slot::Slot;
 use crate::machine::{Machine, Pool};
 
+/// How long a slot's size is believed although the slot has been used since.
+///
 /// Measuring is a pass over a tree and its caches, which costs more than a small task.
-const MEASURED_FOR: Duration = Duration::from_secs(600);
+const MAX_SIZE_AGE: Duration = Duration::from_secs(600);
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Usage {
@@ -23,57 +26,9 @@ pub struct Usage {
     pub limit: u64,
 }
 
-fn modified(path: &Path) -> Option<SystemTime> {
-    path.metadata().and_then(|file| file.modified()).ok()
-}
-
-/// Every use of a slot makes its temp folder anew.
-fn last_used(slot: &Path) -> Option<SystemTime> {
-    modified(&slot.join(".orc/tmp"))
-}
-
-/// The slots that hold something.
-fn slots(pool: &Pool) -> Vec<PathBuf> {
-    let all = files::children(pool.dir())
-        .into_iter()
-        .flat_map(|folder| files::children(&folder));
-    all.filter(|slot| last_used(slot).is_some()).collect()
-}
-
-/// Measures the slot if it has never been, or if it has been used since and that is `patience` ago.
-fn size(slot: &Path, patience: Duration) -> u64 {
-    let note = slot.join(".orc/size");
-    let holds = modified(&note).is_some_and(|at| {
-        Some(at) > last_used(slot) || at.elapsed().is_ok_and(|age| age < patience)
-    });
-    let noted = std::fs::read_to_string(&note)
-        .ok()
-        .and_then(|text| text.parse().ok())
-        .filter(|_| holds);
-    noted.unwrap_or_else(|| {
-        let entries = ignore::WalkBuilder::new(slot)
-            .standard_filters(false)
-            .build()
-            .flatten();
-        // Builds link a file under several names.
-        let shares = entries
-            .filter_map(|entry| entry.metadata().ok())
-            .map(|file| {
-                file.blocks() * 512
-                    / if file.is_dir() {
-                        1
-                    } else {
-                        file.nlink().max(1)
-                    }
-            });
-        let bytes = shares.sum();
-        let _ = std::fs::write(note, format!("{bytes}"));
-        bytes
-    })
-}
-
+/// Returns the size of the pool. It measures only the slots that have never been measured.
 pub fn usage(pool: &Pool, limit: u64) -> Usage {
-    let slots = slots(pool);
+    let slots = used_slots(pool);
     let bytes = slots.iter().map(|slot| size(slot, Duration::MAX)).sum();
     Usage {
         slots: slots.len(),
@@ -82,40 +37,91 @@ pub fn usage(pool: &Pool, limit: u64) -> Usage {
     }
 }
 
-/// Deletes idle slots, those unused for longest first, until the pool is within its limit. Says how many. With
-/// `exactly`, it relies on no old measurement.
-pub fn trim(machine: &Machine, exactly: bool, dry_run: bool) -> Result<usize> {
-    let patience = if exactly {
+/// Deletes idle slots, the least recently used first, until the pool is within its limit. Returns how many it deleted.
+///
+/// With `remeasure`, it relies on no outdated measurement.
+pub fn trim(machine: &Machine, remeasure: bool, dry_run: bool) -> Result<usize> {
+    let max_age = if remeasure {
         Duration::ZERO
     } else {
-        MEASURED_FOR
+        MAX_SIZE_AGE
     };
-    let total: u64 = orc_sys::parallel::map(&slots(machine.pool()), |slot| size(slot, patience))
-        .iter()
-        .sum();
-    let (mut excess, mut removed) = (total.saturating_sub(machine.config.pool.max_size.0), 0);
+    let sizes = parallel::map(&used_slots(machine.pool()), |slot| size(slot, max_age));
+    let total: u64 = sizes.iter().sum();
+    let mut excess = total.saturating_sub(machine.config.pool.max_size.0);
+    if excess == 0 {
+        return Ok(0);
+    }
+
     let names: Vec<_> = machine
         .repos()
         .iter()
         .map(|repo| repo.name.clone())
         .collect();
-    let mut idle = if excess > 0 {
-        Slot::idle(machine, &names)?
-    } else {
-        Vec::new()
-    };
+    let mut idle = Slot::idle(machine, &names)?;
     idle.sort_by_key(|slot| last_used(slot.path()));
+    let mut removed = 0;
     for slot in idle {
         if excess == 0 {
             break;
         }
-        (excess, removed) = (
-            excess.saturating_sub(size(slot.path(), Duration::MAX)),
-            removed + 1,
-        );
+        excess = excess.saturating_sub(size(slot.path(), Duration::MAX));
+        removed += 1;
         if !dry_run {
             slot.discard(machine.repos())?;
         }
     }
     Ok(removed)
+}
+
+fn used_slots(pool: &Pool) -> Vec<PathBuf> {
+    let folders = files::children(pool.dir());
+    let slots = folders.iter().flat_map(|folder| files::children(folder));
+    slots.filter(|slot| last_used(slot).is_some()).collect()
+}
+
+/// Returns when the slot was last used. Every use creates its temp folder anew.
+fn last_used(slot: &Path) -> Option<SystemTime> {
+    modified(&slot.join(".orc/tmp"))
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|file| file.modified()).ok()
+}
+
+/// Returns the slot's size in bytes. It reuses a measurement that is younger than the last use, or than `max_age`.
+fn size(slot: &Path, max_age: Duration) -> u64 {
+    let file = slot.join(".orc/size");
+    if let Some(measured_at) = modified(&file) {
+        let is_unused_since = Some(measured_at) > last_used(slot);
+        let is_recent = measured_at.elapsed().is_ok_and(|age| age < max_age);
+        if (is_unused_since || is_recent)
+            && let Ok(text) = std::fs::read_to_string(&file)
+            && let Ok(bytes) = text.parse()
+        {
+            return bytes;
+        }
+    }
+    let bytes = measure(slot);
+    // If the size cannot be saved, it is only measured again.
+    let _ = std::fs::write(file, bytes.to_string());
+    bytes
+}
+
+fn measure(slot: &Path) -> u64 {
+    let walk = ignore::WalkBuilder::new(slot)
+        .standard_filters(false)
+        .build();
+    let entries = walk.flatten().filter_map(|entry| entry.metadata().ok());
+    entries.map(|entry| disk_usage(&entry)).sum()
+}
+
+/// Returns the bytes that an entry takes. Builds link a file under several names, and each name counts for its share.
+fn disk_usage(entry: &Metadata) -> u64 {
+    let bytes = entry.blocks() * 512;
+    if entry.is_dir() {
+        bytes
+    } else {
+        bytes / entry.nlink().max(1)
+    }
 }

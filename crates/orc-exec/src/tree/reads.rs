@@ -22,9 +22,7 @@ mod system {
     use std::os::unix::ffi::OsStrExt;
     use std::path::{Path, PathBuf};
 
-    use rustix::fs::inotify::{
-        CreateFlags, ReadFlags, WatchFlags, {self},
-    };
+    use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
     use rustix::io::Errno;
 
     use super::Reads;

@@ -12,18 +12,18 @@ use super::Slot;
 const PATHS_AT_ONCE: usize = 500;
 
 impl Slot {
-    /// The files of a tree that was laid with `laid`, as a commit in the repo, unless they are unchanged.
+    /// Commits the files of a tree that was checked out at `base`. Returns `None` if they are unchanged.
     ///
     /// That is nobody's saved work, so only the slot's pin holds it.
-    pub fn rewritten_files(&self, repo: &Repo, laid: &Oid) -> Result<Option<Oid>> {
+    pub fn rewritten_files(&self, repo: &Repo, base: &Oid) -> Result<Option<Oid>> {
         Ok(self
-            .snapshot(repo, laid, &self.pin(), "Rewritten by a hook")?
+            .snapshot(repo, base, &self.pin_ref(), "Rewritten by a hook")?
             .head)
     }
 
     /// Makes `paths` what they are in `commit`, and leaves the rest of the tree as it is.
     pub fn overwrite(&self, repo: &Repo, commit: &Oid, paths: &[PathBuf]) -> Result<()> {
-        self.must_hold(&self.tree(&repo.name))?;
+        self.require_folder(&self.tree(&repo.name))?;
         for batch in paths.chunks(PATHS_AT_ONCE) {
             self.control(repo).check_out(commit, batch)?;
         }

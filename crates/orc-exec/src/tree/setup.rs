@@ -2,18 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
+use orc_ecosystem::is_dependency_file;
 use orc_git::{Changed, Git, Repo};
 use orc_model::config::CommandLine;
 use orc_model::error::Result;
+use orc_model::names::Oid;
 use orc_sys::files;
 
-use super::checkout::Laid;
-use super::listing::{Listing, names_dependencies};
-use super::setup_inputs::InputWatcher;
-use super::sweep::{remove_special_files, survey};
-use super::{Slot, caches, change_times};
+use super::listing::Listing;
+use super::record::CheckoutRecord;
+use super::setup_inputs::{InputWatcher, Inputs};
+use super::slot::Slot;
+use super::{cache_folders, edits, scan, special_files};
 
-/// A run of `setup` that a tree is owed.
+/// A run of `setup` that a tree needs.
 pub struct Setup<'a> {
     pub command: &'a CommandLine,
     slot: &'a Slot,
@@ -24,7 +26,7 @@ pub struct Setup<'a> {
 }
 
 impl Slot {
-    /// Readies the caches of a tree that has just been laid, and returns the run of `setup` that it still needs.
+    /// Readies the caches of a tree that has just been checked out, and returns the run of `setup` that it still needs.
     pub fn prepare_setup<'a>(&'a self, repo: &'a Repo) -> Result<Option<Setup<'a>>> {
         let Some(command) = &repo.settings.setup else {
             if self.distrusts_caches(repo) {
@@ -32,8 +34,8 @@ impl Slot {
             }
             return Ok(None);
         };
-        let dependencies = Laid::read(&self.control(repo))?
-            .map(|laid| laid.dependencies)
+        let dependencies = CheckoutRecord::read(&self.control(repo))?
+            .map(|record| record.dependencies)
             .unwrap_or_default();
         let definition = format!("{dependencies} {command}");
         let is_installed = if self.distrusts_caches(repo) {
@@ -56,7 +58,7 @@ impl Slot {
 
     /// Where caches are trusted, this file holds the definition of the last `setup` and the caches that it made.
     fn setup_stamp(&self, repo: &Repo) -> PathBuf {
-        self.own("setup").join(repo.name.as_str())
+        self.orc_path("setup").join(repo.name.as_str())
     }
 
     fn has_setup_stamp(&self, repo: &Repo, definition: &str) -> Result<bool> {
@@ -78,98 +80,93 @@ impl Setup<'_> {
 
     /// Records that the command has succeeded.
     pub fn done(mut self) -> Result<()> {
-        let (slot, repo, tree) = (self.slot, self.repo, self.slot.tree(&self.repo.name));
-        let inputs = self.watcher.take().and_then(|watcher| {
-            watcher.finish(
-                slot.path(),
-                Path::new(repo.name.as_str()),
-                &self.command.to_string(),
-                &repo.settings.cache,
-            )
-        });
-        remove_special_files(&tree, &repo.settings.cache);
-        let Some(caches) = self.note_output(&slot.control(repo))? else {
+        let Self { slot, repo, .. } = self;
+        let tree = slot.tree(&repo.name);
+        let inputs = self.finish_watching();
+        special_files::remove_all(&tree, &repo.settings.cache);
+        let Some(caches) = self.record_output(&slot.control(repo))? else {
             return Ok(());
         };
         if !slot.distrusts_caches(repo) {
-            let caches: String = caches
-                .iter()
-                .map(|cache| format!("\0{}", cache.display()))
-                .collect();
-            return files::write(&slot.setup_stamp(repo), self.definition + &caches);
+            let mut stamp = self.definition;
+            for cache in &caches {
+                stamp.push('\0');
+                stamp.push_str(&cache.to_string_lossy());
+            }
+            return files::write(&slot.setup_stamp(repo), stamp);
         }
         let Some(inputs) = inputs else { return Ok(()) };
-        slot.record_installed(
-            repo,
-            self.definition,
-            inputs,
-            caches.iter().map(|cache| tree.join(cache)).collect(),
+        let caches = caches.iter().map(|cache| tree.join(cache)).collect();
+        slot.record_installed(repo, self.definition, inputs, caches)
+    }
+
+    /// Returns what the command has read, if that was watched and is known.
+    fn finish_watching(&mut self) -> Option<Inputs> {
+        let tree = Path::new(self.repo.name.as_str());
+        self.watcher.take()?.finish(
+            self.slot.path(),
+            tree,
+            &self.command.to_string(),
+            &self.repo.settings.cache,
         )
     }
 
-    /// Notes what it made in a tree and its submodules. Returns their caches, unless it made or changed something
-    /// outside them, which the next recycling undoes.
-    fn note_output(&self, control: &Git) -> Result<Option<Vec<PathBuf>>> {
-        let Some(mut laid) = Laid::read(control)? else {
+    /// Records what the command made in a tree and its submodules, and returns their caches.
+    ///
+    /// Returns `None` if it made or changed something outside the caches, which the next checkout will undo.
+    fn record_output(&self, control: &Git) -> Result<Option<Vec<PathBuf>>> {
+        let Some(mut record) = CheckoutRecord::read(control)? else {
             return Ok(None);
         };
-        let extras = survey(
-            control.folder(),
-            &Listing::new(control.entries(&laid.commit)?),
-            &self.repo.settings,
-        )?;
-        let mut lasts = extras
-            .strays
+        let tree = control.folder();
+        let listing = Listing::new(control.entries(&record.commit)?);
+        let extras = scan::find_extras(tree, &listing, &self.repo.settings)?;
+        let mut is_reusable = extras
+            .untracked
             .iter()
-            .all(|stray| is_among(control.folder(), stray, &laid.included));
+            .all(|path| scan::consists_of(tree, path, &record.included));
         let mut caches = extras.caches;
-        for path in &laid.submodules {
-            let inner = self.slot.inner_control(control, path);
-            if Laid::read(&inner)?.is_none() || !self.slot.holds(inner.folder()) {
+        for path in &record.submodules {
+            let inner = self.slot.submodule_control(control, path);
+            if CheckoutRecord::read(&inner)?.is_none() || !self.slot.contains_folder(inner.folder())
+            {
                 continue;
             }
-            let theirs = self.note_output(&inner)?;
-            lasts &= theirs.is_some();
-            caches.extend(theirs.iter().flatten().map(|cache| path.join(cache)));
+            match self.record_output(&inner)? {
+                Some(inner_caches) => {
+                    caches.extend(inner_caches.iter().map(|cache| path.join(cache)))
+                }
+                None => is_reusable = false,
+            }
         }
-        change_times::reveal_edits(control, &laid)?;
-        control.stage_all(
-            &laid
-                .submodules
-                .iter()
-                .map(PathBuf::as_path)
-                .collect::<Vec<_>>(),
-        )?;
-        control.unstage(&laid.included)?;
-        let after_setup = control.write_tree()?;
-        // A worker is no worse off with a lock file that the installer has not tidied. A check might be.
-        let is_harmless = |change: &Changed| {
-            !self.slot.distrusts_caches(self.repo)
-                && names_dependencies(&caches::file_name(&change.path))
-        };
-        lasts &= control
-            .changes(&laid.commit, &after_setup)?
+
+        let after_setup = write_tree(control, &record)?;
+        let changes = control.changes(&record.commit, &after_setup)?;
+        is_reusable &= changes
             .iter()
-            .all(is_harmless);
-        laid.after_setup = Some(after_setup);
-        laid.made_by_setup = extras
-            .strays
-            .into_iter()
-            .filter(|stray| stray.to_str().is_some())
-            .collect();
-        laid.write(control)?;
-        Ok(lasts.then_some(caches))
+            .all(|change| self.is_harmless_to_undo(change));
+        record.after_setup = Some(after_setup);
+        record.made_by_setup = extras.untracked;
+        // JSON cannot hold a path that is not UTF-8.
+        record.made_by_setup.retain(|path| path.to_str().is_some());
+        record.write(control)?;
+        Ok(is_reusable.then_some(caches))
+    }
+
+    /// Tells whether the next job can do without a change that the command made to a tracked file.
+    ///
+    /// A worker is no worse off with a lock file that the installer has not tidied. A check might be.
+    fn is_harmless_to_undo(&self, change: &Changed) -> bool {
+        !self.slot.distrusts_caches(self.repo)
+            && is_dependency_file(&cache_folders::file_name(&change.path))
     }
 }
 
-/// Whether `path` is one of `known`, or a folder of nothing else.
-pub(super) fn is_among(tree: &Path, path: &Path, known: &[PathBuf]) -> bool {
-    let is_known = |child: &PathBuf| {
-        child
-            .strip_prefix(tree)
-            .is_ok_and(|child| is_among(tree, child, known))
-    };
-    known.iter().any(|file| file == path)
-        || known.iter().any(|file| file.starts_with(path))
-            && files::children(&tree.join(path)).iter().all(is_known)
+/// Stages the files as they are, without the included ones, and returns the tree object.
+fn write_tree(control: &Git, record: &CheckoutRecord) -> Result<Oid> {
+    edits::reveal_to_git(control, record)?;
+    let submodules: Vec<_> = record.submodules.iter().map(PathBuf::as_path).collect();
+    control.stage_all(&submodules)?;
+    control.unstage(&record.included)?;
+    control.write_tree()
 }

@@ -12,7 +12,7 @@ use orc_sys::files;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::caches::file_name;
+use super::cache_folders::file_name;
 use super::change_times::content_hash;
 use super::reads::{ReadWatcher, Reads};
 
@@ -39,12 +39,14 @@ pub(super) struct Inputs {
 impl InputWatcher {
     /// Watches every tree of `slot`, but for its caches.
     pub fn start(slot: &Path, cache: &Patterns) -> Option<Self> {
-        let (mut folders, mut symlinks) = (Vec::new(), Vec::new());
+        let mut folders = Vec::new();
+        let mut symlinks = Vec::new();
         let mut pending = vec![PathBuf::new()];
         while let Some(folder) = pending.pop() {
             for entry in std::fs::read_dir(slot.join(&folder)).ok()? {
                 let entry = entry.ok()?;
-                let (path, kind) = (folder.join(entry.file_name()), entry.file_type().ok()?);
+                let path = folder.join(entry.file_name());
+                let kind = entry.file_type().ok()?;
                 if kind.is_symlink() {
                     symlinks.push(path);
                 } else if kind.is_dir()
@@ -158,7 +160,7 @@ fn is_cache(slot: &Path, path: &Path, cache: &Patterns) -> bool {
             .unwrap_or_default(),
     );
     let inside = parts.as_path();
-    cache.matches(inside) && super::caches::is_where_a_tool_puts_it(&tree, inside)
+    cache.matches(inside) && super::cache_folders::is_where_a_tool_puts_it(&tree, inside)
 }
 
 fn describe_file(file: &Path) -> String {

@@ -17,7 +17,7 @@ impl Slot {
         message: &str,
     ) -> Result<(Snapshot, Option<Unfinished>)> {
         let control = self.control(repo);
-        if !self.holds(&control.folder().join(".git")) {
+        if !self.contains_folder(&control.folder().join(".git")) {
             return Ok((self.snapshot(repo, base, name, message)?, None));
         }
         let pending = control.fetch_pending_work()?;

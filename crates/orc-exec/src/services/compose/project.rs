@@ -9,81 +9,70 @@ use serde_json::{Map, Value, json};
 use crate::services::state::ServiceState;
 
 #[derive(Default)]
-pub struct Project {
-    /// By kind, such as `services`, and then by name.
-    parts: BTreeMap<String, Map<String, Value>>,
-    repos: BTreeMap<String, RepoName>,
-    /// By variable: the service, and the place among its `ports`.
-    ports: BTreeMap<String, (String, usize)>,
+pub(super) struct Project {
+    /// The top-level sections, such as `services`, each with its entries by name.
+    sections: BTreeMap<String, Map<String, Value>>,
+    repo_by_service: BTreeMap<String, RepoName>,
+    port_by_variable: BTreeMap<String, PublishedPort>,
+}
+
+struct PublishedPort {
+    service: String,
+    /// Its position in the service's `ports`.
+    index: usize,
 }
 
 impl Project {
+    /// Adds the model of one repo. The error describes a clash with another repo.
     pub fn add(&mut self, repo: &RepoName, model: Map<String, Value>) -> Result<(), String> {
-        // Two repos that each call a volume `data` do not mean the same one.
-        let own_volume = |name: &str| format!("{}-{name}", sanitize(repo.as_str()));
-        for (kind, members) in model {
-            let Value::Object(members) = members else {
+        for (section, entries) in model {
+            let Value::Object(entries) = entries else {
                 continue;
             };
-            for (mut name, mut member) in members {
-                if kind == "volumes" {
-                    name = own_volume(&name);
-                } else if kind == "services" {
-                    self.note_service(repo, &name, &member)?;
-                    for mount in member
-                        .get_mut("volumes")
-                        .and_then(Value::as_array_mut)
-                        .into_iter()
-                        .flatten()
-                    {
-                        if let Some(source) = mount["source"]
-                            .as_str()
-                            .filter(|_| mount["type"] == "volume")
-                        {
-                            mount["source"] = own_volume(source).into();
-                        }
-                    }
+            for (mut name, mut entry) in entries {
+                if section == "volumes" {
+                    name = volume_name(repo, &name);
+                } else if section == "services" {
+                    self.register_service(repo, &name, &entry)?;
+                    rename_mounted_volumes(repo, &mut entry);
                 }
-                let all = self.parts.entry(kind.clone()).or_default();
-                if all
-                    .insert(name.clone(), member.clone())
-                    .is_some_and(|other| other != member)
-                {
+                let existing = self.sections.entry(section.clone()).or_default();
+                if existing.get(&name).is_some_and(|other| *other != entry) {
                     return Err(format!(
-                        "another repo defines `{name}` under `{kind}` differently. Rename one."
+                        "another repo defines `{name}` under `{section}` differently. Rename one."
                     ));
                 }
+                existing.insert(name, entry);
             }
         }
         Ok(())
     }
 
-    fn note_service(&mut self, repo: &RepoName, name: &str, service: &Value) -> Result<(), String> {
-        // Renaming one would break whoever reaches it by that name.
-        if let Some(other) = self.repos.insert(name.into(), repo.clone()) {
+    fn register_service(
+        &mut self,
+        repo: &RepoName,
+        name: &str,
+        service: &Value,
+    ) -> Result<(), String> {
+        // Renaming a service, as orc does with volumes, would break whatever reaches it by its name.
+        if let Some(other) = self.repo_by_service.insert(name.into(), repo.clone()) {
             return Err(format!(
                 "both `{other}` and `{repo}` have a service `{name}`. Rename one, or keep only one."
             ));
         }
-        for (index, port) in service["ports"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .enumerate()
-        {
-            let udp = if port["protocol"] == "udp" {
-                "_udp"
-            } else {
-                ""
+        let Some(ports) = service["ports"].as_array() else {
+            return Ok(());
+        };
+        for (index, port) in ports.iter().enumerate() {
+            let variable = variable_for_port(name, index, port);
+            let published = PublishedPort {
+                service: name.into(),
+                index,
             };
-            let variable = port_variable(&if index == 0 {
-                name.into()
-            } else {
-                format!("{name}_{}{udp}", port["target"])
-            });
-            if let Some((other, _)) = self.ports.insert(variable.clone(), (name.into(), index)) {
+            if let Some(other) = self.port_by_variable.insert(variable.clone(), published) {
                 return Err(format!(
-                    "ports of `{other}` and `{name}` would share {variable}. Rename or remove one."
+                    "ports of `{}` and `{name}` would share {variable}. Rename or remove one.",
+                    other.service
                 ));
             }
         }
@@ -91,36 +80,66 @@ impl Project {
     }
 
     pub fn port_variables(&self) -> impl Iterator<Item = &String> {
-        self.ports.keys()
+        self.port_by_variable.keys()
     }
 
-    /// Puts each published port on loopback, at its lease.
-    pub fn publish(&mut self, leases: &BTreeMap<String, u16>) -> Vec<ServiceState> {
-        let services = self.parts.entry("services".into()).or_default();
-        for (variable, (name, index)) in &self.ports {
-            let port = &mut services[name]["ports"][index];
+    /// Publishes each port on loopback only, at its leased number. Returns the project's services.
+    pub fn publish_ports(&mut self, leases: &BTreeMap<String, u16>) -> Vec<ServiceState> {
+        let services = self.sections.entry("services".into()).or_default();
+        let mut first_ports = BTreeMap::new();
+        for (variable, PublishedPort { service, index }) in &self.port_by_variable {
+            let port = &mut services[service]["ports"][index];
             *port = json!({
                 "target": port["target"],
                 "protocol": port["protocol"].as_str().unwrap_or("tcp"),
                 "host_ip": "127.0.0.1",
                 "published": leases[variable].to_string(),
             });
+            if *index == 0 {
+                first_ports.insert(service, leases[variable]);
+            }
         }
-        let first_port = |name: &String| {
-            self.ports
-                .iter()
-                .find(|(_, (owner, index))| owner == name && *index == 0)
-        };
-        let state = |(name, repo): (&String, &RepoName)| {
-            ServiceState::waiting(name, repo, first_port(name).map(|(it, _)| leases[it]))
-        };
-        self.repos.iter().map(state).collect()
+        self.repo_by_service
+            .iter()
+            .map(|(name, repo)| ServiceState::waiting(name, repo, first_ports.get(name).copied()))
+            .collect()
     }
 
-    /// JSON, which is YAML too.
+    /// Returns the project as JSON, which is valid YAML too.
     pub fn text(&self, name: &str) -> String {
-        let mut whole = json!(self.parts);
-        whole["name"] = name.into();
-        format!("{whole:#}\n")
+        let mut file = json!(self.sections);
+        file["name"] = name.into();
+        format!("{file:#}\n")
     }
+}
+
+/// Returns a volume's name in the project. Two repos that each call a volume `data` do not mean the same one.
+fn volume_name(repo: &RepoName, name: &str) -> String {
+    format!("{}-{name}", sanitize(repo.as_str()))
+}
+
+fn rename_mounted_volumes(repo: &RepoName, service: &mut Value) {
+    let Some(Value::Array(mounts)) = service.get_mut("volumes") else {
+        return;
+    };
+    for mount in mounts {
+        if mount["type"] == "volume"
+            && let Some(source) = mount["source"].as_str()
+        {
+            mount["source"] = volume_name(repo, source).into();
+        }
+    }
+}
+
+/// Names a service's first port after the service, and each later one after the container's port too.
+fn variable_for_port(service: &str, index: usize, port: &Value) -> String {
+    if index == 0 {
+        return port_variable(service);
+    }
+    let suffix = if port["protocol"] == "udp" {
+        "_udp"
+    } else {
+        ""
+    };
+    port_variable(&format!("{service}_{}{suffix}", port["target"]))
 }

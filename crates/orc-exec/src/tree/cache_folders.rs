@@ -1,0 +1,48 @@
+//! Recognizes the folders of a tree that are caches.
+
+use std::path::{Path, PathBuf};
+
+use orc_model::config::RepoSettings;
+use orc_model::ignored;
+use orc_sys::files;
+
+/// Tells whether `path` is one of the caches that the settings name.
+pub(super) fn is_cache(settings: &RepoSettings, tree: &Path, path: &Path) -> bool {
+    settings.cache.matches(path)
+        && (!settings.cache_is_default || is_where_a_tool_puts_it(tree, path))
+}
+
+/// Tells whether `path` is at the top of a project, or is marked as a cache.
+///
+/// A default name counts only in such a place, since `src/target` is more likely a folder of sources.
+pub(super) fn is_where_a_tool_puts_it(tree: &Path, path: &Path) -> bool {
+    is_at_top_of_project(tree, path) || is_marked_as_cache(&tree.join(path))
+}
+
+pub(super) fn is_at_top_of_project(tree: &Path, path: &Path) -> bool {
+    let Some(folder) = path
+        .parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+    else {
+        return true;
+    };
+    let marks_a_project = |file: &PathBuf| ignored::marks_a_project(&file_name(file));
+    files::children(&tree.join(folder))
+        .iter()
+        .any(marks_a_project)
+}
+
+/// Tells whether the tool that made `folder` has said so in it.
+pub(super) fn is_marked_as_cache(folder: &Path) -> bool {
+    ["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"]
+        .iter()
+        .any(|mark| files::is_real_file(&folder.join(mark)))
+}
+
+/// Returns the last component of `path` as text.
+pub(super) fn file_name(path: &Path) -> String {
+    path.file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
+}

@@ -1,0 +1,43 @@
+//! Checks several repos out as equals in one slot, for services and for checks across repos.
+
+use orc_git::Repo;
+use orc_model::error::Result;
+use orc_model::names::{Oid, RepoName};
+use orc_sys::parallel;
+use orc_sys::process::Program;
+
+use super::slot::{MULTI_REPO_FOLDER, Purpose, Slot};
+use crate::machine::Machine;
+
+impl Slot {
+    /// Takes a slot for checks, and checks each of `trees` out in it.
+    pub fn side_by_side(machine: &Machine, trees: &[(&Repo, Oid)]) -> Result<Self> {
+        Self::side_by_side_for(machine, Purpose::Check, trees)
+    }
+
+    pub(crate) fn side_by_side_for(
+        machine: &Machine,
+        purpose: Purpose,
+        trees: &[(&Repo, Oid)],
+    ) -> Result<Self> {
+        let slot = Self::take(machine, &RepoName::new(MULTI_REPO_FOLDER), purpose, None)?;
+        slot.clear_except(trees.iter().map(|(repo, _)| *repo))?;
+        let results = parallel::map(trees, |(repo, commit)| {
+            slot.check_out_repo(repo, commit, &[("refs/heads/orc/candidate".into(), commit)])
+        });
+        for result in results {
+            result?;
+        }
+        Ok(slot)
+    }
+
+    /// Makes `program` run in the folder above the trees, and lets it write the trees in `writable`.
+    pub fn widen(&self, program: &mut Program, writable: &[(&Repo, Oid)]) {
+        program.cwd.clone_from(&self.path);
+        program
+            .set("PWD", &self.path)
+            .set("ORC_REPO", "")
+            .set("ORC_REPO_PATH", "");
+        program.allow(|rules| rules.write(writable.iter().map(|(repo, _)| self.tree(&repo.name))));
+    }
+}
