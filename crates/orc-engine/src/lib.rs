@@ -7,6 +7,7 @@ pub mod ops;
 mod pulls;
 mod recovery;
 mod runners;
+mod scheduler;
 mod screening;
 mod targets;
 mod task;

@@ -13,6 +13,7 @@ pub mod json_file;
 pub mod limits;
 pub mod marker;
 pub mod names;
+pub mod outcome;
 pub mod patch_lint;
 pub mod plan;
 pub mod policy;

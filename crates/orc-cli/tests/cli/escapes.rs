@@ -65,7 +65,7 @@ fn no_command_passes_an_escape_sequence_on() {
     shows("task close t-2 t-3 -m BAD", "red");
     shows("restore", "t-2");
     shows("qa", "check");
-    shows("land", "Landed");
+    shows("land --yes", "Landed");
     shows("log t-1", "Landed on");
     shows("cleanup", "Removed");
 }

@@ -307,6 +307,7 @@ fn where_commit_msg_refuses_the_title_the_workers_subject_lands() {
     ] {
         let ws = one_task();
         hook(&ws, "commit-msg", CONVENTIONAL);
+        ws.checks(["! git log --format=%s origin/main.. | grep -v '^feat: '"]);
         ws.worker(worker).orc("run").succeeds();
         assert_eq!(
             (&*ws.repo("app").subjects("main")[0], ws.attempts().len()),

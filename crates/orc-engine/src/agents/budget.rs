@@ -7,42 +7,47 @@ use crate::workspace::Workspace;
 
 pub struct Budget {
     spent: Usage,
-    usd: Option<f64>,
-    tokens: Option<u64>,
+    max_usd: Option<f64>,
+    max_tokens: Option<u64>,
 }
 
 impl Budget {
     pub fn of(ws: &Workspace) -> Result<Self> {
-        let (usd, tokens) = (
-            ws.config.run.budget_usd.map(|usd| usd.0),
-            ws.config.run.budget_tokens.map(u64::from),
-        );
-        let spent = if usd.is_some() || tokens.is_some() {
+        let max_usd = ws.config.run.budget_usd.map(|usd| usd.0);
+        let max_tokens = ws.config.run.budget_tokens.map(u64::from);
+        let has_limit = max_usd.is_some() || max_tokens.is_some();
+        let spent = if has_limit {
             ws.store.read(|db| db.spent())?
         } else {
             Usage::default()
         };
-        Ok(Self { spent, usd, tokens })
+        Ok(Self {
+            spent,
+            max_usd,
+            max_tokens,
+        })
     }
 
     pub fn usd_left(&self) -> Option<f64> {
-        Some(self.usd? - self.spent.cost_usd.unwrap_or(0.0))
+        Some(self.max_usd? - self.spent_usd())
     }
 
-    /// Whether there is a budget, and an agent that has used this would never reach it.
-    pub fn is_blind_to(&self, usage: &Usage) -> bool {
-        self.usd.is_some()
-            && self.tokens.is_none()
-            && usage.cost_usd.is_none()
-            && *usage != Usage::default()
+    fn spent_usd(&self) -> f64 {
+        self.spent.cost_usd.unwrap_or(0.0)
     }
 
-    /// Why no agent may go on, once the budget is used up.
+    /// Tells whether the budget is only in dollars, while the agent that reported `usage` counts only tokens.
+    pub fn cannot_limit(&self, usage: &Usage) -> bool {
+        let reports_only_tokens = usage.cost_usd.is_none() && *usage != Usage::default();
+        self.max_usd.is_some() && self.max_tokens.is_none() && reports_only_tokens
+    }
+
+    /// Returns the reason why no agent may go on, once the budget is used up.
     pub fn exhausted(&self) -> Option<Error> {
         let tokens = self.spent.input_tokens + self.spent.output_tokens;
-        let (what, key) = match (self.usd, self.tokens) {
-            (Some(limit), _) if self.usd_left().is_some_and(|left| left <= 0.0) => (
-                format!("${:.2} of ${limit:.2}", self.spent.cost_usd.unwrap_or(0.0)),
+        let (used, key) = match (self.max_usd, self.max_tokens) {
+            (Some(limit), _) if self.spent_usd() >= limit => (
+                format!("${:.2} of ${limit:.2}", self.spent_usd()),
                 "budget_usd",
             ),
             (_, Some(limit)) if tokens >= limit => {
@@ -53,6 +58,6 @@ impl Budget {
         let hint = format!(
             "raise `{key}` in orc.toml, or count from zero again with `orc run --reset-budget`"
         );
-        Some(Error::needs_person(Code::Budget, format!("the budget is used up: {what}")).hint(hint))
+        Some(Error::needs_person(Code::Budget, format!("the budget is used up: {used}")).hint(hint))
     }
 }

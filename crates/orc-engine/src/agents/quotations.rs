@@ -4,42 +4,37 @@ use orc_git::Repo;
 use orc_model::error::Result;
 use orc_model::marker::{SENTINEL, Sighting};
 use orc_model::names::{Oid, TaskId};
+use orc_store::Db;
 
 use crate::workspace::Workspace;
 
-/// What an agent could read, besides its task.
-#[derive(Clone, Copy)]
-pub struct Given<'a> {
-    pub prompt: &'a str,
-    /// The commits that its trees were made from.
-    pub trees: &'a [(&'a Repo, Oid)],
-}
-
-impl Given<'_> {
-    pub(super) fn markers(self, ws: &Workspace, task: &TaskId) -> Result<Vec<Sighting>> {
-        let mut texts = texts_of_task(ws, task)?;
-        texts.push(self.prompt.to_owned());
-        for (repo, commit) in self.trees {
-            texts.extend(repo.texts_containing(commit, SENTINEL)?);
-        }
-        Ok(texts
-            .iter()
-            .flat_map(|text| Sighting::all_in(text))
-            .collect())
+/// Returns the markers in the agent's task, in its prompt, and in the commits that its trees were made from.
+pub(super) fn quoted_markers(
+    ws: &Workspace,
+    task: &TaskId,
+    prompt: &str,
+    trees: &[(&Repo, Oid)],
+) -> Result<Vec<Sighting>> {
+    let mut texts = ws.store.read(|db| texts_of_task(db, task))?;
+    texts.push(prompt.to_owned());
+    for (repo, commit) in trees {
+        texts.extend(repo.texts_containing(commit, SENTINEL)?);
     }
+    Ok(texts
+        .iter()
+        .flat_map(|text| Sighting::all_in(text))
+        .collect())
 }
 
 /// The prompt shows these without their markers, but `bd` and the worker's variables have them as they were written.
-fn texts_of_task(ws: &Workspace, id: &TaskId) -> Result<Vec<String>> {
-    ws.store.read(|db| {
-        let task = db.task(id)?;
-        let mut texts = vec![task.title, task.description, task.acceptance.join("\n")];
-        texts.extend(task.notes.into_iter().map(|note| note.text));
-        texts.extend(db.decisions(id)?.into_iter().map(|decision| decision.why));
-        if let Some(flow) = &task.flow {
-            texts.extend(db.flow(flow)?.contract);
-            texts.extend(db.plan_text(flow)?);
-        }
-        Ok(texts)
-    })
+fn texts_of_task(db: &Db, id: &TaskId) -> Result<Vec<String>> {
+    let task = db.task(id)?;
+    let mut texts = vec![task.title, task.description, task.acceptance.join("\n")];
+    texts.extend(task.notes.into_iter().map(|note| note.text));
+    texts.extend(db.decisions(id)?.into_iter().map(|decision| decision.why));
+    if let Some(flow) = &task.flow {
+        texts.push(db.flow(flow)?.contract.unwrap_or_default());
+        texts.push(db.plan_text(flow)?.unwrap_or_default());
+    }
+    Ok(texts)
 }

@@ -31,7 +31,7 @@ pub use self::flow::land_flow;
 pub use self::forge::{check_proposals, land_pulls};
 pub use self::journal::reconcile;
 pub use self::lock::GateLock;
-pub use self::queue::land_queued;
+pub use self::queue::{QueuedTask, Report, land_queued};
 pub use self::readiness::{Direction, refuse_unready};
 pub use self::replace::{Replacement, replace_branch};
 pub use self::report::Landed;

@@ -19,7 +19,6 @@ pub mod land;
 pub mod log;
 mod lookup;
 pub mod missing;
-pub mod notify;
 mod open;
 pub mod plan;
 pub mod provenance;
@@ -37,3 +36,4 @@ pub mod unlisted;
 pub mod worktree;
 
 pub use self::open::{open, refresh_views};
+pub use crate::scheduler::notify;

@@ -1,405 +1,255 @@
-//! One attempt: a tree made ready, a worker run in it, and what it left recorded.
+//! Keeps the record of an attempt, wherever its worker runs: its beginning, its end, and the patch set that it left.
 
 use std::path::Path;
 
-use orc_exec::agent::written_proposal;
-use orc_exec::tree::{Access, Purpose, Slot, TreeSpec};
-use orc_git::{Repo, Signature};
+use orc_exec::agent::Agent;
+use orc_git::Repo;
 use orc_model::config::Autonomy;
-use orc_model::error::{Code, Error, Result};
-use orc_model::names::{Branch, Oid, sanitize};
-use orc_model::prompt::{Earlier, PREVIOUS_BRANCH};
-use orc_model::proposal::Proposed;
-use orc_model::records::{Attempt, Outcome, PatchSet, Step};
-use orc_model::task::{Change, Reason, Resolution};
+use orc_model::error::{Error, Result};
+use orc_model::marker::Marker;
+use orc_model::names::Oid;
+use orc_model::outcome::TaskOutcome;
+use orc_model::proposal::{self, Proposed};
+use orc_model::records::{Attempt, Outcome, PatchSet, Role, Step};
+use orc_model::task::{Reason, Status};
 use orc_model::text::plain;
-use orc_model::unfinished::UNFINISHED_BRANCH;
 use orc_store::{Db, NewAttempt};
-use orc_sys::files;
-use orc_sys::progress::Stage;
+use orc_sys::process::End;
 
-use super::briefing::Briefing;
-use super::outcome::Ending;
-use super::salvage::Work;
-use super::{StartPoint, TaskRun};
-use crate::runners;
-use crate::targets::Target;
+use super::context::{StepResult, TaskRun};
+use super::ending::{Circumstances, Ending};
+use super::work::Work;
+use crate::agents::bd::BdHandler;
+use crate::agents::budget::Budget;
+use crate::agents::{Finished, has_used_nothing};
 
-const MAX_QUOTED: usize = 64 << 10;
+/// How much of a proposed diff that does not apply is quoted back.
+const MAX_QUOTED_DIFF: usize = 64 << 10;
 
-impl TaskRun<'_> {
-    /// Runs a worker. Gives its patch set when that is ready to be judged, and otherwise settles the task.
-    pub(crate) fn attempt_here(
-        &self,
-        ground: &StartPoint,
-        previous: Option<&PatchSet>,
-    ) -> Result<Option<PatchSet>> {
-        let (ws, task, repo) = (self.ws, self.task(), ground.target.repo);
-        let interrupted = ws
-            .store
-            .read(|db| db.interrupted_attempt(&task.id))?
-            .filter(|_| !self.is_exec());
-        let (ahead, laid) = self.laid_ahead.take().unzip();
-        let slot = match (
-            ahead,
-            interrupted.as_ref().and_then(|last| last.slot.as_deref()),
-        ) {
-            (Some(slot), _) => slot,
-            (None, None) => Slot::take_near(ws.machine()?, repo, Purpose::Work, &ground.base)?,
-            (None, own) => Slot::take(ws.machine()?, &repo.name, Purpose::Work, own)?,
-        };
-        let (start, earlier) = self.prepare(&slot, laid, ground, previous, interrupted.as_ref())?;
-        let continued = interrupted.filter(|last| last.slot.as_deref() == Some(slot.path()));
+/// What a worker has said.
+pub(super) struct WorkerResult {
+    pub ending: Ending,
+    /// The diff that a read-only worker proposes.
+    pub proposal: Proposed,
+}
 
-        let attempt = self.begin(Some((slot.path(), &ground.base)))?;
-        slot.assign(&attempt.id)?;
-        let briefing = Briefing {
-            place: Some(ground),
-            earlier,
-            tree: slot.tree(&repo.name).display().to_string(),
-            continued,
-        };
-        let ran = slot
-            .program(repo, Vec::new(), self.access())
-            .and_then(|program| self.run_worker(&attempt, &briefing, &slot, program));
-        let work = Work::snapshot(ws, &slot, repo, &attempt, &task.title);
-        let ran = ran.map(|(ending, said)| (ending, written_proposal(&slot).or(said)));
-        self.record(&attempt, repo, [&ground.base, &start], ran, work)
+/// What a worker has left in its tree.
+pub(super) struct TreeResult<'a> {
+    pub repo: &'a Repo,
+    /// The commit that the patch set is relative to.
+    pub base: &'a Oid,
+    /// What the tree showed at first: `base` with any earlier work.
+    pub first_commit: &'a Oid,
+    /// The saved tree, or why it could not be saved.
+    pub work: Result<Work<'a>>,
+}
+
+/// Records that a worker starts. `place` is its slot and its base, which reserves the slot until the work is saved.
+pub(super) fn begin(run: &TaskRun, agent: &Agent, place: Option<(&Path, &Oid)>) -> Result<Attempt> {
+    run.watch.cancel.check()?;
+    let new = NewAttempt {
+        task: run.task,
+        owner: run.ws.owner()?,
+        agent: &agent.name,
+        role: Role::Worker,
+        autonomy: run.autonomy,
+        place,
+    };
+    run.ws.store.write(|db| {
+        if !db.holds(run.lease)? {
+            return Err(Error::interrupted());
+        }
+        db.begin_attempt(&new)
+    })
+}
+
+/// Makes out what a worker has said. `conversation` is the one that it was asked to resume.
+pub(super) fn read_result(
+    run: &TaskRun,
+    attempt: &Attempt,
+    finished: Finished,
+    bd: &BdHandler,
+    conversation: Option<&str>,
+) -> Result<WorkerResult> {
+    let usage = &finished.report.usage;
+    if matches!(finished.process, End::Exited(_)) && Budget::of(run.ws)?.cannot_limit(usage) {
+        let agent = &attempt.agent;
+        run.watch.notice(&format!(
+            "`{agent}` reports no cost, so `budget_usd` cannot stop it; `budget_tokens` can"
+        ));
     }
-
-    /// Stores what came of an attempt whose tree showed `start`, which is `base` with any earlier work.
-    pub(super) fn record<'r>(
-        &self,
-        attempt: &Attempt,
-        repo: &'r Repo,
-        [base, start]: [&Oid; 2],
-        ran: Result<(Ending, Proposed)>,
-        mut work: Result<Work<'r>>,
-    ) -> Result<Option<PatchSet>> {
-        let (ws, task) = (self.ws, self.task());
-        let ending = ran.and_then(|(ending, said)| {
-            let proposes =
-                attempt.autonomy == Autonomy::L1 && ending.outcome == Outcome::Ok && work.is_ok();
-            let diff = match said.filter(|_| proposes) {
-                None => return Ok(ending),
-                Some(Err(error)) => return Ok(unusable(error.to_string())),
-                Some(Ok(diff)) => diff,
+    let ending = match finished.process {
+        End::Exited(code) if run.is_shell_command() => {
+            Ending::of_command(code, &finished.last_output)
+        }
+        _ => {
+            let children = run.children()?;
+            // An imported epic has children that it does not wait for.
+            let awaited = run.ws.store.read(|db| db.prerequisites(&run.task.id))?;
+            let known = Circumstances {
+                has_no_marker: finished.report.marker.is_err(),
+                says_blocked: bd.says_blocked(),
+                resumed_in_vain: conversation.is_some() && has_used_nothing(usage),
+                has_open_children: children.iter().any(|child| {
+                    child.state.status != Status::Closed && awaited.contains(&child.id)
+                }),
+                children: children.into_iter().map(|child| child.id).collect(),
+                last_output: finished.last_output.clone(),
             };
-            match repo.apply(start, &diff) {
-                Ok(tree) if tree == repo.git.tree_of(base)? => {}
-                Ok(tree) => {
-                    work = Work::rebased(
-                        ws,
-                        repo,
-                        base,
-                        repo.git.scratch_commit(&tree, &[base], &task.title)?,
-                    )
-                }
-                Err(error) if error.stops_everything() => return Err(error),
-                Err(error) => {
-                    let quoted = String::from_utf8_lossy(&diff[..diff.len().min(MAX_QUOTED)]);
-                    return Ok(unusable(format!(
-                        "the proposed diff does not apply: {error}\n{quoted}"
-                    )));
-                }
-            }
-            Ok(ending)
-        });
-        if ending
-            .as_ref()
-            .is_ok_and(|ending| ending.outcome == Outcome::Ok)
-        {
-            work = work.and_then(|work| work.with_patch_set_if_unfinished(ws, task));
+            Ending::of_worker(&finished.end, &known, &run.ws.config.run)
         }
+    };
+    Ok(WorkerResult {
+        ending,
+        proposal: proposal_in_words(&finished),
+    })
+}
 
-        let ready = ws.store.write(|db| {
-            let (outcome, summary) = self.end(db, attempt, &ending)?;
-            let Ok(work) = &work else { return Ok(None) };
-            let reason = format!("attempt {} ended {outcome}", attempt.number);
-            let patch_set = work.record(
-                db,
-                task,
-                Some(&attempt.id),
-                if outcome == Outcome::Ok { summary } else { "" },
-                &reason,
-            )?;
-            db.mark_saved(&attempt.id)?;
-            if !db.holds(self.lease)? {
-                return Ok(None);
-            }
-            work.record_unfinished(db, task, outcome == Outcome::Ok)?;
-            if patch_set.is_some() || outcome == Outcome::Ok {
-                db.set_work(&task.id, patch_set.as_ref().map(|patch_set| &patch_set.id))?;
-            }
-            let ready = patch_set.filter(|_| outcome == Outcome::Ok);
-            ready
-                .iter()
-                .try_for_each(|_| db.set_next_step(&task.id, Step::Check))
-                .map(|()| ready)
-        })?;
-        let (ending, work) = (ending?, work?);
-        if let Some(ignored) = work.ignored_files() {
-            self.watch.notice(&ignored);
+fn proposal_in_words(finished: &Finished) -> Proposed {
+    if let Ok(Marker::Ok { artifact, notes }) = &finished.report.marker
+        && let Some(diff) = [artifact, notes]
+            .iter()
+            .find_map(|text| proposal::extract(text, false))
+    {
+        return Some(diff);
+    }
+    proposal::extract(&finished.tail, finished.tail_is_cut)
+}
+
+/// Stores how the attempt ended and what it left. The work is stored even if `result` is an error.
+pub(super) fn finish(
+    run: &TaskRun,
+    attempt: &Attempt,
+    result: Result<WorkerResult>,
+    mut tree: TreeResult,
+) -> Result<StepResult> {
+    let ending = result.and_then(|result| apply_proposal(run, attempt, result, &mut tree));
+    let mut work = tree.work;
+    if ending
+        .as_ref()
+        .is_ok_and(|ending| ending.attempt == Outcome::Ok)
+    {
+        work = work.and_then(|work| work.with_patch_set_if_unfinished(run.ws, run.task));
+    }
+    let to_judge = run.ws.store.write(|db| {
+        end(db, attempt, ending.as_ref().ok())?;
+        match &work {
+            Ok(work) => store_work(db, run, attempt, work, ending.as_ref().ok()),
+            Err(_) => Ok(None),
         }
-        if ready.is_none() {
-            self.conclude(ending, |db, summary| {
-                let why = format!("the worker reported success and changed nothing\n{summary}")
-                    .trim_end()
-                    .to_owned();
-                let was_split = db
-                    .children_of(&task.id)?
-                    .iter()
-                    .any(|child| task.depends_on.contains(child));
-                Ok(if !was_split && !task.kind.may_change_nothing() {
-                    Change::Hold(Reason::NoChange, why)
-                } else {
-                    Change::Close(Resolution::Done)
-                })
-            })?;
-        }
-        Ok(ready)
+    })?;
+    let ending = ending?;
+    if let Some(ignored) = work?.ignored_files() {
+        run.watch.notice(&ignored);
     }
-
-    /// Lays a first attempt's tree at the target as it was last fetched. Most fetches leave that as it is.
-    pub(super) fn lay_ahead(&self, repo: &Repo) -> Result<Option<(Slot, Oid)>> {
-        let (ws, task) = (self.ws, self.task());
-        let is_first = ws.store.read(|db| {
-            Ok(db.attempts(&task.id)?.is_empty() && runners::runs_here(ws, db, task)?)
-        })?;
-        // Finding the base for the first time takes what the fetch brings.
-        let knows_base =
-            repo.settings.base.is_some() || ws.store.read(|db| db.base(&repo.name))?.is_some();
-        if !is_first || !knows_base || task.patch_set.is_some() || !repo.settings.needs.is_empty() {
-            return Ok(None);
-        }
-        let target = Target::of_task(ws, repo, task, self.flow.as_ref(), self.watch.cancel)?;
-        let commit = &target.synced(Signature::Orc)?.commit;
-        let (slot, branch) = (
-            Slot::take_near(ws.machine()?, repo, Purpose::Work, commit)?,
-            &self.branch(),
-        );
-        slot.check_out(&TreeSpec {
-            repo,
-            commit,
-            branch,
-            base: (&target.base, commit),
-            extra: None,
-            needs: &[],
-        })?;
-        Ok(Some((slot, commit.clone())))
+    if let Some(patch_set) = to_judge {
+        return Ok(StepResult::PatchSet(patch_set.into()));
     }
-
-    /// Makes the tree ready, and gives the commit that it shows and what has become of the earlier work. `laid` is
-    /// what it has just been laid with.
-    fn prepare(
-        &self,
-        slot: &Slot,
-        laid: Option<Oid>,
-        ground: &StartPoint,
-        previous: Option<&PatchSet>,
-        interrupted: Option<&Attempt>,
-    ) -> Result<(Oid, Earlier)> {
-        let repo = ground.target.repo;
-        let (commit, earlier, extra) = self.starting_point(ground, previous)?;
-        let same_ground = interrupted.filter(|last| last.base.as_ref() == Some(&ground.base));
-        if same_ground
-            .map(|last| slot.reopen(&last.id, repo, &ground.needs))
-            .transpose()?
-            != Some(true)
-        {
-            let branch = &self.branch();
-            let base = (&ground.target.base, &ground.base);
-            if laid.is_none_or(|laid| laid != ground.base) || previous.is_some() || extra.is_some()
-            {
-                let extra = extra.as_ref().map(|(name, commit)| (name.clone(), commit));
-                slot.check_out(&TreeSpec {
-                    repo,
-                    commit: &commit,
-                    branch,
-                    base,
-                    extra,
-                    needs: &ground.needs,
-                })?;
-            }
-            self.watch.stage(Stage::Setup);
-            if let Some(failed) =
-                orc_exec::checks::set_up(self.ws.machine()?, slot, repo, self.watch)?
-            {
-                return Err(Error::failed(
-                    Code::Setup,
-                    failed.describe(" as the tree's setup"),
-                ));
-            }
-        }
-        Ok((commit, earlier))
-    }
-
-    /// The commit to check out, what has become of the earlier work, and a branch for what is not in the tree.
-    #[expect(
-        clippy::type_complexity,
-        reason = "each part has its name where it is used"
-    )]
-    pub(super) fn starting_point(
-        &self,
-        ground: &StartPoint,
-        previous: Option<&PatchSet>,
-    ) -> Result<(Oid, Earlier, Option<(Branch, Oid)>)> {
-        let task = self.task();
-        Ok(match previous {
-            None => (
-                ground.base.clone(),
-                Earlier::None,
-                self.unfinished_branch(ground.target.repo)?,
-            ),
-            Some(previous) => match self.rebase(previous, ground)? {
-                Ok(commit) => (
-                    commit,
-                    Earlier::InTree,
-                    self.unfinished_branch(ground.target.repo)?,
-                ),
-                Err(files) if task.next_step == Step::Rework => (
-                    ground.base.clone(),
-                    Earlier::OnBranch(files),
-                    Some((Branch::new(PREVIOUS_BRANCH), previous.head.clone())),
-                ),
-                Err(files) => return Err(self.rebase_failed(previous, ground, files)),
-            },
-        })
-    }
-
-    /// A branch whose history has the commits and stashes that an earlier worker left on their way into its files.
-    fn unfinished_branch(&self, repo: &Repo) -> Result<Option<(Branch, Oid)>> {
-        let unfinished = self
-            .ws
-            .store
-            .read(|db| db.findings(&self.task().id))?
-            .unfinished;
-        let Some(saved) = unfinished.and_then(|unfinished| unfinished.saved) else {
-            return Ok(None);
-        };
-        // A person may have dropped it since.
-        Ok(repo
-            .git
-            .resolve(saved.as_str())?
-            .map(|saved| (Branch::new(UNFINISHED_BRANCH), saved)))
-    }
-
-    pub(super) fn branch(&self) -> Branch {
-        Branch::new(format!(
-            "orc/{}",
-            sanitize(self.task().id.as_str()).replace("..", "-")
-        ))
-    }
-
-    /// A task with no repo has nothing to land. Its folder is kept, as whatever is in it exists nowhere else.
-    pub(super) fn in_scratch_folder(&self) -> Result<()> {
-        let (slot, program) = Slot::scratch(self.ws.machine()?, &self.task().id, self.access())?;
-        let continued = self
-            .ws
-            .store
-            .read(|db| db.interrupted_attempt(&self.task().id))?;
-        let (folder, attempt) = (program.cwd.clone(), self.begin(None)?);
-        let briefing = Briefing {
-            place: None,
-            earlier: Earlier::None,
-            tree: folder.display().to_string(),
-            continued,
-        };
-        let ending = self
-            .run_worker(&attempt, &briefing, &slot, program)
-            .map(|(ending, _)| ending);
-        self.ws.store.write(|db| {
-            if !files::children(&folder).is_empty() {
-                db.note(
-                    &attempt.task,
-                    "orc",
-                    &format!("the worker's files are in {}", folder.display()),
-                )?;
-            }
-            self.end(db, &attempt, &ending).map(drop)
-        })?;
-        self.conclude(ending?, |_, _| Ok(Change::Close(Resolution::Done)))
-    }
-
-    fn access(&self) -> Access {
-        if self.autonomy >= Autonomy::L2 {
-            Access::Write
-        } else {
-            Access::Read
-        }
-    }
-
-    pub(super) fn begin(&self, place: Option<(&Path, &Oid)>) -> Result<Attempt> {
-        self.watch.cancel.check()?;
-        let new = NewAttempt {
-            task: self.task(),
-            owner: self.ws.owner()?,
-            agent: &self.agent.name,
-            role: orc_model::records::Role::Worker,
-            autonomy: self.autonomy,
-            place,
-        };
-        self.ws.store.write(|db| {
-            if db.holds(self.lease)? {
-                db.begin_attempt(&new)
-            } else {
-                Err(Error::interrupted())
-            }
-        })
-    }
-
-    /// Records how the attempt ended. One that orc itself could not carry through costs the task nothing.
-    fn end<'e>(
-        &self,
-        db: &Db,
-        attempt: &Attempt,
-        ending: &'e Result<Ending>,
-    ) -> Result<(Outcome, &'e str)> {
-        let (outcome, summary) = ending
-            .as_ref()
-            .map_or((Outcome::Interrupted, ""), |ending| {
-                (ending.outcome, &ending.summary)
-            });
-        db.end_attempt(attempt, outcome, summary)?;
-        if outcome == Outcome::Decomposed {
-            db.renew_attempts(&attempt.task)?;
-            // The children are likely to have changed the same files.
-            db.set_next_step(&attempt.task, Step::Rework)?;
-        }
-        if ending.as_ref().is_ok_and(|ending| ending.lost_session) {
-            db.set_session(&attempt.id, None)?;
-        }
-        Ok((outcome, summary))
-    }
-
-    /// Settles the task after an attempt that leaves nothing to judge.
-    fn conclude(
-        &self,
-        ending: Ending,
-        when_ok: impl FnOnce(&Db, &str) -> Result<Change>,
-    ) -> Result<()> {
-        let Ending {
-            summary,
-            change,
-            setback,
-            ..
-        } = ending;
-        self.setback.set(setback);
-        let is_skipped = change.is_none() && self.task().kind.may_change_nothing();
-        let detail = if change == Some(Change::Release) {
-            summary.as_str()
-        } else if is_skipped {
-            "nothing to change"
-        } else {
-            ""
-        };
-        self.settle(
-            |db| change.map_or_else(|| when_ok(db, &summary), Ok),
-            detail,
-        )
+    match ending.task {
+        Some(outcome) => Ok(StepResult::Outcome(outcome)),
+        None => Ok(StepResult::Outcome(outcome_of_no_change(
+            run,
+            &ending.summary,
+        )?)),
     }
 }
 
-fn unusable(why: String) -> Ending {
-    Ending::hold(Outcome::Malformed, Reason::Malformed, plain(&why))
+/// Makes the diff that a read-only worker proposes into its work, and returns the ending that results.
+fn apply_proposal(
+    run: &TaskRun,
+    attempt: &Attempt,
+    result: WorkerResult,
+    tree: &mut TreeResult,
+) -> Result<Ending> {
+    let may_propose = attempt.autonomy == Autonomy::L1
+        && result.ending.attempt == Outcome::Ok
+        && tree.work.is_ok();
+    let diff = match result.proposal {
+        Some(Ok(diff)) if may_propose => diff,
+        Some(Err(too_long)) if may_propose => return Ok(Ending::malformed(too_long.to_string())),
+        _ => return Ok(result.ending),
+    };
+    let repo = tree.repo;
+    let proposed = match repo.apply(tree.first_commit, &diff) {
+        Ok(proposed) => proposed,
+        Err(error) if error.stops_everything() => return Err(error),
+        Err(error) => {
+            let quoted = String::from_utf8_lossy(&diff[..diff.len().min(MAX_QUOTED_DIFF)]);
+            return Ok(Ending::malformed(plain(&format!(
+                "the proposed diff does not apply: {error}\n{quoted}"
+            ))));
+        }
+    };
+    if proposed != repo.git.tree_of(tree.base)? {
+        let head = repo
+            .git
+            .scratch_commit(&proposed, &[tree.base], &run.task.title)?;
+        tree.work = Work::rebased(run.ws, repo, tree.base, head);
+    }
+    Ok(result.ending)
+}
+
+/// Records how the attempt ended. With no ending, orc itself could not carry it through, which costs the task nothing.
+pub(super) fn end(db: &Db, attempt: &Attempt, ending: Option<&Ending>) -> Result<()> {
+    let Some(ending) = ending else {
+        return db.end_attempt(attempt, Outcome::Interrupted, "");
+    };
+    db.end_attempt(attempt, ending.attempt, &ending.summary)?;
+    if ending.attempt == Outcome::Decomposed {
+        db.renew_attempts(&attempt.task)?;
+        // The children are likely to change the same files.
+        db.set_next_step(&attempt.task, Step::Rework)?;
+    }
+    if ending.lost_conversation {
+        db.set_session(&attempt.id, None)?;
+    }
+    Ok(())
+}
+
+/// Lists the work as saved. Returns its patch set if the worker said `ok` and the lease still holds.
+fn store_work(
+    db: &Db,
+    run: &TaskRun,
+    attempt: &Attempt,
+    work: &Work,
+    ending: Option<&Ending>,
+) -> Result<Option<PatchSet>> {
+    let task = run.task;
+    let outcome = ending.map_or(Outcome::Interrupted, |ending| ending.attempt);
+    let is_ok = outcome == Outcome::Ok;
+    let summary = match ending {
+        Some(ending) if is_ok => &ending.summary,
+        _ => "",
+    };
+    let reason = format!("attempt {} ended {outcome}", attempt.number);
+    let patch_set = work.record(db, task, Some(&attempt.id), summary, &reason)?;
+    db.mark_saved(&attempt.id)?;
+    if !db.holds(run.lease)? {
+        return Ok(None);
+    }
+    work.record_unfinished(db, task, is_ok)?;
+    if patch_set.is_some() || is_ok {
+        db.set_work(&task.id, patch_set.as_ref().map(|patch_set| &patch_set.id))?;
+    }
+    if !is_ok || patch_set.is_none() {
+        return Ok(None);
+    }
+    db.set_next_step(&task.id, Step::Check)?;
+    Ok(patch_set)
+}
+
+/// Decides on a worker that has said `ok` and changed nothing.
+fn outcome_of_no_change(run: &TaskRun, summary: &str) -> Result<TaskOutcome> {
+    if run.task.kind.may_change_nothing() {
+        return Ok(TaskOutcome::Done("nothing to change".into()));
+    }
+    let children_did_the_work = run
+        .children()?
+        .iter()
+        .any(|child| run.task.depends_on.contains(&child.id));
+    if children_did_the_work {
+        return Ok(TaskOutcome::Done(String::new()));
+    }
+    let why = format!("the worker reported success and changed nothing\n{summary}");
+    Ok(TaskOutcome::Held(Reason::NoChange, why.trim_end().into()))
 }

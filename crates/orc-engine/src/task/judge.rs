@@ -1,209 +1,191 @@
-//! Checks a patch set and decides on it, or hands the decision to a reviewer or a person.
+//! Judges a patch set: screens it, verifies it, and decides on it or hands the decision to a reviewer or a person.
 
 use orc_exec::checks::Subject;
-use orc_model::config::{Approval, Autonomy, OnConflict};
-use orc_model::error::{Code, Error, Result};
+use orc_git::Signature;
+use orc_model::config::{Approval, Autonomy};
+use orc_model::error::Result;
 use orc_model::names::PatchSetId;
+use orc_model::outcome::{Judgement, TaskOutcome};
 use orc_model::policy::Verdict;
-use orc_model::records::{CheckResult, PatchSet, Step, Task};
-use orc_model::task::{Change, Reason};
+use orc_model::records::PatchSet;
+use orc_model::task::Reason;
 use orc_model::task_kind::TaskKind;
-use orc_model::text::{count, headline};
-use orc_store::{Author, Db};
 use orc_sys::progress::Stage;
 
-use super::{StartPoint, TaskRun, regression};
-use crate::screening::problems::{Problem, waits_for_problems};
-use crate::screening::{needs_person, problems};
-use crate::targets::Target;
-use crate::verify;
-use crate::verify::Reuse;
-use crate::workspace::Workspace;
+use super::context::{StartPoint, TaskRun};
+use super::screen::{self, Screened};
+use super::{regression, review};
+use crate::screening::{self, Problem, problems};
+use crate::verify::{self, Reuse};
 
-impl TaskRun<'_> {
-    pub(super) fn judge(&self, patch_set: &PatchSet, ground: &StartPoint) -> Result<()> {
-        let (ws, target, repo) = (self.ws, &ground.target, ground.target.repo);
-        // The level under which the work was done holds for it, whichever run comes to judge it.
-        let attempt = patch_set
-            .attempt
-            .as_ref()
-            .map(|id| ws.store.read(|db| db.attempt(id)))
-            .transpose()?;
-        let autonomy = attempt.map_or(self.autonomy, |attempt| attempt.autonomy.min(self.autonomy));
-        if autonomy >= Autonomy::L2 {
-            self.watch.stage(Stage::Checks);
-        }
-        let (ref patch_set, mut problems) = self.screen(patch_set, ground, autonomy)?;
-        if self.send_back_for(patch_set, &problems)? {
-            return Ok(());
-        }
-        problems.retain(|problem| problem.needs_person);
-        if autonomy < Autonomy::L2 {
-            let why = proposal_waits(&patch_set.id, &problems);
-            return self.settle(|_| Ok(Change::Hold(Reason::Decision, why)), "");
-        }
-        let subject =
-            Subject::patch_set(repo, &target.base, self.task(), patch_set, &ground.needs)?;
-        let run = verify::verify(
-            ws,
-            &subject,
-            if self.for_client {
-                Reuse::Any
-            } else {
-                Reuse::Passes
-            },
-            self.watch,
-        )?;
-        ws.store.write(|db| db.attach_checks(patch_set, &run))?;
-        match &self.task().kind {
-            TaskKind::WriteTest => return self.judge_test(patch_set, &subject, &run, target),
-            TaskKind::PassTest { base, head }
-                if !regression::has_test(repo, [base, head], patch_set)? =>
-            {
-                let why = "the regression test has been changed or removed; put it back as it was, and fix the fault";
-                return self.settle(
-                    |db| send_back(ws, db, patch_set, "orc", Reason::Checks, why),
-                    why,
-                );
-            }
-            _ => {}
-        }
-        if let Some(failed) = run.failure() {
-            // A fixer is there because the target fails.
-            if !matches!(self.task().kind, TaskKind::Fix { .. })
-                && verify::target_fails(ws, &subject, &run, self.watch)?
-            {
-                return self.settle(
-                    |db| hold_for_target(db, self.task(), target, failed, ""),
-                    "",
-                );
-            }
-            let mut why = failed.describe("");
-            if !problems.is_empty() {
-                why += &format!("\nAlso, {}", problems::report(&problems));
-            }
-            return self.settle(
-                |db| send_back(ws, db, patch_set, "orc", Reason::Checks, &why),
-                headline(&why),
-            );
-        }
-
-        if !problems.is_empty() {
-            let why = waits_for_problems(&patch_set.id, &problems);
-            return self.settle(|_| Ok(Change::Hold(Reason::Decision, why)), "");
-        }
-        let by_policy = needs_person(
-            repo,
-            &repo.git.changes(&patch_set.base, &patch_set.head)?,
-            autonomy,
-        )?;
-        if let Some(why) = by_policy.or(self.open_objection()?) {
-            self.settle(
-                |_| {
-                    Ok(Change::Hold(
-                        Reason::Decision,
-                        format!("{} waits for a decision, as {why}", patch_set.id),
-                    ))
-                },
-                "",
-            )
-        } else if repo
-            .settings
-            .gates
-            .iter()
-            .any(|gate| gate.approval == Approval::Agent)
-        {
-            self.review(patch_set, ground)
-        } else {
-            self.settle(
-                |db| {
-                    db.decide(
-                        patch_set,
-                        Verdict::Ship,
-                        Author::Program("orc"),
-                        "the checks passed",
-                    )
-                    .map(|_| Change::Ship)
-                },
-                "",
-            )
-        }
-    }
-}
-
-/// Why a patch set that was made at L1 waits.
-pub fn proposal_waits(id: &PatchSetId, problems: &[Problem]) -> String {
-    let why = format!("{id} is a proposal, which has been neither applied nor checked");
-    if problems.is_empty() {
-        why
-    } else {
-        format!("{why}, and {}", problems::report(problems))
-    }
-}
-
-/// Decides `iterate`. The task goes to another attempt if it has one left, and is otherwise held for `reason`.
-pub fn send_back(
-    ws: &Workspace,
-    db: &Db,
+pub(super) fn judge(
+    run: &TaskRun,
     patch_set: &PatchSet,
-    by: &str,
-    reason: Reason,
-    why: &str,
-) -> Result<Change> {
-    let id = patch_set
-        .task
-        .as_ref()
-        .ok_or_else(|| Error::failed(Code::Store, format!("{} has no task", patch_set.id)))?;
-    db.decide(patch_set, Verdict::Iterate, Author::Program(by), why)?;
-    db.set_next_step(
-        id,
-        if ws.config.gate.on_conflict == OnConflict::Rework {
-            Step::Rework
-        } else {
-            Step::Work
-        },
-    )?;
-    let task = db.task(id)?;
-    let used = task.attempts - task.attempts_before;
-    // A command cannot read why it was sent back, and would do the same again.
-    Ok(
-        if matches!(task.kind, TaskKind::Exec(_)) && reason != Reason::Conflict {
-            Change::Hold(reason, why.into())
-        } else if has_attempts_left(ws, &task) {
-            Change::Release
-        } else {
-            Change::Hold(
-                reason,
-                format!("after {}, {why}", count(used as usize, "attempt")),
-            )
-        },
+    start: &StartPoint,
+) -> Result<TaskOutcome> {
+    let autonomy = autonomy_for(run, patch_set)?;
+    if autonomy >= Autonomy::L2 {
+        run.watch.stage(Stage::Checks);
+    }
+    let Screened {
+        patch_set,
+        message,
+        mut problems,
+    } = screen::screen(run, patch_set, start, autonomy)?;
+    if let Some(sent_back) = screen::send_back_for_new_problems(run, &patch_set, &problems)? {
+        return Ok(sent_back);
+    }
+    problems.retain(|problem| problem.needs_person);
+    if autonomy < Autonomy::L2 {
+        return Ok(TaskOutcome::Held(
+            Reason::Decision,
+            proposal_waits(&patch_set.id, &problems),
+        ));
+    }
+    let message = message.unwrap_or_else(|| patch_set.commit_message(run.task));
+    if let Some(outcome) = run_checks(run, &patch_set, &message, start, &problems)? {
+        return Ok(outcome);
+    }
+    if !problems.is_empty() {
+        return Ok(TaskOutcome::Held(
+            Reason::Decision,
+            screening::waits_for_problems(&patch_set.id, &problems),
+        ));
+    }
+    decide(run, &patch_set, start, autonomy)
+}
+
+/// The level at which the work was done holds for it, whichever run comes to judge it.
+fn autonomy_for(run: &TaskRun, patch_set: &PatchSet) -> Result<Autonomy> {
+    let Some(id) = &patch_set.attempt else {
+        return Ok(run.autonomy);
+    };
+    Ok(run
+        .ws
+        .store
+        .read(|db| db.attempt(id))?
+        .autonomy
+        .min(run.autonomy))
+}
+
+/// Runs the checks. Returns `None` if they have passed, so that the patch set can go on to its decision.
+fn run_checks(
+    run: &TaskRun,
+    patch_set: &PatchSet,
+    message: &str,
+    start: &StartPoint,
+    problems: &[Problem],
+) -> Result<Option<TaskOutcome>> {
+    let (ws, repo) = (run.ws, start.repo());
+    // The checks see the commit as it will land, so that the gate can reuse their pass if the target has not moved.
+    let tree = repo.git.tree_of(&patch_set.head)?;
+    let commit = repo.commit(&tree, &[&patch_set.base], message, Signature::UserUnsigned)?;
+    let subject = Subject::change(
+        repo,
+        &start.target.base,
+        [&patch_set.base, &commit],
+        &start.needs,
+    );
+    let reuse = if run.is_for_client() {
+        Reuse::Any
+    } else {
+        Reuse::Passes
+    };
+    let checks = verify::verify(ws, &subject, reuse, run.watch)?;
+    ws.store.write(|db| db.attach_checks(patch_set, &checks))?;
+
+    match &run.task.kind {
+        TaskKind::WriteTest => {
+            return Ok(Some(regression::judge_test(
+                run, patch_set, start, &subject, &checks,
+            )?));
+        }
+        TaskKind::PassTest { base, head }
+            if !regression::keeps_test(repo, base, head, patch_set)? =>
+        {
+            let why = "the regression test has been changed or removed; put it back as it was, and fix the fault";
+            return Ok(Some(TaskOutcome::sent_back(
+                &patch_set.id,
+                Reason::Checks,
+                why.into(),
+            )));
+        }
+        _ => {}
+    }
+    let Some(failed) = checks.failure() else {
+        return Ok(None);
+    };
+    // A task that is to fix a failure is there because the target fails.
+    let is_fix = matches!(run.task.kind, TaskKind::Fix { .. });
+    if !is_fix && verify::target_fails(ws, &subject, &checks, run.watch)? {
+        return Ok(Some(verify::target_failure(&start.target, failed, "")));
+    }
+    let why = failed.describe("") + &list_as_addition(problems);
+    Ok(Some(TaskOutcome::sent_back(
+        &patch_set.id,
+        Reason::Checks,
+        why,
+    )))
+}
+
+/// Decides on a patch set whose checks have passed.
+fn decide(
+    run: &TaskRun,
+    patch_set: &PatchSet,
+    start: &StartPoint,
+    autonomy: Autonomy,
+) -> Result<TaskOutcome> {
+    let repo = start.repo();
+    let changes = repo.git.changes(&patch_set.base, &patch_set.head)?;
+    if let Some(why) = screening::needs_person(repo, &changes, autonomy)? {
+        return Ok(TaskOutcome::needs_decision(&patch_set.id, &why));
+    }
+    if run.is_for_client()
+        && let Some(why) = persons_objection(run)?
+    {
+        return Ok(TaskOutcome::needs_decision(&patch_set.id, &why));
+    }
+    if repo
+        .settings
+        .gates
+        .iter()
+        .any(|gate| gate.approval == Approval::Agent)
+    {
+        return review::review(run, patch_set, start);
+    }
+    Ok(TaskOutcome::Approved(Judgement::by_orc(
+        &patch_set.id,
+        "the checks passed",
+    )))
+}
+
+/// A client picks what it submits, so any edit would otherwise get it past a person who had sent its work back.
+fn persons_objection(run: &TaskRun) -> Result<Option<String>> {
+    let decisions = run.ws.store.read(|db| db.decisions(&run.task.id))?;
+    match decisions.iter().rfind(|decision| decision.by_person) {
+        Some(last) if last.verdict != Verdict::Ship => Ok(Some(format!(
+            "{} sent {} back",
+            last.author, last.patch_set
+        ))),
+        _ => Ok(None),
+    }
+}
+
+/// Says why a patch set that was made at L1 waits.
+pub fn proposal_waits(id: &PatchSetId, problems: &[Problem]) -> String {
+    format!(
+        "{id} is a proposal, which has been neither applied nor checked{}",
+        list_as_addition(problems)
     )
 }
 
-pub(super) fn has_attempts_left(ws: &Workspace, task: &Task) -> bool {
-    task.attempts - task.attempts_before < ws.config.run.attempts.get()
-}
-
-/// Sets the task's work aside, unblamed, to be checked again when the target may have been mended.
-pub fn hold_for_target(
-    db: &Db,
-    task: &Task,
-    target: &Target,
-    failed: &CheckResult,
-    place: &str,
-) -> Result<Change> {
-    db.set_next_step(&task.id, Step::Check)?;
-    let Target { branch, base, .. } = target;
-    let place = if place.is_empty() {
-        format!(" on `{branch}`")
-    } else {
-        place.into()
-    };
-    let mut why = failed.describe(&format!("{place} already, without this task's change"));
-    if branch != base {
-        why += &format!(
-            "\nhint: mend it in the flow's worktree; if `{base}` has the fix, merge `{base}` there"
-        );
+/// Lists the problems, if there are any, to follow another reason.
+fn list_as_addition(problems: &[Problem]) -> String {
+    if problems.is_empty() {
+        return String::new();
     }
-    Ok(Change::Hold(Reason::Target, why))
+    format!(
+        "\nIt also has what should not be committed:\n{}",
+        problems::list(problems)
+    )
 }

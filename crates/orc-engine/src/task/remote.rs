@@ -1,10 +1,12 @@
-//! One attempt on a node of a cluster. Its output is decoded, and its `bd` answered, here.
+//! Runs one attempt on a node of a cluster. Its output is decoded, and its `bd` calls are answered, on this machine.
 
 use std::ops::ControlFlow;
 
-use orc_exec::agent::Agent;
-use orc_exec::tree::{Access, Snapshot};
-use orc_model::config::Autonomy;
+use orc_exec::agent::{Agent, Assignment, OutputSink};
+use orc_exec::runner::nomad::Nomad;
+use orc_exec::runner::order::{AttemptOrder, Attempted, Order, Outcome, TREE};
+use orc_exec::tree::Snapshot;
+use orc_git::Repo;
 use orc_model::error::{Code, Error, Result};
 use orc_model::proposal::TooLong;
 use orc_model::records::{Attempt, PatchSet};
@@ -12,196 +14,210 @@ use orc_model::task_kind::TaskKind;
 use orc_sys::process::End;
 use orc_sys::progress::{Stage, Watch};
 
-use super::briefing::Briefing;
-use super::outcome::Ending;
-use super::salvage::Work;
-use super::{StartPoint, TaskRun};
-use crate::agents::Given;
+use super::assignment::{self, TreeFacts};
+use super::attempt::{self, TreeResult, WorkerResult};
+use super::context::{StartPoint, StepResult, TaskRun, access_at};
+use super::ending::Ending;
+use super::sync::{self, FirstCheckout};
+use super::work::Work;
+use crate::agents::AgentRun;
 use crate::agents::bd::BdHandler;
 use crate::agents::budget::Budget;
-use crate::runners::{AttemptOrder, Attempted, Nomad, Order, Outcome, RemoteRun, TREE};
+use crate::runners::RemoteRun;
 use crate::workspace::Workspace;
 
-impl TaskRun<'_> {
-    /// Takes over the task's attempt if one is still under way there.
-    pub(crate) fn attempt_on(
-        &self,
-        nomad: &Nomad,
-        ground: &StartPoint,
-        previous: Option<&PatchSet>,
-    ) -> Result<Option<PatchSet>> {
-        let (ws, task, repo) = (self.ws, self.task(), ground.target.repo);
-        let (start, earlier, extra) = self.starting_point(ground, previous)?;
-        let attempt = &ws
-            .store
-            .read(|db| db.remote_attempt(&task.id))?
-            .map_or_else(|| self.begin(None), Ok)?;
-        let (mut errand, mut attempted) = (
-            RemoteRun::new(ws, nomad, attempt.id.as_str(), task.id.as_str())?,
-            None,
-        );
-        let desk = BdHandler::new(ws, self.lease, Some(&ground.target.base));
-        let briefing = Briefing {
-            place: Some(ground),
-            earlier,
-            tree: TREE.into(),
-            continued: None,
-        };
+/// Takes over the task's attempt if one is still under way on the cluster, and otherwise starts one.
+pub(super) fn attempt(
+    run: &TaskRun,
+    agent: &Agent,
+    start: &StartPoint,
+    earlier: Option<&PatchSet>,
+    nomad: &Nomad,
+) -> Result<StepResult> {
+    let (ws, repo) = (run.ws, start.repo());
+    let checkout = sync::first_checkout(run, start, earlier)?;
+    let attempt = match ws.store.read(|db| db.remote_attempt(&run.task.id))? {
+        Some(under_way) => under_way,
+        None => attempt::begin(run, agent, None)?,
+    };
+    let mut job = RemoteRun::new(ws, nomad, attempt.id.as_str(), run.task.id.as_str())?;
+    // An attempt that is taken over stays what it was, whatever this run's flags say.
+    let agent = &Agent::named(&ws.config, &attempt.agent).unwrap_or_else(|_| agent.clone());
+    let bd = BdHandler::new(ws, run.lease, Some(&start.target.base));
 
-        // An attempt that is taken over stays what it was, whatever this run's flags say.
-        let agent =
-            &Agent::named(&ws.config, &attempt.agent).unwrap_or_else(|_| self.agent.clone());
-
-        self.watch.stage(Stage::Work);
-        // A worker's prompt holds no marker but the examples, which never count.
-        let given = Given {
-            prompt: "",
-            trees: &ground.trees(),
-        };
-        let finished = crate::agents::listen(
-            ws,
+    run.watch.stage(Stage::Work);
+    let tree = TreeFacts {
+        start: Some(start),
+        path: TREE.into(),
+        earlier: &checkout.earlier,
+        was_interrupted: false,
+    };
+    let mut answer = None;
+    let finished = assignment::for_worker(run, &attempt, &tree).and_then(|assignment| {
+        let order = order(run, &attempt, start, &checkout, &assignment)?;
+        let trees = &start.trees();
+        let agent_run = AgentRun {
             agent,
-            attempt,
-            Default::default(),
-            given,
-            self.watch,
-            |ear| {
-                let order = Order::Attempt(Box::new(AttemptOrder {
-                    repo: repo.name.clone(),
-                    start: start.clone(),
-                    branch: self.branch(),
-                    base: (ground.target.base.clone(), ground.base.clone()),
-                    extra,
-                    needs: ground
-                        .needs
-                        .iter()
-                        .map(|(needed, commit)| (needed.name.clone(), commit.clone()))
-                        .collect(),
-                    agent: agent.name.clone(),
-                    exec: if let TaskKind::Exec(command) = &task.kind {
-                        Some(command.clone())
-                    } else {
-                        None
-                    },
-                    access: if attempt.autonomy >= Autonomy::L2 {
-                        Access::Write
-                    } else {
-                        Access::Read
-                    },
-                    budget_usd: Budget::of(ws)?.usd_left(),
-                    title: task.title.clone(),
-                    assignment: self.assignment(attempt, &briefing)?,
-                }));
-                let mut stopped = false;
-                let mut ear = |stream, bytes: &[u8]| {
-                    stopped |= ear(stream, bytes).is_break();
-                    if stopped {
-                        ControlFlow::Break(())
-                    } else {
-                        ControlFlow::Continue(())
-                    }
-                };
-                match errand.run(&order, &mut ear, &|args| desk.answer(args), self.watch)? {
-                    Outcome::Attempt(made) => Ok(match attempted.insert(*made).end {
-                        End::Cancelled if stopped => End::Stopped,
-                        end => end,
-                    }),
-                    Outcome::Stopped => Ok(End::Cancelled),
-                    Outcome::Checks(_) => Err(Error::failed(
-                        Code::Node,
-                        "the node has answered another question",
-                    )),
-                }
-            },
-        );
+            attempt: &attempt,
+            assignment: &assignment,
+            trees,
+            used_before: Default::default(),
+        };
+        agent_run.record(ws, run.watch, |output| {
+            answer = follow(&mut job, &order, output, &bd, run.watch)?;
+            Ok(answer.as_ref().map_or(End::Cancelled, |answer| answer.end))
+        })
+    });
+    let answer = answer.unwrap_or_else(|| Attempted {
+        end: End::Cancelled,
+        base: start.base.clone(),
+        start: checkout.commit.clone(),
+        snapshot: Snapshot::default(),
+        unfinished: None,
+        proposal: None,
+    });
 
-        let git_ref = ws.saved_ref(attempt.id.as_str())?;
-        let nothing = || Attempted {
-            end: End::Cancelled,
-            base: ground.base.clone(),
-            start: start.clone(),
-            snapshot: Snapshot::default(),
-            unfinished: None,
-            proposal: None,
-        };
-        let Attempted {
-            base,
-            start,
-            snapshot,
-            unfinished,
-            proposal,
-            ..
-        } = attempted.unwrap_or_else(nothing);
-        let collected = snapshot.kept.iter().try_for_each(|kept| {
-            repo.unpack_result(
-                errand.collect(self.watch)?,
-                [&base, kept],
-                snapshot.head.as_ref(),
-                &git_ref,
-            )
-        });
-        let collected = collected.map_err(|error| errand.stranded(error));
-        if let Some(error) = collected
-            .as_ref()
-            .err()
-            .or(finished.as_ref().err())
-            .filter(|error| errand.leave_for(error))
-        {
-            return Err(error
-                .clone()
-                .hint("its job goes on, and the next `orc run` takes it over; with `--runner local` it starts anew"));
+    let git_ref = ws.saved_ref(attempt.id.as_str())?;
+    let fetched = fetch_work(&mut job, repo, &answer, &git_ref, run.watch)
+        .map_err(|error| job.stranded(error));
+    if let Some(error) = fetched.as_ref().err().or(finished.as_ref().err())
+        && job.leave_for(error)
+    {
+        return Err(error.clone().hint(
+            "its job goes on, and the next `orc run` takes it over; with `--runner local` it starts anew",
+        ));
+    }
+    let has_work = fetched.is_ok() && answer.snapshot.kept.is_some();
+    let snapshot = if has_work {
+        answer.snapshot
+    } else {
+        Snapshot::default()
+    };
+    let result = match fetched {
+        Ok(()) => {
+            finished.and_then(|finished| attempt::read_result(run, &attempt, finished, &bd, None))
         }
-        let snapshot = if collected.is_ok() && snapshot.kept.is_some() {
-            snapshot
+        Err(error) => Err(error),
+    };
+    let result = match (result, answer.proposal) {
+        (Err(lost), _) if lost.code == Code::NodeLost => Ok(WorkerResult {
+            ending: Ending::interrupted(&lost.message),
+            proposal: None,
+        }),
+        (Ok(result), Some(written)) => Ok(WorkerResult {
+            proposal: Some(written.ok_or(TooLong)),
+            ..result
+        }),
+        (result, _) => result,
+    };
+    let work = Work::new(repo, git_ref, answer.base.clone(), snapshot)
+        .map(|work| work.left_with(answer.unfinished));
+    let tree = TreeResult {
+        repo,
+        base: &answer.base,
+        first_commit: &answer.start,
+        work,
+    };
+    let result = attempt::finish(run, &attempt, result, tree)?;
+    job.done();
+    Ok(result)
+}
+
+fn order(
+    run: &TaskRun,
+    attempt: &Attempt,
+    start: &StartPoint,
+    checkout: &FirstCheckout,
+    assignment: &Assignment,
+) -> Result<Order> {
+    Ok(Order::Attempt(Box::new(AttemptOrder {
+        repo: start.repo().name.clone(),
+        start: checkout.commit.clone(),
+        branch: run.branch(),
+        base: (start.target.base.clone(), start.base.clone()),
+        extra: checkout.extra_branch.clone(),
+        needs: start
+            .needs
+            .iter()
+            .map(|(needed, commit)| (needed.name.clone(), commit.clone()))
+            .collect(),
+        agent: attempt.agent.clone(),
+        exec: match &run.task.kind {
+            TaskKind::Exec(command) => Some(command.clone()),
+            _ => None,
+        },
+        access: access_at(attempt.autonomy),
+        budget_usd: Budget::of(run.ws)?.usd_left(),
+        title: run.task.title.clone(),
+        assignment: assignment.clone(),
+    })))
+}
+
+/// Passes the job's output on until the node answers. Returns `None` if it was stopped before it had anything.
+fn follow(
+    job: &mut RemoteRun,
+    order: &Order,
+    output: OutputSink,
+    bd: &BdHandler,
+    watch: Watch,
+) -> Result<Option<Attempted>> {
+    let mut asked_to_stop = false;
+    let mut sink = |stream, bytes: &[u8]| {
+        asked_to_stop |= output(stream, bytes).is_break();
+        if asked_to_stop {
+            ControlFlow::Break(())
         } else {
-            Snapshot::default()
-        };
-        let ran = match collected
-            .and(finished)
-            .and_then(|finished| self.ending(attempt, finished, &desk, false))
-        {
-            Err(lost) if lost.code == Code::NodeLost => {
-                Ok((Ending::interrupted(&lost.message), None))
+            ControlFlow::Continue(())
+        }
+    };
+    match job.run(order, &mut sink, &|args| bd.answer(args), watch)? {
+        Outcome::Attempt(mut answer) => {
+            // To the node, being stopped for the budget looks the same as being cancelled.
+            if answer.end == End::Cancelled && asked_to_stop {
+                answer.end = End::Stopped;
             }
-            ran => ran
-                .map(|(ending, said)| (ending, proposal.map(|diff| diff.ok_or(TooLong)).or(said))),
-        };
-        let work =
-            Work::new(repo, git_ref, base.clone(), snapshot).map(|work| work.left_with(unfinished));
-        let ready = self.record(attempt, repo, [&base, &start], ran, work)?;
-        errand.done();
-        Ok(ready)
+            Ok(Some(*answer))
+        }
+        Outcome::Stopped => Ok(None),
+        Outcome::Checks(_) => Err(Error::failed(
+            Code::Node,
+            "the node sent check results, but was asked for an attempt",
+        )),
     }
 }
 
-/// Stops the job of an attempt that will not be finished, and lists what it has done as saved work.
-pub fn recall(
-    ws: &Workspace,
-    errand: &mut RemoteRun,
-    attempt: &Attempt,
+/// Brings the attempt's commits, if it has any, from the node into the repo under `git_ref`.
+fn fetch_work(
+    job: &mut RemoteRun,
+    repo: &Repo,
+    answer: &Attempted,
+    git_ref: &str,
     watch: Watch,
 ) -> Result<()> {
-    let task = ws.store.read(|db| db.task(&attempt.task))?;
-    let (Outcome::Attempt(attempted), Some(repo)) = (errand.recall(watch)?, &task.repo) else {
-        return Ok(());
-    };
-    let Attempted { base, snapshot, .. } = *attempted;
-    let (Some(kept), repo, git_ref) = (
-        &snapshot.kept,
-        ws.repo(repo)?,
-        ws.saved_ref(attempt.id.as_str())?,
-    ) else {
+    let Some(kept) = &answer.snapshot.kept else {
         return Ok(());
     };
     repo.unpack_result(
-        errand.collect(watch)?,
-        [&base, kept],
-        snapshot.head.as_ref(),
-        &git_ref,
-    )?;
-    let (work, reason) = (
-        Work::new(repo, git_ref, base, snapshot)?,
-        format!("attempt {} was cut short", attempt.number),
-    );
+        job.collect(watch)?,
+        [&answer.base, kept],
+        answer.snapshot.head.as_ref(),
+        git_ref,
+    )
+}
+
+/// Stops the job of an attempt that will not be finished, and lists what it has done as saved work.
+pub fn recall(ws: &Workspace, job: &mut RemoteRun, attempt: &Attempt, watch: Watch) -> Result<()> {
+    let task = ws.store.read(|db| db.task(&attempt.task))?;
+    let (Outcome::Attempt(answer), Some(repo)) = (job.recall(watch)?, &task.repo) else {
+        return Ok(());
+    };
+    if answer.snapshot.kept.is_none() {
+        return Ok(());
+    }
+    let repo = ws.repo(repo)?;
+    let git_ref = ws.saved_ref(attempt.id.as_str())?;
+    fetch_work(job, repo, &answer, &git_ref, watch)?;
+    let work = Work::new(repo, git_ref, answer.base, answer.snapshot)?;
+    let reason = format!("attempt {} was cut short", attempt.number);
     ws.store.write(|db| work.keep(db, &task, &reason, true))
 }

@@ -1,177 +1,148 @@
 //! Has a read-only agent decide on a patch set whose checks have passed.
 
-use orc_exec::agent::Agent;
+use orc_exec::agent::{Agent, Assignment};
 use orc_exec::tree::{Access, Purpose, Slot, TreeSpec};
-use orc_model::agent::Failure;
 use orc_model::config::Autonomy;
 use orc_model::error::Result;
 use orc_model::names::Branch;
+use orc_model::outcome::{Judgement, SentBack, TaskOutcome};
 use orc_model::policy::Verdict;
 use orc_model::records::{Outcome, PatchSet, Role};
-use orc_model::review::Request;
-use orc_model::task::{Change, Reason, Resolution};
+use orc_model::review::{self, Request};
+use orc_model::roles;
+use orc_model::task::Reason;
 use orc_model::text::{headline, plain};
-use orc_model::{review, roles};
-use orc_store::{Author, Db, NewAttempt};
-use orc_sys::files;
+use orc_store::NewAttempt;
 use orc_sys::process::End;
 use orc_sys::progress::Stage;
 
-use super::{StartPoint, TaskRun, send_back};
+use super::assignment;
+use super::context::{StartPoint, TaskRun};
 use crate::agents::budget::Budget;
-use crate::agents::{Finished, Session};
+use crate::agents::{AgentEnd, AgentRun, Finished, LocalJob};
 
-impl TaskRun<'_> {
-    pub(super) fn review(&self, patch_set: &PatchSet, ground: &StartPoint) -> Result<()> {
-        let ws = self.ws;
-        let agent = &Agent::installed(&ws.config, ws.host(), ws.root(), ws.config.reviewer())?;
-        let over_budget = || Budget::of(ws).map(|budget| budget.exhausted().is_some());
-        if over_budget()? {
-            return self.settle(|_| Ok(Change::Release), "the budget is used up");
-        }
-        let finished = self.ask(agent, patch_set, ground)?;
-        ws.require_current_config()?;
-        let (
-            answer,
-            Finished {
-                end,
-                report,
-                last_output,
-                ..
-            },
-        ) = (answer(&finished), finished);
-        let name = &format!("reviewer {}", agent.name);
-        match (answer, report.failure) {
-            (_, Some(failure)) if !matches!(failure, Failure::Other(_)) => {
-                let why = failure.to_string();
-                self.setback.set(Some(failure));
-                self.settle(|_| Ok(Change::Release), &why)
-            }
-            (Some((verdict, ref why)), None) => {
-                let decide = |db: &Db| match verdict {
-                    Verdict::Iterate => send_back(
-                        ws,
-                        db,
-                        patch_set,
-                        name,
-                        Reason::Checks,
-                        &format!("the reviewer sent it back: {why}"),
-                    ),
-                    Verdict::Ship => db
-                        .decide(patch_set, verdict, Author::Program(name), why)
-                        .map(|_| Change::Ship),
-                    Verdict::Reject => db
-                        .decide(patch_set, verdict, Author::Program(name), why)
-                        .map(|_| Change::Close(Resolution::Rejected)),
-                };
-                self.settle(
-                    decide,
-                    if verdict == Verdict::Ship {
-                        ""
-                    } else {
-                        headline(why)
-                    },
-                )
-            }
-            _ if end == End::Cancelled || over_budget()? => {
-                self.settle(|_| Ok(Change::Release), "the review was interrupted")
-            }
-            _ => {
-                let why = format!(
-                    "{} waits for a decision, as the reviewer gave no clear answer\n{last_output}",
-                    patch_set.id
-                );
-                self.settle(|_| Ok(Change::Hold(Reason::Decision, why)), "")
-            }
-        }
+pub(super) fn review(
+    run: &TaskRun,
+    patch_set: &PatchSet,
+    start: &StartPoint,
+) -> Result<TaskOutcome> {
+    let ws = run.ws;
+    let agent = Agent::installed(&ws.config, ws.host(), ws.root(), ws.config.reviewer())?;
+    if Budget::of(ws)?.exhausted().is_some() {
+        return Ok(TaskOutcome::Released("the budget is used up".into()));
     }
+    let finished = ask(run, &agent, patch_set, start)?;
+    ws.require_current_config()?;
 
-    fn ask(&self, agent: &Agent, patch_set: &PatchSet, ground: &StartPoint) -> Result<Finished> {
-        let (ws, task, repo) = (self.ws, self.task(), ground.target.repo);
-        self.watch.stage(Stage::Review);
-        let slot = &Slot::take(ws.machine()?, &repo.name, Purpose::Review, None)?;
-        let (branch, base) = (
-            &Branch::new("orc/candidate"),
-            (&ground.target.base, &patch_set.base),
-        );
-        slot.check_out(&TreeSpec {
-            repo,
-            commit: &patch_set.head,
-            branch,
-            base,
-            extra: None,
-            needs: &ground.needs,
-        })?;
-
-        let diff = repo.diff(&patch_set.base, &patch_set.head)?;
-        let contract = self.flow.as_ref().and_then(|flow| flow.contract.as_deref());
-        let (title, description, acceptance) = (&task.title, &task.description, &task.acceptance);
-        let (prompt, instructions) = (
-            slot.own("review.md"),
-            &self.instructions(
-                roles::Role::Reviewer,
-                &slot.tree(&repo.name).to_string_lossy(),
-            )?,
-        );
-        files::write(
-            &prompt,
-            Request {
-                instructions,
-                title,
-                description,
-                acceptance,
-                contract,
-                diff: &String::from_utf8_lossy(&diff),
-            }
-            .render(),
-        )?;
-        let mut program = slot.program(repo, Vec::new(), Access::Read)?;
-        program
-            .set("ORC_TASK", &task.id)
-            .set("ORC_TASK_TITLE", title)
-            .set("ORC_ATTEMPT", task.attempts.to_string());
-        program
-            .set("ORC_ROLE", Role::Reviewer.to_string())
-            .allow(|rules| rules.read([&prompt]));
-
-        super::consult::set_surroundings(&mut program, slot, &self.siblings(), contract)?;
-        let (owner, role) = (ws.owner()?, Role::Reviewer);
-        let attempt = &ws.store.write(|db| {
-            db.begin_attempt(&NewAttempt {
-                task: &db.task(&task.id)?,
-                owner,
-                agent: &agent.name,
-                role,
-                autonomy: Autonomy::L1,
-                place: None,
-            })
-        })?;
-        let trees = &[(repo, patch_set.head.clone())];
-        let finished = Session {
-            agent,
-            attempt,
-            resume: None,
-            continues: false,
-            slot,
-            program,
-            prompt,
-            trees,
-        }
-        .run(ws, self.watch);
-        let outcome = match &finished {
-            Ok(finished) if answer(finished).is_some() => Outcome::Ok,
-            Ok(Finished {
-                end: End::Exited(_),
-                ..
-            }) => Outcome::Malformed,
-            _ => Outcome::Interrupted,
+    if let Some((verdict, why)) = verdict(&finished) {
+        let judgement = Judgement {
+            patch_set: patch_set.id.clone(),
+            author: format!("reviewer {}", agent.name),
+            why,
         };
-        ws.store
-            .write(|db| db.end_attempt(attempt, outcome, ""))
-            .and(finished)
+        return Ok(outcome_of(verdict, judgement));
+    }
+    if let AgentEnd::Provider(failure) = finished.end {
+        return Ok(TaskOutcome::ProviderFailed(failure));
+    }
+    if finished.end == AgentEnd::Cancelled || Budget::of(ws)?.exhausted().is_some() {
+        return Ok(TaskOutcome::Released("the review was interrupted".into()));
+    }
+    let why = format!(
+        "the reviewer gave no clear answer\n{}",
+        finished.last_output
+    );
+    Ok(TaskOutcome::needs_decision(&patch_set.id, &why))
+}
+
+fn outcome_of(verdict: Verdict, judgement: Judgement) -> TaskOutcome {
+    match verdict {
+        Verdict::Ship => TaskOutcome::Approved(judgement),
+        Verdict::Reject => TaskOutcome::Rejected(judgement),
+        Verdict::Iterate => TaskOutcome::SentBack(SentBack {
+            summary: headline(&judgement.why).into(),
+            judgement: Judgement {
+                why: format!("the reviewer sent it back: {}", judgement.why),
+                ..judgement
+            },
+            reason: Reason::Checks,
+            new_problems: Vec::new(),
+        }),
     }
 }
 
-fn answer(finished: &Finished) -> Option<(Verdict, String)> {
-    review::verdict(&finished.report.marker).map(|(verdict, why)| (verdict, plain(why)))
+fn verdict(finished: &Finished) -> Option<(Verdict, String)> {
+    if !matches!(finished.end, AgentEnd::Finished(_)) {
+        return None;
+    }
+    let (verdict, why) = review::verdict(&finished.report.marker)?;
+    Some((verdict, plain(why)))
+}
+
+fn ask(run: &TaskRun, agent: &Agent, patch_set: &PatchSet, start: &StartPoint) -> Result<Finished> {
+    let (ws, repo) = (run.ws, start.repo());
+    run.watch.stage(Stage::Review);
+    let slot = Slot::take(ws.machine()?, &repo.name, Purpose::Review, None)?;
+    slot.check_out(&TreeSpec {
+        repo,
+        commit: &patch_set.head,
+        branch: &Branch::new("orc/candidate"),
+        base: (&start.target.base, &patch_set.base),
+        extra: None,
+        needs: &start.needs,
+    })?;
+    let diff = repo.diff(&patch_set.base, &patch_set.head)?;
+    let assignment = reviewer_assignment(run, &slot.tree(&repo.name).to_string_lossy(), &diff)?;
+    let program = slot.program(repo, Vec::new(), Access::Read)?;
+
+    let owner = ws.owner()?;
+    let attempt = ws.store.write(|db| {
+        db.begin_attempt(&NewAttempt {
+            task: &db.task(&run.task.id)?,
+            owner,
+            agent: &agent.name,
+            role: Role::Reviewer,
+            autonomy: Autonomy::L1,
+            place: None,
+        })
+    })?;
+    let agent_run = AgentRun {
+        agent,
+        attempt: &attempt,
+        assignment: &assignment,
+        trees: &[(repo, patch_set.head.clone())],
+        used_before: Default::default(),
+    };
+    let finished = agent_run.run_here(ws, LocalJob::read_only(&slot, program), run.watch);
+    let outcome = match &finished {
+        Ok(finished) if verdict(finished).is_some() => Outcome::Ok,
+        Ok(Finished {
+            end: AgentEnd::Provider(_),
+            ..
+        }) => Outcome::Interrupted,
+        Ok(Finished {
+            process: End::Exited(_),
+            ..
+        }) => Outcome::Malformed,
+        _ => Outcome::Interrupted,
+    };
+    ws.store.write(|db| db.end_attempt(&attempt, outcome, ""))?;
+    finished
+}
+
+fn reviewer_assignment(run: &TaskRun, tree: &str, diff: &[u8]) -> Result<Assignment> {
+    let request = Request {
+        instructions: &assignment::instructions(run, roles::Role::Reviewer, tree)?,
+        title: &run.task.title,
+        description: &run.task.description,
+        acceptance: &run.task.acceptance,
+        contract: run.contract(),
+        diff: &String::from_utf8_lossy(diff),
+    };
+    Ok(assignment::with_prompt(
+        run,
+        roles::Role::Reviewer,
+        run.task.attempts,
+        request.render(),
+    ))
 }

@@ -1,20 +1,27 @@
-//! Verifies commits with the checks of the user's configuration, and never the same thing twice.
+//! Verifies commits with the checks of the user's configuration, and never runs them twice on the same input.
 
 mod key;
 
-use orc_exec::checks::Subject;
+use orc_exec::checks::{self, Subject};
 use orc_model::error::Result;
+use orc_model::outcome::TaskOutcome;
 use orc_model::records::{CheckResult, CheckRun};
 use orc_sys::progress::Watch;
 
+use crate::runners::{self, Runner};
+use crate::targets::Target;
 use crate::workspace::Workspace;
 
 /// Which earlier results may stand in for a run.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reuse {
+#[derive(Clone, Copy)]
+pub enum Reuse<'a> {
     Any,
-    /// For a worker's result: one that has looked at a failure and changed nothing is owed a second run.
+    /// Reuses an earlier pass, but runs the checks again after a failure.
+    ///
+    /// A worker may submit the same files again because it believes that the failure was flaky.
     Passes,
+    /// Reuses nothing, and runs the checks here against services that the caller has started with these variables.
+    NothingAgainst(&'a [(String, String)]),
 }
 
 /// Runs the checks, unless an earlier result stands.
@@ -23,93 +30,92 @@ pub enum Reuse {
 /// loaded are no longer those on disk.
 pub fn verify(ws: &Workspace, subject: &Subject, reuse: Reuse, watch: Watch) -> Result<CheckRun> {
     ws.require_current_config()?;
-    let run = reuse_or_run(ws, subject, reuse, watch)?;
+    let key = key::of(ws, subject)?.whole;
+    let run = {
+        // A second caller with the same key waits here, and then finds the result in the store.
+        let turn = ws.checks_in_flight.turn(&key);
+        let _turn = turn.lock();
+        reuse_or_run(ws, subject, &key, reuse, watch)?
+    };
     ws.require_current_config()?;
     Ok(run)
 }
 
-fn reuse_or_run(ws: &Workspace, subject: &Subject, reuse: Reuse, watch: Watch) -> Result<CheckRun> {
-    let (key, owner) = (key::of(ws, subject)?, ws.owner()?);
-    let key = key.whole;
-    let turn = ws.checks_in_flight.turn(&key);
-    let _turn = turn.lock();
-    let mut failed: Vec<String> = Vec::new();
-    if let Some(known) = ws.store.read(|db| db.known_check_run(&key, owner))? {
-        match known.failure() {
-            Some(failure) if reuse == Reuse::Passes => failed.push(failure.command.clone()),
-            _ => return Ok(known),
-        }
-    }
-    let repos: Vec<_> = subject.trees.iter().map(|(repo, _)| *repo).collect();
-    record(ws, &key, failed, watch, || {
-        match subject.commands(&ws.config) {
-            [] => Ok(Vec::new()),
-            _ => crate::runners::for_repos(ws, &repos, watch)?.checks(ws, subject, &key, watch),
-        }
-    })
-}
-
-/// Runs the checks afresh, against services that the caller has started. A pass stands for [`verify`] too.
+/// Runs the checks afresh, against services that the caller has started. A later [`verify`] reuses the pass.
 pub fn verify_against(
     ws: &Workspace,
     subject: &Subject,
     variables: &[(String, String)],
     watch: Watch,
 ) -> Result<CheckRun> {
-    let key = key::of(ws, subject)?.whole;
-    let turn = ws.checks_in_flight.turn(&key);
-    let _turn = turn.lock();
-    record(ws, &key, Vec::new(), watch, || {
-        orc_exec::checks::run_all(ws.machine()?, subject, variables, watch)
-    })
+    verify(ws, subject, Reuse::NothingAgainst(variables), watch)
 }
 
-/// Tries `run` as often as is allowed, and stores the last results. `failed` has failed on these trees before.
-fn record(
+fn reuse_or_run(
     ws: &Workspace,
+    subject: &Subject,
     key: &str,
-    mut failed: Vec<String>,
+    reuse: Reuse,
     watch: Watch,
-    run: impl Fn() -> Result<Vec<CheckResult>>,
 ) -> Result<CheckRun> {
-    let (mut results, owner) = (Vec::new(), ws.owner()?);
+    let owner = ws.owner()?;
+    let mut failed_before: Vec<String> = Vec::new();
+    if let Some(known) = ws.store.read(|db| db.known_check_run(key, owner))? {
+        match (reuse, known.failure()) {
+            (Reuse::Any, _) | (Reuse::Passes, None) => return Ok(known),
+            (Reuse::Passes, Some(failure)) => failed_before.push(failure.command.clone()),
+            (Reuse::NothingAgainst(_), _) => {}
+        }
+    }
+
+    let mut results = Vec::new();
     // Each try has a clean tree, so that what a failure left behind cannot make the next one pass.
     for _ in 0..=ws.config.gate.retries {
-        results = run()?;
-        let Some(failure) = results.iter().find(|result| !result.passed) else {
-            break;
-        };
-        failed.push(failure.command.clone());
+        results = run_once(ws, subject, key, reuse, watch)?;
+        match results.iter().find(|result| !result.passed) {
+            Some(failure) => failed_before.push(failure.command.clone()),
+            None => break,
+        }
     }
-    for result in results
-        .iter_mut()
-        .filter(|result| result.passed && failed.contains(&result.command))
-    {
-        result.flaky = true;
-        watch.notice(&format!(
-            "`{}` is flaky: it failed, and then passed on the same tree",
-            result.command
-        ));
+    for result in &mut results {
+        if result.passed && failed_before.contains(&result.command) {
+            result.flaky = true;
+            watch.notice(&format!(
+                "`{}` is flaky: it failed, and then passed on the same tree",
+                result.command
+            ));
+        }
     }
     ws.store.write(|db| db.add_check_run(key, owner, results))
 }
 
-/// Whether the checks fail without the change too, no later than `failed` did.
+fn run_once(
+    ws: &Workspace,
+    subject: &Subject,
+    key: &str,
+    reuse: Reuse,
+    watch: Watch,
+) -> Result<Vec<CheckResult>> {
+    if subject.commands(&ws.config).is_empty() {
+        return Ok(Vec::new());
+    }
+    if let Reuse::NothingAgainst(variables) = reuse {
+        return checks::run_all(ws.machine()?, subject, variables, watch);
+    }
+    let repos: Vec<_> = subject.trees.iter().map(|(repo, _)| *repo).collect();
+    match runners::for_repos(ws, &repos, watch)? {
+        Runner::Local => checks::run_here(ws.machine()?, subject, watch),
+        Runner::Nomad(nomad) => runners::run_checks_on(ws, nomad, subject, key, watch),
+    }
+}
+
+/// Tells whether the checks fail without the change too, at the same check as in `failed` or at an earlier one.
 pub fn target_fails(
     ws: &Workspace,
     subject: &Subject,
     failed: &CheckRun,
     watch: Watch,
 ) -> Result<bool> {
-    let checks = subject.commands(&ws.config);
-    // A failed `setup` is in no list, and so comes before every check.
-    let place = |run: &CheckRun| {
-        run.failure().map(|f| {
-            checks
-                .iter()
-                .position(|check| check.to_string() == f.command)
-        })
-    };
     let target = Subject {
         trees: subject.before.clone(),
         ..subject.clone()
@@ -120,6 +126,33 @@ pub fn target_fails(
     if ws.store.read(|db| db.has_pass_with_prefix(&files))? {
         return Ok(false);
     }
-    let without = verify(ws, &target, Reuse::Any, watch)?;
-    Ok(place(&without).is_some_and(|theirs| Some(theirs) <= place(failed)))
+    let without_change = verify(ws, &target, Reuse::Any, watch)?;
+    let (Some(on_target), Some(with_change)) = (without_change.failure(), failed.failure()) else {
+        return Ok(false);
+    };
+    // A failed `setup` is not among the checks, and `None` sorts before every position.
+    let commands = subject.commands(&ws.config);
+    let position = |failure: &CheckResult| {
+        commands
+            .iter()
+            .position(|check| check.to_string() == failure.command)
+    };
+    Ok(position(on_target) <= position(with_change))
+}
+
+/// Returns the outcome for a task whose target fails by itself. `place` says where, if that is not on the target.
+pub fn target_failure(target: &Target, failed: &CheckResult, place: &str) -> TaskOutcome {
+    let Target { branch, base, .. } = target;
+    let place = if place.is_empty() {
+        format!(" on `{branch}`")
+    } else {
+        place.into()
+    };
+    let mut why = failed.describe(&format!("{place} already, without this task's change"));
+    if branch != base {
+        why += &format!(
+            "\nhint: fix it in the flow's worktree; if `{base}` has the fix, merge `{base}` there"
+        );
+    }
+    TaskOutcome::TargetFails(why)
 }

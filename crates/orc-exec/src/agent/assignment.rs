@@ -1,5 +1,6 @@
-//! What a worker is given in its slot, and the proposal that it may leave there.
+//! What an agent is given in its slot, and the proposal that a read-only worker may leave there.
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use orc_model::error::Result;
@@ -15,58 +16,55 @@ use crate::tree::Slot;
 
 const MAX_PROPOSAL: u64 = 8 << 20;
 
-/// All that a worker is told, in a form that can go to another machine.
-#[derive(Serialize, Deserialize)]
+/// All that an agent is told, in a form that can go to another machine.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Assignment {
     pub prompt: String,
     pub variables: Vec<(String, String)>,
+    /// The flow's cross-repo contract, which the agent gets as a file.
     pub contract: Option<String>,
 }
 
 impl Assignment {
-    /// Writes it into the slot and sets the program's variables. Gives the prompt's file and the channel for `bd`.
-    pub fn install(
+    /// Writes the files into the slot and sets the program's variables. Returns the prompt's file, and the channel
+    /// that the agent's `bd` calls.
+    pub(super) fn install(
         &self,
         host: &Host,
         agent: &Agent,
         slot: &Slot,
         program: &mut Program,
     ) -> Result<(PathBuf, Channel)> {
-        // First, so that a `PATH` among them still gets orc's `bd`.
-        program.env.extend(agent.variables());
-        program
-            .set("ORC_PROPOSAL", slot.proposal())
-            .set_all(&self.variables);
+        // The user's variables come first, so that a `PATH` among them still gets orc's `bd` in front.
+        for (name, value) in &agent.env {
+            program.set(name, value);
+        }
+        program.set("ORC_PROPOSAL", slot.proposal());
+        program.set_all(&self.variables);
+
         let folder = slot.own("brief");
         files::reset_dir(&folder)?;
         program.allow(|rules| rules.read([&folder]).connect([&folder]));
-        program.env.remove(std::ffi::OsStr::new("ORC_CONTRACT"));
+        program.env.remove(OsStr::new("ORC_CONTRACT"));
         if let Some(contract) = &self.contract {
-            files::write(
-                &folder.join("contract.md"),
-                format!("{}\n", contract.trim_end()),
-            )?;
-            program.set("ORC_CONTRACT", folder.join("contract.md"));
+            let path = folder.join("contract.md");
+            files::write(&path, format!("{}\n", contract.trim_end()))?;
+            program.set("ORC_CONTRACT", path);
         }
-        files::write(&folder.join("prompt.md"), &self.prompt)?;
-        Ok((
-            folder.join("prompt.md"),
-            Channel::open(&folder, host, program)?,
-        ))
+        let prompt = folder.join("prompt.md");
+        files::write(&prompt, &self.prompt)?;
+        Ok((prompt, Channel::open(&folder, host, program)?))
     }
 }
 
-/// The diff that a read-only worker has put in its file.
+/// Returns the diff that a read-only worker has written to `$ORC_PROPOSAL`, if any.
 pub fn written_proposal(slot: &Slot) -> Proposed {
-    let size = slot
-        .proposal()
-        .symlink_metadata()
-        .ok()
-        .filter(|found| found.is_file() && found.len() > 0)?
-        .len();
-    if size > MAX_PROPOSAL {
-        Some(Err(TooLong))
-    } else {
-        std::fs::read(slot.proposal()).ok().map(Ok)
+    let metadata = slot.proposal().symlink_metadata().ok()?;
+    if !metadata.is_file() || metadata.len() == 0 {
+        return None;
     }
+    if metadata.len() > MAX_PROPOSAL {
+        return Some(Err(TooLong));
+    }
+    std::fs::read(slot.proposal()).ok().map(Ok)
 }

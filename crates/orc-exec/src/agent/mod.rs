@@ -4,10 +4,10 @@ mod assignment;
 mod built_in;
 mod confined;
 mod home;
+mod job;
 mod layout;
 mod login;
 mod seed;
-mod session;
 #[cfg(test)]
 mod tests;
 
@@ -23,7 +23,7 @@ use orc_sys::host::Host;
 pub use self::assignment::{Assignment, written_proposal};
 pub use self::built_in::{BUILT_IN, Launch};
 pub use self::home::Home;
-pub use self::session::{OutputSink, Start};
+pub use self::job::{AgentHost, AgentJob, OutputSink};
 
 #[derive(Clone)]
 pub struct Agent {

@@ -14,7 +14,7 @@ use orc_sys::progress::{Progress, Watch};
 
 use super::outbox::Outbox;
 use super::pruning::UNSAVED;
-use crate::agent::{Agent, Start};
+use crate::agent::{Agent, AgentHost, AgentJob};
 use crate::checks::{Subject, Suite, Trees};
 use crate::machine::Machine;
 use crate::runner::order::{AttemptOrder, Attempted, Commits, Order, Outcome, TREE};
@@ -149,29 +149,26 @@ fn attempt(
         .assignment
         .prompt
         .replace(TREE, &slot.tree(&repo.name).to_string_lossy());
-    let mut program = slot.program(repo, Vec::new(), order.access)?;
-    let (prompt, channel) = order
-        .assignment
-        .install(machine.host(), agent, slot, &mut program)?;
-    let start = Start {
-        budget_usd: order.budget_usd,
+    let job = AgentJob {
         agent,
-        continues: false,
-        resume: None,
+        assignment: &order.assignment,
         slot,
-        program,
-        prompt,
+        program: slot.program(repo, Vec::new(), order.access)?,
+        continues: false,
+        conversation: None,
+        budget_usd: order.budget_usd,
     };
     // A worker that waits prints nothing, and must not be ended for orc's absence.
     let patience = Period(LONGEST_CALL.min(machine.config.run.silence.0 / 2));
-    let end = channel.serve_during(&|args| outbox.call(args, patience), || {
-        let end = start.run(machine, watch, &mut |stream, bytes| {
+    let host = AgentHost {
+        output: &mut |stream, bytes| {
             outbox.push(stream, bytes);
             ControlFlow::Continue(())
-        });
-        outbox.hang_up();
-        end
-    })?;
+        },
+        bd: &|args| outbox.call(args, patience),
+        on_end: &|| outbox.hang_up(),
+    };
+    let end = job.run(machine, host, watch)?;
 
     let git_ref = machine
         .pool()

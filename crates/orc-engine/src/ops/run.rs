@@ -1,14 +1,8 @@
 //! Works through ready tasks until nothing more can happen without a person.
 
-mod backoff;
-mod scheduler;
-
-use std::num::NonZeroU32;
-
 use orc_exec::agent::Agent;
 use orc_model::agent::Usage;
-use orc_model::config::nomad::RunnerKind;
-use orc_model::config::{Approval, Autonomy};
+use orc_model::config::Approval;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::TaskId;
 use orc_model::records::{Flow, Phase, Scope, Task};
@@ -18,44 +12,9 @@ use serde::Serialize;
 use super::missing;
 use super::missing::Incomplete;
 use crate::runners;
+use crate::scheduler;
+pub use crate::scheduler::Options;
 use crate::workspace::{RepoChoice, Workspace};
-
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    pub workers: Option<NonZeroU32>,
-    /// For the tasks that name no agent of their own.
-    pub agent: Option<String>,
-    pub autonomy: Option<Autonomy>,
-    /// It holds for the rest of the process, so that the gate checks where the workers did.
-    pub runner: Option<RunnerKind>,
-    /// Count spending from zero again.
-    pub reset_budget: bool,
-    /// Keep waiting for more work.
-    pub keep_watching: bool,
-}
-
-impl Options {
-    fn autonomy(&self, ws: &Workspace) -> Autonomy {
-        self.autonomy.unwrap_or(ws.config.run.autonomy)
-    }
-
-    /// Returns the workspace with the configuration that is on disk, provided that workers can run under it.
-    fn usable_config<'a>(&self, ws: &'a Workspace) -> Result<&'a Workspace> {
-        let ws = ws.current()?;
-        Agent::named(
-            &ws.config,
-            self.agent.as_ref().unwrap_or(&ws.config.run.agent),
-        )?;
-        if self.autonomy(ws) == Autonomy::L0 {
-            return Err(Error::needs_person(
-                Code::Autonomy,
-                "the autonomy level is L0, at which nothing runs",
-            )
-            .hint("raise `autonomy` in orc.toml, or pass --autonomy"));
-        }
-        Ok(ws)
-    }
-}
 
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
@@ -190,7 +149,7 @@ pub fn run(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Re
                 .for_each(|fault| watch.notice(&fault.message));
         }
         stopped = scheduler::work_through(ws, scope, options, watch)?;
-        if let Err(error) = runners::sweep(ws, watch) {
+        if let Err(error) = crate::recovery::purge_orphaned_jobs(ws, watch) {
             watch.notice(&format!(
                 "jobs of an earlier run are left on Nomad: {error}"
             ));

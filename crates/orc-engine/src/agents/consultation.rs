@@ -1,0 +1,331 @@
+//! Asks a read-only agent, such as a planner, about several repos at once.
+//!
+//! Its run is kept as a closed task, so that its output and its cost can be found like a worker's.
+
+use std::io::Read;
+use std::path::Path;
+
+use orc_exec::agent::{Agent, Assignment};
+use orc_exec::tree::{Access, Slot};
+use orc_git::Repo;
+use orc_model::config::{Autonomy, Period};
+use orc_model::error::{Code, Error, Result};
+use orc_model::limits;
+use orc_model::marker::Marker;
+use orc_model::names::{Oid, RepoName, TaskId};
+use orc_model::records::{self, Attempt, Flow, Outcome, Task};
+use orc_model::roles::{Inputs, Role};
+use orc_model::task::{Change, DEFAULT_PRIORITY, Resolution, valid_title};
+use orc_model::text::plain;
+use orc_store::{Db, NewAttempt, NewTask};
+use orc_sys::files;
+use orc_sys::progress::{Progress, Stage, Watch};
+
+use super::backoff::Backoff;
+use super::budget::Budget;
+use super::end::AgentEnd;
+use super::run::{AgentRun, LocalJob};
+use crate::workspace::Workspace;
+
+/// In the agent's temporary folder, the file `$ORC_OUTPUT` and the folder `$ORC_EVIDENCE`.
+const OUTPUT: &str = "output.md";
+const EVIDENCE: &str = "evidence";
+
+pub struct Consultation<'a> {
+    pub role: Role,
+    /// The agent to ask in place of the role's own.
+    pub agent: Option<&'a str>,
+    pub title: &'a str,
+    pub flow: Option<&'a Flow>,
+    pub trees: &'a [(&'a Repo, Oid)],
+    /// Makes the prompt from the role's instructions and the repos' names.
+    pub prompt: &'a dyn Fn(&str, &[RepoName]) -> String,
+    pub variables: &'a [(String, String)],
+    /// Where the files go that the agent leaves as evidence.
+    pub evidence: Option<&'a Path>,
+}
+
+/// What an agent that ended with `ok` has said.
+pub struct Answer {
+    pub artifact: String,
+    pub notes: String,
+    /// The file `$ORC_OUTPUT`, or else the notes.
+    pub document: String,
+}
+
+/// Refuses the autonomy level at which no agent runs.
+pub fn require_autonomy(autonomy: Autonomy) -> Result<()> {
+    if autonomy == Autonomy::L0 {
+        return Err(Error::needs_person(
+            Code::Autonomy,
+            "the autonomy level is L0, at which nothing runs",
+        )
+        .hint("raise `autonomy` in orc.toml, or pass --autonomy"));
+    }
+    Ok(())
+}
+
+/// Refuses where the settings or the budget let no agent run.
+pub fn refuse_idle(ws: &Workspace, autonomy: Autonomy) -> Result<()> {
+    ws.require_config()?;
+    require_autonomy(autonomy)?;
+    match Budget::of(ws)?.exhausted() {
+        Some(exhausted) => Err(exhausted),
+        None => Ok(()),
+    }
+}
+
+impl Consultation<'_> {
+    /// Asks the agent, and returns its answer as `read` makes it out. An error of `read` says what is wrong with it.
+    ///
+    /// `keep` stores the answer in the transaction that ends the run, so that no crash makes it be paid for twice.
+    pub fn run<T>(
+        &self,
+        ws: &Workspace,
+        watch: Watch,
+        read: impl FnOnce(Answer) -> Result<T, String>,
+        keep: impl FnOnce(&Db, &TaskId, &T) -> Result<()>,
+    ) -> Result<T> {
+        refuse_idle(ws, Autonomy::L1)?;
+        let name = self.agent.unwrap_or(ws.config.agent_for(self.role));
+        let agent = Agent::installed(&ws.config, ws.host(), ws.root(), name)?;
+        let slot = Slot::side_by_side(ws.machine()?, self.trees)?;
+        let task = self.add_task(ws)?;
+        (watch.observer)(Progress::Started {
+            id: &task.id,
+            title: &task.title,
+            repo: None,
+            attempt: 1,
+        });
+        let watch = watch.about(task.id.as_str());
+        watch.stage(if self.role == Role::Reviewer {
+            Stage::Review
+        } else {
+            Stage::Work
+        });
+        let asked = self.ask_until_the_model_answers(ws, &agent, &task, &slot, watch);
+        watch.over();
+        let (attempt, end) = asked?;
+
+        let answer = end.and_then(|end| self.read_answer(ws, &task.id, &slot, end, read));
+        ws.store.write(|db| match &answer {
+            Ok(answer) => {
+                keep(db, &task.id, answer)?;
+                db.end_attempt(&attempt, Outcome::Ok, "")
+            }
+            Err(_) if watch.cancel.is_cancelled() => {
+                db.end_attempt(&attempt, Outcome::Interrupted, "")
+            }
+            Err(error) => db.end_attempt(&attempt, Outcome::Malformed, &error.message),
+        })?;
+        watch.cancel.check()?;
+        match answer {
+            Ok(answer) => Ok(answer),
+            Err(error) => Err(Budget::of(ws)?.exhausted().unwrap_or(error)),
+        }
+    }
+
+    fn add_task(&self, ws: &Workspace) -> Result<Task> {
+        let new = NewTask {
+            title: valid_title(&format!("{:.200}", self.title))?,
+            priority: DEFAULT_PRIORITY,
+            flow: self.flow.map(|flow| flow.id.clone()),
+            ..NewTask::default()
+        };
+        ws.store.write(|db| {
+            db.change(
+                &db.add_task(&new)?,
+                &Change::Close(Resolution::Done),
+                "it lands nothing",
+            )
+        })
+    }
+
+    /// Waits out a rate limit or an outage, as a run does for its workers. Returns the last attempt, which is still
+    /// open, and how it ended.
+    fn ask_until_the_model_answers(
+        &self,
+        ws: &Workspace,
+        agent: &Agent,
+        task: &Task,
+        slot: &Slot,
+        watch: Watch,
+    ) -> Result<(Attempt, Result<AgentEnd>)> {
+        let assignment = self.assignment(ws, task, slot)?;
+        let mut backoff = Backoff::new(ws.config.run.backoff.0);
+        loop {
+            let mut program = slot.program(self.trees[0].0, Vec::new(), Access::Read)?;
+            slot.widen(&mut program, &[]);
+            files::remove(&slot.temp().join(OUTPUT))?;
+            files::reset_dir(&slot.temp().join(EVIDENCE))?;
+            let attempt = self.begin_attempt(ws, agent, task)?;
+            let run = AgentRun {
+                agent,
+                attempt: &attempt,
+                assignment: &assignment,
+                trees: self.trees,
+                used_before: Default::default(),
+            };
+            let end = run
+                .run_here(ws, LocalJob::read_only(slot, program), watch)
+                .map(|finished| finished.end);
+            let Ok(AgentEnd::Provider(failure)) = &end else {
+                return Ok((attempt, end));
+            };
+            ws.store
+                .write(|db| db.end_attempt(&attempt, Outcome::Interrupted, &failure.to_string()))?;
+            if let Some(pause) = backoff.after_failure(failure)? {
+                watch.notice(&format!("{failure}; trying again in {}", Period(pause)));
+                watch.cancel.sleep(pause)?;
+            }
+        }
+    }
+
+    fn assignment(&self, ws: &Workspace, task: &Task, slot: &Slot) -> Result<Assignment> {
+        let names: Vec<_> = self
+            .trees
+            .iter()
+            .map(|(repo, _)| repo.name.clone())
+            .collect();
+        let contract = self.flow.and_then(|flow| flow.contract.clone());
+        let inputs = Inputs {
+            repo: if let [only] = names.as_slice() {
+                only.as_str()
+            } else {
+                ""
+            },
+            repo_path: &match names.as_slice() {
+                [only] => slot.tree(only).display().to_string(),
+                _ => slot.path().display().to_string(),
+            },
+            sibling_repos: if names.len() == 1 { &[] } else { &names },
+            cross_repo_contract: contract.as_deref().unwrap_or_default(),
+        };
+        let siblings: Vec<_> = inputs.sibling_repos.iter().map(RepoName::as_str).collect();
+        let own_variables = [
+            ("ORC_TASK", task.id.to_string()),
+            ("ORC_TASK_TITLE", task.title.clone()),
+            ("ORC_ATTEMPT", "1".into()),
+            ("ORC_ROLE", self.role.to_string()),
+            ("ORC_REPO", inputs.repo.into()),
+            ("ORC_REPO_PATH", inputs.repo_path.into()),
+            ("ORC_SIBLING_REPOS", siblings.join("\n")),
+            ("ORC_OUTPUT", slot.temp().join(OUTPUT).display().to_string()),
+            (
+                "ORC_EVIDENCE",
+                slot.temp().join(EVIDENCE).display().to_string(),
+            ),
+        ];
+        let mut variables = self.variables.to_vec();
+        variables.extend(own_variables.map(|(name, value)| (name.to_owned(), value)));
+        let prompt = (self.prompt)(&ws.instructions(self.role, &inputs)?, &names);
+        Ok(Assignment {
+            prompt,
+            variables,
+            contract,
+        })
+    }
+
+    fn begin_attempt(&self, ws: &Workspace, agent: &Agent, task: &Task) -> Result<Attempt> {
+        let new = NewAttempt {
+            task,
+            owner: ws.owner()?,
+            agent: &agent.name,
+            role: match self.role {
+                Role::Planner => records::Role::Planner,
+                Role::Investigator => records::Role::Investigator,
+                Role::Qa => records::Role::Qa,
+                _ => records::Role::Reviewer,
+            },
+            autonomy: Autonomy::L1,
+            place: None,
+        };
+        ws.store.write(|db| db.begin_attempt(&new))
+    }
+
+    fn read_answer<T>(
+        &self,
+        ws: &Workspace,
+        task: &TaskId,
+        slot: &Slot,
+        end: AgentEnd,
+        read: impl FnOnce(Answer) -> Result<T, String>,
+    ) -> Result<T> {
+        if let Some(folder) = self.evidence {
+            copy_evidence(slot, folder)?;
+        }
+        let written = written_output(slot);
+        let why = match self.answer(end, &written).and_then(read) {
+            Ok(answer) => return Ok(answer),
+            Err(why) => why,
+        };
+        let mut hint = format!("`orc log {task}` shows its output");
+        // The slot goes back to the pool, and the document has been paid for.
+        let path = ws
+            .store
+            .dir()
+            .join("logs")
+            .join(format!("{task}-output.md"));
+        if !written.is_empty() && files::replace(&path, written).is_ok() {
+            hint += &format!("; what it wrote is in {}", path.display());
+        }
+        Err(Error::failed(Code::Malformed, why).hint(hint))
+    }
+
+    fn answer(&self, end: AgentEnd, written: &[u8]) -> Result<Answer, String> {
+        let who = if self.role == Role::Qa {
+            "QA agent".into()
+        } else {
+            self.role.to_string()
+        };
+        let (artifact, notes) = match end {
+            AgentEnd::Finished(Marker::Ok { artifact, notes }) => (artifact, notes),
+            AgentEnd::Finished(Marker::Error { notes }) => {
+                return Err(format!("the {who} gave up: {}", plain(&notes)));
+            }
+            AgentEnd::Failed(failure) | AgentEnd::Provider(failure) => {
+                return Err(failure.to_string());
+            }
+            AgentEnd::OutOfTime | AgentEnd::Silent => {
+                return Err(format!("the {who} ran out of time"));
+            }
+            _ => return Err(format!("the {who} gave no clear answer")),
+        };
+        limits::AGENT_DOCUMENT.check(&format!("the file that the {who} wrote"), written.len())?;
+        let document = if written.is_empty() {
+            plain(&notes)
+        } else {
+            plain(&String::from_utf8_lossy(written))
+        };
+        Ok(Answer {
+            artifact: plain(artifact.trim()),
+            notes,
+            document,
+        })
+    }
+}
+
+/// Returns what is in `$ORC_OUTPUT`, up to one byte past its limit.
+fn written_output(slot: &Slot) -> Vec<u8> {
+    let mut written = Vec::new();
+    if let Ok(file) = files::open_plain(slot.path(), &slot.temp().join(OUTPUT)) {
+        let _ = file
+            .take(limits::AGENT_DOCUMENT.max as u64 + 1)
+            .read_to_end(&mut written);
+    }
+    written
+}
+
+/// Copies only plain files, since a symlink could name anything that the user may read.
+fn copy_evidence(slot: &Slot, to: &Path) -> Result<()> {
+    let folder = slot.temp().join(EVIDENCE);
+    if !files::is_plain_folder(slot.path(), &folder) {
+        return Ok(());
+    }
+    for path in files::children(&folder) {
+        if files::is_real_file(&path) {
+            files::copy(&path, &to.join(path.file_name().unwrap_or_default()))?;
+        }
+    }
+    Ok(())
+}

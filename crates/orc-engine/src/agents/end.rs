@@ -1,0 +1,148 @@
+//! Works out how an agent's run has ended, from its process and its output.
+
+use orc_model::agent::{Failure, Usage};
+use orc_model::marker::{Marker, NoMarker};
+use orc_sys::process::End;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum AgentEnd {
+    /// It has given its result.
+    Finished(Marker),
+    /// It has exited without a result that counts.
+    NoMarker {
+        why: NoMarker,
+        exit_code: i32,
+    },
+    /// Its model refused the login, limited the rate or could not be reached. That is no fault of the task.
+    Provider(Failure),
+    /// It has reported some other failure of its own.
+    Failed(Failure),
+    OutOfTime,
+    /// It has printed nothing for too long.
+    Silent,
+    OverBudget,
+    Cancelled,
+}
+
+/// What is known once the process has ended.
+pub(super) struct Facts<'a> {
+    pub process: End,
+    pub marker: &'a Result<Marker, NoMarker>,
+    pub failure: Option<&'a Failure>,
+    pub usage: &'a Usage,
+    pub is_over_budget: bool,
+}
+
+pub(super) fn classify(facts: &Facts) -> AgentEnd {
+    match (facts.process, facts.marker, failure_that_counts(facts)) {
+        (End::Cancelled, ..) => AgentEnd::Cancelled,
+        (
+            ..,
+            Some(failure @ (Failure::Auth(_) | Failure::RateLimit(_) | Failure::Unreachable(_))),
+        ) => AgentEnd::Provider(failure.clone()),
+        (_, Ok(marker), None) | (_, Ok(marker @ Marker::Error { .. }), _) => {
+            AgentEnd::Finished(marker.clone())
+        }
+        (End::Deadline, ..) => AgentEnd::OutOfTime,
+        (End::Silent, ..) => AgentEnd::Silent,
+        (End::Stopped, ..) => AgentEnd::OverBudget,
+        (.., Some(_)) if facts.is_over_budget => AgentEnd::OverBudget,
+        (.., Some(failure)) => AgentEnd::Failed(failure.clone()),
+        (End::Exited(exit_code), Err(why), None) => AgentEnd::NoMarker {
+            why: why.clone(),
+            exit_code,
+        },
+    }
+}
+
+fn failure_that_counts<'a>(facts: &Facts<'a>) -> Option<&'a Failure> {
+    // An agent that has given its result has finished, even if it then stops itself for having spent the last cent.
+    let has_finished = matches!(
+        (facts.marker, facts.failure),
+        (Ok(Marker::Ok { .. }), Some(Failure::Other(_)))
+    );
+    if has_finished && facts.is_over_budget {
+        return None;
+    }
+    // Trouble on the way does not excuse an agent that got its answers and still ran out of time.
+    if matches!(facts.process, End::Deadline | End::Silent) && !has_used_nothing(facts.usage) {
+        return None;
+    }
+    facts.failure
+}
+
+/// Tells whether the agent never got an answer from its model.
+pub fn has_used_nothing(usage: &Usage) -> bool {
+    Usage {
+        cost_usd: None,
+        ..*usage
+    } == Usage::default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NO_MARKER: Result<Marker, NoMarker> = Err(NoMarker::Missing);
+
+    fn end(
+        process: End,
+        marker: Result<Marker, NoMarker>,
+        failure: Option<Failure>,
+        tokens: u64,
+    ) -> AgentEnd {
+        let usage = &Usage {
+            input_tokens: tokens,
+            ..Usage::default()
+        };
+        classify(&Facts {
+            process,
+            marker: &marker,
+            failure: failure.as_ref(),
+            usage,
+            is_over_budget: tokens > 1000,
+        })
+    }
+
+    fn ok() -> Marker {
+        Marker::Ok {
+            artifact: "done".into(),
+            notes: String::new(),
+        }
+    }
+
+    #[test]
+    fn a_timeout_is_the_providers_fault_only_if_the_model_never_answered() {
+        let limit = || Failure::RateLimit("slow down".into());
+        assert_eq!(
+            end(End::Deadline, NO_MARKER, Some(limit()), 0),
+            AgentEnd::Provider(limit())
+        );
+        assert_eq!(
+            end(End::Deadline, NO_MARKER, Some(limit()), 10),
+            AgentEnd::OutOfTime
+        );
+    }
+
+    #[test]
+    fn a_result_survives_a_failure_only_if_the_budget_caused_that() {
+        let failure = || Failure::Other("stopped".into());
+        assert_eq!(
+            end(End::Exited(1), Ok(ok()), Some(failure()), 2000),
+            AgentEnd::Finished(ok())
+        );
+        assert_eq!(
+            end(End::Exited(1), Ok(ok()), Some(failure()), 10),
+            AgentEnd::Failed(failure())
+        );
+        assert_eq!(
+            end(End::Exited(1), NO_MARKER, Some(failure()), 2000),
+            AgentEnd::OverBudget
+        );
+    }
+
+    #[test]
+    fn a_cancelled_run_counts_for_nothing() {
+        assert_eq!(end(End::Cancelled, Ok(ok()), None, 10), AgentEnd::Cancelled);
+    }
+}

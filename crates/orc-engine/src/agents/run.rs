@@ -1,0 +1,263 @@
+//! Records one run of an agent: logs and decodes its output, and stores its cost as it comes.
+
+use std::cell::LazyCell;
+use std::ops::ControlFlow;
+
+use orc_exec::agent::{Agent, AgentHost, AgentJob, Assignment, OutputSink};
+use orc_exec::bd_channel::{BdAnswerer, Reply};
+use orc_exec::machine::log_path;
+use orc_exec::tree::Slot;
+use orc_git::Repo;
+use orc_model::agent::{Decoder, Dialect, Failure, Report, Signal, Usage};
+use orc_model::error::{Error, Result};
+use orc_model::marker::{Marker, NoMarker};
+use orc_model::names::Oid;
+use orc_model::records::Attempt;
+use orc_sys::log::Log;
+use orc_sys::process::{End, Program, Stream};
+use orc_sys::progress::Watch;
+
+use super::budget::Budget;
+use super::end::{self, AgentEnd};
+use super::quotations::quoted_markers;
+use crate::workspace::Workspace;
+
+/// A single refusal of the login may only mean that a token needs refreshing.
+const MAX_REFUSALS: u32 = 2;
+
+/// How much of the end of the output is shown when a run has gone wrong.
+const LAST_OUTPUT: usize = 1200;
+
+pub struct AgentRun<'a> {
+    pub agent: &'a Agent,
+    pub attempt: &'a Attempt,
+    pub assignment: &'a Assignment,
+    /// The commits that its trees were made from.
+    pub trees: &'a [(&'a Repo, Oid)],
+    /// What the conversation that it resumes has used so far.
+    pub used_before: Usage,
+}
+
+/// Where and how an agent runs on this machine.
+pub struct LocalJob<'a> {
+    pub slot: &'a Slot,
+    pub program: Program,
+    pub bd: BdAnswerer<'a>,
+    /// Whether it carries on an interrupted attempt of the same agent, in the same slot.
+    pub continues: bool,
+    /// The id of the conversation to resume.
+    pub conversation: Option<&'a str>,
+}
+
+pub struct Finished {
+    pub end: AgentEnd,
+    /// How its process ended, which is the whole result of a shell command.
+    pub process: End,
+    pub report: Report,
+    /// The end of its output as it was written, and whether more came before.
+    pub tail: String,
+    pub tail_is_cut: bool,
+    /// The last lines of its output, as plain text.
+    pub last_output: String,
+}
+
+/// Answers the `bd` of an agent that has no task of its own to change.
+fn refuse_bd(_: Vec<String>) -> Reply {
+    Reply::failure("Error: `bd` is only for workers, and this agent may only read\n".into())
+}
+
+impl<'a> LocalJob<'a> {
+    pub fn read_only(slot: &'a Slot, program: Program) -> Self {
+        Self {
+            slot,
+            program,
+            bd: &refuse_bd,
+            continues: false,
+            conversation: None,
+        }
+    }
+}
+
+impl AgentRun<'_> {
+    /// Runs the agent on this machine.
+    pub fn run_here(&self, ws: &Workspace, local: LocalJob, watch: Watch) -> Result<Finished> {
+        let job = AgentJob {
+            agent: self.agent,
+            assignment: self.assignment,
+            slot: local.slot,
+            program: local.program,
+            continues: local.continues,
+            conversation: local.conversation,
+            budget_usd: Budget::of(ws)?.usd_left(),
+        };
+        self.record(ws, watch, |output| {
+            job.run(
+                ws.machine()?,
+                AgentHost {
+                    output,
+                    bd: local.bd,
+                    on_end: &|| {},
+                },
+                watch,
+            )
+        })
+    }
+
+    /// Records the output that `run` passes to its sink, from an agent here or on a node.
+    pub fn record(
+        &self,
+        ws: &Workspace,
+        watch: Watch,
+        run: impl FnOnce(OutputSink) -> Result<End>,
+    ) -> Result<Finished> {
+        let log = Log::create(&ws.store.dir().join(log_path(&self.attempt.id)), watch)?;
+        let mut recorder = Recorder {
+            ws,
+            attempt: self.attempt,
+            log,
+            refusals: 0,
+            refused: None,
+            store_error: None,
+        };
+        let mut decoder = Decoder::continuing(self.agent.dialect, self.used_before);
+        let process = run(&mut |stream, bytes| match stream {
+            Stream::Stdout => recorder.record(decoder.push(bytes)),
+            Stream::Stderr => recorder.record(decoder.push_stderr(bytes)),
+            Stream::Tick => stop_if(is_over_budget(ws)),
+        });
+
+        // A built-in agent's stream keeps the output of its tools apart from its words, so its trees need no search.
+        let trees = if self.agent.dialect == Dialect::Plain {
+            self.trees
+        } else {
+            &[]
+        };
+        let quoted = LazyCell::new(|| {
+            quoted_markers(ws, &self.attempt.task, &self.assignment.prompt, trees)
+        });
+        let mut search_error = None;
+        let (signals, mut report) = decoder.finish_ignoring(|sighting| match &*quoted {
+            Ok(quoted) => quoted.iter().any(|original| sighting.is_copy_of(original)),
+            Err(error) => {
+                search_error = Some(error.clone());
+                false
+            }
+        });
+        let _ = recorder.record(signals);
+        report.failure = recorder.refused.or(report.failure);
+        let (tail, tail_is_cut) = recorder.log.tail();
+        let last_output = recorder.log.last(LAST_OUTPUT);
+        let logged = recorder.log.finish();
+        if let Some(error) = recorder.store_error {
+            return Err(error);
+        }
+        logged?;
+        let process = process?;
+        if let Some(error) = search_error {
+            return Err(error);
+        }
+
+        let is_over_budget = Budget::of(ws)?.exhausted().is_some();
+        let claims_success = matches!(
+            report.marker,
+            Ok(Marker::Ok { .. } | Marker::Decomposed { .. })
+        );
+        if claims_success && !self.has_ended_well(process, &report, is_over_budget) {
+            report.marker = Err(NoMarker::Unconfirmed);
+        }
+        let end = end::classify(&end::Facts {
+            process,
+            marker: &report.marker,
+            failure: report.failure.as_ref(),
+            usage: &report.usage,
+            is_over_budget,
+        });
+        Ok(Finished {
+            end,
+            process,
+            report,
+            tail,
+            tail_is_cut,
+            last_output,
+        })
+    }
+
+    /// Tells whether the end of the process backs a claim of success. What an agent printed before it crashed or hung
+    /// may be only half of the story.
+    fn has_ended_well(&self, process: End, report: &Report, is_over_budget: bool) -> bool {
+        // A built-in agent reports the cost of its last message after that message. If this uses up the budget, orc
+        // stops it, or it stops itself with an error, although it has finished.
+        let was_cut_off = match process {
+            End::Exited(0) => return true,
+            End::Exited(_) => matches!(report.failure, Some(Failure::Other(_))),
+            End::Stopped => true,
+            End::Deadline | End::Silent | End::Cancelled => false,
+        };
+        was_cut_off && self.agent.dialect != Dialect::Plain && is_over_budget
+    }
+}
+
+fn is_over_budget(ws: &Workspace) -> bool {
+    Budget::of(ws).is_ok_and(|budget| budget.exhausted().is_some())
+}
+
+fn stop_if(should_stop: bool) -> ControlFlow<()> {
+    if should_stop {
+        ControlFlow::Break(())
+    } else {
+        ControlFlow::Continue(())
+    }
+}
+
+/// Stores what the decoder finds as it comes, so that it survives a crash.
+struct Recorder<'a> {
+    ws: &'a Workspace,
+    attempt: &'a Attempt,
+    log: Log<'a>,
+    /// How often the login has been refused since the model last answered.
+    refusals: u32,
+    /// The refusal for which the agent was stopped.
+    refused: Option<Failure>,
+    store_error: Option<Error>,
+}
+
+impl Recorder<'_> {
+    /// Breaks when there is no point in letting the agent go on.
+    fn record(&mut self, signals: Vec<Signal>) -> ControlFlow<()> {
+        let mut has_spent = false;
+        for signal in signals {
+            has_spent |= matches!(signal, Signal::Usage(_));
+            if let Err(error) = self.record_one(signal) {
+                self.store_error.get_or_insert(error);
+            }
+        }
+        stop_if(
+            self.refused.is_some()
+                || self.store_error.is_some()
+                || (has_spent && is_over_budget(self.ws)),
+        )
+    }
+
+    fn record_one(&mut self, signal: Signal) -> Result<()> {
+        let id = &self.attempt.id;
+        match signal {
+            Signal::Output(bytes) => self.log.push(&bytes),
+            Signal::Session(session) => self
+                .ws
+                .store
+                .write(|db| db.set_session(id, Some(&session)))?,
+            Signal::Usage(usage) => {
+                self.refusals = 0;
+                self.ws.store.write(|db| db.set_usage(id, &usage))?;
+            }
+            Signal::Trouble(failure @ Failure::Auth(_)) => {
+                self.refusals += 1;
+                if self.refusals == MAX_REFUSALS {
+                    self.refused.get_or_insert(failure);
+                }
+            }
+            Signal::Trouble(_) => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,295 @@
+//! Works through one repo's queue: stacks a batch on its target, has it evaluated, and lands or halves it.
+
+use std::collections::{HashMap, HashSet};
+
+use orc_git::{Repo, Signature};
+use orc_model::config;
+use orc_model::error::{Code, Error, Result};
+use orc_model::names::{Oid, TaskId};
+use orc_model::outcome::TaskOutcome;
+use orc_model::queue::Queue;
+use orc_model::records::{Flow, Scope, Task};
+use orc_model::task::{Reason, Status};
+use orc_store::{Db, Shipped};
+use orc_sys::progress::Watch;
+
+use super::commit::{self, Applied};
+use super::queued_task::QueuedTask;
+use crate::gate::candidate::{Candidate, Movement};
+use crate::gate::checks::{Destination, Failure};
+use crate::gate::evaluate::{Cleared, Evaluation, evaluate};
+use crate::gate::journal::{self, Intent, Landing, Purpose};
+use crate::gate::lock::{GateLock, repos_to_lock};
+use crate::targets::{self, Synced, Target};
+use crate::verify;
+use crate::workspace::Workspace;
+
+/// Receives the outcome of a task that does not land, and takes that task out of the store's queue or holds it there.
+pub type Report<'a> = &'a mut dyn FnMut(&QueuedTask, TaskOutcome) -> Result<()>;
+
+/// Lands what is queued in `repo` within `scope`, and returns how many tasks have landed.
+pub fn land_queued(
+    ws: &Workspace,
+    repo: &Repo,
+    scope: &Scope,
+    report: Report,
+    watch: Watch,
+) -> Result<usize> {
+    let lock = GateLock::take(ws, &repos_to_lock(ws, &[repo]), watch.cancel)?;
+    let mut run = QueueRun {
+        ws,
+        repo,
+        lock: &lock,
+        report,
+        watch,
+        commits: HashMap::new(),
+        waiting: HashSet::new(),
+        landed: 0,
+    };
+    loop {
+        let tasks = ws.store.read(|db| run.tasks_for_next_target(db, scope))?;
+        if tasks.is_empty() {
+            return Ok(run.landed);
+        }
+        run.land_all(tasks)?;
+    }
+}
+
+struct QueueRun<'a, 'report> {
+    ws: &'a Workspace,
+    repo: &'a Repo,
+    lock: &'a GateLock,
+    report: Report<'report>,
+    watch: Watch<'a>,
+    /// The commit that puts a task on a parent, so that bisecting merges and signs nothing twice.
+    commits: HashMap<(TaskId, Oid), Oid>,
+    /// The tasks that wait for the user's checkout.
+    waiting: HashSet<TaskId>,
+    landed: usize,
+}
+
+impl<'a> QueueRun<'a, '_> {
+    /// Returns the most urgent queued task, with all others that have the same target.
+    fn tasks_for_next_target(&self, db: &Db, scope: &Scope) -> Result<Vec<QueuedTask>> {
+        let mut tasks = db.tasks_in(Status::Queued, scope)?;
+        // Where the base takes only pull requests, a task has to be given a flow first.
+        let needs_flow = self.repo.settings.landing == config::Landing::Pr;
+        tasks.retain(|task| {
+            !self.waiting.contains(&task.id) && (task.flow.is_some() || !needs_flow)
+        });
+        let Some(first) = tasks.first().cloned() else {
+            return Ok(Vec::new());
+        };
+        tasks.retain(|task| task.flow == first.flow && task.base == first.base);
+        tasks
+            .into_iter()
+            .map(|task| QueuedTask::read(db, task))
+            .collect()
+    }
+
+    fn land_all(&mut self, tasks: Vec<QueuedTask>) -> Result<()> {
+        let flow = targets::flow_of(self.ws, &tasks[0].task)?;
+        let mut queue = Queue::new(tasks);
+        self.commits.clear();
+        while !queue.batch().is_empty() {
+            self.watch.cancel.check()?;
+            match self.try_next_batch(&mut queue, flow.as_ref()) {
+                Err(error) if !error.stops_everything() => {
+                    // The target or the repo is at fault, so each of the other tasks would meet the same error.
+                    while !queue.batch().is_empty() {
+                        (self.report)(
+                            &queue.withdraw(0),
+                            TaskOutcome::of_error(&error, Reason::Gate),
+                        )?;
+                    }
+                }
+                result => result?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the next batch as far as it goes. Afterwards the queue is shorter, or knows more.
+    fn try_next_batch(&mut self, queue: &mut Queue<QueuedTask>, flow: Option<&Flow>) -> Result<()> {
+        let first = &queue.batch()[0].task;
+        let target = Target::of_task(self.ws, self.repo, first, flow, self.watch.cancel)?;
+        let destination = self.destination(&target, first, flow)?;
+        let from = target.synced(Signature::User)?;
+        let Some(candidate) = self.stack_batch(queue, &target, from)? else {
+            return Ok(());
+        };
+
+        let name = batch_name(queue.batch());
+        let watch = self.watch.about(&name);
+        let evaluation = evaluate(self.ws, self.lock, vec![candidate], destination, watch);
+        watch.over();
+        match evaluation? {
+            Evaluation::Cleared(cleared) => self.land(queue, &cleared),
+            Evaluation::Failed(failure) => match queue.failed(failure.target_fails_too) {
+                Some(culprit) => {
+                    (self.report)(&culprit, outcome_of_failure(&culprit, &target, &failure))
+                }
+                None => Ok(()),
+            },
+        }
+    }
+
+    fn destination<'f>(
+        &self,
+        target: &Target,
+        task: &Task,
+        flow: Option<&'f Flow>,
+    ) -> Result<Destination<'f>> {
+        if target.branch != target.base {
+            return Ok(Destination::OtherBranch(flow));
+        }
+        // A flow's task goes to the base too, once the flow's branch in this repo has been cleaned up.
+        if self.repo.settings.landing == config::Landing::Pr {
+            return Err(Error::failed(
+                Code::Sync,
+                "its flow's branch is gone, and the base takes only pull requests",
+            )
+            .hint("add the task again with `orc task add`"));
+        }
+        let names_own_base = flow.is_none() && task.base.is_some();
+        if names_own_base && target.branch != targets::base(self.ws, self.repo, self.watch.cancel)?
+        {
+            return Ok(Destination::OtherBranch(flow));
+        }
+        Ok(Destination::Bases)
+    }
+
+    /// Puts the batch on the target, and takes out of it what cannot go there. Returns `None` if nothing is left.
+    fn stack_batch(
+        &mut self,
+        queue: &mut Queue<QueuedTask>,
+        target: &Target<'a>,
+        from: Synced,
+    ) -> Result<Option<Candidate<'a>>> {
+        let mut patches: Vec<(Shipped, Oid)> = Vec::new();
+        let mut tip = from.commit.clone();
+        while let Some(queued) = queue.batch().get(patches.len()) {
+            let index = patches.len();
+            if !self.ws.store.read(|db| queued.is_current(db))? {
+                queue.withdraw(index);
+                continue;
+            }
+            match self.apply_once(queued, target, &tip)? {
+                Applied::Commit(commit) => {
+                    patches.push((queued.shipped.clone(), commit.clone()));
+                    tip = commit;
+                }
+                Applied::Refused(outcome) => (self.report)(&queue.withdraw(index), outcome)?,
+                Applied::DoesNotApply(outcome) => {
+                    // The queue keeps the task for a later batch unless it is the first of this one.
+                    if let Some(queued) = queue.conflicted(index) {
+                        (self.report)(&queued, outcome)?;
+                    }
+                }
+            }
+        }
+        if patches.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(Candidate {
+            target: target.clone(),
+            from,
+            commit: tip,
+            patches,
+            movement: Movement::Local,
+        }))
+    }
+
+    fn apply_once(
+        &mut self,
+        queued: &QueuedTask,
+        target: &Target,
+        parent: &Oid,
+    ) -> Result<Applied> {
+        let key = (queued.task.id.clone(), parent.clone());
+        if let Some(commit) = self.commits.get(&key) {
+            return Ok(Applied::Commit(commit.clone()));
+        }
+        let applied = commit::apply(self.ws, queued, target, parent, self.watch)?;
+        if let Applied::Commit(commit) = &applied {
+            self.commits.insert(key, commit.clone());
+        }
+        Ok(applied)
+    }
+
+    fn land(&mut self, queue: &mut Queue<QueuedTask>, cleared: &Cleared) -> Result<()> {
+        let still_wanted = |db: &Db| {
+            for queued in queue.batch() {
+                if !queued.is_current(db)? {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        };
+        let intent = Intent {
+            purpose: Purpose::UpdateBranch,
+            still_wanted: &still_wanted,
+        };
+        match journal::land(self.ws, cleared, &intent)? {
+            Landing::Made => {
+                for queued in queue.landed() {
+                    self.landed += 1;
+                    self.watch
+                        .settled(&self.ws.store.read(|db| db.task(&queued.task.id))?, None);
+                }
+            }
+            Landing::Stale => queue.target_moved(),
+            Landing::Blocked { why, .. } => {
+                self.hold_for_checkout(queue, &cleared.candidates()[0], &why)?
+            }
+        }
+        Ok(())
+    }
+
+    /// Holds the tasks that touch what is in the way in the user's checkout. If none does, the whole batch waits.
+    fn hold_for_checkout(
+        &mut self,
+        queue: &mut Queue<QueuedTask>,
+        candidate: &Candidate,
+        why: &str,
+    ) -> Result<()> {
+        let mut obstacles = Vec::new();
+        let mut parent = candidate.from.local.as_ref();
+        for (_, commit) in &candidate.patches {
+            obstacles.push(
+                self.repo
+                    .obstacle(&candidate.target.branch, parent, commit)?,
+            );
+            parent = Some(commit);
+        }
+        if obstacles.iter().all(Option::is_none) {
+            obstacles.fill(Some(why.into()));
+        }
+        // From the last to the first, so that taking one out leaves the places of the others as they are.
+        for (index, obstacle) in obstacles.into_iter().enumerate().rev() {
+            let Some(why) = obstacle else { continue };
+            let queued = queue.withdraw(index);
+            self.waiting.insert(queued.task.id.clone());
+            (self.report)(&queued, TaskOutcome::Held(Reason::Checkout, why))?;
+        }
+        Ok(())
+    }
+}
+
+fn batch_name(batch: &[QueuedTask]) -> String {
+    match batch {
+        [only] => only.task.id.to_string(),
+        _ => format!("{} and {} more", batch[0].task.id, batch.len() - 1),
+    }
+}
+
+fn outcome_of_failure(culprit: &QueuedTask, target: &Target, failure: &Failure) -> TaskOutcome {
+    let place = failure.place(Some(&target.repo.name));
+    if failure.target_fails_too {
+        return verify::target_failure(target, &failure.result, &place);
+    }
+    let why = failure
+        .result
+        .describe(&format!("{place} once merged with `{}`", target.branch));
+    TaskOutcome::sent_back(&culprit.shipped.patch_set().id, Reason::Checks, why)
+}

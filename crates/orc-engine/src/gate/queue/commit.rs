@@ -1,0 +1,108 @@
+//! Makes the commit that puts one queued task on top of another commit.
+
+use orc_git::{Changed, Merge, Repo, Signature};
+use orc_model::config::{Approval, Autonomy};
+use orc_model::error::Result;
+use orc_model::names::Oid;
+use orc_model::outcome::TaskOutcome;
+use orc_model::suggest;
+use orc_model::task::Reason;
+use orc_store::Shipped;
+use orc_sys::progress::Watch;
+
+use super::queued_task::QueuedTask;
+use crate::gate::hooks::{self, Preparation};
+use crate::screening;
+use crate::targets::Target;
+use crate::workspace::Workspace;
+
+pub(super) enum Applied {
+    Commit(Oid),
+    /// The change conflicts or adds nothing. That may be the doing of a change ahead of it, which has yet to pass.
+    DoesNotApply(TaskOutcome),
+    /// Only a person may let it land.
+    Refused(TaskOutcome),
+}
+
+pub(super) fn apply(
+    ws: &Workspace,
+    queued: &QueuedTask,
+    target: &Target,
+    parent: &Oid,
+    watch: Watch,
+) -> Result<Applied> {
+    let (repo, branch) = (target.repo, &target.branch);
+    let patch_set = queued.shipped.patch_set();
+    let tree = match repo.apply_change(&patch_set.base, &patch_set.head, parent)? {
+        Merge::Clean(tree) => tree,
+        Merge::Conflict(files) => {
+            let why = format!(
+                "{} conflicts with `{branch}` in {}",
+                patch_set.id,
+                suggest::quoted(files)
+            );
+            return Ok(Applied::DoesNotApply(TaskOutcome::conflict(
+                &patch_set.id,
+                ws.config.gate.on_conflict,
+                why,
+            )));
+        }
+    };
+    let changes = repo.git.changes(parent, &tree)?;
+    if changes.is_empty() {
+        return Ok(Applied::DoesNotApply(TaskOutcome::Done(format!(
+            "`{branch}` has this change already"
+        ))));
+    }
+    if let Some(why) = why_decision_falls_short(repo, &queued.shipped, &changes)? {
+        return Ok(Applied::Refused(TaskOutcome::needs_decision(
+            &patch_set.id,
+            &why,
+        )));
+    }
+    match hooks::prepare_task(
+        ws,
+        target,
+        &queued.task,
+        &queued.shipped,
+        parent,
+        &tree,
+        watch,
+    )? {
+        Preparation::Ready(ready) => Ok(Applied::Commit(repo.commit(
+            &ready.tree,
+            &[parent],
+            &ready.message,
+            Signature::User,
+        )?)),
+        Preparation::NeedsPerson(why) => {
+            Ok(Applied::Refused(TaskOutcome::Held(Reason::Decision, why)))
+        }
+    }
+}
+
+/// Judges a program's decision again. A merge follows renames, and so can carry an edit to a path that nobody has
+/// judged, and the rules may be newer than the decision.
+fn why_decision_falls_short(
+    repo: &Repo,
+    shipped: &Shipped,
+    changes: &[Changed],
+) -> Result<Option<String>> {
+    if shipped.by_person() {
+        return Ok(None);
+    }
+    if let Some(why) = screening::needs_person(repo, changes, Autonomy::L3)? {
+        return Ok(Some(why));
+    }
+    let needs_review = repo
+        .settings
+        .gates
+        .iter()
+        .any(|gate| gate.approval == Approval::Agent);
+    if needs_review && !shipped.is_reviewed() {
+        return Ok(Some(
+            "`approval` is now \"agent\", and no reviewer has seen it".into(),
+        ));
+    }
+    Ok(None)
+}

@@ -1,0 +1,15 @@
+//! Picks the tasks to work on and to land, and turns what comes of that into their next state.
+//!
+//! `dispatch` is the loop of `orc run`. `settle` is the one place where the outcome of a worker, of the checks or of
+//! the gate changes a task.
+
+mod dispatch;
+pub mod notify;
+mod options;
+mod settle;
+mod steps;
+mod threads;
+
+pub use self::dispatch::work_through;
+pub use self::options::Options;
+pub use self::steps::{judge_client_work, land_queued};

@@ -1,0 +1,46 @@
+//! What the flags of a run change about the configuration.
+
+use std::num::NonZeroU32;
+
+use orc_exec::agent::Agent;
+use orc_model::config::Autonomy;
+use orc_model::config::nomad::RunnerKind;
+use orc_model::error::Result;
+
+use crate::agents;
+use crate::workspace::Workspace;
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub workers: Option<NonZeroU32>,
+    /// The agent for the tasks that name none of their own.
+    pub agent: Option<String>,
+    pub autonomy: Option<Autonomy>,
+    /// It holds for the rest of the process, so that the gate checks where the workers ran.
+    pub runner: Option<RunnerKind>,
+    /// Whether spending is counted from zero again.
+    pub reset_budget: bool,
+    /// Whether the run keeps waiting for more work.
+    pub keep_watching: bool,
+}
+
+impl Options {
+    pub(super) fn autonomy(&self, ws: &Workspace) -> Autonomy {
+        self.autonomy.unwrap_or(ws.config.run.autonomy)
+    }
+
+    pub(super) fn workers(&self, ws: &Workspace) -> usize {
+        self.workers.unwrap_or(ws.config.run.workers).get() as usize
+    }
+
+    /// Returns the workspace with the configuration that is on disk, provided that workers can run under it.
+    pub(crate) fn usable_config<'a>(&self, ws: &'a Workspace) -> Result<&'a Workspace> {
+        let ws = ws.current()?;
+        Agent::named(
+            &ws.config,
+            self.agent.as_ref().unwrap_or(&ws.config.run.agent),
+        )?;
+        agents::require_autonomy(self.autonomy(ws))?;
+        Ok(ws)
+    }
+}

@@ -1,0 +1,126 @@
+//! The threads of a run: one for each worker, and one for each repo that is at the gate.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, mpsc};
+use std::thread::Scope;
+
+use orc_model::agent::Failure;
+use orc_model::error::{Code, Error, Result};
+use orc_model::names::{RepoName, TaskId};
+use orc_store::{Lease, Presence};
+use orc_sys::process::Cancel;
+use orc_sys::progress::{Observer, Watch};
+
+/// What a thread reports when it ends.
+pub(super) enum Ended {
+    /// It comes with the failure of the agent's model, if that stopped the work.
+    Worker(TaskId, Result<Option<Failure>>),
+    /// It comes with the number of tasks that have landed.
+    Gate(RepoName, Result<usize>),
+}
+
+pub(super) struct Worker {
+    pub lease: Arc<Lease>,
+    pub cancel: Arc<Cancel>,
+}
+
+pub(super) struct Threads<'scope, 'env> {
+    scope: &'scope Scope<'scope, 'env>,
+    presence: &'env Presence,
+    observer: Observer<'env>,
+    sender: mpsc::Sender<Ended>,
+    receiver: mpsc::Receiver<Ended>,
+    pub workers: HashMap<TaskId, Worker>,
+    pub gates: HashMap<RepoName, Arc<Cancel>>,
+}
+
+impl<'scope, 'env> Threads<'scope, 'env> {
+    pub fn new(
+        scope: &'scope Scope<'scope, 'env>,
+        presence: &'env Presence,
+        observer: Observer<'env>,
+    ) -> Self {
+        let (sender, receiver) = mpsc::channel();
+        Self {
+            scope,
+            presence,
+            observer,
+            sender,
+            receiver,
+            workers: HashMap::new(),
+            gates: HashMap::new(),
+        }
+    }
+
+    pub fn are_idle(&self) -> bool {
+        self.workers.is_empty() && self.gates.is_empty()
+    }
+
+    pub fn start_worker(
+        &mut self,
+        lease: Lease,
+        work: impl FnOnce(&Lease, Watch) -> Result<Option<Failure>> + Send + 'scope,
+    ) -> Result<()> {
+        let lease = Arc::new(lease);
+        let own = Arc::clone(&lease);
+        let cancel = self.spawn(move |watch| {
+            Ended::Worker(own.task.id.clone(), catch_panic(|| work(&own, watch)))
+        })?;
+        self.workers
+            .insert(lease.task.id.clone(), Worker { lease, cancel });
+        Ok(())
+    }
+
+    pub fn start_gate(
+        &mut self,
+        repo: &RepoName,
+        land: impl FnOnce(Watch) -> Result<usize> + Send + 'scope,
+    ) -> Result<()> {
+        let name = repo.clone();
+        let cancel = self.spawn(move |watch| Ended::Gate(name, catch_panic(|| land(watch))))?;
+        self.gates.insert(repo.clone(), cancel);
+        Ok(())
+    }
+
+    /// Runs `job` on a thread with a cancellation of its own, and wakes the scheduler when it has ended.
+    fn spawn(&self, job: impl FnOnce(Watch) -> Ended + Send + 'scope) -> Result<Arc<Cancel>> {
+        let cancel = Arc::new(Cancel::new()?);
+        let own_cancel = Arc::clone(&cancel);
+        let sender = self.sender.clone();
+        let (presence, observer) = (self.presence, self.observer);
+        self.scope.spawn(move || {
+            let _ = sender.send(job(Watch::new(&own_cancel, observer)));
+            presence.ring();
+        });
+        Ok(cancel)
+    }
+
+    /// Returns the report of a thread that has ended, without waiting for one.
+    pub fn next_ended(&mut self) -> Option<Ended> {
+        let ended = self.receiver.try_recv().ok()?;
+        match &ended {
+            Ended::Worker(id, _) => _ = self.workers.remove(id),
+            Ended::Gate(repo, _) => _ = self.gates.remove(repo),
+        }
+        Some(ended)
+    }
+
+    pub fn cancel_all(&self) {
+        for worker in self.workers.values() {
+            worker.cancel.cancel();
+        }
+        for cancel in self.gates.values() {
+            cancel.cancel();
+        }
+    }
+}
+
+fn catch_panic<T>(job: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|_| {
+        Err(Error::failed(
+            Code::Internal,
+            "orc has hit a bug of its own",
+        ))
+    })
+}

@@ -1,0 +1,120 @@
+//! The path of one task, step by step.
+
+use orc_exec::agent::Agent;
+use orc_git::Repo;
+use orc_model::config::Autonomy;
+use orc_model::error::Result;
+use orc_model::outcome::TaskOutcome;
+use orc_model::records::{PatchSet, Step};
+use orc_store::Lease;
+use orc_sys::progress::{Progress, Stage, Watch};
+
+use super::context::{Author, StartPoint, StepResult, TaskRun};
+use super::{judge, local, remote, salvage, sync};
+use crate::runners::{self, Runner};
+use crate::targets::{self, Target};
+use crate::workspace::Workspace;
+
+/// Takes a leased task as far as it can go without the gate.
+pub fn run(
+    ws: &Workspace,
+    lease: &Lease,
+    agent: &Agent,
+    autonomy: Autonomy,
+    watch: Watch,
+) -> Result<TaskOutcome> {
+    let task = &lease.task;
+    let runs_worker = task.next_step != Step::Check;
+    (watch.observer)(Progress::Started {
+        id: &task.id,
+        title: &task.title,
+        repo: task.repo.as_ref(),
+        attempt: task.attempts + u32::from(runs_worker),
+    });
+    let run = TaskRun {
+        ws,
+        lease,
+        task,
+        flow: targets::flow_of(ws, task)?,
+        autonomy,
+        author: Author::Worker,
+        watch: watch.about(task.id.as_str()),
+    };
+    match &task.repo {
+        Some(name) => run_in_repo(&run, agent, ws.register(name)?),
+        None => local::attempt_without_repo(&run, agent),
+    }
+}
+
+fn run_in_repo(run: &TaskRun, agent: &Agent, repo: &Repo) -> Result<TaskOutcome> {
+    let ws = run.ws;
+    run.watch.stage(Stage::Sync);
+    for attempt in ws.store.read(|db| db.attempts(&run.task.id))? {
+        if attempt.unsaved {
+            salvage::salvage(ws, &attempt)?;
+        }
+    }
+    let early_tree = sync::fetch(run, repo)?;
+    let start = sync::start_point(run, repo)?;
+    let runner = runners::for_task(ws, run.task, run.watch)?;
+
+    let result = match latest_patch_set(run)? {
+        Some(finished) if run.task.next_step == Step::Check => {
+            sync::rebase_finished_work(run, finished, &start)?
+        }
+        latest => {
+            // A shell command that ran again on its own result would do its work twice.
+            let earlier = if run.is_shell_command() {
+                None
+            } else {
+                latest.as_ref()
+            };
+            match runner {
+                Runner::Local => local::attempt(run, agent, &start, earlier, early_tree)?,
+                Runner::Nomad(nomad) => remote::attempt(run, agent, &start, earlier, nomad)?,
+            }
+        }
+    };
+    match result {
+        StepResult::PatchSet(patch_set) => judge::judge(run, &patch_set, &start),
+        StepResult::Outcome(outcome) => Ok(outcome),
+    }
+}
+
+/// Reads the store again, since work may have been salvaged since the task was leased.
+fn latest_patch_set(run: &TaskRun) -> Result<Option<PatchSet>> {
+    run.ws
+        .store
+        .read(|db| match db.task(&run.task.id)?.patch_set {
+            Some(id) => Ok(Some(db.patch_set(&id)?)),
+            None => Ok(None),
+        })
+}
+
+/// Judges a patch set that an MCP client has made, exactly as a worker's is judged.
+pub fn judge_client_work(
+    ws: &Workspace,
+    lease: &Lease,
+    patch_set: &PatchSet,
+    autonomy: Autonomy,
+    watch: Watch,
+) -> Result<TaskOutcome> {
+    let task = &lease.task;
+    let repo = ws.repo(&patch_set.repo)?;
+    let flow = targets::flow_of(ws, task)?;
+    let start = StartPoint {
+        target: Target::of_task(ws, repo, task, flow.as_ref(), watch.cancel)?,
+        base: patch_set.base.clone(),
+        needs: targets::needs(ws, repo, flow.as_ref(), watch.cancel)?,
+    };
+    let run = TaskRun {
+        ws,
+        lease,
+        task,
+        flow,
+        autonomy,
+        author: Author::Client,
+        watch,
+    };
+    judge::judge(&run, patch_set, &start)
+}

@@ -1,0 +1,207 @@
+//! Finds the commit that a task starts from, and carries its earlier work over to that commit.
+
+use orc_exec::tree::{Purpose, Slot, TreeSpec};
+use orc_git::{Merge, Repo, Signature};
+use orc_model::config::OnConflict;
+use orc_model::error::{Code, Error, Result};
+use orc_model::names::{Branch, Oid};
+use orc_model::outcome::TaskOutcome;
+use orc_model::prompt::{Earlier, PREVIOUS_BRANCH};
+use orc_model::records::{PatchSet, Step};
+use orc_model::suggest;
+use orc_model::task::Reason;
+use orc_model::unfinished::UNFINISHED_BRANCH;
+use orc_sys::parallel;
+
+use super::context::{StartPoint, StepResult, TaskRun};
+use super::work::Work;
+use crate::runners;
+use crate::targets::{self, Target};
+use crate::workspace::Workspace;
+
+/// A tree that was checked out while the fetch was under way. Most fetches leave the target as it is.
+pub(super) struct EarlyTree {
+    pub slot: Slot,
+    pub commit: Oid,
+}
+
+/// What a worker finds in its tree.
+pub(super) struct FirstCheckout {
+    /// The start point, with the task's earlier work if that still applies.
+    pub commit: Oid,
+    pub earlier: Earlier,
+    /// A branch with earlier work that is not in the files.
+    pub extra_branch: Option<(Branch, Oid)>,
+}
+
+enum Rebased {
+    Clean(Oid),
+    /// The files that conflict.
+    Conflict(Vec<String>),
+}
+
+/// Fetches the repo, and uses the wait to check out a first attempt's tree.
+pub(super) fn fetch(run: &TaskRun, repo: &Repo) -> Result<Option<EarlyTree>> {
+    let cancel = run.watch.cancel;
+    if !repo.needs_fetch() {
+        // This gives the result of the fetch that has just been made.
+        repo.fetch(cancel)?;
+        return Ok(None);
+    }
+    let (fetched, early_tree) =
+        parallel::join(|| repo.fetch(cancel), || check_out_early(run, repo));
+    fetched?;
+    // What went wrong with the tree goes wrong again, and is reported, when the tree is needed.
+    Ok(early_tree.unwrap_or_default())
+}
+
+fn check_out_early(run: &TaskRun, repo: &Repo) -> Result<Option<EarlyTree>> {
+    let (ws, task) = (run.ws, run.task);
+    let is_first_local_attempt = ws
+        .store
+        .read(|db| Ok(db.attempts(&task.id)?.is_empty() && runners::runs_here(ws, db, task)?))?;
+    if !is_first_local_attempt
+        || task.patch_set.is_some()
+        || !repo.settings.needs.is_empty()
+        || !knows_base(ws, repo)?
+    {
+        return Ok(None);
+    }
+    let target = Target::of_task(ws, repo, task, run.flow.as_ref(), run.watch.cancel)?;
+    let commit = target.synced(Signature::Orc)?.commit;
+    let slot = Slot::take_near(ws.machine()?, repo, Purpose::Work, &commit)?;
+    slot.check_out(&TreeSpec {
+        repo,
+        commit: &commit,
+        branch: &run.branch(),
+        base: (&target.base, &commit),
+        extra: None,
+        needs: &[],
+    })?;
+    Ok(Some(EarlyTree { slot, commit }))
+}
+
+/// Finding a repo's base for the first time takes what the fetch brings.
+fn knows_base(ws: &Workspace, repo: &Repo) -> Result<bool> {
+    Ok(repo.settings.base.is_some() || ws.store.read(|db| db.base(&repo.name))?.is_some())
+}
+
+pub(super) fn start_point<'a>(run: &TaskRun<'a>, repo: &'a Repo) -> Result<StartPoint<'a>> {
+    let target = Target::of_task(run.ws, repo, run.task, run.flow.as_ref(), run.watch.cancel)?;
+    let base = target.synced(Signature::Orc)?.commit;
+    let needs = targets::needs(run.ws, repo, run.flow.as_ref(), run.watch.cancel)?;
+    Ok(StartPoint {
+        target,
+        base,
+        needs,
+    })
+}
+
+pub(super) fn first_checkout(
+    run: &TaskRun,
+    start: &StartPoint,
+    earlier: Option<&PatchSet>,
+) -> Result<FirstCheckout> {
+    let Some(patch_set) = earlier else {
+        let extra_branch = unfinished_branch(run, start.repo())?;
+        return Ok(FirstCheckout {
+            commit: start.base.clone(),
+            earlier: Earlier::None,
+            extra_branch,
+        });
+    };
+    match rebase(patch_set, start, &run.task.title)? {
+        Rebased::Clean(commit) => Ok(FirstCheckout {
+            commit,
+            earlier: Earlier::InTree,
+            extra_branch: unfinished_branch(run, start.repo())?,
+        }),
+        Rebased::Conflict(files) if run.task.next_step == Step::Rework => Ok(FirstCheckout {
+            commit: start.base.clone(),
+            earlier: Earlier::OnBranch(files),
+            extra_branch: Some((Branch::new(PREVIOUS_BRANCH), patch_set.head.clone())),
+        }),
+        Rebased::Conflict(files) => Err(conflict_error(run, patch_set, start, files)),
+    }
+}
+
+/// Returns a branch whose history has the commits and stashes that an earlier worker left unfinished.
+fn unfinished_branch(run: &TaskRun, repo: &Repo) -> Result<Option<(Branch, Oid)>> {
+    let unfinished = run
+        .ws
+        .store
+        .read(|db| db.findings(&run.task.id))?
+        .unfinished;
+    let Some(saved) = unfinished.and_then(|unfinished| unfinished.saved) else {
+        return Ok(None);
+    };
+    // A person may have dropped the saved work since.
+    Ok(repo
+        .git
+        .resolve(saved.as_str())?
+        .map(|saved| (Branch::new(UNFINISHED_BRANCH), saved)))
+}
+
+/// Carries work that needs no further attempt over to the present start point, as a new patch set if that has moved.
+pub(super) fn rebase_finished_work(
+    run: &TaskRun,
+    finished: PatchSet,
+    start: &StartPoint,
+) -> Result<StepResult> {
+    let head = match rebase(&finished, start, &run.task.title)? {
+        Rebased::Clean(head) => head,
+        Rebased::Conflict(files) => {
+            let error = conflict_error(run, &finished, start, files);
+            if run.ws.config.gate.on_conflict == OnConflict::Block {
+                return Err(error);
+            }
+            return Ok(StepResult::Outcome(TaskOutcome::sent_back(
+                &finished.id,
+                Reason::Conflict,
+                error.message,
+            )));
+        }
+    };
+    if head == finished.head {
+        return Ok(StepResult::PatchSet(finished.into()));
+    }
+    let work = Work::rebased(run.ws, start.repo(), &start.base, head)?;
+    let rebased = run
+        .ws
+        .store
+        .write(|db| work.replace(db, run.lease, &finished, "rebased"))?;
+    Ok(StepResult::PatchSet(rebased.into()))
+}
+
+fn rebase(patch_set: &PatchSet, start: &StartPoint, title: &str) -> Result<Rebased> {
+    if patch_set.base == start.base {
+        return Ok(Rebased::Clean(patch_set.head.clone()));
+    }
+    let repo = start.repo();
+    match repo.apply_change(&patch_set.base, &patch_set.head, &start.base)? {
+        Merge::Clean(tree) => Ok(Rebased::Clean(repo.git.scratch_commit(
+            &tree,
+            &[&start.base],
+            title,
+        )?)),
+        Merge::Conflict(files) => Ok(Rebased::Conflict(files)),
+    }
+}
+
+fn conflict_error(
+    run: &TaskRun,
+    patch_set: &PatchSet,
+    start: &StartPoint,
+    files: Vec<String>,
+) -> Error {
+    let id = &run.task.id;
+    let message = format!(
+        "its earlier work ({}) conflicts with `{}` in {}",
+        patch_set.id,
+        start.target.branch,
+        suggest::quoted(files)
+    );
+    Error::failed(Code::Sync, message).hint(format!(
+        "run `orc task retry {id}` to have a worker carry it over, or `orc restore {id}` to check it out yourself"
+    ))
+}

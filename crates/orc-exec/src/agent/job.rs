@@ -1,0 +1,97 @@
+//! Starts an agent's process. Workers, reviewers and planners all start here, on this machine and on a node.
+
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use orc_model::agent::Dialect;
+use orc_model::error::Result;
+use orc_sys::process::{End, Job, Program, Stream};
+use orc_sys::progress::Watch;
+
+use super::{Agent, Assignment, Home, Launch};
+use crate::bd_channel::BdAnswerer;
+use crate::machine::Machine;
+use crate::tree::Slot;
+
+/// How often a running agent's login is compared with the user's, and the budget with what all agents have spent.
+const TICK: Duration = Duration::from_secs(3);
+
+/// Receives an agent's output as it comes, and may ask for the agent to be stopped.
+pub type OutputSink<'a> = &'a mut dyn FnMut(Stream, &[u8]) -> ControlFlow<()>;
+
+pub struct AgentJob<'a> {
+    pub agent: &'a Agent,
+    pub assignment: &'a Assignment,
+    pub slot: &'a Slot,
+    /// The folder, the variables and the sandbox. The agent supplies the arguments.
+    pub program: Program,
+    /// Whether it carries on an interrupted attempt of the same agent, in the same slot.
+    pub continues: bool,
+    /// The id of the conversation to resume.
+    pub conversation: Option<&'a str>,
+    /// What it may still spend.
+    pub budget_usd: Option<f64>,
+}
+
+/// The line back from a running agent to whoever started it.
+pub struct AgentHost<'a> {
+    pub output: OutputSink<'a>,
+    /// Answers the agent's calls of `bd`, on a thread of its own.
+    pub bd: BdAnswerer<'a>,
+    /// Is called once the process has ended, so that a call of `bd` that still waits can be given up.
+    pub on_end: &'a dyn Fn(),
+}
+
+impl AgentJob<'_> {
+    /// Runs the agent to its end, and returns how the process ended.
+    pub fn run(mut self, machine: &Machine, host: AgentHost, watch: Watch) -> Result<End> {
+        let (prompt, channel) =
+            self.assignment
+                .install(machine.host(), self.agent, self.slot, &mut self.program)?;
+        let home = self.prepare_home_and_arguments(machine)?;
+        let job = Job {
+            cancel: Some(watch.cancel),
+            stdin: Some(prompt),
+            busy: Some(self.slot.busy()),
+            silence: Some(machine.config.run.silence.0),
+            tick: Some(TICK),
+            ..Job::new(self.program, machine.config.run.timeout.0)
+        };
+        let end = channel.serve_during(host.bd, || {
+            let end = job.run(machine.host(), |stream, bytes| {
+                if stream == Stream::Tick {
+                    // A failure here is reported when the login is written back.
+                    let _ = home.sync_credentials();
+                }
+                (host.output)(stream, bytes)
+            });
+            (host.on_end)();
+            end
+        });
+        if let Err(error) = home.write_back() {
+            watch.notice(&format!(
+                "the agent's refreshed login could not be kept: {error}"
+            ));
+        }
+        end
+    }
+
+    fn prepare_home_and_arguments(&mut self, machine: &Machine) -> Result<Home> {
+        let sandbox = machine.sandbox()?;
+        let folder = self.slot.own("agent");
+        // A custom agent has no conversation to name, and may keep what it likes in its folder.
+        let keeps_folder =
+            self.conversation.is_some() || (self.continues && self.agent.dialect == Dialect::Plain);
+        let home = Home::seed(self.agent, machine.host(), &folder, keeps_folder)?;
+        let argv = self.agent.argv(&Launch {
+            resume: self.conversation,
+            sandboxed: sandbox.is_on(),
+            budget_usd: self.budget_usd,
+        });
+        self.program
+            .allow(|rules| rules.write([&folder]).read(sandbox.scripts(&argv)));
+        self.program.argv = argv.into_iter().map(Into::into).collect();
+        home.apply(&mut self.program);
+        Ok(home)
+    }
+}

@@ -1,0 +1,248 @@
+//! What has come of working on a task, and the rules that turn that into the task's next state.
+//!
+//! A worker's run, the checks and the gate only report a [`TaskOutcome`]. The scheduler applies [`transition`] to it.
+
+use crate::agent::Failure;
+use crate::config::{Config, OnConflict};
+use crate::error::{Code, Error};
+use crate::names::{Oid, PatchSetId};
+use crate::records::{Step, Task};
+use crate::task::{Change, Reason, Resolution};
+use crate::task_kind::TaskKind;
+use crate::text::{count, headline};
+
+/// The author of the decisions that follow from the checks alone.
+pub const ORC: &str = "orc";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum TaskOutcome {
+    /// The patch set may go to the gate.
+    Approved(Judgement),
+    /// A reviewing agent has rejected the patch set.
+    Rejected(Judgement),
+    /// The patch set needs more work.
+    SentBack(SentBack),
+    /// A regression test fails, as it should, so a worker can now write the fix.
+    TestFails(FailingTest),
+    /// The checks fail without the task's change too. The text says how.
+    TargetFails(String),
+    /// The task cannot go on without a person.
+    Held(Reason, String),
+    /// The work stopped through no fault of the task, which can be picked up again. The text says why.
+    Released(String),
+    /// The agent's model could not be used, which the whole run has to take into account.
+    ProviderFailed(Failure),
+    /// The task is finished and has nothing to land. The text says why, if that needs saying.
+    Done(String),
+}
+
+/// A decision that orc or a reviewing agent has made.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Judgement {
+    pub patch_set: PatchSetId,
+    pub author: String,
+    pub why: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SentBack {
+    pub judgement: Judgement,
+    /// What the task waits for if no worker can take it again.
+    pub reason: Reason,
+    /// One line for the user.
+    pub summary: String,
+    /// The problems that the next worker is the first to be told of.
+    pub new_problems: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FailingTest {
+    pub patch_set: PatchSetId,
+    /// The test is the change from `base` to `head`.
+    pub base: Oid,
+    pub head: Oid,
+    /// What the worker who writes the fix is told.
+    pub note: String,
+}
+
+impl Judgement {
+    pub fn by_orc(patch_set: &PatchSetId, why: impl Into<String>) -> Self {
+        Self {
+            patch_set: patch_set.clone(),
+            author: ORC.into(),
+            why: why.into(),
+        }
+    }
+}
+
+impl TaskOutcome {
+    /// Returns the outcome of orc sending a patch set back to a worker.
+    pub fn sent_back(patch_set: &PatchSetId, reason: Reason, why: String) -> Self {
+        Self::SentBack(SentBack {
+            summary: headline(&why).into(),
+            judgement: Judgement::by_orc(patch_set, why),
+            reason,
+            new_problems: Vec::new(),
+        })
+    }
+
+    /// Returns the outcome of a patch set that conflicts with its target at the gate.
+    pub fn conflict(patch_set: &PatchSetId, on_conflict: OnConflict, why: String) -> Self {
+        match on_conflict {
+            OnConflict::Block => Self::Held(Reason::Conflict, why),
+            OnConflict::Rework => Self::sent_back(patch_set, Reason::Conflict, why),
+        }
+    }
+
+    /// Returns the outcome of a task that `error` has stopped. It waits for `otherwise` unless the error says more.
+    pub fn of_error(error: &Error, otherwise: Reason) -> Self {
+        let reason = match error.code {
+            Code::Sync | Code::NoCommits | Code::Withdrawn => Reason::Sync,
+            Code::Conflict => Reason::Conflict,
+            _ => otherwise,
+        };
+        Self::Held(reason, error.in_full())
+    }
+
+    /// Returns the outcome of a patch set that only a person may ship. `why` completes the sentence.
+    pub fn needs_decision(patch_set: &PatchSetId, why: &str) -> Self {
+        Self::Held(
+            Reason::Decision,
+            format!("{patch_set} waits for a decision, as {why}"),
+        )
+    }
+}
+
+/// What an outcome does to its task.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Transition {
+    pub change: Change,
+    /// What the task's next lease does with its work, if that changes.
+    pub next_step: Option<Step>,
+    /// One line for the task's log and for the user. It may be empty.
+    pub detail: String,
+}
+
+pub fn transition(outcome: &TaskOutcome, task: &Task, config: &Config) -> Transition {
+    let only = |change, detail: &str| Transition {
+        change,
+        next_step: None,
+        detail: detail.into(),
+    };
+    match outcome {
+        TaskOutcome::Approved(_) => only(Change::Ship, ""),
+        TaskOutcome::Rejected(judgement) => only(
+            Change::Close(Resolution::Rejected),
+            headline(&judgement.why),
+        ),
+        TaskOutcome::SentBack(sent_back) => Transition {
+            change: after_sending_back(
+                sent_back,
+                &task.kind,
+                attempts_used(task),
+                config.run.attempts.get(),
+            ),
+            next_step: Some(match config.gate.on_conflict {
+                OnConflict::Rework => Step::Rework,
+                OnConflict::Block => Step::Work,
+            }),
+            detail: sent_back.summary.clone(),
+        },
+        TaskOutcome::TestFails(_) => Transition {
+            change: Change::Release,
+            next_step: Some(Step::Rework),
+            detail: "the test fails without a fix, as it should".into(),
+        },
+        // The work is not to blame, so it is only checked again once the target may have been fixed.
+        TaskOutcome::TargetFails(why) => Transition {
+            change: Change::Hold(Reason::Target, why.clone()),
+            next_step: Some(Step::Check),
+            detail: String::new(),
+        },
+        TaskOutcome::Held(reason, why) => only(Change::Hold(*reason, why.clone()), ""),
+        TaskOutcome::Released(why) => only(Change::Release, why),
+        TaskOutcome::ProviderFailed(failure) => {
+            only(Change::Release, &crate::text::plain(&failure.to_string()))
+        }
+        TaskOutcome::Done(why) => only(Change::Close(Resolution::Done), why),
+    }
+}
+
+/// Tells whether another worker may try the task before a person has to look at it.
+pub fn has_attempts_left(task: &Task, config: &Config) -> bool {
+    attempts_used(task) < config.run.attempts.get()
+}
+
+/// Counts the attempts since a person last gave the task a full set.
+fn attempts_used(task: &Task) -> u32 {
+    task.attempts - task.attempts_before
+}
+
+fn after_sending_back(sent_back: &SentBack, kind: &TaskKind, used: u32, allowed: u32) -> Change {
+    let reason = sent_back.reason;
+    let why = &sent_back.judgement.why;
+    // A shell command cannot read why it was sent back, and would do the same again.
+    if matches!(kind, TaskKind::Exec(_)) && reason != Reason::Conflict {
+        return Change::Hold(reason, why.clone());
+    }
+    if used < allowed {
+        return Change::Release;
+    }
+    Change::Hold(
+        reason,
+        format!("after {}, {why}", count(used as usize, "attempt")),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn change_after(reason: Reason, kind: TaskKind, used: u32) -> Change {
+        let TaskOutcome::SentBack(sent_back) =
+            TaskOutcome::sent_back(&PatchSetId::new("ps-1"), reason, "it failed".into())
+        else {
+            unreachable!()
+        };
+        after_sending_back(&sent_back, &kind, used, 3)
+    }
+
+    #[test]
+    fn a_task_goes_back_to_a_worker_until_its_attempts_are_used_up() {
+        assert_eq!(
+            change_after(Reason::Checks, TaskKind::Implement, 2),
+            Change::Release
+        );
+        assert_eq!(
+            change_after(Reason::Checks, TaskKind::Implement, 3),
+            Change::Hold(Reason::Checks, "after 3 attempts, it failed".into())
+        );
+    }
+
+    #[test]
+    fn a_shell_command_runs_again_only_after_a_conflict() {
+        let command = || TaskKind::Exec("make".into());
+        assert_eq!(
+            change_after(Reason::Checks, command(), 1),
+            Change::Hold(Reason::Checks, "it failed".into())
+        );
+        assert_eq!(
+            change_after(Reason::Conflict, command(), 1),
+            Change::Release
+        );
+    }
+
+    #[test]
+    fn a_conflict_waits_for_a_person_unless_rework_is_on() {
+        let conflict =
+            |setting| TaskOutcome::conflict(&PatchSetId::new("ps-1"), setting, "why".into());
+        assert_eq!(
+            conflict(OnConflict::Block),
+            TaskOutcome::Held(Reason::Conflict, "why".into())
+        );
+        assert!(matches!(
+            conflict(OnConflict::Rework),
+            TaskOutcome::SentBack(_)
+        ));
+    }
+}
