@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::lookup;
 use super::lookup::Named;
 use super::task::refuse_while_landing;
-use crate::gate;
+use crate::scheduler;
 use crate::workspace::Workspace;
 
 #[derive(Debug, Serialize)]
@@ -155,7 +155,9 @@ fn land_approved(ws: &Workspace, approved: &[Decided], watch: Watch) -> Result<(
             watch.cancel.check()?;
             watch.notice(&error.message);
         }
-        ws.with_current_config(|ws| gate::land_queued(ws, ws.repo(&repo.name)?, &scope, watch))?;
+        ws.with_current_config(|ws| {
+            scheduler::land_queued(ws, ws.repo(&repo.name)?, &scope, watch)
+        })?;
     }
     Ok(())
 }

@@ -16,9 +16,9 @@ use orc_sys::files;
 use orc_sys::progress::Watch;
 
 use super::driver::{DraftFile, FlowDriver};
+use crate::agents::{Answer, Consultation};
 use crate::flows;
 use crate::ops::{plan, run};
-use crate::task::{Answer, Consultation};
 
 /// A planner that has not written a valid plan in this many tries is unlikely to.
 const MAX_DRAFTS: usize = 5;

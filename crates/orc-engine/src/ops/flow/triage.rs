@@ -44,7 +44,7 @@ fn check_request(
     watch: Watch,
 ) -> Result<()> {
     let autonomy = options.autonomy.unwrap_or(ws.config.run.autonomy);
-    crate::task::refuse_idle(ws, autonomy)?;
+    crate::agents::refuse_idle(ws, autonomy)?;
     ws.sandbox()?;
     let must_write = request.purpose == Purpose::Debug || request.exec.is_some();
     if must_write && autonomy < Autonomy::L2 {

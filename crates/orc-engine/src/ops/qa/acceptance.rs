@@ -16,7 +16,7 @@ use orc_sys::progress::Watch;
 use super::evidence::Evidence;
 use super::history;
 use super::report::{Kind, Step};
-use crate::task::{Answer, Consultation};
+use crate::agents::{Answer, Consultation};
 use crate::workspace::Workspace;
 
 pub(super) struct AcceptanceTest<'a> {

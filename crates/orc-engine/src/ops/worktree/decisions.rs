@@ -16,6 +16,7 @@ use super::method::Method;
 use super::screening::refuse_to_ship_problems;
 use crate::ops::decide;
 use crate::ops::decide::Decider;
+use crate::scheduler;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Evaluation {
@@ -78,7 +79,7 @@ impl Client {
         })?;
         if let Some(lease) = &lease {
             let autonomy = worktree.autonomy.min(self.autonomy);
-            crate::task::evaluate(ws, lease, &patch_set, autonomy, watch)?;
+            scheduler::judge_client_work(ws, lease, &patch_set, autonomy, watch)?;
         }
         ws.store.read(|db| evaluation_of(db, &task, id))
     }

@@ -14,8 +14,8 @@ use super::client::{Client, not_active};
 use super::decisions::latest_decision;
 use super::destination::{Merged, locate_work};
 use super::method::Method;
-use crate::gate;
 use crate::ops::task::refuse_while_landing;
+use crate::scheduler;
 
 impl Client {
     /// Lands the worktree, given a `ship` decision on exactly its present content. A second call changes nothing.
@@ -80,7 +80,7 @@ impl Client {
             tasks: Some(vec![worktree.task.clone()]),
             ..Scope::default()
         };
-        if let Err(error) = gate::land_queued(ws, ws.repo(&worktree.repo)?, &scope, watch) {
+        if let Err(error) = scheduler::land_queued(ws, ws.repo(&worktree.repo)?, &scope, watch) {
             // A merge that was called off must not be carried out by the next `orc run`.
             ws.store.write(|db| remove_from_queue(db, &worktree.task))?;
             return Err(error);
