@@ -89,7 +89,7 @@ fn describe_list(saved: &[Saved]) -> String {
         ]
     });
     format!(
-        "{}\nRun {} to check one out on a new branch.",
+        "{}\nRun `{}` to check one out on a new branch.",
         table(["id", "repo", "task", "saved", "why"], rows),
         command("orc restore ID")
     )

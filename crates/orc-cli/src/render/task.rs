@@ -46,12 +46,13 @@ pub fn next_step(task: &Task) -> Option<String> {
 }
 
 fn remedy(task: &Task, reason: Reason) -> String {
-    let orc = |subcommand: &str| orc_command(subcommand, &task.id);
+    // The backticks set a command off from its sentence in a log, which has no colours.
+    let orc = |subcommand: &str| format!("`{}`", orc_command(subcommand, &task.id));
     let retry = orc("task retry");
     let run = orc("run");
     match reason {
         Reason::Decision => format!(
-            "read {}, then run {} (or iterate, or reject)",
+            "run {} to review the work, then {} (or iterate, or reject)",
             orc("diff"),
             orc("decide ship")
         ),
@@ -74,7 +75,7 @@ fn remedy(task: &Task, reason: Reason) -> String {
             orc("task close --done")
         ),
         Reason::Dependency => format!(
-            "retry the task that it depends on, or close that task with {} if it was done \
+            "retry the task that it depends on, or close that task with `{}` if it was done \
              elsewhere; to give this task up, run {}",
             command("orc task close --done"),
             orc("task close")
@@ -82,7 +83,7 @@ fn remedy(task: &Task, reason: Reason) -> String {
         Reason::Tracker => format!(
             "reopen it in the tracker and sync or import again, or take it over with {retry}"
         ),
-        _ => format!("read {}, then run {retry}", orc("log")),
+        _ => format!("run {} to see what went wrong, then {retry}", orc("log")),
     }
 }
 
