@@ -17,7 +17,7 @@ impl Git {
 
 impl Repo {
     /// Fails unless `remote` answers in time, and without asking for input.
-    pub fn reach(&self, remote: &str, cancel: &Cancel) -> Result<()> {
+    pub fn probe_remote(&self, remote: &str, cancel: &Cancel) -> Result<()> {
         self.git
             .command(["ls-remote", "--end-of-options", remote, "HEAD"])
             .timeout(self.timeout)

@@ -151,7 +151,7 @@ impl Repo {
     }
 
     /// Gives `commit` a permanent ref. A gitlink that names it does not protect it from `git gc`.
-    pub(crate) fn keep(&self, commit: &Oid) -> Result<()> {
+    pub(crate) fn keep_permanently(&self, commit: &Oid) -> Result<()> {
         let name = kept_ref(commit);
         let result = self.git.set_ref(&name, commit);
         // Two trees that are checked out at once compete for the ref's lock.

@@ -47,7 +47,7 @@ impl Repo {
             let Some(source) = self.provide(submodule, &gitlink.oid, &new)? else {
                 continue;
             };
-            source.keep(&gitlink.oid)?;
+            source.keep_permanently(&gitlink.oid)?;
             source.complete(&gitlink.oid)?;
             if let Some(clone) = RepoLocation::at(&folder) {
                 let old_gitlink = old_entries.iter().find(|entry| entry.path == gitlink.path);

@@ -87,7 +87,7 @@ impl RepoChecks<'_> {
         let Some(remote) = self.repo.remote()? else {
             return good("none, so work stays local");
         };
-        match self.repo.reach(remote, self.cancel) {
+        match self.repo.probe_remote(remote, self.cancel) {
             Ok(()) => good(format!("`{remote}` answers")),
             Err(error) => fail(
                 format!("cannot reach `{remote}`: {error}"),
