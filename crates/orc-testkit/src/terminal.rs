@@ -54,10 +54,14 @@ impl Terminal {
             .stdin(stream())
             .stdout(stream())
             .stderr(stream());
-        // SAFETY: between fork and exec the closure makes two system calls, and neither allocates.
+        // SAFETY: between fork and exec the closure only makes system calls, and none allocates.
         #[allow(unsafe_code)]
         unsafe {
             invocation.command.pre_exec(move || {
+                // A shell starts a background job with these signals ignored, and children inherit
+                // that. Ctrl-C would then do nothing on this terminal.
+                libc::signal(libc::SIGINT, libc::SIG_DFL);
+                libc::signal(libc::SIGQUIT, libc::SIG_DFL);
                 rustix::process::setsid()?;
                 Ok(rustix::process::ioctl_tiocsctty(&slave)?)
             });
