@@ -20,6 +20,7 @@ pub struct FlowDetail {
     pub events: Vec<Event>,
 }
 
+/// Returns the tasks, time spans and events of a flow.
 pub fn flow(ws: &Workspace, id: &FlowId) -> Result<FlowDetail> {
     let scope = &Scope {
         flow: Some(id.clone()),
@@ -39,6 +40,7 @@ pub fn waiting(ws: &Workspace) -> Result<u32> {
     ws.store.read(|db| db.count_held())
 }
 
+/// Returns the time spans of a task's activities.
 pub fn spans(ws: &Workspace, task: &TaskId) -> Result<Vec<Span>> {
     ws.store.read(|db| {
         db.spans(&Scope {
@@ -48,6 +50,7 @@ pub fn spans(ws: &Workspace, task: &TaskId) -> Result<Vec<Span>> {
     })
 }
 
+/// Returns one page of the tasks that match `text`, and `status` if it is given.
 pub fn search(
     ws: &Workspace,
     status: Option<Status>,

@@ -24,7 +24,8 @@ pub struct Report {
     pub lone: bool,
 }
 
-/// Reads no configuration, so that it answers quickly and even when that is broken.
+/// Returns the workspace and the repo that contain the working directory. It reads no
+/// configuration, so it answers quickly and works even when the configuration is broken.
 pub fn context(host: &Host) -> Result<Report> {
     let place = workspace::locate(host)?;
     let (repo, repo_root) = place.here.clone().unzip();

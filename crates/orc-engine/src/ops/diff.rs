@@ -13,11 +13,11 @@ use crate::workspace::Workspace;
 pub struct Diff {
     #[serde(flatten)]
     pub patch_set: PatchSet,
-    #[serde(serialize_with = "lossy")]
+    #[serde(serialize_with = "lossy_utf8")]
     pub diff: Vec<u8>,
 }
 
-fn lossy<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+fn lossy_utf8<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(&String::from_utf8_lossy(bytes))
 }
 
@@ -51,15 +51,14 @@ fn remember_as_shown(ws: &Workspace, patch_set: &PatchSet) -> Result<()> {
 pub fn of_patch_set(ws: &Workspace, id: &PatchSetId) -> Result<Diff> {
     let patch_set = ws.store.read(|db| db.patch_set(id))?;
     let repo = ws.repo(&patch_set.repo)?;
-    let diff = match ws.store.read(|db| db.landed_as(&patch_set.id))? {
-        // `cleanup` drops the snapshot of work that has landed, so the landed commit is shown instead.
+    let landed_commit = ws.store.read(|db| db.landed_as(&patch_set.id))?;
+    let diff = match landed_commit {
+        // `cleanup` drops the snapshot of landed work, so the landed commit is shown instead.
         Some(commit) if repo.git.resolve(patch_set.head.as_str())?.is_none() => {
-            repo.diff(&Oid::new(format!("{commit}^")), &commit)
+            let parent = Oid::new(format!("{commit}^"));
+            repo.diff(&parent, &commit)?
         }
-        _ => repo.diff(&patch_set.base, &patch_set.head),
+        _ => repo.diff(&patch_set.base, &patch_set.head)?,
     };
-    Ok(Diff {
-        patch_set,
-        diff: diff?,
-    })
+    Ok(Diff { patch_set, diff })
 }

@@ -1,6 +1,7 @@
 //! Starts, shows and stops a flow's services.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use orc_exec::services;
 pub use orc_exec::services::{Health, ServiceState, Status};
@@ -51,42 +52,43 @@ pub fn up(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
     if flow.standing().next().is_none() {
         return Err(Error::usage(
             Code::FlowOver,
-            format!("`{}` has been cleaned up", flow.branch),
+            format!("flow `{}` has been cleaned up", flow.branch),
         )
-        .hint("`orc start BRANCH` starts another flow"));
+        .hint("run `orc start BRANCH` to start another flow"));
     }
     let outcome = services::up(
         ws.machine()?,
         &flow,
-        &commit_of(ws, &flow, watch),
+        &service_commit_resolver(ws, &flow, watch),
         watch.about("env"),
     );
     watch.about("env").over();
-    let (state, changed) = outcome?.map_err(|NotUp { repo, result }| {
-        let place = repo.map(|repo| format!(" in `{repo}`")).unwrap_or_default();
-        let log = ws.store.dir().join(&result.log);
-        Error::failed(Code::NotUp, result.describe(&place)).hint(format!(
-            "fix it and run `orc env up {}` again; all its output is in {}",
-            flow.branch,
-            log.display()
-        ))
-    })?;
+    let (state, changed) = match outcome? {
+        Ok(started) => started,
+        Err(failure) => return Err(start_error(ws.store.dir(), &flow, failure)),
+    };
     Ok(Report {
         changed,
         ..Report::of(flow, state)
     })
 }
 
+/// Returns the state of the flow's services, and whether they are out of date.
 pub fn status(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
     let flow = ws.flow(flow)?;
-    let (state, stale) =
-        services::status(ws.machine()?, &flow, &commit_of(ws, &flow, watch), watch)?;
+    let (state, stale) = services::status(
+        ws.machine()?,
+        &flow,
+        &service_commit_resolver(ws, &flow, watch),
+        watch,
+    )?;
     Ok(Report {
         stale,
         ..Report::of(flow, state)
     })
 }
 
+/// Stops the flow's services.
 pub fn down(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
     let flow = ws.flow(flow)?;
     let changed = services::down(ws.machine()?, &flow, watch)?;
@@ -98,7 +100,7 @@ pub fn down(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> 
 
 /// Returns a function that gives the commit that a repo's services run: that of the flow's branch, or that of the
 /// base if the flow leaves that repo out.
-fn commit_of<'a>(
+fn service_commit_resolver<'a>(
     ws: &'a Workspace,
     flow: &'a Flow,
     watch: Watch<'a>,
@@ -108,4 +110,19 @@ fn commit_of<'a>(
             .synced(Signature::Orc)?
             .commit)
     }
+}
+
+/// Returns the error for services that failed to start, with the path of their log.
+fn start_error(store_dir: &Path, flow: &Flow, failure: NotUp) -> Error {
+    let place = match &failure.repo {
+        Some(repo) => format!(" in `{repo}`"),
+        None => String::new(),
+    };
+    let log = store_dir.join(&failure.result.log);
+    let hint = format!(
+        "fix it and run `orc env up {}` again; all its output is in {}",
+        flow.branch,
+        log.display()
+    );
+    Error::failed(Code::NotUp, failure.result.describe(&place)).hint(hint)
 }

@@ -1,4 +1,4 @@
-//! What a front end does before and after each operation.
+//! Opens the workspace before an operation, and refreshes its views afterwards.
 
 use orc_model::error::Result;
 use orc_sys::host::Host;
@@ -6,7 +6,8 @@ use orc_sys::host::Host;
 use crate::workspace::Workspace;
 use crate::{recovery, views};
 
-/// Opens the workspace around the host's folder, and finishes what any orc that died there has left.
+/// Opens the workspace that contains the host's working directory, and finishes any work that a
+/// killed orc process left there.
 pub fn open(host: Host) -> Result<Workspace> {
     let ws = Workspace::load(host)?;
     if ws.store.exists() {
@@ -15,7 +16,7 @@ pub fn open(host: Host) -> Result<Workspace> {
     Ok(ws)
 }
 
-/// Brings the files under `.orc` up to date.
+/// Backs up the configuration, and brings the generated files under `.orc` up to date.
 pub fn refresh_views(ws: &Workspace) -> Result<()> {
     ws.keep_config()?;
     views::refresh(ws)

@@ -1,5 +1,7 @@
 //! Finds saved work from git alone, for when the store that listed it has been deleted, replaced or damaged.
 
+use std::collections::HashSet;
+
 use orc_exec::tree::{Abandoned, Slot};
 use orc_git::{Merge, Repo};
 use orc_model::error::{Code, Error, Result};
@@ -9,7 +11,7 @@ use orc_store::FILE;
 
 use crate::workspace::Workspace;
 
-const SAVED: &str = "refs/orc/saved";
+const SAVED_REFS: &str = "refs/orc/saved";
 
 /// Only this many of the newest are compared with the base, as each comparison is a merge.
 const MAX_COMPARED: usize = 200;
@@ -22,7 +24,7 @@ pub(super) fn find(ws: &Workspace) -> Result<Vec<Saved>> {
         if refs.is_empty() {
             continue;
         }
-        let base = base_of(repo)?;
+        let base = base_commit(repo)?;
         for (index, (git_ref, commit)) in refs.into_iter().enumerate() {
             let (at, subject) = repo.date_and_subject(&commit)?;
             let mut reason = format!("found in git: {subject}");
@@ -57,17 +59,17 @@ fn base_has_change(repo: &Repo, base: &Oid, commit: &Oid) -> Result<bool> {
     }
 }
 
-fn base_of(repo: &Repo) -> Result<Option<Oid>> {
+fn base_commit(repo: &Repo) -> Result<Option<Oid>> {
     match &repo.settings.base {
         Some(base) => repo.tip(base),
         None => repo.git.resolve("HEAD"),
     }
 }
 
-/// Returns the refs of saved work that belong to no living store, newest first.
+/// Returns the refs of saved work that no existing store lists, newest first.
 fn unlisted_refs(ws: &Workspace, repo: &Repo) -> Result<Vec<(String, Oid)>> {
     // A repo that git cannot read has an error of its own wherever it is used, and must not hide the others' work.
-    let mut refs = repo.git.refs(&[SAVED]).unwrap_or_default();
+    let mut refs = repo.git.refs(&[SAVED_REFS]).unwrap_or_default();
     if refs.is_empty() {
         return Ok(refs);
     }
@@ -75,44 +77,49 @@ fn unlisted_refs(ws: &Workspace, repo: &Repo) -> Result<Vec<(String, Oid)>> {
     let (saved, unsettled) = ws
         .store
         .read(|db| Ok((db.saved(true)?, db.unsettled_attempts()?)))?;
-    let mut listed = std::collections::HashSet::new();
+    let mut listed = HashSet::new();
     for saved in saved.into_iter().filter(|saved| saved.repo == repo.name) {
         listed.insert(saved.git_ref);
     }
     for attempt in unsettled {
         listed.insert(ws.saved_ref(attempt.id.as_str())?);
     }
-    let others: Vec<String> = ws
+    let other_store_prefixes: Vec<String> = ws
         .other_stores_of(repo)
         .iter()
-        .map(|id| format!("{SAVED}/{id}/"))
+        .map(|id| format!("{SAVED_REFS}/{id}/"))
         .collect();
     refs.retain(|(name, _)| {
-        !listed.contains(name) && !others.iter().any(|prefix| name.starts_with(prefix))
+        let belongs_to_other_store = other_store_prefixes
+            .iter()
+            .any(|prefix| name.starts_with(prefix));
+        !listed.contains(name) && !belongs_to_other_store
     });
     Ok(refs)
 }
 
-/// Says why there is saved work that the store does not list, if there is any.
+/// Returns an error that explains why git holds saved work that the store does not list, if it does.
 pub fn explain(ws: &Workspace) -> Result<Option<Error>> {
     for repo in ws.repos() {
         if !unlisted_refs(ws, repo)?.is_empty() {
-            let path = ws.store.dir().join(FILE);
-            let cause = if ws.store.exists() {
-                "has been replaced by a new or an older one"
-            } else {
-                "is missing"
-            };
-            let message = format!(
-                "orc's store {} {cause}, so earlier tasks and flows are not known; their saved work is still in git",
-                path.display()
-            );
-            return Ok(Some(
-                Error::failed(Code::StoreLost, message).hint("`orc restore` lists that work"),
-            ));
+            return Ok(Some(store_lost_error(ws)));
         }
     }
     Ok(None)
+}
+
+fn store_lost_error(ws: &Workspace) -> Error {
+    let path = ws.store.dir().join(FILE);
+    let cause = if ws.store.exists() {
+        "has been replaced by a new or an older one"
+    } else {
+        "is missing"
+    };
+    let message = format!(
+        "orc's store {} {cause}, so earlier tasks and flows are not known; their saved work is still in git",
+        path.display()
+    );
+    Error::failed(Code::StoreLost, message).hint("`orc restore` lists that work")
 }
 
 /// Works like [`explain`], but looks into git only if there is no store at all. That is cheap enough for any command.
@@ -128,21 +135,22 @@ pub fn explain_missing_store(ws: &Workspace) -> Result<Option<Error>> {
 pub(super) fn rescue_trees(ws: &Workspace) -> Result<Vec<Error>> {
     let mut failures = Vec::new();
     for repo in ws.repos() {
-        let mut living = ws.other_stores_of(repo);
+        let mut existing_stores = ws.other_stores_of(repo);
         if ws.store.exists() {
-            living.push(ws.store_id()?);
+            existing_stores.push(ws.store_id()?);
         }
-        let abandoned = match Slot::abandoned(ws.host(), &ws.sandbox().cloned(), repo, &living) {
-            Ok(abandoned) => abandoned,
-            Err(error) => {
-                let message = format!(
-                    "cannot look for unsaved work in the pooled trees of `{}`: {error}",
-                    repo.name
-                );
-                failures.push(Error { message, ..error });
-                continue;
-            }
-        };
+        let abandoned =
+            match Slot::abandoned(ws.host(), &ws.sandbox().cloned(), repo, &existing_stores) {
+                Ok(abandoned) => abandoned,
+                Err(error) => {
+                    let message = format!(
+                        "cannot look for unsaved work in the pooled trees of `{}`: {error}",
+                        repo.name
+                    );
+                    failures.push(Error { message, ..error });
+                    continue;
+                }
+            };
         for tree in abandoned {
             match rescue(repo, &tree) {
                 Err(error) if error.code != Code::TreeLost => {
@@ -164,15 +172,13 @@ pub(super) fn rescue_trees(ws: &Workspace) -> Result<Vec<Error>> {
 
 /// Saves the tree's content under a new ref, unless that content has been saved before.
 fn rescue(repo: &Repo, tree: &Abandoned) -> Result<()> {
-    let folder = format!("{SAVED}/{}", tree.store);
+    let folder = format!("{SAVED_REFS}/{}", tree.store);
     let earlier = repo.git.refs(&[&folder])?;
-    let is_saved = |attempt: &String| {
-        earlier
-            .iter()
-            .any(|(name, _)| *name == format!("{folder}/{attempt}"))
-    };
-    if tree.attempt.as_ref().is_some_and(is_saved) {
-        return Ok(());
+    if let Some(attempt) = &tree.attempt {
+        let attempt_ref = format!("{folder}/{attempt}");
+        if earlier.iter().any(|(name, _)| *name == attempt_ref) {
+            return Ok(());
+        }
     }
     let git_ref = format!("{folder}/rescued-{}", ulid::Ulid::generate());
     let snapshot = tree.slot.snapshot(

@@ -27,7 +27,9 @@ pub fn create(host: &Host, folder: Option<&Path>, agent: Option<&str>) -> Result
     let is_empty_folder = root.is_dir() && files::children(&root).is_empty();
     if exists(&root) && !is_empty_folder {
         let message = format!("{} is not an empty folder", root.display());
-        return Err(Error::usage(Code::NotEmpty, message).hint("name a new one with --dir"));
+        return Err(
+            Error::usage(Code::NotEmpty, message).hint("pass `--dir` with a new or empty folder")
+        );
     }
     files::create_dir(&root)?;
     let host = Arc::new(Host::new(&root, host.exe.clone(), host.env.clone())?);
@@ -43,6 +45,7 @@ fn exists(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
 }
 
+/// Returns the first of `orc-demo`, `orc-demo-2` and so on that does not exist in `parent`.
 fn unused_folder(parent: &Path) -> PathBuf {
     let mut folder = parent.join("orc-demo");
     let mut number = 1;
@@ -53,6 +56,7 @@ fn unused_folder(parent: &Path) -> PathBuf {
     folder
 }
 
+/// Writes the example's files under `root`, with `agent` as the configured agent.
 fn write_example(root: &Path, agent: &str) -> Result<()> {
     let worker = toml::Value::from(root.join("worker.sh").to_string_lossy().as_ref()).to_string();
     let agent_setting = format!("agent = {}", toml::Value::from(agent));

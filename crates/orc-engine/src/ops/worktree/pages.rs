@@ -11,7 +11,7 @@ use orc_model::names::PatchSetId;
 use orc_sys::files::IoContext;
 
 /// A character has at most this many bytes, so a page of this size always makes progress.
-const LONGEST_CHARACTER: usize = 4;
+const MAX_UTF8_LENGTH: usize = 4;
 
 /// Which page of a text a client asks for. The default is the first, at full size.
 #[derive(Debug, Default)]
@@ -31,6 +31,7 @@ pub(super) struct DiffPage {
     pub next_cursor: Option<String>,
 }
 
+/// Returns the error for a cursor that orc did not issue for this request.
 pub fn bad_cursor(cursor: &str) -> Error {
     Error::usage(
         Code::InvalidParams,
@@ -40,6 +41,7 @@ pub fn bad_cursor(cursor: &str) -> Error {
 }
 
 impl TextPage {
+    /// Returns whether the client passed a cursor or a page size.
     pub(super) fn is_asked_for(&self) -> bool {
         self.cursor.is_some() || self.limit.is_some()
     }
@@ -48,10 +50,10 @@ impl TextPage {
         self.cursor.as_deref().filter(|cursor| !cursor.is_empty())
     }
 
-    fn size(&self, most: Limit) -> usize {
-        self.limit
-            .unwrap_or(most.max)
-            .clamp(LONGEST_CHARACTER, most.max)
+    /// Returns the size of the page in bytes, which is at most `limit`.
+    fn size(&self, limit: Limit) -> usize {
+        let requested = self.limit.unwrap_or(limit.max);
+        requested.clamp(MAX_UTF8_LENGTH, limit.max)
     }
 
     /// Reads this page of the file and no more. Returns its bytes, and the cursor of the next page.
@@ -67,7 +69,7 @@ impl TextPage {
         file.take(size as u64 + 1)
             .read_to_end(&mut bytes)
             .at("read", path)?;
-        let length = whole_characters(&bytes, size);
+        let length = page_length(&bytes, size);
         let next_cursor = if length < bytes.len() {
             Some((start as usize + length).to_string())
         } else {
@@ -85,12 +87,12 @@ impl TextPage {
         files: &[String],
     ) -> Result<DiffPage> {
         let (byte, file) = match self.cursor() {
-            Some(cursor) => offsets_in(cursor, id).ok_or_else(|| bad_cursor(cursor))?,
+            Some(cursor) => parse_diff_cursor(cursor, id).ok_or_else(|| bad_cursor(cursor))?,
             None => (0, 0),
         };
         let rest = diff.get(byte..).unwrap_or_default();
         let more_files = files.get(file..).unwrap_or_default();
-        let length = whole_characters(rest, self.size(limits::MCP_DIFF_PAGE));
+        let length = page_length(rest, self.size(limits::MCP_DIFF_PAGE));
         let count = more_files.len().min(limits::MCP_PAGE.max);
         let has_more = length < rest.len() || count < more_files.len();
         Ok(DiffPage {
@@ -107,18 +109,18 @@ impl TextPage {
 }
 
 /// Returns the offsets into the diff and into the list of files, if the cursor is one of this patch set.
-fn offsets_in(cursor: &str, id: &PatchSetId) -> Option<(usize, usize)> {
+fn parse_diff_cursor(cursor: &str, id: &PatchSetId) -> Option<(usize, usize)> {
     let (byte, file) = cursor.strip_prefix(&format!("{id}:"))?.split_once(':')?;
     Some((byte.parse().ok()?, file.parse().ok()?))
 }
 
 /// Returns how many of the first `size` bytes to take, so that the next page starts with a whole character.
-fn whole_characters(bytes: &[u8], size: usize) -> usize {
+fn page_length(bytes: &[u8], size: usize) -> usize {
     if bytes.len() <= size {
         return bytes.len();
     }
     let starts_a_character = |index: &usize| bytes[*index] & 0xc0 != 0x80;
-    (size + 1 - LONGEST_CHARACTER..=size)
+    (size + 1 - MAX_UTF8_LENGTH..=size)
         .rev()
         .find(starts_a_character)
         .unwrap_or(size)
