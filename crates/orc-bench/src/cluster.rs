@@ -1,104 +1,114 @@
-//! What Nomad adds to a task, and what 200 workers on it cost the orc that runs them.
+//! Measures what Nomad adds to a task, and what 200 workers on it cost the orc that runs them.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
-use crate::Row;
-use crate::scale::{footprint, until_all_print};
-use crate::scene::Scene;
-use crate::timing::{cost, medians};
+use crate::row::Row;
+use crate::scratch::{ONE_FILE_WORKER, Scratch};
+use crate::timing::{Rounds, compare, cost};
+use crate::usage::{Usage, start_workers};
 
 const WORKERS: usize = 200;
+const IDLE_TIME: Duration = Duration::from_secs(10);
 
-fn on_nomad(scene: &Scene, args: &str) -> Command {
-    let mut command = scene.orc_command("work/orc", &format!("run --runner nomad{args}"));
-    command.envs(std::env::vars().filter(|(name, _)| name.starts_with("NOMAD_")));
-    command
-}
-
-/// It needs `NOMAD_ADDR`, of a Nomad on this machine with room for the workers.
+/// Measures both rows. `NOMAD_ADDR` must name a Nomad on this machine with room for the workers.
 pub fn nomad(orc: &Path) -> Vec<Row> {
     if std::env::var_os("NOMAD_ADDR").is_none() {
         eprintln!("NOMAD_ADDR is not set, so the rows for Nomad are left out");
         return Vec::new();
     }
-    let scene = &Scene::new(orc);
-    scene.repo("work/orc", 200);
-    let configure = |worker: &str, more: &str| {
-        scene.configure("work/orc", worker, "true");
-        scene.sh(
-            "work/orc",
-            &format!("printf 'repo.cpu = 5\nrepo.memory = \"50 MB\"\n' >>orc.toml; {more}"),
-        );
-    };
-    configure("echo $ORC_TASK >$ORC_TASK.txt", "");
-    let task = |mut run: Command| {
-        scene.orc("work/orc", "task add Task");
+    let scratch = Scratch::new(orc);
+    scratch.repo("work/orc", 200);
+    vec![overhead(&scratch), many_workers(&scratch)]
+}
+
+fn run_on_nomad(scratch: &Scratch) -> Command {
+    let mut command = scratch.orc_command("work/orc", "run --runner nomad");
+    command.envs(std::env::vars().filter(|(name, _)| name.starts_with("NOMAD_")));
+    command
+}
+
+/// Configures jobs so small that all the workers fit on one machine.
+fn configure_small_jobs(scratch: &Scratch, worker: &str) {
+    scratch.configure("work/orc", worker, "true");
+    scratch.sh(
+        "work/orc",
+        "printf 'repo.cpu = 5\nrepo.memory = \"50 MB\"\n' >>orc.toml",
+    );
+}
+
+fn overhead(scratch: &Scratch) -> Row {
+    configure_small_jobs(scratch, ONE_FILE_WORKER);
+    let one_task = |mut run: Command| {
+        scratch.add_tasks("work/orc", 1);
         cost(&mut run)
     };
-    let costs = medians(
-        3,
-        7,
-        &[&|_| task(on_nomad(scene, "")), &|_| {
-            task(scene.orc_command("work/orc", "run"))
-        }],
+    let (remote, local) = compare(
+        Rounds {
+            warm_up: 3,
+            measured: 7,
+        },
+        &|_| one_task(run_on_nomad(scratch)),
+        &|_| one_task(scratch.orc_command("work/orc", "run")),
     );
-    let each = (costs[0].seconds - costs[1].seconds) / 2.0;
-    let measured = format!(
-        "{}, locally {}: {each:.2} s more for each of its two jobs",
-        costs[0], costs[1]
-    );
-    let overhead = Row {
+    let per_job = (remote.seconds - local.seconds) / 2.0;
+    Row {
         work: "A one-file task and its check on Nomad".into(),
-        measured,
+        measured: format!(
+            "{remote}, locally {local}: {per_job:.2} s more for each of its two jobs"
+        ),
         target: "none",
         holds: true,
-    };
+    }
+}
 
-    // With no checks, each ends as a patch set that waits for a decision.
-    let go = scene.path("go");
+/// Adds a task for each worker. The workers wait until the file `go` exists.
+fn add_waiting_tasks(scratch: &Scratch) {
     let worker = format!(
-        "until test -e {}; do echo working; sleep 5; done; echo $ORC_TASK >$ORC_TASK.txt",
-        go.display()
+        "until test -e {}; do echo working; sleep 5; done; {ONE_FILE_WORKER}",
+        scratch.path("go").display()
     );
-    configure(&worker, "sed -i /checks/d orc.toml; rm -r .git/orc/logs");
-    (0..WORKERS).for_each(|_| _ = scene.orc("work/orc", "task add Task"));
-    let began = Instant::now();
-    let mut run = on_nomad(scene, &format!(" --workers {WORKERS}"))
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
-    until_all_print(scene, &mut run, WORKERS);
-    let (started, (_, starting)) = (began.elapsed().as_secs_f64(), footprint(run.id()));
-    std::thread::sleep(Duration::from_secs(10));
-    let (megabytes, waiting) = footprint(run.id());
-    let files = std::fs::read_dir(format!("/proc/{}/fd", run.id()))
+    configure_small_jobs(scratch, &worker);
+    // With no checks, each task ends as a patch set that waits for a decision.
+    scratch.sh("work/orc", "sed -i /checks/d orc.toml; rm -r .git/orc/logs");
+    scratch.add_tasks("work/orc", WORKERS);
+}
+
+fn many_workers(scratch: &Scratch) -> Row {
+    add_waiting_tasks(scratch);
+    let mut command = run_on_nomad(scratch);
+    command.args(["--workers", &WORKERS.to_string()]);
+
+    let started_at = Instant::now();
+    let mut run = start_workers(scratch, command, WORKERS);
+    let start_seconds = started_at.elapsed().as_secs_f64();
+    let after_start = Usage::of_process_and_children(run.id());
+
+    std::thread::sleep(IDLE_TIME);
+    let after_idling = Usage::of_process_and_children(run.id());
+    let open_files = std::fs::read_dir(format!("/proc/{}/fd", run.id()))
         .unwrap()
         .count();
-    scene.write("go", "");
-    let released = Instant::now();
+
+    scratch.write("go", "");
+    let released_at = Instant::now();
     run.wait().unwrap();
-    let collected = released.elapsed().as_secs_f64();
-    let status = scene
-        .orc_command("work/orc", "status")
-        .output()
-        .unwrap()
-        .stdout;
+    let collect_seconds = released_at.elapsed().as_secs_f64();
+
+    let status = scratch.orc_command("work/orc", "status").output().unwrap();
     let measured = format!(
-        "all at work after {started:.0} s, for {starting:.0} s of orc's CPU; then {megabytes:.0} MB, {files} open files \
-         and {:.0}% of a core; all results back {collected:.0} s after their release",
-        (waiting - starting) * 10.0
+        "all at work after {start_seconds:.0} s, for {:.0} s of orc's CPU; then {:.0} MB, \
+         {open_files} open files and {:.0}% of a core; all results back {collect_seconds:.0} s \
+         after their release",
+        after_start.cpu_seconds,
+        after_idling.megabytes,
+        after_idling.cpu_percent_since(&after_start, IDLE_TIME)
     );
-    let holds = String::from_utf8_lossy(&status).contains(&format!("{WORKERS} review"));
-    vec![
-        overhead,
-        Row {
-            work: format!("{WORKERS} simulated workers on Nomad"),
-            measured,
-            target: "all come back",
-            holds,
-        },
-    ]
+    Row {
+        work: format!("{WORKERS} simulated workers on Nomad"),
+        measured,
+        target: "all come back",
+        holds: String::from_utf8_lossy(&status.stdout).contains(&format!("{WORKERS} review")),
+    }
 }

@@ -1,66 +1,72 @@
-//! What it costs to take tasks from ready to landed.
+//! Measures what it costs to take tasks from ready to landed.
 
 use std::path::Path;
 
-use crate::Row;
-use crate::scene::Scene;
-use crate::timing::{Cost, medians};
+use crate::row::Row;
+use crate::scratch::{ONE_FILE_WORKER, Scratch};
+use crate::timing::{Contender, Cost, Rounds, compare, medians};
 
-/// The loop that people script. `work` runs in the worktree.
-fn by_hand(scene: &Scene, round: usize, work: &str) -> Cost {
+const BUILD_TASKS: usize = 10;
+const BUILD_CHECK: &str = "cargo build --offline --quiet";
+
+/// Lands one task with the git commands that people script. `work` runs in the worktree.
+fn land_with_git(scratch: &Scratch, round: usize, work: &str) -> Cost {
     let script = format!(
         "git worktree add -q -b t{round} ../t{round}; cd ../t{round}; git fetch -q; git rebase -q origin/main
          {work}; git add -A; git commit -qm t{round}; cd ../git; git merge -q t{round}
          git worktree remove --force ../t{round}; git branch -qd t{round}"
     );
-    scene.sh("work/git", &script)
+    scratch.sh("work/git", &script)
 }
 
-fn by_worktrunk(scene: &Scene, round: usize) -> Cost {
+fn land_with_worktrunk(scratch: &Scratch, round: usize) -> Cost {
     let script = format!(
         "wt switch --create t{round} --yes; cd ../wt.t{round}; git fetch -q; echo {round} >t{round}.txt
          git add -A; git commit -qm t{round}; wt merge --yes --no-remove; cd ../wt; wt remove --yes --foreground t{round}"
     );
-    scene.sh("work/wt", &script)
+    scratch.sh("work/wt", &script)
 }
 
-fn by_orc(scene: &Scene, tasks: usize, workers: usize) -> Cost {
-    for _ in 0..tasks {
-        scene.orc("work/orc", "task add Task");
-    }
-    scene.orc("work/orc", &format!("run --workers {workers}"))
+fn land_with_orc(scratch: &Scratch, tasks: usize, workers: usize) -> Cost {
+    scratch.add_tasks("work/orc", tasks);
+    scratch.orc("work/orc", &format!("run --workers {workers}"))
 }
 
+/// Times a one-file task in a repo of `files` files, with orc, git and, if installed, Worktrunk.
+/// Returns the description of the result, and how many times as fast as git orc is.
 fn one_file(orc: &Path, files: usize, rounds: usize) -> (String, f64) {
-    let scene = &Scene::new(orc);
-    let has_worktrunk = scene
+    let scratch = &Scratch::new(orc);
+    let has_worktrunk = scratch
         .command("work", "wt")
         .arg("--version")
         .output()
         .is_ok();
-    ["work/git", "work/orc", "work/wt"][..2 + usize::from(has_worktrunk)]
-        .iter()
-        .for_each(|dir| scene.repo(dir, files));
-    scene.configure("work/orc", "echo $ORC_TASK >$ORC_TASK.txt", "true");
-    let rivals: [&dyn Fn(usize) -> Cost; 3] = [
-        &|_| by_orc(scene, 1, 1),
-        &|round| by_hand(scene, round, &format!("echo {round} >t{round}.txt")),
-        &|round| by_worktrunk(scene, round),
-    ];
-    let costs = medians(2, rounds, &rivals[..2 + usize::from(has_worktrunk)]);
-    let (speed, worktrunk) = (
-        costs[1].seconds / costs[0].seconds,
-        costs.get(2).map(|cost| format!(", Worktrunk {cost}")),
+    scratch.repo("work/git", files);
+    scratch.repo("work/orc", files);
+    scratch.configure("work/orc", ONE_FILE_WORKER, "true");
+
+    let with_orc = |_| land_with_orc(scratch, 1, 1);
+    let with_git = |round| land_with_git(scratch, round, &format!("echo {round} >t{round}.txt"));
+    let with_worktrunk = |round| land_with_worktrunk(scratch, round);
+    let mut contenders: Vec<Contender> = vec![&with_orc, &with_git];
+    if has_worktrunk {
+        scratch.repo("work/wt", files);
+        contenders.push(&with_worktrunk);
+    }
+    let costs = medians(
+        Rounds {
+            warm_up: 2,
+            measured: rounds,
+        },
+        &contenders,
     );
-    (
-        format!(
-            "orc {}, git {}{}: {speed:.1} times as fast",
-            costs[0],
-            costs[1],
-            worktrunk.unwrap_or_default()
-        ),
-        speed,
-    )
+
+    let speed = costs[1].seconds / costs[0].seconds;
+    let mut measured = format!("orc {}, git {}", costs[0], costs[1]);
+    if let Some(worktrunk) = costs.get(2) {
+        measured += &format!(", Worktrunk {worktrunk}");
+    }
+    (format!("{measured}: {speed:.1} times as fast"), speed)
 }
 
 pub fn large(orc: &Path) -> Vec<Row> {
@@ -83,73 +89,81 @@ pub fn small(orc: &Path) -> Vec<Row> {
     }]
 }
 
-/// orc starts with an empty pool, so its time has one cold build in it.
-pub fn real_build(orc: &Path) -> Vec<Row> {
-    const TASKS: usize = 10;
-    const CHECK: &str = "cargo build --offline --quiet";
-    let scene = &Scene::new(orc);
-    scene.write("holder/src/lib.rs", "");
-    scene.write(
+/// Creates the repos `work/git` and `work/orc`, each with the source of the `globset` crate.
+fn create_globset_repos(scratch: &Scratch) {
+    scratch.write("holder/src/lib.rs", "");
+    scratch.write(
         "holder/Cargo.toml",
         "[workspace]\n[package]\nname = 'holder'\nedition = '2024'\n[dependencies]\nglobset = '=0.4.16'\n",
     );
-    scene.sh("holder", "cargo vendor --quiet --respect-source-config");
+    scratch.sh("holder", "cargo vendor --quiet --respect-source-config");
     for dir in ["work/git", "work/orc"] {
-        scene.sh("", &format!("cp -R holder/vendor/globset {dir}"));
-        scene.sh(
+        scratch.sh("", &format!("cp -R holder/vendor/globset {dir}"));
+        scratch.sh(
             dir,
             "printf '\n[workspace]\n' >>Cargo.toml; echo /target >.gitignore; cargo fetch --quiet",
         );
-        scene.commit_all(dir);
+        scratch.commit_all(dir);
     }
-    let edit =
-        |name: &str| format!("printf '/// A task.\\npub fn task_%s() {{}}\\n' {name} >>src/lib.rs");
-    scene.configure("work/orc", &edit("${ORC_TASK#t-}"), CHECK);
-    // One after another, as each edits the end of the same file.
-    scene.orc("work/orc", "task add Task");
-    (1..TASKS).for_each(|before| {
-        _ = scene.orc(
+}
+
+/// Returns a shell command that appends a function to the crate.
+fn append_function(name: &str) -> String {
+    format!("printf '/// A task.\\npub fn task_%s() {{}}\\n' {name} >>src/lib.rs")
+}
+
+/// Times tasks whose check is a real build. orc starts with an empty pool, so its time includes
+/// one cold build.
+pub fn real_build(orc: &Path) -> Vec<Row> {
+    let scratch = &Scratch::new(orc);
+    create_globset_repos(scratch);
+    scratch.configure("work/orc", &append_function("${ORC_TASK#t-}"), BUILD_CHECK);
+    // The tasks run one after another, because each edits the end of the same file.
+    scratch.add_tasks("work/orc", 1);
+    for previous in 1..BUILD_TASKS {
+        scratch.orc(
             "work/orc",
-            &format!("task add Task --depends-on t-{before}"),
-        )
-    });
-    let ours = by_orc(scene, 0, 1);
-    let each = (0..TASKS).map(|round| {
-        by_hand(
-            scene,
-            round,
-            &format!("{}; {CHECK}", edit(&round.to_string())),
-        )
-        .seconds
-    });
-    let theirs = Cost {
-        seconds: each.sum(),
-        ..ours
+            &format!("task add Task --depends-on t-{previous}"),
+        );
+    }
+    let with_orc = scratch.orc("work/orc", "run --workers 1");
+
+    let mut with_git = Cost {
+        seconds: 0.0,
+        megabytes: 0.0,
     };
-    let speed = theirs.seconds / ours.seconds;
-    let measured = format!("orc {ours}, a fresh worktree each {theirs}: {speed:.1} times as fast");
+    for round in 0..BUILD_TASKS {
+        let work = format!("{}; {BUILD_CHECK}", append_function(&round.to_string()));
+        with_git.seconds += land_with_git(scratch, round, &work).seconds;
+    }
+    let speed = with_git.seconds / with_orc.seconds;
     vec![Row {
         work: "Ten tasks in `globset`, checked by `cargo build`".into(),
-        measured,
+        measured: format!(
+            "orc {with_orc}, a fresh worktree each {with_git}: {speed:.1} times as fast"
+        ),
         target: "5 times",
         holds: speed >= 5.0,
     }]
 }
 
+/// Compares 16 tasks on 16 workers with one task on one worker.
 pub fn parallel(orc: &Path) -> Vec<Row> {
-    let scene = &Scene::new(orc);
-    scene.repo("work/orc", 200);
-    scene.configure("work/orc", "sleep 2; echo $ORC_TASK >$ORC_TASK.txt", "true");
-    let costs = medians(
-        1,
-        3,
-        &[&|_| by_orc(scene, 16, 16), &|_| by_orc(scene, 1, 1)],
+    let scratch = &Scratch::new(orc);
+    scratch.repo("work/orc", 200);
+    scratch.configure("work/orc", &format!("sleep 2; {ONE_FILE_WORKER}"), "true");
+    let (many, one) = compare(
+        Rounds {
+            warm_up: 1,
+            measured: 3,
+        },
+        &|_| land_with_orc(scratch, 16, 16),
+        &|_| land_with_orc(scratch, 1, 1),
     );
-    let ratio = costs[0].seconds / costs[1].seconds;
-    let measured = format!("{}, one worker {}: {ratio:.2} times", costs[0], costs[1]);
+    let ratio = many.seconds / one.seconds;
     vec![Row {
         work: "16 workers of 2 s, all landed".into(),
-        measured,
+        measured: format!("{many}, one worker {one}: {ratio:.2} times"),
         target: "at most 2 times",
         holds: ratio <= 2.0,
     }]

@@ -5,20 +5,16 @@
 
 mod cluster;
 mod landing;
+mod row;
 mod scale;
-mod scene;
+mod scratch;
 mod timing;
+mod usage;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-/// A line of the table.
-pub struct Row {
-    pub work: String,
-    pub measured: String,
-    pub target: &'static str,
-    pub holds: bool,
-}
+use crate::row::Row;
 
 type Measure = fn(&Path) -> Vec<Row>;
 
@@ -35,39 +31,33 @@ const ROWS: [(&str, Measure); 9] = [
 ];
 
 fn main() -> ExitCode {
-    let wanted: Vec<_> = std::env::args().skip(1).collect();
-    if let Some(unknown) = wanted
-        .iter()
-        .find(|name| ROWS.iter().all(|(known, _)| known != name))
-    {
-        eprintln!(
-            "there is no row `{unknown}`; choose among {}",
-            ROWS.map(|(name, _)| name).join(", ")
-        );
-        return ExitCode::from(2);
-    }
-    let orc = std::env::var_os("ORC").map_or_else(release_build, PathBuf::from);
-    println!("| Work | Measured | Target | Holds |\n|---|---|---|---|");
-    for (_, measure) in ROWS
-        .iter()
-        .filter(|(name, _)| wanted.is_empty() || wanted.contains(&name.to_string()))
-    {
-        for Row {
-            work,
-            measured,
-            target,
-            holds,
-        } in measure(&orc)
-        {
-            println!(
-                "| {work} | {measured} | {target} | {} |",
-                if holds { "yes" } else { "**no**" }
+    let wanted: Vec<String> = std::env::args().skip(1).collect();
+    let known = ROWS.map(|(name, _)| name);
+    for name in &wanted {
+        if !known.contains(&name.as_str()) {
+            eprintln!(
+                "there is no row `{name}`; choose among {}",
+                known.join(", ")
             );
+            return ExitCode::from(2);
+        }
+    }
+    let orc = match std::env::var_os("ORC") {
+        Some(path) => PathBuf::from(path),
+        None => release_build(),
+    };
+    println!("{}", row::HEADER);
+    for (name, measure) in ROWS {
+        if wanted.is_empty() || wanted.contains(&name.to_string()) {
+            for row in measure(&orc) {
+                println!("{row}");
+            }
         }
     }
     ExitCode::SUCCESS
 }
 
+/// Builds orc in release mode, and returns the path of the binary.
 fn release_build() -> PathBuf {
     let mut build = Command::new(env!("CARGO"));
     build

@@ -1,4 +1,4 @@
-//! Times commands, by turns, so that a slow moment of the machine falls on all of them.
+//! Times commands in alternation, so that a slow moment of the machine affects all of them.
 
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -8,11 +8,11 @@ use wait4::Wait4;
 #[derive(Clone, Copy)]
 pub struct Cost {
     pub seconds: f64,
-    /// The peak of its largest process.
+    /// The peak memory of the command's largest process.
     pub megabytes: f64,
 }
 
-/// Panics unless the command succeeds.
+/// Runs the command and returns its time and memory. Panics unless it succeeds.
 pub fn cost(command: &mut Command) -> Cost {
     let mut errors = tempfile::tempfile().unwrap();
     command
@@ -35,25 +35,47 @@ pub fn cost(command: &mut Command) -> Cost {
     }
 }
 
-/// The median cost of each of `rivals` over `rounds`, after `warm_ups` that do not count. Each gets its round's number.
-pub fn medians(warm_ups: usize, rounds: usize, rivals: &[&dyn Fn(usize) -> Cost]) -> Vec<Cost> {
-    let mut costs = vec![Vec::new(); rivals.len()];
-    for round in 0..warm_ups + rounds {
-        rivals
-            .iter()
-            .zip(&mut costs)
-            .for_each(|(rival, costs)| costs.push(rival(round)));
+/// How often to run each command.
+#[derive(Clone, Copy)]
+pub struct Rounds {
+    /// The first rounds, which do not count.
+    pub warm_up: usize,
+    pub measured: usize,
+}
+
+/// Runs a command once, given the number of the round.
+pub type Contender<'a> = &'a dyn Fn(usize) -> Cost;
+
+/// Returns the median cost of each contender, in the order given.
+pub fn medians(rounds: Rounds, contenders: &[Contender]) -> Vec<Cost> {
+    let mut samples = vec![Vec::new(); contenders.len()];
+    for round in 0..rounds.warm_up + rounds.measured {
+        for (index, contender) in contenders.iter().enumerate() {
+            let cost = contender(round);
+            if round >= rounds.warm_up {
+                samples[index].push(cost);
+            }
+        }
     }
-    let median = |costs: &[Cost], part: fn(&Cost) -> f64| {
-        let mut values: Vec<_> = costs[warm_ups..].iter().map(part).collect();
-        values.sort_by(f64::total_cmp);
-        values[values.len() / 2]
-    };
-    let of = |costs: &Vec<Cost>| Cost {
-        seconds: median(costs, |c| c.seconds),
-        megabytes: median(costs, |c| c.megabytes),
-    };
-    costs.iter().map(of).collect()
+    samples.iter().map(|costs| median_cost(costs)).collect()
+}
+
+/// Returns the median costs of two contenders.
+pub fn compare(rounds: Rounds, first: Contender, second: Contender) -> (Cost, Cost) {
+    let costs = medians(rounds, &[first, second]);
+    (costs[0], costs[1])
+}
+
+fn median_cost(costs: &[Cost]) -> Cost {
+    Cost {
+        seconds: median(costs.iter().map(|cost| cost.seconds).collect()),
+        megabytes: median(costs.iter().map(|cost| cost.megabytes).collect()),
+    }
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
 }
 
 impl std::fmt::Display for Cost {

@@ -8,14 +8,17 @@ use tempfile::TempDir;
 
 use crate::timing::{Cost, cost};
 
-pub const MARKER: &str = r#"printf '===RESULT===\n{"status":"ok"}\n'"#;
+/// A worker script that writes one file, named after its task.
+pub const ONE_FILE_WORKER: &str = "echo $ORC_TASK >$ORC_TASK.txt";
 
-pub struct Scene {
+const MARKER: &str = r#"printf '===RESULT===\n{"status":"ok"}\n'"#;
+
+pub struct Scratch {
     folder: TempDir,
     orc: PathBuf,
 }
 
-impl Scene {
+impl Scratch {
     pub fn new(orc: &Path) -> Self {
         let mut folder = tempfile::Builder::new();
         // The temp folder may be in memory, where files cost less than they do for users.
@@ -29,14 +32,14 @@ impl Scene {
             .prefix("bench-")
             .disable_cleanup(std::env::var_os("ORC_BENCH_KEEP").is_some())
             .tempdir_in(parent);
-        let scene = Self {
+        let scratch = Self {
             folder: folder.unwrap(),
             orc: orc.into(),
         };
         let git = "[user]\nname = Bench\nemail = bench@example.invalid\n[init]\ndefaultBranch = main\n[gc]\nauto = 0\n";
-        scene.write("home/.gitconfig", git);
-        fs::create_dir(scene.path("work")).unwrap();
-        scene
+        scratch.write("home/.gitconfig", git);
+        fs::create_dir(scratch.path("work")).unwrap();
+        scratch
     }
 
     pub fn path(&self, path: &str) -> PathBuf {
@@ -48,28 +51,26 @@ impl Scene {
         fs::write(self.path(path), content).unwrap();
     }
 
+    /// Returns a command that runs in `dir`, with the scratch home and a cleared environment.
     pub fn command(&self, dir: &str, program: impl AsRef<Path>) -> Command {
-        let (mut command, home) = (
-            Command::new(program.as_ref()),
-            std::env::home_dir().unwrap(),
-        );
+        let real_home = std::env::home_dir().unwrap();
+        let mut command = Command::new(program.as_ref());
         command
             .current_dir(self.path(dir))
             .env_clear()
             .env("HOME", self.path("home"))
-            .env("GIT_CONFIG_NOSYSTEM", "1");
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("CARGO_HOME", real_home.join(".cargo"))
+            .env("RUSTUP_HOME", real_home.join(".rustup"))
+            .envs(std::env::vars().filter(|(name, _)| is_inherited(name)));
         command
-            .env("CARGO_HOME", home.join(".cargo"))
-            .env("RUSTUP_HOME", home.join(".rustup"));
-        let for_cargo = |name: &str| {
-            name.to_lowercase().ends_with("_proxy")
-                || name.starts_with("CARGO_HTTP")
-                || name.starts_with("SSL_")
-        };
-        let passed =
-            |name: &str| ["PATH", "CARGO_HOME", "RUSTUP_HOME"].contains(&name) || for_cargo(name);
-        command.envs(std::env::vars().filter(|(name, _)| passed(name)));
-        command
+    }
+
+    /// Adds `count` independent tasks in `dir`.
+    pub fn add_tasks(&self, dir: &str, count: usize) {
+        for _ in 0..count {
+            self.orc(dir, "task add Task");
+        }
     }
 
     pub fn sh(&self, dir: &str, script: &str) -> Cost {
@@ -86,7 +87,7 @@ impl Scene {
         cost(&mut self.orc_command(dir, args))
     }
 
-    /// A repo of `files` files, a hundred to a folder, with a remote on the same disk.
+    /// Creates a repo of `files` files, a hundred to a folder, with a remote on the same disk.
     pub fn repo(&self, dir: &str, files: usize) {
         for number in 0..files {
             let text = format!("file {number}\n").repeat(40);
@@ -98,6 +99,7 @@ impl Scene {
         self.commit_all(dir);
     }
 
+    /// Makes `dir` a repo with one commit of all its files, and gives it a bare `origin`.
     pub fn commit_all(&self, dir: &str) {
         let remote = self.path("remotes").join(dir.replace('/', "-"));
         let script = format!(
@@ -108,11 +110,19 @@ impl Scene {
         self.sh(dir, &script);
     }
 
-    /// The worker is a shell script. The sandbox stays on.
+    /// Writes an `orc.toml` with the shell script `worker` as its agent. The sandbox stays on.
     pub fn configure(&self, dir: &str, worker: &str, check: &str) {
         let toml = format!(
             "run.agent = 'bench'\nagents.bench.command = '''{worker}; {MARKER} '''\nrepo.checks = ['{check}']\n"
         );
         self.write(&format!("{dir}/orc.toml"), toml);
     }
+}
+
+/// Returns whether commands need this variable to find programs, or cargo needs it to fetch crates.
+fn is_inherited(name: &str) -> bool {
+    ["PATH", "CARGO_HOME", "RUSTUP_HOME"].contains(&name)
+        || name.to_lowercase().ends_with("_proxy")
+        || name.starts_with("CARGO_HTTP")
+        || name.starts_with("SSL_")
 }
