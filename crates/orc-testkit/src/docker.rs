@@ -1,16 +1,18 @@
 //! A `docker` that reaches no engine.
 
 use std::env::{join_paths, split_paths, var_os};
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
-use crate::Workspace;
-use crate::repo::write;
+use serde_json::json;
 
-/// Puts it first on `PATH`. It lists its calls in the evidence `docker`, answers `compose ps` with the file `ps` in
-/// `$SCRATCH`, and `compose config` with the shell command `config`, which gets the arguments after `compose`.
+use crate::files::{write, write_executable};
+use crate::workspace::Workspace;
+
+/// Puts a fake `docker` first on `PATH`. It lists its calls in the evidence file `docker`. It
+/// answers `compose ps` with the file `ps` in `$SCRATCH`, and `compose config` with the shell
+/// command `config`, which gets the arguments after `compose`.
 pub fn fake(ws: &Workspace, config: &str) {
-    let (folder, inherited) = (ws.scratch().join("bin"), var_os("PATH").unwrap_or_default());
+    let folder = ws.scratch().join("bin");
+    let inherited = var_os("PATH").unwrap_or_default();
     let script = format!(
         r#"#!/bin/sh
 echo "$*" >> "$SCRATCH/docker"
@@ -21,8 +23,7 @@ case " $* " in
 esac
 "#
     );
-    write(&folder.join("docker"), &script);
-    fs::set_permissions(folder.join("docker"), fs::Permissions::from_mode(0o755)).unwrap();
+    write_executable(&folder.join("docker"), &script);
     ws.env(
         "DOCKER_HOST",
         format!("unix://{}/no-engine.sock", ws.scratch().display()),
@@ -35,14 +36,10 @@ esac
 
 /// Makes `compose ps` list these services, each in its state.
 pub fn containers(ws: &Workspace, states: &[(&str, &str)]) {
-    let line = |(service, state): &(&str, &str)| {
-        format!(
-            "{}\n",
-            serde_json::json!({"Service": service, "State": state, "Health": "", "ExitCode": 1})
-        )
-    };
-    write(
-        &ws.scratch().join("ps"),
-        &states.iter().map(line).collect::<String>(),
-    );
+    let mut lines = String::new();
+    for (service, state) in states {
+        let container = json!({"Service": service, "State": state, "Health": "", "ExitCode": 1});
+        lines += &format!("{container}\n");
+    }
+    write(&ws.scratch().join("ps"), &lines);
 }

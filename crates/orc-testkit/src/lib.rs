@@ -3,22 +3,30 @@
 
 pub mod docker;
 pub mod dolt;
+mod files;
 pub mod forge;
+mod json;
 pub mod model;
 #[cfg(target_os = "linux")]
 pub mod nomad;
+mod output;
 mod peer;
 mod process;
+#[cfg(target_os = "linux")]
+mod process_tree;
 mod relay;
 mod repo;
 mod terminal;
+mod wait;
 pub mod web;
 mod workspace;
 
+pub use output::Output;
 pub use peer::Peer;
-pub use process::{Invocation, Output, Running, wait_until};
+pub use process::{Invocation, Running};
 pub use relay::Relay;
 pub use repo::Repo;
 pub use rustix::process::Signal;
 pub use terminal::Terminal;
+pub use wait::wait_until;
 pub use workspace::Workspace;

@@ -1,47 +1,20 @@
-//! Runs a program in a cleared environment, under a deadline, and asserts on what it did.
+//! Runs a program in a cleared environment and under a deadline.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::fmt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
-use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use crate::{Peer, Terminal};
+use crate::files::read_lossy;
+use crate::output::Output;
+use crate::wait::{DEADLINE, eventually, wait_until};
 
 pub(crate) type Env = BTreeMap<String, OsString>;
-
-const DEADLINE: Duration = Duration::from_secs(120);
-
-/// Whether `condition` came true before the deadline.
-pub(crate) fn eventually(deadline: Duration, mut condition: impl FnMut() -> bool) -> bool {
-    let start = Instant::now();
-    while !condition() {
-        if start.elapsed() > deadline {
-            return false;
-        }
-        std::thread::sleep(
-            Duration::from_millis(2)
-                .max(start.elapsed() / 20)
-                .min(Duration::from_millis(50)),
-        );
-    }
-    true
-}
-
-/// Waits for `condition`, and fails the test if it never holds.
-#[track_caller]
-pub fn wait_until(what: &str, condition: impl FnMut() -> bool) {
-    assert!(
-        eventually(DEADLINE, condition),
-        "gave up waiting until {what}"
-    );
-}
 
 /// A command that has not started yet.
 #[must_use]
@@ -52,7 +25,7 @@ pub struct Invocation {
 }
 
 impl Invocation {
-    /// `args` is split as a shell would, with no expansion.
+    /// Prepares a command. `args` is split as a shell would split it, with no expansion.
     #[track_caller]
     pub(crate) fn new(program: impl AsRef<Path>, args: &str, dir: &Path, env: &Env) -> Self {
         let program = program.as_ref();
@@ -111,42 +84,31 @@ impl Invocation {
         self.spawn_with(Stdio::null())
     }
 
-    /// Starts a program that speaks JSON-RPC on its stdin and stdout.
     #[track_caller]
-    pub fn peer(self) -> Peer {
-        let (reader, writer) = std::io::pipe().unwrap();
-        Peer::new(self.spawn_with(reader.into()), writer)
-    }
-
-    #[track_caller]
-    fn spawn_with(mut self, stdin: Stdio) -> Running {
-        // Files rather than pipes: a process that outlives its parent cannot keep a test waiting for the end.
-        let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
+    pub(crate) fn spawn_with(mut self, stdin: Stdio) -> Running {
+        // Output goes to files, because a process that outlives its parent would keep a pipe open
+        // and the test waiting.
+        let stdout = NamedTempFile::new().unwrap();
+        let stderr = NamedTempFile::new().unwrap();
         self.command
             .stdin(stdin)
             .stdout(stdout.reopen().unwrap())
             .stderr(stderr.reopen().unwrap());
         self.command.process_group(0);
         Running {
-            group: Group::start(&mut self),
+            group: ProcessGroup::start(&mut self),
             line: self.line,
             deadline: self.deadline,
             stdout,
             stderr,
         }
     }
-
-    /// Starts on a pseudo-terminal of the given size.
-    #[track_caller]
-    pub fn terminal(self, columns: u16, rows: u16) -> Terminal {
-        Terminal::start(self, columns, rows)
-    }
 }
 
 /// A process that leads a group of its own, which is killed on drop.
-pub(crate) struct Group(Child);
+pub(crate) struct ProcessGroup(Child);
 
-impl Group {
+impl ProcessGroup {
     #[track_caller]
     pub(crate) fn start(invocation: &mut Invocation) -> Self {
         match invocation.command.spawn() {
@@ -167,7 +129,7 @@ impl Group {
     }
 }
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         // Once the leader is reaped, its id may be someone else's.
         if matches!(self.0.try_wait(), Ok(None)) {
@@ -179,7 +141,7 @@ impl Drop for Group {
 
 /// A command running in the background, killed on drop.
 pub struct Running {
-    group: Group,
+    group: ProcessGroup,
     line: String,
     deadline: Duration,
     stdout: NamedTempFile,
@@ -187,34 +149,26 @@ pub struct Running {
 }
 
 impl Running {
-    /// Signals the process alone.
+    /// Sends a signal to the process, but not to the rest of its group.
     #[track_caller]
     pub fn signal(&mut self, signal: Signal) {
         self.assert_running();
         kill_process(self.group.pid(), signal).unwrap();
     }
 
-    /// For a test that does not mind coming too late.
+    /// Sends a signal to the process, unless it has ended already.
     pub fn signal_if_running(&mut self, signal: Signal) {
         if self.group.status().is_none() {
             kill_process(self.group.pid(), signal).unwrap();
         }
     }
 
-    /// Waits until the process has ended, or waits for a file lock.
+    /// Waits until the process has ended or is blocked on a file lock.
     #[track_caller]
     pub fn until_blocked_or_ended(&mut self) {
         let pid = self.group.0.id().to_string();
-        let is_waiter =
-            |line: &str| line.contains("->") && line.split_whitespace().any(|word| word == pid);
-        let is_blocked = || {
-            std::fs::read_to_string("/proc/locks")
-                .unwrap()
-                .lines()
-                .any(is_waiter)
-        };
         wait_until("it is blocked or has ended", || {
-            self.group.status().is_some() || is_blocked()
+            self.group.status().is_some() || is_blocked_on_lock(&pid)
         });
     }
 
@@ -250,19 +204,17 @@ impl Running {
         self.group.pid()
     }
 
-    /// Waits for it on stdout.
+    /// Waits for the first line on stdout, and returns it.
     #[track_caller]
     pub fn first_line(&mut self) -> String {
         eventually(self.deadline, || {
             self.group.status().is_some() || self.so_far().stdout.contains('\n')
         });
         let output = self.so_far();
-        output
-            .stdout
-            .lines()
-            .next()
-            .unwrap_or_else(|| panic!("it has printed nothing\n{output}"))
-            .into()
+        let Some(line) = output.stdout.lines().next() else {
+            panic!("it has printed nothing\n{output}");
+        };
+        line.to_owned()
     }
 
     #[track_caller]
@@ -276,17 +228,15 @@ impl Running {
         self.stdout.path()
     }
 
-    /// What it has printed up to now.
+    /// Returns what the process has printed up to now.
     pub fn so_far(&mut self) -> Output {
+        // The status is read first, so that the output of a process that has ended is complete.
         let status = self.group.status();
-        let read = |file: &NamedTempFile| {
-            String::from_utf8_lossy(&std::fs::read(file).unwrap()).into_owned()
-        };
         Output {
             line: self.line.clone(),
             status,
-            stdout: read(&self.stdout),
-            stderr: read(&self.stderr),
+            stdout: read_lossy(self.stdout.path()),
+            stderr: read_lossy(self.stderr.path()),
         }
     }
 
@@ -300,91 +250,9 @@ impl Running {
     }
 }
 
-/// What a command did. A failed assertion shows all of it.
-pub struct Output {
-    pub(crate) line: String,
-    pub(crate) status: Option<ExitStatus>,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-impl Output {
-    /// The exit code, unless a signal ended it or it still runs.
-    pub fn code(&self) -> Option<i32> {
-        self.status?.code()
-    }
-
-    #[track_caller]
-    pub fn succeeds(self) -> Self {
-        self.exits(0)
-    }
-
-    #[track_caller]
-    pub fn exits(self, code: i32) -> Self {
-        assert!(
-            self.code() == Some(code),
-            "expected exit code {code}\n{self}"
-        );
-        self
-    }
-
-    /// Any exit code but 0, short of a panic.
-    #[track_caller]
-    pub fn fails(self) -> Self {
-        assert!(
-            matches!(self.code(), Some(1..=3)),
-            "expected exit code 1, 2 or 3\n{self}"
-        );
-        self
-    }
-
-    /// Either stream holds `text`.
-    #[track_caller]
-    pub fn says(self, text: &str) -> Self {
-        assert!(self.holds(text), "expected {text:?}\n{self}");
-        self
-    }
-
-    /// Neither stream holds `text`.
-    #[track_caller]
-    pub fn omits(self, text: &str) -> Self {
-        assert!(!self.holds(text), "did not expect {text:?}\n{self}");
-        self
-    }
-
-    /// The whole of stdout, as one JSON value.
-    #[track_caller]
-    pub fn json(&self) -> Value {
-        match serde_json::from_str(&self.stdout) {
-            Ok(value) => value,
-            Err(error) => panic!("stdout is not JSON: {error}\n{self}"),
-        }
-    }
-
-    /// Stdout is a JSON error with this code.
-    #[track_caller]
-    pub fn error(self, code: &str) -> Self {
-        assert!(
-            self.json()["error"]["code"] == code,
-            "expected the error `{code}`\n{self}"
-        );
-        self
-    }
-
-    fn holds(&self, text: &str) -> bool {
-        self.stdout.contains(text) || self.stderr.contains(text)
-    }
-}
-
-impl fmt::Display for Output {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let status = self
-            .status
-            .map_or("running".into(), |status| status.to_string());
-        write!(
-            f,
-            "$ {}\n{status}\n--- stdout\n{}--- stderr\n{}",
-            self.line, self.stdout, self.stderr
-        )
-    }
+/// Returns whether the process waits for a file lock. `/proc/locks` marks such lines with `->`.
+fn is_blocked_on_lock(pid: &str) -> bool {
+    let locks = std::fs::read_to_string("/proc/locks").unwrap();
+    let mut waiters = locks.lines().filter(|line| line.contains("->"));
+    waiters.any(|line| line.split_whitespace().any(|word| word == pid))
 }

@@ -1,4 +1,4 @@
-//! Passes connections on to a server on loopback, and can stand for an outage of it.
+//! Forwards connections to a server on loopback, and can simulate an outage of that server.
 
 use std::io;
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
@@ -7,7 +7,7 @@ use std::thread;
 
 pub struct Relay {
     pub address: SocketAddr,
-    /// The clients that it has taken on; `None` while it is closed.
+    /// The accepted connections, or `None` while the relay is closed.
     clients: Arc<Mutex<Option<Vec<TcpStream>>>>,
 }
 
@@ -26,8 +26,8 @@ impl Relay {
                 };
                 if let Some(clients) = &mut *clients.lock().unwrap() {
                     let server = TcpStream::connect(server).unwrap();
-                    pass_on(&client, &server);
-                    pass_on(&server, &client);
+                    forward(&client, &server);
+                    forward(&server, &client);
                     clients.push(client);
                 }
             }
@@ -35,18 +35,20 @@ impl Relay {
         relay
     }
 
-    /// Either way it cuts the connections that it has. While closed, it hangs up on new ones.
+    /// Opens or closes the relay, and cuts its present connections in either case. While it is
+    /// closed, it hangs up on new ones.
     pub fn set_open(&self, is_open: bool) {
-        let clients = std::mem::replace(&mut *self.clients.lock().unwrap(), is_open.then(Vec::new));
-        clients
-            .iter()
-            .flatten()
-            .for_each(|client| _ = client.shutdown(Shutdown::Both));
+        let new_clients = if is_open { Some(Vec::new()) } else { None };
+        let old_clients = std::mem::replace(&mut *self.clients.lock().unwrap(), new_clients);
+        for client in old_clients.unwrap_or_default() {
+            let _ = client.shutdown(Shutdown::Both);
+        }
     }
 }
 
-fn pass_on(from: &TcpStream, to: &TcpStream) {
-    let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+fn forward(from: &TcpStream, to: &TcpStream) {
+    let mut from = from.try_clone().unwrap();
+    let mut to = to.try_clone().unwrap();
     thread::spawn(move || {
         let _ = io::copy(&mut from, &mut to);
         to.shutdown(Shutdown::Both)

@@ -1,16 +1,16 @@
 //! A real git checkout, as its owner would use it.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::process::Env;
-use crate::{Invocation, Output};
+use crate::files::{quote, read, write};
+use crate::output::Output;
+use crate::process::{Env, Invocation};
 
 /// A checkout, a linked worktree or a bare remote.
 pub struct Repo {
     pub(crate) path: PathBuf,
     pub(crate) env: Env,
-    /// A folder outside the workspace, for remotes and passing worktrees.
+    /// A folder outside the workspace, for remotes and temporary worktrees.
     pub(crate) outside: PathBuf,
 }
 
@@ -19,7 +19,7 @@ impl Repo {
         &self.path
     }
 
-    /// Runs git, which must succeed, and gives its stdout without the last newline.
+    /// Runs git, which must succeed, and returns its stdout without the last newline.
     #[track_caller]
     pub fn git(&self, args: &str) -> String {
         self.try_git(args).succeeds().stdout.trim_end().to_owned()
@@ -34,13 +34,13 @@ impl Repo {
         write(&self.path.join(path), content);
     }
 
-    /// A file of the checkout, without the last newline.
+    /// Returns a file of the checkout, without the last newline.
     #[track_caller]
     pub fn read(&self, path: &str) -> String {
         read(&self.path.join(path))
     }
 
-    /// Commits one file on the current branch, and gives the commit.
+    /// Commits one file on the current branch, and returns the commit.
     #[track_caller]
     pub fn commit(&self, path: &str, content: &str) -> String {
         self.write(path, content);
@@ -71,7 +71,7 @@ impl Repo {
     /// Checks `branch` out in a linked worktree outside the workspace.
     #[track_caller]
     pub fn add_worktree(&self, branch: &str) -> Self {
-        let tree = self.at(self.fresh_folder());
+        let tree = self.in_new_folder("git-");
         self.git(&format!("worktree add {} {branch}", quote(&tree.path)));
         tree
     }
@@ -80,7 +80,7 @@ impl Repo {
     #[track_caller]
     pub fn add_origin(&self) -> Self {
         let branch = self.git("branch --show-current");
-        let origin = self.at(self.fresh_folder());
+        let origin = self.in_new_folder("git-");
         origin.git(&format!("init --bare --initial-branch {branch}"));
         self.git(&format!("remote add origin {}", quote(&origin.path)));
         self.git(&format!("push --set-upstream origin {branch}"));
@@ -93,7 +93,7 @@ impl Repo {
         self.git(&format!("rev-parse --verify {revision}"))
     }
 
-    /// A committed file, without the last newline.
+    /// Returns a committed file, without the last newline.
     #[track_caller]
     pub fn show(&self, revision: &str, path: &str) -> String {
         self.git(&format!("show {}", quote(format!("{revision}:{path}"))))
@@ -107,12 +107,13 @@ impl Repo {
             .collect()
     }
 
+    /// Returns whether `revision` contains the file `path`.
     #[track_caller]
     pub fn has(&self, revision: &str, path: &str) -> bool {
         self.files(revision).iter().any(|file| file == path)
     }
 
-    /// The subjects of a revision or a range, newest first.
+    /// Returns the commit subjects of a revision or a range, newest first.
     #[track_caller]
     pub fn subjects(&self, revisions: &str) -> Vec<String> {
         self.git(&format!("log --format=%s {revisions} --"))
@@ -129,14 +130,14 @@ impl Repo {
             .collect()
     }
 
-    /// Whether `commit` is in the history of `revision`.
+    /// Returns whether `commit` is in the history of `revision`.
     #[track_caller]
     pub fn contains(&self, revision: &str, commit: &str) -> bool {
         self.git(&format!("rev-list {commit} ^{revision} --"))
             .is_empty()
     }
 
-    /// `git status --porcelain`: empty when the checkout is clean.
+    /// Returns the output of `git status --porcelain`, which is empty when the checkout is clean.
     #[track_caller]
     pub fn status(&self) -> String {
         self.git("status --porcelain")
@@ -150,30 +151,12 @@ impl Repo {
         }
     }
 
-    fn fresh_folder(&self) -> PathBuf {
-        tempfile::Builder::new()
-            .prefix("git-")
+    /// Creates an empty folder outside the workspace, for a clone, a worktree or a remote.
+    pub(crate) fn in_new_folder(&self, prefix: &str) -> Self {
+        let folder = tempfile::Builder::new()
+            .prefix(prefix)
             .tempdir_in(&self.outside)
-            .unwrap()
-            .keep()
-    }
-}
-
-pub(crate) fn quote(word: impl AsRef<Path>) -> String {
-    shlex::try_quote(word.as_ref().to_str().unwrap())
-        .unwrap()
-        .into_owned()
-}
-
-pub(crate) fn write(path: &Path, content: &str) {
-    fs::create_dir_all(path.parent().unwrap()).unwrap();
-    fs::write(path, content).unwrap();
-}
-
-#[track_caller]
-pub(crate) fn read(path: &Path) -> String {
-    match fs::read_to_string(path) {
-        Ok(content) => content.trim_end().to_owned(),
-        Err(error) => panic!("cannot read {}: {error}", path.display()),
+            .unwrap();
+        self.at(folder.keep())
     }
 }

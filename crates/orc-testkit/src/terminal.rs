@@ -2,7 +2,9 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
+use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -11,12 +13,13 @@ use rustix::fs::{Mode, OFlags};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
 
-use crate::process::{Group, eventually};
-use crate::{Invocation, Output};
+use crate::output::Output;
+use crate::process::{Invocation, ProcessGroup};
+use crate::wait::eventually;
 
 /// A command on a terminal of its own, killed on drop.
 pub struct Terminal {
-    group: Group,
+    group: ProcessGroup,
     line: String,
     deadline: Duration,
     keyboard: File,
@@ -26,58 +29,19 @@ pub struct Terminal {
     seen: usize,
 }
 
-impl Terminal {
+impl Invocation {
+    /// Starts the command on a pseudo-terminal of the given size.
     #[track_caller]
-    pub(crate) fn start(invocation: Invocation, columns: u16, rows: u16) -> Self {
-        let master =
-            openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
-        grantpt(&master).unwrap();
-        unlockpt(&master).unwrap();
-        tcsetwinsize(
-            &master,
-            Winsize {
-                ws_col: columns,
-                ws_row: rows,
-                ws_xpixel: 0,
-                ws_ypixel: 0,
-            },
-        )
-        .unwrap();
-        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let slave =
-            rustix::fs::open(ptsname(&master, Vec::new()).unwrap(), flags, Mode::empty()).unwrap();
-
-        let mut invocation = invocation.env("TERM", "xterm-256color");
-        let stream = || slave.try_clone().unwrap();
-        invocation
-            .command
-            .stdin(stream())
-            .stdout(stream())
-            .stderr(stream());
-        // SAFETY: between fork and exec the closure only makes system calls, and none allocates.
-        #[allow(unsafe_code)]
-        unsafe {
-            invocation.command.pre_exec(move || {
-                // A shell starts a background job with these signals ignored, and children inherit
-                // that. Ctrl-C would then do nothing on this terminal.
-                libc::signal(libc::SIGINT, libc::SIG_DFL);
-                libc::signal(libc::SIGQUIT, libc::SIG_DFL);
-                rustix::process::setsid()?;
-                Ok(rustix::process::ioctl_tiocsctty(&slave)?)
-            });
-        }
-        let group = Group::start(&mut invocation);
+    pub fn terminal(self, columns: u16, rows: u16) -> Terminal {
+        let (master, slave) = open_pty(columns, rows);
+        let mut invocation = self.env("TERM", "xterm-256color");
+        attach_to_terminal(&mut invocation.command, slave);
+        let group = ProcessGroup::start(&mut invocation);
 
         let keyboard = File::from(master);
         let written = Arc::new(Mutex::new(Vec::new()));
-        let (mut screen, sink) = (keyboard.try_clone().unwrap(), written.clone());
-        let reader = std::thread::spawn(move || {
-            let mut buffer = [0; 4096];
-            while let Ok(count @ 1..) = screen.read(&mut buffer) {
-                sink.lock().unwrap().extend(&buffer[..count]);
-            }
-        });
-        Self {
+        let reader = record_output(keyboard.try_clone().unwrap(), Arc::clone(&written));
+        Terminal {
             group,
             line: invocation.line,
             deadline: invocation.deadline,
@@ -87,7 +51,9 @@ impl Terminal {
             seen: 0,
         }
     }
+}
 
+impl Terminal {
     /// Waits for `text` to be written after the last text expected.
     #[track_caller]
     pub fn expect(&mut self, text: &str) -> &mut Self {
@@ -135,12 +101,13 @@ impl Terminal {
         self.press(&format!("{}\r", "j".repeat(index)))
     }
 
-    /// Everything written so far, escape sequences included.
+    /// Returns everything written so far, escape sequences included.
     pub fn raw(&self) -> String {
         String::from_utf8_lossy(&self.written.lock().unwrap()).into_owned()
     }
 
-    /// Everything written so far, without escape sequences. Each redrawing of a line is a line.
+    /// Returns everything written so far, without escape sequences. Each redrawing of a line
+    /// becomes a line of its own.
     pub fn text(&self) -> String {
         strip_ansi_escapes::strip_str(self.raw().replace("\r\n", "\n").replace('\r', "\n"))
     }
@@ -167,4 +134,53 @@ impl Terminal {
             stderr: String::new(),
         }
     }
+}
+
+/// Opens a pseudo-terminal, and returns its master side and its slave side.
+fn open_pty(columns: u16, rows: u16) -> (OwnedFd, OwnedFd) {
+    let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+    grantpt(&master).unwrap();
+    unlockpt(&master).unwrap();
+    let size = Winsize {
+        ws_col: columns,
+        ws_row: rows,
+        ws_xpixel: 0,
+        ws_ypixel: 0,
+    };
+    tcsetwinsize(&master, size).unwrap();
+
+    let slave_path = ptsname(&master, Vec::new()).unwrap();
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let slave = rustix::fs::open(slave_path, flags, Mode::empty()).unwrap();
+    (master, slave)
+}
+
+/// Makes `slave` the standard streams and the controlling terminal of the command.
+fn attach_to_terminal(command: &mut Command, slave: OwnedFd) {
+    command.stdin(slave.try_clone().unwrap());
+    command.stdout(slave.try_clone().unwrap());
+    command.stderr(slave.try_clone().unwrap());
+    // SAFETY: between fork and exec the closure only makes system calls, and none allocates.
+    #[allow(unsafe_code)]
+    unsafe {
+        command.pre_exec(move || {
+            // A shell starts a background job with these signals ignored, and children inherit
+            // that. Ctrl-C would then do nothing on this terminal.
+            libc::signal(libc::SIGINT, libc::SIG_DFL);
+            libc::signal(libc::SIGQUIT, libc::SIG_DFL);
+            rustix::process::setsid()?;
+            rustix::process::ioctl_tiocsctty(&slave)?;
+            Ok(())
+        });
+    }
+}
+
+/// Starts a thread that appends the terminal's output to `written` until the terminal closes.
+fn record_output(mut master: File, written: Arc<Mutex<Vec<u8>>>) -> JoinHandle<()> {
+    std::thread::spawn(move || {
+        let mut buffer = [0; 4096];
+        while let Ok(count @ 1..) = master.read(&mut buffer) {
+            written.lock().unwrap().extend(&buffer[..count]);
+        }
+    })
 }

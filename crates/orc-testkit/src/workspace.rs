@@ -9,9 +9,11 @@ use serde_json::Value;
 use tempfile::TempDir;
 use toml::Table;
 
-use crate::process::Env;
-use crate::repo::{quote, read, write};
-use crate::{Invocation, Output, Repo, Running, Terminal};
+use crate::files::{quote, read, temp_folder, write};
+use crate::output::Output;
+use crate::process::{Env, Invocation, Running};
+use crate::repo::Repo;
+use crate::terminal::Terminal;
 
 const GIT_CONFIG: &str = "\
 [user]
@@ -23,7 +25,8 @@ defaultBranch = main
 auto = false
 ";
 
-/// Unless told otherwise, its worker writes `<task id>.txt` and says `ok`, and its one check passes.
+/// A scratch workspace. By default its worker writes `<task id>.txt` and reports `ok`, and its one
+/// check passes.
 pub struct Workspace {
     base: PathBuf,
     root: PathBuf,
@@ -33,7 +36,7 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// A folder `myapp` of repos, each with a `README.md` committed on `main`.
+    /// Creates a folder `myapp` of repos, each with a `README.md` committed on `main`.
     pub fn with_repos<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
         let ws = Self::empty();
         for name in names {
@@ -44,7 +47,7 @@ impl Workspace {
         ws
     }
 
-    /// One repo, `app`, which is the root.
+    /// Creates a workspace whose root is its only repo, `app`.
     pub fn lone() -> Self {
         let ws = Self::named("app");
         let repo = ws.repo_at(ws.root());
@@ -55,16 +58,13 @@ impl Workspace {
         ws
     }
 
-    /// A folder `myapp` with no repo and no `orc.toml`.
+    /// Creates a folder `myapp` with no repo and no `orc.toml`.
     pub fn empty() -> Self {
         Self::named("myapp")
     }
 
     fn named(name: &str) -> Self {
-        let folder = tempfile::Builder::new()
-            .prefix("orc-test-")
-            .tempdir()
-            .unwrap();
+        let folder = temp_folder("orc-test-");
         let base = folder.path().canonicalize().unwrap();
         for child in [name, "home", "tmp", "scratch", "outside"] {
             fs::create_dir(base.join(child)).unwrap();
@@ -94,7 +94,8 @@ impl Workspace {
         self.base.join("home")
     }
 
-    /// Where workers and checks leave evidence and meet. They know it as `$SCRATCH`.
+    /// Returns the folder in which workers and checks leave evidence and flags. They know it as
+    /// `$SCRATCH`.
     pub fn scratch(&self) -> PathBuf {
         self.base.join("scratch")
     }
@@ -113,7 +114,7 @@ impl Workspace {
         self
     }
 
-    /// A file under the root, without the last newline.
+    /// Returns a file under the root, without the last newline.
     #[track_caller]
     pub fn read(&self, path: &str) -> String {
         read(&self.root.join(path))
@@ -149,6 +150,7 @@ impl Workspace {
         self
     }
 
+    /// Returns the settings of an agent that runs `script` after the helpers of `worker.sh`.
     fn scripted(&self, script: &str) -> Table {
         let script = format!(
             "SCRATCH={}\n{}\n{script}",
@@ -200,7 +202,7 @@ impl Workspace {
         self.command(args).terminal(120, 40)
     }
 
-    /// An orc command to adjust before it starts.
+    /// Returns an orc command that can be adjusted before it starts.
     #[track_caller]
     pub fn command(&self, args: &str) -> Invocation {
         // Cargo puts test binaries in `deps`, one level below the programs.
@@ -208,13 +210,13 @@ impl Workspace {
         self.program(tests.ancestors().nth(2).unwrap().join("orc"), args)
     }
 
-    /// Any other program, in the same folder and environment.
+    /// Returns a command for any other program, in the same folder and environment.
     #[track_caller]
     pub fn program(&self, program: impl AsRef<Path>, args: &str) -> Invocation {
         Invocation::new(program, args, &self.root, &self.env.borrow())
     }
 
-    /// The task as `task show --json` gives it.
+    /// Returns the task as `task show --json` prints it.
     #[track_caller]
     pub fn task(&self, id: &str) -> Value {
         self.orc(&format!("task show {id} --json"))
@@ -222,8 +224,8 @@ impl Workspace {
             .json()
     }
 
-    /// A task's status, then its attention code or its resolution if it has one: `open`, `blocked/sync`,
-    /// `closed/landed`.
+    /// Returns a task's status, then its attention code or its resolution if it has one: `open`,
+    /// `blocked/sync`, `closed/landed`.
     #[track_caller]
     pub fn state(&self, id: &str) -> String {
         let task = self.task(id);
@@ -239,7 +241,7 @@ impl Workspace {
             .join("/")
     }
 
-    /// Every start of a scripted worker, in order, as `<task id>#<attempt>`.
+    /// Returns every start of a scripted worker, in order, as `<task id>#<attempt>`.
     pub fn attempts(&self) -> Vec<String> {
         fs::read_to_string(self.scratch().join("attempts"))
             .unwrap_or_default()
@@ -248,13 +250,13 @@ impl Workspace {
             .collect()
     }
 
-    /// The last prompt that a scripted worker got for the task.
+    /// Returns the last prompt that a scripted worker got for the task.
     #[track_caller]
     pub fn prompt(&self, id: &str) -> String {
         self.evidence(&format!("{id}.prompt"))
     }
 
-    /// A file left in `$SCRATCH`, without the last newline.
+    /// Returns a file left in `$SCRATCH`, without the last newline.
     #[track_caller]
     pub fn evidence(&self, name: &str) -> String {
         read(&self.scratch().join(name))
@@ -265,11 +267,12 @@ impl Workspace {
         write(&self.scratch().join(flag), "");
     }
 
+    /// Returns whether a worker or the test has raised the flag.
     pub fn raised(&self, flag: &str) -> bool {
         self.scratch().join(flag).exists()
     }
 
-    /// A repo of the workspace, or the lone repo.
+    /// Returns a repo of the workspace, or the lone repo.
     pub fn repo(&self, name: &str) -> Repo {
         if self.root.ends_with(name) && self.root.join(".git").exists() {
             self.repo_at(&self.root)
@@ -278,7 +281,7 @@ impl Workspace {
         }
     }
 
-    /// The checkout at `path`, absolute or relative to the root.
+    /// Returns the checkout at `path`, which is absolute or relative to the root.
     pub fn repo_at(&self, path: impl AsRef<Path>) -> Repo {
         Repo {
             path: self.root.join(path),
@@ -287,7 +290,7 @@ impl Workspace {
         }
     }
 
-    /// A flow's linked worktree.
+    /// Returns a flow's linked worktree.
     pub fn worktree(&self, repo: &str, branch: &str) -> Repo {
         self.repo_at(
             Path::new(".orc/.worktrees")
@@ -305,11 +308,14 @@ impl Workspace {
     }
 }
 
+/// Merges `change` into `table`. Tables are merged key by key, and any other value is replaced.
 fn merge(table: &mut Table, change: Table) {
     for (key, value) in change {
         match (table.get_mut(&key), value) {
             (Some(toml::Value::Table(old)), toml::Value::Table(new)) => merge(old, new),
-            (_, value) => drop(table.insert(key, value)),
+            (_, value) => {
+                table.insert(key, value);
+            }
         }
     }
 }

@@ -2,10 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    Conversation, INPUT_TOKENS, OUTPUT_TOKENS, Reply, Response, event_stream, fragments, items,
-    json_response, result_text,
-};
+use super::conversation::{Conversation, INPUT_TOKENS, OUTPUT_TOKENS, Reply};
+use super::wire::{Response, content_texts, event_stream, fragments, json_response, result_text};
+use crate::json::items;
 
 pub(super) fn messages(request: &Value, script: impl FnOnce(&Conversation) -> Reply) -> Response {
     // A request without tools is the agent's own housekeeping, such as naming the conversation.
@@ -33,23 +32,19 @@ pub(super) fn count_tokens() -> Response {
 fn conversation(request: &Value) -> Conversation {
     let mut texts = Vec::new();
     let mut results = Vec::new();
-    for message in items(&request["messages"])
-        .iter()
-        .filter(|message| message["role"] == "user")
-    {
-        texts.extend(message["content"].as_str());
+    for message in items(&request["messages"]) {
+        if message["role"] != "user" {
+            continue;
+        }
+        texts.extend(content_texts(&message["content"]));
         for block in items(&message["content"]) {
-            texts.extend(block["text"].as_str());
-            results
-                .extend((block["type"] == "tool_result").then(|| result_text(&block["content"])));
+            if block["type"] == "tool_result" {
+                results.push(result_text(&block["content"]));
+            }
         }
     }
     texts.retain(|text| !text.trim_start().starts_with("<system-reminder>"));
-    Conversation {
-        prompt: texts.join("\n"),
-        tool_results: results.len(),
-        last_result: results.pop().unwrap_or_default(),
-    }
+    Conversation::new(&texts, results)
 }
 
 fn tool(request: &Value, turn: usize, name: &str, input: &Value) -> Response {
@@ -75,6 +70,7 @@ fn text(request: &Value, turn: usize, answer: &str) -> Response {
     )
 }
 
+/// Returns the events of a message with one content block, which `deltas` fill in.
 fn stream(
     request: &Value,
     turn: usize,

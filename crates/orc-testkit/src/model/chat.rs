@@ -2,52 +2,56 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    Conversation, INPUT_TOKENS, OUTPUT_TOKENS, Reply, Response, error_response, event_stream,
-    fragments, items, result_text,
-};
+use super::conversation::{Conversation, INPUT_TOKENS, OUTPUT_TOKENS, Reply};
+use super::wire::{Response, content_texts, error_response, event_stream, fragments, result_text};
+use crate::json::items;
 
 pub(super) fn completions(
     request: &Value,
     script: impl FnOnce(&Conversation) -> Reply,
 ) -> Response {
-    let conversation = conversation(items(&request["messages"]));
     // A request without tools is the agent's own housekeeping.
-    let reply = if items(&request["tools"]).is_empty() {
-        Reply::Text("Scripted".into())
-    } else {
-        script(&conversation)
-    };
-    let call = |name: &str, arguments: Value| {
-        let call = json!({
-            "index": 0,
-            "id": format!("call_{}", conversation.tool_results),
-            "type": "function",
-            "function": {"name": name, "arguments": arguments.to_string()},
-        });
-        (vec![json!({"tool_calls": [call]})], "tool_calls")
-    };
-    let (deltas, finish) = match reply {
-        Reply::Shell(command) => call(
-            "bash",
-            json!({"command": command, "description": "scripted"}),
-        ),
-        Reply::Tool(name, arguments) => call(&name, arguments),
-        Reply::Text(answer) => (
-            fragments(&answer)
-                .iter()
-                .map(|part| json!({"content": part}))
-                .collect(),
-            "stop",
-        ),
-        Reply::Error(status) => return error_response(status),
-    };
-    let mut chunks: Vec<_> = deltas
+    if items(&request["tools"]).is_empty() {
+        return text("Scripted");
+    }
+    let conversation = conversation(items(&request["messages"]));
+    let turn = conversation.tool_results;
+    match script(&conversation) {
+        Reply::Shell(command) => {
+            let arguments = json!({"command": command, "description": "scripted"});
+            tool_call(turn, "bash", &arguments)
+        }
+        Reply::Tool(name, arguments) => tool_call(turn, &name, &arguments),
+        Reply::Text(answer) => text(&answer),
+        Reply::Error(status) => error_response(status),
+    }
+}
+
+fn tool_call(turn: usize, name: &str, arguments: &Value) -> Response {
+    let call = json!({
+        "index": 0,
+        "id": format!("call_{turn}"),
+        "type": "function",
+        "function": {"name": name, "arguments": arguments.to_string()},
+    });
+    stream(&[json!({"tool_calls": [call]})], "tool_calls")
+}
+
+fn text(answer: &str) -> Response {
+    let deltas: Vec<Value> = fragments(answer)
         .iter()
-        .map(|delta| json!({"choices": [{"index": 0, "delta": delta}]}))
+        .map(|part| json!({"content": part}))
         .collect();
+    stream(&deltas, "stop")
+}
+
+fn stream(deltas: &[Value], finish_reason: &str) -> Response {
+    let mut chunks = Vec::new();
+    for delta in deltas {
+        chunks.push(json!({"choices": [{"index": 0, "delta": delta}]}));
+    }
     chunks.push(json!({
-        "choices": [{"index": 0, "delta": {}, "finish_reason": finish}],
+        "choices": [{"index": 0, "delta": {}, "finish_reason": finish_reason}],
         "usage": {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS},
     }));
     event_stream(&chunks, "data: [DONE]\n\n")
@@ -55,25 +59,13 @@ pub(super) fn completions(
 
 fn conversation(messages: &[Value]) -> Conversation {
     let mut texts = Vec::new();
-    for message in messages.iter().filter(|message| message["role"] == "user") {
-        texts.extend(message["content"].as_str());
-        texts.extend(
-            items(&message["content"])
-                .iter()
-                .filter_map(|part| part["text"].as_str()),
-        );
+    let mut results = Vec::new();
+    for message in messages {
+        if message["role"] == "user" {
+            texts.extend(content_texts(&message["content"]));
+        } else if message["role"] == "tool" {
+            results.push(result_text(&message["content"]));
+        }
     }
-    let results: Vec<_> = messages
-        .iter()
-        .filter(|message| message["role"] == "tool")
-        .collect();
-    let last_result = results
-        .last()
-        .map(|last| result_text(&last["content"]))
-        .unwrap_or_default();
-    Conversation {
-        prompt: texts.join("\n"),
-        tool_results: results.len(),
-        last_result,
-    }
+    Conversation::new(&texts, results)
 }

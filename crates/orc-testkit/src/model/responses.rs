@@ -2,10 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    Conversation, INPUT_TOKENS, OUTPUT_TOKENS, Reply, Response, error_response, event_stream,
-    items, result_text,
-};
+use super::conversation::{Conversation, INPUT_TOKENS, OUTPUT_TOKENS, Reply};
+use super::wire::{Response, error_response, event_stream, result_text};
+use crate::json::items;
 
 pub(super) fn create(request: &Value, script: impl FnOnce(&Conversation) -> Reply) -> Response {
     let conversation = conversation(items(&request["input"]));
@@ -34,30 +33,21 @@ pub(super) fn create(request: &Value, script: impl FnOnce(&Conversation) -> Repl
 }
 
 fn conversation(input: &[Value]) -> Conversation {
-    let is_context = |text: &str| {
-        ["<environment_context>", "# AGENTS.md"]
-            .iter()
-            .any(|start| text.starts_with(start))
-    };
-    let parts = input
-        .iter()
-        .filter(|item| item["role"] == "user")
-        .flat_map(|item| items(&item["content"]));
-    let texts: Vec<_> = parts
-        .filter_map(|part| part["text"].as_str())
-        .filter(|text| !is_context(text))
-        .collect();
-    let results: Vec<_> = input
-        .iter()
-        .filter(|item| item["type"] == "function_call_output")
-        .collect();
-    let last_result = results
-        .last()
-        .map(|last| result_text(&last["output"]))
-        .unwrap_or_default();
-    Conversation {
-        prompt: texts.join("\n"),
-        tool_results: results.len(),
-        last_result,
+    let mut texts = Vec::new();
+    let mut results = Vec::new();
+    for item in input {
+        if item["role"] == "user" {
+            let parts = items(&item["content"]);
+            texts.extend(parts.iter().filter_map(|part| part["text"].as_str()));
+        }
+        if item["type"] == "function_call_output" {
+            results.push(result_text(&item["output"]));
+        }
     }
+    texts.retain(|text| !is_added_by_agent(text));
+    Conversation::new(&texts, results)
+}
+
+fn is_added_by_agent(text: &str) -> bool {
+    text.starts_with("<environment_context>") || text.starts_with("# AGENTS.md")
 }

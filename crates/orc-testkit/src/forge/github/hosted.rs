@@ -5,20 +5,20 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde_json::Value;
 
-use crate::Repo;
-use crate::forge::{By, OWNER};
-use crate::repo::quote;
+use crate::files::quote;
+use crate::forge::test_forge::{By, OWNER};
+use crate::repo::Repo;
 
 pub struct Hosted {
     pub git: Repo,
     pub fork: Option<Repo>,
     pub pulls: Vec<Pull>,
-    /// By commit, then by name.
+    /// The commit statuses, by commit and then by name.
     pub statuses: BTreeMap<String, BTreeMap<String, Value>>,
     pub runs: Vec<Value>,
     pub protection: Option<Protection>,
     /// The checks that rulesets require on `main`.
-    pub ruled: Vec<String>,
+    pub ruleset_checks: Vec<String>,
 }
 
 pub struct Protection {
@@ -39,11 +39,17 @@ pub struct Pull {
     pub base_tip: String,
     pub closed: bool,
     pub merged_as: Option<String>,
-    /// Unknown from a push to either side until someone has asked.
+    /// This is `None` after a push to the head or the base, until a client has asked for it.
     pub mergeable: Option<bool>,
     pub threads: Vec<Thread>,
-    pub reviews: Vec<(&'static str, Note)>,
+    pub reviews: Vec<Review>,
     pub comments: Vec<Note>,
+}
+
+pub struct Review {
+    /// `APPROVED`, `CHANGES_REQUESTED` or `COMMENTED`.
+    pub state: &'static str,
+    pub note: Note,
 }
 
 pub struct Thread {
@@ -51,6 +57,18 @@ pub struct Thread {
     pub line: u64,
     pub resolved: bool,
     pub notes: Vec<Note>,
+}
+
+impl Thread {
+    /// Returns an unresolved thread that starts with `note`.
+    pub fn new(path: &str, line: u64, note: Note) -> Self {
+        Self {
+            path: path.into(),
+            line,
+            resolved: false,
+            notes: vec![note],
+        }
+    }
 }
 
 pub struct Note {
@@ -69,13 +87,14 @@ impl Note {
     }
 }
 
-/// Past 32 bits, as GitHub's are.
+/// Returns a new id. Like GitHub's ids, it does not fit in 32 bits.
 pub fn next_id() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1 << 32);
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
-pub fn tips(git: &Repo) -> BTreeMap<String, String> {
+/// Returns the commit of each branch, by name.
+pub fn branch_tips(git: &Repo) -> BTreeMap<String, String> {
     let listed = git.git("for-each-ref '--format=%(refname:lstrip=2) %(objectname)' refs/heads");
     listed
         .lines()
@@ -85,16 +104,24 @@ pub fn tips(git: &Repo) -> BTreeMap<String, String> {
 }
 
 impl Pull {
-    /// The last verdict of the one reviewer whose word counts.
+    /// Returns the last verdict of the writer, who is the only reviewer whose verdict counts.
     pub fn verdict(&self) -> Option<&'static str> {
-        let counts = |(state, note): &&(&str, Note)| {
-            *state != "COMMENTED" && note.author == By::Writer.login()
-        };
-        self.reviews
-            .iter()
-            .rev()
-            .find(counts)
-            .map(|(state, _)| *state)
+        let last = self.reviews.iter().rfind(|review| {
+            review.state != "COMMENTED" && review.note.author == By::Writer.login()
+        })?;
+        Some(last.state)
+    }
+
+    pub fn thread_on(&mut self, path: &str, line: u64) -> Option<&mut Thread> {
+        self.threads
+            .iter_mut()
+            .find(|thread| thread.path == path && thread.line == line)
+    }
+
+    fn mark_merged(&mut self, commit: &str) {
+        self.closed = true;
+        self.merged_as = Some(commit.into());
+        self.mergeable = None;
     }
 }
 
@@ -107,7 +134,7 @@ impl Hosted {
             statuses: BTreeMap::new(),
             runs: vec![],
             protection: None,
-            ruled: vec![],
+            ruleset_checks: vec![],
         }
     }
 
@@ -115,66 +142,76 @@ impl Hosted {
         &mut self.pulls[number as usize - 1]
     }
 
-    /// Catches up with pushes, which go straight to the bare repos.
+    /// Updates the open pull requests after pushes, which go straight to the bare repos.
     pub fn sync(&mut self) {
         if self.pulls.iter().all(|pull| pull.closed) {
             return;
         }
-        let (own, forked) = (
-            tips(&self.git),
-            self.fork.as_ref().map(tips).unwrap_or_default(),
-        );
+        let own_tips = branch_tips(&self.git);
+        let fork_tips = self.fork.as_ref().map(branch_tips).unwrap_or_default();
         for pull in self.pulls.iter_mut().filter(|pull| !pull.closed) {
-            let (source, heads) = self
-                .fork
-                .as_ref()
-                .filter(|_| pull.owner != OWNER)
-                .map_or((&self.git, &own), |fork| (fork, &forked));
-            let (Some(head), Some(base)) = (heads.get(&pull.branch), own.get(&pull.base)) else {
+            let (source, source_tips) = match &self.fork {
+                Some(fork) if pull.owner != OWNER => (fork, &fork_tips),
+                _ => (&self.git, &own_tips),
+            };
+            let (Some(head), Some(base)) =
+                (source_tips.get(&pull.branch), own_tips.get(&pull.base))
+            else {
                 pull.closed = true;
                 continue;
             };
+            if *head == pull.head && *base == pull.base_tip {
+                continue;
+            }
             if *head != pull.head {
                 let refspec = format!("+refs/heads/{}:refs/pull/{}/head", pull.branch, pull.number);
-                self.git.git(&format!(
+                let fetch = format!(
                     "fetch --no-tags {} {}",
                     quote(source.path()),
                     quote(refspec)
-                ));
-            } else if *base == pull.base_tip {
-                continue;
+                );
+                self.git.git(&fetch);
             } else if self.git.contains(base, head) {
-                (pull.closed, pull.merged_as) = (true, Some(head.clone()));
+                pull.mark_merged(head);
             }
-            (pull.head, pull.base_tip, pull.mergeable) = (head.clone(), base.clone(), None);
+            pull.head = head.clone();
+            pull.base_tip = base.clone();
+            pull.mergeable = None;
         }
     }
 
-    /// GitHub's `reviewDecision`.
-    pub fn decision(&self, pull: &Pull) -> Option<&'static str> {
-        let needed = self
-            .protection
-            .as_ref()
-            .filter(|rule| pull.base == "main" && rule.approvals > 0)?
-            .approvals;
-        Some(
-            pull.verdict()
-                .filter(|verdict| *verdict != "APPROVED" || needed == 1)
-                .unwrap_or("REVIEW_REQUIRED"),
-        )
+    /// Sets a commit status, and replaces any earlier one with that name.
+    pub fn set_status(&mut self, commit: &str, name: &str, status: Value) {
+        let statuses = self.statuses.entry(commit.into()).or_default();
+        statuses.insert(name.into(), status);
     }
 
-    /// Says what was known before, and works it out for the next to ask.
+    /// Returns GitHub's `reviewDecision`, which is `None` if the base requires no approval.
+    pub fn decision(&self, pull: &Pull) -> Option<&'static str> {
+        let required = self.protection.as_ref()?.approvals;
+        if pull.base != "main" || required == 0 {
+            return None;
+        }
+        match pull.verdict() {
+            // There is only one reviewer, so a second approval never comes.
+            Some("APPROVED") if required > 1 => Some("REVIEW_REQUIRED"),
+            Some(verdict) => Some(verdict),
+            None => Some("REVIEW_REQUIRED"),
+        }
+    }
+
+    /// Returns whether the pull request was known to be mergeable. If that was unknown, it is
+    /// computed for the next request, as on GitHub.
     pub fn mergeable(&mut self, number: u32) -> Option<bool> {
         let pull = &self.pulls[number as usize - 1];
         let known = pull.mergeable;
         if known.is_none() && !pull.closed {
-            self.pull(number).mergeable = Some(self.combine(pull, "merge").is_some());
+            self.pull(number).mergeable = Some(self.create_merge_commit(pull, "merge").is_some());
         }
         known
     }
 
-    /// The base's new tip, or the reason for a 405.
+    /// Merges a pull request. Returns the base's new tip, or the reason for a 405.
     pub fn merge(&mut self, number: u32, how: &str) -> Result<String, String> {
         let pull = &self.pulls[number as usize - 1];
         if pull.closed {
@@ -191,27 +228,30 @@ impl Hosted {
                 "At least 1 approving review is required by reviewers with write access.".into(),
             );
         }
-        let mut required = self
-            .protection
-            .iter()
-            .flat_map(|rule| &rule.checks)
-            .chain(&self.ruled);
-        if let Some(name) =
-            required.find(|name| pull.base == "main" && !self.passed(&pull.head, name))
-        {
+        if let Some(name) = self.missing_check(pull) {
             return Err(format!("Required status check \"{name}\" is expected."));
         }
         let tip = self
-            .combine(pull, how)
+            .create_merge_commit(pull, how)
             .ok_or("Pull Request is not mergeable")?;
-        self.git.git(&format!(
-            "update-ref {} {tip} {}",
-            quote(format!("refs/heads/{}", pull.base)),
-            pull.base_tip
-        ));
-        let pull = self.pull(number);
-        (pull.closed, pull.merged_as, pull.mergeable) = (true, Some(tip.clone()), None);
+        let base_ref = quote(format!("refs/heads/{}", pull.base));
+        self.git
+            .git(&format!("update-ref {base_ref} {tip} {}", pull.base_tip));
+        self.pull(number).mark_merged(&tip);
         Ok(tip)
+    }
+
+    /// Returns the first required check that has not passed on the pull request's head.
+    fn missing_check(&self, pull: &Pull) -> Option<&String> {
+        if pull.base != "main" {
+            return None;
+        }
+        let protection_checks = match &self.protection {
+            Some(protection) => protection.checks.as_slice(),
+            None => &[],
+        };
+        let mut required = protection_checks.iter().chain(&self.ruleset_checks);
+        required.find(|name| !self.passed(&pull.head, name))
     }
 
     fn passed(&self, commit: &str, name: &str) -> bool {
@@ -230,8 +270,9 @@ impl Hosted {
             })
     }
 
-    /// In a worktree, since an older git cannot merge without one. `None` on a conflict.
-    fn combine(&self, pull: &Pull, how: &str) -> Option<String> {
+    /// Returns the commit that merging would put on the base, or `None` on a conflict. It uses a
+    /// worktree, since an older git cannot merge without one.
+    fn create_merge_commit(&self, pull: &Pull, how: &str) -> Option<String> {
         let Pull {
             number,
             head,
@@ -252,20 +293,14 @@ impl Hosted {
             _ => vec![format!("merge --no-ff -m {merged} {head}")],
         };
         let tree = self.git.add_worktree(&format!("--detach {base_tip}"));
-        // With another committer, a rebased commit is a new one even within the same second.
-        let done = steps.iter().all(|step| {
-            tree.try_git(&format!("-c committer.name=GitHub {step}"))
-                .code()
-                == Some(0)
-        });
-        let tip = done.then(|| tree.tip("HEAD"));
+        let tip = run_as_github(&tree, &steps);
         self.git
             .git(&format!("worktree remove --force {}", quote(tree.path())));
         tip
     }
 
-    /// Whether the new side of the diff shows that line.
-    pub fn shows(&self, pull: &Pull, path: &str, line: u64) -> bool {
+    /// Returns whether the new side of the pull request's diff shows that line.
+    pub fn diff_shows_line(&self, pull: &Pull, path: &str, line: u64) -> bool {
         let diff = self.git.git(&format!(
             "diff {}...{} -- {}",
             pull.base_tip,
@@ -281,4 +316,16 @@ impl Hosted {
             (start..start + length).contains(&line)
         })
     }
+}
+
+/// Runs git commands in `tree`. Returns its new `HEAD`, or `None` as soon as a command fails.
+fn run_as_github(tree: &Repo, commands: &[String]) -> Option<String> {
+    for command in commands {
+        // With another committer, a rebased commit is a new one even within the same second.
+        let output = tree.try_git(&format!("-c committer.name=GitHub {command}"));
+        if output.code() != Some(0) {
+            return None;
+        }
+    }
+    Some(tree.tip("HEAD"))
 }

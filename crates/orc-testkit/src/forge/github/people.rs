@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use super::hosted::{Hosted, Note, Protection, Thread, next_id, tips};
-use super::{FakeGithub, TOKEN, lock, text};
-use crate::forge::{By, FORK_OWNER, OWNER, PullView, TEAMMATE, TestForge};
-use crate::repo::{quote, write};
-use crate::{Repo, Workspace};
+use super::hosted::{Hosted, Note, Protection, Pull, Review, Thread, branch_tips, next_id};
+use super::server::{FakeGithub, TOKEN};
+use crate::files::{quote, write_executable};
+use crate::forge::test_forge::{By, FORK_OWNER, OWNER, PullView, TEAMMATE, TestForge};
+use crate::json::text;
+use crate::repo::Repo;
+use crate::workspace::Workspace;
 
 const PROTECTING_HOOK: &str = r#"#!/bin/sh
 [ "$1" != refs/heads/main ] && exit
@@ -36,22 +37,24 @@ impl FakeGithub {
             "conclusion": conclusion,
             "output": {"summary": summary},
         });
-        self.with(repo, |repo| repo.runs.push(run));
+        self.with_repo(repo, |repo| repo.runs.push(run));
     }
 
-    /// Requires a check on `main` by a ruleset, which branch protection does not tell of.
+    /// Requires a check on `main` by a ruleset, which the API of branch protection does not report.
     pub fn require_by_ruleset(&self, repo: &str, check: &str) {
-        self.with(repo, |repo| repo.ruled.push(check.into()));
+        self.with_repo(repo, |repo| repo.ruleset_checks.push(check.into()));
     }
 
-    fn with<T>(&self, repo: &str, act: impl FnOnce(&mut Hosted) -> T) -> T {
-        let mut repos = lock(&self.shared.repos);
+    /// Calls `act` with a hosted repo, after catching up with any pushes to it.
+    fn with_repo<T>(&self, repo: &str, act: impl FnOnce(&mut Hosted) -> T) -> T {
+        let mut repos = self.repos();
         let repo = repos.get_mut(repo).expect("a hosted repo");
         repo.sync();
         act(repo)
     }
 }
 
+/// Creates a bare repo for `owner`, and adds it as `remote` to the workspace's repo.
 fn add_remote(ws: &Workspace, repo: &str, owner: &str, remote: &str) -> Repo {
     let path = ws.scratch().join(format!("{owner}/{repo}.git"));
     fs::create_dir_all(&path).unwrap();
@@ -68,7 +71,7 @@ impl TestForge for FakeGithub {
     }
 
     fn root(&self) -> String {
-        self.shared.root.clone()
+        self.url().to_owned()
     }
 
     fn token(&self) -> String {
@@ -84,12 +87,12 @@ impl TestForge for FakeGithub {
             "[repos.{repo:?}]\nforge = 'github'\nforge_url = '{}'",
             self.root()
         ));
-        lock(&self.shared.repos).insert(repo.into(), Hosted::new(bare));
+        self.repos().insert(repo.into(), Hosted::new(bare));
     }
 
     fn fork(&self, ws: &Workspace, repo: &str) -> String {
         let fork = add_remote(ws, repo, FORK_OWNER, "fork");
-        self.with(repo, |repo| {
+        self.with_repo(repo, |repo| {
             fork.git(&format!("fetch {} main:main", quote(repo.git.path())));
             repo.fork = Some(fork);
         });
@@ -97,57 +100,28 @@ impl TestForge for FakeGithub {
     }
 
     fn pulls(&self, repo: &str) -> Vec<PullView> {
-        self.with(repo, |repo| {
-            Vec::from_iter(repo.pulls.iter().map(|pull| PullView {
-                number: pull.number,
-                title: pull.title.clone(),
-                body: pull.body.clone(),
-                head_branch: pull.branch.clone(),
-                head: pull.head.clone(),
-                base: pull.base.clone(),
-                state: match (&pull.merged_as, pull.closed) {
-                    (Some(_), _) => "merged",
-                    (None, true) => "closed",
-                    (None, false) => "open",
-                },
-                draft: pull.draft,
-            }))
-        })
+        self.with_repo(repo, |repo| repo.pulls.iter().map(pull_view).collect())
     }
 
     fn edit_body(&self, repo: &str, number: u32, body: &str) {
-        self.with(repo, |repo| repo.pull(number).body = body.into());
+        self.with_repo(repo, |repo| repo.pull(number).body = body.into());
     }
 
     fn comment(&self, repo: &str, number: u32, by: By, path: &str, line: u32, text: &str) {
-        self.with(repo, |repo| {
-            let (threads, note, line) = (
-                &mut repo.pull(number).threads,
-                Note::new(by.login(), text),
-                line.into(),
-            );
-            match threads
-                .iter_mut()
-                .find(|thread| thread.path == path && thread.line == line)
-            {
+        self.with_repo(repo, |repo| {
+            let pull = repo.pull(number);
+            let note = Note::new(by.login(), text);
+            match pull.thread_on(path, line.into()) {
                 Some(thread) => thread.notes.push(note),
-                None => threads.push(Thread {
-                    path: path.into(),
-                    line,
-                    resolved: false,
-                    notes: vec![note],
-                }),
+                None => pull.threads.push(Thread::new(path, line.into(), note)),
             }
         });
     }
 
     fn resolve(&self, repo: &str, number: u32, path: &str, line: u32) -> bool {
-        self.with(repo, |repo| {
-            let mut threads = repo.pull(number).threads.iter_mut();
-            threads
-                .find(|thread| thread.path == path && thread.line == u64::from(line))
-                .expect("a thread")
-                .resolved = true;
+        self.with_repo(repo, |repo| {
+            let thread = repo.pull(number).thread_on(path, line.into());
+            thread.expect("a thread").resolved = true;
         });
         true
     }
@@ -158,22 +132,23 @@ impl TestForge for FakeGithub {
         } else {
             "CHANGES_REQUESTED"
         };
-        self.with(repo, |repo| {
-            repo.pull(number)
-                .reviews
-                .push((state, Note::new(By::Writer.login(), text)))
+        self.with_repo(repo, |repo| {
+            repo.pull(number).reviews.push(Review {
+                state,
+                note: Note::new(By::Writer.login(), text),
+            })
         });
     }
 
     fn comments(&self, repo: &str, number: u32) -> Vec<String> {
-        self.with(repo, |repo| {
+        self.with_repo(repo, |repo| {
             let pull = repo.pull(number);
             let notes = pull
                 .threads
                 .iter()
                 .flat_map(|thread| &thread.notes)
                 .chain(&pull.comments);
-            let notes = notes.chain(pull.reviews.iter().map(|(_, note)| note));
+            let notes = notes.chain(pull.reviews.iter().map(|review| &review.note));
             notes
                 .map(|note| note.body.clone())
                 .filter(|body| !body.is_empty())
@@ -184,27 +159,22 @@ impl TestForge for FakeGithub {
     fn set_status(&self, repo: &str, commit: &str, name: &str, state: &str) {
         let status =
             json!({"context": name, "state": state, "description": format!("{name}: {state}")});
-        self.with(repo, |repo| {
-            repo.statuses
-                .entry(commit.into())
-                .or_default()
-                .insert(name.into(), status)
-        });
+        self.with_repo(repo, |repo| repo.set_status(commit, name, status));
     }
 
     fn statuses(&self, repo: &str, commit: &str) -> BTreeMap<String, String> {
-        self.with(repo, |repo| {
-            let all = repo.statuses.get(commit).into_iter().flatten();
-            all.map(|(name, status)| (name.clone(), text(&status["state"]).into()))
-                .collect()
-        })
+        let statuses = self.with_repo(repo, |repo| repo.statuses.get(commit).cloned());
+        let mut states = BTreeMap::new();
+        for (name, status) in statuses.unwrap_or_default() {
+            states.insert(name, text(&status["state"]).to_owned());
+        }
+        states
     }
 
     fn protect(&self, repo: &str, approvals: u32, required_checks: &[&str]) {
-        self.with(repo, |repo| {
+        self.with_repo(repo, |repo| {
             let hook = repo.git.path().join("hooks/update");
-            write(&hook, PROTECTING_HOOK);
-            fs::set_permissions(hook, fs::Permissions::from_mode(0o755)).unwrap();
+            write_executable(&hook, PROTECTING_HOOK);
             let checks = required_checks.iter().map(|name| (*name).into()).collect();
             repo.protection = Some(Protection {
                 approvals: approvals as usize,
@@ -214,16 +184,16 @@ impl TestForge for FakeGithub {
     }
 
     fn merge(&self, repo: &str, number: u32, how: &str) {
-        self.with(repo, |repo| repo.merge(number, how))
+        self.with_repo(repo, |repo| repo.merge(number, how))
             .expect("a merge");
     }
 
     fn close(&self, repo: &str, number: u32) {
-        self.with(repo, |repo| repo.pull(number).closed = true);
+        self.with_repo(repo, |repo| repo.pull(number).closed = true);
     }
 
     fn retarget(&self, repo: &str, number: u32, base: &str) {
-        self.with(repo, |repo| repo.pull(number).base = base.into());
+        self.with_repo(repo, |repo| repo.pull(number).base = base.into());
     }
 
     fn update_branch(&self, repo: &str, number: u32, how: &str) {
@@ -234,8 +204,8 @@ impl TestForge for FakeGithub {
     }
 
     fn clone_at(&self, repo: &str, branch: &str) -> Repo {
-        self.with(repo, |repo| {
-            let clone = repo.git.beside();
+        self.with_repo(repo, |repo| {
+            let clone = repo.git.in_new_folder("clone-");
             clone.git(&format!(
                 "clone {TEAMMATE} --branch {branch} {} .",
                 quote(repo.git.path())
@@ -245,15 +215,35 @@ impl TestForge for FakeGithub {
     }
 
     fn branches(&self, repo: &str) -> Vec<String> {
-        self.with(repo, |repo| tips(&repo.git).into_keys().collect())
+        self.with_repo(repo, |repo| branch_tips(&repo.git).into_keys().collect())
     }
 
     fn tip(&self, repo: &str, branch: &str) -> String {
-        self.with(repo, |repo| tips(&repo.git).remove(branch))
+        self.with_repo(repo, |repo| branch_tips(&repo.git).remove(branch))
             .expect("a branch")
     }
 
     fn commit_on(&self, repo: &str, branch: &str, path: &str, content: &str) -> String {
-        self.with(repo, |repo| repo.git.commit_on(branch, path, content))
+        self.with_repo(repo, |repo| repo.git.commit_on(branch, path, content))
+    }
+}
+
+fn pull_view(pull: &Pull) -> PullView {
+    let state = if pull.merged_as.is_some() {
+        "merged"
+    } else if pull.closed {
+        "closed"
+    } else {
+        "open"
+    };
+    PullView {
+        number: pull.number,
+        title: pull.title.clone(),
+        body: pull.body.clone(),
+        head_branch: pull.branch.clone(),
+        head: pull.head.clone(),
+        base: pull.base.clone(),
+        state,
+        draft: pull.draft,
     }
 }

@@ -1,0 +1,98 @@
+//! Checks a GraphQL query against GitHub's own schema.
+
+use graphql_parser::query::{self, Selection, TypeCondition};
+use serde_json::Value;
+
+use crate::json::{items, text};
+
+pub type Field<'a> = query::Field<'a, &'a str>;
+pub type Selections<'a> = query::SelectionSet<'a, &'a str>;
+pub type Query<'a> = query::Query<'a, &'a str>;
+
+/// Checks that every field and argument exists, that no field is deprecated, and that every
+/// variable has the type of the argument that it is passed to.
+pub fn check_query(schema: &Value, query: &Query<'_>) -> Result<(), String> {
+    let schema = schema.get("data").unwrap_or(schema);
+    let checker = Checker {
+        types: &schema["__schema"]["types"],
+        query,
+    };
+    checker.check_selections("Query", &query.selection_set)
+}
+
+struct Checker<'a, 'text> {
+    types: &'a Value,
+    query: &'a Query<'text>,
+}
+
+impl Checker<'_, '_> {
+    fn check_selections(&self, on_type: &str, selections: &Selections<'_>) -> Result<(), String> {
+        let fields = &find_by_name(self.types, on_type)?["fields"];
+        if fields.is_array() && selections.items.is_empty() {
+            return Err(format!("nothing is selected of `{on_type}`"));
+        }
+        for selection in &selections.items {
+            match selection {
+                Selection::Field(field) if field.name == "__typename" => {}
+                Selection::Field(field) => {
+                    self.check_field(on_type, field, find_by_name(fields, field.name)?)?;
+                }
+                Selection::InlineFragment(fragment) => {
+                    let fragment_type = match &fragment.type_condition {
+                        Some(TypeCondition::On(name)) => *name,
+                        None => on_type,
+                    };
+                    self.check_selections(fragment_type, &fragment.selection_set)?;
+                }
+                Selection::FragmentSpread(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn check_field(
+        &self,
+        on_type: &str,
+        field: &Field<'_>,
+        definition: &Value,
+    ) -> Result<(), String> {
+        if definition["isDeprecated"] == true {
+            return Err(format!("`{on_type}.{}` is deprecated", field.name));
+        }
+        for (name, value) in &field.arguments {
+            let argument = find_by_name(&definition["args"], name)?;
+            if let query::Value::Variable(variable) = value {
+                self.check_variable(variable, &type_name(&argument["type"]))?;
+            }
+        }
+        let field_type = type_name(&definition["type"]);
+        let element_type = field_type.trim_matches(['[', ']', '!']);
+        self.check_selections(element_type, &field.selection_set)
+    }
+
+    /// Checks that the query declares the variable with the type `wanted`, or its non-null form.
+    fn check_variable(&self, variable: &str, wanted: &str) -> Result<(), String> {
+        let mut definitions = self.query.variable_definitions.iter();
+        if let Some(definition) = definitions.find(|definition| definition.name == variable) {
+            let declared = definition.var_type.to_string();
+            if declared == wanted || declared == format!("{wanted}!") {
+                return Ok(());
+            }
+        }
+        Err(format!("`${variable}` is not declared as {wanted}"))
+    }
+}
+
+fn find_by_name<'a>(list: &'a Value, name: &str) -> Result<&'a Value, String> {
+    let found = items(list).iter().find(|item| item["name"] == name);
+    found.ok_or_else(|| format!("the schema has no `{name}` there"))
+}
+
+/// Returns a type of the schema as a query would write it, such as `[String!]`.
+fn type_name(kind: &Value) -> String {
+    match text(&kind["kind"]) {
+        "NON_NULL" => format!("{}!", type_name(&kind["ofType"])),
+        "LIST" => format!("[{}]", type_name(&kind["ofType"])),
+        _ => text(&kind["name"]).into(),
+    }
+}
