@@ -1,10 +1,11 @@
-//! How a worker's `bd` reaches orc: a socket and a secret that belong to one attempt and end with it.
+//! Carries a worker's `bd` calls to orc, over a socket and with a secret that exist for one attempt only.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{File, Permissions};
 use std::io;
-use std::io::{Read, Write};
-use std::os::fd::AsRawFd;
+use std::io::{BufReader, Read, Write};
+use std::net::Shutdown;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
@@ -13,7 +14,7 @@ use std::time::Duration;
 use orc_model::error::Result;
 use orc_sys::files;
 use orc_sys::files::IoContext;
-use orc_sys::host::Host;
+use orc_sys::host::{Env, Host};
 use orc_sys::process::{Cancel, Program};
 use rustix::event::{PollFd, PollFlags, poll};
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,7 @@ use serde::{Deserialize, Serialize};
 pub const COMMAND: &str = "__bd";
 
 const SOCKET: &str = "bd.sock";
+const IO_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REQUEST: u64 = orc_model::limits::WORKER_BD_CALL.max as u64;
 
 #[derive(Serialize, Deserialize)]
@@ -30,6 +32,7 @@ struct Request {
     args: Vec<String>,
 }
 
+/// What the worker's `bd` prints, and its exit code.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Reply {
     pub code: u8,
@@ -55,61 +58,44 @@ impl Reply {
     }
 }
 
-/// Carries out a command line.
+/// Carries out a `bd` command, given its arguments.
 pub type BdAnswerer<'a> = &'a (dyn Fn(Vec<String>) -> Reply + Sync);
 
+/// orc's end of the channel.
 pub struct Channel {
     listener: UnixListener,
     secret: String,
     socket: PathBuf,
 }
 
-/// A socket's path may have about a hundred bytes; on Linux an open folder gives it a short one wherever it is.
-fn at_socket<T>(folder: &Path, open: impl FnOnce(PathBuf) -> io::Result<T>) -> io::Result<T> {
-    let handle = File::open(folder)?;
-    let folder = if cfg!(target_os = "linux") {
-        format!("/proc/self/fd/{}", handle.as_raw_fd()).into()
-    } else {
-        folder.to_owned()
-    };
-    open(folder.join(SOCKET))
+/// Cancels when it is dropped, so that the server thread ends even if the work panics.
+struct CancelOnDrop(Cancel);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
 }
 
 impl Channel {
     /// Opens the channel in `folder`, and puts its `bd` first on the program's `PATH`.
     pub fn open(folder: &Path, host: &Host, program: &mut Program) -> Result<Self> {
-        let (script, socket) = (folder.join("bin/bd"), folder.join(SOCKET));
+        let script = folder.join("bin/bd");
+        let socket = folder.join(SOCKET);
         let secret = format!("{}{}", ulid::Ulid::generate(), ulid::Ulid::generate());
-        let quoted = |path: &Path| {
-            shlex::try_quote(&path.to_string_lossy())
-                .map(String::from)
-                .unwrap_or_default()
-        };
-        // In the script and not the environment, from which some agents strip whatever looks like a secret.
-        let (exe, place) = (quoted(&host.exe), quoted(folder));
-        files::write(
-            &script,
-            format!(
-                "#!/bin/sh\nexport ORC_BD_FOLDER={place} ORC_BD_SECRET={secret}\nexec {exe} {COMMAND} \"$@\"\n"
-            ),
-        )?;
+        files::write(&script, script_text(&host.exe, folder, &secret))?;
         std::fs::set_permissions(&script, Permissions::from_mode(0o700)).at("write", &script)?;
-        let listener = at_socket(folder, UnixListener::bind).at("listen on", &socket)?;
+        let listener = with_socket_path(folder, UnixListener::bind).at("listen on", &socket)?;
 
-        let path = program
-            .env
-            .get(std::ffi::OsStr::new("PATH"))
-            .cloned()
-            .unwrap_or_else(|| "/usr/bin:/bin".into());
-        program.set(
-            "PATH",
-            [folder.join("bin").into_os_string(), path].join(OsString::from(":").as_os_str()),
-        );
-        // A real `bd` that is found first, as in a login shell, then fails and leaves the team's tracker alone.
-        program
-            .set("BEADS_DB", &socket)
-            .set("BEADS_DIR", folder)
-            .set("ORC_BD", script);
+        let mut path = folder.join("bin").into_os_string();
+        path.push(":");
+        match program.env.get(OsStr::new("PATH")) {
+            Some(rest) => path.push(rest),
+            None => path.push("/usr/bin:/bin"),
+        }
+        program.set("PATH", path).set("ORC_BD", script);
+        // If a real `bd` is found first, as in a login shell, these make it fail and leave the team's tracker alone.
+        program.set("BEADS_DB", &socket).set("BEADS_DIR", folder);
         Ok(Self {
             listener,
             secret,
@@ -117,50 +103,49 @@ impl Channel {
         })
     }
 
-    /// Answers for as long as `work` runs. One request at a time, so none can overwrite another.
-    pub fn serve_during<T>(self, desk: BdAnswerer, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        struct Over(Cancel);
-        impl Drop for Over {
-            fn drop(&mut self) {
-                self.0.cancel();
-            }
-        }
-        let over = Over(Cancel::new()?);
-        let ended = std::os::fd::AsFd::as_fd(&over.0)
-            .try_clone_to_owned()
-            .at("open", "a pipe")?;
+    /// Answers calls for as long as `work` runs. It takes one at a time, so that none can overwrite another.
+    pub fn serve_during<T>(
+        self,
+        answerer: BdAnswerer,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let stop = CancelOnDrop(Cancel::new()?);
+        let stopped = stop.0.as_fd().try_clone_to_owned().at("open", "a pipe")?;
         let result = std::thread::scope(|scope| {
-            scope.spawn(|| {
-                loop {
-                    let mut fds = [
-                        PollFd::new(&ended, PollFlags::IN),
-                        PollFd::new(&self.listener, PollFlags::IN),
-                    ];
-                    let _ = poll(&mut fds, None);
-                    match fds.map(|fd| !fd.revents().is_empty()) {
-                        [true, _] => break,
-                        [_, true] => drop(
-                            self.listener
-                                .accept()
-                                .and_then(|(stream, _)| self.answer(desk, &stream)),
-                        ),
-                        _ => {}
-                    }
-                }
-            });
-            let _over = over;
+            scope.spawn(|| self.serve_until(&stopped, answerer));
+            let _stop = stop;
             work()
         });
-        files::remove(&self.socket).and(result)
+        files::remove(&self.socket)?;
+        result
     }
 
-    fn answer(&self, desk: BdAnswerer, mut stream: &UnixStream) -> io::Result<()> {
-        stream.set_read_timeout(Some(Duration::from_secs(10)))?;
-        stream.set_write_timeout(Some(Duration::from_secs(10)))?;
-        let reply = match serde_json::from_reader::<_, Request>(io::BufReader::new(
-            stream.take(MAX_REQUEST),
-        )) {
-            Ok(request) if request.secret == self.secret => desk(request.args),
+    /// Answers calls until `stopped` becomes readable.
+    fn serve_until(&self, stopped: &OwnedFd, answerer: BdAnswerer) {
+        loop {
+            let mut fds = [
+                PollFd::new(stopped, PollFlags::IN),
+                PollFd::new(&self.listener, PollFlags::IN),
+            ];
+            // An interrupted poll reports no events, and is repeated.
+            let _ = poll(&mut fds, None);
+            let [is_stopped, has_caller] = fds.map(|fd| !fd.revents().is_empty());
+            if is_stopped {
+                return;
+            }
+            if has_caller && let Ok((stream, _)) = self.listener.accept() {
+                // A caller that hangs up or stalls affects only itself.
+                let _ = self.answer(answerer, &stream);
+            }
+        }
+    }
+
+    fn answer(&self, answerer: BdAnswerer, mut stream: &UnixStream) -> io::Result<()> {
+        stream.set_read_timeout(Some(IO_TIMEOUT))?;
+        stream.set_write_timeout(Some(IO_TIMEOUT))?;
+        let reader = BufReader::new(stream.take(MAX_REQUEST));
+        let reply = match serde_json::from_reader::<_, Request>(reader) {
+            Ok(request) if request.secret == self.secret => answerer(request.args),
             Ok(_) => Reply::failure("Error: this bd belongs to another attempt\n".into()),
             Err(_) => Reply::failure(format!(
                 "Error: a command may have at most {MAX_REQUEST} bytes\n"
@@ -170,35 +155,64 @@ impl Channel {
     }
 }
 
-/// The worker's side: sends a command line, and gives what to print.
-pub fn client(env: impl IntoIterator<Item = (OsString, OsString)>, args: &[OsString]) -> Reply {
-    let env: orc_sys::host::Env = env.into_iter().collect();
-    let var = |name: &str| {
-        env.get(std::ffi::OsStr::new(name))
-            .cloned()
-            .unwrap_or_default()
+/// Returns the script that serves as the worker's `bd`.
+///
+/// The secret is in the script because some agents strip whatever looks like a secret from the environment.
+fn script_text(orc: &Path, folder: &Path, secret: &str) -> String {
+    let orc = shell_quote(orc);
+    let folder = shell_quote(folder);
+    format!(
+        "#!/bin/sh\nexport ORC_BD_FOLDER={folder} ORC_BD_SECRET={secret}\nexec {orc} {COMMAND} \"$@\"\n"
+    )
+}
+
+fn shell_quote(path: &Path) -> String {
+    shlex::try_quote(&path.to_string_lossy())
+        .map(String::from)
+        .unwrap_or_default()
+}
+
+/// Calls `open` with a path to the socket in `folder`.
+///
+/// A socket's path may have only about a hundred bytes. On Linux, an open folder has a short path wherever it is.
+fn with_socket_path<T>(
+    folder: &Path,
+    open: impl FnOnce(PathBuf) -> io::Result<T>,
+) -> io::Result<T> {
+    let handle = File::open(folder)?;
+    let folder = if cfg!(target_os = "linux") {
+        format!("/proc/self/fd/{}", handle.as_raw_fd()).into()
+    } else {
+        folder.to_owned()
     };
-    let args = args
-        .iter()
-        .map(|arg| arg.to_string_lossy().into_owned())
-        .collect();
+    open(folder.join(SOCKET))
+}
+
+/// Runs on the worker's side: sends a `bd` command to orc, and returns what to print.
+pub fn client(env: impl IntoIterator<Item = (OsString, OsString)>, args: &[OsString]) -> Reply {
+    let env: Env = env.into_iter().collect();
+    let var = |name: &str| env.get(OsStr::new(name)).cloned().unwrap_or_default();
     let request = Request {
         secret: var("ORC_BD_SECRET").to_string_lossy().into_owned(),
-        args,
+        args: args
+            .iter()
+            .map(|arg| arg.to_string_lossy().into_owned())
+            .collect(),
     };
-    let exchange = || -> io::Result<Reply> {
-        let mut stream = at_socket(Path::new(&var("ORC_BD_FOLDER")), UnixStream::connect)?;
-        // An oversized request is answered before it has been read to its end.
-        let _ = stream
-            .write_all(&serde_json::to_vec(&request)?)
-            .and_then(|()| stream.shutdown(std::net::Shutdown::Write));
-        Ok(Reply::deserialize(
-            &mut serde_json::Deserializer::from_reader(io::BufReader::new(stream)),
-        )?)
-    };
-    exchange().unwrap_or_else(|error| {
-        Reply::failure(format!(
+    match call(Path::new(&var("ORC_BD_FOLDER")), &request) {
+        Ok(reply) => reply,
+        Err(error) => Reply::failure(format!(
             "Error: cannot reach orc; the attempt may be over: {error}\n"
-        ))
-    })
+        )),
+    }
+}
+
+fn call(folder: &Path, request: &Request) -> io::Result<Reply> {
+    let mut stream = with_socket_path(folder, UnixStream::connect)?;
+    // orc answers an oversized request before it has read all of it, so a reply may follow a failed write.
+    if stream.write_all(&serde_json::to_vec(request)?).is_ok() {
+        let _ = stream.shutdown(Shutdown::Write);
+    }
+    let mut reader = serde_json::Deserializer::from_reader(BufReader::new(stream));
+    Ok(Reply::deserialize(&mut reader)?)
 }

@@ -14,10 +14,10 @@ use orc_model::records::PatchSet;
 use orc_model::text::visible;
 use orc_store::Db;
 
-use super::problems::Problem;
+use super::problem::Problem;
 use crate::workspace::Workspace;
 
-/// Stands in the reason of saved work whose commit has such files.
+/// The reason of saved work contains this text if its commit has ignored files.
 pub const WITH_IGNORED_FILES: &str = ", with files that git ignores";
 
 /// Names the files in the task's log, and in a note that the next worker reads.

@@ -15,9 +15,10 @@ use crate::workspace::Workspace;
 const BATCH_SIZE: u64 = 32 << 20;
 const SYMLINK_MODE: u32 = 0o120_000;
 
-/// What no person would commit in the change from `base` to `head`. The base is read only if there is a finding.
+/// Returns what no person would commit in the change from `base` to `head`. The base is read only if there is a finding.
 pub fn findings(ws: &Workspace, repo: &Repo, base: &Oid, head: &Oid) -> Result<Vec<Finding>> {
-    let (pool, repo_folder) = (ws.pool()?, sanitize(repo.name.as_str()));
+    let pool = ws.pool()?;
+    let repo_folder = sanitize(repo.name.as_str());
     let needs: Vec<_> = ws
         .needed_by(repo)
         .iter()
@@ -30,6 +31,27 @@ pub fn findings(ws: &Workspace, repo: &Repo, base: &Oid, head: &Oid) -> Result<V
         leftovers: orc_ecosystem::leftover_rules(),
     };
 
+    let mut added = new_findings(repo, base, head, surroundings)?;
+    if added.is_empty() {
+        return Ok(added);
+    }
+    let facts = facts_for(repo, base, head, &added)?;
+    let mut judged_folders = HashSet::new();
+    // Each of the thousands of files in a `node_modules` is the same finding.
+    added.retain(|finding| {
+        !matches!(finding.fault, Fault::Leftover(_)) || judged_folders.insert(finding.path.clone())
+    });
+    added.retain(|finding| !facts.excuses(finding));
+    Ok(patch_lint::condense(added))
+}
+
+/// Returns the findings in the changed files that their versions in `base` did not have.
+fn new_findings(
+    repo: &Repo,
+    base: &Oid,
+    head: &Oid,
+    surroundings: &Surroundings,
+) -> Result<Vec<Finding>> {
     let changes = repo.git.changes(base, head)?;
     let suspects = scan(
         repo,
@@ -66,20 +88,10 @@ pub fn findings(ws: &Workspace, repo: &Repo, base: &Oid, head: &Oid) -> Result<V
             found_earlier.remove(&old_path(entry)).unwrap_or_default(),
         ));
     }
-    if added.is_empty() {
-        return Ok(added);
-    }
-    let facts = facts_for(repo, [base, head], &added)?;
-    let mut judged_folders = HashSet::new();
-    // Each of the thousands of files in a `node_modules` is the same finding.
-    added.retain(|finding| {
-        !matches!(finding.fault, Fault::Leftover(_)) || judged_folders.insert(finding.path.clone())
-    });
-    added.retain(|finding| !facts.excuses(finding));
-    Ok(patch_lint::condense(added))
+    Ok(added)
 }
 
-/// The files that have findings, each with its own.
+/// Returns the files that have findings, each with its own.
 fn scan<'a>(
     repo: &Repo,
     files: &[&'a Entry],
@@ -112,7 +124,8 @@ fn scan<'a>(
         inspect(gitlink, 0, &[]);
     }
     let sizes = repo.blob_sizes(&object_ids(&blobs))?;
-    let (mut batches, mut room): (Vec<Vec<&Entry>>, u64) = (Vec::new(), 0);
+    let mut batches: Vec<Vec<&Entry>> = Vec::new();
+    let mut room = 0;
     for (entry, size) in blobs.into_iter().zip(sizes) {
         if size == 0 || size > MAX_FILE_SIZE {
             inspect(entry, size, &[]);
@@ -139,8 +152,8 @@ fn object_ids<'a>(entries: &[&'a Entry]) -> Vec<&'a Oid> {
     entries.iter().map(|entry| &entry.oid).collect()
 }
 
-/// As much about the repo as it takes to excuse `findings`.
-fn facts_for(repo: &Repo, [base, head]: [&Oid; 2], findings: &[Finding]) -> Result<Base> {
+/// Reads as much about the repo as it takes to excuse `findings`.
+fn facts_for(repo: &Repo, base: &Oid, head: &Oid, findings: &[Finding]) -> Result<Base> {
     let mut facts = Base::new(repo.tracked_files(base)?, orc_ecosystem::leftover_rules());
 
     let mut secrets = Vec::new();

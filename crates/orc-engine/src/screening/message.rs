@@ -21,7 +21,7 @@ const NOT_THE_WORKERS: &[&str] = &[
     "Patches that ",
 ];
 
-/// The message as the repo's hooks leave it, for a commit with the files of `commit`.
+/// Returns the message as the repo's hooks leave it, for a commit with the files of `commit`.
 ///
 /// Where they refuse the task's title, the subject is one that the worker wrote and that they accept.
 pub fn message_through_hooks(
@@ -38,13 +38,14 @@ pub fn message_through_hooks(
     hooks::commit_msg(context, &new, || workers_subjects(context, task, patch_set))
 }
 
-/// The subjects of the workers' own commits, from the latest attempt back, and then the start of the summary.
+/// Returns the subjects of the workers' own commits, from the latest attempt back, and then the start of the summary.
 fn workers_subjects(
     context: &hooks::Context,
     task: &Task,
     patch_set: &PatchSet,
 ) -> Result<Vec<String>> {
-    let (repo, mut subjects) = (context.repo, Vec::new());
+    let repo = context.repo;
+    let mut subjects = Vec::new();
     for saved in context.ws.store.read(|db| db.saved(true))?.iter().rev() {
         if saved.task.as_ref() != Some(&task.id)
             || repo.git.resolve(saved.commit.as_str())?.is_none()

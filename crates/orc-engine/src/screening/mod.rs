@@ -5,7 +5,9 @@ pub mod hooks;
 pub mod ignored_files;
 mod lint;
 pub mod message;
+mod problem;
 pub mod problems;
+mod unfinished;
 
 pub use self::approval::needs_person;
 pub use self::message::message_through_hooks;

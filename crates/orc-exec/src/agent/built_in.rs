@@ -1,9 +1,9 @@
-//! The agents that orc knows, and the arguments with which each works unattended.
+//! Lists the agents that orc knows, and the arguments with which each works unattended.
 
 use orc_model::agent::{Dialect, is_session_id};
 
 pub struct BuiltIn {
-    /// Also the name of its program.
+    /// The name of the agent, and of its program.
     pub name: &'static str,
     pub(super) dialect: Dialect,
 }
@@ -28,20 +28,20 @@ pub const BUILT_IN: &[BuiltIn] = &[
 ];
 
 /// Claude Code refuses a budget of zero.
-const LEAST_BUDGET: f64 = 0.0001;
+const MIN_BUDGET_USD: f64 = 0.0001;
 
-/// What differs between two starts of one agent.
+/// The options that differ between two starts of one agent.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Launch<'a> {
     /// The agent's own id of the conversation to continue. One of an unsafe shape is ignored.
     pub resume: Option<&'a str>,
-    /// Whether orc's sandbox is around it.
+    /// Whether the agent runs in orc's sandbox.
     pub sandboxed: bool,
-    /// What is left to spend.
+    /// How much the agent may still spend.
     pub budget_usd: Option<f64>,
 }
 
-/// What goes before the user's arguments.
+/// Returns the arguments that go before the user's own.
 pub(super) fn args(dialect: Dialect, launch: &Launch) -> Vec<String> {
     let fixed = match dialect {
         Dialect::Plain => "",
@@ -57,7 +57,9 @@ pub(super) fn args(dialect: Dialect, launch: &Launch) -> Vec<String> {
         Dialect::Opencode => "run --format json --auto --title task --print-logs --log-level ERROR",
     };
     let varying = match (dialect, launch.budget_usd) {
-        (Dialect::Claude, Some(left)) => format!("--max-budget-usd {:.4}", left.max(LEAST_BUDGET)),
+        (Dialect::Claude, Some(left)) => {
+            format!("--max-budget-usd {:.4}", left.max(MIN_BUDGET_USD))
+        }
         // Codex's own sandbox cannot start inside another.
         (Dialect::Codex, _) if launch.sandboxed => "--sandbox danger-full-access".into(),
         (Dialect::Codex, _) => "--sandbox workspace-write".into(),
@@ -70,13 +72,18 @@ pub(super) fn args(dialect: Dialect, launch: &Launch) -> Vec<String> {
         .collect()
 }
 
-/// What goes after them: Codex's `resume` is a subcommand, which takes fewer flags than `exec`.
+/// Returns the arguments that continue a conversation.
+///
+/// They go after the user's own, because Codex's `resume` is a subcommand that takes fewer flags than `exec`.
 pub(super) fn resume(dialect: Dialect, launch: &Launch) -> Vec<String> {
-    let words = match (dialect, launch.resume.filter(|id| is_session_id(id))) {
-        (Dialect::Plain, _) | (_, None) => vec![],
-        (Dialect::Claude | Dialect::Gemini, Some(id)) => vec!["--resume", id],
-        (Dialect::Codex, Some(id)) => vec!["resume", id, "-"],
-        (Dialect::Opencode, Some(id)) => vec!["--session", id],
+    let Some(id) = launch.resume.filter(|id| is_session_id(id)) else {
+        return Vec::new();
+    };
+    let words = match dialect {
+        Dialect::Plain => vec![],
+        Dialect::Claude | Dialect::Gemini => vec!["--resume", id],
+        Dialect::Codex => vec!["resume", id, "-"],
+        Dialect::Opencode => vec!["--session", id],
     };
     words.into_iter().map(Into::into).collect()
 }

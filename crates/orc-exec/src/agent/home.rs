@@ -1,4 +1,4 @@
-//! An agent's private state folder: the user's settings and login go in, and only a refreshed token comes out.
+//! Gives an agent a private state folder. The user's settings and login go in, and only a refreshed token comes out.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -13,53 +13,54 @@ use orc_sys::files::IoContext;
 use orc_sys::host::Host;
 use orc_sys::process::Program;
 
-use super::confined::Confined;
-use super::layout::{CLAUDE_STATE, Root};
-use super::login::Login;
+use super::json_file::JsonFile;
+use super::layout::{CLAUDE_STATE, StateFolder};
+use super::login::{FilePair, Login};
 use super::{Agent, layout, seed};
 
+/// The private state folder of one run of an agent.
 pub struct Home {
     dialect: Dialect,
-    folder: PathBuf,
-    /// Each with the user's folder that it stands in for.
-    roots: Vec<(&'static Root, Option<PathBuf>)>,
+    path: PathBuf,
+    folders: Vec<PrivateFolder>,
     login: Option<Login>,
 }
 
+/// The private replacement of one of the agent's state folders.
+struct PrivateFolder {
+    layout: &'static StateFolder,
+    path: PathBuf,
+    /// The user's folder that it replaces. It is `None` for a user with no home.
+    original: Option<PathBuf>,
+}
+
 impl Home {
-    /// With `keep`, what an interrupted attempt left in `folder` stays. Otherwise it starts afresh.
+    /// Fills `folder` from the user's own state folders. With `keep`, what an interrupted attempt left there stays.
     pub fn seed(agent: &Agent, host: &Host, folder: &Path, keep: bool) -> Result<Self> {
         let mut host = host.clone();
-        host.env.extend(
-            agent
-                .env
-                .iter()
-                .map(|(name, value)| (name.into(), value.into())),
-        );
+        for (name, value) in &agent.env {
+            host.env.insert(name.into(), value.into());
+        }
         let home = Self::locate(agent.dialect, &host, folder);
-        home.login.iter().try_for_each(Login::rescue)?;
-
-        // A kept folder is not topped up: orc would be writing through whatever links the worker left.
-        let mut folders = home
-            .roots
-            .iter()
-            .map(|(root, _)| folder.join(root.name))
-            .chain([folder.into()]);
-        if keep && folders.all(|folder| files::is_real_dir(&folder)) {
+        if let Some(login) = &home.login {
+            login.recover_refresh()?;
+        }
+        if keep && home.has_real_folders() {
+            // Missing files are not copied again, since orc would be writing through any links that the worker left.
             home.sync_credentials()?;
         } else {
-            home.fill(&host)?;
+            home.create(&host)?;
         }
         Ok(home)
     }
 
-    /// To be called after the agent's own `env` is set, which may name the user's folder.
+    /// Points `program` to the private folders. Call it after setting the agent's `env`, which may name the user's.
     pub fn apply(&self, program: &mut Program) {
         if self.dialect == Dialect::Plain {
-            program.set("ORC_AGENT_HOME", &self.folder);
+            program.set("ORC_AGENT_HOME", &self.path);
         }
-        for (root, _) in &self.roots {
-            program.set(root.variable, self.folder.join(root.name));
+        for folder in &self.folders {
+            program.set(folder.layout.variable, &folder.path);
         }
         for variable in layout::of(self.dialect).unset {
             program.env.remove(OsStr::new(variable));
@@ -68,71 +69,96 @@ impl Home {
 
     /// Gives the user a token that the worker has refreshed.
     pub fn write_back(&self) -> Result<()> {
-        self.login.iter().try_for_each(Login::write_back)
-    }
-
-    /// The same in both directions. It costs two `stat` calls when neither file has changed.
-    pub fn sync_credentials(&self) -> Result<()> {
-        self.login.iter().try_for_each(Login::sync)
-    }
-
-    fn locate(dialect: Dialect, host: &Host, folder: &Path) -> Self {
-        let layout = layout::of(dialect);
-        let users = |root: &Root| match host.var(root.variable) {
-            Some(named) => Some(host.cwd.join(named)),
-            None => Some(host.home()?.join(root.default?)),
-        };
-        let in_use = layout
-            .roots
-            .iter()
-            .filter(|root| root.default.is_some() || host.var(root.variable).is_some());
-        let roots: Vec<_> = in_use.map(|root| (root, users(root))).collect();
-        let login = layout
-            .login
-            .as_ref()
-            .zip(roots.first())
-            .and_then(|(format, (root, users))| {
-                let users = users.as_ref()?;
-                let private = |file: &str| Confined::new(folder, Path::new(root.name).join(file));
-                Some(Login::new(format, |file| {
-                    (users_file(host, root, users, file), private(file))
-                }))
-            });
-        Self {
-            dialect,
-            folder: folder.into(),
-            roots,
-            login,
+        match &self.login {
+            Some(login) => login.write_back(),
+            None => Ok(()),
         }
     }
 
-    fn fill(&self, host: &Host) -> Result<()> {
-        files::reset_dir(&self.folder)?;
-        fs::set_permissions(&self.folder, Permissions::from_mode(0o700))
-            .at("create", &self.folder)?;
-        for (root, users) in &self.roots {
-            let private = self.folder.join(root.name);
-            files::create_dir(&private)?;
-            let Some(users) = users else { continue };
-            seed::fill(root, users, &private)?;
-            if self.dialect == Dialect::Claude
-                && let Some(mut state) =
-                    Confined::trusted(&users_file(host, root, users, CLAUDE_STATE))
-                        .and_then(|file| file.read())
-            {
-                // The history of the user's own checkouts.
-                state["projects"] = serde_json::json!({});
-                Confined::new(&private, CLAUDE_STATE).replace(&state)?;
+    /// Passes a refreshed token on in either direction. It costs two `stat` calls when neither file has changed.
+    pub fn sync_credentials(&self) -> Result<()> {
+        match &self.login {
+            Some(login) => login.sync(),
+            None => Ok(()),
+        }
+    }
+
+    fn locate(dialect: Dialect, host: &Host, path: &Path) -> Self {
+        let mut folders = Vec::new();
+        for layout in layout::of(dialect).folders {
+            let original = match (host.var(layout.variable), layout.default) {
+                (Some(named), _) => Some(host.cwd.join(named)),
+                (None, Some(default)) => host.home().map(|home| home.join(default)),
+                (None, None) => continue,
+            };
+            folders.push(PrivateFolder {
+                layout,
+                path: path.join(layout.name),
+                original,
+            });
+        }
+        let mut home = Self {
+            dialect,
+            path: path.into(),
+            folders,
+            login: None,
+        };
+        home.login = home.locate_login(host);
+        home
+    }
+
+    fn locate_login(&self, host: &Host) -> Option<Login> {
+        let format = layout::of(self.dialect).login.as_ref()?;
+        let folder = self.folders.first()?;
+        let original = folder.original.as_ref()?;
+        Some(Login::new(format, |file| FilePair {
+            user: user_file(host, folder.layout, original, file),
+            worker: JsonFile::untrusted(&self.path, Path::new(folder.layout.name).join(file)),
+        }))
+    }
+
+    fn has_real_folders(&self) -> bool {
+        files::is_real_dir(&self.path)
+            && self
+                .folders
+                .iter()
+                .all(|folder| files::is_real_dir(&folder.path))
+    }
+
+    fn create(&self, host: &Host) -> Result<()> {
+        files::reset_dir(&self.path)?;
+        fs::set_permissions(&self.path, Permissions::from_mode(0o700)).at("create", &self.path)?;
+        for folder in &self.folders {
+            files::create_dir(&folder.path)?;
+            let Some(original) = &folder.original else {
+                continue;
+            };
+            seed::fill(folder.layout, original, &folder.path)?;
+            if self.dialect == Dialect::Claude {
+                copy_claude_state(
+                    &user_file(host, folder.layout, original, CLAUDE_STATE),
+                    &folder.path,
+                )?;
             }
         }
         Ok(())
     }
 }
 
-fn users_file(host: &Host, root: &Root, users: &Path, file: &str) -> PathBuf {
-    if file == CLAUDE_STATE && host.var(root.variable).is_none() {
-        users.with_file_name(file)
+/// Copies Claude Code's state file into `folder`, without the history of the user's own checkouts.
+fn copy_claude_state(source: &Path, folder: &Path) -> Result<()> {
+    let Some(mut state) = JsonFile::trusted(source).and_then(|file| file.read()) else {
+        return Ok(());
+    };
+    state["projects"] = serde_json::json!({});
+    JsonFile::untrusted(folder, CLAUDE_STATE).replace(&state)
+}
+
+/// Returns where the user has `file`, which belongs to their state folder `original`.
+fn user_file(host: &Host, layout: &StateFolder, original: &Path, file: &str) -> PathBuf {
+    if file == CLAUDE_STATE && host.var(layout.variable).is_none() {
+        original.with_file_name(file)
     } else {
-        users.join(file)
+        original.join(file)
     }
 }

@@ -1,45 +1,54 @@
-//! Where each agent keeps its settings and its login.
+//! Lists where each agent keeps its settings and its login.
 
 use orc_model::agent::Dialect;
 
-pub(super) struct TreeSpec {
-    pub roots: &'static [Root],
-    /// Variables that would send some of the agent's writes elsewhere.
+pub(super) struct Layout {
+    pub folders: &'static [StateFolder],
+    /// The variables to remove, because they would send some of the agent's writes elsewhere.
     pub unset: &'static [&'static str],
-    pub login: Option<Format>,
+    pub login: Option<LoginFormat>,
 }
 
-/// A folder that the agent finds through a variable.
-pub(super) struct Root {
+/// A folder that the agent finds through an environment variable.
+pub(super) struct StateFolder {
     pub variable: &'static str,
-    /// The user's folder when the variable is not set, from their home. Without one, there is then no such folder.
+    /// Where the folder is in the user's home when the variable is not set. With `None`, there is then no folder.
     pub default: Option<&'static str>,
-    /// The name of its stand-in within the private folder.
+    /// The name of its replacement in the agent's private folder.
     pub name: &'static str,
-    /// What is seeded. A file name may start with `*`. Listing what to take keeps out history, whatever it is called.
+    /// The entries that the agent gets. A file name may start with `*`.
+    ///
+    /// A list of what to take keeps the user's history out, whatever its files are called.
     pub entries: &'static [&'static str],
-    /// For a folder that other programs use too, the one entry that is the agent's.
-    pub own: Option<&'static str>,
+    /// In a folder that other programs use too, this is the one entry that belongs to the agent.
+    pub agent_entry: Option<&'static str>,
 }
 
-/// A file of credentials, in the first root. Fields are JSON pointers.
-pub(super) struct Format {
+/// Describes the file of credentials, which lies in the first state folder. Its fields are named by JSON pointers.
+pub(super) struct LoginFormat {
     pub file: &'static str,
     /// Whether each top-level value is a login of its own.
     pub by_provider: bool,
     pub tokens: &'static [&'static str],
-    /// The first grows with every refresh.
+    /// The fields that hold times. The first one grows with every refresh.
     pub times: &'static [&'static str],
     /// The fields that say whose login it is.
     pub identity: &'static [&'static str],
-    /// The same in another file, and its field.
-    pub account: Option<(&'static str, &'static str)>,
+    pub account: Option<AccountField>,
 }
 
-/// Claude Code's account and MCP servers. It lies beside its default folder, but inside one that is named.
+/// A field in another file that says whose login it is.
+pub(super) struct AccountField {
+    pub file: &'static str,
+    pub field: &'static str,
+}
+
+/// The file with Claude Code's account and MCP servers.
+///
+/// It lies beside the default state folder, but inside a folder that the variable names.
 pub(super) const CLAUDE_STATE: &str = ".claude.json";
 
-pub(super) fn of(dialect: Dialect) -> &'static TreeSpec {
+pub(super) fn of(dialect: Dialect) -> &'static Layout {
     match dialect {
         Dialect::Plain => &PLAIN,
         Dialect::Claude => &CLAUDE,
@@ -49,14 +58,14 @@ pub(super) fn of(dialect: Dialect) -> &'static TreeSpec {
     }
 }
 
-const PLAIN: TreeSpec = TreeSpec {
-    roots: &[],
+const PLAIN: Layout = Layout {
+    folders: &[],
     unset: &[],
     login: None,
 };
 
-const CLAUDE: TreeSpec = TreeSpec {
-    roots: &[Root {
+const CLAUDE: Layout = Layout {
+    folders: &[StateFolder {
         variable: "CLAUDE_CONFIG_DIR",
         default: Some(".claude"),
         name: "claude",
@@ -72,10 +81,10 @@ const CLAUDE: TreeSpec = TreeSpec {
             "rules",
             "skills",
         ],
-        own: None,
+        agent_entry: None,
     }],
     unset: &["CLAUDE_CODE_TMPDIR"],
-    login: Some(Format {
+    login: Some(LoginFormat {
         file: ".credentials.json",
         by_provider: false,
         tokens: &["/claudeAiOauth/accessToken", "/claudeAiOauth/refreshToken"],
@@ -84,12 +93,15 @@ const CLAUDE: TreeSpec = TreeSpec {
             "/claudeAiOauth/refreshTokenExpiresAt",
         ],
         identity: &[],
-        account: Some((CLAUDE_STATE, "/oauthAccount/accountUuid")),
+        account: Some(AccountField {
+            file: CLAUDE_STATE,
+            field: "/oauthAccount/accountUuid",
+        }),
     }),
 };
 
-const CODEX: TreeSpec = TreeSpec {
-    roots: &[Root {
+const CODEX: Layout = Layout {
+    folders: &[StateFolder {
         variable: "CODEX_HOME",
         default: Some(".codex"),
         name: "codex",
@@ -107,10 +119,10 @@ const CODEX: TreeSpec = TreeSpec {
             "rules",
             "skills",
         ],
-        own: None,
+        agent_entry: None,
     }],
     unset: &["CODEX_SQLITE_HOME"],
-    login: Some(Format {
+    login: Some(LoginFormat {
         file: "auth.json",
         by_provider: false,
         tokens: &[
@@ -124,9 +136,9 @@ const CODEX: TreeSpec = TreeSpec {
     }),
 };
 
-const GEMINI: TreeSpec = TreeSpec {
-    // It stands for the home folder, not for `.gemini`.
-    roots: &[Root {
+const GEMINI: Layout = Layout {
+    // The variable names the home folder, not `.gemini`.
+    folders: &[StateFolder {
         variable: "GEMINI_CLI_HOME",
         default: Some(""),
         name: "gemini",
@@ -144,21 +156,24 @@ const GEMINI: TreeSpec = TreeSpec {
             ".gemini/policies",
             ".gemini/skills",
         ],
-        own: None,
+        agent_entry: None,
     }],
     unset: &[],
-    login: Some(Format {
+    login: Some(LoginFormat {
         file: ".gemini/oauth_creds.json",
         by_provider: false,
         tokens: &["/access_token", "/refresh_token", "/id_token"],
         times: &["/expiry_date"],
         identity: &[],
-        account: Some((".gemini/google_accounts.json", "/active")),
+        account: Some(AccountField {
+            file: ".gemini/google_accounts.json",
+            field: "/active",
+        }),
     }),
 };
 
-const OPENCODE: TreeSpec = TreeSpec {
-    roots: &[
+const OPENCODE: Layout = Layout {
+    folders: &[
         xdg(
             "XDG_DATA_HOME",
             ".local/share",
@@ -173,16 +188,16 @@ const OPENCODE: TreeSpec = TreeSpec {
             &["opencode/model.json"],
         ),
         xdg("XDG_CACHE_HOME", ".cache", "cache", &["opencode/*"]),
-        Root {
+        StateFolder {
             variable: "OPENCODE_CONFIG_DIR",
             default: None,
             name: "extra",
             entries: &["*"],
-            own: None,
+            agent_entry: None,
         },
     ],
     unset: &["OPENCODE_DB"],
-    login: Some(Format {
+    login: Some(LoginFormat {
         file: "opencode/auth.json",
         by_provider: true,
         tokens: &["/access", "/refresh"],
@@ -192,17 +207,18 @@ const OPENCODE: TreeSpec = TreeSpec {
     }),
 };
 
+/// Describes one of the XDG base folders, which OpenCode shares with other programs.
 const fn xdg(
     variable: &'static str,
     default: &'static str,
     name: &'static str,
     entries: &'static [&'static str],
-) -> Root {
-    Root {
+) -> StateFolder {
+    StateFolder {
         variable,
         default: Some(default),
         name,
         entries,
-        own: Some("opencode"),
+        agent_entry: Some("opencode"),
     }
 }

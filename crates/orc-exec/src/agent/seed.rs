@@ -1,94 +1,103 @@
-//! Filling a private folder from the user's.
+//! Fills an agent's private state folder from the user's. It copies what is small, and links what is large.
 
 use std::fs;
 use std::fs::Permissions;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use orc_model::error::Result;
 use orc_sys::files;
 use orc_sys::files::IoContext;
 
-use super::layout::Root;
+use super::layout::StateFolder;
 
-/// A folder is copied if it holds no more than this, with each entry counted as at least one block.
-const SMALL: u64 = 2 << 20;
-const BLOCK: u64 = 4 << 10;
+/// The most that a file or a folder may hold to be copied. Each entry counts as at least one block.
+const MAX_COPIED_BYTES: u64 = 2 << 20;
+const BLOCK_BYTES: u64 = 4 << 10;
 
-pub(super) fn fill(root: &Root, from: &Path, to: &Path) -> Result<()> {
-    for entry in root.entries {
-        let (folder, name) = entry.rsplit_once('/').unwrap_or(("", entry));
-        let sources = match name.strip_prefix('*') {
-            Some(end) => {
-                let all = files::children(&from.join(folder)).into_iter();
-                all.filter(|path| path.to_string_lossy().ends_with(end))
-                    .collect()
-            }
-            None => vec![from.join(entry)],
-        };
-        sources
-            .iter()
-            .try_for_each(|source| take(source, &to.join(folder)))?;
+pub(super) fn fill(layout: &StateFolder, from: &Path, to: &Path) -> Result<()> {
+    for entry in layout.entries {
+        let (subfolder, pattern) = entry.rsplit_once('/').unwrap_or(("", entry));
+        for source in matching_paths(&from.join(subfolder), pattern) {
+            copy_or_link(&source, &to.join(subfolder))?;
+        }
     }
     // The commands that the agent runs see the same variable, and must still find git's settings and their caches.
-    let others = root.own.into_iter().flat_map(|own| {
-        files::children(from)
-            .into_iter()
-            .filter(move |p| !p.ends_with(own))
-    });
-    others
-        .filter(|other| !to.starts_with(other))
-        .try_for_each(|other| link(&other, to))
+    if let Some(agent_entry) = layout.agent_entry {
+        for other in files::children(from) {
+            if !other.ends_with(agent_entry) && !to.starts_with(&other) {
+                link(&other, to)?;
+            }
+        }
+    }
+    Ok(())
 }
 
-/// Even a big folder is made anew, with links one level down, because agents add entries at its top.
-fn take(source: &Path, into: &Path) -> Result<()> {
-    if fits(source, &mut { SMALL }) || !source.is_dir() {
+/// Returns the paths in `folder` that `pattern` names. It is a name, or a `*` and the end of a name.
+fn matching_paths(folder: &Path, pattern: &str) -> Vec<PathBuf> {
+    let Some(suffix) = pattern.strip_prefix('*') else {
+        return vec![folder.join(pattern)];
+    };
+    let mut paths = files::children(folder);
+    paths.retain(|path| path.to_string_lossy().ends_with(suffix));
+    paths
+}
+
+fn copy_or_link(source: &Path, into: &Path) -> Result<()> {
+    if is_small(source) || !source.is_dir() {
         return copy(source, into);
     }
-    let folder = into.join(source.file_name().unwrap_or_default());
+    // Agents add entries at the top of a folder, so even a large one is created anew, with links one level down.
+    let folder = destination(source, into);
     files::create_dir(&folder)?;
-    files::children(source).iter().try_for_each(|child| {
-        if child.is_file() && fits(child, &mut { SMALL }) {
-            copy(child, &folder)
+    for child in files::children(source) {
+        if child.is_file() && is_small(&child) {
+            copy(&child, &folder)?;
         } else {
-            link(child, &folder)
+            link(&child, &folder)?;
         }
-    })
-}
-
-fn fits(path: &Path, room: &mut u64) -> bool {
-    let Some(left) = room.checked_sub(
-        path.metadata()
-            .map_or(0, |metadata| metadata.len())
-            .max(BLOCK),
-    ) else {
-        return false;
-    };
-    *room = left;
-    files::children(path).iter().all(|child| fits(child, room))
-}
-
-/// Follows links, so that no write to the copy goes through one. Skips what is neither file nor folder.
-fn copy(source: &Path, into: &Path) -> Result<()> {
-    let target = into.join(source.file_name().unwrap_or_default());
-    match source.metadata() {
-        Ok(metadata) if metadata.is_dir() => {
-            files::create_dir(&target)?;
-            files::children(source)
-                .iter()
-                .try_for_each(|child| copy(child, &target))
-        }
-        Ok(metadata) if metadata.is_file() => {
-            files::copy(source, &target)?;
-            let writable = Permissions::from_mode(metadata.permissions().mode() & 0o777 | 0o200);
-            fs::set_permissions(&target, writable).at("write", &target)
-        }
-        _ => Ok(()),
     }
+    Ok(())
+}
+
+fn is_small(path: &Path) -> bool {
+    let mut total = 0_u64;
+    let mut pending = vec![path.to_owned()];
+    while let Some(path) = pending.pop() {
+        let bytes = path.metadata().map_or(0, |metadata| metadata.len());
+        total = total.saturating_add(bytes.max(BLOCK_BYTES));
+        if total > MAX_COPIED_BYTES {
+            return false;
+        }
+        pending.extend(files::children(&path));
+    }
+    true
+}
+
+/// Copies a file or a folder, and skips anything else. It follows symlinks, so that no write to the copy goes through one.
+fn copy(source: &Path, into: &Path) -> Result<()> {
+    let Ok(metadata) = source.metadata() else {
+        return Ok(());
+    };
+    let target = destination(source, into);
+    if metadata.is_dir() {
+        files::create_dir(&target)?;
+        for child in files::children(source) {
+            copy(&child, &target)?;
+        }
+    } else if metadata.is_file() {
+        files::copy(source, &target)?;
+        let writable = (metadata.permissions().mode() & 0o777) | 0o200;
+        fs::set_permissions(&target, Permissions::from_mode(writable)).at("write", &target)?;
+    }
+    Ok(())
 }
 
 fn link(source: &Path, into: &Path) -> Result<()> {
-    let target = into.join(source.file_name().unwrap_or_default());
+    let target = destination(source, into);
     symlink(source, &target).at("create", &target)
+}
+
+fn destination(source: &Path, into: &Path) -> PathBuf {
+    into.join(source.file_name().unwrap_or_default())
 }

@@ -1,10 +1,13 @@
 //! Command lines, and private folders seeded from a scratch home with dummy tokens.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 
+use orc_model::config::Config;
 use orc_sys::files;
+use orc_sys::host::Host;
 use orc_sys::process::Program;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -300,7 +303,7 @@ fn a_refresh_travels_both_ways_until_the_user_signs_out() {
 fn a_refresh_survives_a_crash() {
     let (machine, _) = signed_in_to_codex();
     // File times advance in ticks.
-    let stamp = |path| confined::Stamp::of(&machine.path(path));
+    let stamp = |path| json_file::FileVersion::of(&machine.path(path));
     while stamp(WORKERS) <= stamp(USERS) || machine.json(WORKERS) != codex_login(3) {
         fs::write(machine.path(WORKERS), codex_login(3).to_string()).unwrap();
     }

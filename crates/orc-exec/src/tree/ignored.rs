@@ -104,6 +104,7 @@ impl Slot {
         })
     }
 
+    /// Lists the ignored files of a tree and of its submodules.
     fn list_ignored(
         &self,
         repo: &Repo,
@@ -111,52 +112,7 @@ impl Slot {
         record: &CheckoutRecord,
         among: Option<&[PathBuf]>,
     ) -> Result<Vec<IgnoredFile>> {
-        let tree = control.folder();
-        let mut found = Vec::new();
-        let setup_ended = CheckoutRecord::file(control)
-            .metadata()
-            .map(|file| (file.mtime(), file.mtime_nsec()))
-            .ok();
-        let mut pending: Vec<_> = control
-            .unstaged_paths(among)?
-            .into_iter()
-            .map(|path| (path, None))
-            .collect();
-        while let Some((path, mut output)) = pending.pop() {
-            let full = tree.join(&path);
-            let Ok(entry) = full.symlink_metadata() else {
-                continue;
-            };
-            let kind = ignored::kind_of(&cache_folders::file_name(&path), || {
-                cache_folders::is_at_top_of_project(tree, &path)
-            });
-            let is_cache =
-                kind == Kind::Cache || cache_folders::is_cache(&repo.settings, tree, &path);
-            if is_cache || path.ends_with(".git") || record.included.contains(&path) {
-                continue;
-            }
-            if kind == Kind::Output {
-                output.get_or_insert_with(|| path.clone());
-            }
-            if entry.is_dir() {
-                if !cache_folders::is_marked_as_cache(&full) {
-                    let names = files::children(&full)
-                        .into_iter()
-                        .filter_map(|it| Some(it.file_name()?.to_owned()));
-                    pending.extend(names.map(|name| (path.join(name), output.clone())));
-                }
-                continue;
-            }
-            let is_of_setup = record
-                .made_by_setup
-                .iter()
-                .any(|made| path.starts_with(made))
-                && Some((entry.ctime(), entry.ctime_nsec())) < setup_ended;
-            if !is_of_setup && (entry.is_file() || entry.is_symlink()) {
-                found.push(IgnoredFile::examine(tree, path, &entry, output, record));
-            }
-        }
-
+        let mut found = list_outside_submodules(repo, control, record, among)?;
         for submodule in &record.submodules {
             let inner = self.submodule_control(control, submodule);
             let Some(inner_record) = CheckoutRecord::read(&inner)? else {
@@ -165,21 +121,65 @@ impl Slot {
             if !self.contains_folder(inner.folder()) {
                 continue;
             }
-            for file in self.list_ignored(repo, &inner, &inner_record, None)? {
-                let path = submodule.join(&file.path);
-                let output = file.output.as_ref().map(|top| submodule.join(top));
-                let can_be_saved = file.can_be_saved && files::is_real_file(&tree.join(&path));
-                found.push(IgnoredFile {
-                    path,
-                    output,
-                    can_be_saved,
-                    submodule: Some(submodule.clone()),
-                    ..file
-                });
+            for mut file in self.list_ignored(repo, &inner, &inner_record, None)? {
+                file.path = submodule.join(&file.path);
+                file.output = file.output.map(|top| submodule.join(top));
+                file.can_be_saved =
+                    file.can_be_saved && files::is_real_file(&control.folder().join(&file.path));
+                file.submodule = Some(submodule.clone());
+                found.push(file);
             }
         }
         Ok(found)
     }
+}
+
+/// Lists a tree's own ignored files, apart from caches, included files and what `setup` made.
+fn list_outside_submodules(
+    repo: &Repo,
+    control: &Git,
+    record: &CheckoutRecord,
+    among: Option<&[PathBuf]>,
+) -> Result<Vec<IgnoredFile>> {
+    let tree = control.folder();
+    let mut found = Vec::new();
+    // The record is last written when `setup` ends.
+    let record_file = CheckoutRecord::file(control).metadata().ok();
+    let setup_ended = record_file.map(|file| (file.mtime(), file.mtime_nsec()));
+    let unstaged = control.unstaged_paths(among)?;
+    let mut pending: Vec<_> = unstaged.into_iter().map(|path| (path, None)).collect();
+    while let Some((path, mut output)) = pending.pop() {
+        let full = tree.join(&path);
+        let Ok(entry) = full.symlink_metadata() else {
+            continue;
+        };
+        let kind = ignored::kind_of(&cache_folders::file_name(&path), || {
+            cache_folders::is_at_top_of_project(tree, &path)
+        });
+        let is_cache = kind == Kind::Cache || cache_folders::is_cache(&repo.settings, tree, &path);
+        if is_cache || path.ends_with(".git") || record.included.contains(&path) {
+            continue;
+        }
+        if kind == Kind::Output && output.is_none() {
+            output = Some(path.clone());
+        }
+        if entry.is_dir() && !cache_folders::is_marked_as_cache(&full) {
+            for child in files::children(&full) {
+                let name = child.file_name().unwrap_or_default();
+                pending.push((path.join(name), output.clone()));
+            }
+        } else if entry.is_file() || entry.is_symlink() {
+            let is_of_setup = record
+                .made_by_setup
+                .iter()
+                .any(|made| path.starts_with(made))
+                && Some((entry.ctime(), entry.ctime_nsec())) < setup_ended;
+            if !is_of_setup {
+                found.push(IgnoredFile::examine(tree, path, &entry, output, record));
+            }
+        }
+    }
+    Ok(found)
 }
 
 impl IgnoredFile {

@@ -12,8 +12,10 @@ use orc_model::names::Oid;
 use orc_sys::files;
 use orc_sys::files::IoContext;
 
+use super::broken::report_skipped;
+use super::context::Context;
+use super::refusal::Refusal;
 use super::tree::HookTree;
-use super::{Context, Refusal, report_skipped};
 
 const MESSAGE_FILE: &str = "COMMIT_EDITMSG";
 const MAX_MESSAGE: u64 = 1 << 20;
@@ -42,7 +44,7 @@ fn message_hooks(repo: &Repo, target: &Oid) -> Result<Vec<Hook>> {
     .concat())
 }
 
-/// The message as the hooks leave it. If they refuse it, `other_subjects` are tried in turn, and if they refuse those
+/// Returns the message as the hooks leave it. If they refuse it, `other_subjects` are tried in turn, and if they refuse those
 /// too, this gives the first refusal.
 pub fn commit_msg(
     context: &Context,

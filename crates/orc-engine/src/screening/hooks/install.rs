@@ -15,7 +15,8 @@ pub(super) fn copy_hooks(repo: &Repo, tree: &Path) -> Result<()> {
     let Some(in_tree) = &hooks.in_tree else {
         return Ok(());
     };
-    let (from, to) = (hooks.path.as_path(), tree.join(in_tree));
+    let from = hooks.path.as_path();
+    let to = tree.join(in_tree);
     if hooks.is_huskys() {
         copy_missing(
             repo,
@@ -75,5 +76,6 @@ fn copy_missing(repo: &Repo, tree: &Path, from: &Path, to: &Path) -> Result<()> 
 }
 
 fn copy_file(from: &Path, to: &Path) -> Result<()> {
-    std::fs::copy(from, to).map(drop).at("copy", from)
+    std::fs::copy(from, to).at("copy", from)?;
+    Ok(())
 }

@@ -7,8 +7,10 @@ use orc_git::{Hook, PRE_COMMIT};
 use orc_model::error::Result;
 use orc_model::names::Oid;
 
+use super::broken::{cannot_run_on_base, report_skipped};
+use super::context::Context;
+use super::refusal::Refusal;
 use super::tree::{HookTree, changes_hook};
-use super::{Context, Refusal, cannot_run_on_base, report_skipped};
 
 /// A hook that rewrites files and fails is run again. One formatter's output can give another something to do.
 const ROUNDS: usize = 3;
@@ -29,7 +31,10 @@ pub fn pre_commit(context: &Context, commit: &Oid) -> Result<PreCommit> {
     for hook in &context.repo.hooks(PRE_COMMIT, context.target)? {
         let commit = outcome.rewritten.as_ref().unwrap_or(commit);
         let tree = HookTree::staged(context, context.target, commit)?;
-        let (refusal, has_rewritten) = run_until_settled(context, &tree, hook, context.target)?;
+        let HookRun {
+            refusal,
+            has_rewritten,
+        } = run_until_stable(context, &tree, hook, context.target)?;
         let rewritten = if has_rewritten {
             collect_rewrites(context, &tree, commit)?
         } else {
@@ -52,25 +57,33 @@ pub fn pre_commit(context: &Context, commit: &Oid) -> Result<PreCommit> {
     Ok(outcome)
 }
 
-/// Gives the hook's last refusal, and whether the index has changed.
+struct HookRun {
+    /// The hook's refusal in its last round.
+    refusal: Option<Refusal>,
+    /// Whether the index has changed.
+    has_rewritten: bool,
+}
+
+/// Runs the hook until it passes or rewrites nothing more.
 ///
 /// What counts is what the hook stages, and what it writes to the files of the change. A formatter that goes over the
 /// whole repo must not make every other file a part of it.
-fn run_until_settled(
+fn run_until_stable(
     context: &Context,
     tree: &HookTree,
     hook: &Hook,
     parent: &Oid,
-) -> Result<(Option<Refusal>, bool)> {
+) -> Result<HookRun> {
     let git = &context.repo.git;
     let own_paths: HashSet<PathBuf> = git
-        .changes(parent, &tree.laid)?
+        .changes(parent, &tree.commit)?
         .into_iter()
         .map(|change| change.path)
         .collect();
-    let at_first = git.tree_of(&tree.laid)?;
+    let at_first = git.tree_of(&tree.commit)?;
 
-    let (mut staged, mut refusal) = (at_first.clone(), None);
+    let mut staged = at_first.clone();
+    let mut refusal = None;
     for _ in 0..ROUNDS {
         refusal = tree.run(hook, &[], None)?;
         if refusal.is_some() {
@@ -86,18 +99,22 @@ fn run_until_settled(
             break;
         }
     }
-    Ok((refusal, staged != at_first))
+    Ok(HookRun {
+        refusal,
+        has_rewritten: staged != at_first,
+    })
 }
 
-/// `commit` with what the hook has changed in the tree, as one commit on the target.
+/// Returns `commit` with what the hook has changed in the tree, as one commit on the target.
 fn collect_rewrites(context: &Context, tree: &HookTree, commit: &Oid) -> Result<Option<Oid>> {
     let repo = context.repo;
     tree.git.discard_unstaged()?;
-    let Some(files) = tree.slot.rewritten_files(repo, &tree.laid)? else {
+    let Some(files) = tree.slot.rewritten_files(repo, &tree.commit)? else {
         return Ok(None);
     };
 
-    let (changes, scripts) = (repo.git.changes(&tree.laid, &files)?, repo.hook_scripts()?);
+    let changes = repo.git.changes(&tree.commit, &files)?;
+    let scripts = repo.hook_scripts()?;
     let rewrites = changes
         .iter()
         .filter(|change| !changes_hook(change, &scripts));
@@ -115,12 +132,12 @@ fn collect_rewrites(context: &Context, tree: &HookTree, commit: &Oid) -> Result<
 
 fn trial(context: &Context, hook: &Hook, parent: &Oid, commit: &Oid) -> Result<Option<Refusal>> {
     let tree = HookTree::staged(context, parent, commit)?;
-    Ok(run_until_settled(context, &tree, hook, parent)?.0)
+    Ok(run_until_stable(context, &tree, hook, parent)?.refusal)
 }
 
 /// Stages a few of the target's files as if they were new, of the same kinds as those that `commit` changes.
 fn trial_on_sample(context: &Context, hook: &Hook, commit: &Oid) -> Result<Option<Refusal>> {
-    let (repo, target) = (context.repo, context.target);
+    let Context { repo, target, .. } = *context;
     let changes = repo.git.changes(target, commit)?;
     let extensions: HashSet<_> = changes
         .iter()

@@ -17,7 +17,8 @@ const DATABASE: &str = "db.db";
 
 /// Readies the slot's own home. It starts with the user's list, so that only what the user lacks is installed again.
 pub(super) fn prepare(host: &Host, slot: &Slot) -> Result<PathBuf> {
-    let (home, stamp) = (slot.own("pre-commit"), slot.own("pre-commit-seed"));
+    let home = slot.orc_path("pre-commit");
+    let stamp = slot.orc_path("pre-commit-seed");
     let default_home = || Some(host.folder("XDG_CACHE_HOME", ".cache")?.join("pre-commit"));
     let users_home = host.var(VARIABLE).map(PathBuf::from).or_else(default_home);
     let users_list = users_home

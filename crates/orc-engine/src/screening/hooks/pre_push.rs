@@ -7,8 +7,10 @@ use orc_model::names::{Branch, Oid};
 use orc_model::records::Flow;
 use orc_sys::progress::Watch;
 
+use super::broken::{cannot_run_on_base, report_skipped};
+use super::context::Context;
+use super::refusal::Refusal;
 use super::tree::HookTree;
-use super::{Context, Refusal, cannot_run_on_base, report_skipped};
 use crate::targets;
 use crate::targets::Target;
 use crate::workspace::Workspace;
@@ -90,7 +92,8 @@ pub fn pre_push(ws: &Workspace, flow: &Flow, push: &Push, watch: Watch) -> Resul
             report_skipped(context, &refusal)?;
             continue;
         }
-        let (branch, name) = (push.branch, &repo.name);
+        let branch = push.branch;
+        let name = &repo.name;
         let message = format!(
             "cannot push `{branch}` of `{name}`: {}{}",
             refusal.headline(),

@@ -1,11 +1,12 @@
-//! A pooled tree that is set up for hooks to run in.
+//! Sets a pooled tree up for hooks, and runs them in it.
 
+use std::ffi::OsStr;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use orc_exec::checks::EXCERPT;
 use orc_exec::tree::{Access, Purpose, Slot, TreeSpec};
-use orc_git::{Changed, Git, Hook};
+use orc_git::{Changed, Git, Hook, Repo};
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid};
 use orc_model::patch_lint::redact;
@@ -13,7 +14,9 @@ use orc_model::text::plain;
 use orc_sys::files;
 use orc_sys::process::{End, Job, Program};
 
-use super::{Context, Refusal, install, pre_commit_home};
+use super::context::Context;
+use super::refusal::{Refusal, name_of};
+use super::{install, pre_commit_home};
 
 /// Output is redacted before it is cut to an excerpt, so that the cut cannot hide the start of a key.
 const KEPT_OUTPUT: usize = 8 * EXCERPT;
@@ -21,8 +24,8 @@ const KEPT_OUTPUT: usize = 8 * EXCERPT;
 pub(super) struct HookTree<'a> {
     context: Context<'a>,
     pub slot: Slot,
-    /// The commit whose files were laid.
-    pub laid: Oid,
+    /// The commit that was checked out.
+    pub commit: Oid,
     /// The tree's own git, which a hook shares. It is confined like the hook.
     pub git: Git,
 }
@@ -38,7 +41,7 @@ impl<'a> HookTree<'a> {
             watch,
             ..
         } = *context;
-        let laid = with_targets_hooks(context, commit)?;
+        let commit = with_targets_hooks(context, commit)?;
         // Hooks often forbid commits on the base, which no worker makes.
         let branch = &if context.branch == base_name {
             Branch::new("orc/candidate")
@@ -48,7 +51,7 @@ impl<'a> HookTree<'a> {
         let slot = Slot::take_near(ws.machine()?, repo, Purpose::Check, context.target)?;
         slot.check_out(&TreeSpec {
             repo,
-            commit: &laid,
+            commit: &commit,
             branch,
             base: (base_name, remote_base),
             extra: None,
@@ -59,20 +62,20 @@ impl<'a> HookTree<'a> {
 
         let folder = slot.tree(&repo.name);
         install::copy_hooks(repo, &folder)?;
-        let model = slot.program(repo, Vec::new(), Access::Write)?;
+        let template = slot.program(repo, Vec::new(), Access::Write)?;
         let git = repo
             .git
             .for_tree(&folder.join(".git"), &folder)
-            .confined(model, slot.busy());
+            .confined(template, slot.busy());
         Ok(Self {
             context: *context,
             slot,
-            laid,
+            commit,
             git,
         })
     }
 
-    /// Has the change from `parent` to `commit` staged, as it is just before `git commit`.
+    /// Returns a tree with the change from `parent` to `commit` staged, as it is just before `git commit`.
     pub fn staged(context: &Context<'a>, parent: &Oid, commit: &Oid) -> Result<Self> {
         let tree = Self::checked_out(context, commit, context.target)?;
         tree.git.reset_softly(parent)?;
@@ -106,9 +109,10 @@ impl<'a> HookTree<'a> {
         stdin: Option<&str>,
     ) -> Result<Option<Refusal>> {
         let Context { ws, watch, .. } = self.context;
-        let stdin = stdin
-            .map(|text| self.write_git_file("HOOK_INPUT", text))
-            .transpose()?;
+        let stdin = match stdin {
+            Some(text) => Some(self.write_git_file("HOOK_INPUT", text)?),
+            None => None,
+        };
         let job = Job::new(self.program(hook, arguments)?, ws.config.run.timeout.0);
         let job = Job {
             cancel: Some(watch.cancel),
@@ -117,7 +121,7 @@ impl<'a> HookTree<'a> {
             ..job
         };
 
-        watch.output(&super::name_of(hook));
+        watch.output(&name_of(hook));
         // A scanner prints the secret that it has found, so the output goes to no log.
         let mut output = Vec::new();
         let end = job.run(ws.host(), |_, bytes| {
@@ -134,7 +138,7 @@ impl<'a> HookTree<'a> {
         if files::is_full(self.slot.path()) {
             return Err(Error::disk_full(format!(
                 "{} ran out of space",
-                super::name_of(hook)
+                name_of(hook)
             )));
         }
         let output = redact(&plain(&String::from_utf8_lossy(&output)));
@@ -185,22 +189,28 @@ impl<'a> HookTree<'a> {
             .set("GIT_EDITOR", ":")
             .set("GIT_PREFIX", "");
 
-        let inherited = program.env.get(std::ffi::OsStr::new("GIT_CONFIG_COUNT"));
-        let mut count: usize = inherited
-            .and_then(|count| count.to_str()?.parse().ok())
-            .unwrap_or(0);
-        for (key, value) in repo.settings_for_hooks()? {
-            program
-                .set(format!("GIT_CONFIG_KEY_{count}"), key)
-                .set(format!("GIT_CONFIG_VALUE_{count}"), value);
-            count += 1;
-        }
-        program.set("GIT_CONFIG_COUNT", count.to_string());
+        add_git_settings(&mut program, repo)?;
         Ok(program)
     }
 }
 
-/// Whether a change is to a hook. A file in the place of a folder above one may be a symlink.
+/// Passes the git settings that hooks need in the environment, after any that are there already.
+fn add_git_settings(program: &mut Program, repo: &Repo) -> Result<()> {
+    let inherited = program.env.get(OsStr::new("GIT_CONFIG_COUNT"));
+    let mut count: usize = inherited
+        .and_then(|count| count.to_str()?.parse().ok())
+        .unwrap_or(0);
+    for (key, value) in repo.settings_for_hooks()? {
+        program
+            .set(format!("GIT_CONFIG_KEY_{count}"), key)
+            .set(format!("GIT_CONFIG_VALUE_{count}"), value);
+        count += 1;
+    }
+    program.set("GIT_CONFIG_COUNT", count.to_string());
+    Ok(())
+}
+
+/// Tells whether a change is to a hook. A file in the place of a folder above one may be a symlink.
 pub(super) fn changes_hook(change: &Changed, scripts: &[String]) -> bool {
     scripts
         .iter()
@@ -208,9 +218,10 @@ pub(super) fn changes_hook(change: &Changed, scripts: &[String]) -> bool {
         .any(|script| change.path.starts_with(script) || script.starts_with(&change.path))
 }
 
-/// `commit`, or a child of it in which every hook is as the target has it.
+/// Returns `commit`, or a child of it in which every hook is as the target has it.
 fn with_targets_hooks(context: &Context, commit: &Oid) -> Result<Oid> {
-    let (repo, scripts) = (context.repo, context.repo.hook_scripts()?);
+    let repo = context.repo;
+    let scripts = repo.hook_scripts()?;
     if scripts.is_empty() {
         return Ok(commit.clone());
     }

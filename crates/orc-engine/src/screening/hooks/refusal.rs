@@ -1,0 +1,39 @@
+//! Describes the failure of a hook.
+
+use orc_git::Hook;
+
+/// A hook that has failed.
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    pub(super) hook: Hook,
+    /// This is `None` if the hook ran out of time.
+    pub(super) exit_code: Option<i32>,
+    /// The end of its output, without secrets.
+    pub(super) output: String,
+}
+
+impl Refusal {
+    pub fn headline(&self) -> String {
+        format!("{} refuses it", name_of(&self.hook))
+    }
+
+    /// Returns how the hook ended and what it printed, as text to follow a sentence.
+    pub fn detail(&self) -> String {
+        let end = self.exit_code.map_or("no result in time".into(), |code| {
+            format!("exit code {code}")
+        });
+        format!(" ({end})\n{}", self.output).trim_end().to_owned()
+    }
+
+    pub(super) fn failed_to_start(&self) -> bool {
+        self.exit_code.is_none() || orc_model::hooks::failed_to_start(self.exit_code, &self.output)
+    }
+}
+
+/// Names a hook for a message.
+pub(super) fn name_of(hook: &Hook) -> String {
+    match &hook.name {
+        Some(name) => format!("the `{}` hook `{name}`", hook.event),
+        None => format!("the `{}` hook", hook.event),
+    }
+}
