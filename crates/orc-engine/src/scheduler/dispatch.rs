@@ -165,7 +165,7 @@ impl<'env> Scheduler<'_, 'env> {
     /// A slot that cannot be removed costs disk space but no work, so a failure is ignored.
     fn trim_pool(&self) {
         if let Ok(machine) = self.ws.machine() {
-            let _ = orc_exec::tree::trim(machine, false, false);
+            let _ = orc_exec::tree::trim(machine, orc_exec::tree::TrimOptions::default());
         }
     }
 

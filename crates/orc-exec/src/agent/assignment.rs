@@ -42,7 +42,7 @@ impl Assignment {
         program.set("ORC_PROPOSAL", slot.proposal());
         program.set_all(&self.variables);
 
-        let folder = slot.own("brief");
+        let folder = slot.orc_path("brief");
         files::reset_dir(&folder)?;
         program.allow(|rules| rules.read([&folder]).connect([&folder]));
         program.env.remove(OsStr::new("ORC_CONTRACT"));

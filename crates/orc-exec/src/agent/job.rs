@@ -78,7 +78,7 @@ impl AgentJob<'_> {
 
     fn prepare_home_and_arguments(&mut self, machine: &Machine) -> Result<Home> {
         let sandbox = machine.sandbox()?;
-        let folder = self.slot.own("agent");
+        let folder = self.slot.orc_path("agent");
         // A custom agent has no conversation to name, and may keep what it likes in its folder.
         let keeps_folder =
             self.conversation.is_some() || (self.continues && self.agent.dialect == Dialect::Plain);

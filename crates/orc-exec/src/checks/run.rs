@@ -10,6 +10,7 @@ use super::execute::{execute, set_up};
 use super::subject::{Subject, Suite};
 use crate::machine::Machine;
 use crate::services;
+use crate::services::Startup;
 use crate::tree::{Access, Purpose, Slot, TreeSpec};
 
 const MAX_LISTED_FILES: usize = 10;
@@ -20,8 +21,8 @@ pub fn run_here(machine: &Machine, subject: &Subject, watch: Watch) -> Result<Ve
         return run_all(machine, subject, &[], watch);
     }
     match services::for_checks(machine, None, &subject.trees, watch)? {
-        Ok(running) => run_all(machine, subject, &running.variables(), watch),
-        Err(not_up) => Ok(vec![not_up.result]),
+        Startup::Ready(running) => run_all(machine, subject, &running.variables(), watch),
+        Startup::Failed(not_up) => Ok(vec![not_up.result]),
     }
 }
 

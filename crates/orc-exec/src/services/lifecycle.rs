@@ -72,7 +72,7 @@ pub fn for_checks(
     flow: Option<&Flow>,
     trees: &[(&Repo, Oid)],
     watch: Watch,
-) -> Result<Result<Running, NotUp>> {
+) -> Result<Startup<Running>> {
     let commit_of = |repo: &Repo| match trees.iter().find(|(other, _)| other.name == repo.name) {
         Some((_, commit)) => Ok(commit.clone()),
         None => Err(Error::failed(
@@ -81,12 +81,9 @@ pub fn for_checks(
         )),
     };
     let Some(plan) = Plan::new(machine, &commit_of, watch)? else {
-        return Ok(Ok(Running::default()));
+        return Ok(Startup::Ready(Running::default()));
     };
-    match reuse_or_start(machine, flow, &plan, watch)? {
-        Startup::Ready(running) => Ok(Ok(running)),
-        Startup::Failed(not_up) => Ok(Err(not_up)),
-    }
+    reuse_or_start(machine, flow, &plan, watch)
 }
 
 /// Leaves the flow's environment running on the flow's present commits. Also returns whether it had to be started.

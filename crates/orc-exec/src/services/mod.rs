@@ -15,7 +15,7 @@ mod plan;
 mod probe;
 mod state;
 
-pub use self::boot::NotUp;
+pub use self::boot::{NotUp, Startup};
 pub use self::config::{definition, is_configured};
 pub use self::lifecycle::{Running, down, for_checks, status, up};
 pub use self::plan::CommitOf;

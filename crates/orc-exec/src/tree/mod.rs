@@ -39,6 +39,6 @@ mod unfinished;
 pub use self::abandoned::Abandoned;
 pub use self::checkout::TreeSpec;
 pub use self::confine::Access;
-pub use self::pool::{Usage, trim, usage};
+pub use self::pool::{TrimOptions, Usage, trim, usage};
 pub use self::slot::{Purpose, Slot};
 pub use self::snapshot::Snapshot;

@@ -26,6 +26,14 @@ pub struct Usage {
     pub limit: u64,
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct TrimOptions {
+    /// Measures every slot that has been used since it was last measured, however recently that was.
+    pub remeasure: bool,
+    /// Only counts the slots that would be deleted.
+    pub dry_run: bool,
+}
+
 /// Returns the size of the pool. It measures only the slots that have never been measured.
 pub fn usage(pool: &Pool, limit: u64) -> Usage {
     let slots = used_slots(pool);
@@ -38,10 +46,8 @@ pub fn usage(pool: &Pool, limit: u64) -> Usage {
 }
 
 /// Deletes idle slots, the least recently used first, until the pool is within its limit. Returns how many it deleted.
-///
-/// With `remeasure`, it relies on no outdated measurement.
-pub fn trim(machine: &Machine, remeasure: bool, dry_run: bool) -> Result<usize> {
-    let max_age = if remeasure {
+pub fn trim(machine: &Machine, options: TrimOptions) -> Result<usize> {
+    let max_age = if options.remeasure {
         Duration::ZERO
     } else {
         MAX_SIZE_AGE
@@ -67,7 +73,7 @@ pub fn trim(machine: &Machine, remeasure: bool, dry_run: bool) -> Result<usize> 
         }
         excess = excess.saturating_sub(size(slot.path(), Duration::MAX));
         removed += 1;
-        if !dry_run {
+        if !options.dry_run {
             slot.discard(machine.repos())?;
         }
     }

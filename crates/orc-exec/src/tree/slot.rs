@@ -64,11 +64,6 @@ impl Slot {
         self.orc_dir().join(name)
     }
 
-    /// Is the same as [`orc_path`](Self::orc_path).
-    pub fn own(&self, name: impl AsRef<Path>) -> PathBuf {
-        self.orc_path(name)
-    }
-
     pub(super) fn orc_dir(&self) -> PathBuf {
         self.path.join(".orc")
     }

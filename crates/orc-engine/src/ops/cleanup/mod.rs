@@ -113,7 +113,11 @@ fn drop_landed_saved_work(ws: &Workspace, repos: &[RepoName]) -> Result<()> {
 /// Removes every idle pooled tree with `--pool`, and otherwise only trims the pool. Returns how many trees go.
 fn clean_pool(ws: &Workspace, repos: &[RepoName], request: &Request) -> Result<usize> {
     if !request.pool {
-        return orc_exec::tree::trim(ws.machine()?, true, request.dry_run);
+        let options = orc_exec::tree::TrimOptions {
+            remeasure: true,
+            dry_run: request.dry_run,
+        };
+        return orc_exec::tree::trim(ws.machine()?, options);
     }
     let mut removed = 0;
     for slot in Slot::idle(ws.machine()?, repos)? {

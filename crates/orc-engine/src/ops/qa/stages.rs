@@ -61,8 +61,8 @@ impl<'a> QaRun<'a> {
         // The services run until this value is dropped.
         let services =
             match services::for_checks(ws.machine()?, Some(self.flow), self.trees, self.watch)? {
-                Ok(running) => running,
-                Err(failure) => {
+                services::Startup::Ready(running) => running,
+                services::Startup::Failed(failure) => {
                     self.add_step(Kind::Service, failure.repo.as_ref(), &failure.result)?;
                     return Ok(self.steps);
                 }

@@ -62,7 +62,7 @@ pub fn carry_out(
     cancel: &Cancel,
 ) -> Result<Outcome> {
     // A slot that cannot be removed costs disk, and no work.
-    let _ = tree::trim(machine, false, false);
+    let _ = tree::trim(machine, tree::TrimOptions::default());
     let (base, own, before) = match order {
         Order::Attempt(order) => {
             return attempt(machine, *order, outbox, Watch::new(cancel, &|_| {}))
