@@ -1,9 +1,9 @@
 //! `orc address` has workers address the review comments and CI failures of a flow's pull requests.
 
 use orc_engine::Workspace;
-use orc_engine::ops::address::{Address, Collected, Reply, Untrusted};
+use orc_engine::ops::address::{Address, Collected, Reply, Untrusted, Watching};
 use orc_engine::ops::run::{self, Options};
-use orc_model::error::{Code, Result};
+use orc_model::error::Result;
 use orc_model::text::{count, headline, plain};
 use orc_sys::progress::Watch;
 use serde::Serialize;
@@ -91,12 +91,9 @@ fn keep_watching(
         }
         match run_round(address, &[], options, is_unattended, watch) {
             Ok(next) => report = report.followed_by(next),
-            Err(error) => match error.code {
-                Code::Interrupted => break,
-                Code::Forge | Code::RateLimit | Code::Sync => {
-                    address.tell_once(format!("{error}; trying again"))
-                }
-                _ => return Err(error),
+            Err(error) => match address.after_failed_round(error)? {
+                Watching::Continue => {}
+                Watching::Stop => break,
             },
         }
     }

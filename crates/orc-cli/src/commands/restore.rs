@@ -1,8 +1,9 @@
 //! `orc restore` lists, restores or deletes saved work.
 
 use orc_engine::Workspace;
+use orc_engine::ops::restore::Access;
 use orc_engine::ops::{restore, unlisted};
-use orc_model::error::{Code, Result};
+use orc_model::error::Result;
 use orc_model::records::Saved;
 use orc_sys::host::Host;
 
@@ -22,7 +23,7 @@ pub struct Args {
     drop: bool,
 }
 
-/// Runs the command. Saved work is kept in git, so this falls back to git alone if the store is unusable.
+/// Runs the command, and runs it again without the store if the engine offers that.
 pub fn run(host: Host, args: &Args, format: Format) -> Result<Exit> {
     let result = with_fresh_views(host.clone(), |ws| {
         save_pooled_work(ws)?;
@@ -31,15 +32,20 @@ pub fn run(host: Host, args: &Args, format: Format) -> Result<Exit> {
         }
         list_restore_or_drop(ws, args, format)
     });
-    match result {
-        Err(error) if error.code == Code::Store && !args.drop => {
-            let ws = Workspace::open_without_store(host)?;
-            note(&error.in_full());
-            save_pooled_work(&ws)?;
-            list_restore_or_drop(&ws, args, format)
-        }
-        result => result,
-    }
+    let Err(error) = result else {
+        return result;
+    };
+    let access = if args.drop {
+        Access::Drop
+    } else {
+        Access::ListOrRestore
+    };
+    let Some(ws) = restore::fall_back_to_git(host, &error, access)? else {
+        return Err(error);
+    };
+    note(&error.in_full());
+    save_pooled_work(&ws)?;
+    list_restore_or_drop(&ws, args, format)
 }
 
 fn save_pooled_work(ws: &Workspace) -> Result<()> {

@@ -1,12 +1,11 @@
 //! `orc run` works through the ready tasks with parallel workers.
 
 use orc_engine::Workspace;
-use orc_engine::ops::run::{Options, Report};
+use orc_engine::ops::run::Options;
 use orc_engine::ops::{run, ship};
 use orc_model::error::Result;
 use orc_model::names::TaskId;
 use orc_model::text::plain;
-use serde::Serialize;
 
 use crate::args::{Repos, Workers};
 use crate::exit::Exit;
@@ -33,14 +32,6 @@ pub struct Args {
     ship: bool,
 }
 
-#[derive(Serialize)]
-struct ShippedRun {
-    #[serde(flatten)]
-    report: Report,
-    #[serde(flatten)]
-    batch: ship::Batch,
-}
-
 pub fn run(ws: &Workspace, args: Args, format: Format) -> Result<Exit> {
     let scope = prompts::with_repo_choice(ws, &args.repos.choice(), |repos| {
         run::scope(ws, &args.tasks, args.flow.as_deref(), repos)
@@ -49,23 +40,23 @@ pub fn run(ws: &Workspace, args: Args, format: Format) -> Result<Exit> {
         keep_watching: args.watch,
         ..args.workers.options()
     };
-    if args.ship {
-        ship::refuse_local_landings(ws, &scope)?;
-    }
-    let mut report = live::with_progress(|watch| run::run(ws, &scope, &options, watch))?;
-    if !args.ship || report.interrupted {
+    if !args.ship {
+        let report = live::with_progress(|watch| run::run(ws, &scope, &options, watch))?;
         format.report(&report, |report| render::run::summary(ws, report));
         return Ok(render::run::exit(&report));
     }
 
-    let batch = live::with_progress(|watch| ship::ship_finished(ws, &scope, watch))?;
-    // The batch reports on these flows now.
-    report.ready_to_land.clear();
-    let shipped = ShippedRun { report, batch };
+    let shipped = live::with_progress(|watch| ship::run_and_ship(ws, &scope, &options, watch))?;
     format.report(&shipped, |shipped| {
-        render::run::summary(ws, &shipped.report) + &describe_batch(&shipped.batch)
+        let mut text = render::run::summary(ws, &shipped.report);
+        if let Some(batch) = &shipped.batch {
+            text += &describe_batch(batch);
+        }
+        text
     });
-    if !shipped.batch.not_shipped.is_empty() {
+    if let Some(batch) = &shipped.batch
+        && !batch.not_shipped.is_empty()
+    {
         return Ok(Exit::NeedsPerson);
     }
     Ok(render::run::exit(&shipped.report))

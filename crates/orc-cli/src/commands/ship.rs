@@ -3,7 +3,7 @@
 use orc_engine::Workspace;
 use orc_engine::ops::replay::Choice;
 use orc_engine::ops::ship::{Report, Request, Shipment, Stacking};
-use orc_engine::ops::{land, replay, ship};
+use orc_engine::ops::{replay, ship};
 use orc_model::config::Style;
 use orc_model::error::{Code, Error, Result};
 use orc_model::records::Flow;
@@ -91,14 +91,14 @@ pub fn open_pulls(
         reason: args.reason,
         reopen: args.reopen,
         with_local_commits: args.with_local_commits,
+        allow_incomplete: false,
     };
     if args.follow_base {
         flow =
             live::with_progress(|watch| ship::follow_new_bases(ws, &flow, &request.repos, watch))?;
     }
-    confirm_if_incomplete(ws, &flow, yes)?;
 
-    let shipment = prepare(ws, &flow, request)?;
+    let shipment = prepare(ws, &flow, request, yes)?;
     let planned = shipment.planned();
     if !planned.is_empty() {
         print_stderr(render::pulls::preview(&planned));
@@ -109,25 +109,28 @@ pub fn open_pulls(
     Ok(Exit::Done)
 }
 
-fn confirm_if_incomplete(ws: &Workspace, flow: &Flow, yes: bool) -> Result<()> {
-    match land::refuse_to_ship_incomplete(ws, flow) {
-        Err(error) if error.code == Code::Incomplete && (yes || prompts::can_ask()) => {
-            print_stderr(plain(&error.message));
-            prompts::confirm_publishing("Ship the rest?", yes)
-        }
-        result => result,
-    }
-}
-
 /// Prepares the shipment. On a terminal, it asks about each refusal that the user can overrule.
-fn prepare<'a>(ws: &'a Workspace, flow: &'a Flow, mut request: Request) -> Result<Shipment<'a>> {
+///
+/// Of those refusals, `yes` overrules only that of an incomplete flow.
+fn prepare<'a>(
+    ws: &'a Workspace,
+    flow: &'a Flow,
+    mut request: Request,
+    yes: bool,
+) -> Result<Shipment<'a>> {
     let mut has_replayed = false;
     loop {
         let refusal = match live::with_progress(|watch| ship::prepare(ws, flow, &request, watch)) {
             Err(refusal) if prompts::can_ask() => refusal,
+            Err(refusal) if yes && refusal.code == Code::Incomplete => refusal,
             result => return result,
         };
         match refusal.code {
+            Code::Incomplete if !request.allow_incomplete => {
+                print_stderr(plain(&refusal.message));
+                prompts::confirm_publishing("Ship the rest?", yes)?;
+                request.allow_incomplete = true;
+            }
             Code::OverBudget => {
                 print_stderr(plain(&refusal.message));
                 ask_about_size(&mut request)?;

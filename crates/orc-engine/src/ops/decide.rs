@@ -79,8 +79,30 @@ fn patch_set_to_decide(db: &Db, name: &str) -> Result<PatchSetId> {
     Ok(named.patch_set(db)?.id)
 }
 
+/// Makes the user's decision on `seen`, the patch set that was on screen, and refreshes the views.
+///
+/// Sending the work back needs a comment.
+pub fn decide_as_seen(
+    ws: &Workspace,
+    verdict: Verdict,
+    seen: Option<&PatchSetId>,
+    comment: &str,
+    watch: Watch,
+) -> Result<Vec<Decided>> {
+    if verdict == Verdict::Iterate && comment.is_empty() {
+        return Err(Error::usage(Code::Usage, "say what should change"));
+    }
+    let Some(seen) = seen else {
+        return Err(Error::usage(Code::Usage, "a decision needs a patch set"));
+    };
+    let decided = decide_on(ws, verdict, std::slice::from_ref(seen), comment, watch);
+    // The views can be regenerated later, so a failure here does not fail the decision.
+    let _ = super::open::refresh_views(ws);
+    decided
+}
+
 /// Makes the user's decision on exactly these patch sets.
-pub fn decide_on(
+fn decide_on(
     ws: &Workspace,
     verdict: Verdict,
     ids: &[PatchSetId],

@@ -159,7 +159,7 @@ fn require_confirmation(ws: &Workspace, flow: &Flow, is_sure: bool, watch: Watch
 
 /// Fails with the code `incomplete` if the flow's first pull requests would lack a part of the
 /// change.
-pub fn refuse_to_ship_incomplete(ws: &Workspace, flow: &Flow) -> Result<()> {
+pub(super) fn refuse_to_ship_incomplete(ws: &Workspace, flow: &Flow) -> Result<()> {
     let left_out = left_out(ws, flow)?;
     if left_out.is_empty() || pulls::has_pulls(ws, flow)? {
         return Ok(());

@@ -6,6 +6,7 @@ use orc_git::Repo;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid};
 use orc_model::records::Saved;
+use orc_sys::host::Host;
 use serde::Serialize;
 
 use super::{lookup, unlisted};
@@ -18,6 +19,24 @@ pub struct Restored {
     pub saved: Saved,
     pub branch: Branch,
     pub path: PathBuf,
+}
+
+/// What a command is going to do with saved work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    ListOrRestore,
+    Drop,
+}
+
+/// Returns a workspace without a store, if a command that failed with `error` may try again in one.
+///
+/// Saved work is kept in git, so it can be listed and restored while the store is unusable. It cannot be dropped then,
+/// because only the store knows whether a task still needs it.
+pub fn fall_back_to_git(host: Host, error: &Error, access: Access) -> Result<Option<Workspace>> {
+    if error.code != Code::Store || access == Access::Drop {
+        return Ok(None);
+    }
+    Ok(Some(Workspace::open_without_store(host)?))
 }
 
 /// Lists the saved work. Without `all`, what belongs to a task that went on to land is left out.

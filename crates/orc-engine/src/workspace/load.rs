@@ -31,7 +31,7 @@ impl Workspace {
     }
 
     /// Opens the workspace as if it had no store, for a command that can do without a damaged one.
-    pub fn open_without_store(host: Host) -> Result<Self> {
+    pub(crate) fn open_without_store(host: Host) -> Result<Self> {
         let place = locate(&host)?;
         let config = load_config(&host, &place)?;
         let mut ws = Self::new(Arc::new(host), place, config);

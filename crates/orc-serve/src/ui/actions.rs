@@ -5,7 +5,7 @@
 use maud::{Markup, html};
 use orc_engine::Workspace;
 use orc_engine::ops::{decide, task};
-use orc_model::error::{Code, Error, Result};
+use orc_model::error::Result;
 use orc_model::names::{PatchSetId, TaskId};
 use orc_model::policy::Verdict;
 use orc_model::records::Task;
@@ -39,39 +39,18 @@ pub struct Action {
 pub fn perform(ws: &Workspace, action: &Action, cancel: &Cancel) -> Result<String> {
     task::refuse_long_text("the comment", action.comment.len())?;
     let comment = plain(action.comment.trim());
+    let seen = action.patch_set.as_ref();
     let verdict = match action.verb {
-        Verb::Retry => return retry(ws, action, &comment),
-        Verb::Iterate if comment.is_empty() => {
-            return Err(Error::usage(Code::Usage, "say what should change"));
+        Verb::Retry => {
+            let retried = task::retry_as_seen(ws, &action.task, seen, &comment)?;
+            return Ok(describe_state(&retried[0]));
         }
         Verb::Iterate => Verdict::Iterate,
         Verb::Ship => Verdict::Ship,
         Verb::Reject => Verdict::Reject,
     };
-    let Some(patch_set) = &action.patch_set else {
-        return Err(Error::usage(Code::Usage, "a decision needs a patch set"));
-    };
-    let patch_sets = std::slice::from_ref(patch_set);
-    let decided = decide::decide_on(
-        ws,
-        verdict,
-        patch_sets,
-        &comment,
-        Watch::new(cancel, &|_| {}),
-    );
-    // The views can be regenerated later, so a failure here does not fail the decision.
-    let _ = orc_engine::ops::refresh_views(ws);
-    Ok(describe_state(&decided?[0].task))
-}
-
-fn retry(ws: &Workspace, action: &Action, comment: &str) -> Result<String> {
-    let before = task::show(ws, &action.task)?;
-    // The note comes first, because a running orc takes the task as soon as it is retried.
-    if !comment.is_empty() && before.patch_set == action.patch_set {
-        task::note(ws, &action.task, comment)?;
-    }
-    let retried = task::retry_as_seen(ws, &action.task, action.patch_set.as_ref())?;
-    Ok(describe_state(&retried[0]))
+    let decided = decide::decide_as_seen(ws, verdict, seen, &comment, Watch::new(cancel, &|_| {}))?;
+    Ok(describe_state(&decided[0].task))
 }
 
 fn describe_state(task: &Task) -> String {

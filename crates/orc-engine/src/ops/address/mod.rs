@@ -7,4 +7,4 @@ mod work;
 
 pub use self::collect::{Collected, Untrusted};
 pub use self::reply::Reply;
-pub use self::work::Address;
+pub use self::work::{Address, Watching};

@@ -25,6 +25,14 @@ pub struct Address<'a> {
     shown_notices: Mutex<HashSet<String>>,
 }
 
+/// What `orc address --watch` does after a round that has failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Watching {
+    Continue,
+    /// The user has interrupted it, so it reports the earlier rounds.
+    Stop,
+}
+
 impl<'a> Address<'a> {
     pub fn new(
         ws: &'a Workspace,
@@ -60,6 +68,20 @@ impl<'a> Address<'a> {
     pub fn pause(&self) -> Result<()> {
         crate::ops::refresh_views(self.ws)?;
         self.watch.cancel.sleep(self.ws.config.ship.poll.0)
+    }
+
+    /// Decides whether watching goes on after a round has failed with `error`.
+    ///
+    /// A forge or a remote may recover, so its failure is only shown. Any other failure is returned.
+    pub fn after_failed_round(&self, error: Error) -> Result<Watching> {
+        match error.code {
+            Code::Interrupted => Ok(Watching::Stop),
+            Code::Forge | Code::RateLimit | Code::Sync => {
+                self.tell_once(format!("{error}; trying again"));
+                Ok(Watching::Continue)
+            }
+            _ => Err(error),
+        }
     }
 
     /// Returns whether `pull` is open, and in one of the chosen repos.

@@ -37,7 +37,12 @@ impl FlowDriver<'_> {
         }
         let uses_pulls = is_shipped || until == Until::Shipped || ws.way_to_land(flow) == "ship";
         if uses_pulls && (flow.phase < Phase::Address || !is_shipped) {
-            ship::prepare(ws, flow, &ship::Request::default(), watch)?.ship(watch)?;
+            // What is left out has been checked above.
+            let request = ship::Request {
+                allow_incomplete: true,
+                ..ship::Request::default()
+            };
+            ship::prepare(ws, flow, &request, watch)?.ship(watch)?;
             self.refresh_views();
         }
         if has_pulls(ws, flow)? {

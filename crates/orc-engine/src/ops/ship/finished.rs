@@ -1,4 +1,4 @@
-//! Ships the flows that `orc run --ship` has finished.
+//! Performs `orc run --ship`, which runs tasks and then ships the flows that they finish.
 
 use orc_model::config::Landing;
 use orc_model::error::{Code, Error, Result};
@@ -10,8 +10,17 @@ use serde::Serialize;
 
 use super::prepare::{Request, prepare};
 use super::shipment::Report;
-use crate::ops::land::refuse_to_ship_incomplete;
+use crate::ops::run;
 use crate::workspace::Workspace;
+
+#[derive(Debug, Serialize)]
+pub struct ShippedRun {
+    #[serde(flatten)]
+    pub report: run::Report,
+    /// This is `None` if the run was interrupted, since nothing is shipped then.
+    #[serde(flatten)]
+    pub batch: Option<Batch>,
+}
 
 #[derive(Debug, Default, Serialize)]
 pub struct Batch {
@@ -25,8 +34,32 @@ pub struct NotShipped {
     pub error: Error,
 }
 
+/// Runs the tasks in `scope`, then ships the flows that are finished.
+pub fn run_and_ship(
+    ws: &Workspace,
+    scope: &Scope,
+    options: &run::Options,
+    watch: Watch,
+) -> Result<ShippedRun> {
+    refuse_local_landings(ws, scope)?;
+    let mut report = run::run(ws, scope, options, watch)?;
+    if report.interrupted {
+        return Ok(ShippedRun {
+            report,
+            batch: None,
+        });
+    }
+    let batch = ship_finished(ws, scope, watch)?;
+    // The batch reports on these flows now.
+    report.ready_to_land.clear();
+    Ok(ShippedRun {
+        report,
+        batch: Some(batch),
+    })
+}
+
 /// Fails if a task in `scope` would land on a local base, which `orc run --ship` must not do.
-pub fn refuse_local_landings(ws: &Workspace, scope: &Scope) -> Result<()> {
+fn refuse_local_landings(ws: &Workspace, scope: &Scope) -> Result<()> {
     for task in ws.store.read(|db| db.tasks(scope, false))? {
         if task.flow.is_none()
             && let Some(name) = &task.repo
@@ -45,7 +78,7 @@ pub fn refuse_local_landings(ws: &Workspace, scope: &Scope) -> Result<()> {
 
 /// Ships every flow in `scope` whose tasks are done and that has no pull request yet. A flow that
 /// fails does not stop the others.
-pub fn ship_finished(ws: &Workspace, scope: &Scope, watch: Watch) -> Result<Batch> {
+fn ship_finished(ws: &Workspace, scope: &Scope, watch: Watch) -> Result<Batch> {
     let mut batch = Batch::default();
     for flow in ws.store.read(|db| db.flows())? {
         let is_finished = flow.is_live() && flow.phase == Phase::Ship;
@@ -94,6 +127,5 @@ fn has_landed_task(ws: &Workspace, flow: &Flow, scope: &Scope) -> Result<bool> {
 }
 
 fn ship_flow(ws: &Workspace, flow: &Flow, watch: Watch) -> Result<Report> {
-    refuse_to_ship_incomplete(ws, flow)?;
     prepare(ws, flow, &Request::default(), watch)?.ship(watch)
 }

@@ -7,7 +7,7 @@ mod shipment;
 
 pub use orc_store::LinkedPull;
 
-pub use self::finished::{Batch, NotShipped, refuse_local_landings, ship_finished};
+pub use self::finished::{Batch, NotShipped, ShippedRun, run_and_ship};
 pub(super) use self::prepare::prepare_unfinished;
 pub use self::prepare::{Request, Stacking, follow_new_bases, prepare};
 pub use self::shipment::{Planned, Report, Shipment};

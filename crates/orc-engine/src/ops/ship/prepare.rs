@@ -10,6 +10,7 @@ use orc_sys::progress::Watch;
 use super::refusals::{refuse_local_commits, refuse_oversized, refuse_unpublishable};
 use super::shipment::Shipment;
 use crate::gate;
+use crate::ops::land::refuse_to_ship_incomplete;
 use crate::pulls::{Forges, IfClosed, Proposal, PublishOptions, Shape, SizeOverride};
 use crate::workspace::{RepoChoice, Workspace};
 
@@ -36,16 +37,22 @@ pub struct Request {
     pub reopen: bool,
     /// Whether commits of the user's local base that orc did not land may be published.
     pub with_local_commits: bool,
+    /// Whether the flow's first pull requests may lack a part of the change.
+    pub allow_incomplete: bool,
 }
 
 /// Prepares to ship a finished flow. Fails with the code `over_budget` if a person has to choose
-/// between a stack and one large pull request.
+/// between a stack and one large pull request, and with `incomplete` if a part of the change is
+/// missing.
 pub fn prepare<'a>(
     ws: &'a Workspace,
     flow: &'a Flow,
     request: &Request,
     watch: Watch,
 ) -> Result<Shipment<'a>> {
+    if !request.allow_incomplete {
+        refuse_to_ship_incomplete(ws, flow)?;
+    }
     gate::refuse_unready(ws, flow, gate::Direction::default())?;
     if let Some(objection) = crate::ops::qa::objection(ws, flow)? {
         watch.notice(&objection.message);
@@ -53,7 +60,7 @@ pub fn prepare<'a>(
     prepare_unfinished(ws, flow, request, watch)
 }
 
-/// Like [`prepare`], for a flow that may have tasks left.
+/// Like [`prepare`], for a flow that may have tasks left or be incomplete.
 pub fn prepare_unfinished<'a>(
     ws: &'a Workspace,
     flow: &'a Flow,

@@ -6,8 +6,9 @@ use orc_model::records::{Step, Task};
 use orc_model::task::{Change, Reason, Status};
 use orc_store::Db;
 
-use super::change::change_each;
+use super::change::{change_each, note};
 use super::guards::require_flow_branch;
+use super::list::show;
 use crate::workspace::Workspace;
 
 /// Retries the tasks, each with a full set of attempts.
@@ -17,7 +18,19 @@ pub fn retry(ws: &Workspace, ids: &[TaskId]) -> Result<Vec<Task>> {
 }
 
 /// Retries one task, provided that `seen` is still its latest patch set.
-pub fn retry_as_seen(ws: &Workspace, id: &TaskId, seen: Option<&PatchSetId>) -> Result<Vec<Task>> {
+///
+/// A `comment` that is not empty becomes a note for the next worker, on the same condition.
+pub fn retry_as_seen(
+    ws: &Workspace,
+    id: &TaskId,
+    seen: Option<&PatchSetId>,
+    comment: &str,
+) -> Result<Vec<Task>> {
+    let before = show(ws, id)?;
+    // The note comes first, because a running orc takes the task as soon as it is retried.
+    if !comment.is_empty() && before.patch_set.as_ref() == seen {
+        note(ws, id, comment)?;
+    }
     let user = ws.host().user();
     change_each(ws, std::slice::from_ref(id), |db, task| {
         if task.patch_set.as_ref() != seen {
