@@ -34,6 +34,8 @@ pub enum TaskOutcome {
     ProviderFailed(Failure),
     /// The task is finished and has nothing to land. The text says why, if that needs saying.
     Done(String),
+    /// The task is finished, because its target branch has its change already. The text says so.
+    AlreadyOnTarget(String),
 }
 
 /// A decision that orc or a reviewing agent has made.
@@ -164,7 +166,9 @@ pub fn transition(outcome: &TaskOutcome, task: &Task, config: &Config) -> Transi
         TaskOutcome::ProviderFailed(failure) => {
             only(Change::Release, &crate::text::plain(&failure.to_string()))
         }
-        TaskOutcome::Done(why) => only(Change::Close(Resolution::Done), why),
+        TaskOutcome::Done(why) | TaskOutcome::AlreadyOnTarget(why) => {
+            only(Change::Close(Resolution::Done), why)
+        }
     }
 }
 

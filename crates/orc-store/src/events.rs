@@ -34,6 +34,15 @@ impl Db<'_> {
         self.execute(sql, [&now(), &kind.to_string(), message, id.as_str()])
     }
 
+    /// Records that the task has just been closed because its target branch had its change already.
+    ///
+    /// The mark is on the closing event, so it does not apply if the task is reopened and closed again.
+    pub fn mark_already_on_target(&self, id: &TaskId) -> Result<()> {
+        let sql = "UPDATE events SET already_on_target = 1
+                   WHERE id = (SELECT max(id) FROM events WHERE task = ? AND kind LIKE 'closed:%')";
+        self.execute(sql, [id.as_str()])
+    }
+
     /// Records an event of a flow as a whole.
     pub fn flow_event(&self, id: &FlowId, kind: EventKind, message: &str) -> Result<()> {
         let sql = "INSERT INTO events (at, flow, kind, message) VALUES (?, ?, ?, ?)";

@@ -75,4 +75,22 @@ mod tests {
         let failed: String = connection.query_row(sql, [], |row| row.get(0)).unwrap();
         assert_eq!(failed, "1");
     }
+
+    #[test]
+    fn an_upgrade_finds_the_tasks_whose_change_was_on_the_target_already() {
+        let mut connection = Connection::open_in_memory().unwrap();
+        let migrations = Migrations::from_slice(MIGRATIONS);
+        migrations.to_version(&mut connection, 1).unwrap();
+        let old_events = "INSERT INTO events (at, kind, message) VALUES
+            ('', 'closed:done', '`main` has this change already'),
+            ('', 'closed:done', 'nothing to change'),
+            ('', 'reopened', '`main` has this change already')";
+        connection.execute(old_events, []).unwrap();
+
+        migrate(&mut connection).unwrap();
+
+        let sql = "SELECT group_concat(id) FROM events WHERE already_on_target";
+        let marked: String = connection.query_row(sql, [], |row| row.get(0)).unwrap();
+        assert_eq!(marked, "1");
+    }
 }

@@ -34,9 +34,9 @@ const SELECT: &str = "
     SELECT worktrees.*, tasks.repo, CASE
         WHEN tasks.status != 'closed' THEN 'active'
         WHEN resolution != 'landed' AND NOT coalesce(
-            (SELECT message FROM events WHERE events.task = tasks.id AND kind LIKE 'closed:%'
-             ORDER BY id DESC LIMIT 1)
-            LIKE '`%` has this change already', FALSE) THEN 'rejected'
+            (SELECT already_on_target FROM events
+             WHERE events.task = tasks.id AND kind LIKE 'closed:%'
+             ORDER BY id DESC LIMIT 1), FALSE) THEN 'rejected'
         WHEN part.flow IS NULL THEN 'merged'
         WHEN part.reverted THEN 'on_branch'
         WHEN (SELECT status FROM flows WHERE id = tasks.flow) = 'completed' THEN 'merged'

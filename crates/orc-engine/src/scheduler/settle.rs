@@ -54,6 +54,9 @@ pub(super) fn apply(
         db.set_next_step(id, step)?;
     }
     let task = db.change(id, &transition.change, &transition.detail)?;
+    if let TaskOutcome::AlreadyOnTarget(_) = outcome {
+        db.mark_already_on_target(id)?;
+    }
     Ok(Settled {
         task,
         detail: Some(transition.detail).filter(|detail| !detail.is_empty()),

@@ -50,9 +50,9 @@ pub(super) fn apply(
     };
     let changes = repo.git.changes(parent, &tree)?;
     if changes.is_empty() {
-        return Ok(Applied::DoesNotApply(TaskOutcome::Done(format!(
-            "`{branch}` has this change already"
-        ))));
+        return Ok(Applied::DoesNotApply(TaskOutcome::AlreadyOnTarget(
+            format!("`{branch}` has this change already"),
+        )));
     }
     if let Some(why) = why_decision_falls_short(repo, &queued.shipped, &changes)? {
         return Ok(Applied::Refused(TaskOutcome::needs_decision(
