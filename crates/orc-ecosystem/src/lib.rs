@@ -3,6 +3,7 @@
 //! To add a language, write one file in `languages/` and list it in `languages/mod.rs`.
 
 mod ecosystem;
+pub mod ignored;
 mod languages;
 mod paths;
 mod propose;

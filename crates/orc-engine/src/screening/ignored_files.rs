@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::path::Path;
 
+use orc_ecosystem::ignored;
 use orc_git::Repo;
 use orc_model::error::Result;
-use orc_model::ignored;
 use orc_model::ignored::IgnoredFiles;
 use orc_model::names::{Oid, SavedId, TaskId};
 use orc_model::records::EventKind;

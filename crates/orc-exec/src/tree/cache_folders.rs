@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use orc_ecosystem::ignored;
 use orc_model::config::RepoSettings;
-use orc_model::ignored;
 use orc_sys::files;
 
 /// Tells whether `path` is one of the caches that the settings name.
@@ -34,7 +34,7 @@ pub(super) fn is_at_top_of_project(tree: &Path, path: &Path) -> bool {
 
 /// Tells whether the tool that made `folder` has said so in it.
 pub(super) fn is_marked_as_cache(folder: &Path) -> bool {
-    ["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"]
+    ignored::CACHE_MARKERS
         .iter()
         .any(|mark| files::is_real_file(&folder.join(mark)))
 }

@@ -6,10 +6,11 @@ use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use orc_ecosystem::ignored;
+use orc_ecosystem::ignored::Kind;
 use orc_git::{Git, Repo};
 use orc_model::error::Result;
-use orc_model::ignored;
-use orc_model::ignored::{IgnoredFiles, Kind};
+use orc_model::ignored::IgnoredFiles;
 use orc_model::names::Oid;
 use orc_sys::files;
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use orc_ecosystem::ignored::CACHE_TAG;
 use orc_model::error::Result;
 use orc_model::names::{self, Oid};
 use orc_sys::files;
@@ -61,7 +62,7 @@ impl Repo {
     }
 
     fn folder_kind(&self, top: &Path, folder: &Path) -> FolderKind {
-        let is_tagged = |folder: &Path| top.join(folder).join("CACHEDIR.TAG").exists();
+        let is_tagged = |folder: &Path| top.join(folder).join(CACHE_TAG).exists();
         let is_cache = self.settings.cache.matches(folder)
             || folder.iter().any(orc_ecosystem::is_dependency_folder)
             || folder.ancestors().any(is_tagged);

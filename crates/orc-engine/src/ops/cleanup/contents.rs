@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use orc_ecosystem::ignored::{CACHE_TAG, is_disposable};
 use orc_git::{Checkout, Repo};
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::Oid;
@@ -171,10 +172,9 @@ impl<'a> PartContents<'a> {
     }
 
     fn is_cache(&self, path: &Path) -> bool {
-        path.ends_with("__pycache__")
-            || path.ends_with(".DS_Store")
+        is_disposable(path)
             || self.repo.settings.cache.matches(path)
-            || self.path.join(path).join("CACHEDIR.TAG").exists()
+            || self.path.join(path).join(CACHE_TAG).exists()
     }
 
     /// Moves the ignored files into `folder`, and returns whether there were any.
