@@ -60,7 +60,7 @@ fn kill_at(
 }
 
 #[test]
-fn l5_a_comment_just_after_a_push_is_handled_once_across_restarts() {
+fn a_comment_just_after_a_push_is_handled_once_across_restarts() {
     let (ws, forge) = shipped();
     let before = forge.tip("api", "feat/sso");
     comment(&forge, By::Writer, "Say more");

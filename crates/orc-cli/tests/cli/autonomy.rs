@@ -129,11 +129,11 @@ fn l2_is_checked_and_waits_even_through_a_later_l3_run() {
 #[test]
 fn l2_work_that_an_l3_run_comes_to_check_still_waits() {
     let ws = one_task();
-    ws.checks(["test -e mended"])
+    ws.checks(["test -e fixed"])
         .orc("run --autonomy L2")
         .exits(3);
     assert_eq!(ws.state("t-1"), "blocked/target");
-    ws.repo("app").commit("mended", "");
+    ws.repo("app").commit("fixed", "");
     ws.orc("run --autonomy L3").exits(3);
     assert_eq!(
         (ws.state("t-1"), ws.attempts().len()),

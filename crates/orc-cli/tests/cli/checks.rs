@@ -122,7 +122,7 @@ fn a_failing_setup_blocks_the_task_before_any_worker() {
 }
 
 #[test]
-fn l4_a_red_target_is_not_blamed_on_the_task() {
+fn a_red_target_is_not_blamed_on_the_task() {
     let ws = one_task();
     let app = ws.repo("app");
     let red = app.commit("broken", "already failing");
@@ -139,7 +139,7 @@ fn l4_a_red_target_is_not_blamed_on_the_task() {
 }
 
 #[test]
-fn l4_a_task_may_mend_a_red_target() {
+fn a_task_may_fix_a_red_target() {
     let ws = one_task();
     ws.repo("app").commit("broken", "already failing");
     ws.checks([NOT_BROKEN])
@@ -150,7 +150,7 @@ fn l4_a_task_may_mend_a_red_target() {
 }
 
 #[test]
-fn a_check_that_mends_the_tree_has_not_passed_it() {
+fn a_check_that_fixes_the_tree_has_not_passed_it() {
     let ws = crate::fixtures::one_task();
     ws.checks([
         "sed -i.bak s/broken/fine/ README.md",

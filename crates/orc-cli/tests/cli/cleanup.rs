@@ -35,7 +35,7 @@ fn a_landed_flow_is_removed_after_a_dry_run_that_removes_nothing() {
 }
 
 #[test]
-fn w1_unlanded_commits_edits_and_untracked_files_are_named_and_kept() {
+fn unlanded_commits_edits_and_untracked_files_are_named_and_kept() {
     let ws = two_repos();
     ws.orc("start feat/sso --all-repos").succeeds();
     let tree = ws.worktree("ui", "feat/sso");
@@ -57,7 +57,7 @@ fn w1_unlanded_commits_edits_and_untracked_files_are_named_and_kept() {
 }
 
 #[test]
-fn w1_any_one_kind_of_work_done_after_the_landing_stops_cleanup() {
+fn any_one_kind_of_work_done_after_the_landing_stops_cleanup() {
     let ws = landed_flow();
     let tree = ws.worktree("api", "feat/sso");
     tree.write("afterthought", "kept");
@@ -70,7 +70,7 @@ fn w1_any_one_kind_of_work_done_after_the_landing_stops_cleanup() {
 }
 
 #[test]
-fn w1_force_saves_first_and_prints_the_way_back() {
+fn force_saves_first_and_prints_the_way_back() {
     for (ws, name) in [(two_repos(), "ui"), (Workspace::lone(), "app")] {
         ws.orc("start feat/sso --all-repos").succeeds();
         let (repo, tree) = (ws.repo(name), ws.worktree(name, "feat/sso"));

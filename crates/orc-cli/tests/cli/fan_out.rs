@@ -66,7 +66,7 @@ fn one_failure_holds_the_landing_until_the_set_is_narrowed() {
 }
 
 #[test]
-fn a_mended_command_runs_again_only_where_it_failed_and_on_a_clean_tree() {
+fn a_fixed_command_runs_again_only_where_it_failed_and_on_a_clean_tree() {
     let ws = repos();
     let failing = "echo 2 >>dep; if test $ORC_REPO = ui; then touch broken; fi";
     ws.orc(&format!(

@@ -169,7 +169,7 @@ fn status_counts_the_tasks_and_lists_the_flows() {
 }
 
 #[test]
-fn w8_each_repo_has_its_own_base_and_the_flow_remembers_it() {
+fn each_repo_has_its_own_base_and_the_flow_remembers_it() {
     let ws = two_repos();
     let (api, ui) = (ws.repo("api"), ws.repo("ui"));
     api.git("branch --move trunk");
@@ -194,7 +194,7 @@ fn w8_each_repo_has_its_own_base_and_the_flow_remembers_it() {
 }
 
 #[test]
-fn w8_a_configured_base_wins_and_is_the_one_a_worker_sees() {
+fn a_configured_base_wins_and_is_the_one_a_worker_sees() {
     let ws = two_repos();
     let ui = ws.repo("ui");
     ui.git("branch release");

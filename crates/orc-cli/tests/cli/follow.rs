@@ -14,7 +14,7 @@ fn following_prints_each_line_once_as_it_comes_and_ends_with_the_task() {
     let ws = one_task();
     ws.checks([NOT_BROKEN]).worker(
         r#"echo "early $ORC_ATTEMPT"; await go; echo "late $ORC_ATTEMPT"
-           if [ $ORC_ATTEMPT = 1 ]; then touch broken; else mv broken mended; fi; ok"#,
+           if [ $ORC_ATTEMPT = 1 ]; then touch broken; else mv broken fixed; fi; ok"#,
     );
     let mut follower = ws.spawn("log t-1 --follow");
     until_printed(&mut follower, "Task 1");

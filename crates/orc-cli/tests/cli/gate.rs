@@ -64,7 +64,7 @@ fn no_hook_runs_in_the_users_checkout() {
 }
 
 #[test]
-fn l1_branch_index_and_files_move_together_and_unrelated_edits_stay() {
+fn branch_index_and_files_move_together_and_unrelated_edits_stay() {
     let ws = one_task();
     let app = ws.repo("app");
     app.write("README.md", "unstaged");
@@ -84,7 +84,7 @@ fn l1_branch_index_and_files_move_together_and_unrelated_edits_stay() {
 }
 
 #[test]
-fn l1_a_clashing_edit_makes_the_landing_wait() {
+fn a_clashing_edit_makes_the_landing_wait() {
     for (path, out_of_the_way) in [
         ("README.md", "restore README.md"),
         ("untracked", "clean -f untracked"),
@@ -109,7 +109,7 @@ fn l1_a_clashing_edit_makes_the_landing_wait() {
 }
 
 #[test]
-fn l1_a_target_in_another_worktree_moves_with_the_files_there() {
+fn a_target_in_another_worktree_moves_with_the_files_there() {
     let ws = one_task();
     let app = ws.repo("app");
     app.git("switch -c mine");
@@ -129,7 +129,7 @@ fn l1_a_target_in_another_worktree_moves_with_the_files_there() {
 }
 
 #[test]
-fn l1_a_target_that_is_not_checked_out_moves_alone() {
+fn a_target_that_is_not_checked_out_moves_alone() {
     let ws = one_task();
     let app = ws.repo("app");
     app.git("switch -c mine");
@@ -142,11 +142,11 @@ fn l1_a_target_that_is_not_checked_out_moves_alone() {
 }
 
 #[test]
-fn l2_of_two_changes_that_fail_together_one_lands_and_one_goes_back() {
+fn of_two_changes_that_fail_together_one_lands_and_one_goes_back() {
     let ws = tasks(2);
     ws.checks(["test ! -e t-1.port || test ! -e t-2.port || { cat *.port; exit 1; }"]).worker(
         "if [ $ORC_ATTEMPT = 1 ]; then echo 'port 80 is taken' > $ORC_TASK.port; raise $ORC_TASK; await t-1; await t-2
-         else mv $ORC_TASK.port mended; fi; ok",
+         else mv $ORC_TASK.port fixed; fi; ok",
     );
 
     ws.orc("run --workers 2").succeeds();
@@ -158,7 +158,7 @@ fn l2_of_two_changes_that_fail_together_one_lands_and_one_goes_back() {
         &["port 80 is taken"],
     );
     let app = ws.repo("app");
-    assert!(app.has("main", "mended"));
+    assert!(app.has("main", "fixed"));
     for commit in app
         .git("log --walk-reflogs --format=%H main")
         .lines()

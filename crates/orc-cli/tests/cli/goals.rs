@@ -48,6 +48,31 @@ fn a_plan_is_handed_back_until_it_is_valid_by_a_planner_that_cannot_write() {
 }
 
 #[test]
+fn a_planner_waits_out_a_rate_limit_as_a_worker_does() {
+    let ws = planning(
+        r#"if ! raised once; then raise once; marker '{"status":"error","retry":"rate_limit"}'; exit; fi"#,
+    );
+    ws.config("run.backoff = '10ms'");
+
+    ws.orc("plan 'Add single sign-on' --all-repos --yes")
+        .succeeds()
+        .says("again in 10ms");
+
+    assert_eq!(ws.read("plan.md"), PLAN.trim_end());
+}
+
+#[test]
+fn a_planner_that_cannot_sign_in_is_not_asked_again() {
+    let ws = planning(r#"marker '{"status":"error","retry":"auth"}'; exit"#);
+
+    ws.orc("plan 'Add single sign-on' --all-repos --yes")
+        .exits(3)
+        .says("sign in to the agent again");
+
+    assert_eq!(ws.attempts().len(), 1);
+}
+
+#[test]
 fn a_draft_waits_for_its_acceptance_and_is_not_paid_for_twice() {
     let ws = planning("");
     ws.orc("flow 'Add single sign-on' --all-repos")
@@ -134,7 +159,7 @@ fn a_goal_goes_through_an_rfc_to_its_landing_and_cleanup() {
 #[test]
 fn with_a_plan_only_the_slices_have_workers() {
     let ws = planning("exit 1");
-    ws.config("gate.checks = ['test -e ui/mended']");
+    ws.config("gate.checks = ['test -e ui/fixed']");
     ws.write("plan.md", PLAN)
         .orc("flow --plan plan.md --all-repos --land")
         .exits(3)
@@ -147,16 +172,16 @@ fn with_a_plan_only_the_slices_have_workers() {
 fn a_failure_across_repos_goes_to_each_suspect_in_turn() {
     let ws = planning("");
     ws.agent(
-        "mender",
-        r#"if test "$ORC_REPO" = ui; then touch mended; fi; ok"#,
+        "fixing",
+        r#"if test "$ORC_REPO" = ui; then touch fixed; fi; ok"#,
     );
-    ws.config("gate.checks = ['test -e ui/mended']\nroles.fixer.agent = 'mender'");
+    ws.config("gate.checks = ['test -e ui/fixed']\nroles.fixer.agent = 'fixing'");
     ws.orc("flow Sso --all-repos --land --yes").succeeds();
     assert_eq!(
         [ws.state("t-4"), ws.state("t-5")],
         ["closed/done", "closed/landed"]
     );
-    assert!(ws.repo("ui").has("main", "mended"));
+    assert!(ws.repo("ui").has("main", "fixed"));
 }
 
 #[test]

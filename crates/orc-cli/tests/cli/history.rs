@@ -9,7 +9,7 @@ fn the_log_holds_each_attempt_and_what_it_printed() {
     let ws = one_task();
     ws.checks([NOT_BROKEN]).worker(
         r#"echo "thinking $ORC_ATTEMPT"; echo "warning $ORC_ATTEMPT" >&2
-           if [ $ORC_ATTEMPT = 1 ]; then touch broken; else mv broken mended; fi; ok"#,
+           if [ $ORC_ATTEMPT = 1 ]; then touch broken; else mv broken fixed; fi; ok"#,
     );
     ws.orc("run").succeeds();
 

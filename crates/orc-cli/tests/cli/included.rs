@@ -25,7 +25,7 @@ const AS_LISTED: &str = "grep -q secret .env && test ! -L .env && test -f local/
     && ! ls local/other && ! ls .env.prod && ! ls public.pem && ! ls node_modules";
 
 #[test]
-fn w14_included_files_reach_every_kind_of_tree() {
+fn included_files_reach_every_kind_of_tree() {
     let ws = with_env();
     ws.checks([AS_LISTED]).worker(&format!(
         "{AS_LISTED} || exit 1; echo mine > .env; touch made; ok"
@@ -49,7 +49,7 @@ fn w14_included_files_reach_every_kind_of_tree() {
 }
 
 #[test]
-fn w14_they_reach_no_commit_whatever_the_worker_does() {
+fn they_reach_no_commit_whatever_the_worker_does() {
     for script in [
         "git add --force .env local; git commit -qm Oops",
         ": > .gitignore; git add --all",
@@ -68,7 +68,7 @@ fn w14_they_reach_no_commit_whatever_the_worker_does() {
 }
 
 #[test]
-fn w14_a_changed_file_voids_the_result_of_the_checks() {
+fn a_changed_file_voids_the_result_of_the_checks() {
     let ws = with_env();
     ws.config("gate.approval = 'human'")
         .checks(["cat .env >> \"$SCRATCH/seen\""])
@@ -82,7 +82,7 @@ fn w14_a_changed_file_voids_the_result_of_the_checks() {
 }
 
 #[test]
-fn w14_an_edit_in_the_flows_worktree_stops_cleanup_and_is_restored() {
+fn an_edit_in_the_flows_worktree_stops_cleanup_and_is_restored() {
     let ws = with_env();
     ws.orc("start feat/x").succeeds();
     let tree = ws.worktree("app", "feat/x");

@@ -95,7 +95,7 @@ fn a_check_that_was_cut_short_neither_passes_nor_fails() {
 }
 
 #[test]
-fn k7_the_count_of_attempts_survives_a_restart() {
+fn the_count_of_attempts_survives_a_restart() {
     let ws = one_task();
     ws.config("run.attempts = 3").checks([NOT_BROKEN]).worker(
         "echo more >> broken

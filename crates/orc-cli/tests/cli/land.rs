@@ -89,7 +89,7 @@ fn failing_checks_in_the_last_repo_move_none() {
 }
 
 #[test]
-fn l2_a_flow_is_checked_as_merged_with_its_base() {
+fn a_flow_is_checked_as_merged_with_its_base() {
     let ws = finished_flow();
     ws.checks(["test ! -e t-1.txt || test ! -e rival"])
         .repo("api")
@@ -98,7 +98,7 @@ fn l2_a_flow_is_checked_as_merged_with_its_base() {
 }
 
 #[test]
-fn l1_an_edit_in_the_way_in_the_last_repo_moves_none() {
+fn an_edit_in_the_way_in_the_last_repo_moves_none() {
     let ws = finished_flow();
     let api = ws.repo("api");
     api.write("t-1.txt", "user");

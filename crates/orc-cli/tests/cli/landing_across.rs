@@ -34,12 +34,12 @@ fn gate_checks_hold_for_a_task_outside_any_flow() {
 #[test]
 fn gate_checks_that_fail_already_blame_no_task() {
     let ws = two_repos();
-    ws.config("gate.checks = ['test -e ui/mend']")
+    ws.config("gate.checks = ['test -e ui/fix']")
         .orc("task add Work --repo api")
         .succeeds();
     ws.orc("run t-1").exits(3).says("already");
     assert_eq!(ws.state("t-1"), "blocked/target");
-    ws.repo("ui").commit("mend", "");
+    ws.repo("ui").commit("fix", "");
     ws.orc("run t-1").succeeds();
     assert_eq!(ws.attempts(), ["t-1#1"]);
 }

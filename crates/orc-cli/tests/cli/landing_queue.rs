@@ -117,7 +117,7 @@ fn a_clashing_edit_holds_only_its_own_task() {
 }
 
 #[test]
-fn a_batch_on_a_failing_target_blames_nobody_and_lets_the_mend_through() {
+fn a_batch_on_a_failing_target_blames_nobody_and_lets_the_fix_through() {
     let ws = awaiting_decision(
         2,
         "touch $ORC_TASK; ok",

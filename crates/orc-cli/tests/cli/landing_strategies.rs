@@ -78,11 +78,8 @@ fn after_a_revert_a_worker_still_finds_the_work_to_mend() {
     each_strategy(|ws, remotes, _| {
         ws.orc("land --push").succeeds();
         ws.orc("land --revert").succeeds();
-        ws.orc("task add Mend --flow feat/sso --repo api")
-            .succeeds();
-        ws.worker("echo mended >> t-1.txt; ok")
-            .orc("run")
-            .succeeds();
+        ws.orc("task add Fix --flow feat/sso --repo api").succeeds();
+        ws.worker("echo fixed >> t-1.txt; ok").orc("run").succeeds();
         ws.orc("land --push").succeeds();
         assert_eq!(remotes[1].show("main", "t-1.txt"), "Token endpoint\nmended");
         ws.orc("cleanup feat/sso").succeeds();

@@ -39,7 +39,7 @@ fn a_task_lands_as_one_commit_that_names_it() {
 }
 
 #[test]
-fn k1_ok_with_no_change_does_not_close() {
+fn ok_with_no_change_does_not_close() {
     let ws = one_task();
     ws.worker("git commit --allow-empty -m Nothing; ok");
     assert_stops(&ws, "blocked/no_change");
@@ -79,11 +79,11 @@ fn the_last_failed_attempt_blocks_the_task() {
     assert_stops(&ws, "blocked/checks");
     assert_eq!(ws.attempts(), ["t-1#1", "t-1#2"]);
 
-    ws.worker("rm -f broken; echo mended > feature; ok")
+    ws.worker("rm -f broken; echo fixed > feature; ok")
         .orc("task retry t-1")
         .succeeds();
     ws.orc("run").succeeds();
-    assert_eq!(ws.repo("app").show("main", "feature"), "mended");
+    assert_eq!(ws.repo("app").show("main", "feature"), "fixed");
 }
 
 #[test]
@@ -185,7 +185,7 @@ fn a_later_error_overrules_an_earlier_ok() {
 }
 
 #[test]
-fn k9_an_echo_of_the_prompt_is_not_a_result() {
+fn an_echo_of_the_prompt_is_not_a_result() {
     let ws = one_task();
     ws.worker(r#"echo work > feature; cat "$PROMPT""#);
     assert_stops(&ws, "open/malformed");
@@ -193,7 +193,7 @@ fn k9_an_echo_of_the_prompt_is_not_a_result() {
 }
 
 #[test]
-fn k9_a_result_after_an_echo_of_the_prompt_counts() {
+fn a_result_after_an_echo_of_the_prompt_counts() {
     let ws = one_task();
     ws.worker(r#"echo work > feature; cat "$PROMPT"; echo; ok"#)
         .orc("run")

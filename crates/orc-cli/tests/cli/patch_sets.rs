@@ -72,7 +72,7 @@ fn work_on_another_branch_of_the_tree_lands() {
 }
 
 #[test]
-fn k1_uncommitted_edits_are_the_patch_set() {
+fn uncommitted_edits_are_the_patch_set() {
     let ws = one_task();
     ws.worker("echo edited > README.md; echo new > untracked; ok")
         .orc("run")
@@ -85,7 +85,7 @@ fn k1_uncommitted_edits_are_the_patch_set() {
 }
 
 #[test]
-fn k2_a_stale_index_lock_loses_no_edit() {
+fn a_stale_index_lock_loses_no_edit() {
     let ws = one_task();
     ws.worker(
         r#"echo edited > README.md; echo new > untracked
@@ -106,7 +106,7 @@ fn k2_a_stale_index_lock_loses_no_edit() {
 }
 
 #[test]
-fn k3_each_worker_pops_its_own_stash() {
+fn each_worker_pops_its_own_stash() {
     let ws = tasks(2);
     let app = ws.repo("app");
     app.write("README.md", "the user's");

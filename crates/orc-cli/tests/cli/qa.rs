@@ -67,7 +67,7 @@ fn two_flows_at_once_each_call_their_own_service() {
 }
 
 #[test]
-fn a_failure_becomes_one_task_which_holds_the_landing_until_it_is_mended() {
+fn a_failure_becomes_one_task_which_holds_the_landing_until_it_is_fixed() {
     let ws = served("");
     flow(&ws, "one", "hello", "bye");
     let failed = ws.orc("qa --json").exits(1).json();
@@ -84,7 +84,7 @@ fn a_failure_becomes_one_task_which_holds_the_landing_until_it_is_mended() {
 }
 
 #[test]
-fn a_repos_own_failure_is_mended_there() {
+fn a_repos_own_failure_is_fixed_there() {
     let ws = finished_flow();
     ws.checks([NOT_BROKEN])
         .worktree("api", "feat/sso")
@@ -129,7 +129,7 @@ fn an_agent_walks_the_acceptance_lines_and_states_no_verdict() {
     );
 }
 
-/// Has an agent find the flow's acceptance line broken, and closes the task that was to mend it.
+/// Has an agent find the flow's acceptance line broken, and closes the task that was to fix it.
 fn fail_the_walk(ws: &Workspace, flags: &str) {
     ws.worker(r#"marker '{"status":"ok","findings":[{"line":1,"passed":false,"evidence":"it gave 200"}]}'"#);
     let report = ws.orc(&format!("qa --walk --json {flags}")).exits(1).json();
@@ -163,7 +163,7 @@ fn a_failed_verdict_is_mentioned_until_qa_passes() {
     let (ws, _github) = crate::ship::finished();
     fail_the_walk(&ws, "");
     ws.orc("ship --yes").succeeds().says("has failed QA");
-    ws.worktree("api", "feat/sso").commit("mended", "");
+    ws.worktree("api", "feat/sso").commit("fixed", "");
     ws.orc("ship --yes")
         .succeeds()
         .says("failed QA at earlier commits");
@@ -176,7 +176,7 @@ fn a_failed_verdict_is_mentioned_until_qa_passes() {
 fn a_failed_verdict_on_earlier_commits_is_only_mentioned() {
     let ws = finished_flow();
     fail_the_walk(&ws, "");
-    ws.worktree("api", "feat/sso").commit("mended", "");
+    ws.worktree("api", "feat/sso").commit("fixed", "");
     ws.orc("land")
         .succeeds()
         .says("failed QA at earlier commits");

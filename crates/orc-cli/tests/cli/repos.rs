@@ -50,7 +50,7 @@ fn filtered(settings: &[&str]) -> Workspace {
 }
 
 #[test]
-fn w7_a_filter_shapes_the_files_of_every_tree() {
+fn a_filter_shapes_the_files_of_every_tree() {
     let ws = filtered(&[]);
     ws.worker("cp old.dat new.dat; grep -q plain new.dat; ok")
         .checks(["test ! -e new.dat || grep plain new.dat"]);
@@ -62,7 +62,7 @@ fn w7_a_filter_shapes_the_files_of_every_tree() {
 }
 
 #[test]
-fn w7_a_missing_filter_is_named_and_nothing_starts() {
+fn a_missing_filter_is_named_and_nothing_starts() {
     for settings in [
         &[][..],
         &["required true"],
@@ -85,7 +85,7 @@ fn w7_a_missing_filter_is_named_and_nothing_starts() {
 }
 
 #[test]
-fn w11_odd_names_work_everywhere() {
+fn odd_names_work_everywhere() {
     for name in ["my app", "café, thé", "it's \"x\"", "-rf"] {
         let ws = Workspace::with_repos([name, "plain"]);
         ws.env("NAME", name)
@@ -124,7 +124,7 @@ fn w11_odd_names_work_everywhere() {
 }
 
 #[test]
-fn w12_a_relative_hook_runs_on_a_workers_commits_whether_or_not_it_is_tracked() {
+fn a_relative_hook_runs_on_a_workers_commits_whether_or_not_it_is_tracked() {
     for tracked in [true, false] {
         let ws = Workspace::lone();
         let repo = ws.repo("app");
@@ -147,7 +147,7 @@ fn w12_a_relative_hook_runs_on_a_workers_commits_whether_or_not_it_is_tracked() 
 }
 
 #[test]
-fn w13_a_signer_that_waits_times_out_and_nothing_lands_unsigned() {
+fn a_signer_that_waits_times_out_and_nothing_lands_unsigned() {
     let ws = one_task();
     let (repo, signer) = (ws.repo("app"), ws.scratch().join("signer"));
     script(&signer, "exec tail -f /dev/null");
@@ -177,7 +177,7 @@ fn w13_a_signer_that_waits_times_out_and_nothing_lands_unsigned() {
 }
 
 #[test]
-fn w16_clean_and_gc_during_a_run_lose_nothing() {
+fn clean_and_gc_during_a_run_lose_nothing() {
     let ws = Workspace::lone();
     let repo = ws.repo("app");
     ws.orc("start feat/x").succeeds();

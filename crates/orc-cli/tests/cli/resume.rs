@@ -204,7 +204,7 @@ fn an_unclosed_comment_and_an_unchosen_repo_are_problems() {
 }
 
 #[test]
-fn w16_an_edit_to_the_plan_that_orc_has_seen_survives_git_clean() {
+fn an_edit_to_the_plan_that_orc_has_seen_survives_git_clean() {
     let ws = Workspace::lone();
     ws.repo("app").git("add --force orc.toml");
     ws.repo("app").commit("plan.md", "### Slice 1: One\n");

@@ -125,7 +125,7 @@ fn a_flow_is_a_choice_of_repos() {
 }
 
 #[test]
-fn k7_no_agent_starts_while_there_is_nothing_to_do() {
+fn no_agent_starts_while_there_is_nothing_to_do() {
     let ws = Workspace::lone();
     let run = ws.orc("run --json").succeeds().json();
     assert!(each(&run["closed"], "id").is_empty());

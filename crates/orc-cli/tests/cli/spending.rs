@@ -46,7 +46,7 @@ fn usage_adds_up_by_attempt_task_flow_and_run() {
 }
 
 #[test]
-fn k7_a_budget_stops_the_run_and_survives_a_restart() {
+fn a_budget_stops_the_run_and_survives_a_restart() {
     for budget in ["budget_usd = 1", "budget_tokens = 240"] {
         let ws = spenders(3, budget);
         let run = ws.orc("run --json").exits(3).json();
@@ -65,7 +65,7 @@ fn k7_a_budget_stops_the_run_and_survives_a_restart() {
 }
 
 #[test]
-fn k7_what_a_killed_run_had_spent_still_counts() {
+fn what_a_killed_run_had_spent_still_counts() {
     let ws = one_task();
     fake_claude(&ws, "begin; answer; await never");
     let mut run = ws.spawn("run");
@@ -125,7 +125,7 @@ fn a_budget_in_dollars_says_when_it_cannot_see_the_cost() {
 }
 
 #[test]
-fn k8_a_rate_limit_is_waited_out_at_no_cost_in_attempts() {
+fn a_rate_limit_is_waited_out_at_no_cost_in_attempts() {
     let ws = one_task();
     ws.config("run = { attempts = 1, backoff = '10ms' }").worker(
         r#"echo try >> tries
@@ -139,7 +139,7 @@ fn k8_a_rate_limit_is_waited_out_at_no_cost_in_attempts() {
 }
 
 #[test]
-fn k8_a_pause_ends_at_ctrl_c() {
+fn a_pause_ends_at_ctrl_c() {
     let ws = tasks(2);
     ws.config("run.backoff = '1h'")
         .worker(r#"marker '{"status":"error","retry":"rate_limit"}'"#);
@@ -150,19 +150,19 @@ fn k8_a_pause_ends_at_ctrl_c() {
 }
 
 #[test]
-fn k8_a_bad_key_stops_the_run_once_and_blames_no_task() {
+fn a_bad_key_stops_the_run_once_and_blames_no_task() {
     let ws = tasks(3);
     let retry = r#"echo '{"type":"system","subtype":"api_retry","error_status":401}'"#;
     fake_claude(
         &ws,
         &format!(
-            "if raised mended; then touch $ORC_TASK; finish 1; else {retry}; {retry}; await never; fi"
+            "if raised fixed; then touch $ORC_TASK; finish 1; else {retry}; {retry}; await never; fi"
         ),
     );
     let run = ws.orc("run --workers 1 --json").exits(3).json();
     assert_eq!(run["stopped"]["code"], "agent_auth");
     assert_eq!(ws.attempts(), ["t-1#1"]);
     assert_eq!(["t-1", "t-2", "t-3"].map(|id| ws.state(id)), ["open"; 3]);
-    ws.raise("mended");
+    ws.raise("fixed");
     ws.orc("run").succeeds();
 }

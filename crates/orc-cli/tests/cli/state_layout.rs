@@ -332,7 +332,7 @@ fn a_copied_workspace_leaves_the_original_alone() {
 }
 
 #[test]
-fn w16_nothing_lands_unchecked_after_git_clean_has_taken_the_configuration() {
+fn nothing_lands_unchecked_after_git_clean_has_taken_the_configuration() {
     let ws = one_task();
     let config = ws.read("orc.toml");
     ws.repo("app").git("clean -fdx");

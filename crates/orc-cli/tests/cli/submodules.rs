@@ -56,7 +56,7 @@ fn restored(ws: &Workspace, id: &str) -> Repo {
 }
 
 #[test]
-fn w2_every_tree_has_its_submodules_without_their_remotes() {
+fn every_tree_has_its_submodules_without_their_remotes() {
     let ws = nested();
     go_offline(&ws);
     ws.orc("start feat/x").succeeds();
@@ -79,7 +79,7 @@ fn w2_every_tree_has_its_submodules_without_their_remotes() {
 }
 
 #[test]
-fn w2_a_needed_repo_has_its_submodules() {
+fn a_needed_repo_has_its_submodules() {
     let ws = two_repos();
     give_submodules(&ws, &ws.repo("api"));
     ws.config("repos.ui.needs = ['api']")
@@ -92,7 +92,7 @@ fn w2_a_needed_repo_has_its_submodules() {
 }
 
 #[test]
-fn w2_a_submodule_that_the_user_lacks_is_fetched_once() {
+fn a_submodule_that_the_user_lacks_is_fetched_once() {
     let ws = nested();
     forget_submodules(&ws);
     let config = ws.read(".git/config");
@@ -106,7 +106,7 @@ fn w2_a_submodule_that_the_user_lacks_is_fetched_once() {
 }
 
 #[test]
-fn w2_a_submodule_that_cannot_be_had_is_named_unless_it_is_not_wanted() {
+fn a_submodule_that_cannot_be_had_is_named_unless_it_is_not_wanted() {
     let ws = nested();
     forget_submodules(&ws);
     go_offline(&ws);
@@ -125,7 +125,7 @@ fn w2_a_submodule_that_cannot_be_had_is_named_unless_it_is_not_wanted() {
 }
 
 #[test]
-fn w2_work_in_a_submodule_waits_for_a_person_and_outlives_the_tree() {
+fn work_in_a_submodule_waits_for_a_person_and_outlives_the_tree() {
     let ws = nested();
     ws.orc("task add Inner").succeeds();
     ws.worker(
@@ -157,7 +157,7 @@ fn w2_work_in_a_submodule_waits_for_a_person_and_outlives_the_tree() {
 }
 
 #[test]
-fn w2_the_flows_worktree_follows_a_submodule_that_a_task_moved() {
+fn the_flows_worktree_follows_a_submodule_that_a_task_moved() {
     let ws = nested();
     ws.orc("start feat/x").succeeds();
     ws.orc("task add Inner --flow feat/x").succeeds();
@@ -179,7 +179,7 @@ fn w2_the_flows_worktree_follows_a_submodule_that_a_task_moved() {
 }
 
 #[test]
-fn w2_a_submodule_that_a_worker_adds_is_a_gitlink_and_one_that_it_removes_is_gone() {
+fn a_submodule_that_a_worker_adds_is_a_gitlink_and_one_that_it_removes_is_gone() {
     let ws = nested();
     upstream(&ws, "extra", "more");
     ws.orc("task add Swap").succeeds();
@@ -194,7 +194,7 @@ fn w2_a_submodule_that_a_worker_adds_is_a_gitlink_and_one_that_it_removes_is_gon
 }
 
 #[test]
-fn w2_orc_runs_nothing_that_a_submodules_configuration_names() {
+fn orc_runs_nothing_that_a_submodules_configuration_names() {
     let ws = nested();
     ws.orc("task add Configure").succeeds();
     ws.orc("task add Next").succeeds();
@@ -211,7 +211,7 @@ fn w2_orc_runs_nothing_that_a_submodules_configuration_names() {
 }
 
 #[test]
-fn w2_what_setup_makes_in_a_submodule_does_not_move_it() {
+fn what_setup_makes_in_a_submodule_does_not_move_it() {
     let ws = nested();
     ws.config("repo.setup = 'touch lib/deep/built'")
         .checks(["test -e lib/deep/built"]);
@@ -220,7 +220,7 @@ fn w2_what_setup_makes_in_a_submodule_does_not_move_it() {
 }
 
 #[test]
-fn w2_cleanup_refuses_work_that_only_a_submodule_has() {
+fn cleanup_refuses_work_that_only_a_submodule_has() {
     let ws = nested();
     ws.orc("start feat/x").succeeds();
     let tree = ws.worktree("app", "feat/x");
@@ -240,7 +240,7 @@ fn w2_cleanup_refuses_work_that_only_a_submodule_has() {
 }
 
 #[test]
-fn w2_a_persons_commit_in_a_nested_submodule_is_checked_and_kept() {
+fn a_persons_commit_in_a_nested_submodule_is_checked_and_kept() {
     let ws = nested();
     ws.orc("start feat/x").succeeds();
     let tree = ws.worktree("app", "feat/x");
@@ -255,7 +255,7 @@ fn w2_a_persons_commit_in_a_nested_submodule_is_checked_and_kept() {
 }
 
 #[test]
-fn w2_cleanup_refuses_a_submodule_that_was_put_away_and_an_ignored_clone() {
+fn cleanup_refuses_a_submodule_that_was_put_away_and_an_ignored_clone() {
     let ws = nested();
     ws.repo("app").commit(".gitignore", "vendor/\n");
     ws.orc("start feat/x").succeeds();

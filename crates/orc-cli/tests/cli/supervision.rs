@@ -19,7 +19,7 @@ fn is_alive(ws: &Workspace, name: &str) -> bool {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn k4_a_stray_process_ends_with_the_attempt_and_its_namesake_does_not() {
+fn a_stray_process_ends_with_the_attempt_and_its_namesake_does_not() {
     let ws = one_task();
     let mut namesake = ws
         .program("sh", r#"-c 'while test -d "$SCRATCH"; do sleep 0.1; done'"#)
@@ -36,7 +36,7 @@ fn k4_a_stray_process_ends_with_the_attempt_and_its_namesake_does_not() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn k4_the_whole_tree_ends_when_orc_is_killed() {
+fn the_whole_tree_ends_when_orc_is_killed() {
     let ws = one_task();
     ws.worker(&format!(
         r#"echo $$ > "$SCRATCH/worker"; trap '' TERM; {STRAY}; while test -d "$SCRATCH"; do sleep 0.1; done"#
@@ -50,7 +50,7 @@ fn k4_the_whole_tree_ends_when_orc_is_killed() {
 }
 
 #[test]
-fn k5_a_worker_that_asks_and_falls_silent_is_ended_and_quoted() {
+fn a_worker_that_asks_and_falls_silent_is_ended_and_quoted() {
     let ws = one_task();
     ws.config("run.silence = '2s'")
         .worker("echo 'Shall I go on?'; touch begun; read answer || await answer");
@@ -61,7 +61,7 @@ fn k5_a_worker_that_asks_and_falls_silent_is_ended_and_quoted() {
 }
 
 #[test]
-fn k5_a_worker_that_talks_for_ever_meets_the_deadline() {
+fn a_worker_that_talks_for_ever_meets_the_deadline() {
     let ws = one_task();
     ws.config("run = { timeout = '3s', silence = '2s' }")
         .worker("while echo Thinking >&2; do sleep 0.05; done");
@@ -70,7 +70,7 @@ fn k5_a_worker_that_talks_for_ever_meets_the_deadline() {
 }
 
 #[test]
-fn k6_eight_runs_make_one_attempt() {
+fn eight_runs_make_one_attempt() {
     let ws = one_task();
     for run in [(); 8].map(|()| ws.spawn("run")) {
         run.wait().succeeds();
@@ -83,7 +83,7 @@ fn k6_eight_runs_make_one_attempt() {
 }
 
 #[test]
-fn k6_a_result_from_a_lost_lease_is_refused() {
+fn a_result_from_a_lost_lease_is_refused() {
     let ws = one_task();
     ws.worker("trap 'ok; raise said; exit' TERM; touch stale; raise begun; set +e; await never");
     let mut run = ws.spawn("run");

@@ -125,7 +125,7 @@ fn the_remote_need_not_be_called_origin() {
 }
 
 #[test]
-fn w9_each_repo_answers_for_its_own_remote_or_lack_of_commits() {
+fn each_repo_answers_for_its_own_remote_or_lack_of_commits() {
     let ws = Workspace::with_repos(["local", "offline"]);
     std::fs::remove_dir_all(ws.repo("offline").add_origin().path()).unwrap();
     ws.init_repo("unborn");
@@ -145,7 +145,7 @@ fn w9_each_repo_answers_for_its_own_remote_or_lack_of_commits() {
 }
 
 #[test]
-fn w9_a_flow_does_not_start_in_a_repo_with_no_commit() {
+fn a_flow_does_not_start_in_a_repo_with_no_commit() {
     let ws = Workspace::with_repos(["api"]);
     ws.init_repo("unborn");
     ws.orc("start feat/sso --all-repos --json")

@@ -24,7 +24,7 @@ fn forced_and_restored(ws: &Workspace) -> Repo {
 }
 
 #[test]
-fn w3_a_symlink_to_a_folder_elsewhere_is_only_unlinked() {
+fn a_symlink_to_a_folder_elsewhere_is_only_unlinked() {
     let (ws, tree) = started();
     let elsewhere = ws.init_repo(ws.scratch().join("elsewhere").to_str().unwrap());
     elsewhere.commit("precious", "kept");
@@ -46,7 +46,7 @@ fn w3_a_symlink_to_a_folder_elsewhere_is_only_unlinked() {
 }
 
 #[test]
-fn w4_a_lost_git_file_is_put_back_and_the_enclosing_repo_is_untouched() {
+fn a_lost_git_file_is_put_back_and_the_enclosing_repo_is_untouched() {
     let (ws, tree) = started();
     let main = ws.repo("app").tip("main");
     fs::remove_file(tree.path().join(".git")).unwrap();
@@ -63,7 +63,7 @@ fn w4_a_lost_git_file_is_put_back_and_the_enclosing_repo_is_untouched() {
 }
 
 #[test]
-fn w4_a_lost_folder_stops_nothing() {
+fn a_lost_folder_stops_nothing() {
     let (ws, tree) = started();
     fs::remove_dir_all(tree.path()).unwrap();
     ws.orc("task add Work --flow feat/x").succeeds();
@@ -75,7 +75,7 @@ fn w4_a_lost_folder_stops_nothing() {
 }
 
 #[test]
-fn w4_a_detached_commit_outlives_its_lost_folder() {
+fn a_detached_commit_outlives_its_lost_folder() {
     let (ws, tree) = started();
     tree.git("switch --detach");
     tree.commit("idea", "mine");
@@ -85,7 +85,7 @@ fn w4_a_detached_commit_outlives_its_lost_folder() {
 }
 
 #[test]
-fn w4_the_files_of_a_pruned_worktree_are_not_deleted_unsaved() {
+fn the_files_of_a_pruned_worktree_are_not_deleted_unsaved() {
     let (ws, tree) = started();
     tree.write("notes", "mine");
     fs::remove_file(tree.path().join(".git")).unwrap();
@@ -98,7 +98,7 @@ fn w4_the_files_of_a_pruned_worktree_are_not_deleted_unsaved() {
 }
 
 #[test]
-fn w4_edits_that_git_overlooks_are_seen_and_saved() {
+fn edits_that_git_overlooks_are_seen_and_saved() {
     let (ws, tree) = started();
     for (flag, file) in [
         ("skip-worktree", "README.md"),
@@ -119,7 +119,7 @@ fn w4_edits_that_git_overlooks_are_seen_and_saved() {
 }
 
 #[test]
-fn w4_what_a_sparse_checkout_leaves_out_is_not_deleted() {
+fn what_a_sparse_checkout_leaves_out_is_not_deleted() {
     for flag in ["--sparse-index", "--no-sparse-index"] {
         let (ws, tree) = started();
         tree.git(&format!("sparse-checkout set --cone {flag} src"));
@@ -138,7 +138,7 @@ fn w4_what_a_sparse_checkout_leaves_out_is_not_deleted() {
 }
 
 #[test]
-fn w4_a_locked_worktree_stays() {
+fn a_locked_worktree_stays() {
     let (ws, tree) = started();
     tree.git("worktree lock --reason 'on a stick' .");
     ws.orc("cleanup feat/x --force")
@@ -153,7 +153,7 @@ fn w4_a_locked_worktree_stays() {
 }
 
 #[test]
-fn w5_twenty_flows_start_at_once_while_the_config_is_locked() {
+fn twenty_flows_start_at_once_while_the_config_is_locked() {
     let ws = two_repos();
     ws.repo("api").add_origin();
     ws.write("api/.git/config.lock", "");
@@ -175,7 +175,7 @@ fn w5_twenty_flows_start_at_once_while_the_config_is_locked() {
 }
 
 #[test]
-fn w6_polling_never_fails_a_commit() {
+fn polling_never_fails_a_commit() {
     let (ws, tree) = started();
     let script = "for n in $(seq 30); do for d in . \"$0\"; do echo $n > \"$d/n\"; \
         git -C \"$d\" add n && git -C \"$d\" commit -qm $n || exit 1; done; done";
@@ -193,7 +193,7 @@ fn w6_polling_never_fails_a_commit() {
 }
 
 #[test]
-fn w6_a_lock_that_may_be_live_is_never_deleted() {
+fn a_lock_that_may_be_live_is_never_deleted() {
     let (ws, tree) = started();
     tree.commit("work", "mine");
     ws.write(".git/index.lock", "theirs")
@@ -206,7 +206,7 @@ fn w6_a_lock_that_may_be_live_is_never_deleted() {
 }
 
 #[test]
-fn w10_a_squash_counts_as_landed_and_a_later_commit_does_not() {
+fn a_squash_counts_as_landed_and_a_later_commit_does_not() {
     for later in [false, true] {
         let (ws, tree) = started();
         tree.commit("src/code", "first\n");
@@ -229,7 +229,7 @@ fn w10_a_squash_counts_as_landed_and_a_later_commit_does_not() {
 }
 
 #[test]
-fn w15_a_repo_and_its_own_worktree_count_once() {
+fn a_repo_and_its_own_worktree_count_once() {
     let ws = two_repos();
     ws.repo("api").git("worktree add -b side ../a-side");
     ws.orc("context --env")

@@ -15,7 +15,7 @@ fn is_for(prompt: &str, title: &str) -> bool {
         .is_some_and(|line| line.contains(title))
 }
 
-/// Mends its mistake only when the prompt names the test that it broke.
+/// Fixes its mistake only when the prompt names the test that it broke.
 fn programmer(
     Conversation {
         prompt,
@@ -42,7 +42,7 @@ fn programmer(
 
 #[test]
 #[ignore = "needs .ci/install-programs"]
-fn a_plan_lands_on_two_real_projects_once_a_broken_test_is_mended() {
+fn a_plan_lands_on_two_real_projects_once_a_broken_test_is_fixed() {
     let ws = Workspace::empty();
     let [strsim, minimist] = projects::unpack(&ws);
     let imported = strsim.tip("main");
@@ -84,10 +84,9 @@ fn a_plan_lands_on_two_real_projects_once_a_broken_test_is_mended() {
     }
     assert_eq!(strsim.subjects("main..feat/x"), [NORMALIZED, BY_BYTE]);
     assert_eq!(minimist.subjects("main..feat/x"), [BINARY]);
-    let mended = strsim.show("feat/x~", "src/lib.rs");
+    let fixed = strsim.show("feat/x~", "src/lib.rs");
     assert!(
-        mended.contains("generic_hamming(a.bytes(), b.bytes())")
-            && mended.contains("!a.is_ascii()")
+        fixed.contains("generic_hamming(a.bytes(), b.bytes())") && fixed.contains("!a.is_ascii()")
     );
 
     ws.orc("land").succeeds();

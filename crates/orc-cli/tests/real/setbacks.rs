@@ -82,7 +82,7 @@ fn opencode_continues() {
 
 #[test]
 #[ignore = "needs .ci/install-programs"]
-fn k8_a_rate_limit_costs_no_attempt() {
+fn a_rate_limit_costs_no_attempt() {
     for (agent, set_up) in [("claude", use_claude as SetUp), ("codex", use_codex)] {
         let mut refusals = 0..2;
         let model = ScriptedModel::start(move |conversation| {
@@ -104,7 +104,7 @@ fn k8_a_rate_limit_costs_no_attempt() {
 
 #[test]
 #[ignore = "needs .ci/install-programs"]
-fn k8_a_bad_key_stops_the_run_once() {
+fn a_bad_key_stops_the_run_once() {
     let agents = [
         ("claude", use_claude as SetUp),
         ("codex", use_codex),

@@ -82,16 +82,17 @@ mod tests {
                 .map(|pause| pause.unwrap().as_secs())
         };
         let limit = Failure::RateLimit(String::new());
-        assert_eq!(
-            [(); 5].map(|()| next(&limit).unwrap()),
-            [100, 200, 400, 600, 600]
-        );
-        assert_eq!([(); 30].map(|()| next(&limit).unwrap()), [600; 30]);
+        for seconds in [100, 200, 400] {
+            assert_eq!(next(&limit).unwrap(), seconds);
+        }
+        for _ in 0..30 {
+            assert_eq!(next(&limit).unwrap(), 600);
+        }
+        // The long rate limit does not count against the endpoint.
         let absent = Failure::Unreachable(String::new());
-        assert!(
-            (0..MAX_UNANSWERED).all(|_| next(&absent).is_ok()),
-            "a long rate limit does not count against it"
-        );
+        for _ in 0..MAX_UNANSWERED {
+            next(&absent).unwrap();
+        }
         assert_eq!(next(&absent).unwrap_err().code, Code::AgentUnreachable);
     }
 }

@@ -4,17 +4,18 @@ use orc_exec::agent::Agent;
 use orc_model::agent::Usage;
 use orc_model::config::Approval;
 use orc_model::error::{Code, Error, Result};
-use orc_model::names::TaskId;
+use orc_model::names::{FlowId, RepoName, TaskId};
 use orc_model::records::{Flow, Phase, Scope, Task};
+use orc_model::task::Status;
+use orc_store::Db;
 use orc_sys::progress::Watch;
 use serde::Serialize;
 
-use super::missing;
 use super::missing::Incomplete;
-use crate::runners;
-use crate::scheduler;
+use super::{missing, plan, status};
 pub use crate::scheduler::Options;
 use crate::workspace::{RepoChoice, Workspace};
+use crate::{recovery, runners, scheduler};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
@@ -25,7 +26,7 @@ pub struct Report {
     pub interrupted: bool,
     /// Why the agents could not go on: the budget, their login, or the configuration.
     pub stopped: Option<Error>,
-    /// Of the attempts that this run made.
+    /// The usage of the attempts that this run made.
     pub usage: Usage,
     /// The flows in scope that have no task left, and can land.
     pub ready_to_land: Vec<Flow>,
@@ -34,66 +35,70 @@ pub struct Report {
 }
 
 impl Report {
-    /// What has closed adds up; the rest is as the later run found it.
-    pub(crate) fn absorb(&mut self, mut later: Self) {
-        later.closed.splice(..0, std::mem::take(&mut self.closed));
-        *self = later;
+    /// Adds the report of a later run. The closed tasks add up, and the rest is as the later run found it.
+    pub(crate) fn absorb(&mut self, later: Self) {
+        let mut closed = std::mem::take(&mut self.closed);
+        closed.extend(later.closed);
+        *self = Self { closed, ..later };
     }
 }
 
-/// What a run covers. Tasks and flows bring their own repos; anything wider is the user's to choose.
+/// Works out what a run covers. Tasks and flows bring their own repos; anything wider is the user's to choose.
 pub fn scope(
     ws: &Workspace,
-    tasks: &[TaskId],
-    flow: Option<&str>,
-    repos: &RepoChoice,
+    task_ids: &[TaskId],
+    flow_name: Option<&str>,
+    choice: &RepoChoice,
 ) -> Result<Scope> {
-    let named = ws.store.read(|db| {
-        tasks
-            .iter()
-            .map(|id| db.task(id))
-            .collect::<Result<Vec<_>>>()
-    })?;
-    let flow = match flow {
+    let mut named_tasks = Vec::new();
+    for id in task_ids {
+        named_tasks.push(ws.store.read(|db| db.task(id))?);
+    }
+    let names_tasks = !named_tasks.is_empty();
+    let names_repos = *choice != RepoChoice::Unsaid;
+    let flow = match flow_name {
         Some(name) => Some(ws.flow(Some(name))?),
-        None if named.is_empty() && *repos == RepoChoice::Unsaid => implied_flow(ws)?,
-        None => None,
+        None if names_tasks || names_repos => None,
+        None => implied_flow(ws)?,
     };
-    let chosen = match (&flow, repos) {
-        (Some(_), RepoChoice::Unsaid) => None,
-        (Some(flow), _) => Some(ws.choose_within(flow, repos)?),
-        (None, RepoChoice::Unsaid) if !named.is_empty() => None,
-        (None, _) => Some(ws.choose(repos)?),
+    let repos = match &flow {
+        Some(flow) if names_repos => unless_all(ws.choose_within(flow, choice)?, flow.parts.len()),
+        Some(_) => None,
+        None if names_tasks && !names_repos => None,
+        None => unless_all(ws.choose(choice)?, ws.repos().len()),
     };
-    // Tasks with no repo come along when no repo is left out.
-    let repos = chosen.filter(|chosen| {
-        chosen.len()
-            < flow
-                .as_ref()
-                .map_or(ws.repos().len(), |flow| flow.parts.len())
-    });
     let scope = Scope {
-        tasks: (!named.is_empty()).then(|| tasks.to_vec()),
+        tasks: names_tasks.then(|| task_ids.to_vec()),
         flow: flow.map(|flow| flow.id),
         repos,
     };
-    let is_outside = |task: &&Task| {
-        (scope.flow.is_some() && task.flow != scope.flow)
-            || scope
-                .repos
-                .as_ref()
-                .is_some_and(|repos| task.repo.as_ref().is_none_or(|repo| !repos.contains(repo)))
-    };
-    match named.iter().find(is_outside) {
-        Some(task) => Err(Error::usage(
-            Code::OutOfScope,
-            format!("{} is outside the chosen flow or repos", task.id),
-        )),
-        None => Ok(scope),
+    for task in &named_tasks {
+        if is_outside(task, &scope) {
+            let message = format!("{} is outside the chosen flow or repos", task.id);
+            return Err(Error::usage(Code::OutOfScope, message));
+        }
+    }
+    Ok(scope)
+}
+
+/// Returns no limit if every repo is chosen, so that tasks without a repo are covered too.
+fn unless_all(chosen: Vec<RepoName>, repo_count: usize) -> Option<Vec<RepoName>> {
+    (chosen.len() < repo_count).then_some(chosen)
+}
+
+fn is_outside(task: &Task, scope: &Scope) -> bool {
+    if scope.flow.is_some() && task.flow != scope.flow {
+        return true;
+    }
+    match (&scope.repos, &task.repo) {
+        (None, _) => false,
+        (Some(_), None) => true,
+        (Some(repos), Some(repo)) => !repos.contains(repo),
     }
 }
 
-/// The flow whose worktree this is; or, at the root, the only one in progress if it has all the unfinished tasks.
+/// Returns the flow whose worktree the user is in. At the workspace's root, it returns the only flow in progress, if
+/// that flow has all the unfinished tasks.
 fn implied_flow(ws: &Workspace) -> Result<Option<Flow>> {
     if ws.place.here.is_some() {
         return ws.flow_here();
@@ -101,88 +106,96 @@ fn implied_flow(ws: &Workspace) -> Result<Option<Flow>> {
     let Ok(flow) = ws.flow(None) else {
         return Ok(None);
     };
-    let unfinished = |flow| {
-        let counts = ws.store.read(|db| {
-            db.count_tasks(&Scope {
-                flow,
-                ..Scope::default()
-            })
-        })?;
-        Ok::<u32, Error>(
-            counts
-                .iter()
-                .filter(|(status, _)| **status != orc_model::task::Status::Closed)
-                .map(|(_, n)| n)
-                .sum(),
-        )
-    };
-    Ok((unfinished(Some(flow.id.clone()))? == unfinished(None)?).then_some(flow))
+    let has_all_tasks = ws
+        .store
+        .read(|db| Ok(count_unfinished(db, Some(&flow.id))? == count_unfinished(db, None)?))?;
+    Ok(has_all_tasks.then_some(flow))
+}
+
+fn count_unfinished(db: &Db, flow: Option<&FlowId>) -> Result<u32> {
+    let counts = db.count_tasks(&Scope {
+        flow: flow.cloned(),
+        ..Scope::default()
+    })?;
+    Ok(counts
+        .iter()
+        .filter(|(status, _)| **status != Status::Closed)
+        .map(|(_, count)| count)
+        .sum())
 }
 
 pub fn run(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Result<Report> {
     let ws = options.usable_config(ws)?;
     ws.require_config()?;
     runners::choose(ws, options.runner)?;
-    if ws
-        .repos()
-        .iter()
-        .flat_map(|repo| &repo.settings.gates)
-        .any(|gate| gate.approval == Approval::Agent)
-    {
-        Agent::installed(&ws.config, ws.host(), ws.root(), ws.config.reviewer())?;
-    }
-    let (mut stopped, mut usage) = (None, Usage::default());
-    let since = ws.store.read(|db| db.last_event())?;
+    require_reviewer(ws)?;
+
+    let mut report = Report::default();
+    let last_event_before = ws.store.read(|db| db.last_event())?;
     if ws.store.exists() || options.keep_watching {
-        let mut flows = ws.store.read(|db| db.flows())?;
-        flows.retain(|flow| flow.is_live() && scope.flow.as_ref().is_none_or(|id| *id == flow.id));
-        flows
-            .iter()
-            .try_for_each(|flow| super::plan::mention_edits(ws, flow, watch))?;
-        if options.reset_budget {
-            ws.store.write(|db| db.reset_budget())?;
-        }
-        // A task may wait for a pull request that someone has merged since.
-        if ws.store.read(|db| db.waits_for_a_flow())? {
-            super::status::ask_forges(ws, watch.cancel)?
-                .iter()
-                .for_each(|fault| watch.notice(&fault.message));
-        }
-        stopped = scheduler::work_through(ws, scope, options, watch)?;
-        if let Err(error) = crate::recovery::purge_orphaned_jobs(ws, watch) {
+        prepare(ws, scope, options, watch)?;
+        report.stopped = scheduler::work_through(ws, scope, options, watch)?;
+        if let Err(error) = recovery::purge_orphaned_jobs(ws, watch) {
             watch.notice(&format!(
                 "jobs of an earlier run are left on Nomad: {error}"
             ));
         }
-        usage = ws.store.read(|db| db.usage_of_owner(ws.owner()?))?;
+        report.usage = ws.store.read(|db| db.usage_of_owner(ws.owner()?))?;
     }
+    report.interrupted = watch.cancel.is_cancelled();
     ws.store.read(|db| {
-        let closed = db.closed_since(since, scope)?;
-        let is_ours = |flow: &Flow| {
-            scope.flow.as_ref() == Some(&flow.id)
-                || closed.iter().any(|t| t.flow.as_ref() == Some(&flow.id))
-        };
-        let (mut ready_to_land, mut incomplete) = (Vec::new(), Vec::new());
-        for flow in db.flows()? {
-            if !(flow.is_live() && matches!(flow.phase, Phase::Qa | Phase::Ship) && is_ours(&flow))
-            {
-                continue;
-            }
-            let missing = missing::of_flow(db, &flow)?;
-            if missing.is_empty() {
-                ready_to_land.push(flow);
-            } else {
-                incomplete.push(Incomplete { flow, missing });
-            }
+        report.closed = db.closed_since(last_event_before, scope)?;
+        report.waiting = db.tasks(scope, false)?;
+        add_finished_flows(db, scope, &mut report)
+    })?;
+    Ok(report)
+}
+
+/// Refuses to pay any worker if the agent that has to review its work is not installed.
+fn require_reviewer(ws: &Workspace) -> Result<()> {
+    let mut gates = ws.repos().iter().flat_map(|repo| &repo.settings.gates);
+    if gates.any(|gate| gate.approval == Approval::Agent) {
+        Agent::installed(&ws.config, ws.host(), ws.root(), ws.config.reviewer())?;
+    }
+    Ok(())
+}
+
+/// Takes in what has changed since the last run: edited plans, a reset budget and merged pull requests.
+fn prepare(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Result<()> {
+    for flow in ws.store.read(|db| db.flows())? {
+        let is_in_scope = scope.flow.as_ref().is_none_or(|id| *id == flow.id);
+        if flow.is_live() && is_in_scope {
+            plan::mention_edits(ws, &flow, watch)?;
         }
-        Ok(Report {
-            waiting: db.tasks(scope, false)?,
-            closed,
-            interrupted: watch.cancel.is_cancelled(),
-            ready_to_land,
-            incomplete,
-            stopped,
-            usage,
-        })
-    })
+    }
+    if options.reset_budget {
+        ws.store.write(|db| db.reset_budget())?;
+    }
+    // A task may wait for a pull request that someone has merged since.
+    if ws.store.read(|db| db.waits_for_a_flow())? {
+        for error in status::ask_forges(ws, watch.cancel)? {
+            watch.notice(&error.message);
+        }
+    }
+    Ok(())
+}
+
+/// Adds the flows that this run was for, or worked on, and that have no task left.
+fn add_finished_flows(db: &Db, scope: &Scope, report: &mut Report) -> Result<()> {
+    for flow in db.flows()? {
+        let id = Some(&flow.id);
+        let belongs_to_run =
+            scope.flow.as_ref() == id || report.closed.iter().any(|task| task.flow.as_ref() == id);
+        let is_finished = flow.is_live() && matches!(flow.phase, Phase::Qa | Phase::Ship);
+        if !belongs_to_run || !is_finished {
+            continue;
+        }
+        let missing = missing::of_flow(db, &flow)?;
+        if missing.is_empty() {
+            report.ready_to_land.push(flow);
+        } else {
+            report.incomplete.push(Incomplete { flow, missing });
+        }
+    }
+    Ok(())
 }
