@@ -1,83 +1,59 @@
-//! JSON over HTTP for forges: the token, paging, rate limits and passing failures.
+//! Sends JSON over HTTP to a forge, handling the token, rate limits and temporary failures.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use orc_model::error::{Code, Error, Result};
 use orc_sys::process::Cancel;
+use orc_sys::retry::Backoff;
 use orc_sys::tls::crypto;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use ureq::http::{Method, Request, Response};
+use ureq::http::{Method, Request};
 use ureq::tls::{RootCerts, TlsConfig};
 
-const TIMEOUT: Duration = Duration::from_secs(60);
-const TRIES: u32 = 5;
-const FIRST_PAUSE: Duration = Duration::from_millis(500);
-/// A limit that lifts later than this is reported, not waited for.
-const LONGEST_PAUSE: Duration = Duration::from_secs(15 * 60);
-const MAX_PAGES: u32 = 200;
+use crate::json;
+use crate::token::Token;
 
+const TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_TRIES: u32 = 5;
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+/// A rate limit that ends later than this is reported instead of waited for.
+const LONGEST_PAUSE: Duration = Duration::from_secs(15 * 60);
+const MAX_RESPONSE_BYTES: u64 = 64 << 20;
+
+/// The most pages that are read of any one list.
+pub const MAX_PAGES: u32 = 200;
+
+/// A client for one forge's API. Each `path` is either below the API's root or a whole URL.
 pub struct Http {
     agent: ureq::Agent,
     root: String,
-    token: String,
-    /// Where the token came from, for the message when it is refused.
-    source: &'static str,
+    token: Token,
     cancel: Cancel,
 }
 
-pub struct Answer {
-    pub status: u16,
-    /// `Null` when there is no JSON.
-    pub json: Value,
-    has_more: bool,
-    what: String,
+/// Whether a request may be sent again when it is unknown whether the forge acted on it.
+#[derive(Clone, Copy, PartialEq)]
+enum Repeat {
+    Safe,
+    Unsafe,
 }
 
-impl Answer {
-    /// The forge's own words on a refusal.
-    pub fn message(&self) -> String {
-        let details = self.json["errors"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(|error| error["message"].as_str().or(error.as_str()));
-        self.json["message"]
-            .as_str()
-            .into_iter()
-            .chain(details)
-            .collect::<Vec<_>>()
-            .join(": ")
-    }
-
-    /// The JSON of a success, and an error for anything else.
-    pub fn ok(self) -> Result<Value> {
-        let error = Error::failed(
-            Code::Forge,
-            format!("{} answered {}: {}", self.what, self.status, self.message()),
-        );
-        match self.status {
-            200..300 => Ok(self.json),
-            300..400 => Err(error.hint("the repo may have moved; update the remote's URL")),
-            403 | 404 => {
-                Err(error.hint("check the remote's URL, and that the token may write to that repo"))
-            }
-            _ => Err(error.hint("run the command again; it repeats nothing that was done")),
-        }
-    }
-}
+type RawResponse = ureq::http::Response<String>;
 
 impl Http {
-    pub fn new(root: String, token: &str, source: &'static str, cancel: &Cancel) -> Result<Self> {
+    pub fn new(root: String, token: Token, cancel: &Cancel) -> Result<Self> {
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::PlatformVerifier)
             .unversioned_rustls_crypto_provider(crypto())
             .build();
-        // A redirect could take the token, or a write, to another place.
-        let config = ureq::Agent::config_builder()
+        let agent = ureq::Agent::config_builder()
             .tls_config(tls)
             .http_status_as_error(false)
-            .max_redirects(0);
-        let agent = config
+            // A redirect could take the token, or a write, to another host.
+            .max_redirects(0)
             .timeout_global(Some(TIMEOUT))
             .user_agent(concat!("orc/", env!("CARGO_PKG_VERSION")))
             .build()
@@ -85,8 +61,7 @@ impl Http {
         Ok(Self {
             agent,
             root,
-            token: token.into(),
-            source,
+            token,
             cancel: cancel.try_clone()?,
         })
     }
@@ -95,178 +70,333 @@ impl Http {
         &self.root
     }
 
-    pub fn get(&self, path: &str) -> Result<Value> {
-        self.send(Method::GET, path, None)?.ok()
+    /// Returns the signal that interrupts pauses between tries.
+    pub fn cancel(&self) -> &Cancel {
+        &self.cancel
     }
 
-    /// Every item of a list. `items` finds them in a page, and `size` is the query that asks for full pages.
-    pub fn pages(
-        &self,
-        path: &str,
-        size: &str,
-        items: impl Fn(Value) -> Value,
-    ) -> Result<Vec<Value>> {
-        let mut all = Vec::new();
-        for page in 1..=MAX_PAGES {
-            let answer = self.send(
-                Method::GET,
-                &format!(
-                    "{path}{}{size}&page={page}",
-                    if path.contains('?') { '&' } else { '?' }
-                ),
-                None,
-            )?;
-            let has_more = answer.has_more;
-            all.extend(items(answer.ok()?).as_array().cloned().unwrap_or_default());
-            if !has_more {
-                return Ok(all);
-            }
-        }
-        Err(Error::failed(
-            Code::Forge,
-            format!("{path} has more than {MAX_PAGES} pages"),
-        ))
+    pub fn get(&self, path: &str) -> Result<Response> {
+        self.request(&Method::GET, path, None, Repeat::Safe)
     }
 
-    /// For a request that does no harm if it arrives twice. `path` is below the root, or a whole URL.
-    pub fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Answer> {
-        self.exchange(&method, path, body, true)
+    /// Sends a request that does no harm if it arrives twice.
+    pub fn send(&self, method: Method, path: &str, body: &impl Serialize) -> Result<Response> {
+        self.request(&method, path, Some(&encode(body)), Repeat::Safe)
     }
 
-    /// For one that must not, such as a comment: it is sent again only where the forge says that it did nothing.
-    pub fn send_once(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Answer> {
-        self.exchange(&method, path, body, false)
+    /// Posts something that must not arrive twice, such as a comment.
+    ///
+    /// It is sent again only after a rate limit, where the forge says that it did nothing.
+    pub fn post_once(&self, path: &str, body: &impl Serialize) -> Result<Response> {
+        self.request(&Method::POST, path, Some(&encode(body)), Repeat::Unsafe)
     }
 
-    /// Waits, unless that is called off.
-    pub fn pause(&self, time: Duration) -> Result<()> {
-        self.cancel.sleep(time)
-    }
-
-    fn exchange(
+    fn request(
         &self,
         method: &Method,
         path: &str,
-        body: Option<&Value>,
-        may_repeat: bool,
-    ) -> Result<Answer> {
+        body: Option<&str>,
+        repeat: Repeat,
+    ) -> Result<Response> {
         let url = if path.starts_with('/') {
             format!("{}{path}", self.root)
         } else {
-            path.into()
+            path.to_owned()
         };
-        let what = format!("{method} {url}");
-        let unreachable = |error: &dyn std::fmt::Display| {
-            Error::failed(
-                Code::Forge,
-                format!("{what} failed: {}", self.redact(&error.to_string())),
-            )
-            .hint("check the network, then run the command again")
-        };
-        for attempt in 1.. {
-            let request = Request::builder()
-                .method(method)
-                .uri(&url)
-                .header("accept", "application/json");
-            let request = request
-                .header("authorization", format!("token {}", self.token))
-                .header("content-type", "application/json");
-            let sent = match body {
-                Some(body) => self.agent.run(
-                    request
-                        .body(body.to_string())
-                        .map_err(|error| unreachable(&error))?,
-                ),
-                None => self
-                    .agent
-                    .run(request.body(()).map_err(|error| unreachable(&error))?),
-            };
-            let read = sent.and_then(|mut response| {
-                Ok((
-                    response
-                        .body_mut()
-                        .with_config()
-                        .limit(64 << 20)
-                        .read_to_string()?,
-                    response,
-                ))
-            });
-            let (backoff, is_last) = (FIRST_PAUSE * (1 << (attempt - 1)), attempt == TRIES);
-            let (text, response) = match read {
-                Err(_) if may_repeat && !is_last => {
-                    self.pause(backoff)?;
+        let request = format!("{method} {url}");
+        let mut backoff = Backoff::new(FIRST_PAUSE, 2.0, LONGEST_PAUSE);
+        let mut tries = 0;
+        loop {
+            tries += 1;
+            let is_last_try = tries == MAX_TRIES;
+            let may_retry = repeat == Repeat::Safe && !is_last_try;
+            let raw = match self.try_request(method, &url, body) {
+                Ok(raw) => raw,
+                // A request that cannot even be built will not work later either.
+                Err(error) if may_retry && !matches!(error, ureq::Error::Http(_)) => {
+                    backoff.sleep(&self.cancel)?;
                     continue;
                 }
-                other => other.map_err(|error| unreachable(&error))?,
+                Err(error) => return Err(self.network_error(&request, &error)),
             };
-            let status = response.status().as_u16();
-            match (status, rate_limit(&response, &text)) {
-                (401, _) => {
-                    return Err(Error::needs_person(
-                        Code::ForgeAuth,
-                        format!(
-                            "{} refuses the token from {}; it may have expired",
-                            self.root, self.source
-                        ),
-                    )
-                    .hint(
-                        "renew it, then run the command again; it repeats nothing that was done",
-                    ));
+            let status = raw.status().as_u16();
+            if status == 401 {
+                return Err(self.token_error());
+            }
+            if let Some(wait) = rate_limit_wait(&raw, jiff::Timestamp::now()) {
+                if is_last_try || wait > LONGEST_PAUSE {
+                    return Err(self.rate_limit_error(wait));
                 }
-                (_, Some(pause)) if is_last || pause > LONGEST_PAUSE => {
-                    return Err(Error::failed(
-                        Code::RateLimit,
-                        format!("{} is limiting requests", self.root),
-                    )
-                    .hint(format!(
-                        "run the command again in {} minutes",
-                        pause.as_secs().div_ceil(60).max(1)
-                    )));
-                }
-                (_, Some(pause)) => self.pause(pause.max(backoff))?,
-                (500.., None) if may_repeat && !is_last => self.pause(backoff)?,
-                _ => {
-                    let has_more = header(&response, "link")
-                        .is_some_and(|links| links.contains("rel=\"next\""));
-                    let text = if status < 300 {
-                        text
-                    } else {
-                        self.redact(&text)
-                    };
-                    return Ok(Answer {
-                        status,
-                        json: serde_json::from_str(&text).unwrap_or_default(),
-                        has_more,
-                        what,
-                    });
-                }
+                self.cancel.sleep(wait.max(backoff.next_pause()))?;
+            } else if status >= 500 && may_retry {
+                backoff.sleep(&self.cancel)?;
+            } else {
+                return Ok(self.parse_response(raw, request));
             }
         }
-        unreachable!("the last try returns")
+    }
+
+    /// Sends the request once, and reads the whole response.
+    fn try_request(
+        &self,
+        method: &Method,
+        url: &str,
+        body: Option<&str>,
+    ) -> Result<RawResponse, ureq::Error> {
+        let request = Request::builder()
+            .method(method)
+            .uri(url)
+            .header("accept", "application/json")
+            .header("authorization", format!("token {}", self.token.secret))
+            .header("content-type", "application/json");
+        let mut response = match body {
+            Some(body) => self.agent.run(request.body(body)?)?,
+            None => self.agent.run(request.body(())?)?,
+        };
+        let text = response
+            .body_mut()
+            .with_config()
+            .limit(MAX_RESPONSE_BYTES)
+            .read_to_string()?;
+        Ok(response.map(|_| text))
+    }
+
+    fn parse_response(&self, raw: RawResponse, request: String) -> Response {
+        let status = raw.status().as_u16();
+        let has_next_page =
+            header(&raw, "link").is_some_and(|links| links.contains("rel=\"next\""));
+        // The text of a failure ends up in error messages.
+        let text = if status < 300 {
+            raw.into_body()
+        } else {
+            self.redact(raw.body())
+        };
+        Response {
+            status,
+            has_next_page,
+            json: serde_json::from_str(&text).unwrap_or_default(),
+            request,
+        }
     }
 
     fn redact(&self, text: &str) -> String {
-        text.replace(&self.token, "[token]")
+        text.replace(&self.token.secret, "[token]")
+    }
+
+    fn network_error(&self, request: &str, cause: &dyn Display) -> Error {
+        let cause = self.redact(&cause.to_string());
+        Error::failed(Code::Forge, format!("{request} failed: {cause}"))
+            .hint("check the network, then run the command again")
+    }
+
+    fn token_error(&self) -> Error {
+        let message = format!(
+            "{} refuses the token from {}; it may have expired",
+            self.root, self.token.source
+        );
+        Error::needs_person(Code::ForgeAuth, message)
+            .hint("renew the token, then run the command again; finished steps are not repeated")
+    }
+
+    fn rate_limit_error(&self, wait: Duration) -> Error {
+        let minutes = wait.as_secs().div_ceil(60).max(1);
+        Error::failed(
+            Code::RateLimit,
+            format!("{} is limiting requests", self.root),
+        )
+        .hint(format!("run the command again in {minutes} minutes"))
     }
 }
 
-fn header<'a, B>(response: &'a Response<B>, name: &str) -> Option<&'a str> {
+/// A forge's final response to a request, which may be a failure.
+pub struct Response {
+    pub status: u16,
+    /// Whether the `link` header names a next page.
+    pub has_next_page: bool,
+    /// The body, or `Null` if it is not JSON.
+    json: Value,
+    /// The method and URL, for error messages.
+    request: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ErrorBody {
+    message: Option<String>,
+    errors: ErrorDetails,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum ErrorDetails {
+    List(Vec<ErrorDetail>),
+    Other(IgnoredAny),
+}
+
+impl Default for ErrorDetails {
+    fn default() -> Self {
+        Self::List(Vec::new())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum ErrorDetail {
+    Text(String),
+    Object { message: String },
+    Other(IgnoredAny),
+}
+
+impl Response {
+    pub fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    /// Returns the forge's own explanation of a failure, which may be empty.
+    pub fn message(&self) -> String {
+        let body: ErrorBody = json::decode(self.json.clone(), &self.request).unwrap_or_default();
+        let mut parts = Vec::from_iter(body.message);
+        if let ErrorDetails::List(details) = body.errors {
+            for detail in details {
+                if let ErrorDetail::Text(message) | ErrorDetail::Object { message } = detail {
+                    parts.push(message);
+                }
+            }
+        }
+        parts.join(": ")
+    }
+
+    /// Returns an error unless the request succeeded.
+    pub fn require_success(&self) -> Result<()> {
+        if self.is_success() {
+            Ok(())
+        } else {
+            Err(self.to_error())
+        }
+    }
+
+    /// Returns the error for a response that is not a success.
+    pub fn to_error(&self) -> Error {
+        let hint = match self.status {
+            300..400 => "the repo may have moved; update the remote's URL",
+            403 | 404 => "check the remote's URL, and that the token may write to that repo",
+            _ => "run the command again; finished steps are not repeated",
+        };
+        let message = format!(
+            "{} answered {}: {}",
+            self.request,
+            self.status,
+            self.message()
+        );
+        Error::failed(Code::Forge, message).hint(hint)
+    }
+
+    /// Decodes the body of a success, and returns an error for any other response.
+    pub fn decode<T: DeserializeOwned + Default>(self) -> Result<T> {
+        self.require_success()?;
+        json::decode(self.json, &self.request)
+    }
+
+    /// Works like [`Self::decode`], but gives the default value for a 404.
+    pub fn decode_if_found<T: DeserializeOwned + Default>(self) -> Result<T> {
+        if self.status == 404 {
+            return Ok(T::default());
+        }
+        self.decode()
+    }
+}
+
+/// Returns `path` with `query` added to any query that it has already.
+pub fn with_query(path: &str, query: &str) -> String {
+    let separator = if path.contains('?') { '&' } else { '?' };
+    format!("{path}{separator}{query}")
+}
+
+/// Escapes one segment of a path, or one value of a query.
+pub fn escape(text: &str) -> String {
+    let escaped: String = url::form_urlencoded::byte_serialize(text.as_bytes()).collect();
+    escaped.replace('+', "%20")
+}
+
+pub fn too_many_pages(list: &str) -> Error {
+    Error::failed(
+        Code::Forge,
+        format!("{list} has more than {MAX_PAGES} pages"),
+    )
+}
+
+fn encode(body: &impl Serialize) -> String {
+    serde_json::to_string(body).expect("a request body is plain data")
+}
+
+fn header<'a>(response: &'a RawResponse, name: &str) -> Option<&'a str> {
     response.headers().get(name)?.to_str().ok()
 }
 
-/// How long the forge wants to be left alone, if that is what it says.
-fn rate_limit<B>(response: &Response<B>, text: &str) -> Option<Duration> {
-    let (status, number) = (response.status().as_u16(), |name| {
-        header(response, name)?.parse::<i64>().ok()
-    });
-    let exhausted = number("x-ratelimit-remaining") == Some(0);
-    let until_reset = number("x-ratelimit-reset")
-        .filter(|_| exhausted)
-        .map(|at| at - jiff::Timestamp::now().as_second());
-    let unsaid = (status == 429 || text.contains("secondary rate limit")).then_some(60);
-    let seconds = number("retry-after")
-        .or(until_reset)
-        .or(unsaid)
-        .filter(|_| matches!(status, 403 | 429))?;
+/// Returns how long to wait before the next request, if the response reports a rate limit.
+fn rate_limit_wait(response: &RawResponse, now: jiff::Timestamp) -> Option<Duration> {
+    let status = response.status().as_u16();
+    if !matches!(status, 403 | 429) {
+        return None;
+    }
+    let number = |name| header(response, name)?.parse::<i64>().ok();
+    let seconds = if let Some(seconds) = number("retry-after") {
+        seconds
+    } else if number("x-ratelimit-remaining") == Some(0)
+        && let Some(reset) = number("x-ratelimit-reset")
+    {
+        reset - now.as_second()
+    } else if status == 429 || response.body().contains("secondary rate limit") {
+        60
+    } else {
+        return None;
+    };
     Some(Duration::from_secs(seconds.max(0).unsigned_abs()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn wait(status: u16, headers: &[(&str, &str)]) -> Option<u64> {
+        let mut response = ureq::http::Response::builder().status(status);
+        for (name, value) in headers {
+            response = response.header(*name, *value);
+        }
+        let response = response.body(String::new()).unwrap();
+        let wait = rate_limit_wait(&response, jiff::Timestamp::UNIX_EPOCH)?;
+        Some(wait.as_secs())
+    }
+
+    #[test]
+    fn only_a_403_or_429_is_a_rate_limit() {
+        let used_up = [("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", "90")];
+        assert_eq!(wait(403, &used_up), Some(90));
+        assert_eq!(wait(200, &used_up), None);
+        assert_eq!(wait(403, &used_up[1..]), None);
+        assert_eq!(wait(429, &[("retry-after", "7")]), Some(7));
+        assert_eq!(wait(429, &[]), Some(60));
+    }
+
+    #[test]
+    fn a_failure_message_includes_details_of_every_shape() {
+        let message = |json| {
+            let response = Response {
+                status: 422,
+                has_next_page: false,
+                json,
+                request: String::new(),
+            };
+            response.message()
+        };
+        let errors = json!(["b", {"message": "c"}, {"code": "invalid"}]);
+        assert_eq!(
+            message(json!({"message": "a", "errors": errors})),
+            "a: b: c"
+        );
+        assert_eq!(message(json!({"message": "a", "errors": "b"})), "a");
+        assert_eq!(message(json!(null)), "");
+    }
 }

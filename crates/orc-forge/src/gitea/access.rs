@@ -1,58 +1,81 @@
-//! Who may write to a repo, which the forge tells outright only to the repo's administrators.
+//! Works out who may write to a repo, which Gitea tells directly only to its administrators.
 
 use orc_model::error::Result;
-use serde_json::Value;
-use ureq::http::Method;
+use serde::Deserialize;
 
-use super::{Gitea, escape, items, text};
+use super::client::{Client, User};
+use crate::http::escape;
 
-fn writes(permission: &Value) -> bool {
-    matches!(text(permission), "write" | "admin" | "owner")
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Collaborator {
+    permission: String,
 }
 
-impl Gitea {
-    pub(super) fn is_writer(&self, user: &str) -> Result<bool> {
-        if user.is_empty() {
-            return Ok(false);
-        }
-        let path = self.at(&format!("/collaborators/{}/permission", escape(user)));
-        let answer = self.http.send(Method::GET, &path, None)?;
-        match answer.status {
-            403 => self.is_evidently_writer(user),
-            404 => Ok(false),
-            _ => Ok(writes(&answer.ok()?["permission"])),
-        }
-    }
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Team {
+    id: i64,
+    permission: String,
+    units_map: UnitPermissions,
+}
 
-    /// Those who can be assigned are the writers, and the members of teams that only read. In doubt it is no.
-    fn is_evidently_writer(&self, user: &str) -> Result<bool> {
-        if !self
-            .list("/assignees")?
-            .iter()
-            .any(|assignee| text(&assignee["login"]).eq_ignore_ascii_case(user))
-        {
-            return Ok(false);
-        }
-        let answer = self.http.send(Method::GET, &self.at("/teams"), None)?;
-        let teams = match answer.status {
-            // The repo is a person's.
-            405 => return Ok(true),
-            403 | 404 => return Ok(false),
-            _ => answer.ok()?,
-        };
-        let (writing, reading): (Vec<_>, Vec<_>) = items(&teams).iter().partition(|team| {
-            matches!(text(&team["permission"]), "admin" | "owner")
-                || writes(&team["units_map"]["repo.code"])
-        });
-        if reading.is_empty() {
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct UnitPermissions {
+    #[serde(rename = "repo.code")]
+    code: String,
+}
+
+impl Team {
+    fn can_write(&self) -> bool {
+        matches!(self.permission.as_str(), "admin" | "owner")
+            || allows_writing(&self.units_map.code)
+    }
+}
+
+fn allows_writing(permission: &str) -> bool {
+    matches!(permission, "write" | "admin" | "owner")
+}
+
+pub fn can_write(client: &Client, user: &str) -> Result<bool> {
+    if user.is_empty() {
+        return Ok(false);
+    }
+    let response = client.get(&format!("collaborators/{}/permission", escape(user)))?;
+    if response.status == 403 {
+        return infer_can_write(client, user);
+    }
+    let collaborator: Collaborator = response.decode_if_found()?;
+    Ok(allows_writing(&collaborator.permission))
+}
+
+/// Infers write access from what any member may see, and returns `false` when in doubt.
+///
+/// The users who can be assigned to an issue are the writers and the members of read-only teams.
+fn infer_can_write(client: &Client, user: &str) -> Result<bool> {
+    let assignees: Vec<User> = client.unpaged_list("assignees")?;
+    if !assignees
+        .iter()
+        .any(|assignee| assignee.login.eq_ignore_ascii_case(user))
+    {
+        return Ok(false);
+    }
+    let response = client.get("teams")?;
+    let teams: Vec<Team> = match response.status {
+        // The repo belongs to a person, so it has no teams.
+        405 => return Ok(true),
+        403 | 404 => return Ok(false),
+        _ => response.decode()?,
+    };
+    if teams.iter().all(Team::can_write) {
+        return Ok(true);
+    }
+    for team in teams.iter().filter(|team| team.can_write()) {
+        let membership = format!("/teams/{}/members/{}", team.id, escape(user));
+        if client.http.get(&membership)?.status == 200 {
             return Ok(true);
         }
-        for team in writing {
-            let path = format!("/teams/{}/members/{}", team["id"], escape(user));
-            if self.http.send(Method::GET, &path, None)?.status == 200 {
-                return Ok(true);
-            }
-        }
-        Ok(false)
     }
+    Ok(false)
 }

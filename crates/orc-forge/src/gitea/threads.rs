@@ -1,195 +1,231 @@
-//! Threads, which the API does not have: they are put together from reviews, and a reply is a review or a comment.
+//! Assembles threads from reviews and comments, because Gitea's API has no threads.
+//!
+//! A reply is posted as a review or as a plain comment, with a marker that names what it answers.
 
 use std::collections::BTreeMap;
 
-use orc_model::error::{Code, Error, Result};
-use serde_json::{Value, json};
-use ureq::http::Method;
+use orc_model::error::Result;
+use serde::{Deserialize, Serialize};
 
-use super::readiness::verdicts;
-use super::{Gitea, text};
-use crate::{Comment, Pull, Remark, Thread};
+use super::client::{Client, User};
+use super::reviews::{self, Review, ReviewState};
+use crate::forge::{Comment, Pull, Remark, Thread};
 
-/// Around the id of the comment that a reply answers. The forge's pages do not show it.
-const REPLY_MARK: (&str, &str) = ("\n\n<!-- in reply to ", " -->");
+// These surround the id of the comment that a reply answers. Gitea's pages do not show them.
+const MARKER_START: &str = "\n\n<!-- in reply to ";
+const MARKER_END: &str = " -->";
 
-impl Gitea {
-    pub(super) fn read_threads(&self, number: u32) -> Result<Vec<Thread>> {
-        let reviews = self.reviews(number)?;
-        let (mut threads, mut places) = (Vec::new(), BTreeMap::<_, Vec<Value>>::new());
-        for review in reviews.iter().filter(|review| !is_pending(review)) {
-            if review["state"] == "REQUEST_CHANGES" && !text(&review["body"]).trim().is_empty() {
-                // The forge also dismisses a review when its author asks for more, which takes nothing back.
-                let resolved = approved_since(&reviews, review)
-                    || !verdicts(&reviews).any(|verdict| verdict["user"] == review["user"]);
-                threads.push(Thread {
-                    resolved,
-                    path: None,
-                    line: None,
-                    comments: vec![read("review", review)],
-                });
-            }
-            if review["comments_count"] != 0 {
-                for comment in self.list(&format!(
-                    "/pulls/{number}/reviews/{}/comments",
-                    review["id"]
-                ))? {
-                    let lines = ["position", "original_position"]
-                        .map(|side| comment[side].as_u64().unwrap_or(0));
-                    places
-                        .entry((text(&comment["path"]).to_owned(), lines))
-                        .or_default()
-                        .push(comment);
-                }
-            }
+/// A comment on a line of the diff, or a plain comment, which has only the first three fields.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct ApiComment {
+    id: i64,
+    user: User,
+    body: String,
+    path: String,
+    position: u64,
+    original_position: u64,
+    commit_id: Option<String>,
+    resolver: Option<User>,
+}
+
+/// A place in the diff. A line is 0 on the side that the comment is not on.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Position {
+    path: String,
+    new_line: u64,
+    old_line: u64,
+}
+
+#[derive(Serialize)]
+struct NewComment<'a> {
+    body: &'a str,
+}
+
+pub fn read(client: &Client, number: u32) -> Result<Vec<Thread>> {
+    let reviews = reviews::list(client, number)?;
+    let line_comments = line_comments(client, number, &reviews)?;
+    let mut conversation: Vec<ApiComment> =
+        client.unpaged_list(&format!("issues/{number}/comments"))?;
+    conversation.sort_by_key(|comment| comment.id);
+
+    let mut threads = Vec::new();
+    for review in &reviews {
+        if review.state == ReviewState::RequestChanges && !review.body.trim().is_empty() {
+            threads.push(review_thread(review, &reviews, &conversation));
         }
-        let mut loose = self.list(&format!("/issues/{number}/comments"))?;
-        loose.sort_by_key(|comment| comment["id"].as_u64());
-        let replies_to = |id: String| {
-            loose
-                .iter()
-                .filter(move |comment| unmark(comment).1 == Some(&id))
-        };
-        for thread in &mut threads {
-            thread.comments.extend(
-                replies_to(thread.comments[0].id.clone()).map(|reply| read("comment", reply)),
-            );
-        }
-        for ((path, [line, _]), mut comments) in places {
-            let replies = comments
-                .iter()
-                .flat_map(|comment| replies_to(read("comment", comment).id));
-            comments.extend(replies.cloned().collect::<Vec<_>>());
-            comments.sort_by_key(|comment| comment["id"].as_u64());
-            threads.push(Thread {
-                resolved: is_resolved(&comments),
-                path: Some(path),
-                line: line.try_into().ok().filter(|line| *line > 0),
-                comments: comments
-                    .iter()
-                    .map(|comment| read("comment", comment))
-                    .collect(),
-            });
-        }
-        Ok(threads)
     }
-
-    pub(super) fn post_reply(&self, pull: &Pull, thread: &Thread, body: &str) -> Result<()> {
-        let first = thread.comments.first().map_or("", |comment| &comment.id);
-        let body = format!("{body}{}{first}{}", REPLY_MARK.0, REPLY_MARK.1);
-        if let (Some(path), Some(line)) = (&thread.path, thread.line)
-            && !self.has_draft_review(pull)?
-        {
-            return self.submit(
-                pull,
-                "",
-                &[Remark {
-                    path: path.clone(),
-                    line,
-                    body,
-                }],
-            );
-        }
-        let path = self.at(&format!("/issues/{}/comments", pull.number));
-        self.http
-            .send_once(Method::POST, &path, Some(&json!({"body": body})))?
-            .ok()
-            .map(drop)
+    for (position, comments) in line_comments {
+        threads.push(line_thread(position, comments, &conversation));
     }
+    Ok(threads)
+}
 
-    pub(super) fn post_remarks(&self, pull: &Pull, body: &str, remarks: &[Remark]) -> Result<()> {
-        if self.has_draft_review(pull)? {
-            let message = format!(
-                "you have begun a review of {}, which would be posted with this one",
-                pull.url
-            );
-            return Err(Error::needs_person(Code::PendingReview, message)
-                .hint("submit or discard it there"));
+/// Returns the comments of all submitted reviews, grouped by their place in the diff.
+fn line_comments(
+    client: &Client,
+    number: u32,
+    reviews: &[Review],
+) -> Result<BTreeMap<Position, Vec<ApiComment>>> {
+    let mut by_position = BTreeMap::<_, Vec<_>>::new();
+    for review in reviews {
+        if review.state == ReviewState::Pending || review.comments_count == Some(0) {
+            continue;
         }
-        self.submit(pull, body, remarks)
-    }
-
-    /// A review takes along whatever its author has drafted.
-    fn has_draft_review(&self, pull: &Pull) -> Result<bool> {
-        for review in self
-            .reviews(pull.number)?
-            .iter()
-            .filter(|review| is_pending(review))
-        {
-            // An administrator sees everyone's.
-            if review["user"]["id"] == self.http.get("/user")?["id"] {
-                return Ok(true);
-            }
+        let path = format!("pulls/{number}/reviews/{}/comments", review.id);
+        for comment in client.unpaged_list::<ApiComment>(&path)? {
+            let position = Position {
+                path: comment.path.clone(),
+                new_line: comment.position,
+                old_line: comment.original_position,
+            };
+            by_position.entry(position).or_default().push(comment);
         }
-        Ok(false)
     }
+    Ok(by_position)
+}
 
-    fn submit(&self, pull: &Pull, body: &str, remarks: &[Remark]) -> Result<()> {
-        let comment = |remark: &Remark| json!({"path": remark.path, "new_position": remark.line, "body": remark.body});
-        let comments: Vec<_> = remarks.iter().map(comment).collect();
-        let review =
-            json!({"event": "COMMENT", "commit_id": pull.head, "body": body, "comments": comments});
-        let path = self.at(&format!("/pulls/{}/reviews", pull.number));
-        self.http
-            .send_once(Method::POST, &path, Some(&review))?
-            .ok()
-            .map(drop)
+fn review_thread(review: &Review, reviews: &[Review], conversation: &[ApiComment]) -> Thread {
+    // Reviews and comments are numbered separately, so orc's ids start with the kind.
+    let id = format!("review-{}", review.id);
+    let replies = replies_to(&id, conversation);
+    let mut comments = vec![Comment {
+        id,
+        author: review.user.login.clone(),
+        body: split_marker(&review.body).0.to_owned(),
+    }];
+    comments.extend(replies.iter().map(ApiComment::to_comment));
+    Thread {
+        resolved: is_withdrawn(review, reviews),
+        path: None,
+        line: None,
+        comments,
     }
 }
 
-fn is_pending(review: &Value) -> bool {
-    review["state"] == "PENDING"
-}
-
-fn approved_since(reviews: &[Value], review: &Value) -> bool {
-    let mut later = reviews
+fn line_thread(
+    position: Position,
+    mut comments: Vec<ApiComment>,
+    conversation: &[ApiComment],
+) -> Thread {
+    let replies: Vec<_> = comments
         .iter()
-        .skip_while(|other| other["id"] != review["id"]);
-    later.any(|other| other["user"] == review["user"] && other["state"] == "APPROVED")
+        .flat_map(|comment| replies_to(&comment.unique_id(), conversation))
+        .collect();
+    comments.extend(replies);
+    comments.sort_by_key(|comment| comment.id);
+    Thread {
+        resolved: is_resolved(&comments),
+        path: Some(position.path),
+        line: u32::try_from(position.new_line)
+            .ok()
+            .filter(|line| *line > 0),
+        comments: comments.iter().map(ApiComment::to_comment).collect(),
+    }
 }
 
-/// Only one comment of a conversation is marked. One on a later version of the line is a new matter.
-fn is_resolved(comments: &[Value]) -> bool {
+fn replies_to(id: &str, conversation: &[ApiComment]) -> Vec<ApiComment> {
+    conversation
+        .iter()
+        .filter(|comment| comment.replies_to() == Some(id))
+        .cloned()
+        .collect()
+}
+
+/// Returns whether the author of a request for changes has since approved, or has no verdict left.
+///
+/// The request's own `dismissed` flag does not tell, because Gitea also sets it when the author
+/// requests further changes.
+fn is_withdrawn(request: &Review, reviews: &[Review]) -> bool {
+    let has_approved_since = reviews.iter().any(|other| {
+        other.id > request.id && other.user == request.user && other.state == ReviewState::Approved
+    });
+    let has_verdict = reviews::current_verdicts(reviews)
+        .iter()
+        .any(|verdict| verdict.user == request.user);
+    has_approved_since || !has_verdict
+}
+
+/// Returns whether the thread on a line is resolved.
+///
+/// Gitea marks only one comment of a resolved conversation. A comment on a later version of the
+/// line raises a new point, unless it is one of orc's replies.
+fn is_resolved(comments: &[ApiComment]) -> bool {
+    let Some(last) = comments
+        .iter()
+        .rfind(|comment| comment.replies_to().is_none())
+    else {
+        return false;
+    };
     comments
         .iter()
-        .rfind(|comment| unmark(comment).1.is_none())
-        .is_some_and(|last| {
-            comments.iter().any(|comment| {
-                comment["resolver"].is_object() && comment["commit_id"] == last["commit_id"]
-            })
-        })
+        .any(|comment| comment.resolver.is_some() && comment.commit_id == last.commit_id)
 }
 
-/// The text, and the id that it is a reply to.
-fn unmark(comment: &Value) -> (&str, Option<&str>) {
-    let body = text(&comment["body"]);
-    let marked = body
-        .strip_suffix(REPLY_MARK.1)
-        .and_then(|rest| rest.rsplit_once(REPLY_MARK.0));
-    marked.map_or((body, None), |(body, id)| (body, Some(id)))
+/// Replies on the thread's line if possible, and otherwise with a plain comment.
+pub fn reply(client: &Client, pull: &Pull, thread: &Thread, body: &str) -> Result<()> {
+    let first_id = thread.comments.first().map_or("", |comment| &comment.id);
+    let body = format!("{body}{MARKER_START}{first_id}{MARKER_END}");
+    if let (Some(path), Some(line)) = (&thread.path, thread.line)
+        && !reviews::has_draft(client, pull)?
+    {
+        let remark = Remark {
+            path: path.clone(),
+            line,
+            body,
+        };
+        return reviews::submit(client, pull, "", &[remark]);
+    }
+    let path = format!("issues/{}/comments", pull.number);
+    client
+        .post_once(&path, &NewComment { body: &body })?
+        .require_success()
 }
 
-/// Reviews and comments are numbered apart, so an id says which `kind` it is.
-fn read(kind: &str, posted: &Value) -> Comment {
-    Comment {
-        id: format!("{kind}-{}", posted["id"]),
-        author: text(&posted["user"]["login"]).into(),
-        body: unmark(posted).0.into(),
+/// Splits a body into its text and, if it is a reply, the id of the comment that it answers.
+fn split_marker(body: &str) -> (&str, Option<&str>) {
+    if let Some(rest) = body.strip_suffix(MARKER_END)
+        && let Some((text, id)) = rest.rsplit_once(MARKER_START)
+    {
+        return (text, Some(id));
+    }
+    (body, None)
+}
+
+impl ApiComment {
+    fn unique_id(&self) -> String {
+        format!("comment-{}", self.id)
+    }
+
+    fn replies_to(&self) -> Option<&str> {
+        split_marker(&self.body).1
+    }
+
+    fn to_comment(&self) -> Comment {
+        Comment {
+            id: self.unique_id(),
+            author: self.user.login.clone(),
+            body: split_marker(&self.body).0.to_owned(),
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+    use crate::json::decode;
 
     #[test]
     fn a_thread_stays_resolved_until_someone_comments_on_a_later_version_of_the_line() {
-        let comments = [
-            json!({"body": "Why?", "commit_id": "a", "resolver": {"login": "writer"}}),
-            json!({"body": "Same here", "commit_id": "a"}),
-            json!({"body": "Done\n\n<!-- in reply to comment-1 -->", "commit_id": "b"}),
-            json!({"body": "Now it is worse", "commit_id": "b"}),
-        ];
+        let json = json!([
+            {"body": "Why?", "commit_id": "a", "resolver": {"login": "writer"}},
+            {"body": "Same here", "commit_id": "a", "resolver": null},
+            {"body": "Done\n\n<!-- in reply to comment-1 -->", "commit_id": "b"},
+            {"body": "Now it is worse", "commit_id": "b"},
+        ]);
+        let comments: Vec<ApiComment> = decode(json, "GET /").unwrap();
         assert!(is_resolved(&comments[..3]));
         assert!(!is_resolved(&comments) && !is_resolved(&comments[1..3]));
     }

@@ -1,10 +1,11 @@
-//! Review feedback as threads, and where a reply to each goes.
+//! Reads review feedback on GitHub as threads, and replies to them.
 
 use orc_model::error::{Code, Error, Result};
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
-use super::{Github, required, small, text};
-use crate::{Comment, Thread};
+use super::client::{Client, User, checked_body, required};
+use super::graphql::{Page, Query, Subject};
+use crate::forge::{Comment, Thread};
 
 const THREADS: &str =
     "query Threads($owner: String!, $name: String!, $number: Int!, $after: String) {
@@ -31,127 +32,203 @@ const COMMENTS: &str = "query Comments($id: ID!, $after: String) {
   } }
 }";
 
-// GitHub numbers each kind of comment by itself, so an id says which kind it is.
-const ON_LINE: &str = "line-";
+// GitHub numbers each kind of comment separately, so orc's ids start with the kind.
+const LINE_COMMENT: &str = "line-";
 const REVIEW: &str = "review-";
-const ON_PULL: &str = "comment-";
+const PULL_COMMENT: &str = "comment-";
 
-impl Github {
-    pub(super) fn line_threads(&self, number: u32) -> Result<Vec<Thread>> {
-        let pointer = "/repository/pullRequest/reviewThreads";
-        let first = self.query(THREADS, &self.about(number), pointer)?;
-        let mut threads = Vec::new();
-        for mut thread in self.nodes(first, THREADS, self.about(number), pointer)? {
-            let comments = self.nodes(
-                thread["comments"].take(),
-                COMMENTS,
-                json!({"id": thread["id"]}),
-                "/node/comments",
-            )?;
-            // The token's owner is also shown the review that they are still writing.
-            let published = comments
-                .iter()
-                .filter(|comment| comment["state"] != "PENDING");
+/// The name that GitHub's pages give to a deleted account.
+const DELETED_USER: &str = "ghost";
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ThreadNode {
+    id: String,
+    is_resolved: bool,
+    path: String,
+    line: Option<u32>,
+    original_line: Option<u32>,
+    comments: Page<CommentNode>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct CommentNode {
+    full_database_id: Option<String>,
+    state: String,
+    body: String,
+    author: Author,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Author {
+    #[serde(rename = "__typename")]
+    kind: String,
+    login: Option<String>,
+}
+
+/// A review or a plain comment, as the REST API gives it. Only a review has a state.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Post {
+    id: u64,
+    user: User,
+    body: String,
+    state: String,
+}
+
+#[derive(Serialize)]
+struct NewComment<'a> {
+    body: &'a str,
+}
+
+/// Returns the threads on lines of the diff.
+pub fn line_threads(client: &Client, number: u32) -> Result<Vec<Thread>> {
+    let query = Query {
+        text: THREADS,
+        subject: Subject::pull(client, number),
+        pointer: "/repository/pullRequest/reviewThreads",
+    };
+    let first_page: Page<ThreadNode> = query.run(client)?;
+    let mut threads = Vec::new();
+    for node in query.all_nodes(client, first_page)? {
+        let comments = published_comments(client, &node.id, node.comments)?;
+        if !comments.is_empty() {
             threads.push(Thread {
-                resolved: thread["isResolved"] == true,
-                path: Some(text(&thread["path"])),
-                line: small(&thread["line"]).or_else(|| small(&thread["originalLine"])),
-                comments: published.map(from_node).collect::<Result<_>>()?,
+                resolved: node.is_resolved,
+                path: Some(node.path),
+                line: node.line.or(node.original_line),
+                comments,
             });
         }
-        threads.retain(|thread| !thread.comments.is_empty());
-        Ok(threads)
     }
+    Ok(threads)
+}
 
-    /// The text of each review that asks for changes. Its author's later approval resolves it.
-    pub(super) fn review_threads(&self, number: u32) -> Result<Vec<Thread>> {
-        let reviews = self.list(&format!("pulls/{number}/reviews"))?;
-        let asks = |review: &Value| {
-            review["state"] == "CHANGES_REQUESTED" && !text(&review["body"]).trim().is_empty()
-        };
-        if !reviews.iter().any(asks) {
-            return Ok(Vec::new());
+fn published_comments(
+    client: &Client,
+    thread_id: &str,
+    first_page: Page<CommentNode>,
+) -> Result<Vec<Comment>> {
+    let query = Query {
+        text: COMMENTS,
+        subject: Subject::Node { id: thread_id },
+        pointer: "/node/comments",
+    };
+    let mut nodes = query.all_nodes(client, first_page)?;
+    // The token's owner is also shown the review that they are still writing.
+    nodes.retain(|node| node.state != "PENDING");
+    nodes.into_iter().map(CommentNode::into_comment).collect()
+}
+
+/// Returns a thread for the text of each review that requests changes.
+pub fn review_threads(client: &Client, number: u32) -> Result<Vec<Thread>> {
+    let reviews: Vec<Post> = client.list(&format!("pulls/{number}/reviews"))?;
+    if !reviews.iter().any(Post::opens_thread) {
+        return Ok(Vec::new());
+    }
+    let conversation: Vec<Post> = client.list(&format!("issues/{number}/comments"))?;
+    let mut threads = Vec::new();
+    for (index, review) in reviews.iter().enumerate() {
+        if !review.opens_thread() {
+            continue;
         }
-        let conversation = self.list(&format!("issues/{number}/comments"))?;
-        let thread = |(at, review): (usize, &Value)| {
-            let opening = from_rest(REVIEW, review);
-            let marker = marker(&opening.id);
-            let replies = conversation
-                .iter()
-                .map(|comment| from_rest(ON_PULL, comment))
-                .filter_map(|reply| {
-                    let body = reply
-                        .body
-                        .trim_end()
-                        .strip_suffix(&marker)?
-                        .trim_end()
-                        .into();
-                    Some(Comment { body, ..reply })
-                });
-            // An approval that a push has made stale reads as dismissed.
-            let resolved = reviews[at..].iter().any(|later| {
-                later["user"]["login"] == review["user"]["login"]
-                    && matches!(later["state"].as_str(), Some("APPROVED" | "DISMISSED"))
-            });
-            Thread {
-                resolved,
-                path: None,
-                line: None,
-                comments: [opening].into_iter().chain(replies).collect(),
-            }
-        };
-        Ok(reviews
-            .iter()
-            .enumerate()
-            .filter(|(_, review)| asks(review))
-            .map(thread)
-            .collect())
+        let opening = review.to_comment(REVIEW);
+        let replies = replies_to(&opening.id, &conversation);
+        threads.push(Thread {
+            resolved: reviews[index..].iter().any(|later| later.resolves(review)),
+            path: None,
+            line: None,
+            comments: [vec![opening], replies].concat(),
+        });
     }
+    Ok(threads)
 }
 
-/// The path below the repo to post to, and the text to post.
-pub(super) fn reply_to(number: u32, thread: &Thread, body: &str) -> Result<(String, String)> {
-    let first = thread
-        .comments
-        .first()
-        .ok_or_else(|| Error::failed(Code::Forge, "the thread has no comment to reply to"))?;
-    Ok(match first.id.strip_prefix(ON_LINE) {
-        Some(id) => (format!("pulls/{number}/comments/{id}/replies"), body.into()),
-        None => (
-            format!("issues/{number}/comments"),
-            format!("{body}\n\n{}", marker(&first.id)),
-        ),
-    })
+/// Returns the comments that are marked as replies to the review `id`, without their markers.
+fn replies_to(id: &str, conversation: &[Post]) -> Vec<Comment> {
+    let marker = reply_marker(id);
+    let mut replies = Vec::new();
+    for post in conversation {
+        if let Some(body) = post.body.trim_end().strip_suffix(&marker) {
+            replies.push(Comment {
+                body: body.trim_end().to_owned(),
+                ..post.to_comment(PULL_COMMENT)
+            });
+        }
+    }
+    replies
 }
 
-/// A review's own text takes no replies, so this ties a plain comment to it.
-fn marker(id: &str) -> String {
+pub fn reply(client: &Client, number: u32, thread: &Thread, body: &str) -> Result<()> {
+    let Some(first) = thread.comments.first() else {
+        return Err(Error::failed(
+            Code::Forge,
+            "the thread has no comment to reply to",
+        ));
+    };
+    if let Some(id) = first.id.strip_prefix(LINE_COMMENT) {
+        return post_comment(
+            client,
+            &format!("pulls/{number}/comments/{id}/replies"),
+            body,
+        );
+    }
+    let marked = format!("{body}\n\n{}", reply_marker(&first.id));
+    post_comment(client, &format!("issues/{number}/comments"), &marked)
+}
+
+fn post_comment(client: &Client, path: &str, body: &str) -> Result<()> {
+    let comment = NewComment {
+        body: checked_body(body)?,
+    };
+    client.post_once(path, &comment)?.require_success()
+}
+
+/// Returns the marker that ties a plain comment to a review, whose own text takes no replies.
+fn reply_marker(id: &str) -> String {
     format!("<!-- orc:reply-to {id} -->")
 }
 
-fn from_node(node: &Value) -> Result<Comment> {
-    // GraphQL leaves the suffix off, and the bare name may be that of a person with write access.
-    let suffix = if node["author"]["__typename"] == "Bot" {
-        "[bot]"
-    } else {
-        ""
-    };
-    Ok(Comment {
-        id: format!("{ON_LINE}{}", required(node, "/fullDatabaseId")?),
-        author: format!("{}{suffix}", login(&node["author"])),
-        body: text(&node["body"]),
-    })
-}
-
-fn from_rest(kind: &str, json: &Value) -> Comment {
-    Comment {
-        id: format!("{kind}{}", json["id"]),
-        author: login(&json["user"]).into(),
-        body: text(&json["body"]),
+impl CommentNode {
+    fn into_comment(self) -> Result<Comment> {
+        let id = required(self.full_database_id, "/fullDatabaseId")?;
+        let mut author = self.author.login.unwrap_or_else(|| DELETED_USER.to_owned());
+        // GraphQL leaves this suffix off, and the bare name may belong to a person who can write.
+        if self.author.kind == "Bot" {
+            author.push_str("[bot]");
+        }
+        Ok(Comment {
+            id: format!("{LINE_COMMENT}{id}"),
+            author,
+            body: self.body,
+        })
     }
 }
 
-/// GitHub's pages give a deleted account this name.
-fn login(user: &Value) -> &str {
-    user["login"].as_str().unwrap_or("ghost")
+impl Post {
+    fn opens_thread(&self) -> bool {
+        self.state == "CHANGES_REQUESTED" && !self.body.trim().is_empty()
+    }
+
+    /// Returns whether this review is an approval by the author of `earlier`.
+    fn resolves(&self, earlier: &Post) -> bool {
+        // An approval that a push has made stale is reported as dismissed.
+        self.user.login == earlier.user.login
+            && matches!(self.state.as_str(), "APPROVED" | "DISMISSED")
+    }
+
+    fn to_comment(&self, id_prefix: &str) -> Comment {
+        Comment {
+            id: format!("{id_prefix}{}", self.id),
+            author: self
+                .user
+                .login
+                .as_deref()
+                .unwrap_or(DELETED_USER)
+                .to_owned(),
+            body: self.body.clone(),
+        }
+    }
 }
