@@ -1,4 +1,4 @@
-//! What a node is asked to do, and what it gives back.
+//! Defines the work that a node is asked to do, and the result that it returns.
 
 use orc_model::names::{Branch, Oid, RepoName};
 use orc_model::records::CheckResult;
@@ -10,15 +10,17 @@ use crate::agent::Assignment;
 use crate::checks::{Subject, Suite, Trees};
 use crate::tree::{Access, Snapshot};
 
-/// In a prompt, the path of the tree, which only the node knows.
+/// Stands in a prompt for the path of the tree, which only the node knows.
 pub const TREE: &str = "<<orc: the tree>>";
 
 pub type Commits = Vec<(RepoName, Oid)>;
 
+/// The work of one job.
 #[derive(Serialize, Deserialize)]
 pub enum Order {
+    /// Runs a worker on a task.
     Attempt(Box<AttemptOrder>),
-    /// `base` is that of a repo's own checks; without one they are those across repos.
+    /// Runs a repo's own checks for the branch `base`, or the cross-repo checks if there is none.
     Checks {
         base: Option<Branch>,
         trees: Commits,
@@ -45,21 +47,21 @@ pub struct AttemptOrder {
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Outcome {
     Attempt(Box<Attempted>),
-    /// Each with all of its output.
+    /// The result of each check, with all of its output.
     Checks(Vec<(CheckResult, String)>),
-    /// Before there was anything to give back.
+    /// The job was stopped before it had a result.
     Stopped,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Attempted {
     pub end: End,
-    /// As in the order, which may have come from an orc that has died since.
+    /// The base in the order, repeated because the orc process that sent it may have died since.
     pub base: Oid,
     pub start: Oid,
     pub snapshot: Snapshot,
     pub unfinished: Option<Unfinished>,
-    /// The diff of a read-only worker; `Some(None)` if it is too long.
+    /// The diff that a read-only worker proposes. It is `Some(None)` if the diff is too long.
     #[serde(
         default,
         skip_serializing_if = "Option::is_none",
@@ -68,7 +70,7 @@ pub struct Attempted {
     pub proposal: Option<Option<Vec<u8>>>,
 }
 
-/// Tells a null from a field that is left out.
+/// Deserializes a field that is present, so that a null differs from a missing field.
 fn present<'de, D: serde::Deserializer<'de>>(
     value: D,
 ) -> Result<Option<Option<Vec<u8>>>, D::Error> {
@@ -76,37 +78,24 @@ fn present<'de, D: serde::Deserializer<'de>>(
 }
 
 impl Order {
+    /// Returns the order that runs the checks of `subject`.
     pub fn checks(subject: &Subject) -> Self {
-        let named = |trees: &Trees| {
-            trees
-                .iter()
-                .map(|(repo, commit)| (repo.name.clone(), commit.clone()))
-                .collect()
-        };
-        let base = if let Suite::Repo(base) = &subject.suite {
-            Some(base.clone())
-        } else {
-            None
+        let base = match &subject.suite {
+            Suite::Repo(base) => Some(base.clone()),
+            _ => None,
         };
         Self::Checks {
             base,
-            trees: named(&subject.trees),
-            before: named(&subject.before),
+            trees: by_repo_name(&subject.trees),
+            before: by_repo_name(&subject.before),
         }
     }
 
-    /// The commits that the node has to have, repo by repo. The first repo is the one that the job is for.
+    /// Returns the commits that the node needs, by repo. The job is for the first repo.
     pub fn commits(&self) -> Vec<(RepoName, Vec<Oid>)> {
         let all = match self {
             Self::Checks { trees, before, .. } => [trees.clone(), before.clone()].concat(),
-            Self::Attempt(order) => {
-                let own = [&order.start, &order.base.1]
-                    .into_iter()
-                    .chain(order.extra.iter().map(|(_, commit)| commit));
-                own.map(|commit| (order.repo.clone(), commit.clone()))
-                    .chain(order.needs.iter().cloned())
-                    .collect()
-            }
+            Self::Attempt(order) => order.commits(),
         };
         let mut by_repo: Vec<(RepoName, Vec<Oid>)> = Vec::new();
         for (repo, commit) in all {
@@ -118,4 +107,26 @@ impl Order {
         }
         by_repo
     }
+}
+
+impl AttemptOrder {
+    fn commits(&self) -> Commits {
+        let (_, base) = &self.base;
+        let mut commits = vec![
+            (self.repo.clone(), self.start.clone()),
+            (self.repo.clone(), base.clone()),
+        ];
+        if let Some((_, extra)) = &self.extra {
+            commits.push((self.repo.clone(), extra.clone()));
+        }
+        commits.extend_from_slice(&self.needs);
+        commits
+    }
+}
+
+fn by_repo_name(trees: &Trees) -> Commits {
+    trees
+        .iter()
+        .map(|(repo, commit)| (repo.name.clone(), commit.clone()))
+        .collect()
 }

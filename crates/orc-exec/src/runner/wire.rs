@@ -1,33 +1,33 @@
-//! The channel between orc and one of its jobs. orc connects and asks, and the job answers, so that orc needs no
-//! address of its own, and a job that orc has given up has no way to be heard.
+//! Defines the protocol between orc and one of its jobs.
+//!
+//! orc connects and asks, and the job answers. So orc needs no address of its own, and a job that
+//! orc has given up has no way to deliver a result.
+//!
+//! A connection opens with the job's secret, to which the job answers whether it has begun. Any
+//! number of [`Request`]s follow.
 
 use std::fs::File;
-use std::io;
-use std::io::{Read, Seek, Write};
+use std::io::{self, Read, Seek, Write};
 use std::net::TcpStream;
 use std::path::Path;
 use std::sync::Arc;
 
-use orc_model::error::{Code, Error, Result};
+use orc_model::error::{Error, Result};
 use orc_model::names::{Oid, RepoName};
 use orc_sys::process::Stream;
-use orc_sys::tls::crypto;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
-use rustls::{
-    ClientConfig, ClientConnection, RootCertStore, ServerConfig, ServerConnection, StreamOwned,
-};
+use rustls::{ClientConnection, ServerConfig, ServerConnection, StreamOwned};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::order::Outcome;
+use super::tls::ClientTls;
 use crate::bd_channel::Reply;
 
-pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// The variables of a job. None is secret, since whoever can list jobs can read them.
-pub mod variable {
+/// The environment variables of a job. None is secret, since whoever can list jobs can read them.
+pub(super) mod variable {
     pub const VERSION: &str = "ORC_NODE_VERSION";
     pub const DIGEST: &str = "ORC_NODE_DIGEST";
     pub const ADDRESS: &str = "ORC_NODE_ADDRESS";
@@ -36,60 +36,68 @@ pub mod variable {
     pub const KEY: &str = "ORC_NODE_KEY";
 }
 
-/// The most that is read of a message before its sender has shown the secret, and after.
-pub const GREETING: u64 = 1 << 10;
-const MESSAGE: u64 = 256 << 20;
+/// The most that a job reads from a peer that has not yet shown the secret.
+pub(super) const MAX_SECRET_BYTES: u64 = 1 << 10;
+const MAX_MESSAGE_BYTES: u64 = 256 << 20;
 
-pub fn digest(secret: &str) -> String {
+/// Returns the hash by which a job recognizes its secret.
+pub(super) fn digest(secret: &str) -> String {
     hex::encode(Sha256::digest(secret))
 }
 
-/// After the secret, to which the job answers whether it has begun.
 #[derive(Serialize, Deserialize)]
 pub enum Request {
-    /// Answered with the commits that each mirror has. A pack for each follows, and then the order.
-    Begin(Setting),
-    /// Answered with [`News`] and the output that it lists, within a second.
+    /// The job answers with [`MirrorTips`]. orc then sends a pack for each repo, and the order.
+    Begin(Setup),
+    /// The job answers within a second, with an [`Update`] and then the output that it lists.
     Poll {
+        /// The index of the first piece of output that orc wants.
         from: usize,
+        /// The reply to the `bd` call with this number.
         reply: Option<(u64, Reply)>,
         stop: bool,
     },
-    /// Answered with a pack of the attempt's work.
+    /// The job answers with a pack of the attempt's work.
     Collect,
-    /// The result is stored, so the node need keep nothing of it.
+    /// The result is stored, so the node need not keep it.
     Done,
 }
 
+/// What a node needs in order to mirror the workspace.
 #[derive(Serialize, Deserialize)]
-pub struct Setting {
+pub struct Setup {
+    /// The id of the workspace's store, which names its mirror.
     pub store: String,
     pub config: String,
-    pub repos: Vec<Mirrored>,
+    pub repos: Vec<MirrorSpec>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Mirrored {
+pub struct MirrorSpec {
     pub name: RepoName,
     pub object_format: String,
-    /// Its own `orc.toml`.
+    /// The repo's own `orc.toml`, if it has one.
     pub config: Option<String>,
 }
 
-pub type Tips = Result<Vec<Vec<Oid>>, Fault>;
+/// The commits that the node has already, for each repo of the [`Setup`].
+pub type MirrorTips = Result<Vec<Vec<Oid>>, Fault>;
 
+/// A job's answer to a poll.
 #[derive(Serialize, Deserialize)]
-pub struct News {
-    /// The length of each piece.
+pub struct Update {
+    /// The stream and length of each piece of output.
     pub output: Vec<(Stream, usize)>,
+    /// The index of the piece to ask for next.
     pub next: usize,
-    /// A call of `bd` that waits for its reply.
+    /// The number and arguments of a `bd` call that waits for its reply.
     pub call: Option<(u64, Vec<String>)>,
-    /// Only after the last of the output.
+    /// The outcome, which is sent only with or after the last of the output.
     pub outcome: Option<Result<Outcome, Fault>>,
 }
 
-/// An error of a node's. Even its full disk is no reason to stop the run.
+/// The text of an error on a node. It has no code, because even a full disk there is no reason to
+/// stop the run.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Fault(pub String);
 
@@ -102,80 +110,37 @@ impl From<Error> for Fault {
 trait Duplex: Read + Write + Send {}
 impl<T: Read + Write + Send> Duplex for T {}
 
-/// Each message is its length and then JSON, or bytes.
-pub struct Link(Box<dyn Duplex>);
-
-fn bad_pem(path: &Path, error: impl std::fmt::Display) -> Error {
-    Error::usage(Code::Tls, format!("cannot use {}: {error}", path.display()))
-        .hint("name a file in PEM")
-}
-
-fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    CertificateDer::pem_file_iter(path)
-        .and_then(Iterator::collect)
-        .map_err(|error| bad_pem(path, error))
-}
-
-#[derive(Clone)]
-pub struct ClientTls(Arc<ClientConfig>, ServerName<'static>);
-
-pub fn client_tls(authority: &Path, name: &str) -> Result<ClientTls> {
-    let mut roots = RootCertStore::empty();
-    certificates(authority)?
-        .into_iter()
-        .try_for_each(|root| roots.add(root))
-        .map_err(|error| bad_pem(authority, error))?;
-    let config =
-        ClientConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions();
-    let config = config
-        .map_err(|error| bad_pem(authority, error))?
-        .with_root_certificates(roots)
-        .with_no_client_auth();
-    let name = name
-        .to_owned()
-        .try_into()
-        .map_err(|_| Error::usage(Code::Config, format!("`{name}` cannot be a `tls_name`")))?;
-    Ok(ClientTls(Arc::new(config), name))
-}
-
-pub fn server_tls(certificate: &Path, key: &Path) -> Result<Arc<ServerConfig>> {
-    let (chain, private) = (
-        certificates(certificate)?,
-        PrivateKeyDer::from_pem_file(key).map_err(|error| bad_pem(key, error))?,
-    );
-    let config =
-        ServerConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions();
-    let config = config.and_then(|config| {
-        config
-            .with_no_client_auth()
-            .with_single_cert(chain, private)
-    });
-    config
-        .map(Arc::new)
-        .map_err(|error| bad_pem(certificate, error))
+/// A connection that carries messages. Each is a 64-bit length, followed by JSON or raw bytes.
+pub struct Link {
+    stream: Box<dyn Duplex>,
 }
 
 impl Link {
+    /// Wraps orc's end of a connection.
     pub fn to_node(socket: TcpStream, tls: Option<ClientTls>) -> io::Result<Self> {
         socket.set_nodelay(true)?;
-        let Some(ClientTls(config, name)) = tls else {
-            return Ok(Self(Box::new(socket)));
+        let Some(tls) = tls else {
+            return Ok(Self::over(socket));
         };
-        Ok(Self(Box::new(StreamOwned::new(
-            ClientConnection::new(config, name).map_err(io::Error::other)?,
-            socket,
-        ))))
+        let session =
+            ClientConnection::new(tls.config, tls.server_name).map_err(io::Error::other)?;
+        Ok(Self::over(StreamOwned::new(session, socket)))
     }
 
-    pub fn from_orc(socket: TcpStream, tls: Option<Arc<ServerConfig>>) -> io::Result<Self> {
+    /// Wraps the job's end of a connection.
+    pub(super) fn from_orc(socket: TcpStream, tls: Option<Arc<ServerConfig>>) -> io::Result<Self> {
         socket.set_nodelay(true)?;
         let Some(config) = tls else {
-            return Ok(Self(Box::new(socket)));
+            return Ok(Self::over(socket));
         };
-        Ok(Self(Box::new(StreamOwned::new(
-            ServerConnection::new(config).map_err(io::Error::other)?,
-            socket,
-        ))))
+        let session = ServerConnection::new(config).map_err(io::Error::other)?;
+        Ok(Self::over(StreamOwned::new(session, socket)))
+    }
+
+    fn over(stream: impl Duplex + 'static) -> Self {
+        Self {
+            stream: Box::new(stream),
+        }
     }
 
     pub fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
@@ -183,44 +148,55 @@ impl Link {
     }
 
     pub fn send_bytes(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.0
-            .write_all(&[&(bytes.len() as u64).to_be_bytes(), bytes].concat())?;
-        self.0.flush()
+        let length = (bytes.len() as u64).to_be_bytes();
+        self.stream.write_all(&[&length, bytes].concat())?;
+        self.stream.flush()
     }
 
+    /// Sends the content of a file, or an empty message if there is none.
     pub fn send_file(&mut self, file: Option<File>) -> io::Result<()> {
         let Some(mut file) = file else {
             return self.send_bytes(&[]);
         };
-        self.0.write_all(&file.metadata()?.len().to_be_bytes())?;
-        io::copy(&mut file, &mut self.0).and_then(|_| self.0.flush())
+        self.stream
+            .write_all(&file.metadata()?.len().to_be_bytes())?;
+        io::copy(&mut file, &mut self.stream)?;
+        self.stream.flush()
     }
 
     pub fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
-        Ok(serde_json::from_slice(&self.receive_bytes(MESSAGE)?)?)
+        let bytes = self.receive_bytes(MAX_MESSAGE_BYTES)?;
+        Ok(serde_json::from_slice(&bytes)?)
     }
 
     pub fn receive_bytes(&mut self, limit: u64) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        self.receive_into(&mut bytes, limit).map(|_| bytes)
+        self.receive_into(&mut bytes, limit)?;
+        Ok(bytes)
     }
 
-    /// Into a file with no name in `folder`. `None` if it is empty.
+    /// Receives a message into an unnamed file in `folder`. Returns `None` if the message is empty.
     pub fn receive_file(&mut self, folder: &Path) -> io::Result<Option<File>> {
         let mut file = tempfile::tempfile_in(folder)?;
-        let length = self.receive_into(&mut file, u64::MAX)?;
-        file.rewind().map(|()| (length > 0).then_some(file))
+        if self.receive_into(&mut file, u64::MAX)? == 0 {
+            return Ok(None);
+        }
+        file.rewind()?;
+        Ok(Some(file))
     }
 
+    /// Copies the next message to `sink`, and returns its length.
     fn receive_into(&mut self, sink: &mut impl Write, limit: u64) -> io::Result<u64> {
-        let mut length = [0; 8];
-        self.0.read_exact(&mut length)?;
-        let length = Some(u64::from_be_bytes(length))
-            .filter(|length| *length <= limit)
-            .ok_or(io::ErrorKind::InvalidData)?;
-        let whole = io::copy(&mut (&mut self.0).take(length), sink)? == length;
-        whole
-            .then_some(length)
-            .ok_or(io::ErrorKind::UnexpectedEof.into())
+        let mut header = [0; 8];
+        self.stream.read_exact(&mut header)?;
+        let length = u64::from_be_bytes(header);
+        if length > limit {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        let copied = io::copy(&mut (&mut self.stream).take(length), sink)?;
+        if copied != length {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        Ok(length)
     }
 }

@@ -1,4 +1,4 @@
-//! A node's copy of a workspace: repos with no checkout, and a pool of their own.
+//! Keeps a node's copy of a workspace: repos with no checkout, and a pool of trees of their own.
 
 use std::fs::File;
 use std::path::Path;
@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use orc_git::layout::RepoLocation;
 use orc_git::{Repo, Repos};
-use orc_model::config;
-use orc_model::config::{Config, Layer};
+use orc_model::config::{self, Config, Layer};
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Oid, STATE, sanitize};
 use orc_sys::host::Host;
@@ -15,68 +14,36 @@ use orc_sys::host::Host;
 use super::pruning;
 use crate::machine::{Machine, Pool, sandbox_around};
 use crate::runner::order::Order;
-use crate::runner::wire::{Mirrored, Setting};
+use crate::runner::wire::{MirrorSpec, Setup};
 
-fn parse(text: &str) -> Result<Config> {
-    Layer::parse(text)
-        .map(|layer| config::merge([layer]))
-        .map_err(|invalid| Error::usage(Code::Config, invalid.message))
-}
+/// Opens the workspace's mirror under `mirrors_dir`, and creates what is missing.
+///
+/// The mirror is not pruned while the returned file is open.
+pub fn open(host: &Host, mirrors_dir: &Path, setup: &Setup) -> Result<(Machine, File)> {
+    let root = mirrors_dir.join(sanitize(&setup.store));
+    let mut config = parse_config(&setup.config)?;
+    pruning::prune(host, mirrors_dir);
+    let lock = pruning::lock_in_use(&root)?;
 
-/// With it comes the file that keeps it from being pruned.
-pub fn open(host: &Host, dir: &Path, setting: &Setting) -> Result<(Machine, File)> {
-    let (root, mut config, mut members) = (
-        dir.join(sanitize(&setting.store)),
-        parse(&setting.config)?,
-        Vec::new(),
-    );
-    pruning::prune(host, dir);
-    let held = pruning::hold(&root)?;
-    for Mirrored {
-        name,
-        object_format,
-        config: own,
-    } in &setting.repos
-    {
-        let folder = root.join(name.as_str());
-        if !folder.exists() {
-            Repo::create_mirror(host, &folder, object_format)?;
+    let mut locations = Vec::new();
+    for spec in &setup.repos {
+        locations.push(ensure_repo(host, &root, spec)?);
+        if let Some(text) = &spec.config {
+            config
+                .members
+                .insert(spec.name.clone(), parse_config(text)?);
         }
-        let damaged = || {
-            Error::failed(
-                Code::Node,
-                format!("the mirror {} is damaged", folder.display()),
-            )
-            .hint("delete it")
-        };
-        members.push(RepoLocation::at(&folder).ok_or_else(damaged)?);
-        config.members.extend(
-            own.as_deref()
-                .map(parse)
-                .transpose()?
-                .map(|own| (name.clone(), own)),
-        );
     }
-    // Its other mirrors are no business of this job's.
+    // The job's worker must not see the mirrors of other workspaces.
     config
         .sandbox
         .hidden
-        .push(dir.to_string_lossy().into_owned());
+        .push(mirrors_dir.to_string_lossy().into_owned());
+
     let root = root.canonicalize().unwrap_or(root);
-    let (host, records_dir) = (Arc::new(host.clone()), root.join(STATE));
-    let repo = |found: &RepoLocation| {
-        Repo::new(
-            &host,
-            found,
-            config.repo(&found.name),
-            config.run.git_timeout.0,
-        )
-    };
-    let repos = Repos::new(root.clone(), members.iter().map(repo).collect());
-    for repo in repos.all() {
-        // What stays is in nobody's way yet, and a command that meets such a lock reports it.
-        let _ = repo.clear_up_after_dead_processes();
-    }
+    let host = Arc::new(host.clone());
+    let records_dir = root.join(STATE);
+    let repos = open_repos(&host, &config, &root, &locations);
     let machine = Machine {
         sandbox: sandbox_around(&host, &config, &root, &repos, &records_dir).map(Arc::new),
         // A job holds its slot until its work is in the mirror, so no slot needs reserving.
@@ -87,22 +54,66 @@ pub fn open(host: &Host, dir: &Path, setting: &Setting) -> Result<(Machine, File
         root,
         records_dir,
     };
-    Ok((machine, held))
+    Ok((machine, lock))
 }
 
-pub fn tips(machine: &Machine, setting: &Setting) -> Result<Vec<Vec<Oid>>> {
-    setting
-        .repos
-        .iter()
-        .map(|mirrored| machine.repo(&mirrored.name)?.received())
-        .collect()
+fn parse_config(text: &str) -> Result<Config> {
+    let layer =
+        Layer::parse(text).map_err(|invalid| Error::usage(Code::Config, invalid.message))?;
+    Ok(config::merge([layer]))
 }
 
-pub fn receive(machine: &Machine, order: &Order, packs: Vec<Option<File>>) -> Result<()> {
+/// Returns the location of one repo's mirror, which is created if it does not exist.
+fn ensure_repo(host: &Host, root: &Path, spec: &MirrorSpec) -> Result<RepoLocation> {
+    let folder = root.join(spec.name.as_str());
+    if !folder.exists() {
+        Repo::create_mirror(host, &folder, &spec.object_format)?;
+    }
+    RepoLocation::at(&folder).ok_or_else(|| {
+        Error::failed(
+            Code::Node,
+            format!("the mirror {} is damaged", folder.display()),
+        )
+        .hint("delete that folder on the node")
+    })
+}
+
+fn open_repos(host: &Arc<Host>, config: &Config, root: &Path, locations: &[RepoLocation]) -> Repos {
+    let mut repos = Vec::new();
+    for location in locations {
+        let settings = config.repo(&location.name);
+        repos.push(Repo::new(
+            host,
+            location,
+            settings,
+            config.run.git_timeout.0,
+        ));
+    }
+    let repos = Repos::new(root.to_owned(), repos);
+    for repo in repos.all() {
+        // A stale lock that remains blocks nothing yet, and a command that meets it reports it.
+        let _ = repo.clear_up_after_dead_processes();
+    }
+    repos
+}
+
+/// Returns the commits that each repo of `setup` has received before.
+pub fn tips(machine: &Machine, setup: &Setup) -> Result<Vec<Vec<Oid>>> {
+    let mut tips = Vec::new();
+    for spec in &setup.repos {
+        tips.push(machine.repo(&spec.name)?.received()?);
+    }
+    Ok(tips)
+}
+
+/// Adds to each repo of `order` the pack that orc has sent for it.
+pub fn unpack(machine: &Machine, order: &Order, packs: Vec<Option<File>>) -> Result<()> {
     for ((name, commits), pack) in order.commits().iter().zip(packs) {
-        let Some(pack) = pack else { continue };
-        machine.repo(name)?.unpack(pack)?;
-        machine.repo(name)?.note_received(commits)?;
+        if let Some(pack) = pack {
+            let repo = machine.repo(name)?;
+            repo.unpack(pack)?;
+            repo.note_received(commits)?;
+        }
     }
     Ok(())
 }

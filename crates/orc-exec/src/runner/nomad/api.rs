@@ -1,15 +1,17 @@
-//! Nomad's HTTP API, by the variables that its own CLI reads.
+//! Calls Nomad's HTTP API, configured by the same variables as Nomad's own CLI.
 
+use std::fmt::Display;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use orc_model::error::{Code, Error, Result};
-use orc_sys::files;
-use orc_sys::files::IoContext;
+use orc_sys::files::{self, IoContext};
 use orc_sys::host::Host;
+use orc_sys::retry::Backoff;
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use ureq::config::Config;
 use ureq::http::{Method, Request, Uri};
 use ureq::tls::{Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig};
@@ -17,27 +19,221 @@ use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver
 use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
 use url::Url;
 
-/// Nomad refuses a client's hundred-and-first connection, so requests take turns on this many.
-const LANES: usize = 8;
+const DEFAULT_ADDRESS: &str = "http://127.0.0.1:4646";
+/// Nomad accepts only 100 connections from one client, so requests take turns on this many.
+const MAX_CONNECTIONS: usize = 8;
 const TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_RETRIES: u32 = 2;
+const FIRST_PAUSE: Duration = Duration::from_millis(200);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
+/// A client for Nomad. Each `path` is below `/v1/`.
 pub struct Api {
     agent: ureq::Agent,
     address: Url,
-    /// The address with the name that the certificate is for.
-    root: Url,
+    /// The address, with the host name that Nomad's certificate is for.
+    base_url: Url,
     token: Option<String>,
+    /// The namespace and region, which go with every request.
     query: Vec<(&'static str, String)>,
-    lanes: [Mutex<()>; LANES],
-    requests: AtomicUsize,
+    connection_locks: [Mutex<()>; MAX_CONNECTIONS],
+    request_count: AtomicUsize,
     has_answered: AtomicBool,
 }
 
-/// Connects to one address, whatever name a request has.
-#[derive(Debug)]
-struct Always(Uri);
+struct Response {
+    status: u16,
+    text: String,
+}
 
-impl Resolver for Always {
+impl Response {
+    /// Returns whether Nomad is overloaded, has no leader, or is down behind a proxy.
+    fn is_unavailable(&self) -> bool {
+        matches!(self.status, 429 | 502..=504) || self.text.contains("No cluster leader")
+    }
+}
+
+impl Api {
+    pub fn new(host: &Host) -> Result<Self> {
+        let address = text_var(host, "NOMAD_ADDR");
+        let address =
+            Url::parse(address.as_deref().unwrap_or(DEFAULT_ADDRESS)).map_err(|_| bad_address())?;
+        if !matches!(address.scheme(), "http" | "https") {
+            return Err(bad_address());
+        }
+        let mut base_url = address.clone();
+        if address.scheme() == "https"
+            && let Some(name) = text_var(host, "NOMAD_TLS_SERVER_NAME")
+        {
+            base_url.set_host(Some(&name)).map_err(|_| bad_address())?;
+        }
+        let mut query = Vec::new();
+        for (key, variable) in [("namespace", "NOMAD_NAMESPACE"), ("region", "NOMAD_REGION")] {
+            if let Some(value) = text_var(host, variable) {
+                query.push((key, value));
+            }
+        }
+        Ok(Self {
+            agent: http_agent(host, &address)?,
+            address,
+            base_url,
+            token: text_var(host, "NOMAD_TOKEN"),
+            query,
+            connection_locks: Default::default(),
+            request_count: AtomicUsize::new(0),
+            has_answered: AtomicBool::new(false),
+        })
+    }
+
+    pub fn is_on_this_machine(&self) -> bool {
+        matches!(
+            self.address.host_str(),
+            Some("127.0.0.1" | "localhost" | "[::1]")
+        )
+    }
+
+    /// Returns whether any request has succeeded so far.
+    pub fn has_answered(&self) -> bool {
+        self.has_answered.load(Ordering::Relaxed)
+    }
+
+    /// Returns the decoded response, or the default value if it is not found, null or not JSON.
+    pub fn get<T: DeserializeOwned + Default>(&self, path: &str) -> Result<T> {
+        match serde_json::from_str::<Option<T>>(&self.get_text(path)?) {
+            Ok(value) => Ok(value.unwrap_or_default()),
+            Err(error) if error.is_data() => {
+                let message = format!("cannot read Nomad's response to GET /v1/{path}: {error}");
+                Err(Error::failed(Code::Nomad, message))
+            }
+            Err(_) => Ok(T::default()),
+        }
+    }
+
+    /// Returns the text of the response, which is empty if it is not found.
+    pub fn get_text(&self, path: &str) -> Result<String> {
+        self.send(&Method::GET, path, "")
+    }
+
+    pub fn post(&self, path: &str, body: &impl Serialize) -> Result<()> {
+        let body = serde_json::to_string(body).expect("a request body is plain data");
+        self.send(&Method::POST, path, &body)?;
+        Ok(())
+    }
+
+    pub fn delete(&self, path: &str) -> Result<()> {
+        self.send(&Method::DELETE, path, "")?;
+        Ok(())
+    }
+
+    /// Sends a request, and retries it briefly because an election or a restart passes quickly.
+    /// Every request that orc makes is safe to repeat.
+    fn send(&self, method: &Method, path: &str, body: &str) -> Result<String> {
+        let mut url = self
+            .base_url
+            .join(&format!("/v1/{path}"))
+            .map_err(|error| self.unreachable(error))?;
+        url.query_pairs_mut().extend_pairs(&self.query);
+
+        let mut backoff = Backoff::new(FIRST_PAUSE, 5.0, LONGEST_PAUSE);
+        let mut result = self.send_once(method, &url, body);
+        for _ in 0..MAX_RETRIES {
+            if result
+                .as_ref()
+                .is_ok_and(|response| !response.is_unavailable())
+            {
+                break;
+            }
+            // Jobs must still be stopped and purged after Ctrl-C.
+            backoff.sleep_uninterrupted();
+            result = self.send_once(method, &url, body);
+        }
+        let response = result.map_err(|error| self.unreachable(error))?;
+        self.check_status(method, response)
+    }
+
+    fn send_once(&self, method: &Method, url: &Url, body: &str) -> Result<Response, ureq::Error> {
+        let turn = self.request_count.fetch_add(1, Ordering::Relaxed) % MAX_CONNECTIONS;
+        let _connection = self.connection_locks[turn].lock();
+        let mut request = Request::builder().method(method).uri(url.as_str());
+        if let Some(token) = &self.token {
+            request = request.header("X-Nomad-Token", token);
+        }
+        let mut response = self.agent.run(request.body(body)?)?;
+        Ok(Response {
+            status: response.status().as_u16(),
+            text: response.body_mut().read_to_string()?,
+        })
+    }
+
+    /// Returns the text of a success, and the error that any other response stands for.
+    fn check_status(&self, method: &Method, response: Response) -> Result<String> {
+        let text = response.text.trim();
+        match response.status {
+            200..300 => {
+                self.has_answered.store(true, Ordering::Relaxed);
+                Ok(response.text)
+            }
+            status if response.is_unavailable() => {
+                Err(self.unreachable(format!("it answers {status}: {text:.300}")))
+            }
+            404 if method != Method::POST => Ok(String::new()),
+            403 => {
+                let hint = "NOMAD_TOKEN needs submit-job, read-job, list-jobs and read-logs in the namespace";
+                Err(Error::failed(Code::Nomad, format!("Nomad refuses: {text:.300}")).hint(hint))
+            }
+            // The failure is about this job, and Nomad may well accept others.
+            status => Err(Error::failed(
+                Code::Unplaced,
+                format!("Nomad answers {status}: {text:.600}"),
+            )),
+        }
+    }
+
+    fn unreachable(&self, cause: impl Display) -> Error {
+        let origin = self.address.origin().ascii_serialization();
+        Error::failed(
+            Code::Nomad,
+            format!("cannot reach Nomad at {origin}: {cause}"),
+        )
+        .hint("check NOMAD_ADDR and the TLS variables")
+    }
+}
+
+fn text_var(host: &Host, name: &str) -> Option<String> {
+    Some(host.var(name)?.to_string_lossy().into_owned())
+}
+
+fn bad_address() -> Error {
+    Error::usage(
+        Code::Config,
+        "NOMAD_ADDR, or NOMAD_TLS_SERVER_NAME, is not valid",
+    )
+    .hint(format!("set NOMAD_ADDR to a URL like {DEFAULT_ADDRESS}"))
+}
+
+fn http_agent(host: &Host, address: &Url) -> Result<ureq::Agent> {
+    let config = ureq::Agent::config_builder()
+        .tls_config(tls_config(host)?)
+        .http_status_as_error(false)
+        // A redirect or a proxy could take the token to another host.
+        .max_redirects(0)
+        .proxy(None)
+        .timeout_global(Some(TIMEOUT))
+        .max_idle_connections_per_host(MAX_CONNECTIONS)
+        .build();
+    let resolver = FixedResolver(address.as_str().parse().map_err(|_| bad_address())?);
+    Ok(ureq::Agent::with_parts(
+        config,
+        DefaultConnector::default(),
+        resolver,
+    ))
+}
+
+/// Connects to one address, whatever host name a request has.
+#[derive(Debug)]
+struct FixedResolver(Uri);
+
+impl Resolver for FixedResolver {
     fn resolve(
         &self,
         _: &Uri,
@@ -48,200 +244,55 @@ impl Resolver for Always {
     }
 }
 
-fn certificates(path: &Path) -> Result<Vec<Certificate<'static>>> {
-    let pem = std::fs::read(path).at("read", path)?;
-    let certificate = |item| {
-        if let PemItem::Certificate(certificate) = item {
-            Some(certificate)
-        } else {
-            None
-        }
-    };
-    Ok(ureq::tls::parse_pem(&pem)
-        .flatten()
-        .filter_map(certificate)
-        .collect())
-}
-
-fn tls(host: &Host) -> Result<TlsConfig> {
-    let path = |name| host.var(name).map(Path::new);
-    let folder = path("NOMAD_CAPATH").map(files::children);
-    let roots = match path("NOMAD_CACERT")
-        .map(|file| vec![file.to_owned()])
-        .or(folder)
-    {
-        Some(files) => RootCerts::new_with_certs(
-            &files
-                .iter()
-                .map(|file| certificates(file))
-                .collect::<Result<Vec<_>>>()?
-                .concat(),
-        ),
-        None => RootCerts::PlatformVerifier,
-    };
-    let own = path("NOMAD_CLIENT_CERT")
-        .zip(path("NOMAD_CLIENT_KEY"))
-        .map(|(certificate, key)| {
-            let private = PrivateKey::from_pem(&std::fs::read(key).at("read", key)?);
-            let private = private.map_err(|error| {
-                Error::usage(Code::Tls, format!("cannot use {}: {error}", key.display()))
-            })?;
-            Ok::<_, Error>(ClientCert::new_with_certs(
-                &certificates(certificate)?,
-                private,
-            ))
-        });
-    let is_unchecked = host
+fn tls_config(host: &Host) -> Result<TlsConfig> {
+    let skips_verification = host
         .var("NOMAD_SKIP_VERIFY")
         .is_some_and(|value| value != "false" && value != "0");
-    let config = TlsConfig::builder()
-        .root_certs(roots)
-        .client_cert(own.transpose()?)
-        .disable_verification(is_unchecked);
-    Ok(config
+    Ok(TlsConfig::builder()
+        .root_certs(root_certificates(host)?)
+        .client_cert(client_certificate(host)?)
+        .disable_verification(skips_verification)
         .unversioned_rustls_crypto_provider(orc_sys::tls::crypto())
         .build())
 }
 
-impl Api {
-    pub fn new(host: &Host) -> Result<Self> {
-        let var = |name| {
-            host.var(name)
-                .map(|value| value.to_string_lossy().into_owned())
-        };
-        let given = var("NOMAD_ADDR").unwrap_or_else(|| "http://127.0.0.1:4646".into());
-        let bad = || {
-            Error::usage(
-                Code::Config,
-                "NOMAD_ADDR, or NOMAD_TLS_SERVER_NAME, is not valid",
-            )
-            .hint("write it like http://127.0.0.1:4646")
-        };
-        let address = Url::parse(&given)
-            .ok()
-            .filter(|url| ["http", "https"].contains(&url.scheme()))
-            .ok_or_else(bad)?;
-        let mut root = address.clone();
-        if let Some(name) = var("NOMAD_TLS_SERVER_NAME").filter(|_| address.scheme() == "https") {
-            root.set_host(Some(&name)).map_err(|_| bad())?;
-        }
-        // A redirect or a proxy could take the token to another place.
-        let config = ureq::Agent::config_builder()
-            .tls_config(tls(host)?)
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .proxy(None);
-        let config = config
-            .timeout_global(Some(TIMEOUT))
-            .max_idle_connections_per_host(LANES)
-            .build();
-        let resolver = Always(address.as_str().parse().map_err(|_| bad())?);
-        let query = [("namespace", "NOMAD_NAMESPACE"), ("region", "NOMAD_REGION")];
-        Ok(Self {
-            agent: ureq::Agent::with_parts(config, DefaultConnector::default(), resolver),
-            address,
-            root,
-            token: var("NOMAD_TOKEN"),
-            query: query
-                .into_iter()
-                .filter_map(|(key, name)| Some((key, var(name)?)))
-                .collect(),
-            lanes: Default::default(),
-            requests: AtomicUsize::new(0),
-            has_answered: AtomicBool::new(false),
-        })
+fn root_certificates(host: &Host) -> Result<RootCerts> {
+    let paths = if let Some(file) = host.var("NOMAD_CACERT") {
+        vec![Path::new(file).to_owned()]
+    } else if let Some(folder) = host.var("NOMAD_CAPATH") {
+        files::children(Path::new(folder))
+    } else {
+        return Ok(RootCerts::PlatformVerifier);
+    };
+    let mut roots = Vec::new();
+    for path in &paths {
+        roots.extend(read_certificates(path)?);
     }
+    Ok(RootCerts::new_with_certs(&roots))
+}
 
-    pub fn is_on_this_machine(&self) -> bool {
-        self.address
-            .host_str()
-            .is_some_and(|host| ["127.0.0.1", "localhost", "[::1]"].contains(&host))
-    }
+fn client_certificate(host: &Host) -> Result<Option<ClientCert>> {
+    let (Some(certificate), Some(key)) =
+        (host.var("NOMAD_CLIENT_CERT"), host.var("NOMAD_CLIENT_KEY"))
+    else {
+        return Ok(None);
+    };
+    let key = Path::new(key);
+    let pem = std::fs::read(key).at("read", key)?;
+    let private_key = PrivateKey::from_pem(&pem).map_err(|error| {
+        Error::usage(Code::Tls, format!("cannot use {}: {error}", key.display()))
+    })?;
+    let chain = read_certificates(Path::new(certificate))?;
+    Ok(Some(ClientCert::new_with_certs(&chain, private_key)))
+}
 
-    pub fn has_answered(&self) -> bool {
-        self.has_answered.load(Ordering::Relaxed)
-    }
-
-    /// Null for what is not there.
-    pub fn get(&self, path: &str) -> Result<Value> {
-        Ok(serde_json::from_str(&self.text(path)?).unwrap_or_default())
-    }
-
-    pub fn text(&self, path: &str) -> Result<String> {
-        self.send(Method::GET, path, String::new())
-    }
-
-    pub fn post(&self, path: &str, body: &Value) -> Result<()> {
-        self.send(Method::POST, path, body.to_string()).map(drop)
-    }
-
-    pub fn delete(&self, path: &str) -> Result<()> {
-        self.send(Method::DELETE, path, String::new()).map(drop)
-    }
-
-    /// Every request here can be repeated, and is, as an election or a restart passes quickly.
-    fn send(&self, method: Method, path: &str, body: String) -> Result<String> {
-        let origin = self.address.origin().ascii_serialization();
-        let unreachable = |error: &dyn std::fmt::Display| {
-            Error::failed(
-                Code::Nomad,
-                format!("cannot reach Nomad at {origin}: {error}"),
-            )
-            .hint("check NOMAD_ADDR and the TLS variables")
-        };
-        let mut url = self
-            .root
-            .join(&format!("/v1/{path}"))
-            .map_err(|error| unreachable(&error))?;
-        url.query_pairs_mut().extend_pairs(&self.query);
-        let once = || {
-            let _lane = self.lanes[self.requests.fetch_add(1, Ordering::Relaxed) % LANES].lock();
-            let request = Request::builder().method(&method).uri(url.as_str());
-            let request = self.token.iter().fold(request, |request, token| {
-                request.header("X-Nomad-Token", token)
-            });
-            let mut response = self.agent.run(request.body(body.as_str())?)?;
-            Ok::<_, ureq::Error>((
-                response.status().as_u16(),
-                response.body_mut().read_to_string()?,
-            ))
-        };
-        // The gateway errors are those of a proxy that has nothing behind it.
-        let is_away = |status, said: &str| {
-            matches!(status, 429 | 502..=504) || said.contains("No cluster leader")
-        };
-        let mut answer = once();
-        for pause in [200, 1000] {
-            if answer
-                .as_ref()
-                .map_or(true, |(status, said)| is_away(*status, said))
-            {
-                std::thread::sleep(Duration::from_millis(pause));
-                answer = once();
-            }
-        }
-        match answer.map_err(|error| unreachable(&error))? {
-            (200..300, text) => {
-                self.has_answered.store(true, Ordering::Relaxed);
-                Ok(text)
-            }
-            (status, said) if is_away(status, &said) => Err(unreachable(&format_args!(
-                "it answers {status}: {:.300}",
-                said.trim()
-            ))),
-            (404, _) if method != Method::POST => Ok(String::new()),
-            (403, said) => Err(Error::failed(
-                Code::Nomad,
-                format!("Nomad refuses: {:.300}", said.trim()),
-            )
-            .hint(
-                "NOMAD_TOKEN needs submit-job, read-job, list-jobs and read-logs in the namespace",
-            )),
-            // It is about this job, and others may well be taken.
-            (status, said) => Err(Error::failed(
-                Code::Unplaced,
-                format!("Nomad answers {status}: {:.600}", said.trim()),
-            )),
+fn read_certificates(path: &Path) -> Result<Vec<Certificate<'static>>> {
+    let pem = std::fs::read(path).at("read", path)?;
+    let mut certificates = Vec::new();
+    for item in ureq::tls::parse_pem(&pem) {
+        if let Ok(PemItem::Certificate(certificate)) = item {
+            certificates.push(certificate);
         }
     }
+    Ok(certificates)
 }
