@@ -1,4 +1,4 @@
-//! The command lines that a worker's `bd` takes.
+//! Declares the command lines that a worker's `bd` accepts. The doc comments are its help text.
 
 use clap::{Args, Parser, Subcommand};
 use orc_model::names::TaskId;
@@ -6,7 +6,7 @@ use orc_model::names::TaskId;
 /// orc's bd, for your own task and its children.
 #[derive(Parser)]
 #[command(name = "bd", bin_name = "bd", version, args_override_self = true)]
-pub struct Line {
+pub struct CommandLine {
     #[arg(long, global = true)]
     pub json: bool,
     #[arg(long, short, global = true, hide = true)]
@@ -25,7 +25,7 @@ pub enum Command {
         /// Only the children of this task
         parent: Option<TaskId>,
     },
-    /// Say how a task stands: in_progress, done, blocked or open
+    /// Report a task's status: in_progress, done, blocked or open
     SetState {
         id: TaskId,
         state: String,
@@ -41,10 +41,10 @@ pub enum Command {
     },
     /// Change a task
     Update(Update),
-    /// File a child task
+    /// Create a child task
     #[command(alias = "new")]
     Create(Create),
-    /// Order tasks
+    /// Manage dependencies between tasks
     #[command(subcommand)]
     Dep(Dep),
     /// Refused: orc closes a task when its work has landed
@@ -101,7 +101,7 @@ pub struct Fields {
     #[arg(long, allow_hyphen_values = true)]
     pub acceptance: Option<String>,
     /// 0 to 4, or P0 to P4
-    #[arg(long, short, value_parser = priority)]
+    #[arg(long, short, value_parser = parse_priority)]
     pub priority: Option<u8>,
 }
 
@@ -116,10 +116,9 @@ pub enum Dep {
     },
 }
 
-fn priority(text: &str) -> Result<u8, &'static str> {
-    text.trim_start_matches(['P', 'p'])
-        .parse()
-        .ok()
-        .filter(|priority| *priority <= 4)
-        .ok_or("use 0 to 4")
+fn parse_priority(text: &str) -> Result<u8, &'static str> {
+    match text.trim_start_matches(['P', 'p']).parse() {
+        Ok(priority @ 0..=4) => Ok(priority),
+        _ => Err("use 0 to 4"),
+    }
 }

@@ -2,30 +2,35 @@
 
 use std::collections::HashSet;
 
-use orc_model::beads;
 use orc_model::beads::{
-    BASE_BRANCH, BASE_REPO, Bead, Fields, Link, LinkKind, MARK, ORIGIN, Outgoing, Viewer,
+    self, BASE_BRANCH, BASE_REPO, Bead, Fields, Link, LinkKind, MARK, ORIGIN, Outgoing, Viewer,
 };
 use orc_model::error::Result;
 use orc_model::records::Task;
 use orc_store::{Copied, Db};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-/// The row of a task that orc made, as it would have been at its making.
-pub(super) fn first_row(task: &Task) -> Fields {
+use super::backlog::damaged;
+
+/// beads' status for finished work.
+pub(super) const CLOSED: &str = "closed";
+
+/// Returns the metadata that the bead of a task which orc created starts with.
+pub(super) fn initial_metadata(task: &Task) -> Map<String, Value> {
     let mut metadata = task.metadata.clone();
     metadata.shift_remove(MARK);
-    metadata.extend(
-        task.repo
-            .as_ref()
-            .map(|repo| (BASE_REPO.into(), repo.as_str().into())),
-    );
-    metadata.extend(
-        task.base
-            .as_ref()
-            .map(|base| (BASE_BRANCH.into(), base.as_str().into())),
-    );
+    if let Some(repo) = &task.repo {
+        metadata.insert(BASE_REPO.into(), repo.as_str().into());
+    }
+    if let Some(base) = &task.base {
+        metadata.insert(BASE_BRANCH.into(), base.as_str().into());
+    }
     metadata.insert(ORIGIN.into(), task.created_at.as_str().into());
+    metadata
+}
+
+/// Returns the row of a task that orc created, as it would have been at its creation.
+pub(super) fn initial_row(task: &Task) -> Fields {
     let fields: [(&str, Value); _] = [
         ("id", task.id.as_str().into()),
         ("title", task.title.as_str().into()),
@@ -36,7 +41,7 @@ pub(super) fn first_row(task: &Task) -> Fields {
         ("issue_type", "task".into()),
         ("created_at", task.created_at.as_str().into()),
         ("updated_at", task.updated_at.as_str().into()),
-        ("metadata", metadata.into()),
+        ("metadata", initial_metadata(task).into()),
     ];
     fields
         .into_iter()
@@ -45,14 +50,21 @@ pub(super) fn first_row(task: &Task) -> Fields {
         .collect()
 }
 
-pub(super) fn notes_of(task: &Task) -> Vec<String> {
+pub(super) fn initial_bead(task: &Task) -> Result<Bead> {
+    Bead::of(&initial_row(task)).map_err(damaged)
+}
+
+/// Returns the task's notes as they are written in a bead.
+pub(super) fn note_texts(task: &Task) -> Vec<String> {
     task.notes
         .iter()
         .map(|note| beads::note_text(&note.at, &note.author, &note.text))
         .collect()
 }
 
-/// `copy` is what `bead` was read from; a task that orc made has none.
+/// Returns what `bead` lacks of `task`.
+///
+/// `copy` is the stored row that the bead was read from. A task that orc created has none.
 pub(super) fn outgoing(
     db: &Db,
     task: &Task,
@@ -60,31 +72,46 @@ pub(super) fn outgoing(
     copy: Option<&Copied>,
     viewer: &Viewer,
 ) -> Result<Outgoing> {
-    // A change in the tracker that the task has yet to follow is not to be overwritten.
-    let is_behind = copy.is_some_and(|copy| copy.standing != bead.standing(viewer));
-    let is_news = |status: &&str| {
-        bead.is_work && *status != bead.status && (*status == "closed" || !is_behind)
-    };
     let mut links = db.links(&task.id)?;
-    // `bd` reads a child from an id like `a-1.2`, and refuses an edge that says so again.
-    if copy.is_none() && task.parent != beads::parent_by_id(&task.id) {
-        links.extend(task.parent.clone().map(|to| Link {
-            to,
+    // `bd` infers the parent from an id like `a-1.2`, and refuses a link that says so again.
+    if copy.is_none()
+        && task.parent != beads::parent_by_id(&task.id)
+        && let Some(parent) = &task.parent
+    {
+        links.push(Link {
+            to: parent.clone(),
             kind: LinkKind::ParentChild,
-        }));
+        });
     }
+    let notes_seen = copy.map_or(0, |copy| copy.notes_seen as usize);
     Ok(Outgoing {
-        status: beads::status_of(&task.state).filter(is_news),
-        notes: notes_of(task)
-            .into_iter()
-            .skip(copy.map_or(0, |copy| copy.notes_seen as usize))
-            .collect(),
-        linked: without(&links, &bead.links),
-        unlinked: without(&bead.links, &links),
+        status: outgoing_status(task, bead, copy, viewer),
+        notes: note_texts(task).into_iter().skip(notes_seen).collect(),
+        linked: links_not_in(&links, &bead.links),
+        unlinked: links_not_in(&bead.links, &links),
     })
 }
 
-pub(super) fn without(links: &[Link], others: &[Link]) -> Vec<Link> {
+/// Returns the status to give the bead, if it should change.
+fn outgoing_status(
+    task: &Task,
+    bead: &Bead,
+    copy: Option<&Copied>,
+    viewer: &Viewer,
+) -> Option<&'static str> {
+    let status = beads::status_of(&task.state)?;
+    if !bead.is_work || status == bead.status {
+        return None;
+    }
+    // Only closing may overwrite a change in the tracker that the task has yet to follow.
+    let is_behind = copy.is_some_and(|copy| copy.standing != bead.standing(viewer));
+    if is_behind && status != CLOSED {
+        return None;
+    }
+    Some(status)
+}
+
+pub(super) fn links_not_in(links: &[Link], others: &[Link]) -> Vec<Link> {
     let others: HashSet<_> = others.iter().collect();
     links
         .iter()

@@ -2,52 +2,52 @@
 
 use std::collections::HashMap;
 
-use orc_model::beads::{Bead, Fields, Outgoing};
+use orc_model::beads::{Bead, Fields, Outgoing, Viewer};
 use orc_model::error::Result;
 use orc_model::records::{Scope, Task};
-use orc_store::Copied;
+use orc_store::{Copied, Db};
 use serde_json::Value;
 
-use super::changes::{first_row, outgoing};
-use super::{damaged, viewer};
+use super::backlog::{damaged, viewer};
+use super::changes::{initial_row, outgoing};
 use crate::workspace::Workspace;
 
-/// The lines of the file. A row that orc has not changed comes back as it was written.
+/// Returns the lines of the file.
 pub fn export(ws: &Workspace) -> Result<Vec<String>> {
     ws.store.read(|db| {
-        let (viewer, tasks) = (viewer(db)?, db.tasks(&Scope::default(), true)?);
-        let line = |task: &Task, mut fields: Fields, copy: Option<Copied>| -> Result<String> {
-            let changes = outgoing(
-                db,
-                task,
-                &Bead::of(&fields).map_err(damaged)?,
-                copy.as_ref(),
-                &viewer,
-            )?;
-            if let Some(copy) = copy.filter(|_| changes == Outgoing::default()) {
-                return Ok(copy.text);
-            }
-            changes.apply(&mut fields, &task.state, &task.updated_at, &viewer);
-            Ok(Value::from(fields).to_string())
-        };
-        let mut left: HashMap<_, _> = tasks.iter().map(|task| (task.id.as_str(), task)).collect();
+        let viewer = viewer(db)?;
+        let tasks = db.tasks(&Scope::default(), true)?;
+        let mut unwritten: HashMap<_, _> =
+            tasks.iter().map(|task| (task.id.as_str(), task)).collect();
         let mut lines = Vec::new();
         for copy in db.copies()? {
-            lines.push(match left.remove(copy.key.as_str()) {
-                Some(task) => line(
-                    task,
-                    serde_json::from_str(&copy.text).map_err(damaged)?,
-                    Some(copy),
-                )?,
-                None => copy.text,
-            });
+            match unwritten.remove(copy.key.as_str()) {
+                Some(task) => lines.push(task_line(db, task, Some(copy), &viewer)?),
+                None => lines.push(copy.text),
+            }
         }
-        for task in tasks
-            .iter()
-            .filter(|task| left.contains_key(task.id.as_str()))
-        {
-            lines.push(line(task, first_row(task), None)?);
+        for task in &tasks {
+            if unwritten.contains_key(task.id.as_str()) {
+                lines.push(task_line(db, task, None, &viewer)?);
+            }
         }
         Ok(lines)
     })
+}
+
+/// Returns a task's line. An imported row that orc has not changed comes back byte for byte.
+fn task_line(db: &Db, task: &Task, copy: Option<Copied>, viewer: &Viewer) -> Result<String> {
+    let mut fields: Fields = match &copy {
+        Some(copy) => serde_json::from_str(&copy.text).map_err(damaged)?,
+        None => initial_row(task),
+    };
+    let bead = Bead::of(&fields).map_err(damaged)?;
+    let changes = outgoing(db, task, &bead, copy.as_ref(), viewer)?;
+    if let Some(copy) = copy
+        && changes == Outgoing::default()
+    {
+        return Ok(copy.text);
+    }
+    changes.apply(&mut fields, &task.state, &task.updated_at, viewer);
+    Ok(Value::from(fields).to_string())
 }

@@ -1,10 +1,9 @@
-//! Brings tasks up to date with a backlog. Only what has changed since it was last read is applied.
+//! Updates tasks from a backlog. Only what has changed since it was last read is applied.
 
 use std::collections::{HashMap, HashSet};
 
-use orc_model::beads;
 use orc_model::beads::{
-    BASE_BRANCH, BASE_REPO, Bead, LinkKind, MARK, ORIGIN, Reaction, Row, Standing, Viewer,
+    self, BASE_BRANCH, BASE_REPO, Bead, LinkKind, MARK, ORIGIN, Reaction, Row, Standing, Viewer,
 };
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{RepoName, TaskId};
@@ -13,370 +12,372 @@ use orc_model::task::{Change, Status};
 use orc_store::{Copied, Db, NewTask};
 use serde::Serialize;
 
-use super::changes::{first_row, notes_of, without};
-use super::placing::Placing;
-use super::{damaged, viewer};
+use super::backlog::{Backlog, parse_copy, viewer};
+use super::changes::{initial_bead, links_not_in, note_texts};
+use super::placement::Placer;
 use crate::workspace::Workspace;
 
+/// The most beads of a dependency cycle that an error lists.
+const MAX_CYCLE_SHOWN: usize = 12;
+
+/// What an import did.
 #[derive(Debug, Default, Serialize)]
 pub struct Imported {
     pub added: usize,
     pub updated: usize,
     pub unchanged: usize,
-    /// How many of the tasks have just been blocked for their status in the tracker.
+    /// How many tasks have just been blocked because of their status in the tracker.
     pub held: usize,
-    /// Rows that are no tasks, and are only kept for export.
+    /// How many rows are not tasks, and are kept only for export.
     pub other: usize,
-    /// Tasks that do not follow their bead's status, because orc has landed them or has them in hand.
+    /// The tasks that do not follow their bead's status, because orc has landed them or is working
+    /// on them.
     pub kept: Vec<TaskId>,
 }
 
-/// A backlog that has been read.
-pub(super) struct Backlog {
-    /// What an error calls it.
-    name: String,
-    pub rows: Vec<Row>,
-    /// The tracker that it is the whole of, if it is not a file.
-    tracker: Option<String>,
-}
-
-/// `name` is what errors call the file. Beads that name no repo go to `repo`, or else to the one that this runs in.
+/// Imports the backlog in `content`, which errors call `name`.
+///
+/// A bead that names no repo goes to `repo`, or else to the repo that the command runs in.
 pub fn import(
     ws: &Workspace,
     name: &str,
     content: &[u8],
     repo: Option<&RepoName>,
 ) -> Result<Imported> {
-    let mut placing = Placing::new(
-        ws,
-        repo,
-        ws.place.here.as_ref().map(|(here, _)| here.clone()),
-    )?;
-    Backlog::read(name, content, None)?.take_in(ws, &mut placing)
+    let current_repo = ws.place.here.as_ref().map(|(here, _)| here.clone());
+    let mut placer = Placer::new(ws, repo, current_repo)?;
+    let backlog = Backlog::parse(name, content, None)?;
+    import_backlog(ws, &backlog, &mut placer)
 }
 
-impl Backlog {
-    pub fn read(name: &str, content: &[u8], tracker: Option<String>) -> Result<Self> {
-        let rows = beads::read(content).map_err(|fault| {
-            Error::usage(
-                Code::BadBead,
-                format!("{name}, line {}: {}", fault.line, fault.message),
-            )
-            .hint("mend that line, or write the file again with `bd export`; nothing was imported")
-        })?;
-        Ok(Self {
-            name: name.into(),
-            rows,
-            tracker,
-        })
-    }
-
-    /// All of it or nothing.
-    pub fn take_in(&self, ws: &Workspace, placing: &mut Placing) -> Result<Imported> {
-        ws.store.write(|db| {
-            db.widen_cache()?;
-            let mut intake = Intake {
-                db,
-                placing,
-                viewer: viewer(db)?,
-                report: Imported::default(),
-                touched: Vec::new(),
-            };
-            for row in &self.rows {
-                let at_line = |error: Error| Error {
-                    message: format!("{}, line {}: {}", self.name, row.line, error.message),
-                    ..error
-                };
-                intake.row(row, self.tracker.as_ref()).map_err(at_line)?;
+/// Imports the whole backlog in one transaction, so that an error leaves nothing imported.
+pub(super) fn import_backlog(
+    ws: &Workspace,
+    backlog: &Backlog,
+    placer: &mut Placer,
+) -> Result<Imported> {
+    ws.store.write(|db| {
+        db.widen_cache()?;
+        let mut importer = Importer {
+            db,
+            placer,
+            viewer: viewer(db)?,
+            report: Imported::default(),
+            touched: Vec::new(),
+        };
+        for row in &backlog.rows {
+            if let Err(error) = importer.import_row(row, backlog.tracker.as_ref()) {
+                let message = format!("{}, line {}: {}", backlog.name, row.line, error.message);
+                return Err(Error { message, ..error });
             }
-            if let Some(tracker) = &self.tracker {
-                intake.hold_missing(tracker, &self.rows)?;
-            }
-            let Intake {
-                report,
-                mut touched,
-                ..
-            } = intake;
-            let mut seen = HashSet::new();
-            touched.retain(|id| seen.insert(id.clone()));
-            self.refuse_cycles(db, &touched)?;
-            db.refresh_around_all(&touched)?;
-            Ok(report)
-        })
-    }
-
-    fn refuse_cycles(&self, db: &Db, touched: &[TaskId]) -> Result<()> {
-        // Parents are set only now, because a child may come before its parent, or in an earlier file.
-        let mut kin: HashSet<_> = touched.iter().cloned().collect();
-        for id in touched {
-            kin.extend(db.dependents(id)?);
         }
-        kin.iter().try_for_each(|id| settle_parent(db, id))?;
+        if let Some(tracker) = &backlog.tracker {
+            importer.block_missing(tracker, &backlog.rows)?;
+        }
 
-        let Some(cycle) = db.cycle(touched.iter().cloned())? else {
-            return Ok(());
-        };
-        let lines: HashMap<_, _> = self
-            .rows
-            .iter()
-            .map(|row| (row.key.as_str(), row.line))
-            .collect();
-        let named = |id: &TaskId| {
-            lines
-                .get(id.as_str())
-                .map_or(id.to_string(), |line| format!("{id} (line {line})"))
-        };
-        let path = cycle
-            .iter()
-            .take(12)
-            .map(named)
-            .collect::<Vec<_>>()
-            .join(" → ");
-        Err(Error::usage(
-            Code::Cycle,
-            format!(
-                "{}: these beads would wait for each other: {path}",
-                self.name
-            ),
-        )
-        .hint("leave out one of these dependencies; nothing was imported"))
-    }
+        let mut touched = importer.touched;
+        let mut seen = HashSet::new();
+        touched.retain(|id| seen.insert(id.clone()));
+        assign_parents(db, &touched)?;
+        refuse_cycles(db, backlog, &touched)?;
+        db.refresh_around_all(&touched)?;
+        Ok(importer.report)
+    })
 }
 
-fn settle_parent(db: &Db, id: &TaskId) -> Result<()> {
-    if db.copy(id.as_str())?.is_none() {
+/// Sets the parent of each imported task that is in `touched` or depends on one that is.
+///
+/// This runs last, because a child may come before its parent, or in an earlier file.
+fn assign_parents(db: &Db, touched: &[TaskId]) -> Result<()> {
+    let mut affected: HashSet<_> = touched.iter().cloned().collect();
+    for id in touched {
+        affected.extend(db.dependents(id)?);
+    }
+    for id in &affected {
+        if db.copy(id.as_str())?.is_none() {
+            continue;
+        }
+        let mut candidates = Vec::new();
+        for link in db.links(id)? {
+            if link.kind == LinkKind::ParentChild {
+                candidates.push(link.to);
+            }
+        }
+        if let Some(parent) = beads::parent_by_id(id) {
+            candidates.push(parent);
+        }
+        db.choose_parent(id, &candidates)?;
+    }
+    Ok(())
+}
+
+fn refuse_cycles(db: &Db, backlog: &Backlog, touched: &[TaskId]) -> Result<()> {
+    let Some(cycle) = db.cycle(touched.iter().cloned())? else {
         return Ok(());
-    }
-    let linked = db
-        .links(id)?
-        .into_iter()
-        .filter(|link| link.kind == LinkKind::ParentChild)
-        .map(|link| link.to);
-    db.choose_parent(id, &Vec::from_iter(linked.chain(beads::parent_by_id(id))))
+    };
+    let lines: HashMap<_, _> = backlog
+        .rows
+        .iter()
+        .map(|row| (row.key.as_str(), row.line))
+        .collect();
+    let describe = |id: &TaskId| match lines.get(id.as_str()) {
+        Some(line) => format!("{id} (line {line})"),
+        None => id.to_string(),
+    };
+    let steps: Vec<_> = cycle.iter().take(MAX_CYCLE_SHOWN).map(describe).collect();
+    let path = steps.join(" → ");
+    let message = format!(
+        "{}: these beads would wait for each other: {path}",
+        backlog.name
+    );
+    Err(Error::usage(Code::Cycle, message)
+        .hint("remove one of these dependencies; nothing was imported"))
 }
 
-struct Intake<'a, 'ws> {
+struct Importer<'a, 'ws> {
     db: &'a Db<'a>,
-    placing: &'a mut Placing<'ws>,
+    placer: &'a mut Placer<'ws>,
     viewer: Viewer,
     report: Imported,
-    /// The ids around which readiness may have changed.
+    /// The tasks around which readiness may have changed.
     touched: Vec<TaskId>,
 }
 
-impl Intake<'_, '_> {
-    fn row(&mut self, row: &Row, tracker: Option<&String>) -> Result<()> {
-        let old = self.db.copy(&row.key)?;
-        let mut copy = Copied {
-            key: row.key.clone(),
-            text: row.text.clone(),
-            tracker: tracker
-                .or(old.as_ref().and_then(|old| old.tracker.as_ref()))
-                .cloned(),
-            standing: old
-                .as_ref()
-                .map_or(Standing::Free, |old| old.standing.clone()),
-            notes_seen: old.as_ref().map_or(0, |old| old.notes_seen),
+impl Importer<'_, '_> {
+    /// Adds or updates the row's task, and stores a copy of the row for the next comparison.
+    fn import_row(&mut self, row: &Row, tracker: Option<&String>) -> Result<()> {
+        let old_copy = self.db.copy(&row.key)?;
+        let old_copy = old_copy.as_ref();
+        let mut copy = copy_of(row, old_copy, tracker);
+        let task = match &row.bead {
+            Some(bead) => self.db.find_task(&bead.id)?,
+            None => None,
         };
-        let task = row
-            .bead
-            .as_ref()
-            .map(|bead| self.db.find_task(&bead.id))
-            .transpose()?
-            .flatten();
         match (&row.bead, task) {
             (Some(bead), Some(task)) => {
-                self.update(&task, bead, old.as_ref(), &mut copy)?;
-                *if old.as_ref() == Some(&copy) {
-                    &mut self.report.unchanged
+                self.update_task(&task, bead, old_copy, &mut copy)?;
+                if old_copy == Some(&copy) {
+                    self.report.unchanged += 1;
                 } else {
-                    &mut self.report.updated
-                } += 1;
+                    self.report.updated += 1;
+                }
             }
             (Some(bead), None) if bead.is_work => {
-                copy.standing = self.add(bead)?;
+                copy.standing = self.add_task(bead)?;
                 self.report.added += 1;
             }
             _ => self.report.other += 1,
         }
-        if old.as_ref() != Some(&copy) {
+        if old_copy != Some(&copy) {
             self.db.put_copy(&copy, row.bead.as_ref())?;
-            self.touched
-                .extend(row.bead.as_ref().map(|bead| bead.id.clone()));
+            if let Some(bead) = &row.bead {
+                self.touched.push(bead.id.clone());
+            }
         }
         Ok(())
     }
 
-    fn add(&mut self, bead: &Bead) -> Result<Standing> {
-        let (repo, base) = self.placing.place(bead, None)?;
+    /// Adds a task for `bead`, and returns the tracker status that the task reflects.
+    fn add_task(&mut self, bead: &Bead) -> Result<Standing> {
+        let (repo, base) = self.placer.place(bead, None)?;
+        let mut metadata = bead.metadata.clone();
+        metadata.retain(|key, _| !is_reserved_key(key));
         let id = self.db.add_task(&NewTask {
             id: Some(bead.id.clone()),
             title: bead.title.clone(),
             description: bead.description(&[]),
             acceptance: bead.acceptance.clone(),
             priority: bead.priority,
-            metadata: bead
-                .metadata
-                .clone()
-                .into_iter()
-                .filter(|(key, _)| is_theirs(key))
-                .collect(),
+            metadata,
             repo,
             base,
             ..NewTask::default()
         })?;
-        bead.links
-            .iter()
-            .try_for_each(|link| self.db.put_link(&id, link))?;
-        self.follow(
-            &self.db.task(&id)?,
-            Standing::Free,
-            bead.standing(&self.viewer),
-        )
+        for link in &bead.links {
+            self.db.put_link(&id, link)?;
+        }
+        let task = self.db.task(&id)?;
+        self.follow_status(&task, Standing::Free, bead.standing(&self.viewer))
     }
 
-    fn update(
+    /// Applies what has changed in `bead` since `old_copy`, and records in `copy` what was applied.
+    fn update_task(
         &mut self,
         task: &Task,
         bead: &Bead,
-        old: Option<&Copied>,
+        old_copy: Option<&Copied>,
         copy: &mut Copied,
     ) -> Result<()> {
-        let notes = notes_of(task);
-        if old.is_none_or(|old| old.text != copy.text) {
-            let before = match old {
-                Some(old) => Bead::parse(&old.text).map_err(damaged)?,
-                None if bead
-                    .metadata
-                    .get(ORIGIN)
-                    .is_some_and(|made| *made == task.created_at) =>
-                {
-                    Bead::of(&first_row(task)).map_err(damaged)?
-                }
-                None => {
-                    let message = format!(
-                        "`{}` is the id of a different task in orc: {}",
-                        task.id, task.title
-                    );
-                    return Err(Error::usage(Code::IdTaken, message).hint(
-                        "give the bead another id, as with `bd rename`; nothing was imported",
-                    ));
-                }
-            };
-            self.revise(task, &before, bead, &notes)?;
-            for link in without(&before.links, &bead.links) {
-                self.db.drop_link(&task.id, &link.to)?;
-                self.touched.push(link.to);
+        if old_copy.is_none_or(|old| old.text != copy.text) {
+            let previous = previous_bead(task, bead, old_copy)?;
+            let notes = note_texts(task);
+            self.update_fields(task, &previous, bead, &notes)?;
+            self.update_links(&task.id, &previous, bead)?;
+            if let Some(last_seen) = notes.iter().rposition(|note| bead.notes.contains(note)) {
+                copy.notes_seen = copy.notes_seen.max(last_seen as u32 + 1);
             }
-            without(&bead.links, &before.links)
-                .iter()
-                .try_for_each(|link| self.db.put_link(&task.id, link))?;
-            let seen = notes
-                .iter()
-                .rposition(|note| bead.notes.contains(note))
-                .map_or(0, |last| last + 1);
-            copy.notes_seen = copy.notes_seen.max(seen as u32);
         }
-        copy.standing = self.follow(task, copy.standing.clone(), bead.standing(&self.viewer))?;
+        // A status can change with the time alone, so it is followed even if the row is the same.
+        let current = bead.standing(&self.viewer);
+        copy.standing = self.follow_status(task, copy.standing.clone(), current)?;
         Ok(())
     }
 
-    /// Takes over the fields that differ between `before` and `bead`.
-    fn revise(&mut self, task: &Task, before: &Bead, bead: &Bead, notes: &[String]) -> Result<()> {
-        fn take<T: PartialEq>(field: &mut T, before: T, after: T) -> bool {
-            let differs = before != after;
-            if differs {
-                *field = after;
-            }
-            differs
+    /// Copies to the task the fields that differ between `previous` and `bead`.
+    fn update_fields(
+        &mut self,
+        task: &Task,
+        previous: &Bead,
+        bead: &Bead,
+        notes: &[String],
+    ) -> Result<()> {
+        let mut updated = task.clone();
+        let mut is_edited = false;
+        if bead.is_work {
+            is_edited |= take_change(&mut updated.title, &previous.title, &bead.title);
+            is_edited |= take_change(
+                &mut updated.description,
+                &previous.description(notes),
+                &bead.description(notes),
+            );
+            is_edited |= take_change(
+                &mut updated.acceptance,
+                &previous.acceptance,
+                &bead.acceptance,
+            );
+            is_edited |= take_change(&mut updated.priority, &previous.priority, &bead.priority);
         }
-        let mut new = task.clone();
-        let mut edited = bead.is_work
-            && take(&mut new.title, before.title.clone(), bead.title.clone())
-                | take(
-                    &mut new.description,
-                    before.description(notes),
-                    bead.description(notes),
-                )
-                | take(
-                    &mut new.acceptance,
-                    before.acceptance.clone(),
-                    bead.acceptance.clone(),
-                )
-                | take(&mut new.priority, before.priority, bead.priority);
-        let differs = |key: &str| before.metadata.get(key) != bead.metadata.get(key);
-        new.metadata.retain(|key, _| !differs(key));
-        new.metadata.extend(
-            bead.metadata
-                .clone()
-                .into_iter()
-                .filter(|(key, _)| differs(key) && is_theirs(key)),
-        );
+
+        let has_changed = |key: &str| previous.metadata.get(key) != bead.metadata.get(key);
+        updated.metadata.retain(|key, _| !has_changed(key));
+        for (key, value) in &bead.metadata {
+            if has_changed(key) && !is_reserved_key(key) {
+                updated.metadata.insert(key.clone(), value.clone());
+            }
+        }
+        is_edited |= updated.metadata != task.metadata;
 
         // Work that exists belongs to the repo and the branch that it was made for.
-        let is_begun = task.patch_set.is_some()
+        let has_begun = task.patch_set.is_some()
             || task.flow.is_some()
             || task.state.status == Status::InProgress;
-        let lacks_repo = task.repo.is_none() && (before.is_closed() || !before.is_work);
-        if !is_begun && (differs(BASE_REPO) || differs(BASE_BRANCH) || lacks_repo) {
-            (new.repo, new.base) = self.placing.place(bead, task.repo.as_ref())?;
+        let was_never_placed = task.repo.is_none() && (previous.is_closed() || !previous.is_work);
+        if !has_begun && (has_changed(BASE_REPO) || has_changed(BASE_BRANCH) || was_never_placed) {
+            (updated.repo, updated.base) = self.placer.place(bead, task.repo.as_ref())?;
+            is_edited |= updated.repo != task.repo || updated.base != task.base;
         }
-        edited |= (&new.repo, &new.base, &new.metadata) != (&task.repo, &task.base, &task.metadata);
-        if edited {
-            self.db.revise_task(&new)
-        } else {
-            Ok(())
+
+        if is_edited {
+            self.db.revise_task(&updated)?;
         }
+        Ok(())
     }
 
-    /// Returns the standing that the task now reflects.
-    fn follow(&mut self, task: &Task, before: Standing, standing: Standing) -> Result<Standing> {
-        // Only `task retry` can tell whether a closed task's flow still takes work.
-        let needs_flow = task.flow.is_some() && task.state.status == Status::Closed;
-        match standing.reaction(&before, &task.state) {
-            Reaction::Apply(changes) if changes.is_empty() || !needs_flow => {
-                changes
-                    .iter()
-                    .try_for_each(|change| self.db.follow_tracker(&task.id, change))?;
-                self.report.held += changes
-                    .iter()
-                    .filter(|change| matches!(change, Change::Hold(..)))
-                    .count();
-                Ok(standing)
-            }
+    fn update_links(&mut self, id: &TaskId, previous: &Bead, bead: &Bead) -> Result<()> {
+        for removed in links_not_in(&previous.links, &bead.links) {
+            self.db.drop_link(id, &removed.to)?;
+            self.touched.push(removed.to);
+        }
+        for added in links_not_in(&bead.links, &previous.links) {
+            self.db.put_link(id, &added)?;
+        }
+        Ok(())
+    }
+
+    /// Changes the task's state to follow its bead's status, where that is allowed. Returns the
+    /// status that the task now reflects, which is `previous` if it could not follow.
+    fn follow_status(
+        &mut self,
+        task: &Task,
+        previous: Standing,
+        current: Standing,
+    ) -> Result<Standing> {
+        // Only `task retry` can tell whether a closed task's flow still accepts work.
+        let is_closed_in_flow = task.flow.is_some() && task.state.status == Status::Closed;
+        let changes = match current.reaction(&previous, &task.state) {
+            Reaction::Apply(changes) if changes.is_empty() || !is_closed_in_flow => changes,
             _ => {
                 self.report.kept.push(task.id.clone());
-                Ok(before)
+                return Ok(previous);
+            }
+        };
+        for change in &changes {
+            self.db.follow_tracker(&task.id, change)?;
+            if matches!(change, Change::Hold(..)) {
+                self.report.held += 1;
             }
         }
+        Ok(current)
     }
 
-    /// Held and not closed, because a tracker that is set up wrongly looks the same as one whose beads were deleted.
-    fn hold_missing(&mut self, tracker: &str, rows: &[Row]) -> Result<()> {
+    /// Blocks the tasks whose beads are no longer in `tracker`.
+    ///
+    /// They are not closed, because a misconfigured tracker looks like one whose beads were deleted.
+    fn block_missing(&mut self, tracker: &str, rows: &[Row]) -> Result<()> {
         let present: HashSet<_> = rows.iter().map(|row| &row.key).collect();
-        for key in self
-            .db
-            .keys_from(tracker)?
-            .into_iter()
-            .filter(|key| !present.contains(key))
-        {
-            let (Some(mut copy), Some(task)) =
-                (self.db.copy(&key)?, self.db.find_task(&key.into())?)
-            else {
+        for key in self.db.keys_from(tracker)? {
+            if present.contains(&key) {
+                continue;
+            }
+            let Some(mut copy) = self.db.copy(&key)? else {
                 continue;
             };
-            let gone = Standing::Held("it is no longer in the tracker".into());
-            if task.state.status != Status::Closed && copy.standing != gone {
-                copy.standing = self.follow(&task, copy.standing, gone)?;
-                self.db
-                    .put_copy(&copy, Some(&Bead::parse(&copy.text).map_err(damaged)?))?;
+            let Some(task) = self.db.find_task(&key.into())? else {
+                continue;
+            };
+            let missing = Standing::Held("it is no longer in the tracker".into());
+            if task.state.status != Status::Closed && copy.standing != missing {
+                copy.standing = self.follow_status(&task, copy.standing, missing)?;
+                self.db.put_copy(&copy, Some(&parse_copy(&copy)?))?;
             }
         }
         Ok(())
     }
 }
 
-/// orc's own keys describe one row, and must not pass to a task's children.
-fn is_theirs(key: &str) -> bool {
-    key != MARK && key != ORIGIN
+/// Returns a copy of `row` that carries over what the store knew about its older version.
+fn copy_of(row: &Row, old: Option<&Copied>, tracker: Option<&String>) -> Copied {
+    let old_tracker = old.and_then(|old| old.tracker.as_ref());
+    Copied {
+        key: row.key.clone(),
+        text: row.text.clone(),
+        tracker: tracker.or(old_tracker).cloned(),
+        standing: old.map_or(Standing::Free, |old| old.standing.clone()),
+        notes_seen: old.map_or(0, |old| old.notes_seen),
+    }
+}
+
+/// Returns the version that `bead` is compared with: the one last read, or for a task that orc
+/// created, the one that it started as. Any other task with the bead's id is a collision.
+fn previous_bead(task: &Task, bead: &Bead, old_copy: Option<&Copied>) -> Result<Bead> {
+    if let Some(copy) = old_copy {
+        return parse_copy(copy);
+    }
+    if bead
+        .metadata
+        .get(ORIGIN)
+        .is_some_and(|created_at| *created_at == task.created_at)
+    {
+        return initial_bead(task);
+    }
+    let message = format!(
+        "`{}` is the id of a different task in orc: {}",
+        task.id, task.title
+    );
+    Err(Error::usage(Code::IdTaken, message)
+        .hint("give the bead another id with `bd rename`; nothing was imported"))
+}
+
+/// Sets `field` to `after` if that differs from `before`, and returns whether it does.
+fn take_change<T: PartialEq + Clone>(field: &mut T, before: &T, after: &T) -> bool {
+    if before == after {
+        return false;
+    }
+    field.clone_from(after);
+    true
+}
+
+/// Returns whether orc uses `key` to describe one row. It must not pass to a task's children.
+fn is_reserved_key(key: &str) -> bool {
+    key == MARK || key == ORIGIN
 }

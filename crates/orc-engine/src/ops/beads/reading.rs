@@ -9,7 +9,7 @@ use orc_model::beads::{BacklogBuffer, Fault};
 use orc_model::error::{Code, Error, Result};
 use orc_model::limits;
 
-/// `name` is what errors call the file.
+/// Reads the file at `path`, which errors call `name`.
 pub fn read_file(name: &str, path: &Path) -> Result<Vec<u8>> {
     let file = File::open(path).map_err(|error| unreadable(name, &error))?;
     let size = file.metadata().map_or(0, |metadata| metadata.len());
@@ -19,8 +19,10 @@ pub fn read_file(name: &str, path: &Path) -> Result<Vec<u8>> {
     read_stream(name, file)
 }
 
+/// Reads `input` to its end, and stops as soon as it exceeds a limit. Errors call it `name`.
 pub fn read_stream(name: &str, mut input: impl Read) -> Result<Vec<u8>> {
-    let (mut backlog, mut chunk) = (BacklogBuffer::default(), vec![0; 64 << 10]);
+    let mut backlog = BacklogBuffer::default();
+    let mut chunk = vec![0; 64 << 10];
     loop {
         match input.read(&mut chunk) {
             Ok(0) => return Ok(backlog.into_bytes()),

@@ -1,21 +1,20 @@
-//! Writes orc's changes to one tracker.
+//! Writes orc's changes to one tracker, through its `bd`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use orc_model::beads;
-use orc_model::beads::{Bead, LinkKind, MARK, ORIGIN, Outgoing, Standing, Viewer};
+use orc_model::beads::{self, MARK, Viewer};
 use orc_model::error::{Code, Result};
 use orc_model::names::TaskId;
-use orc_model::records::Task;
-use orc_store::Db;
 use serde::Serialize;
+use serde_json::Value;
 
-use super::bd::Bd;
-use super::changes::{first_row, outgoing};
-use super::import::Backlog;
-use super::{damaged, viewer};
+use super::backlog::{Backlog, viewer};
+use super::changes::{CLOSED, initial_metadata};
+use super::pending::{self, PendingWrite};
+use super::tracker::Tracker;
 use crate::workspace::Workspace;
 
+/// What was written to a tracker.
 #[derive(Debug, Default, Serialize)]
 pub struct Sent {
     pub children: usize,
@@ -23,11 +22,13 @@ pub struct Sent {
     pub notes: usize,
     pub statuses: usize,
     pub closings: usize,
-    /// Closed in orc, but `bd` does not close them before their blockers or children.
+    /// The tasks that are closed in orc, but that `bd` will not close before their blockers or
+    /// children.
     pub postponed: Vec<TaskId>,
     pub refused: Vec<Refusal>,
 }
 
+/// A write that `bd` refused.
 #[derive(Debug, Serialize)]
 pub struct Refusal {
     pub id: TaskId,
@@ -35,304 +36,187 @@ pub struct Refusal {
 }
 
 impl Sent {
+    /// Returns how many changes were written in all.
     pub fn changes(&self) -> usize {
         self.children + self.edges + self.notes + self.statuses + self.closings
     }
 }
 
-/// What is owed to one bead.
-struct Debt {
-    task: Task,
-    changes: Outgoing,
-    is_new: bool,
-    /// It has orc's mark on a status that is no longer there.
-    has_stale_mark: bool,
-    /// The beads that should close before it.
-    after: Vec<TaskId>,
-}
-
 struct Sender<'a> {
-    bd: &'a Bd<'a>,
+    tracker: &'a Tracker<'a>,
     viewer: Viewer,
-    /// The tracker's beads, and whether each has closed.
-    closed: HashMap<TaskId, bool>,
+    /// Every bead that the tracker has, and whether it is closed.
+    is_closed: HashMap<TaskId, bool>,
     sent: Sent,
 }
 
-pub(super) fn send(ws: &Workspace, bd: &Bd, backlog: &Backlog) -> Result<Sent> {
-    let beads: Vec<_> = backlog
-        .rows
-        .iter()
-        .filter_map(|row| row.bead.as_ref())
-        .collect();
+/// Writes to `tracker` whatever its `backlog` lacks.
+pub(super) fn send(ws: &Workspace, tracker: &Tracker, backlog: &Backlog) -> Result<Sent> {
     let viewer = ws.store.read(viewer)?;
-    let debts = ws.store.write(|db| debts(db, &beads, &viewer))?;
-    let closed = beads
-        .iter()
-        .map(|bead| (bead.id.clone(), bead.is_closed()))
-        .collect();
+    let writes = ws.store.write(|db| pending::find(db, backlog, &viewer))?;
     let mut sender = Sender {
-        bd,
+        tracker,
         viewer,
-        closed,
+        is_closed: backlog
+            .beads()
+            .map(|bead| (bead.id.clone(), bead.is_closed()))
+            .collect(),
         sent: Sent::default(),
     };
-    debts
-        .iter()
-        .filter(|debt| debt.is_new)
-        .try_for_each(|debt| sender.pay(debt, Sender::create))?;
-    for step in [Sender::link, Sender::annotate, Sender::set_status] {
-        debts.iter().try_for_each(|debt| sender.pay(debt, step))?;
+    // Every bead must exist before a link can name it, and closing depends on the links.
+    for write in writes.iter().filter(|write| write.is_new) {
+        sender.try_step(write, Sender::create)?;
     }
-    closing_order(&debts)
-        .into_iter()
-        .try_for_each(|debt| sender.pay(debt, Sender::close))?;
+    for step in [Sender::update_links, Sender::add_notes, Sender::set_status] {
+        for write in &writes {
+            sender.try_step(write, step)?;
+        }
+    }
+    for write in pending::closing_order(&writes) {
+        sender.try_step(write, Sender::close)?;
+    }
     Ok(sender.sent)
 }
 
-/// For the tracker's beads, and for their descendants that only orc has.
-fn debts(db: &Db, beads: &[&Bead], viewer: &Viewer) -> Result<Vec<Debt>> {
-    let mut debts = Vec::new();
-    let mut ids: Vec<_> = beads.iter().map(|bead| bead.id.clone()).collect();
-    let mut known: HashSet<_> = ids.iter().cloned().collect();
-    for place in 0.. {
-        let Some(id) = ids.get(place) else { break };
-        let Some(task) = db.find_task(id)? else {
-            continue;
-        };
-        let (copy, children) = (db.copy(id.as_str())?, db.children_of(id)?);
-        let bead = match beads.get(place) {
-            Some(bead) => *bead,
-            None => &Bead::of(&first_row(&task)).map_err(damaged)?,
-        };
-        let mut changes = outgoing(db, &task, bead, copy.as_ref(), viewer)?;
-        // It was closed there once, so the team has reopened it.
-        if copy
-            .as_ref()
-            .is_some_and(|copy| copy.standing == Standing::Closed)
-        {
-            changes.status.take_if(|status| *status == "closed");
-        }
-        for child in &children {
-            if known.insert(child.clone()) && adopt(db, child)? {
-                ids.push(child.clone());
-            }
-        }
-        let has_stale_mark = viewer.has_marked(bead)
-            && viewer
-                .mark(changes.status.unwrap_or(&bead.status))
-                .is_none();
-        if copy.is_none() || has_stale_mark || changes != Outgoing::default() {
-            let blockers = db
-                .links(&task.id)?
-                .into_iter()
-                .filter(|link| link.kind != LinkKind::ParentChild);
-            let mut after = children;
-            for link in blockers {
-                let gathers = matches!(link.kind, LinkKind::WaitsFor | LinkKind::WaitsForAny);
-                after.extend(if gathers {
-                    db.children_of(&link.to)?
-                } else {
-                    vec![link.to]
-                });
-            }
-            debts.push(Debt {
-                task,
-                changes,
-                is_new: copy.is_none(),
-                has_stale_mark,
-                after,
-            });
-        }
-    }
-    Ok(debts)
-}
-
-/// Whether an orc made the task and no tracker has it yet. If it came by way of an export, that row is forgotten,
-/// because the bead that is about to be made starts from nothing.
-fn adopt(db: &Db, id: &TaskId) -> Result<bool> {
-    let Some(copy) = db.copy(id.as_str())? else {
-        return Ok(true);
-    };
-    let is_orcs = copy.tracker.is_none()
-        && Bead::parse(&copy.text)
-            .map_err(damaged)?
-            .metadata
-            .contains_key(ORIGIN);
-    if is_orcs {
-        db.forget_copy(&copy.key)?;
-    }
-    Ok(is_orcs)
-}
-
-/// The closings, each after those that it waits for.
-fn closing_order(debts: &[Debt]) -> Vec<&Debt> {
-    let closings = || {
-        debts
-            .iter()
-            .filter(|debt| debt.changes.status == Some("closed"))
-    };
-    let mut left: HashMap<_, _> = closings().map(|debt| (&debt.task.id, debt)).collect();
-    let (mut order, mut path) = (Vec::new(), Vec::new());
-    for root in closings() {
-        path.extend(
-            left.remove(&root.task.id)
-                .map(|debt| (debt, debt.after.iter())),
-        );
-        while let Some((debt, after)) = path.last_mut() {
-            match after.find_map(|id| left.remove(id)) {
-                Some(first) => path.push((first, first.after.iter())),
-                None => {
-                    order.push(*debt);
-                    path.pop();
-                }
-            }
-        }
-    }
-    order
-}
-
 impl Sender<'_> {
-    /// One bead that `bd` refuses does not keep the others from being written.
-    fn pay(&mut self, debt: &Debt, step: fn(&mut Self, &Debt) -> Result<()>) -> Result<()> {
-        let id = &debt.task.id;
-        if debt.is_new
-            && !self.closed.contains_key(id)
-            && self.sent.refused.iter().any(|refusal| refusal.id == *id)
-        {
+    /// Runs one step for one bead. A refusal is recorded, so that the other beads are still written.
+    fn try_step(
+        &mut self,
+        write: &PendingWrite,
+        step: fn(&mut Self, &PendingWrite) -> Result<()>,
+    ) -> Result<()> {
+        if self.creation_was_refused(write) {
             return Ok(());
         }
-        match step(self, debt) {
-            Err(error) if error.code == Code::Bd => self.sent.refused.push(Refusal {
-                id: id.clone(),
-                message: error.message,
-            }),
-            other => other?,
+        match step(self, write) {
+            Err(error) if error.code == Code::Bd => {
+                self.sent.refused.push(Refusal {
+                    id: write.task.id.clone(),
+                    message: error.message,
+                });
+                Ok(())
+            }
+            other => other,
         }
-        Ok(())
     }
 
-    fn create(&mut self, Debt { task, .. }: &Debt) -> Result<()> {
+    fn creation_was_refused(&self, write: &PendingWrite) -> bool {
+        let id = &write.task.id;
+        write.is_new
+            && !self.tracker_has(id)
+            && self.sent.refused.iter().any(|refusal| refusal.id == *id)
+    }
+
+    fn tracker_has(&self, id: &TaskId) -> bool {
+        self.is_closed.contains_key(id)
+    }
+
+    fn create(&mut self, write: &PendingWrite) -> Result<()> {
+        let task = &write.task;
         let options = [
             format!("--id={}", task.id),
             format!("--title={}", task.title),
             format!("--priority={}", task.priority),
             format!("--acceptance={}", task.acceptance.join("\n")),
-            // As JSON, because `--set-metadata` turns a branch `1.10` into a number.
-            format!("--metadata={}", first_row(task)["metadata"]),
+            // It is passed as JSON, because `--set-metadata` turns a branch `1.10` into a number.
+            format!("--metadata={}", Value::from(initial_metadata(task))),
         ];
         // `--force` lets the id keep a prefix that is not the database's own, as its parent's may be.
         let mut args = vec!["create", "--force", "--silent"];
         args.extend(options.iter().map(String::as_str));
-        let description = Some(&*task.description).filter(|text| !text.trim().is_empty());
-        args.extend(description.map(|_| "--body-file=-"));
-        self.bd.run(&args, description)?;
-        self.closed.insert(task.id.clone(), false);
+        if task.description.trim().is_empty() {
+            self.tracker.run(&args)?;
+        } else {
+            args.push("--body-file=-");
+            self.tracker.run_with_input(&args, &task.description)?;
+        }
+        self.is_closed.insert(task.id.clone(), false);
         self.sent.children += 1;
         Ok(())
     }
 
-    fn link(&mut self, Debt { task, changes, .. }: &Debt) -> Result<()> {
-        let id = task.id.as_str();
-        for link in changes
-            .unlinked
-            .iter()
-            .filter(|link| self.closed.contains_key(&link.to))
-        {
-            self.bd
-                .run(&["dep", "remove", "--", id, link.to.as_str()], None)?;
-            self.sent.edges += 1;
-        }
-        for link in changes
-            .linked
-            .iter()
-            .filter(|link| self.closed.contains_key(&link.to))
-        {
-            self.bd.run(
-                &[
-                    "dep",
-                    "add",
-                    &format!("--type={}", link.kind),
-                    "--",
-                    id,
-                    link.to.as_str(),
-                ],
-                None,
-            )?;
-            self.sent.edges += 1;
-        }
-        Ok(())
-    }
-
-    fn annotate(&mut self, Debt { task, changes, .. }: &Debt) -> Result<()> {
-        if !changes.notes.is_empty() {
-            self.bd.run(
-                &["note", task.id.as_str(), "--stdin"],
-                Some(&changes.notes.join("\n")),
-            )?;
-            self.sent.notes += changes.notes.len();
-        }
-        Ok(())
-    }
-
-    fn set_status(&mut self, debt: &Debt) -> Result<()> {
-        match debt.changes.status {
-            Some("closed") => Ok(()),
-            None => self.unmark(debt),
-            Some(status) => {
-                // In one call, so that no kill leaves a status that looks like someone else's.
-                let mark = match self.viewer.mark(status) {
-                    Some(mark) => Some(format!("--set-metadata={MARK}={mark}")),
-                    None => debt
-                        .has_stale_mark
-                        .then(|| format!("--unset-metadata={MARK}")),
-                };
-                let mut args = vec!["update", debt.task.id.as_str(), "--status", status];
-                args.extend(mark.as_deref());
-                self.bd.run(&args, None)?;
-                self.closed.insert(debt.task.id.clone(), false);
-                self.sent.statuses += 1;
-                Ok(())
+    fn update_links(&mut self, write: &PendingWrite) -> Result<()> {
+        let id = write.task.id.as_str();
+        for link in &write.changes.unlinked {
+            if self.tracker_has(&link.to) {
+                self.tracker
+                    .run(&["dep", "remove", "--", id, link.to.as_str()])?;
+                self.sent.edges += 1;
             }
         }
+        for link in &write.changes.linked {
+            if self.tracker_has(&link.to) {
+                let kind = format!("--type={}", link.kind);
+                self.tracker
+                    .run(&["dep", "add", &kind, "--", id, link.to.as_str()])?;
+                self.sent.edges += 1;
+            }
+        }
+        Ok(())
     }
 
-    fn close(&mut self, debt: &Debt) -> Result<()> {
-        let id = &debt.task.id;
-        match self.bd.run(
-            &[
-                "close",
-                id.as_str(),
-                "--reason",
-                beads::close_reason(&debt.task.state),
-            ],
-            None,
-        ) {
-            Err(error)
-                if error.code == Code::Bd
-                    && debt
-                        .after
-                        .iter()
-                        .any(|id| self.closed.get(id) == Some(&false)) =>
-            {
+    fn add_notes(&mut self, write: &PendingWrite) -> Result<()> {
+        let notes = &write.changes.notes;
+        if !notes.is_empty() {
+            let args = ["note", write.task.id.as_str(), "--stdin"];
+            self.tracker.run_with_input(&args, &notes.join("\n"))?;
+            self.sent.notes += notes.len();
+        }
+        Ok(())
+    }
+
+    /// Sets any new status but `closed`, which is left for [`Self::close`].
+    fn set_status(&mut self, write: &PendingWrite) -> Result<()> {
+        let status = match write.changes.status {
+            Some(CLOSED) => return Ok(()),
+            Some(status) => status,
+            None => return self.remove_stale_mark(write),
+        };
+        // The mark goes in the same call, so that no kill leaves a status that looks like the team's.
+        let mark_option = match self.viewer.mark(status) {
+            Some(mark) => Some(format!("--set-metadata={MARK}={mark}")),
+            None if write.has_stale_mark => Some(format!("--unset-metadata={MARK}")),
+            None => None,
+        };
+        let mut args = vec!["update", write.task.id.as_str(), "--status", status];
+        if let Some(option) = &mark_option {
+            args.push(option);
+        }
+        self.tracker.run(&args)?;
+        self.is_closed.insert(write.task.id.clone(), false);
+        self.sent.statuses += 1;
+        Ok(())
+    }
+
+    fn close(&mut self, write: &PendingWrite) -> Result<()> {
+        let id = &write.task.id;
+        let reason = beads::close_reason(&write.task.state);
+        if let Err(error) = self
+            .tracker
+            .run(&["close", id.as_str(), "--reason", reason])
+        {
+            if error.code == Code::Bd && self.waits_for_open_bead(write) {
                 self.sent.postponed.push(id.clone());
-                Ok(())
+                return Ok(());
             }
-            closed => {
-                closed?;
-                self.closed.insert(id.clone(), true);
-                self.sent.closings += 1;
-                self.unmark(debt)
-            }
+            return Err(error);
         }
+        self.is_closed.insert(id.clone(), true);
+        self.sent.closings += 1;
+        self.remove_stale_mark(write)
     }
 
-    fn unmark(&self, debt: &Debt) -> Result<()> {
-        if debt.has_stale_mark {
-            self.bd.run(
-                &["update", debt.task.id.as_str(), "--unset-metadata", MARK],
-                None,
-            )?;
+    fn waits_for_open_bead(&self, write: &PendingWrite) -> bool {
+        write
+            .closes_after
+            .iter()
+            .any(|id| self.is_closed.get(id) == Some(&false))
+    }
+
+    fn remove_stale_mark(&self, write: &PendingWrite) -> Result<()> {
+        if write.has_stale_mark {
+            self.tracker
+                .run(&["update", write.task.id.as_str(), "--unset-metadata", MARK])?;
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Reads each tracker, and writes back what it lacks.
 //!
-//! What to write is found by comparing with a fresh read, never from a record of what was sent. So a sync that is
-//! killed anywhere is finished by the next, with nothing written twice.
+//! What to write is found by comparing with a fresh read, never from a record of what was sent. So
+//! a sync that is killed at any point is finished by the next one, with nothing written twice.
 
 use std::collections::HashMap;
 
@@ -10,12 +10,14 @@ use orc_model::names::RepoName;
 use orc_sys::files::Lock;
 use serde::Serialize;
 
-use super::bd::Bd;
-use super::import::{Backlog, Imported};
-use super::placing::Placing;
+use super::backlog::Backlog;
+use super::import::{Imported, import_backlog};
+use super::placement::Placer;
 use super::send::{Sent, send};
+use super::tracker::Tracker;
 use crate::workspace::Workspace;
 
+/// What a sync did with one tracker.
 #[derive(Debug, Serialize)]
 pub struct Synced {
     pub tracker: String,
@@ -23,63 +25,72 @@ pub struct Synced {
     pub written: Sent,
 }
 
-/// Beads that name no repo go to `repo`, or else to the one that their tracker is in.
+/// Syncs every tracker. A bead that names no repo goes to `repo`, or else to its tracker's repo.
 pub fn sync(ws: &Workspace, repo: Option<&RepoName>) -> Result<Vec<Synced>> {
-    let trackers = Bd::all(ws)?;
-    let _alone = Lock::wait(&ws.store.dir().join("sync.lock"))?;
-    let backlogs = trackers.iter().map(read).collect::<Result<Vec<_>>>()?;
+    let trackers = Tracker::find_all(ws)?;
+    let _lock = Lock::wait(&ws.store.dir().join("sync.lock"))?;
+    let backlogs = read_distinct(&trackers)?;
+    refuse_shared_ids(&backlogs)?;
+
     let mut synced = Vec::new();
-    for (bd, backlog) in distinct(trackers.iter().zip(&backlogs))? {
-        let mut placing = Placing::new(ws, repo, bd.home.clone())?;
-        let taken = backlog.take_in(ws, &mut placing)?;
-        let written = send(ws, bd, backlog)?;
+    for (tracker, backlog) in &backlogs {
+        let mut placer = Placer::new(ws, repo, tracker.repo.clone())?;
+        let imported = import_backlog(ws, backlog, &mut placer)?;
+        let written = send(ws, tracker, backlog)?;
         if written.changes() > 0 {
-            // So that a later change in the tracker is compared with what orc left there.
-            read(bd)?.take_in(ws, &mut placing)?;
+            // A later change in the tracker must be compared with what orc has just left there.
+            import_backlog(ws, &read_backlog(tracker)?, &mut placer)?;
         }
         synced.push(Synced {
-            tracker: bd.name.clone(),
-            read: taken,
+            tracker: tracker.name.clone(),
+            read: imported,
             written,
         });
     }
     Ok(synced)
 }
 
-fn read(bd: &Bd) -> Result<Backlog> {
-    // Gates block work, and only `--all` lists them.
-    let content = bd.run(&["export", "--all"], None)?;
-    Backlog::read(
-        &format!("`bd export --all` for {}", bd.name),
-        &content,
-        Some(bd.name.clone()),
-    )
+fn read_backlog(tracker: &Tracker) -> Result<Backlog> {
+    // beads' gates block work, and only `--all` lists them.
+    let content = tracker.run(&["export", "--all"])?;
+    let name = format!("`bd export --all` for {}", tracker.name);
+    Backlog::parse(&name, &content, Some(tracker.name.clone()))
 }
 
-/// Leaves out a folder that only leads to another's database, and refuses two databases that use the same id.
-fn distinct<'a, 'ws>(
-    all: impl Iterator<Item = (&'a Bd<'ws>, &'a Backlog)>,
-) -> Result<Vec<(&'a Bd<'ws>, &'a Backlog)>> {
-    let (mut kept, mut owners) = (Vec::<(&Bd, &Backlog)>::new(), HashMap::new());
-    for (bd, backlog) in all {
-        let texts = |backlog: &'a Backlog| backlog.rows.iter().map(|row| &row.text);
-        if !backlog.rows.is_empty()
-            && kept
+/// Reads every tracker, and leaves out one whose folder only redirects to another's database.
+fn read_distinct<'a, 'ws>(
+    trackers: &'a [Tracker<'ws>],
+) -> Result<Vec<(&'a Tracker<'ws>, Backlog)>> {
+    let mut distinct = Vec::new();
+    for tracker in trackers {
+        let backlog = read_backlog(tracker)?;
+        let is_duplicate = !backlog.rows.is_empty()
+            && distinct
                 .iter()
-                .any(|(_, other)| texts(other).eq(texts(backlog)))
-        {
-            continue;
+                .any(|(_, other)| has_same_rows(&backlog, other));
+        if !is_duplicate {
+            distinct.push((tracker, backlog));
         }
-        for bead in backlog.rows.iter().filter_map(|row| row.bead.as_ref()) {
-            if let Some(other) = owners.insert(&bead.id, &bd.name) {
-                return Err(Error::usage(
-                    Code::IdTaken,
-                    format!("`{}` is in both {other} and {}", bead.id, bd.name),
-                )
-                .hint("give one of them another id with `bd rename`"));
+    }
+    Ok(distinct)
+}
+
+fn has_same_rows(first: &Backlog, second: &Backlog) -> bool {
+    let texts = first.rows.iter().map(|row| &row.text);
+    texts.eq(second.rows.iter().map(|row| &row.text))
+}
+
+/// Returns an error if two trackers use the same id.
+fn refuse_shared_ids(backlogs: &[(&Tracker, Backlog)]) -> Result<()> {
+    let mut owners = HashMap::new();
+    for (tracker, backlog) in backlogs {
+        for bead in backlog.beads() {
+            if let Some(other) = owners.insert(&bead.id, &tracker.name) {
+                let message = format!("bead `{}` is in both {other} and {}", bead.id, tracker.name);
+                return Err(Error::usage(Code::IdTaken, message)
+                    .hint("give one of them another id with `bd rename`"));
             }
         }
-        kept.push((bd, backlog));
     }
-    Ok(kept)
+    Ok(())
 }
