@@ -5,6 +5,7 @@ use orc_model::commit_message::agent_title;
 use orc_model::error::{Error, Result};
 use orc_model::limits;
 use orc_model::names::TaskId;
+use orc_model::records::EventKind;
 use orc_model::task::{Change, Reason, Status, valid_title};
 use orc_model::text::plain;
 use orc_store::NewTask;
@@ -61,7 +62,7 @@ pub fn set_status(scope: &Scope, id: &TaskId, status: &str) -> Result<()> {
     let db = scope.db;
     if scope.is_own(id) {
         scope.claim.set(claim);
-        return db.event(id, "worker", &format!("says it is {status}"));
+        return db.event(id, EventKind::Worker, &format!("says it is {status}"));
     }
     match (scope.unstarted_child(id)?.state.status, status) {
         (Status::Open, "blocked") => {
@@ -73,7 +74,7 @@ pub fn set_status(scope: &Scope, id: &TaskId, status: &str) -> Result<()> {
         }
         _ => db.event(
             id,
-            "worker",
+            EventKind::Worker,
             &format!("its parent's worker says it is {status}"),
         )?,
     }

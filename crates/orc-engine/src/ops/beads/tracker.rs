@@ -90,7 +90,7 @@ impl<'a> Tracker<'a> {
         self.run_job(job, args[0])
     }
 
-    fn job(&self, args: &[&str]) -> Job {
+    fn job(&self, args: &[&str]) -> Job<'_> {
         let mut program = self.bd.clone();
         program.argv.extend(args.iter().map(Into::into));
         let mut job = Job::new(program, TIMEOUT);

@@ -10,6 +10,7 @@ use orc_exec::runner::order::{Order, Outcome};
 use orc_exec::runner::wire::{Fault, MirrorSpec, MirrorTips, Request, Setup, Update};
 use orc_model::error::Result;
 use orc_model::names::{RepoName, TaskId};
+use orc_model::records::EventKind;
 use orc_sys::process::{Cancel, Stream};
 
 use super::connection::{ExchangeError, interruptible};
@@ -83,7 +84,7 @@ fn record_placement(session: &Session) -> Result<()> {
     session
         .ws
         .store
-        .write(|db| db.event(&task, "placed", &detail))
+        .write(|db| db.event(&task, EventKind::Placed, &detail))
 }
 
 /// The progress of polling a job. It outlives a connection, so that a new one repeats nothing.

@@ -1,19 +1,20 @@
 //! Carries out an order with the same trees, sandbox, agents and checks as on the user's machine.
 
-use std::fs::File;
 use std::ops::ControlFlow;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use orc_model::config::Period;
 use orc_model::error::{Code, Error, Result};
-use orc_model::names::{Oid, RepoName};
+use orc_model::names::RepoName;
 use orc_sys::files;
-use orc_sys::process::{Cancel, Stream};
+use orc_sys::process::{Cancel, End, Stream};
 use orc_sys::progress::{Progress, Watch};
 
 use super::outbox::Outbox;
 use super::pruning::UNSAVED;
+use super::saved_work::SavedWork;
 use crate::agent::{Agent, AgentHost, AgentJob};
 use crate::checks::{Subject, Suite, Trees};
 use crate::machine::Machine;
@@ -21,39 +22,9 @@ use crate::runner::order::{AttemptOrder, Attempted, Commits, Order, Outcome, TRE
 use crate::tree::{Purpose, Slot, TreeSpec};
 use crate::{checks, tree};
 
-/// For a call of `bd`. Agents give up on a command after about two minutes, and would then not learn why.
-const LONGEST_CALL: Duration = Duration::from_secs(90);
-
-/// An attempt's work, under a ref of the mirror until the user's store has it.
-pub struct Kept {
-    machine: Arc<Machine>,
-    repo: RepoName,
-    git_ref: String,
-    base: Oid,
-    commit: Oid,
-}
-
-impl Kept {
-    pub fn pack(&self) -> Result<Option<File>> {
-        self.machine.repo(&self.repo)?.pack(
-            std::slice::from_ref(&self.commit),
-            std::slice::from_ref(&self.base),
-        )
-    }
-
-    pub fn forget(&self) -> Result<()> {
-        self.machine
-            .repo(&self.repo)?
-            .delete_ref(&self.git_ref, None)
-    }
-}
-
-fn trees<'a>(machine: &'a Machine, commits: &Commits) -> Result<Trees<'a>> {
-    commits
-        .iter()
-        .map(|(name, commit)| Ok((machine.repo(name)?, commit.clone())))
-        .collect()
-}
+/// How long a `bd` call waits for orc. Agents give up on a command after about two minutes, and
+/// would then not learn why it failed.
+const LONGEST_BD_CALL: Duration = Duration::from_secs(90);
 
 pub fn carry_out(
     machine: &Arc<Machine>,
@@ -61,82 +32,100 @@ pub fn carry_out(
     outbox: &Outbox,
     cancel: &Cancel,
 ) -> Result<Outcome> {
-    // A slot that cannot be removed costs disk, and no work.
+    // A slot that cannot be removed costs only disk space.
     let _ = tree::trim(machine, tree::TrimOptions::default());
-    let (base, own, before) = match order {
+    match order {
         Order::Attempt(order) => {
-            return attempt(machine, *order, outbox, Watch::new(cancel, &|_| {}))
-                .map(Box::new)
-                .map(Outcome::Attempt);
+            let attempted = run_attempt(machine, *order, outbox, Watch::new(cancel, &|_| {}))?;
+            Ok(Outcome::Attempt(Box::new(attempted)))
         }
         Order::Checks {
             base,
             trees,
             before,
-        } => (base, trees, before),
-    };
-    let subject = Subject {
-        suite: base.map_or(Suite::Across, Suite::Repo),
-        trees: trees(machine, &own)?,
-        before: trees(machine, &before)?,
-    };
-    let relay = |progress: Progress| {
+        } => {
+            let subject = Subject {
+                suite: base.map_or(Suite::Across, Suite::Repo),
+                trees: resolve_repos(machine, &trees)?,
+                before: resolve_repos(machine, &before)?,
+            };
+            run_checks(machine, &subject, outbox, cancel)
+        }
+    }
+}
+
+fn resolve_repos<'a>(machine: &'a Machine, commits: &Commits) -> Result<Trees<'a>> {
+    commits
+        .iter()
+        .map(|(name, commit)| Ok((machine.repo(name)?, commit.clone())))
+        .collect()
+}
+
+/// Runs the checks, and moves each one's log from the node's disk into the outcome.
+fn run_checks(
+    machine: &Machine,
+    subject: &Subject,
+    outbox: &Outbox,
+    cancel: &Cancel,
+) -> Result<Outcome> {
+    let forward_output = |progress: Progress| {
         if let Progress::Output { line, .. } = progress {
             outbox.push(Stream::Stdout, line.as_bytes());
         }
     };
-    let with_output = |result: orc_model::records::CheckResult| {
+    let mut results = Vec::new();
+    for result in checks::run_here(machine, subject, Watch::new(cancel, &forward_output))? {
         let log = machine.records_dir().join(&result.log);
-        let output = String::from_utf8_lossy(&files::read(&log)?.unwrap_or_default()).into_owned();
-        Ok((
-            result,
-            if log.is_file() {
-                files::remove(&log).map(|()| output)?
-            } else {
-                output
-            },
-        ))
-    };
-    let results = checks::run_here(machine, &subject, Watch::new(cancel, &relay))?;
-    results
-        .into_iter()
-        .map(with_output)
-        .collect::<Result<_>>()
-        .map(Outcome::Checks)
+        let output = files::read(&log)?.unwrap_or_default();
+        if log.is_file() {
+            files::remove(&log)?;
+        }
+        results.push((result, String::from_utf8_lossy(&output).into_owned()));
+    }
+    Ok(Outcome::Checks(results))
 }
 
-fn attempt(
+fn run_attempt(
     machine: &Arc<Machine>,
     mut order: AttemptOrder,
     outbox: &Outbox,
     watch: Watch,
 ) -> Result<Attempted> {
-    let (repo, (base_name, base)) = (machine.repo(&order.repo)?, &order.base);
-    let installed = || {
-        Agent::installed(
+    let agent = match &order.exec {
+        Some(command) => Agent::shell(command),
+        None => Agent::installed(
             &machine.config,
             machine.host(),
             machine.root(),
             &order.agent,
-        )
+        )?,
     };
-    let agent = &order
-        .exec
-        .as_deref()
-        .map(Agent::shell)
-        .map_or_else(installed, Ok)?;
-    let slot = &Slot::take_near(machine, repo, Purpose::Work, base)?;
-    let extra = order
-        .extra
-        .as_ref()
-        .map(|(name, commit)| (name.clone(), commit));
+    let (_, base) = &order.base;
+    let slot = Slot::take_near(machine, machine.repo(&order.repo)?, Purpose::Work, base)?;
+    prepare_tree(machine, &order, &slot, watch)?;
+    let tree = slot.tree(&order.repo);
+    order.assignment.prompt = order
+        .assignment
+        .prompt
+        .replace(TREE, &tree.to_string_lossy());
+    let end = run_worker(machine, &order, &agent, &slot, outbox, watch)?;
+    save_work(machine, order, &slot, end, outbox)
+}
+
+/// Checks the order's commits out in `slot`, and runs the repo's setup command there.
+fn prepare_tree(machine: &Machine, order: &AttemptOrder, slot: &Slot, watch: Watch) -> Result<()> {
+    let repo = machine.repo(&order.repo)?;
+    let (base_name, base) = &order.base;
     slot.check_out(&TreeSpec {
         repo,
         commit: &order.start,
         branch: &order.branch,
         base: (base_name, base),
-        extra,
-        needs: &trees(machine, &order.needs)?,
+        extra: order
+            .extra
+            .as_ref()
+            .map(|(name, commit)| (name.clone(), commit)),
+        needs: &resolve_repos(machine, &order.needs)?,
     })?;
     if let Some(failed) = checks::set_up(machine, slot, repo, watch)? {
         return Err(Error::failed(
@@ -144,55 +133,66 @@ fn attempt(
             failed.describe(" as the tree's setup"),
         ));
     }
+    Ok(())
+}
 
-    order.assignment.prompt = order
-        .assignment
-        .prompt
-        .replace(TREE, &slot.tree(&repo.name).to_string_lossy());
+fn run_worker(
+    machine: &Machine,
+    order: &AttemptOrder,
+    agent: &Agent,
+    slot: &Slot,
+    outbox: &Outbox,
+    watch: Watch,
+) -> Result<End> {
     let job = AgentJob {
         agent,
         assignment: &order.assignment,
         slot,
-        program: slot.program(repo, Vec::new(), order.access)?,
+        program: slot.program(machine.repo(&order.repo)?, Vec::new(), order.access)?,
         continues: false,
         conversation: None,
         budget_usd: order.budget_usd,
     };
-    // A worker that waits prints nothing, and must not be ended for orc's absence.
-    let patience = Period(LONGEST_CALL.min(machine.config.run.silence.0 / 2));
+    // A worker that waits for `bd` prints nothing, and must not be killed as silent for that.
+    let bd_timeout = Period(LONGEST_BD_CALL.min(machine.config.run.silence.0 / 2));
     let host = AgentHost {
         output: &mut |stream, bytes| {
             outbox.push(stream, bytes);
             ControlFlow::Continue(())
         },
-        bd: &|args| outbox.call(args, patience),
-        on_end: &|| outbox.hang_up(),
+        bd: &|args| outbox.call(args, bd_timeout),
+        on_end: &|| outbox.mark_worker_exited(),
     };
-    let end = job.run(machine, host, watch)?;
+    job.run(machine, host, watch)
+}
 
+/// Snapshots the worker's tree into the mirror, and returns the attempt's result.
+fn save_work(
+    machine: &Arc<Machine>,
+    order: AttemptOrder,
+    slot: &Slot,
+    end: End,
+    outbox: &Outbox,
+) -> Result<Attempted> {
+    let repo = machine.repo(&order.repo)?;
+    let (_, base) = order.base;
     let git_ref = machine
         .pool()
         .saved_ref(&ulid::Ulid::generate().to_string());
-    let (snapshot, unfinished) = slot
-        .snapshot_with_unfinished(repo, base, &git_ref, &order.title)
-        .or_else(|error| {
-            // Out of the pool, where the next job would recycle it.
-            let aside = machine
-                .pool()
-                .dir()
-                .with_extension(UNSAVED)
-                .join(ulid::Ulid::generate().to_string());
-            files::relocate(&slot.tree(&repo.name), &aside)?;
-            Err(Error::failed(
-                Code::Snapshot,
-                format!("cannot save the worker's tree: {error}"),
-            )
-            .hint(format!("it is kept there in {}", aside.display())))
-        })?;
+    let (snapshot, unfinished) =
+        match slot.snapshot_with_unfinished(repo, &base, &git_ref, &order.title) {
+            Ok(saved) => saved,
+            Err(error) => {
+                let path = move_out_of_pool(machine, slot, &order.repo)?;
+                let message = format!("cannot save the worker's tree: {error}");
+                let hint = format!("it is kept there in {}", path.display());
+                return Err(Error::failed(Code::Snapshot, message).hint(hint));
+            }
+        };
     if let Some(commit) = snapshot.kept.clone() {
-        outbox.keep(Kept {
+        outbox.set_saved_work(SavedWork {
             machine: Arc::clone(machine),
-            repo: order.repo.clone(),
+            repo: order.repo,
             git_ref,
             base: base.clone(),
             commit,
@@ -200,10 +200,18 @@ fn attempt(
     }
     Ok(Attempted {
         end,
-        base: base.clone(),
+        base,
         start: order.start,
         snapshot,
         unfinished,
         proposal: crate::agent::written_proposal(slot).map(Result::ok),
     })
+}
+
+/// Moves a tree to where the next job will not recycle it, and returns its new path.
+fn move_out_of_pool(machine: &Machine, slot: &Slot, repo: &RepoName) -> Result<PathBuf> {
+    let folder = machine.pool().dir().with_extension(UNSAVED);
+    let path = folder.join(ulid::Ulid::generate().to_string());
+    files::relocate(&slot.tree(repo), &path)?;
+    Ok(path)
 }

@@ -6,6 +6,7 @@ mod execute;
 mod mirror;
 mod outbox;
 mod pruning;
+mod saved_work;
 mod server;
 
 use std::net::TcpListener;

@@ -11,7 +11,7 @@ use orc_model::config::Period;
 use orc_sys::process::Stream;
 use parking_lot::{Condvar, Mutex};
 
-use super::execute::Kept;
+use super::saved_work::SavedWork;
 use crate::bd_channel::Reply;
 use crate::runner::order::Outcome;
 use crate::runner::wire::{Fault, Update};
@@ -37,7 +37,7 @@ struct State {
     pending_call: Option<Vec<String>>,
     reply: Option<Reply>,
     has_worker_exited: bool,
-    saved_work: Option<Arc<Kept>>,
+    saved_work: Option<Arc<SavedWork>>,
     /// The outcome, and when the work finished.
     outcome: Option<(Instant, Result<Outcome, Fault>)>,
     is_done: bool,
@@ -173,15 +173,15 @@ impl Outbox {
     }
 
     /// Records that the worker has exited, which ends the wait of a `bd` call that it left behind.
-    pub fn hang_up(&self) {
+    pub fn mark_worker_exited(&self) {
         self.change(|state| state.has_worker_exited = true);
     }
 
-    pub fn keep(&self, work: Kept) {
+    pub fn set_saved_work(&self, work: SavedWork) {
         self.change(|state| state.saved_work = Some(Arc::new(work)));
     }
 
-    pub fn saved_work(&self) -> Option<Arc<Kept>> {
+    pub fn saved_work(&self) -> Option<Arc<SavedWork>> {
         self.state.lock().saved_work.clone()
     }
 
