@@ -76,6 +76,27 @@ fn a_flow_that_was_cut_from_a_private_commit_asks_even_when_the_base_has_dropped
 }
 
 #[test]
+fn a_private_commit_that_a_local_landing_has_rewritten_still_needs_the_flag() {
+    for strategy in ["squash", "rebase"] {
+        let (ws, app, origin) = with_origin();
+        ws.config(&format!("repo.strategy = '{strategy}'"));
+        app.commit("private", "");
+        finish_flow(&ws, "feat/x");
+        origin.commit_on("main", "theirs", "");
+        app.git("fetch origin");
+        app.git("reset --hard origin/main");
+        ws.orc("land feat/x").succeeds();
+        assert_asks(&ws, &origin, "land feat/x --push");
+
+        finish_flow(&ws, "feat/y");
+        assert_asks(&ws, &origin, "land feat/y --push");
+        ws.orc("land feat/y --push --with-local-commits").succeeds();
+        finish_flow(&ws, "feat/z");
+        ws.orc("land feat/z --push").succeeds();
+    }
+}
+
+#[test]
 fn what_orc_landed_earlier_goes_out_without_a_question_even_after_a_rebase() {
     let (ws, app, origin) = with_origin();
     ws.orc("task add Aside").succeeds();

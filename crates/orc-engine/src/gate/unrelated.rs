@@ -59,7 +59,7 @@ pub fn local_commits(
     let mut outgoing = repo.commits_of(heads, &published)?;
     outgoing.retain(|commit| of_base.contains(&(&commit.authorship, &commit.subject)));
     let landed = landed_commits(ws, repo, &published)?;
-    let landed_ids: HashSet<&Oid> = landed.iter().map(|commit| &commit.id).collect();
+    let landed_ids: HashSet<&Oid> = landed.commits.iter().map(|commit| &commit.id).collect();
     let mut unknown = Vec::new();
     for commit in outgoing {
         if commit.parents.len() > 1 && !repo.has_edits_of_its_own(&commit)? {
@@ -72,7 +72,7 @@ pub fn local_commits(
         }
     }
     // A trailer would prove nothing, because it survives an amendment.
-    let originals = repo.match_copies(&unknown, &landed)?;
+    let originals = repo.match_copies(&unknown, &landed.commits)?;
     for commit in unknown {
         if originals.contains_key(&commit.id) {
             found.landed.push(commit);
@@ -80,16 +80,61 @@ pub fn local_commits(
             found.unrelated.push(commit);
         }
     }
+
+    let outgoing_landings: HashSet<&Oid> = found
+        .landed
+        .iter()
+        .map(|commit| originals.get(&commit.id).unwrap_or(&commit.id))
+        .collect();
+    for (landing, carried) in &landed.carried {
+        if !outgoing_landings.contains(landing) {
+            continue;
+        }
+        for commit in carried {
+            if !landed_ids.contains(&commit.id) && !has_copy(&found.unrelated, commit) {
+                found.unrelated.push(commit.clone());
+            }
+        }
+    }
     Ok(found)
 }
 
+/// Tells whether `commits` has `commit`, or what a rebase has made of it.
+fn has_copy(commits: &[Commit], commit: &Commit) -> bool {
+    commits
+        .iter()
+        .any(|other| other.authorship == commit.authorship && other.subject == commit.subject)
+}
+
+/// What the gate has put on the branches of a repo, and the remote lacks.
+struct Landed {
+    commits: Vec<Commit>,
+    /// The last commit of a flow's landing, with the commits that [`carried_commits`] finds for it.
+    carried: Vec<(Oid, Vec<Commit>)>,
+}
+
+/// Returns the commits from which a flow was cut at `start`, and which are in none of `bases`.
+///
+/// The user has taken them off the base since. A squash or a rebase of the flow puts their changes
+/// back, under commits that orc made.
+fn carried_commits(repo: &Repo, start: &Oid, bases: &[Oid]) -> Result<Vec<Commit>> {
+    let start = std::slice::from_ref(start);
+    let mut carried = repo.commits_of(start, bases)?;
+    if !carried.is_empty() {
+        let on_bases = repo.commits_of(bases, start)?;
+        carried.retain(|commit| commit.parents.len() < 2 && !has_copy(&on_bases, commit));
+    }
+    Ok(carried)
+}
+
 /// Returns the commits that the gate has put on a branch of `repo`, and that `published` lacks.
-fn landed_commits(ws: &Workspace, repo: &Repo, published: &[Oid]) -> Result<Vec<Commit>> {
+fn landed_commits(ws: &Workspace, repo: &Repo, published: &[Oid]) -> Result<Landed> {
     let of_tasks = ws.store.read(|db| db.commits_of_tasks(&repo.name))?;
     let mut landed = repo.commits_of(&of_tasks, published)?;
     let of_tasks: HashSet<Oid> = of_tasks.into_iter().collect();
     landed.retain(|commit| of_tasks.contains(&commit.id));
 
+    let mut carried = Vec::new();
     for flow in ws.store.read(|db| db.flows())? {
         let Some(part) = flow.part(&repo.name) else {
             continue;
@@ -104,13 +149,22 @@ fn landed_commits(ws: &Workspace, repo: &Repo, published: &[Oid]) -> Result<Vec<
             .collect();
         for step in moves.into_iter().filter(|step| !pushed.contains(&step.new)) {
             let mut excluded = [published, &[step.base]].concat();
-            if part.adopted.as_ref() != Some(&part.start) {
+            let bases = excluded.clone();
+            let was_cut_from_base = part.adopted.as_ref() != Some(&part.start);
+            if was_cut_from_base {
                 excluded.push(part.start.clone());
             }
-            landed.extend(repo.commits_of(&[step.new], &excluded)?);
+            let commits = repo.commits_of(std::slice::from_ref(&step.new), &excluded)?;
+            if was_cut_from_base && !step.reverts && !commits.is_empty() {
+                carried.push((step.new, carried_commits(repo, &part.start, &bases)?));
+            }
+            landed.extend(commits);
         }
     }
-    Ok(landed)
+    Ok(Landed {
+        commits: landed,
+        carried,
+    })
 }
 
 /// Says that `commits`, which orc landed locally, would go out with `part`.
