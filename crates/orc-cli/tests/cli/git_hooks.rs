@@ -240,6 +240,10 @@ fn a_hook_that_cannot_run_on_the_base_is_reported_once_and_holds_nothing() {
     for (event, body) in [
         ("pre-commit", "echo start the daemon first; exit 1"),
         ("pre-commit", "git diff --cached --quiet || no-such-linter"),
+        (
+            "pre-commit",
+            "git diff --cached --name-only; echo no daemon; exit 1",
+        ),
         ("commit-msg", "echo start the daemon first; exit 1"),
         ("commit-msg", r#"cat "$1" | no-such-linter"#),
     ] {
@@ -255,6 +259,20 @@ fn a_hook_that_cannot_run_on_the_base_is_reported_once_and_holds_nothing() {
         );
         assert_eq!(ws.attempts().len(), 2);
     }
+}
+
+#[test]
+fn a_scanner_with_an_old_finding_on_the_base_holds_only_a_change_that_adds_one() {
+    let ws = tasks(2);
+    ws.repo("app").commit("old", "FORBIDDEN");
+    hook(&ws, "pre-commit", "! git grep --cached -n FORBIDDEN");
+    ws.config("run.attempts = 1")
+        .worker("if [ $ORC_TASK = t-1 ]; then echo FORBIDDEN > new; else touch harmless; fi; ok");
+
+    ws.orc("run").exits(3);
+
+    assert_eq!(ws.state("t-1"), "review/decision");
+    assert_eq!(ws.state("t-2"), "closed/landed");
 }
 
 #[test]
