@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 
 use regex_lite::{Captures, Regex};
 
+use crate::patch_lint::redact;
 use crate::text::plain;
 
 pub const TASK_TRAILER: &str = "Orc-Task";
@@ -86,7 +87,7 @@ pub fn compose(title: &str, body: &str, trailers: &[(&str, &str)]) -> String {
 /// Not even a person's title may switch CI off, since one commit does that for all that is pushed
 /// with it.
 pub fn subject(title: &str) -> String {
-    let line = without_directives(&one_line(title));
+    let line = without_directives(&redact(&one_line(title)));
     // A forge trims a title, so indenting it would not last.
     let is_active = ACTIVE_SUBJECT.is_match(&line) || ACTIVE_LINE.is_match(&line);
     if line.is_empty() || is_active && !line.starts_with('"') {
@@ -106,9 +107,10 @@ pub fn agent_text(text: &str) -> String {
     inert_text(&without_closing_keywords(&printable(text)))
 }
 
-/// Returns `text` with nothing left that ends a message, passes for a trailer or switches CI off.
+/// Returns `text` with nothing left that ends a message, passes for a trailer or switches CI off,
+/// and with no key or token.
 pub fn inert_text(text: &str) -> String {
-    let text = without_directives(&printable(text));
+    let text = without_directives(&redact(&printable(text)));
     let mut lines = Vec::new();
     for line in text.lines().map(str::trim_end) {
         if ACTIVE_LINE.is_match(line) {

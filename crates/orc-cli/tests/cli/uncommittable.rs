@@ -302,3 +302,30 @@ fn a_client_in_the_middle_of_a_merge_has_to_finish_it() {
     mcp.land(&tree);
     assert_eq!(ws.read("README.md"), "resolved");
 }
+
+#[test]
+fn a_token_in_a_utf_16_file_is_found() {
+    let ws = one_task();
+    let script = format!("\u{feff}$token = '{}'\r\n", token());
+    let bytes: Vec<u8> = script.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    std::fs::write(ws.scratch().join("script"), bytes).unwrap();
+    ws.config("run.attempts = 1")
+        .worker(r#"cp "$SCRATCH/script" deploy.ps1; ok"#);
+
+    ws.orc("run").exits(3).says("a GitHub token");
+
+    assert!(!ws.repo("app").has("main", "deploy.ps1"));
+}
+
+#[test]
+fn a_token_in_a_workers_summary_stays_out_of_the_commit() {
+    let ws = one_task();
+    let marker = json!({ "status": "ok", "artifact": format!("Tested with {}", token()) });
+    provide(&ws, "marker", &marker.to_string());
+    ws.worker(r#"touch work; marker "$(cat "$SCRATCH/marker")""#);
+
+    ws.orc("run").succeeds();
+
+    let message = ws.repo("app").git("log -1 --format=%B main");
+    assert!(message.contains("Tested with [redacted]"), "{message}");
+}

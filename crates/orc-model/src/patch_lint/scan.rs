@@ -4,9 +4,18 @@ use super::file::{File, FileKind, MAX_FILE_SIZE, is_binary};
 use super::finding::{Fault, Finding};
 use super::links::Surroundings;
 use super::{conflict_markers, env_files, links, secrets};
+use crate::text;
 
 /// Returns everything in `file` that may be a fault.
 pub fn find(file: &File, surroundings: &Surroundings) -> Vec<Finding> {
+    // Git takes UTF-16 for binary, but a script that was saved that way can hold a secret too.
+    if is_binary(file.content)
+        && let Ok(decoded) = text::decode(file.content)
+        && !is_binary(decoded.as_bytes())
+    {
+        let content = decoded.as_bytes();
+        return find(&File { content, ..*file }, surroundings);
+    }
     let mut findings = Vec::new();
     if let Some((path, leftover)) = surroundings.leftovers.find(file) {
         findings.push(Finding {
