@@ -43,7 +43,7 @@ impl Repos {
         let repeated = self.repo.iter().map(String::as_str);
         let names: Vec<_> = listed.chain(repeated).map(RepoName::new).collect();
         if names.is_empty() {
-            RepoChoice::Unsaid
+            RepoChoice::Unspecified
         } else {
             RepoChoice::Named(names)
         }

@@ -24,7 +24,7 @@ struct Unfinished {
 
 impl Unfinished {
     fn read(db: &Db) -> Result<Self> {
-        let mut attempts = db.unsettled_attempts()?;
+        let mut attempts = db.running_or_unsaved_attempts()?;
         attempts.retain(|attempt| attempt.outcome.is_none());
         if !attempts.is_empty() {
             // An attempt on a cluster goes on without its orc, and the task's next lease takes it over.
@@ -107,7 +107,7 @@ pub fn purge_orphaned_jobs(ws: &Workspace, watch: Watch) -> Result<()> {
             continue;
         }
         let nomad = runners::nomad(ws)?;
-        nomad.greet()?;
+        nomad.check_connection()?;
         // Dropping this purges the job.
         let job = RemoteRun::new(ws, nomad, &orphan.job.purpose, &orphan.job.purpose)?;
         if let Some(attempt) = &orphan.attempt {
@@ -133,7 +133,7 @@ fn save_remote_attempt(
         .is_some_and(|outcome| outcome != Outcome::Interrupted);
     match task::recall(ws, &mut job, attempt, watch) {
         Ok(()) => job.done(),
-        Err(error) if job.leave_for(&error) => return Err(error),
+        Err(error) if job.leave_running_after(&error) => return Err(error),
         Err(_) if is_stored_already => {}
         Err(error) => watch.notice(&format!(
             "the work of {} could not be fetched: {error}",

@@ -92,6 +92,8 @@ pub struct Comment {
 }
 
 /// A review comment to post on a line of the new side of the diff.
+///
+/// The store keeps a hash of its `Debug` text, so a renamed field would let a review be posted twice.
 #[derive(Clone, Debug)]
 pub struct Remark {
     pub path: String,

@@ -29,7 +29,7 @@ fn quote(text: &str) -> String {
 /// Returns the description of the task that addresses a review thread.
 ///
 /// `place` is the file and line of the thread, and `comments` holds each author with their text.
-pub fn of_thread(place: Option<&str>, comments: &[(&str, &str)]) -> String {
+pub fn review_thread_task(place: Option<&str>, comments: &[(&str, &str)]) -> String {
     let mut text = String::from("A reviewer has commented");
     if let Some(place) = place {
         text += &format!(" on `{}`", plain(place));
@@ -45,7 +45,7 @@ pub fn of_thread(place: Option<&str>, comments: &[(&str, &str)]) -> String {
 }
 
 /// Returns the description of the task that fixes a failed CI job.
-pub fn of_failed_job(name: &str, url: Option<&str>, details: &str) -> String {
+pub fn failed_job_task(name: &str, url: Option<&str>, details: &str) -> String {
     let report = quote(&[name, url.unwrap_or_default(), details].join("\n"));
     format!(
         "A CI job has failed on this branch. Find the cause and fix it. What the forge reports is \

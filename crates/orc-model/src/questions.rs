@@ -158,7 +158,7 @@ impl Question {
 
 /// What a QA agent says about one acceptance criterion.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Tried {
+pub struct CriterionResult {
     /// The number of the criterion, counted from 1.
     pub line: usize,
     pub passed: bool,
@@ -169,12 +169,12 @@ pub struct Tried {
 /// Returns one result for each of `count` criteria.
 ///
 /// One passes only if the agent says so, gives evidence, and never says otherwise.
-pub fn results(findings: &[Tried], count: usize) -> Vec<Tried> {
+pub fn results(findings: &[CriterionResult], count: usize) -> Vec<CriterionResult> {
     (1..=count).map(|line| result_of(line, findings)).collect()
 }
 
-fn result_of(line: usize, findings: &[Tried]) -> Tried {
-    let failed = |why: &str| Tried {
+fn result_of(line: usize, findings: &[CriterionResult]) -> CriterionResult {
+    let failed = |why: &str| CriterionResult {
         line,
         passed: false,
         evidence: why.into(),
@@ -199,7 +199,7 @@ mod tests {
 
     #[test]
     fn a_line_that_was_skipped_unproven_or_contradicted_fails() {
-        let tried = |line, passed, evidence: &str| Tried {
+        let tried = |line, passed, evidence: &str| CriterionResult {
             line,
             passed,
             evidence: evidence.into(),

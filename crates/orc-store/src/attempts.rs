@@ -91,7 +91,7 @@ impl Db<'_> {
     }
 
     /// Returns the attempts that are running, or whose work is still only in their slot.
-    pub fn unsettled_attempts(&self) -> Result<Vec<Attempt>> {
+    pub fn running_or_unsaved_attempts(&self) -> Result<Vec<Attempt>> {
         let sql = "SELECT * FROM attempts WHERE unsaved OR outcome IS NULL";
         self.all(sql, [], read_attempt)
     }

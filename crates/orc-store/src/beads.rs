@@ -11,7 +11,7 @@ use crate::{Db, now};
 
 /// orc's copy of a row of a backlog, as it was last read.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Copied {
+pub struct BeadCopy {
     pub key: String,
     pub text: String,
     /// The folder of the `bd` that the row came from.
@@ -22,8 +22,8 @@ pub struct Copied {
     pub notes_seen: u32,
 }
 
-fn read_copy(row: &Row) -> rusqlite::Result<Copied> {
-    Ok(Copied {
+fn read_copy(row: &Row) -> rusqlite::Result<BeadCopy> {
+    Ok(BeadCopy {
         key: row.get("key")?,
         text: row.get("text")?,
         tracker: row.get("tracker")?,
@@ -34,12 +34,12 @@ fn read_copy(row: &Row) -> rusqlite::Result<Copied> {
 
 impl Db<'_> {
     /// Returns the copy of the backlog's row with `key`.
-    pub fn copy(&self, key: &str) -> Result<Option<Copied>> {
+    pub fn bead_copy(&self, key: &str) -> Result<Option<BeadCopy>> {
         self.one("SELECT * FROM beads WHERE key = ?", [key], read_copy)
     }
 
     /// Returns the copies of all rows, in the order in which they were first read.
-    pub fn copies(&self) -> Result<Vec<Copied>> {
+    pub fn copies(&self) -> Result<Vec<BeadCopy>> {
         self.all("SELECT * FROM beads ORDER BY seq", [], read_copy)
     }
 
@@ -49,7 +49,7 @@ impl Db<'_> {
     }
 
     /// Stores the copy of a row. A row that is no `bead` counts as closed, so it blocks nothing.
-    pub fn put_copy(&self, copy: &Copied, bead: Option<&Bead>) -> Result<()> {
+    pub fn put_bead_copy(&self, copy: &BeadCopy, bead: Option<&Bead>) -> Result<()> {
         self.execute(
             "INSERT INTO beads (key, text, tracker, standing, notes_seen, closed, failed)
              VALUES (?, ?, ?, ?, ?, ?, ?)
@@ -76,7 +76,7 @@ impl Db<'_> {
         Ok(())
     }
 
-    pub fn forget_copy(&self, key: &str) -> Result<()> {
+    pub fn forget_bead_copy(&self, key: &str) -> Result<()> {
         self.execute("DELETE FROM beads WHERE key = ?", [key])
     }
 

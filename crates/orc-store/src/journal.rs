@@ -33,7 +33,7 @@ pub struct Move {
     pub checks: Vec<String>,
     pub state: MoveState,
     /// The patch sets that land with the move. Their table is called `cargo`.
-    pub cargo: Vec<LandedPatch>,
+    pub patches: Vec<LandedPatch>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumString)]
@@ -73,7 +73,7 @@ fn read_move(row: &Row) -> rusqlite::Result<Move> {
         new: row.text("new")?,
         checks: row.json("checks")?,
         state: row.parsed("state")?,
-        cargo: Vec::new(),
+        patches: Vec::new(),
     })
 }
 
@@ -87,7 +87,7 @@ fn read_landed_patch(row: &Row) -> rusqlite::Result<LandedPatch> {
 
 impl Db<'_> {
     /// Records a move as pending, and sets its `id`.
-    pub fn intend(&self, step: &mut Move) -> Result<()> {
+    pub fn record_pending_move(&self, step: &mut Move) -> Result<()> {
         self.execute(
             "INSERT INTO moves (landing, owner, flow, reverts, repo, branch, is_push, pull, old,
                                 base, new, checks, at)
@@ -109,7 +109,7 @@ impl Db<'_> {
             ],
         )?;
         step.id = self.last_inserted_id();
-        for patch in &step.cargo {
+        for patch in &step.patches {
             self.execute(
                 "INSERT INTO cargo VALUES (?, ?, ?, ?)",
                 params![
@@ -124,13 +124,13 @@ impl Db<'_> {
     }
 
     /// Records what has come of a move.
-    pub fn settle_move(&self, step: &Move, state: MoveState) -> Result<()> {
+    pub fn set_move_state(&self, step: &Move, state: MoveState) -> Result<()> {
         let sql = "UPDATE moves SET state = ? WHERE id = ?";
         self.execute(sql, params![state.to_string(), step.id])
     }
 
     /// Records that the forge has made a move by a merge, whose commit only it could know.
-    pub fn merge_made(&self, step: &Move, commit: &Oid) -> Result<()> {
+    pub fn record_merge(&self, step: &Move, commit: &Oid) -> Result<()> {
         let sql = "UPDATE moves SET state = 'made', new = ? WHERE id = ?";
         self.execute(sql, params![commit.as_str(), step.id])?;
         let sql = "UPDATE cargo SET commit_id = ? WHERE move = ?";
@@ -142,7 +142,7 @@ impl Db<'_> {
         let mut moves = self.all(&sql, params, read_move)?;
         for step in &mut moves {
             let sql = "SELECT * FROM cargo WHERE move = ? ORDER BY rowid";
-            step.cargo = self.all(sql, [step.id], read_landed_patch)?;
+            step.patches = self.all(sql, [step.id], read_landed_patch)?;
         }
         Ok(moves)
     }

@@ -45,7 +45,7 @@ mod waiting;
 mod worktrees;
 
 pub use self::attempts::NewAttempt;
-pub use self::beads::Copied;
+pub use self::beads::BeadCopy;
 pub use self::db::{Db, now};
 pub use self::decisions::{Author, Shipped};
 pub use self::findings::{Findings, UnfinishedWork};

@@ -52,7 +52,7 @@ impl Presence {
     }
 
     /// Wakes this process's own [`wait`](Self::wait).
-    pub fn ring(&self) {
+    pub fn wake_self(&self) {
         wake(&self.fifo);
     }
 

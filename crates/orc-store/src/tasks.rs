@@ -102,7 +102,7 @@ impl Db<'_> {
     }
 
     /// Sets the patch set that is the task's latest work.
-    pub fn set_work(&self, id: &TaskId, patch_set: Option<&PatchSetId>) -> Result<()> {
+    pub fn set_latest_patch_set(&self, id: &TaskId, patch_set: Option<&PatchSetId>) -> Result<()> {
         let sql = "UPDATE tasks SET patch_set = ? WHERE id = ?";
         self.execute(sql, params![patch_set.map(PatchSetId::as_str), id.as_str()])
     }

@@ -137,7 +137,7 @@ impl Db<'_> {
     /// Lowers the worktree's autonomy to `autonomy`, and never raises it.
     ///
     /// Work that was touched at some level is decided on at that level at most.
-    pub fn limit_worktree(&self, id: &WorktreeId, autonomy: Autonomy) -> Result<()> {
+    pub fn lower_worktree_autonomy(&self, id: &WorktreeId, autonomy: Autonomy) -> Result<()> {
         let sql = "UPDATE worktrees SET autonomy = ?1 WHERE id = ?2 AND autonomy > ?1";
         self.execute(sql, [&autonomy.to_string(), id.as_str()])
     }

@@ -88,7 +88,7 @@ fn ask_to_overrule(refusal: &Error, question: &str) -> Result<()> {
 
 fn describe(report: &Report) -> String {
     let flow = &report.flow;
-    let is_cleaned_up = flow.standing().next().is_none();
+    let is_cleaned_up = !flow.has_uncleaned_parts();
     let next_step = if is_cleaned_up {
         String::new()
     } else if flow.status == FlowStatus::Completed {

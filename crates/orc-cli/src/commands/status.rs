@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use orc_engine::Workspace;
-use orc_engine::ops::status::{self, FlowReport, Foreign, Report};
+use orc_engine::ops::status::{self, FlowReport, PluginSession, Report};
 use orc_model::config::Size;
 use orc_model::error::Result;
 use orc_model::records::{FlowStatus, Phase, Task, Worktree, WorktreeStatus};
@@ -90,7 +90,7 @@ fn describe_mcp_worktrees(worktrees: &[Worktree], cwd: &Path) -> String {
     table(["MCP worktree", "status", "repo", "task", "path"], rows) + "\n"
 }
 
-fn describe_plugin_session(foreign: &Foreign) -> String {
+fn describe_plugin_session(foreign: &PluginSession) -> String {
     let session = &foreign.session;
     let mut facts = session.status.to_string();
     if let Some(phase) = &session.phase {
@@ -173,7 +173,7 @@ fn next_step(ws: &Workspace, report: &FlowReport) -> Option<String> {
         Phase::Triage | Phase::Rfc | Phase::Plan | Phase::Start => "resume",
         _ if !has_worktrees => return None,
         Phase::Cleanup => "cleanup",
-        _ if all_tasks_closed && !report.resumes => ws.way_to_land(flow),
+        _ if all_tasks_closed && !report.resumes => ws.next_landing_command(flow),
         _ => "resume",
     };
     Some(orc_command(subcommand, &flow.branch))

@@ -79,7 +79,7 @@ fn replayed_branch(replayed: &Replayed) -> String {
 
 /// Returns the command that lands `flow`, which is `orc ship` if it must go through pull requests.
 pub fn land_command(ws: &Workspace, flow: &Flow) -> String {
-    orc_command(ws.way_to_land(flow), &flow.branch)
+    orc_command(ws.next_landing_command(flow), &flow.branch)
 }
 
 /// Returns an indented line for each piece of work that a flow lacks.

@@ -307,6 +307,7 @@ fn a_forge_is_asked_about_the_token_once_the_settings_are_trusted() {
 #[test]
 fn what_a_members_own_file_sets_in_vain_is_named() {
     let ws = two_repos();
+    ws.repo("api").commit("db", "");
     let heeded = "run.agent = 'scripted'\nrepo.checks = ['true']\ngate.protected = ['db']\nrepos.api.base = 'main'\n";
     ws.write("api/orc.toml", heeded);
     finds(&ws, &[]);

@@ -139,7 +139,9 @@ fn the_commands_of_getting_started_land_a_flow_and_a_task() {
 #[test]
 fn every_relative_link_leads_to_a_file_and_a_heading() {
     let mut pages = pages_in(&project().join("docs"));
-    pages.push(project().join("README.md"));
+    for name in ["README.md", "CHANGELOG.md", "CONTRIBUTING.md"] {
+        pages.push(project().join(name));
+    }
     let mut broken = Vec::new();
     for page in &pages {
         for event in events(page) {

@@ -155,7 +155,7 @@ impl Consultation<'_> {
         let mut backoff = Backoff::new(ws.config.run.backoff.0);
         loop {
             let mut program = slot.program(self.trees[0].0, Vec::new(), Access::Read)?;
-            slot.widen(&mut program, &[]);
+            slot.run_above_trees(&mut program, &[]);
             files::remove(&slot.temp().join(OUTPUT))?;
             files::reset_dir(&slot.temp().join(EVIDENCE))?;
             let attempt = self.begin_attempt(ws, agent, task)?;

@@ -213,7 +213,7 @@ fn is_reserved(folder: &str) -> bool {
 fn is_used_by_a_flow(flows: &[Flow], folder: &str) -> bool {
     flows
         .iter()
-        .any(|flow| flow.folder.eq_ignore_ascii_case(folder) && flow.standing().next().is_some())
+        .any(|flow| flow.folder.eq_ignore_ascii_case(folder) && flow.has_uncleaned_parts())
 }
 
 fn is_used_on_disk(ws: &Workspace, parts: &[Part], folder: &str, plan_path: Option<&Path>) -> bool {

@@ -150,7 +150,7 @@ fn parts_in_order(flow: &Flow, direction: Direction) -> Vec<&Part> {
 /// be the other half of the change.
 fn source_branches<'a>(ws: &'a Workspace, flow: &'a Flow) -> Result<Vec<SourceBranch<'a>>> {
     let mut sources = Vec::new();
-    for part in flow.standing() {
+    for part in flow.remaining_parts() {
         let repo = ws.repo(&part.repo)?;
         sources.push(SourceBranch {
             repo,

@@ -69,14 +69,14 @@ fn round(ws: &Workspace, forges: &Forges, flow: &Flow, watch: Watch) -> Result<R
     refuse_unready(ws, flow, Direction::default())?;
     let pulls = forges.refresh(flow)?;
     let mut repos = Vec::new();
-    for part in flow.standing() {
+    for part in flow.remaining_parts() {
         repos.push(ws.repo(&part.repo)?);
     }
     for fetched in parallel::map(&repos, |repo| repo.refetch(watch.cancel)) {
         fetched?;
     }
     let mut proposals = Vec::new();
-    for part in flow.standing() {
+    for part in flow.remaining_parts() {
         if let Some(proposal) = Proposal::of(ws, flow, part, Shape::Unchanged, watch.cancel)? {
             proposals.push(proposal);
         }

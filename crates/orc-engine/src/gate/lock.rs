@@ -30,7 +30,7 @@ impl GateLock {
         for group in repos.chunk_by(|one, other| one.git_dir() == other.git_dir()) {
             held.push(HeldLock {
                 repos: group.iter().map(|repo| repo.name.clone()).collect(),
-                lock: Lock::wait_or(&group[0].own_file("gate.lock"), cancel)?,
+                lock: Lock::wait_unless_cancelled(&group[0].own_file("gate.lock"), cancel)?,
             });
         }
         Ok(Self(held))

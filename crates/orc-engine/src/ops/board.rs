@@ -70,7 +70,7 @@ pub fn watch(ws: &Workspace, cancel: &Cancel, changed: impl Fn()) -> Result<()> 
         let _ = crate::recovery::recover(ws);
         let attempts = ws
             .store
-            .read(|db| db.unsettled_attempts())
+            .read(|db| db.running_or_unsaved_attempts())
             .unwrap_or_default();
         let is_running = attempts.iter().any(|attempt| attempt.outcome.is_none());
         changed();

@@ -49,7 +49,7 @@ impl Report {
 /// Starts the flow's services, unless they already run at its present commits.
 pub fn up(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
     let flow = ws.flow(flow)?;
-    if flow.standing().next().is_none() {
+    if !flow.has_uncleaned_parts() {
         return Err(Error::usage(
             Code::FlowOver,
             format!("flow `{}` has been cleaned up", flow.branch),

@@ -63,7 +63,7 @@ pub fn land(
             .map_err(|error| suggest_replay(error, &flow))?
     };
     if !direction.revert {
-        for part in flow.standing() {
+        for part in flow.remaining_parts() {
             warn_about_part(ws, part, &landed, direction, watch)?;
         }
     }
@@ -79,7 +79,7 @@ fn find_flow(ws: &Workspace, name: Option<&str>, direction: Direction) -> Result
         // A flow that is to be pushed or reverted has landed, and so is no longer in progress.
         Err(error) if error.code == Code::NoFlow && (direction.push || direction.revert) => {
             let mut flows = ws.store.read(|db| db.flows())?;
-            flows.retain(|flow| flow.standing().next().is_some());
+            flows.retain(|flow| flow.has_uncleaned_parts());
             ws.only(flows)
         }
         found => found,
@@ -171,7 +171,7 @@ pub(super) fn refuse_to_ship_incomplete(ws: &Workspace, flow: &Flow) -> Result<(
 pub(super) fn left_out(ws: &Workspace, flow: &Flow) -> Result<Vec<String>> {
     let missing = ws.store.read(|db| missing::of_flow(db, flow))?;
     let mut left_out: Vec<String> = missing.into_iter().map(|missing| missing.message).collect();
-    for part in flow.standing() {
+    for part in flow.remaining_parts() {
         let path = ws.root().join(&part.worktree);
         if has_commits_off_branch(ws.repo(&part.repo)?, part, &path)? {
             left_out.push(format!(

@@ -18,6 +18,6 @@ pub fn open(host: Host) -> Result<Workspace> {
 
 /// Backs up the configuration, and brings the generated files under `.orc` up to date.
 pub fn refresh_views(ws: &Workspace) -> Result<()> {
-    ws.keep_config()?;
+    ws.back_up_config()?;
     views::refresh(ws)
 }

@@ -50,7 +50,7 @@ pub(super) fn of_patch_set(db: &Db, id: &PatchSetId) -> Result<Option<LandingRec
     let Some(step) = db.move_that_landed(id)? else {
         return Ok(None);
     };
-    let Some(patch) = step.cargo.iter().find(|patch| patch.patch_set == *id) else {
+    let Some(patch) = step.patches.iter().find(|patch| patch.patch_set == *id) else {
         return Ok(None);
     };
     landing_record(db, &step, patch).map(Some)
@@ -60,7 +60,7 @@ pub(super) fn of_flow(db: &Db, id: &FlowId) -> Result<Vec<LandingRecord>> {
     let mut records = Vec::new();
     for step in db.moves_of_flow(id)? {
         if step.state == MoveState::Made {
-            for patch in &step.cargo {
+            for patch in &step.patches {
                 records.push(landing_record(db, &step, patch)?);
             }
         }

@@ -116,7 +116,7 @@ pub fn replay(
             .store
             .read(|db| db.flows())?
             .into_iter()
-            .filter(|flow| flow.standing().next().is_some())
+            .filter(|flow| flow.has_uncleaned_parts())
             .collect(),
     };
     ws.with_current_config(|ws| {
@@ -236,7 +236,7 @@ fn in_order<'a>(
         }
     }
     for flow in flows {
-        for part in flow.standing() {
+        for part in flow.remaining_parts() {
             branches.push(LocalBranch {
                 repo: ws.repo(&part.repo)?,
                 branch: part.branch.clone(),

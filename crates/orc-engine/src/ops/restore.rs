@@ -53,7 +53,7 @@ pub fn list(ws: &Workspace, all: bool) -> Result<Vec<Saved>> {
 /// otherwise try that again, and a task that has been closed has none.
 pub fn save_pooled_work(ws: &Workspace) -> Result<Vec<Error>> {
     let mut failures = unlisted::rescue_trees(ws)?;
-    for attempt in ws.store.read(|db| db.unsettled_attempts())? {
+    for attempt in ws.store.read(|db| db.running_or_unsaved_attempts())? {
         if attempt.outcome.is_some()
             && let Err(error) = crate::task::salvage(ws, &attempt)
         {
@@ -133,7 +133,7 @@ fn check_out(ws: &Workspace, repo: &Repo, branch: &Branch, saved: &Saved) -> Res
     }
     let fill_worktree = || {
         ws.add_worktree(repo, &relative, branch)?;
-        repo.unshelve_included(&saved.commit, &folder)
+        repo.restore_included_edits(&saved.commit, &folder)
     };
     if let Err(error) = fill_worktree() {
         // A worktree that is half made would pass for the restored work the next time.
@@ -169,7 +169,8 @@ pub fn drop_saved(ws: &Workspace, id: &str) -> Result<Saved> {
         }
         // The patch set of a task that has landed is part of the record of that landing.
         if !task.state.has_landed() {
-            ws.store.write(|db| db.set_work(task_id, None))?;
+            ws.store
+                .write(|db| db.set_latest_patch_set(task_id, None))?;
         }
     }
     forget(ws, &saved)?;
@@ -180,7 +181,7 @@ pub fn drop_saved(ws: &Workspace, id: &str) -> Result<Saved> {
 pub(super) fn forget(ws: &Workspace, saved: &Saved) -> Result<()> {
     let repo = ws.repo(&saved.repo)?;
     repo.delete_ref(&saved.git_ref, None)?;
-    repo.drop_shelf(&saved.commit)?;
+    repo.delete_included_edits(&saved.commit)?;
     if ws.store.exists() {
         ws.store.write(|db| db.forget_saved(&saved.id))?;
     }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::plan::Reconciled;
 use super::{land, plan, run};
 use crate::views;
-use crate::views::Foreign;
+use crate::views::PluginSession;
 use crate::workspace::{RepoChoice, Workspace};
 
 #[derive(Clone, Debug, Default)]
@@ -40,7 +40,7 @@ pub fn resume(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report>
     let scope = run::scope(ws, &[], Some(flow.id.as_str()), &request.repos)?;
     views::refresh(ws)?;
     let plan = plan::reconcile(ws, &flow, request.plan.as_deref(), request.refreeze, watch)?;
-    for part in flow.standing() {
+    for part in flow.remaining_parts() {
         if scope
             .repos
             .as_ref()
@@ -66,7 +66,7 @@ pub fn resume(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report>
 
 /// Fails if the flow has been cleaned up in every repo.
 pub(super) fn refuse_gone(flow: &Flow) -> Result<()> {
-    if flow.standing().next().is_some() {
+    if flow.has_uncleaned_parts() {
         return Ok(());
     }
     let message = format!("flow `{}` is {}, and cleaned up", flow.branch, flow.status);
@@ -112,18 +112,18 @@ fn find_flow(ws: &Workspace, name: Option<&str>) -> Result<Flow> {
     if name.is_none() && ws.store.read(|db| db.flows())?.iter().any(Flow::is_live) {
         return Err(not_found);
     }
-    let is_meant = |foreign: &&Foreign| match name {
+    let is_meant = |foreign: &&PluginSession| match name {
         Some(name) => foreign.session.branch == name || foreign.session.id == name,
         None => foreign.session.status == "in_progress",
     };
-    match views::foreign_sessions(ws)?.iter().find(is_meant) {
+    match views::read_plugin_sessions(ws)?.iter().find(is_meant) {
         Some(foreign) => Err(plugin_session_error(foreign)),
         None => Err(not_found),
     }
 }
 
 /// A session's branch and plan can be taken over, but only a person knows which of its slices are done.
-fn plugin_session_error(foreign: &Foreign) -> Error {
+fn plugin_session_error(foreign: &PluginSession) -> Error {
     let session = &foreign.session;
     let branch = &session.branch;
     let plan = foreign

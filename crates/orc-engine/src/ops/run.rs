@@ -55,7 +55,7 @@ pub fn scope(
         named_tasks.push(ws.store.read(|db| db.task(id))?);
     }
     let names_tasks = !named_tasks.is_empty();
-    let names_repos = *choice != RepoChoice::Unsaid;
+    let names_repos = *choice != RepoChoice::Unspecified;
     let flow = match flow_name {
         Some(name) => Some(ws.flow(Some(name))?),
         None if names_tasks || names_repos => None,

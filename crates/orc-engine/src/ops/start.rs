@@ -52,7 +52,7 @@ pub struct Worktree {
 impl Worktree {
     /// Returns the flow's worktrees that have not been cleaned up, with absolute paths.
     pub(crate) fn all(ws: &Workspace, flow: &Flow) -> Vec<Self> {
-        flow.standing()
+        flow.remaining_parts()
             .map(|part| Self {
                 repo: part.repo.clone(),
                 branch: part.branch.clone(),

@@ -19,15 +19,15 @@ use super::missing;
 use super::missing::Missing;
 use super::start::Worktree;
 use crate::pulls::Forges;
-pub use crate::views::Foreign;
-use crate::views::foreign_sessions;
+pub use crate::views::PluginSession;
+use crate::views::read_plugin_sessions;
 use crate::workspace::Workspace;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Report {
     pub flows: Vec<FlowReport>,
     /// The orc plugin's sessions, from the registries.
-    pub plugin_sessions: Vec<Foreign>,
+    pub plugin_sessions: Vec<PluginSession>,
     pub tasks: BTreeMap<Status, u32>,
     pub usage: Usage,
     /// The worktrees of MCP clients.
@@ -69,7 +69,7 @@ pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
     let mut plugin_sessions = Vec::new();
     match flow {
         Some(name) => named_flow = Some(flow_or_draft(ws, name)?),
-        None => plugin_sessions = foreign_sessions(ws)?,
+        None => plugin_sessions = read_plugin_sessions(ws)?,
     }
     let scope = Scope {
         flow: named_flow.as_ref().map(|flow| flow.id.clone()),

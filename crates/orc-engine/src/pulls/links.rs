@@ -58,7 +58,8 @@ impl Forges<'_> {
         let mut pulls = self.ws.store.read(|db| db.pulls(&flow.id))?;
         // A closed one has not merged either. It counts until its repo is dropped from the flow.
         pulls.retain(|pull| {
-            pull.state != PullState::Closed || flow.standing().any(|part| part.repo == pull.repo)
+            pull.state != PullState::Closed
+                || flow.remaining_parts().any(|part| part.repo == pull.repo)
         });
         for (index, pull) in pulls.iter().enumerate() {
             if pull.state != PullState::Open {

@@ -53,7 +53,7 @@ fn describe(step: &Move) -> String {
 
 /// Returns whether the forge's merge has the tree that orc checked.
 fn is_as_cleared(ws: &Workspace, repo: &Repo, step: &Move) -> Result<bool> {
-    let Some(patch) = step.cargo.first() else {
+    let Some(patch) = step.patches.first() else {
         return Ok(false);
     };
     let head = ws.store.read(|db| db.patch_set(&patch.patch_set))?.head;

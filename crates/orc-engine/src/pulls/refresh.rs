@@ -87,7 +87,7 @@ impl Forges<'_> {
         }
         let any_landed = pulls.iter().any(|pull| has_landed(pull, &pulls));
         let mut all_landed = any_landed;
-        for part in flow.standing() {
+        for part in flow.remaining_parts() {
             all_landed = all_landed && is_merged(self.ws.repo(&part.repo)?, part, &pulls)?;
         }
         let is_verified = all_landed && unchecked_merges(self.ws, flow, self.cancel)?.is_empty();
@@ -195,7 +195,7 @@ impl Forges<'_> {
         let known = self.ws.store.read(|db| db.pulls(&flow.id))?;
         for listed in crate::views::listed_pulls(self.ws, flow)? {
             let Some(part) = flow
-                .standing()
+                .remaining_parts()
                 .find(|part| part.repo.as_str() == listed.repo)
             else {
                 continue;
@@ -272,7 +272,7 @@ fn record_landing(db: &Db, flow: &Flow, pull: &LinkedPull) -> Result<()> {
     if let Some(step) = requested
         && matches!(step.state, MoveState::Pending | MoveState::Unsure)
     {
-        db.merge_made(step, pull.merged_as.as_ref().unwrap_or(&pull.head))?;
+        db.record_merge(step, pull.merged_as.as_ref().unwrap_or(&pull.head))?;
     }
     Ok(())
 }

@@ -46,7 +46,7 @@ pub fn choose(ws: &Workspace, flag: Option<RunnerKind>) -> Result<()> {
     }
     if is_remote(ws) {
         ws.sandbox()?;
-        nomad(ws)?.greet()?;
+        nomad(ws)?.check_connection()?;
     }
     Ok(())
 }
@@ -54,7 +54,7 @@ pub fn choose(ws: &Workspace, flag: Option<RunnerKind>) -> Result<()> {
 /// Lets the work go on here when the cluster is gone. Should it come back, recovery saves what its jobs have done.
 fn give_up_unreachable_attempts(ws: &Workspace) -> Result<()> {
     let orphans = orphaned_jobs(ws)?;
-    if orphans.is_empty() || nomad(ws).and_then(Nomad::greet).is_ok() {
+    if orphans.is_empty() || nomad(ws).and_then(Nomad::check_connection).is_ok() {
         return Ok(());
     }
     ws.store.write(|db| {
@@ -85,7 +85,7 @@ pub fn for_repos<'a>(ws: &'a Workspace, repos: &[&Repo], watch: Watch) -> Result
         let Some(why) = repo.why_not_mirrorable() else {
             continue;
         };
-        if ws.runners.kept_here.lock().insert(repo.name.clone()) {
+        if ws.runners.local_only_repos.lock().insert(repo.name.clone()) {
             watch.notice(&format!(
                 "`{}` {why}, so its attempts and checks run on this machine",
                 repo.name

@@ -129,7 +129,7 @@ fn give_own_flows(
         return Ok(());
     }
     // Otherwise two runs could each give the same task a flow.
-    let _lock = Lock::wait_or(&ws.store.dir().join("own-flows.lock"), watch.cancel)?;
+    let _lock = Lock::wait_unless_cancelled(&ws.store.dir().join("own-flows.lock"), watch.cancel)?;
     for task in ws.store.read(|db| db.tasks_in(Status::Queued, scope))? {
         if task.flow.is_some() {
             continue;

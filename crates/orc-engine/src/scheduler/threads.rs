@@ -91,7 +91,7 @@ impl<'scope, 'env> Threads<'scope, 'env> {
         let (presence, observer) = (self.presence, self.observer);
         self.scope.spawn(move || {
             let _ = sender.send(job(Watch::new(&own_cancel, observer)));
-            presence.ring();
+            presence.wake_self();
         });
         Ok(cancel)
     }

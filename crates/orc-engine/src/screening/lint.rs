@@ -163,9 +163,9 @@ fn facts_for(repo: &Repo, base: &Oid, head: &Oid, findings: &[Finding]) -> Resul
         }
     }
     if !secrets.is_empty() {
-        facts.secrets = repo.texts_in(base, &secrets)?;
+        facts.secrets = repo.secrets_in(base, &secrets)?;
         facts.files_with_private_keys =
-            repo.files_holding(base, &format!("{}-----", patch_lint::PRIVATE_KEY_LABEL))?;
+            repo.files_with_secret(base, &format!("{}-----", patch_lint::PRIVATE_KEY_LABEL))?;
     }
 
     if findings

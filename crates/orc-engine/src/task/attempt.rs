@@ -229,7 +229,7 @@ fn store_work(
     }
     work.record_unfinished(db, task, is_ok)?;
     if patch_set.is_some() || is_ok {
-        db.set_work(&task.id, patch_set.as_ref().map(|patch_set| &patch_set.id))?;
+        db.set_latest_patch_set(&task.id, patch_set.as_ref().map(|patch_set| &patch_set.id))?;
     }
     if !is_ok || patch_set.is_none() {
         return Ok(None);

@@ -23,4 +23,3 @@ pub use self::remote::recall;
 pub use self::run::{judge_client_work, run};
 pub use self::salvage::salvage;
 pub use self::work::Work;
-pub use crate::agents::{Answer, Consultation, refuse_idle};

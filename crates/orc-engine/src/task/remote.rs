@@ -79,9 +79,9 @@ pub(super) fn attempt(
 
     let git_ref = ws.saved_ref(attempt.id.as_str())?;
     let fetched = fetch_work(&mut job, repo, &answer, &git_ref, run.watch)
-        .map_err(|error| job.stranded(error));
+        .map_err(|error| job.with_recovery_hint(error));
     if let Some(error) = fetched.as_ref().err().or(finished.as_ref().err())
-        && job.leave_for(error)
+        && job.leave_running_after(error)
     {
         return Err(error.clone().hint(
             "its job goes on, and the next `orc run` takes it over; with `--runner local` it starts anew",

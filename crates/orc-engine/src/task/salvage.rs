@@ -48,7 +48,7 @@ fn store_work(db: &Db, task: &Task, attempt: &Attempt, work: &Work) -> Result<()
         db.task(&task.id)?.state.status,
         Status::Open | Status::InProgress | Status::Blocked
     ) {
-        db.set_work(&task.id, Some(&patch_set.id))?;
+        db.set_latest_patch_set(&task.id, Some(&patch_set.id))?;
     }
     Ok(())
 }

@@ -253,7 +253,7 @@ impl<'a> Work<'a> {
         let new = self.record(db, &lease.task, old.attempt.as_ref(), &old.summary, reason)?;
         let new = new.unwrap_or_else(|| old.clone());
         if db.holds(lease)? {
-            db.set_work(&lease.task.id, Some(&new.id))?;
+            db.set_latest_patch_set(&lease.task.id, Some(&new.id))?;
         }
         Ok(new)
     }

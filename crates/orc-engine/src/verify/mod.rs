@@ -33,8 +33,8 @@ pub fn verify(ws: &Workspace, subject: &Subject, reuse: Reuse, watch: Watch) -> 
     let key = key::of(ws, subject)?.whole;
     let run = {
         // A second caller with the same key waits here, and then finds the result in the store.
-        let turn = ws.checks_in_flight.turn(&key);
-        let _turn = turn.lock();
+        let mutex = ws.check_mutexes.mutex_for(&key);
+        let _guard = mutex.lock();
         reuse_or_run(ws, subject, &key, reuse, watch)?
     };
     ws.require_current_config()?;

@@ -14,5 +14,5 @@ mod update;
 
 pub use self::evidence::qa_evidence;
 pub use self::paths::{pages_dir, plan_path};
-pub use self::plugin::{Foreign, damaged_files, evict, foreign_sessions, listed_pulls};
+pub use self::plugin::{PluginSession, damaged_files, evict, listed_pulls, read_plugin_sessions};
 pub use self::update::{are_stale, refresh};

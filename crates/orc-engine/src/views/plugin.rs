@@ -17,7 +17,7 @@ use crate::workspace::{Place, Workspace, link_file};
 
 /// A session of the orc plugin, which this store knows nothing of.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Foreign {
+pub struct PluginSession {
     #[serde(flatten)]
     pub session: Session,
     /// The registry that lists it.
@@ -25,14 +25,14 @@ pub struct Foreign {
 }
 
 /// Returns the plugin's sessions, from the registries of the workspace and of its repos.
-pub fn foreign_sessions(ws: &Workspace) -> Result<Vec<Foreign>> {
+pub fn read_plugin_sessions(ws: &Workspace) -> Result<Vec<PluginSession>> {
     let flows = ws.store.read(|db| db.flows())?;
     let mut found = Vec::new();
     if !ws.place.lone {
-        found = foreign_sessions_under(ws.root(), &flows);
+        found = plugin_sessions_under(ws.root(), &flows);
     }
     for repo in ws.repos() {
-        for mut foreign in foreign_sessions_under(&repo.root, &flows) {
+        for mut foreign in plugin_sessions_under(&repo.root, &flows) {
             // A session in a repo's own registry need not name that repo.
             if foreign.session.repos.is_empty() {
                 foreign.session.repos.push(repo.name.to_string());
@@ -43,14 +43,14 @@ pub fn foreign_sessions(ws: &Workspace) -> Result<Vec<Foreign>> {
     Ok(found)
 }
 
-fn foreign_sessions_under(root: &Path, own_flows: &[Flow]) -> Vec<Foreign> {
+fn plugin_sessions_under(root: &Path, own_flows: &[Flow]) -> Vec<PluginSession> {
     let mut found = Vec::new();
     for session in registry_file::sessions(root) {
         let is_own = own_flows.iter().any(|flow| flow.id.as_str() == session.id);
         // A member's entry only points to a session in the workspace's registry.
         if !is_own && session.scope != "workspace-member" {
             let registry = registry_file::path(root);
-            found.push(Foreign { session, registry });
+            found.push(PluginSession { session, registry });
         }
     }
     found

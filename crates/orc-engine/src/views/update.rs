@@ -90,7 +90,7 @@ fn stale_flows(ws: &Workspace) -> Result<Vec<Flow>> {
 
 fn has_missing_pages(ws: &Workspace, flow: &Flow) -> bool {
     let has_pages = |root: &Path| pages_dir(root, flow).join(pages::CHECKPOINT).exists();
-    for part in flow.standing() {
+    for part in flow.remaining_parts() {
         if let Ok(repo) = ws.repo(&part.repo)
             && !has_pages(&repo.root)
         {

@@ -22,7 +22,7 @@ impl Workspace {
     }
 
     /// Updates the backup of `orc.toml`, if there is a store to keep it beside.
-    pub(crate) fn keep_config(&self) -> Result<()> {
+    pub(crate) fn back_up_config(&self) -> Result<()> {
         // A file that has changed since this workspace loaded it may be invalid.
         if self.require_current_config().is_err() {
             return Ok(());
@@ -47,6 +47,6 @@ impl Workspace {
             )));
         }
         self.sandbox()?;
-        self.keep_config()
+        self.back_up_config()
     }
 }

@@ -4,11 +4,11 @@
 //! there. The other modules each add the methods for one subject.
 
 mod bare;
+mod check_mutexes;
 mod clean_guard;
 mod config_backup;
 mod config_files;
 mod detect;
-mod in_flight;
 pub(crate) mod link_file;
 mod load;
 mod lone_store;

@@ -15,7 +15,7 @@ pub(crate) struct Runners {
     /// The client of the cluster, once a job has needed it.
     pub nomad: OnceLock<Nomad>,
     /// The repos that cannot run on the cluster, of which the user has been told.
-    pub kept_here: Mutex<HashSet<RepoName>>,
+    pub local_only_repos: Mutex<HashSet<RepoName>>,
 }
 
 impl Runners {

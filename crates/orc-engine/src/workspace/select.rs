@@ -15,7 +15,7 @@ use super::Workspace;
 pub enum RepoChoice {
     /// The user has not said.
     #[default]
-    Unsaid,
+    Unspecified,
     All,
     /// The repo that the command was run in.
     This,
@@ -28,13 +28,13 @@ impl Workspace {
         match (choice, &self.place.here) {
             (RepoChoice::All, _) => Ok(self.place.repo_names()),
             (RepoChoice::Named(named), _) if !named.is_empty() => self.resolve_names(named),
-            (RepoChoice::This | RepoChoice::Unsaid, Some((here, _))) => Ok(vec![here.clone()]),
+            (RepoChoice::This | RepoChoice::Unspecified, Some((here, _))) => Ok(vec![here.clone()]),
             (RepoChoice::This, None) => {
                 let message = format!("{} is not inside a repo", self.host.cwd.display());
                 Err(Error::usage(Code::NoRepoHere, message)
                     .hint("cd into one, or name it with --repo"))
             }
-            (RepoChoice::Named(_), _) | (RepoChoice::Unsaid, None) => {
+            (RepoChoice::Named(_), _) | (RepoChoice::Unspecified, None) => {
                 let names = suggest::quoted(self.place.repo_names());
                 let message = format!("say which repos: {names}");
                 Err(Error::needs_person(Code::ChooseRepos, message)
@@ -60,7 +60,7 @@ impl Workspace {
     /// Returns the repos of `flow`, narrowed by `choice`.
     pub fn choose_within(&self, flow: &Flow, choice: &RepoChoice) -> Result<Vec<RepoName>> {
         let in_flow: Vec<RepoName> = flow.parts.iter().map(|part| part.repo.clone()).collect();
-        if matches!(choice, RepoChoice::Unsaid | RepoChoice::All) {
+        if matches!(choice, RepoChoice::Unspecified | RepoChoice::All) {
             return Ok(in_flow);
         }
         let chosen = self.choose(choice)?;
@@ -79,7 +79,7 @@ impl Workspace {
     }
 
     fn is_in_worktree_of(&self, flow: &Flow) -> bool {
-        flow.standing()
+        flow.remaining_parts()
             .any(|part| self.host.cwd.starts_with(self.root().join(&part.worktree)))
     }
 
@@ -125,8 +125,10 @@ impl Workspace {
     }
 
     /// Returns the subcommand that takes a flow further once its tasks are done.
-    pub fn way_to_land(&self, flow: &Flow) -> &'static str {
-        let by_pull_request = flow.standing().any(|part| self.lands_by_pull_request(part));
+    pub fn next_landing_command(&self, flow: &Flow) -> &'static str {
+        let by_pull_request = flow
+            .remaining_parts()
+            .any(|part| self.lands_by_pull_request(part));
         if flow.phase == Phase::Qa {
             "resume"
         } else if by_pull_request && flow.phase != Phase::Address {

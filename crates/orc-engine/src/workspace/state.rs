@@ -13,8 +13,8 @@ use orc_store::{Presence, Store};
 use orc_sys::host::Host;
 use orc_sys::sandbox::Sandbox;
 
+use super::check_mutexes::CheckMutexes;
 use super::config_files::ConfigFiles;
-use super::in_flight::InFlight;
 use super::runner_state::Runners;
 use super::{Place, ignored_keys};
 
@@ -22,7 +22,7 @@ pub struct Workspace {
     pub place: Place,
     pub(crate) config: Arc<Config>,
     pub(crate) store: Arc<Store>,
-    pub(crate) checks_in_flight: InFlight,
+    pub(crate) check_mutexes: CheckMutexes,
     pub(crate) runners: Runners,
     pub(super) host: Arc<Host>,
     pub(super) repos: Arc<Repos>,
@@ -52,7 +52,7 @@ impl Workspace {
             place,
             config: Arc::new(config),
             store: Arc::new(store),
-            checks_in_flight: InFlight::default(),
+            check_mutexes: CheckMutexes::default(),
             runners: Runners::default(),
             host,
             machine: OnceLock::new(),

@@ -52,7 +52,7 @@ pub fn run_all(
         let mut program = slot.program(first_repo, command.argv(&[]), Access::Write)?;
         program.set_all(variables);
         if matches!(subject.suite, Suite::Across) {
-            slot.widen(&mut program, &subject.trees);
+            slot.run_above_trees(&mut program, &subject.trees);
         }
         let mut result = execute(machine, &slot, program, command, watch)?;
         if result.passed {

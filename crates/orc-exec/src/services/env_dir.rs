@@ -48,7 +48,7 @@ impl EnvDir {
         if Lock::is_held(&path) {
             watch.notice("waiting for another orc that is using the flow's services");
         }
-        Lock::wait_or(&path, watch.cancel)
+        Lock::wait_unless_cancelled(&path, watch.cancel)
     }
 
     pub fn is_running(&self) -> bool {
@@ -81,14 +81,17 @@ impl EnvDir {
     /// Stops the service host, and waits for the last process of each service, which may outlast a host that was killed.
     pub fn stop_service_host(&self, watch: Watch) -> Result<()> {
         files::remove(&self.keep_running_file())?;
-        drop(Lock::wait_or(&self.running_lock(), watch.cancel)?);
+        drop(Lock::wait_unless_cancelled(
+            &self.running_lock(),
+            watch.cancel,
+        )?);
         let Some(state) = self.read_state()? else {
             return Ok(());
         };
         for service in state.definitions.keys() {
             let lock = state.service_lock(service);
             if Lock::is_held(&lock) {
-                drop(Lock::wait_or(&lock, watch.cancel)?);
+                drop(Lock::wait_unless_cancelled(&lock, watch.cancel)?);
             }
         }
         Ok(())

@@ -92,8 +92,8 @@ impl Slot {
     }
 
     /// Waits for a reserved slot whose holder may be running a long command, until `cancel` is triggered.
-    pub fn reclaim_unless(machine: &Machine, path: &Path, cancel: &Cancel) -> Result<Self> {
-        let lock = Lock::wait_or(&holder_lock(path), cancel)?;
+    pub fn reclaim_cancellable(machine: &Machine, path: &Path, cancel: &Cancel) -> Result<Self> {
+        let lock = Lock::wait_unless_cancelled(&holder_lock(path), cancel)?;
         let slot = Self::from_lock(path, lock, machine.sandbox()?)?;
         cancel.check()?;
         Ok(slot)

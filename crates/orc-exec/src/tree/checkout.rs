@@ -202,7 +202,7 @@ impl Slot {
         } = *checkout;
         let tree = control.folder();
         for (_, tip) in checkout.refs {
-            repo.complete(tip)?;
+            repo.fetch_missing_objects(tip)?;
         }
         let last = CheckoutRecord::read(control)?;
         let last_commit = last.as_ref().map(|last| last.commit.clone());
@@ -227,7 +227,7 @@ impl Slot {
         if let Some(stat_cache) = &written.stat_cache {
             record::save_index_and_stat_cache(control, stat_cache)?;
         }
-        written.record.tree = repo.git.known_tree(commit);
+        written.record.tree = repo.git.cached_tree(commit);
         written.record.write(control)
     }
 
@@ -295,9 +295,11 @@ impl Slot {
                 .iter()
                 .find(|submodule| submodule.path == gitlink.path)
             {
-                Some(submodule) => parent
-                    .repo
-                    .provide(submodule, &gitlink.oid, parent.commit)?,
+                Some(submodule) => {
+                    parent
+                        .repo
+                        .prepare_submodule(submodule, &gitlink.oid, parent.commit)?
+                }
                 None => None,
             };
             let Some(repo) = source else {

@@ -37,7 +37,7 @@ impl Slot {
             .for_tree(&git_dir, &tree)
             .confined(template, self.busy())
             .holding(&self.lock)
-            .inert(!repo.may_filter())
+            .assume_no_filter(!repo.may_filter())
     }
 
     /// Returns orc's own git for the submodule at `path` in the tree of `parent`.

@@ -26,7 +26,7 @@ pub(super) fn check_out(
     commit: &Oid,
 ) -> Result<Option<StatCache>> {
     if let Some(last_tree) = &last.tree {
-        repo.git.made(&last.commit, last_tree);
+        repo.git.cache_tree(&last.commit, last_tree);
     }
     let (edits, changes) = parallel::join(
         || find_simple_edits(repo, control, last),

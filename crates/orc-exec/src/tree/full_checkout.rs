@@ -48,7 +48,7 @@ impl Slot {
         let scripts: Vec<_> = scripts.filter(|script| listing.has_file(script)).collect();
         control.check_out(commit, &scripts)?;
         self.require_folder(tree)?;
-        repo.fill(control, commit.as_str())?;
+        repo.check_out_tree(control, commit.as_str())?;
         // The commit, or a filter, may have put a symlink where a folder was.
         self.require_folder(tree)?;
 

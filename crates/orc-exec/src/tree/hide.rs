@@ -15,7 +15,7 @@ impl Slot {
     }
 
     /// Moves the tree away, so that a client that still writes at its path gets an error.
-    pub fn park(&self, repo: &RepoName) -> Result<()> {
+    pub fn hide_tree(&self, repo: &RepoName) -> Result<()> {
         let tree = self.tree(repo);
         if !tree.exists() {
             return Ok(());
@@ -26,7 +26,7 @@ impl Slot {
     }
 
     /// Moves a hidden tree back, if the slot has one.
-    pub fn unpark(&self, repo: &RepoName) -> Result<()> {
+    pub fn unhide_tree(&self, repo: &RepoName) -> Result<()> {
         let hidden = self.hidden_tree();
         if !hidden.exists() {
             return Ok(());

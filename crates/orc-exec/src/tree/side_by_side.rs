@@ -32,7 +32,7 @@ impl Slot {
     }
 
     /// Makes `program` run in the folder above the trees, and lets it write the trees in `writable`.
-    pub fn widen(&self, program: &mut Program, writable: &[(&Repo, Oid)]) {
+    pub fn run_above_trees(&self, program: &mut Program, writable: &[(&Repo, Oid)]) {
         program.cwd.clone_from(&self.path);
         program
             .set("PWD", &self.path)

@@ -68,7 +68,7 @@ impl Slot {
             save_as,
         };
         let kept = import.save_as_much_as_possible(&tips, &mut ignored)?;
-        repo.git.made(&head, &tree);
+        repo.git.cache_tree(&head, &tree);
         Ok(Snapshot {
             head: files_changed.then_some(head),
             kept: Some(kept),
@@ -120,7 +120,7 @@ fn has_tips_besides_head(control: &Git, tips: &[Oid]) -> Result<bool> {
     if tips.is_empty() {
         return Ok(false);
     }
-    let head = control.gathered_head()?;
+    let head = control.fetched_worker_head()?;
     Ok(tips.iter().any(|tip| Some(tip) != head.as_ref()))
 }
 
@@ -158,7 +158,7 @@ impl Import<'_> {
             return Ok(kept);
         }
         self.repo
-            .take(self.control, self.base, self.head, self.save_as.ref_name)?;
+            .import_commit(self.control, self.base, self.head, self.save_as.ref_name)?;
         Ok(self.head.clone())
     }
 
@@ -170,7 +170,7 @@ impl Import<'_> {
             .control
             .scratch_commit(tree, &parents, self.save_as.message)?;
         self.repo
-            .take(self.control, self.base, &commit, self.save_as.ref_name)?;
+            .import_commit(self.control, self.base, &commit, self.save_as.ref_name)?;
         Ok(commit)
     }
 }

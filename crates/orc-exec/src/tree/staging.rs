@@ -136,7 +136,7 @@ impl Slot {
         if record.is_none() && !control.folder().join(".git").exists() {
             return Ok(None);
         }
-        let repo = parent_repo.home_of(submodule)?;
+        let repo = parent_repo.submodule_repo(submodule)?;
         if record.is_none() {
             record = adopt_submodule(&repo, &control, save_as)?;
         }
@@ -163,7 +163,7 @@ impl Slot {
         edits::reveal_to_git(control, record)?;
         let tree = self.stage_every_file(repo, control, record, save_as, nested)?;
         let mut tips = worker_tips(control, record)?;
-        let head = match control.gathered_head()? {
+        let head = match control.fetched_worker_head()? {
             Some(head) if is_free_of_included_files(control, record, &head) => head,
             _ => record.commit.clone(),
         };
@@ -178,9 +178,9 @@ impl Slot {
             let mut parents = vec![&commit];
             parents.extend(&tips);
             let with_tips = control.scratch_commit(&tree, &parents, save_as.message)?;
-            repo.take(control, &record.commit, &with_tips, save_as.ref_name)?;
+            repo.import_commit(control, &record.commit, &with_tips, save_as.ref_name)?;
         } else if commit != record.commit {
-            repo.take(control, &record.commit, &commit, save_as.ref_name)?;
+            repo.import_commit(control, &record.commit, &commit, save_as.ref_name)?;
         }
         Ok(commit)
     }
@@ -202,12 +202,12 @@ fn adopt_submodule(repo: &Repo, control: &Git, save_as: SaveAs) -> Result<Option
     files::remove(control.records())?;
     repo.write_control(control, None)?;
     // This runs in the sandbox, because the worker's `.git` may point to a repo that the worker cannot read.
-    match control.take_over(&control.folder().join(".git")) {
+    match control.detach_at_worker_head(&control.folder().join(".git")) {
         Ok(()) => {}
         Err(error) if error.code == Code::Git => return Ok(None),
         Err(error) => return Err(error),
     }
-    let Some(commit) = repo.adopt(control.dir(), save_as.ref_name)? else {
+    let Some(commit) = repo.fetch_head_of(control.dir(), save_as.ref_name)? else {
         return Ok(None);
     };
     repo.write_control(control, Some(&commit))?;
@@ -276,7 +276,7 @@ fn is_older(file: &Path, other: &Path) -> bool {
 ///
 /// Those that hold a file from `.worktreeinclude` are left out, since it may be secret.
 pub(super) fn worker_tips(control: &Git, record: &CheckoutRecord) -> Result<Vec<Oid>> {
-    let mut tips = match control.gather(&control.folder().join(".git"), &record.commit) {
+    let mut tips = match control.fetch_worker_refs(&control.folder().join(".git"), &record.commit) {
         Ok(tips) => tips,
         Err(error) if error.stops_everything() => return Err(error),
         Err(_) => Vec::new(),

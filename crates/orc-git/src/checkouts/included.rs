@@ -137,7 +137,7 @@ impl Repo {
     }
 
     /// Saves the edited included files of a worktree beside the commit `saved`.
-    pub fn shelve_included(&self, checkout: &Checkout, saved: &Oid) -> Result<()> {
+    pub fn save_included_edits(&self, checkout: &Checkout, saved: &Oid) -> Result<()> {
         let edited = self.edited_included(checkout)?;
         if edited.is_empty() {
             return Ok(());
@@ -148,7 +148,7 @@ impl Repo {
     }
 
     /// Copies the included files that were saved beside the commit `saved` into `tree`.
-    pub fn unshelve_included(&self, saved: &Oid, tree: &Path) -> Result<()> {
+    pub fn restore_included_edits(&self, saved: &Oid, tree: &Path) -> Result<()> {
         let folder = self.included_edits_folder(saved);
         let list = files::read(&folder.join("list"))?.unwrap_or_default();
         let paths = nul_fields(&list).map(to_path).collect();
@@ -157,7 +157,7 @@ impl Repo {
     }
 
     /// Deletes the included files that were saved beside the commit `saved`.
-    pub fn drop_shelf(&self, saved: &Oid) -> Result<()> {
+    pub fn delete_included_edits(&self, saved: &Oid) -> Result<()> {
         files::remove(&self.included_edits_folder(saved))
     }
 }

@@ -36,7 +36,7 @@ impl Repo {
         };
         let lock = Lock::wait(&checkout.git.dir().join(FIRST_CHECKOUT_LOCK))?;
         let git = checkout.git.clone().holding(&Arc::new(lock));
-        self.fill(&git, "HEAD")?;
+        self.check_out_tree(&git, "HEAD")?;
         self.update_submodules(&git, None, "HEAD")?;
         self.include_in_worktree(&checkout)?;
         Ok(checkout)

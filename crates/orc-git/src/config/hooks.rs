@@ -53,7 +53,7 @@ struct HookScript {
 impl HooksFolder {
     /// Returns whether it is the folder of stubs that husky generates. Each calls the script of its
     /// name in the folder above.
-    pub fn is_huskys(&self) -> bool {
+    pub fn is_husky(&self) -> bool {
         self.in_tree
             .as_ref()
             .is_some_and(|folder| folder.ends_with("_") && folder.iter().count() > 1)
@@ -61,7 +61,7 @@ impl HooksFolder {
 
     fn script(&self, event: &str) -> HookScript {
         let script_for = |folder: &Path| {
-            if self.is_huskys() {
+            if self.is_husky() {
                 folder.with_file_name(event)
             } else {
                 folder.join(event)
@@ -124,7 +124,7 @@ impl Repo {
         let folder = self.hooks_folder()?;
         let script = folder.script(event);
         let exists = match &script.tracked_as {
-            Some(path) if folder.is_huskys() => {
+            Some(path) if folder.is_husky() => {
                 is_executable(&folder.path.join(event))
                     && (script.path.is_file() || self.file_mode(target, path)?.is_some())
             }

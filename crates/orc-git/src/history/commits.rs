@@ -44,12 +44,12 @@ impl Git {
     }
 
     /// Returns the tree of `commit` if it is cached, and never runs git.
-    pub fn known_tree(&self, commit: &Oid) -> Option<Oid> {
+    pub fn cached_tree(&self, commit: &Oid) -> Option<Oid> {
         self.cache.trees.get(commit)
     }
 
     /// Caches the tree of a commit, such as one that has just been created.
-    pub fn made(&self, commit: &Oid, tree: &Oid) {
+    pub fn cache_tree(&self, commit: &Oid, tree: &Oid) {
         if is_object_id(tree.as_str()) {
             self.cache.trees.insert(commit.clone(), tree.clone());
         }
@@ -76,7 +76,7 @@ impl Git {
             .with_orc_identity()
             .oid()?;
         self.keep_commit(&commit, parents)?;
-        self.made(&commit, tree);
+        self.cache_tree(&commit, tree);
         Ok(commit)
     }
 }
@@ -103,7 +103,7 @@ impl Repo {
             result => result?,
         };
         self.git.keep_commit(&commit, parents)?;
-        self.git.made(&commit, tree);
+        self.git.cache_tree(&commit, tree);
         Ok(commit)
     }
 

@@ -16,7 +16,7 @@ const MAX_CACHED_CHANGES: usize = 200;
 impl Git {
     /// Returns the files that differ between two commits or trees. A rename counts as two changes.
     pub fn changes(&self, from: &Oid, to: &Oid) -> Result<Vec<Changed>> {
-        let key = [from, to].map(|side| self.known_tree(side).unwrap_or_else(|| side.clone()));
+        let key = [from, to].map(|side| self.cached_tree(side).unwrap_or_else(|| side.clone()));
         if let Some(changes) = self.cache.changes.get(&key) {
             return Ok(changes);
         }

@@ -17,7 +17,7 @@ const MAX_FILES_READ: usize = 200;
 
 impl Repo {
     /// Returns those of `secrets` that some file of a commit holds.
-    pub fn texts_in(&self, commit: &Oid, secrets: &[&str]) -> Result<HashSet<String>> {
+    pub fn secrets_in(&self, commit: &Oid, secrets: &[&str]) -> Result<HashSet<String>> {
         let flags = [
             "--text",
             "-h",
@@ -30,7 +30,7 @@ impl Repo {
     }
 
     /// Returns the files of a commit that hold `secret`.
-    pub fn files_holding(&self, commit: &Oid, secret: &str) -> Result<Vec<String>> {
+    pub fn files_with_secret(&self, commit: &Oid, secret: &str) -> Result<Vec<String>> {
         let listing = self.grep_for_secrets(commit, &["--files-with-matches", "-z"], &[secret])?;
         Ok(listing
             .split('\0')

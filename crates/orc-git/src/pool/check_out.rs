@@ -7,7 +7,7 @@ use crate::{Git, Repo};
 
 impl Repo {
     /// Makes the tracked files of `tree` those of `commit`, and writes only the ones that differ.
-    pub fn fill(&self, tree: &Git, commit: &str) -> Result<()> {
+    pub fn check_out_tree(&self, tree: &Git, commit: &str) -> Result<()> {
         match self.reset_files(tree, commit) {
             Err(error) if error.code == Code::Filter && self.fetch_lfs(commit)? => {
                 self.reset_files(tree, commit)

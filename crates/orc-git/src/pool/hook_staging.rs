@@ -9,7 +9,7 @@ use crate::Git;
 
 impl Git {
     /// Moves the current branch to `parent`, so that all that the index has beyond it is staged.
-    pub fn reset_softly(&self, parent: &Oid) -> Result<()> {
+    pub fn soft_reset(&self, parent: &Oid) -> Result<()> {
         self.command(["update-ref", "HEAD"]).arg(parent).run()
     }
 

@@ -77,7 +77,7 @@ impl Repo {
     ///
     /// Like a fetch, this sends a pack that is verified on arrival. Unlike a fetch, it does not
     /// walk all the repo's refs, and so needs no lock.
-    pub fn take(&self, from: &Git, base: &Oid, commit: &Oid, name: &str) -> Result<()> {
+    pub fn import_commit(&self, from: &Git, base: &Oid, commit: &Oid, name: &str) -> Result<()> {
         // The pack repeats objects that the repo has already, because they may be unreachable
         // there. They are left out only if the worker has brought in old history that fails the
         // verification, or that a partial clone lacks.
@@ -87,8 +87,8 @@ impl Repo {
             }
             result => result?,
         }
-        if let Some(tree) = from.known_tree(commit) {
-            self.git.made(commit, &tree);
+        if let Some(tree) = from.cached_tree(commit) {
+            self.git.cache_tree(commit, &tree);
         }
         // The caller is about to ask what has changed, so that answer is cached in the meantime.
         let (ref_result, _) = parallel::join(

@@ -47,7 +47,7 @@ const PENDING: &[(&str, PendingKind)] = &[
 
 impl Git {
     /// Fetches the work that was on its way into the files of this control git's tree, to where
-    /// [`gather`](Self::gather) finds it.
+    /// [`fetch_worker_refs`](Self::fetch_worker_refs) finds it.
     pub fn fetch_pending_work(&self) -> Result<Vec<Pending>> {
         let mut pending = Vec::new();
         for (kind, name) in self.pending_commit_names().into_iter().take(MAX_PENDING) {

@@ -24,7 +24,7 @@ pub(super) const FETCH_TIMEOUT: Duration = Duration::from_secs(120);
 impl Git {
     /// Fetches the `HEAD`, the branches and the stashes of a worker's git directory, and returns
     /// the tips that `start` does not contain.
-    pub fn gather(&self, worker_git_dir: &Path, start: &Oid) -> Result<Vec<Oid>> {
+    pub fn fetch_worker_refs(&self, worker_git_dir: &Path, start: &Oid) -> Result<Vec<Oid>> {
         // Only the holder of the slot runs git here, so any lock is that of a git that was killed.
         for lock in stale::locks_below(&self.dir().join("refs")) {
             files::remove(&lock)?;
@@ -59,12 +59,12 @@ impl Git {
     }
 
     /// Returns where the worker's `HEAD` was when it was last fetched.
-    pub fn gathered_head(&self) -> Result<Option<Oid>> {
+    pub fn fetched_worker_head(&self) -> Result<Option<Oid>> {
         self.resolve(WORKER_HEAD)
     }
 
     /// Fetches the `HEAD` of a worker's repo, which may be shallow, and makes it this git's `HEAD`.
-    pub fn take_over(&self, worker_git_dir: &Path) -> Result<()> {
+    pub fn detach_at_worker_head(&self, worker_git_dir: &Path) -> Result<()> {
         self.fetch_worker_head(worker_git_dir)
             .arg("--update-shallow")
             .run()?;

@@ -24,7 +24,7 @@ impl Repo {
     }
 
     /// Fetches the files of `commit` that a partial clone lacks.
-    pub fn complete(&self, commit: &Oid) -> Result<()> {
+    pub fn fetch_missing_objects(&self, commit: &Oid) -> Result<()> {
         let Some(remote) = self.promisor()? else {
             return Ok(());
         };

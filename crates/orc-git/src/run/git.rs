@@ -102,7 +102,7 @@ impl Git {
 
     /// Says whether this git starts no filter, and so needs no supervisor. A git that is derived
     /// from it does not inherit this.
-    pub fn inert(self, runs_no_filter: bool) -> Self {
+    pub fn assume_no_filter(self, runs_no_filter: bool) -> Self {
         Self {
             runs_no_filter,
             ..self

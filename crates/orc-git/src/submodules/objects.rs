@@ -21,7 +21,7 @@ use crate::run::GitCommand;
 
 impl Repo {
     /// Returns the repo that holds the objects of `submodule`. It may have no commit yet.
-    pub fn home_of(&self, submodule: &Submodule) -> Result<Self> {
+    pub fn submodule_repo(&self, submodule: &Submodule) -> Result<Self> {
         let root = self.root.join(&submodule.path);
         let in_modules = self.git_dir().join("modules").join(&submodule.name);
         let git_dir = match RepoLocation::at(&root) {
@@ -68,7 +68,7 @@ impl Repo {
 
     /// Returns the repo of `submodule`, after fetching into it the `commit` that `recorded_in`
     /// names. Returns `None` if the submodule's folder is to stay empty.
-    pub fn provide(
+    pub fn prepare_submodule(
         &self,
         submodule: &Submodule,
         commit: &Oid,
@@ -77,7 +77,7 @@ impl Repo {
         if submodule.is_disabled(self.config()?) {
             return Ok(None);
         }
-        let repo = self.home_of(submodule)?;
+        let repo = self.submodule_repo(submodule)?;
         let _admin = repo.admin_lock()?;
         if self.fetch_from_local_copies(submodule, &repo, commit)? {
             return Ok(Some(repo));
@@ -88,7 +88,7 @@ impl Repo {
         let url = self.submodule_url(submodule)?.unwrap_or_default();
         match repo.download(&url, source, commit) {
             // The repo is opened again, because the download may have added to its configuration.
-            Ok(()) => Ok(Some(self.home_of(submodule)?)),
+            Ok(()) => Ok(Some(self.submodule_repo(submodule)?)),
             Err(error) if error.stops_everything() => Err(error),
             Err(error) => {
                 let message = format!(
@@ -205,7 +205,7 @@ impl Repo {
     }
 
     /// Fetches the `HEAD` of a repo that a worker has made into the ref `name`, and returns it.
-    pub fn adopt(&self, git_dir: &Path, name: &str) -> Result<Option<Oid>> {
+    pub fn fetch_head_of(&self, git_dir: &Path, name: &str) -> Result<Option<Oid>> {
         let _admin = self.admin_lock()?;
         self.fetch_from(git_dir)
             .arg(format!("+HEAD:{name}"))

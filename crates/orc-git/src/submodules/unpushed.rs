@@ -75,7 +75,7 @@ impl Repo {
         let Some(submodule) = self.submodule_at(&gitlink.recorded_in, &gitlink.path)? else {
             return Ok(());
         };
-        let repo = self.home_of(&submodule)?;
+        let repo = self.submodule_repo(&submodule)?;
         let Some(url) = self.submodule_url(&submodule)? else {
             return Ok(());
         };

@@ -44,11 +44,11 @@ impl Repo {
             if !files::is_real_dir(&folder) {
                 continue;
             }
-            let Some(source) = self.provide(submodule, &gitlink.oid, &new)? else {
+            let Some(source) = self.prepare_submodule(submodule, &gitlink.oid, &new)? else {
                 continue;
             };
             source.keep_permanently(&gitlink.oid)?;
-            source.complete(&gitlink.oid)?;
+            source.fetch_missing_objects(&gitlink.oid)?;
             if let Some(clone) = RepoLocation::at(&folder) {
                 let old_gitlink = old_entries.iter().find(|entry| entry.path == gitlink.path);
                 let git = tree.for_tree(&clone.git_dir, &folder);
@@ -105,7 +105,7 @@ impl Repo {
         source.configure_clone(&clone, url.as_deref())?;
         source.copy_history(&clone)?;
         clone.set_ref("HEAD", commit)?;
-        source.fill(&clone, "HEAD")?;
+        source.check_out_tree(&clone, "HEAD")?;
         source.update_submodules(&clone, None, commit.as_str())
     }
 

@@ -12,7 +12,7 @@ use super::transcript::{EventReader, Signal, Transcript};
 use super::usage::Usage;
 use super::{brief, plain};
 use crate::limits;
-use crate::marker::{Marker, NoMarker, Sighting, last_own};
+use crate::marker::{Marker, NoMarker, Sighting, last_unquoted_marker};
 
 /// The format in which an agent writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,7 +116,7 @@ impl Decoder {
             stdout.finish(|line| read_stdout_line(line, reader.as_mut(), &mut transcript));
         }
         let sightings = std::mem::take(&mut transcript.scanner).sightings();
-        let found = last_own(sightings, is_quoted);
+        let found = last_unquoted_marker(sightings, is_quoted);
         if reader.is_none()
             && let Ok((marker, payload)) = &found
         {

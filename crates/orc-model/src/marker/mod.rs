@@ -8,5 +8,5 @@ mod scanner;
 mod tests;
 
 pub use self::payload::{EXAMPLE_DECOMPOSED, EXAMPLE_ERROR, EXAMPLE_OK, Marker, NoMarker};
-pub use self::quotation::{Sighting, last_own};
+pub use self::quotation::{Sighting, last_unquoted_marker};
 pub use self::scanner::{SENTINEL, Scanner, defuse};

@@ -83,7 +83,7 @@ fn letters_of(line: &[u8]) -> Option<Vec<u8>> {
 }
 
 /// Returns the last of `sightings` that is not a quotation, with its JSON.
-pub fn last_own(
+pub fn last_unquoted_marker(
     mut sightings: Vec<Sighting>,
     mut is_quoted: impl FnMut(&Sighting) -> bool,
 ) -> Result<(Marker, Value), NoMarker> {
@@ -109,7 +109,7 @@ mod tests {
                 .iter()
                 .any(|original| sighting.is_copy_of(original))
         };
-        last_own(Sighting::all_in(output), is_quoted)
+        last_unquoted_marker(Sighting::all_in(output), is_quoted)
             .ok()
             .map(|(_, json)| json["status"].clone())
     }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::escapes::Stripper;
 use super::payload::{EXAMPLE_DECOMPOSED, EXAMPLE_ERROR, EXAMPLE_OK, Marker, NoMarker};
-use super::quotation::{Sighting, last_own};
+use super::quotation::{Sighting, last_unquoted_marker};
 use crate::limits;
 
 pub const SENTINEL: &str = "===RESULT===";
@@ -89,7 +89,7 @@ impl Scanner {
 
     /// Returns the last marker, whoever wrote it.
     pub fn finish(self) -> Result<Marker, NoMarker> {
-        last_own(self.sightings(), |_| false).map(|(marker, _)| marker)
+        last_unquoted_marker(self.sightings(), |_| false).map(|(marker, _)| marker)
     }
 
     /// Returns the latest markers, oldest first.

@@ -52,7 +52,7 @@ impl Plan {
     /// Sorts `repos` so that each comes after the repos whose slices its own slices depend on.
     ///
     /// Otherwise they keep their order.
-    pub fn in_order_of_slices(&self, repos: &[RepoName]) -> Vec<RepoName> {
+    pub fn sort_repos_by_dependencies(&self, repos: &[RepoName]) -> Vec<RepoName> {
         let mut needs = self.dependencies_between_repos();
         // This is Warshall's algorithm, as `needed_first` wants a transitive relation.
         for middle in repos {

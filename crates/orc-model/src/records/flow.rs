@@ -101,7 +101,7 @@ impl Flow {
     }
 
     /// Returns the parts whose branch and worktree have not been cleaned up.
-    pub fn standing(&self) -> impl Iterator<Item = &Part> {
+    pub fn remaining_parts(&self) -> impl Iterator<Item = &Part> {
         self.parts.iter().filter(|part| !part.cleaned)
     }
 }

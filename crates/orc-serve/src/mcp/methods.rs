@@ -126,7 +126,7 @@ fn new_task(params: params::AddTask) -> task::Add {
 fn list_tasks(client: &Client, params: params::ListTasks) -> Result<pages::Tasks> {
     let repos = match params.repo {
         Some(name) => RepoChoice::Named(vec![name]),
-        None => RepoChoice::Unsaid,
+        None => RepoChoice::Unspecified,
     };
     let scope = task::filter(client.workspace(), &repos, params.flow.as_deref())?;
     let page = PageRequest {

@@ -42,12 +42,12 @@ pub fn next_step(ws: &Workspace, report: &FlowReport) -> Option<NextStep> {
         }
         (_, Phase::Qa | Phase::Ship) if all_tasks_closed && !report.missing.is_empty() => (
             "It is incomplete. Retry what is missing, or go on without it.",
-            ws.way_to_land(flow),
+            ws.next_landing_command(flow),
         ),
         (_, Phase::Qa) if all_tasks_closed => ("Its tasks are done, and it needs QA.", "resume"),
         (_, Phase::Ship) => (
             "Its tasks are done, and it is ready to land.",
-            ws.way_to_land(flow),
+            ws.next_landing_command(flow),
         ),
         _ => return None,
     };

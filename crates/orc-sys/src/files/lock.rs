@@ -23,7 +23,7 @@ impl Lock {
     }
 
     /// Like [`wait`](Self::wait), but gives up when `cancel` is cancelled.
-    pub fn wait_or(path: &Path, cancel: &Cancel) -> Result<Self> {
+    pub fn wait_unless_cancelled(path: &Path, cancel: &Cancel) -> Result<Self> {
         if let Some(lock) = Self::try_take(path)? {
             return Ok(lock);
         }

@@ -41,7 +41,7 @@ pub(super) fn plan<'a>(
             new: candidate.commit.clone(),
             checks: cleared.runs().iter().map(|run| run.id.clone()).collect(),
             state: MoveState::Pending,
-            cargo: landed_patches(candidate),
+            patches: landed_patches(candidate),
         };
         for entry in entries(local, &candidate.movement) {
             if entry.pull.is_some() || entry.old.as_ref() != Some(&entry.new) {
@@ -115,9 +115,10 @@ pub(super) fn record_pending(
             // A pull request gets its decision only now, when it is its turn to merge.
             if let Some(patch) = pull_patch {
                 let flow = intent.purpose.flow().ok_or_else(merge_without_flow)?;
-                step.entry.cargo = vec![patch.approve(db, flow, &ws.host().user(), "orc land")?];
+                step.entry.patches =
+                    vec![patch.approve(db, flow, &ws.host().user(), "orc land")?];
             }
-            db.intend(&mut step.entry)?;
+            db.record_pending_move(&mut step.entry)?;
         }
         Ok(true)
     })

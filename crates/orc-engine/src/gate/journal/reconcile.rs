@@ -68,9 +68,9 @@ pub(super) fn reconcile_moves(ws: &Workspace, entries: &[Move]) -> Result<()> {
             record_made(db, first, Position::before(later))?;
         } else if first.is_push {
             // A remote may accept a push after its sender has died, so it may still turn up.
-            db.settle_move(first, MoveState::Unsure)?;
+            db.set_move_state(first, MoveState::Unsure)?;
         } else {
-            db.settle_move(first, MoveState::Dropped)?;
+            db.set_move_state(first, MoveState::Dropped)?;
         }
         if observed == Observed::RemoteUnreachable
             && let Some(flow) = &first.flow
@@ -78,7 +78,7 @@ pub(super) fn reconcile_moves(ws: &Workspace, entries: &[Move]) -> Result<()> {
             db.set_flow_status(flow, FlowStatus::PartlyLanded)?;
         }
         for entry in later {
-            db.settle_move(entry, MoveState::Dropped)?;
+            db.set_move_state(entry, MoveState::Dropped)?;
         }
         Ok(())
     })
@@ -124,7 +124,7 @@ pub(super) fn reconcile_merges(ws: &Workspace, entries: &[Move]) -> Result<()> {
     let has_answer = Forges::new(ws, &Cancel::new()?).refresh(&flow).is_ok();
     ws.store.write(|db| {
         for entry in still_pending(db, entries)? {
-            db.settle_move(&entry, MoveState::Unsure)?;
+            db.set_move_state(&entry, MoveState::Unsure)?;
         }
         if !has_answer
             && db

@@ -26,8 +26,8 @@ impl Position {
 
 /// Records that a branch has moved, closes the tasks that landed, and updates the flow.
 pub(super) fn record_made(db: &Db, entry: &Move, position: Position) -> Result<()> {
-    db.settle_move(entry, MoveState::Made)?;
-    for patch in &entry.cargo {
+    db.set_move_state(entry, MoveState::Made)?;
+    for patch in &entry.patches {
         let patch_set = db.patch_set(&patch.patch_set)?;
         let place = format!(
             "on `{}` of `{}` as {}",
@@ -77,7 +77,7 @@ pub fn finish_flow(db: &Db, flow: &FlowId) -> Result<()> {
 
 /// Records that nothing of the flow is left to revert.
 pub fn finish_revert(db: &Db, flow: &FlowId) -> Result<()> {
-    let has_branches = db.flow(flow)?.standing().next().is_some();
+    let has_branches = db.flow(flow)?.remaining_parts().next().is_some();
     let status = if has_branches {
         FlowStatus::InProgress
     } else {
@@ -97,7 +97,7 @@ pub(super) fn still_pending(db: &Db, entries: &[Move]) -> Result<Vec<Move>> {
 /// taken for one of them.
 pub(super) fn drop_pending(db: &Db, entries: &[Move]) -> Result<()> {
     for entry in still_pending(db, entries)? {
-        db.settle_move(&entry, MoveState::Dropped)?;
+        db.set_move_state(&entry, MoveState::Dropped)?;
     }
     Ok(())
 }

@@ -137,7 +137,7 @@ impl Address<'_> {
             if tries < max_tries {
                 let finding = Finding {
                     title: format!("Fix the CI job {:.80}", job.name),
-                    description: feedback::of_failed_job(
+                    description: feedback::failed_job_task(
                         &job.name,
                         job.url.as_deref(),
                         &job.details,
@@ -234,7 +234,7 @@ fn thread_finding<'a>(pull: &LinkedPull, thread: &Thread, comments: &[&'a Commen
         .collect();
     Finding {
         title,
-        description: feedback::of_thread(place.as_deref(), &texts),
+        description: feedback::review_thread_task(place.as_deref(), &texts),
         keys: comments.iter().map(|comment| comment.id.as_str()).collect(),
         wants_reply: true,
     }

@@ -72,7 +72,10 @@ impl Address<'_> {
 
     /// Posts `reply`, unless an orc that died had posted it already.
     pub fn post(&self, reply: &Reply) -> Result<()> {
-        let _lock = Lock::wait_or(&self.ws.store.dir().join("reply.lock"), self.watch.cancel)?;
+        let _lock = Lock::wait_unless_cancelled(
+            &self.ws.store.dir().join("reply.lock"),
+            self.watch.cancel,
+        )?;
         let forge = &self.forges.of(&reply.repo)?.forge;
         let threads = forge.threads(reply.number)?;
         let thread = threads.iter().find(|thread| {

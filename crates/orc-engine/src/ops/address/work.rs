@@ -147,7 +147,7 @@ impl<'a> Address<'a> {
     /// Keeps a worker from building on commits that a person has force-pushed away.
     fn refuse_withdrawn(&self) -> Result<()> {
         let cancel = self.watch.cancel;
-        for part in self.flow.standing() {
+        for part in self.flow.remaining_parts() {
             if !self.repos.contains(&part.repo) {
                 continue;
             }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use orc_model::beads::{self, Bead, Row, Viewer};
 use orc_model::error::{Code, Error, Result};
-use orc_store::{Copied, Db};
+use orc_store::{BeadCopy, Db};
 
 pub(super) struct Backlog {
     /// What error messages call the backlog.
@@ -42,7 +42,7 @@ pub(super) fn viewer(db: &Db) -> Result<Viewer> {
     })
 }
 
-pub(super) fn parse_copy(copy: &Copied) -> Result<Bead> {
+pub(super) fn parse_copy(copy: &BeadCopy) -> Result<Bead> {
     Bead::parse(&copy.text).map_err(damaged)
 }
 

@@ -7,7 +7,7 @@ use orc_model::beads::{
 };
 use orc_model::error::Result;
 use orc_model::records::Task;
-use orc_store::{Copied, Db};
+use orc_store::{BeadCopy, Db};
 use serde_json::{Map, Value};
 
 use super::backlog::damaged;
@@ -69,7 +69,7 @@ pub(super) fn outgoing(
     db: &Db,
     task: &Task,
     bead: &Bead,
-    copy: Option<&Copied>,
+    copy: Option<&BeadCopy>,
     viewer: &Viewer,
 ) -> Result<Outgoing> {
     let mut links = db.links(&task.id)?;
@@ -96,7 +96,7 @@ pub(super) fn outgoing(
 fn outgoing_status(
     task: &Task,
     bead: &Bead,
-    copy: Option<&Copied>,
+    copy: Option<&BeadCopy>,
     viewer: &Viewer,
 ) -> Option<&'static str> {
     let status = beads::status_of(&task.state)?;

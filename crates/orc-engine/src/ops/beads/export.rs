@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use orc_model::beads::{Bead, Fields, Outgoing, Viewer};
 use orc_model::error::Result;
 use orc_model::records::{Scope, Task};
-use orc_store::{Copied, Db};
+use orc_store::{BeadCopy, Db};
 use serde_json::Value;
 
 use super::backlog::{damaged, viewer};
@@ -36,7 +36,7 @@ pub fn export(ws: &Workspace) -> Result<Vec<String>> {
 }
 
 /// Returns a task's line. An imported row that orc has not changed comes back byte for byte.
-fn task_line(db: &Db, task: &Task, copy: Option<Copied>, viewer: &Viewer) -> Result<String> {
+fn task_line(db: &Db, task: &Task, copy: Option<BeadCopy>, viewer: &Viewer) -> Result<String> {
     let mut fields: Fields = match &copy {
         Some(copy) => serde_json::from_str(&copy.text).map_err(damaged)?,
         None => initial_row(task),

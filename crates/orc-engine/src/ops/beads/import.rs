@@ -9,7 +9,7 @@ use orc_model::error::{Code, Error, Result};
 use orc_model::names::{RepoName, TaskId};
 use orc_model::records::Task;
 use orc_model::task::{Change, Status};
-use orc_store::{Copied, Db, NewTask};
+use orc_store::{BeadCopy, Db, NewTask};
 use serde::Serialize;
 
 use super::backlog::{Backlog, parse_copy, viewer};
@@ -94,7 +94,7 @@ fn assign_parents(db: &Db, touched: &[TaskId]) -> Result<()> {
         affected.extend(db.dependents(id)?);
     }
     for id in &affected {
-        if db.copy(id.as_str())?.is_none() {
+        if db.bead_copy(id.as_str())?.is_none() {
             continue;
         }
         let mut candidates = Vec::new();
@@ -146,7 +146,7 @@ struct Importer<'a, 'ws> {
 impl Importer<'_, '_> {
     /// Adds or updates the row's task, and stores a copy of the row for the next comparison.
     fn import_row(&mut self, row: &Row, tracker: Option<&String>) -> Result<()> {
-        let old_copy = self.db.copy(&row.key)?;
+        let old_copy = self.db.bead_copy(&row.key)?;
         let old_copy = old_copy.as_ref();
         let mut copy = copy_of(row, old_copy, tracker);
         let task = match &row.bead {
@@ -169,7 +169,7 @@ impl Importer<'_, '_> {
             _ => self.report.other += 1,
         }
         if old_copy != Some(&copy) {
-            self.db.put_copy(&copy, row.bead.as_ref())?;
+            self.db.put_bead_copy(&copy, row.bead.as_ref())?;
             if let Some(bead) = &row.bead {
                 self.touched.push(bead.id.clone());
             }
@@ -205,8 +205,8 @@ impl Importer<'_, '_> {
         &mut self,
         task: &Task,
         bead: &Bead,
-        old_copy: Option<&Copied>,
-        copy: &mut Copied,
+        old_copy: Option<&BeadCopy>,
+        copy: &mut BeadCopy,
     ) -> Result<()> {
         if old_copy.is_none_or(|old| old.text != copy.text) {
             let previous = previous_bead(task, bead, old_copy)?;
@@ -319,7 +319,7 @@ impl Importer<'_, '_> {
             if present.contains(&key) {
                 continue;
             }
-            let Some(mut copy) = self.db.copy(&key)? else {
+            let Some(mut copy) = self.db.bead_copy(&key)? else {
                 continue;
             };
             let Some(task) = self.db.find_task(&key.into())? else {
@@ -328,7 +328,7 @@ impl Importer<'_, '_> {
             let missing = Standing::Held("it is no longer in the tracker".into());
             if task.state.status != Status::Closed && copy.standing != missing {
                 copy.standing = self.follow_status(&task, copy.standing, missing)?;
-                self.db.put_copy(&copy, Some(&parse_copy(&copy)?))?;
+                self.db.put_bead_copy(&copy, Some(&parse_copy(&copy)?))?;
             }
         }
         Ok(())
@@ -336,9 +336,9 @@ impl Importer<'_, '_> {
 }
 
 /// Returns a copy of `row` that carries over what the store knew about its older version.
-fn copy_of(row: &Row, old: Option<&Copied>, tracker: Option<&String>) -> Copied {
+fn copy_of(row: &Row, old: Option<&BeadCopy>, tracker: Option<&String>) -> BeadCopy {
     let old_tracker = old.and_then(|old| old.tracker.as_ref());
-    Copied {
+    BeadCopy {
         key: row.key.clone(),
         text: row.text.clone(),
         tracker: tracker.or(old_tracker).cloned(),
@@ -349,7 +349,7 @@ fn copy_of(row: &Row, old: Option<&Copied>, tracker: Option<&String>) -> Copied 
 
 /// Returns the version that `bead` is compared with: the one last read, or for a task that orc
 /// created, the one that it started as. Any other task with the bead's id is a collision.
-fn previous_bead(task: &Task, bead: &Bead, old_copy: Option<&Copied>) -> Result<Bead> {
+fn previous_bead(task: &Task, bead: &Bead, old_copy: Option<&BeadCopy>) -> Result<Bead> {
     if let Some(copy) = old_copy {
         return parse_copy(copy);
     }

@@ -60,7 +60,7 @@ fn write_for(
     children: Vec<TaskId>,
     viewer: &Viewer,
 ) -> Result<Option<PendingWrite>> {
-    let copy = db.copy(task.id.as_str())?;
+    let copy = db.bead_copy(task.id.as_str())?;
     let mut changes = outgoing(db, &task, bead, copy.as_ref(), viewer)?;
     // A bead that was once closed in the tracker, and no longer is, was reopened by the team.
     let was_closed = copy
@@ -106,13 +106,13 @@ fn blockers(db: &Db, id: &TaskId) -> Result<Vec<TaskId>> {
 /// If the task came here through an export, that row is forgotten, because the bead that is about
 /// to be created starts from nothing.
 fn adopt(db: &Db, id: &TaskId) -> Result<bool> {
-    let Some(copy) = db.copy(id.as_str())? else {
+    let Some(copy) = db.bead_copy(id.as_str())? else {
         return Ok(true);
     };
     if copy.tracker.is_some() || !parse_copy(&copy)?.metadata.contains_key(ORIGIN) {
         return Ok(false);
     }
-    db.forget_copy(&copy.key)?;
+    db.forget_bead_copy(&copy.key)?;
     Ok(true)
 }
 

@@ -206,7 +206,7 @@ impl<'a> PartContents<'a> {
             work = repo.git.scratch_commit(&tree, &[&work, tip], message)?;
         }
         if let Some(checkout) = &self.checkout {
-            repo.shelve_included(checkout, &work)?;
+            repo.save_included_edits(checkout, &work)?;
         }
         Ok(Some(work))
     }

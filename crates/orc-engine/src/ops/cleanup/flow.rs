@@ -23,7 +23,7 @@ pub(super) fn clean_flow(
     report: &mut Report,
 ) -> Result<()> {
     let repos = flow
-        .standing()
+        .remaining_parts()
         .map(|part| ws.repo(&part.repo))
         .collect::<Result<Vec<_>>>()?;
     // While the lock is held, no task can land on a branch between its inspection and its deletion.
@@ -79,7 +79,7 @@ fn inspect_parts<'a>(
         ..Scope::default()
     };
     let unfinished = ws.store.read(|db| db.tasks(&scope, false))?;
-    let parts: Vec<_> = flow.standing().collect();
+    let parts: Vec<_> = flow.remaining_parts().collect();
     let inspected = parallel::map(&parts, |part| {
         let contents = PartContents::inspect(ws, flow, part, &unfinished)?;
         // The work may have been merged on the remote. If the fetch fails, it just counts as not landed.

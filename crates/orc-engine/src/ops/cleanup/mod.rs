@@ -53,7 +53,7 @@ fn choose_flows(ws: &Workspace, request: &Request) -> Result<Vec<Flow>> {
         return Ok(vec![ws.flow(request.flow.as_deref())?]);
     }
     let mut flows = ws.store.read(|db| db.flows())?;
-    flows.retain(|flow| flow.standing().next().is_some() && ws.reaches(flow));
+    flows.retain(|flow| flow.has_uncleaned_parts() && ws.reaches(flow));
     if flows.is_empty() {
         return Ok(Vec::new());
     }

@@ -67,7 +67,10 @@ fn from_flow<'a>(
 ) -> Result<Change<'a>> {
     let known_pulls = forges.refresh(&flow)?;
     let mut repos = Vec::new();
-    for part in flow.standing().filter(|part| chosen.contains(&part.repo)) {
+    for part in flow
+        .remaining_parts()
+        .filter(|part| chosen.contains(&part.repo))
+    {
         let repo = ws.repo(&part.repo)?;
         let open_pulls = known_pulls
             .iter()

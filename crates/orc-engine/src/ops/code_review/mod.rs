@@ -12,8 +12,8 @@ use orc_sys::progress::Watch;
 use serde::Serialize;
 
 use self::change::{Change, RepoChange};
+use crate::agents::{Answer, Consultation};
 use crate::pulls::Forges;
-use crate::task::{Answer, Consultation};
 use crate::workspace::{RepoChoice, Workspace};
 
 #[derive(Serialize)]
@@ -35,7 +35,7 @@ pub fn review<'a>(
     agent: Option<&str>,
     watch: Watch,
 ) -> Result<Review<'a>> {
-    crate::task::refuse_idle(ws, ws.config.run.autonomy)?;
+    crate::agents::refuse_idle(ws, ws.config.run.autonomy)?;
     let agent_name = agent.unwrap_or(ws.config.reviewer());
     Agent::installed(&ws.config, ws.host(), ws.root(), agent_name)?;
 

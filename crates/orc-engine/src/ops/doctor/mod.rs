@@ -114,7 +114,7 @@ fn check_config(place: Option<&Place>, loaded: &Result<Config>) -> Verdict {
 }
 
 fn check_nomad(host: &Arc<Host>) -> Verdict {
-    Nomad::answers(host)?;
+    Nomad::check_host_connection(host)?;
     good("it answers, and takes the token")
 }
 

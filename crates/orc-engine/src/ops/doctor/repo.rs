@@ -61,7 +61,11 @@ impl RepoChecks<'_> {
             self.finding("locks", self.locks()),
             self.finding("saved", self.saved()),
         ]);
-        let parts = self.contents.flows.iter().flat_map(|flow| flow.standing());
+        let parts = self
+            .contents
+            .flows
+            .iter()
+            .flat_map(|flow| flow.remaining_parts());
         for part in parts.filter(|part| part.repo == self.repo.name) {
             findings.push(self.finding(&format!("worktree/{}", part.branch), self.worktree(part)));
         }

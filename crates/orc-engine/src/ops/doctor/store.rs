@@ -53,7 +53,10 @@ pub(super) fn check(place: &Place, contents: &Result<Option<Contents>>) -> Verdi
         });
     };
     let names = place.repo_names();
-    let repos_of_flows = flows.iter().flat_map(Flow::standing).map(|part| &part.repo);
+    let repos_of_flows = flows
+        .iter()
+        .flat_map(Flow::remaining_parts)
+        .map(|part| &part.repo);
     let mut repos_with_work = repos_of_flows.chain(saved.iter().map(|saved| &saved.repo));
     match repos_with_work.find(|name| !names.contains(name)) {
         Some(gone) => warn(

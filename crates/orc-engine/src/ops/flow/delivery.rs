@@ -35,7 +35,8 @@ impl FlowDriver<'_> {
             // `--yes` does not cover this: it was given for the plan, before anyone knew what would be missing.
             return Err(self.incomplete_error(flow, &left_out));
         }
-        let uses_pulls = is_shipped || until == Until::Shipped || ws.way_to_land(flow) == "ship";
+        let uses_pulls =
+            is_shipped || until == Until::Shipped || ws.next_landing_command(flow) == "ship";
         if uses_pulls && (flow.phase < Phase::Address || !is_shipped) {
             // What is left out has been checked above.
             let request = ship::Request {
@@ -56,7 +57,7 @@ impl FlowDriver<'_> {
 
     fn incomplete_error(&self, flow: &Flow, left_out: &[String]) -> Error {
         let name = &flow.branch;
-        let command = self.ws.way_to_land(flow);
+        let command = self.ws.next_landing_command(flow);
         let message = format!("`{name}` would go without:\n  {}", left_out.join("\n  "));
         Error::needs_person(Code::Incomplete, message).hint(format!(
             "run `orc {command} {name} --yes` to {command} the rest"
@@ -86,7 +87,7 @@ impl FlowDriver<'_> {
         report: &mut Report,
         watch: Watch,
     ) -> Result<PhaseEnd> {
-        let address = Address::new(self.ws, self.flow()?, &RepoChoice::Unsaid, watch)?;
+        let address = Address::new(self.ws, self.flow()?, &RepoChoice::Unspecified, watch)?;
         let options = run::Options {
             reset_budget: false,
             ..options.clone()

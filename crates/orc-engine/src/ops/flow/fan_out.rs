@@ -81,7 +81,7 @@ impl FlowDriver<'_> {
         self.ws.store.write(|db| {
             let flow = db.flow(&request.id)?;
             let mut results = results_by_repo(db, request)?;
-            results.retain(|repo, _| flow.standing().any(|part| part.repo == *repo));
+            results.retain(|repo, _| flow.remaining_parts().any(|part| part.repo == *repo));
             refuse_changes_outside(&chosen, &results, &flow.branch)?;
             let mut tasks_to_run = update_unfinished_tasks(db, request, &chosen)?;
             for (repo, result) in &results {

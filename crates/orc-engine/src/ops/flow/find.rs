@@ -100,7 +100,7 @@ fn only_unstarted_or_landed(
 /// Returns the requests of those `flows` that still have a phase to run.
 pub(super) fn unfinished_requests(ws: &Workspace, flows: &[Flow]) -> Result<Vec<FlowRequest>> {
     let mut requests = Vec::new();
-    for flow in flows.iter().filter(|flow| flow.standing().next().is_some()) {
+    for flow in flows.iter().filter(|flow| flow.has_uncleaned_parts()) {
         let Some(request) = ws.store.read(|db| db.flow_request(&flow.id))? else {
             continue;
         };

@@ -80,7 +80,7 @@ fn store_plan(ws: &Workspace, db: &Db, flow_id: &FlowId, file: &PlanFile) -> Res
     let repos: Vec<_> = flow.parts.iter().map(|part| part.repo.clone()).collect();
     let mut plan = file.plan.clone();
     let stated_order = plan.merge_order.as_deref().unwrap_or_default();
-    plan.merge_order = Some(ws.merge_order(&plan.in_order_of_slices(&repos), stated_order));
+    plan.merge_order = Some(ws.merge_order(&plan.sort_repos_by_dependencies(&repos), stated_order));
     db.set_plan(flow_id, &file.text, &plan)?;
     if file.path != views::plan_path(ws, &flow) {
         let source = file.path.strip_prefix(ws.root()).unwrap_or(&file.path);

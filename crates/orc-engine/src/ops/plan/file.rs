@@ -107,7 +107,7 @@ pub struct Checked {
 /// Finds every problem of a plan. It reads no repo, so the user need not choose any.
 pub fn check(ws: &Workspace, path: &Path, repos: &RepoChoice) -> Result<Checked> {
     let chosen = match repos {
-        RepoChoice::Unsaid if ws.place.here.is_none() => ws.choose(&RepoChoice::All)?,
+        RepoChoice::Unspecified if ws.place.here.is_none() => ws.choose(&RepoChoice::All)?,
         _ => ws.choose(repos)?,
     };
     let text = read_text(&ws.host().cwd.join(path))?;

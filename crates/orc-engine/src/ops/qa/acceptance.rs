@@ -6,7 +6,7 @@ use orc_exec::checks::Trees;
 use orc_model::error::Result;
 use orc_model::names::RepoName;
 use orc_model::questions;
-use orc_model::questions::{Question, Tried};
+use orc_model::questions::{CriterionResult, Question};
 use orc_model::records::{Flow, Scope};
 use orc_model::roles::Role;
 use orc_model::text::plain;
@@ -104,7 +104,7 @@ impl AcceptanceTest<'_> {
         criteria: &[String],
         agent_files: &Path,
         watch: Watch,
-    ) -> Result<Vec<Tried>> {
+    ) -> Result<Vec<CriterionResult>> {
         files::remove(agent_files)?;
         let question = Question::walk(criteria, self.variables, self.flow.contract.as_deref());
         let consultation = Consultation {
@@ -123,6 +123,6 @@ impl AcceptanceTest<'_> {
     }
 }
 
-fn parse_findings(answer: Answer) -> Result<Vec<Tried>, String> {
+fn parse_findings(answer: Answer) -> Result<Vec<CriterionResult>, String> {
     serde_json::from_str(&answer.notes).map_err(|_| "the QA agent gave no list of findings".into())
 }

@@ -19,14 +19,17 @@ const FAILURE_KEY: &str = "qa_failure";
 /// The last in merge order comes first, as it uses the others.
 pub(super) fn suspect_repos(ws: &Workspace, flow: &Flow) -> Result<Vec<RepoName>> {
     let mut suspects = Vec::new();
-    for part in flow.standing() {
+    for part in flow.remaining_parts() {
         let tip = ws.repo(&part.repo)?.tip(&part.branch)?;
         if tip.as_ref() != Some(&part.start) {
             suspects.push(part.repo.clone());
         }
     }
     if suspects.is_empty() {
-        suspects = flow.standing().map(|part| part.repo.clone()).collect();
+        suspects = flow
+            .remaining_parts()
+            .map(|part| part.repo.clone())
+            .collect();
     }
     suspects.reverse();
     Ok(suspects)
@@ -90,7 +93,7 @@ pub(super) fn add_for_failures(
 fn repos_to_try<'a>(flow: &Flow, step: &'a Step, suspects: &'a [RepoName]) -> Vec<&'a RepoName> {
     let mut repos = Vec::new();
     if let Some(own) = &step.repo
-        && flow.standing().any(|part| part.repo == *own)
+        && flow.remaining_parts().any(|part| part.repo == *own)
     {
         if step.kind == Kind::Check {
             return vec![own];

@@ -2,7 +2,7 @@
 
 use orc_exec::services;
 use orc_model::error::Result;
-use orc_model::questions::Tried;
+use orc_model::questions::CriterionResult;
 use orc_model::records::Flow;
 use orc_model::text::headline;
 use orc_store::Db;
@@ -54,7 +54,7 @@ fn read(ws: &Workspace, key: &str) -> Result<String> {
 /// Returns a string that changes whenever a branch of the flow moves. It is stored, so its form must stay.
 pub(super) fn heads_fingerprint(ws: &Workspace, flow: &Flow) -> Result<String> {
     // The parts are sorted because a new merge order changes no commit.
-    let mut parts: Vec<_> = flow.standing().collect();
+    let mut parts: Vec<_> = flow.remaining_parts().collect();
     parts.sort_by_key(|part| &part.repo);
     let mut fingerprint = String::new();
     for part in parts {
@@ -155,7 +155,7 @@ pub(super) fn record_findings(
     flow: &Flow,
     heads: &str,
     criteria: &[String],
-    findings: &[Tried],
+    findings: &[CriterionResult],
 ) -> Result<()> {
     db.set_meta(
         &findings_key(flow),
@@ -169,10 +169,10 @@ pub(super) fn unreported_findings(
     flow: &Flow,
     heads: &str,
     criteria: &[String],
-) -> Result<Option<Vec<Tried>>> {
+) -> Result<Option<Vec<CriterionResult>>> {
     let stored = read(ws, &findings_key(flow))?;
     let Ok((stored_heads, stored_criteria, findings)) =
-        serde_json::from_str::<(String, Vec<String>, Vec<Tried>)>(&stored)
+        serde_json::from_str::<(String, Vec<String>, Vec<CriterionResult>)>(&stored)
     else {
         return Ok(None);
     };

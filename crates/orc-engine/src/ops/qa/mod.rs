@@ -39,7 +39,7 @@ fn run_once(ws: &Workspace, flow: &Flow, request: &Request, watch: Watch) -> Res
         .dir()
         .join("drafts")
         .join(format!("{}.qa.lock", flow.id));
-    let _lock = Lock::wait_or(&lock_file, watch.cancel)?;
+    let _lock = Lock::wait_unless_cancelled(&lock_file, watch.cancel)?;
 
     let heads = history::heads_fingerprint(ws, flow)?;
     let trees = trees_to_check(ws, flow, watch)?;

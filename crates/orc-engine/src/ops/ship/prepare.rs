@@ -81,7 +81,7 @@ pub fn follow_new_bases(
     let chosen = ws.choose_within(flow, repos)?;
     let forges = Forges::new(ws, watch.cancel);
     forges.refresh(flow)?;
-    for part in flow.standing() {
+    for part in flow.remaining_parts() {
         if chosen.contains(&part.repo) {
             forges.follow_new_base(flow, part)?;
         }
@@ -99,7 +99,7 @@ fn prepare_once<'a>(
     let chosen = ws.choose_within(flow, &request.repos)?;
     let forges = Forges::new(ws, watch.cancel);
     let mut repos = Vec::new();
-    for part in flow.standing() {
+    for part in flow.remaining_parts() {
         repos.push(ws.repo(&part.repo)?);
     }
     forges.refresh(flow)?;
@@ -154,7 +154,7 @@ fn propose<'a>(
 ) -> Result<Vec<Proposal<'a>>> {
     let planned_stacks = planned_stacks(ws, flow)?;
     let mut proposals = Vec::new();
-    for part in flow.standing() {
+    for part in flow.remaining_parts() {
         let Some(whole) = Proposal::of(ws, flow, part, Shape::Unchanged, watch.cancel)? else {
             continue;
         };

@@ -61,7 +61,7 @@ impl Shipment<'_> {
 
     pub fn ship(&self, watch: Watch) -> Result<Report> {
         let Self { ws, flow, .. } = *self;
-        let _lock = Lock::wait_or(&ws.store.dir().join("ship.lock"), watch.cancel)?;
+        let _lock = Lock::wait_unless_cancelled(&ws.store.dir().join("ship.lock"), watch.cancel)?;
         let proposals: Vec<_> = self.proposals.iter().collect();
         Forges::new(ws, watch.cancel).publish(flow, &proposals, &self.options, watch)?;
         ws.store.write(|db| db.reach(&flow.id, Phase::Address))?;

@@ -17,7 +17,7 @@ pub fn refuse_long_text(subject: &str, size: usize) -> Result<()> {
 /// Fails unless the flow can still take work: it must have its branch in `repo`, or with `None` in any repo.
 pub(in crate::ops) fn require_flow_branch(flow: &Flow, repo: Option<&RepoName>) -> Result<()> {
     let has_branch = flow
-        .standing()
+        .remaining_parts()
         .any(|part| repo.is_none_or(|repo| part.repo == *repo));
     if has_branch && flow.status != FlowStatus::Abandoned {
         return Ok(());

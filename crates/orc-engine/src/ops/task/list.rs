@@ -10,7 +10,7 @@ use crate::workspace::{RepoChoice, Workspace};
 /// Returns the scope of a listing. Unlike a command that changes repos, a listing covers all of them by default.
 pub fn filter(ws: &Workspace, repos: &RepoChoice, flow: Option<&str>) -> Result<Scope> {
     let mut scope = Scope::default();
-    if !matches!(repos, RepoChoice::Unsaid | RepoChoice::All) {
+    if !matches!(repos, RepoChoice::Unspecified | RepoChoice::All) {
         scope.repos = Some(ws.choose(repos)?);
     }
     if let Some(name) = flow {

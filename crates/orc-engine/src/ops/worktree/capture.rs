@@ -67,7 +67,7 @@ pub(super) fn capture(
         }
         refuse_while_landing(db, &task)?;
         let patch_set = work.record(db, &task, None, &summary, &reason)?;
-        db.set_work(&task.id, patch_set.as_ref().map(|patch_set| &patch_set.id))?;
+        db.set_latest_patch_set(&task.id, patch_set.as_ref().map(|patch_set| &patch_set.id))?;
         db.change(&task.id, &Change::Release, "its worktree has changed")?;
         Ok(patch_set)
     })

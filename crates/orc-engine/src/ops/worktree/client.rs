@@ -45,7 +45,7 @@ impl Client {
         mut call: impl FnMut(&Self) -> Result<T>,
     ) -> Result<T> {
         loop {
-            let client = self.afresh(cancel)?;
+            let client = self.reopen(cancel)?;
             match call(&client) {
                 Err(error) if error.code == Code::ConfigChanged => {}
                 result => return result,
@@ -59,7 +59,7 @@ impl Client {
     ///
     /// A server lives long, and each call must see what a new command would: the present configuration and remotes,
     /// what a dead orc has left, and no failure that has been fixed since.
-    pub fn afresh(&self, cancel: &Cancel) -> Result<Self> {
+    pub fn reopen(&self, cancel: &Cancel) -> Result<Self> {
         let ws = open(self.ws.host().clone())?;
         let mut autonomy = self.autonomy;
         if self.follows_config {
@@ -110,7 +110,7 @@ impl Client {
     /// Returns the worktree with its slot locked, so that calls on one worktree take turns, across servers too.
     pub(super) fn lock_worktree(&self, id: &WorktreeId) -> Result<(Worktree, Slot)> {
         let slot_path = self.existing_worktree(id)?.slot;
-        let slot = Slot::reclaim_unless(self.ws.machine()?, &slot_path, &self.cancel)?;
+        let slot = Slot::reclaim_cancellable(self.ws.machine()?, &slot_path, &self.cancel)?;
         // The call that held the slot may have changed the worktree, or cleaned it up.
         Ok((self.existing_worktree(id)?, slot))
     }
@@ -131,7 +131,7 @@ impl Client {
         if self.autonomy < worktree.autonomy {
             self.ws
                 .store
-                .write(|db| db.limit_worktree(id, self.autonomy))?;
+                .write(|db| db.lower_worktree_autonomy(id, self.autonomy))?;
             worktree.autonomy = self.autonomy;
         }
         Ok((worktree, slot))

@@ -72,7 +72,7 @@ fn steps_to_base(ws: &Workspace, db: &Db, flow: &Flow, part: &Part) -> Result<St
         text.push_str(&format!("the flow still has {tasks} open, after which "));
     }
     let name = &flow.branch;
-    let commands = match ws.way_to_land(flow) {
+    let commands = match ws.next_landing_command(flow) {
         "ship" => format!(
             "`orc ship {name}` to open its pull request, and `orc land {name}` to merge that"
         ),

@@ -78,7 +78,7 @@ impl Client {
             None => None,
         };
         let slot = Slot::take(ws.machine()?, &repo.name, Purpose::Client, None)?;
-        slot.unpark(&repo.name)?;
+        slot.unhide_tree(&repo.name)?;
         let CheckedOut { base, conflicts } =
             check_out(ws, &slot, repo, id, task.as_ref(), previous.as_ref(), watch)?;
         self.run_setup(&slot, repo, watch)?;
@@ -147,7 +147,7 @@ impl Client {
                 return Err(error);
             }
             self.cancel.check()?;
-            slot.park(&worktree.repo)?;
+            slot.hide_tree(&worktree.repo)?;
             ws.store.write(|db| {
                 db.worktree_cleaned(&worktree)?;
                 release_task(db, &worktree)
@@ -232,7 +232,7 @@ fn choose_repo(ws: &Workspace, named: Option<&RepoName>, task: Option<&Task>) ->
     }
     let choice = match named {
         Some(name) => RepoChoice::Named(vec![name.clone()]),
-        None => RepoChoice::Unsaid,
+        None => RepoChoice::Unspecified,
     };
     match (ws.choose(&choice), ws.repos()) {
         (Ok(mut chosen), _) => Ok(chosen.remove(0)),

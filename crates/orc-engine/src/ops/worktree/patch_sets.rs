@@ -135,7 +135,7 @@ impl Client {
                     Error::usage(Code::NoChange, "the diff changes nothing").hint("send another")
                 );
             };
-            db.set_work(&task.id, Some(&patch_set.id))?;
+            db.set_latest_patch_set(&task.id, Some(&patch_set.id))?;
             db.change(&task.id, &Change::Release, "")?;
             let why = crate::task::proposal_waits(&patch_set.id, &problems);
             db.change(&task.id, &Change::Hold(Reason::Decision, why), "")?;

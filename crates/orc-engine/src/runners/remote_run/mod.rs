@@ -122,14 +122,14 @@ impl<'a> RemoteRun<'a> {
 
     /// Leaves the job running if it may hold work and `error` stops the whole run, since such an
     /// error is temporary or is about this machine. Returns whether the job is left running.
-    pub fn leave_for(&mut self, error: &Error) -> bool {
+    pub fn leave_running_after(&mut self, error: &Error) -> bool {
         let may_hold_work = self.session.has_begun || self.is_taken_over;
         self.is_left_running = error.stops_everything() && may_hold_work;
         self.is_left_running
     }
 
     /// Adds to `error` where to find the work that could not be fetched.
-    pub fn stranded(&self, error: Error) -> Error {
+    pub fn with_recovery_hint(&self, error: Error) -> Error {
         if error.stops_everything() {
             return error;
         }

@@ -17,7 +17,7 @@ pub(super) fn copy_hooks(repo: &Repo, tree: &Path) -> Result<()> {
     };
     let from = hooks.path.as_path();
     let to = tree.join(in_tree);
-    if hooks.is_huskys() {
+    if hooks.is_husky() {
         copy_missing(
             repo,
             tree,

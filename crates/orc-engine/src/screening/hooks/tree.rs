@@ -78,7 +78,7 @@ impl<'a> HookTree<'a> {
     /// Returns a tree with the change from `parent` to `commit` staged, as it is just before `git commit`.
     pub fn staged(context: &Context<'a>, parent: &Oid, commit: &Oid) -> Result<Self> {
         let tree = Self::checked_out(context, commit, context.target)?;
-        tree.git.reset_softly(parent)?;
+        tree.git.soft_reset(parent)?;
         Ok(tree)
     }
 

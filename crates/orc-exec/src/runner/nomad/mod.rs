@@ -60,13 +60,13 @@ impl Nomad {
     }
 
     /// Returns an error unless Nomad answers and accepts the token.
-    pub fn greet(&self) -> Result<()> {
+    pub fn check_connection(&self) -> Result<()> {
         self.api.get_text(PROBE)?;
         Ok(())
     }
 
-    /// Works like [`Self::greet`], but needs no workspace.
-    pub fn answers(host: &Host) -> Result<()> {
+    /// Works like [`Self::check_connection`], but needs no workspace.
+    pub fn check_host_connection(host: &Host) -> Result<()> {
         Api::new(host)?.get_text(PROBE)?;
         Ok(())
     }
