@@ -87,7 +87,7 @@ fn describe(verdict: Verdict, decided: &Decided) -> String {
         Verdict::Iterate => format!("Sent {patch_set} back:\n{}", render::task::explain(task)),
         Verdict::Reject => format!(
             "Rejected {patch_set}; run `{}` to get its work back\n",
-            orc_command("restore", &task.id)
+            orc_command("restore", task.id.unambiguous())
         ),
     }
 }

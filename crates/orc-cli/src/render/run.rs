@@ -102,7 +102,7 @@ fn closed_tasks(closed: &[Task]) -> String {
             Group::Done | Group::GivenUp | Group::Rejected => "log",
         };
         for task in tasks {
-            let details = format!("orc {subcommand} {}", shell_quote(task.id.as_str()));
+            let details = format!("orc {subcommand} {}", shell_quote(&task.id.unambiguous()));
             text += &format!("  {}  {}\n", task::label(task), paint(DIM, details));
         }
     }

@@ -1,6 +1,7 @@
 //! Renders a task's state, and the command that moves it on.
 
 use orc_model::agent::Usage;
+use orc_model::names::TaskId;
 use orc_model::records::Task;
 use orc_model::task::{Reason, Status};
 use orc_model::text::{headline, plain};
@@ -32,13 +33,22 @@ pub fn label(task: &Task) -> String {
     }
 }
 
+/// Returns the styled command `orc <subcommand> <id>`, with the id written as the command needs it.
+pub fn task_command(subcommand: &str, id: &TaskId) -> String {
+    match subcommand.split(' ').next() {
+        // These commands also take the id of a patch set or of saved work.
+        Some("diff" | "log" | "decide" | "restore") => orc_command(subcommand, id.unambiguous()),
+        _ => orc_command(subcommand, id),
+    }
+}
+
 /// Returns what the user can do next with a task, if anything.
 pub fn next_step(task: &Task) -> Option<String> {
     if let Some(reason) = task.state.reason() {
         return Some(remedy(task, reason));
     }
     match task.state.status {
-        Status::InProgress => Some(orc_command("log --follow", &task.id)),
+        Status::InProgress => Some(task_command("log --follow", &task.id)),
         Status::Closed => None,
         _ if task.waiting => None,
         _ => Some(orc_command("run", &task.id)),
@@ -47,7 +57,7 @@ pub fn next_step(task: &Task) -> Option<String> {
 
 fn remedy(task: &Task, reason: Reason) -> String {
     // The backticks set a command off from its sentence in a log, which has no colours.
-    let orc = |subcommand: &str| format!("`{}`", orc_command(subcommand, &task.id));
+    let orc = |subcommand: &str| format!("`{}`", task_command(subcommand, &task.id));
     let retry = orc("task retry");
     let run = orc("run");
     match reason {

@@ -25,7 +25,7 @@ fn a_patch_set_never_gets_the_id_of_a_task() {
     ws.config("gate.approval = 'human'")
         .orc("run ps-2")
         .exits(3)
-        .says("orc decide ship ps-2");
+        .says("orc decide ship task:ps-2");
     ws.orc("run ps-1").exits(3);
 
     assert_eq!(
@@ -121,4 +121,22 @@ fn restore_refuses_an_id_of_both_a_task_and_saved_work() {
     assert_eq!(by_id["task"], "t-1");
     let by_task = ws.orc("restore task:sv-1 --drop --json").succeeds().json();
     assert_eq!(by_task["task"], "sv-1");
+}
+
+#[test]
+fn the_commands_suggested_for_a_task_with_an_ambiguous_id_work() {
+    let ws = one_task();
+    ws.config("gate.approval = 'human'").orc("run").exits(3);
+    import_beads(&ws, &["ps-1"]);
+
+    ws.orc("run ps-1")
+        .exits(3)
+        .says("orc diff task:ps-1")
+        .says("orc decide ship task:ps-1");
+    ws.orc("diff task:ps-1").succeeds();
+    ws.orc("decide reject task:ps-1")
+        .succeeds()
+        .says("orc restore task:ps-1");
+    ws.orc("restore task:ps-1").succeeds();
+    ws.orc("log --follow task:ps-1").says("Do ps-1");
 }

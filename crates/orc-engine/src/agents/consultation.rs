@@ -259,7 +259,7 @@ impl Consultation<'_> {
             Ok(answer) => return Ok(answer),
             Err(why) => why,
         };
-        let mut hint = format!("`orc log {task}` shows its output");
+        let mut hint = format!("`orc log {}` shows its output", task.unambiguous());
         // The slot goes back to the pool, and the document has been paid for.
         let path = ws
             .store

@@ -73,8 +73,10 @@ fn patch_set_to_decide(db: &Db, name: &str) -> Result<PatchSetId> {
         let id = &task.id;
         let message =
             format!("patch set {latest} of {id} has replaced {shown}, which `orc diff` showed");
-        return Err(Error::failed(Code::Superseded, message)
-            .hint(format!("run `orc diff {id}`, then decide again")));
+        return Err(Error::failed(Code::Superseded, message).hint(format!(
+            "run `orc diff {}`, then decide again",
+            id.unambiguous()
+        )));
     }
     Ok(named.patch_set(db)?.id)
 }
@@ -247,8 +249,10 @@ fn task_with_latest_work(db: &Db, patch_set: &PatchSet) -> Result<Task> {
     if let Some(latest) = &task.patch_set {
         message.push_str(&format!("; {latest} has replaced it"));
     }
-    Err(Error::failed(Code::Superseded, message)
-        .hint(format!("run `orc diff {id}` to see the latest work")))
+    Err(Error::failed(Code::Superseded, message).hint(format!(
+        "run `orc diff {}` to see the latest work",
+        id.unambiguous()
+    )))
 }
 
 /// Returns whether a person may decide on the task now. One that a client works on accepts that at any time.

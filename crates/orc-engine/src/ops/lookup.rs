@@ -95,7 +95,7 @@ impl Named {
                     Code::NoPatchSet,
                     format!("{} has no patch set", task.id),
                 )
-                .hint(format!("see `orc log {}`", task.id))),
+                .hint(format!("see `orc log {}`", task.id.unambiguous()))),
             },
         }
     }

@@ -202,6 +202,6 @@ fn conflict_error(
         suggest::quoted(files)
     );
     Error::failed(Code::Sync, message).hint(format!(
-        "run `orc task retry {id}` to have a worker carry it over, or `orc restore {id}` to check it out yourself"
+        "run `orc task retry {id}` to have a worker carry it over, or `orc restore {}` to check it out yourself", id.unambiguous()
     ))
 }

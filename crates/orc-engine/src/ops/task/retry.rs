@@ -122,7 +122,8 @@ fn waits_for_dependency(id: &TaskId) -> Error {
 
 fn waits_for_decision(id: &TaskId) -> Error {
     Error::usage(Code::WrongState, format!("task {id} waits for a decision")).hint(format!(
-        "run `orc decide iterate {id} -m TEXT` to send it back to a worker"
+        "run `orc decide iterate {} -m TEXT` to send it back to a worker",
+        id.unambiguous()
     ))
 }
 
