@@ -7,6 +7,7 @@ pub mod config;
 pub mod error;
 pub mod feedback;
 pub mod graph;
+pub mod hints;
 pub mod hooks;
 pub mod ignored;
 pub mod json_file;

@@ -1,6 +1,7 @@
 //! Renders a task's state, and the command that moves it on.
 
 use orc_model::agent::Usage;
+use orc_model::hints;
 use orc_model::names::TaskId;
 use orc_model::records::Task;
 use orc_model::task::{Reason, Status};
@@ -60,13 +61,17 @@ fn remedy(task: &Task, reason: Reason) -> String {
     let orc = |subcommand: &str| format!("`{}`", task_command(subcommand, &task.id));
     let retry = orc("task retry");
     let run = orc("run");
+    let why = match &task.state.attention {
+        Some(attention) => plain(&attention.message),
+        None => String::new(),
+    };
     match reason {
         Reason::Decision => format!(
             "run {} to review the work, then {} (or iterate, or reject)",
             orc("diff"),
             orc("decide ship")
         ),
-        Reason::Checkout => format!("commit or stash your changes, then run {run}"),
+        Reason::Checkout => format!("{}, then run {run}", hints::unblock_checkout(&why)),
         Reason::Target if task.flow.is_some() => format!(
             "fix the checks, or merge a fix, in the flow's worktree, then run {run}; \
                  if this task is meant to fix them, run {retry}"

@@ -155,3 +155,20 @@ fn a_worker_that_carries_on_finds_its_own_tree_unlocked() {
     ws.orc("run").succeeds();
     assert!(ws.repo("app").has("main", "draft.txt"));
 }
+
+#[test]
+fn the_hint_names_a_stale_lock_that_holds_the_base_branch() {
+    for lock in [".git/refs/heads/main.lock", ".git/index.lock"] {
+        let ws = one_task();
+        ws.write(lock, "");
+
+        let lock = ws.root().join(lock);
+        ws.orc("run")
+            .exits(3)
+            .says(&format!("remove the lock file {}", lock.display()))
+            .omits("commit or stash");
+
+        std::fs::remove_file(lock).unwrap();
+        ws.orc("run t-1").succeeds();
+    }
+}

@@ -1,6 +1,7 @@
 //! Puts a replayed history in the place of a local branch, once its tree has passed the checks.
 
 use orc_model::error::{Code, Error, Result};
+use orc_model::hints;
 use orc_model::names::Oid;
 use orc_model::records::Flow;
 use orc_sys::progress::Watch;
@@ -73,7 +74,10 @@ pub fn replace_branch<'a, T>(
             Code::Checkout,
             format!("branch {name} cannot move: {why}"),
         )
-        .hint("commit or stash your changes, then run `orc replay` again")),
+        .hint(format!(
+            "{}, then run `orc replay` again",
+            hints::unblock_checkout(&why)
+        ))),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Tells the user how a flow's landing ended.
 
 use orc_model::error::{Code, Error, Result};
+use orc_model::hints;
 use orc_model::names::{Branch, Oid, RepoName};
 use orc_model::records::{Flow, FlowStatus};
 use orc_model::suggest;
@@ -113,7 +114,10 @@ pub(super) fn blocked_error(repo: &RepoName, blocker: &Blocker, why: &str) -> Er
             Code::Checkout,
             format!("the base of repo `{repo}` cannot move: {why}"),
         )
-        .hint("commit or stash your changes, then run `orc land` again"),
+        .hint(format!(
+            "{}, then run `orc land` again",
+            hints::unblock_checkout(why)
+        )),
         Blocker::Remote => Error::failed(Code::Push, format!("in repo `{repo}`, {why}")),
         Blocker::Forge { pull } => Error::needs_person(
             Code::MergeRefused,

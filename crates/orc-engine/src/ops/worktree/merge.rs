@@ -2,6 +2,7 @@
 
 use orc_exec::tree::Slot;
 use orc_model::error::{Code, Error, Result};
+use orc_model::hints;
 use orc_model::names::{DecisionId, PatchSetId, TaskId, WorktreeId};
 use orc_model::policy::Verdict;
 use orc_model::records::{Decision, Scope, Worktree, WorktreeStatus};
@@ -143,8 +144,12 @@ fn why_not_landed(db: &Db, task: &TaskId, id: &PatchSetId) -> Result<Error> {
     let why = attention.message;
     Ok(match attention.code {
         Reason::Conflict => Error::failed(Code::Conflict, why).hint(rework),
-        Reason::Checkout => Error::needs_person(Code::Checkout, why)
-            .hint("ask the user to commit or stash, then call `gate_merge` again"),
+        Reason::Checkout => {
+            let remedy = hints::unblock_checkout(&why);
+            Error::needs_person(Code::Checkout, why).hint(format!(
+                "tell the user \"{remedy}\", then call `gate_merge` again"
+            ))
+        }
         Reason::Decision => Error::needs_person(Code::Decision, why)
             .hint(format!("ask the user to run `orc decide ship {id}`")),
         _ => Error::needs_person(Code::Gate, why)
