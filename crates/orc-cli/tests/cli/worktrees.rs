@@ -240,3 +240,20 @@ fn a_repo_and_its_own_worktree_count_once() {
     assert_eq!(ws.repo("api").branches(), ["feat/x", "main", "side"]);
     assert_eq!(ws.repo("api").git("worktree list").lines().count(), 3);
 }
+
+#[test]
+fn doctor_names_a_command_that_registers_a_forgotten_worktree_again() {
+    let (ws, tree) = started();
+    tree.write("notes", "mine");
+    fs::remove_dir_all(ws.repo("app").path().join(".git/worktrees")).unwrap();
+    ws.orc("doctor").exits(1).says("orc resume feat/x");
+
+    ws.orc("resume feat/x").succeeds().says("registered again");
+
+    ws.orc("doctor").omits("forgotten");
+    assert_eq!(tree.git("branch --show-current"), "feat/x");
+    assert_eq!(tree.status(), "?? notes");
+    ws.orc("cleanup feat/x")
+        .exits(3)
+        .says("commit or discard the changes in");
+}

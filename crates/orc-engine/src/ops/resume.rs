@@ -47,6 +47,7 @@ pub fn resume(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report>
             .is_none_or(|repos| repos.contains(&part.repo))
         {
             recreate_missing_worktree(ws, part, watch)?;
+            register_forgotten_worktree(ws, part, watch)?;
         }
     }
     let mut run = run::run(ws, &scope, &request.options, watch)?;
@@ -90,6 +91,23 @@ fn recreate_missing_worktree(ws: &Workspace, part: &Part, watch: Watch) -> Resul
         "the worktree {} was gone, and has been made again",
         path.display()
     ));
+    Ok(())
+}
+
+/// Registers a worktree again that git has forgotten, and leaves its files as they are.
+fn register_forgotten_worktree(ws: &Workspace, part: &Part, watch: Watch) -> Result<()> {
+    let repo = ws.repo(&part.repo)?;
+    let path = ws.root().join(&part.worktree);
+    if repo.has_forgotten_worktree(&path)?
+        && let Some(tip) = repo.tip(&part.branch)?
+    {
+        repo.reregister(&path, &part.branch, &tip)?;
+        watch.notice(&format!(
+            "git had forgotten the worktree {}; it is registered again, and `git status` there shows how its files differ from `{}`",
+            path.display(),
+            part.branch
+        ));
+    }
     Ok(())
 }
 

@@ -10,6 +10,7 @@ use orc_sys::host::Host;
 use orc_sys::{crash, files};
 
 use super::checkout::Checkout;
+use crate::layout::RepoLocation;
 use crate::layout::git_dir::{is_managed_worktree, pointer_content};
 use crate::{Git, Repo};
 
@@ -74,6 +75,17 @@ impl Repo {
             }
         }
         Ok(())
+    }
+
+    /// Tells whether `path` holds the files of a worktree whose git directory is gone. `git worktree
+    /// repair` cannot help then, but [`Self::reregister`] can.
+    pub fn has_forgotten_worktree(&self, path: &Path) -> Result<bool> {
+        let is_linked =
+            RepoLocation::at(path).is_some_and(|found| found.common_dir == self.git_dir());
+        if is_linked || path.join(".git").is_dir() || files::children(path).is_empty() {
+            return Ok(false);
+        }
+        Ok(self.checkout_at(path)?.is_none())
     }
 
     /// Makes a worktree again of a folder whose git directory has been pruned. Its files then count

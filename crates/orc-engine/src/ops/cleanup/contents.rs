@@ -38,6 +38,8 @@ pub(super) struct PartContents<'a> {
     pub unlanded: Vec<String>,
     /// Whether any of those things is in the branch or the worktree, unlike a task that is still to do.
     pub needs_saving: bool,
+    /// Whether the worktree has changes that are in no commit, so that `orc land` would leave them out.
+    pub has_edits: bool,
 }
 
 impl<'a> PartContents<'a> {
@@ -75,8 +77,12 @@ impl<'a> PartContents<'a> {
             blocker,
             unlanded: Vec::new(),
             needs_saving: false,
+            has_edits: false,
         };
-        let work = [contents.describe_commits(ws)?, contents.describe_edits()?].concat();
+        let commits = contents.describe_commits(ws)?;
+        let edits = contents.describe_edits()?;
+        contents.has_edits = !edits.is_empty();
+        let work = [commits, edits].concat();
         contents.needs_saving = !work.is_empty();
         contents.unlanded = [work, contents.describe_open_items(unfinished)].concat();
         Ok(contents)

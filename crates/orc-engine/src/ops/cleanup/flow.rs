@@ -114,9 +114,16 @@ fn unlanded_error(flow: &Flow, parts: &[PartContents]) -> Error {
             message.push_str(&format!("\n  {}: {description}", part.repo.name));
         }
     }
-    Error::needs_person(Code::Unlanded, message).hint(format!(
-        "land it with `orc land {name}`, or pass --force to save it and give the flow up"
-    ))
+    let mut hint = String::new();
+    for part in parts.iter().filter(|part| part.has_edits) {
+        hint += &format!(
+            "commit or discard the changes in {}, then ",
+            part.path.display()
+        );
+    }
+    hint +=
+        &format!("land it with `orc land {name}`, or pass --force to save it and give the flow up");
+    Error::needs_person(Code::Unlanded, message).hint(hint)
 }
 
 /// Fails if the part's branch is checked out anywhere but in the flow's own worktree.

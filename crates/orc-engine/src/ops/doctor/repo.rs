@@ -302,6 +302,12 @@ impl RepoChecks<'_> {
                 format!("run `git worktree add --force '{shown}' {branch}` in {root}, {give_up}");
             return fail(format!("{shown} is gone"), hint);
         }
+        if self.repo.has_forgotten_worktree(&path)? {
+            let hint = format!(
+                "run `orc resume {branch}`, which registers it again with its files and runs the flow's open tasks, {give_up}"
+            );
+            return fail(format!("git has forgotten the worktree {shown}"), hint);
+        }
         let is_linked =
             RepoLocation::at(&path).is_some_and(|found| found.common_dir == self.repo.git_dir());
         let unlinked = |repair: &str| {
