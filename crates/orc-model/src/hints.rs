@@ -1,5 +1,7 @@
 //! Chooses a hint from the stored message that says why something waits.
 
+use crate::names::TaskId;
+
 /// Returns what the user has to do before a branch can move. `why` says what is in its way.
 pub fn unblock_checkout(why: &str) -> String {
     match lock_in_the_way(why) {
@@ -17,4 +19,17 @@ fn lock_in_the_way(why: &str) -> Option<&str> {
     let (_, rest) = why.split_once("Unable to create '")?;
     let (path, _) = rest.split_once("': File exists")?;
     Some(path)
+}
+
+const DEPENDS_ON: &str = "it depends on ";
+const FLOW_ABANDONED: &str = ", whose flow was given up before it landed";
+
+/// Says that a task waits for `other`, whose work reached only the branch of an abandoned flow.
+pub fn depends_on_abandoned(other: &TaskId) -> String {
+    format!("{DEPENDS_ON}{other}{FLOW_ABANDONED}")
+}
+
+/// Returns the task that `why` names, if [`depends_on_abandoned`] wrote it.
+pub fn abandoned_dependency(why: &str) -> Option<&str> {
+    why.strip_prefix(DEPENDS_ON)?.strip_suffix(FLOW_ABANDONED)
 }

@@ -8,6 +8,7 @@ use std::collections::{HashSet, VecDeque};
 
 use orc_model::beads::LinkKind;
 use orc_model::error::Result;
+use orc_model::hints;
 use orc_model::names::{FlowId, TaskId};
 use orc_model::task::Reason;
 use rusqlite::{Row, params};
@@ -21,7 +22,7 @@ use crate::row::Columns;
 /// Work on a flow's branch reaches tasks outside that flow only when the flow lands. An edge to an
 /// id that is neither a task nor a bead holds nothing back.
 const UNMET_EDGES: &str = "
-    SELECT depends_on, kind,
+    SELECT depends_on, kind, flows.status IS 'abandoned' AS is_abandoned,
            iif(kind = 'blocks',
                other.resolution IS 'rejected' OR other.given_up IS 1 OR flows.status IS 'abandoned',
                coalesce(other.status = 'closed', beads.closed, 0)) AS is_final
@@ -47,6 +48,8 @@ struct UnmetEdge {
     kind: LinkKind,
     /// Whether the other task has ended, so that it will not meet the edge later either.
     is_final: bool,
+    /// Whether its work is on the branch of a flow that was given up.
+    is_abandoned: bool,
 }
 
 impl UnmetEdge {
@@ -55,6 +58,7 @@ impl UnmetEdge {
             other: row.text("depends_on")?,
             kind: row.parsed("kind")?,
             is_final: row.get("is_final")?,
+            is_abandoned: row.get("is_abandoned")?,
         })
     }
 
@@ -62,6 +66,7 @@ impl UnmetEdge {
     fn why_never_met(&self) -> Option<String> {
         let other = &self.other;
         match self.kind {
+            LinkKind::Blocks if self.is_abandoned => Some(hints::depends_on_abandoned(other)),
             LinkKind::Blocks if self.is_final => Some(format!(
                 "it depends on {other}, which was rejected or given up"
             )),

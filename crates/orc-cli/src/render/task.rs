@@ -7,7 +7,9 @@ use orc_model::records::Task;
 use orc_model::task::{Reason, Status};
 use orc_model::text::{headline, plain};
 
-use crate::output::{BOLD, DIM, WARNING, command, join, or_dash, orc_command, paint, table};
+use crate::output::{
+    BOLD, DIM, WARNING, command, join, or_dash, orc_command, paint, shell_quote, table,
+};
 
 const MAX_EXPLAINED: usize = 30;
 
@@ -89,17 +91,31 @@ fn remedy(task: &Task, reason: Reason) -> String {
             "run {} if no change was needed, or else {retry}",
             orc("task close --done")
         ),
-        Reason::Dependency => format!(
-            "retry the task that it depends on, or close that task with `{}` if it was done \
-             elsewhere; to give this task up, run {}",
-            command("orc task close --done"),
-            orc("task close")
-        ),
+        Reason::Dependency => dependency_remedy(task, &why),
         Reason::Tracker => format!(
             "reopen it in the tracker and sync or import again, or take it over with {retry}"
         ),
         _ => format!("run {} to see what went wrong, then {retry}", orc("log")),
     }
+}
+
+fn dependency_remedy(task: &Task, why: &str) -> String {
+    let close = task_command("task close", &task.id);
+    let depend = task_command("task depend", &task.id);
+    let go_on_without = |other: &str| {
+        let flags = command(format!("--on {} --remove", shell_quote(other)));
+        format!("run `{depend} {flags}` to go on without it, or `{close}` to give this task up")
+    };
+    // A task of a flow that was given up can be neither retried nor closed again.
+    if let Some(other) = hints::abandoned_dependency(why) {
+        return go_on_without(other);
+    }
+    format!(
+        "retry the task that it depends on, or close that task with `{}` if it was done \
+         elsewhere; otherwise {}",
+        command("orc task close --done"),
+        go_on_without("ID")
+    )
 }
 
 /// Returns a few lines on a task that is not closed: its label, why it waits, and the next step.

@@ -72,3 +72,23 @@ fn a_slice_that_leaves_the_plan_holds_a_task_that_a_person_made_depend_on_it() {
     assert_eq!(ws.state("t-3"), "open/dependency");
     assert_eq!(ws.attempts(), ["t-1#1"]);
 }
+
+#[test]
+fn a_dependent_of_an_abandoned_flow_is_told_how_to_go_on() {
+    let ws = Workspace::lone();
+    ws.orc("start feat").succeeds();
+    ws.orc("task add First --flow feat").succeeds();
+    ws.orc("run").succeeds();
+    ws.orc("task add Second --depends-on t-1").succeeds();
+    ws.orc("cleanup feat --force").succeeds();
+
+    ws.orc("run")
+        .exits(3)
+        .says("it depends on t-1, whose flow was given up before it landed")
+        .says("orc task depend t-2 --on t-1 --remove")
+        .omits("retry");
+
+    ws.orc("task depend t-2 --on t-1 --remove").succeeds();
+    ws.orc("run").succeeds();
+    assert_eq!(ws.state("t-2"), "closed/landed");
+}

@@ -116,7 +116,7 @@ impl StoppedTask {
 fn waits_for_dependency(id: &TaskId) -> Error {
     let message = format!("task {id} waits for a task that was rejected or given up");
     Error::usage(Code::WrongState, message).hint(format!(
-        "retry that one, or drop the dependency with `orc task depend {id} --on ID --remove`"
+        "retry that one if its flow still exists, or drop the dependency with `orc task depend {id} --on ID --remove`"
     ))
 }
 
