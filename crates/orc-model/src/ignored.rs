@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::names::TaskId;
 use crate::text::visible;
 
 /// A longer list would only crowd a prompt or a terminal.
@@ -51,6 +52,22 @@ impl IgnoredFiles {
             );
         }
         Some(note)
+    }
+
+    /// Says that these files are all that the worker of `task` wrote, if any look like work.
+    pub fn as_only_change(&self, task: &TaskId) -> Option<String> {
+        let all = [self.work.as_slice(), &self.unsaved].concat();
+        if all.is_empty() {
+            return None;
+        }
+        let mut text = format!("wrote only files that git ignores: {}", named(&all));
+        if !self.work.is_empty() {
+            text += &format!(
+                "; `orc restore {}` checks out those that were saved",
+                task.unambiguous()
+            );
+        }
+        Some(text)
     }
 
     pub fn output_line(&self) -> Option<String> {

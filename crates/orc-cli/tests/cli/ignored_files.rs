@@ -90,8 +90,16 @@ fn a_worker_that_wrote_only_an_ignored_file_has_it_saved_and_the_next_can_bring_
     let ws = ignoring("lib/\n");
     ws.worker("mkdir -p new/lib; echo util > new/lib/util.js; ok")
         .orc("run")
-        .exits(3);
+        .exits(3)
+        .says("wrote only files that git ignores: `new/lib/util.js`")
+        .says("orc restore t-1")
+        .omits("changed nothing");
     assert_eq!(ws.state("t-1"), "blocked/no_change");
+    let restored = ws.orc("restore t-1 --json").succeeds().json();
+    assert_eq!(
+        ws.repo_at(text(&restored["path"])).read("new/lib/util.js"),
+        "util"
+    );
 
     ws.orc("task retry t-1").succeeds();
     ws.worker(r#"$(grep -o 'git checkout [0-9a-f]* --' "$PROMPT") new/lib/util.js; ok"#)

@@ -6,6 +6,7 @@ use orc_exec::agent::Agent;
 use orc_git::Repo;
 use orc_model::config::Autonomy;
 use orc_model::error::{Error, Result};
+use orc_model::ignored::IgnoredFiles;
 use orc_model::marker::Marker;
 use orc_model::names::Oid;
 use orc_model::outcome::TaskOutcome;
@@ -139,7 +140,8 @@ pub(super) fn finish(
         }
     })?;
     let ending = ending?;
-    if let Some(ignored) = work?.ignored_files() {
+    let work = work?;
+    if let Some(ignored) = work.ignored_files().headline() {
         run.watch.notice(&ignored);
     }
     if let Some(patch_set) = to_judge {
@@ -150,6 +152,7 @@ pub(super) fn finish(
         None => Ok(StepResult::Outcome(outcome_of_no_change(
             run,
             &ending.summary,
+            work.ignored_files(),
         )?)),
     }
 }
@@ -239,7 +242,11 @@ fn store_work(
 }
 
 /// Decides on a worker that has said `ok` and changed nothing.
-fn outcome_of_no_change(run: &TaskRun, summary: &str) -> Result<TaskOutcome> {
+fn outcome_of_no_change(
+    run: &TaskRun,
+    summary: &str,
+    ignored: &IgnoredFiles,
+) -> Result<TaskOutcome> {
     if run.task.kind.may_change_nothing() {
         return Ok(TaskOutcome::Done("nothing to change".into()));
     }
@@ -250,6 +257,9 @@ fn outcome_of_no_change(run: &TaskRun, summary: &str) -> Result<TaskOutcome> {
     if children_did_the_work {
         return Ok(TaskOutcome::Done(String::new()));
     }
-    let why = format!("the worker reported success and changed nothing\n{summary}");
+    let what = ignored
+        .as_only_change(&run.task.id)
+        .unwrap_or_else(|| "changed nothing".into());
+    let why = format!("the worker reported success and {what}\n{summary}");
     Ok(TaskOutcome::Held(Reason::NoChange, why.trim_end().into()))
 }

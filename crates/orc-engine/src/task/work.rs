@@ -3,6 +3,7 @@
 use orc_exec::tree::{Slot, Snapshot};
 use orc_git::Repo;
 use orc_model::error::{Code, Error, Result};
+use orc_model::ignored::IgnoredFiles;
 use orc_model::names::{AttemptId, Oid};
 use orc_model::records::{Attempt, PatchSet, Task};
 use orc_model::unfinished::Unfinished;
@@ -176,9 +177,9 @@ impl<'a> Work<'a> {
         Ok(self.repo.git.tree_of(&latest.commit).ok() != Some(self.repo.git.tree_of(kept)?))
     }
 
-    /// Says which ignored files will not land, if the worker left any that look like work.
-    pub fn ignored_files(&self) -> Option<String> {
-        self.snapshot.ignored.headline()
+    /// Returns the ignored files that the worker left, which will not land.
+    pub fn ignored_files(&self) -> &IgnoredFiles {
+        &self.snapshot.ignored
     }
 
     /// Deletes its ref, for work that is saved under another ref already.
