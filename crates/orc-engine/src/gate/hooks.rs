@@ -11,7 +11,7 @@ use orc_store::Shipped;
 use orc_sys::progress::Watch;
 
 use super::candidate::{Candidate, Movement};
-use crate::screening::hooks::{Context, NewCommit, Push};
+use crate::screening::hooks::{Context, Message, NewCommit, Push};
 use crate::screening::{Problem, hooks};
 use crate::targets;
 use crate::targets::Target;
@@ -66,8 +66,8 @@ pub fn prepare_task(
     }
     let message = match crate::screening::message_through_hooks(context, task, patch_set, &commit)?
     {
-        Ok(message) => message,
-        Err(refusal) => {
+        Message::Accepted(message) => message,
+        Message::Refused(refusal) => {
             refusals.push(refusal);
             patch_set.commit_message(task)
         }
@@ -148,10 +148,13 @@ pub fn reword_flow_commit(
         merged: merged.as_ref(),
         message: &message,
     };
-    let accepted = hooks::commit_msg(&context, &new, other_subjects)?.map_err(|refusal| {
-        let why = format!("{}{}", refusal.headline(), refusal.detail());
-        refused_message_error(landing, &message, &why)
-    })?;
+    let accepted = match hooks::commit_msg(&context, &new, other_subjects)? {
+        Message::Accepted(accepted) => accepted,
+        Message::Refused(refusal) => {
+            let why = format!("{}{}", refusal.headline(), refusal.detail());
+            return Err(refused_message_error(landing, &message, &why));
+        }
+    };
     let mut parents = vec![&parent];
     if let Some(merged) = &merged {
         parents.push(merged);

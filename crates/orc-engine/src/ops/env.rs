@@ -5,7 +5,7 @@ use std::path::Path;
 
 use orc_exec::services;
 pub use orc_exec::services::{Health, ServiceState, Status};
-use orc_exec::services::{NotUp, State};
+use orc_exec::services::{NotUp, Startup, State};
 use orc_git::{Repo, Signature};
 use orc_model::config::services::Mode;
 use orc_model::error::{Code, Error, Result};
@@ -63,13 +63,13 @@ pub fn up(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
         watch.about("env"),
     );
     watch.about("env").over();
-    let (state, changed) = match outcome? {
-        Ok(started) => started,
-        Err(failure) => return Err(start_error(ws.store.dir(), &flow, failure)),
+    let up = match outcome? {
+        Startup::Ready(up) => up,
+        Startup::Failed(failure) => return Err(start_error(ws.store.dir(), &flow, failure)),
     };
     Ok(Report {
-        changed,
-        ..Report::of(flow, state)
+        changed: up.was_started,
+        ..Report::of(flow, up.state)
     })
 }
 

@@ -7,7 +7,7 @@ use orc_model::records::{PatchSet, Task};
 use orc_model::text::headline;
 
 use crate::screening::hooks;
-use crate::screening::hooks::{NewCommit, Refusal};
+use crate::screening::hooks::{Message, NewCommit};
 
 /// Each one costs a run of the hooks.
 const MAX_OWN_SUBJECTS: usize = 5;
@@ -29,7 +29,7 @@ pub fn message_through_hooks(
     task: &Task,
     patch_set: &PatchSet,
     commit: &Oid,
-) -> Result<Result<String, Refusal>> {
+) -> Result<Message> {
     let new = NewCommit {
         files: commit,
         merged: None,

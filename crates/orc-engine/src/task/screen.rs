@@ -11,6 +11,7 @@ use orc_model::text::headline;
 
 use super::context::{StartPoint, TaskRun};
 use super::work::Work;
+use crate::screening::hooks::Message;
 use crate::screening::{Problem, hooks, message_through_hooks, problems};
 
 const HOW_TO_CHANGE_THE_SUBJECT: &str = "The subject is the task's title. To give another, commit with a subject that \
@@ -94,8 +95,8 @@ fn run_hooks(run: &TaskRun, patch_set: &PatchSet, start: &StartPoint) -> Result<
         &screened.patch_set,
         &screened.patch_set.head,
     )? {
-        Ok(message) => screened.message = Some(message),
-        Err(refusal) => screened
+        Message::Accepted(message) => screened.message = Some(message),
+        Message::Refused(refusal) => screened
             .problems
             .push(Problem::of_hook(&refusal).with_advice(HOW_TO_CHANGE_THE_SUBJECT)),
     }

@@ -86,13 +86,20 @@ pub fn for_checks(
     reuse_or_start(machine, flow, &plan, watch)
 }
 
-/// Leaves the flow's environment running on the flow's present commits. Also returns whether it had to be started.
+/// An environment that is left running.
+pub struct Up {
+    pub state: State,
+    /// This is false if it was running already.
+    pub was_started: bool,
+}
+
+/// Leaves the flow's environment running on the flow's present commits.
 pub fn up(
     machine: &Machine,
     flow: &Flow,
     commit_of: CommitOf,
     watch: Watch,
-) -> Result<Result<(State, bool), NotUp>> {
+) -> Result<Startup<Up>> {
     let Some(plan) = Plan::new(machine, commit_of, watch)? else {
         return Err(Error::usage(
             Code::NoServices,
@@ -102,14 +109,14 @@ pub fn up(
     };
     let mut running = match reuse_or_start(machine, Some(flow), &plan, watch)? {
         Startup::Ready(running) => running,
-        Startup::Failed(not_up) => return Ok(Err(not_up)),
+        Startup::Failed(not_up) => return Ok(Startup::Failed(not_up)),
     };
     let was_started = running.started.is_some();
     if let Some(started) = running.started.take() {
         started.dir.leave_running(started.client)?;
     }
     let state = EnvDir::new(machine, Some(flow)).state()?;
-    Ok(Ok((state, was_started)))
+    Ok(Startup::Ready(Up { state, was_started }))
 }
 
 /// Returns the state of the flow's environment, and whether the flow or the configuration has changed since it started.

@@ -44,16 +44,23 @@ fn message_hooks(repo: &Repo, target: &Oid) -> Result<Vec<Hook>> {
     .concat())
 }
 
+/// What the hooks make of a commit message.
+pub enum Message {
+    /// The message as they leave it.
+    Accepted(String),
+    Refused(Refusal),
+}
+
 /// Returns the message as the hooks leave it. If they refuse it, `other_subjects` are tried in turn, and if they refuse those
 /// too, this gives the first refusal.
 pub fn commit_msg(
     context: &Context,
     commit: &NewCommit,
     other_subjects: impl FnOnce() -> Result<Vec<String>>,
-) -> Result<Result<String, Refusal>> {
+) -> Result<Message> {
     let mut hooks = message_hooks(context.repo, context.target)?;
     if hooks.is_empty() {
-        return Ok(Ok(commit.message.into()));
+        return Ok(Message::Accepted(commit.message.into()));
     }
     let tree = HookTree::staged(context, context.target, commit.files)?;
     if let Some(merged) = commit.merged {
@@ -61,21 +68,21 @@ pub fn commit_msg(
     }
 
     let refusal = match run_all(context, &tree, &mut hooks, commit)? {
-        Ok(message) => return Ok(Ok(message)),
-        Err(refusal) => refusal,
+        Message::Accepted(message) => return Ok(Message::Accepted(message)),
+        Message::Refused(refusal) => refusal,
     };
     for subject in other_subjects()? {
         let message = &with_subject(commit.message, &subject);
-        if let Ok(message) = run_all(
+        if let Message::Accepted(message) = run_all(
             context,
             &tree,
             &mut hooks,
             &NewCommit { message, ..*commit },
         )? {
-            return Ok(Ok(message));
+            return Ok(Message::Accepted(message));
         }
     }
-    Ok(Err(refusal))
+    Ok(Message::Refused(refusal))
 }
 
 /// Passes the message through `hooks`, and takes those that cannot run out of that list.
@@ -84,7 +91,7 @@ fn run_all(
     tree: &HookTree,
     hooks: &mut Vec<Hook>,
     commit: &NewCommit,
-) -> Result<Result<String, Refusal>> {
+) -> Result<Message> {
     let mut message = commit.message.to_owned();
     let mut index = 0;
     while let Some(hook) = hooks.get(index) {
@@ -97,19 +104,19 @@ fn run_all(
                 message = edited;
                 index += 1;
             }
-            Answer::Refused(refusal) => return Ok(Err(refusal)),
+            Answer::Refused(refusal) => return Ok(Message::Refused(refusal)),
             Answer::Broken(refusal) => {
                 // The base's own messages would prove nothing, as they may be older than the hook.
                 let base = HookTree::staged(context, context.target, context.target)?;
                 if !matches!(run(&base, hook, &so_far)?, Answer::Broken(_)) {
-                    return Ok(Err(refusal));
+                    return Ok(Message::Refused(refusal));
                 }
                 report_skipped(context, &refusal)?;
                 hooks.remove(index);
             }
         }
     }
-    Ok(Ok(message))
+    Ok(Message::Accepted(message))
 }
 
 fn run(tree: &HookTree, hook: &Hook, commit: &NewCommit) -> Result<Answer> {

@@ -13,7 +13,7 @@ mod pre_push;
 mod refusal;
 mod tree;
 
-pub use self::commit_msg::{NewCommit, commit_msg};
+pub use self::commit_msg::{Message, NewCommit, commit_msg};
 pub use self::context::Context;
 pub use self::pre_commit::pre_commit;
 pub use self::pre_push::{Push, pre_push};
