@@ -31,7 +31,7 @@ impl Db<'_> {
     pub fn event(&self, id: &TaskId, kind: EventKind, message: &str) -> Result<()> {
         let sql = "INSERT INTO events (at, task, flow, kind, message)
                    SELECT ?, id, flow, ?, ? FROM tasks WHERE id = ?";
-        self.execute(sql, [&now(), &kind.to_string(), message, id.as_str()])
+        self.execute(sql, [&now(), kind.as_ref(), message, id.as_str()])
     }
 
     /// Records that the task has just been closed because its target branch had its change already.
@@ -46,7 +46,7 @@ impl Db<'_> {
     /// Records an event of a flow as a whole.
     pub fn flow_event(&self, id: &FlowId, kind: EventKind, message: &str) -> Result<()> {
         let sql = "INSERT INTO events (at, flow, kind, message) VALUES (?, ?, ?, ?)";
-        self.execute(sql, [&now(), id.as_str(), &kind.to_string(), message])
+        self.execute(sql, [&now(), id.as_str(), kind.as_ref(), message])
     }
 
     pub fn events_of_task(&self, id: &TaskId) -> Result<Vec<Event>> {

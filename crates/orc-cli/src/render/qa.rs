@@ -29,7 +29,7 @@ pub fn report(report: &Report, cwd: &Path) -> String {
 fn step_result(step: &Step) -> String {
     let subject = match &step.repo {
         Some(repo) => paint(DIM, repo),
-        None => paint(DIM, &step.kind),
+        None => paint(DIM, step.kind),
     };
     let name = plain(&step.name);
     if step.passed {

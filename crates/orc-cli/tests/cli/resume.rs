@@ -98,7 +98,7 @@ fn another_plan_in_the_same_file_is_no_edit() {
     ws.write("plan.md", &format!("# Single sign-on\n{THIRD}"))
         .orc("resume")
         .succeeds()
-        .says("passed over");
+        .says("so it is ignored");
     assert_eq!(titles(&ws), ["Token endpoint", "Login form"]);
 }
 

@@ -199,7 +199,7 @@ fn may_add_filtered_file(repo: &Repo, control: &Git, changes: &[Changed]) -> boo
     if !repo.may_filter() || added.is_empty() {
         return false;
     }
-    control.filters_any(added.into_iter()).unwrap_or(true)
+    control.filters_any(added).unwrap_or(true)
 }
 
 #[cfg(test)]

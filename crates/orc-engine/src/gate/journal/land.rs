@@ -91,7 +91,7 @@ fn make_moves(
 }
 
 /// Pushes, or advances the local branch with its checkout.
-#[allow(clippy::disallowed_methods)]
+#[expect(clippy::disallowed_methods)]
 fn move_branch(lock: &GateLock, step: &Step) -> Result<MoveOutcome> {
     let repo = step.candidate.target.repo;
     let Move {
@@ -135,7 +135,7 @@ fn merge_pull_if_current(
 }
 
 /// Asks the forge to merge the pull request, but only at the head that was checked.
-#[allow(clippy::disallowed_methods)]
+#[expect(clippy::disallowed_methods)]
 fn merge_pull(
     ws: &Workspace,
     purpose: Purpose,

@@ -132,7 +132,7 @@ fn conflicting_edits(edited: &[PathBuf]) -> Error {
         .map(|path| path.display().to_string())
         .collect();
     let message = format!("{} have both been edited, and differ", paths.join(" and "));
-    Error::needs_person(Code::TwoPlans, message).hint("name the one that counts with --plan")
+    Error::needs_person(Code::TwoPlans, message).hint("pass --plan with the file to apply")
 }
 
 /// Fails if the flow has a plan, and `file` has another cross-repo contract.
@@ -146,6 +146,6 @@ fn refuse_contract_change(ws: &Workspace, flow: &Flow, file: &PlanFile, path: &P
         path.display()
     );
     Err(Error::needs_person(Code::ContractChanged, message).hint(
-        "put it back; or pass --refreeze, and add slices for whatever was built to the old one",
+        "restore the contract, or pass --refreeze and add slices that adapt the finished work",
     ))
 }
