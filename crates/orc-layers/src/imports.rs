@@ -136,11 +136,9 @@ impl Visit<'_> for Module {
     }
 
     fn visit_item_use(&mut self, item: &syn::ItemUse) {
-        self.add_use(
-            &[],
-            &item.tree,
-            !matches!(item.vis, syn::Visibility::Inherited),
-        );
+        let no_prefix = &[];
+        let is_reexport = !matches!(item.vis, syn::Visibility::Inherited);
+        self.add_use(no_prefix, &item.tree, is_reexport);
     }
 
     fn visit_visibility(&mut self, _: &syn::Visibility) {}

@@ -141,6 +141,17 @@ pub fn slug(text: &str) -> String {
     }
 }
 
+impl TaskId {
+    /// Returns the id as `orc diff`, `log`, `decide` and `restore` always accept it. An id that has
+    /// the form of a patch set's or of saved work's gets the prefix `task:`.
+    pub fn unambiguous(&self) -> String {
+        match self.0.split_once('-') {
+            Some(("ps" | "sv", number)) if number.parse::<u64>().is_ok() => format!("task:{self}"),
+            _ => self.to_string(),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -160,16 +171,5 @@ mod tests {
         assert_eq!(super::slug("添加登录 ../.lock"), "lock");
         assert_eq!(super::slug("🙂"), "change");
         assert_eq!(super::slug(&"x".repeat(300)).len(), 48);
-    }
-}
-
-impl TaskId {
-    /// Returns the id as `orc diff`, `log`, `decide` and `restore` always accept it. An id that has
-    /// the form of a patch set's or of saved work's gets the prefix `task:`.
-    pub fn unambiguous(&self) -> String {
-        match self.0.split_once('-') {
-            Some(("ps" | "sv", number)) if number.parse::<u64>().is_ok() => format!("task:{self}"),
-            _ => self.to_string(),
-        }
     }
 }

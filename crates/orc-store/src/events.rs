@@ -3,6 +3,7 @@
 use orc_model::error::Result;
 use orc_model::names::{FlowId, TaskId};
 use orc_model::records::{Event, EventKind};
+use orc_model::task::Resolution;
 use rusqlite::{Row, params};
 
 use crate::row::Columns;
@@ -31,7 +32,7 @@ impl Db<'_> {
     pub fn event(&self, id: &TaskId, kind: EventKind, message: &str) -> Result<()> {
         let sql = "INSERT INTO events (at, task, flow, kind, message)
                    SELECT ?, id, flow, ?, ? FROM tasks WHERE id = ?";
-        self.execute(sql, [&now(), kind.as_ref(), message, id.as_str()])
+        self.execute(sql, [&now(), &kind.to_string(), message, id.as_str()])
     }
 
     /// Records that the task has just been closed because its target branch had its change already.
@@ -39,14 +40,15 @@ impl Db<'_> {
     /// The mark is on the closing event, so it does not apply if the task is reopened and closed again.
     pub fn mark_already_on_target(&self, id: &TaskId) -> Result<()> {
         let sql = "UPDATE events SET already_on_target = 1
-                   WHERE id = (SELECT max(id) FROM events WHERE task = ? AND kind LIKE 'closed:%')";
-        self.execute(sql, [id.as_str()])
+                   WHERE id = (SELECT max(id) FROM events WHERE task = ? AND kind = ?)";
+        let closed = EventKind::Closed(Resolution::Done).to_string();
+        self.execute(sql, [id.as_str(), &closed])
     }
 
     /// Records an event of a flow as a whole.
     pub fn flow_event(&self, id: &FlowId, kind: EventKind, message: &str) -> Result<()> {
         let sql = "INSERT INTO events (at, flow, kind, message) VALUES (?, ?, ?, ?)";
-        self.execute(sql, [&now(), id.as_str(), kind.as_ref(), message])
+        self.execute(sql, [&now(), id.as_str(), &kind.to_string(), message])
     }
 
     pub fn events_of_task(&self, id: &TaskId) -> Result<Vec<Event>> {

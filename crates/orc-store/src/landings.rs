@@ -65,6 +65,6 @@ impl Db<'_> {
     /// Returns the repos whose work a person has dropped from the flow.
     pub fn dropped_repos(&self, flow: &FlowId) -> Result<Vec<RepoName>> {
         let sql = "SELECT message FROM events WHERE flow = ? AND kind = ? ORDER BY id";
-        self.names(sql, [flow.as_str(), EventKind::Dropped.as_ref()])
+        self.names(sql, [flow.as_str(), &EventKind::Dropped.to_string()])
     }
 }

@@ -3,7 +3,7 @@
 //! Its run is kept as a closed task, so that its output and its cost can be found like a worker's.
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use orc_exec::agent::{Agent, Assignment};
 use orc_exec::tree::{Access, Slot};
@@ -107,7 +107,12 @@ impl Consultation<'_> {
         watch.over();
         let (attempt, end) = asked?;
 
-        let answer = end.and_then(|end| self.read_answer(ws, &task.id, &slot, end, read));
+        let answer = end.and_then(|end| {
+            if let Some(folder) = self.evidence {
+                copy_evidence(&slot, folder)?;
+            }
+            self.read_answer(ws, &task.id, &slot, end, read)
+        });
         ws.store.write(|db| match &answer {
             Ok(answer) => {
                 keep(db, &task.id, answer)?;
@@ -243,6 +248,7 @@ impl Consultation<'_> {
         ws.store.write(|db| db.begin_attempt(&new))
     }
 
+    /// Returns the agent's answer as `read` makes it out, or an error that says where the agent's output is.
     fn read_answer<T>(
         &self,
         ws: &Workspace,
@@ -251,27 +257,19 @@ impl Consultation<'_> {
         end: AgentEnd,
         read: impl FnOnce(Answer) -> Result<T, String>,
     ) -> Result<T> {
-        if let Some(folder) = self.evidence {
-            copy_evidence(slot, folder)?;
-        }
         let written = written_output(slot);
         let why = match self.answer(end, &written).and_then(read) {
             Ok(answer) => return Ok(answer),
             Err(why) => why,
         };
         let mut hint = format!("`orc log {}` shows its output", task.unambiguous());
-        // The slot goes back to the pool, and the document has been paid for.
-        let path = ws
-            .store
-            .dir()
-            .join("logs")
-            .join(format!("{task}-output.md"));
-        if !written.is_empty() && files::replace(&path, written).is_ok() {
+        if let Some(path) = keep_unusable_output(ws.store.dir(), task, &written) {
             hint += &format!("; what it wrote is in {}", path.display());
         }
         Err(Error::failed(Code::Malformed, why).hint(hint))
     }
 
+    /// Returns the answer of an agent that ended with `ok`, or else the reason why there is none.
     fn answer(&self, end: AgentEnd, written: &[u8]) -> Result<Answer, String> {
         let who = if self.role == Role::Qa {
             "QA agent".into()
@@ -328,4 +326,14 @@ fn copy_evidence(slot: &Slot, to: &Path) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Saves a document that orc cannot use, and returns its path. It has been paid for, and its slot goes back to the pool.
+fn keep_unusable_output(store_dir: &Path, task: &TaskId, written: &[u8]) -> Option<PathBuf> {
+    if written.is_empty() {
+        return None;
+    }
+    let path = store_dir.join("logs").join(format!("{task}-output.md"));
+    files::replace(&path, written).ok()?;
+    Some(path)
 }

@@ -16,6 +16,7 @@ pub(crate) use self::collision::own_plan;
 pub use self::collision::{Collision, Obstacle};
 pub(crate) use self::create::{NewFlow, create};
 pub use self::naming::OnCollision;
+pub(crate) use self::naming::branch_for_goal;
 pub(crate) use self::own_flow::give_own_flow;
 pub(crate) use self::roll_back::roll_back;
 pub(crate) use self::saved_work::save;

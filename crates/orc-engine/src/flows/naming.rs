@@ -4,16 +4,32 @@ use std::iter::once;
 use std::path::{Path, PathBuf};
 
 use orc_model::error::{Code, Error, Result};
-use orc_model::names::{Branch, STATE, sanitize};
+use orc_model::names::{Branch, STATE, sanitize, slug};
 use orc_model::records::{Flow, Part};
 use orc_model::suggest;
-use orc_store::Db;
+use orc_store::{Db, Purpose};
 
 use super::collision::{BranchState, Collision, Obstacle};
 use super::survey::{Survey, SurveyedRepo, refuse_duplicate_flow};
 use crate::workspace::Workspace;
 
 const MAX_NAMES_TO_TRY: usize = 50;
+
+/// Returns the first free branch name that is made from a flow's goal, such as `feat/add-sso-2`.
+pub(crate) fn branch_for_goal(
+    purpose: Purpose,
+    goal: &str,
+    is_free: impl Fn(&Branch) -> bool,
+) -> Branch {
+    let prefix = match purpose {
+        Purpose::Debug => "fix",
+        _ => "feat",
+    };
+    let plain = Branch::new(format!("{prefix}/{}", slug(goal)));
+    let numbered = (2..).map(|number| plain.with_suffix(number));
+    let free = once(plain.clone()).chain(numbered).find(is_free);
+    free.unwrap_or(plain)
+}
 
 /// What to do when the branch name is taken in some repos.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

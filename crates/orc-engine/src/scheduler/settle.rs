@@ -44,7 +44,13 @@ pub(super) fn apply(
             record_decision(db, Verdict::Iterate, &sent_back.judgement)?;
         }
         TaskOutcome::TestFails(test) => hand_over_to_fixer(db, id, test)?,
-        _ => {}
+        // These change only the task's state.
+        TaskOutcome::TargetFails(_)
+        | TaskOutcome::Held(..)
+        | TaskOutcome::Released(_)
+        | TaskOutcome::ProviderFailed(_)
+        | TaskOutcome::Done(_)
+        | TaskOutcome::AlreadyOnTarget(_) => {}
     }
     let mut transition = outcome::transition(outcome, &db.task(id)?, config);
     if transition.change == Change::Ship && when_approved == WhenApproved::ReturnToClient {

@@ -63,7 +63,7 @@ pub fn judge_client_work(
     match outcome {
         TaskOutcome::ProviderFailed(failure) => {
             Err(Error::failed(Code::Reviewer, failure.to_string())
-                .hint("call `evaluate` again later"))
+                .hint("the reviewing agent's model could not be used; call the tool `evaluate` again once it can"))
         }
         _ => Ok(()),
     }

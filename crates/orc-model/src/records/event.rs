@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde::{Serialize, Serializer};
-use strum::{AsRefStr, EnumString};
+use strum::{EnumString, IntoStaticStr};
 
 use crate::names::TaskId;
 use crate::task::{Reason, Resolution};
@@ -18,7 +18,7 @@ pub struct Event {
 }
 
 /// What an event records. The store and `--json` both hold the text that `Display` gives.
-#[derive(Clone, Debug, PartialEq, Eq, AsRefStr, EnumString)]
+#[derive(Clone, Debug, PartialEq, Eq, IntoStaticStr, EnumString)]
 #[strum(serialize_all = "snake_case")]
 pub enum EventKind {
     /// A task was created.
@@ -111,7 +111,7 @@ impl fmt::Display for EventKind {
             Self::Held(reason) => write!(f, "held:{reason}"),
             Self::Closed(resolution) => write!(f, "closed:{resolution}"),
             Self::Unknown(text) => f.write_str(text),
-            simple => f.write_str(simple.as_ref()),
+            simple => f.write_str(simple.into()),
         }
     }
 }

@@ -42,7 +42,9 @@ pub fn badge(task: &Task) -> Markup {
 pub fn remedy(reason: Reason) -> &'static str {
     match reason {
         Reason::Decision => "Read the diff, then ship it or send it back.",
-        Reason::Checkout => "Commit or stash your own changes, then ship it again.",
+        Reason::Checkout => {
+            "Commit or stash your own changes, or remove the stale lock that is named here, then ship it again."
+        }
         Reason::NoChange => "Retry with a comment, or close it with `orc task close --done`.",
         Reason::Checks => "Read the failure, then retry with a comment.",
         Reason::Worker | Reason::Malformed => "Read the output, then retry.",

@@ -69,6 +69,8 @@ fn make_moves(
                 ws.store
                     .write(|db| record_made(db, &step.entry, Position::before(later)))?;
             }
+            // This merge was made, so the round counts as made. The caller's next round checks the
+            // merged tree, and only then builds the later moves again.
             Ok(MoveOutcome::MergedUnchecked) => {
                 ws.store.write(|db| drop_pending(db, later))?;
                 break;

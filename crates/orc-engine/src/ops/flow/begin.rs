@@ -1,16 +1,16 @@
 //! Turns a command into a flow request, or finds the request that the same command made before.
 
-use std::iter::once;
 use std::path::PathBuf;
 
 use orc_model::error::{Code, Error, Result};
-use orc_model::names::{Branch, FlowId, RepoName, slug};
+use orc_model::names::{Branch, FlowId, RepoName};
 use orc_model::records::{Flow, Phase};
 use orc_model::suggest;
 use orc_store::{FlowRequest, Purpose, Until};
 
 use super::driver::FlowDriver;
 use super::find::{new_request, unfinished_requests};
+use crate::flows::branch_for_goal;
 use crate::ops::plan::PlanFile;
 use crate::workspace::Workspace;
 
@@ -100,14 +100,7 @@ impl Request {
             }
             return Ok(name.clone());
         }
-        let prefix = match self.purpose {
-            Purpose::Debug => "fix",
-            _ => "feat",
-        };
-        let plain = Branch::new(format!("{prefix}/{}", slug(&self.goal)));
-        let numbered = (2..).map(|number| plain.with_suffix(number));
-        let free = once(plain.clone()).chain(numbered).find(is_free);
-        Ok(free.unwrap_or(plain))
+        Ok(branch_for_goal(self.purpose, &self.goal, is_free))
     }
 }
 

@@ -132,6 +132,7 @@ impl Outbox {
         value
     }
 
+    /// Returns whether the job has received its order from orc, and has begun to carry it out.
     pub fn has_begun(&self) -> bool {
         self.state.lock().has_begun
     }
