@@ -74,14 +74,14 @@ fn a_revert_keeps_later_work_and_the_flow_lands_again() {
 }
 
 #[test]
-fn after_a_revert_a_worker_still_finds_the_work_to_mend() {
+fn after_a_revert_a_worker_still_finds_the_work_to_fix() {
     each_strategy(|ws, remotes, _| {
         ws.orc("land --push").succeeds();
         ws.orc("land --revert").succeeds();
         ws.orc("task add Fix --flow feat/sso --repo api").succeeds();
         ws.worker("echo fixed >> t-1.txt; ok").orc("run").succeeds();
         ws.orc("land --push").succeeds();
-        assert_eq!(remotes[1].show("main", "t-1.txt"), "Token endpoint\nmended");
+        assert_eq!(remotes[1].show("main", "t-1.txt"), "Token endpoint\nfixed");
         ws.orc("cleanup feat/sso").succeeds();
     });
 }
