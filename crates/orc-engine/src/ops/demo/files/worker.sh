@@ -60,7 +60,7 @@ expect "no cent is lost" "334 333 333" "$(shares 1000 3 | xargs)"
 END
 }
 
-mend_split() {
+fix_split() {
     say "The checks say a cent is lost: handing out the remainder"
     rewrite_from '# shares ' lib/shares.sh <<'END'
 # shares CENTS PEOPLE: what each person pays, one a line. The first people pay the odd cents.
@@ -149,7 +149,7 @@ say "Scripted worker: no model is called"
 say "Reading the task and the code in $ORC_REPO"
 case $ORC_TASK_TITLE in
     "Work out the tip") work_out_tip ;;
-    "Split a total into shares") if [ "$ORC_ATTEMPT" = 1 ]; then split_carelessly; else mend_split; fi ;;
+    "Split a total into shares") if [ "$ORC_ATTEMPT" = 1 ]; then split_carelessly; else fix_split; fi ;;
     "Lay out a guest's share") lay_out_guest ;;
     "Add the tip and split options") add_options ;;
     "Print the split receipt") print_split_receipt ;;
