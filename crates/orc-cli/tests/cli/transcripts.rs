@@ -14,7 +14,8 @@ const PLACEHOLDERS: [(&str, &str); 9] = [
     (r"\b[0-9A-HJKMNP-TV-Z]{26}\b", "[FLOW]"),
     (r"\b[0-9a-f]{7,64}\b", "[HASH]"),
     (r"\b\d+(\.\d+)? ?(ms|s)\b", "[DURATION]"),
-    (r"(?m)^Pool: .*$", "Pool: [SIZE]"),
+    // Whether the pool has been measured yet depends on timing.
+    (r"(?m)^Pool: .*\n", ""),
     (r"\[TMP\]/home/\S*", "[POOL]"),
     // Whether there is a sandbox depends on the kernel.
     (r"(?m)^(note|warning): .*(sandbox|Landlock).*\n", ""),

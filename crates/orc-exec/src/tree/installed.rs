@@ -30,9 +30,10 @@ impl Slot {
         self.orc_path("installed").join(repo.name.as_str())
     }
 
-    /// Removes all from the caches of a fresh checkout that `setup` would not put there, apart from cargo's.
+    /// Restores the folders that `setup` installed earlier, and removes every other cache except cargo's. Returns whether
+    /// it could restore them, in which case `setup` need not run.
     ///
-    /// Returns whether what `setup` installs is still in place. `definition` is `None` in a repo with no `setup`.
+    /// `definition` identifies the `setup` command and the dependency files. It is `None` in a repo with no `setup`.
     pub(super) fn keep_only_installed(
         &self,
         repo: &Repo,
@@ -40,22 +41,22 @@ impl Slot {
     ) -> Result<bool> {
         let mut caches = self.kept_caches(&self.control(repo))?;
         caches.retain(|cache| !cargo::is_target_folder(cache));
-        let intact = match definition {
+        let restored = match definition {
             Some(definition) => self.restore_installed(repo, definition, &caches)?,
             None => None,
         };
-        if intact.is_none() {
+        if restored.is_none() {
             files::remove(&self.installed_records(repo))?;
         }
         for cache in caches {
-            if !intact
+            if !restored
                 .as_ref()
                 .is_some_and(|folders| folders.contains(&cache))
             {
                 files::remove(&cache)?;
             }
         }
-        Ok(intact.is_some())
+        Ok(restored.is_some())
     }
 
     /// Returns the folders that `setup` made, if they are again as it left them and its inputs are unchanged.

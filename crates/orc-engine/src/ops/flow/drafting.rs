@@ -118,7 +118,8 @@ impl FlowDriver<'_> {
         })
     }
 
-    /// Asks the planner for a plan until it has no problems. The problems of a person's edit go to that person.
+    /// Asks the planner for a plan until it has no problems. If a person has edited the draft, this returns their
+    /// version even if it has problems, so that the caller can show those to them.
     pub(super) fn draft_plan(&mut self, options: &run::Options, watch: Watch) -> Result<Draft> {
         let mut drafts_written = 0;
         loop {
@@ -142,6 +143,7 @@ impl FlowDriver<'_> {
                 .as_ref()
                 .map(|draft| (draft.text.as_str(), draft.problems.as_slice()));
             let question = Question::plan(&self.request.goal, self.request.rfc.as_deref(), earlier);
+            // This stores the answer in `self.request.plan`.
             self.ask_agent(Document::Plan, question, options, watch)?;
             drafts_written += 1;
         }
