@@ -1,6 +1,7 @@
 //! Serves the fake's API: records requests, runs hooks, injects faults and routes the rest.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -138,7 +139,7 @@ impl FakeGithub {
             }
         };
         // Sending may fail, because tests kill orc in the middle of a request.
-        let _ = incoming.respond(reply.into_response());
+        let _ = respond_and_close(incoming, reply);
     }
 
     /// Returns the reply to a request, or the way in which the request departs from GitHub's API.
@@ -226,4 +227,21 @@ fn authorization(request: &tiny_http::Request) -> &str {
         .iter()
         .find(|header| header.field.equiv("authorization"));
     header.map_or("", |header| header.value.as_str())
+}
+
+/// Sends `reply`, and has the client close the connection.
+///
+/// When several connections arrive at once, `tiny_http` may queue one until another has closed, so
+/// a client that kept its connections alive would hang. The library drops a `Connection` header
+/// that is set in the usual way.
+fn respond_and_close(request: tiny_http::Request, reply: Reply) -> std::io::Result<()> {
+    let mut printed = Vec::new();
+    let version = request.http_version().clone();
+    reply
+        .into_response()
+        .raw_print(&mut printed, version, request.headers(), false, None)?;
+    let text = String::from_utf8_lossy(&printed).replacen("\r\n", "\r\nConnection: close\r\n", 1);
+    let mut writer = request.into_writer();
+    writer.write_all(text.as_bytes())?;
+    writer.flush()
 }
