@@ -13,6 +13,13 @@ pub(crate) struct Ecosystem {
     /// The names of the large folders into which dependencies are installed. orc does not search
     /// them for the files of `.worktreeinclude`, unless a pattern names them.
     pub dependency_folders: &'static [&'static str],
+    /// The folders that a tree keeps between jobs, unless the repo's `cache` setting is given.
+    pub default_cache: &'static [&'static str],
+    /// The names of files that tools look for beside a manifest without being told to. A name may
+    /// begin or end with `*`.
+    pub config_files: &'static [&'static str],
+    /// The names of files that hold commands. A name may begin or end with `*`.
+    pub script_files: &'static [&'static str],
     /// The paths of tests, written as in `.gitignore`.
     pub tests: &'static [&'static str],
     /// The paths that tools write and that no reviewer reads, written as in `.gitignore`.
@@ -29,6 +36,9 @@ impl Ecosystem {
         is_fallback: false,
         dependency_files: &[],
         dependency_folders: &[],
+        default_cache: &[],
+        config_files: &[],
+        script_files: &[],
         tests: &[],
         generated: &[],
         package_caches: &[],

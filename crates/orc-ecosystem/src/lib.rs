@@ -2,6 +2,7 @@
 //!
 //! To add a language, write one file in `languages/` and list it in `languages/mod.rs`.
 
+pub mod cargo;
 mod ecosystem;
 pub mod ignored;
 mod languages;
@@ -10,7 +11,7 @@ mod propose;
 
 pub use self::ecosystem::{CacheEntry, PackageCache};
 pub use self::paths::{
-    is_dependency_file, is_dependency_folder, is_test, leftover_rules, package_caches,
-    reviewable_lines,
+    cache_patterns, is_config_file, is_dependency_file, is_dependency_folder, is_script_file,
+    is_test, leftover_rules, package_caches, reviewable_lines,
 };
 pub use self::propose::{Proposal, propose};

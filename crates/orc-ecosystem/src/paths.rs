@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::sync::LazyLock;
 
-use orc_model::config::Patterns;
+use orc_model::config::{Patterns, RepoSettings};
 use orc_model::patch_lint::LeftoverRules;
 
 use crate::ecosystem::{Ecosystem, PackageCache};
@@ -21,6 +21,30 @@ pub fn is_dependency_file(file_name: &str) -> bool {
     static NAMES: LazyLock<Vec<&str>> =
         LazyLock::new(|| gather(|ecosystem| ecosystem.dependency_files));
     NAMES.iter().any(|pattern| name_matches(pattern, file_name))
+}
+
+/// Returns whether a tool may look for a file of this name beside a manifest without being told to.
+pub fn is_config_file(file_name: &str) -> bool {
+    static NAMES: LazyLock<Vec<&str>> =
+        LazyLock::new(|| gather(|ecosystem| ecosystem.config_files));
+    NAMES.iter().any(|pattern| name_matches(pattern, file_name))
+}
+
+/// Returns whether a file of this name holds commands, even if it is not executable.
+pub fn is_script_file(file_name: &str) -> bool {
+    static NAMES: LazyLock<Vec<&str>> =
+        LazyLock::new(|| gather(|ecosystem| ecosystem.script_files));
+    NAMES.iter().any(|pattern| name_matches(pattern, file_name))
+}
+
+/// Returns the paths that a repo's trees keep between jobs: its `cache` setting, or the default.
+pub fn cache_patterns(settings: &RepoSettings) -> &Patterns {
+    static DEFAULT: LazyLock<Patterns> =
+        LazyLock::new(|| Patterns::builtin(&gather(|ecosystem| ecosystem.default_cache)));
+    match &settings.configured_cache {
+        Some(patterns) => patterns,
+        None => &DEFAULT,
+    }
 }
 
 /// Returns whether dependencies are installed into folders of this name.
@@ -105,6 +129,15 @@ mod tests {
             assert!(is_dependency_file(name), "{name}");
         }
         assert!(!is_dependency_file("lock.rs"));
+    }
+
+    /// The manual lists these, and their order is part of the key of every stored check result.
+    #[test]
+    fn the_default_cache_is_as_documented() {
+        assert_eq!(
+            gather(|ecosystem| ecosystem.default_cache),
+            ["target", "node_modules", ".venv"]
+        );
     }
 
     #[test]

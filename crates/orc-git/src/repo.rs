@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use orc_model::config::RepoSettings;
+use orc_model::config::{Patterns, RepoSettings};
 use orc_model::error::Result;
 use orc_model::names::RepoName;
 use orc_sys::files::Lock;
@@ -54,6 +54,11 @@ impl Repo {
 
     pub fn git_dir(&self) -> &Path {
         self.git.dir()
+    }
+
+    /// Returns the paths that a pooled tree of this repo keeps from one job to the next.
+    pub fn cache_patterns(&self) -> &Patterns {
+        orc_ecosystem::cache_patterns(&self.settings)
     }
 
     /// Returns the path of one of orc's files in the repo's git directory.

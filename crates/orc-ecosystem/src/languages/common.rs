@@ -4,6 +4,10 @@ use crate::ecosystem::Ecosystem;
 
 pub(super) const ECOSYSTEM: Ecosystem = Ecosystem {
     dependency_files: &["*.lock"],
+    config_files: &[
+        ".*", "*.cfg", "*.ini", "*.json", "*.toml", "*.yaml", "*.yml",
+    ],
+    script_files: &["*.sh"],
     tests: &[
         "test",
         "tests",

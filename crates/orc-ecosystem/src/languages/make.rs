@@ -5,6 +5,7 @@ use crate::ecosystem::{Commands, Ecosystem, RepoFiles};
 pub(super) const ECOSYSTEM: Ecosystem = Ecosystem {
     detect,
     is_fallback: true,
+    script_files: &["Makefile", "justfile"],
     ..Ecosystem::EMPTY
 };
 

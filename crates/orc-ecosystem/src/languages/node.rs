@@ -17,6 +17,9 @@ pub(super) const ECOSYSTEM: Ecosystem = Ecosystem {
         "npm-shrinkwrap.json",
     ],
     dependency_folders: &["node_modules"],
+    default_cache: &["node_modules"],
+    config_files: &["*.gyp"],
+    script_files: &["package.json"],
     tests: &["__tests__", "*.test.*", "*.spec.*"],
     generated: &[
         "*.lockb",

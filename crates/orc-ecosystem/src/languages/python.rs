@@ -8,6 +8,9 @@ use crate::ecosystem::{Commands, Ecosystem, PackageCache, RepoFiles};
 pub(super) const ECOSYSTEM: Ecosystem = Ecosystem {
     detect,
     dependency_files: &["pyproject.toml", "requirements*"],
+    default_cache: &[".venv"],
+    config_files: &["*setup.py"],
+    script_files: &["setup.py"],
     tests: &["test_*"],
     generated: &["*.ambr", "*_pb2.py"],
     package_caches: &[

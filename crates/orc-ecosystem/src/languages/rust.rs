@@ -2,11 +2,13 @@
 
 use orc_model::patch_lint::{LeftoverKind, LeftoverRule};
 
+use crate::cargo;
 use crate::ecosystem::CacheEntry::{File, Folder};
 use crate::ecosystem::{Commands, Ecosystem, PackageCache, RepoFiles};
 
 pub(super) const ECOSYSTEM: Ecosystem = Ecosystem {
     detect,
+    default_cache: &[cargo::TARGET_FOLDER],
     generated: &["/target"],
     package_caches: &[PackageCache {
         programs: &["cargo"],
@@ -29,7 +31,7 @@ pub(super) const ECOSYSTEM: Ecosystem = Ecosystem {
 };
 
 fn detect(repo: &RepoFiles) -> Option<Commands> {
-    let manifest = repo.searchable_text("Cargo.toml")?;
+    let manifest = repo.searchable_text(cargo::MANIFEST)?;
     let is_workspace = manifest
         .lines()
         .any(|line| line.trim_start().starts_with("[workspace"));

@@ -50,7 +50,8 @@ fn files_digest(ws: &Workspace, subject: &Subject) -> Result<String> {
     for (repo, _) in subject.own() {
         let settings = &repo.settings;
         digest.update(
-            serde_json::json!([settings.setup, settings.volatile, settings.cache]).to_string(),
+            serde_json::json!([settings.setup, settings.volatile, repo.cache_patterns()])
+                .to_string(),
         );
         commands.extend(&settings.setup);
     }

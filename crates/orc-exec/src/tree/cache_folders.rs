@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use orc_ecosystem::ignored;
+use orc_ecosystem::{cache_patterns, ignored};
 use orc_model::config::RepoSettings;
 use orc_sys::files;
 
 /// Tells whether `path` is one of the caches that the settings name.
 pub(super) fn is_cache(settings: &RepoSettings, tree: &Path, path: &Path) -> bool {
-    settings.cache.matches(path)
-        && (!settings.cache_is_default || is_where_a_tool_puts_it(tree, path))
+    cache_patterns(settings).matches(path)
+        && (settings.configured_cache.is_some() || is_where_a_tool_puts_it(tree, path))
 }
 
 /// Tells whether `path` is at the top of a project, or is marked as a cache.

@@ -16,7 +16,7 @@ use super::{Slot, cargo};
 impl Slot {
     /// Tells whether the caches of `repo` have to be proven harmless before a job in this slot may see them.
     pub(super) fn distrusts_caches(&self, repo: &Repo) -> bool {
-        self.is_for_verification() && repo.settings.cache_is_default
+        self.is_for_verification() && repo.settings.configured_cache.is_none()
     }
 
     /// Cuts each of cargo's folders in a tree that has just been checked out down to what is sound.
@@ -42,7 +42,7 @@ impl Slot {
         };
         for folder in folders {
             let unsound = match &changes {
-                Some(changes) => cargo::unsound_paths(&folder, self.path(), tree, changes),
+                Some(changes) => cargo::paths_to_remove(&folder, self.path(), tree, changes),
                 None => vec![folder],
             };
             for path in unsound {

@@ -3,13 +3,49 @@
 //! On tmpfs, a write through `mmap` can leave every time of a file as it was. There the stat cache compares content, and
 //! orc moves the time of each edited file itself, because git decides by the times too.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::hash::{BuildHasher, Hasher};
 use std::io;
 use std::io::{BufRead, BufReader};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, Timespec, Timestamps, UTIME_NOW};
+
+/// One of the times that the file system keeps for a file.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct FileTime {
+    seconds: i64,
+    nanoseconds: i64,
+}
+
+impl FileTime {
+    /// Returns when the file's content was last written. A program can set this time.
+    pub fn modified(metadata: &Metadata) -> Self {
+        Self {
+            seconds: metadata.mtime(),
+            nanoseconds: metadata.mtime_nsec(),
+        }
+    }
+
+    /// Returns when the file's content or metadata last changed. No program can set this time.
+    pub fn changed(metadata: &Metadata) -> Self {
+        Self {
+            seconds: metadata.ctime(),
+            nanoseconds: metadata.ctime_nsec(),
+        }
+    }
+}
+
+/// Returns the modification time of `path`, without following a symlink.
+pub(super) fn modified_at(path: &Path) -> Option<FileTime> {
+    Some(FileTime::modified(&path.symlink_metadata().ok()?))
+}
+
+/// Returns the change time of `path`, without following a symlink.
+pub(super) fn changed_at(path: &Path) -> Option<FileTime> {
+    Some(FileTime::changed(&path.symlink_metadata().ok()?))
+}
 
 /// Tells whether the file system of `folder` is one that is known to note a write through `mmap` at once.
 ///

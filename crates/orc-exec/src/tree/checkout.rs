@@ -169,7 +169,7 @@ impl Slot {
                 return Ok(modified);
             }
         }
-        special_files::remove_all(control.folder(), &repo.settings.cache);
+        special_files::remove_all(control.folder(), repo.cache_patterns());
         control.modified()
     }
 

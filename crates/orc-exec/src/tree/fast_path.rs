@@ -81,7 +81,7 @@ pub(super) fn modified(
     if touched.changed.is_empty() {
         return Ok(Some(Vec::new()));
     }
-    special_files::remove_below(control.folder(), &touched.changed, &repo.settings.cache);
+    special_files::remove_below(control.folder(), &touched.changed, repo.cache_patterns());
     Ok(Some(control.modified_among(&touched.changed)?))
 }
 
@@ -106,7 +106,7 @@ pub(super) fn stage(
         }
     }
 
-    let cache = &repo.settings.cache;
+    let cache = repo.cache_patterns();
     special_files::remove_below(tree, &[PathBuf::from(".git")], cache);
     if special_files::remove_below(tree, &paths, cache) == NestedRepos::Possible {
         return Ok(None);
@@ -150,7 +150,7 @@ fn find_simple_edits(
     {
         return None;
     }
-    let cache = &repo.settings.cache;
+    let cache = repo.cache_patterns();
     if touched
         .added
         .iter()

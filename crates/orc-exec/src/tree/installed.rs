@@ -79,7 +79,7 @@ impl Slot {
             || !installed.inputs.are_unchanged(
                 self.path(),
                 Path::new(repo.name.as_str()),
-                &repo.settings.cache,
+                repo.cache_patterns(),
             )
         {
             return Ok(None);
@@ -116,7 +116,7 @@ impl Slot {
         for cache in caches {
             if cargo::is_target_folder(&cache) {
                 // The next use of the tree would remove what `setup` has built there.
-                if !cargo::unsound_paths(&cache, self.path(), &self.tree(&repo.name), &[])
+                if !cargo::paths_to_remove(&cache, self.path(), &self.tree(&repo.name), &[])
                     .is_empty()
                 {
                     return Ok(());

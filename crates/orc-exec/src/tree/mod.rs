@@ -9,6 +9,7 @@ mod acquire;
 mod cache_folders;
 mod caches;
 mod cargo;
+mod cargo_target;
 mod change_times;
 mod checkout;
 mod confine;

@@ -8,6 +8,7 @@ use std::fs::FileType;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use orc_ecosystem::cache_patterns;
 use orc_model::config::RepoSettings;
 use orc_model::error::Result;
 use orc_sys::files;
@@ -103,11 +104,11 @@ fn classify(
     if !is_tracked
         && !file_type.is_symlink()
         && is_cache(settings, tree, path)
-        && !settings.cache.matches(parent)
+        && !cache_patterns(settings).matches(parent)
     {
         return EntryKind::Cache;
     }
-    if file_type.is_dir() && settings.cache.reaches_into(path) {
+    if file_type.is_dir() && cache_patterns(settings).reaches_into(path) {
         return EntryKind::FolderToEnter;
     }
     EntryKind::Untracked

@@ -74,7 +74,7 @@ impl Setup<'_> {
     /// Starts to note what is read in the slot. The command has to run next.
     pub fn begin(&mut self) {
         if self.slot.distrusts_caches(self.repo) {
-            self.watcher = InputWatcher::start(self.slot.path(), &self.repo.settings.cache);
+            self.watcher = InputWatcher::start(self.slot.path(), self.repo.cache_patterns());
         }
     }
 
@@ -83,7 +83,7 @@ impl Setup<'_> {
         let Self { slot, repo, .. } = self;
         let tree = slot.tree(&repo.name);
         let inputs = self.finish_watching();
-        special_files::remove_all(&tree, &repo.settings.cache);
+        special_files::remove_all(&tree, repo.cache_patterns());
         let Some(caches) = self.record_output(&slot.control(repo))? else {
             return Ok(());
         };
@@ -107,7 +107,7 @@ impl Setup<'_> {
             self.slot.path(),
             tree,
             &self.command.to_string(),
-            &self.repo.settings.cache,
+            self.repo.cache_patterns(),
         )
     }
 

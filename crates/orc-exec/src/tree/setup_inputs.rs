@@ -16,10 +16,6 @@ use super::cache_folders::file_name;
 use super::change_times::content_hash;
 use super::reads::{ReadWatcher, Reads};
 
-/// The endings of files that tools look for beside a manifest without being told to.
-const CONFIGURATION: &[&str] = &[
-    ".cfg", ".gyp", ".ini", ".json", ".toml", ".yaml", ".yml", "setup.py",
-];
 const MAX_SCRIPT: u64 = 64 << 10;
 
 pub(super) struct InputWatcher {
@@ -136,8 +132,7 @@ impl Inputs {
         for folder in folders {
             for entry in files::children(&slot.join(folder)) {
                 let name = file_name(&entry);
-                let is_configuration =
-                    name.starts_with('.') || CONFIGURATION.iter().any(|end| name.ends_with(end));
+                let is_configuration = orc_ecosystem::is_config_file(&name);
                 let path = folder.join(name);
                 if (is_configuration || self.reads.folders.contains(folder))
                     && !is_cache(slot, &path, cache)
@@ -176,9 +171,7 @@ fn describe_file(file: &Path) -> String {
 fn read_script(file: &Path) -> Option<String> {
     let found = file.symlink_metadata().ok()?;
     let name = file_name(file);
-    let is_script = found.mode() & 0o100 != 0
-        || name.ends_with(".sh")
-        || ["Makefile", "justfile", "package.json", "setup.py"].contains(&name.as_str());
+    let is_script = found.mode() & 0o100 != 0 || orc_ecosystem::is_script_file(&name);
     if !found.is_file() || !is_script || found.len() > MAX_SCRIPT {
         return None;
     }

@@ -90,7 +90,7 @@ impl Slot {
         let tree = if may_be_ignored.is_some() {
             staging::write_staged_tree(control, record)?
         } else {
-            let nested = special_files::remove_all(control.folder(), &repo.settings.cache);
+            let nested = special_files::remove_all(control.folder(), repo.cache_patterns());
             self.stage_every_file(repo, control, record, save_as, nested)?
         };
         // Nothing that a check or a hook leaves is work.

@@ -63,7 +63,7 @@ impl Repo {
 
     fn folder_kind(&self, top: &Path, folder: &Path) -> FolderKind {
         let is_tagged = |folder: &Path| top.join(folder).join(CACHE_TAG).exists();
-        let is_cache = self.settings.cache.matches(folder)
+        let is_cache = self.cache_patterns().matches(folder)
             || folder.iter().any(orc_ecosystem::is_dependency_folder)
             || folder.ancestors().any(is_tagged);
         if is_cache {

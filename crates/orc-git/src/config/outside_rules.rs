@@ -33,7 +33,7 @@ impl Repo {
                 &self.git_dir().join("info/attributes"),
             ),
             ignoring: digest_rules(
-                &self.settings.cache.written().join("\0"),
+                &self.cache_patterns().written().join("\0"),
                 user_file("core.excludesfile", "ignore"),
                 &self.git_dir().join("info/exclude"),
             ),

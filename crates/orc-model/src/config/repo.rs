@@ -11,7 +11,6 @@ use super::patterns::Patterns;
 use super::values::{CommandLine, Size};
 use crate::names::{Branch, RepoName};
 
-const DEFAULT_CACHE: [&str; 3] = ["target", "node_modules", ".venv"];
 const DEFAULT_CPU_MHZ: u32 = 1000;
 const DEFAULT_MEMORY: Size = Size(2_000_000_000);
 
@@ -109,16 +108,16 @@ pub enum ForgeKind {
     Gitea,
 }
 
-/// The settings that apply to one repo, with all defaults filled in.
+/// The settings that apply to one repo, with the defaults filled in.
 #[derive(Clone, Debug)]
 pub struct RepoSettings {
     pub base: Option<Branch>,
     pub remote: Option<String>,
     pub setup: Option<CommandLine>,
     pub checks: Vec<CommandLine>,
-    pub cache: Patterns,
-    /// Whether orc chose `cache`, and so has to make sure that it changes no verdict.
-    pub cache_is_default: bool,
+    /// The `cache` key, if the user has set it. `orc_ecosystem::cache_patterns` adds the default,
+    /// which depends on languages.
+    pub configured_cache: Option<Patterns>,
     /// Tracked files that checks may rewrite.
     pub volatile: Patterns,
     pub needs: Vec<RepoName>,
@@ -188,10 +187,7 @@ impl RepoKeys {
             remote: self.remote,
             setup: self.setup,
             checks: self.checks.unwrap_or_default(),
-            cache_is_default: self.cache.is_none(),
-            cache: self
-                .cache
-                .unwrap_or_else(|| Patterns::builtin(&DEFAULT_CACHE)),
+            configured_cache: self.cache,
             volatile: self.volatile.unwrap_or_default(),
             needs,
             landing: self.landing.unwrap_or_default(),

@@ -179,7 +179,7 @@ impl<'a> PartContents<'a> {
 
     fn is_cache(&self, path: &Path) -> bool {
         is_disposable(path)
-            || self.repo.settings.cache.matches(path)
+            || self.repo.cache_patterns().matches(path)
             || self.path.join(path).join(CACHE_TAG).exists()
     }
 
