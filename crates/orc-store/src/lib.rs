@@ -60,5 +60,6 @@ pub use self::pulls::{Feedback, LinkedPull};
 pub use self::saved::NewSaved;
 pub use self::spans::{Activity, Span};
 pub use self::store::{FILE, Store};
+pub use self::task_queries::TaskSelection;
 pub use self::tasks::NewTask;
 pub use self::worktrees::NewWorktree;

@@ -53,13 +53,16 @@ impl Db<'_> {
         Ok(id)
     }
 
-    /// Returns the saved work, oldest first.
-    ///
-    /// Without `all`, the work of tasks that have landed since is left out.
-    pub fn saved(&self, all: bool) -> Result<Vec<Saved>> {
+    /// Returns all saved work, oldest first.
+    pub fn all_saved(&self) -> Result<Vec<Saved>> {
+        self.all("SELECT * FROM saved ORDER BY rowid", [], read_saved)
+    }
+
+    /// Returns the saved work, oldest first, without what has landed with its task since.
+    pub fn unlanded_saved(&self) -> Result<Vec<Saved>> {
         let sql = "SELECT saved.* FROM saved LEFT JOIN tasks ON tasks.id = task
-                   WHERE ? OR has_asides OR resolution IS NOT 'landed' ORDER BY saved.rowid";
-        self.all(sql, [all], read_saved)
+                   WHERE has_asides OR resolution IS NOT 'landed' ORDER BY saved.rowid";
+        self.all(sql, [], read_saved)
     }
 
     /// Returns the saved work that is exactly a patch set that has landed.

@@ -20,6 +20,14 @@ const HOLDS_CHILDREN: &str =
 /// Lists the statuses, since SQLite would not use its index for `status != 'closed'`.
 const NOT_CLOSED: &str = "status IN ('open', 'in_progress', 'review', 'queued', 'blocked')";
 
+/// Which tasks a listing has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TaskSelection {
+    All,
+    /// Those that have not closed.
+    Unfinished,
+}
+
 fn read_state(row: &Row) -> rusqlite::Result<State> {
     let reason = row.optional_parsed("attention_code")?;
     let attention = match (reason, row.get("attention_message")?) {
@@ -120,9 +128,22 @@ impl Db<'_> {
         })
     }
 
-    /// Returns the tasks in `scope`, oldest first.
-    pub fn tasks(&self, scope: &Scope, with_closed: bool) -> Result<Vec<Task>> {
-        let status = if with_closed { "TRUE" } else { NOT_CLOSED };
+    /// Returns the tasks in `scope`, oldest first, including those that have closed.
+    pub fn all_tasks(&self, scope: &Scope) -> Result<Vec<Task>> {
+        self.tasks(scope, TaskSelection::All)
+    }
+
+    /// Returns the tasks in `scope` that have not closed, oldest first.
+    pub fn unfinished_tasks(&self, scope: &Scope) -> Result<Vec<Task>> {
+        self.tasks(scope, TaskSelection::Unfinished)
+    }
+
+    /// Returns the selected tasks in `scope`, oldest first.
+    pub fn tasks(&self, scope: &Scope, selection: TaskSelection) -> Result<Vec<Task>> {
+        let status = match selection {
+            TaskSelection::All => "TRUE",
+            TaskSelection::Unfinished => NOT_CLOSED,
+        };
         let flow = indexed_flow_condition(scope);
         let sql =
             format!("SELECT * FROM tasks WHERE {status} AND {flow} AND {IN_SCOPE} ORDER BY seq");
@@ -133,7 +154,7 @@ impl Db<'_> {
     pub fn tasks_after(
         &self,
         scope: &Scope,
-        with_closed: bool,
+        selection: TaskSelection,
         after: Option<&TaskId>,
         limit: u32,
     ) -> Result<Vec<Task>> {
@@ -143,6 +164,7 @@ impl Db<'_> {
         );
         let [tasks, flow, repos] = scope_params(scope);
         let after = after.map(TaskId::as_str);
+        let with_closed = selection == TaskSelection::All;
         self.select_tasks(&sql, params![tasks, flow, repos, after, with_closed, limit])
     }
 

@@ -43,7 +43,12 @@ pub fn run(ws: &Workspace, args: &Args, format: Format) -> Result<Exit> {
         if args.evict {
             return evict_plugin_files(ws, &Branch::new(name), args, format);
         }
-        let was_draft = drop_draft(ws, name, args.force, args.dry_run)?;
+        let request = Request {
+            force: args.force,
+            dry_run: args.dry_run,
+            ..Request::default()
+        };
+        let was_draft = drop_draft(ws, name, &request)?;
         if was_draft {
             let report = Report {
                 dry_run: args.dry_run,

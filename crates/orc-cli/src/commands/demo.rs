@@ -88,8 +88,7 @@ fn start_run_and_land(ws: &Workspace, watch: Watch) -> Result<Outcome> {
     }
 
     print_step("land");
-    let land_anyway = false;
-    let landed = land::land(ws, None, land::Direction::default(), land_anyway, watch)?;
+    let landed = land::land(ws, None, land::Direction::default(), watch)?;
     Ok(Outcome {
         flow,
         run,

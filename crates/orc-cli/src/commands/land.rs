@@ -47,23 +47,22 @@ fn land_with_questions(ws: &Workspace, args: &Args, yes: bool) -> Result<Report>
         no_wait: args.no_wait,
         replay: args.replay,
         with_local_commits: args.with_local_commits,
+        land_anyway: yes,
     };
-    let mut land_anyway = yes;
     loop {
-        let result =
-            live::with_progress(|watch| land::land(ws, flow, direction, land_anyway, watch));
+        let result = live::with_progress(|watch| land::land(ws, flow, direction, watch));
         let refusal = match result {
             Err(refusal) if prompts::can_ask() => refusal,
             result => return result,
         };
         match refusal.code {
-            Code::Incomplete if !land_anyway => {
+            Code::Incomplete if !direction.land_anyway => {
                 ask_to_overrule(&refusal, "Land the rest?")?;
-                land_anyway = true;
+                direction.land_anyway = true;
             }
-            Code::QaFailed if !land_anyway => {
+            Code::QaFailed if !direction.land_anyway => {
                 ask_to_overrule(&refusal, "Land it anyway?")?;
-                land_anyway = true;
+                direction.land_anyway = true;
             }
             Code::Withdrawn if !direction.replay => {
                 ask_to_overrule(

@@ -1,7 +1,7 @@
 //! `orc restore` lists, restores or deletes saved work.
 
 use orc_engine::Workspace;
-use orc_engine::ops::restore::Access;
+use orc_engine::ops::restore::{Access, Selection};
 use orc_engine::ops::{restore, unlisted};
 use orc_model::error::Result;
 use orc_model::records::Saved;
@@ -58,7 +58,12 @@ fn save_pooled_work(ws: &Workspace) -> Result<()> {
 fn list_restore_or_drop(ws: &Workspace, args: &Args, format: Format) -> Result<Exit> {
     match &args.id {
         None => {
-            let saved = restore::list(ws, args.all)?;
+            let selection = if args.all {
+                Selection::All
+            } else {
+                Selection::Unlanded
+            };
+            let saved = restore::list(ws, selection)?;
             format.report(&saved, |saved| describe_list(saved));
         }
         Some(id) if args.drop => {

@@ -1,7 +1,7 @@
 //! `orc task` adds, lists and changes tasks.
 
 use orc_engine::Workspace;
-use orc_engine::ops::task::{self, Closing};
+use orc_engine::ops::task::{self, Closing, TaskSelection};
 use orc_model::error::Result;
 use orc_model::names::{RepoName, TaskId};
 use orc_model::records::{Scope, Task};
@@ -131,7 +131,14 @@ impl Filter {
 pub fn run(ws: &Workspace, args: Args, format: Format) -> Result<Exit> {
     match args {
         Args::Add(args) => add(ws, args, format)?,
-        Args::List { all, filter } => list(ws, &filter, all, format)?,
+        Args::List { all, filter } => {
+            let selection = if all {
+                TaskSelection::All
+            } else {
+                TaskSelection::Unfinished
+            };
+            list(ws, &filter, selection, format)?;
+        }
         Args::Ready(filter) => {
             let tasks = task::ready(ws, &filter.scope(ws)?, filter.limit)?;
             format.report(&tasks, |tasks| table_or(tasks, "No task is ready."));
@@ -142,7 +149,11 @@ pub fn run(ws: &Workspace, args: Args, format: Format) -> Result<Exit> {
             format.report(&task, |task| format!("Noted on {}", label(task)));
         }
         Args::Depend { id, on, remove } => {
-            let task = task::depend(ws, &id, &on, remove)?;
+            let task = if remove {
+                task::remove_dependencies(ws, &id, &on)?
+            } else {
+                task::add_dependencies(ws, &id, &on)?
+            };
             format.report(&task, describe);
         }
         Args::Retry { ids } => {
@@ -178,12 +189,12 @@ fn add(ws: &Workspace, args: AddArgs, format: Format) -> Result<()> {
     Ok(())
 }
 
-fn list(ws: &Workspace, filter: &Filter, include_closed: bool, format: Format) -> Result<()> {
-    let mut tasks = task::list(ws, &filter.scope(ws)?, include_closed)?;
+fn list(ws: &Workspace, filter: &Filter, selection: TaskSelection, format: Format) -> Result<()> {
+    let mut tasks = task::list(ws, &filter.scope(ws)?, selection)?;
     if let Some(limit) = filter.limit {
         tasks.truncate(limit as usize);
     }
-    let when_empty = if include_closed {
+    let when_empty = if selection == TaskSelection::All {
         "No tasks. Run `orc task add TITLE` to add one."
     } else {
         "No open tasks. Pass --all to include closed ones."

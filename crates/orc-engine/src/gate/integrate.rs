@@ -327,7 +327,7 @@ impl<'a> Integration<'a> {
             tasks: None,
         };
         let mut list = String::new();
-        for task in self.ws.store.read(|db| db.tasks(&scope, true))? {
+        for task in self.ws.store.read(|db| db.all_tasks(&scope))? {
             if task.state.has_landed() {
                 list.push_str(&format!("- {} ({})\n", task.title, task.id));
             }

@@ -20,6 +20,8 @@ pub struct Direction {
     pub replay: bool,
     /// Lets a push publish the commits of the local base that orc did not land.
     pub with_local_commits: bool,
+    /// Lands the flow even if it lacks some of its work or has failed QA.
+    pub land_anyway: bool,
 }
 
 /// Fails if the flow was abandoned or has unfinished tasks. Neither stops a revert.
@@ -64,7 +66,7 @@ pub(super) fn unfinished_tasks(db: &Db, flow: &Flow) -> Result<Vec<Task>> {
         flow: Some(flow.id.clone()),
         ..Scope::default()
     };
-    db.tasks(&scope, false)
+    db.unfinished_tasks(&scope)
 }
 
 /// Returns the repos whose work a person has dropped from the flow.

@@ -28,7 +28,7 @@ pub fn flow(ws: &Workspace, id: &FlowId) -> Result<FlowDetail> {
     };
     ws.store.read(|db| {
         Ok(FlowDetail {
-            tasks: db.tasks(scope, true)?,
+            tasks: db.all_tasks(scope)?,
             spans: db.spans(scope)?,
             events: db.events_of_flow(id)?,
         })

@@ -76,14 +76,14 @@ pub fn up(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
 /// Returns the state of the flow's services, and whether they are out of date.
 pub fn status(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
     let flow = ws.flow(flow)?;
-    let (state, stale) = services::status(
+    let services::Probed { state, is_stale } = services::status(
         ws.machine()?,
         &flow,
         &service_commit_resolver(ws, &flow, watch),
         watch,
     )?;
     Ok(Report {
-        stale,
+        stale: is_stale,
         ..Report::of(flow, state)
     })
 }

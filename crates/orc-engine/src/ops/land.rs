@@ -28,20 +28,19 @@ pub struct Report {
 
 /// Lands the flow with this name, or the current one.
 ///
-/// Unless the user `is_sure`, it fails with the code `incomplete` if a part of the change would be
+/// Without `direction.land_anyway`, it fails with the code `incomplete` if a part of the change would be
 /// left behind, and with `qa_failed` if QA has failed.
 pub fn land(
     ws: &Workspace,
     flow: Option<&str>,
     direction: Direction,
-    is_sure: bool,
     watch: Watch,
 ) -> Result<Report> {
     let flow = find_flow(ws, flow, direction)?;
     ws.require_config()?;
     super::plan::mention_edits(ws, &flow, watch)?;
     if !direction.revert && flow.status == FlowStatus::InProgress {
-        require_confirmation(ws, &flow, is_sure, watch)?;
+        require_confirmation(ws, &flow, direction, watch)?;
     }
     let mut replayed = Vec::new();
     let landed = if pulls::has_pulls(ws, &flow)? {
@@ -128,21 +127,28 @@ fn warn_about_part(
     Ok(())
 }
 
-/// Fails if the flow is incomplete or has failed QA, unless the user `is_sure`. Both go into one
+/// Fails if the flow is incomplete or has failed QA, unless it is to land anyway. Both go into one
 /// error, because one answer confirms both.
-fn require_confirmation(ws: &Workspace, flow: &Flow, is_sure: bool, watch: Watch) -> Result<()> {
+fn require_confirmation(
+    ws: &Workspace,
+    flow: &Flow,
+    direction: Direction,
+    watch: Watch,
+) -> Result<()> {
     let name = &flow.branch;
     let left_out = left_out(ws, flow)?;
     let objection = super::qa::objection(ws, flow)?;
     let qa_failure = objection.as_ref().filter(|objection| objection.is_current);
-    if !is_sure && !left_out.is_empty() {
+    if !direction.land_anyway && !left_out.is_empty() {
         let mut error = missing::error(name, "land", &left_out);
         if let Some(failure) = qa_failure {
             error.message += &format!("\n{}", failure.message);
         }
         return Err(error);
     }
-    if !is_sure && let Some(failure) = qa_failure {
+    if !direction.land_anyway
+        && let Some(failure) = qa_failure
+    {
         // If a task is there to fix it, the user should hear of that task instead.
         gate::refuse_unready(ws, flow, Direction::default())?;
         return Err(

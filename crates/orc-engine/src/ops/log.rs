@@ -50,14 +50,24 @@ pub struct Logged {
     pub log: PathBuf,
 }
 
+/// The end of a worker's output.
+pub struct OutputTail {
+    pub bytes: Vec<u8>,
+    /// Whether more output came before it.
+    pub is_cut: bool,
+}
+
 impl Logged {
-    /// Returns the last `bytes` of the output, and whether more came before.
-    pub fn last_output(&self, bytes: u64) -> Result<(Vec<u8>, bool)> {
+    /// Returns the last `bytes` of the output.
+    pub fn last_output(&self, bytes: u64) -> Result<OutputTail> {
         let skipped = self
             .log
             .metadata()
             .map_or(0, |file| file.len().saturating_sub(bytes));
-        Ok((self.output(skipped)?, skipped > 0))
+        Ok(OutputTail {
+            bytes: self.output(skipped)?,
+            is_cut: skipped > 0,
+        })
     }
 
     /// Returns the output from byte `offset` on. It is empty if there is no log.

@@ -140,7 +140,7 @@ fn bases_outside_flows<'a>(ws: &'a Workspace, watch: Watch) -> Result<Vec<LocalB
             bases.push(LocalBranch::base(repo, &base));
         }
     }
-    for task in ws.store.read(|db| db.tasks(&Scope::default(), false))? {
+    for task in ws.store.read(|db| db.unfinished_tasks(&Scope::default()))? {
         if let (Some(repo), Some(base)) = (&task.repo, &task.base) {
             bases.push(LocalBranch::base(ws.repo(repo)?, base));
         }

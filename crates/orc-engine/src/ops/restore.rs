@@ -39,11 +39,23 @@ pub fn fall_back_to_git(host: Host, error: &Error, access: Access) -> Result<Opt
     Ok(Some(Workspace::open_without_store(host)?))
 }
 
-/// Lists the saved work. Without `all`, what belongs to a task that went on to land is left out.
-pub fn list(ws: &Workspace, all: bool) -> Result<Vec<Saved>> {
+/// Which saved work a listing has.
+#[derive(Clone, Copy)]
+pub enum Selection {
+    All,
+    /// Leaves out what belongs to a task that went on to land.
+    Unlanded,
+}
+
+/// Lists the saved work.
+pub fn list(ws: &Workspace, selection: Selection) -> Result<Vec<Saved>> {
     ws.adopt_saved()?;
     let mut saved = unlisted::find(ws)?;
-    saved.extend(ws.store.read(|db| db.saved(all))?);
+    let listed = ws.store.read(|db| match selection {
+        Selection::All => db.all_saved(),
+        Selection::Unlanded => db.unlanded_saved(),
+    })?;
+    saved.extend(listed);
     Ok(saved)
 }
 
@@ -68,7 +80,7 @@ pub fn save_pooled_work(ws: &Workspace) -> Result<Vec<Error>> {
 
 /// Returns the saved work that `name` means: the one with that id, or the latest of the task with that id.
 fn find(ws: &Workspace, name: &str) -> Result<Saved> {
-    let all = list(ws, true)?;
+    let all = list(ws, Selection::All)?;
     let found = ws.store.read(|db| lookup::find_saved(db, &all, name))?;
     found.cloned().ok_or_else(|| {
         Error::usage(

@@ -118,7 +118,7 @@ fn finish_landing(ws: &Workspace, flow: &Flow, watch: Watch) -> Result<Vec<land:
         revert: moves.last().is_some_and(|last| last.reverts),
         ..Default::default()
     };
-    Ok(land::land(ws, Some(flow.id.as_str()), direction, false, watch)?.repos)
+    Ok(land::land(ws, Some(flow.id.as_str()), direction, watch)?.repos)
 }
 
 /// Returns the flow that is meant. If that is a session of the orc plugin, the error says how to take it over.

@@ -145,7 +145,7 @@ pub fn run(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Re
     report.interrupted = watch.cancel.is_cancelled();
     ws.store.read(|db| {
         report.closed = db.closed_since(last_event_before, scope)?;
-        report.waiting = db.tasks(scope, false)?;
+        report.waiting = db.unfinished_tasks(scope)?;
         add_finished_flows(db, scope, &mut report)
     })?;
     Ok(report)

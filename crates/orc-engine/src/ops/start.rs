@@ -113,7 +113,7 @@ pub fn start(
         Ok(Started {
             worktrees: Worktree::all(ws, &flow),
             flow,
-            tasks: db.tasks(&scope, true)?,
+            tasks: db.all_tasks(&scope)?,
         })
     })
 }

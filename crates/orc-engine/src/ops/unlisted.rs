@@ -76,7 +76,7 @@ fn unlisted_refs(ws: &Workspace, repo: &Repo) -> Result<Vec<(String, Oid)>> {
     // A ref is written before the store lists it, so the store is read second.
     let (saved, unsettled) = ws
         .store
-        .read(|db| Ok((db.saved(true)?, db.running_or_unsaved_attempts()?)))?;
+        .read(|db| Ok((db.all_saved()?, db.running_or_unsaved_attempts()?)))?;
     let mut listed = HashSet::new();
     for saved in saved.into_iter().filter(|saved| saved.repo == repo.name) {
         listed.insert(saved.git_ref);

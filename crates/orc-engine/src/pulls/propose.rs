@@ -175,7 +175,7 @@ impl<'a> Proposer<'a> {
             flow: Some(self.flow.id.clone()),
             ..Scope::default()
         };
-        let tasks = self.ws.store.read(|db| db.tasks(&scope, true))?;
+        let tasks = self.ws.store.read(|db| db.all_tasks(&scope))?;
         let is_stack = is_stack(self.builder.pulls);
         if is_stack || shape == Shape::Stack {
             let placement = self.sorter()?.by_slice(&tasks)?;

@@ -99,7 +99,7 @@ impl Forges<'_> {
             if !db.flow(&flow.id)?.is_live() {
                 return Ok(());
             }
-            let status = if is_verified && db.tasks(&scope, false)?.is_empty() {
+            let status = if is_verified && db.unfinished_tasks(&scope)?.is_empty() {
                 FlowStatus::Completed
             } else if any_landed {
                 FlowStatus::PartlyLanded

@@ -42,7 +42,7 @@ pub fn announce(
 ///
 /// A worker is told of each once. No person is needed after that, as code may well refer to a generated file.
 pub fn missing_from(ws: &Workspace, repo: &Repo, patch_set: &PatchSet) -> Result<Vec<Problem>> {
-    let mut saved = ws.store.read(|db| db.saved(false))?;
+    let mut saved = ws.store.read(|db| db.unlanded_saved())?;
     saved.retain(|it| {
         it.task.is_some() && it.task == patch_set.task && it.reason.contains(WITH_IGNORED_FILES)
     });

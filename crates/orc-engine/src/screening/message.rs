@@ -46,7 +46,7 @@ fn workers_subjects(
 ) -> Result<Vec<String>> {
     let repo = context.repo;
     let mut subjects = Vec::new();
-    for saved in context.ws.store.read(|db| db.saved(true))?.iter().rev() {
+    for saved in context.ws.store.read(|db| db.all_saved())?.iter().rev() {
         if saved.task.as_ref() != Some(&task.id)
             || repo.git.resolve(saved.commit.as_str())?.is_none()
         {

@@ -230,7 +230,10 @@ fn store_work(
     if !db.holds(run.lease)? {
         return Ok(None);
     }
-    work.record_unfinished(db, task, is_ok)?;
+    if !is_ok {
+        work.announce_stashes(db, task)?;
+    }
+    work.record_unfinished(db, task)?;
     if patch_set.is_some() || is_ok {
         db.set_latest_patch_set(&task.id, patch_set.as_ref().map(|patch_set| &patch_set.id))?;
     }

@@ -6,7 +6,7 @@ use orc_exec::agent::{Agent, Assignment, OutputSink};
 use orc_exec::runner::nomad::Nomad;
 use orc_exec::runner::order::{AttemptOrder, Attempted, Order, Outcome, TREE};
 use orc_exec::tree::Snapshot;
-use orc_git::Repo;
+use orc_git::{Repo, ResultCommits};
 use orc_model::error::{Code, Error, Result};
 use orc_model::proposal::TooLong;
 use orc_model::records::{Attempt, PatchSet};
@@ -197,12 +197,12 @@ fn fetch_work(
     let Some(kept) = &answer.snapshot.kept else {
         return Ok(());
     };
-    repo.unpack_result(
-        job.collect(watch)?,
-        [&answer.base, kept],
-        answer.snapshot.head.as_ref(),
-        git_ref,
-    )
+    let commits = ResultCommits {
+        base: &answer.base,
+        head: answer.snapshot.head.as_ref(),
+        kept,
+    };
+    repo.unpack_result(job.collect(watch)?, commits, git_ref)
 }
 
 /// Stops the job of an attempt that will not be finished, and lists what it has done as saved work.
@@ -219,5 +219,5 @@ pub fn recall(ws: &Workspace, job: &mut RemoteRun, attempt: &Attempt, watch: Wat
     fetch_work(job, repo, &answer, &git_ref, watch)?;
     let work = Work::new(repo, git_ref, answer.base, answer.snapshot)?;
     let reason = format!("attempt {} was cut short", attempt.number);
-    ws.store.write(|db| work.keep(db, &task, &reason, true))
+    ws.store.write(|db| work.keep(db, &task, &reason))
 }

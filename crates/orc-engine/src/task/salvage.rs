@@ -38,7 +38,8 @@ pub fn salvage(ws: &Workspace, attempt: &Attempt) -> Result<()> {
 }
 
 fn store_work(db: &Db, task: &Task, attempt: &Attempt, work: &Work) -> Result<()> {
-    work.record_unfinished(db, task, false)?;
+    work.announce_stashes(db, task)?;
+    work.record_unfinished(db, task)?;
     let reason = format!("attempt {} was cut short", attempt.number);
     let Some(patch_set) = work.record(db, task, Some(&attempt.id), "", &reason)? else {
         return Ok(());

@@ -24,6 +24,13 @@ pub struct Work<'a> {
     unfinished: Option<Unfinished>,
 }
 
+/// How long `orc restore` lists saved work by default.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Listed {
+    Always,
+    UntilTaskLands,
+}
+
 impl<'a> Work<'a> {
     pub(super) fn new(
         repo: &'a Repo,
@@ -139,13 +146,16 @@ impl<'a> Work<'a> {
         Ok(self)
     }
 
-    /// Records what its tree was left in the middle of. Unless it is about to be judged, a note names its stashes.
-    pub fn record_unfinished(&self, db: &Db, task: &Task, will_be_judged: bool) -> Result<()> {
-        if let Some(unfinished) = &self.unfinished
-            && !will_be_judged
-        {
-            problems::announce_stashes(db, &task.id, unfinished)?;
+    /// Adds a note that names its stashes, for work that will not be screened.
+    pub(super) fn announce_stashes(&self, db: &Db, task: &Task) -> Result<()> {
+        match &self.unfinished {
+            Some(unfinished) => problems::announce_stashes(db, &task.id, unfinished),
+            None => Ok(()),
         }
+    }
+
+    /// Records what its tree was left in the middle of.
+    pub fn record_unfinished(&self, db: &Db, task: &Task) -> Result<()> {
         problems::record_unfinished(
             db,
             &task.id,
@@ -167,7 +177,7 @@ impl<'a> Work<'a> {
         if self.snapshot.has_asides || self.snapshot.ignored.work.is_empty() {
             return Ok(self.snapshot.has_asides);
         }
-        let saved = ws.store.read(|db| db.saved(false))?;
+        let saved = ws.store.read(|db| db.unlanded_saved())?;
         let latest = saved
             .iter()
             .rfind(|saved| saved.task.as_ref() == Some(&task.id));
@@ -190,8 +200,13 @@ impl<'a> Work<'a> {
         }
     }
 
-    /// Lists it as saved work and names its ignored files. With `has_asides`, it stays listed when its task has landed.
-    pub fn keep(&self, db: &Db, task: &Task, reason: &str, has_asides: bool) -> Result<()> {
+    /// Lists it as saved work that no patch set holds, so that it stays listed when its task lands.
+    pub fn keep(&self, db: &Db, task: &Task, reason: &str) -> Result<()> {
+        self.list_as_saved(db, task, reason, Listed::Always)
+    }
+
+    /// Lists it as saved work, and names its ignored files in a note.
+    fn list_as_saved(&self, db: &Db, task: &Task, reason: &str, listed: Listed) -> Result<()> {
         let ignored = &self.snapshot.ignored;
         let Some(commit) = &self.snapshot.kept else {
             return ignored_files::announce(db, &task.id, ignored, None);
@@ -210,7 +225,7 @@ impl<'a> Work<'a> {
             task: Some(&task.id),
             flow: task.flow.as_ref(),
             reason: &reason,
-            has_asides,
+            has_asides: listed == Listed::Always,
         })?;
         ignored_files::announce(db, &task.id, ignored, Some((&id, commit)))
     }
@@ -226,7 +241,12 @@ impl<'a> Work<'a> {
     ) -> Result<Option<PatchSet>> {
         // No patch set holds stashes, side branches or ignored files.
         let has_asides = self.snapshot.has_asides || !self.snapshot.ignored.work.is_empty();
-        self.keep(db, task, reason, has_asides)?;
+        let listed = if has_asides {
+            Listed::Always
+        } else {
+            Listed::UntilTaskLands
+        };
+        self.list_as_saved(db, task, reason, listed)?;
         let Some(head) = &self.snapshot.head else {
             return Ok(None);
         };

@@ -27,7 +27,7 @@ impl FlowSnapshot {
             flow: db.flow(id)?,
             purpose: request.map_or(Purpose::Flow, |request| request.purpose),
             plan: db.plan_text(id)?,
-            tasks: db.tasks(&scope, true)?,
+            tasks: db.all_tasks(&scope)?,
             events: db.events_of_flow(id)?,
             pulls: db.pulls(id)?,
         })

@@ -91,7 +91,7 @@ impl Workspace {
         if self.available(&member.name).is_err() {
             return Ok(());
         }
-        for saved in former.read(|db| db.saved(false))? {
+        for saved in former.read(|db| db.unlanded_saved())? {
             let adopted = NewSaved {
                 repo: &member.name,
                 git_ref: &saved.git_ref,

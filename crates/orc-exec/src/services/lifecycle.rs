@@ -119,20 +119,25 @@ pub fn up(
     Ok(Startup::Ready(Up { state, was_started }))
 }
 
-/// Returns the state of the flow's environment, and whether the flow or the configuration has changed since it started.
-pub fn status(
-    machine: &Machine,
-    flow: &Flow,
-    commit_of: CommitOf,
-    watch: Watch,
-) -> Result<(State, bool)> {
+/// An environment as it is found now.
+pub struct Probed {
+    pub state: State,
+    /// Whether the flow or the configuration has changed since it started.
+    pub is_stale: bool,
+}
+
+/// Returns the present state of the flow's environment.
+pub fn status(machine: &Machine, flow: &Flow, commit_of: CommitOf, watch: Watch) -> Result<Probed> {
     let state = probe_state(machine, &EnvDir::new(machine, Some(flow)), watch)?;
     if !matches!(state.status, Status::Ready | Status::Partial) {
-        return Ok((state, false));
+        return Ok(Probed {
+            state,
+            is_stale: false,
+        });
     }
     let plan = Plan::new(machine, commit_of, watch)?;
     let is_stale = plan.is_none_or(|plan| plan.fingerprint != state.fingerprint);
-    Ok((state, is_stale))
+    Ok(Probed { state, is_stale })
 }
 
 /// Stops the flow's environment, and waits until none of its processes is left. Returns whether it was up.

@@ -17,6 +17,6 @@ mod state;
 
 pub use self::boot::{NotUp, Startup};
 pub use self::config::{definition, is_configured};
-pub use self::lifecycle::{Running, Up, down, for_checks, status, up};
+pub use self::lifecycle::{Probed, Running, Up, down, for_checks, status, up};
 pub use self::plan::CommitOf;
 pub use self::state::{Health, ServiceState, State, Status};

@@ -22,6 +22,17 @@ const MAX_RECEIVED: usize = 64;
 /// A pack of up to this size is unpacked, so that a mirror does not collect one for each job.
 const MAX_UNPACKED_BYTES: u64 = 1 << 20;
 
+/// The commits that a node reports as a worker's result.
+#[derive(Clone, Copy)]
+pub struct ResultCommits<'a> {
+    /// The commit that the worker started from.
+    pub base: &'a Oid,
+    /// The change, if there is one. It must be a child of `base`, and in the history of `kept`.
+    pub head: Option<&'a Oid>,
+    /// The commit whose history has all that was saved.
+    pub kept: &'a Oid,
+}
+
 impl Repo {
     /// Creates an empty repo at `root`, completely or not at all.
     pub fn create_mirror(host: &Host, root: &Path, object_format: &str) -> Result<()> {
@@ -134,15 +145,9 @@ impl Repo {
         self.git.command(args).input(Input::File(pack)).run()
     }
 
-    /// Verifies and adds the pack with a worker's result, and points the ref `name` at `kept`.
-    /// `head` must be a child of `base`, and in the history of `kept`.
-    pub fn unpack_result(
-        &self,
-        pack: File,
-        [base, kept]: [&Oid; 2],
-        head: Option<&Oid>,
-        name: &str,
-    ) -> Result<()> {
+    /// Verifies and adds the pack with a worker's result, and points the ref `name` at `commits.kept`.
+    pub fn unpack_result(&self, pack: File, commits: ResultCommits, name: &str) -> Result<()> {
+        let ResultCommits { base, head, kept } = commits;
         let mismatch = || {
             Error::failed(
                 Code::Node,

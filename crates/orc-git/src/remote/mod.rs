@@ -2,7 +2,7 @@
 
 mod default_branch;
 mod fetch;
-mod mirror;
+pub(crate) mod mirror;
 mod missing_objects;
 mod names;
 mod publish;

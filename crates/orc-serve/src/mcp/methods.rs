@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use orc_engine::ops::task;
+use orc_engine::ops::task::{self, TaskSelection};
 use orc_engine::ops::worktree::{Client, Create, Method, TextPage};
 use orc_engine::workspace::RepoChoice;
 use orc_model::error::{Code, Error, Result};
@@ -133,7 +133,12 @@ fn list_tasks(client: &Client, params: params::ListTasks) -> Result<pages::Tasks
         cursor: params.cursor,
         limit: params.limit,
     };
-    pages::tasks(client, &scope, params.all, &page)
+    let selection = if params.all {
+        TaskSelection::All
+    } else {
+        TaskSelection::Unfinished
+    };
+    pages::tasks(client, &scope, selection, &page)
 }
 
 /// Builds the entry for `method`. Its schemas come from the parameter and the result of `call`.

@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 
 use orc_engine::ops::status::Report;
+use orc_engine::ops::task::TaskSelection;
 use orc_engine::ops::worktree::{Client, bad_cursor};
 use orc_model::error::Result;
 use orc_model::limits;
@@ -87,12 +88,12 @@ impl PageRequest {
 pub fn tasks(
     client: &Client,
     scope: &Scope,
-    with_closed: bool,
+    selection: TaskSelection,
     request: &PageRequest,
 ) -> Result<Tasks> {
     let after = request.cursor().map(TaskId::new);
     let (mut tasks, total) =
-        client.list_tasks(scope, with_closed, after.as_ref(), request.length() + 1)?;
+        client.list_tasks(scope, selection, after.as_ref(), request.length() + 1)?;
     let fetched = tasks.len();
     let length = length_that_fits(&[json_sizes(&tasks, 0, request.length())]);
     tasks.truncate(length);

@@ -167,7 +167,7 @@ fn current_activity(ws: &Workspace, task: &Task) -> Result<String> {
         Some(latest) if latest.attempt.outcome.is_none() => latest,
         _ => return Ok("syncing or checking".into()),
     };
-    let (output, _) = latest.last_output(OUTPUT_TAIL_BYTES)?;
+    let output = latest.last_output(OUTPUT_TAIL_BYTES)?.bytes;
     let output = plain(&String::from_utf8_lossy(&output));
     let last_line = output.lines().rfind(|line| !line.trim().is_empty());
     Ok(last_line.unwrap_or("working").into())

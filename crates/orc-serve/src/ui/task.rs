@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use orc_engine::Workspace;
-use orc_engine::ops::log::{Logged, TaskHistory};
+use orc_engine::ops::log::{Logged, OutputTail, TaskHistory};
 use orc_engine::ops::{board, log};
 use orc_model::error::Result;
 use orc_model::names::{PatchSetId, TaskId};
@@ -213,7 +213,10 @@ fn patch_set_tabs(history: &TaskHistory, shown: &PatchSetId) -> Markup {
 
 fn attempt(logged: &Logged) -> Result<Markup> {
     let attempt = &logged.attempt;
-    let (output, is_cut) = logged.last_output(OUTPUT_TAIL_BYTES)?;
+    let OutputTail {
+        bytes: output,
+        is_cut,
+    } = logged.last_output(OUTPUT_TAIL_BYTES)?;
     let is_running = attempt.outcome.is_none();
     let started = format::unix_seconds(Some(&attempt.started_at));
     Ok(html! {

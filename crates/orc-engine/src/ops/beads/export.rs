@@ -16,7 +16,7 @@ use crate::workspace::Workspace;
 pub fn export(ws: &Workspace) -> Result<Vec<String>> {
     ws.store.read(|db| {
         let viewer = viewer(db)?;
-        let tasks = db.tasks(&Scope::default(), true)?;
+        let tasks = db.all_tasks(&Scope::default())?;
         let mut unwritten: HashMap<_, _> =
             tasks.iter().map(|task| (task.id.as_str(), task)).collect();
         let mut lines = Vec::new();

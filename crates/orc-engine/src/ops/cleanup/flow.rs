@@ -78,7 +78,7 @@ fn inspect_parts<'a>(
         flow: Some(flow.id.clone()),
         ..Scope::default()
     };
-    let unfinished = ws.store.read(|db| db.tasks(&scope, false))?;
+    let unfinished = ws.store.read(|db| db.unfinished_tasks(&scope))?;
     let parts: Vec<_> = flow.remaining_parts().collect();
     let inspected = parallel::map(&parts, |part| {
         let contents = PartContents::inspect(ws, flow, part, &unfinished)?;

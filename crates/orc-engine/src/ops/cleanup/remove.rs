@@ -72,7 +72,7 @@ pub(super) fn close_unfinished_tasks(db: &Db, flow: &FlowId, repo: &RepoName) ->
         flow: Some(flow.clone()),
         ..Scope::default()
     };
-    for task in db.tasks(&scope, false)? {
+    for task in db.unfinished_tasks(&scope)? {
         if task.repo.as_ref().is_none_or(|name| name == repo) {
             db.change(
                 &task.id,
@@ -99,7 +99,7 @@ pub(super) fn has_dropped_work(ws: &Workspace, flow: &Flow) -> Result<bool> {
 /// That cleanup may have saved more than is left by now: not only the branch, but also the worktree's edits.
 fn save_once(ws: &Workspace, flow: &Flow, repo: &Repo, work: &Oid) -> Result<SavedId> {
     let reason = format!("cleanup of {}", flow.branch);
-    let all_saved = ws.store.read(|db| db.saved(true))?;
+    let all_saved = ws.store.read(|db| db.all_saved())?;
     let earlier = all_saved.into_iter().rfind(|saved| {
         saved.flow.as_ref() == Some(&flow.id) && saved.repo == repo.name && saved.reason == reason
     });

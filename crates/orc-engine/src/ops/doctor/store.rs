@@ -29,7 +29,7 @@ pub(super) fn read(place: &Place) -> Result<Option<Contents>> {
         }
         Ok(Contents {
             flows: db.flows()?,
-            saved: db.saved(true)?,
+            saved: db.all_saved()?,
             bases,
         })
     })

@@ -69,13 +69,7 @@ impl FlowDriver<'_> {
             no_wait: true,
             ..Default::default()
         };
-        let landed = land::land(
-            self.ws,
-            Some(self.request.id.as_str()),
-            direction,
-            false,
-            watch,
-        )?;
+        let landed = land::land(self.ws, Some(self.request.id.as_str()), direction, watch)?;
         report.resumed.landed.extend(landed.repos);
         Ok(())
     }

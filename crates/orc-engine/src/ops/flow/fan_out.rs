@@ -35,7 +35,7 @@ pub(super) fn results_by_repo(
     request: &FlowRequest,
 ) -> Result<BTreeMap<RepoName, RepoResult>> {
     let mut results = BTreeMap::new();
-    for task in db.tasks(&scope_of(request), true)? {
+    for task in db.all_tasks(&scope_of(request))? {
         let Some(repo) = task.repo else { continue };
         let last_outcome = db
             .attempts(&task.id)?
@@ -126,7 +126,7 @@ fn refuse_changes_outside(
 /// Rewrites or closes the fan-out's unfinished tasks. Returns how many of them will run again.
 fn update_unfinished_tasks(db: &Db, request: &FlowRequest, chosen: &[RepoName]) -> Result<usize> {
     let mut rewritten = 0;
-    for task in db.tasks(&scope_of(request), false)? {
+    for task in db.unfinished_tasks(&scope_of(request))? {
         let Some(repo) = &task.repo else { continue };
         if !matches!(task.kind, TaskKind::FanOut | TaskKind::Exec(_)) {
             continue;

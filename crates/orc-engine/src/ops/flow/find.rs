@@ -7,6 +7,7 @@ use orc_model::suggest;
 use orc_store::{FlowRequest, Purpose, Until, now};
 
 use super::driver::FlowDriver;
+use crate::ops::cleanup;
 use crate::ops::drafts::draft_named;
 use crate::pulls::has_pulls;
 use crate::workspace::Workspace;
@@ -141,14 +142,14 @@ pub(super) fn new_request(
 }
 
 /// Gives up the flow of this name if it has not started. Returns whether there was such a flow.
-pub fn drop_draft(ws: &Workspace, name: &str, force: bool, dry_run: bool) -> Result<bool> {
+pub fn drop_draft(ws: &Workspace, name: &str, request: &cleanup::Request) -> Result<bool> {
     let Some(draft) = draft_named(ws, name)? else {
         return Ok(false);
     };
-    if dry_run {
+    if request.dry_run {
         return Ok(true);
     }
-    if !force {
+    if !request.force {
         let message = format!(
             "flow `{name}` has not started: its phase is {}",
             draft.checkpoint

@@ -41,7 +41,7 @@ pub(in crate::ops) fn apply(
         flow: Some(flow_id.clone()),
         ..Scope::default()
     };
-    let mut old_tasks = db.tasks(&scope, true)?;
+    let mut old_tasks = db.all_tasks(&scope)?;
     old_tasks.retain(|task| task.slice.is_some() && task.repo.is_some());
 
     let mut reconciled = Reconciled::default();

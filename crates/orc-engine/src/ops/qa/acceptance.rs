@@ -84,7 +84,7 @@ impl AcceptanceTest<'_> {
             ..Scope::default()
         };
         let mut criteria = Vec::new();
-        for task in self.ws.store.read(|db| db.tasks(&scope, true))? {
+        for task in self.ws.store.read(|db| db.all_tasks(&scope))? {
             if !task.state.has_landed() {
                 continue;
             }

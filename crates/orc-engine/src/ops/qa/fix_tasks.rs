@@ -49,7 +49,7 @@ pub(super) fn add_for_failures(
     let mut tasks = Vec::new();
     for step in report.failed_steps() {
         let failure = serde_json::json!([step.kind, step.repo, step.name]).to_string();
-        let mut earlier = db.tasks(&scope, true)?;
+        let mut earlier = db.all_tasks(&scope)?;
         earlier.retain(|task| {
             task.metadata
                 .get(FAILURE_KEY)

@@ -60,7 +60,7 @@ pub fn run_and_ship(
 
 /// Fails if a task in `scope` would land on a local base, which `orc run --ship` must not do.
 fn refuse_local_landings(ws: &Workspace, scope: &Scope) -> Result<()> {
-    for task in ws.store.read(|db| db.tasks(scope, false))? {
+    for task in ws.store.read(|db| db.unfinished_tasks(scope))? {
         if task.flow.is_none()
             && let Some(name) = &task.repo
             && ws
@@ -120,7 +120,7 @@ fn has_landed_task(ws: &Workspace, flow: &Flow, scope: &Scope) -> Result<bool> {
         flow: Some(flow.id.clone()),
         ..scope.clone()
     };
-    let tasks = ws.store.read(|db| db.tasks(&within_flow, true))?;
+    let tasks = ws.store.read(|db| db.all_tasks(&within_flow))?;
     Ok(tasks
         .iter()
         .any(|task| task.state.resolution == Some(Resolution::Landed)))

@@ -45,16 +45,23 @@ pub fn note(ws: &Workspace, id: &TaskId, text: &str) -> Result<Task> {
     change_one(ws, id, |db| db.note(id, &ws.host().user(), text))
 }
 
-/// Makes the task depend on the tasks `on`, or with `remove` no longer depend on them.
-pub fn depend(ws: &Workspace, id: &TaskId, on: &[TaskId], remove: bool) -> Result<Task> {
+/// Makes the task depend on each of `prerequisites`.
+pub fn add_dependencies(ws: &Workspace, id: &TaskId, prerequisites: &[TaskId]) -> Result<Task> {
     change_one(ws, id, |db| {
-        for prerequisite in on {
+        for prerequisite in prerequisites {
             db.task(prerequisite)?;
-            if remove {
-                db.remove_edge(id, prerequisite)?;
-            } else {
-                db.add_edge(id, prerequisite)?;
-            }
+            db.add_edge(id, prerequisite)?;
+        }
+        db.refuse_cycles([id.clone()])
+    })
+}
+
+/// Makes the task no longer depend on any of `prerequisites`.
+pub fn remove_dependencies(ws: &Workspace, id: &TaskId, prerequisites: &[TaskId]) -> Result<Task> {
+    change_one(ws, id, |db| {
+        for prerequisite in prerequisites {
+            db.task(prerequisite)?;
+            db.remove_edge(id, prerequisite)?;
         }
         db.refuse_cycles([id.clone()])
     })

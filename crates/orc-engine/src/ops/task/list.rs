@@ -4,6 +4,7 @@ use orc_model::error::Result;
 use orc_model::names::TaskId;
 use orc_model::records::{Scope, Task};
 use orc_model::task::Reason;
+use orc_store::TaskSelection;
 
 use crate::workspace::{RepoChoice, Workspace};
 
@@ -19,8 +20,9 @@ pub fn filter(ws: &Workspace, repos: &RepoChoice, flow: Option<&str>) -> Result<
     Ok(scope)
 }
 
-pub fn list(ws: &Workspace, scope: &Scope, with_closed: bool) -> Result<Vec<Task>> {
-    ws.store.read(|db| db.tasks(scope, with_closed))
+/// Returns the selected tasks in `scope`, oldest first.
+pub fn list(ws: &Workspace, scope: &Scope, selection: TaskSelection) -> Result<Vec<Task>> {
+    ws.store.read(|db| db.tasks(scope, selection))
 }
 
 /// Returns the tasks that a worker could start now.

@@ -45,7 +45,7 @@ pub(super) fn capture(
     ws.store.write(|db| {
         // The client's tree lasts, so it shows all that is unfinished, and nothing earlier has to be remembered.
         db.update_findings(&task.id, |findings| findings.unfinished = None)?;
-        work.record_unfinished(db, &task, true)
+        work.record_unfinished(db, &task)
     })?;
 
     let previous = latest.filter(|latest| latest.base == worktree.base);
@@ -62,7 +62,7 @@ pub(super) fn capture(
     ws.store.write(|db| {
         let task = db.task(&task.id)?;
         if is_unchanged || task.state.status == Status::Closed {
-            work.keep(db, &task, &reason, true)?;
+            work.keep(db, &task, &reason)?;
             return Ok(previous);
         }
         refuse_while_landing(db, &task)?;

@@ -156,7 +156,7 @@ impl Client {
         ws.store.read(|db| {
             let worktree = db.worktree(id)?;
             let saved = db
-                .saved(false)?
+                .unlanded_saved()?
                 .into_iter()
                 .rfind(|saved| saved.task.as_ref() == Some(&worktree.task));
             Ok(Cleaned {

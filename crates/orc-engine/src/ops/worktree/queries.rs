@@ -4,6 +4,7 @@ use orc_model::error::Result;
 use orc_model::names::{PatchSetId, TaskId, WorktreeId};
 use orc_model::records::{Scope, Task, Worktree};
 use orc_model::task::Status;
+use orc_store::TaskSelection;
 
 use super::client::Client;
 use super::method::Method;
@@ -40,7 +41,7 @@ impl Client {
     pub fn list_tasks(
         &self,
         scope: &Scope,
-        with_closed: bool,
+        selection: TaskSelection,
         after: Option<&TaskId>,
         limit: usize,
     ) -> Result<(Vec<Task>, usize)> {
@@ -53,12 +54,12 @@ impl Client {
                 return Err(bad_cursor(after.as_str()));
             }
             let mut counts = db.count_tasks(scope)?;
-            if !with_closed {
+            if selection == TaskSelection::Unfinished {
                 counts.remove(&Status::Closed);
             }
             let total: u32 = counts.values().sum();
             Ok((
-                db.tasks_after(scope, with_closed, after, limit)?,
+                db.tasks_after(scope, selection, after, limit)?,
                 total as usize,
             ))
         })
