@@ -23,6 +23,7 @@ const stories = {
     await sees("#running samp", "thinking <b>hard</b>");
     await page.keyboard.press("j");
     await page.keyboard.press("Enter");
+    await page.waitForURL(/t-1/);
     await sees("#live pre", "thinking");
     await sees("h1", "<img src=x onerror=alert(1)>");
     writeFileSync(`${scratch}/go`, "");
@@ -60,9 +61,19 @@ const stories = {
     assert.equal(await page.locator("#found li").count(), 100);
     await page.keyboard.press("/");
     await page.keyboard.type("Large\n");
+    await page.waitForURL(/Large/);
     await page.getByRole("link", { name: "t-1 Large" }).click();
-    await page.locator(".file").last().scrollIntoViewIfNeeded();
+    // This also waits until the whole page has arrived and its script has run.
+    await page.waitForURL(/t-1/);
+
+    const files = page.locator(".file");
+    const diffHeight = () => page.locator("#diff").evaluate((diff) => diff.clientHeight);
+    assert.equal(await files.count(), 20);
+    assert.equal(await files.last().locator(".later").count(), 1, "the last file has not loaded yet");
+    const heightBefore = await diffHeight();
+    await files.last().scrollIntoViewIfNeeded();
     await sees("#diff .add", "line 10000");
+    assert.equal(await diffHeight(), heightBefore, "a file that loads does not move the rest of the page");
   },
 };
 

@@ -86,7 +86,8 @@ pub fn all_files(ws: &Workspace, id: &str) -> Markup {
         let content = if lines_so_far <= EAGER_LINES {
             html! { div.lines { (render_lines(file)) } }
         } else {
-            html! { div.lines.later data-src={ "diffs/" (id) "/" (index) } { "Loading…" } }
+            let source = format!("diffs/{id}/{index}");
+            html! { div.lines.later data-src=(source) data-lines=(file.lines.len()) { "Loading…" } }
         };
         boxes.push(html! { details.box.file open { (file_summary(file)) (content) } });
     }

@@ -53,7 +53,12 @@ async function load(lines) {
 
 /** @type {(part: ParentNode) => void} */
 function prepare(part) {
-  all(".later", part).forEach((lines) => nearby.observe(lines));
+  for (const lines of all(".later", part)) {
+    // A placeholder is as tall as its lines will be, so the page does not jump when they arrive.
+    // The server cannot set this, because the content security policy forbids style attributes.
+    lines.style.setProperty("--lines", lines.dataset.lines ?? null);
+    nearby.observe(lines);
+  }
   all("pre[data-name]", part).forEach((output) => (output.scrollTop = output.scrollHeight));
   all("#comment", part).forEach((field) => Object.assign(field, { value: sessionStorage.getItem(location.pathname) ?? "" }));
 }
