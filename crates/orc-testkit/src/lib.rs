@@ -5,6 +5,7 @@ pub mod docker;
 pub mod dolt;
 mod files;
 pub mod forge;
+mod http;
 mod json;
 pub mod model;
 #[cfg(target_os = "linux")]

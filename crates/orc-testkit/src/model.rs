@@ -15,6 +15,7 @@ use tiny_http::Server;
 
 pub use self::conversation::{Conversation, INPUT_TOKENS, OUTPUT_TOKENS, Reply};
 use self::wire::{Response, json_response};
+use crate::http::respond_and_close;
 
 /// A model API whose replies come from a script. It serves until it is dropped.
 pub struct ScriptedModel {
@@ -49,7 +50,7 @@ impl ScriptedModel {
                 recorded_requests.lock().unwrap().push(body.to_string());
                 let response = route(request.url(), &body, &mut record_and_reply);
                 // Sending may fail, because tests kill agents in the middle of a request.
-                let _ = request.respond(response);
+                let _ = respond_and_close(request, response);
             }
         });
         Self {

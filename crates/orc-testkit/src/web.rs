@@ -5,6 +5,7 @@
 use std::io::Write;
 
 use crate::files::quote;
+use crate::http::respond_and_close;
 
 /// Returns a shell command that serves the files of its folder on `127.0.0.1:$PORT`, and prints a
 /// line for each request.
@@ -65,6 +66,6 @@ fn serve_files(port: &str) {
         };
         let _ = writeln!(std::io::stderr(), "GET {} {status}", request.url());
         let response = tiny_http::Response::from_data(content).with_status_code(status);
-        let _ = request.respond(response);
+        let _ = respond_and_close(request, response);
     }
 }

@@ -1,7 +1,6 @@
 //! Serves the fake's API: records requests, runs hooks, injects faults and routes the rest.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -13,6 +12,7 @@ use super::hosted::Hosted;
 use super::message::{Reply, Request};
 use super::openapi::Description;
 use super::{graphql, rest};
+use crate::http::respond_and_close;
 
 pub const TOKEN: &str = "fake-github-token";
 
@@ -139,7 +139,7 @@ impl FakeGithub {
             }
         };
         // Sending may fail, because tests kill orc in the middle of a request.
-        let _ = respond_and_close(incoming, reply);
+        let _ = respond_and_close(incoming, reply.into_response());
     }
 
     /// Returns the reply to a request, or the way in which the request departs from GitHub's API.
@@ -227,21 +227,4 @@ fn authorization(request: &tiny_http::Request) -> &str {
         .iter()
         .find(|header| header.field.equiv("authorization"));
     header.map_or("", |header| header.value.as_str())
-}
-
-/// Sends `reply`, and has the client close the connection.
-///
-/// When several connections arrive at once, `tiny_http` may queue one until another has closed, so
-/// a client that kept its connections alive would hang. The library drops a `Connection` header
-/// that is set in the usual way.
-fn respond_and_close(request: tiny_http::Request, reply: Reply) -> std::io::Result<()> {
-    let mut printed = Vec::new();
-    let version = request.http_version().clone();
-    reply
-        .into_response()
-        .raw_print(&mut printed, version, request.headers(), false, None)?;
-    let text = String::from_utf8_lossy(&printed).replacen("\r\n", "\r\nConnection: close\r\n", 1);
-    let mut writer = request.into_writer();
-    writer.write_all(text.as_bytes())?;
-    writer.flush()
 }
