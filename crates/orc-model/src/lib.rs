@@ -32,5 +32,6 @@ pub mod roles;
 pub mod suggest;
 pub mod task;
 pub mod task_kind;
+pub mod test_results;
 pub mod text;
 pub mod unfinished;

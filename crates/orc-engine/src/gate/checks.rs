@@ -1,10 +1,11 @@
 //! Chooses and runs the checks for a set of proposed branch tips. Nothing here permits a landing.
 
-use orc_exec::checks::{Subject, Suite, Trees};
+use orc_exec::checks::{CheckSet, Subject, Trees};
 use orc_git::{Repo, Signature};
 use orc_model::error::{Code, Result};
 use orc_model::names::{Branch, Oid, RepoName};
 use orc_model::records::{CheckResult, CheckRun, Flow};
+use orc_model::test_results::TestSelection;
 use orc_sys::progress::{Stage, Watch};
 
 use crate::targets::{self, Target};
@@ -108,7 +109,7 @@ fn check_together<'a>(
     for subject in subjects(ws, tips, destination, watch)? {
         let run = verify::verify(ws, &subject, Reuse::Any, watch)?;
         if let Some(result) = run.failure() {
-            let is_of_one_repo = matches!(subject.suite, Suite::Repo(_));
+            let is_of_one_repo = matches!(subject.checks, CheckSet::Repo(_));
             return Ok(Checked::Failed(Failure {
                 repo: is_of_one_repo.then(|| subject.trees[0].0.name.clone()),
                 result: result.clone(),
@@ -136,7 +137,7 @@ fn subjects<'a>(
     let repo_subject = |repo: &'a Repo, base: &Branch, commit: &Oid| -> Result<Subject<'a>> {
         let mut trees = vec![(repo, commit.clone())];
         trees.extend(targets::needs(ws, repo, flow, watch.cancel)?);
-        Ok(subject(Suite::Repo(base.clone()), &trees, tips))
+        Ok(subject(CheckSet::Repo(base.clone()), &trees, tips))
     };
     let mut subjects = Vec::new();
     for tip in tips {
@@ -171,13 +172,13 @@ fn subjects<'a>(
         all_trees.push((repo, commit));
     }
     if has_checks_across {
-        subjects.push(subject(Suite::Across, &all_trees, tips));
+        subjects.push(subject(CheckSet::Across, &all_trees, tips));
     }
     Ok(subjects)
 }
 
 /// Builds the subject for `trees`, with the proposed tips in the place of their repos' commits.
-fn subject<'a>(suite: Suite, trees: &[(&'a Repo, Oid)], tips: &[ProposedTip]) -> Subject<'a> {
+fn subject<'a>(checks: CheckSet, trees: &[(&'a Repo, Oid)], tips: &[ProposedTip]) -> Subject<'a> {
     let mut before = Vec::new();
     let mut after = Vec::new();
     for (repo, commit) in trees {
@@ -186,9 +187,10 @@ fn subject<'a>(suite: Suite, trees: &[(&'a Repo, Oid)], tips: &[ProposedTip]) ->
         after.push((*repo, tip.map_or(commit, |tip| &tip.after).clone()));
     }
     Subject {
-        suite,
+        checks,
         before,
         trees: after,
+        tests: TestSelection::AsConfigured,
     }
 }
 

@@ -83,7 +83,8 @@ fn run_checks(
     let subject = Subject::change(
         repo,
         &start.target.base,
-        [&patch_set.base, &commit],
+        &patch_set.base,
+        &commit,
         &start.needs,
     );
     let reuse = if run.is_for_client() {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use orc_exec::checks::{Subject, Suite};
+use orc_exec::checks::{CheckSet, Subject};
 use orc_model::commit_message::PATCH_SET_TRAILER;
 use orc_model::config::CommandLine;
 use orc_model::error::Result;
@@ -45,7 +45,7 @@ pub(super) fn of(ws: &Workspace, subject: &Subject) -> Result<Key> {
 fn files_digest(ws: &Workspace, subject: &Subject) -> Result<String> {
     let mut digest = Sha256::new();
     let mut commands = Vec::from_iter(subject.commands(&ws.config));
-    let is_across = matches!(subject.suite, Suite::Across);
+    let is_across = matches!(subject.checks, CheckSet::Across);
     digest.update(serde_json::json!([is_across, commands]).to_string());
     for (repo, _) in subject.own() {
         let settings = &repo.settings;
@@ -96,7 +96,7 @@ fn files_digest(ws: &Workspace, subject: &Subject) -> Result<String> {
 
 fn history_digest(subject: &Subject) -> Result<String> {
     let mut digest = Sha256::new();
-    if let Suite::Repo(base_name) = &subject.suite {
+    if let CheckSet::Repo(base_name) = &subject.checks {
         digest.update(format!("{base_name}\0{}\0", subject.before[0].1));
     }
     for (repo, commit) in &subject.trees {

@@ -70,7 +70,7 @@ fn reuse_or_run(
 
     let mut results = Vec::new();
     // Each try has a clean tree, so that what a failure left behind cannot make the next one pass.
-    for _ in 0..=ws.config.gate.retries {
+    for _ in 0..=ws.config.gate.retries.unwrap_or(0) {
         results = run_once(ws, subject, key, reuse, watch)?;
         match results.iter().find(|result| !result.passed) {
             Some(failure) => failed_before.push(failure.command.clone()),

@@ -7,6 +7,7 @@ use orc_git::Repo;
 use orc_model::config::CommandLine;
 use orc_model::error::{Error, Result};
 use orc_model::records::{CheckEnd, CheckResult};
+use orc_model::test_results::TestReport;
 use orc_sys::files;
 use orc_sys::log::Log;
 use orc_sys::process::{End, Job, Program};
@@ -85,5 +86,6 @@ pub(crate) fn execute(
         seconds: began.elapsed().as_secs_f64(),
         output: if passed { String::new() } else { excerpt },
         log: path,
+        report: TestReport::NoRunner,
     })
 }

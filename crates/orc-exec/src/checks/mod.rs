@@ -7,4 +7,4 @@ mod subject;
 pub(crate) use self::execute::execute;
 pub use self::execute::{EXCERPT, set_up};
 pub use self::run::{run_all, run_here};
-pub use self::subject::{Subject, Suite, Trees};
+pub use self::subject::{CheckSet, Subject, Trees};

@@ -1,4 +1,4 @@
-//! Runs a suite of checks on clean checkouts on this machine.
+//! Runs the checks on clean checkouts on this machine.
 
 use orc_model::error::Result;
 use orc_model::names::Branch;
@@ -7,7 +7,7 @@ use orc_model::suggest;
 use orc_sys::progress::Watch;
 
 use super::execute::{execute, set_up};
-use super::subject::{Subject, Suite};
+use super::subject::{CheckSet, Subject};
 use crate::machine::Machine;
 use crate::services;
 use crate::services::Startup;
@@ -51,7 +51,7 @@ pub fn run_all(
     for command in commands {
         let mut program = slot.program(first_repo, command.argv(&[]), Access::Write)?;
         program.set_all(variables);
-        if matches!(subject.suite, Suite::Across) {
+        if matches!(subject.checks, CheckSet::Across) {
             slot.run_above_trees(&mut program, &subject.trees);
         }
         let mut result = execute(machine, &slot, program, command, watch)?;
@@ -69,7 +69,7 @@ pub fn run_all(
 
 /// Takes a slot, and checks the subject's trees out in it. There has to be at least one.
 fn check_out(machine: &Machine, subject: &Subject) -> Result<Slot> {
-    let Suite::Repo(base_name) = &subject.suite else {
+    let CheckSet::Repo(base_name) = &subject.checks else {
         return Slot::side_by_side(machine, &subject.trees);
     };
     let (repo, commit) = &subject.trees[0];

@@ -5,6 +5,7 @@ use orc_model::config::{CommandLine, Config};
 use orc_model::error::Result;
 use orc_model::names::{Branch, Oid};
 use orc_model::records::{PatchSet, Task};
+use orc_model::test_results::TestSelection;
 
 use crate::services;
 
@@ -13,7 +14,7 @@ pub type Trees<'a> = Vec<(&'a Repo, Oid)>;
 
 /// Says which of the configured checks run.
 #[derive(Clone)]
-pub enum Suite {
+pub enum CheckSet {
     /// The checks of the first tree's repo, whose base branch has this name. The other trees lie beside it.
     Repo(Branch),
     /// The `[gate] checks`, which run in a folder that holds all the trees.
@@ -22,10 +23,11 @@ pub enum Suite {
 
 #[derive(Clone)]
 pub struct Subject<'a> {
-    pub suite: Suite,
+    pub checks: CheckSet,
     pub trees: Trees<'a>,
     /// The same repos without the change.
     pub before: Trees<'a>,
+    pub tests: TestSelection,
 }
 
 impl<'a> Subject<'a> {
@@ -33,7 +35,8 @@ impl<'a> Subject<'a> {
     pub fn change(
         repo: &'a Repo,
         base_name: &Branch,
-        [base, commit]: [&Oid; 2],
+        base: &Oid,
+        commit: &Oid,
         needs: &[(&'a Repo, Oid)],
     ) -> Self {
         let trees_at = |commit: &Oid| {
@@ -42,9 +45,10 @@ impl<'a> Subject<'a> {
             trees
         };
         Self {
-            suite: Suite::Repo(base_name.clone()),
+            checks: CheckSet::Repo(base_name.clone()),
             trees: trees_at(commit),
             before: trees_at(base),
+            tests: TestSelection::AsConfigured,
         }
     }
 
@@ -63,32 +67,41 @@ impl<'a> Subject<'a> {
         Ok(Self::change(
             repo,
             base_name,
-            [&patch_set.base, &commit],
+            &patch_set.base,
+            &commit,
             needs,
         ))
     }
 
+    /// Describes the same checks on the repos without the change.
+    pub fn without_change(&self) -> Self {
+        Self {
+            trees: self.before.clone(),
+            ..self.clone()
+        }
+    }
+
     pub fn commands(&self, config: &'a Config) -> &'a [CommandLine] {
-        match self.suite {
-            Suite::Repo(_) => {
+        match self.checks {
+            CheckSet::Repo(_) => {
                 let (repo, _) = &self.trees[0];
                 &repo.settings.checks
             }
-            Suite::Across => &config.gate.checks,
+            CheckSet::Across => &config.gate.checks,
         }
     }
 
     pub fn needs_services(&self, config: &Config) -> bool {
-        matches!(self.suite, Suite::Across)
+        matches!(self.checks, CheckSet::Across)
             && !config.gate.checks.is_empty()
             && services::is_configured(config)
     }
 
     /// Returns the trees that the checks may write, and whose `setup` runs.
     pub fn own(&self) -> &[(&'a Repo, Oid)] {
-        match self.suite {
-            Suite::Repo(_) => &self.trees[..1],
-            Suite::Across => &self.trees,
+        match self.checks {
+            CheckSet::Repo(_) => &self.trees[..1],
+            CheckSet::Across => &self.trees,
         }
     }
 }

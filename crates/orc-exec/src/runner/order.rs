@@ -2,12 +2,13 @@
 
 use orc_model::names::{Branch, Oid, RepoName};
 use orc_model::records::CheckResult;
+use orc_model::test_results::TestSelection;
 use orc_model::unfinished::Unfinished;
 use orc_sys::process::End;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::Assignment;
-use crate::checks::{Subject, Suite, Trees};
+use crate::checks::{CheckSet, Subject, Trees};
 use crate::tree::{Access, Snapshot};
 
 /// Stands in a prompt for the path of the tree, which only the node knows.
@@ -25,6 +26,7 @@ pub enum Order {
         base: Option<Branch>,
         trees: Commits,
         before: Commits,
+        tests: TestSelection,
     },
 }
 
@@ -80,14 +82,15 @@ fn present<'de, D: serde::Deserializer<'de>>(
 impl Order {
     /// Returns the order that runs the checks of `subject`.
     pub fn checks(subject: &Subject) -> Self {
-        let base = match &subject.suite {
-            Suite::Repo(base) => Some(base.clone()),
+        let base = match &subject.checks {
+            CheckSet::Repo(base) => Some(base.clone()),
             _ => None,
         };
         Self::Checks {
             base,
             trees: by_repo_name(&subject.trees),
             before: by_repo_name(&subject.before),
+            tests: subject.tests.clone(),
         }
     }
 

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use orc_model::config::services::port_variable;
 use orc_model::error::Result;
 use orc_model::records::{CheckEnd, CheckResult};
+use orc_model::test_results::TestReport;
 use orc_model::text::plain;
 use orc_sys::files;
 use orc_sys::process::{Program, ServiceClient};
@@ -66,6 +67,7 @@ pub(super) fn start(
             .strip_prefix(boot.machine.records_dir())
             .unwrap_or(&log)
             .into(),
+        report: TestReport::NoRunner,
     };
     Ok(Startup::Failed(NotUp {
         repo: Some(service.repo),

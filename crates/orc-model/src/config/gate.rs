@@ -25,9 +25,25 @@ pub struct Gate {
     /// repos.
     pub checks: Vec<CommandLine>,
     /// How many times failed checks run again before the failure counts.
-    pub retries: u8,
+    ///
+    /// Default: once if orc can name a test that failed, and otherwise never.
+    pub retries: Option<u8>,
+    /// What happens when a change passes only because it has changed the tests.
+    pub tests: TestGuard,
     /// What happens to a task whose work conflicts with what has landed since it started.
     pub on_conflict: OnConflict,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TestGuard {
+    /// orc reads no test names, and does not run the target's tests.
+    Off,
+    /// The evidence shows it, and the change lands.
+    Report,
+    /// It goes back to the worker, or to a reviewer if the worker has declared it.
+    #[default]
+    Guard,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]

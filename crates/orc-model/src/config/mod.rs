@@ -19,7 +19,7 @@ pub mod services;
 mod tables;
 mod values;
 
-pub use self::gate::{Approval, Gate, OnConflict};
+pub use self::gate::{Approval, Gate, OnConflict, TestGuard};
 pub use self::invalid::Invalid;
 pub use self::layer::{Layer, merge};
 pub use self::patterns::Patterns;

@@ -48,6 +48,13 @@ pub(super) struct RepoKeys {
     /// because it tested a different tree from the one that would land.
     #[schemars(extend("default" = []))]
     volatile: Option<Patterns>,
+    /// Files that belong to the test suite, besides those that orc recognises. When a change
+    /// touches the suite, the target's own tests have to pass on its code too.
+    #[schemars(extend("default" = []))]
+    test_paths: Option<Patterns>,
+    /// The JUnit XML or TAP files that the checks write, for a test runner that orc does not know.
+    #[schemars(extend("default" = []))]
+    test_report: Option<Patterns>,
     /// Repos to check out next to the tree as `../NAME`, together with the repos that they need. A
     /// needed repo is at the flow's branch, or at its base if the task has no flow or the flow
     /// leaves that repo out. During `orc land` it is at the commit that is about to land. Its own
@@ -120,6 +127,8 @@ pub struct RepoSettings {
     pub configured_cache: Option<Patterns>,
     /// Tracked files that checks may rewrite.
     pub volatile: Patterns,
+    pub test_paths: Patterns,
+    pub test_report: Patterns,
     pub needs: Vec<RepoName>,
     pub landing: Landing,
     pub strategy: Strategy,
@@ -156,6 +165,8 @@ impl RepoKeys {
             checks: self.checks.or(under.checks),
             cache: self.cache.or(under.cache),
             volatile: self.volatile.or(under.volatile),
+            test_paths: self.test_paths.or(under.test_paths),
+            test_report: self.test_report.or(under.test_report),
             needs: self.needs.or(under.needs),
             landing: self.landing.or(under.landing),
             strategy: self.strategy.or(under.strategy),
@@ -189,6 +200,8 @@ impl RepoKeys {
             checks: self.checks.unwrap_or_default(),
             configured_cache: self.cache,
             volatile: self.volatile.unwrap_or_default(),
+            test_paths: self.test_paths.unwrap_or_default(),
+            test_report: self.test_report.unwrap_or_default(),
             needs,
             landing: self.landing.unwrap_or_default(),
             strategy: self.strategy.unwrap_or_default(),

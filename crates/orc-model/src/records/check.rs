@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::test_results::TestReport;
+
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct CheckResult {
     pub command: String,
@@ -20,6 +22,9 @@ pub struct CheckResult {
     pub output: String,
     /// The file with all of it, from the store's folder.
     pub log: PathBuf,
+    /// The result of each test. It can be large, so it is stored and sent apart from the rest.
+    #[serde(skip)]
+    pub report: TestReport,
 }
 
 impl CheckResult {

@@ -1,10 +1,11 @@
 //! Runs the stages of QA: each repo's checks, the services, the checks across repos, and the acceptance criteria.
 
-use orc_exec::checks::{Subject, Suite, Trees};
+use orc_exec::checks::{CheckSet, Subject, Trees};
 use orc_exec::services;
 use orc_model::error::Result;
 use orc_model::names::RepoName;
 use orc_model::records::{CheckResult, Flow};
+use orc_model::test_results::TestSelection;
 use orc_sys::progress::{Stage, Watch};
 
 use super::acceptance::AcceptanceTest;
@@ -95,7 +96,7 @@ impl<'a> QaRun<'a> {
                 continue;
             }
             let needs = targets::needs(self.ws, repo, Some(self.flow), self.watch.cancel)?;
-            let subject = Subject::change(repo, &part.base, [&part.start, commit], &needs);
+            let subject = Subject::change(repo, &part.base, &part.start, commit, &needs);
             let run = verify::verify(self.ws, &subject, Reuse::Passes, self.watch)?;
             for result in &run.results {
                 self.add_step(Kind::Check, Some(&repo.name), result)?;
@@ -106,7 +107,8 @@ impl<'a> QaRun<'a> {
 
     fn run_checks_across_repos(&mut self, variables: &[(String, String)]) -> Result<()> {
         let subject = Subject {
-            suite: Suite::Across,
+            checks: CheckSet::Across,
+            tests: TestSelection::AsConfigured,
             trees: self.trees.clone(),
             before: self.trees.clone(),
         };

@@ -16,7 +16,7 @@ use super::outbox::Outbox;
 use super::pruning::UNSAVED;
 use super::saved_work::SavedWork;
 use crate::agent::{Agent, AgentHost, AgentJob};
-use crate::checks::{Subject, Suite, Trees};
+use crate::checks::{CheckSet, Subject, Trees};
 use crate::machine::Machine;
 use crate::runner::order::{AttemptOrder, Attempted, Commits, Order, Outcome, TREE};
 use crate::tree::{Purpose, Slot, TreeSpec};
@@ -43,11 +43,13 @@ pub fn carry_out(
             base,
             trees,
             before,
+            tests,
         } => {
             let subject = Subject {
-                suite: base.map_or(Suite::Across, Suite::Repo),
+                checks: base.map_or(CheckSet::Across, CheckSet::Repo),
                 trees: resolve_repos(machine, &trees)?,
                 before: resolve_repos(machine, &before)?,
+                tests,
             };
             run_checks(machine, &subject, outbox, cancel)
         }

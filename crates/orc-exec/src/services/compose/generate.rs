@@ -6,6 +6,7 @@ use orc_git::Repo;
 use orc_model::error::Result;
 use orc_model::names::RepoName;
 use orc_model::records::{CheckEnd, CheckResult};
+use orc_model::test_results::TestReport;
 use orc_sys::files;
 use orc_sys::process::ServiceClient;
 
@@ -133,6 +134,7 @@ fn reject(
         seconds: began.elapsed().as_secs_f64(),
         output: reason,
         log,
+        report: TestReport::NoRunner,
     };
     Ok(Startup::Failed(NotUp { repo, result }))
 }
