@@ -1,5 +1,4 @@
-//! Builds commit messages and pull request titles from other people's text, so that the text stays
-//! text.
+//! Builds commit messages and pull request titles from text that orc does not trust.
 //!
 //! Git, forges and CI services all take instructions from a commit message. Each function here
 //! rewrites the words that they would obey, and leaves everything else as it was written.
@@ -15,41 +14,51 @@ pub const TASK_TRAILER: &str = "Orc-Task";
 pub const PATCH_SET_TRAILER: &str = "Orc-Patch-Set";
 pub const FLOW_TRAILER: &str = "Orc-Flow";
 
-/// A message reaches git as one argument, of which Linux takes 128 KiB.
+/// A longer body is cut off. The message is passed to git as one argument, and Linux limits an
+/// argument to 128 KiB.
 const MAX_BODY: usize = 100 << 10;
 
-/// `[skip ci]` in all its spellings, and the forms that name one service, such as `[skip actions]`.
+/// Matches `[skip ci]` in all its spellings, forms such as `[skip actions]` that name one service,
+/// and `***NO_CI***`. One of the two groups captures the words without their brackets or stars.
 static CI_DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?i)\[(\s*(?:skip[\s-][\w\s-]+|[\w\s-]+[\s-]skip|skip_ci|ci_skip|no[\s_-]?ci)\s*)\]|\*{3}(NO_CI)\*{3}",
     )
 });
 
-/// The key of a trailer that credits a person, or that orc or a forge acts on, with its colon.
+/// Matches the key and colon of a trailer that credits a person, or that orc or a forge acts on.
 ///
-/// Git reads only the last paragraph, but a forge collects these from anywhere when it squashes.
+/// Git reads trailers only in the last paragraph, but a forge collects them from anywhere in the
+/// message when it squashes.
 static TRAILER_KEY: LazyLock<Regex> = LazyLock::new(|| {
-    let orcs = r"\bOrc-[A-Z][\w-]*|(?i:orc-(?:task|patch-set|flow)|size-budget-override)";
+    let own = r"\bOrc-[A-Z][\w-]*|(?i:orc-(?:task|patch-set|flow)|size-budget-override)";
     let known = r"(?i:signed-off-by|co-authored-by|on-behalf-of|skip-checks|change-id|release-as)";
     let credit = r"(?im:^[ \t]*[a-z-]+ed-by)";
-    pattern(&format!(r"({orcs}|{known}|{credit})[ \t]*:"))
+    pattern(&format!(r"({own}|{known}|{credit})[ \t]*:"))
 });
 
-/// The start of a line at which git ends the message or reads a mail header, or that a forge takes
-/// for a command.
-static ACTIVE_LINE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"^(?:---|diff -|Index: |From [0-9a-f]{40}|(?i:from|subject|date):|/[a-z_-]+(?:\s|$)|\S.*-\s*(?:>8|8<)\s*-)",
-    )
+/// Matches a line that git or a forge treats specially.
+static SPECIAL_LINE: LazyLock<Regex> = LazyLock::new(|| {
+    // `git am` ends the message at the start of a patch, and reads mail headers.
+    let patch_start = r"---|diff -|Index: ";
+    let mail_header = r"From [0-9a-f]{40}|(?i:from|subject|date):";
+    // A forge runs a command such as `/close`.
+    let slash_command = r"/[a-z_-]+(?:\s|$)";
+    // Git drops the text on one side of a line such as `# ---- >8 ----`.
+    let scissors = r"\S.*-\s*(?:>8|8<)\s*-";
+    pattern(&format!(
+        "^(?:{patch_start}|{mail_header}|{slash_command}|{scissors})"
+    ))
 });
 
-/// The start of a subject that makes `git rebase` fold the commit away, or that makes a pull
-/// request a draft.
-static ACTIVE_SUBJECT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^(?:(?:fixup|squash|amend)!|(?i:(?:wip|draft):|\[(?:wip|draft)\]|\(draft\)))")
+/// Matches a subject that makes `git rebase` squash the commit, or makes a pull request a draft.
+static SPECIAL_SUBJECT: LazyLock<Regex> = LazyLock::new(|| {
+    let autosquash = r"(?:fixup|squash|amend)!";
+    let draft = r"(?i:(?:wip|draft):|\[(?:wip|draft)\]|\(draft\))";
+    pattern(&format!("^(?:{autosquash}|{draft})"))
 });
 
-/// A keyword that closes or reopens an issue, up to the end of the reference to that issue.
+/// Matches a keyword that closes or reopens an issue, and the reference that follows it.
 static CLOSING_KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
     let keyword = r"(?<stem>clos|fix|resolv|implement|reopen)(?<ending>e|es|s|ed|ing|)";
     let reference = r"[\w./-]*[#!]\d|G[HL]-\d|\[issue:|https?://\S+/(?:issues|pulls?|merge_requests|work_items)/\d";
@@ -68,29 +77,29 @@ fn pattern(source: &str) -> Regex {
 /// Closing keywords are kept, because a person may mean them. Pass an agent's words through
 /// [`agent_text`] first.
 pub fn compose(title: &str, body: &str, trailers: &[(&str, &str)]) -> String {
-    let mut block = Vec::new();
+    let mut trailer_lines = Vec::new();
     for (key, value) in trailers {
-        block.push(format!("{key}: {}", one_line(value)));
+        trailer_lines.push(format!("{key}: {}", one_line(value)));
     }
     let mut body = inert_text(body);
     if body.len() > MAX_BODY {
         body.truncate(body.floor_char_boundary(MAX_BODY));
         body.push('…');
     }
-    let mut paragraphs = vec![subject(title), body, block.join("\n")];
+    let mut paragraphs = vec![subject(title), body, trailer_lines.join("\n")];
     paragraphs.retain(|paragraph| !paragraph.is_empty());
     paragraphs.join("\n\n")
 }
 
 /// Returns `title` as the subject of a commit or the title of a pull request.
 ///
-/// Not even a person's title may switch CI off, since one commit does that for all that is pushed
-/// with it.
+/// Directives such as `[skip ci]` are rewritten even in a title that a person wrote, because one
+/// such commit switches CI off for every commit that is pushed with it.
 pub fn subject(title: &str) -> String {
     let line = without_directives(&redact(&one_line(title)));
-    // A forge trims a title, so indenting it would not last.
-    let is_active = ACTIVE_SUBJECT.is_match(&line) || ACTIVE_LINE.is_match(&line);
-    if line.is_empty() || is_active && !line.starts_with('"') {
+    // A special subject is put in quotes. Indenting it would not work, as a forge trims titles.
+    let is_special = SPECIAL_SUBJECT.is_match(&line) || SPECIAL_LINE.is_match(&line);
+    if line.is_empty() || (is_special && !line.starts_with('"')) {
         return format!("\"{line}\"");
     }
     line
@@ -107,13 +116,14 @@ pub fn agent_text(text: &str) -> String {
     inert_text(&without_closing_keywords(&printable(text)))
 }
 
-/// Returns `text` with nothing left that ends a message, passes for a trailer or switches CI off,
-/// and with no key or token.
+/// Rewrites `text` so that git, forges and CI take no instruction from it, and redacts its secrets.
+///
+/// A line that would end the message or run a command is indented.
 pub fn inert_text(text: &str) -> String {
     let text = without_directives(&redact(&printable(text)));
     let mut lines = Vec::new();
     for line in text.lines().map(str::trim_end) {
-        if ACTIVE_LINE.is_match(line) {
+        if SPECIAL_LINE.is_match(line) {
             lines.push(format!("  {line}"));
         } else {
             lines.push(line.to_owned());
@@ -122,6 +132,7 @@ pub fn inert_text(text: &str) -> String {
     lines.join("\n").trim_matches('\n').to_owned()
 }
 
+/// Turns `[skip ci]` into `(skip ci)`, and `Signed-off-by:` into `Signed-off-by -`.
 fn without_directives(text: &str) -> String {
     let text = CI_DIRECTIVE.replace_all(text, "(${1}${2})");
     TRAILER_KEY.replace_all(&text, "${1} -").into_owned()
@@ -129,24 +140,22 @@ fn without_directives(text: &str) -> String {
 
 /// Turns `Fixes #1` into `Addresses #1`, which links to the issue and leaves it open.
 fn without_closing_keywords(text: &str) -> String {
-    let reword = |found: &Captures| {
-        let initial = if found["stem"].starts_with(char::is_uppercase) {
-            'A'
-        } else {
-            'a'
-        };
-        let ending = match found["ending"].to_lowercase().as_str() {
-            "es" | "s" => "es",
-            "ed" => "ed",
-            "ing" => "ing",
-            _ => "",
-        };
-        format!(
-            "{}{initial}ddress{ending}{}",
-            &found["before"], &found["after"]
-        )
+    CLOSING_KEYWORD
+        .replace_all(text, reword_as_address)
+        .into_owned()
+}
+
+/// Replaces the keyword in a match of [`CLOSING_KEYWORD`] with the same form of "address".
+fn reword_as_address(found: &Captures) -> String {
+    let is_capitalized = found["stem"].starts_with(char::is_uppercase);
+    let verb = if is_capitalized { "Address" } else { "address" };
+    let ending = match found["ending"].to_lowercase().as_str() {
+        "es" | "s" => "es",
+        "ed" => "ed",
+        "ing" => "ing",
+        _ => "",
     };
-    CLOSING_KEYWORD.replace_all(text, reword).into_owned()
+    format!("{}{verb}{ending}{}", &found["before"], &found["after"])
 }
 
 fn one_line(text: &str) -> String {

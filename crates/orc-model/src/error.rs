@@ -10,7 +10,7 @@ pub use self::code::Code;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Decides the exit code of the command.
+/// The class of an error, which decides the exit code of the command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Failed,

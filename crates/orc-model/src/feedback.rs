@@ -1,5 +1,5 @@
-//! What agents are told about pull requests: a comment to address, a failed job, or a change to
-//! review.
+//! Writes the tasks and prompts about a pull request: a comment to address, a failed CI job to fix,
+//! or a change to review.
 
 use std::ops::Range;
 
@@ -9,7 +9,9 @@ use crate::marker::{Marker, NoMarker, SENTINEL, defuse};
 use crate::names::RepoName;
 use crate::text::plain;
 
+/// The most bytes of a comment or a CI report that a task quotes.
 const MAX_QUOTE: usize = 20_000;
+/// The most bytes of each repo's diff that a prompt holds.
 const MAX_DIFF: usize = 100_000;
 
 const FINDINGS_MARKER: &str = concat!(
@@ -113,24 +115,33 @@ pub fn findings(answer: &Result<Marker, NoMarker>) -> Option<(String, Vec<Findin
     let Ok(Marker::Ok { artifact, notes }) = answer else {
         return None;
     };
-    Some((plain(artifact), serde_json::from_str(notes).ok()?))
+    // The marker holds a reviewer's `findings` as JSON in the place of its notes.
+    let findings = serde_json::from_str(notes).ok()?;
+    Some((plain(artifact), findings))
 }
 
 /// Returns whether `diff` shows a line of the new version of `path`.
 ///
 /// A forge accepts a comment only on such a line.
 pub fn shows(diff: &str, path: &str, line: u32) -> bool {
-    diff.split("\ndiff --git ")
-        .filter(|file_diff| is_diff_of(file_diff, path))
-        .flat_map(str::lines)
-        .filter_map(new_lines_of_hunk)
-        .any(|lines| lines.contains(&line))
+    for file_diff in diff.split("\ndiff --git ") {
+        if !is_diff_of(file_diff, path) {
+            continue;
+        }
+        let mut hunks = file_diff.lines().filter_map(new_lines_of_hunk);
+        if hunks.any(|hunk| hunk.contains(&line)) {
+            return true;
+        }
+    }
+    false
 }
 
 fn is_diff_of(file_diff: &str, path: &str) -> bool {
+    let header = format!("+++ b/{path}");
+    // Git appends a tab to a path that has a space in it.
     file_diff
         .lines()
-        .any(|line| line.trim_end_matches('\t').strip_prefix("+++ b/") == Some(path))
+        .any(|line| line.trim_end_matches('\t') == header)
 }
 
 /// Returns `3..5` for the hunk header `@@ -1,2 +3,2 @@`, and `None` for any other line.

@@ -6,41 +6,51 @@ use std::hash::Hash;
 enum Visit {
     /// The node is on the current path, at this position.
     OnPath(usize),
+    /// Everything that the node leads to has been searched, and has no cycle.
     Done,
+}
+
+/// A node on the path of the depth-first search.
+struct PathEntry<N> {
+    node: N,
+    /// The targets of the node's edges that the search has not followed yet.
+    unfollowed: std::vec::IntoIter<N>,
 }
 
 /// Returns a cycle that can be reached from `roots`, with its first node repeated at the end.
 ///
-/// It asks for each node's edges once, and keeps its own stack so that no chain is too long.
+/// It calls `edges` once for each node. It does not recurse, so a long chain cannot overflow the
+/// stack.
 pub fn find_cycle<N: Clone + Eq + Hash>(
     roots: impl IntoIterator<Item = N>,
     mut edges: impl FnMut(&N) -> Vec<N>,
 ) -> Option<Vec<N>> {
     let mut roots = roots.into_iter();
     let mut visits = HashMap::new();
-    let mut path: Vec<(N, std::vec::IntoIter<N>)> = Vec::new();
+    let mut path: Vec<PathEntry<N>> = Vec::new();
     loop {
         let next = match path.last_mut() {
-            Some((_, targets)) => targets.next(),
+            Some(entry) => entry.unfollowed.next(),
+            // The search ends without a cycle when no root is left.
             None => Some(roots.next()?),
         };
         let Some(node) = next else {
-            if let Some((finished, _)) = path.pop() {
-                visits.insert(finished, Visit::Done);
+            if let Some(finished) = path.pop() {
+                visits.insert(finished.node, Visit::Done);
             }
             continue;
         };
         match visits.get(&node) {
             Some(Visit::Done) => {}
-            Some(&Visit::OnPath(at)) => {
-                let mut cycle: Vec<N> = path.drain(at..).map(|(node, _)| node).collect();
+            Some(&Visit::OnPath(start)) => {
+                let mut cycle: Vec<N> = path.drain(start..).map(|entry| entry.node).collect();
                 cycle.push(node);
                 return Some(cycle);
             }
             None => {
                 visits.insert(node.clone(), Visit::OnPath(path.len()));
-                let targets = edges(&node).into_iter();
-                path.push((node, targets));
+                let unfollowed = edges(&node).into_iter();
+                path.push(PathEntry { node, unfollowed });
             }
         }
     }
@@ -48,32 +58,32 @@ pub fn find_cycle<N: Clone + Eq + Hash>(
 
 /// Sorts `nodes` so that each comes after those that it needs. Otherwise they keep their order.
 ///
-/// `needs` must be transitive. Nodes that need each other keep their order. The nodes in `fixed`
-/// keep the order that they have there, and come first unless they need another node.
+/// `needs(a, b)` says whether `a` needs `b`, and must be transitive. Nodes that need each other keep
+/// their order. The nodes in `fixed` keep the order that they have there, and come first unless they
+/// need another node.
 pub fn needed_first<N: Clone + Eq>(
     nodes: &[N],
     fixed: &[N],
     needs: impl Fn(&N, &N) -> bool,
 ) -> Vec<N> {
-    let mut left: Vec<_> = nodes.iter().collect();
-    left.sort_by_key(|node| {
-        fixed
-            .iter()
-            .position(|known| known == *node)
-            .unwrap_or(usize::MAX)
-    });
+    let position_in_fixed = |node: &N| fixed.iter().position(|other| other == node);
+    let must_precede = |node: &N, dependent: &N| {
+        !fixed.contains(node) && needs(dependent, node) && !needs(node, dependent)
+    };
+
+    let mut remaining: Vec<&N> = nodes.iter().collect();
+    remaining.sort_by_key(|node| position_in_fixed(node).unwrap_or(usize::MAX));
     let mut order = Vec::new();
-    while !left.is_empty() {
-        let first_need_of = |user: &N| {
-            left.iter()
-                .position(|node| !fixed.contains(node) && needs(user, node) && !needs(node, user))
-        };
-        // Follow the needs of the first node that is left, down to one that needs nothing.
+    while !remaining.is_empty() {
+        // Follow the needs of the first remaining node, down to one that needs nothing.
         let mut next = 0;
-        while let Some(needed) = first_need_of(left[next]) {
+        while let Some(needed) = remaining
+            .iter()
+            .position(|node| must_precede(node, remaining[next]))
+        {
             next = needed;
         }
-        order.push(left.remove(next).clone());
+        order.push(remaining.remove(next).clone());
     }
     order
 }

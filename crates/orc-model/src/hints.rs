@@ -2,16 +2,18 @@
 
 use crate::names::TaskId;
 
-/// Returns what the user has to do before a branch can move. `why` says what is in its way.
+/// Returns what the user has to do before orc can move a branch that they have checked out.
+///
+/// `why` is the stored message that says what prevents that.
 pub fn unblock_checkout(why: &str) -> String {
-    match lock_in_the_way(why) {
+    match lock_file_in(why) {
         Some(lock) => format!("if no git command is running, remove the lock file {lock}"),
         None => "commit or stash your changes".into(),
     }
 }
 
 /// Returns the path of the lock file, if `why` is orc's or git's complaint that one exists.
-fn lock_in_the_way(why: &str) -> Option<&str> {
+fn lock_file_in(why: &str) -> Option<&str> {
     if let Some((_, rest)) = why.split_once("another git command holds ") {
         let (path, _) = rest.split_once("; if none is running")?;
         return Some(path);

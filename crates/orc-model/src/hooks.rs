@@ -1,68 +1,85 @@
-//! What can be told about a git hook from its text and its output, and the subjects to offer to
-//! `commit-msg`.
+//! Inspects a git hook's script and output, and suggests other subjects when `commit-msg` refuses one.
 
 use crate::text::headline;
 
-/// Returns the paths of the scripts that a shell script starts, as written: `scripts/lint.sh` for
-/// `sh ./scripts/lint.sh "$@"`.
+/// Interpreters and shell keywords, which may come before the name of a script in a command.
+const COMMAND_PREFIXES: &[&str] = &[
+    ".", "source", "exec", "env", "sh", "bash", "zsh", "node", "python", "python3", "ruby", "perl",
+    "if", "then", "else", "do", "!",
+];
+
+/// The ways in which a hook refers to the top folder of its repo.
+const REPO_ROOT_EXPRESSIONS: &[&str] = &[
+    "$(git rev-parse --show-toplevel)",
+    "`git rev-parse --show-toplevel`",
+    "$(pwd)",
+    "${PWD}",
+    "$PWD",
+];
+
+/// At most this many subjects of a flow's commits are offered to the hook.
+const MAX_OWN_SUBJECTS: usize = 3;
+
+/// Returns the paths of the repo's scripts that a shell script runs.
+///
+/// For example, `sh ./scripts/lint.sh "$@"` gives `scripts/lint.sh`.
 pub fn scripts_called(script: &str) -> Vec<String> {
-    const RUNNERS: &[&str] = &[
-        ".", "source", "exec", "env", "sh", "bash", "zsh", "node", "python", "python3", "ruby",
-        "perl", "if", "then", "else", "do", "!",
-    ];
     let mut script = script.replace(['"', '\''], "");
-    for top in [
-        "$(git rev-parse --show-toplevel)",
-        "`git rev-parse --show-toplevel`",
-        "$(pwd)",
-        "${PWD}",
-        "$PWD",
-    ] {
-        script = script.replace(top, ".");
+    for expression in REPO_ROOT_EXPRESSIONS {
+        script = script.replace(expression, ".");
     }
 
     let mut called = Vec::new();
-    for line in script
-        .lines()
-        .filter(|line| !line.trim_start().starts_with('#'))
-    {
+    for line in script.lines() {
+        if line.trim_start().starts_with('#') {
+            continue;
+        }
         for command in line.split([';', '&', '|', '(', ')']) {
-            let is_program = |word: &&str| {
-                !RUNNERS.contains(word) && !word.starts_with('-') && !word.contains('=')
-            };
-            let Some(program) = command.split_whitespace().find(is_program) else {
-                continue;
-            };
-            // A bare word is a program on `PATH`.
-            if program.contains(['/', '.'])
-                && !program.starts_with(['/', '$', '~'])
-                && !program.starts_with("..")
-            {
-                called.push(program.trim_start_matches("./").to_owned());
+            if let Some(path) = script_run_by(command) {
+                called.push(path.to_owned());
             }
         }
     }
-    called.retain(|path| !path.is_empty());
     called
+}
+
+/// Returns the path of the program that one shell command runs, if that is a file in the repo.
+fn script_run_by(command: &str) -> Option<&str> {
+    let program = command.split_whitespace().find(|word| is_program(word))?;
+    // The shell looks a bare word up on `PATH`.
+    let is_path = program.contains(['/', '.']);
+    let is_outside_repo = program.starts_with(['/', '$', '~']) || program.starts_with("..");
+    let path = program.trim_start_matches("./");
+    if !is_path || is_outside_repo || path.is_empty() {
+        return None;
+    }
+    Some(path)
+}
+
+/// Returns whether `word` can name a program, as opposed to a prefix, a flag or an assignment.
+fn is_program(word: &str) -> bool {
+    !COMMAND_PREFIXES.contains(&word) && !word.starts_with('-') && !word.contains('=')
 }
 
 /// Returns whether a `pre-push` hook is the one that Git LFS installs, with nothing added.
 pub fn only_uploads_lfs(script: &str) -> bool {
-    let is_lfs = |line: &str| {
-        line.starts_with("command -v git-lfs ")
-            || ["git lfs pre-push \"$@\"", "git-lfs pre-push \"$@\""].contains(&line)
-    };
     script
         .lines()
         .map(str::trim)
-        .all(|line| line.is_empty() || line.starts_with('#') || is_lfs(line))
+        .all(|line| line.is_empty() || line.starts_with('#') || is_line_of_lfs_hook(line))
+}
+
+fn is_line_of_lfs_hook(line: &str) -> bool {
+    line.starts_with("command -v git-lfs ")
+        || line == r#"git lfs pre-push "$@""#
+        || line == r#"git-lfs pre-push "$@""#
 }
 
 /// Returns whether a failed hook seems to lack a program, a file, a permission or the network.
 ///
-/// Such a hook has not judged the commit at all.
+/// The failure of such a hook says nothing about the commit.
 pub fn failed_to_start(exit_code: Option<i32>, output: &str) -> bool {
-    const SIGNS: &[&str] = &[
+    const SETUP_ERRORS: &[&str] = &[
         "command not found",
         ": not found",
         "` not found",
@@ -82,7 +99,8 @@ pub fn failed_to_start(exit_code: Option<i32>, output: &str) -> bool {
         "enotfound",
     ];
     let output = output.to_lowercase();
-    matches!(exit_code, Some(126 | 127)) || SIGNS.iter().any(|sign| output.contains(sign))
+    // A shell exits with 126 if it cannot execute a program, and with 127 if it cannot find it.
+    matches!(exit_code, Some(126 | 127)) || SETUP_ERRORS.iter().any(|error| output.contains(error))
 }
 
 /// Returns `message` with another subject. A body that only repeats the new subject is left out.
@@ -105,32 +123,34 @@ pub enum FlowCommit {
 
 /// Returns other subjects for a flow's commit whose `message` was refused, best first.
 ///
-/// Message linters let git's own wording through. The subjects of the flow's commits,
-/// `own_subjects`, follow the repo's convention whatever that is.
+/// Message linters usually accept git's own wording for merges and reverts. `own_subjects`, the
+/// subjects of the flow's commits, are offered too, as they follow whatever convention the repo
+/// has.
 pub fn flow_subjects(
     kind: FlowCommit,
     message: &str,
     branch: &str,
     own_subjects: &[String],
 ) -> Vec<String> {
-    let own = own_subjects.iter().take(3);
+    let own_subjects = &own_subjects[..own_subjects.len().min(MAX_OWN_SUBJECTS)];
     let mut subjects = Vec::new();
     match kind {
         FlowCommit::Merge => {
-            subjects.extend([
-                format!("Merge branch '{branch}'"),
-                format!("chore: merge {branch}"),
-            ]);
-            subjects.extend(own.cloned());
+            subjects.push(format!("Merge branch '{branch}'"));
+            subjects.push(format!("chore: merge {branch}"));
+            subjects.extend_from_slice(own_subjects);
         }
         FlowCommit::Squash => {
-            subjects.extend(own.cloned());
+            subjects.extend_from_slice(own_subjects);
             subjects.push(format!("chore: land {branch}"));
         }
         FlowCommit::Revert => {
-            subjects.extend([format!("Revert \"{branch}\""), format!("revert: {branch}")]);
+            subjects.push(format!("Revert \"{branch}\""));
+            subjects.push(format!("revert: {branch}"));
             subjects.push(format!("chore: revert {branch}"));
-            subjects.extend(own.map(|subject| format!("{subject} (reverted)")));
+            for subject in own_subjects {
+                subjects.push(format!("{subject} (reverted)"));
+            }
         }
     }
     subjects.retain(|subject| subject != headline(message));

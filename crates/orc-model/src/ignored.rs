@@ -1,11 +1,11 @@
-//! Words the report of the ignored files that a worker left in its tree.
+//! Builds the messages about files that a worker left in its tree and that git ignores.
 
 use serde::{Deserialize, Serialize};
 
 use crate::names::TaskId;
 use crate::text::visible;
 
-/// A longer list would only crowd a prompt or a terminal.
+/// The most paths that one message lists. More would crowd a prompt or a terminal.
 const MAX_NAMED: usize = 20;
 
 /// The ignored files that a worker left, which are in no patch set.
@@ -21,20 +21,23 @@ pub struct IgnoredFiles {
 }
 
 impl IgnoredFiles {
-    /// Says which files that look like work are missing from the patch set, if there are any.
+    /// Returns a line that lists the ignored files that look like work, or `None` if there are
+    /// none.
     pub fn headline(&self) -> Option<String> {
-        let all = [self.work.as_slice(), &self.unsaved].concat();
-        if all.is_empty() {
+        let paths = self.all_work();
+        if paths.is_empty() {
             return None;
         }
         Some(format!(
-            "git ignores these files of the worker's, so they will not land: {}",
-            named(&all)
+            "git ignores these files that the worker wrote, so they will not land: {}",
+            list_paths(&paths)
         ))
     }
 
-    /// The headline, followed by the ways to get the files back from `saved`, which is an id and
-    /// its commit.
+    /// Returns the [`headline`](Self::headline), followed by the commands that bring the files
+    /// back.
+    ///
+    /// `saved` is the id of the saved work and its commit.
     pub fn note(&self, saved: Option<(&str, &str)>) -> Option<String> {
         let mut note = self.headline()?;
         if let Some((id, commit)) = saved
@@ -46,21 +49,22 @@ impl IgnoredFiles {
             );
         }
         if !self.unsaved.is_empty() {
-            let unsaved = named(&self.unsaved);
+            let unsaved = list_paths(&self.unsaved);
             note += &format!(
-                "\nNot saved, as too large, unreadable or matched by .worktreeinclude: {unsaved}"
+                "\nNot saved, because they are too large, unreadable or matched by .worktreeinclude: {unsaved}"
             );
         }
         Some(note)
     }
 
-    /// Says that these files are all that the worker of `task` wrote, if any look like work.
+    /// Returns the message for a worker that changed nothing but ignored files, or `None` if none
+    /// of them looks like work.
     pub fn as_only_change(&self, task: &TaskId) -> Option<String> {
-        let all = [self.work.as_slice(), &self.unsaved].concat();
-        if all.is_empty() {
+        let paths = self.all_work();
+        if paths.is_empty() {
             return None;
         }
-        let mut text = format!("wrote only files that git ignores: {}", named(&all));
+        let mut text = format!("wrote only files that git ignores: {}", list_paths(&paths));
         if !self.work.is_empty() {
             text += &format!(
                 "; `orc restore {}` checks out those that were saved",
@@ -70,18 +74,25 @@ impl IgnoredFiles {
         Some(text)
     }
 
+    /// Returns a line that lists the ignored build output, or `None` if there is none.
     pub fn output_line(&self) -> Option<String> {
         if self.output.is_empty() {
             return None;
         }
         Some(format!(
             "left out as ignored build output: {}",
-            named(&self.output)
+            list_paths(&self.output)
         ))
+    }
+
+    /// Returns the files that look like work, whether or not they were saved.
+    fn all_work(&self) -> Vec<String> {
+        [self.work.as_slice(), self.unsaved.as_slice()].concat()
     }
 }
 
-fn named(paths: &[String]) -> String {
+/// Returns the first few paths in back quotes, and says how many more there are.
+fn list_paths(paths: &[String]) -> String {
     let names: Vec<_> = paths
         .iter()
         .take(MAX_NAMED)

@@ -1,12 +1,13 @@
-//! The limit of every input. Each is far above real use, and `docs/limits.md` states them all.
+//! Sets the size limit of every input. Each is far above real use, and `docs/limits.md` states them all.
 
 use std::fmt;
 
+/// A maximum size, with the unit in which messages state it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limit {
-    /// The most that is accepted.
+    /// The largest size that is accepted.
     pub max: usize,
-    /// What is counted, or `None` for bytes.
+    /// What is counted, such as `items`. With `None`, it is bytes, shown in KiB or MiB.
     unit: Option<&'static str>,
 }
 
@@ -42,21 +43,23 @@ pub const REGISTRY_FILE: Limit = mib(32);
 /// A beads file, or one answer of the user's `bd`.
 pub const BEADS_FILE: Limit = mib(256);
 pub const BEADS_LINE: Limit = mib(4);
-/// This leaves room in a file name for the numbers of children.
+/// A bead's id. It becomes a file name, which must have room for a child's suffix such as `.12`.
 pub const BEAD_ID: Limit = count(160, "bytes");
 
+/// The JSON of a worker's result marker.
 pub const MARKER: Limit = kib(256);
 /// One line of a built-in agent's output.
 pub const AGENT_EVENT: Limit = mib(8);
 /// A diff, a plan, an RFC or a diagnosis that an agent writes to a file.
 pub const AGENT_DOCUMENT: Limit = mib(8);
+/// One call of `bd` by a worker.
 pub const WORKER_BD_CALL: Limit = kib(256);
 pub const WORKER_NOTES: Limit = count(1_000, "notes");
 pub const WORKER_METADATA: Limit = count(100, "keys");
 
 pub const MCP_MESSAGE: Limit = mib(8);
-/// A command, a commit message or a summary. Each becomes an argument, of which Linux takes 128
-/// KiB.
+/// A command, a commit message or a summary. Each is passed to a program as one argument, which
+/// Linux limits to 128 KiB.
 pub const MCP_ARGUMENT: Limit = kib(120);
 /// An id, a name or a path.
 pub const MCP_NAME: Limit = kib(4);
@@ -69,7 +72,7 @@ pub const MCP_PAGE_SIZE: Limit = kib(256);
 pub const MCP_FILE_PAGE: Limit = mib(1);
 pub const MCP_DIFF_PAGE: Limit = count(200_000, "bytes");
 
-/// A form is percent-encoded, which can triple the size of its [`TEXT`].
+/// A request to the dashboard. Percent-encoding can triple the size of a [`TEXT`] in a form.
 pub const DASHBOARD_REQUEST: Limit = mib(4);
 
 impl Limit {
@@ -93,6 +96,7 @@ impl fmt::Display for Limit {
         match self.unit {
             None if self.max >= 1 << 20 => write!(f, "{} MiB", self.max >> 20),
             None => write!(f, "{} KiB", self.max >> 10),
+            // No count reaches a million, so one thousands separator is enough.
             Some(unit) if self.max >= 1000 => {
                 write!(f, "{},{:03} {unit}", self.max / 1000, self.max % 1000)
             }

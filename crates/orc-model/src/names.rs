@@ -1,4 +1,4 @@
-//! Names and ids as types, so that one cannot be passed for another.
+//! Gives each kind of name and id its own type, so that one cannot be passed in place of another.
 
 use std::fmt;
 
@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 /// The folder of orc's own files, at the root of a workspace.
 pub const STATE: &str = ".orc";
 
+/// Defines a wrapper around `String` that is serialized and displayed as that string.
 macro_rules! name {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
@@ -87,7 +88,7 @@ name!(
     WorktreeId
 );
 name!(
-    /// One orc process, for as long as it lives.
+    /// The id of one orc process. The store uses it to record which process holds a task or a job.
     Owner
 );
 
@@ -96,17 +97,19 @@ impl Branch {
         format!("refs/heads/{self}")
     }
 
-    /// Returns the name as one path component.
+    /// Returns the name in a form that can be used as the name of a folder. See [`sanitize`].
     pub fn sanitized(&self) -> String {
         sanitize(&self.0)
     }
 
+    /// Returns the branch `<name>-<suffix>`.
     pub fn with_suffix(&self, suffix: impl fmt::Display) -> Self {
         Self(format!("{self}-{suffix}"))
     }
 }
 
 impl Oid {
+    /// Returns the first eight digits, for messages.
     pub fn short(&self) -> &str {
         self.0.get(..8).unwrap_or(&self.0)
     }
@@ -114,36 +117,42 @@ impl Oid {
 
 /// Turns every byte outside `A-Za-z0-9._-` into `-`, as the orc plugin does for its folders.
 pub fn sanitize(text: &str) -> String {
-    text.bytes()
-        .map(|b| {
-            if b.is_ascii_alphanumeric() || b"._-".contains(&b) {
-                char::from(b)
-            } else {
-                '-'
-            }
-        })
-        .collect()
+    let mut sanitized = String::with_capacity(text.len());
+    for byte in text.bytes() {
+        let is_allowed = byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+        sanitized.push(if is_allowed { char::from(byte) } else { '-' });
+    }
+    sanitized
 }
 
-/// Returns the first meaningful words of `text`, as a part of a branch name.
+/// Joins the first meaningful words of `text` with hyphens, for use in a branch name.
 pub fn slug(text: &str) -> String {
+    const MAX_WORDS: usize = 5;
+    const MAX_LENGTH: usize = 48;
     const FILLERS: [&str; 12] = [
         "a", "an", "the", "to", "of", "for", "in", "on", "and", "is", "that", "please",
     ];
-    let lower = text.to_lowercase().replace(['\'', '’'], "");
-    let words = lower.split(|c: char| !c.is_alphanumeric());
-    let words = words.filter(|word| !word.is_empty() && word.is_ascii() && !FILLERS.contains(word));
-    let slug = words.take(5).collect::<Vec<_>>().join("-");
-    if slug.is_empty() {
-        "change".into()
-    } else {
-        format!("{slug:.48}").trim_end_matches('-').into()
+
+    // Apostrophes are removed first, so that "it's" stays one word.
+    let text = text.to_lowercase().replace(['\'', '’'], "");
+    let words: Vec<&str> = text
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty() && word.is_ascii() && !FILLERS.contains(word))
+        .take(MAX_WORDS)
+        .collect();
+    if words.is_empty() {
+        return "change".into();
     }
+    let mut slug = words.join("-");
+    slug.truncate(MAX_LENGTH);
+    slug.trim_end_matches('-').into()
 }
 
 impl TaskId {
-    /// Returns the id as `orc diff`, `log`, `decide` and `restore` always accept it. An id that has
-    /// the form of a patch set's or of saved work's gets the prefix `task:`.
+    /// Returns the id in a form that `orc diff`, `log`, `decide` and `restore` read as a task's.
+    ///
+    /// A bead's id such as `ps-3` or `sv-3` looks like that of a patch set or of saved work, so it
+    /// gets the prefix `task:`.
     pub fn unambiguous(&self) -> String {
         match self.0.split_once('-') {
             Some(("ps" | "sv", number)) if number.parse::<u64>().is_ok() => format!("task:{self}"),

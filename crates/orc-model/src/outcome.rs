@@ -1,4 +1,4 @@
-//! What has come of working on a task, and the rules that turn that into the task's next state.
+//! Defines the outcomes of work on a task, and the rules that turn one into the task's next state.
 //!
 //! A worker's run, the checks and the gate only report a [`TaskOutcome`]. The scheduler applies [`transition`] to it.
 
@@ -96,7 +96,9 @@ impl TaskOutcome {
         }
     }
 
-    /// Returns the outcome of a task that `error` has stopped. It waits for `otherwise` unless the error says more.
+    /// Returns the outcome of a task that `error` has stopped.
+    ///
+    /// The task is held with the reason that the error's code implies, or else with `otherwise`.
     pub fn of_error(error: &Error, otherwise: Reason) -> Self {
         let reason = match error.code {
             Code::Sync | Code::NoCommits | Code::Withdrawn => Reason::Sync,
@@ -106,7 +108,9 @@ impl TaskOutcome {
         Self::Held(reason, error.in_full())
     }
 
-    /// Returns the outcome of a patch set that only a person may ship. `why` completes the sentence.
+    /// Returns the outcome of a patch set that only a person may ship.
+    ///
+    /// `why` is a clause such as "it deletes tests".
     pub fn needs_decision(patch_set: &PatchSetId, why: &str) -> Self {
         Self::Held(
             Reason::Decision,
@@ -125,15 +129,16 @@ pub struct Transition {
     pub detail: String,
 }
 
+/// Returns what `outcome` does to `task`.
 pub fn transition(outcome: &TaskOutcome, task: &Task, config: &Config) -> Transition {
-    let only = |change, detail: &str| Transition {
+    let keeping_step = |change, detail: &str| Transition {
         change,
         next_step: None,
         detail: detail.into(),
     };
     match outcome {
-        TaskOutcome::Approved(_) => only(Change::Ship, ""),
-        TaskOutcome::Rejected(judgement) => only(
+        TaskOutcome::Approved(_) => keeping_step(Change::Ship, ""),
+        TaskOutcome::Rejected(judgement) => keeping_step(
             Change::Close(Resolution::Rejected),
             headline(&judgement.why),
         ),
@@ -161,13 +166,13 @@ pub fn transition(outcome: &TaskOutcome, task: &Task, config: &Config) -> Transi
             next_step: Some(Step::Check),
             detail: String::new(),
         },
-        TaskOutcome::Held(reason, why) => only(Change::Hold(*reason, why.clone()), ""),
-        TaskOutcome::Released(why) => only(Change::Release, why),
+        TaskOutcome::Held(reason, why) => keeping_step(Change::Hold(*reason, why.clone()), ""),
+        TaskOutcome::Released(why) => keeping_step(Change::Release, why),
         TaskOutcome::ProviderFailed(failure) => {
-            only(Change::Release, &crate::text::plain(&failure.to_string()))
+            keeping_step(Change::Release, &crate::text::plain(&failure.to_string()))
         }
         TaskOutcome::Done(why) | TaskOutcome::AlreadyOnTarget(why) => {
-            only(Change::Close(Resolution::Done), why)
+            keeping_step(Change::Close(Resolution::Done), why)
         }
     }
 }
@@ -182,6 +187,7 @@ fn attempts_used(task: &Task) -> u32 {
     task.attempts - task.attempts_before
 }
 
+/// Releases a task for another attempt, or holds it if it has `used` all that are `allowed`.
 fn after_sending_back(sent_back: &SentBack, kind: &TaskKind, used: u32, allowed: u32) -> Change {
     let reason = sent_back.reason;
     let why = &sent_back.judgement.why;

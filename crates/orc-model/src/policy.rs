@@ -85,24 +85,28 @@ pub fn needs_person(gate: &Gate, facts: &Facts) -> Option<String> {
         .collect();
     if !protected.is_empty() {
         let paths = suggest::quoted(protected);
-        Some(format!("it touches protected paths: {paths}"))
-    } else if !facts.deleted_tests.is_empty() {
-        let paths = suggest::quoted(facts.deleted_tests.iter().take(MAX_NAMED_PATHS));
-        Some(format!("it deletes tests: {paths}"))
-    } else if !facts.moved_submodules.is_empty() {
-        let names = suggest::quoted(facts.moved_submodules);
-        Some(format!(
-            "it moves the submodule {names}, whose new commit may not be pushed anywhere"
-        ))
-    } else if facts.autonomy < Autonomy::L3 {
-        Some(format!("its autonomy level is {}", facts.autonomy))
-    } else if !facts.has_checks {
-        Some("the repo has no checks".into())
-    } else if gate.approval == Approval::Human {
-        Some("`approval` is \"human\"".into())
-    } else {
-        None
+        return Some(format!("it touches protected paths: {paths}"));
     }
+    if !facts.deleted_tests.is_empty() {
+        let paths = suggest::quoted(facts.deleted_tests.iter().take(MAX_NAMED_PATHS));
+        return Some(format!("it deletes tests: {paths}"));
+    }
+    if !facts.moved_submodules.is_empty() {
+        let names = suggest::quoted(facts.moved_submodules);
+        return Some(format!(
+            "it moves the submodule {names}, whose new commit may not be pushed anywhere"
+        ));
+    }
+    if facts.autonomy < Autonomy::L3 {
+        return Some(format!("its autonomy level is {}", facts.autonomy));
+    }
+    if !facts.has_checks {
+        return Some("the repo has no checks".into());
+    }
+    if gate.approval == Approval::Human {
+        return Some("`approval` is \"human\"".into());
+    }
+    None
 }
 
 fn is_always_protected(file: &str) -> bool {
@@ -113,12 +117,9 @@ fn is_always_protected(file: &str) -> bool {
 /// Returns whether a change to `file` could change a hook or a script that git runs.
 fn is_run_by_git(file: &str, facts: &Facts) -> bool {
     let file = Path::new(file);
-    let scripts = facts.scripts.iter().map(String::as_str);
     // A file in the place of one of a script's parent folders may be a symlink.
-    scripts
-        .chain(facts.hooks_path)
-        .map(Path::new)
-        .any(|script| file.starts_with(script) || script.starts_with(file))
+    let affects = |script: &str| file.starts_with(script) || Path::new(script).starts_with(file);
+    facts.scripts.iter().any(|script| affects(script)) || facts.hooks_path.is_some_and(affects)
 }
 
 #[cfg(test)]

@@ -2,12 +2,13 @@
 
 use crate::marker::SENTINEL;
 
-/// The start of the diff is missing. The rest may well apply, and would pass for the whole.
+/// The start of the diff was cut off. The rest must not be used: it might apply cleanly, and would
+/// then be mistaken for the whole change.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the proposed diff is too long to be read whole")]
 pub struct TooLong;
 
-/// It is `None` if the worker proposed no diff.
+/// The diff that a worker proposed, or `None` if it proposed none.
 pub type Proposed = Option<Result<Vec<u8>, TooLong>>;
 
 /// Returns the last unified diff in `text`, whether or not a code fence is around it.
@@ -15,21 +16,14 @@ pub type Proposed = Option<Result<Vec<u8>, TooLong>>;
 /// `is_cut` says that `text` is only the end of what the worker wrote.
 pub fn extract(text: &str, is_cut: bool) -> Proposed {
     let lines: Vec<&str> = text.split('\n').collect();
-    let Some(last_header) =
-        (0..lines.len()).rfind(|&index| begins_with_file_header(&lines[index..]))
-    else {
+    let Some(first_header) = start_of_last_diff(&lines) else {
+        // The text may begin in the middle of a diff, after its last file header.
         let end = lines.iter().position(|line| ends_diff(line))?;
-        return (is_cut && is_tail_of_diff(&lines[..end])).then_some(Err(TooLong));
+        if is_cut && is_tail_of_diff(&lines[..end]) {
+            return Some(Err(TooLong));
+        }
+        return None;
     };
-    let block_start = match lines[..last_header]
-        .iter()
-        .rposition(|line| ends_diff(line))
-    {
-        Some(end_of_earlier_block) => end_of_earlier_block + 1,
-        None => 0,
-    };
-    let first_header =
-        (block_start..=last_header).find(|&index| begins_with_file_header(&lines[index..]))?;
     if is_cut && is_tail_of_diff(&lines[..first_header]) {
         return Some(Err(TooLong));
     }
@@ -42,6 +36,22 @@ pub fn extract(text: &str, is_cut: bool) -> Proposed {
     Some(Ok(diff.into_bytes()))
 }
 
+/// Returns the index of the first file header in the last block of text that has one.
+///
+/// A diff of several files has several headers. Code fences and markers separate the blocks.
+fn start_of_last_diff(lines: &[&str]) -> Option<usize> {
+    let is_header = |index: &usize| begins_with_file_header(&lines[*index..]);
+    let last_header = (0..lines.len()).rfind(is_header)?;
+    let block_start = match lines[..last_header]
+        .iter()
+        .rposition(|line| ends_diff(line))
+    {
+        Some(end_of_earlier_block) => end_of_earlier_block + 1,
+        None => 0,
+    };
+    (block_start..=last_header).find(is_header)
+}
+
 fn begins_with_file_header(lines: &[&str]) -> bool {
     match lines {
         [first, ..] if first.starts_with("diff --git ") => true,
@@ -50,7 +60,9 @@ fn begins_with_file_header(lines: &[&str]) -> bool {
     }
 }
 
-/// No line of a diff begins like this, as its content lines begin with a space or a sign.
+/// Returns whether `line` is a code fence or begins a result marker.
+///
+/// Neither can be a line of the diff, whose content lines begin with a space or a sign.
 fn ends_diff(line: &str) -> bool {
     line.starts_with("```") || line.starts_with(SENTINEL)
 }

@@ -25,7 +25,12 @@ pub fn linked(
     }
     let mut repos: Vec<&str> = links.iter().map(|link| link.repo.as_str()).collect();
     repos.dedup();
-    let order = (merge_order.is_some() && repos.len() > 1).then(|| repos.join(" → "));
+    // The order is shown only if the plan states one. It is taken from the order of `links`.
+    let order = if merge_order.is_some() && repos.len() > 1 {
+        Some(repos.join(" → "))
+    } else {
+        None
+    };
     Some(match style {
         Style::Caveman => terse_block(links, own, order),
         Style::Verbose => verbose_block(links, own, repos.len(), order),
@@ -70,7 +75,8 @@ fn verbose_block(links: &[Link], own: usize, repo_count: usize, order: Option<St
 
 /// Returns `body` with orc's block `name` set to `content`, or removed if that is `None`.
 ///
-/// People wrote whatever is outside the block, so it stays.
+/// HTML comments mark the two ends of the block. The text outside it is never changed, because
+/// people wrote that.
 pub fn with_block(body: &str, name: &str, content: Option<&str>) -> String {
     let open = format!("<!-- orc:{name} -->");
     let close = format!("<!-- /orc:{name} -->");

@@ -168,7 +168,7 @@ pub struct CriterionResult {
 
 /// Returns one result for each of `count` criteria.
 ///
-/// One passes only if the agent says so, gives evidence, and never says otherwise.
+/// A criterion passes only if the agent reports a pass with evidence, and reports no failure of it.
 pub fn results(findings: &[CriterionResult], count: usize) -> Vec<CriterionResult> {
     (1..=count).map(|line| result_of(line, findings)).collect()
 }

@@ -1,4 +1,4 @@
-//! What a forge says about a pull request: its state, its CI and its reviews.
+//! Describes what a forge reports about a pull request: its state, its CI and its reviews.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -22,7 +22,7 @@ pub enum CheckState {
     Failed,
 }
 
-/// A commit status or a CI job, by its latest word.
+/// The latest result of a commit status or a CI job.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Check {
     pub name: String,
@@ -38,7 +38,7 @@ pub struct Check {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Reviews {
-    /// There is none, and the forge asks for none.
+    /// There is no review, and the forge requires none.
     #[default]
     NotRequired,
     Awaited,
@@ -48,7 +48,7 @@ pub enum Reviews {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Readiness {
-    /// One that the forge requires and that has not reported is pending.
+    /// A required check that has not reported yet is listed as pending.
     pub checks: Vec<Check>,
     pub reviews: Reviews,
 }

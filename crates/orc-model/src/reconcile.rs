@@ -14,19 +14,20 @@ pub struct Known<'a> {
 
 /// Returns, for each slice, the index of its task in `known`, or `None` if the slice is new.
 ///
-/// The title counts before the number, because inserting a slice renumbers the rest.
+/// Each rule is applied to all slices before the next, weaker rule. The title counts before the
+/// number, because inserting a slice renumbers the rest.
 pub fn pair(slices: &[Slice], known: &[Known]) -> Vec<Option<usize>> {
     let rules: [fn(&Slice, &Known) -> bool; 3] = [is_unchanged, has_same_title, is_retitled];
     let mut pairs = vec![None; slices.len()];
     let mut unpaired: Vec<usize> = (0..known.len()).collect();
     for rule in rules {
-        for (slice, pair) in slices.iter().zip(&mut pairs) {
-            if pair.is_some() {
+        for (slice, task_index) in slices.iter().zip(&mut pairs) {
+            if task_index.is_some() {
                 continue;
             }
             let matches = |task: &Known| *task.repo == slice.repo && rule(slice, task);
             if let Some(position) = unpaired.iter().position(|&index| matches(&known[index])) {
-                *pair = Some(unpaired.remove(position));
+                *task_index = Some(unpaired.remove(position));
             }
         }
     }
@@ -41,8 +42,10 @@ fn has_same_title(slice: &Slice, task: &Known) -> bool {
     slice.title.eq_ignore_ascii_case(task.title)
 }
 
-/// Once a task has work, another title may mean other work. That must neither count as done nor be
-/// built on the old work.
+/// Returns whether `slice` is `task` under a new title.
+///
+/// This is assumed only while no work has begun. A new title may describe different work, which
+/// must neither count as done nor be built on the old task's work.
 fn is_retitled(slice: &Slice, task: &Known) -> bool {
     slice.number == task.number && !task.begun
 }

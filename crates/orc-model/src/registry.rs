@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 use crate::json_file;
 use crate::json_file::Fault;
 
+/// The `schemaVersion` that orc writes. A file with a later one is never changed.
 pub const VERSION: u64 = 2;
 
 /// The plugin's phases, which it counts from 1.
@@ -25,10 +26,11 @@ pub const PHASES: [&str; 9] = [
     "cleanup",
 ];
 
+/// The content of `orc.json`. It is kept as JSON, so that fields that orc does not know survive.
 #[derive(Clone, Debug, Default)]
 pub struct Registry(Map<String, Value>);
 
-/// An entry of any shape, in one vocabulary.
+/// An entry of `orc.json`, in any of its formats.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Session {
     pub id: String,
@@ -36,7 +38,7 @@ pub struct Session {
     pub status: String,
     pub phase: Option<String>,
     pub repos: Vec<String>,
-    /// `repo`, `workspace`, or `workspace-member` for a mere pointer to a workspace's entry.
+    /// `repo`, `workspace`, or `workspace-member` for a pointer to a workspace's entry.
     pub scope: String,
     pub linked_prs: Vec<ListedPull>,
     #[serde(skip)]
@@ -54,22 +56,24 @@ pub struct ListedPull {
     pub stacked_on: Option<String>,
 }
 
-/// The types of the fields that orc reads or replaces. Parsing into these gives the line of one
-/// that is wrong.
+/// The types of the fields that orc reads or replaces.
+///
+/// The file is parsed into this only to validate it, because serde then reports the line of a field
+/// that has the wrong type.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[expect(dead_code, reason = "only the parsing matters")]
-struct Shape {
+struct ExpectedTypes {
     schema_version: Option<u64>,
     repos: Option<Vec<IgnoredAny>>,
     #[serde(default)]
-    sessions: Vec<SessionShape>,
+    sessions: Vec<ExpectedSessionTypes>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "a session as an object")]
 #[expect(dead_code, reason = "only the parsing matters")]
-struct SessionShape {
+struct ExpectedSessionTypes {
     branch: Option<String>,
     git_branch: Option<String>,
     #[serde(rename = "linkedPRs")]
@@ -85,12 +89,12 @@ impl Registry {
         };
         // A later version may have any shape, and is never changed.
         if registry.version() <= VERSION {
-            json_file::parse::<Shape>(bytes)?;
+            json_file::parse::<ExpectedTypes>(bytes)?;
         }
         Ok(Some(registry))
     }
 
-    /// Returns 0 for the formats that came before there were versions, or that count differently.
+    /// Returns the `schemaVersion`, or 0 for the plugin's formats that have no such field.
     pub fn version(&self) -> u64 {
         self.0
             .get("schemaVersion")
@@ -111,11 +115,7 @@ impl Registry {
         let old_repos = items(self.0.get("repos"));
         if let Some(Value::Array(repos)) = header.get_mut("repos") {
             for repo in repos {
-                if let Some(old) = old_repos.iter().find(|old| old["name"] == repo["name"]) {
-                    let mut merged = old.clone();
-                    overlay(&mut merged, repo.take());
-                    *repo = merged;
-                }
+                keep_old_fields(repo, old_repos);
             }
         }
         self.0.insert("schemaVersion".into(), VERSION.into());
@@ -129,49 +129,48 @@ impl Registry {
     /// `defaults` fill in only what the entry lacks.
     pub fn put(&mut self, fields: Value, defaults: &Value) {
         let entries = self.entries_mut();
-        let existing = entries
-            .iter()
-            .position(|entry| session_id(entry) == session_id(&fields));
-        let index = existing.unwrap_or(entries.len());
-        if existing.is_none() {
-            entries.push(Value::Null);
-        }
+        let has_same_id = |entry: &Value| session_id(entry) == session_id(&fields);
+        let index = match entries.iter().position(has_same_id) {
+            Some(index) => index,
+            None => {
+                entries.push(Value::Null);
+                entries.len() - 1
+            }
+        };
         let entry = &mut entries[index];
-        let before = entry.clone();
+        let old_entry = entry.clone();
         // This first pass only fixes the order of the keys: those of `fields` precede the defaults.
         overlay(entry, fields.clone());
-        for layer in [defaults.clone(), before, fields] {
-            overlay(entry, layer);
-        }
+        // Each of these overrides the one before it.
+        overlay(entry, defaults.clone());
+        overlay(entry, old_entry);
+        overlay(entry, fields);
     }
 
-    /// Sets a session's pull requests. What others added to each stays, as do those of other repos.
+    /// Sets a session's pull requests.
+    ///
+    /// Fields that other programs added to a pull request are kept, and so are the pull requests of
+    /// repos that `pulls` does not mention.
     pub fn set_pulls(&mut self, session: &str, pulls: &[ListedPull]) {
-        let entries = self.entries_mut();
-        let Some(entry) = entries
-            .iter_mut()
-            .find(|entry| session_id(entry) == Some(session))
-        else {
+        let is_session = |entry: &&mut Value| session_id(entry) == Some(session);
+        let Some(entry) = self.entries_mut().iter_mut().find(is_session) else {
             return;
         };
         let old_pulls = items(entry.get("linkedPRs"));
         let mut listed = Vec::new();
         for pull in pulls {
-            let old = old_pulls.iter().find(|old| old["url"] == *pull.url);
-            let mut fields = old.and_then(Value::as_object).cloned().unwrap_or_default();
-            if let Value::Object(new_fields) = serde_json::json!(pull) {
-                fields.extend(new_fields);
-            }
-            listed.push(Value::Object(fields));
+            listed.push(pull_with_old_fields(pull, old_pulls));
         }
         for old in old_pulls {
-            if pulls.iter().all(|pull| old["repo"] != *pull.repo) {
+            let is_of_other_repo = pulls.iter().all(|pull| old["repo"] != *pull.repo);
+            if is_of_other_repo {
                 listed.push(old.clone());
             }
         }
         entry["linkedPRs"] = listed.into();
     }
 
+    /// Removes the entry whose id is `session`.
     pub fn remove(&mut self, session: &str) {
         self.entries_mut()
             .retain(|entry| session_id(entry) != Some(session));
@@ -189,6 +188,29 @@ impl Registry {
             .as_array_mut()
             .expect("`parse` admits only an array in a version that is changed")
     }
+}
+
+/// Adds to `repo` the fields that only the old entry of the same name has.
+fn keep_old_fields(repo: &mut Value, old_repos: &[Value]) {
+    let Some(old) = old_repos.iter().find(|old| old["name"] == repo["name"]) else {
+        return;
+    };
+    let mut merged = old.clone();
+    overlay(&mut merged, repo.take());
+    *repo = merged;
+}
+
+/// Returns `pull` as JSON, with the fields that only the old entry of the same URL has.
+fn pull_with_old_fields(pull: &ListedPull, old_pulls: &[Value]) -> Value {
+    let mut fields = match old_pulls.iter().find(|old| old["url"] == *pull.url) {
+        Some(Value::Object(old_fields)) => old_fields.clone(),
+        _ => Map::new(),
+    };
+    // Unlike `overlay`, this lets a null replace the old value.
+    if let Value::Object(new_fields) = serde_json::json!(pull) {
+        fields.extend(new_fields);
+    }
+    Value::Object(fields)
 }
 
 /// Reads an entry of any format. Returns `None` if it names no branch.
@@ -211,7 +233,10 @@ fn read_session(entry: &Value) -> Option<Session> {
     })
 }
 
-/// Returns the name of an entry's phase. Only the numbers of the `flow` command have known names.
+/// Returns an entry's phase as text.
+///
+/// A number is turned into a name only for the plugin's `flow` command, as [`PHASES`] lists no
+/// other command's phases.
 fn read_phase(entry: &Value) -> Option<String> {
     let phase = entry.get("current_phase").or(entry.get("phase"))?;
     let is_flow = entry["command"]

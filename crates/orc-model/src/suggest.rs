@@ -6,7 +6,10 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
     let allowed_edits = (typed.chars().count() / 2).clamp(1, 3);
     let edits = |candidate: &&str| strsim::damerau_levenshtein(&typed, &candidate.to_lowercase());
     let closest = candidates.into_iter().min_by_key(edits)?;
-    (edits(&closest) <= allowed_edits).then_some(closest)
+    if edits(&closest) > allowed_edits {
+        return None;
+    }
+    Some(closest)
 }
 
 /// Returns a hint for an unknown name: the nearest candidate, or else all of them.
@@ -29,7 +32,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_slip_gets_the_near_name_and_a_stranger_gets_the_list() {
+    fn a_typo_gets_the_nearest_name_and_any_other_word_gets_the_list() {
         assert_eq!(hint("aip", ["api", "ui"]), "did you mean `api`?");
         assert_eq!(hint("API", ["api", "ui"]), "did you mean `api`?");
         assert_eq!(hint("billing", ["api", "ui"]), "choose from `api`, `ui`");

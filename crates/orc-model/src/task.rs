@@ -1,4 +1,4 @@
-//! A task's states, and the one place where they change.
+//! Defines a task's states, and the only function that changes them, [`State::after`].
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,9 @@ use crate::limits;
 pub const DEFAULT_PRIORITY: u8 = 2;
 const MAX_TITLE: usize = limits::TITLE.max;
 
-/// A title is a commit's subject and a variable's value, so it is one plain line.
+/// Returns `title` as one line without control characters, or an error if it is empty or too long.
+///
+/// A title becomes a commit's subject and the value of an environment variable.
 pub fn valid_title(title: &str) -> Result<String> {
     let title = crate::text::plain(title)
         .split_whitespace()
@@ -109,12 +111,15 @@ pub struct State {
 /// Something that happens to a task.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change {
+    /// A worker or an MCP client takes the task.
     Lease,
-    /// Back to the ready tasks: after an `iterate`, or an interruption.
+    /// The task becomes ready again, because its work was sent back or interrupted.
     Release,
+    /// The task's work is approved, and enters the landing queue.
     Ship,
-    /// Stops until a person acts.
+    /// The task stops until a person acts. The text tells them why.
     Hold(Reason, String),
+    /// A person reopens a task that was held or closed.
     Retry,
     Close(Resolution),
     /// Closes the task without its work being done.
@@ -138,7 +143,9 @@ impl State {
         self.given_up || self.resolution == Some(Resolution::Rejected)
     }
 
-    /// Tells whether the task's commit is on its target. That of a reverted task is still on its flow's branch.
+    /// Returns whether the task's commit is on its target branch.
+    ///
+    /// That holds for a reverted task too, as its commit is still on its flow's branch.
     pub fn has_landed(&self) -> bool {
         matches!(
             self.resolution,
@@ -146,72 +153,72 @@ impl State {
         )
     }
 
-    /// The state after `change`, or `None` where it cannot happen.
+    /// Returns the state after `change`, or `None` if that change is not allowed in this state.
     pub fn after(&self, change: &Change) -> Option<Self> {
-        use Status::*;
-        let plain = |status| {
-            Some(Self {
-                status,
-                ..Self::OPEN
-            })
-        };
-        match (self.status, change) {
-            (Open, Change::Lease) if self.attention.is_none() => plain(InProgress),
-            (InProgress | Review | Queued | Blocked, Change::Release) => plain(Open),
-            (InProgress | Review | Queued | Blocked, Change::Ship) => plain(Queued),
-            (Open, Change::Release | Change::Ship) if self.reason() == Some(Reason::Malformed) => {
-                plain(if *change == Change::Ship {
-                    Queued
-                } else {
-                    Open
-                })
-            }
-            (Open, Change::Hold(Reason::Worker, _)) if self.attention.is_none() => Self {
-                status: InProgress,
-                ..Self::OPEN
-            }
-            .after(change),
-            (InProgress | Queued, Change::Hold(code, message)) => Some(Self {
-                status: match code {
-                    Reason::Decision => Review,
-                    Reason::Checkout => Queued,
-                    Reason::Malformed | Reason::Dependency => Open,
-                    _ => Blocked,
-                },
-                attention: Some(Attention {
-                    code: *code,
-                    message: message.clone(),
-                }),
-                ..Self::OPEN
-            }),
-            (Open | Blocked, Change::Hold(code @ Reason::Tracker, message)) => {
-                let attention = Some(Attention {
-                    code: *code,
+        if !self.allows(change) {
+            return None;
+        }
+        let mut next = Self::OPEN;
+        match change {
+            Change::Release | Change::Retry => {}
+            Change::Lease => next.status = Status::InProgress,
+            Change::Ship => next.status = Status::Queued,
+            Change::Hold(reason, message) => {
+                next.status = status_while_held(*reason);
+                next.attention = Some(Attention {
+                    code: *reason,
                     message: message.clone(),
                 });
-                Some(Self {
-                    status: Blocked,
-                    attention,
-                    ..Self::OPEN
-                })
             }
-            (Blocked, Change::Retry) => plain(Open),
-            (Open, Change::Retry) if self.attention.is_some() => plain(Open),
-            (Closed, Change::Retry) if !self.has_landed() => plain(Open),
-            (Closed, Change::Close(_) | Change::GiveUp) => None,
-            (_, Change::GiveUp) => Some(Self {
-                status: Closed,
-                resolution: Some(Resolution::Done),
-                given_up: true,
-                attention: None,
-            }),
-            (_, Change::Close(resolution)) => Some(Self {
-                status: Closed,
-                resolution: Some(*resolution),
-                ..Self::OPEN
-            }),
-            _ => None,
+            Change::Close(resolution) => {
+                next.status = Status::Closed;
+                next.resolution = Some(*resolution);
+            }
+            Change::GiveUp => {
+                next.status = Status::Closed;
+                next.resolution = Some(Resolution::Done);
+                next.given_up = true;
+            }
         }
+        Some(next)
+    }
+
+    fn allows(&self, change: &Change) -> bool {
+        use Status::{Blocked, Closed, InProgress, Open, Queued, Review};
+
+        let is_held = self.attention.is_some();
+        match change {
+            Change::Lease => self.status == Open && !is_held,
+            Change::Release | Change::Ship => match self.status {
+                InProgress | Review | Queued | Blocked => true,
+                // A worker with a malformed result may have left work, on which a person can decide.
+                Open => self.reason() == Some(Reason::Malformed),
+                Closed => false,
+            },
+            Change::Hold(reason, _) => match self.status {
+                InProgress | Queued => true,
+                Open => *reason == Reason::Tracker || (*reason == Reason::Worker && !is_held),
+                Blocked => *reason == Reason::Tracker,
+                Review | Closed => false,
+            },
+            Change::Retry => match self.status {
+                Blocked => true,
+                Open => is_held,
+                Closed => !self.has_landed(),
+                InProgress | Review | Queued => false,
+            },
+            Change::Close(_) | Change::GiveUp => self.status != Closed,
+        }
+    }
+}
+
+/// Returns the status of a task that waits for a person because of `reason`.
+fn status_while_held(reason: Reason) -> Status {
+    match reason {
+        Reason::Decision => Status::Review,
+        Reason::Checkout => Status::Queued,
+        Reason::Malformed | Reason::Dependency => Status::Open,
+        _ => Status::Blocked,
     }
 }
 

@@ -12,9 +12,9 @@ pub enum TaskKind {
     Implement,
     /// Fix a failure. With `maybe_elsewhere`, its cause may lie in another repo.
     Fix { maybe_elsewhere: bool },
-    /// One repo's share of a prompt that several repos get.
+    /// Follow a prompt that was given to several repos, in one of them.
     FanOut,
-    /// The same with a shell command, whose exit code is its result.
+    /// Run this shell command, which was given to several repos. Its exit code is the result.
     Exec(String),
     /// Write a test under which the checks fail. The task then goes on to `PassTest`.
     WriteTest,
@@ -23,6 +23,7 @@ pub enum TaskKind {
 }
 
 impl TaskKind {
+    /// Returns the role whose instructions the task's worker gets.
     pub fn role(&self) -> Role {
         match self {
             Self::Implement | Self::FanOut | Self::Exec(_) => Role::Implementer,

@@ -1,16 +1,22 @@
-//! What a worker left half done in git, where the files of its tree do not show all of its work.
+//! Describes a rebase, merge or stash that a worker left unfinished.
+//!
+//! The files in such a worker's tree do not show all of its work.
 
 use serde::{Deserialize, Serialize};
 
 use crate::names::Oid;
 use crate::suggest::quoted;
 
-/// The local branch whose history has every commit and stash of the tree that was left unfinished.
+/// The local branch from which every commit and stash of an unfinished tree can be reached.
 pub const UNFINISHED_BRANCH: &str = "orc/unfinished";
 
 /// The file that holds the patches that `git am` had yet to apply.
 pub const MAILBOX_FILE: &str = "remaining.mbox";
 
+/// The most unmerged paths that a message lists.
+const MAX_NAMED_PATHS: usize = 10;
+
+/// The state in which a worker left git.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Unfinished {
     /// The git command that was under way, such as `rebase`.
@@ -25,7 +31,7 @@ pub struct Unfinished {
     pub tree: Oid,
 }
 
-/// Work that was on its way into the files.
+/// Work that git had not yet applied to the tree's files when the worker ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pending {
     pub kind: PendingKind,
@@ -50,7 +56,8 @@ impl Unfinished {
         self.operation.is_some() || !self.unresolved.is_empty()
     }
 
-    /// Returns whether the files, left just as they were, cannot be the whole work.
+    /// Returns whether the files are known to be incomplete, so that a worker has to edit them
+    /// again.
     pub fn needs_edits(&self) -> bool {
         self.has_more_steps || !self.unresolved.is_empty()
     }
@@ -66,7 +73,7 @@ impl Unfinished {
         if !self.unresolved.is_empty() {
             parts.push(format!(
                 "nobody resolved the unmerged paths {}",
-                quoted(self.unresolved.iter().take(10))
+                quoted(self.unresolved.iter().take(MAX_NAMED_PATHS))
             ));
         }
         parts.join(", and ")
@@ -79,10 +86,10 @@ impl Pending {
         let commit = self.commit.short();
         match self.kind {
             PendingKind::Branch => {
-                format!("`git merge {commit}` brings in the commits that were on their way")
+                format!("`git merge {commit}` brings in the commits that were not applied yet")
             }
             PendingKind::Pick => {
-                format!("`git cherry-pick {commit}` brings in a commit that was on its way")
+                format!("`git cherry-pick {commit}` brings in a commit that was not applied yet")
             }
             PendingKind::Stash => {
                 format!("`git stash apply {commit}` brings back what was stashed")

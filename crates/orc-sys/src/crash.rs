@@ -3,10 +3,10 @@
 use std::ffi::OsStr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-/// The number of points to pass up to the fatal one, or 0 if there is none.
+/// Counts down to the crash point at which the process is killed. It is 0 if no crash is wanted.
 static POINTS_LEFT: AtomicU64 = AtomicU64::new(0);
 
-/// Takes the number of the fatal point from the value of `ORC_CRASH_AT`.
+/// Reads from `setting`, the value of `ORC_CRASH_AT`, at which crash point to kill the process.
 pub(crate) fn configure(setting: Option<&OsStr>) {
     if cfg!(debug_assertions)
         && let Some(text) = setting.and_then(OsStr::to_str)

@@ -11,14 +11,17 @@ use crate::files::{self, IoContext};
 use crate::progress::Watch;
 
 /// A log keeps this many bytes from the start of the output.
-const HEAD: usize = 8 << 20;
+const HEAD_BYTES: usize = 8 << 20;
 
 /// A log keeps this many bytes from the end of the output.
-const TAIL: usize = 128 << 10;
+const TAIL_BYTES: usize = 128 << 10;
 
 /// The latest line, for the progress display, is looked for in this many bytes.
-const RECENT: usize = 400;
+const RECENT_BYTES: usize = 400;
 
+/// A log file that keeps the start and the end of a program's output.
+///
+/// The start is written as it arrives. The end is kept in memory until [`finish`](Self::finish).
 pub struct Log<'a> {
     path: PathBuf,
     file: File,
@@ -44,17 +47,17 @@ impl<'a> Log<'a> {
 
     /// Adds output, and reports its last line as progress.
     pub fn push(&mut self, bytes: &[u8]) {
-        let room = HEAD.saturating_sub(self.total_bytes).min(bytes.len());
+        let room = HEAD_BYTES.saturating_sub(self.total_bytes).min(bytes.len());
         if room > 0 && self.write_result.is_ok() {
             self.write_result = self.file.write_all(&bytes[..room]);
         }
         self.total_bytes += bytes.len();
 
-        self.tail.extend(last_bytes(bytes, TAIL));
-        let excess = self.tail.len().saturating_sub(TAIL);
+        self.tail.extend(last_bytes(bytes, TAIL_BYTES));
+        let excess = self.tail.len().saturating_sub(TAIL_BYTES);
         self.tail.drain(..excess);
 
-        let recent = String::from_utf8_lossy(last_bytes(bytes, RECENT));
+        let recent = String::from_utf8_lossy(last_bytes(bytes, RECENT_BYTES));
         let mut lines = recent.rsplit(['\n', '\r']);
         if let Some(line) = lines.find(|line| !line.trim().is_empty()) {
             self.watch.output(line);
@@ -64,7 +67,7 @@ impl<'a> Log<'a> {
     /// Returns the end of the output that is in memory, unchanged, and whether more came before it.
     pub fn tail(&mut self) -> (String, bool) {
         let text = String::from_utf8_lossy(self.tail.make_contiguous());
-        (text.into_owned(), self.total_bytes > TAIL)
+        (text.into_owned(), self.total_bytes > TAIL_BYTES)
     }
 
     /// Returns up to `bytes` from the end of the output as plain text, in whole lines if possible.
@@ -84,9 +87,12 @@ impl<'a> Log<'a> {
     /// Appends the end of the output to the file, if that does not have it yet.
     pub fn finish(mut self) -> Result<()> {
         self.write_result.at("write", &self.path)?;
-        let unwritten = self.total_bytes.saturating_sub(HEAD);
-        if unwritten > TAIL {
-            let notice = format!("\n[orc: {} bytes of output left out]\n", unwritten - TAIL);
+        let unwritten = self.total_bytes.saturating_sub(HEAD_BYTES);
+        if unwritten > TAIL_BYTES {
+            let notice = format!(
+                "\n[orc: {} bytes of output left out]\n",
+                unwritten - TAIL_BYTES
+            );
             let written = self.file.write_all(notice.as_bytes());
             written.at("write", &self.path)?;
         }

@@ -21,7 +21,7 @@ pub fn compute<'a, T: Sync, R: Send>(
     threads: usize,
     work: impl Fn(&'a T) -> R + Sync,
 ) -> Vec<R> {
-    // Counting the processors reads several files, which small work is spared.
+    // Counting the processors reads several files, so it is skipped when one thread is enough.
     if threads <= 1 {
         return items.iter().map(work).collect();
     }

@@ -5,6 +5,7 @@ use orc_model::records::Task;
 
 use crate::process::Cancel;
 
+/// The step that a task or a landing has reached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
     Sync,
@@ -73,6 +74,7 @@ impl<'a> Watch<'a> {
         Self { subject, ..self }
     }
 
+    /// Reports that the subject has entered `stage`.
     pub fn stage(&self, stage: Stage) {
         (self.observer)(Progress::Stage {
             subject: self.subject,
@@ -80,12 +82,14 @@ impl<'a> Watch<'a> {
         });
     }
 
+    /// Reports that the work on the subject, which is not a task, has ended.
     pub fn over(&self) {
         (self.observer)(Progress::Over {
             subject: self.subject,
         });
     }
 
+    /// Reports the latest line that the subject's program has printed.
     pub fn output(&self, line: &str) {
         (self.observer)(Progress::Output {
             subject: self.subject,
@@ -93,10 +97,13 @@ impl<'a> Watch<'a> {
         });
     }
 
+    /// Reports that the work on `task` has ended for now. `why` says what sent it back, if
+    /// anything.
     pub fn settled(&self, task: &Task, why: Option<&str>) {
         (self.observer)(Progress::Settled { task, why });
     }
 
+    /// Reports something that the user should know.
     pub fn notice(&self, text: &str) {
         (self.observer)(Progress::Notice(text));
     }

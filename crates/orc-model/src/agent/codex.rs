@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::brief::{clip, excerpt};
 use super::failure::classify;
 use super::json::{items, sum, text};
+use super::shorten::{clip, excerpt};
 use super::transcript::{EventReader, Transcript};
 use super::usage::{Usage, increase_since};
 

@@ -10,7 +10,7 @@ use super::lines::{Line, LineBuffer};
 use super::opencode::Opencode;
 use super::transcript::{EventReader, Signal, Transcript};
 use super::usage::Usage;
-use super::{brief, plain};
+use super::{plain, shorten};
 use crate::limits;
 use crate::marker::{Marker, NoMarker, Sighting, last_unquoted_marker};
 
@@ -150,7 +150,7 @@ fn read_stdout_line(line: Line<'_>, reader: &mut dyn EventReader, transcript: &m
         return;
     }
     if failure::says_signed_out(&line) {
-        transcript.retrying = Some(Failure::Auth(brief::clip(&line)));
+        transcript.retrying = Some(Failure::Auth(shorten::clip(&line)));
     }
     transcript.log(&line);
 }

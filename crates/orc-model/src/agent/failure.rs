@@ -1,6 +1,6 @@
 //! The ways in which an agent fails, and how to tell them apart by their wording.
 
-use super::brief::clip;
+use super::shorten::clip;
 
 /// Why the agent itself, as opposed to its task, could not go on.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -85,6 +85,7 @@ fn mentions(message: &str, phrases: &[&str]) -> bool {
     phrases.iter().any(|phrase| message.contains(phrase))
 }
 
+/// Returns the first word of `message` that is an HTTP status with a known meaning.
 fn status_in(message: &str) -> Option<u64> {
     // Digits within an address, a path or an id are no status.
     let words = message.split(|c: char| !c.is_alphanumeric() && !"./-_".contains(c));

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::brief::{clip, excerpt, tool_call};
 use super::failure::{Failure, classify, says_signed_out};
 use super::json::{sum, text};
+use super::shorten::{clip, excerpt, tool_call};
 use super::transcript::{EventReader, Signal, Transcript};
 use super::usage::Usage;
 

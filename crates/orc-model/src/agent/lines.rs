@@ -31,7 +31,9 @@ impl LineBuffer {
     }
 
     fn append(&mut self, bytes: &[u8]) {
-        self.too_long |= self.partial.len() + bytes.len() > MAX_LINE;
+        if self.partial.len() + bytes.len() > MAX_LINE {
+            self.too_long = true;
+        }
         if !self.too_long {
             self.partial.extend_from_slice(bytes);
         }

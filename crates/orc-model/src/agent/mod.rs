@@ -3,7 +3,6 @@
 //! [`Decoder`] cuts the stream into JSON events. One `EventReader` for each built-in agent records
 //! what the events mean in a `Transcript`.
 
-mod brief;
 mod claude;
 mod codex;
 mod decoder;
@@ -13,6 +12,7 @@ mod json;
 mod lines;
 mod opencode;
 mod plain;
+mod shorten;
 #[cfg(test)]
 mod tests;
 mod transcript;

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::brief::{excerpt, tool_call};
 use super::failure::{Failure, classify};
 use super::json::{dollars, sum, text};
+use super::shorten::{excerpt, tool_call};
 use super::transcript::{EventReader, Transcript};
 use super::usage::Usage;
 

@@ -9,7 +9,7 @@ use super::transcript::Transcript;
 use super::usage::Usage;
 use crate::marker::Marker;
 
-/// `payload` is the JSON from which `marker` was read.
+/// Records the `usage` and `retry` fields of `payload`, the JSON from which `marker` was read.
 pub(super) fn read(marker: &Marker, payload: &Value, transcript: &mut Transcript) {
     let usage = &payload["usage"];
     transcript.set_usage(Usage {

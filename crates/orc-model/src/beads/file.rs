@@ -12,7 +12,8 @@ use crate::text::decode;
 #[derive(Debug)]
 pub struct Row {
     pub line: usize,
-    /// A bead's id. The keys of other rows hold a space, which no id does.
+    /// What identifies the row within its file. For a bead, that is its id. The key of any other
+    /// row has a space in it, so it cannot clash with an id.
     pub key: String,
     pub text: String,
     /// It is `None` for a memory, or any other row that is not an issue.
@@ -31,6 +32,7 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Row>, Fault> {
             continue;
         }
         let row = parse_row(text, line).map_err(|message| Fault { line, message })?;
+        // A new key gets the index at which its row is about to be pushed.
         let index = *index_of_key.entry(row.key.clone()).or_insert(rows.len());
         match rows.get(index) {
             None => rows.push(row),
@@ -67,6 +69,8 @@ fn parse_row(text: &str, line: usize) -> Result<Row, String> {
     })
 }
 
+/// Returns whether a row is an issue. Without a `_type` it is, unless it has no `id` and has some
+/// other key that begins with `_`.
 fn is_issue(fields: &Fields) -> bool {
     match fields.get("_type") {
         Some(kind) => kind == "issue",

@@ -71,7 +71,7 @@ pub(super) fn read(id: &str, row: &Fields) -> Result<Vec<Link>, String> {
         Some(_) => return Err("`dependencies` must be an array".into()),
     };
     let mut links: Vec<Link> = Vec::new();
-    let mut index_of_target = HashMap::new();
+    let mut index_of_target: HashMap<TaskId, usize> = HashMap::new();
     for entry in entries {
         let Some(link) = Link::from_entry(entry)? else {
             continue;
@@ -82,12 +82,12 @@ pub(super) fn read(id: &str, row: &Fields) -> Result<Vec<Link>, String> {
                 "`{id}` lists a dependency whose `issue_id` is `{owner}`"
             ));
         }
-        let index = *index_of_target
-            .entry(link.to.clone())
-            .or_insert(links.len());
-        match links.get_mut(index) {
-            Some(first) => first.kind = first.kind.min(link.kind),
-            None => links.push(link),
+        match index_of_target.get(&link.to) {
+            Some(&index) => links[index].kind = links[index].kind.min(link.kind),
+            None => {
+                index_of_target.insert(link.to.clone(), links.len());
+                links.push(link);
+            }
         }
     }
     Ok(links)
@@ -96,5 +96,6 @@ pub(super) fn read(id: &str, row: &Fields) -> Result<Vec<Link>, String> {
 /// Returns `a-1` for `a-1.2`. `bd` treats them as parent and child even without a link.
 pub fn parent_by_id(id: &TaskId) -> Option<TaskId> {
     let (parent, number) = id.as_str().rsplit_once('.')?;
-    number.parse::<u32>().is_ok().then(|| TaskId::new(parent))
+    number.parse::<u32>().ok()?;
+    Some(TaskId::new(parent))
 }

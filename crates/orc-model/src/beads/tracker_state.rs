@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::bead::Bead;
 use super::fields::MARK;
@@ -22,7 +23,10 @@ const FAILURES: &[&str] = &[
     "wontfix",
 ];
 
-/// The store that looks at a bead, and the time at which it does.
+/// The id of this workspace's store and the current time.
+///
+/// Both decide whether orc may work on a bead: another store may have claimed it, or it may be
+/// deferred until later.
 pub struct Viewer {
     pub store: String,
     pub now: Timestamp,
@@ -33,18 +37,19 @@ impl Viewer {
     ///
     /// Only a status that would otherwise keep orc away from the bead gets a mark.
     pub fn mark(&self, status: &str) -> Option<String> {
-        ["in_progress", "blocked"]
-            .contains(&status)
-            .then(|| format!("{status}@{}", self.store))
+        match status {
+            "in_progress" | "blocked" => Some(format!("{status}@{}", self.store)),
+            _ => None,
+        }
     }
 
     /// Returns whether this store wrote the mark that `bead` has.
     pub fn has_marked(&self, bead: &Bead) -> bool {
-        let mark = bead
-            .metadata
-            .get(MARK)
-            .and_then(|mark| mark.as_str()?.split_once('@'));
-        mark.is_some_and(|(_, store)| store == self.store)
+        let Some(Value::String(mark)) = bead.metadata.get(MARK) else {
+            return false;
+        };
+        mark.split_once('@')
+            .is_some_and(|(_status, store)| store == self.store)
     }
 }
 
@@ -69,7 +74,7 @@ pub enum Reaction {
 impl Bead {
     /// Returns whether it has stopped holding back the beads that it blocks.
     pub fn is_closed(&self) -> bool {
-        ["closed", "tombstone", "pinned"].contains(&&*self.status)
+        matches!(self.status.as_str(), "closed" | "tombstone" | "pinned")
     }
 
     pub fn has_failed(&self) -> bool {
@@ -77,6 +82,7 @@ impl Bead {
         self.is_closed() && FAILURES.iter().any(|word| reason.contains(word))
     }
 
+    /// Returns whether the tracker lets orc work on this bead, and if not, why.
     pub fn standing(&self, viewer: &Viewer) -> Standing {
         if self.is_closed() {
             return Standing::Closed;

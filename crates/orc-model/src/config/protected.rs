@@ -1,8 +1,8 @@
 //! The paths that `gate.protected` names.
 //!
-//! A pattern that misses by its spelling leaves files unprotected without a word, so every spelling
-//! that can mean a file matches it: any letter case, either Unicode form of an accent, and with or
-//! without the repo's name in front.
+//! A pattern that fails to match because of its spelling would silently leave files unprotected. So a
+//! pattern matches in any letter case, in either Unicode form of an accent, and with or without the
+//! repo's name in front.
 
 use std::path::Path;
 
@@ -27,12 +27,8 @@ impl TryFrom<Vec<String>> for ProtectedPaths {
     fn try_from(written: Vec<String>) -> Result<Self, String> {
         // This reports a bad pattern in the user's own spelling.
         Patterns::try_from(written.clone())?;
-        let folded = Patterns::try_from(
-            written
-                .iter()
-                .map(|pattern| fold(pattern))
-                .collect::<Vec<_>>(),
-        )?;
+        let folded: Vec<String> = written.iter().map(|pattern| fold(pattern)).collect();
+        let folded = Patterns::try_from(folded)?;
         Ok(Self { written, folded })
     }
 }
@@ -53,11 +49,11 @@ impl ProtectedPaths {
         self.folded.matches(fold(path))
     }
 
-    /// Returns the patterns as they apply in `repo`, where `api/db` protects `db` too if the repo
-    /// is called `api`.
+    /// Returns the patterns as they apply in `repo`. In a repo called `api`, the pattern `api/db`
+    /// also protects `db`.
     ///
-    /// The name alone protects a whole member of a workspace. In a lone repo it means a folder, as
-    /// `app` does in a repo that is itself called `app`.
+    /// `is_member` says that the repo is part of a workspace. The pattern `api` then protects the
+    /// whole repo. In a single repo, it only means a folder of that name.
     pub fn in_repo(&self, repo: &RepoName, is_member: bool) -> Self {
         let name = fold(repo.as_str());
         let mut patterns = self.folded.written().to_vec();
@@ -69,7 +65,7 @@ impl ProtectedPaths {
                 || Glob::new(first).is_ok_and(|glob| glob.compile_matcher().is_match(&name));
             if is_whole_repo && is_member && first == name {
                 patterns.push("**".into());
-            } else if !is_whole_repo && (first == name || is_member && glob_matches_name()) {
+            } else if !is_whole_repo && (first == name || (is_member && glob_matches_name())) {
                 patterns.push(format!("/{rest}"));
             }
         }
@@ -82,8 +78,9 @@ impl ProtectedPaths {
         }
     }
 
-    /// Returns a pattern that spells out the full path of `root`, together with the pattern that
-    /// was meant.
+    /// Finds a pattern that is an absolute path below `root`, which can never match.
+    ///
+    /// Returns it together with the pattern that was meant.
     pub fn full_path_below(&self, root: &Path) -> Option<(&str, String)> {
         self.written.iter().find_map(|pattern| {
             let below = Path::new(pattern).strip_prefix(root).ok()?;
@@ -92,6 +89,7 @@ impl ProtectedPaths {
     }
 }
 
+/// Returns `text` in lower case and in Unicode's composed form, so that equal names compare equal.
 fn fold(text: &str) -> String {
     text.to_lowercase().nfc().collect()
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::patterns::Patterns;
 use super::root::Config;
@@ -31,6 +31,22 @@ fn for_toml(schema: &mut Schema) {
     let Some(keys) = schema.as_object_mut() else {
         return;
     };
+    remove_null_choice(keys);
+    // A table's defaults are shown at its keys.
+    let is_redundant = |default: &Value| {
+        default.is_null() || default.as_object().is_some_and(|table| !table.is_empty())
+    };
+    if keys.get("default").is_some_and(is_redundant) {
+        keys.shift_remove("default");
+    }
+    keys.shift_remove("format");
+    if let Some(Value::String(text)) = keys.get_mut("description") {
+        *text = unwrap_lines(text);
+    }
+}
+
+/// Turns the schema of "a `T` or null" into that of a `T`. schemars writes it in one of two ways.
+fn remove_null_choice(keys: &mut Map<String, Value>) {
     if let Some(Value::Array(choices)) = keys.get("anyOf")
         && let [Value::Object(some), none] = choices.as_slice()
         && none["type"] == "null"
@@ -45,21 +61,15 @@ fn for_toml(schema: &mut Schema) {
     {
         keys.insert("type".into(), some.clone());
     }
-    // A table's defaults are shown at its keys.
-    let is_redundant = |default: &Value| {
-        default.is_null() || default.as_object().is_some_and(|table| !table.is_empty())
-    };
-    if keys.get("default").is_some_and(is_redundant) {
-        keys.shift_remove("default");
-    }
-    keys.shift_remove("format");
-    if let Some(Value::String(text)) = keys.get_mut("description") {
-        *text = text
-            .split("\n\n")
-            .map(|paragraph| paragraph.replace('\n', " "))
-            .collect::<Vec<_>>()
-            .join("\n\n");
-    }
+}
+
+/// Joins the lines of each paragraph of a doc comment.
+fn unwrap_lines(text: &str) -> String {
+    let paragraphs: Vec<String> = text
+        .split("\n\n")
+        .map(|paragraph| paragraph.replace('\n', " "))
+        .collect();
+    paragraphs.join("\n\n")
 }
 
 /// Gives a type a schema by hand.

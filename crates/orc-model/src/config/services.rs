@@ -199,7 +199,7 @@ fn check_references(
         .collect();
     for variable in variables_used(service) {
         if variable.starts_with("ORC_PORT_") && !ports.iter().any(|port| port == variable) {
-            let message = format!("`env` uses `{variable}`, which is no service's port");
+            let message = format!("`env` uses `{variable}`, which is not the port of any service");
             let hint = suggest::hint(variable, ports.iter().map(String::as_str));
             return Err(Fault::new(name, message, hint));
         }

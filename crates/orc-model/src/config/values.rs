@@ -78,7 +78,7 @@ impl TryFrom<toml::Value> for Period {
 
     fn try_from(value: toml::Value) -> Result<Self, String> {
         const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
-        // `M` is a month to the parser and a minute to nearly everyone else.
+        // `M` is refused, because the parser reads it as a month and most people mean a minute.
         if let Some(text) = value.as_str()
             && !text.contains('M')
             && let Ok(time) = humantime::parse_duration(text)
@@ -88,7 +88,7 @@ impl TryFrom<toml::Value> for Period {
             return Ok(Self(time));
         }
         Err(format!(
-            "{value} is no length of time: write one like \"90s\", \"45m\" or \"2h\""
+            "{value} is not a length of time: write one like \"90s\", \"45m\" or \"2h\""
         ))
     }
 }
@@ -122,7 +122,7 @@ impl TryFrom<toml::Value> for Size {
             return Ok(Self(bytes));
         }
         Err(format!(
-            "{value} is no size: write one like \"500 MB\" or \"20 GB\""
+            "{value} is not a size: write one like \"500 MB\" or \"20 GB\""
         ))
     }
 }

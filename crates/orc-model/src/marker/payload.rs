@@ -1,4 +1,4 @@
-//! What the JSON of a marker means.
+//! Reads a worker's result from the JSON of its marker.
 
 use serde_json::Value;
 
@@ -31,24 +31,7 @@ impl Marker {
     pub(super) fn from_payload(payload: &Value) -> Result<Self, String> {
         let field = |key| text_of(&payload[key]);
         match field("status").trim().to_lowercase().as_str() {
-            "ok" => {
-                // A reviewer reports a decision or a list of findings, in the place of those
-                // fields.
-                let artifact_key = if payload["decision"].is_string() {
-                    "decision"
-                } else {
-                    "artifact"
-                };
-                let notes_key = if payload["findings"].is_array() {
-                    "findings"
-                } else {
-                    "notes"
-                };
-                Ok(Self::Ok {
-                    artifact: field(artifact_key),
-                    notes: field(notes_key),
-                })
-            }
+            "ok" => Ok(Self::success(payload)),
             "error" => Ok(Self::Error {
                 notes: field("notes"),
             }),
@@ -62,6 +45,24 @@ impl Marker {
             other => Err(format!(
                 "its `status` is `{other:.40}`, not `ok`, `error` or `decomposed`"
             )),
+        }
+    }
+
+    /// Reads the JSON of a marker whose status is `ok`.
+    ///
+    /// A reviewer reports a `decision` in the place of `artifact`, or `findings` in that of `notes`.
+    fn success(payload: &Value) -> Self {
+        let artifact = match &payload["decision"] {
+            decision @ Value::String(_) => decision,
+            _ => &payload["artifact"],
+        };
+        let notes = match &payload["findings"] {
+            findings @ Value::Array(_) => findings,
+            _ => &payload["notes"],
+        };
+        Self::Ok {
+            artifact: text_of(artifact),
+            notes: text_of(notes),
         }
     }
 }

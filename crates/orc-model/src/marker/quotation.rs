@@ -2,55 +2,49 @@
 //! or a file.
 //!
 //! The marker itself cannot decide this, because an agent may really end with the one that its task
-//! quotes. The text around it can: a copy brings its neighbours along.
+//! quotes. So the text around the marker is compared too: a copy has the same text before and after
+//! it as the original.
 
 use serde_json::Value;
 
 use super::payload::{Marker, NoMarker};
 
 /// How many letters and digits on each side of a marker are compared.
-const CONTEXT: usize = 24;
-/// How far after a marker they are looked for.
+const CONTEXT_LENGTH: usize = 24;
+/// How many bytes after a marker are searched for those letters and digits.
 const LOOKAHEAD: usize = 256;
 
-/// One marker in a text, well-formed or not.
+/// One occurrence of a marker in a text, with the text around it.
 #[derive(Clone, Debug)]
 pub struct Sighting {
+    /// The marker with its JSON, or the reason why it is malformed.
     pub(super) result: Result<(Marker, Value), String>,
+    /// The last letters and digits of the nearest line of text before the marker.
     before: Vec<u8>,
+    /// The first letters and digits of the nearest line of text after the marker.
     after: Vec<u8>,
 }
 
 impl Sighting {
-    /// Keeps the nearest line of text on each side.
+    /// Records a marker that was found between the output `before` and `after`.
     pub(super) fn new(
         result: Result<(Marker, Value), String>,
         before: &[u8],
         after: &[u8],
     ) -> Self {
-        let is_break = |byte: &u8| matches!(byte, b'\n' | b'\r');
-        let before = before
-            .rsplit(is_break)
-            .find_map(letters_of)
-            .unwrap_or_default();
-        let mut after = after[..after.len().min(LOOKAHEAD)]
-            .split(is_break)
-            .find_map(letters_of)
-            .unwrap_or_default();
-        after.truncate(CONTEXT);
         Self {
             result,
-            before: before[before.len().saturating_sub(CONTEXT)..].to_vec(),
-            after,
+            before: context_before(before),
+            after: context_after(after),
         }
     }
 
     /// Returns whether no other text is near it. Such a marker cannot be shown to be a copy.
-    pub fn stands_alone(&self) -> bool {
+    fn has_no_context(&self) -> bool {
         self.before.is_empty() && self.after.is_empty()
     }
 
-    /// Returns whether this is `original` again, with all the neighbours that it has there.
+    /// Returns whether this is the same marker as `original`, with the same text around it.
     pub fn is_copy_of(&self, original: &Self) -> bool {
         let is_same = match (&self.result, &original.result) {
             (Ok((_, own)), Ok((_, other))) => own == other,
@@ -58,13 +52,30 @@ impl Sighting {
             _ => false,
         };
         is_same
-            && !original.stands_alone()
+            && !original.has_no_context()
             && self.before.ends_with(&original.before)
             && self.after.starts_with(&original.after)
     }
 }
 
-/// Returns the letters and digits of a line, which indenting or quoting a copy leaves alone.
+fn context_before(output: &[u8]) -> Vec<u8> {
+    let mut lines_backwards = output.rsplit(is_line_break);
+    let letters = lines_backwards.find_map(letters_of).unwrap_or_default();
+    letters[letters.len().saturating_sub(CONTEXT_LENGTH)..].to_vec()
+}
+
+fn context_after(output: &[u8]) -> Vec<u8> {
+    let mut lines = output[..output.len().min(LOOKAHEAD)].split(is_line_break);
+    let mut letters = lines.find_map(letters_of).unwrap_or_default();
+    letters.truncate(CONTEXT_LENGTH);
+    letters
+}
+
+fn is_line_break(byte: &u8) -> bool {
+    matches!(byte, b'\n' | b'\r')
+}
+
+/// Returns the letters and digits of a line. They stay the same when a copy is indented or quoted.
 ///
 /// Returns `None` for a line without any, and for a code fence, since an agent may put one around
 /// its own marker.
@@ -88,7 +99,7 @@ pub fn last_unquoted_marker(
     mut is_quoted: impl FnMut(&Sighting) -> bool,
 ) -> Result<(Marker, Value), NoMarker> {
     while let Some(sighting) = sightings.pop() {
-        if sighting.stands_alone() || !is_quoted(&sighting) {
+        if sighting.has_no_context() || !is_quoted(&sighting) {
             return sighting.result.map_err(NoMarker::Malformed);
         }
     }

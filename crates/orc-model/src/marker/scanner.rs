@@ -6,33 +6,36 @@ use std::sync::LazyLock;
 use memchr::memmem;
 use serde_json::Value;
 
-use super::escapes::Stripper;
+use super::escapes::EscapeStripper;
 use super::payload::{EXAMPLE_DECOMPOSED, EXAMPLE_ERROR, EXAMPLE_OK, Marker, NoMarker};
 use super::quotation::{Sighting, last_unquoted_marker};
 use crate::limits;
 
+/// The text that begins a marker.
 pub const SENTINEL: &str = "===RESULT===";
 
-/// How much is read after a sentinel.
+/// How many bytes after a sentinel are read.
 pub(super) const MAX_PAYLOAD: usize = limits::MARKER.max;
-/// How much is read before one, to see whether it opens its line and what text it follows.
+/// How many bytes before a sentinel are read, to see what text it follows.
 const LOOKBEHIND: usize = 256;
-/// How many markers of an agent's output are kept. The last ones may all turn out to be quotations.
-const KEPT: usize = 32;
+/// How many markers at the end of an agent's output are kept. One is not enough, because the last
+/// ones may all turn out to be quotations.
+const MAX_SIGHTINGS: usize = 32;
 
 /// The examples that a prompt shows. An agent that repeats one has not reported a result.
 static EXAMPLES: LazyLock<Vec<Value>> = LazyLock::new(|| {
     [EXAMPLE_OK, EXAMPLE_ERROR, EXAMPLE_DECOMPOSED]
         .into_iter()
-        .flat_map(serde_json::from_str)
+        .map(|example| serde_json::from_str(example).expect("the examples are valid JSON"))
         .collect()
 });
 
-/// Rewrites text that goes into a prompt, so that an echo of it is never read as a marker.
+/// Replaces each sentinel in text that goes into a prompt, so that an agent that repeats the text
+/// does not report a result by accident.
 pub fn defuse(text: &str) -> String {
     // The scanner drops colour codes, which would join the halves of a sentinel that they split.
     let mut plain = Vec::with_capacity(text.len());
-    Stripper::default().strip(text.as_bytes(), &mut plain);
+    EscapeStripper::default().strip(text.as_bytes(), &mut plain);
     // With no `=` of its own, the replacement cannot form a sentinel with its neighbours.
     String::from_utf8_lossy(&plain).replace(SENTINEL, "[RESULT]")
 }
@@ -40,56 +43,64 @@ pub fn defuse(text: &str) -> String {
 impl Sighting {
     /// Returns every marker in a text that the agent was given.
     pub fn all_in(text: &str) -> Vec<Self> {
-        let mut scanner = Scanner::keeping(usize::MAX);
+        let mut scanner = Scanner::with_limit(usize::MAX);
         scanner.push(text.as_bytes());
         scanner.sightings()
     }
 }
 
-/// Reads a worker's output in constant memory.
+/// Finds the markers in a worker's output, in constant memory.
 ///
-/// A sentinel is judged only once all that it may look at has arrived, so the chunking makes no
-/// difference.
+/// A sentinel is examined only once [`MAX_PAYLOAD`] bytes follow it or the output has ended, so the
+/// result does not depend on how the output is split into chunks.
 pub struct Scanner {
-    stripper: Stripper,
+    stripper: EscapeStripper,
+    /// The most recent output, without escape sequences.
     window: Vec<u8>,
-    /// Where in `window` the search goes on.
+    /// The offset in `window` at which the search for a sentinel continues.
     cursor: usize,
     latest: VecDeque<Sighting>,
-    kept: usize,
+    max_sightings: usize,
 }
 
 impl Default for Scanner {
     fn default() -> Self {
-        Self::keeping(KEPT)
+        Self::with_limit(MAX_SIGHTINGS)
     }
 }
 
 impl Scanner {
-    fn keeping(kept: usize) -> Self {
+    fn with_limit(max_sightings: usize) -> Self {
         Self {
-            stripper: Stripper::default(),
+            stripper: EscapeStripper::default(),
             window: Vec::new(),
             cursor: 0,
             latest: VecDeque::new(),
-            kept,
+            max_sightings,
         }
     }
 
+    /// Adds the next bytes of output.
     pub fn push(&mut self, bytes: &[u8]) {
         for chunk in bytes.chunks(MAX_PAYLOAD) {
             self.stripper.strip(chunk, &mut self.window);
             if self.window.len() >= 4 * MAX_PAYLOAD {
-                self.scan(self.window.len() - MAX_PAYLOAD);
-                self.window.drain(..self.cursor - LOOKBEHIND);
-                self.cursor = LOOKBEHIND;
+                self.scan_and_shrink_window();
             }
         }
     }
 
-    /// Returns the last marker, whoever wrote it.
+    /// Reads the markers that are sure to have arrived in full, and drops the output before them.
+    fn scan_and_shrink_window(&mut self) {
+        self.scan(self.window.len() - MAX_PAYLOAD);
+        self.window.drain(..self.cursor - LOOKBEHIND);
+        self.cursor = LOOKBEHIND;
+    }
+
+    /// Returns the last marker, without checking whether it is a quotation.
     pub fn finish(self) -> Result<Marker, NoMarker> {
-        last_unquoted_marker(self.sightings(), |_| false).map(|(marker, _)| marker)
+        let (marker, _payload) = last_unquoted_marker(self.sightings(), |_| false)?;
+        Ok(marker)
     }
 
     /// Returns the latest markers, oldest first.
@@ -108,7 +119,7 @@ impl Scanner {
             let Some(sighting) = self.read_marker(self.cursor + distance) else {
                 continue;
             };
-            if self.latest.len() == self.kept {
+            if self.latest.len() == self.max_sightings {
                 self.latest.pop_front();
             }
             self.latest.push_back(sighting);
@@ -152,7 +163,8 @@ impl Scanner {
 
 /// Returns the JSON value with which `bytes` begins, and its length.
 fn first_value(bytes: &[u8]) -> serde_json::Result<(Value, usize)> {
-    // Skipping a value does not check its UTF-8, so a stray byte in the notes costs only that byte.
+    // The value is first skipped, to find its end. Skipping does not check UTF-8, so an invalid byte
+    // in the notes can then be replaced instead of making the whole marker malformed.
     let mut values =
         serde_json::Deserializer::from_slice(bytes).into_iter::<serde::de::IgnoredAny>();
     if let Some(Err(error)) = values.next() {
@@ -166,12 +178,8 @@ fn first_value(bytes: &[u8]) -> serde_json::Result<(Value, usize)> {
 /// Skips the white space, emphasis and code fence between a sentinel and its JSON.
 fn skip_markup(mut bytes: &[u8]) -> &[u8] {
     loop {
-        let after_fence = bytes.strip_prefix(b"```").or(bytes.strip_prefix(b"~~~"));
-        if let Some(rest) = after_fence
-            && rest.first().is_some_and(u8::is_ascii_alphabetic)
-        {
-            let language = rest.iter().take_while(|byte| byte.is_ascii_alphanumeric());
-            bytes = &rest[language.count()..];
+        if let Some(rest) = strip_fence_with_language(bytes) {
+            bytes = rest;
         } else if let [byte, rest @ ..] = bytes
             && (byte.is_ascii_whitespace() || b"*_`~:>".contains(byte))
         {
@@ -182,7 +190,19 @@ fn skip_markup(mut bytes: &[u8]) -> &[u8] {
     }
 }
 
+/// Returns what follows an opening code fence that names a language, such as `~~~json`.
+fn strip_fence_with_language(bytes: &[u8]) -> Option<&[u8]> {
+    let rest = bytes.strip_prefix(b"```").or(bytes.strip_prefix(b"~~~"))?;
+    if !rest.first()?.is_ascii_alphabetic() {
+        return None;
+    }
+    let language = rest.iter().take_while(|byte| byte.is_ascii_alphanumeric());
+    Some(&rest[language.count()..])
+}
+
 /// Returns whether a sentinel with no payload is part of a sentence, and not a broken marker.
+///
+/// It is if words precede it on its line, or if it is in back quotes or emphasis and words follow.
 fn is_mention(before: &[u8], after: &[u8]) -> bool {
     let mut line_before = before
         .iter()

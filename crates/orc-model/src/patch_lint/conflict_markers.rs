@@ -39,9 +39,55 @@ struct OpenConflict<'a> {
     has_separator: bool,
 }
 
-impl OpenConflict<'_> {
-    fn is_closed_by(&self, closing: &Marker) -> bool {
-        self.has_separator && self.marker.length == closing.length
+/// Pairs up the markers of a file, which it is given in order.
+#[derive(Default)]
+struct ConflictFinder<'a> {
+    open: Option<OpenConflict<'a>>,
+    /// The offsets of the conflicts and stray markers found so far.
+    found: Vec<usize>,
+}
+
+impl<'a> ConflictFinder<'a> {
+    /// Handles a line of `<<<<<<<`.
+    fn open_conflict(&mut self, marker: Marker<'a>, offset: usize) {
+        self.abandon_open_conflict();
+        self.open = Some(OpenConflict {
+            offset,
+            marker,
+            has_separator: false,
+        });
+    }
+
+    /// Handles a line of `=======`.
+    fn record_separator(&mut self, marker: &Marker) {
+        if let Some(conflict) = &mut self.open
+            && conflict.marker.length == marker.length
+        {
+            conflict.has_separator = true;
+        }
+    }
+
+    /// Handles a line of `>>>>>>>`.
+    fn close_conflict(&mut self, marker: &Marker, offset: usize) {
+        if let Some(conflict) = self.open.take() {
+            let is_complete = conflict.has_separator && conflict.marker.length == marker.length;
+            if is_complete || conflict.marker.is_surely_from_git() {
+                self.found.push(conflict.offset);
+                return;
+            }
+        }
+        if marker.is_surely_from_git() {
+            self.found.push(offset);
+        }
+    }
+
+    /// Ends a conflict that has no closing marker. It counts only if git surely opened it.
+    fn abandon_open_conflict(&mut self) {
+        if let Some(conflict) = self.open.take()
+            && conflict.marker.is_surely_from_git()
+        {
+            self.found.push(conflict.offset);
+        }
     }
 }
 
@@ -54,55 +100,27 @@ pub(super) fn find(content: &[u8]) -> Vec<usize> {
     if !contains(b"<<<<<<<") && !contains(b">>>>>>>") {
         return Vec::new();
     }
-    let mut found = Vec::new();
-    let mut open: Option<OpenConflict> = None;
-    let mut next_offset = 0;
+    let mut finder = ConflictFinder::default();
+    let mut offset = 0;
     for line in content.split_inclusive(|byte| *byte == b'\n') {
-        let offset = next_offset;
-        next_offset += line.len();
-        let Some(marker) = Marker::parse(line) else {
-            continue;
-        };
-        match marker.character {
-            b'<' => {
-                let conflict = OpenConflict {
-                    offset,
-                    marker,
-                    has_separator: false,
-                };
-                if let Some(unclosed) = open.replace(conflict)
-                    && unclosed.marker.is_surely_from_git()
-                {
-                    found.push(unclosed.offset);
-                }
-            }
-            b'=' if marker.label.is_empty() => {
-                if let Some(conflict) = &mut open {
-                    conflict.has_separator |= conflict.marker.length == marker.length;
-                }
-            }
-            b'>' => match open.take() {
-                Some(conflict)
-                    if conflict.is_closed_by(&marker) || conflict.marker.is_surely_from_git() =>
-                {
-                    found.push(conflict.offset)
-                }
-                _ if marker.is_surely_from_git() => found.push(offset),
+        if let Some(marker) = Marker::parse(line) {
+            match marker.character {
+                b'<' => finder.open_conflict(marker, offset),
+                b'=' if marker.label.is_empty() => finder.record_separator(&marker),
+                b'>' => finder.close_conflict(&marker, offset),
                 _ => {}
-            },
-            _ => {}
+            }
         }
+        offset += line.len();
     }
-    if let Some(unclosed) = open
-        && unclosed.marker.is_surely_from_git()
-    {
-        found.push(unclosed.offset);
-    }
-    found
+    finder.abandon_open_conflict();
+    finder.found
 }
 
-/// Git labels a side with a ref, a commit and its subject, or one of a few phrases. A deep quote
-/// has a sentence there.
+/// Returns whether `label` is what git writes after a marker: a ref, a commit and its subject, or
+/// one of a few phrases.
+///
+/// This tells a marker from a deeply quoted line of an email, which has a sentence there.
 fn is_label_of_git(label: &[u8]) -> bool {
     let label = String::from_utf8_lossy(label);
     let (first_word, rest) = label.split_once(' ').unwrap_or((&label, ""));

@@ -1,4 +1,4 @@
-//! One version of a file, and what its path and content say about it.
+//! Describes the file that is linted, and takes its path apart.
 
 /// A larger file is not read, and is a finding by its size alone.
 pub const MAX_FILE_SIZE: u64 = 25 << 20;
@@ -7,6 +7,7 @@ pub const MAX_FILE_SIZE: u64 = 25 << 20;
 pub enum FileKind {
     Regular,
     Symlink,
+    /// A submodule's entry, which points to a commit.
     Gitlink,
 }
 
@@ -19,7 +20,7 @@ pub struct File<'a> {
     pub content: &'a [u8],
 }
 
-/// Applies git's own test, which looks for a NUL near the start.
+/// Returns whether git would treat `content` as binary, which it does if a NUL is near the start.
 pub(super) fn is_binary(content: &[u8]) -> bool {
     content[..content.len().min(8000)].contains(&0)
 }
@@ -28,6 +29,7 @@ pub(super) fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
+/// Returns the path of the folder that holds `path`, which is `""` at the top of the repo.
 pub(super) fn folder_of(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
@@ -37,8 +39,9 @@ pub(super) fn parent_folders(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices('/').map(|(slash, _)| &path[..slash])
 }
 
-/// Returns the outermost folder of test data that holds `path`. Odd files are kept there on
-/// purpose.
+/// Returns the outermost folder of tests or test data that holds `path`.
+///
+/// Some rules are relaxed there, because tests keep files such as keys and binaries on purpose.
 pub(super) fn test_data_folder(path: &str) -> Option<&str> {
     const NAMES: &[&str] = &[
         "test",

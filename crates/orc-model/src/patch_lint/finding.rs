@@ -16,8 +16,10 @@ pub enum Fault {
     EnvFile {
         sets_secrets: bool,
     },
+    /// The file is larger than [`MAX_FILE_SIZE`].
     Huge,
     Leftover(Leftover),
+    /// The file holds an absolute path into the worker's tree.
     PoolPath,
     LinkOutOfRepo,
     /// A symlink to this path of the repo. It is a fault only if the patch set has nothing there.
@@ -35,8 +37,10 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// Returns the path and the reason. It never quotes the file, and does not change when lines
-    /// move.
+    /// Returns the path and the reason.
+    ///
+    /// The text never quotes the file, which may hold a secret. It has no line number, so it stays
+    /// the same when lines move.
     pub fn describe(&self) -> String {
         let reason = match &self.fault {
             Fault::ConflictMarker => "has conflict markers".into(),
@@ -57,18 +61,17 @@ impl Finding {
     }
 }
 
-/// Returns those of a file's `findings` that its `earlier` version did not have.
+/// Returns those of a file's `findings` that its earlier version did not have.
+///
+/// Each of the `earlier` findings cancels only one, so a second fault of the same kind is new.
 pub fn without_earlier(findings: Vec<Finding>, mut earlier: Vec<Finding>) -> Vec<Finding> {
     let mut added = Vec::new();
     for finding in findings {
-        match earlier
-            .iter()
-            .position(|old| is_same_fault(&old.fault, &finding.fault))
-        {
-            Some(index) => {
-                earlier.swap_remove(index);
-            }
-            None => added.push(finding),
+        let is_same = |old: &Finding| is_same_fault(&old.fault, &finding.fault);
+        if let Some(index) = earlier.iter().position(is_same) {
+            earlier.swap_remove(index);
+        } else {
+            added.push(finding);
         }
     }
     added
@@ -82,16 +85,22 @@ fn is_same_fault(old: &Fault, new: &Fault) -> bool {
 }
 
 /// Leaves one finding for each path and reason, and none inside a folder that is a finding itself.
-pub fn condense(mut findings: Vec<Finding>) -> Vec<Finding> {
+pub fn condense(findings: Vec<Finding>) -> Vec<Finding> {
     let folders: HashSet<String> = findings
         .iter()
         .filter(|finding| finding.is_folder())
         .map(|finding| finding.path.clone())
         .collect();
     let mut described = HashSet::new();
-    findings.retain(|finding| {
-        let is_inside = parent_folders(&finding.path).any(|folder| folders.contains(folder));
-        !is_inside && described.insert(finding.describe())
-    });
-    findings
+    let mut kept = Vec::new();
+    for finding in findings {
+        if parent_folders(&finding.path).any(|folder| folders.contains(folder)) {
+            continue;
+        }
+        let is_first_of_its_kind = described.insert(finding.describe());
+        if is_first_of_its_kind {
+            kept.push(finding);
+        }
+    }
+    kept
 }

@@ -8,6 +8,7 @@ use super::file::{
     File, FileKind, file_name, folder_of, is_binary, parent_folders, test_data_folder,
 };
 
+/// A file or folder that a tool created, and that does not belong in a commit.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Leftover {
     pub kind: LeftoverKind,
@@ -75,7 +76,7 @@ const COMMON_RULES: &[LeftoverRule] = &[
     ),
     LeftoverRule::Files(LeftoverKind::Backup, &["*~", "*.bak", "*.tmp"]),
     LeftoverRule::Files(
-        LeftoverKind::Other("a file of the operating system's"),
+        LeftoverKind::Other("a file that the operating system created"),
         &[
             ".DS_Store",
             "Thumbs.db",
@@ -113,6 +114,13 @@ struct NamePattern {
 }
 
 impl NamePattern {
+    fn list(kind: LeftoverKind, patterns: &[&'static str]) -> Vec<Self> {
+        patterns
+            .iter()
+            .map(|pattern| Self { kind, pattern })
+            .collect()
+    }
+
     fn matches_folder(&self, name: &str) -> bool {
         match self.pattern.strip_prefix('*') {
             Some(ending) => name.ends_with(ending),
@@ -139,8 +147,10 @@ impl NamePattern {
 /// All rules, compiled for matching.
 #[derive(Default)]
 pub struct LeftoverRules {
+    /// The names from [`LeftoverRule::Folders`].
     folders: Vec<NamePattern>,
-    folder_tags: Vec<NamePattern>,
+    /// The names from [`LeftoverRule::FolderWith`], each of which marks the folder that holds it.
+    tag_files: Vec<NamePattern>,
     files: Vec<NamePattern>,
     /// The globs of `files`, at the same indexes.
     file_globs: GlobSet,
@@ -152,16 +162,18 @@ impl LeftoverRules {
     pub fn new(tool_rules: &[LeftoverRule]) -> Self {
         let mut rules = Self::default();
         for rule in COMMON_RULES.iter().chain(tool_rules) {
-            let (list, kind, patterns) = match *rule {
-                LeftoverRule::Folders(kind, names) => (&mut rules.folders, kind, names),
-                LeftoverRule::FolderWith(kind, names) => (&mut rules.folder_tags, kind, names),
-                LeftoverRule::Files(kind, globs) => (&mut rules.files, kind, globs),
-                LeftoverRule::AllowedInVendor(name) => {
-                    rules.allowed_in_vendor.push(name);
-                    continue;
+            match *rule {
+                LeftoverRule::Folders(kind, names) => {
+                    rules.folders.extend(NamePattern::list(kind, names))
                 }
-            };
-            list.extend(patterns.iter().map(|pattern| NamePattern { kind, pattern }));
+                LeftoverRule::FolderWith(kind, names) => {
+                    rules.tag_files.extend(NamePattern::list(kind, names))
+                }
+                LeftoverRule::Files(kind, globs) => {
+                    rules.files.extend(NamePattern::list(kind, globs))
+                }
+                LeftoverRule::AllowedInVendor(name) => rules.allowed_in_vendor.push(name),
+            }
         }
         let mut globs = GlobSetBuilder::new();
         for file in &rules.files {
@@ -171,7 +183,7 @@ impl LeftoverRules {
         rules
     }
 
-    /// Returns the path and the kind of the leftover that `file` is or lies in.
+    /// Returns the leftover that `file` is, or the leftover folder that holds it, with its path.
     pub(super) fn find(&self, file: &File) -> Option<(String, Leftover)> {
         if let Some(found) = self.find_by_path(file.path) {
             return Some(found);
@@ -196,8 +208,9 @@ impl LeftoverRules {
             }
         }
         let name = file_name(path);
-        if let Some(rule) = self.folder_tags.iter().find(|rule| rule.pattern == name) {
+        if let Some(rule) = self.tag_files.iter().find(|rule| rule.pattern == name) {
             return match folder_of(path) {
+                // A tag at the top of the repo must not make the whole repo a leftover.
                 "" => Some((path.into(), rule.as_file())),
                 folder => Some((folder.into(), rule.as_folder())),
             };

@@ -103,7 +103,7 @@ impl Field {
         if !self.key.takes_list() && !self.value.is_empty() {
             return;
         }
-        // A key that is no bullet heads a list at its own margin.
+        // A key on a plain line may be followed by a list that is not indented.
         let heads_list = own_line.kind == Kind::Text && self.value.is_empty();
         let belongs_to_field = |line: &&Line| match line.kind {
             Kind::Blank => true,
@@ -156,13 +156,16 @@ fn misspelled_field(line: &Line) -> Option<Problem> {
     const LONGEST_KEY: usize = 24;
 
     let (key, value) = key_value(line)?;
+    // `repro` is one letter away from `repo`, but is a common word in a bug's description.
     if key.len() > LONGEST_KEY || key == "repro" {
         return None;
     }
     let meant = match key.as_str() {
-        "depends" | "deps" | "dependencies" | "blocked_by" => inline::slice_numbers(&value)
-            .is_ok()
-            .then_some("depends_on")?,
+        "depends" | "deps" | "dependencies" | "blocked_by" => {
+            // With any other value, as in `dependencies: serde`, the line is part of the description.
+            inline::slice_numbers(&value).ok()?;
+            "depends_on"
+        }
         _ => Key::VARIANTS
             .iter()
             .copied()
@@ -173,7 +176,10 @@ fn misspelled_field(line: &Line) -> Option<Problem> {
     Some(Problem::new(line.number, message))
 }
 
-/// This is stricter than `suggest::nearest`, since any other bullet is welcome as description.
+/// Returns whether `typed` is a misspelling of `known`.
+///
+/// This is stricter than `suggest::nearest`, because a bullet with any other key is valid as part
+/// of the description.
 fn is_typo_of(typed: &str, known: &str) -> bool {
     let allowed_edits = if known.len() > 7 { 2 } else { 1 };
     strsim::damerau_levenshtein(typed, known) <= allowed_edits

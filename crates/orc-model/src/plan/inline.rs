@@ -15,6 +15,7 @@ pub(super) fn normalize_key(text: &str) -> String {
 /// Splits `key: value`. The markup around the key may close before the colon or after it.
 pub(super) fn key_value(text: &str) -> Option<(String, String)> {
     let (name, value) = text.split_once(':')?;
+    // In `**key:** value`, the `**` that closes the key has to be removed from the value.
     let opening_marks = &name[..name.len() - name.trim_start_matches(MARKS).len()];
     let closed_before_colon = name.len() - name.trim_end_matches(MARKS).len();
     let unclosed_marks: String = opening_marks

@@ -94,13 +94,24 @@ pub(super) fn normalize(text: &str) -> String {
     let text = plain(&text).replace(['\u{200b}', '\u{2060}', '\u{feff}'], "");
     let text = text.replace(['\u{a0}', '\u{2007}', '\u{202f}'], " ");
     let mut lines: Vec<&str> = text.lines().map(str::trim_end).collect();
-    if let ["---", rest @ ..] = lines.as_slice()
-        && let Some(end) = rest.iter().position(|line| matches!(*line, "---" | "..."))
-        && rest[..end].iter().all(|line| is_yaml(line))
-    {
-        lines[..end + 2].fill("");
+    if let Some(length) = front_matter_length(&lines) {
+        lines[..length].fill("");
     }
     lines.join("\n")
+}
+
+/// Returns the number of lines of YAML front matter, including the two that delimit it.
+fn front_matter_length(lines: &[&str]) -> Option<usize> {
+    let ["---", rest @ ..] = lines else {
+        return None;
+    };
+    let end = rest
+        .iter()
+        .position(|line| matches!(*line, "---" | "..."))?;
+    if !rest[..end].iter().all(|line| is_yaml(line)) {
+        return None;
+    }
+    Some(end + 2)
 }
 
 /// Tells a line of front matter from one of a plan that merely opens with a rule.
@@ -234,6 +245,9 @@ fn unclosed_fence(lines: &[Line], fenced_blocks: &[Range<usize>]) -> Option<usiz
     Some(block[0].number)
 }
 
+/// Returns whether a fenced code block ends with a closing fence of its own.
+///
+/// A similar fence after a slice's heading in the block shows that it has run into a later block.
 fn is_closed(block: &[Line]) -> bool {
     let [open, inside @ .., close] = block else {
         return false;

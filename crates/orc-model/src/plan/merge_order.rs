@@ -16,7 +16,10 @@ pub(super) fn stated_in(line: &Line) -> Option<String> {
         Kind::Heading(_) | Kind::Text | Kind::Bullet => inline::key_value(line.text)?,
         _ => return None,
     };
-    (key == "merge_order").then(|| inline::strip_comment(&value).to_owned())
+    if key != "merge_order" {
+        return None;
+    }
+    Some(inline::strip_comment(&value).to_owned())
 }
 
 /// Returns the plan's merge order. It may be stated more than once, but always alike.
@@ -67,7 +70,7 @@ fn resolve_repos(
                 Ok(repo) => order.push(repo),
                 Err(_) if name.contains(' ') => {
                     let message =
-                        format!("`{name:.80}` is no merge order; write `Merge order: a → b`");
+                        format!("`{name:.80}` is not a merge order; write `Merge order: a → b`");
                     problems.push(Problem::new(line, message));
                 }
                 Err(message) => problems.push(Problem::new(line, message)),

@@ -56,18 +56,20 @@ impl Plan {
         let mut needs = self.dependencies_between_repos();
         // This is Warshall's algorithm, as `needed_first` wants a transitive relation.
         for middle in repos {
-            for user in repos {
-                if !needs.contains(&(user, middle)) {
+            for dependent in repos {
+                if !needs.contains(&(dependent, middle)) {
                     continue;
                 }
                 for needed in repos {
                     if needs.contains(&(middle, needed)) {
-                        needs.insert((user, needed));
+                        needs.insert((dependent, needed));
                     }
                 }
             }
         }
-        graph::needed_first(repos, &[], |user, needed| needs.contains(&(user, needed)))
+        graph::needed_first(repos, &[], |dependent, needed| {
+            needs.contains(&(dependent, needed))
+        })
     }
 
     /// Returns each pair of repos in which a slice of the first depends on a slice of the second.

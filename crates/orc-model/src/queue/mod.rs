@@ -1,21 +1,27 @@
 //! Plans a merge queue: which changes to check together, and how to find the one that fails.
 //!
-//! All that waits is tried as one batch. After a failure the first half of the suspects is tried,
-//! and lands at once if it passes, so one culprit among `n` changes costs about `log2(n) + 2` runs.
-//! Only a change that has failed on its own is blamed.
+//! All waiting changes are checked as one batch. If it fails, its changes are the suspects, and the
+//! queue bisects them: it checks the first half, which lands at once if it passes. Finding one bad
+//! change among `n` costs about `log2(n) + 2` runs. A change is blamed only if it has failed alone.
 
-/// Keeps a landing's journal entry, and the work that a moved target throws away, within bounds.
+/// The most changes in one batch. It bounds the size of a landing's journal entry, and the work
+/// that is wasted if the target branch moves during the checks.
 const MAX_BATCH: usize = 128;
 
+/// The changes that wait to land on one target branch.
+///
+/// The caller checks [`batch`](Self::batch), reports the result through one of the other methods,
+/// and repeats that until the batch is empty.
 #[derive(Clone, Debug)]
 pub struct Queue<T> {
     waiting: Vec<T>,
-    /// How many at the front are known to fail together on the target as it is now.
+    /// How many changes at the front of `waiting` are known to fail together on the current target.
     suspects: usize,
-    /// Set while the target fails by itself. A batch's failure then says nothing of its members.
+    /// Whether changes are checked singly. They are while the checks fail on the target itself,
+    /// because the failure of a batch then says nothing about its changes.
     one_by_one: bool,
-    /// Changes that conflict with one ahead of them, which may yet fail. They go after all the
-    /// others.
+    /// Changes that conflict with one ahead of them. That one may still fail, so these are tried
+    /// again after all the others.
     deferred: Vec<T>,
 }
 
@@ -31,10 +37,12 @@ impl<T> Queue<T> {
 
     /// Returns the changes to put on the target next, in order. It is empty when the queue is.
     pub fn batch(&self) -> &[T] {
-        let size = match self.suspects {
-            _ if self.one_by_one => 1,
-            0 => MAX_BATCH,
-            suspects => (suspects / 2).max(1),
+        let size = if self.one_by_one {
+            1
+        } else if self.suspects > 0 {
+            (self.suspects / 2).max(1)
+        } else {
+            MAX_BATCH
         };
         &self.waiting[..size.min(self.waiting.len())]
     }
@@ -49,6 +57,8 @@ impl<T> Queue<T> {
     }
 
     /// Records that the batch has failed. If it was a single change, removes and returns that.
+    ///
+    /// `target_fails_too` says that the checks also fail on the target without the batch.
     pub fn failed(&mut self, target_fails_too: bool) -> Option<T> {
         let size = self.batch().len();
         self.suspects = size;
@@ -61,8 +71,8 @@ impl<T> Queue<T> {
 
     /// Records that the change at `index` of the batch does not apply.
     ///
-    /// If it conflicts with the target itself, it is removed and returned. Otherwise it is
-    /// deferred.
+    /// The first change conflicts with the target itself, so it is removed and returned. A later
+    /// one may conflict only with a change ahead of it, so it is deferred.
     pub fn conflicted(&mut self, index: usize) -> Option<T> {
         if index == 0 {
             return Some(self.withdraw(0));
@@ -72,7 +82,7 @@ impl<T> Queue<T> {
         None
     }
 
-    /// Takes out the change at `index` of the batch, for a reason that is not the queue's.
+    /// Removes and returns the change at `index` of the batch. Any bisection starts over.
     pub fn withdraw(&mut self, index: usize) -> T {
         let change = self.waiting.remove(index);
         self.suspects = 0;

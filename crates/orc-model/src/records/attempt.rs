@@ -27,7 +27,7 @@ pub enum Outcome {
 #[strum(serialize_all = "snake_case")]
 pub enum Role {
     Worker,
-    /// This role and those below only read. Their runs cost money, but no attempt of the task.
+    /// This role and those below only read. Their runs do not count towards a task's attempts.
     Reviewer,
     Planner,
     Investigator,
@@ -50,11 +50,12 @@ pub struct Attempt {
     pub ended_at: Option<String>,
     #[serde(skip)]
     pub owner: Owner,
+    /// The folder in the pool that holds its tree.
     #[serde(skip)]
     pub slot: Option<PathBuf>,
     #[serde(skip)]
     pub base: Option<Oid>,
-    /// Whether its slot may hold work that is nowhere else.
+    /// Whether its tree may hold work that has not been saved under a ref yet.
     #[serde(skip)]
     pub unsaved: bool,
     /// The agent's own id for the conversation.

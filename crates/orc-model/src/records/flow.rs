@@ -18,7 +18,7 @@ pub enum FlowStatus {
     Abandoned,
 }
 
-/// Numbered as the registry counts them.
+/// The phases of a flow, with the numbers that `orc.json` gives them.
 #[derive(
     Clone,
     Copy,

@@ -35,8 +35,9 @@ pub enum Role {
     Investigator,
 }
 
-/// What a template can name. For a role that sees several repos, `repo` is empty and all of them
-/// are siblings.
+/// The values that a template can use.
+///
+/// For a role that works on several repos, `repo` is empty and `sibling_repos` lists them all.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Inputs<'a> {
@@ -46,9 +47,9 @@ pub struct Inputs<'a> {
     pub cross_repo_contract: &'a str,
 }
 
-/// The variables of a template. `default` is the role's built-in text, for one that only adds to
-/// it.
-const NAMES: [&str; 5] = [
+/// The variables of a template. `default` holds the role's built-in text, so that a template can
+/// extend that text instead of replacing it.
+const VARIABLES: [&str; 5] = [
     "repo",
     "repoPath",
     "siblingRepos",
@@ -56,7 +57,7 @@ const NAMES: [&str; 5] = [
     "default",
 ];
 
-/// A Jinja template that names nothing but the inputs.
+/// A Jinja template that is known to be valid, and to use only the variables that orc provides.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Template(String);
@@ -65,13 +66,14 @@ impl TryFrom<String> for Template {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let invalid = |error: minijinja::Error| format!("the prompt is no valid template: {error}");
+        let invalid =
+            |error: minijinja::Error| format!("the prompt is not a valid template: {error}");
         let jinja = jinja();
         let template = jinja.template_from_str(&text).map_err(invalid)?;
         for name in template.undeclared_variables(false) {
             let is_global = jinja.globals().any(|(global, _)| global == name);
-            if !is_global && !NAMES.contains(&name.as_str()) {
-                let hint = suggest::hint(&name, NAMES);
+            if !is_global && !VARIABLES.contains(&name.as_str()) {
+                let hint = suggest::hint(&name, VARIABLES);
                 return Err(format!("the prompt has no input `{name}`; {hint}"));
             }
         }
@@ -165,6 +167,6 @@ mod tests {
     fn a_slip_in_a_template_is_refused_with_the_nearest_name() {
         let refusal = |text: &str| Template::try_from(text.to_owned()).unwrap_err();
         assert!(refusal("{% if repo %}{{ repopath }}{% endif %}").contains("`repoPath`"));
-        assert!(refusal("{{ repo").contains("no valid template"));
+        assert!(refusal("{{ repo").contains("not a valid template"));
     }
 }

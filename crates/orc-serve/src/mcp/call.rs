@@ -46,6 +46,7 @@ impl Call {
         let (activity, activity_receiver) = watch::channel(self.entry.method.to_string());
         let work = self.run_in_turn(context, stop, activity);
         tokio::pin!(work);
+        // If the progress reports end first, the work still runs to its end.
         tokio::select! {
             result = &mut work => result,
             () = report_progress(context, activity_receiver) => work.await,
@@ -61,6 +62,7 @@ impl Call {
     ) -> Result<Value, Box<Failure>> {
         let method = self.entry.method;
         let failure = |error| Box::new(Failure::new(error, Some(&method.to_string())));
+        // This resolves when the client cancels the call, or when the server is told to stop.
         let cancelled = || stop.run_until_cancelled(context.ct.cancelled());
 
         if let Some(ticket) = context.extensions.get::<Arc<Ticket>>() {
@@ -114,11 +116,7 @@ impl Call {
             _ => {}
         };
         let watch = Watch::new(cancel, &observer);
-        let result = self.client.admit(self.entry.method).and_then(|()| {
-            self.client.call_with_current_config(cancel, |client| {
-                self.call_engine(client, watch, &notices)
-            })
-        });
+        let result = self.call_if_permitted(watch, &notices);
         let notices = notices.into_inner();
         match result {
             Ok(mut value) => {
@@ -136,6 +134,19 @@ impl Call {
         }
     }
 
+    /// Checks that the client may use the method, and runs it under the current configuration.
+    fn call_if_permitted(
+        &self,
+        watch: Watch,
+        notices: &Mutex<Vec<String>>,
+    ) -> Result<Value, Error> {
+        self.client.admit(self.entry.method)?;
+        self.client
+            .call_with_current_config(watch.cancel, |client| {
+                self.call_engine(client, watch, notices)
+            })
+    }
+
     /// Runs the method, then regenerates the files under `.orc` and reports any that are damaged.
     fn call_engine(
         &self,
@@ -145,13 +156,13 @@ impl Call {
     ) -> Result<Value, Error> {
         let entry = &self.entry;
         let result = (entry.run)(client, &self.arguments, watch);
-        if entry.changes_things
+        if entry.changes_state
             && let Err(error) = orc_engine::ops::refresh_views(client.workspace())
         {
             let notice = format!("the files under .orc are out of date: {error}");
             notices.lock().push(plain(&notice));
         }
-        if entry.changes_things || entry.method == Method::Status {
+        if entry.changes_state || entry.method == Method::Status {
             for damage in damaged_files(&client.workspace().place) {
                 notices.lock().push(plain(&damage.in_full()));
             }
@@ -169,7 +180,9 @@ impl Call {
     }
 }
 
-/// Cancels the engine's work if the runtime ends before it has polled a call that was just cancelled.
+/// Cancels the engine's work when the call's future is dropped.
+///
+/// That happens if the runtime shuts down before the future has noticed a cancellation.
 struct CancelOnDrop(Arc<Cancel>);
 
 impl Drop for CancelOnDrop {

@@ -23,16 +23,19 @@ use super::{pages, params, sizes};
 /// Parses a call's arguments, calls the engine, and serializes the answer.
 type Run = dyn Fn(&Client, &Value, Watch) -> Result<Value> + Send + Sync;
 
+/// One method: how it is described to clients, and how it is run.
 pub struct Entry {
     pub method: Method,
     pub tool: Tool,
-    pub changes_things: bool,
+    /// Whether the method may change the workspace, so that the files under `.orc` must be
+    /// refreshed.
+    pub changes_state: bool,
     pub run: Box<Run>,
 }
 
 pub fn entry(method: Method) -> Entry {
     match method {
-        Method::CreateWorktree => offer(method, |client, args: params::Create, watch| {
+        Method::CreateWorktree => build_entry(method, |client, args: params::Create, watch| {
             let request = Create {
                 task_id: args.task_id,
                 repo: args.repo,
@@ -40,67 +43,67 @@ pub fn entry(method: Method) -> Entry {
             };
             client.create_worktree(&request, watch)
         }),
-        Method::GetWorktree => offer(method, |client, args: params::GetWorktree, _| {
+        Method::GetWorktree => build_entry(method, |client, args: params::GetWorktree, _| {
             let page = TextPage {
                 cursor: args.cursor,
                 limit: args.limit,
             };
             client.get_worktree(&args.worktree_id, &page)
         }),
-        Method::ListWorktrees => offer(method, |client, args: params::ListWorktrees, _| {
+        Method::ListWorktrees => build_entry(method, |client, args: params::ListWorktrees, _| {
             let page = PageRequest {
                 cursor: args.cursor,
                 limit: args.limit,
             };
             pages::worktrees(client.list_worktrees()?, &page)
         }),
-        Method::ReadFile => offer(method, |client, args: params::ReadFile, _| {
+        Method::ReadFile => build_entry(method, |client, args: params::ReadFile, _| {
             let page = TextPage {
                 cursor: args.cursor,
                 limit: args.limit,
             };
             client.read_file(&args.worktree_id, &args.path, &page)
         }),
-        Method::ProposeDiff => offer(method, |client, args: params::ProposeDiff, _| {
+        Method::ProposeDiff => build_entry(method, |client, args: params::ProposeDiff, _| {
             client.propose_diff(
                 &args.worktree_id,
                 &args.diff,
                 &args.summary.unwrap_or_default(),
             )
         }),
-        Method::WriteFile => offer(method, |client, args: params::WriteFile, _| {
+        Method::WriteFile => build_entry(method, |client, args: params::WriteFile, _| {
             client.write_file(&args.worktree_id, &args.path, &args.content)
         }),
-        Method::RunCommand => offer(method, |client, args: params::RunCommand, watch| {
+        Method::RunCommand => build_entry(method, |client, args: params::RunCommand, watch| {
             let deadline = args
                 .timeout_seconds
                 .map(|seconds| Duration::from_secs(seconds.get()));
             client.run_command(&args.worktree_id, &args.command, deadline, watch)
         }),
-        Method::Commit => offer(method, |client, args: params::Commit, watch| {
+        Method::Commit => build_entry(method, |client, args: params::Commit, watch| {
             client.commit(&args.worktree_id, &args.message, watch)
         }),
-        Method::UpdateWorktree => offer(method, |client, args: params::InWorktree, watch| {
+        Method::UpdateWorktree => build_entry(method, |client, args: params::InWorktree, watch| {
             client.update_worktree(&args.worktree_id, watch)
         }),
-        Method::SubmitPatchSet => offer(method, |client, args: params::Submit, watch| {
+        Method::SubmitPatchSet => build_entry(method, |client, args: params::Submit, watch| {
             client.submit_patch_set(&args.worktree_id, &args.summary.unwrap_or_default(), watch)
         }),
-        Method::Evaluate => offer(method, |client, args: params::Evaluate, watch| {
+        Method::Evaluate => build_entry(method, |client, args: params::Evaluate, watch| {
             client.evaluate(&args.patch_set_id, watch)
         }),
-        Method::Decide => offer(method, |client, args: params::Decide, watch| {
+        Method::Decide => build_entry(method, |client, args: params::Decide, watch| {
             client.decide(&args.patch_set_id, args.decision, &args.rationale, watch)
         }),
-        Method::GateMerge => offer(method, |client, args: params::GateMerge, watch| {
+        Method::GateMerge => build_entry(method, |client, args: params::GateMerge, watch| {
             client.gate_merge(&args.worktree_id, &args.ship_decision_id, watch)
         }),
-        Method::CleanupWorktree => offer(method, |client, args: params::InWorktree, _| {
+        Method::CleanupWorktree => build_entry(method, |client, args: params::InWorktree, _| {
             client.cleanup_worktree(&args.worktree_id)
         }),
-        Method::AddTask => offer(method, |client, args, _| client.add_task(new_task(args))),
-        Method::ListTasks => offer(method, |client, args, _| list_tasks(client, args)),
-        Method::Status => offer(method, |client, args: params::Status, _| {
+        Method::AddTask => build_entry(method, |client, args, _| client.add_task(new_task(args))),
+        Method::ListTasks => build_entry(method, |client, args, _| list_tasks(client, args)),
+        Method::Status => build_entry(method, |client, args: params::Status, _| {
             let page = PageRequest {
                 cursor: args.cursor,
                 limit: args.limit,
@@ -142,7 +145,7 @@ fn list_tasks(client: &Client, params: params::ListTasks) -> Result<pages::Tasks
 }
 
 /// Builds the entry for `method`. Its schemas come from the parameter and the result of `call`.
-fn offer<P, R>(method: Method, call: fn(&Client, P, Watch) -> Result<R>) -> Entry
+fn build_entry<P, R>(method: Method, call: fn(&Client, P, Watch) -> Result<R>) -> Entry
 where
     P: DeserializeOwned + JsonSchema + 'static,
     R: Serialize + JsonSchema + 'static,
@@ -155,7 +158,7 @@ where
         "items": {"type": "string"},
     });
     let annotations = annotations(method);
-    let changes_things = annotations.read_only_hint != Some(true);
+    let changes_state = annotations.read_only_hint != Some(true);
     let tool = Tool::new(method.to_string(), description(method), input)
         .with_raw_output_schema(Arc::new(output))
         .with_annotations(annotations);
@@ -167,7 +170,7 @@ where
     Entry {
         method,
         tool,
-        changes_things,
+        changes_state,
         run: Box::new(run),
     }
 }

@@ -17,8 +17,10 @@ enum Subject {
     /// The subject is not known yet, and may turn out to be any worktree.
     Unknown,
     Worktree(WorktreeId),
-    /// New tasks are numbered in order, and may depend on each other.
+    /// The call adds a task. Such calls keep their order, because new tasks are numbered in order
+    /// and may depend on each other.
     Backlog,
+    /// The call can run at the same time as any other.
     Nothing,
 }
 
@@ -69,16 +71,15 @@ impl Ticket {
         }
     }
 
+    /// Waits as long as `blocks` holds for the subject of some earlier call.
     async fn wait_while(&self, blocks: impl Fn(&Subject) -> bool) {
         let mut calls = self.calls.subscribe();
+        let is_unblocked = |calls: &BTreeMap<u64, Subject>| {
+            let mut earlier_calls = calls.range(..self.number);
+            earlier_calls.all(|(_, subject)| !blocks(subject))
+        };
         // This fails only when no sender is left, and the ticket itself holds one.
-        let _ = calls
-            .wait_for(|calls| {
-                !calls
-                    .range(..self.number)
-                    .any(|(_, earlier)| blocks(earlier))
-            })
-            .await;
+        let _ = calls.wait_for(is_unblocked).await;
     }
 }
 

@@ -92,6 +92,7 @@ pub fn tasks(
     request: &PageRequest,
 ) -> Result<Tasks> {
     let after = request.cursor().map(TaskId::new);
+    // One task more than fits is fetched, to learn whether there is a next page.
     let (mut tasks, total) =
         client.list_tasks(scope, selection, after.as_ref(), request.length() + 1)?;
     let fetched = tasks.len();
@@ -184,6 +185,7 @@ fn keep_range<T>(items: &mut Vec<T>, start: usize, end: usize) {
     items.drain(..start.min(items.len()));
 }
 
+/// Returns the cursor of the page that begins at `offset`, or `None` if no item is left there.
 fn cursor_at(offset: usize, total: usize) -> Option<String> {
     if offset < total {
         Some(offset.to_string())

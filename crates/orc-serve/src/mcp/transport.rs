@@ -64,8 +64,8 @@ impl Streams {
 
     /// Returns whether `incoming` has to wait until an earlier request is answered.
     ///
-    /// Answers that share an id must come in the order of their requests. A flood of requests also
-    /// waits, in the pipe, where it takes no memory.
+    /// Requests that share an id must be answered in order. A request also waits while too many are
+    /// unanswered, so that a flood of them stays in the pipe and takes no memory.
     fn must_wait(&self, incoming: &Incoming) -> bool {
         match incoming {
             Incoming::Message(message) => match message.as_ref() {

@@ -66,8 +66,8 @@ impl Lock {
         let Ok(file) = File::open(path) else {
             return false;
         };
-        // The probe is a shared lock, so that two who ask at once do not take each other for a
-        // holder. It is wrapped so that it is unlocked, and not only closed.
+        // The probe is a shared lock, so that two probes at the same time do not block each other.
+        // It is wrapped in a `Lock`, whose `drop` unlocks it explicitly.
         let probe = Self(file);
         matches!(probe.0.try_lock_shared(), Err(TryLockError::WouldBlock))
     }

@@ -41,6 +41,7 @@ pub fn mirror(dir: &Path, wanted: &[(PathBuf, Vec<u8>)], spared: Option<&Path>) 
     Ok(())
 }
 
+/// Returns whether `found` is a folder that its owner may list, enter and change.
 fn is_usable_folder(found: &Metadata) -> bool {
     found.is_dir() && found.mode() & OWNER_BITS == 0o700
 }
@@ -51,7 +52,7 @@ fn holds_wanted_file(folder: &Path, wanted: &[(PathBuf, Vec<u8>)]) -> bool {
         .any(|(file, _)| file != folder && file.starts_with(folder))
 }
 
-/// Returns whether `path` is a regular file with `content`, the usual mode, and no other name.
+/// Returns whether `path` is a regular file with `content`, the usual mode, and no other hard link.
 fn is_intact(path: &Path, found: &Metadata, content: &[u8]) -> bool {
     found.is_file()
         && found.nlink() == 1

@@ -10,7 +10,10 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::files::IoContext;
 
-/// A pipe that is never drained, so that it stays readable once it has been cancelled.
+/// A flag that asks an operation to stop.
+///
+/// It is a pipe, so that `poll` can wait for it. Cancelling writes a byte that is never read, so
+/// the pipe stays readable from then on.
 #[derive(Debug)]
 pub struct Cancel {
     reader: PipeReader,

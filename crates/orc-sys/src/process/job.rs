@@ -45,6 +45,7 @@ pub enum End {
     Stopped,
 }
 
+/// A program to run under a supervisor, and the conditions under which it is stopped.
 pub struct Job<'a> {
     pub program: Program,
     /// How long it may run.
@@ -242,12 +243,15 @@ impl Running<'_> {
                 watched.push(PollFd::new(cancel, PollFlags::IN));
             }
             let timers = [self.silence.due_at, self.tick.due_at];
-            wake_at = timers.into_iter().flatten().fold(wake_at, Instant::min);
+            for due_at in timers.into_iter().flatten() {
+                wake_at = wake_at.min(due_at);
+            }
         }
         let timeout = Timespec::try_from(wake_at.saturating_duration_since(Instant::now())).ok();
         let _ = poll(&mut watched, timeout.as_ref());
 
         let ready: Vec<bool> = watched.iter().map(|fd| !fd.revents().is_empty()).collect();
+        // The cancellation, if it is watched, comes after the pipes.
         let (pipes_ready, cancel_ready) = ready.split_at(self.pipes.len());
         for (pipe, is_ready) in self.pipes.iter_mut().zip(pipes_ready) {
             pipe.is_ready = *is_ready;

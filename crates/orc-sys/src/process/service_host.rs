@@ -1,7 +1,7 @@
 //! The process that runs services, and holds their slot and their ports for as long as it lives.
 //!
 //! It stops them when its stdin closes, unless it was told to detach, and when its keep-alive file
-//! is removed. So nobody has to signal it by a process id that may be another's by then.
+//! is removed. So nobody has to signal it by its process id, which may have been reused by then.
 
 use std::io::{self, Write};
 use std::ops::ControlFlow;
@@ -129,10 +129,10 @@ impl State {
 /// Starts a service on a thread of its own.
 fn start(host: Host, service: Service) -> Result<RunningService> {
     let cancel = Cancel::new()?;
-    let threads_cancel = cancel.try_clone()?;
+    let cancel_in_thread = cancel.try_clone()?;
     let thread = std::thread::spawn(move || {
         let end_file = service.end_file.clone();
-        let how_it_ended = match run(&host, service, &threads_cancel) {
+        let how_it_ended = match run(&host, service, &cancel_in_thread) {
             Ok(End::Exited(code)) => format!("exit code {code}"),
             // It has been told to stop.
             Ok(_) => return,

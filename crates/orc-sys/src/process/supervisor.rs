@@ -40,9 +40,9 @@ const CANNOT_RUN: i32 = 127;
 
 /// The first line on the supervisor's stdin, which says how to run the program.
 ///
-/// The folder, the variables and the sandbox are for the program alone. The supervisor is not
-/// confined, so nothing in the job's tree or variables may affect it, and the program, which is,
-/// cannot signal it.
+/// The folder, the variables and the sandbox apply only to the program. The supervisor runs outside
+/// the sandbox, so the job's tree and variables must not affect it. Being outside also keeps the
+/// program from sending it signals.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Setup {
     pub cwd: OsString,
@@ -91,7 +91,11 @@ fn supervise(argv: &[OsString]) -> io::Result<i32> {
         exit_code: None,
     };
     terminate_when_stdin_closes();
-    while processes.reap() && processes.exit_code.is_none() {
+    loop {
+        let has_children = processes.reap();
+        if !has_children || processes.exit_code.is_some() {
+            break;
+        }
         let is_told_to_stop = signals.wait().any(|signal| signal != SIGCHLD);
         if is_told_to_stop {
             break;
@@ -101,7 +105,9 @@ fn supervise(argv: &[OsString]) -> io::Result<i32> {
     Ok(processes.exit_code.unwrap_or(TERMINATED))
 }
 
-/// orc writes nothing after the first line, so a readable stdin is a closed one.
+/// Returns whether orc has closed this process's stdin.
+///
+/// orc writes nothing after the first line, so stdin becomes readable only when it closes.
 fn has_stdin_closed() -> io::Result<bool> {
     let stdin = io::stdin();
     let mut watched = [PollFd::new(&stdin, PollFlags::IN)];

@@ -56,8 +56,8 @@ pub fn confined<T: Send>(
     rules: &Rules,
     start: impl FnOnce() -> io::Result<T> + Send,
 ) -> io::Result<T> {
-    // Until it ends, the thread is in its child's sandbox, and tracing it would reach all of this
-    // process's memory.
+    // Until it ends, the thread shares a sandbox with its child. The child could trace it, and so
+    // read all of this process's memory. A process that is not dumpable cannot be traced.
     rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
     on_own_thread(|| {
         let status = restrict_this_thread(rules).map_err(io::Error::other)?;
@@ -121,7 +121,8 @@ fn restrict_this_thread(rules: &Rules) -> Result<RulesetStatus, RulesetError> {
     Ok(ruleset.restrict_self()?.ruleset)
 }
 
-/// Grants `rights` on those of `paths` that exist, and that no job can have redirected.
+/// Grants `rights` on those of `paths` that exist, unless a job may have replaced a part of the
+/// path with a symlink.
 fn grant(
     mut ruleset: RulesetCreated,
     rules: &Rules,
@@ -129,15 +130,15 @@ fn grant(
     rights: BitFlags<AccessFs>,
 ) -> Result<RulesetCreated, RulesetError> {
     // Most paths hold no symlink, which the kernel can tell as it opens them.
-    let mut doubtful = Vec::new();
+    let mut maybe_symlinked = Vec::new();
     for path in paths {
         match open_without_symlinks(path) {
             Ok(handle) => ruleset = ruleset.add_rule(PathBeneath::new(handle, rights))?,
             Err(Errno::NOENT) => {}
-            Err(_) => doubtful.push(path.clone()),
+            Err(_) => maybe_symlinked.push(path.clone()),
         }
     }
-    for path in rules.without_job_symlinks(&doubtful) {
+    for path in rules.without_job_symlinks(&maybe_symlinked) {
         if let Ok(handle) = PathFd::new(path) {
             ruleset = ruleset.add_rule(PathBeneath::new(handle, rights))?;
         }

@@ -53,8 +53,10 @@ impl Rules {
         self
     }
 
-    /// Returns those of `paths` that no job can have redirected. Below a writable folder, any
-    /// symlink may be a job's.
+    /// Returns those of `paths` that do not pass through a symlink in a writable folder.
+    ///
+    /// A job could have created such a symlink, to make a later job's rule apply to some other
+    /// path.
     pub(super) fn without_job_symlinks<'a>(&self, paths: &'a [PathBuf]) -> Vec<&'a PathBuf> {
         let writable = LazyCell::new(|| canonical_paths(&self.writable));
         let is_job_symlink = |path: &Path| match folder_of_symlink(path) {
