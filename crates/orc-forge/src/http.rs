@@ -91,6 +91,9 @@ impl Http {
         self.request(&Method::POST, path, Some(&encode(body)), Repeat::Unsafe)
     }
 
+    /// Sends a request, and tries again after a network error, a 5xx status or a rate limit.
+    ///
+    /// With [`Repeat::Unsafe`], only a rate limit is retried.
     fn request(
         &self,
         method: &Method,
@@ -226,6 +229,7 @@ struct ErrorBody {
     errors: ErrorDetails,
 }
 
+/// The `errors` field of a failure. Its shape varies, and an unknown one must not hide the message.
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum ErrorDetails {
@@ -347,6 +351,7 @@ fn rate_limit_wait(response: &RawResponse, now: jiff::Timestamp) -> Option<Durat
     {
         reset - now.as_second()
     } else if status == 429 || response.body().contains("secondary rate limit") {
+        // The forge has named no time, so orc waits for a minute.
         60
     } else {
         return None;

@@ -18,6 +18,13 @@ pub(crate) struct Location {
     pub slug: Slug,
 }
 
+impl Location {
+    /// Returns whether the host looks like a domain, as opposed to a shorthand such as `gh:`.
+    fn has_real_host(&self) -> bool {
+        self.root.as_ref().is_some_and(|root| root.contains('.'))
+    }
+}
+
 impl RemoteUrls {
     /// Returns the remote's location, from the written URL if that names a real host.
     ///
@@ -25,17 +32,14 @@ impl RemoteUrls {
     /// mirror, which names the wrong one.
     pub(crate) fn location(&self) -> Option<Location> {
         let written = locate(&self.written);
-        if let Some(Location {
-            root: Some(root), ..
-        }) = &written
-            && root.contains('.')
-        {
+        if written.as_ref().is_some_and(Location::has_real_host) {
             return written;
         }
         locate(&self.resolved).or(written)
     }
 }
 
+/// Reads a remote's URL or local path, whose last two components are the repo's owner and name.
 fn locate(remote: &str) -> Option<Location> {
     let url = parse_git_url(remote);
     let path = url.as_ref().map_or(remote, Url::path).trim_end_matches('/');

@@ -44,6 +44,8 @@ fn read_attempt(row: &Row) -> rusqlite::Result<Attempt> {
 }
 
 impl Db<'_> {
+    /// Records that an agent has started on a task. If it has a tree, its work counts as unsaved
+    /// until [`mark_saved`](Self::mark_saved).
     pub fn begin_attempt(&self, new: &NewAttempt) -> Result<Attempt> {
         let id: AttemptId = self.next_id("at")?;
         // An agent that only reads shares the number of the attempt before it.

@@ -48,7 +48,10 @@ impl Db<'_> {
         self.names("SELECT key FROM beads WHERE tracker = ?", [tracker])
     }
 
-    /// Stores the copy of a row. A row that is no `bead` counts as closed, so it blocks nothing.
+    /// Stores the copy of a row, and whether its `bead` has closed or failed.
+    ///
+    /// `bead` is `None` for a row that is not an issue. That counts as closed, so it blocks
+    /// nothing.
     pub fn put_bead_copy(&self, copy: &BeadCopy, bead: Option<&Bead>) -> Result<()> {
         self.execute(
             "INSERT INTO beads (key, text, tracker, standing, notes_seen, closed, failed)
@@ -65,8 +68,14 @@ impl Db<'_> {
                 bead.is_some_and(Bead::has_failed)
             ],
         )?;
-        // Even a row that becomes no task has an id, which orc must not give out.
-        if let Some(number) = copy.key.strip_prefix("t-")
+        self.reserve_task_id(&copy.key)
+    }
+
+    /// Raises the counter of task ids past `key`, if that has the form `t-<number>`.
+    ///
+    /// Even a row that does not become a task has an id, which orc must not give to a new task.
+    fn reserve_task_id(&self, key: &str) -> Result<()> {
+        if let Some(number) = key.strip_prefix("t-")
             && let Ok(number) = number.parse::<u32>()
         {
             let sql = "INSERT INTO counters VALUES ('t', ?1)

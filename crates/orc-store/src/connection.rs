@@ -35,7 +35,8 @@ pub(crate) fn open(path: &Path, origin: &Origin) -> Result<Connection> {
     }
     connection.busy_timeout(BUSY_TIMEOUT).or_store_error()?;
     connection.set_prepared_statement_cache_capacity(128);
-    // Otherwise a statement is planned again whenever the value of a parameter could matter.
+    // This is the "query planner stability guarantee". Without it, a cached statement is planned
+    // again whenever the value of a parameter could matter.
     connection
         .set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)
         .or_store_error()?;
@@ -45,6 +46,7 @@ pub(crate) fn open(path: &Path, origin: &Origin) -> Result<Connection> {
         upgrade(&mut connection, path, origin)?;
     }
     require_id(&connection, path)?;
+    // The file is a sound store, so closing it may copy the log into it again.
     connection
         .set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)
         .or_store_error()?;
@@ -74,7 +76,8 @@ fn lock_for_upgrade(path: &Path) -> Result<Lock> {
     Lock::wait(&path.with_file_name("upgrade.lock"))
 }
 
-/// Creates the store under another name and renames it, so that an empty file is always damage.
+/// Creates the store under another name and renames it, so that an empty file always means
+/// damage, and never a creation that was interrupted.
 fn create(path: &Path, origin: &Origin) -> Result<()> {
     let _lock = lock_for_upgrade(path)?;
     if path.exists() {
@@ -99,6 +102,7 @@ fn create(path: &Path, origin: &Origin) -> Result<()> {
     std::fs::rename(&staged, path).at("create", path)
 }
 
+/// Runs the migrations that the store lacks, and records `origin` where nothing is recorded yet.
 fn upgrade(connection: &mut Connection, path: &Path, origin: &Origin) -> Result<()> {
     files::replace(&path.with_file_name(".gitignore"), "*\n")?;
     connection

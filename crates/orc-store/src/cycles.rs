@@ -1,6 +1,6 @@
 //! Finds tasks that would wait for each other for ever.
 
-use orc_model::beads::LinkKind;
+use orc_model::beads::{Link, LinkKind};
 use orc_model::error::{Code, Error, Result};
 use orc_model::graph::find_cycle;
 use orc_model::names::TaskId;
@@ -15,8 +15,8 @@ const MAX_NAMED: usize = 12;
 enum Wait {
     /// The task closes.
     Closing(TaskId),
-    /// The task lets its children start.
-    Release(TaskId),
+    /// The task's own dependencies are met, so that its children may start.
+    ChildrenMayStart(TaskId),
     /// All children of the task close.
     Children(TaskId),
 }
@@ -24,7 +24,7 @@ enum Wait {
 impl Wait {
     fn into_task(self) -> TaskId {
         match self {
-            Self::Closing(id) | Self::Release(id) | Self::Children(id) => id,
+            Self::Closing(id) | Self::ChildrenMayStart(id) | Self::Children(id) => id,
         }
     }
 }
@@ -49,7 +49,7 @@ impl Db<'_> {
 
     /// Returns a cycle that can be reached from `roots`, with its first task repeated at the end.
     pub fn cycle(&self, roots: impl IntoIterator<Item = TaskId>) -> Result<Option<Vec<TaskId>>> {
-        // The search cannot fail, so an error of the store is kept until it has ended.
+        // `find_cycle` has no way to report an error, so one is kept until the search has ended.
         let mut failure = None;
         let roots = roots.into_iter().map(Wait::Closing);
         let cycle = find_cycle(roots, |wait| match self.preconditions(wait) {
@@ -67,36 +67,53 @@ impl Db<'_> {
 
     /// Returns what has to happen before `wait` can.
     fn preconditions(&self, wait: &Wait) -> Result<Vec<Wait>> {
-        let id = match wait {
-            Wait::Children(id) => {
-                let children = self.children_of(id)?;
-                return Ok(children.into_iter().map(Wait::Closing).collect());
-            }
-            Wait::Closing(id) | Wait::Release(id) => id,
-        };
-        let is_release = matches!(wait, Wait::Release(_));
         let mut preconditions = Vec::new();
-        for link in self.links(id)? {
-            if link.kind == LinkKind::ParentChild {
-                preconditions.push(Wait::Release(link.to));
-                continue;
-            }
-            // A closed task holds no child back, and no parent holds its children back for the
-            // sake of its own descendants.
-            if is_release && (self.is_closed(id)? || self.descends_from(&link.to, id)?) {
-                continue;
-            }
-            match link.kind {
-                LinkKind::Blocks | LinkKind::ConditionalBlocks => {
-                    preconditions.push(Wait::Closing(link.to));
+        match wait {
+            Wait::Children(id) => {
+                for child in self.children_of(id)? {
+                    preconditions.push(Wait::Closing(child));
                 }
-                LinkKind::WaitsFor if !self.descends_from(id, &link.to)? => {
-                    preconditions.push(Wait::Children(link.to));
+            }
+            Wait::Closing(id) => {
+                for link in self.links(id)? {
+                    preconditions.extend(self.awaited_through(id, link)?);
                 }
-                LinkKind::WaitsFor | LinkKind::WaitsForAny | LinkKind::ParentChild => {}
+            }
+            Wait::ChildrenMayStart(id) => {
+                for link in self.links(id)? {
+                    if self.applies_to_children(id, &link)? {
+                        preconditions.extend(self.awaited_through(id, link)?);
+                    }
+                }
             }
         }
         Ok(preconditions)
+    }
+
+    /// Returns what the task `id` waits for because of `link`, or `None` if that link cannot be part
+    /// of a cycle.
+    fn awaited_through(&self, id: &TaskId, link: Link) -> Result<Option<Wait>> {
+        let wait = match link.kind {
+            LinkKind::ParentChild => Wait::ChildrenMayStart(link.to),
+            LinkKind::Blocks | LinkKind::ConditionalBlocks => Wait::Closing(link.to),
+            // A task that waits for the children of its own ancestor does not wait for itself.
+            LinkKind::WaitsFor if self.descends_from(id, &link.to)? => return Ok(None),
+            LinkKind::WaitsFor => Wait::Children(link.to),
+            // Any one child that closes is enough, so the task depends on none in particular.
+            LinkKind::WaitsForAny => return Ok(None),
+        };
+        Ok(Some(wait))
+    }
+
+    /// Returns whether a `link` of the task `parent` makes its children wait too.
+    ///
+    /// A link to the parent's own parent always does. Any other does not if the parent has closed,
+    /// or if it leads to one of the parent's own descendants.
+    fn applies_to_children(&self, parent: &TaskId, link: &Link) -> Result<bool> {
+        if link.kind == LinkKind::ParentChild {
+            return Ok(true);
+        }
+        Ok(!self.is_closed(parent)? && !self.descends_from(&link.to, parent)?)
     }
 
     fn is_closed(&self, id: &TaskId) -> Result<bool> {

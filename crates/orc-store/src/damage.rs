@@ -8,6 +8,7 @@ use rusqlite::ErrorCode;
 /// The size of every page of a database is a multiple of this many bytes.
 const SMALLEST_PAGE: u64 = 512;
 
+/// Returns whether `error` means that the file is corrupt, or has lost a table.
 pub(crate) fn shows_damage(error: &rusqlite::Error) -> bool {
     let is_corrupt = matches!(
         error.sqlite_error_code(),
@@ -39,7 +40,7 @@ pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
-/// Refuses a file whose size no store has. SQLite would take an empty file for a new database, and
+/// Refuses a file of an impossible size. SQLite would take an empty file for a new database, and
 /// delete its log.
 ///
 /// The file is not opened, because closing it would drop the locks of every connection that this

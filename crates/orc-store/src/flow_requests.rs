@@ -57,7 +57,7 @@ pub struct FlowRequest {
     pub rfc: Option<String>,
     pub plan: Option<String>,
     pub diagnosis: Option<String>,
-    /// The tasks that record the runs of agents from before the flow started.
+    /// The tasks that record the agents that ran before the flow started, such as its planner.
     pub consulted: Vec<TaskId>,
     pub created_at: String,
 }

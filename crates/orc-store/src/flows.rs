@@ -105,6 +105,7 @@ impl Db<'_> {
         self.execute(sql, [id.as_str()])
     }
 
+    /// Returns the flows that meet the SQL `condition`, oldest first, with their parts.
     fn select_flows(&self, condition: &str, params: impl Params) -> Result<Vec<Flow>> {
         // The columns are listed, to leave out the texts of the plan.
         let sql = format!(
@@ -200,8 +201,10 @@ impl Db<'_> {
         self.flow_event(id, EventKind::Cleaned, repo.as_str())
     }
 
-    /// Records the new ids, after a replay, of the commit that the flow's branch in `repo` started
-    /// from, and of its head that has landed.
+    /// Updates a flow's commit ids in `repo` after its branch has been rebuilt.
+    ///
+    /// `start` is the new id of the commit that the branch started from, and `landed` that of the
+    /// head that has landed. An `adopted` commit that was the start moves with it.
     pub fn part_replayed(
         &self,
         flow: &FlowId,
@@ -224,7 +227,7 @@ impl Db<'_> {
         self.flow_event(flow, EventKind::Replayed, &message)
     }
 
-    /// Has the flow land on `base` in `repo`, because a person has retargeted its pull request.
+    /// Changes the flow's base in `repo`, because a person has retargeted its pull request.
     pub fn retarget_part(&self, flow: &FlowId, repo: &RepoName, base: &Branch) -> Result<()> {
         let sql = "UPDATE flow_repos SET base = ? WHERE flow = ? AND repo = ?";
         self.execute(sql, [base.as_str(), flow.as_str(), repo.as_str()])?;

@@ -11,7 +11,8 @@ use crate::row::Columns;
 /// A task's ancestors are followed for this many generations at most.
 const MAX_GENERATIONS: u32 = 32;
 
-/// Selects the children of the task `?1`. A child that has it both ways appears twice.
+/// Selects the children of the task `?1`, by their `parent` column and by `parent-child` edges. A
+/// child that has both appears twice.
 pub(crate) const CHILDREN: &str = "
     SELECT id FROM tasks WHERE parent = ?1
     UNION ALL SELECT task FROM edges WHERE depends_on = ?1 AND kind = 'parent-child'";
@@ -41,12 +42,13 @@ impl Db<'_> {
             kind: LinkKind::Blocks,
         };
         self.put_link(id, &link)?;
-        // A task gets a new child through such an edge, and others may wait for its children.
+        // When `id` is split, `depends_on` is its new child, and other tasks may wait for its children.
         let mut affected = vec![id.clone()];
         affected.extend(self.tasks_awaiting_children_of(id)?);
         self.refresh_waiting(affected)
     }
 
+    /// Deletes an edge, and updates which tasks wait.
     pub fn remove_edge(&self, id: &TaskId, depends_on: &TaskId) -> Result<()> {
         self.drop_link(id, depends_on)?;
         let mut affected = vec![id.clone()];
@@ -76,6 +78,7 @@ impl Db<'_> {
         self.names("SELECT task FROM edges WHERE depends_on = ?", [id.as_str()])
     }
 
+    /// Returns the tasks that wait for all children of `id`, or for any one of them.
     pub(crate) fn tasks_awaiting_children_of(&self, id: &TaskId) -> Result<Vec<TaskId>> {
         let sql = "SELECT task FROM edges
                    WHERE depends_on = ? AND kind IN ('waits-for', 'waits-for-any')";
@@ -85,9 +88,9 @@ impl Db<'_> {
     /// Returns whether `id` is `ancestor` or one of its descendants.
     pub(crate) fn descends_from(&self, id: &TaskId, ancestor: &TaskId) -> Result<bool> {
         let sql = "
-            WITH RECURSIVE line (id) AS (
-                SELECT ?1 UNION ALL SELECT parent FROM tasks JOIN line USING (id) LIMIT ?3)
-            SELECT 1 FROM line WHERE id = ?2";
+            WITH RECURSIVE ancestors (id) AS (
+                SELECT ?1 UNION ALL SELECT parent FROM tasks JOIN ancestors USING (id) LIMIT ?3)
+            SELECT 1 FROM ancestors WHERE id = ?2";
         self.exists(
             sql,
             params![id.as_str(), ancestor.as_str(), MAX_GENERATIONS],

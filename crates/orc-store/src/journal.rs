@@ -87,33 +87,33 @@ fn read_landed_patch(row: &Row) -> rusqlite::Result<LandedPatch> {
 
 impl Db<'_> {
     /// Records a move as pending, and sets its `id`.
-    pub fn record_pending_move(&self, step: &mut Move) -> Result<()> {
+    pub fn record_pending_move(&self, entry: &mut Move) -> Result<()> {
         self.execute(
             "INSERT INTO moves (landing, owner, flow, reverts, repo, branch, is_push, pull, old,
                                 base, new, checks, at)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
-                step.landing,
-                step.owner.as_str(),
-                step.flow.as_ref().map(FlowId::as_str),
-                step.reverts,
-                step.repo.as_str(),
-                step.branch.as_str(),
-                step.is_push,
-                step.pull,
-                step.old.as_ref().map(Oid::as_str),
-                step.base.as_str(),
-                step.new.as_str(),
-                to_json(&step.checks),
+                entry.landing,
+                entry.owner.as_str(),
+                entry.flow.as_ref().map(FlowId::as_str),
+                entry.reverts,
+                entry.repo.as_str(),
+                entry.branch.as_str(),
+                entry.is_push,
+                entry.pull,
+                entry.old.as_ref().map(Oid::as_str),
+                entry.base.as_str(),
+                entry.new.as_str(),
+                to_json(&entry.checks),
                 now()
             ],
         )?;
-        step.id = self.last_inserted_id();
-        for patch in &step.patches {
+        entry.id = self.last_inserted_id();
+        for patch in &entry.patches {
             self.execute(
                 "INSERT INTO cargo VALUES (?, ?, ?, ?)",
                 params![
-                    step.id,
+                    entry.id,
                     patch.patch_set.as_str(),
                     patch.decision.as_str(),
                     patch.commit.as_str()
@@ -124,25 +124,29 @@ impl Db<'_> {
     }
 
     /// Records what has come of a move.
-    pub fn set_move_state(&self, step: &Move, state: MoveState) -> Result<()> {
+    pub fn set_move_state(&self, entry: &Move, state: MoveState) -> Result<()> {
         let sql = "UPDATE moves SET state = ? WHERE id = ?";
-        self.execute(sql, params![state.to_string(), step.id])
+        self.execute(sql, params![state.to_string(), entry.id])
     }
 
-    /// Records that the forge has made a move by a merge, whose commit only it could know.
-    pub fn record_merge(&self, step: &Move, commit: &Oid) -> Result<()> {
+    /// Marks a move as made by the forge, and records the `commit` that its merge created.
+    ///
+    /// Until then the move and its patch sets name the pull request's head, because orc cannot know
+    /// that commit in advance.
+    pub fn record_merge(&self, entry: &Move, commit: &Oid) -> Result<()> {
         let sql = "UPDATE moves SET state = 'made', new = ? WHERE id = ?";
-        self.execute(sql, params![commit.as_str(), step.id])?;
+        self.execute(sql, params![commit.as_str(), entry.id])?;
         let sql = "UPDATE cargo SET commit_id = ? WHERE move = ?";
-        self.execute(sql, params![commit.as_str(), step.id])
+        self.execute(sql, params![commit.as_str(), entry.id])
     }
 
+    /// Returns the moves that the SQL `clause` selects, oldest first, with their patch sets.
     fn select_moves(&self, clause: &str, params: impl Params) -> Result<Vec<Move>> {
         let sql = format!("SELECT * FROM moves {clause} ORDER BY id");
         let mut moves = self.all(&sql, params, read_move)?;
-        for step in &mut moves {
+        for entry in &mut moves {
             let sql = "SELECT * FROM cargo WHERE move = ? ORDER BY rowid";
-            step.patches = self.all(sql, [step.id], read_landed_patch)?;
+            entry.patches = self.all(sql, [entry.id], read_landed_patch)?;
         }
         Ok(moves)
     }

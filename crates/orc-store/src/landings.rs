@@ -13,14 +13,15 @@ impl Db<'_> {
     /// The store still has them as landed, because their commits are on the flow's branch, where
     /// other tasks of the flow may build on them.
     pub fn mark_tasks_reverted(&self, flow: &FlowId, repo: &RepoName, place: &str) -> Result<()> {
+        // These are the tasks that reached the flow's branch before the flow itself last landed.
         let in_latest_landing = "
             SELECT DISTINCT tasks.id FROM tasks
             JOIN cargo USING (patch_set)
-            JOIN moves own ON own.id = cargo.move
+            JOIN moves task_move ON task_move.id = cargo.move
             WHERE tasks.flow = ?1 AND tasks.repo = ?2 AND resolution = 'landed'
-            AND NOT tasks.reverted AND own.state = 'made'
-            AND own.id < (SELECT max(id) FROM moves
-                          WHERE flow = ?1 AND repo = ?2 AND state = 'made' AND NOT reverts)";
+            AND NOT tasks.reverted AND task_move.state = 'made'
+            AND task_move.id < (SELECT max(id) FROM moves
+                                WHERE flow = ?1 AND repo = ?2 AND state = 'made' AND NOT reverts)";
         let tasks: Vec<TaskId> = self.names(in_latest_landing, [flow.as_str(), repo.as_str()])?;
         for task in tasks {
             let sql = "UPDATE tasks SET reverted = 1, updated_at = ? WHERE id = ?";

@@ -10,6 +10,7 @@ use orc_model::records::{EventKind, FlowStatus, Phase};
 use crate::row::Columns;
 use crate::{Db, Purpose, now};
 
+/// What the store knows of a flow that decides its phase.
 #[derive(Clone, Copy)]
 struct Facts {
     status: FlowStatus,
@@ -33,8 +34,10 @@ fn phase_from_facts(facts: Facts) -> Phase {
     }
 }
 
-/// Holds `phase` back at the checkpoint, since the facts do not show that QA is still due, or that
-/// shipping stopped halfway.
+/// Returns `phase`, or the checkpoint if that is earlier.
+///
+/// The facts do not show that QA is still due, or that shipping stopped halfway. They do show how
+/// far a flow is up to QA, so an earlier checkpoint counts as QA.
 fn limit_to_checkpoint(phase: Phase, checkpoint: Phase) -> Phase {
     if phase == Phase::Cleanup {
         return phase;
@@ -71,7 +74,7 @@ impl Db<'_> {
         self.flow_event(id, EventKind::Phase, &stored.unwrap_or(phase).to_string())
     }
 
-    /// Returns `None` for a flow that so far is only a request.
+    /// Reads the facts of a flow. Returns `None` for a flow that so far is only a request.
     fn facts(&self, id: &FlowId) -> Result<Option<Facts>> {
         let sql = "
             SELECT status,
@@ -90,6 +93,7 @@ impl Db<'_> {
         })
     }
 
+    /// Returns whether the flow has a QA phase, which every requested flow but a fan-out does.
     fn has_qa(&self, id: &FlowId) -> Result<bool> {
         let request = self.flow_request(id)?;
         Ok(request.is_some_and(|request| request.purpose != Purpose::FanOut))

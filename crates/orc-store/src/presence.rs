@@ -31,7 +31,7 @@ impl Presence {
         let owner = Owner::new(ulid::Ulid::generate().to_string());
         let path = fifo_path(store_dir, &owner);
         files::create_parent(&path)?;
-        // The FIFO has another name until it has its reader, or a peer would take it for dead.
+        // The FIFO has another name until it has its reader, or a peer would think it is dead.
         let staged = store_dir.join(format!("{owner}.new"));
         nix::unistd::mkfifo(&staged, nix::sys::stat::Mode::S_IRWXU).at("create", &staged)?;
         let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC;
@@ -44,6 +44,7 @@ impl Presence {
         })
     }
 
+    /// Returns whether the process `owner` is still running. If that is unclear, it assumes so.
     pub fn is_alive(store_dir: &Path, owner: &Owner) -> bool {
         match open_peer(store_dir, &fifo_path(store_dir, owner)) {
             Ok(_) => true,
@@ -76,6 +77,7 @@ impl Presence {
         self.discard_wake_ups();
     }
 
+    /// Opens the FIFO of every other process on this store.
     fn open_peers(&self) -> Result<Vec<OwnedFd>, Errno> {
         let own = fifo_path(&self.store_dir, &self.owner);
         let mut peers = Vec::new();
@@ -87,6 +89,7 @@ impl Presence {
         Ok(peers)
     }
 
+    /// Empties this process's FIFO, so that the next wait does not return at once.
     fn discard_wake_ups(&self) {
         let mut buffer = [0; 512];
         while rustix::io::read(&self.fifo, &mut buffer).is_ok_and(|count| count > 0) {}
@@ -129,7 +132,9 @@ fn open_peer(store_dir: &Path, path: &Path) -> Result<OwnedFd, Errno> {
     opened
 }
 
-/// Any other failure to open a FIFO, such as too many open files, says nothing about its process.
+/// Returns whether a FIFO could not be opened because it has no reader, or has been removed.
+///
+/// Any other failure, such as too many open files, says nothing about its process.
 fn shows_peer_has_ended(error: Errno) -> bool {
     matches!(error, Errno::NXIO | Errno::NOENT)
 }

@@ -15,7 +15,8 @@ pub struct NewSaved<'a> {
     pub task: Option<&'a TaskId>,
     pub flow: Option<&'a FlowId>,
     pub reason: &'a str,
-    /// Whether it holds more than what its task may land, so that it stays listed after that.
+    /// Whether it holds work that will not land with its task, such as a stash or ignored files.
+    /// Such an entry stays listed after the task has landed.
     pub has_asides: bool,
 }
 

@@ -13,9 +13,10 @@ use crate::Db;
 use crate::row::Columns;
 use crate::scope::{IN_SCOPE, indexed_flow_condition, scope_params};
 
-/// The condition that the parent `above` keeps its children waiting: it is at work, or has failed.
-const HOLDS_CHILDREN: &str =
-    "(above.lease IS NOT NULL OR above.attention_code IN ('worker', 'malformed', 'timeout'))";
+/// The condition that `parent_task` keeps its children waiting, because its worker is still running
+/// or has failed.
+const HOLDS_CHILDREN: &str = "(parent_task.lease IS NOT NULL
+    OR parent_task.attention_code IN ('worker', 'malformed', 'timeout'))";
 
 /// Lists the statuses, since SQLite would not use its index for `status != 'closed'`.
 const NOT_CLOSED: &str = "status IN ('open', 'in_progress', 'review', 'queued', 'blocked')";
@@ -111,7 +112,7 @@ impl Db<'_> {
     }
 
     fn holds_children(&self, parent: &TaskId) -> Result<bool> {
-        let sql = format!("SELECT 1 FROM tasks above WHERE id = ? AND {HOLDS_CHILDREN}");
+        let sql = format!("SELECT 1 FROM tasks parent_task WHERE id = ? AND {HOLDS_CHILDREN}");
         self.exists(&sql, [parent.as_str()])
     }
 
@@ -200,12 +201,12 @@ impl Db<'_> {
         let sql = format!(
             "SELECT * FROM tasks INDEXED BY tasks_ready
              WHERE status = 'open' AND waiting = 0 AND attention_code IS NULL
-             AND NOT EXISTS (SELECT 1 FROM tasks above
-                             WHERE above.id = tasks.parent AND {HOLDS_CHILDREN})
+             AND NOT EXISTS (SELECT 1 FROM tasks parent_task
+                             WHERE parent_task.id = tasks.parent AND {HOLDS_CHILDREN})
              AND {IN_SCOPE} ORDER BY priority, seq LIMIT ?4"
         );
         let [tasks, flow, repos] = scope_params(scope);
-        // SQLite takes a negative limit for none.
+        // To SQLite, a negative limit means that there is no limit.
         let limit = limit.map_or(-1, i64::from);
         self.select_tasks(&sql, params![tasks, flow, repos, limit])
     }
@@ -259,10 +260,10 @@ impl Db<'_> {
     /// An imported backlog's own hierarchy does not count.
     pub fn depth(&self, id: &TaskId) -> Result<u32> {
         let sql = "
-            WITH RECURSIVE above (id) AS (
+            WITH RECURSIVE ancestors (id) AS (
                 SELECT parent FROM tasks WHERE id = ?
-                UNION SELECT parent FROM tasks JOIN above USING (id))
-            SELECT count(*) FROM above WHERE id IN (SELECT task FROM attempts)";
+                UNION SELECT parent FROM tasks JOIN ancestors USING (id))
+            SELECT count(*) FROM ancestors WHERE id IN (SELECT task FROM attempts)";
         Ok(self.value(sql, [id.as_str()])?.unwrap_or(0))
     }
 }

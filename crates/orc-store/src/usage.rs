@@ -72,6 +72,7 @@ impl Db<'_> {
         self.sum_usage(since_reset, [])
     }
 
+    /// Records the latest attempt, so that only later ones count against the budget.
     pub fn reset_budget(&self) -> Result<()> {
         let sql = "REPLACE INTO meta SELECT 'budget_from', coalesce(max(rowid), 0) FROM attempts";
         self.execute(sql, [])

@@ -17,10 +17,18 @@ use crate::Db;
 use crate::graph::CHILDREN;
 use crate::row::Columns;
 
-/// Selects the edges of a task that may hold it back.
+/// Selects the edges of the task `?` that may keep it waiting.
 ///
-/// Work on a flow's branch reaches tasks outside that flow only when the flow lands. An edge to an
-/// id that is neither a task nor a bead holds nothing back.
+/// `own` is that task. The edge leads to the task `other`, or to a row of `beads` that has no task.
+/// An edge to an id that is neither holds nothing back. `flows` is joined only if `other` has landed
+/// on the branch of a different flow, because its work reaches `own` only when that flow lands.
+///
+/// | Kind | The edge is unmet while |
+/// |---|---|
+/// | `blocks` | the other task is not closed, was rejected or given up, or its flow has not landed |
+/// | `conditional-blocks` | the other task has not failed |
+/// | `parent-child` | the parent is stalled |
+/// | `waits-for`, `waits-for-any` | always selected; [`Db::awaits_children`] decides |
 const UNMET_EDGES: &str = "
     SELECT depends_on, kind, flows.status IS 'abandoned' AS is_abandoned,
            iif(kind = 'blocks',
@@ -81,8 +89,11 @@ impl UnmetEdge {
 /// What a task's edges mean for it.
 #[derive(Default)]
 struct Waiting {
+    /// Whether the task itself cannot start.
     is_waiting: bool,
+    /// Whether its children cannot start either.
     is_stalled: bool,
+    /// The message for a person, if one of its edges can never be met.
     why_never_ready: Option<String>,
 }
 
@@ -125,7 +136,9 @@ impl Db<'_> {
         while let Some(id) = queue.pop_front() {
             let waiting = self.work_out_waiting(&id)?;
             self.set_waiting(&id, &waiting)?;
-            if self.update_stalled(&id, &waiting)? {
+            self.update_dependency_hold(&id, &waiting)?;
+            let has_stalled_changed = self.update_stalled(&id, &waiting)?;
+            if has_stalled_changed {
                 // Children go first, so that a change runs down a long line of descendants once,
                 // and not once for each generation.
                 for child in self.children_of(&id)? {
@@ -136,6 +149,7 @@ impl Db<'_> {
         Ok(())
     }
 
+    /// Reads the task's unmet edges, and returns what they add up to.
     fn work_out_waiting(&self, id: &TaskId) -> Result<Waiting> {
         let mut waiting = Waiting::default();
         for edge in self.all(UNMET_EDGES, [id.as_str()], UnmetEdge::read)? {
@@ -154,10 +168,15 @@ impl Db<'_> {
         Ok(waiting)
     }
 
-    /// Writes whether the task waits, and holds or releases it if it is open and has no other hold.
     fn set_waiting(&self, id: &TaskId, waiting: &Waiting) -> Result<()> {
         let sql = "UPDATE tasks SET waiting = ?1 WHERE id = ?2 AND waiting != ?1";
-        self.execute(sql, params![waiting.is_waiting, id.as_str()])?;
+        self.execute(sql, params![waiting.is_waiting, id.as_str()])
+    }
+
+    /// Holds an open task for a person if it can never become ready, and otherwise lifts that hold.
+    ///
+    /// A task that is held for any other reason is left alone.
+    fn update_dependency_hold(&self, id: &TaskId, waiting: &Waiting) -> Result<()> {
         let sql = "
             UPDATE tasks SET attention_code = iif(?2 IS NULL, NULL, ?1), attention_message = ?2
             WHERE id = ?3 AND status = 'open' AND coalesce(attention_code, ?1) = ?1
@@ -166,9 +185,10 @@ impl Db<'_> {
         self.execute(sql, params![reason, waiting.why_never_ready, id.as_str()])
     }
 
-    /// Writes whether the task is stalled, unless it is closed. Returns whether that changed.
+    /// Writes whether the task is stalled, and returns whether that changed. A closed task is never
+    /// stalled.
     fn update_stalled(&self, id: &TaskId, waiting: &Waiting) -> Result<bool> {
-        let sql = "UPDATE tasks SET stalled = NOT stalled
+        let sql = "UPDATE tasks SET stalled = (?1 AND status != 'closed')
                    WHERE id = ?2 AND stalled != (?1 AND status != 'closed')";
         self.changes_rows(sql, params![waiting.is_stalled, id.as_str()])
     }

@@ -30,16 +30,20 @@ pub struct NewWorktree<'a> {
 /// A flow's task is on the base if the gate put it there, or if the flow's latest move of the base
 /// since then was a landing. Pull requests leave no such move when a person merges them, so for
 /// those the flow's status decides.
-const SELECT: &str = "
+const SELECT_WORKTREES: &str = "
     SELECT worktrees.*, tasks.repo, CASE
         WHEN tasks.status != 'closed' THEN 'active'
+        -- The task closed without landing, and not because the target had its change already.
         WHEN resolution != 'landed' AND NOT coalesce(
             (SELECT already_on_target FROM events
              WHERE events.task = tasks.id AND kind LIKE 'closed:%'
              ORDER BY id DESC LIMIT 1), FALSE) THEN 'rejected'
+        -- The task is in no flow, so it landed on the base itself.
         WHEN part.flow IS NULL THEN 'merged'
         WHEN part.reverted THEN 'on_branch'
         WHEN (SELECT status FROM flows WHERE id = tasks.flow) = 'completed' THEN 'merged'
+        -- The latest move of the base, from the task's own landing on, was not a revert. If there
+        -- is no such move, the subquery is NULL and this arm does not match.
         WHEN NOT (
             SELECT later.reverts FROM cargo
             JOIN moves own ON own.id = cargo.move AND own.state = 'made'
@@ -102,7 +106,7 @@ impl Db<'_> {
 
     /// Returns the worktree, or fails with `unknown_worktree`.
     pub fn worktree(&self, id: &WorktreeId) -> Result<Worktree> {
-        let sql = format!("{SELECT} WHERE worktrees.id = ?");
+        let sql = format!("{SELECT_WORKTREES} WHERE worktrees.id = ?");
         let found = self.one(&sql, [id.as_str()], read_worktree)?;
         found.ok_or_else(|| {
             let message = format!("there is no worktree `{id}`");
@@ -112,20 +116,20 @@ impl Db<'_> {
 
     /// Returns how far the worktree's work has come. Unlike its status, this outlasts its cleanup.
     pub fn progress_of(&self, id: &WorktreeId) -> Result<WorktreeStatus> {
-        let sql = format!("{SELECT} WHERE worktrees.id = ?");
+        let sql = format!("{SELECT_WORKTREES} WHERE worktrees.id = ?");
         let progress = self.one(&sql, [id.as_str()], |row| row.parsed("progress"))?;
         Ok(progress.unwrap_or(WorktreeStatus::Cleaned))
     }
 
     /// Returns all worktrees, oldest first, including those that have been cleaned up.
     pub fn worktrees(&self) -> Result<Vec<Worktree>> {
-        let sql = format!("{SELECT} ORDER BY worktrees.rowid");
+        let sql = format!("{SELECT_WORKTREES} ORDER BY worktrees.rowid");
         self.all(&sql, [], read_worktree)
     }
 
     /// Returns the task's worktree, unless it has been cleaned up.
     pub fn worktree_of(&self, task: &TaskId) -> Result<Option<Worktree>> {
-        let sql = format!("{SELECT} WHERE task = ? AND NOT worktrees.cleaned");
+        let sql = format!("{SELECT_WORKTREES} WHERE task = ? AND NOT worktrees.cleaned");
         self.one(&sql, [task.as_str()], read_worktree)
     }
 

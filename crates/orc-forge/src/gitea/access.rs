@@ -38,6 +38,7 @@ fn allows_writing(permission: &str) -> bool {
     matches!(permission, "write" | "admin" | "owner")
 }
 
+/// Asks for the user's permission, and infers it if the token is not allowed to ask.
 pub fn can_write(client: &Client, user: &str) -> Result<bool> {
     if user.is_empty() {
         return Ok(false);
@@ -71,6 +72,7 @@ fn infer_can_write(client: &Client, user: &str) -> Result<bool> {
     if teams.iter().all(Team::can_write) {
         return Ok(true);
     }
+    // Some team may only read, so the user has to be in one that may write.
     for team in teams.iter().filter(|team| team.can_write()) {
         let membership = format!("/teams/{}/members/{}", team.id, escape(user));
         if client.http.get(&membership)?.status == 200 {

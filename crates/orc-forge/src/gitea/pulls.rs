@@ -157,6 +157,7 @@ pub fn create(client: &Client, new: &NewPull) -> Result<Pull> {
         base: new.base,
     };
     let response = client.send(Method::POST, "pulls", &request)?;
+    // A 409 may mean that an earlier try, whose response was lost, has opened it.
     if response.status == 409
         && let Some(open) = find(client, new.head)?
     {

@@ -59,6 +59,7 @@ pub fn read(client: &Client, pull: &Pull) -> Result<Readiness> {
 }
 
 impl Requirements {
+    /// Returns the patterns that each need a check whose name matches.
     fn check_patterns(&self) -> Vec<&str> {
         if !self.enable_status_check {
             return Vec::new();
@@ -81,6 +82,8 @@ fn any_check_matches(checks: &[Check], pattern: &str) -> bool {
     })
 }
 
+/// Returns what the reviews add up to. Only official ones count, and a single request for changes
+/// outweighs all approvals.
 fn summarize_reviews(reviews: &[Review], required_approvals: i64) -> Reviews {
     let mut approvals = 0;
     for review in reviews::current_verdicts(reviews) {

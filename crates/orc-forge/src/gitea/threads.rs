@@ -42,6 +42,8 @@ struct NewComment<'a> {
     body: &'a str,
 }
 
+/// Returns a thread for the text of each review that requests changes, and one for each line of the
+/// diff that has comments.
 pub fn read(client: &Client, number: u32) -> Result<Vec<Thread>> {
     let reviews = reviews::list(client, number)?;
     let line_comments = line_comments(client, number, &reviews)?;
@@ -85,6 +87,7 @@ fn line_comments(
     Ok(by_position)
 }
 
+/// Builds the thread of a review's own text, with the plain comments that reply to it.
 fn review_thread(review: &Review, reviews: &[Review], conversation: &[ApiComment]) -> Thread {
     // Reviews and comments are numbered separately, so orc's ids start with the kind.
     let id = format!("review-{}", review.id);
@@ -103,6 +106,7 @@ fn review_thread(review: &Review, reviews: &[Review], conversation: &[ApiComment
     }
 }
 
+/// Builds the thread of the `comments` on one line, with the plain comments that reply to them.
 fn line_thread(
     position: Position,
     mut comments: Vec<ApiComment>,
@@ -114,12 +118,15 @@ fn line_thread(
         .collect();
     comments.extend(replies);
     comments.sort_by_key(|comment| comment.id);
+    let line = match u32::try_from(position.new_line) {
+        // A comment on a deleted line has no line on the new side.
+        Ok(0) | Err(_) => None,
+        Ok(line) => Some(line),
+    };
     Thread {
         resolved: is_resolved(&comments),
         path: Some(position.path),
-        line: u32::try_from(position.new_line)
-            .ok()
-            .filter(|line| *line > 0),
+        line,
         comments: comments.iter().map(ApiComment::to_comment).collect(),
     }
 }
@@ -127,7 +134,7 @@ fn line_thread(
 fn replies_to(id: &str, conversation: &[ApiComment]) -> Vec<ApiComment> {
     conversation
         .iter()
-        .filter(|comment| comment.replies_to() == Some(id))
+        .filter(|comment| comment.answered_id() == Some(id))
         .cloned()
         .collect()
 }
@@ -153,7 +160,7 @@ fn is_withdrawn(request: &Review, reviews: &[Review]) -> bool {
 fn is_resolved(comments: &[ApiComment]) -> bool {
     let Some(last) = comments
         .iter()
-        .rfind(|comment| comment.replies_to().is_none())
+        .rfind(|comment| comment.answered_id().is_none())
     else {
         return false;
     };
@@ -166,6 +173,7 @@ fn is_resolved(comments: &[ApiComment]) -> bool {
 pub fn reply(client: &Client, pull: &Pull, thread: &Thread, body: &str) -> Result<()> {
     let first_id = thread.comments.first().map_or("", |comment| &comment.id);
     let body = format!("{body}{MARKER_START}{first_id}{MARKER_END}");
+    // A reply on a line is a review, which would publish the user's draft review with it.
     if let (Some(path), Some(line)) = (&thread.path, thread.line)
         && !reviews::has_draft(client, pull)?
     {
@@ -197,7 +205,8 @@ impl ApiComment {
         format!("comment-{}", self.id)
     }
 
-    fn replies_to(&self) -> Option<&str> {
+    /// Returns the id of the comment that this one answers, if it is one of orc's replies.
+    fn answered_id(&self) -> Option<&str> {
         split_marker(&self.body).1
     }
 

@@ -111,6 +111,7 @@ impl Query<'_> {
         Err(too_many_pages(self.pointer))
     }
 
+    /// Runs the query for the page that follows the cursor `after`, or for the first page.
     fn run_after<T: DeserializeOwned + Default>(
         &self,
         client: &Client,
@@ -145,6 +146,7 @@ impl QueryError {
     }
 }
 
+/// Returns the GraphQL URL. On GitHub Enterprise, `/api/v3` becomes `/api/graphql`.
 fn endpoint(api_root: &str) -> String {
     let base = api_root.strip_suffix("/v3").unwrap_or(api_root);
     format!("{base}/graphql")

@@ -24,7 +24,8 @@ struct MergeRequest<'a> {
     merge_method: &'static str,
 }
 
-enum Try {
+/// The result of asking once for a merge.
+enum MergeAttempt {
     Finished(Merging),
     /// GitHub refused for this reason, which should soon pass.
     NotYet(String),
@@ -45,33 +46,39 @@ pub fn merge(client: &Client, number: u32, head: &Oid, strategy: Strategy) -> Re
     loop {
         tries += 1;
         match try_merge(client, number, &request)? {
-            Try::Finished(outcome) => return Ok(outcome),
-            Try::NotYet(reason) if tries == MAX_TRIES => return Ok(Merging::Refused(reason)),
-            Try::NotYet(_) => backoff.sleep(client.http.cancel())?,
+            MergeAttempt::Finished(outcome) => return Ok(outcome),
+            MergeAttempt::NotYet(reason) if tries == MAX_TRIES => {
+                return Ok(Merging::Refused(reason));
+            }
+            MergeAttempt::NotYet(_) => backoff.sleep(client.http.cancel())?,
         }
     }
 }
 
-fn try_merge(client: &Client, number: u32, request: &MergeRequest) -> Result<Try> {
+/// Asks once for the merge. After a failure, it reads the pull request to learn what happened.
+fn try_merge(client: &Client, number: u32, request: &MergeRequest) -> Result<MergeAttempt> {
     let sent = match client.send(Method::PUT, &format!("pulls/{number}/merge"), request) {
-        Ok(response) if response.status == 200 => return Ok(Try::Finished(Merging::Merged)),
+        Ok(response) if response.status == 200 => {
+            return Ok(MergeAttempt::Finished(Merging::Merged));
+        }
+        // After a refused token, a rate limit or Ctrl-C, there is no point in a further request.
         Err(error) if error.code != Code::Forge => return Err(error),
         failure => failure,
     };
 
-    // No failure proves that nothing was merged: the response may have been lost, or someone else
-    // may have merged first.
+    // It may be merged despite the failure: the response may have been lost, or someone else may
+    // have merged first.
     let current = pulls::get(client, number)?;
     let mergeable = current.mergeable;
     let pull = current.into_pull()?;
     match pull.state {
-        PullState::Merged => return Ok(Try::Finished(Merging::Merged)),
+        PullState::Merged => return Ok(MergeAttempt::Finished(Merging::Merged)),
         PullState::Closed => {
             let reason = "the pull request is closed".to_owned();
-            return Ok(Try::Finished(Merging::Refused(reason)));
+            return Ok(MergeAttempt::Finished(Merging::Refused(reason)));
         }
         PullState::Open if pull.head != *request.sha => {
-            return Ok(Try::Finished(Merging::HeadMoved));
+            return Ok(MergeAttempt::Finished(Merging::HeadMoved));
         }
         PullState::Open => {}
     }
@@ -79,12 +86,12 @@ fn try_merge(client: &Client, number: u32, request: &MergeRequest) -> Result<Try
     let response = sent?;
     let reason = response.message();
     match response.status {
-        409 => return Ok(Try::Finished(Merging::HeadMoved)),
-        405 if is_temporary(&reason, mergeable) => return Ok(Try::NotYet(reason)),
+        409 => return Ok(MergeAttempt::Finished(Merging::HeadMoved)),
+        405 if is_temporary(&reason, mergeable) => return Ok(MergeAttempt::NotYet(reason)),
         405 | 422 => {}
         _ => response.require_success()?,
     }
-    Ok(Try::Finished(Merging::Refused(reason)))
+    Ok(MergeAttempt::Finished(Merging::Refused(reason)))
 }
 
 /// Returns whether a refusal to merge should pass by itself.

@@ -118,6 +118,7 @@ pub fn create(client: &Client, new: &NewPull) -> Result<Pull> {
         draft: new.draft,
     };
     let response = client.send(Method::POST, "pulls", &request)?;
+    // A 422 may mean that an earlier try, whose response was lost, has opened it.
     if response.status == 422
         && let Some(open) = find(client, new.head)?
     {
@@ -143,6 +144,7 @@ pub fn edit(client: &Client, number: u32, edit: &Edit) -> Result<()> {
     response.require_success()
 }
 
+/// Returns whether `pull` already has everything that `edit` asks for.
 fn is_applied(edit: &Edit, pull: &Pull) -> bool {
     edit.body.is_none_or(|body| body == pull.body)
         && edit.base.is_none_or(|base| *base == pull.base)

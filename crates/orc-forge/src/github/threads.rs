@@ -106,6 +106,7 @@ pub fn line_threads(client: &Client, number: u32) -> Result<Vec<Thread>> {
     Ok(threads)
 }
 
+/// Returns all comments of a thread, apart from those of a review that is still a draft.
 fn published_comments(
     client: &Client,
     thread_id: &str,
@@ -161,6 +162,7 @@ fn replies_to(id: &str, conversation: &[Post]) -> Vec<Comment> {
     replies
 }
 
+/// Replies in a thread on a line, or else with a plain comment that is marked as a reply.
 pub fn reply(client: &Client, number: u32, thread: &Thread, body: &str) -> Result<()> {
     let Some(first) = thread.comments.first() else {
         return Err(Error::failed(

@@ -37,6 +37,7 @@ impl EventReader for Claude {
 }
 
 impl Claude {
+    /// Logs the text and the tool calls of an `assistant` event, and counts its usage once.
     fn read_message(&mut self, event: &Value, transcript: &mut Transcript) {
         let message = &event["message"];
         let is_sub_agent = !event["parent_tool_use_id"].is_null();
@@ -52,7 +53,7 @@ impl Claude {
                 }
                 "tool_use" => {
                     let tool = text(&block["name"]);
-                    // Updating its own to-do list is no work, and may follow the result.
+                    // An agent may update its to-do list after its marker, which must still count.
                     if !is_sub_agent && !matches!(tool, "TodoWrite" | "TaskUpdate") {
                         self.last_text.clear();
                         transcript.record_tool_use();
@@ -91,6 +92,7 @@ impl Claude {
         Usage { cost_usd, ..tokens }
     }
 
+    /// Records the final text of a `result` event, or the failure that it reports.
     fn read_result(&self, event: &Value, transcript: &mut Transcript) {
         let result = text(&event["result"]);
         let subtype = text(&event["subtype"]);
@@ -119,6 +121,7 @@ impl Claude {
     }
 }
 
+/// Records that Claude Code is retrying a request to the API.
 fn read_retry(event: &Value, transcript: &mut Transcript) {
     let status = event["error_status"].as_u64();
     let (kind, cause) = match (status, text(&event["error"])) {

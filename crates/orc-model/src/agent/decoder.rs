@@ -35,7 +35,7 @@ pub struct Report {
 
 /// Decodes one process's output in constant memory.
 pub struct Decoder {
-    /// It is `None` for plain output.
+    /// The reader for the agent's events, or `None` for plain output.
     reader: Option<Box<dyn EventReader>>,
     stdout: LineBuffer,
     stderr: LineBuffer,
@@ -122,6 +122,7 @@ impl Decoder {
         {
             plain::read(marker, payload, &mut transcript);
         }
+        // An error that was being retried counts only if the agent never reached a result.
         let failure = match found {
             Ok(_) => transcript.failure,
             Err(_) => transcript.failure.or(transcript.retrying),
@@ -135,6 +136,7 @@ impl Decoder {
     }
 }
 
+/// Passes a JSON event to the agent's reader, and logs any other line.
 fn read_stdout_line(line: Line<'_>, reader: &mut dyn EventReader, transcript: &mut Transcript) {
     let Line::Whole(bytes) = line else {
         transcript.log(&format!(

@@ -30,7 +30,7 @@ impl EventReader for Gemini {
             }
             "tool_use" => {
                 transcript.retrying = None;
-                // Updating its own to-do list is no work, and may follow the result.
+                // An agent may update its to-do list after its marker, which must still count.
                 if event["tool_name"] != "write_todos" {
                     transcript.record_tool_use();
                 }

@@ -19,6 +19,7 @@ pub(super) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// Returns a cost, or `None` if the value is negative or is not a number.
 pub(super) fn dollars(value: &Value) -> Option<f64> {
     value.as_f64().filter(|cost| *cost >= 0.0)
 }

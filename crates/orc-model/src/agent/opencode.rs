@@ -46,7 +46,7 @@ impl EventReader for Opencode {
 }
 
 fn read_tool_use(part: &Value, transcript: &mut Transcript) {
-    // Updating its own to-do list is no work, and may follow the result.
+    // An agent may update its to-do list after its marker, which must still count.
     if part["tool"] != "todowrite" {
         transcript.record_tool_use();
     }

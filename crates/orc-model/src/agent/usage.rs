@@ -29,7 +29,9 @@ impl Add for Usage {
     }
 }
 
-/// Returns this process's part of a running total. A total below `earlier` has restarted at zero.
+/// Returns how much a running total has grown since it was `earlier`.
+///
+/// A total below `earlier` has restarted at zero, so all of it is new.
 pub(super) fn increase_since<T: PartialOrd + Sub<Output = T>>(total: T, earlier: T) -> T {
     if total >= earlier {
         total - earlier

@@ -34,7 +34,7 @@ pub struct Bead {
     pub links: Vec<Link>,
     /// Whether it is something for a worker to do.
     pub is_work: bool,
-    /// The tracker's status. Its users may define their own, so this is no enum.
+    /// The tracker's status. Its users may define their own, so this is not an enum.
     pub status: String,
     pub notes: String,
     pub(super) assignee: String,
@@ -89,7 +89,10 @@ impl Bead {
         })
     }
 
-    /// Returns all that a worker should read. It gets `own_notes` from orc, so they are left out.
+    /// Returns the description, design, notes and comments as one text for a worker.
+    ///
+    /// `own_notes` are the notes that orc added to the bead. They are left out, because the
+    /// worker's prompt has them already.
     pub fn description(&self, own_notes: &[String]) -> String {
         let mut notes = self.notes.clone();
         for own_note in own_notes {
@@ -111,7 +114,10 @@ impl Bead {
         text
     }
 
-    /// Returns a name from the metadata. `bd` stores one that looks like a number as a number.
+    /// Returns the name of a repo or branch that the metadata has under `key`.
+    ///
+    /// `bd` stores a name that looks like a number as a number. A whole number is accepted. Any
+    /// other is refused, because the branch `1.10` would be read as `1.1`.
     pub fn name(&self, key: &str) -> Result<Option<String>, String> {
         match self.metadata.get(key) {
             None | Some(Value::Null) => Ok(None),
@@ -125,6 +131,8 @@ impl Bead {
     }
 }
 
+/// Returns whether a row is something for a worker to do, as opposed to a template or the tracker's
+/// own bookkeeping.
 fn is_work(row: &Fields, status: &str) -> Result<bool, String> {
     let issue_type = fields::keyword(row, "issue_type")?;
     let is_flagged = ["is_template", "ephemeral", "pinned"]
@@ -152,6 +160,8 @@ fn check_id(id: &str, is_work: bool) -> Result<(), String> {
     Ok(())
 }
 
+/// Returns whether git accepts `id` in a branch name, and no program would read it as a flag or a
+/// hidden file.
 fn is_safe_id(id: &str) -> bool {
     id.len() <= MAX_ID
         && id.chars().all(|c| c.is_alphanumeric() || "._-".contains(c))

@@ -30,6 +30,7 @@ pub fn status_of(state: &State) -> Option<&'static str> {
     }
 }
 
+/// Returns the `close_reason` that the tracker gets for a closed task.
 pub fn close_reason(state: &State) -> &'static str {
     match state.resolution {
         Some(Resolution::Landed) => "Landed by orc",
@@ -81,6 +82,7 @@ impl Outgoing {
         row.insert("notes".into(), notes.into());
     }
 
+    /// Removes the `unlinked` entries from the row's `dependencies`, and adds the `linked` ones.
     fn update_dependencies(&self, row: &mut Fields, at: &str) {
         let mut entries = match row.get("dependencies") {
             Some(Value::Array(entries)) => entries.clone(),

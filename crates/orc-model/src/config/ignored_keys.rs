@@ -30,37 +30,49 @@ impl Config {
     }
 }
 
-/// Returns whether a `setting` in `member`'s own file holds under the `workspace`'s settings.
+/// Returns whether a `setting` in `member`'s own file takes effect under the `workspace`'s settings.
 fn takes_effect(setting: &Setting, member: &RepoName, workspace: &[Setting]) -> bool {
-    let workspace_value = |path: &[&str]| {
-        let found = workspace.iter().find(|other| other.path == path)?;
-        Some(found.value)
-    };
-    let repo_key_takes_effect = |key: &str| {
-        // Only the workspace may say where a forge token is sent.
-        if !matches!(key, "forge" | "forge_url") {
-            return true;
-        }
-        let value =
-            workspace_value(&["repos", member.as_str(), key]).or(workspace_value(&["repo", key]));
-        value == Some(setting.value)
-    };
+    let workspace_value = value_at(workspace, &setting.path);
     match (setting.path.as_slice(), setting.value) {
-        (["repo", key], _) => repo_key_takes_effect(key),
-        (["repos", name, key], _) if *name == member.as_str() => repo_key_takes_effect(key),
-        (["gate", "approval" | "protected"], _) => true,
-        (["gate", "checks"] | ["sandbox", _], Value::Array(items)) => {
-            match workspace_value(&setting.path) {
-                Some(Value::Array(workspace_items)) => {
-                    items.iter().all(|item| workspace_items.contains(item))
-                }
-                _ => items.is_empty(),
-            }
+        (["repo", key], value) => repo_key_takes_effect(key, value, member, workspace),
+        (["repos", name, key], value) if *name == member.as_str() => {
+            repo_key_takes_effect(key, value, member, workspace)
         }
-        _ => workspace_value(&setting.path) == Some(setting.value),
+        (["gate", "approval" | "protected"], _) => true,
+        // Nothing of such a list is lost if the workspace's list has all of its items.
+        (["gate", "checks"] | ["sandbox", _], Value::Array(items)) => match workspace_value {
+            Some(Value::Array(workspace_items)) => {
+                items.iter().all(|item| workspace_items.contains(item))
+            }
+            _ => items.is_empty(),
+        },
+        (_, value) => workspace_value == Some(value),
     }
 }
 
+/// Returns whether `member` may set `key` of its own repo table to `value`.
+///
+/// Only the workspace may say where a forge token is sent, so a member can only repeat that.
+fn repo_key_takes_effect(
+    key: &str,
+    value: &Value,
+    member: &RepoName,
+    workspace: &[Setting],
+) -> bool {
+    if !matches!(key, "forge" | "forge_url") {
+        return true;
+    }
+    let for_member = value_at(workspace, &["repos", member.as_str(), key]);
+    let for_all_repos = value_at(workspace, &["repo", key]);
+    for_member.or(for_all_repos) == Some(value)
+}
+
+fn value_at<'a>(settings: &[Setting<'a>], path: &[&str]) -> Option<&'a Value> {
+    let found = settings.iter().find(|setting| setting.path == path)?;
+    Some(found.value)
+}
+
+/// Flattens a table, and the tables inside it, into a list of settings.
 fn settings_of(table: &Table) -> Vec<Setting<'_>> {
     let mut settings = Vec::new();
     for (key, value) in table {

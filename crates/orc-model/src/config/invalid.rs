@@ -80,6 +80,7 @@ pub(super) fn line_at(text: &str, offset: usize) -> usize {
     line_breaks.count() + 1
 }
 
+/// Replaces the names of Rust's number types in the parser's message with plain words.
 fn without_rust_types(cause: &str) -> String {
     cause
         .trim()
@@ -92,6 +93,8 @@ fn hint_for_misplaced_key(key: &str) -> Option<String> {
     Some(format!("`{key}` belongs under {table}"))
 }
 
+/// Suggests the valid name that is nearest to `typed`, unless the mistake is `[repo.NAME]` for
+/// `[repos.NAME]`.
 fn hint_for_name(typed: &str, valid: &[&str], source_line: &str) -> String {
     if source_line.trim_start().starts_with("[repo.") {
         return format!("one repo's table is [repos.{typed}]");

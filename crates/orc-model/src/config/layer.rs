@@ -67,6 +67,7 @@ pub fn merge(layers: impl IntoIterator<Item = Layer>) -> Config {
     let mut source = String::new();
     let mut loosening = Vec::new();
     for layer in layers {
+        // These two describe only the last layer, so each layer replaces them.
         source = layer.text;
         loosening = loosening_settings(&layer.table, &merged);
         overlay(&mut merged, layer.table);
@@ -83,6 +84,7 @@ pub fn merge(layers: impl IntoIterator<Item = Layer>) -> Config {
     }
 }
 
+/// Copies the keys of `over` into `under`. Tables are merged, and any other value is replaced.
 fn overlay(under: &mut Table, over: Table) {
     for (key, value) in over {
         match (under.get_mut(&key), value) {

@@ -48,6 +48,7 @@ fn loosens_sandbox(key: &str, value: &Value, earlier: Option<&Value>) -> bool {
         "enabled" => value.as_bool() == Some(false),
         // A list replaces the one under it, and so may reveal what that one hid.
         "hidden" => earlier.is_some(),
+        // Every other key is a list of paths to allow.
         _ => value.as_array().is_none_or(|paths| !paths.is_empty()),
     }
 }
@@ -60,6 +61,7 @@ fn acts_outside_sandbox(variable: &str) -> bool {
         || ["LD_", "GCONV_", "GLIBC_"]
             .iter()
             .any(|prefix| variable.starts_with(prefix))
+        // A name with `=` in it would set the variable that is named before the `=`.
         || variable.contains('=')
 }
 

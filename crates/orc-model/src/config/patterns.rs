@@ -55,6 +55,7 @@ impl TryFrom<Vec<String>> for Patterns {
             } else {
                 format!("**/{pattern}")
             };
+            // The first glob matches everything below a folder, and the second the path itself.
             for text in [format!("{from_root}/**"), from_root] {
                 let glob = GlobBuilder::new(&text).literal_separator(true).build();
                 builder.add(glob.map_err(|error| error.to_string())?);
@@ -71,6 +72,7 @@ impl Serialize for Patterns {
     }
 }
 
+/// Removes the `./` or `/` that ties a pattern to the top of the repo.
 fn without_anchor(pattern: &str) -> &str {
     pattern.trim_start_matches("./").trim_start_matches('/')
 }

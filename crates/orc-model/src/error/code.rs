@@ -215,7 +215,7 @@ pub enum Code {
 }
 
 impl Code {
-    /// Returns whether the fault lies with the machine or the moment, and not with any one task.
+    /// Returns whether the fault affects all tasks alike, as a full disk or Ctrl-C does.
     ///
     /// Such an error ends the whole run, and no task is blocked for it.
     pub fn stops_everything(self) -> bool {

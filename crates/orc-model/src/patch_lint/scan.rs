@@ -8,7 +8,7 @@ use crate::text;
 
 /// Returns everything in `file` that may be a fault.
 pub fn find(file: &File, surroundings: &Surroundings) -> Vec<Finding> {
-    // Git takes UTF-16 for binary, but a script that was saved that way can hold a secret too.
+    // Git treats UTF-16 as binary, but a script that was saved that way can hold a secret too.
     if is_binary(file.content)
         && let Ok(decoded) = text::decode(file.content)
         && !is_binary(decoded.as_bytes())

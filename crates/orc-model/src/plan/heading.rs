@@ -61,7 +61,9 @@ pub(super) fn parse(text: &str) -> Heading<'_> {
     Heading::Slice { number, title }
 }
 
-/// Returns whether `text` has a letter, a number in words, or nothing where the number should be.
+/// Returns whether `text`, which follows the word `Slice`, begins with a stand-in for a number.
+///
+/// That is one letter (`Slice A: …`), a number in words (`Slice two: …`), or nothing (`Slice: …`).
 fn starts_with_label(text: &str) -> bool {
     let (label, rest) = split_while(text, char::is_alphabetic);
     let is_label = label.len() <= 1 || NUMBER_WORDS.contains(&label.to_lowercase().as_str());

@@ -20,28 +20,30 @@ impl Plan {
     }
 }
 
+/// Puts the slices in an order that respects `depends_on`, and then makes each wait for the earlier
+/// slices that it conflicts with, unless it waits for them through another slice already.
 pub(super) fn prerequisites(slices: &[Slice]) -> BTreeMap<u32, Vec<u32>> {
     let graph = SliceGraph::new(slices);
     let order = Sorter::new(&graph).sort();
-    // For each slice, all those that it waits for, directly or not.
+    // This holds, for each slice, all those that it waits for, directly or not.
     let mut ancestors = vec![FixedBitSet::new(); slices.len()];
     let mut prerequisites = BTreeMap::new();
     for (position, &index) in order.iter().enumerate() {
         let mut waits_for = graph.dependencies[index].clone();
-        let mut reached = FixedBitSet::with_capacity(slices.len());
+        let mut already_awaited = FixedBitSet::with_capacity(slices.len());
         for &other in &waits_for {
-            reached.insert(other);
-            reached.union_with(&ancestors[other]);
+            already_awaited.insert(other);
+            already_awaited.union_with(&ancestors[other]);
         }
         // The nearest slice comes first, as waiting for it makes the most other edges needless.
         for &other in order[..position].iter().rev() {
-            if !reached[other] && graph.conflict(index, other) {
-                reached.insert(other);
-                reached.union_with(&ancestors[other]);
+            if !already_awaited[other] && graph.have_conflict(index, other) {
+                already_awaited.insert(other);
+                already_awaited.union_with(&ancestors[other]);
                 waits_for.push(other);
             }
         }
-        ancestors[index] = reached;
+        ancestors[index] = already_awaited;
 
         let mut numbers: Vec<u32> = waits_for
             .iter()
@@ -81,7 +83,7 @@ impl<'a> SliceGraph<'a> {
     }
 
     /// Returns whether two slices must not run at once. One without touchpoints may touch anything.
-    fn conflict(&self, a: usize, b: usize) -> bool {
+    fn have_conflict(&self, a: usize, b: usize) -> bool {
         let first = &self.slices[a];
         let second = &self.slices[b];
         if first.repo != second.repo || first.shares_group(second) {
@@ -93,8 +95,10 @@ impl<'a> SliceGraph<'a> {
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
-    Waiting,
+    Unvisited,
+    /// The search is placing the slices that have to precede this one.
     OnPath,
+    /// The slice is in the order.
     Placed,
 }
 
@@ -124,7 +128,7 @@ impl<'a> Sorter<'a> {
         let count = graph.slices.len();
         Self {
             graph,
-            states: vec![State::Waiting; count],
+            states: vec![State::Unvisited; count],
             unmet: graph.dependencies.clone(),
             untested: (0..count).map(|index| 0..index).collect(),
             path: Vec::new(),
@@ -132,9 +136,10 @@ impl<'a> Sorter<'a> {
         }
     }
 
+    /// Returns the indexes of all slices, each after those that have to precede it.
     fn sort(mut self) -> Vec<usize> {
         for root in 0..self.states.len() {
-            if self.states[root] == State::Waiting {
+            if self.states[root] == State::Unvisited {
                 self.path.push(Step {
                     index: root,
                     is_optional: false,
@@ -151,9 +156,10 @@ impl<'a> Sorter<'a> {
         self.order
     }
 
+    /// Takes one step for the slice `index`, whose next unmet dependency is `dependency`.
     fn follow_dependency(&mut self, index: usize, dependency: usize) {
         match self.states[dependency] {
-            State::Waiting => self.path.push(Step {
+            State::Unvisited => self.path.push(Step {
                 index: dependency,
                 is_optional: false,
             }),
@@ -164,7 +170,7 @@ impl<'a> Sorter<'a> {
                 // The written order has closed a cycle, so the search backs out of that step.
                 Some(position) => {
                     for step in self.path.drain(position..) {
-                        self.states[step.index] = State::Waiting;
+                        self.states[step.index] = State::Unvisited;
                     }
                 }
                 // This is a cycle of `depends_on` alone, which `parse` refuses.
@@ -175,9 +181,14 @@ impl<'a> Sorter<'a> {
         }
     }
 
+    /// Takes one step for the slice `index`, whose dependencies are all placed.
+    ///
+    /// If an earlier slice that conflicts with it is still unvisited, the search goes there first.
+    /// Otherwise the slice is placed.
     fn follow_conflict_or_place(&mut self, index: usize) {
+        // `find` advances the range, so no pair of slices is tested twice.
         let earlier = self.untested[index].find(|&other| {
-            self.states[other] == State::Waiting && self.graph.conflict(index, other)
+            self.states[other] == State::Unvisited && self.graph.have_conflict(index, other)
         });
         match earlier {
             Some(other) => self.path.push(Step {

@@ -40,6 +40,7 @@ impl Part {
     }
 }
 
+/// Assigns each line to the part of the plan that the headings above it have opened.
 pub(super) fn read<'a>(lines: &'a [Line<'a>], problems: &mut Vec<Problem>) -> Outline<'a> {
     let title = find_title(lines);
     let mut outline = Outline {
@@ -55,45 +56,60 @@ pub(super) fn read<'a>(lines: &'a [Line<'a>], problems: &mut Vec<Problem>) -> Ou
             outline.push(part, line);
             continue;
         };
-        let heading = heading::parse(line.text);
-        if let Heading::Slice { number, title } = heading {
-            if title.is_empty() {
-                let message = format!(
-                    "slice {number} has no title; write it as {}",
-                    heading::EXAMPLE
-                );
-                problems.push(Problem::new(line.number, message));
-            }
-            outline.slices.push(Section {
-                number,
-                line: line.number,
-                title,
-                body: Vec::new(),
-            });
-            part = Part::Slice { level };
-            continue;
-        }
-
-        let is_nested = part.contains_heading(level);
-        if heading == Heading::BadlyNumbered || (!is_nested && opens_like_a_slice(line, lines)) {
-            problems.push(misnamed_slice(line));
-        }
-        if is_contract(line.text, is_nested) {
-            part = Part::Contract { level };
-            // A heading that says more than its name, such as `Contract: tokens`, is part of the
-            // text.
-            if inline::key_value(line.text).is_none_or(|(_, more)| more.is_empty()) {
-                continue;
-            }
-        } else if !is_nested || merge_order::stated_in(line).is_some() {
-            part = Part::Context;
-        }
-        outline.push(part, line);
+        part = outline.read_heading(line, level, part, lines, problems);
     }
     outline
 }
 
 impl<'a> Outline<'a> {
+    /// Handles a heading that is found in the part `current`, and returns the part that follows it.
+    fn read_heading(
+        &mut self,
+        line: &'a Line<'a>,
+        level: usize,
+        current: Part,
+        all_lines: &[Line],
+        problems: &mut Vec<Problem>,
+    ) -> Part {
+        let heading = heading::parse(line.text);
+        if let Heading::Slice { number, title } = heading {
+            if title.is_empty() {
+                problems.push(untitled_slice(line, number));
+            }
+            self.slices.push(Section {
+                number,
+                line: line.number,
+                title,
+                body: Vec::new(),
+            });
+            return Part::Slice { level };
+        }
+
+        let is_nested = current.contains_heading(level);
+        if heading == Heading::BadlyNumbered || (!is_nested && opens_like_a_slice(line, all_lines))
+        {
+            problems.push(misnamed_slice(line));
+        }
+        if is_contract(line.text, is_nested) {
+            // A heading that says more than its name, such as `Contract: tokens`, is part of the
+            // contract's text.
+            if inline::key_value(line.text).is_some_and(|(_, more)| !more.is_empty()) {
+                self.contract.push(line);
+            }
+            return Part::Contract { level };
+        }
+        let stays_in_part = is_nested && merge_order::stated_in(line).is_none();
+        let next = if stays_in_part {
+            current
+        } else {
+            Part::Context
+        };
+        self.push(next, line);
+        next
+    }
+
+    /// Adds `line` to `part`. A merge order below a slice's heading goes to the context, because it
+    /// is about the whole plan.
     fn push(&mut self, part: Part, line: &'a Line<'a>) {
         match (part, self.slices.last_mut()) {
             (Part::Slice { .. }, Some(slice)) if merge_order::stated_in(line).is_none() => {
@@ -105,10 +121,18 @@ impl<'a> Outline<'a> {
     }
 }
 
+fn untitled_slice(heading: &Line, number: u32) -> Problem {
+    let message = format!(
+        "slice {number} has no title; write it as {}",
+        heading::EXAMPLE
+    );
+    Problem::new(heading.number, message)
+}
+
 fn misnamed_slice(heading: &Line) -> Problem {
     let message = format!(
-        "this heading looks like a slice, but not `Slice` with a whole number; write it as {}, \
-         or reword it",
+        "this heading looks like a slice, but is not `Slice` followed by a whole number; write it \
+         as {}, or reword it",
         heading::EXAMPLE
     );
     Problem::new(heading.number, message)
@@ -145,7 +169,11 @@ fn find_title<'a>(lines: &'a [Line<'a>]) -> Option<&'a Line<'a>> {
     let is_above_others = others
         .iter()
         .all(|(line, level)| *level > first_level || heading::parse(line.text) != Heading::Other);
-    (is_top_level || is_above_others).then_some(first)
+    if is_top_level || is_above_others {
+        Some(first)
+    } else {
+        None
+    }
 }
 
 /// Returns whether a heading opens the cross-repo contract.
@@ -164,6 +192,7 @@ fn is_contract(heading: &str, is_ambiguous: bool) -> bool {
 ///
 /// This catches `Step 2` or `Slcie 2`, whose work would otherwise never become a task.
 fn opens_like_a_slice(heading: &Line, all_lines: &[Line]) -> bool {
+    // Lines are numbered from 1, so the heading's number is the index of the line after it.
     let below = &all_lines[heading.number..];
     let Some(first) = below.iter().find(|line| line.has_content()) else {
         return false;

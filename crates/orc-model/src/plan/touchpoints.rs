@@ -1,4 +1,4 @@
-//! Decides whether two slices may touch the same file. In doubt, they may.
+//! Decides whether two slices may touch the same file. If that is unclear, it assumes they do.
 
 use std::cell::OnceCell;
 
@@ -102,6 +102,7 @@ impl<'a> Pattern<'a> {
     fn overlaps(&self, other: &Self) -> bool {
         for (ours, theirs) in self.components.iter().zip(&other.components) {
             if ours.spans_folders() || theirs.spans_folders() {
+                // The components no longer line up, so only the extensions can tell the two apart.
                 return match (self.extension(), other.extension()) {
                     (Some(ours), Some(theirs)) => ours == theirs,
                     _ => true,
@@ -117,6 +118,7 @@ impl<'a> Pattern<'a> {
     /// Returns the file extension, or `None` if the pattern may name a folder.
     fn extension(&self) -> Option<&str> {
         let (stem, extension) = self.components.last()?.text.rsplit_once('.')?;
+        // Names such as `.github`, `conf.d` and `v1.2` are usually those of folders.
         let is_file =
             !stem.is_empty() && extension != "d" && extension.chars().all(char::is_alphabetic);
         is_file.then_some(extension)
@@ -126,7 +128,7 @@ impl<'a> Pattern<'a> {
 /// The name of one file or folder, or a glob for such names.
 struct Component<'a> {
     text: &'a str,
-    /// It is compiled on first use, and is `None` if the text is no valid glob.
+    /// The glob, which is compiled on first use. It is `None` if the text is not a valid glob.
     matcher: OnceCell<Option<GlobMatcher>>,
 }
 
@@ -143,6 +145,9 @@ impl<'a> Component<'a> {
         self.text.contains("**") || self.text.matches('{').count() != self.text.matches('}').count()
     }
 
+    /// Returns whether some name could match both components.
+    ///
+    /// Two globs are compared only by the text before and after their wildcards.
     fn overlaps(&self, other: &Self) -> bool {
         if self.text == other.text {
             return true;
@@ -168,6 +173,7 @@ impl<'a> Component<'a> {
         Some((start, end))
     }
 
+    /// Returns whether this glob matches `name`. An invalid glob is assumed to match.
     fn may_match(&self, name: &str) -> bool {
         match self.matcher.get_or_init(|| compile_glob(self.text)) {
             Some(matcher) => matcher.is_match(name),

@@ -70,6 +70,7 @@ fn unknown_method(name: &str) -> Failure {
 /// Only a tool has to wrap the array in an object. A page keeps the wrapper too, for its cursor.
 fn unwrap_task_list(mut answer: Value, request: &PageRequest) -> Value {
     let length = answer["tasks"].as_array().map(Vec::len);
+    // A list that ends at the caller's own `limit` needs no cursor. One that orc cut short does.
     let has_as_many_as_asked = request.limit.is_some() && length == request.limit;
     let is_cut_short = answer["next_cursor"].is_string() && !has_as_many_as_asked;
     if request.cursor.is_some() || is_cut_short {

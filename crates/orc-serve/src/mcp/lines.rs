@@ -55,19 +55,29 @@ pub struct Outline {
 }
 
 impl Outline {
+    /// Appends `byte`, unless it lies inside a nested object or array.
     fn push(&mut self, byte: u8) {
         let depth_before = self.depth;
+        self.track_nesting(byte);
+        // Taking the lower of the two depths keeps the brackets around a nested value.
+        let is_top_level = depth_before.min(self.depth) <= 1;
+        if is_top_level && self.bytes.len() < MAX_OUTLINE {
+            self.bytes.push(byte);
+        }
+    }
+
+    /// Updates the depth for `byte`. Brackets inside a string do not count.
+    fn track_nesting(&mut self, byte: u8) {
+        if self.after_backslash {
+            self.after_backslash = false;
+            return;
+        }
         match byte {
-            _ if self.after_backslash => self.after_backslash = false,
-            b'\\' => self.after_backslash = self.in_string,
+            b'\\' if self.in_string => self.after_backslash = true,
             b'"' => self.in_string = !self.in_string,
             b'{' | b'[' if !self.in_string => self.depth += 1,
             b'}' | b']' if !self.in_string => self.depth -= 1,
             _ => {}
-        }
-        let is_top_level = depth_before.min(self.depth) <= 1;
-        if is_top_level && self.bytes.len() < MAX_OUTLINE {
-            self.bytes.push(byte);
         }
     }
 }

@@ -55,7 +55,9 @@ pub fn parse(line: &Line) -> Incoming {
     refuse(line, ErrorCode::INVALID_REQUEST, malformed(problem))
 }
 
-/// Adds the fields that a plain request may leave out.
+/// Adds the `id`, `params` and `jsonrpc` that a client may leave out, because rmcp requires them.
+///
+/// Without an id, rmcp would treat a request as a notification, and never answer it.
 fn fill_in_defaults(message: &mut Value) {
     let Some(method) = message["method"].as_str() else {
         return;
@@ -78,6 +80,7 @@ fn malformed(problem: &str) -> Error {
         .hint("send one JSON object on one line, with a `method`, and any `params` as an object")
 }
 
+/// Builds the error response to `line`, with the request's id if that can be read.
 fn refuse(line: &Line, number: ErrorCode, error: Error) -> Incoming {
     // Serde would also fill the struct from an array, whose first item is not an id.
     let envelope: Envelope = if line.outline.bytes.starts_with(b"{") {

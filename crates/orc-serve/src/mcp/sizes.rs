@@ -17,6 +17,7 @@ pub fn check(arguments: &Value) -> Result<()> {
     Ok(())
 }
 
+/// Checks the length of a string, or the number of items in a list and the length of each.
 fn check_parameter(name: &str, value: &Value) -> Result<(), String> {
     let subject = format!("`{name:.40}`");
     match value {

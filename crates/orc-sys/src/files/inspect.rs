@@ -35,12 +35,13 @@ pub fn children(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
-/// Returns whether the file system that holds `path` has next to no room left.
+/// Returns whether the file system that holds `path` has almost no free space.
 pub fn is_full(path: &Path) -> bool {
     let Ok(disk) = rustix::fs::statvfs(path) else {
         return false;
     };
     let free_bytes = disk.f_bavail.saturating_mul(disk.f_frsize);
+    // A file system that reports no blocks at all does not know its size.
     disk.f_blocks > 0 && free_bytes < MIN_FREE_BYTES
 }
 

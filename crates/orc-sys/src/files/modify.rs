@@ -46,8 +46,9 @@ pub fn replace(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     Ok(())
 }
 
-/// Copies a regular file with its modification time, by which git tells which entries of an index
-/// it can trust.
+/// Copies a regular file, and keeps its modification time.
+///
+/// Git uses the time of an index file to tell which of its entries it can trust.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
     create_parent(to)?;
     copy_with_time(from, to).at("copy", from)
@@ -72,6 +73,7 @@ pub fn relocate(from: &Path, to: &Path) -> Result<()> {
     if fs::rename(from, to).is_ok() {
         return Ok(());
     }
+    // A rename fails between file systems, so the content is copied and then removed.
     if is_real_dir(from) {
         for child in children(from) {
             relocate(&child, &to.join(child.file_name().unwrap_or_default()))?;

@@ -70,7 +70,7 @@ impl Program {
         }
     }
 
-    /// Has `add` widen the sandbox, if there is one.
+    /// Calls `add` to add rules to the sandbox. It does nothing if the sandbox is off.
     pub fn allow(&mut self, add: impl FnOnce(&mut Rules) -> &mut Rules) {
         if let Some(rules) = &mut self.sandbox {
             add(rules);

@@ -27,7 +27,7 @@ impl ServiceClient {
             .arg(keep_alive)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
-            // With orc's own stderr, it would hold up whoever reads orc's output to the end.
+            // It may outlive orc. If it kept orc's stderr open, a reader of that pipe would hang.
             .stderr(Stdio::null())
             .spawn()
             .at("start", "the process that runs the services")?;
@@ -44,7 +44,7 @@ impl ServiceClient {
         Ok(())
     }
 
-    /// Returns a port that nobody else with the same `folder` of leases gets.
+    /// Reserves a free port, with a lock file in `folder`, for as long as the service host runs.
     pub fn lease(&mut self, folder: PathBuf) -> Result<u16> {
         let port = self.send(&Request::LeasePort(folder))?;
         port.ok_or_else(host_has_ended)
@@ -68,7 +68,8 @@ impl ServiceClient {
         Ok(())
     }
 
-    /// Has `program` run after the services have stopped, and `marker` removed if it succeeds.
+    /// Registers `program` to run after the services have stopped. If it succeeds, the file
+    /// `marker` is removed.
     pub fn finally(&mut self, program: Program, marker: PathBuf) -> Result<()> {
         let program = program.into();
         self.send(&Request::RunAtEnd { program, marker })?;
@@ -82,6 +83,7 @@ impl ServiceClient {
         Ok(())
     }
 
+    /// Sends a request and waits for the reply, which holds a port only if one was asked for.
     fn send(&mut self, request: &Request) -> Result<Option<u16>> {
         let line = serde_json::to_string(request).at("encode", "a path")?;
         let reply = self.exchange(&line).ok_or_else(host_has_ended)?;

@@ -100,13 +100,16 @@ fn remove_socket_variables(env: &mut Env, allowed: &[PathBuf]) {
     }
 }
 
+/// Combines the defaults with `[sandbox]`. `private` are the folders of the repos and the store,
+/// which are hidden.
 fn build_rules(
     host: &Host,
     settings: &config::Sandbox,
     root: &Path,
     mut private: Vec<PathBuf>,
 ) -> Result<Rules> {
-    // A workspace that holds the home folder also holds the user's toolchains.
+    // The whole workspace is hidden, unless it holds the home folder. Hiding that would also hide
+    // the user's toolchains.
     if holds_home(host, root) {
         private.push(root.join(STATE));
     } else {
@@ -152,6 +155,7 @@ fn tool_folders_in_workspace(host: &Host, root: &Path, private: &[PathBuf]) -> V
         .collect()
 }
 
+/// Resolves configured paths, and leaves out those that begin with a variable that is not set.
 fn expand_all(host: &Host, root: &Path, paths: &[String]) -> Vec<PathBuf> {
     let expanded = paths.iter().filter_map(|path| expand(host, root, path));
     expanded.collect()
