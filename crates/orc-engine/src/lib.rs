@@ -1,6 +1,7 @@
 //! Every side effect of orc. Synchronous, and silent: front ends do the printing. Internal and not published.
 
 mod agents;
+mod evidence;
 mod flows;
 mod gate;
 pub mod ops;

@@ -88,6 +88,23 @@ impl Repo {
         Ok(u32::from_str_radix(mode, 8).ok())
     }
 
+    /// Stores each content as a blob, byte for byte, and returns the ids in order.
+    pub fn write_blobs(&self, contents: &[&[u8]]) -> Result<Vec<Oid>> {
+        let mut ids = Vec::new();
+        // Git takes several contents only as files, and a command line has a limited length.
+        for batch in contents.chunks(200) {
+            let folder = self.git.process_dir()?.temp_dir()?;
+            let mut command = self.git.command(["hash-object", "-w", "--no-filters"]);
+            for (number, content) in batch.iter().enumerate() {
+                let file = folder.path().join(number.to_string());
+                std::fs::write(&file, content).at("write", &file)?;
+                command = command.arg(file);
+            }
+            ids.extend(command.writing_objects()?.oids()?);
+        }
+        Ok(ids)
+    }
+
     /// Returns the tree of `commit` with each path set to an entry, or removed.
     pub fn edit_tree(&self, commit: &Oid, edits: &[(&Path, Option<&Entry>)]) -> Result<Oid> {
         let folder = tempfile::tempdir_in(self.git_dir()).at("write in", self.git_dir())?;
@@ -102,7 +119,7 @@ impl Repo {
         command(&["update-index", "-z", "--index-info"])
             .stdin_paths(lines)
             .run()?;
-        command(&["write-tree"]).oid()
+        command(&["write-tree"]).writing_objects()?.oid()
     }
 }
 

@@ -1,0 +1,177 @@
+//! Builds the trees that have the suite of one commit and the code of another.
+//!
+//! [`orc_ecosystem::suite`] decides what belongs to the suite. This file reads and writes the
+//! objects for it.
+
+use std::collections::HashMap;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use orc_ecosystem::suite::{self, Blobs, Change, Edit, File, Files, Tree};
+use orc_git::{Entry, Repo};
+use orc_model::config::CommandLine;
+use orc_model::error::Result;
+use orc_model::names::Oid;
+
+/// How a change touches a repo's suite.
+#[derive(Clone, Debug)]
+pub struct SuiteChange {
+    /// The paths whose part of the suite differs (added, edited or removed).
+    pub files: Vec<String>,
+    /// The tree with the new code and the target's suite, without the suite files that the change added.
+    pub old_suite_on_new_code: Oid,
+    /// The tree with the target's code and the change's suite.
+    pub new_suite_on_old_code: Oid,
+    /// Whether some of the target's tests had no place in that first tree, such as the inline tests of a deleted Rust file.
+    pub leaves_tests_out: bool,
+    /// Whether the target has any suite at all.
+    pub target_has_suite: bool,
+}
+
+/// Returns `None` if the change from `base` to `head` leaves the suite alone.
+pub fn split(
+    repo: &Repo,
+    checks: &[CommandLine],
+    base: &Oid,
+    head: &Oid,
+) -> Result<Option<SuiteChange>> {
+    let changes = repo.git.changes(base, head)?;
+    if changes.is_empty() {
+        return Ok(None);
+    }
+    let base_files = list_files(repo, base)?;
+    let mut head_files = base_files.clone();
+    let mut paths = Vec::new();
+    let mut real_paths = HashMap::new();
+    for change in changes {
+        let path = path_as_text(&change.path);
+        match change.new {
+            Some(entry) => head_files.insert(path.clone(), file_of(entry)),
+            None => head_files.remove(&path),
+        };
+        real_paths.insert(path.clone(), change.path);
+        paths.push(path);
+    }
+
+    let split = with_blobs(repo, |blobs| {
+        suite::split(&Change {
+            base: Tree {
+                files: &base_files,
+                blobs,
+            },
+            head: Tree {
+                files: &head_files,
+                blobs,
+            },
+            paths: &paths,
+            checks,
+            test_paths: &repo.settings.test_paths,
+        })
+    })?;
+    let Some(split) = split else {
+        return Ok(None);
+    };
+    Ok(Some(SuiteChange {
+        old_suite_on_new_code: write_tree(repo, head, &split.old_suite_on_new_code, &real_paths)?,
+        new_suite_on_old_code: write_tree(repo, base, &split.new_suite_on_old_code, &real_paths)?,
+        files: split.files,
+        leaves_tests_out: split.leaves_tests_out,
+        target_has_suite: split.target_has_suite,
+    }))
+}
+
+/// Tells whether the checks at `commit` start a runner that orc can read, directly or through a
+/// Makefile, a script of `package.json` or a script file.
+pub fn names_known_runner(repo: &Repo, checks: &[CommandLine], commit: &Oid) -> Result<bool> {
+    let files = list_files(repo, commit)?;
+    with_blobs(repo, |blobs| {
+        suite::names_known_runner(
+            Tree {
+                files: &files,
+                blobs,
+            },
+            checks,
+        )
+    })
+}
+
+/// Asks `question` until it has had every content that it wants. Each round starts git once.
+fn with_blobs<T>(repo: &Repo, question: impl Fn(&Blobs) -> T) -> Result<T> {
+    let mut blobs = Blobs::default();
+    loop {
+        let answer = question(&blobs);
+        let missing = blobs.take_missing();
+        if missing.is_empty() {
+            return Ok(answer);
+        }
+        let mut contents = repo
+            .blob_contents(&missing.iter().collect::<Vec<_>>())?
+            .into_iter();
+        for id in missing {
+            blobs.insert(id, contents.next().unwrap_or_default());
+        }
+    }
+}
+
+fn list_files(repo: &Repo, commit: &Oid) -> Result<Files> {
+    let entries = repo.git.entries(commit)?.into_iter();
+    Ok(entries
+        .map(|entry| (path_as_text(&entry.path), file_of(entry)))
+        .collect())
+}
+
+fn file_of(entry: Entry) -> File {
+    File {
+        mode: entry.mode,
+        id: entry.oid,
+    }
+}
+
+/// Writes the bytes of a path that are not UTF-8 as escapes, so that different paths stay different.
+fn path_as_text(path: &Path) -> String {
+    let mut text = String::new();
+    for chunk in path.as_os_str().as_bytes().utf8_chunks() {
+        text += &chunk.valid().replace('\\', "\\\\");
+        text += &chunk.invalid().escape_ascii().to_string();
+    }
+    text
+}
+
+/// Returns the tree of `commit` with `edits`. `real_paths` undoes [`path_as_text`].
+fn write_tree(
+    repo: &Repo,
+    commit: &Oid,
+    edits: &[(String, Edit)],
+    real_paths: &HashMap<String, PathBuf>,
+) -> Result<Oid> {
+    let mut contents = Vec::new();
+    for (_, edit) in edits {
+        if let Edit::Write { content, .. } = edit {
+            contents.push(content.as_slice());
+        }
+    }
+    let mut written = repo.write_blobs(&contents)?.into_iter();
+
+    let mut entries = Vec::new();
+    for (text, edit) in edits {
+        let path = real_paths.get(text).cloned().unwrap_or_else(|| text.into());
+        let mode_and_id = match edit {
+            Edit::Remove => None,
+            Edit::Use(file) => Some((file.mode, file.id.clone())),
+            Edit::Write { mode, .. } => written.next().map(|id| (*mode, id)),
+        };
+        let entry = mode_and_id.map(|(mode, oid)| Entry {
+            path: path.clone(),
+            mode,
+            oid,
+        });
+        entries.push((path, entry));
+    }
+    // Removals go first, because a file may take the place of a folder.
+    entries.sort_by_key(|(_, entry)| entry.is_some());
+    let edits: Vec<_> = entries
+        .iter()
+        .map(|(path, entry)| (path.as_path(), entry.as_ref()))
+        .collect();
+    repo.edit_tree(commit, &edits)
+}
