@@ -4,8 +4,10 @@
 
 use crate::agent::Failure;
 use crate::config::{Config, OnConflict};
+use crate::decision::WhenApproved;
 use crate::error::{Code, Error};
 use crate::names::{Oid, PatchSetId};
+use crate::policy::Verdict;
 use crate::records::{Step, Task};
 use crate::task::{Change, Reason, Resolution};
 use crate::task_kind::TaskKind;
@@ -78,6 +80,22 @@ impl Judgement {
 }
 
 impl TaskOutcome {
+    /// Returns the decision on a patch set that this outcome amounts to, if it is one.
+    pub fn decision(&self) -> Option<(Verdict, &Judgement)> {
+        match self {
+            Self::Approved(judgement) => Some((Verdict::Ship, judgement)),
+            Self::Rejected(judgement) => Some((Verdict::Reject, judgement)),
+            Self::SentBack(sent_back) => Some((Verdict::Iterate, &sent_back.judgement)),
+            Self::TestFails(_)
+            | Self::TargetFails(_)
+            | Self::Held(..)
+            | Self::Released(_)
+            | Self::ProviderFailed(_)
+            | Self::Done(_)
+            | Self::AlreadyOnTarget(_) => None,
+        }
+    }
+
     /// Returns the outcome of orc sending a patch set back to a worker.
     pub fn sent_back(patch_set: &PatchSetId, reason: Reason, why: String) -> Self {
         Self::SentBack(SentBack {
@@ -119,25 +137,33 @@ impl TaskOutcome {
     }
 }
 
-/// What an outcome does to its task.
+/// What an outcome, or a person's decision, does to its task.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Transition {
     pub change: Change,
     /// What the task's next lease does with its work, if that changes.
     pub next_step: Option<Step>,
+    /// Whether the task gets its full number of attempts again.
+    pub renews_attempts: bool,
     /// One line for the task's log and for the user. It may be empty.
     pub detail: String,
 }
 
 /// Returns what `outcome` does to `task`.
-pub fn transition(outcome: &TaskOutcome, task: &Task, config: &Config) -> Transition {
+pub fn transition(
+    outcome: &TaskOutcome,
+    task: &Task,
+    config: &Config,
+    when_approved: WhenApproved,
+) -> Transition {
     let keeping_step = |change, detail: &str| Transition {
         change,
         next_step: None,
+        renews_attempts: false,
         detail: detail.into(),
     };
     match outcome {
-        TaskOutcome::Approved(_) => keeping_step(Change::Ship, ""),
+        TaskOutcome::Approved(_) => keeping_step(when_approved.change(), ""),
         TaskOutcome::Rejected(judgement) => keeping_step(
             Change::Close(Resolution::Rejected),
             headline(&judgement.why),
@@ -153,17 +179,20 @@ pub fn transition(outcome: &TaskOutcome, task: &Task, config: &Config) -> Transi
                 OnConflict::Rework => Step::Rework,
                 OnConflict::Block => Step::Work,
             }),
+            renews_attempts: false,
             detail: sent_back.summary.clone(),
         },
         TaskOutcome::TestFails(_) => Transition {
             change: Change::Release,
             next_step: Some(Step::Rework),
+            renews_attempts: true,
             detail: "the test fails without a fix, as it should".into(),
         },
         // The work is not to blame, so it is only checked again once the target may have been fixed.
         TaskOutcome::TargetFails(why) => Transition {
             change: Change::Hold(Reason::Target, why.clone()),
             next_step: Some(Step::Check),
+            renews_attempts: false,
             detail: String::new(),
         },
         TaskOutcome::Held(reason, why) => keeping_step(Change::Hold(*reason, why.clone()), ""),

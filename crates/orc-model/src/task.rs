@@ -119,11 +119,15 @@ pub enum Change {
     Ship,
     /// The task stops until a person acts. The text tells them why.
     Hold(Reason, String),
-    /// A person reopens a task that was held or closed.
+    /// A task that was held or closed is reopened, by a person or because its dependencies can be met again.
     Retry,
     Close(Resolution),
     /// Closes the task without its work being done.
     GiveUp,
+    /// The task's flow has been taken off the base, and the task's work with it.
+    Revert,
+    /// The flow of a reverted task has landed again.
+    LandAgain,
 }
 
 impl State {
@@ -174,6 +178,14 @@ impl State {
                 next.status = Status::Closed;
                 next.resolution = Some(*resolution);
             }
+            Change::Revert => {
+                next.status = Status::Closed;
+                next.resolution = Some(Resolution::Reverted);
+            }
+            Change::LandAgain => {
+                next.status = Status::Closed;
+                next.resolution = Some(Resolution::Landed);
+            }
             Change::GiveUp => {
                 next.status = Status::Closed;
                 next.resolution = Some(Resolution::Done);
@@ -197,7 +209,14 @@ impl State {
             },
             Change::Hold(reason, _) => match self.status {
                 InProgress | Queued => true,
-                Open => *reason == Reason::Tracker || (*reason == Reason::Worker && !is_held),
+                Open => match reason {
+                    Reason::Tracker => true,
+                    // A worker may block a child of its task that has not started.
+                    Reason::Worker => !is_held,
+                    // Another reason to wait is not replaced, since the user would then never see it.
+                    Reason::Dependency => !is_held || self.reason() == Some(Reason::Dependency),
+                    _ => false,
+                },
                 Blocked => *reason == Reason::Tracker,
                 Review | Closed => false,
             },
@@ -208,6 +227,8 @@ impl State {
                 InProgress | Review | Queued => false,
             },
             Change::Close(_) | Change::GiveUp => self.status != Closed,
+            Change::Revert => self.resolution == Some(Resolution::Landed),
+            Change::LandAgain => self.resolution == Some(Resolution::Reverted),
         }
     }
 }
@@ -247,6 +268,25 @@ mod tests {
         let flagged = held(Reason::Malformed);
         assert_eq!(flagged.after(&Change::Lease), None);
         assert_eq!(flagged.after(&Change::Retry), Some(State::OPEN));
+    }
+
+    #[test]
+    fn a_failed_dependency_replaces_no_other_reason_to_wait() {
+        let hold = Change::Hold(Reason::Dependency, "why".into());
+        assert_eq!(State::OPEN.after(&hold), Some(held(Reason::Dependency)));
+        assert_eq!(held(Reason::Malformed).after(&hold), None);
+        assert_eq!(held(Reason::Timeout).after(&hold), None);
+    }
+
+    #[test]
+    fn only_landed_work_is_reverted_and_only_reverted_work_lands_again() {
+        let closed = |resolution| State::OPEN.after(&Change::Close(resolution)).unwrap();
+        let landed = closed(Resolution::Landed);
+        let reverted = landed.after(&Change::Revert).unwrap();
+        assert_eq!(reverted.resolution, Some(Resolution::Reverted));
+        assert_eq!(landed.after(&Change::LandAgain), None);
+        assert_eq!(reverted.after(&Change::LandAgain), Some(landed));
+        assert_eq!(closed(Resolution::Done).after(&Change::Revert), None);
     }
 
     #[test]

@@ -1,7 +1,9 @@
 //! The decisions that have been made on patch sets.
 
+use orc_model::decision::Decider;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{DecisionId, PatchSetId, TaskId};
+use orc_model::outcome::{ORC, Transition};
 use orc_model::policy::Verdict;
 use orc_model::records::{Decision, EventKind, PatchSet};
 use rusqlite::{Row, params};
@@ -10,11 +12,13 @@ use crate::events::with_detail;
 use crate::row::Columns;
 use crate::{Db, now};
 
-/// Who makes a decision.
-pub enum Author<'a> {
-    Person(&'a str),
-    /// orc itself, or a reviewing agent.
-    Program(&'a str),
+pub struct NewDecision<'a> {
+    pub patch_set: &'a PatchSet,
+    pub verdict: Verdict,
+    pub decider: Decider<'a>,
+    pub why: &'a str,
+    /// What the decision does to the patch set's task. The patch set of a whole flow has no task, and so has none.
+    pub transition: Option<&'a Transition>,
 }
 
 /// A patch set whose latest decision is `ship`. Only the store builds one, and the gate takes
@@ -59,22 +63,37 @@ fn read_decision(row: &Row) -> rusqlite::Result<Decision> {
 }
 
 impl Db<'_> {
-    /// Records a decision on a patch set. It does not change the state of the task.
-    pub fn decide(
-        &self,
-        patch_set: &PatchSet,
-        verdict: Verdict,
-        author: Author,
-        why: &str,
-    ) -> Result<Decision> {
-        let (Author::Person(name) | Author::Program(name)) = author;
+    /// Records a decision with its event, and changes the task to match it.
+    ///
+    /// Every decision is made through this function, whether by a person, a reviewer or orc itself.
+    pub fn decide(&self, new: &NewDecision) -> Result<Decision> {
+        let decision = self.insert_decision(new)?;
+        let Some(task) = &new.patch_set.task else {
+            return Ok(decision);
+        };
+        let summary = format!(
+            "{} {}, by {}",
+            decision.verdict, decision.patch_set, decision.author
+        );
+        self.event(task, EventKind::Decision, &with_detail(summary, new.why))?;
+        // Another's decision says nothing about which patch set the user has seen.
+        if let Decider::User(_) = new.decider {
+            self.set_shown_patch_set(task, None)?;
+        }
+        if let Some(transition) = new.transition {
+            self.apply_transition(task, transition)?;
+        }
+        Ok(decision)
+    }
+
+    fn insert_decision(&self, new: &NewDecision) -> Result<Decision> {
         let decision = Decision {
             id: self.next_id("sd")?,
-            patch_set: patch_set.id.clone(),
-            verdict,
-            author: name.into(),
-            by_person: matches!(author, Author::Person(_)),
-            why: why.into(),
+            patch_set: new.patch_set.id.clone(),
+            verdict: new.verdict,
+            author: new.decider.name().into(),
+            by_person: new.decider.is_person(),
+            why: new.why.into(),
             at: now(),
         };
         self.execute(
@@ -89,10 +108,6 @@ impl Db<'_> {
                 decision.at
             ],
         )?;
-        if let Some(task) = &patch_set.task {
-            let message = with_detail(format!("{verdict} {}, by {name}", patch_set.id), why);
-            self.event(task, EventKind::Decision, &message)?;
-        }
         Ok(decision)
     }
 
@@ -125,7 +140,7 @@ impl Db<'_> {
             patch_set: self.patch_set(id)?,
             decision: latest.id,
             by_person: latest.by_person,
-            is_reviewed: latest.by_person || latest.author != "orc",
+            is_reviewed: latest.by_person || latest.author != ORC,
         }))
     }
 }

@@ -3,8 +3,9 @@
 use orc_model::error::Result;
 use orc_model::names::{FlowId, Oid, RepoName, TaskId};
 use orc_model::records::{EventKind, Task};
+use orc_model::task::Change;
 
-use crate::{Db, now};
+use crate::Db;
 
 impl Db<'_> {
     /// Marks the tasks as reverted whose work was in the flow's latest landing in `repo`. `place`
@@ -24,9 +25,7 @@ impl Db<'_> {
                                 WHERE flow = ?1 AND repo = ?2 AND state = 'made' AND NOT reverts)";
         let tasks: Vec<TaskId> = self.names(in_latest_landing, [flow.as_str(), repo.as_str()])?;
         for task in tasks {
-            let sql = "UPDATE tasks SET reverted = 1, updated_at = ? WHERE id = ?";
-            self.execute(sql, [&now(), task.as_str()])?;
-            self.event(&task, EventKind::Reverted, place)?;
+            self.change_only(&self.task(&task)?, &Change::Revert, place)?;
         }
         Ok(())
     }
@@ -41,9 +40,7 @@ impl Db<'_> {
         let reverted = "SELECT id FROM tasks WHERE flow = ? AND repo = ? AND reverted";
         let tasks: Vec<TaskId> = self.names(reverted, [flow.as_str(), repo.as_str()])?;
         for task in tasks {
-            let sql = "UPDATE tasks SET reverted = 0, updated_at = ? WHERE id = ?";
-            self.execute(sql, [&now(), task.as_str()])?;
-            self.event(&task, EventKind::LandedAgain, place)?;
+            self.change_only(&self.task(&task)?, &Change::LandAgain, place)?;
         }
         Ok(())
     }

@@ -47,7 +47,7 @@ mod worktrees;
 pub use self::attempts::NewAttempt;
 pub use self::beads::BeadCopy;
 pub use self::db::{Db, now};
-pub use self::decisions::{Author, Shipped};
+pub use self::decisions::{NewDecision, Shipped};
 pub use self::findings::{Findings, UnfinishedWork};
 pub use self::flow_requests::{FlowRequest, Purpose, Until};
 pub use self::journal::{LandedPatch, Move, MoveState};

@@ -1,7 +1,8 @@
 //! What changes in the store when its workspace has been moved, renamed or copied.
 
 use orc_model::error::Result;
-use orc_model::names::RepoName;
+use orc_model::names::{RepoName, TaskId};
+use orc_model::task::Change;
 
 use crate::Db;
 
@@ -29,15 +30,22 @@ impl Db<'_> {
     ///
     /// The old pool, with the worktrees and the unsaved work in it, stays with the original.
     pub fn leave_pool(&self) -> Result<()> {
+        let worked_on_by_clients = "
+            SELECT id FROM tasks
+            WHERE status = 'in_progress' AND id IN (SELECT task FROM worktrees WHERE NOT cleaned)";
+        let tasks: Vec<TaskId> = self.names(worked_on_by_clients, [])?;
         let statements = [
             "UPDATE meta SET value = lower(hex(randomblob(5))) WHERE key = 'id'",
-            "UPDATE tasks SET status = 'open'
-             WHERE status = 'in_progress' AND id IN (SELECT task FROM worktrees WHERE NOT cleaned)",
             "UPDATE worktrees SET cleaned = 1",
             "UPDATE attempts SET slot = NULL, unsaved = 0",
         ];
         for sql in statements {
             self.execute(sql, [])?;
+        }
+        // This comes last, because a task that still had its worktree would go back to the client.
+        for task in &tasks {
+            let why = "the workspace was copied, and the task's worktree stays with the original";
+            self.change(task, &Change::Release, why)?;
         }
         Ok(())
     }

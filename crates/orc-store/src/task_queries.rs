@@ -89,6 +89,13 @@ fn read_note(row: &Row) -> rusqlite::Result<Note> {
 }
 
 impl Db<'_> {
+    /// Returns only the state of a task, if there is such a task.
+    pub(crate) fn state_of(&self, id: &TaskId) -> Result<Option<State>> {
+        let sql = "SELECT status, resolution, reverted, given_up, attention_code, attention_message
+                   FROM tasks WHERE id = ?";
+        self.one(sql, [id.as_str()], read_state)
+    }
+
     /// Runs a query for rows of `tasks`, and completes each task from the other tables.
     fn select_tasks(&self, sql: &str, params: impl Params) -> Result<Vec<Task>> {
         let mut tasks = self.all(sql, params, read_task)?;

@@ -2,6 +2,7 @@
 
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::TaskId;
+use orc_model::outcome::Transition;
 use orc_model::records::{EventKind, Task};
 use orc_model::task::{Change, Reason, Resolution, State, Status};
 use rusqlite::params;
@@ -17,6 +18,8 @@ fn event_kind(change: &Change) -> Option<EventKind> {
         Change::Hold(reason, _) => Some(EventKind::Held(*reason)),
         Change::GiveUp => Some(EventKind::Closed(Resolution::Done)),
         Change::Close(resolution) => Some(EventKind::Closed(*resolution)),
+        Change::Revert => Some(EventKind::Reverted),
+        Change::LandAgain => Some(EventKind::LandedAgain),
     }
 }
 
@@ -35,19 +38,43 @@ fn wrong_state(task: &Task) -> Error {
 }
 
 impl Db<'_> {
+    /// Applies a transition, which is a change of state with what it means for the task's next attempt.
+    pub fn apply_transition(&self, id: &TaskId, transition: &Transition) -> Result<Task> {
+        if let Some(step) = transition.next_step {
+            self.set_next_step(id, step)?;
+        }
+        if transition.renews_attempts {
+            self.renew_attempts(id)?;
+        }
+        self.change(id, &transition.change, &transition.detail)
+    }
+
     /// Applies a change of state, records its event, and updates the tasks that depend on this one.
     ///
     /// `detail` is the message of the event, except for a hold, which has its own.
     pub fn change(&self, id: &TaskId, change: &Change, detail: &str) -> Result<Task> {
         let before = self.task(id)?;
+        self.change_only(&before, change, detail)?;
+        self.refresh_around_all(std::slice::from_ref(id))?;
+        if let Some(flow) = &before.flow {
+            self.refresh_phase(flow)?;
+        }
+        self.task(id)
+    }
+
+    /// Applies a change of state and records its event, without updating other tasks or the flow.
+    pub(crate) fn change_only(&self, before: &Task, change: &Change, detail: &str) -> Result<()> {
+        let id = &before.id;
         let Some(mut after) = before.state.after(change) else {
-            return Err(wrong_state(&before));
+            return Err(wrong_state(before));
         };
         // A task that would go back to a worker goes back to the client whose worktree has it.
-        if after == State::OPEN && self.worktree_of(id)?.is_some() {
-            after.status = Status::InProgress;
+        if let Some(leased) = after.after(&Change::Lease)
+            && self.worktree_of(id)?.is_some()
+        {
+            after = leased;
         }
-        self.put_state(id, &after)?;
+        self.put_state(id, &after, Some(now()))?;
         if after != before.state
             && let Some(kind) = event_kind(change)
         {
@@ -62,11 +89,32 @@ impl Db<'_> {
         {
             self.note(id, "orc", message)?;
         }
-        self.refresh_around_all(std::slice::from_ref(id))?;
-        if let Some(flow) = &before.flow {
-            self.refresh_phase(flow)?;
+        Ok(())
+    }
+
+    /// Holds an open task if there is a reason why its dependencies can never be met, and releases it once there is none.
+    ///
+    /// This only reflects the state of other tasks, so it records no event and does not count as an update.
+    pub(crate) fn update_dependency_hold(
+        &self,
+        id: &TaskId,
+        why_never_ready: Option<&str>,
+    ) -> Result<()> {
+        let Some(before) = self.state_of(id)? else {
+            return Ok(());
+        };
+        if before.status != Status::Open {
+            return Ok(());
         }
-        self.task(id)
+        let change = match why_never_ready {
+            Some(why) => Change::Hold(Reason::Dependency, why.into()),
+            None if before.reason() == Some(Reason::Dependency) => Change::Retry,
+            None => return Ok(()),
+        };
+        match before.after(&change) {
+            Some(after) if after != before => self.put_state(id, &after, None),
+            _ => Ok(()),
+        }
     }
 
     /// Changes a task's state as its tracker says, if that change is possible.
@@ -77,7 +125,7 @@ impl Db<'_> {
         let Some(after) = task.state.after(change) else {
             return Ok(());
         };
-        self.put_state(id, &after)?;
+        self.put_state(id, &after, Some(now()))?;
         let (kind, message) = match change {
             Change::Hold(reason, why) => (EventKind::Held(*reason), why.as_str()),
             Change::Close(resolution) => (EventKind::Closed(*resolution), "closed in the tracker"),
@@ -104,19 +152,28 @@ impl Db<'_> {
         Ok(())
     }
 
-    /// Writes the state, and ends the task's lease.
-    fn put_state(&self, id: &TaskId, state: &State) -> Result<()> {
+    /// Writes a state that [`State::after`] has returned, and ends the task's lease. No other statement changes a state.
+    fn put_state(&self, id: &TaskId, state: &State, updated_at: Option<String>) -> Result<()> {
+        // A reverted task is stored as landed, because its commit is still on its flow's branch.
+        let is_reverted = state.resolution == Some(Resolution::Reverted);
+        let resolution = if is_reverted {
+            Some(Resolution::Landed)
+        } else {
+            state.resolution
+        };
         self.execute(
-            "UPDATE tasks SET status = ?, resolution = ?, given_up = ?, attention_code = ?,
-                              attention_message = ?, owner = NULL, lease = NULL, updated_at = ?
+            "UPDATE tasks SET status = ?, resolution = ?, reverted = ?, given_up = ?,
+                              attention_code = ?, attention_message = ?, owner = NULL, lease = NULL,
+                              updated_at = coalesce(?, updated_at)
              WHERE id = ?",
             params![
                 state.status.to_string(),
-                state.resolution.map(|resolution| resolution.to_string()),
+                resolution.map(|resolution| resolution.to_string()),
+                is_reverted,
                 state.given_up,
                 state.reason().map(|reason| reason.to_string()),
                 state.attention.as_ref().map(|attention| &attention.message),
-                now(),
+                updated_at,
                 id.as_str()
             ],
         )

@@ -10,7 +10,6 @@ use orc_model::beads::LinkKind;
 use orc_model::error::Result;
 use orc_model::hints;
 use orc_model::names::{FlowId, TaskId};
-use orc_model::task::Reason;
 use rusqlite::{Row, params};
 
 use crate::Db;
@@ -136,7 +135,7 @@ impl Db<'_> {
         while let Some(id) = queue.pop_front() {
             let waiting = self.work_out_waiting(&id)?;
             self.set_waiting(&id, &waiting)?;
-            self.update_dependency_hold(&id, &waiting)?;
+            self.update_dependency_hold(&id, waiting.why_never_ready.as_deref())?;
             let has_stalled_changed = self.update_stalled(&id, &waiting)?;
             if has_stalled_changed {
                 // Children go first, so that a change runs down a long line of descendants once,
@@ -171,18 +170,6 @@ impl Db<'_> {
     fn set_waiting(&self, id: &TaskId, waiting: &Waiting) -> Result<()> {
         let sql = "UPDATE tasks SET waiting = ?1 WHERE id = ?2 AND waiting != ?1";
         self.execute(sql, params![waiting.is_waiting, id.as_str()])
-    }
-
-    /// Holds an open task for a person if it can never become ready, and otherwise lifts that hold.
-    ///
-    /// A task that is held for any other reason is left alone.
-    fn update_dependency_hold(&self, id: &TaskId, waiting: &Waiting) -> Result<()> {
-        let sql = "
-            UPDATE tasks SET attention_code = iif(?2 IS NULL, NULL, ?1), attention_message = ?2
-            WHERE id = ?3 AND status = 'open' AND coalesce(attention_code, ?1) = ?1
-            AND attention_message IS NOT ?2";
-        let reason = Reason::Dependency.to_string();
-        self.execute(sql, params![reason, waiting.why_never_ready, id.as_str()])
     }
 
     /// Writes whether the task is stalled, and returns whether that changed. A closed task is never

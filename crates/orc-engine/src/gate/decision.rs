@@ -1,11 +1,12 @@
 //! Records and confirms the `ship` decisions under which work lands.
 
 use orc_git::Repo;
+use orc_model::decision::Decider;
 use orc_model::error::Result;
 use orc_model::names::{FlowId, Oid, RepoName};
 use orc_model::policy::Verdict;
 use orc_model::task::Status;
-use orc_store::{Author, Db, LandedPatch, NewPatchSet, Shipped};
+use orc_store::{Db, LandedPatch, NewDecision, NewPatchSet, Shipped};
 
 /// What a flow brings to one repo's base, or takes off it.
 pub(super) struct FlowPatch {
@@ -35,7 +36,13 @@ impl FlowPatch {
             files: &self.files,
             summary: "",
         })?;
-        let decision = db.decide(&patch_set, Verdict::Ship, Author::Person(user), command)?;
+        let decision = db.decide(&NewDecision {
+            patch_set: &patch_set,
+            verdict: Verdict::Ship,
+            decider: Decider::User(user),
+            why: command,
+            transition: None,
+        })?;
         Ok(LandedPatch {
             patch_set: patch_set.id,
             decision: decision.id,

@@ -2,6 +2,7 @@
 //! checked before any of them moves.
 
 use orc_model::error::{Code, Error, Result};
+use orc_model::landing::rounds::{IfNotReady, Round};
 use orc_model::records::{Flow, FlowStatus, Part};
 use orc_store::Move;
 use orc_sys::parallel;
@@ -13,7 +14,7 @@ use super::lock::{GateLock, repos_to_lock};
 use super::push_guard::PushGuard;
 use super::readiness::{Direction, dropped_repos, refuse_unready};
 use super::report::{Landed, report};
-use super::rounds::{self, Attempt, IfNotReady, Round, SourceBranch};
+use super::rounds::{self, Attempt, SourceBranch};
 use crate::workspace::Workspace;
 
 /// Lands or reverts `flow`, and returns the moves that this call made, in order.

@@ -3,9 +3,9 @@
 
 use orc_forge::Pull;
 use orc_model::error::{Code, Error, Result};
-use orc_model::readiness::{CheckState, Reviews};
+use orc_model::landing::pull::PullFacts;
+use orc_model::landing::rounds::{IfNotReady, Round};
 use orc_model::records::Flow;
-use orc_model::suggest;
 use orc_store::LinkedPull;
 use orc_sys::parallel;
 use orc_sys::progress::Watch;
@@ -17,7 +17,7 @@ use super::journal::{self, Purpose};
 use super::lock::{GateLock, repos_to_lock};
 use super::readiness::{Direction, refuse_unready};
 use super::report::{Landed, check_error, report};
-use super::rounds::{self, Attempt, IfNotReady, Round};
+use super::rounds::{self, Attempt};
 use crate::pulls::{Forges, IfClosed, Layer, ORDER_STATUS, Proposal, PublishOptions, Shape};
 use crate::workspace::Workspace;
 
@@ -53,7 +53,7 @@ pub fn land_pulls(
     let if_not_ready = if direction.no_wait {
         IfNotReady::Fail
     } else {
-        IfNotReady::Wait
+        IfNotReady::Wait(ws.config.run.timeout.0)
     };
     let outcome = rounds::repeat(ws, if_not_ready, watch, || {
         ws.with_current_config(|ws| {
@@ -190,49 +190,13 @@ fn inspect(
                 known.label()
             ));
         }
-        reasons.extend(reasons_to_wait(flow, known)?);
+        let facts = PullFacts {
+            label: &known.label(),
+            is_draft: known.draft,
+            readiness: &known.readiness,
+            own_status: ORDER_STATUS,
+        };
+        reasons.extend(facts.reasons_to_wait(&flow.branch)?);
     }
     Ok(Inspection::WaitsFor(reasons))
-}
-
-/// Returns what the pull request waits for. Fails if waiting cannot make it ready.
-fn reasons_to_wait(flow: &Flow, pull: &LinkedPull) -> Result<Vec<String>> {
-    let name = pull.label();
-    let address_hint = format!(
-        "run `orc address {}` to have an agent work on it",
-        flow.branch
-    );
-    let failed = checks_in(pull, CheckState::Failed);
-    if !failed.is_empty() {
-        let message = format!("{name} has failed {}", suggest::quoted(failed));
-        return Err(Error::needs_person(Code::Ci, message).hint(address_hint));
-    }
-    if pull.readiness.reviews == Reviews::ChangesRequested {
-        let message = format!("{name} has a review that asks for changes");
-        return Err(Error::needs_person(Code::Review, message).hint(address_hint));
-    }
-    if pull.draft {
-        return Err(
-            Error::needs_person(Code::Draft, format!("{name} is a draft"))
-                .hint("mark it as ready on the forge"),
-        );
-    }
-    let mut reasons = Vec::new();
-    for check in checks_in(pull, CheckState::Pending) {
-        reasons.push(format!("{name} runs `{check}`"));
-    }
-    if pull.readiness.reviews == Reviews::Awaited {
-        reasons.push(format!("{name} needs approval"));
-    }
-    Ok(reasons)
-}
-
-/// Returns the names of the pull request's checks in `state`, without orc's own status.
-fn checks_in(pull: &LinkedPull, state: CheckState) -> Vec<&String> {
-    pull.readiness
-        .checks
-        .iter()
-        .filter(|check| check.name != ORDER_STATUS && check.state == state)
-        .map(|check| &check.name)
-        .collect()
 }

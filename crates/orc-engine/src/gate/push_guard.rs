@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use orc_model::error::Result;
+use orc_model::landing::consent::{Consent, Permission};
 use orc_model::names::Oid;
 use orc_model::records::Flow;
 use orc_sys::progress::Watch;
@@ -16,15 +17,6 @@ use crate::workspace::Workspace;
 /// Checks the pushes of each round of one landing.
 pub(super) struct PushGuard {
     consent: Consent,
-}
-
-/// Which commits of the local base, among those that orc did not land, may be published.
-enum Consent {
-    NotGiven,
-    /// The user has agreed to those that the first round finds.
-    Given,
-    /// Those of the first round. The consent covers no commit that is made during the checks.
-    LimitedTo(HashSet<Oid>),
 }
 
 struct Push<'a> {
@@ -102,26 +94,16 @@ impl PushGuard {
                 unrelated.extend(local.unrelated.into_iter().map(|commit| commit.id));
             }
         }
-        if !self.consent.covers(&unrelated) {
-            return Err(unrelated_error("land", &descriptions));
-        }
-        if !matches!(self.consent, Consent::LimitedTo(_)) {
-            for notice in notices.iter().chain(&descriptions) {
-                watch.notice(notice);
+        match self.consent.request(unrelated) {
+            Permission::Refused => return Err(unrelated_error("land", &descriptions)),
+            Permission::Granted => {
+                for notice in notices.iter().chain(&descriptions) {
+                    watch.notice(notice);
+                }
             }
-            self.consent = Consent::LimitedTo(unrelated);
+            Permission::GrantedEarlier => {}
         }
         Ok(())
-    }
-}
-
-impl Consent {
-    fn covers(&self, commits: &HashSet<Oid>) -> bool {
-        match self {
-            Self::NotGiven => commits.is_empty(),
-            Self::Given => true,
-            Self::LimitedTo(agreed) => commits.is_subset(agreed),
-        }
     }
 }
 

@@ -4,7 +4,8 @@
 use std::time::Instant;
 
 use orc_git::Repo;
-use orc_model::error::{Code, Error, Result};
+use orc_model::error::Result;
+use orc_model::landing::rounds::{AfterRound, IfNotReady, Round, Rounds};
 use orc_model::names::{Branch, Oid};
 use orc_model::records::Flow;
 use orc_store::Db;
@@ -20,29 +21,6 @@ use super::readiness::unfinished_tasks;
 use super::report::{blocked_error, check_error};
 use crate::workspace::Workspace;
 
-/// After this many stale rounds in a row, it is for the user to stop what keeps moving a branch.
-const MAX_STALE_ROUNDS: usize = 5;
-
-/// How one round ended.
-pub(super) enum Round {
-    /// Nothing is left to land.
-    Done,
-    /// Some pull requests have merged, and others may be left.
-    Merged,
-    /// Something has changed, so the candidates have to be built again.
-    Stale,
-    /// The pull requests are not ready, for these reasons.
-    NotReady(Vec<String>),
-}
-
-/// What to do about pull requests that are not ready.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum IfNotReady {
-    /// Waits for up to the configured `timeout`, which starts anew after each merge.
-    Wait,
-    Fail,
-}
-
 /// Runs `round` until nothing is left to land.
 pub(super) fn repeat(
     ws: &Workspace,
@@ -50,41 +28,21 @@ pub(super) fn repeat(
     watch: Watch,
     mut round: impl FnMut() -> Result<Round>,
 ) -> Result<()> {
-    let timeout = ws.config.run.timeout.0;
-    let mut deadline = Instant::now() + timeout;
-    let mut stale_rounds = 0;
-    let mut announced = String::new();
-    while stale_rounds < MAX_STALE_ROUNDS {
-        match round()? {
-            Round::Done => return Ok(()),
-            Round::Stale => stale_rounds += 1,
-            Round::Merged => {
-                stale_rounds = 0;
-                deadline = Instant::now() + timeout;
-            }
-            Round::NotReady(reasons) => {
-                let reasons = reasons.join("; ");
-                if if_not_ready == IfNotReady::Fail || Instant::now() >= deadline {
-                    return Err(Error::needs_person(
-                        Code::NotReady,
-                        format!("not ready to merge: {reasons}"),
-                    )
-                    .hint("run `orc land` again later"));
+    let started = Instant::now();
+    let mut rounds = Rounds::new(if_not_ready);
+    loop {
+        let ended = round()?;
+        match rounds.after(ended, started.elapsed())? {
+            AfterRound::Finish => return Ok(()),
+            AfterRound::Repeat => {}
+            AfterRound::Pause { notice } => {
+                if let Some(notice) = notice {
+                    watch.notice(&notice);
                 }
-                if reasons != announced {
-                    watch.notice(&format!("waiting: {reasons}"));
-                    announced = reasons;
-                }
-                stale_rounds = 0;
                 watch.cancel.sleep(ws.config.ship.poll.0)?;
             }
         }
     }
-    Err(Error::failed(
-        Code::TargetMoving,
-        "a base branch keeps moving while the checks run",
-    )
-    .hint("run `orc land` again"))
 }
 
 /// The candidates of one round, and what they were built from.

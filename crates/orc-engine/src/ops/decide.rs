@@ -1,13 +1,11 @@
-//! Records a person's decision on patch sets, and lands what is approved.
-//!
-//! [`record`] is the only function that stores such a decision, whichever front end it comes from.
+//! Takes a person's decision on patch sets, from whichever front end it comes, and lands what is approved.
 
+use orc_model::decision::{self, Decider, WhenApproved};
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::PatchSetId;
 use orc_model::policy::Verdict;
-use orc_model::records::{Decision, PatchSet, Scope, Step, Task};
-use orc_model::task::{Change, Reason, Resolution, Status};
-use orc_store::{Author, Db};
+use orc_model::records::{Decision, PatchSet, Scope, Task};
+use orc_store::{Db, NewDecision};
 use orc_sys::progress::Watch;
 use serde::Serialize;
 
@@ -23,24 +21,6 @@ pub struct Decided {
     pub decision: Decision,
     /// The task as it is afterwards. After `ship`, that is once the gate has tried to land it.
     pub task: Task,
-}
-
-/// Who makes a decision.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Decider<'a> {
-    /// The user with this name, in the CLI or the dashboard.
-    User(&'a str),
-    /// An MCP client of a server that was started with `--reviewer`, which hands the user's say over to it.
-    Reviewer,
-}
-
-impl<'a> Decider<'a> {
-    fn author(self) -> Author<'a> {
-        match self {
-            Self::User(name) => Author::Person(name),
-            Self::Reviewer => Author::Person("the MCP reviewer"),
-        }
-    }
 }
 
 /// Makes the user's decision on each of `names`, which are ids of patch sets or of tasks.
@@ -103,28 +83,9 @@ pub fn decide_as_seen(
     decided
 }
 
-/// Makes the user's decision on exactly these patch sets.
+/// Records the user's decision on all of the patch sets or on none. After `ship`, it then runs the gate for them.
 fn decide_on(
     ws: &Workspace,
-    verdict: Verdict,
-    ids: &[PatchSetId],
-    why: &str,
-    watch: Watch,
-) -> Result<Vec<Decided>> {
-    decide_as(
-        ws,
-        Decider::User(&ws.host().user()),
-        verdict,
-        ids,
-        why,
-        watch,
-    )
-}
-
-/// Records the decision on all of the patch sets or none. After `ship`, it then runs the gate for them.
-pub(super) fn decide_as(
-    ws: &Workspace,
-    decider: Decider,
     verdict: Verdict,
     ids: &[PatchSetId],
     why: &str,
@@ -133,6 +94,7 @@ pub(super) fn decide_as(
     if verdict == Verdict::Ship {
         ws.require_config()?;
     }
+    let user = ws.host().user();
     let mut all_decided = ws.store.write(|db| {
         let mut all_decided: Vec<Decided> = Vec::new();
         for id in ids {
@@ -141,7 +103,7 @@ pub(super) fn decide_as(
                 .iter()
                 .any(|earlier| earlier.decision.patch_set == patch_set.id);
             if !is_repeated {
-                all_decided.push(record(db, decider, &patch_set, verdict, why)?);
+                all_decided.push(record(db, Decider::User(&user), &patch_set, verdict, why)?);
             }
         }
         Ok(all_decided)
@@ -157,7 +119,8 @@ pub(super) fn decide_as(
     })
 }
 
-fn land_approved(ws: &Workspace, approved: &[Decided], watch: Watch) -> Result<()> {
+/// Runs the gate for the `approved` tasks, in each of their repos.
+pub(super) fn land_approved(ws: &Workspace, approved: &[Decided], watch: Watch) -> Result<()> {
     let scope = Scope {
         tasks: Some(
             approved
@@ -186,7 +149,7 @@ fn land_approved(ws: &Workspace, approved: &[Decided], watch: Watch) -> Result<(
     Ok(())
 }
 
-/// Stores one decision, and changes the task to match it.
+/// Records a person's decision on a patch set, or fails if its task cannot take one now.
 pub(super) fn record(
     db: &Db,
     decider: Decider,
@@ -197,7 +160,7 @@ pub(super) fn record(
     let task = task_with_latest_work(db, patch_set)?;
     let id = &task.id;
     let has_worktree = db.worktree_of(id)?.is_some();
-    if !accepts_decision(&task, has_worktree) {
+    if !decision::person_may_decide(&task.state, has_worktree) {
         let message = format!(
             "task {id} is {}, and waits for no decision",
             task.state.status
@@ -206,29 +169,21 @@ pub(super) fn record(
     }
     refuse_while_landing(db, &task)?;
 
-    let decision = db.decide(patch_set, verdict, decider.author(), why)?;
-    if let Decider::User(_) = decider {
-        // A reviewer's decision says nothing about which patch set the user has seen.
-        db.set_shown_patch_set(id, None)?;
-    }
-    let next_step = match verdict {
-        Verdict::Ship => Step::Check,
-        Verdict::Iterate | Verdict::Reject => Step::Rework,
+    let when_approved = if has_worktree && decider == Decider::McpReviewer {
+        WhenApproved::ReturnToClient
+    } else {
+        WhenApproved::Queue
     };
-    db.set_next_step(id, next_step)?;
-    let change = match verdict {
-        // The task goes back to the worktree's client, which asks for the merge with `gate_merge`.
-        Verdict::Ship if has_worktree && decider == Decider::Reviewer => Change::Release,
-        Verdict::Ship => Change::Ship,
-        Verdict::Iterate => {
-            db.renew_attempts(id)?;
-            Change::Release
-        }
-        Verdict::Reject => Change::Close(Resolution::Rejected),
-    };
+    let decision = db.decide(&NewDecision {
+        patch_set,
+        verdict,
+        decider,
+        why,
+        transition: Some(&decision::transition(verdict, when_approved)),
+    })?;
     Ok(Decided {
         decision,
-        task: db.change(id, &change, "")?,
+        task: db.task(id)?,
     })
 }
 
@@ -253,12 +208,4 @@ fn task_with_latest_work(db: &Db, patch_set: &PatchSet) -> Result<Task> {
         "run `orc diff {}` to see the latest work",
         id.unambiguous()
     )))
-}
-
-/// Returns whether a person may decide on the task now. One that a client works on accepts that at any time.
-fn accepts_decision(task: &Task, has_worktree: bool) -> bool {
-    let status = task.state.status;
-    matches!(status, Status::Review | Status::Queued | Status::Blocked)
-        || (has_worktree && status != Status::Closed)
-        || task.state.reason() == Some(Reason::Malformed)
 }

@@ -4,8 +4,10 @@
 //! the gate changes a task.
 
 mod dispatch;
+mod holds;
 pub mod notify;
 mod options;
+mod pick;
 mod settle;
 mod steps;
 mod threads;

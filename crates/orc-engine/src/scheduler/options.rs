@@ -6,6 +6,7 @@ use orc_exec::agent::Agent;
 use orc_model::config::Autonomy;
 use orc_model::config::nomad::RunnerKind;
 use orc_model::error::Result;
+use orc_model::schedule::WhenIdle;
 
 use crate::agents;
 use crate::workspace::Workspace;
@@ -25,6 +26,14 @@ pub struct Options {
 }
 
 impl Options {
+    pub(super) fn when_idle(&self) -> WhenIdle {
+        if self.keep_watching {
+            WhenIdle::Watch
+        } else {
+            WhenIdle::Exit
+        }
+    }
+
     pub(super) fn autonomy(&self, ws: &Workspace) -> Autonomy {
         self.autonomy.unwrap_or(ws.config.run.autonomy)
     }

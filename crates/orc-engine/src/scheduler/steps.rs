@@ -4,6 +4,7 @@ use orc_exec::agent::Agent;
 use orc_git::Repo;
 use orc_model::agent::Failure;
 use orc_model::config::{Autonomy, Landing};
+use orc_model::decision::WhenApproved;
 use orc_model::error::{Code, Error, Result};
 use orc_model::outcome::TaskOutcome;
 use orc_model::records::{PatchSet, Scope, Task};
@@ -13,7 +14,7 @@ use orc_sys::files::Lock;
 use orc_sys::progress::Watch;
 
 use super::notify;
-use super::settle::{self, Settled, WhenApproved};
+use super::settle::{self, Settled};
 use crate::gate::{self, QueuedTask};
 use crate::workspace::Workspace;
 use crate::{flows, task};

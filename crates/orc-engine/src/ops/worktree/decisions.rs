@@ -1,10 +1,11 @@
 //! Gets a decision on a client's patch set, from the configured policy or from a reviewer.
 
+use orc_model::decision::{Decider, policy_may_decide};
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{DecisionId, PatchSetId, TaskId};
 use orc_model::policy::Verdict;
 use orc_model::records::{Decision, PatchSet, Worktree, WorktreeStatus};
-use orc_model::task::{Change, Reason};
+use orc_model::task::{Change, Reason, Status};
 use orc_model::text::headline;
 use orc_store::Db;
 use orc_sys::progress::Watch;
@@ -15,7 +16,6 @@ use super::client::{Client, not_active};
 use super::method::Method;
 use super::screening::refuse_to_ship_problems;
 use crate::ops::decide;
-use crate::ops::decide::Decider;
 use crate::scheduler;
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -71,7 +71,9 @@ impl Client {
             return Err(Error::usage(Code::WrongState, message).hint("leave it to `orc run`"));
         };
         let lease = self.write(|db| {
-            if !policy_may_decide(db, &task, id)? || worktree.status != WorktreeStatus::Active {
+            let latest = latest_decision(db, &task, id)?;
+            let may_decide = policy_may_decide(&db.task(&task)?.state, latest.as_ref());
+            if !may_decide || worktree.status != WorktreeStatus::Active {
                 return Ok(None);
             }
             db.change(&task, &Change::Release, "")?;
@@ -98,45 +100,30 @@ impl Client {
         if verdict == Verdict::Ship {
             refuse_to_ship_problems(ws, &work.task, &work.patch_set)?;
         }
-        if work.worktree.is_none() {
-            // No client is there to ask for the merge, so an approval lands the work at once.
-            if verdict == Verdict::Ship {
-                self.admit(Method::GateMerge)?;
-            }
-            decide::decide_as(
-                ws,
-                Decider::Reviewer,
-                verdict,
-                std::slice::from_ref(id),
-                rationale,
-                watch,
-            )?;
-            return ws.store.read(|db| evaluation_of(db, &work.task, id));
-        }
-        self.write(|db| {
+        let decided = self.write(|db| {
+            // The worktree may have been cleaned up since the patch set was read.
             let work = LatestWork::read(db, id)?;
-            if let Some(worktree) = &work.worktree
-                && worktree.status != WorktreeStatus::Active
-            {
-                return Err(not_active(worktree));
+            match &work.worktree {
+                Some(worktree) if worktree.status != WorktreeStatus::Active => {
+                    return Err(not_active(worktree));
+                }
+                // No client is there to ask for the merge, so an approval lands the work at once.
+                None if verdict == Verdict::Ship => self.admit(Method::GateMerge)?,
+                _ => {}
             }
-            if work.worktree.is_none() && verdict == Verdict::Ship {
-                // The worktree has just been cleaned up, so the approval would queue the work.
-                self.admit(Method::GateMerge)?;
-            }
-            decide::record(db, Decider::Reviewer, &work.patch_set, verdict, rationale)?;
-            evaluation_of(db, &work.task, id)
-        })
+            decide::record(
+                db,
+                Decider::McpReviewer,
+                &work.patch_set,
+                verdict,
+                rationale,
+            )
+        })?;
+        if decided.task.state.status == Status::Queued {
+            decide::land_approved(ws, &[decided], watch)?;
+        }
+        ws.store.read(|db| evaluation_of(db, &work.task, id))
     }
-}
-
-/// Returns whether the patch set has no final decision, and does not wait for a person's.
-fn policy_may_decide(db: &Db, task: &TaskId, id: &PatchSetId) -> Result<bool> {
-    let waits_for_a_person = db.task(task)?.state.reason() == Some(Reason::Decision);
-    // orc's own `iterate` only says that the checks failed, and they may pass by now.
-    let is_final =
-        |decision: Decision| decision.verdict != Verdict::Iterate || decision.author != "orc";
-    Ok(!waits_for_a_person && !latest_decision(db, task, id)?.is_some_and(is_final))
 }
 
 pub(super) fn latest_decision(db: &Db, task: &TaskId, id: &PatchSetId) -> Result<Option<Decision>> {

@@ -1,0 +1,5 @@
+//! The rules by which a flow lands. Those of the queue in which single tasks land are in [`crate::queue`].
+
+pub mod consent;
+pub mod pull;
+pub mod rounds;
