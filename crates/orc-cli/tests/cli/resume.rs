@@ -95,10 +95,9 @@ fn two_different_edits_need_a_choice_and_the_loser_is_kept() {
 #[test]
 fn another_plan_in_the_same_file_is_no_edit() {
     let ws = planned_flow();
-    ws.write("plan.md", &format!("# Single sign-on\n{THIRD}"))
-        .orc("resume")
-        .succeeds()
-        .says("so it is ignored");
+    ws.write("plan.md", &format!("# Single sign-on\n{THIRD}"));
+    let resumed = ws.orc("resume").succeeds().says("so it is ignored");
+    assert_eq!(resumed.stderr.matches("so it is ignored").count(), 1);
     assert_eq!(titles(&ws), ["Token endpoint", "Login form"]);
 }
 

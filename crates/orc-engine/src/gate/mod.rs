@@ -17,6 +17,7 @@ mod forge_merges;
 mod hooks;
 mod integrate;
 mod journal;
+mod local_commits;
 mod lock;
 mod past_moves;
 mod push_guard;
@@ -25,14 +26,15 @@ mod readiness;
 mod replace;
 mod report;
 mod rounds;
-mod unrelated;
 
 pub use self::flow::land_flow;
 pub use self::forge::{check_proposals, land_pulls};
 pub use self::journal::reconcile;
+pub use self::local_commits::{
+    describe_landed, describe_unrelated, local_commits, unrelated_error,
+};
 pub use self::lock::GateLock;
 pub use self::queue::{QueuedTask, Report, land_queued};
 pub use self::readiness::{Direction, refuse_unready};
 pub use self::replace::{Replacement, replace_branch};
 pub use self::report::Landed;
-pub use self::unrelated::{describe_landed, describe_unrelated, local_commits, unrelated_error};

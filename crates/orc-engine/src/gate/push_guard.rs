@@ -9,8 +9,8 @@ use orc_model::records::Flow;
 use orc_sys::progress::Watch;
 
 use super::candidate::{Candidate, Movement};
+use super::local_commits::{describe_landed, describe_unrelated, local_commits, unrelated_error};
 use super::readiness::Direction;
-use super::unrelated::{describe_landed, describe_unrelated, local_commits, unrelated_error};
 use crate::targets::REPLAY_HINT;
 use crate::workspace::Workspace;
 

@@ -39,11 +39,21 @@ pub fn land(
     let flow = find_flow(ws, flow, direction)?;
     ws.require_config()?;
     super::plan::mention_edits(ws, &flow, watch)?;
+    land_flow(ws, &flow, direction, watch)
+}
+
+/// Lands `flow` as [`land`] does, for a caller that has dealt with the edits to its plan.
+pub(super) fn land_flow(
+    ws: &Workspace,
+    flow: &Flow,
+    direction: Direction,
+    watch: Watch,
+) -> Result<Report> {
     if !direction.revert && flow.status == FlowStatus::InProgress {
-        require_confirmation(ws, &flow, direction, watch)?;
+        require_confirmation(ws, flow, direction, watch)?;
     }
     let mut replayed = Vec::new();
-    let landed = if pulls::has_pulls(ws, &flow)? {
+    let landed = if pulls::has_pulls(ws, flow)? {
         if direction.revert {
             return Err(Error::usage(
                 Code::HasPulls,
@@ -52,14 +62,13 @@ pub fn land(
             .hint("revert them on the forge, last first"));
         }
         if direction.replay {
-            replayed = replay::before_landing(ws, &flow, direction, watch)?;
+            replayed = replay::before_landing(ws, flow, direction, watch)?;
         }
-        gate::land_pulls(ws, &flow, direction, watch)?
+        gate::land_pulls(ws, flow, direction, watch)?
     } else {
-        gate::refuse_unready(ws, &flow, direction)?;
-        replayed = replay::before_landing(ws, &flow, direction, watch)?;
-        gate::land_flow(ws, &flow, direction, watch)
-            .map_err(|error| suggest_replay(error, &flow))?
+        gate::refuse_unready(ws, flow, direction)?;
+        replayed = replay::before_landing(ws, flow, direction, watch)?;
+        gate::land_flow(ws, flow, direction, watch).map_err(|error| suggest_replay(error, flow))?
     };
     if !direction.revert {
         for part in flow.remaining_parts() {
@@ -140,7 +149,7 @@ fn require_confirmation(
     let objection = super::qa::objection(ws, flow)?;
     let qa_failure = objection.as_ref().filter(|objection| objection.is_current);
     if !direction.land_anyway && !left_out.is_empty() {
-        let mut error = missing::error(name, "land", &left_out);
+        let mut error = missing::incomplete_error(name, "land", &left_out);
         if let Some(failure) = qa_failure {
             error.message += &format!("\n{}", failure.message);
         }
@@ -170,12 +179,12 @@ pub(super) fn refuse_to_ship_incomplete(ws: &Workspace, flow: &Flow) -> Result<(
     if left_out.is_empty() || pulls::has_pulls(ws, flow)? {
         return Ok(());
     }
-    Err(missing::error(&flow.branch, "ship", &left_out))
+    Err(missing::incomplete_error(&flow.branch, "ship", &left_out))
 }
 
 /// Describes what was meant to be part of the change, and is not on the flow's branches.
 pub(super) fn left_out(ws: &Workspace, flow: &Flow) -> Result<Vec<String>> {
-    let missing = ws.store.read(|db| missing::of_flow(db, flow))?;
+    let missing = ws.store.read(|db| missing::find(db, flow))?;
     let mut left_out: Vec<String> = missing.into_iter().map(|missing| missing.message).collect();
     for part in flow.remaining_parts() {
         let path = ws.root().join(&part.worktree);

@@ -34,6 +34,7 @@ pub struct Report {
     pub landed: Vec<land::Landed>,
 }
 
+/// Applies the edits to the flow's plan, restores its worktrees, runs its tasks and finishes a partial landing.
 pub fn resume(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report> {
     let flow = find_flow(ws, request.flow.as_deref())?;
     refuse_gone(&flow)?;
@@ -50,7 +51,7 @@ pub fn resume(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report>
             register_forgotten_worktree(ws, part, watch)?;
         }
     }
-    let mut run = run::run(ws, &scope, &request.options, watch)?;
+    let mut run = run::run_tasks(ws, &scope, &request.options, watch)?;
 
     let mut landed = Vec::new();
     if flow.status == FlowStatus::PartlyLanded && run.waiting.is_empty() && scope.repos.is_none() {
@@ -113,12 +114,13 @@ fn register_forgotten_worktree(ws: &Workspace, part: &Part, watch: Watch) -> Res
 
 /// Completes a landing, or a revert if that is what stopped midway.
 fn finish_landing(ws: &Workspace, flow: &Flow, watch: Watch) -> Result<Vec<land::Landed>> {
+    let flow = ws.store.read(|db| db.flow(&flow.id))?;
     let moves = ws.store.read(|db| db.moves_of_flow(&flow.id))?;
     let direction = land::Direction {
         revert: moves.last().is_some_and(|last| last.reverts),
         ..Default::default()
     };
-    Ok(land::land(ws, Some(flow.id.as_str()), direction, watch)?.repos)
+    Ok(land::land_flow(ws, &flow, direction, watch)?.repos)
 }
 
 /// Returns the flow that is meant. If that is a session of the orc plugin, the error says how to take it over.

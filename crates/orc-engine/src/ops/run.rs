@@ -43,7 +43,9 @@ impl Report {
     }
 }
 
-/// Works out what a run covers. Tasks and flows bring their own repos; anything wider is the user's to choose.
+/// Works out what a run covers.
+///
+/// Named tasks and a flow imply their repos. With neither, the repos are those that the user has chosen.
 pub fn scope(
     ws: &Workspace,
     task_ids: &[TaskId],
@@ -124,7 +126,24 @@ fn count_unfinished(db: &Db, flow: Option<&FlowId>) -> Result<u32> {
         .sum())
 }
 
+/// Performs `orc run`: tells the user about edited plans, which a run does not apply, and runs the tasks in `scope`.
 pub fn run(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Result<Report> {
+    for flow in ws.store.read(|db| db.flows())? {
+        let is_in_scope = scope.flow.as_ref().is_none_or(|id| *id == flow.id);
+        if flow.is_live() && is_in_scope {
+            plan::mention_edits(ws, &flow, watch)?;
+        }
+    }
+    run_tasks(ws, scope, options, watch)
+}
+
+/// Runs the tasks in `scope` until nothing more can happen without a person.
+pub(super) fn run_tasks(
+    ws: &Workspace,
+    scope: &Scope,
+    options: &Options,
+    watch: Watch,
+) -> Result<Report> {
     let ws = options.usable_config(ws)?;
     ws.require_config()?;
     runners::choose(ws, options.runner)?;
@@ -133,7 +152,7 @@ pub fn run(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Re
     let mut report = Report::default();
     let last_event_before = ws.store.read(|db| db.last_event())?;
     if ws.store.exists() || options.keep_watching {
-        prepare(ws, scope, options, watch)?;
+        prepare(ws, options, watch)?;
         report.stopped = scheduler::work_through(ws, scope, options, watch)?;
         if let Err(error) = recovery::purge_orphaned_jobs(ws, watch) {
             watch.notice(&format!(
@@ -160,14 +179,8 @@ fn require_reviewer(ws: &Workspace) -> Result<()> {
     Ok(())
 }
 
-/// Takes in what has changed since the last run: edited plans, a reset budget and merged pull requests.
-fn prepare(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Result<()> {
-    for flow in ws.store.read(|db| db.flows())? {
-        let is_in_scope = scope.flow.as_ref().is_none_or(|id| *id == flow.id);
-        if flow.is_live() && is_in_scope {
-            plan::mention_edits(ws, &flow, watch)?;
-        }
-    }
+/// Takes in what has changed since the last run: a reset budget and merged pull requests.
+fn prepare(ws: &Workspace, options: &Options, watch: Watch) -> Result<()> {
     if options.reset_budget {
         ws.store.write(|db| db.reset_budget())?;
     }
@@ -190,7 +203,7 @@ fn add_finished_flows(db: &Db, scope: &Scope, report: &mut Report) -> Result<()>
         if !belongs_to_run || !is_finished {
             continue;
         }
-        let missing = missing::of_flow(db, &flow)?;
+        let missing = missing::find(db, &flow)?;
         if missing.is_empty() {
             report.ready_to_land.push(flow);
         } else {

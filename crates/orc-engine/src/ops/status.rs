@@ -119,7 +119,7 @@ fn flow_report(ws: &Workspace, db: &Db, flow: Flow) -> Result<FlowReport> {
     Ok(FlowReport {
         tasks: count_by_status(db, &scope)?,
         pulls: db.pulls(&flow.id)?,
-        missing: missing::of_flow(db, &flow)?,
+        missing: missing::find(db, &flow)?,
         usage: db.usage(Some(&flow.id))?,
         worktrees: Worktree::all(ws, &flow),
         is_driven: flow.is_live() && is_driven(ws, &flow.id),

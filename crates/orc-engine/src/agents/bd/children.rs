@@ -26,7 +26,7 @@ pub fn create(scope: &Scope, args: &Create, limits: &Run) -> Result<TaskId> {
     }
     let inherited = NewTask {
         id: Some(next_child_id(db, &own.id)?),
-        title: agent_title(args.name.as_deref().unwrap_or_default()),
+        title: agent_title(args.positional_title.as_deref().unwrap_or_default()),
         parent: Some(own.id.clone()),
         priority: own.priority,
         repo: own.repo.clone(),

@@ -118,7 +118,7 @@ impl<'a> Address<'a> {
             tasks: Some(open),
             ..Scope::default()
         };
-        let mut report = run::run(self.ws, &scope, options, self.watch)?;
+        let mut report = run::run_tasks(self.ws, &scope, options, self.watch)?;
         // A comment that only asks a question needs no change. The reply gives the answer.
         for (feedback, task) in self.feedback_with_tasks()? {
             if feedback.owes_reply

@@ -11,7 +11,7 @@ use orc_model::text::plain;
 use orc_sys::files;
 use orc_sys::process::{End, Job, Program, Stream};
 
-use super::reading::over_limit;
+use super::reading::over_limit_error;
 use crate::workspace::Workspace;
 
 const FOLDER: &str = ".beads";
@@ -116,7 +116,7 @@ impl<'a> Tracker<'a> {
             }
         })?;
         if let Some(fault) = overflow {
-            return Err(over_limit(
+            return Err(over_limit_error(
                 &format!("the output of `bd {subcommand}`"),
                 &fault,
             ));

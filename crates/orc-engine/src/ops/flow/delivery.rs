@@ -69,7 +69,7 @@ impl FlowDriver<'_> {
             no_wait: true,
             ..Default::default()
         };
-        let landed = land::land(self.ws, Some(self.request.id.as_str()), direction, watch)?;
+        let landed = land::land_flow(self.ws, &self.flow()?, direction, watch)?;
         report.resumed.landed.extend(landed.repos);
         Ok(())
     }
