@@ -1,6 +1,6 @@
 //! Finishes what a dead orc has left: its landings, its attempts, its leases, its half-started flows and its jobs.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use orc_model::error::Result;
 use orc_model::names::{Owner, TaskId};
@@ -39,21 +39,31 @@ impl Unfinished {
         })
     }
 
-    /// Returns the part of it whose owners have died.
+    /// Reads the work whose owners have died.
     fn of_dead_owners(ws: &Workspace) -> Result<Self> {
-        let mut all = ws.store.read(Self::read)?;
-        let mut alive = HashMap::new();
-        let mut is_dead = |owner: &Owner| {
-            !*alive
-                .entry(owner.clone())
-                .or_insert_with(|| ws.is_alive(owner))
-        };
-        all.moves.retain(|step| is_dead(&step.owner));
-        all.attempts.retain(|attempt| is_dead(&attempt.owner));
-        all.leases.retain(|(_, owner)| is_dead(owner));
-        all.flows
-            .retain(|flow| flow.starter.as_ref().is_some_and(&mut is_dead));
-        Ok(all)
+        let mut work = ws.store.read(Self::read)?;
+        let mut dead = work.owners();
+        dead.retain(|owner| !ws.is_alive(owner));
+        work.moves.retain(|step| dead.contains(&step.owner));
+        work.attempts
+            .retain(|attempt| dead.contains(&attempt.owner));
+        work.leases.retain(|(_, owner)| dead.contains(owner));
+        work.flows.retain(|flow| {
+            flow.starter
+                .as_ref()
+                .is_some_and(|owner| dead.contains(owner))
+        });
+        Ok(work)
+    }
+
+    /// Returns every process that has some of this work.
+    fn owners(&self) -> HashSet<Owner> {
+        let mut owners = HashSet::new();
+        owners.extend(self.moves.iter().map(|step| step.owner.clone()));
+        owners.extend(self.attempts.iter().map(|attempt| attempt.owner.clone()));
+        owners.extend(self.leases.iter().map(|(_, owner)| owner.clone()));
+        owners.extend(self.flows.iter().filter_map(|flow| flow.starter.clone()));
+        owners
     }
 
     fn is_empty(&self) -> bool {
@@ -64,6 +74,7 @@ impl Unfinished {
     }
 }
 
+/// Reconciles the landings of dead processes, saves their attempts, frees their tasks and rolls back their starts.
 pub fn recover(ws: &Workspace) -> Result<()> {
     if Unfinished::of_dead_owners(ws)?.is_empty() {
         return Ok(());
@@ -117,11 +128,13 @@ pub fn purge_orphaned_jobs(ws: &Workspace, watch: Watch) -> Result<()> {
     Ok(())
 }
 
+/// Returns whether a later run will take the attempt over.
 fn is_still_wanted(ws: &Workspace, attempt: &Attempt) -> Result<bool> {
     let task = ws.store.read(|db| db.task(&attempt.task))?;
     Ok(attempt.outcome.is_none() && task.state.status != Status::Closed)
 }
 
+/// Stops the attempt's job, saves its work if that can still be fetched, and ends the attempt.
 fn save_remote_attempt(
     ws: &Workspace,
     mut job: RemoteRun,

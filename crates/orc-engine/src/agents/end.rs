@@ -33,28 +33,50 @@ pub(super) struct Facts<'a> {
     pub is_over_budget: bool,
 }
 
+/// Returns how the run has ended. Where several things have happened, the first of these tests decides.
 pub(super) fn classify(facts: &Facts) -> AgentEnd {
-    match (facts.process, facts.marker, failure_that_counts(facts)) {
-        (End::Cancelled, ..) => AgentEnd::Cancelled,
-        (
-            ..,
-            Some(failure @ (Failure::Auth(_) | Failure::RateLimit(_) | Failure::Unreachable(_))),
-        ) => AgentEnd::Provider(failure.clone()),
-        (_, Ok(marker), None) | (_, Ok(marker @ Marker::Error { .. }), _) => {
-            AgentEnd::Finished(marker.clone())
-        }
-        (End::Deadline, ..) => AgentEnd::OutOfTime,
-        (End::Silent, ..) => AgentEnd::Silent,
-        (End::Stopped, ..) => AgentEnd::OverBudget,
-        (.., Some(_)) if facts.is_over_budget => AgentEnd::OverBudget,
-        (.., Some(failure)) => AgentEnd::Failed(failure.clone()),
-        (End::Exited(exit_code), Err(why), None) => AgentEnd::NoMarker {
-            why: why.clone(),
-            exit_code,
+    if facts.process == End::Cancelled {
+        return AgentEnd::Cancelled;
+    }
+    let failure = failure_that_counts(facts);
+    if let Some(failure) = failure
+        && matches!(
+            failure,
+            Failure::Auth(_) | Failure::RateLimit(_) | Failure::Unreachable(_)
+        )
+    {
+        return AgentEnd::Provider(failure.clone());
+    }
+    match (facts.marker, failure) {
+        (Ok(marker), None) => AgentEnd::Finished(marker.clone()),
+        // A failure contradicts a claim of success, but not an agent that says it has given up.
+        (Ok(marker @ Marker::Error { .. }), Some(_)) => AgentEnd::Finished(marker.clone()),
+        (_, Some(failure)) => match facts.process {
+            End::Exited(_) if facts.is_over_budget => AgentEnd::OverBudget,
+            End::Exited(_) => AgentEnd::Failed(failure.clone()),
+            stopped => why_orc_stopped_it(stopped),
+        },
+        (Err(why), None) => match facts.process {
+            End::Exited(exit_code) => AgentEnd::NoMarker {
+                why: why.clone(),
+                exit_code,
+            },
+            stopped => why_orc_stopped_it(stopped),
         },
     }
 }
 
+/// Returns the end of an agent whose process did not exit by itself.
+fn why_orc_stopped_it(process: End) -> AgentEnd {
+    match process {
+        End::Deadline => AgentEnd::OutOfTime,
+        End::Silent => AgentEnd::Silent,
+        End::Stopped => AgentEnd::OverBudget,
+        End::Cancelled | End::Exited(_) => AgentEnd::Cancelled,
+    }
+}
+
+/// Returns the failure that the agent has reported, unless it is not the reason why the run ended.
 fn failure_that_counts<'a>(facts: &Facts<'a>) -> Option<&'a Failure> {
     // An agent that has given its result has finished, even if it then stops itself for having spent the last cent.
     let has_finished = matches!(
@@ -73,10 +95,7 @@ fn failure_that_counts<'a>(facts: &Facts<'a>) -> Option<&'a Failure> {
 
 /// Tells whether the agent never got an answer from its model.
 pub fn has_used_nothing(usage: &Usage) -> bool {
-    Usage {
-        cost_usd: None,
-        ..*usage
-    } == Usage::default()
+    usage.input_tokens == 0 && usage.output_tokens == 0
 }
 
 #[cfg(test)]

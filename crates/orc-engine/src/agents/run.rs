@@ -126,28 +126,14 @@ impl AgentRun<'_> {
             Stream::Tick => stop_if(is_over_budget(ws)),
         });
 
-        // A built-in agent's stream keeps the output of its tools apart from its words, so its trees need no search.
-        let trees = if self.agent.dialect == Dialect::Plain {
-            self.trees
-        } else {
-            &[]
-        };
-        let quoted = LazyCell::new(|| {
-            quoted_markers(ws, &self.attempt.task, &self.assignment.prompt, trees)
-        });
-        let mut search_error = None;
-        let (signals, mut report) = decoder.finish_ignoring(|sighting| match &*quoted {
-            Ok(quoted) => quoted.iter().any(|original| sighting.is_copy_of(original)),
-            Err(error) => {
-                search_error = Some(error.clone());
-                false
-            }
-        });
+        let (signals, mut report, search_error) = self.finish_decoding(ws, decoder);
+        // The agent has ended, so it no longer matters whether the recorder would stop it.
         let _ = recorder.record(signals);
         report.failure = recorder.refused.or(report.failure);
         let (tail, tail_is_cut) = recorder.log.tail();
         let last_output = recorder.log.last(LAST_OUTPUT);
         let logged = recorder.log.finish();
+        // Errors are returned only now that the output and the cost have been recorded.
         if let Some(error) = recorder.store_error {
             return Err(error);
         }
@@ -180,6 +166,35 @@ impl AgentRun<'_> {
             tail_is_cut,
             last_output,
         })
+    }
+
+    /// Decodes the rest of the output, and ignores any result marker that the agent only copied from its prompt or its trees.
+    ///
+    /// Returns the last signals, the report, and the error if the search for such markers has failed.
+    fn finish_decoding(
+        &self,
+        ws: &Workspace,
+        decoder: Decoder,
+    ) -> (Vec<Signal>, Report, Option<Error>) {
+        // A built-in agent's stream keeps the output of its tools apart from its words, so its trees need no search.
+        let trees = if self.agent.dialect == Dialect::Plain {
+            self.trees
+        } else {
+            &[]
+        };
+        // The search runs git, so it is made only if the output has a marker.
+        let quoted = LazyCell::new(|| {
+            quoted_markers(ws, &self.attempt.task, &self.assignment.prompt, trees)
+        });
+        let mut search_error = None;
+        let (signals, report) = decoder.finish_ignoring(|sighting| match &*quoted {
+            Ok(quoted) => quoted.iter().any(|original| sighting.is_copy_of(original)),
+            Err(error) => {
+                search_error = Some(error.clone());
+                false
+            }
+        });
+        (signals, report, search_error)
     }
 
     /// Tells whether the end of the process backs a claim of success. What an agent printed before it crashed or hung

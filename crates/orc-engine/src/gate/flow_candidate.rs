@@ -28,15 +28,17 @@ pub(super) fn build_candidate<'a>(
     let target = Target::on_base(repo, &part.base);
     let from = target.synced(Signature::User)?;
     let integration = Integration::new(ws, flow, part, &from.commit)?;
-    let flow_head = if direction.revert {
-        part.landed.clone()
+    // `flow_head` is the last commit of the flow's work, and `commit` is what the base would move to.
+    let (flow_head, commit) = if direction.revert {
+        (part.landed.clone(), integration.revert()?)
     } else {
-        Some(head_to_land(repo, part)?)
-    };
-    let commit = match &flow_head {
-        _ if direction.revert => integration.revert()?,
-        Some(head) if has_work_to_land(ws, flow, part)? => integration.land(head)?,
-        _ => from.commit.clone(),
+        let head = head_to_land(repo, part)?;
+        let commit = if has_work_to_land(ws, flow, part)? {
+            integration.land(&head)?
+        } else {
+            from.commit.clone()
+        };
+        (Some(head), commit)
     };
     let landing = FlowLanding {
         flow,
@@ -66,6 +68,7 @@ pub(super) fn build_candidate<'a>(
         patches: Vec::new(),
         movement,
     };
+    // A landing that adds no commit still moves a branch that an earlier landing left behind.
     let is_unfinished = has_begun && is_a_branch_behind(&candidate, flow);
     if candidate.commit == from.commit && !is_unfinished {
         return Ok(None);

@@ -116,21 +116,24 @@ fn task_that_landed(ws: &Workspace, repo: &Repo, commit: &Oid) -> Result<Option<
     })
 }
 
+/// Returns the flow whose landing in `repo` added `commit` to a base.
 fn flow_that_landed(ws: &Workspace, repo: &Repo, commit: &Oid) -> Result<Option<FlowId>> {
-    let brought_it = |step: &Move| {
-        step.repo == repo.name
-            && step.state == MoveState::Made
-            && repo.contains(&step.new, commit).unwrap_or(false)
-            && !repo.contains(&step.base, commit).unwrap_or(true)
-    };
     for flow in ws.store.read(|db| db.flows())? {
         if flow.part(&repo.name).is_none() {
             continue;
         }
         let moves = ws.store.read(|db| db.moves_of_flow(&flow.id))?;
-        if moves.iter().any(brought_it) {
+        if moves.iter().any(|step| has_added(repo, step, commit)) {
             return Ok(Some(flow.id));
         }
     }
     Ok(None)
+}
+
+/// Returns whether the branch had `commit` after `step`, and not before it. A move whose commits are gone added nothing.
+fn has_added(repo: &Repo, step: &Move, commit: &Oid) -> bool {
+    step.repo == repo.name
+        && step.state == MoveState::Made
+        && matches!(repo.contains(&step.new, commit), Ok(true))
+        && matches!(repo.contains(&step.base, commit), Ok(false))
 }

@@ -100,8 +100,12 @@ impl<'scope, 'env> Threads<'scope, 'env> {
     pub fn next_ended(&mut self) -> Option<Ended> {
         let ended = self.receiver.try_recv().ok()?;
         match &ended {
-            Ended::Worker(id, _) => _ = self.workers.remove(id),
-            Ended::Gate(repo, _) => _ = self.gates.remove(repo),
+            Ended::Worker(id, _) => {
+                self.workers.remove(id);
+            }
+            Ended::Gate(repo, _) => {
+                self.gates.remove(repo);
+            }
         }
         Some(ended)
     }

@@ -64,7 +64,7 @@ pub(super) fn begin(run: &TaskRun, agent: &Agent, place: Option<(&Path, &Oid)>) 
     })
 }
 
-/// Makes out what a worker has said. `conversation` is the one that it was asked to resume.
+/// Works out what a worker has said. `conversation` is the one that it was asked to resume.
 pub(super) fn read_result(
     run: &TaskRun,
     attempt: &Attempt,
@@ -102,11 +102,12 @@ pub(super) fn read_result(
     };
     Ok(WorkerResult {
         ending,
-        proposal: proposal_in_words(&finished),
+        proposal: proposed_diff(&finished),
     })
 }
 
-fn proposal_in_words(finished: &Finished) -> Proposed {
+/// Returns the diff in the worker's result marker, or else the one at the end of its output.
+fn proposed_diff(finished: &Finished) -> Proposed {
     if let Ok(Marker::Ok { artifact, notes }) = &finished.report.marker
         && let Some(diff) = [artifact, notes]
             .iter()
@@ -125,13 +126,11 @@ pub(super) fn finish(
     mut tree: TreeResult,
 ) -> Result<StepResult> {
     let ending = result.and_then(|result| apply_proposal(run, attempt, result, &mut tree));
-    let mut work = tree.work;
-    if ending
-        .as_ref()
-        .is_ok_and(|ending| ending.attempt == Outcome::Ok)
-    {
-        work = work.and_then(|work| work.with_patch_set_if_unfinished(run.ws, run.task));
-    }
+    let has_said_ok = matches!(&ending, Ok(ending) if ending.attempt == Outcome::Ok);
+    let work = match tree.work {
+        Ok(work) if has_said_ok => work.with_patch_set_if_unfinished(run.ws, run.task),
+        other => other,
+    };
     let to_judge = run.ws.store.write(|db| {
         end(db, attempt, ending.as_ref().ok())?;
         match &work {
@@ -139,6 +138,7 @@ pub(super) fn finish(
             Err(_) => Ok(None),
         }
     })?;
+    // Errors are returned only now that the attempt has ended and its work is in the store.
     let ending = ending?;
     let work = work?;
     if let Some(ignored) = work.ignored_files().headline() {

@@ -20,11 +20,20 @@ use super::context::{StartPoint, StepResult, TaskRun, access_at};
 use super::ending::Ending;
 use super::sync::{self, FirstCheckout};
 use super::work::Work;
-use crate::agents::AgentRun;
 use crate::agents::bd::BdHandler;
 use crate::agents::budget::Budget;
+use crate::agents::{AgentRun, Finished};
 use crate::runners::RemoteRun;
 use crate::workspace::Workspace;
+
+/// A worker that runs, or is about to run, on a node.
+struct RemoteWorker<'a> {
+    agent: &'a Agent,
+    attempt: &'a Attempt,
+    start: &'a StartPoint<'a>,
+    checkout: &'a FirstCheckout,
+    bd: &'a BdHandler<'a>,
+}
 
 /// Takes over the task's attempt if one is still under way on the cluster, and otherwise starts one.
 pub(super) fn attempt(
@@ -41,76 +50,48 @@ pub(super) fn attempt(
         None => attempt::begin(run, agent, None)?,
     };
     let mut job = RemoteRun::new(ws, nomad, attempt.id.as_str(), run.task.id.as_str())?;
-    // An attempt that is taken over stays what it was, whatever this run's flags say.
-    let agent = &Agent::named(&ws.config, &attempt.agent).unwrap_or_else(|_| agent.clone());
     let bd = BdHandler::new(ws, run.lease, Some(&start.target.base));
-
-    run.watch.stage(Stage::Work);
-    let tree = TreeFacts {
-        start: Some(start),
-        path: TREE.into(),
-        earlier: &checkout.earlier,
-        was_interrupted: false,
+    let worker = RemoteWorker {
+        // An attempt that is taken over keeps its agent, whatever this run's flags say.
+        agent: &Agent::named(&ws.config, &attempt.agent).unwrap_or_else(|_| agent.clone()),
+        attempt: &attempt,
+        start,
+        checkout: &checkout,
+        bd: &bd,
     };
+    run.watch.stage(Stage::Work);
+    // The node's answer is kept apart from the result, because its work is fetched even if recording has failed.
     let mut answer = None;
-    let finished = assignment::for_worker(run, &attempt, &tree).and_then(|assignment| {
-        let order = order(run, &attempt, start, &checkout, &assignment)?;
-        let trees = &start.trees();
-        let agent_run = AgentRun {
-            agent,
-            attempt: &attempt,
-            assignment: &assignment,
-            trees,
-            used_before: Default::default(),
-        };
-        agent_run.record(ws, run.watch, |output| {
-            answer = follow(&mut job, &order, output, &bd, run.watch)?;
-            Ok(answer.as_ref().map_or(End::Cancelled, |answer| answer.end))
-        })
-    });
-    let answer = answer.unwrap_or_else(|| Attempted {
-        end: End::Cancelled,
-        base: start.base.clone(),
-        start: checkout.commit.clone(),
-        snapshot: Snapshot::default(),
-        unfinished: None,
-        proposal: None,
-    });
+    let finished = run_worker(run, &worker, &mut job, &mut answer);
+    let mut answer = answer.unwrap_or_else(|| answer_without_work(start, &checkout));
 
     let git_ref = ws.saved_ref(attempt.id.as_str())?;
-    let fetched = fetch_work(&mut job, repo, &answer, &git_ref, run.watch)
-        .map_err(|error| job.with_recovery_hint(error));
-    if let Some(error) = fetched.as_ref().err().or(finished.as_ref().err())
+    let finished = match fetch_work(&mut job, repo, &answer, &git_ref, run.watch) {
+        Ok(()) => finished,
+        Err(error) => {
+            answer.snapshot.kept = None;
+            Err(job.with_recovery_hint(error))
+        }
+    };
+    if let Err(error) = &finished
         && job.leave_running_after(error)
     {
         return Err(error.clone().hint(
             "its job goes on, and the next `orc run` takes it over; with `--runner local` it starts anew",
         ));
     }
-    let has_work = fetched.is_ok() && answer.snapshot.kept.is_some();
-    let snapshot = if has_work {
-        answer.snapshot
-    } else {
-        Snapshot::default()
-    };
-    let result = match fetched {
-        Ok(()) => {
-            finished.and_then(|finished| attempt::read_result(run, &attempt, finished, &bd, None))
-        }
-        Err(error) => Err(error),
-    };
-    let result = match (result, answer.proposal) {
-        (Err(lost), _) if lost.code == Code::NodeLost => Ok(WorkerResult {
-            ending: Ending::interrupted(&lost.message),
-            proposal: None,
-        }),
-        (Ok(result), Some(written)) => Ok(WorkerResult {
-            proposal: Some(written.ok_or(TooLong)),
-            ..result
-        }),
-        (result, _) => result,
-    };
-    let work = Work::new(repo, git_ref, answer.base.clone(), snapshot)
+    // Without a ref in this repo, the snapshot names commits that exist only on the node.
+    if answer.snapshot.kept.is_none() {
+        answer.snapshot = Snapshot::default();
+    }
+
+    let mut result = read_result(run, &worker, finished);
+    if let Ok(result) = &mut result
+        && let Some(written) = answer.proposal
+    {
+        result.proposal = Some(written.ok_or(TooLong));
+    }
+    let work = Work::new(repo, git_ref, answer.base.clone(), answer.snapshot)
         .map(|work| work.left_with(answer.unfinished));
     let tree = TreeResult {
         repo,
@@ -123,6 +104,70 @@ pub(super) fn attempt(
     Ok(result)
 }
 
+/// Runs the worker as `job`, and records its output. `answer` is set if the node reports how the attempt ended.
+fn run_worker(
+    run: &TaskRun,
+    worker: &RemoteWorker,
+    job: &mut RemoteRun,
+    answer: &mut Option<Attempted>,
+) -> Result<Finished> {
+    let tree = TreeFacts {
+        start: Some(worker.start),
+        path: TREE.into(),
+        earlier: &worker.checkout.earlier,
+        was_interrupted: false,
+    };
+    let assignment = assignment::for_worker(run, worker.attempt, &tree)?;
+    let order = order(
+        run,
+        worker.attempt,
+        worker.start,
+        worker.checkout,
+        &assignment,
+    )?;
+    let trees = worker.start.trees();
+    let agent_run = AgentRun {
+        agent: worker.agent,
+        attempt: worker.attempt,
+        assignment: &assignment,
+        trees: &trees,
+        used_before: Default::default(),
+    };
+    agent_run.record(run.ws, run.watch, |output| {
+        *answer = follow(job, &order, output, worker.bd, run.watch)?;
+        Ok(answer.as_ref().map_or(End::Cancelled, |answer| answer.end))
+    })
+}
+
+/// Returns what stands in for the answer of a node that gave none.
+fn answer_without_work(start: &StartPoint, checkout: &FirstCheckout) -> Attempted {
+    Attempted {
+        end: End::Cancelled,
+        base: start.base.clone(),
+        start: checkout.commit.clone(),
+        snapshot: Snapshot::default(),
+        unfinished: None,
+        proposal: None,
+    }
+}
+
+/// Returns what the worker has said. The loss of its node only interrupts the attempt, and is no error.
+fn read_result(
+    run: &TaskRun,
+    worker: &RemoteWorker,
+    finished: Result<Finished>,
+) -> Result<WorkerResult> {
+    match finished {
+        Ok(finished) => attempt::read_result(run, worker.attempt, finished, worker.bd, None),
+        Err(error) if error.code == Code::NodeLost => Ok(WorkerResult {
+            ending: Ending::interrupted(&error.message),
+            proposal: None,
+        }),
+        Err(error) => Err(error),
+    }
+}
+
+/// Returns what the node needs to know in order to run the attempt.
 fn order(
     run: &TaskRun,
     attempt: &Attempt,

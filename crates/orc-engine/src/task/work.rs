@@ -56,6 +56,7 @@ impl<'a> Work<'a> {
         })
     }
 
+    /// Adds the operation that its tree was left in the middle of, if there is one.
     #[must_use]
     pub(super) fn left_with(self, unfinished: Option<Unfinished>) -> Self {
         Self { unfinished, ..self }
@@ -136,7 +137,11 @@ impl<'a> Work<'a> {
         }
         let git = &self.repo.git;
         let head = git.scratch_commit(&git.tree_of(&self.base)?, &[&self.base], &task.title)?;
-        let parents: Vec<_> = [&head].into_iter().chain(&self.snapshot.kept).collect();
+        // The ref has to keep both the empty commit and all that it has kept so far.
+        let mut parents = vec![&head];
+        if let Some(kept) = &self.snapshot.kept {
+            parents.push(kept);
+        }
         // What was kept may have ignored files besides those of the base.
         let files = git.tree_of(self.snapshot.kept.as_ref().unwrap_or(&head))?;
         let kept = git.scratch_commit(&files, &parents, &task.title)?;
@@ -172,10 +177,15 @@ impl<'a> Work<'a> {
         }
     }
 
-    /// Tells whether it holds work beside its patch set that the task's latest saved work does not hold too.
-    pub fn has_new_asides(&self, ws: &Workspace, task: &Task) -> Result<bool> {
-        if self.snapshot.has_asides || self.snapshot.ignored.work.is_empty() {
-            return Ok(self.snapshot.has_asides);
+    /// Returns whether it holds work that is in no patch set, and that may not have been saved before.
+    ///
+    /// Stashes and side branches always count. Ignored files count unless the task's latest saved work has the same.
+    pub fn has_unsaved_extras(&self, ws: &Workspace, task: &Task) -> Result<bool> {
+        if self.snapshot.has_asides {
+            return Ok(true);
+        }
+        if self.snapshot.ignored.work.is_empty() {
+            return Ok(false);
         }
         let saved = ws.store.read(|db| db.unlanded_saved())?;
         let latest = saved
@@ -184,7 +194,9 @@ impl<'a> Work<'a> {
         let (Some(latest), Some(kept)) = (latest, &self.snapshot.kept) else {
             return Ok(true);
         };
-        Ok(self.repo.git.tree_of(&latest.commit).ok() != Some(self.repo.git.tree_of(kept)?))
+        // The earlier commit may have been pruned, and then nothing is saved.
+        let saved_tree = self.repo.git.tree_of(&latest.commit).ok();
+        Ok(saved_tree != Some(self.repo.git.tree_of(kept)?))
     }
 
     /// Returns the ignored files that the worker left, which will not land.

@@ -24,6 +24,9 @@ pub fn locate(host: &Host) -> Result<Place> {
     Ok(place)
 }
 
+/// Returns the nearest workspace or repo at or above `cwd`.
+///
+/// If there is none, `cwd` itself counts as a workspace, provided that it holds two or more repos.
 fn detect(cwd: &Path) -> Result<Place> {
     for folder in cwd.ancestors() {
         if let Some(workspace) = declared_workspace(folder) {

@@ -2,9 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use orc_model::beads::{
-    self, BASE_BRANCH, BASE_REPO, Bead, LinkKind, MARK, ORIGIN, Reaction, Row, Standing, Viewer,
-};
+use orc_model::beads::{self, Bead, LinkKind, ORIGIN, Reaction, Row, Standing, Viewer};
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{RepoName, TaskId};
 use orc_model::records::Task;
@@ -14,6 +12,7 @@ use serde::Serialize;
 
 use super::backlog::{Backlog, parse_copy, viewer};
 use super::changes::{initial_bead, links_not_in, note_texts};
+use super::edit::{BeadEdit, is_reserved_key};
 use super::placement::Placer;
 use crate::workspace::Workspace;
 
@@ -231,42 +230,17 @@ impl Importer<'_, '_> {
         bead: &Bead,
         notes: &[String],
     ) -> Result<()> {
+        let edit = BeadEdit { previous, bead };
         let mut updated = task.clone();
-        let mut is_edited = false;
-        if bead.is_work {
-            is_edited |= take_change(&mut updated.title, &previous.title, &bead.title);
-            is_edited |= take_change(
-                &mut updated.description,
-                &previous.description(notes),
-                &bead.description(notes),
-            );
-            is_edited |= take_change(
-                &mut updated.acceptance,
-                &previous.acceptance,
-                &bead.acceptance,
-            );
-            is_edited |= take_change(&mut updated.priority, &previous.priority, &bead.priority);
-        }
-
-        let has_changed = |key: &str| previous.metadata.get(key) != bead.metadata.get(key);
-        updated.metadata.retain(|key, _| !has_changed(key));
-        for (key, value) in &bead.metadata {
-            if has_changed(key) && !is_reserved_key(key) {
-                updated.metadata.insert(key.clone(), value.clone());
-            }
-        }
-        is_edited |= updated.metadata != task.metadata;
-
-        // Work that exists belongs to the repo and the branch that it was made for.
-        let has_begun = task.patch_set.is_some()
-            || task.flow.is_some()
-            || task.state.status == Status::InProgress;
-        let was_never_placed = task.repo.is_none() && (previous.is_closed() || !previous.is_work);
-        if !has_begun && (has_changed(BASE_REPO) || has_changed(BASE_BRANCH) || was_never_placed) {
+        let has_new_text = edit.apply_text(&mut updated, notes);
+        edit.apply_metadata(&mut updated);
+        if edit.moves(task) {
             (updated.repo, updated.base) = self.placer.place(bead, task.repo.as_ref())?;
-            is_edited |= updated.repo != task.repo || updated.base != task.base;
         }
-
+        let is_edited = has_new_text
+            || updated.metadata != task.metadata
+            || updated.repo != task.repo
+            || updated.base != task.base;
         if is_edited {
             self.db.revise_task(&updated)?;
         }
@@ -366,18 +340,4 @@ fn previous_bead(task: &Task, bead: &Bead, old_copy: Option<&BeadCopy>) -> Resul
     );
     Err(Error::usage(Code::IdTaken, message)
         .hint("give the bead another id with `bd rename`; nothing was imported"))
-}
-
-/// Sets `field` to `after` if that differs from `before`, and returns whether it does.
-fn take_change<T: PartialEq + Clone>(field: &mut T, before: &T, after: &T) -> bool {
-    if before == after {
-        return false;
-    }
-    field.clone_from(after);
-    true
-}
-
-/// Returns whether orc uses `key` to describe one row. It must not pass to a task's children.
-fn is_reserved_key(key: &str) -> bool {
-    key == MARK || key == ORIGIN
 }

@@ -2,6 +2,7 @@
 
 mod backlog;
 mod changes;
+mod edit;
 mod export;
 mod import;
 mod pending;

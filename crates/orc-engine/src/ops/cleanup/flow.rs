@@ -13,6 +13,29 @@ use super::request::{Item, Report, Request};
 use crate::gate::GateLock;
 use crate::workspace::Workspace;
 
+/// What a cleanup does about work that has not landed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Policy {
+    /// It removes nothing if any repo has such work. This is the default.
+    AllOrNothing,
+    /// It removes the parts that have none, as `--per-repo` asks.
+    RemoveLanded,
+    /// It saves that work and removes the parts anyway, as `--force` asks.
+    SaveAndRemove,
+}
+
+impl Policy {
+    fn of(request: &Request) -> Self {
+        if request.force {
+            Self::SaveAndRemove
+        } else if request.per_repo {
+            Self::RemoveLanded
+        } else {
+            Self::AllOrNothing
+        }
+    }
+}
+
 /// Cleans the flow in the `chosen` repos. Every refusal comes before the first change.
 pub(super) fn clean_flow(
     ws: &Workspace,
@@ -32,18 +55,23 @@ pub(super) fn clean_flow(
     watch.cancel.check()?;
 
     let has_unlanded = parts.iter().any(|part| !part.unlanded.is_empty());
-    let keeps_everything = has_unlanded && !request.force && !request.per_repo;
+    let policy = Policy::of(request);
     if !request.dry_run {
-        if request.force || !request.per_repo {
+        // With `--per-repo` alone, a worktree that cannot be removed is just kept.
+        if policy != Policy::RemoveLanded {
             refuse_blocked(&parts, chosen)?;
         }
-        if keeps_everything {
+        if policy == Policy::AllOrNothing && has_unlanded {
             return Err(unlanded_error(flow, &parts));
         }
     }
     let (to_remove, to_keep): (Vec<_>, Vec<_>) = parts.iter().partition(|part| {
-        let may_remove = part.unlanded.is_empty() || (request.force && part.blocker.is_none());
-        may_remove && !keeps_everything && chosen.contains(&part.repo.name)
+        let may_remove = match policy {
+            Policy::AllOrNothing => !has_unlanded,
+            Policy::RemoveLanded => part.unlanded.is_empty(),
+            Policy::SaveAndRemove => part.blocker.is_none(),
+        };
+        may_remove && chosen.contains(&part.repo.name)
     });
     for part in &to_remove {
         refuse_other_checkout(part)?;
@@ -68,6 +96,7 @@ pub(super) fn clean_flow(
     Ok(())
 }
 
+/// Finds out what each remaining part of the flow holds, in parallel.
 fn inspect_parts<'a>(
     ws: &'a Workspace,
     flow: &'a Flow,

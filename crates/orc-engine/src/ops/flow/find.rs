@@ -30,6 +30,9 @@ impl<'a> FlowDriver<'a> {
     }
 }
 
+/// Returns the request of the flow that is meant, which may be a draft that has not started.
+///
+/// For a live flow that has no request, it makes one if `until` is given.
 fn find_request(
     ws: &Workspace,
     name: Option<&str>,

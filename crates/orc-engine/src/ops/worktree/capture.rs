@@ -49,18 +49,19 @@ pub(super) fn capture(
     })?;
 
     let previous = latest.filter(|latest| latest.base == worktree.base);
-    let is_unchanged = match &previous {
-        _ if keeps_proposal => true,
-        Some(previous) => work.tree()? == Some(repo.git.tree_of(&previous.head)?),
-        None => work.tree()?.is_none(),
+    let previous_tree = match &previous {
+        Some(previous) if !keeps_proposal => Some(repo.git.tree_of(&previous.head)?),
+        _ => None,
     };
-    if is_unchanged && !work.has_new_asides(ws, &task)? {
+    let is_unchanged = keeps_proposal || work.tree()? == previous_tree;
+    if is_unchanged && !work.has_unsaved_extras(ws, &task)? {
         work.discard()?;
         return Ok(previous);
     }
     let reason = format!("the content of {}", worktree.id);
     ws.store.write(|db| {
         let task = db.task(&task.id)?;
+        // The work is only saved if it makes no new patch set, or if the task can no longer take one.
         if is_unchanged || task.state.status == Status::Closed {
             work.keep(db, &task, &reason)?;
             return Ok(previous);

@@ -1,11 +1,10 @@
 //! Creates a client's worktree, brings it up to date, and removes it without losing what is in it.
 
-use orc_exec::tree::{Purpose, Slot, TreeSpec};
-use orc_git::{Merge, Repo, Signature};
+use orc_exec::tree::{Purpose, Slot};
+use orc_git::Repo;
 use orc_model::config::Autonomy;
 use orc_model::error::{Code, Error, Result};
-use orc_model::names::{Branch, Oid, RepoName, SavedId, TaskId, WorktreeId};
-use orc_model::prompt::PREVIOUS_BRANCH;
+use orc_model::names::{RepoName, SavedId, TaskId, WorktreeId};
 use orc_model::records::{PatchSet, Scope, Step, Task, Worktree, WorktreeStatus};
 use orc_model::task::{Change, DEFAULT_PRIORITY, Resolution, Status, valid_title};
 use orc_store::{Db, NewTask, NewWorktree};
@@ -14,10 +13,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::capture::{capture, latest_patch_set};
+use super::checkout::{CheckedOut, check_out};
 use super::client::Client;
 use super::method::Method;
-use crate::targets;
-use crate::targets::Target;
 use crate::workspace::{RepoChoice, Workspace};
 
 /// The arguments of `create_worktree`.
@@ -44,13 +42,6 @@ pub struct Cleaned {
     pub worktree: Worktree,
     /// What `orc restore` takes to bring back the work that had not landed.
     pub saved: Option<SavedId>,
-}
-
-struct CheckedOut {
-    /// The commit of the target.
-    base: Oid,
-    /// The files in which the task's earlier work conflicts with the target.
-    conflicts: Vec<String>,
 }
 
 impl Client {
@@ -179,9 +170,12 @@ impl Client {
     }
 }
 
+/// Returns an id such as `wt-2025-01-31-k3x9qa`.
 fn new_worktree_id() -> WorktreeId {
-    let date = &orc_store::now()[..10];
-    let random = ulid::Ulid::generate().to_string()[20..].to_lowercase();
+    let date = jiff::Timestamp::now().strftime("%Y-%m-%d");
+    // A ULID starts with the time, and only its end is random.
+    let ulid = ulid::Ulid::generate().to_string();
+    let random = ulid[ulid.len() - 6..].to_lowercase();
     WorktreeId::new(format!("wt-{date}-{random}"))
 }
 
@@ -276,59 +270,11 @@ fn inherited_autonomy(db: &Db, task: &TaskId, of_client: Autonomy) -> Result<Aut
     let mut autonomy = of_client;
     for earlier in db.worktrees()? {
         if earlier.task == *task {
+            // Below L2 a worktree could not be edited, so an earlier one lowers the level only that far.
             autonomy = autonomy.min(earlier.autonomy.max(Autonomy::L2));
         }
     }
     Ok(autonomy)
-}
-
-/// Checks the target out in `slot`, with `previous` applied. If that conflicts, it is put on a branch instead.
-fn check_out(
-    ws: &Workspace,
-    slot: &Slot,
-    repo: &Repo,
-    id: &WorktreeId,
-    task: Option<&Task>,
-    previous: Option<&PatchSet>,
-    watch: Watch,
-) -> Result<CheckedOut> {
-    let cancel = watch.cancel;
-    watch.stage(Stage::Sync);
-    repo.fetch(cancel)?;
-    let mut flow = None;
-    let target = if let Some(task) = task {
-        flow = targets::flow_of(ws, task)?;
-        Target::of_task(ws, repo, task, flow.as_ref(), cancel)?
-    } else {
-        Target::of(ws, repo, None, cancel)?
-    };
-    let base = target.synced(Signature::Orc)?.commit;
-    let needs = targets::needs(ws, repo, flow.as_ref(), cancel)?;
-
-    let mut commit = base.clone();
-    let mut extra_branch = None;
-    let mut conflicts = Vec::new();
-    if let Some(previous) = previous {
-        match repo.apply_change(&previous.base, &previous.head, &base)? {
-            Merge::Clean(tree) => {
-                commit = repo.git.scratch_commit(&tree, &[&base], "Earlier work")?
-            }
-            Merge::Conflict(files) => {
-                extra_branch = Some((Branch::new(PREVIOUS_BRANCH), &previous.head));
-                conflicts = files;
-            }
-        }
-    }
-    cancel.check()?;
-    slot.check_out(&TreeSpec {
-        repo,
-        commit: &commit,
-        branch: &Branch::new(format!("slate/{id}")),
-        base: (&target.base, &base),
-        extra: extra_branch,
-        needs: &needs,
-    })?;
-    Ok(CheckedOut { base, conflicts })
 }
 
 /// A new checkout in the middle of a rebase or a merge would leave half of the work behind.

@@ -3,6 +3,7 @@
 //! What a client may do is fixed by its [`Client`], which is made by whoever starts the server.
 
 mod capture;
+mod checkout;
 mod client;
 mod commands;
 mod decisions;
