@@ -8,6 +8,7 @@ pub mod ignored;
 mod languages;
 mod paths;
 mod propose;
+pub mod runners;
 pub mod suite;
 pub mod test_text;
 

@@ -57,6 +57,10 @@ pub const WORKER_BD_CALL: Limit = kib(256);
 pub const WORKER_NOTES: Limit = count(1_000, "notes");
 pub const WORKER_METADATA: Limit = count(100, "keys");
 
+/// All the reports and events that one check writes.
+pub const TEST_REPORTS: Limit = mib(128);
+pub const TESTS: Limit = count(200_000, "tests");
+
 pub const MCP_MESSAGE: Limit = mib(8);
 /// A command, a commit message or a summary. Each is passed to a program as one argument, which
 /// Linux limits to 128 KiB.
@@ -128,6 +132,8 @@ mod tests {
             ("A worker's `bd` call", WORKER_BD_CALL),
             ("What workers add", WORKER_NOTES),
             ("What workers add", WORKER_METADATA),
+            ("The test results of one check", TEST_REPORTS),
+            ("The test results of one check", TESTS),
             ("An MCP message", MCP_MESSAGE),
             ("An MCP `command`", MCP_ARGUMENT),
             ("An MCP id", MCP_NAME),

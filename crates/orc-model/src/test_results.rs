@@ -23,7 +23,9 @@ pub struct SelectedTests {
 }
 
 /// Identifies a test from one run to the next.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 pub struct TestId {
     /// The runner's name for the test. No other test of the check has it, and it holds no line
     /// number, duration or absolute path.

@@ -6,7 +6,7 @@ use orc_exec::bd_channel::Reply;
 use orc_exec::checks::Subject;
 use orc_exec::machine::log_path;
 use orc_exec::runner::nomad::Nomad;
-use orc_exec::runner::order::{Order, Outcome};
+use orc_exec::runner::order::{Checked, Order, Outcome};
 use orc_model::error::{Code, Error, Result};
 use orc_model::records::CheckResult;
 use orc_sys::files;
@@ -56,12 +56,16 @@ pub fn run_checks_on(
 }
 
 /// Keeps each check's whole output beside the store, as if it had run here.
-fn write_logs(ws: &Workspace, results: Vec<(CheckResult, String)>) -> Result<Vec<CheckResult>> {
+fn write_logs(ws: &Workspace, results: Vec<Checked>) -> Result<Vec<CheckResult>> {
     let mut logged = Vec::new();
-    for (result, output) in results {
+    for checked in results {
         let log = log_path(format!("check-{}", ulid::Ulid::generate()));
-        files::write(&ws.store.dir().join(&log), output)?;
-        logged.push(CheckResult { log, ..result });
+        files::write(&ws.store.dir().join(&log), checked.output)?;
+        logged.push(CheckResult {
+            log,
+            report: checked.report,
+            ..checked.result
+        });
     }
     Ok(logged)
 }

@@ -49,6 +49,18 @@ pub(crate) fn execute(
     command: &CommandLine,
     watch: Watch,
 ) -> Result<CheckResult> {
+    execute_and_read(machine, slot, program, command, watch, &mut |_| {})
+}
+
+/// Like [`execute`], but also passes all the output to `read`, even the part that the log leaves out.
+pub(super) fn execute_and_read(
+    machine: &Machine,
+    slot: &Slot,
+    program: Program,
+    command: &CommandLine,
+    watch: Watch,
+    read: &mut dyn FnMut(&[u8]),
+) -> Result<CheckResult> {
     let path = log_path(format!("check-{}", ulid::Ulid::generate()));
     let mut log = Log::create(&machine.records_dir().join(&path), watch)?;
     watch.output(&command.to_string());
@@ -57,10 +69,12 @@ pub(crate) fn execute(
     let job = Job {
         cancel: Some(watch.cancel),
         busy: Some(slot.busy()),
+        merges_streams: true,
         ..Job::new(program, timeout.0)
     };
     let end = job.run(machine.host(), |_, bytes| {
         log.push(bytes);
+        read(bytes);
         ControlFlow::Continue(())
     })?;
     let passed = end == End::Exited(0);

@@ -1,8 +1,12 @@
 //! Runs `setup` and the checks on exact commits.
 
+mod counting;
 mod execute;
+mod hooks;
 mod run;
+mod scripts;
 mod subject;
+mod written_files;
 
 pub(crate) use self::execute::execute;
 pub use self::execute::{EXCERPT, set_up};

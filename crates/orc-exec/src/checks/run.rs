@@ -1,12 +1,16 @@
 //! Runs the checks on clean checkouts on this machine.
 
+use orc_ecosystem::runners::Selection;
+use orc_model::config::{CommandLine, Patterns, TestGuard};
 use orc_model::error::Result;
 use orc_model::names::Branch;
 use orc_model::records::{CheckEnd, CheckResult};
 use orc_model::suggest;
+use orc_model::test_results::{TestReport, TestSelection};
 use orc_sys::progress::Watch;
 
-use super::execute::{execute, set_up};
+use super::counting::TestCounter;
+use super::execute::{execute, execute_and_read, set_up};
 use super::subject::{CheckSet, Subject};
 use crate::machine::Machine;
 use crate::services;
@@ -26,7 +30,9 @@ pub fn run_here(machine: &Machine, subject: &Subject, watch: Watch) -> Result<Ve
     }
 }
 
-/// Runs the checks with `variables` set, and returns their results up to the first failure.
+/// Runs the checks with `variables` set, and returns their results.
+///
+/// They stop at the first failure, unless the subject asks for all tests or for certain ones.
 pub fn run_all(
     machine: &Machine,
     subject: &Subject,
@@ -37,7 +43,8 @@ pub fn run_all(
     let Some((first_repo, _)) = subject.trees.first() else {
         return Ok(Vec::new());
     };
-    if commands.is_empty() {
+    let selected = select(commands, &subject.tests);
+    if selected.is_empty() {
         return Ok(Vec::new());
     }
     let slot = check_out(machine, subject)?;
@@ -47,24 +54,82 @@ pub fn run_all(
         }
     }
 
+    let test_report = match subject.checks {
+        CheckSet::Repo(_) => &first_repo.settings.test_report,
+        CheckSet::Across => &Patterns::default(),
+    };
+    let counts_tests = machine.config.gate.tests != TestGuard::Off;
+    let mut lacks_report_file = counts_tests && !test_report.written().is_empty();
     let mut results = Vec::new();
-    for command in commands {
+    for (command, selection) in &selected {
         let mut program = slot.program(first_repo, command.argv(&[]), Access::Write)?;
         program.set_all(variables);
         if matches!(subject.checks, CheckSet::Across) {
             slot.run_above_trees(&mut program, &subject.trees);
         }
-        let mut result = execute(machine, &slot, program, command, watch)?;
+        let mut result;
+        if counts_tests {
+            let host = machine.host();
+            let mut counter =
+                TestCounter::start(host, &slot, &mut program, command, *selection, test_report)?;
+            let mut read = |bytes: &[u8]| counter.push(bytes);
+            result = execute_and_read(machine, &slot, program, command, watch, &mut read)?;
+            let (report, has_report_file) = counter.finish();
+            result.report = report;
+            lacks_report_file &= !has_report_file;
+        } else {
+            result = execute(machine, &slot, program, command, watch)?;
+        }
         if result.passed {
             fail_if_files_changed(&mut result, &slot, subject)?;
         }
         let passed = result.passed;
         results.push(result);
-        if !passed {
+        if !passed && subject.tests == TestSelection::AsConfigured {
             break;
         }
     }
+    // A check that has not run may be the one that writes the report.
+    if lacks_report_file && results.len() == commands.len() {
+        mark_report_missing(&mut results, test_report);
+    }
     Ok(results)
+}
+
+/// Returns the checks to run, each with the tests that it should run.
+fn select<'a>(
+    commands: &'a [CommandLine],
+    tests: &'a TestSelection,
+) -> Vec<(&'a CommandLine, Selection<'a>)> {
+    let selection_for = |command: &CommandLine| match tests {
+        TestSelection::AsConfigured => Some(Selection::AsConfigured),
+        TestSelection::All => Some(Selection::All),
+        TestSelection::Only(listed) => {
+            let check = command.to_string();
+            let selected = listed.iter().find(|selected| selected.check == check)?;
+            if selected.tests.is_empty() {
+                return Some(Selection::All);
+            }
+            Some(Selection::Only(&selected.tests))
+        }
+    };
+    commands
+        .iter()
+        .filter_map(|command| Some((command, selection_for(command)?)))
+        .collect()
+}
+
+/// Records that no check has written a report. orc cannot know which one should have, so it picks the last that
+/// has no results of its own.
+fn mark_report_missing(results: &mut [CheckResult], test_report: &Patterns) {
+    let uncounted = results
+        .iter()
+        .rposition(|result| result.report == TestReport::NoRunner);
+    let index = uncounted.unwrap_or(results.len() - 1);
+    results[index].report = TestReport::Unreadable(format!(
+        "no check wrote a JUnit XML or TAP report at {}, which `test_report` names",
+        suggest::quoted(test_report.written())
+    ));
 }
 
 /// Takes a slot, and checks the subject's trees out in it. There has to be at least one.

@@ -2,7 +2,7 @@
 
 use orc_model::names::{Branch, Oid, RepoName};
 use orc_model::records::CheckResult;
-use orc_model::test_results::TestSelection;
+use orc_model::test_results::{TestReport, TestSelection};
 use orc_model::unfinished::Unfinished;
 use orc_sys::process::End;
 use serde::{Deserialize, Serialize};
@@ -49,10 +49,18 @@ pub struct AttemptOrder {
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Outcome {
     Attempt(Box<Attempted>),
-    /// The result of each check, with all of its output.
-    Checks(Vec<(CheckResult, String)>),
+    Checks(Vec<Checked>),
     /// The job was stopped before it had a result.
     Stopped,
+}
+
+/// The result of one check, with the parts that a [`CheckResult`] does not serialize.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Checked {
+    pub result: CheckResult,
+    /// The content of its log.
+    pub output: String,
+    pub report: TestReport,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! Lists of path patterns, written as in `.gitignore`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize, Serializer};
@@ -36,6 +36,18 @@ impl Patterns {
             .map(|pattern| Path::new(without_anchor(pattern)))
             .any(|path| path != folder && path.starts_with(folder))
     }
+
+    /// Returns `false` only if nothing in `folder` can match, so that a search can leave it out.
+    pub fn may_match_below(&self, folder: &Path) -> bool {
+        self.written.iter().any(|pattern| {
+            let parts = without_anchor(pattern).split('/');
+            let fixed: PathBuf = parts
+                .take_while(|part| !part.contains(['*', '?', '[', '{', '\\']))
+                .collect();
+            let is_anchored = pattern.trim_end_matches('/').contains('/');
+            !is_anchored || fixed.starts_with(folder) || folder.starts_with(&fixed)
+        })
+    }
 }
 
 impl TryFrom<Vec<String>> for Patterns {
@@ -63,6 +75,31 @@ impl TryFrom<Vec<String>> for Patterns {
         }
         let set = builder.build().map_err(|error| error.to_string())?;
         Ok(Self { written, set })
+    }
+}
+
+/// Patterns that may also be written as a single string.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub(super) struct OneOrMorePatterns(pub Patterns);
+
+impl TryFrom<toml::Value> for OneOrMorePatterns {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        let written: Vec<String> = match value {
+            toml::Value::String(pattern) => vec![pattern],
+            other => other
+                .try_into()
+                .map_err(|_| "write a pattern as a string, or several as an array of strings")?,
+        };
+        Patterns::try_from(written).map(Self)
+    }
+}
+
+impl Serialize for OneOrMorePatterns {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.serialize(serializer)
     }
 }
 

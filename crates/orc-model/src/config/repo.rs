@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::gate::Gate;
 use super::nomad;
-use super::patterns::Patterns;
+use super::patterns::{OneOrMorePatterns, Patterns};
 use super::values::{CommandLine, Size};
 use crate::names::{Branch, RepoName};
 
@@ -51,10 +51,10 @@ pub(super) struct RepoKeys {
     /// Files that belong to the test suite, besides those that orc recognises. When a change
     /// touches the suite, the target's own tests have to pass on its code too.
     #[schemars(extend("default" = []))]
-    test_paths: Option<Patterns>,
+    test_paths: Option<OneOrMorePatterns>,
     /// The JUnit XML or TAP files that the checks write, for a test runner that orc does not know.
     #[schemars(extend("default" = []))]
-    test_report: Option<Patterns>,
+    test_report: Option<OneOrMorePatterns>,
     /// Repos to check out next to the tree as `../NAME`, together with the repos that they need. A
     /// needed repo is at the flow's branch, or at its base if the task has no flow or the flow
     /// leaves that repo out. During `orc land` it is at the commit that is about to land. Its own
@@ -200,8 +200,8 @@ impl RepoKeys {
             checks: self.checks.unwrap_or_default(),
             configured_cache: self.cache,
             volatile: self.volatile.unwrap_or_default(),
-            test_paths: self.test_paths.unwrap_or_default(),
-            test_report: self.test_report.unwrap_or_default(),
+            test_paths: self.test_paths.map(|paths| paths.0).unwrap_or_default(),
+            test_report: self.test_report.map(|paths| paths.0).unwrap_or_default(),
             needs,
             landing: self.landing.unwrap_or_default(),
             strategy: self.strategy.unwrap_or_default(),

@@ -7,7 +7,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value};
 
-use super::patterns::Patterns;
+use super::patterns::{OneOrMorePatterns, Patterns};
 use super::root::Config;
 use super::values::{CommandLine, Dollars, Period, Size};
 
@@ -105,6 +105,12 @@ written_as!(Size, "size", {
     "pattern": "^[0-9.]+\\s*[A-Za-z]+$",
 });
 written_as!(Dollars, "dollars", { "description": "A number above 0.", "type": "number", "exclusiveMinimum": 0 });
+written_as!(OneOrMorePatterns, "globs", {
+    "description": "One glob as a string, or an array of globs.",
+    "type": ["string", "array"],
+    "items": { "type": "string", "pattern": "^[^!]" },
+});
+
 written_as!(Patterns, "patterns", {
     "description": "An array of globs. One without a slash inside matches at any depth, and one with a slash from the \
                     repo's root. A folder covers all that is in it. There is no `!`.",

@@ -59,6 +59,8 @@ pub struct Job<'a> {
     pub stdin: Option<PathBuf>,
     /// A lock that is held until the last of the job's processes is gone, even if orc has died.
     pub busy: Option<PathBuf>,
+    /// Whether its stderr goes to its stdout, which keeps the two in their exact order.
+    pub merges_streams: bool,
 }
 
 impl Job<'_> {
@@ -71,6 +73,7 @@ impl Job<'_> {
             cancel: None,
             stdin: None,
             busy: None,
+            merges_streams: false,
         }
     }
 
@@ -137,6 +140,7 @@ impl Job<'_> {
             env: self.program.env.clone().into_iter().collect(),
             stdin: self.stdin.clone(),
             busy: self.busy.clone(),
+            merges_streams: self.merges_streams,
             sandbox: self.program.sandbox.clone(),
         }
     }

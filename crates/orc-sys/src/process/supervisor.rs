@@ -49,6 +49,7 @@ pub(super) struct Setup {
     pub env: Vec<(OsString, OsString)>,
     pub stdin: Option<PathBuf>,
     pub busy: Option<PathBuf>,
+    pub merges_streams: bool,
     pub sandbox: Option<Rules>,
 }
 
@@ -134,6 +135,9 @@ fn start(program: &OsStr, arguments: &[OsString], setup: Setup) -> io::Result<Pi
         .envs(setup.env)
         .stdin(stdin)
         .process_group(0);
+    if setup.merges_streams {
+        command.stderr(io::stdout());
+    }
     let child = spawn(&mut command, setup.sandbox.as_ref())?;
     Ok(Pid::from_child(&child))
 }

@@ -18,7 +18,7 @@ use super::saved_work::SavedWork;
 use crate::agent::{Agent, AgentHost, AgentJob};
 use crate::checks::{CheckSet, Subject, Trees};
 use crate::machine::Machine;
-use crate::runner::order::{AttemptOrder, Attempted, Commits, Order, Outcome, TREE};
+use crate::runner::order::{AttemptOrder, Attempted, Checked, Commits, Order, Outcome, TREE};
 use crate::tree::{Purpose, Slot, TreeSpec};
 use crate::{checks, tree};
 
@@ -76,13 +76,17 @@ fn run_checks(
         }
     };
     let mut results = Vec::new();
-    for result in checks::run_here(machine, subject, Watch::new(cancel, &forward_output))? {
+    for mut result in checks::run_here(machine, subject, Watch::new(cancel, &forward_output))? {
         let log = machine.records_dir().join(&result.log);
         let output = files::read(&log)?.unwrap_or_default();
         if log.is_file() {
             files::remove(&log)?;
         }
-        results.push((result, String::from_utf8_lossy(&output).into_owned()));
+        results.push(Checked {
+            output: String::from_utf8_lossy(&output).into_owned(),
+            report: std::mem::take(&mut result.report),
+            result,
+        });
     }
     Ok(Outcome::Checks(results))
 }

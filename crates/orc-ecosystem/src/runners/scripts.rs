@@ -1,0 +1,51 @@
+//! Guesses which files hold the commands that a command or a script runs.
+
+/// Each program that runs named commands, with the files in which it finds them.
+const TASK_FILES: &[(&[&str], &[&str])] = &[
+    (
+        &["make", "gmake", "MAKE"],
+        &["GNUmakefile", "Makefile", "makefile"],
+    ),
+    (&["just"], &["justfile", "Justfile"]),
+    (&["task"], &["Taskfile.yml", "Taskfile.yaml"]),
+    (&["npm", "pnpm", "yarn", "bun"], &["package.json"]),
+];
+
+const SCRIPT_EXTENSIONS: &[&str] = &["sh", "bash", "mk", "env"];
+
+/// Returns paths from the top of the tree. Many of them will not exist.
+pub fn scripts_named_in(text: &str) -> Vec<String> {
+    let is_separator = |c: char| !c.is_alphanumeric() && !"/._-".contains(c);
+    let mut paths = Vec::new();
+    for word in text.split(is_separator) {
+        if let Some((_, files)) = TASK_FILES.iter().find(|(names, _)| names.contains(&word)) {
+            paths.extend(files.iter().map(ToString::to_string));
+            continue;
+        }
+        let name = word.rsplit('/').next().unwrap_or(word);
+        let is_script = match name.rsplit_once('.') {
+            Some((_, extension)) => SCRIPT_EXTENSIONS.contains(&extension),
+            None => !name.is_empty() && name != word,
+        };
+        // A path that starts with a slash may be the rest of one such as `$ROOT/scripts/test.sh`.
+        let path = word.trim_start_matches("./").trim_start_matches('/');
+        if is_script && !path.contains("venv/") && !path.contains("node_modules/") {
+            paths.push(path.to_owned());
+        }
+    }
+    paths
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scripts_are_told_from_other_words() {
+        let command = "./ci/test && sh lint.sh src/a.py; .venv/bin/pytest && npm test";
+        assert_eq!(
+            scripts_named_in(command),
+            ["ci/test", "lint.sh", "package.json"]
+        );
+    }
+}
