@@ -11,9 +11,12 @@ use crate::objects::{Changed, Commit};
 
 #[derive(Debug, Default)]
 pub struct ObjectCache {
+    /// The tree of a commit.
     pub trees: Recent<Oid, Oid, 256>,
+    /// The changes from one commit or tree to another.
     pub changes: Recent<[Oid; 2], Vec<Changed>, 64>,
     pub commit_contents: Recent<Oid, String, 16>,
+    /// The latest ancestors of a commit.
     pub histories: Recent<Oid, Vec<Oid>, 4>,
     pub merge_bases: Recent<[Oid; 2], Oid, 32>,
     /// The commits that the former tips of a remote branch have, and its present ones lack.

@@ -41,12 +41,13 @@ pub use self::config::hooks::{
     COMMIT_MSG, HOOK_EVENTS, Hook, PRE_COMMIT, PRE_PUSH, PREPARE_COMMIT_MSG,
 };
 pub use self::config::outside_rules::OutsideRules;
-pub use self::history::{Signature, withdrawn};
+pub use self::history::{DateAndSubject, Signature, withdrawn};
 pub use self::layout::git_dir::borrowed_objects;
 pub use self::locks::stale::locks_below;
 pub use self::objects::{Changed, Entry, Merge, Rebase};
 pub use self::pool::{Role, Staged};
 pub use self::remote::mirror::ResultCommits;
+pub use self::remote::names::Urls;
 pub use self::repo::Repo;
 pub use self::repos::Repos;
 pub use self::run::Git;

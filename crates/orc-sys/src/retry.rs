@@ -30,6 +30,11 @@ impl Backoff {
         }
     }
 
+    /// Makes every pause the same.
+    pub fn constant(pause: Duration) -> Self {
+        Self::new(pause, 1.0, pause)
+    }
+
     /// Returns the next pause, for a caller that waits in its own way.
     pub fn next_pause(&mut self) -> Duration {
         let pause = self.pauses.next().expect("the series has no end");
@@ -71,6 +76,15 @@ mod tests {
         }
         backoff.reset();
         assert_eq!(backoff.next_pause(), Duration::from_millis(100));
+    }
+
+    #[test]
+    fn a_constant_pause_does_not_drift() {
+        let pause = Duration::from_millis(5);
+        let mut backoff = Backoff::constant(pause);
+        for _ in 0..1000 {
+            assert_eq!(backoff.next_pause(), pause);
+        }
     }
 
     #[test]

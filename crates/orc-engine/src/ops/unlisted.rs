@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use orc_exec::tree::{Abandoned, Slot};
-use orc_git::{Merge, Repo};
+use orc_git::{DateAndSubject, Merge, Repo};
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Oid, SavedId};
 use orc_model::records::Saved;
@@ -26,7 +26,7 @@ pub(super) fn find(ws: &Workspace) -> Result<Vec<Saved>> {
         }
         let base = base_commit(repo)?;
         for (index, (git_ref, commit)) in refs.into_iter().enumerate() {
-            let (at, subject) = repo.date_and_subject(&commit)?;
+            let DateAndSubject { date: at, subject } = repo.date_and_subject(&commit)?;
             let mut reason = format!("found in git: {subject}");
             if let Some(base) = &base
                 && index < MAX_COMPARED

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use orc_exec::tree::Slot;
+use orc_exec::tree::{RenamedRepo, Slot};
 use orc_git::layout::RepoLocation;
 use orc_model::error::Result;
 use orc_model::names::RepoName;
@@ -116,6 +116,7 @@ impl Workspace {
 
     /// Points the slots that hold work at the repos in their new place.
     fn move_slots(&self, old_root: &Path, renamed: Option<&(RepoName, &RepoName)>) -> Result<()> {
+        let renamed = renamed.map(|(old_name, new_name)| RenamedRepo { old_name, new_name });
         for slot in self.store.read(|db| db.reserved_slots())? {
             Slot::follow_move(&slot, old_root, self.root(), renamed)?;
         }

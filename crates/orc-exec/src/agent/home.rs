@@ -34,9 +34,17 @@ struct PrivateFolder {
     original: Option<PathBuf>,
 }
 
+/// Says what becomes of the files that an earlier run of an agent left in the private folder.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum EarlierState {
+    /// They stay, because this run continues that one.
+    Keep,
+    Discard,
+}
+
 impl Home {
-    /// Fills `folder` from the user's own state folders. With `keep`, what an interrupted attempt left there stays.
-    pub fn seed(agent: &Agent, host: &Host, folder: &Path, keep: bool) -> Result<Self> {
+    /// Fills `folder` from the user's own state folders, unless it holds an earlier state to keep.
+    pub fn seed(agent: &Agent, host: &Host, folder: &Path, earlier: EarlierState) -> Result<Self> {
         let mut host = host.clone();
         for (name, value) in &agent.env {
             host.env.insert(name.into(), value.into());
@@ -45,7 +53,7 @@ impl Home {
         if let Some(login) = &home.login {
             login.recover_refresh()?;
         }
-        if keep && home.has_real_folders() {
+        if earlier == EarlierState::Keep && home.has_real_folders() {
             // Missing files are not copied again, since orc would be writing through any links that the worker left.
             home.sync_credentials()?;
         } else {
@@ -83,6 +91,7 @@ impl Home {
         }
     }
 
+    /// Works out where each private folder and its original are, and writes nothing.
     fn locate(dialect: Dialect, host: &Host, path: &Path) -> Self {
         let mut folders = Vec::new();
         for layout in layout::of(dialect).folders {
@@ -117,6 +126,7 @@ impl Home {
         }))
     }
 
+    /// Tells whether all private folders exist, and no worker has replaced one by a symlink.
     fn has_real_folders(&self) -> bool {
         files::is_real_dir(&self.path)
             && self
@@ -125,6 +135,7 @@ impl Home {
                 .all(|folder| files::is_real_dir(&folder.path))
     }
 
+    /// Replaces the private folders by fresh copies of the user's settings and login.
     fn create(&self, host: &Host) -> Result<()> {
         files::reset_dir(&self.path)?;
         fs::set_permissions(&self.path, Permissions::from_mode(0o700)).at("create", &self.path)?;

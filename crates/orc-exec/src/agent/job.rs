@@ -8,7 +8,7 @@ use orc_model::error::Result;
 use orc_sys::process::{End, Job, Program, Stream};
 use orc_sys::progress::Watch;
 
-use super::{Agent, Assignment, Home, Launch};
+use super::{Agent, Assignment, EarlierState, Home, Launch};
 use crate::bd_channel::BdAnswerer;
 use crate::machine::Machine;
 use crate::tree::Slot;
@@ -33,7 +33,7 @@ pub struct AgentJob<'a> {
     pub budget_usd: Option<f64>,
 }
 
-/// The line back from a running agent to whoever started it.
+/// The callbacks through which a running agent reaches whoever started it.
 pub struct AgentHost<'a> {
     pub output: OutputSink<'a>,
     /// Answers the agent's calls of `bd`, on a thread of its own.
@@ -82,7 +82,12 @@ impl AgentJob<'_> {
         // A custom agent has no conversation to name, and may keep what it likes in its folder.
         let keeps_folder =
             self.conversation.is_some() || (self.continues && self.agent.dialect == Dialect::Plain);
-        let home = Home::seed(self.agent, machine.host(), &folder, keeps_folder)?;
+        let earlier = if keeps_folder {
+            EarlierState::Keep
+        } else {
+            EarlierState::Discard
+        };
+        let home = Home::seed(self.agent, machine.host(), &folder, earlier)?;
         let argv = self.agent.argv(&Launch {
             resume: self.conversation,
             sandboxed: sandbox.is_on(),

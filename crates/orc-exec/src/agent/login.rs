@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use orc_model::error::Result;
 use orc_sys::files::IoContext;
+use orc_sys::retry::Backoff;
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -192,11 +193,12 @@ fn time_at(login: &Value, field: &str) -> Option<i64> {
 fn lock_folder_of(file: &JsonFile) -> io::Result<File> {
     let folder = file.open_folder()?;
     let began = Instant::now();
+    let mut backoff = Backoff::constant(LOCK_RETRY_INTERVAL);
     loop {
         match folder.try_lock() {
             Ok(()) => return Ok(folder),
             Err(TryLockError::WouldBlock) if began.elapsed() < LOCK_TIMEOUT => {
-                std::thread::sleep(LOCK_RETRY_INTERVAL)
+                backoff.sleep_uninterrupted();
             }
             Err(error) => return Err(error.into()),
         }

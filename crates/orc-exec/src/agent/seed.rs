@@ -15,6 +15,7 @@ use super::layout::StateFolder;
 const MAX_COPIED_BYTES: u64 = 2 << 20;
 const BLOCK_BYTES: u64 = 4 << 10;
 
+/// Puts into the folder `to` those entries of the user's folder `from` that `layout` lists.
 pub(super) fn fill(layout: &StateFolder, from: &Path, to: &Path) -> Result<()> {
     for entry in layout.entries {
         let (subfolder, pattern) = entry.rsplit_once('/').unwrap_or(("", entry));
@@ -60,6 +61,7 @@ fn copy_or_link(source: &Path, into: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Tells whether `path`, with all that lies below it, is small enough to copy.
 fn is_small(path: &Path) -> bool {
     let mut total = 0_u64;
     let mut pending = vec![path.to_owned()];

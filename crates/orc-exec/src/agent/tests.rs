@@ -12,6 +12,7 @@ use orc_sys::process::Program;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::EarlierState::{Discard, Keep};
 use super::*;
 
 fn agent(name: &str) -> Agent {
@@ -37,14 +38,14 @@ impl Machine {
         serde_json::from_slice(&fs::read(self.path(path)).unwrap()).unwrap()
     }
 
-    fn seed(&self, agent: &Agent, keep: bool) -> Home {
+    fn seed(&self, agent: &Agent, earlier: EarlierState) -> Home {
         let host = Host::new(
             self.0.path(),
             "orc".into(),
             [("HOME".into(), self.path("home").into())],
         )
         .unwrap();
-        Home::seed(agent, &host, &self.path("private"), keep).unwrap()
+        Home::seed(agent, &host, &self.path("private"), earlier).unwrap()
     }
 }
 
@@ -59,7 +60,7 @@ fn codex_login(day: u8) -> Value {
 fn signed_in_to_codex() -> (Machine, Home) {
     let machine = Machine::new();
     machine.write(USERS, codex_login(2));
-    let home = machine.seed(&agent("codex"), false);
+    let home = machine.seed(&agent("codex"), Discard);
     (machine, home)
 }
 
@@ -109,7 +110,7 @@ fn settings_are_seeded_and_history_is_not() {
         "home/.claude.json",
         json!({"mcpServers": {"m": {}}, "projects": {"/p": {}}}),
     );
-    machine.seed(&agent("claude"), false);
+    machine.seed(&agent("claude"), Discard);
 
     let names = files::children(&machine.path("private/claude"));
     let names: Vec<_> = names.iter().map(|path| path.file_name().unwrap()).collect();
@@ -131,9 +132,12 @@ fn settings_are_seeded_and_history_is_not() {
     assert!(machine.path("private/claude/plugins/cache").is_symlink());
 
     machine.write("private/claude/projects/own", "");
-    for keep in [true, false] {
-        machine.seed(&agent("claude"), keep);
-        assert_eq!(machine.path("private/claude/projects/own").exists(), keep);
+    for earlier in [Keep, Discard] {
+        machine.seed(&agent("claude"), earlier);
+        assert_eq!(
+            machine.path("private/claude/projects/own").exists(),
+            earlier == Keep
+        );
     }
 }
 
@@ -152,7 +156,7 @@ fn the_users_variable_names_the_source_and_is_then_replaced() {
                 env,
                 ..agent("codex")
             },
-            false,
+            Discard,
         )
         .apply(&mut program);
     assert!(machine.path("private/codex/config.toml").exists());
@@ -167,7 +171,7 @@ fn other_programs_keep_their_xdg_folders() {
     let machine = Machine::new();
     machine.write("home/.config/git/config", "1");
     machine.write("home/.config/opencode/opencode.json", "2");
-    machine.seed(&agent("opencode"), false);
+    machine.seed(&agent("opencode"), Discard);
     assert_eq!(machine.json("private/config/git/config"), 1);
     assert_eq!(machine.json("private/config/opencode/opencode.json"), 2);
     assert!(files::is_real_dir(&machine.path("private/config/opencode")));
@@ -205,7 +209,7 @@ fn only_the_tokens_of_a_refresh_come_back() {
     ] {
         let machine = Machine::new();
         machine.write(users, &old);
-        let home = machine.seed(&agent(name), false);
+        let home = machine.seed(&agent(name), Discard);
         assert_eq!(machine.json(workers), old);
         let mut padded = new.clone();
         padded["OPENAI_API_KEY"] = "another".into();
@@ -248,7 +252,7 @@ fn an_older_foreign_or_broken_login_stays_where_it_is() {
         "home/.claude.json",
         json!({"oauthAccount": {"accountUuid": "me"}}),
     );
-    let home = machine.seed(&agent("claude"), false);
+    let home = machine.seed(&agent("claude"), Discard);
     machine.write("private/claude/.credentials.json", login(2));
     for (account, expected) in [("you", 1), ("me", 2)] {
         machine.write(
@@ -307,7 +311,7 @@ fn a_refresh_survives_a_crash() {
     while stamp(WORKERS) <= stamp(USERS) || machine.json(WORKERS) != codex_login(3) {
         fs::write(machine.path(WORKERS), codex_login(3).to_string()).unwrap();
     }
-    machine.seed(&agent("codex"), false);
+    machine.seed(&agent("codex"), Discard);
     assert_eq!(
         [machine.json(USERS), machine.json(WORKERS)],
         [codex_login(3), codex_login(3)]

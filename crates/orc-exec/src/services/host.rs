@@ -1,23 +1,19 @@
 //! Runs `[services]` as processes on this machine, in the sandbox.
 
 use std::ffi::OsStr;
-use std::fs::File;
-use std::io;
-use std::io::{Read, Seek, SeekFrom};
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use orc_model::config::services::port_variable;
 use orc_model::error::Result;
 use orc_model::records::{CheckEnd, CheckResult};
 use orc_model::test_results::TestReport;
-use orc_model::text::plain;
 use orc_sys::files;
 use orc_sys::process::{Program, ServiceClient};
 use orc_sys::progress::Watch;
 
 use super::boot::{Boot, NotUp, Startup};
 use super::env_dir::EnvDir;
+use super::logs::{combined_log, last_lines};
 use super::plan::repo_of;
 use super::probe;
 use super::probe::Probe;
@@ -27,9 +23,6 @@ use crate::machine::{Machine, log_path};
 use crate::tree::{Access, Slot};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
-
-/// How many bytes of each service's output go into `boot.log`.
-const BOOT_LOG_BYTES: usize = 256 << 10;
 
 /// Starts the services, and waits until all are ready or one has failed.
 pub(super) fn start(
@@ -100,8 +93,13 @@ fn lease_ports(boot: Boot, client: &mut ServiceClient, state: &mut State) -> Res
 struct Launcher<'a> {
     boot: Boot<'a>,
     client: &'a mut ServiceClient,
-    /// The name of each service that has been started, and when it was, in that order.
-    started: Vec<(String, Instant)>,
+    /// The services that have been started, in that order.
+    started: Vec<StartedService>,
+}
+
+struct StartedService {
+    name: String,
+    at: Instant,
 }
 
 impl Launcher<'_> {
@@ -168,12 +166,16 @@ impl Launcher<'_> {
             state.service_lock(name),
             dir.exit_file(name),
         )?;
-        self.started.push((name.clone(), Instant::now()));
+        self.started.push(StartedService {
+            name: name.clone(),
+            at: Instant::now(),
+        });
         service.health = Health::Starting;
         service.log = Some(log);
         Ok(())
     }
 
+    /// Probes a service that is starting, and marks it as failed if its time is up.
     fn poll(&self, state: &State, service: &mut ServiceState) -> Result<()> {
         let Boot {
             machine,
@@ -182,10 +184,9 @@ impl Launcher<'_> {
             ..
         } = self.boot;
         let timeout = state.definitions[&service.name].timeout;
-        let is_overdue = self.position(service).is_some_and(|position| {
-            let (_, started_at) = &self.started[position];
-            started_at.elapsed() >= timeout.0
-        });
+        let is_overdue = self
+            .position(service)
+            .is_some_and(|position| self.started[position].at.elapsed() >= timeout.0);
         match probe_service(machine, slot, state, service, watch)? {
             Probe::Ready(detail) => service.set_health(Health::Ready, detail),
             Probe::NotReady(detail) if is_overdue => {
@@ -203,7 +204,7 @@ impl Launcher<'_> {
     fn position(&self, service: &ServiceState) -> Option<usize> {
         self.started
             .iter()
-            .position(|(name, _)| *name == service.name)
+            .position(|started| started.name == service.name)
     }
 }
 
@@ -293,38 +294,6 @@ fn expand_ports(text: &str, ports: &[(String, String)]) -> String {
         expanded = expanded.replace(&format!("${{{name}}}"), port);
     }
     expanded
-}
-
-/// Returns the end of each service's output, with the service's name before every line.
-fn combined_log(services: &[ServiceState]) -> String {
-    let mut combined = String::new();
-    for service in services {
-        let Some(log) = &service.log else { continue };
-        for line in last_lines(log, BOOT_LOG_BYTES).lines() {
-            combined.push_str(&format!("{} | {line}\n", service.name));
-        }
-    }
-    combined
-}
-
-/// Returns up to `limit` bytes from the end of a log that may still be growing, in whole lines if it has several.
-fn last_lines(log: &Path, limit: usize) -> String {
-    let bytes = read_tail(log, limit as u64).unwrap_or_default();
-    let text = plain(&String::from_utf8_lossy(&bytes));
-    let text = text.trim_end();
-    match text.split_once('\n') {
-        Some((_, whole_lines)) if bytes.len() == limit => format!("[…]\n{whole_lines}"),
-        _ => text.to_owned(),
-    }
-}
-
-fn read_tail(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let mut file = File::open(path)?;
-    let start = file.metadata()?.len().saturating_sub(limit);
-    file.seek(SeekFrom::Start(start))?;
-    let mut bytes = Vec::new();
-    file.take(limit).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 #[cfg(test)]

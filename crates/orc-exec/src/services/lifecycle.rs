@@ -188,7 +188,8 @@ fn reuse_or_start(
 ) -> Result<Startup<Running>> {
     let dir = EnvDir::new(machine, flow);
     let lock = dir.lock(watch)?;
-    // An orc that started it for checks would still hold the lock. So that orc was killed, and this is shutting down.
+    // An environment that was not left running was started for checks. If it is still up although
+    // its lock was free, the orc that started it has been killed, and it is shutting down.
     if !dir.was_left_running() {
         stop(machine, &dir, watch)?;
     }

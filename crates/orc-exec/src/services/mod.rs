@@ -11,6 +11,7 @@ mod env_dir;
 mod evidence;
 mod host;
 mod lifecycle;
+mod logs;
 mod plan;
 mod probe;
 mod state;

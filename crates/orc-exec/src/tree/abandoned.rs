@@ -10,7 +10,6 @@ use orc_sys::files;
 use orc_sys::host::Host;
 use orc_sys::sandbox::Sandbox;
 
-use super::cache_folders::file_name;
 use super::slot::{Purpose, Slot};
 
 /// A slot of a worker or of an MCP client, in the pool of a store that is gone.
@@ -24,43 +23,40 @@ pub struct Abandoned {
 }
 
 impl Slot {
-    /// Takes the slots with a tree of `repo` that belong to none of the stores `living` and have not been rescued.
+    /// Takes the slots that have a tree of `repo` and have not been rescued, in the pools of all
+    /// stores whose ids are not among `existing_stores`.
     pub fn abandoned(
         host: &Host,
         sandbox: &Result<Arc<Sandbox>>,
         repo: &Repo,
-        living: &[String],
+        existing_stores: &[String],
     ) -> Result<Vec<Abandoned>> {
         let pools = host.state_home()?.join("pools");
-        let objects = repo.git_dir().join("objects");
-        let objects = objects.canonicalize().unwrap_or(objects);
-        let text_of = |path: &Path| std::fs::read_to_string(path).ok();
+        let pools = pools.canonicalize().unwrap_or(pools);
         let mut found = Vec::new();
-        for pool in files::children(&pools.canonicalize().unwrap_or(pools)) {
-            if living.contains(&file_name(&pool)) {
+        for pool in files::children(&pools) {
+            // A pool is named after its store.
+            let store = files::file_name(&pool);
+            if existing_stores.contains(&store) {
                 continue;
             }
             for path in files::children(&pool.join(sanitize(repo.name.as_str()))) {
-                let may_hold_work = [Purpose::Work, Purpose::Client]
-                    .iter()
-                    .any(|purpose| purpose.matches(&path));
-                // Another workspace on this machine may have a repo of the same name.
-                let lenders = borrowed_objects(&path.join(".orc/control").join(repo.name.as_str()));
-                let is_rescued = text_of(&path.join(".orc/rescued")) == Some(last_use(&path));
-                if !may_hold_work || lenders.first() != Some(&objects) || is_rescued {
+                let may_hold_work = Purpose::Work.matches(&path) || Purpose::Client.matches(&path);
+                if !may_hold_work || !borrows_from(&path, repo) || is_rescued(&path) {
                     continue;
                 }
-                if let Some(slot) = Self::try_take(&path, &sandbox.clone()?)?
-                    && let Some(base) = text_of(&slot.orc_path("base"))
-                {
-                    let attempt = text_of(&slot.orc_path("attempt"));
-                    found.push(Abandoned {
-                        slot,
-                        store: file_name(&pool),
-                        base: Oid::new(base),
-                        attempt,
-                    });
-                }
+                let Some(slot) = Self::try_take(&path, &sandbox.clone()?)? else {
+                    continue;
+                };
+                let Some(base) = read_orc_file(&path, "base") else {
+                    continue;
+                };
+                found.push(Abandoned {
+                    slot,
+                    store: store.clone(),
+                    base: Oid::new(base),
+                    attempt: read_orc_file(&path, "attempt"),
+                });
             }
         }
         Ok(found)
@@ -74,14 +70,30 @@ impl Abandoned {
     }
 }
 
-/// A text that changes whenever the slot is used, as it may be again if its store comes back from a backup.
+/// Tells whether the slot's tree borrows its objects from `repo`. The name is not enough, because
+/// another workspace on this machine may have a repo of the same name.
+fn borrows_from(slot: &Path, repo: &Repo) -> bool {
+    let objects = repo.git_dir().join("objects");
+    let objects = objects.canonicalize().unwrap_or(objects);
+    let records = slot.join(".orc/control").join(repo.name.as_str());
+    borrowed_objects(&records).first() == Some(&objects)
+}
+
+/// Tells whether the slot's work has been rescued since the slot was last used.
+fn is_rescued(slot: &Path) -> bool {
+    read_orc_file(slot, "rescued") == Some(last_use(slot))
+}
+
+fn read_orc_file(slot: &Path, name: &str) -> Option<String> {
+    std::fs::read_to_string(slot.join(".orc").join(name)).ok()
+}
+
+/// Returns a text that changes whenever the slot is used. That can happen again after a rescue, if
+/// the slot's store comes back from a backup.
 fn last_use(slot: &Path) -> String {
-    let written = |name: &str| {
-        slot.join(".orc")
-            .join(name)
-            .metadata()
-            .and_then(|file| file.modified())
-            .ok()
+    let written_at = |name: &str| {
+        let metadata = slot.join(".orc").join(name).metadata().ok()?;
+        metadata.modified().ok()
     };
-    format!("{:?}", ["base", "attempt"].map(written))
+    format!("{:?}", [written_at("base"), written_at("attempt")])
 }

@@ -70,11 +70,9 @@ impl Slot {
     /// Takes all the slots of `repos` that hold a tree and that nobody uses or has reserved.
     pub fn idle(machine: &Machine, repos: &[RepoName]) -> Result<Vec<Self>> {
         let mut slots = Vec::new();
-        for name in repos
-            .iter()
-            .map(RepoName::as_str)
-            .chain([MULTI_REPO_FOLDER])
-        {
+        let mut names: Vec<_> = repos.iter().map(RepoName::as_str).collect();
+        names.push(MULTI_REPO_FOLDER);
+        for name in names {
             for path in files::children(&slots_folder(machine, name)) {
                 if let Some(slot) = Self::try_take(&path, &Arc::default())? {
                     slots.push(slot);
@@ -110,11 +108,10 @@ impl Slot {
             return Ok(None);
         };
         let service_locks = Self::service_locks(path);
-        if files::children(&service_locks)
-            .iter()
-            .any(|service| Lock::is_held(service))
-        {
-            return Ok(None);
+        for service_lock in files::children(&service_locks) {
+            if Lock::is_held(&service_lock) {
+                return Ok(None);
+            }
         }
         files::remove(&service_locks)?;
         Ok(Some(Self::from_lock(path, lock, sandbox)?))

@@ -19,14 +19,13 @@ pub(super) fn is_where_a_tool_puts_it(tree: &Path, path: &Path) -> bool {
     is_at_top_of_project(tree, path) || is_marked_as_cache(&tree.join(path))
 }
 
+/// Tells whether `path` is at the top of the tree, or beside a file such as `package.json`.
 pub(super) fn is_at_top_of_project(tree: &Path, path: &Path) -> bool {
-    let Some(folder) = path
-        .parent()
-        .filter(|folder| !folder.as_os_str().is_empty())
-    else {
+    let folder = path.parent().unwrap_or(Path::new(""));
+    if folder.as_os_str().is_empty() {
         return true;
-    };
-    let marks_a_project = |file: &PathBuf| ignored::marks_a_project(&file_name(file));
+    }
+    let marks_a_project = |file: &PathBuf| ignored::marks_a_project(&files::file_name(file));
     files::children(&tree.join(folder))
         .iter()
         .any(marks_a_project)
@@ -37,12 +36,4 @@ pub(super) fn is_marked_as_cache(folder: &Path) -> bool {
     ignored::CACHE_MARKERS
         .iter()
         .any(|mark| files::is_real_file(&folder.join(mark)))
-}
-
-/// Returns the last component of `path` as text.
-pub(super) fn file_name(path: &Path) -> String {
-    path.file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned()
 }

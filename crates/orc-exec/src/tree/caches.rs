@@ -1,7 +1,8 @@
-//! Decides whether a slot may use the caches from its last job unexamined.
+//! Decides whether a slot may use the caches from its last job without examining them.
 //!
-//! What the user names in `cache` survives as it is. So do the default folders in a worker's tree. Where checks run,
-//! a default folder survives only as far as it cannot change a verdict: see `cargo` and `installed`.
+//! What the user names in `cache` is kept as it is. So are the default folders in a worker's tree.
+//! Where checks run, orc keeps only those parts of a default folder that cannot change the result
+//! of a check. `cargo.rs` and `installed.rs` find those parts.
 
 use std::path::{Path, PathBuf};
 
@@ -19,7 +20,8 @@ impl Slot {
         self.is_for_verification() && repo.settings.configured_cache.is_none()
     }
 
-    /// Cuts each of cargo's folders in a tree that has just been checked out down to what is sound.
+    /// Removes all that may be out of date from cargo's `target` folders, in a tree that has just
+    /// been checked out.
     ///
     /// `last` is the commit that the tree showed before, if that is known.
     pub(super) fn prune_cargo_output(
@@ -41,18 +43,19 @@ impl Slot {
             None => None,
         };
         for folder in folders {
-            let unsound = match &changes {
+            let to_remove = match &changes {
                 Some(changes) => cargo::paths_to_remove(&folder, self.path(), tree, changes),
+                // Without the changes, nothing is known to be up to date.
                 None => vec![folder],
             };
-            for path in unsound {
+            for path in to_remove {
                 files::remove(&path)?;
             }
         }
         Ok(())
     }
 
-    /// The full paths of the caches that were kept in a tree and its submodules.
+    /// Returns the full paths of the caches that were kept in a tree and its submodules.
     pub(super) fn kept_caches(&self, control: &Git) -> Result<Vec<PathBuf>> {
         let Some(record) = CheckoutRecord::read(control)? else {
             return Ok(Vec::new());

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use orc_ecosystem::cargo::{self, ProfileFolder, UnitName};
 use orc_sys::files;
+use orc_sys::files::file_name;
 
-use super::cache_folders::file_name;
 use super::change_times::{FileTime, modified_at};
 
 /// The contents of a `target` folder.

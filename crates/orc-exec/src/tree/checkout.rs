@@ -132,11 +132,10 @@ impl Slot {
         if !files::is_real_dir(&git_dir) {
             return Ok(false);
         }
-        if !needs
-            .iter()
-            .all(|(needed, commit)| self.has_checkout_of(needed, commit))
-        {
-            return Ok(false);
+        for (needed, commit) in needs {
+            if !self.has_checkout_of(needed, commit) {
+                return Ok(false);
+            }
         }
         // Every process of that attempt has ended, so these are the locks of one that was killed.
         for lock in orc_git::locks_below(&git_dir) {
@@ -146,7 +145,10 @@ impl Slot {
     }
 
     fn has_checkout_of(&self, repo: &Repo, commit: &Oid) -> bool {
-        matches!(CheckoutRecord::read(&self.control(repo)), Ok(Some(record)) if record.commit == *commit)
+        match CheckoutRecord::read(&self.control(repo)) {
+            Ok(Some(record)) => record.commit == *commit,
+            Ok(None) | Err(_) => false,
+        }
     }
 
     /// Tells whether any file has been changed or added since the checkout.
@@ -173,6 +175,7 @@ impl Slot {
         control.modified()
     }
 
+    /// Returns the bare repo that a job in the tree of `repo` sees as its remote `origin`.
     fn origin(&self, repo: &Repo) -> PathBuf {
         self.orc_path("origin").join(repo.name.as_str())
     }
@@ -193,6 +196,8 @@ impl Slot {
         })
     }
 
+    /// Writes a tree's files, its `.git`, its submodules and its included files. It saves the record
+    /// last, so that a record always describes a finished checkout.
     fn run_checkout(&self, checkout: &Checkout) -> Result<()> {
         let Checkout {
             repo,
@@ -244,7 +249,7 @@ impl Slot {
             ..
         } = *checkout;
         let tree = control.folder();
-        let (pinned, fast) = parallel::join(
+        let (pin_result, fast_path_result) = parallel::join(
             || repo.git.set_ref(&self.pin_ref(), commit),
             || match &last {
                 Some(last) if self.contains_folder(tree) => {
@@ -253,8 +258,8 @@ impl Slot {
                 _ => Ok(None),
             },
         );
-        pinned?;
-        if let Some(stat_cache) = fast?
+        pin_result?;
+        if let Some(stat_cache) = fast_path_result?
             && let Some(last) = last
         {
             let record = CheckoutRecord {
@@ -291,10 +296,10 @@ impl Slot {
         for gitlink in &listing.submodules {
             let control = self.submodule_control(parent.control, &gitlink.path);
             self.require_folder(control.folder().parent().unwrap_or(parent.control.folder()))?;
-            let source = match declared
+            let declaration = declared
                 .iter()
-                .find(|submodule| submodule.path == gitlink.path)
-            {
+                .find(|submodule| submodule.path == gitlink.path);
+            let source = match declaration {
                 Some(submodule) => {
                     parent
                         .repo
@@ -303,6 +308,7 @@ impl Slot {
                 None => None,
             };
             let Some(repo) = source else {
+                // The submodule is not declared or not to be checked out, so its folder stays empty.
                 files::remove(control.records())?;
                 files::reset_dir(control.folder())?;
                 continue;

@@ -33,11 +33,16 @@ impl Slot {
             .join("git");
         let mut template = self.confined_program(Vec::new(), &tree, Access::Write);
         template.allow(|rules| rules.read(repo.scripts_in_checkout()));
-        repo.git
+        let control = repo
+            .git
             .for_tree(&git_dir, &tree)
             .confined(template, self.busy())
-            .holding(&self.lock)
-            .assume_no_filter(!repo.may_filter())
+            .holding(&self.lock);
+        if repo.may_filter() {
+            control
+        } else {
+            control.assume_no_filter()
+        }
     }
 
     /// Returns orc's own git for the submodule at `path` in the tree of `parent`.
@@ -101,6 +106,8 @@ impl Slot {
         Ok((slot, program))
     }
 
+    /// Returns a program that can reach only `folder`, the slot's temp folder and what the sandbox
+    /// gives to every job.
     fn confined_program(&self, argv: Vec<String>, folder: &Path, access: Access) -> Program {
         let mut program = Program::new(argv, folder, self.sandbox.env());
         program.sandbox = self.sandbox.rules();

@@ -13,7 +13,7 @@ use orc_sys::{files, parallel};
 use super::record::CheckoutRecord;
 use super::special_files::NestedRepos;
 use super::stat_cache::{StatCache, Touched};
-use super::{cache_folders, record, scan, special_files};
+use super::{record, scan, special_files};
 
 /// The most paths that the fast path handles. Each becomes an argument that git compares with every file.
 const MAX_PATHS: usize = 100;
@@ -36,12 +36,13 @@ pub(super) fn check_out(
     let (Some((mut stat_cache, touched)), Ok(changes)) = (edits, changes) else {
         return Ok(None);
     };
-    if changes.len() > MAX_PATHS
-        || changes
-            .iter()
-            .any(|change| needs_full_checkout(change, &last.caches))
-    {
+    if changes.len() > MAX_PATHS {
         return Ok(None);
+    }
+    for change in &changes {
+        if needs_full_checkout(change, &last.caches) {
+            return Ok(None);
+        }
     }
     if !record::restore_index(control) {
         return Ok(None);
@@ -142,20 +143,13 @@ fn find_simple_edits(
     if touched.changed.len() + touched.added.len() > MAX_PATHS {
         return None;
     }
-    if touched
-        .changed
-        .iter()
-        .chain(&touched.added)
-        .any(|path| configures_git(path))
-    {
+    let mut paths = touched.changed.iter().chain(&touched.added);
+    if paths.any(|path| configures_git(path)) {
         return None;
     }
     let cache = repo.cache_patterns();
-    if touched
-        .added
-        .iter()
-        .any(|path| cache.matches(path) || cache.reaches_into(path))
-    {
+    let may_hold_cache = |path: &PathBuf| cache.matches(path) || cache.reaches_into(path);
+    if touched.added.iter().any(may_hold_cache) {
         return None;
     }
     Some((stat_cache, touched))
@@ -170,7 +164,7 @@ fn configures_git(path: &Path) -> bool {
 /// Tells whether a change between two commits affects more than its own file.
 fn needs_full_checkout(change: &Changed, caches: &[PathBuf]) -> bool {
     let path = &change.path;
-    if configures_git(path) || is_dependency_file(&cache_folders::file_name(path)) {
+    if configures_git(path) || is_dependency_file(&files::file_name(path)) {
         return true;
     }
     if caches
@@ -193,6 +187,8 @@ fn is_in_subfolder_with(path: &Path, cache: &Path) -> bool {
         .is_some_and(|folder| folder != Path::new("") && path.starts_with(folder))
 }
 
+/// Tells whether one of `changes` adds a file that git would pass through a filter. If git cannot
+/// say, the answer is yes.
 fn may_add_filtered_file(repo: &Repo, control: &Git, changes: &[Changed]) -> bool {
     let additions = changes.iter().filter(|change| change.old.is_none());
     let added: Vec<_> = additions.map(|change| &change.path).collect();

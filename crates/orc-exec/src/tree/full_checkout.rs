@@ -16,6 +16,8 @@ use super::slot::Slot;
 use super::{edits, record, scan};
 
 impl Slot {
+    /// Removes all that `commit` lacks apart from ignored caches, and writes the files that differ.
+    /// Returns the record of the checkout, which the caller completes and saves.
     pub(super) fn full_checkout(
         &self,
         repo: &Repo,
@@ -56,7 +58,8 @@ impl Slot {
         Ok(record)
     }
 
-    /// Leaves either an index that is true of the files, or none, so that git writes every file again.
+    /// Keeps the index of the last checkout if it can be trusted. Otherwise it removes the index, so
+    /// that git writes every file again.
     fn reset_index(&self, control: &Git, next: &CheckoutRecord) -> Result<()> {
         record::restore_index(control);
         let edits_are_removed =

@@ -1,7 +1,8 @@
-//! Keeps what `setup` installed in a tree for checks, for exactly as long as a new run would install the same.
+//! Keeps what `setup` installed in a tree for checks, for as long as a new run would install the same.
 //!
-//! That takes the same command, the same inputs, and folders that are as `setup` left them. What a check has merely
-//! added there, such as bytecode, is removed. In every other case the folders go, and `setup` starts from nothing.
+//! That is so if the command and its inputs are the same, and the folders are as `setup` left them.
+//! Files that a check has only added there, such as bytecode, are removed. In every other case the
+//! folders are removed, and `setup` starts from nothing.
 
 use std::path::{Path, PathBuf};
 
@@ -10,18 +11,20 @@ use orc_model::error::Result;
 use orc_sys::files;
 use serde::{Deserialize, Serialize};
 
-use super::setup_inputs::Inputs;
+use super::setup_inputs::{Inputs, SetupPlace};
 use super::stat_cache::StatCache;
 use super::{Slot, cargo};
 
 const RECORD: &str = "record.json";
 
+/// The record of a run of `setup` whose output can be reused.
 #[derive(Serialize, Deserialize)]
 struct Installed {
     /// The command, with a digest of the dependency manifests.
     definition: String,
     inputs: Inputs,
-    /// Full paths. Each has a stat cache beside this record, named after its place in the list.
+    /// The full paths of the folders that it made. Each has a stat cache beside this record, named
+    /// after its place in the list.
     folders: Vec<PathBuf>,
 }
 
@@ -45,18 +48,17 @@ impl Slot {
             Some(definition) => self.restore_installed(repo, definition, &caches)?,
             None => None,
         };
-        if restored.is_none() {
+        let is_restored = restored.is_some();
+        if !is_restored {
             files::remove(&self.installed_records(repo))?;
         }
+        let restored_folders = restored.unwrap_or_default();
         for cache in caches {
-            if !restored
-                .as_ref()
-                .is_some_and(|folders| folders.contains(&cache))
-            {
+            if !restored_folders.contains(&cache) {
                 files::remove(&cache)?;
             }
         }
-        Ok(restored.is_some())
+        Ok(is_restored)
     }
 
     /// Returns the folders that `setup` made, if they are again as it left them and its inputs are unchanged.
@@ -71,31 +73,25 @@ impl Slot {
         let Ok(installed) = serde_json::from_slice::<Installed>(&record) else {
             return Ok(None);
         };
-        if installed.definition != definition
-            || !installed
-                .folders
-                .iter()
-                .all(|folder| caches.contains(folder))
-            || !installed.inputs.are_unchanged(
-                self.path(),
-                Path::new(repo.name.as_str()),
-                repo.cache_patterns(),
-            )
+        let has_every_folder = installed
+            .folders
+            .iter()
+            .all(|folder| caches.contains(folder));
+        if installed.definition != definition || !has_every_folder {
+            return Ok(None);
+        }
+        if !installed
+            .inputs
+            .are_unchanged(SetupPlace::new(self.path(), repo))
         {
             return Ok(None);
         }
-        for (number, folder) in installed.folders.iter().enumerate() {
-            let stat_cache = StatCache::read(&records.join(number.to_string()));
-            let Some(touched) = stat_cache.and_then(|stat_cache| stat_cache.touched(folder, &[]))
-            else {
+        for (index, folder) in installed.folders.iter().enumerate() {
+            let Some(added) = additions_to(folder, &records.join(index.to_string())) else {
                 return Ok(None);
             };
-            // A stat cache passes over the `.git` at its top.
-            if !touched.changed.is_empty() || folder.join(".git").symlink_metadata().is_ok() {
-                return Ok(None);
-            }
-            for added in &touched.added {
-                files::remove(&folder.join(added))?;
+            for path in added {
+                files::remove(&folder.join(path))?;
             }
         }
         Ok(Some(installed.folders))
@@ -103,7 +99,7 @@ impl Slot {
 
     /// Records a run of `setup` that made nothing outside `caches`, which are full paths.
     ///
-    /// Where that cannot be done, `setup` runs again on the tree's next use.
+    /// If the run cannot be recorded, `setup` runs again on the tree's next use.
     pub(super) fn record_installed(
         &self,
         repo: &Repo,
@@ -115,10 +111,10 @@ impl Slot {
         let mut folders = Vec::new();
         for cache in caches {
             if cargo::is_target_folder(&cache) {
-                // The next use of the tree would remove what `setup` has built there.
-                if !cargo::paths_to_remove(&cache, self.path(), &self.tree(&repo.name), &[])
-                    .is_empty()
-                {
+                let tree = self.tree(&repo.name);
+                let to_remove = cargo::paths_to_remove(&cache, self.path(), &tree, &[]);
+                if !to_remove.is_empty() {
+                    // The next use of the tree would remove some of what `setup` has built there.
                     return Ok(());
                 }
                 continue;
@@ -129,14 +125,27 @@ impl Slot {
             stat_cache.write(&records.join(folders.len().to_string()))?;
             folders.push(cache);
         }
-        // JSON cannot hold a path that is not UTF-8.
-        match serde_json::to_vec(&Installed {
+        let installed = Installed {
             definition,
             inputs,
             folders,
-        }) {
-            Ok(record) => files::replace(&records.join(RECORD), record),
-            Err(_) => Ok(()),
-        }
+        };
+        // JSON cannot hold a path that is not UTF-8.
+        let Ok(json) = serde_json::to_vec(&installed) else {
+            return Ok(());
+        };
+        files::replace(&records.join(RECORD), json)
     }
+}
+
+/// Returns the paths that have been added to `folder` since its stat cache was written. Returns
+/// `None` if anything else has changed there, or if the stat cache cannot tell.
+fn additions_to(folder: &Path, stat_cache_file: &Path) -> Option<Vec<PathBuf>> {
+    let touched = StatCache::read(stat_cache_file)?.touched(folder, &[])?;
+    // A stat cache does not cover a `.git` at its top.
+    let has_dot_git = folder.join(".git").symlink_metadata().is_ok();
+    if !touched.changed.is_empty() || has_dot_git {
+        return None;
+    }
+    Some(touched.added)
 }

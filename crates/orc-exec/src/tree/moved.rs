@@ -11,18 +11,25 @@ use orc_sys::files::IoContext;
 
 use super::slot::Slot;
 
+/// A repo whose name has changed with the move.
+#[derive(Clone, Copy)]
+pub struct RenamedRepo<'a> {
+    pub old_name: &'a RepoName,
+    pub new_name: &'a RepoName,
+}
+
 impl Slot {
-    /// Points the slot at `path` to the workspace's new root. `renamed` has a repo's old name and its new one.
+    /// Points the slot at `path` to the workspace's new root.
     pub fn follow_move(
         path: &Path,
         old_root: &Path,
         new_root: &Path,
-        renamed: Option<&(RepoName, &RepoName)>,
+        renamed: Option<RenamedRepo>,
     ) -> Result<()> {
         // Nothing runs in the tree, so no sandbox is needed.
         let slot = Self::wait_for(path, &Arc::default())?;
-        if let Some((old_name, new_name)) = renamed {
-            slot.rename_repo(old_name, new_name)?;
+        if let Some(renamed) = renamed {
+            slot.rename_repo(renamed.old_name, renamed.new_name)?;
         }
         for file in slot.alternates_files() {
             let content = files::read(&file)?.unwrap_or_default();

@@ -1,14 +1,15 @@
 //! Learns from the kernel which files of a slot's trees a command opens, and which folders it lists.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-/// Paths from the top of the slot.
+/// The files that a command has opened and the folders that it has listed, from the top of the slot.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Reads {
-    pub files: std::collections::BTreeSet<PathBuf>,
-    pub folders: std::collections::BTreeSet<PathBuf>,
+    pub files: BTreeSet<PathBuf>,
+    pub folders: BTreeSet<PathBuf>,
 }
 
 pub(super) use self::system::ReadWatcher;
@@ -29,6 +30,7 @@ mod system {
 
     pub struct ReadWatcher {
         inotify: OwnedFd,
+        /// The watched folders, by the number that the kernel has given to each watch.
         folders: HashMap<i32, PathBuf>,
     }
 
@@ -42,10 +44,8 @@ mod system {
                 | WatchFlags::DONT_FOLLOW;
             let mut watched = HashMap::new();
             for folder in folders {
-                watched.insert(
-                    inotify::add_watch(&inotify, slot.join(&folder), events).ok()?,
-                    folder,
-                );
+                let watch = inotify::add_watch(&inotify, slot.join(&folder), events).ok()?;
+                watched.insert(watch, folder);
             }
             Some(Self {
                 inotify,
@@ -53,7 +53,7 @@ mod system {
             })
         }
 
-        /// Returns `None` if there was more than the kernel could note.
+        /// Returns what has been read since the start, or `None` if the kernel's queue overflowed.
         pub fn finish(self) -> Option<Reads> {
             let mut buffer = [MaybeUninit::uninit(); 16 << 10];
             let mut events = inotify::Reader::new(&self.inotify, &mut buffer);
@@ -66,16 +66,15 @@ mod system {
                 };
                 // The event that reports an overflow belongs to no folder.
                 let folder = self.folders.get(&event.wd())?;
-                match event.file_name() {
-                    Some(name) if !event.events().contains(ReadFlags::ISDIR) => {
-                        reads
-                            .files
-                            .insert(folder.join(OsStr::from_bytes(name.to_bytes())));
+                if let Some(name) = event.file_name() {
+                    // A subfolder reports through a watch of its own.
+                    if !event.events().contains(ReadFlags::ISDIR) {
+                        let name = OsStr::from_bytes(name.to_bytes());
+                        reads.files.insert(folder.join(name));
                     }
-                    None if event.events().contains(ReadFlags::ACCESS) => {
-                        reads.folders.insert(folder.clone());
-                    }
-                    _ => {}
+                } else if event.events().contains(ReadFlags::ACCESS) {
+                    // An event without a name is about the folder itself, which has been listed.
+                    reads.folders.insert(folder.clone());
                 }
             }
         }
@@ -88,6 +87,7 @@ mod system {
 
     use super::Reads;
 
+    /// Other systems have no watcher, so what a command reads is never known there.
     pub enum ReadWatcher {}
 
     impl ReadWatcher {

@@ -1,6 +1,6 @@
 //! Knows when a tree needs its repo's `setup` command: once, and again when what it installs may have changed.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use orc_ecosystem::is_dependency_file;
 use orc_git::{Changed, Git, Repo};
@@ -11,9 +11,9 @@ use orc_sys::files;
 
 use super::listing::Listing;
 use super::record::CheckoutRecord;
-use super::setup_inputs::{InputWatcher, Inputs};
+use super::setup_inputs::{InputWatcher, Inputs, SetupPlace};
 use super::slot::Slot;
-use super::{cache_folders, edits, scan, special_files};
+use super::{edits, scan, special_files};
 
 /// A run of `setup` that a tree needs.
 pub struct Setup<'a> {
@@ -26,7 +26,8 @@ pub struct Setup<'a> {
 }
 
 impl Slot {
-    /// Readies the caches of a tree that has just been checked out, and returns the run of `setup` that it still needs.
+    /// Removes the caches that cannot be trusted from a tree that has just been checked out. Returns
+    /// the run of `setup` that the tree still needs, if any.
     pub fn prepare_setup<'a>(&'a self, repo: &'a Repo) -> Result<Option<Setup<'a>>> {
         let Some(command) = &repo.settings.setup else {
             if self.distrusts_caches(repo) {
@@ -56,17 +57,31 @@ impl Slot {
         }))
     }
 
-    /// Where caches are trusted, this file holds the definition of the last `setup` and the caches that it made.
+    /// Returns the file that records the last run of `setup` in a slot whose caches are trusted. It
+    /// holds that run's definition and then the caches that it made, separated by NULs.
     fn setup_stamp(&self, repo: &Repo) -> PathBuf {
         self.orc_path("setup").join(repo.name.as_str())
     }
 
+    /// Tells whether `setup` has run with this `definition`, and the caches that it made still exist.
     fn has_setup_stamp(&self, repo: &Repo, definition: &str) -> Result<bool> {
         let stamp = files::read(&self.setup_stamp(repo))?.unwrap_or_default();
         let stamp = String::from_utf8_lossy(&stamp);
         let mut fields = stamp.split('\0');
-        Ok(fields.next() == Some(definition)
-            && fields.all(|cache| self.tree(&repo.name).join(cache).exists()))
+        if fields.next() != Some(definition) {
+            return Ok(false);
+        }
+        let tree = self.tree(&repo.name);
+        Ok(fields.all(|cache| tree.join(cache).exists()))
+    }
+
+    fn write_setup_stamp(&self, repo: &Repo, definition: &str, caches: &[PathBuf]) -> Result<()> {
+        let mut stamp = definition.to_owned();
+        for cache in caches {
+            stamp.push('\0');
+            stamp.push_str(&cache.to_string_lossy());
+        }
+        files::write(&self.setup_stamp(repo), stamp)
     }
 }
 
@@ -74,7 +89,7 @@ impl Setup<'_> {
     /// Starts to note what is read in the slot. The command has to run next.
     pub fn begin(&mut self) {
         if self.slot.distrusts_caches(self.repo) {
-            self.watcher = InputWatcher::start(self.slot.path(), self.repo.cache_patterns());
+            self.watcher = InputWatcher::start(SetupPlace::new(self.slot.path(), self.repo));
         }
     }
 
@@ -88,12 +103,7 @@ impl Setup<'_> {
             return Ok(());
         };
         if !slot.distrusts_caches(repo) {
-            let mut stamp = self.definition;
-            for cache in &caches {
-                stamp.push('\0');
-                stamp.push_str(&cache.to_string_lossy());
-            }
-            return files::write(&slot.setup_stamp(repo), stamp);
+            return slot.write_setup_stamp(repo, &self.definition, &caches);
         }
         let Some(inputs) = inputs else { return Ok(()) };
         let caches = caches.iter().map(|cache| tree.join(cache)).collect();
@@ -102,13 +112,9 @@ impl Setup<'_> {
 
     /// Returns what the command has read, if that was watched and is known.
     fn finish_watching(&mut self) -> Option<Inputs> {
-        let tree = Path::new(self.repo.name.as_str());
-        self.watcher.take()?.finish(
-            self.slot.path(),
-            tree,
-            &self.command.to_string(),
-            self.repo.cache_patterns(),
-        )
+        let watcher = self.watcher.take()?;
+        let place = SetupPlace::new(self.slot.path(), self.repo);
+        watcher.finish(place, &self.command.to_string())
     }
 
     /// Records what the command made in a tree and its submodules, and returns their caches.
@@ -142,9 +148,12 @@ impl Setup<'_> {
 
         let after_setup = write_tree(control, &record)?;
         let changes = control.changes(&record.commit, &after_setup)?;
-        is_reusable &= changes
+        if !changes
             .iter()
-            .all(|change| self.is_harmless_to_undo(change));
+            .all(|change| self.is_harmless_to_undo(change))
+        {
+            is_reusable = false;
+        }
         record.after_setup = Some(after_setup);
         record.made_by_setup = extras.untracked;
         // JSON cannot hold a path that is not UTF-8.
@@ -155,10 +164,11 @@ impl Setup<'_> {
 
     /// Tells whether the next job can do without a change that the command made to a tracked file.
     ///
-    /// A worker is no worse off with a lock file that the installer has not tidied. A check might be.
+    /// An installer may rewrite its lock file. A worker can do without that rewrite, but it could
+    /// change the result of a check.
     fn is_harmless_to_undo(&self, change: &Changed) -> bool {
         !self.slot.distrusts_caches(self.repo)
-            && is_dependency_file(&cache_folders::file_name(&change.path))
+            && is_dependency_file(&files::file_name(&change.path))
     }
 }
 

@@ -122,6 +122,7 @@ impl Slot {
 
     /// Returns the ref that keeps `git gc` from deleting the objects that this slot borrows.
     pub(super) fn pin_ref(&self) -> String {
+        // The last three parts of the path name the pool, the repo and the slot.
         let last_three = self.path.iter().rev().take(3);
         let mut names: Vec<_> = last_three.map(|name| name.to_string_lossy()).collect();
         names.reverse();

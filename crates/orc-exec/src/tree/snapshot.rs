@@ -86,8 +86,10 @@ impl Slot {
         save_as: SaveAs,
     ) -> Result<(Oid, Ignored)> {
         edits::reveal_to_git(control, record)?;
-        let may_be_ignored = fast_path::stage(repo, control, record)?;
-        let tree = if may_be_ignored.is_some() {
+        // Only the fast path knows where ignored files can be. Without it, they can be anywhere.
+        let ignored_among = fast_path::stage(repo, control, record)?;
+        let is_staged = ignored_among.is_some();
+        let tree = if is_staged {
             staging::write_staged_tree(control, record)?
         } else {
             let nested = special_files::remove_all(control.folder(), repo.cache_patterns());
@@ -97,7 +99,7 @@ impl Slot {
         if self.is_for_verification() {
             return Ok((tree, Ignored::default()));
         }
-        let ignored = self.find_ignored(repo, control, record, may_be_ignored.as_deref())?;
+        let ignored = self.find_ignored(repo, control, record, ignored_among.as_deref())?;
         Ok((tree, ignored))
     }
 }
@@ -116,6 +118,7 @@ fn read_record(control: &Git) -> Result<CheckoutRecord> {
     }
 }
 
+/// Tells whether one of the worker's `tips` is not its `HEAD`, and so is a stash or a side branch.
 fn has_tips_besides_head(control: &Git, tips: &[Oid]) -> Result<bool> {
     if tips.is_empty() {
         return Ok(false);
@@ -139,15 +142,8 @@ impl Import<'_> {
     /// Git may refuse either of those additions, which must not cost the rest.
     fn save_as_much_as_possible(&self, tips: &[Oid], ignored: &mut Ignored) -> Result<Oid> {
         if ignored.has_files_to_save() {
-            if let Some(tree) = unless_refused(ignored.write_tree(self.control))? {
-                if let Some(kept) = unless_refused(self.save(&tree, tips))? {
-                    return Ok(kept);
-                }
-                if !tips.is_empty()
-                    && let Some(kept) = unless_refused(self.save(&tree, &[]))?
-                {
-                    return Ok(kept);
-                }
+            if let Some(kept) = self.try_save_with_ignored(tips, ignored)? {
+                return Ok(kept);
             }
             ignored.mark_unsaved();
         }
@@ -160,6 +156,19 @@ impl Import<'_> {
         self.repo
             .import_commit(self.control, self.base, self.head, self.save_as.ref_name)?;
         Ok(self.head.clone())
+    }
+
+    /// Saves the ignored files together with `tips`, or else without them. Returns `None` if git
+    /// refuses both.
+    fn try_save_with_ignored(&self, tips: &[Oid], ignored: &Ignored) -> Result<Option<Oid>> {
+        let Some(tree) = unless_refused(ignored.write_tree(self.control))? else {
+            return Ok(None);
+        };
+        let kept = unless_refused(self.save(&tree, tips))?;
+        if kept.is_some() || tips.is_empty() {
+            return Ok(kept);
+        }
+        unless_refused(self.save(&tree, &[]))
     }
 
     /// Saves a commit of `tree` whose parents are `head` and `tips`.

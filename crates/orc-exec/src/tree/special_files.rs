@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use orc_model::config::Patterns;
 
-/// Says whether a walk left it open that the tree has another git repo inside it.
+/// Says whether the tree may have another git repo inside it, as far as a walk has seen.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum NestedRepos {
     Absent,

@@ -3,7 +3,6 @@
 //! Whatever changes a file gives it a new change time, which no program can set back. On a file system where that is
 //! not certain, the stat cache compares the content of each file as well.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -12,15 +11,11 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use orc_model::error::Result;
 use orc_sys::{files, parallel};
-use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, Stat};
 
-use super::change_times;
 use super::stat_format::{
     EntryStat, as_path, decode_entries, decode_folders, encode_entry, encode_folder,
 };
-
-/// The name under which the top folder lists itself, so that its mode is compared too.
-const TOP: &[u8] = b".";
+use super::stat_reader::{TOP, TreeReader, Updates, nanoseconds};
 
 /// How much of a stat cache is worth a thread. It is about a thousand files.
 const BYTES_PER_THREAD: usize = 32 << 10;
@@ -45,14 +40,12 @@ pub(super) struct Touched {
     pub added: Vec<PathBuf>,
 }
 
-/// The present stats of some entries of one folder, by name. An entry that is gone has `None`.
-type Updates<'a> = BTreeMap<&'a [u8], Option<EntryStat>>;
-
 impl StatCache {
     /// Records the present state of `tree`, without the folders in `skipped`. Returns `None` if it cannot be read.
     pub fn scan(tree: &Path, skipped: &[PathBuf]) -> Option<Self> {
         let reader = TreeReader::new(tree, skipped);
         let mut encoded = Vec::new();
+        // The folders of each depth are read in parallel.
         let mut level = vec![PathBuf::new()];
         while !level.is_empty() {
             let listings =
@@ -87,6 +80,7 @@ impl StatCache {
                 .filter(|(_, stat)| stat.is_folder())
                 .count();
         }
+        // Each folder is named once as an entry: in its parent or, for the top, in itself.
         if listed_folders == 0 || listed_folders != named_folders {
             return None;
         }
@@ -122,8 +116,9 @@ impl StatCache {
         }
         let reader = TreeReader::new(tree, skipped);
         let mut all = Touched::default();
-        for touched in self.map_folders(|folder, entries| self.touched_in(&reader, folder, entries))
-        {
+        let by_folder =
+            self.map_folders(|folder, entries| self.touched_in(&reader, folder, entries));
+        for touched in by_folder {
             let touched = touched?;
             all.changed.extend(touched.changed);
             all.added.extend(touched.added);
@@ -131,23 +126,29 @@ impl StatCache {
         Some(all)
     }
 
+    /// Compares one folder with its cached `entries`. Returns `None` if the folder cannot be read,
+    /// or if one of its subfolders is gone or has changed its kind or mode.
     fn touched_in(&self, reader: &TreeReader, folder: &Path, entries: &[u8]) -> Option<Touched> {
         let mut unseen =
             HashMap::with_capacity_and_hasher(entries.len() / BYTES_PER_ENTRY, Default::default());
         unseen.extend(decode_entries(entries));
         let mut touched = Touched::default();
         let mut subfolder_changed = false;
-        reader.visit_entries(folder, |name, now| match unseen.remove(name) {
-            None => touched.added.push(folder.join(as_path(name))),
-            Some(cached) if cached.is_folder() => subfolder_changed |= cached != now,
-            Some(cached) if self.may_differ(cached, now) => {
-                touched.changed.push(folder.join(as_path(name)))
+        reader.visit_entries(folder, |name, now| {
+            let Some(cached) = unseen.remove(name) else {
+                touched.added.push(folder.join(as_path(name)));
+                return;
+            };
+            if cached.is_folder() {
+                subfolder_changed |= cached != now;
+            } else if self.may_differ(cached, now) {
+                touched.changed.push(folder.join(as_path(name)));
             }
-            Some(_) => {}
         })?;
         if subfolder_changed {
             return None;
         }
+        // The entries that are still unseen have been deleted.
         for (name, cached) in unseen {
             if cached.is_folder() {
                 return None;
@@ -218,6 +219,7 @@ impl StatCache {
     }
 }
 
+/// Returns the encoded `entries` of one folder, with those in `updates` replaced, added or removed.
 fn apply_updates(entries: &[u8], updates: &Updates) -> Vec<u8> {
     let mut updated = Vec::new();
     for (name, stat) in decode_entries(entries) {
@@ -231,110 +233,6 @@ fn apply_updates(entries: &[u8], updates: &Updates) -> Vec<u8> {
         }
     }
     updated
-}
-
-/// Reads the present stats of a tree's entries.
-struct TreeReader<'a> {
-    tree: &'a Path,
-    /// The paths that are left out for as long as they are folders.
-    skipped: &'a [PathBuf],
-    trusts_change_times: bool,
-}
-
-impl<'a> TreeReader<'a> {
-    fn new(tree: &'a Path, skipped: &'a [PathBuf]) -> Self {
-        Self {
-            tree,
-            skipped,
-            trusts_change_times: change_times::can_be_trusted(tree),
-        }
-    }
-
-    /// Calls `visit` on each entry of `folder`, apart from the tree's own `.git`. Returns `None` on any error.
-    fn visit_entries(&self, folder: &Path, mut visit: impl FnMut(&[u8], EntryStat)) -> Option<()> {
-        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let handle = rustix::fs::open(self.tree.join(folder), flags, Mode::empty()).ok()?;
-        let mut dir = Dir::new(handle).ok()?;
-        let is_top = folder.as_os_str().is_empty();
-        while let Some(entry) = dir.read() {
-            let entry = entry.ok()?;
-            let name = entry.file_name().to_bytes();
-            let is_left_out = match name {
-                b".." => true,
-                b".git" => is_top,
-                TOP => !is_top,
-                _ => false,
-            };
-            if is_left_out {
-                continue;
-            }
-            let raw =
-                rustix::fs::statat(dir.fd().ok()?, entry.file_name(), AtFlags::SYMLINK_NOFOLLOW)
-                    .ok()?;
-            let stat = self.summarize(&raw, || self.tree.join(folder).join(as_path(name)));
-            if stat.is_folder() && self.skipped.contains(&folder.join(as_path(name))) {
-                continue;
-            }
-            visit(name, stat);
-        }
-        Some(())
-    }
-
-    fn encode_entries(&self, folder: &Path) -> Option<Vec<u8>> {
-        let mut entries = Vec::new();
-        self.visit_entries(folder, |name, stat| encode_entry(&mut entries, name, stat))?;
-        Some(entries)
-    }
-
-    fn stat(&self, full_path: &Path) -> Option<EntryStat> {
-        let raw = rustix::fs::lstat(full_path).ok()?;
-        Some(self.summarize(&raw, || full_path.to_owned()))
-    }
-
-    /// Returns the present stats of `paths` and of the folders above them, grouped by the folder that holds them.
-    fn stat_with_ancestors<'p>(&self, paths: &'p [PathBuf]) -> BTreeMap<&'p Path, Updates<'p>> {
-        let mut by_folder: BTreeMap<&Path, Updates> = BTreeMap::new();
-        for path in paths.iter().flat_map(|path| path.ancestors()) {
-            let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else {
-                continue;
-            };
-            let stat = if files::is_plain_folder(self.tree, &self.tree.join(folder)) {
-                self.stat(&self.tree.join(path))
-            } else {
-                None
-            };
-            by_folder
-                .entry(folder)
-                .or_default()
-                .insert(name.as_bytes(), stat);
-        }
-        by_folder
-    }
-
-    /// Reduces a raw stat to what the cache keeps. It calls `full_path` only if it has to read the file.
-    #[allow(clippy::unnecessary_cast, reason = "the types differ between systems")]
-    fn summarize(&self, raw: &Stat, full_path: impl FnOnce() -> PathBuf) -> EntryStat {
-        let file_type = FileType::from_raw_mode(raw.st_mode);
-        if file_type == FileType::Directory {
-            return EntryStat::Folder {
-                mode: raw.st_mode as u64,
-            };
-        }
-        let mut identity = raw.st_ino as u64;
-        if file_type == FileType::RegularFile && !self.trusts_change_times {
-            identity ^= change_times::content_hash(&full_path()).unwrap_or_default();
-        }
-        EntryStat::File {
-            identity,
-            changed: nanoseconds(raw.st_ctime as i64, raw.st_ctime_nsec as i64),
-        }
-    }
-}
-
-fn nanoseconds(seconds: i64, fraction: i64) -> i64 {
-    seconds
-        .saturating_mul(1_000_000_000)
-        .saturating_add(fraction)
 }
 
 #[cfg(test)]

@@ -8,7 +8,8 @@ use orc_model::unfinished::Unfinished;
 use super::{Slot, Snapshot};
 
 impl Slot {
-    /// Like [`snapshot`](Self::snapshot), and saves the commits that were on their way into the files too.
+    /// Takes a [`snapshot`](Self::snapshot), and also saves the commits that a rebase, a merge or a
+    /// stash had not yet applied to the files. Returns what was unfinished, if anything was.
     pub fn snapshot_with_unfinished(
         &self,
         repo: &Repo,

@@ -36,7 +36,7 @@ pub fn merge(client: &Client, number: u32, head: &Oid, strategy: Strategy) -> Re
         head_commit_id: head,
         delete_branch_after_merge: false,
     };
-    let mut backoff = Backoff::new(PAUSE, 1.0, PAUSE);
+    let mut backoff = Backoff::constant(PAUSE);
     for _ in 0..MAX_TRIES {
         if let Some(outcome) = try_merge(client, number, &request)? {
             return Ok(outcome);

@@ -87,6 +87,7 @@ impl Repo {
         index.begin()?;
         crash::point();
         if let Err(error) = write_files(index, &from, new, gate_lock) {
+            // Git refuses before it writes any file. After another failure, some may be written.
             if is_refusal(&error) {
                 files::remove(&index.copy)?;
             } else {
@@ -169,7 +170,7 @@ impl Repo {
         self.release_ref_locks(branch, new)?;
         for checkout in self.checkouts()? {
             if IndexLock::is_left_in(&checkout)?
-                && let Some(index) = IndexLock::take(&checkout, || true)?
+                && let Some(index) = IndexLock::take(&checkout)?
                 && index.copy.exists()
                 && checkout.exists()
             {
@@ -182,6 +183,7 @@ impl Repo {
     /// Removes the locks of a git that was killed while it moved `branch` to `new`.
     fn release_ref_locks(&self, branch: &Branch, new: &Oid) -> Result<()> {
         let ref_lock = self.git_dir().join(format!("{}.lock", branch.full_ref()));
+        // Git writes the new commit into the lock, which shows whether the lock is this move's.
         let content = files::read(&ref_lock)?;
         if content.is_none_or(|content| content.trim_ascii() != new.as_str().as_bytes()) {
             return Ok(());

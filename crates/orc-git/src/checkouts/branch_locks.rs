@@ -4,6 +4,7 @@ use std::path::Path;
 
 use orc_model::error::Result;
 use orc_model::names::Branch;
+use orc_sys::files;
 
 use super::checkout::Checkout;
 use super::index_lock::IndexLock;
@@ -29,9 +30,12 @@ pub(super) enum Locking {
 
 impl BranchLocks {
     /// Takes the locks at a moment when no switch is under way.
+    ///
+    /// Each round looks up which checkout has the branch, and returns if the locks for that case
+    /// are held already. Otherwise it takes them, and waits for the switches that are running.
     pub fn take(repo: &Repo, branch: &Branch) -> Result<Locking> {
         let mut held = Self::default();
-        let mut has_yielded = false;
+        let mut has_released_once = false;
         // The branch may go to another checkout before its present one is locked. Each round adds
         // locks, so the loop ends.
         loop {
@@ -44,7 +48,7 @@ impl BranchLocks {
                 if held.holder.is_some() {
                     return Ok(Locking::Locked(held));
                 }
-                match IndexLock::take(checkout, || true)? {
+                match IndexLock::take(checkout)? {
                     Some(lock) => held.locks.push(lock),
                     None => return Ok(Locking::Blocked(index_is_locked(checkout))),
                 }
@@ -58,10 +62,10 @@ impl BranchLocks {
             if switches.is_empty() {
                 continue;
             }
-            if !has_yielded {
+            if !has_released_once {
                 // The user's command came first, so it gets one chance to finish without the locks.
                 held = Self::default();
-                has_yielded = true;
+                has_released_once = true;
             }
             let stuck = wait_for(repo, switches);
             if let Some(checkout) = holder
@@ -83,7 +87,7 @@ impl BranchLocks {
             }
             // Any other holder of the lock keeps a switch out just as well.
             let is_switching = || !switching::find(&[&checkout.path]).is_empty();
-            if let Some(lock) = IndexLock::take(&checkout, is_switching)? {
+            if let Some(lock) = IndexLock::take_waiting_while(&checkout, is_switching)? {
                 self.locks.push(lock);
             }
         }
@@ -91,8 +95,8 @@ impl BranchLocks {
         Ok(())
     }
 
-    /// Gives up on the checkouts in which a command is `stuck`. One that takes this long in some
-    /// other checkout must not hold up every landing.
+    /// Locks the checkouts that could switch to `branch`, apart from those in which a command is
+    /// `stuck`. A command that takes this long in some other checkout must not hold up every landing.
     fn lock_others_except(&mut self, repo: &Repo, branch: &Branch, stuck: &[Switch]) -> Result<()> {
         if !self.has_locked_others {
             self.lock_others(repo, branch)?;
@@ -129,14 +133,12 @@ impl BranchLocks {
     }
 }
 
+/// Tells whether a `git switch` to `branch` is to be expected in `checkout`.
+///
 /// Git refuses to switch in the middle of a rebase, and the worktree of another flow stays on its
 /// own branch.
 fn could_switch_to(checkout: &Checkout, branch: &Branch) -> bool {
-    let folder = checkout
-        .path
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy();
+    let folder = files::file_name(&checkout.path);
     let is_of_another_flow = checkout.is_managed() && !folder.starts_with(&branch.sanitized());
     checkout.exists() && !checkout.is_busy() && !is_of_another_flow
 }

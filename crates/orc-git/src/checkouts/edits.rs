@@ -172,8 +172,8 @@ impl Checkout {
         let index = ScratchIndex::without_hiding_flags(git)?;
         let head = git.resolve("HEAD")?;
         let included = self.uncommitted_included_files(head.as_ref())?;
-        // An index in the middle of a conflict has no tree.
         let has_index = git.dir().join("index").exists();
+        // An index in the middle of a conflict has no tree.
         let staged_tree = index.write_tree_without(&included).ok();
 
         let mut parents = Vec::new();

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use orc_model::error::Result;
 use orc_sys::files::IoContext;
+use orc_sys::retry::Backoff;
 use orc_sys::{crash, files};
 
 use super::checkout::Checkout;
@@ -18,6 +19,11 @@ use crate::run::GitCommand;
 /// The content of an `index.lock` that orc has created.
 const LOCK_CONTENT: &[u8] =
     b"Held by orc while it lands a change. If orc is not running, any orc command releases it.\n";
+
+/// The tries add up to about two seconds. An editor's `git status` holds the lock only for a
+/// moment, but a commit that waits for its message holds it for too long to wait.
+const MAX_TRIES: u32 = 400;
+const RETRY_INTERVAL: Duration = Duration::from_millis(5);
 
 /// The `index.lock` of one checkout, with a copy of the index to work on.
 pub(super) struct IndexLock {
@@ -36,30 +42,37 @@ impl IndexLock {
             || files::read(&git_dir.join("index.lock"))?.as_deref() == Some(LOCK_CONTENT))
     }
 
-    /// Takes the lock, waiting for about two seconds if `is_worth_waiting` keeps saying so.
-    pub fn take(checkout: &Checkout, is_worth_waiting: impl Fn() -> bool) -> Result<Option<Self>> {
+    /// Takes the lock. Returns `None` if another process still holds it after a short wait.
+    pub fn take(checkout: &Checkout) -> Result<Option<Self>> {
+        Self::take_waiting_while(checkout, || true)
+    }
+
+    /// Works like [`take`](Self::take), but gives up early once `is_worth_waiting` is false.
+    pub fn take_waiting_while(
+        checkout: &Checkout,
+        is_worth_waiting: impl Fn() -> bool,
+    ) -> Result<Option<Self>> {
         let git_dir = checkout.git.dir();
         let lock = git_dir.join("index.lock");
-        // An editor's `git status` holds the lock for a moment; a commit that waits for its message
-        // holds it longer.
-        let mut is_last_try = false;
-        for _ in 0..400 {
-            if files::read(&lock)?.is_some_and(|held| held == LOCK_CONTENT)
-                || Self::create(git_dir, &lock)?
-            {
+        let mut backoff = Backoff::constant(RETRY_INTERVAL);
+        let mut was_worth_waiting = true;
+        for _ in 0..MAX_TRIES {
+            let is_left_by_orc = files::read(&lock)?.is_some_and(|content| content == LOCK_CONTENT);
+            if is_left_by_orc || Self::create(git_dir, &lock)? {
                 return Ok(Some(Self {
                     checkout: checkout.clone(),
                     lock,
                     copy: git_dir.join("index.orc"),
                 }));
             }
-            let gives_up = !is_worth_waiting();
-            if gives_up && is_last_try {
+            // The holder may have ended between the try and this test. So the lock is tried once
+            // more, and only the second "no" in a row ends the wait.
+            let is_still_worth_waiting = is_worth_waiting();
+            if !is_still_worth_waiting && !was_worth_waiting {
                 break;
             }
-            // The holder may have ended just before the question, so one answer is not enough.
-            is_last_try = gives_up;
-            std::thread::sleep(Duration::from_millis(5));
+            was_worth_waiting = is_still_worth_waiting;
+            backoff.sleep_uninterrupted();
         }
         Ok(None)
     }
@@ -69,8 +82,9 @@ impl IndexLock {
         let mut staged = tempfile::NamedTempFile::new_in(git_dir).at("write", lock)?;
         staged.write_all(LOCK_CONTENT).at("write", lock)?;
         match staged.persist_noclobber(lock) {
+            Ok(_) => Ok(true),
             Err(refused) if refused.error.kind() == ErrorKind::AlreadyExists => Ok(false),
-            other => other.map(|_| true).at("write", lock),
+            Err(error) => Err(error).at("write", lock),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Works on a repo's checkouts: the user's own, and linked worktrees.
 //!
 //! - `checkout` finds them, and `worktrees` adds, repairs and removes them.
+//! - `create` makes a new repo with its first checkout.
 //! - `edits`, `phantom_edits` and `nested` find the work in one that no commit has.
 //! - `included` copies the files that `include_patterns` selects.
 //! - `advance` moves a branch together with its checkout. It takes `branch_locks`, looks for
@@ -9,6 +10,7 @@
 mod advance;
 mod branch_locks;
 mod checkout;
+mod create;
 mod edits;
 mod include_patterns;
 mod included;

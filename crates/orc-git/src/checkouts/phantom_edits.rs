@@ -38,7 +38,7 @@ impl Git {
                 entries.push(entry);
             }
         }
-        self.as_checked_out(&entries)
+        self.unedited_paths(&entries)
     }
 
     /// Leaves out the paths whose files are as they were checked out.
@@ -77,7 +77,7 @@ impl Git {
             .iter()
             .filter_map(|change| change.old.clone())
             .collect();
-        let unedited: HashSet<PathBuf> = self.as_checked_out(&old_sides)?.into_iter().collect();
+        let unedited: HashSet<PathBuf> = self.unedited_paths(&old_sides)?.into_iter().collect();
         changes.retain(|change| unedited.contains(&change.path));
         if changes.is_empty() {
             Ok(())
@@ -106,7 +106,7 @@ impl Git {
 
     /// Checks `entries` out to a scratch folder, and returns the paths of those whose files in the
     /// work tree are the same.
-    fn as_checked_out(&self, entries: &[Entry]) -> Result<Vec<PathBuf>> {
+    fn unedited_paths(&self, entries: &[Entry]) -> Result<Vec<PathBuf>> {
         if entries.is_empty() {
             return Ok(Vec::new());
         }
@@ -143,16 +143,28 @@ impl Git {
     }
 }
 
-/// Returns whether a regular file below `top` is executable, and a digest of its content.
-fn fingerprint(top: &Path, path: &Path) -> Option<(bool, Vec<u8>)> {
+/// All that git stores of a regular file.
+#[derive(PartialEq, Eq)]
+struct Fingerprint {
+    is_executable: bool,
+    content_digest: Vec<u8>,
+}
+
+/// Returns `None` unless `path` is a regular file below `top` that can be read.
+fn fingerprint(top: &Path, path: &Path) -> Option<Fingerprint> {
     let mut file = files::open_plain(top, path).ok()?;
     let is_executable = file.metadata().ok()?.mode() & 0o100 != 0;
     let mut digest = Sha256::new();
     let mut buffer = vec![0; 64 << 10];
     loop {
-        match file.read(&mut buffer).ok()? {
-            0 => return Some((is_executable, digest.finalize().to_vec())),
-            count => digest.update(&buffer[..count]),
+        let count = file.read(&mut buffer).ok()?;
+        if count == 0 {
+            break;
         }
+        digest.update(&buffer[..count]);
     }
+    Some(Fingerprint {
+        is_executable,
+        content_digest: digest.finalize().to_vec(),
+    })
 }

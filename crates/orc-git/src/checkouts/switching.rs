@@ -24,6 +24,7 @@ const OPTIONS_WITH_VALUE: &[&str] = &[
 
 /// How long to wait for a switch. A slow hook or a prompt can keep one running for much longer.
 const TIMEOUT: Duration = Duration::from_secs(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 /// A running git command.
 pub(super) struct Switch {
@@ -72,7 +73,7 @@ pub(super) fn wait_for(
         if switches.is_empty() || Instant::now() >= deadline {
             return switches;
         }
-        std::thread::sleep(Duration::from_millis(2));
+        std::thread::sleep(POLL_INTERVAL);
     }
 }
 

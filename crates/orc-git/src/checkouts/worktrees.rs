@@ -1,4 +1,4 @@
-//! Adds, repairs and removes linked worktrees, and creates a new repo.
+//! Adds, repairs and removes linked worktrees.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -6,7 +6,6 @@ use std::sync::Arc;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid};
 use orc_sys::files::{IoContext, Lock};
-use orc_sys::host::Host;
 use orc_sys::{crash, files};
 
 use super::checkout::Checkout;
@@ -175,42 +174,6 @@ impl Repo {
     fn linked_worktree_at(&self, path: &Path) -> Result<Option<Checkout>> {
         let checkout = self.checkout_at(path)?;
         Ok(checkout.filter(|checkout| checkout.git.dir() != self.git_dir()))
-    }
-
-    /// Keeps `pattern` out of `git status` without touching a tracked file.
-    pub fn exclude(&self, pattern: &str) -> Result<()> {
-        let file = self.git_dir().join("info/exclude");
-        let is_listed = |content: &[u8]| {
-            String::from_utf8_lossy(content)
-                .lines()
-                .any(|line| line == pattern)
-        };
-        if files::read(&file)?.is_some_and(|content| is_listed(&content)) {
-            return Ok(());
-        }
-        let _admin = self.admin_lock()?;
-        let mut content = files::read(&file)?.unwrap_or_default();
-        if is_listed(&content) {
-            return Ok(());
-        }
-        if !content.is_empty() && !content.ends_with(b"\n") {
-            content.push(b'\n');
-        }
-        content.extend(format!("{pattern}\n").as_bytes());
-        files::replace(&file, content)
-    }
-
-    /// Makes a new repo of the files in `folder`, with one commit on `main`.
-    pub fn create(host: &Arc<Host>, folder: &Path, message: &str) -> Result<()> {
-        let git = Git::new(host, &folder.join(".git")).in_folder(folder);
-        git.command(["init", "--quiet", "--initial-branch=main"])
-            .run()?;
-        let git = git.for_tree(git.dir(), folder);
-        git.command(["config", "commit.gpgsign", "false"]).run()?;
-        git.command(["add", "--all", "--force"]).run()?;
-        let tree = git.command(["write-tree"]).oid()?;
-        let commit = git.scratch_commit(&tree, &[], message)?;
-        git.set_ref("refs/heads/main", &commit)
     }
 }
 

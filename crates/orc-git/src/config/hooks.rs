@@ -28,6 +28,10 @@ const READ_BY_HOOKS: &[&str] = &[
     "trailer.",
 ];
 
+/// The modes of a tracked file that git may be able to run.
+const EXECUTABLE_MODE: u32 = 0o100_755;
+const SYMLINK_MODE: u32 = 0o120_000;
+
 #[derive(Clone, Debug)]
 pub struct Hook {
     pub event: &'static str,
@@ -84,6 +88,7 @@ fn is_executable(path: &Path) -> bool {
 }
 
 impl Repo {
+    /// Returns the folder that `core.hooksPath` names, or else `hooks` in the git directory.
     pub fn hooks_folder(&self) -> Result<HooksFolder> {
         let configured = self
             .config()?
@@ -124,13 +129,17 @@ impl Repo {
         let folder = self.hooks_folder()?;
         let script = folder.script(event);
         let exists = match &script.tracked_as {
+            // Git runs husky's stub, so the script itself need not be executable.
             Some(path) if folder.is_husky() => {
                 is_executable(&folder.path.join(event))
                     && (script.path.is_file() || self.file_mode(target, path)?.is_some())
             }
             Some(path) => {
                 is_executable(&script.path)
-                    || matches!(self.file_mode(target, path)?, Some(0o100_755 | 0o120_000))
+                    || matches!(
+                        self.file_mode(target, path)?,
+                        Some(EXECUTABLE_MODE | SYMLINK_MODE)
+                    )
             }
             None => is_executable(&script.path),
         };

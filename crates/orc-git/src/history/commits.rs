@@ -20,6 +20,13 @@ pub enum Signature<'a> {
     AuthorOf(&'a Oid),
 }
 
+/// What a list shows of a commit.
+pub struct DateAndSubject {
+    /// The time of committing, in the form in which the store writes times.
+    pub date: String,
+    pub subject: String,
+}
+
 impl GitCommand<'_> {
     /// Makes orc the author and the committer.
     pub(super) fn with_orc_identity(self) -> Self {
@@ -154,8 +161,7 @@ impl Repo {
         Ok(last.map(str::to_owned))
     }
 
-    /// Returns a commit's date, in the form in which the store writes times, and its subject.
-    pub fn date_and_subject(&self, commit: &Oid) -> Result<(String, String)> {
+    pub fn date_and_subject(&self, commit: &Oid) -> Result<DateAndSubject> {
         let line = self.format_commit(commit, "%ct %s")?;
         let (seconds, subject) = line.split_once(' ').unwrap_or((&line, ""));
         let date = seconds
@@ -163,7 +169,10 @@ impl Repo {
             .ok()
             .and_then(|seconds| jiff::Timestamp::from_second(seconds).ok());
         let date = date.map(|date| format!("{date:.3}")).unwrap_or_default();
-        Ok((date, subject.into()))
+        Ok(DateAndSubject {
+            date,
+            subject: subject.into(),
+        })
     }
 
     /// Prints a commit with one of the formats of `git log`.

@@ -27,13 +27,20 @@ use crate::locks::process_dir;
 use crate::run::{GitCommand, quote_alternate};
 
 /// Packs are merged when there are this many small ones. `git gc --auto` starts at 50 packs.
-const MERGE_AT: usize = 24;
+const MIN_PACKS_TO_MERGE: usize = 24;
 
 /// The largest few are left out of a merge, so that the same objects are not copied every time.
-const LEFT_OUT: usize = 4;
+const PACKS_LEFT_UNMERGED: usize = 4;
 
 /// A pack of this many bytes is not small.
-const LARGE: u64 = 8 << 20;
+const LARGE_PACK_BYTES: u64 = 8 << 20;
+
+/// A pack that may be merged with others. Packs are ordered by their size.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct SmallPack {
+    bytes: u64,
+    index: PathBuf,
+}
 
 impl GitCommand<'_> {
     /// Has the command write its objects where `git gc` cannot delete them. Only the commands of
@@ -75,21 +82,15 @@ impl Git {
             revisions += &format!("^{base}\n");
         }
         let folder = self.process_dir()?.temp_dir()?;
-        let flags = [
-            "--quiet",
-            "--revs",
-            "--window=0",
-            "--missing=allow-promisor",
-        ];
-        let command = self
-            .command(["pack-objects"])
-            .args(flags)
-            .arg(folder.path().join("new"));
-        let command = command
+        let hash = self
+            .command(["pack-objects", "--quiet", "--revs"])
+            .args(["--window=0", "--missing=allow-promisor"])
+            .arg(folder.path().join("new"))
             .writing_objects()?
             .writing_one_pack()
-            .syncing_like_loose_objects()?;
-        let hash = command.stdin(revisions).text()?;
+            .syncing_like_loose_objects()?
+            .stdin(revisions)
+            .text()?;
         self.add_pack(&folder.path().join(format!("new-{hash}.pack")), hash.len())
     }
 
@@ -110,26 +111,21 @@ impl Git {
         let folder = self.process_dir()?.temp_dir()?;
         // The pack may rely only on what the repo itself has.
         let repo_objects = quote_alternate(&self.common_dir().join("objects"));
-        let command = self
+        let output = self
             .command(["index-pack", "--strict", "--stdin"])
-            .writing_one_pack();
-        let command = command.env("GIT_OBJECT_DIRECTORY", folder.path());
-        let command = command.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", repo_objects);
-        let answer = command
+            .writing_one_pack()
+            .env("GIT_OBJECT_DIRECTORY", folder.path())
+            .env("GIT_ALTERNATE_OBJECT_DIRECTORIES", repo_objects)
             .syncing_like_loose_objects()?
             .input(Input::File(pack))
             .text()?;
-        let hash = answer
-            .lines()
-            .next()
-            .unwrap_or_default()
-            .trim_start_matches("pack\t");
-        self.add_pack(
-            &folder.path().join(format!("pack/pack-{hash}.pack")),
-            hash.len(),
-        )
+        let first_line = output.lines().next().unwrap_or_default();
+        let hash = first_line.trim_start_matches("pack\t");
+        let staged = folder.path().join(format!("pack/pack-{hash}.pack"));
+        self.add_pack(&staged, hash.len())
     }
 
+    /// Installs the pack at `staged`, and merges the repo's small packs if there are many.
     fn add_pack(&self, staged: &Path, hash_length: usize) -> Result<()> {
         self.install_pack(staged, hash_length)?;
         // Merging only saves time later, and fails when `git gc` has just done the same.
@@ -140,13 +136,12 @@ impl Git {
     /// Moves the pack at `staged` and its index into the repo. Git sees a pack once its index is
     /// there, so that is last.
     fn install_pack(&self, staged: &Path, hash_length: usize) -> Result<()> {
+        // Random digits fill the name up to the length of git's own, which is `pack-<hash>`.
         let start = format!("{PREFIX}{}", self.process_dir()?.id);
-        let random =
-            process_dir::random_hex(("pack-".len() + hash_length).saturating_sub(start.len()))?;
-        let installed = self
-            .common_dir()
-            .join("objects/pack")
-            .join(format!("{start}{random}"));
+        let name_length = "pack-".len() + hash_length;
+        let random = process_dir::random_hex(name_length.saturating_sub(start.len()))?;
+        let pack_folder = self.common_dir().join("objects/pack");
+        let installed = pack_folder.join(format!("{start}{random}"));
         files::write(
             &installed.with_extension("keep"),
             "orc keeps this pack until its present command has ended.\n",
@@ -169,7 +164,7 @@ impl Git {
         let is_maintained = ["multi-pack-index", "multi-pack-index.d"]
             .iter()
             .any(|name| common_dir.join("objects/pack").join(name).exists());
-        if packs.len() < MERGE_AT || is_maintained {
+        if packs.len() < MIN_PACKS_TO_MERGE || is_maintained {
             return Ok(());
         }
         let Some(_merging) = Lock::try_take(&common_dir.join("orc/merging-packs.lock"))? else {
@@ -181,17 +176,20 @@ impl Git {
         let mut small = Vec::new();
         for pack in packs {
             if let Ok(file) = pack.path.with_extension("pack").metadata()
-                && file.len() < LARGE
+                && file.len() < LARGE_PACK_BYTES
             {
-                small.push((file.len(), pack.path));
+                small.push(SmallPack {
+                    bytes: file.len(),
+                    index: pack.path,
+                });
             }
         }
-        if small.len() < MERGE_AT {
+        if small.len() < MIN_PACKS_TO_MERGE {
             return Ok(());
         }
         small.sort();
-        small.truncate(small.len() - LEFT_OUT);
-        let indexes: Vec<PathBuf> = small.into_iter().map(|(_, index)| index).collect();
+        small.truncate(small.len() - PACKS_LEFT_UNMERGED);
+        let indexes: Vec<PathBuf> = small.into_iter().map(|pack| pack.index).collect();
         self.replace_packs(&indexes)
     }
 

@@ -12,4 +12,4 @@ mod replay;
 mod search;
 pub mod withdrawn;
 
-pub use self::commits::Signature;
+pub use self::commits::{DateAndSubject, Signature};

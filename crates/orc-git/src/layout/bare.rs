@@ -11,6 +11,9 @@ use super::location::RepoLocation;
 /// The usual name of a bare repo that has its worktrees beside it, in a folder of their own.
 const DOT_BARE: &str = ".bare";
 
+/// The usual names of the folder of a main worktree.
+const USUAL_FOLDERS: &[&str] = &["main", "master", "trunk"];
+
 impl RepoLocation {
     /// Returns the repo whose top is exactly `folder`: a checkout, a bare repo, or the folder that
     /// holds a `.bare`.
@@ -33,6 +36,7 @@ impl RepoLocation {
         })
     }
 
+    /// Returns the location of the bare repo whose git directory is `common_dir`.
     pub(super) fn of_bare(common_dir: &Path) -> Self {
         let parent = common_dir.parent().unwrap_or(common_dir);
         let parent_points_here = Self::at(parent).is_some_and(|found| found.git_dir == common_dir);
@@ -93,30 +97,39 @@ fn worktrees_made_by_user(common_dir: &Path) -> Vec<RepoLocation> {
 /// The name of a folder counts for more than its branch, so that a `git switch` there does not
 /// change the answer.
 fn main_worktree(common_dir: &Path, repo: &RepoName) -> Option<PathBuf> {
-    let branch_of = |git_dir: &Path| read_pointer(&git_dir.join("HEAD"), "ref: refs/heads/");
-    let default_branch = branch_of(common_dir);
-    let rank = |worktree: &RepoLocation| {
-        let folder = &worktree.root;
-        if default_branch
-            .as_ref()
-            .is_some_and(|branch| folder.ends_with(branch))
-        {
-            0
-        } else if folder.ends_with(repo.as_str()) {
-            1
-        } else if ["main", "master", "trunk"]
-            .iter()
-            .any(|name| folder.ends_with(name))
-        {
-            2
-        } else if branch_of(&worktree.git_dir) == default_branch {
-            3
-        } else {
-            4
-        }
-    };
+    let default_branch = current_branch(common_dir);
     let best = worktrees_made_by_user(common_dir)
         .into_iter()
-        .min_by_key(rank)?;
+        .min_by_key(|worktree| rank(worktree, repo, default_branch.as_deref()))?;
     Some(best.root)
+}
+
+/// The reasons to take a worktree for the main one, the strongest first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    NamedAfterDefaultBranch,
+    NamedAfterRepo,
+    HasUsualName,
+    IsOnDefaultBranch,
+    Other,
+}
+
+fn rank(worktree: &RepoLocation, repo: &RepoName, default_branch: Option<&Path>) -> Rank {
+    let folder = &worktree.root;
+    if default_branch.is_some_and(|branch| folder.ends_with(branch)) {
+        Rank::NamedAfterDefaultBranch
+    } else if folder.ends_with(repo.as_str()) {
+        Rank::NamedAfterRepo
+    } else if USUAL_FOLDERS.iter().any(|name| folder.ends_with(name)) {
+        Rank::HasUsualName
+    } else if current_branch(&worktree.git_dir).as_deref() == default_branch {
+        Rank::IsOnDefaultBranch
+    } else {
+        Rank::Other
+    }
+}
+
+/// Returns the branch that `HEAD` names, as a path to compare with the names of folders.
+fn current_branch(git_dir: &Path) -> Option<PathBuf> {
+    read_pointer(&git_dir.join("HEAD"), "ref: refs/heads/")
 }

@@ -29,7 +29,7 @@ const READERS: &[&str] = &[
 ];
 
 /// Where the processes cannot be listed, a lock counts as live until it is this old.
-const WITHOUT_PROCESS_LIST: Duration = Duration::from_secs(10 * 60);
+const MAX_AGE_WITHOUT_PROCESS_LIST: Duration = Duration::from_secs(10 * 60);
 
 /// The start of a process and the time of a file are each known only to the tick of a clock.
 const TOLERANCE: Duration = Duration::from_millis(50);
@@ -43,13 +43,15 @@ pub(super) fn may_be_held(common_dir: &Path, lock: &Path, written: SystemTime) -
     // younger.
     let lock_age = written.elapsed().unwrap_or_default();
     let Some(uptime) = uptime() else {
-        return lock_age < WITHOUT_PROCESS_LIST;
+        return lock_age < MAX_AGE_WITHOUT_PROCESS_LIST;
     };
     for process in files::children(Path::new("/proc")) {
         let Some(status) = Status::of(&process) else {
             continue;
         };
-        if status.has_ended || uptime.saturating_sub(status.started) + TOLERANCE < lock_age {
+        let process_age = uptime.saturating_sub(status.started_after_boot);
+        let is_younger_than_lock = process_age + TOLERANCE < lock_age;
+        if status.has_ended || is_younger_than_lock {
             continue;
         }
         let is_git = status.name == "git" || status.name.starts_with("git-");
@@ -65,27 +67,28 @@ fn uptime() -> Option<Duration> {
     Duration::try_from_secs_f64(text.split(' ').next()?.parse().ok()?).ok()
 }
 
+/// What `/proc/<pid>/stat` says of a process.
 struct Status {
     name: String,
     /// Whether it only waits for its parent to collect it.
     has_ended: bool,
-    /// How long after the machine it started.
-    started: Duration,
+    started_after_boot: Duration,
 }
 
 impl Status {
     fn of(process: &Path) -> Option<Self> {
-        const START_AFTER_STATE: usize = 19;
+        /// The position of the start time among the fields after the name.
+        const START_TIME_FIELD: usize = 19;
         let stat = std::fs::read(process.join("stat")).ok()?;
         let stat = String::from_utf8_lossy(&stat);
         // The name in parentheses may hold anything; the state and the other fields follow it.
-        let (start, rest) = stat.rsplit_once(')')?;
+        let (pid_and_name, rest) = stat.rsplit_once(')')?;
         let fields: Vec<&str> = rest.split_whitespace().collect();
-        let ticks: f64 = fields.get(START_AFTER_STATE)?.parse().ok()?;
+        let ticks: f64 = fields.get(START_TIME_FIELD)?.parse().ok()?;
         Some(Self {
-            name: start.split_once('(')?.1.into(),
+            name: pid_and_name.split_once('(')?.1.into(),
             has_ended: matches!(fields[0], "Z" | "X"),
-            started: Duration::try_from_secs_f64(ticks / TICKS_PER_SECOND).ok()?,
+            started_after_boot: Duration::try_from_secs_f64(ticks / TICKS_PER_SECOND).ok()?,
         })
     }
 }
@@ -111,11 +114,8 @@ fn may_lock(process: &Path, common_dir: &Path) -> bool {
         }
         Err(_) => return false,
     };
-    if cwd
-        .ancestors()
-        .find_map(RepoLocation::at)
-        .is_some_and(|found| found.common_dir == common_dir)
-    {
+    let checkout = cwd.ancestors().find_map(RepoLocation::at);
+    if checkout.is_some_and(|checkout| checkout.common_dir == common_dir) {
         return true;
     }
     // Otherwise it runs in the git directory, or an argument or a variable names that.
@@ -161,6 +161,7 @@ fn leads_into(path: &Path, common_dir: &Path) -> bool {
         .is_ok_and(|git_dir| git_dir.starts_with(common_dir))
 }
 
+/// Tells whether users other than its owner can write in the git directory.
 fn is_shared(common_dir: &Path) -> bool {
     const WRITABLE_BY_OTHERS: u32 = 0o022;
     common_dir

@@ -12,7 +12,7 @@ use orc_sys::files::{IoContext, Lock};
 use tempfile::TempDir;
 
 use super::pack_files::{self, PROCESS_ID_LENGTH};
-use super::stale;
+use super::stale::{self, Remaining};
 use crate::layout::git_dir::pointer_content;
 
 /// The file whose lock the owner of a folder holds for as long as it lives.
@@ -29,7 +29,7 @@ pub(crate) struct ProcessDir {
 impl ProcessDir {
     pub fn create(common_dir: &Path) -> Result<Self> {
         let id = random_hex(PROCESS_ID_LENGTH)?;
-        let path = parent(common_dir).join(&id);
+        let path = processes_folder(common_dir).join(&id);
         // Until its lock is held, another orc would take the folder for that of a dead process.
         let _clearing = clearing_lock(common_dir)?;
         let alive = Lock::wait(&path.join(ALIVE))?;
@@ -69,7 +69,7 @@ impl Drop for ProcessDir {
     }
 }
 
-fn parent(common_dir: &Path) -> PathBuf {
+fn processes_folder(common_dir: &Path) -> PathBuf {
     common_dir.join("orc/processes")
 }
 
@@ -80,7 +80,7 @@ pub(crate) fn clearing_lock(common_dir: &Path) -> Result<Lock> {
 }
 
 pub(crate) fn is_alive(common_dir: &Path, id: &str) -> bool {
-    Lock::is_held(&parent(common_dir).join(id).join(ALIVE))
+    Lock::is_held(&processes_folder(common_dir).join(id).join(ALIVE))
 }
 
 pub(crate) fn random_hex(digits: usize) -> Result<String> {
@@ -94,24 +94,23 @@ pub(crate) fn random_hex(digits: usize) -> Result<String> {
 /// Removes the locks, the `.keep` files and the folders that dead orc processes have left in a
 /// repo.
 pub(crate) fn clear_up(common_dir: &Path) -> Result<()> {
-    let is_dead = |folder: &PathBuf| !Lock::is_held(&folder.join(ALIVE));
     let own_ref_locks = stale::locks_below(&common_dir.join("refs/orc"));
-    if own_ref_locks.is_empty() && !files::children(&parent(common_dir)).iter().any(is_dead) {
+    let processes = processes_folder(common_dir);
+    let is_dead = |folder: &PathBuf| !Lock::is_held(&folder.join(ALIVE));
+    if own_ref_locks.is_empty() && !files::children(&processes).iter().any(is_dead) {
         return Ok(());
     }
     let _clearing = clearing_lock(common_dir)?;
     // Only orc writes these refs, so their locks need no record.
     stale::remove_unless_live(common_dir, &own_ref_locks)?;
-    for folder in files::children(&parent(common_dir))
-        .into_iter()
-        .filter(is_dead)
-    {
-        pack_files::release(
-            common_dir,
-            &folder.file_name().unwrap_or_default().to_string_lossy(),
-        )?;
+    for folder in files::children(&processes) {
+        if !is_dead(&folder) {
+            continue;
+        }
+        let process_id = files::file_name(&folder);
+        pack_files::release(common_dir, &process_id)?;
         // The records stay for as long as a lock that they name may be live.
-        if stale::clear_recorded(common_dir, &folder)? {
+        if stale::clear_recorded(common_dir, &folder)? == Remaining::Nothing {
             files::remove(&folder)?;
         }
     }

@@ -34,6 +34,12 @@ pub(crate) struct LockRecord {
     pub places: Vec<PathBuf>,
 }
 
+/// A record as it is found on disk, after its command was killed.
+pub(crate) struct FoundRecord {
+    pub record: LockRecord,
+    last_heartbeat: SystemTime,
+}
+
 /// The record of a command that is running. Dropping it removes the record.
 pub(crate) struct OpenRecord(NamedTempFile);
 
@@ -41,27 +47,26 @@ impl LockRecord {
     /// Returns the records in the folder of a process.
     pub fn files_in(process_dir: &Path) -> Vec<PathBuf> {
         let mut found = files::children(process_dir);
-        found.retain(|path| {
-            path.file_name()
-                .is_some_and(|name| name.to_string_lossy().starts_with(PREFIX))
-        });
+        found.retain(|path| files::file_name(path).starts_with(PREFIX));
         found
     }
+}
 
-    /// Reads a record, with the time of its last heartbeat. One that is incomplete belongs to no
-    /// started command.
-    pub fn read(file: &Path) -> Option<(Self, SystemTime)> {
-        let last_heartbeat = file.metadata().and_then(|found| found.modified()).ok()?;
-        Some((
-            serde_json::from_slice(&std::fs::read(file).ok()?).ok()?,
+impl FoundRecord {
+    /// Reads a record. Returns `None` for an incomplete one, whose command never started.
+    pub fn read(file: &Path) -> Option<Self> {
+        let last_heartbeat = file.metadata().ok()?.modified().ok()?;
+        let json = std::fs::read(file).ok()?;
+        let record = serde_json::from_slice(&json).ok()?;
+        Some(Self {
+            record,
             last_heartbeat,
-        ))
+        })
     }
 
-    /// Whether a lock that was last written at `written` dates from the time in which the command
-    /// ran.
-    pub fn covers(&self, last_heartbeat: SystemTime, written: SystemTime) -> bool {
-        self.started <= written && written <= last_heartbeat + AFTER_HEARTBEAT
+    /// Tells whether the command may have been running at `time`.
+    pub fn was_running_at(&self, time: SystemTime) -> bool {
+        self.record.started <= time && time <= self.last_heartbeat + AFTER_HEARTBEAT
     }
 }
 
@@ -86,6 +91,7 @@ impl OpenRecord {
     /// Runs `command`, and keeps the record's modification time current until that returns.
     pub fn during<T>(&self, command: impl FnOnce() -> T) -> T {
         std::thread::scope(|scope| {
+            // Nothing is sent. The sender is dropped when `command` returns, which ends the thread.
             let (_running, ended) = mpsc::channel::<()>();
             scope.spawn(move || {
                 while ended.recv_timeout(HEARTBEAT) == Err(mpsc::RecvTimeoutError::Timeout) {

@@ -12,11 +12,20 @@ use orc_model::error::Result;
 use orc_sys::files;
 
 use super::holders::may_be_held;
-use super::records::LockRecord;
+use super::records::{FoundRecord, LockRecord};
 
 /// Programs other than git take these locks too, and hold them for a moment. A lock has to last
 /// this long to be stale.
 const MIN_STALE_AGE: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
+
+/// What is left of some locks once the stale ones have been removed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Remaining {
+    Nothing,
+    /// A running process may hold at least one of them.
+    LiveLocks,
+}
 
 /// Tells one lock file from the next one of the same name.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,7 +52,10 @@ pub fn locks_below(folder: &Path) -> Vec<PathBuf> {
     let mut locks = Vec::new();
     let mut pending = vec![folder.to_owned()];
     while let Some(folder) = pending.pop() {
-        for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        let Ok(entries) = std::fs::read_dir(folder) else {
+            continue;
+        };
+        for entry in entries.flatten() {
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 pending.push(entry.path());
             } else if is_lock(&entry.path()) {
@@ -55,68 +67,95 @@ pub fn locks_below(folder: &Path) -> Vec<PathBuf> {
     locks
 }
 
-/// Removes the locks that the records in the folder of a dead process account for. Returns whether
-/// none is left.
-pub(crate) fn clear_recorded(common_dir: &Path, process_dir: &Path) -> Result<bool> {
-    let mut is_clear = true;
+/// Removes the locks that the records in the folder of a dead process account for.
+pub(crate) fn clear_recorded(common_dir: &Path, process_dir: &Path) -> Result<Remaining> {
+    let mut remaining = Remaining::Nothing;
     for record in LockRecord::files_in(process_dir) {
-        is_clear &= clear_record(common_dir, &record)?;
+        if clear_record(common_dir, &record)? == Remaining::LiveLocks {
+            remaining = Remaining::LiveLocks;
+        }
     }
-    Ok(is_clear)
+    Ok(remaining)
 }
 
-/// Removes the locks that the record of one killed command accounts for. Returns whether none is
-/// left.
-pub(crate) fn clear_record(common_dir: &Path, file: &Path) -> Result<bool> {
-    let Some((record, last_heartbeat)) = LockRecord::read(file) else {
-        return Ok(true);
+/// Removes the locks that the record of one killed command accounts for.
+pub(crate) fn clear_record(common_dir: &Path, file: &Path) -> Result<Remaining> {
+    let Some(found) = FoundRecord::read(file) else {
+        return Ok(Remaining::Nothing);
     };
     let mut locks = Vec::new();
-    for place in &record.places {
+    for place in &found.record.places {
         if is_lock(place) {
             locks.push(common_dir.join(place));
         } else {
             locks.extend(locks_below(&common_dir.join(place)));
         }
     }
-    locks.retain(|lock| identity(lock).is_some_and(|it| record.covers(last_heartbeat, it.written)));
+    locks.retain(|path| identity(path).is_some_and(|lock| found.was_running_at(lock.written)));
     remove_unless_live(common_dir, &locks)
 }
 
-/// Removes those of orc's `locks` that no process can be holding. Returns whether none is left.
-pub(crate) fn remove_unless_live(common_dir: &Path, locks: &[PathBuf]) -> Result<bool> {
-    let first_seen = Instant::now();
-    let seen: Vec<_> = locks
-        .iter()
-        .filter_map(|lock| Some((lock, identity(lock)?)))
-        .collect();
-    let mut is_clear = true;
-    for (lock, first) in seen {
-        let is_same = || identity(lock) == Some(first);
-        // The second measure holds where the clock of the file system is ahead of this machine's.
-        let age = || {
-            first
-                .written
-                .elapsed()
-                .unwrap_or_default()
-                .max(first_seen.elapsed())
-        };
-        while is_same() && age() < MIN_STALE_AGE {
-            std::thread::sleep(Duration::from_millis(10));
-        }
-        if !is_same() {
-            continue;
-        }
-        if may_be_held(common_dir, lock, first.written) {
-            is_clear = false;
-        } else if is_same() {
-            // Git writes the new list of packed refs beside the lock, and refuses to work while
-            // that file is there.
-            if lock.ends_with("packed-refs.lock") {
-                files::remove(&lock.with_extension("new"))?;
-            }
-            files::remove(lock)?;
+/// Removes those of orc's `locks` that no process can be holding.
+pub(crate) fn remove_unless_live(common_dir: &Path, locks: &[PathBuf]) -> Result<Remaining> {
+    // All locks are looked at first, so that they age together during the waits below.
+    let seen_at = Instant::now();
+    let mut seen = Vec::new();
+    for path in locks {
+        if let Some(identity) = identity(path) {
+            seen.push(SeenLock {
+                path,
+                identity,
+                seen_at,
+            });
         }
     }
-    Ok(is_clear)
+
+    let mut remaining = Remaining::Nothing;
+    for lock in seen {
+        while lock.is_still_there() && lock.age() < MIN_STALE_AGE {
+            std::thread::sleep(POLL_INTERVAL);
+        }
+        if !lock.is_still_there() {
+            continue;
+        }
+        if may_be_held(common_dir, lock.path, lock.identity.written) {
+            remaining = Remaining::LiveLocks;
+            continue;
+        }
+        // Looking through the processes takes time, in which another git may have taken the lock.
+        if lock.is_still_there() {
+            lock.remove()?;
+        }
+    }
+    Ok(remaining)
+}
+
+/// A lock file as it was when orc first saw it.
+struct SeenLock<'a> {
+    path: &'a Path,
+    identity: Identity,
+    seen_at: Instant,
+}
+
+impl SeenLock<'_> {
+    /// Tells whether the lock has been neither released nor written since.
+    fn is_still_there(&self) -> bool {
+        identity(self.path) == Some(self.identity)
+    }
+
+    /// Returns the time since the lock was written. It is at least the time since orc saw the lock,
+    /// because the clock of the file system may be ahead of this machine's.
+    fn age(&self) -> Duration {
+        let since_written = self.identity.written.elapsed().unwrap_or_default();
+        since_written.max(self.seen_at.elapsed())
+    }
+
+    fn remove(&self) -> Result<()> {
+        // Git writes the new list of packed refs beside the lock, and refuses to work while that
+        // file is there.
+        if self.path.ends_with("packed-refs.lock") {
+            files::remove(&self.path.with_extension("new"))?;
+        }
+        files::remove(self.path)
+    }
 }

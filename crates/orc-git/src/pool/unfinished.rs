@@ -124,6 +124,7 @@ impl Git {
             || self.has_state("rebase-apply")
     }
 
+    /// Returns the name of the git command that the worker left unfinished, such as `rebase`.
     fn operation(&self) -> Option<&'static str> {
         OPERATIONS
             .iter()
@@ -131,6 +132,7 @@ impl Git {
             .map(|(_, operation)| *operation)
     }
 
+    /// Tells whether the worker's git directory has a file or a folder called `name`.
     fn has_state(&self, name: &str) -> bool {
         self.folder()
             .join(".git")
@@ -161,11 +163,8 @@ impl Git {
         if !files::is_real_file(&index) {
             return Ok(Vec::new());
         }
-        let listed = match self
-            .command(["ls-files", "-z", "--unmerged"])
-            .index_file(index)
-            .bytes()
-        {
+        let command = self.command(["ls-files", "-z", "--unmerged"]);
+        let listed = match command.index_file(index).bytes() {
             Ok(listed) if !listed.is_empty() => listed,
             Err(error) if error.stops_everything() => return Err(error),
             // A damaged index says nothing about the files.
@@ -206,8 +205,10 @@ impl Git {
     /// Makes a commit of the patches that `git am` has not applied, which exist nowhere else.
     fn save_remaining_patches(&self) -> Result<Oid> {
         let number = |name: &str| self.state_text(name).trim().parse::<usize>().unwrap_or(0);
+        let next = number("rebase-apply/next");
+        let last = number("rebase-apply/last");
         let mut mailbox = Vec::new();
-        for patch in (number("rebase-apply/next")..=number("rebase-apply/last")).take(MAX_PATCHES) {
+        for patch in (next..=last).take(MAX_PATCHES) {
             if (mailbox.len() as u64) < MAX_STATE_FILE_BYTES {
                 mailbox.extend(self.state_file(&format!("rebase-apply/{patch:04}")));
             }

@@ -4,6 +4,6 @@ mod default_branch;
 mod fetch;
 pub(crate) mod mirror;
 mod missing_objects;
-mod names;
+pub(crate) mod names;
 mod publish;
 mod push;

@@ -18,6 +18,14 @@ pub(super) const USUAL_BASES: &[&str] = &[
     "default",
 ];
 
+/// The two forms of a remote's URL. Either may hold credentials.
+pub struct Urls {
+    /// The URL as it stands in the configuration.
+    pub written: String,
+    /// The URL that git uses, after it has applied `url.<base>.insteadOf`.
+    pub resolved: String,
+}
+
 impl Repo {
     /// Returns the remote that the repo follows. Having none is not an error.
     ///
@@ -77,15 +85,16 @@ impl Repo {
         Ok(self.config()?.get(&format!("remote.{remote}.url")))
     }
 
-    /// Returns a remote's URL as it is configured, and as git resolves it. Either may hold
-    /// credentials.
-    pub fn urls(&self, remote: &str) -> Result<(String, String)> {
+    pub fn urls(&self, remote: &str) -> Result<Urls> {
         let configured = self.configured_url(remote)?.unwrap_or_default();
         let resolved = self
             .git
             .command(["remote", "get-url", "--", remote])
             .text()?;
-        Ok((configured.to_owned(), resolved))
+        Ok(Urls {
+            written: configured.to_owned(),
+            resolved,
+        })
     }
 
     /// Returns the URL that a push to `remote` goes to, without credentials.

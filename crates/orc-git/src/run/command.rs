@@ -79,6 +79,8 @@ impl Git {
         let env = template.map_or(&self.host.env, |template| &template.env);
         let mut program = Program::new([self.host.git()], self.folder(), env);
         program.sandbox = template.and_then(|template| template.sandbox.clone());
+        // These rules have an effect only in a sandbox. Git LFS is a filter, so a git that starts
+        // none needs no access to its files.
         let lfs_storage = if self.runs_no_filter {
             None
         } else {

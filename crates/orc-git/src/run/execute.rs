@@ -80,7 +80,7 @@ impl GitCommand<'_> {
             // protect loose objects.
             command = command.setting("fetch.unpackLimit=1");
         }
-        let mut retries = Retries::default();
+        let mut retries = Retries::new();
         loop {
             let output = command.run_with_lock_record()?;
             if output.code.is_some_and(|code| expected.contains(&code)) {
@@ -100,16 +100,8 @@ impl GitCommand<'_> {
         }
         let record = OpenRecord::create(&self.git.process_dir()?.path, places)?;
         let output = record.during(|| self.run_once());
-        // Git removes its locks when it fails, but not when it is killed. For a killed command, a
-        // supervisor reports 128 plus the signal.
-        let has_exited = matches!(
-            &output,
-            Ok(Output {
-                code: Some(..=128),
-                ..
-            })
-        );
-        if !has_exited {
+        // Git removes its locks when it fails, but not when it is killed.
+        if !output.as_ref().is_ok_and(has_exited_by_itself) {
             let _clearing = process_dir::clearing_lock(self.git.common_dir())?;
             stale::clear_record(self.git.common_dir(), record.path())?;
         }
@@ -138,6 +130,11 @@ impl GitCommand<'_> {
         };
         invocation.lock_places()
     }
+}
+
+/// Tells whether git was not killed. For a killed command, a supervisor reports 128 plus the signal.
+fn has_exited_by_itself(output: &Output) -> bool {
+    output.code.is_some_and(|code| code <= 128)
 }
 
 impl Git {

@@ -100,11 +100,11 @@ impl Git {
         }
     }
 
-    /// Says whether this git starts no filter, and so needs no supervisor. A git that is derived
+    /// Declares that this git starts no filter, and so needs no supervisor. A git that is derived
     /// from it does not inherit this.
-    pub fn assume_no_filter(self, runs_no_filter: bool) -> Self {
+    pub fn assume_no_filter(self) -> Self {
         Self {
-            runs_no_filter,
+            runs_no_filter: true,
             ..self
         }
     }

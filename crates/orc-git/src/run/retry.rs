@@ -4,6 +4,7 @@
 use std::time::{Duration, Instant};
 
 use orc_model::error::Result;
+use orc_sys::retry::Backoff;
 
 use super::git::Git;
 use crate::locks::process_dir;
@@ -33,16 +34,25 @@ const OBJECTS_MOVED: &[&str] = &[
 const NOT_REPEATABLE: &[&str] = &["merge", "push", "worktree"];
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
+const LOCK_RETRY_INTERVAL: Duration = Duration::from_millis(10);
 const MAX_OBJECT_RETRIES: u32 = 5;
 
 /// The retries that one command has had so far.
-#[derive(Default)]
 pub(super) struct Retries {
     first_locked_at: Option<Instant>,
+    lock_backoff: Backoff,
     other_failures: u32,
 }
 
 impl Retries {
+    pub fn new() -> Self {
+        Self {
+            first_locked_at: None,
+            lock_backoff: Backoff::constant(LOCK_RETRY_INTERVAL),
+            other_failures: 0,
+        }
+    }
+
     /// Returns whether the command that has just failed should run again, and prepares for that.
     pub fn prepare_another(&mut self, git: &Git, subcommand: &str, stderr: &[u8]) -> Result<bool> {
         if NOT_REPEATABLE.contains(&subcommand) {
@@ -56,7 +66,7 @@ impl Retries {
             }
             // The holder may be an orc that has died since this one started.
             process_dir::clear_up(git.common_dir())?;
-            std::thread::sleep(Duration::from_millis(10));
+            self.lock_backoff.sleep_uninterrupted();
             return Ok(true);
         }
         self.other_failures += 1;

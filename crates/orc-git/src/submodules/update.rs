@@ -36,7 +36,10 @@ impl Repo {
             if !gitlink.is_submodule() || old_entries.contains(&gitlink) {
                 continue;
             }
-            let Some(submodule) = declared.iter().find(|it| it.path == gitlink.path) else {
+            let Some(submodule) = declared
+                .iter()
+                .find(|submodule| submodule.path == gitlink.path)
+            else {
                 continue;
             };
             // A sparse checkout has no folder for a submodule that it leaves out.

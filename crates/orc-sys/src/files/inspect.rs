@@ -35,6 +35,12 @@ pub fn children(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
+/// Returns the last component of `path` as text. It is empty for a path that has none, such as `/`.
+pub fn file_name(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default();
+    name.to_string_lossy().into_owned()
+}
+
 /// Returns whether the file system that holds `path` has almost no free space.
 pub fn is_full(path: &Path) -> bool {
     let Ok(disk) = rustix::fs::statvfs(path) else {

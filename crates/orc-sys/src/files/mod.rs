@@ -8,7 +8,7 @@ mod modify;
 
 pub use self::context::IoContext;
 pub use self::inspect::{
-    children, is_full, is_plain_folder, is_real_dir, is_real_file, open_plain, read,
+    children, file_name, is_full, is_plain_folder, is_real_dir, is_real_file, open_plain, read,
 };
 pub use self::lock::Lock;
 pub use self::mirror::mirror;

@@ -148,7 +148,7 @@ impl<'a> RemoteRun<'a> {
             ..
         } = &self.session;
         let started = Instant::now();
-        let mut backoff = Backoff::new(SUBMIT_PAUSE, 1.0, SUBMIT_PAUSE);
+        let mut backoff = Backoff::constant(SUBMIT_PAUSE);
         let mut has_notified = false;
         while let Err(error) = nomad.submit(job, subject, repos) {
             if !nomad.is_outage(&error) || started.elapsed() >= ws.config.nomad.wait.0 {

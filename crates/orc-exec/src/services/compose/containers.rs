@@ -16,7 +16,7 @@ use crate::services::boot::{Boot, NotUp, Startup};
 use crate::services::docker;
 use crate::services::docker::Outcome;
 use crate::services::env_dir::EnvDir;
-use crate::services::state::{Health, State};
+use crate::services::state::{Health, ServiceState, State};
 
 const UP: &[&str] = &["up", "--detach", "--build", "--wait"];
 const DOWN: &[&str] = &["down", "--volumes", "--remove-orphans", "--rmi", "local"];
@@ -55,11 +55,8 @@ pub(in crate::services) fn start(
     let container_logs = logs(boot, &["--tail", "1000"])?;
     state.boot_log = format!("{}{container_logs}", String::from_utf8_lossy(&build_log));
 
-    let Some(failed) = state
-        .services
-        .iter()
-        .find(|service| service.health == Health::Failed)
-    else {
+    let has_failed = |service: &&ServiceState| service.health == Health::Failed;
+    let Some(failed) = state.services.iter().find(has_failed) else {
         if result.passed {
             return Ok(Startup::Ready(()));
         }
@@ -104,10 +101,10 @@ pub(in crate::services) fn update_health(
         }
     };
     for service in &mut state.services {
-        let (health, detail) = match containers
+        let container = containers
             .iter()
-            .find(|container| container["Service"] == service.name)
-        {
+            .find(|container| container["Service"] == service.name);
+        let (health, detail) = match container {
             Some(container) => health_of(container),
             None => (Health::Stopped, "it has no container".into()),
         };
@@ -129,6 +126,7 @@ fn parse_containers(json: &str) -> Vec<Value> {
     containers
 }
 
+/// Returns the health of a container that `docker compose ps` lists, and the words that describe it.
 fn health_of(container: &Value) -> (Health, String) {
     let field = |key: &str| container[key].as_str().unwrap_or_default();
     match (field("State"), field("Health")) {

@@ -158,6 +158,8 @@ impl Repo {
             let patch = suspect_patches.get(&commit.id);
             let is_change_gone = match patch {
                 Some(patch) => !remote_patches.contains(patch),
+                // The commit was not compared, or it is empty, or it is a merge. A merge has a
+                // change to lose only if somebody has edited it.
                 None => index >= MAX_COMPARED || self.has_edits_of_its_own(commit)?,
             };
             if dropped_ids.contains(&commit.id) {
@@ -168,6 +170,7 @@ impl Repo {
                 }
                 continue;
             }
+            // The commit itself was never on the remote, but it may be a rebased copy of one that was.
             let is_original = |other: &Commit| {
                 other.authorship == commit.authorship && original_patches.get(&other.id) == patch
             };

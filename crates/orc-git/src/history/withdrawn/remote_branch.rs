@@ -60,9 +60,15 @@ impl Repo {
         let record = self.record_of(name, "tips");
         let mut former_tips = read_ids(&record)?;
         let mut recorded: HashSet<Oid> = former_tips.iter().cloned().collect();
-        let mut unrecorded = self.reflog_tips(&format!("refs/remotes/{name}"))?;
-        unrecorded.push(tip.clone());
-        unrecorded.retain(|seen| recorded.insert(seen.clone()));
+        let mut seen_tips = self.reflog_tips(&format!("refs/remotes/{name}"))?;
+        seen_tips.push(tip.clone());
+        let mut unrecorded = Vec::new();
+        for seen in seen_tips {
+            let is_new = recorded.insert(seen.clone());
+            if is_new {
+                unrecorded.push(seen);
+            }
+        }
         append_ids(&record, &unrecorded)?;
 
         former_tips.extend(unrecorded);
@@ -94,19 +100,19 @@ impl Repo {
 
     /// Returns every commit that the reflog of the ref `name` mentions.
     fn reflog_tips(&self, name: &str) -> Result<Vec<Oid>> {
-        let is_commit = |word: &&str| is_object_id(word) && word.bytes().any(|digit| digit != b'0');
-        if !self.git_dir().join("reftable").exists() {
-            // Each line begins with the old and the new commit. A log that cannot be read is
-            // treated as an absent one.
-            let log = std::fs::read(self.git_dir().join("logs").join(name)).unwrap_or_default();
-            let log = String::from_utf8_lossy(&log);
-            return Ok(log
-                .lines()
-                .flat_map(|line| line.split(' ').take(2))
-                .filter(is_commit)
-                .map(Oid::new)
-                .collect());
+        if self.git_dir().join("reftable").exists() {
+            return self.reflog_tips_from_git(name);
         }
+        // Each line begins with the old and the new commit. A log that cannot be read is treated as
+        // an absent one.
+        let log = std::fs::read(self.git_dir().join("logs").join(name)).unwrap_or_default();
+        let log = String::from_utf8_lossy(&log);
+        let words = log.lines().flat_map(|line| line.split(' ').take(2));
+        Ok(commit_ids(words))
+    }
+
+    /// Asks git for the commits in a reflog, which is no text file in the reftable format.
+    fn reflog_tips_from_git(&self, name: &str) -> Result<Vec<Oid>> {
         let entries = self
             .git
             .command(["rev-list", "--walk-reflogs", name, "--"])
@@ -121,13 +127,16 @@ impl Repo {
             .command(["rev-parse", "--quiet", "--verify", &before_oldest])
             .expecting(&[0, 1, 128])?;
         let first = String::from_utf8_lossy(&first.stdout);
-        Ok(entries
-            .lines()
-            .chain(first.lines())
-            .filter(is_commit)
-            .map(Oid::new)
-            .collect())
+        Ok(commit_ids(entries.lines().chain(first.lines())))
     }
+}
+
+/// Returns the object ids among `words`, apart from the id of zeros, which stands for no commit.
+fn commit_ids<'a>(words: impl Iterator<Item = &'a str>) -> Vec<Oid> {
+    words
+        .filter(|word| is_object_id(word) && word.bytes().any(|digit| digit != b'0'))
+        .map(Oid::new)
+        .collect()
 }
 
 fn read_ids(record: &Path) -> Result<Vec<Oid>> {

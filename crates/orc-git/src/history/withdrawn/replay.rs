@@ -41,20 +41,19 @@ impl Repo {
                 .map(|parent| replacements.get(parent).unwrap_or(parent).clone())
                 .collect();
             if withdrawn.copies.contains(&commit.id) {
-                replacements.insert(
-                    commit.id.clone(),
-                    parents.first().unwrap_or(&remote.tip).clone(),
-                );
+                // A copy is left out, so its children are built on its parent.
+                let parent = parents.first().unwrap_or(&remote.tip);
+                replacements.insert(commit.id.clone(), parent.clone());
             } else if parents != commit.parents {
-                match self.recommit(commit, &parents)? {
-                    Rebase::Clean(new) => replacements.insert(commit.id.clone(), new),
+                let new = match self.recommit(commit, &parents)? {
+                    Rebase::Clean(new) => new,
                     Rebase::Conflict(files) => return Ok(Rebase::Conflict(files)),
                 };
+                replacements.insert(commit.id.clone(), new);
             }
         }
-        Ok(Rebase::Clean(
-            replacements.get(head).unwrap_or(head).clone(),
-        ))
+        let new_head = replacements.get(head).unwrap_or(head);
+        Ok(Rebase::Clean(new_head.clone()))
     }
 
     /// Makes `commit` again on new `parents`. Where it would add nothing to one of them, that
