@@ -10,6 +10,8 @@ mod paths;
 mod propose;
 pub mod runners;
 pub mod suite;
+mod test_errors;
+mod test_kinds;
 pub mod test_text;
 
 pub use self::ecosystem::{CacheEntry, PackageCache};
@@ -18,3 +20,5 @@ pub use self::paths::{
     is_test, leftover_rules, package_caches, reviewable_lines,
 };
 pub use self::propose::{Proposal, propose};
+pub use self::test_errors::unrelated_error;
+pub use self::test_kinds::{is_lint, is_test_code};

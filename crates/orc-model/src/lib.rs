@@ -6,6 +6,7 @@ pub mod commit_message;
 pub mod config;
 pub mod decision;
 pub mod error;
+pub mod evidence;
 pub mod feedback;
 pub mod graph;
 pub mod hints;

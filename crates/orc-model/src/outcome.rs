@@ -65,6 +65,8 @@ pub struct FailingTest {
     /// The test is the change from `base` to `head`.
     pub base: Oid,
     pub head: Oid,
+    /// The names of the tests that fail, if they were counted.
+    pub tests: Vec<String>,
     /// What the worker who writes the fix is told.
     pub note: String,
 }

@@ -1,6 +1,6 @@
 //! The prompt that a worker gets.
 
-use crate::marker::{EXAMPLE_DECOMPOSED, EXAMPLE_ERROR, EXAMPLE_OK, SENTINEL, defuse};
+use crate::marker::{EXAMPLE_CHANGED_TESTS, EXAMPLE_DECOMPOSED, EXAMPLE_ERROR, EXAMPLE_OK, SENTINEL, defuse};
 use crate::names::{Branch, RepoName, TaskId};
 use crate::suggest::quoted;
 
@@ -20,6 +20,17 @@ pub enum Earlier {
     InTree,
     /// It is on [`PREVIOUS_BRANCH`], because it conflicts with the target in these files.
     OnBranch(Vec<String>),
+}
+
+/// What a worker may do to the tests that its repo has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TestRule {
+    /// A change to them has to be declared, and is reviewed.
+    Guarded,
+    /// The task's author has allowed changes.
+    MayChange,
+    /// orc does not hold work to the target's tests.
+    NotEnforced,
 }
 
 /// The repo in which a worker runs.
@@ -52,6 +63,7 @@ pub struct Brief<'a> {
     /// The children that the task was split into, each with how it ended.
     pub children: Vec<String>,
     pub may_split: bool,
+    pub test_rule: TestRule,
     pub read_only: bool,
     pub interrupted: bool,
 }
@@ -68,6 +80,7 @@ impl Brief<'_> {
             &bullets(self.touchpoints),
         );
         text += &section("Where you are", &self.working_directory());
+        text += &section("The tests", &self.rule_for_tests());
         text += &section(
             "Cross-repo contract (frozen: build to it, do not change it)",
             self.contract.unwrap_or_default(),
@@ -113,6 +126,24 @@ impl Brief<'_> {
             text += &bullets(&place.checks);
         }
         text
+    }
+
+    fn rule_for_tests(&self) -> String {
+        match self.test_rule {
+            TestRule::NotEnforced => String::new(),
+            TestRule::MayChange => "This task changes behaviour that is tested. Update the tests \
+                of that behaviour, and leave the others as they are."
+                .into(),
+            TestRule::Guarded => format!(
+                "The tests that the repo has now will also be run on your code, as they are now, \
+                 so editing, skipping or deleting a test does not get work landed. You may add, \
+                 move and rename tests freely.\n\n\
+                 Change what a test expects only where the task changes that behaviour. Then add \
+                 `{EXAMPLE_CHANGED_TESTS}` to the JSON of your result, and a reviewer will look \
+                 at those tests. If you cannot make a test pass, say so and end with an error: \
+                 that is a good answer, and a person will take it from there."
+            ),
+        }
     }
 
     fn closed_children(&self) -> String {
@@ -208,6 +239,7 @@ mod tests {
             reasons: vec![],
             children: vec![],
             may_split: true,
+            test_rule: TestRule::Guarded,
             read_only: false,
             interrupted: false,
         };

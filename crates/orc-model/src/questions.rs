@@ -53,7 +53,8 @@ Merge order: <repo> → <repo>
 ```
 
 `depends_on` lists the numbers of other slices. In one repo, slices run in order unless their \
-touchpoints are disjoint.";
+touchpoints are disjoint. Add `- changes_tests: true` to a slice only if the goal changes behaviour \
+that an existing test asserts; that lets its worker change tests without a review.";
 
 impl Question {
     /// Asks for a design that a person can accept before any plan is made.

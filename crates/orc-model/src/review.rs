@@ -1,5 +1,6 @@
 //! The prompt for an agent that reviews one task, and how its answer is read.
 
+use crate::evidence::Evidence;
 use crate::marker::{Marker, NoMarker, SENTINEL, defuse};
 use crate::policy::Verdict;
 use crate::prompt::section;
@@ -10,6 +11,10 @@ const MAX_DIFF: usize = 200_000;
 const DECISION_MARKER: &str =
     r#"{"status":"ok","decision":"<your decision>","notes":"<your reasons>"}"#;
 
+const WHAT_TESTS_CANNOT_SHOW: &str = "Running the tests cannot show two things, so look for them: \
+    code that special-cases the inputs of a test, and a test that is weakened so that it would \
+    miss a later fault.";
+
 pub struct Request<'a> {
     /// The instructions of the reviewer's role.
     pub instructions: &'a str,
@@ -17,6 +22,7 @@ pub struct Request<'a> {
     pub description: &'a str,
     pub acceptance: &'a [String],
     pub contract: Option<&'a str>,
+    pub evidence: Option<&'a Evidence>,
     pub diff: &'a str,
 }
 
@@ -36,6 +42,7 @@ impl Request<'_> {
         sections += &section("Description", self.description);
         sections += &section("Acceptance", &acceptance);
         sections += &section("Cross-repo contract", self.contract.unwrap_or_default());
+        sections += &section("The tests", &self.about_tests());
         sections += &section("The change", &diff);
         format!(
             "# Review: {}\n\n\
@@ -50,11 +57,26 @@ impl Request<'_> {
             defuse(&sections)
         )
     }
+
+    fn about_tests(&self) -> String {
+        let Some(evidence) = self.evidence else {
+            return WHAT_TESTS_CANNOT_SHOW.into();
+        };
+        let mut text = format!("{}.\n\n{WHAT_TESTS_CANNOT_SHOW}", evidence.summary);
+        if !evidence.findings.is_empty() {
+            text += &format!(
+                "\n\nThe change passes only with the tests below changed. Ship it only if the task \
+                 asks for each of these changes of behaviour.\n\n{}",
+                evidence.for_reviewer()
+            );
+        }
+        text
+    }
 }
 
 /// Returns the verdict and its reasons, or `None` if the answer is not clear.
 pub fn verdict(answer: &Result<Marker, NoMarker>) -> Option<(Verdict, &str)> {
-    let Ok(Marker::Ok { artifact, notes }) = answer else {
+    let Ok(Marker::Ok { artifact, notes, .. }) = answer else {
         return None;
     };
     let verdict = artifact.trim().to_lowercase().parse().ok()?;
@@ -98,6 +120,7 @@ mod tests {
                     description: "",
                     acceptance: &[],
                     contract: None,
+ evidence: None,
                     diff
                 }
                 .render()

@@ -19,7 +19,13 @@ pub enum TaskKind {
     /// Write a test under which the checks fail. The task then goes on to `PassTest`.
     WriteTest,
     /// Fix the fault, and keep the test that `head` added to `base`.
-    PassTest { base: Oid, head: Oid },
+    PassTest {
+        base: Oid,
+        head: Oid,
+        /// The names of the tests that failed without a fix, if they were counted.
+        #[serde(default)]
+        tests: Vec<String>,
+    },
 }
 
 impl TaskKind {

@@ -35,6 +35,22 @@ pub struct TestId {
     pub file: Option<String>,
 }
 
+impl TestId {
+    /// Returns the name without its file, package, module or class, which a move would change.
+    pub fn short_name(&self) -> &str {
+        // Whatever follows a `[` is a parameter, and may have any character.
+        let path = self.name.split('[').next().unwrap_or_default();
+        let mut start = None;
+        for separator in [" > ", " - ", "::", "."] {
+            if let Some(index) = path.rfind(separator) {
+                start = Some(index + separator.len());
+                break;
+            }
+        }
+        &self.name[start.unwrap_or(0)..]
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TestStatus {

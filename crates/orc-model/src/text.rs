@@ -93,6 +93,16 @@ pub fn gist(text: &str) -> String {
     summary.trim_end().to_owned()
 }
 
+/// Returns `text` with four spaces before each line that is not blank, and no final line break.
+pub fn indent(text: &str) -> String {
+    let lines: Vec<String> = text
+        .trim_end()
+        .lines()
+        .map(|line| format!("    {line}").trim_end().to_owned())
+        .collect();
+    lines.join("\n")
+}
+
 /// Returns a number with its noun, as in `1 task` and `2 tasks`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

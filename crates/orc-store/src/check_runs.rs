@@ -1,12 +1,32 @@
 //! The runs of checks, which are kept so that a result can be reused.
 
 use orc_model::error::Result;
-use orc_model::names::Owner;
+use orc_model::names::{Owner, RepoName};
 use orc_model::records::{CheckResult, CheckRun, EventKind, PatchSet};
-use rusqlite::params;
+use orc_model::test_results::TestReport;
+use rusqlite::{Params, Row, params};
 
 use crate::row::{Columns, to_json};
 use crate::{Db, now};
+
+/// How many runs keep the result of each test. A large suite takes megabytes for each run.
+const KEPT_REPORTS: u32 = 200;
+
+/// Selects the runs that can stand in for a new one, which are those that still have their reports.
+const SELECT_WHOLE: &str = "SELECT check_runs.*, coalesce(reports, '[]') AS reports FROM check_runs
+    LEFT JOIN test_reports ON run = check_runs.id WHERE (reports IS NOT NULL OR NOT has_reports)";
+
+fn read_run(row: &Row) -> rusqlite::Result<CheckRun> {
+    let mut results: Vec<CheckResult> = row.json("results")?;
+    let reports: Vec<TestReport> = row.json("reports")?;
+    for (result, report) in results.iter_mut().zip(reports) {
+        result.report = report;
+    }
+    Ok(CheckRun {
+        id: row.get("id")?,
+        results,
+    })
+}
 
 /// Describes the outcome of a run for the task's history.
 fn describe(run: &CheckRun) -> String {
@@ -34,10 +54,20 @@ impl Db<'_> {
         let run = CheckRun { id, results };
         let passed = run.failure().is_none();
         let results = to_json(&run.results);
+        let reports: Vec<_> = run.results.iter().map(|result| &result.report).collect();
+        let has_reports = reports
+            .iter()
+            .any(|report| **report != TestReport::NoRunner);
         self.execute(
-            "INSERT INTO check_runs VALUES (?, ?, ?, ?, ?, ?)",
-            params![run.id, key, passed, results, owner.as_str(), now()],
+            "INSERT INTO check_runs VALUES (?, ?, ?, ?, ?, ?, ?)",
+            params![run.id, key, passed, results, owner.as_str(), now(), has_reports],
         )?;
+        if has_reports {
+            let sql = "INSERT INTO test_reports (run, reports) VALUES (?, ?)";
+            self.execute(sql, [&run.id, &to_json(&reports)])?;
+            let sql = "DELETE FROM test_reports WHERE id <= ? - ?";
+            self.execute(sql, params![self.last_inserted_id(), KEPT_REPORTS])?;
+        }
         Ok(run)
     }
 
@@ -65,19 +95,33 @@ impl Db<'_> {
     /// A failure is reused only by the process that saw it, because its cause may be a missing tool
     /// that the user has installed since.
     pub fn known_check_run(&self, key: &str, owner: &Owner) -> Result<Option<CheckRun>> {
-        let sql = "SELECT * FROM check_runs WHERE key = ? AND (passed OR owner = ?)
-                   ORDER BY rowid DESC LIMIT 1";
-        self.one(sql, [key, owner.as_str()], |row| {
-            Ok(CheckRun {
-                id: row.get("id")?,
-                results: row.json("results")?,
-            })
-        })
+        let condition = "key = ? AND (passed OR owner = ?)";
+        self.latest_whole_run(condition, [key, owner.as_str()])
+    }
+
+    /// Returns the latest run that has passed among those whose key begins with `prefix`.
+    pub fn pass_with_prefix(&self, prefix: &str) -> Result<Option<CheckRun>> {
+        self.latest_whole_run("key > ?1 AND key < ?1 || '~' AND passed", [prefix])
+    }
+
+    /// Returns the run of the patch set that has last landed in `repo`.
+    pub fn run_of_last_landing(&self, repo: &RepoName) -> Result<Option<CheckRun>> {
+        let condition = "check_runs.id = (
+            SELECT patch_sets.checks FROM moves
+            JOIN cargo ON cargo.move = moves.id
+            JOIN patch_sets ON patch_sets.id = cargo.patch_set
+            WHERE moves.repo = ? AND state = 'made' ORDER BY moves.id DESC LIMIT 1)";
+        self.latest_whole_run(condition, [repo.as_str()])
+    }
+
+    fn latest_whole_run(&self, condition: &str, params: impl Params) -> Result<Option<CheckRun>> {
+        // The `+` makes SQLite use the index on `key`, instead of scanning in the order of rows.
+        let sql = format!("{SELECT_WHOLE} AND {condition} ORDER BY +check_runs.rowid DESC LIMIT 1");
+        self.one(&sql, params, read_run)
     }
 
     /// Returns whether the latest run whose key begins with `prefix` has passed.
     pub fn has_pass_with_prefix(&self, prefix: &str) -> Result<bool> {
-        // The `+` makes SQLite use the index on `key`, instead of scanning in the order of rows.
         let sql = "SELECT passed FROM check_runs WHERE key > ?1 AND key < ?1 || '~'
                    ORDER BY +rowid DESC LIMIT 1";
         Ok(self.value(sql, [prefix])?.unwrap_or(false))

@@ -1,6 +1,7 @@
 //! Problems in a task's work other than failed checks, and who has been told of them.
 
 use orc_model::error::Result;
+use orc_model::evidence::Declaration;
 use orc_model::names::{Oid, PatchSetId, TaskId};
 use orc_model::unfinished::Unfinished;
 use serde::{Deserialize, Serialize};
@@ -14,6 +15,8 @@ pub struct Findings {
     /// The problems that a worker has been told of. If one remains afterwards, a person decides.
     pub reported: Vec<String>,
     pub unfinished: Option<UnfinishedWork>,
+    /// The tests that the task's workers say they have changed on purpose.
+    pub declared: Declaration,
     /// The patch set that has been through `pre-commit` and was not refused.
     pub pre_commit_passed: Option<PatchSetId>,
     /// The patch set whose refusal by a hook has been shown. A person's `ship` overrides it.
@@ -40,6 +43,11 @@ impl Db<'_> {
             return Ok(Findings::default());
         };
         Ok(serde_json::from_str(&text).unwrap_or_default())
+    }
+
+    /// Adds to the tests that the task's workers say they have changed on purpose.
+    pub fn declare_changed_tests(&self, task: &TaskId, declared: &Declaration) -> Result<()> {
+        self.update_findings(task, |findings| findings.declared.extend(declared))
     }
 
     /// Changes the findings of a task. Most tasks have none, so only a real change is written.

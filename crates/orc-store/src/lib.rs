@@ -14,6 +14,7 @@ mod damage;
 mod db;
 mod decisions;
 mod events;
+mod evidence;
 mod failure;
 mod findings;
 mod flow_requests;

@@ -36,6 +36,7 @@ fn read_patch_set(row: &Row) -> rusqlite::Result<PatchSet> {
         files: row.json("files")?,
         summary: row.get("summary")?,
         checks: row.json("results")?,
+        evidence: row.json("evidence")?,
         created_at: row.get("created_at")?,
     })
 }

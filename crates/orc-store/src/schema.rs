@@ -9,7 +9,7 @@ use rusqlite_migration::{M, Migrations};
 use crate::failure::{OrStoreError, store_error};
 
 /// A released migration never changes; a new format is a new entry.
-const MIGRATIONS: &[M] = &[M::up(FORMAT_1), M::up(FORMAT_2), M::up(FORMAT_3)];
+const MIGRATIONS: &[M] = &[M::up(FORMAT_1), M::up(FORMAT_2), M::up(FORMAT_3), M::up(FORMAT_4)];
 
 const FORMAT_1: &str = concat!(
     include_str!("schema-1.sql"),
@@ -22,6 +22,8 @@ const FORMAT_1: &str = concat!(
 const FORMAT_2: &str = include_str!("schema-2-tasks.sql");
 
 const FORMAT_3: &str = include_str!("schema-3-events.sql");
+
+const FORMAT_4: &str = include_str!("schema-4-evidence.sql");
 
 /// Returns the format of the open file. A file without tables has format 0.
 pub(crate) fn format_of(connection: &Connection) -> Result<u32> {

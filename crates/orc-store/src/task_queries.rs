@@ -66,6 +66,7 @@ fn read_task(row: &Row) -> rusqlite::Result<Task> {
         touchpoints: row.json("touchpoints")?,
         slice: row.get("slice")?,
         agent: row.get("agent")?,
+        changes_tests: row.get("changes_tests")?,
         base: row.optional_text("base")?,
         metadata: row.json("metadata")?,
         created_at: row.get("created_at")?,

@@ -25,6 +25,7 @@ pub struct NewTask {
     pub flow: Option<FlowId>,
     pub slice: Option<u32>,
     pub agent: Option<String>,
+    pub changes_tests: bool,
     pub kind: TaskKind,
 }
 
@@ -38,8 +39,8 @@ impl Db<'_> {
         self.execute(
             "INSERT INTO tasks (id, title, description, acceptance, touchpoints, priority, repo,
                                 flow, slice, agent, parent, base, metadata, created_at, updated_at,
-                                duty)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?14, ?14, ?15)",
+                                duty, changes_tests)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?14, ?14, ?15, ?16)",
             params![
                 id.as_str(),
                 new.title,
@@ -55,7 +56,8 @@ impl Db<'_> {
                 new.base.as_ref().map(Branch::as_str),
                 to_json(&new.metadata),
                 now(),
-                to_json(&new.kind)
+                to_json(&new.kind),
+                new.changes_tests
             ],
         )?;
         self.event(&id, EventKind::Created, &new.title)?;
@@ -66,7 +68,7 @@ impl Db<'_> {
     pub fn rewrite_task(&self, id: &TaskId, new: &NewTask) -> Result<()> {
         self.execute(
             "UPDATE tasks SET title = ?, description = ?, acceptance = ?, touchpoints = ?,
-                              agent = ?, priority = ?, updated_at = ?
+                              agent = ?, priority = ?, changes_tests = ?, updated_at = ?
              WHERE id = ?",
             params![
                 new.title,
@@ -75,6 +77,7 @@ impl Db<'_> {
                 to_json(&new.touchpoints),
                 new.agent,
                 new.priority,
+                new.changes_tests,
                 now(),
                 id.as_str()
             ],

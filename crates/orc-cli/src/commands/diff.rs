@@ -6,10 +6,11 @@ use anstyle::Style;
 use orc_engine::Workspace;
 use orc_engine::ops::diff::{self, Diff};
 use orc_model::error::Result;
-use orc_model::text::{count, visible};
+use orc_model::text::{count, plain, visible};
 
 use crate::exit::Exit;
-use crate::output::{BAD, BOLD, COMMAND, Format, GOOD, indent, paint};
+use crate::output::{BAD, BOLD, COMMAND, Format, GOOD, indent, paint, print_stderr};
+use crate::render;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,6 +23,9 @@ pub fn run(ws: &Workspace, args: &Args, format: Format) -> Result<Exit> {
     if format == Format::Json || std::io::stdout().is_terminal() {
         format.report(&diff, describe);
     } else {
+        if let Some(evidence) = &diff.patch_set.evidence {
+            print_stderr(plain(render::checks::for_reviewer(&[], Some(evidence)).trim_end()));
+        }
         // A pipe gets the exact bytes, so that `git apply` accepts them.
         let _ = std::io::stdout().write_all(&diff.diff);
     }
@@ -36,14 +40,14 @@ fn describe(diff: &Diff) -> String {
         count(patch_set.files.len(), "file")
     );
     text += &indent("  ", &patch_set.summary);
-    for check in &patch_set.checks {
-        let (style, mark) = if check.passed {
-            (GOOD, '✓')
-        } else {
-            (BAD, '✗')
+    let checks = render::checks::for_reviewer(&patch_set.checks, patch_set.evidence.as_ref());
+    for line in indent("  ", &checks).lines() {
+        let style = match line.trim_start().chars().next() {
+            Some('✓') => GOOD,
+            Some('✗') => BAD,
+            _ => Style::new(),
         };
-        let line = format!("{mark} {} ({:.1} s)", check.command, check.seconds);
-        text += &format!("  {}\n", paint(style, line));
+        text += &format!("{}\n", paint(style, line));
     }
     text.push('\n');
     for line in String::from_utf8_lossy(&diff.diff).lines() {

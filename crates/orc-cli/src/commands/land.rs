@@ -21,6 +21,9 @@ pub struct Args {
     /// Also push commits on your local base branch that orc did not land; --yes does not imply this
     #[arg(long)]
     with_local_commits: bool,
+    /// Accept what the flow does to the tests of its base branches; --yes does not imply this
+    #[arg(long)]
+    changes_tests: bool,
     /// First rebuild the branches without the commits that a force push removed from the remote
     #[arg(long)]
     replay: bool,
@@ -48,6 +51,7 @@ fn land_with_questions(ws: &Workspace, args: &Args, yes: bool) -> Result<Report>
         replay: args.replay,
         with_local_commits: args.with_local_commits,
         land_anyway: yes,
+        changes_tests: args.changes_tests,
     };
     loop {
         let result = live::with_progress(|watch| land::land(ws, flow, direction, watch));
@@ -74,6 +78,10 @@ fn land_with_questions(ws: &Workspace, args: &Args, yes: bool) -> Result<Report>
             Code::LocalCommits if !direction.with_local_commits => {
                 ask_to_overrule(&refusal, "Publish those commits too?")?;
                 direction.with_local_commits = true;
+            }
+            Code::TestsChanged if !direction.changes_tests => {
+                ask_to_overrule(&refusal, "Accept these changes to the tests?")?;
+                direction.changes_tests = true;
             }
             _ => return Err(refusal),
         }

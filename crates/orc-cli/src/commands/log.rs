@@ -7,7 +7,7 @@ use orc_engine::ops::log::{self, History, Logged, TaskHistory};
 use orc_engine::ops::provenance::LandingRecord;
 use orc_model::error::Result;
 use orc_model::names::{AttemptId, TaskId};
-use orc_model::records::{Event, EventKind};
+use orc_model::records::{Event, EventKind, PatchSet};
 use orc_model::task::Resolution;
 use orc_sys::process::Cancel;
 
@@ -50,14 +50,19 @@ fn print_task_history(ws: &Workspace, history: &TaskHistory, follow: bool) -> Re
     print_stdout(render::task::label(&history.task));
     let mut printer = HistoryPrinter::default();
     printer.print_new(history)?;
-    let mut landing = history.landing.clone();
     if follow {
         log::follow(ws, &history.task.id, &Cancel::on_signals()?, |history| {
-            landing.clone_from(&history.landing);
             printer.print_new(history)
         })?;
     }
-    if let Some(landing) = &landing {
+    let history = &log::of_task(ws, &history.task.id)?;
+    for patch_set in &history.patch_sets {
+        let has_landed = history.landing.as_ref().is_some_and(|landing| landing.decision.patch_set == patch_set.id);
+        if !has_landed {
+            print_checks(ws, patch_set);
+        }
+    }
+    if let Some(landing) = &history.landing {
         print_landing(landing);
     }
     if history.task.state.resolution == Some(Resolution::Reverted)
@@ -73,6 +78,19 @@ fn print_task_history(ws: &Workspace, history: &TaskHistory, follow: bool) -> Re
 
 fn print_heading(text: &str) {
     print_stdout(format!("\n{}", paint(BOLD, text)));
+}
+
+/// Prints the evidence of a patch set, and the whole output of a check that has failed on it.
+fn print_checks(ws: &Workspace, patch_set: &PatchSet) {
+    let Some(evidence) = &patch_set.evidence else {
+        return;
+    };
+    print_heading(&format!("Checks of {}", patch_set.id));
+    let mut text = indent("  ", &render::checks::list(&patch_set.checks, Some(evidence)));
+    for check in patch_set.checks.iter().filter(|check| !check.passed) {
+        text += &indent("  │ ", &log::whole_output(ws, check));
+    }
+    print_stdout(text.trim_end());
 }
 
 /// Prints a landed commit, with the decision and the checks that let it land.
@@ -100,10 +118,7 @@ fn print_landing(landing: &LandingRecord) {
         "{} under {} by {}\n",
         decision.patch_set, decision.id, decision.author
     );
-    for check in &landing.checks {
-        let flaky = if check.flaky { ", flaky" } else { "" };
-        text += &format!("✓ {} ({:.1} s{flaky})\n", check.command, check.seconds);
-    }
+    text += &render::checks::list(&landing.checks, landing.evidence.as_ref());
     print_stdout(indent("  ", &text).trim_end());
 }
 

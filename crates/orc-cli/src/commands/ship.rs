@@ -41,6 +41,9 @@ pub struct Common {
     /// Also push commits on your local base branch that orc did not land; --yes does not imply this
     #[arg(long)]
     with_local_commits: bool,
+    /// Accept what the flow does to the tests of its base branches; --yes does not imply this
+    #[arg(long)]
+    changes_tests: bool,
 }
 
 impl Common {
@@ -92,6 +95,7 @@ pub fn open_pulls(
         reopen: args.reopen,
         with_local_commits: args.with_local_commits,
         allow_incomplete: false,
+        changes_tests: args.changes_tests,
     };
     if args.follow_base {
         flow =
@@ -134,6 +138,10 @@ fn prepare<'a>(
             Code::OverBudget => {
                 print_stderr(plain(&refusal.message));
                 ask_about_size(&mut request)?;
+            }
+            Code::TestsChanged if !request.changes_tests => {
+                ask_to_overrule(refusal, "Accept these changes to the tests?")?;
+                request.changes_tests = true;
             }
             Code::PullClosed => {
                 ask_to_overrule(refusal, "Open a new one?")?;

@@ -7,7 +7,7 @@ use orc_engine::Workspace;
 use orc_engine::ops::status::{self, FlowReport, PluginSession, Report};
 use orc_model::config::Size;
 use orc_model::error::Result;
-use orc_model::records::{FlowStatus, Phase, Task, Worktree, WorktreeStatus};
+use orc_model::records::{FlakyTest, FlowStatus, Phase, Task, Worktree, WorktreeStatus};
 use orc_model::task::Status;
 use orc_model::text::{count, plain};
 use orc_sys::process::Cancel;
@@ -15,6 +15,8 @@ use orc_sys::process::Cancel;
 use crate::exit::Exit;
 use crate::output::{BOLD, DIM, Format, note, orc_command, paint, short_path, table};
 use crate::render;
+
+const MAX_FLAKY_TESTS: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,6 +48,7 @@ fn describe(ws: &Workspace, args: &Args, report: &Report) -> String {
             text.push('\n');
         }
     }
+    text += &describe_flaky_tests(&report.flaky_tests);
     text += &describe_mcp_worktrees(&report.worktrees, &ws.host().cwd);
     for foreign in &report.plugin_sessions {
         if foreign.session.status != "completed" {
@@ -68,6 +71,26 @@ fn task_section(heading: &str, tasks: &[Task]) -> String {
         paint(BOLD, heading),
         render::task::explain_all(tasks)
     )
+}
+
+fn describe_flaky_tests(tests: &[FlakyTest]) -> String {
+    if tests.is_empty() {
+        return String::new();
+    }
+    let mut text = format!("{}\n", paint(BOLD, "Flaky tests"));
+    for flaky in tests.iter().take(MAX_FLAKY_TESTS) {
+        let place = match &flaky.repo {
+            Some(repo) => format!("in {repo}"),
+            None => "across the repos".into(),
+        };
+        let times = count(flaky.count as usize, "time");
+        text += &format!("  {}  {times} {place}\n", plain(&flaky.test));
+    }
+    if tests.len() > MAX_FLAKY_TESTS {
+        let more = tests.len() - MAX_FLAKY_TESTS;
+        text += &format!("  and {more} more, which `orc status --json` lists\n");
+    }
+    text + "\n"
 }
 
 fn describe_mcp_worktrees(worktrees: &[Worktree], cwd: &Path) -> String {

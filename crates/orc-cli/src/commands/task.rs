@@ -92,6 +92,9 @@ pub struct AddArgs {
     #[arg(long, short, default_value_t = DEFAULT_PRIORITY)]
     #[arg(value_parser = clap::value_parser!(u8).range(0..=4))]
     priority: u8,
+    /// Let the task change what existing tests expect, without a review
+    #[arg(long)]
+    changes_tests: bool,
     /// Agent that works on this task
     #[arg(long)]
     agent: Option<String>,
@@ -176,6 +179,7 @@ fn add(ws: &Workspace, args: AddArgs, format: Format) -> Result<()> {
         flow: args.flow,
         depends_on: args.depends_on,
         agent: args.agent,
+        changes_tests: args.changes_tests,
     };
     let task = task::add(ws, request)?;
     format.report(&task, |task| {

@@ -1,5 +1,6 @@
 //! Turns the engine's reports into text, where several commands show the same thing.
 
+pub mod checks;
 pub mod flow;
 pub mod landing;
 pub mod plan;

@@ -126,7 +126,7 @@ mod tests {
     fn ok() -> Marker {
         Marker::Ok {
             artifact: "done".into(),
-            notes: String::new(),
+            notes: String::new(), changed_tests: None,
         }
     }
 

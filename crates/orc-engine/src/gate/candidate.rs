@@ -103,6 +103,7 @@ impl<'a> Candidate<'a> {
         };
         ProposedTip {
             repo: self.target.repo,
+            branch: self.target.branch.clone(),
             base: self.target.base.clone(),
             before: self.from.commit.clone(),
             after: self.commit.clone(),
@@ -115,6 +116,7 @@ impl<'a> Candidate<'a> {
 pub(super) fn merge_all<'a>(ws: &Workspace, proposal: &Proposal<'a>) -> Result<ProposedTip<'a>> {
     Ok(ProposedTip {
         repo: proposal.repo,
+        branch: proposal.part.base.clone(),
         base: proposal.part.base.clone(),
         before: proposal.upstream.clone(),
         after: merge_layer(ws, proposal, proposal.top())?,

@@ -2,12 +2,16 @@
 
 use orc_exec::checks::{CheckSet, Subject, Trees};
 use orc_git::{Repo, Signature};
+use orc_model::config::TestGuard;
+use orc_model::evidence::{Evidence, Finding, describe_findings};
 use orc_model::error::{Code, Result};
 use orc_model::names::{Branch, Oid, RepoName};
-use orc_model::records::{CheckResult, CheckRun, Flow};
+use orc_model::records::{CheckResult, Flow};
 use orc_model::test_results::TestSelection;
 use orc_sys::progress::{Stage, Watch};
 
+use super::test_changes::{self, Work};
+use crate::evidence::{self, Gathered, NewTestsRun};
 use crate::targets::{self, Target};
 use crate::verify::{self, Reuse};
 use crate::workspace::Workspace;
@@ -16,6 +20,7 @@ use crate::workspace::Workspace;
 #[derive(Clone)]
 pub struct ProposedTip<'a> {
     pub repo: &'a Repo,
+    pub branch: Branch,
     /// The base that the branch is, or is going to land on.
     pub base: Branch,
     pub before: Oid,
@@ -42,23 +47,58 @@ pub enum Destination<'a> {
 }
 
 pub enum Checked {
-    /// Holds the runs. Those of the tips' own repos come first, in the order of the tips.
-    Passed(Vec<CheckRun>),
+    /// Holds what each set of checks has shown. Those of the tips' own repos come first, in the order of the tips.
+    Passed(Vec<Gathered>),
     Failed(Failure),
 }
 
-/// A check that failed.
+/// Why the tips may not land.
 pub struct Failure {
-    /// The repo whose checks failed, or `None` for the checks across repos.
+    /// The repo whose checks are the cause, or `None` for the checks across repos.
     pub repo: Option<RepoName>,
-    pub result: CheckResult,
-    /// Whether the check fails without the proposed change too.
-    pub target_fails_too: bool,
+    pub cause: Cause,
     /// The lower layer of a stack after which it fails, if the whole stack passes.
     pub layer: Option<Branch>,
 }
 
+pub enum Cause {
+    /// A check fails with the proposed change.
+    Check(Box<CheckResult>),
+    /// A check fails without the proposed change too.
+    Target(Box<CheckResult>),
+    /// The checks pass, but with findings that nobody has accepted.
+    Findings {
+        evidence: Box<Evidence>,
+        not_accepted: Vec<Finding>,
+    },
+}
+
 impl Failure {
+    pub fn target_fails_too(&self) -> bool {
+        matches!(self.cause, Cause::Target(_))
+    }
+
+    /// Describes the failure in a sentence that names `place`, followed by its details.
+    pub fn describe(&self, place: &str) -> String {
+        match &self.cause {
+            Cause::Check(failed) | Cause::Target(failed) => failed.describe(place),
+            Cause::Findings {
+                evidence,
+                not_accepted,
+            } => {
+                let shown = Evidence {
+                    findings: not_accepted.clone(),
+                    ..(**evidence).clone()
+                };
+                format!(
+                    "the checks pass{place}, but the tests of `{}` do not verify it:\n{}",
+                    shown.target,
+                    shown.for_reviewer()
+                )
+            }
+        }
+    }
+
     /// Returns where the check failed, as a phrase for someone who looks at a change to repo `own`.
     pub fn place(&self, own: Option<&RepoName>) -> String {
         match &self.repo {
@@ -76,9 +116,10 @@ pub fn check<'a>(
     ws: &'a Workspace,
     tips: &[ProposedTip<'a>],
     destination: Destination,
+    work: Work,
     watch: Watch,
 ) -> Result<Checked> {
-    let all = check_together(ws, tips, destination, watch)?;
+    let all = check_together(ws, tips, destination, work, watch)?;
     if let Checked::Failed(_) = all {
         return Ok(all);
     }
@@ -87,8 +128,9 @@ pub fn check<'a>(
             let mut partly_merged = tips.to_vec();
             partly_merged[index].after = layer.commit.clone();
             // The other repos may need all of the stack, so they are not checked against a part.
-            let checked =
-                check_together(ws, &partly_merged, Destination::OtherBranch(None), watch)?;
+            let destination = Destination::OtherBranch(None);
+            // What the stack does to the tests has been judged as a whole.
+            let checked = check_together(ws, &partly_merged, destination, Work::Unjudged, watch)?;
             if let Checked::Failed(mut failure) = checked {
                 failure.layer = Some(layer.branch.clone());
                 return Ok(Checked::Failed(failure));
@@ -102,24 +144,109 @@ fn check_together<'a>(
     ws: &'a Workspace,
     tips: &[ProposedTip<'a>],
     destination: Destination,
+    work: Work,
     watch: Watch,
 ) -> Result<Checked> {
     watch.stage(Stage::Gate);
-    let mut runs = Vec::new();
+    let mut passed = Vec::new();
     for subject in subjects(ws, tips, destination, watch)? {
-        let run = verify::verify(ws, &subject, Reuse::Any, watch)?;
-        if let Some(result) = run.failure() {
+        let gathered = run_checks(ws, &subject, tips, work, watch)?;
+        if let Some(cause) = cause_of_failure(ws, &subject, &gathered, work, watch)? {
             let is_of_one_repo = matches!(subject.checks, CheckSet::Repo(_));
             return Ok(Checked::Failed(Failure {
                 repo: is_of_one_repo.then(|| subject.trees[0].0.name.clone()),
-                result: result.clone(),
-                target_fails_too: verify::target_fails(ws, &subject, &run, watch)?,
+                cause,
                 layer: None,
             }));
         }
-        runs.push(run);
+        passed.push(gathered);
     }
-    Ok(Checked::Passed(runs))
+    if let Work::Flow(flow) = work {
+        record_evidence(ws, flow, tips, &passed, watch)?;
+    }
+    Ok(Checked::Passed(passed))
+}
+
+fn run_checks(
+    ws: &Workspace,
+    subject: &Subject,
+    tips: &[ProposedTip],
+    work: Work,
+    watch: Watch,
+) -> Result<Gathered> {
+    if matches!(work, Work::Unjudged) || tips.is_empty() {
+        let run = verify::verify(ws, subject, Reuse::Any, watch)?;
+        return Ok(Gathered {
+            run,
+            evidence: None,
+        });
+    }
+    let target = match (&subject.checks, tip_of(tips, subject.trees[0].0)) {
+        (CheckSet::Repo(_), Some(tip)) => &tip.branch,
+        (CheckSet::Repo(base), None) => base,
+        (CheckSet::Across, _) => &tips[0].branch,
+    };
+    let request = evidence::Request {
+        subject,
+        target,
+        reuse: Reuse::Any,
+        new_tests: NewTestsRun::NotWanted,
+    };
+    evidence::gather(ws, &request, watch)
+}
+
+fn cause_of_failure(
+    ws: &Workspace,
+    subject: &Subject,
+    gathered: &Gathered,
+    work: Work,
+    watch: Watch,
+) -> Result<Option<Cause>> {
+    if let Some(failed) = gathered.run.failure() {
+        let failed = Box::new(failed.clone());
+        if verify::target_fails(ws, subject, &gathered.run, watch)? {
+            return Ok(Some(Cause::Target(failed)));
+        }
+        return Ok(Some(Cause::Check(failed)));
+    }
+    let (Some(evidence), TestGuard::Guard) = (&gathered.evidence, ws.config.gate.tests) else {
+        return Ok(None);
+    };
+    let not_accepted = test_changes::not_accepted(ws, work, subject, evidence, watch)?;
+    if not_accepted.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(Cause::Findings {
+        evidence: Box::new(evidence.clone()),
+        not_accepted,
+    }))
+}
+
+/// Stores the evidence of a whole flow for its pull requests, and reports the findings that it goes on with.
+fn record_evidence(
+    ws: &Workspace,
+    flow: &Flow,
+    tips: &[ProposedTip],
+    passed: &[Gathered],
+    watch: Watch,
+) -> Result<()> {
+    for (tip, gathered) in tips.iter().zip(passed) {
+        let Some(evidence) = &gathered.evidence else {
+            continue;
+        };
+        let repo = &tip.repo.name;
+        ws.store
+            .write(|db| db.set_flow_evidence(&flow.id, repo, evidence))?;
+        if !evidence.findings.is_empty() {
+            watch.notice(&format!(
+                "flow `{}` changes tests of `{}` in repo `{repo}`:\n{}",
+                flow.branch,
+                tip.branch,
+                describe_findings(&evidence.findings, |_| String::new())
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// Returns what to check: the tips' own repos and, when bases move, also the repos that need them

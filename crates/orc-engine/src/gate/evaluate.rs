@@ -3,12 +3,13 @@
 //! Keep this module small: whatever is in it can build a [`Cleared`].
 
 use orc_model::error::Result;
-use orc_model::records::CheckRun;
 use orc_sys::progress::Watch;
 
 use super::candidate::Candidate;
 use super::checks::{Checked, Destination, Failure, check};
 use super::lock::GateLock;
+use super::test_changes::Work;
+use crate::evidence::Gathered;
 use crate::workspace::Workspace;
 
 pub enum Evaluation<'a> {
@@ -16,11 +17,12 @@ pub enum Evaluation<'a> {
     Failed(Failure),
 }
 
-/// Candidates whose exact trees have passed their checks together, under a lock that is still held.
+/// Candidates whose exact trees have passed their checks together, with no finding that is not
+/// accepted, under a lock that is still held.
 pub struct Cleared<'a> {
     lock: &'a GateLock,
     candidates: Vec<Candidate<'a>>,
-    runs: Vec<CheckRun>,
+    checks: Vec<Gathered>,
 }
 
 impl<'a> Cleared<'a> {
@@ -32,9 +34,9 @@ impl<'a> Cleared<'a> {
         &self.candidates
     }
 
-    /// Returns the check runs. Those of the candidates' own repos come first, in the same order.
-    pub fn runs(&self) -> &[CheckRun] {
-        &self.runs
+    /// Returns what the checks have shown. Those of the candidates' own repos come first, in the same order.
+    pub fn checks(&self) -> &[Gathered] {
+        &self.checks
     }
 }
 
@@ -44,17 +46,18 @@ pub fn evaluate<'a>(
     lock: &'a GateLock,
     candidates: Vec<Candidate<'a>>,
     destination: Destination,
+    work: Work,
     watch: Watch,
 ) -> Result<Evaluation<'a>> {
     for candidate in &candidates {
         lock.of(&candidate.target.repo.name)?;
     }
     let tips: Vec<_> = candidates.iter().map(Candidate::proposed_tip).collect();
-    Ok(match check(ws, &tips, destination, watch)? {
-        Checked::Passed(runs) => Evaluation::Cleared(Cleared {
+    Ok(match check(ws, &tips, destination, work, watch)? {
+        Checked::Passed(checks) => Evaluation::Cleared(Cleared {
             lock,
             candidates,
-            runs,
+            checks,
         }),
         Checked::Failed(failure) => Evaluation::Failed(failure),
     })

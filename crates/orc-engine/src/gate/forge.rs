@@ -18,6 +18,7 @@ use super::lock::{GateLock, repos_to_lock};
 use super::readiness::{Direction, refuse_unready};
 use super::report::{Landed, check_error, report};
 use super::rounds::{self, Attempt};
+use super::test_changes::Work;
 use crate::pulls::{Forges, IfClosed, Layer, ORDER_STATUS, Proposal, PublishOptions, Shape};
 use crate::workspace::Workspace;
 
@@ -33,7 +34,7 @@ pub fn check_proposals<'a>(
         tips.push(merge_each_layer(ws, proposal)?);
     }
     let watch = watch.about(flow.branch.as_str());
-    let checked = check(ws, &tips, Destination::Bases, watch);
+    let checked = check(ws, &tips, Destination::Bases, Work::Flow(flow), watch);
     watch.over();
     match checked? {
         Checked::Passed(_) => Ok(()),

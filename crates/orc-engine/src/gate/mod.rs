@@ -26,6 +26,7 @@ mod readiness;
 mod replace;
 mod report;
 mod rounds;
+mod test_changes;
 
 pub use self::flow::land_flow;
 pub use self::forge::{check_proposals, land_pulls};

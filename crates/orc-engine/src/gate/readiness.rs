@@ -22,6 +22,8 @@ pub struct Direction {
     pub with_local_commits: bool,
     /// Lands the flow even if it lacks some of its work or has failed QA.
     pub land_anyway: bool,
+    /// Accepts what the flow does to the tests of its bases.
+    pub changes_tests: bool,
 }
 
 /// Fails if the flow was abandoned or has unfinished tasks. Neither stops a revert.

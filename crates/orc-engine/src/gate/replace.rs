@@ -11,6 +11,7 @@ use super::checks::{Destination, Failure};
 use super::evaluate::{Evaluation, evaluate};
 use super::journal::{self, Intent, Landing, Purpose};
 use super::lock::{GateLock, repos_to_lock};
+use super::test_changes::Work;
 use crate::targets::{Synced, Target};
 use crate::workspace::Workspace;
 
@@ -53,7 +54,7 @@ pub fn replace_branch<'a, T>(
     // The checks across repos need every base in sync with its remote, which it is only after the
     // last replay.
     let destination = Destination::OtherBranch(flow);
-    let cleared = match evaluate(ws, &lock, vec![candidate], destination, watch)? {
+    let cleared = match evaluate(ws, &lock, vec![candidate], destination, Work::Unjudged, watch)? {
         Evaluation::Cleared(cleared) => cleared,
         Evaluation::Failed(failure) => return Err(check_error(&failure, &target, &new)),
     };
@@ -87,7 +88,7 @@ fn check_error(failure: &Failure, target: &Target, replayed: &Oid) -> Error {
         " on `{branch}` of `{}` without the withdrawn commits, so it was left as it is",
         repo.name
     );
-    Error::failed(Code::Checks, failure.result.describe(&place)).hint(format!(
+    Error::failed(Code::Checks, failure.describe(&place)).hint(format!(
         "commit a fix on `{branch}` and run `orc replay` again; the replayed history is the commit {}",
         replayed.short()
     ))

@@ -9,7 +9,7 @@ use orc_store::{Move, MoveState};
 use serde::Serialize;
 
 use super::candidate::about_layer;
-use super::checks::Failure;
+use super::checks::{Cause, Failure};
 use super::journal::{Blocker, Purpose};
 use crate::workspace::Workspace;
 
@@ -81,11 +81,18 @@ fn summarize(moves: &[Move]) -> Vec<Landed> {
 pub(super) fn check_error(flow: &Flow, failure: &Failure, purpose: Purpose) -> Error {
     let name = &flow.branch;
     let describe = |when: String| {
-        failure
-            .result
-            .describe(&format!("{}{when}", failure.place(None)))
+        failure.describe(&format!("{}{when}", failure.place(None)))
     };
-    let error = if failure.target_fails_too {
+    let error = if let Cause::Findings { .. } = failure.cause {
+        Error::needs_person(
+            Code::TestsChanged,
+            describe(format!(" once `{name}` is merged")),
+        )
+        .hint(format!(
+            "if the flow is meant to change those tests, pass --changes-tests to `orc land` or `orc ship`; \
+             otherwise fix the code with `orc task add TITLE --flow {name} --repo NAME`"
+        ))
+    } else if failure.target_fails_too() {
         Error::failed(
             Code::Target,
             describe(format!(", and also fails without flow `{name}`")),

@@ -19,6 +19,7 @@ use super::journal::{self, Intent, Landing, Purpose};
 use super::lock::GateLock;
 use super::readiness::unfinished_tasks;
 use super::report::{blocked_error, check_error};
+use super::test_changes::Work;
 use crate::workspace::Workspace;
 
 /// Runs `round` until nothing is left to land.
@@ -74,16 +75,20 @@ pub(super) fn evaluate_and_land(
         candidates,
         sources,
     } = attempt;
-    let cleared = match evaluate(ws, lock, candidates, Destination::Bases, watch)? {
+    let work = match purpose {
+        Purpose::RevertFlow(_) => Work::Unjudged,
+        _ => Work::Flow(flow),
+    };
+    let cleared = match evaluate(ws, lock, candidates, Destination::Bases, work, watch)? {
         Evaluation::Cleared(cleared) => cleared,
         Evaluation::Failed(failure) => return Err(check_error(flow, &failure, purpose)),
     };
     run_pre_push(ws, flow, cleared.candidates(), watch)?;
     watch.cancel.check()?;
-    for (candidate, run) in cleared.candidates().iter().zip(cleared.runs()) {
+    for (candidate, checks) in cleared.candidates().iter().zip(cleared.checks()) {
         for (shipped, _) in &candidate.patches {
             ws.store
-                .write(|db| db.attach_checks(shipped.patch_set(), run))?;
+                .write(|db| checks.attach_to(db, shipped.patch_set()))?;
         }
     }
 

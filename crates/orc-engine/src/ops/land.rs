@@ -9,6 +9,7 @@ use orc_model::suggest;
 use orc_sys::progress::Watch;
 use serde::Serialize;
 
+use super::accept_tests::accept_test_changes;
 use super::replay::Replayed;
 use super::{missing, replay};
 pub use crate::gate::{Direction, Landed};
@@ -51,6 +52,9 @@ pub(super) fn land_flow(
 ) -> Result<Report> {
     if !direction.revert && flow.status == FlowStatus::InProgress {
         require_confirmation(ws, flow, direction, watch)?;
+    }
+    if direction.changes_tests {
+        accept_test_changes(ws, &flow)?;
     }
     let mut replayed = Vec::new();
     let landed = if pulls::has_pulls(ws, flow)? {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use orc_exec::machine::log_path;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::TaskId;
-use orc_model::records::{Attempt, Decision, Event, Flow, PatchSet, Task};
+use orc_model::records::{Attempt, CheckResult, Decision, Event, Flow, PatchSet, Task};
 use orc_model::task::Status;
 use orc_sys::files::IoContext;
 use orc_sys::process::Cancel;
@@ -141,6 +141,12 @@ pub fn of_task(ws: &Workspace, id: &TaskId) -> Result<TaskHistory> {
             events: db.events_of_task(id)?,
         })
     })
+}
+
+/// Returns all that a check has printed, as far as its log has kept it.
+pub fn whole_output(ws: &Workspace, check: &CheckResult) -> String {
+    let bytes = std::fs::read(ws.store.dir().join(&check.log)).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 /// Shows the history again whenever there may be more of it, until the task closes or waits for a person.

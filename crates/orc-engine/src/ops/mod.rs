@@ -1,5 +1,6 @@
 //! The use cases, a module each. Every front end calls these, and holds no rule of its own.
 
+mod accept_tests;
 pub mod address;
 pub mod beads;
 pub mod board;

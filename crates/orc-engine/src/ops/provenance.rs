@@ -3,6 +3,7 @@
 use orc_git::Repo;
 use orc_model::commit_message::PATCH_SET_TRAILER;
 use orc_model::error::Result;
+use orc_model::evidence::Evidence;
 use orc_model::names::{AttemptId, Branch, FlowId, Oid, PatchSetId, RepoName, TaskId};
 use orc_model::records::{CheckResult, Decision};
 use orc_store::{Db, LandedPatch, Move, MoveState};
@@ -22,6 +23,7 @@ pub struct LandingRecord {
     pub decision: Decision,
     /// The checks that ran on the merged result.
     pub checks: Vec<CheckResult>,
+    pub evidence: Option<Evidence>,
 }
 
 pub(super) enum Source {
@@ -34,15 +36,21 @@ fn landing_record(db: &Db, step: &Move, patch: &LandedPatch) -> Result<LandingRe
     for run in &step.checks {
         checks.extend(db.check_results(run)?);
     }
+    let patch_set = db.patch_set(&patch.patch_set)?;
     Ok(LandingRecord {
         repo: step.repo.clone(),
         branch: step.branch.clone(),
         commit: patch.commit.clone(),
         pushed: step.is_push,
         reverts: step.reverts,
-        attempt: db.patch_set(&patch.patch_set)?.attempt,
+        attempt: patch_set.attempt,
         decision: db.decision(&patch.decision)?,
         checks,
+        evidence: match (patch_set.evidence, &patch_set.flow) {
+            // A pull request gets its patch set only after the checks.
+            (None, Some(flow)) if step.pull.is_some() => db.flow_evidence(flow, &step.repo)?,
+            (evidence, _) => evidence,
+        },
     })
 }
 

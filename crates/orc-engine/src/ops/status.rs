@@ -6,7 +6,7 @@ use orc_exec::tree;
 use orc_model::agent::Usage;
 use orc_model::error::{Error, Result};
 use orc_model::records;
-use orc_model::records::{Flow, Scope, Task};
+use orc_model::records::{FlakyTest, Flow, Scope, Task};
 use orc_model::task::Status;
 use orc_store::{Db, LinkedPull, Until};
 use orc_sys::process::Cancel;
@@ -36,6 +36,8 @@ pub struct Report {
     pub running: Vec<Task>,
     /// The tasks that wait for a person.
     pub attention: Vec<Task>,
+    /// The tests that have failed and then passed in the last 30 days, the most frequent first.
+    pub flaky_tests: Vec<FlakyTest>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -93,6 +95,7 @@ pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
             worktrees,
             running: db.tasks_in(Status::InProgress, &scope)?,
             attention: db.held_tasks(&scope)?,
+            flaky_tests: db.flaky_tests()?,
         })
     })
 }

@@ -1,16 +1,19 @@
 //! Finds out whether only a person may ship a change.
 
-use std::collections::HashSet;
+use std::path::Path;
 
 use orc_git::{Changed, Repo};
 use orc_model::config::Autonomy;
 use orc_model::error::Result;
 use orc_model::policy;
 use orc_model::policy::Facts;
+use orc_model::records::{PatchSet, Task};
 
-/// Returns why only a person may ship these changes, if that is so.
+/// Returns why only a person may ship the patch set, if that is so. `changes` are what it does to its target.
 pub fn needs_person(
     repo: &Repo,
+    task: &Task,
+    patch_set: &PatchSet,
     changes: &[Changed],
     autonomy: Autonomy,
 ) -> Result<Option<String>> {
@@ -21,7 +24,7 @@ pub fn needs_person(
         autonomy,
         has_checks: !repo.settings.checks.is_empty(),
         files: &changes.iter().map(path_of).collect::<Vec<_>>(),
-        deleted_tests: &deleted_tests(changes),
+        deleted_tests: &unexplained_deletions(repo, task, patch_set, changes)?,
         scripts: &[repo.scripts_that_git_runs()?, repo.hook_scripts()?].concat(),
         hooks_path: repo.hooks_in_checkout()?,
         moved_submodules: &moved_submodules.map(path_of).collect::<Vec<_>>(),
@@ -33,25 +36,31 @@ pub fn needs_person(
         .find_map(|gate| policy::needs_person(gate, &facts)))
 }
 
-/// Returns the paths of the tests that are deleted. A test that has only moved does not count.
-fn deleted_tests(changes: &[Changed]) -> Vec<String> {
-    let mut added_blobs = HashSet::new();
-    let mut deleted = Vec::new();
-    for change in changes {
-        let path = path_of(change);
-        if !orc_ecosystem::is_test(&path) {
-            continue;
-        }
-        match (&change.old, &change.new) {
-            (None, Some(new)) => {
-                added_blobs.insert(&new.oid);
-            }
-            (Some(old), None) => deleted.push((path, &old.oid)),
-            _ => {}
+/// Returns the deleted test files of which it is not known what has become of their tests.
+fn unexplained_deletions(
+    repo: &Repo,
+    task: &Task,
+    patch_set: &PatchSet,
+    changes: &[Changed],
+) -> Result<Vec<String>> {
+    let mut deleted: Vec<String> = changes
+        .iter()
+        .filter(|change| change.new.is_none())
+        .map(path_of)
+        .filter(|path| orc_ecosystem::is_test(path))
+        .collect();
+    if let Some(evidence) = &patch_set.evidence {
+        deleted.retain(|path| !evidence.followed_files.contains(path));
+    }
+    if deleted.is_empty() || task.changes_tests {
+        return Ok(Vec::new());
+    }
+    for (new, old) in repo.renames(&patch_set.base, &patch_set.head)? {
+        if orc_ecosystem::is_test(&new.to_string_lossy()) {
+            deleted.retain(|path| Path::new(path) != old);
         }
     }
-    deleted.retain(|(_, blob)| !added_blobs.contains(blob));
-    deleted.into_iter().map(|(path, _)| path).collect()
+    Ok(deleted)
 }
 
 fn path_of(change: &Changed) -> String {

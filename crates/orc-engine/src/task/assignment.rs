@@ -1,11 +1,11 @@
 //! Puts together what a worker is told: its prompt and its variables.
 
 use orc_exec::agent::Assignment;
-use orc_model::config::Autonomy;
+use orc_model::config::{Autonomy, TestGuard};
 use orc_model::error::Result;
 use orc_model::names::RepoName;
 use orc_model::policy::Verdict;
-use orc_model::prompt::{Brief, Earlier, Place};
+use orc_model::prompt::{Brief, Earlier, Place, TestRule};
 use orc_model::records::Attempt;
 use orc_model::roles::{Inputs, Role};
 
@@ -88,6 +88,7 @@ fn worker_prompt(run: &TaskRun, tree: &TreeFacts) -> Result<String> {
             .store
             .read(|db| bd::limit_reached(db, &task.id, &ws.config.run))?
             .is_none(),
+        test_rule: test_rule(run, tree),
         read_only: run.autonomy < Autonomy::L2,
         interrupted: tree.was_interrupted,
         id: &task.id,
@@ -119,6 +120,19 @@ fn worker_prompt(run: &TaskRun, tree: &TreeFacts) -> Result<String> {
         reasons: last(reasons_for_sending_back(run)?, MAX_REASONS),
     };
     Ok(brief.render())
+}
+
+fn test_rule(run: &TaskRun, tree: &TreeFacts) -> TestRule {
+    let has_checks = tree
+        .start
+        .is_some_and(|start| !start.repo().settings.checks.is_empty());
+    if !has_checks || run.ws.config.gate.tests != TestGuard::Guard {
+        TestRule::NotEnforced
+    } else if run.task.changes_tests {
+        TestRule::MayChange
+    } else {
+        TestRule::Guarded
+    }
 }
 
 fn plan_context(run: &TaskRun) -> String {

@@ -100,6 +100,13 @@ pub(super) fn read_result(
             Ending::of_worker(&finished.end, &known, &run.ws.config.run)
         }
     };
+    if let Ok(Marker::Ok {
+        changed_tests: Some(declared),
+        ..
+    }) = &finished.report.marker
+    {
+        run.ws.store.write(|db| db.declare_changed_tests(&run.task.id, declared))?;
+    }
     Ok(WorkerResult {
         ending,
         proposal: proposed_diff(&finished),
@@ -108,7 +115,7 @@ pub(super) fn read_result(
 
 /// Returns the diff in the worker's result marker, or else the one at the end of its output.
 fn proposed_diff(finished: &Finished) -> Proposed {
-    if let Ok(Marker::Ok { artifact, notes }) = &finished.report.marker
+    if let Ok(Marker::Ok { artifact, notes, .. }) = &finished.report.marker
         && let Some(diff) = [artifact, notes]
             .iter()
             .find_map(|text| proposal::extract(text, false))

@@ -4,6 +4,7 @@ use orc_exec::checks::Subject;
 use orc_git::Signature;
 use orc_model::config::{Approval, Autonomy};
 use orc_model::error::Result;
+use orc_model::evidence::Ruling;
 use orc_model::names::PatchSetId;
 use orc_model::outcome::{Judgement, TaskOutcome};
 use orc_model::policy::Verdict;
@@ -12,9 +13,10 @@ use orc_model::task::Reason;
 use orc_model::task_kind::TaskKind;
 use orc_sys::progress::Stage;
 
-use super::context::{StartPoint, TaskRun};
+use super::context::{StartPoint, StepResult, TaskRun};
 use super::screen::{self, Screened};
-use super::{regression, review};
+use super::{regression, review, test_changes};
+use crate::evidence::Gathered;
 use crate::screening::{self, Problem, problems};
 use crate::verify::{self, Reuse};
 
@@ -43,16 +45,29 @@ pub(super) fn judge(
         ));
     }
     let message = message.unwrap_or_else(|| patch_set.commit_message(run.task));
-    if let Some(outcome) = run_checks(run, &patch_set, &message, start, &problems)? {
-        return Ok(outcome);
+    let patch_set = match run_checks(run, patch_set, &message, start, &problems)? {
+        StepResult::PatchSet(passed) => passed,
+        StepResult::Outcome(outcome) => return Ok(outcome),
+    };
+
+    let ruling = test_changes::ruling(run.ws, run.task, &patch_set)?;
+    if let Ruling::SendBack(findings) = &ruling {
+        let why = Ruling::explain_to_worker(findings, &start.target.branch);
+        let why = why + &list_as_addition(&problems);
+        return Ok(TaskOutcome::sent_back(&patch_set.id, Reason::Checks, why));
     }
+    let changed_tests = match (&ruling, &patch_set.evidence) {
+        (Ruling::NeedsReview, Some(evidence)) => Some(evidence.why_it_waits()),
+        _ => None,
+    };
     if !problems.is_empty() {
+        let why = screening::waits_for_problems(&patch_set.id, &problems);
         return Ok(TaskOutcome::Held(
             Reason::Decision,
-            screening::waits_for_problems(&patch_set.id, &problems),
+            with_changed_tests(why, changed_tests),
         ));
     }
-    decide(run, &patch_set, start, autonomy)
+    decide(run, &patch_set, start, autonomy, changed_tests)
 }
 
 /// The level at which the work was done holds for it, whichever run comes to judge it.
@@ -68,14 +83,14 @@ fn autonomy_for(run: &TaskRun, patch_set: &PatchSet) -> Result<Autonomy> {
         .min(run.autonomy))
 }
 
-/// Runs the checks. Returns `None` if they have passed, so that the patch set can go on to its decision.
+/// Runs the checks. If they pass, returns the patch set with its evidence, to go on to its decision.
 fn run_checks(
     run: &TaskRun,
-    patch_set: &PatchSet,
+    patch_set: PatchSet,
     message: &str,
     start: &StartPoint,
     problems: &[Problem],
-) -> Result<Option<TaskOutcome>> {
+) -> Result<StepResult> {
     let (ws, repo) = (run.ws, start.repo());
     // The checks see the commit as it will land, so that the gate can reuse their pass if the target has not moved.
     let tree = repo.git.tree_of(&patch_set.head)?;
@@ -92,72 +107,75 @@ fn run_checks(
     } else {
         Reuse::Passes
     };
-    let checks = verify::verify(ws, &subject, reuse, run.watch)?;
-    ws.store.write(|db| db.attach_checks(patch_set, &checks))?;
+    let target = &start.target;
+    let Gathered {
+        run: checks,
+        evidence,
+    } = test_changes::check_patch_set(ws, &patch_set, &subject, &target.branch, reuse, run.watch)?;
+    let send_back = |why| {
+        let outcome = TaskOutcome::sent_back(&patch_set.id, Reason::Checks, why);
+        Ok(StepResult::Outcome(outcome))
+    };
 
-    match &run.task.kind {
-        TaskKind::WriteTest => {
-            return Ok(Some(regression::judge_test(
-                run, patch_set, start, &subject, &checks,
-            )?));
-        }
-        TaskKind::PassTest { base, head }
-            if !regression::keeps_test(repo, base, head, patch_set)? =>
-        {
-            let why = "the regression test has been changed or removed; put it back as it was, and fix the fault";
-            return Ok(Some(TaskOutcome::sent_back(
-                &patch_set.id,
-                Reason::Checks,
-                why.into(),
-            )));
-        }
-        _ => {}
+    if run.task.kind == TaskKind::WriteTest {
+        let outcome = regression::judge_test(run, &patch_set, start, &subject, &checks)?;
+        return Ok(StepResult::Outcome(outcome));
+    }
+    if let Some(why) = regression::objection_to_fix(run, &patch_set, &subject, &checks)? {
+        return send_back(why);
     }
     let Some(failed) = checks.failure() else {
-        return Ok(None);
+        return Ok(StepResult::PatchSet(Box::new(PatchSet {
+            evidence,
+            ..patch_set
+        })));
     };
     // A task that is to fix a failure is there because the target fails.
     let is_fix = matches!(run.task.kind, TaskKind::Fix { .. });
     if !is_fix && verify::target_fails(ws, &subject, &checks, run.watch)? {
-        return Ok(Some(verify::target_failure(&start.target, failed, "")));
+        let outcome = verify::target_failure(target, failed, "");
+        return Ok(StepResult::Outcome(outcome));
     }
-    let why = failed.describe("") + &list_as_addition(problems);
-    Ok(Some(TaskOutcome::sent_back(
-        &patch_set.id,
-        Reason::Checks,
-        why,
-    )))
+    send_back(failed.describe("") + &list_as_addition(problems))
 }
 
-/// Decides on a patch set whose checks have passed.
+/// Decides on a patch set whose checks have passed. `changed_tests` describes the changes to tests
+/// that its worker has declared, if a reviewer has to see any.
 fn decide(
     run: &TaskRun,
     patch_set: &PatchSet,
     start: &StartPoint,
     autonomy: Autonomy,
+    changed_tests: Option<String>,
 ) -> Result<TaskOutcome> {
     let repo = start.repo();
     let changes = repo.git.changes(&patch_set.base, &patch_set.head)?;
-    if let Some(why) = screening::needs_person(repo, &changes, autonomy)? {
+    let mut objection = screening::needs_person(repo, run.task, patch_set, &changes, autonomy)?;
+    if objection.is_none() && run.is_for_client() {
+        objection = persons_objection(run)?;
+    }
+    if let Some(why) = objection {
+        let why = with_changed_tests(why, changed_tests);
         return Ok(TaskOutcome::needs_decision(&patch_set.id, &why));
     }
-    if run.is_for_client()
-        && let Some(why) = persons_objection(run)?
-    {
-        return Ok(TaskOutcome::needs_decision(&patch_set.id, &why));
-    }
-    if repo
-        .settings
-        .gates
-        .iter()
-        .any(|gate| gate.approval == Approval::Agent)
-    {
+
+    let gates = &repo.settings.gates;
+    let reviews_everything = gates.iter().any(|gate| gate.approval == Approval::Agent);
+    if reviews_everything || (changed_tests.is_some() && run.ws.config.has_reviewer()) {
         return review::review(run, patch_set, start);
     }
-    Ok(TaskOutcome::Approved(Judgement::by_orc(
-        &patch_set.id,
-        "the checks passed",
-    )))
+    Ok(match changed_tests {
+        Some(why) => TaskOutcome::needs_decision(&patch_set.id, &why),
+        None => TaskOutcome::Approved(Judgement::by_orc(&patch_set.id, "the checks passed")),
+    })
+}
+
+/// Adds the changed tests to another reason to wait, since one decision settles both.
+fn with_changed_tests(why: String, changed_tests: Option<String>) -> String {
+    match changed_tests {
+        Some(changed_tests) => format!("{why}\nAlso, {changed_tests}"),
+        None => why,
+    }
 }
 
 /// A client picks what it submits, so any edit would otherwise get it past a person who had sent its work back.

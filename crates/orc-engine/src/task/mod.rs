@@ -16,6 +16,7 @@ mod run;
 mod salvage;
 mod screen;
 mod sync;
+mod test_changes;
 mod work;
 
 pub use self::judge::proposal_waits;
@@ -23,3 +24,4 @@ pub use self::remote::recall;
 pub use self::run::{judge_client_work, run};
 pub use self::salvage::salvage;
 pub use self::work::Work;
+pub use self::test_changes::check_patch_set;

@@ -92,7 +92,8 @@ fn ask(run: &TaskRun, agent: &Agent, patch_set: &PatchSet, start: &StartPoint) -
         needs: &start.needs,
     })?;
     let diff = repo.diff(&patch_set.base, &patch_set.head)?;
-    let assignment = reviewer_assignment(run, &slot.tree(&repo.name).to_string_lossy(), &diff)?;
+    let tree = slot.tree(&repo.name);
+    let assignment = reviewer_assignment(run, patch_set, &tree.to_string_lossy(), &diff)?;
     let program = slot.program(repo, Vec::new(), Access::Read)?;
 
     let owner = ws.owner()?;
@@ -130,13 +131,14 @@ fn ask(run: &TaskRun, agent: &Agent, patch_set: &PatchSet, start: &StartPoint) -
     finished
 }
 
-fn reviewer_assignment(run: &TaskRun, tree: &str, diff: &[u8]) -> Result<Assignment> {
+fn reviewer_assignment(run: &TaskRun, patch_set: &PatchSet, tree: &str, diff: &[u8]) -> Result<Assignment> {
     let request = Request {
         instructions: &assignment::instructions(run, roles::Role::Reviewer, tree)?,
         title: &run.task.title,
         description: &run.task.description,
         acceptance: &run.task.acceptance,
         contract: run.contract(),
+        evidence: patch_set.evidence.as_ref(),
         diff: &String::from_utf8_lossy(diff),
     };
     Ok(assignment::with_prompt(

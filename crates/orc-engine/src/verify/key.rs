@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use orc_exec::checks::{CheckSet, Subject};
 use orc_model::commit_message::PATCH_SET_TRAILER;
-use orc_model::config::CommandLine;
+use orc_model::config::{CommandLine, TestGuard};
 use orc_model::error::Result;
+use orc_model::test_results::TestSelection;
 use sha2::{Digest, Sha256};
 
 use crate::workspace::Workspace;
@@ -47,12 +48,18 @@ fn files_digest(ws: &Workspace, subject: &Subject) -> Result<String> {
     let mut commands = Vec::from_iter(subject.commands(&ws.config));
     let is_across = matches!(subject.checks, CheckSet::Across);
     digest.update(serde_json::json!([is_across, commands]).to_string());
+    digest.update(serde_json::json!(ws.config.gate.tests == TestGuard::Off).to_string());
+    // A pass of some of the tests says nothing about the files.
+    if let TestSelection::Only(tests) = &subject.tests {
+        digest.update(serde_json::json!(tests).to_string());
+    }
     for (repo, _) in subject.own() {
         let settings = &repo.settings;
         digest.update(
             serde_json::json!([settings.setup, settings.volatile, repo.cache_patterns()])
                 .to_string(),
         );
+        digest.update(serde_json::json!(settings.test_report).to_string());
         commands.extend(&settings.setup);
     }
     if subject.needs_services(&ws.config) {
@@ -96,6 +103,7 @@ fn files_digest(ws: &Workspace, subject: &Subject) -> Result<String> {
 
 fn history_digest(subject: &Subject) -> Result<String> {
     let mut digest = Sha256::new();
+    digest.update(serde_json::json!(subject.tests == TestSelection::All).to_string());
     if let CheckSet::Repo(base_name) = &subject.checks {
         digest.update(format!("{base_name}\0{}\0", subject.before[0].1));
     }

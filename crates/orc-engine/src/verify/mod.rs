@@ -1,28 +1,22 @@
 //! Verifies commits with the checks of the user's configuration, and never runs them twice on the same input.
 
+mod failed_tests;
 mod key;
+mod tries;
 
-use orc_exec::checks::{self, Subject};
+use std::collections::BTreeSet;
+
+use orc_exec::checks::Subject;
 use orc_model::error::Result;
 use orc_model::outcome::TaskOutcome;
 use orc_model::records::{CheckResult, CheckRun};
+use orc_sys::parallel;
 use orc_sys::progress::Watch;
 
-use crate::runners::{self, Runner};
+pub use self::tries::Reuse;
+use self::tries::{Company, FirstTry, Tries};
 use crate::targets::Target;
 use crate::workspace::Workspace;
-
-/// Which earlier results may stand in for a run.
-#[derive(Clone, Copy)]
-pub enum Reuse<'a> {
-    Any,
-    /// Reuses an earlier pass, but runs the checks again after a failure.
-    ///
-    /// A worker may submit the same files again because it believes that the failure was flaky.
-    Passes,
-    /// Reuses nothing, and runs the checks here against services that the caller has started with these variables.
-    NothingAgainst(&'a [(String, String)]),
-}
 
 /// Runs the checks, unless an earlier result stands.
 ///
@@ -30,15 +24,56 @@ pub enum Reuse<'a> {
 /// loaded are no longer those on disk.
 pub fn verify(ws: &Workspace, subject: &Subject, reuse: Reuse, watch: Watch) -> Result<CheckRun> {
     ws.require_current_config()?;
-    let key = key::of(ws, subject)?.whole;
+    let tries = Tries::new(ws, subject, reuse, watch)?;
     let run = {
         // A second caller with the same key waits here, and then finds the result in the store.
-        let mutex = ws.check_mutexes.mutex_for(&key);
+        let mutex = ws.check_mutexes.mutex_for(tries.key());
         let _guard = mutex.lock();
-        reuse_or_run(ws, subject, &key, reuse, watch)?
+        tries.finish(tries.first()?, Company::Alone)?
     };
     ws.require_current_config()?;
     Ok(run)
+}
+
+/// Like [`verify`], and runs the checks on `second` at the same time. That run is returned only if
+/// the first has passed.
+pub fn verify_both(
+    ws: &Workspace,
+    first: &Subject,
+    second: &Subject,
+    reuse: Reuse,
+    watch: Watch,
+) -> Result<(CheckRun, Option<CheckRun>)> {
+    ws.require_current_config()?;
+    let first = Tries::new(ws, first, reuse, watch)?;
+    let second = Tries::new(ws, second, reuse, watch)?;
+    // Taking the mutexes in the order of their keys keeps two callers from waiting for each other.
+    let keys = BTreeSet::from([first.key(), second.key()]);
+    let mutexes: Vec<_> = keys
+        .into_iter()
+        .map(|key| ws.check_mutexes.mutex_for(key))
+        .collect();
+    let _guards: Vec<_> = mutexes.iter().map(|mutex| mutex.lock()).collect();
+
+    let (first_try, second_try) = parallel::join(|| first.first(), || second.first());
+    let (first_try, second_try) = (first_try?, second_try?);
+    let company = match (&first_try, &second_try) {
+        (FirstTry::Ran { .. }, FirstTry::Ran { .. }) => Company::BesideAnotherRun,
+        _ => Company::Alone,
+    };
+    let first_run = first.finish(first_try, company)?;
+    let second_run = match first_run.failure() {
+        None => Some(second.finish(second_try, company)?),
+        Some(_) => None,
+    };
+    ws.require_current_config()?;
+    Ok((first_run, second_run))
+}
+
+/// Returns an earlier pass on the same files as the subject's, whatever commits led to them.
+pub fn earlier_pass(ws: &Workspace, subject: &Subject) -> Result<Option<CheckRun>> {
+    let files = key::of(ws, subject)?.files;
+    ws.store.read(|db| db.pass_with_prefix(&files))
 }
 
 /// Runs the checks afresh, against services that the caller has started. A later [`verify`] reuses the pass.
@@ -51,64 +86,6 @@ pub fn verify_against(
     verify(ws, subject, Reuse::NothingAgainst(variables), watch)
 }
 
-fn reuse_or_run(
-    ws: &Workspace,
-    subject: &Subject,
-    key: &str,
-    reuse: Reuse,
-    watch: Watch,
-) -> Result<CheckRun> {
-    let owner = ws.owner()?;
-    let mut failed_before: Vec<String> = Vec::new();
-    if let Some(known) = ws.store.read(|db| db.known_check_run(key, owner))? {
-        match (reuse, known.failure()) {
-            (Reuse::Any, _) | (Reuse::Passes, None) => return Ok(known),
-            (Reuse::Passes, Some(failure)) => failed_before.push(failure.command.clone()),
-            (Reuse::NothingAgainst(_), _) => {}
-        }
-    }
-
-    let mut results = Vec::new();
-    // Each try has a clean tree, so that what a failure left behind cannot make the next one pass.
-    for _ in 0..=ws.config.gate.retries.unwrap_or(0) {
-        results = run_once(ws, subject, key, reuse, watch)?;
-        match results.iter().find(|result| !result.passed) {
-            Some(failure) => failed_before.push(failure.command.clone()),
-            None => break,
-        }
-    }
-    for result in &mut results {
-        if result.passed && failed_before.contains(&result.command) {
-            result.flaky = true;
-            watch.notice(&format!(
-                "`{}` is flaky: it failed, and then passed on the same tree",
-                result.command
-            ));
-        }
-    }
-    ws.store.write(|db| db.add_check_run(key, owner, results))
-}
-
-fn run_once(
-    ws: &Workspace,
-    subject: &Subject,
-    key: &str,
-    reuse: Reuse,
-    watch: Watch,
-) -> Result<Vec<CheckResult>> {
-    if subject.commands(&ws.config).is_empty() {
-        return Ok(Vec::new());
-    }
-    if let Reuse::NothingAgainst(variables) = reuse {
-        return checks::run_all(ws.machine()?, subject, variables, watch);
-    }
-    let repos: Vec<_> = subject.trees.iter().map(|(repo, _)| *repo).collect();
-    match runners::for_repos(ws, &repos, watch)? {
-        Runner::Local => checks::run_here(ws.machine()?, subject, watch),
-        Runner::Nomad(nomad) => runners::run_checks_on(ws, nomad, subject, key, watch),
-    }
-}
-
 /// Tells whether the checks fail without the change too, at the same check as in `failed` or at an earlier one.
 pub fn target_fails(
     ws: &Workspace,
@@ -116,10 +93,7 @@ pub fn target_fails(
     failed: &CheckRun,
     watch: Watch,
 ) -> Result<bool> {
-    let target = Subject {
-        trees: subject.before.clone(),
-        ..subject.clone()
-    };
+    let target = subject.without_change();
     // The target's files have usually passed when they landed, against the base of that time. This answer only decides
     // who is blamed, and lets nothing land, so that pass is good enough.
     let files = key::of(ws, &target)?.files;

@@ -96,6 +96,8 @@ pub(super) fn execute_and_read(
         command: command.to_string(),
         passed,
         flaky: false,
+failed_tests: Vec::new(),
+flaky_tests: Vec::new(),
         end,
         seconds: began.elapsed().as_secs_f64(),
         output: if passed { String::new() } else { excerpt },

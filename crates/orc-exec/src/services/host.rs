@@ -53,6 +53,8 @@ pub(super) fn start(
         command: format!("service {}", service.name),
         passed: false,
         flaky: false,
+failed_tests: Vec::new(),
+flaky_tests: Vec::new(),
         end: CheckEnd::ServiceFailed(service.detail),
         seconds: began.elapsed().as_secs_f64(),
         output: last_lines(&log, EXCERPT),

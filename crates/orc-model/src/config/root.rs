@@ -96,6 +96,12 @@ impl Config {
         self.agent_for(Role::Reviewer)
     }
 
+    /// Returns whether the user has named an agent to review.
+    pub fn has_reviewer(&self) -> bool {
+        let role = self.roles.get(&Role::Reviewer);
+        self.gate.reviewer.is_some() || role.is_some_and(|keys| keys.agent.is_some())
+    }
+
     /// Returns the name of the agent that plays `role`.
     pub fn agent_for(&self, role: Role) -> &str {
         if let Some(keys) = self.roles.get(&role)

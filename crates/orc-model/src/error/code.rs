@@ -162,6 +162,7 @@ pub enum Code {
     NotLanded,
     Target,
     TargetMoving,
+    TestsChanged,
     Collision,
     Refused,
 

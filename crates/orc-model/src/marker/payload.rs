@@ -2,15 +2,19 @@
 
 use serde_json::Value;
 
+use crate::evidence::Declaration;
+
 pub const EXAMPLE_OK: &str =
     r#"{"status":"ok","artifact":"<what changed, in one line>","notes":"<details>"}"#;
+pub const EXAMPLE_CHANGED_TESTS: &str =
+    r#""changed_tests":["<name of a test>"],"reason":"<why the task needs that>""#;
 pub const EXAMPLE_ERROR: &str = r#"{"status":"error","notes":"<what went wrong>"}"#;
 pub const EXAMPLE_DECOMPOSED: &str = r#"{"status":"decomposed","children":["<child-id>"]}"#;
 
 /// What a worker claims to have done.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Marker {
-    Ok { artifact: String, notes: String },
+    Ok { artifact: String, notes: String, changed_tests: Option<Declaration> },
     Error { notes: String },
     Decomposed { children: Vec<String> },
 }
@@ -63,8 +67,39 @@ impl Marker {
         Self::Ok {
             artifact: text_of(artifact),
             notes: text_of(notes),
+            changed_tests: declaration_in(payload),
         }
     }
+}
+
+/// Reads `changed_tests`, which models write as a list of names, a list of objects, one name or `true`.
+fn declaration_in(payload: &Value) -> Option<Declaration> {
+    let items = match &payload["changed_tests"] {
+        Value::Array(items) => items.clone(),
+        Value::Null | Value::Bool(false) => Vec::new(),
+        Value::Bool(true) => vec!["*".into()],
+        Value::String(names) => names.split(',').map(Value::from).collect(),
+        other => vec![other.clone()],
+    };
+    let mut tests = Vec::new();
+    let mut reasons = vec![text_of(&payload["reason"])];
+    for item in &items {
+        if item.is_object() {
+            tests.push(text_of(&item["name"]) + &text_of(&item["test"]));
+            reasons.push(text_of(&item["reason"]));
+        } else if !text_of(item).trim().is_empty() {
+            tests.push(text_of(item).trim().to_owned());
+        }
+    }
+    if tests.is_empty() {
+        return None;
+    }
+    reasons.extend([text_of(&payload["notes"]), text_of(&payload["artifact"])]);
+    let reason = reasons.into_iter().find(|text| !text.trim().is_empty());
+    Some(Declaration {
+        tests,
+        reason: reason.unwrap_or_else(|| "none was given".into()),
+    })
 }
 
 /// Returns a string as it is, nothing for `null`, and any other value as JSON.

@@ -20,6 +20,7 @@ pub(super) enum Key {
     EstLoc,
     ParallelGroup,
     ShipsAsStack,
+    ChangesTests,
     Agent,
 }
 

@@ -44,6 +44,7 @@ fn slices() -> impl Strategy<Value = Vec<Slice>> {
                 depends_on,
                 est_loc,
                 ships_as_stack,
+                changes_tests: est_loc.is_some(),
                 agent,
             },
         )
@@ -98,6 +99,7 @@ fn render(slices: &[Slice], dice: &[usize]) -> String {
                 "PARALLEL_GROUP",
                 slice.parallel_group.iter().cloned().collect(),
             ),
+            ("changes-tests", vec![slice.changes_tests.to_string()]),
             ("ships-as-stack", vec![slice.ships_as_stack.to_string()]),
             ("agent", slice.agent.iter().cloned().collect()),
         ];

@@ -37,6 +37,7 @@ pub(super) fn read(
         est_loc: None,
         parallel_group: None,
         ships_as_stack: false,
+        changes_tests: false,
         agent: None,
     };
     for field in &fields {
@@ -77,6 +78,11 @@ fn apply_field(slice: &mut Slice, field: &Field, repos: &[RepoName]) -> Result<(
         .map(|value| inline::strip_markup(inline::strip_remark(value)))
         .collect();
     let value = values.join(", ");
+    let flag = || match value.to_lowercase().as_str() {
+        "true" | "yes" => Ok(true),
+        "false" | "no" => Ok(false),
+        _ => Err(invalid(&value, "`true` or `false`")),
+    };
     match key {
         Key::Acceptance => slice.acceptance = acceptance_criteria(field),
         _ if value.is_empty() => {}
@@ -104,11 +110,8 @@ fn apply_field(slice: &mut Slice, field: &Field, repos: &[RepoName]) -> Result<(
             None => return Err(invalid(&value, "a number of lines")),
         },
         Key::ParallelGroup => slice.parallel_group = Some(value),
-        Key::ShipsAsStack => match value.to_lowercase().as_str() {
-            "true" | "yes" => slice.ships_as_stack = true,
-            "false" | "no" => slice.ships_as_stack = false,
-            _ => return Err(invalid(&value, "`true` or `false`")),
-        },
+        Key::ShipsAsStack => slice.ships_as_stack = flag()?,
+        Key::ChangesTests => slice.changes_tests = flag()?,
         Key::Agent if value.contains(char::is_whitespace) => {
             return Err(invalid(&value, "the name of one agent"));
         }

@@ -34,6 +34,8 @@ pub struct Slice {
     pub est_loc: Option<u32>,
     pub parallel_group: Option<String>,
     pub ships_as_stack: bool,
+    /// Whether its worker may change what the existing tests expect.
+    pub changes_tests: bool,
     pub agent: Option<String>,
 }
 

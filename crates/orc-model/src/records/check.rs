@@ -6,7 +6,11 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::names::RepoName;
+use crate::suggest;
 use crate::test_results::TestReport;
+
+const MAX_TESTS_IN_HEADLINE: usize = 3;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct CheckResult {
@@ -18,8 +22,14 @@ pub struct CheckResult {
     #[schemars(with = "String")]
     pub end: CheckEnd,
     pub seconds: f64,
-    /// The end of what it printed.
+    /// The output of each test that failed, or else the end of what the check printed.
     pub output: String,
+    /// The names of the first 100 tests that failed.
+    #[serde(default)]
+    pub failed_tests: Vec<String>,
+    /// The tests that failed, and then passed on the same trees.
+    #[serde(default)]
+    pub flaky_tests: Vec<String>,
     /// The file with all of it, from the store's folder.
     pub log: PathBuf,
     /// The result of each test. It can be large, so it is stored and sent apart from the rest.
@@ -30,11 +40,15 @@ pub struct CheckResult {
 impl CheckResult {
     /// Describes the failure in a sentence that names `place`, followed by the end of the output.
     pub fn describe(&self, place: &str) -> String {
-        let text = format!(
-            "`{}` failed{place} ({})\n{}",
-            self.command, self.end, self.output
-        );
-        text.trim_end().to_owned()
+        let mut text = format!("`{}` failed{place} ({})", self.command, self.end);
+        if !self.failed_tests.is_empty() {
+            let named = self.failed_tests.iter().take(MAX_TESTS_IN_HEADLINE);
+            text += &format!(" in {}", suggest::quoted(named));
+        }
+        if self.failed_tests.len() > MAX_TESTS_IN_HEADLINE {
+            text += " and more";
+        }
+        format!("{text}\n{}", self.output).trim_end().to_owned()
     }
 }
 
@@ -97,7 +111,18 @@ impl From<CheckEnd> for String {
     }
 }
 
-/// One run of a repo's checks. It stops at the first failure.
+/// A test that has failed and then passed on the same tree.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct FlakyTest {
+    /// The repo whose checks run it. Null for the checks across repos.
+    pub repo: Option<RepoName>,
+    pub test: String,
+    /// How often that has happened.
+    pub count: u32,
+    pub last_at: String,
+}
+
+/// One run of a repo's checks. It usually stops at the first failure.
 #[derive(Clone, Debug)]
 pub struct CheckRun {
     pub id: String,

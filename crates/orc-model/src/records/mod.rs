@@ -11,7 +11,7 @@ mod task;
 mod worktree;
 
 pub use self::attempt::{Attempt, Outcome, RemoteJob, Role};
-pub use self::check::{CheckEnd, CheckResult, CheckRun};
+pub use self::check::{CheckEnd, CheckResult, CheckRun, FlakyTest};
 pub use self::event::{Event, EventKind};
 pub use self::flow::{Flow, FlowStatus, Part, Phase};
 pub use self::patch_set::{Decision, PatchSet, Saved};

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::{CheckResult, Task};
 use crate::commit_message::{self, PATCH_SET_TRAILER, TASK_TRAILER};
+use crate::evidence::Evidence;
 use crate::names::{AttemptId, DecisionId, FlowId, Oid, PatchSetId, RepoName, SavedId, TaskId};
 use crate::policy::Verdict;
 
@@ -20,6 +21,8 @@ pub struct PatchSet {
     pub files: Vec<String>,
     pub summary: String,
     pub checks: Vec<CheckResult>,
+    /// It is `None` until checks have run.
+    pub evidence: Option<Evidence>,
     pub created_at: String,
 }
 

@@ -26,6 +26,8 @@ pub struct Task {
     pub touchpoints: Vec<String>,
     pub slice: Option<u32>,
     pub agent: Option<String>,
+    /// Whether its author allows it to change what the existing tests expect.
+    pub changes_tests: bool,
     /// The branch that it lands on outside a flow, where that is not its repo's base.
     pub base: Option<Branch>,
     /// Free keys and values, as beads have them.

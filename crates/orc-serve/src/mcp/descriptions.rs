@@ -60,7 +60,9 @@ pub fn description(method: Method) -> &'static str {
         }
         Method::SubmitPatchSet => {
             "Freeze everything in a worktree, committed or not, as a patch set, and run the project's checks on a \
-             clean copy, which can take minutes. Returns the diff and the results. Next, pass its `id` to `evaluate`."
+             clean copy, which can take minutes. Returns the diff, the results and the `evidence`. If you have \
+             changed tests, the old ones also run on your code, and have to pass unless you name them in \
+             `changed_tests`. Next, pass its `id` to `evaluate`."
         }
         Method::Evaluate => {
             "Get the decision on a patch set. `ship`: pass its `id` to `gate_merge`. `iterate`: fix the \

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use orc_model::evidence::Declaration;
 use orc_engine::ops::task::{self, TaskSelection};
 use orc_engine::ops::worktree::{Client, Create, Method, TextPage};
 use orc_engine::workspace::RepoChoice;
@@ -87,7 +88,12 @@ pub fn entry(method: Method) -> Entry {
             client.update_worktree(&args.worktree_id, watch)
         }),
         Method::SubmitPatchSet => build_entry(method, |client, args: params::Submit, watch| {
-            client.submit_patch_set(&args.worktree_id, &args.summary.unwrap_or_default(), watch)
+            let summary = args.summary.unwrap_or_default();
+            let declared = Declaration {
+                tests: args.changed_tests,
+                reason: args.reason.unwrap_or_else(|| summary.clone()),
+            };
+            client.submit_patch_set(&args.worktree_id, &summary, &declared, watch)
         }),
         Method::Evaluate => build_entry(method, |client, args: params::Evaluate, watch| {
             client.evaluate(&args.patch_set_id, watch)
@@ -123,6 +129,8 @@ fn new_task(params: params::AddTask) -> task::Add {
         flow: params.flow,
         depends_on: params.depends_on,
         agent: params.agent,
+        // A client may work on the task itself, and a worker cannot allow its own changes.
+        changes_tests: false,
     }
 }
 

@@ -137,6 +137,11 @@ pub struct Submit {
     pub worktree_id: WorktreeId,
     /// What changes and why, for the body of the commit.
     pub summary: Option<String>,
+    /// The existing tests that the task requires you to change. A reviewer then decides on them.
+    #[serde(default)]
+    pub changed_tests: Vec<String>,
+    /// Why those tests have to change.
+    pub reason: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]

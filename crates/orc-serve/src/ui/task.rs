@@ -196,6 +196,10 @@ fn checks(history: &TaskHistory, patch_set: &PatchSet) -> Markup {
             }
             @if !check.output.is_empty() { pre.output { (plain(&check.output)) } }
         }
+        @if let Some(evidence) = &patch_set.evidence {
+            p.check.evidence { span.badge { "Evidence" } (plain(&evidence.summary)) }
+            @if !evidence.findings.is_empty() { pre.output { (plain(&evidence.for_reviewer())) } }
+        }
     }
 }
 

@@ -33,6 +33,7 @@ pub fn create(scope: &Scope, args: &Create, limits: &Run) -> Result<TaskId> {
         flow: own.flow.clone(),
         base: own.base.clone(),
         agent: own.agent.clone(),
+        changes_tests: own.changes_tests,
         ..NewTask::default()
     };
     let id = db.add_task(&with_fields(inherited, &args.fields)?)?;

@@ -136,6 +136,7 @@ fn rewrite_child(scope: &Scope, id: &TaskId, fields: &Fields) -> Result<()> {
         touchpoints: child.touchpoints,
         priority: child.priority,
         agent: child.agent,
+        changes_tests: child.changes_tests,
         ..NewTask::default()
     };
     scope.db.rewrite_task(id, &with_fields(current, fields)?)

@@ -13,19 +13,17 @@ use orc_model::task::{Reason, Status};
 use orc_store::{Db, Shipped};
 use orc_sys::progress::Watch;
 
+use super::blame::{Report, blame};
 use super::commit::{self, Applied};
 use super::queued_task::QueuedTask;
 use crate::gate::candidate::{Candidate, Movement};
-use crate::gate::checks::{Destination, Failure};
+use crate::gate::checks::Destination;
 use crate::gate::evaluate::{Cleared, Evaluation, evaluate};
 use crate::gate::journal::{self, Intent, Landing, Purpose};
 use crate::gate::lock::{GateLock, repos_to_lock};
+use crate::gate::test_changes::Work;
 use crate::targets::{self, Synced, Target};
-use crate::verify;
 use crate::workspace::Workspace;
-
-/// Receives the outcome of a task that does not land, and takes that task out of the store's queue or holds it there.
-pub type Report<'a> = &'a mut dyn FnMut(&QueuedTask, TaskOutcome) -> Result<()>;
 
 /// Lands what is queued in `repo` within `scope`, and returns how many tasks have landed.
 pub fn land_queued(
@@ -121,14 +119,14 @@ impl<'a> QueueRun<'a, '_> {
 
         let name = batch_name(queue.batch());
         let watch = self.watch.about(&name);
-        let evaluation = evaluate(self.ws, self.lock, vec![candidate], destination, watch);
+        let batch: Vec<Shipped> = queue.batch().iter().map(|queued| queued.shipped.clone()).collect();
+        let work = Work::Tasks(&batch);
+        let evaluation = evaluate(self.ws, self.lock, vec![candidate], destination, work, watch);
         watch.over();
         match evaluation? {
             Evaluation::Cleared(cleared) => self.land(queue, &cleared),
-            Evaluation::Failed(failure) => match queue.failed(failure.target_fails_too) {
-                Some(culprit) => {
-                    (self.report)(&culprit, outcome_of_failure(&culprit, &target, &failure))
-                }
+            Evaluation::Failed(failure) => match queue.failed(failure.target_fails_too()) {
+                Some(culprit) => blame(self.ws, &culprit, &target, &failure, self.report),
                 None => Ok(()),
             },
         }
@@ -232,7 +230,18 @@ impl<'a> QueueRun<'a, '_> {
         };
         match journal::land(self.ws, cleared, &intent)? {
             Landing::Made => {
-                for queued in queue.landed() {
+                let landed = queue.landed();
+                // A proposal that a person has shipped meets the checks only here.
+                if let [only] = landed.as_slice()
+                    && let patch_set = only.shipped.patch_set()
+                    && patch_set.evidence.is_none()
+                    && let Some(evidence) = &cleared.checks()[0].evidence
+                {
+                    self.ws
+                        .store
+                        .write(|db| db.attach_evidence(&patch_set.id, evidence))?;
+                }
+                for queued in landed {
                     self.landed += 1;
                     self.watch
                         .settled(&self.ws.store.read(|db| db.task(&queued.task.id))?, None);
@@ -281,15 +290,4 @@ fn batch_name(batch: &[QueuedTask]) -> String {
         [only] => only.task.id.to_string(),
         _ => format!("{} and {} more", batch[0].task.id, batch.len() - 1),
     }
-}
-
-fn outcome_of_failure(culprit: &QueuedTask, target: &Target, failure: &Failure) -> TaskOutcome {
-    let place = failure.place(Some(&target.repo.name));
-    if failure.target_fails_too {
-        return verify::target_failure(target, &failure.result, &place);
-    }
-    let why = failure
-        .result
-        .describe(&format!("{place} once merged with `{}`", target.branch));
-    TaskOutcome::sent_back(&culprit.shipped.patch_set().id, Reason::Checks, why)
 }

@@ -7,7 +7,6 @@ use orc_model::names::Oid;
 use orc_model::outcome::TaskOutcome;
 use orc_model::suggest;
 use orc_model::task::Reason;
-use orc_store::Shipped;
 use orc_sys::progress::Watch;
 
 use super::queued_task::QueuedTask;
@@ -54,7 +53,7 @@ pub(super) fn apply(
             format!("`{branch}` has this change already"),
         )));
     }
-    if let Some(why) = why_decision_falls_short(repo, &queued.shipped, &changes)? {
+    if let Some(why) = why_decision_falls_short(repo, queued, &changes)? {
         return Ok(Applied::Refused(TaskOutcome::needs_decision(
             &patch_set.id,
             &why,
@@ -85,13 +84,14 @@ pub(super) fn apply(
 /// judged, and the rules may be newer than the decision.
 fn why_decision_falls_short(
     repo: &Repo,
-    shipped: &Shipped,
+    queued: &QueuedTask,
     changes: &[Changed],
 ) -> Result<Option<String>> {
+    let QueuedTask { task, shipped, .. } = queued;
     if shipped.by_person() {
         return Ok(None);
     }
-    if let Some(why) = screening::needs_person(repo, changes, Autonomy::L3)? {
+    if let Some(why) = screening::needs_person(repo, task, shipped.patch_set(), changes, Autonomy::L3)? {
         return Ok(Some(why));
     }
     let needs_review = repo

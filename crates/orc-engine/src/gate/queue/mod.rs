@@ -3,8 +3,10 @@
 //! The journal closes a task in the same transaction that records its landing. Every other outcome is only reported.
 
 mod batch;
+mod blame;
 mod commit;
 mod queued_task;
 
-pub use self::batch::{Report, land_queued};
+pub use self::batch::land_queued;
+pub use self::blame::Report;
 pub use self::queued_task::QueuedTask;

@@ -119,6 +119,7 @@ fn task_for_slice(flow: &FlowId, slice: &Slice) -> Result<NewTask> {
         flow: Some(flow.clone()),
         slice: Some(slice.number),
         agent: slice.agent.clone(),
+        changes_tests: slice.changes_tests,
         ..NewTask::default()
     })
 }
@@ -130,6 +131,7 @@ fn update_task(db: &Db, task: &Task, new: NewTask, reconciled: &mut Reconciled) 
         && task.description == new.description
         && task.acceptance == new.acceptance
         && task.touchpoints == new.touchpoints
+        && task.changes_tests == new.changes_tests
         && task.agent == new.agent;
     if is_unchanged {
         return Ok(());

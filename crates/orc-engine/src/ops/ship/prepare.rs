@@ -10,6 +10,7 @@ use orc_sys::progress::Watch;
 use super::refusals::{refuse_local_commits, refuse_oversized, refuse_unpublishable};
 use super::shipment::Shipment;
 use crate::gate;
+use crate::ops::accept_tests::accept_test_changes;
 use crate::ops::land::refuse_to_ship_incomplete;
 use crate::pulls::{Forges, IfClosed, Proposal, PublishOptions, Shape, SizeOverride};
 use crate::workspace::{RepoChoice, Workspace};
@@ -39,6 +40,8 @@ pub struct Request {
     pub with_local_commits: bool,
     /// Whether the flow's first pull requests may lack a part of the change.
     pub allow_incomplete: bool,
+    /// Whether the user accepts what the flow does to the tests of its bases.
+    pub changes_tests: bool,
 }
 
 /// Prepares to ship a finished flow. Fails with the code `over_budget` if a person has to choose
@@ -56,6 +59,9 @@ pub fn prepare<'a>(
     gate::refuse_unready(ws, flow, gate::Direction::default())?;
     if let Some(objection) = crate::ops::qa::objection(ws, flow)? {
         watch.notice(&objection.message);
+    }
+    if request.changes_tests {
+        accept_test_changes(ws, flow)?;
     }
     prepare_unfinished(ws, flow, request, watch)
 }

@@ -26,6 +26,8 @@ pub struct Add {
     pub flow: Option<String>,
     pub depends_on: Vec<TaskId>,
     pub agent: Option<String>,
+    /// Whether the task may change what the existing tests expect, without a review.
+    pub changes_tests: bool,
 }
 
 pub fn add(ws: &Workspace, add: Add) -> Result<Task> {
@@ -88,6 +90,7 @@ fn validate(ws: &Workspace, add: &Add) -> Result<NewTask> {
         repo,
         flow: flow.map(|flow| flow.id),
         agent: add.agent.clone(),
+        changes_tests: add.changes_tests,
         ..NewTask::default()
     })
 }

@@ -2,6 +2,7 @@
 
 use orc_exec::checks::Subject;
 use orc_model::error::{Code, Error, Result};
+use orc_model::evidence::{Declaration, Evidence};
 use orc_model::names::{PatchSetId, WorktreeId};
 use orc_model::records::{CheckResult, PatchSet, Worktree, WorktreeStatus};
 use orc_model::task::{Change, Reason};
@@ -18,10 +19,10 @@ use super::pages::TextPage;
 use super::screening::run_pre_commit_hook;
 use crate::ops::task::refuse_while_landing;
 use crate::targets::Target;
-use crate::task::Work;
+use crate::task::{Work, check_patch_set};
 use crate::verify::Reuse;
 use crate::workspace::Workspace;
-use crate::{screening, targets, verify};
+use crate::{screening, targets};
 
 const MAX_PROBLEMS: usize = 100;
 
@@ -39,6 +40,8 @@ pub struct Submitted {
     /// The `cursor` with which `get_worktree` gives the next page of the diff. Null on the last page.
     pub next_cursor: Option<String>,
     pub checks: Vec<CheckResult>,
+    /// What is known about its tests. Null if no check has run.
+    pub evidence: Option<Evidence>,
     /// What it has that should not be committed, such as conflict markers or a secret. If it stays, a person decides.
     pub problems: Vec<String>,
 }
@@ -94,6 +97,7 @@ impl Client {
         &self,
         id: &WorktreeId,
         summary: &str,
+        declared: &Declaration,
         watch: Watch,
     ) -> Result<Submitted> {
         let (worktree, slot) = self.lock_for_change(Method::SubmitPatchSet, id)?;
@@ -107,6 +111,10 @@ impl Client {
         if !summary.is_empty() {
             ws.store
                 .write(|db| db.summarize(&patch_set.id, &plain(summary)))?;
+        }
+        if !declared.tests.is_empty() {
+            ws.store
+                .write(|db| db.declare_changed_tests(&worktree.task, declared))?;
         }
         // The checks use a tree of their own, so other calls on the worktree need not wait for them.
         drop(slot);
@@ -160,12 +168,8 @@ fn run_checks(
     let needs = targets::needs(ws, repo, flow.as_ref(), watch.cancel)?;
     let patch_set = ws.store.read(|db| db.patch_set(id))?;
     let subject = Subject::patch_set(repo, &target.base, &task, &patch_set, &needs)?;
-    let run = verify::verify(ws, &subject, Reuse::Passes, watch)?;
-    ws.store.write(|db| db.attach_checks(&patch_set, &run))?;
-    Ok(PatchSet {
-        checks: run.results,
-        ..patch_set
-    })
+    check_patch_set(ws, &patch_set, &subject, &target.branch, Reuse::Passes, watch)?;
+    ws.store.read(|db| db.patch_set(id))
 }
 
 /// Returns the patch set as a client sees it, with one page of its diff.
@@ -189,6 +193,7 @@ fn describe(
         total_files: patch_set.files.len(),
         next_cursor: page.next_cursor,
         checks: patch_set.checks,
+        evidence: patch_set.evidence,
         problems: problems
             .iter()
             .take(MAX_PROBLEMS)

@@ -130,6 +130,8 @@ fn reject(
         command: "docker compose config".into(),
         passed: false,
         flaky: false,
+failed_tests: Vec::new(),
+flaky_tests: Vec::new(),
         end: CheckEnd::BadComposeFile,
         seconds: began.elapsed().as_secs_f64(),
         output: reason,

@@ -1,0 +1,70 @@
+//! Reports what becomes of a queued task that has failed at the gate on its own.
+
+use orc_model::error::Result;
+use orc_model::evidence::{Evidence, Finding, Ruling};
+use orc_model::outcome::TaskOutcome;
+use orc_model::task::Reason;
+
+use super::queued_task::QueuedTask;
+use crate::gate::checks::{Cause, Failure};
+use crate::targets::Target;
+use crate::verify;
+use crate::workspace::Workspace;
+
+/// Receives the outcome of a task that does not land, and takes that task out of the store's queue or holds it there.
+pub type Report<'a> = &'a mut dyn FnMut(&QueuedTask, TaskOutcome) -> Result<()>;
+
+pub(super) fn blame(
+    ws: &Workspace,
+    culprit: &QueuedTask,
+    target: &Target,
+    failure: &Failure,
+    report: Report,
+) -> Result<()> {
+    let place = failure.place(Some(&target.repo.name));
+    match &failure.cause {
+        Cause::Target(failed) => report(culprit, verify::target_failure(target, failed, &place)),
+        Cause::Check(failed) => {
+            let why = failed.describe(&format!("{place} once merged with `{}`", target.branch));
+            let id = &culprit.shipped.patch_set().id;
+            report(culprit, TaskOutcome::sent_back(id, Reason::Checks, why))
+        }
+        Cause::Findings {
+            evidence,
+            not_accepted,
+        } => blame_for_findings(ws, culprit, evidence, not_accepted, report),
+    }
+}
+
+/// Handles findings that only the merge has brought out, such as those about a test that has landed meanwhile.
+fn blame_for_findings(
+    ws: &Workspace,
+    culprit: &QueuedTask,
+    evidence: &Evidence,
+    not_accepted: &[Finding],
+    report: Report,
+) -> Result<()> {
+    let patch_set = culprit.shipped.patch_set();
+    let declared = ws.store.read(|db| db.findings(&culprit.task.id))?.declared;
+    // The findings of earlier evidence stay, because they may be about another repo's checks.
+    let mut evidence = evidence.clone();
+    for earlier in patch_set.evidence.iter().flat_map(|earlier| &earlier.findings) {
+        if !evidence.findings.iter().any(|known| known.covers(earlier)) {
+            evidence.findings.push(earlier.clone());
+        }
+    }
+    evidence.add_reason(&declared);
+    evidence.summarize();
+
+    let outcome = match Ruling::on(not_accepted, &culprit.task, &declared) {
+        Ruling::SendBack(findings) if !culprit.shipped.by_person() => {
+            let why = Ruling::explain_to_worker(&findings, &evidence.target);
+            TaskOutcome::sent_back(&patch_set.id, Reason::Checks, why)
+        }
+        _ => TaskOutcome::needs_decision(&patch_set.id, &evidence.why_it_waits()),
+    };
+    report(culprit, outcome)?;
+    // The next `ship` accepts this evidence. Stored while the task was still queued, it would count as accepted already.
+    ws.store
+        .write(|db| db.attach_evidence(&patch_set.id, &evidence))
+}
