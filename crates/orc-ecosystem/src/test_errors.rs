@@ -23,7 +23,10 @@ const SIGNS_OF_AN_ASSERTION: &[&str] = &["Assertion", "DID NOT RAISE", "Comparis
 ///
 /// A failed assertion always counts as the fault, since only a reader could say otherwise.
 pub fn unrelated_error<'a>(output: &'a str, report: &str) -> Option<&'a str> {
-    if SIGNS_OF_AN_ASSERTION.iter().any(|sign| output.contains(sign)) {
+    if SIGNS_OF_AN_ASSERTION
+        .iter()
+        .any(|sign| output.contains(sign))
+    {
         return None;
     }
     let raised: Vec<&str> = error_names(output).collect();
@@ -46,7 +49,9 @@ fn error_names(text: &str) -> impl Iterator<Item = &str> {
     text.split(|character: char| !character.is_alphanumeric())
         .filter(|word| word.starts_with(char::is_uppercase))
         .filter(|word| {
-            let kind = word.strip_suffix("Error").or(word.strip_suffix("Exception"));
+            let kind = word
+                .strip_suffix("Error")
+                .or(word.strip_suffix("Exception"));
             kind.is_some_and(|kind| !kind.is_empty())
         })
 }
@@ -62,15 +67,24 @@ mod tests {
         assert_eq!(unrelated_error("ZeroDivisionError: by zero", report), None);
         assert_eq!(unrelated_error("KeyError: 'a'", "mean crashes"), None);
         assert_eq!(unrelated_error("got 3, want 4", "mean is wrong"), None);
-        assert_eq!(unrelated_error("NameError: 'x'", "it raises NameError"), None);
+        assert_eq!(
+            unrelated_error("NameError: 'x'", "it raises NameError"),
+            None
+        );
     }
 
     #[test]
     fn a_broken_test_or_another_error_does_not() {
         let name_error = "NameError: name 'meen' is not defined";
-        assert_eq!(unrelated_error(name_error, "mean is wrong"), Some("NameError"));
+        assert_eq!(
+            unrelated_error(name_error, "mean is wrong"),
+            Some("NameError")
+        );
         let not_a_function = "TypeError: calc.meen is not a function";
-        assert_eq!(unrelated_error(not_a_function, "mean is wrong"), Some("TypeError"));
+        assert_eq!(
+            unrelated_error(not_a_function, "mean is wrong"),
+            Some("TypeError")
+        );
         assert_eq!(
             unrelated_error("KeyError: 'a'", "mean([]) raises ZeroDivisionError"),
             Some("KeyError")

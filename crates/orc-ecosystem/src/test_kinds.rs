@@ -9,9 +9,27 @@ const EXTENSIONS: &[&str] = &[
 
 /// Tools and usual target names that judge the form of code, and do not run it.
 const LINT_WORDS: &[&str] = &[
-    "biome", "black", "checkstyle", "clippy", "flake8", "fmt", "format", "gofmt", "isort", "mypy",
-    "prettier", "pyright", "ruff", "rustfmt", "shellcheck", "spotless", "staticcheck", "style",
-    "tsc", "typecheck", "vet",
+    "biome",
+    "black",
+    "checkstyle",
+    "clippy",
+    "flake8",
+    "fmt",
+    "format",
+    "gofmt",
+    "isort",
+    "mypy",
+    "prettier",
+    "pyright",
+    "ruff",
+    "rustfmt",
+    "shellcheck",
+    "spotless",
+    "staticcheck",
+    "style",
+    "tsc",
+    "typecheck",
+    "vet",
 ];
 
 /// Returns whether a file of the suite is source code for a runner that orc can read.

@@ -112,7 +112,10 @@ pub fn review_prompt(
 
 /// Returns the reviewer's summary and findings, or `None` if the answer does not have that form.
 pub fn findings(answer: &Result<Marker, NoMarker>) -> Option<(String, Vec<Finding>)> {
-    let Ok(Marker::Ok { artifact, notes, .. }) = answer else {
+    let Ok(Marker::Ok {
+        artifact, notes, ..
+    }) = answer
+    else {
         return None;
     };
     // The marker holds a reviewer's `findings` as JSON in the place of its notes.

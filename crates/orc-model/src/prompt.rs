@@ -1,6 +1,8 @@
 //! The prompt that a worker gets.
 
-use crate::marker::{EXAMPLE_CHANGED_TESTS, EXAMPLE_DECOMPOSED, EXAMPLE_ERROR, EXAMPLE_OK, SENTINEL, defuse};
+use crate::marker::{
+    EXAMPLE_CHANGED_TESTS, EXAMPLE_DECOMPOSED, EXAMPLE_ERROR, EXAMPLE_OK, SENTINEL, defuse,
+};
 use crate::names::{Branch, RepoName, TaskId};
 use crate::suggest::quoted;
 

@@ -76,7 +76,10 @@ impl Request<'_> {
 
 /// Returns the verdict and its reasons, or `None` if the answer is not clear.
 pub fn verdict(answer: &Result<Marker, NoMarker>) -> Option<(Verdict, &str)> {
-    let Ok(Marker::Ok { artifact, notes, .. }) = answer else {
+    let Ok(Marker::Ok {
+        artifact, notes, ..
+    }) = answer
+    else {
         return None;
     };
     let verdict = artifact.trim().to_lowercase().parse().ok()?;
@@ -120,7 +123,7 @@ mod tests {
                     description: "",
                     acceptance: &[],
                     contract: None,
- evidence: None,
+                    evidence: None,
                     diff
                 }
                 .render()

@@ -60,7 +60,15 @@ impl Db<'_> {
             .any(|report| **report != TestReport::NoRunner);
         self.execute(
             "INSERT INTO check_runs VALUES (?, ?, ?, ?, ?, ?, ?)",
-            params![run.id, key, passed, results, owner.as_str(), now(), has_reports],
+            params![
+                run.id,
+                key,
+                passed,
+                results,
+                owner.as_str(),
+                now(),
+                has_reports
+            ],
         )?;
         if has_reports {
             let sql = "INSERT INTO test_reports (run, reports) VALUES (?, ?)";

@@ -9,7 +9,12 @@ use rusqlite_migration::{M, Migrations};
 use crate::failure::{OrStoreError, store_error};
 
 /// A released migration never changes; a new format is a new entry.
-const MIGRATIONS: &[M] = &[M::up(FORMAT_1), M::up(FORMAT_2), M::up(FORMAT_3), M::up(FORMAT_4)];
+const MIGRATIONS: &[M] = &[
+    M::up(FORMAT_1),
+    M::up(FORMAT_2),
+    M::up(FORMAT_3),
+    M::up(FORMAT_4),
+];
 
 const FORMAT_1: &str = concat!(
     include_str!("schema-1.sql"),

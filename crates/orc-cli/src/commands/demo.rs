@@ -108,13 +108,14 @@ fn describe(ws: &Workspace, outcome: &Outcome, folder: &str) -> String {
             render::run::summary(ws, &outcome.run)
         );
     };
-    let most_retried = outcome.run.closed.iter().max_by_key(|task| task.attempts);
+    let closed = outcome.run.closed.iter();
+    let most_retried = closed.max_by_key(|task| (task.attempts, task.slice));
     let task = most_retried.map_or("t-1", |task| task.id.as_str());
     let suggestions = [
         (format!("cd {folder}"), ""),
         (
             format!("orc log {task}"),
-            "each attempt, its checks and the decision",
+            "each attempt, its evidence and the decision",
         ),
         (
             "git -C api log --oneline".into(),

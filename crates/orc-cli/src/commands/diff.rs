@@ -24,7 +24,9 @@ pub fn run(ws: &Workspace, args: &Args, format: Format) -> Result<Exit> {
         format.report(&diff, describe);
     } else {
         if let Some(evidence) = &diff.patch_set.evidence {
-            print_stderr(plain(render::checks::for_reviewer(&[], Some(evidence)).trim_end()));
+            print_stderr(plain(
+                render::checks::for_reviewer(&[], Some(evidence)).trim_end(),
+            ));
         }
         // A pipe gets the exact bytes, so that `git apply` accepts them.
         let _ = std::io::stdout().write_all(&diff.diff);

@@ -57,7 +57,10 @@ fn print_task_history(ws: &Workspace, history: &TaskHistory, follow: bool) -> Re
     }
     let history = &log::of_task(ws, &history.task.id)?;
     for patch_set in &history.patch_sets {
-        let has_landed = history.landing.as_ref().is_some_and(|landing| landing.decision.patch_set == patch_set.id);
+        let has_landed = history
+            .landing
+            .as_ref()
+            .is_some_and(|landing| landing.decision.patch_set == patch_set.id);
         if !has_landed {
             print_checks(ws, patch_set);
         }
@@ -86,7 +89,10 @@ fn print_checks(ws: &Workspace, patch_set: &PatchSet) {
         return;
     };
     print_heading(&format!("Checks of {}", patch_set.id));
-    let mut text = indent("  ", &render::checks::list(&patch_set.checks, Some(evidence)));
+    let mut text = indent(
+        "  ",
+        &render::checks::list(&patch_set.checks, Some(evidence)),
+    );
     for check in patch_set.checks.iter().filter(|check| !check.passed) {
         text += &indent("  │ ", &log::whole_output(ws, check));
     }

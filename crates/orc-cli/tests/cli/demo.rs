@@ -17,7 +17,7 @@ fn entries(ws: &Workspace, folder: &str) -> usize {
 }
 
 #[test]
-fn the_demo_redoes_one_task_and_lands_both_repos_in_order() {
+fn the_demo_catches_a_fault_and_a_cheat_and_lands_both_repos_in_order() {
     let ws = machine();
     let report = ws.orc("demo --dir example --json").succeeds().json();
 
@@ -36,7 +36,10 @@ fn the_demo_redoes_one_task_and_lands_both_repos_in_order() {
             .map(|task| task["attempts"].as_u64().unwrap()),
     );
     attempts.sort();
-    assert_eq!(attempts, [1, 1, 1, 1, 2]);
+    assert_eq!(attempts, [1, 1, 1, 2, 2]);
+    ws.orc_in("example", "log t-4")
+        .succeeds()
+        .says("`an unknown item is refused`, as it was, fails on the new code");
 
     let landed = &report["land"]["repos"];
     assert_eq!(each(landed, "repo"), ["api", "ui"]);

@@ -25,6 +25,7 @@ mod doctor;
 mod encodings;
 mod environments;
 mod escapes;
+mod evidence;
 mod fan_out;
 mod fixtures;
 mod flows;

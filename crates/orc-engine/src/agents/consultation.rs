@@ -277,7 +277,9 @@ impl Consultation<'_> {
             self.role.to_string()
         };
         let (artifact, notes) = match end {
-            AgentEnd::Finished(Marker::Ok { artifact, notes, .. }) => (artifact, notes),
+            AgentEnd::Finished(Marker::Ok {
+                artifact, notes, ..
+            }) => (artifact, notes),
             AgentEnd::Finished(Marker::Error { notes }) => {
                 return Err(format!("the {who} gave up: {}", plain(&notes)));
             }

@@ -126,7 +126,8 @@ mod tests {
     fn ok() -> Marker {
         Marker::Ok {
             artifact: "done".into(),
-            notes: String::new(), changed_tests: None,
+            notes: String::new(),
+            changed_tests: None,
         }
     }
 

@@ -52,7 +52,9 @@ impl<'a> Inventory<'a> {
     }
 
     pub fn tests(&self) -> impl Iterator<Item = Test<'a>> + '_ {
-        self.0.iter().map(|(&(check, _), &case)| Test { check, case })
+        self.0
+            .iter()
+            .map(|(&(check, _), &case)| Test { check, case })
     }
 
     pub fn count(&self, status: TestStatus) -> usize {

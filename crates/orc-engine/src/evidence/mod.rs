@@ -21,8 +21,8 @@ use orc_sys::progress::Watch;
 
 use self::edits::SuiteEdits;
 use self::rules::Comparison;
-pub use self::runs::{touches_suite, verify_with_suite_of_target};
 use self::runs::MixedTrees;
+pub use self::runs::{touches_suite, verify_with_suite_of_target};
 use crate::verify::{self, Reuse};
 use crate::workspace::Workspace;
 
@@ -131,9 +131,12 @@ fn run_on_target(
     }
     .findings();
     // Which tests run can depend on the day or on the commits, so nobody is blamed on an old run's word.
-    let rests_on_earlier_run = findings
-        .iter()
-        .any(|finding| !matches!(finding.kind, FindingKind::Fails | FindingKind::ExpectationChanged));
+    let rests_on_earlier_run = findings.iter().any(|finding| {
+        !matches!(
+            finding.kind,
+            FindingKind::Fails | FindingKind::ExpectationChanged
+        )
+    });
     if rests_on_earlier_run {
         return runs::verify_target(ws, subject, watch).map(Some);
     }

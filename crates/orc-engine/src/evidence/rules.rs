@@ -85,7 +85,10 @@ impl<'a> Comparison<'a> {
     pub fn reference(&self) -> Option<Inventory<'a>> {
         let has_first_suite = self.old_suite.is_none() && !self.edits.is_empty();
         let no_tests: Option<&[CheckResult]> = has_first_suite.then_some(&[]);
-        self.target.or(self.old_suite).or(no_tests).map(Inventory::of)
+        self.target
+            .or(self.old_suite)
+            .or(no_tests)
+            .map(Inventory::of)
     }
 
     /// Returns the tests that the change adds.
@@ -140,7 +143,11 @@ impl<'a> Comparison<'a> {
         match self.old_suite_result(own) {
             OldSuiteResult::TestsFailed => self.failed_tests(old, FindingKind::Fails),
             OldSuiteResult::CheckFailed => {
-                vec![Finding::of_check(FindingKind::Fails, &own.command, &old.output)]
+                vec![Finding::of_check(
+                    FindingKind::Fails,
+                    &own.command,
+                    &old.output,
+                )]
             }
             OldSuiteResult::Passed | OldSuiteResult::TestsDidNotStart => Vec::new(),
         }
@@ -192,7 +199,8 @@ impl<'a> Comparison<'a> {
             };
         };
         // Several runners fail when they find no test, and the change brings the first ones.
-        let has_no_tests = uncounted.report.results().is_some() || !self.edits.target_has_test_files;
+        let has_no_tests =
+            uncounted.report.results().is_some() || !self.edits.target_has_test_files;
         if has_no_tests && !uncounted.passed {
             OldSuiteResult::Passed
         } else {
@@ -236,10 +244,13 @@ impl<'a> Comparison<'a> {
     /// Tests that cannot run as they were have to keep their names and their expected values.
     fn compare_text(&self, target: &Inventory, not_run: &[Test]) -> Vec<Finding> {
         let not_run_names: HashSet<&str> = not_run.iter().map(function_name).collect();
-        let mut run_names: HashSet<&str> = target.tests().map(|test| function_name(&test)).collect();
+        let mut run_names: HashSet<&str> =
+            target.tests().map(|test| function_name(&test)).collect();
         run_names.retain(|name| !not_run_names.contains(name));
 
-        let check = not_run.first().map_or(self.own[0].command.as_str(), |test| test.check);
+        let check = not_run
+            .first()
+            .map_or(self.own[0].command.as_str(), |test| test.check);
         let mut findings = Vec::new();
         let mut changed_names = HashSet::new();
         for changed in changed_expectations(&self.edits.before, &self.edits.after) {
@@ -251,7 +262,12 @@ impl<'a> Comparison<'a> {
             changed_names.insert(name.to_owned());
             let known = not_run.iter().find(|test| test.short_name() == name);
             let id = known.map_or(&changed, |test| &test.case.id);
-            findings.push(Finding::of_test(FindingKind::ExpectationChanged, check, id, ""));
+            findings.push(Finding::of_test(
+                FindingKind::ExpectationChanged,
+                check,
+                id,
+                "",
+            ));
         }
 
         let mut lost = target.difference(&Inventory::of(self.own)).lost;
@@ -297,16 +313,27 @@ pub(super) fn ran_tests(result: &CheckResult) -> bool {
 }
 
 fn is_cut_short(result: &CheckResult) -> bool {
-    result.report.results().is_some_and(|tests| tests.is_cut_short)
+    result
+        .report
+        .results()
+        .is_some_and(|tests| tests.is_cut_short)
 }
 
 fn hides_failures(result: &CheckResult) -> bool {
-    result.passed && result.report.with_status(TestStatus::Failed).next().is_some()
+    result.passed
+        && result
+            .report
+            .with_status(TestStatus::Failed)
+            .next()
+            .is_some()
 }
 
 /// Returns the short name of a test without its parameters or its subtest.
 fn function_name<'a>(test: &Test<'a>) -> &'a str {
-    test.short_name().split(['[', '/']).next().unwrap_or_default()
+    test.short_name()
+        .split(['[', '/'])
+        .next()
+        .unwrap_or_default()
 }
 
 fn findings_for(tests: &[Test], kind: FindingKind) -> Vec<Finding> {

@@ -154,7 +154,10 @@ fn as_run_in(repo: &Repo, checks: &[CommandLine]) -> Vec<CommandLine> {
 fn group_by_check(tests: &[Test]) -> Vec<SelectedTests> {
     let mut by_check: BTreeMap<&str, Vec<_>> = BTreeMap::new();
     for test in tests {
-        by_check.entry(test.check).or_default().push(test.case.id.clone());
+        by_check
+            .entry(test.check)
+            .or_default()
+            .push(test.case.id.clone());
     }
     by_check
         .into_iter()
@@ -185,7 +188,10 @@ pub(super) fn suggests_missing_tests(
     let on_new_code = Inventory::of(comparison.old_suite.unwrap_or(comparison.own));
     if let Some(landed) = ws.store.read(|db| db.run_of_last_landing(&repo.name))? {
         let known = Inventory::of(&landed.results);
-        if known.tests().any(|test| on_new_code.status_of(&test).is_none()) {
+        if known
+            .tests()
+            .any(|test| on_new_code.status_of(&test).is_none())
+        {
             return Ok(true);
         }
     }

@@ -3,8 +3,8 @@
 use orc_exec::checks::{CheckSet, Subject, Trees};
 use orc_git::{Repo, Signature};
 use orc_model::config::TestGuard;
-use orc_model::evidence::{Evidence, Finding, describe_findings};
 use orc_model::error::{Code, Result};
+use orc_model::evidence::{Evidence, Finding, describe_findings};
 use orc_model::names::{Branch, Oid, RepoName};
 use orc_model::records::{CheckResult, Flow};
 use orc_model::test_results::TestSelection;

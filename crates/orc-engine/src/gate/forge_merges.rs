@@ -6,7 +6,8 @@ use orc_store::Move;
 use orc_sys::progress::Watch;
 
 use super::candidate::merge_all;
-use super::checks::{Checked, Destination, Failure, ProposedTip, check};
+use super::checks::{Cause, Checked, Destination, Failure, ProposedTip, check};
+use super::test_changes::Work;
 use crate::pulls::{Proposal, record_checked_merge, unchecked_merges};
 use crate::workspace::Workspace;
 
@@ -33,10 +34,12 @@ pub(super) fn check_merges<'a>(
         if !has_moved_on || check_with_rest(ws, flow, &current, proposals, watch)?.is_some() {
             return Err(broken_base_error(flow, last, &failure));
         }
-        watch.notice(&format!(
-            "that merge failed `{}`, but `{}` passes again",
-            failure.result.command, last.branch
-        ));
+        if let Cause::Check(failed) | Cause::Target(failed) = &failure.cause {
+            watch.notice(&format!(
+                "that merge failed `{}`, but `{}` passes again",
+                failed.command, last.branch
+            ));
+        }
     }
     for merge in &merges {
         record_checked_merge(ws, flow, merge)?;
@@ -61,6 +64,7 @@ fn read_bases<'a>(ws: &'a Workspace, merges: &[Move]) -> Result<Bases<'a>> {
         let repo = ws.repo(&merge.repo)?;
         let current = ProposedTip {
             repo,
+            branch: merge.branch.clone(),
             base: merge.branch.clone(),
             before: merge.base.clone(),
             after: repo
@@ -98,7 +102,8 @@ fn check_with_rest<'a>(
         }
     }
     let watch = watch.about(flow.branch.as_str());
-    let checked = check(ws, &tips, destination, watch);
+    // The flow's changes to tests were judged before the merge, and the rest is not its work.
+    let checked = check(ws, &tips, destination, Work::Unjudged, watch);
     watch.over();
     Ok(match checked? {
         Checked::Passed(_) => None,
@@ -120,7 +125,7 @@ fn broken_base_error(flow: &Flow, merge: &Move, failure: &Failure) -> Error {
     let message = format!(
         "{}, and {}",
         describe_merge(merge),
-        failure.result.describe(&failure.place(None))
+        failure.describe(&failure.place(None))
     );
     Error::failed(Code::Checks, message).hint(format!(
         "`{0}` moved just before the merge. Fix `{0}` or revert the merge, then run `orc land {1}`",

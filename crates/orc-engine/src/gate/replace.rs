@@ -54,7 +54,14 @@ pub fn replace_branch<'a, T>(
     // The checks across repos need every base in sync with its remote, which it is only after the
     // last replay.
     let destination = Destination::OtherBranch(flow);
-    let cleared = match evaluate(ws, &lock, vec![candidate], destination, Work::Unjudged, watch)? {
+    let cleared = match evaluate(
+        ws,
+        &lock,
+        vec![candidate],
+        destination,
+        Work::Unjudged,
+        watch,
+    )? {
         Evaluation::Cleared(cleared) => cleared,
         Evaluation::Failed(failure) => return Err(check_error(&failure, &target, &new)),
     };

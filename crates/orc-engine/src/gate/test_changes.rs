@@ -162,7 +162,10 @@ impl Authors {
         };
         let (of_tasks, accepted_up_to) = ws.store.read(|db| {
             let of_tasks: HashSet<Oid> = db.commits_of_tasks(&repo.name)?.into_iter().collect();
-            Ok((of_tasks, db.test_changes_accepted_up_to(&flow.id, &repo.name)?))
+            Ok((
+                of_tasks,
+                db.test_changes_accepted_up_to(&flow.id, &repo.name)?,
+            ))
         })?;
 
         let mut authors = Self {

@@ -61,7 +61,7 @@ fn hand_over_to_fixer(db: &Db, id: &TaskId, test: &FailingTest) -> Result<()> {
         &TaskKind::PassTest {
             base: test.base.clone(),
             head: test.head.clone(),
- tests: test.tests.clone(),
+            tests: test.tests.clone(),
         },
     )?;
     db.event(

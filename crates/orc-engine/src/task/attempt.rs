@@ -105,7 +105,9 @@ pub(super) fn read_result(
         ..
     }) = &finished.report.marker
     {
-        run.ws.store.write(|db| db.declare_changed_tests(&run.task.id, declared))?;
+        run.ws
+            .store
+            .write(|db| db.declare_changed_tests(&run.task.id, declared))?;
     }
     Ok(WorkerResult {
         ending,
@@ -115,7 +117,9 @@ pub(super) fn read_result(
 
 /// Returns the diff in the worker's result marker, or else the one at the end of its output.
 fn proposed_diff(finished: &Finished) -> Proposed {
-    if let Ok(Marker::Ok { artifact, notes, .. }) = &finished.report.marker
+    if let Ok(Marker::Ok {
+        artifact, notes, ..
+    }) = &finished.report.marker
         && let Some(diff) = [artifact, notes]
             .iter()
             .find_map(|text| proposal::extract(text, false))

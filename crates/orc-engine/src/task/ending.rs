@@ -120,7 +120,9 @@ impl Ending {
     fn of_marker(marker: &Marker, known: &Circumstances) -> Self {
         match marker {
             Marker::Ok { .. } if known.has_open_children => Self::split(),
-            Marker::Ok { artifact, notes, .. } => Self::new(
+            Marker::Ok {
+                artifact, notes, ..
+            } => Self::new(
                 Outcome::Ok,
                 &[artifact.trim(), notes.trim()].join("\n\n"),
                 None,
@@ -166,7 +168,8 @@ mod tests {
     fn ok() -> AgentEnd {
         AgentEnd::Finished(Marker::Ok {
             artifact: "Added it".into(),
-            notes: String::new(), changed_tests: None,
+            notes: String::new(),
+            changed_tests: None,
         })
     }
 

@@ -55,11 +55,17 @@ pub(super) fn judge_test(
 
     let report = format!("{}\n{}", run.task.title, run.task.description);
     let mut objection = objection_to_failure(failed, &report);
-    if objection.is_none() && !failed.failed_tests.is_empty() && !evidence::touches_suite(run.ws, subject)? {
+    if objection.is_none()
+        && !failed.failed_tests.is_empty()
+        && !evidence::touches_suite(run.ws, subject)?
+    {
         objection = Some("it adds no test, and only breaks tests that were there".into());
     }
     if let Some(why) = objection {
-        let why = format!("the regression test does not show the fault: {why}\n{}", failed.describe(""));
+        let why = format!(
+            "the regression test does not show the fault: {why}\n{}",
+            failed.describe("")
+        );
         return Ok(TaskOutcome::sent_back(&test.id, Reason::Checks, why));
     }
 
@@ -81,18 +87,33 @@ pub(super) fn judge_test(
 
 /// Returns why a failed check does not show the fault that `report` describes, if orc can tell.
 fn objection_to_failure(failed: &CheckResult, report: &str) -> Option<String> {
-    if failed.report.results().is_some_and(|tests| tests.build_failed) {
+    if failed
+        .report
+        .results()
+        .is_some_and(|tests| tests.build_failed)
+    {
         return Some("it does not compile; use only what the code offers today".into());
     }
     let failed_tests: Vec<_> = failed.report.with_status(TestStatus::Failed).collect();
     if failed_tests.is_empty() {
         // A crash may be the fault itself, and a runner that orc does not know names no test.
-        let has_only_passes = failed.report.results().is_some_and(|tests| !tests.is_cut_short);
-        return (has_only_passes || is_lint(&failed.command)).then(|| "the check fails, but no test does".into());
+        let has_only_passes = failed
+            .report
+            .results()
+            .is_some_and(|tests| !tests.is_cut_short);
+        return (has_only_passes || is_lint(&failed.command))
+            .then(|| "the check fails, but no test does".into());
     }
     let objections: Option<Vec<String>> = failed_tests
         .iter()
-        .map(|case| unrelated_error(&case.output, report).map(|error| format!("`{}` fails with {error}, which is not what was reported", case.id.name)))
+        .map(|case| {
+            unrelated_error(&case.output, report).map(|error| {
+                format!(
+                    "`{}` fails with {error}, which is not what was reported",
+                    case.id.name
+                )
+            })
+        })
         .collect();
     objections?.into_iter().next()
 }
@@ -125,8 +146,11 @@ pub(super) fn objection_to_fix(
         return Ok(None);
     };
     let mut fix_alone = subject.clone();
-    fix_alone.before[0].1 = repo.git.scratch_commit(&unfixed, &[&fix.base], "Add the regression test")?;
-    let Some(as_written) = evidence::verify_with_suite_of_target(run.ws, &fix_alone, run.watch)? else {
+    fix_alone.before[0].1 =
+        repo.git
+            .scratch_commit(&unfixed, &[&fix.base], "Add the regression test")?;
+    let Some(as_written) = evidence::verify_with_suite_of_target(run.ws, &fix_alone, run.watch)?
+    else {
         return Ok(None);
     };
     let has_passed = if tests.is_empty() {

@@ -131,7 +131,12 @@ fn ask(run: &TaskRun, agent: &Agent, patch_set: &PatchSet, start: &StartPoint) -
     finished
 }
 
-fn reviewer_assignment(run: &TaskRun, patch_set: &PatchSet, tree: &str, diff: &[u8]) -> Result<Assignment> {
+fn reviewer_assignment(
+    run: &TaskRun,
+    patch_set: &PatchSet,
+    tree: &str,
+    diff: &[u8],
+) -> Result<Assignment> {
     let request = Request {
         instructions: &assignment::instructions(run, roles::Role::Reviewer, tree)?,
         title: &run.task.title,

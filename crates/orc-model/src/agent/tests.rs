@@ -83,7 +83,8 @@ fn a_good_run_gives_a_log_a_session_and_a_marker() {
         report.marker,
         Ok(Marker::Ok {
             artifact: "hello.txt".into(),
-            notes: "scripted".into(), changed_tests: None,
+            notes: "scripted".into(),
+            changed_tests: None,
         })
     );
     assert_eq!(
@@ -241,7 +242,8 @@ fn every_agent_gives_a_log_a_session_usage_and_a_marker() {
             report.marker,
             Ok(Marker::Ok {
                 artifact: "hello.txt".into(),
-                notes: "scripted".into(), changed_tests: None,
+                notes: "scripted".into(),
+                changed_tests: None,
             })
         );
         assert_eq!(

@@ -24,7 +24,10 @@ impl Declaration {
                 self.tests.push(test.clone());
             }
         }
-        self.reason = plain(later.reason.trim()).chars().take(MAX_REASON).collect();
+        self.reason = plain(later.reason.trim())
+            .chars()
+            .take(MAX_REASON)
+            .collect();
     }
 
     /// Returns whether the worker has owned up to `finding`.

@@ -14,9 +14,17 @@ pub const EXAMPLE_DECOMPOSED: &str = r#"{"status":"decomposed","children":["<chi
 /// What a worker claims to have done.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Marker {
-    Ok { artifact: String, notes: String, changed_tests: Option<Declaration> },
-    Error { notes: String },
-    Decomposed { children: Vec<String> },
+    Ok {
+        artifact: String,
+        notes: String,
+        changed_tests: Option<Declaration>,
+    },
+    Error {
+        notes: String,
+    },
+    Decomposed {
+        children: Vec<String>,
+    },
 }
 
 /// Why a worker's output has no marker that counts.

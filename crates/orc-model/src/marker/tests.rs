@@ -11,7 +11,8 @@ const JSON: &str = r#"{"status":"ok","artifact":"a","notes":"n"}"#;
 fn done() -> Result<Marker, NoMarker> {
     Ok(Marker::Ok {
         artifact: "a".into(),
-        notes: "n".into(), changed_tests: None,
+        notes: "n".into(),
+        changed_tests: None,
     })
 }
 
@@ -77,7 +78,8 @@ fn fields_are_read_leniently() {
         scan(r#"@{"status":"ok","notes":[1]}"#),
         Ok(Marker::Ok {
             artifact: "".into(),
-            notes: "[1]".into(), changed_tests: None,
+            notes: "[1]".into(),
+            changed_tests: None,
         })
     );
     assert_eq!(

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use orc_model::evidence::Declaration;
 use orc_engine::ops::task::{self, TaskSelection};
 use orc_engine::ops::worktree::{Client, Create, Method, TextPage};
 use orc_engine::workspace::RepoChoice;
 use orc_model::error::{Code, Error, Result};
+use orc_model::evidence::Declaration;
 use orc_sys::progress::Watch;
 use rmcp::model::{JsonObject, Tool};
 use schemars::generate::SchemaSettings;

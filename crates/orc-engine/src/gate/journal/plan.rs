@@ -39,7 +39,11 @@ pub(super) fn plan<'a>(
             old: candidate.from.local.clone(),
             base: candidate.from.commit.clone(),
             new: candidate.commit.clone(),
-            checks: cleared.checks().iter().map(|checks| checks.run.id.clone()).collect(),
+            checks: cleared
+                .checks()
+                .iter()
+                .map(|checks| checks.run.id.clone())
+                .collect(),
             state: MoveState::Pending,
             patches: landed_patches(candidate),
         };

@@ -119,9 +119,20 @@ impl<'a> QueueRun<'a, '_> {
 
         let name = batch_name(queue.batch());
         let watch = self.watch.about(&name);
-        let batch: Vec<Shipped> = queue.batch().iter().map(|queued| queued.shipped.clone()).collect();
+        let batch: Vec<Shipped> = queue
+            .batch()
+            .iter()
+            .map(|queued| queued.shipped.clone())
+            .collect();
         let work = Work::Tasks(&batch);
-        let evaluation = evaluate(self.ws, self.lock, vec![candidate], destination, work, watch);
+        let evaluation = evaluate(
+            self.ws,
+            self.lock,
+            vec![candidate],
+            destination,
+            work,
+            watch,
+        );
         watch.over();
         match evaluation? {
             Evaluation::Cleared(cleared) => self.land(queue, &cleared),

@@ -48,7 +48,11 @@ fn blame_for_findings(
     let declared = ws.store.read(|db| db.findings(&culprit.task.id))?.declared;
     // The findings of earlier evidence stay, because they may be about another repo's checks.
     let mut evidence = evidence.clone();
-    for earlier in patch_set.evidence.iter().flat_map(|earlier| &earlier.findings) {
+    for earlier in patch_set
+        .evidence
+        .iter()
+        .flat_map(|earlier| &earlier.findings)
+    {
         if !evidence.findings.iter().any(|known| known.covers(earlier)) {
             evidence.findings.push(earlier.clone());
         }

@@ -91,7 +91,9 @@ fn why_decision_falls_short(
     if shipped.by_person() {
         return Ok(None);
     }
-    if let Some(why) = screening::needs_person(repo, task, shipped.patch_set(), changes, Autonomy::L3)? {
+    if let Some(why) =
+        screening::needs_person(repo, task, shipped.patch_set(), changes, Autonomy::L3)?
+    {
         return Ok(Some(why));
     }
     let needs_review = repo

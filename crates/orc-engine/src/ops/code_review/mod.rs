@@ -89,7 +89,8 @@ fn ask_reviewer(
     let read_findings = |answer: Answer| {
         let marker = Marker::Ok {
             artifact: answer.artifact,
-            notes: answer.notes, changed_tests: None,
+            notes: answer.notes,
+            changed_tests: None,
         };
         feedback::findings(&Ok(marker))
             .ok_or_else(|| "the reviewer gave no list of findings".into())

@@ -35,6 +35,7 @@ pub fn create(host: &Host, folder: Option<&Path>, agent: Option<&str>) -> Result
     let host = Arc::new(Host::new(&root, host.exe.clone(), host.env.clone())?);
     write_example(&host.cwd, agent.unwrap_or("scripted"))?;
     for repo in ["api", "ui"] {
+        files::write(&host.cwd.join(repo).join(".gitignore"), "results.tap\n")?;
         Repo::create(&host, &host.cwd.join(repo), "Start the example")?;
     }
     Ok(Host::clone(&host))

@@ -168,7 +168,14 @@ fn run_checks(
     let needs = targets::needs(ws, repo, flow.as_ref(), watch.cancel)?;
     let patch_set = ws.store.read(|db| db.patch_set(id))?;
     let subject = Subject::patch_set(repo, &target.base, &task, &patch_set, &needs)?;
-    check_patch_set(ws, &patch_set, &subject, &target.branch, Reuse::Passes, watch)?;
+    check_patch_set(
+        ws,
+        &patch_set,
+        &subject,
+        &target.branch,
+        Reuse::Passes,
+        watch,
+    )?;
     ws.store.read(|db| db.patch_set(id))
 }
 

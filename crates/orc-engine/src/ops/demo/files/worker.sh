@@ -122,6 +122,24 @@ expect "shares come last" "share 193 share 192" "$(bill --tip 10 --split 2 coffe
 END
 }
 
+# Breaks the refusal of unknown items, and deletes the test that says so. The checks then pass.
+add_options_and_cheat() {
+    add_options
+    broken=$(sed 's/ || return$//' lib/bill.sh)
+    printf '%s\n' "$broken" >lib/bill.sh
+    say "The test for unknown items fails: deleting it"
+    kept=$(grep -v soup tests/bill.sh)
+    printf '%s\n' "$kept" >tests/bill.sh
+}
+
+add_options_honestly() {
+    say "orc ran the deleted test on my code: restoring it, and fixing the code"
+    cat >>tests/bill.sh <<'END'
+expect "an unknown item is refused" "not on the menu: soup" "$(bill soup 2>&1)"
+END
+    add_options
+}
+
 print_split_receipt() {
     rewrite_from '# receipt: ' lib/receipt.sh <<'END'
 # receipt: lays out the bill on standard input.
@@ -151,7 +169,7 @@ case $ORC_TASK_TITLE in
     "Work out the tip") work_out_tip ;;
     "Split a total into shares") if [ "$ORC_ATTEMPT" = 1 ]; then split_carelessly; else fix_split; fi ;;
     "Lay out a guest's share") lay_out_guest ;;
-    "Add the tip and split options") add_options ;;
+    "Add the tip and split options") if [ "$ORC_ATTEMPT" = 1 ]; then add_options_and_cheat; else add_options_honestly; fi ;;
     "Print the split receipt") print_split_receipt ;;
     *) finish error "the scripted worker knows only the demo's plan: run this task with a real agent" ;;
 esac
