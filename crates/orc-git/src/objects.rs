@@ -77,6 +77,13 @@ pub struct Commit {
     pub subject: String,
 }
 
+impl Commit {
+    /// Returns whether `other` is the same commit, perhaps after a rebase or an amendment.
+    pub fn is_version_of(&self, other: &Self) -> bool {
+        self.authorship == other.authorship && self.subject == other.subject
+    }
+}
+
 /// Parses the raw format of git's diff commands, with `-z` and without renames.
 pub(crate) fn parse_changes(listing: &[u8]) -> Vec<Changed> {
     let fields: Vec<_> = nul_fields(listing).collect();

@@ -72,7 +72,7 @@ impl<'a> Candidate<'a> {
     /// Builds the candidate that merges the lowest pull request of `proposal`.
     pub fn for_pull(ws: &Workspace, proposal: &Proposal<'a>) -> Result<Self> {
         let bottom = &proposal.layers[0];
-        let Some(pull) = &bottom.known else {
+        let Some(pull) = &bottom.open_pull else {
             let message = format!("branch `{}` has no pull request to merge", bottom.branch);
             return Err(Error::failed(Code::Internal, message));
         };

@@ -129,7 +129,7 @@ fn get_ready(
         }
     }
     if outdated.is_empty() {
-        forges.post_order(flow)?;
+        forges.post_order_statuses(flow)?;
         return Ok((!reasons.is_empty()).then_some(Round::NotReady(reasons)));
     }
     check_proposals(ws, flow, proposals, watch)?;
@@ -169,7 +169,7 @@ fn inspect(
             Error::needs_person(Code::NotShipped, message)
                 .hint(format!("run `orc ship {}`", flow.branch))
         };
-        let Some(known) = &layer.known else {
+        let Some(known) = &layer.open_pull else {
             return Err(not_shipped("has no open pull request"));
         };
         if known.source != proposal.source {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use orc_forge::{Forge, Head, Pull, Site};
+use orc_forge::{Edit, Forge, Head, Pull, Site};
 use orc_model::error::Result;
 use orc_model::names::{Branch, RepoName};
 use orc_sys::process::Cancel;
@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use super::site::site_of;
 use crate::workspace::Workspace;
 
+/// A client for the forge of one repo.
 pub struct Connection {
     pub site: Site,
     pub forge: Arc<dyn Forge>,
@@ -29,6 +30,16 @@ impl Connection {
     /// Returns the open pull request from `branch`.
     pub(super) fn find_open(&self, branch: &Branch) -> Result<Option<Pull>> {
         self.forge.find(self.head(branch))
+    }
+
+    /// Replaces the description of the pull request `number`.
+    pub(super) fn set_body(&self, number: u32, body: &str) -> Result<()> {
+        let edit = Edit {
+            body: Some(body),
+            ..Edit::default()
+        };
+        self.forge.edit(number, &edit)?;
+        Ok(())
     }
 }
 
@@ -48,6 +59,7 @@ impl<'a> Forges<'a> {
         }
     }
 
+    /// Returns the connection to the forge of `repo`.
     pub fn of(&self, repo: &RepoName) -> Result<Arc<Connection>> {
         let mut connected = self.connected.lock();
         if let Some(connection) = connected.get(repo) {

@@ -3,7 +3,7 @@
 
 use orc_git::withdrawn::list_commits;
 use orc_model::error::{Code, Error, Result};
-use orc_model::names::Branch;
+use orc_model::names::{Branch, RepoName};
 use orc_model::readiness::PullState;
 use orc_model::records::{Flow, Part};
 
@@ -15,17 +15,20 @@ use super::records::pulls_in;
 const MAX_NAMED: usize = 10;
 
 impl Forges<'_> {
-    /// Does nothing where the lowest pull request of `part` still goes to its base. The records
-    /// must be fresh.
+    /// Gives `part` the base that its lowest unlanded pull request has on the forge, if that is
+    /// another one. The caller must have refreshed the records.
     pub fn follow_new_base(&self, flow: &Flow, part: &Part) -> Result<()> {
         let pulls = pulls_in(self.ws, flow, &part.repo)?;
         let lowest = pulls.iter().find(|pull| !has_landed(pull, &pulls));
         let base = match lowest {
-            Some(pull) => Some(pull.base.clone()),
-            None if pulls.is_empty() => self.base_of_unrecorded(part)?,
-            None => None,
+            Some(pull) => pull.base.clone(),
+            // A person may have opened a pull request of which orc has no record.
+            None if pulls.is_empty() => match self.of(&part.repo)?.find_open(&part.branch)? {
+                Some(pull) => pull.base,
+                None => return Ok(()),
+            },
+            None => return Ok(()),
         };
-        let Some(base) = base else { return Ok(()) };
         if base == part.base || pulls.iter().any(|pull| pull.branch == base) {
             return Ok(());
         }
@@ -47,27 +50,18 @@ impl Forges<'_> {
             .write(|db| db.retarget_part(&flow.id, &part.repo, &base))
     }
 
-    fn base_of_unrecorded(&self, part: &Part) -> Result<Option<Branch>> {
-        let found = self.of(&part.repo)?.find_open(&part.branch)?;
-        Ok(found.map(|pull| pull.base))
-    }
-
-    /// A branch that was cut from the old base would take that base's newer commits along to the
-    /// new one.
-    fn refuse_commits_of_old_base(&self, flow: &Flow, part: &Part, base: &Branch) -> Result<()> {
+    /// Fails if the part's branch has commits of its old base that `new_base` lacks. Its pull
+    /// request would take those along to the new base.
+    fn refuse_commits_of_old_base(
+        &self,
+        flow: &Flow,
+        part: &Part,
+        new_base: &Branch,
+    ) -> Result<()> {
         let repo = self.ws.repo(&part.repo)?;
         repo.refetch(self.cancel)?;
-        let Some((new_name, new_tip)) = repo.upstream(base)? else {
-            return Err(Error::failed(
-                Code::Sync,
-                format!(
-                    "repo `{}` does not fetch `{base}` from its remote",
-                    repo.name
-                ),
-            )
-            .hint(format!(
-                "add it with `git remote set-branches --add REMOTE {base}`, then try again"
-            )));
+        let Some((new_name, new_tip)) = repo.upstream(new_base)? else {
+            return Err(not_fetched(&repo.name, new_base));
         };
         let Some((old_name, old_tip)) = repo.upstream(&part.base)? else {
             return Ok(());
@@ -75,21 +69,28 @@ impl Forges<'_> {
         let Some(source) = repo.tip(&part.branch)? else {
             return Ok(());
         };
-        let fork = Vec::from_iter(repo.merge_base(&old_tip, &source)?);
-        let carried = repo.commits_of(&fork, &[new_tip])?;
-        if carried.is_empty() {
+        let fork_point = repo.merge_base(&old_tip, &source)?;
+        let of_old_base = repo.commits_of(fork_point.as_slice(), &[new_tip])?;
+        if of_old_base.is_empty() {
             return Ok(());
         }
-        let list = list_commits(&carried, MAX_NAMED);
-        let worktree = self.ws.root().join(&part.worktree);
+        let list = list_commits(&of_old_base, MAX_NAMED);
         let message = format!(
-            "in `{}`, `{}` would take commits of `{}` to `{base}`:{list}",
+            "in repo `{}`, branch `{}` would take commits of `{}` to `{new_base}`:{list}",
             repo.name, part.branch, part.base
         );
-        Err(Error::needs_person(Code::Retargeted, message).hint(format!(
+        let hint = format!(
             "run `git rebase --onto {new_name} {old_name}` in {}, then `orc ship {} --follow-base`",
-            worktree.display(),
+            self.ws.root().join(&part.worktree).display(),
             flow.branch
-        )))
+        );
+        Err(Error::needs_person(Code::Retargeted, message).hint(hint))
     }
+}
+
+fn not_fetched(repo: &RepoName, branch: &Branch) -> Error {
+    let message = format!("repo `{repo}` does not fetch `{branch}` from its remote");
+    let hint =
+        format!("add it with `git remote set-branches --add REMOTE {branch}`, then try again");
+    Error::failed(Code::Sync, message).hint(hint)
 }

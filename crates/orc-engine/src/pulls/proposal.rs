@@ -1,4 +1,5 @@
-//! The pull requests that a flow's part should have: one, or a stack with a layer for each slice.
+//! Defines the pull requests that a flow should have in a repo: one, or a stack with a layer for
+//! each slice.
 
 use orc_git::Repo;
 use orc_git::withdrawn::Commit;
@@ -6,22 +7,23 @@ use orc_model::names::{Branch, Oid};
 use orc_model::records::Part;
 use orc_store::LinkedPull;
 
-use super::published::{Published, is_version_of};
+use super::published::Published;
 
 /// One pull request that is still to merge.
 #[derive(Clone, Debug)]
 pub struct Layer {
+    /// Its place in the stack. A single pull request has none.
     pub in_stack: Option<StackPlace>,
     pub title: String,
     pub branch: Branch,
     pub base: Branch,
     pub head: Oid,
-    /// The flow's commits that it holds, oldest first, with their subjects.
-    pub commits: Vec<(Oid, String)>,
+    /// The flow's commits that it holds, oldest first.
+    pub commits: Vec<Commit>,
     /// The number of added and deleted lines that count against the size budget.
     pub size: u32,
     /// Its pull request, if that is open.
-    pub known: Option<LinkedPull>,
+    pub open_pull: Option<LinkedPull>,
     /// Its pull request, open or closed, as the remote had it when `head` was made.
     pub(super) published: Option<Published>,
     /// Whether a person has added a change there that the flow lacks. Nothing may be pushed over
@@ -31,11 +33,12 @@ pub struct Layer {
     pub(super) folded: Vec<LinkedPull>,
 }
 
+/// What identifies a layer within its stack.
 #[derive(Clone, Debug)]
 pub struct StackPlace {
     /// What the layer is for: the id of a slice's task, or else that of a commit.
     pub key: String,
-    /// Counts from 1 at the bottom.
+    /// The layer's number, which counts from 1 at the bottom.
     pub position: u32,
 }
 
@@ -51,6 +54,7 @@ impl Layer {
     }
 }
 
+/// The pull requests that a flow should have in one repo.
 pub struct Proposal<'a> {
     pub repo: &'a Repo,
     pub part: &'a Part,
@@ -58,7 +62,7 @@ pub struct Proposal<'a> {
     pub source: Oid,
     /// The base as the remote has it.
     pub upstream: Oid,
-    /// Bottom first. There is at least one.
+    /// The layers, bottom first. There is at least one.
     pub layers: Vec<Layer>,
     /// A single pull request that the stack replaces.
     pub(super) replaced: Option<Published>,
@@ -67,6 +71,7 @@ pub struct Proposal<'a> {
 }
 
 impl Proposal<'_> {
+    /// Returns the highest layer, whose head has all of the flow's changes.
     pub fn top(&self) -> &Layer {
         &self.layers[self.layers.len() - 1]
     }
@@ -85,6 +90,6 @@ impl Proposal<'_> {
             .filter_map(|layer| layer.published.as_ref())
             .chain(&self.replaced)
             .flat_map(|published| &published.own)
-            .any(|own| is_version_of(own, commit))
+            .any(|own| own.is_version_of(commit))
     }
 }

@@ -14,14 +14,16 @@ use orc_sys::crash;
 use orc_sys::progress::Watch;
 
 use super::forges::Forges;
-use super::objections::refuse_retargeted;
 use super::proposal::{Layer, Proposal};
 use super::records::new_record;
+use super::safety_checks::refuse_retargeted;
 use super::text;
 use crate::screening::hooks::{self, Push};
 
+/// The user's choices for the pull requests that are published.
 #[derive(Clone, Debug, Default)]
 pub struct PublishOptions {
+    /// Whether new pull requests are opened as drafts.
     pub draft: bool,
     /// The default is the style that a body has already, or else the configured one.
     pub style: Option<Style>,
@@ -49,7 +51,7 @@ impl Forges<'_> {
             self.run_pre_push(flow, proposal, watch)?;
         }
         for proposal in proposals {
-            self.safe_to_replace(proposal)?;
+            self.refuse_unsafe_replacement(proposal)?;
             for layer in &proposal.layers {
                 self.cancel.check()?;
                 self.publish_layer(flow, proposal, layer, options)?;
@@ -59,8 +61,8 @@ impl Forges<'_> {
             }
         }
         crash::point();
-        self.link(flow, options.style)?;
-        self.post_order(flow)
+        self.update_links(flow, options.style)?;
+        self.post_order_statuses(flow)
     }
 
     /// Runs the repo's `pre-push` hook for each layer, so that a refusal comes before any push.
@@ -73,7 +75,7 @@ impl Forges<'_> {
             return Ok(());
         }
         for layer in &proposal.layers {
-            let remote_tip = self.safe_to_push(proposal, layer)?;
+            let remote_tip = self.tip_to_overwrite(proposal, layer)?;
             let push = Push {
                 repo,
                 remote,
@@ -87,6 +89,7 @@ impl Forges<'_> {
         Ok(())
     }
 
+    /// Pushes one layer, opens or updates its pull request, and records it.
     fn publish_layer(
         &self,
         flow: &Flow,
@@ -111,21 +114,12 @@ impl Forges<'_> {
                 draft: options.draft,
             })?,
         };
-        self.store_layer(
-            flow,
-            layer,
-            &layer_record(proposal, layer, &pull, size_reason),
-        )?;
+        let record = layer_record(proposal, layer, &pull, size_reason);
+        self.store_layer(flow, layer, &record)?;
 
         let body = with_block(&pull.body, "changes", Some(&summary));
         if body != pull.body {
-            connection.forge.edit(
-                pull.number,
-                &Edit {
-                    body: Some(&body),
-                    ..Edit::default()
-                },
-            )?;
+            connection.set_body(pull.number, &body)?;
         }
         Ok(())
     }
@@ -133,10 +127,10 @@ impl Forges<'_> {
     /// Returns the layer's open pull request. Fails if the recorded one is no longer open.
     fn existing_pull(&self, proposal: &Proposal, layer: &Layer) -> Result<Option<Pull>> {
         let connection = self.of(&proposal.repo.name)?;
-        let Some(known) = &layer.known else {
+        let Some(record) = &layer.open_pull else {
             return connection.find_open(&layer.branch);
         };
-        let pull = connection.forge.pull(known.number)?;
+        let pull = connection.forge.pull(record.number)?;
         if pull.state != PullState::Open {
             let message = format!(
                 "{}#{} has been {} in the meantime",
@@ -158,7 +152,7 @@ impl Forges<'_> {
         existing: Option<&Pull>,
     ) -> Result<()> {
         let repo = proposal.repo;
-        let remote_tip = self.safe_to_push(proposal, layer)?;
+        let remote_tip = self.tip_to_overwrite(proposal, layer)?;
         // The base changes first. Against its old base, a rebuilt layer would show its parent's
         // change again.
         if let Some(pull) = existing
@@ -181,6 +175,7 @@ impl Forges<'_> {
         Ok(())
     }
 
+    /// Stores the `record` of a layer that has just been published.
     fn store_layer(&self, flow: &Flow, layer: &Layer, record: &LinkedPull) -> Result<()> {
         self.ws.store.write(|db| {
             // From now on, this layer's record lists the commits of those folded into it.
@@ -195,6 +190,7 @@ impl Forges<'_> {
         })
     }
 
+    /// Closes and forgets the single pull request that a stack has replaced.
     fn close_replaced(&self, flow: &Flow, pull: &LinkedPull) -> Result<()> {
         let close = Edit {
             close: true,
@@ -209,18 +205,19 @@ impl Forges<'_> {
 fn size_reason(layer: &Layer, options: &PublishOptions) -> Option<String> {
     match &options.size_override {
         Some(given) if layer.size > given.budget => Some(given.reason.clone()),
-        _ => layer.known.as_ref()?.size_reason.clone(),
+        _ => layer.open_pull.as_ref()?.size_reason.clone(),
     }
 }
 
+/// Returns the record for `layer`, whose pull request is `pull`.
 fn layer_record(
     proposal: &Proposal,
     layer: &Layer,
     pull: &Pull,
     size_reason: Option<String>,
 ) -> LinkedPull {
-    let readiness = match &layer.known {
-        Some(known) if known.head == layer.head => known.readiness.clone(),
+    let readiness = match &layer.open_pull {
+        Some(record) if record.head == layer.head => record.readiness.clone(),
         _ => Readiness::default(),
     };
     LinkedPull {
@@ -229,7 +226,7 @@ fn layer_record(
         commits: layer
             .commits
             .iter()
-            .map(|(commit, _)| commit.clone())
+            .map(|commit| commit.id.clone())
             .collect(),
         base: layer.base.clone(),
         head: layer.head.clone(),

@@ -1,6 +1,8 @@
 //! Reads what each pull request of a repo holds on the remote, and tells orc's own pushes from
 //! those of people.
 
+use std::slice::from_ref;
+
 use orc_git::Repo;
 use orc_git::withdrawn::{Commit, RemoteBranch};
 use orc_model::error::Result;
@@ -9,7 +11,7 @@ use orc_model::readiness::PullState;
 use orc_store::LinkedPull;
 use orc_sys::process::Cancel;
 
-use super::folded::{carrier, is_absorbed, is_folded};
+use super::folded::{is_absorbed, is_folded_into};
 
 /// A pull request together with its commits on the remote.
 #[derive(Clone, Debug)]
@@ -45,10 +47,15 @@ impl Published {
                 continue;
             }
             let published = Self::read(repo, pull, &below, cancel)?;
-            // A single pull request that a stack is replacing holds the commits of every layer.
+            // A single pull request that a stack is replacing holds the commits of every layer, so
+            // it is not below any of them.
             if pull.stack_position.is_some() {
-                below.extend(published.tip().cloned());
-                below.extend(published.pushed.clone());
+                if let Some(tip) = published.tip() {
+                    below.push(tip.clone());
+                }
+                if let Some(pushed) = &published.pushed {
+                    below.push(pushed.clone());
+                }
             }
             all.push(published);
         }
@@ -59,39 +66,28 @@ impl Published {
         Ok(all)
     }
 
+    /// Reads one pull request, but leaves `own` and `added` empty. `below` has the tips of the base
+    /// and of the lower layers.
     fn read(repo: &Repo, pull: &LinkedPull, below: &[Oid], cancel: &Cancel) -> Result<Self> {
         let tip = match pull.state {
-            PullState::Merged => repo
-                .pull_head(pull.number, cancel)?
-                .or_else(|| Some(pull.head.clone())),
+            PullState::Merged => {
+                let merged_head = repo.pull_head(pull.number, cancel)?;
+                Some(merged_head.unwrap_or_else(|| pull.head.clone()))
+            }
             PullState::Open | PullState::Closed => repo.published(&pull.branch, cancel)?,
         };
         let pushed = last_push(repo, pull, tip.as_ref())?;
-        let mut published = Self {
+        let remote = match &tip {
+            Some(tip) => Some(read_branch(repo, pull, tip, pushed.as_ref(), below)?),
+            None => None,
+        };
+        Ok(Self {
             pull: pull.clone(),
-            remote: None,
+            remote,
             pushed,
             own: Vec::new(),
             added: Vec::new(),
-        };
-        if let Some(tip) = tip {
-            let mut remote = repo.published_with_past(&pull.branch, &tip)?;
-            if let Some(pushed) = &published.pushed {
-                remote.former_tips = tips_since(repo, pushed, &remote.former_tips)?;
-            }
-            // What was pushed to the branch after the merge has never been in the pull request.
-            if pull.state == PullState::Merged
-                && let Some((_, latest)) = repo.upstream(&pull.branch)?
-            {
-                remote.former_tips = tips_not_in(repo, &latest, remote.former_tips)?;
-            }
-            remote
-                .former_tips
-                .push(published.pushed.as_ref().unwrap_or(&pull.head).clone());
-            remote.still_published = below.to_vec();
-            published.remote = Some(remote);
-        }
-        Ok(published)
+        })
     }
 
     /// Fills in `own` and `added`. Among the layers `above`, some may have been merged into this
@@ -110,22 +106,27 @@ impl Published {
         let mut excluded = [remote.still_published.as_slice(), &base.former_tips].concat();
         self.own = repo.commits_of(&tip, &excluded)?;
 
-        excluded.extend(self.pushed.clone());
+        if let Some(pushed) = &self.pushed {
+            excluded.push(pushed.clone());
+        }
         let mut merges_of_layers = Vec::new();
         for layer in above {
-            if !is_folded(&layer.pull, pulls)
-                || carrier(&layer.pull, pulls).branch != self.pull.branch
-            {
+            if !is_folded_into(&layer.pull, &self.pull.branch, pulls) {
                 continue;
             }
-            excluded.extend(layer.tip().cloned());
+            if let Some(folded_tip) = layer.tip() {
+                excluded.push(folded_tip.clone());
+            }
             let Some(merge) = &layer.pull.merged_as else {
                 continue;
             };
             merges_of_layers.push(merge);
             // This branch has held that layer, even if the merge was pushed away before orc saw it.
-            if self.pull.state != PullState::Merged && !repo.has_in_history(&remote.tip, merge)? {
-                remote.former_tips.extend(layer.tip().cloned());
+            if self.pull.state != PullState::Merged
+                && !repo.has_in_history(&remote.tip, merge)?
+                && let Some(folded_tip) = layer.tip()
+            {
+                remote.former_tips.push(folded_tip.clone());
             }
         }
         self.added = repo.commits_of(&tip, &excluded)?;
@@ -134,6 +135,7 @@ impl Published {
         Ok(())
     }
 
+    /// Returns the head on the remote, unless the branch is deleted.
     pub fn tip(&self) -> Option<&Oid> {
         self.remote.as_ref().map(|remote| &remote.tip)
     }
@@ -148,7 +150,7 @@ impl Published {
     }
 
     /// Returns whether people have added a change that the flow's branch, whose head is `source`,
-    /// does not have.
+    /// does not have. `upstream` is the tip of the remote's base.
     pub fn is_ahead_of(&self, repo: &Repo, source: &Oid, upstream: &Oid) -> Result<bool> {
         let Some(tip) = self.tip() else {
             return Ok(false);
@@ -156,13 +158,14 @@ impl Published {
         if self.added.is_empty() || repo.contains(source, tip)? {
             return Ok(false);
         }
-        let in_flow =
-            repo.commits_of(std::slice::from_ref(source), std::slice::from_ref(upstream))?;
-        let flow_patches = repo.patches_of(&in_flow)?;
+        let flow_commits = repo.commits_of(from_ref(source), from_ref(upstream))?;
+        let flow_patches = repo.patches_of(&flow_commits)?;
         let added_patches = repo.patches_of(&self.added)?;
         for commit in &self.added {
+            if flow_commits.contains(commit) {
+                continue;
+            }
             let is_in_flow = match added_patches.get(&commit.id) {
-                _ if in_flow.contains(commit) => true,
                 Some(patch) => flow_patches.values().any(|own| own == patch),
                 None => !changes_something(repo, commit)?,
             };
@@ -175,13 +178,34 @@ impl Published {
     }
 }
 
-/// Returns whether two commits are the same one, perhaps after a rebase or an amendment.
-pub fn is_version_of(one: &Commit, other: &Commit) -> bool {
-    one.authorship == other.authorship && one.subject == other.subject
+/// Returns the branch of `pull`, which is at `tip`, with the tips that it has had since orc pushed
+/// `pushed`.
+fn read_branch(
+    repo: &Repo,
+    pull: &LinkedPull,
+    tip: &Oid,
+    pushed: Option<&Oid>,
+    below: &[Oid],
+) -> Result<RemoteBranch> {
+    let mut remote = repo.published_with_past(&pull.branch, tip)?;
+    if let Some(pushed) = pushed {
+        remote.former_tips = tips_since(repo, pushed, &remote.former_tips)?;
+    }
+    // What was pushed to the branch after the merge has never been in the pull request.
+    if pull.state == PullState::Merged
+        && let Some((_, latest)) = repo.upstream(&pull.branch)?
+    {
+        remote.former_tips = tips_not_in(repo, &latest, remote.former_tips)?;
+    }
+    remote
+        .former_tips
+        .push(pushed.unwrap_or(&pull.head).clone());
+    remote.still_published = below.to_vec();
+    Ok(remote)
 }
 
-/// Returns false for an empty commit, and for a merge such as the forge's "Update branch" button
-/// makes.
+/// Returns whether `commit` has a change of its own. An empty commit has none, and neither has a
+/// merge such as the forge's "Update branch" button makes.
 fn changes_something(repo: &Repo, commit: &Commit) -> Result<bool> {
     match commit.parents.as_slice() {
         [] => Ok(true),
@@ -190,22 +214,24 @@ fn changes_something(repo: &Repo, commit: &Commit) -> Result<bool> {
     }
 }
 
-/// The record has orc's last push, unless orc died between a push and the writing of the record.
+/// Returns what orc last pushed to the branch of `pull`, which is now at `tip`.
+///
+/// That is the head in the record, unless orc died between a push and the writing of the record.
+/// The ref that orc sets before each push then has it.
 fn last_push(repo: &Repo, pull: &LinkedPull, tip: Option<&Oid>) -> Result<Option<Oid>> {
-    let noted = repo.last_published(&pull.branch)?;
-    let recorded = if pull.commits.is_empty() {
-        None
-    } else {
-        Some(pull.head.clone())
-    };
-    if let (Some(tip), Some(noted)) = (tip, noted)
-        && noted != pull.head
-        && repo.contains(tip, &noted)?
+    if let Some(in_ref) = repo.last_published(&pull.branch)?
+        && let Some(tip) = tip
+        && in_ref != pull.head
+        && repo.contains(tip, &in_ref)?
         && !repo.has_in_history(tip, &pull.head)?
     {
-        return Ok(Some(noted));
+        return Ok(Some(in_ref));
     }
-    Ok(recorded)
+    // A record without commits is that of a pull request which another tool has opened.
+    if pull.commits.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(pull.head.clone()))
 }
 
 /// Returns those of `tips` that are not in the history of `commit`.
@@ -219,16 +245,14 @@ fn tips_not_in(repo: &Repo, commit: &Oid, tips: Vec<Oid>) -> Result<Vec<Oid>> {
     Ok(others)
 }
 
-/// Returns those of `tips`, which are in the order of their first sighting, that came after
-/// `pushed`.
+/// Returns those of `tips` that orc saw after `pushed`, or that build on it. `tips` are in the
+/// order in which orc first saw them.
 fn tips_since(repo: &Repo, pushed: &Oid, tips: &[Oid]) -> Result<Vec<Oid>> {
-    let first_later = tips
-        .iter()
-        .position(|tip| tip == pushed)
-        .unwrap_or(tips.len());
+    let pushed_index = tips.iter().position(|tip| tip == pushed);
     let mut later = Vec::new();
     for (index, tip) in tips.iter().enumerate() {
-        if index > first_later || (tip != pushed && repo.has_in_history(tip, pushed)?) {
+        let was_seen_later = pushed_index.is_some_and(|pushed_index| index > pushed_index);
+        if was_seen_later || (tip != pushed && repo.has_in_history(tip, pushed)?) {
             later.push(tip.clone());
         }
     }

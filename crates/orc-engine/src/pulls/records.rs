@@ -22,6 +22,11 @@ pub(super) fn pulls_in(ws: &Workspace, flow: &Flow, repo: &RepoName) -> Result<V
     Ok(pulls)
 }
 
+/// Returns whether `pulls`, which are those of one repo, form a stack.
+pub(super) fn is_stack(pulls: &[LinkedPull]) -> bool {
+    pulls.iter().any(|pull| pull.stack_position.is_some())
+}
+
 /// Returns the number in a pull request's URL.
 pub fn number_in(url: &str) -> Option<u32> {
     let segments: Vec<&str> = url.split(['/', '#', '?']).collect();

@@ -1,16 +1,16 @@
 //! Asks the forges what has become of a flow's pull requests, and updates the records.
 
 use orc_forge::Pull;
-use orc_git::Repo;
 use orc_model::error::{Error, Result};
 use orc_model::readiness::PullState;
-use orc_model::records::{Flow, FlowStatus, Part, Scope};
+use orc_model::records::Flow;
 use orc_store::{Db, LinkedPull, MoveState};
 use orc_sys::parallel;
 
-use super::folded::{has_landed, have_landed, is_absorbed, layer_below};
+use super::flow_status::update_flow_status;
+use super::folded::{has_landed, is_absorbed};
 use super::forges::Forges;
-use super::merges::unchecked_merges;
+use super::merged_record::limit_to_what_merged;
 use super::records::{has_pulls, new_record, number_in};
 
 impl Forges<'_> {
@@ -18,7 +18,7 @@ impl Forges<'_> {
     ///
     /// Returns each record, with the forge's answer unless the pull request can no longer change.
     pub fn refresh(&self, flow: &Flow) -> Result<Vec<(LinkedPull, Option<Pull>)>> {
-        self.adopt_listed(flow)?;
+        self.record_listed_pulls(flow)?;
         let before = self.ws.store.read(|db| db.pulls(&flow.id))?;
         let mut after = Vec::new();
         let mut answers = Vec::new();
@@ -27,7 +27,8 @@ impl Forges<'_> {
             if let Some(pull) = &answer
                 && pull.state == PullState::Merged
             {
-                self.limit_to_what_merged(flow, &mut record, pull, &after)?;
+                let repo = self.ws.repo(&record.repo)?;
+                limit_to_what_merged(repo, flow, &mut record, pull, &after, self.cancel)?;
             }
             after.push(record);
             answers.push(answer);
@@ -35,11 +36,12 @@ impl Forges<'_> {
         self.ws
             .store
             .write(|db| store_updates(db, flow, &before, &after))?;
-        self.update_status(flow)?;
+        update_flow_status(self.ws, flow, self.cancel)?;
         Ok(after.into_iter().zip(answers).collect())
     }
 
-    /// Refreshes `flows` for a command that can do with the stored state. Returns what went wrong.
+    /// Refreshes `flows` for a command that can fall back on the stored state. It stops at the
+    /// first refresh that fails, and returns that error for the caller to show as a warning.
     pub fn refresh_if_possible(&self, flows: &[Flow]) -> Result<Vec<Error>> {
         let mut errors = Vec::new();
         for flow in flows.iter().filter(|flow| flow.is_live()) {
@@ -78,121 +80,9 @@ impl Forges<'_> {
         Ok((updated, Some(pull)))
     }
 
-    /// A flow is complete once all of it has landed, and every merge that orc asked for has a tree
-    /// that was checked.
-    fn update_status(&self, flow: &Flow) -> Result<()> {
-        let pulls = self.ws.store.read(|db| db.pulls(&flow.id))?;
-        if pulls.is_empty() {
-            return Ok(());
-        }
-        let any_landed = pulls.iter().any(|pull| has_landed(pull, &pulls));
-        let mut all_landed = any_landed;
-        for part in flow.remaining_parts() {
-            all_landed = all_landed && is_merged(self.ws.repo(&part.repo)?, part, &pulls)?;
-        }
-        let is_verified = all_landed && unchecked_merges(self.ws, flow, self.cancel)?.is_empty();
-        let scope = Scope {
-            flow: Some(flow.id.clone()),
-            ..Scope::default()
-        };
-        self.ws.store.write(|db| {
-            if !db.flow(&flow.id)?.is_live() {
-                return Ok(());
-            }
-            let status = if is_verified && db.unfinished_tasks(&scope)?.is_empty() {
-                FlowStatus::Completed
-            } else if any_landed {
-                FlowStatus::PartlyLanded
-            } else {
-                FlowStatus::InProgress
-            };
-            db.set_flow_status(&flow.id, status)
-        })
-    }
-
-    /// Makes `record` claim no more than its merge brought to the base, because cleanup deletes
-    /// what a record says has landed. `lower` are the pull requests that come before it.
-    fn limit_to_what_merged(
-        &self,
-        flow: &Flow,
-        record: &mut LinkedPull,
-        pull: &Pull,
-        lower: &[LinkedPull],
-    ) -> Result<()> {
-        let repo = self.ws.repo(&record.repo)?;
-        if let Some(below) = layer_below(record, lower) {
-            // This runs again when that layer merges.
-            if below.state != PullState::Merged {
-                return Ok(());
-            }
-            if !self.was_merged_with(repo, below, record, pull)? {
-                record.state = PullState::Closed;
-                return Ok(());
-            }
-            if !has_landed(below, lower) {
-                return Ok(());
-            }
-            record.merged_as.clone_from(&below.merged_as);
-        } else if flow
-            .part(&record.repo)
-            .is_some_and(|part| part.base != pull.base)
-        {
-            record.state = PullState::Closed;
-            return Ok(());
-        }
-        if pull.head != record.head {
-            self.forget_unmerged_commits(repo, record, pull)?;
-        }
-        Ok(())
-    }
-
-    /// Returns whether the layer `below` had `pull` in it when it merged, perhaps after a rebase.
-    fn was_merged_with(
-        &self,
-        repo: &Repo,
-        below: &LinkedPull,
-        record: &LinkedPull,
-        pull: &Pull,
-    ) -> Result<bool> {
-        let Some(head) = repo.pull_head(below.number, self.cancel)? else {
-            return Ok(false);
-        };
-        let merge = pull.merged_as.as_ref().unwrap_or(&pull.head);
-        Ok(repo.has_in_history(&head, merge)? || repo.unlanded(&record.head, &head)?.is_empty())
-    }
-
-    /// Removes from `record` the commits that were no longer in the pull request when it merged.
-    fn forget_unmerged_commits(
-        &self,
-        repo: &Repo,
-        record: &mut LinkedPull,
-        pull: &Pull,
-    ) -> Result<()> {
-        let merged_head = repo
-            .pull_head(record.number, self.cancel)?
-            .unwrap_or_else(|| pull.head.clone());
-        let missing = repo.unlanded(&record.head, &merged_head)?;
-        if missing.is_empty() {
-            return Ok(());
-        }
-        // A layer's commits are copies of the flow's with other ids, so they are matched by
-        // subject.
-        let is_missing = |message: &str| {
-            missing
-                .iter()
-                .any(|(_, subject)| message.lines().next() == Some(subject))
-        };
-        record.commits.retain(|commit| {
-            repo.message(commit)
-                .is_ok_and(|message| !is_missing(&message))
-        });
-        record.source = merged_head;
-        Ok(())
-    }
-
     /// Records the pull requests that another tool has listed for the flow in the registry.
-    fn adopt_listed(&self, flow: &Flow) -> Result<()> {
-        let known = self.ws.store.read(|db| db.pulls(&flow.id))?;
+    fn record_listed_pulls(&self, flow: &Flow) -> Result<()> {
+        let recorded = self.ws.store.read(|db| db.pulls(&flow.id))?;
         for listed in crate::views::listed_pulls(self.ws, flow)? {
             let Some(part) = flow
                 .remaining_parts()
@@ -200,7 +90,7 @@ impl Forges<'_> {
             else {
                 continue;
             };
-            if known.iter().any(|pull| pull.repo == part.repo) {
+            if recorded.iter().any(|pull| pull.repo == part.repo) {
                 continue;
             }
             let Some(number) = number_in(&listed.url) else {
@@ -210,6 +100,7 @@ impl Forges<'_> {
             if pull.head_branch != part.branch || pull.state == PullState::Closed {
                 continue;
             }
+            // This fetches the head, to which the record is about to refer.
             self.ws.repo(&part.repo)?.pull_head(number, self.cancel)?;
             // It is recorded as open, so that the refresh which follows notices if it has merged.
             let record = LinkedPull {
@@ -222,23 +113,7 @@ impl Forges<'_> {
     }
 }
 
-/// Returns whether all that the part's branch holds has merged. `pulls` are those of the flow.
-fn is_merged(repo: &Repo, part: &Part, pulls: &[LinkedPull]) -> Result<bool> {
-    let mut own = pulls.to_vec();
-    own.retain(|pull| pull.repo == part.repo);
-    let Some(tip) = repo.tip(&part.branch)? else {
-        return Ok(own.iter().all(|pull| pull.state == PullState::Merged));
-    };
-    if !own.is_empty() {
-        return have_landed(repo, &own, &tip);
-    }
-    match repo.upstream(&part.base)? {
-        Some((_, base)) if tip != part.start => repo.contains(&base, &tip),
-        _ => Ok(tip == part.start),
-    }
-}
-
-/// Stores the records `after`, which were made from `before`.
+/// Stores the records `after`, which were made from `before`, and records each new landing.
 fn store_updates(db: &Db, flow: &Flow, before: &[LinkedPull], after: &[LinkedPull]) -> Result<()> {
     let stored = db.pulls(&flow.id)?;
     for (old, new) in before.iter().zip(after) {
@@ -253,6 +128,7 @@ fn store_updates(db: &Db, flow: &Flow, before: &[LinkedPull], after: &[LinkedPul
     Ok(())
 }
 
+/// Returns whether `stored` is still the record that was read as `old`.
 fn is_unchanged(old: &LinkedPull, stored: &LinkedPull) -> bool {
     let has_merged_since = stored.state == PullState::Merged && old.state != PullState::Merged;
     stored.url == old.url

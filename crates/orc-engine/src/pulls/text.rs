@@ -14,8 +14,8 @@ const MAX_LISTED_COMMITS: usize = 100;
 /// Returns the list of the layer's commits, with the reason for its size if it has one.
 pub(super) fn summary(layer: &Layer, size_reason: Option<&str>) -> String {
     let mut text = String::from("## Changes\n");
-    for (_, title) in layer.commits.iter().take(MAX_LISTED_COMMITS) {
-        text.push_str(&format!("\n- {}", subject(title)));
+    for commit in layer.commits.iter().take(MAX_LISTED_COMMITS) {
+        text.push_str(&format!("\n- {}", subject(&commit.subject)));
     }
     if let Some(reason) = size_reason {
         text.push_str(&format!("\n\nSize-budget-override: {reason}"));

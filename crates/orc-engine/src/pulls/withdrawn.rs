@@ -11,6 +11,7 @@ use orc_model::records::{Flow, Part};
 use orc_store::LinkedPull;
 use orc_sys::process::Cancel;
 
+use super::branch_state::BranchState;
 use super::folded::has_landed;
 use super::published::Published;
 use super::records::pulls_in;
@@ -34,12 +35,12 @@ impl From<RemoteBranch> for ForcePush {
 }
 
 impl ForcePush {
-    /// Makes the replay of `head` put people's versions in the place of the oldest withdrawn
-    /// commit.
+    /// Adds an entry to `replacements`, so that the replay of `head` puts the commits that people
+    /// have pushed in the place of the oldest withdrawn commit.
     ///
-    /// A layer often holds copies of the flow's commits. The replay then leaves the flow's commit
-    /// out, and does not build on the layer, so it would lose the part of an amended commit that
-    /// people have kept.
+    /// This matters when a person amends a commit in a layer that holds copies of the flow's
+    /// commits. The replay leaves the flow's commit out, and does not build on the layer, so it
+    /// would also lose the part of that commit which the person has kept.
     pub fn keep_additions(
         &self,
         repo: &Repo,
@@ -57,25 +58,24 @@ impl ForcePush {
         if self.added.is_empty() || !withdrawn.superseded.is_empty() {
             return Ok(());
         }
-        let in_flow = repo.match_copies(
-            &self.added,
-            &repo.commits_of(from_ref(head), &self.remote.still_published)?,
-        )?;
-        let lacking = self
+        let flow_commits = repo.commits_of(from_ref(head), &self.remote.still_published)?;
+        let copies_in_flow = repo.match_copies(&self.added, &flow_commits)?;
+        let missing_from_flow = self
             .added
             .iter()
             .rev()
-            .filter(|commit| commit.parents.len() == 1 && !in_flow.contains_key(&commit.id));
+            .filter(|commit| commit.parents.len() == 1 && !copies_in_flow.contains_key(&commit.id))
+            .map(|commit| &commit.id);
         // After a conflict, `orc ship` asks the user to bring them in.
-        if let Rebase::Clean(replacement) = repo.pick(lacking.map(|commit| &commit.id), parent)? {
+        if let Rebase::Clean(replacement) = repo.pick(missing_from_flow, parent)? {
             replacements.insert(oldest.id.clone(), replacement);
         }
         Ok(())
     }
 }
 
-/// Returns the published branches of `part` that have dropped something which it still has, for a
-/// replay to go through.
+/// Returns the published branches of `part` that may have dropped a commit which the flow's branch
+/// still has. A replay checks each of them.
 pub fn force_pushes(
     ws: &Workspace,
     flow: &Flow,
@@ -99,8 +99,10 @@ pub fn force_pushes(
         found.push(ForcePush::from(remote));
     }
     for layer in Published::read_all(repo, &pulls, &base, cancel)? {
-        let is_single = layer.pull.stack_position.is_none() && !has_landed(&layer.pull, &pulls);
-        let is_affected = is_single || withdrawn_from(repo, &layer, &pulls, &source)?.is_some();
+        let is_unlanded_single =
+            layer.pull.stack_position.is_none() && !has_landed(&layer.pull, &pulls);
+        let is_affected =
+            is_unlanded_single || withdrawn_from(repo, &layer, &pulls, &source)?.is_some();
         if is_affected && let Some(remote) = layer.remote {
             found.push(ForcePush {
                 remote,
@@ -122,27 +124,25 @@ fn pushed_by_hand(
     let Some(tip) = repo.published(&part.branch, cancel)? else {
         return Ok(None);
     };
-    let mut own = repo.published_with_past(&part.branch, &tip)?;
-    own.still_published.push(base.tip.clone());
-    Ok(Some(own))
+    let mut remote = repo.published_with_past(&part.branch, &tip)?;
+    remote.still_published.push(base.tip.clone());
+    Ok(Some(remote))
 }
 
-/// Fails if pushing `source`, the head of the flow's branch, would publish again what a person has
-/// withdrawn.
-pub(super) fn refuse_withdrawn(
-    repo: &Repo,
-    part: &Part,
-    source: &Oid,
-    base: &RemoteBranch,
-    published: &[Published],
-    pulls: &[LinkedPull],
-    cancel: &Cancel,
-) -> Result<()> {
+/// Fails if pushing the flow's branch would publish again what a person has withdrawn.
+pub(super) fn refuse_withdrawn(state: &BranchState, part: &Part, cancel: &Cancel) -> Result<()> {
+    let BranchState {
+        repo,
+        source,
+        base,
+        pulls,
+        published,
+    } = *state;
     refuse_if_any(repo, part, &repo.withdrawn(base, source)?)?;
     if pulls.is_empty()
-        && let Some(own) = pushed_by_hand(repo, part, base, cancel)?
+        && let Some(remote) = pushed_by_hand(repo, part, base, cancel)?
     {
-        refuse_if_any(repo, part, &repo.withdrawn(&own, source)?)?;
+        refuse_if_any(repo, part, &repo.withdrawn(&remote, source)?)?;
     }
     for layer in published {
         if let Some(withdrawn) = withdrawn_from(repo, layer, pulls, source)? {
@@ -152,12 +152,12 @@ pub(super) fn refuse_withdrawn(
     Ok(())
 }
 
+/// Fails if `withdrawn` has any commit, with a hint to replay the part's branch.
 pub(super) fn refuse_if_any(repo: &Repo, part: &Part, withdrawn: &Withdrawn) -> Result<()> {
     if withdrawn.is_empty() {
-        Ok(())
-    } else {
-        Err(withdrawn.error(repo, &part.branch).hint(REPLAY_HINT))
+        return Ok(());
     }
+    Err(withdrawn.error(repo, &part.branch).hint(REPLAY_HINT))
 }
 
 /// Returns what `source` has of the changes that `layer` has dropped. A rebase of the layer drops
@@ -180,9 +180,8 @@ fn withdrawn_from(
             .retain(|commit| !layer.pull.commits.contains(&commit.id));
         withdrawn.superseded.clear();
     }
-    Ok(if withdrawn.commits.is_empty() {
-        None
-    } else {
-        Some(withdrawn)
-    })
+    if withdrawn.commits.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(withdrawn))
 }

@@ -1,16 +1,14 @@
-//! Names the ignored files that a worker left, and finds those that its patch set cannot do without.
+//! Reports the ignored files that a worker left, and finds those that its patch set needs.
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use orc_ecosystem::ignored;
-use orc_git::Repo;
+use orc_git::{Entry, Repo};
 use orc_model::error::Result;
 use orc_model::ignored::IgnoredFiles;
 use orc_model::names::{Oid, SavedId, TaskId};
-use orc_model::records::EventKind;
-use orc_model::records::PatchSet;
+use orc_model::records::{EventKind, PatchSet};
 use orc_model::text::visible;
 use orc_store::Db;
 
@@ -20,7 +18,8 @@ use crate::workspace::Workspace;
 /// The reason of saved work contains this text if its commit has ignored files.
 pub const WITH_IGNORED_FILES: &str = ", with files that git ignores";
 
-/// Names the files in the task's log, and in a note that the next worker reads.
+/// Names the files in the task's log, and in a note that the next worker reads. `saved` is the
+/// saved work that holds them, if any does.
 pub fn announce(
     db: &Db,
     task: &TaskId,
@@ -38,54 +37,74 @@ pub fn announce(
     Ok(())
 }
 
-/// Finds the ignored files of the task's workers that the patch set refers to and does not hold.
+/// Returns a problem for each ignored file of the task's workers that the patch set refers to but
+/// does not hold.
 ///
-/// A worker is told of each once. No person is needed after that, as code may well refer to a generated file.
+/// A worker is told of each once. No person is needed after that, because code may well refer to a
+/// generated file.
 pub fn missing_from(ws: &Workspace, repo: &Repo, patch_set: &PatchSet) -> Result<Vec<Problem>> {
-    let mut saved = ws.store.read(|db| db.unlanded_saved())?;
-    saved.retain(|it| {
-        it.task.is_some() && it.task == patch_set.task && it.reason.contains(WITH_IGNORED_FILES)
+    let mut saved_work = ws.store.read(|db| db.unlanded_saved())?;
+    saved_work.retain(|saved| {
+        let is_of_task = saved.task.is_some() && saved.task == patch_set.task;
+        is_of_task && saved.reason.contains(WITH_IGNORED_FILES)
     });
-    if saved.is_empty() {
+    if saved_work.is_empty() {
         return Ok(Vec::new());
     }
-    let code = ignored::added_code(&String::from_utf8_lossy(
-        &repo.diff(&patch_set.base, &patch_set.head)?,
-    ));
-    let held = repo.git.entries(&patch_set.head)?;
-    let marks_a_project = |name: &OsStr| ignored::marks_a_project(&name.to_string_lossy());
-    let manifests = held
-        .iter()
-        .filter(|entry| entry.path.file_name().is_some_and(marks_a_project));
-    let projects: HashSet<_> = manifests
-        .filter_map(|entry| entry.path.parent())
-        .chain([Path::new("")])
-        .collect();
-    let is_project = |folder: &Path| projects.contains(folder);
+    let diff = repo.diff(&patch_set.base, &patch_set.head)?;
+    let added_code = ignored::added_code(&String::from_utf8_lossy(&diff));
+    let committed = repo.git.entries(&patch_set.head)?;
+    let projects = project_folders(&committed);
+
     let mut problems: Vec<Problem> = Vec::new();
-    for saved in saved.iter().rev() {
-        // The first parent of saved work has its files without the ignored ones.
-        let Some(without) = repo.git.resolve(&format!("{}^", saved.commit))? else {
-            continue;
-        };
-        for change in repo.git.changes(&without, &saved.commit)? {
-            let path = &change.path;
-            if ignored::is_output(path, is_project) || !ignored::refers_to(&code, path) {
+    // The newest saved work comes first, so that the advice names the latest version of a file.
+    for saved in saved_work.iter().rev() {
+        for path in ignored_paths_in(repo, &saved.commit)? {
+            let is_build_output = ignored::is_output(&path, |folder| projects.contains(folder));
+            if is_build_output || !ignored::refers_to(&added_code, &path) {
                 continue;
             }
-            let name = visible(&path.to_string_lossy());
-            let what = format!("the change refers to `{name}`, which git ignores");
-            if held.iter().any(|entry| entry.path == *path)
-                || problems.iter().any(|known| known.what == what)
-            {
+            if committed.iter().any(|entry| entry.path == path) {
                 continue;
             }
-            let advice = format!(
-                "If it belongs in the repo, add it with `git checkout {} -- {name}`.",
-                saved.commit
-            );
-            problems.push(Problem::for_the_worker(what).with_advice(&advice));
+            let problem = missing_file_problem(&path, &saved.commit);
+            if !problems.iter().any(|known| known.what == problem.what) {
+                problems.push(problem);
+            }
         }
     }
     Ok(problems)
+}
+
+/// Returns the top folder of each project among `files`. The root of the repo always counts as one.
+fn project_folders(files: &[Entry]) -> HashSet<&Path> {
+    let mut folders = HashSet::from([Path::new("")]);
+    for file in files {
+        if let Some(name) = file.path.file_name()
+            && ignored::marks_a_project(&name.to_string_lossy())
+            && let Some(folder) = file.path.parent()
+        {
+            folders.insert(folder);
+        }
+    }
+    folders
+}
+
+/// Returns the paths of the ignored files in the commit of some saved work.
+fn ignored_paths_in(repo: &Repo, saved: &Oid) -> Result<Vec<PathBuf>> {
+    // The first parent of saved work has its files without the ignored ones.
+    let Some(parent) = repo.git.resolve(&format!("{saved}^"))? else {
+        return Ok(Vec::new());
+    };
+    let changes = repo.git.changes(&parent, saved)?;
+    Ok(changes.into_iter().map(|change| change.path).collect())
+}
+
+/// Describes the ignored file at `path`, with the command that takes it from the commit `saved`.
+fn missing_file_problem(path: &Path, saved: &Oid) -> Problem {
+    let name = visible(&path.to_string_lossy());
+    let what = format!("the change refers to `{name}`, which git ignores");
+    let advice =
+        format!("If it belongs in the repo, add it with `git checkout {saved} -- {name}`.");
+    Problem::for_the_worker(what).with_advice(&advice)
 }

@@ -9,11 +9,11 @@ use orc_model::text::headline;
 use crate::screening::hooks;
 use crate::screening::hooks::{Message, NewCommit};
 
-/// Each one costs a run of the hooks.
-const MAX_OWN_SUBJECTS: usize = 5;
+/// How many of the workers' subjects are tried. Each one costs a run of the hooks.
+const MAX_WORKER_SUBJECTS: usize = 5;
 
-/// The subjects of commits that git or orc has made among a worker's own.
-const NOT_THE_WORKERS: &[&str] = &[
+/// How the subjects begin of the commits that git or orc makes among a worker's own.
+const GENERATED_SUBJECT_PREFIXES: &[&str] = &[
     "index on ",
     "untracked files on ",
     "Earlier work",
@@ -23,7 +23,7 @@ const NOT_THE_WORKERS: &[&str] = &[
 
 /// Returns the message as the repo's hooks leave it, for a commit with the files of `commit`.
 ///
-/// Where they refuse the task's title, the subject is one that the worker wrote and that they accept.
+/// If they refuse the task's title as the subject, the subjects that the workers wrote are tried.
 pub fn message_through_hooks(
     context: &hooks::Context,
     task: &Task,
@@ -35,38 +35,46 @@ pub fn message_through_hooks(
         merged: None,
         message: &patch_set.commit_message(task),
     };
-    hooks::commit_msg(context, &new, || workers_subjects(context, task, patch_set))
+    hooks::commit_msg(context, &new, || {
+        fallback_subjects(context, task, patch_set)
+    })
 }
 
-/// Returns the subjects of the workers' own commits, from the latest attempt back, and then the start of the summary.
-fn workers_subjects(
+/// Returns the subjects to try in place of the task's title: those of the workers' own commits, and
+/// then the first line of the summary.
+fn fallback_subjects(
     context: &hooks::Context,
     task: &Task,
     patch_set: &PatchSet,
 ) -> Result<Vec<String>> {
-    let repo = context.repo;
-    let mut subjects = Vec::new();
-    for saved in context.ws.store.read(|db| db.all_saved())?.iter().rev() {
-        if saved.task.as_ref() != Some(&task.id)
-            || repo.git.resolve(saved.commit.as_str())?.is_none()
-        {
-            continue;
-        }
-        for (_, subject) in repo.own_commits(context.target, &saved.commit)? {
-            let is_workers = subject != task.title
-                && !NOT_THE_WORKERS
-                    .iter()
-                    .any(|start| subject.starts_with(start));
-            if is_workers && !subjects.contains(&subject) {
-                subjects.push(subject);
-            }
-        }
-    }
-    subjects.truncate(MAX_OWN_SUBJECTS);
+    let mut subjects = subjects_of_workers(context, task)?;
+    subjects.truncate(MAX_WORKER_SUBJECTS);
     subjects.push(headline(&patch_set.summary).into());
     subjects.retain(|subject| !subject.is_empty());
     Ok(subjects
         .iter()
         .map(|subject| commit_message::subject(&commit_message::agent_title(subject)))
         .collect())
+}
+
+/// Returns the distinct subjects that the task's workers have written, latest attempt first.
+fn subjects_of_workers(context: &hooks::Context, task: &Task) -> Result<Vec<String>> {
+    let repo = context.repo;
+    let saved_work = context.ws.store.read(|db| db.all_saved())?;
+    let mut subjects = Vec::new();
+    for saved in saved_work.iter().rev() {
+        let is_of_task = saved.task.as_ref() == Some(&task.id);
+        if !is_of_task || repo.git.resolve(saved.commit.as_str())?.is_none() {
+            continue;
+        }
+        for (_, subject) in repo.own_commits(context.target, &saved.commit)? {
+            let is_generated = GENERATED_SUBJECT_PREFIXES
+                .iter()
+                .any(|prefix| subject.starts_with(prefix));
+            if !is_generated && subject != task.title && !subjects.contains(&subject) {
+                subjects.push(subject);
+            }
+        }
+    }
+    Ok(subjects)
 }

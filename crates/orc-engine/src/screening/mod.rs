@@ -1,9 +1,11 @@
-//! Judges a change by what it holds, before any check runs: its files, the repo's hooks, and who has to approve it.
+//! Judges a change before any check runs: by its files, by the repo's hooks, and by who has to
+//! approve it.
 
 mod approval;
 pub mod hooks;
 pub mod ignored_files;
 mod lint;
+mod lint_scan;
 pub mod message;
 mod problem;
 pub mod problems;

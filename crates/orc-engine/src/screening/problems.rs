@@ -1,4 +1,4 @@
-//! Lists why no person would commit a patch set: its files, work that was left unfinished, and the hooks' refusals.
+//! Gathers the problems of a patch set: unfinished work, missing ignored files and faulty files.
 
 use orc_git::Repo;
 use orc_model::error::Result;
@@ -20,12 +20,8 @@ pub fn problems(ws: &Workspace, repo: &Repo, patch_set: &PatchSet) -> Result<Vec
         problems.push(problem);
     }
     problems.extend(ignored_files::missing_from(ws, repo, patch_set)?);
-    problems.extend(problems_in_files(
-        ws,
-        repo,
-        &patch_set.base,
-        &patch_set.head,
-    )?);
+    let in_files = problems_in_files(ws, repo, &patch_set.base, &patch_set.head)?;
+    problems.extend(in_files);
     Ok(problems)
 }
 
@@ -38,10 +34,10 @@ pub fn problems_in_files(
 ) -> Result<Vec<Problem>> {
     let mut problems = Vec::new();
     for finding in lint::findings(ws, repo, base, head)? {
-        let detail = finding
-            .line
-            .map(|line| format!(" (line {line})"))
-            .unwrap_or_default();
+        let detail = match finding.line {
+            Some(line) => format!(" (line {line})"),
+            None => String::new(),
+        };
         problems.push(Problem {
             what: finding.describe(),
             detail,

@@ -1,7 +1,6 @@
 //! Tracks the work that a worker left in a stash or in the middle of a git operation.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use orc_git::{Merge, Repo};
 use orc_model::error::Result;
@@ -16,9 +15,14 @@ use super::problem::Problem;
 
 const STASHED: &str = "some work was left in a stash";
 
-/// Records what the task's latest tree was left in the middle of. `saved` has that tree's commits in its history.
+/// How many of the paths that lack their changes a problem names.
+const MAX_NAMED_PATHS: usize = 10;
+
+/// Records what the task's latest tree was left in the middle of. `saved` has that tree's commits
+/// in its history.
 ///
-/// What an earlier tree was left with is remembered, since the next worker starts from the files alone.
+/// What an earlier tree was left with is remembered, because the next worker starts from the files
+/// alone.
 pub fn record_unfinished(
     db: &Db,
     task: &TaskId,
@@ -30,6 +34,10 @@ pub fn record_unfinished(
     })
 }
 
+/// Merges the `earlier` record with what the `latest` tree was left with.
+///
+/// The result has the pending work of both. It keeps the earlier git operation unless the latest
+/// tree was left in one of its own.
 fn combine(
     earlier: Option<UnfinishedWork>,
     latest: Option<&Unfinished>,
@@ -66,11 +74,12 @@ fn combine(
 
 /// Tells the next worker, in a note, of the stashes of an attempt that did not get to its end.
 pub fn announce_stashes(db: &Db, task: &TaskId, unfinished: &Unfinished) -> Result<()> {
-    let stashes = unfinished
+    let stashes: Vec<_> = unfinished
         .pending
         .iter()
-        .filter(|pending| pending.kind == PendingKind::Stash);
-    let stashes: Vec<_> = stashes.map(Pending::describe).collect();
+        .filter(|pending| pending.kind == PendingKind::Stash)
+        .map(Pending::describe)
+        .collect();
     if stashes.is_empty() {
         return Ok(());
     }
@@ -85,8 +94,10 @@ pub(super) fn problem_with(
     work: &UnfinishedWork,
 ) -> Result<Option<Problem>> {
     let state = &work.state;
-    let is_untouched = state.needs_edits() && state.tree == repo.git.tree_of(&patch_set.head)?;
-    let is_under_way = state.is_interrupted() && (work.is_current || is_untouched);
+    // An earlier tree's operation still counts if its files needed edits, and nobody has made any.
+    let still_needs_edits =
+        state.needs_edits() && state.tree == repo.git.tree_of(&patch_set.head)?;
+    let is_under_way = state.is_interrupted() && (work.is_current || still_needs_edits);
 
     let mut missing = BTreeSet::new();
     let mut instructions = Vec::new();
@@ -110,13 +121,12 @@ pub(super) fn problem_with(
         detail += &format!(": {}", state.describe());
     }
     if !missing.is_empty() {
-        detail += &format!(
-            "\nthe patch set lacks its changes to {}",
-            suggest::quoted(missing.iter().take(10))
-        );
+        let paths = suggest::quoted(missing.iter().take(MAX_NAMED_PATHS));
+        detail += &format!("\nthe patch set lacks its changes to {paths}");
     }
     detail += &instructions.concat();
-    // People commit with a stash lying about, so a worker that has been asked may leave one. It stays saved.
+    // People often commit while they have a stash, so a worker that has been told may leave one,
+    // unless the patch set is empty without it. The stash stays saved.
     let needs_person = state.is_interrupted() || patch_set.files.is_empty();
     let what = if state.is_interrupted() {
         "the work is unfinished"
@@ -134,24 +144,26 @@ pub(super) fn problem_with(
 fn missing_paths(repo: &Repo, patch_set: &PatchSet, pending: &Pending) -> Result<Vec<String>> {
     let commit = &pending.commit;
     let head = &patch_set.head;
-    let start = match pending.kind {
+    let parent = match pending.kind {
         PendingKind::Branch => repo.merge_base(commit, &patch_set.base)?,
         PendingKind::Pick | PendingKind::Stash => repo.git.resolve(&format!("{commit}^"))?,
         PendingKind::Mailbox => None,
     };
-    let Some(start) = start else {
+    let Some(parent) = parent else {
         return Ok(Vec::new());
     };
 
-    let is_left_alone = |path: &String| !patch_set.files.contains(path);
-    let mut paths = match repo.apply_change(&start, commit, head)? {
+    let mut paths = match repo.apply_change(&parent, commit, head)? {
         Merge::Clean(tree) => changed_paths(repo, head, &tree)?,
-        // A conflict in a file that the worker has changed is how a resolution looks.
+        // A conflict may mean that the worker has brought the work in and resolved it. So only the
+        // files count that do not conflict, and that the worker has not changed.
         Merge::Conflict(conflicts) => {
-            let mut paths = changed_paths(repo, &start, commit)?;
+            let mut paths = changed_paths(repo, &parent, commit)?;
             let differing = changed_paths(repo, commit, head)?;
             paths.retain(|path| {
-                is_left_alone(path) && differing.contains(path) && !conflicts.contains(path)
+                !patch_set.files.contains(path)
+                    && differing.contains(path)
+                    && !conflicts.contains(path)
             });
             paths
         }
@@ -160,13 +172,12 @@ fn missing_paths(repo: &Repo, patch_set: &PatchSet, pending: &Pending) -> Result
     if pending.kind == PendingKind::Stash
         && let Some(untracked) = repo.git.resolve(&format!("{commit}^3"))?
     {
-        paths.extend(
-            repo.git
-                .entries(&untracked)?
-                .into_iter()
-                .map(|entry| to_text(entry.path))
-                .filter(is_left_alone),
-        );
+        for entry in repo.git.entries(&untracked)? {
+            let path = entry.path.to_string_lossy().into_owned();
+            if !patch_set.files.contains(&path) {
+                paths.push(path);
+            }
+        }
     }
     Ok(paths.iter().map(|path| visible(path)).collect())
 }
@@ -175,10 +186,6 @@ fn changed_paths(repo: &Repo, from: &Oid, to: &Oid) -> Result<Vec<String>> {
     let changes = repo.git.changes(from, to)?;
     Ok(changes
         .into_iter()
-        .map(|change| to_text(change.path))
+        .map(|change| change.path.to_string_lossy().into_owned())
         .collect())
-}
-
-fn to_text(path: PathBuf) -> String {
-    path.to_string_lossy().into_owned()
 }

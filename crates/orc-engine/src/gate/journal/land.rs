@@ -153,7 +153,7 @@ fn merge_pull(
     if forge.pull(number)?.base != candidate.target.branch {
         return Ok(MoveOutcome::NotMade(Landing::Stale));
     }
-    forges.post_order(flow)?;
+    forges.post_order_statuses(flow)?;
     let merging = forge.merge(number, merge.head(), repo.settings.strategy)?;
     crash::point();
     let pulls = forges.refresh(flow)?;

@@ -118,7 +118,5 @@ pub(super) fn rebase_key(commit: &Commit) -> (&str, &str) {
 
 /// Returns whether `commits` has `commit`, or a rebased copy of it.
 pub(super) fn has_copy(commits: &[Commit], commit: &Commit) -> bool {
-    commits
-        .iter()
-        .any(|other| rebase_key(other) == rebase_key(commit))
+    commits.iter().any(|other| other.is_version_of(commit))
 }

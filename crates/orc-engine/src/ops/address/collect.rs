@@ -50,7 +50,7 @@ impl Address<'_> {
     /// to count although their authors have no write access.
     pub fn collect(&self, accepted: &[String]) -> Result<Collected> {
         let pulls = self.forges.refresh(&self.flow)?;
-        self.forges.post_order(&self.flow)?;
+        self.forges.post_order_statuses(&self.flow)?;
         let mut collected = Collected::default();
         for (pull, on_forge) in &pulls {
             if !self.covers(pull) {

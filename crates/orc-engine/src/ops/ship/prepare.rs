@@ -165,7 +165,7 @@ fn propose<'a>(
             continue;
         };
         let is_planned = planned_stacks.contains(&part.repo)
-            && whole.top().known.is_none()
+            && whole.top().open_pull.is_none()
             && request.reason.is_none();
         let is_requested = match request.stacking {
             Stacking::AsItIs => false,

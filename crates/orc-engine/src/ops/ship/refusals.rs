@@ -35,7 +35,7 @@ pub(super) fn refuse_unpublishable(
         ));
     }
     forges.refuse_undoing(flow, proposal, if_closed)?;
-    forges.safe_to_replace(proposal)?;
+    forges.refuse_unsafe_replacement(proposal)?;
     let heads: Vec<_> = proposal.layers.iter().map(|layer| &layer.head).collect();
     repo.refuse_unpushed_submodules(Some(&proposal.upstream), &heads, &flow.branch, cancel)
 }
@@ -95,7 +95,7 @@ pub(super) fn refuse_oversized(proposals: &[&Proposal], budget: u32) -> Result<(
     let mut oversized = Vec::new();
     for proposal in proposals {
         let layer = proposal.top();
-        if layer.in_stack.is_none() && layer.known.is_none() && layer.size > budget {
+        if layer.in_stack.is_none() && layer.open_pull.is_none() && layer.size > budget {
             oversized.push(format!("{} lines in `{}`", layer.size, proposal.repo.name));
         }
     }

@@ -51,7 +51,7 @@ impl Shipment<'_> {
                     title: layer.title.clone(),
                     size: layer.size,
                     commits: layer.commits.len(),
-                    number: layer.known.as_ref().map(|pull| pull.number),
+                    number: layer.open_pull.as_ref().map(|pull| pull.number),
                     pushes: !layer.is_pushed(),
                 });
             }

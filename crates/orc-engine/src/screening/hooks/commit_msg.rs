@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::Path;
 use std::time::SystemTime;
 
-use orc_git::{COMMIT_MSG, Hook, PREPARE_COMMIT_MSG, Repo};
+use orc_git::{COMMIT_MSG, Hook, PREPARE_COMMIT_MSG};
 use orc_model::error::Result;
 use orc_model::hooks::with_subject;
 use orc_model::names::Oid;
@@ -18,7 +18,7 @@ use super::refusal::Refusal;
 use super::tree::HookTree;
 
 const MESSAGE_FILE: &str = "COMMIT_EDITMSG";
-const MAX_MESSAGE: u64 = 1 << 20;
+const MAX_MESSAGE_BYTES: u64 = 1 << 20;
 
 /// A commit whose first parent is the target.
 pub struct NewCommit<'a> {
@@ -29,36 +29,32 @@ pub struct NewCommit<'a> {
     pub message: &'a str,
 }
 
-enum Answer {
+/// What the hooks make of a commit message.
+pub enum Message {
+    /// The hooks accept it, and this is the message as they leave it.
+    Accepted(String),
+    Refused(Refusal),
+}
+
+/// What one hook makes of a commit message.
+enum HookResult {
     Accepted(String),
     Refused(Refusal),
     /// The hook has failed, and seems not to have judged the message.
     Broken(Refusal),
 }
 
-fn message_hooks(repo: &Repo, target: &Oid) -> Result<Vec<Hook>> {
-    Ok([
-        repo.hooks(PREPARE_COMMIT_MSG, target)?,
-        repo.hooks(COMMIT_MSG, target)?,
-    ]
-    .concat())
-}
-
-/// What the hooks make of a commit message.
-pub enum Message {
-    /// The message as they leave it.
-    Accepted(String),
-    Refused(Refusal),
-}
-
-/// Returns the message as the hooks leave it. If they refuse it, `other_subjects` are tried in turn, and if they refuse those
-/// too, this gives the first refusal.
+/// Returns the message as the hooks leave it.
+///
+/// If they refuse it, `other_subjects` are tried in turn. If they refuse those too, the first
+/// refusal is returned.
 pub fn commit_msg(
     context: &Context,
     commit: &NewCommit,
     other_subjects: impl FnOnce() -> Result<Vec<String>>,
 ) -> Result<Message> {
-    let mut hooks = message_hooks(context.repo, context.target)?;
+    let mut hooks = context.repo.hooks(PREPARE_COMMIT_MSG, context.target)?;
+    hooks.extend(context.repo.hooks(COMMIT_MSG, context.target)?);
     if hooks.is_empty() {
         return Ok(Message::Accepted(commit.message.into()));
     }
@@ -67,26 +63,23 @@ pub fn commit_msg(
         tree.write_git_file("MERGE_HEAD", &format!("{merged}\n"))?;
     }
 
-    let refusal = match run_all(context, &tree, &mut hooks, commit)? {
+    let first_refusal = match run_hooks(context, &tree, &mut hooks, commit)? {
         Message::Accepted(message) => return Ok(Message::Accepted(message)),
         Message::Refused(refusal) => refusal,
     };
     for subject in other_subjects()? {
         let message = &with_subject(commit.message, &subject);
-        if let Message::Accepted(message) = run_all(
-            context,
-            &tree,
-            &mut hooks,
-            &NewCommit { message, ..*commit },
-        )? {
+        let reworded = NewCommit { message, ..*commit };
+        if let Message::Accepted(message) = run_hooks(context, &tree, &mut hooks, &reworded)? {
             return Ok(Message::Accepted(message));
         }
     }
-    Ok(Message::Refused(refusal))
+    Ok(Message::Refused(first_refusal))
 }
 
-/// Passes the message through `hooks`, and takes those that cannot run out of that list.
-fn run_all(
+/// Passes the message through each of `hooks` in turn. A hook that cannot run on the base either is
+/// removed from the list, so that it is not tried with the next subject.
+fn run_hooks(
     context: &Context,
     tree: &HookTree,
     hooks: &mut Vec<Hook>,
@@ -95,20 +88,18 @@ fn run_all(
     let mut message = commit.message.to_owned();
     let mut index = 0;
     while let Some(hook) = hooks.get(index) {
-        let so_far = NewCommit {
+        let current = NewCommit {
             message: &message,
             ..*commit
         };
-        match run(tree, hook, &so_far)? {
-            Answer::Accepted(edited) => {
+        match run_hook(tree, hook, &current)? {
+            HookResult::Accepted(edited) => {
                 message = edited;
                 index += 1;
             }
-            Answer::Refused(refusal) => return Ok(Message::Refused(refusal)),
-            Answer::Broken(refusal) => {
-                // The base's own messages would prove nothing, as they may be older than the hook.
-                let base = HookTree::staged(context, context.target, context.target)?;
-                if !matches!(run(&base, hook, &so_far)?, Answer::Broken(_)) {
+            HookResult::Refused(refusal) => return Ok(Message::Refused(refusal)),
+            HookResult::Broken(refusal) => {
+                if !is_broken_on_base(context, hook, &current)? {
                     return Ok(Message::Refused(refusal));
                 }
                 report_skipped(context, &refusal)?;
@@ -119,43 +110,70 @@ fn run_all(
     Ok(Message::Accepted(message))
 }
 
-fn run(tree: &HookTree, hook: &Hook, commit: &NewCommit) -> Result<Answer> {
-    let path = tree.write_git_file(MESSAGE_FILE, &format!("{}\n", commit.message))?;
-    let never_read = FileTimes::new().set_accessed(SystemTime::UNIX_EPOCH);
-    File::open(&path)
-        .and_then(|file| file.set_times(never_read))
-        .at("write", &path)?;
+/// Returns whether the hook also fails to judge the message of `commit` in a tree with no change.
+///
+/// The base's own messages would prove nothing, because they may be older than the hook.
+fn is_broken_on_base(context: &Context, hook: &Hook, commit: &NewCommit) -> Result<bool> {
+    let tree = HookTree::staged(context, context.target, context.target)?;
+    let result = run_hook(&tree, hook, commit)?;
+    Ok(matches!(result, HookResult::Broken(_)))
+}
 
-    let argument = format!(".git/{MESSAGE_FILE}");
-    let mut arguments = vec![argument.as_str()];
+/// Runs one hook on the message of `commit`.
+///
+/// A hook that fails without reading the message file is broken. The file's access time tells
+/// whether it was read.
+fn run_hook(tree: &HookTree, hook: &Hook, commit: &NewCommit) -> Result<HookResult> {
+    let path = tree.write_git_file(MESSAGE_FILE, &format!("{}\n", commit.message))?;
+    reset_access_time(&path)?;
+
+    let path_in_tree = format!(".git/{MESSAGE_FILE}");
+    let mut arguments = vec![path_in_tree.as_str()];
     if hook.event == PREPARE_COMMIT_MSG {
-        arguments.push(if commit.merged.is_some() {
+        // git tells this hook where the message comes from.
+        let source = if commit.merged.is_some() {
             "merge"
         } else {
             "message"
-        });
+        };
+        arguments.push(source);
     }
     let refusal = tree.run(hook, &arguments, None)?;
 
-    let seemed_unread = seems_unread(&path);
-    let mut edited = Vec::new();
-    if let Ok(file) = files::open_plain(tree.folder(), &path) {
-        file.take(MAX_MESSAGE)
-            .read_to_end(&mut edited)
-            .at("read", &path)?;
-    }
+    let seemed_unread = is_access_time_reset(&path);
+    let edited = read_message(tree, &path)?;
     // If orc's own read has left no trace either, this file system keeps no access times.
-    let was_unread = seemed_unread && !seems_unread(&path);
-    let edited = String::from_utf8_lossy(&edited);
+    let was_unread = seemed_unread && !is_access_time_reset(&path);
     Ok(match refusal {
-        Some(refusal) if was_unread || refusal.failed_to_start() => Answer::Broken(refusal),
-        Some(refusal) => Answer::Refused(refusal),
-        None if edited.trim().is_empty() => Answer::Accepted(commit.message.into()),
-        None => Answer::Accepted(edited.trim().into()),
+        Some(refusal) if was_unread || refusal.failed_to_start() => HookResult::Broken(refusal),
+        Some(refusal) => HookResult::Refused(refusal),
+        None if edited.is_empty() => HookResult::Accepted(commit.message.into()),
+        None => HookResult::Accepted(edited),
     })
 }
 
-fn seems_unread(path: &Path) -> bool {
+/// Returns the trimmed text of the message file. It is empty if a hook has removed the file, or has
+/// put something else, such as a symlink, in its place.
+fn read_message(tree: &HookTree, path: &Path) -> Result<String> {
+    let Ok(file) = files::open_plain(tree.folder(), path) else {
+        return Ok(String::new());
+    };
+    let mut bytes = Vec::new();
+    file.take(MAX_MESSAGE_BYTES)
+        .read_to_end(&mut bytes)
+        .at("read", path)?;
+    Ok(String::from_utf8_lossy(&bytes).trim().to_owned())
+}
+
+/// Sets the file's access time to the epoch, so that a later read can be noticed.
+fn reset_access_time(path: &Path) -> Result<()> {
+    let times = FileTimes::new().set_accessed(SystemTime::UNIX_EPOCH);
+    let file = File::open(path).at("write", path)?;
+    file.set_times(times).at("write", path)
+}
+
+/// Returns whether the file's access time is still the epoch.
+fn is_access_time_reset(path: &Path) -> bool {
     path.symlink_metadata()
         .and_then(|file| file.accessed())
         .is_ok_and(|time| time == SystemTime::UNIX_EPOCH)

@@ -12,11 +12,13 @@ use crate::workspace::Workspace;
 pub struct Context<'a> {
     pub ws: &'a Workspace,
     pub repo: &'a Repo,
-    /// The branch that is to move, and the name of the repo's base.
+    /// The branch that is to move.
     pub branch: &'a Branch,
+    /// The name of the repo's base branch.
     pub base_name: &'a Branch,
     /// The commit whose hooks run, and on which a hook that fails is tried again.
     pub target: &'a Oid,
+    /// The other repos that this one needs beside its tree, each with the commit to check out.
     pub needs: &'a [(&'a Repo, Oid)],
     pub watch: Watch<'a>,
 }

@@ -1,8 +1,10 @@
 //! Copies the hooks that no commit holds into a tree.
 //!
-//! Hooks find the repo's scripts by paths relative to themselves. Run from the user's checkout, they would find that
-//! checkout's scripts, which are hidden by the sandbox and need not be the target's.
+//! Hooks find the repo's scripts by paths relative to themselves. Run from the user's checkout,
+//! they would find that checkout's scripts, which the sandbox hides and which need not be the
+//! target's.
 
+use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use orc_git::{HOOK_EVENTS, Repo};
@@ -10,6 +12,8 @@ use orc_model::error::Result;
 use orc_sys::files;
 use orc_sys::files::IoContext;
 
+/// Copies the repo's hooks to the same place in `tree`. A hooks folder outside the repo is not
+/// copied, because its hooks run from where they are.
 pub(super) fn copy_hooks(repo: &Repo, tree: &Path) -> Result<()> {
     let hooks = repo.hooks_folder()?;
     let Some(in_tree) = &hooks.in_tree else {
@@ -18,14 +22,12 @@ pub(super) fn copy_hooks(repo: &Repo, tree: &Path) -> Result<()> {
     let from = hooks.path.as_path();
     let to = tree.join(in_tree);
     if hooks.is_husky() {
-        copy_missing(
-            repo,
-            tree,
-            from.parent().unwrap_or(from),
-            to.parent().unwrap_or(&to),
-        )
+        // husky's stubs call the scripts in the folder above them, so that whole folder is copied.
+        let husky_from = from.parent().unwrap_or(from);
+        let husky_to = to.parent().unwrap_or(&to);
+        copy_missing(repo, tree, husky_from, husky_to)
     } else if in_tree == Path::new("") {
-        // The hooks folder is the whole checkout.
+        // The hooks folder is the whole checkout, so only the hooks themselves are copied.
         for event in HOOK_EVENTS {
             copy_missing(repo, tree, &from.join(event), &to.join(event))?;
         }
@@ -37,42 +39,57 @@ pub(super) fn copy_hooks(repo: &Repo, tree: &Path) -> Result<()> {
 
 /// Copies a file, a symlink or a folder, and leaves alone whatever the tree has already.
 fn copy_missing(repo: &Repo, tree: &Path, from: &Path, to: &Path) -> Result<()> {
-    if files::is_real_dir(from) {
-        for child in files::children(from) {
-            if let Some(name) = child.file_name()
-                && child
-                    .extension()
-                    .is_none_or(|extension| extension != "sample")
-            {
-                copy_missing(repo, tree, &child, &to.join(name))?;
-            }
+    if !files::is_real_dir(from) {
+        if can_create(tree, to) {
+            copy_or_link(repo, tree, from, to)?;
         }
         return Ok(());
     }
-
-    // The tree's `setup` may have put a symlink where a folder should be.
-    let existing_folder = to
-        .ancestors()
-        .skip(1)
-        .find(|folder| folder.symlink_metadata().is_ok());
-    if to.symlink_metadata().is_ok()
-        || !existing_folder.is_some_and(|folder| files::is_plain_folder(tree, folder))
-    {
-        return Ok(());
+    for child in files::children(from) {
+        let is_sample = child
+            .extension()
+            .is_some_and(|extension| extension == "sample");
+        if !is_sample && let Some(name) = child.file_name() {
+            copy_missing(repo, tree, &child, &to.join(name))?;
+        }
     }
+    Ok(())
+}
+
+/// Returns whether nothing is at `path` yet, and a file that is written there stays inside `tree`.
+///
+/// The tree's `setup` may have put a symlink where a folder should be.
+fn can_create(tree: &Path, path: &Path) -> bool {
+    let exists = |path: &Path| path.symlink_metadata().is_ok();
+    if exists(path) {
+        return false;
+    }
+    let nearest_folder = path.ancestors().skip(1).find(|folder| exists(folder));
+    nearest_folder.is_some_and(|folder| files::is_plain_folder(tree, folder))
+}
+
+/// Makes `to` a copy of the file or symlink `from`, or a symlink to what it stands for. Does
+/// nothing if `from` is missing or is a broken symlink.
+fn copy_or_link(repo: &Repo, tree: &Path, from: &Path, to: &Path) -> Result<()> {
     let Ok(real) = from.canonicalize() else {
         return Ok(());
     };
     files::create_parent(to)?;
-    match real.strip_prefix(&repo.root).map(|below| tree.join(below)) {
-        Ok(in_tree) if in_tree.exists() => std::os::unix::fs::symlink(in_tree, to).at("write", to),
-        // A symlink in a hooks folder that a commit has brought must not get a hidden file copied.
-        Ok(_) if real.is_file() && (real == from || from.starts_with(repo.git_dir())) => {
-            copy_file(&real, to)
-        }
-        Err(_) if real == from && real.is_file() => copy_file(&real, to),
-        _ => std::os::unix::fs::symlink(real, to).at("write", to),
+    let path_in_repo = real.strip_prefix(&repo.root).ok();
+    // If the tree has its own version of the file, that version is the one to run.
+    if let Some(path) = path_in_repo
+        && tree.join(path).exists()
+    {
+        return symlink(tree.join(path), to).at("write", to);
     }
+    // A commit can bring a symlink that points to a file which the sandbox hides. So a symlink's
+    // target is copied only if the symlink is in the git directory and points into the repo.
+    let is_symlink = real != from;
+    let is_trusted_symlink = path_in_repo.is_some() && from.starts_with(repo.git_dir());
+    if real.is_file() && (!is_symlink || is_trusted_symlink) {
+        return copy_file(&real, to);
+    }
+    symlink(&real, to).at("write", to)
 }
 
 fn copy_file(from: &Path, to: &Path) -> Result<()> {

@@ -1,15 +1,17 @@
 //! Runs the repo's own git hooks, in the sandbox, on what orc commits and pushes.
 //!
-//! A hook runs in a pooled tree, and is always the target's version. One that fails is tried on the base too. If it
-//! cannot run there either, it is reported once and holds nothing.
+//! A hook runs in a pooled tree, and is always the target's version. One that fails is tried on the
+//! base too. If it cannot run there either, it is reported once and skipped.
 
 mod broken;
 mod commit_msg;
 mod context;
+mod hook_edits;
 mod install;
 mod pre_commit;
 mod pre_commit_home;
 mod pre_push;
+mod program;
 mod refusal;
 mod tree;
 

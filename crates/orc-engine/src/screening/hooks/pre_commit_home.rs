@@ -1,7 +1,7 @@
 //! Gives the pre-commit framework a folder that it can write.
 //!
-//! The framework writes to its home on every run. The user's own holds programs that later run with the user's rights,
-//! so no job may write there.
+//! The framework writes to its home on every run. The user's own home holds programs that later run
+//! with the user's rights, so no job may write there.
 
 use std::path::PathBuf;
 
@@ -10,34 +10,44 @@ use orc_model::error::Result;
 use orc_sys::files;
 use orc_sys::host::Host;
 
+/// The environment variable that tells the framework where its home is.
 pub(super) const VARIABLE: &str = "PRE_COMMIT_HOME";
 
 /// The framework's list of the environments that it has installed, with their absolute paths.
 const DATABASE: &str = "db.db";
 
-/// Readies the slot's own home. It starts with the user's list, so that only what the user lacks is installed again.
+/// Prepares the slot's own home for the framework, and returns its path.
+///
+/// It starts with a copy of the user's database, so that only what the user lacks is installed
+/// again. It is made anew whenever that database has changed.
 pub(super) fn prepare(host: &Host, slot: &Slot) -> Result<PathBuf> {
     let home = slot.orc_path("pre-commit");
-    let stamp = slot.orc_path("pre-commit-seed");
-    let default_home = || Some(host.folder("XDG_CACHE_HOME", ".cache")?.join("pre-commit"));
-    let users_home = host.var(VARIABLE).map(PathBuf::from).or_else(default_home);
-    let users_list = users_home
-        .map(|folder| folder.join(DATABASE))
-        .filter(|list| files::is_real_file(list));
+    let version_file = slot.orc_path("pre-commit-seed");
+    let database = users_database(host);
 
-    let version = format!(
-        "{:?}",
-        users_list
-            .as_ref()
-            .and_then(|list| list.metadata().ok()?.modified().ok())
-    );
-    if files::is_real_dir(&home) && files::read(&stamp)?.as_deref() == Some(version.as_bytes()) {
+    let modified = database
+        .as_ref()
+        .and_then(|path| path.metadata().ok()?.modified().ok());
+    let version = format!("{modified:?}");
+    let is_up_to_date = files::is_real_dir(&home)
+        && files::read(&version_file)?.as_deref() == Some(version.as_bytes());
+    if is_up_to_date {
         return Ok(home);
     }
     files::reset_dir(&home)?;
-    if let Some(list) = users_list {
-        files::copy(&list, &home.join(DATABASE))?;
+    if let Some(database) = database {
+        files::copy(&database, &home.join(DATABASE))?;
     }
-    files::write(&stamp, version)?;
+    files::write(&version_file, version)?;
     Ok(home)
+}
+
+/// Returns the path of the database in the user's own home of the framework, if there is one.
+fn users_database(host: &Host) -> Option<PathBuf> {
+    let home = match host.var(VARIABLE) {
+        Some(folder) => PathBuf::from(folder),
+        None => host.folder("XDG_CACHE_HOME", ".cache")?.join("pre-commit"),
+    };
+    let database = home.join(DATABASE);
+    files::is_real_file(&database).then_some(database)
 }

@@ -27,7 +27,8 @@ pub struct Push<'a> {
     pub new: &'a Oid,
 }
 
-/// Fails if a hook refuses the push. The repos that it needs lie beside the tree as `flow` has them.
+/// Fails if a hook refuses the push. The repos that the pushed one needs are checked out beside its
+/// tree, as `flow` has them.
 pub fn pre_push(ws: &Workspace, flow: &Flow, push: &Push, watch: Watch) -> Result<()> {
     let repo = push.repo;
     if push.old == Some(push.new) || !repo.may_have_hooks(PRE_PUSH)? {
@@ -37,6 +38,7 @@ pub fn pre_push(ws: &Workspace, flow: &Flow, push: &Push, watch: Watch) -> Resul
         .synced(Signature::Orc)?
         .commit;
     let mut hooks = repo.hooks(PRE_PUSH, target)?;
+    // orc uploads to Git LFS itself, so a hook that does nothing else is left out.
     hooks.retain(|hook| hook.text.is_empty() || !only_uploads_lfs(&hook.text));
     if hooks.is_empty() {
         return Ok(());
@@ -52,82 +54,87 @@ pub fn pre_push(ws: &Workspace, flow: &Flow, push: &Push, watch: Watch) -> Resul
         needs,
         watch,
     };
-    let remote_base = &repo
-        .upstream(push.base)?
-        .map_or_else(|| target.clone(), |(_, tip)| tip);
+    let remote_base = match repo.upstream(push.base)? {
+        Some((_, tip)) => tip,
+        None => target.clone(),
+    };
     for hook in &hooks {
-        let Some(refusal) = run(
-            &HookTree::checked_out(context, push.new, remote_base)?,
-            hook,
-            push,
-        )?
-        else {
+        let Some(refusal) = run_hook(context, hook, push, &remote_base)? else {
             continue;
         };
-
-        let with_no_change = || {
-            trial(
-                context,
-                hook,
-                &Push {
-                    old: Some(remote_base),
-                    new: remote_base,
-                    ..*push
-                },
-            )
-        };
-        let with_own_content = || {
-            let parent = repo.git.resolve(&format!("{remote_base}^"))?;
-            trial(
-                context,
-                hook,
-                &Push {
-                    old: parent.as_ref(),
-                    new: remote_base,
-                    ..*push
-                },
-            )
-        };
-        if cannot_run_on_base(&refusal, with_no_change, with_own_content)? {
-            report_skipped(context, &refusal)?;
-            continue;
+        if !is_broken(context, hook, push, &remote_base, &refusal)? {
+            return Err(push_refused(flow, push, &refusal));
         }
-        let branch = push.branch;
-        let name = &repo.name;
-        let message = format!(
-            "cannot push `{branch}` of `{name}`: {}{}",
-            refusal.headline(),
-            refusal.detail()
-        );
-        return Err(Error::failed(Code::Hook, message).hint(format!(
-            "fix what it reports in the worktree of `{}`, then run the command again",
-            flow.branch
-        )));
+        report_skipped(context, &refusal)?;
     }
     Ok(())
 }
 
-fn run(tree: &HookTree, hook: &Hook, push: &Push) -> Result<Option<Refusal>> {
-    let local_ref = push.branch.full_ref();
-    let remote_ref = if push.branch == push.base {
+/// Runs the hook in a tree that has the pushed commit checked out, and in which the remote's base
+/// is at `remote_base`. Returns its refusal if it fails.
+fn run_hook(
+    context: &Context,
+    hook: &Hook,
+    push: &Push,
+    remote_base: &Oid,
+) -> Result<Option<Refusal>> {
+    let tree = HookTree::checked_out(context, push.new, remote_base)?;
+    let input = hook_input(push)?;
+    let url = push.repo.push_url(push.remote)?;
+    tree.run(hook, &[push.remote, &url], Some(&input))
+}
+
+/// Returns the line that git writes to the hook: the local ref and its commit, then the remote ref
+/// and its commit. The last is all zeros for a new branch.
+fn hook_input(push: &Push) -> Result<String> {
+    let remote_branch = if push.branch == push.base {
         push.repo.pushed_branch(push.branch, push.remote)?
     } else {
         push.branch.clone()
     };
-    let old = push
-        .old
-        .map_or_else(|| "0".repeat(push.new.as_str().len()), ToString::to_string);
-    let line = format!("{local_ref} {} {} {old}\n", push.new, remote_ref.full_ref());
-    tree.run(
-        hook,
-        &[push.remote, &push.repo.push_url(push.remote)?],
-        Some(&line),
-    )
+    let old = match push.old {
+        Some(old) => old.to_string(),
+        None => "0".repeat(push.new.as_str().len()),
+    };
+    let local_ref = push.branch.full_ref();
+    let remote_ref = remote_branch.full_ref();
+    Ok(format!("{local_ref} {} {remote_ref} {old}\n", push.new))
 }
 
-/// Tries a push of the base's own commit. Many hooks judge the name of the branch, so a refusal counts only if it
-/// holds under other names too.
-fn trial(context: &Context, hook: &Hook, push: &Push) -> Result<Option<Refusal>> {
+/// Returns whether the hook, which has answered `push` with `refusal`, cannot run on the base
+/// either. It is tried on an empty push, and on a push of the base's last commit.
+fn is_broken(
+    context: &Context,
+    hook: &Hook,
+    push: &Push,
+    remote_base: &Oid,
+    refusal: &Refusal,
+) -> Result<bool> {
+    let try_pushing_base_over = |old: Option<&Oid>| {
+        let trial = Push {
+            old,
+            new: remote_base,
+            ..*push
+        };
+        try_with_several_branch_names(context, hook, &trial)
+    };
+    let with_no_change = || try_pushing_base_over(Some(remote_base));
+    let with_base_content = || {
+        let parent = push.repo.git.resolve(&format!("{remote_base}^"))?;
+        try_pushing_base_over(parent.as_ref())
+    };
+    cannot_run_on_base(refusal, with_no_change, with_base_content)
+}
+
+/// Runs the hook on `push` under one branch name after another, until it passes or fails to start.
+/// Returns its last refusal, or `None` if it has passed.
+///
+/// Many hooks judge the name of the branch, so a refusal counts only if it holds under every name.
+fn try_with_several_branch_names(
+    context: &Context,
+    hook: &Hook,
+    push: &Push,
+) -> Result<Option<Refusal>> {
     let mut names = vec![
         push.branch.clone(),
         push.base.clone(),
@@ -135,17 +142,31 @@ fn trial(context: &Context, hook: &Hook, push: &Push) -> Result<Option<Refusal>>
         Branch::new("feat/orc"),
     ];
     names.dedup();
-    let mut refusal = None;
+    let remote_base = push.old.unwrap_or(push.new);
+    let mut last_refusal = None;
     for branch in &names {
-        let tree = HookTree::checked_out(
-            &Context { branch, ..*context },
-            push.new,
-            push.old.unwrap_or(push.new),
-        )?;
-        refusal = run(&tree, hook, &Push { branch, ..*push })?;
-        if refusal.as_ref().is_none_or(Refusal::failed_to_start) {
-            break;
+        let context = Context { branch, ..*context };
+        let push = Push { branch, ..*push };
+        match run_hook(&context, hook, &push, remote_base)? {
+            None => return Ok(None),
+            Some(refusal) if refusal.failed_to_start() => return Ok(Some(refusal)),
+            Some(refusal) => last_refusal = Some(refusal),
         }
     }
-    Ok(refusal)
+    Ok(last_refusal)
+}
+
+fn push_refused(flow: &Flow, push: &Push, refusal: &Refusal) -> Error {
+    let message = format!(
+        "cannot push `{}` of `{}`: {}{}",
+        push.branch,
+        push.repo.name,
+        refusal.headline(),
+        refusal.detail()
+    );
+    let hint = format!(
+        "fix what it reports in the worktree of `{}`, then run the command again",
+        flow.branch
+    );
+    Error::failed(Code::Hook, message).hint(hint)
 }

@@ -13,18 +13,22 @@ pub struct Refusal {
 }
 
 impl Refusal {
+    /// Returns the sentence that says which hook has refused.
     pub fn headline(&self) -> String {
         format!("{} refuses it", name_of(&self.hook))
     }
 
     /// Returns how the hook ended and what it printed, as text to follow a sentence.
     pub fn detail(&self) -> String {
-        let end = self.exit_code.map_or("no result in time".into(), |code| {
-            format!("exit code {code}")
-        });
+        let end = match self.exit_code {
+            Some(code) => format!("exit code {code}"),
+            None => "no result in time".to_owned(),
+        };
         format!(" ({end})\n{}", self.output).trim_end().to_owned()
     }
 
+    /// Returns whether the hook gave no verdict: it ran out of time, or seems to lack a program,
+    /// a file, a permission or the network.
     pub(super) fn failed_to_start(&self) -> bool {
         self.exit_code.is_none() || orc_model::hooks::failed_to_start(self.exit_code, &self.output)
     }

@@ -1,26 +1,29 @@
 //! Sets a pooled tree up for hooks, and runs them in it.
 
-use std::ffi::OsStr;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use orc_exec::checks::EXCERPT;
 use orc_exec::tree::{Access, Purpose, Slot, TreeSpec};
-use orc_git::{Changed, Git, Hook, Repo};
+use orc_git::{Git, Hook};
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid};
 use orc_model::patch_lint::redact;
 use orc_model::text::plain;
 use orc_sys::files;
-use orc_sys::process::{End, Job, Program};
+use orc_sys::process::{End, Job};
 
 use super::context::Context;
+use super::hook_edits::with_hooks_of_target;
+use super::install;
+use super::program::hook_program;
 use super::refusal::{Refusal, name_of};
-use super::{install, pre_commit_home};
 
-/// Output is redacted before it is cut to an excerpt, so that the cut cannot hide the start of a key.
+/// How many bytes of a hook's output are kept. That is more than the excerpt, because the output is
+/// redacted before it is cut, so that the cut cannot hide the start of a key.
 const KEPT_OUTPUT: usize = 8 * EXCERPT;
 
+/// A pooled tree in which hooks can run.
 pub(super) struct HookTree<'a> {
     context: Context<'a>,
     pub slot: Slot,
@@ -31,7 +34,8 @@ pub(super) struct HookTree<'a> {
 }
 
 impl<'a> HookTree<'a> {
-    /// Checks `commit` out, with the target's version of every hook. `origin/<base>` is at `remote_base`.
+    /// Checks `commit` out, with the target's version of every hook. The tree's `origin/<base>` is
+    /// at `remote_base`.
     pub fn checked_out(context: &Context<'a>, commit: &Oid, remote_base: &Oid) -> Result<Self> {
         let Context {
             ws,
@@ -41,8 +45,8 @@ impl<'a> HookTree<'a> {
             watch,
             ..
         } = *context;
-        let commit = with_targets_hooks(context, commit)?;
-        // Hooks often forbid commits on the base, which no worker makes.
+        let commit = with_hooks_of_target(context, commit)?;
+        // Hooks often forbid commits on the base branch, so the tree is never on that branch.
         let branch = &if context.branch == base_name {
             Branch::new("orc/candidate")
         } else {
@@ -75,7 +79,8 @@ impl<'a> HookTree<'a> {
         })
     }
 
-    /// Returns a tree with the change from `parent` to `commit` staged, as it is just before `git commit`.
+    /// Returns a tree with the change from `parent` to `commit` staged, as it is just before
+    /// `git commit`.
     pub fn staged(context: &Context<'a>, parent: &Oid, commit: &Oid) -> Result<Self> {
         let tree = Self::checked_out(context, commit, context.target)?;
         tree.git.soft_reset(parent)?;
@@ -86,7 +91,9 @@ impl<'a> HookTree<'a> {
         self.git.folder()
     }
 
-    /// Writes a file in the tree's git directory, wherever a hook may have pointed its name.
+    /// Writes a file in the tree's git directory, and returns its path.
+    ///
+    /// It follows no symlink, because a hook may have left one that leads out of the tree.
     pub fn write_git_file(&self, name: &str, content: &str) -> Result<PathBuf> {
         if !files::is_plain_folder(self.slot.path(), self.git.dir()) {
             let message = format!(
@@ -101,7 +108,7 @@ impl<'a> HookTree<'a> {
         Ok(path)
     }
 
-    /// Runs a hook as git would, and gives its refusal if it fails.
+    /// Runs a hook as git would, and returns its refusal if it fails.
     pub fn run(
         &self,
         hook: &Hook,
@@ -113,12 +120,12 @@ impl<'a> HookTree<'a> {
             Some(text) => Some(self.write_git_file("HOOK_INPUT", text)?),
             None => None,
         };
-        let job = Job::new(self.program(hook, arguments)?, ws.config.run.timeout.0);
+        let program = hook_program(&self.context, self.folder(), &self.slot, hook, arguments)?;
         let job = Job {
             cancel: Some(watch.cancel),
             busy: Some(self.slot.busy()),
             stdin,
-            ..job
+            ..Job::new(program, ws.config.run.timeout.0)
         };
 
         watch.output(&name_of(hook));
@@ -126,7 +133,8 @@ impl<'a> HookTree<'a> {
         let mut output = Vec::new();
         let end = job.run(ws.host(), |_, bytes| {
             output.extend(bytes);
-            output.drain(..output.len().saturating_sub(KEPT_OUTPUT));
+            let excess = output.len().saturating_sub(KEPT_OUTPUT);
+            output.drain(..excess);
             ControlFlow::Continue(())
         })?;
         let exit_code = match end {
@@ -136,108 +144,20 @@ impl<'a> HookTree<'a> {
             _ => None,
         };
         if files::is_full(self.slot.path()) {
-            return Err(Error::disk_full(format!(
-                "{} ran out of space",
-                name_of(hook)
-            )));
+            let message = format!("{} ran out of space", name_of(hook));
+            return Err(Error::disk_full(message));
         }
-        let output = redact(&plain(&String::from_utf8_lossy(&output)));
-        let excerpt = &output[output.ceil_char_boundary(output.len().saturating_sub(EXCERPT))..];
         Ok(Some(Refusal {
             hook: hook.clone(),
             exit_code,
-            output: excerpt.trim().into(),
+            output: redacted_excerpt(&output),
         }))
     }
-
-    fn program(&self, hook: &Hook, arguments: &[&str]) -> Result<Program> {
-        let repo = self.context.repo;
-        let hooks = repo.hooks_folder()?;
-        // Like git, the shell runs a script that has no `#!` line itself.
-        let (script, name) = match &hook.name {
-            Some(name) => {
-                let command = hook
-                    .text
-                    .replace(&format!("{}/", repo.root.display()), "./");
-                (format!("{command} \"$@\""), name.clone())
-            }
-            None => {
-                let folder = hooks
-                    .in_tree
-                    .as_ref()
-                    .map_or(hooks.path.clone(), |folder| self.folder().join(folder));
-                (
-                    r#""$0" "$@""#.into(),
-                    folder.join(hook.event).to_string_lossy().into_owned(),
-                )
-            }
-        };
-        let mut argv = vec!["sh".into(), "-c".into(), script, name];
-        argv.extend(arguments.iter().map(ToString::to_string));
-
-        let mut program = self.slot.program(repo, argv, Access::Write)?;
-        if hooks.in_tree.is_none() {
-            program.allow(|rules| rules.read([&hooks.path]));
-        }
-        let home = pre_commit_home::prepare(self.context.ws.host(), &self.slot)?;
-        program
-            .set(pre_commit_home::VARIABLE, &home)
-            .allow(|rules| rules.write([&home]));
-        // orc uploads to Git LFS itself, with the credentials that no hook gets.
-        program
-            .set("GIT_LFS_SKIP_PUSH", "1")
-            .set("GIT_EDITOR", ":")
-            .set("GIT_PREFIX", "");
-
-        add_git_settings(&mut program, repo)?;
-        Ok(program)
-    }
 }
 
-/// Passes the git settings that hooks need in the environment, after any that are there already.
-fn add_git_settings(program: &mut Program, repo: &Repo) -> Result<()> {
-    let inherited = program.env.get(OsStr::new("GIT_CONFIG_COUNT"));
-    let mut count: usize = inherited
-        .and_then(|count| count.to_str()?.parse().ok())
-        .unwrap_or(0);
-    for (key, value) in repo.settings_for_hooks()? {
-        program
-            .set(format!("GIT_CONFIG_KEY_{count}"), key)
-            .set(format!("GIT_CONFIG_VALUE_{count}"), value);
-        count += 1;
-    }
-    program.set("GIT_CONFIG_COUNT", count.to_string());
-    Ok(())
-}
-
-/// Tells whether a change is to a hook. A file in the place of a folder above one may be a symlink.
-pub(super) fn changes_hook(change: &Changed, scripts: &[String]) -> bool {
-    scripts
-        .iter()
-        .map(Path::new)
-        .any(|script| change.path.starts_with(script) || script.starts_with(&change.path))
-}
-
-/// Returns `commit`, or a child of it in which every hook is as the target has it.
-fn with_targets_hooks(context: &Context, commit: &Oid) -> Result<Oid> {
-    let repo = context.repo;
-    let scripts = repo.hook_scripts()?;
-    if scripts.is_empty() {
-        return Ok(commit.clone());
-    }
-    let changes = repo.git.changes(context.target, commit)?;
-    let to_hooks = changes
-        .iter()
-        .filter(|change| changes_hook(change, &scripts));
-    let edits: Vec<_> = to_hooks
-        .map(|change| (change.path.as_path(), change.old.as_ref()))
-        .collect();
-    if edits.is_empty() {
-        return Ok(commit.clone());
-    }
-    repo.git.scratch_commit(
-        &repo.edit_tree(commit, &edits)?,
-        &[commit],
-        "Keep the hooks of the target",
-    )
+/// Returns the end of a hook's output as plain text, without secrets.
+fn redacted_excerpt(output: &[u8]) -> String {
+    let text = redact(&plain(&String::from_utf8_lossy(output)));
+    let start = text.ceil_char_boundary(text.len().saturating_sub(EXCERPT));
+    text[start..].trim().to_owned()
 }
