@@ -92,11 +92,33 @@ impl Pending {
                 format!("`git cherry-pick {commit}` brings in a commit that was not applied yet")
             }
             PendingKind::Stash => {
+                // `git stash` takes an argument that has only digits for a position in its list,
+                // and about one short id in 43 has only digits.
+                let commit = &self.commit;
                 format!("`git stash apply {commit}` brings back what was stashed")
             }
             PendingKind::Mailbox => {
                 format!("`git show {commit}:{MAILBOX_FILE}` prints the patches that were left")
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stash_is_named_by_its_full_id() {
+        let id = "12345678abcdef0123456789abcdef0123456789";
+        let stash = Pending {
+            kind: PendingKind::Stash,
+            commit: Oid::new(id),
+        };
+        assert!(
+            stash
+                .describe()
+                .contains(&format!("`git stash apply {id}`"))
+        );
     }
 }
