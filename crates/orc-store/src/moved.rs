@@ -50,3 +50,38 @@ impl Db<'_> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use orc_model::config::Autonomy;
+    use orc_model::names::{Oid, WorktreeId};
+    use orc_model::task::State;
+
+    use super::*;
+    use crate::{NewTask, NewWorktree, Store};
+
+    #[test]
+    fn a_copy_frees_the_tasks_that_clients_work_on() {
+        let dir = tempfile::tempdir().unwrap();
+        let state_in_copy = Store::at(dir.path()).write(|db| {
+            let task = db.add_task(&NewTask {
+                repo: Some(RepoName::new("app")),
+                ..NewTask::default()
+            })?;
+            db.add_worktree(&NewWorktree {
+                id: &WorktreeId::new("wt-1"),
+                task: &task,
+                owns_task: false,
+                reference: None,
+                slot: Path::new("client-1"),
+                base: &Oid::new("abc"),
+                autonomy: Autonomy::L2,
+            })?;
+            db.leave_pool()?;
+            Ok(db.task(&task)?.state)
+        });
+        assert_eq!(state_in_copy.unwrap(), State::OPEN);
+    }
+}
