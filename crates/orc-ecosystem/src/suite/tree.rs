@@ -1,9 +1,16 @@
 //! The files of a commit, with the contents that the caller has loaded so far.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use orc_model::config::Patterns;
 use orc_model::names::Oid;
+
+use super::paths;
+
+/// A longer chain of symlinks is taken for a loop.
+const MAX_LINKS: usize = 8;
 
 /// A file, a symlink or a submodule, as git records it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,6 +22,10 @@ pub struct File {
 impl File {
     pub(super) fn is_regular(&self) -> bool {
         self.mode & 0o170_000 == 0o100_000
+    }
+
+    fn is_symlink(&self) -> bool {
+        self.mode == 0o120_000
     }
 }
 
@@ -41,6 +52,10 @@ impl Blobs {
         self.missing.take().into_iter().collect()
     }
 
+    pub(super) fn has_missing(&self) -> bool {
+        !self.missing.borrow().is_empty()
+    }
+
     fn get(&self, id: &Oid) -> Option<&[u8]> {
         let content = self.loaded.get(id);
         if content.is_none() {
@@ -58,9 +73,90 @@ pub struct Tree<'a> {
 }
 
 impl<'a> Tree<'a> {
-    /// Returns the content of a regular file.
-    pub(super) fn bytes(&self, path: &str) -> Option<&'a [u8]> {
-        let file = self.files.get(path).filter(|file| file.is_regular())?;
-        self.blobs.get(&file.id)
+    pub(super) fn has(&self, path: &str) -> bool {
+        self.files.contains_key(path)
+    }
+
+    pub(super) fn has_folder(&self, folder: &str) -> bool {
+        self.below(folder).next().is_some()
+    }
+
+    /// Returns the paths of the files at any depth in `folder`. The top is the empty string.
+    pub(super) fn below(&self, folder: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+        let prefix = if folder.is_empty() {
+            String::new()
+        } else {
+            format!("{folder}/")
+        };
+        let from_prefix = self
+            .files
+            .range(prefix.clone()..)
+            .map(|(path, _)| path.as_str());
+        from_prefix.take_while(move |path| path.starts_with(&prefix))
+    }
+
+    /// Returns the files and folders that a shell would put in place of `pattern`.
+    pub(super) fn glob(&self, pattern: &str) -> BTreeSet<&'a str> {
+        let Ok(patterns) = Patterns::try_from(vec![format!("/{pattern}")]) else {
+            return BTreeSet::new();
+        };
+        let fixed_start = pattern
+            .split(['*', '?', '[', '{'])
+            .next()
+            .unwrap_or_default();
+        let mut found = BTreeSet::new();
+        for path in self.below(paths::folder(fixed_start)) {
+            // A pattern also matches all that is inside a matching folder.
+            let outwards = std::iter::once(path).chain(paths::ancestors(path));
+            found.extend(outwards.take_while(|path| patterns.matches(path)).last());
+        }
+        found
+    }
+
+    /// Returns the regular file that `path` is, or that it leads to through symlinks.
+    pub(super) fn real_path(&self, path: &str) -> Option<&'a str> {
+        let mut path = path.to_owned();
+        for _ in 0..MAX_LINKS {
+            let (found, file) = self.files.get_key_value(&path)?;
+            if !file.is_symlink() {
+                return file.is_regular().then_some(found);
+            }
+            let target = String::from_utf8_lossy(self.blobs.get(&file.id)?);
+            path = paths::join(paths::folder(&path), &target)?;
+        }
+        None
+    }
+
+    /// Returns the text of a file, without its byte order mark.
+    pub(super) fn text(&self, path: &str) -> Option<Cow<'a, str>> {
+        let bytes = self.blobs.get(&self.files[self.real_path(path)?].id)?;
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        Some(String::from_utf8_lossy(bytes))
+    }
+}
+
+/// The two commits of a mixed tree.
+#[derive(Clone, Copy)]
+pub(super) struct Sides<'a> {
+    /// The commit that gives the suite.
+    pub suite: Tree<'a>,
+    /// The commit that gives the code.
+    pub code: Tree<'a>,
+    /// The paths that differ between them.
+    pub changed: &'a [String],
+}
+
+impl<'a> Sides<'a> {
+    /// Returns the suite's and the code's text of a file. An absent file is empty.
+    pub(super) fn texts(&self, path: &str) -> (Cow<'a, str>, Cow<'a, str>) {
+        (
+            self.suite.text(path).unwrap_or_default(),
+            self.code.text(path).unwrap_or_default(),
+        )
+    }
+
+    /// Tells whether only the side of the code has the file.
+    pub(super) fn is_added(&self, path: &str) -> bool {
+        !self.suite.has(path) && self.code.has(path)
     }
 }

@@ -3,7 +3,7 @@
 mod doctests;
 mod items;
 mod lookup;
-mod tokens;
+pub(crate) mod tokens;
 
 use orc_model::test_results::TestId;
 
