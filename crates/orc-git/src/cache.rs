@@ -56,6 +56,7 @@ impl<K: PartialEq, V: Clone, const SIZE: usize> Recent<K, V, SIZE> {
         answers.push_front((key, value));
     }
 
+    /// Returns the cached answer for `key`, or computes and caches it. An error is not cached.
     pub fn get_or_compute(&self, key: K, compute: impl FnOnce() -> Result<V>) -> Result<V> {
         if let Some(value) = self.get(&key) {
             return Ok(value);

@@ -93,6 +93,7 @@ pub(crate) fn parse_changes(listing: &[u8]) -> Vec<Changed> {
         .collect()
 }
 
+/// Parses one header of git's raw diff format, `:<old mode> <new mode> <old id> <new id> <status>`.
 fn parse_change(header: &[u8], path: PathBuf) -> Option<Changed> {
     let header = str::from_utf8(header).ok()?.trim_start_matches(':');
     let [old_mode, new_mode, old_id, new_id, ..] = header.split(' ').collect::<Vec<_>>()[..] else {

@@ -62,6 +62,8 @@ pub struct FileRecord<'a> {
     pub path: PathBuf,
 }
 
+/// Splits the `-z` output of `git ls-tree` or `git ls-files --stage` into records, each of which is
+/// some words, a tab and a path.
 pub fn file_records(listing: &[u8]) -> impl Iterator<Item = FileRecord<'_>> {
     nul_fields(listing).filter_map(|field| {
         let tab = field.iter().position(|byte| *byte == b'\t')?;

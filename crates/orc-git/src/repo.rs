@@ -36,6 +36,8 @@ pub(crate) struct LastFetch {
 }
 
 impl Repo {
+    /// Describes the repo at `location`, and runs no git. `timeout` limits commands that may wait
+    /// for a remote or a signing key.
     pub fn new(
         host: &Arc<Host>,
         location: &RepoLocation,

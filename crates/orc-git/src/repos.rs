@@ -23,6 +23,8 @@ impl Repos {
         &self.all
     }
 
+    /// Returns the repo called `name`, or fails with `unknown_repo` and a hint at the names that
+    /// exist.
     pub fn get(&self, name: &RepoName) -> Result<&Repo> {
         if let Some(repo) = self.all.iter().find(|repo| repo.name == *name) {
             return Ok(repo);

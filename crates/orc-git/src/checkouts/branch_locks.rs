@@ -111,6 +111,7 @@ impl BranchLocks {
             .position(|lock| lock.checkout.path == checkout.path)
     }
 
+    /// Returns the git commands that may be changing `HEAD` in one of the locked checkouts.
     fn running_switches(&self) -> Vec<Switch> {
         let folders: Vec<&Path> = self
             .locks

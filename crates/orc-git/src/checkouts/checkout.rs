@@ -32,6 +32,8 @@ pub struct Checkout {
 }
 
 impl Checkout {
+    /// Finds which branch the checkout of `git` is on, and to which one an unfinished rebase or
+    /// bisection will return. It reads git's files, which is quicker than running git.
     fn read(git: Git) -> Result<Self> {
         let branch_in = |file: &str, prefix: &str| {
             let name = read_pointer(&git.dir().join(file), prefix)?;

@@ -71,6 +71,8 @@ impl<'a> ScratchIndex<'a> {
         Ok(index)
     }
 
+    /// Starts to build a command that works on the scratch index, with the settings turned off that
+    /// would hide edits again or write outside that one file.
     fn command(&self, args: &[&str]) -> GitCommand<'a> {
         self.git
             .command(args)
@@ -80,6 +82,7 @@ impl<'a> ScratchIndex<'a> {
             .setting("core.splitIndex=false")
     }
 
+    /// Runs `git update-index` with `flag` on `paths`, in the scratch index.
     fn update(&self, flag: &str, paths: &[PathBuf]) -> Result<()> {
         if paths.is_empty() {
             return Ok(());
@@ -89,6 +92,7 @@ impl<'a> ScratchIndex<'a> {
             .run()
     }
 
+    /// Removes `paths` from the scratch index, and returns the tree of what is left.
     fn write_tree_without(&self, paths: &[PathBuf]) -> Result<Oid> {
         self.update("--force-remove", paths)?;
         self.command(&["write-tree"]).writing_objects()?.oid()
@@ -103,10 +107,12 @@ impl Git {
             .collect())
     }
 
+    /// Returns the paths that `git status` shows, without phantom edits and included files.
     pub(crate) fn edits(&self) -> Result<Vec<String>> {
         self.edits_shown_by(self.command(["status"]))
     }
 
+    /// Works like `edits`, but on a copy of the index in which no flag hides an edit.
     pub(super) fn every_edit(&self) -> Result<Vec<String>> {
         let index = ScratchIndex::without_hiding_flags(self)?;
         self.edits_shown_by(index.command(&["status"]))

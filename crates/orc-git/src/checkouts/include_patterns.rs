@@ -40,6 +40,8 @@ impl IncludePatterns {
         }
     }
 
+    /// Compiles patterns that are written as in `.gitignore`. The lines are kept too, since the
+    /// matcher cannot tell whether anything below a folder could match.
     fn parse(text: &str) -> std::result::Result<Self, ignore::Error> {
         let mut builder = GitignoreBuilder::new(".");
         for line in text.lines() {
@@ -74,6 +76,8 @@ impl IncludePatterns {
     }
 }
 
+/// Returns whether `pattern` could match a path below `folder`. A pattern that names no folder at
+/// its start does not reach into a cache, so that a search need not read all of `node_modules`.
 fn can_match_below(pattern: &str, folder: &Path, kind: FolderKind) -> bool {
     let matches_at_any_depth = !pattern.contains('/');
     if matches_at_any_depth {

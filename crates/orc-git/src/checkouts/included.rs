@@ -61,6 +61,8 @@ impl Repo {
         Ok(found)
     }
 
+    /// Tells whether `folder`, which is relative to the checkout `top`, is a cache or lies in one.
+    /// The search for included files enters a cache only for a pattern that names it.
     fn folder_kind(&self, top: &Path, folder: &Path) -> FolderKind {
         let is_tagged = |folder: &Path| top.join(folder).join(CACHE_TAG).exists();
         let is_cache = self.cache_patterns().matches(folder)

@@ -50,6 +50,8 @@ impl Repo {
         Ok(work)
     }
 
+    /// Describes the commits, edits and files of the repo `nested` that would be lost if `checkout`
+    /// were removed. A commit that the user's own copy of that repo has is safe.
     fn work_in_nested_repo(
         &self,
         checkout: &Checkout,

@@ -35,6 +35,7 @@ pub(super) struct Switch {
 }
 
 impl Switch {
+    /// Returns whether the process still exists, and is a git command that may change `HEAD`.
     fn is_running(&self) -> bool {
         let Ok(command_line) = std::fs::read(self.process.join("cmdline")) else {
             return false;

@@ -124,6 +124,8 @@ impl Repo {
     }
 }
 
+/// Deletes `paths` from the checkout and from the copy of its index, with the folders that this
+/// leaves empty. A folder that has taken the place of such a file stays.
 fn remove_files(index: &IndexLock, paths: &[PathBuf]) -> Result<()> {
     let top = &index.checkout.path;
     for path in paths {
@@ -139,6 +141,8 @@ fn remove_files(index: &IndexLock, paths: &[PathBuf]) -> Result<()> {
         .run()
 }
 
+/// Writes `paths` into the checkout and the copy of its index as `commit` has them. This overwrites
+/// edits, so the caller has to rule them out.
 fn restore_files(index: &IndexLock, commit: &Oid, paths: &[PathBuf]) -> Result<()> {
     if paths.is_empty() {
         return Ok(());
@@ -189,8 +193,8 @@ fn is_unedited(checkout: &Checkout, change: &Changed) -> Result<bool> {
     Ok(false)
 }
 
-/// A write that is interrupted ends on a page boundary. A person's deletion of the last lines
-/// hardly ever does.
+/// Returns whether `content` is the start of `expected`, as a killed git would leave it. Such a
+/// write ends on a page boundary, which a person's deletion of the last lines hardly ever does.
 fn is_interrupted_write(content: &[u8], expected: &[u8]) -> bool {
     content.len().is_multiple_of(PAGE_BYTES) && expected.starts_with(content)
 }

@@ -26,6 +26,8 @@ impl Checkout {
 
 impl Repo {
     /// Checks an existing branch out in a new linked worktree.
+    ///
+    /// Its submodules are checked out too, and it gets the files that `.worktreeinclude` names.
     pub fn add_worktree(&self, path: &Path, branch: &Branch) -> Result<Checkout> {
         files::create_parent(path)?;
         self.register_worktree(path, branch)?;
@@ -42,6 +44,8 @@ impl Repo {
         Ok(checkout)
     }
 
+    /// Has git create the worktree's git directory and its `.git` file, but none of the tracked
+    /// files. The caller writes those, after the repo's admin lock has been released.
     fn register_worktree(&self, path: &Path, branch: &Branch) -> Result<()> {
         let admin = self.admin_lock()?;
         // The caller has seen that no existing checkout has the branch. `--force` overrides those
@@ -182,6 +186,7 @@ enum Head<'a> {
     Detached(&'a Oid),
 }
 
+/// Writes the two files by which a worktree's folder and its git directory point at each other.
 fn link_worktree(git_dir: &Path, folder: &Path) -> Result<()> {
     let dot_git = folder.join(".git");
     files::replace(&dot_git, pointer_content("gitdir: ", git_dir))?;

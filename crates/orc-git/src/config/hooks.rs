@@ -63,6 +63,8 @@ impl HooksFolder {
             .is_some_and(|folder| folder.ends_with("_") && folder.iter().count() > 1)
     }
 
+    /// Returns where the script for `event` is, and its path in a commit if it could be tracked.
+    /// With husky, that is the script which the generated stub calls.
     fn script(&self, event: &str) -> HookScript {
         let script_for = |folder: &Path| {
             if self.is_husky() {
@@ -230,6 +232,7 @@ impl Repo {
         Ok(Vec::from_iter(sorted))
     }
 
+    /// Returns the files of the user's checkout that `shell_script` starts, relative to its top.
     fn checkout_scripts_called_by(&self, shell_script: &str) -> Vec<PathBuf> {
         let with_relative_paths = shell_script.replace(&*self.root.to_string_lossy(), ".");
         scripts_called(&with_relative_paths)

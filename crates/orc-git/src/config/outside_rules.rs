@@ -19,6 +19,9 @@ pub struct OutsideRules {
 }
 
 impl Repo {
+    /// Returns digests of the settings and files outside any commit that decide how git writes
+    /// files and which it ignores. A pooled tree and a cached check result compare them to notice a
+    /// change.
     pub fn outside_rules(&self) -> Result<OutsideRules> {
         let config = self.config()?;
         let user_file = |key: &str, default_name: &str| match config.get(key) {

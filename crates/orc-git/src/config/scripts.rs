@@ -122,6 +122,7 @@ fn command_words(config: &GitConfig) -> Vec<String> {
         .collect()
 }
 
+/// Returns whether the value of the configuration key `key` is a command that git runs.
 fn holds_command(key: &str) -> bool {
     let section = key.split('.').next().unwrap_or_default();
     let name = key.rsplit('.').next().unwrap_or_default();
@@ -130,6 +131,8 @@ fn holds_command(key: &str) -> bool {
         .any(|(listed, names)| *listed == section && names.contains(&name))
 }
 
+/// Splits a shell command into every word that could be the path of a script. A reference to the
+/// top of the checkout, such as `$PWD`, becomes `.`.
 fn possible_paths(command: &str) -> Vec<String> {
     let mut command = command.to_owned();
     for top in CHECKOUT_TOP {

@@ -34,6 +34,8 @@ impl Repo {
         Ok(self.git.resolve(commit.as_str())?.is_some())
     }
 
+    /// Returns the best common ancestor of two commits, or `None` if their histories are unrelated.
+    /// Only an answer for full ids is cached, since another name may move.
     pub fn merge_base(&self, one: &Oid, other: &Oid) -> Result<Option<Oid>> {
         let cache = &self.git.cache.merge_bases;
         let key = [one.clone(), other.clone()];
@@ -71,6 +73,7 @@ impl Repo {
         self.list_with_subjects(base, head, &["--reverse", "--no-merges"])
     }
 
+    /// Lists the commits of `base..head` with their subjects. `flags` go to `git rev-list`.
     fn list_with_subjects(
         &self,
         base: &Oid,

@@ -38,6 +38,8 @@ impl GitCommand<'_> {
 }
 
 impl Git {
+    /// Returns the tree of `commit`. Only an answer for a full id is cached, since another name may
+    /// move.
     pub fn tree_of(&self, commit: &Oid) -> Result<Oid> {
         let ask_git = || {
             self.command(["rev-parse", "--verify", &format!("{commit}^{{tree}}")])
@@ -62,6 +64,8 @@ impl Git {
         }
     }
 
+    /// Builds the `git commit-tree` command for a new commit, without the NULs in `message`, which
+    /// git refuses. Only this process sees the commit until the caller passes it to `keep_commit`.
     pub(super) fn commit_tree_command(
         &self,
         tree: &Oid,
@@ -90,6 +94,8 @@ impl Git {
 
 impl Repo {
     /// Creates a commit, and moves no ref. If the user has no identity, it gets orc's.
+    ///
+    /// It is signed if `commit.gpgsign` is on, unless `signature` is `Orc` or `UserUnsigned`.
     pub fn commit(
         &self,
         tree: &Oid,
@@ -161,6 +167,8 @@ impl Repo {
         Ok(last.map(str::to_owned))
     }
 
+    /// Returns the subject of a commit, and its committer date in the form that the store uses for
+    /// times.
     pub fn date_and_subject(&self, commit: &Oid) -> Result<DateAndSubject> {
         let line = self.format_commit(commit, "%ct %s")?;
         let (seconds, subject) = line.split_once(' ').unwrap_or((&line, ""));

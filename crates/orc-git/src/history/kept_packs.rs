@@ -71,8 +71,9 @@ impl GitCommand<'_> {
 }
 
 impl Git {
-    /// Brings `commit`, with all that it adds to `bases`, into the repo. From then on a ref may
-    /// name it.
+    /// Brings `commit`, with all that it adds to `bases`, into the repo as a pack that `git gc`
+    /// leaves alone until this process ends. From then on a ref may name it. In a pooled tree it
+    /// does nothing.
     pub(crate) fn keep_commit(&self, commit: &Oid, bases: &[&Oid]) -> Result<()> {
         if self.is_confined() {
             return Ok(());

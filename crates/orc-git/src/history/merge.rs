@@ -28,7 +28,9 @@ struct MergeRun {
 }
 
 impl Repo {
-    /// Merges `theirs` into `ours`.
+    /// Merges `theirs` into `ours` in memory, and returns the tree or the files that conflict. If
+    /// git had to merge the content of a file, it merges again under the `.gitattributes` of `ours`
+    /// and the user's merge drivers.
     pub fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<Merge> {
         let scratch = self.git.process_dir()?.temp_dir()?;
         let without_attributes = self.run_merge_tree(scratch.path(), ours, theirs)?;
@@ -86,6 +88,8 @@ impl Repo {
         Ok(true)
     }
 
+    /// Runs `git merge-tree` once in `folder`, whose `.gitattributes` files are the ones that
+    /// apply. Beside the result, it returns the files that git's messages name.
     fn run_merge_tree(&self, folder: &Path, ours: &Oid, theirs: &Oid) -> Result<MergeRun> {
         let git = self.git.for_tree(self.git_dir(), folder);
         let output = git

@@ -80,6 +80,7 @@ impl Repo {
         }
     }
 
+    /// Returns whether `git branch` would accept this name. The branch need not exist.
     pub fn is_valid_branch(&self, branch: &Branch) -> Result<bool> {
         // `git branch` refuses these names, although they make valid refs.
         if branch.as_str().starts_with('-') || ["HEAD", "@"].contains(&branch.as_str()) {
@@ -89,6 +90,7 @@ impl Repo {
         Ok(check.optional_text()?.is_some())
     }
 
+    /// Creates `branch` at `commit`, and fails if it exists.
     pub fn create_branch(&self, branch: &Branch, commit: &Oid) -> Result<()> {
         let admin = self.admin_lock()?;
         self.git
@@ -147,6 +149,8 @@ fn read_ref(git_dir: &Path, name: &str) -> RefOnDisk {
     }
 }
 
+/// Looks the ref `name` up in `packed-refs`. If that file is large or unreadable, the answer is
+/// `Unknown`, and git has to be asked.
 fn read_packed_ref(git_dir: &Path, name: &str) -> RefOnDisk {
     let file = git_dir.join("packed-refs");
     match file.metadata() {
@@ -161,6 +165,7 @@ fn read_packed_ref(git_dir: &Path, name: &str) -> RefOnDisk {
     }
 }
 
+/// Finds the ref `name` in the text of a `packed-refs` file.
 fn find_packed_ref(packed_refs: &str, name: &str) -> RefOnDisk {
     for line in packed_refs.lines() {
         if let Some((id, listed)) = line.split_once(' ')

@@ -70,6 +70,7 @@ impl RepoLocation {
     }
 }
 
+/// Names a repo after its folder, without a leading dot or a final `.git`.
 fn repo_name(top: &Path) -> RepoName {
     let name = top.file_name().unwrap_or_default().to_string_lossy();
     let name = name.strip_suffix(".git").unwrap_or(&name);
@@ -77,6 +78,8 @@ fn repo_name(top: &Path) -> RepoName {
     RepoName::new(if name.is_empty() { "repo" } else { name })
 }
 
+/// Returns the repo's linked worktrees that still exist, apart from those that orc has made for
+/// flows.
 fn worktrees_made_by_user(common_dir: &Path) -> Vec<RepoLocation> {
     let mut found = Vec::new();
     for git_dir in files::children(&common_dir.join("worktrees")) {
@@ -114,6 +117,8 @@ enum Rank {
     Other,
 }
 
+/// Says how likely `worktree` is to be the user's main checkout of a bare repo. The lowest rank
+/// wins.
 fn rank(worktree: &RepoLocation, repo: &RepoName, default_branch: Option<&Path>) -> Rank {
     let folder = &worktree.root;
     if default_branch.is_some_and(|branch| folder.ends_with(branch)) {

@@ -94,6 +94,8 @@ impl RepoLocation {
         read_pointer(&self.common_dir.join(WORKSPACE_POINTER), "")
     }
 
+    /// Records in the repo's git directory that it belongs to the workspace at `root`, for
+    /// [`noted_workspace`](Self::noted_workspace) to find.
     pub fn note_workspace(&self, root: &Path) -> Result<()> {
         let file = self.common_dir.join(WORKSPACE_POINTER);
         files::replace(&file, pointer_content("", root))

@@ -76,6 +76,8 @@ struct Status {
 }
 
 impl Status {
+    /// Reads the name, the state and the start time of a process from its folder in `/proc`.
+    /// Returns `None` if the process is gone.
     fn of(process: &Path) -> Option<Self> {
         /// The position of the start time among the fields after the name.
         const START_TIME_FIELD: usize = 19;

@@ -27,6 +27,9 @@ pub(crate) struct ProcessDir {
 }
 
 impl ProcessDir {
+    /// Creates this process's folder in the git directory `common_dir`, with an object folder that
+    /// borrows the repo's objects. It holds the lock that shows other orc processes that this one
+    /// is alive.
     pub fn create(common_dir: &Path) -> Result<Self> {
         let id = random_hex(PROCESS_ID_LENGTH)?;
         let path = processes_folder(common_dir).join(&id);

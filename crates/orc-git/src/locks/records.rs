@@ -175,6 +175,8 @@ impl Invocation<'_> {
         Some(places)
     }
 
+    /// Returns the lock files that this `git update-ref` may create. Refs under `refs/orc/` are
+    /// left out, because their locks are known to be orc's without a record.
     fn update_ref_lock_places(&self, own_dir: &Path) -> Vec<PathBuf> {
         let mut places: Vec<PathBuf> = self
             .words

@@ -150,6 +150,8 @@ impl SeenLock<'_> {
         since_written.max(self.seen_at.elapsed())
     }
 
+    /// Deletes the lock file. The caller has made sure that it is orc's and that no process holds
+    /// it.
     fn remove(&self) -> Result<()> {
         // Git writes the new list of packed refs beside the lock, and refuses to work while that
         // file is there.

@@ -7,6 +7,8 @@ use crate::{Git, Repo};
 
 impl Repo {
     /// Makes the tracked files of `tree` those of `commit`, and writes only the ones that differ.
+    ///
+    /// If a filter fails, it fetches the commit's Git LFS files and tries once more.
     pub fn check_out_tree(&self, tree: &Git, commit: &str) -> Result<()> {
         match self.reset_files(tree, commit) {
             Err(error) if error.code == Code::Filter && self.fetch_lfs(commit)? => {
@@ -16,6 +18,8 @@ impl Repo {
         }
     }
 
+    /// Resets the index and the tracked files of `tree` to `commit`. It fails with the code
+    /// `filter` if a filter has failed, even where git itself succeeds.
     fn reset_files(&self, tree: &Git, commit: &str) -> Result<()> {
         let output = tree
             .command(["read-tree", "--reset", "-u", commit])

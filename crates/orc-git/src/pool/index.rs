@@ -146,6 +146,7 @@ impl Git {
             .run()
     }
 
+    /// Runs `git update-index` with `flags` on `paths`. With no paths, it starts no process.
     fn update_index(&self, flags: &[&str], paths: &[PathBuf]) -> Result<()> {
         if paths.is_empty() {
             return Ok(());

@@ -83,6 +83,8 @@ impl Repo {
         Ok(file.text)
     }
 
+    /// Adds the settings that only one kind of private git directory needs: speed for a control
+    /// directory, and the hooks and an `origin` for a worker's.
     fn add_role_settings(&self, file: &mut ConfigFile, role: &Role) -> Result<()> {
         match role {
             Role::Control => {
@@ -121,6 +123,8 @@ struct ConfigFile {
 }
 
 impl ConfigFile {
+    /// Appends a key such as `remote.origin.url` under a section header of its own. A key without a
+    /// section is ignored.
     fn set(&mut self, key: &str, value: &str) {
         let Some((section, name)) = key.rsplit_once('.') else {
             return;

@@ -98,6 +98,8 @@ impl Repo {
         ref_result
     }
 
+    /// Packs what `commit` adds to `base` in the private git directory `from`, and has this repo
+    /// verify and take the pack. `flags` go to `git pack-objects`.
     fn transfer_pack(&self, from: &Git, base: &Oid, commit: &Oid, flags: &[&str]) -> Result<()> {
         let hash = from
             .command(["pack-objects", "--quiet", "--revs"])

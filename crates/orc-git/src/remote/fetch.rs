@@ -46,6 +46,8 @@ impl Repo {
         self.fetch(cancel)
     }
 
+    /// Runs `git fetch` on the repo's remote, without the reuse that [`fetch`](Self::fetch) adds. A
+    /// repo without a remote succeeds at once.
     fn fetch_now(&self, cancel: &Cancel) -> Result<()> {
         let Some(remote) = self.remote()? else {
             return Ok(());
@@ -65,6 +67,8 @@ impl Repo {
     }
 }
 
+/// Returns whether a fetch is recent enough to stand in for a new one. A failure is reused for a
+/// shorter time, and an error that stops everything is never reused.
 fn is_reusable(fetch: &LastFetch) -> bool {
     let age = fetch.ended.elapsed();
     match &fetch.result {

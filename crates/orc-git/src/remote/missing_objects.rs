@@ -52,6 +52,7 @@ impl Repo {
         }
     }
 
+    /// Fetches the objects `ids` from the promisor `remote` of a partial clone.
     fn fetch_objects(&self, remote: &str, ids: &[&str]) -> Result<()> {
         let fetched = self
             .git

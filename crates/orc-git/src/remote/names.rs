@@ -85,6 +85,8 @@ impl Repo {
         Ok(self.config()?.get(&format!("remote.{remote}.url")))
     }
 
+    /// Returns the URL of `remote` both as it is configured and after git's `insteadOf` rules.
+    /// Either may hold credentials.
     pub fn urls(&self, remote: &str) -> Result<Urls> {
         let configured = self.configured_url(remote)?.unwrap_or_default();
         let resolved = self

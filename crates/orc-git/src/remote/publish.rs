@@ -83,6 +83,9 @@ impl Repo {
     }
 
     /// Records `commit` as the one at which orc has left `branch`.
+    ///
+    /// The record is a ref under `refs/orc/published/`, which
+    /// [`last_published`](Self::last_published) reads.
     pub fn note_published(&self, branch: &Branch, commit: &Oid) -> Result<()> {
         self.git.set_ref(&published_ref(branch), commit)
     }

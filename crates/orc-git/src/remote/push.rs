@@ -9,6 +9,10 @@ use crate::{Advance, Repo};
 
 impl Repo {
     /// Moves the remote's counterpart of `branch` from `old` to `new`.
+    ///
+    /// It returns `Elsewhere` if the remote's branch is no longer at `old` or `new` does not
+    /// descend from it, and `Waits` if the remote refuses. After a failed push it fetches, to learn
+    /// what happened.
     pub fn push(&self, branch: &Branch, old: Option<&Oid>, new: &Oid) -> Result<Advance> {
         let Some(remote) = self.remote()? else {
             let message = format!("repo `{}` has no remote", self.name);

@@ -68,6 +68,9 @@ impl GitCommand<'_> {
     }
 
     /// Runs the command. Any exit code outside `expected` is an error.
+    ///
+    /// It first refuses a repo of another user and turns the configured hooks off. A command that
+    /// failed only because of another git is run again.
     pub fn expecting(self, expected: &[i32]) -> Result<Output> {
         let git = self.git;
         let subcommand = self.subcommand();

@@ -74,6 +74,8 @@ impl GitCommand<'_> {
     }
 }
 
+/// Returns whether a linked worktree could have settings that the repo's shared configuration
+/// lacks.
 fn may_differ_by_worktree(config: &GitConfig) -> bool {
     config.is_on("extensions.worktreeconfig")
         || config

@@ -20,6 +20,7 @@ impl Repo {
 }
 
 impl Git {
+    /// Returns the result of `check_owner`, which runs only once for each repo.
     pub(super) fn require_safe_owner(&self) -> Result<()> {
         self.repo
             .ownership
@@ -27,6 +28,9 @@ impl Git {
             .clone()
     }
 
+    /// Fails if the repo belongs to another user and `safe.directory` does not allow it, since its
+    /// configuration could make git run any program. Git checks that only when it searches for a
+    /// repo, so this runs it once without the `GIT_DIR` that orc otherwise sets.
     fn check_owner(&self) -> Result<()> {
         let git_dir = &self.repo.common_dir;
         let is_checkout = RepoLocation::at(&self.repo.folder)
@@ -60,6 +64,8 @@ impl Git {
         Err(Error::failed(Code::DubiousOwnership, message).hint(hint))
     }
 
+    /// Returns whether the git directory or the folder `start` may belong to another user. If not,
+    /// git need not be started to ask.
     fn may_have_other_owner(&self, start: &Path) -> bool {
         let user = rustix::process::geteuid().as_raw();
         let is_foreign = |path: &Path| path.metadata().is_ok_and(|found| found.uid() != user);

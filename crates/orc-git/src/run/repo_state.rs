@@ -22,6 +22,8 @@ pub(crate) struct RepoState {
 }
 
 impl RepoState {
+    /// Returns the state of a repo of which nothing has been read yet. Each part is filled on first
+    /// use.
     pub fn new(common_dir: &Path, folder: &Path) -> Self {
         Self {
             common_dir: common_dir.into(),

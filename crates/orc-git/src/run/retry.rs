@@ -53,7 +53,8 @@ impl Retries {
         }
     }
 
-    /// Returns whether the command that has just failed should run again, and prepares for that.
+    /// Returns whether the command that has just failed should run again. If it met another
+    /// process's lock, this first removes the locks of dead orc processes and sleeps briefly.
     pub fn prepare_another(&mut self, git: &Git, subcommand: &str, stderr: &[u8]) -> Result<bool> {
         if NOT_REPEATABLE.contains(&subcommand) {
             return Ok(false);

@@ -51,6 +51,8 @@ impl GitCommand<'_> {
         }
     }
 
+    /// Runs git as a child of this process, with no supervisor. A command without input gets the
+    /// inherited lock as its stdin, so that it holds that lock even if orc dies.
     fn run_directly(&self, input: Input, timeout: Option<Duration>) -> Result<Output> {
         let git = self.git;
         let input = match (input, &git.inherited_lock) {
@@ -66,6 +68,8 @@ impl GitCommand<'_> {
         output.at("run git in", git.folder())
     }
 
+    /// Runs git under a supervisor, which ends it and all that it has started at `timeout`, on
+    /// cancellation, or when orc dies.
     fn run_supervised(&self, input: Input, timeout: Duration) -> Result<Output> {
         let input_file = self.write_input_file(input)?;
         let confinement = self.git.confinement.as_ref();

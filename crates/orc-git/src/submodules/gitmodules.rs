@@ -140,6 +140,8 @@ fn is_safe_path(path: &str) -> bool {
     path.trim_end_matches('/').split('/').all(is_safe)
 }
 
+/// Resolves a submodule URL that begins with `./` or `../` against `base`, the URL of its
+/// superproject. Any other URL is returned as it is.
 fn resolve_url(base: &str, url: &str) -> String {
     if !url.starts_with("./") && !url.starts_with("../") {
         return url.into();

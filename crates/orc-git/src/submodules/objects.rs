@@ -161,6 +161,8 @@ impl Repo {
         result
     }
 
+    /// Starts to build a fetch into this repo from a URL or a path, which may be a shallow repo.
+    /// The caller adds the refspecs.
     fn fetch_from(&self, url: impl AsRef<OsStr>) -> GitCommand<'_> {
         self.git
             .fetch_command()

@@ -118,6 +118,8 @@ impl Repo {
         Ok(())
     }
 
+    /// Returns whether a remote is known to have `commit`, going by the remote-tracking branches
+    /// and by what orc has fetched from the submodule's URL.
     fn is_pushed(&self, commit: &Oid) -> Result<bool> {
         let unpushed = self
             .git
@@ -189,6 +191,7 @@ fn parse_gitlinks(diffs: &[u8]) -> Vec<Gitlink> {
     gitlinks
 }
 
+/// Returns the error that lists the unpushed commits. Its hint has a `git push` command for each.
 fn unpushed_error(superproject: &RepoName, found: &[Unpushed], branch: &Branch) -> Error {
     let mut message = format!(
         "repo `{superproject}` refers to submodule commits that no remote is known to have:"

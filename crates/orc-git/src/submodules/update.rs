@@ -114,6 +114,9 @@ impl Repo {
 
     /// Creates an empty repo, and points it and this repo at each other. All paths are relative, so
     /// that they survive a move of the workspace.
+    ///
+    /// `nested_work` follows the clone's pointer to learn which of its commits this repo has too.
+    /// `worktree_clones` follows this repo's pointer, to find commits that were made in the clone.
     fn init_clone(&self, clone: &Git) -> Result<()> {
         let git_dir = clone.dir();
         let folder = clone.folder();

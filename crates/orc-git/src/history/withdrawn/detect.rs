@@ -104,6 +104,9 @@ impl Repo {
 
     /// Returns what `head` has of the commits that `remote` has dropped. Where the remote has only
     /// ever moved forwards, this starts one git process for each new tip.
+    ///
+    /// The remote's own rewrite of a dropped commit makes it superseded, not withdrawn. Commits
+    /// that the user has chosen to keep are left out.
     pub fn withdrawn(&self, remote: &RemoteBranch, head: &Oid) -> Result<Withdrawn> {
         let mut found = Withdrawn {
             remote: remote.clone(),

@@ -139,6 +139,8 @@ fn commit_ids<'a>(words: impl Iterator<Item = &'a str>) -> Vec<Oid> {
         .collect()
 }
 
+/// Returns the commit ids in a record, and skips a line that a crash has cut short. A missing
+/// record is empty.
 fn read_ids(record: &Path) -> Result<Vec<Oid>> {
     let text = files::read(record)?.unwrap_or_default();
     Ok(String::from_utf8_lossy(&text)
@@ -148,6 +150,7 @@ fn read_ids(record: &Path) -> Result<Vec<Oid>> {
         .collect())
 }
 
+/// Adds `ids` to the record that [`read_ids`] reads, and creates it if need be.
 fn append_ids(record: &Path, ids: &[Oid]) -> Result<()> {
     if ids.is_empty() {
         return Ok(());
