@@ -23,6 +23,7 @@ pub struct NewAttempt<'a> {
     pub place: Option<(&'a Path, &'a Oid)>,
 }
 
+/// Reads a row of `attempts`, with the tokens and the cost that it records.
 fn read_attempt(row: &Row) -> rusqlite::Result<Attempt> {
     Ok(Attempt {
         id: row.text("id")?,
@@ -123,6 +124,9 @@ impl Db<'_> {
     }
 
     /// Records how an attempt ended, unless that is known already.
+    ///
+    /// A worker's attempt is also counted against its task. An interrupted one is not, and becomes
+    /// the attempt that the next run continues.
     pub fn end_attempt(&self, attempt: &Attempt, outcome: Outcome, detail: &str) -> Result<()> {
         let sql = "UPDATE attempts SET outcome = ?, ended_at = ? WHERE id = ? AND outcome IS NULL";
         if !self.changes_rows(sql, [&outcome.to_string(), &now(), attempt.id.as_str()])? {

@@ -22,6 +22,7 @@ pub struct BeadCopy {
     pub notes_seen: u32,
 }
 
+/// Reads a row of `beads`, which is orc's copy of one row of an imported backlog.
 fn read_copy(row: &Row) -> rusqlite::Result<BeadCopy> {
     Ok(BeadCopy {
         key: row.get("key")?,
@@ -52,6 +53,8 @@ impl Db<'_> {
     ///
     /// `bead` is `None` for a row that is not an issue. That counts as closed, so it blocks
     /// nothing.
+    ///
+    /// If the key looks like one of orc's task ids, that id is never given to a new task.
     pub fn put_bead_copy(&self, copy: &BeadCopy, bead: Option<&Bead>) -> Result<()> {
         self.execute(
             "INSERT INTO beads (key, text, tracker, standing, notes_seen, closed, failed)

@@ -16,6 +16,8 @@ const KEPT_REPORTS: u32 = 200;
 const SELECT_WHOLE: &str = "SELECT check_runs.*, coalesce(reports, '[]') AS reports FROM check_runs
     LEFT JOIN test_reports ON run = check_runs.id WHERE (reports IS NOT NULL OR NOT has_reports)";
 
+/// Reads a row that `SELECT_WHOLE` selects, and gives each result the test report that is stored
+/// apart from it.
 fn read_run(row: &Row) -> rusqlite::Result<CheckRun> {
     let mut results: Vec<CheckResult> = row.json("results")?;
     let reports: Vec<TestReport> = row.json("reports")?;
@@ -44,6 +46,8 @@ fn describe(run: &CheckRun) -> String {
 
 impl Db<'_> {
     /// Stores the results of a run. `key` is a digest of all that they depend on.
+    ///
+    /// The test reports of all but the latest `KEPT_REPORTS` runs that have any are deleted.
     pub fn add_check_run(
         &self,
         key: &str,
@@ -122,6 +126,7 @@ impl Db<'_> {
         self.latest_whole_run(condition, [repo.as_str()])
     }
 
+    /// Returns the latest run that meets the SQL `condition` and has not lost its test reports.
     fn latest_whole_run(&self, condition: &str, params: impl Params) -> Result<Option<CheckRun>> {
         // The `+` makes SQLite use the index on `key`, instead of scanning in the order of rows.
         let sql = format!("{SELECT_WHOLE} AND {condition} ORDER BY +check_runs.rowid DESC LIMIT 1");

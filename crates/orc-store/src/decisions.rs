@@ -86,6 +86,8 @@ impl Db<'_> {
         Ok(decision)
     }
 
+    /// Writes the row of a decision with a new id. Its event and its effect on the task are left to
+    /// [`decide`](Self::decide).
     fn insert_decision(&self, new: &NewDecision) -> Result<Decision> {
         let decision = Decision {
             id: self.next_id("sd")?,

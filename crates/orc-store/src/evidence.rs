@@ -31,6 +31,8 @@ impl Db<'_> {
         Ok(found.flatten())
     }
 
+    /// Stores what the latest checks of the flow against the base of `repo` have shown, for
+    /// [`flow_evidence`](Self::flow_evidence). What a person has accepted is kept.
     pub fn set_flow_evidence(
         &self,
         flow: &FlowId,
@@ -49,6 +51,8 @@ impl Db<'_> {
         self.execute(sql, [flow.as_str(), repo.as_str(), commit.as_str()])
     }
 
+    /// Returns the commit up to which a person has accepted what the flow's branch in `repo` does
+    /// to tests, if they have.
     pub fn test_changes_accepted_up_to(
         &self,
         flow: &FlowId,
@@ -60,6 +64,8 @@ impl Db<'_> {
     }
 
     /// Counts one more time that `test` has failed and then passed.
+    ///
+    /// `orc status` shows these counts.
     pub fn count_flaky_test(&self, repo: Option<&RepoName>, test: &str) -> Result<()> {
         let sql = "INSERT INTO flaky_tests VALUES (?1, ?2, 1, ?3)
                    ON CONFLICT DO UPDATE SET count = count + 1, last_at = ?3";

@@ -15,6 +15,8 @@ impl<T> OrStoreError<T> for rusqlite::Result<T> {
     }
 }
 
+/// Turns an error of SQLite into one of orc's, with its own code for a full disk and for a damaged
+/// file.
 pub(crate) fn store_error(error: rusqlite::Error) -> Error {
     let code = error.sqlite_error().map(|error| error.extended_code);
     // The second code is a failure to grow the index of the log, which even a reader needs.

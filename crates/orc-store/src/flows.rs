@@ -28,6 +28,7 @@ fn read_flow(row: &Row) -> rusqlite::Result<Flow> {
     })
 }
 
+/// Reads a row of `flow_repos`, which is a flow's branch and worktree in one repo.
 fn read_part(row: &Row) -> rusqlite::Result<Part> {
     Ok(Part {
         repo: row.text("repo")?,
@@ -74,6 +75,8 @@ impl Db<'_> {
         Ok(())
     }
 
+    /// Stores a flow's branch and worktree in one repo. `position` is the repo's place in the order
+    /// of merging.
     fn add_part(&self, flow: &FlowId, position: u32, part: &Part) -> Result<()> {
         self.execute(
             "INSERT INTO flow_repos (flow, repo, position, branch, base, worktree, start, adopted)

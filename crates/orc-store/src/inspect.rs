@@ -23,6 +23,8 @@ impl Store {
     }
 }
 
+/// Runs SQLite's integrity check on the file, and then `read`, on a connection that changes no row.
+/// Returns `None` for an older format, which `read` could not query.
 fn inspect_file<T>(path: &Path, read: impl FnOnce(&Db) -> Result<T>) -> Result<Option<T>> {
     // A read-only connection could not remove the write-ahead files that it creates.
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE;

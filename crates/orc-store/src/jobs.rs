@@ -17,6 +17,8 @@ impl Db<'_> {
         self.execute(sql, [owner, &job.purpose])
     }
 
+    /// Returns every job that has been submitted to a cluster and not yet forgotten, whichever
+    /// process owns it.
     pub fn jobs(&self) -> Result<Vec<RemoteJob>> {
         self.all("SELECT * FROM jobs", [], |row| {
             Ok(RemoteJob {

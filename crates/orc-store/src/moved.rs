@@ -18,6 +18,7 @@ const TABLES_WITH_REPO: &[&str] = &[
 ];
 
 impl Db<'_> {
+    /// Changes the name of a repo in each of `TABLES_WITH_REPO`.
     pub fn rename_repo(&self, old: &RepoName, new: &RepoName) -> Result<()> {
         for table in TABLES_WITH_REPO {
             let sql = format!("UPDATE {table} SET repo = ? WHERE repo = ?");

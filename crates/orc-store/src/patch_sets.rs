@@ -24,6 +24,7 @@ pub struct NewPatchSet<'a> {
 const SELECT: &str = "SELECT patch_sets.*, coalesce(results, '[]') AS results FROM patch_sets
                       LEFT JOIN check_runs ON check_runs.id = checks";
 
+/// Reads a row that `SELECT` selects, which is a patch set with the results of its latest checks.
 fn read_patch_set(row: &Row) -> rusqlite::Result<PatchSet> {
     Ok(PatchSet {
         id: row.text("id")?,
@@ -42,6 +43,8 @@ fn read_patch_set(row: &Row) -> rusqlite::Result<PatchSet> {
 }
 
 impl Db<'_> {
+    /// Stores a patch set under a new id, with an event if it belongs to a task. It does not become
+    /// the task's latest work until [`set_latest_patch_set`](Self::set_latest_patch_set).
     pub fn add_patch_set(&self, new: &NewPatchSet) -> Result<PatchSet> {
         let id: PatchSetId = self.next_id("ps")?;
         self.execute(
@@ -93,6 +96,8 @@ impl Db<'_> {
         self.one(sql, [task.as_str()], |row| row.text("shown_patch_set"))
     }
 
+    /// Records which patch set a person has been shown, so that their decision cannot apply to a
+    /// newer one that they have not seen.
     pub fn set_shown_patch_set(&self, task: &TaskId, shown: Option<&PatchSetId>) -> Result<()> {
         let sql = "UPDATE tasks SET shown_patch_set = ? WHERE id = ?";
         self.execute(sql, params![shown.map(PatchSetId::as_str), task.as_str()])

@@ -19,6 +19,8 @@ struct Facts {
     has_pulls: bool,
 }
 
+/// Returns the phase that a started flow's status, tasks and pull requests imply. It never returns
+/// QA, because none of those shows that QA is due; `limit_to_checkpoint` adds that phase.
 fn phase_from_facts(facts: Facts) -> Phase {
     if matches!(facts.status, FlowStatus::Completed | FlowStatus::Abandoned) {
         return Phase::Cleanup;
@@ -47,6 +49,8 @@ fn limit_to_checkpoint(phase: Phase, checkpoint: Phase) -> Phase {
 
 impl Db<'_> {
     /// Works out the flow's phase again, and stores it.
+    ///
+    /// If there is new work after QA, the flow's checkpoint goes back to QA.
     pub(crate) fn refresh_phase(&self, id: &FlowId) -> Result<()> {
         let mut phase = self.facts(id)?.map_or(Phase::Start, phase_from_facts);
         if let Some(checkpoint) = self.checkpoint(id)? {

@@ -57,6 +57,8 @@ impl Db<'_> {
     /// Records the file that the flow's plan was read from, and its text at that time.
     ///
     /// `path` is relative to the workspace's root if the file is below that.
+    ///
+    /// orc compares the file with this text later, to notice that the user has edited the plan.
     pub fn set_plan_source(&self, id: &FlowId, path: &Path, text: &str) -> Result<()> {
         let path = path.to_string_lossy();
         // A file belongs to the flow that read it last.

@@ -99,6 +99,8 @@ impl Db<'_> {
     }
 
     /// Records a pull request, in place of any other from the same branch.
+    ///
+    /// A new number, state or head is recorded as an event, and the flow's phase is updated.
     pub fn put_pull(&self, flow: &FlowId, pull: &LinkedPull) -> Result<()> {
         let known = self.pulls(flow)?;
         let before = known
@@ -118,6 +120,8 @@ impl Db<'_> {
         self.refresh_phase(flow)
     }
 
+    /// Writes the row of a pull request, without the event and the new phase that
+    /// [`put_pull`](Self::put_pull) adds.
     fn insert_pull(&self, flow: &FlowId, pull: &LinkedPull) -> Result<()> {
         self.execute(
             "REPLACE INTO pulls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -153,6 +157,8 @@ impl Db<'_> {
         self.all(sql, [flow.as_str()], read_feedback)
     }
 
+    /// Records which task a piece of feedback has become and whether it is still owed a reply, in
+    /// place of any earlier record of it.
     pub fn put_feedback(&self, flow: &FlowId, feedback: &Feedback) -> Result<()> {
         self.execute(
             "REPLACE INTO feedback VALUES (?, ?, ?, ?, ?, ?)",

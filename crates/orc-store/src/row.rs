@@ -54,6 +54,7 @@ fn parse<T: FromStr>(column: &str, text: &str) -> Result<T> {
     })
 }
 
+/// Returns the text that a JSON column holds for `value`.
 pub(crate) fn to_json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("the store's values have only strings for keys")
 }

@@ -77,6 +77,8 @@ impl Store {
         result.map_err(|error| self.explain_damage(error))
     }
 
+    /// Does the work of [`read`](Self::read), which adds the explanation of a damaged store.
+    /// Without a file, it queries an empty store in memory, so that reading creates nothing.
     fn try_read<T>(&self, read: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
         let mut cached = self.connection.lock();
         if cached.is_none() && !self.exists() {
@@ -95,6 +97,8 @@ impl Store {
         result.map_err(|error| self.explain_damage(error))
     }
 
+    /// Does the work of [`write`](Self::write), which adds the explanation of a damaged store. It
+    /// takes SQLite's write lock at the start, and wakes other processes only if a row has changed.
     fn try_write<T>(&self, write: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
         let mut cached = self.connection.lock();
         let connection = self.connect(&mut cached)?;

@@ -29,6 +29,7 @@ pub enum TaskSelection {
     Unfinished,
 }
 
+/// Reads the columns of `tasks` that make up a task's state. It is the inverse of `put_state`.
 fn read_state(row: &Row) -> rusqlite::Result<State> {
     let reason = row.optional_parsed("attention_code")?;
     let attention = match (reason, row.get("attention_message")?) {
@@ -119,6 +120,8 @@ impl Db<'_> {
         self.all(sql, [id.as_str()], read_note)
     }
 
+    /// Returns whether the children of `parent` have to wait, because its worker is still running
+    /// or has failed.
     fn holds_children(&self, parent: &TaskId) -> Result<bool> {
         let sql = format!("SELECT 1 FROM tasks parent_task WHERE id = ? AND {HOLDS_CHILDREN}");
         self.exists(&sql, [parent.as_str()])

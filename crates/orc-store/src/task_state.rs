@@ -63,6 +63,10 @@ impl Db<'_> {
     }
 
     /// Applies a change of state and records its event, without updating other tasks or the flow.
+    ///
+    /// It fails if the change is not legal. Call [`change`](Self::change) instead, unless the
+    /// caller updates the dependent tasks and the flow's phase itself, or the change cannot affect
+    /// them, as with the mark of a revert.
     pub(crate) fn change_only(&self, before: &Task, change: &Change, detail: &str) -> Result<()> {
         let id = &before.id;
         let Some(mut after) = before.state.after(change) else {

@@ -30,6 +30,8 @@ pub struct NewTask {
 }
 
 impl Db<'_> {
+    /// Stores an open task with its `created` event, and returns its id, which is the next
+    /// `t-<number>` unless `new` has one. The caller adds its dependencies.
     pub fn add_task(&self, new: &NewTask) -> Result<TaskId> {
         let id = match &new.id {
             Some(id) => id.clone(),
@@ -85,6 +87,7 @@ impl Db<'_> {
         self.event(id, EventKind::Edited, &new.title)
     }
 
+    /// Replaces all of the task's metadata, and records no event.
     pub fn set_metadata(
         &self,
         id: &TaskId,

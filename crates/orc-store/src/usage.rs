@@ -25,6 +25,7 @@ fn read_tokens(row: &Row, column: &str) -> rusqlite::Result<u64> {
 }
 
 impl Db<'_> {
+    /// Stores the tokens and the cost of an attempt so far, in place of any earlier figures.
     pub fn set_usage(&self, id: &AttemptId, usage: &Usage) -> Result<()> {
         let input = usage.input_tokens.min(MAX_TOKENS).cast_signed();
         let output = usage.output_tokens.min(MAX_TOKENS).cast_signed();
@@ -33,6 +34,7 @@ impl Db<'_> {
         self.execute(sql, params![input, output, usage.cost_usd, id.as_str()])
     }
 
+    /// Adds up the tokens and the cost of the attempts that meet the SQL `condition`.
     fn sum_usage(&self, condition: &str, params: impl Params) -> Result<Usage> {
         let sql = format!(
             "SELECT sum(input_tokens) AS input_tokens, sum(output_tokens) AS output_tokens,

@@ -60,6 +60,7 @@ struct UnmetEdge {
 }
 
 impl UnmetEdge {
+    /// Reads a row that `UNMET_EDGES` selects.
     fn read(row: &Row) -> rusqlite::Result<Self> {
         Ok(Self {
             other: row.text("depends_on")?,
@@ -124,6 +125,9 @@ impl Db<'_> {
     }
 
     /// Updates the tasks `ids`, and the descendants that a change in them affects.
+    ///
+    /// For each, it writes whether it waits and whether it is stalled, and holds it for a person if
+    /// a dependency can never be met.
     pub(crate) fn refresh_waiting(&self, ids: Vec<TaskId>) -> Result<()> {
         let mut queued = HashSet::new();
         let mut queue = VecDeque::new();

@@ -55,6 +55,8 @@ const SELECT_WORKTREES: &str = "
     FROM worktrees JOIN tasks ON tasks.id = task
     LEFT JOIN flow_repos part ON part.flow = tasks.flow AND part.repo = tasks.repo";
 
+/// Reads a row that `SELECT_WORKTREES` selects. The worktree's path and branch are not stored, but
+/// follow from its slot and its id.
 fn read_worktree(row: &Row) -> rusqlite::Result<Worktree> {
     let id: WorktreeId = row.text("id")?;
     let repo: RepoName = row.text("repo")?;
@@ -82,6 +84,8 @@ fn read_worktree(row: &Row) -> rusqlite::Result<Worktree> {
 
 impl Db<'_> {
     /// Records a worktree, and puts its task in progress. The task must be ready.
+    ///
+    /// The task also gets its full number of attempts again.
     pub fn add_worktree(&self, new: &NewWorktree) -> Result<Worktree> {
         self.execute(
             "INSERT INTO worktrees (id, task, owns_task, reference, slot, base, autonomy,
