@@ -43,6 +43,9 @@ pub struct Host {
 }
 
 impl Host {
+    /// Describes this process, without the variables that would point git at another repo. It fails
+    /// if `cwd` cannot be read. In a debug build, it also arms the crash point that `ORC_CRASH_AT`
+    /// names.
     pub fn new(
         cwd: &Path,
         exe: PathBuf,

@@ -33,6 +33,8 @@ pub struct Log<'a> {
 }
 
 impl<'a> Log<'a> {
+    /// Creates or empties the log file at `path`. Call [`finish`](Self::finish) at the end, or a
+    /// long output loses its last part.
     pub fn create(path: &Path, watch: Watch<'a>) -> Result<Self> {
         files::create_parent(path)?;
         Ok(Self {

@@ -28,6 +28,8 @@ pub fn compute<'a, T: Sync, R: Send>(
     map_on_threads(threads.min(*PROCESSORS).min(MAX_THREADS), items, work)
 }
 
+/// Calls `work` on each of `items` on up to `threads` threads, and returns the results in the order
+/// of `items`. Each thread takes the next item when it is free.
 fn map_on_threads<'a, T: Sync, R: Send>(
     threads: usize,
     items: &'a [T],

@@ -16,6 +16,7 @@ impl<T, E: Into<io::Error>> IoContext<T> for Result<T, E> {
     }
 }
 
+/// Returns the error "cannot `action` `path`". A full disk gets a code of its own.
 fn describe(error: &io::Error, action: &str, path: &Path) -> Error {
     let what = format!("cannot {action} {}", path.display());
     match error.kind() {

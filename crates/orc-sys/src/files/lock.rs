@@ -85,6 +85,7 @@ impl Drop for Lock {
     }
 }
 
+/// Opens a lock file, and creates it and its folder if need be. Its content is never changed.
 fn open(path: &Path) -> Result<File> {
     create_parent(path)?;
     File::options()

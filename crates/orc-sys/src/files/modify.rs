@@ -54,6 +54,8 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
     copy_with_time(from, to).at("copy", from)
 }
 
+/// Copies a regular file with its modification time, and refuses a symlink or any other kind of
+/// file.
 fn copy_with_time(from: &Path, to: &Path) -> io::Result<()> {
     let source = from.symlink_metadata()?;
     if !source.is_file() {
@@ -97,6 +99,7 @@ pub fn remove(path: &Path) -> Result<()> {
     }
 }
 
+/// Removes a folder with all that is in it, even where a subfolder is read-only.
 fn remove_folder(folder: &Path) -> io::Result<()> {
     if fs::remove_dir_all(folder).is_ok() {
         return Ok(());
@@ -106,6 +109,7 @@ fn remove_folder(folder: &Path) -> io::Result<()> {
     fs::remove_dir_all(folder)
 }
 
+/// Gives the owner full access to `folder` and every folder below it, without following symlinks.
 fn make_folders_writable(folder: &Path) -> io::Result<()> {
     fs::set_permissions(folder, Permissions::from_mode(0o700))?;
     for child in children(folder) {

@@ -64,6 +64,8 @@ pub struct Job<'a> {
 }
 
 impl Job<'_> {
+    /// Describes a job that has only a `deadline`: no input, no limit on silence, and no way to
+    /// cancel it.
     pub fn new(program: Program, deadline: Duration) -> Self {
         Self {
             program,
@@ -134,6 +136,8 @@ impl Job<'_> {
         })
     }
 
+    /// Returns what the supervisor has to know to start the program, apart from its arguments. It
+    /// is sent on the supervisor's stdin.
     fn setup(&self) -> Setup {
         Setup {
             cwd: self.program.cwd.clone().into(),
@@ -285,6 +289,8 @@ impl Running<'_> {
         flow
     }
 
+    /// Calls `read` with an empty `Tick` if the job's tick is due, so that the caller can act while
+    /// the program prints nothing.
     fn tick_if_due(&mut self, read: Reader) -> ControlFlow<()> {
         if !self.tick.is_due() {
             return ControlFlow::Continue(());

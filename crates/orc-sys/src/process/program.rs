@@ -44,6 +44,7 @@ pub struct Output {
 }
 
 impl Program {
+    /// Describes a program that gets exactly the variables `env`, and has no sandbox yet.
     pub fn new(
         argv: impl IntoIterator<Item = impl Into<OsString>>,
         cwd: impl Into<PathBuf>,
@@ -102,6 +103,8 @@ impl Program {
         })
     }
 
+    /// Starts the program with its output on pipes. It gets a process group of its own, so that the
+    /// terminal's Ctrl-C does not reach it.
     fn start(&self, stdin: Stdio) -> io::Result<Child> {
         let mut command = Command::new(&self.argv[0]);
         command

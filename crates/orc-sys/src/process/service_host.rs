@@ -50,6 +50,9 @@ struct Cleanup {
     marker: PathBuf,
 }
 
+/// Runs the service host: it answers each request on stdin with a line on stdout. It stops the
+/// services and returns when `keep_alive` is removed, on a signal, or when stdin closes unless it
+/// has been detached.
 pub fn main(host: &Host, keep_alive: &Path) -> Result<()> {
     // The terminal that it was started from may close.
     rustix::process::setsid().at("leave", "the terminal")?;
@@ -105,6 +108,8 @@ impl State {
         Ok(None)
     }
 
+    /// Stops the services, runs the program that was registered for the end, and releases the
+    /// locks.
     fn shut_down(self, host: &Host) -> Result<()> {
         // The last service to start stops first, while those that it depends on are still there.
         for service in self.services.into_iter().rev() {
@@ -143,6 +148,7 @@ fn start(host: Host, service: Service) -> Result<RunningService> {
     Ok(RunningService { cancel, thread })
 }
 
+/// Runs a service until it exits or `cancel` stops it, and writes its output to its log.
 fn run(host: &Host, service: Service, cancel: &Cancel) -> Result<End> {
     let mut log = Log::create(&service.log, Watch::new(cancel, &|_| {}))?;
     let job = Job {

@@ -66,6 +66,8 @@ pub fn main(argv: &[OsString]) -> i32 {
     }
 }
 
+/// Reads the job's setup from stdin, runs `argv`, and waits until it exits or this process is told
+/// to stop. Then it ends every process that is left, and returns the program's exit code.
 fn supervise(argv: &[OsString]) -> io::Result<i32> {
     let (program, arguments) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     // Without a terminal, Ctrl-C goes to orc alone, and a program that wants a password fails
@@ -115,6 +117,8 @@ fn has_stdin_closed() -> io::Result<bool> {
     Ok(poll(&mut watched, Some(&Timespec::default()))? > 0)
 }
 
+/// Has a thread send this process `SIGTERM` once stdin closes, which is how orc stops a job and
+/// what happens when orc dies.
 fn terminate_when_stdin_closes() {
     std::thread::spawn(|| {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
@@ -122,6 +126,8 @@ fn terminate_when_stdin_closes() {
     });
 }
 
+/// Starts the program as the leader of a new process group, in the sandbox if `setup` has one, and
+/// returns its id.
 fn start(program: &OsStr, arguments: &[OsString], setup: Setup) -> io::Result<Pid> {
     let stdin = match setup.stdin {
         Some(path) => File::open(path)?.into(),
@@ -188,6 +194,7 @@ impl Processes {
         let _ = kill_process_group(self.program, Signal::KILL);
     }
 
+    /// Returns the children of this process, which include the orphans that it has adopted.
     #[cfg(target_os = "linux")]
     fn children(&self) -> Vec<Pid> {
         let mut children = Vec::new();

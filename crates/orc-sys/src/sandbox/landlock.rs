@@ -96,6 +96,8 @@ fn on_own_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
         .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
+/// Applies `rules` to the calling thread and to all that it starts. This cannot be undone, so call
+/// it only on a thread of its own.
 fn restrict_this_thread(rules: &Rules) -> Result<RulesetStatus, RulesetError> {
     let all = AccessFs::from_all(WANTED);
     let read = AccessFs::ReadFile | AccessFs::Execute;

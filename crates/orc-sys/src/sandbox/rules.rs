@@ -117,6 +117,7 @@ fn folder_of_symlink(path: &Path) -> Option<PathBuf> {
     path.parent()?.canonicalize().ok()
 }
 
+/// Returns the entries of `folder` that are not symlinks. A folder that cannot be read has none.
 fn entries_except_symlinks(folder: &Path) -> Vec<PathBuf> {
     let Ok(entries) = std::fs::read_dir(folder) else {
         return Vec::new();

@@ -102,6 +102,8 @@ fn remove_socket_variables(env: &mut Env, allowed: &[PathBuf]) {
 
 /// Combines the defaults with `[sandbox]`. `private` are the folders of the repos and the store,
 /// which are hidden.
+///
+/// It also creates the writable folders and the package caches that are missing.
 fn build_rules(
     host: &Host,
     settings: &config::Sandbox,
