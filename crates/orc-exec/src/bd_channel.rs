@@ -140,6 +140,8 @@ impl Channel {
         }
     }
 
+    /// Reads one `bd` call from `stream` and writes the reply. A call is carried out only if it has
+    /// this attempt's secret and is not too long.
     fn answer(&self, answerer: BdAnswerer, mut stream: &UnixStream) -> io::Result<()> {
         stream.set_read_timeout(Some(IO_TIMEOUT))?;
         stream.set_write_timeout(Some(IO_TIMEOUT))?;
@@ -207,6 +209,7 @@ pub fn client(env: impl IntoIterator<Item = (OsString, OsString)>, args: &[OsStr
     }
 }
 
+/// Sends `request` to the socket in `folder`, and waits for orc's reply.
 fn call(folder: &Path, request: &Request) -> io::Result<Reply> {
     let mut stream = with_socket_path(folder, UnixStream::connect)?;
     // orc answers an oversized request before it has read all of it, so a reply may follow a failed write.

@@ -78,6 +78,8 @@ impl Agent {
         }
     }
 
+    /// Returns the agent's whole command line: its program, orc's arguments for a built-in agent,
+    /// the user's arguments, and those that resume a conversation.
     pub fn argv(&self, launch: &Launch) -> Vec<String> {
         let mut argv = self.command.clone();
         argv.extend(built_in::args(self.dialect, launch));
@@ -102,6 +104,7 @@ fn unknown_agent(config: &Config, name: &str) -> Error {
         .hint(suggest::hint(name, known))
 }
 
+/// Returns the error for an agent whose program is not installed.
 fn missing_program(agent: &str, program: &str) -> Error {
     let is_path = Path::new(program).components().count() > 1;
     let expected = if is_path {

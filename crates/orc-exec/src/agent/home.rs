@@ -44,6 +44,9 @@ pub enum EarlierState {
 
 impl Home {
     /// Fills `folder` from the user's own state folders, unless it holds an earlier state to keep.
+    ///
+    /// A token that a crashed run had refreshed in `folder` is first written back to the user's
+    /// login.
     pub fn seed(agent: &Agent, host: &Host, folder: &Path, earlier: EarlierState) -> Result<Self> {
         let mut host = host.clone();
         for (name, value) in &agent.env {
@@ -116,6 +119,8 @@ impl Home {
         home
     }
 
+    /// Returns where the user's and the worker's copies of the agent's login are. Returns `None`
+    /// for an agent without a known login file, or if the user's folder is unknown.
     fn locate_login(&self, host: &Host) -> Option<Login> {
         let format = layout::of(self.dialect).login.as_ref()?;
         let folder = self.folders.first()?;

@@ -44,6 +44,9 @@ pub struct AgentHost<'a> {
 
 impl AgentJob<'_> {
     /// Runs the agent to its end, and returns how the process ended.
+    ///
+    /// Meanwhile it answers the agent's `bd` calls. A login token that the agent refreshes is
+    /// written back to the user's own folder.
     pub fn run(mut self, machine: &Machine, host: AgentHost, watch: Watch) -> Result<End> {
         let (prompt, channel) =
             self.assignment
@@ -76,6 +79,8 @@ impl AgentJob<'_> {
         end
     }
 
+    /// Fills the agent's private state folder, and gives the program its command line and access to
+    /// that folder. The folder's earlier state is kept only if this run continues an earlier one.
     fn prepare_home_and_arguments(&mut self, machine: &Machine) -> Result<Home> {
         let sandbox = machine.sandbox()?;
         let folder = self.slot.orc_path("agent");

@@ -29,6 +29,8 @@ pub(super) struct FileVersion {
 }
 
 impl FileVersion {
+    /// Returns a value that changes whenever the file at `path` is written or replaced, or `None`
+    /// if there is no file.
     pub fn of(path: &Path) -> Option<Self> {
         let file = path.metadata().ok()?;
         Some(Self {
@@ -92,6 +94,8 @@ impl JsonFile {
             .at("write", self.path())
     }
 
+    /// Writes `text` to a new file and renames that over this one. Both steps go through an open
+    /// handle on the folder, so a symlink that a worker puts there cannot redirect them.
     fn write_and_rename(&self, text: &str) -> io::Result<()> {
         let folder = self.open_folder()?;
         let temp_name = format!(".orc-{}", ulid::Ulid::generate());

@@ -48,6 +48,7 @@ pub(super) struct AccountField {
 /// It lies beside the default state folder, but inside a folder that the variable names.
 pub(super) const CLAUDE_STATE: &str = ".claude.json";
 
+/// Returns where an agent of this `dialect` keeps its settings and its login.
 pub(super) fn of(dialect: Dialect) -> &'static Layout {
     match dialect {
         Dialect::Plain => &PLAIN,

@@ -125,6 +125,8 @@ impl Login {
         Some(updated)
     }
 
+    /// Returns whether the user's and the worker's folders name the same account, so that tokens
+    /// may pass between them. For an agent without an account file, the answer is yes.
     fn is_same_account(&self) -> bool {
         let (Some(files), Some(account)) = (&self.account, &self.format.account) else {
             return true;
@@ -172,6 +174,8 @@ fn is_refresh_of(format: &LoginFormat, old: &Value, new: &Value) -> bool {
     old_time < new_time && is_same_login && has_every_token
 }
 
+/// Returns whether `value` could be a token: a string of printable ASCII that is neither empty nor
+/// huge.
 fn is_token(value: &Value) -> bool {
     let Some(text) = value.as_str() else {
         return false;

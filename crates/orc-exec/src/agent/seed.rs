@@ -44,6 +44,8 @@ fn matching_paths(folder: &Path, pattern: &str) -> Vec<PathBuf> {
     paths
 }
 
+/// Puts `source` into the folder `into`. A file or a small folder is copied. Of a large folder,
+/// only the small files at its top are copied, and the rest is symlinked.
 fn copy_or_link(source: &Path, into: &Path) -> Result<()> {
     if is_small(source) || !source.is_dir() {
         return copy(source, into);

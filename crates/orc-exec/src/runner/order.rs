@@ -121,6 +121,8 @@ impl Order {
 }
 
 impl AttemptOrder {
+    /// Returns every commit that the attempt's trees need, each with its repo. The attempt's own
+    /// repo comes first.
     fn commits(&self) -> Commits {
         let (_, base) = &self.base;
         let mut commits = vec![

@@ -40,6 +40,8 @@ pub(super) fn client(authority: &Path, name: &str) -> Result<ClientTls> {
     })
 }
 
+/// Loads the certificate and the key with which a job identifies itself. It asks for no certificate
+/// from orc, which shows the job's secret instead.
 pub(super) fn server(certificate: &Path, key: &Path) -> Result<Arc<ServerConfig>> {
     let chain = read_certificates(certificate)?;
     let private_key = PrivateKeyDer::from_pem_file(key).map_err(|error| bad_pem(key, error))?;

@@ -58,6 +58,8 @@ pub(super) fn run(host: &Host, program: Program, watch: Watch) -> Result<Outcome
     run_within(host, program, TIMEOUT, watch)
 }
 
+/// Runs a `docker` command, and returns its output or the reason why it failed or did not end
+/// within `timeout`. A cancellation is an error.
 fn run_within(host: &Host, program: Program, timeout: Duration, watch: Watch) -> Result<Outcome> {
     let job = Job {
         cancel: Some(watch.cancel),

@@ -17,6 +17,8 @@ pub(super) struct Evidence {
 }
 
 impl Evidence {
+    /// Writes the health of each service, the log of the start and the summary into the flow's
+    /// folder, for people and the orc plugin to read.
     pub fn write(&self, state: &State) -> Result<()> {
         let mut readiness = String::new();
         for service in &state.services {

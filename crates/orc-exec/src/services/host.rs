@@ -144,6 +144,8 @@ impl Launcher<'_> {
         }
     }
 
+    /// Has the service host start `service`, and marks it as starting. Its `timeout` counts from
+    /// now.
     fn launch(&mut self, state: &State, service: &mut ServiceState) -> Result<()> {
         let Boot {
             machine,

@@ -42,6 +42,8 @@ impl Running {
 }
 
 impl Drop for Running {
+    /// Stops the services if they were started for this use. If they took the place of an
+    /// environment that was up, they stay up in its stead.
     fn drop(&mut self) {
         let Some(Started {
             client,

@@ -35,6 +35,7 @@ pub(super) fn last_lines(log: &Path, limit: usize) -> String {
     }
 }
 
+/// Returns up to `limit` bytes from the end of a file.
 fn read_tail(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let mut file = File::open(path)?;
     let start = file.metadata()?.len().saturating_sub(limit);

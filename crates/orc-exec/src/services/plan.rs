@@ -32,7 +32,9 @@ pub(super) struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    /// Returns `None` if there is nothing to run.
+    /// Decides which repos have services, and on which commits they run. The plan's fingerprint
+    /// tells whether a running environment can be reused. Returns `None` if there is nothing to
+    /// run.
     pub fn new(machine: &'a Machine, commit_of: CommitOf, watch: Watch) -> Result<Option<Self>> {
         let mode = config::mode(&machine.config);
         let mut repos_with_services = Vec::new();
@@ -101,6 +103,8 @@ fn has_host_service(machine: &Machine, repo: &Repo) -> bool {
     services.any(|service| repo_of(machine, service).is_ok_and(|owner| owner.name == repo.name))
 }
 
+/// Returns whether the commit that `repo` would run has a compose file at its top. A repo without
+/// commits has none.
 fn has_compose_file(repo: &Repo, commit_of: CommitOf) -> Result<bool> {
     let commit = match commit_of(repo) {
         Ok(commit) => commit,

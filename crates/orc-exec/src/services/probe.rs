@@ -64,6 +64,7 @@ pub(super) fn connect(port: u16) -> Probe {
     }
 }
 
+/// Requests `path` from the service on `port`. Any status below 400 means that it is ready.
 pub(super) fn http_get(port: u16, path: &str) -> Probe {
     // Neither a proxy nor a redirect may take the request off this machine.
     let agent = ureq::Agent::config_builder()

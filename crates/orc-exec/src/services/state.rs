@@ -47,6 +47,7 @@ pub struct ServiceState {
 }
 
 impl ServiceState {
+    /// Returns the state of a service that has not been started yet.
     pub(super) fn waiting(name: &str, repo: &RepoName, port: Option<u16>) -> Self {
         Self {
             name: name.into(),

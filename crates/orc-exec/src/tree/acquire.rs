@@ -117,6 +117,8 @@ impl Slot {
         Ok(Some(Self::from_lock(path, lock, sandbox)?))
     }
 
+    /// Takes the slot at `path` if it is free, and the store does not reserve it for work that is
+    /// still in it.
     fn try_take_unreserved(machine: &Machine, path: &Path) -> Result<Option<Self>> {
         let Some(slot) = Self::try_take(path, machine.sandbox()?)? else {
             return Ok(None);
@@ -150,6 +152,8 @@ fn slots_folder(machine: &Machine, name: &str) -> PathBuf {
     machine.pool().dir().join(sanitize(name))
 }
 
+/// Returns the slots in `folder` that have this `purpose` and have been used, each with the base of
+/// its last checkout.
 fn used_slots(folder: &Path, purpose: Purpose) -> Vec<UsedSlot> {
     let mut slots = Vec::new();
     for path in files::children(folder) {

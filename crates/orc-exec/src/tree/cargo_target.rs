@@ -58,6 +58,8 @@ impl TargetFolder {
         profiles
     }
 
+    /// Adds the units of one profile, such as `target/debug`, with their outputs. Whatever belongs
+    /// to no unit and is no incremental cache is a leftover.
     fn read_profile(&mut self, profile: &Path) {
         let mut units_by_hash = self.read_fingerprints(profile);
         for entry in files::children(profile) {

@@ -64,6 +64,8 @@ struct WrittenFiles {
 }
 
 impl WrittenFiles {
+    /// Returns whether the commit has a file or a folder at `path`. After the fast path there is no
+    /// listing, so the stat cache answers.
     fn is_tracked(&self, path: &Path) -> bool {
         match &self.listing {
             Some(listing) => listing.has_file(path) || listing.has_folder(path),
@@ -116,6 +118,8 @@ impl Slot {
     }
 
     /// Records that the tree holds the work of `attempt` from now on.
+    ///
+    /// [`reopen`](Self::reopen) reads this, and so does the rescue of a slot whose store is lost.
     pub fn assign(&self, attempt: &AttemptId) -> Result<()> {
         files::write(&self.orc_path("attempt"), attempt.as_str())
     }
@@ -163,6 +167,8 @@ impl Slot {
     }
 
     /// Returns the tracked files that have changed since the checkout and its `setup`.
+    ///
+    /// On the way it removes special files such as FIFOs, on which git would block.
     pub fn modified(&self, repo: &Repo) -> Result<Vec<PathBuf>> {
         let control = &self.control(repo);
         if let Some(record) = CheckoutRecord::read(control)? {

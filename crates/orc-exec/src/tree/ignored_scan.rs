@@ -73,6 +73,8 @@ impl Slot {
     }
 }
 
+/// Lists the ignored files that a worker has left in one tree, and notes which are build output. It
+/// skips caches, included files, and what `setup` made unless that has changed since.
 fn list_outside_submodules(
     repo: &Repo,
     control: &Git,

@@ -21,6 +21,8 @@ pub(super) struct Listing {
 }
 
 impl Listing {
+    /// Indexes the `entries` of a commit. It also digests the `.gitattributes` files and the
+    /// dependency files, which decide whether the index and the result of `setup` can be reused.
     pub fn new(entries: Vec<Entry>) -> Self {
         let mut files = HashSet::with_capacity(entries.len());
         let mut folders: HashSet<OsString> = HashSet::new();

@@ -42,6 +42,8 @@ impl Slot {
         Ok(())
     }
 
+    /// Gives the slot's tree and its control directory the repo's new name. It skips one that has
+    /// been renamed already, so it can be repeated after a crash.
     fn rename_repo(&self, old_name: &RepoName, new_name: &RepoName) -> Result<()> {
         for folder in [self.path.clone(), self.orc_path("control")] {
             let old = folder.join(old_name.as_str());

@@ -45,6 +45,8 @@ pub(super) struct CheckoutRecord {
 }
 
 impl CheckoutRecord {
+    /// Returns the record of a checkout of `commit`, with only what its `listing` shows. The caller
+    /// fills in the rest.
     pub fn new(commit: &Oid, listing: &Listing) -> Self {
         Self {
             commit: commit.clone(),

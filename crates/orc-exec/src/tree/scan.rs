@@ -43,7 +43,8 @@ enum EntryKind {
     Untracked,
 }
 
-/// Compares `tree` with the `listing` of a commit.
+/// Finds the untracked paths and the caches in `tree`, given the `listing` of its commit, and the
+/// mode of each folder. It removes nothing, but gives the owner access to any folder that lacks it.
 pub(super) fn find_extras(
     tree: &Path,
     listing: &Listing,
@@ -81,6 +82,9 @@ fn make_accessible(folder: &Path) -> Result<u32> {
     Ok(mode)
 }
 
+/// Decides whether an entry of `tree` is as the commit expects, is a folder to look into, is a
+/// cache that may stay, or is untracked. A folder that may hold a cache is entered even if it is
+/// untracked.
 fn classify(
     tree: &Path,
     path: &Path,

@@ -75,6 +75,8 @@ impl Slot {
         Ok(fields.all(|cache| tree.join(cache).exists()))
     }
 
+    /// Records that `setup` has run with this `definition` and made `caches`, so that
+    /// `has_setup_stamp` can spare the next job that run.
     fn write_setup_stamp(&self, repo: &Repo, definition: &str, caches: &[PathBuf]) -> Result<()> {
         let mut stamp = definition.to_owned();
         for cache in caches {

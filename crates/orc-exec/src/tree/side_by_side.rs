@@ -15,6 +15,8 @@ impl Slot {
         Self::side_by_side_for(machine, Purpose::Check, trees)
     }
 
+    /// Takes a slot for `purpose` among those that hold several repos, and checks each of `trees`
+    /// out in it, in parallel.
     pub(crate) fn side_by_side_for(
         machine: &Machine,
         purpose: Purpose,

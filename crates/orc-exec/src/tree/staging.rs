@@ -263,6 +263,8 @@ fn is_file_of_tree(tree: &Path, file: &Path) -> bool {
             .is_ok_and(|metadata| !metadata.is_dir())
 }
 
+/// Returns whether `file` was last written before `other`. A missing file is older than any that
+/// exists.
 fn is_older(file: &Path, other: &Path) -> bool {
     let modified = |path: &Path| {
         path.metadata()

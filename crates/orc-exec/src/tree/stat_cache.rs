@@ -203,6 +203,9 @@ impl StatCache {
         self.encoded = encoded;
     }
 
+    /// Returns whether a file may have changed since it was cached. One whose change time is not
+    /// before that of the cache may have, since a second write in the same tick of the clock leaves
+    /// the time as it is.
     fn may_differ(&self, cached: EntryStat, now: EntryStat) -> bool {
         let is_too_recent =
             matches!(now, EntryStat::File { changed, .. } if changed >= self.written_at);

@@ -31,6 +31,8 @@ impl EntryStat {
     }
 }
 
+/// Appends an entry to `output`: two numbers, the name and a NUL. A folder has `FOLDER_TAG` where a
+/// file has its change time.
 pub(super) fn encode_entry(output: &mut Vec<u8>, name: &[u8], stat: EntryStat) {
     let (number, time) = match stat {
         EntryStat::Folder { mode } => (mode, FOLDER_TAG),

@@ -51,6 +51,8 @@ fn required(host: &Host, name: &str) -> Result<String> {
     Ok(value.to_string_lossy().into_owned())
 }
 
+/// Returns the folder in which this node keeps its mirrors, which is `nomad.dir` with `~` expanded.
+/// It has to be absolute.
 fn mirrors_dir(host: &Host) -> Result<PathBuf> {
     let configured = required(host, variable::DIR)?;
     let dir = match (configured.strip_prefix("~/"), host.home()) {
@@ -67,6 +69,8 @@ fn mirrors_dir(host: &Host) -> Result<PathBuf> {
     Ok(dir)
 }
 
+/// Loads the certificate and the key that the job's variables name. Returns `None` unless both are
+/// set.
 fn server_tls(host: &Host) -> Result<Option<Arc<ServerConfig>>> {
     let (Some(certificate), Some(key)) = (host.var(variable::CERT), host.var(variable::KEY)) else {
         return Ok(None);

@@ -26,6 +26,8 @@ use crate::{checks, tree};
 /// would then not learn why it failed.
 const LONGEST_BD_CALL: Duration = Duration::from_secs(90);
 
+/// Runs the attempt or the checks that `order` asks for, and puts their output into `outbox`. It
+/// first trims the node's pool to its size limit.
 pub fn carry_out(
     machine: &Arc<Machine>,
     order: Order,
@@ -91,6 +93,8 @@ fn run_checks(
     Ok(Outcome::Checks(results))
 }
 
+/// Checks the order's commits out in a slot, runs the worker there, and saves its work in the
+/// mirror. The path of the tree is filled into the prompt here, since only the node knows it.
 fn run_attempt(
     machine: &Arc<Machine>,
     mut order: AttemptOrder,
@@ -142,6 +146,8 @@ fn prepare_tree(machine: &Machine, order: &AttemptOrder, slot: &Slot, watch: Wat
     Ok(())
 }
 
+/// Runs the agent in its prepared slot. Its output and its `bd` calls go to `outbox`, from which
+/// orc fetches them.
 fn run_worker(
     machine: &Machine,
     order: &AttemptOrder,
@@ -173,6 +179,9 @@ fn run_worker(
 }
 
 /// Snapshots the worker's tree into the mirror, and returns the attempt's result.
+///
+/// The ref is noted in `outbox`, from which orc collects the work. If the snapshot fails, the tree
+/// is moved out of the pool so that it is not recycled.
 fn save_work(
     machine: &Arc<Machine>,
     order: AttemptOrder,

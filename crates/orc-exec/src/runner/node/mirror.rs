@@ -19,6 +19,8 @@ use crate::runner::wire::{MirrorSpec, Setup};
 /// Opens the workspace's mirror under `mirrors_dir`, and creates what is missing.
 ///
 /// The mirror is not pruned while the returned file is open.
+///
+/// It first prunes the node's idle and old mirrors.
 pub fn open(host: &Host, mirrors_dir: &Path, setup: &Setup) -> Result<(Machine, File)> {
     let root = mirrors_dir.join(sanitize(&setup.store));
     let mut config = parse_config(&setup.config)?;
@@ -78,6 +80,7 @@ fn ensure_repo(host: &Host, root: &Path, spec: &MirrorSpec) -> Result<RepoLocati
     })
 }
 
+/// Opens the mirror's repos, and removes the locks that killed jobs have left in them.
 fn open_repos(host: &Arc<Host>, config: &Config, root: &Path, locations: &[RepoLocation]) -> Repos {
     let mut repos = Vec::new();
     for location in locations {

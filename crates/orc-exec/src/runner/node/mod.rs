@@ -33,6 +33,9 @@ const WAIT_FOR_FETCH: Duration = Duration::from_secs(24 * 3600);
 const WAIT_FOR_FETCH_WHEN_STOPPED: Duration = Duration::from_secs(3);
 const SIGNAL_POLL: Duration = Duration::from_millis(200);
 
+/// Runs orc as a Nomad job: it listens for the orc that submitted it, and returns once that has
+/// fetched the result. It gives up if no order comes or nobody fetches the result in time, but
+/// never while it is working.
 pub fn main(mut host: Host) -> Result<()> {
     let environment = JobEnvironment::take(&mut host)?;
     let listener = TcpListener::bind(&environment.address).at("listen on", &environment.address)?;

@@ -61,6 +61,8 @@ struct OutputLog {
 }
 
 impl OutputLog {
+    /// Appends a piece of output, and drops the oldest pieces beyond `MAX_OUTPUT_BYTES`. The others
+    /// keep their indexes.
     fn push(&mut self, stream: Stream, bytes: &[u8]) {
         self.pieces.push_back((stream, bytes.into()));
         self.total_bytes += bytes.len();
@@ -206,7 +208,8 @@ impl Outbox {
         state.update(from)
     }
 
-    /// orc repeats its last reply with every poll, so a reply counts only while its call waits.
+    /// Gives `reply` to the `bd` call with this `number`, if that is still waiting. orc repeats its
+    /// last reply with every poll, so any other is ignored.
     fn deliver_reply(&self, number: u64, reply: Reply) {
         self.change(|state| {
             if number == state.call_number && state.pending_call.is_some() {

@@ -65,6 +65,9 @@ pub fn prune(host: &Host, mirrors_dir: &Path) {
     }
 }
 
+/// Deletes the mirror that `used_file` belongs to, and its pool, if it is idle or old and no job is
+/// using it. A mirror that holds work which orc has not fetched stays, and loses only its pool if
+/// it is idle.
 fn prune_mirror(host: &Host, used_file: &Path) -> Result<()> {
     let Some(_lock) = files::Lock::try_take(used_file)? else {
         return Ok(());
@@ -94,6 +97,8 @@ fn is_older_than(file: &Path, age: Duration) -> bool {
     modified.elapsed().is_ok_and(|elapsed| elapsed > age)
 }
 
+/// Returns whether a repo of the mirror at `root` has a ref under `refs/orc/saved`. Such a ref is
+/// deleted once orc has stored the work.
 fn has_unfetched_work(host: &Host, root: &Path) -> Result<bool> {
     let host = Arc::new(host.clone());
     let defaults = Config::default();

@@ -33,6 +33,7 @@ pub struct Server {
 }
 
 impl Server {
+    /// Returns the server of a job that has no order yet.
     pub fn new(host: Host, environment: JobEnvironment) -> Result<Self> {
         Ok(Self {
             host,
@@ -52,6 +53,8 @@ impl Server {
         }
     }
 
+    /// Answers the requests of one connection, until it breaks or orc says that the job is done.
+    /// The work runs on another thread, so it goes on when a connection is lost.
     fn serve(self: Arc<Self>, socket: TcpStream) -> io::Result<()> {
         let Some(mut link) = self.authenticate(&socket)? else {
             return Ok(());

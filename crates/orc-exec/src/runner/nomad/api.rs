@@ -54,6 +54,8 @@ impl Response {
 }
 
 impl Api {
+    /// Configures a client from the variables of Nomad's own CLI, such as `NOMAD_ADDR` and
+    /// `NOMAD_TOKEN`. It sends no request.
     pub fn new(host: &Host) -> Result<Self> {
         let address = text_var(host, "NOMAD_ADDR");
         let address =
@@ -151,6 +153,8 @@ impl Api {
         self.check_status(method, response)
     }
 
+    /// Sends one request with the token, and returns the response whatever its status. It waits for
+    /// its turn on one of `MAX_CONNECTIONS` connections.
     fn send_once(&self, method: &Method, url: &Url, body: &str) -> Result<Response, ureq::Error> {
         let turn = self.request_count.fetch_add(1, Ordering::Relaxed) % MAX_CONNECTIONS;
         let _connection = self.connection_locks[turn].lock();
@@ -189,6 +193,7 @@ impl Api {
         }
     }
 
+    /// Returns the error for a Nomad that cannot be reached or cannot serve requests.
     fn unreachable(&self, cause: impl Display) -> Error {
         let origin = self.address.origin().ascii_serialization();
         Error::failed(
@@ -211,6 +216,8 @@ fn bad_address() -> Error {
     .hint(format!("set NOMAD_ADDR to a URL like {DEFAULT_ADDRESS}"))
 }
 
+/// Builds an HTTP client that only ever connects to `address`, even if the URL has another host
+/// name for the sake of TLS.
 fn http_agent(host: &Host, address: &Url) -> Result<ureq::Agent> {
     let config = ureq::Agent::config_builder()
         .tls_config(tls_config(host)?)
@@ -234,6 +241,7 @@ fn http_agent(host: &Host, address: &Url) -> Result<ureq::Agent> {
 struct FixedResolver(Uri);
 
 impl Resolver for FixedResolver {
+    /// Resolves the fixed address, and ignores the host of the request.
     fn resolve(
         &self,
         _: &Uri,
@@ -244,6 +252,7 @@ impl Resolver for FixedResolver {
     }
 }
 
+/// Returns the TLS settings for Nomad's API, from the variables that Nomad's own CLI reads.
 fn tls_config(host: &Host) -> Result<TlsConfig> {
     let skips_verification = host
         .var("NOMAD_SKIP_VERIFY")
@@ -256,6 +265,8 @@ fn tls_config(host: &Host) -> Result<TlsConfig> {
         .build())
 }
 
+/// Returns the authorities in `NOMAD_CACERT`, or else those in `NOMAD_CAPATH`, or else the
+/// system's.
 fn root_certificates(host: &Host) -> Result<RootCerts> {
     let paths = if let Some(file) = host.var("NOMAD_CACERT") {
         vec![Path::new(file).to_owned()]
@@ -271,6 +282,8 @@ fn root_certificates(host: &Host) -> Result<RootCerts> {
     Ok(RootCerts::new_with_certs(&roots))
 }
 
+/// Loads the certificate with which orc identifies itself to Nomad. Returns `None` unless both of
+/// its variables are set.
 fn client_certificate(host: &Host) -> Result<Option<ClientCert>> {
     let (Some(certificate), Some(key)) =
         (host.var("NOMAD_CLIENT_CERT"), host.var("NOMAD_CLIENT_KEY"))
@@ -286,6 +299,7 @@ fn client_certificate(host: &Host) -> Result<Option<ClientCert>> {
     Ok(Some(ClientCert::new_with_certs(&chain, private_key)))
 }
 
+/// Returns the certificates in a PEM file, and skips anything else in it.
 fn read_certificates(path: &Path) -> Result<Vec<Certificate<'static>>> {
     let pem = std::fs::read(path).at("read", path)?;
     let mut certificates = Vec::new();

@@ -140,6 +140,8 @@ pub fn registration<'a>(
     }
 }
 
+/// Returns the job's one task, which runs `command` on the node with the most CPU and memory that
+/// any of `repos` asks for.
 fn task<'a>(
     settings: &Settings,
     command: &'a [String],
@@ -169,6 +171,7 @@ fn task<'a>(
     }
 }
 
+/// Returns the `constraints` of all `repos`, each of which a node has to meet.
 fn constraints<'a>(repos: &[&'a Repo]) -> Vec<Constraint<'a>> {
     let mut constraints = Vec::new();
     for repo in repos {
@@ -184,6 +187,7 @@ fn constraints<'a>(repos: &[&'a Repo]) -> Vec<Constraint<'a>> {
     constraints
 }
 
+/// Returns an affinity with which Nomad prefers any other node to this one, but may still use it.
 fn avoid_node(id: &str) -> Affinity<'_> {
     Affinity {
         condition: Constraint {
@@ -195,6 +199,8 @@ fn avoid_node(id: &str) -> Affinity<'_> {
     }
 }
 
+/// Returns the variables through which the job learns orc's version, its address and its folder.
+/// They hold only a digest of the job's secret, since whoever can list jobs can read them.
 fn environment(settings: &Settings, job: &RemoteJob) -> BTreeMap<&'static str, String> {
     let mut env = BTreeMap::from([
         (variable::VERSION, wire::VERSION.to_owned()),

@@ -46,6 +46,8 @@ struct Losses {
 }
 
 impl Nomad {
+    /// Prepares to use the cluster that `[nomad]` and Nomad's variables describe. It sends no
+    /// request.
     pub fn new(machine: &Machine) -> Result<Self> {
         let settings = machine.config.nomad.clone();
         let api = Api::new(machine.host())?;
@@ -72,6 +74,8 @@ impl Nomad {
     }
 
     /// Registers the job, unless Nomad has it already.
+    ///
+    /// The job avoids the nodes on which `subject` has lost a job before.
     pub fn submit(&self, job: &RemoteJob, subject: &str, repos: &[&Repo]) -> Result<()> {
         let lost_nodes = match self.losses.lock().get(subject) {
             Some(losses) => losses.node_ids.clone(),
@@ -126,6 +130,8 @@ impl Nomad {
     }
 }
 
+/// Returns the command line that runs orc as a job. Without `nomad.command`, that is this very
+/// binary if Nomad is on this machine, and otherwise `orc` on the node's `PATH`.
 fn node_command(settings: &Settings, host: &Host, api: &Api) -> Vec<String> {
     let mut command = match &settings.command {
         None if api.is_on_this_machine() => vec![host.exe.to_string_lossy().into_owned()],

@@ -115,6 +115,7 @@ struct PlacementFailure {
     constraint_filtered: Map<String, Value>,
 }
 
+/// Asks Nomad whether the job is waiting for a node, is running and where, has failed, or is gone.
 pub(super) fn fetch(api: &Api, job_id: &str) -> Result<JobStatus> {
     let allocations: Vec<Allocation> = api.get(&format!("job/{job_id}/allocations"))?;
     // Only the first allocation counts, because one that Nomad starts in its place has no order.
@@ -135,6 +136,7 @@ pub(super) fn fetch(api: &Api, job_id: &str) -> Result<JobStatus> {
     }
 }
 
+/// Returns the node of an allocation, and the address at which its job listens.
 fn fetch_placement(api: &Api, allocation: Allocation) -> Result<Placement> {
     let details: AllocationDetails = api.get(&format!("allocation/{}", allocation.id))?;
     let Some(address) = details.address() else {
@@ -188,6 +190,7 @@ fn unplaced_status(evaluations: &[Evaluation]) -> JobStatus {
     }
 }
 
+/// Returns why the latest evaluation that failed to place the job did so, if any has failed.
 fn last_failure(evaluations: &[Evaluation]) -> Option<PlacementFailure> {
     let last = evaluations
         .iter()
@@ -217,6 +220,7 @@ impl Allocation {
 }
 
 impl AllocationDetails {
+    /// Returns the address of the job's one port, if Nomad has assigned it.
     fn address(self) -> Option<SocketAddr> {
         let port = self
             .allocated_resources?

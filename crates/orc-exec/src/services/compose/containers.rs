@@ -22,6 +22,8 @@ const UP: &[&str] = &["up", "--detach", "--build", "--wait"];
 const DOWN: &[&str] = &["down", "--volumes", "--remove-orphans", "--rmi", "local"];
 
 /// Generates the project, starts its containers, and waits until all are ready or one has failed.
+///
+/// It also has the service host run `docker compose down` when it ends.
 pub(in crate::services) fn start(
     boot: Boot,
     client: &mut ServiceClient,

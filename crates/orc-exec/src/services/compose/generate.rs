@@ -55,6 +55,8 @@ pub(super) fn compose_file(
     reject(boot, state, None, reason.into(), began)
 }
 
+/// Reads each repo's compose file with `variables` set, applies the policy, and joins the results.
+/// It stops at the first file that cannot be used.
 fn read_project(boot: Boot, variables: &[(String, String)]) -> Result<Reading> {
     let trees: Vec<_> = boot
         .plan
@@ -103,6 +105,8 @@ fn run_compose_config(boot: Boot, repo: &Repo, variables: &[(String, String)]) -
     docker::run(boot.machine.host(), program, boot.watch)
 }
 
+/// Parses the output of `docker compose config`, applies `policy` to it, and adds it to `project`.
+/// The error says why the file cannot be used.
 fn add_model(
     project: &mut Project,
     policy: &Policy,

@@ -73,6 +73,9 @@ impl Policy<'_> {
         Ok(())
     }
 
+    /// Refuses a service that could reach the host through its keys, its devices, its build or its
+    /// mounts, and removes what would clash with another flow. `owner` names the service in an
+    /// error.
     fn apply_to_service(&self, owner: &str, service: &mut Table) -> Verdict {
         service.retain(|key, _| !REMOVED_KEYS.contains(&key.as_str()));
         self.check_keys(owner, service, SERVICE_KEYS)?;
@@ -99,6 +102,8 @@ impl Policy<'_> {
         Ok(())
     }
 
+    /// Refuses a `build` with a key that is not allowed, or whose context or Dockerfile lies
+    /// outside the trees.
     fn apply_to_build(&self, owner: &str, build: &mut Value) -> Verdict {
         let Value::Object(build) = build else {
             return Err(format!("{owner} has a `build` that is not a mapping"));
@@ -114,6 +119,8 @@ impl Policy<'_> {
         )
     }
 
+    /// Refuses a mount from outside the trees, and makes any other read-only, unless `allow` says
+    /// otherwise.
     fn apply_to_bind_mount(&self, owner: &str, mount: &mut Value) -> Verdict {
         let source = text(&mount["source"]).to_owned();
         self.check_path(owner, &source)?;
@@ -169,6 +176,8 @@ impl Policy<'_> {
         self.allow.iter().any(|allowed| allowed == entry)
     }
 
+    /// Fails unless `allow` under `[env]` lists `entry`, which is a key or a path that `owner`
+    /// uses.
     fn require_allowed(&self, owner: &str, entry: &str) -> Verdict {
         if self.allows(entry) {
             return Ok(());

@@ -48,6 +48,8 @@ impl Project {
         Ok(())
     }
 
+    /// Records which repo a service belongs to, and which `ORC_PORT_*` variable each of its ports
+    /// gets. It fails if another service has the same name or the same variable.
     fn register_service(
         &mut self,
         repo: &RepoName,
@@ -118,6 +120,7 @@ fn volume_name(repo: &RepoName, name: &str) -> String {
     format!("{}-{name}", sanitize(repo.as_str()))
 }
 
+/// Makes the mounts of `service` use the names that the repo's volumes have in the joint project.
 fn rename_mounted_volumes(repo: &RepoName, service: &mut Value) {
     let Some(Value::Array(mounts)) = service.get_mut("volumes") else {
         return;
