@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use orc_exec::bd_channel;
+use orc_exec::checks::wrapper;
 use orc_exec::runner::node;
 use orc_model::error::Result;
 use orc_sys::host::Host;
@@ -33,6 +34,12 @@ pub fn run(argv: &[OsString]) -> Option<ExitCode> {
     }
     if command == bd_channel::COMMAND {
         return Some(forward_bd_call(args));
+    }
+    if command == wrapper::COMMAND
+        && let [name, path, arguments @ ..] = args
+    {
+        let code = wrapper::main(std::env::vars_os().collect(), name, path, arguments);
+        return Some(ExitCode::from(code as u8));
     }
     None
 }

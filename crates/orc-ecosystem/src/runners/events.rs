@@ -3,11 +3,13 @@
 use orc_model::test_results::{TestCase, TestId, TestResults, TestStatus};
 use serde::{Deserialize, Serialize};
 
+use super::runner::Runs;
+
 pub const SUFFIX: &str = ".jsonl";
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
-pub enum Event {
+enum Event {
     Begin,
     Test {
         name: String,
@@ -23,6 +25,41 @@ pub enum Event {
     },
     /// The runner has finished. A run that lacks this was cut short.
     End,
+}
+
+/// Returns the content of the file of a run that is still going on.
+pub fn encode_beginning() -> String {
+    encode_event(&Event::Begin)
+}
+
+/// Returns the content of the file for one call of a runner, or `None` if it has not run.
+pub fn encode(runs: Runs) -> Option<String> {
+    let runs = match runs {
+        Ok(runs) if runs.is_empty() => return None,
+        Ok(runs) => runs,
+        Err(reason) => return Some(encode_event(&Event::Unreadable { reason })),
+    };
+    let mut events = Vec::new();
+    for run in runs {
+        events.push(Event::Begin);
+        events.extend(run.cases.into_iter().map(|case| Event::Test {
+            name: case.id.name,
+            file: case.id.file,
+            status: case.status,
+            output: (case.status == TestStatus::Failed).then_some(case.output),
+        }));
+        if run.build_failed {
+            events.push(Event::BuildFailed);
+        }
+        if !run.is_cut_short {
+            events.push(Event::End);
+        }
+    }
+    Some(events.iter().map(encode_event).collect())
+}
+
+fn encode_event(event: &Event) -> String {
+    serde_json::to_string(event).expect("an event holds only strings") + "\n"
 }
 
 /// Reads one file of events. Returns `None` if no run began in it.

@@ -49,6 +49,12 @@ pub fn plain_line(bytes: &[u8]) -> Cow<'_, str> {
     line
 }
 
+/// Adds a line to what a wrapper prints.
+pub fn print_line(printed: &mut Vec<u8>, line: &str) {
+    printed.extend(line.as_bytes());
+    printed.push(b'\n');
+}
+
 /// Adds `text` to a test's output, and drops the middle of an output that has grown long.
 pub fn append(output: &mut String, text: &str) {
     output.push_str(text);

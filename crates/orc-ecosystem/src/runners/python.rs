@@ -23,6 +23,11 @@ pub fn install_hooks(injection: &mut Injection) {
         "events",
         include_str!("python/orc_test_hooks/events.py"),
     );
+    add_module(
+        injection,
+        "tox_hook",
+        include_str!("python/orc_test_hooks/tox_hook.py"),
+    );
 
     let scripts = injection.check.scripts;
     if injection.variable(VARIABLE).is_some() || !depends_on_unset_path(scripts) {

@@ -1,10 +1,20 @@
 //! Guesses which files hold the commands that a command or a script runs.
 
-/// Each program that runs named commands, with the files in which it finds them.
+/// Each program that runs named commands, with the files in which it finds them or its options.
 const TASK_FILES: &[(&[&str], &[&str])] = &[
     (
         &["make", "gmake", "MAKE"],
         &["GNUmakefile", "Makefile", "makefile"],
+    ),
+    (
+        &["pytest"],
+        &[
+            "pytest.ini",
+            "pytest.toml",
+            "pyproject.toml",
+            "setup.cfg",
+            "tox.ini",
+        ],
     ),
     (&["just"], &["justfile", "Justfile"]),
     (&["task"], &["Taskfile.yml", "Taskfile.yaml"]),
@@ -18,11 +28,11 @@ pub fn scripts_named_in(text: &str) -> Vec<String> {
     let is_separator = |c: char| !c.is_alphanumeric() && !"/._-".contains(c);
     let mut paths = Vec::new();
     for word in text.split(is_separator) {
-        if let Some((_, files)) = TASK_FILES.iter().find(|(names, _)| names.contains(&word)) {
+        let name = word.rsplit('/').next().unwrap_or(word);
+        if let Some((_, files)) = TASK_FILES.iter().find(|(names, _)| names.contains(&name)) {
             paths.extend(files.iter().map(ToString::to_string));
             continue;
         }
-        let name = word.rsplit('/').next().unwrap_or(word);
         let is_script = match name.rsplit_once('.') {
             Some((_, extension)) => SCRIPT_EXTENSIONS.contains(&extension),
             None => !name.is_empty() && name != word,
@@ -42,7 +52,7 @@ mod tests {
 
     #[test]
     fn scripts_are_told_from_other_words() {
-        let command = "./ci/test && sh lint.sh src/a.py; .venv/bin/pytest && npm test";
+        let command = "./ci/test && sh lint.sh src/a.py; .venv/bin/ruff && npm test";
         assert_eq!(
             scripts_named_in(command),
             ["ci/test", "lint.sh", "package.json"]

@@ -6,6 +6,7 @@ mod hooks;
 mod run;
 mod scripts;
 mod subject;
+pub mod wrapper;
 mod written_files;
 
 pub(crate) use self::execute::execute;

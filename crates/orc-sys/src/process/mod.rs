@@ -7,6 +7,7 @@ mod job;
 mod open_files;
 mod ports;
 mod program;
+pub mod relay;
 mod service_client;
 pub mod service_host;
 mod service_protocol;

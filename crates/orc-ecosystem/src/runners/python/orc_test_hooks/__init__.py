@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 # Each runner's module, with the module in this package whose `install` function takes it.
 HOOKS = {
     "_pytest.config": "pytest_hook",
+    "tox.tox_env.api": "tox_hook",
+    "unittest": "unittest_hook",
 }
 
 

@@ -88,6 +88,7 @@ def read_selected_tests() -> list[str] | None:
 def hide_variables() -> dict[str, str]:
     """Takes orc's part out of the environment, and returns the values to restore."""
     hidden = {"ORC_TEST_RESULTS": os.environ.pop("ORC_TEST_RESULTS")}
+    remove_pytest_option()
     entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
     if FOLDER in entries:
         hidden["PYTHONPATH"] = os.environ.pop("PYTHONPATH")
@@ -95,6 +96,15 @@ def hide_variables() -> dict[str, str]:
         if others:
             os.environ["PYTHONPATH"] = os.pathsep.join(others)
     return hidden
+
+
+def remove_pytest_option() -> None:
+    """Removes the option that makes pytest write a report, which is meant for a run that has no hooks."""
+    option = os.environ.get("ORC_TEST_PYTEST_OPTION")
+    if option and option in os.environ.get("PYTEST_ADDOPTS", ""):
+        others = os.environ.pop("PYTEST_ADDOPTS").replace(option, "").strip()
+        if others:
+            os.environ["PYTEST_ADDOPTS"] = others
 
 
 def from_top(path: str) -> str | None:

@@ -26,6 +26,7 @@ def install(config_module: Any) -> None:
     def get_config_with_plugin(*args: Any, **kwargs: Any) -> Any:
         config = get_config(*args, **kwargs)
         if os.environ.get("ORC_TEST_RESULTS"):
+            events.remove_pytest_option()
             config.pluginmanager.register(Reporter(), "orc")
         return config
 
