@@ -4,6 +4,7 @@
 mod agents;
 mod beads;
 mod builds;
+mod checked;
 mod claude;
 mod compose;
 mod contract;
@@ -11,11 +12,15 @@ mod dashboard;
 mod forge_contract;
 mod forge_story;
 mod git_versions;
+mod go_runner;
 mod goal;
 mod mcp;
 #[cfg(target_os = "linux")]
 mod nomad;
 mod programs;
 mod projects;
+mod python_runners;
+mod rust_runners;
 mod setbacks;
 mod teammates;
+mod test_reports;

@@ -220,8 +220,7 @@ test result: FAILED. 2 passed; 1 failed; 1 ignored; 0 measured; 0 filtered out; 
 
     #[test]
     fn a_nested_run_is_told_from_the_run_after_an_exit() {
-        let inner = "\
-     Running tests/it.rs (target/debug/deps/it-bcf4c161a629aff1)
+        let inner = "     Running tests/it.rs (target/debug/deps/it-bcf4c161a629aff1)
 running 1 test
 test inner ... ok
 test result: ok. 1 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out

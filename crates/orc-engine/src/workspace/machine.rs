@@ -44,7 +44,7 @@ impl Workspace {
     }
 
     /// Returns what jobs need of this workspace to run on this machine.
-    pub(crate) fn machine(&self) -> Result<&Machine> {
+    pub fn machine(&self) -> Result<&Machine> {
         if let Some(machine) = self.machine.get() {
             return Ok(machine);
         }
