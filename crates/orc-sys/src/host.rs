@@ -39,6 +39,8 @@ pub struct Host {
     /// The `orc` binary, which supervises its own children.
     pub exe: PathBuf,
     pub env: Env,
+    /// Whether this process is `exe` itself, and not a test that uses the engine as a library.
+    pub(crate) is_running_exe: bool,
     git: OnceLock<PathBuf>,
 }
 
@@ -60,6 +62,7 @@ impl Host {
         }
         let host = Self {
             cwd,
+            is_running_exe: std::env::current_exe().is_ok_and(|running| running == exe),
             exe,
             env,
             git: OnceLock::new(),

@@ -123,7 +123,8 @@ fn a_program_that_runs_no_tests_is_not_counted() {
 #[ignore = "needs pytest"]
 fn code_that_ends_the_run_is_noticed() {
     let project = Project::new(&[installed("python")], &[TEST_ADD]);
-    let pytest = "python -m pytest";
+    project.commit(&[("test_add.py", "import calc\ndef test_add(): calc.add(1, 2)")]);
+    let pytest = "python -m pytest test_add.py";
     let unittest = "python -m unittest tests/test_calc.py";
     for (code, commands) in [
         (

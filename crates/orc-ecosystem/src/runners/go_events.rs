@@ -39,6 +39,8 @@ struct Package {
     /// What is printed if the package fails.
     held: String,
     last_line: String,
+    /// Whether the latest event was the line in which Go sums the package up.
+    is_at_last_line: bool,
     /// Whether the test binary has printed its closing `PASS` or `FAIL`.
     has_verdict: bool,
     build_failed: bool,
@@ -61,7 +63,19 @@ impl GoEvents {
             return event.output;
         }
         let package = self.packages.entry(event.package.clone()).or_default();
-        match (event.action.as_str(), &event.test) {
+        // If a test exits the process, Go may attribute the package's last line and its result to that test.
+        let is_last_line = ["ok  \t", "FAIL\t"].iter().any(|start| {
+            let rest = event.output.strip_prefix(start);
+            rest.is_some_and(|rest| rest.starts_with(&event.package))
+        });
+        let follows_last_line = std::mem::replace(&mut package.is_at_last_line, is_last_line);
+        let is_of_package = is_last_line || (follows_last_line && event.action != "output");
+        let test = if is_of_package {
+            None
+        } else {
+            event.test.as_ref()
+        };
+        match (event.action.as_str(), test) {
             ("output", _) if is_framing(&event.output) => {}
             ("output", None) => package.add_output(event.output),
             (_, Some(name)) if package.tests.len() <= limits::TESTS.max => {
@@ -91,6 +105,9 @@ impl GoEvents {
         let mut unfinished_output = String::new();
         let mut has_failed_test = false;
         let has_tests = !package.tests.is_empty();
+        // A panic ends the test binary, but Go has then named the test as failed, like any other.
+        let is_failed = |test: &Test| test.status == Some(TestStatus::Failed);
+        let has_panicked = has_failed && package.tests.values().any(is_failed);
         for (test_name, mut test) in std::mem::take(&mut package.tests) {
             if test.is_running {
                 unfinished_output += &test.held;
@@ -116,7 +133,7 @@ impl GoEvents {
                 .cases
                 .push(case(name, TestStatus::Failed, package.held.clone()));
         }
-        if !package.has_verdict && has_tests {
+        if !package.has_verdict && has_tests && !has_panicked {
             self.results.is_cut_short = true;
         } else if !package.has_verdict && package.last_line.starts_with("ok ") {
             self.silent_packages.push(name.to_owned());
@@ -200,4 +217,27 @@ pub fn is_build_failure(line: &str) -> bool {
     let line = line.trim_end();
     line.starts_with("FAIL\t")
         && (line.ends_with("[build failed]") || line.ends_with("[setup failed]"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_test_that_exits_does_not_get_the_result_of_its_package() {
+        let lines = [
+            r#"{"Action":"run","Package":"m/b","Test":"TestExit"}"#,
+            r#"{"Action":"output","Package":"m/b","Test":"TestExit","Output":"ok  \tm/b\t0.009s\n"}"#,
+            r#"{"Action":"pass","Package":"m/b","Test":"TestExit"}"#,
+        ];
+        let mut events = GoEvents::default();
+        let mut printed = String::new();
+        for line in lines {
+            printed += &events.read(serde_json::from_str(line).unwrap());
+        }
+        assert_eq!(printed, "ok  \tm/b\t0.009s\n");
+        assert!(events.results.is_cut_short);
+        assert_eq!(events.results.cases.len(), 1);
+        assert_eq!(events.results.cases[0].status, TestStatus::Failed);
+    }
 }

@@ -11,7 +11,7 @@ use crate::sandbox::{self, Rules};
 /// Returns a command that runs this binary with the hidden subcommand `role`.
 pub(super) fn orc_command(host: &Host, role: &str) -> Command {
     // An upgrade may replace the file during a long run. This link stays with the running binary.
-    let exe = if cfg!(target_os = "linux") {
+    let exe = if cfg!(target_os = "linux") && host.is_running_exe {
         Path::new("/proc/self/exe")
     } else {
         &host.exe
