@@ -23,6 +23,8 @@ struct Unfinished {
 }
 
 impl Unfinished {
+    /// Reads all the work that is under way, whether or not its owner is alive. Attempts that run
+    /// on a cluster are left out.
     fn read(db: &Db) -> Result<Self> {
         let mut attempts = db.running_or_unsaved_attempts()?;
         attempts.retain(|attempt| attempt.outcome.is_none());

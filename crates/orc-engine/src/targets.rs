@@ -36,6 +36,8 @@ pub struct Synced {
 }
 
 impl<'a> Target<'a> {
+    /// Returns the target for work that lands directly on the branch `base`, and not on a flow's
+    /// branch.
     pub fn on_base(repo: &'a Repo, base: &Branch) -> Self {
         Self {
             repo,
@@ -125,6 +127,8 @@ impl<'a> Target<'a> {
         Error::failed(Code::Sync, message)
     }
 
+    /// Merges the tip of `remote` into `ours`, and returns the commit. It fails on a conflict, or
+    /// if `ours` has a change that the remote has dropped.
     fn merge_remote(&self, ours: &Oid, remote: &RemoteBranch, signature: Signature) -> Result<Oid> {
         let Self { repo, branch, .. } = self;
         let name = &remote.name;

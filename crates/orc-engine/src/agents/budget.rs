@@ -12,6 +12,8 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// Returns the configured limits, with what has been spent since the last reset. Without a
+    /// limit, the store is not read and nothing counts as spent.
     pub fn of(ws: &Workspace) -> Result<Self> {
         let max_usd = ws.config.run.budget_usd.map(|usd| usd.0);
         let max_tokens = ws.config.run.budget_tokens.map(u64::from);

@@ -130,6 +130,8 @@ impl Consultation<'_> {
         }
     }
 
+    /// Adds the task under which the agent's attempts, output and cost are recorded. It is closed
+    /// at once, so that no worker picks it up.
     fn add_task(&self, ws: &Workspace) -> Result<Task> {
         let new = NewTask {
             title: valid_title(&format!("{:.200}", self.title))?,
@@ -186,6 +188,8 @@ impl Consultation<'_> {
         }
     }
 
+    /// Returns the agent's prompt and variables. With several repos, `ORC_REPO` is empty and
+    /// `ORC_REPO_PATH` is the folder above their trees.
     fn assignment(&self, ws: &Workspace, task: &Task, slot: &Slot) -> Result<Assignment> {
         let names: Vec<_> = self
             .trees
@@ -231,6 +235,8 @@ impl Consultation<'_> {
         })
     }
 
+    /// Records the start of one run of the agent. It reserves no slot, since a read-only agent
+    /// leaves no work to save.
     fn begin_attempt(&self, ws: &Workspace, agent: &Agent, task: &Task) -> Result<Attempt> {
         let new = NewAttempt {
             task,
@@ -316,7 +322,8 @@ fn written_output(slot: &Slot) -> Vec<u8> {
     written
 }
 
-/// Copies only plain files, since a symlink could name anything that the user may read.
+/// Copies the files that the agent has left in `$ORC_EVIDENCE` into `to`. Only plain files are
+/// copied, since a symlink could name anything that the user may read.
 fn copy_evidence(slot: &Slot, to: &Path) -> Result<()> {
     let folder = slot.temp().join(EVIDENCE);
     if !files::is_plain_folder(slot.path(), &folder) {

@@ -26,7 +26,8 @@ pub(super) fn quoted_markers(
         .collect())
 }
 
-/// The prompt shows these without their markers, but `bd` and the worker's variables have them as they were written.
+/// Returns all the text of a task and of its flow's plan. The prompt shows these without their
+/// markers, but `bd` and the worker's variables have them as they were written.
 fn texts_of_task(db: &Db, id: &TaskId) -> Result<Vec<String>> {
     let task = db.task(id)?;
     let mut texts = vec![task.title, task.description, task.acceptance.join("\n")];

@@ -67,6 +67,8 @@ fn refuse_bd(_: Vec<String>) -> Reply {
 }
 
 impl<'a> LocalJob<'a> {
+    /// Returns the job of an agent that only reads: it starts a new conversation, and its `bd`
+    /// calls are refused.
     pub fn read_only(slot: &'a Slot, program: Program) -> Self {
         Self {
             slot,
@@ -237,7 +239,8 @@ struct Recorder<'a> {
 }
 
 impl Recorder<'_> {
-    /// Breaks when there is no point in letting the agent go on.
+    /// Records `signals`, and returns `Break` if the agent should be stopped: its login is refused,
+    /// the store has failed, or the budget is used up.
     fn record(&mut self, signals: Vec<Signal>) -> ControlFlow<()> {
         let mut has_spent = false;
         for signal in signals {
@@ -253,6 +256,8 @@ impl Recorder<'_> {
         )
     }
 
+    /// Writes one signal to the log or the store. It also counts the refusals of the login since
+    /// the model last answered, so that the agent is stopped after `MAX_REFUSALS`.
     fn record_one(&mut self, signal: Signal) -> Result<()> {
         let id = &self.attempt.id;
         match signal {

@@ -128,6 +128,8 @@ struct RelatedRefs {
 }
 
 impl RelatedRefs {
+    /// Lists the local and remote branches that could clash with `branch`, which are those with the
+    /// same first component.
     fn list(repo: &Repo, branch: &Branch) -> Result<Self> {
         let mut prefixes = vec!["refs/heads/".to_owned()];
         // A clash on the remote would otherwise show only when the branch is pushed.

@@ -61,7 +61,8 @@ pub(crate) fn create(
     Ok(id)
 }
 
-/// Does the part of a start that must be rolled back if it fails.
+/// Creates the flow's branches and worktrees, then adds its tasks and marks it as started. The
+/// caller rolls the flow back if this fails.
 fn complete(
     ws: &Workspace,
     id: &FlowId,
@@ -76,6 +77,8 @@ fn complete(
     })
 }
 
+/// Creates the flow's branch in one repo, or moves the existing branch that it adopts, and checks
+/// it out in the flow's worktree.
 fn create_part(ws: &Workspace, part: &Part, watch: Watch) -> Result<()> {
     watch.cancel.check()?;
     let repo = ws.register(&part.repo)?;

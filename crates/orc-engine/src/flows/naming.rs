@@ -233,6 +233,8 @@ fn is_used_by_a_flow(flows: &[Flow], folder: &str) -> bool {
         .any(|flow| flow.folder.eq_ignore_ascii_case(folder) && flow.has_uncleaned_parts())
 }
 
+/// Returns whether `.orc` has a folder or a worktree of this name, at the root or in one of the
+/// flow's repos. A folder that holds the flow's own plan does not count.
 fn is_used_on_disk(ws: &Workspace, parts: &[Part], folder: &str, plan_path: Option<&Path>) -> bool {
     let repo_roots = parts
         .iter()

@@ -49,6 +49,8 @@ fn is_left_over(ws: &Workspace, repo: &Repo, flow: &Flow) -> bool {
         && counts.is_ok_and(|counts| counts.is_empty())
 }
 
+/// Starts a flow without tasks in `repo`. Its branch is `wanted`, with a number added if the repo
+/// or its remote has that name.
 fn start_empty_flow(ws: &Workspace, repo: &Repo, wanted: &Branch, watch: Watch) -> Result<FlowId> {
     // A teammate's orc numbers its tasks from 1 too, so a branch on the remote must not be built on.
     let is_free =

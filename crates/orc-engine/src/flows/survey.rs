@@ -50,7 +50,8 @@ impl<'a> Survey<'a> {
     }
 }
 
-/// Fetches each repo and looks up `branch` in it. This changes nothing but the remote-tracking branches.
+/// Fetches each repo and looks up `branch` in it. This changes no local branch and no file of a
+/// checkout, but may record a repo's base in the store.
 pub(crate) fn survey<'a>(
     ws: &'a Workspace,
     branch: &Branch,
@@ -71,6 +72,7 @@ pub(crate) fn survey<'a>(
     })
 }
 
+/// Fails if `branch` is too long, or is a name that git would not accept.
 fn check_branch_name(branch: &Branch, repos: &[&Repo]) -> Result<()> {
     // Git stores a branch as a file, so the file system limits the length of its name.
     let max_length = limits::BRANCH.max;
@@ -86,6 +88,8 @@ fn check_branch_name(branch: &Branch, repos: &[&Repo]) -> Result<()> {
     )))
 }
 
+/// Fetches one repo, and finds the commit that the flow would start from and what the repo has
+/// under the name `branch`. It fails if that is the repo's base.
 fn survey_repo<'a>(
     ws: &Workspace,
     repo: &'a Repo,

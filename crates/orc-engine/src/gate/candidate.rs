@@ -147,6 +147,8 @@ pub(super) fn about_layer(mut error: Error, branch: &Branch) -> Error {
     error
 }
 
+/// Returns the commit that the remote's base would be at once `layer` has merged, and fails on a
+/// conflict. The commit is only for the checks, since the forge makes the real merge.
 fn merge_layer(ws: &Workspace, proposal: &Proposal, layer: &Layer) -> Result<Oid> {
     let Proposal {
         repo,

@@ -140,6 +140,8 @@ pub fn check<'a>(
     Ok(all)
 }
 
+/// Runs all the checks that `tips` need, with every tip in place at once, and stops at the first
+/// failure. If a flow passes, its evidence is stored.
 fn check_together<'a>(
     ws: &'a Workspace,
     tips: &[ProposedTip<'a>],
@@ -167,6 +169,8 @@ fn check_together<'a>(
     Ok(Checked::Passed(passed))
 }
 
+/// Runs the checks of one subject. Unless the work is `Unjudged`, it also gathers the evidence of
+/// what the change does to the target's tests.
 fn run_checks(
     ws: &Workspace,
     subject: &Subject,
@@ -195,6 +199,9 @@ fn run_checks(
     evidence::gather(ws, &request, watch)
 }
 
+/// Returns why the subject may not land, if so: a check fails with the change, it fails on the
+/// target too, or there are findings about tests that nobody has accepted. Telling the first two
+/// apart may run the checks on the target.
 fn cause_of_failure(
     ws: &Workspace,
     subject: &Subject,

@@ -50,6 +50,8 @@ fn has_pushes_to_finish(moves: &[Move], direction: Direction) -> bool {
         .any(|step| step.is_push && (step.reverts || !direction.revert))
 }
 
+/// Fetches the flow's repos, takes the gate's lock, and repeats `round` until the landing is done.
+/// It fails if a repo was dropped from the flow during the wait for the lock.
 fn lock_and_land(ws: &Workspace, flow: &Flow, direction: Direction, watch: Watch) -> Result<()> {
     let mut repos = Vec::new();
     for part in parts_in_order(flow, direction) {
@@ -78,6 +80,8 @@ fn lock_and_land(ws: &Workspace, flow: &Flow, direction: Direction, watch: Watch
     })
 }
 
+/// Builds a candidate for each repo from the branches as they are now, checks them together, and
+/// lands them. If no base has anything to gain, it only updates the flow's status.
 fn round(
     ws: &Workspace,
     lock: &GateLock,
@@ -120,6 +124,8 @@ fn round(
     rounds::evaluate_and_land(ws, lock, attempt, watch)
 }
 
+/// Updates the status of a flow for which no branch has to move. A revert is then an error, unless
+/// it finishes one that stopped halfway.
 fn finish_without_moves(ws: &Workspace, flow: &Flow, direction: Direction) -> Result<()> {
     if !direction.revert {
         return ws.store.write(|db| journal::finish_flow(db, &flow.id));

@@ -101,8 +101,8 @@ fn head_to_land(repo: &Repo, part: &Part) -> Result<Oid> {
     })
 }
 
-/// A part that was cleaned up has work only if it was reverted afterwards. That work is then in
-/// the base's history alone.
+/// Returns whether the part may have anything to land. One that was cleaned up has work only if it
+/// was reverted afterwards and not dropped. That work is then in the base's history alone.
 fn has_work_to_land(ws: &Workspace, flow: &Flow, part: &Part) -> Result<bool> {
     if !part.cleaned {
         return Ok(true);

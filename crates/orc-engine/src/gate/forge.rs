@@ -66,6 +66,9 @@ pub fn land_pulls(
     report(ws, flow, &earlier, outcome, &how_to_finish)
 }
 
+/// Takes one step towards merging the flow: it reads the pull requests again, checks any merge that
+/// the forge made with another tree, and pushes outdated pull requests. Once all are ready, it
+/// checks them under the gate's lock and has them merged.
 fn round(ws: &Workspace, forges: &Forges, flow: &Flow, watch: Watch) -> Result<Round> {
     refuse_unready(ws, flow, Direction::default())?;
     let pulls = forges.refresh(flow)?;

@@ -55,6 +55,7 @@ struct Bases<'a> {
     current: Vec<ProposedTip<'a>>,
 }
 
+/// Returns each repo's base twice: as the latest of `merges` left it, and as the remote has it now.
 fn read_bases<'a>(ws: &'a Workspace, merges: &[Move]) -> Result<Bases<'a>> {
     let mut bases = Bases::default();
     for merge in merges.iter().rev() {
@@ -111,6 +112,7 @@ fn check_with_rest<'a>(
     })
 }
 
+/// Says which merge of the forge has a tree that orc did not check.
 fn describe_merge(merge: &Move) -> String {
     format!(
         "the forge merged {}#{} into `{}` as {}, a tree that was not checked",
@@ -121,6 +123,8 @@ fn describe_merge(merge: &Move) -> String {
     )
 }
 
+/// Returns the error for a merge that the forge made onto a base that had moved, and whose result
+/// fails its checks.
 fn broken_base_error(flow: &Flow, merge: &Move, failure: &Failure) -> Error {
     let message = format!(
         "{}, and {}",

@@ -178,6 +178,7 @@ fn is_made_by_landing(landing: &FlowLanding, commit: &Oid, message: &str) -> Res
     Ok(message.lines().any(|line| line == trailer))
 }
 
+/// Returns the error for a hook that refuses the `message` of a flow's merge, squash or revert.
 fn refused_message_error(landing: &FlowLanding, message: &str, why: &str) -> Error {
     let hint = if landing.reverts {
         "revert the flow by hand there, with `git revert`".into()

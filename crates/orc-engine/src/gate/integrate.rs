@@ -39,6 +39,8 @@ enum Undo<'a> {
 }
 
 impl<'a> Integration<'a> {
+    /// Reads what the flow has last done to this base: its landings since the last revert, or its
+    /// reverts since the last landing. Moves that `base_tip` no longer has are left out.
     pub fn new(
         ws: &'a Workspace,
         flow: &'a Flow,
@@ -118,6 +120,9 @@ impl<'a> Integration<'a> {
         is_ancestor.then_some(landed)
     }
 
+    /// Returns `onto` with the changes of `head`, as one commit or as copies of its commits, or
+    /// `onto` itself if they add nothing. `landed` is the head with which the flow last landed,
+    /// whose changes are not applied again.
     fn squash_or_rebase(&self, head: &Oid, landed: Option<&Oid>, onto: &Oid) -> Result<Oid> {
         let repo = self.repo;
         // After a squash or a rebase, git cannot tell what has landed until the branch has merged
@@ -220,7 +225,8 @@ impl<'a> Integration<'a> {
         )))
     }
 
-    /// Falls back on a squash, because a rebase skips commits that have landed before.
+    /// Takes the base to `tree` by the repo's strategy. It falls back on a squash if a rebase
+    /// cannot give that tree, because a rebase skips commits that have landed before.
     fn commit_or_squash(&self, tree: &Oid, head: &Oid) -> Result<Oid> {
         match self.commit(tree, head, None, self.base_tip) {
             Err(error) if error.code == Code::Conflict => self.squash(tree, self.base_tip),
@@ -342,6 +348,7 @@ impl<'a> Integration<'a> {
         self.ws.root().join(&self.part.worktree)
     }
 
+    /// Returns the error for a flow's branch that conflicts with its base in `files`.
     fn branch_conflict(&self, files: Vec<String>) -> Error {
         let Part {
             repo, branch, base, ..
@@ -357,6 +364,8 @@ impl<'a> Integration<'a> {
         ))
     }
 
+    /// Returns the error for a branch that merges cleanly as a whole, but whose commits cannot be
+    /// rebased.
     fn cannot_rebase(&self) -> Error {
         let Part {
             repo, branch, base, ..

@@ -25,6 +25,8 @@ struct Push<'a> {
 }
 
 impl PushGuard {
+    /// Returns a guard that lets the user's own local commits through only if
+    /// `--with-local-commits` was given.
     pub fn new(direction: Direction) -> Self {
         let consent = if direction.with_local_commits {
             Consent::Given
@@ -34,6 +36,9 @@ impl PushGuard {
         Self { consent }
     }
 
+    /// Fails if one of the candidates would push a commit that the remote has dropped, the user's
+    /// own commits without consent, or a submodule's unpushed commit. Candidates that are not
+    /// pushed are ignored.
     pub fn check(
         &mut self,
         ws: &Workspace,
@@ -122,8 +127,8 @@ fn published_heads(candidate: &Candidate) -> Vec<Oid> {
     heads
 }
 
-/// A commit that the remote has only rebased or reworded may be merged locally, but is never
-/// pushed again.
+/// Fails if the push would publish again a commit that the remote has dropped. One that the remote
+/// has only rebased or reworded may be merged locally, but is never pushed again.
 fn refuse_superseded(flow: &Flow, candidate: &Candidate) -> Result<()> {
     let Candidate {
         target,

@@ -58,7 +58,8 @@ pub fn refuse_unready(ws: &Workspace, flow: &Flow, direction: Direction) -> Resu
     )))
 }
 
-/// A revert after cleanup also leaves a flow abandoned, but such a flow can land again.
+/// Returns whether the flow was reverted, and no repo was dropped from it. A revert after cleanup
+/// also leaves a flow abandoned, but such a flow can land again.
 fn is_reverted_but_whole(ws: &Workspace, flow: &Flow) -> Result<bool> {
     Ok(flow.parts.iter().any(|part| part.reverted) && dropped_repos(ws, flow)?.is_empty())
 }

@@ -89,6 +89,8 @@ pub fn replace_branch<'a, T>(
     }
 }
 
+/// Returns the error for a replayed history that fails its checks. The hint names its commit, which
+/// no branch has.
 fn check_error(failure: &Failure, target: &Target, replayed: &Oid) -> Error {
     let Target { repo, branch, .. } = target;
     let place = format!(

@@ -113,6 +113,8 @@ pub(super) fn check_error(flow: &Flow, failure: &Failure, purpose: Purpose) -> E
     }
 }
 
+/// Returns the error for a landing that passed its checks, but that the user's checkout, the remote
+/// or the forge would not take.
 pub(super) fn blocked_error(repo: &RepoName, blocker: &Blocker, why: &str) -> Error {
     match blocker {
         Blocker::Checkout => Error::needs_person(

@@ -63,6 +63,9 @@ pub(super) struct SourceBranch<'a> {
 }
 
 /// Evaluates the candidates, and lands them if they pass and the flow has not changed meanwhile.
+///
+/// In between, it runs the `pre-push` hook for what is to be pushed, and stores the results of the
+/// checks with the patch sets.
 pub(super) fn evaluate_and_land(
     ws: &Workspace,
     lock: &GateLock,
@@ -112,6 +115,7 @@ pub(super) fn evaluate_and_land(
     }
 }
 
+/// Returns whether one of the flow's branches has moved since the candidates were built from it.
 fn has_any_moved(sources: &[SourceBranch]) -> Result<bool> {
     for source in sources {
         if source.repo.tip(source.branch)? != source.tip {

@@ -150,6 +150,9 @@ struct Authors {
 }
 
 impl Authors {
+    /// Sorts the commits that the flow adds to `base` in `repo` into the work of tasks and spans of
+    /// people's commits. A task's commit whose changes to tests a person has accepted counts as a
+    /// person's.
     fn of(ws: &Workspace, flow: &Flow, repo: &Repo, base: &Oid, merged: &Oid) -> Result<Self> {
         // A squash or a rebase hides the commits, which are then found on the flow's branch.
         let branch_tip = match flow.part(&repo.name) {

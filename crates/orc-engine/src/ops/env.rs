@@ -32,6 +32,7 @@ pub struct Report {
 }
 
 impl Report {
+    /// Returns the report of an environment in this `state`. The caller sets `stale` or `changed`.
     fn of(flow: Flow, state: State) -> Self {
         Self {
             flow: flow.branch,

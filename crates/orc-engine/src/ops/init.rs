@@ -88,6 +88,7 @@ fn workspace_of_children(folder: &Path) -> Result<Place> {
     })
 }
 
+/// Returns the user's default agent if it is installed, or else the first built-in one that is.
 fn first_installed_agent(host: &Host, root: &Path) -> Result<Option<String>> {
     let personal = workspace::personal_config(host)?;
     let built_in = BUILT_IN.iter().map(|agent| agent.name);
@@ -97,6 +98,8 @@ fn first_installed_agent(host: &Host, root: &Path) -> Result<Option<String>> {
     Ok(installed.map(String::from))
 }
 
+/// Suggests a repo's checks and `setup` from the files at its top, and pull requests if its remote
+/// is on a known forge.
 fn propose(host: &Host, member: &RepoLocation) -> Proposed {
     let read = |name: &str| std::fs::read(member.root.join(name)).ok();
     let proposal = orc_ecosystem::propose(&read);
@@ -138,6 +141,7 @@ fn render(report: &Report, place: &Place) -> String {
     text
 }
 
+/// Returns the lines of one repo's table in `orc.toml`.
 fn render_settings(repo: &Proposed) -> String {
     let mut text = String::new();
     if repo.by_pull_request {

@@ -86,6 +86,8 @@ pub(super) fn land_flow(
     })
 }
 
+/// Returns the flow that is meant. For a push or a revert, that may be one that has landed and is
+/// not cleaned up yet.
 fn find_flow(ws: &Workspace, name: Option<&str>, direction: Direction) -> Result<Flow> {
     match ws.flow(name) {
         // A flow that is to be pushed or reverted has landed, and so is no longer in progress.
@@ -98,6 +100,8 @@ fn find_flow(ws: &Workspace, name: Option<&str>, direction: Direction) -> Result
     }
 }
 
+/// Gives an error about withdrawn commits the hint to pass `--replay`. A partly landed flow keeps
+/// its own hint, which says how to finish.
 fn suggest_replay(error: Error, flow: &Flow) -> Error {
     if error.code != Code::Withdrawn || flow.status == FlowStatus::PartlyLanded {
         return error;

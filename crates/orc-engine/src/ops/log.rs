@@ -121,6 +121,7 @@ fn find_source(ws: &Workspace, name: &str) -> Result<Source> {
     })
 }
 
+/// Reads all that the store has of a task, with the path of each attempt's log.
 pub fn of_task(ws: &Workspace, id: &TaskId) -> Result<TaskHistory> {
     let with_log = |attempt: Attempt| Logged {
         log: ws.store.dir().join(log_path(&attempt.id)),
@@ -150,6 +151,8 @@ pub fn whole_output(ws: &Workspace, check: &CheckResult) -> String {
 }
 
 /// Shows the history again whenever there may be more of it, until the task closes or waits for a person.
+///
+/// It also runs recovery each time, so that the task of a dead orc does not seem to run for ever.
 pub fn follow(
     ws: &Workspace,
     id: &TaskId,

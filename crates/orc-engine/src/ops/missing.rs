@@ -24,6 +24,7 @@ pub struct Incomplete {
 }
 
 impl Missing {
+    /// Describes a task that was rejected or given up, as work that the flow lacks.
     fn undone_task(task: Task) -> Self {
         let outcome = if task.state.given_up {
             "given up"

@@ -31,6 +31,8 @@ pub(super) enum Source {
     Flow(FlowId),
 }
 
+/// Gathers the decision, the results of the checks and the evidence with which `patch` has landed
+/// in `step`.
 fn landing_record(db: &Db, step: &Move, patch: &LandedPatch) -> Result<LandingRecord> {
     let mut checks = Vec::new();
     for run in &step.checks {
@@ -54,6 +56,7 @@ fn landing_record(db: &Db, step: &Move, patch: &LandedPatch) -> Result<LandingRe
     })
 }
 
+/// Returns the record of the patch set's latest landing, or `None` if it has not landed.
 pub(super) fn of_patch_set(db: &Db, id: &PatchSetId) -> Result<Option<LandingRecord>> {
     let Some(step) = db.move_that_landed(id)? else {
         return Ok(None);
@@ -64,6 +67,7 @@ pub(super) fn of_patch_set(db: &Db, id: &PatchSetId) -> Result<Option<LandingRec
     landing_record(db, &step, patch).map(Some)
 }
 
+/// Returns a record for each landing or revert of the flow as a whole, in each repo, oldest first.
 pub(super) fn of_flow(db: &Db, id: &FlowId) -> Result<Vec<LandingRecord>> {
     let mut records = Vec::new();
     for step in db.moves_of_flow(id)? {
@@ -107,7 +111,8 @@ fn resolve(ws: &Workspace, repo: &Repo, revision: &str) -> Result<Option<Oid>> {
     Ok(repo.git.resolve(revision).unwrap_or(None))
 }
 
-/// Goes by the commit's trailer, which a rebase keeps although it changes the id.
+/// Returns the task that has landed as `commit`. It goes by the commit's trailer, which a rebase
+/// keeps although it changes the id.
 fn task_that_landed(ws: &Workspace, repo: &Repo, commit: &Oid) -> Result<Option<TaskId>> {
     let Some(id) = repo
         .trailer(commit, PATCH_SET_TRAILER)?

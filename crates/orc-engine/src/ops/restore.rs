@@ -48,6 +48,9 @@ pub enum Selection {
 }
 
 /// Lists the saved work.
+///
+/// It first takes over the work that member repos saved while they were used on their own, which
+/// writes to their stores and to this one.
 pub fn list(ws: &Workspace, selection: Selection) -> Result<Vec<Saved>> {
     ws.adopt_saved()?;
     let mut saved = unlisted::find(ws)?;

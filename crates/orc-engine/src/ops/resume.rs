@@ -76,6 +76,8 @@ pub(super) fn refuse_gone(flow: &Flow) -> Result<()> {
         .hint("start a new flow; `orc restore` lists what was saved"))
 }
 
+/// Checks the part's branch out again if its worktree was deleted, unless the branch is gone or is
+/// checked out elsewhere.
 fn recreate_missing_worktree(ws: &Workspace, part: &Part, watch: Watch) -> Result<()> {
     let repo = ws.repo(&part.repo)?;
     let path = ws.root().join(&part.worktree);
@@ -142,7 +144,8 @@ fn find_flow(ws: &Workspace, name: Option<&str>) -> Result<Flow> {
     }
 }
 
-/// A session's branch and plan can be taken over, but only a person knows which of its slices are done.
+/// Returns the error that says how to take over a session of the orc plugin. Its branch and plan
+/// can be taken over, but only a person knows which of its slices are done.
 fn plugin_session_error(foreign: &PluginSession) -> Error {
     let session = &foreign.session;
     let branch = &session.branch;

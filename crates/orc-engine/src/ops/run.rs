@@ -88,6 +88,8 @@ fn unless_all(chosen: Vec<RepoName>, repo_count: usize) -> Option<Vec<RepoName>>
     (chosen.len() < repo_count).then_some(chosen)
 }
 
+/// Returns whether `task` is in another flow or another repo than `scope` allows. A task without a
+/// repo is outside any scope that names repos.
 fn is_outside(task: &Task, scope: &Scope) -> bool {
     if scope.flow.is_some() && task.flow != scope.flow {
         return true;
@@ -114,6 +116,7 @@ fn implied_flow(ws: &Workspace) -> Result<Option<Flow>> {
     Ok(has_all_tasks.then_some(flow))
 }
 
+/// Counts the tasks that are not closed, in `flow` or else in the whole workspace.
 fn count_unfinished(db: &Db, flow: Option<&FlowId>) -> Result<u32> {
     let counts = db.count_tasks(&Scope {
         flow: flow.cloned(),

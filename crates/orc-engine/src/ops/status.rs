@@ -113,6 +113,7 @@ fn all_flows_and_drafts(db: &Db) -> Result<Vec<Flow>> {
     Ok(flows)
 }
 
+/// Gathers what `orc status` shows of one flow, from the store alone and without asking a forge.
 fn flow_report(ws: &Workspace, db: &Db, flow: Flow) -> Result<FlowReport> {
     let scope = Scope {
         flow: Some(flow.id.clone()),
@@ -138,6 +139,7 @@ fn count_by_status(db: &Db, scope: &Scope) -> Result<BTreeMap<Status, u32>> {
     Ok(counts)
 }
 
+/// Returns the size of the pool of trees, with its limit.
 fn pool_usage(ws: &Workspace) -> Result<tree::Usage> {
     let limit = ws.config.pool.max_size.0;
     // A workspace with no store has no pool, and looking must not create either.

@@ -108,6 +108,8 @@ pub fn explain(ws: &Workspace) -> Result<Option<Error>> {
     Ok(None)
 }
 
+/// Returns the error that says that the store is missing or was replaced, while git still holds its
+/// saved work.
 fn store_lost_error(ws: &Workspace) -> Error {
     let path = ws.store.dir().join(FILE);
     let cause = if ws.store.exists() {

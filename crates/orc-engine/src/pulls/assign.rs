@@ -29,6 +29,8 @@ pub struct LayerAssigner<'a> {
 }
 
 impl<'a> LayerAssigner<'a> {
+    /// Prepares to assign `commits`. It reads their patch ids and those of the published layers, by
+    /// which copies of a commit are recognized.
     pub fn new(state: &'a BranchState<'a>, commits: &'a [Commit]) -> Result<Self> {
         let mut patch_ids = state.repo.patches_of(commits)?;
         for layer in state.published {

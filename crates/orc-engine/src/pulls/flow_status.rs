@@ -43,6 +43,7 @@ pub fn update_flow_status(ws: &Workspace, flow: &Flow, cancel: &Cancel) -> Resul
     })
 }
 
+/// Returns whether the flow's branch has nothing left to merge in any repo that is not cleaned up.
 fn are_all_parts_merged(ws: &Workspace, flow: &Flow, pulls: &[LinkedPull]) -> Result<bool> {
     for part in flow.remaining_parts() {
         if !is_part_merged(ws.repo(&part.repo)?, part, pulls)? {

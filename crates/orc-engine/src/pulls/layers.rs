@@ -186,6 +186,7 @@ fn record_if_open(published: Option<&Published>) -> Option<LinkedPull> {
     }
 }
 
+/// Returns the error for a branch whose commits cannot be cherry-picked into layers.
 fn cannot_stack(part: &Part) -> Error {
     let Part {
         repo, branch, base, ..

@@ -141,6 +141,8 @@ impl Forges<'_> {
         Ok(())
     }
 
+    /// Returns the error for a remote branch, now at `tip`, that has someone's commits which a push
+    /// would lose.
     fn remote_ahead(&self, proposal: &Proposal, branch: &Branch, tip: &Oid) -> Error {
         let message = format!(
             "branch `{branch}` of repo `{}` has commits on the remote that the flow lacks",
@@ -208,6 +210,8 @@ pub(super) fn refuse_retargeted(
     Err(Error::needs_person(Code::Retargeted, message).hint(hint))
 }
 
+/// Returns the error for a pull request that a person has merged into another branch than the
+/// flow's base.
 fn merged_elsewhere(flow: &Flow, proposal: &Proposal, pull: &LinkedPull) -> Error {
     let name = &flow.branch;
     let base = &pull.base;

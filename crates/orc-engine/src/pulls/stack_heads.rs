@@ -229,6 +229,8 @@ fn head_to_grow_from(state: &BranchState, layer: &Published, parent: &Oid) -> Re
     Ok(None)
 }
 
+/// Returns whether the layer has a commit that a person pushed to it, or one that is the work of no
+/// task.
 fn has_commit_by_person(repo: &Repo, layer: &Published) -> Result<bool> {
     for commit in &layer.own {
         if layer.added.contains(commit) || task_of(repo, &commit.id)?.is_none() {
@@ -257,6 +259,7 @@ fn commit_to_move_up(
     Ok(failed.filter(|&index| placement.can_move_up(index)))
 }
 
+/// Returns whether `commit` changes one of `files`, compared with its first parent.
 fn changes_any_of(repo: &Repo, commit: &Commit, files: &[String]) -> Result<bool> {
     let Some(parent) = commit.parents.first() else {
         return Ok(false);

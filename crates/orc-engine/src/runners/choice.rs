@@ -51,7 +51,8 @@ pub fn choose(ws: &Workspace, flag: Option<RunnerKind>) -> Result<()> {
     Ok(())
 }
 
-/// Lets the work go on here when the cluster is gone. Should it come back, recovery saves what its jobs have done.
+/// Ends the attempts of a dead orc's jobs if Nomad cannot be reached, so that their tasks can go on
+/// here. Should it come back, recovery saves what its jobs have done.
 fn give_up_unreachable_attempts(ws: &Workspace) -> Result<()> {
     let orphans = orphaned_jobs(ws)?;
     if orphans.is_empty() || nomad(ws).and_then(Nomad::check_connection).is_ok() {
@@ -65,6 +66,7 @@ fn give_up_unreachable_attempts(ws: &Workspace) -> Result<()> {
     })
 }
 
+/// Returns the cluster's jobs whose orc has died, each with the attempt that it runs, if any.
 pub fn orphaned_jobs(ws: &Workspace) -> Result<Vec<OrphanedJob>> {
     let mut orphans = Vec::new();
     for job in ws.store.read(|db| db.jobs())? {

@@ -77,6 +77,9 @@ pub fn work_through(
 }
 
 impl<'env> Scheduler<'_, 'env> {
+    /// Collects the threads that have ended, starts what can start, and sleeps, until nothing is
+    /// left to do. After Ctrl-C or a fatal error, it cancels its threads and waits for them.
+    /// Returns the reason if the agents could not go on.
     fn run(mut self) -> Result<Option<Error>> {
         loop {
             while let Some(ended) = self.threads.next_ended() {
@@ -133,6 +136,8 @@ impl<'env> Scheduler<'_, 'env> {
         }
     }
 
+    /// Pauses the start of workers after a failure of the model, and tells the user. If waiting
+    /// cannot help, as with a refused login, no more workers start in this run.
     fn back_off(&mut self, failure: &Failure) {
         match self.backoff.after_failure(failure) {
             Ok(Some(pause)) => self
@@ -145,7 +150,8 @@ impl<'env> Scheduler<'_, 'env> {
         }
     }
 
-    /// A slot that cannot be removed costs disk space but no work, so a failure is ignored.
+    /// Trims the pool to its size limit. A slot that cannot be removed costs disk space but no
+    /// work, so a failure is ignored.
     fn trim_pool(&self) {
         if let Ok(machine) = self.ws.machine() {
             let _ = orc_exec::tree::trim(machine, orc_exec::tree::TrimOptions::default());
@@ -198,7 +204,8 @@ impl<'env> Scheduler<'_, 'env> {
         Ok(schedule::after_round(self.options.when_idle(), outstanding))
     }
 
-    /// A lease is lost when a person closes or changes the task.
+    /// Cancels each worker that has lost its lease, which happens when a person closes or changes
+    /// the task.
     fn stop_workers_without_lease(&self) -> Result<()> {
         for worker in self.threads.workers.values() {
             if !self.ws.store.read(|db| db.holds(&worker.lease))? {

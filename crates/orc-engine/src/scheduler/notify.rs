@@ -39,6 +39,7 @@ struct Notice<'a> {
 }
 
 impl Notice<'_> {
+    /// Returns what the hook is told of `event`. The caller adds the task or the exit code.
     fn new(ws: &Workspace, event: Event, message: &str) -> Self {
         Self {
             event,
@@ -86,6 +87,8 @@ pub fn ended(ws: &Workspace, message: &str, exit: u8) -> Result<()> {
     )
 }
 
+/// Runs the `notify` hook outside the sandbox, with `notice` as JSON on its stdin and in variables.
+/// It does nothing if there is no hook, or if the configuration is not trusted.
 fn send(ws: &Workspace, notice: &Notice) -> Result<()> {
     let Some(command) = &ws.config.hooks.notify else {
         return Ok(());

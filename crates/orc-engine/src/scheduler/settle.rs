@@ -16,6 +16,8 @@ pub(super) struct Settled {
     pub detail: Option<String>,
 }
 
+/// Changes the task as its `outcome` calls for, and records the decision if the outcome has one.
+/// The caller makes sure, in the same transaction, that the outcome still applies.
 pub(super) fn apply(
     db: &Db,
     config: &Config,

@@ -71,6 +71,8 @@ pub fn judge_client_work(
 }
 
 /// Applies the outcome, unless the lease has been lost in the meantime.
+///
+/// It also reports the result, and runs the `notify` hook if the task now waits for a person.
 fn end_lease(
     ws: &Workspace,
     lease: &Lease,
@@ -118,7 +120,8 @@ pub fn land_queued(ws: &Workspace, repo: &Repo, scope: &Scope, watch: Watch) -> 
     landed
 }
 
-/// Where a repo's base takes only pull requests, a task outside any flow lands on a flow of its own.
+/// Gives each queued task outside any flow a flow of its own to land on, if the repo's base takes
+/// only pull requests. A task for which that fails is reported.
 fn give_own_flows(
     ws: &Workspace,
     repo: &Repo,

@@ -57,6 +57,8 @@ impl<'scope, 'env> Threads<'scope, 'env> {
         self.workers.is_empty() && self.gates.is_empty()
     }
 
+    /// Runs `work` on a new thread, which counts as the worker of the lease's task until
+    /// [`next_ended`](Self::next_ended) returns it.
     pub fn start_worker(
         &mut self,
         lease: Lease,
@@ -72,6 +74,8 @@ impl<'scope, 'env> Threads<'scope, 'env> {
         Ok(())
     }
 
+    /// Runs `land` on a new thread, which counts as the gate of `repo` until
+    /// [`next_ended`](Self::next_ended) returns it.
     pub fn start_gate(
         &mut self,
         repo: &RepoName,
@@ -110,6 +114,7 @@ impl<'scope, 'env> Threads<'scope, 'env> {
         Some(ended)
     }
 
+    /// Tells every worker and every gate to stop, and does not wait for them.
     pub fn cancel_all(&self) {
         for worker in self.workers.values() {
             worker.cancel.cancel();
@@ -120,6 +125,8 @@ impl<'scope, 'env> Threads<'scope, 'env> {
     }
 }
 
+/// Turns a panic of `job` into an error. Otherwise its thread would never report its end, and the
+/// scheduler would wait for ever.
 fn catch_panic<T>(job: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|_| {
         Err(Error::failed(

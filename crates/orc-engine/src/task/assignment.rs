@@ -26,6 +26,7 @@ pub(super) struct TreeFacts<'a> {
     pub was_interrupted: bool,
 }
 
+/// Returns the prompt and the variables of the task's worker. A shell command gets no prompt.
 pub(super) fn for_worker(run: &TaskRun, attempt: &Attempt, tree: &TreeFacts) -> Result<Assignment> {
     let prompt = if run.is_shell_command() {
         String::new()
@@ -74,6 +75,8 @@ pub(super) fn instructions(run: &TaskRun, role: Role, tree: &str) -> Result<Stri
     run.ws.instructions(role, &inputs)
 }
 
+/// Gathers what the worker is told: the task, its plan, its latest notes, and why earlier work was
+/// sent back. `Brief` puts that into words.
 fn worker_prompt(run: &TaskRun, tree: &TreeFacts) -> Result<String> {
     let (ws, task) = (run.ws, run.task);
     let siblings = run.sibling_repos();
@@ -122,6 +125,8 @@ fn worker_prompt(run: &TaskRun, tree: &TreeFacts) -> Result<String> {
     Ok(brief.render())
 }
 
+/// Returns what the prompt says about changing existing tests. No rule is enforced without checks,
+/// or unless `gate.tests` is `guard`.
 fn test_rule(run: &TaskRun, tree: &TreeFacts) -> TestRule {
     let has_checks = tree
         .start
@@ -135,6 +140,7 @@ fn test_rule(run: &TaskRun, tree: &TreeFacts) -> TestRule {
     }
 }
 
+/// Returns the title and the context of the flow's plan. It is empty for a task outside a flow.
 fn plan_context(run: &TaskRun) -> String {
     let Some(flow) = &run.flow else {
         return String::new();
@@ -145,6 +151,7 @@ fn plan_context(run: &TaskRun) -> String {
     }
 }
 
+/// Returns a line for each child of the task that has closed, which says how it did.
 fn closed_children(run: &TaskRun) -> Result<Vec<String>> {
     let mut lines = Vec::new();
     for child in run.children()? {

@@ -80,6 +80,8 @@ impl TaskRun<'_> {
         all
     }
 
+    /// Reads the task's children from the store, so that those which the worker has just created
+    /// are included.
     pub fn children(&self) -> Result<Vec<Task>> {
         self.ws.store.read(|db| {
             db.children_of(&self.task.id)?

@@ -41,6 +41,8 @@ pub(super) struct Circumstances {
 }
 
 impl Ending {
+    /// Returns an ending with a shortened `summary`. `task` is `None` if the worker has succeeded,
+    /// and its work decides what becomes of the task.
     fn new(attempt: Outcome, summary: &str, task: Option<TaskOutcome>) -> Self {
         Self {
             attempt,
@@ -84,6 +86,9 @@ impl Ending {
         ))
     }
 
+    /// Decides what the way in which a worker ended means for its attempt and its task. What is not
+    /// the worker's fault, such as a rate limit or the budget, only interrupts the attempt, and so
+    /// does not count against the task.
     pub fn of_worker(end: &AgentEnd, known: &Circumstances, limits: &Run) -> Self {
         let with_output = |why: String| match known.last_output.as_str() {
             "" => format!("{why}; it printed nothing"),
@@ -117,6 +122,8 @@ impl Ending {
         }
     }
 
+    /// Decides what a worker's result marker means. Open children make `ok` a split too, and a
+    /// claim to have split the task is malformed without them.
     fn of_marker(marker: &Marker, known: &Circumstances) -> Self {
         match marker {
             Marker::Ok { .. } if known.has_open_children => Self::split(),

@@ -20,6 +20,9 @@ use crate::evidence::Gathered;
 use crate::screening::{self, Problem, problems};
 use crate::verify::{self, Reuse};
 
+/// Screens a patch set, runs its checks, and returns what becomes of its task: it is sent back,
+/// approved, rejected, or held for a person. A proposal that was made below L2 is held without any
+/// check.
 pub(super) fn judge(
     run: &TaskRun,
     patch_set: &PatchSet,
@@ -70,7 +73,8 @@ pub(super) fn judge(
     decide(run, &patch_set, start, autonomy, changed_tests)
 }
 
-/// The level at which the work was done holds for it, whichever run comes to judge it.
+/// Returns the lower of this run's autonomy and that of the attempt which made the patch set. The
+/// level at which the work was done holds for it, whichever run comes to judge it.
 fn autonomy_for(run: &TaskRun, patch_set: &PatchSet) -> Result<Autonomy> {
     let Some(id) = &patch_set.attempt else {
         return Ok(run.autonomy);
@@ -178,7 +182,9 @@ fn with_changed_tests(why: String, changed_tests: Option<String>) -> String {
     }
 }
 
-/// A client picks what it submits, so any edit would otherwise get it past a person who had sent its work back.
+/// Returns why a client's patch set needs a person, if the last person to decide on its task did
+/// not ship it. A client picks what it submits, so any edit would otherwise get it past that
+/// person.
 fn persons_objection(run: &TaskRun) -> Result<Option<String>> {
     let decisions = run.ws.store.read(|db| db.decisions(&run.task.id))?;
     match decisions.iter().rfind(|decision| decision.by_person) {

@@ -31,6 +31,8 @@ struct Worker<'a> {
     interrupted: Option<Attempt>,
 }
 
+/// Prepares a tree with the task's `earlier` work, runs the worker there, and saves what it leaves,
+/// however it ends. An interrupted attempt goes on in its own tree where that is possible.
 pub(super) fn attempt(
     run: &TaskRun,
     agent: &Agent,
@@ -93,7 +95,8 @@ pub(super) fn attempt(
     )
 }
 
-/// Some agents find their history by directory, so an interrupted attempt goes on in its own slot.
+/// Takes a slot for the worker. Some agents find their history by directory, so an interrupted
+/// attempt goes on in its own slot if that is free.
 fn take_slot(run: &TaskRun, start: &StartPoint, interrupted: Option<&Attempt>) -> Result<Slot> {
     let machine = run.ws.machine()?;
     match interrupted.and_then(|last| last.slot.as_deref()) {
@@ -187,6 +190,8 @@ pub(super) fn attempt_without_repo(run: &TaskRun, agent: &Agent) -> Result<TaskO
         .unwrap_or(TaskOutcome::Done(String::new())))
 }
 
+/// Runs the agent as `program`, answers its `bd` calls, and returns what it has said. It resumes
+/// the conversation of an interrupted attempt by the same agent.
 fn run_worker(run: &TaskRun, worker: &Worker, program: Program) -> Result<WorkerResult> {
     let ws = run.ws;
     let assignment = assignment::for_worker(run, worker.attempt, &worker.tree)?;

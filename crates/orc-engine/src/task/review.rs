@@ -21,6 +21,9 @@ use super::context::{StartPoint, TaskRun};
 use crate::agents::budget::Budget;
 use crate::agents::{AgentEnd, AgentRun, Finished, LocalJob};
 
+/// Has the reviewing agent judge the patch set, and returns its verdict as the task's outcome. An
+/// interrupted review releases the task, and one with no clear answer leaves the decision to a
+/// person.
 pub(super) fn review(
     run: &TaskRun,
     patch_set: &PatchSet,
@@ -55,6 +58,8 @@ pub(super) fn review(
     Ok(TaskOutcome::needs_decision(&patch_set.id, &why))
 }
 
+/// Turns the reviewer's verdict into the task's outcome. `iterate` sends the work back as a failed
+/// check does.
 fn outcome_of(verdict: Verdict, judgement: Judgement) -> TaskOutcome {
     match verdict {
         Verdict::Ship => TaskOutcome::Approved(judgement),
@@ -79,6 +84,8 @@ fn verdict(finished: &Finished) -> Option<(Verdict, String)> {
     Some((verdict, plain(why)))
 }
 
+/// Runs the reviewer in a read-only tree of the patch set, and records that as an attempt of the
+/// task.
 fn ask(run: &TaskRun, agent: &Agent, patch_set: &PatchSet, start: &StartPoint) -> Result<Finished> {
     let (ws, repo) = (run.ws, start.repo());
     run.watch.stage(Stage::Review);
@@ -131,6 +138,8 @@ fn ask(run: &TaskRun, agent: &Agent, patch_set: &PatchSet, start: &StartPoint) -
     finished
 }
 
+/// Returns the reviewer's variables and its prompt, which has the task, the evidence and the
+/// `diff`.
 fn reviewer_assignment(
     run: &TaskRun,
     patch_set: &PatchSet,

@@ -46,6 +46,8 @@ pub fn run(
     }
 }
 
+/// Takes a task through its steps: it saves what earlier attempts have left, syncs, runs a worker,
+/// and judges the patch set. Work that is finished already skips the worker, and is only rebased.
 fn run_in_repo(run: &TaskRun, agent: &Agent, repo: &Repo) -> Result<TaskOutcome> {
     let ws = run.ws;
     run.watch.stage(Stage::Sync);
@@ -81,7 +83,8 @@ fn run_in_repo(run: &TaskRun, agent: &Agent, repo: &Repo) -> Result<TaskOutcome>
     }
 }
 
-/// Reads the store again, since work may have been salvaged since the task was leased.
+/// Returns the task's latest patch set. It reads the store again, since work may have been salvaged
+/// since the task was leased.
 fn latest_patch_set(run: &TaskRun) -> Result<Option<PatchSet>> {
     run.ws
         .store

@@ -37,6 +37,8 @@ pub fn salvage(ws: &Workspace, attempt: &Attempt) -> Result<()> {
     })
 }
 
+/// Lists the salvaged work as saved, and makes it the task's latest patch set unless the task is
+/// under review, queued or closed.
 fn store_work(db: &Db, task: &Task, attempt: &Attempt, work: &Work) -> Result<()> {
     work.announce_stashes(db, task)?;
     work.record_unfinished(db, task)?;

@@ -35,6 +35,9 @@ impl Screened {
     }
 }
 
+/// Runs the repo's commit hooks on the patch set, and searches it for problems. The result has a
+/// new patch set if `pre-commit` has rewritten files. A hook's refusal is recorded as shown, which
+/// lets a person override it later.
 pub(super) fn screen(
     run: &TaskRun,
     patch_set: &PatchSet,
@@ -64,7 +67,8 @@ pub(super) fn screen(
     Ok(screened)
 }
 
-/// Once all of the unfinished work has been brought in, a later attempt is free to change it.
+/// Clears the task's record of unfinished work. Once all of that work has been brought in, a later
+/// attempt is free to change it.
 fn forget_unfinished_work(run: &TaskRun) -> Result<()> {
     let (store, id) = (&run.ws.store, &run.task.id);
     if store.read(|db| db.findings(id))?.unfinished.is_some() {
@@ -73,6 +77,8 @@ fn forget_unfinished_work(run: &TaskRun) -> Result<()> {
     Ok(())
 }
 
+/// Runs `pre-commit` on the patch set and the message hooks on its commit message, and returns
+/// their refusals as problems.
 fn run_hooks(run: &TaskRun, patch_set: &PatchSet, start: &StartPoint) -> Result<Screened> {
     let context = hooks::Context::new(
         run.ws,
@@ -103,6 +109,8 @@ fn run_hooks(run: &TaskRun, patch_set: &PatchSet, start: &StartPoint) -> Result<
     Ok(screened)
 }
 
+/// Runs `pre-commit`, unless this patch set has passed it, and stores what it rewrites as a new
+/// patch set. A pass is recorded, so that the gate need not run the hook again.
 fn run_pre_commit(
     run: &TaskRun,
     context: &hooks::Context,
@@ -128,6 +136,8 @@ fn run_pre_commit(
     Ok(Screened::new(patch_set, problems))
 }
 
+/// Saves `head`, which has what `pre-commit` has rewritten, as the patch set that succeeds
+/// `patch_set`.
 fn replace_with_rewrite(
     run: &TaskRun,
     patch_set: &PatchSet,

@@ -55,6 +55,8 @@ pub(super) fn fetch(run: &TaskRun, repo: &Repo) -> Result<Option<EarlyTree>> {
     Ok(early_tree.unwrap_or_default())
 }
 
+/// Checks the target out as it was last fetched, while the fetch is running. That is done only for
+/// a task's first attempt on this machine, in a repo that needs no others.
 fn check_out_early(run: &TaskRun, repo: &Repo) -> Result<Option<EarlyTree>> {
     let (ws, task) = (run.ws, run.task);
     let is_first_local_attempt = ws
@@ -81,11 +83,14 @@ fn check_out_early(run: &TaskRun, repo: &Repo) -> Result<Option<EarlyTree>> {
     Ok(Some(EarlyTree { slot, commit }))
 }
 
-/// Finding a repo's base for the first time takes what the fetch brings.
+/// Returns whether the repo's base is configured or recorded. Finding it for the first time takes
+/// what the fetch brings.
 fn knows_base(ws: &Workspace, repo: &Repo) -> Result<bool> {
     Ok(repo.settings.base.is_some() || ws.store.read(|db| db.base(&repo.name))?.is_some())
 }
 
+/// Returns the task's target, the commit that it has once it is in sync with its remote, and the
+/// commits of the repos that it needs.
 pub(super) fn start_point<'a>(run: &TaskRun<'a>, repo: &'a Repo) -> Result<StartPoint<'a>> {
     let target = Target::of_task(run.ws, repo, run.task, run.flow.as_ref(), run.watch.cancel)?;
     let base = target.synced(Signature::Orc)?.commit;
@@ -97,6 +102,9 @@ pub(super) fn start_point<'a>(run: &TaskRun<'a>, repo: &'a Repo) -> Result<Start
     })
 }
 
+/// Returns the commit that the worker's tree starts at, with the task's `earlier` work applied. If
+/// that conflicts, the worker gets it on a branch instead when it is to rework it, and otherwise
+/// this fails.
 pub(super) fn first_checkout(
     run: &TaskRun,
     start: &StartPoint,
@@ -173,6 +181,8 @@ pub(super) fn rebase_finished_work(
     Ok(StepResult::PatchSet(rebased.into()))
 }
 
+/// Returns a commit with the patch set's change on the present start point, or the files that
+/// conflict. It stores no patch set.
 fn rebase(patch_set: &PatchSet, start: &StartPoint, title: &str) -> Result<Rebased> {
     if patch_set.base == start.base {
         return Ok(Rebased::Clean(patch_set.head.clone()));
@@ -188,6 +198,7 @@ fn rebase(patch_set: &PatchSet, start: &StartPoint, title: &str) -> Result<Rebas
     }
 }
 
+/// Returns the error for earlier work that no longer applies to its target.
 fn conflict_error(
     run: &TaskRun,
     patch_set: &PatchSet,

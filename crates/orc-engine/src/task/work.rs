@@ -32,6 +32,8 @@ enum Listed {
 }
 
 impl<'a> Work<'a> {
+    /// Describes a `snapshot` that has been saved under `git_ref`, and lists the files that it
+    /// changes since `base`. The store does not know of it yet.
     pub(super) fn new(
         repo: &'a Repo,
         git_ref: String,

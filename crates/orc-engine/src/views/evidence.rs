@@ -51,6 +51,8 @@ pub(super) fn archive(ws: &Workspace, flow: &Flow) -> Result<()> {
     move_evidence(ws.root(), flow, &archive_dir)
 }
 
+/// Moves the reports and logs that orc has written in the flow's folder under `root` to
+/// `destination`. Other people's files stay.
 fn move_evidence(root: &Path, flow: &Flow, destination: &Path) -> Result<()> {
     let folder = pages_dir(root, flow);
     for name in EVIDENCE {

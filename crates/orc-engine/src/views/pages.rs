@@ -50,6 +50,8 @@ fn heading(page: &str, flow: &Flow, part: Option<&Part>) -> String {
     }
 }
 
+/// Returns the text of `checkpoint.md`: the flow's status and phase, and a section for each part,
+/// or for `only` one.
 fn checkpoint(snapshot: &FlowSnapshot, only: Option<&Part>) -> String {
     let flow = &snapshot.flow;
     let number = flow.phase as u8;
@@ -66,6 +68,7 @@ fn checkpoint(snapshot: &FlowSnapshot, only: Option<&Part>) -> String {
     text
 }
 
+/// Returns the section of `checkpoint.md` that says how far the flow is in one repo.
 fn part_section(snapshot: &FlowSnapshot, part: &Part) -> String {
     let mut text = format!("\n## {}\n\n", part.repo);
     text += &format!("- branch: {}\n", part.branch);
@@ -82,6 +85,8 @@ fn part_section(snapshot: &FlowSnapshot, part: &Part) -> String {
     text
 }
 
+/// Returns the text of `progress.md`: a checklist of the tasks of the flow or of `part`, and their
+/// latest events.
 fn progress(snapshot: &FlowSnapshot, part: Option<&Part>) -> String {
     let tasks = match part {
         Some(part) => snapshot.tasks_of(part),
@@ -127,6 +132,7 @@ fn task_line(task: &Task) -> String {
     line + "\n"
 }
 
+/// Returns an event as one line of the log in `progress.md`.
 fn event_line(event: &Event) -> String {
     let mut line = format!("- {} ", event.at);
     if let Some(task) = &event.task {

@@ -43,6 +43,7 @@ pub fn read_plugin_sessions(ws: &Workspace) -> Result<Vec<PluginSession>> {
     Ok(found)
 }
 
+/// Returns the sessions in the registry under `root` that are not among orc's `own_flows`.
 fn plugin_sessions_under(root: &Path, own_flows: &[Flow]) -> Vec<PluginSession> {
     let mut found = Vec::new();
     for session in registry_file::sessions(root) {

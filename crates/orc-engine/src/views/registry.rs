@@ -22,6 +22,8 @@ pub(super) fn write(ws: &Workspace, snapshots: &[FlowSnapshot]) -> Result<()> {
     Ok(())
 }
 
+/// Writes the workspace's header, and a session for each of `snapshots`, into the registry at the
+/// root. Other sessions stay as they are.
 fn write_at_root(ws: &Workspace, snapshots: &[FlowSnapshot]) -> Result<()> {
     let header = json!({
         "context": scope_name(&ws.place),
@@ -52,6 +54,8 @@ fn describe_repo(repo: &Repo) -> Value {
     json!({ "name": repo.name, "path": repo.root.to_string_lossy(), "remote": repo.public_url() })
 }
 
+/// Points from the registry of `repo` to each of these flows that has a part there, and removes the
+/// entries of parts that are cleaned up. It also has git ignore the repo's `.orc`.
 fn write_in_member(place: &Place, repo: &Repo, snapshots: &[FlowSnapshot]) -> Result<()> {
     let mut parts: Vec<(&Flow, &Part)> = Vec::new();
     for snapshot in snapshots {
@@ -101,6 +105,8 @@ fn session_defaults(flow: &Flow) -> Value {
     json!({ "perRepoState": states, "linkedPRs": [] })
 }
 
+/// Returns the flow as a session in the registry, with the names of fields that the orc plugin
+/// reads.
 fn session_entry(ws: &Workspace, snapshot: &FlowSnapshot) -> Value {
     let flow = &snapshot.flow;
     let mut states = Map::new();
@@ -128,6 +134,8 @@ fn session_entry(ws: &Workspace, snapshot: &FlowSnapshot) -> Value {
     })
 }
 
+/// Returns the entry of `perRepoState` for one part. It names a branch only if that differs from
+/// the flow's.
 fn repo_state(place: &Place, snapshot: &FlowSnapshot, part: &Part) -> Value {
     let first_pull = snapshot.pulls.iter().find(|pull| pull.repo == part.repo);
     let mut state = json!({
@@ -143,6 +151,8 @@ fn repo_state(place: &Place, snapshot: &FlowSnapshot, part: &Part) -> Value {
     state
 }
 
+/// Returns the flow's pull requests as the registry's `linkedPRs` lists them, each layer of a stack
+/// with the one below it.
 fn linked_pulls(place: &Place, snapshot: &FlowSnapshot) -> Vec<ListedPull> {
     let flow = &snapshot.flow;
     let mut listed = Vec::new();

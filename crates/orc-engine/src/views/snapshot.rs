@@ -17,6 +17,8 @@ pub(super) struct FlowSnapshot {
 }
 
 impl FlowSnapshot {
+    /// Reads all that the views show of a flow, in the caller's transaction, so that they agree
+    /// with each other.
     pub fn read(db: &Db, id: &FlowId) -> Result<Self> {
         let scope = Scope {
             flow: Some(id.clone()),

@@ -18,6 +18,8 @@ pub fn are_stale(ws: &Workspace) -> bool {
 }
 
 /// Writes the views that are out of date or missing.
+///
+/// It also guards the store and the plans against `git clean`.
 pub fn refresh(ws: &Workspace) -> Result<()> {
     ws.guard_store_from_git_clean()?;
     if !ws.store.exists() {
@@ -77,6 +79,8 @@ fn can_catch_up(ws: &Workspace) -> bool {
     skipped_marker(ws).exists() && damaged_files(&ws.place).is_empty()
 }
 
+/// Returns the flows whose views have to be written: those with new events or missing pages. That
+/// is all flows if the registry is missing, or a damaged file has been fixed.
 fn stale_flows(ws: &Workspace) -> Result<Vec<Flow>> {
     let (mut flows, behind) = ws
         .store
@@ -88,6 +92,8 @@ fn stale_flows(ws: &Workspace) -> Result<Vec<Flow>> {
     Ok(flows)
 }
 
+/// Returns whether a flow that is not cleaned up lacks its pages, at the root or in one of its
+/// repos.
 fn has_missing_pages(ws: &Workspace, flow: &Flow) -> bool {
     let has_pages = |root: &Path| pages_dir(root, flow).join(pages::CHECKPOINT).exists();
     for part in flow.remaining_parts() {
@@ -100,6 +106,8 @@ fn has_missing_pages(ws: &Workspace, flow: &Flow) -> bool {
     flow.has_uncleaned_parts() && !has_pages(ws.root())
 }
 
+/// Writes the registries, links and pages of `snapshots`. While a shared file is damaged and so
+/// skipped, it leaves a marker by which a later refresh knows to write all views again.
 fn write_views(ws: &Workspace, snapshots: &[FlowSnapshot]) -> Result<()> {
     if ws.place.lone {
         for repo in ws.repos() {

@@ -14,6 +14,8 @@ type Content = Result<String, String>;
 pub(super) struct ConfigFiles(Vec<(PathBuf, Content)>);
 
 impl ConfigFiles {
+    /// Reads the root's `orc.toml`, the personal file and those of the members. A missing file is
+    /// remembered too, so that creating it counts as an edit.
     pub(super) fn read(host: &Host, place: &Place) -> Self {
         let mut paths = vec![place.root.join(CONFIG)];
         if let Some(personal) = host.personal_config() {

@@ -67,6 +67,8 @@ impl Workspace {
         repo.filter(|repo| repo.bare_top.is_some())
     }
 
+    /// Returns whether the root, and the name of a lone bare repo, are still those that the store
+    /// has recorded.
     fn is_where_last_seen(&self) -> Result<bool> {
         // The name of a bare repo need not be that of the root, so it can change on its own.
         if let Some(repo) = self.lone_bare_repo() {
@@ -96,6 +98,8 @@ impl Workspace {
         Ok(Some((old_name, &repo.name)))
     }
 
+    /// Tells how the root came to differ from `old_root`: a bare repo got another folder as its
+    /// root, the workspace was copied and the old store is still there, or it was moved.
     fn root_change(&self, old_root: &Path) -> RootChange {
         if let Some(repo) = self.lone_bare_repo()
             && belongs_to_bare_repo(old_root, repo)

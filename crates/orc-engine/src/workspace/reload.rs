@@ -55,6 +55,8 @@ impl Workspace {
         }
     }
 
+    /// Builds a workspace from the configuration that is on disk, once the files have stopped
+    /// changing. It keeps this process's presence, and so its leases, and the choice of `--runner`.
     fn reload(&self) -> Result<Self> {
         let mut place = self.place.clone();
         // The new settings may name a repo that has been cloned into the workspace since it opened.
@@ -76,6 +78,8 @@ impl Workspace {
     }
 }
 
+/// Reads the configuration files once they have stayed the same for `QUIET_PERIOD`, so that a
+/// half-written one is not used.
 fn read_when_quiet(host: &Host, place: &Place) -> ConfigFiles {
     loop {
         let files = ConfigFiles::read(host, place);

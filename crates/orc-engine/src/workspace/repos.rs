@@ -84,6 +84,8 @@ impl Workspace {
         Ok(())
     }
 
+    /// Moves the entries of saved work from the member's own store into the workspace's, unless
+    /// that store still has work in progress. The refs stay as they are.
     fn adopt_saved_of(&self, member: &RepoLocation) -> Result<()> {
         let Some(former) = lone_store::open(member) else {
             return Ok(());

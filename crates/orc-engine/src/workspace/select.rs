@@ -93,6 +93,8 @@ impl Workspace {
         }
     }
 
+    /// Returns the flow in whose worktree the command runs, or else the only one in progress. If
+    /// there is none, the hint names a flow that has landed and waits for its cleanup.
     fn implied_flow(&self, flows: Vec<Flow>) -> Result<Flow> {
         if let Some(flow) = flows.iter().find(|flow| self.is_in_worktree_of(flow)) {
             return Ok(flow.clone());

@@ -61,6 +61,7 @@ fn check_services(config: &Config, repos: &[RepoName], file: &Path) -> Result<()
     })
 }
 
+/// Fails if some repo's `needs` names a repo that is not in the workspace.
 fn check_needs(config: &Config, repos: &[RepoName], file: &Path) -> Result<()> {
     for repo in repos {
         for needed in config.repo(repo).needs {

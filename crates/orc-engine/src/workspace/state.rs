@@ -36,6 +36,7 @@ pub struct Workspace {
 }
 
 impl Workspace {
+    /// Builds a workspace from its loaded configuration. It neither opens the store nor runs git.
     pub(super) fn new(host: Arc<Host>, place: Place, config: Config) -> Self {
         let mut repos = Vec::new();
         for member in &place.members {

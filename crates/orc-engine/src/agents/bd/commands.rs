@@ -11,6 +11,8 @@ use super::scope::{Scope, refusal};
 use super::syntax::{Command, Dep};
 use super::{children, update};
 
+/// Carries out one `bd` command, and returns its output both as JSON and as text. `close` is always
+/// refused, since a task closes only once its work has landed.
 pub fn run(scope: &Scope, command: Command, limits: &Run) -> Result<Output> {
     match command {
         Command::Show { ids } => show(scope, ids),
@@ -55,6 +57,7 @@ pub fn run(scope: &Scope, command: Command, limits: &Run) -> Result<Output> {
     }
 }
 
+/// Shows the tasks `ids`, or by default the worker's own task.
 fn show(scope: &Scope, mut ids: Vec<TaskId>) -> Result<Output> {
     if ids.is_empty() {
         ids.push(scope.own.id.clone());
@@ -81,6 +84,8 @@ fn list(scope: &Scope, parent: Option<&TaskId>) -> Result<Output> {
     Ok(Output::new(beads, text))
 }
 
+/// Performs `bd set-state`: `state` is a status, or a `dimension=value` pair that is kept as
+/// metadata. A `reason` becomes a note.
 fn set_state(scope: &Scope, id: &TaskId, state: &str, reason: Option<&str>) -> Result<Output> {
     // The real `bd` takes `dimension=value`, for states that mean nothing to the scheduler.
     let (dimension, value) = state.split_once('=').unwrap_or(("status", state));

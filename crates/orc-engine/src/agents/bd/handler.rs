@@ -26,6 +26,8 @@ pub struct BdHandler<'a> {
 }
 
 impl<'a> BdHandler<'a> {
+    /// Returns the handler for the worker that holds `lease`. `base` is the base branch that `bd`
+    /// shows, if the task has a repo.
     pub fn new(ws: &'a Workspace, lease: &'a Lease, base: Option<&'a Branch>) -> Self {
         Self {
             ws,

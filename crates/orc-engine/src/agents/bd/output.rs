@@ -91,6 +91,8 @@ impl BeadView {
         Ok(views)
     }
 
+    /// Returns the id, the title, the status and the priority, which is all that a worker sees of a
+    /// task outside its scope.
     fn summary(scope: &Scope, task: &Task) -> Self {
         Self {
             id: task.id.to_string(),
@@ -101,6 +103,8 @@ impl BeadView {
         }
     }
 
+    /// Returns all that a worker sees of a task in its scope, apart from its dependencies. The repo
+    /// and the base branch are shown as metadata.
     fn full(scope: &Scope, task: &Task) -> Self {
         let mut metadata = task.metadata.clone();
         if let Some(repo) = &task.repo {
@@ -123,6 +127,7 @@ impl BeadView {
         }
     }
 
+    /// Returns what `bd show` prints without `--json`. Its first line is what `bd list` prints.
     pub fn to_text(&self) -> String {
         let Self {
             id,

@@ -37,6 +37,8 @@ pub fn apply(scope: &Scope, update: &Update) -> Result<()> {
     Ok(())
 }
 
+/// Adds a worker's note to a task in its scope. An empty note is refused, and so is one beyond
+/// `MAX_NOTES`.
 pub fn add_note(scope: &Scope, id: &TaskId, text: &str) -> Result<()> {
     if scope.task(id)?.notes.len() >= MAX_NOTES {
         return Err(refusal(format!("{id} has {MAX_NOTES} notes already")));
@@ -47,6 +49,8 @@ pub fn add_note(scope: &Scope, id: &TaskId, text: &str) -> Result<()> {
     scope.db.note(id, "worker", &plain(text))
 }
 
+/// Applies a status that the worker gives. For its own task, that is only a claim, which is read
+/// when the attempt ends. A child that has not started can really be blocked and opened again.
 pub fn set_status(scope: &Scope, id: &TaskId, status: &str) -> Result<()> {
     let claim = match status {
         "blocked" => Claim::Blocked,

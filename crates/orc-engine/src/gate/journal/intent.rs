@@ -24,6 +24,8 @@ pub enum Purpose<'a> {
 }
 
 impl<'a> Purpose<'a> {
+    /// Returns the flow that lands or is reverted as a whole. The landing of a task has none, even
+    /// on a flow's branch.
     pub(super) fn flow(self) -> Option<&'a FlowId> {
         match self {
             Self::UpdateBranch => None,

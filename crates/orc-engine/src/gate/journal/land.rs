@@ -28,6 +28,9 @@ enum MoveOutcome {
 }
 
 /// Moves the targets of `cleared` in order, and stops at the first that cannot move.
+///
+/// All moves are recorded as pending before the first is made, so that recovery can finish the
+/// record after a crash.
 pub fn land(ws: &Workspace, cleared: &Cleared, intent: &Intent) -> Result<Landing> {
     let mut steps = plan(ws, cleared, intent.purpose)?;
     if let Some(stop) = find_obstacle(cleared, &steps)? {
@@ -44,6 +47,8 @@ pub fn land(ws: &Workspace, cleared: &Cleared, intent: &Intent) -> Result<Landin
     outcome
 }
 
+/// Makes the pending moves in order, and records each as it is made. At the first that is not made,
+/// it gives up the later ones. `entries` are the journal's rows of `steps`.
 fn make_moves(
     ws: &Workspace,
     lock: &GateLock,
@@ -124,6 +129,7 @@ fn move_branch(lock: &GateLock, step: &Step) -> Result<MoveOutcome> {
     })
 }
 
+/// Merges the pull request, unless its base or the flow's branch has moved since the checks.
 fn merge_pull_if_current(
     ws: &Workspace,
     purpose: Purpose,
@@ -137,6 +143,9 @@ fn merge_pull_if_current(
 }
 
 /// Asks the forge to merge the pull request, but only at the head that was checked.
+///
+/// It also posts the statuses of the merge order beforehand, and refreshes the records of the
+/// flow's pull requests afterwards.
 #[expect(clippy::disallowed_methods)]
 fn merge_pull(
     ws: &Workspace,
@@ -205,6 +214,8 @@ fn find_obstacle(cleared: &Cleared, steps: &[Step]) -> Result<Option<Landing>> {
     Ok(obstacles.into_iter().flatten().next())
 }
 
+/// Returns what would stop this move now: its branch has moved, or something in the user's checkout
+/// is in the way. For a push, it fetches first.
 fn branch_obstacle(step: &Step, cancel: &Cancel) -> Result<Option<Landing>> {
     let repo = step.candidate.target.repo;
     let entry = &step.entry;

@@ -83,6 +83,8 @@ fn entries(local: Move, movement: &Movement) -> Vec<Move> {
     }
 }
 
+/// Returns what the journal records of each patch set in `candidate`: its id, its decision and its
+/// commit.
 fn landed_patches(candidate: &Candidate) -> Vec<LandedPatch> {
     let mut patches = Vec::new();
     for (shipped, commit) in &candidate.patches {
@@ -135,6 +137,8 @@ pub(super) fn merge_without_flow() -> Error {
     )
 }
 
+/// Returns whether every patch set in `cleared` still has the `ship` decision with which it was
+/// checked.
 fn are_still_approved(db: &Db, cleared: &Cleared) -> Result<bool> {
     for candidate in cleared.candidates() {
         for (shipped, _) in &candidate.patches {
@@ -146,6 +150,8 @@ fn are_still_approved(db: &Db, cleared: &Cleared) -> Result<bool> {
     Ok(true)
 }
 
+/// Describes the change that merging a pull request brings to its base, so that it can be stored as
+/// a patch set with a decision.
 fn pull_patch(candidate: &Candidate, merge: &PullMerge) -> Result<FlowPatch> {
     let repo = candidate.target.repo;
     let upstream = &candidate.from.commit;

@@ -73,6 +73,8 @@ impl UnpushedLandings {
     }
 }
 
+/// Returns the commits with which tasks have landed in `repo`, and that are not in the history of
+/// `published`.
 fn unpushed_task_commits(ws: &Workspace, repo: &Repo, published: &[Oid]) -> Result<Vec<Commit>> {
     let task_commits = ws.store.read(|db| db.commits_of_tasks(&repo.name))?;
     let mut commits = repo.commits_of(&task_commits, published)?;

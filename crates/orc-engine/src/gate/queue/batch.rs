@@ -85,6 +85,8 @@ impl<'a> QueueRun<'a, '_> {
             .collect()
     }
 
+    /// Takes `tasks`, which share one target, through the gate in batches until each has landed or
+    /// been reported. An error of the target or the repo is reported for every task that is left.
     fn land_all(&mut self, tasks: Vec<QueuedTask>) -> Result<()> {
         let flow = targets::flow_of(self.ws, &tasks[0].task)?;
         let mut queue = Queue::new(tasks);
@@ -143,6 +145,8 @@ impl<'a> QueueRun<'a, '_> {
         }
     }
 
+    /// Says whether the batch goes to the repo's base or to another branch, which decides whether
+    /// other repos are checked with it. It fails if that is a base that takes only pull requests.
     fn destination<'f>(
         &self,
         target: &Target,
@@ -209,6 +213,8 @@ impl<'a> QueueRun<'a, '_> {
         }))
     }
 
+    /// Makes the commit of the task on `parent`, or reuses the one that an earlier batch made.
+    /// Halving a batch then does not run the hooks or sign a commit again.
     fn apply_once(
         &mut self,
         queued: &QueuedTask,
@@ -226,6 +232,9 @@ impl<'a> QueueRun<'a, '_> {
         Ok(applied)
     }
 
+    /// Lands the batch that has passed, unless one of its tasks has changed since it was read. If
+    /// the target has moved, the queue tries again; if the user's checkout is in the way, tasks are
+    /// held.
     fn land(&mut self, queue: &mut Queue<QueuedTask>, cleared: &Cleared) -> Result<()> {
         let still_wanted = |db: &Db| {
             for queued in queue.batch() {

@@ -14,6 +14,8 @@ use crate::workspace::Workspace;
 /// Receives the outcome of a task that does not land, and takes that task out of the store's queue or holds it there.
 pub type Report<'a> = &'a mut dyn FnMut(&QueuedTask, TaskOutcome) -> Result<()>;
 
+/// Reports the outcome of a task that has failed alone at the gate. It is sent back for a failed
+/// check, unless the target fails without it too.
 pub(super) fn blame(
     ws: &Workspace,
     culprit: &QueuedTask,

@@ -23,6 +23,9 @@ pub(super) enum Applied {
     Refused(TaskOutcome),
 }
 
+/// Makes the commit that puts the task's patch set on `parent`, with the repo's commit hooks, and
+/// moves no branch. It returns an outcome instead if the change conflicts, is there already, or now
+/// needs a person.
 pub(super) fn apply(
     ws: &Workspace,
     queued: &QueuedTask,
@@ -80,8 +83,9 @@ pub(super) fn apply(
     }
 }
 
-/// Judges a program's decision again. A merge follows renames, and so can carry an edit to a path that nobody has
-/// judged, and the rules may be newer than the decision.
+/// Returns why a decision that orc or a reviewer has made is not enough for the `changes` that
+/// would land. A merge follows renames, and so can carry an edit to a path that nobody has judged,
+/// and the rules may be newer than the decision.
 fn why_decision_falls_short(
     repo: &Repo,
     queued: &QueuedTask,

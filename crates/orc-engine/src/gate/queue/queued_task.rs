@@ -13,6 +13,8 @@ pub struct QueuedTask {
 }
 
 impl QueuedTask {
+    /// Pairs a queued task with the `ship` decision on its latest patch set, and fails if there is
+    /// none.
     pub fn read(db: &Db, task: Task) -> Result<Self> {
         let shipped = match &task.patch_set {
             Some(id) => db.shipped(id)?,

@@ -48,6 +48,9 @@ struct Finding<'a> {
 impl Address<'_> {
     /// Makes a task of each new thread and failed job. `accepted` are the ids of comments that are
     /// to count although their authors have no write access.
+    ///
+    /// Before that, it refreshes the records of the pull requests, and writes to the forge: it
+    /// posts the statuses that show the merge order.
     pub fn collect(&self, accepted: &[String]) -> Result<Collected> {
         let pulls = self.forges.refresh(&self.flow)?;
         self.forges.post_order_statuses(&self.flow)?;
@@ -87,6 +90,9 @@ impl Address<'_> {
         Ok(())
     }
 
+    /// Adds a task for each unresolved thread that has a new comment by someone with write access,
+    /// or one that is `accepted`. Other people's new comments are only listed, and never reach a
+    /// worker.
     fn collect_threads(
         &self,
         pull: &LinkedPull,
@@ -121,6 +127,8 @@ impl Address<'_> {
         Ok(())
     }
 
+    /// Adds a task for each CI job that has failed on the pull request's present head. A job that
+    /// has had `attempts` such tasks is left to the user.
     fn collect_failed_jobs(&self, pull: &LinkedPull, collected: &mut Collected) -> Result<()> {
         let max_tries = self.ws.config.run.attempts.get() as usize;
         for job in &pull.readiness.checks {
@@ -218,6 +226,8 @@ impl Address<'_> {
     }
 }
 
+/// Describes the task for a review thread, from its trusted `comments`. Their ids are the keys by
+/// which orc later knows that they have a task.
 fn thread_finding<'a>(pull: &LinkedPull, thread: &Thread, comments: &[&'a Comment]) -> Finding<'a> {
     let place = thread.path.as_ref().map(|path| match thread.line {
         Some(line) => format!("{path}:{line}"),
@@ -240,6 +250,7 @@ fn thread_finding<'a>(pull: &LinkedPull, thread: &Thread, comments: &[&'a Commen
     }
 }
 
+/// Describes a comment whose author has no write access, for the user to read and perhaps accept.
 fn untrusted(pull: &LinkedPull, comment: &Comment) -> Untrusted {
     Untrusted {
         repo: pull.repo.clone(),

@@ -128,6 +128,7 @@ impl Address<'_> {
     }
 }
 
+/// Returns whether the pull request has this reply already, going by its hidden mark.
 fn is_posted(forge: &dyn Forge, threads: &[Thread], reply: &Reply) -> Result<bool> {
     for comment in threads.iter().flat_map(|thread| &thread.comments) {
         // Anyone can write the mark, and a stranger must not be able to suppress the reply.

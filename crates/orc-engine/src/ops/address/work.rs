@@ -34,6 +34,8 @@ pub enum Watching {
 }
 
 impl<'a> Address<'a> {
+    /// Prepares to address the feedback in the chosen `repos`, and fails if the flow has no pull
+    /// requests.
     pub fn new(
         ws: &'a Workspace,
         flow: Flow,
@@ -64,7 +66,7 @@ impl<'a> Address<'a> {
         }
     }
 
-    /// Waits until it is time to ask the forges again.
+    /// Refreshes the views, and waits until it is time to ask the forges again.
     pub fn pause(&self) -> Result<()> {
         crate::ops::refresh_views(self.ws)?;
         self.watch.cancel.sleep(self.ws.config.ship.poll.0)

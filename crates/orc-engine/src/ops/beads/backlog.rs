@@ -15,6 +15,8 @@ pub(super) struct Backlog {
 }
 
 impl Backlog {
+    /// Parses a backlog in beads' JSONL format. `name` is what errors call it, and `tracker` names
+    /// the tracker that it came from, unless it is a plain file.
     pub fn parse(name: &str, content: &[u8], tracker: Option<String>) -> Result<Self> {
         let rows = beads::read(content).map_err(|fault| {
             let message = format!("{name}, line {}: {}", fault.line, fault.message);

@@ -111,6 +111,7 @@ fn outgoing_status(
     Some(status)
 }
 
+/// Returns those of `links` that `others` lacks, in their order.
 pub(super) fn links_not_in(links: &[Link], others: &[Link]) -> Vec<Link> {
     let others: HashSet<_> = others.iter().collect();
     links

@@ -110,6 +110,8 @@ fn assign_parents(db: &Db, touched: &[TaskId]) -> Result<()> {
     Ok(())
 }
 
+/// Fails if the `touched` tasks lead into a cycle of dependencies. Unlike the store's own error,
+/// this one gives the lines of the backlog.
 fn refuse_cycles(db: &Db, backlog: &Backlog, touched: &[TaskId]) -> Result<()> {
     let Some(cycle) = db.cycle(touched.iter().cloned())? else {
         return Ok(());
@@ -247,6 +249,8 @@ impl Importer<'_, '_> {
         Ok(())
     }
 
+    /// Applies to the task's edges the links that were added or removed since `previous`. Edges
+    /// that were added only in orc stay. The caller updates which tasks wait.
     fn update_links(&mut self, id: &TaskId, previous: &Bead, bead: &Bead) -> Result<()> {
         for removed in links_not_in(&previous.links, &bead.links) {
             self.db.drop_link(id, &removed.to)?;

@@ -22,6 +22,8 @@ pub(super) struct Placer<'a> {
 }
 
 impl<'a> Placer<'a> {
+    /// Returns a placer, and fails if `requested_repo`, the value of `--repo`, does not exist.
+    /// `backlog_repo` is the last resort for a bead that names no repo.
     pub fn new(
         ws: &'a Workspace,
         requested_repo: Option<&RepoName>,
@@ -62,6 +64,9 @@ impl<'a> Placer<'a> {
         Ok((Some(repo), base?))
     }
 
+    /// Returns the repo that the bead names, or the requested one if that is not in this workspace.
+    /// A bead that names none stays in its `current` repo, or else goes to the requested one or to
+    /// that of its backlog.
     fn choose_repo(&self, bead: &Bead, current: Option<&RepoName>) -> Result<RepoName> {
         let requested = self.requested_repo.as_ref();
         let chosen = match bead.name(BASE_REPO).map_err(bad_metadata)? {
@@ -95,6 +100,8 @@ impl<'a> Placer<'a> {
         by_name(last_part)
     }
 
+    /// Returns the base branch that the bead's metadata names, if any, and fails if git would not
+    /// accept that name.
     fn base_branch(&mut self, bead: &Bead) -> Result<Option<Branch>> {
         let Some(name) = bead.name(BASE_BRANCH).map_err(bad_metadata)? else {
             return Ok(None);
@@ -115,6 +122,7 @@ impl<'a> Placer<'a> {
         Ok(Some(base))
     }
 
+    /// Returns the error for a bead that names no repo, where there is no default either.
     fn no_repo(&self, bead: &Bead) -> Error {
         let names = suggest::quoted(self.ws.place.repo_names());
         let message = format!(
@@ -126,6 +134,7 @@ impl<'a> Placer<'a> {
         ))
     }
 
+    /// Returns the error for a bead whose repo is not in this workspace.
     fn unknown_repo(&self, bead: &Bead, named: &str) -> Error {
         let names = suggest::quoted(self.ws.place.repo_names());
         let message = format!(

@@ -111,6 +111,8 @@ impl Sender<'_> {
         self.is_closed.contains_key(id)
     }
 
+    /// Creates a bead in the tracker for a task that orc has made, under the task's own id. Its
+    /// links, notes and status are sent by later steps.
     fn create(&mut self, write: &PendingWrite) -> Result<()> {
         let task = &write.task;
         let options = [
@@ -135,6 +137,8 @@ impl Sender<'_> {
         Ok(())
     }
 
+    /// Removes and adds the bead's dependencies in the tracker. A link to a task that this tracker
+    /// does not have is skipped.
     fn update_links(&mut self, write: &PendingWrite) -> Result<()> {
         let id = write.task.id.as_str();
         for link in &write.changes.unlinked {
@@ -155,6 +159,7 @@ impl Sender<'_> {
         Ok(())
     }
 
+    /// Sends the notes that the bead lacks, in one `bd note`.
     fn add_notes(&mut self, write: &PendingWrite) -> Result<()> {
         let notes = &write.changes.notes;
         if !notes.is_empty() {
@@ -188,6 +193,8 @@ impl Sender<'_> {
         Ok(())
     }
 
+    /// Closes the bead in the tracker. If `bd` refuses while the bead waits for an open one, that
+    /// is put off until a later sync, and is no error.
     fn close(&mut self, write: &PendingWrite) -> Result<()> {
         let id = &write.task.id;
         let reason = beads::close_reason(&write.task.state);

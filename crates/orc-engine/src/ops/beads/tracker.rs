@@ -57,6 +57,8 @@ impl<'a> Tracker<'a> {
             .collect())
     }
 
+    /// Describes the tracker in `folder`, whose `bd` is `exe`. It belongs to the innermost repo
+    /// that holds the folder, if any does.
     fn at(ws: &'a Workspace, exe: &Path, folder: &Path) -> Self {
         let mut bd = Program::new([exe], folder.parent().unwrap_or(folder), &ws.host().env);
         if ws.host().var(FOLDER_VARIABLE).is_some() {
@@ -90,6 +92,7 @@ impl<'a> Tracker<'a> {
         self.run_job(job, args[0])
     }
 
+    /// Describes one run of `bd` on this tracker, which waits until no other run of a sync is left.
     fn job(&self, args: &[&str]) -> Job<'_> {
         let mut program = self.bd.clone();
         program.argv.extend(args.iter().map(Into::into));
@@ -100,6 +103,8 @@ impl<'a> Tracker<'a> {
         job
     }
 
+    /// Runs `bd` and returns its stdout. It is stopped as soon as that output is over the limits of
+    /// a backlog.
     fn run_job(&self, job: Job, subcommand: &str) -> Result<Vec<u8>> {
         let mut stdout = BacklogBuffer::default();
         let mut stderr = Vec::new();

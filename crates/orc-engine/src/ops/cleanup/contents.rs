@@ -44,6 +44,9 @@ pub(super) struct PartContents<'a> {
 
 impl<'a> PartContents<'a> {
     /// Inspects one part. `unfinished` holds the flow's unfinished tasks in all repos.
+    ///
+    /// If git has forgotten the part's worktree, this registers it again, so that its edits can be
+    /// seen.
     pub fn inspect(
         ws: &'a Workspace,
         flow: &Flow,
@@ -88,6 +91,8 @@ impl<'a> PartContents<'a> {
         Ok(contents)
     }
 
+    /// Describes the commits of the part's branch, and of a detached `HEAD` in its worktree, that
+    /// have not landed.
     fn describe_commits(&self, ws: &Workspace) -> Result<Vec<String>> {
         let mut descriptions = Vec::new();
         for head in [&self.tip, &self.detached_head].into_iter().flatten() {
@@ -113,6 +118,8 @@ impl<'a> PartContents<'a> {
         Ok(descriptions)
     }
 
+    /// Describes the uncommitted changes in the part's worktree, and the edits to its included
+    /// files.
     fn describe_edits(&self) -> Result<Vec<String>> {
         let mut descriptions = Vec::new();
         let Some(checkout) = &self.checkout else {

@@ -25,6 +25,7 @@ enum Policy {
 }
 
 impl Policy {
+    /// Returns the policy that the flags ask for. `--force` wins over `--per-repo`.
     fn of(request: &Request) -> Self {
         if request.force {
             Self::SaveAndRemove
@@ -135,6 +136,8 @@ fn refuse_blocked(parts: &[PartContents], chosen: &[RepoName]) -> Result<()> {
     Ok(())
 }
 
+/// Returns the error that lists what each part has not landed, with the ways to land it or give it
+/// up.
 fn unlanded_error(flow: &Flow, parts: &[PartContents]) -> Error {
     let name = &flow.branch;
     let mut message = format!("`{name}` has work that has not landed:");
@@ -192,6 +195,8 @@ fn final_status(flow: &Flow, loses_work: bool) -> FlowStatus {
 }
 
 /// Removes one part, or in a dry run only describes its removal.
+///
+/// The remote branches of its pull requests are deleted too, if all of those have merged.
 fn clean_part(
     ws: &Workspace,
     flow: &Flow,
@@ -213,6 +218,7 @@ fn clean_part(
     Ok(item)
 }
 
+/// Returns the report's entry for one part. The caller fills in what was saved or moved.
 fn item_for(flow: &Flow, contents: &PartContents) -> Item {
     Item {
         flow: flow.branch.clone(),

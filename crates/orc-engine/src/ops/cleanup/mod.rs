@@ -19,6 +19,8 @@ pub use self::request::{Item, Report, Request};
 use super::{restore, status};
 use crate::workspace::Workspace;
 
+/// Performs `orc cleanup`: it asks the forges what has merged, and removes the branches and
+/// worktrees of the chosen flows. Then it drops the saved work that has landed, and trims the pool.
 pub fn cleanup(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report> {
     let mut report = Report {
         dry_run: request.dry_run,

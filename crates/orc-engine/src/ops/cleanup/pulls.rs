@@ -25,6 +25,7 @@ pub(super) fn delete_remote_branches(
     Ok(())
 }
 
+/// Deletes the pull request's branch on the remote, unless it is no longer at the recorded head.
 fn delete_if_unchanged(repo: &Repo, pull: &LinkedPull, watch: Watch) -> Result<()> {
     match repo.published(&pull.branch, watch.cancel)? {
         Some(tip) if tip == pull.head => repo.publish(&pull.branch, Some(&tip), None)?,

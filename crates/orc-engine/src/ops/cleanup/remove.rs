@@ -20,6 +20,9 @@ pub(super) struct Preserved {
     pub ignored_files: Option<PathBuf>,
 }
 
+/// Removes the flow's worktree and branch from one repo, and rejects its unfinished tasks there.
+/// Work that has not landed is first saved under a ref, and ignored files are moved to the store's
+/// folder.
 pub(super) fn remove_part(
     ws: &Workspace,
     flow: &Flow,

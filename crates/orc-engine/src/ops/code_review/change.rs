@@ -58,6 +58,8 @@ fn looks_like_pull(name: &str) -> bool {
     name.contains('#') || name.contains("://") || name.parse::<u32>().is_ok()
 }
 
+/// Returns the flow's change in each of the `chosen` repos: its open pull requests, or else its
+/// local branch. It refreshes the records of the pull requests first.
 fn from_flow<'a>(
     ws: &'a Workspace,
     forges: &Forges,
@@ -112,6 +114,8 @@ fn from_branch<'a>(
     }))
 }
 
+/// Returns the change that the named pull requests make up. Those of one repo must form a stack,
+/// from the bottom up.
 fn from_pulls<'a>(
     ws: &'a Workspace,
     forges: &Forges,

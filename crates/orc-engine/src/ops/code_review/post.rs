@@ -101,7 +101,8 @@ impl Draft<'_> {
         ws.store.write(|db| db.set_meta(&key, &fingerprint))
     }
 
-    /// The fingerprint is stored, so renaming `Remark` or a field would repost the last review once.
+    /// Returns a text that identifies this review of this head. It is stored, so renaming `Remark`
+    /// or a field would repost the last review once.
     fn fingerprint(&self) -> String {
         let hash = Sha256::digest(format!("{}{:?}", self.body, self.remarks));
         format!("{} {}", self.pull.head, hex::encode(hash))

@@ -49,6 +49,8 @@ pub(super) fn fail(message: impl Into<String>, hint: impl Into<String>) -> Verdi
 }
 
 impl Finding {
+    /// Turns the result of the check `name` into a finding. An error becomes a failure, which
+    /// always has a hint.
     pub(super) fn new(name: impl Into<String>, verdict: Verdict) -> Self {
         let name = name.into();
         match verdict {

@@ -13,6 +13,7 @@ use super::finding::{Finding, Verdict, fail, good, warn, warn_about};
 
 const OLDEST_GIT: [u32; 2] = [2, 38];
 
+/// Checks that git can be run, and is at least `OLDEST_GIT`.
 pub(super) fn git(host: &Arc<Host>) -> Verdict {
     let version_text = Git::new(host, &host.cwd).version()?;
     let numbers = version_text
@@ -30,6 +31,7 @@ pub(super) fn git(host: &Arc<Host>) -> Verdict {
     }
 }
 
+/// Checks that the folder for pooled trees can be written to, or created.
 pub(super) fn pool(host: &Host) -> Verdict {
     let pools = host.state_home()?.join("pools");
     let hint = "make it a folder that you can write to, or set XDG_STATE_HOME to another";
@@ -69,6 +71,8 @@ pub(super) fn agents(host: &Host, root: &Path, config: &Config) -> Vec<Finding> 
     findings
 }
 
+/// Checks that the agent's program is installed, including the one that its shell command starts.
+/// It does not run the agent.
 fn agent(host: &Host, root: &Path, config: &Config, name: &str) -> Verdict {
     Agent::installed(config, host, root, name)?;
     if let Some(CommandLine::Shell(line)) = config

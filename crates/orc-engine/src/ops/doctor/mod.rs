@@ -37,6 +37,8 @@ pub struct Report {
     pub checks: Vec<Finding>,
 }
 
+/// Runs every check of the machine, the configuration, the store and the repos. A check that cannot
+/// be made after an earlier failure is left out.
 pub fn doctor(host: &Host, cancel: &Cancel) -> Result<Report> {
     let host = Arc::new(host.clone());
     let located = workspace::locate(&host);
@@ -82,6 +84,7 @@ pub fn doctor(host: &Host, cancel: &Cancel) -> Result<Report> {
     })
 }
 
+/// Reports which workspace or repo the command runs in. Being in neither is only a warning.
 fn check_location(located: &Result<Place>) -> Verdict {
     match located {
         Ok(place) if place.lone => good(format!("the repo at {}", place.root.display())),
@@ -96,6 +99,7 @@ fn check_location(located: &Result<Place>) -> Verdict {
     }
 }
 
+/// Reports whether the configuration could be loaded, and warns if the workspace has no `orc.toml`.
 fn check_config(place: Option<&Place>, loaded: &Result<Config>) -> Verdict {
     if let Err(error) = loaded {
         return Err(error.clone());
@@ -118,6 +122,8 @@ fn check_nomad(host: &Arc<Host>) -> Verdict {
     good("it answers, and takes the token")
 }
 
+/// Checks each repo, in parallel, and then the protected paths. Without a valid `config`, the repos
+/// get the default settings.
 fn check_repos(
     host: &Arc<Host>,
     place: &Place,

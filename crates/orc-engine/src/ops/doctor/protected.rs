@@ -78,6 +78,8 @@ fn matches_a_file(place: &Place, pattern: &str, files: &TrackedFiles) -> bool {
     files.paths.iter().any(|path| protected.matches(path))
 }
 
+/// Returns the warning for a pattern that protects no file, with the nearest tracked path as a
+/// suggestion.
 fn unmatched(pattern: &str, in_scope: &[&TrackedFiles]) -> Verdict {
     let candidates = path_spellings(in_scope);
     let path = pattern

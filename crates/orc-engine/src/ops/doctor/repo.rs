@@ -30,6 +30,8 @@ pub(super) struct RepoChecks<'a> {
 }
 
 impl RepoChecks<'_> {
+    /// Returns the findings about this repo. A repo of another user gets only that finding, since
+    /// git must not run there.
     pub fn run(&self) -> Vec<Finding> {
         if let Err(refusal) = self.repo.require_safe_owner() {
             return vec![self.finding("owner", Err(refusal))];
@@ -76,6 +78,7 @@ impl RepoChecks<'_> {
         Finding::new(format!("repo/{}/{topic}", self.repo.name), verdict)
     }
 
+    /// Checks that the repo has a local or a remote-tracking branch to start work from.
     fn commit(&self) -> Verdict {
         let branches = self.repo.git.refs(&["refs/heads", "refs/remotes"])?;
         if branches.is_empty() {
@@ -87,6 +90,7 @@ impl RepoChecks<'_> {
         good("has a commit")
     }
 
+    /// Checks that the repo's remote, if it has one, answers without asking for input.
     fn remote(&self) -> Verdict {
         let Some(remote) = self.repo.remote()? else {
             return good("none, so work stays local");
@@ -100,6 +104,8 @@ impl RepoChecks<'_> {
         }
     }
 
+    /// Checks that the repo's forge accepts the token. No token is sent while the configuration is
+    /// not trusted.
     fn forge(&self, config: &Config) -> Verdict {
         let site = site_of(self.repo)?;
         if refuse_untrusted(self.host, &self.place.root, config).is_err() {
@@ -115,6 +121,7 @@ impl RepoChecks<'_> {
         good(format!("{} knows the token as `{user}`", site.root))
     }
 
+    /// Checks that the configured or recorded base branch exists, or that one can be guessed.
     fn base(&self, is_reachable: bool) -> Verdict {
         let repo = self.repo;
         let hint = "name an existing branch as `base` in orc.toml";
@@ -143,6 +150,7 @@ impl RepoChecks<'_> {
         }
     }
 
+    /// Warns if the repo has no checks. It does not run them.
     fn checks(&self) -> Verdict {
         match self.repo.settings.checks.len() {
             0 => warn(
@@ -153,6 +161,7 @@ impl RepoChecks<'_> {
         }
     }
 
+    /// Warns if git has no name and address for the user's commits.
     fn identity(&self) -> Verdict {
         match self.repo.identity()? {
             Some(identity) => good(identity),
@@ -163,6 +172,7 @@ impl RepoChecks<'_> {
         }
     }
 
+    /// Checks that a commit can be signed without input, if `commit.gpgsign` is on.
     fn signing(&self) -> Verdict {
         if !self.repo.signs_commits()? {
             return good("off");
@@ -176,6 +186,8 @@ impl RepoChecks<'_> {
         }
     }
 
+    /// Checks that each filter that the tracked files ask for is configured, and that its program
+    /// is installed.
     fn filters(&self) -> Verdict {
         let filters = self.repo.filters_in_use()?;
         for (name, commands) in &filters {
@@ -201,6 +213,8 @@ impl RepoChecks<'_> {
         }
     }
 
+    /// Warns of an `index.lock` in any of the repo's checkouts, which would keep a landing out of
+    /// it.
     fn index(&self) -> Verdict {
         let locks = self
             .repo
@@ -217,6 +231,7 @@ impl RepoChecks<'_> {
         warn(format!("locked by {}", held.join(", ")), STALE_LOCK_HINT)
     }
 
+    /// Warns of git's other lock files in the repo, whoever has made them.
     fn locks(&self) -> Verdict {
         let mut locks = self.repo.git_locks();
         // The finding about the index names these.
@@ -271,6 +286,8 @@ impl RepoChecks<'_> {
             .any(|folder| folder.join(orc_store::FILE).exists())
     }
 
+    /// Returns the failure for saved work whose refs are gone, with the commands that bring them
+    /// back.
     fn lost_refs(&self, lost: &[&Saved]) -> Verdict {
         let ids = suggest::quoted(lost.iter().map(|saved| &saved.id));
         let commands: String = lost

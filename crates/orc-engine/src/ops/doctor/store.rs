@@ -35,6 +35,8 @@ pub(super) fn read(place: &Place) -> Result<Option<Contents>> {
     })
 }
 
+/// Reports whether the store could be read and can be written, and warns if it lists work in a repo
+/// that is gone.
 pub(super) fn check(place: &Place, contents: &Result<Option<Contents>>) -> Verdict {
     let folder = place.store_dir();
     let path = folder.join(FILE);

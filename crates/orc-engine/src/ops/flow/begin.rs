@@ -32,6 +32,7 @@ pub struct Request {
 }
 
 impl Request {
+    /// Returns a request with only a goal. The caller fills in the repos and the options.
     pub fn new(purpose: Purpose, goal: String) -> Self {
         Self {
             purpose,

@@ -15,6 +15,8 @@ use crate::pulls::has_pulls;
 use crate::workspace::RepoChoice;
 
 impl FlowDriver<'_> {
+    /// Takes a verified flow as far as its request asks: it opens its pull requests and follows
+    /// them, or lands it locally. It fails if a part of the change would be left out.
     pub(super) fn deliver(
         &self,
         options: &run::Options,
@@ -55,6 +57,7 @@ impl FlowDriver<'_> {
         Ok(PhaseEnd::Passed)
     }
 
+    /// Returns the error that names what the flow would be shipped or landed without.
     fn incomplete_error(&self, flow: &Flow, left_out: &[String]) -> Error {
         let name = &flow.branch;
         let command = self.ws.next_landing_command(flow);
@@ -64,6 +67,9 @@ impl FlowDriver<'_> {
         ))
     }
 
+    /// Tries once to land the flow, and adds its moves to `report`. It fails with `not_ready`
+    /// instead of waiting for pull requests, so that the caller can address their feedback
+    /// meanwhile.
     fn land(&self, report: &mut Report, watch: Watch) -> Result<()> {
         let direction = land::Direction {
             no_wait: true,

@@ -149,6 +149,8 @@ impl FlowDriver<'_> {
         }
     }
 
+    /// Returns the draft of the plan as it is on disk, with its problems. A missing file is first
+    /// written from `stored`.
     fn read_plan(&self, stored: &str) -> Result<Draft> {
         let DraftFile { path, text } = self.draft_file("plan.md", stored)?;
         let problems = plan::parse(self.ws, &text, &self.request.repos)

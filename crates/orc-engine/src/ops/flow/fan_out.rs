@@ -30,6 +30,8 @@ fn scope_of(request: &FlowRequest) -> Scope {
     }
 }
 
+/// Returns what the fan-out has come to in each repo. Of several tasks in one repo, the greatest
+/// `RepoResult` counts.
 pub(super) fn results_by_repo(
     db: &Db,
     request: &FlowRequest,
@@ -142,6 +144,8 @@ fn update_unfinished_tasks(db: &Db, request: &FlowRequest, chosen: &[RepoName]) 
     Ok(rewritten)
 }
 
+/// Gives a task the new prompt or command. One that waits for a person is retried, with its full
+/// number of attempts.
 fn rewrite_task(db: &Db, task: &Task, new: &NewTask) -> Result<()> {
     db.rewrite_task(&task.id, new)?;
     db.set_kind(&task.id, &new.kind)?;

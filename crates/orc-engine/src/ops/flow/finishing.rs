@@ -50,6 +50,8 @@ impl FlowDriver<'_> {
         files::remove(&self.drafts_folder())
     }
 
+    /// Implements and delivers a live flow, until a phase stops for a person. A flow that has then
+    /// landed is cleaned up, unless it was only to be verified and has no pull requests.
     fn run_remaining_phases(
         &self,
         resume: &resume::Request,
@@ -121,6 +123,8 @@ impl FlowDriver<'_> {
         }
     }
 
+    /// Returns how often a fixer may work on failures of QA. Without `qa.rounds`, that is none
+    /// unless an agent wrote the plan or the diagnosis.
     fn fix_rounds(&self) -> u32 {
         let is_planned_by_agent = self.request.plan.is_some() || self.request.diagnosis.is_some();
         match self.ws.config.qa.rounds {

@@ -28,6 +28,8 @@ impl FlowDriver<'_> {
     }
 }
 
+/// Returns the first phase that the request needs. A fan-out, and a flow that has a plan file, need
+/// no drafting.
 fn phase_after_triage(request: &FlowRequest) -> Phase {
     match request.purpose {
         Purpose::FanOut => Phase::Start,
@@ -37,6 +39,8 @@ fn phase_after_triage(request: &FlowRequest) -> Phase {
     }
 }
 
+/// Fails if the flow would be stopped later by its autonomy, its budget, the sandbox, a missing
+/// agent, its forge or its branch name. It fetches the repos, but starts nothing.
 fn check_request(
     ws: &Workspace,
     request: &FlowRequest,
@@ -104,6 +108,8 @@ fn check_agents_are_installed(
     Ok(())
 }
 
+/// Returns the roles whose agents have to be installed for the request. A plan file may name an
+/// agent for each slice, and a shell command needs none.
 fn roles_needed(request: &FlowRequest) -> &'static [Role] {
     match request.purpose {
         Purpose::Plan => &[Role::Planner],

@@ -98,6 +98,8 @@ fn match_slices<'t>(plan: &Plan, tasks: &'t [Task]) -> Vec<Option<&'t Task>> {
         .collect()
 }
 
+/// Describes a task for matching with the slices of an edited plan. Returns `None` for one that
+/// came from no slice.
 fn as_known_slice(task: &Task) -> Option<Known<'_>> {
     Some(Known {
         number: task.slice?,
@@ -108,6 +110,8 @@ fn as_known_slice(task: &Task) -> Option<Known<'_>> {
     })
 }
 
+/// Returns the task that carries out `slice`, without its dependencies. It fails if the title is
+/// not valid.
 fn task_for_slice(flow: &FlowId, slice: &Slice) -> Result<NewTask> {
     Ok(NewTask {
         title: valid_title(&slice.title)?,

@@ -30,6 +30,9 @@ pub(in crate::ops) fn mention_edits(ws: &Workspace, flow: &Flow, watch: Watch) -
 }
 
 /// Applies the plan in `chosen`, or else the copy that has been edited. Returns `None` if there is nothing to apply.
+///
+/// If that is not the flow's own copy, it is written over that copy, whose edits are first kept as
+/// `plan.md.bak`.
 pub(in crate::ops) fn reconcile(
     ws: &Workspace,
     flow: &Flow,
@@ -126,6 +129,8 @@ fn repos_of(flow: &Flow) -> Vec<RepoName> {
     flow.parts.iter().map(|part| part.repo.clone()).collect()
 }
 
+/// Returns the error for two copies of the plan that were edited in different ways, of which the
+/// user has to choose one.
 fn conflicting_edits(edited: &[PathBuf]) -> Error {
     let paths: Vec<String> = edited
         .iter()

@@ -78,6 +78,8 @@ impl AcceptanceTest<'_> {
         Ok(steps.collect())
     }
 
+    /// Returns the acceptance criteria of the flow's tasks that have landed, each with its task's
+    /// repo.
     fn criteria(&self) -> Result<Vec<Criterion>> {
         let scope = Scope {
             flow: Some(self.flow.id.clone()),

@@ -68,6 +68,7 @@ pub(super) fn write_verdict(report: &Report) -> Result<()> {
     files::replace(&json_path, format!("{json:#}\n"))
 }
 
+/// Returns the text of `report.md`: the verdict, the commits, and a checklist of the steps.
 fn markdown(report: &Report) -> String {
     let mut text = format!(
         "# QA of {}: {}\n\n{}\n\n## Commits\n\n",

@@ -108,6 +108,7 @@ fn repos_to_try<'a>(flow: &Flow, step: &'a Step, suspects: &'a [RepoName]) -> Ve
     repos
 }
 
+/// Returns the description of a fixer's task: what has failed, its output, and at which commits.
 fn description(step: &Step, report: &Report) -> String {
     let summary = match step.kind {
         Kind::Check => "A check of this repo fails on the flow's branch.".into(),

@@ -30,6 +30,8 @@ pub fn qa(ws: &Workspace, flow: &Flow, request: &Request, watch: Watch) -> Resul
     ws.with_current_config(|ws| run_once(ws, flow, request, watch))
 }
 
+/// Runs QA at the flow's present commits, under a lock, and writes its evidence and its verdict. It
+/// adds a task for each failure, and a pass in all repos moves the flow on to shipping.
 fn run_once(ws: &Workspace, flow: &Flow, request: &Request, watch: Watch) -> Result<Report> {
     resume::refuse_gone(flow)?;
     ws.require_config()?;
@@ -87,6 +89,8 @@ fn trees_to_check<'a>(ws: &'a Workspace, flow: &Flow, watch: Watch) -> Result<Tr
     Ok(trees)
 }
 
+/// Returns the report of `steps`, still without its tasks. It names the commits of repos outside
+/// the flow only if a step may have used them.
 fn build_report(flow: &Flow, trees: &Trees, steps: Vec<Step>, evidence: &Evidence) -> Report {
     let used_all_repos = steps.iter().any(|step| step.kind != Kind::Check);
     let commits = trees
@@ -105,6 +109,7 @@ fn build_report(flow: &Flow, trees: &Trees, steps: Vec<Step>, evidence: &Evidenc
     }
 }
 
+/// Adds the verdict, with the commits that it is about, to the flow's history.
 fn record_event(db: &Db, flow: &Flow, report: &Report) -> Result<()> {
     let commits: Vec<String> = report
         .commits

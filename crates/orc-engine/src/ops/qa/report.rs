@@ -30,6 +30,8 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// Returns the verdict that `steps` add up to. With no step, nothing was checked, which is not
+    /// a pass.
     pub(super) fn of(steps: &[Step]) -> Self {
         if steps.is_empty() {
             Self::Unchecked

@@ -87,6 +87,8 @@ impl<'a> QaRun<'a> {
         Ok(self.steps)
     }
 
+    /// Runs the own checks of each `chosen` repo on the flow's branch, and adds a step for each. An
+    /// earlier pass of the same tree is reused.
     fn run_repo_checks(&mut self, chosen: &[RepoName]) -> Result<()> {
         for (repo, commit) in self.trees {
             let Some(part) = self.flow.part(&repo.name) else {
@@ -105,6 +107,8 @@ impl<'a> QaRun<'a> {
         Ok(())
     }
 
+    /// Runs `gate.checks` on all repos side by side, with the `variables` that hold the services'
+    /// ports, and adds a step for each.
     fn run_checks_across_repos(&mut self, variables: &[(String, String)]) -> Result<()> {
         let subject = Subject {
             checks: CheckSet::Across,
@@ -150,6 +154,7 @@ impl<'a> QaRun<'a> {
     }
 }
 
+/// Returns the step that says that the services came up, with their ports.
 fn services_started(variables: &[(String, String)]) -> Step {
     let assignments: Vec<String> = variables
         .iter()

@@ -115,6 +115,8 @@ fn is_selected(ws: &Workspace, flow: &Flow, scope: &Scope) -> bool {
     }
 }
 
+/// Returns whether some task of `flow` within `scope` has landed on its branch, so that there is
+/// something to ship.
 fn has_landed_task(ws: &Workspace, flow: &Flow, scope: &Scope) -> Result<bool> {
     let within_flow = Scope {
         flow: Some(flow.id.clone()),

@@ -95,6 +95,8 @@ pub fn follow_new_bases(
     ws.store.read(|db| db.flow(&flow.id))
 }
 
+/// Works out the pull requests of the flow, refuses what must not be pushed, and runs the checks on
+/// them as they would be once merged. It fetches and refreshes the records, but pushes nothing.
 fn prepare_once<'a>(
     ws: &'a Workspace,
     flow: &'a Flow,

@@ -40,6 +40,8 @@ pub struct Report {
 }
 
 impl Shipment<'_> {
+    /// Describes each pull request that [`ship`](Self::ship) would open or update, for the user to
+    /// see first.
     pub fn planned(&self) -> Vec<Planned> {
         let mut planned = Vec::new();
         for proposal in &self.proposals {
@@ -59,6 +61,8 @@ impl Shipment<'_> {
         planned
     }
 
+    /// Pushes the branches, opens or updates their pull requests, and moves the flow on to the
+    /// phase `address`. One orc at a time does this in a workspace.
     pub fn ship(&self, watch: Watch) -> Result<Report> {
         let Self { ws, flow, .. } = *self;
         let _lock = Lock::wait_unless_cancelled(&ws.store.dir().join("ship.lock"), watch.cancel)?;

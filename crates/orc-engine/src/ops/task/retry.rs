@@ -41,6 +41,9 @@ pub fn retry_as_seen(
     })
 }
 
+/// Gives a stopped task its full number of attempts, and sends it to a worker, to the checks or to
+/// the gate, by why it stopped. A closed task reopens its flow. One that waits for a decision or a
+/// dependency is refused.
 fn retry_task(db: &Db, task: &Task, user: &str) -> Result<()> {
     let id = &task.id;
     if let Some(flow) = &task.flow
@@ -96,6 +99,7 @@ enum Retry {
 }
 
 impl StoppedTask {
+    /// Returns where a retry takes the task up again, or what it has to wait for instead.
     fn retry(&self) -> Retry {
         match self.reason {
             Some(Reason::Dependency) => Retry::WaitsForDependency,

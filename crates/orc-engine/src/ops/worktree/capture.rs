@@ -22,6 +22,9 @@ pub(super) fn latest_patch_set(db: &Db, task: &TaskId) -> Result<Option<PatchSet
 /// Saves the worktree's content, and returns its patch set, or `None` if the worktree changes nothing.
 ///
 /// Unchanged content keeps the patch set that it has, with its decision. Any edit makes a new one with no decision.
+///
+/// A change also withdraws the task from review or from the queue, so that it goes back to the
+/// client.
 pub(super) fn capture(
     ws: &Workspace,
     worktree: &Worktree,

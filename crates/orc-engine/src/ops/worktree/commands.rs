@@ -90,6 +90,8 @@ impl Client {
         })
     }
 
+    /// Runs `argv` in the worktree, inside the sandbox, and returns its exit code with the start
+    /// and the end of its output. Running past `deadline` is a result, and not an error.
     fn execute(
         &self,
         worktree: &Worktree,
@@ -165,6 +167,7 @@ struct CappedOutput {
 }
 
 impl CappedOutput {
+    /// Adds output, and keeps only the first and the last `KEPT_BYTES` of all of it.
     fn push(&mut self, bytes: &[u8]) {
         self.bytes.extend(bytes);
         if self.bytes.len() > 2 * KEPT_BYTES {
@@ -174,6 +177,7 @@ impl CappedOutput {
         }
     }
 
+    /// Returns the output that was kept, with a line that says how much is left out of its middle.
     fn text(&self) -> String {
         if self.left_out == 0 {
             return String::from_utf8_lossy(&self.bytes).into_owned();

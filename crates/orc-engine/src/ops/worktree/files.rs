@@ -76,6 +76,8 @@ impl Client {
         })
     }
 
+    /// Writes a file in the worktree, and creates its folder if need be. A path that leaves the
+    /// worktree, or goes through a symlink or a `.git`, is refused.
     pub fn write_file(&self, id: &WorktreeId, path: &Path, content: &str) -> Result<Written> {
         let (worktree, _slot) = self.lock_for_change(Method::WriteFile, id)?;
         let path = path_in_tree(&worktree.path, path)?;
@@ -87,6 +89,8 @@ impl Client {
     }
 }
 
+/// Returns the names in `folder` on one line, without `.git`, and no more than `MAX_NAMES_LISTED`
+/// of them.
 fn list_folder(folder: &Path) -> String {
     let mut names: Vec<String> = files::children(folder)
         .iter()

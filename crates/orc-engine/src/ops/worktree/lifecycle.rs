@@ -196,6 +196,8 @@ fn ready_task_named(db: &Db, reference: Option<&str>) -> Result<Option<Task>> {
     Ok(task)
 }
 
+/// Fails unless a worker could start the task now, so that a client takes no task that waits or
+/// that someone else has.
 fn require_ready(db: &Db, id: &TaskId) -> Result<()> {
     let scope = Scope {
         tasks: Some(vec![id.clone()]),
@@ -277,7 +279,8 @@ fn inherited_autonomy(db: &Db, task: &TaskId, of_client: Autonomy) -> Result<Aut
     Ok(autonomy)
 }
 
-/// A new checkout in the middle of a rebase or a merge would leave half of the work behind.
+/// Fails if the last capture found the worktree in the middle of a rebase, a merge or the like. A
+/// new checkout would then leave half of the work behind.
 fn refuse_during_rebase_or_merge(db: &Db, worktree: &Worktree) -> Result<()> {
     if let Some(unfinished) = db.findings(&worktree.task)?.unfinished
         && unfinished.is_current

@@ -75,6 +75,8 @@ impl Client {
         })
     }
 
+    /// Runs the gate for the worktree's queued task alone. If that ends in an error, such as a
+    /// cancellation, the task is taken out of the queue again.
     fn run_gate(&self, worktree: &Worktree, watch: Watch) -> Result<()> {
         let ws = &self.ws;
         let scope = Scope {

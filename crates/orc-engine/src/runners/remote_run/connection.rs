@@ -38,6 +38,8 @@ impl From<Error> for ExchangeError {
 }
 
 impl Connection {
+    /// Connects to a job at `address`. `timeout` then limits each read and write. The caller has
+    /// yet to show the job's secret.
     pub fn open(
         address: SocketAddr,
         tls: Option<ClientTls>,
@@ -83,6 +85,7 @@ pub fn interruptible(
     })
 }
 
+/// Blocks until one of the two has been cancelled.
 fn wait_for_either(first: &Cancel, second: &Cancel) {
     while !first.is_cancelled() && !second.is_cancelled() {
         let mut signals = [

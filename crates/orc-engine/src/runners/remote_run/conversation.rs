@@ -38,6 +38,8 @@ pub fn begin(session: &mut Session, order: &Order, cancel: &Cancel) -> Result<()
     })
 }
 
+/// Sends the configuration, learns which commits the node's mirror has, and sends a pack of the
+/// rest for each repo and then the order. It returns once the node has accepted that.
 fn send_order(session: &mut Session, order: &Order) -> Result<(), ExchangeError> {
     let ws = session.ws;
     let commits = order.commits();
@@ -65,6 +67,8 @@ fn send_order(session: &mut Session, order: &Order) -> Result<(), ExchangeError>
     accepted.map_err(|fault| session.node_error(&fault).into())
 }
 
+/// Returns what a node needs in order to mirror the repo `name`: its object format, and its own
+/// configuration if it has one.
 fn mirror_spec(ws: &Workspace, name: &RepoName) -> Result<MirrorSpec> {
     let own_config = ws.config.members.get(name);
     Ok(MirrorSpec {
@@ -74,6 +78,7 @@ fn mirror_spec(ws: &Workspace, name: &RepoName) -> Result<MirrorSpec> {
     })
 }
 
+/// Adds to the task's history on which node, and as which job, its attempt runs.
 fn record_placement(session: &Session) -> Result<()> {
     let task = TaskId::new(session.subject);
     let detail = format!(

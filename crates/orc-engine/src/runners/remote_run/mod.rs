@@ -193,6 +193,8 @@ impl<'a> RemoteRun<'a> {
 }
 
 impl Drop for RemoteRun<'_> {
+    /// Purges the job from Nomad and deletes its record, unless it is to be left running for a
+    /// later orc.
     fn drop(&mut self) {
         if self.is_left_running {
             return;
@@ -204,6 +206,7 @@ impl Drop for RemoteRun<'_> {
     }
 }
 
+/// Returns a new secret, with which orc proves to a job that it is the one that submitted it.
 fn random_secret() -> Result<String> {
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes).map_err(|error| {

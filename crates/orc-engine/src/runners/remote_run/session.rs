@@ -50,6 +50,7 @@ struct Wait {
 }
 
 impl Wait {
+    /// Begins a wait for a connection, in which nothing has failed yet.
     fn start() -> Self {
         Self {
             started: Instant::now(),
@@ -198,6 +199,8 @@ impl<'a> Session<'a> {
         Err(self.record_loss(&with_reason(summary, wait.last_failure.as_deref())))
     }
 
+    /// Tries once to connect to the running job. A failure is only noted in `wait`, where it counts
+    /// towards `nomad.lost_after`.
     fn try_connect(&mut self, placement: Placement, wait: &mut Wait) {
         match self.connect(placement) {
             Ok(()) => wait.job_silent_since = None,

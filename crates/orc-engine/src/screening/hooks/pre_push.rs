@@ -156,6 +156,7 @@ fn try_with_several_branch_names(
     Ok(last_refusal)
 }
 
+/// Returns the error for a push that the `pre-push` hook has refused, with what the hook printed.
 fn push_refused(flow: &Flow, push: &Push, refusal: &Refusal) -> Error {
     let message = format!(
         "cannot push `{}` of `{}`: {}{}",
