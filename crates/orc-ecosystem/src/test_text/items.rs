@@ -49,6 +49,8 @@ pub struct Item<'a> {
     /// The names of the modules, classes or `describe` blocks around the item.
     pub scope: Vec<String>,
     pub name: String,
+    /// The type that the item is a method of, in Rust and Go.
+    pub receiver: Option<String>,
     /// The attributes and decorators of the item and of what surrounds it.
     pub attributes: Vec<Vec<Token>>,
     pub tokens: Vec<Token>,
@@ -67,6 +69,7 @@ impl Item<'_> {
     pub fn has_place_of(&self, other: &Item) -> bool {
         self.name == other.name
             && self.scope == other.scope
+            && self.receiver == other.receiver
             && self.role == other.role
             && self.file.path == other.file.path
     }
@@ -96,6 +99,7 @@ pub fn read(file: &SourceFile) -> Option<Vec<Item<'_>>> {
         role: Role::Statement,
         scope: Vec::new(),
         name: String::new(),
+        receiver: None,
         attributes: Vec::new(),
         tokens: Vec::new(),
         span: 0..0,
@@ -121,6 +125,15 @@ fn collect<'a>(tokens: &[Token], outer: &Item<'a>, items: &mut Vec<Item<'a>>) {
         }
         let (keyword, name) = declaration(rest, item.language);
         item.name = name;
+        if keyword == "impl" {
+            item.receiver = Some(item.name.clone());
+        } else if let ("func", [_, receiver, ..]) = (keyword, rest) {
+            let words = receiver
+                .children
+                .iter()
+                .rfind(|token| token.kind == Kind::Word);
+            item.receiver = words.map(|word| word.text.clone());
+        }
         item.role = role(&item, keyword, rest);
         let body = members(keyword, rest);
         let docs = match body {
@@ -135,7 +148,9 @@ fn collect<'a>(tokens: &[Token], outer: &Item<'a>, items: &mut Vec<Item<'a>>) {
             outer.is_marked_for_tests = item.is_marked_for_tests;
         } else if let Some(body) = body {
             if matches!(keyword, "class" | "describe") {
-                item.attributes.push(container_options(keyword, rest));
+                let options = container_options(keyword, rest);
+                item.attributes
+                    .extend((!options.is_empty()).then_some(options));
             }
             item.scope.push(std::mem::take(&mut item.name));
             collect(&body.children, &item, items);
@@ -307,5 +322,8 @@ fn container_options(keyword: &str, tokens: &[Token]) -> Vec<Token> {
     }
     let mut options: Vec<&Token> = last.children.iter().filter(|token| token.is("{")).collect();
     options.pop();
-    head.iter().chain(options).cloned().collect()
+    let head = head
+        .iter()
+        .filter(|token| !token.is_any(&["describe", "suite", "context"]));
+    head.chain(options).cloned().collect()
 }

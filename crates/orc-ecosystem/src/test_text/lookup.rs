@@ -10,9 +10,11 @@ use super::tokens::{Language, is_word_character};
 /// Runners add packages in front and parameters behind, and each has its own separators. So this
 /// prefers the item whose name stands last in the runner's, and then the one whose scope and path
 /// have the most in common with it.
-pub fn find<'a, 'b>(test: &TestId, items: &'b [Item<'a>]) -> Option<&'b Item<'a>> {
+pub fn find<'a, 'b>(
+    test: &TestId,
+    items: impl DoubleEndedIterator<Item = &'b Item<'a>>,
+) -> Option<&'b Item<'a>> {
     let ranked = items
-        .iter()
         .rev()
         .filter_map(|item| Some((rank(test, item)?, item)));
     ranked.max_by_key(|(rank, _)| *rank).map(|(_, item)| item)

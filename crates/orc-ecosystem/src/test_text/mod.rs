@@ -1,13 +1,28 @@
 //! Reads the text of tests, for the questions that running them cannot answer.
+//!
+//! One method serves all languages. `tokens` and `items` split a file into tests and helpers, `syntax`
+//! makes a rough tree of each, and `compare` accepts only the edits that a change of signature needs.
 
+mod changes;
+mod compare;
 mod doctests;
+mod insertions;
 mod items;
 mod lookup;
+mod merged;
+mod names;
+mod side;
+mod syntax;
+#[cfg(test)]
+mod tests;
 pub(crate) mod tokens;
+mod vocabulary;
 
 use orc_model::test_results::TestId;
 
 use self::items::Item;
+use self::names::Names;
+use self::side::Side;
 
 /// A file of the suite, on one side of a change.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,57 +41,45 @@ pub struct Excerpt {
 }
 
 /// Returns the tests of `before` that have lost their name or an expected value in `after`.
-pub fn changed_expectations(before: &[SourceFile], after: &[SourceFile]) -> Vec<TestId> {
-    let new = all_items(after);
-    let mut changed = Vec::new();
-    for file in before.iter().filter(|file| !after.contains(file)) {
-        let Some(old) = items::read(file) else {
-            changed.push(TestId {
-                name: file.path.clone(),
-                file: Some(file.path.clone()),
-            });
-            continue;
-        };
-        for item in old.iter().filter(|item| {
-            item.is_marked_for_tests
-                || item.language != tokens::Language::Rust
-                || crate::is_test(&file.path)
-        }) {
-            if !new
-                .iter()
-                .any(|other| other.name == item.name && has_same_text(item, other))
-            {
-                changed.push(item.id());
-            }
-        }
-    }
-    changed
+///
+/// A helper, table or constant that has changed is named like a test, and any other file by its path.
+///
+/// `code_before` and `code_after` are the changed source files outside the suite. They show which
+/// signatures have really changed, so that no other call may be edited.
+pub fn changed_expectations(
+    before: &[SourceFile],
+    after: &[SourceFile],
+    code_before: &[SourceFile],
+    code_after: &[SourceFile],
+) -> Vec<TestId> {
+    let mixed = side::mixed_files(before, after);
+    let (mut old, mut new) = (Side::read(before, &mixed), Side::read(after, &mixed));
+    old.add_code(code_before);
+    new.add_code(code_after);
+    changes::find(&Names { old, new })
 }
 
 /// Tells whether all the assertions of a test that is gone still stand in other tests of `after`.
 pub fn keeps_assertions(test: &TestId, before: &[SourceFile], after: &[SourceFile]) -> bool {
-    let (old, new) = (all_items(before), all_items(after));
-    lookup::find(test, &old).is_some_and(|item| {
-        new.iter()
-            .any(|other| other.is_test() && !other.has_place_of(item) && has_same_text(item, other))
-    })
+    let mixed = side::mixed_files(before, after);
+    let (old, new) = (Side::read(before, &mixed), Side::read(after, &mixed));
+    let found = lookup::find(test, old.suite.iter().map(|parsed| &parsed.item));
+    let gone = old
+        .suite
+        .iter()
+        .find(|parsed| found.is_some_and(|item| std::ptr::eq(item, &parsed.item)));
+    gone.is_some_and(|gone| merged::keeps_assertions(gone, &old, &new))
 }
 
-fn has_same_text(old: &Item, new: &Item) -> bool {
-    let texts = |item: &Item| -> Vec<String> {
-        let tokens = [item.attributes.concat(), item.tokens.clone()].concat();
-        tokens::flatten(&tokens)
-            .iter()
-            .map(|token| token.text.clone())
-            .collect()
-    };
-    texts(old) == texts(new)
+/// Tells whether a file is in a language whose text this module can read.
+pub fn can_read(path: &str) -> bool {
+    tokens::Language::of(path).is_some()
 }
 
 /// Returns the source of a test with its attributes, by the name that its runner gives it.
 pub fn excerpt(test: &TestId, files: &[SourceFile]) -> Option<Excerpt> {
-    let items = all_items(files);
-    let item = lookup::find(test, &items)?;
+    let items: Vec<Item> = files.iter().filter_map(items::read).flatten().collect();
+    let item = lookup::find(test, items.iter())?;
     let text = &item.file.text;
     let start = tokens::line_start(text, item.span.start);
     let is_indent = text[start..item.span.start].trim().is_empty();
@@ -87,8 +90,4 @@ pub fn excerpt(test: &TestId, files: &[SourceFile]) -> Option<Excerpt> {
         line: text[..start].matches('\n').count() + 1,
         text: text[start..end].to_owned(),
     })
-}
-
-fn all_items(files: &[SourceFile]) -> Vec<Item<'_>> {
-    files.iter().filter_map(items::read).flatten().collect()
 }
