@@ -278,45 +278,57 @@ impl<'a> Comparison<'a> {
         {
             return false;
         }
+        self.arguments(names, old, new)
+    }
+
+    /// Tells whether the arguments have only been added to, removed, reordered or wrapped.
+    fn arguments(&mut self, names: &Names, call: &'a Node, new_call: &'a Node) -> bool {
         let arguments =
             |call: &'a Node| Vec::from_iter(&call.children[usize::from(type_of(call).is_some())..]);
-        let (old_arguments, new_arguments) = (arguments(old), arguments(new));
-        let (places, added) = match self.in_order(&old_arguments, &new_arguments) {
-            true => ((0..old_arguments.len()).map(Some).collect(), Vec::new()),
-            false => self.pair(&old_arguments, &new_arguments, Self::same),
+        let (old, new) = (arguments(call), arguments(new_call));
+        let (mut places, added) = match self.in_order(&old, &new) {
+            true => ((0..old.len()).map(Some).collect(), Vec::new()),
+            false => self.pair(&old, &new, Self::same),
         };
-        let lost: Vec<&Node> = old_arguments
-            .iter()
-            .zip(&places)
-            .filter(|(_, place)| place.is_none())
-            .map(|(node, _)| *node)
-            .collect();
+        let lost: Vec<usize> = (0..old.len()).filter(|&at| places[at].is_none()).collect();
+        let lost_nodes: Vec<&Node> = lost.iter().map(|&at| old[at]).collect();
+        let is_helper = names.old.helpers.contains(&call.text);
 
         // An argument that is lost while another is added was edited, unless it is now inside that one.
         if !lost.is_empty() && !added.is_empty() {
-            let parts: Vec<&Node> = added.iter().flat_map(|node| self.parts(node, 0)).collect();
-            if self.pair(&lost, &parts, Self::same).0.contains(&None) {
-                return false;
+            let (mut parts, mut holders) = (Vec::new(), Vec::new());
+            for at in (0..new.len()).filter(|at| !places.contains(&Some(*at))) {
+                parts.extend(self.parts(new[at], 0));
+                holders.resize(parts.len(), at);
+            }
+            for (at, part) in lost
+                .iter()
+                .zip(self.pair(&lost_nodes, &parts, Self::same).0)
+            {
+                match part {
+                    // A helper's argument can be the actual value, which must not be wrapped.
+                    Some(part) if !is_helper => places[*at] = Some(holders[part]),
+                    _ => return false,
+                }
             }
         }
-        let is_expected = |node: &&Node| {
-            node.walk()
-                .iter()
-                .any(|part| part.kind != Kind::Text && words::is_expected_value(&part.text))
-        };
-        let is_helper = names.old.helpers.contains(&old.text);
+        let is_expected =
+            |node: &&Node| node.kind != Kind::Text && words::is_expected_value(&node.text);
+        let moves_expected_value = added
+            .iter()
+            .chain(&lost_nodes)
+            .any(|node| node.walk().iter().any(is_expected));
         if added.iter().any(|node| node.mentions(words::ESCAPES))
-            || (!is_helper && added.iter().chain(&lost).any(is_expected))
+            || (moves_expected_value && !is_helper)
         {
             return false;
         }
         // Swapping two numbers would not have stopped the old test from compiling.
-        let is_known = names.signature(&old.text) == Signature::Changed || is_helper;
-        if !is_known && swaps_like_literals(&old_arguments, &places) {
+        let is_known = names.signature(&call.text) == Signature::Changed || is_helper;
+        if !is_known && swaps_like_literals(&old, &places) {
             return false;
         }
-
-        self.assume_arguments(old, &old_arguments, &new_arguments, &places);
+        self.assume_arguments(call, &old, &new, &places);
         true
     }
 

@@ -43,7 +43,7 @@ impl Names<'_> {
             _ if self.old.helpers.contains(&call.text) => false,
             Signature::Changed => words::is_assertion(&call.text),
             Signature::Unchanged => true,
-            Signature::Unknown => words::is_comparison(&call.text),
+            Signature::Unknown => words::is_comparison(&call.text) || self.is_untouched(&call.text),
         }
     }
 
@@ -95,6 +95,7 @@ impl Names<'_> {
         }
         let was_there = self.signature(&new.text) == Signature::Unchanged;
         !self.is_value(old)
+            && !self.is_untouched(&old.text)
             && !was_there
             && self.signature(&old.text) != Signature::Unchanged
             && !(new.is_call() && words::is_comparison(&new.text))
@@ -116,6 +117,11 @@ impl Names<'_> {
                 .is_some_and(|rest| rest.starts_with('.'))
         };
         !self.old.used.contains(&format!(".{}", node.text)) && !self.old.used.iter().any(is_type)
+    }
+
+    /// Tells whether the changed code is at hand and does not so much as mention a name.
+    fn is_untouched(&self, name: &str) -> bool {
+        !self.old.code_words.is_empty() && !self.old.code_words.contains(name)
     }
 
     fn has_left_code(&self, name: &str) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use orc_ecosystem::is_test_code;
-use orc_ecosystem::test_text::SourceFile;
+use orc_ecosystem::test_text::{self, SourceFile};
 use orc_git::{Entry, Repo};
 use orc_model::error::Result;
 
@@ -19,6 +19,9 @@ pub(super) struct SuiteEdits {
     pub before: Vec<SourceFile>,
     /// The touched files as the change has them.
     pub after: Vec<SourceFile>,
+    /// The touched source files outside the suite, which show what signatures have changed.
+    pub code_before: Vec<SourceFile>,
+    pub code_after: Vec<SourceFile>,
     /// Whether the target's suite on the new code lacks some tests, which have no place there.
     pub leaves_tests_out: bool,
     pub target_has_test_files: bool,
@@ -33,8 +36,21 @@ impl SuiteEdits {
         let mut edits = Self::default();
         for tree in &mixed.touched {
             let in_suite: HashSet<&str> = tree.change.files.iter().map(String::as_str).collect();
-            let mut changes = tree.repo.git.changes(tree.base, tree.head)?;
-            changes.retain(|change| in_suite.contains(&*change.path.to_string_lossy()));
+            let (changes, mut code): (Vec<_>, Vec<_>) = tree
+                .repo
+                .git
+                .changes(tree.base, tree.head)?
+                .into_iter()
+                .partition(|change| in_suite.contains(&*change.path.to_string_lossy()));
+            code.retain(|change| test_text::can_read(&change.path.to_string_lossy()));
+            let old = code.iter().filter_map(|change| change.old.as_ref());
+            let new = code.iter().filter_map(|change| change.new.as_ref());
+            edits
+                .code_before
+                .extend(read_files(tree.repo, old.collect())?);
+            edits
+                .code_after
+                .extend(read_files(tree.repo, new.collect())?);
             for change in &changes {
                 let path = change.path.to_string_lossy();
                 let is_new_data = change.old.is_none() && orc_ecosystem::is_test(&path);

@@ -253,7 +253,13 @@ impl<'a> Comparison<'a> {
             .map_or(self.own[0].command.as_str(), |test| test.check);
         let mut findings = Vec::new();
         let mut changed_names = HashSet::new();
-        for changed in changed_expectations(&self.edits.before, &self.edits.after) {
+        let edits = &self.edits;
+        for changed in changed_expectations(
+            &edits.before,
+            &edits.after,
+            &edits.code_before,
+            &edits.code_after,
+        ) {
             let name = changed.short_name();
             // A test that has passed on the new code as it was may be edited freely.
             if run_names.contains(name) {

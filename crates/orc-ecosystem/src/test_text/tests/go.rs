@@ -308,4 +308,11 @@ fn the_changed_code_tells_a_rename_from_a_call_of_something_else() {
         count(&[("a + b", "a - b")], &[("Add(1, 2)", "Add(1, 2, 4)")]),
         1
     );
+    assert_eq!(
+        count(
+            &[("Add", "Sum")],
+            &[("calc.Add", "calc.Sum"), ("calc.Parse", "calc.Scan")]
+        ),
+        1
+    );
 }
