@@ -45,7 +45,6 @@ const TEST_FILES: &[&str] = &[
     "tests.*",
     "test_*",
     "test-*",
-    "test*.py",
     "*-test.*",
     "*_test.*",
     "*-tests.*",

@@ -130,6 +130,7 @@ impl WholeFiles<'_> {
             || self.shadows_python_module(path)
             || self.changes_toolchain(path)
             || self.is_test_support(path)
+            || self.is_unittest_module(path)
             || self.is_test_helper(path)
             || self.is_test_data(path)
     }
@@ -160,11 +161,23 @@ impl WholeFiles<'_> {
         let Some(text) = tree.text(path) else {
             return false;
         };
+        // A package may offer its users a module `test`, as web frameworks do.
+        if path.ends_with("/test.py") && tree.has(&paths::child(paths::folder(path), "__init__.py"))
+        {
+            return !has_python_tests(&text);
+        }
         let has_tests = has_assertions(&text)
             || ["def test", "test(", "it(", "unittest", "pytest"]
                 .iter()
                 .any(|sign| text.contains(sign));
         !has_tests && self.is_used_by_code(path, paths::stem(path))
+    }
+
+    /// Tells whether a file such as `testcalc.py`, which unittest would load, has tests in it.
+    fn is_unittest_module(&self, path: &str) -> bool {
+        let is_loaded =
+            paths::file_name(path).starts_with("test") && paths::extension(path) == "py";
+        is_loaded && has_python_tests(&self.deciding_tree(path).text(path).unwrap_or_default())
     }
 
     fn is_used_by_code(&self, path: &str, name: &str) -> bool {
@@ -306,7 +319,7 @@ impl WholeFiles<'_> {
             paths::file_name(folder) == "src"
                 || (!folder.contains(name) && tree.has(&paths::child(folder, "__init__.py")))
         });
-        let says_test = name.to_lowercase().contains("test") && name != "testing";
+        let says_test = name.to_lowercase().contains("test") && !matches!(name, "test" | "testing");
         if names::is_source(path)
             && is_in_package
             && !says_test
@@ -356,4 +369,12 @@ impl WholeFiles<'_> {
 
 fn has_assertions(text: &str) -> bool {
     text.contains("assert") || text.contains("expect(")
+}
+
+fn has_python_tests(text: &str) -> bool {
+    text.lines().map(str::trim_start).any(|line| {
+        line.starts_with("def test")
+            || line.starts_with("def load_tests")
+            || line.starts_with("import unittest")
+    })
 }

@@ -175,3 +175,145 @@ fn write_tree(
         .collect();
     repo.edit_tree(commit, &edits)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+    use std::sync::Arc;
+    use std::time::Duration;
+
+    use orc_git::layout::RepoLocation;
+    use orc_model::config::Config;
+    use orc_sys::host::Host;
+    use tempfile::TempDir;
+
+    use super::*;
+
+    /// A repo with two commits, each made by a shell script.
+    struct History {
+        _folder: TempDir,
+        repo: Repo,
+        base: Oid,
+        head: Oid,
+    }
+
+    impl History {
+        #[allow(clippy::disallowed_methods)]
+        fn new(base: &str, change: &str) -> Self {
+            let folder = tempfile::tempdir().unwrap();
+            let env = [
+                ("PATH", std::env::var_os("PATH").unwrap()),
+                ("HOME", folder.path().into()),
+            ]
+            .map(|(name, value)| (name.into(), value));
+            let commit =
+                "git add --all; git -c user.name=a -c user.email=a@example.com commit -q -m x";
+            let script = format!("git init -q; {base}; {commit}; {change}; {commit}");
+            let mut shell = Command::new("sh");
+            shell
+                .args(["-ec", &script])
+                .current_dir(&folder)
+                .env_clear()
+                .envs(env.clone());
+            assert!(shell.output().unwrap().status.success());
+
+            let host = Arc::new(Host::new(folder.path(), PathBuf::new(), env).unwrap());
+            let location = RepoLocation::at(folder.path()).unwrap();
+            let settings = Config::default().repo(&location.name);
+            let repo = Repo::new(&host, &location, settings, Duration::from_secs(60));
+            let [base, head] =
+                ["HEAD^", "HEAD"].map(|name| repo.git.resolve(name).unwrap().unwrap());
+            Self {
+                _folder: folder,
+                repo,
+                base,
+                head,
+            }
+        }
+
+        fn split(&self, check: &str) -> Option<SuiteChange> {
+            split(
+                &self.repo,
+                &[CommandLine::Shell(check.into())],
+                &self.base,
+                &self.head,
+            )
+            .unwrap()
+        }
+
+        /// Returns the path, mode and text of each file of a tree.
+        fn listing(&self, tree: &Oid) -> Vec<String> {
+            let line = |file: Entry| {
+                format!(
+                    "{} {:o} {}",
+                    path_as_text(&file.path),
+                    file.mode,
+                    self.repo.text_of(&file.oid).unwrap()
+                )
+            };
+            self.repo
+                .git
+                .entries(tree)
+                .unwrap()
+                .into_iter()
+                .map(line)
+                .collect()
+        }
+    }
+
+    #[test]
+    fn each_tree_has_the_suite_of_one_commit_and_the_code_of_the_other() {
+        let history = History::new(
+            "echo 'fn old() {} #[test] fn t() { 6 }' >lib.rs; echo cargo test >check.sh; chmod +x check.sh",
+            "echo 'fn new() {} #[test] fn t() { 5 }' >lib.rs; chmod -x check.sh; echo x >conftest.py",
+        );
+        let change = history.split("./check.sh").unwrap();
+        assert_eq!(change.files, ["check.sh", "conftest.py", "lib.rs"]);
+        assert_eq!(
+            history.listing(&change.old_suite_on_new_code),
+            [
+                "check.sh 100755 cargo test",
+                "lib.rs 100644 fn new() {} #[test] fn t() { 6 }"
+            ]
+        );
+        assert_eq!(
+            history.listing(&change.new_suite_on_old_code),
+            [
+                "check.sh 100644 cargo test",
+                "conftest.py 100644 x",
+                "lib.rs 100644 fn old() {} #[test] fn t() { 5 }"
+            ]
+        );
+        let checks = [CommandLine::Shell("./check.sh".into())];
+        assert!(names_known_runner(&history.repo, &checks, &history.base).unwrap());
+    }
+
+    #[test]
+    fn a_folder_of_tests_comes_back_in_place_of_a_symlink_or_a_submodule() {
+        let base =
+            r#"mkdir tests; echo a >"tests/$(printf '\377')"; echo b >"tests/$(printf '\376')""#;
+        let submodule = "git init -q tests; git -C tests -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m x; \
+            git rm -qr --cached tests";
+        for replacement in ["ln -s elsewhere tests", submodule] {
+            let history = History::new(base, &format!("rm -r tests; {replacement}"));
+            let change = history.split("pytest").unwrap();
+            let tree_of = |commit| history.repo.git.tree_of(commit).unwrap();
+            assert_eq!(change.old_suite_on_new_code, tree_of(&history.base));
+            assert_eq!(change.new_suite_on_old_code, tree_of(&history.head));
+        }
+    }
+
+    #[test]
+    fn a_new_version_leaves_the_suite_alone() {
+        let package = |version| {
+            format!(
+                r#"echo '{{"version": "{version}", "scripts": {{"test": "jest"}}}}' >package.json"#
+            )
+        };
+        assert!(
+            History::new(&package(1), &package(2))
+                .split("npm test")
+                .is_none()
+        );
+    }
+}

@@ -145,4 +145,17 @@ fn a_name_alone_decides_nothing_if_code_uses_the_file() {
     repo.write("testimonials.py", "ALL = []")
         .leaves_suite_alone();
     repo.write("helpers.py", "pass").is_undone();
+    repo.write("testapp.py", "import unittest").is_undone();
+    let library = Repo::new(
+        "pytest",
+        &[
+            ("web/__init__.py", ""),
+            ("web/testing.py", "assert a"),
+            ("web/test.py", "assert a"),
+        ],
+    );
+    library
+        .append("web/testing.py", "b")
+        .append("web/test.py", "b")
+        .leaves_suite_alone();
 }
