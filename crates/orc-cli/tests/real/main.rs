@@ -14,7 +14,9 @@ mod forge_story;
 mod git_versions;
 mod go_runner;
 mod goal;
+mod jvm_runners;
 mod mcp;
+mod node_runners;
 #[cfg(target_os = "linux")]
 mod nomad;
 mod programs;

@@ -16,11 +16,15 @@ pub mod events;
 mod go_events;
 mod go_test;
 mod go_verbose;
+mod gradle;
 mod injection;
 mod junit;
+mod jvm;
 mod libtest;
 mod lines;
+mod maven;
 mod nextest;
+mod node;
 mod pytest;
 mod python;
 mod reading;
@@ -47,6 +51,9 @@ const RUNNERS: &[Runner] = &[
     cargo_test::RUNNER,
     nextest::RUNNER,
     go_test::RUNNER,
+    node::RUNNER,
+    maven::RUNNER,
+    gradle::RUNNER,
 ];
 
 /// Returns the variables and files that make every runner report to orc.

@@ -38,6 +38,9 @@ pub trait WrittenFiles {
 
     /// Tells whether the name of a file in the results folder starts with `prefix`.
     fn has_results(&self, prefix: &str) -> bool;
+
+    /// Tells whether the tree has a file at `path`, however old it is.
+    fn is_in_tree(&self, path: &str) -> bool;
 }
 
 pub struct ReportFile {

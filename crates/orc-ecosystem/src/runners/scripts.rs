@@ -46,9 +46,31 @@ pub fn scripts_named_in(text: &str) -> Vec<String> {
     paths
 }
 
+/// Tells whether the scripts give `variable` a value only if it has none, which they would not do if orc set it.
+pub fn gives_default_to(scripts: &str, variable: &str) -> bool {
+    scripts.match_indices(variable).any(|(start, _)| {
+        let after = &scripts[start + variable.len()..];
+        let in_make = after.trim_start_matches([' ', '\t']).starts_with("?=");
+        let default = after.trim_start_matches(':').strip_prefix(['-', '=']);
+        let in_shell = scripts[..start].ends_with("${")
+            && default.is_some_and(|value| !value.starts_with('}'));
+        in_make || in_shell
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_default_is_told_from_an_assignment() {
+        for script in ["OPTS ?= -x", "OPTS=${OPTS:--x}", ": ${OPTS=-x}"] {
+            assert!(gives_default_to(script, "OPTS"), "{script}");
+        }
+        for script in ["OPTS=-x run", "OPTS := -x", "OPTS=\"${OPTS:-} -x\""] {
+            assert!(!gives_default_to(script, "OPTS"), "{script}");
+        }
+    }
 
     #[test]
     fn scripts_are_told_from_other_words() {

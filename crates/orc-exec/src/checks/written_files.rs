@@ -112,6 +112,10 @@ impl WrittenFiles for CheckFiles<'_> {
         )
     }
 
+    fn is_in_tree(&self, path: &str) -> bool {
+        files::is_real_file(&self.top.join(path))
+    }
+
     fn has_results(&self, prefix: &str) -> bool {
         !self
             .results_named(|name| name.starts_with(prefix))
