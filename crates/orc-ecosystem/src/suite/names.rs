@@ -117,7 +117,8 @@ const RUNNER_FILES: &[&str] = &[
     "setupTests.*",
     "setup-jest.*",
     ".env.test*",
-    "**/node_modules/{.bin,@jest,@vitest,jest,jest-*,vitest,mocha,chai,expect,assert,ava,tap,tape,jasmine,jasmine-core,uvu,should}",
+    "**/node_modules/{.bin,@jest,@vitest,jest,jest-*,vitest,mocha,chai}",
+    "**/node_modules/{expect,assert,ava,tap,tape,jasmine,jasmine-core,uvu,should}",
     // Rust.
     ".cargo",
     "**/.config/{nextest.toml,insta.yaml}",

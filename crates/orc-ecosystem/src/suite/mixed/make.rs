@@ -228,7 +228,13 @@ impl Makefiles {
                 .any(|file| !sides.changed.contains(file) && !self.suite.files.contains_key(file)),
             _ => false,
         });
-        let replaces_value = |statement: &Statement| matches!(statement, Statement::Variable { name, operator, .. } if operator != "+=" && self.suite.value_of(name).is_some_and(|value| !self.are_build_words(name, value, &self.suite)));
+        let replaces_value = |statement: &Statement| match statement {
+            Statement::Variable { name, operator, .. } if operator != "+=" => {
+                let old = self.suite.value_of(name);
+                old.is_some_and(|value| !self.are_build_words(name, value, &self.suite))
+            }
+            _ => false,
+        };
         let only_adds_sources = self.only_lists_sources(&self.code, entry)
             && !entry.statements.iter().any(replaces_value);
         includes_old_file || (self.is_for_tests(&self.code, entry) && !only_adds_sources)
@@ -246,7 +252,10 @@ impl Makefiles {
 
     /// Tells whether the code's files define all the variables that an entry of the suite does.
     fn is_still_set(&self, entry: &Entry) -> bool {
-        entry.statements.iter().all(|statement| !matches!(statement, Statement::Variable { name, .. } if self.code.value_of(name).is_none()))
+        entry.statements.iter().all(|statement| match statement {
+            Statement::Variable { name, .. } => self.code.value_of(name).is_some(),
+            _ => true,
+        })
     }
 
     fn are_build_words(&self, variable: &str, value: &str, makefile: &Makefile) -> bool {

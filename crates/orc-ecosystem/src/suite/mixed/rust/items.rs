@@ -177,7 +177,10 @@ impl<'a> Item<'a> {
     }
 
     pub fn has_test_condition(&self) -> bool {
-        self.attributes().any(|attribute| matches!(attribute, [cfg, arguments] if cfg.is("cfg") && requires_test(&arguments.children)))
+        self.attributes().any(|attribute| match attribute {
+            [cfg, arguments] => cfg.is("cfg") && requires_test(&arguments.children),
+            _ => false,
+        })
     }
 
     pub fn is_for_tests(&self) -> bool {
