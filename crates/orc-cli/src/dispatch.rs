@@ -52,7 +52,12 @@ fn host(dir: Option<&Path>) -> Result<Host> {
             format!("cannot find the path of the orc binary: {error}"),
         )
     })?;
-    Host::new(dir.unwrap_or(Path::new(".")), exe, std::env::vars_os())
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "the environment is read once, into `Host`"
+    )]
+    let variables = std::env::vars_os();
+    Host::new(dir.unwrap_or(Path::new(".")), exe, variables)
 }
 
 /// Returns whether a new user may start with `command`, so that it offers to write `orc.toml`.

@@ -46,7 +46,12 @@ pub fn run(argv: &[OsString]) -> Option<ExitCode> {
 
 fn host(program: &OsString) -> Result<Host> {
     let exe = std::env::current_exe().unwrap_or_else(|_| program.into());
-    Host::new(Path::new("/"), exe, std::env::vars_os())
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "the environment is read once, into `Host`"
+    )]
+    let variables = std::env::vars_os();
+    Host::new(Path::new("/"), exe, variables)
 }
 
 fn exit_code(result: Result<()>) -> ExitCode {
@@ -58,6 +63,7 @@ fn exit_code(result: Result<()>) -> ExitCode {
 
 /// Sends a worker's `bd` call to the orc that runs the worker, and prints the reply.
 fn forward_bd_call(args: &[OsString]) -> ExitCode {
+    #[expect(clippy::disallowed_methods, reason = "a worker's `bd` has no `Host`")]
     let reply = bd_channel::client(std::env::vars_os(), args);
     let _ = std::io::stdout().write_all(reply.stdout.as_bytes());
     let _ = std::io::stderr().write_all(reply.stderr.as_bytes());

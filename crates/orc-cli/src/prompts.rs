@@ -12,7 +12,7 @@ use orc_model::names::RepoName;
 use orc_model::text::plain;
 use orc_sys::process::Cancel;
 
-use crate::output::join;
+use crate::output::{join, print_stderr};
 
 /// How many repos the option "All repos" names.
 const REPOS_PREVIEWED: usize = 6;
@@ -66,6 +66,16 @@ pub fn confirm_or_cancel(question: &str) -> Result<()> {
         Ok(())
     } else {
         Err(cancelled())
+    }
+}
+
+/// Shows `refusal` and asks `question`. A no fails with `refusal`, whose hint lists the alternatives.
+pub fn ask_to_overrule(refusal: Error, question: &str) -> Result<()> {
+    print_stderr(plain(&refusal.message));
+    if confirm(question)? {
+        Ok(())
+    } else {
+        Err(refusal)
     }
 }
 

@@ -6,7 +6,7 @@ use orc_model::error::Result;
 use orc_model::names::{Owner, TaskId};
 use orc_model::records::{Attempt, Flow, Outcome};
 use orc_model::task::{Change, Status};
-use orc_store::{Db, Move};
+use orc_store::{Db, Move, Store};
 use orc_sys::files::Lock;
 use orc_sys::progress::Watch;
 
@@ -115,7 +115,7 @@ pub fn recover(ws: &Workspace) -> Result<()> {
 pub fn purge_orphaned_jobs(ws: &Workspace, watch: Watch) -> Result<()> {
     for orphan in runners::orphaned_jobs(ws)? {
         if let Some(attempt) = &orphan.attempt
-            && is_still_wanted(ws, attempt)?
+            && is_still_wanted(&ws.store, attempt)?
         {
             continue;
         }
@@ -131,8 +131,8 @@ pub fn purge_orphaned_jobs(ws: &Workspace, watch: Watch) -> Result<()> {
 }
 
 /// Returns whether a later run will take the attempt over.
-fn is_still_wanted(ws: &Workspace, attempt: &Attempt) -> Result<bool> {
-    let task = ws.store.read(|db| db.task(&attempt.task))?;
+fn is_still_wanted(store: &Store, attempt: &Attempt) -> Result<bool> {
+    let task = store.read(|db| db.task(&attempt.task))?;
     Ok(attempt.outcome.is_none() && task.state.status != Status::Closed)
 }
 

@@ -46,6 +46,36 @@ pub fn is_object_id(text: &str) -> bool {
     matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
+/// Returns the subcommand of a git command line whose arguments are separated by NULs, as in
+/// `/proc/<pid>/cmdline`. For an alias, git starts a second process with the real subcommand.
+pub fn subcommand(command_line: &[u8]) -> Option<&str> {
+    /// The options before the subcommand whose value is the next argument.
+    const OPTIONS_WITH_VALUE: &[&str] = &[
+        "-c",
+        "-C",
+        "--git-dir",
+        "--work-tree",
+        "--namespace",
+        "--config-env",
+    ];
+
+    let mut arguments = command_line.split(|byte| *byte == 0);
+    if to_path(arguments.next()?).file_name()? != "git" {
+        return None;
+    }
+    while let Some(argument) = arguments.next() {
+        if OPTIONS_WITH_VALUE
+            .iter()
+            .any(|option| option.as_bytes() == argument)
+        {
+            arguments.next();
+        } else if !argument.starts_with(b"-") {
+            return str::from_utf8(argument).ok();
+        }
+    }
+    None
+}
+
 /// Parses lines of the form `<object id> <text>`.
 pub fn ids_with_text(listing: &str) -> Vec<(Oid, String)> {
     listing
@@ -106,6 +136,18 @@ mod tests {
     fn an_empty_attribute_value_does_not_shift_the_next_answer() {
         let values: Vec<_> = attribute_values(b"a\0filter\0\0b\0filter\0lfs\0").collect();
         assert_eq!(values, [&b""[..], b"lfs"]);
+    }
+
+    #[test]
+    fn the_subcommand_follows_gits_own_options() {
+        assert_eq!(
+            subcommand(b"/usr/bin/git\0-C\0log\0--no-pager\0switch\0main\0"),
+            Some("switch")
+        );
+        assert_eq!(subcommand(b"git\0--config-env\0a.b=C\0log\0"), Some("log"));
+        assert_eq!(subcommand(b"git\0log\0--grep\0checkout\0"), Some("log"));
+        assert_eq!(subcommand(b"vim\0switch\0"), None);
+        assert_eq!(subcommand(b""), None);
     }
 
     #[test]

@@ -88,6 +88,7 @@ pub fn transition(verdict: Verdict, when_approved: WhenApproved) -> Transition {
         change,
         next_step: Some(next_step),
         renews_attempts: verdict == Verdict::Iterate,
+        blocking_lock_file: None,
         detail: String::new(),
     }
 }

@@ -2,11 +2,14 @@
 //!
 //! A worker's run, the checks and the gate only report a [`TaskOutcome`]. The scheduler applies [`transition`] to it.
 
+use std::path::PathBuf;
+
 use crate::agent::Failure;
 use crate::config::{Config, OnConflict};
 use crate::decision::WhenApproved;
 use crate::error::{Code, Error};
 use crate::names::{Oid, PatchSetId};
+use crate::obstacle::Obstacle;
 use crate::policy::Verdict;
 use crate::records::{Step, Task};
 use crate::task::{Change, Reason, Resolution};
@@ -28,6 +31,8 @@ pub enum TaskOutcome {
     TestFails(FailingTest),
     /// The checks fail without the task's change too. The text says how.
     TargetFails(String),
+    /// The task cannot land until something in the user's checkout is out of the way.
+    BlockedByCheckout(Obstacle),
     /// The task cannot go on without a person.
     Held(Reason, String),
     /// The work stopped through no fault of the task, which can be picked up again. The text says why.
@@ -90,6 +95,7 @@ impl TaskOutcome {
             Self::SentBack(sent_back) => Some((Verdict::Iterate, &sent_back.judgement)),
             Self::TestFails(_)
             | Self::TargetFails(_)
+            | Self::BlockedByCheckout(_)
             | Self::Held(..)
             | Self::Released(_)
             | Self::ProviderFailed(_)
@@ -147,6 +153,8 @@ pub struct Transition {
     pub next_step: Option<Step>,
     /// Whether the task gets its full number of attempts again.
     pub renews_attempts: bool,
+    /// The lock file that keeps the task from landing, if it is held for one.
+    pub blocking_lock_file: Option<PathBuf>,
     /// One line for the task's log and for the user. It may be empty.
     pub detail: String,
 }
@@ -162,6 +170,7 @@ pub fn transition(
         change,
         next_step: None,
         renews_attempts: false,
+        blocking_lock_file: None,
         detail: detail.into(),
     };
     match outcome {
@@ -182,12 +191,14 @@ pub fn transition(
                 OnConflict::Block => Step::Work,
             }),
             renews_attempts: false,
+            blocking_lock_file: None,
             detail: sent_back.summary.clone(),
         },
         TaskOutcome::TestFails(_) => Transition {
             change: Change::Release,
             next_step: Some(Step::Rework),
             renews_attempts: true,
+            blocking_lock_file: None,
             detail: "the test fails without a fix, as it should".into(),
         },
         // The work is not to blame, so it is only checked again once the target may have been fixed.
@@ -195,7 +206,12 @@ pub fn transition(
             change: Change::Hold(Reason::Target, why.clone()),
             next_step: Some(Step::Check),
             renews_attempts: false,
+            blocking_lock_file: None,
             detail: String::new(),
+        },
+        TaskOutcome::BlockedByCheckout(obstacle) => Transition {
+            blocking_lock_file: obstacle.lock_file().map(PathBuf::from),
+            ..keeping_step(Change::Hold(Reason::Checkout, obstacle.to_string()), "")
         },
         TaskOutcome::Held(reason, why) => keeping_step(Change::Hold(*reason, why.clone()), ""),
         TaskOutcome::Released(why) => keeping_step(Change::Release, why),

@@ -40,12 +40,12 @@ impl Db<'_> {
     }
 
     /// Returns the copies of all rows, in the order in which they were first read.
-    pub fn copies(&self) -> Result<Vec<BeadCopy>> {
+    pub fn bead_copies(&self) -> Result<Vec<BeadCopy>> {
         self.all("SELECT * FROM beads ORDER BY seq", [], read_copy)
     }
 
     /// Returns the keys of the rows that came from `tracker`.
-    pub fn keys_from(&self, tracker: &str) -> Result<Vec<String>> {
+    pub fn bead_keys_from_tracker(&self, tracker: &str) -> Result<Vec<String>> {
         self.names("SELECT key FROM beads WHERE tracker = ?", [tracker])
     }
 

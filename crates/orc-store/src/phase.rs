@@ -66,7 +66,7 @@ impl Db<'_> {
 
     /// Records that every phase before `phase` is finished. It does nothing for a flow that was
     /// started without a request.
-    pub fn reach(&self, id: &FlowId, phase: Phase) -> Result<()> {
+    pub fn advance_to_phase(&self, id: &FlowId, phase: Phase) -> Result<()> {
         let checkpoint = self.checkpoint(id)?;
         if checkpoint.is_none_or(|checkpoint| checkpoint >= phase) {
             return Ok(());

@@ -18,6 +18,8 @@ pub struct NewSaved<'a> {
     /// Whether it holds work that will not land with its task, such as a stash or ignored files.
     /// Such an entry stays listed after the task has landed.
     pub has_asides: bool,
+    /// Whether its commit has files that git ignores.
+    pub has_ignored_files: bool,
 }
 
 fn read_saved(row: &Row) -> rusqlite::Result<Saved> {
@@ -29,6 +31,7 @@ fn read_saved(row: &Row) -> rusqlite::Result<Saved> {
         task: row.optional_text("task")?,
         flow: row.optional_text("flow")?,
         reason: row.get("reason")?,
+        has_ignored_files: row.get("has_ignored_files")?,
         at: row.get("at")?,
     })
 }
@@ -38,7 +41,7 @@ impl Db<'_> {
     pub fn add_saved(&self, new: &NewSaved) -> Result<SavedId> {
         let id: SavedId = self.next_id("sv")?;
         self.execute(
-            "REPLACE INTO saved VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "REPLACE INTO saved VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 id.as_str(),
                 new.repo.as_str(),
@@ -48,7 +51,8 @@ impl Db<'_> {
                 new.flow.map(FlowId::as_str),
                 new.reason,
                 new.has_asides,
-                now()
+                now(),
+                new.has_ignored_files
             ],
         )?;
         Ok(id)

@@ -28,7 +28,10 @@ const FORMAT_2: &str = include_str!("schema-2-tasks.sql");
 
 const FORMAT_3: &str = include_str!("schema-3-events.sql");
 
-const FORMAT_4: &str = include_str!("schema-4-evidence.sql");
+const FORMAT_4: &str = concat!(
+    include_str!("schema-4-evidence.sql"),
+    include_str!("schema-4-reasons.sql")
+);
 
 /// Returns the format of the open file. A file without tables has format 0.
 pub(crate) fn format_of(connection: &Connection) -> Result<u32> {
@@ -81,6 +84,36 @@ mod tests {
         let sql = "SELECT group_concat(id) FROM events WHERE failed";
         let failed: String = connection.query_row(sql, [], |row| row.get(0)).unwrap();
         assert_eq!(failed, "1");
+    }
+
+    #[test]
+    fn an_upgrade_takes_ignored_files_and_lock_files_out_of_old_messages() {
+        let connection = Connection::open_in_memory().unwrap();
+        // These are the only columns that the migration reads.
+        let old_rows = "
+            CREATE TABLE saved (reason);
+            INSERT INTO saved VALUES ('ended ok, with files that git ignores'), ('ended ok');
+            CREATE TABLE tasks (attention_code, attention_message);
+            INSERT INTO tasks VALUES
+                ('checkout', 'another git command holds /a.lock; if none is running, remove it'),
+                ('checkout', 'fatal: Unable to create ''/b.lock'': File exists.'),
+                ('checkout', 'your changes to `x` would be overwritten'),
+                ('worker', 'fatal: Unable to create ''/c.lock'': File exists.')";
+        connection.execute_batch(old_rows).unwrap();
+
+        connection
+            .execute_batch(include_str!("schema-4-reasons.sql"))
+            .unwrap();
+
+        let text = |sql| -> String { connection.query_row(sql, [], |row| row.get(0)).unwrap() };
+        assert_eq!(
+            text("SELECT group_concat(has_ignored_files) FROM saved"),
+            "1,0"
+        );
+        assert_eq!(
+            text("SELECT group_concat(blocking_lock_file) FROM tasks"),
+            "/a.lock,/b.lock"
+        );
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Finds, lists and counts tasks.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use orc_model::agent::Usage;
 use orc_model::error::{Code, Error, Result};
@@ -52,6 +53,7 @@ fn read_state(row: &Row) -> rusqlite::Result<State> {
 
 /// Reads a task without the fields that other tables hold.
 fn read_task(row: &Row) -> rusqlite::Result<Task> {
+    let blocking_lock_file: Option<String> = row.get("blocking_lock_file")?;
     Ok(Task {
         id: row.text("id")?,
         title: row.get("title")?,
@@ -76,6 +78,8 @@ fn read_task(row: &Row) -> rusqlite::Result<Task> {
         usage: Usage::default(),
         patch_set: row.optional_text("patch_set")?,
         waiting: row.get("waiting")?,
+        blocking_lock_file: blocking_lock_file.map(PathBuf::from),
+        abandoned_dependency: None,
         attempts_before: row.get("attempts_before")?,
         next_step: row.parsed("next_step")?,
         kind: row.json("duty")?,
@@ -105,6 +109,9 @@ impl Db<'_> {
             task.usage = self.usage_of_task(&task.id)?;
             task.depends_on = self.prerequisites(&task.id)?;
             task.notes = self.notes(&task.id)?;
+            if task.state.reason() == Some(Reason::Dependency) {
+                task.abandoned_dependency = self.abandoned_dependency(&task.id)?;
+            }
             if task.state.status == Status::Open
                 && let Some(parent) = &task.parent
                 && self.holds_children(parent)?

@@ -31,9 +31,20 @@ fn leaves_note(reason: Reason) -> bool {
     )
 }
 
-fn wrong_state(task: &Task) -> Error {
+/// Returns the error for a `change` that the task's state does not allow.
+fn wrong_state(task: &Task, change: &Change) -> Error {
     let Task { id, state, .. } = task;
-    let message = format!("{id} is {}, so that cannot be done to it", state.status);
+    let verb = match change {
+        Change::Lease => "start",
+        Change::Release => "reopen",
+        Change::Ship => "ship",
+        Change::Hold(..) => "block",
+        Change::Retry => "retry",
+        Change::Close(_) | Change::GiveUp => "close",
+        Change::Revert => "revert",
+        Change::LandAgain => "land",
+    };
+    let message = format!("cannot {verb} task {id}, because it is {}", state.status);
     Error::usage(Code::WrongState, message).hint(format!("see `orc task show {id}`"))
 }
 
@@ -46,7 +57,16 @@ impl Db<'_> {
         if transition.renews_attempts {
             self.renew_attempts(id)?;
         }
-        self.change(id, &transition.change, &transition.detail)
+        let task = self.change(id, &transition.change, &transition.detail)?;
+        let Some(lock_file) = &transition.blocking_lock_file else {
+            return Ok(task);
+        };
+        // This comes last, because every change of state clears the column.
+        self.execute(
+            "UPDATE tasks SET blocking_lock_file = ? WHERE id = ?",
+            params![lock_file.to_string_lossy(), id.as_str()],
+        )?;
+        self.task(id)
     }
 
     /// Applies a change of state, records its event, and updates the tasks that depend on this one.
@@ -69,17 +89,17 @@ impl Db<'_> {
     /// them, as with the mark of a revert.
     pub(crate) fn change_only(&self, before: &Task, change: &Change, detail: &str) -> Result<()> {
         let id = &before.id;
-        let Some(mut after) = before.state.after(change) else {
-            return Err(wrong_state(before));
+        let Some(mut next) = before.state.after(change) else {
+            return Err(wrong_state(before, change));
         };
         // A task that would go back to a worker goes back to the client whose worktree has it.
-        if let Some(leased) = after.after(&Change::Lease)
+        if let Some(leased) = next.after(&Change::Lease)
             && self.worktree_of(id)?.is_some()
         {
-            after = leased;
+            next = leased;
         }
-        self.put_state(id, &after, Some(now()))?;
-        if after != before.state
+        self.put_state(id, &next, Some(now()))?;
+        if next != before.state
             && let Some(kind) = event_kind(change)
         {
             let message = match change {
@@ -126,16 +146,14 @@ impl Db<'_> {
     /// The caller updates the tasks that depend on it, once for a whole import.
     pub fn follow_tracker(&self, id: &TaskId, change: &Change) -> Result<()> {
         let task = self.task(id)?;
-        let Some(after) = task.state.after(change) else {
+        if task.state.after(change).is_none() {
             return Ok(());
+        }
+        let detail = match change {
+            Change::Close(_) => "closed in the tracker",
+            _ => "open in the tracker",
         };
-        self.put_state(id, &after, Some(now()))?;
-        let (kind, message) = match change {
-            Change::Hold(reason, why) => (EventKind::Held(*reason), why.as_str()),
-            Change::Close(resolution) => (EventKind::Closed(*resolution), "closed in the tracker"),
-            _ => (EventKind::Reopened, "open in the tracker"),
-        };
-        self.event(id, kind, message)?;
+        self.change_only(&task, change, detail)?;
         if let Some(flow) = &task.flow {
             self.refresh_phase(flow)?;
         }
@@ -168,7 +186,7 @@ impl Db<'_> {
         self.execute(
             "UPDATE tasks SET status = ?, resolution = ?, reverted = ?, given_up = ?,
                               attention_code = ?, attention_message = ?, owner = NULL, lease = NULL,
-                              updated_at = coalesce(?, updated_at)
+                              blocking_lock_file = NULL, updated_at = coalesce(?, updated_at)
              WHERE id = ?",
             params![
                 state.status.to_string(),

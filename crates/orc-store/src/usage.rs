@@ -68,7 +68,7 @@ impl Db<'_> {
     }
 
     /// Returns the usage that counts against the budget: all since its last reset.
-    pub fn spent(&self) -> Result<Usage> {
+    pub fn usage_since_budget_reset(&self) -> Result<Usage> {
         let since_reset = "rowid > coalesce(
             (SELECT CAST(value AS INTEGER) FROM meta WHERE key = 'budget_from'), 0)";
         self.sum_usage(since_reset, [])

@@ -8,7 +8,6 @@ use std::collections::{HashSet, VecDeque};
 
 use orc_model::beads::LinkKind;
 use orc_model::error::Result;
-use orc_model::hints;
 use orc_model::names::{FlowId, TaskId};
 use rusqlite::{Row, params};
 
@@ -74,7 +73,9 @@ impl UnmetEdge {
     fn why_never_met(&self) -> Option<String> {
         let other = &self.other;
         match self.kind {
-            LinkKind::Blocks if self.is_abandoned => Some(hints::depends_on_abandoned(other)),
+            LinkKind::Blocks if self.is_abandoned => Some(format!(
+                "it depends on {other}, whose flow was given up before it landed"
+            )),
             LinkKind::Blocks if self.is_final => Some(format!(
                 "it depends on {other}, which was rejected or given up"
             )),
@@ -169,6 +170,17 @@ impl Db<'_> {
             }
         }
         Ok(waiting)
+    }
+
+    /// Returns the task that `id` is held for, if that one's flow was given up before it landed.
+    pub(crate) fn abandoned_dependency(&self, id: &TaskId) -> Result<Option<TaskId>> {
+        let mut edges = self.all(UNMET_EDGES, [id.as_str()], UnmetEdge::read)?;
+        edges.retain(|edge| edge.why_never_met().is_some());
+        // The message of the hold names the last of these edges.
+        Ok(match edges.pop() {
+            Some(edge) if edge.kind == LinkKind::Blocks && edge.is_abandoned => Some(edge.other),
+            _ => None,
+        })
     }
 
     fn set_waiting(&self, id: &TaskId, waiting: &Waiting) -> Result<()> {

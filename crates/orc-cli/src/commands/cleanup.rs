@@ -150,7 +150,7 @@ fn describe(report: &Report, cwd: &Path) -> String {
 fn describe_item(item: &Item, verbs: &Verbs, cwd: &Path) -> String {
     let worktree = short_path(&item.worktree, cwd);
     let mut text = plain(&format!(
-        "`{}` of {} and its worktree {worktree}\n",
+        "branch `{}` of repo `{}` and its worktree {worktree}\n",
         item.branch, item.repo
     ));
     if let Some(folder) = &item.ignored_files {

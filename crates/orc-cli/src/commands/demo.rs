@@ -88,7 +88,7 @@ fn start_run_and_land(ws: &Workspace, watch: Watch) -> Result<Outcome> {
     }
 
     print_step("land");
-    let landed = land::land(ws, None, land::Direction::default(), watch)?;
+    let landed = land::land(ws, None, land::LandOptions::default(), watch)?;
     Ok(Outcome {
         flow,
         run,

@@ -1,14 +1,14 @@
 //! `orc land` lands a flow on its base branches, or reverts it.
 
 use orc_engine::Workspace;
-use orc_engine::ops::land::{self, Direction, Report};
-use orc_model::error::{Code, Error, Result};
+use orc_engine::ops::land::{self, LandOptions, Report};
+use orc_model::error::{Code, Result};
 use orc_model::records::FlowStatus;
-use orc_model::text::plain;
 
 use crate::args::FLOW_HELP;
 use crate::exit::Exit;
-use crate::output::{Format, orc_command, print_stderr};
+use crate::output::{Format, orc_command};
+use crate::prompts::ask_to_overrule;
 use crate::{live, prompts, render};
 
 #[derive(clap::Args)]
@@ -44,7 +44,7 @@ pub fn run(ws: &Workspace, args: &Args, yes: bool, format: Format) -> Result<Exi
 /// Lands the flow. On a terminal, it asks once about each refusal that the user can overrule.
 fn land_with_questions(ws: &Workspace, args: &Args, yes: bool) -> Result<Report> {
     let flow = args.flow.as_deref();
-    let mut direction = Direction {
+    let mut options = LandOptions {
         push: args.push,
         revert: args.revert,
         no_wait: args.no_wait,
@@ -54,43 +54,35 @@ fn land_with_questions(ws: &Workspace, args: &Args, yes: bool) -> Result<Report>
         changes_tests: args.changes_tests,
     };
     loop {
-        let result = live::with_progress(|watch| land::land(ws, flow, direction, watch));
+        let result = live::with_progress(|watch| land::land(ws, flow, options, watch));
         let refusal = match result {
             Err(refusal) if prompts::can_ask() => refusal,
             result => return result,
         };
         match refusal.code {
-            Code::Incomplete if !direction.land_anyway => {
-                ask_to_overrule(&refusal, "Land the rest?")?;
-                direction.land_anyway = true;
+            Code::Incomplete if !options.land_anyway => {
+                ask_to_overrule(refusal, "Land the rest?")?;
+                options.land_anyway = true;
             }
-            Code::QaFailed if !direction.land_anyway => {
-                ask_to_overrule(&refusal, "Land it anyway?")?;
-                direction.land_anyway = true;
+            Code::QaFailed if !options.land_anyway => {
+                ask_to_overrule(refusal, "Land it anyway?")?;
+                options.land_anyway = true;
             }
-            Code::Withdrawn if !direction.replay => {
-                ask_to_overrule(
-                    &refusal,
-                    "Replay the work without those commits, and go on?",
-                )?;
-                direction.replay = true;
+            Code::Withdrawn if !options.replay => {
+                ask_to_overrule(refusal, "Replay the work without those commits, and go on?")?;
+                options.replay = true;
             }
-            Code::LocalCommits if !direction.with_local_commits => {
-                ask_to_overrule(&refusal, "Publish those commits too?")?;
-                direction.with_local_commits = true;
+            Code::LocalCommits if !options.with_local_commits => {
+                ask_to_overrule(refusal, "Publish those commits too?")?;
+                options.with_local_commits = true;
             }
-            Code::TestsChanged if !direction.changes_tests => {
-                ask_to_overrule(&refusal, "Accept these changes to the tests?")?;
-                direction.changes_tests = true;
+            Code::TestsChanged if !options.changes_tests => {
+                ask_to_overrule(refusal, "Accept these changes to the tests?")?;
+                options.changes_tests = true;
             }
             _ => return Err(refusal),
         }
     }
-}
-
-fn ask_to_overrule(refusal: &Error, question: &str) -> Result<()> {
-    print_stderr(plain(&refusal.message));
-    prompts::confirm_or_cancel(question)
 }
 
 fn describe(report: &Report) -> String {

@@ -5,13 +5,14 @@ use orc_engine::ops::replay::Choice;
 use orc_engine::ops::ship::{Report, Request, Shipment, Stacking};
 use orc_engine::ops::{replay, ship};
 use orc_model::config::Style;
-use orc_model::error::{Code, Error, Result};
+use orc_model::error::{Code, Result};
 use orc_model::records::Flow;
 use orc_model::text::plain;
 
 use crate::args::{FLOW_HELP, Repos};
 use crate::exit::Exit;
 use crate::output::{Format, orc_command, print_stderr};
+use crate::prompts::ask_to_overrule;
 use crate::{live, prompts, render};
 
 #[derive(clap::Args, Default)]
@@ -94,7 +95,7 @@ pub fn open_pulls(
         reason: args.reason,
         reopen: args.reopen,
         with_local_commits: args.with_local_commits,
-        allow_incomplete: false,
+        allow_incomplete: yes,
         changes_tests: args.changes_tests,
     };
     if args.follow_base {
@@ -102,7 +103,7 @@ pub fn open_pulls(
             live::with_progress(|watch| ship::follow_new_bases(ws, &flow, &request.repos, watch))?;
     }
 
-    let shipment = prepare(ws, &flow, request, yes)?;
+    let shipment = prepare(ws, &flow, request)?;
     let planned = shipment.planned();
     if !planned.is_empty() {
         print_stderr(render::pulls::preview(&planned));
@@ -114,25 +115,16 @@ pub fn open_pulls(
 }
 
 /// Prepares the shipment. On a terminal, it asks about each refusal that the user can overrule.
-///
-/// Of those refusals, `yes` overrules only that of an incomplete flow.
-fn prepare<'a>(
-    ws: &'a Workspace,
-    flow: &'a Flow,
-    mut request: Request,
-    yes: bool,
-) -> Result<Shipment<'a>> {
+fn prepare<'a>(ws: &'a Workspace, flow: &'a Flow, mut request: Request) -> Result<Shipment<'a>> {
     let mut has_replayed = false;
     loop {
         let refusal = match live::with_progress(|watch| ship::prepare(ws, flow, &request, watch)) {
             Err(refusal) if prompts::can_ask() => refusal,
-            Err(refusal) if yes && refusal.code == Code::Incomplete => refusal,
             result => return result,
         };
         match refusal.code {
             Code::Incomplete if !request.allow_incomplete => {
-                print_stderr(plain(&refusal.message));
-                prompts::confirm_publishing("Ship the rest?", yes)?;
+                ask_to_overrule(refusal, "Ship the rest?")?;
                 request.allow_incomplete = true;
             }
             Code::OverBudget => {
@@ -184,16 +176,6 @@ fn ask_about_size(request: &mut Request) -> Result<()> {
         Answer::Abort => return Err(prompts::cancelled()),
     }
     Ok(())
-}
-
-/// Shows `refusal` and asks `question`. A no fails with `refusal`, whose hint lists the alternatives.
-fn ask_to_overrule(refusal: Error, question: &str) -> Result<()> {
-    print_stderr(plain(&refusal.message));
-    if prompts::confirm(question)? {
-        Ok(())
-    } else {
-        Err(refusal)
-    }
 }
 
 fn describe(report: &Report) -> String {

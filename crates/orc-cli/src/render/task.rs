@@ -1,8 +1,8 @@
 //! Renders a task's state, and the command that moves it on.
 
 use orc_model::agent::Usage;
-use orc_model::hints;
 use orc_model::names::TaskId;
+use orc_model::obstacle::unblock_checkout;
 use orc_model::records::Task;
 use orc_model::task::{Reason, Status};
 use orc_model::text::{headline, plain};
@@ -63,17 +63,16 @@ fn remedy(task: &Task, reason: Reason) -> String {
     let orc = |subcommand: &str| format!("`{}`", task_command(subcommand, &task.id));
     let retry = orc("task retry");
     let run = orc("run");
-    let why = match &task.state.attention {
-        Some(attention) => plain(&attention.message),
-        None => String::new(),
-    };
     match reason {
         Reason::Decision => format!(
             "run {} to review the work, then {} (or iterate, or reject)",
             orc("diff"),
             orc("decide ship")
         ),
-        Reason::Checkout => format!("{}, then run {run}", hints::unblock_checkout(&why)),
+        Reason::Checkout => {
+            let unblock = unblock_checkout(task.blocking_lock_file.as_deref());
+            format!("{}, then run {run}", plain(&unblock))
+        }
         Reason::Target if task.flow.is_some() => format!(
             "fix the checks, or merge a fix, in the flow's worktree, then run {run}; \
                  if this task is meant to fix them, run {retry}"
@@ -91,7 +90,7 @@ fn remedy(task: &Task, reason: Reason) -> String {
             "run {} if no change was needed, or else {retry}",
             orc("task close --done")
         ),
-        Reason::Dependency => dependency_remedy(task, &why),
+        Reason::Dependency => dependency_remedy(task),
         Reason::Tracker => format!(
             "reopen it in the tracker and sync or import again, or take it over with {retry}"
         ),
@@ -99,7 +98,7 @@ fn remedy(task: &Task, reason: Reason) -> String {
     }
 }
 
-fn dependency_remedy(task: &Task, why: &str) -> String {
+fn dependency_remedy(task: &Task) -> String {
     let close = task_command("task close", &task.id);
     let depend = task_command("task depend", &task.id);
     let go_on_without = |other: &str| {
@@ -107,8 +106,8 @@ fn dependency_remedy(task: &Task, why: &str) -> String {
         format!("run `{depend} {flags}` to go on without it, or `{close}` to give this task up")
     };
     // A task of a flow that was given up can be neither retried nor closed again.
-    if let Some(other) = hints::abandoned_dependency(why) {
-        return go_on_without(other);
+    if let Some(other) = &task.abandoned_dependency {
+        return go_on_without(other.as_str());
     }
     format!(
         "retry the task that it depends on, or close that task with `{}` if it was done \

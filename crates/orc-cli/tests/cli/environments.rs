@@ -253,14 +253,14 @@ fn services_for_checks_die_with_orc() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn services_do_not_outlive_their_keeper() {
+fn services_do_not_outlive_their_host() {
     let ws = served();
-    // A service's parent is its supervisor, whose parent is the keeper.
-    let note = r#"cut -d' ' -f4 /proc/$PPID/stat > "$SCRATCH/keeper";"#;
+    // A service's parent is its supervisor, whose parent is the service host.
+    let note = r#"cut -d' ' -f4 /proc/$PPID/stat > "$SCRATCH/host";"#;
     service(&ws, "api", &format!("{note} {FORK} {}", web::serve()), "");
     env(&ws, "up");
     ws.program("sh", "-c")
-        .arg(format!("kill -KILL {}", ws.evidence("keeper")))
+        .arg(format!("kill -KILL {}", ws.evidence("host")))
         .run()
         .succeeds();
     env(&ws, "down");

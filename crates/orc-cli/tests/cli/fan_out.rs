@@ -127,7 +127,7 @@ fn a_second_fan_out_does_what_it_says_or_is_refused() {
         .says("changes in `ui`");
     again("--repos api,ui --exec 'echo 3 >>dep' --land")
         .exits(2)
-        .says("would run nowhere");
+        .says("there is nothing to run");
     for repo in ["api", "ui"].map(|name| ws.repo(name)) {
         assert_eq!(
             [repo.show("deps-2", "dep"), repo.read("dep")],

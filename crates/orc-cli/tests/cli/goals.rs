@@ -258,7 +258,7 @@ fn a_flow_that_is_killed_in_each_phase_resumes_there() {
  marker '{"status":"ok","findings":[{"line":1,"passed":true,"evidence":"401"}]}'"#,
     );
     ws.config("repo.landing = 'pr'\nqa.walk = true\nroles.qa.agent = 'walker'");
-    // The first place is before the course is stored, and the second just after.
+    // The first place is before the flow's request is stored, and the second just after.
     ws.command("flow Sso --rfc --all-repos --land --yes")
         .env("ORC_CRASH_AT", "2")
         .run();

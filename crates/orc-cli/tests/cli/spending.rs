@@ -79,7 +79,7 @@ fn what_a_killed_run_had_spent_still_counts() {
 }
 
 #[test]
-fn a_budget_stops_a_worker_in_mid_course_and_a_higher_one_lets_it_go_on() {
+fn a_budget_stops_a_worker_midway_and_a_higher_one_lets_it_go_on() {
     let ws = one_task();
     fake_claude(
         &ws,

@@ -1,4 +1,8 @@
 //! What a released orc has stored opens whole, and its work goes on. `tests/released/make.sh` made the archives.
+//!
+//! | Archive | Made by the orc of commit |
+//! |---|---|
+//! | `format-1.tar.gz` | `6a0c5ba` |
 
 use std::fs;
 use std::path::Path;

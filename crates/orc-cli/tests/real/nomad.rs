@@ -179,7 +179,7 @@ fn on_both_nodes(cluster: &Cluster) {
             .read_dir()
             .unwrap()
             .any(|_| true),
-        "no tree was laid here"
+        "no tree was checked out on this machine"
     );
     assert_lands(cluster, &ws);
 }

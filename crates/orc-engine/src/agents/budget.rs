@@ -19,7 +19,7 @@ impl Budget {
         let max_tokens = ws.config.run.budget_tokens.map(u64::from);
         let has_limit = max_usd.is_some() || max_tokens.is_some();
         let spent = if has_limit {
-            ws.store.read(|db| db.spent())?
+            ws.store.read(|db| db.usage_since_budget_reset())?
         } else {
             Usage::default()
         };

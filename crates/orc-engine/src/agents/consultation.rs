@@ -13,18 +13,19 @@ use orc_model::error::{Code, Error, Result};
 use orc_model::limits;
 use orc_model::marker::Marker;
 use orc_model::names::{Oid, RepoName, TaskId};
-use orc_model::records::{self, Attempt, Flow, Outcome, Task};
+use orc_model::records::{self, Flow, Task};
 use orc_model::roles::{Inputs, Role};
 use orc_model::task::{Change, DEFAULT_PRIORITY, Resolution, valid_title};
 use orc_model::text::plain;
-use orc_store::{Db, NewAttempt, NewTask};
+use orc_store::{Db, NewTask, Store};
 use orc_sys::files;
 use orc_sys::progress::{Progress, Stage, Watch};
 
 use super::backoff::Backoff;
 use super::budget::Budget;
 use super::end::AgentEnd;
-use super::run::{AgentRun, LocalJob};
+use super::read_only::{ReadOnlyAttempt, ReadOnlyEnd};
+use super::run::{Finished, LocalJob};
 use crate::workspace::Workspace;
 
 /// In the agent's temporary folder, the file `$ORC_OUTPUT` and the folder `$ORC_EVIDENCE`.
@@ -83,14 +84,14 @@ impl Consultation<'_> {
         &self,
         ws: &Workspace,
         watch: Watch,
-        read: impl FnOnce(Answer) -> Result<T, String>,
-        keep: impl FnOnce(&Db, &TaskId, &T) -> Result<()>,
+        read: impl Fn(Answer) -> Result<T, String>,
+        keep: impl Fn(&Db, &TaskId, &T) -> Result<()>,
     ) -> Result<T> {
         refuse_idle(ws, Autonomy::L1)?;
         let name = self.agent.unwrap_or(ws.config.agent_for(self.role));
         let agent = Agent::installed(&ws.config, ws.host(), ws.root(), name)?;
         let slot = Slot::side_by_side(ws.machine()?, self.trees)?;
-        let task = self.add_task(ws)?;
+        let task = self.add_task(&ws.store)?;
         (watch.observer)(Progress::Started {
             id: &task.id,
             title: &task.title,
@@ -103,89 +104,44 @@ impl Consultation<'_> {
         } else {
             Stage::Work
         });
-        let asked = self.ask_until_the_model_answers(ws, &agent, &task, &slot, watch);
-        watch.over();
-        let (attempt, end) = asked?;
-
-        let answer = end.and_then(|end| {
+        let read_run = |finished: &Finished| {
             if let Some(folder) = self.evidence {
                 copy_evidence(&slot, folder)?;
             }
-            self.read_answer(ws, &task.id, &slot, end, read)
+            self.read_answer(&ws.store, &task.id, &slot, finished.end.clone(), &read)
+        };
+        let answer = self.assignment(ws, &task, &slot).and_then(|assignment| {
+            let attempt = ReadOnlyAttempt {
+                agent: &agent,
+                task: &task.id,
+                role: self.recorded_role(),
+                assignment: &assignment,
+                trees: self.trees,
+            };
+            let keep = |db: &Db, answer: &T| keep(db, &task.id, answer);
+            ask_until_the_model_answers(ws, &attempt, &slot, watch, read_run, keep)
         });
-        ws.store.write(|db| match &answer {
-            Ok(answer) => {
-                keep(db, &task.id, answer)?;
-                db.end_attempt(&attempt, Outcome::Ok, "")
-            }
-            Err(_) if watch.cancel.is_cancelled() => {
-                db.end_attempt(&attempt, Outcome::Interrupted, "")
-            }
-            Err(error) => db.end_attempt(&attempt, Outcome::Malformed, &error.message),
-        })?;
+        watch.over();
         watch.cancel.check()?;
-        match answer {
-            Ok(answer) => Ok(answer),
-            Err(error) => Err(Budget::of(ws)?.exhausted().unwrap_or(error)),
-        }
+        answer
     }
 
     /// Adds the task under which the agent's attempts, output and cost are recorded. It is closed
     /// at once, so that no worker picks it up.
-    fn add_task(&self, ws: &Workspace) -> Result<Task> {
+    fn add_task(&self, store: &Store) -> Result<Task> {
         let new = NewTask {
             title: valid_title(&format!("{:.200}", self.title))?,
             priority: DEFAULT_PRIORITY,
             flow: self.flow.map(|flow| flow.id.clone()),
             ..NewTask::default()
         };
-        ws.store.write(|db| {
+        store.write(|db| {
             db.change(
                 &db.add_task(&new)?,
                 &Change::Close(Resolution::Done),
-                "it lands nothing",
+                "it only records the run of a read-only agent",
             )
         })
-    }
-
-    /// Waits out a rate limit or an outage, as a run does for its workers. Returns the last attempt, which is still
-    /// open, and how it ended.
-    fn ask_until_the_model_answers(
-        &self,
-        ws: &Workspace,
-        agent: &Agent,
-        task: &Task,
-        slot: &Slot,
-        watch: Watch,
-    ) -> Result<(Attempt, Result<AgentEnd>)> {
-        let assignment = self.assignment(ws, task, slot)?;
-        let mut backoff = Backoff::new(ws.config.run.backoff.0);
-        loop {
-            let mut program = slot.program(self.trees[0].0, Vec::new(), Access::Read)?;
-            slot.run_above_trees(&mut program, &[]);
-            files::remove(&slot.temp().join(OUTPUT))?;
-            files::reset_dir(&slot.temp().join(EVIDENCE))?;
-            let attempt = self.begin_attempt(ws, agent, task)?;
-            let run = AgentRun {
-                agent,
-                attempt: &attempt,
-                assignment: &assignment,
-                trees: self.trees,
-                used_before: Default::default(),
-            };
-            let end = run
-                .run_here(ws, LocalJob::read_only(slot, program), watch)
-                .map(|finished| finished.end);
-            let Ok(AgentEnd::Provider(failure)) = &end else {
-                return Ok((attempt, end));
-            };
-            ws.store
-                .write(|db| db.end_attempt(&attempt, Outcome::Interrupted, &failure.to_string()))?;
-            if let Some(pause) = backoff.after_failure(failure)? {
-                watch.notice(&format!("{failure}; trying again in {}", Period(pause)));
-                watch.cancel.sleep(pause)?;
-            }
-        }
     }
 
     /// Returns the agent's prompt and variables. With several repos, `ORC_REPO` is empty and
@@ -235,29 +191,20 @@ impl Consultation<'_> {
         })
     }
 
-    /// Records the start of one run of the agent. It reserves no slot, since a read-only agent
-    /// leaves no work to save.
-    fn begin_attempt(&self, ws: &Workspace, agent: &Agent, task: &Task) -> Result<Attempt> {
-        let new = NewAttempt {
-            task,
-            owner: ws.owner()?,
-            agent: &agent.name,
-            role: match self.role {
-                Role::Planner => records::Role::Planner,
-                Role::Investigator => records::Role::Investigator,
-                Role::Qa => records::Role::Qa,
-                _ => records::Role::Reviewer,
-            },
-            autonomy: Autonomy::L1,
-            place: None,
-        };
-        ws.store.write(|db| db.begin_attempt(&new))
+    /// Returns the role under which its attempts are stored.
+    fn recorded_role(&self) -> records::Role {
+        match self.role {
+            Role::Planner => records::Role::Planner,
+            Role::Investigator => records::Role::Investigator,
+            Role::Qa => records::Role::Qa,
+            _ => records::Role::Reviewer,
+        }
     }
 
     /// Returns the agent's answer as `read` makes it out, or an error that says where the agent's output is.
     fn read_answer<T>(
         &self,
-        ws: &Workspace,
+        store: &Store,
         task: &TaskId,
         slot: &Slot,
         end: AgentEnd,
@@ -269,7 +216,7 @@ impl Consultation<'_> {
             Err(why) => why,
         };
         let mut hint = format!("`orc log {}` shows its output", task.unambiguous());
-        if let Some(path) = keep_unusable_output(ws.store.dir(), task, &written) {
+        if let Some(path) = keep_unusable_output(store.dir(), task, &written) {
             hint += &format!("; what it wrote is in {}", path.display());
         }
         Err(Error::failed(Code::Malformed, why).hint(hint))
@@ -308,6 +255,36 @@ impl Consultation<'_> {
             notes,
             document,
         })
+    }
+}
+
+/// Repeats `attempt` through a rate limit or an outage, as a run does for its workers.
+fn ask_until_the_model_answers<T>(
+    ws: &Workspace,
+    attempt: &ReadOnlyAttempt,
+    slot: &Slot,
+    watch: Watch,
+    read: impl Fn(&Finished) -> Result<T>,
+    keep: impl Fn(&Db, &T) -> Result<()>,
+) -> Result<T> {
+    let mut backoff = Backoff::new(ws.config.run.backoff.0);
+    loop {
+        let mut program = slot.program(attempt.trees[0].0, Vec::new(), Access::Read)?;
+        slot.run_above_trees(&mut program, &[]);
+        files::remove(&slot.temp().join(OUTPUT))?;
+        files::reset_dir(&slot.temp().join(EVIDENCE))?;
+        let job = LocalJob::read_only(slot, program);
+        let failure = match attempt.run(ws, job, watch, &read, &keep)? {
+            ReadOnlyEnd::Answered(answer) => return Ok(answer),
+            ReadOnlyEnd::Unanswered { error, .. } => {
+                return Err(Budget::of(ws)?.exhausted().unwrap_or(error));
+            }
+            ReadOnlyEnd::ProviderFailed(failure) => failure,
+        };
+        if let Some(pause) = backoff.after_failure(&failure)? {
+            watch.notice(&format!("{failure}; trying again in {}", Period(pause)));
+            watch.cancel.sleep(pause)?;
+        }
     }
 }
 

@@ -9,8 +9,10 @@ pub mod budget;
 mod consultation;
 mod end;
 mod quotations;
+mod read_only;
 mod run;
 
 pub use self::consultation::{Answer, Consultation, refuse_idle, require_autonomy};
 pub use self::end::{AgentEnd, has_used_nothing};
+pub use self::read_only::{ReadOnlyAttempt, ReadOnlyEnd};
 pub use self::run::{AgentRun, Finished, LocalJob};

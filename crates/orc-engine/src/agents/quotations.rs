@@ -4,18 +4,16 @@ use orc_git::Repo;
 use orc_model::error::Result;
 use orc_model::marker::{SENTINEL, Sighting};
 use orc_model::names::{Oid, TaskId};
-use orc_store::Db;
-
-use crate::workspace::Workspace;
+use orc_store::{Db, Store};
 
 /// Returns the markers in the agent's task, in its prompt, and in the commits that its trees were made from.
 pub(super) fn quoted_markers(
-    ws: &Workspace,
+    store: &Store,
     task: &TaskId,
     prompt: &str,
     trees: &[(&Repo, Oid)],
 ) -> Result<Vec<Sighting>> {
-    let mut texts = ws.store.read(|db| texts_of_task(db, task))?;
+    let mut texts = store.read(|db| texts_of_task(db, task))?;
     texts.push(prompt.to_owned());
     for (repo, commit) in trees {
         texts.extend(repo.texts_containing(commit, SENTINEL)?);

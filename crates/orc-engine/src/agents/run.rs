@@ -186,7 +186,12 @@ impl AgentRun<'_> {
         };
         // The search runs git, so it is made only if the output has a marker.
         let quoted = LazyCell::new(|| {
-            quoted_markers(ws, &self.attempt.task, &self.assignment.prompt, trees)
+            quoted_markers(
+                &ws.store,
+                &self.attempt.task,
+                &self.assignment.prompt,
+                trees,
+            )
         });
         let mut search_error = None;
         let (signals, report) = decoder.finish_ignoring(|sighting| match &*quoted {

@@ -84,6 +84,10 @@ fn create_part(ws: &Workspace, part: &Part, watch: Watch) -> Result<()> {
     let repo = ws.register(&part.repo)?;
     match &part.adopted {
         None => repo.create_branch(&part.branch, &part.start)?,
+        #[expect(
+            clippy::disallowed_methods,
+            reason = "the flow is starting, so its branch is no target yet"
+        )]
         Some(old_tip) => repo.repoint_branch(&part.branch, old_tip, &part.start)?,
     }
     orc_sys::crash::point();

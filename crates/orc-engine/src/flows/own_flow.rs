@@ -6,6 +6,7 @@ use orc_git::Repo;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, FlowId, sanitize};
 use orc_model::records::{Flow, Scope, Task};
+use orc_store::Store;
 use orc_sys::progress::Watch;
 
 use super::create::{NewFlow, create};
@@ -29,7 +30,7 @@ pub(crate) fn give_own_flow(ws: &Workspace, repo: &Repo, task: &Task, watch: Wat
     let flows = ws.store.read(|db| db.flows())?;
     let left_over = flows
         .into_iter()
-        .find(|flow| flow.branch == branch && is_left_over(ws, repo, flow));
+        .find(|flow| flow.branch == branch && is_left_over(&ws.store, repo, flow));
     let flow = match left_over {
         Some(flow) => flow.id,
         None => start_empty_flow(ws, repo, &branch, watch)?,
@@ -38,12 +39,12 @@ pub(crate) fn give_own_flow(ws: &Workspace, repo: &Repo, task: &Task, watch: Wat
 }
 
 /// Returns whether the flow has no task, which means that orc died between starting it and moving the task.
-fn is_left_over(ws: &Workspace, repo: &Repo, flow: &Flow) -> bool {
+fn is_left_over(store: &Store, repo: &Repo, flow: &Flow) -> bool {
     let scope = Scope {
         flow: Some(flow.id.clone()),
         ..Scope::default()
     };
-    let counts = ws.store.read(|db| db.count_tasks(&scope));
+    let counts = store.read(|db| db.count_tasks(&scope));
     flow.is_live()
         && flow.part(&repo.name).is_some()
         && counts.is_ok_and(|counts| counts.is_empty())

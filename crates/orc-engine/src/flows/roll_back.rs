@@ -51,6 +51,10 @@ fn reset_branch(repo: &Repo, part: &Part) -> Result<()> {
     }
     match &part.adopted {
         None => repo.delete_ref(&part.branch.full_ref(), Some(&part.start)),
+        #[expect(
+            clippy::disallowed_methods,
+            reason = "this gives an adopted branch its old tip back"
+        )]
         Some(old_tip) => repo.repoint_branch(&part.branch, &part.start, old_tip),
     }
 }

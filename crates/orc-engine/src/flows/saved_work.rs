@@ -25,6 +25,7 @@ pub(crate) fn save(
         flow,
         reason,
         has_asides: false,
+        has_ignored_files: false,
     };
     ws.store.write(|db| db.add_saved(&saved))
 }

@@ -11,7 +11,7 @@ use super::candidate::{Candidate, Movement};
 use super::decision::{FlowPatch, changed_files};
 use super::hooks::{FlowLanding, reword_flow_commit};
 use super::integrate::Integration;
-use super::readiness::{Direction, dropped_repos};
+use super::readiness::{LandOptions, dropped_repos};
 use crate::targets::Target;
 use crate::workspace::Workspace;
 
@@ -21,7 +21,7 @@ pub(super) fn build_candidate<'a>(
     ws: &'a Workspace,
     flow: &Flow,
     part: &Part,
-    direction: Direction,
+    options: LandOptions,
     watch: Watch,
 ) -> Result<Option<Candidate<'a>>> {
     let repo = ws.repo(&part.repo)?;
@@ -29,7 +29,7 @@ pub(super) fn build_candidate<'a>(
     let from = target.synced(Signature::User)?;
     let integration = Integration::new(ws, flow, part, &from.commit)?;
     // `flow_head` is the last commit of the flow's work, and `commit` is what the base would move to.
-    let (flow_head, commit) = if direction.revert {
+    let (flow_head, commit) = if options.revert {
         (part.landed.clone(), integration.revert()?)
     } else {
         let head = head_to_land(repo, part)?;
@@ -45,18 +45,18 @@ pub(super) fn build_candidate<'a>(
         target: &target,
         from: &from.commit,
         head: flow_head.as_ref(),
-        reverts: direction.revert,
+        reverts: options.revert,
     };
     let commit = reword_flow_commit(ws, &landing, commit, watch)?;
 
     // A landing that was pushed is reverted by a push.
-    let wants_push = direction.push || (direction.revert && integration.was_pushed());
+    let wants_push = options.push || (options.revert && integration.was_pushed());
     let movement = if wants_push {
         push_movement(repo, part)?
     } else {
         Movement::Local
     };
-    let has_begun = if direction.revert {
+    let has_begun = if options.revert {
         integration.is_reverted()
     } else {
         integration.is_landed()
@@ -77,7 +77,7 @@ pub(super) fn build_candidate<'a>(
         return Err(needs_pull_requests(repo, flow));
     }
     match flow_head {
-        Some(head) if !direction.revert => approve(ws, flow, candidate, head, "orc land"),
+        Some(head) if !options.revert => approve(ws, flow, candidate, head, "orc land"),
         _ => {
             let revert = candidate.commit.clone();
             approve(ws, flow, candidate, revert, "orc land --revert")
@@ -107,7 +107,7 @@ fn has_work_to_land(ws: &Workspace, flow: &Flow, part: &Part) -> Result<bool> {
     if !part.cleaned {
         return Ok(true);
     }
-    Ok(part.reverted && !dropped_repos(ws, flow)?.contains(&part.repo))
+    Ok(part.reverted && !dropped_repos(&ws.store, flow)?.contains(&part.repo))
 }
 
 /// Returns a push, or a local move if the repo has no remote.

@@ -15,9 +15,9 @@ use super::checks::{Checked, Destination, check};
 use super::forge_merges::check_merges;
 use super::journal::{self, Purpose};
 use super::lock::{GateLock, repos_to_lock};
-use super::readiness::{Direction, refuse_unready};
+use super::readiness::{LandOptions, refuse_unready};
 use super::report::{Landed, check_error, report};
-use super::rounds::{self, Attempt};
+use super::rounds::{self, RoundCandidates};
 use super::test_changes::Work;
 use crate::pulls::{Forges, IfClosed, Layer, ORDER_STATUS, Proposal, PublishOptions, Shape};
 use crate::workspace::Workspace;
@@ -46,12 +46,12 @@ pub fn check_proposals<'a>(
 pub fn land_pulls(
     ws: &Workspace,
     flow: &Flow,
-    direction: Direction,
+    options: LandOptions,
     watch: Watch,
 ) -> Result<Vec<Landed>> {
     let forges = Forges::new(ws, watch.cancel);
     let earlier = ws.store.read(|db| db.moves_of_flow(&flow.id))?;
-    let if_not_ready = if direction.no_wait {
+    let if_not_ready = if options.no_wait {
         IfNotReady::Fail
     } else {
         IfNotReady::Wait(ws.config.run.timeout.0)
@@ -63,14 +63,14 @@ pub fn land_pulls(
         })
     });
     let how_to_finish = format!("run `orc land {}` to merge the rest", flow.branch);
-    report(ws, flow, &earlier, outcome, &how_to_finish)
+    report(&ws.store, flow, &earlier, outcome, &how_to_finish)
 }
 
 /// Takes one step towards merging the flow: it reads the pull requests again, checks any merge that
 /// the forge made with another tree, and pushes outdated pull requests. Once all are ready, it
 /// checks them under the gate's lock and has them merged.
 fn round(ws: &Workspace, forges: &Forges, flow: &Flow, watch: Watch) -> Result<Round> {
-    refuse_unready(ws, flow, Direction::default())?;
+    refuse_unready(ws, flow, LandOptions::default())?;
     let pulls = forges.refresh(flow)?;
     let mut repos = Vec::new();
     for part in flow.remaining_parts() {
@@ -100,7 +100,7 @@ fn round(ws: &Workspace, forges: &Forges, flow: &Flow, watch: Watch) -> Result<R
     for proposal in &proposals {
         candidates.push(Candidate::for_pull(ws, proposal)?);
     }
-    let attempt = Attempt {
+    let built = RoundCandidates {
         flow,
         purpose: Purpose::MergePulls(flow, forges),
         candidates,
@@ -108,7 +108,7 @@ fn round(ws: &Workspace, forges: &Forges, flow: &Flow, watch: Watch) -> Result<R
         sources: Vec::new(),
     };
     let watch = watch.about(flow.branch.as_str());
-    let outcome = rounds::evaluate_and_land(ws, &lock, attempt, watch);
+    let outcome = rounds::evaluate_and_land(ws, &lock, built, watch);
     watch.over();
     outcome
 }
@@ -145,7 +145,7 @@ fn get_ready(
         return Ok(Some(Round::Stale));
     }
     // CI needs a moment to report that it has started on the new heads.
-    let reason = "the stack has been moved onto what has merged".to_owned();
+    let reason = "the pull requests were updated, and their CI has not started yet".to_owned();
     Ok(Some(Round::NotReady(vec![reason])))
 }
 

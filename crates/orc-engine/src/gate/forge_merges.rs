@@ -42,7 +42,7 @@ pub(super) fn check_merges<'a>(
         }
     }
     for merge in &merges {
-        record_checked_merge(ws, flow, merge)?;
+        record_checked_merge(&ws.store, flow, merge)?;
     }
     Ok(())
 }

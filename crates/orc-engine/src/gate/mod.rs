@@ -36,6 +36,6 @@ pub use self::local_commits::{
 };
 pub use self::lock::GateLock;
 pub use self::queue::{QueuedTask, Report, land_queued};
-pub use self::readiness::{Direction, refuse_unready};
+pub use self::readiness::{LandOptions, refuse_unready};
 pub use self::replace::{Replacement, replace_branch};
 pub use self::report::Landed;

@@ -10,7 +10,7 @@ use orc_sys::progress::Watch;
 
 use super::candidate::{Candidate, Movement};
 use super::local_commits::{describe_landed, describe_unrelated, local_commits, unrelated_error};
-use super::readiness::Direction;
+use super::readiness::LandOptions;
 use crate::targets::REPLAY_HINT;
 use crate::workspace::Workspace;
 
@@ -27,8 +27,8 @@ struct Push<'a> {
 impl PushGuard {
     /// Returns a guard that lets the user's own local commits through only if
     /// `--with-local-commits` was given.
-    pub fn new(direction: Direction) -> Self {
-        let consent = if direction.with_local_commits {
+    pub fn new(options: LandOptions) -> Self {
+        let consent = if options.with_local_commits {
             Consent::Given
         } else {
             Consent::NotGiven

@@ -3,7 +3,7 @@
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::RepoName;
 use orc_model::records::{Flow, FlowStatus, Scope, Task};
-use orc_store::Db;
+use orc_store::{Db, Store};
 
 use crate::workspace::Workspace;
 
@@ -11,7 +11,7 @@ const MAX_NAMED_TASKS: usize = 8;
 
 /// The options of `orc land`.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Direction {
+pub struct LandOptions {
     pub push: bool,
     pub revert: bool,
     /// Stops instead of waiting for the CI and the reviews of pull requests.
@@ -27,8 +27,8 @@ pub struct Direction {
 }
 
 /// Fails if the flow was abandoned or has unfinished tasks. Neither stops a revert.
-pub fn refuse_unready(ws: &Workspace, flow: &Flow, direction: Direction) -> Result<()> {
-    if direction.revert {
+pub fn refuse_unready(ws: &Workspace, flow: &Flow, options: LandOptions) -> Result<()> {
+    if options.revert {
         return Ok(());
     }
     if flow.status == FlowStatus::Abandoned && !is_reverted_but_whole(ws, flow)? {
@@ -61,7 +61,7 @@ pub fn refuse_unready(ws: &Workspace, flow: &Flow, direction: Direction) -> Resu
 /// Returns whether the flow was reverted, and no repo was dropped from it. A revert after cleanup
 /// also leaves a flow abandoned, but such a flow can land again.
 fn is_reverted_but_whole(ws: &Workspace, flow: &Flow) -> Result<bool> {
-    Ok(flow.parts.iter().any(|part| part.reverted) && dropped_repos(ws, flow)?.is_empty())
+    Ok(flow.parts.iter().any(|part| part.reverted) && dropped_repos(&ws.store, flow)?.is_empty())
 }
 
 pub(super) fn unfinished_tasks(db: &Db, flow: &Flow) -> Result<Vec<Task>> {
@@ -73,6 +73,6 @@ pub(super) fn unfinished_tasks(db: &Db, flow: &Flow) -> Result<Vec<Task>> {
 }
 
 /// Returns the repos whose work a person has dropped from the flow.
-pub(super) fn dropped_repos(ws: &Workspace, flow: &Flow) -> Result<Vec<RepoName>> {
-    ws.store.read(|db| db.dropped_repos(&flow.id))
+pub(super) fn dropped_repos(store: &Store, flow: &Flow) -> Result<Vec<RepoName>> {
+    store.read(|db| db.dropped_repos(&flow.id))
 }

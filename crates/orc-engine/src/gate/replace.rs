@@ -1,15 +1,15 @@
 //! Puts a replayed history in the place of a local branch, once its tree has passed the checks.
 
 use orc_model::error::{Code, Error, Result};
-use orc_model::hints;
 use orc_model::names::Oid;
+use orc_model::obstacle::unblock_checkout;
 use orc_model::records::Flow;
 use orc_sys::progress::Watch;
 
 use super::candidate::{Candidate, Movement};
 use super::checks::{Destination, Failure};
 use super::evaluate::{Evaluation, evaluate};
-use super::journal::{self, Intent, Landing, Purpose};
+use super::journal::{self, Intent, LandingOutcome, Purpose};
 use super::lock::{GateLock, repos_to_lock};
 use super::test_changes::Work;
 use crate::targets::{Synced, Target};
@@ -71,20 +71,20 @@ pub fn replace_branch<'a, T>(
         purpose: Purpose::UpdateBranch,
         still_wanted: &|_| Ok(true),
     };
-    match journal::land(ws, &cleared, &intent)? {
-        Landing::Made => Ok(saved),
-        Landing::Stale => Err(Error::failed(
+    match journal::land(ws, cleared, &intent)? {
+        LandingOutcome::Made => Ok(saved),
+        LandingOutcome::Stale => Err(Error::failed(
             Code::TargetMoving,
             format!("branch {name} moved during the replay"),
         )
         .hint("run `orc replay` again")),
-        Landing::Blocked { why, .. } => Err(Error::needs_person(
+        LandingOutcome::Blocked { why, .. } => Err(Error::needs_person(
             Code::Checkout,
             format!("branch {name} cannot move: {why}"),
         )
         .hint(format!(
             "{}, then run `orc replay` again",
-            hints::unblock_checkout(&why)
+            unblock_checkout(why.lock_file())
         ))),
     }
 }

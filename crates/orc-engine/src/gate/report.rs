@@ -1,17 +1,16 @@
 //! Tells the user how a flow's landing ended.
 
 use orc_model::error::{Code, Error, Result};
-use orc_model::hints;
 use orc_model::names::{Branch, Oid, RepoName};
+use orc_model::obstacle::{Obstacle, unblock_checkout};
 use orc_model::records::{Flow, FlowStatus};
 use orc_model::suggest;
-use orc_store::{Move, MoveState};
+use orc_store::{Move, MoveState, Store};
 use serde::Serialize;
 
 use super::candidate::about_layer;
 use super::checks::{Cause, Failure};
 use super::journal::{Blocker, Purpose};
-use crate::workspace::Workspace;
 
 /// How one repo's base has moved.
 #[derive(Clone, Debug, Serialize)]
@@ -26,17 +25,17 @@ pub struct Landed {
 /// Returns the moves that the flow has had since `earlier`. If the landing failed halfway, returns
 /// its error with the state of the flow, and with `how_to_finish` added to the hint.
 pub(super) fn report(
-    ws: &Workspace,
+    store: &Store,
     flow: &Flow,
     earlier: &[Move],
     outcome: Result<()>,
     how_to_finish: &str,
 ) -> Result<Vec<Landed>> {
     let Err(error) = outcome else {
-        let moves = ws.store.read(|db| db.moves_of_flow(&flow.id))?;
+        let moves = store.read(|db| db.moves_of_flow(&flow.id))?;
         return Ok(summarize(&moves[earlier.len()..]));
     };
-    let flow = ws.store.read(|db| db.flow(&flow.id))?;
+    let flow = store.read(|db| db.flow(&flow.id))?;
     if flow.status != FlowStatus::PartlyLanded {
         return Err(error);
     }
@@ -115,7 +114,7 @@ pub(super) fn check_error(flow: &Flow, failure: &Failure, purpose: Purpose) -> E
 
 /// Returns the error for a landing that passed its checks, but that the user's checkout, the remote
 /// or the forge would not take.
-pub(super) fn blocked_error(repo: &RepoName, blocker: &Blocker, why: &str) -> Error {
+pub(super) fn blocked_error(repo: &RepoName, blocker: &Blocker, why: &Obstacle) -> Error {
     match blocker {
         Blocker::Checkout => Error::needs_person(
             Code::Checkout,
@@ -123,7 +122,7 @@ pub(super) fn blocked_error(repo: &RepoName, blocker: &Blocker, why: &str) -> Er
         )
         .hint(format!(
             "{}, then run `orc land` again",
-            hints::unblock_checkout(why)
+            unblock_checkout(why.lock_file())
         )),
         Blocker::Remote => Error::failed(Code::Push, format!("in repo `{repo}`, {why}")),
         Blocker::Forge { pull } => Error::needs_person(

@@ -15,7 +15,7 @@ use super::candidate::Candidate;
 use super::checks::Destination;
 use super::evaluate::{Evaluation, evaluate};
 use super::hooks::run_pre_push;
-use super::journal::{self, Intent, Landing, Purpose};
+use super::journal::{self, Intent, LandingOutcome, Purpose};
 use super::lock::GateLock;
 use super::readiness::unfinished_tasks;
 use super::report::{blocked_error, check_error};
@@ -47,7 +47,7 @@ pub(super) fn repeat(
 }
 
 /// The candidates of one round, and what they were built from.
-pub(super) struct Attempt<'a> {
+pub(super) struct RoundCandidates<'a> {
     pub flow: &'a Flow,
     pub purpose: Purpose<'a>,
     pub candidates: Vec<Candidate<'a>>,
@@ -69,15 +69,15 @@ pub(super) struct SourceBranch<'a> {
 pub(super) fn evaluate_and_land(
     ws: &Workspace,
     lock: &GateLock,
-    attempt: Attempt,
+    built: RoundCandidates,
     watch: Watch,
 ) -> Result<Round> {
-    let Attempt {
+    let RoundCandidates {
         flow,
         purpose,
         candidates,
         sources,
-    } = attempt;
+    } = built;
     let work = match purpose {
         Purpose::RevertFlow(_) => Work::Unjudged,
         _ => Work::Flow(flow),
@@ -104,14 +104,17 @@ pub(super) fn evaluate_and_land(
         purpose,
         still_wanted: &still_wanted,
     };
-    match journal::land(ws, &cleared, &intent)? {
-        Landing::Made if matches!(purpose, Purpose::MergePulls(..)) => Ok(Round::Merged),
-        Landing::Made => Ok(Round::Done),
-        Landing::Stale => {
-            watch.notice("a branch has moved in the meantime; merging and checking again");
+    match journal::land(ws, cleared, &intent)? {
+        LandingOutcome::Made if matches!(purpose, Purpose::MergePulls(..)) => Ok(Round::Merged),
+        LandingOutcome::Made => Ok(Round::Done),
+        LandingOutcome::Stale => {
+            watch.notice(&format!(
+                "flow `{}` or one of its bases has changed; merging and checking again",
+                flow.branch
+            ));
             Ok(Round::Stale)
         }
-        Landing::Blocked { repo, by, why } => Err(blocked_error(&repo, &by, &why)),
+        LandingOutcome::Blocked { repo, by, why } => Err(blocked_error(&repo, &by, &why)),
     }
 }
 

@@ -4,6 +4,7 @@ use orc_model::error::Result;
 use orc_model::names::{Oid, PatchSetId};
 use orc_model::records::PatchSet;
 use orc_model::task::Status;
+use orc_store::Store;
 use serde::{Serialize, Serializer};
 
 use super::lookup;
@@ -27,24 +28,21 @@ pub fn diff(ws: &Workspace, name: &str) -> Result<Diff> {
         .store
         .read(|db| lookup::require(db, name)?.patch_set(db))?;
     let diff = of_patch_set(ws, &patch_set.id)?;
-    remember_as_shown(ws, &patch_set)?;
+    remember_as_shown(&ws.store, &patch_set)?;
     Ok(diff)
 }
 
 /// Records what the person has seen, so that a decision on the task cannot apply to newer work instead.
-fn remember_as_shown(ws: &Workspace, patch_set: &PatchSet) -> Result<()> {
+fn remember_as_shown(store: &Store, patch_set: &PatchSet) -> Result<()> {
     let Some(id) = &patch_set.task else {
         return Ok(());
     };
-    let (task, shown) = ws
-        .store
-        .read(|db| Ok((db.task(id)?, db.shown_patch_set(id)?)))?;
+    let (task, shown) = store.read(|db| Ok((db.task(id)?, db.shown_patch_set(id)?)))?;
     let has_seen_latest = shown.is_some() && shown == task.patch_set;
     if task.state.status == Status::Closed || has_seen_latest {
         return Ok(());
     }
-    ws.store
-        .write(|db| db.set_shown_patch_set(id, Some(&patch_set.id)))
+    store.write(|db| db.set_shown_patch_set(id, Some(&patch_set.id)))
 }
 
 /// Returns the patch set with its diff, without recording that a person has seen it.

@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::accept_tests::accept_test_changes;
 use super::replay::Replayed;
 use super::{missing, replay};
-pub use crate::gate::{Direction, Landed};
+pub use crate::gate::{LandOptions, Landed};
 use crate::workspace::Workspace;
 use crate::{gate, pulls};
 
@@ -29,54 +29,54 @@ pub struct Report {
 
 /// Lands the flow with this name, or the current one.
 ///
-/// Without `direction.land_anyway`, it fails with the code `incomplete` if a part of the change would be
+/// Without `options.land_anyway`, it fails with the code `incomplete` if a part of the change would be
 /// left behind, and with `qa_failed` if QA has failed.
 pub fn land(
     ws: &Workspace,
     flow: Option<&str>,
-    direction: Direction,
+    options: LandOptions,
     watch: Watch,
 ) -> Result<Report> {
-    let flow = find_flow(ws, flow, direction)?;
+    let flow = find_flow(ws, flow, options)?;
     ws.require_config()?;
     super::plan::mention_edits(ws, &flow, watch)?;
-    land_flow(ws, &flow, direction, watch)
+    land_flow(ws, &flow, options, watch)
 }
 
 /// Lands `flow` as [`land`] does, for a caller that has dealt with the edits to its plan.
 pub(super) fn land_flow(
     ws: &Workspace,
     flow: &Flow,
-    direction: Direction,
+    options: LandOptions,
     watch: Watch,
 ) -> Result<Report> {
-    if !direction.revert && flow.status == FlowStatus::InProgress {
-        require_confirmation(ws, flow, direction, watch)?;
+    if !options.revert && flow.status == FlowStatus::InProgress {
+        require_confirmation(ws, flow, options, watch)?;
     }
-    if direction.changes_tests {
-        accept_test_changes(ws, &flow)?;
+    if options.changes_tests {
+        accept_test_changes(ws, flow)?;
     }
     let mut replayed = Vec::new();
     let landed = if pulls::has_pulls(ws, flow)? {
-        if direction.revert {
+        if options.revert {
             return Err(Error::usage(
                 Code::HasPulls,
                 format!("flow `{}` lands by pull requests", flow.branch),
             )
             .hint("revert them on the forge, last first"));
         }
-        if direction.replay {
-            replayed = replay::before_landing(ws, flow, direction, watch)?;
+        if options.replay {
+            replayed = replay::before_landing(ws, flow, options, watch)?;
         }
-        gate::land_pulls(ws, flow, direction, watch)?
+        gate::land_pulls(ws, flow, options, watch)?
     } else {
-        gate::refuse_unready(ws, flow, direction)?;
-        replayed = replay::before_landing(ws, flow, direction, watch)?;
-        gate::land_flow(ws, flow, direction, watch).map_err(|error| suggest_replay(error, flow))?
+        gate::refuse_unready(ws, flow, options)?;
+        replayed = replay::before_landing(ws, flow, options, watch)?;
+        gate::land_flow(ws, flow, options, watch).map_err(|error| suggest_replay(error, flow))?
     };
-    if !direction.revert {
+    if !options.revert {
         for part in flow.remaining_parts() {
-            warn_about_part(ws, part, &landed, direction, watch)?;
+            warn_about_part(ws, part, &landed, options, watch)?;
         }
     }
     Ok(Report {
@@ -88,10 +88,10 @@ pub(super) fn land_flow(
 
 /// Returns the flow that is meant. For a push or a revert, that may be one that has landed and is
 /// not cleaned up yet.
-fn find_flow(ws: &Workspace, name: Option<&str>, direction: Direction) -> Result<Flow> {
+fn find_flow(ws: &Workspace, name: Option<&str>, options: LandOptions) -> Result<Flow> {
     match ws.flow(name) {
         // A flow that is to be pushed or reverted has landed, and so is no longer in progress.
-        Err(error) if error.code == Code::NoFlow && (direction.push || direction.revert) => {
+        Err(error) if error.code == Code::NoFlow && (options.push || options.revert) => {
             let mut flows = ws.store.read(|db| db.flows())?;
             flows.retain(|flow| flow.has_uncleaned_parts());
             ws.only(flows)
@@ -117,11 +117,11 @@ fn warn_about_part(
     ws: &Workspace,
     part: &Part,
     landed: &[Landed],
-    direction: Direction,
+    options: LandOptions,
     watch: Watch,
 ) -> Result<()> {
     let repo = ws.repo(&part.repo)?;
-    if direction.push && repo.remote()?.is_none() {
+    if options.push && repo.remote()?.is_none() {
         watch.notice(&format!("repo `{}` has no remote to push to", repo.name));
     }
     if repo.settings.checks.is_empty() && landed.iter().any(|moved| moved.repo == repo.name) {
@@ -149,25 +149,25 @@ fn warn_about_part(
 fn require_confirmation(
     ws: &Workspace,
     flow: &Flow,
-    direction: Direction,
+    options: LandOptions,
     watch: Watch,
 ) -> Result<()> {
     let name = &flow.branch;
     let left_out = left_out(ws, flow)?;
     let objection = super::qa::objection(ws, flow)?;
     let qa_failure = objection.as_ref().filter(|objection| objection.is_current);
-    if !direction.land_anyway && !left_out.is_empty() {
+    if !options.land_anyway && !left_out.is_empty() {
         let mut error = missing::incomplete_error(name, "land", &left_out);
         if let Some(failure) = qa_failure {
             error.message += &format!("\n{}", failure.message);
         }
         return Err(error);
     }
-    if !direction.land_anyway
+    if !options.land_anyway
         && let Some(failure) = qa_failure
     {
         // If a task is there to fix it, the user should hear of that task instead.
-        gate::refuse_unready(ws, flow, Direction::default())?;
+        gate::refuse_unready(ws, flow, LandOptions::default())?;
         return Err(
             Error::needs_person(Code::QaFailed, &failure.message).hint(format!(
                 "run `orc qa {name}` to test it again, or `orc land {name} --yes` to land anyway"
@@ -181,13 +181,23 @@ fn require_confirmation(
 }
 
 /// Fails with the code `incomplete` if the flow's first pull requests would lack a part of the
-/// change.
-pub(super) fn refuse_to_ship_incomplete(ws: &Workspace, flow: &Flow) -> Result<()> {
+/// change. If the user `has_agreed` to that, it only tells them what is missing.
+pub(super) fn refuse_to_ship_incomplete(
+    ws: &Workspace,
+    flow: &Flow,
+    has_agreed: bool,
+    watch: Watch,
+) -> Result<()> {
     let left_out = left_out(ws, flow)?;
     if left_out.is_empty() || pulls::has_pulls(ws, flow)? {
         return Ok(());
     }
-    Err(missing::incomplete_error(&flow.branch, "ship", &left_out))
+    let refusal = missing::incomplete_error(&flow.branch, "ship", &left_out);
+    if !has_agreed {
+        return Err(refusal);
+    }
+    watch.notice(&refusal.message);
+    Ok(())
 }
 
 /// Describes what was meant to be part of the change, and is not on the flow's branches.

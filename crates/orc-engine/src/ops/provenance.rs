@@ -6,7 +6,7 @@ use orc_model::error::Result;
 use orc_model::evidence::Evidence;
 use orc_model::names::{AttemptId, Branch, FlowId, Oid, PatchSetId, RepoName, TaskId};
 use orc_model::records::{CheckResult, Decision};
-use orc_store::{Db, LandedPatch, Move, MoveState};
+use orc_store::{Db, LandedPatch, Move, MoveState, Store};
 use serde::Serialize;
 
 use crate::workspace::Workspace;
@@ -86,10 +86,10 @@ pub(super) fn source_of(ws: &Workspace, revision: &str) -> Result<Option<Source>
         let Some(commit) = resolve(ws, repo, revision)? else {
             continue;
         };
-        if let Some(task) = task_that_landed(ws, repo, &commit)? {
+        if let Some(task) = task_that_landed(&ws.store, repo, &commit)? {
             return Ok(Some(Source::Task(task)));
         }
-        if let Some(flow) = flow_that_landed(ws, repo, &commit)? {
+        if let Some(flow) = flow_that_landed(&ws.store, repo, &commit)? {
             return Ok(Some(Source::Flow(flow)));
         }
     }
@@ -113,14 +113,14 @@ fn resolve(ws: &Workspace, repo: &Repo, revision: &str) -> Result<Option<Oid>> {
 
 /// Returns the task that has landed as `commit`. It goes by the commit's trailer, which a rebase
 /// keeps although it changes the id.
-fn task_that_landed(ws: &Workspace, repo: &Repo, commit: &Oid) -> Result<Option<TaskId>> {
+fn task_that_landed(store: &Store, repo: &Repo, commit: &Oid) -> Result<Option<TaskId>> {
     let Some(id) = repo
         .trailer(commit, PATCH_SET_TRAILER)?
         .map(PatchSetId::new)
     else {
         return Ok(None);
     };
-    ws.store.read(|db| {
+    store.read(|db| {
         let has_landed = db.landed_as(&id)?.is_some();
         Ok(match db.find_patch_set(&id)? {
             Some(patch_set) if has_landed && patch_set.repo == repo.name => patch_set.task,
@@ -130,12 +130,12 @@ fn task_that_landed(ws: &Workspace, repo: &Repo, commit: &Oid) -> Result<Option<
 }
 
 /// Returns the flow whose landing in `repo` added `commit` to a base.
-fn flow_that_landed(ws: &Workspace, repo: &Repo, commit: &Oid) -> Result<Option<FlowId>> {
-    for flow in ws.store.read(|db| db.flows())? {
+fn flow_that_landed(store: &Store, repo: &Repo, commit: &Oid) -> Result<Option<FlowId>> {
+    for flow in store.read(|db| db.flows())? {
         if flow.part(&repo.name).is_none() {
             continue;
         }
-        let moves = ws.store.read(|db| db.moves_of_flow(&flow.id))?;
+        let moves = store.read(|db| db.moves_of_flow(&flow.id))?;
         if moves.iter().any(|step| has_added(repo, step, commit)) {
             return Ok(Some(flow.id));
         }

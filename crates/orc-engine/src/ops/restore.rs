@@ -90,7 +90,7 @@ fn find(ws: &Workspace, name: &str) -> Result<Saved> {
             Code::UnknownSaved,
             format!("there is no saved work `{name}`"),
         )
-        .hint("`orc restore --all` lists it all")
+        .hint("run `orc restore --all` to list all saved work")
     })
 }
 

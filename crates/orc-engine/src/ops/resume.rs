@@ -118,11 +118,11 @@ fn register_forgotten_worktree(ws: &Workspace, part: &Part, watch: Watch) -> Res
 fn finish_landing(ws: &Workspace, flow: &Flow, watch: Watch) -> Result<Vec<land::Landed>> {
     let flow = ws.store.read(|db| db.flow(&flow.id))?;
     let moves = ws.store.read(|db| db.moves_of_flow(&flow.id))?;
-    let direction = land::Direction {
+    let land_options = land::LandOptions {
         revert: moves.last().is_some_and(|last| last.reverts),
         ..Default::default()
     };
-    Ok(land::land_flow(ws, &flow, direction, watch)?.repos)
+    Ok(land::land_flow(ws, &flow, land_options, watch)?.repos)
 }
 
 /// Returns the flow that is meant. If that is a session of the orc plugin, the error says how to take it over.

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::plan::PlanFile;
-use super::{plan, seed};
+use super::{initial_tasks, plan};
 use crate::flows;
 use crate::flows::NewFlow;
 pub use crate::flows::{Collision, Obstacle, OnCollision};
@@ -100,7 +100,7 @@ pub fn start(
             plan::apply(ws, db, id, plan)?;
         }
         if let Some(request) = &survey.request {
-            seed::add_first_tasks(db, request)?;
+            initial_tasks::add_first_tasks(db, request)?;
         }
         Ok(())
     })?;

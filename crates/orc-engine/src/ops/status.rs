@@ -14,10 +14,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use strum::IntoEnumIterator;
 
-use super::drafts::{draft_as_flow, draft_named, is_driven};
 use super::missing;
 use super::missing::Missing;
 use super::start::Worktree;
+use super::unstarted_flows::{draft_as_flow, draft_named, is_driven};
 use crate::pulls::Forges;
 pub use crate::views::PluginSession;
 use crate::views::read_plugin_sessions;
@@ -101,7 +101,7 @@ pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
 }
 
 fn flow_or_draft(ws: &Workspace, name: &str) -> Result<Flow> {
-    match draft_named(ws, name)? {
+    match draft_named(&ws.store, name)? {
         Some(draft) => Ok(draft_as_flow(draft)),
         None => ws.flow(Some(name)),
     }

@@ -7,7 +7,7 @@ use orc_git::{DateAndSubject, Merge, Repo};
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Oid, SavedId};
 use orc_model::records::Saved;
-use orc_store::FILE;
+use orc_store::{FILE, Store};
 
 use crate::workspace::Workspace;
 
@@ -43,6 +43,7 @@ pub(super) fn find(ws: &Workspace) -> Result<Vec<Saved>> {
                 task: None,
                 flow: None,
                 reason,
+                has_ignored_files: false,
                 at,
             });
         }
@@ -102,7 +103,7 @@ fn unlisted_refs(ws: &Workspace, repo: &Repo) -> Result<Vec<(String, Oid)>> {
 pub fn explain(ws: &Workspace) -> Result<Option<Error>> {
     for repo in ws.repos() {
         if !unlisted_refs(ws, repo)?.is_empty() {
-            return Ok(Some(store_lost_error(ws)));
+            return Ok(Some(store_lost_error(&ws.store)));
         }
     }
     Ok(None)
@@ -110,9 +111,9 @@ pub fn explain(ws: &Workspace) -> Result<Option<Error>> {
 
 /// Returns the error that says that the store is missing or was replaced, while git still holds its
 /// saved work.
-fn store_lost_error(ws: &Workspace) -> Error {
-    let path = ws.store.dir().join(FILE);
-    let cause = if ws.store.exists() {
+fn store_lost_error(store: &Store) -> Error {
+    let path = store.dir().join(FILE);
+    let cause = if store.exists() {
         "has been replaced by a new or an older one"
     } else {
         "is missing"

@@ -14,7 +14,7 @@ impl Forges<'_> {
     pub(super) fn update_links(&self, flow: &Flow, style: Option<Style>) -> Result<()> {
         let mut pulls = self.ws.store.read(|db| db.pulls(&flow.id))?;
         pulls.retain(|pull| pull.state != PullState::Closed);
-        let order = text::merge_order(self.ws, flow)?;
+        let order = text::merge_order(&self.ws.store, flow)?;
         let mut links = Vec::new();
         for pull in &pulls {
             links.push(Link {

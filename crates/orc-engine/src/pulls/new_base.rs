@@ -18,7 +18,7 @@ impl Forges<'_> {
     /// Gives `part` the base that its lowest unlanded pull request has on the forge, if that is
     /// another one. The caller must have refreshed the records.
     pub fn follow_new_base(&self, flow: &Flow, part: &Part) -> Result<()> {
-        let pulls = pulls_in(self.ws, flow, &part.repo)?;
+        let pulls = pulls_in(&self.ws.store, flow, &part.repo)?;
         let lowest = pulls.iter().find(|pull| !has_landed(pull, &pulls));
         let base = match lowest {
             Some(pull) => pull.base.clone(),

@@ -32,7 +32,7 @@ impl<'a> Proposal<'a> {
     ) -> Result<Option<Self>> {
         let repo = ws.repo(&part.repo)?;
         let source = branch_head(repo, part)?;
-        let pulls = pulls_in(ws, flow, &part.repo)?;
+        let pulls = pulls_in(&ws.store, flow, &part.repo)?;
         let is_untouched = source == part.start && part.adopted.is_none() && pulls.is_empty();
         if is_untouched && repo.upstream(&part.branch)?.is_none() {
             return Ok(None);

@@ -133,7 +133,7 @@ impl Forges<'_> {
         let pull = connection.forge.pull(record.number)?;
         if pull.state != PullState::Open {
             let message = format!(
-                "{}#{} has been {} in the meantime",
+                "pull request {}#{} has been {} in the meantime",
                 proposal.repo.name, pull.number, pull.state
             );
             return Err(
@@ -168,6 +168,10 @@ impl Forges<'_> {
         if remote_tip.as_ref() == Some(&layer.head) {
             repo.note_published(&layer.branch, &layer.head)?;
         } else {
+            #[expect(
+                clippy::disallowed_methods,
+                reason = "this moves the head branch of a pull request"
+            )]
             repo.publish(&layer.branch, remote_tip.as_ref(), Some(&layer.head))?;
         }
         // This adds the head to the branch's known tips, which a repo without reflogs would lack.

@@ -5,7 +5,7 @@ use orc_model::error::Result;
 use orc_model::names::RepoName;
 use orc_model::readiness::Readiness;
 use orc_model::records::Flow;
-use orc_store::LinkedPull;
+use orc_store::{LinkedPull, Store};
 
 use crate::workspace::Workspace;
 
@@ -16,8 +16,8 @@ pub fn has_pulls(ws: &Workspace, flow: &Flow) -> Result<bool> {
 }
 
 /// Returns every pull request that the flow has had in `repo`, bottom first.
-pub(super) fn pulls_in(ws: &Workspace, flow: &Flow, repo: &RepoName) -> Result<Vec<LinkedPull>> {
-    let mut pulls = ws.store.read(|db| db.pulls(&flow.id))?;
+pub(super) fn pulls_in(store: &Store, flow: &Flow, repo: &RepoName) -> Result<Vec<LinkedPull>> {
+    let mut pulls = store.read(|db| db.pulls(&flow.id))?;
     pulls.retain(|pull| pull.repo == *repo);
     Ok(pulls)
 }

@@ -25,7 +25,7 @@ pub struct Stack {
 }
 
 /// The result of building all layers from one placement.
-enum Attempt {
+enum BuildOutcome {
     Built(Vec<Oid>),
     Conflict(Conflict),
     /// Every commit applies, but the top layer differs from the flow's branch in these files.
@@ -54,17 +54,17 @@ pub fn build_stack(state: &BranchState, placement: &Placement) -> Result<Option<
         loop {
             let attempt = build_layers(state, &placement, &start, expected.as_ref(), rebuild)?;
             let to_move = match attempt {
-                Attempt::Built(heads) => {
+                BuildOutcome::Built(heads) => {
                     return Ok(Some(Stack {
                         start,
                         placement,
                         heads,
                     }));
                 }
-                Attempt::Conflict(Conflict { commit, files }) => {
+                BuildOutcome::Conflict(Conflict { commit, files }) => {
                     commit_to_move_up(state.repo, &placement, Some(&commit), &files)?
                 }
-                Attempt::WrongFiles(files) => {
+                BuildOutcome::WrongFiles(files) => {
                     commit_to_move_up(state.repo, &placement, None, &files)?
                 }
             };
@@ -128,7 +128,7 @@ fn build_layers(
     start: &Oid,
     expected: Option<&Oid>,
     rebuild: Rebuild,
-) -> Result<Attempt> {
+) -> Result<BuildOutcome> {
     let mut heads = Vec::new();
     let mut top = start.clone();
     for (index, key) in placement.keys.iter().enumerate() {
@@ -136,7 +136,7 @@ fn build_layers(
         if !commits.is_empty() {
             match build_layer(state, state.layer_with_key(key), &commits, &top, rebuild)? {
                 Picked::Head(head) => top = head,
-                Picked::Conflict(conflict) => return Ok(Attempt::Conflict(conflict)),
+                Picked::Conflict(conflict) => return Ok(BuildOutcome::Conflict(conflict)),
             }
         }
         heads.push(top.clone());
@@ -144,10 +144,10 @@ fn build_layers(
     if let Some(expected) = expected {
         let files = state.differing_files(&top, expected)?;
         if !files.is_empty() {
-            return Ok(Attempt::WrongFiles(files));
+            return Ok(BuildOutcome::WrongFiles(files));
         }
     }
-    Ok(Attempt::Built(heads))
+    Ok(BuildOutcome::Built(heads))
 }
 
 /// Makes the head of one layer, which holds `commits` on top of `parent`. `layer` is its pull

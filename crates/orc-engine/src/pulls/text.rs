@@ -5,9 +5,9 @@ use orc_model::error::Result;
 use orc_model::names::RepoName;
 use orc_model::pull_request::{is_template, with_block};
 use orc_model::records::Flow;
+use orc_store::Store;
 
 use super::proposal::{Layer, Proposal};
-use crate::workspace::Workspace;
 
 const MAX_LISTED_COMMITS: usize = 100;
 
@@ -38,8 +38,8 @@ pub(super) fn first_body(proposal: &Proposal, summary: &str) -> Result<String> {
 }
 
 /// Returns the merge order, if the flow has a valid plan that gives one.
-pub(super) fn merge_order(ws: &Workspace, flow: &Flow) -> Result<Option<Vec<RepoName>>> {
-    let Some(text) = ws.store.read(|db| db.plan_text(&flow.id))? else {
+pub(super) fn merge_order(store: &Store, flow: &Flow) -> Result<Option<Vec<RepoName>>> {
+    let Some(text) = store.read(|db| db.plan_text(&flow.id))? else {
         return Ok(None);
     };
     let repos: Vec<_> = flow.parts.iter().map(|part| part.repo.clone()).collect();

@@ -6,7 +6,7 @@
 use orc_git::{Merge, Repo};
 use orc_model::error::Result;
 use orc_model::records::{EventKind, Flow};
-use orc_store::{Move, MoveState};
+use orc_store::{Move, MoveState, Store};
 use orc_sys::process::Cancel;
 
 use crate::workspace::Workspace;
@@ -35,7 +35,7 @@ pub fn unchecked_merges(ws: &Workspace, flow: &Flow, cancel: &Cancel) -> Result<
         if repo.git.resolve(merge.new.as_str())?.is_none() {
             repo.refetch(cancel)?;
         }
-        if !has_checked_tree(ws, repo, &merge)? {
+        if !has_checked_tree(&ws.store, repo, &merge)? {
             unchecked.push(merge);
         }
     }
@@ -43,9 +43,8 @@ pub fn unchecked_merges(ws: &Workspace, flow: &Flow, cancel: &Cancel) -> Result<
 }
 
 /// Records that the tree of `merge` has passed the checks after the forge made it.
-pub fn record_checked_merge(ws: &Workspace, flow: &Flow, merge: &Move) -> Result<()> {
-    ws.store
-        .write(|db| db.flow_event(&flow.id, EventKind::MergeChecked, &describe(merge)))
+pub fn record_checked_merge(store: &Store, flow: &Flow, merge: &Move) -> Result<()> {
+    store.write(|db| db.flow_event(&flow.id, EventKind::MergeChecked, &describe(merge)))
 }
 
 /// Returns the message of the event that marks `merge` as checked. Stored events are found by this
@@ -57,11 +56,11 @@ fn describe(merge: &Move) -> String {
 
 /// Returns whether the forge's merge has the tree that orc checked. It counts as another tree if
 /// a commit that the comparison needs is missing.
-fn has_checked_tree(ws: &Workspace, repo: &Repo, merge: &Move) -> Result<bool> {
+fn has_checked_tree(store: &Store, repo: &Repo, merge: &Move) -> Result<bool> {
     let Some(patch) = merge.patches.first() else {
         return Ok(false);
     };
-    let head = ws.store.read(|db| db.patch_set(&patch.patch_set))?.head;
+    let head = store.read(|db| db.patch_set(&patch.patch_set))?.head;
     for commit in [&merge.base, &head, &merge.new] {
         if repo.git.resolve(commit.as_str())?.is_none() {
             return Ok(false);

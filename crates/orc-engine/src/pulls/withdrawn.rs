@@ -89,7 +89,7 @@ pub fn force_pushes(
     let Some(base) = repo.upstream_with_past(&part.base)? else {
         return Ok(Vec::new());
     };
-    let pulls = pulls_in(ws, flow, &part.repo)?;
+    let pulls = pulls_in(&ws.store, flow, &part.repo)?;
     let mut found = Vec::new();
     // The replay knows the branch on the repo's own remote, but not the one on a fork.
     if pulls.is_empty()

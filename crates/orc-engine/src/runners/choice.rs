@@ -60,7 +60,7 @@ fn give_up_unreachable_attempts(ws: &Workspace) -> Result<()> {
     }
     ws.store.write(|db| {
         for attempt in orphans.iter().filter_map(|orphan| orphan.attempt.as_ref()) {
-            db.end_attempt(attempt, Outcome::Interrupted, "Nomad is out of reach")?;
+            db.end_attempt(attempt, Outcome::Interrupted, "cannot connect to Nomad")?;
         }
         Ok(())
     })

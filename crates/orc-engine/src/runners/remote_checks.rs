@@ -9,6 +9,7 @@ use orc_exec::runner::nomad::Nomad;
 use orc_exec::runner::order::{Checked, Order, Outcome};
 use orc_model::error::{Code, Error, Result};
 use orc_model::records::CheckResult;
+use orc_store::Store;
 use orc_sys::files;
 use orc_sys::progress::Watch;
 
@@ -35,7 +36,7 @@ pub fn run_checks_on(
         match job.run(&Order::checks(subject), &mut show_output, &no_bd, watch) {
             Ok(Outcome::Checks(results)) => {
                 job.done();
-                return write_logs(ws, results);
+                return write_logs(&ws.store, results);
             }
             Ok(Outcome::Stopped) => return Err(Error::interrupted()),
             Ok(Outcome::Attempt(_)) => {
@@ -56,11 +57,11 @@ pub fn run_checks_on(
 }
 
 /// Keeps each check's whole output beside the store, as if it had run here.
-fn write_logs(ws: &Workspace, results: Vec<Checked>) -> Result<Vec<CheckResult>> {
+fn write_logs(store: &Store, results: Vec<Checked>) -> Result<Vec<CheckResult>> {
     let mut logged = Vec::new();
     for checked in results {
         let log = log_path(format!("check-{}", ulid::Ulid::generate()));
-        files::write(&ws.store.dir().join(&log), checked.output)?;
+        files::write(&store.dir().join(&log), checked.output)?;
         logged.push(CheckResult {
             log,
             report: checked.report,

@@ -54,7 +54,7 @@ pub fn work_through(
     options: &Options,
     watch: Watch,
 ) -> Result<Option<Error>> {
-    orc_sys::process::allow_open_files(FILES_PER_WORKER * options.workers(ws) as u64);
+    orc_sys::process::allow_open_files(FILES_PER_WORKER * options.workers(&ws.config) as u64);
     let presence = ws.presence()?;
     std::thread::scope(|threads| {
         let scheduler = Scheduler {
@@ -223,8 +223,8 @@ impl<'env> Scheduler<'_, 'env> {
             self.watch
                 .notice("the configuration has changed; orc now follows the new settings");
         }
-        let autonomy = self.options.autonomy(current);
-        if autonomy < self.options.autonomy(self.ws) {
+        let autonomy = self.options.autonomy(&current.config);
+        if autonomy < self.options.autonomy(&self.ws.config) {
             holds::hold_tasks_queued_by_orc(self.ws, self.scope, autonomy)?;
         }
         if has_changed {
@@ -275,8 +275,8 @@ impl<'env> Scheduler<'_, 'env> {
     /// Starts workers on ready tasks, until there are as many as the run may have.
     fn start_workers(&mut self) -> Result<()> {
         let ws = self.ws;
-        let autonomy = self.options.autonomy(ws);
-        while self.threads.workers.len() < self.options.workers(ws) {
+        let autonomy = self.options.autonomy(&ws.config);
+        while self.threads.workers.len() < self.options.workers(&ws.config) {
             let busy: HashSet<&TaskId> = self.threads.workers.keys().collect();
             let picked =
                 pick::lease_next_task(ws, self.scope, self.options, &self.presence.owner, &busy)?;

@@ -3,8 +3,8 @@
 use std::num::NonZeroU32;
 
 use orc_exec::agent::Agent;
-use orc_model::config::Autonomy;
 use orc_model::config::nomad::RunnerKind;
+use orc_model::config::{Autonomy, Config};
 use orc_model::error::Result;
 use orc_model::schedule::WhenIdle;
 
@@ -34,12 +34,12 @@ impl Options {
         }
     }
 
-    pub(super) fn autonomy(&self, ws: &Workspace) -> Autonomy {
-        self.autonomy.unwrap_or(ws.config.run.autonomy)
+    pub(super) fn autonomy(&self, config: &Config) -> Autonomy {
+        self.autonomy.unwrap_or(config.run.autonomy)
     }
 
-    pub(super) fn workers(&self, ws: &Workspace) -> usize {
-        self.workers.unwrap_or(ws.config.run.workers).get() as usize
+    pub(super) fn workers(&self, config: &Config) -> usize {
+        self.workers.unwrap_or(config.run.workers).get() as usize
     }
 
     /// Returns the workspace with the configuration that is on disk, provided that workers can run under it.
@@ -49,7 +49,7 @@ impl Options {
             &ws.config,
             self.agent.as_ref().unwrap_or(&ws.config.run.agent),
         )?;
-        agents::require_autonomy(self.autonomy(ws))?;
+        agents::require_autonomy(self.autonomy(&ws.config))?;
         Ok(ws)
     }
 }

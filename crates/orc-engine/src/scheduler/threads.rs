@@ -131,7 +131,7 @@ fn catch_panic<T>(job: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|_| {
         Err(Error::failed(
             Code::Internal,
-            "orc has hit a bug of its own",
+            "orc has hit an internal error",
         ))
     })
 }

@@ -10,13 +10,9 @@ use orc_model::ignored::IgnoredFiles;
 use orc_model::names::{Oid, SavedId, TaskId};
 use orc_model::records::{EventKind, PatchSet};
 use orc_model::text::visible;
-use orc_store::Db;
+use orc_store::{Db, Store};
 
 use super::problem::Problem;
-use crate::workspace::Workspace;
-
-/// The reason of saved work contains this text if its commit has ignored files.
-pub const WITH_IGNORED_FILES: &str = ", with files that git ignores";
 
 /// Names the files in the task's log, and in a note that the next worker reads. `saved` is the
 /// saved work that holds them, if any does.
@@ -42,11 +38,11 @@ pub fn announce(
 ///
 /// A worker is told of each once. No person is needed after that, because code may well refer to a
 /// generated file.
-pub fn missing_from(ws: &Workspace, repo: &Repo, patch_set: &PatchSet) -> Result<Vec<Problem>> {
-    let mut saved_work = ws.store.read(|db| db.unlanded_saved())?;
+pub fn missing_from(store: &Store, repo: &Repo, patch_set: &PatchSet) -> Result<Vec<Problem>> {
+    let mut saved_work = store.read(|db| db.unlanded_saved())?;
     saved_work.retain(|saved| {
         let is_of_task = saved.task.is_some() && saved.task == patch_set.task;
-        is_of_task && saved.reason.contains(WITH_IGNORED_FILES)
+        is_of_task && saved.has_ignored_files
     });
     if saved_work.is_empty() {
         return Ok(Vec::new());

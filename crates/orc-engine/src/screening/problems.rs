@@ -19,7 +19,7 @@ pub fn problems(ws: &Workspace, repo: &Repo, patch_set: &PatchSet) -> Result<Vec
     {
         problems.push(problem);
     }
-    problems.extend(ignored_files::missing_from(ws, repo, patch_set)?);
+    problems.extend(ignored_files::missing_from(&ws.store, repo, patch_set)?);
     let in_files = problems_in_files(ws, repo, &patch_set.base, &patch_set.head)?;
     problems.extend(in_files);
     Ok(problems)

@@ -139,7 +139,7 @@ pub(super) fn finish(
     let ending = result.and_then(|result| apply_proposal(run, attempt, result, &mut tree));
     let has_said_ok = matches!(&ending, Ok(ending) if ending.attempt == Outcome::Ok);
     let work = match tree.work {
-        Ok(work) if has_said_ok => work.with_patch_set_if_unfinished(run.ws, run.task),
+        Ok(work) if has_said_ok => work.with_patch_set_if_unfinished(&run.ws.store, run.task),
         other => other,
     };
     let to_judge = run.ws.store.write(|db| {

@@ -2,24 +2,21 @@
 
 use orc_exec::agent::{Agent, Assignment};
 use orc_exec::tree::{Access, Purpose, Slot, TreeSpec};
-use orc_model::config::Autonomy;
-use orc_model::error::Result;
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::Branch;
 use orc_model::outcome::{Judgement, SentBack, TaskOutcome};
 use orc_model::policy::Verdict;
-use orc_model::records::{Outcome, PatchSet, Role};
+use orc_model::records::{PatchSet, Role};
 use orc_model::review::{self, Request};
 use orc_model::roles;
 use orc_model::task::Reason;
 use orc_model::text::{headline, plain};
-use orc_store::NewAttempt;
-use orc_sys::process::End;
 use orc_sys::progress::Stage;
 
 use super::assignment;
 use super::context::{StartPoint, TaskRun};
 use crate::agents::budget::Budget;
-use crate::agents::{AgentEnd, AgentRun, Finished, LocalJob};
+use crate::agents::{AgentEnd, Finished, LocalJob, ReadOnlyAttempt, ReadOnlyEnd};
 
 /// Has the reviewing agent judge the patch set, and returns its verdict as the task's outcome. An
 /// interrupted review releases the task, and one with no clear answer leaves the decision to a
@@ -34,28 +31,27 @@ pub(super) fn review(
     if Budget::of(ws)?.exhausted().is_some() {
         return Ok(TaskOutcome::Released("the budget is used up".into()));
     }
-    let finished = ask(run, &agent, patch_set, start)?;
+    let end = ask(run, &agent, patch_set, start)?;
     ws.require_current_config()?;
 
-    if let Some((verdict, why)) = verdict(&finished) {
-        let judgement = Judgement {
-            patch_set: patch_set.id.clone(),
-            author: format!("reviewer {}", agent.name),
-            why,
-        };
-        return Ok(outcome_of(verdict, judgement));
+    match end {
+        ReadOnlyEnd::Answered((verdict, why)) => {
+            let judgement = Judgement {
+                patch_set: patch_set.id.clone(),
+                author: format!("reviewer {}", agent.name),
+                why,
+            };
+            Ok(outcome_of(verdict, judgement))
+        }
+        ReadOnlyEnd::ProviderFailed(failure) => Ok(TaskOutcome::ProviderFailed(failure)),
+        ReadOnlyEnd::Unanswered { error, finished } => {
+            if finished.end == AgentEnd::Cancelled || Budget::of(ws)?.exhausted().is_some() {
+                return Ok(TaskOutcome::Released("the review was interrupted".into()));
+            }
+            let why = format!("{}\n{}", error.message, finished.last_output);
+            Ok(TaskOutcome::needs_decision(&patch_set.id, &why))
+        }
     }
-    if let AgentEnd::Provider(failure) = finished.end {
-        return Ok(TaskOutcome::ProviderFailed(failure));
-    }
-    if finished.end == AgentEnd::Cancelled || Budget::of(ws)?.exhausted().is_some() {
-        return Ok(TaskOutcome::Released("the review was interrupted".into()));
-    }
-    let why = format!(
-        "the reviewer gave no clear answer\n{}",
-        finished.last_output
-    );
-    Ok(TaskOutcome::needs_decision(&patch_set.id, &why))
 }
 
 /// Turns the reviewer's verdict into the task's outcome. `iterate` sends the work back as a failed
@@ -76,17 +72,27 @@ fn outcome_of(verdict: Verdict, judgement: Judgement) -> TaskOutcome {
     }
 }
 
-fn verdict(finished: &Finished) -> Option<(Verdict, String)> {
-    if !matches!(finished.end, AgentEnd::Finished(_)) {
-        return None;
+/// Returns the reviewer's verdict with its reasons.
+fn read_verdict(finished: &Finished) -> Result<(Verdict, String)> {
+    if let AgentEnd::Finished(_) = finished.end
+        && let Some((verdict, why)) = review::verdict(&finished.report.marker)
+    {
+        return Ok((verdict, plain(why)));
     }
-    let (verdict, why) = review::verdict(&finished.report.marker)?;
-    Some((verdict, plain(why)))
+    Err(Error::failed(
+        Code::Malformed,
+        "the reviewer gave no clear answer",
+    ))
 }
 
 /// Runs the reviewer in a read-only tree of the patch set, and records that as an attempt of the
 /// task.
-fn ask(run: &TaskRun, agent: &Agent, patch_set: &PatchSet, start: &StartPoint) -> Result<Finished> {
+fn ask(
+    run: &TaskRun,
+    agent: &Agent,
+    patch_set: &PatchSet,
+    start: &StartPoint,
+) -> Result<ReadOnlyEnd<(Verdict, String)>> {
     let (ws, repo) = (run.ws, start.repo());
     run.watch.stage(Stage::Review);
     let slot = Slot::take(ws.machine()?, &repo.name, Purpose::Review, None)?;
@@ -103,39 +109,16 @@ fn ask(run: &TaskRun, agent: &Agent, patch_set: &PatchSet, start: &StartPoint) -
     let assignment = reviewer_assignment(run, patch_set, &tree.to_string_lossy(), &diff)?;
     let program = slot.program(repo, Vec::new(), Access::Read)?;
 
-    let owner = ws.owner()?;
-    let attempt = ws.store.write(|db| {
-        db.begin_attempt(&NewAttempt {
-            task: &db.task(&run.task.id)?,
-            owner,
-            agent: &agent.name,
-            role: Role::Reviewer,
-            autonomy: Autonomy::L1,
-            place: None,
-        })
-    })?;
-    let agent_run = AgentRun {
+    let attempt = ReadOnlyAttempt {
         agent,
-        attempt: &attempt,
+        task: &run.task.id,
+        role: Role::Reviewer,
         assignment: &assignment,
         trees: &[(repo, patch_set.head.clone())],
-        used_before: Default::default(),
     };
-    let finished = agent_run.run_here(ws, LocalJob::read_only(&slot, program), run.watch);
-    let outcome = match &finished {
-        Ok(finished) if verdict(finished).is_some() => Outcome::Ok,
-        Ok(Finished {
-            end: AgentEnd::Provider(_),
-            ..
-        }) => Outcome::Interrupted,
-        Ok(Finished {
-            process: End::Exited(_),
-            ..
-        }) => Outcome::Malformed,
-        _ => Outcome::Interrupted,
-    };
-    ws.store.write(|db| db.end_attempt(&attempt, outcome, ""))?;
-    finished
+    let job = LocalJob::read_only(&slot, program);
+    // The verdict is not stored here, because the scheduler records it as a decision.
+    attempt.run(ws, job, run.watch, read_verdict, |_, _| Ok(()))
 }
 
 /// Returns the reviewer's variables and its prompt, which has the task, the evidence and the

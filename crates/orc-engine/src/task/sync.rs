@@ -11,13 +11,13 @@ use orc_model::records::{PatchSet, Step};
 use orc_model::suggest;
 use orc_model::task::Reason;
 use orc_model::unfinished::UNFINISHED_BRANCH;
+use orc_store::Store;
 use orc_sys::parallel;
 
 use super::context::{StartPoint, StepResult, TaskRun};
 use super::work::Work;
 use crate::runners;
 use crate::targets::{self, Target};
-use crate::workspace::Workspace;
 
 /// A tree that was checked out while the fetch was under way. Most fetches leave the target as it is.
 pub(super) struct EarlyTree {
@@ -65,7 +65,7 @@ fn check_out_early(run: &TaskRun, repo: &Repo) -> Result<Option<EarlyTree>> {
     if !is_first_local_attempt
         || task.patch_set.is_some()
         || !repo.settings.needs.is_empty()
-        || !knows_base(ws, repo)?
+        || !knows_base(&ws.store, repo)?
     {
         return Ok(None);
     }
@@ -85,8 +85,8 @@ fn check_out_early(run: &TaskRun, repo: &Repo) -> Result<Option<EarlyTree>> {
 
 /// Returns whether the repo's base is configured or recorded. Finding it for the first time takes
 /// what the fetch brings.
-fn knows_base(ws: &Workspace, repo: &Repo) -> Result<bool> {
-    Ok(repo.settings.base.is_some() || ws.store.read(|db| db.base(&repo.name))?.is_some())
+fn knows_base(store: &Store, repo: &Repo) -> Result<bool> {
+    Ok(repo.settings.base.is_some() || store.read(|db| db.base(&repo.name))?.is_some())
 }
 
 /// Returns the task's target, the commit that it has once it is in sync with its remote, and the

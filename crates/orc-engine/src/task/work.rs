@@ -7,7 +7,7 @@ use orc_model::ignored::IgnoredFiles;
 use orc_model::names::{AttemptId, Oid};
 use orc_model::records::{Attempt, PatchSet, Task};
 use orc_model::unfinished::Unfinished;
-use orc_store::{Db, Lease, NewPatchSet, NewSaved};
+use orc_store::{Db, Lease, NewPatchSet, NewSaved, Store};
 
 use crate::screening::{ignored_files, problems};
 use crate::workspace::Workspace;
@@ -126,13 +126,13 @@ impl<'a> Work<'a> {
     /// that it can go back to the worker like any other.
     pub(super) fn with_patch_set_if_unfinished(
         mut self,
-        ws: &Workspace,
+        store: &Store,
         task: &Task,
     ) -> Result<Self> {
         if self.snapshot.head.is_some() {
             return Ok(self);
         }
-        let earlier = ws.store.read(|db| db.findings(&task.id))?.unfinished;
+        let earlier = store.read(|db| db.findings(&task.id))?.unfinished;
         let was_interrupted = earlier.is_some_and(|earlier| earlier.state.is_interrupted());
         if self.unfinished.is_none() && !was_interrupted {
             return Ok(self);
@@ -182,14 +182,14 @@ impl<'a> Work<'a> {
     /// Returns whether it holds work that is in no patch set, and that may not have been saved before.
     ///
     /// Stashes and side branches always count. Ignored files count unless the task's latest saved work has the same.
-    pub fn has_unsaved_extras(&self, ws: &Workspace, task: &Task) -> Result<bool> {
+    pub fn has_unsaved_extras(&self, store: &Store, task: &Task) -> Result<bool> {
         if self.snapshot.has_asides {
             return Ok(true);
         }
         if self.snapshot.ignored.work.is_empty() {
             return Ok(false);
         }
-        let saved = ws.store.read(|db| db.unlanded_saved())?;
+        let saved = store.read(|db| db.unlanded_saved())?;
         let latest = saved
             .iter()
             .rfind(|saved| saved.task.as_ref() == Some(&task.id));
@@ -229,8 +229,9 @@ impl<'a> Work<'a> {
         if self.snapshot.has_asides {
             reason += ", with stashes or side branches";
         }
-        if !ignored.work.is_empty() {
-            reason += ignored_files::WITH_IGNORED_FILES;
+        let has_ignored_files = !ignored.work.is_empty();
+        if has_ignored_files {
+            reason += ", with files that git ignores";
         }
         let id = db.add_saved(&NewSaved {
             repo: &self.repo.name,
@@ -240,6 +241,7 @@ impl<'a> Work<'a> {
             flow: task.flow.as_ref(),
             reason: &reason,
             has_asides: listed == Listed::Always,
+            has_ignored_files,
         })?;
         ignored_files::announce(db, &task.id, ignored, Some((&id, commit)))
     }

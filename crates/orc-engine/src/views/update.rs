@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use orc_model::error::Result;
 use orc_model::names::STATE;
 use orc_model::records::{Flow, Part};
+use orc_store::Store;
 use orc_sys::files::{self, Lock};
 
 use super::snapshot::FlowSnapshot;
@@ -70,13 +71,13 @@ fn back_up_or_restore_plans(ws: &Workspace) -> Result<()> {
 }
 
 /// Returns the file that exists while a damaged view may have missed an update.
-fn skipped_marker(ws: &Workspace) -> PathBuf {
-    ws.store.dir().join("views.skipped")
+fn skipped_marker(store: &Store) -> PathBuf {
+    store.dir().join("views.skipped")
 }
 
 /// Returns whether files were skipped as damaged, and have all been fixed since.
 fn can_catch_up(ws: &Workspace) -> bool {
-    skipped_marker(ws).exists() && damaged_files(&ws.place).is_empty()
+    skipped_marker(&ws.store).exists() && damaged_files(&ws.place).is_empty()
 }
 
 /// Returns the flows whose views have to be written: those with new events or missing pages. That
@@ -116,7 +117,7 @@ fn write_views(ws: &Workspace, snapshots: &[FlowSnapshot]) -> Result<()> {
     }
     let is_catching_up = can_catch_up(ws);
     if !damaged_files(&ws.place).is_empty() {
-        files::write(&skipped_marker(ws), "")?;
+        files::write(&skipped_marker(&ws.store), "")?;
     }
     registry::write(ws, snapshots)?;
     for snapshot in snapshots {
@@ -128,7 +129,7 @@ fn write_views(ws: &Workspace, snapshots: &[FlowSnapshot]) -> Result<()> {
         update_root_pages(ws, snapshot)?;
     }
     if is_catching_up && snapshots.len() == ws.store.read(|db| db.flows())?.len() {
-        files::remove(&skipped_marker(ws))?;
+        files::remove(&skipped_marker(&ws.store))?;
     }
     Ok(())
 }

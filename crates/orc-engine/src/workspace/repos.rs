@@ -102,6 +102,7 @@ impl Workspace {
                 flow: None,
                 reason: &saved.reason,
                 has_asides: false,
+                has_ignored_files: saved.has_ignored_files,
             };
             self.store.write(|db| db.add_saved(&adopted))?;
             former.write(|db| db.forget_saved(&saved.id))?;

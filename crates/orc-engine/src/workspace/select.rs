@@ -32,11 +32,11 @@ impl Workspace {
             (RepoChoice::This, None) => {
                 let message = format!("{} is not inside a repo", self.host.cwd.display());
                 Err(Error::usage(Code::NoRepoHere, message)
-                    .hint("cd into one, or name it with --repo"))
+                    .hint("change into a repo, or pass `--repo NAME`"))
             }
             (RepoChoice::Named(_), _) | (RepoChoice::Unspecified, None) => {
                 let names = suggest::quoted(self.place.repo_names());
-                let message = format!("say which repos: {names}");
+                let message = format!("no repo was chosen; this workspace has {names}");
                 Err(Error::needs_person(Code::ChooseRepos, message)
                     .hint("pass --all-repos, --repos a,b or --repo a"))
             }

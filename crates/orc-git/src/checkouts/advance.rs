@@ -8,6 +8,7 @@
 
 use orc_model::error::{Error, Result};
 use orc_model::names::{Branch, Oid};
+use orc_model::obstacle::Obstacle;
 use orc_sys::files::Lock;
 use orc_sys::{crash, files};
 
@@ -22,8 +23,8 @@ pub enum Advance {
     Moved,
     /// The branch is no longer where it was expected.
     Elsewhere,
-    /// Something of the user's is in the way. The text says what.
-    Waits(String),
+    /// Something is in the way.
+    Waits(Obstacle),
 }
 
 /// A move of a branch from one commit to another.
@@ -44,7 +45,7 @@ impl Repo {
         branch: &Branch,
         old: Option<&Oid>,
         new: &Oid,
-    ) -> Result<Option<String>> {
+    ) -> Result<Option<Obstacle>> {
         let (Some(checkout), Some(old)) = (self.checkout_of(branch)?, old) else {
             return Ok(None);
         };
@@ -62,7 +63,7 @@ impl Repo {
     ) -> Result<Advance> {
         let locks = match BranchLocks::take(self, branch)? {
             Locking::Locked(locks) => locks,
-            Locking::Blocked(reason) => return Ok(Advance::Waits(reason)),
+            Locking::Blocked(obstacle) => return Ok(Advance::Waits(obstacle)),
         };
         if self.tip(branch)?.as_ref() != old {
             return Ok(Advance::Elsewhere);
@@ -81,8 +82,8 @@ impl Repo {
 
         let checkout = &index.checkout;
         let from = self.commit_or_empty_tree(old)?;
-        if let Some(reason) = checkout.obstacle(branch, &self.git.changes(&from, new)?)? {
-            return Ok(Advance::Waits(reason));
+        if let Some(obstacle) = checkout.obstacle(branch, &self.git.changes(&from, new)?)? {
+            return Ok(Advance::Waits(obstacle));
         }
         index.begin()?;
         crash::point();
@@ -127,7 +128,7 @@ impl Repo {
                 ..step
             };
             self.move_ref(&checkout.git, undo)?;
-            outcome = Ok(Advance::Waits(reason));
+            outcome = Ok(Advance::Waits(Obstacle::Other(reason)));
         }
         if matches!(outcome, Ok(Advance::Moved)) && still_on_branch.is_some() {
             index.commit()?;
@@ -204,6 +205,16 @@ fn cannot_update(checkout: &Checkout, error: Error) -> Result<Advance> {
     if error.stops_everything() {
         return Err(error);
     }
+    if let Some(path) = existing_lock_file(&error) {
+        return Ok(Advance::Waits(Obstacle::LockFile(path.into())));
+    }
     let reason = format!("{} cannot be updated: {error}", checkout.path.display());
-    Ok(Advance::Waits(reason))
+    Ok(Advance::Waits(Obstacle::Other(reason)))
+}
+
+/// Returns the path of the lock file, if git has failed because one exists.
+fn existing_lock_file(error: &Error) -> Option<&str> {
+    let (_, rest) = error.message.split_once("Unable to create '")?;
+    let (path, _) = rest.split_once("': File exists")?;
+    Some(path)
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use orc_model::error::Result;
 use orc_model::names::Branch;
+use orc_model::obstacle::Obstacle;
 use orc_sys::files;
 
 use super::checkout::Checkout;
@@ -25,7 +26,7 @@ pub(super) struct BranchLocks {
 pub(super) enum Locking {
     Locked(BranchLocks),
     /// The branch cannot move now, for this reason.
-    Blocked(String),
+    Blocked(Obstacle),
 }
 
 impl BranchLocks {
@@ -42,7 +43,7 @@ impl BranchLocks {
             let holder = repo.checkout_of(branch)?;
             if let Some(checkout) = &holder {
                 if let Some(reason) = checkout.unfinished_operation(branch) {
-                    return Ok(Locking::Blocked(reason));
+                    return Ok(Locking::Blocked(Obstacle::Other(reason)));
                 }
                 held.holder = held.position(checkout);
                 if held.holder.is_some() {
@@ -161,17 +162,13 @@ fn wait_for(repo: &Repo, switches: Vec<Switch>) -> Vec<Switch> {
     })
 }
 
-fn index_is_locked(checkout: &Checkout) -> String {
-    let lock = checkout.git.dir().join("index.lock");
-    format!(
-        "another git command holds {}; if none is running, remove it",
-        lock.display()
-    )
+fn index_is_locked(checkout: &Checkout) -> Obstacle {
+    Obstacle::LockFile(checkout.git.dir().join("index.lock"))
 }
 
-fn head_may_change(checkout: &Checkout) -> String {
-    format!(
+fn head_may_change(checkout: &Checkout) -> Obstacle {
+    Obstacle::Other(format!(
         "a git command that may change HEAD is running in {}",
         checkout.path.display()
-    )
+    ))
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use orc_model::error::Result;
+use orc_model::names::Branch;
 use orc_sys::host::Host;
 
 use crate::{Git, Repo};
@@ -19,6 +20,7 @@ impl Repo {
         git.command(["add", "--all", "--force"]).run()?;
         let tree = git.command(["write-tree"]).oid()?;
         let commit = git.scratch_commit(&tree, &[], message)?;
-        git.set_ref("refs/heads/main", &commit)
+        git.move_branch_command(&Branch::new("main"), None, &commit)
+            .run()
     }
 }

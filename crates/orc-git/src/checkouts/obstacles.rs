@@ -6,6 +6,7 @@ use std::slice;
 
 use orc_model::error::Result;
 use orc_model::names::Branch;
+use orc_model::obstacle::Obstacle;
 use orc_model::suggest;
 use orc_sys::files;
 
@@ -19,9 +20,13 @@ const MAX_PATHS_IN_MESSAGE: usize = 8;
 
 impl Checkout {
     /// Returns why `branch`, which this checkout has, cannot take these `changes` now.
-    pub(super) fn obstacle(&self, branch: &Branch, changes: &[Changed]) -> Result<Option<String>> {
+    pub(super) fn obstacle(
+        &self,
+        branch: &Branch,
+        changes: &[Changed],
+    ) -> Result<Option<Obstacle>> {
         if let Some(reason) = self.unfinished_operation(branch) {
-            return Ok(Some(reason));
+            return Ok(Some(Obstacle::Other(reason)));
         }
         let changed: HashSet<&Path> = changes.iter().map(|change| change.path.as_path()).collect();
         let mut at_risk = self.edited_files(changes)?;
@@ -40,9 +45,9 @@ impl Checkout {
         let named = at_risk.iter().take(MAX_PATHS_IN_MESSAGE);
         let names = suggest::quoted(named.map(|path| path.display()));
         let folder = self.path.display();
-        Ok(Some(format!(
+        Ok(Some(Obstacle::Other(format!(
             "your changes to {names} in {folder} would be overwritten"
-        )))
+        ))))
     }
 
     /// Returns why `branch`, which this checkout has, cannot move until the user has finished a git

@@ -9,18 +9,10 @@ use std::time::{Duration, Instant};
 
 use orc_sys::files;
 
+use crate::parse::subcommand;
+
 /// The subcommands that act on a branch's tip as they read it before they locked the index.
 const SUBCOMMANDS: &[&str] = &["switch", "checkout", "rebase", "bisect", "reset", "merge"];
-
-/// The options before the subcommand whose value is the next argument.
-const OPTIONS_WITH_VALUE: &[&str] = &[
-    "-c",
-    "-C",
-    "--git-dir",
-    "--work-tree",
-    "--namespace",
-    "--config-env",
-];
 
 /// How long to wait for a switch. A slow hook or a prompt can keep one running for much longer.
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -40,8 +32,7 @@ impl Switch {
         let Ok(command_line) = std::fs::read(self.process.join("cmdline")) else {
             return false;
         };
-        subcommand(&String::from_utf8_lossy(&command_line))
-            .is_some_and(|name| SUBCOMMANDS.contains(&name))
+        subcommand(&command_line).is_some_and(|name| SUBCOMMANDS.contains(&name))
     }
 }
 
@@ -75,38 +66,5 @@ pub(super) fn wait_for(
             return switches;
         }
         std::thread::sleep(POLL_INTERVAL);
-    }
-}
-
-/// Returns the subcommand of a git command line whose arguments are separated by NULs. For an
-/// alias, git starts a second process with the real subcommand.
-fn subcommand(command_line: &str) -> Option<&str> {
-    let mut arguments = command_line.split('\0');
-    if Path::new(arguments.next()?).file_name()? != "git" {
-        return None;
-    }
-    while let Some(argument) = arguments.next() {
-        if OPTIONS_WITH_VALUE.contains(&argument) {
-            arguments.next();
-        } else if !argument.starts_with('-') {
-            return Some(argument);
-        }
-    }
-    None
-}
-
-#[cfg(test)]
-mod tests {
-    use super::subcommand;
-
-    #[test]
-    fn the_subcommand_follows_gits_own_options() {
-        assert_eq!(
-            subcommand("/usr/bin/git\0-C\0log\0--no-pager\0switch\0main\0"),
-            Some("switch")
-        );
-        assert_eq!(subcommand("git\0log\0--grep\0checkout\0"), Some("log"));
-        assert_eq!(subcommand("vim\0switch\0"), None);
-        assert_eq!(subcommand(""), None);
     }
 }

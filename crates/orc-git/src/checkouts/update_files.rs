@@ -31,6 +31,11 @@ pub(super) fn is_refusal(error: &Error) -> bool {
     REFUSALS.iter().any(|phrase| error.message.contains(phrase))
 }
 
+/// Returns whether git has refused because it takes a file for edited.
+fn sees_edit(result: &Result<()>) -> bool {
+    matches!(result, Err(error) if error.message.contains("not uptodate"))
+}
+
 /// Takes the files and the copy of the index from `old` to `new`, and keeps the user's changes to
 /// other files.
 pub(super) fn write_files(index: &IndexLock, old: &Oid, new: &Oid, gate_lock: &Lock) -> Result<()> {
@@ -41,7 +46,6 @@ pub(super) fn write_files(index: &IndexLock, old: &Oid, new: &Oid, gate_lock: &L
             .holding(gate_lock)?
             .run()
     };
-    let sees_edit = |result: &Result<()>| matches!(result, Err(error) if error.message.contains("not uptodate"));
 
     let result = read_tree();
     if !sees_edit(&result) {

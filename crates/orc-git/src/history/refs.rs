@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::path::Path;
 
-use orc_model::error::Result;
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid};
 
 use crate::parse::{ids_with_text, is_object_id};
@@ -23,7 +23,14 @@ impl Git {
         Ok(commit.map(Oid::from))
     }
 
+    /// Points a ref that is not a branch at `commit`, wherever it was.
+    ///
+    /// It refuses a branch, which may move only from a tip that the caller has seen.
     pub fn set_ref(&self, name: &str, commit: &Oid) -> Result<()> {
+        if name.starts_with("refs/heads/") {
+            let message = format!("cannot overwrite `{name}`, because it is a branch");
+            return Err(Error::failed(Code::Git, message));
+        }
         self.command(["update-ref", "--no-deref", name])
             .arg(commit)
             .run()

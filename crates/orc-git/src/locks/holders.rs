@@ -13,7 +13,7 @@ use orc_sys::files;
 
 use crate::layout::RepoLocation;
 use crate::layout::git_dir::read_pointer;
-use crate::parse::to_path;
+use crate::parse::{subcommand, to_path};
 
 /// Commands that may run for hours, in an editor or behind a pager, and that take no lock.
 const READERS: &[&str] = &[
@@ -104,8 +104,8 @@ fn has_open(process: &Path, file: &Path) -> bool {
 /// Returns whether a git process works on the repo at `common_dir`, with a command that can take a
 /// lock.
 fn may_lock(process: &Path, common_dir: &Path) -> bool {
-    let arguments = read_nul_list(&process.join("cmdline"));
-    if subcommand(&arguments).is_some_and(|name| READERS.contains(&name)) {
+    let command_line = std::fs::read(process.join("cmdline")).unwrap_or_default();
+    if subcommand(&command_line).is_some_and(|name| READERS.contains(&name)) {
         return false;
     }
     let cwd = match process.join("cwd").read_link() {
@@ -121,14 +121,14 @@ fn may_lock(process: &Path, common_dir: &Path) -> bool {
         return true;
     }
     // Otherwise it runs in the git directory, or an argument or a variable names that.
-    let variables = read_nul_list(&process.join("environ"));
+    let arguments = nul_list(&command_line);
+    let variables = nul_list(&std::fs::read(process.join("environ")).unwrap_or_default());
     possible_git_dirs(&cwd, &arguments, &variables)
         .iter()
         .any(|path| leads_into(path, common_dir))
 }
 
-fn read_nul_list(file: &Path) -> Vec<PathBuf> {
-    let bytes = std::fs::read(file).unwrap_or_default();
+fn nul_list(bytes: &[u8]) -> Vec<PathBuf> {
     bytes.split(|byte| *byte == 0).map(to_path).collect()
 }
 
@@ -169,20 +169,4 @@ fn is_shared(common_dir: &Path) -> bool {
     common_dir
         .metadata()
         .is_ok_and(|found| found.mode() & WRITABLE_BY_OTHERS != 0)
-}
-
-/// Returns the first of git's arguments that is neither an option nor the value of one.
-fn subcommand(arguments: &[PathBuf]) -> Option<&str> {
-    let mut words = arguments
-        .iter()
-        .skip(1)
-        .map(|word| word.to_str().unwrap_or_default());
-    while let Some(word) = words.next() {
-        if ["-c", "-C", "--git-dir", "--work-tree", "--namespace"].contains(&word) {
-            words.next();
-        } else if !word.starts_with('-') {
-            return Some(word);
-        }
-    }
-    None
 }

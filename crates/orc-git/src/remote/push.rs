@@ -2,6 +2,7 @@
 
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid};
+use orc_model::obstacle::Obstacle;
 use orc_sys::files;
 use orc_sys::process::Cancel;
 
@@ -43,9 +44,8 @@ impl Repo {
         if tip.as_ref() != old {
             return Ok(Advance::Elsewhere);
         }
-        Ok(Advance::Waits(format!(
-            "`{remote}` refused the push: {error}"
-        )))
+        let why = format!("`{remote}` refused the push: {error}");
+        Ok(Advance::Waits(Obstacle::Other(why)))
     }
 
     /// Sets the ref `name` of `remote` to `new`, or deletes it, if it is still at `old`.

@@ -62,7 +62,7 @@ fn resolve_repos(
     let mut order = Vec::new();
     for &(line, value) in values {
         for name in repo_names(value) {
-            match find_repo(&name, repos) {
+            match find_repo(line, &name, repos) {
                 Ok(repo) if order.contains(&repo) => {
                     let message = format!("`{repo}` is in the merge order twice; name it once");
                     problems.push(Problem::new(line, message));
@@ -73,7 +73,7 @@ fn resolve_repos(
                         format!("`{name:.80}` is not a merge order; write `Merge order: a → b`");
                     problems.push(Problem::new(line, message));
                 }
-                Err(message) => problems.push(Problem::new(line, message)),
+                Err(problem) => problems.push(problem),
             }
         }
     }

@@ -22,5 +22,5 @@ mod touchpoints;
 mod types;
 
 pub use self::parse::{MAX_BYTES, MAX_SLICES, parse};
-pub use self::problem::Problem;
+pub use self::problem::{Problem, ProblemKind};
 pub use self::types::{Plan, Slice};

@@ -11,19 +11,29 @@ use crate::suggest;
 pub struct Problem {
     pub line: usize,
     pub message: String,
+    #[serde(skip)]
+    pub kind: ProblemKind,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ProblemKind {
+    /// The plan names this repo, which is not among those that the parser was given.
+    UnknownRepo(String),
+    Other,
 }
 
 impl Problem {
-    pub(super) fn new(line: usize, message: impl Into<String>) -> Self {
+    pub fn new(line: usize, message: impl Into<String>) -> Self {
         Self {
             line,
             message: message.into(),
+            kind: ProblemKind::Other,
         }
     }
 }
 
-/// Returns the repo that `name` means in any letter case, or else the message for a [`Problem`].
-pub(super) fn find_repo(name: &str, repos: &[RepoName]) -> Result<RepoName, String> {
+/// Returns the repo that `name` means in any letter case, or else a problem on `line`.
+pub(super) fn find_repo(line: usize, name: &str, repos: &[RepoName]) -> Result<RepoName, Problem> {
     let exact = repos.iter().find(|repo| repo.as_str() == name);
     let in_other_case = || {
         repos
@@ -34,7 +44,11 @@ pub(super) fn find_repo(name: &str, repos: &[RepoName]) -> Result<RepoName, Stri
         Some(repo) => Ok(repo.clone()),
         None => {
             let hint = suggest::hint(name, repos.iter().map(RepoName::as_str));
-            Err(format!("there is no repo `{name:.80}`; {hint}"))
+            Err(Problem {
+                line,
+                message: format!("there is no repo `{name:.80}`; {hint}"),
+                kind: ProblemKind::UnknownRepo(name.into()),
+            })
         }
     }
 }

@@ -41,8 +41,8 @@ pub(super) fn read(
         agent: None,
     };
     for field in &fields {
-        if let Err(message) = apply_field(&mut slice, field, repos) {
-            problems.push(Problem::new(field.line, message));
+        if let Err(problem) = apply_field(&mut slice, field, repos) {
+            problems.push(problem);
         }
     }
     if repos.len() != 1 && line_of(Key::Repo, &fields).is_none() {
@@ -69,10 +69,12 @@ fn line_of(key: Key, fields: &[Field]) -> Option<usize> {
 }
 
 /// Stores the value of `field` in `slice`, or returns what is wrong with it.
-fn apply_field(slice: &mut Slice, field: &Field, repos: &[RepoName]) -> Result<(), String> {
+fn apply_field(slice: &mut Slice, field: &Field, repos: &[RepoName]) -> Result<(), Problem> {
     let key = field.key;
-    let invalid =
-        |value: &str, expected: &str| format!("`{key}` cannot be `{value:.80}`; write {expected}");
+    let invalid = |value: &str, expected: &str| {
+        let message = format!("`{key}` cannot be `{value:.80}`; write {expected}");
+        Problem::new(field.line, message)
+    };
     let values: Vec<&str> = field
         .values()
         .map(|value| inline::strip_markup(inline::strip_remark(value)))
@@ -104,7 +106,7 @@ fn apply_field(slice: &mut Slice, field: &Field, repos: &[RepoName]) -> Result<(
                 "one repo, and a slice for each of the others",
             ));
         }
-        Key::Repo => slice.repo = find_repo(&value, repos)?,
+        Key::Repo => slice.repo = find_repo(field.line, &value, repos)?,
         Key::EstLoc => match parse_estimate(&value) {
             Some(lines) => slice.est_loc = Some(lines),
             None => return Err(invalid(&value, "a number of lines")),

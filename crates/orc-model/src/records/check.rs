@@ -68,6 +68,7 @@ pub enum CheckEnd {
     ServiceFailed(String),
 }
 
+// These phrases are a storage format. Stored results are read back by them, so none may be reworded.
 const EXITED: &str = "exit code ";
 const TIMED_OUT: &str = "no result within ";
 const CHANGED_FILES: &str = "it changed ";

@@ -64,5 +64,8 @@ pub struct Saved {
     pub task: Option<TaskId>,
     pub flow: Option<FlowId>,
     pub reason: String,
+    /// Whether its commit has files that git ignores.
+    #[serde(skip)]
+    pub has_ignored_files: bool,
     pub at: String,
 }

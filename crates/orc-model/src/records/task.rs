@@ -1,5 +1,7 @@
 //! A task, and the selection of tasks that a command is about.
 
+use std::path::PathBuf;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 use strum::{Display, EnumString};
@@ -42,6 +44,12 @@ pub struct Task {
     /// Whether a dependency or its parent keeps it from starting.
     #[serde(skip)]
     pub waiting: bool,
+    /// The lock file that keeps it from landing, if it is held for one.
+    #[serde(skip)]
+    pub blocking_lock_file: Option<PathBuf>,
+    /// The task that it is held for, if that one's work reached only the branch of an abandoned flow.
+    #[serde(skip)]
+    pub abandoned_dependency: Option<TaskId>,
     /// The number of attempts when a person last sent it back. The limit counts from there.
     #[serde(skip)]
     pub attempts_before: u32,

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use orc_engine::Workspace;
 use orc_engine::ops::ship::LinkedPull;
 use orc_engine::ops::status::FlowReport;
-use orc_engine::ops::{board, status};
+use orc_engine::ops::{dashboard, status};
 use orc_model::error::Result;
 use orc_model::readiness::{CheckState, PullState};
 use orc_model::records::{Event, Flow, FlowStatus, Phase, Task};
@@ -116,7 +116,7 @@ fn pull_link(pull: &LinkedPull) -> Markup {
 
 pub fn page(ws: &Workspace, name: &str) -> Result<Page> {
     let report = status::status(ws, Some(name))?.flows.remove(0);
-    let detail = board::flow(ws, &report.flow.id)?;
+    let detail = dashboard::flow(ws, &report.flow.id)?;
     let branch = plain(report.flow.branch.as_str());
     let body = html! {
         section #flow .head {

@@ -2,7 +2,7 @@
 
 use maud::{DOCTYPE, Markup, html};
 use orc_engine::Workspace;
-use orc_engine::ops::board;
+use orc_engine::ops::dashboard;
 use orc_model::error::Result;
 use orc_model::text::plain;
 
@@ -25,7 +25,7 @@ const KEYS: [(&str, &str); 7] = [
 /// Returns the document for `page`, with the workspace's name and its number of waiting tasks.
 pub fn in_workspace(ws: &Workspace, token: &str, page: &Page) -> Result<String> {
     let name = ws.root().file_name().unwrap_or_default().to_string_lossy();
-    let waiting = board::waiting(ws)?;
+    let waiting = dashboard::waiting(ws)?;
     Ok(document(&plain(&name), waiting, token, page))
 }
 

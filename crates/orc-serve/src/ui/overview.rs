@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use orc_engine::Workspace;
 use orc_engine::ops::status::{FlowReport, Report};
-use orc_engine::ops::{board, log, status};
+use orc_engine::ops::{dashboard, log, status};
 use orc_model::error::Result;
 use orc_model::records::{Phase, Task};
 use orc_model::task::{Reason, Status};
@@ -45,7 +45,7 @@ fn getting_started() -> Markup {
 
 fn sections(ws: &Workspace, report: &Report) -> Result<Markup> {
     let flows = shown_flows(report);
-    let closed = board::search(ws, Some(Status::Closed), "", 0, MAX_CLOSED_TASKS)?;
+    let closed = dashboard::search(ws, Some(Status::Closed), "", 0, MAX_CLOSED_TASKS)?;
     Ok(html! {
         section #attention { (needs_you(ws, &report.attention, &flows)) }
         section #running { (running(ws, report)?) }

@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Arc;
 
 use orc_engine::Workspace;
-use orc_engine::ops::board;
+use orc_engine::ops::dashboard;
 use orc_model::error::{Code, Error, Result};
 use orc_sys::process::Cancel;
 use tokio::sync::watch;
@@ -65,7 +65,7 @@ impl Dashboard {
         std::thread::scope(|scope| {
             let watcher = scope.spawn(|| {
                 let _stop_server = stop.drop_guard_ref();
-                board::watch(ws, &shared.cancel, || change_sender.send_replace(()))
+                dashboard::watch(ws, &shared.cancel, || change_sender.send_replace(()))
             });
             let served = runtime.block_on(serve_http(self.listener, &shared, &stop));
             shared.cancel.cancel();

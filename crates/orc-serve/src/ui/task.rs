@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use orc_engine::Workspace;
 use orc_engine::ops::log::{Logged, OutputTail, TaskHistory};
-use orc_engine::ops::{board, log};
+use orc_engine::ops::{dashboard, log};
 use orc_model::error::Result;
 use orc_model::names::{PatchSetId, TaskId};
 use orc_model::records::{PatchSet, Role, Task};
@@ -56,7 +56,7 @@ pub fn page(ws: &Workspace, id: &TaskId, view: &View) -> Result<Page> {
             @if !ended.is_empty() { h2 { "Attempts" } }
             @for logged in ended { (attempt(logged)?) }
         }
-        section #timeline { (timeline::draw(&board::spans(ws, id)?)) }
+        section #timeline { (timeline::draw(&dashboard::spans(ws, id)?)) }
     };
     Ok(Page {
         title: format!("{id} {}", task.title),

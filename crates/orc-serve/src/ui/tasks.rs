@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use orc_engine::Workspace;
-use orc_engine::ops::board;
+use orc_engine::ops::dashboard;
 use orc_model::error::Result;
 use orc_model::records::Task;
 use orc_model::task::Status;
@@ -25,7 +25,7 @@ pub struct Search {
 
 pub fn page(ws: &Workspace, search: &Search) -> Result<Page> {
     let status: Option<Status> = search.status.parse().ok();
-    let mut tasks = board::search(ws, status, &search.query, search.skip, PAGE_SIZE + 1)?;
+    let mut tasks = dashboard::search(ws, status, &search.query, search.skip, PAGE_SIZE + 1)?;
     let has_more = tasks.len() > PAGE_SIZE as usize;
     tasks.truncate(PAGE_SIZE as usize);
     let previous = url(status, &search.query, search.skip.saturating_sub(PAGE_SIZE));

@@ -1,7 +1,7 @@
 //! Draws where the time went: a row for each task, and a bar for each thing that happened to it.
 
 use maud::{Markup, html};
-use orc_engine::ops::board::{Activity, Span};
+use orc_engine::ops::dashboard::{Activity, Span};
 use orc_model::names::TaskId;
 use orc_model::text::{headline, plain};
 

@@ -2,13 +2,13 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
 use orc_model::error::Result;
 
 use super::inspect::is_missing;
-use super::{IoContext, children, is_real_dir, is_real_file};
+use super::{IoContext, children, is_real_dir};
 
 /// Creates a folder, with all that are missing above it.
 pub fn create_dir(path: &Path) -> Result<()> {
@@ -75,15 +75,34 @@ pub fn relocate(from: &Path, to: &Path) -> Result<()> {
     if fs::rename(from, to).is_ok() {
         return Ok(());
     }
-    // A rename fails between file systems, so the content is copied and then removed.
-    if is_real_dir(from) {
-        for child in children(from) {
-            relocate(&child, &to.join(child.file_name().unwrap_or_default()))?;
+    // A rename fails between file systems. Nothing is removed until all of it has been copied.
+    copy_tree(from, to)?;
+    remove(from)
+}
+
+/// Copies a file, a symlink, or a folder with all that is in it, and fails if any part is unreadable.
+///
+/// It leaves out FIFOs, sockets and devices, which hold no data.
+fn copy_tree(from: &Path, to: &Path) -> Result<()> {
+    let source = from.symlink_metadata().at("read", from)?;
+    // Like a rename, it replaces a file or a symlink, and never writes through one.
+    if !is_real_dir(to) {
+        remove(to)?;
+    }
+    if source.is_dir() {
+        create_dir(to)?;
+        for entry in fs::read_dir(from).at("read", from)? {
+            let entry = entry.at("read", from)?;
+            copy_tree(&entry.path(), &to.join(entry.file_name()))?;
         }
-    } else if is_real_file(from) {
+        fs::set_permissions(to, source.permissions()).at("write", to)?;
+    } else if source.is_symlink() {
+        let target = from.read_link().at("read", from)?;
+        symlink(target, to).at("create", to)?;
+    } else if source.is_file() {
         copy(from, to)?;
     }
-    remove(from)
+    Ok(())
 }
 
 /// Removes whatever is at `path`, if anything. A symlink is unlinked, never followed.
@@ -134,4 +153,42 @@ pub fn remove_empty_parents(path: &Path, top: &Path) {
 pub fn reset_dir(path: &Path) -> Result<()> {
     remove(path)?;
     create_dir(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    // In both tests the rename fails, because the destination is a folder that is not empty.
+
+    #[test]
+    fn a_move_by_copying_keeps_symlinks_and_empty_folders() {
+        let scratch = tempfile::tempdir().unwrap();
+        let (from, to) = (scratch.path().join("from"), scratch.path().join("to"));
+        write(&to.join("old"), "").unwrap();
+        write(&from.join("src/file"), "work").unwrap();
+        create_dir(&from.join("empty")).unwrap();
+        symlink("nowhere", from.join("link")).unwrap();
+
+        relocate(&from, &to).unwrap();
+
+        assert_eq!(fs::read_to_string(to.join("src/file")).unwrap(), "work");
+        assert!(is_real_dir(&to.join("empty")));
+        assert_eq!(to.join("link").read_link().unwrap(), Path::new("nowhere"));
+        assert!(!from.exists());
+    }
+
+    #[test]
+    fn a_move_that_fails_leaves_the_source_whole() {
+        let scratch = tempfile::tempdir().unwrap();
+        let (from, to) = (scratch.path().join("from"), scratch.path().join("to"));
+        write(&to.join("b/in the way"), "").unwrap();
+        for name in ["a", "b", "c"] {
+            write(&from.join(name), name).unwrap();
+        }
+
+        assert!(relocate(&from, &to).is_err());
+
+        assert_eq!(children(&from).len(), 3);
+    }
 }

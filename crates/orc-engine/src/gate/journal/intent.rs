@@ -2,6 +2,7 @@
 
 use orc_model::error::Result;
 use orc_model::names::{FlowId, RepoName};
+use orc_model::obstacle::Obstacle;
 use orc_model::records::Flow;
 use orc_store::Db;
 
@@ -37,7 +38,7 @@ impl<'a> Purpose<'a> {
 }
 
 /// How a landing ended. The moves that were made before it stopped are not undone.
-pub enum Landing {
+pub enum LandingOutcome {
     /// The targets have moved. Of pull requests, some may be left to check and merge afresh.
     Made,
     /// A target, a task or a decision has changed since the candidates were built.
@@ -45,7 +46,7 @@ pub enum Landing {
     Blocked {
         repo: RepoName,
         by: Blocker,
-        why: String,
+        why: Obstacle,
     },
 }
 

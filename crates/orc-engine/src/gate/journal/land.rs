@@ -3,12 +3,13 @@
 use orc_forge::Merging;
 use orc_git::Advance;
 use orc_model::error::Result;
+use orc_model::obstacle::Obstacle;
 use orc_model::readiness::PullState;
 use orc_store::Move;
 use orc_sys::process::Cancel;
 use orc_sys::{crash, parallel};
 
-use super::intent::{Blocker, Intent, Landing, Purpose};
+use super::intent::{Blocker, Intent, LandingOutcome, Purpose};
 use super::plan::{Step, merge_without_flow, plan, record_pending};
 use super::reconcile::{current_tip, reconcile_merges, reconcile_moves};
 use super::record::{Position, drop_pending, record_made};
@@ -24,20 +25,21 @@ enum MoveOutcome {
     /// The forge has merged, but not with the tree that was checked, or not into the base. That has
     /// to be looked at before the next repo moves.
     MergedUnchecked,
-    NotMade(Landing),
+    NotMade(LandingOutcome),
 }
 
 /// Moves the targets of `cleared` in order, and stops at the first that cannot move.
 ///
 /// All moves are recorded as pending before the first is made, so that recovery can finish the
 /// record after a crash.
-pub fn land(ws: &Workspace, cleared: &Cleared, intent: &Intent) -> Result<Landing> {
-    let mut steps = plan(ws, cleared, intent.purpose)?;
-    if let Some(stop) = find_obstacle(cleared, &steps)? {
+/// It uses `cleared` up, so that one evaluation is good for only one landing.
+pub fn land(ws: &Workspace, cleared: Cleared, intent: &Intent) -> Result<LandingOutcome> {
+    let mut steps = plan(ws, &cleared, intent.purpose)?;
+    if let Some(stop) = find_obstacle(&cleared, &steps)? {
         return Ok(stop);
     }
-    if !record_pending(ws, cleared, intent, &mut steps)? {
-        return Ok(Landing::Stale);
+    if !record_pending(ws, &cleared, intent, &mut steps)? {
+        return Ok(LandingOutcome::Stale);
     }
     let entries: Vec<Move> = steps.iter().map(|step| step.entry.clone()).collect();
     let outcome = make_moves(ws, cleared.lock(), intent.purpose, &steps, &entries);
@@ -55,7 +57,7 @@ fn make_moves(
     purpose: Purpose,
     steps: &[Step],
     entries: &[Move],
-) -> Result<Landing> {
+) -> Result<LandingOutcome> {
     for (index, step) in steps.iter().enumerate() {
         let later = &entries[index + 1..];
         let outcome = match &step.candidate.movement {
@@ -94,11 +96,10 @@ fn make_moves(
             }
         }
     }
-    Ok(Landing::Made)
+    Ok(LandingOutcome::Made)
 }
 
 /// Pushes, or advances the local branch with its checkout.
-#[expect(clippy::disallowed_methods)]
 fn move_branch(lock: &GateLock, step: &Step) -> Result<MoveOutcome> {
     let repo = step.candidate.target.repo;
     let Move {
@@ -108,16 +109,17 @@ fn move_branch(lock: &GateLock, step: &Step) -> Result<MoveOutcome> {
         is_push,
         ..
     } = &step.entry;
-    let advance = if *is_push {
-        repo.push(branch, old.as_ref(), new)
-    } else {
-        repo.advance(branch, old.as_ref(), new, lock.of(&repo.name)?)
+    let advance = match is_push {
+        #[expect(clippy::disallowed_methods, reason = "the commit has been cleared")]
+        true => repo.push(branch, old.as_ref(), new),
+        #[expect(clippy::disallowed_methods, reason = "the commit has been cleared")]
+        false => repo.advance(branch, old.as_ref(), new, lock.of(&repo.name)?),
     };
     crash::point();
     Ok(match advance? {
         Advance::Moved => MoveOutcome::Made,
-        Advance::Elsewhere => MoveOutcome::NotMade(Landing::Stale),
-        Advance::Waits(why) => MoveOutcome::NotMade(Landing::Blocked {
+        Advance::Elsewhere => MoveOutcome::NotMade(LandingOutcome::Stale),
+        Advance::Waits(why) => MoveOutcome::NotMade(LandingOutcome::Blocked {
             repo: repo.name.clone(),
             by: if *is_push {
                 Blocker::Remote
@@ -137,7 +139,7 @@ fn merge_pull_if_current(
     merge: &PullMerge,
 ) -> Result<MoveOutcome> {
     if !is_merge_current(candidate, merge)? {
-        return Ok(MoveOutcome::NotMade(Landing::Stale));
+        return Ok(MoveOutcome::NotMade(LandingOutcome::Stale));
     }
     merge_pull(ws, purpose, candidate, merge)
 }
@@ -146,7 +148,6 @@ fn merge_pull_if_current(
 ///
 /// It also posts the statuses of the merge order beforehand, and refreshes the records of the
 /// flow's pull requests afterwards.
-#[expect(clippy::disallowed_methods)]
 fn merge_pull(
     ws: &Workspace,
     purpose: Purpose,
@@ -160,18 +161,19 @@ fn merge_pull(
     let number = merge.number();
     let forge = &forges.of(&repo.name)?.forge;
     if forge.pull(number)?.base != candidate.target.branch {
-        return Ok(MoveOutcome::NotMade(Landing::Stale));
+        return Ok(MoveOutcome::NotMade(LandingOutcome::Stale));
     }
     forges.post_order_statuses(flow)?;
+    #[expect(clippy::disallowed_methods, reason = "the head has been cleared")]
     let merging = forge.merge(number, merge.head(), repo.settings.strategy)?;
     crash::point();
     let pulls = forges.refresh(flow)?;
     match merging {
-        Merging::HeadMoved => Ok(MoveOutcome::NotMade(Landing::Stale)),
-        Merging::Refused(why) => Ok(MoveOutcome::NotMade(Landing::Blocked {
+        Merging::HeadMoved => Ok(MoveOutcome::NotMade(LandingOutcome::Stale)),
+        Merging::Refused(why) => Ok(MoveOutcome::NotMade(LandingOutcome::Blocked {
             repo: repo.name.clone(),
             by: Blocker::Forge { pull: number },
-            why,
+            why: Obstacle::Other(why),
         })),
         Merging::Merged => {
             let has_reached_base = pulls.iter().any(|(pull, _)| {
@@ -188,7 +190,7 @@ fn merge_pull(
 
 /// Reads the targets again, since the checks may have taken long, and returns what would stop the
 /// landing halfway.
-fn find_obstacle(cleared: &Cleared, steps: &[Step]) -> Result<Option<Landing>> {
+fn find_obstacle(cleared: &Cleared, steps: &[Step]) -> Result<Option<LandingOutcome>> {
     // A forge does not pin the base of a merge. Pull requests that merge in a later landing count
     // too, since they were checked together with these.
     let mut merges = Vec::new();
@@ -202,7 +204,9 @@ fn find_obstacle(cleared: &Cleared, steps: &[Step]) -> Result<Option<Landing>> {
             is_merge_current(candidate, merge)
         });
         let are_current: Vec<bool> = answers.into_iter().collect::<Result<_>>()?;
-        return Ok(are_current.contains(&false).then_some(Landing::Stale));
+        return Ok(are_current
+            .contains(&false)
+            .then_some(LandingOutcome::Stale));
     }
     // A single move finds its obstacle when it is made.
     if steps.len() <= 1 {
@@ -210,23 +214,23 @@ fn find_obstacle(cleared: &Cleared, steps: &[Step]) -> Result<Option<Landing>> {
     }
     let cancel = Cancel::new()?;
     let answers = parallel::map(steps, |step| branch_obstacle(step, &cancel));
-    let obstacles: Vec<Option<Landing>> = answers.into_iter().collect::<Result<_>>()?;
+    let obstacles: Vec<Option<LandingOutcome>> = answers.into_iter().collect::<Result<_>>()?;
     Ok(obstacles.into_iter().flatten().next())
 }
 
 /// Returns what would stop this move now: its branch has moved, or something in the user's checkout
 /// is in the way. For a push, it fetches first.
-fn branch_obstacle(step: &Step, cancel: &Cancel) -> Result<Option<Landing>> {
+fn branch_obstacle(step: &Step, cancel: &Cancel) -> Result<Option<LandingOutcome>> {
     let repo = step.candidate.target.repo;
     let entry = &step.entry;
     if current_tip(repo, entry, cancel)? != entry.old {
-        return Ok(Some(Landing::Stale));
+        return Ok(Some(LandingOutcome::Stale));
     }
     if entry.is_push {
         return Ok(None);
     }
     let obstacle = repo.obstacle(&entry.branch, entry.old.as_ref(), &entry.new)?;
-    Ok(obstacle.map(|why| Landing::Blocked {
+    Ok(obstacle.map(|why| LandingOutcome::Blocked {
         repo: repo.name.clone(),
         by: Blocker::Checkout,
         why,

@@ -10,7 +10,7 @@ mod plan;
 mod reconcile;
 mod record;
 
-pub use self::intent::{Blocker, Intent, Landing, Purpose};
+pub use self::intent::{Blocker, Intent, LandingOutcome, Purpose};
 pub use self::land::land;
 pub use self::reconcile::reconcile;
 pub use self::record::{finish_flow, finish_revert};

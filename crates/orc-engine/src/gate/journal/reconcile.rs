@@ -5,7 +5,7 @@ use orc_model::error::Result;
 use orc_model::names::Oid;
 use orc_model::readiness::PullState;
 use orc_model::records::FlowStatus;
-use orc_store::{Move, MoveState};
+use orc_store::{Move, MoveState, Store};
 use orc_sys::process::Cancel;
 
 use super::record::{Position, record_made, still_pending};
@@ -31,17 +31,17 @@ impl GateLock {
 
 /// Brings the store and the checkouts in line with what an interrupted landing has done.
 pub fn reconcile(ws: &Workspace, landing: &str) -> Result<()> {
-    let repos: Vec<&Repo> = pending_moves(ws, landing)?
+    let repos: Vec<&Repo> = pending_moves(&ws.store, landing)?
         .iter()
         .filter_map(|entry| ws.repo(&entry.repo).ok())
         .collect();
     let _lock = GateLock::acquire(&repos, &Cancel::new()?)?;
     // Another process may have reconciled it while this one waited for the lock.
-    reconcile_moves(ws, &pending_moves(ws, landing)?)
+    reconcile_moves(ws, &pending_moves(&ws.store, landing)?)
 }
 
-fn pending_moves(ws: &Workspace, landing: &str) -> Result<Vec<Move>> {
-    let mut pending = ws.store.read(|db| db.pending_moves())?;
+fn pending_moves(store: &Store, landing: &str) -> Result<Vec<Move>> {
+    let mut pending = store.read(|db| db.pending_moves())?;
     pending.retain(|entry| entry.landing == landing);
     Ok(pending)
 }

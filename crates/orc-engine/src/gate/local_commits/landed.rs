@@ -8,7 +8,7 @@ use orc_git::withdrawn::Commit;
 use orc_model::error::Result;
 use orc_model::names::{FlowId, Oid};
 use orc_model::records::Part;
-use orc_store::{Move, MoveState};
+use orc_store::{Move, MoveState, Store};
 
 use crate::workspace::Workspace;
 
@@ -32,14 +32,14 @@ impl UnpushedLandings {
     /// Reads what the gate has put on any branch of `repo`, and is not in the history of `published`.
     pub fn read(ws: &Workspace, repo: &Repo, published: &[Oid]) -> Result<Self> {
         let mut landings = Self {
-            commits: unpushed_task_commits(ws, repo, published)?,
+            commits: unpushed_task_commits(&ws.store, repo, published)?,
             flow_landings: Vec::new(),
         };
         for flow in ws.store.read(|db| db.flows())? {
             let Some(part) = flow.part(&repo.name) else {
                 continue;
             };
-            for step in unpushed_moves(ws, repo, &flow.id)? {
+            for step in unpushed_moves(&ws.store, repo, &flow.id)? {
                 landings.add_flow_move(repo, part, step, published)?;
             }
         }
@@ -75,8 +75,8 @@ impl UnpushedLandings {
 
 /// Returns the commits with which tasks have landed in `repo`, and that are not in the history of
 /// `published`.
-fn unpushed_task_commits(ws: &Workspace, repo: &Repo, published: &[Oid]) -> Result<Vec<Commit>> {
-    let task_commits = ws.store.read(|db| db.commits_of_tasks(&repo.name))?;
+fn unpushed_task_commits(store: &Store, repo: &Repo, published: &[Oid]) -> Result<Vec<Commit>> {
+    let task_commits = store.read(|db| db.commits_of_tasks(&repo.name))?;
     let mut commits = repo.commits_of(&task_commits, published)?;
     // Git lists their ancestors too, which may be the user's.
     let task_commits: HashSet<Oid> = task_commits.into_iter().collect();
@@ -85,8 +85,8 @@ fn unpushed_task_commits(ws: &Workspace, repo: &Repo, published: &[Oid]) -> Resu
 }
 
 /// Returns the moves that a flow has made in `repo`, without those that were pushed as they were made.
-fn unpushed_moves(ws: &Workspace, repo: &Repo, flow: &FlowId) -> Result<Vec<Move>> {
-    let mut moves = ws.store.read(|db| db.moves_of_flow(flow))?;
+fn unpushed_moves(store: &Store, repo: &Repo, flow: &FlowId) -> Result<Vec<Move>> {
+    let mut moves = store.read(|db| db.moves_of_flow(flow))?;
     moves.retain(|step| step.repo == repo.name && step.state == MoveState::Made);
     let pushed: HashSet<Oid> = moves
         .iter()

@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use orc_git::{Repo, Signature};
 use orc_model::config;
 use orc_model::error::{Code, Error, Result};
-use orc_model::names::{Oid, TaskId};
+use orc_model::names::{Branch, Oid, TaskId};
+use orc_model::obstacle::Obstacle;
 use orc_model::outcome::TaskOutcome;
 use orc_model::queue::Queue;
 use orc_model::records::{Flow, Scope, Task};
@@ -19,7 +20,7 @@ use super::queued_task::QueuedTask;
 use crate::gate::candidate::{Candidate, Movement};
 use crate::gate::checks::Destination;
 use crate::gate::evaluate::{Cleared, Evaluation, evaluate};
-use crate::gate::journal::{self, Intent, Landing, Purpose};
+use crate::gate::journal::{self, Intent, LandingOutcome, Purpose};
 use crate::gate::lock::{GateLock, repos_to_lock};
 use crate::gate::test_changes::Work;
 use crate::targets::{self, Synced, Target};
@@ -137,7 +138,7 @@ impl<'a> QueueRun<'a, '_> {
         );
         watch.over();
         match evaluation? {
-            Evaluation::Cleared(cleared) => self.land(queue, &cleared),
+            Evaluation::Cleared(cleared) => self.land(queue, cleared),
             Evaluation::Failed(failure) => match queue.failed(failure.target_fails_too()) {
                 Some(culprit) => blame(self.ws, &culprit, &target, &failure, self.report),
                 None => Ok(()),
@@ -235,7 +236,7 @@ impl<'a> QueueRun<'a, '_> {
     /// Lands the batch that has passed, unless one of its tasks has changed since it was read. If
     /// the target has moved, the queue tries again; if the user's checkout is in the way, tasks are
     /// held.
-    fn land(&mut self, queue: &mut Queue<QueuedTask>, cleared: &Cleared) -> Result<()> {
+    fn land(&mut self, queue: &mut Queue<QueuedTask>, cleared: Cleared) -> Result<()> {
         let still_wanted = |db: &Db| {
             for queued in queue.batch() {
                 if !queued.is_current(db)? {
@@ -248,14 +249,21 @@ impl<'a> QueueRun<'a, '_> {
             purpose: Purpose::UpdateBranch,
             still_wanted: &still_wanted,
         };
+        // Landing uses `cleared` up, so what is needed afterwards is read first.
+        let evidence = cleared
+            .checks()
+            .first()
+            .and_then(|checks| checks.evidence.clone());
+        let branch = cleared.candidates()[0].target.branch.clone();
+        let task_moves = task_moves(&cleared.candidates()[0]);
         match journal::land(self.ws, cleared, &intent)? {
-            Landing::Made => {
+            LandingOutcome::Made => {
                 let landed = queue.landed();
                 // A proposal that a person has shipped meets the checks only here.
                 if let [only] = landed.as_slice()
                     && let patch_set = only.shipped.patch_set()
                     && patch_set.evidence.is_none()
-                    && let Some(evidence) = &cleared.checks()[0].evidence
+                    && let Some(evidence) = &evidence
                 {
                     self.ws
                         .store
@@ -267,9 +275,9 @@ impl<'a> QueueRun<'a, '_> {
                         .settled(&self.ws.store.read(|db| db.task(&queued.task.id))?, None);
                 }
             }
-            Landing::Stale => queue.target_moved(),
-            Landing::Blocked { why, .. } => {
-                self.hold_for_checkout(queue, &cleared.candidates()[0], &why)?
+            LandingOutcome::Stale => queue.target_moved(),
+            LandingOutcome::Blocked { why, .. } => {
+                self.hold_for_checkout(queue, &branch, &task_moves, why)?
             }
         }
         Ok(())
@@ -279,30 +287,47 @@ impl<'a> QueueRun<'a, '_> {
     fn hold_for_checkout(
         &mut self,
         queue: &mut Queue<QueuedTask>,
-        candidate: &Candidate,
-        why: &str,
+        branch: &Branch,
+        task_moves: &[TaskMove],
+        why: Obstacle,
     ) -> Result<()> {
         let mut obstacles = Vec::new();
-        let mut parent = candidate.from.local.as_ref();
-        for (_, commit) in &candidate.patches {
-            obstacles.push(
-                self.repo
-                    .obstacle(&candidate.target.branch, parent, commit)?,
-            );
-            parent = Some(commit);
+        for TaskMove { old, new } in task_moves {
+            obstacles.push(self.repo.obstacle(branch, old.as_ref(), new)?);
         }
         if obstacles.iter().all(Option::is_none) {
-            obstacles.fill(Some(why.into()));
+            obstacles.fill(Some(why));
         }
         // From the last to the first, so that taking one out leaves the places of the others as they are.
         for (index, obstacle) in obstacles.into_iter().enumerate().rev() {
-            let Some(why) = obstacle else { continue };
+            let Some(obstacle) = obstacle else { continue };
             let queued = queue.withdraw(index);
             self.waiting.insert(queued.task.id.clone());
-            (self.report)(&queued, TaskOutcome::Held(Reason::Checkout, why))?;
+            (self.report)(&queued, TaskOutcome::BlockedByCheckout(obstacle))?;
         }
         Ok(())
     }
+}
+
+/// The part of a batch's move that one task's commit makes.
+struct TaskMove {
+    /// `None` if the branch does not exist yet.
+    old: Option<Oid>,
+    new: Oid,
+}
+
+/// Returns a move for each task of `candidate`, in the order of the batch.
+fn task_moves(candidate: &Candidate) -> Vec<TaskMove> {
+    let mut moves = Vec::new();
+    let mut old = candidate.from.local.clone();
+    for (_, commit) in &candidate.patches {
+        moves.push(TaskMove {
+            old,
+            new: commit.clone(),
+        });
+        old = Some(commit.clone());
+    }
+    moves
 }
 
 fn batch_name(batch: &[QueuedTask]) -> String {

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use orc_forge::{Comment, Thread};
 use orc_model::error::{Code, Error, Result};
-use orc_model::feedback;
 use orc_model::names::{RepoName, TaskId};
+use orc_model::pull_feedback;
 use orc_model::readiness::CheckState;
 use orc_model::task::{DEFAULT_PRIORITY, valid_title};
 use orc_model::task_kind::TaskKind;
@@ -145,7 +145,7 @@ impl Address<'_> {
             if tries < max_tries {
                 let finding = Finding {
                     title: format!("Fix the CI job {:.80}", job.name),
-                    description: feedback::failed_job_task(
+                    description: pull_feedback::failed_job_task(
                         &job.name,
                         job.url.as_deref(),
                         &job.details,
@@ -244,7 +244,7 @@ fn thread_finding<'a>(pull: &LinkedPull, thread: &Thread, comments: &[&'a Commen
         .collect();
     Finding {
         title,
-        description: feedback::review_thread_task(place.as_deref(), &texts),
+        description: pull_feedback::review_thread_task(place.as_deref(), &texts),
         keys: comments.iter().map(|comment| comment.id.as_str()).collect(),
         wants_reply: true,
     }

@@ -20,7 +20,7 @@ pub fn export(ws: &Workspace) -> Result<Vec<String>> {
         let mut unwritten: HashMap<_, _> =
             tasks.iter().map(|task| (task.id.as_str(), task)).collect();
         let mut lines = Vec::new();
-        for copy in db.copies()? {
+        for copy in db.bead_copies()? {
             match unwritten.remove(copy.key.as_str()) {
                 Some(task) => lines.push(task_line(db, task, Some(copy), &viewer)?),
                 None => lines.push(copy.text),

@@ -7,7 +7,7 @@ use orc_model::error::{Code, Error, Result};
 use orc_model::names::{RepoName, TaskId};
 use orc_model::records::Task;
 use orc_model::task::{Change, Status};
-use orc_store::{BeadCopy, Db, NewTask};
+use orc_store::{BeadCopy, Db, NewTask, Store};
 use serde::Serialize;
 
 use super::backlog::{Backlog, parse_copy, viewer};
@@ -46,16 +46,16 @@ pub fn import(
     let current_repo = ws.place.here.as_ref().map(|(here, _)| here.clone());
     let mut placer = Placer::new(ws, repo, current_repo)?;
     let backlog = Backlog::parse(name, content, None)?;
-    import_backlog(ws, &backlog, &mut placer)
+    import_backlog(&ws.store, &backlog, &mut placer)
 }
 
 /// Imports the whole backlog in one transaction, so that an error leaves nothing imported.
 pub(super) fn import_backlog(
-    ws: &Workspace,
+    store: &Store,
     backlog: &Backlog,
     placer: &mut Placer,
 ) -> Result<Imported> {
-    ws.store.write(|db| {
+    store.write(|db| {
         db.widen_cache()?;
         let mut importer = Importer {
             db,
@@ -293,7 +293,7 @@ impl Importer<'_, '_> {
     /// They are not closed, because a misconfigured tracker looks like one whose beads were deleted.
     fn block_missing(&mut self, tracker: &str, rows: &[Row]) -> Result<()> {
         let present: HashSet<_> = rows.iter().map(|row| &row.key).collect();
-        for key in self.db.keys_from(tracker)? {
+        for key in self.db.bead_keys_from_tracker(tracker)? {
             if present.contains(&key) {
                 continue;
             }

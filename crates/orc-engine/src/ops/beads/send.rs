@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use orc_model::beads::{self, MARK, Viewer};
 use orc_model::error::{Code, Result};
 use orc_model::names::TaskId;
+use orc_store::Store;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -12,7 +13,6 @@ use super::backlog::{Backlog, viewer};
 use super::changes::{CLOSED, initial_metadata};
 use super::pending::{self, PendingWrite};
 use super::tracker::Tracker;
-use crate::workspace::Workspace;
 
 /// What was written to a tracker.
 #[derive(Debug, Default, Serialize)]
@@ -51,9 +51,9 @@ struct Sender<'a> {
 }
 
 /// Writes to `tracker` whatever its `backlog` lacks.
-pub(super) fn send(ws: &Workspace, tracker: &Tracker, backlog: &Backlog) -> Result<Sent> {
-    let viewer = ws.store.read(viewer)?;
-    let writes = ws.store.write(|db| pending::find(db, backlog, &viewer))?;
+pub(super) fn send(store: &Store, tracker: &Tracker, backlog: &Backlog) -> Result<Sent> {
+    let viewer = store.read(viewer)?;
+    let writes = store.write(|db| pending::find(db, backlog, &viewer))?;
     let mut sender = Sender {
         tracker,
         viewer,

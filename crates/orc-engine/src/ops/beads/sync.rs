@@ -35,11 +35,11 @@ pub fn sync(ws: &Workspace, repo: Option<&RepoName>) -> Result<Vec<Synced>> {
     let mut synced = Vec::new();
     for (tracker, backlog) in &backlogs {
         let mut placer = Placer::new(ws, repo, tracker.repo.clone())?;
-        let imported = import_backlog(ws, backlog, &mut placer)?;
-        let written = send(ws, tracker, backlog)?;
+        let imported = import_backlog(&ws.store, backlog, &mut placer)?;
+        let written = send(&ws.store, tracker, backlog)?;
         if written.changes() > 0 {
             // A later change in the tracker must be compared with what orc has just left there.
-            import_backlog(ws, &read_backlog(tracker)?, &mut placer)?;
+            import_backlog(&ws.store, &read_backlog(tracker)?, &mut placer)?;
         }
         synced.push(Synced {
             tracker: tracker.name.clone(),

@@ -100,7 +100,7 @@ impl<'a> PartContents<'a> {
             if crate::pulls::have_landed(self.repo, &self.pulls, head)? {
                 continue;
             }
-            let commits = unlanded_commits(ws, self.repo, self.part, head)?;
+            let commits = unlanded_commits(&ws.store, self.repo, self.part, head)?;
             if commits.is_empty() {
                 continue;
             }

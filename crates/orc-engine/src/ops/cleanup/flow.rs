@@ -82,7 +82,7 @@ pub(super) fn clean_flow(
         stop_services(ws, flow, watch)?;
     }
     if !request.dry_run && to_keep.is_empty() {
-        let loses_work = has_dropped_work(ws, flow)? || has_unlanded;
+        let loses_work = has_dropped_work(&ws.store, flow)? || has_unlanded;
         let status = final_status(flow, loses_work);
         ws.store.write(|db| db.set_flow_status(&flow.id, status))?;
     }
@@ -207,7 +207,7 @@ fn clean_part(
     let mut item = item_for(flow, contents);
     if request.dry_run {
         if !contents.ignored_files()?.is_empty() {
-            item.ignored_files = Some(ignored_files_folder(ws, flow, &item.repo));
+            item.ignored_files = Some(ignored_files_folder(&ws.store, flow, &item.repo));
         }
         return Ok(item);
     }

@@ -81,7 +81,9 @@ fn give_up_missing_repos(
             continue;
         };
         if !request.force {
-            return Err(missing.hint("put it back, or give that part of the flow up with --force"));
+            return Err(
+                missing.hint("restore the repo, or pass `--force` to drop it from the flow")
+            );
         }
         watch.notice(&format!(
             "{missing}; {} is left as it is",

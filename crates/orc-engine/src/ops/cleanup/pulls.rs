@@ -28,6 +28,10 @@ pub(super) fn delete_remote_branches(
 /// Deletes the pull request's branch on the remote, unless it is no longer at the recorded head.
 fn delete_if_unchanged(repo: &Repo, pull: &LinkedPull, watch: Watch) -> Result<()> {
     match repo.published(&pull.branch, watch.cancel)? {
+        #[expect(
+            clippy::disallowed_methods,
+            reason = "this deletes the head branch of a pull request"
+        )]
         Some(tip) if tip == pull.head => repo.publish(&pull.branch, Some(&tip), None)?,
         Some(_) => watch.notice(&format!(
             "`{}` of `{}` has other commits on the remote, and is left there",

@@ -7,7 +7,7 @@ use orc_model::error::Result;
 use orc_model::names::{FlowId, Oid, RepoName, SavedId};
 use orc_model::records::{EventKind, Flow, Scope};
 use orc_model::task::{Change, Resolution};
-use orc_store::Db;
+use orc_store::{Db, Store};
 use orc_sys::files;
 
 use super::contents::PartContents;
@@ -44,7 +44,7 @@ pub(super) fn remove_part(
     {
         saved = Some(save_once(ws, flow, repo, &commit)?);
     }
-    let folder = ignored_files_folder(ws, flow, &repo.name);
+    let folder = ignored_files_folder(&ws.store, flow, &repo.name);
     let had_ignored_files = contents.move_ignored_files(&folder)?;
 
     repo.remove_worktree(&contents.path)?;
@@ -61,8 +61,8 @@ pub(super) fn remove_part(
 }
 
 /// Returns the folder to which a worktree's ignored files are moved.
-pub(super) fn ignored_files_folder(ws: &Workspace, flow: &Flow, repo: &RepoName) -> PathBuf {
-    ws.store
+pub(super) fn ignored_files_folder(store: &Store, flow: &Flow, repo: &RepoName) -> PathBuf {
+    store
         .dir()
         .join("ignored")
         .join(flow.id.as_str())
@@ -92,8 +92,8 @@ pub(super) fn record_dropped_work(db: &Db, flow: &FlowId, repo: &RepoName) -> Re
     db.flow_event(flow, EventKind::Dropped, repo.as_str())
 }
 
-pub(super) fn has_dropped_work(ws: &Workspace, flow: &Flow) -> Result<bool> {
-    let events = ws.store.read(|db| db.events_of_flow(&flow.id))?;
+pub(super) fn has_dropped_work(store: &Store, flow: &Flow) -> Result<bool> {
+    let events = store.read(|db| db.events_of_flow(&flow.id))?;
     Ok(events.iter().any(|event| event.kind == EventKind::Dropped))
 }
 

@@ -4,12 +4,11 @@ use orc_git::Repo;
 use orc_model::error::Result;
 use orc_model::names::Oid;
 use orc_model::records::Part;
-
-use crate::workspace::Workspace;
+use orc_store::Store;
 
 /// Returns the commits up to `head`, with their subjects, that are in neither the local nor the remote base.
 pub(super) fn unlanded_commits(
-    ws: &Workspace,
+    store: &Store,
     repo: &Repo,
     part: &Part,
     head: &Oid,
@@ -23,7 +22,7 @@ pub(super) fn unlanded_commits(
     let bases: Vec<Oid> = [local_base, remote_base].into_iter().flatten().collect();
 
     // A squash leaves none of the commits in the base. Its own commit counts for them, unless the base was reset.
-    for landing in ws.store.read(|db| db.landings_of(&repo.name, head))? {
+    for landing in store.read(|db| db.landings_of(&repo.name, head))? {
         if bases
             .iter()
             .any(|base| repo.contains(base, &landing).unwrap_or(false))

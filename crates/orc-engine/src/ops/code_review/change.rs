@@ -6,6 +6,7 @@ use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid, RepoName};
 use orc_model::readiness::PullState;
 use orc_model::records::Flow;
+use orc_store::Store;
 use orc_sys::progress::Watch;
 
 use crate::pulls::{Forges, number_in, site_of};
@@ -146,7 +147,7 @@ fn from_pulls<'a>(
         }
     }
     Ok(Change {
-        flow: newest_flow_with(ws, &named)?,
+        flow: newest_flow_with(&ws.store, &named)?,
         repos,
     })
 }
@@ -208,10 +209,10 @@ fn is_pull_url_of(repo: &Repo, url: &str) -> bool {
 }
 
 /// Returns the newest flow that has opened any of `pulls`.
-fn newest_flow_with(ws: &Workspace, pulls: &[(RepoName, Pull)]) -> Result<Option<Flow>> {
+fn newest_flow_with(store: &Store, pulls: &[(RepoName, Pull)]) -> Result<Option<Flow>> {
     let is_named = |url: &str| pulls.iter().any(|(_, pull)| pull.url == url);
-    for flow in ws.store.read(|db| db.flows())?.into_iter().rev() {
-        let records = ws.store.read(|db| db.pulls(&flow.id)).unwrap_or_default();
+    for flow in store.read(|db| db.flows())?.into_iter().rev() {
+        let records = store.read(|db| db.pulls(&flow.id)).unwrap_or_default();
         if records.iter().any(|record| is_named(&record.url)) {
             return Ok(Some(flow));
         }

@@ -5,8 +5,8 @@ mod post;
 
 use orc_exec::agent::Agent;
 use orc_model::error::{Code, Error, Result};
-use orc_model::feedback::{self, Finding};
 use orc_model::marker::Marker;
+use orc_model::pull_feedback::{self, Finding};
 use orc_model::roles::Role;
 use orc_sys::progress::Watch;
 use serde::Serialize;
@@ -82,7 +82,9 @@ fn ask_reviewer(
         title: &format!("Review {title}"),
         flow,
         trees: &trees,
-        prompt: &|instructions, _| feedback::review_prompt(title, instructions, contract, &diffs),
+        prompt: &|instructions, _| {
+            pull_feedback::review_prompt(title, instructions, contract, &diffs)
+        },
         variables: &[],
         evidence: None,
     };
@@ -92,7 +94,7 @@ fn ask_reviewer(
             notes: answer.notes,
             changed_tests: None,
         };
-        feedback::findings(&Ok(marker))
+        pull_feedback::findings(&Ok(marker))
             .ok_or_else(|| "the reviewer gave no list of findings".into())
     };
     consultation.run(ws, watch, read_findings, |_, _, _| Ok(()))

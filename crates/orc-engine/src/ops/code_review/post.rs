@@ -2,8 +2,8 @@
 
 use orc_forge::{Pull, Remark};
 use orc_model::error::Result;
-use orc_model::feedback::{self, Finding};
 use orc_model::names::RepoName;
+use orc_model::pull_feedback::{self, Finding};
 use sha2::{Digest, Sha256};
 
 use super::change::RepoChange;
@@ -75,7 +75,7 @@ fn stack_drafts<'a>(
 fn remark_on_diff(finding: &Finding, repo: &RepoName, diff: &str) -> Option<Remark> {
     let path = finding.path.as_ref()?;
     let line = finding.line?;
-    if finding.repo != *repo || !feedback::shows(diff, path, line) {
+    if finding.repo != *repo || !pull_feedback::shows(diff, path, line) {
         return None;
     }
     Some(Remark {

@@ -63,7 +63,7 @@ impl Request {
         };
         if is_empty {
             return Err(Error::usage(Code::Usage, "there is nothing to do")
-                .hint("say what you want, in quotes"));
+                .hint("describe the goal, in quotes"));
         }
         if let Some(path) = &mut self.plan_file {
             *path = ws.host().cwd.join(&*path);
@@ -112,7 +112,7 @@ impl<'a> FlowDriver<'a> {
         let until = request.until;
         let (flows, drafts) = ws.store.read(|db| Ok((db.flows()?, db.drafts()?)))?;
         let mut known = drafts.clone();
-        known.extend(unfinished_requests(ws, &flows)?);
+        known.extend(unfinished_requests(&ws.store, &flows)?);
         let earlier = known
             .into_iter()
             .rfind(|earlier| request.repeats(earlier, &flows));

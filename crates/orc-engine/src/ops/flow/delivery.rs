@@ -61,7 +61,10 @@ impl FlowDriver<'_> {
     fn incomplete_error(&self, flow: &Flow, left_out: &[String]) -> Error {
         let name = &flow.branch;
         let command = self.ws.next_landing_command(flow);
-        let message = format!("`{name}` would go without:\n  {}", left_out.join("\n  "));
+        let message = format!(
+            "flow `{name}` would be delivered without:\n  {}",
+            left_out.join("\n  ")
+        );
         Error::needs_person(Code::Incomplete, message).hint(format!(
             "run `orc {command} {name} --yes` to {command} the rest"
         ))
@@ -71,11 +74,11 @@ impl FlowDriver<'_> {
     /// instead of waiting for pull requests, so that the caller can address their feedback
     /// meanwhile.
     fn land(&self, report: &mut Report, watch: Watch) -> Result<()> {
-        let direction = land::Direction {
+        let land_options = land::LandOptions {
             no_wait: true,
             ..Default::default()
         };
-        let landed = land::land_flow(self.ws, &self.flow()?, direction, watch)?;
+        let landed = land::land_flow(self.ws, &self.flow()?, land_options, watch)?;
         report.resumed.landed.extend(landed.repos);
         Ok(())
     }

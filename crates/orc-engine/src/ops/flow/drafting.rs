@@ -134,7 +134,9 @@ impl FlowDriver<'_> {
                     return Err(self.too_many_drafts(&draft));
                 }
                 let problems = count(draft.problems.len(), "problem");
-                watch.notice(&format!("the draft has {problems}; handing it back"));
+                watch.notice(&format!(
+                    "the draft has {problems}; asking the planner to fix it"
+                ));
                 // If the file stayed, it would look like a person's edit of the next draft.
                 files::remove(&draft.path)?;
                 rejected = Some(draft);

@@ -10,7 +10,7 @@ use orc_store::{FlowRequest, Until};
 use orc_sys::files;
 use orc_sys::files::Lock;
 
-use crate::ops::drafts::driver_lock_file;
+use crate::ops::unstarted_flows::driver_lock_file;
 use crate::views;
 use crate::workspace::{Workspace, read_text};
 
@@ -30,7 +30,7 @@ pub(super) struct DraftFile {
 impl<'a> FlowDriver<'a> {
     /// Takes the flow's lock, or fails if another process has it.
     pub(super) fn lock(ws: &'a Workspace, request: FlowRequest) -> Result<Self> {
-        let lock_file = driver_lock_file(ws, &request.id);
+        let lock_file = driver_lock_file(&ws.store, &request.id);
         let Some(lock) = Lock::try_take(&lock_file)? else {
             let message = format!("another orc is at work on `{}`", request.branch);
             return Err(Error::failed(Code::FlowBusy, message)
@@ -92,7 +92,7 @@ impl<'a> FlowDriver<'a> {
     pub(super) fn checkpoint(&self, phase: Phase) -> Result<()> {
         self.ws.store.write(|db| {
             db.put_flow_request(&self.request)?;
-            db.reach(&self.request.id, phase)
+            db.advance_to_phase(&self.request.id, phase)
         })
     }
 

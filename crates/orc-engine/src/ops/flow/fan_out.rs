@@ -11,7 +11,7 @@ use orc_model::task_kind::TaskKind;
 use orc_store::{Db, FlowRequest, NewTask};
 
 use super::driver::FlowDriver;
-use crate::ops::seed::task_for_repo;
+use crate::ops::initial_tasks::task_for_repo;
 use crate::ops::task::refuse_while_landing;
 
 /// The result of a fan-out in one repo. If the repo has several tasks, the greatest result counts.
@@ -158,8 +158,9 @@ fn rewrite_task(db: &Db, task: &Task, new: &NewTask) -> Result<()> {
 }
 
 fn nowhere_to_run(name: &Branch) -> Error {
-    let message =
-        format!("this would run nowhere: each chosen repo has its result on `{name}` already");
+    let message = format!(
+        "there is nothing to run, because each chosen repo has its result on `{name}` already"
+    );
     Error::usage(Code::FlowExists, message).hint(format!(
         "use another --branch, or start over with `orc cleanup {name} --force`"
     ))

@@ -4,11 +4,11 @@ use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, FlowId, RepoName};
 use orc_model::records::{Flow, FlowStatus, Phase};
 use orc_model::suggest;
-use orc_store::{FlowRequest, Purpose, Until, now};
+use orc_store::{FlowRequest, Purpose, Store, Until, now};
 
 use super::driver::FlowDriver;
 use crate::ops::cleanup;
-use crate::ops::drafts::draft_named;
+use crate::ops::unstarted_flows::draft_named;
 use crate::pulls::has_pulls;
 use crate::workspace::Workspace;
 
@@ -40,7 +40,7 @@ fn find_request(
 ) -> Result<Option<FlowRequest>> {
     let flow = ws.flow(name);
     let not_in_progress = match name {
-        Some(name) => draft_named(ws, name)?,
+        Some(name) => draft_named(&ws.store, name)?,
         None if ws.flow_here()?.is_none() => only_unstarted_or_landed(ws, &flow)?,
         None => None,
     };
@@ -77,7 +77,7 @@ fn only_unstarted_or_landed(
     let (flows, mut candidates) = ws.store.read(|db| Ok((db.flows()?, db.drafts()?)))?;
     let none_in_progress = matches!(in_progress, Err(error) if error.code == Code::NoFlow);
     if none_in_progress {
-        candidates.extend(unfinished_requests(ws, &flows)?);
+        candidates.extend(unfinished_requests(&ws.store, &flows)?);
     }
     if let Some((this_repo, _)) = &ws.place.here {
         candidates.retain(|request| request.repos.contains(this_repo));
@@ -102,10 +102,10 @@ fn only_unstarted_or_landed(
 }
 
 /// Returns the requests of those `flows` that still have a phase to run.
-pub(super) fn unfinished_requests(ws: &Workspace, flows: &[Flow]) -> Result<Vec<FlowRequest>> {
+pub(super) fn unfinished_requests(store: &Store, flows: &[Flow]) -> Result<Vec<FlowRequest>> {
     let mut requests = Vec::new();
     for flow in flows.iter().filter(|flow| flow.has_uncleaned_parts()) {
-        let Some(request) = ws.store.read(|db| db.flow_request(&flow.id))? else {
+        let Some(request) = store.read(|db| db.flow_request(&flow.id))? else {
             continue;
         };
         let needs_cleanup =
@@ -146,7 +146,7 @@ pub(super) fn new_request(
 
 /// Gives up the flow of this name if it has not started. Returns whether there was such a flow.
 pub fn drop_draft(ws: &Workspace, name: &str, request: &cleanup::Request) -> Result<bool> {
-    let Some(draft) = draft_named(ws, name)? else {
+    let Some(draft) = draft_named(&ws.store, name)? else {
         return Ok(false);
     };
     if request.dry_run {

@@ -112,13 +112,14 @@ impl FlowDriver<'_> {
                 return Ok(PhaseEnd::Passed);
             }
             if self.run_qa(&flow, report, watch)? != qa::Verdict::Fail {
-                ws.store.write(|db| db.reach(&flow.id, Phase::Ship))?;
+                ws.store
+                    .write(|db| db.advance_to_phase(&flow.id, Phase::Ship))?;
                 return Ok(PhaseEnd::Passed);
             }
             if rounds_left == 0 {
                 return Ok(PhaseEnd::Stopped);
             }
-            watch.notice("QA has failed; a fixer takes it on");
+            watch.notice("QA has failed; a worker will try to fix what it found");
             rounds_left -= 1;
         }
     }

@@ -8,7 +8,7 @@ use orc_model::error::{Code, Error, Result};
 use orc_model::names::RepoName;
 use orc_model::plan;
 use orc_model::records::{EventKind, Flow};
-use orc_store::contract_hash;
+use orc_store::{Store, contract_hash};
 use orc_sys::files;
 use orc_sys::progress::Watch;
 
@@ -50,7 +50,7 @@ pub(in crate::ops) fn reconcile(
     };
     let file = PlanFile::load(ws, path, &repos_of(flow))?;
     if !refreeze {
-        refuse_contract_change(ws, flow, &file, path)?;
+        refuse_contract_change(&ws.store, flow, &file, path)?;
     }
     if file.path != own_copy {
         if edited.contains(&own_copy) {
@@ -141,9 +141,9 @@ fn conflicting_edits(edited: &[PathBuf]) -> Error {
 }
 
 /// Fails if the flow has a plan, and `file` has another cross-repo contract.
-fn refuse_contract_change(ws: &Workspace, flow: &Flow, file: &PlanFile, path: &Path) -> Result<()> {
+fn refuse_contract_change(store: &Store, flow: &Flow, file: &PlanFile, path: &Path) -> Result<()> {
     let is_unchanged = contract_hash(&file.plan) == flow.contract_hash;
-    if is_unchanged || ws.store.read(|db| db.plan_text(&flow.id))?.is_none() {
+    if is_unchanged || store.read(|db| db.plan_text(&flow.id))?.is_none() {
         return Ok(());
     }
     let message = format!(

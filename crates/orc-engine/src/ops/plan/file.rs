@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use orc_exec::agent::Agent;
+use orc_model::config::Config;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::RepoName;
-use orc_model::plan::{Plan, Problem, Slice};
+use orc_model::plan::{Plan, Problem, ProblemKind, Slice};
 use orc_model::task::valid_title;
 use orc_model::text::count;
 use orc_model::{plan, suggest};
@@ -51,7 +52,7 @@ pub(in crate::ops) fn parse(
     let problems: Vec<Problem> = plan
         .slices
         .iter()
-        .flat_map(|slice| slice_problems(ws, slice))
+        .flat_map(|slice| slice_problems(&ws.config, slice))
         .collect();
     if !problems.is_empty() {
         return Err(problems);
@@ -61,36 +62,29 @@ pub(in crate::ops) fn parse(
 
 /// Rewords the problems about repos that exist but were not chosen, which the parser takes for typos.
 fn explain_unchosen_repos(problems: &mut [Problem], all: &[RepoName], chosen: &[RepoName]) {
-    for name in all.iter().filter(|name| !chosen.contains(name)) {
-        let unknown = format!("there is no repo `{name}`");
-        for problem in problems.iter_mut() {
-            if problem.message.starts_with(&unknown) {
-                problem.message = format!(
-                    "`{name}` is not among the chosen repos, {}",
-                    suggest::quoted(chosen)
-                );
-            }
+    for problem in problems {
+        if let ProblemKind::UnknownRepo(name) = &problem.kind
+            && all.iter().any(|repo| repo.as_str() == name)
+        {
+            problem.message = format!(
+                "`{name}` is not among the chosen repos, {}",
+                suggest::quoted(chosen)
+            );
         }
     }
 }
 
 /// Returns the reasons why a task could not be made from the slice.
-fn slice_problems(ws: &Workspace, slice: &Slice) -> Vec<Problem> {
+fn slice_problems(config: &Config, slice: &Slice) -> Vec<Problem> {
     let mut problems = Vec::new();
     if let Some(agent) = &slice.agent
-        && let Err(error) = Agent::named(&ws.config, agent)
+        && let Err(error) = Agent::named(config, agent)
     {
         let hint = error.hint.as_deref().unwrap_or_default();
-        problems.push(Problem {
-            line: slice.line,
-            message: format!("{error}; {hint}"),
-        });
+        problems.push(Problem::new(slice.line, format!("{error}; {hint}")));
     }
     if let Err(error) = valid_title(&slice.title) {
-        problems.push(Problem {
-            line: slice.line,
-            message: error.message,
-        });
+        problems.push(Problem::new(slice.line, error.message));
     }
     problems
 }

@@ -41,7 +41,7 @@ impl AcceptanceTest<'_> {
         let criteria = self.criteria()?;
         if criteria.is_empty() {
             watch.notice(
-                "no task that has landed has acceptance lines, so there is nothing to walk",
+                "no landed task has acceptance criteria, so the QA agent has nothing to test",
             );
             return Ok(Vec::new());
         }

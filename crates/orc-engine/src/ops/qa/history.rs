@@ -5,7 +5,7 @@ use orc_model::error::Result;
 use orc_model::questions::CriterionResult;
 use orc_model::records::Flow;
 use orc_model::text::headline;
-use orc_store::Db;
+use orc_store::{Db, Store};
 use serde_json::json;
 
 use super::report::{Kind, Report, Verdict};
@@ -47,8 +47,8 @@ fn acceptance_required_key(flow: &Flow) -> String {
     format!("walk owed {}", flow.id)
 }
 
-fn read(ws: &Workspace, key: &str) -> Result<String> {
-    Ok(ws.store.read(|db| db.meta(key))?.unwrap_or_default())
+fn read(store: &Store, key: &str) -> Result<String> {
+    Ok(store.read(|db| db.meta(key))?.unwrap_or_default())
 }
 
 /// Returns a string that changes whenever a branch of the flow moves. It is stored, so its form must stay.
@@ -110,7 +110,7 @@ pub(super) fn record(
 
 /// Returns the last report, if it did not fail and neither the flow's branches nor what QA runs has changed since.
 pub(in crate::ops) fn current_pass(ws: &Workspace, flow: &Flow) -> Result<Option<Report>> {
-    let stored = read(ws, &report_key(flow))?;
+    let stored = read(&ws.store, &report_key(flow))?;
     let Ok((fingerprint, report)) = serde_json::from_str::<(String, Report)>(&stored) else {
         return Ok(None);
     };
@@ -120,7 +120,7 @@ pub(in crate::ops) fn current_pass(ws: &Workspace, flow: &Flow) -> Result<Option
 
 /// Returns the flow's last failure of QA, unless it has passed since.
 pub(in crate::ops) fn objection(ws: &Workspace, flow: &Flow) -> Result<Option<Objection>> {
-    let stored = read(ws, &failure_key(flow))?;
+    let stored = read(&ws.store, &failure_key(flow))?;
     let Ok((heads, failed)) = serde_json::from_str::<(String, Vec<String>)>(&stored) else {
         return Ok(None);
     };
@@ -146,7 +146,7 @@ pub(in crate::ops) fn objection(ws: &Workspace, flow: &Flow) -> Result<Option<Ob
 
 /// Returns whether an acceptance criterion failed when it was last tested.
 pub(super) fn must_retest_acceptance(ws: &Workspace, flow: &Flow) -> Result<bool> {
-    Ok(!read(ws, &acceptance_required_key(flow))?.is_empty())
+    Ok(!read(&ws.store, &acceptance_required_key(flow))?.is_empty())
 }
 
 /// Stores an agent's findings, so that a run that is killed before its report does not pay for them twice.
@@ -170,7 +170,7 @@ pub(super) fn unreported_findings(
     heads: &str,
     criteria: &[String],
 ) -> Result<Option<Vec<CriterionResult>>> {
-    let stored = read(ws, &findings_key(flow))?;
+    let stored = read(&ws.store, &findings_key(flow))?;
     let Ok((stored_heads, stored_criteria, findings)) =
         serde_json::from_str::<(String, Vec<String>, Vec<CriterionResult>)>(&stored)
     else {

@@ -63,7 +63,7 @@ fn run_once(ws: &Workspace, flow: &Flow, request: &Request, watch: Watch) -> Res
         history::record(ws, db, flow, &heads, &report, coverage)?;
         let has_passed = coverage == Coverage::AllRepos && report.verdict != Verdict::Fail;
         if has_passed && db.flow(&flow.id)?.phase == Phase::Qa {
-            db.reach(&flow.id, Phase::Ship)?;
+            db.advance_to_phase(&flow.id, Phase::Ship)?;
         }
         fix_tasks::add_for_failures(db, flow, &report, &suspects)
     })?;

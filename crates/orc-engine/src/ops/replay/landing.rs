@@ -16,16 +16,16 @@ use crate::workspace::Workspace;
 pub(in crate::ops) fn before_landing(
     ws: &Workspace,
     flow: &Flow,
-    direction: gate::Direction,
+    options: gate::LandOptions,
     watch: Watch,
 ) -> Result<Vec<Replayed>> {
     ws.with_current_config(|ws| {
         let flows = std::slice::from_ref(flow);
         // A revert takes nothing from the flow's branches.
-        let landing_flows = if direction.revert { &[] } else { flows };
+        let landing_flows = if options.revert { &[] } else { flows };
         let branches = in_order(ws, bases_of(ws, flows)?, landing_flows)?;
         fetch(&branches, watch)?;
-        if !direction.replay && !can_replay_unasked(ws, flow, &branches)? {
+        if !options.replay && !can_replay_unasked(ws, flow, &branches)? {
             return Ok(Vec::new());
         }
         replay_each(ws, &branches, Choice::LeaveOut, watch)

@@ -5,6 +5,7 @@ use orc_model::error::{Code, Error, Result};
 use orc_model::names::Branch;
 use orc_model::records::{Flow, Part, Phase, Scope};
 use orc_model::task::Resolution;
+use orc_store::Store;
 use orc_sys::progress::Watch;
 use serde::Serialize;
 
@@ -82,7 +83,10 @@ fn ship_finished(ws: &Workspace, scope: &Scope, watch: Watch) -> Result<Batch> {
     let mut batch = Batch::default();
     for flow in ws.store.read(|db| db.flows())? {
         let is_finished = flow.is_live() && flow.phase == Phase::Ship;
-        if !is_finished || !is_selected(ws, &flow, scope) || !has_landed_task(ws, &flow, scope)? {
+        if !is_finished
+            || !is_selected(ws, &flow, scope)
+            || !has_landed_task(&ws.store, &flow, scope)?
+        {
             continue;
         }
         match ship_flow(ws, &flow, watch) {
@@ -117,12 +121,12 @@ fn is_selected(ws: &Workspace, flow: &Flow, scope: &Scope) -> bool {
 
 /// Returns whether some task of `flow` within `scope` has landed on its branch, so that there is
 /// something to ship.
-fn has_landed_task(ws: &Workspace, flow: &Flow, scope: &Scope) -> Result<bool> {
+fn has_landed_task(store: &Store, flow: &Flow, scope: &Scope) -> Result<bool> {
     let within_flow = Scope {
         flow: Some(flow.id.clone()),
         ..scope.clone()
     };
-    let tasks = ws.store.read(|db| db.all_tasks(&within_flow))?;
+    let tasks = store.read(|db| db.all_tasks(&within_flow))?;
     Ok(tasks
         .iter()
         .any(|task| task.state.resolution == Some(Resolution::Landed)))

@@ -4,6 +4,7 @@ use orc_model::config::Style;
 use orc_model::error::Result;
 use orc_model::names::RepoName;
 use orc_model::records::Flow;
+use orc_store::Store;
 use orc_sys::parallel;
 use orc_sys::progress::Watch;
 
@@ -53,10 +54,8 @@ pub fn prepare<'a>(
     request: &Request,
     watch: Watch,
 ) -> Result<Shipment<'a>> {
-    if !request.allow_incomplete {
-        refuse_to_ship_incomplete(ws, flow)?;
-    }
-    gate::refuse_unready(ws, flow, gate::Direction::default())?;
+    refuse_to_ship_incomplete(ws, flow, request.allow_incomplete, watch)?;
+    gate::refuse_unready(ws, flow, gate::LandOptions::default())?;
     if let Some(objection) = crate::ops::qa::objection(ws, flow)? {
         watch.notice(&objection.message);
     }
@@ -160,7 +159,7 @@ fn propose<'a>(
     budget: u32,
     watch: Watch,
 ) -> Result<Vec<Proposal<'a>>> {
-    let planned_stacks = planned_stacks(ws, flow)?;
+    let planned_stacks = planned_stacks(&ws.store, flow)?;
     let mut proposals = Vec::new();
     for part in flow.remaining_parts() {
         let Some(whole) = Proposal::of(ws, flow, part, Shape::Unchanged, watch.cancel)? else {
@@ -185,8 +184,8 @@ fn propose<'a>(
 }
 
 /// Returns the repos for which the plan has a slice that ships as a stack.
-fn planned_stacks(ws: &Workspace, flow: &Flow) -> Result<Vec<RepoName>> {
-    let Some(text) = ws.store.read(|db| db.plan_text(&flow.id))? else {
+fn planned_stacks(store: &Store, flow: &Flow) -> Result<Vec<RepoName>> {
+    let Some(text) = store.read(|db| db.plan_text(&flow.id))? else {
         return Ok(Vec::new());
     };
     let repos: Vec<_> = flow.parts.iter().map(|part| part.repo.clone()).collect();

@@ -68,7 +68,8 @@ impl Shipment<'_> {
         let _lock = Lock::wait_unless_cancelled(&ws.store.dir().join("ship.lock"), watch.cancel)?;
         let proposals: Vec<_> = self.proposals.iter().collect();
         Forges::new(ws, watch.cancel).publish(flow, &proposals, &self.options, watch)?;
-        ws.store.write(|db| db.reach(&flow.id, Phase::Address))?;
+        ws.store
+            .write(|db| db.advance_to_phase(&flow.id, Phase::Address))?;
         ws.store.read(|db| {
             Ok(Report {
                 flow: db.flow(&flow.id)?,

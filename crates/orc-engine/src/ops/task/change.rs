@@ -6,14 +6,14 @@ use orc_model::error::{Code, Error, Result};
 use orc_model::names::TaskId;
 use orc_model::records::Task;
 use orc_model::task::{Change, Resolution};
-use orc_store::Db;
+use orc_store::{Db, Store};
 
 use super::guards::{refuse_long_text, refuse_while_landing};
 use crate::workspace::Workspace;
 
 /// Changes all of the tasks or none, and returns them as they are afterwards. A repeated id counts once.
 pub(super) fn change_each(
-    ws: &Workspace,
+    store: &Store,
     ids: &[TaskId],
     change: impl Fn(&Db, Task) -> Result<()>,
 ) -> Result<Vec<Task>> {
@@ -21,9 +21,9 @@ pub(super) fn change_each(
     let ids: Vec<&TaskId> = ids.iter().filter(|id| seen.insert(*id)).collect();
     // An unknown id is refused by a read, because a write would create the store.
     for id in &ids {
-        ws.store.read(|db| db.task(id))?;
+        store.read(|db| db.task(id))?;
     }
-    ws.store.write(|db| {
+    store.write(|db| {
         for id in &ids {
             change(db, db.task(id)?)?;
         }
@@ -32,7 +32,7 @@ pub(super) fn change_each(
 }
 
 fn change_one(ws: &Workspace, id: &TaskId, change: impl Fn(&Db) -> Result<()>) -> Result<Task> {
-    let mut changed = change_each(ws, std::slice::from_ref(id), |db, _| change(db))?;
+    let mut changed = change_each(&ws.store, std::slice::from_ref(id), |db, _| change(db))?;
     Ok(changed.remove(0))
 }
 
@@ -84,7 +84,7 @@ pub fn close(
     why: Option<&str>,
 ) -> Result<Vec<Task>> {
     let user = ws.host().user();
-    change_each(ws, ids, |db, task| {
+    change_each(&ws.store, ids, |db, task| {
         refuse_while_landing(db, &task)?;
         let id = &task.id;
         if let Some(why) = why {

@@ -14,7 +14,7 @@ use crate::workspace::Workspace;
 /// Retries the tasks, each with a full set of attempts.
 pub fn retry(ws: &Workspace, ids: &[TaskId]) -> Result<Vec<Task>> {
     let user = ws.host().user();
-    change_each(ws, ids, |db, task| retry_task(db, &task, &user))
+    change_each(&ws.store, ids, |db, task| retry_task(db, &task, &user))
 }
 
 /// Retries one task, provided that `seen` is still its latest patch set.
@@ -32,10 +32,11 @@ pub fn retry_as_seen(
         note(ws, id, comment)?;
     }
     let user = ws.host().user();
-    change_each(ws, std::slice::from_ref(id), |db, task| {
+    change_each(&ws.store, std::slice::from_ref(id), |db, task| {
         if task.patch_set.as_ref() != seen {
             let message = format!("task {id} has newer work than was shown");
-            return Err(Error::failed(Code::Superseded, message).hint("look at that first"));
+            return Err(Error::failed(Code::Superseded, message)
+                .hint("review the newer work, then retry the task"));
         }
         retry_task(db, &task, &user)
     })

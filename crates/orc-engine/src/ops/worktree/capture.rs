@@ -57,7 +57,7 @@ pub(super) fn capture(
         _ => None,
     };
     let is_unchanged = keeps_proposal || work.tree()? == previous_tree;
-    if is_unchanged && !work.has_unsaved_extras(ws, &task)? {
+    if is_unchanged && !work.has_unsaved_extras(&ws.store, &task)? {
         work.discard()?;
         return Ok(previous);
     }

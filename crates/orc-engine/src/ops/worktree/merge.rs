@@ -2,8 +2,8 @@
 
 use orc_exec::tree::Slot;
 use orc_model::error::{Code, Error, Result};
-use orc_model::hints;
 use orc_model::names::{DecisionId, PatchSetId, TaskId, WorktreeId};
+use orc_model::obstacle::unblock_checkout;
 use orc_model::policy::Verdict;
 use orc_model::records::{Decision, Scope, Worktree, WorktreeStatus};
 use orc_model::task::{Change, Reason, Status};
@@ -67,7 +67,7 @@ impl Client {
         self.write(|db| {
             let latest = latest_decision(db, &worktree.task, &decision.patch_set)?;
             if latest.is_none_or(|latest| latest.id != decision.id) {
-                let why = "has been overtaken by a later decision";
+                let why = "has been replaced by a later decision";
                 return Err(unusable_decision(Code::StaleDecision, decision, why));
             }
             db.change(&worktree.task, &Change::Ship, "")?;
@@ -84,7 +84,7 @@ impl Client {
             ..Scope::default()
         };
         if let Err(error) = scheduler::land_queued(ws, ws.repo(&worktree.repo)?, &scope, watch) {
-            // A merge that was called off must not be carried out by the next `orc run`.
+            // A merge that has failed or was cancelled must not be carried out by the next `orc run`.
             ws.store.write(|db| remove_from_queue(db, &worktree.task))?;
             return Err(error);
         }
@@ -116,7 +116,11 @@ fn unusable_decision(code: Code, decision: &Decision, why: &str) -> Error {
 fn remove_from_queue(db: &Db, id: &TaskId) -> Result<()> {
     let task = db.task(id)?;
     if task.state.status == Status::Queued && refuse_while_landing(db, &task).is_ok() {
-        db.change(id, &Change::Release, "its merge was called off")?;
+        db.change(
+            id,
+            &Change::Release,
+            "the call of `gate_merge` failed or was cancelled",
+        )?;
     }
     Ok(())
 }
@@ -139,15 +143,16 @@ fn require_landed(db: &Db, worktree: &Worktree, id: &PatchSetId) -> Result<()> {
 /// Returns the error that tells the client why the gate has not landed the patch set, and what to do.
 fn why_not_landed(db: &Db, task: &TaskId, id: &PatchSetId) -> Result<Error> {
     let rework = "call `update_worktree`, fix the work, then submit and evaluate again";
-    let Some(attention) = db.task(task)?.state.attention else {
-        let why = latest_decision(db, task, id)?.map(|decision| decision.why);
+    let task = db.task(task)?;
+    let Some(attention) = task.state.attention else {
+        let why = latest_decision(db, &task.id, id)?.map(|decision| decision.why);
         return Ok(Error::failed(Code::NotMerged, why.unwrap_or_default()).hint(rework));
     };
     let why = attention.message;
     Ok(match attention.code {
         Reason::Conflict => Error::failed(Code::Conflict, why).hint(rework),
         Reason::Checkout => {
-            let remedy = hints::unblock_checkout(&why);
+            let remedy = unblock_checkout(task.blocking_lock_file.as_deref());
             Error::needs_person(Code::Checkout, why).hint(format!(
                 "tell the user \"{remedy}\", then call `gate_merge` again"
             ))

@@ -26,7 +26,7 @@ pub(super) fn add_first_tasks(db: &Db, request: &FlowRequest) -> Result<()> {
         Purpose::FanOut => Phase::Ship,
         _ => Phase::Qa,
     };
-    db.reach(&request.id, next_phase)
+    db.advance_to_phase(&request.id, next_phase)
 }
 
 /// Returns the task that carries out `request` in one repo.

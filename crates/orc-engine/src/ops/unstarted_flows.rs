@@ -6,16 +6,16 @@ use orc_model::error::Result;
 use orc_model::names::{Branch, FlowId, Oid, RepoName};
 use orc_model::records::{Flow, FlowStatus, Part};
 use orc_model::text::headline;
-use orc_store::FlowRequest;
+use orc_store::{FlowRequest, Store};
 
 use crate::workspace::Workspace;
 
 /// Returns the request with this branch or id, if its flow has not started.
-pub(super) fn draft_named(ws: &Workspace, name: &str) -> Result<Option<FlowRequest>> {
+pub(super) fn draft_named(store: &Store, name: &str) -> Result<Option<FlowRequest>> {
     let is_named = |draft: &FlowRequest| {
         draft.branch.as_str() == name || draft.id.as_str().eq_ignore_ascii_case(name)
     };
-    let drafts = ws.store.read(|db| db.drafts())?;
+    let drafts = store.read(|db| db.drafts())?;
     Ok(drafts.into_iter().find(is_named))
 }
 
@@ -51,14 +51,14 @@ pub(super) fn draft_as_flow(draft: FlowRequest) -> Flow {
 }
 
 /// Returns the file that a process locks, and writes its name to, while it drives the flow.
-pub(super) fn driver_lock_file(ws: &Workspace, id: &FlowId) -> PathBuf {
-    ws.store.dir().join("drafts").join(format!("{id}.lock"))
+pub(super) fn driver_lock_file(store: &Store, id: &FlowId) -> PathBuf {
+    store.dir().join("drafts").join(format!("{id}.lock"))
 }
 
 /// Returns whether a live process is taking the flow through its phases.
 ///
 /// This reads the lock file instead of trying the lock, which could turn away an orc that wants it at that moment.
 pub(super) fn is_driven(ws: &Workspace, id: &FlowId) -> bool {
-    std::fs::read_to_string(driver_lock_file(ws, id))
+    std::fs::read_to_string(driver_lock_file(&ws.store, id))
         .is_ok_and(|owner| !owner.is_empty() && ws.is_alive(&owner.into()))
 }
