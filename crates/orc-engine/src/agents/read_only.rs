@@ -91,6 +91,8 @@ impl ReadOnlyAttempt<'_> {
         }
     }
 
+    /// Records the start of the attempt. It reserves no slot, since a read-only agent leaves no
+    /// work to save.
     fn begin(&self, ws: &Workspace) -> Result<Attempt> {
         let owner = ws.owner()?;
         ws.store.write(|db| {
