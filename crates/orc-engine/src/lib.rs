@@ -1,4 +1,5 @@
-//! Every side effect of orc. Synchronous, and silent: front ends do the printing. Internal and not published.
+//! Every side effect of orc. Synchronous, and silent: front ends do the printing. Internal and not
+//! published.
 
 mod agents;
 mod evidence;

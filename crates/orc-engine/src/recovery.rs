@@ -1,4 +1,5 @@
-//! Finishes what a dead orc has left: its landings, its attempts, its leases, its half-started flows and its jobs.
+//! Finishes what a dead orc has left: its landings, its attempts, its leases, its half-started
+//! flows and its jobs.
 
 use std::collections::HashSet;
 
@@ -29,7 +30,8 @@ impl Unfinished {
         let mut attempts = db.running_or_unsaved_attempts()?;
         attempts.retain(|attempt| attempt.outcome.is_none());
         if !attempts.is_empty() {
-            // An attempt on a cluster goes on without its orc, and the task's next lease takes it over.
+            // An attempt on a cluster goes on without its orc, and the task's next lease takes it
+            // over.
             let jobs = db.jobs()?;
             attempts.retain(|attempt| jobs.iter().all(|job| job.purpose != attempt.id.as_str()));
         }
@@ -76,19 +78,22 @@ impl Unfinished {
     }
 }
 
-/// Reconciles the landings of dead processes, saves their attempts, frees their tasks and rolls back their starts.
+/// Reconciles the landings of dead processes, saves their attempts, frees their tasks and rolls
+/// back their starts.
 pub fn recover(ws: &Workspace) -> Result<()> {
     if Unfinished::of_dead_owners(ws)?.is_empty() {
         return Ok(());
     }
     let _lock = Lock::wait(&ws.store.dir().join("recovery.lock"))?;
-    // An owner may have finished its work and left after the store was read, so everything is read again.
+    // An owner may have finished its work and left after the store was read, so everything is read
+    // again.
     let orphans = Unfinished::of_dead_owners(ws)?;
     for step in &orphans.moves {
         gate::reconcile(ws, &step.landing)?;
     }
     for attempt in &orphans.attempts {
-        // If this fails, the slot stays reserved, and the task's next lease tries again and says what is wrong.
+        // If this fails, the slot stays reserved, and the task's next lease tries again and says
+        // what is wrong.
         let _ = task::salvage(ws, attempt);
         ws.store
             .write(|db| db.end_attempt(attempt, Outcome::Interrupted, "orc was stopped"))?;

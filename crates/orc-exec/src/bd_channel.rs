@@ -1,4 +1,5 @@
-//! Carries a worker's `bd` calls to orc, over a socket and with a secret that exist for one attempt only.
+//! Carries a worker's `bd` calls to orc, over a socket and with a secret that exist for one attempt
+//! only.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, Permissions};
@@ -94,7 +95,8 @@ impl Channel {
             None => path.push("/usr/bin:/bin"),
         }
         program.set("PATH", path).set("ORC_BD", script);
-        // If a real `bd` is found first, as in a login shell, these make it fail and leave the team's tracker alone.
+        // If a real `bd` is found first, as in a login shell, these make it fail and leave the
+        // team's tracker alone.
         program.set("BEADS_DB", &socket).set("BEADS_DIR", folder);
         Ok(Self {
             listener,
@@ -103,7 +105,8 @@ impl Channel {
         })
     }
 
-    /// Answers calls for as long as `work` runs. It takes one at a time, so that none can overwrite another.
+    /// Answers calls for as long as `work` runs. It takes one at a time, so that none can overwrite
+    /// another.
     pub fn serve_during<T>(
         self,
         answerer: BdAnswerer,
@@ -159,7 +162,8 @@ impl Channel {
 
 /// Returns the script that serves as the worker's `bd`.
 ///
-/// The secret is in the script because some agents strip whatever looks like a secret from the environment.
+/// The secret is in the script because some agents strip whatever looks like a secret from the
+/// environment.
 fn script_text(orc: &Path, folder: &Path, secret: &str) -> String {
     let orc = shell_quote(orc);
     let folder = shell_quote(folder);
@@ -176,7 +180,8 @@ fn shell_quote(path: &Path) -> String {
 
 /// Calls `open` with a path to the socket in `folder`.
 ///
-/// A socket's path may have only about a hundred bytes. On Linux, an open folder has a short path wherever it is.
+/// A socket's path may have only about a hundred bytes. On Linux, an open folder has a short path
+/// wherever it is.
 fn with_socket_path<T>(
     folder: &Path,
     open: impl FnOnce(PathBuf) -> io::Result<T>,
@@ -212,7 +217,8 @@ pub fn client(env: impl IntoIterator<Item = (OsString, OsString)>, args: &[OsStr
 /// Sends `request` to the socket in `folder`, and waits for orc's reply.
 fn call(folder: &Path, request: &Request) -> io::Result<Reply> {
     let mut stream = with_socket_path(folder, UnixStream::connect)?;
-    // orc answers an oversized request before it has read all of it, so a reply may follow a failed write.
+    // orc answers an oversized request before it has read all of it, so a reply may follow a failed
+    // write.
     if stream.write_all(&serde_json::to_vec(request)?).is_ok() {
         let _ = stream.shutdown(Shutdown::Write);
     }

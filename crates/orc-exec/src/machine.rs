@@ -1,4 +1,5 @@
-//! Everything that a job needs from the machine that it runs on: the user's own, or a node of a cluster.
+//! Everything that a job needs from the machine that it runs on: the user's own, or a node of a
+//! cluster.
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -32,12 +33,13 @@ pub struct Pool {
     reservations: Reservations,
 }
 
-/// Lists the slots that hold work which is saved nowhere else, and that no other job may therefore take.
+/// Lists the slots that hold work which is saved nowhere else, and that no other job may therefore
+/// take.
 pub type Reservations = Box<dyn Fn() -> Result<Vec<PathBuf>> + Send + Sync>;
 
 impl Pool {
-    /// Opens the pool called `id`. It lies outside every checkout, where no tool finds a parent project and no
-    /// `git clean` finds the pool.
+    /// Opens the pool called `id`. It lies outside every checkout, where no tool finds a parent
+    /// project and no `git clean` finds the pool.
     pub fn open(host: &Host, id: String, reservations: Reservations) -> Result<Self> {
         let pools = host.state_home()?.join("pools");
         files::create_dir(&pools)?;
@@ -108,7 +110,8 @@ pub fn sandbox_around(
     Sandbox::new(host, &config.sandbox, root, private)
 }
 
-/// Returns the path, from the folder of records, of the file with the output of an attempt, a check or a service.
+/// Returns the path, from the folder of records, of the file with the output of an attempt, a check
+/// or a service.
 pub fn log_path(name: impl Display) -> PathBuf {
     format!("logs/{name}.log").into()
 }

@@ -90,8 +90,8 @@ impl Db<'_> {
         Ok(preconditions)
     }
 
-    /// Returns what the task `id` waits for because of `link`, or `None` if that link cannot be part
-    /// of a cycle.
+    /// Returns what the task `id` waits for because of `link`, or `None` if that link cannot be
+    /// part of a cycle.
     fn awaited_through(&self, id: &TaskId, link: Link) -> Result<Option<Wait>> {
         let wait = match link.kind {
             LinkKind::ParentChild => Wait::ChildrenMayStart(link.to),

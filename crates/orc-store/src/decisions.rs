@@ -17,7 +17,8 @@ pub struct NewDecision<'a> {
     pub verdict: Verdict,
     pub decider: Decider<'a>,
     pub why: &'a str,
-    /// What the decision does to the patch set's task. The patch set of a whole flow has no task, and so has none.
+    /// What the decision does to the patch set's task. The patch set of a whole flow has no task,
+    /// and so has none.
     pub transition: Option<&'a Transition>,
 }
 

@@ -37,7 +37,8 @@ impl Db<'_> {
 
     /// Records that the task has just been closed because its target branch had its change already.
     ///
-    /// The mark is on the closing event, so it does not apply if the task is reopened and closed again.
+    /// The mark is on the closing event, so it does not apply if the task is reopened and closed
+    /// again.
     pub fn mark_already_on_target(&self, id: &TaskId) -> Result<()> {
         let sql = "UPDATE events SET already_on_target = 1
                    WHERE id = (SELECT max(id) FROM events WHERE task = ? AND kind = ?)";

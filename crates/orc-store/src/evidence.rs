@@ -22,7 +22,8 @@ impl Db<'_> {
         self.names(sql, [flow.as_str()])
     }
 
-    /// Returns the evidence from the last time that the flow was checked against the base of `repo`.
+    /// Returns the evidence from the last time that the flow was checked against the base of
+    /// `repo`.
     pub fn flow_evidence(&self, flow: &FlowId, repo: &RepoName) -> Result<Option<Evidence>> {
         let sql = "SELECT evidence FROM flow_evidence WHERE flow = ? AND repo = ?";
         let found = self.one(sql, [flow.as_str(), repo.as_str()], |row| {
@@ -44,7 +45,8 @@ impl Db<'_> {
         self.execute(sql, [flow.as_str(), repo.as_str(), &to_json(evidence)])
     }
 
-    /// Records that a person accepts all that the flow's branch in `repo` does to tests, up to `commit`.
+    /// Records that a person accepts all that the flow's branch in `repo` does to tests, up to
+    /// `commit`.
     pub fn accept_test_changes(&self, flow: &FlowId, repo: &RepoName, commit: &Oid) -> Result<()> {
         let sql = "INSERT INTO flow_evidence (flow, repo, accepted_up_to) VALUES (?1, ?2, ?3)
                    ON CONFLICT DO UPDATE SET accepted_up_to = ?3";

@@ -42,7 +42,8 @@ impl Db<'_> {
             kind: LinkKind::Blocks,
         };
         self.put_link(id, &link)?;
-        // When `id` is split, `depends_on` is its new child, and other tasks may wait for its children.
+        // When `id` is split, `depends_on` is its new child, and other tasks may wait for its
+        // children.
         let mut affected = vec![id.clone()];
         affected.extend(self.tasks_awaiting_children_of(id)?);
         self.refresh_waiting(affected)

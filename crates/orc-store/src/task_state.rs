@@ -49,7 +49,8 @@ fn wrong_state(task: &Task, change: &Change) -> Error {
 }
 
 impl Db<'_> {
-    /// Applies a transition, which is a change of state with what it means for the task's next attempt.
+    /// Applies a transition, which is a change of state with what it means for the task's next
+    /// attempt.
     pub fn apply_transition(&self, id: &TaskId, transition: &Transition) -> Result<Task> {
         if let Some(step) = transition.next_step {
             self.set_next_step(id, step)?;
@@ -116,9 +117,11 @@ impl Db<'_> {
         Ok(())
     }
 
-    /// Holds an open task if there is a reason why its dependencies can never be met, and releases it once there is none.
+    /// Holds an open task if there is a reason why its dependencies can never be met, and releases
+    /// it once there is none.
     ///
-    /// This only reflects the state of other tasks, so it records no event and does not count as an update.
+    /// This only reflects the state of other tasks, so it records no event and does not count as an
+    /// update.
     pub(crate) fn update_dependency_hold(
         &self,
         id: &TaskId,
@@ -174,7 +177,8 @@ impl Db<'_> {
         Ok(())
     }
 
-    /// Writes a state that [`State::after`] has returned, and ends the task's lease. No other statement changes a state.
+    /// Writes a state that [`State::after`] has returned, and ends the task's lease. No other
+    /// statement changes a state.
     fn put_state(&self, id: &TaskId, state: &State, updated_at: Option<String>) -> Result<()> {
         // A reverted task is stored as landed, because its commit is still on its flow's branch.
         let is_reverted = state.resolution == Some(Resolution::Reverted);

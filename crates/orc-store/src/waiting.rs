@@ -18,8 +18,9 @@ use crate::row::Columns;
 /// Selects the edges of the task `?` that may keep it waiting.
 ///
 /// `own` is that task. The edge leads to the task `other`, or to a row of `beads` that has no task.
-/// An edge to an id that is neither holds nothing back. `flows` is joined only if `other` has landed
-/// on the branch of a different flow, because its work reaches `own` only when that flow lands.
+/// An edge to an id that is neither holds nothing back. `flows` is joined only if `other` has
+/// landed on the branch of a different flow, because its work reaches `own` only when that flow
+/// lands.
 ///
 /// | Kind | The edge is unmet while |
 /// |---|---|

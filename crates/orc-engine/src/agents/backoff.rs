@@ -8,7 +8,8 @@ use orc_sys::retry;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
 
-/// A rate limit passes. An endpoint that stays away for this many pauses, about an hour's worth, is likely wrong.
+/// A rate limit passes. An endpoint that stays away for this many pauses, about an hour's worth, is
+/// likely wrong.
 const MAX_UNANSWERED: u32 = 12;
 
 pub struct Backoff {
@@ -31,7 +32,8 @@ impl Backoff {
         self.until?.checked_duration_since(Instant::now())
     }
 
-    /// Starts again from `first_pause`, once the model has answered. A pause that is under way runs to its end.
+    /// Starts again from `first_pause`, once the model has answered. A pause that is under way runs
+    /// to its end.
     pub fn reset(&mut self, first_pause: Duration) {
         *self = Self {
             until: self.until,
@@ -39,7 +41,8 @@ impl Backoff {
         };
     }
 
-    /// Takes note of a failure, and returns the pause if it starts one. An error is a reason to stop trying.
+    /// Takes note of a failure, and returns the pause if it starts one. An error is a reason to
+    /// stop trying.
     pub fn after_failure(&mut self, failure: &Failure) -> Result<Option<Duration>> {
         let is_unreachable = matches!(failure, Failure::Unreachable(_));
         if matches!(failure, Failure::Auth(_)) {

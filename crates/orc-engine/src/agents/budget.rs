@@ -1,4 +1,5 @@
-//! What the agents may still spend. The count is in the store, and runs on until a person resets it.
+//! What the agents may still spend. The count is in the store, and runs on until a person resets
+//! it.
 
 use orc_model::agent::Usage;
 use orc_model::error::{Code, Error, Result};
@@ -38,7 +39,8 @@ impl Budget {
         self.spent.cost_usd.unwrap_or(0.0)
     }
 
-    /// Tells whether the budget is only in dollars, while the agent that reported `usage` counts only tokens.
+    /// Tells whether the budget is only in dollars, while the agent that reported `usage` counts
+    /// only tokens.
     pub fn cannot_limit(&self, usage: &Usage) -> bool {
         let reports_only_tokens = usage.cost_usd.is_none() && *usage != Usage::default();
         self.max_usd.is_some() && self.max_tokens.is_none() && reports_only_tokens

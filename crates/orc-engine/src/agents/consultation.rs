@@ -77,9 +77,11 @@ pub fn refuse_idle(ws: &Workspace, autonomy: Autonomy) -> Result<()> {
 }
 
 impl Consultation<'_> {
-    /// Asks the agent, and returns its answer as `read` makes it out. An error of `read` says what is wrong with it.
+    /// Asks the agent, and returns its answer as `read` makes it out. An error of `read` says what
+    /// is wrong with it.
     ///
-    /// `keep` stores the answer in the transaction that ends the run, so that no crash makes it be paid for twice.
+    /// `keep` stores the answer in the transaction that ends the run, so that no crash makes it be
+    /// paid for twice.
     pub fn run<T>(
         &self,
         ws: &Workspace,
@@ -201,7 +203,8 @@ impl Consultation<'_> {
         }
     }
 
-    /// Returns the agent's answer as `read` makes it out, or an error that says where the agent's output is.
+    /// Returns the agent's answer as `read` makes it out, or an error that says where the agent's
+    /// output is.
     fn read_answer<T>(
         &self,
         store: &Store,
@@ -314,7 +317,8 @@ fn copy_evidence(slot: &Slot, to: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Saves a document that orc cannot use, and returns its path. It has been paid for, and its slot goes back to the pool.
+/// Saves a document that orc cannot use, and returns its path. It has been paid for, and its slot
+/// goes back to the pool.
 fn keep_unusable_output(store_dir: &Path, task: &TaskId, written: &[u8]) -> Option<PathBuf> {
     if written.is_empty() {
         return None;

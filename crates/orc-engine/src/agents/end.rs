@@ -13,7 +13,8 @@ pub enum AgentEnd {
         why: NoMarker,
         exit_code: i32,
     },
-    /// Its model refused the login, limited the rate or could not be reached. That is no fault of the task.
+    /// Its model refused the login, limited the rate or could not be reached. That is no fault of
+    /// the task.
     Provider(Failure),
     /// It has reported some other failure of its own.
     Failed(Failure),
@@ -33,7 +34,8 @@ pub(super) struct Facts<'a> {
     pub is_over_budget: bool,
 }
 
-/// Returns how the run has ended. Where several things have happened, the first of these tests decides.
+/// Returns how the run has ended. Where several things have happened, the first of these tests
+/// decides.
 pub(super) fn classify(facts: &Facts) -> AgentEnd {
     if facts.process == End::Cancelled {
         return AgentEnd::Cancelled;
@@ -78,7 +80,8 @@ fn why_orc_stopped_it(process: End) -> AgentEnd {
 
 /// Returns the failure that the agent has reported, unless it is not the reason why the run ended.
 fn failure_that_counts<'a>(facts: &Facts<'a>) -> Option<&'a Failure> {
-    // An agent that has given its result has finished, even if it then stops itself for having spent the last cent.
+    // An agent that has given its result has finished, even if it then stops itself for having
+    // spent the last cent.
     let has_finished = matches!(
         (facts.marker, facts.failure),
         (Ok(Marker::Ok { .. }), Some(Failure::Other(_)))

@@ -1,7 +1,7 @@
 //! Runs agents and records their runs: the output, the cost against the budget, and how each ended.
 //!
-//! Every agent goes through [`AgentRun::record`], whatever its role and wherever it runs, so an [`AgentEnd`] means the
-//! same for a worker, a reviewer and a planner.
+//! Every agent goes through [`AgentRun::record`], whatever its role and wherever it runs, so an
+//! [`AgentEnd`] means the same for a worker, a reviewer and a planner.
 
 pub mod backoff;
 pub mod bd;

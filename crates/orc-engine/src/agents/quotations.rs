@@ -1,4 +1,5 @@
-//! Finds the result markers in what an agent was given, so that a copy of one is not taken for the agent's own word.
+//! Finds the result markers in what an agent was given, so that a copy of one is not taken for the
+//! agent's own word.
 
 use orc_git::Repo;
 use orc_model::error::Result;
@@ -6,7 +7,8 @@ use orc_model::marker::{SENTINEL, Sighting};
 use orc_model::names::{Oid, TaskId};
 use orc_store::{Db, Store};
 
-/// Returns the markers in the agent's task, in its prompt, and in the commits that its trees were made from.
+/// Returns the markers in the agent's task, in its prompt, and in the commits that its trees were
+/// made from.
 pub(super) fn quoted_markers(
     store: &Store,
     task: &TaskId,

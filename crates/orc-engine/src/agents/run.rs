@@ -170,15 +170,18 @@ impl AgentRun<'_> {
         })
     }
 
-    /// Decodes the rest of the output, and ignores any result marker that the agent only copied from its prompt or its trees.
+    /// Decodes the rest of the output, and ignores any result marker that the agent only copied
+    /// from its prompt or its trees.
     ///
-    /// Returns the last signals, the report, and the error if the search for such markers has failed.
+    /// Returns the last signals, the report, and the error if the search for such markers has
+    /// failed.
     fn finish_decoding(
         &self,
         ws: &Workspace,
         decoder: Decoder,
     ) -> (Vec<Signal>, Report, Option<Error>) {
-        // A built-in agent's stream keeps the output of its tools apart from its words, so its trees need no search.
+        // A built-in agent's stream keeps the output of its tools apart from its words, so its
+        // trees need no search.
         let trees = if self.agent.dialect == Dialect::Plain {
             self.trees
         } else {
@@ -204,11 +207,11 @@ impl AgentRun<'_> {
         (signals, report, search_error)
     }
 
-    /// Tells whether the end of the process backs a claim of success. What an agent printed before it crashed or hung
-    /// may be only half of the story.
+    /// Tells whether the end of the process backs a claim of success. What an agent printed before
+    /// it crashed or hung may be only half of the story.
     fn has_ended_well(&self, process: End, report: &Report, is_over_budget: bool) -> bool {
-        // A built-in agent reports the cost of its last message after that message. If this uses up the budget, orc
-        // stops it, or it stops itself with an error, although it has finished.
+        // A built-in agent reports the cost of its last message after that message. If this uses up
+        // the budget, orc stops it, or it stops itself with an error, although it has finished.
         let was_cut_off = match process {
             End::Exited(0) => return true,
             End::Exited(_) => matches!(report.failure, Some(Failure::Other(_))),

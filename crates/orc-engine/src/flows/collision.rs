@@ -23,7 +23,8 @@ pub(super) enum BranchState {
     Absent,
     /// Only the remote has the branch, at this commit.
     OnRemote(Oid),
-    /// The local branch is at `tip` and has no commits of its own, so the flow can move it to `start`.
+    /// The local branch is at `tip` and has no commits of its own, so the flow can move it to
+    /// `start`.
     Empty {
         tip: Oid,
         start: Oid,
@@ -34,7 +35,8 @@ pub(super) enum BranchState {
 /// The reason why a branch name is taken.
 #[derive(Clone, Debug)]
 pub enum Obstacle {
-    /// The branch has commits that the base lacks. Holds its tip, and those commits with their subjects.
+    /// The branch has commits that the base lacks. Holds its tip, and those commits with their
+    /// subjects.
     Diverged(Oid, Vec<(Oid, String)>),
     CheckedOut(PathBuf),
     /// Git cannot have `feat` and `feat/x` side by side.
@@ -56,7 +58,8 @@ impl Collision {
         matches!(self.obstacle, Obstacle::Diverged(..))
     }
 
-    /// Returns whether every name that begins with `branch` is taken too, as when `feat` blocks `feat/x`.
+    /// Returns whether every name that begins with `branch` is taken too, as when `feat` blocks
+    /// `feat/x`.
     pub fn blocks_suffixes(&self, branch: &Branch) -> bool {
         match &self.obstacle {
             Obstacle::NameClash(other) => branch.as_str().starts_with(other.as_str()),
@@ -120,7 +123,8 @@ impl RepoBase<'_> {
     }
 }
 
-/// The local and remote-tracking branches whose names have the same first component as a given branch.
+/// The local and remote-tracking branches whose names have the same first component as a given
+/// branch.
 struct RelatedRefs {
     /// The prefixes that turn a branch name into a full ref.
     prefixes: Vec<String>,
@@ -136,7 +140,8 @@ impl RelatedRefs {
         if let Some(remote) = repo.remote()? {
             prefixes.push(format!("refs/remotes/{remote}/"));
         }
-        // A pattern also matches every ref below it, so one listing shows clashes in both directions.
+        // A pattern also matches every ref below it, so one listing shows clashes in both
+        // directions.
         let first_component = branch.as_str().split('/').next().unwrap_or_default();
         let patterns: Vec<String> = prefixes
             .iter()
@@ -181,7 +186,8 @@ fn names_clash(one: &str, other: &str) -> bool {
 
 /// Returns the plan that a single-repo flow has left in `folder` of the repo's state directory.
 ///
-/// A workspace never writes a `plan.md` into a member, so one that is there belongs to that repo alone.
+/// A workspace never writes a `plan.md` into a member, so one that is there belongs to that repo
+/// alone.
 pub(crate) fn own_plan(repo: &Repo, folder: &str) -> Option<PathBuf> {
     let folder = repo.root.join(STATE).join(folder);
     [folder.join("files/plan.md"), folder.join("plan.md")]

@@ -26,8 +26,9 @@ pub(crate) struct NewFlow<'a> {
 
 /// Creates the surveyed flow, and returns its id.
 ///
-/// `add_tasks` runs in the transaction that marks the flow as started, so a flow never exists without its tasks.
-/// The flow is recorded as starting before any repo is changed, so that recovery can undo a start that was killed.
+/// `add_tasks` runs in the transaction that marks the flow as started, so a flow never exists
+/// without its tasks. The flow is recorded as starting before any repo is changed, so that recovery
+/// can undo a start that was killed.
 pub(crate) fn create(
     ws: &Workspace,
     survey: &Survey,

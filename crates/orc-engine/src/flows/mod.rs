@@ -1,7 +1,7 @@
 //! Makes the branches and worktrees of a flow, and undoes a start that did not finish.
 //!
-//! A start has two steps. [`survey`] looks at every repo and writes nothing. [`create`] then makes the flow in all
-//! of the repos or in none.
+//! A start has two steps. [`survey`] looks at every repo and writes nothing. [`create`] then makes
+//! the flow in all of the repos or in none.
 
 mod collision;
 mod create;

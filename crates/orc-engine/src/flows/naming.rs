@@ -212,7 +212,8 @@ pub(super) fn choose_folder(
             && !is_used_by_a_flow(&flows, folder)
             && !is_used_on_disk(ws, &branches.parts, folder, plan_path)
     };
-    // No number would free a name that starts with `orc.`, which is reserved, so its dot is replaced.
+    // No number would free a name that starts with `orc.`, which is reserved, so its dot is
+    // replaced.
     let folder = once(branches.name.clone())
         .chain(numbered(&branches.name))
         .map(|branch| branch.sanitized().replace("orc.", "orc-"))

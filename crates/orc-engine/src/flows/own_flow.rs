@@ -15,7 +15,8 @@ use super::survey::survey;
 use crate::targets;
 use crate::workspace::Workspace;
 
-/// Moves a task that has no flow into a new one. This is for repos whose base takes only pull requests.
+/// Moves a task that has no flow into a new one. This is for repos whose base takes only pull
+/// requests.
 pub(crate) fn give_own_flow(ws: &Workspace, repo: &Repo, task: &Task, watch: Watch) -> Result<()> {
     let id = &task.id;
     let base = targets::base(ws, repo, watch.cancel)?;
@@ -38,7 +39,8 @@ pub(crate) fn give_own_flow(ws: &Workspace, repo: &Repo, task: &Task, watch: Wat
     ws.store.write(|db| db.move_to_flow(id, &flow))
 }
 
-/// Returns whether the flow has no task, which means that orc died between starting it and moving the task.
+/// Returns whether the flow has no task, which means that orc died between starting it and moving
+/// the task.
 fn is_left_over(store: &Store, repo: &Repo, flow: &Flow) -> bool {
     let scope = Scope {
         flow: Some(flow.id.clone()),
@@ -53,7 +55,8 @@ fn is_left_over(store: &Store, repo: &Repo, flow: &Flow) -> bool {
 /// Starts a flow without tasks in `repo`. Its branch is `wanted`, with a number added if the repo
 /// or its remote has that name.
 fn start_empty_flow(ws: &Workspace, repo: &Repo, wanted: &Branch, watch: Watch) -> Result<FlowId> {
-    // A teammate's orc numbers its tasks from 1 too, so a branch on the remote must not be built on.
+    // A teammate's orc numbers its tasks from 1 too, so a branch on the remote must not be built
+    // on.
     let is_free =
         |name: &Branch| matches!((repo.tip(name), repo.upstream(name)), (Ok(None), Ok(None)));
     let numbered = (2..50).map(|number| wanted.with_suffix(number));

@@ -11,7 +11,8 @@ use orc_sys::files;
 use super::saved_work::save;
 use crate::workspace::Workspace;
 
-/// Removes the worktrees, branches and record of a flow that is still starting. Does nothing to any other flow.
+/// Removes the worktrees, branches and record of a flow that is still starting. Does nothing to any
+/// other flow.
 pub(crate) fn roll_back(ws: &Workspace, id: &FlowId) -> Result<()> {
     let starting = ws.store.read(|db| db.starting_flows())?;
     let Some(flow) = starting.iter().find(|flow| flow.id == *id) else {
@@ -30,7 +31,8 @@ pub(crate) fn roll_back(ws: &Workspace, id: &FlowId) -> Result<()> {
     ws.store.write(|db| db.drop_flow(id))
 }
 
-/// Saves any edits in the worktree. After a crash, someone may have found it and begun to work in it.
+/// Saves any edits in the worktree. After a crash, someone may have found it and begun to work in
+/// it.
 fn save_edits(ws: &Workspace, repo: &Repo, worktree: &Path) -> Result<()> {
     let Some(checkout) = repo.checkout_at(worktree)? else {
         return Ok(());
@@ -43,7 +45,8 @@ fn save_edits(ws: &Workspace, repo: &Repo, worktree: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Puts the branch back as it was before the start, unless someone has moved it or checked it out since.
+/// Puts the branch back as it was before the start, unless someone has moved it or checked it out
+/// since.
 fn reset_branch(repo: &Repo, part: &Part) -> Result<()> {
     let has_moved = repo.tip(&part.branch)?.as_ref() != Some(&part.start);
     if has_moved || repo.checkout_of(&part.branch)?.is_some() {

@@ -47,7 +47,8 @@ pub enum Destination<'a> {
 }
 
 pub enum Checked {
-    /// Holds what each set of checks has shown. Those of the tips' own repos come first, in the order of the tips.
+    /// Holds what each set of checks has shown. Those of the tips' own repos come first, in the
+    /// order of the tips.
     Passed(Vec<Gathered>),
     Failed(Failure),
 }
@@ -229,7 +230,8 @@ fn cause_of_failure(
     }))
 }
 
-/// Stores the evidence of a whole flow for its pull requests, and reports the findings that it goes on with.
+/// Stores the evidence of a whole flow for its pull requests, and reports the findings that it goes
+/// on with.
 fn record_evidence(
     ws: &Workspace,
     flow: &Flow,

@@ -34,7 +34,8 @@ impl<'a> Cleared<'a> {
         &self.candidates
     }
 
-    /// Returns what the checks have shown. Those of the candidates' own repos come first, in the same order.
+    /// Returns what the checks have shown. Those of the candidates' own repos come first, in the
+    /// same order.
     pub fn checks(&self) -> &[Gathered] {
         &self.checks
     }

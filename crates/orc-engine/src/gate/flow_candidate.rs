@@ -28,7 +28,8 @@ pub(super) fn build_candidate<'a>(
     let target = Target::on_base(repo, &part.base);
     let from = target.synced(Signature::User)?;
     let integration = Integration::new(ws, flow, part, &from.commit)?;
-    // `flow_head` is the last commit of the flow's work, and `commit` is what the base would move to.
+    // `flow_head` is the last commit of the flow's work, and `commit` is what the base would move
+    // to.
     let (flow_head, commit) = if options.revert {
         (part.landed.clone(), integration.revert()?)
     } else {

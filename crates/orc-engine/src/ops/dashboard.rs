@@ -66,7 +66,8 @@ pub fn search(
 pub fn watch(ws: &Workspace, cancel: &Cancel, changed: impl Fn()) -> Result<()> {
     let presence = ws.presence()?;
     while !cancel.is_cancelled() {
-        // A store that cannot be read now is reported by the pages, and may be readable at the next change.
+        // A store that cannot be read now is reported by the pages, and may be readable at the next
+        // change.
         let _ = crate::recovery::recover(ws);
         let attempts = ws
             .store

@@ -1,4 +1,5 @@
-//! Takes a person's decision on patch sets, from whichever front end it comes, and lands what is approved.
+//! Takes a person's decision on patch sets, from whichever front end it comes, and lands what is
+//! approved.
 
 use orc_model::decision::{self, Decider, WhenApproved};
 use orc_model::error::{Code, Error, Result};
@@ -42,7 +43,8 @@ pub fn decide(
 
 /// Returns the patch set that a decision on `name` is about.
 ///
-/// A task's id stands for its latest patch set, unless that has replaced the one that `orc diff` showed.
+/// A task's id stands for its latest patch set, unless that has replaced the one that `orc diff`
+/// showed.
 fn patch_set_to_decide(db: &Db, name: &str) -> Result<PatchSetId> {
     let named = lookup::require(db, name)?;
     if let Named::Task(task) = &named
@@ -83,7 +85,8 @@ pub fn decide_as_seen(
     decided
 }
 
-/// Records the user's decision on all of the patch sets or on none. After `ship`, it then runs the gate for them.
+/// Records the user's decision on all of the patch sets or on none. After `ship`, it then runs the
+/// gate for them.
 fn decide_on(
     ws: &Workspace,
     verdict: Verdict,
@@ -137,7 +140,8 @@ pub(super) fn land_approved(ws: &Workspace, approved: &[Decided], watch: Watch) 
         {
             continue;
         }
-        // The work was done some time ago. If the remote is unreachable, it is taken as it was last fetched.
+        // The work was done some time ago. If the remote is unreachable, it is taken as it was last
+        // fetched.
         if let Err(error) = repo.fetch(watch.cancel) {
             watch.cancel.check()?;
             watch.notice(&error.message);

@@ -32,7 +32,8 @@ pub fn diff(ws: &Workspace, name: &str) -> Result<Diff> {
     Ok(diff)
 }
 
-/// Records what the person has seen, so that a decision on the task cannot apply to newer work instead.
+/// Records what the person has seen, so that a decision on the task cannot apply to newer work
+/// instead.
 fn remember_as_shown(store: &Store, patch_set: &PatchSet) -> Result<()> {
     let Some(id) = &patch_set.task else {
         return Ok(());

@@ -99,8 +99,8 @@ pub fn down(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> 
     })
 }
 
-/// Returns a function that gives the commit that a repo's services run: that of the flow's branch, or that of the
-/// base if the flow leaves that repo out.
+/// Returns a function that gives the commit that a repo's services run: that of the flow's branch,
+/// or that of the base if the flow leaves that repo out.
 fn service_commit_resolver<'a>(
     ws: &'a Workspace,
     flow: &'a Flow,

@@ -1,4 +1,5 @@
-//! Moves aside what the orc plugin's single-repo flow left under a branch name that a workspace flow wants.
+//! Moves aside what the orc plugin's single-repo flow left under a branch name that a workspace
+//! flow wants.
 
 use std::path::PathBuf;
 

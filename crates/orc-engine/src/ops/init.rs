@@ -35,7 +35,8 @@ pub struct Proposed {
     pub by_pull_request: bool,
 }
 
-/// Returns where `orc.toml` would go, if nothing is configured here, not even by the user's own defaults.
+/// Returns where `orc.toml` would go, if nothing is configured here, not even by the user's own
+/// defaults.
 pub fn missing(host: &Host) -> Result<Option<PathBuf>> {
     let place = workspace::locate(host)?;
     let config = workspace::load_config(host, &place)?;
@@ -52,7 +53,8 @@ pub fn missing(host: &Host) -> Result<Option<PathBuf>> {
     Ok(Some(path))
 }
 
-/// Writes `orc.toml`. With `as_workspace`, the folder becomes a workspace of the repos in it, even inside a repo.
+/// Writes `orc.toml`. With `as_workspace`, the folder becomes a workspace of the repos in it, even
+/// inside a repo.
 pub fn init(host: &Host, as_workspace: bool) -> Result<Report> {
     let place = if as_workspace {
         workspace_of_children(&host.cwd)?

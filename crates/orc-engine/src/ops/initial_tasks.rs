@@ -11,7 +11,8 @@ use orc_store::{Db, FlowRequest, NewTask, Purpose};
 const FAN_OUT_NOTE: &str =
     "Several repos get this task. If this one needs no change, change nothing and end with `ok`.";
 
-/// Adds the tasks that `request` implies, and moves its checkpoint. Runs in the transaction that starts the flow.
+/// Adds the tasks that `request` implies, and moves its checkpoint. Runs in the transaction that
+/// starts the flow.
 pub(super) fn add_first_tasks(db: &Db, request: &FlowRequest) -> Result<()> {
     db.adopt_consulted(request)?;
     if request.purpose != Purpose::Flow {

@@ -29,8 +29,8 @@ pub struct Report {
 
 /// Lands the flow with this name, or the current one.
 ///
-/// Without `options.land_anyway`, it fails with the code `incomplete` if a part of the change would be
-/// left behind, and with `qa_failed` if QA has failed.
+/// Without `options.land_anyway`, it fails with the code `incomplete` if a part of the change would
+/// be left behind, and with `qa_failed` if QA has failed.
 pub fn land(
     ws: &Workspace,
     flow: Option<&str>,

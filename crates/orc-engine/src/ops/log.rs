@@ -82,7 +82,8 @@ impl Logged {
     }
 }
 
-/// Returns the history of `name`, which is the id of a task or a patch set, the name of a flow, or a landed commit.
+/// Returns the history of `name`, which is the id of a task or a patch set, the name of a flow, or
+/// a landed commit.
 pub fn history(ws: &Workspace, name: &str) -> Result<History> {
     match find_source(ws, name)? {
         Source::Task(id) => Ok(History::Task(of_task(ws, &id)?.into())),
@@ -150,7 +151,8 @@ pub fn whole_output(ws: &Workspace, check: &CheckResult) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-/// Shows the history again whenever there may be more of it, until the task closes or waits for a person.
+/// Shows the history again whenever there may be more of it, until the task closes or waits for a
+/// person.
 ///
 /// It also runs recovery each time, so that the task of a dead orc does not seem to run for ever.
 pub fn follow(
@@ -168,7 +170,8 @@ pub fn follow(
         if state.status == Status::Closed || state.attention.is_some() {
             break;
         }
-        // A worker's output goes to a file, which wakes nobody, so it is polled while the worker runs.
+        // A worker's output goes to a file, which wakes nobody, so it is polled while the worker
+        // runs.
         let is_running = state.status == Status::InProgress;
         presence.wait(Some(cancel), is_running.then_some(OUTPUT_POLL_INTERVAL));
     }

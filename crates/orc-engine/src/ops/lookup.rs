@@ -1,7 +1,8 @@
 //! Finds the task, the patch set or the saved work that a user has named.
 //!
-//! An imported task keeps the id that its tracker gave it, which may also be the id of an older patch set or of saved
-//! work. Such an id is refused, and `task:ID`, `patch-set:ID` or `saved:ID` says which one is meant.
+//! An imported task keeps the id that its tracker gave it, which may also be the id of an older
+//! patch set or of saved work. Such an id is refused, and `task:ID`, `patch-set:ID` or `saved:ID`
+//! says which one is meant.
 
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{PatchSetId, TaskId};
@@ -56,7 +57,8 @@ pub(super) fn require(db: &Db, name: &str) -> Result<Named> {
     })
 }
 
-/// Returns the entry of `all` that `name` means: the one with that id, or the latest of the task with that id.
+/// Returns the entry of `all` that `name` means: the one with that id, or the latest of the task
+/// with that id.
 pub(super) fn find_saved<'a>(db: &Db, all: &'a [Saved], name: &str) -> Result<Option<&'a Saved>> {
     let with_id = |id: &str| all.iter().rfind(|saved| saved.id.as_str() == id);
     let latest_of_task = |id: &str| {

@@ -1,4 +1,5 @@
-//! Finds the work that a flow would land without: its rejected and given-up tasks, and its dropped repos.
+//! Finds the work that a flow would land without: its rejected and given-up tasks, and its dropped
+//! repos.
 
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, RepoName, TaskId};
@@ -61,15 +62,17 @@ pub(super) fn find(db: &Db, flow: &Flow) -> Result<Vec<Missing>> {
     Ok(missing)
 }
 
-/// Returns whether orc added `task` to fix a finding of QA, CI or a reviewer, and a person then gave it up.
+/// Returns whether orc added `task` to fix a finding of QA, CI or a reviewer, and a person then
+/// gave it up.
 ///
-/// The flow is complete without such a task, which was never planned. If the finding matters, QA, CI or the reviewer
-/// still stops the landing.
+/// The flow is complete without such a task, which was never planned. If the finding matters, QA,
+/// CI or the reviewer still stops the landing.
 fn is_declined_fix(task: &Task) -> bool {
     task.state.given_up && matches!(task.kind, TaskKind::Fix { .. })
 }
 
-/// Returns the error that asks the user whether to go on without the work that `left_out` describes.
+/// Returns the error that asks the user whether to go on without the work that `left_out`
+/// describes.
 ///
 /// `command` is `land` or `ship`.
 pub(super) fn incomplete_error(flow: &Branch, command: &str, left_out: &[String]) -> Error {

@@ -143,7 +143,8 @@ fn flow_that_landed(store: &Store, repo: &Repo, commit: &Oid) -> Result<Option<F
     Ok(None)
 }
 
-/// Returns whether the branch had `commit` after `step`, and not before it. A move whose commits are gone added nothing.
+/// Returns whether the branch had `commit` after `step`, and not before it. A move whose commits
+/// are gone added nothing.
 fn has_added(repo: &Repo, step: &Move, commit: &Oid) -> bool {
     step.repo == repo.name
         && step.state == MoveState::Made

@@ -30,8 +30,8 @@ pub enum Access {
 
 /// Returns a workspace without a store, if a command that failed with `error` may try again in one.
 ///
-/// Saved work is kept in git, so it can be listed and restored while the store is unusable. It cannot be dropped then,
-/// because only the store knows whether a task still needs it.
+/// Saved work is kept in git, so it can be listed and restored while the store is unusable. It
+/// cannot be dropped then, because only the store knows whether a task still needs it.
 pub fn fall_back_to_git(host: Host, error: &Error, access: Access) -> Result<Option<Workspace>> {
     if error.code != Code::Store || access == Access::Drop {
         return Ok(None);
@@ -64,8 +64,8 @@ pub fn list(ws: &Workspace, selection: Selection) -> Result<Vec<Saved>> {
 
 /// Saves the work that lies only in pooled trees, and returns the reasons for what cannot be saved.
 ///
-/// Such a tree has lost its store, or could not be saved when its attempt ended. Only the task's next attempt would
-/// otherwise try that again, and a task that has been closed has none.
+/// Such a tree has lost its store, or could not be saved when its attempt ended. Only the task's
+/// next attempt would otherwise try that again, and a task that has been closed has none.
 pub fn save_pooled_work(ws: &Workspace) -> Result<Vec<Error>> {
     let mut failures = unlisted::rescue_trees(ws)?;
     for attempt in ws.store.read(|db| db.running_or_unsaved_attempts())? {
@@ -81,7 +81,8 @@ pub fn save_pooled_work(ws: &Workspace) -> Result<Vec<Error>> {
     Ok(failures)
 }
 
-/// Returns the saved work that `name` means: the one with that id, or the latest of the task with that id.
+/// Returns the saved work that `name` means: the one with that id, or the latest of the task with
+/// that id.
 fn find(ws: &Workspace, name: &str) -> Result<Saved> {
     let all = list(ws, Selection::All)?;
     let found = ws.store.read(|db| lookup::find_saved(db, &all, name))?;
@@ -158,7 +159,8 @@ fn check_out(ws: &Workspace, repo: &Repo, branch: &Branch, saved: &Saved) -> Res
     Ok(folder)
 }
 
-/// Returns a script that git's configuration runs, if `commit` has changed one since it forked from `HEAD`.
+/// Returns a script that git's configuration runs, if `commit` has changed one since it forked from
+/// `HEAD`.
 fn changed_script(repo: &Repo, commit: &Oid) -> Result<Option<String>> {
     let Some(head) = repo.git.resolve("HEAD")? else {
         return Ok(None);

@@ -1,4 +1,5 @@
-//! Continues a flow: applies edits to its plan, runs its tasks, and finishes a landing that stopped midway.
+//! Continues a flow: applies edits to its plan, runs its tasks, and finishes a landing that stopped
+//! midway.
 
 use std::path::PathBuf;
 
@@ -17,7 +18,8 @@ use crate::workspace::{RepoChoice, Workspace};
 pub struct Request {
     pub flow: Option<String>,
     pub repos: RepoChoice,
-    /// The plan to follow from now on. By default, it is whichever copy of the plan has been edited.
+    /// The plan to follow from now on. By default, it is whichever copy of the plan has been
+    /// edited.
     pub plan: Option<PathBuf>,
     /// Accepts a change to the cross-repo contract.
     pub refreeze: bool,
@@ -34,7 +36,8 @@ pub struct Report {
     pub landed: Vec<land::Landed>,
 }
 
-/// Applies the edits to the flow's plan, restores its worktrees, runs its tasks and finishes a partial landing.
+/// Applies the edits to the flow's plan, restores its worktrees, runs its tasks and finishes a
+/// partial landing.
 pub fn resume(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report> {
     let flow = find_flow(ws, request.flow.as_deref())?;
     refuse_gone(&flow)?;
@@ -125,7 +128,8 @@ fn finish_landing(ws: &Workspace, flow: &Flow, watch: Watch) -> Result<Vec<land:
     Ok(land::land_flow(ws, &flow, land_options, watch)?.repos)
 }
 
-/// Returns the flow that is meant. If that is a session of the orc plugin, the error says how to take it over.
+/// Returns the flow that is meant. If that is a session of the orc plugin, the error says how to
+/// take it over.
 fn find_flow(ws: &Workspace, name: Option<&str>) -> Result<Flow> {
     let not_found = match ws.flow(name) {
         Ok(flow) => return Ok(flow),

@@ -35,7 +35,8 @@ pub struct Report {
 }
 
 impl Report {
-    /// Adds the report of a later run. The closed tasks add up, and the rest is as the later run found it.
+    /// Adds the report of a later run. The closed tasks add up, and the rest is as the later run
+    /// found it.
     pub(crate) fn absorb(&mut self, later: Self) {
         let mut closed = std::mem::take(&mut self.closed);
         closed.extend(later.closed);
@@ -45,7 +46,8 @@ impl Report {
 
 /// Works out what a run covers.
 ///
-/// Named tasks and a flow imply their repos. With neither, the repos are those that the user has chosen.
+/// Named tasks and a flow imply their repos. With neither, the repos are those that the user has
+/// chosen.
 pub fn scope(
     ws: &Workspace,
     task_ids: &[TaskId],
@@ -101,8 +103,8 @@ fn is_outside(task: &Task, scope: &Scope) -> bool {
     }
 }
 
-/// Returns the flow whose worktree the user is in. At the workspace's root, it returns the only flow in progress, if
-/// that flow has all the unfinished tasks.
+/// Returns the flow whose worktree the user is in. At the workspace's root, it returns the only
+/// flow in progress, if that flow has all the unfinished tasks.
 fn implied_flow(ws: &Workspace) -> Result<Option<Flow>> {
     if ws.place.here.is_some() {
         return ws.flow_here();
@@ -129,7 +131,8 @@ fn count_unfinished(db: &Db, flow: Option<&FlowId>) -> Result<u32> {
         .sum())
 }
 
-/// Performs `orc run`: tells the user about edited plans, which a run does not apply, and runs the tasks in `scope`.
+/// Performs `orc run`: tells the user about edited plans, which a run does not apply, and runs the
+/// tasks in `scope`.
 pub fn run(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Result<Report> {
     for flow in ws.store.read(|db| db.flows())? {
         let is_in_scope = scope.flow.as_ref().is_none_or(|id| *id == flow.id);

@@ -1,4 +1,5 @@
-//! Starts a flow: a branch and a worktree in each repo, and the tasks of its plan. It does all of that or none.
+//! Starts a flow: a branch and a worktree in each repo, and the tasks of its plan. It does all of
+//! that or none.
 
 use std::path::{Path, PathBuf};
 
@@ -21,7 +22,8 @@ use crate::workspace::Workspace;
 pub struct Survey<'a> {
     pub branch: Branch,
     plan: Option<PlanFile>,
-    /// What `orc flow`, `orc debug` or `orc fan-out` was asked to do, if one of them starts the flow.
+    /// What `orc flow`, `orc debug` or `orc fan-out` was asked to do, if one of them starts the
+    /// flow.
     pub(super) request: Option<FlowRequest>,
     repos: flows::Survey<'a>,
 }

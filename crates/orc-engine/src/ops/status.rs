@@ -59,7 +59,8 @@ pub struct FlowReport {
     pub pulls: Vec<LinkedPull>,
 }
 
-/// Refreshes the pull requests of the flows in progress from their forges. Returns the errors of those it could not.
+/// Refreshes the pull requests of the flows in progress from their forges. Returns the errors of
+/// those it could not.
 pub fn ask_forges(ws: &Workspace, cancel: &Cancel) -> Result<Vec<Error>> {
     let flows = ws.store.read(|db| db.flows())?;
     Forges::new(ws, cancel).refresh_if_possible(&flows)

@@ -1,4 +1,5 @@
-//! Finds saved work from git alone, for when the store that listed it has been deleted, replaced or damaged.
+//! Finds saved work from git alone, for when the store that listed it has been deleted, replaced or
+//! damaged.
 
 use std::collections::HashSet;
 
@@ -16,7 +17,8 @@ const SAVED_REFS: &str = "refs/orc/saved";
 /// Only this many of the newest are compared with the base, as each comparison is a merge.
 const MAX_COMPARED: usize = 200;
 
-/// Returns the saved work under refs that no store lists, oldest first. Its ids come from its commits, so they are stable.
+/// Returns the saved work under refs that no store lists, oldest first. Its ids come from its
+/// commits, so they are stable.
 pub(super) fn find(ws: &Workspace) -> Result<Vec<Saved>> {
     let mut found: Vec<Saved> = Vec::new();
     for repo in ws.repos() {
@@ -69,7 +71,8 @@ fn base_commit(repo: &Repo) -> Result<Option<Oid>> {
 
 /// Returns the refs of saved work that no existing store lists, newest first.
 fn unlisted_refs(ws: &Workspace, repo: &Repo) -> Result<Vec<(String, Oid)>> {
-    // A repo that git cannot read has an error of its own wherever it is used, and must not hide the others' work.
+    // A repo that git cannot read has an error of its own wherever it is used, and must not hide
+    // the others' work.
     let mut refs = repo.git.refs(&[SAVED_REFS]).unwrap_or_default();
     if refs.is_empty() {
         return Ok(refs);
@@ -99,7 +102,8 @@ fn unlisted_refs(ws: &Workspace, repo: &Repo) -> Result<Vec<(String, Oid)>> {
     Ok(refs)
 }
 
-/// Returns an error that explains why git holds saved work that the store does not list, if it does.
+/// Returns an error that explains why git holds saved work that the store does not list, if it
+/// does.
 pub fn explain(ws: &Workspace) -> Result<Option<Error>> {
     for repo in ws.repos() {
         if !unlisted_refs(ws, repo)?.is_empty() {
@@ -125,7 +129,8 @@ fn store_lost_error(store: &Store) -> Error {
     Error::failed(Code::StoreLost, message).hint("`orc restore` lists that work")
 }
 
-/// Works like [`explain`], but looks into git only if there is no store at all. That is cheap enough for any command.
+/// Works like [`explain`], but looks into git only if there is no store at all. That is cheap
+/// enough for any command.
 pub fn explain_missing_store(ws: &Workspace) -> Result<Option<Error>> {
     if ws.store.exists() {
         Ok(None)
@@ -134,7 +139,8 @@ pub fn explain_missing_store(ws: &Workspace) -> Result<Option<Error>> {
     }
 }
 
-/// Saves the work that lies only in the pooled trees of a lost store. Returns the reasons for what cannot be saved.
+/// Saves the work that lies only in the pooled trees of a lost store. Returns the reasons for what
+/// cannot be saved.
 pub(super) fn rescue_trees(ws: &Workspace) -> Result<Vec<Error>> {
     let mut failures = Vec::new();
     for repo in ws.repos() {
@@ -190,7 +196,8 @@ fn rescue(repo: &Repo, tree: &Abandoned) -> Result<()> {
         &git_ref,
         "Unsaved work from a pooled tree",
     )?;
-    // A client's work is saved under other names, so only its content shows that it has been saved before.
+    // A client's work is saved under other names, so only its content shows that it has been saved
+    // before.
     if let Some(kept) = &snapshot.kept
         && !snapshot.has_asides
     {

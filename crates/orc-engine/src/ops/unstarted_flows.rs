@@ -19,7 +19,8 @@ pub(super) fn draft_named(store: &Store, name: &str) -> Result<Option<FlowReques
     Ok(drafts.into_iter().find(is_named))
 }
 
-/// Returns a draft in the shape of a flow, for listing. Its parts count as cleaned, since they have no branches.
+/// Returns a draft in the shape of a flow, for listing. Its parts count as cleaned, since they have
+/// no branches.
 pub(super) fn draft_as_flow(draft: FlowRequest) -> Flow {
     let part_in = |repo: &RepoName| Part {
         repo: repo.clone(),
@@ -57,7 +58,8 @@ pub(super) fn driver_lock_file(store: &Store, id: &FlowId) -> PathBuf {
 
 /// Returns whether a live process is taking the flow through its phases.
 ///
-/// This reads the lock file instead of trying the lock, which could turn away an orc that wants it at that moment.
+/// This reads the lock file instead of trying the lock, which could turn away an orc that wants it
+/// at that moment.
 pub(super) fn is_driven(ws: &Workspace, id: &FlowId) -> bool {
     std::fs::read_to_string(driver_lock_file(&ws.store, id))
         .is_ok_and(|owner| !owner.is_empty() && ws.is_alive(&owner.into()))

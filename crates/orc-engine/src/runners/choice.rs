@@ -36,7 +36,8 @@ pub fn is_remote(ws: &Workspace) -> bool {
     *ws.runners.chosen.get().unwrap_or(&ws.config.run.runner) == RunnerKind::Nomad
 }
 
-/// Applies the flag `--runner`, and refuses a cluster that does not answer before any task is held for it.
+/// Applies the flag `--runner`, and refuses a cluster that does not answer before any task is held
+/// for it.
 pub fn choose(ws: &Workspace, flag: Option<RunnerKind>) -> Result<()> {
     if let Some(kind) = flag {
         let _ = ws.runners.chosen.set(kind);
@@ -78,7 +79,8 @@ pub fn orphaned_jobs(ws: &Workspace) -> Result<Vec<OrphanedJob>> {
     Ok(orphans)
 }
 
-/// Chooses the runner for a job on `repos`. One that cannot be mirrored keeps the job here, and the user is told once.
+/// Chooses the runner for a job on `repos`. One that cannot be mirrored keeps the job here, and the
+/// user is told once.
 pub fn for_repos<'a>(ws: &'a Workspace, repos: &[&Repo], watch: Watch) -> Result<Runner<'a>> {
     if !is_remote(ws) {
         return Ok(Runner::Local);
@@ -98,7 +100,8 @@ pub fn for_repos<'a>(ws: &'a Workspace, repos: &[&Repo], watch: Watch) -> Result
     Ok(Runner::Nomad(nomad(ws)?))
 }
 
-/// Chooses the runner for a task. An attempt that is under way on the cluster is finished there in any case.
+/// Chooses the runner for a task. An attempt that is under way on the cluster is finished there in
+/// any case.
 pub fn for_task<'a>(ws: &'a Workspace, task: &Task, watch: Watch) -> Result<Runner<'a>> {
     let Some(name) = &task.repo else {
         return Ok(Runner::Local);

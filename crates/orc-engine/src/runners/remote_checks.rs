@@ -16,7 +16,8 @@ use orc_sys::progress::Watch;
 use super::remote_run::RemoteRun;
 use crate::workspace::Workspace;
 
-/// Runs the checks once, up to the first failure. `key` stands for all that their result depends on.
+/// Runs the checks once, up to the first failure. `key` stands for all that their result depends
+/// on.
 ///
 /// If the node is lost, they start again on another.
 pub fn run_checks_on(

@@ -1,4 +1,5 @@
-//! The loop of a run. It hands ready tasks to workers and queued ones to the gate, and sleeps until something happens.
+//! The loop of a run. It hands ready tasks to workers and queued ones to the gate, and sleeps until
+//! something happens.
 //!
 //! This file gathers the facts and acts. The rules are in [`orc_model::schedule`].
 
@@ -35,7 +36,8 @@ struct Scheduler<'scope, 'env> {
     threads: Threads<'scope, 'env>,
     /// When the gate last finished with each repo.
     last_gate_turn: HashMap<RepoName, Instant>,
-    /// The tasks that have been leased since anything last landed, and so have seen the present targets.
+    /// The tasks that have been leased since anything last landed, and so have seen the present
+    /// targets.
     up_to_date: HashSet<TaskId>,
     views_written: Option<Instant>,
     backoff: Backoff,
@@ -47,7 +49,8 @@ struct Scheduler<'scope, 'env> {
     fatal: Option<Error>,
 }
 
-/// Works until nothing more can happen in `scope` without a person. Returns the reason if the agents could not go on.
+/// Works until nothing more can happen in `scope` without a person. Returns the reason if the
+/// agents could not go on.
 pub fn work_through(
     ws: &Workspace,
     scope: &Scope,
@@ -158,7 +161,8 @@ impl<'env> Scheduler<'_, 'env> {
         }
     }
 
-    /// Writes the views, or returns how long to put that off. A failure is reported when the command ends.
+    /// Writes the views, or returns how long to put that off. A failure is reported when the
+    /// command ends.
     fn refresh_views(&mut self) -> Option<Duration> {
         let time_left = schedule::views_due_in(self.views_written.map(|last| last.elapsed()));
         if time_left.is_none() && views::are_stale(self.ws) {
@@ -179,7 +183,8 @@ impl<'env> Scheduler<'_, 'env> {
         let (store, scope) = (&self.ws.store, self.scope);
         holds::release_tasks_held_for_target(store, scope, &self.up_to_date)?;
 
-        // This is read first, so that a task which a peer finishes afterwards is seen below, or else waited for.
+        // This is read first, so that a task which a peer finishes afterwards is seen below, or
+        // else waited for.
         let was_being_run = store.read(|db| db.is_being_run(scope))?;
         let waits_for_checkout = self.start_gates()?;
         let has_ready_task = !store.read(|db| db.ready(scope, Some(1)))?.is_empty();
@@ -235,7 +240,8 @@ impl<'env> Scheduler<'_, 'env> {
         Ok(())
     }
 
-    /// Starts nothing while the configuration cannot be used. Workers that are running finish, and their work is kept.
+    /// Starts nothing while the configuration cannot be used. Workers that are running finish, and
+    /// their work is kept.
     fn wait_for_config(&mut self, fault: Error) -> Next {
         let has_threads = !self.threads.are_idle();
         let next = schedule::after_unusable_config(self.options.when_idle(), has_threads);
@@ -253,7 +259,8 @@ impl<'env> Scheduler<'_, 'env> {
         next
     }
 
-    /// Starts the gate in each repo that has queued tasks. Returns whether a landing waits for the user's checkout.
+    /// Starts the gate in each repo that has queued tasks. Returns whether a landing waits for the
+    /// user's checkout.
     fn start_gates(&mut self) -> Result<bool> {
         let (ws, scope) = (self.ws, self.scope);
         let queued = ws.store.read(|db| db.tasks_in(Status::Queued, scope))?;

@@ -14,7 +14,8 @@ use orc_store::{Db, Store};
 use super::settle;
 use crate::workspace::Workspace;
 
-/// Leaves those tasks to a person that orc approved before the level fell to `autonomy`, unless they are landing already.
+/// Leaves those tasks to a person that orc approved before the level fell to `autonomy`, unless
+/// they are landing already.
 pub(super) fn hold_tasks_queued_by_orc(
     ws: &Workspace,
     scope: &Scope,

@@ -1,7 +1,7 @@
 //! Picks the tasks to work on and to land, and turns what comes of that into their next state.
 //!
-//! `dispatch` is the loop of `orc run`. `settle` is the one place where the outcome of a worker, of the checks or of
-//! the gate changes a task.
+//! `dispatch` is the loop of `orc run`. `settle` is the one place where the outcome of a worker, of
+//! the checks or of the gate changes a task.
 
 mod dispatch;
 mod holds;

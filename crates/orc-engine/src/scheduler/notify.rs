@@ -99,7 +99,8 @@ fn send(ws: &Workspace, notice: &Notice) -> Result<()> {
     }
     let mut input = tempfile::NamedTempFile::new().at("write", "a temporary file")?;
     writeln!(input, "{}", serde_json::json!(notice)).at("write", input.path())?;
-    // It does not run in the workspace, where a relative path could name a script that a worker has written.
+    // It does not run in the workspace, where a relative path could name a script that a worker has
+    // written.
     let folder = ws.host().home().unwrap_or(Path::new("/"));
     let mut program = Program::new(command.argv(&[]), folder, &ws.host().env);
     program.set("ORC_EVENT", notice.event.to_string());

@@ -42,7 +42,8 @@ impl Options {
         self.workers.unwrap_or(config.run.workers).get() as usize
     }
 
-    /// Returns the workspace with the configuration that is on disk, provided that workers can run under it.
+    /// Returns the workspace with the configuration that is on disk, provided that workers can run
+    /// under it.
     pub(crate) fn usable_config<'a>(&self, ws: &'a Workspace) -> Result<&'a Workspace> {
         let ws = ws.current()?;
         Agent::named(

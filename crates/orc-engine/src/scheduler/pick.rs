@@ -15,8 +15,8 @@ use crate::workspace::Workspace;
 
 /// Leases the most urgent ready task in `scope` to `owner`, or returns `None` if there is none.
 ///
-/// `busy` are the tasks that still have a thread. One that has just been sent back is ready before its thread has
-/// ended, and is passed over until then.
+/// `busy` are the tasks that still have a thread. One that has just been sent back is ready before
+/// its thread has ended, and is passed over until then.
 pub(super) fn lease_next_task(
     ws: &Workspace,
     scope: &Scope,
@@ -42,7 +42,8 @@ fn next_task(db: &Db, scope: &Scope, busy: &HashSet<&TaskId>) -> Result<Option<T
     Ok(ready.into_iter().find(|task| !busy.contains(&task.id)))
 }
 
-/// Returns the task's own agent, or else that of `--agent`, or else the one that is configured for its role.
+/// Returns the task's own agent, or else that of `--agent`, or else the one that is configured for
+/// its role.
 ///
 /// Fails if the agent would have to start on this machine and is not installed.
 fn agent_for(ws: &Workspace, db: &Db, options: &Options, task: &Task) -> Result<Agent> {

@@ -1,4 +1,5 @@
-//! Applies an outcome to its task: the decision, the new state and the event are written in one transaction.
+//! Applies an outcome to its task: the decision, the new state and the event are written in one
+//! transaction.
 
 use orc_model::config::Config;
 use orc_model::decision::{Decider, WhenApproved};

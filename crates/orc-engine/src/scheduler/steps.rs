@@ -1,4 +1,5 @@
-//! Runs the two kinds of step, a leased task and a repo's queue at the gate, and settles the tasks that they report on.
+//! Runs the two kinds of step, a leased task and a repo's queue at the gate, and settles the tasks
+//! that they report on.
 
 use orc_exec::agent::Agent;
 use orc_git::Repo;
@@ -19,7 +20,8 @@ use crate::gate::{self, QueuedTask};
 use crate::workspace::Workspace;
 use crate::{flows, task};
 
-/// Works on a leased task and settles it. Returns the failure of the agent's model if that stopped the work.
+/// Works on a leased task and settles it. Returns the failure of the agent's model if that stopped
+/// the work.
 ///
 /// An error is one that should stop the whole run.
 pub(super) fn work_on(

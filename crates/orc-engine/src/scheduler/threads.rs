@@ -87,7 +87,8 @@ impl<'scope, 'env> Threads<'scope, 'env> {
         Ok(())
     }
 
-    /// Runs `job` on a thread with a cancellation of its own, and wakes the scheduler when it has ended.
+    /// Runs `job` on a thread with a cancellation of its own, and wakes the scheduler when it has
+    /// ended.
     fn spawn(&self, job: impl FnOnce(Watch) -> Ended + Send + 'scope) -> Result<Arc<Cancel>> {
         let cancel = Arc::new(Cancel::new()?);
         let own_cancel = Arc::clone(&cancel);

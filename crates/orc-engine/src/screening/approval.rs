@@ -9,7 +9,8 @@ use orc_model::policy;
 use orc_model::policy::Facts;
 use orc_model::records::{PatchSet, Task};
 
-/// Returns why only a person may ship the patch set, if that is so. `changes` are what it does to its target.
+/// Returns why only a person may ship the patch set, if that is so. `changes` are what it does to
+/// its target.
 pub fn needs_person(
     repo: &Repo,
     task: &Task,

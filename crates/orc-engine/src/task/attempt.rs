@@ -1,4 +1,5 @@
-//! Keeps the record of an attempt, wherever its worker runs: its beginning, its end, and the patch set that it left.
+//! Keeps the record of an attempt, wherever its worker runs: its beginning, its end, and the patch
+//! set that it left.
 
 use std::path::Path;
 
@@ -45,7 +46,8 @@ pub(super) struct TreeResult<'a> {
     pub work: Result<Work<'a>>,
 }
 
-/// Records that a worker starts. `place` is its slot and its base, which reserves the slot until the work is saved.
+/// Records that a worker starts. `place` is its slot and its base, which reserves the slot until
+/// the work is saved.
 pub(super) fn begin(run: &TaskRun, agent: &Agent, place: Option<(&Path, &Oid)>) -> Result<Attempt> {
     run.watch.cancel.check()?;
     let new = NewAttempt {
@@ -168,7 +170,8 @@ pub(super) fn finish(
     }
 }
 
-/// Makes the diff that a read-only worker proposes into its work, and returns the ending that results.
+/// Makes the diff that a read-only worker proposes into its work, and returns the ending that
+/// results.
 fn apply_proposal(
     run: &TaskRun,
     attempt: &Attempt,
@@ -203,7 +206,8 @@ fn apply_proposal(
     Ok(result.ending)
 }
 
-/// Records how the attempt ended. With no ending, orc itself could not carry it through, which costs the task nothing.
+/// Records how the attempt ended. With no ending, orc itself could not carry it through, which
+/// costs the task nothing.
 pub(super) fn end(db: &Db, attempt: &Attempt, ending: Option<&Ending>) -> Result<()> {
     let Some(ending) = ending else {
         return db.end_attempt(attempt, Outcome::Interrupted, "");
@@ -220,7 +224,8 @@ pub(super) fn end(db: &Db, attempt: &Attempt, ending: Option<&Ending>) -> Result
     Ok(())
 }
 
-/// Lists the work as saved. Returns its patch set if the worker said `ok` and the lease still holds.
+/// Lists the work as saved. Returns its patch set if the worker said `ok` and the lease still
+/// holds.
 fn store_work(
     db: &Db,
     run: &TaskRun,

@@ -1,4 +1,5 @@
-//! Judges a patch set: screens it, verifies it, and decides on it or hands the decision to a reviewer or a person.
+//! Judges a patch set: screens it, verifies it, and decides on it or hands the decision to a
+//! reviewer or a person.
 
 use orc_exec::checks::Subject;
 use orc_git::Signature;
@@ -87,7 +88,8 @@ fn autonomy_for(run: &TaskRun, patch_set: &PatchSet) -> Result<Autonomy> {
         .min(run.autonomy))
 }
 
-/// Runs the checks. If they pass, returns the patch set with its evidence, to go on to its decision.
+/// Runs the checks. If they pass, returns the patch set with its evidence, to go on to its
+/// decision.
 fn run_checks(
     run: &TaskRun,
     patch_set: PatchSet,
@@ -96,7 +98,8 @@ fn run_checks(
     problems: &[Problem],
 ) -> Result<StepResult> {
     let (ws, repo) = (run.ws, start.repo());
-    // The checks see the commit as it will land, so that the gate can reuse their pass if the target has not moved.
+    // The checks see the commit as it will land, so that the gate can reuse their pass if the
+    // target has not moved.
     let tree = repo.git.tree_of(&patch_set.head)?;
     let commit = repo.commit(&tree, &[&patch_set.base], message, Signature::UserUnsigned)?;
     let subject = Subject::change(

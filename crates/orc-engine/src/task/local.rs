@@ -146,7 +146,8 @@ fn prepare_tree(
     }
 }
 
-/// Runs a task that has no repo, and so nothing to land. Its folder is kept, since what is in it exists nowhere else.
+/// Runs a task that has no repo, and so nothing to land. Its folder is kept, since what is in it
+/// exists nowhere else.
 pub(super) fn attempt_without_repo(run: &TaskRun, agent: &Agent) -> Result<TaskOutcome> {
     let (ws, id) = (run.ws, &run.task.id);
     let (slot, program) = Slot::scratch(ws.machine()?, id, access_at(run.autonomy))?;

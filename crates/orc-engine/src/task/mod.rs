@@ -1,7 +1,8 @@
-//! Takes one leased task from its sync to its decision, and returns the outcome. It never changes the task's state.
+//! Takes one leased task from its sync to its decision, and returns the outcome. It never changes
+//! the task's state.
 //!
-//! [`run`] is the whole path: `sync` finds the start point, `local` or `remote` runs a worker, `attempt` stores its
-//! patch set, and `judge` screens it, verifies it and decides.
+//! [`run`] is the whole path: `sync` finds the start point, `local` or `remote` runs a worker,
+//! `attempt` stores its patch set, and `judge` screens it, verifies it and decides.
 
 mod assignment;
 mod attempt;

@@ -1,4 +1,5 @@
-//! Makes sure that a regression test fails before its fix is written, and that the fix makes it pass.
+//! Makes sure that a regression test fails before its fix is written, and that the fix makes it
+//! pass.
 
 use std::path::PathBuf;
 
@@ -118,7 +119,8 @@ fn objection_to_failure(failed: &CheckResult, report: &str) -> Option<String> {
     objections?.into_iter().next()
 }
 
-/// Returns why a fix cannot stand with its task's regression test, or `None` if it can or there is no such test.
+/// Returns why a fix cannot stand with its task's regression test, or `None` if it can or there is
+/// no such test.
 pub(super) fn objection_to_fix(
     run: &TaskRun,
     fix: &PatchSet,
@@ -141,7 +143,8 @@ pub(super) fn objection_to_fix(
         return Ok(Some(format!("{disabled}\n`{test}` has not passed")));
     }
 
-    // Another file of the suite can turn the test off too, so it also runs with the suite that its author left.
+    // Another file of the suite can turn the test off too, so it also runs with the suite that its
+    // author left.
     let Merge::Clean(unfixed) = repo.apply_change(base, head, &fix.base)? else {
         return Ok(None);
     };
@@ -171,7 +174,8 @@ pub(super) fn objection_to_fix(
 fn first_not_passed<'a>(tests: &'a [String], run: &CheckRun) -> Option<&'a String> {
     let cases = || run.results.iter().flat_map(|result| result.report.cases());
     tests.iter().find(|name| {
-        // A file that could not be loaded is reported under its own name, and its tests are once it can be.
+        // A file that could not be loaded is reported under its own name, and its tests are once it
+        // can be.
         !cases().any(|case| {
             let is_meant = plain(&case.id.name) == **name || case.id.file.as_ref() == Some(name);
             is_meant && case.status == TestStatus::Passed
@@ -179,7 +183,8 @@ fn first_not_passed<'a>(tests: &'a [String], run: &CheckRun) -> Option<&'a Strin
     })
 }
 
-/// Returns the files of the test that hold only tests, going by their names. Any other may be where the fault is.
+/// Returns the files of the test that hold only tests, going by their names. Any other may be where
+/// the fault is.
 fn test_files(repo: &Repo, base: &Oid, head: &Oid) -> Result<Vec<PathBuf>> {
     let paths = repo
         .git
@@ -193,8 +198,8 @@ fn test_files(repo: &Repo, base: &Oid, head: &Oid) -> Result<Vec<PathBuf>> {
 
 /// Tells whether `fix` keeps the test, which is the change from `base` to `head`.
 ///
-/// The fix has to hold all of that change, and to leave the test's files alone: a line elsewhere in one, or a new
-/// name, can turn the test off.
+/// The fix has to hold all of that change, and to leave the test's files alone: a line elsewhere in
+/// one, or a new name, can turn the test off.
 fn keeps_test(repo: &Repo, base: &Oid, head: &Oid, fix: &PatchSet) -> Result<bool> {
     let fixed = repo.git.tree_of(&fix.head)?;
     let holds_test =
@@ -202,7 +207,8 @@ fn keeps_test(repo: &Repo, base: &Oid, head: &Oid, fix: &PatchSet) -> Result<boo
     if !holds_test {
         return Ok(false);
     }
-    // What has landed in those files since is not the fixer's doing, and neither is a conflict with it.
+    // What has landed in those files since is not the fixer's doing, and neither is a conflict with
+    // it.
     let Merge::Clean(unfixed) = repo.apply_change(base, head, &fix.base)? else {
         return Ok(true);
     };

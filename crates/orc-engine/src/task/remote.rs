@@ -1,4 +1,5 @@
-//! Runs one attempt on a node of a cluster. Its output is decoded, and its `bd` calls are answered, on this machine.
+//! Runs one attempt on a node of a cluster. Its output is decoded, and its `bd` calls are answered,
+//! on this machine.
 
 use std::ops::ControlFlow;
 
@@ -35,7 +36,8 @@ struct RemoteWorker<'a> {
     bd: &'a BdHandler<'a>,
 }
 
-/// Takes over the task's attempt if one is still under way on the cluster, and otherwise starts one.
+/// Takes over the task's attempt if one is still under way on the cluster, and otherwise starts
+/// one.
 pub(super) fn attempt(
     run: &TaskRun,
     agent: &Agent,
@@ -60,7 +62,8 @@ pub(super) fn attempt(
         bd: &bd,
     };
     run.watch.stage(Stage::Work);
-    // The node's answer is kept apart from the result, because its work is fetched even if recording has failed.
+    // The node's answer is kept apart from the result, because its work is fetched even if
+    // recording has failed.
     let mut answer = None;
     let finished = run_worker(run, &worker, &mut job, &mut answer);
     let mut answer = answer.unwrap_or_else(|| answer_without_work(start, &checkout));
@@ -104,7 +107,8 @@ pub(super) fn attempt(
     Ok(result)
 }
 
-/// Runs the worker as `job`, and records its output. `answer` is set if the node reports how the attempt ended.
+/// Runs the worker as `job`, and records its output. `answer` is set if the node reports how the
+/// attempt ended.
 fn run_worker(
     run: &TaskRun,
     worker: &RemoteWorker,
@@ -151,7 +155,8 @@ fn answer_without_work(start: &StartPoint, checkout: &FirstCheckout) -> Attempte
     }
 }
 
-/// Returns what the worker has said. The loss of its node only interrupts the attempt, and is no error.
+/// Returns what the worker has said. The loss of its node only interrupts the attempt, and is no
+/// error.
 fn read_result(
     run: &TaskRun,
     worker: &RemoteWorker,
@@ -198,7 +203,8 @@ fn order(
     })))
 }
 
-/// Passes the job's output on until the node answers. Returns `None` if it was stopped before it had anything.
+/// Passes the job's output on until the node answers. Returns `None` if it was stopped before it
+/// had anything.
 fn follow(
     job: &mut RemoteRun,
     order: &Order,

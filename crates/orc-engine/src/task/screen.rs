@@ -57,7 +57,8 @@ pub(super) fn screen(
             db.update_findings(&run.task.id, |findings| findings.refusal_shown = shown)
         })?;
     }
-    // A refusal comes first, as it has the hook's output and must not be cut from the end of a long list.
+    // A refusal comes first, as it has the hook's output and must not be cut from the end of a long
+    // list.
     screened
         .problems
         .extend(problems::problems(run.ws, repo, &screened.patch_set)?);

@@ -19,7 +19,8 @@ use super::work::Work;
 use crate::runners;
 use crate::targets::{self, Target};
 
-/// A tree that was checked out while the fetch was under way. Most fetches leave the target as it is.
+/// A tree that was checked out while the fetch was under way. Most fetches leave the target as it
+/// is.
 pub(super) struct EarlyTree {
     pub slot: Slot,
     pub commit: Oid,
@@ -133,7 +134,8 @@ pub(super) fn first_checkout(
     }
 }
 
-/// Returns a branch whose history has the commits and stashes that an earlier worker left unfinished.
+/// Returns a branch whose history has the commits and stashes that an earlier worker left
+/// unfinished.
 fn unfinished_branch(run: &TaskRun, repo: &Repo) -> Result<Option<(Branch, Oid)>> {
     let unfinished = run
         .ws
@@ -150,7 +152,8 @@ fn unfinished_branch(run: &TaskRun, repo: &Repo) -> Result<Option<(Branch, Oid)>
         .map(|saved| (Branch::new(UNFINISHED_BRANCH), saved)))
 }
 
-/// Carries work that needs no further attempt over to the present start point, as a new patch set if that has moved.
+/// Carries work that needs no further attempt over to the present start point, as a new patch set
+/// if that has moved.
 pub(super) fn rebase_finished_work(
     run: &TaskRun,
     finished: PatchSet,

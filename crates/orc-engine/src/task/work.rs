@@ -122,8 +122,8 @@ impl<'a> Work<'a> {
         Self::new(repo, git_ref, base.clone(), snapshot)
     }
 
-    /// Gives an empty patch set to work that is all in a stash, or all in the steps that a rebase has yet to take, so
-    /// that it can go back to the worker like any other.
+    /// Gives an empty patch set to work that is all in a stash, or all in the steps that a rebase
+    /// has yet to take, so that it can go back to the worker like any other.
     pub(super) fn with_patch_set_if_unfinished(
         mut self,
         store: &Store,
@@ -179,9 +179,11 @@ impl<'a> Work<'a> {
         }
     }
 
-    /// Returns whether it holds work that is in no patch set, and that may not have been saved before.
+    /// Returns whether it holds work that is in no patch set, and that may not have been saved
+    /// before.
     ///
-    /// Stashes and side branches always count. Ignored files count unless the task's latest saved work has the same.
+    /// Stashes and side branches always count. Ignored files count unless the task's latest saved
+    /// work has the same.
     pub fn has_unsaved_extras(&self, store: &Store, task: &Task) -> Result<bool> {
         if self.snapshot.has_asides {
             return Ok(true);

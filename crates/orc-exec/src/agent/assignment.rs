@@ -26,8 +26,8 @@ pub struct Assignment {
 }
 
 impl Assignment {
-    /// Writes the files into the slot and sets the program's variables. Returns the prompt's file, and the channel
-    /// that the agent's `bd` calls.
+    /// Writes the files into the slot and sets the program's variables. Returns the prompt's file,
+    /// and the channel that the agent's `bd` calls.
     pub(super) fn install(
         &self,
         host: &Host,
@@ -35,7 +35,8 @@ impl Assignment {
         slot: &Slot,
         program: &mut Program,
     ) -> Result<(PathBuf, Channel)> {
-        // The user's variables come first, so that a `PATH` among them still gets orc's `bd` in front.
+        // The user's variables come first, so that a `PATH` among them still gets orc's `bd` in
+        // front.
         for (name, value) in &agent.env {
             program.set(name, value);
         }

@@ -74,7 +74,8 @@ pub(super) fn args(dialect: Dialect, launch: &Launch) -> Vec<String> {
 
 /// Returns the arguments that continue a conversation.
 ///
-/// They go after the user's own, because Codex's `resume` is a subcommand that takes fewer flags than `exec`.
+/// They go after the user's own, because Codex's `resume` is a subcommand that takes fewer flags
+/// than `exec`.
 pub(super) fn resume(dialect: Dialect, launch: &Launch) -> Vec<String> {
     let Some(id) = launch.resume.filter(|id| is_session_id(id)) else {
         return Vec::new();

@@ -54,7 +54,8 @@ impl Agent {
         })
     }
 
-    /// Returns the agent of this name with the full path of its program, and fails if that is not installed.
+    /// Returns the agent of this name with the full path of its program, and fails if that is not
+    /// installed.
     ///
     /// A relative path starts at `root`, never in the worker's tree.
     pub fn installed(config: &Config, host: &Host, root: &Path, name: &str) -> Result<Self> {
@@ -91,7 +92,8 @@ impl Agent {
 
 /// Returns the words of `command` in a form to which arguments can be appended.
 fn words_before_arguments(command: &CommandLine) -> Vec<String> {
-    // A shell line gets the `"$@"` that passes arguments on only if it is given some, so it is given a placeholder.
+    // A shell line gets the `"$@"` that passes arguments on only if it is given some, so it is
+    // given a placeholder.
     let mut words = command.argv(&[String::new()]);
     words.pop();
     words

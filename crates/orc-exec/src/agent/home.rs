@@ -1,4 +1,5 @@
-//! Gives an agent a private state folder. The user's settings and login go in, and only a refreshed token comes out.
+//! Gives an agent a private state folder. The user's settings and login go in, and only a refreshed
+//! token comes out.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -57,7 +58,8 @@ impl Home {
             login.recover_refresh()?;
         }
         if earlier == EarlierState::Keep && home.has_real_folders() {
-            // Missing files are not copied again, since orc would be writing through any links that the worker left.
+            // Missing files are not copied again, since orc would be writing through any links that
+            // the worker left.
             home.sync_credentials()?;
         } else {
             home.create(&host)?;
@@ -65,7 +67,8 @@ impl Home {
         Ok(home)
     }
 
-    /// Points `program` to the private folders. Call it after setting the agent's `env`, which may name the user's.
+    /// Points `program` to the private folders. Call it after setting the agent's `env`, which may
+    /// name the user's.
     pub fn apply(&self, program: &mut Program) {
         if self.dialect == Dialect::Plain {
             program.set("ORC_AGENT_HOME", &self.path);
@@ -86,7 +89,8 @@ impl Home {
         }
     }
 
-    /// Passes a refreshed token on in either direction. It costs two `stat` calls when neither file has changed.
+    /// Passes a refreshed token on in either direction. It costs two `stat` calls when neither file
+    /// has changed.
     pub fn sync_credentials(&self) -> Result<()> {
         match &self.login {
             Some(login) => login.sync(),

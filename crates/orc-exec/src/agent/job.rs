@@ -1,4 +1,5 @@
-//! Starts an agent's process. Workers, reviewers and planners all start here, on this machine and on a node.
+//! Starts an agent's process. Workers, reviewers and planners all start here, on this machine and
+//! on a node.
 
 use std::ops::ControlFlow;
 use std::time::Duration;
@@ -13,7 +14,8 @@ use crate::bd_channel::BdAnswerer;
 use crate::machine::Machine;
 use crate::tree::Slot;
 
-/// How often a running agent's login is compared with the user's, and the budget with what all agents have spent.
+/// How often a running agent's login is compared with the user's, and the budget with what all
+/// agents have spent.
 const TICK: Duration = Duration::from_secs(3);
 
 /// Receives an agent's output as it comes, and may ask for the agent to be stopped.
@@ -38,7 +40,8 @@ pub struct AgentHost<'a> {
     pub output: OutputSink<'a>,
     /// Answers the agent's calls of `bd`, on a thread of its own.
     pub bd: BdAnswerer<'a>,
-    /// Is called once the process has ended, so that a call of `bd` that still waits can be given up.
+    /// Is called once the process has ended, so that a call of `bd` that still waits can be given
+    /// up.
     pub on_end: &'a dyn Fn(),
 }
 

@@ -1,4 +1,5 @@
-//! Reads and replaces a JSON file below a folder that a worker controls, without following any symlink.
+//! Reads and replaces a JSON file below a folder that a worker controls, without following any
+//! symlink.
 
 use std::fs::File;
 use std::io;
@@ -50,7 +51,8 @@ impl JsonFile {
         }
     }
 
-    /// Names a file of the user's, whose symlinks are followed. Returns `None` if it does not exist.
+    /// Names a file of the user's, whose symlinks are followed. Returns `None` if it does not
+    /// exist.
     pub fn trusted(path: &Path) -> Option<Self> {
         let path = path.canonicalize().ok()?;
         Some(Self {

@@ -12,7 +12,8 @@ pub(super) struct Layout {
 /// A folder that the agent finds through an environment variable.
 pub(super) struct StateFolder {
     pub variable: &'static str,
-    /// Where the folder is in the user's home when the variable is not set. With `None`, there is then no folder.
+    /// Where the folder is in the user's home when the variable is not set. With `None`, there is
+    /// then no folder.
     pub default: Option<&'static str>,
     /// The name of its replacement in the agent's private folder.
     pub name: &'static str,
@@ -24,7 +25,8 @@ pub(super) struct StateFolder {
     pub agent_entry: Option<&'static str>,
 }
 
-/// Describes the file of credentials, which lies in the first state folder. Its fields are named by JSON pointers.
+/// Describes the file of credentials, which lies in the first state folder. Its fields are named by
+/// JSON pointers.
 pub(super) struct LoginFormat {
     pub file: &'static str,
     /// Whether each top-level value is a login of its own.

@@ -1,4 +1,5 @@
-//! Keeps a subscription's tokens the same in the user's folder and in a worker's, since a refresh voids the old ones.
+//! Keeps a subscription's tokens the same in the user's folder and in a worker's, since a refresh
+//! voids the old ones.
 
 use std::fs::{File, TryLockError};
 use std::io;
@@ -54,7 +55,8 @@ impl Login {
     /// Gives newer tokens to whichever side lacks them.
     pub fn sync(&self) -> Result<()> {
         let mut synced = self.synced.lock();
-        // The versions are read before the files, so that the next call sees a change that is made meanwhile.
+        // The versions are read before the files, so that the next call sees a change that is made
+        // meanwhile.
         let versions = self.versions();
         if *synced == versions {
             return Ok(());
@@ -70,7 +72,8 @@ impl Login {
         Ok(())
     }
 
-    /// Saves a refresh that a crashed run left behind, unless the user has signed in or refreshed since.
+    /// Saves a refresh that a crashed run left behind, unless the user has signed in or refreshed
+    /// since.
     pub fn recover_refresh(&self) -> Result<()> {
         let versions = self.versions();
         if versions.worker > versions.user {
@@ -95,7 +98,8 @@ impl Login {
             Some(updated) => user.replace(&updated),
             None => Ok(()),
         };
-        // Closing is not enough, because a child that another thread is starting holds a copy until its exec.
+        // Closing is not enough, because a child that another thread is starting holds a copy until
+        // its exec.
         let _ = folder.unlock();
         written
     }
@@ -107,7 +111,8 @@ impl Login {
         }
     }
 
-    /// Returns the content of `target` with the newer tokens of `source`, or `None` if there are none to take.
+    /// Returns the content of `target` with the newer tokens of `source`, or `None` if there are
+    /// none to take.
     fn with_newer_tokens(&self, target: &JsonFile, source: &JsonFile) -> Option<Value> {
         let current = target.read()?;
         let source = source.read()?;
@@ -156,7 +161,8 @@ fn copy_newer_tokens(format: &LoginFormat, target: &mut Value, source: &Value) {
     }
 }
 
-/// Tells whether `new` is a later state of the same login as `old`, with a valid value for each token that `old` has.
+/// Tells whether `new` is a later state of the same login as `old`, with a valid value for each
+/// token that `old` has.
 fn is_refresh_of(format: &LoginFormat, old: &Value, new: &Value) -> bool {
     let refresh_time = format.times[0];
     let (Some(old_time), Some(new_time)) = (time_at(old, refresh_time), time_at(new, refresh_time))
@@ -193,7 +199,8 @@ fn time_at(login: &Value, field: &str) -> Option<i64> {
     Some(timestamp.as_millisecond())
 }
 
-/// Locks the folder itself, which leaves no file in it. The wait is bounded because any reader can hold such a lock.
+/// Locks the folder itself, which leaves no file in it. The wait is bounded because any reader can
+/// hold such a lock.
 fn lock_folder_of(file: &JsonFile) -> io::Result<File> {
     let folder = file.open_folder()?;
     let began = Instant::now();

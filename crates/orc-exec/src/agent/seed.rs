@@ -1,4 +1,5 @@
-//! Fills an agent's private state folder from the user's. It copies what is small, and links what is large.
+//! Fills an agent's private state folder from the user's. It copies what is small, and links what
+//! is large.
 
 use std::fs;
 use std::fs::Permissions;
@@ -23,7 +24,8 @@ pub(super) fn fill(layout: &StateFolder, from: &Path, to: &Path) -> Result<()> {
             copy_or_link(&source, &to.join(subfolder))?;
         }
     }
-    // The commands that the agent runs see the same variable, and must still find git's settings and their caches.
+    // The commands that the agent runs see the same variable, and must still find git's settings
+    // and their caches.
     if let Some(agent_entry) = layout.agent_entry {
         for other in files::children(from) {
             if !other.ends_with(agent_entry) && !to.starts_with(&other) {
@@ -34,7 +36,8 @@ pub(super) fn fill(layout: &StateFolder, from: &Path, to: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Returns the paths in `folder` that `pattern` names. It is a name, or a `*` and the end of a name.
+/// Returns the paths in `folder` that `pattern` names. It is a name, or a `*` and the end of a
+/// name.
 fn matching_paths(folder: &Path, pattern: &str) -> Vec<PathBuf> {
     let Some(suffix) = pattern.strip_prefix('*') else {
         return vec![folder.join(pattern)];
@@ -50,7 +53,8 @@ fn copy_or_link(source: &Path, into: &Path) -> Result<()> {
     if is_small(source) || !source.is_dir() {
         return copy(source, into);
     }
-    // Agents add entries at the top of a folder, so even a large one is created anew, with links one level down.
+    // Agents add entries at the top of a folder, so even a large one is created anew, with links
+    // one level down.
     let folder = destination(source, into);
     files::create_dir(&folder)?;
     for child in files::children(source) {
@@ -78,7 +82,8 @@ fn is_small(path: &Path) -> bool {
     true
 }
 
-/// Copies a file or a folder, and skips anything else. It follows symlinks, so that no write to the copy goes through one.
+/// Copies a file or a folder, and skips anything else. It follows symlinks, so that no write to the
+/// copy goes through one.
 fn copy(source: &Path, into: &Path) -> Result<()> {
     let Ok(metadata) = source.metadata() else {
         return Ok(());

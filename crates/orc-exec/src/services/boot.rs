@@ -28,7 +28,8 @@ impl Boot<'_> {
     }
 }
 
-/// Says why an environment did not start. That is a fault of the change, like a check that fails, and not an error.
+/// Says why an environment did not start. That is a fault of the change, like a check that fails,
+/// and not an error.
 pub struct NotUp {
     pub repo: Option<RepoName>,
     /// Its `output` has the service's last lines.

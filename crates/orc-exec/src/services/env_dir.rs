@@ -78,7 +78,8 @@ impl EnvDir {
         self.left_running_file().exists()
     }
 
-    /// Stops the service host, and waits for the last process of each service, which may outlast a host that was killed.
+    /// Stops the service host, and waits for the last process of each service, which may outlast a
+    /// host that was killed.
     pub fn stop_service_host(&self, watch: Watch) -> Result<()> {
         files::remove(&self.keep_running_file())?;
         drop(Lock::wait_unless_cancelled(
@@ -97,7 +98,8 @@ impl EnvDir {
         Ok(())
     }
 
-    /// Records that the environment is down, and removes the files of its run. The service host has to be gone.
+    /// Records that the environment is down, and removes the files of its run. The service host has
+    /// to be gone.
     pub fn clean_up(&self) -> Result<()> {
         if self.evidence.is_none() && !self.compose_file().exists() {
             return files::remove(&self.path);
@@ -139,7 +141,8 @@ impl EnvDir {
         self.run_dir().join(format!("{service}.end"))
     }
 
-    /// Returns the generated compose file. It exists for as long as Docker may have containers of it.
+    /// Returns the generated compose file. It exists for as long as Docker may have containers of
+    /// it.
     pub fn compose_file(&self) -> PathBuf {
         self.path.join("compose.json")
     }

@@ -1,4 +1,5 @@
-//! Writes the files that show a flow's environment to people and to the orc plugin. orc never reads them.
+//! Writes the files that show a flow's environment to people and to the orc plugin. orc never reads
+//! them.
 
 use std::path::PathBuf;
 
@@ -39,7 +40,8 @@ impl Evidence {
         self.write_summary(state)
     }
 
-    /// Writes only `docker-env-state.json`. The other files show how the environment ran, and stay when it goes down.
+    /// Writes only `docker-env-state.json`. The other files show how the environment ran, and stay
+    /// when it goes down.
     pub fn write_summary(&self, state: &State) -> Result<()> {
         let mut endpoints = Map::new();
         for service in &state.services {

@@ -108,7 +108,8 @@ impl Launcher<'_> {
     /// Returns the first service that fails, or `None` once all are ready.
     fn start_all(&mut self, state: &mut State) -> Result<Option<ServiceState>> {
         loop {
-            // One more round follows the last probe, to notice a service that has exited since its own probe.
+            // One more round follows the last probe, to notice a service that has exited since its
+            // own probe.
             let all_were_ready = state
                 .services
                 .iter()

@@ -18,7 +18,8 @@ use crate::checks;
 use crate::machine::Machine;
 use crate::tree::{Purpose, Slot};
 
-/// An environment in use. While this value lives, nobody else starts or stops that flow's, and [`down`] waits.
+/// An environment in use. While this value lives, nobody else starts or stops that flow's, and
+/// [`down`] waits.
 #[derive(Default)]
 pub struct Running {
     variables: Vec<(String, String)>,
@@ -30,7 +31,8 @@ pub struct Running {
 struct Started {
     client: ServiceClient,
     dir: EnvDir,
-    /// Whether it replaced an environment that the user had up, in which case it keeps running afterwards.
+    /// Whether it replaced an environment that the user had up, in which case it keeps running
+    /// afterwards.
     replaced_another: bool,
 }
 
@@ -61,7 +63,8 @@ impl Drop for Running {
             // This stops the services.
             drop(client);
         }
-        // Only records are left to write. If that fails, the next command sees from the locks that it is down.
+        // Only records are left to write. If that fails, the next command sees from the locks that
+        // it is down.
         let _ = dir.clean_up();
     }
 }
@@ -142,7 +145,8 @@ pub fn status(machine: &Machine, flow: &Flow, commit_of: CommitOf, watch: Watch)
     Ok(Probed { state, is_stale })
 }
 
-/// Stops the flow's environment, and waits until none of its processes is left. Returns whether it was up.
+/// Stops the flow's environment, and waits until none of its processes is left. Returns whether it
+/// was up.
 pub fn down(machine: &Machine, flow: &Flow, watch: Watch) -> Result<bool> {
     let dir = EnvDir::new(machine, Some(flow));
     if !dir.path.exists() {
@@ -181,7 +185,8 @@ fn probe_state(machine: &Machine, dir: &EnvDir, watch: Watch) -> Result<State> {
     Ok(state)
 }
 
-/// Uses the environment that is running if it is healthy and matches `plan`. Otherwise it starts a new one.
+/// Uses the environment that is running if it is healthy and matches `plan`. Otherwise it starts a
+/// new one.
 fn reuse_or_start(
     machine: &Machine,
     flow: Option<&Flow>,
@@ -234,7 +239,8 @@ fn reuse_or_start(
     })
 }
 
-/// Checks the trees out, sets them up and starts the services. If it fails, whatever had started has ended.
+/// Checks the trees out, sets them up and starts the services. If it fails, whatever had started
+/// has ended.
 fn start(
     machine: &Machine,
     dir: &EnvDir,

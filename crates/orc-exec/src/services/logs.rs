@@ -24,7 +24,8 @@ pub(super) fn combined_log(services: &[ServiceState]) -> String {
     combined
 }
 
-/// Returns up to `limit` bytes from the end of a log that may still be growing, in whole lines if it has several.
+/// Returns up to `limit` bytes from the end of a log that may still be growing, in whole lines if
+/// it has several.
 pub(super) fn last_lines(log: &Path, limit: usize) -> String {
     let bytes = read_tail(log, limit as u64).unwrap_or_default();
     let text = plain(&String::from_utf8_lossy(&bytes));

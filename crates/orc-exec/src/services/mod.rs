@@ -1,7 +1,8 @@
-//! Runs a flow's services on exact commits, with leased ports, and leaves nothing behind when they stop.
+//! Runs a flow's services on exact commits, with leased ports, and leaves nothing behind when they
+//! stop.
 //!
-//! The services of one flow are called its environment. A helper process, the service host, owns their processes, so
-//! that they can outlive the command that started them.
+//! The services of one flow are called its environment. A helper process, the service host, owns
+//! their processes, so that they can outlive the command that started them.
 
 mod boot;
 mod compose;

@@ -58,7 +58,8 @@ impl<'a> Plan<'a> {
         let mut digest = Sha256::new_with_prefix(config::definition(&machine.config));
         for repo in with_needed_repos(machine, &repos_with_services) {
             let commit = commit_of(repo)?;
-            // The tree counts and not the commit, since each merge with what was fetched makes a new commit.
+            // The tree counts and not the commit, since each merge with what was fetched makes a
+            // new commit.
             let tree = repo.git.tree_of(&commit)?;
             digest.update(serde_json::json!([repo.name, tree, repo.settings.setup]).to_string());
             digest.update(repo.included_digest()?);

@@ -64,7 +64,8 @@ impl Slot {
 }
 
 impl Abandoned {
-    /// Notes that its work is under a ref, so that work which the user then drops does not come back.
+    /// Notes that its work is under a ref, so that work which the user then drops does not come
+    /// back.
     pub fn mark_rescued(&self) -> Result<()> {
         files::write(&self.slot.orc_path("rescued"), last_use(self.slot.path()))
     }

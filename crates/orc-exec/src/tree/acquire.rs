@@ -84,12 +84,14 @@ impl Slot {
         Ok(slots)
     }
 
-    /// Waits for a slot that the store reserves. Others lock such a slot only until they see that it is reserved.
+    /// Waits for a slot that the store reserves. Others lock such a slot only until they see that
+    /// it is reserved.
     pub fn reclaim(machine: &Machine, path: &Path) -> Result<Self> {
         Self::wait_for(path, machine.sandbox()?)
     }
 
-    /// Waits for a reserved slot whose holder may be running a long command, until `cancel` is triggered.
+    /// Waits for a reserved slot whose holder may be running a long command, until `cancel` is
+    /// triggered.
     pub fn reclaim_cancellable(machine: &Machine, path: &Path, cancel: &Cancel) -> Result<Self> {
         let lock = Lock::wait_unless_cancelled(&holder_lock(path), cancel)?;
         let slot = Self::from_lock(path, lock, machine.sandbox()?)?;

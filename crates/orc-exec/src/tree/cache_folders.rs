@@ -14,7 +14,8 @@ pub(super) fn is_cache(settings: &RepoSettings, tree: &Path, path: &Path) -> boo
 
 /// Tells whether `path` is at the top of a project, or is marked as a cache.
 ///
-/// A default name counts only in such a place, since `src/target` is more likely a folder of sources.
+/// A default name counts only in such a place, since `src/target` is more likely a folder of
+/// sources.
 pub(super) fn is_where_a_tool_puts_it(tree: &Path, path: &Path) -> bool {
     is_at_top_of_project(tree, path) || is_marked_as_cache(&tree.join(path))
 }

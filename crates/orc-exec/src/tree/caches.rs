@@ -15,7 +15,8 @@ use super::record::CheckoutRecord;
 use super::{Slot, cargo};
 
 impl Slot {
-    /// Tells whether the caches of `repo` have to be proven harmless before a job in this slot may see them.
+    /// Tells whether the caches of `repo` have to be proven harmless before a job in this slot may
+    /// see them.
     pub(super) fn distrusts_caches(&self, repo: &Repo) -> bool {
         self.is_for_verification() && repo.settings.configured_cache.is_none()
     }

@@ -1,7 +1,9 @@
-//! Knows where a write always gives a file a new change time, and makes up for it where it does not.
+//! Knows where a write always gives a file a new change time, and makes up for it where it does
+//! not.
 //!
-//! On tmpfs, a write through `mmap` can leave every time of a file as it was. There the stat cache compares content, and
-//! orc moves the time of each edited file itself, because git decides by the times too.
+//! On tmpfs, a write through `mmap` can leave every time of a file as it was. There the stat cache
+//! compares content, and orc moves the time of each edited file itself, because git decides by the
+//! times too.
 
 use std::fs::{File, Metadata};
 use std::hash::{BuildHasher, Hasher};
@@ -47,7 +49,8 @@ pub(super) fn changed_at(path: &Path) -> Option<FileTime> {
     Some(FileTime::changed(&path.symlink_metadata().ok()?))
 }
 
-/// Tells whether the file system of `folder` is one that is known to note a write through `mmap` at once.
+/// Tells whether the file system of `folder` is one that is known to note a write through `mmap` at
+/// once.
 ///
 /// An overlay is not, as it does not tell which file system lies beneath it.
 #[cfg(target_os = "linux")]

@@ -126,7 +126,8 @@ impl Slot {
 
     /// Prepares the tree that `attempt` left, with its stashes, for the attempt that continues it.
     ///
-    /// Returns `false` if the slot has been used for something else, or if a repo in `needs` is at another commit.
+    /// Returns `false` if the slot has been used for something else, or if a repo in `needs` is at
+    /// another commit.
     pub fn reopen(&self, attempt: &AttemptId, repo: &Repo, needs: &[(&Repo, Oid)]) -> Result<bool> {
         let last_attempt = files::read(&self.orc_path("attempt"))?;
         if last_attempt.as_deref() != Some(attempt.as_str().as_bytes()) {
@@ -202,8 +203,8 @@ impl Slot {
         })
     }
 
-    /// Writes a tree's files, its `.git`, its submodules and its included files. It saves the record
-    /// last, so that a record always describes a finished checkout.
+    /// Writes a tree's files, its `.git`, its submodules and its included files. It saves the
+    /// record last, so that a record always describes a finished checkout.
     fn run_checkout(&self, checkout: &Checkout) -> Result<()> {
         let Checkout {
             repo,
@@ -228,7 +229,8 @@ impl Slot {
         let included = repo.include_in(tree, |path| {
             written.is_tracked(path) || written.is_in_submodule(path)
         })?;
-        // A copy has the time of the user's file, which may be older than what was built from its last content.
+        // A copy has the time of the user's file, which may be older than what was built from its
+        // last content.
         for path in &included {
             change_times::touch(&tree.join(path));
         }
@@ -293,7 +295,8 @@ impl Slot {
         })
     }
 
-    /// Checks out each submodule as a tree of its own, and returns those that `.gitmodules` declares.
+    /// Checks out each submodule as a tree of its own, and returns those that `.gitmodules`
+    /// declares.
     fn check_out_submodules(&self, parent: &Checkout, listing: &Listing) -> Result<Vec<Submodule>> {
         if listing.submodules.is_empty() {
             return Ok(Vec::new());
@@ -314,7 +317,8 @@ impl Slot {
                 None => None,
             };
             let Some(repo) = source else {
-                // The submodule is not declared or not to be checked out, so its folder stays empty.
+                // The submodule is not declared or not to be checked out, so its folder stays
+                // empty.
                 files::remove(control.records())?;
                 files::reset_dir(control.folder())?;
                 continue;

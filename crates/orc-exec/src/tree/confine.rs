@@ -1,4 +1,5 @@
-//! Decides what a process in a slot may reach: its own tree, and of the repo only what that tree borrows.
+//! Decides what a process in a slot may reach: its own tree, and of the repo only what that tree
+//! borrows.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -24,7 +25,8 @@ pub enum Access {
 impl Slot {
     /// Returns orc's own git for a repo's tree, with an index that no job can write.
     ///
-    /// It runs in the sandbox too, because the user's own filters may name a script that the tree supplies.
+    /// It runs in the sandbox too, because the user's own filters may name a script that the tree
+    /// supplies.
     pub(super) fn control(&self, repo: &Repo) -> Git {
         let tree = self.tree(&repo.name);
         let git_dir = self
@@ -94,7 +96,8 @@ impl Slot {
         paths
     }
 
-    /// Returns the slot of a task with no repo, and a program that runs in its folder. No other task reuses the slot.
+    /// Returns the slot of a task with no repo, and a program that runs in its folder. No other
+    /// task reuses the slot.
     pub fn scratch(machine: &Machine, task: &TaskId, access: Access) -> Result<(Self, Program)> {
         let name = format!("task-{}", sanitize(task.as_str()));
         let slot = Self::reclaim(machine, &machine.pool().dir().join(".scratch").join(name))?;

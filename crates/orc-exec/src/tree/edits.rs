@@ -29,9 +29,11 @@ pub(super) fn reveal_to_git(control: &Git, record: &CheckoutRecord) -> Result<()
     Ok(())
 }
 
-/// Removes the files that have been touched since the checkout. Returns `false` if it cannot tell which they are.
+/// Removes the files that have been touched since the checkout. Returns `false` if it cannot tell
+/// which they are.
 ///
-/// Git would overlook a file with other permissions, or one that was edited with no change to its times.
+/// Git would overlook a file with other permissions, or one that was edited with no change to its
+/// times.
 pub(super) fn remove_touched_files(control: &Git) -> Result<bool> {
     let Some(touched) = touched_files(control) else {
         return Ok(false);
@@ -42,7 +44,8 @@ pub(super) fn remove_touched_files(control: &Git) -> Result<bool> {
     Ok(true)
 }
 
-/// Returns the full paths of the files that have been touched since the checkout, if the tree has a stat cache.
+/// Returns the full paths of the files that have been touched since the checkout, if the tree has a
+/// stat cache.
 fn touched_files(control: &Git) -> Option<Vec<PathBuf>> {
     let tree = control.folder();
     let mut touched = record::read_stat_cache(control)?.stale_files(tree);

@@ -1,6 +1,8 @@
-//! Checks out, inspects and stages a tree quickly when its stat cache shows that little has happened there.
+//! Checks out, inspects and stages a tree quickly when its stat cache shows that little has
+//! happened there.
 //!
-//! Each function returns `None` for anything out of the ordinary. Its caller then looks at every file.
+//! Each function returns `None` for anything out of the ordinary. Its caller then looks at every
+//! file.
 
 use std::path::{Path, PathBuf};
 
@@ -15,10 +17,12 @@ use super::special_files::NestedRepos;
 use super::stat_cache::{StatCache, Touched};
 use super::{record, scan, special_files};
 
-/// The most paths that the fast path handles. Each becomes an argument that git compares with every file.
+/// The most paths that the fast path handles. Each becomes an argument that git compares with every
+/// file.
 const MAX_PATHS: usize = 100;
 
-/// Takes the files and the index from the `last` checkout to `commit`, and returns the new stat cache.
+/// Takes the files and the index from the `last` checkout to `commit`, and returns the new stat
+/// cache.
 pub(super) fn check_out(
     repo: &Repo,
     control: &Git,
@@ -117,7 +121,8 @@ pub(super) fn stage(
     }
     match control.stage_among(&paths)? {
         Staged::All => {
-            // Git says nothing of the ignored files inside a folder, and a folder may have replaced a file.
+            // Git says nothing of the ignored files inside a folder, and a folder may have replaced
+            // a file.
             paths.retain(|path| files::is_real_dir(&tree.join(path)));
             Ok(Some(paths))
         }
@@ -155,7 +160,8 @@ fn find_simple_edits(
     Some((stat_cache, touched))
 }
 
-/// Tells whether the file, such as `.gitignore` or `.gitattributes`, changes how git treats other files.
+/// Tells whether the file, such as `.gitignore` or `.gitattributes`, changes how git treats other
+/// files.
 fn configures_git(path: &Path) -> bool {
     path.file_name()
         .is_some_and(|name| name.as_encoded_bytes().starts_with(b".git"))
@@ -180,7 +186,8 @@ fn needs_full_checkout(change: &Changed, caches: &[PathBuf]) -> bool {
     }
 }
 
-/// Tells whether `path` lies below the folder that holds `cache`, unless that is the top of the tree.
+/// Tells whether `path` lies below the folder that holds `cache`, unless that is the top of the
+/// tree.
 fn is_in_subfolder_with(path: &Path, cache: &Path) -> bool {
     cache
         .parent()

@@ -1,4 +1,5 @@
-//! Makes the files of a tree those of a commit by looking at every one. It works whatever state the tree is in.
+//! Makes the files of a tree those of a commit by looking at every one. It works whatever state the
+//! tree is in.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -39,13 +40,14 @@ impl Slot {
         for path in &extras.untracked {
             files::remove(&tree.join(path))?;
         }
-        // Git looks into the git directory of a submodule, so the one that the last job left has to go first.
+        // Git looks into the git directory of a submodule, so the one that the last job left has to
+        // go first.
         for submodule in &record.submodules {
             files::remove(&tree.join(submodule).join(".git"))?;
         }
 
-        // Git writes files in the order of their names. Unless its filter scripts come first, it would filter some
-        // files with no script, or with one that the last job left.
+        // Git writes files in the order of their names. Unless its filter scripts come first, it
+        // would filter some files with no script, or with one that the last job left.
         let scripts = repo.scripts_that_git_runs()?.into_iter().map(PathBuf::from);
         let scripts: Vec<_> = scripts.filter(|script| listing.has_file(script)).collect();
         control.check_out(commit, &scripts)?;
@@ -58,8 +60,8 @@ impl Slot {
         Ok(record)
     }
 
-    /// Keeps the index of the last checkout if it can be trusted. Otherwise it removes the index, so
-    /// that git writes every file again.
+    /// Keeps the index of the last checkout if it can be trusted. Otherwise it removes the index,
+    /// so that git writes every file again.
     fn reset_index(&self, control: &Git, next: &CheckoutRecord) -> Result<()> {
         record::restore_index(control);
         let edits_are_removed =

@@ -1,4 +1,5 @@
-//! Moves a client's tree out of sight when the client is done, so that the next one can reuse its files and caches.
+//! Moves a client's tree out of sight when the client is done, so that the next one can reuse its
+//! files and caches.
 
 use std::path::PathBuf;
 

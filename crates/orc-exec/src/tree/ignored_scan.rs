@@ -61,7 +61,8 @@ impl Slot {
             for mut file in self.list_ignored(repo, &inner, &inner_record, None)? {
                 file.path = submodule.join(&file.path);
                 file.output_root = file.output_root.map(|root| submodule.join(root));
-                // A file in a submodule is saved by way of a copy, and only a regular file is copied.
+                // A file in a submodule is saved by way of a copy, and only a regular file is
+                // copied.
                 if !files::is_real_file(&control.folder().join(&file.path)) {
                     file.can_be_saved = false;
                 }

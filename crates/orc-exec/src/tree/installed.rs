@@ -1,4 +1,5 @@
-//! Keeps what `setup` installed in a tree for checks, for as long as a new run would install the same.
+//! Keeps what `setup` installed in a tree for checks, for as long as a new run would install the
+//! same.
 //!
 //! That is so if the command and its inputs are the same, and the folders are as `setup` left them.
 //! Files that a check has only added there, such as bytecode, are removed. In every other case the
@@ -33,10 +34,11 @@ impl Slot {
         self.orc_path("installed").join(repo.name.as_str())
     }
 
-    /// Restores the folders that `setup` installed earlier, and removes every other cache except cargo's. Returns whether
-    /// it could restore them, in which case `setup` need not run.
+    /// Restores the folders that `setup` installed earlier, and removes every other cache except
+    /// cargo's. Returns whether it could restore them, in which case `setup` need not run.
     ///
-    /// `definition` identifies the `setup` command and the dependency files. It is `None` in a repo with no `setup`.
+    /// `definition` identifies the `setup` command and the dependency files. It is `None` in a repo
+    /// with no `setup`.
     pub(super) fn keep_only_installed(
         &self,
         repo: &Repo,
@@ -61,7 +63,8 @@ impl Slot {
         Ok(is_restored)
     }
 
-    /// Returns the folders that `setup` made, if they are again as it left them and its inputs are unchanged.
+    /// Returns the folders that `setup` made, if they are again as it left them and its inputs are
+    /// unchanged.
     fn restore_installed(
         &self,
         repo: &Repo,

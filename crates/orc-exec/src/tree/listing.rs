@@ -75,8 +75,8 @@ impl Listing {
     }
 }
 
-/// Splits a path from git into its folder and its name, more cheaply than `Path` does. A name that is not UTF-8
-/// comes back empty.
+/// Splits a path from git into its folder and its name, more cheaply than `Path` does. A name that
+/// is not UTF-8 comes back empty.
 fn split_path(path: &Path) -> (&OsStr, &str) {
     let bytes = path.as_os_str().as_bytes();
     let (folder, name) = match bytes.iter().rposition(|byte| *byte == b'/') {

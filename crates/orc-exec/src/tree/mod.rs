@@ -1,8 +1,9 @@
 //! The pool of reusable checkouts in which workers, checks and services run.
 //!
-//! A [`Slot`] is a folder of the pool, and a tree is the checkout of one repo in it. The last job in a slot may have
-//! done anything there, so orc follows no symlink in a tree and never trusts the tree's own `.git`. It runs git with a
-//! git directory and an index that no job can write. The code calls that git `control`.
+//! A [`Slot`] is a folder of the pool, and a tree is the checkout of one repo in it. The last job
+//! in a slot may have done anything there, so orc follows no symlink in a tree and never trusts the
+//! tree's own `.git`. It runs git with a git directory and an index that no job can write. The code
+//! calls that git `control`.
 
 mod abandoned;
 mod acquire;

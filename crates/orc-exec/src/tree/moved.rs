@@ -55,7 +55,8 @@ impl Slot {
         Ok(())
     }
 
-    /// Lists the files that tell orc's git directories where they borrow objects. It skips the folders that jobs write.
+    /// Lists the files that tell orc's git directories where they borrow objects. It skips the
+    /// folders that jobs write.
     fn alternates_files(&self) -> Vec<PathBuf> {
         ignore::WalkBuilder::new(self.orc_dir())
             .standard_filters(false)

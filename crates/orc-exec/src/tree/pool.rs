@@ -28,7 +28,8 @@ pub struct Usage {
 
 #[derive(Clone, Copy, Default)]
 pub struct TrimOptions {
-    /// Measures every slot that has been used since it was last measured, however recently that was.
+    /// Measures every slot that has been used since it was last measured, however recently that
+    /// was.
     pub remeasure: bool,
     /// Only counts the slots that would be deleted.
     pub dry_run: bool,
@@ -45,7 +46,8 @@ pub fn usage(pool: &Pool, limit: u64) -> Usage {
     }
 }
 
-/// Deletes idle slots, the least recently used first, until the pool is within its limit. Returns how many it deleted.
+/// Deletes idle slots, the least recently used first, until the pool is within its limit. Returns
+/// how many it deleted.
 pub fn trim(machine: &Machine, options: TrimOptions) -> Result<usize> {
     let max_age = if options.remeasure {
         Duration::ZERO
@@ -95,7 +97,8 @@ fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().and_then(|file| file.modified()).ok()
 }
 
-/// Returns the slot's size in bytes. It reuses a measurement that is younger than the last use, or than `max_age`.
+/// Returns the slot's size in bytes. It reuses a measurement that is younger than the last use, or
+/// than `max_age`.
 fn size(slot: &Path, max_age: Duration) -> u64 {
     let file = slot.join(".orc/size");
     if let Some(measured_at) = modified(&file) {
@@ -122,7 +125,8 @@ fn measure(slot: &Path) -> u64 {
     entries.map(|entry| disk_usage(&entry)).sum()
 }
 
-/// Returns the bytes that an entry takes. Builds link a file under several names, and each name counts for its share.
+/// Returns the bytes that an entry takes. Builds link a file under several names, and each name
+/// counts for its share.
 fn disk_usage(entry: &Metadata) -> u64 {
     let bytes = entry.blocks() * 512;
     if entry.is_dir() {

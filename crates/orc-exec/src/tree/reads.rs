@@ -1,11 +1,13 @@
-//! Learns from the kernel which files of a slot's trees a command opens, and which folders it lists.
+//! Learns from the kernel which files of a slot's trees a command opens, and which folders it
+//! lists.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-/// The files that a command has opened and the folders that it has listed, from the top of the slot.
+/// The files that a command has opened and the folders that it has listed, from the top of the
+/// slot.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Reads {
     pub files: BTreeSet<PathBuf>,
@@ -35,7 +37,8 @@ mod system {
     }
 
     impl ReadWatcher {
-        /// Watches the entries of `folders`, which lie in `slot`. Returns `None` past the system's limit on watches.
+        /// Watches the entries of `folders`, which lie in `slot`. Returns `None` past the system's
+        /// limit on watches.
         pub fn start(slot: &Path, folders: Vec<PathBuf>) -> Option<Self> {
             let inotify = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
             let events = WatchFlags::OPEN

@@ -1,4 +1,5 @@
-//! Keeps what orc knows of its last checkout in a tree: a record, a stat cache and a copy of the index.
+//! Keeps what orc knows of its last checkout in a tree: a record, a stat cache and a copy of the
+//! index.
 //!
 //! All three lie beside the control directory, where no job can write.
 
@@ -19,7 +20,8 @@ use super::stat_cache::StatCache;
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct CheckoutRecord {
     pub commit: Oid,
-    /// The commit's tree object, if it was known. A landed commit has the same one as the commit that was checked.
+    /// The commit's tree object, if it was known. A landed commit has the same one as the commit
+    /// that was checked.
     pub tree: Option<Oid>,
     /// A digest that changes when git may write the same blob out differently.
     pub attributes: String,
@@ -30,12 +32,14 @@ pub(super) struct CheckoutRecord {
     pub caches: Vec<PathBuf>,
     /// The paths of the commit's gitlinks.
     pub submodules: Vec<PathBuf>,
-    /// The tree object of the files as `setup` left them. A file that is still so at the end is nobody's work.
+    /// The tree object of the files as `setup` left them. A file that is still so at the end is
+    /// nobody's work.
     pub after_setup: Option<Oid>,
     /// The untracked paths, other than caches, that were there when `setup` ended.
     #[serde(default)]
     pub made_by_setup: Vec<PathBuf>,
-    /// Such a tree holds more than its commit says, so its stat cache shows only which files were touched.
+    /// Such a tree holds more than its commit says, so its stat cache shows only which files were
+    /// touched.
     #[serde(default)]
     pub has_filters_or_submodules: bool,
     /// The files that `.worktreeinclude` names, which may be secret.
@@ -72,7 +76,8 @@ impl CheckoutRecord {
         control.records().join("laid.json")
     }
 
-    /// Reads the record. Returns `None` if it is missing or damaged, as it is after a checkout that was cut short.
+    /// Reads the record. Returns `None` if it is missing or damaged, as it is after a checkout that
+    /// was cut short.
     pub fn read(control: &Git) -> Result<Option<Self>> {
         let Some(json) = files::read(&Self::file(control))? else {
             return Ok(None);
@@ -119,7 +124,8 @@ pub(super) fn save_index_and_stat_cache(control: &Git, stat_cache: &StatCache) -
 
 /// Puts back the index of the last checkout, and returns whether there was one.
 ///
-/// Git has to forget the files that the last job wrote, because a checkout may write the same content in another way.
+/// Git has to forget the files that the last job wrote, because a checkout may write the same
+/// content in another way.
 pub(super) fn restore_index(control: &Git) -> bool {
     std::fs::rename(saved_index_file(control), index_file(control)).is_ok()
 }
@@ -130,7 +136,8 @@ pub(super) fn index_is_unchanged(control: &Git) -> bool {
     inode(&saved_index_file(control)) == inode(&index_file(control))
 }
 
-/// Removes the index lock. Only the slot's holder runs this git, so any lock is that of a holder that was killed.
+/// Removes the index lock. Only the slot's holder runs this git, so any lock is that of a holder
+/// that was killed.
 pub(super) fn remove_stale_index_lock(control: &Git) -> Result<()> {
     files::remove(&control.dir().join("index.lock"))
 }

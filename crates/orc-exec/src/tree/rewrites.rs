@@ -12,7 +12,8 @@ use super::Slot;
 const PATHS_PER_COMMAND: usize = 500;
 
 impl Slot {
-    /// Commits the files of a tree that was checked out at `base`. Returns `None` if they are unchanged.
+    /// Commits the files of a tree that was checked out at `base`. Returns `None` if they are
+    /// unchanged.
     ///
     /// The commit is not saved work, so only the slot's pin keeps it from `git gc`.
     pub fn rewritten_files(&self, repo: &Repo, base: &Oid) -> Result<Option<Oid>> {

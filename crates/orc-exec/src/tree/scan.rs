@@ -1,7 +1,7 @@
 //! Finds what a tree holds beyond the files of its commit.
 //!
-//! `git clean` cannot do this job. It would overlook a `.git` inside a tracked folder, and it would run in whatever
-//! the last job left.
+//! `git clean` cannot do this job. It would overlook a `.git` inside a tracked folder, and it would
+//! run in whatever the last job left.
 
 use std::fs;
 use std::fs::FileType;

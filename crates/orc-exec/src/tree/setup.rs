@@ -1,4 +1,5 @@
-//! Knows when a tree needs its repo's `setup` command: once, and again when what it installs may have changed.
+//! Knows when a tree needs its repo's `setup` command: once, and again when what it installs may
+//! have changed.
 
 use std::path::PathBuf;
 
@@ -26,8 +27,8 @@ pub struct Setup<'a> {
 }
 
 impl Slot {
-    /// Removes the caches that cannot be trusted from a tree that has just been checked out. Returns
-    /// the run of `setup` that the tree still needs, if any.
+    /// Removes the caches that cannot be trusted from a tree that has just been checked out.
+    /// Returns the run of `setup` that the tree still needs, if any.
     pub fn prepare_setup<'a>(&'a self, repo: &'a Repo) -> Result<Option<Setup<'a>>> {
         let Some(command) = &repo.settings.setup else {
             if self.distrusts_caches(repo) {
@@ -63,7 +64,8 @@ impl Slot {
         self.orc_path("setup").join(repo.name.as_str())
     }
 
-    /// Tells whether `setup` has run with this `definition`, and the caches that it made still exist.
+    /// Tells whether `setup` has run with this `definition`, and the caches that it made still
+    /// exist.
     fn has_setup_stamp(&self, repo: &Repo, definition: &str) -> Result<bool> {
         let stamp = files::read(&self.setup_stamp(repo))?.unwrap_or_default();
         let stamp = String::from_utf8_lossy(&stamp);
@@ -121,7 +123,8 @@ impl Setup<'_> {
 
     /// Records what the command made in a tree and its submodules, and returns their caches.
     ///
-    /// Returns `None` if it made or changed something outside the caches, which the next checkout will undo.
+    /// Returns `None` if it made or changed something outside the caches, which the next checkout
+    /// will undo.
     fn record_output(&self, control: &Git) -> Result<Option<Vec<PathBuf>>> {
         let Some(mut record) = CheckoutRecord::read(control)? else {
             return Ok(None);

@@ -1,4 +1,5 @@
-//! Records what a run of `setup` read in its slot, to tell later whether it would do the same again.
+//! Records what a run of `setup` read in its slot, to tell later whether it would do the same
+//! again.
 //!
 //! A lock file is not its only input. An installer may copy the sources, apply patches or run one
 //! of the repo's scripts.
@@ -66,7 +67,8 @@ pub(super) struct Inputs {
 }
 
 impl InputWatcher {
-    /// Watches every tree of the slot, apart from its caches. Returns `None` if that is not possible.
+    /// Watches every tree of the slot, apart from its caches. Returns `None` if that is not
+    /// possible.
     pub fn start(place: SetupPlace) -> Option<Self> {
         let mut folders = Vec::new();
         let mut symlinks = Vec::new();

@@ -33,7 +33,8 @@ impl Slot {
         Ok(slot)
     }
 
-    /// Makes `program` run in the folder above the trees, and lets it write the trees in `writable`.
+    /// Makes `program` run in the folder above the trees, and lets it write the trees in
+    /// `writable`.
     pub fn run_above_trees(&self, program: &mut Program, writable: &[(&Repo, Oid)]) {
         program.cwd.clone_from(&self.path);
         program

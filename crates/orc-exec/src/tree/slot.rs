@@ -11,7 +11,8 @@ use orc_sys::files::Lock;
 use orc_sys::sandbox::Sandbox;
 use strum::Display;
 
-/// The pool's folder for slots that hold several repos. It cannot clash, since no repo's name starts with a dot.
+/// The pool's folder for slots that hold several repos. It cannot clash, since no repo's name
+/// starts with a dot.
 pub(super) const MULTI_REPO_FOLDER: &str = ".across";
 
 /// The kind of job that a slot is for.
@@ -78,12 +79,14 @@ impl Slot {
         self.orc_path("tmp")
     }
 
-    /// Returns the file in which a worker that cannot write its tree puts the diff that it proposes.
+    /// Returns the file in which a worker that cannot write its tree puts the diff that it
+    /// proposes.
     pub fn proposal(&self) -> PathBuf {
         self.temp().join("proposal.diff")
     }
 
-    /// Returns the folder of locks for services, which keep running in the slot at `path` after its holder has gone.
+    /// Returns the folder of locks for services, which keep running in the slot at `path` after its
+    /// holder has gone.
     ///
     /// The slot is not free while any of those locks is held.
     pub(crate) fn service_locks(path: &Path) -> PathBuf {

@@ -16,10 +16,11 @@ use super::{edits, fast_path, record, special_files, staging};
 /// What a worker left in its tree.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Snapshot {
-    /// The files as they were left, as one commit on the base. It is `None` when they are those of the base.
+    /// The files as they were left, as one commit on the base. It is `None` when they are those of
+    /// the base.
     pub head: Option<Oid>,
-    /// The commit that the ref points to. It adds the saved ignored files to `head`, and its parents include any
-    /// commits and stashes that the worker made.
+    /// The commit that the ref points to. It adds the saved ignored files to `head`, and its
+    /// parents include any commits and stashes that the worker made.
     pub kept: Option<Oid>,
     /// Whether the worker left stashes or side branches, which `head` does not show.
     pub has_asides: bool,
@@ -137,7 +138,8 @@ struct Import<'a> {
 }
 
 impl Import<'_> {
-    /// Saves `head` with the ignored files and the worker's own commits, and returns the commit that the ref holds.
+    /// Saves `head` with the ignored files and the worker's own commits, and returns the commit
+    /// that the ref holds.
     ///
     /// Git may refuse either of those additions, which must not cost the rest.
     fn save_as_much_as_possible(&self, tips: &[Oid], ignored: &mut Ignored) -> Result<Oid> {

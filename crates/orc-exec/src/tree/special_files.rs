@@ -1,6 +1,7 @@
 //! Removes FIFOs, sockets and devices from a tree before git looks at it.
 //!
-//! Git cannot store them. It fails on one in the place of a tracked file, and blocks on one that it reads.
+//! Git cannot store them. It fails on one in the place of a tracked file, and blocks on one that it
+//! reads.
 
 use std::fs;
 use std::fs::FileType;

@@ -1,4 +1,5 @@
-//! Turns the files that a worker left into a tree object, and saves the work in each submodule on the way.
+//! Turns the files that a worker left into a tree object, and saves the work in each submodule on
+//! the way.
 
 use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
@@ -45,7 +46,8 @@ impl Slot {
 
     /// Turns each repo that the worker made inside the tree into a plain folder.
     ///
-    /// Git would store such a repo as a gitlink, without its files. Removing one `.git` may uncover another below it.
+    /// Git would store such a repo as a gitlink, without its files. Removing one `.git` may uncover
+    /// another below it.
     fn remove_nested_git_dirs(&self, control: &Git) -> Result<()> {
         loop {
             let mut git_dirs = Vec::new();
@@ -68,7 +70,8 @@ impl Slot {
         }
     }
 
-    /// Saves the work in each submodule and stages its gitlink. Returns the folders that are submodules now.
+    /// Saves the work in each submodule and stages its gitlink. Returns the folders that are
+    /// submodules now.
     fn stage_submodules(
         &self,
         repo: &Repo,
@@ -122,7 +125,8 @@ impl Slot {
     ) -> Result<Option<SubmoduleCheckout>> {
         let path = &submodule.path;
         let control = self.submodule_control(parent_control, path);
-        // An emptied folder is a submodule that is not checked out, not one whose files were all deleted.
+        // An emptied folder is a submodule that is not checked out, not one whose files were all
+        // deleted.
         if !self.contains_folder(control.folder()) || files::children(control.folder()).is_empty() {
             return Ok(None);
         }
@@ -147,7 +151,8 @@ impl Slot {
         }))
     }
 
-    /// Saves the work in a submodule. Returns the commit that has its files: the worker's own, or one on top of that.
+    /// Saves the work in a submodule. Returns the commit that has its files: the worker's own, or
+    /// one on top of that.
     fn save_submodule(
         &self,
         checkout: &SubmoduleCheckout,
@@ -197,11 +202,13 @@ fn declares(submodules: &[Submodule], path: &Path) -> bool {
     submodules.iter().any(|submodule| submodule.path == path)
 }
 
-/// Makes a control directory for a submodule that the worker checked out itself. Returns `None` if it has no commit.
+/// Makes a control directory for a submodule that the worker checked out itself. Returns `None` if
+/// it has no commit.
 fn adopt_submodule(repo: &Repo, control: &Git, save_as: SaveAs) -> Result<Option<CheckoutRecord>> {
     files::remove(control.records())?;
     repo.write_control(control, None)?;
-    // This runs in the sandbox, because the worker's `.git` may point to a repo that the worker cannot read.
+    // This runs in the sandbox, because the worker's `.git` may point to a repo that the worker
+    // cannot read.
     match control.detach_at_worker_head(&control.folder().join(".git")) {
         Ok(()) => {}
         Err(error) if error.code == Code::Git => return Ok(None),
@@ -216,7 +223,8 @@ fn adopt_submodule(repo: &Repo, control: &Git, save_as: SaveAs) -> Result<Option
     Ok(Some(CheckoutRecord::new(&commit, &listing)))
 }
 
-/// Writes the tree object for what is staged, without the included files and without what only `setup` changed.
+/// Writes the tree object for what is staged, without the included files and without what only
+/// `setup` changed.
 pub(super) fn write_staged_tree(control: &Git, record: &CheckoutRecord) -> Result<Oid> {
     copy_tracking_of_ignored_files(control)?;
     control.unstage(&record.included)?;
@@ -235,7 +243,8 @@ pub(super) fn write_staged_tree(control: &Git, record: &CheckoutRecord) -> Resul
     control.write_tree()
 }
 
-/// Repeats the worker's `git add --force` and `git rm --cached` of ignored files, which the files alone do not show.
+/// Repeats the worker's `git add --force` and `git rm --cached` of ignored files, which the files
+/// alone do not show.
 fn copy_tracking_of_ignored_files(control: &Git) -> Result<()> {
     let tree = control.folder();
     let worker_index = tree.join(".git/index");
@@ -274,7 +283,8 @@ fn is_older(file: &Path, other: &Path) -> bool {
     modified(file) < modified(other)
 }
 
-/// Returns the tips of the commits and stashes that the worker made, if its git directory can still be read.
+/// Returns the tips of the commits and stashes that the worker made, if its git directory can still
+/// be read.
 ///
 /// Those that hold a file from `.worktreeinclude` are left out, since it may be secret.
 pub(super) fn worker_tips(control: &Git, record: &CheckoutRecord) -> Result<Vec<Oid>> {

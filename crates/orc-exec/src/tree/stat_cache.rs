@@ -1,7 +1,8 @@
-//! Finds in one pass what has been touched in a tree since its checkout, so that git need look at nothing else.
+//! Finds in one pass what has been touched in a tree since its checkout, so that git need look at
+//! nothing else.
 //!
-//! Whatever changes a file gives it a new change time, which no program can set back. On a file system where that is
-//! not certain, the stat cache compares the content of each file as well.
+//! Whatever changes a file gives it a new change time, which no program can set back. On a file
+//! system where that is not certain, the stat cache compares the content of each file as well.
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -26,8 +27,8 @@ const BYTES_PER_ENTRY: usize = 24;
 /// What `lstat` said of each entry of a tree.
 pub(super) struct StatCache {
     encoded: Vec<u8>,
-    /// When the cache was written, by the file system's clock. A file that is no older may have changed again within
-    /// the same tick.
+    /// When the cache was written, by the file system's clock. A file that is no older may have
+    /// changed again within the same tick.
     written_at: i64,
 }
 
@@ -41,7 +42,8 @@ pub(super) struct Touched {
 }
 
 impl StatCache {
-    /// Records the present state of `tree`, without the folders in `skipped`. Returns `None` if it cannot be read.
+    /// Records the present state of `tree`, without the folders in `skipped`. Returns `None` if it
+    /// cannot be read.
     pub fn scan(tree: &Path, skipped: &[PathBuf]) -> Option<Self> {
         let reader = TreeReader::new(tree, skipped);
         let mut encoded = Vec::new();
@@ -68,7 +70,8 @@ impl StatCache {
         })
     }
 
-    /// Reads a stat cache. Refuses one that was cut short, since that would leave some folders unwatched.
+    /// Reads a stat cache. Refuses one that was cut short, since that would leave some folders
+    /// unwatched.
     pub fn read(file: &Path) -> Option<Self> {
         let metadata = file.metadata().ok()?;
         let encoded = fs::read(file).ok()?;
@@ -158,7 +161,8 @@ impl StatCache {
         Some(touched)
     }
 
-    /// Returns the full paths of the known files that may differ, whatever has become of their folders.
+    /// Returns the full paths of the known files that may differ, whatever has become of their
+    /// folders.
     pub fn stale_files(&self, tree: &Path) -> Vec<PathBuf> {
         let reader = TreeReader::new(tree, &[]);
         let by_folder = self.map_folders(|folder, entries| {

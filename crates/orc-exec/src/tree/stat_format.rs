@@ -1,7 +1,8 @@
 //! Encodes and decodes the file format of a stat cache.
 //!
-//! The file lists folders, the top first. A folder is its path, a NUL, the length of its entries, and those entries.
-//! An entry is two numbers, its name and a NUL. Every number has 8 bytes, little-endian.
+//! The file lists folders, the top first. A folder is its path, a NUL, the length of its entries,
+//! and those entries. An entry is two numbers, its name and a NUL. Every number has 8 bytes,
+//! little-endian.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;

@@ -33,7 +33,8 @@ impl<'a> TreeReader<'a> {
         }
     }
 
-    /// Calls `visit` on each entry of `folder`, apart from the tree's own `.git`. Returns `None` on any error.
+    /// Calls `visit` on each entry of `folder`, apart from the tree's own `.git`. Returns `None` on
+    /// any error.
     pub fn visit_entries(
         &self,
         folder: &Path,
@@ -79,7 +80,8 @@ impl<'a> TreeReader<'a> {
         Some(self.summarize(&raw, || full_path.to_owned()))
     }
 
-    /// Returns the present stats of `paths` and of the folders above them, grouped by the folder that holds them.
+    /// Returns the present stats of `paths` and of the folders above them, grouped by the folder
+    /// that holds them.
     pub fn stat_with_ancestors<'p>(&self, paths: &'p [PathBuf]) -> BTreeMap<&'p Path, Updates<'p>> {
         let mut by_folder: BTreeMap<&Path, Updates> = BTreeMap::new();
         for path in paths.iter().flat_map(|path| path.ancestors()) {
@@ -99,7 +101,8 @@ impl<'a> TreeReader<'a> {
         by_folder
     }
 
-    /// Reduces a raw stat to what the cache keeps. It calls `full_path` only if it has to read the file.
+    /// Reduces a raw stat to what the cache keeps. It calls `full_path` only if it has to read the
+    /// file.
     #[allow(clippy::unnecessary_cast, reason = "the types differ between systems")]
     fn summarize(&self, raw: &Stat, full_path: impl FnOnce() -> PathBuf) -> EntryStat {
         let file_type = FileType::from_raw_mode(raw.st_mode);

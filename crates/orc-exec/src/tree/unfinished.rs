@@ -1,4 +1,5 @@
-//! Takes a snapshot together with what its files do not show: a git operation under way, or work in a stash.
+//! Takes a snapshot together with what its files do not show: a git operation under way, or work in
+//! a stash.
 
 use orc_git::Repo;
 use orc_model::error::Result;

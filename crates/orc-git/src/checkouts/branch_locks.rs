@@ -97,7 +97,8 @@ impl BranchLocks {
     }
 
     /// Locks the checkouts that could switch to `branch`, apart from those in which a command is
-    /// `stuck`. A command that takes this long in some other checkout must not hold up every landing.
+    /// `stuck`. A command that takes this long in some other checkout must not hold up every
+    /// landing.
     fn lock_others_except(&mut self, repo: &Repo, branch: &Branch, stuck: &[Switch]) -> Result<()> {
         if !self.has_locked_others {
             self.lock_others(repo, branch)?;

@@ -80,8 +80,8 @@ impl Repo {
         Ok(())
     }
 
-    /// Tells whether `path` holds the files of a worktree whose git directory is gone. `git worktree
-    /// repair` cannot help then, but [`Self::reregister`] can.
+    /// Tells whether `path` holds the files of a worktree whose git directory is gone.
+    /// `git worktree repair` cannot help then, but [`Self::reregister`] can.
     pub fn has_forgotten_worktree(&self, path: &Path) -> Result<bool> {
         let is_linked =
             RepoLocation::at(path).is_some_and(|found| found.common_dir == self.git_dir());

@@ -145,7 +145,8 @@ impl Repo {
         self.git.command(args).input(Input::File(pack)).run()
     }
 
-    /// Verifies and adds the pack with a worker's result, and points the ref `name` at `commits.kept`.
+    /// Verifies and adds the pack with a worker's result, and points the ref `name` at
+    /// `commits.kept`.
     pub fn unpack_result(&self, pack: File, commits: ResultCommits, name: &str) -> Result<()> {
         let ResultCommits { base, head, kept } = commits;
         let mismatch = || {

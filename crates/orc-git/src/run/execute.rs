@@ -135,7 +135,8 @@ impl GitCommand<'_> {
     }
 }
 
-/// Tells whether git was not killed. For a killed command, a supervisor reports 128 plus the signal.
+/// Tells whether git was not killed. For a killed command, a supervisor reports 128 plus the
+/// signal.
 fn has_exited_by_itself(output: &Output) -> bool {
     output.code.is_some_and(|code| code <= 128)
 }

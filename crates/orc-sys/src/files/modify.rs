@@ -80,7 +80,8 @@ pub fn relocate(from: &Path, to: &Path) -> Result<()> {
     remove(from)
 }
 
-/// Copies a file, a symlink, or a folder with all that is in it, and fails if any part is unreadable.
+/// Copies a file, a symlink, or a folder with all that is in it, and fails if any part is
+/// unreadable.
 ///
 /// It leaves out FIFOs, sockets and devices, which hold no data.
 fn copy_tree(from: &Path, to: &Path) -> Result<()> {

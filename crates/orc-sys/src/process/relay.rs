@@ -1,4 +1,5 @@
-//! Runs a program in place of this process, or as its child with the output passing through a filter.
+//! Runs a program in place of this process, or as its child with the output passing through a
+//! filter.
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, PipeReader, Read, Write};
@@ -35,9 +36,11 @@ pub fn has_one_output_stream() -> bool {
     matches!((stdout, stderr), (Ok(a), Ok(b)) if (a.st_dev, a.st_ino) == (b.st_dev, b.st_ino))
 }
 
-/// Runs `program` with this process's stdin, and prints what `filter` makes of each piece of its output.
+/// Runs `program` with this process's stdin, and prints what `filter` makes of each piece of its
+/// output.
 ///
-/// If this process has one output stream, so has the program. Returns the exit code as a shell would.
+/// If this process has one output stream, so has the program. Returns the exit code as a shell
+/// would.
 pub fn run_filtered(
     program: &Program,
     filter: &mut dyn FnMut(Stream, &[u8]) -> Vec<u8>,
@@ -69,7 +72,8 @@ pub fn run_filtered(
         if is_told_to_stop.swap(false, Ordering::Relaxed) {
             kill_process(Pid::from_child(&child), Signal::TERM)?;
         }
-        // A server that a test has left behind may keep the pipes open, so their end is not waited for.
+        // A server that a test has left behind may keep the pipes open, so their end is not waited
+        // for.
         if let Some(status) = child.try_wait()? {
             relay_ready_output(&mut pipes, &Timespec::default(), &mut buffer, filter);
             break status;

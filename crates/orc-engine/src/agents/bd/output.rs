@@ -154,7 +154,8 @@ impl BeadView {
     }
 }
 
-/// Returns beads' word for a task's status. The worker's own task shows what the worker has claimed.
+/// Returns beads' word for a task's status. The worker's own task shows what the worker has
+/// claimed.
 fn status(scope: &Scope, task: &Task) -> &'static str {
     if scope.is_own(&task.id) {
         return match scope.claim.get() {

@@ -1,7 +1,8 @@
 //! Declares the command lines that a worker's `bd` accepts. The doc comments are its help text.
 //!
-//! Agents know the real `bd` of the beads tracker, so the names and aliases are those of that program. A few of its
-//! options mean nothing to orc. They are accepted and hidden, so that a command that uses one does not fail.
+//! Agents know the real `bd` of the beads tracker, so the names and aliases are those of that
+//! program. A few of its options mean nothing to orc. They are accepted and hidden, so that a
+//! command that uses one does not fail.
 
 use clap::{Args, Parser, Subcommand};
 use orc_model::names::TaskId;
@@ -115,7 +116,8 @@ pub struct Create {
     pub silent: bool,
 }
 
-// These options are shared by `create` and `update`. A doc comment here would replace the help of both.
+// These options are shared by `create` and `update`. A doc comment here would replace the help of
+// both.
 #[derive(Args, Default, PartialEq)]
 pub struct Fields {
     /// The title, which becomes the subject of the commit

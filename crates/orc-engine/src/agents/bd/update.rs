@@ -119,8 +119,8 @@ pub fn set_metadata(scope: &Scope, id: &TaskId, pair: &str) -> Result<()> {
     scope.db.set_metadata(id, &task.metadata)
 }
 
-/// Returns whether `value` is the name of `repo` or a path that ends in it. For a task with no repo,
-/// `repo` is empty and a script may pass JSON's `null`.
+/// Returns whether `value` is the name of `repo` or a path that ends in it. For a task with no
+/// repo, `repo` is empty and a script may pass JSON's `null`.
 fn names_repo(value: &str, repo: &str) -> bool {
     let last_part = value.trim_end_matches('/').rsplit('/').next();
     last_part == Some(repo) || (repo.is_empty() && value == "null")

@@ -1,4 +1,5 @@
-//! Lists the commits of the local base that a push includes, and sorts them by whether orc landed them.
+//! Lists the commits of the local base that a push includes, and sorts them by whether orc landed
+//! them.
 
 use std::collections::HashSet;
 use std::slice::from_ref;
@@ -41,11 +42,13 @@ pub fn local_commits(
     sort_by_origin(repo, outgoing, &landings)
 }
 
-/// Returns the commits that the local base has, or had when the flow started, and that `published` lacks.
+/// Returns the commits that the local base has, or had when the flow started, and that `published`
+/// lacks.
 fn unpushed_commits_of_base(repo: &Repo, part: &Part, published: &[Oid]) -> Result<Vec<Commit>> {
     let base_tip = Vec::from_iter(repo.tip(&part.base)?);
     let mut commits = repo.commits_of(&base_tip, published)?;
-    // The user may have reset the base since the flow started. The flow's branch still has the old commits.
+    // The user may have reset the base since the flow started. The flow's branch still has the old
+    // commits.
     if starts_on_base(part) {
         let mut pushed = published.to_vec();
         if let Some((_, remote_flow_tip)) = repo.upstream(&part.branch)? {
@@ -56,7 +59,8 @@ fn unpushed_commits_of_base(repo: &Repo, part: &Part, published: &[Oid]) -> Resu
     Ok(commits)
 }
 
-/// Returns those commits of a push of `heads` that are among `wanted`, or are rebased copies of them.
+/// Returns those commits of a push of `heads` that are among `wanted`, or are rebased copies of
+/// them.
 ///
 /// A merge that only joins its parents is left out, because it publishes no change of its own.
 fn outgoing_copies(
@@ -90,8 +94,8 @@ fn sort_by_origin(
         .into_iter()
         .partition(|commit| landed_ids.contains(&commit.id));
 
-    // The user may have rebased what orc landed, so the others are compared with it by their changes.
-    // orc's trailers would prove nothing, because they survive an amendment.
+    // The user may have rebased what orc landed, so the others are compared with it by their
+    // changes. orc's trailers would prove nothing, because they survive an amendment.
     let originals = repo.match_copies(&others, &landings.commits)?;
     let (copies, mut unrelated): (Vec<Commit>, Vec<Commit>) = others
         .into_iter()

@@ -22,14 +22,16 @@ pub(super) struct UnpushedLandings {
 pub(super) struct FlowLanding {
     /// The commit that the base moved to.
     pub tip: Oid,
-    /// The commits that the flow's branch was created from, and that the user had taken off the base since.
+    /// The commits that the flow's branch was created from, and that the user had taken off the
+    /// base since.
     ///
     /// A squash or a rebase of the flow puts their changes back, inside commits that orc made.
     pub absorbed: Vec<Commit>,
 }
 
 impl UnpushedLandings {
-    /// Reads what the gate has put on any branch of `repo`, and is not in the history of `published`.
+    /// Reads what the gate has put on any branch of `repo`, and is not in the history of
+    /// `published`.
     pub fn read(ws: &Workspace, repo: &Repo, published: &[Oid]) -> Result<Self> {
         let mut landings = Self {
             commits: unpushed_task_commits(&ws.store, repo, published)?,
@@ -84,7 +86,8 @@ fn unpushed_task_commits(store: &Store, repo: &Repo, published: &[Oid]) -> Resul
     Ok(commits)
 }
 
-/// Returns the moves that a flow has made in `repo`, without those that were pushed as they were made.
+/// Returns the moves that a flow has made in `repo`, without those that were pushed as they were
+/// made.
 fn unpushed_moves(store: &Store, repo: &Repo, flow: &FlowId) -> Result<Vec<Move>> {
     let mut moves = store.read(|db| db.moves_of_flow(flow))?;
     moves.retain(|step| step.repo == repo.name && step.state == MoveState::Made);
@@ -97,7 +100,8 @@ fn unpushed_moves(store: &Store, repo: &Repo, flow: &FlowId) -> Result<Vec<Move>
     Ok(moves)
 }
 
-/// Returns the commits up to `start`, other than merges, that none of `base_tips` has, not even as a rebased copy.
+/// Returns the commits up to `start`, other than merges, that none of `base_tips` has, not even as
+/// a rebased copy.
 fn commits_taken_off_base(repo: &Repo, start: &Oid, base_tips: &[Oid]) -> Result<Vec<Commit>> {
     let mut commits = repo.commits_of(from_ref(start), base_tips)?;
     if commits.is_empty() {
@@ -108,7 +112,8 @@ fn commits_taken_off_base(repo: &Repo, start: &Oid, base_tips: &[Oid]) -> Result
     Ok(commits)
 }
 
-/// Returns whether the flow's branch was created from the base. A branch that the flow adopted starts at its own work.
+/// Returns whether the flow's branch was created from the base. A branch that the flow adopted
+/// starts at its own work.
 pub(super) fn starts_on_base(part: &Part) -> bool {
     part.adopted.as_ref() != Some(&part.start)
 }

@@ -5,7 +5,8 @@ use orc_model::error::{Code, Error};
 use orc_model::records::Part;
 use orc_model::text::count;
 
-/// The most commits that one message lists. A person has to see what they agree to publish, so it is generous.
+/// The most commits that one message lists. A person has to see what they agree to publish, so it
+/// is generous.
 const MAX_NAMED: usize = 50;
 
 /// Says that `commits`, which orc landed locally, would be pushed with `part`.
@@ -31,7 +32,8 @@ pub fn describe_unrelated(part: &Part, commits: &[Commit]) -> String {
 
 /// Returns the error that asks for consent to publish unrelated commits.
 ///
-/// It has the `descriptions` of all repos, since one answer covers them all. `command` is `land` or `ship`.
+/// It has the `descriptions` of all repos, since one answer covers them all. `command` is `land` or
+/// `ship`.
 pub fn unrelated_error(command: &str, descriptions: &[String]) -> Error {
     Error::needs_person(Code::LocalCommits, descriptions.join("\n")).hint(format!(
         "pass --with-local-commits to `orc {command}` to publish them; \

@@ -1,4 +1,5 @@
-//! Works through one repo's queue: stacks a batch on its target, has it evaluated, and lands or halves it.
+//! Works through one repo's queue: stacks a batch on its target, has it evaluated, and lands or
+//! halves it.
 
 use std::collections::{HashMap, HashSet};
 
@@ -96,7 +97,8 @@ impl<'a> QueueRun<'a, '_> {
             self.watch.cancel.check()?;
             match self.try_next_batch(&mut queue, flow.as_ref()) {
                 Err(error) if !error.stops_everything() => {
-                    // The target or the repo is at fault, so each of the other tasks would meet the same error.
+                    // The target or the repo is at fault, so each of the other tasks would meet the
+                    // same error.
                     while !queue.batch().is_empty() {
                         (self.report)(
                             &queue.withdraw(0),
@@ -157,7 +159,8 @@ impl<'a> QueueRun<'a, '_> {
         if target.branch != target.base {
             return Ok(Destination::OtherBranch(flow));
         }
-        // A flow's task goes to the base too, once the flow's branch in this repo has been cleaned up.
+        // A flow's task goes to the base too, once the flow's branch in this repo has been cleaned
+        // up.
         if self.repo.settings.landing == config::Landing::Pr {
             return Err(Error::failed(
                 Code::Sync,
@@ -173,7 +176,8 @@ impl<'a> QueueRun<'a, '_> {
         Ok(Destination::Bases)
     }
 
-    /// Puts the batch on the target, and takes out of it what cannot go there. Returns `None` if nothing is left.
+    /// Puts the batch on the target, and takes out of it what cannot go there. Returns `None` if
+    /// nothing is left.
     fn stack_batch(
         &mut self,
         queue: &mut Queue<QueuedTask>,
@@ -195,7 +199,8 @@ impl<'a> QueueRun<'a, '_> {
                 }
                 Applied::Refused(outcome) => (self.report)(&queue.withdraw(index), outcome)?,
                 Applied::DoesNotApply(outcome) => {
-                    // The queue keeps the task for a later batch unless it is the first of this one.
+                    // The queue keeps the task for a later batch unless it is the first of this
+                    // one.
                     if let Some(queued) = queue.conflicted(index) {
                         (self.report)(&queued, outcome)?;
                     }
@@ -283,7 +288,8 @@ impl<'a> QueueRun<'a, '_> {
         Ok(())
     }
 
-    /// Holds the tasks that touch what is in the way in the user's checkout. If none does, the whole batch waits.
+    /// Holds the tasks that touch what is in the way in the user's checkout. If none does, the
+    /// whole batch waits.
     fn hold_for_checkout(
         &mut self,
         queue: &mut Queue<QueuedTask>,
@@ -298,7 +304,8 @@ impl<'a> QueueRun<'a, '_> {
         if obstacles.iter().all(Option::is_none) {
             obstacles.fill(Some(why));
         }
-        // From the last to the first, so that taking one out leaves the places of the others as they are.
+        // From the last to the first, so that taking one out leaves the places of the others as
+        // they are.
         for (index, obstacle) in obstacles.into_iter().enumerate().rev() {
             let Some(obstacle) = obstacle else { continue };
             let queued = queue.withdraw(index);

@@ -11,7 +11,8 @@ use crate::targets::Target;
 use crate::verify;
 use crate::workspace::Workspace;
 
-/// Receives the outcome of a task that does not land, and takes that task out of the store's queue or holds it there.
+/// Receives the outcome of a task that does not land, and takes that task out of the store's queue
+/// or holds it there.
 pub type Report<'a> = &'a mut dyn FnMut(&QueuedTask, TaskOutcome) -> Result<()>;
 
 /// Reports the outcome of a task that has failed alone at the gate. It is sent back for a failed
@@ -38,7 +39,8 @@ pub(super) fn blame(
     }
 }
 
-/// Handles findings that only the merge has brought out, such as those about a test that has landed meanwhile.
+/// Handles findings that only the merge has brought out, such as those about a test that has landed
+/// meanwhile.
 fn blame_for_findings(
     ws: &Workspace,
     culprit: &QueuedTask,
@@ -70,7 +72,8 @@ fn blame_for_findings(
         _ => TaskOutcome::needs_decision(&patch_set.id, &evidence.why_it_waits()),
     };
     report(culprit, outcome)?;
-    // The next `ship` accepts this evidence. Stored while the task was still queued, it would count as accepted already.
+    // The next `ship` accepts this evidence. Stored while the task was still queued, it would count
+    // as accepted already.
     ws.store
         .write(|db| db.attach_evidence(&patch_set.id, &evidence))
 }

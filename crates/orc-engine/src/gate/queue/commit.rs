@@ -17,7 +17,8 @@ use crate::workspace::Workspace;
 
 pub(super) enum Applied {
     Commit(Oid),
-    /// The change conflicts or adds nothing. That may be the doing of a change ahead of it, which has yet to pass.
+    /// The change conflicts or adds nothing. That may be the doing of a change ahead of it, which
+    /// has yet to pass.
     DoesNotApply(TaskOutcome),
     /// Only a person may let it land.
     Refused(TaskOutcome),

@@ -1,6 +1,7 @@
 //! Lands decided tasks on their targets: in batches, one commit each, bisecting a batch that fails.
 //!
-//! The journal closes a task in the same transaction that records its landing. Every other outcome is only reported.
+//! The journal closes a task in the same transaction that records its landing. Every other outcome
+//! is only reported.
 
 mod batch;
 mod blame;

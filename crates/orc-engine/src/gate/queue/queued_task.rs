@@ -29,7 +29,8 @@ impl QueuedTask {
         }
     }
 
-    /// Tells whether the task is still as it was read: the same decision, the same work and the same target.
+    /// Tells whether the task is still as it was read: the same decision, the same work and the
+    /// same target.
     pub fn is_current(&self, db: &Db) -> Result<bool> {
         let now = db.task(&self.task.id)?;
         let has_same_target =

@@ -74,7 +74,8 @@ impl<'a> Address<'a> {
 
     /// Decides whether watching goes on after a round has failed with `error`.
     ///
-    /// A forge or a remote may recover, so its failure is only shown. Any other failure is returned.
+    /// A forge or a remote may recover, so its failure is only shown. Any other failure is
+    /// returned.
     pub fn after_failed_round(&self, error: Error) -> Result<Watching> {
         match error.code {
             Code::Interrupted => Ok(Watching::Stop),

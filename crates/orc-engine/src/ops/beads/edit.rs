@@ -1,4 +1,5 @@
-//! Applies to a task what has been edited in its bead. A field that was edited only in orc stays as it is.
+//! Applies to a task what has been edited in its bead. A field that was edited only in orc stays as
+//! it is.
 
 use orc_model::beads::{BASE_BRANCH, BASE_REPO, Bead, MARK, ORIGIN};
 use orc_model::records::Task;
@@ -13,7 +14,8 @@ pub(super) struct BeadEdit<'a> {
 impl BeadEdit<'_> {
     /// Applies the edits to the title, the description, the acceptance criteria and the priority.
     ///
-    /// Returns whether there were any. `notes` are the task's own notes, which do not count as part of the description.
+    /// Returns whether there were any. `notes` are the task's own notes, which do not count as part
+    /// of the description.
     pub fn apply_text(&self, task: &mut Task, notes: &[String]) -> bool {
         let Self { previous, bead } = *self;
         if !bead.is_work {

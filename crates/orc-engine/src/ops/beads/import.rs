@@ -290,7 +290,8 @@ impl Importer<'_, '_> {
 
     /// Blocks the tasks whose beads are no longer in `tracker`.
     ///
-    /// They are not closed, because a misconfigured tracker looks like one whose beads were deleted.
+    /// They are not closed, because a misconfigured tracker looks like one whose beads were
+    /// deleted.
     fn block_missing(&mut self, tracker: &str, rows: &[Row]) -> Result<()> {
         let present: HashSet<_> = rows.iter().map(|row| &row.key).collect();
         for key in self.db.bead_keys_from_tracker(tracker)? {

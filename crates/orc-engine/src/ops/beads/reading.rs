@@ -1,4 +1,5 @@
-//! Reads a beads backlog from a file or a pipe, and refuses one that is too large before it can fill the memory.
+//! Reads a beads backlog from a file or a pipe, and refuses one that is too large before it can
+//! fill the memory.
 
 use std::fs::File;
 use std::io;
@@ -15,7 +16,8 @@ const CHUNK_SIZE: usize = 64 * 1024;
 /// Reads the backlog in the file at `path`. `name` is what error messages call the file.
 pub fn read_file(name: &str, path: &Path) -> Result<Vec<u8>> {
     let file = File::open(path).map_err(|error| read_error(name, &error))?;
-    // A file that is known to be too large is not read at all. A pipe has no size, and is checked as it is read.
+    // A file that is known to be too large is not read at all. A pipe has no size, and is checked
+    // as it is read.
     if let Ok(metadata) = file.metadata()
         && let Err(message) = limits::BEADS_FILE.check(name, metadata.len() as usize)
     {

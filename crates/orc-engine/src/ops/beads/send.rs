@@ -79,7 +79,8 @@ pub(super) fn send(store: &Store, tracker: &Tracker, backlog: &Backlog) -> Resul
 }
 
 impl Sender<'_> {
-    /// Runs one step for one bead. A refusal is recorded, so that the other beads are still written.
+    /// Runs one step for one bead. A refusal is recorded, so that the other beads are still
+    /// written.
     fn try_step(
         &mut self,
         write: &PendingWrite,
@@ -123,7 +124,8 @@ impl Sender<'_> {
             // It is passed as JSON, because `--set-metadata` turns a branch `1.10` into a number.
             format!("--metadata={}", Value::from(initial_metadata(task))),
         ];
-        // `--force` lets the id keep a prefix that is not the database's own, as its parent's may be.
+        // `--force` lets the id keep a prefix that is not the database's own, as its parent's may
+        // be.
         let mut args = vec!["create", "--force", "--silent"];
         args.extend(options.iter().map(String::as_str));
         if task.description.trim().is_empty() {
@@ -177,7 +179,8 @@ impl Sender<'_> {
             Some(status) => status,
             None => return self.remove_stale_mark(write),
         };
-        // The mark goes in the same call, so that no kill leaves a status that looks like the team's.
+        // The mark goes in the same call, so that no kill leaves a status that looks like the
+        // team's.
         let mark_option = match self.viewer.mark(status) {
             Some(mark) => Some(format!("--set-metadata={MARK}={mark}")),
             None if write.has_stale_mark => Some(format!("--unset-metadata={MARK}")),

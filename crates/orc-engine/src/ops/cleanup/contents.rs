@@ -30,15 +30,18 @@ pub(super) struct PartContents<'a> {
     pub checkout: Option<Checkout>,
     pub tip: Option<Oid>,
     pub pulls: Vec<LinkedPull>,
-    /// The worktree's `HEAD`, if it is detached. Its commits would go with the worktree, unlike those on a branch.
+    /// The worktree's `HEAD`, if it is detached. Its commits would go with the worktree, unlike
+    /// those on a branch.
     detached_head: Option<Oid>,
     /// The reason why not even `--force` may remove the worktree.
     pub blocker: Option<Error>,
     /// A description of each thing that has not landed.
     pub unlanded: Vec<String>,
-    /// Whether any of those things is in the branch or the worktree, unlike a task that is still to do.
+    /// Whether any of those things is in the branch or the worktree, unlike a task that is still to
+    /// do.
     pub needs_saving: bool,
-    /// Whether the worktree has changes that are in no commit, so that `orc land` would leave them out.
+    /// Whether the worktree has changes that are in no commit, so that `orc land` would leave them
+    /// out.
     pub has_edits: bool,
 }
 
@@ -204,7 +207,8 @@ impl<'a> PartContents<'a> {
         Ok(!ignored.is_empty())
     }
 
-    /// Returns one commit that has the files as they were left, and in its history every commit that would be lost.
+    /// Returns one commit that has the files as they were left, and in its history every commit
+    /// that would be lost.
     pub fn commit_everything(&self, message: &str) -> Result<Option<Oid>> {
         let repo = self.repo;
         let mut work = match (&self.checkout, &self.detached_head, &self.tip) {

@@ -112,7 +112,8 @@ fn inspect_parts<'a>(
     let parts: Vec<_> = flow.remaining_parts().collect();
     let inspected = parallel::map(&parts, |part| {
         let contents = PartContents::inspect(ws, flow, part, &unfinished)?;
-        // The work may have been merged on the remote. If the fetch fails, it just counts as not landed.
+        // The work may have been merged on the remote. If the fetch fails, it just counts as not
+        // landed.
         if contents.needs_saving
             && chosen.contains(&part.repo)
             && contents.repo.fetch(watch.cancel).is_ok()

@@ -1,4 +1,5 @@
-//! Removes the branches and worktrees of work that has landed. Anything else is refused, or saved first.
+//! Removes the branches and worktrees of work that has landed. Anything else is refused, or saved
+//! first.
 
 mod contents;
 mod flow;
@@ -49,7 +50,8 @@ pub fn cleanup(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report
     Ok(report)
 }
 
-/// Returns the flow that is named or beyond doubt. Otherwise it returns all that have landed, which can lose nothing.
+/// Returns the flow that is named or beyond doubt. Otherwise it returns all that have landed, which
+/// can lose nothing.
 fn choose_flows(ws: &Workspace, request: &Request) -> Result<Vec<Flow>> {
     if request.flow.is_some() || ws.flow_here()?.is_some() {
         return Ok(vec![ws.flow(request.flow.as_deref())?]);
@@ -69,7 +71,8 @@ fn choose_flows(ws: &Workspace, request: &Request) -> Result<Vec<Flow>> {
     Ok(vec![ws.only(live)?])
 }
 
-/// Gives up the parts whose repo has been deleted or renamed, which needs `--force`. Their worktrees are not touched.
+/// Gives up the parts whose repo has been deleted or renamed, which needs `--force`. Their
+/// worktrees are not touched.
 fn give_up_missing_repos(
     ws: &Workspace,
     flow: &mut Flow,
@@ -114,7 +117,8 @@ fn drop_landed_saved_work(ws: &Workspace, repos: &[RepoName]) -> Result<()> {
     Ok(())
 }
 
-/// Removes every idle pooled tree with `--pool`, and otherwise only trims the pool. Returns how many trees go.
+/// Removes every idle pooled tree with `--pool`, and otherwise only trims the pool. Returns how
+/// many trees go.
 fn clean_pool(ws: &Workspace, repos: &[RepoName], request: &Request) -> Result<usize> {
     if !request.pool {
         let options = orc_exec::tree::TrimOptions {

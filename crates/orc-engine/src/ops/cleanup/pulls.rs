@@ -8,7 +8,8 @@ use orc_sys::progress::Watch;
 
 /// Deletes the branches from the bottom of a stack up, and forgets that they were pushed.
 ///
-/// While one pull request is not merged, all branches stay: deleting a branch closes the pull requests based on it.
+/// While one pull request is not merged, all branches stay: deleting a branch closes the pull
+/// requests based on it.
 pub(super) fn delete_remote_branches(
     repo: &Repo,
     pulls: &[LinkedPull],

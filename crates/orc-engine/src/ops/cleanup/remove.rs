@@ -99,7 +99,8 @@ pub(super) fn has_dropped_work(store: &Store, flow: &Flow) -> Result<bool> {
 
 /// Saves `work`, unless an interrupted cleanup has saved it already.
 ///
-/// That cleanup may have saved more than is left by now: not only the branch, but also the worktree's edits.
+/// That cleanup may have saved more than is left by now: not only the branch, but also the
+/// worktree's edits.
 fn save_once(ws: &Workspace, flow: &Flow, repo: &Repo, work: &Oid) -> Result<SavedId> {
     let reason = format!("cleanup of {}", flow.branch);
     let all_saved = ws.store.read(|db| db.all_saved())?;

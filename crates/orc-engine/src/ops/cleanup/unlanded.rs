@@ -6,7 +6,8 @@ use orc_model::names::Oid;
 use orc_model::records::Part;
 use orc_store::Store;
 
-/// Returns the commits up to `head`, with their subjects, that are in neither the local nor the remote base.
+/// Returns the commits up to `head`, with their subjects, that are in neither the local nor the
+/// remote base.
 pub(super) fn unlanded_commits(
     store: &Store,
     repo: &Repo,
@@ -21,7 +22,8 @@ pub(super) fn unlanded_commits(
     let remote_base = repo.upstream(&part.base)?.map(|(_, commit)| commit);
     let bases: Vec<Oid> = [local_base, remote_base].into_iter().flatten().collect();
 
-    // A squash leaves none of the commits in the base. Its own commit counts for them, unless the base was reset.
+    // A squash leaves none of the commits in the base. Its own commit counts for them, unless the
+    // base was reset.
     for landing in store.read(|db| db.landings_of(&repo.name, head))? {
         if bases
             .iter()

@@ -6,7 +6,8 @@ macro_rules! files {
     };
 }
 
-/// Workspace-relative paths and their contents. In `orc.toml`, `@WORKER@` stands for the quoted path of `worker.sh`.
+/// Workspace-relative paths and their contents. In `orc.toml`, `@WORKER@` stands for the quoted
+/// path of `worker.sh`.
 pub const FILES: &[(&str, &str)] = files![
     "api/README.md",
     "api/api.sh",

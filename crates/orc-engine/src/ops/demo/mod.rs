@@ -14,7 +14,8 @@ use orc_sys::host::Host;
 pub const BRANCH: &str = "feat/split-bill";
 pub const PLAN: &str = "plan.md";
 
-/// Creates the example in `folder`, or else in a new folder here. Returns a host whose working directory is that folder.
+/// Creates the example in `folder`, or else in a new folder here. Returns a host whose working
+/// directory is that folder.
 pub fn create(host: &Host, folder: Option<&Path>, agent: Option<&str>) -> Result<Host> {
     let personal = crate::workspace::personal_config(host)?;
     if let Some(name) = agent {

@@ -57,7 +57,8 @@ pub(super) fn check_writable(folder: &Path) -> Result<(), &Path> {
     }
 }
 
-/// Checks each configured agent. Only the default is needed for every run, so a fault in another is a warning.
+/// Checks each configured agent. Only the default is needed for every run, so a fault in another is
+/// a warning.
 pub(super) fn agents(host: &Host, root: &Path, config: &Config) -> Vec<Finding> {
     let default = &config.run.agent;
     let mut findings = vec![Finding::new(
@@ -93,7 +94,8 @@ fn agent(host: &Host, root: &Path, config: &Config, name: &str) -> Verdict {
     })
 }
 
-/// Returns the program of a shell command if it cannot be found. A line that only a shell can parse is not judged.
+/// Returns the program of a shell command if it cannot be found. A line that only a shell can parse
+/// is not judged.
 pub(super) fn missing_program(host: &Host, folder: &Path, line: &str) -> Option<String> {
     if line.trim().contains(['\n', ';', '&', '|', '(', '`']) {
         return None;

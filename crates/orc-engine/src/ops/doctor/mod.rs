@@ -1,4 +1,5 @@
-//! Looks for what would stop a run, and says how to fix it. It changes nothing, and so opens no `Workspace`.
+//! Looks for what would stop a run, and says how to fix it. It changes nothing, and so opens no
+//! `Workspace`.
 
 mod finding;
 mod machine;
@@ -58,7 +59,8 @@ pub fn doctor(host: &Host, cancel: &Cancel) -> Result<Report> {
         Finding::new("sandbox", machine::sandbox(config)),
         Finding::new("pool", machine::pool(&host)),
     ];
-    // Checking the defaults instead would give findings about settings that the user has not chosen.
+    // Checking the defaults instead would give findings about settings that the user has not
+    // chosen.
     if let Some(config) = config {
         let root = place.map_or(&host.cwd, |place| &place.root);
         checks.extend(machine::agents(&host, root, config));

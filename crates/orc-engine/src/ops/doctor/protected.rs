@@ -1,4 +1,5 @@
-//! Finds the patterns in `gate.protected` that match no tracked file. A typo there silently protects nothing.
+//! Finds the patterns in `gate.protected` that match no tracked file. A typo there silently
+//! protects nothing.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -22,7 +23,8 @@ pub(super) fn check(place: &Place, repos: &[Repo]) -> Vec<Finding> {
     if patterns.is_empty() {
         return Vec::new();
     }
-    // A repo that cannot be read has a finding of its own, and may hold the files that a pattern means.
+    // A repo that cannot be read has a finding of its own, and may hold the files that a pattern
+    // means.
     let Ok(all_files) = repos.iter().map(tracked_files).collect::<Result<Vec<_>>>() else {
         return Vec::new();
     };
@@ -97,7 +99,8 @@ fn unmatched(pattern: &str, in_scope: &[&TrackedFiles]) -> Verdict {
     )
 }
 
-/// Returns each way to name a tracked file or folder: its path, its path after the repo's name, and its name alone.
+/// Returns each way to name a tracked file or folder: its path, its path after the repo's name, and
+/// its name alone.
 fn path_spellings(in_scope: &[&TrackedFiles]) -> BTreeSet<String> {
     let mut spellings = BTreeSet::new();
     for files in in_scope {

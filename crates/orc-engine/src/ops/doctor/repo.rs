@@ -1,4 +1,5 @@
-//! Checks one repo: its remote, its settings, its git configuration, and the refs and worktrees that orc has in it.
+//! Checks one repo: its remote, its settings, its git configuration, and the refs and worktrees
+//! that orc has in it.
 
 use std::sync::Arc;
 

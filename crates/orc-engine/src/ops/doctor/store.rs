@@ -18,7 +18,8 @@ pub(super) struct Contents {
     pub bases: BTreeMap<RepoName, Branch>,
 }
 
-/// Reads the store without changing it. Returns `None` if there is no store in this version's format yet.
+/// Reads the store without changing it. Returns `None` if there is no store in this version's
+/// format yet.
 pub(super) fn read(place: &Place) -> Result<Option<Contents>> {
     Store::at(&place.store_dir()).inspect(|db| {
         let mut bases = BTreeMap::new();

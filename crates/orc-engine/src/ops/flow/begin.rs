@@ -46,7 +46,8 @@ impl Request {
         }
     }
 
-    /// Cleans the goal or takes it from the plan, and makes the plan's path absolute. Fails if nothing is asked.
+    /// Cleans the goal or takes it from the plan, and makes the plan's path absolute. Fails if
+    /// nothing is asked.
     fn normalize(&mut self, ws: &Workspace) -> Result<()> {
         self.goal = orc_model::text::plain(self.goal.trim());
         if let Some(path) = &self.plan_file
@@ -106,7 +107,8 @@ impl Request {
 }
 
 impl<'a> FlowDriver<'a> {
-    /// Begins a flow. If the same request was made before and is unfinished, this continues that flow instead.
+    /// Begins a flow. If the same request was made before and is unfinished, this continues that
+    /// flow instead.
     pub fn begin(ws: &'a Workspace, mut request: Request) -> Result<Self> {
         request.normalize(ws)?;
         let until = request.until;
@@ -149,7 +151,8 @@ impl<'a> FlowDriver<'a> {
         Ok(())
     }
 
-    /// Accepts another choice of repos, or an RFC after all, while no agent's answer depends on the first request.
+    /// Accepts another choice of repos, or an RFC after all, while no agent's answer depends on the
+    /// first request.
     fn change_repos_or_rfc(&mut self, repeated: &Request) -> Result<()> {
         let name = self.name()?;
         let stored = &mut self.request;

@@ -34,7 +34,8 @@ impl FlowDriver<'_> {
         self.refresh_views();
         let left_out = land::left_out(ws, flow)?;
         if !left_out.is_empty() && (!is_shipped || until == Until::Landed) {
-            // `--yes` does not cover this: it was given for the plan, before anyone knew what would be missing.
+            // `--yes` does not cover this: it was given for the plan, before anyone knew what would
+            // be missing.
             return Err(self.incomplete_error(flow, &left_out));
         }
         let uses_pulls =
@@ -83,7 +84,8 @@ impl FlowDriver<'_> {
         Ok(())
     }
 
-    /// Addresses reviews and failed CI. If the flow is to land, this repeats until its pull requests merge.
+    /// Addresses reviews and failed CI. If the flow is to land, this repeats until its pull
+    /// requests merge.
     fn follow_pulls(
         &self,
         options: &run::Options,
@@ -101,7 +103,8 @@ impl FlowDriver<'_> {
         loop {
             let feedback = address.collect(&[])?;
             let has_new_tasks = !feedback.added.is_empty();
-            // If CI failed just before the merge was tried, a worker can fix that. Otherwise the error is final.
+            // If CI failed just before the merge was tried, a worker can fix that. Otherwise the
+            // error is final.
             if let Some(error) = merge_error.take()
                 && !has_new_tasks
             {

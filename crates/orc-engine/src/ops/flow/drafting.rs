@@ -1,4 +1,5 @@
-//! The phases in which an agent only reads code and writes a document: the RFC, the plan and the diagnosis.
+//! The phases in which an agent only reads code and writes a document: the RFC, the plan and the
+//! diagnosis.
 
 use std::iter::once;
 use std::path::PathBuf;
@@ -49,7 +50,8 @@ impl Document {
         }
     }
 
-    /// Returns `request` with the agent's answer in it, or the reason why the answer cannot be used.
+    /// Returns `request` with the agent's answer in it, or the reason why the answer cannot be
+    /// used.
     fn add_to(self, request: &FlowRequest, answer: Answer) -> Result<FlowRequest, String> {
         if answer.document.trim().is_empty() {
             return Err(format!(
@@ -73,7 +75,8 @@ impl Document {
 }
 
 impl FlowDriver<'_> {
-    /// Has an agent write `document`. It is stored in the transaction that records the end of the agent's run.
+    /// Has an agent write `document`. It is stored in the transaction that records the end of the
+    /// agent's run.
     fn ask_agent(
         &mut self,
         document: Document,
@@ -118,8 +121,8 @@ impl FlowDriver<'_> {
         })
     }
 
-    /// Asks the planner for a plan until it has no problems. If a person has edited the draft, this returns their
-    /// version even if it has problems, so that the caller can show those to them.
+    /// Asks the planner for a plan until it has no problems. If a person has edited the draft, this
+    /// returns their version even if it has problems, so that the caller can show those to them.
     pub(super) fn draft_plan(&mut self, options: &run::Options, watch: Watch) -> Result<Draft> {
         let mut drafts_written = 0;
         loop {
@@ -193,7 +196,8 @@ impl FlowDriver<'_> {
         self.checkpoint(Phase::Start)
     }
 
-    /// Ends `orc plan` by writing the plan to a file. If another file has the name, this takes the next free one.
+    /// Ends `orc plan` by writing the plan to a file. If another file has the name, this takes the
+    /// next free one.
     pub(super) fn export_plan(&self) -> Result<PathBuf> {
         let text = self.request.plan.as_deref().unwrap_or_default();
         let wanted = match &self.request.plan_file {
@@ -217,7 +221,8 @@ impl FlowDriver<'_> {
         Ok(path)
     }
 
-    /// Has the investigator diagnose the symptom, and narrows the flow to the repo that is at fault.
+    /// Has the investigator diagnose the symptom, and narrows the flow to the repo that is at
+    /// fault.
     pub(super) fn diagnose(&mut self, options: &run::Options, watch: Watch) -> Result<()> {
         if self.request.diagnosis.is_none() {
             let question = Question::diagnosis(&self.request.goal);

@@ -47,7 +47,8 @@ impl<'a> FlowDriver<'a> {
         Ok(driver)
     }
 
-    /// Returns the name that `orc resume` takes. A collision may have changed it from the one that was requested.
+    /// Returns the name that `orc resume` takes. A collision may have changed it from the one that
+    /// was requested.
     pub fn name(&self) -> Result<String> {
         let flows = self.ws.store.read(|db| db.flows())?;
         Ok(match flows.iter().find(|flow| flow.id == self.request.id) {

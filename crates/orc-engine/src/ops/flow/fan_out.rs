@@ -1,4 +1,5 @@
-//! Tracks the result of a fan-out in each repo, and updates its tasks when the command is run again.
+//! Tracks the result of a fan-out in each repo, and updates its tasks when the command is run
+//! again.
 
 use std::collections::BTreeMap;
 
@@ -59,8 +60,9 @@ pub(super) fn results_by_repo(
 impl FlowDriver<'_> {
     /// Runs the fan-out again in the `chosen` repos. The work that is on the branches stays.
     ///
-    /// Unfinished tasks get the new prompt or command, and those of repos that are no longer chosen are closed.
-    /// A chosen repo gets a new task if it was left out, or if a different prompt or command left it unchanged.
+    /// Unfinished tasks get the new prompt or command, and those of repos that are no longer chosen
+    /// are closed. A chosen repo gets a new task if it was left out, or if a different prompt or
+    /// command left it unchanged.
     pub(super) fn fan_out_again(
         &mut self,
         goal: String,

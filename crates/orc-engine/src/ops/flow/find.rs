@@ -67,7 +67,8 @@ fn find_request(
     }))
 }
 
-/// Returns the request that `orc resume` means without a name, if that is not one of the flows in progress.
+/// Returns the request that `orc resume` means without a name, if that is not one of the flows in
+/// progress.
 ///
 /// `in_progress` is the result of looking for the only flow in progress.
 fn only_unstarted_or_landed(

@@ -13,7 +13,8 @@ use crate::ops::{cleanup, qa, resume, status};
 use crate::pulls::has_pulls;
 use crate::views;
 
-/// How often a fixer works on failures of QA by default, if an agent also wrote the plan or the diagnosis.
+/// How often a fixer works on failures of QA by default, if an agent also wrote the plan or the
+/// diagnosis.
 const DEFAULT_FIX_ROUNDS: u32 = 2;
 
 impl FlowDriver<'_> {
@@ -33,7 +34,8 @@ impl FlowDriver<'_> {
         Ok(report)
     }
 
-    /// Writes the RFC and the diagnosis into the flow's folder under `.orc`, and removes the drafts.
+    /// Writes the RFC and the diagnosis into the flow's folder under `.orc`, and removes the
+    /// drafts.
     fn move_drafts_to_flow(&self, flow: &Flow) -> Result<()> {
         let folder = views::pages_dir(self.ws.root(), flow);
         for (name, text) in [

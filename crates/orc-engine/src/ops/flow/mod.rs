@@ -1,7 +1,8 @@
 //! Takes a goal, a symptom or a fan-out through the phases of a flow.
 //!
-//! Each phase is another operation. This module only keeps their order, and stores a checkpoint after each.
-//! A front end gets a [`FlowDriver`] from `begin` or `find`, and calls `next` until the flow has ended.
+//! Each phase is another operation. This module only keeps their order, and stores a checkpoint
+//! after each. A front end gets a [`FlowDriver`] from `begin` or `find`, and calls `next` until the
+//! flow has ended.
 
 mod begin;
 mod delivery;

@@ -45,7 +45,8 @@ impl<'a> FlowDriver<'a> {
         }
     }
 
-    /// Surveys the repos for starting the flow as `branch`. [`start::start`] then also moves the checkpoint.
+    /// Surveys the repos for starting the flow as `branch`. [`start::start`] then also moves the
+    /// checkpoint.
     pub fn survey(&self, branch: &Branch, watch: Watch) -> Result<Survey<'a>> {
         let plan_path = match &self.request.plan {
             Some(text) => Some(self.draft_file("plan.md", text)?.path),

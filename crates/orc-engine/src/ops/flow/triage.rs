@@ -1,4 +1,5 @@
-//! The first phase of a flow. It finds what would stop the flow later, before any agent is paid for.
+//! The first phase of a flow. It finds what would stop the flow later, before any agent is paid
+//! for.
 
 use orc_exec::agent::Agent;
 use orc_model::config::Autonomy;
@@ -16,7 +17,8 @@ use crate::workspace::Workspace;
 use crate::{flows, runners};
 
 impl FlowDriver<'_> {
-    /// Checks the request and moves it to its next phase. One that cannot work is dropped, so it leaves nothing behind.
+    /// Checks the request and moves it to its next phase. One that cannot work is dropped, so it
+    /// leaves nothing behind.
     pub(super) fn triage(&self, options: &run::Options, watch: Watch) -> Result<()> {
         if let Err(error) = check_request(self.ws, &self.request, options, watch) {
             if !error.stops_everything() {

@@ -1,4 +1,5 @@
-//! Adds, changes and closes a flow's tasks so that they match a plan. Closed tasks stay as they are.
+//! Adds, changes and closes a flow's tasks so that they match a plan. Closed tasks stay as they
+//! are.
 
 use std::collections::{HashMap, HashSet};
 
@@ -128,7 +129,8 @@ fn task_for_slice(flow: &FlowId, slice: &Slice) -> Result<NewTask> {
     })
 }
 
-/// Gives the task the slice's number and, unless it is closed, the slice's text. Its priority stays.
+/// Gives the task the slice's number and, unless it is closed, the slice's text. Its priority
+/// stays.
 fn update_task(db: &Db, task: &Task, new: NewTask, reconciled: &mut Reconciled) -> Result<()> {
     db.set_slice(&task.id, new.slice)?;
     let is_unchanged = task.title == new.title
@@ -155,7 +157,8 @@ fn update_task(db: &Db, task: &Task, new: NewTask, reconciled: &mut Reconciled) 
     Ok(())
 }
 
-/// Removes the dependencies between the plan's tasks. Those that a person added on other tasks stay.
+/// Removes the dependencies between the plan's tasks. Those that a person added on other tasks
+/// stay.
 fn remove_dependencies_among(db: &Db, tasks: &[Task]) -> Result<()> {
     let ids: HashSet<&TaskId> = tasks.iter().map(|task| &task.id).collect();
     for task in tasks {

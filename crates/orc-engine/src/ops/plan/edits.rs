@@ -1,6 +1,7 @@
 //! Notices edits to the plan of a started flow, and applies them.
 //!
-//! A plan has up to two copies: the flow's own under `.orc`, and the source file that the flow was started from.
+//! A plan has up to two copies: the flow's own under `.orc`, and the source file that the flow was
+//! started from.
 
 use std::path::{Path, PathBuf};
 
@@ -29,7 +30,8 @@ pub(in crate::ops) fn mention_edits(ws: &Workspace, flow: &Flow, watch: Watch) -
     Ok(())
 }
 
-/// Applies the plan in `chosen`, or else the copy that has been edited. Returns `None` if there is nothing to apply.
+/// Applies the plan in `chosen`, or else the copy that has been edited. Returns `None` if there is
+/// nothing to apply.
 ///
 /// If that is not the flow's own copy, it is written over that copy, whose edits are first kept as
 /// `plan.md.bak`.
@@ -63,7 +65,8 @@ pub(in crate::ops) fn reconcile(
         if file.path == own_copy
             && let Some((source, _)) = db.plan_source(&flow.id)?
         {
-            // The source file was not chosen, so it does not count as edited until it changes again.
+            // The source file was not chosen, so it does not count as edited until it changes
+            // again.
             let text = read_text(&ws.root().join(&source)).unwrap_or_default();
             db.set_plan_source(&flow.id, &source, &text)?;
         }
@@ -76,7 +79,8 @@ pub(in crate::ops) fn reconcile(
     })
 }
 
-/// Returns the copies of the plan that have changed since orc last read them. Two equal copies count as one.
+/// Returns the copies of the plan that have changed since orc last read them. Two equal copies
+/// count as one.
 fn edited_copies(ws: &Workspace, flow: &Flow, watch: Watch) -> Result<Vec<PathBuf>> {
     let (applied, source) = ws
         .store

@@ -60,7 +60,8 @@ pub(in crate::ops) fn parse(
     Ok(plan)
 }
 
-/// Rewords the problems about repos that exist but were not chosen, which the parser takes for typos.
+/// Rewords the problems about repos that exist but were not chosen, which the parser takes for
+/// typos.
 fn explain_unchosen_repos(problems: &mut [Problem], all: &[RepoName], chosen: &[RepoName]) {
     for problem in problems {
         if let ProblemKind::UnknownRepo(name) = &problem.kind

@@ -1,4 +1,5 @@
-//! Has a read-only agent test a flow's acceptance criteria. It reports on each one, and orc derives the verdict.
+//! Has a read-only agent test a flow's acceptance criteria. It reports on each one, and orc derives
+//! the verdict.
 
 use std::path::Path;
 

@@ -1,4 +1,5 @@
-//! Writes the `qa/` folders. Each repo's holds the logs of its own checks, and the workspace's holds the rest.
+//! Writes the `qa/` folders. Each repo's holds the logs of its own checks, and the workspace's
+//! holds the rest.
 
 use std::path::{Path, PathBuf};
 
@@ -40,7 +41,8 @@ impl<'a> Evidence<'a> {
         views::pages_dir(root, self.flow).join("qa")
     }
 
-    /// Copies `file` from the store's folder, and returns the copy's path. Returns `None` if the file is gone.
+    /// Copies `file` from the store's folder, and returns the copy's path. Returns `None` if the
+    /// file is gone.
     pub fn keep(
         &self,
         repo: Option<&RepoName>,

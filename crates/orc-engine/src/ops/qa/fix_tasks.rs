@@ -14,7 +14,8 @@ use crate::workspace::Workspace;
 /// The key in a task's metadata that identifies the failure.
 const FAILURE_KEY: &str = "qa_failure";
 
-/// Returns the repos that may cause a failure across repos: those that the flow has changed, or else all of its repos.
+/// Returns the repos that may cause a failure across repos: those that the flow has changed, or
+/// else all of its repos.
 ///
 /// The last in merge order comes first, as it uses the others.
 pub(super) fn suspect_repos(ws: &Workspace, flow: &Flow) -> Result<Vec<RepoName>> {

@@ -1,4 +1,5 @@
-//! Remembers what earlier runs of QA found, in the store's `meta` table. An empty value means that there is nothing.
+//! Remembers what earlier runs of QA found, in the store's `meta` table. An empty value means that
+//! there is nothing.
 
 use orc_exec::services;
 use orc_model::error::Result;
@@ -20,7 +21,8 @@ pub(super) enum Coverage {
     SomeRepos,
 }
 
-/// A failed verdict that no pass has replaced. Closing the tasks that it led to does not take it back.
+/// A failed verdict that no pass has replaced. Closing the tasks that it led to does not take it
+/// back.
 pub(in crate::ops) struct Objection {
     /// Whether the flow's branches are still at the commits that failed.
     pub is_current: bool,
@@ -51,7 +53,8 @@ fn read(store: &Store, key: &str) -> Result<String> {
     Ok(store.read(|db| db.meta(key))?.unwrap_or_default())
 }
 
-/// Returns a string that changes whenever a branch of the flow moves. It is stored, so its form must stay.
+/// Returns a string that changes whenever a branch of the flow moves. It is stored, so its form
+/// must stay.
 pub(super) fn heads_fingerprint(ws: &Workspace, flow: &Flow) -> Result<String> {
     // The parts are sorted because a new merge order changes no commit.
     let mut parts: Vec<_> = flow.remaining_parts().collect();
@@ -108,7 +111,8 @@ pub(super) fn record(
     Ok(())
 }
 
-/// Returns the last report, if it did not fail and neither the flow's branches nor what QA runs has changed since.
+/// Returns the last report, if it did not fail and neither the flow's branches nor what QA runs has
+/// changed since.
 pub(in crate::ops) fn current_pass(ws: &Workspace, flow: &Flow) -> Result<Option<Report>> {
     let stored = read(&ws.store, &report_key(flow))?;
     let Ok((fingerprint, report)) = serde_json::from_str::<(String, Report)>(&stored) else {
@@ -149,7 +153,8 @@ pub(super) fn must_retest_acceptance(ws: &Workspace, flow: &Flow) -> Result<bool
     Ok(!read(&ws.store, &acceptance_required_key(flow))?.is_empty())
 }
 
-/// Stores an agent's findings, so that a run that is killed before its report does not pay for them twice.
+/// Stores an agent's findings, so that a run that is killed before its report does not pay for them
+/// twice.
 pub(super) fn record_findings(
     db: &Db,
     flow: &Flow,

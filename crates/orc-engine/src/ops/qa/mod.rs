@@ -70,7 +70,8 @@ fn run_once(ws: &Workspace, flow: &Flow, request: &Request, watch: Watch) -> Res
     Ok(report)
 }
 
-/// Returns every repo of the workspace at the flow's branch, or at its base if it is not part of the flow.
+/// Returns every repo of the workspace at the flow's branch, or at its base if it is not part of
+/// the flow.
 fn trees_to_check<'a>(ws: &'a Workspace, flow: &Flow, watch: Watch) -> Result<Trees<'a>> {
     let targets = parallel::map(ws.repos(), |repo| {
         Target::of(ws, repo, Some(flow), watch.cancel)?.synced(Signature::Orc)

@@ -12,7 +12,8 @@ use crate::workspace::RepoChoice;
 
 #[derive(Debug, Default)]
 pub struct Request {
-    /// Narrows the repos whose own checks run. The verdict of a narrowed run does not move the flow on.
+    /// Narrows the repos whose own checks run. The verdict of a narrowed run does not move the flow
+    /// on.
     pub repos: RepoChoice,
     /// Has an agent test the acceptance criteria, whatever the configuration says.
     pub walk: bool,

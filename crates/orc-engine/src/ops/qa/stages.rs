@@ -1,4 +1,5 @@
-//! Runs the stages of QA: each repo's checks, the services, the checks across repos, and the acceptance criteria.
+//! Runs the stages of QA: each repo's checks, the services, the checks across repos, and the
+//! acceptance criteria.
 
 use orc_exec::checks::{CheckSet, Subject, Trees};
 use orc_exec::services;
@@ -44,7 +45,8 @@ impl<'a> QaRun<'a> {
         }
     }
 
-    /// Runs the stages until one fails, and returns their steps. `heads` identifies the flow's commits.
+    /// Runs the stages until one fails, and returns their steps. `heads` identifies the flow's
+    /// commits.
     pub fn run(mut self, chosen: &[RepoName], request: &Request, heads: &str) -> Result<Vec<Step>> {
         let ws = self.ws;
         self.watch.stage(Stage::Checks);

@@ -37,7 +37,8 @@ fn can_replay_unasked(ws: &Workspace, flow: &Flow, branches: &[LocalBranch]) -> 
     let mut is_needed = false;
     for local in branches {
         for withdrawn in local.withdrawn()? {
-            // `commits` are those whose changes are gone from the remote, and not merely rebased there.
+            // `commits` are those whose changes are gone from the remote, and not merely rebased
+            // there.
             if !withdrawn.commits.is_empty()
                 || would_rewrite_users_commits(ws, flow, local, &withdrawn)?
             {

@@ -1,4 +1,5 @@
-//! Rebuilds each branch's history without its withdrawn commits, and moves the branch through the gate.
+//! Rebuilds each branch's history without its withdrawn commits, and moves the branch through the
+//! gate.
 
 use std::collections::HashMap;
 

@@ -95,7 +95,8 @@ fn validate(ws: &Workspace, add: &Add) -> Result<NewTask> {
     })
 }
 
-/// Returns the repo that is named, or else the flow's only repo, or else the one that the command runs in.
+/// Returns the repo that is named, or else the flow's only repo, or else the one that the command
+/// runs in.
 fn choose_repo(
     ws: &Workspace,
     named: Option<&RepoName>,

@@ -11,7 +11,8 @@ use orc_store::{Db, Store};
 use super::guards::{refuse_long_text, refuse_while_landing};
 use crate::workspace::Workspace;
 
-/// Changes all of the tasks or none, and returns them as they are afterwards. A repeated id counts once.
+/// Changes all of the tasks or none, and returns them as they are afterwards. A repeated id counts
+/// once.
 pub(super) fn change_each(
     store: &Store,
     ids: &[TaskId],

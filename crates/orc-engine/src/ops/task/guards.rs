@@ -14,7 +14,8 @@ pub fn refuse_long_text(subject: &str, size: usize) -> Result<()> {
     })
 }
 
-/// Fails unless the flow can still take work: it must have its branch in `repo`, or with `None` in any repo.
+/// Fails unless the flow can still take work: it must have its branch in `repo`, or with `None` in
+/// any repo.
 pub(in crate::ops) fn require_flow_branch(flow: &Flow, repo: Option<&RepoName>) -> Result<()> {
     let has_branch = flow
         .remaining_parts()
@@ -30,7 +31,8 @@ pub(in crate::ops) fn require_flow_branch(flow: &Flow, repo: Option<&RepoName>) 
         .hint("start a new flow; `orc restore` lists what was saved"))
 }
 
-/// Fails if the gate has begun to move a branch to the task's work, which can no longer be called off.
+/// Fails if the gate has begun to move a branch to the task's work, which can no longer be called
+/// off.
 pub(in crate::ops) fn refuse_while_landing(db: &Db, task: &Task) -> Result<()> {
     if let Some(patch_set) = &task.patch_set
         && db.is_landing(patch_set)?

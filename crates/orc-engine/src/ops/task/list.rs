@@ -8,7 +8,8 @@ use orc_store::TaskSelection;
 
 use crate::workspace::{RepoChoice, Workspace};
 
-/// Returns the scope of a listing. Unlike a command that changes repos, a listing covers all of them by default.
+/// Returns the scope of a listing. Unlike a command that changes repos, a listing covers all of
+/// them by default.
 pub fn filter(ws: &Workspace, repos: &RepoChoice, flow: Option<&str>) -> Result<Scope> {
     let mut scope = Scope::default();
     if !matches!(repos, RepoChoice::Unspecified | RepoChoice::All) {

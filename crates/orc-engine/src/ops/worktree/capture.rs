@@ -19,9 +19,11 @@ pub(super) fn latest_patch_set(db: &Db, task: &TaskId) -> Result<Option<PatchSet
     }
 }
 
-/// Saves the worktree's content, and returns its patch set, or `None` if the worktree changes nothing.
+/// Saves the worktree's content, and returns its patch set, or `None` if the worktree changes
+/// nothing.
 ///
-/// Unchanged content keeps the patch set that it has, with its decision. Any edit makes a new one with no decision.
+/// Unchanged content keeps the patch set that it has, with its decision. Any edit makes a new one
+/// with no decision.
 ///
 /// A change also withdraws the task from review or from the queue, so that it goes back to the
 /// client.
@@ -46,7 +48,8 @@ pub(super) fn capture(
     let name = format!("{}-{}", worktree.id, ulid::Ulid::generate());
     let work = Work::of_slot(ws, slot, repo, &worktree.base, &name, &task.title)?;
     ws.store.write(|db| {
-        // The client's tree lasts, so it shows all that is unfinished, and nothing earlier has to be remembered.
+        // The client's tree lasts, so it shows all that is unfinished, and nothing earlier has to
+        // be remembered.
         db.update_findings(&task.id, |findings| findings.unfinished = None)?;
         work.record_unfinished(db, &task)
     })?;
@@ -64,7 +67,8 @@ pub(super) fn capture(
     let reason = format!("the content of {}", worktree.id);
     ws.store.write(|db| {
         let task = db.task(&task.id)?;
-        // The work is only saved if it makes no new patch set, or if the task can no longer take one.
+        // The work is only saved if it makes no new patch set, or if the task can no longer take
+        // one.
         if is_unchanged || task.state.status == Status::Closed {
             work.keep(db, &task, &reason)?;
             return Ok(previous);

@@ -19,7 +19,8 @@ pub(super) struct CheckedOut {
     pub conflicts: Vec<String>,
 }
 
-/// Checks the target out in `slot`, with `previous` applied. If that conflicts, it is put on a branch instead.
+/// Checks the target out in `slot`, with `previous` applied. If that conflicts, it is put on a
+/// branch instead.
 pub(super) fn check_out(
     ws: &Workspace,
     slot: &Slot,

@@ -36,9 +36,11 @@ impl Client {
         })
     }
 
-    /// Runs `call` with this client on a newly opened workspace, and repeats it if `orc.toml` is edited meanwhile.
+    /// Runs `call` with this client on a newly opened workspace, and repeats it if `orc.toml` is
+    /// edited meanwhile.
     ///
-    /// Such a call fails before it decides or lands anything, so it is safe to repeat under the new rules.
+    /// Such a call fails before it decides or lands anything, so it is safe to repeat under the new
+    /// rules.
     pub fn call_with_current_config<T>(
         &self,
         cancel: &Cancel,
@@ -50,20 +52,23 @@ impl Client {
                 Err(error) if error.code == Code::ConfigChanged => {}
                 result => return result,
             }
-            // This waits until the file has stopped changing, so that a half-written one is never used.
+            // This waits until the file has stopped changing, so that a half-written one is never
+            // used.
             client.ws.current()?;
         }
     }
 
     /// Returns the same client on a newly opened workspace, for one call.
     ///
-    /// A server lives long, and each call must see what a new command would: the present configuration and remotes,
-    /// what a dead orc has left, and no failure that has been fixed since.
+    /// A server lives long, and each call must see what a new command would: the present
+    /// configuration and remotes, what a dead orc has left, and no failure that has been fixed
+    /// since.
     pub fn reopen(&self, cancel: &Cancel) -> Result<Self> {
         let ws = open(self.ws.host().clone())?;
         let mut autonomy = self.autonomy;
         if self.follows_config {
-            // The level can fall but not rise, since the client knows only the tools that were listed at the start.
+            // The level can fall but not rise, since the client knows only the tools that were
+            // listed at the start.
             autonomy = autonomy.min(ws.config.run.autonomy);
         }
         let mut client = Self::new(ws, Some(autonomy), self.is_reviewer)?;
@@ -84,7 +89,8 @@ impl Client {
         self.autonomy >= method.level() && (method != Method::Decide || self.is_reviewer)
     }
 
-    /// Fails if the client may not call `method`, or has cancelled the call. Every method starts with this.
+    /// Fails if the client may not call `method`, or has cancelled the call. Every method starts
+    /// with this.
     pub fn admit(&self, method: Method) -> Result<()> {
         if self.may(method) {
             return self.cancel.check();
@@ -107,7 +113,8 @@ impl Client {
         })
     }
 
-    /// Returns the worktree with its slot locked, so that calls on one worktree take turns, across servers too.
+    /// Returns the worktree with its slot locked, so that calls on one worktree take turns, across
+    /// servers too.
     pub(super) fn lock_worktree(&self, id: &WorktreeId) -> Result<(Worktree, Slot)> {
         let slot_path = self.existing_worktree(id)?.slot;
         let slot = Slot::reclaim_cancellable(self.ws.machine()?, &slot_path, &self.cancel)?;

@@ -24,7 +24,8 @@ const DEFAULT_DEADLINE: Duration = Duration::from_secs(60);
 /// How many bytes are kept from the start of a stream, and again from its end.
 const KEPT_BYTES: usize = 16 << 10;
 
-/// The client's text is an argument of this script, so that it is never taken for a configured command.
+/// The client's text is an argument of this script, so that it is never taken for a configured
+/// command.
 const RUN_SCRIPT: &str = r#"eval "set --; $1""#;
 const COMMIT_SCRIPT: &str =
     r#"git add --all >&2 && git commit --quiet --message "$1" >&2 && git rev-parse HEAD"#;
@@ -137,7 +138,8 @@ fn shell_argv(script: &str, argument: &str) -> Vec<String> {
         .to_vec()
 }
 
-/// Gives the worktree's own task the subject of a commit as its title, if the client has given it none.
+/// Gives the worktree's own task the subject of a commit as its title, if the client has given it
+/// none.
 fn name_untitled_task(db: &Db, worktree: &Worktree, commit_message: &str) -> Result<()> {
     let task = db.task(&worktree.task)?;
     let is_untitled =

@@ -57,7 +57,8 @@ impl LatestWork {
 }
 
 impl Client {
-    /// Applies the configured `approval`. An existing decision is returned again, so that none can be bypassed.
+    /// Applies the configured `approval`. An existing decision is returned again, so that none can
+    /// be bypassed.
     pub fn evaluate(&self, id: &PatchSetId, watch: Watch) -> Result<Evaluation> {
         self.admit(Method::Evaluate)?;
         let ws = &self.ws;

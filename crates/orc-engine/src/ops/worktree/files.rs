@@ -36,7 +36,8 @@ pub struct Written {
 impl Client {
     /// Reads a text file.
     ///
-    /// A long file comes in pages only on request, since a client that took a page for the whole would write it back.
+    /// A long file comes in pages only on request, since a client that took a page for the whole
+    /// would write it back.
     pub fn read_file(&self, id: &WorktreeId, path: &Path, page: &TextPage) -> Result<FileContent> {
         self.admit(Method::ReadFile)?;
         let (worktree, _slot) = self.lock_worktree(id)?;
@@ -108,7 +109,8 @@ fn list_folder(folder: &Path) -> String {
 
 /// Returns `path` relative to the top of `tree`, or fails if it could lead anywhere else.
 ///
-/// The caller holds the slot, so no command can swap a folder for a link between this check and the use of the path.
+/// The caller holds the slot, so no command can swap a folder for a link between this check and the
+/// use of the path.
 fn path_in_tree(tree: &Path, path: &Path) -> Result<PathBuf> {
     let refused = |why: &str| {
         Error::usage(Code::PathRefused, format!("`{}` {why}", path.display()))

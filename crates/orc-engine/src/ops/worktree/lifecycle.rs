@@ -74,7 +74,8 @@ impl Client {
             check_out(ws, &slot, repo, id, task.as_ref(), previous.as_ref(), watch)?;
         self.run_setup(&slot, repo, watch)?;
 
-        // The task is taken last. A client that cancels the call never learns the id, and could not give it back.
+        // The task is taken last. A client that cancels the call never learns the id, and could not
+        // give it back.
         let worktree = self.write(|db| {
             let task_id = take_or_add_task(db, task.as_ref(), title, &repo.name)?;
             let autonomy = match previous {
@@ -105,7 +106,8 @@ impl Client {
         capture(ws, &worktree, &slot)?;
         ws.store
             .read(|db| refuse_during_rebase_or_merge(db, &worktree))?;
-        // The patch set can be more than the tree holds: work that conflicted last time may not be carried over yet.
+        // The patch set can be more than the tree holds: work that conflicted last time may not be
+        // carried over yet.
         let (task, work) = ws.store.read(|db| {
             Ok((
                 db.task(&worktree.task)?,
@@ -157,7 +159,8 @@ impl Client {
         })
     }
 
-    /// Runs the repo's `setup`. A failure is only a notice, as the client may be there to fix exactly that.
+    /// Runs the repo's `setup`. A failure is only a notice, as the client may be there to fix
+    /// exactly that.
     fn run_setup(&self, slot: &Slot, repo: &Repo, watch: Watch) -> Result<()> {
         if repo.settings.setup.is_none() || !self.may(Method::RunCommand) {
             return Ok(());
@@ -213,7 +216,8 @@ fn require_ready(db: &Db, id: &TaskId) -> Result<()> {
     Err(Error::usage(Code::TaskNotReady, message).hint("`list_tasks` shows the others"))
 }
 
-/// Returns the task's repo, or else the one that is `named`, or else the only one that can be meant.
+/// Returns the task's repo, or else the one that is `named`, or else the only one that can be
+/// meant.
 fn choose_repo(ws: &Workspace, named: Option<&RepoName>, task: Option<&Task>) -> Result<RepoName> {
     if let Some(task) = task {
         let Some(own) = &task.repo else {
@@ -240,7 +244,8 @@ fn choose_repo(ws: &Workspace, named: Option<&RepoName>, task: Option<&Task>) ->
     }
 }
 
-/// Saves what the task's earlier attempts have left in their trees, and returns its latest patch set.
+/// Saves what the task's earlier attempts have left in their trees, and returns its latest patch
+/// set.
 fn recover_earlier_work(ws: &Workspace, task: &TaskId) -> Result<Option<PatchSet>> {
     for attempt in ws.store.read(|db| db.attempts(task))? {
         crate::task::salvage(ws, &attempt)?;
@@ -267,12 +272,14 @@ fn take_or_add_task(
     })
 }
 
-/// Returns the autonomy of a worktree that carries earlier work over. Work that needed a person still needs one.
+/// Returns the autonomy of a worktree that carries earlier work over. Work that needed a person
+/// still needs one.
 fn inherited_autonomy(db: &Db, task: &TaskId, of_client: Autonomy) -> Result<Autonomy> {
     let mut autonomy = of_client;
     for earlier in db.worktrees()? {
         if earlier.task == *task {
-            // Below L2 a worktree could not be edited, so an earlier one lowers the level only that far.
+            // Below L2 a worktree could not be edited, so an earlier one lowers the level only that
+            // far.
             autonomy = autonomy.min(earlier.autonomy.max(Autonomy::L2));
         }
     }

@@ -19,7 +19,8 @@ use crate::ops::task::refuse_while_landing;
 use crate::scheduler;
 
 impl Client {
-    /// Lands the worktree, given a `ship` decision on exactly its present content. A second call changes nothing.
+    /// Lands the worktree, given a `ship` decision on exactly its present content. A second call
+    /// changes nothing.
     pub fn gate_merge(
         &self,
         id: &WorktreeId,
@@ -46,7 +47,8 @@ impl Client {
         Ok(after)
     }
 
-    /// Queues the worktree's task, provided that `decision` is the latest one on the worktree's present content.
+    /// Queues the worktree's task, provided that `decision` is the latest one on the worktree's
+    /// present content.
     fn queue(
         &self,
         worktree: &Worktree,
@@ -84,7 +86,8 @@ impl Client {
             ..Scope::default()
         };
         if let Err(error) = scheduler::land_queued(ws, ws.repo(&worktree.repo)?, &scope, watch) {
-            // A merge that has failed or was cancelled must not be carried out by the next `orc run`.
+            // A merge that has failed or was cancelled must not be carried out by the next
+            // `orc run`.
             ws.store.write(|db| remove_from_queue(db, &worktree.task))?;
             return Err(error);
         }
@@ -140,7 +143,8 @@ fn require_landed(db: &Db, worktree: &Worktree, id: &PatchSetId) -> Result<()> {
     Err(not_active(worktree))
 }
 
-/// Returns the error that tells the client why the gate has not landed the patch set, and what to do.
+/// Returns the error that tells the client why the gate has not landed the patch set, and what to
+/// do.
 fn why_not_landed(db: &Db, task: &TaskId, id: &PatchSetId) -> Result<Error> {
     let rework = "call `update_worktree`, fix the work, then submit and evaluate again";
     let task = db.task(task)?;

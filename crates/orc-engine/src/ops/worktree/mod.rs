@@ -1,4 +1,5 @@
-//! Worktrees for outside agents: a pooled tree that a client edits, with the same checks, decisions and gate.
+//! Worktrees for outside agents: a pooled tree that a client edits, with the same checks, decisions
+//! and gate.
 //!
 //! What a client may do is fixed by its [`Client`], which is made by whoever starts the server.
 

@@ -79,7 +79,8 @@ impl TextPage {
         Ok((bytes, next_cursor))
     }
 
-    /// Returns this page of a diff. The cursor names the patch set, so that pages of two different diffs are never joined.
+    /// Returns this page of a diff. The cursor names the patch set, so that pages of two different
+    /// diffs are never joined.
     pub(super) fn of_diff(
         &self,
         id: &PatchSetId,
@@ -108,13 +109,15 @@ impl TextPage {
     }
 }
 
-/// Returns the offsets into the diff and into the list of files, if the cursor is one of this patch set.
+/// Returns the offsets into the diff and into the list of files, if the cursor is one of this patch
+/// set.
 fn parse_diff_cursor(cursor: &str, id: &PatchSetId) -> Option<(usize, usize)> {
     let (byte, file) = cursor.strip_prefix(&format!("{id}:"))?.split_once(':')?;
     Some((byte.parse().ok()?, file.parse().ok()?))
 }
 
-/// Returns how many of the first `size` bytes to take, so that the next page starts with a whole character.
+/// Returns how many of the first `size` bytes to take, so that the next page starts with a whole
+/// character.
 fn page_length(bytes: &[u8], size: usize) -> usize {
     if bytes.len() <= size {
         return bytes.len();

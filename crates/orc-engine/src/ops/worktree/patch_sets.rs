@@ -116,13 +116,15 @@ impl Client {
             ws.store
                 .write(|db| db.declare_changed_tests(&worktree.task, declared))?;
         }
-        // The checks use a tree of their own, so other calls on the worktree need not wait for them.
+        // The checks use a tree of their own, so other calls on the worktree need not wait for
+        // them.
         drop(slot);
         let checked = run_checks(ws, &worktree, &patch_set.id, watch)?;
         describe(ws, id, checked, &TextPage::default())
     }
 
-    /// Records a diff for a person to look at. It is not applied to the worktree, and nothing runs on it.
+    /// Records a diff for a person to look at. It is not applied to the worktree, and nothing runs
+    /// on it.
     pub fn propose_diff(&self, id: &WorktreeId, diff: &str, summary: &str) -> Result<Submitted> {
         let (worktree, _slot) = self.lock_for_change(Method::ProposeDiff, id)?;
         let ws = &self.ws;

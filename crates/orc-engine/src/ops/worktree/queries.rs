@@ -37,7 +37,8 @@ impl Client {
         task::add_unless_cancelled(&self.ws, add, Some(&self.cancel))
     }
 
-    /// Returns up to `limit` tasks that follow the task `after`, and the number of all tasks that match.
+    /// Returns up to `limit` tasks that follow the task `after`, and the number of all tasks that
+    /// match.
     pub fn list_tasks(
         &self,
         scope: &Scope,

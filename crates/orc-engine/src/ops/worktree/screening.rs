@@ -13,7 +13,8 @@ use crate::targets::Target;
 use crate::workspace::Workspace;
 use crate::{screening, targets};
 
-/// Runs `pre-commit` on a patch set that has just been captured, and returns it with whatever the hook has rewritten.
+/// Runs `pre-commit` on a patch set that has just been captured, and returns it with whatever the
+/// hook has rewritten.
 ///
 /// If the hook refuses the patch set, that is left for `evaluate` to report.
 pub(super) fn run_pre_commit_hook(
@@ -49,7 +50,8 @@ pub(super) fn run_pre_commit_hook(
     Ok(patch_set)
 }
 
-/// Writes the hook's changes to the worktree, as in a person's checkout, since only its present content can be merged.
+/// Writes the hook's changes to the worktree, as in a person's checkout, since only its present
+/// content can be merged.
 fn apply_rewrite(
     ws: &Workspace,
     worktree: &Worktree,

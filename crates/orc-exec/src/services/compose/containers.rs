@@ -115,7 +115,8 @@ pub(in crate::services) fn update_health(
     Ok(())
 }
 
-/// Parses the output of `docker compose ps`, which was one array before Compose 2.21, and is an object a line since.
+/// Parses the output of `docker compose ps`, which was one array before Compose 2.21, and is an
+/// object a line since.
 fn parse_containers(json: &str) -> Vec<Value> {
     let mut containers = Vec::new();
     for value in serde_json::Deserializer::from_str(json).into_iter::<Value>() {
@@ -128,7 +129,8 @@ fn parse_containers(json: &str) -> Vec<Value> {
     containers
 }
 
-/// Returns the health of a container that `docker compose ps` lists, and the words that describe it.
+/// Returns the health of a container that `docker compose ps` lists, and the words that describe
+/// it.
 fn health_of(container: &Value) -> (Health, String) {
     let field = |key: &str| container[key].as_str().unwrap_or_default();
     match (field("State"), field("Health")) {
@@ -147,7 +149,8 @@ fn health_of(container: &Value) -> (Health, String) {
     }
 }
 
-/// Removes the containers that a service host left behind, because it was killed or could not reach Docker.
+/// Removes the containers that a service host left behind, because it was killed or could not reach
+/// Docker.
 pub(in crate::services) fn remove_containers(
     machine: &Machine,
     dir: &EnvDir,

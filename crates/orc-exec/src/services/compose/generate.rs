@@ -33,7 +33,8 @@ pub(super) fn compose_file(
     state: &mut State,
 ) -> Result<Startup<String>> {
     let began = Instant::now();
-    // The files say which ports they need and may also use the numbers, so they are read until no port is new.
+    // The files say which ports they need and may also use the numbers, so they are read until no
+    // port is new.
     for _ in 0..MAX_READS {
         let mut project = match read_project(boot, &state.variables())? {
             Reading::Usable(project) => project,
@@ -119,7 +120,8 @@ fn add_model(
     project.add(repo, model)
 }
 
-/// Reports a compose file that cannot be used. That is a fault of the change, like a check that fails.
+/// Reports a compose file that cannot be used. That is a fault of the change, like a check that
+/// fails.
 fn reject(
     boot: Boot,
     state: &mut State,

@@ -32,7 +32,8 @@ type Table = Map<String, Value>;
 /// The error says what the file may not use, and how to allow it.
 type Verdict = Result<(), String>;
 
-/// Says what a compose file may use. In its methods, `owner` names the part of the file for a message.
+/// Says what a compose file may use. In its methods, `owner` names the part of the file for a
+/// message.
 pub(super) struct Policy<'a> {
     /// The folders in which paths may lie.
     pub trees: &'a [PathBuf],
@@ -41,7 +42,8 @@ pub(super) struct Policy<'a> {
 }
 
 impl Policy<'_> {
-    /// Checks the normal form that `docker compose config` prints, and removes or restricts what is not safe in it.
+    /// Checks the normal form that `docker compose config` prints, and removes or restricts what is
+    /// not safe in it.
     pub fn apply(&self, model: &mut Table) -> Verdict {
         self.check_keys("the file", model, TOP_KEYS)?;
         for (name, service) in tables_in(model, "services") {
@@ -87,7 +89,8 @@ impl Policy<'_> {
         }
         if let Some(build) = service.get_mut("build") {
             self.apply_to_build(owner, build)?;
-            // The image that is built would replace the user's image of that name, and another flow's.
+            // The image that is built would replace the user's image of that name, and another
+            // flow's.
             service.remove("image");
         }
         if let Some(Value::Array(mounts)) = service.get_mut("volumes") {
@@ -124,7 +127,8 @@ impl Policy<'_> {
     fn apply_to_bind_mount(&self, owner: &str, mount: &mut Value) -> Verdict {
         let source = text(&mount["source"]).to_owned();
         self.check_path(owner, &source)?;
-        // A container could otherwise put a symlink where the next one mounts, or leave files that only root removes.
+        // A container could otherwise put a symlink where the next one mounts, or leave files that
+        // only root removes.
         if !self.allows(WRITABLE_MOUNTS) && !self.allows(&source) {
             mount["read_only"] = true.into();
             mount["bind"] = Map::new().into();
@@ -150,7 +154,8 @@ impl Policy<'_> {
         self.require_allowed(owner, path)
     }
 
-    /// Tells whether a path leads into one of the trees, even after Docker has resolved it and created what is missing.
+    /// Tells whether a path leads into one of the trees, even after Docker has resolved it and
+    /// created what is missing.
     fn stays_in_trees(&self, written: &str) -> bool {
         let path = Path::new(written);
         if !path.is_absolute() || written.contains('$') {

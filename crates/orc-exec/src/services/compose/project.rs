@@ -56,7 +56,8 @@ impl Project {
         name: &str,
         service: &Value,
     ) -> Result<(), String> {
-        // Renaming a service, as orc does with volumes, would break whatever reaches it by its name.
+        // Renaming a service, as orc does with volumes, would break whatever reaches it by its
+        // name.
         if let Some(other) = self.repo_by_service.insert(name.into(), repo.clone()) {
             return Err(format!(
                 "both `{other}` and `{repo}` have a service `{name}`. Rename one, or keep only one."
@@ -115,7 +116,8 @@ impl Project {
     }
 }
 
-/// Returns a volume's name in the project. Two repos that each call a volume `data` do not mean the same one.
+/// Returns a volume's name in the project. Two repos that each call a volume `data` do not mean the
+/// same one.
 fn volume_name(repo: &RepoName, name: &str) -> String {
     format!("{}-{name}", sanitize(repo.as_str()))
 }
@@ -134,7 +136,8 @@ fn rename_mounted_volumes(repo: &RepoName, service: &mut Value) {
     }
 }
 
-/// Names a service's first port after the service, and each later one after the container's port too.
+/// Names a service's first port after the service, and each later one after the container's port
+/// too.
 fn variable_for_port(service: &str, index: usize, port: &Value) -> String {
     if index == 0 {
         return port_variable(service);

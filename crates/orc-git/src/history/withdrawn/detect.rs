@@ -173,7 +173,8 @@ impl Repo {
                 }
                 continue;
             }
-            // The commit itself was never on the remote, but it may be a rebased copy of one that was.
+            // The commit itself was never on the remote, but it may be a rebased copy of one that
+            // was.
             let is_original = |other: &Commit| {
                 other.authorship == commit.authorship && original_patches.get(&other.id) == patch
             };
