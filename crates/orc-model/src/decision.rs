@@ -2,7 +2,7 @@
 //!
 //! The decisions of orc and of a reviewing agent are outcomes, whose rules are in [`crate::outcome`].
 
-use crate::outcome::{ORC, Transition};
+use crate::outcome::{ORC, Transition, WhenApproved};
 use crate::policy::Verdict;
 use crate::records::{Decision, Step};
 use crate::task::{Change, Reason, Resolution, State, Status};
@@ -29,24 +29,6 @@ impl<'a> Decider<'a> {
 
     pub fn is_person(self) -> bool {
         !matches!(self, Self::Program(_))
-    }
-}
-
-/// What becomes of a task whose patch set is approved.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum WhenApproved {
-    /// It goes to the gate.
-    Queue,
-    /// It goes back to the MCP client that works on it, which asks for the merge with `gate_merge`.
-    ReturnToClient,
-}
-
-impl WhenApproved {
-    pub fn change(self) -> Change {
-        match self {
-            Self::Queue => Change::Ship,
-            Self::ReturnToClient => Change::Release,
-        }
     }
 }
 

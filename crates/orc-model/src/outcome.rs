@@ -6,7 +6,6 @@ use std::path::PathBuf;
 
 use crate::agent::Failure;
 use crate::config::{Config, OnConflict};
-use crate::decision::WhenApproved;
 use crate::error::{Code, Error};
 use crate::names::{Oid, PatchSetId};
 use crate::obstacle::Obstacle;
@@ -142,6 +141,24 @@ impl TaskOutcome {
             Reason::Decision,
             format!("{patch_set} waits for a decision, as {why}"),
         )
+    }
+}
+
+/// What becomes of a task whose patch set is approved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WhenApproved {
+    /// It goes to the gate.
+    Queue,
+    /// It goes back to the MCP client that works on it, which asks for the merge with `gate_merge`.
+    ReturnToClient,
+}
+
+impl WhenApproved {
+    pub fn change(self) -> Change {
+        match self {
+            Self::Queue => Change::Ship,
+            Self::ReturnToClient => Change::Release,
+        }
     }
 }
 

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use orc_model::test_results::TestId;
 
-use super::SourceFile;
 use super::compare::{Assumption, Comparison, contradicted};
-use super::items::{Item, Role};
+use super::item::SourceFile;
+use super::item::{Item, Role};
 use super::names::Names;
 use super::side::Parsed;
 use super::syntax::Node;

@@ -1,6 +1,6 @@
 //! Finds the examples in Rust's doc comments, which `cargo test` runs as tests.
 
-use super::items::{Item, Role};
+use super::item::{Item, Role};
 use super::tokens::{Kind, Language, Token, tokenize};
 
 /// A code block that has begun and not yet ended.

@@ -2,7 +2,7 @@
 
 use orc_model::test_results::TestId;
 
-use super::items::{Item, Role};
+use super::item::{Item, Role};
 use super::tokens::{Language, is_word_character};
 
 /// Returns the item that fits the name best.

@@ -1,16 +1,17 @@
 //! Reads the text of tests, for the questions that running them cannot answer.
 //!
-//! One method serves all languages. `tokens` and `items` split a file into tests and helpers, `syntax`
+//! One method serves all languages. `tokens` and `outline` split a file into tests and helpers, `syntax`
 //! makes a rough tree of each, and `compare` accepts only the edits that a change of signature needs.
 
 mod changes;
 mod compare;
 mod doctests;
 mod insertions;
-mod items;
+mod item;
 mod lookup;
 mod merged;
 mod names;
+mod outline;
 mod side;
 mod syntax;
 #[cfg(test)]
@@ -20,16 +21,10 @@ mod vocabulary;
 
 use orc_model::test_results::TestId;
 
-use self::items::Item;
+use self::item::Item;
+pub use self::item::SourceFile;
 use self::names::Names;
 use self::side::Side;
-
-/// A file of the suite, on one side of a change.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct SourceFile {
-    pub path: String,
-    pub text: String,
-}
 
 /// The source of one test.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,7 +73,7 @@ pub fn can_read(path: &str) -> bool {
 
 /// Returns the source of a test with its attributes, by the name that its runner gives it.
 pub fn excerpt(test: &TestId, files: &[SourceFile]) -> Option<Excerpt> {
-    let items: Vec<Item> = files.iter().filter_map(items::read).flatten().collect();
+    let items: Vec<Item> = files.iter().filter_map(outline::read).flatten().collect();
     let item = lookup::find(test, items.iter())?;
     let text = &item.file.text;
     let start = tokens::line_start(text, item.span.start);

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::SourceFile;
-use super::items::{self, Item, Role};
+use super::item::SourceFile;
+use super::item::{Item, Role};
+use super::outline;
 use super::syntax::{Kind, Node, Parser};
 use super::tokens::{self, Language, flatten};
 use super::vocabulary::{self as words, is_in};
@@ -37,7 +38,7 @@ impl<'a> Side<'a> {
     pub fn read(suite: &'a [SourceFile], mixed: &BTreeSet<&str>) -> Self {
         let mut side = Self::default();
         for file in suite {
-            let (Some(items), Some(language)) = (items::read(file), Language::of(&file.path))
+            let (Some(items), Some(language)) = (outline::read(file), Language::of(&file.path))
             else {
                 side.data.push(file);
                 continue;
@@ -57,7 +58,7 @@ impl<'a> Side<'a> {
     }
 
     pub fn add_code(&mut self, files: &[SourceFile]) {
-        for item in files.iter().filter_map(items::read).flatten() {
+        for item in files.iter().filter_map(outline::read).flatten() {
             if !item.is_marked_for_tests {
                 self.add_code_item(&item);
             }
@@ -126,7 +127,7 @@ pub fn mixed_files<'a>(before: &'a [SourceFile], after: &'a [SourceFile]) -> BTr
         let is_top_test = |item: &Item| item.role == Role::Test && item.scope.is_empty();
         file.path.ends_with(".rs")
             && !crate::is_test(&file.path)
-            && items::read(file).is_some_and(|items| {
+            && outline::read(file).is_some_and(|items| {
                 let is_public =
                     |item: &Item| item.tokens.first().is_some_and(|first| first.is("pub"));
                 let has_code = !items.iter().any(is_top_test) || items.iter().any(is_public);

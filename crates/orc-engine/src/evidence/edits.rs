@@ -7,7 +7,7 @@ use orc_ecosystem::test_text::{self, SourceFile};
 use orc_git::{Entry, Repo};
 use orc_model::error::Result;
 
-use super::runs::MixedTrees;
+use super::mixed_trees::MixedTrees;
 
 /// A larger file is data, for which it is enough to know that it has changed.
 const MAX_SOURCE_SIZE: u64 = 4 << 20;

@@ -5,24 +5,26 @@
 
 mod edits;
 mod inventory;
+mod mixed_trees;
 mod report;
 mod rules;
-mod runs;
 mod suite;
+mod target_run;
 
 use orc_exec::checks::Subject;
 use orc_model::config::TestGuard;
 use orc_model::error::Result;
-use orc_model::evidence::{Evidence, FindingKind};
+use orc_model::evidence::Evidence;
 use orc_model::names::Branch;
 use orc_model::records::{CheckRun, PatchSet};
 use orc_store::Db;
 use orc_sys::progress::Watch;
 
 use self::edits::SuiteEdits;
+use self::mixed_trees::MixedTrees;
+pub use self::mixed_trees::{touches_suite, verify_with_suite_of_target};
 use self::rules::Comparison;
-use self::runs::MixedTrees;
-pub use self::runs::{touches_suite, verify_with_suite_of_target};
+use self::target_run::run_on_target;
 use crate::verify::{self, Reuse};
 use crate::workspace::Workspace;
 
@@ -108,37 +110,4 @@ pub fn gather(ws: &Workspace, request: &Request, watch: Watch) -> Result<Gathere
         run,
         evidence: Some(evidence),
     })
-}
-
-/// Returns the checks' run on the target alone, if it is known already or the rules need it.
-///
-/// The target's files have usually passed when they landed, so this seldom costs a run.
-fn run_on_target(
-    ws: &Workspace,
-    subject: &Subject,
-    comparison: &Comparison,
-    watch: Watch,
-) -> Result<Option<CheckRun>> {
-    let Some(earlier) = verify::earlier_pass(ws, &subject.without_change())? else {
-        if comparison.needs_target() || runs::suggests_missing_tests(ws, subject, comparison)? {
-            return runs::verify_target(ws, subject, watch).map(Some);
-        }
-        return Ok(None);
-    };
-    let findings = Comparison {
-        target: Some(&earlier.results),
-        ..*comparison
-    }
-    .findings();
-    // Which tests run can depend on the day or on the commits, so nobody is blamed on an old run's word.
-    let rests_on_earlier_run = findings.iter().any(|finding| {
-        !matches!(
-            finding.kind,
-            FindingKind::Fails | FindingKind::ExpectationChanged
-        )
-    });
-    if rests_on_earlier_run {
-        return runs::verify_target(ws, subject, watch).map(Some);
-    }
-    Ok(Some(earlier))
 }

@@ -1,9 +1,10 @@
 //! Takes a person's decision on patch sets, from whichever front end it comes, and lands what is
 //! approved.
 
-use orc_model::decision::{self, Decider, WhenApproved};
+use orc_model::decision::{self, Decider};
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::PatchSetId;
+use orc_model::outcome::WhenApproved;
 use orc_model::policy::Verdict;
 use orc_model::records::{Decision, PatchSet, Scope, Task};
 use orc_store::{Db, NewDecision};

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use orc_model::config::Autonomy;
-use orc_model::decision::WhenApproved;
 use orc_model::error::Result;
 use orc_model::names::TaskId;
 use orc_model::outcome::TaskOutcome;
+use orc_model::outcome::WhenApproved;
 use orc_model::records::Scope;
 use orc_model::task::{Change, Reason, Status};
 use orc_store::{Db, Store};

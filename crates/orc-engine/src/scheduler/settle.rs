@@ -2,9 +2,10 @@
 //! transaction.
 
 use orc_model::config::Config;
-use orc_model::decision::{Decider, WhenApproved};
+use orc_model::decision::Decider;
 use orc_model::error::Result;
 use orc_model::names::TaskId;
+use orc_model::outcome::WhenApproved;
 use orc_model::outcome::{self, FailingTest, TaskOutcome};
 use orc_model::records::{EventKind, Task};
 use orc_model::task_kind::TaskKind;

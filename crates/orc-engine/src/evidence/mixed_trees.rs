@@ -1,4 +1,4 @@
-//! Sets up the runs of the checks that the evidence needs besides the ordinary one.
+//! Runs the checks on trees that mix a change's code with the target's suite, or the other way round.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,6 @@ use orc_model::text::plain;
 use orc_sys::progress::Watch;
 
 use super::inventory::{Inventory, Test};
-use super::rules::Comparison;
 use super::suite::{self, SuiteChange};
 use crate::verify::{self, Reuse};
 use crate::workspace::Workspace;
@@ -166,37 +165,6 @@ fn group_by_check(tests: &[Test]) -> Vec<SelectedTests> {
             tests,
         })
         .collect()
-}
-
-/// Runs all tests on the target, without the change.
-pub(super) fn verify_target(ws: &Workspace, subject: &Subject, watch: Watch) -> Result<CheckRun> {
-    let mut target = subject.without_change();
-    target.tests = TestSelection::All;
-    verify::verify(ws, &target, Reuse::Any, watch)
-}
-
-/// Tells whether tests seem to be missing from runs that look healthy by themselves.
-pub(super) fn suggests_missing_tests(
-    ws: &Workspace,
-    subject: &Subject,
-    comparison: &Comparison,
-) -> Result<bool> {
-    let CheckSet::Repo(_) = subject.checks else {
-        return Ok(false);
-    };
-    let (repo, base) = &subject.before[0];
-    let on_new_code = Inventory::of(comparison.old_suite.unwrap_or(comparison.own));
-    if let Some(landed) = ws.store.read(|db| db.run_of_last_landing(&repo.name))? {
-        let known = Inventory::of(&landed.results);
-        if known
-            .tests()
-            .any(|test| on_new_code.status_of(&test).is_none())
-        {
-            return Ok(true);
-        }
-    }
-    Ok(on_new_code.is_empty()
-        && suite::names_known_runner(repo, subject.commands(&ws.config), base)?)
 }
 
 /// Tells whether the subject's change adds to, edits or removes any of the suite.
