@@ -15,6 +15,8 @@ const TABLES_WITH_REPO: &[&str] = &[
     "moves",
     "pulls",
     "feedback",
+    "flow_evidence",
+    "flaky_tests",
 ];
 
 impl Db<'_> {
