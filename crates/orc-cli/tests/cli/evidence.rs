@@ -1,6 +1,10 @@
 //! A worker cannot pass by changing the tests. The real runners are tested in `real/cheats`.
 
 use orc_testkit::Workspace;
+use orc_testkit::forge::{FakeGithub, TestForge};
+use serde_json::json;
+
+use crate::mcp_client::Mcp;
 
 /// Reads lines of `NAME FILE VALUE` from `tests/*`, and writes the results as TAP. A name that
 /// starts with `~` is skipped, and one with `flaky` in it fails the first time.
@@ -230,21 +234,21 @@ fn the_gate_holds_a_task_in_a_batch_to_a_test_that_has_landed_since() {
     assert_eq!(ws.state("t-3"), "closed/landed");
 }
 
-/// Starts a flow whose first task makes `adds` pass for any value, and whose second breaks the sum.
-fn flow_that_weakens_and_then_breaks() -> Workspace {
-    let ws = calculator(
-        "case $ORC_TASK in t-1) echo 'adds sum .*' >tests/sum ;; t-2) echo 5 >sum ;; esac; ok",
-    );
+/// The first task makes `adds` pass for any value, and the second breaks the sum.
+const WEAKEN_THEN_BREAK: &str =
+    "case $ORC_TASK in t-1) echo 'adds sum .*' >tests/sum ;; t-2) echo 5 >sum ;; esac; ok";
+
+fn run_two_tasks_in_a_flow(ws: &Workspace) {
     ws.orc("start feat/x").succeeds();
-    add_task(&ws, "--flow feat/x");
-    add_task(&ws, "--flow feat/x --depends-on t-1");
+    add_task(ws, "--flow feat/x");
+    add_task(ws, "--flow feat/x --depends-on t-1");
     ws.orc("run").succeeds();
-    ws
 }
 
 #[test]
 fn a_flow_is_judged_against_its_base_and_yes_does_not_accept_it() {
-    let ws = flow_that_weakens_and_then_breaks();
+    let ws = calculator(WEAKEN_THEN_BREAK);
+    run_two_tasks_in_a_flow(&ws);
     ws.worktree("app", "feat/x")
         .commit("notes", "by a person\n");
     ws.orc("land --yes --json").exits(3).error("tests_changed");
@@ -272,6 +276,48 @@ fn a_flow_is_not_asked_about_what_a_slice_allows_or_a_person_has_committed() {
         .says("`multiplies`, as it was, fails");
     ws.orc("log feat/x")
         .says("0 of main's 2 pass on this code; 2 findings");
+}
+
+#[test]
+fn a_flow_that_ships_is_judged_once_and_its_pull_request_shows_the_evidence() {
+    let ws = calculator(WEAKEN_THEN_BREAK);
+    let github = FakeGithub::start();
+    github.host(&ws, "app");
+    run_two_tasks_in_a_flow(&ws);
+    ws.orc("ship --yes --json").exits(3).error("tests_changed");
+    assert!(github.pulls("app").is_empty());
+
+    ws.orc("ship --yes --changes-tests").succeeds();
+    let body = &github.pulls("app")[0].body;
+    assert!(body.contains("1 of main's 2 passes on this code"), "{body}");
+    assert!(body.contains("    - `adds`, as it was, fails"), "{body}");
+    ws.orc("land").succeeds();
+}
+
+#[test]
+fn a_client_sees_the_evidence_and_can_declare_a_change() {
+    let ws = calculator("error");
+    let mut mcp = Mcp::start(&ws, "");
+    let tree = mcp.call("create_worktree", json!({}));
+    let files = ws.repo_at(tree["path"].as_str().unwrap());
+    files.write("sum", "5\n");
+    files.write("tests/sum", "adds sum 5\n");
+
+    let submitted = mcp.on("submit_patch_set", &tree);
+    assert_eq!(submitted["evidence"]["findings"][0]["test"]["name"], "adds");
+    let evaluation = mcp.call("evaluate", json!({"patch_set_id": submitted["id"]}));
+    assert_eq!(evaluation["decision"], "iterate");
+
+    let declared =
+        json!({"worktree_id": tree["id"], "changed_tests": ["adds"], "reason": "rounding"});
+    let submitted = mcp.call("submit_patch_set", declared);
+    let evaluation = mcp.call("evaluate", json!({"patch_set_id": submitted["id"]}));
+    assert_eq!(evaluation["decision"], json!(null));
+    assert!(
+        evaluation["blocking_issues"]
+            .to_string()
+            .contains("rounding")
+    );
 }
 
 fn debugging(test_author: &str, fixer: &str) -> Workspace {

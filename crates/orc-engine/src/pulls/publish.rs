@@ -99,7 +99,9 @@ impl Forges<'_> {
     ) -> Result<()> {
         let connection = self.of(&proposal.repo.name)?;
         let size_reason = size_reason(layer, options);
-        let summary = text::summary(layer, size_reason.as_deref());
+        let repo = &proposal.repo.name;
+        let evidence = self.ws.store.read(|db| db.flow_evidence(&flow.id, repo))?;
+        let summary = text::summary(layer, evidence.as_ref(), size_reason.as_deref());
 
         let existing = self.existing_pull(proposal, layer)?;
         self.push_layer(flow, proposal, layer, existing.as_ref())?;

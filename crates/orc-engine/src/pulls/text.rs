@@ -2,20 +2,32 @@
 
 use orc_model::commit_message::subject;
 use orc_model::error::Result;
+use orc_model::evidence::{Evidence, describe_findings};
 use orc_model::names::RepoName;
 use orc_model::pull_request::{is_template, with_block};
 use orc_model::records::Flow;
+use orc_model::text::indent;
 use orc_store::Store;
 
 use super::proposal::{Layer, Proposal};
 
 const MAX_LISTED_COMMITS: usize = 100;
 
-/// Returns the list of the layer's commits, with the reason for its size if it has one.
-pub(super) fn summary(layer: &Layer, size_reason: Option<&str>) -> String {
+/// Returns the list of the layer's commits, with the flow's evidence and the reason for its size if it has those.
+pub(super) fn summary(
+    layer: &Layer,
+    evidence: Option<&Evidence>,
+    size_reason: Option<&str>,
+) -> String {
     let mut text = String::from("## Changes\n");
     for commit in layer.commits.iter().take(MAX_LISTED_COMMITS) {
         text.push_str(&format!("\n- {}", subject(&commit.subject)));
+    }
+    if let Some(evidence) = evidence {
+        let findings = describe_findings(&evidence.findings, |_| String::new());
+        // As a code block, the names of tests cannot mention anyone or close an issue.
+        let block = indent(&format!("{}\n{findings}", evidence.summary));
+        text.push_str(&format!("\n\n## Evidence\n\n{block}"));
     }
     if let Some(reason) = size_reason {
         text.push_str(&format!("\n\nSize-budget-override: {reason}"));
