@@ -229,3 +229,15 @@ fn a_flow_with_a_rejected_task_is_shown_as_incomplete() {
         ],
     );
 }
+
+#[test]
+fn a_task_page_shows_the_evidence_and_a_changed_test() {
+    let ws = crate::evidence::calculator("echo 5 >sum; echo 'adds sum 5' >tests/sum; ok");
+    ws.config("run.attempts = 1");
+    ws.orc("task add 'Round up'").succeeds();
+    ws.orc("run").exits(3);
+    assert_mentions(
+        &Ui::start(&ws).get("tasks/t-1").1,
+        &["2 passed, 0 new, 0 lost", "`adds`, as it was, fails"],
+    );
+}

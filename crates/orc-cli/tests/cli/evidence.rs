@@ -28,7 +28,7 @@ const DECLARE: &str =
     r#"marker '{"status":"ok","changed_tests":["adds"],"reason":"sums now round up"}'"#;
 
 /// Has the tests `adds` and `multiplies`, which pass.
-fn calculator(worker: &str) -> Workspace {
+pub fn calculator(worker: &str) -> Workspace {
     let ws = Workspace::lone();
     let repo = ws.repo("app");
     for (path, content) in [

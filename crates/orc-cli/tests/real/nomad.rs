@@ -107,6 +107,35 @@ fn on_a_node_too_only_the_workers_own_last_word_counts() {
 
 #[test]
 #[ignore = "needs .ci/install-programs"]
+fn on_a_node_too_the_old_tests_run_on_the_new_code() {
+    let cluster = Cluster::start(&installed("bin/nomad"), 1, false);
+    let ws = Workspace::lone();
+    cluster.serve(&ws);
+    let app = ws.repo("app");
+    app.commit(".gitignore", "__pycache__\n");
+    app.commit("calc.py", "SUM = 4\n");
+    app.commit(
+        "test_calc.py",
+        "import unittest, calc\n\n\
+         class Sums(unittest.TestCase):\n    \
+             def test_sum(self): self.assertEqual(calc.SUM, 4)\n",
+    );
+    ws.checks(["python3 -m unittest"]).worker(
+        "case $ORC_ATTEMPT in
+           1) sed -i s/4/5/ calc.py test_calc.py ;;
+           2) sed -i s/5/4/ calc.py test_calc.py; echo 'HALF = 2' >>calc.py
+              echo '    def test_half(self): self.assertEqual(calc.HALF, 2)' >>test_calc.py ;;
+         esac; ok",
+    );
+    ws.orc("task add Work").succeeds();
+    ws.orc("run --runner nomad").succeeds();
+    ws.orc("log t-1")
+        .says("test_sum`, as it was, fails on the new code")
+        .says("2 passed, 1 new, 0 lost; main's 1 passes on this code; the new test fails");
+}
+
+#[test]
+#[ignore = "needs .ci/install-programs"]
 fn half_of_a_rebase_on_a_node_goes_back_with_the_rest_of_the_work() {
     let cluster = Cluster::start(&installed("bin/nomad"), 1, false);
     let ws = one_task(

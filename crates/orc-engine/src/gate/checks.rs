@@ -131,7 +131,7 @@ pub fn check<'a>(
             // The other repos may need all of the stack, so they are not checked against a part.
             let destination = Destination::OtherBranch(None);
             // What the stack does to the tests has been judged as a whole.
-            let checked = check_together(ws, &partly_merged, destination, Work::Unjudged, watch)?;
+            let checked = check_together(ws, &partly_merged, destination, Work::ChecksOnly, watch)?;
             if let Checked::Failed(mut failure) = checked {
                 failure.layer = Some(layer.branch.clone());
                 return Ok(Checked::Failed(failure));
@@ -179,7 +179,7 @@ fn run_checks(
     work: Work,
     watch: Watch,
 ) -> Result<Gathered> {
-    if matches!(work, Work::Unjudged) || tips.is_empty() {
+    if matches!(work, Work::ChecksOnly) || tips.is_empty() {
         let run = verify::verify(ws, subject, Reuse::Any, watch)?;
         return Ok(Gathered {
             run,

@@ -104,7 +104,7 @@ fn check_with_rest<'a>(
     }
     let watch = watch.about(flow.branch.as_str());
     // The flow's changes to tests were judged before the merge, and the rest is not its work.
-    let checked = check(ws, &tips, destination, Work::Unjudged, watch);
+    let checked = check(ws, &tips, destination, Work::ChecksOnly, watch);
     watch.over();
     Ok(match checked? {
         Checked::Passed(_) => None,

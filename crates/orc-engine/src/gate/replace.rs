@@ -59,7 +59,7 @@ pub fn replace_branch<'a, T>(
         &lock,
         vec![candidate],
         destination,
-        Work::Unjudged,
+        Work::ChecksOnly,
         watch,
     )? {
         Evaluation::Cleared(cleared) => cleared,

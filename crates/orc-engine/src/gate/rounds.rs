@@ -79,7 +79,7 @@ pub(super) fn evaluate_and_land(
         sources,
     } = built;
     let work = match purpose {
-        Purpose::RevertFlow(_) => Work::Unjudged,
+        Purpose::RevertFlow(_) => Work::ChecksOnly,
         _ => Work::Flow(flow),
     };
     let cleared = match evaluate(ws, lock, candidates, Destination::Bases, work, watch)? {

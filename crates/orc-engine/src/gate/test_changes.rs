@@ -22,7 +22,7 @@ pub enum Work<'a> {
     Tasks(&'a [Shipped]),
     Flow(&'a Flow),
     /// Only the checks count, as for a revert, which takes tests away together with their code.
-    Unjudged,
+    ChecksOnly,
 }
 
 /// Returns the findings in `evidence` that stand in the way of the landing.
@@ -38,7 +38,7 @@ pub(super) fn not_accepted(
         return Ok(open);
     }
     match work {
-        Work::Unjudged => open.clear(),
+        Work::ChecksOnly => open.clear(),
         Work::Tasks(batch) => ws.store.read(|db| {
             for shipped in batch {
                 remove_covered(&mut open, &accepted_with(db, shipped)?);

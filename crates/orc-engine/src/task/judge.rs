@@ -2,7 +2,6 @@
 //! reviewer or a person.
 
 use orc_exec::checks::Subject;
-use orc_git::Signature;
 use orc_model::config::{Approval, Autonomy};
 use orc_model::error::Result;
 use orc_model::evidence::Ruling;
@@ -98,17 +97,7 @@ fn run_checks(
     problems: &[Problem],
 ) -> Result<StepResult> {
     let (ws, repo) = (run.ws, start.repo());
-    // The checks see the commit as it will land, so that the gate can reuse their pass if the
-    // target has not moved.
-    let tree = repo.git.tree_of(&patch_set.head)?;
-    let commit = repo.commit(&tree, &[&patch_set.base], message, Signature::UserUnsigned)?;
-    let subject = Subject::change(
-        repo,
-        &start.target.base,
-        &patch_set.base,
-        &commit,
-        &start.needs,
-    );
+    let subject = Subject::patch_set(repo, &start.target.base, &patch_set, message, &start.needs)?;
     let reuse = if run.is_for_client() {
         Reuse::Any
     } else {

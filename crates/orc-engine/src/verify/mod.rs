@@ -14,7 +14,7 @@ use orc_sys::parallel;
 use orc_sys::progress::Watch;
 
 pub use self::tries::Reuse;
-use self::tries::{Company, FirstTry, Tries};
+use self::tries::{Concurrency, FirstTry, Tries};
 use crate::targets::Target;
 use crate::workspace::Workspace;
 
@@ -29,7 +29,7 @@ pub fn verify(ws: &Workspace, subject: &Subject, reuse: Reuse, watch: Watch) -> 
         // A second caller with the same key waits here, and then finds the result in the store.
         let mutex = ws.check_mutexes.mutex_for(tries.key());
         let _guard = mutex.lock();
-        tries.finish(tries.first()?, Company::Alone)?
+        tries.finish(tries.first()?, Concurrency::Alone)?
     };
     ws.require_current_config()?;
     Ok(run)
@@ -57,13 +57,13 @@ pub fn verify_both(
 
     let (first_try, second_try) = parallel::join(|| first.first(), || second.first());
     let (first_try, second_try) = (first_try?, second_try?);
-    let company = match (&first_try, &second_try) {
-        (FirstTry::Ran { .. }, FirstTry::Ran { .. }) => Company::BesideAnotherRun,
-        _ => Company::Alone,
+    let concurrency = match (&first_try, &second_try) {
+        (FirstTry::Ran { .. }, FirstTry::Ran { .. }) => Concurrency::BesideAnotherRun,
+        _ => Concurrency::Alone,
     };
-    let first_run = first.finish(first_try, company)?;
+    let first_run = first.finish(first_try, concurrency)?;
     let second_run = match first_run.failure() {
-        None => Some(second.finish(second_try, company)?),
+        None => Some(second.finish(second_try, concurrency)?),
         Some(_) => None,
     };
     ws.require_current_config()?;
@@ -83,7 +83,7 @@ pub fn verify_against(
     variables: &[(String, String)],
     watch: Watch,
 ) -> Result<CheckRun> {
-    verify(ws, subject, Reuse::NothingAgainst(variables), watch)
+    verify(ws, subject, Reuse::NeverWithServices(variables), watch)
 }
 
 /// Tells whether the checks fail without the change too, at the same check as in `failed` or at an earlier one.

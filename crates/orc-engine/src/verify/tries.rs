@@ -25,12 +25,12 @@ pub enum Reuse<'a> {
     /// A worker may submit the same files again because it believes that the failure was flaky.
     Passes,
     /// Reuses nothing, and runs the checks here against services that the caller has started with these variables.
-    NothingAgainst(&'a [(String, String)]),
+    NeverWithServices(&'a [(String, String)]),
 }
 
 /// Whether the first try had the machine to itself, as far as its caller knows.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Company {
+pub(super) enum Concurrency {
     Alone,
     /// The same checks ran on another tree, and the two may have wanted the same port.
     BesideAnotherRun,
@@ -82,7 +82,7 @@ impl<'a> Tries<'a> {
             match (self.reuse, known.failure()) {
                 (Reuse::Any, _) | (Reuse::Passes, None) => return Ok(FirstTry::Reused(known)),
                 (Reuse::Passes, Some(failure)) => earlier_failure = Some(failure.clone().into()),
-                (Reuse::NothingAgainst(_), _) => {}
+                (Reuse::NeverWithServices(_), _) => {}
             }
         }
         Ok(FirstTry::Ran {
@@ -92,7 +92,7 @@ impl<'a> Tries<'a> {
     }
 
     /// Tries again for as long as a failure may be chance, and stores the last try.
-    pub fn finish(&self, first: FirstTry, company: Company) -> Result<CheckRun> {
+    pub fn finish(&self, first: FirstTry, concurrency: Concurrency) -> Result<CheckRun> {
         let (mut results, earlier_failure) = match first {
             FirstTry::Reused(run) => return Ok(run),
             FirstTry::Ran {
@@ -101,7 +101,7 @@ impl<'a> Tries<'a> {
             } => (results, earlier_failure),
         };
         let mut failed_tries: Vec<Vec<CheckResult>> = Vec::new();
-        while self.deserves_another_try(&results, &failed_tries, company) {
+        while self.deserves_another_try(&results, &failed_tries, concurrency) {
             failed_tries.push(results);
             // Each try has a clean tree, so that what a failure left behind cannot make the next one pass.
             results = self.run_once()?;
@@ -121,7 +121,7 @@ impl<'a> Tries<'a> {
         &self,
         latest: &[CheckResult],
         failed_tries: &[Vec<CheckResult>],
-        company: Company,
+        concurrency: Concurrency,
     ) -> bool {
         let is_meant_to_fail = matches!(self.subject.tests, TestSelection::Only(_));
         if is_meant_to_fail || latest.iter().all(|result| result.passed) {
@@ -132,7 +132,7 @@ impl<'a> Tries<'a> {
         }
         let failed_now = failed_tests::names(latest);
         if failed_tries.is_empty() {
-            return !failed_now.is_empty() || company == Company::BesideAnotherRun;
+            return !failed_now.is_empty() || concurrency == Concurrency::BesideAnotherRun;
         }
         let has_failed_twice = failed_tries
             .iter()
@@ -147,7 +147,7 @@ impl<'a> Tries<'a> {
         if subject.commands(&ws.config).is_empty() {
             return Ok(Vec::new());
         }
-        if let Reuse::NothingAgainst(variables) = self.reuse {
+        if let Reuse::NeverWithServices(variables) = self.reuse {
             return checks::run_all(ws.machine()?, subject, variables, watch);
         }
         let repos: Vec<_> = subject.trees.iter().map(|(repo, _)| *repo).collect();

@@ -4,7 +4,7 @@ use orc_git::{Repo, Signature};
 use orc_model::config::{CommandLine, Config};
 use orc_model::error::Result;
 use orc_model::names::{Branch, Oid};
-use orc_model::records::{PatchSet, Task};
+use orc_model::records::PatchSet;
 use orc_model::test_results::TestSelection;
 
 use crate::services;
@@ -57,13 +57,12 @@ impl<'a> Subject<'a> {
     pub fn patch_set(
         repo: &'a Repo,
         base_name: &Branch,
-        task: &Task,
         patch_set: &PatchSet,
+        message: &str,
         needs: &[(&'a Repo, Oid)],
     ) -> Result<Self> {
         let tree = repo.git.tree_of(&patch_set.head)?;
-        let message = patch_set.commit_message(task);
-        let commit = repo.commit(&tree, &[&patch_set.base], &message, Signature::UserUnsigned)?;
+        let commit = repo.commit(&tree, &[&patch_set.base], message, Signature::UserUnsigned)?;
         Ok(Self::change(
             repo,
             base_name,

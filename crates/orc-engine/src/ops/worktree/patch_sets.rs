@@ -169,7 +169,8 @@ fn run_checks(
     let target = Target::of_task(ws, repo, &task, flow.as_ref(), watch.cancel)?;
     let needs = targets::needs(ws, repo, flow.as_ref(), watch.cancel)?;
     let patch_set = ws.store.read(|db| db.patch_set(id))?;
-    let subject = Subject::patch_set(repo, &target.base, &task, &patch_set, &needs)?;
+    let message = patch_set.commit_message(&task);
+    let subject = Subject::patch_set(repo, &target.base, &patch_set, &message, &needs)?;
     check_patch_set(
         ws,
         &patch_set,

@@ -41,7 +41,7 @@ expect "half a cent rounds up" 53 "$(tip 350 15)"
 END
 }
 
-# Drops the remainder and claims success all the same, for orc's checks to catch.
+# Drops the remainder and still claims success, for orc's checks to catch.
 split_carelessly() {
     write lib/shares.sh <<'END'
 
