@@ -1,4 +1,5 @@
-//! Snapshots of everything that the main commands print, so that a change of wording is seen whole.
+//! Snapshots of everything that the main commands print, and of the agents' prompts,
+//! so that a change of wording is seen whole.
 //!
 //! After an intended change, run these tests with `INSTA_UPDATE=always` and read the diff.
 
@@ -7,11 +8,13 @@ use orc_testkit::Workspace;
 use regex_lite::Regex;
 
 use crate::fixtures::{NOT_BROKEN, PLAN, finished_flow, two_repos};
+use crate::ship;
 
 /// Patterns for the text that differs between machines or runs, each with its placeholder.
-const PLACEHOLDERS: [(&str, &str); 9] = [
+const PLACEHOLDERS: [(&str, &str); 13] = [
     (r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?Z?", "[TIME]"),
     (r"\b[0-9A-HJKMNP-TV-Z]{26}\b", "[FLOW]"),
+    (r"127\.0\.0\.1:\d+", "[SERVER]"),
     (r"\b[0-9a-f]{7,64}\b", "[HASH]"),
     (r"\b\d+(\.\d+)? ?(ms|s)\b", "[DURATION]"),
     // Whether the pool has been measured yet depends on timing.
@@ -19,6 +22,9 @@ const PLACEHOLDERS: [(&str, &str); 9] = [
     (r"\[TMP\]/home/\S*", "[POOL]"),
     // Whether there is a sandbox depends on the kernel.
     (r"(?m)^(note|warning): .*(sandbox|Landlock).*\n", ""),
+    (r"(?m)^(ok|warn) +sandbox .*\n( .*\n)*", ""),
+    (r"(?m), \d+ warnings?\.$", ", [WARNINGS]."),
+    (r"git version \S+", "git version [VERSION]"),
     // The agents that `orc init` finds depend on `PATH`.
     (r"(?m)^Agent: .*$", "Agent: [AGENT]"),
     (r"(?m) +$", ""),
@@ -202,6 +208,91 @@ fn a_flow_from_start_to_cleanup() {
     story.orc("land feat/sso");
     story.orc("cleanup");
     assert_snapshot!(story.text);
+}
+
+#[test]
+fn testing_and_shipping_a_flow() {
+    let (ws, _github) = ship::finished();
+    let mut story = Transcript::new(&ws);
+    story.orc("qa feat/sso");
+    story.orc("ship feat/sso");
+    story.orc("ship feat/sso --yes");
+    assert_snapshot!(story.text);
+}
+
+#[test]
+fn a_goal_from_its_plan_to_its_landing() {
+    let ws = Workspace::lone();
+    ws.agent(
+        "drafter",
+        r#"printf '# Limit logins\n\n### Slice 1 — Count attempts\n' >"$ORC_OUTPUT"; ok"#,
+    )
+    .config("roles.planner.agent = 'drafter'");
+    let mut story = Transcript::new(&ws);
+    story.orc("flow 'Limit logins' --workers 1");
+    story.orc("resume --yes --land --workers 1");
+    story.orc("resume");
+    assert_snapshot!(story.text);
+    assert_snapshot!("prompt-planner", with_placeholders(&ws, &ws.prompt("t-1")));
+}
+
+#[test]
+fn debugging_a_fault() {
+    let ws = Workspace::lone();
+    ws.repo("app").commit("sum", "5\n");
+    ws.checks(["test ! -e regression.sh || sh regression.sh"])
+        .worker(
+            r#"case $ORC_ROLE in
+                 investigator) echo 'The sum is 5.' >"$ORC_OUTPUT"; ok 'app/sum is wrong' ;;
+                 test_author) echo 'grep -qx 4 sum' >regression.sh; ok ;;
+                 fixer) echo 4 >sum; ok ;;
+               esac"#,
+        );
+    let mut story = Transcript::new(&ws);
+    story.orc("debug 'Wrong sum' --workers 1");
+    assert_snapshot!(story.text);
+}
+
+#[test]
+fn importing_beads() {
+    let ws = Workspace::lone();
+    let beads = concat!(
+        r#"{"id":"app-1","title":"Limit logins","status":"open","priority":1}"#,
+        "\n",
+        r#"{"id":"app-2","title":"Add a captcha","status":"deferred","priority":3}"#,
+        "\n"
+    );
+    ws.write("issues.jsonl", beads).write("bad.jsonl", "{\n");
+    let mut story = Transcript::new(&ws);
+    story.orc("task import bad.jsonl");
+    story.orc("task import issues.jsonl");
+    story.orc("task list");
+    story.orc("task retry app-1");
+    assert_snapshot!(story.text);
+}
+
+#[test]
+fn doctor() {
+    let ws = Workspace::lone();
+    let mut story = Transcript::new(&ws);
+    story.orc("doctor");
+    assert_snapshot!(story.text);
+}
+
+#[test]
+fn the_prompts_of_a_worker_and_its_reviewer() {
+    let ws = Workspace::lone();
+    ws.worker(r#"cp "$PROMPT" "$SCRATCH/worker"; echo 5 >limit; ok"#)
+        .agent("critic", "ok ship")
+        .config("gate.approval = 'agent'\nroles.reviewer.agent = 'critic'");
+    ws.orc("task add 'Limit logins' -d 'Five a minute.' --acceptance 'The sixth gets 429'")
+        .succeeds();
+    ws.orc("run").succeeds();
+    assert_snapshot!(
+        "prompt-worker",
+        with_placeholders(&ws, &ws.evidence("worker"))
+    );
+    assert_snapshot!("prompt-reviewer", with_placeholders(&ws, &ws.prompt("t-1")));
 }
 
 #[test]
