@@ -14,7 +14,8 @@ fn project() -> Workspace {
         ".gitignore",
         "target/\nnode_modules/\n.venv/\n__pycache__/\nCargo.lock\n",
     );
-    ws.config("run.attempts = 1");
+    // The workers here rewrite the check's script, to have it do all kinds of things to the tree.
+    ws.config("run.attempts = 1\ngate.tests = 'off'");
     ws
 }
 
