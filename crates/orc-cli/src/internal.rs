@@ -38,7 +38,9 @@ pub fn run(argv: &[OsString]) -> Option<ExitCode> {
     if command == wrapper::COMMAND
         && let [name, path, arguments @ ..] = args
     {
-        let code = wrapper::main(std::env::vars_os().collect(), name, path, arguments);
+        #[expect(clippy::disallowed_methods, reason = "a check's shim has no `Host`")]
+        let variables = std::env::vars_os().collect();
+        let code = wrapper::main(variables, name, path, arguments);
         return Some(ExitCode::from(code as u8));
     }
     None

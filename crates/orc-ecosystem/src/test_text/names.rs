@@ -93,12 +93,11 @@ impl Names<'_> {
         if self.has_left_code(&old.text) {
             return !self.old.code_words.contains(&new.text) || !self.is_value(old);
         }
-        let was_there = self.signature(&new.text) == Signature::Unchanged;
-        !self.is_value(old)
-            && !self.is_untouched(&old.text)
-            && !was_there
-            && self.signature(&old.text) != Signature::Unchanged
-            && !(new.is_call() && words::is_comparison(&new.text))
+        let old_still_exists =
+            self.is_untouched(&old.text) || self.signature(&old.text) == Signature::Unchanged;
+        let new_existed_before = self.signature(&new.text) == Signature::Unchanged;
+        let compares = new.is_call() && words::is_comparison(&new.text);
+        !(self.is_value(old) || old_still_exists || new_existed_before || compares)
     }
 
     /// Tells whether a name is a constant or a variant. Another such name is another expected

@@ -37,6 +37,10 @@ pub struct NotUp {
 }
 
 /// The outcome of starting an environment, or of one step towards that.
+#[expect(
+    clippy::large_enum_variant,
+    reason = "there is one for each start of an environment"
+)]
 pub enum Startup<T> {
     Ready(T),
     Failed(NotUp),
