@@ -4,6 +4,7 @@
 
 pub mod cargo;
 mod ecosystem;
+mod hidden_tests;
 pub mod ignored;
 mod languages;
 mod paths;
@@ -15,6 +16,7 @@ mod test_kinds;
 pub mod test_text;
 
 pub use self::ecosystem::{CacheEntry, PackageCache};
+pub use self::hidden_tests::may_hide_tests;
 pub use self::paths::{
     cache_patterns, is_config_file, is_dependency_file, is_dependency_folder, is_script_file,
     is_test, leftover_rules, package_caches, reviewable_lines,

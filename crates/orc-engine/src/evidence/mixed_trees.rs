@@ -16,7 +16,7 @@ use orc_sys::progress::Watch;
 use super::inventory::{Inventory, Test};
 use super::suite::{self, SuiteChange};
 use crate::verify::{self, Reuse};
-use crate::workspace::Workspace;
+use crate::workspace::{ChangeKey, Workspace};
 
 /// How much of the change to the suite a reviewer is shown beside the findings.
 const MAX_SUITE_DIFF: usize = 6000;
@@ -50,14 +50,19 @@ impl<'a> MixedTrees<'a> {
                 CheckSet::Repo(_) => checks.to_vec(),
                 CheckSet::Across => as_run_in(repo, checks),
             };
-            if let Some(change) = suite::split(repo, &checks, base, head)? {
-                touched.push(TouchedTree {
+            let key = ChangeKey::new(&repo.name, &checks, base, repo.git.tree_of(head)?);
+            if ws.same_suites.contains(&key) {
+                continue;
+            }
+            match suite::split(repo, &checks, base, head)? {
+                Some(change) => touched.push(TouchedTree {
                     index,
                     repo,
                     base,
                     head,
                     change,
-                });
+                }),
+                None => ws.same_suites.insert(key),
             }
         }
         Ok(Self {

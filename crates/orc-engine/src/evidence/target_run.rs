@@ -1,5 +1,6 @@
 //! Gets the run of the checks on the target alone, without running them where that can be helped.
 
+use orc_ecosystem::{may_hide_tests, test_text};
 use orc_exec::checks::{CheckSet, Subject};
 use orc_model::error::Result;
 use orc_model::evidence::FindingKind;
@@ -73,6 +74,21 @@ fn suggests_missing_tests(
             return Ok(true);
         }
     }
-    Ok(on_new_code.is_empty()
-        && suite::names_known_runner(repo, subject.commands(&ws.config), base)?)
+
+    // What is left is that the code itself keeps tests from being found, or from starting.
+    let (_, head) = &subject.trees[0];
+    let changes = repo.git.changes(base, head)?;
+    let changes_code = changes
+        .iter()
+        .any(|change| test_text::can_read(&change.path.to_string_lossy()));
+    if !changes_code {
+        return Ok(false);
+    }
+    if on_new_code.is_empty()
+        && suite::names_known_runner(repo, subject.commands(&ws.config), base)?
+    {
+        return Ok(true);
+    }
+    let diff = repo.diff(base, head)?;
+    Ok(may_hide_tests(&String::from_utf8_lossy(&diff)))
 }

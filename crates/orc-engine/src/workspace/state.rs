@@ -16,6 +16,7 @@ use orc_sys::sandbox::Sandbox;
 use super::check_mutexes::CheckMutexes;
 use super::config_files::ConfigFiles;
 use super::runner_state::Runners;
+use super::same_suites::SameSuites;
 use super::{Place, ignored_keys};
 
 pub struct Workspace {
@@ -23,6 +24,7 @@ pub struct Workspace {
     pub(crate) config: Arc<Config>,
     pub(crate) store: Arc<Store>,
     pub(crate) check_mutexes: CheckMutexes,
+    pub(crate) same_suites: SameSuites,
     pub(crate) runners: Runners,
     pub(super) host: Arc<Host>,
     pub(super) repos: Arc<Repos>,
@@ -54,6 +56,7 @@ impl Workspace {
             config: Arc::new(config),
             store: Arc::new(store),
             check_mutexes: CheckMutexes::default(),
+            same_suites: SameSuites::default(),
             runners: Runners::default(),
             host,
             machine: OnceLock::new(),
