@@ -123,7 +123,7 @@ impl GoEvents {
                 let full_name = format!("{name}.{test_name}");
                 self.results
                     .cases
-                    .push(case(full_name, status, test.output));
+                    .push(case(full_name, status, without_indent(&test.output)));
             }
         }
         if package.build_failed {
@@ -208,6 +208,14 @@ fn hold(held: &mut String, text: &str) {
     }
 }
 
+/// Removes the indent that Go gives each line of a test's log.
+fn without_indent(output: &str) -> String {
+    let lines = output.split_inclusive('\n');
+    lines
+        .map(|line| line.strip_prefix("    ").unwrap_or(line))
+        .collect()
+}
+
 fn is_framing(output: &str) -> bool {
     let words = ["=== RUN ", "=== PAUSE ", "=== CONT ", "=== NAME "];
     words.iter().any(|word| output.starts_with(word))
@@ -222,6 +230,22 @@ pub fn is_build_failure(line: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_messages_of_a_failed_test_line_up() {
+        let lines = [
+            r#"{"Action":"output","Package":"m","Test":"TestA","Output":"    a_test.go:4: one\n"}"#,
+            r#"{"Action":"output","Package":"m","Test":"TestA","Output":"    a_test.go:5: two\n"}"#,
+            r#"{"Action":"fail","Package":"m","Test":"TestA"}"#,
+            r#"{"Action":"fail","Package":"m"}"#,
+        ];
+        let mut events = GoEvents::default();
+        for line in lines {
+            events.read(serde_json::from_str(line).unwrap());
+        }
+        let output = &events.results.cases[0].output;
+        assert_eq!(output, "a_test.go:4: one\na_test.go:5: two\n");
+    }
 
     #[test]
     fn a_test_that_exits_does_not_get_the_result_of_its_package() {
