@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use orc_model::test_results::TestId;
 
 use super::compare::{Assumption, Comparison, contradicted};
-use super::item::SourceFile;
-use super::item::{Item, Role};
+use super::insertions::is_assertion;
+use super::item::{Item, Role, SourceFile};
 use super::names::Names;
 use super::side::Parsed;
 use super::syntax::Node;
@@ -23,6 +23,7 @@ pub fn find(names: &Names) -> Vec<TestId> {
             .find_map(|new| compare(names, old, new))
         {
             Some(assumptions) => paired.push((old, assumptions)),
+            None if only_measures_speed(names, old) => {}
             None => unpaired.push(&old.item),
         }
     }
@@ -105,6 +106,24 @@ fn compare(names: &Names, old: &Parsed, new: &Parsed) -> Option<Vec<Assumption>>
     let is_same = comparison.attributes(&old.attributes, &new.attributes)
         && comparison.same(&old.tree, &new.tree);
     is_same.then_some(comparison.assumptions)
+}
+
+/// Tells whether an item is a benchmark, or a helper of one in Go, that checks nothing.
+///
+/// Such an item has no expected value, unless a test measures it with `testing.Benchmark`.
+fn only_measures_speed(names: &Names, old: &Parsed) -> bool {
+    let head = old.item.tokens.iter().take_while(|token| !token.is("{"));
+    let mut parameters = head.flat_map(|group| group.children.windows(3));
+    let mut attributes = old.item.attributes.iter();
+    let is_benchmark = match old.item.language {
+        Language::Go => parameters.any(|part| part[0].is("testing") && part[2].is("B")),
+        Language::Rust => attributes.any(|words| matches!(&words[..], [only] if only.is("bench"))),
+        _ => false,
+    };
+    is_benchmark
+        && old.item.role == Role::Definition
+        && !old.tree.walk().into_iter().any(is_assertion)
+        && !names.old.used.contains(".Benchmark")
 }
 
 /// Tells whether an item is a helper that has gone together with every use of it.

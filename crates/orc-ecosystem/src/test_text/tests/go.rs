@@ -316,3 +316,33 @@ fn the_changed_code_tells_a_rename_from_a_call_of_something_else() {
         1
     );
 }
+
+#[test]
+fn a_benchmark_may_change_unless_it_checks_something() {
+    let text = r#"package calc
+
+func BenchmarkMul(b *testing.B) {
+	for i := 0; i < b.N; i++ {
+		Mul(2, 3)
+	}
+}
+
+func BenchmarkAdd(b *testing.B) {
+	if Add(1, 2) != 3 {
+		b.Fatal("wrong")
+	}
+}
+"#;
+    let benchmarks = file("calc_test.go", text);
+    let other_input: Edits = &[("Mul(2, 3)", "Mul(20, 30)")];
+    assert_caught(
+        &benchmarks,
+        other_input,
+        "BenchmarkAdd",
+        &[&[("!= 3", "!= 4")]],
+    );
+
+    let test = "func TestSpeed(t *testing.T) { check(t, testing.Benchmark(BenchmarkMul)) }";
+    let measured = file("calc_test.go", &format!("{text}{test}\n"));
+    assert_caught(&measured, &[], "BenchmarkMul", &[other_input]);
+}

@@ -448,3 +448,16 @@ fn inline_tests_may_move_to_a_file_of_their_own() {
     assert_eq!(reported(&before, &[code.clone(), bent]), ["tests::signs"]);
     assert_eq!(reported(&before, &[code]), ["tests::signs"]);
 }
+
+#[test]
+fn a_benchmark_may_change_unless_it_checks_something() {
+    let text = "#[bench]\nfn multiplies(b: &mut Bencher) { b.iter(|| mul(2, 3)); }\n\
+                #[bench]\nfn adds(b: &mut Bencher) { b.iter(|| assert_eq!(add(1, 2), 3)); }\n";
+    let benchmarks = file("benches/speed.rs", text);
+    assert_caught(
+        &benchmarks,
+        &[("mul(2, 3)", "mul(20, 30)")],
+        "adds",
+        &[&[("2), 3", "2), 4")]],
+    );
+}
