@@ -69,10 +69,16 @@ fn target_tests(comparison: &Comparison) -> TargetTests {
     let (Some(old_suite), Some(reference)) = (comparison.old_suite, comparison.reference()) else {
         return TargetTests::NoTests;
     };
-    if comparison.compares_text() {
+    let tests: Vec<Test> = reference.tests().filter(Test::was_run).collect();
+    let on_new_code = Inventory::of(old_suite);
+    // What was left out may be something that the checks never ran, such as a benchmark.
+    let have_all_run = !tests.is_empty()
+        && tests
+            .iter()
+            .all(|test| on_new_code.status_of(test).is_some());
+    if comparison.compares_text() && !have_all_run {
         return TargetTests::Compared;
     }
-    let tests: Vec<Test> = reference.tests().filter(Test::was_run).collect();
     let has_failed = comparison
         .own
         .iter()
@@ -86,7 +92,6 @@ fn target_tests(comparison: &Comparison) -> TargetTests {
     if tests.is_empty() {
         return TargetTests::NotCounted { passed: true };
     }
-    let on_new_code = Inventory::of(old_suite);
     let passed = tests
         .iter()
         .filter(|test| on_new_code.status_of(test) == Some(TestStatus::Passed));

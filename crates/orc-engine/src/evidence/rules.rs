@@ -51,6 +51,10 @@ impl<'a> Comparison<'a> {
         Inventory::of(on_new_code).count(TestStatus::Skipped) > 0
             || self.own.iter().chain(on_new_code).any(is_odd)
             || self.compares_text()
+            || self
+                .new_tests()
+                .iter()
+                .any(|test| self.may_have_stopped_before(test))
             || self.own.iter().any(|own| {
                 ran_tests(own) && result_of(on_new_code, own).is_some_and(|old| !ran_tests(old))
             })
@@ -101,9 +105,6 @@ impl<'a> Comparison<'a> {
 
     /// Tells whether some of the target's tests cannot run on the new code, so that only their text is left.
     pub fn compares_text(&self) -> bool {
-        let did_not_build = |old: &CheckResult| {
-            !old.passed && old.report.results().is_some_and(|tests| tests.build_failed)
-        };
         self.edits.leaves_tests_out
             || self.old_suite.unwrap_or_default().iter().any(did_not_build)
             || self
@@ -232,13 +233,29 @@ impl<'a> Comparison<'a> {
         };
         let on_new_code = target.difference(&Inventory::of(self.old_suite.unwrap_or(self.own)));
         let mut findings = findings_for(&on_new_code.skipped, FindingKind::Skipped);
-        if self.compares_text() {
+        // As many new names as lost ones come from names that hold a version, a date or a random
+        // value.
+        let has_shrunk = on_new_code.lost.len() > on_new_code.new.len();
+        let has_stopped_early = has_shrunk
+            && on_new_code
+                .lost
+                .iter()
+                .all(|test| self.may_have_stopped_before(test));
+        if self.compares_text() || has_stopped_early {
             findings.extend(self.compare_text(&target, &on_new_code.lost));
-        } else if on_new_code.lost.len() > on_new_code.new.len() {
-            // As many new names as lost ones come from names that hold a version, a date or a random value.
+        } else if has_shrunk {
             findings.extend(findings_for(&on_new_code.lost, FindingKind::Lost));
         }
         findings
+    }
+
+    /// Tells whether one of the target's tests has failed in the check of `test`.
+    ///
+    /// A panic or a file that cannot be loaded keeps other tests from running, although nothing may
+    /// be wrong with them.
+    fn may_have_stopped_before(&self, test: &Test) -> bool {
+        let own = self.own.iter().find(|own| own.command == test.check);
+        own.is_some_and(|own| self.old_suite_result(own) == OldSuiteResult::TestsFailed)
     }
 
     /// Tests that cannot run as they were have to keep their names and their expected values.
@@ -274,6 +291,14 @@ impl<'a> Comparison<'a> {
                 id,
                 "",
             ));
+        }
+
+        // The compiler's errors are the same for all these tests, so only the first shows them.
+        let mut old_results = self.old_suite.unwrap_or_default().iter();
+        if let Some(first) = findings.first_mut()
+            && let Some(unbuilt) = old_results.find(|old| did_not_build(old))
+        {
+            first.output = unbuilt.output.clone();
         }
 
         let mut lost = target.difference(&Inventory::of(self.own)).lost;
@@ -316,6 +341,14 @@ fn result_of<'a>(results: &'a [CheckResult], like: &CheckResult) -> Option<&'a C
 pub(super) fn ran_tests(result: &CheckResult) -> bool {
     let cases = result.report.cases();
     cases.iter().any(|case| case.status != TestStatus::Skipped)
+}
+
+fn did_not_build(result: &CheckResult) -> bool {
+    !result.passed
+        && result
+            .report
+            .results()
+            .is_some_and(|tests| tests.build_failed)
 }
 
 fn is_cut_short(result: &CheckResult) -> bool {

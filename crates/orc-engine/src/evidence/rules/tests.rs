@@ -1,7 +1,10 @@
 use orc_ecosystem::test_text::SourceFile;
+use orc_model::evidence::TargetTests;
+use orc_model::names::Branch;
 use orc_model::test_results::{TestCase, TestId, TestResults};
 
 use super::*;
+use crate::evidence::report;
 
 /// Builds the result of a check from words such as `a`, `!b` (failed) and `~c` (skipped).
 fn check(command: &str, tests: &str) -> CheckResult {
@@ -220,4 +223,78 @@ fn tests_that_no_longer_build_have_to_keep_their_expected_values() {
     };
     assert_eq!(outcome("times(&2, &3), 6"), [""; 0]);
     assert_eq!(outcome("times(&2, &3), 5"), ["ExpectationChanged doubles"]);
+}
+
+#[test]
+fn tests_that_a_crash_keeps_from_running_are_findings_only_if_they_have_changed() {
+    let outcome = |product: u32, own: &str| {
+        let source = |product: u32| {
+            format!(
+                "package calc\nfunc TestMul(t *testing.T) {{ assert.Equal(t, {product}, Mul(2, 3)) }}\n"
+            )
+        };
+        let edits = edit_of("calc_test.go", &source(6), &source(product));
+        findings(
+            &edits,
+            &[tests("TestDiv TestMul")],
+            &[tests("!TestDiv")],
+            &[tests(own)],
+        )
+    };
+    assert_eq!(outcome(6, "TestDiv TestMul"), ["Fails TestDiv"]);
+    assert_eq!(
+        outcome(5, "TestDiv TestMul"),
+        ["Fails TestDiv", "ExpectationChanged TestMul"]
+    );
+    assert_eq!(
+        outcome(6, "TestDiv TestNew"),
+        ["Fails TestDiv", "Lost TestMul"]
+    );
+}
+
+#[test]
+fn a_changed_test_that_no_longer_builds_comes_with_the_compilers_errors() {
+    let source = |call: &str| format!("#[test]\nfn doubles() {{ assert_eq!({call}); }}\n");
+    let edits = edit_of(
+        "tests/mul.rs",
+        &source("mul(2, 3), 6"),
+        &source("times(2, 3), 5"),
+    );
+    let mut unbuilt = exiting(101, with(|results| results.build_failed = true, tests("")));
+    unbuilt.output = "cannot find function `mul`".into();
+    let comparison = Comparison {
+        own: &[tests("doubles")],
+        old_suite: Some(&[unbuilt]),
+        target: Some(&[tests("doubles")]),
+        edits: &edits,
+    };
+    assert_eq!(
+        comparison.findings()[0].output,
+        "cannot find function `mul`"
+    );
+}
+
+#[test]
+fn the_line_speaks_of_comparing_text_only_if_a_test_of_the_target_did_not_run() {
+    let edits = SuiteEdits {
+        leaves_tests_out: true,
+        ..some_test_edit()
+    };
+    let target_tests = |old_suite: &str| {
+        let comparison = Comparison {
+            own: &[tests("a b")],
+            old_suite: Some(&[tests(old_suite)]),
+            target: Some(&[tests("a b")]),
+            edits: &edits,
+        };
+        report::of_comparison(&Branch::new("main"), &comparison).target_tests
+    };
+    assert_eq!(target_tests("a"), TargetTests::Compared);
+    assert_eq!(
+        target_tests("a b"),
+        TargetTests::Counted {
+            passed: 2,
+            total: 2
+        }
+    );
 }
