@@ -2,12 +2,16 @@
 
 use super::compare::{Comparison, body};
 use super::insertions::{is_assertion, variables};
+use super::item::Role;
 use super::side::{Parsed, Side};
 use super::syntax::{Kind, Node};
 use super::vocabulary as words;
 
 /// This many other statements may stand between those that one assertion needs.
 const MAX_BETWEEN: usize = 30;
+
+/// A row of a table may have this many values besides those of an assertion, such as its name.
+const MAX_OTHER_VALUES: usize = 2;
 
 /// Tells whether each assertion of `gone`, with the statements that prepare it, is in another test.
 ///
@@ -34,7 +38,9 @@ pub fn keeps_assertions(gone: &Parsed, old: &Side, new: &Side) -> bool {
         }
         needed.push(statement);
         if is_assertion(statement) || index + 1 == statements.len() {
-            if !remaining.iter().any(|test| contains(test, gone, &needed)) {
+            let runs_them =
+                |test: &&Parsed| contains(test, gone, &needed) || has_row(test, &needed, new);
+            if !remaining.iter().any(runs_them) {
                 return false;
             }
             needed.pop();
@@ -89,4 +95,50 @@ fn contains(test: &Parsed, gone: &Parsed, needed: &[&Node]) -> bool {
         }
     }
     false
+}
+
+/// Tells whether `test` makes the calls of the `needed` statements in a loop, over a table that has
+/// their values in one row. The table may be a constant outside the test.
+fn has_row(test: &Parsed, needed: &[&Node], new: &Side) -> bool {
+    let Some(block) = body(&test.tree) else {
+        return false;
+    };
+    let nodes = block.walk();
+    let is_called = |call: &Node| nodes.iter().any(|it| it.is_call() && it.text == call.text);
+    let mut calls = needed.iter().flat_map(|statement| statement.walk());
+    let wanted: Vec<&str> = needed.iter().flat_map(|it| values(it)).collect();
+    if wanted.is_empty()
+        || !block.mentions("for forEach")
+        || block.mentions(words::ESCAPES)
+        || !calls.all(|node| !node.is_call() || is_called(node))
+    {
+        return false;
+    }
+
+    let used = block.names();
+    let constants = new.suite.iter().filter(|other| {
+        other.item.role == Role::Definition && used.contains(other.item.name.as_str())
+    });
+    let is_row = |node: &Node| {
+        let mut others = values(node);
+        for value in &wanted {
+            let Some(index) = others.iter().position(|other| other == value) else {
+                return false;
+            };
+            others.swap_remove(index);
+        }
+        others.len() <= MAX_OTHER_VALUES
+    };
+    let outside = constants.flat_map(|constant| constant.tree.walk());
+    nodes.iter().copied().chain(outside).any(is_row)
+}
+
+/// Returns the literal values in a node. A minus sign counts as one.
+fn values(node: &Node) -> Vec<&str> {
+    let is_value = |node: &&Node| {
+        matches!(node.kind, Kind::Number | Kind::Text)
+            || words::is_in("- true false True False", &node.text)
+    };
+    let found = node.walk().into_iter().filter(is_value);
+    found.map(|node| node.text.as_str()).collect()
 }

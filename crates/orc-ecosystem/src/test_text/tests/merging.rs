@@ -94,3 +94,35 @@ fn rust_and_go_tests_are_merged() {
     ));
     assert!(!is_kept("example.com/a.TestUnknown", &go, &[]));
 }
+
+#[test]
+fn tests_may_become_rows_of_a_table() {
+    let go = file(
+        "a_test.go",
+        "func TestA(t *testing.T) {\ncheck(t, F(1), 2)\n}\nfunc TestB(t *testing.T) {\ncheck(t, F(3), 6)\n}\n",
+    );
+    let with_rows = |rows: &str, call: &str| {
+        let table = format!("for _, r := range [][2]int{{{rows}}} {{\ncheck(t, {call}, r[1])\n}}");
+        let both = "check(t, F(1), 2)\n}\nfunc TestB(t *testing.T) {\ncheck(t, F(3), 6)";
+        is_kept("example.com/a.TestB", &go, &[(both, &table)])
+    };
+    assert!(with_rows("{1, 2}, {3, 6}", "F(r[0])"));
+    assert!(!with_rows("{1, 2}, {3, 5}", "F(r[0])"));
+    assert!(!with_rows("{1, 2}, {3, 6}", "G(r[0])"));
+
+    let python = file(
+        "test_a.py",
+        "def test_a():\n    assert f(1) == 2\ndef test_b():\n    assert f(3) == 6\n",
+    );
+    let table: Edits = &[
+        (
+            "def test_b():\n    assert f(3) == 6\n",
+            "ROWS = [(1, 2), (3, 6)]\n",
+        ),
+        (
+            "assert f(1) == 2",
+            "for n, twice in ROWS:\n        assert f(n) == twice",
+        ),
+    ];
+    assert!(is_kept("test_a.py::test_b", &python, table));
+}
