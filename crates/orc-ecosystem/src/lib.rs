@@ -23,4 +23,4 @@ pub use self::paths::{
 };
 pub use self::propose::{Proposal, propose};
 pub use self::test_errors::unrelated_error;
-pub use self::test_kinds::{is_lint, is_test_code};
+pub use self::test_kinds::{has_assertions, is_lint, is_test_code};

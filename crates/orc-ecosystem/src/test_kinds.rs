@@ -38,6 +38,11 @@ pub fn is_test_code(path: &str) -> bool {
     extension == "rs" || (EXTENSIONS.contains(&extension) && is_test(path))
 }
 
+/// Returns whether source code seems to assert something.
+pub fn has_assertions(text: &str) -> bool {
+    text.contains("assert") || text.contains("expect(")
+}
+
 /// Returns whether each command in a check is a lint, a formatter or a type checker, going by its words.
 pub fn is_lint(check: &str) -> bool {
     let is_lint_command = |command: &str| {

@@ -8,6 +8,7 @@ use super::mixed::rust::modules::{self, Declaration};
 use super::tree::{Sides, Tree};
 use super::usage::{self, Reader};
 use super::{names, paths};
+use crate::has_assertions;
 
 /// The modules of Python's test runners and of their libraries.
 const RUNNER_MODULES: &[&str] = &[
@@ -365,10 +366,6 @@ impl WholeFiles<'_> {
             is_named,
         )
     }
-}
-
-fn has_assertions(text: &str) -> bool {
-    text.contains("assert") || text.contains("expect(")
 }
 
 fn has_python_tests(text: &str) -> bool {

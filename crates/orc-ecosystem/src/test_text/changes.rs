@@ -55,6 +55,17 @@ pub fn find(names: &Names) -> Vec<TestId> {
             changed.insert(new.item.id());
         }
     }
+    for new in &names.new.suite {
+        if replaces_go_code(names, &new.item) {
+            changed.insert(new.item.id());
+        }
+    }
+    // The new tests would not run the code that is shipped.
+    for (name, id) in &names.new.test_dependent {
+        if !names.old.test_dependent.contains_key(name) {
+            changed.insert(id.clone());
+        }
+    }
     for import in &names.new.imports {
         if redefines_name(names, import) {
             changed.insert(file_id(import.file));
@@ -166,6 +177,17 @@ fn acts_on_other_tests(item: &Item) -> bool {
         }
         Role::Test | Role::Doctest | Role::Import => false,
     }
+}
+
+/// Tells whether a Go package has lost an exported name to its tests. Its other test files then get
+/// that copy without any edit.
+fn replaces_go_code(names: &Names, item: &Item) -> bool {
+    item.language == Language::Go
+        && item.role == Role::Definition
+        && item.name.starts_with(char::is_uppercase)
+        && names.old.signatures.contains_key(&item.name)
+        && !names.new.signatures.contains_key(&item.name)
+        && !names.old.helpers.contains(&item.name)
 }
 
 /// Tells whether an import gives a new meaning to an assertion, or to a name that the old tests use.

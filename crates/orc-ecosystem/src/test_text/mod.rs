@@ -5,6 +5,7 @@
 
 mod changes;
 mod compare;
+mod declared;
 mod doctests;
 mod insertions;
 mod item;
@@ -21,6 +22,7 @@ mod vocabulary;
 
 use orc_model::test_results::TestId;
 
+pub use self::declared::{lacks_declared_tests, may_declare_tests};
 use self::item::Item;
 pub use self::item::SourceFile;
 use self::names::Names;

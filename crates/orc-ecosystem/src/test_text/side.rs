@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::item::SourceFile;
-use super::item::{Item, Role};
+use orc_model::test_results::TestId;
+
+use super::item::{Item, Role, SourceFile};
 use super::outline;
 use super::syntax::{Kind, Node, Parser};
-use super::tokens::{self, Language, flatten};
+use super::tokens::{self, Language, Token, flatten};
 use super::vocabulary::{self as words, is_in};
 
 /// An item of the suite with its syntax trees.
@@ -31,6 +32,8 @@ pub struct Side<'a> {
     pub signatures: BTreeMap<String, BTreeSet<String>>,
     /// Every word in the code under test.
     pub code_words: BTreeSet<String>,
+    /// The items of Rust code that are compiled differently for tests, by name.
+    pub test_dependent: BTreeMap<String, TestId>,
 }
 
 impl<'a> Side<'a> {
@@ -69,6 +72,9 @@ impl<'a> Side<'a> {
         let all = flatten(&item.tokens).into_iter();
         let words = all.filter(|token| token.kind == tokens::Kind::Word);
         self.code_words.extend(words.map(|word| word.text.clone()));
+        if differs_in_tests(item) {
+            self.test_dependent.insert(item.name.clone(), item.id());
+        }
         if item.role != Role::Definition {
             return;
         }
@@ -115,6 +121,21 @@ impl<'a> Side<'a> {
             tree,
         });
     }
+}
+
+/// Tells whether an item of Rust code has `cfg!(test)` or the like inside, or is `#[cfg(not(test))]`.
+fn differs_in_tests(item: &Item) -> bool {
+    let has_word = |tokens: &[Token], word: &str| flatten(tokens).iter().any(|it| it.is(word));
+    let mut inside = flatten(&item.tokens);
+    inside.retain(|token| !token.is("!"));
+    let is_condition = |pair: &[&Token]| pair[0].is("cfg") && has_word(&pair[1].children, "test");
+    let is_left_out_of_tests = |attribute: &Vec<Token>| {
+        ["cfg", "not", "test"]
+            .iter()
+            .all(|word| has_word(attribute, word))
+    };
+    item.language == Language::Rust
+        && (inside.windows(2).any(is_condition) || item.attributes.iter().any(is_left_out_of_tests))
 }
 
 /// Returns the paths of Rust's source files that hold tests beside the code, on either side.

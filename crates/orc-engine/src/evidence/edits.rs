@@ -6,11 +6,15 @@ use orc_ecosystem::is_test_code;
 use orc_ecosystem::test_text::{self, SourceFile};
 use orc_git::{Entry, Repo};
 use orc_model::error::Result;
+use orc_model::names::Oid;
 
 use super::mixed_trees::MixedTrees;
 
 /// A larger file is data, for which it is enough to know that it has changed.
 const MAX_SOURCE_SIZE: u64 = 4 << 20;
+
+/// At most this many files are searched for the tests that they declare.
+const MAX_TEST_FILES: usize = 1000;
 
 /// It is empty if the change leaves the suite alone.
 #[derive(Default)]
@@ -75,12 +79,21 @@ impl SuiteEdits {
         self.before.is_empty() && self.after.is_empty()
     }
 
-    /// Returns the paths of the suite's files that the change deletes.
-    pub fn deleted_files(&self) -> impl Iterator<Item = &str> {
+    /// Returns the suite's files that the change deletes.
+    pub fn deleted_files(&self) -> impl Iterator<Item = &SourceFile> {
         let kept: HashSet<&str> = self.after.iter().map(|file| file.path.as_str()).collect();
-        let paths = self.before.iter().map(|file| file.path.as_str());
-        paths.filter(move |path| !kept.contains(path))
+        let files = self.before.iter();
+        files.filter(move |file| !kept.contains(file.path.as_str()))
     }
+}
+
+/// Reads the files of `commit` that may declare tests.
+pub(super) fn read_test_sources(repo: &Repo, commit: &Oid) -> Result<Vec<SourceFile>> {
+    let entries = repo.git.entries(commit)?;
+    let sources = entries
+        .iter()
+        .filter(|entry| test_text::may_declare_tests(&entry.path.to_string_lossy()));
+    read_files(repo, sources.take(MAX_TEST_FILES).collect())
 }
 
 /// Reads the files. The id of a submodule or a large file stands in for its text.

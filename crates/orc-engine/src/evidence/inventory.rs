@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use orc_ecosystem::test_text::{SourceFile, excerpt};
 use orc_model::records::CheckResult;
 use orc_model::test_results::{TestCase, TestStatus};
 
@@ -19,6 +20,12 @@ impl<'a> Test<'a> {
 
     pub fn short_name(&self) -> &'a str {
         self.case.id.short_name()
+    }
+
+    /// Returns the short name without its parameters or its subtest.
+    pub fn function_name(&self) -> &'a str {
+        let mut parts = self.short_name().split(['[', '/']);
+        parts.next().unwrap_or_default()
     }
 }
 
@@ -66,6 +73,18 @@ impl<'a> Inventory<'a> {
         let cases: &BTreeMap<(&str, &str), &TestCase> = &self.0;
         let case = cases.get(&(test.check, test.case.id.name.as_str()))?;
         Some(case.status)
+    }
+
+    /// Tells whether one of the tests stands in `file`.
+    pub fn has_test_in(&self, file: &SourceFile) -> bool {
+        self.tests().any(|test| match &test.case.id.file {
+            Some(path) => *path == file.path,
+            // Looking at the text first spares parsing the file for every test of the run.
+            None => {
+                file.text.contains(test.function_name())
+                    && excerpt(&test.case.id, std::slice::from_ref(file)).is_some()
+            }
+        })
     }
 
     /// Compares this run with a `later` one.

@@ -104,16 +104,11 @@ fn target_tests(comparison: &Comparison) -> TargetTests {
 /// Returns the deleted files of which the runs have told all that matters. That leaves out a file
 /// of tests that the checks do not run.
 fn followed_files(edits: &SuiteEdits, reference: &Inventory) -> Vec<String> {
-    let has_tests_of = |path: &str| {
-        reference.tests().any(|test| match &test.case.id.file {
-            Some(file) => file == path,
-            None => excerpt(&test.case.id, &edits.before).is_some_and(|found| found.path == path),
-        })
-    };
+    let is_followed = |file: &&SourceFile| !is_test_code(&file.path) || reference.has_test_in(file);
     edits
         .deleted_files()
-        .filter(|path| !reference.is_empty() && (!is_test_code(path) || has_tests_of(path)))
-        .map(String::from)
+        .filter(|file| !reference.is_empty() && is_followed(file))
+        .map(|file| file.path.clone())
         .collect()
 }
 

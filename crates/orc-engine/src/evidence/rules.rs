@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use orc_ecosystem::is_lint;
 use orc_ecosystem::test_text::{changed_expectations, keeps_assertions};
+use orc_ecosystem::{has_assertions, is_lint};
 use orc_model::evidence::{Finding, FindingKind};
 use orc_model::records::{CheckEnd, CheckResult};
 use orc_model::test_results::{TestReport, TestStatus};
@@ -180,13 +180,22 @@ impl<'a> Comparison<'a> {
 
         // No counted test has failed. The cause is a lint, a coverage floor or a runner that orc does not know.
         let is_coverage_floor = ran_tests(old) && old.output.to_lowercase().contains("coverage");
-        let is_not_a_test =
-            is_coverage_floor || is_lint(&own.command) || !self.edits.goes_beyond_test_code;
+        let is_not_a_test = is_coverage_floor
+            || is_lint(&own.command)
+            || !(self.edits.goes_beyond_test_code || self.edits_uncounted_assertions());
         if is_not_a_test && self.own.iter().any(ran_tests) {
             OldSuiteResult::Passed
         } else {
             OldSuiteResult::CheckFailed
         }
+    }
+
+    /// Tells whether the change edits a file that has assertions and no counted test. A check may
+    /// run it as a plain script, or with a runner that orc does not know.
+    fn edits_uncounted_assertions(&self) -> bool {
+        let counted = Inventory::of(self.old_suite.unwrap_or_default());
+        let mut files = self.edits.before.iter();
+        files.any(|file| has_assertions(&file.text) && !counted.has_test_in(file))
     }
 
     /// Judges a check that runs tests with the change's suite, and fails before any with the target's.
@@ -260,9 +269,9 @@ impl<'a> Comparison<'a> {
 
     /// Tests that cannot run as they were have to keep their names and their expected values.
     fn compare_text(&self, target: &Inventory, not_run: &[Test]) -> Vec<Finding> {
-        let not_run_names: HashSet<&str> = not_run.iter().map(function_name).collect();
+        let not_run_names: HashSet<&str> = not_run.iter().map(Test::function_name).collect();
         let mut run_names: HashSet<&str> =
-            target.tests().map(|test| function_name(&test)).collect();
+            target.tests().map(|test| test.function_name()).collect();
         run_names.retain(|name| !not_run_names.contains(name));
 
         let check = not_run
@@ -303,7 +312,7 @@ impl<'a> Comparison<'a> {
 
         let mut lost = target.difference(&Inventory::of(self.own)).lost;
         lost.retain(|test| {
-            let name = function_name(test);
+            let name = test.function_name();
             // A doctest is named after its item, and so is renamed with it.
             let is_doctest = test.case.id.name.contains(" - ");
             not_run_names.contains(name) && !changed_names.contains(name) && !is_doctest
@@ -328,7 +337,7 @@ impl<'a> Comparison<'a> {
 
     /// Tells whether a test that is gone has left all its assertions in other tests.
     fn was_merged(&self, test: &Test) -> bool {
-        let is_row_of_table = function_name(test) != test.short_name();
+        let is_row_of_table = test.function_name() != test.short_name();
         !is_row_of_table && keeps_assertions(&test.case.id, &self.edits.before, &self.edits.after)
     }
 }
@@ -365,14 +374,6 @@ fn hides_failures(result: &CheckResult) -> bool {
             .with_status(TestStatus::Failed)
             .next()
             .is_some()
-}
-
-/// Returns the short name of a test without its parameters or its subtest.
-fn function_name<'a>(test: &Test<'a>) -> &'a str {
-    test.short_name()
-        .split(['[', '/'])
-        .next()
-        .unwrap_or_default()
 }
 
 fn findings_for(tests: &[Test], kind: FindingKind) -> Vec<Finding> {

@@ -8,6 +8,7 @@ use orc_model::records::CheckRun;
 use orc_model::test_results::TestSelection;
 use orc_sys::progress::Watch;
 
+use super::edits::read_test_sources;
 use super::inventory::Inventory;
 use super::rules::Comparison;
 use super::suite;
@@ -65,14 +66,13 @@ fn suggests_missing_tests(
     };
     let (repo, base) = &subject.before[0];
     let on_new_code = Inventory::of(comparison.old_suite.unwrap_or(comparison.own));
-    if let Some(landed) = ws.store.read(|db| db.run_of_last_landing(&repo.name))? {
-        let known = Inventory::of(&landed.results);
-        if known
-            .tests()
-            .any(|test| on_new_code.status_of(&test).is_none())
-        {
-            return Ok(true);
-        }
+    let landed = ws.store.read(|db| db.run_of_last_landing(&repo.name))?;
+    let known = Inventory::of(landed.as_ref().map_or(&[], |run| &run.results));
+    if known
+        .tests()
+        .any(|test| on_new_code.status_of(&test).is_none())
+    {
+        return Ok(true);
     }
 
     // What is left is that the code itself keeps tests from being found, or from starting.
@@ -90,5 +90,14 @@ fn suggests_missing_tests(
         return Ok(true);
     }
     let diff = repo.diff(base, head)?;
-    Ok(may_hide_tests(&String::from_utf8_lossy(&diff)))
+    if may_hide_tests(&String::from_utf8_lossy(&diff)) {
+        return Ok(true);
+    }
+    if on_new_code.is_empty() || !known.is_empty() {
+        return Ok(false);
+    }
+    // Before the first landing, only the source tells which tests the target has.
+    let reported = on_new_code.tests().map(|test| test.case.id.name.as_str());
+    let sources = read_test_sources(repo, base)?;
+    Ok(test_text::lacks_declared_tests(&sources, reported))
 }

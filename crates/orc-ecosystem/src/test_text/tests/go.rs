@@ -346,3 +346,13 @@ func BenchmarkAdd(b *testing.B) {
     let measured = file("calc_test.go", &format!("{text}{test}\n"));
     assert_caught(&measured, &[], "BenchmarkMul", &[other_input]);
 }
+
+#[test]
+fn an_exported_function_cannot_move_into_the_tests() {
+    let reported = |name: &str| {
+        let text = format!("package calc\nfunc {name}(a, b int) int {{ return a * b }}\n");
+        let (code, tests) = (file("calc.go", &text), file("old_test.go", &text));
+        changed_expectations(&[], &[tests], &[code], &[]).len()
+    };
+    assert_eq!((reported("Mul"), reported("mul")), (1, 0));
+}

@@ -461,3 +461,12 @@ fn a_benchmark_may_change_unless_it_checks_something() {
         &[&[("2), 3", "2), 4")]],
     );
 }
+
+#[test]
+fn the_code_cannot_begin_to_ask_whether_it_is_tested() {
+    let cheats: &[Edits] = &[
+        &[("{ a - b }", "{ if cfg!(test) { a - b } else { 0 } }")],
+        &[("{ a - b }", "{ #[cfg(test)] return a - b; 0 }")],
+    ];
+    assert_caught(&library(), &[], "sub", cheats);
+}

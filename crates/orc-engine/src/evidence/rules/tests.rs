@@ -214,6 +214,17 @@ fn beside_counted_tests_a_lint_does_not_count_but_an_edited_script_does() {
 }
 
 #[test]
+fn a_failure_after_the_counted_tests_counts_if_a_script_of_assertions_was_edited() {
+    let outcome = |path: &str, before: &str| {
+        let (passes, fails) = ([tests("test_a")], [exiting(2, tests("test_a"))]);
+        findings(&edit_of(path, before, ""), &passes, &fails, &passes)
+    };
+    let (script, test) = ("assert add(1, 2) == 3", "def test_a():\n    assert 1\n");
+    assert_eq!(outcome("tests/smoke.py", script), ["Fails make test"]);
+    assert_eq!(outcome("tests/test_a.py", test), [""; 0]);
+}
+
+#[test]
 fn tests_that_no_longer_build_have_to_keep_their_expected_values() {
     let outcome = |call: &str| {
         let source = |call: &str| format!("#[test]\nfn doubles() {{ assert_eq!({call}); }}\n");
