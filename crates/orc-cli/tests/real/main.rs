@@ -4,6 +4,7 @@
 mod agents;
 mod beads;
 mod builds;
+mod cheats;
 mod checked;
 mod claude;
 mod compose;
