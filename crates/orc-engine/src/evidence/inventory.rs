@@ -81,7 +81,8 @@ impl<'a> Inventory<'a> {
             Some(path) => *path == file.path,
             // Looking at the text first spares parsing the file for every test of the run.
             None => {
-                file.text.contains(test.function_name())
+                let mut words = test.function_name().split([' ', '(']);
+                words.any(|word| file.text.contains(word))
                     && excerpt(&test.case.id, std::slice::from_ref(file)).is_some()
             }
         })
