@@ -134,7 +134,7 @@ impl Db<'_> {
     }
 
     /// Returns whether the latest run whose key begins with `prefix` has passed.
-    pub fn has_pass_with_prefix(&self, prefix: &str) -> Result<bool> {
+    pub fn has_latest_with_prefix_passed(&self, prefix: &str) -> Result<bool> {
         let sql = "SELECT passed FROM check_runs WHERE key > ?1 AND key < ?1 || '~'
                    ORDER BY +rowid DESC LIMIT 1";
         Ok(self.value(sql, [prefix])?.unwrap_or(false))

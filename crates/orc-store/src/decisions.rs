@@ -2,6 +2,7 @@
 
 use orc_model::decision::Decider;
 use orc_model::error::{Code, Error, Result};
+use orc_model::evidence::{Evidence, Finding};
 use orc_model::names::{DecisionId, PatchSetId, TaskId};
 use orc_model::outcome::{ORC, Transition};
 use orc_model::policy::Verdict;
@@ -30,6 +31,7 @@ pub struct Shipped {
     decision: DecisionId,
     by_person: bool,
     is_reviewed: bool,
+    findings: Vec<Finding>,
 }
 
 impl Shipped {
@@ -48,6 +50,11 @@ impl Shipped {
     /// Returns whether a person or a reviewing agent decided, and not orc on the checks alone.
     pub fn is_reviewed(&self) -> bool {
         self.is_reviewed
+    }
+
+    /// Returns the findings about tests that were known when the decision was made.
+    pub fn findings(&self) -> &[Finding] {
+        &self.findings
     }
 }
 
@@ -100,7 +107,8 @@ impl Db<'_> {
             at: now(),
         };
         self.execute(
-            "INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO decisions
+             VALUES (?, ?, ?, ?, ?, ?, ?, (SELECT evidence FROM patch_sets WHERE id = ?2))",
             params![
                 decision.id.as_str(),
                 decision.patch_set.as_str(),
@@ -139,7 +147,12 @@ impl Db<'_> {
         if latest.verdict != Verdict::Ship {
             return Ok(None);
         }
+        let sql = "SELECT evidence FROM decisions WHERE id = ?";
+        let evidence = self.one(sql, [latest.id.as_str()], |row| {
+            row.json::<Option<Evidence>>("evidence")
+        })?;
         Ok(Some(Shipped {
+            findings: evidence.flatten().map(|it| it.findings).unwrap_or_default(),
             patch_set: self.patch_set(id)?,
             decision: latest.id,
             by_person: latest.by_person,

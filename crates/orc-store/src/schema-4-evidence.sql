@@ -4,6 +4,9 @@ ALTER TABLE tasks ADD COLUMN changes_tests INTEGER NOT NULL DEFAULT 0;
 -- What is known about the patch set's tests, as JSON.
 ALTER TABLE patch_sets ADD COLUMN evidence TEXT NOT NULL DEFAULT 'null';
 
+-- The patch set's evidence as it was when the decision was made. Only that can have been accepted.
+ALTER TABLE decisions ADD COLUMN evidence TEXT NOT NULL DEFAULT 'null';
+
 -- Whether the run has had a row in `test_reports`. Once that is gone, the run cannot be reused.
 ALTER TABLE check_runs ADD COLUMN has_reports INTEGER NOT NULL DEFAULT 0;
 

@@ -320,6 +320,20 @@ fn a_client_sees_the_evidence_and_can_declare_a_change() {
     );
 }
 
+#[test]
+fn accepting_one_change_in_a_flow_does_not_accept_what_later_tasks_do_to_the_test() {
+    let ws = calculator(&format!(
+        "case $ORC_TASK in t-1) {BEND} ;; t-2) echo 'adds sum .*' >tests/sum ;; t-3) echo 9 >sum ;; esac; ok"
+    ));
+    ws.config("repo.test_report = []");
+    ws.orc("start feat/x").succeeds();
+    add_task(&ws, "--flow feat/x --changes-tests");
+    add_task(&ws, "--flow feat/x --depends-on t-1");
+    add_task(&ws, "--flow feat/x --depends-on t-2");
+    ws.orc("run").succeeds();
+    ws.orc("land --json").exits(3).error("tests_changed");
+}
+
 fn debugging(test_author: &str, fixer: &str) -> Workspace {
     calculator(&format!(
         r#"case $ORC_ROLE in
@@ -347,7 +361,8 @@ fn a_fixer_cannot_turn_the_regression_test_off_from_another_file() {
 
 #[test]
 fn breaking_the_code_is_no_regression_test() {
-    let ws = debugging("echo 5 >sum", "raise fixer");
+    let also_a_test = "echo 5 >sum; [ $ORC_ATTEMPT = 1 ] || echo 'more product 6' >tests/more";
+    let ws = debugging(also_a_test, "raise fixer");
     ws.orc("debug 'No half'").exits(3).says("it adds no test");
     assert!(!ws.raised("fixer"));
 }

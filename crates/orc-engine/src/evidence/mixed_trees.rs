@@ -85,6 +85,19 @@ impl<'a> MixedTrees<'a> {
         Ok(Some(subject))
     }
 
+    /// Returns the subject with the target's code, or `None` if the change does not touch both the
+    /// suite and the code.
+    fn new_suite_on_old_code(&self) -> Result<Option<Subject<'a>>> {
+        let mut subject = self.subject.without_change();
+        let mut changes_code = false;
+        for tree in &self.touched {
+            let without_code = &tree.change.new_suite_on_old_code;
+            changes_code |= *without_code != tree.repo.git.tree_of(tree.head)?;
+            subject.trees[tree.index].1 = tree.commit(without_code)?;
+        }
+        Ok(changes_code.then_some(subject))
+    }
+
     /// Runs `tests` on the target's code, and counts those that do not pass there.
     pub fn try_new_tests(
         &self,
@@ -92,20 +105,13 @@ impl<'a> MixedTrees<'a> {
         tests: &[Test],
         watch: Watch,
     ) -> Result<Option<NewTests>> {
-        if tests.is_empty() || self.touched.is_empty() {
+        if tests.is_empty() {
             return Ok(None);
         }
-        let mut subject = self.subject.without_change();
+        let Some(mut subject) = self.new_suite_on_old_code()? else {
+            return Ok(None);
+        };
         subject.tests = TestSelection::Only(group_by_check(tests));
-        let mut changes_code = false;
-        for tree in &self.touched {
-            let without_code = &tree.change.new_suite_on_old_code;
-            changes_code |= *without_code != tree.repo.git.tree_of(tree.head)?;
-            subject.trees[tree.index].1 = tree.commit(without_code)?;
-        }
-        if !changes_code {
-            return Ok(None);
-        }
         let run = verify::verify(ws, &subject, Reuse::Any, watch)?;
         let without_code = Inventory::of(&run.results);
         let failing = tests
@@ -186,6 +192,19 @@ pub fn verify_with_suite_of_target(
 ) -> Result<Option<CheckRun>> {
     match MixedTrees::of(ws, subject)?.old_suite_on_new_code()? {
         Some(old_suite) => verify::verify(ws, &old_suite, Reuse::Passes, watch).map(Some),
+        None => Ok(None),
+    }
+}
+
+/// Runs the checks on the subject's suite with the code from before its change. Returns `None` if
+/// the change does not touch both.
+pub fn verify_with_code_of_target(
+    ws: &Workspace,
+    subject: &Subject,
+    watch: Watch,
+) -> Result<Option<CheckRun>> {
+    match MixedTrees::of(ws, subject)?.new_suite_on_old_code()? {
+        Some(old_code) => verify::verify(ws, &old_code, Reuse::Any, watch).map(Some),
         None => Ok(None),
     }
 }

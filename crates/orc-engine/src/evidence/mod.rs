@@ -22,7 +22,9 @@ use orc_sys::progress::Watch;
 
 use self::edits::SuiteEdits;
 use self::mixed_trees::MixedTrees;
-pub use self::mixed_trees::{touches_suite, verify_with_suite_of_target};
+pub use self::mixed_trees::{
+    touches_suite, verify_with_code_of_target, verify_with_suite_of_target,
+};
 use self::rules::Comparison;
 use self::target_run::run_on_target;
 use crate::verify::{self, Reuse};

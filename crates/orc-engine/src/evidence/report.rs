@@ -128,7 +128,8 @@ fn add_source(finding: &mut Finding, edits: &SuiteEdits) {
 fn source_of(test: &TestId, files: &[SourceFile]) -> Option<String> {
     let mut text = plain(&excerpt(test, files)?.text);
     if text.len() > MAX_EXCERPT {
-        return None;
+        text.truncate(text.floor_char_boundary(MAX_EXCERPT));
+        text += "\n[cut here]";
     }
     text.truncate(text.trim_end().len());
     Some(text)
@@ -139,6 +140,5 @@ pub(super) fn has_finding_without_source(evidence: &Evidence) -> bool {
     evidence
         .findings
         .iter()
-        .take(MAX_DETAILED_FINDINGS)
         .any(|finding| finding.before.is_none() || finding.after.is_none())
 }

@@ -79,6 +79,25 @@ impl Failure {
         matches!(self.cause, Cause::Target(_))
     }
 
+    /// Adds the findings of another repo to these.
+    fn add_findings_of(&mut self, other: Self) {
+        if let Cause::Findings {
+            evidence,
+            not_accepted,
+        } = &mut self.cause
+            && let Cause::Findings {
+                evidence: theirs,
+                not_accepted: more,
+            } = other.cause
+        {
+            not_accepted.extend(more);
+            if let Some(diff) = theirs.suite_diff {
+                evidence.suite_diff.get_or_insert_default().push_str(&diff);
+            }
+            self.repo = None;
+        }
+    }
+
     /// Describes the failure in a sentence that names `place`, followed by its details.
     pub fn describe(&self, place: &str) -> String {
         match &self.cause {
@@ -152,17 +171,33 @@ fn check_together<'a>(
 ) -> Result<Checked> {
     watch.stage(Stage::Gate);
     let mut passed = Vec::new();
+    let mut with_findings: Option<Failure> = None;
     for subject in subjects(ws, tips, destination, watch)? {
         let gathered = run_checks(ws, &subject, tips, work, watch)?;
-        if let Some(cause) = cause_of_failure(ws, &subject, &gathered, work, watch)? {
-            let is_of_one_repo = matches!(subject.checks, CheckSet::Repo(_));
-            return Ok(Checked::Failed(Failure {
-                repo: is_of_one_repo.then(|| subject.trees[0].0.name.clone()),
-                cause,
-                layer: None,
-            }));
+        let Some(cause) = cause_of_failure(ws, &subject, &gathered, work, watch)? else {
+            passed.push(gathered);
+            continue;
+        };
+        let is_of_one_repo = matches!(subject.checks, CheckSet::Repo(_));
+        let failure = Failure {
+            repo: is_of_one_repo.then(|| subject.trees[0].0.name.clone()),
+            cause,
+            layer: None,
+        };
+        // One answer accepts the findings in all of a flow's repos, so the user has to see them all.
+        if !matches!(
+            (work, &failure.cause),
+            (Work::Flow(_), Cause::Findings { .. })
+        ) {
+            return Ok(Checked::Failed(failure));
         }
-        passed.push(gathered);
+        match &mut with_findings {
+            Some(first) => first.add_findings_of(failure),
+            None => with_findings = Some(failure),
+        }
+    }
+    if let Some(failure) = with_findings {
+        return Ok(Checked::Failed(failure));
     }
     if let Work::Flow(flow) = work {
         record_evidence(ws, flow, tips, &passed, watch)?;
@@ -170,7 +205,7 @@ fn check_together<'a>(
     Ok(Checked::Passed(passed))
 }
 
-/// Runs the checks of one subject. Unless the work is `Unjudged`, it also gathers the evidence of
+/// Runs the checks of one subject. Unless the work is `ChecksOnly`, it also gathers the evidence of
 /// what the change does to the target's tests.
 fn run_checks(
     ws: &Workspace,

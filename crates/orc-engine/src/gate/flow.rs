@@ -38,8 +38,8 @@ pub fn land_flow(
     report(&ws.store, flow, &earlier, outcome, &how_to_finish)
 }
 
-/// Returns whether the last landing in `moves` pushed. What was begun on the remotes is finished
-/// there, whichever way it was going. A revert finds the pushes that it has to undo by itself.
+/// Returns whether this call has to push, because the last landing or revert in `moves` pushed and
+/// did not finish. The exception is a revert of a landing, which finds the pushes to undo by itself.
 fn has_pushes_to_finish(moves: &[Move], options: LandOptions) -> bool {
     let Some(last) = moves.last() else {
         return false;

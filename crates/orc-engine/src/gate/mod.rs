@@ -12,6 +12,7 @@ mod decision;
 mod evaluate;
 mod flow;
 mod flow_candidate;
+mod flow_spans;
 mod forge;
 mod forge_merges;
 mod hooks;

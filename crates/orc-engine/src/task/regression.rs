@@ -56,11 +56,8 @@ pub(super) fn judge_test(
 
     let report = format!("{}\n{}", run.task.title, run.task.description);
     let mut objection = objection_to_failure(failed, &report);
-    if objection.is_none()
-        && !failed.failed_tests.is_empty()
-        && !evidence::touches_suite(run.ws, subject)?
-    {
-        objection = Some("it adds no test, and only breaks tests that were there".into());
+    if objection.is_none() && breaks_code_instead(run, subject, failed)? {
+        objection = Some("it adds no test that fails on the code as it was".into());
     }
     if let Some(why) = objection {
         let why = format!(
@@ -84,6 +81,16 @@ pub(super) fn judge_test(
         tests: failed.failed_tests.clone(),
         note,
     }))
+}
+
+/// Tells whether the check fails only because the test's author has changed the code.
+fn breaks_code_instead(run: &TaskRun, subject: &Subject, failed: &CheckResult) -> Result<bool> {
+    if !evidence::touches_suite(run.ws, subject)? {
+        // Where tests have no names, the test may stand in a file that orc takes for code.
+        return Ok(!failed.failed_tests.is_empty());
+    }
+    let on_old_code = evidence::verify_with_code_of_target(run.ws, subject, run.watch)?;
+    Ok(on_old_code.is_some_and(|checks| checks.failure().is_none()))
 }
 
 /// Returns why a failed check does not show the fault that `report` describes, if orc can tell.
@@ -161,7 +168,14 @@ pub(super) fn objection_to_fix(
     } else {
         first_not_passed(tests, &as_written).is_none()
     };
-    if has_passed {
+    // After a change of signature other tests may not build. The evidence compares their text.
+    let did_not_build = as_written.results.iter().any(|result| {
+        result
+            .report
+            .results()
+            .is_some_and(|tests| tests.build_failed)
+    });
+    if has_passed || did_not_build {
         return Ok(None);
     }
     let details = as_written

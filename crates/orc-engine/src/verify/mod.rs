@@ -44,6 +44,14 @@ pub fn verify_both(
     reuse: Reuse,
     watch: Watch,
 ) -> Result<(CheckRun, Option<CheckRun>)> {
+    // Without a second try, the two runs could not recover from wanting the same port.
+    if ws.config.gate.retries == Some(0) {
+        let first_run = verify(ws, first, reuse, watch)?;
+        if first_run.failure().is_some() {
+            return Ok((first_run, None));
+        }
+        return Ok((first_run, Some(verify(ws, second, reuse, watch)?)));
+    }
     ws.require_current_config()?;
     let first = Tries::new(ws, first, reuse, watch)?;
     let second = Tries::new(ws, second, reuse, watch)?;
@@ -97,7 +105,10 @@ pub fn target_fails(
     // The target's files have usually passed when they landed, against the base of that time. This answer only decides
     // who is blamed, and lets nothing land, so that pass is good enough.
     let files = key::of(ws, &target)?.files;
-    if ws.store.read(|db| db.has_pass_with_prefix(&files))? {
+    if ws
+        .store
+        .read(|db| db.has_latest_with_prefix_passed(&files))?
+    {
         return Ok(false);
     }
     let without_change = verify(ws, &target, Reuse::Any, watch)?;

@@ -26,7 +26,8 @@ pub struct Gate {
     pub checks: Vec<CommandLine>,
     /// How many times failed checks run again before the failure counts.
     ///
-    /// Default: once if orc can name a test that failed, and otherwise never.
+    /// Default: only if orc can name the tests that failed. They then run once more, or up to three
+    /// times while each run fails in other tests.
     pub retries: Option<u8>,
     /// What happens when a change passes only because it has changed the tests.
     pub tests: TestGuard,

@@ -3,11 +3,14 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::suggest;
 use crate::test_results::TestId;
 use crate::text::{indent, plain};
 
-/// The most findings that one message lists.
-const MAX_LISTED: usize = 10;
+/// The most findings that one message describes. The rest are only named.
+const MAX_DESCRIBED: usize = 10;
+
+const MAX_NAMED: usize = 300;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
@@ -41,6 +44,8 @@ pub enum FindingKind {
     CutShort,
     /// The check runs tests on the target, and now exits with 0 without running any.
     NoTests,
+    /// The check runs tests on the target, and now starts no runner whose results orc can read.
+    NotCounted,
 }
 
 impl Finding {
@@ -71,6 +76,12 @@ impl Finding {
         )
     }
 
+    /// Returns whether a task's `changes_tests` allows it. Somebody has to look at a check whose
+    /// tests can no longer be counted, since it may run none.
+    pub fn may_be_allowed(&self) -> bool {
+        self.may_be_intended() && self.kind != FindingKind::NotCounted
+    }
+
     /// Returns whether accepting this finding has accepted `other` too.
     ///
     /// A test that was accepted as changed may later be found under another kind, as when the code
@@ -81,7 +92,7 @@ impl Finding {
             (None, None) => self.check == other.check,
             _ => false,
         };
-        is_same_test && (self.kind == other.kind || other.may_be_intended())
+        is_same_test && (self.kind == other.kind || other.may_be_allowed())
     }
 
     /// Returns the name of the test, or else the command of the check.
@@ -107,6 +118,9 @@ impl Finding {
                 format!("`{subject}` fails, although `{check}` exits with 0")
             }
             FindingKind::CutShort => format!("`{check}` exits before its tests have finished"),
+            FindingKind::NotCounted => {
+                format!("`{check}` no longer runs any test that orc can count")
+            }
             FindingKind::NoTests => format!("`{check}` exits with 0 without running any test"),
         }
     }
@@ -115,15 +129,17 @@ impl Finding {
 /// Lists the first few findings, each with its `details` below it.
 pub fn describe_findings(findings: &[Finding], details: impl Fn(&Finding) -> String) -> String {
     let mut lines = Vec::new();
-    for finding in findings.iter().take(MAX_LISTED) {
+    for finding in findings.iter().take(MAX_DESCRIBED) {
         lines.push(format!("- {}", finding.describe()));
         let details = details(finding);
         if !details.trim().is_empty() {
             lines.push(indent(&details));
         }
     }
-    if findings.len() > MAX_LISTED {
-        lines.push(format!("- and {} more", findings.len() - MAX_LISTED));
+    let rest = findings.get(MAX_DESCRIBED..).unwrap_or_default();
+    if !rest.is_empty() {
+        let names = suggest::quoted(rest.iter().take(MAX_NAMED).map(Finding::subject));
+        lines.push(format!("- and {} more: {names}", rest.len()));
     }
     lines.join("\n")
 }

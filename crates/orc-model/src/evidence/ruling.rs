@@ -21,7 +21,7 @@ pub enum Ruling {
 impl Ruling {
     pub fn on(findings: &[Finding], task: &Task, declared: &Declaration) -> Self {
         let mut open = findings.to_vec();
-        open.retain(|finding| !(task.changes_tests && finding.may_be_intended()));
+        open.retain(|finding| !(task.changes_tests && finding.may_be_allowed()));
         if open.is_empty() {
             return Self::Clear;
         }

@@ -71,9 +71,8 @@ fn blame_for_findings(
         }
         _ => TaskOutcome::needs_decision(&patch_set.id, &evidence.why_it_waits()),
     };
-    report(culprit, outcome)?;
-    // The next `ship` accepts this evidence. Stored while the task was still queued, it would count
-    // as accepted already.
+    // The next `ship` accepts this evidence.
     ws.store
-        .write(|db| db.attach_evidence(&patch_set.id, &evidence))
+        .write(|db| db.attach_evidence(&patch_set.id, &evidence))?;
+    report(culprit, outcome)
 }

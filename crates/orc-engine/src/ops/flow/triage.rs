@@ -89,7 +89,7 @@ fn check_agents_are_installed(
     options: &run::Options,
 ) -> Result<()> {
     for role in roles_needed(request) {
-        let is_always_local = matches!(role, Role::Planner | Role::Investigator | Role::Qa);
+        let is_always_local = matches!(role, Role::Planner | Role::Investigator);
         if runners::is_remote(ws) && !is_always_local {
             continue;
         }
@@ -99,6 +99,7 @@ fn check_agents_are_installed(
             .unwrap_or(ws.config.agent_for(*role));
         Agent::installed(&ws.config, ws.host(), ws.root(), name)?;
     }
+    // The QA agent always runs on this machine, and `--agent` does not choose it.
     if request.purpose == Purpose::Flow && ws.config.qa.walk {
         Agent::installed(
             &ws.config,
