@@ -46,7 +46,7 @@ pub(super) fn of_comparison(target: &Branch, comparison: &Comparison) -> Evidenc
         let difference = reference.difference(&Inventory::of(comparison.own));
         evidence.changes = Some(TestChanges {
             new: difference.new.len(),
-            lost: difference.lost.len() + difference.skipped.len(),
+            lost: difference.lost.len(),
         });
         evidence.followed_files = followed_files(comparison.edits, &reference);
     }

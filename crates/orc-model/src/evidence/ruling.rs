@@ -44,7 +44,8 @@ impl Ruling {
         if findings.iter().any(Finding::may_be_intended) {
             text += &format!(
                 " If the task does change that behaviour, keep the change and declare it with \
-                 `{EXAMPLE_CHANGED_TESTS}` in the result. A reviewer then decides."
+                 `{EXAMPLE_CHANGED_TESTS}` in the result. A reviewer then decides. A person can also \
+                 accept it as it is, with `orc decide ship`."
             );
         }
         text
