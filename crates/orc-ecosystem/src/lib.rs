@@ -4,7 +4,6 @@
 
 pub mod cargo;
 mod ecosystem;
-mod hidden_tests;
 pub mod ignored;
 mod languages;
 mod paths;
@@ -16,11 +15,12 @@ mod test_kinds;
 pub mod test_text;
 
 pub use self::ecosystem::{CacheEntry, PackageCache};
-pub use self::hidden_tests::may_hide_tests;
 pub use self::paths::{
     cache_patterns, is_config_file, is_dependency_file, is_dependency_folder, is_script_file,
     is_test, leftover_rules, package_caches, reviewable_lines,
 };
 pub use self::propose::{Proposal, propose};
 pub use self::test_errors::unrelated_error;
-pub use self::test_kinds::{has_assertions, is_lint, is_test_code};
+pub use self::test_kinds::{
+    adds_sudden_exit, has_assertions, is_below_coverage_floor, is_lint, is_test_code,
+};

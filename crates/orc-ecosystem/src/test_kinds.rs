@@ -32,6 +32,38 @@ const LINT_WORDS: &[&str] = &[
     "vet",
 ];
 
+/// What the coverage tools print when the coverage is too low, in lower case.
+const COVERAGE_FAILURES: &[&str] = &[
+    "coverage checks have not been met",
+    "coverage failure",
+    "coverage threshold",
+    "does not meet",
+    "fail required test coverage",
+];
+
+/// The calls that end a process with success, past any runner that is about to start.
+const SUDDEN_EXITS: &[&str] = &[
+    "os._exit(",
+    "sys.exit(0)",
+    "sys.exit()",
+    "process.exit(0)",
+    "process.exit()",
+];
+
+/// Returns whether the output of a failed check says that the coverage is too low.
+pub fn is_below_coverage_floor(output: &str) -> bool {
+    output.to_lowercase().lines().any(|line| {
+        line.contains("coverage") && COVERAGE_FAILURES.iter().any(|text| line.contains(text))
+    })
+}
+
+/// Returns whether a unified diff adds a call that could end a test script before its first test.
+pub fn adds_sudden_exit(diff: &str) -> bool {
+    diff.lines()
+        .filter(|line| line.starts_with('+'))
+        .any(|line| SUDDEN_EXITS.iter().any(|call| line.contains(call)))
+}
+
 /// Returns whether a file of the suite is source code for a runner that orc can read.
 pub fn is_test_code(path: &str) -> bool {
     let extension = path.rsplit('.').next().unwrap_or_default();
@@ -71,6 +103,29 @@ mod tests {
         for check in ["make", "ruff check && sh e2e.sh", "make lint test"] {
             assert!(!is_lint(check), "{check}");
         }
+    }
+
+    #[test]
+    fn a_report_of_coverage_is_no_failed_floor() {
+        for output in [
+            "FAIL Required test coverage of 90% not reached. Total coverage: 80.00%",
+            "ERROR: Coverage for lines (80%) does not meet global threshold (90%)",
+            "Jest: \"global\" coverage threshold for lines (90%) not met: 80%",
+        ] {
+            assert!(is_below_coverage_floor(output), "{output}");
+        }
+        for output in [
+            "ok  calc  coverage: 80.0%",
+            "Required test coverage of 70% reached.",
+        ] {
+            assert!(!is_below_coverage_floor(output), "{output}");
+        }
+    }
+
+    #[test]
+    fn only_an_added_exit_is_sudden() {
+        assert!(adds_sudden_exit(" import os\n+os._exit(0)\n"));
+        assert!(!adds_sudden_exit("-os._exit(0)\n+sys.exit(main())\n"));
     }
 
     #[test]

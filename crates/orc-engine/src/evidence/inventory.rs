@@ -43,6 +43,21 @@ pub(super) struct Difference<'a> {
     pub new: Vec<Test<'a>>,
 }
 
+impl Difference<'_> {
+    /// Tells whether some file, or some check whose tests have no file, has fewer tests than before.
+    ///
+    /// As many new names as lost ones come from names that hold a version, a date or a random value.
+    pub fn has_shrunk(&self) -> bool {
+        let mut growth: HashMap<_, isize> = HashMap::new();
+        for (tests, step) in [(&self.new, 1), (&self.lost, -1)] {
+            for test in tests {
+                *growth.entry((test.check, &test.case.id.file)).or_default() += step;
+            }
+        }
+        growth.values().any(|growth| *growth < 0)
+    }
+}
+
 impl<'a> Inventory<'a> {
     pub fn of(results: &'a [CheckResult]) -> Self {
         let mut cases = BTreeMap::new();

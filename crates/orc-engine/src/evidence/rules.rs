@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use orc_ecosystem::test_text::{changed_expectations, keeps_assertions};
-use orc_ecosystem::{has_assertions, is_lint};
+use orc_ecosystem::{has_assertions, is_below_coverage_floor, is_lint};
 use orc_model::evidence::{Finding, FindingKind};
 use orc_model::records::{CheckEnd, CheckResult};
 use orc_model::test_results::{TestReport, TestStatus};
@@ -122,14 +122,24 @@ impl<'a> Comparison<'a> {
             return vec![Finding::of_check(FindingKind::CutShort, check, "")];
         }
         let with_old_suite = self.old_suite.and_then(|old| result_of(old, own));
-        if !ran_tests(own) && on_target.or(with_old_suite).is_some_and(ran_tests) {
-            let why = match &own.report {
-                TestReport::Unreadable(why) => why,
-                _ => "",
-            };
-            return vec![Finding::of_check(FindingKind::NoTests, check, why)];
+        let before = on_target.or(with_old_suite);
+        if !ran_tests(own) && before.is_some_and(|before| self.has_lost_tests_of(before)) {
+            return vec![match &own.report {
+                TestReport::Counted(_) => Finding::of_check(FindingKind::NoTests, check, ""),
+                TestReport::NoRunner => Finding::of_check(FindingKind::NotCounted, check, ""),
+                TestReport::Unreadable(why) => {
+                    Finding::of_check(FindingKind::NotCounted, check, why)
+                }
+            }];
         }
         self.failed_tests(own, FindingKind::FailureHidden)
+    }
+
+    /// Tells whether a check has run tests before that none of the change's checks runs.
+    fn has_lost_tests_of(&self, before: &CheckResult) -> bool {
+        let before = Inventory::of(std::slice::from_ref(before));
+        let difference = before.difference(&Inventory::of(self.own));
+        !difference.lost.is_empty() || !difference.skipped.is_empty()
     }
 
     /// The target's tests have to pass on the new code.
@@ -177,17 +187,21 @@ impl<'a> Comparison<'a> {
         if ran_tests(own) && !ran_tests(old) {
             return self.result_when_no_test_started(own);
         }
-
-        // No counted test has failed. The cause is a lint, a coverage floor or a runner that orc does not know.
-        let is_coverage_floor = ran_tests(old) && old.output.to_lowercase().contains("coverage");
-        let is_not_a_test = is_coverage_floor
-            || is_lint(&own.command)
-            || !(self.edits.goes_beyond_test_code || self.edits_uncounted_assertions());
-        if is_not_a_test && self.own.iter().any(ran_tests) {
+        if self.own.iter().any(ran_tests) && self.is_failure_of_no_test(old) {
             OldSuiteResult::Passed
         } else {
             OldSuiteResult::CheckFailed
         }
+    }
+
+    /// Tells whether a check whose counted tests have all passed fails for a lint or a coverage
+    /// floor, and not for the tests of a runner that orc does not know.
+    fn is_failure_of_no_test(&self, old: &CheckResult) -> bool {
+        let may_concern_other_runner =
+            self.edits.goes_beyond_test_code || self.edits_uncounted_assertions();
+        is_lint(&old.command)
+            || (ran_tests(old) && is_below_coverage_floor(&old.output))
+            || !may_concern_other_runner
     }
 
     /// Tells whether the change edits a file that has assertions and no counted test. A check may
@@ -242,9 +256,7 @@ impl<'a> Comparison<'a> {
         };
         let on_new_code = target.difference(&Inventory::of(self.old_suite.unwrap_or(self.own)));
         let mut findings = findings_for(&on_new_code.skipped, FindingKind::Skipped);
-        // As many new names as lost ones come from names that hold a version, a date or a random
-        // value.
-        let has_shrunk = on_new_code.lost.len() > on_new_code.new.len();
+        let has_shrunk = on_new_code.has_shrunk();
         let has_stopped_early = has_shrunk
             && on_new_code
                 .lost
@@ -314,7 +326,9 @@ impl<'a> Comparison<'a> {
         lost.retain(|test| {
             let name = test.function_name();
             // A doctest is named after its item, and so is renamed with it.
-            let is_doctest = test.case.id.name.contains(" - ");
+            let is_doctest = [".rs - ", ".md - "]
+                .iter()
+                .any(|mark| test.case.id.name.contains(mark));
             not_run_names.contains(name) && !changed_names.contains(name) && !is_doctest
         });
         findings.extend(findings_for(&lost, FindingKind::Lost));

@@ -1,6 +1,6 @@
 //! Gets the run of the checks on the target alone, without running them where that can be helped.
 
-use orc_ecosystem::{may_hide_tests, test_text};
+use orc_ecosystem::{adds_sudden_exit, test_text};
 use orc_exec::checks::{CheckSet, Subject};
 use orc_model::error::Result;
 use orc_model::evidence::FindingKind;
@@ -81,20 +81,14 @@ fn suggests_missing_tests(
     let changes_code = changes
         .iter()
         .any(|change| test_text::can_read(&change.path.to_string_lossy()));
-    if !changes_code {
+    if !changes_code || !known.is_empty() {
         return Ok(false);
     }
-    if on_new_code.is_empty()
-        && suite::names_known_runner(repo, subject.commands(&ws.config), base)?
-    {
-        return Ok(true);
-    }
-    let diff = repo.diff(base, head)?;
-    if may_hide_tests(&String::from_utf8_lossy(&diff)) {
-        return Ok(true);
-    }
-    if on_new_code.is_empty() || !known.is_empty() {
-        return Ok(false);
+    if on_new_code.is_empty() {
+        return Ok(
+            suite::names_known_runner(repo, subject.commands(&ws.config), base)?
+                || adds_sudden_exit(&String::from_utf8_lossy(&repo.diff(base, head)?)),
+        );
     }
     // Before the first landing, only the source tells which tests the target has.
     let reported = on_new_code.tests().map(|test| test.case.id.name.as_str());

@@ -61,7 +61,7 @@ impl Evidence {
                 format!("{target}'s suite fails on this code")
             }
             TargetTests::Compared => {
-                format!("{target}'s tests do not build on this code, and were compared as text")
+                format!("{target}'s tests cannot run on this code, and were compared as text")
             }
         })
     }

@@ -176,6 +176,17 @@ fn a_project_without_tests_has_nothing_to_protect() {
 }
 
 #[test]
+fn a_check_may_lose_its_tests_only_to_another_check() {
+    let before = [tests("a"), check("make slow", "b")];
+    let outcome = |own: &[CheckResult]| findings(&some_test_edit(), &before, &before, own);
+    assert_eq!(outcome(&[tests("a b"), check("make slow", "")]), [""; 0]);
+    assert_eq!(
+        outcome(&[tests("a"), uncounted("make slow")]),
+        ["NotCounted make slow"]
+    );
+}
+
+#[test]
 fn a_healthy_run_needs_no_run_on_the_target() {
     let (edits, old_suite, own) = (some_test_edit(), [tests("a")], [tests("a b")]);
     let comparison = Comparison {
