@@ -72,6 +72,14 @@ impl<'a> MixedTrees<'a> {
         })
     }
 
+    pub fn of_unchanged_suite(ws: &'a Workspace, subject: &'a Subject<'a>) -> Self {
+        Self {
+            subject,
+            checks: subject.commands(&ws.config),
+            touched: Vec::new(),
+        }
+    }
+
     /// Returns the subject with the target's suite, or `None` if that is the same or there is none.
     pub fn old_suite_on_new_code(&self) -> Result<Option<Subject<'a>>> {
         if !self.touched.iter().any(|tree| tree.change.target_has_suite) {

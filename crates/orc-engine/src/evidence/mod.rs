@@ -78,11 +78,13 @@ pub fn gather(ws: &Workspace, request: &Request, watch: Watch) -> Result<Gathere
         return Ok(Gathered { run, evidence });
     }
 
-    let mixed = MixedTrees::of(ws, subject)?;
-    let (run, old_suite_run) = match mixed.old_suite_on_new_code()? {
-        Some(old_suite) => verify::verify_both(ws, subject, &old_suite, reuse, watch)?,
-        None => (verify::verify(ws, subject, reuse, watch)?, None),
+    // Telling the suite from the code lists every file, so it happens while the checks start.
+    let mut mixed = MixedTrees::of_unchanged_suite(ws, subject);
+    let old_suite = || {
+        mixed = MixedTrees::of(ws, subject)?;
+        mixed.old_suite_on_new_code()
     };
+    let (run, old_suite_run) = verify::verify_both(ws, subject, old_suite, reuse, watch)?;
     if run.failure().is_some() {
         let evidence = Some(report::of_own_run(target, &run.results));
         return Ok(Gathered { run, evidence });

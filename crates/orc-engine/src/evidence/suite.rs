@@ -129,6 +129,9 @@ fn file_of(entry: Entry) -> File {
 
 /// Writes the bytes of a path that are not UTF-8 as escapes, so that different paths stay different.
 fn path_as_text(path: &Path) -> String {
+    if let Some(text) = path.to_str().filter(|text| !text.contains('\\')) {
+        return text.into();
+    }
     let mut text = String::new();
     for chunk in path.as_os_str().as_bytes().utf8_chunks() {
         text += &chunk.valid().replace('\\', "\\\\");

@@ -28,22 +28,15 @@ const LAUNCHERS: &[&str] = &[
     "bash", "env", "exec", "node", "perl", "python", "python3", "ruby", "sh", "time",
 ];
 
-pub(super) struct Key {
-    /// The digest of the files, the commands and their surroundings.
-    pub files: String,
-    /// `files`, followed by the digest of what git shows: the base, and the commits that lead to the files.
-    pub whole: String,
-}
-
-pub(super) fn of(ws: &Workspace, subject: &Subject) -> Result<Key> {
+/// Returns [`files_digest`], followed by the digest of what git shows: the base, and the commits
+/// that lead to the files.
+pub(super) fn of(ws: &Workspace, subject: &Subject) -> Result<String> {
     let files = files_digest(ws, subject)?;
-    Ok(Key {
-        whole: format!("{files}-{}", history_digest(subject)?),
-        files,
-    })
+    Ok(format!("{files}-{}", history_digest(subject)?))
 }
 
-fn files_digest(ws: &Workspace, subject: &Subject) -> Result<String> {
+/// Returns the digest of the files, the commands and their surroundings.
+pub(super) fn files_digest(ws: &Workspace, subject: &Subject) -> Result<String> {
     let mut digest = Sha256::new();
     let mut commands = Vec::from_iter(subject.commands(&ws.config));
     let is_across = matches!(subject.checks, CheckSet::Across);

@@ -4,8 +4,6 @@ mod failed_tests;
 mod key;
 mod tries;
 
-use std::collections::BTreeSet;
-
 use orc_exec::checks::Subject;
 use orc_model::error::Result;
 use orc_model::outcome::TaskOutcome;
@@ -24,7 +22,7 @@ use crate::workspace::Workspace;
 /// loaded are no longer those on disk.
 pub fn verify(ws: &Workspace, subject: &Subject, reuse: Reuse, watch: Watch) -> Result<CheckRun> {
     ws.require_current_config()?;
-    let tries = Tries::new(ws, subject, reuse, watch)?;
+    let tries = Tries::new(ws, subject.clone(), reuse, watch)?;
     let run = {
         // A second caller with the same key waits here, and then finds the result in the store.
         let mutex = ws.check_mutexes.mutex_for(tries.key());
@@ -35,44 +33,50 @@ pub fn verify(ws: &Workspace, subject: &Subject, reuse: Reuse, watch: Watch) -> 
     Ok(run)
 }
 
-/// Like [`verify`], and runs the checks on `second` at the same time. That run is returned only if
-/// the first has passed.
-pub fn verify_both(
-    ws: &Workspace,
-    first: &Subject,
-    second: &Subject,
-    reuse: Reuse,
-    watch: Watch,
+/// Like [`verify`], and at the same time finds out whether there is a `second` subject and runs
+/// the checks on that. Its run is returned only if the first has passed.
+pub fn verify_both<'a>(
+    ws: &'a Workspace,
+    first: &Subject<'a>,
+    second: impl FnOnce() -> Result<Option<Subject<'a>>> + Send,
+    reuse: Reuse<'a>,
+    watch: Watch<'a>,
 ) -> Result<(CheckRun, Option<CheckRun>)> {
     // Without a second try, the two runs could not recover from wanting the same port.
     if ws.config.gate.retries == Some(0) {
         let first_run = verify(ws, first, reuse, watch)?;
-        if first_run.failure().is_some() {
-            return Ok((first_run, None));
-        }
-        return Ok((first_run, Some(verify(ws, second, reuse, watch)?)));
+        return match second()? {
+            Some(second) if first_run.failure().is_none() => {
+                Ok((first_run, Some(verify(ws, &second, reuse, watch)?)))
+            }
+            _ => Ok((first_run, None)),
+        };
     }
     ws.require_current_config()?;
-    let first = Tries::new(ws, first, reuse, watch)?;
-    let second = Tries::new(ws, second, reuse, watch)?;
-    // Taking the mutexes in the order of their keys keeps two callers from waiting for each other.
-    let keys = BTreeSet::from([first.key(), second.key()]);
-    let mutexes: Vec<_> = keys
-        .into_iter()
-        .map(|key| ws.check_mutexes.mutex_for(key))
-        .collect();
-    let _guards: Vec<_> = mutexes.iter().map(|mutex| mutex.lock()).collect();
+    let first = Tries::new(ws, first.clone(), reuse, watch)?;
+    let mutex = ws.check_mutexes.mutex_for(first.key());
+    let _guard = mutex.lock();
+    let start_second = || -> Result<_> {
+        let Some(subject) = second()? else {
+            return Ok(None);
+        };
+        let tries = Tries::new(ws, subject, reuse, watch)?;
+        let first_try = tries.first()?;
+        Ok(Some((tries, first_try)))
+    };
+    let (second, first_try) = parallel::join(start_second, || first.first());
+    let (first_try, second) = (first_try?, second?);
 
-    let (first_try, second_try) = parallel::join(|| first.first(), || second.first());
-    let (first_try, second_try) = (first_try?, second_try?);
-    let concurrency = match (&first_try, &second_try) {
-        (FirstTry::Ran { .. }, FirstTry::Ran { .. }) => Concurrency::BesideAnotherRun,
+    let concurrency = match (&first_try, &second) {
+        (FirstTry::Ran { .. }, Some((_, FirstTry::Ran { .. }))) => Concurrency::BesideAnotherRun,
         _ => Concurrency::Alone,
     };
     let first_run = first.finish(first_try, concurrency)?;
-    let second_run = match first_run.failure() {
-        None => Some(second.finish(second_try, concurrency)?),
-        Some(_) => None,
+    let second_run = match second {
+        Some((tries, its_try)) if first_run.failure().is_none() => {
+            Some(tries.finish(its_try, concurrency)?)
+        }
+        _ => None,
     };
     ws.require_current_config()?;
     Ok((first_run, second_run))
@@ -80,7 +84,7 @@ pub fn verify_both(
 
 /// Returns an earlier pass on the same files as the subject's, whatever commits led to them.
 pub fn earlier_pass(ws: &Workspace, subject: &Subject) -> Result<Option<CheckRun>> {
-    let files = key::of(ws, subject)?.files;
+    let files = key::files_digest(ws, subject)?;
     ws.store.read(|db| db.pass_with_prefix(&files))
 }
 
@@ -104,7 +108,7 @@ pub fn target_fails(
     let target = subject.without_change();
     // The target's files have usually passed when they landed, against the base of that time. This answer only decides
     // who is blamed, and lets nothing land, so that pass is good enough.
-    let files = key::of(ws, &target)?.files;
+    let files = key::files_digest(ws, &target)?;
     if ws
         .store
         .read(|db| db.has_latest_with_prefix_passed(&files))?

@@ -47,7 +47,7 @@ pub(super) enum FirstTry {
 
 pub(super) struct Tries<'a> {
     ws: &'a Workspace,
-    subject: &'a Subject<'a>,
+    subject: Subject<'a>,
     reuse: Reuse<'a>,
     watch: Watch<'a>,
     key: String,
@@ -56,16 +56,16 @@ pub(super) struct Tries<'a> {
 impl<'a> Tries<'a> {
     pub fn new(
         ws: &'a Workspace,
-        subject: &'a Subject<'a>,
+        subject: Subject<'a>,
         reuse: Reuse<'a>,
         watch: Watch<'a>,
     ) -> Result<Self> {
         Ok(Self {
+            key: key::of(ws, &subject)?,
             ws,
             subject,
             reuse,
             watch,
-            key: key::of(ws, subject)?.whole,
         })
     }
 
@@ -141,9 +141,7 @@ impl<'a> Tries<'a> {
     }
 
     fn run_once(&self) -> Result<Vec<CheckResult>> {
-        let Self {
-            ws, subject, watch, ..
-        } = *self;
+        let (ws, subject, watch) = (self.ws, &self.subject, self.watch);
         if subject.commands(&ws.config).is_empty() {
             return Ok(Vec::new());
         }
