@@ -166,7 +166,7 @@ fn a_revert_undoes_a_refused_landing_and_keeps_the_work() {
         ("in_progress".into(), [false; 2])
     );
     ws.orc("cleanup feat/sso --per-repo")
-        .says("Kept `feat/sso` of ui");
+        .says("Kept branch `feat/sso` of repo `ui`");
     ws.orc("land --revert --json").error("not_landed");
 }
 
