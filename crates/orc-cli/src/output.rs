@@ -150,12 +150,7 @@ pub fn orc_command(subcommand: &str, argument: impl Display) -> String {
 
 /// Returns `text` with `prefix` before each line, and a newline after each.
 pub fn indent(prefix: &str, text: &str) -> String {
-    let mut indented = String::new();
-    for line in plain(text).lines() {
-        indented += format!("{prefix}{line}").trim_end();
-        indented.push('\n');
-    }
-    indented
+    orc_model::text::prefix_lines(prefix, &plain(text))
 }
 
 /// Returns a bold heading above `body`, which is marked as a quotation.

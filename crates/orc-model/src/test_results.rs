@@ -101,6 +101,16 @@ impl TestReport {
         }
     }
 
+    /// Returns whether some tests are known not to have compiled.
+    pub fn build_failed(&self) -> bool {
+        self.results().is_some_and(|results| results.build_failed)
+    }
+
+    /// Returns whether a runner is known to have begun and never finished.
+    pub fn is_cut_short(&self) -> bool {
+        self.results().is_some_and(|results| results.is_cut_short)
+    }
+
     /// Returns the tests, or none if they were not counted.
     pub fn cases(&self) -> &[TestCase] {
         self.results().map_or(&[], |results| &results.cases)

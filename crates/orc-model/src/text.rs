@@ -93,14 +93,19 @@ pub fn gist(text: &str) -> String {
     summary.trim_end().to_owned()
 }
 
+/// Returns `text` with `prefix` before each line. No line ends in spaces, and each ends in a line break.
+pub fn prefix_lines(prefix: &str, text: &str) -> String {
+    let mut prefixed = String::new();
+    for line in text.lines() {
+        prefixed += format!("{prefix}{line}").trim_end();
+        prefixed.push('\n');
+    }
+    prefixed
+}
+
 /// Returns `text` with four spaces before each line that is not blank, and no final line break.
 pub fn indent(text: &str) -> String {
-    let lines: Vec<String> = text
-        .trim_end()
-        .lines()
-        .map(|line| format!("    {line}").trim_end().to_owned())
-        .collect();
-    lines.join("\n")
+    prefix_lines("    ", text).trim_end().to_owned()
 }
 
 /// Returns a number with its noun, as in `1 task` and `2 tasks`.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use orc_ecosystem::is_test_code;
 use orc_ecosystem::test_text::{self, SourceFile};
-use orc_git::{Entry, Repo};
+use orc_git::{Changed, Entry, Repo};
 use orc_model::error::Result;
 use orc_model::names::Oid;
 
@@ -47,14 +47,9 @@ impl SuiteEdits {
                 .into_iter()
                 .partition(|change| in_suite.contains(&*change.path.to_string_lossy()));
             code.retain(|change| test_text::can_read(&change.path.to_string_lossy()));
-            let old = code.iter().filter_map(|change| change.old.as_ref());
-            let new = code.iter().filter_map(|change| change.new.as_ref());
-            edits
-                .code_before
-                .extend(read_files(tree.repo, old.collect())?);
-            edits
-                .code_after
-                .extend(read_files(tree.repo, new.collect())?);
+            let (before, after) = read_both_sides(tree.repo, &code)?;
+            edits.code_before.extend(before);
+            edits.code_after.extend(after);
             for change in &changes {
                 let path = change.path.to_string_lossy();
                 let is_new_data = change.old.is_none() && orc_ecosystem::is_test(&path);
@@ -62,10 +57,9 @@ impl SuiteEdits {
                 edits.goes_beyond_test_code |=
                     is_run_by_check || !(is_test_code(&path) || is_new_data);
             }
-            let old = changes.iter().filter_map(|change| change.old.as_ref());
-            let new = changes.iter().filter_map(|change| change.new.as_ref());
-            edits.before.extend(read_files(tree.repo, old.collect())?);
-            edits.after.extend(read_files(tree.repo, new.collect())?);
+            let (before, after) = read_both_sides(tree.repo, &changes)?;
+            edits.before.extend(before);
+            edits.after.extend(after);
             let on_target = tree.repo.git.entries(tree.base)?;
             edits.target_has_test_files |= on_target
                 .iter()
@@ -94,6 +88,16 @@ pub(super) fn read_test_sources(repo: &Repo, commit: &Oid) -> Result<Vec<SourceF
         .iter()
         .filter(|entry| test_text::may_declare_tests(&entry.path.to_string_lossy()));
     read_files(repo, sources.take(MAX_TEST_FILES).collect())
+}
+
+/// Reads the changed files as they were, and as they are.
+fn read_both_sides(repo: &Repo, changes: &[Changed]) -> Result<(Vec<SourceFile>, Vec<SourceFile>)> {
+    let old = changes.iter().filter_map(|change| change.old.as_ref());
+    let new = changes.iter().filter_map(|change| change.new.as_ref());
+    Ok((
+        read_files(repo, old.collect())?,
+        read_files(repo, new.collect())?,
+    ))
 }
 
 /// Reads the files. The id of a submodule or a large file stands in for its text.

@@ -118,7 +118,9 @@ impl<'a> Comparison<'a> {
     fn findings_in_own_run(&self, own: &CheckResult) -> Vec<Finding> {
         let check = &own.command;
         let on_target = self.target.and_then(|target| result_of(target, own));
-        if is_cut_short(own) && !on_target.is_some_and(|it| it.passed && is_cut_short(it)) {
+        if own.report.is_cut_short()
+            && !on_target.is_some_and(|it| it.passed && it.report.is_cut_short())
+        {
             return vec![Finding::of_check(FindingKind::CutShort, check, "")];
         }
         let with_old_suite = self.old_suite.and_then(|old| result_of(old, own));
@@ -178,10 +180,10 @@ impl<'a> Comparison<'a> {
         if old.passed || matches!(old.end, CheckEnd::ChangedFiles { .. }) {
             return OldSuiteResult::Passed;
         }
-        if old.report.results().is_some_and(|tests| tests.build_failed) {
+        if old.report.build_failed() {
             return OldSuiteResult::TestsDidNotStart;
         }
-        if is_cut_short(old) {
+        if old.report.is_cut_short() {
             return OldSuiteResult::CheckFailed;
         }
         if ran_tests(own) && !ran_tests(old) {
@@ -367,18 +369,7 @@ pub(super) fn ran_tests(result: &CheckResult) -> bool {
 }
 
 fn did_not_build(result: &CheckResult) -> bool {
-    !result.passed
-        && result
-            .report
-            .results()
-            .is_some_and(|tests| tests.build_failed)
-}
-
-fn is_cut_short(result: &CheckResult) -> bool {
-    result
-        .report
-        .results()
-        .is_some_and(|tests| tests.is_cut_short)
+    !result.passed && result.report.build_failed()
 }
 
 fn hides_failures(result: &CheckResult) -> bool {

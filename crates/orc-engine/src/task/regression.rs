@@ -95,11 +95,7 @@ fn breaks_code_instead(run: &TaskRun, subject: &Subject, failed: &CheckResult) -
 
 /// Returns why a failed check does not show the fault that `report` describes, if orc can tell.
 fn objection_to_failure(failed: &CheckResult, report: &str) -> Option<String> {
-    if failed
-        .report
-        .results()
-        .is_some_and(|tests| tests.build_failed)
-    {
+    if failed.report.build_failed() {
         return Some("it does not compile; use only what the code offers today".into());
     }
     let failed_tests: Vec<_> = failed.report.with_status(TestStatus::Failed).collect();
@@ -138,7 +134,8 @@ pub(super) fn objection_to_fix(
         return Ok(None);
     };
     let (repo, _) = subject.trees[0];
-    if !keeps_test(repo, base, head, fix)? {
+    let unfixed = repo.apply_change(base, head, &fix.base)?;
+    if !keeps_test(repo, base, head, fix, &unfixed)? {
         let why = "the regression test has been changed or removed; put it back as it was, and fix the fault";
         return Ok(Some(why.into()));
     }
@@ -152,7 +149,7 @@ pub(super) fn objection_to_fix(
 
     // Another file of the suite can turn the test off too, so it also runs with the suite that its
     // author left.
-    let Merge::Clean(unfixed) = repo.apply_change(base, head, &fix.base)? else {
+    let Merge::Clean(unfixed) = unfixed else {
         return Ok(None);
     };
     let mut fix_alone = subject.clone();
@@ -169,12 +166,10 @@ pub(super) fn objection_to_fix(
         first_not_passed(tests, &as_written).is_none()
     };
     // After a change of signature other tests may not build. The evidence compares their text.
-    let did_not_build = as_written.results.iter().any(|result| {
-        result
-            .report
-            .results()
-            .is_some_and(|tests| tests.build_failed)
-    });
+    let did_not_build = as_written
+        .results
+        .iter()
+        .any(|result| result.report.build_failed());
     if has_passed || did_not_build {
         return Ok(None);
     }
@@ -210,11 +205,18 @@ fn test_files(repo: &Repo, base: &Oid, head: &Oid) -> Result<Vec<PathBuf>> {
         .collect())
 }
 
-/// Tells whether `fix` keeps the test, which is the change from `base` to `head`.
+/// Tells whether `fix` keeps the test, which is the change from `base` to `head`. `unfixed` is
+/// the base of the fix with that test.
 ///
 /// The fix has to hold all of that change, and to leave the test's files alone: a line elsewhere in
 /// one, or a new name, can turn the test off.
-fn keeps_test(repo: &Repo, base: &Oid, head: &Oid, fix: &PatchSet) -> Result<bool> {
+fn keeps_test(
+    repo: &Repo,
+    base: &Oid,
+    head: &Oid,
+    fix: &PatchSet,
+    unfixed: &Merge,
+) -> Result<bool> {
     let fixed = repo.git.tree_of(&fix.head)?;
     let holds_test =
         matches!(repo.apply_change(base, head, &fix.head)?, Merge::Clean(tree) if tree == fixed);
@@ -223,13 +225,13 @@ fn keeps_test(repo: &Repo, base: &Oid, head: &Oid, fix: &PatchSet) -> Result<boo
     }
     // What has landed in those files since is not the fixer's doing, and neither is a conflict with
     // it.
-    let Merge::Clean(unfixed) = repo.apply_change(base, head, &fix.base)? else {
+    let Merge::Clean(unfixed) = unfixed else {
         return Ok(true);
     };
     let files = test_files(repo, base, head)?;
     Ok(repo
         .git
-        .changes(&unfixed, &fixed)?
+        .changes(unfixed, &fixed)?
         .iter()
         .all(|change| !files.contains(&change.path)))
 }
