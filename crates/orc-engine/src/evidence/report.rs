@@ -142,3 +142,46 @@ pub(super) fn has_finding_without_source(evidence: &Evidence) -> bool {
         .iter()
         .any(|finding| finding.before.is_none() || finding.after.is_none())
 }
+
+#[cfg(test)]
+mod tests {
+    use orc_model::evidence::FindingKind;
+
+    use super::*;
+
+    #[test]
+    fn a_reviewer_sees_just_the_changed_test_before_and_after() {
+        let file = |sum: u32| SourceFile {
+            path: "test_calc.py".into(),
+            text: format!(
+                "def test_add():\n    assert add(2, 2) == {sum}\n\ndef test_other():\n    pass\n"
+            ),
+        };
+        let edits = SuiteEdits {
+            before: vec![file(4)],
+            after: vec![file(5)],
+            ..SuiteEdits::default()
+        };
+        let test = TestId {
+            name: "test_calc.py::test_add".into(),
+            file: Some("test_calc.py".into()),
+        };
+        let mut finding = Finding::of_test(FindingKind::Fails, "pytest", &test, "");
+        add_source(&mut finding, &edits);
+        let mut evidence = Evidence::new(&Branch::new("main"));
+        evidence.findings.push(finding);
+
+        assert_eq!(
+            evidence.for_reviewer().lines().collect::<Vec<_>>(),
+            [
+                "- `test_calc.py::test_add`, as it was, fails on the new code",
+                "    Before:",
+                "        def test_add():",
+                "            assert add(2, 2) == 4",
+                "    After:",
+                "        def test_add():",
+                "            assert add(2, 2) == 5",
+            ]
+        );
+    }
+}

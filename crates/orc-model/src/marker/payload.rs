@@ -118,3 +118,35 @@ fn text_of(value: &Value) -> String {
         other => other.to_string(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn changed_tests_is_read_in_each_form_that_models_write() {
+        let read = |payload: Value| {
+            let declared = declaration_in(&payload)?;
+            Some(format!("{}: {}", declared.tests.join("+"), declared.reason))
+        };
+        for (payload, expected) in [
+            (
+                json!({"changed_tests": ["a", "b"], "reason": "r"}),
+                "a+b: r",
+            ),
+            (json!({"changed_tests": "a, b", "notes": "n"}), "a+b: n"),
+            (
+                json!({"changed_tests": [{"name": "a", "reason": "r"}]}),
+                "a: r",
+            ),
+            (json!({"changed_tests": true}), "*: none was given"),
+        ] {
+            assert_eq!(read(payload).as_deref(), Some(expected));
+        }
+        for nothing in [json!([]), json!(false), json!(""), json!(null)] {
+            assert_eq!(read(json!({"changed_tests": nothing})), None);
+        }
+    }
+}
