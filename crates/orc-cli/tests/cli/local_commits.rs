@@ -13,7 +13,9 @@ fn with_origin() -> (Workspace, Repo, Repo) {
 
 fn finish_flow(ws: &Workspace, name: &str) {
     ws.orc(&format!("start {name}")).succeeds();
-    ws.orc(&format!("task add Work --flow {name}")).succeeds();
+    // Two commits of one second with the same subject would look like a commit and its rebased copy.
+    ws.orc(&format!("task add 'Work on {name}' --flow {name}"))
+        .succeeds();
     ws.orc(&format!("run --flow {name}")).succeeds();
 }
 
