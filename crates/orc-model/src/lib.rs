@@ -32,6 +32,7 @@ pub mod records;
 pub mod registry;
 pub mod review;
 pub mod roles;
+pub mod sandbox;
 pub mod schedule;
 pub mod suggest;
 pub mod task;

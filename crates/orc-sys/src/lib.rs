@@ -8,6 +8,7 @@ pub mod log;
 pub mod parallel;
 pub mod process;
 pub mod progress;
+pub mod proxy;
 pub mod retry;
 pub mod sandbox;
 pub mod tls;

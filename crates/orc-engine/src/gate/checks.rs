@@ -362,6 +362,7 @@ fn subject<'a>(checks: CheckSet, trees: &[(&'a Repo, Oid)], tips: &[ProposedTip]
         before,
         trees: after,
         tests: TestSelection::AsConfigured,
+        is_handed_over: false,
     }
 }
 

@@ -28,6 +28,9 @@ pub struct Subject<'a> {
     /// The same repos without the change.
     pub before: Trees<'a>,
     pub tests: TestSelection,
+    /// Whether all the trees are as the user handed them over, without any code that orc has
+    /// landed. Only such a run teaches orc hosts, and fills the package caches that others start from.
+    pub is_handed_over: bool,
 }
 
 impl<'a> Subject<'a> {
@@ -49,6 +52,7 @@ impl<'a> Subject<'a> {
             trees: trees_at(commit),
             before: trees_at(base),
             tests: TestSelection::AsConfigured,
+            is_handed_over: false,
         }
     }
 

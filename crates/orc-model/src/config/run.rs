@@ -105,6 +105,12 @@ pub struct Agent {
     pub args: Vec<String>,
     /// Environment variables to set for the agent.
     pub env: BTreeMap<String, String>,
+    /// The hosts that the agent needs for its model, written as in `sandbox.network`. No check
+    /// reaches them.
+    ///
+    /// Default: none; a built-in agent always reaches the endpoint that its own settings name.
+    #[schemars(with = "Option<Vec<String>>")]
+    pub hosts: Option<Vec<crate::sandbox::HostRule>>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

@@ -1,4 +1,4 @@
-//! The small tables: `[sandbox]`, `[pool]`, `[hooks]`, `[qa]` and `[ship]`.
+//! The small tables: `[pool]`, `[hooks]`, `[qa]` and `[ship]`.
 
 use std::time::Duration;
 
@@ -8,34 +8,6 @@ use strum::{Display, EnumString};
 
 use super::patterns::Patterns;
 use super::values::{CommandLine, Period, Size};
-
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Sandbox {
-    /// Whether jobs run in the sandbox. With `false`, they have all your permissions.
-    pub enabled: bool,
-    /// More paths that jobs may read and write, including hidden paths below them. A missing path
-    /// is created as a folder.
-    pub writable: Vec<String>,
-    /// Paths that jobs may read although they would be hidden.
-    pub readable: Vec<String>,
-    /// More paths to hide from jobs.
-    pub hidden: Vec<String>,
-    /// Unix sockets, or folders of them, that jobs may connect to.
-    pub sockets: Vec<String>,
-}
-
-impl Default for Sandbox {
-    fn default() -> Self {
-        Self {
-            enabled: true,
-            writable: Vec::new(),
-            readable: Vec::new(),
-            hidden: Vec::new(),
-            sockets: Vec::new(),
-        }
-    }
-}
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

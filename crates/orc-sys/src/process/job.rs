@@ -17,6 +17,7 @@ use super::supervisor::{self, Setup};
 use super::{Cancel, Program};
 use crate::files::IoContext;
 use crate::host::Host;
+use crate::proxy::ConnectionLog;
 
 /// How long output may go on after a job was told to stop. Only a process that has escaped its
 /// supervisor takes so long.
@@ -61,6 +62,8 @@ pub struct Job<'a> {
     pub busy: Option<PathBuf>,
     /// Whether its stderr goes to its stdout, which keeps the two in their exact order.
     pub merges_streams: bool,
+    /// Collects what the job reaches or is refused outside its sandbox.
+    pub connections: Option<&'a ConnectionLog>,
 }
 
 impl Job<'_> {
@@ -76,6 +79,7 @@ impl Job<'_> {
             stdin: None,
             busy: None,
             merges_streams: false,
+            connections: None,
         }
     }
 

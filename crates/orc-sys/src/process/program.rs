@@ -9,6 +9,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
+use orc_model::sandbox::Network;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::spawn::spawn;
@@ -76,6 +77,11 @@ impl Program {
         if let Some(rules) = &mut self.sandbox {
             add(rules);
         }
+    }
+
+    /// Returns what the program may reach over the network, or `None` if the sandbox is off.
+    pub fn network(&mut self) -> Option<&mut Network> {
+        self.sandbox.as_mut()?.network.as_mut()
     }
 
     /// Runs a short program to its end.

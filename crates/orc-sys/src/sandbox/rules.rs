@@ -4,6 +4,7 @@ use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use orc_model::sandbox::Network;
 use serde::{Deserialize, Serialize};
 
 /// Everything except `hidden` is readable, and nothing else is allowed unless it is listed. A rule
@@ -16,6 +17,9 @@ pub struct Rules {
     pub(super) writable: Vec<PathBuf>,
     pub(super) devices: Vec<PathBuf>,
     pub(super) sockets: Vec<PathBuf>,
+    /// What the job may reach over the network. With `None` it has no network, not even a loopback,
+    /// and starts faster. That is for orc's own git commands where they run no filter.
+    pub network: Option<Network>,
 }
 
 fn add(list: &mut Vec<PathBuf>, paths: impl IntoIterator<Item = impl AsRef<Path>>) {

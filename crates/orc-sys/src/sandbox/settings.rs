@@ -3,9 +3,10 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use orc_model::config;
+use orc_model::config::{self, NetworkSetting};
 use orc_model::error::Result;
 use orc_model::names::STATE;
+use orc_model::sandbox::Network;
 
 use super::{Rules, defaults, support, unavailable};
 use crate::files;
@@ -118,6 +119,16 @@ fn build_rules(
         private.push(root.into());
     }
     let mut rules = Rules::default();
+    rules.network = Some(match &settings.network {
+        NetworkSetting::Open => Network {
+            is_open: true,
+            ..Network::default()
+        },
+        NetworkSetting::Allowed(allowed) => Network {
+            allowed: allowed.clone(),
+            ..Network::default()
+        },
+    });
     rules
         .read(tool_folders_in_workspace(host, root, &private))
         .read(expand_all(host, root, &settings.readable))

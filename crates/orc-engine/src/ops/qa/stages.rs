@@ -117,6 +117,7 @@ impl<'a> QaRun<'a> {
             tests: TestSelection::AsConfigured,
             trees: self.trees.clone(),
             before: self.trees.clone(),
+            is_handed_over: false,
         };
         let run = verify::verify_against(self.ws, &subject, variables, self.watch)?;
         for result in &run.results {

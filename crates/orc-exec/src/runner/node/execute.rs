@@ -52,6 +52,7 @@ pub fn carry_out(
                 trees: resolve_repos(machine, &trees)?,
                 before: resolve_repos(machine, &before)?,
                 tests,
+                is_handed_over: false,
             };
             run_checks(machine, &subject, outbox, cancel)
         }

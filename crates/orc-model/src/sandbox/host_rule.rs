@@ -1,0 +1,109 @@
+//! One entry of `sandbox.network` or of an agent's `hosts`.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::endpoint::{Endpoint, is_localhost, split_port};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "toml::Value", into = "String")]
+pub enum HostRule {
+    /// A name or an address, as in `example.com` or `10.0.0.5:5432`. Without a port, it allows all.
+    Host { host: String, port: Option<u16> },
+    /// The names below a domain, as in `*.example.com`.
+    Subdomains { domain: String, port: Option<u16> },
+    /// A port on this machine's loopback, as in `5432` or `localhost:5432`.
+    LocalPort(u16),
+}
+
+impl From<Endpoint> for HostRule {
+    fn from(endpoint: Endpoint) -> Self {
+        if endpoint.is_localhost() {
+            return Self::LocalPort(endpoint.port);
+        }
+        Self::Host {
+            host: endpoint.host,
+            port: Some(endpoint.port),
+        }
+    }
+}
+
+impl FromStr for HostRule {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let invalid = || {
+            format!(
+                "`{text}` is neither a host nor a port; write it like \"example.com\", \
+                 \"*.example.com\", \"example.com:8443\" or 5432"
+            )
+        };
+        if text.contains("://") {
+            return Endpoint::of_url(text).map(Self::from).ok_or_else(invalid);
+        }
+        let digits = text.strip_prefix(':').unwrap_or(text);
+        if digits.bytes().all(|byte| byte.is_ascii_digit()) {
+            let port = digits.parse().ok().filter(|port| *port != 0);
+            return port.map(Self::LocalPort).ok_or_else(invalid);
+        }
+        let (host, port) = split_port(text).ok_or_else(invalid)?;
+        let host = Endpoint::new(host, 0).host;
+        if is_localhost(&host) {
+            return port
+                .map(Self::LocalPort)
+                .ok_or_else(|| format!("`{text}` needs a port, as in \"localhost:5432\""));
+        }
+        match host.strip_prefix("*.") {
+            Some(domain) if is_host_name(domain) => Ok(Self::Subdomains {
+                domain: domain.into(),
+                port,
+            }),
+            None if is_host_name(&host) || host.parse::<IpAddr>().is_ok() => {
+                Ok(Self::Host { host, port })
+            }
+            _ => Err(invalid()),
+        }
+    }
+}
+
+impl TryFrom<toml::Value> for HostRule {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        match value {
+            toml::Value::String(text) => text.parse(),
+            other => other.to_string().parse(),
+        }
+    }
+}
+
+impl fmt::Display for HostRule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (host, port) = match self {
+            Self::Host { host, port } if host.contains(':') => (format!("[{host}]"), *port),
+            Self::Host { host, port } => (host.clone(), *port),
+            Self::Subdomains { domain, port } => (format!("*.{domain}"), *port),
+            Self::LocalPort(port) => ("localhost".into(), Some(*port)),
+        };
+        match port {
+            Some(port) => write!(f, "{host}:{port}"),
+            None => f.write_str(&host),
+        }
+    }
+}
+
+impl From<HostRule> for String {
+    fn from(rule: HostRule) -> Self {
+        rule.to_string()
+    }
+}
+
+fn is_host_name(text: &str) -> bool {
+    let is_name_byte = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+    text.split('.')
+        .all(|label| !label.is_empty() && label.bytes().all(is_name_byte))
+}

@@ -1,0 +1,11 @@
+//! The sandbox's rules for the network, and what it has refused a job.
+
+mod denial;
+mod endpoint;
+mod host_rule;
+mod network;
+
+pub use self::denial::Denial;
+pub use self::endpoint::Endpoint;
+pub use self::host_rule::HostRule;
+pub use self::network::{Connection, ConnectionOutcome, Network};
