@@ -10,6 +10,7 @@ mod json;
 pub mod model;
 #[cfg(target_os = "linux")]
 pub mod nomad;
+mod namespaces;
 mod output;
 mod peer;
 mod process;
@@ -22,6 +23,7 @@ mod wait;
 pub mod web;
 mod workspace;
 
+pub use namespaces::has_namespaces;
 pub use output::Output;
 pub use peer::Peer;
 pub use process::{Invocation, Running};
