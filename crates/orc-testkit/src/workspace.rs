@@ -165,6 +165,7 @@ impl Workspace {
         let writable = vec![self.scratch().display().to_string()];
         toml::toml! {
             sandbox.writable = writable
+            sandbox.env = ["SCRATCH"]
             run.agent = "scripted"
             agents.scripted = worker
             repo.checks = ["true"]
