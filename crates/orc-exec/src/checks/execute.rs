@@ -7,11 +7,13 @@ use orc_git::Repo;
 use orc_model::config::CommandLine;
 use orc_model::error::{Error, Result};
 use orc_model::records::{CheckEnd, CheckResult};
+use orc_model::sandbox::Denial;
 use orc_model::test_results::TestReport;
 use orc_sys::files;
 use orc_sys::log::Log;
 use orc_sys::process::{End, Job, Program};
 use orc_sys::progress::Watch;
+use orc_sys::proxy::ConnectionLog;
 
 use crate::machine::{Machine, log_path};
 use crate::tree::{Access, Slot};
@@ -66,7 +68,9 @@ pub(super) fn execute_and_read(
     watch.output(&command.to_string());
     let timeout = machine.config.run.timeout;
     let began = Instant::now();
+    let connections = ConnectionLog::default();
     let job = Job {
+        connections: Some(&connections),
         cancel: Some(watch.cancel),
         busy: Some(slot.busy()),
         merges_streams: true,
@@ -92,6 +96,7 @@ pub(super) fn execute_and_read(
             limit: timeout.to_string(),
         },
     };
+    let connections = connections.all();
     Ok(CheckResult {
         command: command.to_string(),
         passed,
@@ -101,6 +106,11 @@ pub(super) fn execute_and_read(
         end,
         seconds: began.elapsed().as_secs_f64(),
         output: if passed { String::new() } else { excerpt },
+        denials: connections
+            .iter()
+            .filter_map(Denial::of_connection)
+            .collect(),
+        connections,
         log: path,
         report: TestReport::NoRunner,
     })

@@ -55,6 +55,8 @@ pub(super) fn start(
         flaky: false,
         failed_tests: Vec::new(),
         flaky_tests: Vec::new(),
+        denials: Vec::new(),
+        connections: Vec::new(),
         end: CheckEnd::ServiceFailed(service.detail),
         seconds: began.elapsed().as_secs_f64(),
         output: last_lines(&log, EXCERPT),

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::names::RepoName;
+use crate::sandbox::{Connection, Denial};
 use crate::suggest;
 use crate::test_results::TestReport;
 
@@ -30,7 +31,14 @@ pub struct CheckResult {
     /// The tests that failed, and then passed on the same trees.
     #[serde(default)]
     pub flaky_tests: Vec<String>,
-    /// The file with all of it, from the store's folder.
+    /// What the sandbox refused it.
+    #[serde(default)]
+    pub denials: Vec<Denial>,
+    /// What it tried to reach outside the sandbox, and whether it was allowed to.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(skip)]
+    pub connections: Vec<Connection>,
+    /// The file with all its output, from the store's folder.
     pub log: PathBuf,
     /// The result of each test. It can be large, so it is stored and sent apart from the rest.
     #[serde(skip)]

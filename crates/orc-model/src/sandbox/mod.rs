@@ -5,7 +5,7 @@ mod endpoint;
 mod host_rule;
 mod network;
 
-pub use self::denial::Denial;
+pub use self::denial::{Denial, DenialKind, allow_command, allow_hint, describe_denials};
 pub use self::endpoint::Endpoint;
 pub use self::host_rule::HostRule;
 pub use self::network::{Connection, ConnectionOutcome, Network};

@@ -32,6 +32,8 @@ fn check(command: &str, tests: &str) -> CheckResult {
         output: String::new(),
         failed_tests: Vec::new(),
         flaky_tests: Vec::new(),
+        denials: Vec::new(),
+        connections: Vec::new(),
         log: Default::default(),
         report: TestReport::Counted(TestResults {
             cases,

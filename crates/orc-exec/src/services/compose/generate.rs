@@ -138,6 +138,8 @@ fn reject(
         flaky: false,
         failed_tests: Vec::new(),
         flaky_tests: Vec::new(),
+        denials: Vec::new(),
+        connections: Vec::new(),
         end: CheckEnd::BadComposeFile,
         seconds: began.elapsed().as_secs_f64(),
         output: reason,
