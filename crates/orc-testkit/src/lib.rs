@@ -6,11 +6,12 @@ pub mod dolt;
 mod files;
 pub mod forge;
 mod http;
+mod http_server;
 mod json;
 pub mod model;
+mod namespaces;
 #[cfg(target_os = "linux")]
 pub mod nomad;
-mod namespaces;
 mod output;
 mod peer;
 mod process;
@@ -23,6 +24,7 @@ mod wait;
 pub mod web;
 mod workspace;
 
+pub use http_server::HttpServer;
 pub use namespaces::has_namespaces;
 pub use output::Output;
 pub use peer::Peer;

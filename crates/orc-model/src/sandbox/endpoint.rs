@@ -5,9 +5,13 @@ use std::net::{IpAddr, Ipv6Addr};
 
 use serde::{Deserialize, Serialize};
 
+/// The longest name that DNS can carry.
+const MAX_NAME_LENGTH: usize = 253;
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Endpoint {
-    /// A name in lower case without a final dot, or an IP address without brackets.
+    /// A name in lower case without a final dot, or an IP address in its shortest form and without
+    /// brackets.
     pub host: String,
     pub port: u16,
 }
@@ -15,10 +19,17 @@ pub struct Endpoint {
 impl Endpoint {
     pub fn new(host: &str, port: u16) -> Self {
         let host = host.trim_matches(['[', ']']).trim_end_matches('.');
-        Self {
-            host: host.to_ascii_lowercase(),
-            port,
-        }
+        let host = match host.parse::<IpAddr>() {
+            Ok(address) => address.to_canonical().to_string(),
+            Err(_) => host.to_ascii_lowercase(),
+        };
+        Self { host, port }
+    }
+
+    /// Parses `host:port`, or a host alone, which then gets `default_port`.
+    pub fn of_authority(authority: &str, default_port: u16) -> Option<Self> {
+        let (host, port) = split_port(authority)?;
+        Some(Self::new(host, port.unwrap_or(default_port)))
     }
 
     /// Returns where `url` leads. Returns `None` if it names no host, or uses neither HTTP nor
@@ -31,8 +42,18 @@ impl Endpoint {
             _ => return None,
         };
         let authority = rest.split(['/', '?', '#']).next()?;
-        let (host, port) = split_port(authority.rsplit('@').next()?)?;
-        Some(Self::new(host, port.unwrap_or(default_port)))
+        Self::of_authority(authority.rsplit('@').next()?, default_port)
+    }
+
+    /// Returns the host's address, if it is written as one.
+    pub fn address(&self) -> Option<IpAddr> {
+        self.host.parse().ok()
+    }
+
+    /// Tells whether the host is an address or a well-formed name. Such a host means the same to
+    /// every program, and is safe to print in a command.
+    pub fn has_valid_host(&self) -> bool {
+        self.address().is_some() || is_host_name(&self.host)
     }
 
     /// Tells whether the host is one of the usual names of this machine's loopback.
@@ -57,6 +78,12 @@ pub(super) fn is_localhost(host: &str) -> bool {
         Ok(IpAddr::V6(address)) => address.is_loopback() || address.is_unspecified(),
         Err(_) => host == "localhost",
     }
+}
+
+pub(super) fn is_host_name(text: &str) -> bool {
+    let is_name_byte = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+    let is_label = |label: &str| !label.is_empty() && label.bytes().all(is_name_byte);
+    text.len() <= MAX_NAME_LENGTH && !text.starts_with('-') && text.split('.').all(is_label)
 }
 
 /// Splits `host`, `host:port` or `[address]:port`. Returns `None` if the host is empty or the port

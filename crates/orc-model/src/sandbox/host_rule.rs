@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::endpoint::{Endpoint, is_localhost, split_port};
+use super::endpoint::{Endpoint, is_host_name, is_localhost, split_port};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "toml::Value", into = "String")]
@@ -17,6 +17,44 @@ pub enum HostRule {
     Subdomains { domain: String, port: Option<u16> },
     /// A port on this machine's loopback, as in `5432` or `localhost:5432`.
     LocalPort(u16),
+}
+
+impl HostRule {
+    /// Returns the rule that a user would write to allow `endpoint`. It names no port for the web's
+    /// usual ones, or if the port is not known.
+    pub fn allowing(endpoint: &Endpoint) -> Self {
+        match Self::from(endpoint.clone()) {
+            Self::Host {
+                host,
+                port: Some(0 | 80 | 443),
+            } => Self::Host { host, port: None },
+            other => other,
+        }
+    }
+
+    pub fn matches(&self, endpoint: &Endpoint) -> bool {
+        self.matches_host(endpoint) && self.port().is_none_or(|port| port == endpoint.port)
+    }
+
+    /// Tells whether the rule covers the host of `endpoint`, on whatever port.
+    pub fn matches_host(&self, endpoint: &Endpoint) -> bool {
+        match self {
+            Self::Host { host, .. } => *host == endpoint.host,
+            Self::Subdomains { domain, .. } => {
+                let start = endpoint.host.strip_suffix(domain.as_str());
+                start.is_some_and(|start| start.ends_with('.')) && endpoint.address().is_none()
+            }
+            Self::LocalPort(_) => endpoint.is_localhost(),
+        }
+    }
+
+    /// Returns the one port that the rule allows, or `None` if it allows all.
+    pub fn port(&self) -> Option<u16> {
+        match self {
+            Self::Host { port, .. } | Self::Subdomains { port, .. } => *port,
+            Self::LocalPort(port) => Some(*port),
+        }
+    }
 }
 
 impl From<Endpoint> for HostRule {
@@ -100,10 +138,4 @@ impl From<HostRule> for String {
     fn from(rule: HostRule) -> Self {
         rule.to_string()
     }
-}
-
-fn is_host_name(text: &str) -> bool {
-    let is_name_byte = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
-    text.split('.')
-        .all(|label| !label.is_empty() && label.bytes().all(is_name_byte))
 }

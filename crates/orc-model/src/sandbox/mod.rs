@@ -1,10 +1,13 @@
 //! The sandbox's rules for the network, and what it has refused a job.
 
+mod access;
+mod address;
 mod denial;
 mod endpoint;
 mod host_rule;
 mod network;
 
+pub use self::address::AddressClass;
 pub use self::denial::{Denial, DenialKind, allow_command, allow_hint, describe_denials};
 pub use self::endpoint::Endpoint;
 pub use self::host_rule::HostRule;

@@ -54,6 +54,19 @@ pub struct Connection {
     pub outcome: ConnectionOutcome,
 }
 
+impl Connection {
+    /// Returns the entry of `sandbox.network` for want of which the connection was refused.
+    pub fn missing_rule(&self) -> Option<HostRule> {
+        match self.outcome {
+            ConnectionOutcome::Allowed { .. } => None,
+            ConnectionOutcome::Refused => Some(HostRule::allowing(&self.endpoint)),
+            ConnectionOutcome::RefusedAddress(address) => {
+                Some(Endpoint::new(&address.to_string(), self.endpoint.port).into())
+            }
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ConnectionOutcome {
     /// It was allowed, whether or not the host answered.
