@@ -3,11 +3,15 @@
 #![allow(clippy::disallowed_methods)]
 
 mod cancel;
+mod control;
+mod gateway;
 mod job;
+mod launch;
 mod open_files;
 mod ports;
 mod program;
 pub mod relay;
+mod running;
 mod service_client;
 pub mod service_host;
 mod service_protocol;

@@ -5,23 +5,17 @@
 //! It signals only its own children, whose ids cannot be reused until it reaps them.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
-use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
-use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use super::spawn::spawn;
+use super::launch::{self, Setup};
 use crate::files::Lock;
-use crate::sandbox::Rules;
 
 /// The first argument that makes the `orc` binary a supervisor.
 pub const COMMAND: &str = "__supervise";
@@ -37,21 +31,6 @@ const GIVE_UP_AFTER: Duration = Duration::from_secs(10);
 const SIGNAL_EXIT_BASE: i32 = 128;
 const TERMINATED: i32 = SIGNAL_EXIT_BASE + SIGTERM;
 const CANNOT_RUN: i32 = 127;
-
-/// The first line on the supervisor's stdin, which says how to run the program.
-///
-/// The folder, the variables and the sandbox apply only to the program. The supervisor runs outside
-/// the sandbox, so the job's tree and variables must not affect it. Being outside also keeps the
-/// program from sending it signals.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Setup {
-    pub cwd: OsString,
-    pub env: Vec<(OsString, OsString)>,
-    pub stdin: Option<PathBuf>,
-    pub busy: Option<PathBuf>,
-    pub merges_streams: bool,
-    pub sandbox: Option<Rules>,
-}
 
 /// Runs `argv`, and returns its exit code as a shell would.
 pub fn main(argv: &[OsString]) -> i32 {
@@ -90,7 +69,7 @@ fn supervise(argv: &[OsString]) -> io::Result<i32> {
     }
 
     let mut processes = Processes {
-        program: start(program, arguments, setup)?,
+        program: launch::start(program, arguments, setup)?,
         exit_code: None,
     };
     terminate_when_stdin_closes();
@@ -124,28 +103,6 @@ fn terminate_when_stdin_closes() {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
         signal_hook::low_level::raise(SIGTERM)
     });
-}
-
-/// Starts the program as the leader of a new process group, in the sandbox if `setup` has one, and
-/// returns its id.
-fn start(program: &OsStr, arguments: &[OsString], setup: Setup) -> io::Result<Pid> {
-    let stdin = match setup.stdin {
-        Some(path) => File::open(path)?.into(),
-        None => Stdio::null(),
-    };
-    let mut command = Command::new(program);
-    command
-        .args(arguments)
-        .current_dir(setup.cwd)
-        .env_clear()
-        .envs(setup.env)
-        .stdin(stdin)
-        .process_group(0);
-    if setup.merges_streams {
-        command.stderr(io::stdout());
-    }
-    let child = spawn(&mut command, setup.sandbox.as_ref())?;
-    Ok(Pid::from_child(&child))
 }
 
 /// The job's program, and the orphans that the supervisor has adopted.

@@ -1,10 +1,21 @@
 //! Describes how much of the sandbox this machine's kernel can enforce.
 
 use orc_model::error::{Code, Error};
+use serde::{Deserialize, Serialize};
+
+/// How a job is cut off from the rest of the machine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Isolation {
+    /// It gets mounts and a network of its own, with Landlock on top.
+    Namespaces,
+    /// The machine refuses namespaces. Landlock confines files, and seccomp the network.
+    Seccomp,
+}
 
 /// What the kernel enforces, beyond reading and writing files.
 #[derive(Clone, Copy, Debug)]
 pub struct Support {
+    pub isolation: Isolation,
     /// The version of Landlock's ABI.
     pub version: i32,
     /// Whether it restricts the truncation of files.

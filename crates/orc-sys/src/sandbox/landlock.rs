@@ -3,6 +3,7 @@
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use landlock::{
     ABI, Access, AccessFs, BitFlags, LandlockStatus, PathBeneath, PathFd, Ruleset, RulesetAttr,
@@ -12,13 +13,20 @@ use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 use rustix::io::Errno;
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
-use super::{Rules, Support};
+use super::{Isolation, Rules, Support, namespaces};
 
 /// The newest rights that orc asks for. An older kernel enforces those that it knows.
 const WANTED: ABI = ABI::V9;
 
 /// Returns what this kernel enforces, or why it cannot enforce a sandbox at all.
+///
+/// The kernel is probed once in each process.
 pub fn support() -> Result<Support, String> {
+    static SUPPORT: LazyLock<Result<Support, String>> = LazyLock::new(probe_kernel);
+    SUPPORT.clone()
+}
+
+fn probe_kernel() -> Result<Support, String> {
     let probe = || {
         Ruleset::default()
             .handle_access(AccessFs::Execute)?
@@ -36,6 +44,11 @@ pub fn support() -> Result<Support, String> {
             effective_abi: abi,
             kernel_abi,
         } => Ok(Support {
+            isolation: if namespaces::are_available() {
+                Isolation::Namespaces
+            } else {
+                Isolation::Seccomp
+            },
             version: kernel_abi.unwrap_or(abi as i32),
             truncation: abi >= ABI::V3,
             scopes: abi >= ABI::V6,

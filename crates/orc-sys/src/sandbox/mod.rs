@@ -4,12 +4,14 @@ mod defaults;
 mod kernel;
 #[cfg(target_os = "linux")]
 mod landlock;
+#[cfg(target_os = "linux")]
+pub(crate) mod namespaces;
 mod rules;
 mod settings;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
 
-pub use self::kernel::{Support, unavailable};
+pub use self::kernel::{Isolation, Support, unavailable};
 #[cfg(target_os = "linux")]
 pub use self::landlock::{confined, support};
 pub use self::rules::Rules;
