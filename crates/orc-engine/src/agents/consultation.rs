@@ -6,6 +6,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use orc_exec::agent::{Agent, Assignment};
+use orc_exec::services::ServiceAccess;
 use orc_exec::tree::{Access, Slot};
 use orc_git::Repo;
 use orc_model::config::{Autonomy, Period};
@@ -41,7 +42,8 @@ pub struct Consultation<'a> {
     pub trees: &'a [(&'a Repo, Oid)],
     /// Makes the prompt from the role's instructions and the repos' names.
     pub prompt: &'a dyn Fn(&str, &[RepoName]) -> String,
-    pub variables: &'a [(String, String)],
+    /// The running services that the agent may use.
+    pub services: Option<&'a ServiceAccess>,
     /// Where the files go that the agent leaves as evidence.
     pub evidence: Option<&'a Path>,
 }
@@ -121,7 +123,7 @@ impl Consultation<'_> {
                 trees: self.trees,
             };
             let keep = |db: &Db, answer: &T| keep(db, &task.id, answer);
-            ask_until_the_model_answers(ws, &attempt, &slot, watch, read_run, keep)
+            ask_until_the_model_answers(ws, &attempt, &slot, self.services, watch, read_run, keep)
         });
         watch.over();
         watch.cancel.check()?;
@@ -183,8 +185,9 @@ impl Consultation<'_> {
                 slot.temp().join(EVIDENCE).display().to_string(),
             ),
         ];
-        let mut variables = self.variables.to_vec();
-        variables.extend(own_variables.map(|(name, value)| (name.to_owned(), value)));
+        let variables = own_variables
+            .map(|(name, value)| (name.to_owned(), value))
+            .into();
         let prompt = (self.prompt)(&ws.instructions(self.role, &inputs)?, &names);
         Ok(Assignment {
             prompt,
@@ -266,6 +269,7 @@ fn ask_until_the_model_answers<T>(
     ws: &Workspace,
     attempt: &ReadOnlyAttempt,
     slot: &Slot,
+    services: Option<&ServiceAccess>,
     watch: Watch,
     read: impl Fn(&Finished) -> Result<T>,
     keep: impl Fn(&Db, &T) -> Result<()>,
@@ -274,6 +278,9 @@ fn ask_until_the_model_answers<T>(
     loop {
         let mut program = slot.program(attempt.trees[0].0, Vec::new(), Access::Read)?;
         slot.run_above_trees(&mut program, &[]);
+        if let Some(services) = services {
+            services.grant(&mut program);
+        }
         files::remove(&slot.temp().join(OUTPUT))?;
         files::reset_dir(&slot.temp().join(EVIDENCE))?;
         let job = LocalJob::read_only(slot, program);

@@ -5,6 +5,7 @@ mod key;
 mod tries;
 
 use orc_exec::checks::Subject;
+use orc_exec::services::ServiceAccess;
 use orc_model::error::Result;
 use orc_model::outcome::TaskOutcome;
 use orc_model::records::{CheckResult, CheckRun};
@@ -92,10 +93,10 @@ pub fn earlier_pass(ws: &Workspace, subject: &Subject) -> Result<Option<CheckRun
 pub fn verify_against(
     ws: &Workspace,
     subject: &Subject,
-    variables: &[(String, String)],
+    services: &ServiceAccess,
     watch: Watch,
 ) -> Result<CheckRun> {
-    verify(ws, subject, Reuse::NeverWithServices(variables), watch)
+    verify(ws, subject, Reuse::NeverWithServices(services), watch)
 }
 
 /// Tells whether the checks fail without the change too, at the same check as in `failed` or at an earlier one.

@@ -1,6 +1,7 @@
 //! Gets the result of the checks for one subject: from the store, or by as many tries as it takes.
 
 use orc_exec::checks::{self, CheckSet, Subject};
+use orc_exec::services::ServiceAccess;
 use orc_model::error::Result;
 use orc_model::records::{CheckResult, CheckRun};
 use orc_model::suggest;
@@ -24,8 +25,8 @@ pub enum Reuse<'a> {
     ///
     /// A worker may submit the same files again because it believes that the failure was flaky.
     Passes,
-    /// Reuses nothing, and runs the checks here against services that the caller has started with these variables.
-    NeverWithServices(&'a [(String, String)]),
+    /// Reuses nothing, and runs the checks here against services that the caller has started.
+    NeverWithServices(&'a ServiceAccess),
 }
 
 /// Whether the first try had the machine to itself, as far as its caller knows.
@@ -145,8 +146,8 @@ impl<'a> Tries<'a> {
         if subject.commands(&ws.config).is_empty() {
             return Ok(Vec::new());
         }
-        if let Reuse::NeverWithServices(variables) = self.reuse {
-            return checks::run_all(ws.machine()?, subject, variables, watch);
+        if let Reuse::NeverWithServices(services) = self.reuse {
+            return checks::run_all(ws.machine()?, subject, services, watch);
         }
         let repos: Vec<_> = subject.trees.iter().map(|(repo, _)| *repo).collect();
         match runners::for_repos(ws, &repos, watch)? {

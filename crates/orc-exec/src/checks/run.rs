@@ -14,7 +14,7 @@ use super::execute::{execute, execute_and_read, set_up};
 use super::subject::{CheckSet, Subject};
 use crate::machine::Machine;
 use crate::services;
-use crate::services::Startup;
+use crate::services::{ServiceAccess, Startup};
 use crate::tree::{Access, Purpose, Slot, TreeSpec};
 
 const MAX_LISTED_FILES: usize = 10;
@@ -22,21 +22,21 @@ const MAX_LISTED_FILES: usize = 10;
 /// Runs the checks once, with a throwaway environment if they need services.
 pub fn run_here(machine: &Machine, subject: &Subject, watch: Watch) -> Result<Vec<CheckResult>> {
     if !subject.needs_services(&machine.config) {
-        return run_all(machine, subject, &[], watch);
+        return run_all(machine, subject, &ServiceAccess::default(), watch);
     }
     match services::for_checks(machine, None, &subject.trees, watch)? {
-        Startup::Ready(running) => run_all(machine, subject, &running.variables(), watch),
+        Startup::Ready(running) => run_all(machine, subject, running.access(), watch),
         Startup::Failed(not_up) => Ok(vec![not_up.result]),
     }
 }
 
-/// Runs the checks with `variables` set, and returns their results.
+/// Runs the checks with access to `services`, and returns their results.
 ///
 /// They stop at the first failure, unless the subject asks for all tests or for certain ones.
 pub fn run_all(
     machine: &Machine,
     subject: &Subject,
-    variables: &[(String, String)],
+    services: &ServiceAccess,
     watch: Watch,
 ) -> Result<Vec<CheckResult>> {
     let commands = subject.commands(&machine.config);
@@ -63,7 +63,7 @@ pub fn run_all(
     let mut results = Vec::new();
     for (command, selection) in &selected {
         let mut program = slot.program(first_repo, command.argv(&[]), Access::Write)?;
-        program.set_all(variables);
+        services.grant(&mut program);
         if matches!(subject.checks, CheckSet::Across) {
             slot.run_above_trees(&mut program, &subject.trees);
         }

@@ -32,6 +32,7 @@ pub(super) fn start(
 ) -> Result<Startup<()>> {
     lease_ports(boot, client, state)?;
     boot.dir.save(state)?;
+    files::reset_dir(&state.socket_folder())?;
 
     let began = Instant::now();
     let mut launcher = Launcher {
@@ -116,6 +117,7 @@ impl Launcher<'_> {
                 .services
                 .iter()
                 .all(|service| service.health == Health::Ready);
+            self.client.publish_ports(state.socket_folder())?;
             for index in 0..state.services.len() {
                 let mut service = state.services[index].clone();
                 self.advance(state, &mut service)?;
@@ -166,7 +168,8 @@ impl Launcher<'_> {
             None => Vec::new(),
         };
         watch.output(&format!("starting {name}"));
-        let program = service_program(machine, slot, state, service, argv)?;
+        let mut program = service_program(machine, slot, state, service, argv)?;
+        offer_ports(&mut program, service);
         self.client.start(
             program,
             log.clone(),
@@ -287,11 +290,24 @@ fn service_program(
         ports.push(("PORT".into(), port.to_string()));
     }
     program.env.remove(OsStr::new("PORT"));
+    state.access().grant(&mut program);
     program.set_all(&ports);
     for (name, value) in &state.definitions[&service.name].env {
         program.set(name, expand_ports(value, &ports));
     }
     Ok(program)
+}
+
+/// Lets the flow's jobs and the user reach the ports on which `program` listens.
+fn offer_ports(program: &mut Program, service: &ServiceState) {
+    if let Some(network) = program.network() {
+        network.published_ports.extend(service.port);
+    }
+    if let Some(rules) = &mut program.sandbox
+        && let Some(services) = &mut rules.services
+    {
+        services.is_service = true;
+    }
 }
 
 /// Replaces each `${NAME}` in `text` that names one of `ports`.

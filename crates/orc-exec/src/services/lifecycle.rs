@@ -9,6 +9,7 @@ use orc_sys::files::Lock;
 use orc_sys::process::ServiceClient;
 use orc_sys::progress::{Stage, Watch};
 
+use super::access::ServiceAccess;
 use super::boot::{Boot, NotUp, Startup};
 use super::env_dir::EnvDir;
 use super::plan::{CommitOf, Plan};
@@ -22,7 +23,7 @@ use crate::tree::{Purpose, Slot};
 /// [`down`] waits.
 #[derive(Default)]
 pub struct Running {
-    variables: Vec<(String, String)>,
+    access: ServiceAccess,
     /// This is set if the environment was started for this use, and not found running.
     started: Option<Started>,
     _lock: Option<Lock>,
@@ -37,9 +38,9 @@ struct Started {
 }
 
 impl Running {
-    /// Returns the variables that hold the services' ports.
-    pub fn variables(&self) -> Vec<(String, String)> {
-        self.variables.clone()
+    /// Returns what a job needs to reach the services.
+    pub fn access(&self) -> &ServiceAccess {
+        &self.access
     }
 }
 
@@ -204,7 +205,7 @@ fn reuse_or_start(
     if found.status == Status::Ready && found.fingerprint == plan.fingerprint {
         dir.write_evidence(&found)?;
         return Ok(Startup::Ready(Running {
-            variables: found.variables(),
+            access: found.access(),
             started: None,
             _lock: Some(lock),
         }));
@@ -227,7 +228,7 @@ fn reuse_or_start(
     saved?;
     Ok(match outcome {
         Startup::Ready(client) => Startup::Ready(Running {
-            variables: state.variables(),
+            access: state.access(),
             started: Some(Started {
                 client,
                 dir,

@@ -4,6 +4,7 @@
 //! The services of one flow are called its environment. A helper process, the service host, owns
 //! their processes, so that they can outlive the command that started them.
 
+mod access;
 mod boot;
 mod compose;
 mod config;
@@ -17,6 +18,7 @@ mod plan;
 mod probe;
 mod state;
 
+pub use self::access::ServiceAccess;
 pub use self::boot::{NotUp, Startup};
 pub use self::config::{definition, is_configured};
 pub use self::lifecycle::{Probed, Running, Up, down, for_checks, status, up};

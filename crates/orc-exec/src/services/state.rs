@@ -8,6 +8,7 @@ use orc_model::names::{Oid, RepoName};
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
+use super::access::ServiceAccess;
 use crate::tree::Slot;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display)]
@@ -118,6 +119,22 @@ impl State {
     /// Returns the lock that the service host holds for the same purpose.
     pub(super) fn service_host_lock(&self) -> PathBuf {
         self.service_lock("")
+    }
+
+    /// Returns the folder in which the supervisor of each service has a socket.
+    pub(super) fn socket_folder(&self) -> PathBuf {
+        self.slot.join(".orc/service-sockets")
+    }
+
+    /// Returns what a job needs to reach the services.
+    pub(super) fn access(&self) -> ServiceAccess {
+        let folder = self.socket_folder();
+        let has_sockets = self.mode == Some(Mode::Host) && folder.is_dir();
+        ServiceAccess {
+            variables: self.variables(),
+            ports: self.ports.values().copied().collect(),
+            socket_folder: has_sockets.then_some(folder),
+        }
     }
 
     /// Returns the variables that hold the leased ports.

@@ -118,7 +118,7 @@ impl Slot {
         if access == Access::Write {
             program.allow(|rules| rules.write([folder]));
         }
-        program.set("PWD", folder).set("TMPDIR", self.temp());
+        program.set("PWD", folder).set_temp_folder(&self.temp());
         // In a folder without a `.git`, git would go on to whatever repo encloses the pool.
         program.set("GIT_CEILING_DIRECTORIES", &self.path);
         program

@@ -42,7 +42,10 @@ impl Gateway {
 
     /// Returns the sockets to poll for input.
     pub fn sockets(&self) -> Vec<BorrowedFd<'_>> {
-        let listeners = self.listeners.iter().map(|listener| listener.socket.as_fd());
+        let listeners = self
+            .listeners
+            .iter()
+            .map(|listener| listener.socket.as_fd());
         let control = self.control.iter().map(AsFd::as_fd);
         listeners.chain(control).collect()
     }

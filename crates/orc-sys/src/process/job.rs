@@ -10,38 +10,16 @@ use std::time::Duration;
 
 use orc_model::error::Result;
 use orc_model::sandbox::Network;
-use serde::{Deserialize, Serialize};
 
 use super::gateway::Gateway;
 use super::launch::Setup;
-use super::running::Running;
+use super::running::{End, Limits, Running, Stream};
 use super::spawn::orc_command;
 use super::{Cancel, Program, supervisor};
 use crate::files::IoContext;
 use crate::host::Host;
 use crate::proxy::ConnectionLog;
 use crate::sandbox;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Stream {
-    Stdout,
-    Stderr,
-    /// There is no output, but the job's `tick` has passed.
-    Tick,
-}
-
-/// How a job ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum End {
-    Exited(i32),
-    /// It was stopped at its deadline.
-    Deadline,
-    /// It was stopped because it printed nothing for too long.
-    Silent,
-    Cancelled,
-    /// It was stopped because the reader of its output asked for that.
-    Stopped,
-}
 
 /// A program to run under a supervisor, and the conditions under which it is stopped.
 pub struct Job<'a> {
@@ -118,7 +96,13 @@ impl Job<'_> {
         let _ = control.write_all(format!("{setup}\n").as_bytes());
         let log = self.connections.cloned().unwrap_or_default();
         let gateway = Gateway::new(control, self.network(), &host.env, log);
-        Ok(Running::new(self, supervisor, gateway))
+        let limits = Limits {
+            deadline: self.deadline,
+            silence: self.silence,
+            tick: self.tick,
+            cancel: self.cancel,
+        };
+        Ok(Running::new(supervisor, gateway, &limits))
     }
 
     fn network(&self) -> Option<&Network> {
@@ -143,4 +127,3 @@ impl Job<'_> {
         })
     }
 }
-

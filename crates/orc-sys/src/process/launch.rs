@@ -74,18 +74,51 @@ fn start_in_namespaces(
     rules: &Rules,
     network: &Network,
 ) -> io::Result<Child> {
-    use crate::sandbox::namespaces;
+    use crate::sandbox::namespaces::{self, FileView};
 
+    let view = FileView::plan(rules, command.get_program(), &env);
     namespaces::enter(!network.is_open)?;
     if !network.is_open {
-        for port in network.local_ports() {
-            for listener in namespaces::listen_on_loopback(port)? {
-                hand_over(Handover::LocalPort(port), listener)?;
-            }
-        }
-        open_proxy(&mut env, namespaces::PROXY_PORT)?;
+        connect_own_network(&mut env, network, rules.services.as_ref())?;
     }
-    spawn(command.envs(env), Some(rules))
+    spawn(command.envs(env), Some(&view.mount()?))
+}
+
+/// Opens the ports in a job's own network that lead to the proxy, to the machine's loopback and to
+/// the flow's services.
+#[cfg(target_os = "linux")]
+fn connect_own_network(
+    env: &mut Env,
+    network: &Network,
+    services: Option<&crate::sandbox::Services>,
+) -> io::Result<()> {
+    use super::service_ports::{Audience, Importer, SocketFolder, export, listen_on_loopback};
+
+    /// The same for every job, because build tools redo their work when the proxy's variables
+    /// change. It lies above the ports of outgoing connections.
+    const PROXY_PORT: u16 = 61080;
+
+    let mut ports = network.local_ports();
+    if let Some(services) = services {
+        ports.retain(|port| !services.leased_ports.contains(port));
+    }
+    for port in &ports {
+        for listener in listen_on_loopback(*port)? {
+            hand_over(Handover::LocalPort(*port), listener)?;
+        }
+    }
+    ports.push(open_proxy(env, PROXY_PORT)?);
+    let Some(services) = services else {
+        return Ok(());
+    };
+    let folder = SocketFolder::open(&services.socket_folder)?;
+    let importer = Importer::start(folder, Audience::Jobs)?;
+    if services.is_service {
+        export(importer.clone(), ports, network.published_ports.clone())?;
+    }
+    // The ports stay open until the supervisor exits.
+    std::mem::forget(importer);
+    Ok(())
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -103,7 +136,10 @@ fn start_with_seccomp(
     if !network.is_open {
         open_proxy(&mut env, 0)?;
     }
-    spawn(command.envs(env), Some(rules))
+    let mut rules = rules.clone();
+    // POSIX semaphores and shared memory live here, and only namespaces could make it private.
+    rules.write(["/dev/shm"]);
+    spawn(command.envs(env), Some(&rules))
 }
 
 /// Opens the proxy's listener, hands it to orc, and points `env` at it. Returns its port, which is

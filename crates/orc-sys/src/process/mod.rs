@@ -14,12 +14,14 @@ pub mod relay;
 mod running;
 mod service_client;
 pub mod service_host;
+mod service_ports;
 mod service_protocol;
 mod spawn;
 pub mod supervisor;
 
 pub use self::cancel::Cancel;
-pub use self::job::{End, Job, Stream};
+pub use self::job::Job;
 pub use self::open_files::allow_open_files;
 pub use self::program::{Input, Output, Program};
+pub use self::running::{End, Stream};
 pub use self::service_client::ServiceClient;

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::spawn::spawn;
 use crate::host::Env;
-use crate::sandbox::Rules;
+use crate::sandbox::{Rules, temp_alias};
 
 /// A program to run.
 #[derive(Clone, Debug)]
@@ -69,6 +69,15 @@ impl Program {
     pub fn set_all(&mut self, variables: &[(String, String)]) {
         for (name, value) in variables {
             self.set(name, value);
+        }
+    }
+
+    /// Sets `TMPDIR` to `folder`, under a name that is short enough for unix sockets in it.
+    pub fn set_temp_folder(&mut self, folder: &Path) {
+        let alias = temp_alias(folder);
+        self.set("TMPDIR", alias.as_deref().unwrap_or(folder));
+        if let Some(rules) = &mut self.sandbox {
+            rules.temp_alias = alias;
         }
     }
 

@@ -8,15 +8,45 @@ use std::process::{Child, ExitStatus};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use serde::{Deserialize, Serialize};
 
+use super::Cancel;
 use super::gateway::Gateway;
-use super::{Cancel, End, Job, Stream};
 
 /// How long output may go on after a job was told to stop. Only a process that has escaped its
 /// supervisor takes so long.
 const STOP_TIMEOUT: Duration = Duration::from_secs(15);
 
 const BUFFER_SIZE: usize = 64 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+    /// There is no output, but the job's `tick` has passed.
+    Tick,
+}
+
+/// How a job ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum End {
+    Exited(i32),
+    /// It was stopped at its deadline.
+    Deadline,
+    /// It was stopped because it printed nothing for too long.
+    Silent,
+    Cancelled,
+    /// It was stopped because the reader of its output asked for that.
+    Stopped,
+}
+
+/// When a job is stopped, and how often its reader is called. The fields are those of `Job`.
+pub(super) struct Limits<'a> {
+    pub deadline: Duration,
+    pub silence: Option<Duration>,
+    pub tick: Option<Duration>,
+    pub cancel: Option<&'a Cancel>,
+}
 
 type Reader<'a> = &'a mut dyn FnMut(Stream, &[u8]) -> ControlFlow<()>;
 
@@ -76,8 +106,8 @@ pub(super) struct Running<'a> {
 }
 
 impl<'a> Running<'a> {
-    /// Takes over the `supervisor` that has just been started for `job`, and starts its timers.
-    pub fn new(job: &Job<'a>, mut supervisor: Child, gateway: Gateway) -> Self {
+    /// Takes over a `supervisor` that has just been started, and starts the job's timers.
+    pub fn new(mut supervisor: Child, gateway: Gateway, limits: &Limits<'a>) -> Self {
         let mut pipes = Vec::new();
         if let Some(stdout) = supervisor.stdout.take() {
             pipes.push(Pipe::new(Stream::Stdout, stdout.into()));
@@ -89,10 +119,10 @@ impl<'a> Running<'a> {
             supervisor,
             gateway,
             pipes,
-            cancel: job.cancel,
-            deadline: Instant::now() + job.deadline,
-            silence: Timer::start(job.silence),
-            tick: Timer::start(job.tick),
+            cancel: limits.cancel,
+            deadline: Instant::now() + limits.deadline,
+            silence: Timer::start(limits.silence),
+            tick: Timer::start(limits.tick),
             stopped_as: None,
         }
     }

@@ -68,6 +68,13 @@ impl ServiceClient {
         Ok(())
     }
 
+    /// Opens the ports on the machine's loopback on which the services listen in their own
+    /// networks. The service host keeps doing so, and a further call only makes it look at once.
+    pub fn publish_ports(&mut self, socket_folder: PathBuf) -> Result<()> {
+        self.send(&Request::PublishPorts(socket_folder))?;
+        Ok(())
+    }
+
     /// Registers `program` to run after the services have stopped. If it succeeds, the file
     /// `marker` is removed.
     pub fn finally(&mut self, program: Program, marker: PathBuf) -> Result<()> {

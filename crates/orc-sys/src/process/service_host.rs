@@ -6,12 +6,14 @@
 use std::io::{self, Write};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use orc_model::error::Result;
 
+use super::service_ports::{Audience, Importer, SocketFolder};
 use super::service_protocol::{Reply, Request, Service};
 use super::{Cancel, End, Job, Program, ports};
 use crate::files::{self, IoContext, Lock};
@@ -35,6 +37,8 @@ const CLEANUP_TIMEOUT: Duration = Duration::from_secs(120);
 struct State {
     locks: Vec<Lock>,
     services: Vec<RunningService>,
+    /// Keeps the services' ports open on the machine's loopback.
+    importer: Option<Arc<Importer>>,
     cleanup: Option<Cleanup>,
     is_detached: bool,
 }
@@ -99,6 +103,7 @@ impl State {
                 return Ok(Some(port));
             }
             Request::Start(service) => self.services.push(start(host.clone(), service)?),
+            Request::PublishPorts(folder) => self.publish_ports(&folder)?,
             Request::RunAtEnd { program, marker } => {
                 let program = program.into();
                 self.cleanup = Some(Cleanup { program, marker });
@@ -108,6 +113,17 @@ impl State {
         Ok(None)
     }
 
+    fn publish_ports(&mut self, socket_folder: &Path) -> Result<()> {
+        if let Some(importer) = &self.importer {
+            importer.refresh();
+            return Ok(());
+        }
+        let folder = SocketFolder::open(socket_folder).at("open", socket_folder)?;
+        let importer = Importer::start(folder, Audience::Machine);
+        self.importer = Some(importer.at("publish", "the ports of the services")?);
+        Ok(())
+    }
+
     /// Stops the services, runs the program that was registered for the end, and releases the
     /// locks.
     fn shut_down(self, host: &Host) -> Result<()> {
@@ -115,6 +131,10 @@ impl State {
         for service in self.services.into_iter().rev() {
             service.cancel.cancel();
             let _ = service.thread.join();
+        }
+        if let Some(importer) = self.importer {
+            // No service answers any more, so this closes all ports.
+            importer.refresh();
         }
         if let Some(cleanup) = self.cleanup {
             let job = Job::new(cleanup.program, CLEANUP_TIMEOUT);

@@ -16,6 +16,9 @@ pub(super) enum Request {
     /// Leases a port, with its lock in this folder.
     LeasePort(PathBuf),
     Start(Service),
+    /// Opens the machine's ports on which the services with a socket in this folder listen now, and
+    /// keeps following them.
+    PublishPorts(PathBuf),
     /// Runs `program` after the services have stopped, and removes `marker` if it succeeds.
     RunAtEnd {
         program: EncodedProgram,

@@ -47,13 +47,9 @@ pub const DEVICES: &[&str] = &[
     "/dev/pts",
 ];
 
-/// The sockets through which the C library looks up hosts and users.
-pub const SYSTEM_SOCKETS: &[&str] = &[
-    "/run/nscd",
-    "/run/systemd/resolve",
-    "/run/systemd/userdb",
-    "/var/lib/sss/pipes",
-];
+/// The sockets through which the C library looks up users. Those of nscd and systemd-resolved are
+/// left out, because they would send a job's queries to DNS.
+pub const SYSTEM_SOCKETS: &[&str] = &["/run/systemd/userdb", "/var/lib/sss/pipes"];
 
 /// A folder that holds credentials, among other things.
 struct CredentialFolder {
@@ -126,8 +122,7 @@ pub fn credentials(host: &Host) -> Vec<PathBuf> {
 ///
 /// A cache that is missing is created if its program is installed, as a job could not create it.
 pub fn caches(host: &Host) -> Vec<PathBuf> {
-    // POSIX semaphores and shared memory live here.
-    let mut paths = vec![PathBuf::from("/dev/shm")];
+    let mut paths = Vec::new();
     for cache in orc_ecosystem::package_caches() {
         let Some(folder) = host.folder(cache.variable, cache.default_folder) else {
             continue;

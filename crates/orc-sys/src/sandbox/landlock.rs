@@ -1,18 +1,17 @@
 //! Enforces rules with Landlock, which needs no privileges and nothing installed.
 
 use std::io;
-use std::os::fd::OwnedFd;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use landlock::{
     ABI, Access, AccessFs, BitFlags, LandlockStatus, PathBeneath, PathFd, Ruleset, RulesetAttr,
     RulesetCreated, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
 };
-use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 use rustix::io::Errno;
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
+use super::resolve::open_without_symlinks;
 use super::{Isolation, Rules, Support, namespaces};
 
 /// The newest rights that orc asks for. An older kernel enforces those that it knows.
@@ -159,9 +158,4 @@ fn grant(
         }
     }
     Ok(ruleset)
-}
-
-fn open_without_symlinks(path: &Path) -> Result<OwnedFd, Errno> {
-    let flags = OFlags::PATH | OFlags::CLOEXEC;
-    openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS)
 }

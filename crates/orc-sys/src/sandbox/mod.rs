@@ -6,15 +6,18 @@ mod kernel;
 mod landlock;
 #[cfg(target_os = "linux")]
 pub(crate) mod namespaces;
+mod resolve;
 mod rules;
 mod settings;
+mod temp_alias;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
 
 pub use self::kernel::{Isolation, Support, unavailable};
 #[cfg(target_os = "linux")]
 pub use self::landlock::{confined, support};
-pub use self::rules::Rules;
+pub use self::rules::{Rules, Services};
 pub use self::settings::Sandbox;
+pub use self::temp_alias::temp_alias;
 #[cfg(not(target_os = "linux"))]
 pub use self::unsupported::{confined, support};

@@ -11,15 +11,31 @@ use serde::{Deserialize, Serialize};
 /// on a folder covers its content.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Rules {
-    hidden: Vec<PathBuf>,
+    pub(super) hidden: Vec<PathBuf>,
     /// The exceptions to `hidden`.
-    readable: Vec<PathBuf>,
+    pub(super) readable: Vec<PathBuf>,
     pub(super) writable: Vec<PathBuf>,
     pub(super) devices: Vec<PathBuf>,
     pub(super) sockets: Vec<PathBuf>,
     /// What the job may reach over the network. With `None` it has no network, not even a loopback,
     /// and starts faster. That is for orc's own git commands where they run no filter.
     pub network: Option<Network>,
+    /// The services of the job's flow, if they run as jobs too.
+    pub services: Option<Services>,
+    /// A short symlink to the job's writable folder for temporary files. With namespaces, the job
+    /// finds the folder itself there.
+    pub temp_alias: Option<PathBuf>,
+}
+
+/// How a job with a network of its own reaches services that have theirs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Services {
+    /// The folder in which the supervisor of each service has a socket.
+    pub socket_folder: PathBuf,
+    /// The ports that are reserved for the services on the machine's loopback.
+    pub leased_ports: Vec<u16>,
+    /// Whether the job is one of the services.
+    pub is_service: bool,
 }
 
 fn add(list: &mut Vec<PathBuf>, paths: impl IntoIterator<Item = impl AsRef<Path>>) {

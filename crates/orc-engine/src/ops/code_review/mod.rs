@@ -85,7 +85,7 @@ fn ask_reviewer(
         prompt: &|instructions, _| {
             pull_feedback::review_prompt(title, instructions, contract, &diffs)
         },
-        variables: &[],
+        services: None,
         evidence: None,
     };
     let read_findings = |answer: Answer| {

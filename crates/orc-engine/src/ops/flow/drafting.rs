@@ -93,7 +93,7 @@ impl FlowDriver<'_> {
             flow: None,
             trees: &survey.bases(),
             prompt: &|instructions, repos| question.render(instructions, repos),
-            variables: &[],
+            services: None,
             evidence: None,
         };
         let read_answer = |answer: Answer| document.add_to(request, answer);

@@ -4,6 +4,7 @@
 use std::path::Path;
 
 use orc_exec::checks::Trees;
+use orc_exec::services::ServiceAccess;
 use orc_model::error::Result;
 use orc_model::names::RepoName;
 use orc_model::questions;
@@ -26,8 +27,7 @@ pub(super) struct AcceptanceTest<'a> {
     /// The fingerprint of the flow's commits when QA began.
     pub heads: &'a str,
     pub trees: &'a Trees<'a>,
-    /// The variables that say where the running services are.
-    pub variables: &'a [(String, String)],
+    pub services: &'a ServiceAccess,
     pub agent: Option<&'a str>,
 }
 
@@ -109,7 +109,8 @@ impl AcceptanceTest<'_> {
         watch: Watch,
     ) -> Result<Vec<CriterionResult>> {
         files::remove(agent_files)?;
-        let question = Question::walk(criteria, self.variables, self.flow.contract.as_deref());
+        let variables = &self.services.variables;
+        let question = Question::walk(criteria, variables, self.flow.contract.as_deref());
         let consultation = Consultation {
             role: Role::Qa,
             agent: self.agent,
@@ -117,7 +118,7 @@ impl AcceptanceTest<'_> {
             flow: Some(self.flow),
             trees: self.trees,
             prompt: &|instructions, repos| question.render(instructions, repos),
-            variables: self.variables,
+            services: Some(self.services),
             evidence: Some(agent_files),
         };
         consultation.run(self.ws, watch, parse_findings, |db, _, findings| {

@@ -2,7 +2,7 @@
 //! acceptance criteria.
 
 use orc_exec::checks::{CheckSet, Subject, Trees};
-use orc_exec::services;
+use orc_exec::services::{self, ServiceAccess};
 use orc_model::error::Result;
 use orc_model::names::RepoName;
 use orc_model::records::{CheckResult, Flow};
@@ -70,18 +70,18 @@ impl<'a> QaRun<'a> {
                     return Ok(self.steps);
                 }
             };
-        let variables = services.variables();
-        if !variables.is_empty() {
-            self.steps.push(services_started(&variables));
+        let access = services.access();
+        if !access.variables.is_empty() {
+            self.steps.push(services_started(&access.variables));
         }
-        self.run_checks_across_repos(&variables)?;
+        self.run_checks_across_repos(access)?;
         if tests_acceptance && self.has_passed_so_far() {
             let test = AcceptanceTest {
                 ws,
                 flow: self.flow,
                 heads,
                 trees: self.trees,
-                variables: &variables,
+                services: access,
                 agent: request.agent.as_deref(),
             };
             self.steps.extend(test.run(self.evidence, self.watch)?);
@@ -109,9 +109,9 @@ impl<'a> QaRun<'a> {
         Ok(())
     }
 
-    /// Runs `gate.checks` on all repos side by side, with the `variables` that hold the services'
-    /// ports, and adds a step for each.
-    fn run_checks_across_repos(&mut self, variables: &[(String, String)]) -> Result<()> {
+    /// Runs `gate.checks` on all repos side by side, with access to the `services`, and adds a
+    /// step for each.
+    fn run_checks_across_repos(&mut self, services: &ServiceAccess) -> Result<()> {
         let subject = Subject {
             checks: CheckSet::Across,
             tests: TestSelection::AsConfigured,
@@ -119,7 +119,7 @@ impl<'a> QaRun<'a> {
             before: self.trees.clone(),
             is_handed_over: false,
         };
-        let run = verify::verify_against(self.ws, &subject, variables, self.watch)?;
+        let run = verify::verify_against(self.ws, &subject, services, self.watch)?;
         for result in &run.results {
             self.add_step(Kind::Across, None, result)?;
         }

@@ -2,9 +2,11 @@
 //!
 //! There is no namespace for process ids, so the ids that a job prints are the machine's.
 
-mod loopback;
+mod mounts;
+mod plan;
 mod syscalls;
 mod unshare;
+mod view;
 
-pub use self::loopback::{PROXY_PORT, listen_on_loopback};
 pub use self::unshare::{are_available, enter};
+pub use self::view::FileView;

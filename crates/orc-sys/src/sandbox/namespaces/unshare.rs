@@ -28,7 +28,11 @@ pub fn are_available() -> bool {
         for kind in [c"tmpfs", c"devpts"] {
             let context = fsopen(kind, FsOpenFlags::FSOPEN_CLOEXEC)?;
             fsconfig_create(&context)?;
-            fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, MountAttrFlags::empty())?;
+            fsmount(
+                &context,
+                FsMountFlags::FSMOUNT_CLOEXEC,
+                MountAttrFlags::empty(),
+            )?;
         }
         Ok(())
     });

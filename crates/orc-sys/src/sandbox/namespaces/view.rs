@@ -1,0 +1,266 @@
+//! Decides what a job sees of the machine's files, from its rules and from what is there.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use super::mounts;
+use super::plan::{Wish, Wishes};
+use crate::files;
+use crate::host::Env;
+use crate::sandbox::Rules;
+use crate::sandbox::resolve::{Resolved, Resolver};
+
+/// The folders that are empty and writable for each job.
+const SCRATCH_FOLDERS: &[&str] = &["/tmp", "/var/tmp", "/dev/shm"];
+
+/// The folders that are empty for each job. They hold the machine's disks, terminals and sockets.
+const PRIVATE_FOLDERS: &[&str] = &["/dev", "/run", "/var/run"];
+
+/// What programs need and may lie in a private folder. NixOS keeps its links in `/run`.
+const KEPT_PATHS: &[&str] = &[
+    "/etc/hosts",
+    "/etc/resolv.conf",
+    "/run/current-system",
+    "/run/opengl-driver",
+];
+
+const TERMINALS: &str = "/dev/pts";
+
+const DEVICE_SYMLINKS: &[(&str, &str)] = &[
+    ("/dev/fd", "/proc/self/fd"),
+    ("/dev/ptmx", "pts/ptmx"),
+    ("/dev/stderr", "/proc/self/fd/2"),
+    ("/dev/stdin", "/proc/self/fd/0"),
+    ("/dev/stdout", "/proc/self/fd/1"),
+];
+
+/// The files as one job is to see them.
+pub struct FileView {
+    resolver: Resolver,
+    wishes: Wishes,
+    /// The canonical paths of the scratch folders and the private folders.
+    replaced: Vec<PathBuf>,
+    /// The rules with canonical paths, to which the job's own folders are added.
+    rules: Rules,
+}
+
+impl FileView {
+    /// Plans the view for a job that runs `program` with `env`. Call it outside the job's namespaces,
+    /// where the machine's sockets are still listed.
+    pub fn plan(rules: &Rules, program: &OsStr, env: &Env) -> Self {
+        let mut view = Self {
+            resolver: Resolver::default(),
+            wishes: Wishes::default(),
+            replaced: Vec::new(),
+            rules: Rules::default(),
+        };
+        view.rules.network = rules.network.clone();
+        view.add_rules(rules);
+        view.add_private_folders();
+        view.keep_tools(program, env.get(OsStr::new("PATH")));
+        view.mask_foreign_sockets();
+        // These come last, since a symlink that lies in a writable path counts as a job's.
+        let scratch_folders = view.resolver.resolve_all(SCRATCH_FOLDERS);
+        for folder in scratch_folders {
+            if !view.rules.readable.contains(&folder.path) {
+                view.rules.writable.push(folder.path);
+            }
+        }
+        view.rules.device([TERMINALS, "/proc"]);
+        view
+    }
+
+    /// Mounts the view, and returns the rules for Landlock to enforce on top of it.
+    pub fn mount(self) -> io::Result<Rules> {
+        mounts::apply(&self.wishes)?;
+        Ok(self.rules)
+    }
+
+    fn add_rules(&mut self, rules: &Rules) {
+        // A path that a job has redirected has more symlinks than the writable folder around it.
+        let mut writable = self.resolver.resolve_all(&rules.writable);
+        writable.sort_by_key(|resolved| resolved.symlinks.len());
+        for resolved in writable {
+            if !resolved.has_symlink_in(&self.rules.writable) {
+                self.rules.writable.push(resolved.path);
+            }
+        }
+        self.rules.writable = self.grant(&rules.writable, Wish::Writable);
+        self.rules.readable = self.grant(&rules.readable, Wish::Readable);
+        self.rules.sockets = self.grant(&rules.sockets, Wish::Readable);
+        let mut devices = rules.devices.clone();
+        devices.retain(|device| !device.starts_with(TERMINALS) && device != "/dev/ptmx");
+        self.rules.devices = self.grant(&devices, Wish::Readable);
+
+        for hidden in self.resolver.resolve_all(&rules.hidden) {
+            self.hide(hidden);
+        }
+        if let Some(alias) = &rules.temp_alias
+            && let Some(folder) = self.resolver.resolve(alias)
+            && self.rules.writable.contains(&folder.path)
+            && let Some(symlink) = folder
+                .symlinks
+                .iter()
+                .find(|it| it.path.file_name() == alias.file_name())
+        {
+            self.wishes
+                .add(&symlink.path, Wish::Alias(folder.path.clone()));
+            self.keep_symlinks(&folder);
+        }
+    }
+
+    /// Adds `wish` for each of `paths`, and returns them in their canonical form. It leaves out a
+    /// path that passes through a symlink which a job could have made.
+    fn grant(&mut self, paths: &[impl AsRef<Path>], wish: Wish) -> Vec<PathBuf> {
+        let mut granted = Vec::new();
+        for resolved in self.resolver.resolve_all(paths) {
+            if !resolved.has_symlink_in(&self.rules.writable) {
+                self.keep_symlinks(&resolved);
+                self.wishes.add(&resolved.path, wish.clone());
+                granted.push(resolved.path);
+            }
+        }
+        granted
+    }
+
+    /// Keeps the symlinks that lead to `resolved`, so that the job can use the path as it was given.
+    fn keep_symlinks(&mut self, resolved: &Resolved) {
+        for symlink in &resolved.symlinks {
+            self.wishes
+                .add(&symlink.path, Wish::Symlink(symlink.target.clone()));
+        }
+    }
+
+    fn hide(&mut self, hidden: Resolved) {
+        // With a symlink of its own, a job could otherwise hide a test from the next check.
+        let mut granted = self.rules.writable.iter().chain(&self.rules.readable);
+        if hidden.has_symlink_in(&self.rules.writable)
+            && granted.any(|top| hidden.path.starts_with(top))
+        {
+            return;
+        }
+        let wish = if hidden.kind.is_dir() {
+            Wish::HiddenFolder
+        } else {
+            Wish::HiddenFile
+        };
+        self.wishes.add(&hidden.path, wish);
+        self.rules.hidden.push(hidden.path);
+    }
+
+    fn add_private_folders(&mut self) {
+        for (folders, wish) in [
+            (SCRATCH_FOLDERS, Wish::Scratch),
+            (PRIVATE_FOLDERS, Wish::Private),
+        ] {
+            for folder in self.resolver.resolve_all(folders) {
+                self.keep_symlinks(&folder);
+                self.wishes.add(&folder.path, wish.clone());
+                self.replaced.push(folder.path);
+            }
+        }
+        self.wishes.add(TERMINALS, Wish::Terminals);
+        for (path, target) in DEVICE_SYMLINKS {
+            self.wishes.add(path, Wish::Symlink(target.into()));
+        }
+        self.grant(KEPT_PATHS, Wish::Kept);
+    }
+
+    /// Keeps `program` and the tools on `search_path`, if they lie in a folder
+    /// such as `/tmp`. What the rules hide stays hidden.
+    fn keep_tools(&mut self, program: &OsStr, search_path: Option<&OsString>) {
+        let mut kept = vec![PathBuf::from(program)];
+        for folder in search_path.iter().flat_map(std::env::split_paths) {
+            let Some(resolved) = self.resolver.resolve(&folder) else {
+                continue;
+            };
+            if self.replaced.contains(&resolved.path) {
+                kept.extend(
+                    files::children(&folder)
+                        .into_iter()
+                        .filter(|it| is_program(it)),
+                );
+                continue;
+            }
+            if self
+                .replaced
+                .iter()
+                .any(|top| resolved.path.starts_with(top))
+            {
+                kept.extend(self.installation_around(&resolved.path));
+                // A tool is often a symlink into the folder in which it was unpacked.
+                let tools = files::children(&folder);
+                kept.extend(
+                    tools
+                        .into_iter()
+                        .filter(|it| it.is_symlink() && is_program(it)),
+                );
+            }
+            kept.push(folder);
+        }
+        self.grant(&kept, Wish::Kept);
+    }
+
+    /// Returns the folder that holds the folder `tools`, if that is a `bin` with its libraries
+    /// beside it, as in a virtual environment.
+    fn installation_around(&self, tools: &Path) -> Option<PathBuf> {
+        let parent = tools.parent()?.to_owned();
+        let holds_hidden = self.rules.hidden.iter().any(|it| it.starts_with(&parent));
+        let is_installation =
+            tools.ends_with("bin") && !holds_hidden && !self.replaced.contains(&parent);
+        is_installation.then_some(parent)
+    }
+
+    /// Masks the sockets that listen outside the private folders, such as a database's in
+    /// `/var/lib`. A read-only mount does not stop a connection, nor does Landlock before ABI 9.
+    fn mask_foreign_sockets(&mut self) {
+        let table = std::fs::read("/proc/net/unix").unwrap_or_default();
+        for socket in self.resolver.resolve_all(socket_paths(&table)) {
+            let is_allowed = self
+                .rules
+                .sockets
+                .iter()
+                .any(|it| socket.path.starts_with(it));
+            if socket.kind.is_socket() && !is_allowed {
+                self.wishes.add(socket.path, Wish::ForeignSocket);
+            }
+        }
+    }
+}
+
+fn is_program(path: &Path) -> bool {
+    path.metadata()
+        .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
+
+/// Returns the different absolute paths in the text of `/proc/net/unix`.
+fn socket_paths(table: &[u8]) -> Vec<&Path> {
+    let mut paths = Vec::new();
+    for line in table.split(|byte| *byte == b'\n') {
+        // The path is the last column, and the only one with a slash.
+        if let Some(start) = line.windows(2).position(|pair| pair == b" /") {
+            paths.push(Path::new(OsStr::from_bytes(&line[start + 1..])));
+        }
+    }
+    paths.sort_unstable();
+    paths.dedup();
+    paths
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_sockets_with_a_path_are_listed() {
+        let table = b"Num RefCount Protocol Flags Type St Inode Path\n\
+            00: 02 00 00010000 0001 01  917 /var/lib/my db/socket\n\
+            00: 03 00 00000000 0001 03 1204 /var/lib/my db/socket\n\
+            00: 02 00 00010000 0001 01 1311 @/tmp/abstract\n\
+            00: 03 00 00000000 0001 03 1400\n";
+        assert_eq!(socket_paths(table), [Path::new("/var/lib/my db/socket")]);
+    }
+}
