@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use crate::commands::{
-    address, cleanup, code_review, completions, context, debug, decide, demo, diff, env, fan_out,
-    flow, init, land, log, man, mcp, plan, qa, replay, restore, resume, run, ship, start, status,
-    task, ui,
+    address, allow, cleanup, code_review, completions, context, debug, decide, demo, diff, env,
+    fan_out, flow, init, land, log, man, mcp, plan, qa, replay, restore, resume, run, ship, start,
+    status, task, ui,
 };
 use crate::output::Format;
 
@@ -85,6 +85,8 @@ pub enum Command {
     Diff(diff::Args),
     /// Ship, send back or reject patch sets
     Decide(decide::Args),
+    /// Let jobs use a host, port, path or variable that the sandbox refuses, and release the tasks that wait for it
+    Allow(allow::Args),
     /// Open or update a flow's linked pull requests
     Ship(ship::Args),
     /// Open a stack of pull requests for a flow, with one pull request for each slice

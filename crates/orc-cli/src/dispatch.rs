@@ -12,9 +12,9 @@ use orc_sys::host::Host;
 
 use crate::cli::{Cli, Command};
 use crate::commands::{
-    address, cleanup, code_review, completions, config_schema, context, debug, decide, demo, diff,
-    doctor, env, fan_out, flow, init, land, log, man, mcp, plan, qa, replay, restore, resume, run,
-    ship, start, status, task, ui,
+    address, allow, cleanup, code_review, completions, config_schema, context, debug, decide, demo,
+    diff, doctor, env, fan_out, flow, init, land, log, man, mcp, plan, qa, replay, restore, resume,
+    run, ship, start, status, task, ui,
 };
 use crate::exit::Exit;
 use crate::open::{with_trusted_config, with_workspace};
@@ -108,6 +108,7 @@ fn run_and_notify(ws: &Workspace, command: Command, yes: bool, format: Format) -
 fn run_in_workspace(ws: &Workspace, command: Command, yes: bool, format: Format) -> Result<Exit> {
     match command {
         Command::Address(args) => address::run(ws, args, yes, format),
+        Command::Allow(args) => allow::run(ws, args, format),
         Command::Cleanup(args) => cleanup::run(ws, &args, format),
         Command::CodeReview(args) => code_review::run(ws, &args, yes, format),
         Command::Debug(args) => debug::run(ws, args, yes, format),

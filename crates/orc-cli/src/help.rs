@@ -168,6 +168,15 @@ const GROUPS: &[Group] = &[
                     "orc decide iterate ps-7 -m \"Keep the old endpoint\"",
                 ],
             },
+            Entry {
+                name: "allow",
+                summary: "Let jobs use what the sandbox has refused",
+                examples: &[
+                    "orc allow api.example.com 5432 ~/datasets DATABASE_URL",
+                    "orc allow --write ~/.cache/mytool",
+                    "orc allow --agent mine llm.example.com",
+                ],
+            },
         ],
     },
     Group {

@@ -2,6 +2,8 @@
 //! published.
 
 mod agents;
+mod blame;
+mod denials;
 mod evidence;
 mod flows;
 mod gate;

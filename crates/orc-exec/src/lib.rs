@@ -5,6 +5,7 @@
 pub mod agent;
 pub mod bd_channel;
 pub mod checks;
+pub mod denials;
 pub mod machine;
 pub mod runner;
 pub mod services;

@@ -9,6 +9,7 @@ use orc_git::{Repo, Repos};
 use orc_model::config::Config;
 use orc_model::error::Result;
 use orc_model::names::RepoName;
+use orc_model::sandbox::JobDenials;
 use orc_sys::files;
 use orc_sys::host::Host;
 use orc_sys::sandbox::Sandbox;
@@ -22,9 +23,13 @@ pub struct Machine {
     /// The folder that the paths of logs start from.
     pub records_dir: PathBuf,
     pub pool: Pool,
+    pub denial_sink: DenialSink,
     /// The sandbox for jobs, or the reason why none may run. Tidying up works without one.
     pub sandbox: Result<Arc<Sandbox>>,
 }
+
+/// Keeps the denials of a job. It also gets what the job was for, which may be the id of a task.
+pub type DenialSink = Box<dyn Fn(&str, &JobDenials) -> Result<()> + Send + Sync>;
 
 /// The folder of the trees that are recycled for jobs.
 pub struct Pool {
@@ -88,6 +93,14 @@ impl Machine {
 
     pub fn pool(&self) -> &Pool {
         &self.pool
+    }
+
+    /// Has the denials of a job recorded, if it has any.
+    pub fn record_denials(&self, subject: &str, job: &JobDenials) -> Result<()> {
+        if job.denials.is_empty() {
+            return Ok(());
+        }
+        (self.denial_sink)(subject, job)
     }
 
     pub fn sandbox(&self) -> Result<&Arc<Sandbox>> {

@@ -41,11 +41,13 @@ const ENGINE_MODULES: &[&str] = &[
     "pulls",
     "screening",
     "evidence",
+    "blame",
     "verify",
     "agents",
     "runners",
     "views",
     "targets",
+    "denials",
     "workspace",
 ];
 

@@ -71,6 +71,7 @@ pub fn transition(verdict: Verdict, when_approved: WhenApproved) -> Transition {
         next_step: Some(next_step),
         renews_attempts: verdict == Verdict::Iterate,
         blocking_lock_file: None,
+        denied: None,
         detail: String::new(),
     }
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 mod code;
 
 pub use self::code::Code;
+use crate::sandbox::{JobDenials, allow_hint, describe_denials};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -25,6 +26,9 @@ pub struct Error {
     pub code: Code,
     pub message: String,
     pub hint: Option<String>,
+    /// With the code `denied`, the denials that are the cause. With another, those that may be.
+    #[serde(skip)]
+    pub denials: Option<Box<JobDenials>>,
 }
 
 impl Error {
@@ -34,6 +38,7 @@ impl Error {
             code,
             message: message.into(),
             hint: None,
+            denials: None,
         }
     }
 
@@ -63,6 +68,23 @@ impl Error {
     pub fn interrupted() -> Self {
         Self::needs_person(Code::Interrupted, "interrupted")
             .hint("run the command again to carry on")
+    }
+
+    /// Returns the error of a job that the sandbox has made fail. `failure` is a clause that says how.
+    pub fn denied(failure: &str, denied: JobDenials) -> Self {
+        let message = format!("{}, and {failure}", describe_denials(&denied.denials));
+        Self::needs_person(Code::Denied, message)
+            .hint(allow_hint(&denied.denials))
+            .with_denials(denied)
+    }
+
+    /// Adds the denials that are, or may be, the cause.
+    #[must_use]
+    pub fn with_denials(self, denials: JobDenials) -> Self {
+        Self {
+            denials: Some(Box::new(denials)),
+            ..self
+        }
     }
 
     pub fn disk_full(detail: impl fmt::Display) -> Self {

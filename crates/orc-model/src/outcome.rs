@@ -11,6 +11,7 @@ use crate::names::{Oid, PatchSetId};
 use crate::obstacle::Obstacle;
 use crate::policy::Verdict;
 use crate::records::{Step, Task};
+use crate::sandbox::JobDenials;
 use crate::task::{Change, Reason, Resolution};
 use crate::task_kind::TaskKind;
 use crate::text::{count, headline};
@@ -30,6 +31,8 @@ pub enum TaskOutcome {
     TestFails(FailingTest),
     /// The checks fail without the task's change too. The text says how.
     TargetFails(String),
+    /// A job has failed because of these denials. The text says how, and how to allow them.
+    Denied(String, JobDenials),
     /// The task cannot land until something in the user's checkout is out of the way.
     BlockedByCheckout(Obstacle),
     /// The task cannot go on without a person.
@@ -94,6 +97,7 @@ impl TaskOutcome {
             Self::SentBack(sent_back) => Some((Verdict::Iterate, &sent_back.judgement)),
             Self::TestFails(_)
             | Self::TargetFails(_)
+            | Self::Denied(..)
             | Self::BlockedByCheckout(_)
             | Self::Held(..)
             | Self::Released(_)
@@ -125,6 +129,9 @@ impl TaskOutcome {
     ///
     /// The task is held with the reason that the error's code implies, or else with `otherwise`.
     pub fn of_error(error: &Error, otherwise: Reason) -> Self {
+        if let (Code::Denied, Some(denied)) = (error.code, &error.denials) {
+            return Self::Denied(error.in_full(), (**denied).clone());
+        }
         let reason = match error.code {
             Code::Sync | Code::NoCommits | Code::Withdrawn => Reason::Sync,
             Code::Conflict => Reason::Conflict,
@@ -172,6 +179,8 @@ pub struct Transition {
     pub renews_attempts: bool,
     /// The lock file that keeps the task from landing, if it is held for one.
     pub blocking_lock_file: Option<PathBuf>,
+    /// The denials that the task waits for, if it is held for any.
+    pub denied: Option<JobDenials>,
     /// One line for the task's log and for the user. It may be empty.
     pub detail: String,
 }
@@ -188,6 +197,7 @@ pub fn transition(
         next_step: None,
         renews_attempts: false,
         blocking_lock_file: None,
+        denied: None,
         detail: detail.into(),
     };
     match outcome {
@@ -209,6 +219,7 @@ pub fn transition(
             }),
             renews_attempts: false,
             blocking_lock_file: None,
+            denied: None,
             detail: sent_back.summary.clone(),
         },
         TaskOutcome::TestFails(_) => Transition {
@@ -216,6 +227,7 @@ pub fn transition(
             next_step: Some(Step::Rework),
             renews_attempts: true,
             blocking_lock_file: None,
+            denied: None,
             detail: "the test fails without a fix, as it should".into(),
         },
         // The work is not to blame, so it is only checked again once the target may have been fixed.
@@ -224,11 +236,17 @@ pub fn transition(
             next_step: Some(Step::Check),
             renews_attempts: false,
             blocking_lock_file: None,
+            denied: None,
             detail: String::new(),
         },
         TaskOutcome::BlockedByCheckout(obstacle) => Transition {
             blocking_lock_file: obstacle.lock_file().map(PathBuf::from),
             ..keeping_step(Change::Hold(Reason::Checkout, obstacle.to_string()), "")
+        },
+        // The task's next step stays, so work that is finished needs no worker again.
+        TaskOutcome::Denied(why, denied) => Transition {
+            denied: Some(denied.clone()),
+            ..keeping_step(Change::Hold(Reason::Denied, why.clone()), "")
         },
         TaskOutcome::Held(reason, why) => keeping_step(Change::Hold(*reason, why.clone()), ""),
         TaskOutcome::Released(why) => keeping_step(Change::Release, why),

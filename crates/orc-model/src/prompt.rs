@@ -10,6 +10,10 @@ use crate::suggest::quoted;
 pub const PREVIOUS_BRANCH: &str = "orc/previous";
 
 const INTERRUPTED: &str = "Look at the state of the tree, and carry on from there.";
+const SANDBOX: &str = "You run in a sandbox. It refuses hosts and local ports that the user has not \
+    allowed, hides their home folder and most of their variables, and lets you write only in your \
+    working directory, `$HOME` and `$TMPDIR`. Do not try to get round it: if the task needs \
+    something that it refuses, end with an error that names the host, path or variable.";
 const READ_ONLY: &str = "Change nothing. Propose the change as a unified diff against the tree, \
     with `a/` and `b/` paths: write it to the file `$ORC_PROPOSAL`, or put all of it in one code \
     fence in your last message.";
@@ -66,6 +70,7 @@ pub struct Brief<'a> {
     pub children: Vec<String>,
     pub may_split: bool,
     pub test_rule: TestRule,
+    pub is_sandboxed: bool,
     pub read_only: bool,
     pub interrupted: bool,
 }
@@ -82,6 +87,9 @@ impl Brief<'_> {
             &bullets(self.touchpoints),
         );
         text += &section("Where you are", &self.working_directory());
+        if self.is_sandboxed {
+            text += &section("The sandbox", SANDBOX);
+        }
         text += &section("The tests", &self.rule_for_tests());
         text += &section(
             "Cross-repo contract (frozen: build to it, do not change it)",
@@ -242,6 +250,7 @@ mod tests {
             children: vec![],
             may_split: true,
             test_rule: TestRule::Guarded,
+            is_sandboxed: true,
             read_only: false,
             interrupted: false,
         };

@@ -83,6 +83,8 @@ pub enum Reason {
     Timeout,
     /// The checks fail on the target without the task's change.
     Target,
+    /// A job has failed because the sandbox refused it something.
+    Denied,
     /// The task's tree could not be made ready, or its work could not be read back.
     Setup,
     /// The gate could not make or land the commit, as when signing fails.

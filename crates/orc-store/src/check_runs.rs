@@ -93,6 +93,10 @@ impl Db<'_> {
         if run.results.is_empty() {
             return Ok(());
         }
+        // The run may have been made for another task, or at the gate.
+        for result in &run.results {
+            self.record_denials(task.as_str(), &result.job_denials())?;
+        }
         let message = format!("{}: {}", patch_set.id, describe(run));
         self.event(task, EventKind::Checks, &message)?;
         if run.failure().is_some() {

@@ -13,6 +13,7 @@ mod cycles;
 mod damage;
 mod db;
 mod decisions;
+mod denials;
 mod events;
 mod evidence;
 mod failure;

@@ -17,7 +17,8 @@ use crate::scope::{IN_SCOPE, indexed_flow_condition, scope_params};
 /// The condition that `parent_task` keeps its children waiting, because its worker is still running
 /// or has failed.
 const HOLDS_CHILDREN: &str = "(parent_task.lease IS NOT NULL
-    OR parent_task.attention_code IN ('worker', 'malformed', 'timeout'))";
+    OR parent_task.attention_code IN ('worker', 'malformed', 'timeout')
+    OR json_extract(parent_task.denied, '$.is_agent'))";
 
 /// Lists the statuses, since SQLite would not use its index for `status != 'closed'`.
 const NOT_CLOSED: &str = "status IN ('open', 'in_progress', 'review', 'queued', 'blocked')";
@@ -54,6 +55,7 @@ fn read_state(row: &Row) -> rusqlite::Result<State> {
 /// Reads a task without the fields that other tables hold.
 fn read_task(row: &Row) -> rusqlite::Result<Task> {
     let blocking_lock_file: Option<String> = row.get("blocking_lock_file")?;
+    let is_denied = row.get::<_, Option<String>>("denied")?.is_some();
     Ok(Task {
         id: row.text("id")?,
         title: row.get("title")?,
@@ -77,6 +79,12 @@ fn read_task(row: &Row) -> rusqlite::Result<Task> {
         attempts: row.get("attempts")?,
         usage: Usage::default(),
         patch_set: row.optional_text("patch_set")?,
+        denials: Vec::new(),
+        denied: if is_denied {
+            Some(row.json("denied")?)
+        } else {
+            None
+        },
         waiting: row.get("waiting")?,
         blocking_lock_file: blocking_lock_file.map(PathBuf::from),
         abandoned_dependency: None,
@@ -109,6 +117,7 @@ impl Db<'_> {
             task.usage = self.usage_of_task(&task.id)?;
             task.depends_on = self.prerequisites(&task.id)?;
             task.notes = self.notes(&task.id)?;
+            task.denials = self.denials_of(task)?;
             if task.state.reason() == Some(Reason::Dependency) {
                 task.abandoned_dependency = self.abandoned_dependency(&task.id)?;
             }

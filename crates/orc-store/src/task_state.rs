@@ -7,6 +7,7 @@ use orc_model::records::{EventKind, Task};
 use orc_model::task::{Change, Reason, Resolution, State, Status};
 use rusqlite::params;
 
+use crate::row::to_json;
 use crate::{Db, now};
 
 /// Returns the kind of event that records `change`. A lease has none, as its attempt has one.
@@ -59,13 +60,18 @@ impl Db<'_> {
             self.renew_attempts(id)?;
         }
         let task = self.change(id, &transition.change, &transition.detail)?;
-        let Some(lock_file) = &transition.blocking_lock_file else {
+        if transition.blocking_lock_file.is_none() && transition.denied.is_none() {
             return Ok(task);
-        };
-        // This comes last, because every change of state clears the column.
+        }
+        let lock_file = transition.blocking_lock_file.as_ref();
+        // This comes last, because every change of state clears the columns.
         self.execute(
-            "UPDATE tasks SET blocking_lock_file = ? WHERE id = ?",
-            params![lock_file.to_string_lossy(), id.as_str()],
+            "UPDATE tasks SET blocking_lock_file = ?, denied = ? WHERE id = ?",
+            params![
+                lock_file.map(|path| path.to_string_lossy()),
+                transition.denied.as_ref().map(to_json),
+                id.as_str()
+            ],
         )?;
         self.task(id)
     }
@@ -190,7 +196,8 @@ impl Db<'_> {
         self.execute(
             "UPDATE tasks SET status = ?, resolution = ?, reverted = ?, given_up = ?,
                               attention_code = ?, attention_message = ?, owner = NULL, lease = NULL,
-                              blocking_lock_file = NULL, updated_at = coalesce(?, updated_at)
+                              blocking_lock_file = NULL, denied = NULL,
+                              updated_at = coalesce(?, updated_at)
              WHERE id = ?",
             params![
                 state.status.to_string(),

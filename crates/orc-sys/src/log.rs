@@ -66,6 +66,14 @@ impl<'a> Log<'a> {
         }
     }
 
+    /// Adds words of orc's own, which are no progress of the program.
+    pub fn push_remark(&mut self, text: &str) {
+        let watch = self.watch;
+        self.watch.observer = &|_| {};
+        self.push(text.as_bytes());
+        self.watch = watch;
+    }
+
     /// Returns the end of the output that is in memory, unchanged, and whether more came before it.
     pub fn tail(&mut self) -> (String, bool) {
         let text = String::from_utf8_lossy(self.tail.make_contiguous());

@@ -74,6 +74,11 @@ impl<'a> Watch<'a> {
         Self { subject, ..self }
     }
 
+    /// Returns what the reports are about, which may be the id of a task.
+    pub fn subject(&self) -> &'a str {
+        self.subject
+    }
+
     /// Reports that the subject has entered `stage`.
     pub fn stage(&self, stage: Stage) {
         (self.observer)(Progress::Stage {

@@ -1,6 +1,7 @@
 //! The commands, one in each file: its arguments, its questions, and its call of the engine.
 
 pub mod address;
+pub mod allow;
 mod beads;
 pub mod cleanup;
 pub mod code_review;

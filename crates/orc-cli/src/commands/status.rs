@@ -48,6 +48,10 @@ fn describe(ws: &Workspace, args: &Args, report: &Report) -> String {
             text.push('\n');
         }
     }
+    if !report.denials.is_empty() {
+        let heading = paint(BOLD, "Refused by the sandbox");
+        text += &format!("{heading}\n{}\n", render::denials::list(&report.denials));
+    }
     text += &describe_flaky_tests(&report.flaky_tests);
     text += &describe_mcp_worktrees(&report.worktrees, &ws.host().cwd);
     for foreign in &report.plugin_sessions {

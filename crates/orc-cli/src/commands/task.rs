@@ -261,6 +261,10 @@ fn describe(task: &Task) -> String {
         .map(|note| format!("{}, {}: {}\n", local_time(&note.at), note.author, note.text))
         .collect();
     text += &section("Notes", &notes);
+    if !task.denials.is_empty() {
+        let heading = paint(BOLD, "Refused by the sandbox");
+        text += &format!("\n{heading}\n{}", render::denials::list(&task.denials));
+    }
     if let Some(attention) = &task.state.attention {
         text += &section("Waits for you", &attention.message);
     }

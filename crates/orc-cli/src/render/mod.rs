@@ -1,6 +1,7 @@
 //! Turns the engine's reports into text, where several commands show the same thing.
 
 pub mod checks;
+pub mod denials;
 pub mod flow;
 pub mod landing;
 pub mod plan;

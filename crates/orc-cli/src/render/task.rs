@@ -4,6 +4,7 @@ use orc_model::agent::Usage;
 use orc_model::names::TaskId;
 use orc_model::obstacle::unblock_checkout;
 use orc_model::records::Task;
+use orc_model::sandbox::allow_hint;
 use orc_model::task::{Reason, Status};
 use orc_model::text::{headline, plain};
 
@@ -81,6 +82,11 @@ fn remedy(task: &Task, reason: Reason) -> String {
             "fix the checks on the target branch, then run {run}; \
                  if this task is meant to fix them, run {retry}"
         ),
+        Reason::Denied => {
+            let denials = task.denied.as_ref().map(|denied| &denied.denials[..]);
+            let hint = plain(&allow_hint(denials.unwrap_or_default()));
+            format!("{hint}; then run {run}")
+        }
         Reason::Conflict => format!(
             "run {retry} to have a worker redo it on the new base, or {} to check it out",
             orc("restore")

@@ -16,6 +16,7 @@ use orc_model::marker::Marker;
 use orc_model::names::{Oid, RepoName, TaskId};
 use orc_model::records::{self, Flow, Task};
 use orc_model::roles::{Inputs, Role};
+use orc_model::sandbox::Denial;
 use orc_model::task::{Change, DEFAULT_PRIORITY, Resolution, valid_title};
 use orc_model::text::plain;
 use orc_store::{Db, NewTask, Store};
@@ -54,6 +55,8 @@ pub struct Answer {
     pub notes: String,
     /// The file `$ORC_OUTPUT`, or else the notes.
     pub document: String,
+    /// What the sandbox has refused the agent.
+    pub denials: Vec<Denial>,
 }
 
 /// Refuses the autonomy level at which no agent runs.
@@ -112,7 +115,7 @@ impl Consultation<'_> {
             if let Some(folder) = self.evidence {
                 copy_evidence(&slot, folder)?;
             }
-            self.read_answer(&ws.store, &task.id, &slot, finished.end.clone(), &read)
+            self.read_answer(&ws.store, &task.id, &slot, finished, &read)
         };
         let answer = self.assignment(ws, &task, &slot).and_then(|assignment| {
             let attempt = ReadOnlyAttempt {
@@ -213,11 +216,11 @@ impl Consultation<'_> {
         store: &Store,
         task: &TaskId,
         slot: &Slot,
-        end: AgentEnd,
+        finished: &Finished,
         read: impl FnOnce(Answer) -> Result<T, String>,
     ) -> Result<T> {
         let written = written_output(slot);
-        let why = match self.answer(end, &written).and_then(read) {
+        let why = match self.answer(finished, &written).and_then(read) {
             Ok(answer) => return Ok(answer),
             Err(why) => why,
         };
@@ -229,13 +232,13 @@ impl Consultation<'_> {
     }
 
     /// Returns the answer of an agent that ended with `ok`, or else the reason why there is none.
-    fn answer(&self, end: AgentEnd, written: &[u8]) -> Result<Answer, String> {
+    fn answer(&self, finished: &Finished, written: &[u8]) -> Result<Answer, String> {
         let who = if self.role == Role::Qa {
             "QA agent".into()
         } else {
             self.role.to_string()
         };
-        let (artifact, notes) = match end {
+        let (artifact, notes) = match finished.end.clone() {
             AgentEnd::Finished(Marker::Ok {
                 artifact, notes, ..
             }) => (artifact, notes),
@@ -260,6 +263,7 @@ impl Consultation<'_> {
             artifact: plain(artifact.trim()),
             notes,
             document,
+            denials: finished.refused.denials.clone(),
         })
     }
 }

@@ -7,6 +7,7 @@ pub mod backoff;
 pub mod bd;
 pub mod budget;
 mod consultation;
+mod denials;
 mod end;
 mod quotations;
 mod read_only;

@@ -7,6 +7,7 @@ use orc_model::config::Autonomy;
 use orc_model::error::{Error, Result};
 use orc_model::names::{Oid, TaskId};
 use orc_model::records::{Attempt, Outcome, Role};
+use orc_model::text::headline;
 use orc_store::{Db, NewAttempt};
 use orc_sys::progress::Watch;
 
@@ -40,6 +41,8 @@ impl ReadOnlyAttempt<'_> {
     ///
     /// `read` takes the answer from the finished run. `keep` stores it in the transaction that ends
     /// the attempt, so that no crash makes it be paid for twice.
+    ///
+    /// It fails with `denied` if the sandbox is why there is no answer.
     pub fn run<T>(
         &self,
         ws: &Workspace,
@@ -67,7 +70,16 @@ impl ReadOnlyAttempt<'_> {
                 return Err(error);
             }
         };
+        let fail_if_denied = |why: &str| {
+            let Some(denied) = finished.denied(ws, why)? else {
+                return Ok(());
+            };
+            let error = Error::denied(why, denied);
+            end_attempt(Outcome::Interrupted, headline(&error.message))?;
+            Err(error)
+        };
         if let AgentEnd::Provider(failure) = &finished.end {
+            fail_if_denied(&failure.to_string())?;
             end_attempt(outcome_without_answer(&finished.end), &failure.to_string())?;
             return Ok(ReadOnlyEnd::ProviderFailed(failure.clone()));
         }
@@ -80,6 +92,7 @@ impl ReadOnlyAttempt<'_> {
                 Ok(ReadOnlyEnd::Answered(answer))
             }
             Err(error) => {
+                fail_if_denied(&error.message)?;
                 match outcome_without_answer(&finished.end) {
                     // An agent that was stopped is not to blame for the missing answer.
                     Outcome::Interrupted => end_attempt(Outcome::Interrupted, "")?,

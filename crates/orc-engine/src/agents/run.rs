@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 use std::ops::ControlFlow;
 
-use orc_exec::agent::{Agent, AgentHost, AgentJob, Assignment, OutputSink};
+use orc_exec::agent::{Agent, AgentExit, AgentHost, AgentJob, Assignment, OutputSink};
 use orc_exec::bd_channel::{BdAnswerer, Reply};
 use orc_exec::machine::log_path;
 use orc_exec::tree::Slot;
@@ -13,11 +13,13 @@ use orc_model::error::{Error, Result};
 use orc_model::marker::{Marker, NoMarker};
 use orc_model::names::Oid;
 use orc_model::records::Attempt;
+use orc_model::sandbox::JobDenials;
 use orc_sys::log::Log;
 use orc_sys::process::{End, Program, Stream};
 use orc_sys::progress::Watch;
 
 use super::budget::Budget;
+use super::denials::{self, FailedRun};
 use super::end::{self, AgentEnd};
 use super::quotations::quoted_markers;
 use crate::workspace::Workspace;
@@ -59,6 +61,24 @@ pub struct Finished {
     pub tail_is_cut: bool,
     /// The last lines of its output, as plain text.
     pub last_output: String,
+    /// What the sandbox has refused it.
+    pub refused: JobDenials,
+    dialect: Dialect,
+}
+
+impl Finished {
+    /// Returns the denials that explain why the run has not done its job, if any do. `objection`
+    /// says what is wrong with an answer that it has given.
+    pub fn denied(&self, ws: &Workspace, objection: &str) -> Result<Option<JobDenials>> {
+        let run = FailedRun {
+            dialect: self.dialect,
+            end: &self.end,
+            has_had_answers: !end::has_used_nothing(&self.report.usage),
+            last_output: &self.last_output,
+            objection,
+        };
+        run.explained_by(&ws.store, &self.refused)
+    }
 }
 
 /// Answers the `bd` of an agent that has no task of its own to change.
@@ -110,7 +130,7 @@ impl AgentRun<'_> {
         &self,
         ws: &Workspace,
         watch: Watch,
-        run: impl FnOnce(OutputSink) -> Result<End>,
+        run: impl FnOnce(OutputSink) -> Result<AgentExit>,
     ) -> Result<Finished> {
         let log = Log::create(&ws.store.dir().join(log_path(&self.attempt.id)), watch)?;
         let mut recorder = Recorder {
@@ -122,7 +142,7 @@ impl AgentRun<'_> {
             store_error: None,
         };
         let mut decoder = Decoder::continuing(self.agent.dialect, self.used_before);
-        let process = run(&mut |stream, bytes| match stream {
+        let exit = run(&mut |stream, bytes| match stream {
             Stream::Stdout => recorder.record(decoder.push(bytes)),
             Stream::Stderr => recorder.record(decoder.push_stderr(bytes)),
             Stream::Tick => stop_if(is_over_budget(ws)),
@@ -134,13 +154,25 @@ impl AgentRun<'_> {
         report.failure = recorder.refused.or(report.failure);
         let (tail, tail_is_cut) = recorder.log.tail();
         let last_output = recorder.log.last(LAST_OUTPUT);
+        // A shell command has no prompt, and its exit code is its whole result.
+        let passed = exit.as_ref().is_ok_and(|exit| exit.end == End::Exited(0))
+            && (self.assignment.prompt.is_empty()
+                || matches!(
+                    report.marker,
+                    Ok(Marker::Ok { .. } | Marker::Decomposed { .. })
+                ));
+        let found = exit.as_ref().map(|exit| exit.denials.clone());
+        let refused = denials::of_run(self.agent, passed, found.unwrap_or_default());
+        recorder.log.push_remark(&refused.log_lines());
         let logged = recorder.log.finish();
         // Errors are returned only now that the output and the cost have been recorded.
         if let Some(error) = recorder.store_error {
             return Err(error);
         }
         logged?;
-        let process = process?;
+        let process = exit?.end;
+        ws.machine()?
+            .record_denials(self.attempt.task.as_str(), &refused)?;
         if let Some(error) = search_error {
             return Err(error);
         }
@@ -167,6 +199,8 @@ impl AgentRun<'_> {
             tail,
             tail_is_cut,
             last_output,
+            refused,
+            dialect: self.agent.dialect,
         })
     }
 

@@ -3,14 +3,16 @@
 use orc_exec::checks::{CheckSet, Subject, Trees};
 use orc_git::{Repo, Signature};
 use orc_model::config::TestGuard;
-use orc_model::error::{Code, Result};
+use orc_model::error::{Code, Error, Result};
 use orc_model::evidence::{Evidence, Finding, describe_findings};
 use orc_model::names::{Branch, Oid, RepoName};
 use orc_model::records::{CheckResult, Flow};
+use orc_model::sandbox::JobDenials;
 use orc_model::test_results::TestSelection;
 use orc_sys::progress::{Stage, Watch};
 
 use super::test_changes::{self, Work};
+use crate::blame::{self, Blame};
 use crate::evidence::{self, Gathered, NewTestsRun};
 use crate::targets::{self, Target};
 use crate::verify::{self, Reuse};
@@ -67,6 +69,8 @@ pub enum Cause {
     Check(Box<CheckResult>),
     /// A check fails without the proposed change too.
     Target(Box<CheckResult>),
+    /// A check fails because of these denials, which says nothing about the change or the target.
+    Denied(Box<CheckResult>, JobDenials),
     /// The checks pass, but with findings that nobody has accepted.
     Findings {
         evidence: Box<Evidence>,
@@ -77,6 +81,14 @@ pub enum Cause {
 impl Failure {
     pub fn target_fails_too(&self) -> bool {
         matches!(self.cause, Cause::Target(_))
+    }
+
+    /// Returns the error `denied` if the sandbox is the cause. `own` is as for [`place`](Self::place).
+    pub fn denied_error(&self, own: Option<&RepoName>) -> Option<Error> {
+        let Cause::Denied(failed, denied) = &self.cause else {
+            return None;
+        };
+        Some(failed.denied_error(&self.place(own), denied.clone()))
     }
 
     /// Adds the findings of another repo to these.
@@ -101,7 +113,9 @@ impl Failure {
     /// Describes the failure in a sentence that names `place`, followed by its details.
     pub fn describe(&self, place: &str) -> String {
         match &self.cause {
-            Cause::Check(failed) | Cause::Target(failed) => failed.describe(place),
+            Cause::Check(failed) | Cause::Target(failed) | Cause::Denied(failed, _) => {
+                failed.describe(place)
+            }
             Cause::Findings {
                 evidence,
                 not_accepted,
@@ -236,8 +250,8 @@ fn run_checks(
 }
 
 /// Returns why the subject may not land, if so: a check fails with the change, it fails on the
-/// target too, or there are findings about tests that nobody has accepted. Telling the first two
-/// apart may run the checks on the target.
+/// target too, it fails of a denial, or there are findings about tests that nobody has accepted.
+/// Telling the first three apart may run the checks on the target.
 fn cause_of_failure(
     ws: &Workspace,
     subject: &Subject,
@@ -247,10 +261,13 @@ fn cause_of_failure(
 ) -> Result<Option<Cause>> {
     if let Some(failed) = gathered.run.failure() {
         let failed = Box::new(failed.clone());
-        if verify::target_fails(ws, subject, &gathered.run, watch)? {
-            return Ok(Some(Cause::Target(failed)));
-        }
-        return Ok(Some(Cause::Check(failed)));
+        return Ok(Some(
+            match blame::of_failure(ws, subject, &gathered.run, watch)? {
+                Blame::Change => Cause::Check(failed),
+                Blame::Target => Cause::Target(failed),
+                Blame::Sandbox(failed, denied) => Cause::Denied(failed, denied),
+            },
+        ));
     }
     let (Some(evidence), TestGuard::Guard) = (&gathered.evidence, ws.config.gate.tests) else {
         return Ok(None);

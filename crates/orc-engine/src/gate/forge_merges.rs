@@ -126,6 +126,9 @@ fn describe_merge(merge: &Move) -> String {
 /// Returns the error for a merge that the forge made onto a base that had moved, and whose result
 /// fails its checks.
 fn broken_base_error(flow: &Flow, merge: &Move, failure: &Failure) -> Error {
+    if let Some(error) = failure.denied_error(None) {
+        return error;
+    }
     let message = format!(
         "{}, and {}",
         describe_merge(merge),

@@ -92,6 +92,9 @@ pub fn replace_branch<'a, T>(
 /// Returns the error for a replayed history that fails its checks. The hint names its commit, which
 /// no branch has.
 fn check_error(failure: &Failure, target: &Target, replayed: &Oid) -> Error {
+    if let Some(error) = failure.denied_error(None) {
+        return error;
+    }
     let Target { repo, branch, .. } = target;
     let place = format!(
         " on `{branch}` of `{}` without the withdrawn commits, so it was left as it is",

@@ -78,6 +78,9 @@ fn summarize(moves: &[Move]) -> Vec<Landed> {
 
 /// Returns the error for a check that stops the flow from landing, or from being reverted.
 pub(super) fn check_error(flow: &Flow, failure: &Failure, purpose: Purpose) -> Error {
+    if let Some(error) = failure.denied_error(None) {
+        return error;
+    }
     let name = &flow.branch;
     let describe = |when: String| failure.describe(&format!("{}{when}", failure.place(None)));
     let error = if let Cause::Findings { .. } = failure.cause {

@@ -1,7 +1,6 @@
 //! Starts, shows and stops a flow's services.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use orc_exec::services;
 pub use orc_exec::services::{Health, ServiceState, Status};
@@ -11,6 +10,7 @@ use orc_model::config::services::Mode;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid, RepoName};
 use orc_model::records::Flow;
+use orc_store::Store;
 use orc_sys::progress::Watch;
 use serde::Serialize;
 
@@ -66,7 +66,7 @@ pub fn up(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
     watch.about("env").over();
     let up = match outcome? {
         Startup::Ready(up) => up,
-        Startup::Failed(failure) => return Err(start_error(ws.store.dir(), &flow, failure)),
+        Startup::Failed(failure) => return Err(start_error(&ws.store, &flow, failure)),
     };
     Ok(Report {
         changed: up.was_started,
@@ -114,12 +114,16 @@ fn service_commit_resolver<'a>(
 }
 
 /// Returns the error for services that failed to start, with the path of their log.
-fn start_error(store_dir: &Path, flow: &Flow, failure: NotUp) -> Error {
+fn start_error(store: &Store, flow: &Flow, failure: NotUp) -> Error {
     let place = match &failure.repo {
         Some(repo) => format!(" in `{repo}`"),
         None => String::new(),
     };
-    let log = store_dir.join(&failure.result.log);
+    match crate::denials::check_error(store, &failure.result, &place) {
+        Ok(None) => {}
+        Ok(Some(error)) | Err(error) => return error,
+    }
+    let log = store.dir().join(&failure.result.log);
     let hint = format!(
         "fix it and run `orc env up {}` again; all its output is in {}",
         flow.branch,

@@ -2,6 +2,7 @@
 
 mod accept_tests;
 pub mod address;
+pub mod allow;
 pub mod beads;
 pub mod cleanup;
 pub mod code_review;

@@ -7,6 +7,7 @@ use orc_model::agent::Usage;
 use orc_model::error::{Error, Result};
 use orc_model::records;
 use orc_model::records::{FlakyTest, Flow, Scope, Task};
+use orc_model::sandbox::DenialRecord;
 use orc_model::task::Status;
 use orc_store::{Db, LinkedPull, Until};
 use orc_sys::process::Cancel;
@@ -18,6 +19,7 @@ use super::missing;
 use super::missing::Missing;
 use super::start::Worktree;
 use super::unstarted_flows::{draft_as_flow, draft_named, is_driven};
+use crate::denials::is_allowed;
 use crate::pulls::Forges;
 pub use crate::views::PluginSession;
 use crate::views::read_plugin_sessions;
@@ -38,6 +40,8 @@ pub struct Report {
     pub attention: Vec<Task>,
     /// The tests that have failed and then passed in the last 30 days, the most frequent first.
     pub flaky_tests: Vec<FlakyTest>,
+    /// What the sandbox has refused in the last 7 days and still would, the latest first.
+    pub denials: Vec<DenialRecord>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -84,7 +88,15 @@ pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
             Some(flow) => (vec![flow], Vec::new()),
             None => (all_flows_and_drafts(db)?, db.worktrees()?),
         };
+        let mut denials = db.recent_denials(&scope)?;
+        denials.retain(|record| !is_allowed(ws, &record.denial));
+        let attention = db.held_tasks(&scope)?;
+        for record in &mut denials {
+            let mut awaited = attention.iter().flat_map(|task| &task.denials);
+            record.blocks = awaited.any(|it| it.blocks && it.denial.is_same_as(&record.denial));
+        }
         Ok(Report {
+            denials,
             flows: flows
                 .into_iter()
                 .map(|flow| flow_report(ws, db, flow))
@@ -95,7 +107,7 @@ pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
             usage: db.usage(scope.flow.as_ref())?,
             worktrees,
             running: db.tasks_in(Status::InProgress, &scope)?,
-            attention: db.held_tasks(&scope)?,
+            attention,
             flaky_tests: db.flaky_tests()?,
         })
     })

@@ -16,6 +16,7 @@ use orc_model::task::Status;
 use orc_store::Presence;
 use orc_sys::progress::Watch;
 
+use super::denied::{Release, release_denied};
 use super::options::Options;
 use super::threads::{Ended, Threads};
 use super::{holds, pick, steps};
@@ -39,6 +40,8 @@ struct Scheduler<'scope, 'env> {
     /// The tasks that have been leased since anything last landed, and so have seen the present
     /// targets.
     up_to_date: HashSet<TaskId>,
+    /// Whether the tasks that wait for a denial have been looked at under the present configuration.
+    has_released_denied: bool,
     views_written: Option<Instant>,
     backoff: Backoff,
     /// What the user was last told is wrong with the configuration on disk.
@@ -69,6 +72,7 @@ pub fn work_through(
             threads: Threads::new(threads, presence, watch.observer),
             last_gate_turn: HashMap::new(),
             up_to_date: HashSet::new(),
+            has_released_denied: false,
             views_written: None,
             backoff: Backoff::new(ws.config.run.backoff.0),
             config_fault: None,
@@ -182,6 +186,10 @@ impl<'env> Scheduler<'_, 'env> {
         }
         let (store, scope) = (&self.ws.store, self.scope);
         holds::release_tasks_held_for_target(store, scope, &self.up_to_date)?;
+        if !self.has_released_denied {
+            release_denied(self.ws, scope, Release::AllowedOrFree)?;
+            self.has_released_denied = true;
+        }
 
         // This is read first, so that a task which a peer finishes afterwards is seen below, or
         // else waited for.
@@ -235,6 +243,7 @@ impl<'env> Scheduler<'_, 'env> {
         if has_changed {
             // New checks may pass on a target where the old ones failed.
             self.up_to_date.clear();
+            self.has_released_denied = false;
             self.ws = current;
         }
         Ok(())

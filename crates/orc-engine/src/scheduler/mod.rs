@@ -3,6 +3,7 @@
 //! `dispatch` is the loop of `orc run`. `settle` is the one place where the outcome of a worker, of
 //! the checks or of the gate changes a task.
 
+mod denied;
 mod dispatch;
 mod holds;
 pub mod notify;
@@ -12,6 +13,7 @@ mod settle;
 mod steps;
 mod threads;
 
+pub use self::denied::{Release, release_denied};
 pub use self::dispatch::work_through;
 pub use self::options::Options;
 pub use self::steps::{judge_client_work, land_queued};

@@ -31,7 +31,7 @@ pub(super) fn work_on(
     autonomy: Autonomy,
     watch: Watch,
 ) -> Result<Option<Failure>> {
-    let outcome = match task::run(ws, lease, agent, autonomy, watch) {
+    let mut outcome = match task::run(ws, lease, agent, autonomy, watch) {
         Ok(outcome) => outcome,
         Err(error) if error.stops_everything() => {
             end_lease(
@@ -45,6 +45,12 @@ pub(super) fn work_on(
         }
         Err(error) => TaskOutcome::of_error(&error, Reason::Setup),
     };
+    // The user may have allowed it while the job still ran under the old rules.
+    if matches!(outcome, TaskOutcome::Denied(..))
+        && let Err(changed) = ws.require_current_config()
+    {
+        outcome = TaskOutcome::Released(changed.message);
+    }
     end_lease(ws, lease, &outcome, WhenApproved::Queue, watch)?;
     match outcome {
         TaskOutcome::ProviderFailed(failure) => Ok(Some(failure)),

@@ -92,6 +92,7 @@ fn worker_prompt(run: &TaskRun, tree: &TreeFacts) -> Result<String> {
             .read(|db| bd::limit_reached(db, &task.id, &ws.config.run))?
             .is_none(),
         test_rule: test_rule(run, tree),
+        is_sandboxed: ws.config.sandbox.enabled,
         read_only: run.autonomy < Autonomy::L2,
         interrupted: tree.was_interrupted,
         id: &task.id,

@@ -102,6 +102,7 @@ pub(super) fn read_result(
             Ending::of_worker(&finished.end, &known, &run.ws.config.run)
         }
     };
+    let ending = blame_sandbox_if_denied(run, &finished, ending)?;
     if let Ok(Marker::Ok {
         changed_tests: Some(declared),
         ..
@@ -114,6 +115,19 @@ pub(super) fn read_result(
     Ok(WorkerResult {
         ending,
         proposal: proposed_diff(&finished),
+    })
+}
+
+/// Replaces an ending that blames the worker or its model, if a denial is why the worker failed.
+fn blame_sandbox_if_denied(run: &TaskRun, finished: &Finished, ending: Ending) -> Result<Ending> {
+    let why = match &ending.task {
+        Some(TaskOutcome::Held(_, why)) => why.clone(),
+        Some(TaskOutcome::ProviderFailed(failure)) => plain(&failure.to_string()),
+        _ => return Ok(ending),
+    };
+    Ok(match finished.denied(run.ws, "")? {
+        Some(denied) => Ending::denied(&Error::denied(&why, denied)),
+        None => ending,
     })
 }
 

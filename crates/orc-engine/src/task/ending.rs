@@ -1,12 +1,13 @@
 //! Decides what the end of a worker means for its attempt and for its task. It does no I/O.
 
 use orc_model::config::Run;
+use orc_model::error::Error;
 use orc_model::marker::Marker;
 use orc_model::names::TaskId;
 use orc_model::outcome::TaskOutcome;
 use orc_model::records::Outcome;
 use orc_model::task::Reason;
-use orc_model::text::plain;
+use orc_model::text::{headline, plain};
 
 use crate::agents::AgentEnd;
 
@@ -62,6 +63,16 @@ impl Ending {
 
     pub fn interrupted(why: &str) -> Self {
         Self::released(Outcome::Interrupted, why)
+    }
+
+    /// Returns the ending of a worker that the sandbox has made fail, which costs no attempt.
+    pub fn denied(error: &Error) -> Self {
+        let outcome = TaskOutcome::of_error(error, Reason::Denied);
+        Self::new(
+            Outcome::Interrupted,
+            headline(&error.message),
+            Some(outcome),
+        )
     }
 
     pub fn malformed(why: String) -> Self {

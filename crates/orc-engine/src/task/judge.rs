@@ -16,6 +16,7 @@ use orc_sys::progress::Stage;
 use super::context::{StartPoint, StepResult, TaskRun};
 use super::screen::{self, Screened};
 use super::{regression, review, test_changes};
+use crate::blame::{self, Blame};
 use crate::evidence::Gathered;
 use crate::screening::{self, Problem, problems};
 use crate::verify::{self, Reuse};
@@ -113,6 +114,13 @@ fn run_checks(
         Ok(StepResult::Outcome(outcome))
     };
 
+    // A regression test that fails of a denial does not show the fault.
+    if let Some(error) = blame::denied_error(ws, &subject, &checks, "", run.watch)? {
+        return Ok(StepResult::Outcome(TaskOutcome::of_error(
+            &error,
+            Reason::Denied,
+        )));
+    }
     if run.task.kind == TaskKind::WriteTest {
         let outcome = regression::judge_test(run, &patch_set, start, &subject, &checks)?;
         return Ok(StepResult::Outcome(outcome));
@@ -127,12 +135,30 @@ fn run_checks(
         })));
     };
     // A task that is to fix a failure is there because the target fails.
-    let is_fix = matches!(run.task.kind, TaskKind::Fix { .. });
-    if !is_fix && verify::target_fails(ws, &subject, &checks, run.watch)? {
-        let outcome = verify::target_failure(target, failed, "");
-        return Ok(StepResult::Outcome(outcome));
+    let mut why = failed.describe("");
+    if !matches!(run.task.kind, TaskKind::Fix { .. }) {
+        match blame::of_failure(ws, &subject, &checks, run.watch)? {
+            Blame::Change => {}
+            Blame::Sandbox(failed, denied) => {
+                let error = failed.denied_error("", denied);
+                return Ok(StepResult::Outcome(TaskOutcome::of_error(
+                    &error,
+                    Reason::Denied,
+                )));
+            }
+            Blame::Target => {
+                match blame::why_task_must_fix(ws, run.task, target, &patch_set.base, run.watch)? {
+                    Some(reason) => why += &reason,
+                    None => {
+                        return Ok(StepResult::Outcome(verify::target_failure(
+                            target, failed, "",
+                        )));
+                    }
+                }
+            }
+        }
     }
-    send_back(failed.describe("") + &list_as_addition(problems))
+    send_back(why + &list_as_addition(problems))
 }
 
 /// Decides on a patch set whose checks have passed. `changed_tests` describes the changes to tests

@@ -4,7 +4,7 @@ use orc_exec::agent::{Agent, written_proposal};
 use orc_exec::checks;
 use orc_exec::tree::{Purpose, Slot, TreeSpec};
 use orc_model::agent::Usage;
-use orc_model::error::{Code, Error, Result};
+use orc_model::error::{Error, Result};
 use orc_model::names::Oid;
 use orc_model::outcome::TaskOutcome;
 use orc_model::prompt::Earlier;
@@ -138,10 +138,7 @@ fn prepare_tree(
     }
     run.watch.stage(Stage::Setup);
     match checks::set_up(run.ws.machine()?, slot, start.repo(), run.watch)? {
-        Some(failed) => Err(Error::failed(
-            Code::Setup,
-            failed.describe(" as the tree's setup"),
-        )),
+        Some(failed) => Err(crate::denials::explain(&run.ws.store, failed.setup_error())),
         None => Ok(()),
     }
 }

@@ -51,6 +51,9 @@ pub(super) fn judge_test(
     if let Some(fails_anyway) =
         verify::verify(run.ws, &without_test, Reuse::Any, run.watch)?.failure()
     {
+        if let Some(error) = crate::denials::check_error(&run.ws.store, fails_anyway, "")? {
+            return Ok(TaskOutcome::of_error(&error, Reason::Denied));
+        }
         return Ok(verify::target_failure(&start.target, fails_anyway, ""));
     }
 

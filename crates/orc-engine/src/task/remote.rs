@@ -3,7 +3,7 @@
 
 use std::ops::ControlFlow;
 
-use orc_exec::agent::{Agent, Assignment, OutputSink};
+use orc_exec::agent::{Agent, AgentExit, Assignment, OutputSink};
 use orc_exec::runner::nomad::Nomad;
 use orc_exec::runner::order::{AttemptOrder, Attempted, Order, Outcome, TREE};
 use orc_exec::tree::Snapshot;
@@ -139,7 +139,16 @@ fn run_worker(
     };
     agent_run.record(run.ws, run.watch, |output| {
         *answer = follow(job, &order, output, worker.bd, run.watch)?;
-        Ok(answer.as_ref().map_or(End::Cancelled, |answer| answer.end))
+        Ok(match answer {
+            Some(answer) => AgentExit {
+                end: answer.end,
+                denials: answer.denials.clone(),
+            },
+            None => AgentExit {
+                end: End::Cancelled,
+                denials: Vec::new(),
+            },
+        })
     })
 }
 
@@ -147,6 +156,7 @@ fn run_worker(
 fn answer_without_work(start: &StartPoint, checkout: &FirstCheckout) -> Attempted {
     Attempted {
         end: End::Cancelled,
+        denials: Vec::new(),
         base: start.base.clone(),
         start: checkout.commit.clone(),
         snapshot: Snapshot::default(),

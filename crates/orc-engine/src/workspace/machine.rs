@@ -48,6 +48,7 @@ impl Workspace {
         if let Some(machine) = self.machine.get() {
             return Ok(machine);
         }
+        let store = Arc::clone(&self.store);
         let machine = Machine {
             host: Arc::clone(&self.host),
             config: Arc::clone(&self.config),
@@ -55,6 +56,9 @@ impl Workspace {
             repos: Arc::clone(&self.repos),
             records_dir: self.store.dir().into(),
             pool: self.pool()?,
+            denial_sink: Box::new(move |subject, job| {
+                store.write(|db| db.record_denials(subject, job))
+            }),
             sandbox: self.sandbox().cloned(),
         };
         Ok(self.machine.get_or_init(|| machine))

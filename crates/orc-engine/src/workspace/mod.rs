@@ -18,6 +18,7 @@ mod moved;
 mod place;
 mod reload;
 mod repos;
+mod rewrite;
 mod runner_state;
 mod same_suites;
 mod select;

@@ -45,7 +45,21 @@ impl Workspace {
 
     /// Records that the user accepts `orc.toml` as it was when the workspace was opened.
     pub fn trust_config(&self) -> Result<()> {
-        let record = trust_record(&self.host, self.root(), &self.config)?;
+        self.trust_text(&self.config.source)
+    }
+
+    /// Carries the user's trust in a tracked `orc.toml` over to `text`, which is their own edit of
+    /// it. It fails if they have not accepted the file as it is.
+    pub(super) fn trust_edited_config(&self, text: &str) -> Result<()> {
+        refuse_untrusted(&self.host, self.root(), &self.config)?;
+        if !comes_from_git(&self.host, self.root(), &self.config) {
+            return Ok(());
+        }
+        self.trust_text(text)
+    }
+
+    fn trust_text(&self, text: &str) -> Result<()> {
+        let record = trust_record(&self.host, self.root(), text)?;
         files::write(&record, format!("{}\n", self.root().join(CONFIG).display()))
     }
 }
@@ -53,12 +67,10 @@ impl Workspace {
 /// Fails if the `orc.toml` at `root` loosens the sandbox, is tracked, and has not been accepted.
 pub(crate) fn refuse_untrusted(host: &Arc<Host>, root: &Path, config: &Config) -> Result<()> {
     let path = root.join(CONFIG);
-    if config.loosening.is_empty() || trust_record(host, root, config)?.exists() {
+    if config.loosening.is_empty() || trust_record(host, root, &config.source)?.exists() {
         return Ok(());
     }
-    // A symlink also counts as the file that it leads to.
-    let target = path.canonicalize().unwrap_or_default();
-    if !is_tracked(host, &target, config) && !is_tracked(host, &path, config) {
+    if !comes_from_git(host, root, config) {
         return Ok(());
     }
     let mut message = format!(
@@ -75,9 +87,17 @@ pub(crate) fn refuse_untrusted(host: &Arc<Host>, root: &Path, config: &Config) -
 /// Returns the file whose existence says that the user has accepted this content at this root.
 ///
 /// It is in the user's own state folder, where neither a repo nor a worker can put one.
-fn trust_record(host: &Host, root: &Path, config: &Config) -> Result<PathBuf> {
-    let digest = Sha256::digest(format!("{}\0{}", root.display(), config.source));
+fn trust_record(host: &Host, root: &Path, text: &str) -> Result<PathBuf> {
+    let digest = Sha256::digest(format!("{}\0{text}", root.display()));
     Ok(host.state_home()?.join("trusted").join(hex::encode(digest)))
+}
+
+/// Returns whether git tracks the `orc.toml` at `root`. A symlink also counts as the file that it
+/// leads to.
+fn comes_from_git(host: &Arc<Host>, root: &Path, config: &Config) -> bool {
+    let path = root.join(CONFIG);
+    let target = path.canonicalize().unwrap_or_default();
+    is_tracked(host, &target, config) || is_tracked(host, &path, config)
 }
 
 /// Returns whether the nearest repo above `path` tracks it.

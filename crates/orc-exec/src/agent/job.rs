@@ -6,11 +6,14 @@ use std::time::Duration;
 
 use orc_model::agent::Dialect;
 use orc_model::error::Result;
+use orc_model::sandbox::{Connection, ConnectionOutcome, Denial};
 use orc_sys::process::{End, Job, Program, Stream};
 use orc_sys::progress::Watch;
+use orc_sys::proxy::ConnectionLog;
 
 use super::{Agent, Assignment, EarlierState, Home, Launch};
 use crate::bd_channel::BdAnswerer;
+use crate::denials::DenialFinder;
 use crate::machine::Machine;
 use crate::tree::Slot;
 
@@ -45,17 +48,29 @@ pub struct AgentHost<'a> {
     pub on_end: &'a dyn Fn(),
 }
 
+/// How an agent's process has ended.
+pub struct AgentExit {
+    pub end: End,
+    pub denials: Vec<Denial>,
+}
+
 impl AgentJob<'_> {
     /// Runs the agent to its end, and returns how the process ended.
     ///
     /// Meanwhile it answers the agent's `bd` calls. A login token that the agent refreshes is
     /// written back to the user's own folder.
-    pub fn run(mut self, machine: &Machine, host: AgentHost, watch: Watch) -> Result<End> {
+    pub fn run(mut self, machine: &Machine, host: AgentHost, watch: Watch) -> Result<AgentExit> {
         let (prompt, channel) =
             self.assignment
                 .install(machine.host(), self.agent, self.slot, &mut self.program)?;
         let home = self.prepare_home_and_arguments(machine)?;
+        let connections = ConnectionLog::default();
+        let mut finder = DenialFinder::new(machine.host(), self.slot, &self.program);
+        if self.agent.dialect != Dialect::Plain {
+            finder.expect_json();
+        }
         let job = Job {
+            connections: Some(&connections),
             cancel: Some(watch.cancel),
             stdin: Some(prompt),
             busy: Some(self.slot.busy()),
@@ -69,6 +84,7 @@ impl AgentJob<'_> {
                     // A failure here is reported when the login is written back.
                     let _ = home.sync_credentials();
                 }
+                finder.push(bytes);
                 (host.output)(stream, bytes)
             });
             (host.on_end)();
@@ -79,7 +95,14 @@ impl AgentJob<'_> {
                 "the agent's refreshed login could not be kept: {error}"
             ));
         }
-        end
+        let connections = connections.all();
+        let mut denials = finder.finish(&connections);
+        if needs_refused_hosts_itself(machine, self.agent, &connections) {
+            for denial in denials.iter_mut().filter(|it| it.endpoint().is_some()) {
+                denial.agent = Some(self.agent.name.clone());
+            }
+        }
+        Ok(AgentExit { end: end?, denials })
     }
 
     /// Fills the agent's private state folder, and gives the program its command line and access to
@@ -107,4 +130,21 @@ impl AgentJob<'_> {
         home.apply(&mut self.program);
         Ok(home)
     }
+}
+
+/// Tells whether a refused host may be that of the agent's model, which no check should get.
+///
+/// orc knows nothing of a custom agent's hosts. A built-in agent that has reached some host has found
+/// its model, so the others were for the commands that it ran.
+fn needs_refused_hosts_itself(
+    machine: &Machine,
+    agent: &Agent,
+    connections: &[Connection],
+) -> bool {
+    if agent.dialect == Dialect::Plain {
+        // The shell command of a fan-out is no configured agent.
+        return machine.config.agents.contains_key(&agent.name);
+    }
+    let is_allowed = |it: &Connection| matches!(it.outcome, ConnectionOutcome::Allowed { .. });
+    !connections.iter().any(is_allowed)
 }

@@ -16,4 +16,4 @@ pub use self::assignment::{Assignment, written_proposal};
 pub use self::built_in::{BUILT_IN, Launch};
 pub use self::definition::Agent;
 pub use self::home::{EarlierState, Home};
-pub use self::job::{AgentHost, AgentJob, OutputSink};
+pub use self::job::{AgentExit, AgentHost, AgentJob, OutputSink};

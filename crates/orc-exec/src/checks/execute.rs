@@ -7,7 +7,7 @@ use orc_git::Repo;
 use orc_model::config::CommandLine;
 use orc_model::error::{Error, Result};
 use orc_model::records::{CheckEnd, CheckResult};
-use orc_model::sandbox::Denial;
+use orc_model::sandbox::JobDenials;
 use orc_model::test_results::TestReport;
 use orc_sys::files;
 use orc_sys::log::Log;
@@ -15,6 +15,7 @@ use orc_sys::process::{End, Job, Program};
 use orc_sys::progress::Watch;
 use orc_sys::proxy::ConnectionLog;
 
+use crate::denials::DenialFinder;
 use crate::machine::{Machine, log_path};
 use crate::tree::{Access, Slot};
 
@@ -69,6 +70,7 @@ pub(super) fn execute_and_read(
     let timeout = machine.config.run.timeout;
     let began = Instant::now();
     let connections = ConnectionLog::default();
+    let mut finder = DenialFinder::new(machine.host(), slot, &program);
     let job = Job {
         connections: Some(&connections),
         cancel: Some(watch.cancel),
@@ -78,11 +80,15 @@ pub(super) fn execute_and_read(
     };
     let end = job.run(machine.host(), |_, bytes| {
         log.push(bytes);
+        finder.push(bytes);
         read(bytes);
         ControlFlow::Continue(())
     })?;
     let passed = end == End::Exited(0);
     let excerpt = log.last(EXCERPT);
+    let connections = connections.all();
+    let refused = JobDenials::of_command(&command.to_string(), passed, finder.finish(&connections));
+    log.push_remark(&refused.log_lines());
     log.finish()?;
 
     // A full disk is no fault of the change, and no worker could fix it.
@@ -96,7 +102,7 @@ pub(super) fn execute_and_read(
             limit: timeout.to_string(),
         },
     };
-    let connections = connections.all();
+    machine.record_denials(watch.subject(), &refused)?;
     Ok(CheckResult {
         command: command.to_string(),
         passed,
@@ -106,10 +112,7 @@ pub(super) fn execute_and_read(
         end,
         seconds: began.elapsed().as_secs_f64(),
         output: if passed { String::new() } else { excerpt },
-        denials: connections
-            .iter()
-            .filter_map(Denial::of_connection)
-            .collect(),
+        denials: refused.denials,
         connections,
         log: path,
         report: TestReport::NoRunner,

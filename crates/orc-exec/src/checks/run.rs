@@ -80,6 +80,7 @@ pub fn run_all(
         } else {
             result = execute(machine, &slot, program, command, watch)?;
         }
+        services.add_denials(machine, &mut result, watch)?;
         if result.passed {
             fail_if_files_changed(&mut result, &slot, subject)?;
         }

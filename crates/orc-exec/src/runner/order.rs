@@ -2,6 +2,7 @@
 
 use orc_model::names::{Branch, Oid, RepoName};
 use orc_model::records::CheckResult;
+use orc_model::sandbox::Denial;
 use orc_model::test_results::{TestReport, TestSelection};
 use orc_model::unfinished::Unfinished;
 use orc_sys::process::End;
@@ -66,6 +67,8 @@ pub struct Checked {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Attempted {
     pub end: End,
+    /// What the sandbox has refused the worker.
+    pub denials: Vec<Denial>,
     /// The base in the order, repeated because the orc process that sent it may have died since.
     pub base: Oid,
     pub start: Oid,

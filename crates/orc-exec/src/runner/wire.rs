@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use orc_model::error::{Error, Result};
 use orc_model::names::{Oid, RepoName};
+use orc_model::sandbox::JobDenials;
 use orc_sys::process::Stream;
 use rustls::{ClientConnection, ServerConfig, ServerConnection, StreamOwned};
 use serde::de::DeserializeOwned;
@@ -94,16 +95,25 @@ pub struct Update {
     pub call: Option<(u64, Vec<String>)>,
     /// The outcome, which is sent only with or after the last of the output.
     pub outcome: Option<Result<Outcome, Fault>>,
+    /// What the sandbox has refused `setup`, the checks and the services. It comes with the outcome.
+    pub denials: Vec<JobDenials>,
 }
 
 /// The text of an error on a node. It has no code, because even a full disk there is no reason to
 /// stop the run.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Fault(pub String);
+pub struct Fault {
+    pub message: String,
+    /// The denials that may be its cause.
+    pub denials: Option<Box<JobDenials>>,
+}
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        Self(error.in_full())
+        Self {
+            message: error.in_full(),
+            denials: error.denials,
+        }
     }
 }
 

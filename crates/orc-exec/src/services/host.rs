@@ -12,6 +12,7 @@ use orc_sys::process::{Program, ServiceClient};
 use orc_sys::progress::Watch;
 
 use super::boot::{Boot, NotUp, Startup};
+use super::denials;
 use super::env_dir::EnvDir;
 use super::logs::{combined_log, last_lines};
 use super::plan::repo_of;
@@ -19,6 +20,7 @@ use super::probe;
 use super::probe::Probe;
 use super::state::{Health, ServiceState, State};
 use crate::checks::EXCERPT;
+use crate::denials::DenialFinder;
 use crate::machine::{Machine, log_path};
 use crate::tree::{Access, Slot};
 
@@ -46,27 +48,37 @@ pub(super) fn start(
         .sort_by_key(|service| launcher.position(service).unwrap_or(usize::MAX));
     state.boot_log.push_str(&combined_log(&state.services));
 
+    denials::record(boot.machine, &state.services, boot.watch)?;
     let Some(service) = failed else {
         return Ok(Startup::Ready(()));
     };
-    let log = service.log.unwrap_or_default();
+    let log = service.log.clone().unwrap_or_default();
+    let output = last_lines(&log, EXCERPT);
+    let connections = denials::refused_connections(&log);
+    let command = state.definitions[&service.name].command.as_ref();
+    let argv = command.map(|command| command.argv(&[])).unwrap_or_default();
+    let program = service_program(boot.machine, boot.slot, state, &service, argv)?;
+    let mut finder = DenialFinder::new(boot.machine.host(), boot.slot, &program);
+    finder.push(output.as_bytes());
     let result = CheckResult {
         command: format!("service {}", service.name),
         passed: false,
         flaky: false,
         failed_tests: Vec::new(),
         flaky_tests: Vec::new(),
-        denials: Vec::new(),
-        connections: Vec::new(),
+        denials: finder.finish(&connections),
+        connections,
         end: CheckEnd::ServiceFailed(service.detail),
         seconds: began.elapsed().as_secs_f64(),
-        output: last_lines(&log, EXCERPT),
+        output,
         log: log
             .strip_prefix(boot.machine.records_dir())
             .unwrap_or(&log)
             .into(),
         report: TestReport::NoRunner,
     };
+    boot.machine
+        .record_denials(boot.watch.subject(), &result.job_denials())?;
     Ok(Startup::Failed(NotUp {
         repo: Some(service.repo),
         result,
@@ -237,7 +249,7 @@ pub(super) fn update_health(
             Probe::NotReady(detail) => state.services[index].set_health(Health::Failed, detail),
         }
     }
-    Ok(())
+    denials::record(machine, &state.services, watch)
 }
 
 /// Tests a service in the way that its `ready` asks for, or else by connecting to its port.

@@ -8,6 +8,7 @@ mod access;
 mod boot;
 mod compose;
 mod config;
+mod denials;
 mod docker;
 mod env_dir;
 mod evidence;

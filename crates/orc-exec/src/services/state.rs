@@ -134,6 +134,11 @@ impl State {
             variables: self.variables(),
             ports: self.ports.values().copied().collect(),
             socket_folder: has_sockets.then_some(folder),
+            logs: self
+                .services
+                .iter()
+                .filter_map(|it| it.log.clone())
+                .collect(),
         }
     }
 

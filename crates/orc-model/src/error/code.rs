@@ -129,6 +129,7 @@ pub enum Code {
     Snapshot,
     TreeLost,
     Setup,
+    Denied,
     Superseded,
     Loose,
 

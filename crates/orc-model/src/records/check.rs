@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::error::{Code, Error};
 use crate::names::RepoName;
-use crate::sandbox::{Connection, Denial};
+use crate::sandbox::{Connection, Denial, JobDenials, describe_denials};
 use crate::suggest;
 use crate::test_results::TestReport;
 
@@ -46,8 +47,46 @@ pub struct CheckResult {
 }
 
 impl CheckResult {
-    /// Describes the failure in a sentence that names `place`, followed by the end of the output.
+    /// Describes the failure in a sentence that names `place`, followed by the end of the output,
+    /// and by what the sandbox has refused it.
     pub fn describe(&self, place: &str) -> String {
+        let mut text = self.describe_without_denials(place);
+        if !self.denials.is_empty() {
+            text += &format!("\nnote: while it ran, {}", describe_denials(&self.denials));
+        }
+        text
+    }
+
+    /// Returns all its denials.
+    pub fn job_denials(&self) -> JobDenials {
+        JobDenials::of_command(&self.command, self.passed, self.denials.clone())
+    }
+
+    /// Returns the denials that may be why it has failed, judged by its output alone.
+    pub fn suspected_denials(&self) -> JobDenials {
+        let mut suspects = self.job_denials();
+        suspects.denials.retain(|denial| match self.end {
+            _ if self.passed => false,
+            CheckEnd::ChangedFiles { .. } | CheckEnd::BadComposeFile => false,
+            // The output is then that of the failed tests, which say what has stopped them.
+            _ if !self.failed_tests.is_empty() => denial.shows_in(&self.output),
+            _ => denial.may_explain(&self.output),
+        });
+        suspects
+    }
+
+    /// Returns the error for its failure in `place`, of which `denied` is the cause.
+    pub fn denied_error(&self, place: &str, denied: JobDenials) -> Error {
+        Error::denied(&self.describe_without_denials(place), denied)
+    }
+
+    /// Returns the error for a `setup` that has failed in a worker's tree.
+    pub fn setup_error(&self) -> Error {
+        let message = self.describe_without_denials(" as the tree's setup");
+        Error::failed(Code::Setup, message).with_denials(self.suspected_denials())
+    }
+
+    fn describe_without_denials(&self, place: &str) -> String {
         let mut text = format!("`{}` failed{place} ({})", self.command, self.end);
         if !self.failed_tests.is_empty() {
             let named = self.failed_tests.iter().take(MAX_TESTS_IN_HEADLINE);

@@ -47,6 +47,8 @@ pub enum EventKind {
     Red,
     /// The checks ran on a patch set.
     Checks,
+    /// The sandbox refused a job something.
+    Denied,
     /// A decision was made on a patch set.
     Decision,
     /// A task entered the landing queue.

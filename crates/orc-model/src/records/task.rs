@@ -8,6 +8,7 @@ use strum::{Display, EnumString};
 
 use crate::agent::Usage;
 use crate::names::{Branch, FlowId, PatchSetId, RepoName, TaskId};
+use crate::sandbox::{DenialRecord, JobDenials};
 use crate::task::State;
 use crate::task_kind::TaskKind;
 
@@ -41,6 +42,11 @@ pub struct Task {
     pub usage: Usage,
     /// Its latest work.
     pub patch_set: Option<PatchSetId>,
+    /// What the sandbox has refused its jobs.
+    pub denials: Vec<DenialRecord>,
+    /// The denials that it waits for, if it is held for any.
+    #[serde(skip)]
+    pub denied: Option<JobDenials>,
     /// Whether a dependency or its parent keeps it from starting.
     #[serde(skip)]
     pub waiting: bool,

@@ -66,18 +66,22 @@ impl Denial {
     /// Returns the denial of `endpoint`. Returns `None` if no host could have that name, since a
     /// job can ask for any text, such as a wildcard.
     pub fn of_endpoint(endpoint: &Endpoint) -> Option<Self> {
-        let text = match endpoint.port {
-            0 => endpoint.host.clone(),
-            _ => endpoint.to_string(),
-        };
-        match text.parse().ok()? {
-            rule @ HostRule::LocalPort(_) if endpoint.is_localhost() => {
-                Some(Self::new(DenialKind::Port, rule.to_string()))
-            }
-            HostRule::Host { host, port } if host == endpoint.host && text != "open" => {
-                let rule = HostRule::Host { host, port };
-                Some(Self::new(DenialKind::Host, rule.to_string()))
-            }
+        let rule = HostRule::allowing(endpoint);
+        let name = rule.to_string();
+        // The setting reads a number as a local port, and `open` as no limit at all.
+        if !endpoint.has_valid_host() || name.parse().as_ref() != Ok(&rule) || name == "open" {
+            return None;
+        }
+        Some(match rule {
+            HostRule::LocalPort(_) => Self::new(DenialKind::Port, name),
+            _ => Self::new(DenialKind::Host, name),
+        })
+    }
+
+    /// Returns the host or the port that was refused. A host without a port gets that of HTTPS.
+    pub fn endpoint(&self) -> Option<Endpoint> {
+        match self.kind {
+            DenialKind::Host | DenialKind::Port => Endpoint::of_authority(&self.name, 443),
             _ => None,
         }
     }
@@ -90,8 +94,9 @@ impl Denial {
             ConnectionOutcome::Refused => Self::of_endpoint(endpoint),
             ConnectionOutcome::RefusedAddress(address) => {
                 let name = Self::of_endpoint(endpoint)?.name;
-                let mut denial =
-                    Self::of_endpoint(&Endpoint::new(&address.to_string(), endpoint.port))?;
+                let resolved = Endpoint::new(&address.to_string(), endpoint.port);
+                let mut denial = Self::of_endpoint(&resolved)?;
+                denial.name = HostRule::from(resolved).to_string();
                 denial.warning = Some(format!(
                     "`{name}` resolves to this address, which allowing a name does not allow"
                 ));
@@ -233,7 +238,7 @@ mod tests {
     #[test]
     fn a_job_cannot_have_orc_suggest_more_than_one_host() {
         let name = |host, port| Denial::of_endpoint(&Endpoint::new(host, port)).map(|it| it.name);
-        assert_eq!(name("Example.com", 443).unwrap(), "example.com:443");
+        assert_eq!(name("Example.com", 8443).unwrap(), "example.com:8443");
         assert_eq!(name("example.com", 0).unwrap(), "example.com");
         assert_eq!(name("127.0.0.1", 5432).unwrap(), "localhost:5432");
         for (host, port) in [("*.com", 443), ("open", 0), ("22", 0), ("a b", 80)] {

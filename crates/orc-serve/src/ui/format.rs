@@ -51,6 +51,9 @@ pub fn remedy(reason: Reason) -> &'static str {
         Reason::Conflict => "Retry, and a worker redoes the change on the new base.",
         Reason::Timeout => "Retry, perhaps with a longer `run.timeout`.",
         Reason::Target => "Fix the checks on the target branch, or retry if this task fixes them.",
+        Reason::Denied => {
+            "If the job should have that, run the `orc allow` command that is named here."
+        }
         Reason::Sync | Reason::Setup | Reason::Gate => "Fix the cause, then retry.",
         Reason::Dependency => "Retry the task that was rejected or given up, or close this one.",
         Reason::Tracker => "Reopen it in the tracker, or retry to take it over.",

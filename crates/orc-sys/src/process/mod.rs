@@ -25,3 +25,4 @@ pub use self::open_files::allow_open_files;
 pub use self::program::{Input, Output, Program};
 pub use self::running::{End, Stream};
 pub use self::service_client::ServiceClient;
+pub use self::service_protocol::refusals_file;

@@ -12,14 +12,16 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use orc_model::error::Result;
+use orc_model::sandbox::{Denial, JobDenials};
 
 use super::service_ports::{Audience, Importer, SocketFolder};
-use super::service_protocol::{Reply, Request, Service};
-use super::{Cancel, End, Job, Program, ports};
+use super::service_protocol::{Reply, Request, Service, refusals_file};
+use super::{Cancel, End, Job, Program, Stream, ports};
 use crate::files::{self, IoContext, Lock};
 use crate::host::Host;
 use crate::log::Log;
 use crate::progress::Watch;
+use crate::proxy::ConnectionLog;
 
 /// The first argument that makes the `orc` binary a service host. The second is its keep-alive
 /// file.
@@ -30,6 +32,9 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Every job has a deadline, so a service gets one that never comes.
 const FOREVER: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+
+/// How often the hosts that a service was refused are added to its log.
+const DENIALS_INTERVAL: Duration = Duration::from_secs(1);
 
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -171,15 +176,30 @@ fn start(host: Host, service: Service) -> Result<RunningService> {
 /// Runs a service until it exits or `cancel` stops it, and writes its output to its log.
 fn run(host: &Host, service: Service, cancel: &Cancel) -> Result<End> {
     let mut log = Log::create(&service.log, Watch::new(cancel, &|_| {}))?;
+    let connections = ConnectionLog::with_refusals_file(refusals_file(&service.log));
+    let mut logged_count = 0;
+    let mut log_new_denials = |log: &mut Log| {
+        let all = connections.all();
+        let new = all[logged_count..].iter().filter_map(Denial::of_connection);
+        log.push_remark(&JobDenials::new("a service", true, new.collect()).log_lines());
+        logged_count = all.len();
+    };
     let job = Job {
+        connections: Some(&connections),
+        tick: Some(DENIALS_INTERVAL),
         cancel: Some(cancel),
         busy: Some(service.busy),
         ..Job::new(service.program.into(), FOREVER)
     };
-    let end = job.run(host, |_, bytes| {
-        log.push(bytes);
+    let end = job.run(host, |stream, bytes| {
+        if stream == Stream::Tick {
+            log_new_denials(&mut log);
+        } else {
+            log.push(bytes);
+        }
         ControlFlow::Continue(())
     })?;
+    log_new_denials(&mut log);
     log.finish()?;
     Ok(end)
 }

@@ -1,7 +1,7 @@
 //! The messages between orc and the service host, each of which is one line of JSON.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -39,6 +39,12 @@ pub(super) struct Service {
     pub busy: PathBuf,
     /// The file that says how the service ended, if it ends by itself.
     pub end_file: PathBuf,
+}
+
+/// Returns the file in which the service host keeps the refused connections of the service with
+/// this `log`.
+pub fn refusals_file(log: &Path) -> PathBuf {
+    log.with_extension("refused.json")
 }
 
 /// A [`Program`] in a form that JSON can carry, where the keys of a map must be text.

@@ -6,6 +6,7 @@ mod kernel;
 mod landlock;
 #[cfg(target_os = "linux")]
 pub(crate) mod namespaces;
+mod queries;
 mod resolve;
 mod rules;
 mod settings;
@@ -17,7 +18,7 @@ pub use self::kernel::{Isolation, Support, unavailable};
 #[cfg(target_os = "linux")]
 pub use self::landlock::{confined, support};
 pub use self::rules::{Rules, Services};
-pub use self::settings::Sandbox;
+pub use self::settings::{Sandbox, expand};
 pub use self::temp_alias::temp_alias;
 #[cfg(not(target_os = "linux"))]
 pub use self::unsupported::{confined, support};

@@ -176,7 +176,7 @@ fn expand_all(host: &Host, root: &Path, paths: &[String]) -> Vec<PathBuf> {
 
 /// Resolves a configured path, which may begin with `~` or a variable. Returns `None` if that has
 /// no value.
-fn expand(host: &Host, root: &Path, path: &str) -> Option<PathBuf> {
+pub fn expand(host: &Host, root: &Path, path: &str) -> Option<PathBuf> {
     let (first, rest) = path.split_once('/').unwrap_or((path, ""));
     let start = if first == "~" {
         host.home()?

@@ -118,6 +118,7 @@ impl<'a> QueueRun<'a, '_> {
         let target = Target::of_task(self.ws, self.repo, first, flow, self.watch.cancel)?;
         let destination = self.destination(&target, first, flow)?;
         let from = target.synced(Signature::User)?;
+        let tip = from.commit.clone();
         let Some(candidate) = self.stack_batch(queue, &target, from)? else {
             return Ok(());
         };
@@ -142,7 +143,19 @@ impl<'a> QueueRun<'a, '_> {
         match evaluation? {
             Evaluation::Cleared(cleared) => self.land(queue, cleared),
             Evaluation::Failed(failure) => match queue.failed(failure.target_fails_too()) {
-                Some(culprit) => blame(self.ws, &culprit, &target, &failure, self.report),
+                Some(culprit) => {
+                    let blamed = blame(
+                        self.ws,
+                        &culprit,
+                        &target,
+                        &failure,
+                        &tip,
+                        self.report,
+                        watch,
+                    );
+                    watch.over();
+                    blamed
+                }
                 None => Ok(()),
             },
         }
@@ -231,7 +244,13 @@ impl<'a> QueueRun<'a, '_> {
         if let Some(commit) = self.commits.get(&key) {
             return Ok(Applied::Commit(commit.clone()));
         }
-        let applied = commit::apply(self.ws, queued, target, parent, self.watch)?;
+        let applied = match commit::apply(self.ws, queued, target, parent, self.watch) {
+            // What a hook was refused for this task, it may not need for the others.
+            Err(error) if error.code == Code::Denied => {
+                Applied::Refused(TaskOutcome::of_error(&error, Reason::Denied))
+            }
+            result => result?,
+        };
         if let Applied::Commit(commit) = &applied {
             self.commits.insert(key, commit.clone());
         }

@@ -2,10 +2,14 @@
 
 use orc_model::error::Result;
 use orc_model::evidence::{Evidence, Finding, Ruling};
+use orc_model::names::Oid;
 use orc_model::outcome::TaskOutcome;
+use orc_model::records::CheckResult;
 use orc_model::task::Reason;
+use orc_sys::progress::Watch;
 
 use super::queued_task::QueuedTask;
+use crate::blame::why_task_must_fix;
 use crate::gate::checks::{Cause, Failure};
 use crate::targets::Target;
 use crate::verify;
@@ -16,21 +20,34 @@ use crate::workspace::Workspace;
 pub type Report<'a> = &'a mut dyn FnMut(&QueuedTask, TaskOutcome) -> Result<()>;
 
 /// Reports the outcome of a task that has failed alone at the gate. It is sent back for a failed
-/// check, unless the target fails without it too.
+/// check, unless that fails of a denial, or fails without it on the target, which is at `tip`.
 pub(super) fn blame(
     ws: &Workspace,
     culprit: &QueuedTask,
     target: &Target,
     failure: &Failure,
+    tip: &Oid,
     report: Report,
+    watch: Watch,
 ) -> Result<()> {
     let place = failure.place(Some(&target.repo.name));
+    let sent_back = |failed: &CheckResult, addition: &str| {
+        let why = failed.describe(&format!("{place} once merged with `{}`", target.branch));
+        TaskOutcome::sent_back(
+            &culprit.shipped.patch_set().id,
+            Reason::Checks,
+            why + addition,
+        )
+    };
     match &failure.cause {
-        Cause::Target(failed) => report(culprit, verify::target_failure(target, failed, &place)),
-        Cause::Check(failed) => {
-            let why = failed.describe(&format!("{place} once merged with `{}`", target.branch));
-            let id = &culprit.shipped.patch_set().id;
-            report(culprit, TaskOutcome::sent_back(id, Reason::Checks, why))
+        Cause::Check(failed) => report(culprit, sent_back(failed, "")),
+        Cause::Target(failed) => match why_task_must_fix(ws, &culprit.task, target, tip, watch)? {
+            Some(reason) => report(culprit, sent_back(failed, &reason)),
+            None => report(culprit, verify::target_failure(target, failed, &place)),
+        },
+        Cause::Denied(failed, denied) => {
+            let error = failed.denied_error(&place, denied.clone());
+            report(culprit, TaskOutcome::of_error(&error, Reason::Denied))
         }
         Cause::Findings {
             evidence,

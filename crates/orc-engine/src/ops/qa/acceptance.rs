@@ -127,6 +127,18 @@ impl AcceptanceTest<'_> {
     }
 }
 
+/// Reads the agent's findings. They are not used if a criterion has failed of something that the
+/// sandbox refused, since that says nothing about the flow.
 fn parse_findings(answer: Answer) -> Result<Vec<CriterionResult>, String> {
-    serde_json::from_str(&answer.notes).map_err(|_| "the QA agent gave no list of findings".into())
+    let findings: Vec<CriterionResult> =
+        serde_json::from_str(&answer.notes).map_err(|_| "the QA agent gave no list of findings")?;
+    for finding in findings.iter().filter(|finding| !finding.passed) {
+        let evidence = plain(&finding.evidence);
+        if answer.denials.iter().any(|it| it.is_named_in(&evidence)) {
+            return Err(format!(
+                "the QA agent could not test a criterion: {evidence}"
+            ));
+        }
+    }
+    Ok(findings)
 }

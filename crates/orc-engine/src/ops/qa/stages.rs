@@ -15,6 +15,7 @@ use super::history;
 use super::report::{Kind, Request, Step};
 use crate::verify::Reuse;
 use crate::workspace::Workspace;
+use crate::{blame, denials};
 use crate::{targets, verify};
 
 /// One run of QA, with the steps that it has taken so far.
@@ -102,6 +103,10 @@ impl<'a> QaRun<'a> {
             let needs = targets::needs(self.ws, repo, Some(self.flow), self.watch.cancel)?;
             let subject = Subject::change(repo, &part.base, &part.start, commit, &needs);
             let run = verify::verify(self.ws, &subject, Reuse::Passes, self.watch)?;
+            let place = format!(" in `{}`", repo.name);
+            if let Some(error) = blame::denied_error(self.ws, &subject, &run, &place, self.watch)? {
+                return Err(error);
+            }
             for result in &run.results {
                 self.add_step(Kind::Check, Some(&repo.name), result)?;
             }
@@ -131,12 +136,18 @@ impl<'a> QaRun<'a> {
     }
 
     /// Adds the step for a command that has run, and copies its log into the evidence.
+    ///
+    /// A failure that the sandbox has caused is an error, since it is no verdict on the flow and no
+    /// fixer could help.
     fn add_step(
         &mut self,
         kind: Kind,
         repo: Option<&RepoName>,
         result: &CheckResult,
     ) -> Result<()> {
+        if let Some(error) = denials::check_error(&self.ws.store, result, "")? {
+            return Err(error);
+        }
         let log_name = format!("{}-{kind}.log", self.steps.len() + 1);
         let log_repo = if kind == Kind::Check { repo } else { None };
         let log = self.evidence.keep(log_repo, &log_name, &result.log)?;

@@ -106,7 +106,9 @@ impl StoppedTask {
             Some(Reason::Dependency) => Retry::WaitsForDependency,
             Some(Reason::Decision) => Retry::WaitsForDecision,
             // Only orc's own steps have failed, so finished work stays finished.
-            Some(Reason::Gate | Reason::Setup | Reason::Sync) if self.next_step == Step::Check => {
+            Some(Reason::Gate | Reason::Setup | Reason::Sync | Reason::Denied)
+                if self.next_step == Step::Check =>
+            {
                 if self.is_approved {
                     Retry::BackToGate
                 } else {
@@ -146,7 +148,7 @@ mod tests {
 
     #[test]
     fn finished_work_is_kept_when_only_a_step_of_orc_failed() {
-        for reason in [Reason::Gate, Reason::Setup, Reason::Sync] {
+        for reason in [Reason::Gate, Reason::Setup, Reason::Sync, Reason::Denied] {
             assert_eq!(approved(reason).retry(), Retry::BackToGate);
             let undecided = StoppedTask {
                 is_approved: false,

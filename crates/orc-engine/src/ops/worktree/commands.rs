@@ -3,16 +3,19 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
+use orc_exec::denials::DenialFinder;
 use orc_exec::tree::{Access, Slot};
 use orc_model::commit_message::agent_title;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Oid, WorktreeId};
 use orc_model::records::Worktree;
+use orc_model::sandbox::{Denial, JobDenials, describe_denials};
 use orc_model::task::valid_title;
 use orc_model::text::headline;
 use orc_store::{Db, NewTask};
 use orc_sys::process::{End, Job, Stream};
 use orc_sys::progress::Watch;
+use orc_sys::proxy::ConnectionLog;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -38,6 +41,8 @@ pub struct Ran {
     pub stdout: String,
     pub stderr: String,
     pub truncated: bool,
+    /// What the sandbox refused it. Only a person can allow that.
+    pub denials: Vec<Denial>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -79,7 +84,10 @@ impl Client {
             watch,
         )?;
         if ran.exit_code != Some(0) {
-            let message = format!("the commit failed: {}", ran.stderr.trim());
+            let mut message = format!("the commit failed: {}", ran.stderr.trim());
+            if !ran.denials.is_empty() {
+                message += &format!("\nnote: while it ran, {}", describe_denials(&ran.denials));
+            }
             return Err(Error::failed(Code::Commit, message)
                 .hint("fix that, or skip the commit, as `submit_patch_set` needs none"));
         }
@@ -102,7 +110,10 @@ impl Client {
         watch: Watch,
     ) -> Result<Ran> {
         let program = slot.program(self.ws.repo(&worktree.repo)?, argv, Access::Write)?;
+        let connections = ConnectionLog::default();
+        let mut finder = DenialFinder::new(self.ws.host(), slot, &program);
         let job = Job {
+            connections: Some(&connections),
             cancel: Some(watch.cancel),
             busy: Some(slot.busy()),
             ..Job::new(program, deadline)
@@ -110,6 +121,7 @@ impl Client {
         let mut stdout = CappedOutput::default();
         let mut stderr = CappedOutput::default();
         let end = job.run(self.ws.host(), |stream, bytes| {
+            finder.push(bytes);
             if stream == Stream::Stdout {
                 stdout.push(bytes);
             } else {
@@ -122,7 +134,13 @@ impl Client {
             End::Exited(code) => Some(code),
             _ => None,
         };
+        let denials = finder.finish(&connections.all());
+        let refused = JobDenials::new("a command of the MCP client", exit_code == Some(0), denials);
+        self.ws
+            .machine()?
+            .record_denials(worktree.task.as_str(), &refused)?;
         Ok(Ran {
+            denials: refused.worth_showing(),
             exit_code,
             timed_out: exit_code.is_none(),
             stdout: stdout.text(),

@@ -137,8 +137,12 @@ pub(super) fn latest_decision(db: &Db, task: &TaskId, id: &PatchSetId) -> Result
 /// Returns the decision on the patch set, or else says what it waits for.
 pub(super) fn evaluation_of(db: &Db, task: &TaskId, id: &PatchSetId) -> Result<Evaluation> {
     let attention = db.task(task)?.state.attention;
-    let waits_for =
-        attention.filter(|attention| matches!(attention.code, Reason::Decision | Reason::Target));
+    let waits_for = attention.filter(|attention| {
+        matches!(
+            attention.code,
+            Reason::Decision | Reason::Target | Reason::Denied
+        )
+    });
     if waits_for.is_none()
         && let Some(decision) = latest_decision(db, task, id)?
     {
@@ -157,6 +161,9 @@ pub(super) fn evaluation_of(db: &Db, task: &TaskId, id: &PatchSetId) -> Result<E
     let next_step = match &waits_for {
         Some(attention) if attention.code == Reason::Target => {
             "once the target branch is fixed, call `update_worktree` and submit again".to_owned()
+        }
+        Some(attention) if attention.code == Reason::Denied => {
+            "once a person has allowed what the sandbox refused, call `evaluate` again".to_owned()
         }
         _ => format!("a person makes it with `orc decide ship|iterate|reject {id}`"),
     };

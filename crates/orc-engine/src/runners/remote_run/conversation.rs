@@ -12,6 +12,7 @@ use orc_model::error::Result;
 use orc_model::names::{RepoName, TaskId};
 use orc_model::records::EventKind;
 use orc_sys::process::{Cancel, Stream};
+use orc_sys::progress::Watch;
 
 use super::connection::{ExchangeError, interruptible};
 use super::session::Session;
@@ -114,10 +115,10 @@ impl Poller {
         session: &mut Session,
         output: OutputSink,
         bd: BdAnswerer,
-        cancel: &Cancel,
+        watch: Watch,
     ) -> Result<Outcome, ExchangeError> {
         loop {
-            if cancel.is_cancelled() || output(Stream::Tick, &[]).is_break() {
+            if watch.cancel.is_cancelled() || output(Stream::Tick, &[]).is_break() {
                 self.wants_stop = true;
             }
             let link = session.link()?;
@@ -135,6 +136,10 @@ impl Poller {
                 && !self.has_answered(number)
             {
                 self.last_reply = Some((number, bd(args)));
+            }
+            for job in &update.denials {
+                let store = &session.ws.store;
+                store.write(|db| db.record_denials(watch.subject(), job))?;
             }
             if let Some(outcome) = update.outcome {
                 return outcome.map_err(|fault| session.node_error(&fault).into());
@@ -172,7 +177,10 @@ pub fn collect(session: &mut Session) -> Result<File, ExchangeError> {
     let link = session.link()?;
     link.send(&Request::Collect)?;
     let Some(pack) = link.receive_file(folder)? else {
-        let fault = Fault("the attempt's work could not be packed".into());
+        let fault = Fault {
+            message: "the attempt's work could not be packed".into(),
+            denials: None,
+        };
         return Err(session.node_error(&fault).into());
     };
     Ok(pack)

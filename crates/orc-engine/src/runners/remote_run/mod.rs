@@ -181,7 +181,7 @@ impl<'a> RemoteRun<'a> {
                     _ => return Ok(Outcome::Stopped),
                 }
             }
-            poller.poll_to_end(session, output, bd, watch.cancel)
+            poller.poll_to_end(session, output, bd, watch)
         })?;
         let orc_wanted_stop = order.is_none() || poller.wants_stop() || watch.cancel.is_cancelled();
         if matches!(outcome, Outcome::Stopped) && !orc_wanted_stop {

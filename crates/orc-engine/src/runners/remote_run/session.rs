@@ -262,9 +262,13 @@ impl<'a> Session<'a> {
     }
 
     /// Returns the error for a failure that the node reported.
-    pub fn node_error(&self, Fault(message): &Fault) -> Error {
-        let message = format!("on {}: {message}", self.describe_node());
-        Error::failed(Code::Node, plain(&message))
+    pub fn node_error(&self, fault: &Fault) -> Error {
+        let message = format!("on {}: {}", self.describe_node(), fault.message);
+        let error = Error {
+            denials: fault.denials.clone(),
+            ..Error::failed(Code::Node, plain(&message))
+        };
+        crate::denials::explain(&self.ws.store, error)
     }
 
     /// Counts the node as lost, and returns the error to report. Its code is `node_lost` if the

@@ -74,6 +74,7 @@ pub fn commit_msg(
             return Ok(Message::Accepted(message));
         }
     }
+    first_refusal.fail_if_denied(&context.ws.store)?;
     Ok(Message::Refused(first_refusal))
 }
 

@@ -50,6 +50,7 @@ pub fn pre_commit(context: &Context, commit: &Oid) -> Result<PreCommit> {
                 report_skipped(context, &refusal)?;
                 continue;
             }
+            refusal.fail_if_denied(&context.ws.store)?;
             outcome.refusals.push(refusal);
         }
         if rewritten.is_some() {

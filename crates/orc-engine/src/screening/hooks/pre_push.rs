@@ -63,6 +63,7 @@ pub fn pre_push(ws: &Workspace, flow: &Flow, push: &Push, watch: Watch) -> Resul
             continue;
         };
         if !is_broken(context, hook, push, &remote_base, &refusal)? {
+            refusal.fail_if_denied(&ws.store)?;
             return Err(push_refused(flow, push, &refusal));
         }
         report_skipped(context, &refusal)?;

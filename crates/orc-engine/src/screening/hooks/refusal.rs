@@ -1,6 +1,11 @@
 //! Describes the failure of a hook.
 
 use orc_git::Hook;
+use orc_model::error::{Error, Result};
+use orc_model::sandbox::{Denial, JobDenials};
+use orc_store::Store;
+
+use crate::denials;
 
 /// A hook that has failed.
 #[derive(Clone, Debug)]
@@ -10,6 +15,8 @@ pub struct Refusal {
     pub(super) exit_code: Option<i32>,
     /// The end of its output, without secrets.
     pub(super) output: String,
+    /// What the sandbox has refused it.
+    pub(super) denials: Vec<Denial>,
 }
 
 impl Refusal {
@@ -25,6 +32,22 @@ impl Refusal {
             None => "no result in time".to_owned(),
         };
         format!(" ({end})\n{}", self.output).trim_end().to_owned()
+    }
+
+    /// Returns the denials that explain the failure, if any do.
+    pub(super) fn denied(&self, store: &Store) -> Result<Option<JobDenials>> {
+        let mut suspects = self.denials.clone();
+        suspects.retain(|denial| denial.may_explain(&self.output));
+        denials::confirm(store, JobDenials::new(name_of(&self.hook), false, suspects))
+    }
+
+    /// Fails with `denied` if the sandbox, and not the change, has made the hook fail.
+    pub(super) fn fail_if_denied(&self, store: &Store) -> Result<()> {
+        let Some(denied) = self.denied(store)? else {
+            return Ok(());
+        };
+        let failure = format!("{} failed{}", name_of(&self.hook), self.detail());
+        Err(Error::denied(&failure, denied))
     }
 
     /// Returns whether the hook gave no verdict: it ran out of time, or seems to lack a program,

@@ -4,14 +4,17 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use orc_exec::checks::EXCERPT;
+use orc_exec::denials::DenialFinder;
 use orc_exec::tree::{Access, Purpose, Slot, TreeSpec};
 use orc_git::{Git, Hook};
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid};
 use orc_model::patch_lint::redact;
+use orc_model::sandbox::JobDenials;
 use orc_model::text::plain;
 use orc_sys::files;
 use orc_sys::process::{End, Job};
+use orc_sys::proxy::ConnectionLog;
 
 use super::context::Context;
 use super::hook_edits::with_hooks_of_target;
@@ -121,7 +124,10 @@ impl<'a> HookTree<'a> {
             None => None,
         };
         let program = hook_program(&self.context, self.folder(), &self.slot, hook, arguments)?;
+        let connections = ConnectionLog::default();
+        let mut finder = DenialFinder::new(ws.host(), &self.slot, &program);
         let job = Job {
+            connections: Some(&connections),
             cancel: Some(watch.cancel),
             busy: Some(self.slot.busy()),
             stdin,
@@ -132,11 +138,15 @@ impl<'a> HookTree<'a> {
         // A scanner prints the secret that it has found, so the output goes to no log.
         let mut output = Vec::new();
         let end = job.run(ws.host(), |_, bytes| {
+            finder.push(bytes);
             output.extend(bytes);
             let excess = output.len().saturating_sub(KEPT_OUTPUT);
             output.drain(..excess);
             ControlFlow::Continue(())
         })?;
+        let denials = finder.finish(&connections.all());
+        let refused = JobDenials::new(name_of(hook), end == End::Exited(0), denials);
+        ws.machine()?.record_denials(watch.subject(), &refused)?;
         let exit_code = match end {
             End::Exited(0) => return Ok(None),
             End::Cancelled => return Err(Error::interrupted()),
@@ -151,6 +161,7 @@ impl<'a> HookTree<'a> {
             hook: hook.clone(),
             exit_code,
             output: redacted_excerpt(&output),
+            denials: refused.denials,
         }))
     }
 }

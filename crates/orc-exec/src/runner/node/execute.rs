@@ -9,13 +9,13 @@ use orc_model::config::Period;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::RepoName;
 use orc_sys::files;
-use orc_sys::process::{Cancel, End, Stream};
+use orc_sys::process::{Cancel, Stream};
 use orc_sys::progress::{Progress, Watch};
 
 use super::outbox::Outbox;
 use super::pruning::UNSAVED;
 use super::saved_work::SavedWork;
-use crate::agent::{Agent, AgentHost, AgentJob};
+use crate::agent::{Agent, AgentExit, AgentHost, AgentJob};
 use crate::checks::{CheckSet, Subject, Trees};
 use crate::machine::Machine;
 use crate::runner::order::{AttemptOrder, Attempted, Checked, Commits, Order, Outcome, TREE};
@@ -119,8 +119,8 @@ fn run_attempt(
         .assignment
         .prompt
         .replace(TREE, &tree.to_string_lossy());
-    let end = run_worker(machine, &order, &agent, &slot, outbox, watch)?;
-    save_work(machine, order, &slot, end, outbox)
+    let exit = run_worker(machine, &order, &agent, &slot, outbox, watch)?;
+    save_work(machine, order, &slot, exit, outbox)
 }
 
 /// Checks the order's commits out in `slot`, and runs the repo's setup command there.
@@ -139,10 +139,7 @@ fn prepare_tree(machine: &Machine, order: &AttemptOrder, slot: &Slot, watch: Wat
         needs: &resolve_repos(machine, &order.needs)?,
     })?;
     if let Some(failed) = checks::set_up(machine, slot, repo, watch)? {
-        return Err(Error::failed(
-            Code::Setup,
-            failed.describe(" as the tree's setup"),
-        ));
+        return Err(failed.setup_error());
     }
     Ok(())
 }
@@ -156,7 +153,7 @@ fn run_worker(
     slot: &Slot,
     outbox: &Outbox,
     watch: Watch,
-) -> Result<End> {
+) -> Result<AgentExit> {
     let job = AgentJob {
         agent,
         assignment: &order.assignment,
@@ -187,7 +184,7 @@ fn save_work(
     machine: &Arc<Machine>,
     order: AttemptOrder,
     slot: &Slot,
-    end: End,
+    exit: AgentExit,
     outbox: &Outbox,
 ) -> Result<Attempted> {
     let repo = machine.repo(&order.repo)?;
@@ -215,7 +212,8 @@ fn save_work(
         });
     }
     Ok(Attempted {
-        end,
+        end: exit.end,
+        denials: exit.denials,
         base,
         start: order.start,
         snapshot,

@@ -12,7 +12,7 @@ use orc_model::names::{Oid, STATE, sanitize};
 use orc_sys::host::Host;
 
 use super::pruning;
-use crate::machine::{Machine, Pool, sandbox_around};
+use crate::machine::{DenialSink, Machine, Pool, sandbox_around};
 use crate::runner::order::Order;
 use crate::runner::wire::{MirrorSpec, Setup};
 
@@ -21,7 +21,12 @@ use crate::runner::wire::{MirrorSpec, Setup};
 /// The mirror is not pruned while the returned file is open.
 ///
 /// It first prunes the node's idle and old mirrors.
-pub fn open(host: &Host, mirrors_dir: &Path, setup: &Setup) -> Result<(Machine, File)> {
+pub fn open(
+    host: &Host,
+    mirrors_dir: &Path,
+    setup: &Setup,
+    denial_sink: DenialSink,
+) -> Result<(Machine, File)> {
     let root = mirrors_dir.join(sanitize(&setup.store));
     let mut config = parse_config(&setup.config)?;
     pruning::prune(host, mirrors_dir);
@@ -55,6 +60,7 @@ pub fn open(host: &Host, mirrors_dir: &Path, setup: &Setup) -> Result<(Machine, 
         host,
         root,
         records_dir,
+        denial_sink,
     };
     Ok((machine, lock))
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use orc_model::config::Period;
+use orc_model::sandbox::JobDenials;
 use orc_sys::process::Stream;
 use parking_lot::{Condvar, Mutex};
 
@@ -40,6 +41,7 @@ struct State {
     saved_work: Option<Arc<SavedWork>>,
     /// The outcome, and when the work finished.
     outcome: Option<(Instant, Result<Outcome, Fault>)>,
+    denials: Vec<JobDenials>,
     is_done: bool,
 }
 
@@ -102,6 +104,10 @@ impl State {
             Some((_, outcome)) if next >= self.output.end() => Some(outcome.clone()),
             _ => None,
         };
+        let denials = match outcome {
+            Some(_) => self.denials.clone(),
+            None => Vec::new(),
+        };
         let call = self
             .pending_call
             .clone()
@@ -112,6 +118,7 @@ impl State {
                 next,
                 call,
                 outcome,
+                denials,
             },
             bytes,
         )
@@ -142,6 +149,10 @@ impl Outbox {
     /// Marks the job as begun. Returns `true` only to the first caller.
     pub fn try_begin(&self) -> bool {
         self.change(|state| !std::mem::replace(&mut state.has_begun, true))
+    }
+
+    pub fn add_denials(&self, job: JobDenials) {
+        self.state.lock().denials.push(job);
     }
 
     pub fn push(&self, stream: Stream, bytes: &[u8]) {

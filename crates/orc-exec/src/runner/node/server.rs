@@ -15,7 +15,7 @@ use orc_sys::process::Cancel;
 use super::environment::JobEnvironment;
 use super::outbox::Outbox;
 use super::{execute, mirror};
-use crate::machine::Machine;
+use crate::machine::{DenialSink, Machine};
 use crate::runner::order::{Order, Outcome};
 use crate::runner::wire::{self, Fault, Link, MirrorTips, Request, Setup};
 
@@ -111,8 +111,21 @@ impl Server {
     }
 
     /// Opens the mirror, and returns it with the commits that each of its repos has already.
-    fn open_mirror(&self, setup: &Setup) -> Result<(Machine, Vec<Vec<Oid>>)> {
-        let (machine, lock) = mirror::open(&self.host, &self.environment.mirrors_dir, setup)?;
+    fn open_mirror(self: &Arc<Self>, setup: &Setup) -> Result<(Machine, Vec<Vec<Oid>>)> {
+        // The outbox may come to hold the machine, which therefore must not keep the server alive.
+        let server = Arc::downgrade(self);
+        let denial_sink: DenialSink = Box::new(move |_, job| {
+            if let Some(server) = server.upgrade() {
+                server.outbox.add_denials(job.clone());
+            }
+            Ok(())
+        });
+        let (machine, lock) = mirror::open(
+            &self.host,
+            &self.environment.mirrors_dir,
+            setup,
+            denial_sink,
+        )?;
         // After a reconnect the first lock is still held, and is enough.
         let _ = self.mirror_lock.set(lock);
         let tips = mirror::tips(&machine, setup)?;

@@ -1,0 +1,93 @@
+//! Decides which of a failed job's denials count as the cause, and which the settings now allow.
+
+use std::path::Path;
+
+use orc_model::config::{Config, NetworkSetting};
+use orc_model::error::{Error, Result};
+use orc_model::records::CheckResult;
+use orc_model::sandbox::{Denial, DenialKind, HostRule, JobDenials};
+use orc_store::Store;
+use orc_sys::sandbox::expand;
+
+use crate::workspace::Workspace;
+
+/// Returns the `suspects` without those despite which the same job has succeeded before, as it does
+/// when its telemetry is refused. Returns `None` if none is left.
+pub fn confirm(store: &Store, mut suspects: JobDenials) -> Result<Option<JobDenials>> {
+    for denial in std::mem::take(&mut suspects.denials) {
+        if !store.read(|db| db.has_passed_despite(&suspects.job, &denial))? {
+            suspects.denials.push(denial);
+        }
+    }
+    Ok((!suspects.denials.is_empty()).then_some(suspects))
+}
+
+/// Returns the error `denied` if a denial explains the `failed` command, which ran in `place`.
+pub fn check_error(store: &Store, failed: &CheckResult, place: &str) -> Result<Option<Error>> {
+    let denied = confirm(store, failed.suspected_denials())?;
+    Ok(denied.map(|denied| failed.denied_error(place, denied)))
+}
+
+/// Turns `error` into the error `denied` if one of the denials that it suspects is confirmed.
+pub fn explain(store: &Store, mut error: Error) -> Error {
+    let Some(suspects) = error.denials.take() else {
+        return error;
+    };
+    match confirm(store, *suspects) {
+        Ok(Some(denied)) => Error::denied(&error.message, denied),
+        Ok(None) => error,
+        Err(store_error) => store_error,
+    }
+}
+
+/// Tells whether the configuration now grants what was denied.
+pub fn is_allowed(ws: &Workspace, denial: &Denial) -> bool {
+    let sandbox = &ws.config.sandbox;
+    let expand = |path: &str| expand(ws.host(), ws.root(), path);
+    let covers = |granted: &[String]| {
+        let wanted = expand(&denial.name).unwrap_or_default();
+        let mut granted = granted.iter().filter_map(|path| expand(path));
+        granted.any(|path| is_within(&wanted, &path))
+    };
+    if !sandbox.enabled {
+        return true;
+    }
+    match denial.kind {
+        DenialKind::Host | DenialKind::Port => allows_host(&ws.config, denial),
+        DenialKind::Read => covers(&sandbox.readable) || covers(&sandbox.writable),
+        DenialKind::Write => covers(&sandbox.writable),
+        DenialKind::Socket => covers(&sandbox.sockets),
+        DenialKind::Variable => sandbox.env.iter().any(|pattern| {
+            let prefix = pattern.strip_suffix('*');
+            *pattern == denial.name || prefix.is_some_and(|prefix| denial.name.starts_with(prefix))
+        }),
+    }
+}
+
+fn is_within(path: &Path, folder: &Path) -> bool {
+    match (path.canonicalize(), folder.canonicalize()) {
+        (Ok(path), Ok(folder)) => path.starts_with(folder),
+        _ => path.starts_with(folder),
+    }
+}
+
+fn allows_host(config: &Config, denial: &Denial) -> bool {
+    let NetworkSetting::Allowed(for_all_jobs) = &config.sandbox.network else {
+        return true;
+    };
+    let Some(endpoint) = denial.endpoint() else {
+        return false;
+    };
+    let agent = denial
+        .agent
+        .as_ref()
+        .and_then(|name| config.agents.get(name));
+    let for_agent = agent.and_then(|agent| agent.hosts.as_deref());
+    let mut rules = for_all_jobs.iter().chain(for_agent.unwrap_or_default());
+    rules.any(|rule| {
+        // A denial names no port for the web's usual ones.
+        let covers_web_port = rule.matches_host(&endpoint) && rule.port() == Some(80);
+        let names_no_port = HostRule::allowing(&endpoint).port().is_none();
+        rule.matches(&endpoint) || (names_no_port && covers_web_port)
+    })
+}

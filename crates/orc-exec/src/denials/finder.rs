@@ -1,0 +1,104 @@
+//! Collects what one job shows of its denials while it runs, and names them afterwards.
+
+use orc_model::sandbox::{Connection, Denial};
+use orc_model::text::plain;
+use orc_sys::host::Host;
+use orc_sys::process::Program;
+
+use super::output_ends::OutputEnds;
+use super::{paths, ports, variables, warning};
+use crate::tree::Slot;
+
+/// How many denials of one job are kept.
+const MAX_DENIALS: usize = 50;
+
+/// A longer line is data, such as minified code, and no error message.
+const MAX_LINE_BYTES: usize = 2000;
+
+pub struct DenialFinder<'a> {
+    host: &'a Host,
+    slot: &'a Slot,
+    program: Program,
+    output: OutputEnds,
+    is_json: bool,
+}
+
+impl<'a> DenialFinder<'a> {
+    /// Prepares for a job that runs `program` in `slot`.
+    pub fn new(host: &'a Host, slot: &'a Slot, program: &Program) -> Self {
+        Self {
+            host,
+            slot,
+            program: program.clone(),
+            output: OutputEnds::default(),
+            is_json: false,
+        }
+    }
+
+    /// Says that the job quotes the output of its commands in JSON, as the built-in agents do.
+    pub fn expect_json(&mut self) {
+        self.is_json = true;
+    }
+
+    /// Takes the next piece of the job's output.
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.output.push(bytes);
+    }
+
+    /// Returns the denials of the job, which has tried these `connections`.
+    pub fn finish(self, connections: &[Connection]) -> Vec<Denial> {
+        let Self { host, program, .. } = &self;
+        let Some(rules) = &program.sandbox else {
+            return Vec::new();
+        };
+        let mut output = self.output.text();
+        if self.is_json {
+            output = output.replace("\\n", "\n").replace("\\\"", "\"");
+        }
+        let output = plain(&output);
+        let mut lines: Vec<&str> = output.lines().map(str::trim).collect();
+        lines.retain(|line| !line.is_empty() && line.len() <= MAX_LINE_BYTES);
+        let words: Vec<_> = program
+            .argv
+            .iter()
+            .map(|word| word.to_string_lossy())
+            .collect();
+        let command = words.join(" ");
+
+        let mut found: Vec<Denial> = connections
+            .iter()
+            .filter_map(Denial::of_connection)
+            .collect();
+        if let Some(network) = &rules.network {
+            found.extend(ports::refused(network, &lines, &command));
+        }
+        let view = paths::JobView {
+            rules,
+            slot: self.slot.path(),
+            job_home: program
+                .env
+                .get(std::ffi::OsStr::new("HOME"))
+                .map(AsRef::as_ref),
+            user_home: host.home(),
+        };
+        found.extend(view.refused(&lines, &command));
+        found.extend(variables::withheld(
+            &host.env,
+            &program.env,
+            &lines,
+            &command,
+        ));
+
+        let mut denials: Vec<Denial> = Vec::new();
+        for mut denial in found {
+            let is_new = !denials.iter().any(|known| known.is_same_as(&denial));
+            if is_new && denials.len() < MAX_DENIALS {
+                if denial.warning.is_none() {
+                    denial.warning = warning(host, &denial);
+                }
+                denials.push(denial);
+            }
+        }
+        denials
+    }
+}

@@ -1,0 +1,48 @@
+//! Tells what a job's rules allow, so that orc can explain why the job has failed.
+
+use std::path::{Path, PathBuf};
+
+use super::{Isolation, Rules, support};
+
+/// With namespaces, a job has these folders to itself, and does not see what the machine's hold.
+const OWN_FOLDERS: &[&str] = &["/tmp", "/var/tmp", "/dev/shm", "/run"];
+
+impl Rules {
+    pub fn may_read(&self, path: &Path) -> bool {
+        let path = resolved(path);
+        covers(&self.readable, &path) || covers(&self.writable, &path) || !self.hides(&path)
+    }
+
+    pub fn may_write(&self, path: &Path) -> bool {
+        covers(&self.writable, &resolved(path))
+    }
+
+    /// Tells whether the job may connect to the unix socket at `path`.
+    pub fn may_connect(&self, path: &Path) -> bool {
+        let path = resolved(path);
+        covers(&self.sockets, &path) || covers(&self.writable, &path)
+    }
+
+    fn hides(&self, path: &Path) -> bool {
+        let has_own_folders = support().is_ok_and(|it| it.isolation == Isolation::Namespaces);
+        let is_replaced = OWN_FOLDERS.iter().any(|folder| path.starts_with(folder));
+        covers(&self.hidden, path) || (has_own_folders && is_replaced)
+    }
+}
+
+/// Tells whether the canonical `path` is one of `rules`, or lies below one.
+fn covers(rules: &[PathBuf], path: &Path) -> bool {
+    rules.iter().any(|rule| path.starts_with(resolved(rule)))
+}
+
+/// Returns the canonical form of `path`, whose last parts need not exist.
+fn resolved(path: &Path) -> PathBuf {
+    for ancestor in path.ancestors() {
+        if let Ok(canonical) = ancestor.canonicalize()
+            && let Ok(rest) = path.strip_prefix(ancestor)
+        {
+            return canonical.join(rest);
+        }
+    }
+    path.into()
+}
