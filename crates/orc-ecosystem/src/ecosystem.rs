@@ -2,12 +2,19 @@
 
 use orc_model::patch_lint::LeftoverRule;
 
+use crate::propose::{Candidate, ProjectFolder};
+
 /// All that orc knows about one language or build tool.
 pub(crate) struct Ecosystem {
-    /// Returns the commands that test a repo, or `None` if the repo has no tests of this kind.
-    pub detect: fn(&RepoFiles) -> Option<Commands>,
-    /// Whether the commands are proposed only when no other ecosystem proposes any.
-    pub is_fallback: bool,
+    /// The name that messages give to a project of this kind.
+    pub name: &'static str,
+    /// The names of the files that make a subfolder a project.
+    pub manifests: &'static [&'static str],
+    /// Returns the ways to test the project in a folder, the most likely first. A candidate without
+    /// tests only tells a task runner how to install the project.
+    pub detect: fn(&ProjectFolder) -> Vec<Candidate>,
+    /// Tells whether the tests of the project in a folder include those of one at a path inside it.
+    pub covers: fn(&ProjectFolder, &str) -> bool,
     /// The names of manifests and lock files. A name may begin or end with `*`.
     pub dependency_files: &'static [&'static str],
     /// The names of the large folders into which dependencies are installed. orc does not search
@@ -32,8 +39,10 @@ pub(crate) struct Ecosystem {
 impl Ecosystem {
     /// The defaults for the fields that a language leaves out.
     pub const EMPTY: Self = Self {
-        detect: |_| None,
-        is_fallback: false,
+        name: "",
+        manifests: &[],
+        detect: |_| Vec::new(),
+        covers: |_, _| false,
         dependency_files: &[],
         dependency_folders: &[],
         default_cache: &[],
@@ -44,26 +53,6 @@ impl Ecosystem {
         package_caches: &[],
         leftovers: &[],
     };
-}
-
-/// A check, and the setup command that it needs.
-pub(crate) struct Commands {
-    pub check: String,
-    pub setup: Option<&'static str>,
-}
-
-impl Commands {
-    pub fn check(check: impl Into<String>) -> Self {
-        Self {
-            check: check.into(),
-            setup: None,
-        }
-    }
-
-    pub fn with_setup(mut self, setup: &'static str) -> Self {
-        self.setup = Some(setup);
-        self
-    }
 }
 
 /// The folder in which a package manager keeps its downloads.
@@ -105,34 +94,5 @@ impl CacheEntry {
         match self {
             Self::Folder(path) | Self::File(path) => path,
         }
-    }
-}
-
-/// The files of a repo, read through a function that the caller supplies.
-pub(crate) struct RepoFiles<'a> {
-    pub read: &'a dyn Fn(&str) -> Option<Vec<u8>>,
-}
-
-impl RepoFiles<'_> {
-    pub fn bytes(&self, path: &str) -> Option<Vec<u8>> {
-        (self.read)(path)
-    }
-
-    /// Returns a file's content for a search for ASCII keywords, which works in any 8-bit encoding.
-    pub fn searchable_text(&self, path: &str) -> Option<String> {
-        Some(String::from_utf8_lossy(&self.bytes(path)?).into_owned())
-    }
-
-    pub fn has(&self, path: &str) -> bool {
-        self.bytes(path).is_some()
-    }
-
-    pub fn has_any(&self, paths: &[&str]) -> bool {
-        paths.iter().any(|path| self.has(path))
-    }
-
-    pub fn mentions(&self, path: &str, keyword: &str) -> bool {
-        self.searchable_text(path)
-            .is_some_and(|text| text.contains(keyword))
     }
 }

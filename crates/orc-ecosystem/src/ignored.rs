@@ -143,6 +143,12 @@ pub fn is_disposable(path: &Path) -> bool {
     DISPOSABLE_NAMES.iter().any(|name| path.ends_with(name))
 }
 
+/// Tells whether a tool writes a lock file of this name on every run, even in a repo that has
+/// chosen to commit none.
+pub fn is_unasked_lock_file(file_name: &str) -> bool {
+    matches!(file_name, "Cargo.lock" | "Gemfile.lock" | "poetry.lock")
+}
+
 /// The lines that a diff adds, without those of ignore files and prose, where naming a file does
 /// not use it.
 pub fn added_code(diff: &str) -> String {

@@ -19,7 +19,7 @@ pub use self::paths::{
     cache_patterns, is_config_file, is_dependency_file, is_dependency_folder, is_script_file,
     is_test, leftover_rules, package_caches, reviewable_lines,
 };
-pub use self::propose::{Proposal, propose};
+pub use self::propose::{Candidate, Project, Proposal, RepoFiles, joint_setup, propose};
 pub use self::test_errors::unrelated_error;
 pub use self::test_kinds::{
     adds_sudden_exit, has_assertions, is_below_coverage_floor, is_lint, is_test_code,

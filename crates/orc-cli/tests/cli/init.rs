@@ -71,3 +71,24 @@ fn the_users_own_agent_is_kept() {
     );
     assert_eq!(ws.orc("init --json").succeeds().json()["agent"], "mine");
 }
+
+#[test]
+fn a_repo_needs_the_sibling_that_its_manifest_refers_to() {
+    let ws = two_repos().unconfigured();
+    let manifest = "module ui\nreplace api => ../api\nreplace other => ../other\n";
+    ws.repo("ui").commit("go.mod", manifest);
+    ws.orc("init").succeeds();
+    assert_mentions(&ws.read("orc.toml"), &["needs = [\"api\"]"]);
+}
+
+#[test]
+fn a_lock_file_that_setup_wrote_does_not_land_even_if_it_has_changed() {
+    let ws = Workspace::lone();
+    ws.config("repo.setup = 'echo one > Cargo.lock'");
+    ws.checks(["test -e done"])
+        .worker("touch done; echo two >> Cargo.lock; ok");
+    ws.orc("task add Work").succeeds();
+    ws.orc("run").succeeds();
+    assert_eq!(ws.state("t-1"), "closed/landed");
+    assert!(!ws.repo("app").path().join("Cargo.lock").exists());
+}

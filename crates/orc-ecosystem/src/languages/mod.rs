@@ -14,6 +14,7 @@ mod ruby;
 mod rust;
 mod terraform;
 
+pub(crate) use self::make::add_task_runner;
 use crate::ecosystem::Ecosystem;
 
 /// `orc init` proposes checks in this order.

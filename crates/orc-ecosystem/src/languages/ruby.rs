@@ -2,9 +2,12 @@
 
 use orc_model::patch_lint::{LeftoverKind, LeftoverRule};
 
-use crate::ecosystem::{Commands, Ecosystem, RepoFiles};
+use crate::ecosystem::Ecosystem;
+use crate::propose::{Candidate, ProjectFolder};
 
 pub(super) const ECOSYSTEM: Ecosystem = Ecosystem {
+    name: "Ruby",
+    manifests: &["Gemfile"],
     detect,
     tests: &["*_spec.*"],
     leftovers: &[LeftoverRule::Folders(
@@ -14,20 +17,19 @@ pub(super) const ECOSYSTEM: Ecosystem = Ecosystem {
     ..Ecosystem::EMPTY
 };
 
-fn detect(repo: &RepoFiles) -> Option<Commands> {
-    let gemfile = repo.searchable_text("Gemfile")?;
-    let check = if gemfile.contains("rspec") || repo.has(".rspec") {
+fn detect(folder: &ProjectFolder) -> Vec<Candidate> {
+    if !folder.has("Gemfile") {
+        return Vec::new();
+    }
+    let test = if folder.mentions("Gemfile", "rspec") || folder.has(".rspec") {
         "bundle exec rspec"
-    } else if repo.has("bin/rails") {
+    } else if folder.has("bin/rails") {
         "bundle exec rails test"
-    } else if repo
-        .searchable_text("Rakefile")?
-        .to_lowercase()
-        .contains("test")
-    {
+    } else if folder.text("Rakefile").to_lowercase().contains("test") {
         "bundle exec rake test"
     } else {
-        return None;
+        return Vec::new();
     };
-    Some(Commands::check(check).with_setup("bundle install"))
+    let candidate = Candidate::using(folder, &["bundle"]).with_setup("bundle install");
+    vec![candidate.with_test(test)]
 }

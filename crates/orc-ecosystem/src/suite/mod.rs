@@ -19,7 +19,7 @@ mod mixed;
 mod names;
 mod paths;
 mod scripts;
-mod shell;
+pub(crate) mod shell;
 mod sources;
 mod split;
 #[cfg(test)]

@@ -1,8 +1,11 @@
 //! Writes a first `orc.toml`, with the checks that the repos' manifests suggest.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use orc_ecosystem::ignored::marks_a_project;
+use orc_ecosystem::{Candidate, Project, RepoFiles, joint_setup};
 use orc_exec::agent::{Agent, BUILT_IN};
 use orc_git::Repo;
 use orc_git::layout::RepoLocation;
@@ -31,6 +34,12 @@ pub struct Proposed {
     pub name: RepoName,
     pub checks: Vec<String>,
     pub setup: Option<String>,
+    /// The repos of the workspace that its manifests refer to.
+    pub needs: Vec<RepoName>,
+    /// The tracked paths that its `setup` or its checks rewrite.
+    pub volatile: Vec<String>,
+    /// The programs that its commands need and that are not installed.
+    pub missing_programs: Vec<String>,
     /// Whether its remote is on a forge, so that work should land by pull requests.
     pub by_pull_request: bool,
 }
@@ -73,8 +82,8 @@ pub fn init(host: &Host, as_workspace: bool) -> Result<Report> {
         repos: place
             .members
             .iter()
-            .map(|member| propose(host, member))
-            .collect(),
+            .map(|member| propose(host, &place, member))
+            .collect::<Result<_>>()?,
     };
     files::replace(&report.path, render(&report, &place))?;
     if as_workspace {
@@ -100,11 +109,9 @@ fn first_installed_agent(host: &Host, root: &Path) -> Result<Option<String>> {
     Ok(installed.map(String::from))
 }
 
-/// Suggests a repo's checks and `setup` from the files at its top, and pull requests if its remote
-/// is on a known forge.
-fn propose(host: &Host, member: &RepoLocation) -> Proposed {
-    let read = |name: &str| std::fs::read(member.root.join(name)).ok();
-    let proposal = orc_ecosystem::propose(&read);
+/// Suggests a repo's settings from the first candidate of each of its projects, and pull requests
+/// if its remote is on a known forge.
+fn propose(host: &Host, place: &Place, member: &RepoLocation) -> Result<Proposed> {
     let defaults = Config::default();
     let repo = Repo::new(
         &Arc::new(host.clone()),
@@ -112,12 +119,49 @@ fn propose(host: &Host, member: &RepoLocation) -> Proposed {
         defaults.repo(&member.name),
         defaults.run.git_timeout.0,
     );
-    Proposed {
+    let projects = find_projects(host, &repo)?;
+    let chosen: Vec<&Candidate> = projects
+        .iter()
+        .filter_map(|project| project.candidates.first())
+        .collect();
+    let is_needed = |name: &RepoName| {
+        let mut needs = chosen.iter().flat_map(|candidate| &candidate.needs);
+        *name != member.name && needs.any(|needed| needed == name.as_str())
+    };
+    let names = place.members.iter().map(|other| other.name.clone());
+    let missing_programs = projects.iter().filter_map(Project::missing_program);
+    Ok(Proposed {
         name: member.name.clone(),
-        checks: proposal.checks,
-        setup: proposal.setup,
+        checks: chosen.iter().flat_map(|one| one.tests.clone()).collect(),
+        setup: joint_setup(chosen.iter().copied()),
+        needs: names.filter(is_needed).collect(),
+        volatile: chosen.iter().flat_map(|one| one.volatile.clone()).collect(),
+        missing_programs: missing_programs.map(String::from).collect(),
         by_pull_request: site_of(&repo).is_ok(),
+    })
+}
+
+/// Returns the projects among the files that `repo` tracks, each with its candidates.
+fn find_projects(host: &Host, repo: &Repo) -> Result<Vec<Project>> {
+    let mut paths = BTreeSet::new();
+    if let Some(head) = repo.git.resolve("HEAD")? {
+        for entry in repo.git.entries(&head)? {
+            paths.extend(entry.path.to_str().map(String::from));
+        }
     }
+    // A new project may not have committed its manifest yet.
+    for path in files::children(&repo.root) {
+        let name = files::file_name(&path);
+        if marks_a_project(&name) {
+            paths.insert(name.to_string());
+        }
+    }
+    let proposal = orc_ecosystem::propose(&RepoFiles {
+        paths: &paths,
+        read: &|path| std::fs::read(repo.root.join(path)).ok(),
+        is_installed: &|program| host.find(program, &repo.root).is_some(),
+    });
+    Ok(proposal.projects)
 }
 
 /// Returns the text of `orc.toml`.
@@ -148,6 +192,21 @@ fn render_settings(repo: &Proposed) -> String {
     let mut text = String::new();
     if repo.by_pull_request {
         text.push_str("landing = \"pr\"  # or \"local\", to commit to your own base\n");
+    }
+    for program in &repo.missing_programs {
+        text.push_str(&format!(
+            "# `{program}` is not on PATH. Install it before you run orc.\n"
+        ));
+    }
+    if !repo.needs.is_empty() {
+        let names: Vec<&str> = repo.needs.iter().map(RepoName::as_str).collect();
+        text.push_str(&format!("needs = {}\n", Value::from(names)));
+    }
+    if !repo.volatile.is_empty() {
+        text.push_str(&format!(
+            "volatile = {}\n",
+            Value::from(repo.volatile.clone())
+        ));
     }
     if let Some(setup) = &repo.setup {
         text.push_str(&format!("setup = {}\n", Value::from(setup.as_str())));

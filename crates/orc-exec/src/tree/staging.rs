@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use orc_ecosystem::ignored::is_unasked_lock_file;
 use orc_git::{Git, Repo, Submodule};
 use orc_model::error::{Code, Result};
 use orc_model::names::Oid;
@@ -238,7 +239,12 @@ pub(super) fn write_staged_tree(control: &Git, record: &CheckoutRecord) -> Resul
         .map(|change| change.path)
         .collect();
     let mut setup_changes = control.changes(&record.commit, after_setup)?;
-    setup_changes.retain(|change| !changed_by_worker.contains(&change.path));
+    setup_changes.retain(|change| {
+        // A worker that adds a dependency makes its tool rewrite the lock file that `setup` made.
+        let is_unasked =
+            change.old.is_none() && is_unasked_lock_file(&files::file_name(&change.path));
+        is_unasked || !changed_by_worker.contains(&change.path)
+    });
     control.unstage_changes(&setup_changes)?;
     control.write_tree()
 }
