@@ -13,6 +13,7 @@ pub mod suite;
 mod test_errors;
 mod test_kinds;
 pub mod test_text;
+pub mod toolchains;
 
 pub use self::ecosystem::{CacheEntry, PackageCache};
 pub use self::paths::{

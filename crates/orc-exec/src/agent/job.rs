@@ -124,8 +124,8 @@ impl AgentJob<'_> {
             sandboxed: sandbox.is_on(),
             budget_usd: self.budget_usd,
         });
-        self.program
-            .allow(|rules| rules.write([&folder]).read(sandbox.scripts(&argv)));
+        self.program.allow(|rules| rules.write([&folder]));
+        self.slot.allow_scripts(&mut self.program, &argv)?;
         self.program.argv = argv.into_iter().map(Into::into).collect();
         home.apply(&mut self.program);
         Ok(home)

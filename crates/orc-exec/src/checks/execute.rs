@@ -34,8 +34,8 @@ pub fn set_up(
     let Some(mut setup) = slot.prepare_setup(repo)? else {
         return Ok(None);
     };
-    let program = slot.program(repo, setup.command.argv(&[]), Access::Write)?;
-    setup.begin();
+    let mut program = slot.program(repo, setup.command.argv(&[]), Access::Write)?;
+    setup.begin(&mut program)?;
     let result = execute(machine, slot, program, setup.command, watch)?;
     if !result.passed {
         return Ok(Some(result));

@@ -91,6 +91,7 @@ impl Slot {
         let (base_name, base) = spec.base;
         let needed_repos = spec.needs.iter().map(|(needed, _)| *needed);
         self.clear_except(needed_repos.chain([repo]))?;
+        self.prepare_home(&[repo])?;
 
         for (needed, commit) in spec.needs {
             self.check_out_repo(needed, commit, &[("refs/heads/orc/needed".into(), commit)])?;
@@ -194,6 +195,7 @@ impl Slot {
         commit: &Oid,
         refs: &[(String, &Oid)],
     ) -> Result<()> {
+        self.write_control_settings(repo)?;
         self.run_checkout(&Checkout {
             repo,
             control: &self.control(repo),

@@ -4,6 +4,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use orc_ecosystem::toolchains::CARGO_CEILING_VARIABLE;
 use orc_git::{Git, Repo, borrowed_objects};
 use orc_model::error::Result;
 use orc_model::names::{TaskId, sanitize};
@@ -34,7 +35,20 @@ impl Slot {
             .join(repo.name.as_str())
             .join("git");
         let mut template = self.confined_program(Vec::new(), &tree, Access::Write);
-        template.allow(|rules| rules.read(repo.scripts_in_checkout()));
+        if self.sandbox.is_on() {
+            // It keeps the user's `HOME`, of which it sees only the toolchains. A job could put
+            // settings for git in the slot's home, and a filter could put files there for a check.
+            let settings = self.control_settings(repo);
+            template
+                .set("GIT_CONFIG_GLOBAL", &settings)
+                .set("XDG_CACHE_HOME", self.temp());
+            template.allow(|rules| {
+                rules
+                    .read([settings])
+                    .read(self.paths_for_git(repo))
+                    .read(repo.scripts_in_checkout())
+            });
+        }
         let control = repo
             .git
             .for_tree(&git_dir, &tree)
@@ -47,6 +61,18 @@ impl Slot {
         }
     }
 
+    /// Returns the file that stands in for the user's global settings in orc's own git.
+    fn control_settings(&self, repo: &Repo) -> PathBuf {
+        self.orc_path("gitconfig").join(repo.name.as_str())
+    }
+
+    pub(super) fn write_control_settings(&self, repo: &Repo) -> Result<()> {
+        if !self.sandbox.is_on() {
+            return Ok(());
+        }
+        files::replace(&self.control_settings(repo), repo.global_config_for_jobs()?)
+    }
+
     /// Returns orc's own git for the submodule at `path` in the tree of `parent`.
     pub(super) fn submodule_control(&self, parent: &Git, path: &Path) -> Git {
         let folder: PathBuf = parent.folder().join(path).components().collect();
@@ -57,12 +83,14 @@ impl Slot {
     /// Returns a sandboxed program that runs in the tree of `repo`.
     pub fn program(&self, repo: &Repo, argv: Vec<String>, access: Access) -> Result<Program> {
         let tree = self.tree(&repo.name);
-        let scripts = self.sandbox.scripts(&argv);
         let hooks = repo.hook_folders()?;
         let mut trees = files::children(&self.path);
         trees.retain(|path| !path.ends_with(".orc"));
 
-        let mut program = self.confined_program(argv, &tree, access);
+        self.require_settings(repo)?;
+        let mut program = self.confined_program(argv.clone(), &tree, access);
+        self.give_home(&mut program, Some(repo));
+        self.allow_scripts(&mut program, &argv)?;
         program
             .set("ORC_REPO", &repo.name)
             .set("ORC_REPO_PATH", &tree);
@@ -71,7 +99,6 @@ impl Slot {
                 .read(trees)
                 .read([self.orc_path("origin")])
                 .read(self.borrowed_paths())
-                .read(scripts)
                 .read(hooks)
                 .read(repo.scripts_in_checkout())
         });
@@ -105,8 +132,32 @@ impl Slot {
         files::create_dir(&folder)?;
         files::reset_dir(&slot.temp())?;
         let mut program = slot.confined_program(Vec::new(), &folder, access);
+        let any_repo = machine.repos().first();
+        if slot.sandbox.is_on() {
+            slot.write_settings(any_repo)?;
+        }
+        slot.give_home(&mut program, any_repo);
         program.set("ORC_REPO", "").set("ORC_REPO_PATH", "");
         Ok((slot, program))
+    }
+
+    /// Makes the slot's home that of `program`, if the sandbox is on.
+    fn give_home(&self, program: &mut Program, repo: Option<&Repo>) {
+        if !self.sandbox.is_on() {
+            return;
+        }
+        let home = self.home();
+        self.sandbox
+            .point_at_home(&mut program.env, &home, &self.temp());
+        program.allow(|rules| rules.write([home]));
+        // Cargo would go on to the settings in the user's home, which encloses the pool.
+        program.set(CARGO_CEILING_VARIABLE, &self.path);
+        if let Some(repo) = repo {
+            program.allow(|rules| rules.read(self.paths_for_git(repo)));
+            for name in self.sandbox.required_variables(&repo.root) {
+                program.env.entry(name.into()).or_default();
+            }
+        }
     }
 
     /// Returns a program that can reach only `folder`, the slot's temp folder and what the sandbox

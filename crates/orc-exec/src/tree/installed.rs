@@ -37,8 +37,8 @@ impl Slot {
     /// Restores the folders that `setup` installed earlier, and removes every other cache except
     /// cargo's. Returns whether it could restore them, in which case `setup` need not run.
     ///
-    /// `definition` identifies the `setup` command and the dependency files. It is `None` in a repo
-    /// with no `setup`.
+    /// `definition` identifies the `setup` command and the dependency files. It is `None` if no
+    /// earlier run can count, as in a repo with no `setup`.
     pub(super) fn keep_only_installed(
         &self,
         repo: &Repo,

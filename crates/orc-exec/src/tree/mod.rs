@@ -18,6 +18,7 @@ mod edits;
 mod fast_path;
 mod full_checkout;
 mod hide;
+mod home;
 mod ignored;
 mod ignored_scan;
 mod installed;

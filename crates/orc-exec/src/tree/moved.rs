@@ -60,7 +60,12 @@ impl Slot {
     fn alternates_files(&self) -> Vec<PathBuf> {
         ignore::WalkBuilder::new(self.orc_dir())
             .standard_filters(false)
-            .filter_entry(|entry| entry.file_name() != "tmp" && entry.file_name() != "agent")
+            .filter_entry(|entry| {
+                entry.depth() > 1
+                    || !["agent", "home", "tmp"]
+                        .iter()
+                        .any(|name| entry.file_name() == *name)
+            })
             .build()
             .flatten()
             .map(ignore::DirEntry::into_path)

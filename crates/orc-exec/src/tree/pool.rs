@@ -10,6 +10,7 @@ use orc_sys::{files, parallel};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::home::{Seed, seeds_in};
 use super::slot::Slot;
 use crate::machine::{Machine, Pool};
 
@@ -38,7 +39,8 @@ pub struct TrimOptions {
 /// Returns the size of the pool. It measures only the slots that have never been measured.
 pub fn usage(pool: &Pool, limit: u64) -> Usage {
     let slots = used_slots(pool);
-    let bytes = slots.iter().map(|slot| size(slot, Duration::MAX)).sum();
+    let mut bytes: u64 = slots.iter().map(|slot| size(slot, Duration::MAX)).sum();
+    bytes += seeds_in(pool.dir()).iter().map(seed_size).sum::<u64>();
     Usage {
         slots: slots.len(),
         bytes,
@@ -46,8 +48,8 @@ pub fn usage(pool: &Pool, limit: u64) -> Usage {
     }
 }
 
-/// Deletes idle slots, the least recently used first, until the pool is within its limit. Returns
-/// how many it deleted.
+/// Deletes idle slots, the least recently used first, until the pool is within its limit. The
+/// seeds of their homes go last. Returns how many slots it deleted.
 pub fn trim(machine: &Machine, options: TrimOptions) -> Result<usize> {
     let max_age = if options.remeasure {
         Duration::ZERO
@@ -55,7 +57,8 @@ pub fn trim(machine: &Machine, options: TrimOptions) -> Result<usize> {
         MAX_SIZE_AGE
     };
     let sizes = parallel::map(&used_slots(machine.pool()), |slot| size(slot, max_age));
-    let total: u64 = sizes.iter().sum();
+    let seeds = seeds_in(machine.pool().dir());
+    let total = sizes.iter().sum::<u64>() + seeds.iter().map(seed_size).sum::<u64>();
     let mut excess = total.saturating_sub(machine.config.pool.max_size.0);
     if excess == 0 {
         return Ok(0);
@@ -79,7 +82,19 @@ pub fn trim(machine: &Machine, options: TrimOptions) -> Result<usize> {
             slot.discard(machine.repos())?;
         }
     }
+    for seed in seeds {
+        if excess == 0 || options.dry_run {
+            break;
+        }
+        excess = excess.saturating_sub(seed_size(&seed));
+        seed.discard()?;
+    }
     Ok(removed)
+}
+
+/// Returns the size of a seed. It is measured once, because a seed is only ever replaced as a whole.
+fn seed_size(seed: &Seed) -> u64 {
+    size(seed.folder(), Duration::MAX)
 }
 
 fn used_slots(pool: &Pool) -> Vec<PathBuf> {

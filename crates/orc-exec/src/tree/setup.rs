@@ -9,6 +9,7 @@ use orc_model::config::CommandLine;
 use orc_model::error::Result;
 use orc_model::names::Oid;
 use orc_sys::files;
+use orc_sys::process::Program;
 
 use super::listing::Listing;
 use super::record::CheckoutRecord;
@@ -40,15 +41,19 @@ impl Slot {
             .map(|record| record.dependencies)
             .unwrap_or_default();
         let definition = format!("{dependencies} {command}");
+        let is_in_home = self.home_has_setup(repo);
         let is_installed = if self.distrusts_caches(repo) {
-            self.keep_only_installed(repo, Some(&definition))?
+            self.keep_only_installed(repo, is_in_home.then_some(&definition))?
         } else {
-            self.has_setup_stamp(repo, &definition)?
+            is_in_home && self.has_setup_stamp(repo, &definition)?
         };
         if is_installed {
             return Ok(None);
         }
         files::remove(&self.setup_stamp(repo))?;
+        if is_in_home {
+            self.remove_setups_from_home(repo)?;
+        }
         Ok(Some(Setup {
             command,
             slot: self,
@@ -90,11 +95,14 @@ impl Slot {
 }
 
 impl Setup<'_> {
-    /// Starts to note what is read in the slot. The command has to run next.
-    pub fn begin(&mut self) {
+    /// Gives `program` the registries' credentials, and starts to note what is read in the slot.
+    /// The program has to run next.
+    pub fn begin(&mut self, program: &mut Program) -> Result<()> {
+        self.slot.lend_credentials(self.repo, program)?;
         if self.slot.distrusts_caches(self.repo) {
             self.watcher = InputWatcher::start(SetupPlace::new(self.slot.path(), self.repo));
         }
+        Ok(())
     }
 
     /// Records that the command has succeeded.
@@ -103,7 +111,10 @@ impl Setup<'_> {
         let tree = slot.tree(&repo.name);
         let inputs = self.finish_watching();
         special_files::remove_all(&tree, repo.cache_patterns());
-        let Some(caches) = self.record_output(&slot.control(repo))? else {
+        slot.require_settings(repo)?;
+        let caches = self.record_output(&slot.control(repo))?;
+        slot.record_setup_in_home(repo)?;
+        let Some(caches) = caches else {
             return Ok(());
         };
         if !slot.distrusts_caches(repo) {
@@ -111,7 +122,7 @@ impl Setup<'_> {
         }
         let Some(inputs) = inputs else { return Ok(()) };
         let caches = caches.iter().map(|cache| tree.join(cache)).collect();
-        slot.record_installed(repo, self.definition, inputs, caches)
+        slot.record_installed(repo, self.definition.clone(), inputs, caches)
     }
 
     /// Returns what the command has read, if that was watched and is known.
@@ -174,6 +185,13 @@ impl Setup<'_> {
     fn is_harmless_to_undo(&self, change: &Changed) -> bool {
         !self.slot.distrusts_caches(self.repo)
             && is_dependency_file(&files::file_name(&change.path))
+    }
+}
+
+impl Drop for Setup<'_> {
+    /// Takes the credentials out of the home. If that fails, it is done before the next job starts.
+    fn drop(&mut self) {
+        let _ = self.slot.require_settings(self.repo);
     }
 }
 

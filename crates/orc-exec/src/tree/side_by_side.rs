@@ -23,12 +23,21 @@ impl Slot {
         trees: &[(&Repo, Oid)],
     ) -> Result<Self> {
         let slot = Self::take(machine, &RepoName::new(MULTI_REPO_FOLDER), purpose, None)?;
-        slot.clear_except(trees.iter().map(|(repo, _)| *repo))?;
+        let repos: Vec<_> = trees.iter().map(|(repo, _)| *repo).collect();
+        slot.clear_except(repos.iter().copied())?;
+        slot.prepare_home(&repos)?;
         let results = parallel::map(trees, |(repo, commit)| {
             slot.check_out_repo(repo, commit, &[("refs/heads/orc/candidate".into(), commit)])
         });
         for result in results {
             result?;
+        }
+        // The repos share one home, so a `setup` that has to run again takes back all the others.
+        // That has to happen before any of them is found to be done.
+        for repo in repos {
+            if slot.sandbox.is_on() && slot.home_has_setup(repo) {
+                slot.prepare_setup(repo)?;
+            }
         }
         Ok(slot)
     }

@@ -4,30 +4,43 @@ use crate::parse::nul_fields;
 
 /// Keys and values, in the order in which git read them.
 #[derive(Debug, Default)]
-pub struct GitConfig(Vec<(String, String)>);
+pub struct GitConfig {
+    entries: Vec<(String, String)>,
+    /// The places of those entries that come from the user's global files.
+    global: Vec<usize>,
+}
 
 impl GitConfig {
     /// Parses the output of `git config --list --show-scope -z`.
     pub fn parse(listing: &[u8]) -> Self {
         let fields: Vec<_> = nul_fields(listing).map(String::from_utf8_lossy).collect();
         let mut entries = Vec::new();
+        let mut global = Vec::new();
         for pair in fields.chunks_exact(2) {
             let scope = &pair[0];
             // A key without a value means "true".
             let (key, value) = pair[1].split_once('\n').unwrap_or((&pair[1], "true"));
             // orc sets this on every command, and it would hide the user's value.
             let is_set_by_orc = scope == "command" && key == "core.hookspath";
+            if scope == "global" {
+                global.push(entries.len());
+            }
             if !is_set_by_orc {
                 entries.push((key.to_owned(), value.to_owned()));
             }
         }
-        Self(entries)
+        Self { entries, global }
     }
 
     pub fn entries(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> {
-        self.0
+        self.entries
             .iter()
             .map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
+    /// Returns the entries of the user's global files, and of the files that those include.
+    pub fn global_entries(&self) -> impl Iterator<Item = &(String, String)> {
+        self.global.iter().map(|index| &self.entries[*index])
     }
 
     /// Returns the last value of `key`, whose section and name are in lower case as git prints

@@ -1,8 +1,9 @@
-//! Composes the `config` file of a private git directory.
+//! Composes the `config` file of a private git directory, and the global one that goes with it.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use orc_ecosystem::toolchains::{git_setting_for_jobs, names_git_path};
 use orc_model::error::Result;
 use orc_sys::files;
 
@@ -66,7 +67,7 @@ impl Repo {
         file.set("user.email", "orc@localhost");
         for (key, value) in self.config()?.entries() {
             if INHERITED.iter().any(|prefix| key.starts_with(prefix)) {
-                file.set(key, value);
+                file.set_without_credentials(key, value);
             }
         }
         for key in TURNED_OFF {
@@ -81,6 +82,39 @@ impl Repo {
         file.set("core.checkstat", "default");
         self.add_role_settings(&mut file, role)?;
         Ok(file.text)
+    }
+
+    /// Returns the text of a job's global configuration: the user's, with the includes that apply
+    /// to this repo, and without credentials.
+    pub fn global_config_for_jobs(&self) -> Result<String> {
+        let mut file = ConfigFile::default();
+        for (key, value) in self.config()?.global_entries() {
+            file.set_without_credentials(key, value);
+        }
+        Ok(file.text)
+    }
+
+    /// Returns the files and folders that the configuration tells git to read, such as the global
+    /// ignore file.
+    pub fn paths_in_config(&self) -> Vec<PathBuf> {
+        let entries = self
+            .config()
+            .into_iter()
+            .flat_map(|config| config.entries());
+        let paths = entries.filter(|(key, _)| names_git_path(key));
+        paths.map(|(_, path)| self.git.expand_home(path)).collect()
+    }
+
+    /// Returns the configured commands that git may run in a tree: filters, drivers and hooks.
+    pub fn commands_in_trees(&self) -> Vec<&str> {
+        let entries = self
+            .config()
+            .into_iter()
+            .flat_map(|config| config.entries());
+        let sections = ["diff.", "filter.", "hook.", "lfs.", "merge."];
+        let commands =
+            entries.filter(|(key, _)| sections.iter().any(|section| key.starts_with(section)));
+        commands.map(|(_, command)| command).collect()
     }
 
     /// Adds the settings that only one kind of private git directory needs: speed for a control
@@ -134,6 +168,12 @@ impl ConfigFile {
             None => section.to_owned(),
         };
         self.text += &format!("[{header}]\n\t{name} = {}\n", quote(value));
+    }
+
+    fn set_without_credentials(&mut self, key: &str, value: &str) {
+        if let Some((key, value)) = git_setting_for_jobs(key, value) {
+            self.set(&key, &value);
+        }
     }
 
     fn set_path(&mut self, key: &str, path: &Path) {

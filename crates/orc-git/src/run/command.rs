@@ -87,6 +87,10 @@ impl Git {
             Some(self.records().join("lfs"))
         };
         program.allow(|rules| {
+            // Only a filter could use a network, and a sandbox without one starts faster.
+            if self.runs_no_filter {
+                rules.network = None;
+            }
             rules
                 .write([self.dir()])
                 .write(lfs_storage)

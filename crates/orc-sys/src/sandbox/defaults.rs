@@ -2,9 +2,6 @@
 
 use std::path::PathBuf;
 
-use orc_ecosystem::CacheEntry;
-
-use crate::files;
 use crate::host::Host;
 
 /// The variables that no job gets, whether or not the sandbox is on.
@@ -35,6 +32,12 @@ pub const SOCKET_VARIABLES: &[&str] = &[
     "SSH_AUTH_SOCK",
     "TMUX",
 ];
+
+/// The variables that may name a compiler or a shell by its path.
+pub const PROGRAM_VARIABLES: &[&str] = &["AR", "CC", "CXX", "RUSTC", "SHELL"];
+
+/// The folders that a job may get empty ones for, so that a tool in one of them needs a grant.
+pub const TEMPORARY_FOLDERS: &[&str] = &["/tmp", "/var/tmp", "/dev/shm", "/run"];
 
 pub const DEVICES: &[&str] = &[
     "/dev/null",
@@ -69,6 +72,7 @@ const CREDENTIAL_FOLDERS: &[CredentialFolder] = &[
             ".ssh",
             ".gnupg",
             ".netrc",
+            ".gitconfig",
             ".git-credentials",
             ".aws",
             ".azure",
@@ -80,7 +84,15 @@ const CREDENTIAL_FOLDERS: &[CredentialFolder] = &[
     CredentialFolder {
         variable: "XDG_CONFIG_HOME",
         default: ".config",
-        entries: &["gh", "hub", "glab-cli", "tea", "gcloud", "git/credentials"],
+        entries: &[
+            "gh",
+            "hub",
+            "glab-cli",
+            "tea",
+            "gcloud",
+            "git/credentials",
+            "git/config",
+        ],
     },
     CredentialFolder {
         variable: "XDG_DATA_HOME",
@@ -99,8 +111,13 @@ const CREDENTIAL_FOLDERS: &[CredentialFolder] = &[
     },
 ];
 
-/// The variables that name a folder which is hidden as a whole.
-const CREDENTIAL_VARIABLES: &[&str] = &["GH_CONFIG_DIR", "GLAB_CONFIG_DIR", "GNUPGHOME"];
+/// The variables that name a file or a folder which is hidden as a whole.
+const CREDENTIAL_VARIABLES: &[&str] = &[
+    "GH_CONFIG_DIR",
+    "GIT_CONFIG_GLOBAL",
+    "GLAB_CONFIG_DIR",
+    "GNUPGHOME",
+];
 
 /// Returns the paths at which the user may have credentials.
 pub fn credentials(host: &Host) -> Vec<PathBuf> {
@@ -111,32 +128,9 @@ pub fn credentials(host: &Host) -> Vec<PathBuf> {
         }
     }
     for variable in CREDENTIAL_VARIABLES {
-        if let Some(folder) = host.var(variable) {
+        // `/dev/null` is the usual way to have no such file.
+        if let Some(folder) = host.var(variable).filter(|path| *path != "/dev/null") {
             paths.push(folder.into());
-        }
-    }
-    paths
-}
-
-/// Returns the caches of all known package managers.
-///
-/// A cache that is missing is created if its program is installed, as a job could not create it.
-pub fn caches(host: &Host) -> Vec<PathBuf> {
-    let mut paths = Vec::new();
-    for cache in orc_ecosystem::package_caches() {
-        let Some(folder) = host.folder(cache.variable, cache.default_folder) else {
-            continue;
-        };
-        let is_installed = |program: &&str| host.find(program, &folder).is_some();
-        for entry in cache.entries {
-            let path = folder.join(entry.path());
-            if !path.exists() && cache.programs.iter().any(is_installed) {
-                let _ = match entry {
-                    CacheEntry::File(_) => files::write(&path, ""),
-                    CacheEntry::Folder(_) => files::create_dir(&path),
-                };
-            }
-            paths.push(path);
         }
     }
     paths

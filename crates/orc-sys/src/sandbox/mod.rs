@@ -1,6 +1,7 @@
 //! Confines workers, `setup`, checks, and git in their trees.
 
 mod defaults;
+mod home;
 mod kernel;
 #[cfg(target_os = "linux")]
 mod landlock;
@@ -14,6 +15,7 @@ mod temp_alias;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
 
+pub use self::home::{HomeFile, HomeLink, RegistryCredentials};
 pub use self::kernel::{Isolation, Support, unavailable};
 #[cfg(target_os = "linux")]
 pub use self::landlock::{confined, support};

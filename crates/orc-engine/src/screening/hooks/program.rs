@@ -32,10 +32,7 @@ pub(super) fn hook_program(
     if hooks.in_tree.is_none() {
         program.allow(|rules| rules.read([&hooks.path]));
     }
-    let home = pre_commit_home::prepare(context.ws.host(), slot)?;
-    program
-        .set(pre_commit_home::VARIABLE, &home)
-        .allow(|rules| rules.write([&home]));
+    pre_commit_home::give(context.ws.host(), slot, &mut program)?;
     // orc uploads to Git LFS itself, with the credentials that no hook gets.
     program.set("GIT_LFS_SKIP_PUSH", "1");
     // git sets these for a hook when it opens no editor and runs at the top of the tree.
