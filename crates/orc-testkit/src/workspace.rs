@@ -108,6 +108,18 @@ impl Workspace {
         self
     }
 
+    /// Sets a variable for every later command, and names it in `sandbox.env`.
+    pub fn job_env(&self, key: &str, value: impl AsRef<OsStr>) -> &Self {
+        self.configure(Table::new());
+        let mut names = self.config.borrow()["sandbox"]["env"]
+            .as_array()
+            .unwrap()
+            .clone();
+        names.push(key.into());
+        self.configure(toml::toml! { sandbox.env = names })
+            .env(key, value)
+    }
+
     /// Writes a file under the root.
     pub fn write(&self, path: &str, content: &str) -> &Self {
         write(&self.root.join(path), content);

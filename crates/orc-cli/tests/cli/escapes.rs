@@ -11,7 +11,7 @@ const BRANCH: &str = "feat/\u{9b}2J";
 fn no_command_passes_an_escape_sequence_on() {
     let ws = Workspace::lone();
     let bad = SEQUENCES.concat();
-    ws.env("BAD", &bad).config("run.attempts = 1").checks([r#"echo "check $BAD"; test ! -e broken"#]).worker(
+    ws.job_env("BAD", &bad).config("run.attempts = 1").checks([r#"echo "check $BAD"; test ! -e broken"#]).worker(
         r#"echo "log $BAD"; echo "$BAD" >"$ORC_TASK $BAD"
            case $ORC_TASK in t-1) touch .envrc;; t-2) touch broken;; t-3) error '\u001b[8m'; exit;; esac
            ok '\u001b[8m\u001b[31mred'"#,

@@ -6,6 +6,7 @@ mod address;
 mod autonomy;
 mod bare_repos;
 mod beads;
+mod caches;
 mod checks;
 mod cleanup;
 mod code_review;
@@ -87,6 +88,7 @@ mod reverted;
 mod sandbox;
 mod scheduling;
 mod scoped_bd;
+mod secrets;
 mod ship;
 #[cfg(target_os = "linux")]
 mod silent_edits;

@@ -157,7 +157,7 @@ fn orc_neither_writes_nor_deletes_through_symlinks() {
 fn a_new_submodule_cannot_stand_for_a_repo_that_the_worker_may_not_read() {
     let ws = two_repos();
     let secret = ws.repo("api").commit("secret", "dummy");
-    ws.env("ROOT", ws.root())
+    ws.job_env("ROOT", ws.root())
         .orc("task add Look --repo ui")
         .succeeds();
     ws.worker(

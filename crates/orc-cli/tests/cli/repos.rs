@@ -88,7 +88,7 @@ fn a_missing_filter_is_named_and_nothing_starts() {
 fn odd_names_work_everywhere() {
     for name in ["my app", "café, thé", "it's \"x\"", "-rf"] {
         let ws = Workspace::with_repos([name, "plain"]);
-        ws.env("NAME", name)
+        ws.job_env("NAME", name)
             .worker("mkdir -- \"$NAME\"; echo made > \"./$NAME/$NAME\"; ok");
         land_a_flow(&ws, name);
         assert_eq!(ws.repo(name).read(&format!("{name}/{name}")), "made");

@@ -64,6 +64,7 @@ fn a_pass_does_not_hold_in_another_environment() {
         r#"echo run >> "$SCRATCH/runs"; test -z "$STRICT""#,
         "fine\n",
     );
+    ws.config("sandbox.env = ['SCRATCH', 'STRICT']");
     ws.orc("qa").succeeds();
     ws.command("land --json")
         .env("STRICT", "1")

@@ -39,7 +39,7 @@ fn enforces(ws: &Workspace, kind: &str) -> bool {
 
 /// Lands `t-1` with `setup`, the worker and a check each trying every command, and asserts which ones worked.
 #[track_caller]
-fn assert_reach(ws: &Workspace, allowed: &[&str], denied: &[&str]) {
+pub fn assert_reach(ws: &Workspace, allowed: &[&str], denied: &[&str]) {
     let tries = allowed.iter().chain(denied).enumerate();
     let tries = tries
         .map(|(number, command)| format!("if ({command}) >/dev/null; then echo {number}; fi\n"));
@@ -61,18 +61,20 @@ fn assert_reach(ws: &Workspace, allowed: &[&str], denied: &[&str]) {
     }
 }
 
-/// `t-1` is a task of `ui`, which needs `api`. Jobs know the workspace as `$ROOT`.
+/// `t-1` is a task of `ui`, which needs `api`. Jobs know the workspace as `$ROOT`, and the
+/// user's home as `$USERS`.
 fn with_sibling() -> Workspace {
     let ws = two_repos();
     ws.config("repos.ui.needs = ['api']")
-        .env("ROOT", ws.root())
+        .job_env("ROOT", ws.root())
+        .job_env("USERS", ws.home())
         .orc("task add Look --repo ui")
         .succeeds();
     ws
 }
 
 #[test]
-fn jobs_write_only_their_own_folders_and_the_package_caches() {
+fn jobs_write_only_their_own_folders() {
     let ws = with_sibling();
     for file in [
         ".cargo/bin/tool",
@@ -85,7 +87,7 @@ fn jobs_write_only_their_own_folders_and_the_package_caches() {
     let allowed = [
         "touch new && rm new",
         "touch $TMPDIR/new",
-        "echo >> ~/.cargo/registry/index",
+        "mkdir -p ~/.cargo/registry && echo >> ~/.cargo/registry/index",
         "echo > /dev/null",
     ];
     let denied = [
@@ -104,13 +106,14 @@ fn jobs_write_only_their_own_folders_and_the_package_caches() {
         "touch ../new",
         "touch ../.orc/control/ui/git/new",
         "echo >> ~/.cargo/bin/tool",
-        "touch ~/.cargo/bin/new",
-        "echo >> ~/.cargo/config.toml",
-        "echo >> ~/.gitconfig",
-        "echo >> ~/.claude/settings.json",
-        "ln ~/.gitconfig $TMPDIR/hard",
-        "ln -sf ~/.gitconfig $TMPDIR/soft && echo >> $TMPDIR/soft",
-        "mv ~/.gitconfig $TMPDIR",
+        "touch $USERS/.cargo/bin/new",
+        "echo >> $USERS/.cargo/registry/index",
+        "echo >> $USERS/.cargo/config.toml",
+        "echo >> $USERS/.gitconfig",
+        "echo >> $USERS/.claude/settings.json",
+        "ln $USERS/.gitconfig $TMPDIR/hard",
+        "ln -sf $USERS/.gitconfig $TMPDIR/soft && echo >> $TMPDIR/soft",
+        "mv $USERS/.gitconfig $TMPDIR",
     ];
     assert_reach(&ws, &allowed, &denied);
     assert_eq!(ws.repo("ui").branches(), ["main"]);
@@ -130,6 +133,7 @@ fn only_the_worker_writes_the_agents_folder() {
 #[test]
 fn jobs_read_everything_but_the_workspace_and_credentials() {
     let ws = with_sibling();
+    ws.config("sandbox.readable = ['~/notes', '~/.config/tool']");
     for file in [
         ".ssh/id_ed25519",
         ".config/gh/hosts.yml",
@@ -147,9 +151,9 @@ fn jobs_read_everything_but_the_workspace_and_credentials() {
         "git fetch -q",
     ];
     let denied = [
-        "cat ~/.ssh/id_ed25519",
-        "cat ~/keys/id_ed25519",
-        "cat ~/.config/gh/hosts.yml",
+        "cat $USERS/.ssh/id_ed25519",
+        "cat $USERS/keys/id_ed25519",
+        "cat $USERS/.config/gh/hosts.yml",
         "cat $ROOT/orc.toml",
         "cat $ROOT/.orc/orc.db",
         "cat $ROOT/api/README.md",
@@ -184,7 +188,7 @@ fn forge_tokens_and_the_users_sockets_are_not_in_the_environment() {
     ] {
         ws.env(name, "dummy-secret");
     }
-    ws.env("OTHER", "kept");
+    ws.job_env("OTHER", "kept");
     assert_reach(&ws, &["test $OTHER = kept"], &["env | grep dummy-secret"]);
 }
 
@@ -226,6 +230,7 @@ fn an_allowed_socket_is_in_reach_and_keeps_its_variable() {
 fn truncating_and_signalling_are_stopped_where_the_kernel_can() {
     let ws = one_task();
     home_file(&ws, "notes");
+    ws.config("sandbox.readable = ['~/notes']");
     let bystander = ws
         .program("sh", "-c")
         .arg(r#"echo $$ > "$SCRATCH/pid"; exec tail -f /dev/null"#);
@@ -273,10 +278,10 @@ fn the_lists_widen_and_narrow_it() {
             "cat ~/.ssh/known_hosts",
         ],
         &[
-            "touch ~/.cache/new",
+            "touch $USERS/.cache/new",
             "echo >> $ROOT/data/table",
-            "cat ~/.ssh/id_ed25519",
-            "cat ~/diary/today",
+            "cat $USERS/.ssh/id_ed25519",
+            "cat $USERS/diary/today",
         ],
     );
 }
@@ -306,9 +311,10 @@ fn a_symlink_that_a_job_could_have_made_widens_nothing() {
     symlink(ws.home().join(".ssh"), &tools).unwrap();
     let path = std::env::var("PATH").unwrap();
     ws.env("PATH", format!("{path}:{}", tools.display()));
+    ws.job_env("USERS", ws.home());
     assert_reach(
         &ws,
-        &["touch ~/.cache/new"],
-        &["touch ~/new", "cat ~/.ssh/id_ed25519"],
+        &["touch $USERS/.cache/new"],
+        &["touch $USERS/new", "cat $USERS/.ssh/id_ed25519"],
     );
 }
