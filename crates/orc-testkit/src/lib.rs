@@ -17,6 +17,8 @@ mod peer;
 mod process;
 #[cfg(target_os = "linux")]
 mod process_tree;
+#[cfg(target_os = "linux")]
+mod refusal;
 mod relay;
 mod repo;
 mod terminal;
@@ -29,6 +31,8 @@ pub use namespaces::has_namespaces;
 pub use output::Output;
 pub use peer::Peer;
 pub use process::{Invocation, Running};
+#[cfg(target_os = "linux")]
+pub use refusal::Refusal;
 pub use relay::Relay;
 pub use repo::Repo;
 pub use rustix::process::Signal;

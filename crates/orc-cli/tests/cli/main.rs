@@ -70,6 +70,7 @@ mod mcp_order;
 mod mcp_pages;
 mod mcp_protocol;
 mod needs;
+mod no_namespaces;
 mod outcomes;
 mod patch_sets;
 mod planted;

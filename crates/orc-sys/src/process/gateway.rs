@@ -17,6 +17,7 @@ pub(super) struct Gateway {
     /// The proxy, unless the job has no sandbox or no network.
     proxy: Option<Proxy>,
     listeners: Vec<Listener>,
+    log: ConnectionLog,
 }
 
 struct Listener {
@@ -35,8 +36,9 @@ impl Gateway {
     ) -> Self {
         Self {
             control: Some(control),
-            proxy: network.map(|network| Proxy::new(network, env, log)),
+            proxy: network.map(|network| Proxy::new(network, env, log.clone())),
             listeners: Vec::new(),
+            log,
         }
     }
 
@@ -75,10 +77,31 @@ impl Gateway {
         }
     }
 
-    fn take_over(&mut self, what: Handover, file: OwnedFd) {
-        match what {
-            Handover::Proxy => self.listen(file, None),
-            Handover::LocalPort(port) => self.listen(file, Some(Endpoint::new("localhost", port))),
+    /// Takes what a supervisor that has exited sent last, such as the connections that it refused.
+    pub fn read_last_messages(&mut self) {
+        if let Some(control) = self.control.take()
+            && control.set_nonblocking(true).is_ok()
+        {
+            while let Some((what, file)) = control::receive(&control) {
+                self.take_over(what, file);
+            }
+        }
+    }
+
+    fn take_over(&mut self, what: Handover, file: Option<OwnedFd>) {
+        match (what, file) {
+            (Handover::Tried(connection), _) => self.log.record(connection),
+            (Handover::Proxy, Some(file)) => self.listen(file, None),
+            (Handover::LocalPort(port), Some(file)) => {
+                self.listen(file, Some(Endpoint::new("localhost", port)));
+            }
+            (Handover::Direct(to), Some(file)) => {
+                if let Some(proxy) = &self.proxy {
+                    proxy.forward(file.into(), to);
+                }
+            }
+            // The kernel drops the file if orc has too many open.
+            (_, None) => {}
         }
     }
 

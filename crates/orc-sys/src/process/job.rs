@@ -113,7 +113,7 @@ impl Job<'_> {
     /// is sent on the supervisor's stdin.
     fn setup(&self) -> Result<Setup> {
         let isolation = match self.network() {
-            Some(_) => Some(sandbox::support().map_err(sandbox::unavailable)?.isolation),
+            Some(network) => Some(sandbox::isolation(network.is_open)?),
             None => None,
         };
         Ok(Setup {

@@ -18,6 +18,11 @@ use crate::host::Env;
 use crate::proxy::point_at_proxy;
 use crate::sandbox::{Isolation, Rules};
 
+/// The proxy's port, as a job sees it. It is the same for every job, because build tools redo their
+/// work when the proxy's variables change. It lies above the ports of outgoing connections.
+#[cfg(target_os = "linux")]
+const PROXY_PORT: u16 = 61080;
+
 /// The first line on the supervisor's stdin, which says how to run the program.
 ///
 /// The folder, the variables and Landlock apply only to the program. The job's tree and variables
@@ -34,9 +39,26 @@ pub(super) struct Setup {
     pub isolation: Option<Isolation>,
 }
 
-/// Starts the program as the leader of a new process group, in the sandbox if `setup` has one, and
-/// returns its id. This process must still have only one thread.
-pub(super) fn start(program: &OsStr, arguments: &[OsString], setup: Setup) -> io::Result<Pid> {
+/// A program that has been started. Keep this until the last of the job's processes has ended.
+pub(super) struct Started {
+    pub pid: Pid,
+    #[cfg(target_os = "linux")]
+    _call_handler: Option<crate::sandbox::seccomp::CallHandler>,
+}
+
+impl From<Child> for Started {
+    fn from(child: Child) -> Self {
+        Self {
+            pid: Pid::from_child(&child),
+            #[cfg(target_os = "linux")]
+            _call_handler: None,
+        }
+    }
+}
+
+/// Starts the program as the leader of a new process group, in the sandbox if `setup` has one.
+/// This process must still have only one thread.
+pub(super) fn start(program: &OsStr, arguments: &[OsString], setup: Setup) -> io::Result<Started> {
     let stdin = match setup.stdin {
         Some(path) => File::open(path)?.into(),
         None => Stdio::null(),
@@ -54,16 +76,23 @@ pub(super) fn start(program: &OsStr, arguments: &[OsString], setup: Setup) -> io
     let env: Env = setup.env.into_iter().collect();
     let rules = setup.sandbox.as_ref();
     let network = rules.and_then(|rules| rules.network.as_ref());
-    let child = match (rules, network, setup.isolation) {
+    match (rules, network, setup.isolation) {
         (Some(rules), Some(network), Some(Isolation::Namespaces)) => {
-            start_in_namespaces(&mut command, env, rules, network)?
+            Ok(start_in_namespaces(&mut command, env, rules, network)?.into())
         }
+        #[cfg(target_os = "linux")]
         (Some(rules), Some(network), Some(Isolation::Seccomp)) => {
-            start_with_seccomp(&mut command, env, rules, network)?
+            start_with_seccomp(&mut command, env, rules, network)
         }
-        _ => spawn(command.envs(env), rules)?,
-    };
-    Ok(Pid::from_child(&child))
+        #[cfg(target_os = "linux")]
+        (Some(rules), Some(_), Some(Isolation::FilesOnly)) => {
+            use crate::sandbox::{namespaces::FileView, seccomp};
+
+            let rules = FileView::plan(rules, program, &env).without_mounts();
+            Ok(seccomp::start_without_notifier(command.envs(env), rules)?.into())
+        }
+        _ => Ok(spawn(command.envs(env), rules)?.into()),
+    }
 }
 
 /// Moves this process into new namespaces, and starts the program there.
@@ -94,10 +123,6 @@ fn connect_own_network(
 ) -> io::Result<()> {
     use super::service_ports::{Audience, Importer, SocketFolder, export, listen_on_loopback};
 
-    /// The same for every job, because build tools redo their work when the proxy's variables
-    /// change. It lies above the ports of outgoing connections.
-    const PROXY_PORT: u16 = 61080;
-
     let mut ports = network.local_ports();
     if let Some(services) = services {
         ports.retain(|port| !services.leased_ports.contains(port));
@@ -107,7 +132,9 @@ fn connect_own_network(
             hand_over(Handover::LocalPort(*port), listener)?;
         }
     }
-    ports.push(open_proxy(env, PROXY_PORT)?);
+    let proxy_port = open_proxy(PROXY_PORT)?;
+    point_at_proxy(env, proxy_port);
+    ports.push(proxy_port);
     let Some(services) = services else {
         return Ok(());
     };
@@ -126,29 +153,47 @@ fn start_in_namespaces(_: &mut Command, _: Env, _: &Rules, _: &Network) -> io::R
     Err(io::ErrorKind::Unsupported.into())
 }
 
-/// Starts the program on the machine's own network.
+/// Starts the program on the machine's own network, where this process makes its connections.
+#[cfg(target_os = "linux")]
 fn start_with_seccomp(
     command: &mut Command,
     mut env: Env,
     rules: &Rules,
     network: &Network,
-) -> io::Result<Child> {
+) -> io::Result<Started> {
+    use crate::sandbox::namespaces::FileView;
+    use crate::sandbox::seccomp::{self, NetworkEvent, ProxyPort};
+
+    let mut proxy_port = None;
     if !network.is_open {
-        open_proxy(&mut env, 0)?;
+        proxy_port = Some(ProxyPort {
+            advertised: PROXY_PORT,
+            real: open_proxy(0)?,
+        });
+        point_at_proxy(&mut env, PROXY_PORT);
     }
-    let mut rules = rules.clone();
-    // POSIX semaphores and shared memory live here, and only namespaces could make it private.
-    rules.write(["/dev/shm"]);
-    spawn(command.envs(env), Some(&rules))
+    // This fails only if orc has died, which stops the job anyway.
+    let report = |event| {
+        let _ = match event {
+            NetworkEvent::Tried(connection) => super::control::tell(Handover::Tried(connection)),
+            NetworkEvent::Forward(stream, to) => hand_over(Handover::Direct(to), stream),
+        };
+    };
+    let services = rules.services.as_ref();
+    let rules = FileView::plan(rules, command.get_program(), &env).without_mounts();
+    let (child, handler) = seccomp::start(command.envs(env), &rules, services, proxy_port, report)?;
+    Ok(Started {
+        pid: Pid::from_child(&child),
+        _call_handler: Some(handler),
+    })
 }
 
-/// Opens the proxy's listener, hands it to orc, and points `env` at it. Returns its port, which is
+/// Opens the proxy's listener and hands it to orc. Returns its port, which is
 /// `wanted_port` unless that is 0 or taken.
-fn open_proxy(env: &mut Env, wanted_port: u16) -> io::Result<u16> {
+fn open_proxy(wanted_port: u16) -> io::Result<u16> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, wanted_port))
         .or_else(|_| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))?;
     let port = listener.local_addr()?.port();
     hand_over(Handover::Proxy, listener)?;
-    point_at_proxy(env, port);
     Ok(port)
 }

@@ -134,7 +134,9 @@ impl<'a> Running<'a> {
 
     /// Waits for the supervisor to exit, and then closes the job's connections.
     pub fn wait(mut self) -> io::Result<ExitStatus> {
-        self.supervisor.wait()
+        let status = self.supervisor.wait()?;
+        self.gateway.read_last_messages();
+        Ok(status)
     }
 
     /// Passes output to `read` until both streams have closed, and stops the job when that is due.

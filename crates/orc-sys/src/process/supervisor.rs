@@ -68,8 +68,9 @@ fn supervise(argv: &[OsString]) -> io::Result<i32> {
         return Ok(TERMINATED);
     }
 
+    let started = launch::start(program, arguments, setup)?;
     let mut processes = Processes {
-        program: launch::start(program, arguments, setup)?,
+        program: started.pid,
         exit_code: None,
     };
     terminate_when_stdin_closes();

@@ -10,6 +10,9 @@ pub enum Isolation {
     Namespaces,
     /// The machine refuses namespaces. Landlock confines files, and seccomp the network.
     Seccomp,
+    /// The machine refuses both namespaces and seccomp's notifier. Landlock confines files, and
+    /// only a job with an open network may run.
+    FilesOnly,
 }
 
 /// What the kernel enforces, beyond reading and writing files.
@@ -31,5 +34,18 @@ pub fn unavailable(why: String) -> Error {
     let message = format!("there is no sandbox on this machine: {why}");
     Error::usage(Code::NoSandbox, message).hint(
         "to run agents with all your own rights, set `enabled = false` under [sandbox] in orc.toml",
+    )
+}
+
+/// Returns the error for a machine that has no namespaces, and no seccomp notifier for the reason
+/// `why`.
+#[cfg(target_os = "linux")]
+pub(super) fn cannot_limit_network(why: &str) -> Error {
+    let message = format!(
+        "cannot limit the network of jobs: this machine refuses unprivileged namespaces, and {why}"
+    );
+    Error::usage(Code::NoSandbox, message).hint(
+        "allow unprivileged user namespaces, or let jobs reach every host with \
+         `network = \"open\"` under [sandbox] in orc.toml",
     )
 }

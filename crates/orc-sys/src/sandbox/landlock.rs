@@ -8,14 +8,25 @@ use landlock::{
     ABI, Access, AccessFs, BitFlags, LandlockStatus, PathBeneath, PathFd, Ruleset, RulesetAttr,
     RulesetCreated, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
 };
+use orc_model::error::Error;
 use rustix::io::Errno;
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
+use super::kernel::cannot_limit_network;
 use super::resolve::open_without_symlinks;
-use super::{Isolation, Rules, Support, namespaces};
+use super::{Isolation, Rules, Support, namespaces, seccomp, unavailable};
 
 /// The newest rights that orc asks for. An older kernel enforces those that it knows.
 const WANTED: ABI = ABI::V9;
+
+/// The capabilities with which root could get around Landlock, for example to read the tokens in
+/// orc's own environment.
+const DANGEROUS_CAPABILITIES: CapabilitySet = CapabilitySet::SYS_ADMIN
+    .union(CapabilitySet::SYS_PTRACE)
+    .union(CapabilitySet::SYS_MODULE)
+    .union(CapabilitySet::SYS_RAWIO)
+    .union(CapabilitySet::PERFMON)
+    .union(CapabilitySet::BPF);
 
 /// Returns what this kernel enforces, or why it cannot enforce a sandbox at all.
 ///
@@ -23,6 +34,16 @@ const WANTED: ABI = ABI::V9;
 pub fn support() -> Result<Support, String> {
     static SUPPORT: LazyLock<Result<Support, String>> = LazyLock::new(probe_kernel);
     SUPPORT.clone()
+}
+
+/// Returns how a job is isolated, or why this machine cannot run one with such a network.
+pub fn isolation(is_network_open: bool) -> Result<Isolation, Error> {
+    let isolation = support().map_err(unavailable)?.isolation;
+    if isolation == Isolation::FilesOnly && !is_network_open {
+        let why = seccomp::check_notifier().err().unwrap_or_default();
+        return Err(cannot_limit_network(&why));
+    }
+    Ok(isolation)
 }
 
 fn probe_kernel() -> Result<Support, String> {
@@ -45,8 +66,10 @@ fn probe_kernel() -> Result<Support, String> {
         } => Ok(Support {
             isolation: if namespaces::are_available() {
                 Isolation::Namespaces
-            } else {
+            } else if seccomp::check_notifier().is_ok() {
                 Isolation::Seccomp
+            } else {
+                Isolation::FilesOnly
             },
             version: kernel_abi.unwrap_or(abi as i32),
             truncation: abi >= ABI::V3,
@@ -78,20 +101,17 @@ pub fn confined<T: Send>(
                 "the kernel did not take the sandbox's rules",
             ));
         }
-        drop_capabilities()?;
+        drop_capabilities(DANGEROUS_CAPABILITIES)?;
+        if rules.network.is_none() {
+            seccomp::refuse_network()?;
+        }
         start()
     })
 }
 
-/// Drops the capabilities with which root could get around Landlock, for example to read the tokens
-/// in orc's own environment. No `exec` restores them: a restricted thread gains no privileges.
-fn drop_capabilities() -> io::Result<()> {
-    let dangerous = CapabilitySet::SYS_ADMIN
-        | CapabilitySet::SYS_PTRACE
-        | CapabilitySet::SYS_MODULE
-        | CapabilitySet::SYS_RAWIO
-        | CapabilitySet::PERFMON
-        | CapabilitySet::BPF;
+/// Drops the capabilities `dangerous` from the calling thread. No `exec` restores them: a
+/// restricted thread gains no privileges.
+pub(super) fn drop_capabilities(dangerous: CapabilitySet) -> io::Result<()> {
     let mut sets = capabilities(None)?;
     if !sets.permitted.intersects(dangerous) {
         return Ok(());
@@ -102,8 +122,8 @@ fn drop_capabilities() -> io::Result<()> {
     Ok(set_capabilities(None, sets)?)
 }
 
-/// Runs `work` on a new thread, because Landlock restricts a thread for good.
-fn on_own_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+/// Runs `work` on a new thread, because Landlock and seccomp restrict a thread for good.
+pub(super) fn on_own_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     std::thread::scope(|scope| scope.spawn(work).join())
         .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

@@ -10,6 +10,8 @@ pub(crate) mod namespaces;
 mod queries;
 mod resolve;
 mod rules;
+#[cfg(target_os = "linux")]
+pub(crate) mod seccomp;
 mod settings;
 mod temp_alias;
 #[cfg(not(target_os = "linux"))]
@@ -18,9 +20,9 @@ mod unsupported;
 pub use self::home::{HomeFile, HomeLink, RegistryCredentials};
 pub use self::kernel::{Isolation, Support, unavailable};
 #[cfg(target_os = "linux")]
-pub use self::landlock::{confined, support};
+pub use self::landlock::{confined, isolation, support};
 pub use self::rules::{Rules, Services};
 pub use self::settings::{Sandbox, expand};
 pub use self::temp_alias::temp_alias;
 #[cfg(not(target_os = "linux"))]
-pub use self::unsupported::{confined, support};
+pub use self::unsupported::{confined, isolation, support};

@@ -13,7 +13,7 @@ use orc_model::sandbox::Network;
 use super::home::{
     self, Boundaries, HomeFile, HomeLink, Registries, RegistryCredentials, UserHome, VisiblePaths,
 };
-use super::{Rules, defaults, support, unavailable};
+use super::{Rules, defaults, isolation};
 use crate::files;
 use crate::host::{Env, Host};
 
@@ -52,7 +52,7 @@ impl Sandbox {
             ..Self::default()
         };
         if settings.enabled {
-            support().map_err(unavailable)?;
+            isolation(settings.network == NetworkSetting::Open)?;
             sandbox.turn_on(host, settings, private)?;
         }
         Ok(sandbox)

@@ -73,6 +73,12 @@ impl Wishes {
         }
     }
 
+    /// Returns the paths at which `wish` is the one that wins.
+    pub fn paths_with(&self, wish: &Wish) -> Vec<PathBuf> {
+        let matching = self.0.iter().filter(|(_, it)| *it == wish);
+        matching.map(|(path, _)| path.clone()).collect()
+    }
+
     pub fn is_root_writable(&self) -> bool {
         self.0.get(Path::new("/")) == Some(&Wish::Writable)
     }

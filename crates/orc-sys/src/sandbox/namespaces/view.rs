@@ -62,21 +62,32 @@ impl FileView {
         view.add_private_folders();
         view.keep_tools(program, env.get(OsStr::new("PATH")));
         view.mask_foreign_sockets();
-        // These come last, since a symlink that lies in a writable path counts as a job's.
-        let scratch_folders = view.resolver.resolve_all(SCRATCH_FOLDERS);
-        for folder in scratch_folders {
-            if !view.rules.readable.contains(&folder.path) {
-                view.rules.writable.push(folder.path);
-            }
-        }
-        view.rules.device([TERMINALS, "/proc"]);
         view
     }
 
     /// Mounts the view, and returns the rules for Landlock to enforce on top of it.
-    pub fn mount(self) -> io::Result<Rules> {
+    pub fn mount(mut self) -> io::Result<Rules> {
+        for folder in self.resolver.resolve_all(SCRATCH_FOLDERS) {
+            if !self.rules.readable.contains(&folder.path) {
+                self.rules.writable.push(folder.path);
+            }
+        }
+        self.rules.device([TERMINALS, "/proc"]);
         mounts::apply(&self.wishes)?;
         Ok(self.rules)
+    }
+
+    /// Returns the rules with which Landlock alone comes closest to the view, where nothing can be
+    /// mounted. The folders that the job would have had of its own are closed to it.
+    pub fn without_mounts(mut self) -> Rules {
+        for path in self.wishes.paths_with(&Wish::Kept) {
+            let overlaps = |hidden: &PathBuf| path.starts_with(hidden) || hidden.starts_with(&path);
+            if !self.rules.hidden.iter().any(overlaps) {
+                self.rules.readable.push(path);
+            }
+        }
+        self.rules.hide(&self.replaced).device(["/dev/ptmx"]);
+        self.rules
     }
 
     fn add_rules(&mut self, rules: &Rules) {
