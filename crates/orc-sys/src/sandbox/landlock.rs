@@ -94,6 +94,7 @@ pub fn confined<T: Send>(
     // Until it ends, the thread shares a sandbox with its child. The child could trace it, and so
     // read all of this process's memory. A process that is not dumpable cannot be traced.
     rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
+    close_inherited_files_on_exec();
     on_own_thread(|| {
         let status = restrict_this_thread(rules).map_err(io::Error::other)?;
         if matches!(status, RulesetStatus::NotEnforced) {
@@ -107,6 +108,16 @@ pub fn confined<T: Send>(
         }
         start()
     })
+}
+
+/// Keeps the files that orc has inherited from whatever started it, such as a terminal or a socket,
+/// from passing on to a job. Landlock does not restrict a file that is already open.
+#[allow(unsafe_code)]
+fn close_inherited_files_on_exec() {
+    let first = libc::STDERR_FILENO + 1;
+    let flags = libc::CLOSE_RANGE_CLOEXEC;
+    // SAFETY: The call takes no pointer, and with this flag it closes nothing now.
+    unsafe { libc::syscall(libc::SYS_close_range, first, libc::c_uint::MAX, flags) };
 }
 
 /// Drops the capabilities `dangerous` from the calling thread. No `exec` restores them: a

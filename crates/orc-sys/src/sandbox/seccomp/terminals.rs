@@ -44,7 +44,10 @@ pub fn open(call: &Call, number: u32, flags: OFlags) -> io::Result<Answer> {
 
 fn holds_master(call: &Call, number: u32) -> bool {
     let mut folders = vec![call.proc_folder()];
-    if let Ok(parent) = call.proc_field("status", "PPid") {
+    // The supervisor may have inherited a master from whatever started orc.
+    if let Ok(parent) = call.proc_field("status", "PPid")
+        && parent != std::process::id().to_string()
+    {
         folders.push(PathBuf::from("/proc").join(parent));
     }
     folders
