@@ -111,7 +111,8 @@ fn a_job_reaches_its_own_servers_and_the_allowed_ones_and_no_others() {
             refusal,
             &values.map(|(name, at)| (name, at.to_string())),
         );
-        ws.orc("log t-1").succeeds().says(&other_port.to_string());
+        let refusal = format!("refused the local port `localhost:{}`", other_port.port());
+        ws.orc("log t-1").succeeds().says(&refusal);
         resolver.set_nonblocking(true).unwrap();
         assert!(resolver.recv(&mut [0; 8]).is_err());
     }
