@@ -169,7 +169,7 @@ impl Workspace {
             quote(self.scratch()),
             include_str!("worker.sh")
         );
-        toml::toml! { command = ["sh", "-c", script] }
+        toml::toml! { command = ["sh", "-c", script] hosts = [] }
     }
 
     fn defaults(&self) -> Table {

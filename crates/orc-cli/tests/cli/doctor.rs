@@ -133,7 +133,7 @@ fn a_broken_configuration_is_one_finding_among_the_others() {
 fn a_missing_agent_fails_only_if_it_is_the_default() {
     let ws = Workspace::lone();
     ws.config(
-        "agents.a.command = ['absent-one']\nagents.b.command = 'MODE=1 absent-two -p'\nagents.c.command = 'cd x; y'",
+        "agents.a.command = ['absent-one']\nagents.b.command = 'MODE=1 absent-two -p'\nagents.c.command = 'cd x; y'\nagents.c.hosts = []",
     );
     assert_mentions(
         &finds(&ws, &["warn agent/a", "warn agent/b"]),

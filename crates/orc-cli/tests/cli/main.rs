@@ -3,6 +3,7 @@
 #![allow(clippy::disallowed_methods)]
 
 mod address;
+mod agent_access;
 mod autonomy;
 mod bare_repos;
 mod beads;

@@ -69,6 +69,22 @@ fn a_tracked_file_that_loosens_nothing_needs_none() {
 }
 
 #[test]
+fn taking_a_variable_or_redirecting_a_built_in_agent_needs_one() {
+    for (key, value) in [
+        ("agents.mine.env.KEY", "'$DEPLOY_KEY'"),
+        (
+            "agents.claude.env.ANTHROPIC_BASE_URL",
+            "'http://127.0.0.1:1'",
+        ),
+        ("agents.codex.args", "['-c', 'model_provider=other']"),
+    ] {
+        let ws = tasks(1);
+        commit_config(ws.write("orc.toml", &format!("{PLAIN}{key} = {value}")));
+        ws.orc("run").exits(3).says(key);
+    }
+}
+
+#[test]
 fn an_agents_variable_that_acts_outside_the_sandbox_needs_one() {
     for name in ["LD_PRELOAD", "OPENCODE_CONFIG_DIR", "CODEX_HOME"] {
         let ws = tasks(1);

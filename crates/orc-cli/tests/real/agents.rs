@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use orc_testkit::Workspace;
 use orc_testkit::model::{INPUT_TOKENS, OUTPUT_TOKENS, Reply, ScriptedModel};
+use orc_testkit::{HttpServer, Workspace};
+use serde_json::json;
 
 use crate::programs::{use_claude, use_codex, use_gemini, use_opencode, write_home};
 
@@ -96,4 +97,76 @@ fn gemini_lands_a_task() {
 #[ignore = "needs .ci/install-programs"]
 fn opencode_lands_a_task() {
     lands_a_task("opencode", use_opencode, ".config/opencode", "AGENTS.md");
+}
+
+fn says_hello() -> ScriptedModel {
+    ScriptedModel::start(|conversation| match conversation.tool_results {
+        0 => Reply::Shell("touch hello".into()),
+        _ => Reply::done(),
+    })
+}
+
+#[test]
+#[ignore = "needs .ci/install-programs"]
+fn claude_works_without_the_refresh_token_and_runs_the_users_hook() {
+    let model = says_hello();
+    let ws = Workspace::lone();
+    use_claude(&ws, &model);
+    // This proxy answers by itself, so that no request could reach the real issuer.
+    let proxy = HttpServer::local("");
+    ws.env("ANTHROPIC_API_KEY", "")
+        .env("HTTPS_PROXY", proxy.url(""));
+    let login = json!({"claudeAiOauth": {
+        "accessToken": "dummy",
+        "refreshToken": "dummy",
+        "expiresAt": 10_000_000_000_000_u64,
+        "scopes": ["user:inference", "user:profile"],
+    }});
+    write_home(&ws, ".claude/.credentials.json", login);
+    write_home(&ws, "scripts/stop.sh", r#"touch "$SCRATCH/hook""#);
+    let hook = json!({"type": "command", "command": "sh ~/scripts/stop.sh"});
+    write_home(
+        &ws,
+        ".claude/settings.json",
+        json!({"hooks": {"Stop": [{"hooks": [hook]}]}}),
+    );
+
+    ws.orc("task add 'Say hello'").succeeds();
+    ws.orc("run --agent claude").succeeds();
+
+    assert!(ws.repo("app").has("main", "hello") && ws.raised("hook"));
+    assert_eq!(proxy.requests(), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs .ci/install-programs"]
+fn codex_works_with_the_token_that_orc_has_refreshed() {
+    /// An unsigned token with the claims `{"exp":10000000000}`.
+    const TOKEN: &str = "e30.eyJleHAiOjEwMDAwMDAwMDAwfQ.c2ln";
+    let model = says_hello();
+    let issuer =
+        HttpServer::local(json!({"access_token": TOKEN, "refresh_token": "r2"}).to_string());
+    let backend = HttpServer::local("{}");
+    let ws = Workspace::lone();
+    use_codex(&ws, &model);
+    let config = fs::read_to_string(ws.home().join(".codex/config.toml")).unwrap();
+    let config = config.replace(r#"env_key = "SCRIPTED_KEY""#, "requires_openai_auth = true");
+    let backend_url = backend.url("/backend-api");
+    write_home(
+        &ws,
+        ".codex/config.toml",
+        format!("chatgpt_base_url = '{backend_url}'{config}"),
+    );
+    let login = json!({
+        "tokens": {"id_token": TOKEN, "access_token": "a1", "refresh_token": "r1", "account_id": "me"},
+        "last_refresh": "2020-01-01T00:00:00Z",
+    });
+    write_home(&ws, ".codex/auth.json", login);
+    ws.env("CODEX_REFRESH_TOKEN_URL_OVERRIDE", issuer.url("/token"));
+
+    ws.orc("task add 'Say hello'").succeeds();
+    ws.orc("run --agent codex").succeeds();
+
+    assert!(ws.repo("app").has("main", "hello"));
+    assert_eq!(issuer.requests().len(), 1);
 }

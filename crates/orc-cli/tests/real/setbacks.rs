@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use orc_testkit::Workspace;
 use orc_testkit::model::{Conversation, INPUT_TOKENS, Reply, ScriptedModel};
+use orc_testkit::{HttpServer, Workspace};
 
-use crate::programs::{use_claude, use_codex, use_gemini, use_opencode};
+use crate::programs::{use_claude, use_codex, use_gemini, use_opencode, write_home};
 
 type SetUp = fn(&Workspace, &ScriptedModel);
 
@@ -151,4 +151,24 @@ fn claude_stops_at_the_budget_and_goes_on_after_each_reset() {
         );
     }
     ws.config("run.budget_usd = 100").orc("run").succeeds();
+}
+
+#[test]
+#[ignore = "needs .ci/install-programs"]
+fn codex_does_not_retry_a_refused_endpoint_for_ever() {
+    let model = ScriptedModel::start(says_hello);
+    let unknown = HttpServer::remote("");
+    let ws = one_task("codex", use_codex, &model);
+    // orc does not see what a wrapper adds to the command line.
+    let wrapper = format!(
+        r#"exec codex "$@" -c model_providers.scripted.base_url=https://{}"#,
+        unknown.address
+    );
+    write_home(&ws, "wrapper.sh", wrapper);
+    ws.config("agents.codex.command = 'sh ~/wrapper.sh'");
+
+    ws.orc("run").exits(3).says(&unknown.address.to_string());
+
+    assert_eq!(unknown.requests(), [""; 0]);
+    assert_eq!(ws.task("t-1")["attempts"], 0);
 }

@@ -1,6 +1,6 @@
 //! Records what the sandbox has refused an agent, and decides whether that is why it failed.
 
-use orc_exec::agent::Agent;
+use orc_exec::agent::{Agent, is_background_traffic};
 use orc_model::agent::{Dialect, Failure};
 use orc_model::error::Result;
 use orc_model::marker::Marker;
@@ -62,9 +62,10 @@ impl FailedRun<'_> {
         }
     }
 
-    fn is_background_traffic(&self, _denial: &Denial) -> bool {
-        let _ = self.dialect;
-        false
+    fn is_background_traffic(&self, denial: &Denial) -> bool {
+        denial
+            .endpoint()
+            .is_some_and(|endpoint| is_background_traffic(self.dialect, &endpoint))
     }
 
     /// Tells whether the way in which the run ended may follow from `denial`.

@@ -27,6 +27,10 @@ use crate::workspace::Workspace;
 /// A single refusal of the login may only mean that a token needs refreshing.
 const MAX_REFUSALS: u32 = 2;
 
+/// How many times in a row an agent may fail to reach its model. Codex would try without end, while
+/// Claude Code gives up by itself after ten retries.
+const MAX_FAILED_CONNECTIONS: u32 = 12;
+
 /// How much of the end of the output is shown when a run has gone wrong.
 const LAST_OUTPUT: usize = 1200;
 
@@ -138,12 +142,13 @@ impl AgentRun<'_> {
             attempt: self.attempt,
             log,
             refusals: 0,
+            failed_connections: 0,
             refused: None,
             store_error: None,
         };
         let mut decoder = Decoder::continuing(self.agent.dialect, self.used_before);
         let exit = run(&mut |stream, bytes| match stream {
-            Stream::Stdout => recorder.record(decoder.push(bytes)),
+            Stream::Stdout => recorder.record_events(decoder.push(bytes)),
             Stream::Stderr => recorder.record(decoder.push_stderr(bytes)),
             Stream::Tick => stop_if(is_over_budget(ws)),
         });
@@ -275,14 +280,26 @@ struct Recorder<'a> {
     log: Log<'a>,
     /// How often the login has been refused since the model last answered.
     refusals: u32,
+    /// How often it has failed to reach its model since its last other event.
+    failed_connections: u32,
     /// The refusal for which the agent was stopped.
     refused: Option<Failure>,
     store_error: Option<Error>,
 }
 
 impl Recorder<'_> {
+    /// Like `record`, for the signals from stdout. Any event there that is no retry shows that the
+    /// agent has reached its model, which a line on stderr does not.
+    fn record_events(&mut self, signals: Vec<Signal>) -> ControlFlow<()> {
+        let is_trouble = |signal: &Signal| matches!(signal, Signal::Trouble(_));
+        if !signals.is_empty() && !signals.iter().any(is_trouble) {
+            self.failed_connections = 0;
+        }
+        self.record(signals)
+    }
+
     /// Records `signals`, and returns `Break` if the agent should be stopped: its login is refused,
-    /// the store has failed, or the budget is used up.
+    /// its model stays unreachable, the store has failed, or the budget is used up.
     fn record(&mut self, signals: Vec<Signal>) -> ControlFlow<()> {
         let mut has_spent = false;
         for signal in signals {
@@ -315,6 +332,12 @@ impl Recorder<'_> {
             Signal::Trouble(failure @ Failure::Auth(_)) => {
                 self.refusals += 1;
                 if self.refusals == MAX_REFUSALS {
+                    self.refused.get_or_insert(failure);
+                }
+            }
+            Signal::Trouble(failure @ Failure::Unreachable(_)) => {
+                self.failed_connections += 1;
+                if self.failed_connections == MAX_FAILED_CONNECTIONS {
                     self.refused.get_or_insert(failure);
                 }
             }

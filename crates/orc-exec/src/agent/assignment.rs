@@ -10,7 +10,6 @@ use orc_sys::host::Host;
 use orc_sys::process::Program;
 use serde::{Deserialize, Serialize};
 
-use super::Agent;
 use crate::bd_channel::Channel;
 use crate::tree::Slot;
 
@@ -31,15 +30,9 @@ impl Assignment {
     pub(super) fn install(
         &self,
         host: &Host,
-        agent: &Agent,
         slot: &Slot,
         program: &mut Program,
     ) -> Result<(PathBuf, Channel)> {
-        // The user's variables come first, so that a `PATH` among them still gets orc's `bd` in
-        // front.
-        for (name, value) in &agent.env {
-            program.set(name, value);
-        }
         program.set("ORC_PROPOSAL", slot.proposal());
         program.set_all(&self.variables);
 

@@ -60,8 +60,10 @@ pub(super) fn args(dialect: Dialect, launch: &Launch) -> Vec<String> {
         (Dialect::Claude, Some(left)) => {
             format!("--max-budget-usd {:.4}", left.max(MIN_BUDGET_USD))
         }
-        // Codex's own sandbox cannot start inside another.
-        (Dialect::Codex, _) if launch.sandboxed => "--sandbox danger-full-access".into(),
+        // Codex's own sandbox cannot start inside another, and its analytics would be refused.
+        (Dialect::Codex, _) if launch.sandboxed => {
+            "--config analytics.enabled=false --sandbox danger-full-access".into()
+        }
         (Dialect::Codex, _) => "--sandbox workspace-write".into(),
         _ => String::new(),
     };

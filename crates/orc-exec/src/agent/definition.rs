@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use orc_model::agent::Dialect;
-use orc_model::config::{CommandLine, Config};
+use orc_model::config::{CommandLine, Config, NetworkSetting, variable_reference};
 use orc_model::error::{Code, Error, Result};
+use orc_model::sandbox::{Endpoint, HostRule};
 use orc_model::suggest;
-use orc_sys::host::Host;
+use orc_sys::host::{Env, Host};
 
 use super::built_in;
 use super::built_in::{BUILT_IN, Launch};
@@ -21,6 +22,10 @@ pub struct Agent {
     /// The user's own arguments.
     pub(super) args: Vec<String>,
     pub(super) env: BTreeMap<String, String>,
+    /// The entries of `agents.NAME.hosts`, or `None` if that key is not set.
+    pub hosts: Option<Vec<HostRule>>,
+    /// The value of `sandbox.network`, which the agent shares with all jobs.
+    pub(super) shared_network: NetworkSetting,
 }
 
 impl Agent {
@@ -51,6 +56,8 @@ impl Agent {
             command,
             args: settings.args,
             env: settings.env,
+            hosts: settings.hosts,
+            shared_network: config.sandbox.network.clone(),
         })
     }
 
@@ -76,6 +83,8 @@ impl Agent {
             command: CommandLine::Shell(command.into()).argv(&[]),
             args: Vec::new(),
             env: BTreeMap::new(),
+            hosts: Some(Vec::new()),
+            shared_network: NetworkSetting::Allowed(Vec::new()),
         }
     }
 
@@ -87,6 +96,54 @@ impl Agent {
         argv.extend_from_slice(&self.args);
         argv.extend(built_in::resume(self.dialect, launch));
         argv
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        self.dialect != Dialect::Plain
+    }
+
+    /// Returns the words of the user's `command` and `args`. A shell line is split into its words.
+    pub(super) fn words(&self) -> Vec<String> {
+        let mut words = match self.command.as_slice() {
+            [shell, flag, line, ..] if Path::new(shell).ends_with("sh") && flag == "-c" => {
+                shlex::split(line).unwrap_or_default()
+            }
+            command => command.to_vec(),
+        };
+        words.extend_from_slice(&self.args);
+        words
+    }
+
+    /// Returns `agents.NAME.env`, with each value of the form `$NAME` taken from the user's
+    /// environment. It leaves out a variable whose source is not set.
+    pub(super) fn resolved_env(&self, host: &Host) -> Env {
+        let mut env = Env::new();
+        for (name, value) in &self.env {
+            let value = match variable_reference(value) {
+                Some(source) => host.var(source),
+                None => Some(value.as_ref()),
+            };
+            if let Some(value) = value {
+                env.insert(name.into(), value.into());
+            }
+        }
+        env
+    }
+
+    /// Returns `host` with the agent's own variables on top of the user's.
+    pub(super) fn host_with_env(&self, host: &Host) -> Host {
+        let mut combined = host.clone();
+        combined.env.extend(self.resolved_env(host));
+        combined
+    }
+
+    /// Tells whether `sandbox.network` or the agent's `hosts` allow `endpoint`.
+    pub(super) fn is_allowed_to_reach(&self, endpoint: &Endpoint) -> bool {
+        let NetworkSetting::Allowed(shared) = &self.shared_network else {
+            return true;
+        };
+        let mut rules = shared.iter().chain(self.hosts.iter().flatten());
+        rules.any(|rule| rule.matches(endpoint))
     }
 }
 

@@ -11,13 +11,13 @@ use orc_sys::process::{End, Job, Program, Stream};
 use orc_sys::progress::Watch;
 use orc_sys::proxy::ConnectionLog;
 
-use super::{Agent, Assignment, EarlierState, Home, Launch};
+use super::{Agent, Assignment, EarlierState, Home, Launch, Needs};
 use crate::bd_channel::BdAnswerer;
 use crate::denials::DenialFinder;
 use crate::machine::Machine;
 use crate::tree::Slot;
 
-/// How often a running agent's login is compared with the user's, and the budget with what all
+/// How often a running agent's login is checked, and the budget compared with what all
 /// agents have spent.
 const TICK: Duration = Duration::from_secs(3);
 
@@ -57,13 +57,18 @@ pub struct AgentExit {
 impl AgentJob<'_> {
     /// Runs the agent to its end, and returns how the process ended.
     ///
-    /// Meanwhile it answers the agent's `bd` calls. A login token that the agent refreshes is
-    /// written back to the user's own folder.
+    /// Meanwhile it answers the agent's `bd` calls, and keeps its login fresh.
     pub fn run(mut self, machine: &Machine, host: AgentHost, watch: Watch) -> Result<AgentExit> {
+        let needs = Needs::of(self.agent, machine.host(), machine.root());
+        // The user's variables come first, so that a `PATH` among them still gets orc's `bd` in
+        // front.
+        needs.grant(&mut self.program);
         let (prompt, channel) =
             self.assignment
-                .install(machine.host(), self.agent, self.slot, &mut self.program)?;
-        let home = self.prepare_home_and_arguments(machine)?;
+                .install(machine.host(), self.slot, &mut self.program)?;
+        let mut home = self.prepare_home_and_arguments(machine)?;
+        home.keep_login_fresh(&needs, watch);
+        let withheld_keys = self.agent.withheld_keys(machine.host(), &self.program.env);
         let connections = ConnectionLog::default();
         let mut finder = DenialFinder::new(machine.host(), self.slot, &self.program);
         if self.agent.dialect != Dialect::Plain {
@@ -81,8 +86,7 @@ impl AgentJob<'_> {
         let end = channel.serve_during(host.bd, || {
             let end = job.run(machine.host(), |stream, bytes| {
                 if stream == Stream::Tick {
-                    // A failure here is reported when the login is written back.
-                    let _ = home.sync_credentials();
+                    home.keep_login_fresh(&needs, watch);
                 }
                 finder.push(bytes);
                 (host.output)(stream, bytes)
@@ -90,10 +94,11 @@ impl AgentJob<'_> {
             (host.on_end)();
             end
         });
-        if let Err(error) = home.write_back() {
-            watch.notice(&format!(
-                "the agent's refreshed login could not be kept: {error}"
-            ));
+        home.report_changed_login(watch);
+        if let Some(problem) = withheld_keys
+            && matches!(end, Ok(End::Exited(1..)))
+        {
+            watch.notice(&format!("{}; {}", problem.message, problem.hint));
         }
         let connections = connections.all();
         let mut denials = finder.finish(&connections);
@@ -118,7 +123,8 @@ impl AgentJob<'_> {
         } else {
             EarlierState::Discard
         };
-        let home = Home::seed(self.agent, machine.host(), &folder, earlier)?;
+        let mut home = Home::new(self.agent, machine.host(), &folder);
+        home.seed(earlier, &mut self.program)?;
         let argv = self.agent.argv(&Launch {
             resume: self.conversation,
             sandboxed: sandbox.is_on(),
@@ -127,7 +133,6 @@ impl AgentJob<'_> {
         self.program.allow(|rules| rules.write([&folder]));
         self.slot.allow_scripts(&mut self.program, &argv)?;
         self.program.argv = argv.into_iter().map(Into::into).collect();
-        home.apply(&mut self.program);
         Ok(home)
     }
 }

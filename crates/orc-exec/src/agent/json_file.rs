@@ -20,8 +20,8 @@ pub(super) struct JsonFile {
     relative: PathBuf,
 }
 
-/// A value that differs after any change to a file. Versions are ordered by the time of the change.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// A value that differs after any change to a file.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct FileVersion {
     /// The change time, in seconds and nanoseconds.
     changed: (i64, i64),
@@ -61,12 +61,12 @@ impl JsonFile {
         })
     }
 
-    pub fn path(&self) -> PathBuf {
+    fn path(&self) -> PathBuf {
         self.root.join(&self.relative)
     }
 
     /// Opens the folder that holds the file.
-    pub fn open_folder(&self) -> io::Result<File> {
+    fn open_folder(&self) -> io::Result<File> {
         let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let mut folder = File::open(&self.root)?;
         for name in self.relative.parent().unwrap_or(Path::new("")) {

@@ -1,6 +1,11 @@
 //! Lists where each agent keeps its settings and its login.
 
+use std::path::PathBuf;
+
 use orc_model::agent::Dialect;
+use orc_sys::host::Host;
+
+use super::subscription::Subscription;
 
 pub(super) struct Layout {
     pub folders: &'static [StateFolder],
@@ -25,30 +30,43 @@ pub(super) struct StateFolder {
     pub agent_entry: Option<&'static str>,
 }
 
-/// Describes the file of credentials, which lies in the first state folder. Its fields are named by
-/// JSON pointers.
-pub(super) struct LoginFormat {
-    pub file: &'static str,
-    /// Whether each top-level value is a login of its own.
-    pub by_provider: bool,
-    pub tokens: &'static [&'static str],
-    /// The fields that hold times. The first one grows with every refresh.
-    pub times: &'static [&'static str],
-    /// The fields that say whose login it is.
-    pub identity: &'static [&'static str],
-    pub account: Option<AccountField>,
+impl StateFolder {
+    /// Returns where the user has this folder.
+    pub fn original(&self, host: &Host) -> Option<PathBuf> {
+        match host.var(self.variable) {
+            Some(named) => Some(host.cwd.join(named)),
+            None => Some(host.home()?.join(self.default?)),
+        }
+    }
 }
 
-/// A field in another file that says whose login it is.
-pub(super) struct AccountField {
+/// Describes the file of credentials, which lies in the first state folder.
+pub(super) struct LoginFormat {
     pub file: &'static str,
-    pub field: &'static str,
+    /// The login in it that only orc refreshes.
+    pub subscription: Option<Subscription>,
 }
 
 /// The file with Claude Code's account and MCP servers.
 ///
 /// It lies beside the default state folder, but inside a folder that the variable names.
 pub(super) const CLAUDE_STATE: &str = ".claude.json";
+
+/// Returns where the user has [`CLAUDE_STATE`].
+pub(super) fn claude_state_file(host: &Host) -> Option<PathBuf> {
+    let folder = match host.var("CLAUDE_CONFIG_DIR") {
+        Some(named) => host.cwd.join(named),
+        None => host.home()?.to_owned(),
+    };
+    Some(folder.join(CLAUDE_STATE))
+}
+
+/// Tells whether a variable says which proxy to use, or for which hosts.
+pub(super) fn is_proxy_variable(name: &str) -> bool {
+    ["ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"]
+        .iter()
+        .any(|known| name.eq_ignore_ascii_case(known))
+}
 
 /// Returns where an agent of this `dialect` keeps its settings and its login.
 pub(super) fn of(dialect: Dialect) -> &'static Layout {
@@ -73,7 +91,6 @@ const CLAUDE: Layout = Layout {
         default: Some(".claude"),
         name: "claude",
         entries: &[
-            ".credentials.json",
             "settings.json",
             "*.md",
             "agents",
@@ -86,20 +103,10 @@ const CLAUDE: Layout = Layout {
         ],
         agent_entry: None,
     }],
-    unset: &["CLAUDE_CODE_TMPDIR"],
+    unset: &["CLAUDE_CODE_TMPDIR", "CLAUDE_SECURESTORAGE_CONFIG_DIR"],
     login: Some(LoginFormat {
         file: ".credentials.json",
-        by_provider: false,
-        tokens: &["/claudeAiOauth/accessToken", "/claudeAiOauth/refreshToken"],
-        times: &[
-            "/claudeAiOauth/expiresAt",
-            "/claudeAiOauth/refreshTokenExpiresAt",
-        ],
-        identity: &[],
-        account: Some(AccountField {
-            file: CLAUDE_STATE,
-            field: "/oauthAccount/accountUuid",
-        }),
+        subscription: Some(Subscription::Claude),
     }),
 };
 
@@ -109,7 +116,6 @@ const CODEX: Layout = Layout {
         default: Some(".codex"),
         name: "codex",
         entries: &[
-            "auth.json",
             ".credentials.json",
             ".env",
             "hooks.json",
@@ -127,15 +133,7 @@ const CODEX: Layout = Layout {
     unset: &["CODEX_SQLITE_HOME"],
     login: Some(LoginFormat {
         file: "auth.json",
-        by_provider: false,
-        tokens: &[
-            "/tokens/access_token",
-            "/tokens/refresh_token",
-            "/tokens/id_token",
-        ],
-        times: &["/last_refresh"],
-        identity: &["/tokens/account_id"],
-        account: None,
+        subscription: Some(Subscription::Codex),
     }),
 };
 
@@ -164,14 +162,8 @@ const GEMINI: Layout = Layout {
     unset: &[],
     login: Some(LoginFormat {
         file: ".gemini/oauth_creds.json",
-        by_provider: false,
-        tokens: &["/access_token", "/refresh_token", "/id_token"],
-        times: &["/expiry_date"],
-        identity: &[],
-        account: Some(AccountField {
-            file: ".gemini/google_accounts.json",
-            field: "/active",
-        }),
+        // Google's refresh tokens work more than once, so each worker refreshes its own copy.
+        subscription: None,
     }),
 };
 
@@ -202,11 +194,7 @@ const OPENCODE: Layout = Layout {
     unset: &["OPENCODE_DB"],
     login: Some(LoginFormat {
         file: "opencode/auth.json",
-        by_provider: true,
-        tokens: &["/access", "/refresh"],
-        times: &["/expires"],
-        identity: &["/type", "/accountId", "/enterpriseUrl"],
-        account: None,
+        subscription: Some(Subscription::OpencodeOpenai),
     }),
 };
 

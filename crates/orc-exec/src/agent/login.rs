@@ -1,217 +1,155 @@
-//! Keeps a subscription's tokens the same in the user's folder and in a worker's, since a refresh
-//! voids the old ones.
+//! Keeps a worker signed in, without ever taking a token from it.
+//!
+//! Nothing that a worker writes can prove whose tokens it holds. So tokens go only from the user to
+//! the worker. Where a refresh would void the user's refresh token, the worker does not get that
+//! token: orc redeems it, outside the sandbox, shortly before the access token expires.
 
-use std::fs::{File, TryLockError};
-use std::io;
-use std::path::PathBuf;
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use orc_model::error::Result;
-use orc_sys::files::IoContext;
-use orc_sys::retry::Backoff;
-use parking_lot::Mutex;
+use orc_sys::host::Host;
 use serde_json::Value;
 
+use super::credential_store::CredentialStore;
 use super::json_file::{FileVersion, JsonFile};
-use super::layout::LoginFormat;
+use super::subscription::Subscription;
 
-const MAX_TOKEN_BYTES: usize = 16 << 10;
-const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
-const LOCK_RETRY_INTERVAL: Duration = Duration::from_millis(20);
+/// How long before a token expires orc refreshes it. The agents wait until the last five minutes,
+/// so one that the user runs meanwhile finds the new token instead of redeeming the old one too.
+const REFRESH_MARGIN: SignedDuration = SignedDuration::from_mins(15);
 
-/// The user's and the worker's copy of one file.
-pub(super) struct FilePair {
-    pub user: PathBuf,
-    pub worker: JsonFile,
-}
+/// The least time between two requests to the issuer, and between two reads of the Keychain.
+const RETRY_INTERVAL: Duration = Duration::from_secs(60);
 
-#[derive(Default, PartialEq, Eq)]
-struct Versions {
-    user: Option<FileVersion>,
-    worker: Option<FileVersion>,
-}
+/// The keys under which the agents keep refresh tokens.
+const REFRESH_TOKEN_KEYS: &[&str] = &["refresh", "refresh_token", "refreshToken"];
 
 pub(super) struct Login {
-    format: &'static LoginFormat,
-    credentials: FilePair,
-    /// The files that name the account, if the credentials do not.
-    account: Option<FilePair>,
-    /// The versions of the credentials when they were last synced.
-    synced: Mutex<Versions>,
+    store: CredentialStore,
+    worker: JsonFile,
+    subscription: Option<Subscription>,
+    /// The user's credentials as they were last read, with the file's version and the time.
+    users: Option<Value>,
+    version: Option<FileVersion>,
+    read_at: Instant,
+    refreshed_at: Option<Instant>,
+    /// The refresh tokens that the worker has been given.
+    given_tokens: BTreeSet<String>,
 }
 
 impl Login {
-    /// `locate` returns both copies of the file with a given name.
-    pub fn new(format: &'static LoginFormat, locate: impl Fn(&str) -> FilePair) -> Self {
+    pub fn new(
+        store: CredentialStore,
+        worker: JsonFile,
+        subscription: Option<Subscription>,
+    ) -> Self {
         Self {
-            format,
-            credentials: locate(format.file),
-            account: format.account.as_ref().map(|account| locate(account.file)),
-            synced: Mutex::default(),
+            store,
+            worker,
+            subscription,
+            users: None,
+            version: None,
+            read_at: Instant::now(),
+            refreshed_at: None,
+            given_tokens: BTreeSet::new(),
         }
     }
 
-    /// Gives newer tokens to whichever side lacks them.
-    pub fn sync(&self) -> Result<()> {
-        let mut synced = self.synced.lock();
-        // The versions are read before the files, so that the next call sees a change that is made
+    /// Replaces the worker's credentials by the user's, unless it has these already.
+    pub fn copy_to_worker(&mut self) -> Result<()> {
+        // The version is read before the file, so that the next call sees a change that is made
         // meanwhile.
-        let versions = self.versions();
-        if *synced == versions {
+        self.version = self.store.version();
+        self.read_at = Instant::now();
+        let users = self.store.read();
+        if users == self.users {
             return Ok(());
         }
-        self.write_back()?;
-        let worker = &self.credentials.worker;
-        if let Some(user) = JsonFile::trusted(&self.credentials.user)
-            && let Some(updated) = self.with_newer_tokens(worker, &user)
-        {
-            worker.replace(&updated)?;
+        self.users.clone_from(&users);
+        let Some(mut credentials) = users else {
+            return Ok(());
+        };
+        if let Some(subscription) = self.subscription {
+            subscription.remove_refresh_token(&mut credentials);
         }
-        *synced = versions;
+        self.given_tokens.extend(refresh_tokens(&credentials));
+        self.worker.replace(&credentials)
+    }
+
+    /// Refreshes the user's tokens at `issuer_url` if they expire soon, and passes any change of
+    /// the user's login on to the worker. Most calls cost one `stat`.
+    pub fn keep_fresh(&mut self, host: &Host, issuer_url: Option<&str>) -> Result<()> {
+        let polls_keychain =
+            self.store.keychain.is_some() && self.read_at.elapsed() >= RETRY_INTERVAL;
+        // A worker that has broken its own folder harms only itself.
+        if polls_keychain || self.store.version() != self.version {
+            let _ = self.copy_to_worker();
+        }
+        let may_ask = self
+            .refreshed_at
+            .is_none_or(|time| time.elapsed() >= RETRY_INTERVAL);
+        if let (Some(subscription), Some(url), Some(users)) =
+            (self.subscription, issuer_url, &self.users)
+            && may_ask
+            && token_to_redeem(subscription, users).is_some()
+        {
+            self.refreshed_at = Some(Instant::now());
+            self.refresh(subscription, host, url)?;
+            let _ = self.copy_to_worker();
+        }
         Ok(())
     }
 
-    /// Saves a refresh that a crashed run left behind, unless the user has signed in or refreshed
-    /// since.
-    pub fn recover_refresh(&self) -> Result<()> {
-        let versions = self.versions();
-        if versions.worker > versions.user {
-            self.write_back()?;
-        }
-        Ok(())
+    /// Tells whether the worker's folder holds a refresh token that did not come from the user.
+    pub fn worker_has_other_tokens(&self) -> bool {
+        let workers = self.worker.read().unwrap_or_default();
+        !refresh_tokens(&workers).is_subset(&self.given_tokens)
     }
 
-    /// Gives the user the worker's tokens, if they are newer.
-    pub fn write_back(&self) -> Result<()> {
-        // A user who has signed out stays signed out.
-        let Some(user) = JsonFile::trusted(&self.credentials.user) else {
+    /// Redeems the user's own refresh token, and saves the answer in the user's login.
+    fn refresh(&self, subscription: Subscription, host: &Host, url: &str) -> Result<()> {
+        let _lock = self.store.lock()?;
+        // Another worker's thread may have refreshed while this one waited for the lock.
+        let before = self.store.read().unwrap_or_default();
+        let Some(token) = token_to_redeem(subscription, &before) else {
             return Ok(());
         };
-        let worker = &self.credentials.worker;
-        if self.with_newer_tokens(&user, worker).is_none() {
+        let issuer = subscription.issuer();
+        let tokens = issuer.redeem(host, url, token, subscription.login(&before))?;
+        // The user may have signed out, or into another account, while the issuer answered.
+        let mut credentials = self.store.read().unwrap_or_default();
+        if subscription.refresh_token(&credentials) != Some(token) {
             return Ok(());
         }
-        let folder = lock_folder_of(&user).at("lock the folder of", &self.credentials.user)?;
-        // Another worker may have written newer tokens while this one waited for the lock.
-        let written = match self.with_newer_tokens(&user, worker) {
-            Some(updated) => user.replace(&updated),
-            None => Ok(()),
-        };
-        // Closing is not enough, because a child that another thread is starting holds a copy until
-        // its exec.
-        let _ = folder.unlock();
-        written
-    }
-
-    fn versions(&self) -> Versions {
-        Versions {
-            user: FileVersion::of(&self.credentials.user),
-            worker: FileVersion::of(&self.credentials.worker.path()),
-        }
-    }
-
-    /// Returns the content of `target` with the newer tokens of `source`, or `None` if there are
-    /// none to take.
-    fn with_newer_tokens(&self, target: &JsonFile, source: &JsonFile) -> Option<Value> {
-        let current = target.read()?;
-        let source = source.read()?;
-        let mut updated = current.clone();
-        if self.format.by_provider {
-            for (provider, login) in updated.as_object_mut()? {
-                copy_newer_tokens(self.format, login, &source[provider]);
-            }
-        } else {
-            copy_newer_tokens(self.format, &mut updated, &source);
-        }
-        if updated == current || !self.is_same_account() {
-            return None;
-        }
-        Some(updated)
-    }
-
-    /// Returns whether the user's and the worker's folders name the same account, so that tokens
-    /// may pass between them. For an agent without an account file, the answer is yes.
-    fn is_same_account(&self) -> bool {
-        let (Some(files), Some(account)) = (&self.account, &self.format.account) else {
-            return true;
-        };
-        let account_in = |file: &JsonFile| file.read()?.pointer(account.field).cloned();
-        let user_account = JsonFile::trusted(&files.user).and_then(|file| account_in(&file));
-        user_account == account_in(&files.worker)
+        subscription.store(&mut credentials, tokens, Timestamp::now());
+        self.store.write(&credentials)
     }
 }
 
-/// Replaces all the tokens and times that `target` has, or none of them. It never adds a field.
-fn copy_newer_tokens(format: &LoginFormat, target: &mut Value, source: &Value) {
-    if !is_refresh_of(format, target, source) {
-        return;
+/// Returns the refresh token in `credentials`, if their access token expires soon.
+fn token_to_redeem(subscription: Subscription, credentials: &Value) -> Option<&str> {
+    let left = subscription
+        .expiry(credentials)?
+        .duration_since(Timestamp::now());
+    if left > REFRESH_MARGIN {
+        return None;
     }
-    let valid_times = format
-        .times
-        .iter()
-        .filter(|field| time_at(source, field).is_some());
-    for field in format.tokens.iter().chain(valid_times) {
-        if let Some(old) = target.pointer_mut(field)
-            && !old.is_null()
-            && let Some(new) = source.pointer(field)
+    subscription.refresh_token(credentials)
+}
+
+/// Returns all the refresh tokens in `credentials`, of whatever provider or MCP server.
+fn refresh_tokens(credentials: &Value) -> BTreeSet<String> {
+    let mut tokens = BTreeSet::new();
+    for (key, value) in credentials.as_object().into_iter().flatten() {
+        if let Some(token) = value.as_str()
+            && REFRESH_TOKEN_KEYS.contains(&key.as_str())
+            && !token.is_empty()
         {
-            old.clone_from(new);
+            tokens.insert(token.to_owned());
         }
+        tokens.extend(refresh_tokens(value));
     }
-}
-
-/// Tells whether `new` is a later state of the same login as `old`, with a valid value for each
-/// token that `old` has.
-fn is_refresh_of(format: &LoginFormat, old: &Value, new: &Value) -> bool {
-    let refresh_time = format.times[0];
-    let (Some(old_time), Some(new_time)) = (time_at(old, refresh_time), time_at(new, refresh_time))
-    else {
-        return false;
-    };
-    let is_same_login = format
-        .identity
-        .iter()
-        .all(|field| old.pointer(field) == new.pointer(field));
-    let has_every_token = format.tokens.iter().all(|field| {
-        let is_unused = old.pointer(field).is_none_or(Value::is_null);
-        is_unused || new.pointer(field).is_some_and(is_token)
-    });
-    old_time < new_time && is_same_login && has_every_token
-}
-
-/// Returns whether `value` could be a token: a string of printable ASCII that is neither empty nor
-/// huge.
-fn is_token(value: &Value) -> bool {
-    let Some(text) = value.as_str() else {
-        return false;
-    };
-    (1..=MAX_TOKEN_BYTES).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_graphic())
-}
-
-/// Returns the time in `field` in milliseconds. Agents write it as a number or as a timestamp.
-fn time_at(login: &Value, field: &str) -> Option<i64> {
-    let value = login.pointer(field)?;
-    if let Some(milliseconds) = value.as_i64() {
-        return Some(milliseconds);
-    }
-    let timestamp: Timestamp = value.as_str()?.parse().ok()?;
-    Some(timestamp.as_millisecond())
-}
-
-/// Locks the folder itself, which leaves no file in it. The wait is bounded because any reader can
-/// hold such a lock.
-fn lock_folder_of(file: &JsonFile) -> io::Result<File> {
-    let folder = file.open_folder()?;
-    let began = Instant::now();
-    let mut backoff = Backoff::constant(LOCK_RETRY_INTERVAL);
-    loop {
-        match folder.try_lock() {
-            Ok(()) => return Ok(folder),
-            Err(TryLockError::WouldBlock) if began.elapsed() < LOCK_TIMEOUT => {
-                backoff.sleep_uninterrupted();
-            }
-            Err(error) => return Err(error.into()),
-        }
-    }
+    tokens
 }

@@ -1,6 +1,7 @@
 //! Fills an agent's private state folder from the user's. It copies what is small, and links what
 //! is large.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::fs::Permissions;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 use orc_model::error::Result;
 use orc_sys::files;
 use orc_sys::files::IoContext;
+use orc_sys::host::Env;
 
 use super::layout::StateFolder;
 
@@ -18,19 +20,44 @@ const BLOCK_BYTES: u64 = 4 << 10;
 
 /// Puts into the folder `to` those entries of the user's folder `from` that `layout` lists.
 pub(super) fn fill(layout: &StateFolder, from: &Path, to: &Path) -> Result<()> {
+    for source in sources(layout, from) {
+        let relative = source.strip_prefix(from).unwrap_or(&source);
+        copy_or_link(&source, &to.join(relative.parent().unwrap_or(relative)))?;
+    }
+    Ok(())
+}
+
+/// Returns the entries of the user's folder `from` that `layout` lists. Some may not exist.
+pub(super) fn sources(layout: &StateFolder, from: &Path) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
     for entry in layout.entries {
         let (subfolder, pattern) = entry.rsplit_once('/').unwrap_or(("", entry));
-        for source in matching_paths(&from.join(subfolder), pattern) {
-            copy_or_link(&source, &to.join(subfolder))?;
-        }
+        paths.extend(matching_paths(&from.join(subfolder), pattern));
     }
-    // The commands that the agent runs see the same variable, and must still find git's settings
-    // and their caches.
-    if let Some(agent_entry) = layout.agent_entry {
-        for other in files::children(from) {
-            if !other.ends_with(agent_entry) && !to.starts_with(&other) {
-                link(&other, to)?;
-            }
+    paths
+}
+
+/// Links into `to` what other programs keep in the folder that it replaces, as a job with the
+/// variables `job_env` would see that folder.
+///
+/// The commands that the agent runs see the same variable as the agent, and must still find git's
+/// settings and their caches.
+pub(super) fn link_shared_entries(layout: &StateFolder, job_env: &Env, to: &Path) -> Result<()> {
+    let (Some(agent_entry), Some(default)) = (layout.agent_entry, layout.default) else {
+        return Ok(());
+    };
+    let folder = |name: &str| {
+        let path = Path::new(job_env.get(OsStr::new(name))?);
+        path.is_absolute().then_some(path)
+    };
+    let shared = match (folder(layout.variable), folder("HOME")) {
+        (Some(named), _) => named.to_owned(),
+        (None, Some(home)) => home.join(default),
+        (None, None) => return Ok(()),
+    };
+    for other in files::children(&shared) {
+        if !other.ends_with(agent_entry) && !to.starts_with(&other) {
+            link(&other, to)?;
         }
     }
     Ok(())

@@ -1,8 +1,7 @@
-//! Command lines, and private folders seeded from a scratch home with dummy tokens.
+//! Command lines, and private folders seeded from a scratch home.
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 
 use orc_model::config::Config;
@@ -15,53 +14,46 @@ use tempfile::TempDir;
 use super::EarlierState::{Discard, Keep};
 use super::*;
 
-fn agent(name: &str) -> Agent {
+pub(super) fn agent(name: &str) -> Agent {
     Agent::named(&Config::default(), name).unwrap()
 }
 
-struct Machine(TempDir);
+/// A scratch folder with the user's `home`, a `workspace` and an agent's `private` folder.
+pub(super) struct Machine(TempDir);
 
 impl Machine {
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self(TempDir::new().unwrap())
     }
 
-    fn path(&self, path: &str) -> PathBuf {
-        self.0.path().join(path)
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.0.path().canonicalize().unwrap().join(path)
     }
 
-    fn write(&self, path: &str, content: impl ToString) {
+    pub fn write(&self, path: &str, content: impl ToString) {
         files::replace(&self.path(path), content.to_string()).unwrap();
     }
 
-    fn json(&self, path: &str) -> Value {
+    pub fn json(&self, path: &str) -> Value {
         serde_json::from_slice(&fs::read(self.path(path)).unwrap()).unwrap()
     }
 
-    fn seed(&self, agent: &Agent, earlier: EarlierState) -> Home {
-        let host = Host::new(
-            self.0.path(),
-            "orc".into(),
-            [("HOME".into(), self.path("home").into())],
-        )
-        .unwrap();
-        Home::seed(agent, &host, &self.path("private"), earlier).unwrap()
+    /// Returns a host whose environment has only `HOME` and `variables`.
+    pub fn host(&self, variables: &[(&str, &str)]) -> Host {
+        let mut env = vec![("HOME".into(), self.path("home").into())];
+        for (name, value) in variables {
+            env.push((name.into(), value.into()));
+        }
+        Host::new(self.0.path(), "orc".into(), env).unwrap()
     }
-}
 
-const USERS: &str = "home/.codex/auth.json";
-const WORKERS: &str = "private/codex/auth.json";
-
-fn codex_login(day: u8) -> Value {
-    let tokens = json!({"access_token": format!("a{day}"), "refresh_token": format!("r{day}"), "account_id": "me"});
-    json!({"OPENAI_API_KEY": null, "tokens": tokens, "last_refresh": format!("2026-01-0{day}T00:00:00.5Z")})
-}
-
-fn signed_in_to_codex() -> (Machine, Home) {
-    let machine = Machine::new();
-    machine.write(USERS, codex_login(2));
-    let home = machine.seed(&agent("codex"), Discard);
-    (machine, home)
+    pub fn seed(&self, agent: &Agent, earlier: EarlierState) -> Home {
+        let host = self.host(&[]);
+        let mut home = Home::new(agent, &host, &self.path("private"));
+        let mut program = Program::new(["agent"], "/", &host.env);
+        home.seed(earlier, &mut program).unwrap();
+        home
+    }
 }
 
 #[test]
@@ -150,15 +142,13 @@ fn the_users_variable_names_the_source_and_is_then_replaced() {
         machine.path("work").display().to_string(),
     )]);
     let mut program = Program::new(["codex"], "/", &Default::default());
-    machine
-        .seed(
-            &Agent {
-                env,
-                ..agent("codex")
-            },
-            Discard,
-        )
-        .apply(&mut program);
+    let codex = Agent {
+        env,
+        ..agent("codex")
+    };
+    Home::new(&codex, &machine.host(&[]), &machine.path("private"))
+        .seed(Discard, &mut program)
+        .unwrap();
     assert!(machine.path("private/codex/config.toml").exists());
     assert_eq!(
         Vec::from_iter(program.env),
@@ -178,142 +168,19 @@ fn other_programs_keep_their_xdg_folders() {
 }
 
 #[test]
-fn only_the_tokens_of_a_refresh_come_back() {
-    let claude = |n: u8| json!({"claudeAiOauth": {"accessToken": format!("a{n}"), "refreshToken": format!("r{n}"), "expiresAt": n}});
-    let gemini =
-        |n: u8| json!({"access_token": format!("a{n}"), "refresh_token": "r", "expiry_date": n});
-    let opencode = |n: u8| json!({"p": {"type": "oauth", "access": format!("a{n}"), "refresh": "r", "expires": n}});
-    for (name, users, workers, old, new) in [
-        (
-            "claude",
-            "home/.claude/.credentials.json",
-            "private/claude/.credentials.json",
-            claude(1),
-            claude(2),
-        ),
-        ("codex", USERS, WORKERS, codex_login(1), codex_login(2)),
-        (
-            "gemini",
-            "home/.gemini/oauth_creds.json",
-            "private/gemini/.gemini/oauth_creds.json",
-            gemini(1),
-            gemini(2),
-        ),
-        (
-            "opencode",
-            "home/.local/share/opencode/auth.json",
-            "private/data/opencode/auth.json",
-            opencode(1),
-            opencode(2),
-        ),
-    ] {
-        let machine = Machine::new();
-        machine.write(users, &old);
-        let home = machine.seed(&agent(name), Discard);
-        assert_eq!(machine.json(workers), old);
-        let mut padded = new.clone();
-        padded["OPENAI_API_KEY"] = "another".into();
-        machine.write(workers, padded);
-        home.write_back().unwrap();
-        assert_eq!(machine.json(users), new);
-        assert_eq!(
-            machine.path(users).metadata().unwrap().permissions().mode() & 0o777,
-            0o600
-        );
-        assert_eq!(
-            files::children(machine.path(users).parent().unwrap()).len(),
-            1
-        );
-    }
-}
-
-#[test]
-fn an_older_foreign_or_broken_login_stays_where_it_is() {
-    let (machine, home) = signed_in_to_codex();
-    let with = |field: &str, value: Value| {
-        let mut login = codex_login(3);
-        login["tokens"][field] = value;
-        login
-    };
-    for login in [
-        codex_login(1),
-        with("account_id", "you".into()),
-        with("refresh_token", json!({})),
-        json!([]),
-    ] {
-        machine.write(WORKERS, login);
-        home.write_back().unwrap();
-        assert_eq!(machine.json(USERS), codex_login(2));
-    }
-
-    let login = |time: u8| json!({"claudeAiOauth": {"accessToken": "a", "expiresAt": time}});
-    machine.write("home/.claude/.credentials.json", login(1));
-    machine.write(
-        "home/.claude.json",
-        json!({"oauthAccount": {"accountUuid": "me"}}),
-    );
-    let home = machine.seed(&agent("claude"), Discard);
-    machine.write("private/claude/.credentials.json", login(2));
-    for (account, expected) in [("you", 1), ("me", 2)] {
-        machine.write(
-            "home/.claude.json",
-            json!({"oauthAccount": {"accountUuid": account}}),
-        );
-        home.write_back().unwrap();
-        assert_eq!(
-            machine.json("home/.claude/.credentials.json"),
-            login(expected)
-        );
-    }
-}
-
-#[test]
-fn no_link_or_fifo_is_read_or_written_through() {
-    for day in [1, 3] {
-        for (link, target) in [(WORKERS, "other/auth.json"), ("private/codex", "other")] {
-            let (machine, home) = signed_in_to_codex();
-            machine.write("other/auth.json", codex_login(day));
-            files::remove(&machine.path(link)).unwrap();
-            symlink(machine.path(target), machine.path(link)).unwrap();
-            home.sync_credentials().unwrap();
-            assert_eq!(
-                [machine.json(USERS), machine.json("other/auth.json")],
-                [codex_login(2), codex_login(day)]
-            );
-        }
-    }
-    let (machine, home) = signed_in_to_codex();
-    files::remove(&machine.path(WORKERS)).unwrap();
-    nix::unistd::mkfifo(&machine.path(WORKERS), nix::sys::stat::Mode::S_IRWXU).unwrap();
-    home.sync_credentials().unwrap();
-    assert_eq!(machine.json(USERS), codex_login(2));
-}
-
-#[test]
-fn a_refresh_travels_both_ways_until_the_user_signs_out() {
-    let (machine, home) = signed_in_to_codex();
-    for (day, from, to) in [(3, WORKERS, USERS), (4, USERS, WORKERS)] {
-        machine.write(from, codex_login(day));
-        home.sync_credentials().unwrap();
-        assert_eq!(machine.json(to), codex_login(day));
-    }
-    files::remove(&machine.path(USERS)).unwrap();
-    machine.write(WORKERS, codex_login(5));
-    home.sync_credentials().unwrap();
-    assert!(!machine.path(USERS).exists());
-}
-
-#[test]
-fn a_refresh_survives_a_crash() {
-    let (machine, _) = signed_in_to_codex();
-    // File times advance in ticks.
-    let stamp = |path| json_file::FileVersion::of(&machine.path(path));
-    while stamp(WORKERS) <= stamp(USERS) || machine.json(WORKERS) != codex_login(3) {
-        fs::write(machine.path(WORKERS), codex_login(3).to_string()).unwrap();
-    }
-    machine.seed(&agent("codex"), Discard);
-    assert_eq!(
-        [machine.json(USERS), machine.json(WORKERS)],
-        [codex_login(3), codex_login(3)]
-    );
+fn shared_xdg_folders_are_the_jobs_and_not_the_users() {
+    let machine = Machine::new();
+    machine.write("home/.config/gh/hosts.yml", "1");
+    machine.write("job-home/.config/git/config", "2");
+    let mut program = Program::new(["opencode"], "/", &Default::default());
+    program.set("HOME", machine.path("job-home"));
+    Home::new(
+        &agent("opencode"),
+        &machine.host(&[]),
+        &machine.path("private"),
+    )
+    .seed(Discard, &mut program)
+    .unwrap();
+    assert_eq!(machine.json("private/config/git/config"), 2);
+    assert!(!machine.path("private/config/gh").is_symlink());
 }

@@ -2,6 +2,8 @@
 
 use toml::{Table, Value};
 
+use super::agent_access::{arguments_give_access, variable_gives_access};
+
 /// Returns the settings of `layer` that allow more than the layers `under` it, as `key = value`.
 pub(super) fn loosening_settings(layer: &Table, under: &Table) -> Vec<String> {
     let mut lines = Vec::new();
@@ -12,8 +14,15 @@ pub(super) fn loosening_settings(layer: &Table, under: &Table) -> Vec<String> {
     }
     for (agent, keys) in entries(layer.get("agents")) {
         for (variable, value) in entries(keys.get("env")) {
-            if acts_outside_sandbox(variable) {
+            if acts_outside_sandbox(variable) || variable_gives_access(agent, value) {
                 lines.push(format!("agents.{agent}.env.{variable} = {value}"));
+            }
+        }
+        for key in ["command", "args"] {
+            if let Some(value) = keys.get(key)
+                && arguments_give_access(agent, value)
+            {
+                lines.push(format!("agents.{agent}.{key} = {value}"));
             }
         }
     }

@@ -3,6 +3,7 @@
 //! The comments on keys are the configuration reference. A default that is not a plain value goes
 //! in a last paragraph that starts with `Default:`.
 
+mod agent_access;
 mod gate;
 mod ignored_keys;
 mod invalid;
@@ -20,6 +21,7 @@ pub mod services;
 mod tables;
 mod values;
 
+pub use self::agent_access::variable_reference;
 pub use self::gate::{Approval, Gate, OnConflict, TestGuard};
 pub use self::invalid::Invalid;
 pub use self::layer::{Layer, merge};

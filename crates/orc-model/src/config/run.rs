@@ -103,7 +103,8 @@ pub struct Agent {
     pub command: Option<CommandLine>,
     /// Arguments to append to the command.
     pub args: Vec<String>,
-    /// Environment variables to set for the agent.
+    /// Environment variables to set for the agent, and for no other job. A value such as
+    /// `"$OPENAI_API_KEY"` is taken from your environment.
     pub env: BTreeMap<String, String>,
     /// The hosts that the agent needs for its model, written as in `sandbox.network`. No check
     /// reaches them.

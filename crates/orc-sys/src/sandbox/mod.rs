@@ -17,6 +17,7 @@ mod temp_alias;
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
 
+pub use self::defaults::SECRETS;
 pub use self::home::{HomeFile, HomeLink, RegistryCredentials};
 pub use self::kernel::{Isolation, Support, unavailable};
 #[cfg(target_os = "linux")]

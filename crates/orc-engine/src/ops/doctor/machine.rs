@@ -9,6 +9,7 @@ use orc_model::config::{CommandLine, Config};
 use orc_sys::host::Host;
 use rustix::fs::{Access, access};
 
+use super::agent_access;
 use super::finding::{Finding, Verdict, fail, good, warn, warn_about};
 
 const OLDEST_GIT: [u32; 2] = [2, 38];
@@ -61,13 +62,21 @@ pub(super) fn check_writable(folder: &Path) -> Result<(), &Path> {
 /// a warning.
 pub(super) fn agents(host: &Host, root: &Path, config: &Config) -> Vec<Finding> {
     let default = &config.run.agent;
-    let mut findings = vec![Finding::new(
-        format!("agent/{default}"),
-        agent(host, root, config, default),
-    )];
-    for name in config.agents.keys().filter(|name| *name != default) {
-        let verdict = agent(host, root, config, name).or_else(warn_about);
-        findings.push(Finding::new(format!("agent/{name}"), verdict));
+    let others = config.agents.keys().filter(|name| *name != default);
+    let mut findings = Vec::new();
+    for name in std::iter::once(default).chain(others) {
+        let installed = agent(host, root, config, name);
+        let mut verdicts = Vec::new();
+        if installed.is_ok() {
+            verdicts = agent_access::check(host, root, config, name);
+        }
+        verdicts.insert(0, (format!("agent/{name}"), installed));
+        for (subject, mut verdict) in verdicts {
+            if name != default {
+                verdict = verdict.or_else(warn_about);
+            }
+            findings.push(Finding::new(subject, verdict));
+        }
     }
     findings
 }

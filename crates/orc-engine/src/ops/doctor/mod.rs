@@ -1,6 +1,7 @@
 //! Looks for what would stop a run, and says how to fix it. It changes nothing, and so opens no
 //! `Workspace`.
 
+mod agent_access;
 mod finding;
 mod machine;
 mod protected;
