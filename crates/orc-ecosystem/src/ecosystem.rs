@@ -31,7 +31,6 @@ pub(crate) struct Ecosystem {
     pub tests: &'static [&'static str],
     /// The paths that tools write and that no reviewer reads, written as in `.gitignore`.
     pub generated: &'static [&'static str],
-    pub package_caches: &'static [PackageCache],
     /// What the tools leave in a checkout, and nobody should commit.
     pub leftovers: &'static [LeftoverRule],
 }
@@ -50,49 +49,6 @@ impl Ecosystem {
         script_files: &[],
         tests: &[],
         generated: &[],
-        package_caches: &[],
         leftovers: &[],
     };
-}
-
-/// The folder in which a package manager keeps its downloads.
-pub struct PackageCache {
-    /// The programs that use the cache.
-    pub programs: &'static [&'static str],
-    /// The environment variable that moves the folder.
-    pub variable: &'static str,
-    /// Where the folder is when the variable is not set, relative to the user's home.
-    pub default_folder: &'static str,
-    /// The entries of the folder that hold only packages. A sandboxed job may write to them.
-    pub entries: &'static [CacheEntry],
-}
-
-impl PackageCache {
-    /// Describes a cache that lives in the user's common cache folder.
-    pub(crate) const fn in_xdg_cache(
-        programs: &'static [&'static str],
-        entries: &'static [CacheEntry],
-    ) -> Self {
-        Self {
-            programs,
-            variable: "XDG_CACHE_HOME",
-            default_folder: ".cache",
-            entries,
-        }
-    }
-}
-
-/// A path inside the folder of a [`PackageCache`].
-#[derive(Clone, Copy)]
-pub enum CacheEntry {
-    Folder(&'static str),
-    File(&'static str),
-}
-
-impl CacheEntry {
-    pub fn path(self) -> &'static str {
-        match self {
-            Self::Folder(path) | Self::File(path) => path,
-        }
-    }
 }

@@ -15,10 +15,9 @@ mod test_kinds;
 pub mod test_text;
 pub mod toolchains;
 
-pub use self::ecosystem::{CacheEntry, PackageCache};
 pub use self::paths::{
     cache_patterns, is_config_file, is_dependency_file, is_dependency_folder, is_script_file,
-    is_test, leftover_rules, package_caches, reviewable_lines,
+    is_test, leftover_rules, reviewable_lines,
 };
 pub use self::propose::{Candidate, Project, Proposal, RepoFiles, joint_setup, propose};
 pub use self::test_errors::unrelated_error;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use orc_model::config::{Patterns, RepoSettings};
 use orc_model::patch_lint::LeftoverRules;
 
-use crate::ecosystem::{Ecosystem, PackageCache};
+use crate::ecosystem::Ecosystem;
 use crate::languages;
 
 /// Returns whether a file is a test, by the names that the common test runners look for.
@@ -67,13 +67,6 @@ pub fn reviewable_lines(line_counts: &[(String, u32)], not_counted: &Patterns) -
         .filter(|(path, _)| !GENERATED.matches(path) && !not_counted.matches(path))
         .map(|(_, lines)| lines)
         .sum()
-}
-
-/// Returns the download caches of all known package managers.
-pub fn package_caches() -> impl Iterator<Item = &'static PackageCache> {
-    languages::ALL
-        .iter()
-        .flat_map(|ecosystem| ecosystem.package_caches)
 }
 
 /// Returns the rules by which `patch_lint` recognises what editors and tools leave behind.

@@ -2,8 +2,7 @@
 
 use orc_model::patch_lint::{LeftoverKind, LeftoverRule};
 
-use crate::ecosystem::CacheEntry::Folder;
-use crate::ecosystem::{Ecosystem, PackageCache};
+use crate::ecosystem::Ecosystem;
 use crate::propose::commands::unique;
 use crate::propose::{Candidate, ProjectFolder};
 
@@ -12,7 +11,6 @@ pub(super) const ECOSYSTEM: Ecosystem = Ecosystem {
     manifests: &[MANIFEST],
     detect,
     covers: |_, _| true,
-    package_caches: &[PackageCache::in_xdg_cache(&["ccache"], &[Folder("ccache")])],
     leftovers: &[
         LeftoverRule::Folders(
             LeftoverKind::ToolOutput,

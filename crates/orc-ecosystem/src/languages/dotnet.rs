@@ -1,15 +1,8 @@
 //! .NET, with NuGet.
 
-use crate::ecosystem::CacheEntry::Folder;
-use crate::ecosystem::{Ecosystem, PackageCache};
+use crate::ecosystem::Ecosystem;
 
 pub(super) const ECOSYSTEM: Ecosystem = Ecosystem {
     tests: &["*Tests.*"],
-    package_caches: &[PackageCache {
-        programs: &["dotnet"],
-        variable: "HOME",
-        default_folder: "",
-        entries: &[Folder(".nuget/packages")],
-    }],
     ..Ecosystem::EMPTY
 };

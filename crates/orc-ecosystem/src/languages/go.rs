@@ -1,7 +1,6 @@
 //! Go.
 
-use crate::ecosystem::CacheEntry::Folder;
-use crate::ecosystem::{Ecosystem, PackageCache};
+use crate::ecosystem::Ecosystem;
 use crate::propose::commands::{has_word, option_values, quote};
 use crate::propose::{Candidate, ProjectFolder};
 
@@ -11,15 +10,6 @@ pub(super) const ECOSYSTEM: Ecosystem = Ecosystem {
     detect,
     dependency_files: &["go.mod", "go.sum"],
     generated: &["go.sum", "*.pb.go"],
-    package_caches: &[
-        PackageCache::in_xdg_cache(&["go"], &[Folder("go-build")]),
-        PackageCache {
-            programs: &["go"],
-            variable: "GOPATH",
-            default_folder: "go",
-            entries: &[Folder("pkg/mod"), Folder("pkg/sumdb")],
-        },
-    ],
     ..Ecosystem::EMPTY
 };
 

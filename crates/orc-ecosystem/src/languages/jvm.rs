@@ -2,8 +2,7 @@
 
 use orc_model::patch_lint::{LeftoverKind, LeftoverRule};
 
-use crate::ecosystem::CacheEntry::Folder;
-use crate::ecosystem::{Ecosystem, PackageCache};
+use crate::ecosystem::Ecosystem;
 use crate::propose::{Candidate, ProjectFolder};
 
 pub(super) const ECOSYSTEM: Ecosystem = Ecosystem {
@@ -20,12 +19,6 @@ pub(super) const ECOSYSTEM: Ecosystem = Ecosystem {
     dependency_files: &["*.lockfile"],
     tests: &["*Test.*"],
     generated: &["*.lockfile"],
-    package_caches: &[PackageCache {
-        programs: &["mvn"],
-        variable: "MAVEN_USER_HOME",
-        default_folder: ".m2",
-        entries: &[Folder("repository")],
-    }],
     leftovers: &[
         LeftoverRule::Folders(LeftoverKind::ToolOutput, &[".gradle"]),
         LeftoverRule::Files(LeftoverKind::Log, &["hs_err_pid*.log"]),

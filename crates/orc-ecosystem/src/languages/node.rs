@@ -4,8 +4,7 @@ use orc_model::patch_lint::{LeftoverKind, LeftoverRule};
 use serde_json::Value;
 use yaml_rust2::YamlLoader;
 
-use crate::ecosystem::CacheEntry::Folder;
-use crate::ecosystem::{Ecosystem, PackageCache};
+use crate::ecosystem::Ecosystem;
 use crate::propose::commands::{
     has_word, is_one_of, is_unsuitable, needs_service, quote, sequence, simple_commands, unique,
 };
@@ -40,34 +39,6 @@ pub(super) const ECOSYSTEM: Ecosystem = Ecosystem {
         "*.min.js",
         "*.min.css",
         "*.map",
-    ],
-    package_caches: &[
-        PackageCache {
-            programs: &["npm"],
-            variable: "npm_config_cache",
-            default_folder: ".npm",
-            entries: &[Folder("_cacache"), Folder("_logs")],
-        },
-        PackageCache {
-            programs: &["pnpm"],
-            variable: "PNPM_HOME",
-            default_folder: ".local/share/pnpm",
-            entries: &[Folder("store")],
-        },
-        PackageCache::in_xdg_cache(&["pnpm"], &[Folder("pnpm/metadata")]),
-        PackageCache::in_xdg_cache(&["yarn"], &[Folder("yarn")]),
-        PackageCache {
-            programs: &["yarn"],
-            variable: "YARN_GLOBAL_FOLDER",
-            default_folder: ".yarn/berry",
-            entries: &[Folder("cache"), Folder("metadata")],
-        },
-        PackageCache {
-            programs: &["bun"],
-            variable: "BUN_INSTALL",
-            default_folder: ".bun",
-            entries: &[Folder("install/cache")],
-        },
     ],
     leftovers: &[
         LeftoverRule::Folders(

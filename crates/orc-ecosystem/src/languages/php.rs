@@ -1,12 +1,5 @@
 //! PHP, with Composer.
 
-use crate::ecosystem::CacheEntry::Folder;
-use crate::ecosystem::{Ecosystem, PackageCache};
+use crate::ecosystem::Ecosystem;
 
-pub(super) const ECOSYSTEM: Ecosystem = Ecosystem {
-    package_caches: &[PackageCache::in_xdg_cache(
-        &["composer"],
-        &[Folder("composer")],
-    )],
-    ..Ecosystem::EMPTY
-};
+pub(super) const ECOSYSTEM: Ecosystem = Ecosystem { ..Ecosystem::EMPTY };

@@ -3,8 +3,7 @@
 use orc_model::patch_lint::{LeftoverKind, LeftoverRule};
 use serde_json::Value;
 
-use crate::ecosystem::CacheEntry::Folder;
-use crate::ecosystem::{Ecosystem, PackageCache};
+use crate::ecosystem::Ecosystem;
 use crate::propose::commands::{
     command_line, has_word, is_one_of, is_unsuitable, option_values, quote, simple_commands, unique,
 };
@@ -28,14 +27,6 @@ pub(super) const ECOSYSTEM: Ecosystem = Ecosystem {
     script_files: &["setup.py"],
     tests: &["test_*"],
     generated: &["*.ambr", "*_pb2.py"],
-    package_caches: &[
-        PackageCache::in_xdg_cache(&["pip", "pip3", "python3"], &[Folder("pip")]),
-        PackageCache::in_xdg_cache(&["uv"], &[Folder("uv")]),
-        PackageCache::in_xdg_cache(
-            &["poetry"],
-            &[Folder("pypoetry/cache"), Folder("pypoetry/artifacts")],
-        ),
-    ],
     leftovers: &[
         LeftoverRule::Folders(LeftoverKind::InstalledPackages, &["site-packages"]),
         LeftoverRule::Folders(VIRTUAL_ENVIRONMENT, &[".venv", ".tox", ".nox"]),

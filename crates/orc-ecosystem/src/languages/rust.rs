@@ -4,8 +4,7 @@ use orc_model::patch_lint::{LeftoverKind, LeftoverRule};
 use serde_json::Value;
 
 use crate::cargo;
-use crate::ecosystem::CacheEntry::{File, Folder};
-use crate::ecosystem::{Ecosystem, PackageCache};
+use crate::ecosystem::Ecosystem;
 use crate::propose::commands::{has_word, option_values, quote, unique};
 use crate::propose::{Candidate, ProjectFolder, keys, matches_globs, strings};
 
@@ -16,17 +15,6 @@ pub(super) const ECOSYSTEM: Ecosystem = Ecosystem {
     covers,
     default_cache: &[cargo::TARGET_FOLDER],
     generated: &["/target"],
-    package_caches: &[PackageCache {
-        programs: &["cargo"],
-        variable: "CARGO_HOME",
-        default_folder: ".cargo",
-        entries: &[
-            Folder("registry"),
-            Folder("git"),
-            File(".package-cache"),
-            File(".package-cache-mutate"),
-        ],
-    }],
     leftovers: &[
         LeftoverRule::FolderWith(LeftoverKind::ToolOutput, &[".rustc_info.json"]),
         LeftoverRule::Files(LeftoverKind::Backup, &["*.snap.new", "*.pending-snap"]),
