@@ -90,6 +90,31 @@ END
 }
 
 #[test]
+fn a_filter_adds_to_the_lfs_store_only_files_that_match_their_names() {
+    // This is the SHA-256 of no bytes.
+    const EMPTY: &str = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
+    let ws = one_task();
+    let store = ws.root().join(".git/lfs/objects");
+    ws.write(".git/lfs/objects/kept", "mine");
+    with_filter(&ws, "sh tools/x.sh");
+    let script = format!(
+        "own=$GIT_DIR/lfs/objects; mkdir -p $own; echo bad > {}/kept; : > $own/{EMPTY}; echo bad > $own/{}; cat",
+        store.display(),
+        "0".repeat(64)
+    );
+    ws.repo("app").commit(
+        "tools/x.sh",
+        &format!("test -n \"$GIT_CEILING_DIRECTORIES\" || exec cat\n{script}"),
+    );
+
+    ws.orc("run").succeeds();
+
+    assert_eq!(ws.read(".git/lfs/objects/kept"), "mine");
+    assert!(store.join("e3/b0").join(EMPTY).exists());
+    assert!(!store.join("00/00").join("0".repeat(64)).exists());
+}
+
+#[test]
 fn a_filter_named_by_its_place_in_the_checkout_works_in_trees() {
     let ws = one_task();
     with_filter(&ws, &format!("sh {}/tools/x.sh", ws.root().display()));

@@ -7,6 +7,7 @@ mod check_out;
 mod hook_staging;
 mod ignored;
 mod index;
+mod lfs;
 mod private_config;
 mod private_dir;
 mod unfinished;

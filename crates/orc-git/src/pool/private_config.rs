@@ -127,7 +127,11 @@ impl Repo {
                 file.set("core.fsync", "none");
                 file.set("core.compression", "1");
                 file.set("pack.writereverseindex", "false");
-                if !self.can_link_lfs_storage()? {
+                if self.has_filter_besides_lfs()? {
+                    if self.config()?.get("lfs.storage").is_some() {
+                        file.set("lfs.storage", "lfs");
+                    }
+                } else if !self.can_link_lfs_storage()? {
                     file.set_path("lfs.storage", &self.lfs_storage()?);
                 }
             }
@@ -147,7 +151,8 @@ impl Repo {
     /// Returns whether a control directory can get the repo's LFS files through a symlink. That is
     /// better than `lfs.storage`, which Git LFS would also apply to a remote on this machine.
     pub(super) fn can_link_lfs_storage(&self) -> Result<bool> {
-        Ok(self.config()?.get("lfs.storage").is_none() && self.lfs_storage()?.is_dir())
+        let is_in_usual_place = self.config()?.get("lfs.storage").is_none();
+        Ok(is_in_usual_place && self.lfs_storage()?.is_dir() && !self.has_filter_besides_lfs()?)
     }
 }
 

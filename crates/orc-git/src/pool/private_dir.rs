@@ -29,6 +29,15 @@ impl Repo {
             None => Vec::new(),
         };
         self.write_private(control.dir(), &Role::Control, &refs)?;
+        if self.has_filter_besides_lfs()? {
+            files::write(&control.own_lfs_store_marker(), "")?;
+            if self.config()?.get("lfs.storage").is_some() {
+                // Git LFS looks for files in the `lfs` beside each folder of borrowed objects.
+                let (path, mut list) = self.alternates_file();
+                list.extend(pointer_content("", &records.join("objects")));
+                files::write(&control.dir().join(path), list)?;
+            }
+        }
         symlink(self.lfs_storage()?, records.join("lfs")).at("write in", records)
     }
 
@@ -78,6 +87,7 @@ impl Repo {
     /// Like a fetch, this sends a pack that is verified on arrival. Unlike a fetch, it does not
     /// walk all the repo's refs, and so needs no lock.
     pub fn import_commit(&self, from: &Git, base: &Oid, commit: &Oid, name: &str) -> Result<()> {
+        self.import_lfs_files(from)?;
         // The pack repeats objects that the repo has already, because they may be unreachable
         // there. They are left out only if the worker has brought in old history that fails the
         // verification, or that a partial clone lacks.

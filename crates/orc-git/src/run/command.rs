@@ -79,21 +79,19 @@ impl Git {
         let env = template.map_or(&self.host.env, |template| &template.env);
         let mut program = Program::new([self.host.git()], self.folder(), env);
         program.sandbox = template.and_then(|template| template.sandbox.clone());
-        // These rules have an effect only in a sandbox. Git LFS is a filter, so a git that starts
-        // none needs no access to its files.
-        let lfs_storage = if self.runs_no_filter {
-            None
-        } else {
-            Some(self.records().join("lfs"))
-        };
         program.allow(|rules| {
-            // Only a filter could use a network, and a sandbox without one starts faster.
+            let lfs_storage = self.records().join("lfs");
             if self.runs_no_filter {
+                // Only a filter could use a network, and a sandbox without one starts faster. Git
+                // LFS is a filter, so its files are not needed either.
                 rules.network = None;
+            } else if self.has_own_lfs_store() {
+                rules.read([lfs_storage, self.records().join("objects")]);
+            } else {
+                rules.write([lfs_storage]);
             }
             rules
                 .write([self.dir()])
-                .write(lfs_storage)
                 .read(borrowed_objects(self.records()))
         });
 

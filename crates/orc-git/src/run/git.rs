@@ -141,6 +141,16 @@ impl Git {
         self.dir.parent().unwrap_or(&self.dir)
     }
 
+    /// Returns the file that says that this control directory has a Git LFS store of its own, and
+    /// may only read the repo's.
+    pub(crate) fn own_lfs_store_marker(&self) -> PathBuf {
+        self.records().join("has-own-lfs")
+    }
+
+    pub(crate) fn has_own_lfs_store(&self) -> bool {
+        self.own_lfs_store_marker().exists()
+    }
+
     /// Returns whether this git works on a pooled tree, and not on a repo of the user's.
     pub(crate) fn is_confined(&self) -> bool {
         self.confinement.is_some()
