@@ -101,7 +101,19 @@ fn create_globset_repos(scratch: &Scratch) {
         scratch.sh("", &format!("cp -R holder/vendor/globset {dir}"));
         scratch.sh(
             dir,
-            "printf '\n[workspace]\n' >>Cargo.toml; echo /target >.gitignore; cargo fetch --quiet",
+            "printf '\n[workspace]\n' >>Cargo.toml; echo /target >.gitignore",
+        );
+        // A job does not see the user's cache of crates, and a download would spoil the timing.
+        scratch.sh(
+            dir,
+            "cargo vendor --quiet --respect-source-config ../../crates",
+        );
+        scratch.write(
+            &format!("{dir}/.cargo/config.toml"),
+            format!(
+                "source.crates-io.replace-with = 'local'\nsource.local.directory = '{}'\n",
+                scratch.path("crates").display()
+            ),
         );
         scratch.commit_all(dir);
     }
@@ -118,6 +130,10 @@ pub fn real_build(orc: &Path) -> Vec<Row> {
     let scratch = &Scratch::new(orc);
     create_globset_repos(scratch);
     scratch.configure("work/orc", &append_function("${ORC_TASK#t-}"), BUILD_CHECK);
+    scratch.sh(
+        "work/orc",
+        "echo \"sandbox.readable = ['../../crates']\" >>orc.toml",
+    );
     // The tasks run one after another, because each edits the end of the same file.
     scratch.add_tasks("work/orc", 1);
     for previous in 1..BUILD_TASKS {

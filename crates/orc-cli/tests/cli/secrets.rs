@@ -251,11 +251,11 @@ fn a_jobs_git_has_the_users_settings_and_no_token() {
         &[
             "git who | grep Ada",
             "git check-ignore a.mine",
-            "echo a > a.up && git add a.up && git show :a.up | grep A",
+            "echo a > a$ORC_TASK.up && git add a$ORC_TASK.up && git show :a$ORC_TASK.up | grep A",
         ],
         &["git config --list | grep hush", "cat $USERS/.gitconfig"],
     );
-    assert_eq!(ws.repo("app").show("main", "a.up"), "A");
+    assert_eq!(ws.repo("app").show("main", "at-1.up"), "A");
 }
 
 #[test]

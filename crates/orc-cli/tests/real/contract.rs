@@ -19,7 +19,7 @@ fn a_worker_succeeds_fails_and_decomposes_and_the_tracker_hears_of_it() {
             &format!("create --id app-{} --title {title}", title.to_lowercase()),
         );
     }
-    ws.env("JQ", installed("bin/jq"));
+    ws.job_env("JQ", installed("bin/jq"));
     ws.worker(&format!(
         "field() {{ \"$JQ\" -r \"$1\"; }}\n{}",
         include_str!("../contract.sh")

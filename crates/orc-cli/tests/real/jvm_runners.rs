@@ -102,9 +102,8 @@ fn gradle_is_read_and_goes_on_after_a_module_that_does_not_compile() {
         ("broken/src/test/java/BrokenTest.java", "class {"),
         ("core/src/test/java/app/AddTest.java", TEST),
     ];
-    // The sandbox lets Gradle write neither to the home folder nor to `/tmp`.
-    let command = r#"JAVA_TOOL_OPTIONS="-Djava.io.tmpdir=$TMPDIR -XX:TieredStopAtLevel=1" \
-        gradle -q --offline --no-daemon --max-workers=1 -g "$TMPDIR/gradle" test"#;
+    let command = r#"JAVA_TOOL_OPTIONS="$JAVA_TOOL_OPTIONS -XX:TieredStopAtLevel=1" \
+        gradle -q --offline --no-daemon --max-workers=1 test"#;
     let checked = Project::new(&[installed("gradle")], &files).check_all_tests(command);
     checked.has(&[
         ("core > app.AddTest::sums()", Passed),

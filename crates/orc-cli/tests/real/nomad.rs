@@ -322,7 +322,8 @@ fn a_cluster_with_tls_a_token_and_a_namespace_gives_a_worker_its_key() {
     ws.config(&format!(
         "run.runner = 'nomad'\n[nomad]\nvariables = 'nomad/jobs'\ntls_cert = '{certificate}'\ntls_key = '{key}'"
     ));
-    ws.worker(r#"test -z "$NOMAD_TOKEN"; if touch "$HOME/escaped"; then exit 1; fi; echo "$MODEL_KEY" >key; ok"#);
+    ws.config("sandbox.env = ['SCRATCH', 'MODEL_KEY']");
+    ws.worker(r#"test -z "$NOMAD_TOKEN"; if touch "$HOME/../escaped"; then exit 1; fi; echo "$MODEL_KEY" >key; ok"#);
     ws.orc("task add Task").succeeds();
     ws.command("run")
         .env("NOMAD_TOKEN", "")

@@ -8,7 +8,6 @@ mod go;
 mod jvm;
 mod make;
 mod node;
-mod php;
 mod python;
 mod ruby;
 mod rust;
@@ -27,7 +26,6 @@ pub(crate) const ALL: &[Ecosystem] = &[
     jvm::ECOSYSTEM,
     ruby::ECOSYSTEM,
     elixir::ECOSYSTEM,
-    php::ECOSYSTEM,
     dotnet::ECOSYSTEM,
     c::ECOSYSTEM,
     terraform::ECOSYSTEM,

@@ -97,6 +97,11 @@ fn copy_block(format: Format, mut lines: &[Line], filter: &Filter, copy: &mut St
             .count();
         let (children, rest) = rest.split_at(owned);
         lines = rest;
+        // What is neither a setting nor a section may be anything, such as a pasted token.
+        let is_stray = line.key.is_empty() && line.indent == 0 && !line.text.starts_with('[');
+        if is_stray {
+            continue;
+        }
         if format == Format::Properties && filter.hides(line.key) {
             copy.push_str(&format!("{}=\n", line.key));
             continue;

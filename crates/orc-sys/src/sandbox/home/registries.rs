@@ -124,6 +124,9 @@ impl Registries {
     /// names no folder of the user's.
     fn is_harmless(&self, file: &UserFile, copy: &str) -> bool {
         let lower_case = file.text.to_lowercase();
+        if copy.is_empty() && file.kind.format == Format::Ini {
+            return file.text.trim().is_empty();
+        }
         file.kind
             .copy_for(self.audience(true), &file.text)
             .as_deref()
