@@ -68,6 +68,10 @@ impl ProgressDisplay {
 
     fn show_stage(&self, subject: &str, stage: Stage) {
         if self.bars.is_hidden() {
+            // A proof can take minutes, and no task's line announces it.
+            if stage == Stage::Proof {
+                print_stderr(plain(&format!("{subject}  proving the checks")));
+            }
             return;
         }
         let (_, columns) = Term::stderr().size();
@@ -154,6 +158,7 @@ fn mark_and_outcome(task: &Task, retry_reason: Option<&str>) -> Option<(String, 
 fn stage_name(stage: Stage) -> &'static str {
     match stage {
         Stage::Sync => "syncing",
+        Stage::Proof => "proving",
         Stage::Setup => "setting up",
         Stage::Work => "working",
         Stage::Checks => "checking",

@@ -7,6 +7,7 @@ mod ecosystem;
 pub mod ignored;
 mod languages;
 mod paths;
+pub mod proof;
 mod propose;
 pub mod runners;
 pub mod suite;

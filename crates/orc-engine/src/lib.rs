@@ -8,6 +8,7 @@ mod evidence;
 mod flows;
 mod gate;
 pub mod ops;
+mod proof;
 mod pulls;
 mod recovery;
 mod runners;

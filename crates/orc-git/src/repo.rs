@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use orc_model::config::{Patterns, RepoSettings};
 use orc_model::error::Result;
 use orc_model::names::RepoName;
+use orc_model::proof::LearnedHost;
 use orc_sys::files::Lock;
 use orc_sys::host::Host;
 use parking_lot::Mutex;
@@ -26,6 +27,7 @@ pub struct Repo {
     /// How long a command may wait for a remote or a signing program.
     pub(crate) timeout: Duration,
     pub(crate) last_fetch: Mutex<Option<LastFetch>>,
+    pub(crate) hosts: Mutex<Vec<LearnedHost>>,
 }
 
 /// The outcome of the latest fetch by this process.
@@ -51,6 +53,7 @@ impl Repo {
             git: Git::of_repo(host, &location.common_dir, &location.root),
             timeout,
             last_fetch: Mutex::new(None),
+            hosts: Mutex::default(),
         }
     }
 
@@ -61,6 +64,15 @@ impl Repo {
     /// Returns the paths that a pooled tree of this repo keeps from one job to the next.
     pub fn cache_patterns(&self) -> &Patterns {
         orc_ecosystem::cache_patterns(&self.settings)
+    }
+
+    /// Returns the hosts that orc has learned for this repo, which all its jobs may reach.
+    pub fn hosts(&self) -> Vec<LearnedHost> {
+        self.hosts.lock().clone()
+    }
+
+    pub fn set_hosts(&self, hosts: Vec<LearnedHost>) {
+        *self.hosts.lock() = hosts;
     }
 
     /// Returns the path of one of orc's files in the repo's git directory.

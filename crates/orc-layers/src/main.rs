@@ -40,6 +40,7 @@ const ENGINE_MODULES: &[&str] = &[
     "gate",
     "pulls",
     "screening",
+    "proof",
     "evidence",
     "blame",
     "verify",

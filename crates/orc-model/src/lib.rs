@@ -21,6 +21,7 @@ pub mod patch_lint;
 pub mod plan;
 pub mod policy;
 pub mod prompt;
+pub mod proof;
 pub mod proposal;
 pub mod pull_feedback;
 pub mod pull_request;

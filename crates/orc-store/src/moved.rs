@@ -17,6 +17,7 @@ const TABLES_WITH_REPO: &[&str] = &[
     "feedback",
     "flow_evidence",
     "flaky_tests",
+    "proofs",
 ];
 
 impl Db<'_> {

@@ -31,6 +31,7 @@ const FORMAT_3: &str = include_str!("schema-3-events.sql");
 const FORMAT_4: &str = concat!(
     include_str!("schema-4-denials.sql"),
     include_str!("schema-4-evidence.sql"),
+    include_str!("schema-4-proofs.sql"),
     include_str!("schema-4-reasons.sql")
 );
 

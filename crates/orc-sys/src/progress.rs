@@ -9,6 +9,8 @@ use crate::process::Cancel;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
     Sync,
+    /// A repo's checks run on its base, and then on spoiled sources.
+    Proof,
     Setup,
     Work,
     Checks,

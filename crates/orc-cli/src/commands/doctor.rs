@@ -4,13 +4,13 @@ use orc_engine::ops::doctor::{self, Report, Status};
 use orc_model::error::Result;
 use orc_model::text::{count, plain};
 use orc_sys::host::Host;
-use orc_sys::process::Cancel;
 
 use crate::exit::Exit;
+use crate::live::with_progress;
 use crate::output::{BAD, COMMAND, Format, GOOD, WARNING, paint};
 
 pub fn run(host: &Host, format: Format) -> Result<Exit> {
-    let report = doctor::doctor(host, &Cancel::on_signals()?)?;
+    let report = with_progress(|watch| doctor::doctor(host, watch))?;
     format.report(&report, describe);
     Ok(if report.ok { Exit::Done } else { Exit::Failed })
 }

@@ -75,6 +75,7 @@ mod no_namespaces;
 mod outcomes;
 mod patch_sets;
 mod planted;
+mod proof;
 mod protected_paths;
 mod pull_landing;
 mod pull_per_task;

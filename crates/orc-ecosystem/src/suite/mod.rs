@@ -11,13 +11,13 @@
 //! | `makefile`, `sources`, `shell` | Read Makefiles, compilers' commands and shell text |
 //! | `names`, `paths`, `tree` | Naming conventions, and access to a commit's files |
 
-mod commands;
+pub(crate) mod commands;
 mod configuration;
 mod dependencies;
 mod makefile;
 mod mixed;
-mod names;
-mod paths;
+pub(crate) mod names;
+pub(crate) mod paths;
 mod scripts;
 pub(crate) mod shell;
 mod sources;

@@ -84,15 +84,7 @@ pub fn split(change: &Change) -> Option<Split> {
 
 /// Tells whether the checks start a runner whose results orc can read.
 pub fn names_known_runner(tree: Tree, checks: &[CommandLine]) -> bool {
-    commands::follow(
-        Sides {
-            suite: tree,
-            code: tree,
-            changed: &[],
-        },
-        checks,
-    )
-    .has_readable_runner
+    commands::follow_in(tree, checks).has_readable_runner
 }
 
 /// The edits that give one side's code the other side's suite.

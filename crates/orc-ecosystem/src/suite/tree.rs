@@ -20,7 +20,7 @@ pub struct File {
 }
 
 impl File {
-    pub(super) fn is_regular(&self) -> bool {
+    pub(crate) fn is_regular(&self) -> bool {
         self.mode & 0o170_000 == 0o100_000
     }
 
@@ -77,12 +77,12 @@ impl<'a> Tree<'a> {
         self.files.contains_key(path)
     }
 
-    pub(super) fn has_folder(&self, folder: &str) -> bool {
+    pub(crate) fn has_folder(&self, folder: &str) -> bool {
         self.below(folder).next().is_some()
     }
 
     /// Returns the paths of the files at any depth in `folder`. The top is the empty string.
-    pub(super) fn below(&self, folder: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    pub(crate) fn below(&self, folder: &str) -> impl Iterator<Item = &'a str> + use<'a> {
         let prefix = if folder.is_empty() {
             String::new()
         } else {
@@ -128,7 +128,7 @@ impl<'a> Tree<'a> {
     }
 
     /// Returns the text of a file, without its byte order mark.
-    pub(super) fn text(&self, path: &str) -> Option<Cow<'a, str>> {
+    pub(crate) fn text(&self, path: &str) -> Option<Cow<'a, str>> {
         let bytes = self.blobs.get(&self.files[self.real_path(path)?].id)?;
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         Some(String::from_utf8_lossy(bytes))
@@ -137,7 +137,7 @@ impl<'a> Tree<'a> {
 
 /// The two commits of a mixed tree.
 #[derive(Clone, Copy)]
-pub(super) struct Sides<'a> {
+pub(crate) struct Sides<'a> {
     /// The commit that gives the suite.
     pub suite: Tree<'a>,
     /// The commit that gives the code.

@@ -27,6 +27,7 @@ pub(super) fn of_own_run(target: &Branch, own: &[CheckResult]) -> Evidence {
             failed: tests.count(TestStatus::Failed),
             skipped: tests.count(TestStatus::Skipped),
             flaky: own.iter().map(|result| result.flaky_tests.len()).sum(),
+            known_failures: own.iter().map(|result| result.known_failures.len()).sum(),
         });
     }
     evidence.unreadable = own.iter().find_map(|result| match &result.report {

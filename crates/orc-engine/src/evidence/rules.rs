@@ -247,6 +247,7 @@ impl<'a> Comparison<'a> {
             .report
             .with_status(TestStatus::Failed)
             .filter(|case| !tolerated.contains(case.id.name.as_str()))
+            .filter(|case| !result.known_failures.contains(&case.id.name))
             .map(|case| Finding::of_test(kind, &result.command, &case.id, &case.output))
             .collect()
     }
@@ -374,11 +375,7 @@ fn did_not_build(result: &CheckResult) -> bool {
 
 fn hides_failures(result: &CheckResult) -> bool {
     result.passed
-        && result
-            .report
-            .with_status(TestStatus::Failed)
-            .next()
-            .is_some()
+        && result.report.with_status(TestStatus::Failed).count() > result.known_failures.len()
 }
 
 fn findings_for(tests: &[Test], kind: FindingKind) -> Vec<Finding> {

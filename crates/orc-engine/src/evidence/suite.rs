@@ -4,14 +4,15 @@
 //! objects for it.
 
 use std::collections::HashMap;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use orc_ecosystem::suite::{self, Blobs, Change, Edit, File, Files, Tree};
+use orc_ecosystem::suite::{self, Change, Edit, Tree};
 use orc_git::{Entry, Repo};
 use orc_model::config::CommandLine;
 use orc_model::error::Result;
 use orc_model::names::Oid;
+
+use crate::verify::commit_files::{CommitFiles, file_of, path_as_text, with_blobs};
 
 /// How a change touches a repo's suite.
 #[derive(Clone, Debug)]
@@ -39,7 +40,7 @@ pub fn split(
     if changes.is_empty() {
         return Ok(None);
     }
-    let base_files = list_files(repo, base)?;
+    let base_files = CommitFiles::list(repo, base)?.files;
     let mut head_files = base_files.clone();
     let mut paths = Vec::new();
     let mut real_paths = HashMap::new();
@@ -83,61 +84,7 @@ pub fn split(
 /// Tells whether the checks at `commit` start a runner that orc can read, directly or through a
 /// Makefile, a script of `package.json` or a script file.
 pub fn names_known_runner(repo: &Repo, checks: &[CommandLine], commit: &Oid) -> Result<bool> {
-    let files = list_files(repo, commit)?;
-    with_blobs(repo, |blobs| {
-        suite::names_known_runner(
-            Tree {
-                files: &files,
-                blobs,
-            },
-            checks,
-        )
-    })
-}
-
-/// Asks `question` until it has had every content that it wants. Each round starts git once.
-fn with_blobs<T>(repo: &Repo, question: impl Fn(&Blobs) -> T) -> Result<T> {
-    let mut blobs = Blobs::default();
-    loop {
-        let answer = question(&blobs);
-        let missing = blobs.take_missing();
-        if missing.is_empty() {
-            return Ok(answer);
-        }
-        let mut contents = repo
-            .blob_contents(&missing.iter().collect::<Vec<_>>())?
-            .into_iter();
-        for id in missing {
-            blobs.insert(id, contents.next().unwrap_or_default());
-        }
-    }
-}
-
-fn list_files(repo: &Repo, commit: &Oid) -> Result<Files> {
-    let entries = repo.git.entries(commit)?.into_iter();
-    Ok(entries
-        .map(|entry| (path_as_text(&entry.path), file_of(entry)))
-        .collect())
-}
-
-fn file_of(entry: Entry) -> File {
-    File {
-        mode: entry.mode,
-        id: entry.oid,
-    }
-}
-
-/// Writes the bytes of a path that are not UTF-8 as escapes, so that different paths stay different.
-fn path_as_text(path: &Path) -> String {
-    if let Some(text) = path.to_str().filter(|text| !text.contains('\\')) {
-        return text.into();
-    }
-    let mut text = String::new();
-    for chunk in path.as_os_str().as_bytes().utf8_chunks() {
-        text += &chunk.valid().replace('\\', "\\\\");
-        text += &chunk.invalid().escape_ascii().to_string();
-    }
-    text
+    CommitFiles::list(repo, commit)?.ask(|tree| suite::names_known_runner(tree, checks))
 }
 
 /// Returns the tree of `commit` with `edits`. `real_paths` undoes [`path_as_text`].

@@ -10,6 +10,7 @@ use orc_sys::progress::Watch;
 
 use super::collision::{BranchState, Collision, RepoBase};
 use super::errors::collect_all;
+use crate::proof;
 use crate::targets;
 use crate::targets::Target;
 use crate::workspace::Workspace;
@@ -33,6 +34,14 @@ impl<'a> Survey<'a> {
             .iter()
             .map(|surveyed| (surveyed.base.repo, surveyed.base.start.clone()))
             .collect()
+    }
+
+    /// Fails unless the checks of each repo can run and can fail.
+    pub(crate) fn require_proofs(&self, ws: &Workspace, watch: Watch) -> Result<()> {
+        let proved = parallel::map(&self.repos, |surveyed| {
+            proof::require(ws, surveyed.base.repo, &surveyed.base.base, watch)
+        });
+        proved.into_iter().collect()
     }
 
     /// Returns the repos in which the branch name is taken.

@@ -14,6 +14,7 @@ use orc_sys::progress::{Stage, Watch};
 use super::test_changes::{self, Work};
 use crate::blame::{self, Blame};
 use crate::evidence::{self, Gathered, NewTestsRun};
+use crate::proof;
 use crate::targets::{self, Target};
 use crate::verify::{self, Reuse};
 use crate::workspace::Workspace;
@@ -187,8 +188,19 @@ fn check_together<'a>(
     let mut passed = Vec::new();
     let mut with_findings: Option<Failure> = None;
     for subject in subjects(ws, tips, destination, watch)? {
+        let (first_repo, _) = subject.trees[0];
+        let proof = match &subject.checks {
+            CheckSet::Repo(base) => proof::prepare(ws, first_repo, base, watch)?,
+            CheckSet::Across => None,
+        };
         let gathered = run_checks(ws, &subject, tips, work, watch)?;
         let Some(cause) = cause_of_failure(ws, &subject, &gathered, work, watch)? else {
+            if let Some(proof) = proof
+                && tip_of(tips, first_repo).is_some()
+                && !matches!(work, Work::ChecksOnly)
+            {
+                proof::require_for_landing(ws, &subject, &proof, &gathered.run.results, watch)?;
+            }
             passed.push(gathered);
             continue;
         };

@@ -57,6 +57,7 @@ pub fn up(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
         )
         .hint("run `orc start BRANCH` to start another flow"));
     }
+    crate::proof::prepare_flow(ws, &flow, watch)?;
     let outcome = services::up(
         ws.machine()?,
         &flow,

@@ -35,7 +35,8 @@ pub(super) fn hold_tasks_queued_by_orc(
     })
 }
 
-/// Releases the tasks that wait for a failing target, so that they are checked against it again.
+/// Releases the tasks that wait for a failing target or a failed proof of its checks, so that
+/// those are tried again.
 ///
 /// Those in `up_to_date` stay held, because they have seen the target as it is now.
 pub(super) fn release_tasks_held_for_target(
@@ -45,6 +46,7 @@ pub(super) fn release_tasks_held_for_target(
 ) -> Result<()> {
     let tasks_to_release = |db: &Db| {
         let mut held = db.held_for(Reason::Target, scope)?;
+        held.extend(db.held_for_proof(scope)?);
         held.retain(|id| !up_to_date.contains(id));
         Ok(held)
     };

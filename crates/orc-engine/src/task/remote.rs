@@ -240,7 +240,7 @@ fn follow(
             Ok(Some(*answer))
         }
         Outcome::Stopped => Ok(None),
-        Outcome::Checks(_) => Err(Error::failed(
+        Outcome::Checks(_) | Outcome::Trial(_) => Err(Error::failed(
             Code::Node,
             "the node sent check results, but was asked for an attempt",
         )),

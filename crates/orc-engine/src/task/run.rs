@@ -6,11 +6,13 @@ use orc_model::config::Autonomy;
 use orc_model::error::Result;
 use orc_model::outcome::TaskOutcome;
 use orc_model::records::{PatchSet, Step};
+use orc_model::task::Reason;
 use orc_store::Lease;
 use orc_sys::progress::{Progress, Stage, Watch};
 
 use super::context::{Author, StartPoint, StepResult, TaskRun};
 use super::{judge, local, remote, salvage, sync};
+use crate::proof;
 use crate::runners::{self, Runner};
 use crate::targets::{self, Target};
 use crate::workspace::Workspace;
@@ -58,6 +60,9 @@ fn run_in_repo(run: &TaskRun, agent: &Agent, repo: &Repo) -> Result<TaskOutcome>
     }
     let early_tree = sync::fetch(run, repo)?;
     let start = sync::start_point(run, repo)?;
+    if let Some(held) = prove_checks(run, &start)? {
+        return Ok(held);
+    }
     let runner = runners::for_task(ws, run.task, run.watch)?;
 
     let result = match latest_patch_set(run)? {
@@ -81,6 +86,34 @@ fn run_in_repo(run: &TaskRun, agent: &Agent, repo: &Repo) -> Result<TaskOutcome>
         StepResult::PatchSet(patch_set) => judge::judge(run, &patch_set, &start),
         StepResult::Outcome(outcome) => Ok(outcome),
     }
+}
+
+/// Proves the repo's checks, unless that has been done. Returns the task's outcome if no worker may
+/// start.
+fn prove_checks(run: &TaskRun, start: &StartPoint) -> Result<Option<TaskOutcome>> {
+    let (ws, repo) = (run.ws, start.repo());
+    // A proposal is neither checked nor landed, so only `setup` could need the proof's hosts.
+    let is_proposal = run.autonomy < Autonomy::L2;
+    if is_proposal && repo.settings.setup.is_none() {
+        return Ok(None);
+    }
+    let proof = proof::prepare(ws, repo, &start.target.base, run.watch)?;
+    let Some(problem) = proof.and_then(|proof| proof.problem) else {
+        return Ok(None);
+    };
+    if is_proposal || run.task.next_step == Step::Check {
+        return Ok(None);
+    }
+    let error = problem.error(&repo.name);
+    // The scheduler has its own rules for releasing a task that waits for a denial.
+    if let Some(denied) = &error.denials {
+        ws.machine()?.record_denials(run.task.id.as_str(), denied)?;
+        return Ok(Some(TaskOutcome::of_error(&error, Reason::Setup)));
+    }
+    let message = error.in_full();
+    ws.store
+        .write(|db| db.wait_for_proof(&run.task.id, &message))?;
+    Ok(Some(TaskOutcome::Held(Reason::Setup, message)))
 }
 
 /// Returns the task's latest patch set. It reads the store again, since work may have been salvaged

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use orc_exec::checks::EXCERPT;
 use orc_model::records::{CheckEnd, CheckResult};
-use orc_model::test_results::TestStatus;
+use orc_model::test_results::{TestCase, TestStatus};
 use orc_model::text::{count, indent, plain};
 
 /// The most names that a result lists.
@@ -15,9 +15,15 @@ pub(super) fn names<'a>(results: impl IntoIterator<Item = &'a CheckResult>) -> B
     results
         .into_iter()
         .filter(|result| !result.passed)
-        .flat_map(|result| result.report.with_status(TestStatus::Failed))
+        .flat_map(new_failures)
         .map(|case| case.id.name.as_str())
         .collect()
+}
+
+/// Returns the tests that have failed, apart from those in `known_failures`.
+fn new_failures(result: &CheckResult) -> impl Iterator<Item = &TestCase> {
+    let failed = result.report.with_status(TestStatus::Failed);
+    failed.filter(|case| !result.known_failures.contains(&case.id.name))
 }
 
 /// Marks the check and those of its tests that pass now, and failed among the `earlier` results on the same trees.
@@ -36,8 +42,8 @@ pub(super) fn mark_flaky(result: &mut CheckResult, earlier: &[&CheckResult]) {
 }
 
 /// Gives a failed check the names of its failed tests, and their own output in place of the end of its log.
-pub(super) fn put_in_place_of_log(result: &mut CheckResult) {
-    let failed: Vec<_> = result.report.with_status(TestStatus::Failed).collect();
+pub fn put_in_place_of_log(result: &mut CheckResult) {
+    let failed: Vec<_> = new_failures(result).cloned().collect();
     if result.passed || failed.is_empty() {
         return;
     }

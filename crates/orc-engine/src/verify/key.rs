@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use orc_exec::checks::{CheckSet, Subject};
+use orc_git::Repo;
 use orc_model::commit_message::PATCH_SET_TRAILER;
 use orc_model::config::{CommandLine, TestGuard};
 use orc_model::error::Result;
@@ -52,7 +53,8 @@ pub(super) fn files_digest(ws: &Workspace, subject: &Subject) -> Result<String> 
             serde_json::json!([settings.setup, settings.volatile, repo.cache_patterns()])
                 .to_string(),
         );
-        digest.update(serde_json::json!(settings.test_report).to_string());
+        digest
+            .update(serde_json::json!([settings.test_report, settings.known_failures]).to_string());
         commands.extend(&settings.setup);
     }
     if subject.needs_services(&ws.config) {
@@ -64,8 +66,41 @@ pub(super) fn files_digest(ws: &Workspace, subject: &Subject) -> Result<String> 
                 .flat_map(|service| &service.command),
         );
     }
+    add_surroundings(ws, &commands, &mut digest)?;
+    for (repo, commit) in &subject.trees {
+        digest.update(format!("{}\0{}\0", repo.name, repo.git.tree_of(commit)?));
+        digest.update(repo.included_digest()?);
+        digest.update(repo.outside_rules()?.writing);
+    }
+    Ok(hex::encode(digest.finalize()))
+}
+
+/// Returns the digest of all that a proof of the repo's checks depends on, apart from its files.
+pub fn configuration_digest(ws: &Workspace, repo: &Repo) -> Result<String> {
+    let settings = &repo.settings;
+    let mut digest = Sha256::new();
+    let configuration = serde_json::json!([
+        settings.base,
+        settings.setup,
+        settings.checks,
+        settings.configured_cache,
+        settings.volatile,
+        settings.test_paths,
+        settings.test_report,
+        settings.known_failures,
+        settings.needs,
+        ws.config.gate.tests == TestGuard::Off,
+    ]);
+    digest.update(configuration.to_string());
+    let commands = Vec::from_iter(settings.checks.iter().chain(&settings.setup));
+    add_surroundings(ws, &commands, &mut digest)?;
+    Ok(hex::encode(digest.finalize()))
+}
+
+/// Adds the programs that `commands` start, and the sandbox and the variables that they get.
+fn add_surroundings(ws: &Workspace, commands: &[&CommandLine], digest: &mut Sha256) -> Result<()> {
     for program in commands
-        .into_iter()
+        .iter()
         .flat_map(|command| outside_programs(ws, command))
     {
         if let Ok(metadata) = program.metadata() {
@@ -86,12 +121,7 @@ pub(super) fn files_digest(ws: &Workspace, subject: &Subject) -> Result<String> 
             digest.update(format!("{name:?}={value:?}"));
         }
     }
-    for (repo, commit) in &subject.trees {
-        digest.update(format!("{}\0{}\0", repo.name, repo.git.tree_of(commit)?));
-        digest.update(repo.included_digest()?);
-        digest.update(repo.outside_rules()?.writing);
-    }
-    Ok(hex::encode(digest.finalize()))
+    Ok(())
 }
 
 fn history_digest(subject: &Subject) -> Result<String> {

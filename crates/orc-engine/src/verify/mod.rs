@@ -1,7 +1,9 @@
 //! Verifies commits with the checks of the user's configuration, and never runs them twice on the same input.
 
+pub mod commit_files;
 mod failed_tests;
 mod key;
+mod known_failures;
 mod tries;
 
 use orc_exec::checks::Subject;
@@ -12,6 +14,9 @@ use orc_model::records::{CheckResult, CheckRun};
 use orc_sys::parallel;
 use orc_sys::progress::Watch;
 
+pub use self::failed_tests::put_in_place_of_log;
+pub use self::key::configuration_digest;
+pub use self::known_failures::accept_known_failures;
 pub use self::tries::Reuse;
 use self::tries::{Concurrency, FirstTry, Tries};
 use crate::targets::Target;
@@ -87,6 +92,14 @@ pub fn verify_both<'a>(
 pub fn earlier_pass(ws: &Workspace, subject: &Subject) -> Result<Option<CheckRun>> {
     let files = key::files_digest(ws, subject)?;
     ws.store.read(|db| db.pass_with_prefix(&files))
+}
+
+/// Stores `results`, which have all passed on the subject, as if [`verify`] had run them.
+pub fn store_pass(ws: &Workspace, subject: &Subject, results: Vec<CheckResult>) -> Result<()> {
+    let (key, owner) = (key::of(ws, subject)?, ws.owner()?);
+    ws.store
+        .write(|db| db.add_check_run(&key, owner, results))?;
+    Ok(())
 }
 
 /// Runs the checks afresh, against services that the caller has started. A later [`verify`] reuses the pass.

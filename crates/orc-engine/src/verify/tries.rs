@@ -8,6 +8,7 @@ use orc_model::suggest;
 use orc_model::test_results::TestSelection;
 use orc_sys::progress::Watch;
 
+use super::known_failures::accept_known_failures;
 use super::{failed_tests, key};
 use crate::runners::{self, Runner};
 use crate::workspace::Workspace;
@@ -141,8 +142,24 @@ impl<'a> Tries<'a> {
         !failed_now.is_empty() && !has_failed_twice && failed_tries.len() + 1 < MAX_DEFAULT_TRIES
     }
 
+    /// Runs the checks. With `known_failures`, no check and no runner stops at a failure, since
+    /// that may be a known one.
     fn run_once(&self) -> Result<Vec<CheckResult>> {
-        let (ws, subject, watch) = (self.ws, &self.subject, self.watch);
+        let mut subject = self.subject.clone();
+        let stops_at_failure = subject.tests == TestSelection::AsConfigured;
+        if stops_at_failure && !subject.known_failures().is_empty() {
+            subject.tests = TestSelection::All;
+        }
+        let mut results = self.run_on_runner(&subject)?;
+        accept_known_failures(&subject, &mut results)?;
+        if stops_at_failure && let Some(index) = results.iter().position(|it| !it.passed) {
+            results.truncate(index + 1);
+        }
+        Ok(results)
+    }
+
+    fn run_on_runner(&self, subject: &Subject) -> Result<Vec<CheckResult>> {
+        let (ws, watch) = (self.ws, self.watch);
         if subject.commands(&ws.config).is_empty() {
             return Ok(Vec::new());
         }

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use orc_model::config::Config;
 use orc_model::error::Result;
 use orc_store::Store;
 use orc_sys::host::Host;
 
 use super::config_files::ConfigFiles;
-use super::{Workspace, load_config, locate};
+use super::{Place, Workspace, load_config, locate};
 
 impl Workspace {
     /// Loads the workspace around the host's folder.
@@ -28,6 +29,11 @@ impl Workspace {
             }
         }
         Ok(ws)
+    }
+
+    /// Opens the workspace at `place` with `config`, which need not be on disk. It changes nothing.
+    pub(crate) fn with_config(host: &Host, place: &Place, config: Config) -> Self {
+        Self::new(Arc::new(host.clone()), place.clone(), config)
     }
 
     /// Opens the workspace as if it had no store, for a command that can do without a damaged one.

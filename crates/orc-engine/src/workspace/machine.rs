@@ -61,7 +61,20 @@ impl Workspace {
             }),
             sandbox: self.sandbox().cloned(),
         };
-        Ok(self.machine.get_or_init(|| machine))
+        let mut proofs = Vec::new();
+        for repo in self.repos() {
+            proofs.push((repo, self.store.read(|db| db.proof(&repo.name))?));
+        }
+        Ok(self.machine.get_or_init(|| {
+            for (repo, stored) in proofs {
+                if let Some(stored) = stored
+                    && repo.hosts().is_empty()
+                {
+                    repo.set_hosts(stored.proof.hosts);
+                }
+            }
+            machine
+        }))
     }
 
     /// Returns the ref under which this store saves the work called `name`.

@@ -32,6 +32,8 @@ pub use self::detect::locate;
 pub use self::place::{CONFIG, Context, Place};
 pub(crate) use self::same_suites::ChangeKey;
 pub use self::select::RepoChoice;
-pub(crate) use self::settings::{ignored_keys, load_config, personal_config, read_text};
+pub(crate) use self::settings::{
+    config_with_text, ignored_keys, load_config, personal_config, read_text,
+};
 pub use self::state::Workspace;
 pub(crate) use self::trust::refuse_untrusted;

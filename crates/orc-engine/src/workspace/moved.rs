@@ -25,7 +25,7 @@ enum RootChange {
 impl Workspace {
     /// Updates the store, the worktrees and the pool if the root, or the name of a lone repo, is no
     /// longer the one that the store has.
-    pub(super) fn follow_move(&self) -> Result<()> {
+    pub(crate) fn follow_move(&self) -> Result<()> {
         if self.is_where_last_seen()? {
             return Ok(());
         }

@@ -23,9 +23,18 @@ pub fn personal_config(host: &Host) -> Result<Config> {
 
 /// Reads and checks the personal file, the root's `orc.toml`, and those of the members.
 pub fn load_config(host: &Host, place: &Place) -> Result<Config> {
-    let path = place.root.join(CONFIG);
     let personal = personal_layer(host)?;
-    let own = read_layer(&path)?;
+    merge_and_check(place, personal, read_layer(&place.root.join(CONFIG))?)
+}
+
+/// Returns the configuration that would apply if the root's `orc.toml` held `text`.
+pub fn config_with_text(host: &Host, place: &Place, text: &str) -> Result<Config> {
+    let own = parse_layer(&place.root.join(CONFIG), text)?;
+    merge_and_check(place, personal_layer(host)?, own)
+}
+
+fn merge_and_check(place: &Place, personal: Layer, own: Layer) -> Result<Config> {
+    let path = place.root.join(CONFIG);
     let repos = place.repo_names();
     for (name, line) in own.repos().iter() {
         if !repos.contains(name) {
@@ -119,7 +128,11 @@ fn read_layer(path: &Path) -> Result<Layer> {
     if !path.exists() {
         return Ok(Layer::default());
     }
-    Layer::parse(&read_text(path)?).map_err(|invalid| {
+    parse_layer(path, &read_text(path)?)
+}
+
+fn parse_layer(path: &Path, text: &str) -> Result<Layer> {
+    Layer::parse(text).map_err(|invalid| {
         let message = at_line(path, invalid.line, &invalid.message);
         Error {
             hint: invalid.hint,

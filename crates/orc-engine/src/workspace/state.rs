@@ -1,5 +1,6 @@
 //! The [`Workspace`] type, with what it holds for the life of a command.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -7,11 +8,12 @@ use orc_exec::machine::Machine;
 use orc_git::{Repo, Repos};
 use orc_model::config::Config;
 use orc_model::error::{Code, Error, Result};
-use orc_model::names::Owner;
+use orc_model::names::{Owner, RepoName};
 use orc_model::roles::{Inputs, Role};
 use orc_store::{Presence, Store};
 use orc_sys::host::Host;
 use orc_sys::sandbox::Sandbox;
+use parking_lot::Mutex;
 
 use super::check_mutexes::CheckMutexes;
 use super::config_files::ConfigFiles;
@@ -25,6 +27,8 @@ pub struct Workspace {
     pub(crate) store: Arc<Store>,
     pub(crate) check_mutexes: CheckMutexes,
     pub(crate) same_suites: SameSuites,
+    /// The repos whose checks need no proof, and whose hosts this process has looked up.
+    pub(crate) repos_without_proof: Mutex<HashSet<RepoName>>,
     pub(crate) runners: Runners,
     pub(super) host: Arc<Host>,
     pub(super) repos: Arc<Repos>,
@@ -57,6 +61,7 @@ impl Workspace {
             store: Arc::new(store),
             check_mutexes: CheckMutexes::default(),
             same_suites: SameSuites::default(),
+            repos_without_proof: Mutex::default(),
             runners: Runners::default(),
             host,
             machine: OnceLock::new(),

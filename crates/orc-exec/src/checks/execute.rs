@@ -31,17 +31,29 @@ pub fn set_up(
     repo: &Repo,
     watch: Watch,
 ) -> Result<Option<CheckResult>> {
+    let result = run_setup(machine, slot, repo, &|_| {}, watch)?;
+    Ok(result.filter(|result| !result.passed))
+}
+
+/// Like [`set_up`], but lets `adjust` change the program, and also returns the result of a success.
+pub(super) fn run_setup(
+    machine: &Machine,
+    slot: &Slot,
+    repo: &Repo,
+    adjust: &dyn Fn(&mut Program),
+    watch: Watch,
+) -> Result<Option<CheckResult>> {
     let Some(mut setup) = slot.prepare_setup(repo)? else {
         return Ok(None);
     };
     let mut program = slot.program(repo, setup.command.argv(&[]), Access::Write)?;
+    adjust(&mut program);
     setup.begin(&mut program)?;
     let result = execute(machine, slot, program, setup.command, watch)?;
-    if !result.passed {
-        return Ok(Some(result));
+    if result.passed {
+        setup.done()?;
     }
-    setup.done()?;
-    Ok(None)
+    Ok(Some(result))
 }
 
 /// Runs `program` within the timeout of a check. The log and the result show it as `command`.
@@ -109,6 +121,7 @@ pub(super) fn execute_and_read(
         flaky: false,
         failed_tests: Vec::new(),
         flaky_tests: Vec::new(),
+        known_failures: Vec::new(),
         end,
         seconds: began.elapsed().as_secs_f64(),
         output: if passed { String::new() } else { excerpt },

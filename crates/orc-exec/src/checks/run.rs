@@ -1,17 +1,22 @@
 //! Runs the checks on clean checkouts on this machine.
 
+use orc_ecosystem::proof::fails_only_in_known_tests;
 use orc_ecosystem::runners::Selection;
+use orc_git::Repo;
 use orc_model::config::{CommandLine, Patterns, TestGuard};
 use orc_model::error::Result;
 use orc_model::names::Branch;
+use orc_model::proof::allow_learned;
 use orc_model::records::{CheckEnd, CheckResult};
 use orc_model::suggest;
 use orc_model::test_results::{TestReport, TestSelection};
+use orc_sys::process::Program;
 use orc_sys::progress::Watch;
 
 use super::counting::TestCounter;
-use super::execute::{execute, execute_and_read, set_up};
+use super::execute::{execute, execute_and_read, run_setup};
 use super::subject::{CheckSet, Subject};
+use crate::agent::model_hosts;
 use crate::machine::Machine;
 use crate::services;
 use crate::services::{ServiceAccess, Startup};
@@ -40,61 +45,158 @@ pub fn run_all(
     watch: Watch,
 ) -> Result<Vec<CheckResult>> {
     let commands = subject.commands(&machine.config);
-    let Some((first_repo, _)) = subject.trees.first() else {
-        return Ok(Vec::new());
-    };
-    let selected = select(commands, &subject.tests);
-    if selected.is_empty() {
+    if subject.trees.is_empty() || select(commands, &subject.tests).is_empty() {
         return Ok(Vec::new());
     }
-    let slot = check_out(machine, subject)?;
+    let slot = take_slot(machine, subject)?;
+    let checkout = Checkout::new(machine, &slot, subject, watch)?;
     for (repo, _) in subject.own() {
-        if let Some(failure) = set_up(machine, &slot, repo, watch)? {
-            return Ok(vec![failure]);
+        if let Some(result) = checkout.set_up(repo)?
+            && !result.passed
+        {
+            return Ok(vec![result]);
         }
     }
+    checkout.run_checks(services)
+}
 
-    let test_report = match subject.checks {
-        CheckSet::Repo(_) => &first_repo.settings.test_report,
-        CheckSet::Across => &Patterns::default(),
-    };
-    let counts_tests = machine.config.gate.tests != TestGuard::Off;
-    let mut lacks_report_file = counts_tests && !test_report.written().is_empty();
-    let mut results = Vec::new();
-    for (command, selection) in &selected {
+/// Takes a slot for the subject, which has to have at least one tree. For the checks across repos,
+/// it has the trees already.
+pub(super) fn take_slot(machine: &Machine, subject: &Subject) -> Result<Slot> {
+    match subject.checks {
+        CheckSet::Across => Slot::side_by_side(machine, &subject.trees),
+        CheckSet::Repo(_) => {
+            let (repo, base) = &subject.before[0];
+            Slot::take_near(machine, repo, Purpose::Check, base)
+        }
+    }
+}
+
+/// A subject's trees, checked out in a slot.
+pub(super) struct Checkout<'a> {
+    machine: &'a Machine,
+    slot: &'a Slot,
+    subject: &'a Subject<'a>,
+    watch: Watch<'a>,
+}
+
+impl<'a> Checkout<'a> {
+    pub fn new(
+        machine: &'a Machine,
+        slot: &'a Slot,
+        subject: &'a Subject<'a>,
+        watch: Watch<'a>,
+    ) -> Result<Self> {
+        if let CheckSet::Repo(base_name) = &subject.checks {
+            let (repo, commit) = &subject.trees[0];
+            let (_, base) = &subject.before[0];
+            slot.check_out(&TreeSpec {
+                repo,
+                commit,
+                branch: &Branch::new("orc/candidate"),
+                base: (base_name, base),
+                extra: None,
+                needs: &subject.trees[1..],
+            })?;
+        }
+        Ok(Self {
+            machine,
+            slot,
+            subject,
+            watch,
+        })
+    }
+
+    /// Runs the repo's `setup` if its tree needs that, and returns the result.
+    pub fn set_up(&self, repo: &Repo) -> Result<Option<CheckResult>> {
+        let adjust = |program: &mut Program| self.open_network(program);
+        run_setup(self.machine, self.slot, repo, &adjust, self.watch)
+    }
+
+    /// Runs the checks that the subject asks for, with access to `services`.
+    pub fn run_checks(&self, services: &ServiceAccess) -> Result<Vec<CheckResult>> {
+        let (config, subject) = (&self.machine.config, self.subject);
+        let commands = subject.commands(config);
+        let test_report = self.test_report();
+        let mut lacks_report_file =
+            config.gate.tests != TestGuard::Off && !test_report.written().is_empty();
+        let mut results = Vec::new();
+        for (command, selection) in select(commands, &subject.tests) {
+            let (result, has_report_file) = self.run_check(command, selection, services)?;
+            lacks_report_file &= !has_report_file;
+            let passed = result.passed;
+            results.push(result);
+            if !passed && subject.tests == TestSelection::AsConfigured {
+                break;
+            }
+        }
+        // A check that has not run may be the one that writes the report.
+        if lacks_report_file && !results.is_empty() && results.len() == commands.len() {
+            mark_report_missing(&mut results, &test_report);
+        }
+        Ok(results)
+    }
+
+    /// Runs one check. Returns its result, and whether it wrote a file that `test_report` names.
+    pub fn run_check(
+        &self,
+        command: &CommandLine,
+        selection: Selection,
+        services: &ServiceAccess,
+    ) -> Result<(CheckResult, bool)> {
+        let Self {
+            machine,
+            slot,
+            subject,
+            watch,
+        } = *self;
+        let (first_repo, _) = &subject.trees[0];
         let mut program = slot.program(first_repo, command.argv(&[]), Access::Write)?;
         services.grant(&mut program);
+        self.open_network(&mut program);
         if matches!(subject.checks, CheckSet::Across) {
             slot.run_above_trees(&mut program, &subject.trees);
         }
         let mut result;
-        if counts_tests {
-            let host = machine.host();
-            let mut counter =
-                TestCounter::start(host, &slot, &mut program, command, *selection, test_report)?;
-            let mut read = |bytes: &[u8]| counter.push(bytes);
-            result = execute_and_read(machine, &slot, program, command, watch, &mut read)?;
-            let (report, has_report_file) = counter.finish();
-            result.report = report;
-            lacks_report_file &= !has_report_file;
+        let mut has_report_file = false;
+        if machine.config.gate.tests == TestGuard::Off {
+            result = execute(machine, slot, program, command, watch)?;
         } else {
-            result = execute(machine, &slot, program, command, watch)?;
+            let (host, test_report) = (machine.host(), self.test_report());
+            let mut counter =
+                TestCounter::start(host, slot, &mut program, command, selection, &test_report)?;
+            let mut read = |bytes: &[u8]| counter.push(bytes);
+            result = execute_and_read(machine, slot, program, command, watch, &mut read)?;
+            (result.report, has_report_file) = counter.finish();
         }
         services.add_denials(machine, &mut result, watch)?;
-        if result.passed {
-            fail_if_files_changed(&mut result, &slot, subject)?;
+        if result.passed || fails_only_in_known_tests(&result, subject.known_failures()) {
+            fail_if_files_changed(&mut result, slot, subject)?;
         }
-        let passed = result.passed;
-        results.push(result);
-        if !passed && subject.tests == TestSelection::AsConfigured {
-            break;
+        Ok((result, has_report_file))
+    }
+
+    fn test_report(&self) -> Patterns {
+        match self.subject.checks {
+            CheckSet::Repo(_) => self.subject.trees[0].0.settings.test_report.clone(),
+            CheckSet::Across => Patterns::default(),
         }
     }
-    // A check that has not run may be the one that writes the report.
-    if lacks_report_file && results.len() == commands.len() {
-        mark_report_missing(&mut results, test_report);
+
+    /// Adds the hosts of the subject's other repos, and lets code that was handed over reach new ones.
+    fn open_network(&self, program: &mut Program) {
+        let Some(network) = program.network() else {
+            return;
+        };
+        for (repo, _) in &self.subject.own()[1..] {
+            allow_learned(network, &repo.hosts());
+        }
+        if self.subject.is_handed_over {
+            let machine = self.machine;
+            network.learns = true;
+            network.never_learned = model_hosts(&machine.config, machine.host(), machine.root());
+        }
     }
-    Ok(results)
 }
 
 /// Returns the checks to run, each with the tests that it should run.
@@ -131,25 +233,6 @@ fn mark_report_missing(results: &mut [CheckResult], test_report: &Patterns) {
         "no check wrote a JUnit XML or TAP report at {}, which `test_report` names",
         suggest::quoted(test_report.written())
     ));
-}
-
-/// Takes a slot, and checks the subject's trees out in it. There has to be at least one.
-fn check_out(machine: &Machine, subject: &Subject) -> Result<Slot> {
-    let CheckSet::Repo(base_name) = &subject.checks else {
-        return Slot::side_by_side(machine, &subject.trees);
-    };
-    let (repo, commit) = &subject.trees[0];
-    let (_, base) = &subject.before[0];
-    let slot = Slot::take_near(machine, repo, Purpose::Check, base)?;
-    slot.check_out(&TreeSpec {
-        repo,
-        commit,
-        branch: &Branch::new("orc/candidate"),
-        base: (base_name, base),
-        extra: None,
-        needs: &subject.trees[1..],
-    })?;
-    Ok(slot)
 }
 
 /// Fails a check that has rewritten tracked files, as a formatter does.

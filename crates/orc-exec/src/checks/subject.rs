@@ -94,6 +94,14 @@ impl<'a> Subject<'a> {
         }
     }
 
+    /// Returns the tests that may fail in these checks.
+    pub fn known_failures(&self) -> &'a [String] {
+        match self.checks {
+            CheckSet::Repo(_) => &self.trees[0].0.settings.known_failures,
+            CheckSet::Across => &[],
+        }
+    }
+
     pub fn needs_services(&self, config: &Config) -> bool {
         matches!(self.checks, CheckSet::Across)
             && !config.gate.checks.is_empty()

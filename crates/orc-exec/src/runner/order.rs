@@ -9,7 +9,7 @@ use orc_sys::process::End;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::Assignment;
-use crate::checks::{CheckSet, Subject, Trees};
+use crate::checks::{CheckSet, Spoiled, Subject, Trees, Trial};
 use crate::tree::{Access, Snapshot};
 
 /// Stands in a prompt for the path of the tree, which only the node knows.
@@ -28,6 +28,14 @@ pub enum Order {
         trees: Commits,
         before: Commits,
         tests: TestSelection,
+    },
+    /// Runs `setup` and a repo's checks on the branch `base`, and then on spoiled sources.
+    Trial {
+        base: Branch,
+        trees: Commits,
+        before: Commits,
+        is_handed_over: bool,
+        spoiled: Option<Spoiled>,
     },
 }
 
@@ -51,6 +59,7 @@ pub struct AttemptOrder {
 pub enum Outcome {
     Attempt(Box<Attempted>),
     Checks(Vec<Checked>),
+    Trial(Box<Trial<Checked>>),
     /// The job was stopped before it had a result.
     Stopped,
 }
@@ -105,10 +114,33 @@ impl Order {
         }
     }
 
+    /// Returns the order for a trial of `subject`, which is for the branch `base`.
+    pub fn trial(subject: &Subject, base: &Branch, spoiled: Option<&Spoiled>) -> Self {
+        Self::Trial {
+            base: base.clone(),
+            trees: by_repo_name(&subject.trees),
+            before: by_repo_name(&subject.before),
+            is_handed_over: subject.is_handed_over,
+            spoiled: spoiled.cloned(),
+        }
+    }
+
     /// Returns the commits that the node needs, by repo. The job is for the first repo.
     pub fn commits(&self) -> Vec<(RepoName, Vec<Oid>)> {
         let all = match self {
             Self::Checks { trees, before, .. } => [trees.clone(), before.clone()].concat(),
+            Self::Trial {
+                trees,
+                before,
+                spoiled,
+                ..
+            } => {
+                let mut commits = [trees.clone(), before.clone()].concat();
+                if let (Some((repo, _)), Some(spoiled)) = (trees.first(), spoiled) {
+                    commits.push((repo.clone(), spoiled.commit.clone()));
+                }
+                commits
+            }
             Self::Attempt(order) => order.commits(),
         };
         let mut by_repo: Vec<(RepoName, Vec<Oid>)> = Vec::new();

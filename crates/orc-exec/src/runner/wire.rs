@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use orc_model::error::{Error, Result};
 use orc_model::names::{Oid, RepoName};
+use orc_model::proof::LearnedHost;
 use orc_model::sandbox::JobDenials;
 use orc_sys::process::Stream;
 use rustls::{ClientConnection, ServerConfig, ServerConnection, StreamOwned};
@@ -79,6 +80,8 @@ pub struct MirrorSpec {
     pub object_format: String,
     /// The repo's own `orc.toml`, if it has one.
     pub config: Option<String>,
+    /// The hosts that orc has learned for the repo.
+    pub hosts: Vec<LearnedHost>,
 }
 
 /// The commits that the node has already, for each repo of the [`Setup`].

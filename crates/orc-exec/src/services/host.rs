@@ -66,6 +66,7 @@ pub(super) fn start(
         flaky: false,
         failed_tests: Vec::new(),
         flaky_tests: Vec::new(),
+        known_failures: Vec::new(),
         denials: finder.finish(&connections),
         connections,
         end: CheckEnd::ServiceFailed(service.detail),

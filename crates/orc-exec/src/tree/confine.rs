@@ -8,6 +8,7 @@ use orc_ecosystem::toolchains::CARGO_CEILING_VARIABLE;
 use orc_git::{Git, Repo, borrowed_objects};
 use orc_model::error::Result;
 use orc_model::names::{TaskId, sanitize};
+use orc_model::proof::allow_learned;
 use orc_sys::files;
 use orc_sys::process::Program;
 use serde::{Deserialize, Serialize};
@@ -102,6 +103,9 @@ impl Slot {
                 .read(hooks)
                 .read(repo.scripts_in_checkout())
         });
+        if let Some(network) = program.network() {
+            allow_learned(network, &repo.hosts());
+        }
         Ok(program)
     }
 

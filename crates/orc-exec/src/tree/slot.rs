@@ -135,6 +135,11 @@ impl Slot {
 
     /// Deletes the slot's trees, and its pins in `repos`.
     pub fn discard<'a>(self, repos: impl IntoIterator<Item = &'a Repo>) -> Result<()> {
+        self.clear(repos)
+    }
+
+    /// Like [`discard`](Self::discard), but keeps the empty slot.
+    pub(crate) fn clear<'a>(&self, repos: impl IntoIterator<Item = &'a Repo>) -> Result<()> {
         for repo in repos {
             if self.tree(&repo.name).exists() {
                 repo.delete_ref(&self.pin_ref(), None)?;

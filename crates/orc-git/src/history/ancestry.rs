@@ -2,6 +2,7 @@
 
 use orc_model::error::Result;
 use orc_model::names::Oid;
+use orc_model::proof::Commit;
 
 use crate::Repo;
 use crate::parse::{ids_with_text, is_object_id};
@@ -50,6 +51,28 @@ impl Repo {
             cache.insert(key, base.clone());
         }
         Ok(Some(base))
+    }
+
+    /// Returns `tip` and all its ancestors, each after its parents.
+    pub fn whole_history(&self, tip: &Oid) -> Result<Vec<Commit>> {
+        let command = ["rev-list", "--topo-order", "--reverse", "--parents"];
+        let listing = self.git.command(command).arg(tip).text()?;
+        let commits = listing.lines().filter_map(|line| {
+            let mut ids = line.split(' ').map(Oid::new);
+            Some(Commit {
+                id: ids.next()?,
+                parents: ids.collect(),
+            })
+        });
+        Ok(commits.collect())
+    }
+
+    /// Returns the commits in the history of `tip` whose message has one of the trailers `keys`.
+    /// It may stand anywhere, because a squash quotes the messages of the commits that it combines.
+    pub fn commits_with_trailer(&self, tip: &Oid, keys: &[&str]) -> Result<Vec<Oid>> {
+        let patterns = keys.iter().map(|key| format!("--grep={key}:"));
+        let command = self.git.command(["rev-list", "--fixed-strings"]);
+        command.args(patterns).arg(tip).oids()
     }
 
     /// Returns `commit` and its latest ancestors, newest first.

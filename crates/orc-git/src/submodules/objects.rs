@@ -39,6 +39,7 @@ impl Repo {
             git: self.git.without_files(&git_dir),
             timeout: self.timeout,
             last_fetch: Mutex::new(None),
+            hosts: Mutex::default(),
         })
     }
 

@@ -55,6 +55,10 @@ pub(super) struct RepoKeys {
     /// The JUnit XML or TAP files that the checks write, for a test runner that orc does not know.
     #[schemars(extend("default" = []))]
     test_report: Option<OneOrMorePatterns>,
+    /// Tests that already fail on the base, by the names that `orc doctor` lists. A check whose
+    /// only failures are these counts as passed, if it runs nothing after its tests.
+    #[schemars(extend("default" = []))]
+    known_failures: Option<Vec<String>>,
     /// Repos to check out next to the tree as `../NAME`, together with the repos that they need. A
     /// needed repo is at the flow's branch, or at its base if the task has no flow or the flow
     /// leaves that repo out. During `orc land` it is at the commit that is about to land. Its own
@@ -129,6 +133,7 @@ pub struct RepoSettings {
     pub volatile: Patterns,
     pub test_paths: Patterns,
     pub test_report: Patterns,
+    pub known_failures: Vec<String>,
     pub needs: Vec<RepoName>,
     pub landing: Landing,
     pub strategy: Strategy,
@@ -167,6 +172,7 @@ impl RepoKeys {
             volatile: self.volatile.or(under.volatile),
             test_paths: self.test_paths.or(under.test_paths),
             test_report: self.test_report.or(under.test_report),
+            known_failures: self.known_failures.or(under.known_failures),
             needs: self.needs.or(under.needs),
             landing: self.landing.or(under.landing),
             strategy: self.strategy.or(under.strategy),
@@ -202,6 +208,7 @@ impl RepoKeys {
             volatile: self.volatile.unwrap_or_default(),
             test_paths: self.test_paths.map(|paths| paths.0).unwrap_or_default(),
             test_report: self.test_report.map(|paths| paths.0).unwrap_or_default(),
+            known_failures: self.known_failures.unwrap_or_default(),
             needs,
             landing: self.landing.unwrap_or_default(),
             strategy: self.strategy.unwrap_or_default(),

@@ -154,6 +154,8 @@ pub enum Code {
     PendingReview,
     NotShip,
     Checks,
+    ChecksCannotFail,
+    ChecksCannotRun,
     Gate,
     Changed,
     Landing,

@@ -39,6 +39,9 @@ pub struct TestCounts {
     pub skipped: usize,
     /// How many of those that passed have also failed on the same tree.
     pub flaky: usize,
+    /// How many of those that failed are listed in `known_failures`.
+    #[serde(default)]
+    pub known_failures: usize,
 }
 
 /// A test that has only moved is neither new nor lost.

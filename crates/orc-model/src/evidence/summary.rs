@@ -27,13 +27,16 @@ impl Evidence {
             text += &format!(", {} new, {} lost", changes.new, changes.lost);
         }
         for (number, state) in [
-            (tests.failed, "failed"),
+            (tests.failed.saturating_sub(tests.known_failures), "failed"),
             (tests.skipped, "skipped"),
             (tests.flaky, "flaky"),
         ] {
             if number > 0 {
                 text += &format!(", {number} {state}");
             }
+        }
+        if tests.known_failures > 0 {
+            text += &format!(", {}", count(tests.known_failures, "known failure"));
         }
         if let Some(why) = &self.unreadable {
             text += &format!("; other tests not counted: {why}");

@@ -32,6 +32,9 @@ pub struct CheckResult {
     /// The tests that failed, and then passed on the same trees.
     #[serde(default)]
     pub flaky_tests: Vec<String>,
+    /// The tests that failed, and that `known_failures` lists.
+    #[serde(default)]
+    pub known_failures: Vec<String>,
     /// What the sandbox refused it.
     #[serde(default)]
     pub denials: Vec<Denial>,

@@ -194,6 +194,7 @@ impl Drop for CancelOnDrop {
 fn stage_name(stage: Stage) -> &'static str {
     match stage {
         Stage::Sync => "syncing",
+        Stage::Proof => "proving",
         Stage::Setup => "setting up",
         Stage::Work => "working",
         Stage::Checks => "checking",

@@ -12,7 +12,7 @@ use super::shell_state::Shell;
 use crate::suite::makefile::{JUSTFILES, MAKEFILES};
 use crate::suite::scripts::{self, Start};
 use crate::suite::shell::{self, Command};
-use crate::suite::tree::Sides;
+use crate::suite::tree::{Sides, Tree};
 use crate::suite::{names, paths};
 
 /// At most this many commands are followed, because loops multiply them.
@@ -30,6 +30,9 @@ const KEYWORDS: &[&str] = &[
     "local", "readonly",
 ];
 
+/// Commands that decide nothing about a check when they follow its tests.
+const CANNOT_FAIL: &[&str] = &["echo", "printf", "fi", "}"];
+
 /// Follows the checks through the files on the side of the suite.
 pub fn follow(sides: Sides, checks: &[CommandLine]) -> Reached {
     let mut follower = Follower {
@@ -42,6 +45,16 @@ pub fn follow(sides: Sides, checks: &[CommandLine]) -> Reached {
         follower.follow_words(&check.argv(&[]), &mut Shell::new("", Start::AsResult));
     }
     follower.reached
+}
+
+/// Follows the checks through the files of one commit.
+pub fn follow_in(tree: Tree, checks: &[CommandLine]) -> Reached {
+    let sides = Sides {
+        suite: tree,
+        code: tree,
+        changed: &[],
+    };
+    follow(sides, checks)
 }
 
 pub(super) struct Follower<'a> {
@@ -128,6 +141,8 @@ impl Follower<'_> {
         };
         self.reached.mentions_doctests |= words.iter().any(|word| word.contains("doctest"));
         let program = program_name(first);
+        let has_had_tests = self.reached.has_readable_runner || self.reached.has_runner;
+        self.reached.runs_more_after_tests |= has_had_tests && !CANNOT_FAIL.contains(&program);
         if first.contains('/')
             && self.follow_file(first, arguments, shell)
             && !BUILD_TOOLS.contains(&program)

@@ -8,5 +8,5 @@ mod reached;
 mod runners;
 mod shell_state;
 
-pub use self::follower::follow;
+pub use self::follower::{follow, follow_in};
 pub use self::reached::{MakeRun, Reached};

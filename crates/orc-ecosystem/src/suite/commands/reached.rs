@@ -28,5 +28,9 @@ pub struct Reached {
     /// Whether a Makefile or a `package.json` has a command for tests.
     pub has_test_commands: bool,
     pub has_readable_runner: bool,
+    /// Whether any test runner is started, readable or not.
+    pub has_runner: bool,
+    /// Whether another program is started after the first runner.
+    pub runs_more_after_tests: bool,
     pub mentions_doctests: bool,
 }

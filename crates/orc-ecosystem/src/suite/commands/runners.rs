@@ -89,8 +89,6 @@ impl Follower<'_> {
     }
 
     pub(super) fn follow_runner(&mut self, runner: &str, arguments: &[String], shell: &Shell) {
-        self.reached.has_readable_runner |=
-            names::is_readable_runner(runner) || matches!(runner, "tox" | "nox" | "gotestsum");
         self.reached.python_folders.insert(shell.folder.clone());
         self.follow_options(arguments, shell);
         if runner == "tox" {
@@ -107,6 +105,10 @@ impl Follower<'_> {
                 self.follow_text(command, &mut shell.clone());
             }
         }
+        // This comes after tox's own commands, which would otherwise count as following the tests.
+        self.reached.has_readable_runner |=
+            names::is_readable_runner(runner) || matches!(runner, "tox" | "nox" | "gotestsum");
+        self.reached.has_runner |= runner != "doctest";
         let runs_doctests =
             runner == "doctest" || arguments.iter().any(|word| word.contains("doctest"));
         for (index, word) in arguments.iter().enumerate() {

@@ -32,6 +32,7 @@ fn check(command: &str, tests: &str) -> CheckResult {
         output: String::new(),
         failed_tests: Vec::new(),
         flaky_tests: Vec::new(),
+        known_failures: Vec::new(),
         denials: Vec::new(),
         connections: Vec::new(),
         log: Default::default(),

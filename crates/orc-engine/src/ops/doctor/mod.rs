@@ -1,9 +1,10 @@
-//! Looks for what would stop a run, and says how to fix it. It changes nothing, and so opens no
-//! `Workspace`.
+//! Looks for what would stop a run, and says how to fix it. It changes nothing, except that it
+//! stores the proofs of the checks.
 
 mod agent_access;
 mod finding;
 mod machine;
+mod proof;
 mod protected;
 mod repo;
 mod store;
@@ -19,6 +20,7 @@ use orc_model::suggest;
 use orc_sys::host::Host;
 use orc_sys::parallel;
 use orc_sys::process::Cancel;
+use orc_sys::progress::Watch;
 use serde::Serialize;
 
 pub use self::finding::{Finding, Status};
@@ -26,7 +28,7 @@ use self::finding::{Verdict, good, warn, warn_about};
 use self::repo::RepoChecks;
 use self::store::Contents;
 use crate::runners::Nomad;
-use crate::workspace::{CONFIG, Place};
+use crate::workspace::{CONFIG, Place, Workspace};
 use crate::{views, workspace};
 
 /// Someone is waiting for the report, so a remote or a signer gets less time than in a run.
@@ -41,7 +43,8 @@ pub struct Report {
 
 /// Runs every check of the machine, the configuration, the store and the repos. A check that cannot
 /// be made after an earlier failure is left out.
-pub fn doctor(host: &Host, cancel: &Cancel) -> Result<Report> {
+pub fn doctor(host: &Host, watch: Watch) -> Result<Report> {
+    let cancel = watch.cancel;
     let host = Arc::new(host.clone());
     let located = workspace::locate(&host);
     let place = located.as_ref().ok();
@@ -75,9 +78,20 @@ pub fn doctor(host: &Host, cancel: &Cancel) -> Result<Report> {
         for damage in views::damaged_files(place) {
             checks.push(Finding::new("registry", warn_about(damage)));
         }
+        // Opening a store of an older format would upgrade it.
+        let is_store_usable = match &contents {
+            Ok(read) => read.is_some() || !place.store_dir().join(orc_store::FILE).exists(),
+            Err(_) => false,
+        };
         if git_works {
             let contents = contents.ok().flatten().unwrap_or_default();
             checks.extend(check_repos(&host, place, config, &contents, cancel));
+        }
+        if let Some(config) = config
+            && is_store_usable
+        {
+            let ws = Workspace::with_config(&host, place, config.clone());
+            checks.extend(prove_repos(&ws, &checks, watch));
         }
     }
     cancel.check()?;
@@ -85,6 +99,28 @@ pub fn doctor(host: &Host, cancel: &Cancel) -> Result<Report> {
         ok: checks.iter().all(|finding| finding.status != Status::Fail),
         checks,
     })
+}
+
+/// Proves the checks of each repo, unless one of the `earlier` findings keeps its jobs from running.
+fn prove_repos(ws: &Workspace, earlier: &[Finding], watch: Watch) -> Vec<Finding> {
+    let has_failed = |name: &str| {
+        let mut failures = earlier.iter().filter(|it| it.status == Status::Fail);
+        failures.any(|finding| finding.name == name)
+    };
+    if ["git", "sandbox", "pool", "nomad", "store"]
+        .into_iter()
+        .any(has_failed)
+    {
+        return Vec::new();
+    }
+    let mut findings = Vec::new();
+    for repo in ws.repos() {
+        let mut topics = ["owner", "commit", "remote", "base", "filters"].iter();
+        if !topics.any(|topic| has_failed(&format!("repo/{}/{topic}", repo.name))) {
+            findings.extend(proof::check(ws, repo, watch));
+        }
+    }
+    findings
 }
 
 /// Reports which workspace or repo the command runs in. Being in neither is only a warning.

@@ -151,7 +151,7 @@ impl RepoChecks<'_> {
         }
     }
 
-    /// Warns if the repo has no checks. It does not run them.
+    /// Warns if the repo has no checks.
     fn checks(&self) -> Verdict {
         match self.repo.settings.checks.len() {
             0 => warn(

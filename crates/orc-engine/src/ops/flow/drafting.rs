@@ -86,6 +86,7 @@ impl FlowDriver<'_> {
     ) -> Result<()> {
         let request = &self.request;
         let survey = flows::survey(self.ws, &request.branch, &request.repos, watch)?;
+        survey.require_proofs(self.ws, watch)?;
         let consultation = Consultation {
             role: document.author(),
             agent: options.agent.as_deref(),

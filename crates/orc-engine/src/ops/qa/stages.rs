@@ -50,6 +50,7 @@ impl<'a> QaRun<'a> {
     /// commits.
     pub fn run(mut self, chosen: &[RepoName], request: &Request, heads: &str) -> Result<Vec<Step>> {
         let ws = self.ws;
+        crate::proof::prepare_flow(ws, self.flow, self.watch)?;
         self.watch.stage(Stage::Checks);
         self.run_repo_checks(chosen)?;
 

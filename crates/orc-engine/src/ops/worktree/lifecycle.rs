@@ -162,7 +162,15 @@ impl Client {
     /// Runs the repo's `setup`. A failure is only a notice, as the client may be there to fix
     /// exactly that.
     fn run_setup(&self, slot: &Slot, repo: &Repo, watch: Watch) -> Result<()> {
-        if repo.settings.setup.is_none() || !self.may(Method::RunCommand) {
+        if !self.may(Method::RunCommand) {
+            return Ok(());
+        }
+        let base = crate::targets::base(&self.ws, repo, watch.cancel)?;
+        let proof = crate::proof::prepare(&self.ws, repo, &base, watch)?;
+        if let Some(problem) = proof.and_then(|proof| proof.problem) {
+            watch.notice(&problem.error(&repo.name).in_full());
+        }
+        if repo.settings.setup.is_none() {
             return Ok(());
         }
         watch.stage(Stage::Setup);

@@ -76,6 +76,7 @@ fn mirror_spec(ws: &Workspace, name: &RepoName) -> Result<MirrorSpec> {
         name: name.clone(),
         object_format: ws.repo(name)?.object_format()?.into(),
         config: own_config.map(|config| config.effective.clone()),
+        hosts: ws.repo(name)?.hosts(),
     })
 }
 

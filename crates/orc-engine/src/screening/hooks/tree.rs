@@ -55,6 +55,7 @@ impl<'a> HookTree<'a> {
         } else {
             context.branch.clone()
         };
+        crate::proof::prepare(ws, repo, base_name, watch)?;
         let slot = Slot::take_near(ws.machine()?, repo, Purpose::Check, context.target)?;
         slot.check_out(&TreeSpec {
             repo,

@@ -8,6 +8,8 @@ use std::time::Duration;
 use orc_model::config::Period;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::RepoName;
+use orc_model::records::CheckResult;
+use orc_model::test_results::TestSelection;
 use orc_sys::files;
 use orc_sys::process::{Cancel, Stream};
 use orc_sys::progress::{Progress, Watch};
@@ -36,6 +38,12 @@ pub fn carry_out(
 ) -> Result<Outcome> {
     // A slot that cannot be removed costs only disk space.
     let _ = tree::trim(machine, tree::TrimOptions::default());
+    let forward_output = |progress: Progress| {
+        if let Progress::Output { line, .. } = progress {
+            outbox.push(Stream::Stdout, line.as_bytes());
+        }
+    };
+    let watch_checks = Watch::new(cancel, &forward_output);
     match order {
         Order::Attempt(order) => {
             let attempted = run_attempt(machine, *order, outbox, Watch::new(cancel, &|_| {}))?;
@@ -54,7 +62,29 @@ pub fn carry_out(
                 tests,
                 is_handed_over: false,
             };
-            run_checks(machine, &subject, outbox, cancel)
+            let mut results = Vec::new();
+            for result in checks::run_here(machine, &subject, watch_checks)? {
+                results.push(with_log(machine, result)?);
+            }
+            Ok(Outcome::Checks(results))
+        }
+        Order::Trial {
+            base,
+            trees,
+            before,
+            is_handed_over,
+            spoiled,
+        } => {
+            let subject = Subject {
+                checks: CheckSet::Repo(base),
+                trees: resolve_repos(machine, &trees)?,
+                before: resolve_repos(machine, &before)?,
+                tests: TestSelection::All,
+                is_handed_over,
+            };
+            let trial = checks::run_trial(machine, &subject, spoiled.as_ref(), watch_checks)?;
+            let trial = trial.convert(|result| with_log(machine, result))?;
+            Ok(Outcome::Trial(Box::new(trial)))
         }
     }
 }
@@ -66,32 +96,18 @@ fn resolve_repos<'a>(machine: &'a Machine, commits: &Commits) -> Result<Trees<'a
         .collect()
 }
 
-/// Runs the checks, and moves each one's log from the node's disk into the outcome.
-fn run_checks(
-    machine: &Machine,
-    subject: &Subject,
-    outbox: &Outbox,
-    cancel: &Cancel,
-) -> Result<Outcome> {
-    let forward_output = |progress: Progress| {
-        if let Progress::Output { line, .. } = progress {
-            outbox.push(Stream::Stdout, line.as_bytes());
-        }
-    };
-    let mut results = Vec::new();
-    for mut result in checks::run_here(machine, subject, Watch::new(cancel, &forward_output))? {
-        let log = machine.records_dir().join(&result.log);
-        let output = files::read(&log)?.unwrap_or_default();
-        if log.is_file() {
-            files::remove(&log)?;
-        }
-        results.push(Checked {
-            output: String::from_utf8_lossy(&output).into_owned(),
-            report: std::mem::take(&mut result.report),
-            result,
-        });
+/// Moves a check's log from the node's disk into its result.
+fn with_log(machine: &Machine, mut result: CheckResult) -> Result<Checked> {
+    let log = machine.records_dir().join(&result.log);
+    let output = files::read(&log)?.unwrap_or_default();
+    if log.is_file() {
+        files::remove(&log)?;
     }
-    Ok(Outcome::Checks(results))
+    Ok(Checked {
+        output: String::from_utf8_lossy(&output).into_owned(),
+        report: std::mem::take(&mut result.report),
+        result,
+    })
 }
 
 /// Checks the order's commits out in a slot, runs the worker there, and saves its work in the

@@ -51,6 +51,9 @@ pub fn open(
     let host = Arc::new(host.clone());
     let records_dir = root.join(STATE);
     let repos = open_repos(&host, &config, &root, &locations);
+    for spec in &setup.repos {
+        repos.get(&spec.name)?.set_hosts(spec.hosts.clone());
+    }
     let machine = Machine {
         sandbox: sandbox_around(&host, &config, &root, &repos, &records_dir).map(Arc::new),
         // A job holds its slot until its work is in the mirror, so no slot needs reserving.

@@ -138,6 +138,7 @@ fn reject(
         flaky: false,
         failed_tests: Vec::new(),
         flaky_tests: Vec::new(),
+        known_failures: Vec::new(),
         denials: Vec::new(),
         connections: Vec::new(),
         end: CheckEnd::BadComposeFile,

@@ -291,6 +291,12 @@ impl Slot {
         Ok(())
     }
 
+    /// Empties the slot and the seed of `repo`, so that the next job here starts with no cache.
+    pub(crate) fn forget_caches(&self, repo: &Repo, repos: &[Repo]) -> Result<()> {
+        self.clear(repos)?;
+        self.seed(&repo.name).discard()
+    }
+
     /// Makes the package caches in this home the seed of `repo`. Call it only after `setup` and the
     /// checks have run here on code that the user has handed over.
     pub fn save_seed(&self, repo: &Repo) -> Result<()> {

@@ -1,0 +1,224 @@
+//! Tries the checks on one commit and on its spoiled sources, and says what that shows.
+
+use std::path::Path;
+
+use orc_ecosystem::proof::{Runs, Survey, find_missing, judge, spoil};
+use orc_ecosystem::toolchains::{names_hosts, repo_hosts};
+use orc_exec::checks::{self, Spoiled, Subject, Trial};
+use orc_git::{Entry, Repo, Signature};
+use orc_model::error::Result;
+use orc_model::names::{Branch, Oid};
+use orc_model::proof::{HostSource, LearnedHost, Missing, Problem, Proof};
+use orc_model::records::CheckResult;
+use orc_model::test_results::TestSelection;
+use orc_sys::progress::Watch;
+
+use crate::denials;
+use crate::runners::{self, Runner};
+use crate::verify;
+use crate::verify::commit_files::CommitFiles;
+use crate::workspace::Workspace;
+
+/// How many sources are in memory at once.
+const SOURCES_PER_BATCH: usize = 1000;
+
+/// At most this many files of a repo are read for the hosts that they name.
+const MAX_SETTINGS_FILES: usize = 500;
+
+/// Says which checks are worth a run on spoiled sources.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Depth {
+    /// Only those that claim to run the code.
+    TestCommands,
+    EveryCheck,
+}
+
+/// Runs `setup` and the checks on the subject as it is, and returns all their results.
+pub(super) fn run_once(
+    ws: &Workspace,
+    subject: &Subject,
+    base: &Branch,
+    watch: Watch,
+) -> Result<Vec<CheckResult>> {
+    let trial = run(ws, subject, base, None, watch)?;
+    Ok(trial.setup.into_iter().chain(trial.base).collect())
+}
+
+/// Proves the checks on the subject. Returns the proof, which has no hosts yet, and the results of
+/// `setup` and the checks on the unspoiled files.
+pub(super) fn prove(
+    ws: &Workspace,
+    subject: &Subject,
+    base: &Branch,
+    depth: Depth,
+    watch: Watch,
+) -> Result<(Proof, Vec<CheckResult>)> {
+    let (repo, commit) = &subject.trees[0];
+    let files = CommitFiles::list(repo, commit)?;
+    let survey = files.ask(|tree| Survey::of(tree, &repo.settings))?;
+    let spoiled = spoil_sources(repo, commit, &files, &survey)?.map(|commit| Spoiled {
+        commit,
+        runs_in_any_case: depth == Depth::EveryCheck || survey.has_test_command(),
+    });
+    let trial = run(ws, subject, base, spoiled.as_ref(), watch)?;
+
+    let runs = Runs {
+        base: &trial.base,
+        spoiled: &trial.spoiled,
+        copies: &trial.copies,
+    };
+    let verdict = judge(&survey, &runs);
+    let proof = Proof {
+        base: base.clone(),
+        commit: commit.clone(),
+        learned_at: None,
+        hosts: Vec::new(),
+        files_not_run: files_not_run(&files, &survey, &trial.base)?,
+        checks: verdict.checks,
+        problem: why_checks_cannot_run(ws, &files, &trial)?.or(verdict.problem),
+    };
+    Ok((proof, trial.setup.into_iter().chain(trial.base).collect()))
+}
+
+/// Runs the trial where the repo's checks run. A pass on the unspoiled files is stored for reuse.
+fn run(
+    ws: &Workspace,
+    subject: &Subject,
+    base: &Branch,
+    spoiled: Option<&Spoiled>,
+    watch: Watch,
+) -> Result<Trial> {
+    let subject = &Subject {
+        tests: TestSelection::All,
+        ..subject.clone()
+    };
+    let repos: Vec<_> = subject.trees.iter().map(|(repo, _)| *repo).collect();
+    let mut trial = match runners::for_repos(ws, &repos, watch)? {
+        Runner::Local => checks::run_trial(ws.machine()?, subject, spoiled, watch)?,
+        Runner::Nomad(nomad) => runners::run_trial_on(ws, nomad, subject, base, spoiled, watch)?,
+    };
+    verify::accept_known_failures(subject, &mut trial.base)?;
+    if !trial.base.is_empty() && trial.base.iter().all(|result| result.passed) {
+        verify::store_pass(ws, subject, trial.base.clone())?;
+    }
+    Ok(trial)
+}
+
+/// Returns a commit on top of `commit` in which every source is spoiled, if there is any.
+fn spoil_sources(
+    repo: &Repo,
+    commit: &Oid,
+    files: &CommitFiles,
+    survey: &Survey,
+) -> Result<Option<Oid>> {
+    if repo.settings.checks.is_empty() {
+        return Ok(None);
+    }
+    let mut entries = Vec::new();
+    for batch in survey.sources.chunks(SOURCES_PER_BATCH) {
+        let ids = batch.iter().map(|source| &files.files[&source.path].id);
+        let contents = repo.blob_contents(&Vec::from_iter(ids))?;
+        let mut paths = Vec::new();
+        let mut spoiled = Vec::new();
+        for (source, content) in batch.iter().zip(contents) {
+            // A backslash stands for a byte of a name that is not UTF-8.
+            if !source.path.contains('\\')
+                && let Some(content) = spoil(&source.path, &source.part, &content)
+            {
+                paths.push(&source.path);
+                spoiled.push(content);
+            }
+        }
+        let ids = repo.write_blobs(&Vec::from_iter(spoiled.iter().map(Vec::as_slice)))?;
+        for (path, oid) in paths.into_iter().zip(ids) {
+            entries.push(Entry {
+                path: path.into(),
+                mode: files.files[path].mode,
+                oid,
+            });
+        }
+    }
+    if entries.is_empty() {
+        return Ok(None);
+    }
+    let edits: Vec<(&Path, Option<&Entry>)> = entries
+        .iter()
+        .map(|entry| (entry.path.as_path(), Some(entry)))
+        .collect();
+    let tree = repo.edit_tree(commit, &edits)?;
+    // A check may look at the commit's message, and must not fail for that.
+    let message = repo.message(commit)?;
+    repo.commit(&tree, &[commit], &message, Signature::Orc)
+        .map(Some)
+}
+
+/// Returns the first failure on the unspoiled files that no task could fix.
+fn why_checks_cannot_run(
+    ws: &Workspace,
+    files: &CommitFiles,
+    trial: &Trial,
+) -> Result<Option<Problem>> {
+    let setup = trial.setup.iter().map(|result| (result, true));
+    for (failed, is_setup) in setup.chain(trial.base.iter().map(|result| (result, false))) {
+        if failed.passed {
+            continue;
+        }
+        let mut result = Box::new(failed.clone());
+        verify::put_in_place_of_log(&mut result);
+        let missing = files.ask(|tree| find_missing(failed, tree))?;
+        // Allowing jobs to read the user's checkout would only have them test the wrong code.
+        let lacks_own_package = matches!(missing, Some(Missing::OwnPackage(_)));
+        if !lacks_own_package
+            && let Some(denied) = denials::confirm(&ws.store, result.suspected_denials())?
+        {
+            return Ok(Some(Problem::Denied { result, denied }));
+        }
+        if is_setup {
+            return Ok(Some(Problem::SetupFails { result, missing }));
+        }
+        if let Some(missing) = missing {
+            return Ok(Some(Problem::CannotStart {
+                result,
+                missing,
+                copy: trial.copies.first().filter(|_| lacks_own_package).cloned(),
+            }));
+        }
+    }
+    Ok(None)
+}
+
+/// Returns the files of tests that no result has a test of. It is empty if no tests were counted.
+fn files_not_run(
+    files: &CommitFiles,
+    survey: &Survey,
+    results: &[CheckResult],
+) -> Result<Vec<String>> {
+    let is_counted = |result: &CheckResult| result.report.results().is_some();
+    if !results.iter().any(is_counted) || results.iter().any(|result| !result.passed) {
+        return Ok(Vec::new());
+    }
+    files.ask(|tree| survey.files_not_run(tree, results))
+}
+
+/// Returns the hosts that the repo's own settings of package managers name at `commit`.
+pub(super) fn named_hosts(repo: &Repo, commit: &Oid) -> Result<Vec<LearnedHost>> {
+    let mut files = repo.git.entries(commit)?;
+    files.retain(|file| !file.is_submodule() && names_hosts(&file.path.to_string_lossy()));
+    if files.is_empty() {
+        return Ok(Vec::new());
+    }
+    files.truncate(MAX_SETTINGS_FILES);
+    let contents = repo.blob_contents(&Vec::from_iter(files.iter().map(|file| &file.oid)))?;
+    let mut hosts = Vec::new();
+    for (file, content) in files.iter().zip(contents) {
+        let text = String::from_utf8_lossy(&content);
+        for named in repo_hosts(&file.path.to_string_lossy(), &text) {
+            hosts.push(LearnedHost {
+                endpoint: named.endpoint,
+                source: HostSource::NamedIn(named.source),
+                is_on_this_machine: false,
+            });
+        }
+    }
+    Ok(hosts)
+}
