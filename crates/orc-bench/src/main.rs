@@ -6,6 +6,7 @@
 mod cluster;
 mod landing;
 mod row;
+mod sandbox;
 mod scale;
 mod scratch;
 mod timing;
@@ -18,7 +19,7 @@ use crate::row::Row;
 
 type Measure = fn(&Path) -> Vec<Row>;
 
-const ROWS: [(&str, Measure); 9] = [
+const ROWS: [(&str, Measure); 10] = [
     ("large", landing::large),
     ("small", landing::small),
     ("build", landing::real_build),
@@ -27,6 +28,7 @@ const ROWS: [(&str, Measure); 9] = [
     ("backlog", scale::backlog),
     ("start", scale::start),
     ("memory", scale::memory),
+    ("sandbox", sandbox::sandbox),
     ("nomad", cluster::nomad),
 ];
 

@@ -112,8 +112,13 @@ impl Scratch {
 
     /// Writes an `orc.toml` with the shell script `worker` as its agent. The sandbox stays on.
     pub fn configure(&self, dir: &str, worker: &str, check: &str) {
+        self.configure_with(dir, worker, &format!("repo.checks = ['{check}']"));
+    }
+
+    /// Writes an `orc.toml` with the shell script `worker` as its agent, and these `settings`.
+    pub fn configure_with(&self, dir: &str, worker: &str, settings: &str) {
         let toml = format!(
-            "run.agent = 'bench'\nagents.bench.command = '''{worker}; {MARKER} '''\nrepo.checks = ['{check}']\n"
+            "run.agent = 'bench'\nagents.bench.command = '''{worker}; {MARKER} '''\n{settings}\n"
         );
         self.write(&format!("{dir}/orc.toml"), toml);
     }

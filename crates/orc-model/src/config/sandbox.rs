@@ -10,8 +10,7 @@ use crate::sandbox::HostRule;
 pub struct Sandbox {
     /// Whether jobs run in the sandbox. With `false`, they have all your permissions.
     pub enabled: bool,
-    /// More paths that jobs may read and write, including hidden paths below them. A missing path
-    /// is created as a folder.
+    /// More paths that jobs may read and write. A missing path is created as a folder.
     pub writable: Vec<String>,
     /// Paths that jobs may read although they would be hidden.
     pub readable: Vec<String>,

@@ -88,7 +88,7 @@ pub(super) fn start(program: &OsStr, arguments: &[OsString], setup: Setup) -> io
         (Some(rules), Some(_), Some(Isolation::FilesOnly)) => {
             use crate::sandbox::{namespaces::FileView, seccomp};
 
-            let rules = FileView::plan(rules, program, &env).without_mounts();
+            let rules = FileView::plan(rules).without_mounts();
             Ok(seccomp::start_without_notifier(command.envs(env), rules)?.into())
         }
         _ => Ok(spawn(command.envs(env), rules)?.into()),
@@ -105,12 +105,16 @@ fn start_in_namespaces(
 ) -> io::Result<Child> {
     use crate::sandbox::namespaces::{self, FileView};
 
-    let view = FileView::plan(rules, command.get_program(), &env);
+    let view = FileView::plan(rules);
     namespaces::enter(!network.is_open)?;
     if !network.is_open {
         connect_own_network(&mut env, network, rules.services.as_ref())?;
     }
-    spawn(command.envs(env), Some(&view.mount()?))
+    crate::sandbox::confined(&view.mount()?, || {
+        // A machine without seccomp still gets the rest.
+        let _ = crate::sandbox::seccomp::refuse_ways_out_of_namespaces();
+        command.envs(env).spawn()
+    })
 }
 
 /// Opens the ports in a job's own network that lead to the proxy, to the machine's loopback and to
@@ -180,7 +184,7 @@ fn start_with_seccomp(
         };
     };
     let services = rules.services.as_ref();
-    let rules = FileView::plan(rules, command.get_program(), &env).without_mounts();
+    let rules = FileView::plan(rules).without_mounts();
     let (child, handler) = seccomp::start(command.envs(env), &rules, services, proxy_port, report)?;
     Ok(Started {
         pid: Pid::from_child(&child),

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Rules {
     pub(super) hidden: Vec<PathBuf>,
-    /// The exceptions to `hidden`.
+    /// The exceptions to `hidden`. A hidden path below one of these stays hidden.
     pub(super) readable: Vec<PathBuf>,
     pub(super) writable: Vec<PathBuf>,
     pub(super) devices: Vec<PathBuf>,
@@ -103,9 +103,11 @@ impl Rules {
     /// The kernel can only allow, so a folder with something hidden in it is replaced by its other
     /// entries.
     pub(super) fn all_readable(&self) -> Vec<PathBuf> {
-        let hidden = canonical_paths(&self.hidden);
-        let mut allowed = self.readable.clone();
-        let mut pending = vec![PathBuf::from("/")];
+        let mut hidden = canonical_paths(&self.hidden);
+        hidden.retain(|path| !self.readable.contains(path));
+        let mut allowed = Vec::new();
+        let mut pending = self.readable.clone();
+        pending.push("/".into());
         while let Some(path) = pending.pop() {
             let holds_hidden = hidden.iter().any(|secret| secret.starts_with(&path));
             if !holds_hidden {

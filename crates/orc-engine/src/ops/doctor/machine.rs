@@ -1,4 +1,4 @@
-//! Checks what holds for the whole machine: git, the sandbox, the pool's folder and the agents.
+//! Checks what holds for the whole machine: git, the pool's folder and the agents.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -120,43 +120,4 @@ pub(super) fn missing_program(host: &Host, folder: &Path, line: &str) -> Option<
         return None;
     }
     Some(program)
-}
-
-/// Reports what this kernel's sandbox enforces.
-pub(super) fn sandbox(config: Option<&Config>) -> Verdict {
-    if config.is_some_and(|config| !config.sandbox.enabled) {
-        return warn(
-            "it is off: workers and checks have all your rights",
-            "remove `enabled = false` under [sandbox]",
-        );
-    }
-    let support = orc_sys::sandbox::support().map_err(orc_sys::sandbox::unavailable)?;
-    let mut confined = vec!["reading and writing files"];
-    let mut open = Vec::new();
-    for (is_enforced, access) in [
-        (support.truncation, "truncating files"),
-        (support.scopes, "signals and abstract sockets"),
-        (
-            support.sockets,
-            "unix sockets, such as the SSH agent's, Docker's and D-Bus",
-        ),
-    ] {
-        if is_enforced {
-            confined.push(access);
-        } else {
-            open.push(access);
-        }
-    }
-    let message = format!(
-        "Landlock ABI {} confines {}",
-        support.version,
-        confined.join("; ")
-    );
-    if support.sockets {
-        return good(message);
-    }
-    warn(
-        format!("{message}. It leaves open {}", open.join("; ")),
-        "a kernel with Landlock ABI 9 closes these",
-    )
 }

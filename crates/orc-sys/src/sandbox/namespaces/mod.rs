@@ -2,6 +2,7 @@
 //!
 //! There is no namespace for process ids, so the ids that a job prints are the machine's.
 
+mod mount_table;
 mod mounts;
 mod plan;
 mod syscalls;

@@ -1,15 +1,14 @@
 //! Decides what a job sees of the machine's files, from its rules and from what is there.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use super::mount_table::MountTable;
 use super::mounts;
 use super::plan::{Wish, Wishes};
-use crate::files;
-use crate::host::Env;
 use crate::sandbox::Rules;
 use crate::sandbox::resolve::{Resolved, Resolver};
 
@@ -48,9 +47,9 @@ pub struct FileView {
 }
 
 impl FileView {
-    /// Plans the view for a job that runs `program` with `env`. Call it outside the job's namespaces,
-    /// where the machine's sockets are still listed.
-    pub fn plan(rules: &Rules, program: &OsStr, env: &Env) -> Self {
+    /// Plans the view. Call it outside the job's namespaces, where the machine's sockets are still
+    /// listed.
+    pub fn plan(rules: &Rules) -> Self {
         let mut view = Self {
             resolver: Resolver::default(),
             wishes: Wishes::default(),
@@ -60,7 +59,6 @@ impl FileView {
         view.rules.network = rules.network.clone();
         view.add_rules(rules);
         view.add_private_folders();
-        view.keep_tools(program, env.get(OsStr::new("PATH")));
         view.mask_foreign_sockets();
         view
     }
@@ -106,16 +104,24 @@ impl FileView {
         devices.retain(|device| !device.starts_with(TERMINALS) && device != "/dev/ptmx");
         self.rules.devices = self.grant(&devices, Wish::Readable);
 
+        let mount_table = MountTable::read();
         for hidden in self.resolver.resolve_all(&rules.hidden) {
-            self.hide(hidden);
+            self.hide(&hidden, &mount_table);
         }
-        if let Some(alias) = &rules.temp_alias
-            && let Some(folder) = self.resolver.resolve(alias)
+        if let Some(alias) = &rules.temp_alias {
+            self.add_alias(alias);
+        }
+    }
+
+    /// Puts a writable folder itself in the place of the symlink `alias` that leads to it, so that
+    /// its path stays short when a program resolves it.
+    fn add_alias(&mut self, alias: &Path) {
+        let Some(folder) = self.resolver.resolve(alias) else {
+            return;
+        };
+        let mut symlinks = folder.symlinks.iter();
+        if let Some(symlink) = symlinks.find(|it| it.path.file_name() == alias.file_name())
             && self.rules.writable.contains(&folder.path)
-            && let Some(symlink) = folder
-                .symlinks
-                .iter()
-                .find(|it| it.path.file_name() == alias.file_name())
         {
             self.wishes
                 .add(&symlink.path, Wish::Alias(folder.path.clone()));
@@ -145,7 +151,8 @@ impl FileView {
         }
     }
 
-    fn hide(&mut self, hidden: Resolved) {
+    /// Hides a file or a folder under each of its paths.
+    fn hide(&mut self, hidden: &Resolved, mount_table: &MountTable) {
         // With a symlink of its own, a job could otherwise hide a test from the next check.
         let mut granted = self.rules.writable.iter().chain(&self.rules.readable);
         if hidden.has_symlink_in(&self.rules.writable)
@@ -158,8 +165,13 @@ impl FileView {
         } else {
             Wish::HiddenFile
         };
-        self.wishes.add(&hidden.path, wish);
-        self.rules.hidden.push(hidden.path);
+        let mut paths = mount_table.other_paths(&hidden.path);
+        paths.retain(|other| is_same_file(other, &hidden.path));
+        paths.push(hidden.path.clone());
+        for path in paths {
+            self.wishes.add(&path, wish.clone());
+            self.rules.hidden.push(path);
+        }
     }
 
     fn add_private_folders(&mut self) {
@@ -180,51 +192,6 @@ impl FileView {
         self.grant(KEPT_PATHS, Wish::Kept);
     }
 
-    /// Keeps `program` and the tools on `search_path`, if they lie in a folder
-    /// such as `/tmp`. What the rules hide stays hidden.
-    fn keep_tools(&mut self, program: &OsStr, search_path: Option<&OsString>) {
-        let mut kept = vec![PathBuf::from(program)];
-        for folder in search_path.iter().flat_map(std::env::split_paths) {
-            let Some(resolved) = self.resolver.resolve(&folder) else {
-                continue;
-            };
-            if self.replaced.contains(&resolved.path) {
-                kept.extend(
-                    files::children(&folder)
-                        .into_iter()
-                        .filter(|it| is_program(it)),
-                );
-                continue;
-            }
-            if self
-                .replaced
-                .iter()
-                .any(|top| resolved.path.starts_with(top))
-            {
-                kept.extend(self.installation_around(&resolved.path));
-                // A tool is often a symlink into the folder in which it was unpacked.
-                let tools = files::children(&folder);
-                kept.extend(
-                    tools
-                        .into_iter()
-                        .filter(|it| it.is_symlink() && is_program(it)),
-                );
-            }
-            kept.push(folder);
-        }
-        self.grant(&kept, Wish::Kept);
-    }
-
-    /// Returns the folder that holds the folder `tools`, if that is a `bin` with its libraries
-    /// beside it, as in a virtual environment.
-    fn installation_around(&self, tools: &Path) -> Option<PathBuf> {
-        let parent = tools.parent()?.to_owned();
-        let holds_hidden = self.rules.hidden.iter().any(|it| it.starts_with(&parent));
-        let is_installation =
-            tools.ends_with("bin") && !holds_hidden && !self.replaced.contains(&parent);
-        is_installation.then_some(parent)
-    }
-
     /// Masks the sockets that listen outside the private folders, such as a database's in
     /// `/var/lib`. A read-only mount does not stop a connection, nor does Landlock before ABI 9.
     fn mask_foreign_sockets(&mut self) {
@@ -242,9 +209,11 @@ impl FileView {
     }
 }
 
-fn is_program(path: &Path) -> bool {
-    path.metadata()
-        .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+fn is_same_file(first: &Path, second: &Path) -> bool {
+    match (first.symlink_metadata(), second.symlink_metadata()) {
+        (Ok(first), Ok(second)) => first.dev() == second.dev() && first.ino() == second.ino(),
+        _ => false,
+    }
 }
 
 /// Returns the different absolute paths in the text of `/proc/net/unix`.

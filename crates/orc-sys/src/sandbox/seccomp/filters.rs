@@ -31,6 +31,14 @@ pub fn open_network() -> Vec<Rule> {
     ]
 }
 
+/// Returns the rules for a job in namespaces. No namespace separates the user's keyrings, or the
+/// sockets that lead from a virtual machine to its host.
+pub fn in_namespaces() -> Vec<Rule> {
+    let mut rules = open_network();
+    rules.push(Rule::new(libc::SYS_socket, Fail(EAFNOSUPPORT)).if_equal(0, libc::AF_VSOCK));
+    rules
+}
+
 /// Returns the rules for a program that gets no network at all.
 pub fn no_network() -> Vec<Rule> {
     let mut rules = open_network();

@@ -21,4 +21,6 @@ mod unix;
 
 pub use self::handler::CallHandler;
 pub use self::ip::{NetworkEvent, ProxyPort};
-pub use self::start::{check_notifier, refuse_network, start, start_without_notifier};
+pub use self::start::{
+    check_notifier, refuse_network, refuse_ways_out_of_namespaces, start, start_without_notifier,
+};

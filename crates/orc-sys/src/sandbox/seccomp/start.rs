@@ -48,6 +48,11 @@ pub fn refuse_network() -> io::Result<()> {
     }
 }
 
+/// Refuses what namespaces do not separate to the calling thread and to all that it starts.
+pub fn refuse_ways_out_of_namespaces() -> io::Result<()> {
+    bpf::install(&filters::in_namespaces())
+}
+
 /// Starts `command` under `rules`, whose paths are canonical, and answers its calls on a thread.
 /// `report` gets what orc has to know of its connections.
 pub fn start(
