@@ -53,8 +53,8 @@ fn download(orc: &Path) -> Row {
     let allowed = format!("['{server}']");
     for (dir, network, flags) in [
         ("work/direct", "'open'", "--noproxy '*'"),
-        ("work/tunnel", &allowed, "--proxytunnel"),
-        ("work/plain", &allowed, ""),
+        ("work/tunnel", allowed.as_str(), "--proxytunnel"),
+        ("work/plain", allowed.as_str(), ""),
     ] {
         scratch.repo(dir, 1);
         let worker = format!(

@@ -204,7 +204,10 @@ fn services_run_in_the_sandbox_after_setup() {
     ws.config("repo.setup = 'echo by setup > made'")
         .orc("start feat/sso")
         .succeeds();
-    ws.orc("env up").exits(1).says("by setup");
+    ws.orc("env up")
+        .exits(3)
+        .says("by setup")
+        .says("the sandbox refused writing");
     assert!(!outside.exists());
 }
 

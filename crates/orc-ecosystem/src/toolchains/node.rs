@@ -2,6 +2,15 @@
 
 use super::toolchain::{Format, SettingsFile, Toolchain};
 
+/// A file of settings in a job's home, and a line that it always has.
+///
+/// Unless told where its store is, pnpm puts one in the tree when it cannot link from the home, as
+/// in a job with mounts of its own. The variable that pnpm 10 reads for that makes npm warn.
+pub const PNPM_STORE_SETTING: (&str, &str) = (
+    ".config/pnpm/rc",
+    "store-dir=${HOME}/.local/share/pnpm/store",
+);
+
 /// The keys of npm and pnpm that name the user's own folders.
 const NPM_LOCAL_KEYS: &[&str] = &[
     "cache",
@@ -86,6 +95,7 @@ pub(super) const TOOLCHAIN: Toolchain = Toolchain {
     ],
     redirected: &[
         ("npm_config_cache", ".npm"),
+        ("pnpm_config_store_dir", ".local/share/pnpm/store"),
         ("COREPACK_HOME", ".cache/node/corepack"),
         ("BUN_INSTALL_CACHE_DIR", ".bun/install/cache"),
         ("DENO_DIR", ".cache/deno"),

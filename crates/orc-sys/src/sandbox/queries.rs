@@ -10,17 +10,25 @@ const OWN_FOLDERS: &[&str] = &["/tmp", "/var/tmp", "/dev/shm", "/run"];
 impl Rules {
     pub fn may_read(&self, path: &Path) -> bool {
         let path = resolved(path);
-        covers(&self.readable, &path) || covers(&self.writable, &path) || !self.hides(&path)
+        self.grants(&self.readable, &path)
+            || self.grants(&self.writable, &path)
+            || !self.hides(&path)
     }
 
     pub fn may_write(&self, path: &Path) -> bool {
-        covers(&self.writable, &resolved(path))
+        self.grants(&self.writable, &resolved(path))
     }
 
     /// Tells whether the job may connect to the unix socket at `path`.
     pub fn may_connect(&self, path: &Path) -> bool {
         let path = resolved(path);
         covers(&self.sockets, &path) || covers(&self.writable, &path)
+    }
+
+    /// Tells whether one of `granted` covers the canonical `path`, with nothing hidden in between.
+    fn grants(&self, granted: &[PathBuf], path: &Path) -> bool {
+        let grant = innermost(granted, path);
+        grant.is_some() && grant >= innermost(&self.hidden, path)
     }
 
     fn hides(&self, path: &Path) -> bool {
@@ -32,7 +40,13 @@ impl Rules {
 
 /// Tells whether the canonical `path` is one of `rules`, or lies below one.
 fn covers(rules: &[PathBuf], path: &Path) -> bool {
-    rules.iter().any(|rule| path.starts_with(resolved(rule)))
+    innermost(rules, path).is_some()
+}
+
+/// Returns the deepest of `rules` that covers the canonical `path`.
+fn innermost(rules: &[PathBuf], path: &Path) -> Option<PathBuf> {
+    let canonical = rules.iter().map(|rule| resolved(rule));
+    canonical.filter(|rule| path.starts_with(rule)).max()
 }
 
 /// Returns the canonical form of `path`, whose last parts need not exist.

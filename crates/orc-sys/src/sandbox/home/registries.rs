@@ -109,6 +109,7 @@ impl Registries {
                 &value.to_string_lossy(),
             ));
         }
+        add_line(&mut registries.copies, toolchains::PNPM_STORE_SETTING);
         registries.originals.extend(home.locate(NETRC));
         registries
     }
@@ -170,6 +171,7 @@ impl Registries {
                 });
             }
         }
+        add_line(&mut credentials.files, toolchains::PNPM_STORE_SETTING);
         referenced.extend(variables_of_repo(repo_root));
         for (name, value) in withheld {
             let name_text = name.to_string_lossy();
@@ -203,6 +205,17 @@ impl Registries {
         let mut names = variables_of_repo(repo_root);
         names.retain(|name| withheld.contains_key(OsStr::new(name)));
         names
+    }
+}
+
+/// Appends `line` to the file at `path` among `files`, which gets one if it has none.
+fn add_line(files: &mut Vec<HomeFile>, (path, line): (&str, &str)) {
+    match files.iter_mut().find(|file| file.path == Path::new(path)) {
+        Some(file) => file.content.push_str(&format!("\n{line}\n")),
+        None => files.push(HomeFile {
+            path: path.into(),
+            content: format!("{line}\n"),
+        }),
     }
 }
 
