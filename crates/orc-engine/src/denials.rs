@@ -57,11 +57,20 @@ pub fn is_allowed(ws: &Workspace, denial: &Denial) -> bool {
         DenialKind::Read => covers(&sandbox.readable) || covers(&sandbox.writable),
         DenialKind::Write => covers(&sandbox.writable),
         DenialKind::Socket => covers(&sandbox.sockets),
+        DenialKind::Variable if is_in_agents_env(&ws.config, denial) => true,
         DenialKind::Variable => sandbox.env.iter().any(|pattern| {
             let prefix = pattern.strip_suffix('*');
             *pattern == denial.name || prefix.is_some_and(|prefix| denial.name.starts_with(prefix))
         }),
     }
+}
+
+fn is_in_agents_env(config: &Config, denial: &Denial) -> bool {
+    let agent = denial
+        .agent
+        .as_ref()
+        .and_then(|name| config.agents.get(name));
+    agent.is_some_and(|agent| agent.env.contains_key(&denial.name))
 }
 
 fn is_within(path: &Path, folder: &Path) -> bool {

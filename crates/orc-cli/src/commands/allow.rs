@@ -27,7 +27,7 @@ pub struct Args {
     /// Take the arguments as variables, even those in lower case
     #[arg(long)]
     env: bool,
-    /// Give the hosts and ports only to this agent, and to no check
+    /// Give the hosts, ports and variables only to this agent, and to no check
     #[arg(long, value_name = "NAME", conflicts_with_all = ["write", "socket", "env"])]
     agent: Option<String>,
 }

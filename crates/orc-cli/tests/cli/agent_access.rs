@@ -69,17 +69,18 @@ fn a_custom_agent_is_asked_for_its_hosts_and_its_key() {
         "mine",
         &format!("{}; touch done; ok", probe("agent", &model)),
     );
-    ws.config(&format!(
-        "agents.mine = {{ hosts = ['{}'], env.OWN_KEY = '$ANTHROPIC_API_KEY' }}",
-        model.address
-    ));
     ws.checks([probe("check", &model).as_str()]);
+    ws.orc(&format!(
+        "allow --agent mine {} ANTHROPIC_API_KEY",
+        model.address
+    ))
+    .succeeds();
     ws.orc("doctor")
         .says(&format!("reaches {}", model.address))
         .omits("ANTHROPIC_API_KEY");
     ws.orc("run --agent mine").succeeds();
 
-    assert_eq!(ws.evidence("agent").trim(), "answer [key] []");
+    assert_eq!(ws.evidence("agent").trim(), "answer [] [key]");
     assert_eq!(ws.evidence("check").trim(), "[] []");
 }
 

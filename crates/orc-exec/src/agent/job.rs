@@ -11,6 +11,7 @@ use orc_sys::process::{End, Job, Program, Stream};
 use orc_sys::progress::Watch;
 use orc_sys::proxy::ConnectionLog;
 
+use super::keys::is_model_key;
 use super::{Agent, Assignment, EarlierState, Home, Launch, Needs};
 use crate::bd_channel::BdAnswerer;
 use crate::denials::DenialFinder;
@@ -66,7 +67,7 @@ impl AgentJob<'_> {
         let (prompt, channel) =
             self.assignment
                 .install(machine.host(), self.slot, &mut self.program)?;
-        let mut home = self.prepare_home_and_arguments(machine)?;
+        let mut home = self.prepare_home_and_arguments(machine, &needs)?;
         home.keep_login_fresh(&needs, watch);
         let withheld_keys = self.agent.withheld_keys(machine.host(), &self.program.env);
         let connections = ConnectionLog::default();
@@ -107,12 +108,17 @@ impl AgentJob<'_> {
                 denial.agent = Some(self.agent.name.clone());
             }
         }
+        if machine.config.agents.contains_key(&self.agent.name) {
+            for denial in denials.iter_mut().filter(|it| is_model_key(it)) {
+                denial.agent = Some(self.agent.name.clone());
+            }
+        }
         Ok(AgentExit { end: end?, denials })
     }
 
     /// Fills the agent's private state folder, and gives the program its command line and access to
     /// that folder. The folder's earlier state is kept only if this run continues an earlier one.
-    fn prepare_home_and_arguments(&mut self, machine: &Machine) -> Result<Home> {
+    fn prepare_home_and_arguments(&mut self, machine: &Machine, needs: &Needs) -> Result<Home> {
         let sandbox = machine.sandbox()?;
         let folder = self.slot.orc_path("agent");
         // A custom agent has no conversation to name, and may keep what it likes in its folder.
@@ -131,6 +137,8 @@ impl AgentJob<'_> {
             budget_usd: self.budget_usd,
         });
         self.program.allow(|rules| rules.write([&folder]));
+        self.slot
+            .allow_paths(&mut self.program, &needs.paths(sandbox))?;
         self.slot.allow_scripts(&mut self.program, &argv)?;
         self.program.argv = argv.into_iter().map(Into::into).collect();
         Ok(home)

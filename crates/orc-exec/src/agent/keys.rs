@@ -1,5 +1,6 @@
 //! Notices when a custom agent probably needs a model's key that the sandbox withholds.
 
+use orc_model::sandbox::{Denial, DenialKind};
 use orc_sys::host::{Env, Host};
 
 use super::{Agent, Problem};
@@ -19,6 +20,11 @@ const MODEL_KEYS: &[&str] = &[
     "OPENROUTER_API_KEY",
     "XAI_API_KEY",
 ];
+
+/// Tells whether `denial` is of a model's key, which only an agent should be given.
+pub(super) fn is_model_key(denial: &Denial) -> bool {
+    denial.kind == DenialKind::Variable && MODEL_KEYS.contains(&denial.name.as_str())
+}
 
 impl Agent {
     /// Says which keys of the user's a custom agent with the variables `env` lacks, and how to pass
@@ -41,8 +47,8 @@ impl Agent {
                 withheld.join(" or ")
             ),
             hint: format!(
-                "if it needs a key, set `env.{example} = \"${example}\"` under [agents.{name}] in \
-                 orc.toml"
+                "if it needs a key, run `orc allow --agent {name} {example}`, which sets \
+                 `env.{example} = \"${example}\"` under [agents.{name}] in orc.toml"
             ),
         })
     }

@@ -45,7 +45,7 @@ pub struct Denial {
     pub kind: DenialKind,
     /// The host, port, path or variable, as `orc.toml` would name it.
     pub name: String,
-    /// The agent that should get this host, if no other job should.
+    /// The agent that should get this host or variable, if no other job should.
     #[serde(default)]
     pub agent: Option<String>,
     /// What allowing it would give away, if that is more than its name says.
@@ -113,6 +113,7 @@ impl Denial {
     /// Returns the setting that allows it, such as `sandbox.network`.
     pub fn setting(&self) -> String {
         match &self.agent {
+            Some(agent) if self.kind == DenialKind::Variable => format!("agents.{agent}.env"),
             Some(agent) => format!("agents.{agent}.hosts"),
             None => format!("sandbox.{}", self.kind.key()),
         }

@@ -2,7 +2,7 @@
 
 use orc_model::config::Config;
 use orc_model::error::{Code, Error, Result};
-use orc_model::sandbox::Denial;
+use orc_model::sandbox::{Denial, DenialKind};
 use toml_edit::{Array, DocumentMut, Item, Table, TableLike, Value};
 
 /// Returns the text of the workspace's `orc.toml` with `entries` added.
@@ -21,6 +21,10 @@ pub(super) fn with_entries(config: &Config, entries: &[Denial]) -> Result<String
             }
             let inner = table.get_mut(name).and_then(Item::as_table_like_mut);
             table = inner.ok_or_else(|| cannot_extend(entry))?;
+        }
+        if is_for_an_agents_env(entry) {
+            table.insert(key, toml_edit::value(reference_to(key)));
+            continue;
         }
         if !table.contains_key(key) {
             // A list replaces the personal file's, so it starts with what that one holds.
@@ -48,8 +52,22 @@ pub(super) fn is_listed(config: &Config, entry: &Denial) -> bool {
 /// Returns the tables and the key of the list that `entry` belongs in.
 fn place_of(entry: &Denial) -> (Vec<&str>, &str) {
     match &entry.agent {
+        Some(agent) if is_for_an_agents_env(entry) => (vec!["agents", agent, "env"], &entry.name),
         Some(agent) => (vec!["agents", agent], "hosts"),
         None => (vec!["sandbox"], entry.kind.key()),
+    }
+}
+
+fn is_for_an_agents_env(entry: &Denial) -> bool {
+    entry.agent.is_some() && entry.kind == DenialKind::Variable
+}
+
+/// Returns the value with which an agent's `env` takes `variable` from the user's environment.
+fn reference_to(variable: &str) -> String {
+    if variable.contains(char::is_lowercase) {
+        format!("${{{variable}}}")
+    } else {
+        format!("${variable}")
     }
 }
 

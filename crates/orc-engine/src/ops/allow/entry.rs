@@ -27,8 +27,11 @@ pub(super) fn parse_all(host: &Host, request: &Request) -> Result<Vec<Denial>> {
     for name in &request.names {
         let mut entry = parse(host, name, request)?;
         let is_network = matches!(entry.kind, DenialKind::Host | DenialKind::Port);
-        if request.agent.is_some() && !is_network {
-            let message = format!("--agent takes only hosts and ports, and `{name}` is neither");
+        let is_one_variable = entry.kind == DenialKind::Variable && !name.ends_with('*');
+        if request.agent.is_some() && !is_network && !is_one_variable {
+            let message = format!(
+                "--agent takes only hosts, ports and single variables, and `{name}` is none of them"
+            );
             return Err(Error::usage(Code::Usage, message).hint("allow it without --agent"));
         }
         entry.agent.clone_from(&request.agent);

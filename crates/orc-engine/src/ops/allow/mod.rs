@@ -21,7 +21,7 @@ pub struct Request {
     /// The hosts, ports, paths and variables, as the user has typed them.
     pub names: Vec<String>,
     pub kind: Option<KindFlag>,
-    /// The agent that alone gets the hosts and ports.
+    /// The agent that alone gets the hosts, ports and variables.
     pub agent: Option<String>,
 }
 

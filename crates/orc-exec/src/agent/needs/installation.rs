@@ -19,9 +19,6 @@ const INSTALL_FOLDERS: &[&str] = &[
 /// The script that an agent's command starts is among this many words, not counting flags.
 const SCRIPT_WORDS: usize = 3;
 
-/// A chain of symlinks that is longer than this is a loop.
-const MAX_LINKS: usize = 16;
-
 /// Lets the agent read its program, and the originals of the folders in its settings.
 ///
 /// A private folder links to those that are large, and settings name files in them by full paths.
@@ -65,21 +62,13 @@ pub(super) fn find(finder: &mut Finder) {
     }
 }
 
-/// Lets the agent read a program or a script, each symlink on the way to it, and the installation
-/// that it belongs to.
+/// Lets the agent read a program or a script, and the installation that it belongs to.
 pub(super) fn allow_program(finder: &mut Finder, program: &Path) {
     finder.read(program);
     if finder.may_be_a_workers(program) {
         return;
     }
-    let mut path = program.to_owned();
-    for _ in 0..MAX_LINKS {
-        let (Ok(target), Some(folder)) = (path.read_link(), path.parent()) else {
-            break;
-        };
-        path = folder.join(target);
-        finder.read(&path);
-    }
+    finder.needs.programs.insert(program.into());
     if let Ok(real) = program.canonicalize()
         && let Some(installation) = installation_of(finder, &real)
     {

@@ -23,6 +23,7 @@ use orc_model::agent::Dialect;
 use orc_model::sandbox::{Endpoint, HostRule};
 use orc_sys::host::{Env, Host};
 use orc_sys::process::Program;
+use orc_sys::sandbox::Sandbox;
 
 use self::finder::Finder;
 use super::Agent;
@@ -30,7 +31,7 @@ use super::Agent;
 #[derive(Debug, Default)]
 pub struct Needs {
     /// Where its model and its login are.
-    pub(super) endpoints: BTreeSet<Endpoint>,
+    endpoints: BTreeSet<Endpoint>,
     /// The entries of `agents.NAME.hosts`.
     hosts: Vec<HostRule>,
     /// The remote MCP servers in its settings that `orc.toml` does not allow, by name.
@@ -40,7 +41,9 @@ pub struct Needs {
     /// The variables that turn off traffic which the sandbox would refuse anyway.
     switches: Vec<(&'static str, &'static str)>,
     /// The files and folders that it may read, although the home folder is hidden.
-    pub(super) readable: BTreeSet<PathBuf>,
+    readable: BTreeSet<PathBuf>,
+    /// Those of them that it runs, and whose interpreters it therefore needs too.
+    programs: BTreeSet<PathBuf>,
     /// Where orc refreshes its tokens, if it signs in with a subscription.
     pub(super) issuer_url: Option<String>,
     /// The cloud that it signs in to, if any.
@@ -92,7 +95,23 @@ impl Needs {
         hosts
     }
 
-    /// Gives `program` the agent's variables, hosts and files.
+    /// Returns the paths that the agent has to be granted in `sandbox`.
+    ///
+    /// A file was named by the user, and may be a credential. A folder is taken without any.
+    pub(super) fn paths(&self, sandbox: &Sandbox) -> Vec<PathBuf> {
+        let (folders, mut paths): (Vec<_>, Vec<_>) = self
+            .readable
+            .iter()
+            .cloned()
+            .partition(|path| path.is_dir());
+        paths.extend(sandbox.readable_parts(&folders));
+        for program in &self.programs {
+            paths.extend(sandbox.scripts(&[program.to_string_lossy().into_owned()]));
+        }
+        paths
+    }
+
+    /// Gives `program` the agent's variables and hosts.
     pub(super) fn grant(&self, program: &mut Program) {
         if let Some(network) = program.network()
             && !network.is_open
@@ -104,6 +123,5 @@ impl Needs {
             }
         }
         program.env.extend(self.env.clone());
-        program.allow(|rules| rules.read(&self.readable));
     }
 }

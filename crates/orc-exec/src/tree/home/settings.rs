@@ -146,13 +146,20 @@ impl Slot {
 
     /// Lets `program` read the scripts that `argv` names, also where it says `~/script`.
     pub fn allow_scripts(&self, program: &mut Program, argv: &[String]) -> Result<()> {
-        let scripts = self.sandbox.scripts(argv);
-        let mut links = self.sandbox.links_to(&scripts);
+        self.allow_paths(program, &self.sandbox.scripts(argv))
+    }
+
+    /// Lets `program` read `paths`, also as `~/path` for those in the user's home.
+    pub fn allow_paths(&self, program: &mut Program, paths: &[PathBuf]) -> Result<()> {
+        if !self.sandbox.is_on() {
+            return Ok(());
+        }
+        let mut links = self.sandbox.links_to(paths);
         // What is there stays, because a service may be running from it.
         let home = self.home();
         links.retain(|link| !self.is_linked(&link.path) && !exists_in(&home, &link.path));
         self.write_links(&links)?;
-        program.allow(|rules| rules.read(scripts));
+        program.allow(|rules| rules.read(paths));
         Ok(())
     }
 
