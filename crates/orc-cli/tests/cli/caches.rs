@@ -43,3 +43,17 @@ fn what_setup_put_in_the_home_stays_until_a_check_changes_it() {
     land("echo true > test.sh; ok");
     assert!(setups() > before);
 }
+
+#[test]
+fn every_home_starts_with_the_caches_of_the_base_and_with_nothing_else() {
+    let ws = one_task();
+    ws.checks([
+        r#"if test -e done; then grep base ~/.npm/_cacache/a && test ! -e ~/other
+                  else mkdir -p ~/.npm/_cacache && echo base | tee ~/.npm/_cacache/a ~/other; fi"#,
+    ]);
+    ws.worker("grep base ~/.npm/_cacache/a; test ! -e ~/other; echo bad > ~/.npm/_cacache/a; touch done; ok");
+
+    ws.orc("run").succeeds();
+
+    assert_eq!(ws.attempts(), ["t-1#1"]);
+}
