@@ -90,7 +90,8 @@ fn npm_builds() {
 fn pip_builds() {
     let setup = "python3 -m venv .venv && .venv/bin/pip install --disable-pip-version-check -r requirements.txt";
     // pip stores a download only if the registry's headers allow it, so the check writes to the cache itself.
-    let check = r#".venv/bin/python -c 'import six' && touch "$(.venv/bin/pip cache dir)/written""#;
+    let check =
+        r#".venv/bin/python -c 'import six' && mkdir -p "$(.venv/bin/pip cache dir)/written""#;
     builds(
         &workspace(),
         &[("requirements.txt", "six==1.17.0\n")],

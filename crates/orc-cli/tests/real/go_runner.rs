@@ -68,8 +68,11 @@ fn go_test_is_read_and_its_log_stays_plain() {
         "{log}"
     );
 
-    project.check_only("go test ./...", "calc.TestAdd").passes();
-    let cached = project.check_only("go test ./...", "calc.TestAdd");
+    // What a check adds to its own cache is gone before the next one.
+    let shared = project.ws.scratch().join("go-build");
+    let command = format!("GOCACHE={} go test ./...", shared.display());
+    project.check_only(&command, "calc.TestAdd").passes();
+    let cached = project.check_only(&command, "calc.TestAdd");
     assert!(cached.passes().has(&all[..1]).log.contains("(cached)"));
 
     for exits in [
