@@ -77,7 +77,7 @@ fn a_custom_agent_is_asked_for_its_hosts_and_its_key() {
     .succeeds();
     ws.orc("doctor")
         .says(&format!("reaches {}", model.address))
-        .omits("ANTHROPIC_API_KEY");
+        .omits("does not get");
     ws.orc("run --agent mine").succeeds();
 
     assert_eq!(ws.evidence("agent").trim(), "answer [] [key]");
