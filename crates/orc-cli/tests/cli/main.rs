@@ -22,6 +22,7 @@ mod debugging;
 mod decisions;
 mod decomposition;
 mod demo;
+mod denials;
 mod detection;
 mod doctor;
 mod encodings;

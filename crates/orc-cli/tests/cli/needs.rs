@@ -169,3 +169,52 @@ fn the_pull_request_of_a_needed_repo_merges_first() {
         ["ui", "api"]
     );
 }
+
+/// A flow whose first slice changes the `version` of `api`, which the checks of `ui` compare with
+/// what it `expects`. The worker of the second slice, in `ui`, gets that wrong at first.
+fn flow_that_changes_the_api() -> Workspace {
+    let ws = two_repos();
+    ws.repo("api").commit("version", "old\n");
+    ws.repo("ui").commit("expects", "old\n");
+    ws.config("repos.ui = { needs = ['api'], checks = ['diff expects ../api/version'] }")
+        .worker(
+            r#"case $ORC_TASK#$ORC_ATTEMPT in
+             t-1#*) echo new > version ;;
+             t-2#1) echo typo > expects ;;
+             t-2#*) echo new > expects ;;
+             *) touch unrelated ;;
+           esac
+           ok"#,
+        )
+        .write("plan.md", crate::fixtures::PLAN)
+        .orc("start feat/sso --plan plan.md --all-repos")
+        .succeeds();
+    ws.orc("run t-1").succeeds();
+    ws
+}
+
+#[test]
+fn the_consumer_of_a_changed_api_gets_its_attempts_while_other_tasks_wait() {
+    let ws = flow_that_changes_the_api();
+    ws.orc("task add Unrelated --flow feat/sso --repo ui")
+        .succeeds();
+    ws.orc("run t-3").exits(3);
+    assert_eq!(ws.state("t-3"), "blocked/target");
+    ws.orc("land feat/sso --yes").fails();
+
+    ws.orc("run").succeeds();
+    assert_eq!(ws.attempts(), ["t-1#1", "t-3#1", "t-2#1", "t-2#2"]);
+    assert!(ws.prompt("t-2").contains("< typo"));
+    assert!(ws.prompt("t-2").contains("since this flow changed `api`"));
+    ws.orc("land feat/sso").succeeds();
+    assert_eq!(ws.repo("ui").read("expects"), "new");
+}
+
+#[test]
+fn a_consumer_spends_no_attempts_on_checks_that_fail_beside_the_old_api_too() {
+    let ws = flow_that_changes_the_api();
+    ws.worktree("ui", "feat/sso").commit("expects", "broken\n");
+    ws.orc("run").exits(3);
+    assert_eq!(ws.state("t-2"), "blocked/target");
+    assert_eq!(ws.attempts(), ["t-1#1", "t-2#1"]);
+}
