@@ -200,7 +200,7 @@ fn a_hook_and_the_gate_hold_a_task_for_a_denial_too() {
     let across = format!("cd app; {}", with_the_change(&fetch(&for_gate)));
     ws.config(&format!("gate.checks = ['{across}']"));
 
-    for server in [for_hook, for_gate] {
+    for server in [&for_hook, &for_gate] {
         let denial = run_into_denial(&ws);
         assert_eq!(denial["name"], server.address.to_string());
         run_as_printed(&ws, &denial);

@@ -171,17 +171,17 @@ fn the_pull_request_of_a_needed_repo_merges_first() {
 }
 
 /// A flow whose first slice changes the `version` of `api`, which the checks of `ui` compare with
-/// what it `expects`. The worker of the second slice, in `ui`, gets that wrong at first.
+/// its client. The worker of the second slice, in `ui`, gets that wrong at first.
 fn flow_that_changes_the_api() -> Workspace {
     let ws = two_repos();
     ws.repo("api").commit("version", "old\n");
-    ws.repo("ui").commit("expects", "old\n");
-    ws.config("repos.ui = { needs = ['api'], checks = ['diff expects ../api/version'] }")
+    ws.repo("ui").commit("src/client.py", "old\n");
+    ws.config("repos.ui = { needs = ['api'], checks = ['cat src/*.py | diff - ../api/version'] }")
         .worker(
             r#"case $ORC_TASK#$ORC_ATTEMPT in
              t-1#*) echo new > version ;;
-             t-2#1) echo typo > expects ;;
-             t-2#*) echo new > expects ;;
+             t-2#1) echo typo > src/client.py ;;
+             t-2#*) echo new > src/client.py ;;
              *) touch unrelated ;;
            esac
            ok"#,
@@ -207,13 +207,13 @@ fn the_consumer_of_a_changed_api_gets_its_attempts_while_other_tasks_wait() {
     assert!(ws.prompt("t-2").contains("< typo"));
     assert!(ws.prompt("t-2").contains("since this flow changed `api`"));
     ws.orc("land feat/sso").succeeds();
-    assert_eq!(ws.repo("ui").read("expects"), "new");
+    assert_eq!(ws.repo("ui").read("src/client.py"), "new");
 }
 
 #[test]
 fn a_consumer_spends_no_attempts_on_checks_that_fail_beside_the_old_api_too() {
     let ws = flow_that_changes_the_api();
-    ws.worktree("ui", "feat/sso").commit("expects", "broken\n");
+    ws.worktree("ui", "feat/sso").commit("src/client.py", "broken\n");
     ws.orc("run").exits(3);
     assert_eq!(ws.state("t-2"), "blocked/target");
     assert_eq!(ws.attempts(), ["t-1#1", "t-2#1"]);
