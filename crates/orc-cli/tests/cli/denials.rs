@@ -130,8 +130,7 @@ fn a_path_a_port_and_a_variable_are_each_named_until_the_check_has_them_all() {
     );
     ws.repo("app").commit("check.sh", &script);
     ws.env("RATES_TOKEN", "hunter2")
-        .checks([with_the_change("sh check.sh").as_str()])
-        .config(&format!("sandbox.hidden = ['{}']", ws.home().display()));
+        .checks([with_the_change("sh check.sh").as_str()]);
 
     for kind in ["read", "write", "port", "variable"] {
         let denial = run_into_denial(&ws);
@@ -158,6 +157,30 @@ fn a_key_is_named_with_what_it_gives_away_and_a_missing_file_is_no_denial() {
     let denial = run_into_denial(&ws);
     assert_eq!(denial["name"], "~/.ssh/id_dummy");
     ws.orc("status").succeeds().says("a store of credentials");
+}
+
+#[test]
+fn a_path_in_the_jobs_home_stands_for_the_users() {
+    let ws = one_task();
+    fs::write(ws.home().join(".toolrc"), "fast").unwrap();
+    ws.worker("cat ~/.toolrc > mode; ok");
+    let denial = run_into_denial(&ws);
+    assert_eq!(denial["command"], "orc allow ~/.toolrc");
+    run_as_printed(&ws, &denial);
+    ws.orc("run").succeeds();
+    assert_eq!(ws.repo("app").read("mode"), "fast");
+    assert_mentions(&ws.prompt("t-1"), &["now allows reading `~/.toolrc`"]);
+}
+
+#[test]
+fn a_setup_that_is_refused_something_pays_no_worker_and_blames_no_base() {
+    let ws = one_task();
+    let server = HttpServer::local("");
+    ws.config(&format!("repo.setup = '{}'", fetch(&server)));
+    let denial = run_into_denial(&ws);
+    assert!(ws.attempts().is_empty());
+    run_as_printed(&ws, &denial);
+    ws.orc("run").succeeds();
 }
 
 #[test]
@@ -266,6 +289,7 @@ fn allow_keeps_comments_and_the_personal_list_and_accepts_nothing_for_the_user()
          network = [\"mine.example\", \"new.example\"]"
     );
     ws.orc("allow new.example").succeeds().says("already");
+    ws.orc("allow GITHUB_TOKEN --json").error("not_permitted");
     ws.env("ORC_BD", "bd");
     ws.orc("allow other.example --json").error("not_permitted");
 }

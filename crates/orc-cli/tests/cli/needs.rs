@@ -213,7 +213,8 @@ fn the_consumer_of_a_changed_api_gets_its_attempts_while_other_tasks_wait() {
 #[test]
 fn a_consumer_spends_no_attempts_on_checks_that_fail_beside_the_old_api_too() {
     let ws = flow_that_changes_the_api();
-    ws.worktree("ui", "feat/sso").commit("src/client.py", "broken\n");
+    ws.worktree("ui", "feat/sso")
+        .commit("src/client.py", "broken\n");
     ws.orc("run").exits(3);
     assert_eq!(ws.state("t-2"), "blocked/target");
     assert_eq!(ws.attempts(), ["t-1#1", "t-2#1"]);

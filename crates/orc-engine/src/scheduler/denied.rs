@@ -77,5 +77,11 @@ fn release(db: &Db, task: &Task, why: &str) -> Result<Option<Task>> {
     } else {
         Change::Release
     };
+    let was_worker =
+        task.next_step != Step::Check && task.denied.as_ref().is_some_and(|it| it.is_agent);
+    if was_worker {
+        // A worker that resumes its conversation would otherwise believe that it is still refused.
+        db.note(&task.id, "orc", why)?;
+    }
     Ok(Some(db.change(&task.id, &change, why)?))
 }

@@ -71,7 +71,7 @@ impl AgentJob<'_> {
         home.keep_login_fresh(&needs, watch);
         let withheld_keys = self.agent.withheld_keys(machine.host(), &self.program.env);
         let connections = ConnectionLog::default();
-        let mut finder = DenialFinder::new(machine.host(), self.slot, &self.program);
+        let mut finder = DenialFinder::new(machine, self.slot, &self.program);
         if self.agent.dialect != Dialect::Plain {
             finder.expect_json();
         }

@@ -82,7 +82,7 @@ pub(super) fn execute_and_read(
     let timeout = machine.config.run.timeout;
     let began = Instant::now();
     let connections = ConnectionLog::default();
-    let mut finder = DenialFinder::new(machine.host(), slot, &program);
+    let mut finder = DenialFinder::new(machine, slot, &program);
     let job = Job {
         connections: Some(&connections),
         cancel: Some(watch.cancel),

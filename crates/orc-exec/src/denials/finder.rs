@@ -2,11 +2,11 @@
 
 use orc_model::sandbox::{Connection, Denial};
 use orc_model::text::plain;
-use orc_sys::host::Host;
 use orc_sys::process::Program;
 
 use super::output_ends::OutputEnds;
 use super::{paths, ports, variables, warning};
+use crate::machine::Machine;
 use crate::tree::Slot;
 
 /// How many denials of one job are kept.
@@ -16,7 +16,7 @@ const MAX_DENIALS: usize = 50;
 const MAX_LINE_BYTES: usize = 2000;
 
 pub struct DenialFinder<'a> {
-    host: &'a Host,
+    machine: &'a Machine,
     slot: &'a Slot,
     program: Program,
     output: OutputEnds,
@@ -25,9 +25,9 @@ pub struct DenialFinder<'a> {
 
 impl<'a> DenialFinder<'a> {
     /// Prepares for a job that runs `program` in `slot`.
-    pub fn new(host: &'a Host, slot: &'a Slot, program: &Program) -> Self {
+    pub fn new(machine: &'a Machine, slot: &'a Slot, program: &Program) -> Self {
         Self {
-            host,
+            machine,
             slot,
             program: program.clone(),
             output: OutputEnds::default(),
@@ -47,8 +47,8 @@ impl<'a> DenialFinder<'a> {
 
     /// Returns the denials of the job, which has tried these `connections`.
     pub fn finish(self, connections: &[Connection]) -> Vec<Denial> {
-        let Self { host, program, .. } = &self;
-        let Some(rules) = &program.sandbox else {
+        let (host, program) = (self.machine.host(), &self.program);
+        let (Some(rules), Ok(sandbox)) = (&program.sandbox, self.machine.sandbox()) else {
             return Vec::new();
         };
         let mut output = self.output.text();
@@ -83,7 +83,7 @@ impl<'a> DenialFinder<'a> {
         };
         found.extend(view.refused(&lines, &command));
         found.extend(variables::withheld(
-            &host.env,
+            sandbox.withheld(),
             &program.env,
             &lines,
             &command,

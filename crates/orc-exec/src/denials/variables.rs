@@ -35,7 +35,7 @@ pub(super) fn withheld(own: &Env, job: &Env, lines: &[&str], command: &str) -> V
     complaints.retain(|line| has_any(line, MISSING));
     let mut denials = Vec::new();
     for (name, value) in own {
-        if value.is_empty() || job.contains_key(name) {
+        if value.is_empty() || job.get(name).is_some_and(|given| !given.is_empty()) {
             continue;
         }
         let Some(name) = name.to_str().filter(|name| may_be_needed(name)) else {

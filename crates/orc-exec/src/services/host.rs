@@ -58,7 +58,7 @@ pub(super) fn start(
     let command = state.definitions[&service.name].command.as_ref();
     let argv = command.map(|command| command.argv(&[])).unwrap_or_default();
     let program = service_program(boot.machine, boot.slot, state, &service, argv)?;
-    let mut finder = DenialFinder::new(boot.machine.host(), boot.slot, &program);
+    let mut finder = DenialFinder::new(boot.machine, boot.slot, &program);
     finder.push(output.as_bytes());
     let result = CheckResult {
         command: format!("service {}", service.name),

@@ -8,8 +8,9 @@ use std::path::PathBuf;
 use orc_exec::agent::Agent;
 use orc_model::error::{Code, Error, Result};
 use orc_model::records::{Scope, Task};
-use orc_model::sandbox::Denial;
+use orc_model::sandbox::{Denial, DenialKind};
 use orc_sys::files::Lock;
+use orc_sys::sandbox::SECRETS;
 use serde::Serialize;
 
 pub use self::entry::KindFlag;
@@ -75,6 +76,7 @@ fn add_entries(ws: &Workspace, entries: &[Denial]) -> Result<Vec<Allowed>> {
         if allowed.iter().any(|known| known.access == *entry) {
             continue;
         }
+        refuse_if_never_passed(entry)?;
         // Naming the hosts of an agent is also what tells `doctor` that it has them.
         let is_for_agent = entry.agent.is_some();
         let is_covered = ws.config.sandbox.enabled && denials::is_allowed(ws, entry);
@@ -93,4 +95,17 @@ fn add_entries(ws: &Workspace, entries: &[Denial]) -> Result<Vec<Allowed>> {
         ws.rewrite_config(&edit::with_entries(&ws.config, &new)?)?;
     }
     Ok(allowed)
+}
+
+/// Refuses a variable that no setting passes to a job, such as the token of a forge.
+fn refuse_if_never_passed(entry: &Denial) -> Result<()> {
+    if entry.kind != DenialKind::Variable || !SECRETS.contains(&entry.name.as_str()) {
+        return Ok(());
+    }
+    let message = format!(
+        "no job gets `{}`, since it would let the job act as you",
+        entry.name
+    );
+    Err(Error::usage(Code::NotPermitted, message)
+        .hint("give the job a token with fewer rights under another name, and allow that"))
 }

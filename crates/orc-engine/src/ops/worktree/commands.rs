@@ -111,7 +111,7 @@ impl Client {
     ) -> Result<Ran> {
         let program = slot.program(self.ws.repo(&worktree.repo)?, argv, Access::Write)?;
         let connections = ConnectionLog::default();
-        let mut finder = DenialFinder::new(self.ws.host(), slot, &program);
+        let mut finder = DenialFinder::new(self.ws.machine()?, slot, &program);
         let job = Job {
             connections: Some(&connections),
             cancel: Some(watch.cancel),

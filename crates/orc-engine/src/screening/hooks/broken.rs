@@ -1,7 +1,6 @@
 //! Tells a hook that is broken from one that refuses a change, and reports the broken one.
 
 use orc_model::error::Result;
-use orc_model::sandbox::{JobDenials, allow_hint, describe_denials};
 use sha2::{Digest, Sha256};
 
 use super::context::Context;
@@ -71,19 +70,11 @@ pub(super) fn report_skipped(context: &Context, failure: &Refusal) -> Result<()>
     }
     let detail = failure.detail();
     let first_lines: Vec<_> = detail.lines().take(LINES_IN_NOTICE).collect();
-    let hint = match failure.denied(&context.ws.store)? {
-        Some(JobDenials { denials, .. }) => {
-            format!("{}; {}", describe_denials(&denials), allow_hint(&denials))
-        }
-        None => {
-            "fix what it reports on the base; in orc.toml, install what it needs with `setup`, \
-                 or allow that under [sandbox]"
-                .into()
-        }
-    };
     context.watch.notice(&format!(
         "{hook} of `{repo}` cannot run in orc's trees, even on the base, so orc goes on without \
-         it{}\nhint: {hint}",
+         it{}\n\
+         hint: fix what it reports on the base; in orc.toml, install what it needs with `setup`, \
+         or allow that under [sandbox]",
         first_lines.join("\n")
     ));
     Ok(())

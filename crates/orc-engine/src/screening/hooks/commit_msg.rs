@@ -103,6 +103,7 @@ fn run_hooks(
                 if !is_broken_on_base(context, hook, &current)? {
                     return Ok(Message::Refused(refusal));
                 }
+                refusal.fail_if_denied(&context.ws.store)?;
                 report_skipped(context, &refusal)?;
                 hooks.remove(index);
             }

@@ -46,11 +46,12 @@ pub fn pre_commit(context: &Context, commit: &Oid) -> Result<PreCommit> {
         if let Some(refusal) = run.refusal {
             let with_no_change = || try_hook(context, hook, context.target, context.target);
             let with_base_content = || try_hook_on_sample(context, hook, commit);
-            if cannot_run_on_base(&refusal, with_no_change, with_base_content)? {
+            let is_broken = cannot_run_on_base(&refusal, with_no_change, with_base_content)?;
+            refusal.fail_if_denied(&context.ws.store)?;
+            if is_broken {
                 report_skipped(context, &refusal)?;
                 continue;
             }
-            refusal.fail_if_denied(&context.ws.store)?;
             outcome.refusals.push(refusal);
         }
         if rewritten.is_some() {

@@ -62,8 +62,9 @@ pub fn pre_push(ws: &Workspace, flow: &Flow, push: &Push, watch: Watch) -> Resul
         let Some(refusal) = run_hook(context, hook, push, &remote_base)? else {
             continue;
         };
-        if !is_broken(context, hook, push, &remote_base, &refusal)? {
-            refusal.fail_if_denied(&ws.store)?;
+        let is_broken = is_broken(context, hook, push, &remote_base, &refusal)?;
+        refusal.fail_if_denied(&ws.store)?;
+        if !is_broken {
             return Err(push_refused(flow, push, &refusal));
         }
         report_skipped(context, &refusal)?;

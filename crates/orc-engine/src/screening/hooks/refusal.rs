@@ -34,16 +34,14 @@ impl Refusal {
         format!(" ({end})\n{}", self.output).trim_end().to_owned()
     }
 
-    /// Returns the denials that explain the failure, if any do.
-    pub(super) fn denied(&self, store: &Store) -> Result<Option<JobDenials>> {
+    /// Fails with `denied` if the sandbox has made the hook fail. Such a hook has not judged the
+    /// change, and is not broken either. Call it after any trials on the base, since one that passes
+    /// shows which denials are harmless.
+    pub(super) fn fail_if_denied(&self, store: &Store) -> Result<()> {
         let mut suspects = self.denials.clone();
         suspects.retain(|denial| denial.may_explain(&self.output));
-        denials::confirm(store, JobDenials::new(name_of(&self.hook), false, suspects))
-    }
-
-    /// Fails with `denied` if the sandbox, and not the change, has made the hook fail.
-    pub(super) fn fail_if_denied(&self, store: &Store) -> Result<()> {
-        let Some(denied) = self.denied(store)? else {
+        let suspects = JobDenials::new(name_of(&self.hook), false, suspects);
+        let Some(denied) = denials::confirm(store, suspects)? else {
             return Ok(());
         };
         let failure = format!("{} failed{}", name_of(&self.hook), self.detail());

@@ -126,7 +126,7 @@ impl<'a> HookTree<'a> {
         };
         let program = hook_program(&self.context, self.folder(), &self.slot, hook, arguments)?;
         let connections = ConnectionLog::default();
-        let mut finder = DenialFinder::new(ws.host(), &self.slot, &program);
+        let mut finder = DenialFinder::new(ws.machine()?, &self.slot, &program);
         let job = Job {
             connections: Some(&connections),
             cancel: Some(watch.cancel),
