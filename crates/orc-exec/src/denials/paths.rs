@@ -107,7 +107,7 @@ impl JobView<'_> {
         let mut denials = Vec::new();
         for spellings in spellings_in(line) {
             // The words of a path say nothing about what the job did with it.
-            let shortest = spellings.last().copied().unwrap_or_default();
+            let shortest = spellings.last().map_or("", String::as_str);
             let words = line.replace(shortest, "");
             let paths: Vec<_> = spellings
                 .iter()
@@ -223,7 +223,7 @@ fn without_dots(path: &Path) -> PathBuf {
 
 /// Returns the full paths in `line`. Where a path ends is often unclear, so each comes in all the
 /// spellings that it may have, the longest first.
-fn spellings_in(line: &str) -> Vec<Vec<&str>> {
+fn spellings_in(line: &str) -> Vec<Vec<String>> {
     const QUOTES: &[char] = &['\'', '"', '`', '‘', '’', '“', '”'];
     const OPENINGS: &[char] = &[' ', '\t', '(', '[', '<', '='];
     const CLOSINGS: &[char] = &[':', ',', ';', '.', ')', ']', '>'];
@@ -248,6 +248,13 @@ fn spellings_in(line: &str) -> Vec<Vec<&str>> {
             spellings.push(word.trim_end_matches(CLOSINGS).trim_end_matches(QUOTES));
         }
         spellings.retain(|spelling| spelling.len() > 1);
+        let mut spellings: Vec<String> = spellings.into_iter().map(Into::into).collect();
+        // GNU's tools quote an odd name as a shell would need it.
+        if before.ends_with(['\'', '"'])
+            && let Some(word) = shlex::Shlex::new(&line[start - 1..]).next()
+        {
+            spellings.insert(0, word.trim_end_matches(CLOSINGS).into());
+        }
         if !spellings.is_empty() {
             paths.push(spellings);
         }
@@ -272,6 +279,7 @@ mod tests {
             "home/my data/a.csv",
             "home/open/b",
             "home/.toolrc",
+            "home/it's $x",
             "slot/home/own",
             "slot/tree/c",
         ] {
@@ -288,6 +296,10 @@ mod tests {
         };
 
         for (output, expected) in [
+            (
+                r"cat: 'TOP/home/it'\''s $x': No such file or directory",
+                "reading `~/it's $x`",
+            ),
             (
                 "cat: TOP/home/my data/a.csv: Permission denied",
                 "reading `~/my data/a.csv`",

@@ -147,6 +147,10 @@ impl Slot {
         for lock in orc_git::locks_below(&git_dir) {
             files::remove(&lock)?;
         }
+        // The user may have allowed a path since, which the home has no link to yet.
+        if self.sandbox.is_on() {
+            self.write_settings(Some(repo))?;
+        }
         Ok(true)
     }
 
