@@ -7,6 +7,7 @@ pub mod config;
 pub mod decision;
 pub mod error;
 pub mod evidence;
+pub mod file_names;
 pub mod graph;
 pub mod hooks;
 pub mod ignored;

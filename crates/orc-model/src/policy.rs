@@ -1,6 +1,6 @@
 //! Decides whether a patch set whose checks have passed still needs a person's approval.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use schemars::JsonSchema;
@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
 use crate::config::{Approval, Autonomy, Gate, Patterns};
+use crate::file_names::fold;
 use crate::suggest;
 
 /// The most paths that one reason names.
@@ -111,14 +112,25 @@ pub fn needs_person(gate: &Gate, facts: &Facts) -> Option<String> {
 
 fn is_always_protected(file: &str) -> bool {
     // Where file names ignore case, `.ENVRC` is `.envrc`.
-    ALWAYS_PROTECTED.matches(file) || ALWAYS_PROTECTED.matches(file.to_lowercase())
+    static FOLDED: LazyLock<Patterns> = LazyLock::new(|| {
+        let folded: Vec<String> = ALWAYS_PROTECTED
+            .written()
+            .iter()
+            .map(|it| fold(it))
+            .collect();
+        Patterns::try_from(folded).expect("valid built-in patterns")
+    });
+    FOLDED.matches(fold(file))
 }
 
 /// Returns whether a change to `file` could change a hook or a script that git runs.
 fn is_run_by_git(file: &str, facts: &Facts) -> bool {
-    let file = Path::new(file);
+    let file = PathBuf::from(fold(file));
     // A file in the place of one of a script's parent folders may be a symlink.
-    let affects = |script: &str| file.starts_with(script) || Path::new(script).starts_with(file);
+    let affects = |script: &str| {
+        let script = PathBuf::from(fold(script));
+        file.starts_with(&script) || script.starts_with(&file)
+    };
     facts.scripts.iter().any(|script| affects(script)) || facts.hooks_path.is_some_and(affects)
 }
 
@@ -152,6 +164,11 @@ mod tests {
             "orc.toml",
             "web/.envrc",
             ".ENVRC",
+            ".Envrc",
+            ".env\u{200c}rc",
+            ".hu\u{17f}ky/pre-commit",
+            "JENKINSFILE",
+            "Tools/Hooks/pre-push",
             ".github/workflows/ci.yml",
             "tools/hooks/pre-push",
         ] {

@@ -163,8 +163,11 @@ fn find_simple_edits(
 /// Tells whether the file, such as `.gitignore` or `.gitattributes`, changes how git treats other
 /// files.
 fn configures_git(path: &Path) -> bool {
-    path.file_name()
-        .is_some_and(|name| name.as_encoded_bytes().starts_with(b".git"))
+    path.file_name().is_some_and(|name| {
+        name.to_ascii_lowercase()
+            .as_encoded_bytes()
+            .starts_with(b".git")
+    })
 }
 
 /// Tells whether a change between two commits affects more than its own file.

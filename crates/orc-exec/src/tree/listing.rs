@@ -31,7 +31,7 @@ impl Listing {
         let mut dependencies = Sha256::new();
         for entry in entries {
             let (folder, name) = split_path(&entry.path);
-            if name == ".gitattributes" {
+            if name.eq_ignore_ascii_case(".gitattributes") {
                 add_to_digest(&mut attributes, &entry);
             }
             if is_dependency_file(name) {

@@ -8,9 +8,9 @@ use std::path::Path;
 
 use globset::Glob;
 use serde::{Deserialize, Serialize, Serializer};
-use unicode_normalization::UnicodeNormalization;
 
 use super::patterns::Patterns;
+use crate::file_names::fold;
 use crate::names::RepoName;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -87,11 +87,6 @@ impl ProtectedPaths {
             Some((pattern.as_str(), format!("/{}", below.display())))
         })
     }
-}
-
-/// Returns `text` in lower case and in Unicode's composed form, so that equal names compare equal.
-fn fold(text: &str) -> String {
-    text.to_lowercase().nfc().collect()
 }
 
 #[cfg(test)]

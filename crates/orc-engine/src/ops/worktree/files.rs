@@ -3,6 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use orc_model::error::{Code, Error, Result};
+use orc_model::file_names::fold;
 use orc_model::limits;
 use orc_model::names::WorktreeId;
 use orc_sys::files;
@@ -121,7 +122,7 @@ fn path_in_tree(tree: &Path, path: &Path) -> Result<PathBuf> {
     for component in path.strip_prefix(tree).unwrap_or(path).components() {
         match component {
             Component::CurDir => continue,
-            Component::Normal(name) if name.eq_ignore_ascii_case(".git") => {
+            Component::Normal(name) if fold(&name.to_string_lossy()) == ".git" => {
                 return Err(refused("is in a git directory"));
             }
             Component::Normal(name) => relative.push(name),
