@@ -1,11 +1,11 @@
-//! Lets the orc processes on one store know of each other, with no daemon and no polling.
+//! Lets the orc processes on one store know of each other, with no daemon.
 //!
 //! Each process holds a FIFO open. A byte in it wakes the process, and a FIFO that nobody reads
 //! belongs to a process that has died.
 
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use orc_model::error::Result;
 use orc_model::names::Owner;
@@ -17,6 +17,9 @@ use rustix::io::Errno;
 
 /// The folder of the FIFOs, in the store's folder.
 const FOLDER: &str = "running";
+
+/// How often to look whether the peers still run, where the system does not report their end.
+const PEER_CHECK_INTERVAL: Duration = Duration::from_millis(500);
 
 /// This process, as the others on the store see it. Dropping it tells them that it has ended.
 pub struct Presence {
@@ -59,22 +62,58 @@ impl Presence {
 
     /// Sleeps until the store changes, a peer ends, `cancel` is cancelled, or `limit` has passed.
     pub fn wait(&self, cancel: Option<&Cancel>, limit: Option<Duration>) {
-        let peers = match self.open_peers() {
-            Ok(peers) => peers,
-            Err(error) if shows_peer_has_ended(error) => return,
-            Err(_) => Vec::new(),
-        };
+        // `poll` on macOS does not report that a FIFO has lost its reader.
+        let interval = cfg!(target_os = "macos").then_some(PEER_CHECK_INTERVAL);
+        self.wait_checking_peers(cancel, limit, interval);
+    }
+
+    /// Like [`wait`](Self::wait). With an `interval`, it does not rely on `poll` to report the end of
+    /// a peer, but opens the peers' FIFOs again that often.
+    fn wait_checking_peers(
+        &self,
+        cancel: Option<&Cancel>,
+        limit: Option<Duration>,
+        interval: Option<Duration>,
+    ) {
+        let start = Instant::now();
+        loop {
+            let mut peers = match self.open_peers() {
+                Ok(peers) => peers,
+                Err(error) if shows_peer_has_ended(error) => return,
+                Err(_) => Vec::new(),
+            };
+            let left = limit.map(|limit| limit.saturating_sub(start.elapsed()));
+            let mut timeout = left;
+            if let Some(interval) = interval
+                && !peers.is_empty()
+            {
+                peers.clear();
+                timeout = Some(left.map_or(interval, |left| left.min(interval)));
+            }
+            if self.poll_once(cancel, &peers, timeout) || timeout == left {
+                break;
+            }
+        }
+        self.discard_wake_ups();
+    }
+
+    /// Sleeps for at most `limit`, and returns whether something has ended the sleep early.
+    fn poll_once(
+        &self,
+        cancel: Option<&Cancel>,
+        peers: &[OwnedFd],
+        limit: Option<Duration>,
+    ) -> bool {
         let mut watched = vec![PollFd::new(&self.fifo, PollFlags::IN)];
         if let Some(cancel) = cancel {
             watched.push(PollFd::new(cancel, PollFlags::IN));
         }
-        for peer in &peers {
+        for peer in peers {
             // `poll` reports the loss of a FIFO's reader without being asked.
             watched.push(PollFd::new(peer, PollFlags::empty()));
         }
         let timeout = limit.and_then(|limit| Timespec::try_from(limit).ok());
-        let _ = poll(&mut watched, timeout.as_ref());
-        self.discard_wake_ups();
+        poll(&mut watched, timeout.as_ref()) != Ok(0)
     }
 
     /// Opens the FIFO of every other process on this store.
@@ -137,4 +176,28 @@ fn open_peer(store_dir: &Path, path: &Path) -> Result<OwnedFd, Errno> {
 /// Any other failure, such as too many open files, says nothing about its process.
 fn shows_peer_has_ended(error: Errno) -> bool {
     matches!(error, Errno::NXIO | Errno::NOENT)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_peer_that_dies_ends_the_wait_although_poll_does_not_report_it() {
+        let store = tempfile::tempdir().unwrap();
+        let presence = Presence::announce(store.path()).unwrap();
+        let peer = fifo_path(store.path(), &Owner::new("peer"));
+        nix::unistd::mkfifo(&peer, nix::sys::stat::Mode::S_IRWXU).unwrap();
+        let flags = OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC;
+        let reader = open(&peer, flags, Mode::empty()).unwrap();
+        let interval = Duration::from_millis(1);
+
+        presence.wait_checking_peers(None, Some(interval * 5), Some(interval));
+        assert!(peer.exists());
+        std::thread::scope(|scope| {
+            scope.spawn(|| presence.wait_checking_peers(None, None, Some(interval)));
+            drop(reader);
+        });
+        assert!(!peer.exists());
+    }
 }
