@@ -9,7 +9,9 @@ use orc_exec::bd_channel;
 use orc_exec::checks::wrapper;
 use orc_exec::runner::node;
 use orc_model::error::Result;
+use orc_sys::files::IoContext;
 use orc_sys::host::Host;
+use orc_sys::probe;
 use orc_sys::process::{service_host, supervisor};
 
 use crate::exit::fail;
@@ -28,6 +30,14 @@ pub fn run(argv: &[OsString]) -> Option<ExitCode> {
     {
         let result = host(program).and_then(|host| service_host::main(&host, lifeline.as_ref()));
         return Some(exit_code(result));
+    }
+    if command == probe::COMMAND
+        && let [actions] = args
+    {
+        #[expect(clippy::disallowed_methods, reason = "the probe's job has no `Host`")]
+        let proxy = std::env::var_os("HTTP_PROXY");
+        let result = probe::main(actions, proxy.as_deref());
+        return Some(exit_code(result.at("run", "the sandbox's trial job")));
     }
     if command == node::COMMAND {
         return Some(exit_code(host(program).and_then(node::main)));

@@ -2,11 +2,11 @@
 //! only.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{File, Permissions};
+use std::fs::Permissions;
 use std::io;
 use std::io::{BufReader, Read, Write};
 use std::net::Shutdown;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
@@ -86,7 +86,8 @@ impl Channel {
         let secret = format!("{}{}", ulid::Ulid::generate(), ulid::Ulid::generate());
         files::write(&script, script_text(&host.exe, folder, &secret))?;
         std::fs::set_permissions(&script, Permissions::from_mode(0o700)).at("write", &script)?;
-        let listener = with_socket_path(folder, UnixListener::bind).at("listen on", &socket)?;
+        let listener =
+            files::with_socket_path(folder, SOCKET, UnixListener::bind).at("listen on", &socket)?;
 
         let mut path = folder.join("bin").into_os_string();
         path.push(":");
@@ -178,23 +179,6 @@ fn shell_quote(path: &Path) -> String {
         .unwrap_or_default()
 }
 
-/// Calls `open` with a path to the socket in `folder`.
-///
-/// A socket's path may have only about a hundred bytes. On Linux, an open folder has a short path
-/// wherever it is.
-fn with_socket_path<T>(
-    folder: &Path,
-    open: impl FnOnce(PathBuf) -> io::Result<T>,
-) -> io::Result<T> {
-    let handle = File::open(folder)?;
-    let folder = if cfg!(target_os = "linux") {
-        format!("/proc/self/fd/{}", handle.as_raw_fd()).into()
-    } else {
-        folder.to_owned()
-    };
-    open(folder.join(SOCKET))
-}
-
 /// Runs on the worker's side: sends a `bd` command to orc, and returns what to print.
 pub fn client(env: impl IntoIterator<Item = (OsString, OsString)>, args: &[OsString]) -> Reply {
     let env: Env = env.into_iter().collect();
@@ -216,7 +200,7 @@ pub fn client(env: impl IntoIterator<Item = (OsString, OsString)>, args: &[OsStr
 
 /// Sends `request` to the socket in `folder`, and waits for orc's reply.
 fn call(folder: &Path, request: &Request) -> io::Result<Reply> {
-    let mut stream = with_socket_path(folder, UnixStream::connect)?;
+    let mut stream = files::with_socket_path(folder, SOCKET, UnixStream::connect)?;
     // orc answers an oversized request before it has read all of it, so a reply may follow a failed
     // write.
     if stream.write_all(&serde_json::to_vec(request)?).is_ok() {

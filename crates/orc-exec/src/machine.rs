@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use orc_git::{Repo, Repos};
-use orc_model::config::Config;
+use orc_model::config::{Config, NetworkSetting};
 use orc_model::error::Result;
 use orc_model::names::RepoName;
 use orc_model::sandbox::JobDenials;
@@ -104,8 +104,19 @@ impl Machine {
     }
 
     pub fn sandbox(&self) -> Result<&Arc<Sandbox>> {
-        self.sandbox.as_ref().map_err(Clone::clone)
+        let sandbox = self.sandbox.as_ref().map_err(Clone::clone)?;
+        require_working_sandbox(&self.host, &self.config)?;
+        Ok(sandbox)
     }
+}
+
+/// Fails if the sandbox is on, has to be proved on this system before a job may run, and does not
+/// hold.
+pub fn require_working_sandbox(host: &Host, config: &Config) -> Result<()> {
+    if !config.sandbox.enabled {
+        return Ok(());
+    }
+    orc_sys::probe::prove_before_first_job(host, config.sandbox.network == NetworkSetting::Open)
 }
 
 /// Makes the sandbox that hides `repos` and the folder of orc's records from jobs.

@@ -72,12 +72,14 @@ mod mcp_lifecycle;
 mod mcp_order;
 mod mcp_pages;
 mod mcp_protocol;
+#[cfg(target_os = "linux")]
 mod namespaces;
 mod needs;
 mod no_namespaces;
 mod outcomes;
 mod patch_sets;
 mod planted;
+mod probe;
 mod proof;
 mod protected_paths;
 mod pull_landing;

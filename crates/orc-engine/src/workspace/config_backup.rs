@@ -47,6 +47,7 @@ impl Workspace {
             )));
         }
         self.sandbox()?;
+        orc_exec::machine::require_working_sandbox(&self.host, &self.config)?;
         self.back_up_config()
     }
 }

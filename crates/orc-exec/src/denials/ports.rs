@@ -8,6 +8,8 @@ use orc_model::sandbox::{Denial, Endpoint, Network, has_any};
 const CONNECTION_ERRORS: &[&str] = &[
     "can't connect",
     "cannot connect",
+    "connect eperm",
+    "connect: operation not permitted",
     "connection refused",
     "could not connect",
     "couldn't connect",

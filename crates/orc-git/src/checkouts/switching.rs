@@ -7,7 +7,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use orc_sys::files;
+use orc_sys::process::table::Process;
 
 use crate::parse::subcommand;
 
@@ -20,8 +20,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 /// A running git command.
 pub(super) struct Switch {
-    /// Its folder under `/proc`.
-    process: PathBuf,
+    process: Process,
     /// The top of its checkout, where git goes before it reads a ref.
     pub checkout: PathBuf,
 }
@@ -29,21 +28,20 @@ pub(super) struct Switch {
 impl Switch {
     /// Returns whether the process still exists, and is a git command that may change `HEAD`.
     fn is_running(&self) -> bool {
-        let Ok(command_line) = std::fs::read(self.process.join("cmdline")) else {
-            return false;
-        };
+        let command_line = self.process.command_line();
         subcommand(&command_line).is_some_and(|name| SUBCOMMANDS.contains(&name))
     }
 }
 
-/// Returns the switches that are under way in `checkouts`. A system without `/proc` shows none.
+/// Returns the switches that are under way in `checkouts`, or none if the processes cannot be
+/// listed.
 pub(super) fn find(checkouts: &[&Path]) -> Vec<Switch> {
     let mut found = Vec::new();
     if checkouts.is_empty() {
         return found;
     }
-    for process in files::children(Path::new("/proc")) {
-        if let Ok(checkout) = process.join("cwd").read_link()
+    for process in Process::all().unwrap_or_default() {
+        if let Ok(checkout) = process.cwd()
             && checkouts.contains(&checkout.as_path())
         {
             found.push(Switch { process, checkout });

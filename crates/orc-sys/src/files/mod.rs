@@ -5,6 +5,7 @@ mod inspect;
 mod lock;
 mod mirror;
 mod modify;
+mod socket_path;
 
 pub use self::context::IoContext;
 pub use self::inspect::{
@@ -16,3 +17,4 @@ pub use self::modify::{
     copy, create_dir, create_parent, relocate, remove, remove_empty_parents, replace, reset_dir,
     write,
 };
+pub use self::socket_path::with_socket_path;

@@ -3,18 +3,25 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
+#[cfg(target_os = "linux")]
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+#[cfg(target_os = "linux")]
+use std::process::Child;
+use std::process::{Command, Stdio};
 
+#[cfg(target_os = "linux")]
 use orc_model::sandbox::Network;
 use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
+#[cfg(target_os = "linux")]
 use super::control::{Handover, hand_over};
 use super::spawn::spawn;
+#[cfg(target_os = "linux")]
 use crate::host::Env;
+#[cfg(target_os = "linux")]
 use crate::proxy::point_at_proxy;
 use crate::sandbox::{Isolation, Rules};
 
@@ -39,18 +46,35 @@ pub(super) struct Setup {
     pub isolation: Option<Isolation>,
 }
 
+impl Setup {
+    /// Gives `command` its folder, its streams and a process group of its own.
+    fn apply_to(&self, command: &mut Command) -> io::Result<()> {
+        let stdin = match &self.stdin {
+            Some(path) => File::open(path)?.into(),
+            None => Stdio::null(),
+        };
+        command.current_dir(&self.cwd).stdin(stdin).process_group(0);
+        if self.merges_streams {
+            command.stderr(io::stdout());
+        }
+        Ok(())
+    }
+}
+
 /// A program that has been started. Keep this until the last of the job's processes has ended.
 pub(super) struct Started {
     pub pid: Pid,
     #[cfg(target_os = "linux")]
     _call_handler: Option<crate::sandbox::seccomp::CallHandler>,
+    #[cfg(target_os = "macos")]
+    _sandbox: Option<crate::sandbox::seatbelt::JobSandbox>,
 }
 
+#[cfg(target_os = "linux")]
 impl From<Child> for Started {
     fn from(child: Child) -> Self {
         Self {
             pid: Pid::from_child(&child),
-            #[cfg(target_os = "linux")]
             _call_handler: None,
         }
     }
@@ -58,21 +82,11 @@ impl From<Child> for Started {
 
 /// Starts the program as the leader of a new process group, in the sandbox if `setup` has one.
 /// This process must still have only one thread.
+#[cfg(target_os = "linux")]
 pub(super) fn start(program: &OsStr, arguments: &[OsString], setup: Setup) -> io::Result<Started> {
-    let stdin = match setup.stdin {
-        Some(path) => File::open(path)?.into(),
-        None => Stdio::null(),
-    };
     let mut command = Command::new(program);
-    command
-        .args(arguments)
-        .current_dir(setup.cwd)
-        .env_clear()
-        .stdin(stdin)
-        .process_group(0);
-    if setup.merges_streams {
-        command.stderr(io::stdout());
-    }
+    command.args(arguments).env_clear();
+    setup.apply_to(&mut command)?;
     let env: Env = setup.env.into_iter().collect();
     let rules = setup.sandbox.as_ref();
     let network = rules.and_then(|rules| rules.network.as_ref());
@@ -80,11 +94,9 @@ pub(super) fn start(program: &OsStr, arguments: &[OsString], setup: Setup) -> io
         (Some(rules), Some(network), Some(Isolation::Namespaces)) => {
             Ok(start_in_namespaces(&mut command, env, rules, network)?.into())
         }
-        #[cfg(target_os = "linux")]
         (Some(rules), Some(network), Some(Isolation::Seccomp)) => {
             start_with_seccomp(&mut command, env, rules, network)
         }
-        #[cfg(target_os = "linux")]
         (Some(rules), Some(_), Some(Isolation::FilesOnly)) => {
             use crate::sandbox::{namespaces::FileView, seccomp};
 
@@ -93,6 +105,20 @@ pub(super) fn start(program: &OsStr, arguments: &[OsString], setup: Setup) -> io
         }
         _ => Ok(spawn(command.envs(env), rules)?.into()),
     }
+}
+
+/// Starts the program as the leader of a new process group, under Seatbelt if `setup` has a sandbox.
+#[cfg(target_os = "macos")]
+pub(super) fn start(program: &OsStr, arguments: &[OsString], setup: Setup) -> io::Result<Started> {
+    let argv = [&[program.to_owned()], arguments].concat();
+    let env = setup.env.iter().cloned().collect();
+    let (sandbox, mut command) =
+        super::macos::job_command(&argv, setup.cwd.as_ref(), env, setup.sandbox.clone())?;
+    setup.apply_to(&mut command)?;
+    Ok(Started {
+        pid: Pid::from_child(&spawn(&mut command, setup.sandbox.as_ref())?),
+        _sandbox: sandbox,
+    })
 }
 
 /// Moves this process into new namespaces, and starts the program there.
@@ -152,11 +178,6 @@ fn connect_own_network(
     Ok(())
 }
 
-#[cfg(not(target_os = "linux"))]
-fn start_in_namespaces(_: &mut Command, _: Env, _: &Rules, _: &Network) -> io::Result<Child> {
-    Err(io::ErrorKind::Unsupported.into())
-}
-
 /// Starts the program on the machine's own network, where this process makes its connections.
 #[cfg(target_os = "linux")]
 fn start_with_seccomp(
@@ -194,6 +215,7 @@ fn start_with_seccomp(
 
 /// Opens the proxy's listener and hands it to orc. Returns its port, which is
 /// `wanted_port` unless that is 0 or taken.
+#[cfg(target_os = "linux")]
 fn open_proxy(wanted_port: u16) -> io::Result<u16> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, wanted_port))
         .or_else(|_| TcpListener::bind((Ipv4Addr::LOCALHOST, 0)))?;

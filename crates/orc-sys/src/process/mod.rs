@@ -7,6 +7,8 @@ mod control;
 mod gateway;
 mod job;
 mod launch;
+#[cfg(target_os = "macos")]
+mod macos;
 mod open_files;
 mod ports;
 mod program;
@@ -14,10 +16,13 @@ pub mod relay;
 mod running;
 mod service_client;
 pub mod service_host;
+// On macOS, services listen on the machine's loopback, and so none of them is exported.
+#[cfg_attr(target_os = "macos", allow(dead_code, unused_imports))]
 mod service_ports;
 mod service_protocol;
 mod spawn;
 pub mod supervisor;
+pub mod table;
 
 pub use self::cancel::Cancel;
 pub use self::job::Job;

@@ -5,14 +5,14 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use orc_model::sandbox::Network;
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::spawn::spawn;
+use super::spawn::{command, spawn};
 use crate::host::Env;
 use crate::sandbox::{Rules, temp_alias};
 
@@ -121,12 +121,9 @@ impl Program {
     /// Starts the program with its output on pipes. It gets a process group of its own, so that the
     /// terminal's Ctrl-C does not reach it.
     fn start(&self, stdin: Stdio) -> io::Result<Child> {
-        let mut command = Command::new(&self.argv[0]);
+        let mut command = command(&self.argv, &self.env, self.sandbox.as_ref());
         command
-            .args(&self.argv[1..])
             .current_dir(&self.cwd)
-            .env_clear()
-            .envs(&self.env)
             .process_group(0)
             .stdin(stdin)
             .stdout(Stdio::piped())

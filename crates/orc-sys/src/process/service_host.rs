@@ -63,6 +63,8 @@ struct Cleanup {
 /// services and returns when `keep_alive` is removed, on a signal, or when stdin closes unless it
 /// has been detached.
 pub fn main(host: &Host, keep_alive: &Path) -> Result<()> {
+    #[cfg(target_os = "macos")]
+    super::macos::close_inherited_files();
     // The terminal that it was started from may close.
     rustix::process::setsid().at("leave", "the terminal")?;
     let signals = Cancel::on_signals()?;

@@ -1,10 +1,11 @@
 //! The process between orc and a worker, a check or a fetch. It makes sure that nothing outlives
 //! the job, or orc.
 //!
-//! It adopts every orphan below it, so a process that leaves its group or session is still found.
-//! It signals only its own children, whose ids cannot be reused until it reaps them.
+//! On Linux it adopts every orphan below it, so a process that leaves its group or session is still
+//! found. It signals only its own children, whose ids cannot be reused until it reaps them. On macOS
+//! it looks for the job's mark among all processes.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
@@ -49,6 +50,8 @@ pub fn main(argv: &[OsString]) -> i32 {
 /// to stop. Then it ends every process that is left, and returns the program's exit code.
 fn supervise(argv: &[OsString]) -> io::Result<i32> {
     let (program, arguments) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    #[cfg(target_os = "macos")]
+    super::macos::close_inherited_files();
     // Without a terminal, Ctrl-C goes to orc alone, and a program that wants a password fails
     // instead of waiting.
     rustix::process::setsid()?;
@@ -68,10 +71,14 @@ fn supervise(argv: &[OsString]) -> io::Result<i32> {
         return Ok(TERMINATED);
     }
 
+    #[cfg(target_os = "macos")]
+    let has_sandbox = setup.sandbox.is_some();
     let started = launch::start(program, arguments, setup)?;
     let mut processes = Processes {
         program: started.pid,
         exit_code: None,
+        #[cfg(target_os = "macos")]
+        has_sandbox,
     };
     terminate_when_stdin_closes();
     loop {
@@ -111,6 +118,8 @@ struct Processes {
     program: Pid,
     /// The program's exit code, once it has ended.
     exit_code: Option<i32>,
+    #[cfg(target_os = "macos")]
+    has_sandbox: bool,
 }
 
 impl Processes {
@@ -135,7 +144,7 @@ impl Processes {
     fn end_all(&mut self) {
         let start = Instant::now();
         let mut terminated = Vec::new();
-        while self.reap() && start.elapsed() < GIVE_UP_AFTER {
+        while self.is_any_left() && start.elapsed() < GIVE_UP_AFTER {
             let is_grace_over = start.elapsed() > GRACE_PERIOD;
             for pid in self.children() {
                 if is_grace_over {
@@ -147,9 +156,11 @@ impl Processes {
             }
             std::thread::sleep(Duration::from_millis(5));
         }
-        // Where orphans cannot be adopted, the program's group is all that can be found.
-        #[cfg(not(target_os = "linux"))]
-        let _ = kill_process_group(self.program, Signal::KILL);
+    }
+
+    /// Reaps the children that have ended, and returns whether the job still has a process.
+    fn is_any_left(&mut self) -> bool {
+        self.reap() || (cfg!(target_os = "macos") && !self.children().is_empty())
     }
 
     /// Returns the children of this process, which include the orphans that it has adopted.
@@ -157,7 +168,7 @@ impl Processes {
     fn children(&self) -> Vec<Pid> {
         let mut children = Vec::new();
         for folder in crate::files::children("/proc".as_ref()) {
-            let name = folder.file_name().and_then(OsStr::to_str);
+            let name = folder.file_name().and_then(|name| name.to_str());
             if let Some(pid) = name.and_then(parse_pid)
                 && let Ok(stat) = std::fs::read(folder.join("stat"))
                 && parent_in_stat(&String::from_utf8_lossy(&stat))
@@ -169,12 +180,10 @@ impl Processes {
         children
     }
 
-    #[cfg(not(target_os = "linux"))]
+    /// Returns all of the job's processes, since its orphans have gone to launchd.
+    #[cfg(target_os = "macos")]
     fn children(&self) -> Vec<Pid> {
-        match self.exit_code {
-            None => vec![self.program],
-            Some(_) => Vec::new(),
-        }
+        super::macos::job_processes(self.has_sandbox)
     }
 }
 

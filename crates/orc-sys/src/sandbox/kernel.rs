@@ -13,13 +13,15 @@ pub enum Isolation {
     /// The machine refuses both namespaces and seccomp's notifier. Landlock confines files, and
     /// only a job with an open network may run.
     FilesOnly,
+    /// macOS's Seatbelt confines files and the network. The loopback is the machine's.
+    Seatbelt,
 }
 
 /// What the kernel enforces, beyond reading and writing files.
 #[derive(Clone, Copy, Debug)]
 pub struct Support {
     pub isolation: Isolation,
-    /// The version of Landlock's ABI.
+    /// The version of Landlock's ABI, or 0 with Seatbelt.
     pub version: i32,
     /// Whether it restricts the truncation of files.
     pub truncation: bool,

@@ -10,12 +10,12 @@ pub(crate) mod namespaces;
 mod queries;
 mod resolve;
 mod rules;
+#[cfg(any(target_os = "macos", test))]
+pub(crate) mod seatbelt;
 #[cfg(target_os = "linux")]
 pub(crate) mod seccomp;
 mod settings;
 mod temp_alias;
-#[cfg(not(target_os = "linux"))]
-mod unsupported;
 
 pub use self::defaults::SECRETS;
 pub use self::home::{HomeFile, HomeLink, RegistryCredentials};
@@ -23,7 +23,7 @@ pub use self::kernel::{Isolation, Support, unavailable};
 #[cfg(target_os = "linux")]
 pub use self::landlock::{confined, isolation, support};
 pub use self::rules::{Rules, Services};
+#[cfg(target_os = "macos")]
+pub use self::seatbelt::{isolation, support};
 pub use self::settings::{Sandbox, expand};
 pub use self::temp_alias::temp_alias;
-#[cfg(not(target_os = "linux"))]
-pub use self::unsupported::{confined, isolation, support};

@@ -32,6 +32,12 @@ impl Rules {
     }
 
     fn hides(&self, path: &Path) -> bool {
+        #[cfg(target_os = "macos")]
+        for folder in super::seatbelt::SHARED_FOLDERS {
+            if path.starts_with(resolved(Path::new(folder))) {
+                return !covers(&self.devices, path);
+            }
+        }
         let has_own_folders = support().is_ok_and(|it| it.isolation == Isolation::Namespaces);
         let is_replaced = OWN_FOLDERS.iter().any(|folder| path.starts_with(folder));
         covers(&self.hidden, path) || (has_own_folders && is_replaced)

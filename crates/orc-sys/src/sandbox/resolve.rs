@@ -11,6 +11,7 @@ const MAX_SYMLINKS: usize = 40;
 pub struct Resolved {
     /// The canonical path.
     pub path: PathBuf,
+    #[cfg_attr(target_os = "macos", expect(dead_code))]
     pub kind: FileType,
     /// The symlinks that lead there, in the order in which they were followed.
     pub symlinks: Vec<Symlink>,
@@ -20,6 +21,7 @@ pub struct Resolved {
 pub struct Symlink {
     /// Its name in its canonical folder.
     pub path: PathBuf,
+    #[cfg_attr(target_os = "macos", expect(dead_code))]
     pub target: PathBuf,
 }
 

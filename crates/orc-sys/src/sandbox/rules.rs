@@ -1,6 +1,8 @@
 //! What a confined process may reach.
 
+#[cfg(target_os = "linux")]
 use std::cell::LazyCell;
+#[cfg(target_os = "linux")]
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
@@ -77,6 +79,7 @@ impl Rules {
     ///
     /// A job could have created such a symlink, to make a later job's rule apply to some other
     /// path.
+    #[cfg(target_os = "linux")]
     pub(super) fn without_job_symlinks<'a>(&self, paths: &'a [PathBuf]) -> Vec<&'a PathBuf> {
         let writable = LazyCell::new(|| canonical_paths(&self.writable));
         let is_job_symlink = |path: &Path| match folder_of_symlink(path) {
@@ -102,6 +105,7 @@ impl Rules {
     ///
     /// The kernel can only allow, so a folder with something hidden in it is replaced by its other
     /// entries.
+    #[cfg(target_os = "linux")]
     pub(super) fn all_readable(&self) -> Vec<PathBuf> {
         let mut hidden = canonical_paths(&self.hidden);
         hidden.retain(|path| !self.readable.contains(path));
@@ -123,6 +127,7 @@ impl Rules {
 }
 
 /// Returns the canonical form of those of `paths` that exist.
+#[cfg(target_os = "linux")]
 fn canonical_paths(paths: &[PathBuf]) -> Vec<PathBuf> {
     // Most of them are missing, and `exists` finds that out with a single system call.
     let existing = paths.iter().filter(|path| path.exists());
@@ -132,6 +137,7 @@ fn canonical_paths(paths: &[PathBuf]) -> Vec<PathBuf> {
 }
 
 /// Returns the canonical folder that holds `path`, if that is a symlink.
+#[cfg(target_os = "linux")]
 fn folder_of_symlink(path: &Path) -> Option<PathBuf> {
     if !path.is_symlink() {
         return None;
@@ -140,6 +146,7 @@ fn folder_of_symlink(path: &Path) -> Option<PathBuf> {
 }
 
 /// Returns the entries of `folder` that are not symlinks. A folder that cannot be read has none.
+#[cfg(target_os = "linux")]
 fn entries_except_symlinks(folder: &Path) -> Vec<PathBuf> {
     let Ok(entries) = std::fs::read_dir(folder) else {
         return Vec::new();
@@ -151,7 +158,7 @@ fn entries_except_symlinks(folder: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::*;
     use crate::files;

@@ -61,7 +61,7 @@ pub fn doctor(host: &Host, watch: Watch) -> Result<Report> {
         Finding::new("git", git),
         Finding::new("workspace", check_location(&located)),
         Finding::new("config", check_config(place, &loaded)),
-        Finding::new("sandbox", sandbox::check(config)),
+        Finding::new("sandbox", sandbox::check(&host, config)),
         Finding::new("pool", machine::pool(&host)),
     ];
     // Checking the defaults instead would give findings about settings that the user has not

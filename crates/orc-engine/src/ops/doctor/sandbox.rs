@@ -1,6 +1,8 @@
 //! Reports what the sandbox enforces on this machine.
 
 use orc_model::config::{Config, NetworkSetting};
+use orc_sys::host::Host;
+use orc_sys::probe;
 use orc_sys::sandbox::{self, Isolation, Support};
 
 use super::finding::{Verdict, good, warn};
@@ -21,7 +23,7 @@ struct Access {
     hint: &'static str,
 }
 
-pub(super) fn check(config: Option<&Config>) -> Verdict {
+pub(super) fn check(host: &Host, config: Option<&Config>) -> Verdict {
     if config.is_some_and(|config| !config.sandbox.enabled) {
         return warn(
             "it is off: workers and checks have all your rights",
@@ -32,9 +34,12 @@ pub(super) fn check(config: Option<&Config>) -> Verdict {
     // Only the error matters here: this machine may be unable to limit the network.
     sandbox::isolation(is_network_open)?;
     let support = sandbox::support().map_err(sandbox::unavailable)?;
-    match describe(support, is_network_open) {
-        (message, None) => good(message),
-        (message, Some(hint)) => warn(message, hint),
+    probe::prove(host, is_network_open)?;
+    let (message, hint) = describe(support, is_network_open);
+    let message = format!("{message}. A trial job confirmed it");
+    match hint {
+        None => good(message),
+        Some(hint) => warn(message, hint),
     }
 }
 
@@ -44,6 +49,7 @@ fn describe(support: Support, is_network_open: bool) -> (String, Option<&'static
         Isolation::Namespaces => "with namespaces",
         Isolation::Seccomp => "with seccomp and without namespaces",
         Isolation::FilesOnly => "without namespaces or seccomp",
+        Isolation::Seatbelt => return describe_seatbelt(is_network_open),
     };
     let (confined, open): (Vec<Access>, Vec<Access>) = accesses(support, is_network_open)
         .into_iter()
@@ -61,6 +67,21 @@ fn describe(support: Support, is_network_open: bool) -> (String, Option<&'static
         message.push_str(&format!(". It leaves open {}", list(&open)));
     }
     (message, open.first().map(|access| access.hint))
+}
+
+/// Like [`describe`], on macOS. Only an open network has a hint, since no setting closes the rest.
+fn describe_seatbelt(is_network_open: bool) -> (String, Option<&'static str>) {
+    let confined = "reading and writing files; truncating files; changing permissions and \
+                    timestamps; unix sockets; terminals; signals; system services";
+    if is_network_open {
+        let open = "the network, loopback included; shared memory";
+        let message = format!("Seatbelt confines {confined}. It leaves open {open}");
+        return (message, Some(LIMIT_NETWORK));
+    }
+    let open = "ports of this machine that begin to listen after a job has started; a job's own \
+                ports; requests that macOS makes to verify a certificate; shared memory";
+    let message = format!("Seatbelt confines {confined}; the network. It leaves open {open}");
+    (message, None)
 }
 
 fn accesses(support: Support, is_network_open: bool) -> Vec<Access> {
