@@ -36,8 +36,8 @@ jobs:
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/run
 
-  # Untested: orc has never been run on macOS. It has no sandbox there, and the integration tests need Linux, so this
-  # only builds it, tests the crate that touches no system, and makes an archive.
+  # This job has never run, and nor has orc on macOS: `.ci/run` only compiles it for that system. The job builds orc,
+  # tests the crates that touch no system, has `orc doctor` try the sandbox, and makes an archive.
   macos:
     runs-on: macos-15
     timeout-minutes: 30
@@ -47,4 +47,5 @@ jobs:
       - uses: Swatinem/rust-cache@v2
       - run: cargo build --locked -p orc-cli
       - run: cargo test --locked -p orc-model -p orc-ecosystem
+      - run: cargo test --locked --test cli probe::
       - run: scripts/release --binary target/debug/orc

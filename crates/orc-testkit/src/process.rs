@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 
 use crate::files::read_lossy;
 use crate::output::Output;
-use crate::wait::{DEADLINE, eventually, wait_until};
+use crate::wait::{DEADLINE, eventually};
 
 pub(crate) type Env = BTreeMap<String, OsString>;
 
@@ -164,10 +164,11 @@ impl Running {
     }
 
     /// Waits until the process has ended or is blocked on a file lock.
+    #[cfg(target_os = "linux")]
     #[track_caller]
     pub fn until_blocked_or_ended(&mut self) {
         let pid = self.group.0.id().to_string();
-        wait_until("it is blocked or has ended", || {
+        crate::wait::wait_until("it is blocked or has ended", || {
             self.group.status().is_some() || is_blocked_on_lock(&pid)
         });
     }
@@ -251,6 +252,7 @@ impl Running {
 }
 
 /// Returns whether the process waits for a file lock. `/proc/locks` marks such lines with `->`.
+#[cfg(target_os = "linux")]
 fn is_blocked_on_lock(pid: &str) -> bool {
     let locks = std::fs::read_to_string("/proc/locks").unwrap();
     let mut waiters = locks.lines().filter(|line| line.contains("->"));

@@ -10,7 +10,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use rustix::fs::{Mode, OFlags};
-use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+use rustix::pty::{grantpt, ptsname, unlockpt};
 use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
 
 use crate::output::Output;
@@ -138,7 +138,9 @@ impl Terminal {
 
 /// Opens a pseudo-terminal, and returns its master side and its slave side.
 fn open_pty(columns: u16, rows: u16) -> (OwnedFd, OwnedFd) {
-    let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+    // `posix_openpt` does no more than this, and on macOS it cannot set close-on-exec.
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let master = rustix::fs::open("/dev/ptmx", flags, Mode::empty()).unwrap();
     grantpt(&master).unwrap();
     unlockpt(&master).unwrap();
     let size = Winsize {
@@ -147,11 +149,11 @@ fn open_pty(columns: u16, rows: u16) -> (OwnedFd, OwnedFd) {
         ws_xpixel: 0,
         ws_ypixel: 0,
     };
-    tcsetwinsize(&master, size).unwrap();
 
     let slave_path = ptsname(&master, Vec::new()).unwrap();
-    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
     let slave = rustix::fs::open(slave_path, flags, Mode::empty()).unwrap();
+    // On macOS, a terminal has no size until its slave side is open.
+    tcsetwinsize(&slave, size).unwrap();
     (master, slave)
 }
 

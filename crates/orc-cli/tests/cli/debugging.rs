@@ -68,6 +68,7 @@ fn a_fix_that_weakens_or_drops_the_test_is_sent_back() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs GNU sed")]
 fn a_fix_that_keeps_the_tests_lines_but_turns_them_off_is_sent_back() {
     let fixer = "case $ORC_ATTEMPT in
         2) sed -i '1i exit 0' tests/sums.sh ;;

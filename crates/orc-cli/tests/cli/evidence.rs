@@ -217,6 +217,7 @@ fn a_proposal_that_a_person_has_shipped_unchecked_waits_again_for_its_findings()
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs GNU sed")]
 fn the_gate_holds_a_task_in_a_batch_to_a_test_that_has_landed_since() {
     let ws = calculator(
         "case $ORC_TASK in t-1) echo 'reads README.md # app' >tests/readme ;;
@@ -345,6 +346,7 @@ fn debugging(test_author: &str, fixer: &str) -> Workspace {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs GNU sed")]
 fn a_fixer_cannot_turn_the_regression_test_off_from_another_file() {
     let fixer = "case $ORC_ATTEMPT in
                    2) sed -i 's/if grep/if [ $name = halves ] || grep/' run.sh ;;

@@ -32,6 +32,7 @@ fn assert_all_landed(ws: &Workspace, count: usize) {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs flock")]
 fn whatever_is_unreachable_may_be_deleted_before_any_git_command() {
     let ws = tasks(2);
     let origin = ws.repo("app").add_origin();

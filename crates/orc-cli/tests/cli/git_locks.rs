@@ -12,7 +12,9 @@ fn kill_holding(ws: &Workspace, pattern: &str, locks: &[&str]) {
         r#"case " $* " in {pattern}) mkdir "$SCRATCH/killed" 2>/dev/null || exit 0
             cd '{}'; for lock in {}; do mkdir -p "$(dirname $lock)"; : > $lock; done
             orc=$PPID
-            if grep -q __supervise /proc/$orc/cmdline; then orc=$(cut -d' ' -f4 /proc/$orc/stat); fi
+            if [ -d /proc/self ]; then
+                if grep -q __supervise /proc/$orc/cmdline; then orc=$(cut -d' ' -f4 /proc/$orc/stat); fi
+            elif ps -o command= -p $orc | grep -q __supervise; then orc=$(ps -o ppid= -p $orc); fi
             kill -9 $orc $$;;
         esac"#,
         git_dir.display(),

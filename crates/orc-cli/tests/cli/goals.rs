@@ -102,6 +102,7 @@ fn a_draft_waits_for_its_acceptance_and_is_not_paid_for_twice() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs GNU sed")]
 fn the_user_can_edit_a_plan_or_cancel_it() {
     let ws = planning("");
     let mut terminal = ws.terminal("flow Sso --all-repos");

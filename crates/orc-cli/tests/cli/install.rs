@@ -41,6 +41,7 @@ fn each_command_has_a_man_page_with_its_examples() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs sha256sum")]
 fn the_binary_of_a_release_archive_runs_the_demo() {
     let ws = Workspace::empty();
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/release");

@@ -132,6 +132,7 @@ fn work_that_lay_only_in_a_pooled_tree_is_saved_once() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs GNU touch")]
 fn a_tree_that_could_not_be_saved_is_saved_once_that_is_possible() {
     let ws = one_task();
     let app = ws.repo("app");

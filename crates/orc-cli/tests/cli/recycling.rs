@@ -105,6 +105,7 @@ fn a_recycled_tree_equals_a_fresh_checkout_whatever_its_last_user_did() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs GNU stat")]
 fn files_that_do_not_change_keep_their_times() {
     let ws = crate::fixtures::tasks(3);
     ws.checks([r#"stat -c '%i %y' README.md >>"$SCRATCH/times""#])
@@ -223,6 +224,7 @@ fn settings_for_the_file_system_of_the_users_checkout_hide_no_work() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs GNU stat")]
 fn a_repo_with_a_filtered_file_gets_its_rights_back_too() {
     let ws = crate::fixtures::tasks(2);
     ws.repo("app").git("config filter.same.clean cat");

@@ -26,8 +26,13 @@ fn enforces(ws: &Workspace, kind: &str) -> bool {
         .find(|finding| finding["name"] == "sandbox")
         .unwrap();
     let message = text(&finding["message"]);
+    let name = if cfg!(target_os = "linux") {
+        "Landlock ABI"
+    } else {
+        "Seatbelt"
+    };
     assert!(
-        message.starts_with("Landlock ABI") && message.contains(kind),
+        message.starts_with(name) && message.contains(kind),
         "{message}"
     );
     message
@@ -193,6 +198,7 @@ fn forge_tokens_and_the_users_sockets_are_not_in_the_environment() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs /proc")]
 fn a_worker_cannot_read_a_token_out_of_orcs_own_environment() {
     let ws = one_task();
     ws.env("GH_TOKEN", "dummy-secret").worker(

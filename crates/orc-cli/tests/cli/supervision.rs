@@ -1,15 +1,18 @@
 //! Leases, deadlines, stray processes and floods of output.
 
+#[cfg(target_os = "linux")]
 use orc_testkit::{Workspace, wait_until};
 
 use crate::fixtures::{assert_mentions, each, explanation, one_task, text};
 
 /// Starts a process that ignores signals, in a session of its own, and waits until it has said its id.
+#[cfg(target_os = "linux")]
 const STRAY: &str = r#"export SCRATCH
     (setsid sh -c 'trap "" TERM INT HUP; echo $$ > "$SCRATCH/stray"; : > "$SCRATCH/strayed"
                    while test -d "$SCRATCH"; do sleep 0.1; done' > /dev/null 2>&1 &)
     await strayed"#;
 
+#[cfg(target_os = "linux")]
 fn is_alive(ws: &Workspace, name: &str) -> bool {
     ws.program("sh", &format!("-c 'kill -0 {}'", ws.evidence(name)))
         .run()
