@@ -20,7 +20,10 @@ const KEYS_BY_TABLE: &[(&str, &[&str])] = &[
         "[repo] or [repos.NAME]",
         &["checks", "setup", "base", "cache", "needs", "strategy"],
     ),
-    ("[sandbox]", &["enabled", "writable", "readable", "sockets"]),
+    (
+        "[sandbox]",
+        &["enabled", "writable", "readable", "sockets", "network"],
+    ),
     (
         "[gate]",
         &[

@@ -13,8 +13,17 @@ pub(super) fn loosening_settings(layer: &Table, under: &Table) -> Vec<String> {
         }
     }
     for (agent, keys) in entries(layer.get("agents")) {
+        let earlier_hosts = lookup(under, "agents", agent).and_then(|keys| keys.get("hosts"));
+        if let Some(hosts) = keys.get("hosts")
+            && loosens_sandbox("hosts", hosts, earlier_hosts)
+        {
+            lines.push(format!("agents.{agent}.hosts = {hosts}"));
+        }
         for (variable, value) in entries(keys.get("env")) {
-            if acts_outside_sandbox(variable) || variable_gives_access(agent, value) {
+            if acts_outside_sandbox(variable)
+                || moves_endpoint(variable)
+                || variable_gives_access(agent, value)
+            {
                 lines.push(format!("agents.{agent}.env.{variable} = {value}"));
             }
         }
@@ -57,7 +66,7 @@ fn loosens_sandbox(key: &str, value: &Value, earlier: Option<&Value>) -> bool {
         "enabled" => value.as_bool() == Some(false),
         // A list replaces the one under it, and so may reveal what that one hid.
         "hidden" => earlier.is_some(),
-        // Every other key is a list of paths to allow.
+        // Every other key lists what to allow, or is `network = "open"`.
         _ => value.as_array().is_none_or(|paths| !paths.is_empty()),
     }
 }
@@ -72,6 +81,13 @@ fn acts_outside_sandbox(variable: &str) -> bool {
             .any(|prefix| variable.starts_with(prefix))
         // A name with `=` in it would set the variable that is named before the `=`.
         || variable.contains('=')
+}
+
+/// Returns whether a variable says where an agent sends its requests, and so its key.
+fn moves_endpoint(variable: &str) -> bool {
+    let variable = variable.to_ascii_uppercase();
+    let markers = ["BASE_URL", "API_BASE", "ENDPOINT", "_PROXY"];
+    markers.iter().any(|marker| variable.contains(marker))
 }
 
 /// Returns the settings of a repo's table that say where a forge token is sent.
@@ -89,4 +105,34 @@ fn lookup<'a>(layer: &'a Table, table: &str, key: &str) -> Option<&'a Value> {
 /// Returns the keys and values of a table, or none if it is missing.
 fn entries(table: Option<&Value>) -> impl Iterator<Item = (&String, &Value)> {
     table.and_then(Value::as_table).into_iter().flatten()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn loosening(layer: &str, under: &str) -> Vec<String> {
+        loosening_settings(&layer.parse().unwrap(), &under.parse().unwrap())
+    }
+
+    #[test]
+    fn a_host_or_a_variable_for_jobs_needs_trust() {
+        for setting in [
+            "sandbox.network = 'open'",
+            "sandbox.network = [5432]",
+            "sandbox.env = ['AWS_*']",
+            "agents.mine.hosts = ['a.test']",
+            "agents.claude.env.ANTHROPIC_BASE_URL = 'http://a.test'",
+            "agents.mine.env.https_proxy = 'http://a.test'",
+        ] {
+            assert_eq!(loosening(setting, "").len(), 1, "{setting}");
+        }
+    }
+
+    #[test]
+    fn an_empty_list_or_the_users_own_needs_none() {
+        assert!(loosening("sandbox.network = []\nagents.mine.hosts = []", "").is_empty());
+        let own = "sandbox.network = 'open'\nagents.mine.hosts = ['a.test']";
+        assert!(loosening(own, own).is_empty());
+    }
 }

@@ -110,7 +110,6 @@ pub struct Agent {
     /// reaches them.
     ///
     /// Default: none; a built-in agent always reaches the endpoint that its own settings name.
-    #[schemars(with = "Option<Vec<String>>")]
     pub hosts: Option<Vec<crate::sandbox::HostRule>>,
 }
 

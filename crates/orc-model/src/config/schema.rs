@@ -9,7 +9,9 @@ use serde_json::{Map, Value};
 
 use super::patterns::{OneOrMorePatterns, Patterns};
 use super::root::Config;
+use super::sandbox::NetworkSetting;
 use super::values::{CommandLine, Dollars, Period, Size};
+use crate::sandbox::HostRule;
 
 /// Returns the schema in draft 7, which is the one that TOML editors read.
 pub fn schema() -> Value {
@@ -117,3 +119,22 @@ written_as!(Patterns, "patterns", {
     "type": "array",
     "items": { "type": "string", "pattern": "^[^!]" },
 });
+
+written_as!(HostRule, "host", {
+    "description": "A name or an address such as `\"example.com\"`, `\"*.example.com\"` or `\"10.0.0.5:5432\"`, or a port \
+                    on this machine such as `5432`. A host without a port is allowed on every port.",
+    "anyOf": [{ "type": "string", "pattern": "\\S" }, { "type": "integer", "minimum": 1, "maximum": 65535 }],
+});
+
+impl JsonSchema for NetworkSetting {
+    fn schema_name() -> Cow<'static, str> {
+        "network".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "description": "An array of hosts, which may be ports on this machine, or `\"open\"`.",
+            "anyOf": [generator.subschema_for::<Vec<HostRule>>(), { "const": "open" }],
+        })
+    }
+}

@@ -50,6 +50,36 @@ impl Network {
         }
     }
 
+    /// Tells whether the job may look `name` up, which it may if it may reach any of its ports.
+    pub fn allows_lookup(&self, name: &str) -> bool {
+        let endpoint = Endpoint::new(name, 0);
+        self.allows_host(&endpoint) || (endpoint.has_valid_host() && self.names_host(name))
+    }
+
+    /// Tells whether a rule covers `host`, on whatever port.
+    pub fn names_host(&self, host: &str) -> bool {
+        let endpoint = Endpoint::new(host, 0);
+        self.trusted
+            .iter()
+            .any(|trusted| trusted.host == endpoint.host)
+            || self.allowed.iter().any(|rule| rule.matches_host(&endpoint))
+    }
+
+    /// Returns the hosts that the rules write as addresses.
+    pub fn literal_addresses(&self) -> Vec<IpAddr> {
+        let mut addresses: Vec<_> = self.trusted.iter().filter_map(Endpoint::address).collect();
+        for rule in &self.allowed {
+            if let HostRule::Host { host, .. } = rule
+                && let Ok(address) = host.parse()
+            {
+                addresses.push(address);
+            }
+        }
+        addresses.sort_unstable();
+        addresses.dedup();
+        addresses
+    }
+
     fn has_rule_for(&self, endpoint: &Endpoint) -> bool {
         self.is_trusted(endpoint) || self.allowed.iter().any(|rule| rule.matches(endpoint))
     }

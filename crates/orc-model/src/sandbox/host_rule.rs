@@ -81,7 +81,11 @@ impl FromStr for HostRule {
             )
         };
         if text.contains("://") {
-            return Endpoint::of_url(text).map(Self::from).ok_or_else(invalid);
+            let endpoint = Endpoint::of_url(text).ok_or_else(invalid)?;
+            return endpoint.to_string().parse().map_err(|_| invalid());
+        }
+        if text == "*" {
+            return Err("`*` is no host; to allow all, set `sandbox.network = \"open\"`".into());
         }
         let digits = text.strip_prefix(':').unwrap_or(text);
         if digits.bytes().all(|byte| byte.is_ascii_digit()) {
@@ -114,7 +118,13 @@ impl TryFrom<toml::Value> for HostRule {
     fn try_from(value: toml::Value) -> Result<Self, String> {
         match value {
             toml::Value::String(text) => text.parse(),
-            other => other.to_string().parse(),
+            toml::Value::Integer(port) => match u16::try_from(port) {
+                Ok(port) if port != 0 => Ok(Self::LocalPort(port)),
+                _ => Err(format!("{port} is not a port from 1 to 65535")),
+            },
+            other => Err(format!(
+                "{other} is neither a host in quotes nor the number of a port"
+            )),
         }
     }
 }
@@ -137,5 +147,78 @@ impl fmt::Display for HostRule {
 impl From<HostRule> for String {
     fn from(rule: HostRule) -> Self {
         rule.to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rule(text: &str) -> HostRule {
+        text.parse().unwrap()
+    }
+
+    #[test]
+    fn a_rule_is_written_back_in_one_form() {
+        for (text, expected) in [
+            ("Example.COM.", "example.com"),
+            ("*.example.com:8443", "*.example.com:8443"),
+            ("https://me@example.com/simple", "example.com:443"),
+            ("https://*.example.com", "*.example.com:443"),
+            ("5432", "localhost:5432"),
+            ("127.0.0.1:5432", "localhost:5432"),
+            ("[::1]:5432", "localhost:5432"),
+            ("2001:DB8:0::1", "[2001:db8::1]"),
+            ("[::ffff:10.0.0.5]:22", "10.0.0.5:22"),
+        ] {
+            assert_eq!(rule(text).to_string(), expected);
+            assert_eq!(rule(expected), rule(text));
+        }
+    }
+
+    #[test]
+    fn a_mistake_is_explained() {
+        for (text, expected) in [
+            ("*", "\"open\""),
+            ("localhost", "needs a port"),
+            ("", "neither a host nor a port"),
+            ("65536", "neither"),
+            ("example.com:0", "neither"),
+            ("example.com/path", "neither"),
+            ("api.*.com", "neither"),
+            ("10.0.0.0/8", "neither"),
+            ("a.test, b.test", "neither"),
+            ("http://a b/", "neither"),
+        ] {
+            let error = text.parse::<HostRule>().unwrap_err();
+            assert!(error.contains(expected), "{text}: {error}");
+        }
+    }
+
+    #[test]
+    fn a_rule_matches_only_its_hosts_and_its_port() {
+        for (text, host, port, expected) in [
+            ("example.com", "EXAMPLE.com.", 22, true),
+            ("example.com", "www.example.com", 443, false),
+            ("example.com:443", "example.com", 80, false),
+            ("*.example.com", "a.b.example.com", 443, true),
+            ("*.example.com", "example.com", 443, false),
+            ("*.example.com", "notexample.com", 443, false),
+            ("*.0.0.5", "10.0.0.5", 443, false),
+            ("5432", "::1", 5432, true),
+            ("5432", "localhost", 5433, false),
+            ("5432", "example.com", 5432, false),
+        ] {
+            let matches = rule(text).matches(&Endpoint::new(host, port));
+            assert_eq!(matches, expected, "{text} for {host}:{port}");
+        }
+    }
+
+    #[test]
+    fn the_suggested_rule_names_a_port_only_if_it_is_unusual() {
+        let suggest = |host, port| HostRule::allowing(&Endpoint::new(host, port)).to_string();
+        assert_eq!(suggest("example.com", 443), "example.com");
+        assert_eq!(suggest("example.com", 5432), "example.com:5432");
+        assert_eq!(suggest("127.0.0.1", 80), "localhost:80");
     }
 }
