@@ -75,6 +75,8 @@ mod mcp_protocol;
 #[cfg(target_os = "linux")]
 mod namespaces;
 mod needs;
+mod network;
+mod network_client;
 mod no_namespaces;
 mod outcomes;
 mod patch_sets;

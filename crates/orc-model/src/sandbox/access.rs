@@ -80,7 +80,8 @@ impl Network {
         addresses
     }
 
-    fn has_rule_for(&self, endpoint: &Endpoint) -> bool {
+    /// Tells whether a rule allows `endpoint`, as opposed to the job's learning.
+    pub fn has_rule_for(&self, endpoint: &Endpoint) -> bool {
         self.is_trusted(endpoint) || self.allowed.iter().any(|rule| rule.matches(endpoint))
     }
 

@@ -26,6 +26,9 @@ pub(super) enum Handover {
     Direct(Endpoint),
     /// No file, but an attempt to connect that the supervisor has allowed or refused itself.
     Tried(Connection),
+    /// The socket over which orc gets what it needs to serve direct connections in a job's network.
+    #[cfg(target_os = "linux")]
+    Interceptor,
 }
 
 /// Passes `file` to orc. Only a supervisor may call this.

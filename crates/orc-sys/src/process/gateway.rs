@@ -8,6 +8,8 @@ use std::os::unix::net::UnixStream;
 use orc_model::sandbox::{Endpoint, Network};
 
 use super::control::{self, Handover};
+#[cfg(target_os = "linux")]
+use super::direct_connections::Interceptor;
 use crate::host::Env;
 use crate::proxy::{ConnectionLog, Proxy};
 
@@ -18,6 +20,8 @@ pub(super) struct Gateway {
     proxy: Option<Proxy>,
     listeners: Vec<Listener>,
     log: ConnectionLog,
+    #[cfg(target_os = "linux")]
+    interceptor: Option<Interceptor>,
 }
 
 struct Listener {
@@ -39,6 +43,8 @@ impl Gateway {
             proxy: network.map(|network| Proxy::new(network, env, log.clone())),
             listeners: Vec::new(),
             log,
+            #[cfg(target_os = "linux")]
+            interceptor: None,
         }
     }
 
@@ -49,18 +55,25 @@ impl Gateway {
             .iter()
             .map(|listener| listener.socket.as_fd());
         let control = self.control.iter().map(AsFd::as_fd);
-        listeners.chain(control).collect()
+        let sockets = listeners.chain(control);
+        #[cfg(target_os = "linux")]
+        let sockets = sockets.chain(self.interceptor.iter().flat_map(Interceptor::sockets));
+        sockets.collect()
     }
 
     /// Serves each of the [`sockets`](Self::sockets) for which `is_ready` is true.
     pub fn serve(&mut self, is_ready: &[bool]) {
-        let (listeners_ready, control_ready) = is_ready.split_at(self.listeners.len());
+        let (listeners_ready, others_ready) = is_ready.split_at(self.listeners.len());
         for (listener, is_ready) in self.listeners.iter().zip(listeners_ready) {
             if *is_ready && let Some(proxy) = &self.proxy {
                 listener.accept(proxy);
             }
         }
-        if control_ready.contains(&true)
+        #[cfg(target_os = "linux")]
+        if others_ready.contains(&true) {
+            self.serve_direct_connections();
+        }
+        if others_ready.first() == Some(&true)
             && let Some(control) = &self.control
         {
             match control::receive(control) {
@@ -100,8 +113,23 @@ impl Gateway {
                     proxy.forward(file.into(), to);
                 }
             }
+            #[cfg(target_os = "linux")]
+            (Handover::Interceptor, Some(file)) => {
+                if let Some(proxy) = &self.proxy {
+                    self.interceptor = Interceptor::new(file, proxy).ok();
+                }
+            }
             // The kernel drops the file if orc has too many open.
             (_, None) => {}
+        }
+    }
+
+    #[cfg(target_os = "linux")]
+    fn serve_direct_connections(&mut self) {
+        if let (Some(interceptor), Some(proxy)) = (&mut self.interceptor, &self.proxy)
+            && let Some((listener, target)) = interceptor.serve(proxy)
+        {
+            self.listen(listener.into(), Some(target));
         }
     }
 

@@ -136,7 +136,12 @@ fn start_in_namespaces(
     if !network.is_open {
         connect_own_network(&mut env, network, rules.services.as_ref())?;
     }
-    crate::sandbox::confined(&view.mount()?, || {
+    let rules = view.mount()?;
+    if !network.is_open {
+        // If the kernel lacks a part of this, the job reaches hosts only through the proxy.
+        let _ = super::direct_connections::set_up(network);
+    }
+    crate::sandbox::confined(&rules, || {
         // A machine without seccomp still gets the rest.
         let _ = crate::sandbox::seccomp::refuse_ways_out_of_namespaces();
         command.envs(env).spawn()

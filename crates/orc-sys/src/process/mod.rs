@@ -4,6 +4,8 @@
 
 mod cancel;
 mod control;
+#[cfg(target_os = "linux")]
+mod direct_connections;
 mod gateway;
 mod job;
 mod launch;

@@ -77,3 +77,28 @@ fn add_java_options(env: &mut Env, port: u16) {
     // Since version 3.9, Maven ignores those properties unless it is told to use them.
     options.push("-Daether.connector.http.useSystemProperties=true");
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_users_proxy_is_replaced_and_other_settings_are_kept() {
+        let variables = [
+            ("NPM_CONFIG_PROXY", "http://me:dummy@proxy.test"),
+            ("https_proxy", "http://me:dummy@proxy.test"),
+            ("GIT_CONFIG_COUNT", "1"),
+            ("GIT_CONFIG_KEY_0", "gc.auto"),
+            ("JAVA_TOOL_OPTIONS", "-Xmx1g"),
+        ];
+        let mut env = Env::from(variables.map(|(name, value)| (name.into(), value.into())));
+        point_at_proxy(&mut env, 81);
+        assert!(!format!("{env:?}").contains("dummy"));
+        let value = |name| env[OsStr::new(name)].to_str().unwrap();
+        assert_eq!(value("https_proxy"), "http://127.0.0.1:81");
+        assert_eq!(value("GIT_CONFIG_COUNT"), "2");
+        assert_eq!(value("GIT_CONFIG_KEY_0"), "gc.auto");
+        assert_eq!(value("GIT_CONFIG_KEY_1"), "http.proxy");
+        assert!(value("JAVA_TOOL_OPTIONS").starts_with("-Xmx1g -Dhttp.proxyHost="));
+    }
+}

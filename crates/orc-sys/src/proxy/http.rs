@@ -43,7 +43,7 @@ pub(super) fn serve(
     client.set_read_timeout(None)?;
     match request {
         Request::Connect(to) => {
-            let server = match connector.connect(&to) {
+            let server = match connector.connect_for_tunnel(&to) {
                 Ok(server) => sockets.track(server)?,
                 Err(error) => return report(client, &error),
             };

@@ -14,6 +14,8 @@ mod relay;
 mod server;
 mod sockets;
 mod socks;
+#[cfg(test)]
+mod tests;
 mod upstream;
 
 pub use self::connection_log::ConnectionLog;

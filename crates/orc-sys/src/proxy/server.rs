@@ -47,7 +47,7 @@ impl Proxy {
     /// Joins `client` to `to` if the job may reach that, and otherwise hangs up. It returns at once.
     pub fn forward(&self, client: TcpStream, to: Endpoint) {
         // A refusal is recorded here, because the job may end before a thread has started.
-        if self.0.connector.check_host(&to).is_err() {
+        if !self.allows(&to) {
             return;
         }
         self.spawn(client, move |shared, client| {
@@ -61,6 +61,38 @@ impl Proxy {
     /// connection is the caller's to close.
     pub fn connect(&self, to: &Endpoint) -> Result<TcpStream, ConnectError> {
         self.0.connector.connect(to)
+    }
+
+    pub fn network(&self) -> &Network {
+        self.0.connector.network()
+    }
+
+    /// Tells whether the job may ask for `to`, and records a refusal. It looks nothing up.
+    pub fn allows(&self, to: &Endpoint) -> bool {
+        self.0.connector.check_host(to).is_ok()
+    }
+
+    /// Tells whether the job may look `name` up, and records a refusal.
+    pub fn allows_lookup(&self, name: &str) -> bool {
+        self.0.connector.allows_lookup(name)
+    }
+
+    /// Finds out on a thread whether the job may look `name` up and it exists, and tells `answer`.
+    pub fn look_up(&self, name: String, answer: impl FnOnce(bool) + Send + 'static) {
+        // A resolver that gets no answer asks again.
+        if let Some(slot) = ClientSlot::take(&self.0) {
+            let look_up = move || answer(slot.shared().connector.can_resolve(&name));
+            let _ = thread::Builder::new().spawn(look_up);
+        }
+    }
+
+    /// Has HTTP requests try `connect` first, which reaches the job's own servers. Programs such as
+    /// pip and Yarn ask the proxy even for those.
+    pub fn set_own_servers(
+        &self,
+        connect: impl Fn(&Endpoint) -> Option<TcpStream> + Send + Sync + 'static,
+    ) {
+        self.0.connector.set_own_servers(Box::new(connect));
     }
 
     /// Runs `serve` on a new thread. It hangs up if the job has too many connections.

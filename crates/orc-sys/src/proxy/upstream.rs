@@ -18,9 +18,10 @@ use crate::host::Env;
 const TUNNEL_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What a connection carries, which decides the variable that names its proxy.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Protocol {
     Http,
+    Https,
     Other,
 }
 
@@ -67,7 +68,7 @@ impl UpstreamSettings {
     pub fn choose(&self, to: &Endpoint, protocol: Protocol) -> io::Result<Option<Upstream>> {
         let variable = match protocol {
             Protocol::Http => &self.for_http,
-            Protocol::Other => &self.for_other,
+            Protocol::Https | Protocol::Other => &self.for_other,
         };
         let Some(variable) = variable else {
             return Ok(None);
@@ -192,5 +193,32 @@ fn covers(entry: &str, address: IpAddr) -> bool {
     match entry.parse::<IpNet>() {
         Ok(range) => range.contains(&address),
         Err(_) => entry.parse() == Ok(address),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entry_of_no_proxy_covers_its_domain_its_range_and_its_port() {
+        for (entry, host, expected) in [
+            ("*", "a.test", true),
+            ("corp.test", "corp.test", true),
+            (".Corp.test", "a.corp.test", true),
+            ("*.corp.test", "a.corp.test", true),
+            ("corp.test", "othercorp.test", false),
+            ("corp.test:443", "corp.test", true),
+            ("corp.test:80", "corp.test", false),
+            ("10.0.0.0/8", "10.1.2.3", true),
+            ("2.3", "10.1.2.3", false),
+            ("[fd00::1]", "fd00::1", true),
+        ] {
+            assert_eq!(
+                exempts(entry, &Endpoint::new(host, 443)),
+                expected,
+                "{entry} for {host}"
+            );
+        }
     }
 }

@@ -34,6 +34,8 @@ fn the_schema_accepts_and_refuses_what_orc_does() {
         "repo = { checks = ['make', ['npm', 'test']], cache = ['target'], landing = 'pr', forge = 'forgejo' }",
         "repos.ui = { base = 'develop', needs = ['api'], strategy = 'squash' }",
         "gate = { approval = 'human', protected = ['db/**'], retries = 1, on_conflict = 'rework' }",
+        "sandbox.network = ['a.test', 5432]\nagents.mine.hosts = ['*.a.test', 11434]",
+        "sandbox = { network = 'open', env = ['APP_*'] }",
         "roles.test_author = { agent = 'codex', prompt = '{{ default }}' }",
         "services.api = { command = 'serve', ready = '/health', timeout = '90s' }\nenv.mode = 'host'",
         "pool.max_size = '20 GB'\nsandbox.enabled = false\nship.style = 'caveman'\nqa.rounds = 0",
@@ -57,6 +59,8 @@ fn the_schema_accepts_and_refuses_what_orc_does() {
         "repo.forge = 'other'",
         "gate.protected = ['!keep']",
         "pool.max_size = '20'",
+        "sandbox.network = 'a.test'",
+        "sandbox.network = [0]",
     ];
     for invalid in unknown_keys.chain(others.map(String::from)) {
         assert_eq!(verdicts(&invalid), [false; 2], "{invalid}");

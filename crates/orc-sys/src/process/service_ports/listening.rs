@@ -1,6 +1,7 @@
 //! Finds the TCP ports on which something listens in this process's network.
 
 use std::io;
+use std::net::Ipv4Addr;
 
 /// Returns the ports in ascending order.
 pub fn listening_ports() -> io::Result<Vec<u16>> {
@@ -26,7 +27,20 @@ fn listening_port_in_row(row: &str) -> Option<u16> {
     let [_, local_address, _, "0A", ..] = columns[..] else {
         return None;
     };
-    u16::from_str_radix(local_address.rsplit(':').next()?, 16).ok()
+    let (address, port) = local_address.split_once(':')?;
+    if address.len() == 8 && !is_localhost(u32::from_str_radix(address, 16).ok()?.to_ne_bytes()) {
+        return None;
+    }
+    u16::from_str_radix(port, 16).ok()
+}
+
+/// Tells whether a listener on this IPv4 address serves `localhost`. orc listens on other addresses
+/// in place of the hosts that a job may reach.
+fn is_localhost(address: [u8; 4]) -> bool {
+    matches!(
+        Ipv4Addr::from(address),
+        Ipv4Addr::LOCALHOST | Ipv4Addr::UNSPECIFIED
+    )
 }
 
 /// Asks the kernel as `ss` does. The layouts are in sock_diag(7).
@@ -42,6 +56,7 @@ mod netlink {
     const HEADER_SIZE: usize = 16;
     const REQUEST_SIZE: usize = HEADER_SIZE + 56;
     const PORT_OFFSET: usize = HEADER_SIZE + 4;
+    const ADDRESS_OFFSET: usize = HEADER_SIZE + 8;
 
     pub fn listening_ports() -> io::Result<Vec<u16>> {
         let socket = socket_with(
@@ -90,7 +105,10 @@ mod netlink {
                     code => Err(io::Error::from_raw_os_error(-code)),
                 };
             }
-            ports.push(u16::from_be_bytes(field(messages, PORT_OFFSET)?));
+            let is_ipv6 = field(messages, HEADER_SIZE)? == [libc::AF_INET6 as u8];
+            if is_ipv6 || super::is_localhost(field(messages, ADDRESS_OFFSET)?) {
+                ports.push(u16::from_be_bytes(field(messages, PORT_OFFSET)?));
+            }
             let next = length.max(HEADER_SIZE).next_multiple_of(4);
             messages = messages.get(next..).unwrap_or_default();
         }
