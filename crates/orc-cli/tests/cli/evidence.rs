@@ -53,8 +53,9 @@ fn add_task(ws: &Workspace, flags: &str) {
     ws.orc(&format!("task add 'Change it' {flags}")).succeeds();
 }
 
+/// Counts the runs of the check, apart from the one that has proved it on the base.
 fn runs(ws: &Workspace) -> usize {
-    ws.evidence("runs").lines().count()
+    ws.evidence("runs").lines().count() - 1
 }
 
 fn summary(ws: &Workspace, task: &str) -> String {

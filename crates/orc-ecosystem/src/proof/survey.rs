@@ -108,7 +108,7 @@ impl Survey {
                     tests.push(path.clone());
                 }
             } else if !settings.test_paths.matches(path)
-                && !prepares_tests(path, &by_checks, &by_setup)
+                && !prepares_tests(tree, path, &by_checks, &by_setup)
             {
                 let mut folders = paths::folder(path).split('/');
                 sources.push(Source {
@@ -185,14 +185,19 @@ fn is_hidden_or_copied(name: &str) -> bool {
 
 /// Tells whether a file installs, builds or starts the tests. Spoiling it would stop the checks
 /// without showing where the tests get the code from.
-fn prepares_tests(path: &str, by_checks: &Reached, by_setup: &Reached) -> bool {
+fn prepares_tests(tree: Tree, path: &str, by_checks: &Reached, by_setup: &Reached) -> bool {
     let name = paths::file_name(path);
     let is_setting = [".config.", ".conf.", ".d."]
         .iter()
         .any(|infix| name.contains(infix));
-    let is_build_step = by_checks.programs.contains(path) && names::is_for_building(name);
+    let starts_tests = || {
+        Language::of_path(path).is_none_or(|language| language == Language::Shell)
+            && names::mentions_tests(&tree.text(path).unwrap_or_default())
+    };
+    let is_step =
+        by_checks.programs.contains(path) && (names::is_for_building(name) || starts_tests());
     is_setting
-        || is_build_step
+        || is_step
         || BUILD_FILES.contains(&name)
         || names::is_runner_file(path)
         || by_checks.files.contains(path)

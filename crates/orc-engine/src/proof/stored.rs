@@ -87,11 +87,11 @@ pub fn hosts_without_trial(ws: &Workspace, repo: &Repo, base: &Branch) -> Result
         return Ok(Vec::new());
     };
     // Most repos name none, which spares the search of their history.
-    if trial::named_hosts(repo, &tip)?.is_empty() {
+    if trial::named_hosts(ws, repo, &tip)?.is_empty() {
         return Ok(Vec::new());
     }
     match handed_over::find(ws, repo, base, &tip)? {
-        Some(commit) => Ok(learn_hosts([], trial::named_hosts(repo, &commit)?)),
+        Some(commit) => Ok(learn_hosts([], trial::named_hosts(ws, repo, &commit)?)),
         None => Ok(Vec::new()),
     }
 }
@@ -219,7 +219,7 @@ fn make(ws: &Workspace, repo: &Repo, base: &Branch, depth: Depth, watch: Watch) 
     let mut pairs = handed_over.trees.iter().zip(&present.trees);
     let is_present = pairs.all(|((_, theirs), (_, ours))| theirs == ours);
     let learn = |results: &[CheckResult]| -> Result<Vec<LearnedHost>> {
-        let mut known = trial::named_hosts(repo, &learned_at)?;
+        let mut known = trial::named_hosts(ws, repo, &learned_at)?;
         // A run that has failed may have stopped before it reached all its hosts.
         if results.iter().any(|it| !it.passed) {
             known.extend(earlier_hosts.clone());

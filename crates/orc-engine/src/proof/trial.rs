@@ -4,6 +4,7 @@ use std::path::Path;
 
 use orc_ecosystem::proof::{Runs, Survey, find_missing, judge, spoil};
 use orc_ecosystem::toolchains::{names_hosts, repo_hosts};
+use orc_exec::agent::model_hosts;
 use orc_exec::checks::{self, Spoiled, Subject, Trial};
 use orc_git::{Entry, Repo, Signature};
 use orc_model::error::Result;
@@ -200,8 +201,9 @@ fn files_not_run(
     files.ask(|tree| survey.files_not_run(tree, results))
 }
 
-/// Returns the hosts that the repo's own settings of package managers name at `commit`.
-pub(super) fn named_hosts(repo: &Repo, commit: &Oid) -> Result<Vec<LearnedHost>> {
+/// Returns the hosts that the repo's own settings of package managers name at `commit`, apart
+/// from the agents' model endpoints.
+pub(super) fn named_hosts(ws: &Workspace, repo: &Repo, commit: &Oid) -> Result<Vec<LearnedHost>> {
     let mut files = repo.git.entries(commit)?;
     files.retain(|file| !file.is_submodule() && names_hosts(&file.path.to_string_lossy()));
     if files.is_empty() {
@@ -219,6 +221,10 @@ pub(super) fn named_hosts(repo: &Repo, commit: &Oid) -> Result<Vec<LearnedHost>>
                 is_on_this_machine: false,
             });
         }
+    }
+    if !hosts.is_empty() {
+        let of_models = model_hosts(&ws.config, ws.host(), ws.root());
+        hosts.retain(|host| !of_models.iter().any(|rule| rule.matches(&host.endpoint)));
     }
     Ok(hosts)
 }
