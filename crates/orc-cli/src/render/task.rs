@@ -59,6 +59,12 @@ pub fn next_step(task: &Task) -> Option<String> {
     }
 }
 
+/// Returns the hint at the end of the message with which the task is held, if it has one.
+fn hint_in_message(task: &Task) -> Option<&str> {
+    let message = &task.state.attention.as_ref()?.message;
+    message.lines().last()?.strip_prefix("hint: ")
+}
+
 fn remedy(task: &Task, reason: Reason) -> String {
     // The backticks set a command off from its sentence in a log, which has no colours.
     let orc = |subcommand: &str| format!("`{}`", task_command(subcommand, &task.id));
@@ -91,7 +97,11 @@ fn remedy(task: &Task, reason: Reason) -> String {
             "run {retry} to have a worker redo it on the new base, or {} to check it out",
             orc("restore")
         ),
-        Reason::Sync | Reason::Setup | Reason::Gate => format!("fix the cause, then run {retry}"),
+        Reason::Setup => match hint_in_message(task) {
+            Some(hint) => format!("{}; then run {retry}", plain(hint)),
+            None => format!("fix the cause, then run {retry}"),
+        },
+        Reason::Sync | Reason::Gate => format!("fix the cause, then run {retry}"),
         Reason::NoChange => format!(
             "run {} if no change was needed, or else {retry}",
             orc("task close --done")

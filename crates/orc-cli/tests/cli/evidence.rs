@@ -86,7 +86,8 @@ fn a_change_that_leaves_the_suite_alone_costs_one_run() {
     add_task(&ws, "");
     ws.orc("run").succeeds();
     assert_eq!(runs(&ws), 1);
-    ws.orc("log t-1").says("2 passed; the suite is unchanged");
+    ws.orc("log t-1")
+        .says("2 passed, 0 new, 0 lost; the suite is unchanged");
 }
 
 #[test]

@@ -48,7 +48,10 @@ fn a_missing_tool_stops_its_own_repo_until_the_next_run() {
     for repo in ["api", "api", "ui"] {
         ws.orc(&format!("task add Work --repo {repo}")).succeeds();
     }
-    ws.orc("run").exits(3).omits("without this task's change");
+    ws.orc("run --all-repos")
+        .exits(3)
+        .says("correct the command")
+        .omits("without this task's change");
     assert_eq!(ws.attempts().len(), 1);
     assert_eq!(ws.state("t-3"), "closed/landed");
     assert_mentions(&explanation(&ws, "t-1"), &["tool` was not found"]);
@@ -58,7 +61,7 @@ fn a_missing_tool_stops_its_own_repo_until_the_next_run() {
         .says("tool` was not found");
 
     std::os::unix::fs::symlink("/usr/bin/env", ws.scratch().join("tool")).unwrap();
-    ws.orc("run").succeeds();
+    ws.orc("run --all-repos").succeeds();
     assert_eq!(ws.state("t-1"), "closed/landed");
 }
 
@@ -130,7 +133,8 @@ fn known_failures_are_accepted_and_no_others() {
 
     ws.config("repo.known_failures = ['adds']\nrun.attempts = 1");
     add_and_run(&ws).succeeds();
-    ws.orc("log t-1").says("1 passed, 1 known failure");
+    ws.orc("log t-1")
+        .says("1 passed, 0 new, 0 lost, 1 known failure");
     add_and_run(&ws).exits(3).says("in `multiplies`");
 
     ws.checks(["sh run.sh && true"]);

@@ -272,6 +272,10 @@ fn cargo_project(outside_build_script: &str) -> Workspace {
 #[test]
 fn cargo_rebuilds_no_dependency_and_finds_nothing_that_is_not_its_own() {
     let ws = cargo_project("");
+    // The first build is that of the proof on the base.
+    ws.checks([
+        "cargo build --offline --bins --examples --lib 2> $SCRATCH/built && cat $SCRATCH/built >> $SCRATCH/all-built && sh -e check.sh",
+    ]);
     let litter =
         "target/made target/debug/made target/debug/deps/made target/debug/incremental/made";
     let programs = "mkdir examples; echo 'fn main() {}' | tee src/main.rs > examples/demo.rs";
@@ -279,7 +283,7 @@ fn cargo_rebuilds_no_dependency_and_finds_nothing_that_is_not_its_own() {
         &ws,
         &format!("{programs}; echo 'target/debug/app; touch {litter}' > check.sh")
     ));
-    assert!(ws.evidence("built").contains("Compiling outside"));
+    assert!(ws.evidence("all-built").contains("Compiling outside"));
 
     let stale = format!("{litter} target/debug/app target/debug/examples/demo*");
     let is_clean = format!("echo 'for file in {stale}; do test ! -e $file; done' > check.sh");

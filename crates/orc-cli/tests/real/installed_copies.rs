@@ -45,7 +45,7 @@ fn python_project() -> (Workspace, PathBuf) {
     let ws = project(&[], &files);
     let environment = ws.home().join("env");
     let arguments = format!("-m venv --without-pip {}", environment.display());
-    let python = installed("python").join("bin/python");
+    let python = installed("python").join("python");
     ws.program(python, &arguments).run().succeeds();
     put_on_path(&ws, &[environment.join("bin")]);
     ws.checks([UNITTEST]);
@@ -141,7 +141,7 @@ fn a_known_failure_hides_no_test_behind_fail_fast() {
     let tests =
         "import calc\ndef test_old(): assert False\ndef test_add(): assert calc.add(1, 2) == 3\n";
     let files = [("calc.py", CALC_PY), ("test_calc.py", tests)];
-    let ws = project(&[installed("python").join("bin")], &files);
+    let ws = project(&[installed("python")], &files);
     ws.checks(["pytest -x"])
         .config("repo.known_failures = ['test_calc.py::test_old']\nrun.attempts = 1");
     ws.orc("run").succeeds();

@@ -9,7 +9,7 @@ use orc_exec::checks::{self, Spoiled, Subject, Trial};
 use orc_git::{Entry, Repo, Signature};
 use orc_model::error::Result;
 use orc_model::names::{Branch, Oid};
-use orc_model::proof::{HostSource, LearnedHost, Missing, Problem, Proof};
+use orc_model::proof::{HostSource, LearnedHost, Missing, Problem, Proof, learn_hosts};
 use orc_model::records::CheckResult;
 use orc_model::test_results::TestSelection;
 use orc_sys::progress::Watch;
@@ -61,7 +61,15 @@ pub(super) fn prove(
         commit,
         runs_in_any_case: depth == Depth::EveryCheck || survey.has_test_command(),
     });
-    let trial = run(ws, subject, base, spoiled.as_ref(), watch)?;
+    let mut trial = run(ws, subject, base, spoiled.as_ref(), watch)?;
+    let results = Vec::from_iter(trial.setup.iter().chain(&trial.base).cloned());
+    if subject.is_handed_over {
+        repo.set_hosts(learn_hosts(&results, repo.hosts()));
+    }
+    let cannot_run = why_checks_cannot_run(ws, &files, &trial)?;
+    if cannot_run.is_none() {
+        verify::retry_failed_tests(ws, &with_all_tests(subject), &mut trial.base, watch)?;
+    }
 
     let runs = Runs {
         base: &trial.base,
@@ -76,9 +84,16 @@ pub(super) fn prove(
         hosts: Vec::new(),
         files_not_run: files_not_run(&files, &survey, &trial.base)?,
         checks: verdict.checks,
-        problem: why_checks_cannot_run(ws, &files, &trial)?.or(verdict.problem),
+        problem: cannot_run.or(verdict.problem),
     };
-    Ok((proof, trial.setup.into_iter().chain(trial.base).collect()))
+    Ok((proof, results))
+}
+
+fn with_all_tests<'a>(subject: &Subject<'a>) -> Subject<'a> {
+    Subject {
+        tests: TestSelection::All,
+        ..subject.clone()
+    }
 }
 
 /// Runs the trial where the repo's checks run. A pass on the unspoiled files is stored for reuse.
@@ -89,10 +104,7 @@ fn run(
     spoiled: Option<&Spoiled>,
     watch: Watch,
 ) -> Result<Trial> {
-    let subject = &Subject {
-        tests: TestSelection::All,
-        ..subject.clone()
-    };
+    let subject = &with_all_tests(subject);
     let repos: Vec<_> = subject.trees.iter().map(|(repo, _)| *repo).collect();
     let mut trial = match runners::for_repos(ws, &repos, watch)? {
         Runner::Local => checks::run_trial(ws.machine()?, subject, spoiled, watch)?,
@@ -100,7 +112,7 @@ fn run(
     };
     verify::accept_known_failures(subject, &mut trial.base)?;
     if !trial.base.is_empty() && trial.base.iter().all(|result| result.passed) {
-        verify::store_pass(ws, subject, trial.base.clone())?;
+        verify::store_run(ws, subject, trial.base.clone())?;
     }
     Ok(trial)
 }

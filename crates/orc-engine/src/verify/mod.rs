@@ -94,11 +94,36 @@ pub fn earlier_pass(ws: &Workspace, subject: &Subject) -> Result<Option<CheckRun
     ws.store.read(|db| db.pass_with_prefix(&files))
 }
 
-/// Stores `results`, which have all passed on the subject, as if [`verify`] had run them.
-pub fn store_pass(ws: &Workspace, subject: &Subject, results: Vec<CheckResult>) -> Result<()> {
+/// Stores `results`, which the checks have given on the subject, as if [`verify`] had run them.
+pub fn store_run(ws: &Workspace, subject: &Subject, results: Vec<CheckResult>) -> Result<()> {
     let (key, owner) = (key::of(ws, subject)?, ws.owner()?);
     ws.store
         .write(|db| db.add_check_run(&key, owner, results))?;
+    Ok(())
+}
+
+/// Runs the checks again if `results` have failed tests, and replaces each result whose tests
+/// prove to be flaky.
+pub fn retry_failed_tests(
+    ws: &Workspace,
+    subject: &Subject,
+    results: &mut [CheckResult],
+    watch: Watch,
+) -> Result<()> {
+    if ws.config.gate.retries == Some(0) || failed_tests::names(&*results).is_empty() {
+        return Ok(());
+    }
+    let subject = Subject {
+        is_handed_over: false,
+        ..subject.clone()
+    };
+    store_run(ws, &subject, results.to_vec())?;
+    let again = verify(ws, &subject, Reuse::Passes, watch)?;
+    for (result, later) in results.iter_mut().zip(again.results) {
+        if later.command == result.command && (later.passed || !later.flaky_tests.is_empty()) {
+            *result = later;
+        }
+    }
     Ok(())
 }
 

@@ -69,7 +69,9 @@ impl Proof {
     pub fn vouches_for(&self, results: &[CheckResult]) -> bool {
         let is_settled = |(check, result): (&CheckProof, &CheckResult)| {
             let claims = check.claims_to_run_code || result.report.results().is_some();
-            !claims || check.on_spoiled_sources != OnSpoiledSources::NotKnown
+            // A check that failed on the base may have lacked the very tests that it now runs.
+            check.on_spoiled_sources != OnSpoiledSources::NotKnown
+                || (!claims && check.result.passed)
         };
         self.problem.is_none() && self.checks.iter().zip(results).all(is_settled)
     }
