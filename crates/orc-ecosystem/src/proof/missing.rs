@@ -92,7 +92,7 @@ fn is_script_to_be_written(name: &str, line: &str, tree: Tree) -> bool {
     let is_path = name.contains('/') || is_argument;
     let is_installed = name
         .split('/')
-        .any(|part| part == "venv" || is_dependency_folder(OsStr::new(part)));
+        .any(|part| part.ends_with("venv") || is_dependency_folder(OsStr::new(part)));
     let ending = format!("/{}", name.trim_start_matches("./"));
     let exists = tree
         .below("")
