@@ -23,4 +23,4 @@ pub use self::missing::find_missing;
 pub use self::plain::{Surroundings, is_plain};
 pub use self::spoil::spoil;
 pub use self::survey::{Source, Survey};
-pub use self::verdict::{Runs, Verdict, has_tests_started, judge};
+pub use self::verdict::{Runs, Verdict, judge};

@@ -52,11 +52,6 @@ pub fn judge(survey: &Survey, runs: &Runs) -> Verdict {
     }
 }
 
-/// Tells whether a check got as far as its tests, or as far as loading or compiling the code.
-pub fn has_tests_started(result: &CheckResult) -> bool {
-    !result.report.cases().is_empty() || result.report.build_failed() || has_loaded(result, "")
-}
-
 fn judge_check<'a>(
     survey: &Survey,
     runs: &Runs<'a>,
@@ -88,6 +83,15 @@ fn judge_check<'a>(
         }
         (OnSpoiledSources::FailsBeforeTests, _)
             if copy.is_some_and(|copy| copy.kind == CopyKind::InTree) =>
+        {
+            outcome = OnSpoiledSources::StillPasses;
+        }
+        // Another command of the check has loaded the sources, and no test has noticed them.
+        (OnSpoiledSources::Fails, Some(spoiled))
+            if copy.is_some()
+                && !passed_tests(base).is_empty()
+                && passed_tests(spoiled) == passed_tests(base)
+                && spoiled.report.with_status(TestStatus::Failed).count() == 0 =>
         {
             outcome = OnSpoiledSources::StillPasses;
         }
@@ -127,7 +131,7 @@ fn compare(base: &CheckResult, spoiled: &CheckResult) -> OnSpoiledSources {
     if spoiled.passed || matches!(spoiled.end, CheckEnd::ChangedFiles { .. }) {
         return OnSpoiledSources::StillPasses;
     }
-    let passed_before = passed_tests(base);
+    let (passed_before, report) = (passed_tests(base), &spoiled.report);
     if spoiled.command != base.command {
         OnSpoiledSources::FailsBeforeTests
     } else if has_loaded(spoiled, "") || (passed_before.is_empty() && base.passed) {
@@ -137,7 +141,7 @@ fn compare(base: &CheckResult, spoiled: &CheckResult) -> OnSpoiledSources {
     } else if passed_before.is_subset(&passed_tests(spoiled)) {
         // What has failed is something beside the tests, such as a type check.
         OnSpoiledSources::StillPasses
-    } else if has_tests_started(spoiled) || spoiled.report.is_cut_short() {
+    } else if !report.cases().is_empty() || report.build_failed() || report.is_cut_short() {
         OnSpoiledSources::Fails
     } else {
         OnSpoiledSources::FailsBeforeTests

@@ -3,7 +3,6 @@
 //! Both runs hold one slot, so the second finds whatever the first has installed, as a real
 //! candidate would.
 
-use orc_ecosystem::proof::has_tests_started;
 use orc_ecosystem::runners::Selection;
 use orc_model::config::CommandLine;
 use orc_model::error::Result;
@@ -115,7 +114,8 @@ fn run_up_to_tests(
             && text.contains("&&")
             && !base.report.cases().is_empty()
             && !result.passed
-            && !has_tests_started(result)
+            && result.report.cases().is_empty()
+            && !result.report.build_failed()
         {
             let unconditional = CommandLine::Shell(text.replace("&&", ";"));
             let (again, _) =
