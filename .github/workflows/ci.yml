@@ -47,5 +47,5 @@ jobs:
       - uses: Swatinem/rust-cache@v2
       - run: cargo build --locked -p orc-cli
       - run: cargo test --locked -p orc-model -p orc-ecosystem
-      - run: cargo test --locked --test cli probe::
+      - run: "cargo test --locked --test cli probe::"
       - run: scripts/release --binary target/debug/orc
