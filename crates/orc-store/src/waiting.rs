@@ -18,7 +18,7 @@ use crate::row::Columns;
 /// Selects the edges of the task `?` that may keep it waiting.
 ///
 /// `own` is that task. The edge leads to the task `other`, or to a row of `beads` that has no task.
-/// An edge to an id that is neither holds nothing back. `flows` is joined only if `other` has
+/// An id that is neither may be a typo, so `blocks` waits for it too. `flows` is joined only if `other` has
 /// landed on the branch of a different flow, because its work reaches `own` only when that flow
 /// lands.
 ///
@@ -30,6 +30,7 @@ use crate::row::Columns;
 /// | `waits-for`, `waits-for-any` | always selected; [`Db::awaits_children`] decides |
 const UNMET_EDGES: &str = "
     SELECT depends_on, kind, flows.status IS 'abandoned' AS is_abandoned,
+           coalesce(other.id, beads.key) IS NULL AS is_missing,
            iif(kind = 'blocks',
                other.resolution IS 'rejected' OR other.given_up IS 1 OR flows.status IS 'abandoned',
                coalesce(other.status = 'closed', beads.closed, 0)) AS is_final
@@ -41,7 +42,7 @@ const UNMET_EDGES: &str = "
         ON flows.id = other.flow AND other.flow IS NOT own.flow AND other.resolution = 'landed'
     WHERE edges.task = ? AND CASE kind
         WHEN 'blocks' THEN
-            coalesce(other.status != 'closed', NOT beads.closed)
+            coalesce(other.status != 'closed', NOT beads.closed, TRUE)
             OR other.resolution = 'rejected' OR other.given_up OR flows.status != 'completed'
         WHEN 'conditional-blocks' THEN
             coalesce(other.id, beads.key) IS NOT NULL
@@ -57,6 +58,8 @@ struct UnmetEdge {
     is_final: bool,
     /// Whether its work is on the branch of a flow that was given up.
     is_abandoned: bool,
+    /// Whether no task and no bead has its id.
+    is_missing: bool,
 }
 
 impl UnmetEdge {
@@ -67,6 +70,7 @@ impl UnmetEdge {
             kind: row.parsed("kind")?,
             is_final: row.get("is_final")?,
             is_abandoned: row.get("is_abandoned")?,
+            is_missing: row.get("is_missing")?,
         })
     }
 
@@ -74,6 +78,9 @@ impl UnmetEdge {
     fn why_never_met(&self) -> Option<String> {
         let other = &self.other;
         match self.kind {
+            LinkKind::Blocks if self.is_missing => Some(format!(
+                "it depends on {other}, which does not exist; import that bead, or correct the id"
+            )),
             LinkKind::Blocks if self.is_abandoned => Some(format!(
                 "it depends on {other}, whose flow was given up before it landed"
             )),

@@ -125,6 +125,12 @@ fn describe_import(imported: &Imported) -> String {
             count(other, "row")
         );
     }
+    for missing in &imported.missing {
+        text += &plain(&format!(
+            "Line {}: `{}` waits, because it depends on `{}`, which does not exist.\n",
+            missing.line, missing.task, missing.depends_on
+        ));
+    }
     text + &id_list(
         "Ignored the tracker's status for tasks that orc has landed or is working on",
         &imported.kept,

@@ -1,9 +1,10 @@
 //! `orc flow` takes a goal from a plan to a landing.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use orc_engine::Workspace;
 use orc_engine::ops::flow::{Purpose, Request};
+use orc_engine::ops::plan;
 use orc_model::error::Result;
 use orc_model::names::Branch;
 
@@ -11,6 +12,7 @@ use super::drive_flow;
 use crate::args::NewFlow;
 use crate::exit::Exit;
 use crate::output::Format;
+use crate::prompts;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,11 +33,27 @@ pub struct Args {
 }
 
 pub fn run(ws: &Workspace, args: Args, yes: bool, format: Format) -> Result<Exit> {
+    let mut goal = args.goal.unwrap_or_default();
+    let mut plan_file = args.plan;
+    if let Some(path) = &plan_file
+        && let Some(text) = plan::text_without_slices(ws, path)?
+        && (yes || (prompts::can_ask() && prompts::confirm(&planner_offer(path))?))
+    {
+        goal = format!("{goal}\n\n{text}");
+        plan_file = None;
+    }
     let request = Request {
-        plan_file: args.plan,
+        plan_file,
         rfc: args.rfc,
         branch: args.branch,
-        ..Request::new(Purpose::Flow, args.goal.unwrap_or_default())
+        ..Request::new(Purpose::Flow, goal)
     };
     drive_flow::begin(ws, request, args.flags, yes, format)
+}
+
+fn planner_offer(path: &Path) -> String {
+    format!(
+        "{} lists no slices. Have the planner divide it into some?",
+        path.display()
+    )
 }

@@ -1,7 +1,7 @@
 //! Renders a validated plan, and the edits that were made to one.
 
 use orc_engine::ops::plan::{Checked, Reconciled};
-use orc_model::plan::Slice;
+use orc_model::plan::{Plan, Slice};
 use orc_model::suggest::quoted;
 use orc_model::text::{count, plain};
 
@@ -14,25 +14,38 @@ pub fn checked(checked: &Checked) -> String {
     };
     let contract = if plan.contract.is_some() { "a" } else { "no" };
     let mut summary = format!("{}, {contract} contract", count(plan.slices.len(), "slice"));
+    if !plan.done.is_empty() {
+        let names: Vec<String> = plan.done.iter().map(Slice::name).collect();
+        summary += &format!(", ticked off as done: {}", join(&names, " "));
+    }
     if let Some(order) = &plan.merge_order
         && !order.is_empty()
     {
         summary += &plain(&format!(", merge order {}", join(order, " → ")));
     }
-    let rows = plan.slices.iter().map(|slice| slice_row(checked, slice));
+    let rows = plan
+        .slices
+        .iter()
+        .map(|slice| slice_row(checked, plan, slice));
     format!(
         "The plan is valid: {summary}.\n\n{}",
         table(["slice", "repo", "after", "acceptance", "title"], rows)
     )
 }
 
-fn slice_row(checked: &Checked, slice: &Slice) -> [String; 5] {
-    let after = match checked.after.get(&slice.number) {
-        Some(earlier) if !earlier.is_empty() => join(earlier, " "),
-        _ => "-".into(),
+fn slice_row(checked: &Checked, plan: &Plan, slice: &Slice) -> [String; 5] {
+    let mut earlier = Vec::new();
+    for number in checked.after.get(&slice.number).into_iter().flatten() {
+        let other = plan.slices.iter().find(|other| other.number == *number);
+        earlier.extend(other.map(Slice::name));
+    }
+    let after = if earlier.is_empty() {
+        "-".into()
+    } else {
+        earlier.join(" ")
     };
     [
-        slice.number.to_string(),
+        slice.name(),
         slice.repo.to_string(),
         after,
         slice.acceptance.len().to_string(),

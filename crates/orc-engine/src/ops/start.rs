@@ -74,7 +74,7 @@ pub fn survey<'a>(
     watch: Watch,
 ) -> Result<Survey<'a>> {
     let plan = match plan {
-        Some(path) => Some(PlanFile::load(ws, path, repos)?),
+        Some(path) => Some(PlanFile::load_with_work(ws, path, repos)?),
         None => None,
     };
     Ok(Survey {

@@ -2,52 +2,49 @@
 
 use std::collections::HashMap;
 
+use super::outline::Section;
 use super::problem::Problem;
-use super::slice::FieldLines;
+use super::slice::Draft;
 use super::touchpoints;
 use super::types::Slice;
 use crate::graph;
 
-/// Checks numbers, dependencies and parallel groups. `field_lines` has one entry for each slice.
-pub(super) fn between_slices(
-    slices: &[Slice],
-    field_lines: &[FieldLines],
-    problems: &mut Vec<Problem>,
-) {
+/// Reports each slice that has the label of an earlier one.
+pub(super) fn labels(sections: &[Section], problems: &mut Vec<Problem>) {
+    let mut first_lines = HashMap::new();
+    for section in sections {
+        let Some(label) = &section.opening.label else {
+            continue;
+        };
+        let line = section.line.number;
+        let first = *first_lines.entry(label).or_insert(line);
+        if first != line {
+            let message = format!("slice {label} is already on line {first}; renumber one");
+            problems.push(Problem::new(line, message));
+        }
+    }
+}
+
+/// Checks the dependencies and the parallel groups of the slices that are not done.
+pub(super) fn between_slices(drafts: &[Draft], problems: &mut Vec<Problem>) {
+    let slices: Vec<Slice> = drafts.iter().map(|draft| draft.slice.clone()).collect();
     let mut index_of = HashMap::new();
     for (index, slice) in slices.iter().enumerate() {
-        let first = *index_of.entry(slice.number).or_insert(index);
-        if first != index {
-            let message = format!(
-                "slice {} is already on line {}; renumber one",
-                slice.number, slices[first].line
-            );
-            problems.push(Problem::new(slice.line, message));
-        }
+        index_of.entry(slice.number).or_insert(index);
     }
-    let mut dependencies = vec![Vec::new(); slices.len()];
-    for (index, slice) in slices.iter().enumerate() {
-        for number in &slice.depends_on {
-            if let Some(&target) = index_of.get(number) {
-                dependencies[index].push(target);
-                continue;
-            }
-            let message = format!(
-                "slice {} depends on slice {number}, which is not in the plan; add it, or correct \
-                 the number",
-                slice.number
-            );
-            problems.push(Problem::new(field_lines[index].depends_on, message));
-        }
+    let mut dependencies = Vec::new();
+    for slice in &slices {
+        let indexes = slice.depends_on.iter().map(|number| index_of[number]);
+        dependencies.push(indexes.collect());
     }
-    check_cycles(slices, field_lines, dependencies, problems);
-    check_parallel_groups(slices, field_lines, problems);
+    check_cycles(&slices, drafts, dependencies, problems);
+    check_parallel_groups(&slices, drafts, problems);
 }
 
 /// Reports each cycle in `dependencies`, which lists the indexes that each slice depends on.
 fn check_cycles(
     slices: &[Slice],
-    field_lines: &[FieldLines],
+    drafts: &[Draft],
     mut dependencies: Vec<Vec<usize>>,
     problems: &mut Vec<Problem>,
 ) {
@@ -58,13 +55,13 @@ fn check_cycles(
         };
         let names: Vec<String> = cycle
             .iter()
-            .map(|&index| format!("slice {} ({})", slices[index].number, slices[index].title))
+            .map(|&index| format!("slice {} ({})", slices[index].name(), slices[index].title))
             .collect();
         let message = format!(
             "`depends_on` makes a cycle: {}; remove one of these dependencies",
             names.join(" → ")
         );
-        problems.push(Problem::new(field_lines[cycle[0]].depends_on, message));
+        problems.push(Problem::new(drafts[cycle[0]].dependency_line, message));
         // Without these edges, the next search finds another cycle.
         for index in cycle {
             dependencies[index].clear();
@@ -73,11 +70,7 @@ fn check_cycles(
 }
 
 /// Reports each slice that may touch the same file as an earlier one of its parallel group.
-fn check_parallel_groups(
-    slices: &[Slice],
-    field_lines: &[FieldLines],
-    problems: &mut Vec<Problem>,
-) {
+fn check_parallel_groups(slices: &[Slice], drafts: &[Draft], problems: &mut Vec<Problem>) {
     if slices.iter().all(|slice| slice.parallel_group.is_none()) {
         return;
     }
@@ -98,9 +91,9 @@ fn check_parallel_groups(
             let message = format!(
                 "`{ours}` overlaps `{theirs}` of slice {}, in the same parallel group; take one \
                  slice out of the group",
-                other.number
+                other.name()
             );
-            problems.push(Problem::new(field_lines[index].touchpoints, message));
+            problems.push(Problem::new(drafts[index].touchpoints_line, message));
         }
     }
 }

@@ -4,9 +4,9 @@ use std::iter::Peekable;
 
 use strum::VariantNames;
 
-use super::inline;
 use super::lines::{Kind, Line};
 use super::problem::Problem;
+use super::{heading, inline};
 
 #[derive(Clone, Copy, PartialEq, strum::Display, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "snake_case")]
@@ -54,7 +54,9 @@ pub(super) fn split<'a>(
             }
             description.push(line);
             // What is nested under a bullet of the description is never a field.
-            if line.kind == Kind::Bullet {
+            // A part such as `- [ ] 2.1 Lexer` has its fields there, though.
+            let opens_part = line.is_ticked.is_some() && heading::parse(line.text).is_some();
+            if line.kind == Kind::Bullet && !(opens_part && line.number == body[0].number) {
                 let is_nested =
                     |next: &&Line| next.kind == Kind::Blank || next.indent > line.indent + 1;
                 while let Some(nested) = lines.next_if(is_nested) {
@@ -156,23 +158,16 @@ fn key_value(line: &Line) -> Option<(String, String)> {
 fn misspelled_field(line: &Line) -> Option<Problem> {
     const LONGEST_KEY: usize = 24;
 
-    let (key, value) = key_value(line)?;
-    // `repro` is one letter away from `repo`, but is a common word in a bug's description.
-    if key.len() > LONGEST_KEY || key == "repro" {
+    let (key, _) = key_value(line)?;
+    // These are close to `repo` and `depends_on`, but are words in their own right.
+    if key.len() > LONGEST_KEY || key == "repro" || key == "depends_upon" {
         return None;
     }
-    let meant = match key.as_str() {
-        "depends" | "deps" | "dependencies" | "blocked_by" => {
-            // With any other value, as in `dependencies: serde`, the line is part of the description.
-            inline::slice_numbers(&value).ok()?;
-            "depends_on"
-        }
-        _ => Key::VARIANTS
-            .iter()
-            .copied()
-            .chain(["files_owned", "merge_order"])
-            .find(|known| is_typo_of(&key, known))?,
-    };
+    let meant = Key::VARIANTS
+        .iter()
+        .copied()
+        .chain(["files_owned", "merge_order"])
+        .find(|known| is_typo_of(&key, known))?;
     let message = format!("`{key}` is not a field; did you mean `{meant}`?");
     Some(Problem::new(line.number, message))
 }

@@ -1,76 +1,147 @@
-//! Tells a slice's heading from any other.
+//! Reads the number and the title in a heading or a list item.
 
-use super::inline;
+use super::inline::{self, split_while};
+use super::label::Label;
 
 pub(super) const EXAMPLE: &str = "`### Slice 1 — Title`";
 
-const SEPARATORS: [char; 6] = ['—', '–', '-', ':', '.', ')'];
+const SEPARATORS: [char; 8] = ['—', '–', '-', ':', '：', '.', '．', ')'];
 const NUMBER_WORDS: [&str; 12] = [
     "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "ii", "iii",
 ];
 
+/// The marks with which people tick a heading off, before or after its text.
+const DONE_MARKS: [&str; 12] = [
+    "[x]",
+    "✅",
+    "✔️",
+    "✔",
+    "✓",
+    "☑️",
+    "(done)",
+    "[done]",
+    "(complete)",
+    "[complete]",
+    "(completed)",
+    "[completed]",
+];
+
+/// What stands before the number.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Heading<'a> {
-    /// A slice's heading. The title may be empty.
-    Slice {
-        number: u32,
-        title: &'a str,
-    },
-    /// It is meant as a slice's, but has no whole number, as in `Slice A` or `Slice 1.5`.
-    BadlyNumbered,
-    Other,
+pub(super) enum Noun {
+    /// `Slice 1`, `Task 1` or `TASK-001`.
+    Slice,
+    /// `T001`.
+    Id,
+    Step,
+    Phase,
+    /// Nothing, as in `1. Parser`.
+    None,
 }
 
-/// Classifies the text of a heading, without its `#` marks.
-pub(super) fn parse(text: &str) -> Heading<'_> {
-    let text = inline::strip_bold(text.trim());
-    let unmarked = text.trim_start_matches(inline::MARKS);
-    let (word, after_word) = split_while(unmarked, char::is_alphabetic);
-    if !word.eq_ignore_ascii_case("slice") && !word.eq_ignore_ascii_case("task") {
-        return Heading::Other;
-    }
-    let numbered = after_word.trim_start().trim_start_matches('#');
-    let (digits, rest) = split_while(numbered, |c| c.is_ascii_digit());
-    if digits.is_empty() {
-        let is_compound_word = after_word.starts_with('-');
-        if !is_compound_word && starts_with_label(rest) {
-            return Heading::BadlyNumbered;
-        }
-        return Heading::Other;
-    }
+#[derive(Clone, PartialEq)]
+pub(super) struct Numbered<'a> {
+    pub noun: Noun,
+    pub label: Label,
+    /// It may be empty.
+    pub title: &'a str,
+    pub is_done: bool,
+}
 
-    let has_fraction = rest
-        .strip_prefix('.')
-        .is_some_and(inline::starts_with_digit);
-    if has_fraction || rest.starts_with(char::is_alphabetic) {
-        return Heading::BadlyNumbered;
-    }
-    let Ok(number) = digits.parse() else {
-        return Heading::BadlyNumbered;
+/// Reads a text that begins with a number, such as `Task 1: Parser` or `2.1 Printer`.
+pub(super) fn parse(text: &str) -> Option<Numbered<'_>> {
+    let (text, is_done) = strip_done_mark(text);
+    let text = inline::strip_bold(text);
+    // Emphasis or an emoji may come first.
+    let unmarked = text.trim_start_matches(|c: char| !c.is_alphanumeric());
+    let (word, after_word) = split_while(unmarked, char::is_alphabetic);
+    let noun = match word.to_lowercase().as_str() {
+        "slice" | "task" | "subtask" => Noun::Slice,
+        "t" => Noun::Id,
+        "step" => Noun::Step,
+        "phase" | "stage" | "milestone" => Noun::Phase,
+        "" => Noun::None,
+        _ => return None,
     };
+    let numbered = after_word.trim_start().trim_start_matches(['#', '-']);
+    let (label, rest) = Label::split_off(numbered)?;
+    // `2D rendering` and `3 ways to log in` begin with a number, but are not numbered.
+    let is_set_off = label.to_string().contains('.')
+        || rest
+            .trim_start_matches(inline::MARKS)
+            .trim_start()
+            .starts_with(SEPARATORS);
+    if noun == Noun::None && !is_set_off {
+        return None;
+    }
     // Emphasis that opened before the word closes on either side of the separator.
-    let has_emphasis = unmarked.len() < text.len();
+    let opening = &text[..text.len() - unmarked.len()];
+    let has_emphasis = opening.contains(inline::MARKS);
     let closing_marks: &[char] = if has_emphasis { &inline::MARKS } else { &[] };
-    let rest = rest.trim_start_matches(closing_marks).trim_start();
+    let mut rest = rest.trim_start_matches(closing_marks);
+    if opening.contains('[') {
+        rest = rest.trim_start_matches(']');
+    }
+    let rest = rest.trim_start();
     // Only one separator is removed, so that a title may open with `.env` or `--force`.
     let title = rest
         .strip_prefix("-- ")
         .or(rest.strip_prefix(SEPARATORS))
         .unwrap_or(rest);
-    let title = inline::strip_bold(title.trim_start_matches(closing_marks).trim());
-    Heading::Slice { number, title }
+    Some(Numbered {
+        noun,
+        label,
+        title: inline::strip_bold(title.trim_start_matches(closing_marks).trim()),
+        is_done,
+    })
 }
 
-/// Returns whether `text`, which follows the word `Slice`, begins with a stand-in for a number.
+/// Tells whether `text` is `Slice` or `Task` with a number.
+pub(super) fn names_a_slice(text: &str) -> bool {
+    parse(text).is_some_and(|numbered| numbered.noun == Noun::Slice)
+}
+
+/// Tells whether `text` is `Slice` or `Task` with a stand-in for a number.
 ///
-/// That is one letter (`Slice A: …`), a number in words (`Slice two: …`), or nothing (`Slice: …`).
-fn starts_with_label(text: &str) -> bool {
-    let (label, rest) = split_while(text, char::is_alphabetic);
+/// That is one letter (`Slice A: …`), a number in words (`Slice two: …`), nothing (`Slice: …`), or
+/// digits that make no label (`Slice 2nd`).
+pub(super) fn is_badly_numbered(text: &str) -> bool {
+    let unmarked = inline::strip_bold(text.trim()).trim_start_matches(inline::MARKS);
+    let (word, after_word) = split_while(unmarked, char::is_alphabetic);
+    let is_noun = word.eq_ignore_ascii_case("slice") || word.eq_ignore_ascii_case("task");
+    if !is_noun || after_word.starts_with('-') || names_a_slice(text) {
+        return false;
+    }
+    let numbered = after_word.trim_start().trim_start_matches('#');
+    if inline::starts_with_digit(numbered) {
+        return true;
+    }
+    let (label, rest) = split_while(numbered, char::is_alphabetic);
     let is_label = label.len() <= 1 || NUMBER_WORDS.contains(&label.to_lowercase().as_str());
     is_label && (rest.is_empty() || rest.trim_start().starts_with(SEPARATORS))
 }
 
-/// Splits `text` before the first character that fails `test`.
-fn split_while(text: &str, test: impl Fn(char) -> bool) -> (&str, &str) {
-    text.split_at(text.find(|c| !test(c)).unwrap_or(text.len()))
+/// Returns `text` without a mark that ticks it off, and whether it had one.
+pub(super) fn strip_done_mark(text: &str) -> (&str, bool) {
+    let text = text.trim();
+    let struck_out = text
+        .strip_prefix("~~")
+        .and_then(|rest| rest.strip_suffix("~~"));
+    if let Some(inner) = struck_out {
+        return (inner, true);
+    }
+    for mark in DONE_MARKS {
+        if let Some((start, rest)) = text.split_at_checked(mark.len())
+            && start.eq_ignore_ascii_case(mark)
+        {
+            return (rest.trim(), true);
+        }
+        if let Some((rest, end)) = text.split_at_checked(text.len().saturating_sub(mark.len()))
+            && end.eq_ignore_ascii_case(mark)
+            && rest.ends_with(' ')
+        {
+            return (rest.trim(), true);
+        }
+    }
+    (text, false)
 }

@@ -6,15 +6,29 @@ pub(super) const MARKS: [char; 3] = ['*', '_', '`'];
 /// Returns the one spelling of a key: `**Depends on**` gives `depends_on`.
 pub(super) fn normalize_key(text: &str) -> String {
     let words: Vec<&str> = text
-        .split(|c: char| c.is_whitespace() || c == '-' || MARKS.contains(&c))
+        .split(|c: char| c.is_whitespace() || matches!(c, '-' | '–') || MARKS.contains(&c))
         .filter(|word| !word.is_empty())
         .collect();
     words.join("_").to_lowercase()
 }
 
-/// Splits `key: value`. The markup around the key may close before the colon or after it.
+/// Returns the words of `text` in lower case, without digits, punctuation or emoji.
+pub(super) fn words(text: &str) -> Vec<String> {
+    text.split(|c: char| !c.is_alphabetic())
+        .filter(|word| !word.is_empty())
+        .map(str::to_lowercase)
+        .collect()
+}
+
+/// Splits `text` before the first character that fails `test`.
+pub(super) fn split_while(text: &str, test: impl Fn(char) -> bool) -> (&str, &str) {
+    text.split_at(text.find(|c| !test(c)).unwrap_or(text.len()))
+}
+
+/// Splits `key: value` or `key = value`. The markup around the key may close before the colon or
+/// after it.
 pub(super) fn key_value(text: &str) -> Option<(String, String)> {
-    let (name, value) = text.split_once(':')?;
+    let (name, value) = text.split_once([':', '：', '=', '＝'])?;
     // In `**key:** value`, the `**` that closes the key has to be removed from the value.
     let opening_marks = &name[..name.len() - name.trim_start_matches(MARKS).len()];
     let closed_before_colon = name.len() - name.trim_end_matches(MARKS).len();
@@ -82,6 +96,12 @@ pub(super) fn means_none(text: &str) -> bool {
     words.iter().any(|word| text.eq_ignore_ascii_case(word))
 }
 
+/// Returns whether `text` says "none" and then goes on, as in `None, it can start at once`.
+pub(super) fn begins_with_none(text: &str) -> bool {
+    let first_word = text.split([' ', ',', ';']).next().unwrap_or_default();
+    first_word.contains(char::is_alphabetic) && means_none(first_word)
+}
+
 pub(super) fn starts_with_digit(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_digit())
 }
@@ -106,30 +126,6 @@ pub(super) fn list_items(text: &str) -> Vec<&str> {
     items.push(text[start..].trim());
     items.retain(|item| !item.is_empty());
     items
-}
-
-/// Returns the slice numbers in `1, #2 and Slice 3`, or else the item that is no number.
-pub(super) fn slice_numbers(value: &str) -> Result<Vec<u32>, &str> {
-    let mut numbers = Vec::new();
-    for item in list_items(strip_markup(value)) {
-        // What follows a closed remark may be another number: `1 (token) and 2`.
-        let parts = item
-            .split_inclusive(')')
-            .map(|part| strip_remark(part.trim()));
-        for word in parts.flat_map(str::split_whitespace) {
-            let word = word
-                .trim_matches(['*', '`', '"', '\'', '#', '.'])
-                .to_lowercase();
-            let number = ["slices", "slice", "tasks", "task"]
-                .iter()
-                .find_map(|noun| word.strip_prefix(noun))
-                .unwrap_or(&word);
-            if !matches!(number, "" | "and" | "&" | "+") {
-                numbers.push(number.parse().map_err(|_| item)?);
-            }
-        }
-    }
-    Ok(numbers)
 }
 
 /// Returns the text between a `mark` at each end, if there is no other `mark` in it.

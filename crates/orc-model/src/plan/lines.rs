@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
-use super::heading::{self, Heading};
+use super::heading;
+use super::inline;
+use super::label::Label;
 use super::problem::Problem;
 use crate::text::plain;
 
@@ -30,16 +32,18 @@ pub(super) struct Line<'a> {
     pub raw: &'a str,
     /// The line without its indent, bullet, checkbox or heading marks.
     pub text: &'a str,
+    /// Whether its checkbox is ticked, if it is a list item with one.
+    pub is_ticked: Option<bool>,
 }
 
 impl<'a> Line<'a> {
     /// Classifies a line by its own text. [`classify`] corrects that from the lines around it.
     fn new(raw: &'a str, number: usize) -> Self {
         let trimmed = raw.trim_start();
-        let (kind, text) = match bullet_text(trimmed) {
-            Some(text) => (Kind::Bullet, text),
-            None if trimmed.is_empty() => (Kind::Blank, ""),
-            None => (Kind::Text, trimmed),
+        let (kind, (text, is_ticked)) = match bullet_text(trimmed) {
+            Some(text) => (Kind::Bullet, split_checkbox(text)),
+            None if trimmed.is_empty() => (Kind::Blank, ("", None)),
+            None => (Kind::Text, (trimmed, None)),
         };
         Self {
             number,
@@ -47,7 +51,17 @@ impl<'a> Line<'a> {
             indent: indent_width(raw),
             raw,
             text,
+            is_ticked,
         }
+    }
+
+    /// Returns the number of an item in a numbered list.
+    pub fn list_number(&self) -> Option<Label> {
+        if self.kind != Kind::Bullet {
+            return None;
+        }
+        let (digits, _) = inline::split_while(self.raw.trim_start(), |c| c.is_ascii_digit());
+        Label::parse(digits)
     }
 
     pub fn has_content(&self) -> bool {
@@ -67,7 +81,7 @@ fn indent_width(line: &str) -> usize {
     column
 }
 
-/// Returns the text after the bullet or number and any checkbox, if `line` is a list item.
+/// Returns the text after the bullet or number, if `line` is a list item.
 fn bullet_text(line: &str) -> Option<&str> {
     let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
     let is_numbered = after_number.len() < line.len();
@@ -80,18 +94,35 @@ fn bullet_text(line: &str) -> Option<&str> {
     if !rest.is_empty() && !rest.starts_with([' ', '\t']) {
         return None;
     }
-    let text = rest.trim();
-    let after_checkbox = ["[ ]", "[x]", "[X]"]
-        .iter()
-        .find_map(|checkbox| text.strip_prefix(checkbox)?.strip_prefix([' ', '\t']));
-    Some(after_checkbox.unwrap_or(text).trim())
+    Some(rest.trim())
+}
+
+/// Returns an item's text without its checkbox, and whether that is ticked.
+///
+/// `[-]` and `[~]` mark work in progress, and a `*` after the box marks optional work.
+fn split_checkbox(text: &str) -> (&str, Option<bool>) {
+    for checkbox in [
+        "[ ]", "[]", "[-]", "[~]", "[x]", "[X]", "[✓]", "[✔]", "[✅]",
+    ] {
+        let Some(rest) = text.strip_prefix(checkbox) else {
+            continue;
+        };
+        let rest = rest.strip_prefix("* ").unwrap_or(rest);
+        // `[x](…)` is a link.
+        if !rest.starts_with('(') {
+            let is_ticked = checkbox.contains(['x', 'X', '✓', '✔', '✅']);
+            return (rest.trim(), Some(is_ticked));
+        }
+    }
+    (text, None)
 }
 
 /// Removes the differences between editors, and blanks front matter. Every line keeps its number.
 pub(super) fn normalize(text: &str) -> String {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     // A colour code or an invisible character before a heading would hide its slice.
-    let text = plain(&text).replace(['\u{200b}', '\u{2060}', '\u{feff}'], "");
+    let text = plain(&text).replace(['\u{ad}', '\u{200b}', '\u{2060}', '\u{feff}'], "");
+    let text = text.replace(['\u{2010}', '\u{2011}'], "-");
     let text = text.replace(['\u{a0}', '\u{2007}', '\u{202f}'], " ");
     let mut lines: Vec<&str> = text.lines().map(str::trim_end).collect();
     if let Some(length) = front_matter_length(&lines) {
@@ -202,6 +233,7 @@ fn mark_verbatim(lines: &mut [Line]) {
     for line in lines {
         if line.kind != Kind::Blank {
             line.kind = Kind::Verbatim;
+            line.is_ticked = None;
         }
     }
 }
@@ -268,11 +300,7 @@ fn fence<'a>(line: &Line<'a>) -> &'a str {
 
 fn is_slice_heading(line: &str) -> bool {
     let line = line.trim_start();
-    line.starts_with('#')
-        && matches!(
-            heading::parse(line.trim_start_matches('#')),
-            Heading::Slice { .. }
-        )
+    line.starts_with('#') && heading::names_a_slice(line.trim_start_matches('#'))
 }
 
 /// Returns the lines as text again, without blank lines or rules at either end.

@@ -10,7 +10,7 @@ const ARROWS: [&str; 8] = ["-->", "->", "=>", "→", "⟶", "⇒", ">", " then "
 /// Returns the value, which may be empty, of a line that states the merge order.
 pub(super) fn stated_in(line: &Line) -> Option<String> {
     let (key, value) = match line.kind {
-        Kind::Heading(_) if !line.text.contains(':') => {
+        Kind::Heading(_) if inline::key_value(line.text).is_none() => {
             (inline::normalize_key(line.text), String::new())
         }
         Kind::Heading(_) | Kind::Text | Kind::Bullet => inline::key_value(line.text)?,

@@ -1,21 +1,28 @@
 //! A plan in Markdown: reading it, checking it, and ordering its slices.
 //!
-//! [`parse`] classifies the lines (`lines`), divides them at the headings (`outline`), reads each
-//! slice's fields (`fields`, `slice`), and then checks the slices against each other (`check`).
+//! [`parse`] classifies the lines (`lines`), finds those that open a slice (`openings`), divides
+//! the plan there (`outline`), reads each slice's fields (`fields`, `slice`) and dependencies
+//! (`dependencies`), and then checks the slices against each other (`check`).
 
 mod check;
+mod dependencies;
 mod fields;
 mod heading;
 mod inline;
+mod label;
 mod lines;
 mod merge_order;
+mod openings;
 mod order;
 mod outline;
 mod parse;
 mod problem;
 #[cfg(test)]
 mod properties;
+mod references;
 mod slice;
+#[cfg(test)]
+mod style_tests;
 #[cfg(test)]
 mod tests;
 mod touchpoints;

@@ -1,8 +1,12 @@
-//! Divides a plan at its headings into title, context, contract and slices.
+//! Divides a plan into title, context, contract and slices.
+
+use std::collections::BTreeMap;
 
 use super::fields::Key;
-use super::heading::{self, Heading};
+use super::heading::{self, Noun};
+use super::label::Label;
 use super::lines::{Kind, Line};
+use super::openings::{self, Opening};
 use super::problem::Problem;
 use super::{inline, merge_order};
 
@@ -14,35 +18,42 @@ pub(super) struct Outline<'a> {
     pub slices: Vec<Section<'a>>,
 }
 
-/// A slice's heading and the lines below it.
+/// The line that opens a slice, and the lines below it.
 pub(super) struct Section<'a> {
-    pub number: u32,
-    pub line: usize,
-    pub title: &'a str,
-    pub body: Vec<&'a Line<'a>>,
+    pub line: &'a Line<'a>,
+    pub opening: Opening<'a>,
+    /// Its own lines, and then those of each part, such as `Task 1a` under `Task 1`.
+    pub bodies: Vec<Vec<&'a Line<'a>>>,
+    pub part_labels: Vec<Label>,
 }
 
-/// The part of the outline that receives the next line, with the level of its heading.
+/// The part of the outline that receives the next line.
 #[derive(Clone, Copy)]
 enum Part {
     Context,
     Contract { level: usize },
-    Slice { level: usize },
+    HeadingSlice { level: usize },
+    ItemSlice { indent: usize },
 }
 
 impl Part {
-    /// Returns whether a heading of `heading_level` opens a subsection of this part.
-    fn contains_heading(self, heading_level: usize) -> bool {
-        match self {
-            Self::Context => false,
-            Self::Contract { level } | Self::Slice { level } => heading_level > level,
+    /// Returns whether `line` stands below the line that has opened this part.
+    fn contains(self, line: &Line) -> bool {
+        match (self, line.kind) {
+            (Self::Context, _) | (Self::ItemSlice { .. }, Kind::Heading(_) | Kind::Rule) => false,
+            (Self::Contract { level } | Self::HeadingSlice { level }, Kind::Heading(other)) => {
+                other > level
+            }
+            (Self::ItemSlice { indent }, kind) => kind == Kind::Blank || line.indent > indent,
+            _ => true,
         }
     }
 }
 
-/// Assigns each line to the part of the plan that the headings above it have opened.
+/// Assigns each line to the part of the plan that the lines above it have opened.
 pub(super) fn read<'a>(lines: &'a [Line<'a>], problems: &mut Vec<Problem>) -> Outline<'a> {
-    let title = find_title(lines);
+    let openings = openings::find(lines);
+    let title = find_title(lines, &openings);
     let mut outline = Outline {
         title: title.map(|line| inline::strip_bold(line.text).into()),
         ..Outline::default()
@@ -52,17 +63,74 @@ pub(super) fn read<'a>(lines: &'a [Line<'a>], problems: &mut Vec<Problem>) -> Ou
         if title.is_some_and(|title| title.number == line.number) {
             continue;
         }
-        let Kind::Heading(level) = line.kind else {
+        if let Some(opening) = openings.get(&line.number) {
+            part = outline.open_slice_or_part(line, opening, part, problems);
+        } else if let Kind::Heading(level) = line.kind {
+            part = outline.read_heading(line, level, part, lines, problems);
+        } else {
+            if !part.contains(line) && !outline.is_continued_by(line) {
+                part = Part::Context;
+            }
             outline.push(part, line);
-            continue;
-        };
-        part = outline.read_heading(line, level, part, lines, problems);
+        }
     }
+    outline.apply_overview(problems);
     outline
 }
 
 impl<'a> Outline<'a> {
-    /// Handles a heading that is found in the part `current`, and returns the part that follows it.
+    /// Handles a line with an opening, and returns the part that follows it.
+    fn open_slice_or_part(
+        &mut self,
+        line: &'a Line<'a>,
+        opening: &Opening<'a>,
+        current: Part,
+        problems: &mut Vec<Problem>,
+    ) -> Part {
+        if let (Some(slice), Some(label)) = (self.slices.last_mut(), &opening.label)
+            && let Some(parent) = &slice.opening.label
+            && label.is_part_of(parent)
+        {
+            match current {
+                Part::HeadingSlice { .. } if !current.contains(line) => {}
+                // Checklists often have `2.1` at the same indent as `2`.
+                Part::HeadingSlice { .. } | Part::ItemSlice { .. } => {
+                    slice.part_labels.push(label.clone());
+                    slice.bodies.push(vec![line]);
+                    return current;
+                }
+                Part::Context | Part::Contract { .. } => {}
+            }
+        }
+        if opening.title.is_empty() {
+            problems.push(untitled_slice(line));
+        }
+        self.slices.push(Section {
+            line,
+            opening: opening.clone(),
+            bodies: vec![Vec::new()],
+            part_labels: Vec::new(),
+        });
+        match line.kind {
+            Kind::Heading(level) => Part::HeadingSlice { level },
+            _ => Part::ItemSlice {
+                indent: line.indent,
+            },
+        }
+    }
+
+    /// Tells whether `line` is text that directly follows the last slice, which Markdown takes for
+    /// more of the same list item.
+    fn is_continued_by(&self, line: &Line) -> bool {
+        let Some(slice) = self.slices.last() else {
+            return false;
+        };
+        let last = slice.bodies.iter().flatten().next_back();
+        let last = last.unwrap_or(&slice.line);
+        line.kind == Kind::Text && last.has_content() && last.number + 1 == line.number
+    }
+
+    /// Handles a heading that opens no slice, and returns the part that follows it.
     fn read_heading(
         &mut self,
         line: &'a Line<'a>,
@@ -71,23 +139,10 @@ impl<'a> Outline<'a> {
         all_lines: &[Line],
         problems: &mut Vec<Problem>,
     ) -> Part {
-        let heading = heading::parse(line.text);
-        if let Heading::Slice { number, title } = heading {
-            if title.is_empty() {
-                problems.push(untitled_slice(line, number));
-            }
-            self.slices.push(Section {
-                number,
-                line: line.number,
-                title,
-                body: Vec::new(),
-            });
-            return Part::Slice { level };
-        }
-
-        let is_nested = current.contains_heading(level);
-        if heading == Heading::BadlyNumbered || (!is_nested && opens_like_a_slice(line, all_lines))
-        {
+        let is_nested = current.contains(line);
+        let is_misnamed =
+            opens_like_a_slice(line, all_lines) || self.continues_numbering(line, current);
+        if heading::is_badly_numbered(line.text) || (!is_nested && is_misnamed) {
             problems.push(misnamed_slice(line));
         }
         if is_contract(line.text, is_nested) {
@@ -108,38 +163,90 @@ impl<'a> Outline<'a> {
         next
     }
 
+    /// Tells whether a heading has the level of the last slice and the next number, in another
+    /// style, as `3. Printer` has after `Task 2: Parser`.
+    fn continues_numbering(&self, line: &Line, current: Part) -> bool {
+        let (Some(slice), Some(numbered)) = (self.slices.last(), heading::parse(line.text)) else {
+            return false;
+        };
+        let previous = slice.opening.label.as_ref().and_then(Label::whole_number);
+        let next = previous.and_then(|number| number.checked_add(1));
+        matches!(current, Part::HeadingSlice { .. })
+            && line.kind == slice.line.kind
+            && numbered.noun != Noun::Phase
+            && next.is_some()
+            && numbered.label.whole_number() == next
+    }
+
     /// Adds `line` to `part`. A merge order below a slice's heading goes to the context, because it
     /// is about the whole plan.
     fn push(&mut self, part: Part, line: &'a Line<'a>) {
-        match (part, self.slices.last_mut()) {
-            (Part::Slice { .. }, Some(slice)) if merge_order::stated_in(line).is_none() => {
-                slice.body.push(line)
+        let body = self
+            .slices
+            .last_mut()
+            .and_then(|slice| slice.bodies.last_mut());
+        match (part, body) {
+            (Part::HeadingSlice { .. } | Part::ItemSlice { .. }, Some(body))
+                if merge_order::stated_in(line).is_none() =>
+            {
+                body.push(line)
             }
             (Part::Contract { .. }, _) => self.contract.push(line),
             _ => self.context.push(line),
         }
     }
+
+    /// Reads a checklist that repeats the slices' headings, as in `- [x] Task 1`. Its ticks count,
+    /// and an open item without a heading would never become a task.
+    fn apply_overview(&mut self, problems: &mut Vec<Problem>) {
+        for line in &self.context {
+            let (Some(is_ticked), Some(item)) = (line.is_ticked, heading::parse(line.text)) else {
+                continue;
+            };
+            if !matches!(item.noun, Noun::Slice | Noun::Id) {
+                continue;
+            }
+            let mut is_known = false;
+            for slice in &mut self.slices {
+                is_known |= slice.part_labels.contains(&item.label);
+                match &slice.opening.label {
+                    Some(label) if *label == item.label || label.is_part_of(&item.label) => {
+                        is_known = true;
+                        slice.opening.is_done |= is_ticked;
+                    }
+                    _ => {}
+                }
+            }
+            if !is_known && !is_ticked {
+                let message = format!(
+                    "this item has no heading, as the other slices do; write it as {}",
+                    heading::EXAMPLE
+                );
+                problems.push(Problem::new(line.number, message));
+            }
+        }
+    }
 }
 
-fn untitled_slice(heading: &Line, number: u32) -> Problem {
-    let message = format!(
-        "slice {number} has no title; write it as {}",
-        heading::EXAMPLE
-    );
-    Problem::new(heading.number, message)
+fn untitled_slice(line: &Line) -> Problem {
+    let message = format!("this slice has no title; write it as {}", heading::EXAMPLE);
+    Problem::new(line.number, message)
 }
 
 fn misnamed_slice(heading: &Line) -> Problem {
     let message = format!(
-        "this heading looks like a slice, but is not `Slice` followed by a whole number; write it \
-         as {}, or reword it",
+        "this heading looks like a slice, but is not numbered as one; write all of them as {}, or \
+         reword it",
         heading::EXAMPLE
     );
     Problem::new(heading.number, message)
 }
 
 /// Returns the first heading, if it is at the top level or above all the other sections.
-fn find_title<'a>(lines: &'a [Line<'a>]) -> Option<&'a Line<'a>> {
+fn find_title<'a>(
+    lines: &'a [Line<'a>],
+    openings: &BTreeMap<usize, Opening>,
+) -> Option<&'a Line<'a>> {
     let headings: Vec<(&Line, usize)> = lines
         .iter()
         .filter_map(|line| match line.kind {
@@ -148,27 +255,30 @@ fn find_title<'a>(lines: &'a [Line<'a>]) -> Option<&'a Line<'a>> {
         })
         .collect();
     let (&(first, first_level), others) = headings.split_first()?;
-    let opens_section = match heading::parse(first.text) {
-        Heading::Slice { .. } => true,
-        // `# Task: add SSO` is a title as long as the slices are below it.
-        Heading::BadlyNumbered => others
-            .first()
-            .is_none_or(|(_, level)| *level <= first_level),
-        Heading::Other => matches!(
-            inline::normalize_key(first.text).as_str(),
-            "" | "slices" | "tasks" | "repo_touchpoints"
-        ),
-    };
     let is_top_level = first_level == 1;
+    let opens_section = if heading::is_badly_numbered(first.text) {
+        // `# Task: add SSO` is a title as long as the slices are below it.
+        match others.first() {
+            Some((_, level)) => *level <= first_level,
+            None => openings.is_empty(),
+        }
+    } else {
+        let key = inline::normalize_key(first.text);
+        openings.contains_key(&first.number)
+            || matches!(key.as_str(), "" | "slices" | "tasks" | "repo_touchpoints")
+            || (!is_top_level && heading::parse(first.text).is_some())
+    };
     if opens_section
         || is_contract(first.text, is_top_level)
         || merge_order::stated_in(first).is_some()
     {
         return None;
     }
-    let is_above_others = others
-        .iter()
-        .all(|(line, level)| *level > first_level || heading::parse(line.text) != Heading::Other);
+    let is_above_others = others.iter().all(|(line, level)| {
+        *level > first_level
+            || openings.contains_key(&line.number)
+            || heading::is_badly_numbered(line.text)
+    });
     if is_top_level || is_above_others {
         Some(first)
     } else {
@@ -176,16 +286,26 @@ fn find_title<'a>(lines: &'a [Line<'a>]) -> Option<&'a Line<'a>> {
     }
 }
 
-/// Returns whether a heading opens the cross-repo contract.
+/// Returns whether a heading opens the cross-repo contract. Only its letters count, and a typo is
+/// forgiven, because a contract that is taken for context would not be frozen.
 ///
 /// `is_ambiguous` says that a plain `Contract` could be a slice's own heading, or the plan's title.
 fn is_contract(heading: &str, is_ambiguous: bool) -> bool {
-    let name = inline::strip_remark(inline::strip_comment(heading)).trim_end_matches([':', '*']);
-    match inline::normalize_key(name).trim_end_matches('s') {
-        "cross_repo_contract" => true,
-        "contract" => !is_ambiguous,
-        _ => false,
+    const ALLOWED_TYPOS: usize = 2;
+
+    let name = inline::strip_remark(inline::strip_comment(heading));
+    let name = name.split('：').next().unwrap_or(name);
+    let letters = inline::words(name).concat();
+    let letters = letters.trim_end_matches('s');
+    if letters == "contract" {
+        return !is_ambiguous;
     }
+    ["crossrepocontract", "crossrepositorycontract"]
+        .iter()
+        .any(|known| {
+            letters.len().abs_diff(known.len()) <= ALLOWED_TYPOS
+                && strsim::damerau_levenshtein(letters, known) <= ALLOWED_TYPOS
+        })
 }
 
 /// Returns whether `heading` has a number and is followed by a slice's field.

@@ -1,8 +1,11 @@
 //! Runs the steps that turn a plan's text into a [`Plan`].
 
-use super::problem::Problem;
+use super::dependencies::Prerequisites;
+use super::outline::{Outline, Section};
+use super::problem::{Problem, ProblemKind};
+use super::slice::Draft;
 use super::types::Plan;
-use super::{check, heading, lines, merge_order, outline, slice};
+use super::{check, dependencies, heading, lines, merge_order, outline, slice};
 use crate::limits;
 use crate::names::RepoName;
 
@@ -26,36 +29,98 @@ pub fn parse(text: &str, repos: &[RepoName]) -> Result<Plan, Vec<Problem>> {
     if let Some(extra) = outline.slices.get(MAX_SLICES) {
         let message =
             format!("the plan has more than {MAX_SLICES} slices; split it into several plans");
-        return Err(vec![Problem::new(extra.line, message)]);
+        return Err(vec![Problem::new(extra.line.number, message)]);
     }
     if outline.slices.is_empty() && problems.is_empty() {
         let message = format!(
-            "the plan has no slices; add a heading such as {}",
+            "the plan has no slices; list its work in a checklist, or under headings such as {}",
             heading::EXAMPLE
         );
-        problems.push(Problem::new(1, message));
+        return Err(vec![Problem {
+            kind: ProblemKind::NoSlices,
+            ..Problem::new(1, message)
+        }]);
     }
 
     let merge_order = merge_order::read(&lines, repos, &mut problems);
-    let mut slices = Vec::new();
-    let mut field_lines = Vec::new();
-    for section in &outline.slices {
-        let (slice, lines_of_slice) = slice::read(section, repos, &mut problems);
-        slices.push(slice);
-        field_lines.push(lines_of_slice);
-    }
-    check::between_slices(&slices, &field_lines, &mut problems);
+    let drafts = read_slices(&outline, repos, &mut problems);
+    let (done, open): (Vec<Draft>, Vec<Draft>) =
+        drafts.into_iter().partition(|draft| draft.is_done);
+    check::between_slices(&open, &mut problems);
     if !problems.is_empty() {
         problems.sort_by_key(|problem| problem.line);
         return Err(problems);
     }
 
+    let mut context = lines::join(&outline.context);
+    if !done.is_empty() {
+        context += "\n\nThese slices are done already:";
+    }
+    for draft in &done {
+        context += &format!("\n- {}", draft.slice.title);
+    }
     let contract = lines::join(&outline.contract);
     Ok(Plan {
         title: outline.title,
-        context: lines::join(&outline.context),
+        context: context.trim_start_matches('\n').to_owned(),
         contract: (!contract.is_empty()).then_some(contract),
         merge_order,
-        slices,
+        slices: open.into_iter().map(|draft| draft.slice).collect(),
+        done: done.into_iter().map(|draft| draft.slice).collect(),
     })
+}
+
+/// Reads every slice, with its number and what it depends on.
+fn read_slices(outline: &Outline, repos: &[RepoName], problems: &mut Vec<Problem>) -> Vec<Draft> {
+    let sections = &outline.slices;
+    check::labels(sections, problems);
+    let mut drafts = Vec::new();
+    let mut stated = Vec::new();
+    for (index, number) in numbers(sections).into_iter().enumerate() {
+        let mut draft = slice::read(&sections[index], index, number, repos, problems);
+        stated.append(&mut draft.dependencies);
+        drafts.push(draft);
+    }
+    if !sections.is_empty() {
+        stated.extend(dependencies::in_prose(&outline.context, None, problems));
+    }
+    let resolved = dependencies::resolve(&stated, sections, problems);
+    for (index, Prerequisites { indexes, line }) in resolved.into_iter().enumerate() {
+        let open = indexes.iter().filter(|&&other| !drafts[other].is_done);
+        let mut depends_on: Vec<u32> = open.map(|&other| drafts[other].slice.number).collect();
+        depends_on.sort_unstable();
+        drafts[index].slice.depends_on = depends_on;
+        drafts[index].dependency_line = line.unwrap_or(sections[index].line.number);
+    }
+    group_parallel_slices(&mut drafts, sections);
+    drafts
+}
+
+/// Returns a number for each slice. One whose label is no whole number gets the next that is free.
+fn numbers(sections: &[Section]) -> Vec<u32> {
+    let given: Vec<Option<u32>> = sections
+        .iter()
+        .map(|section| section.opening.label.as_ref()?.whole_number())
+        .collect();
+    let mut free = (1..).filter(|number| !given.contains(&Some(*number)));
+    given
+        .iter()
+        .filter_map(|number| number.or_else(|| free.next()))
+        .collect()
+}
+
+/// Puts each run of slices that are marked `[P]` under one heading into a parallel group.
+fn group_parallel_slices(drafts: &mut [Draft], sections: &[Section]) {
+    let mut group = None;
+    let mut heading_line = 0;
+    for (draft, section) in drafts.iter_mut().zip(sections) {
+        if !draft.is_parallel || section.opening.heading_line != heading_line {
+            group = None;
+        }
+        heading_line = section.opening.heading_line;
+        if draft.is_parallel {
+            let name = group.get_or_insert_with(|| format!("P{}", draft.slice.number));
+            draft.slice.parallel_group.get_or_insert(name.clone());
+        }
+    }
 }

@@ -19,6 +19,8 @@ pub struct Problem {
 pub enum ProblemKind {
     /// The plan names this repo, which is not among those that the parser was given.
     UnknownRepo(String),
+    /// The text lists no work in any style that orc reads.
+    NoSlices,
     Other,
 }
 

@@ -34,6 +34,7 @@ fn slices() -> impl Strategy<Value = Vec<Slice>> {
                 (est_loc, ships_as_stack, agent),
             )| Slice {
                 number,
+                label: None,
                 line: 0,
                 title,
                 repo: RepoName::new(repo),

@@ -1,35 +1,60 @@
 //! Turns the fields of one section into a [`Slice`].
 
+use super::dependencies::{self, Dependency, Side};
 use super::fields::{self, Field, Key};
+use super::lines::{Kind, Line};
 use super::outline::Section;
 use super::problem::{Problem, find_repo};
 use super::types::Slice;
-use super::{inline, lines};
+use super::{heading, inline, lines, references};
 use crate::names::RepoName;
 use crate::suggest;
 
-/// The lines of the fields that are checked against other slices.
-pub(super) struct FieldLines {
-    pub depends_on: usize,
-    pub touchpoints: usize,
+/// A list item's text can be a paragraph. Above this many characters, its title is cut short.
+const LONGEST_ITEM_TITLE: usize = 120;
+
+/// A slice before it is checked against the others.
+pub(super) struct Draft {
+    pub slice: Slice,
+    pub is_done: bool,
+    /// Whether it is marked `[P]`.
+    pub is_parallel: bool,
+    pub dependencies: Vec<Dependency>,
+    /// The lines to name in a problem with its dependencies or its touchpoints.
+    pub dependency_line: usize,
+    pub touchpoints_line: usize,
 }
 
-/// Reads as much as it can, so that a bad field does not hide the problems between slices.
+/// Reads the section at `index`. It reads as much as it can, so that a bad field does not hide the
+/// problems between slices.
 pub(super) fn read(
     section: &Section,
+    index: usize,
+    number: u32,
     repos: &[RepoName],
     problems: &mut Vec<Problem>,
-) -> (Slice, FieldLines) {
-    let (fields, description) = fields::split(&section.body, problems);
-    let default_repo = match repos {
-        [only] => only.clone(),
-        _ => RepoName::new(""),
-    };
+) -> Draft {
+    let mut fields = Vec::new();
+    let mut description = Vec::new();
+    for body in &section.bodies {
+        let (own_fields, own_description) = fields::split(body, problems);
+        fields.extend(own_fields);
+        description.extend(own_description);
+    }
+    let line = section.line.number;
+    let (title, is_parallel) = strip_parallel_mark(section.opening.title);
     let mut slice = Slice {
-        number: section.number,
-        line: section.line,
-        title: section.title.to_owned(),
-        repo: default_repo,
+        number,
+        label: match &section.opening.label {
+            Some(label) if label.whole_number().is_none() => Some(label.to_string()),
+            _ => None,
+        },
+        line,
+        title,
+        repo: match repos {
+            [only] => only.clone(),
+            _ => RepoName::new(""),
+        },
         description: lines::join(&description),
         acceptance: Vec::new(),
         touchpoints: Vec::new(),
@@ -40,24 +65,126 @@ pub(super) fn read(
         changes_tests: false,
         agent: None,
     };
+    if section.line.kind == Kind::Bullet {
+        shorten_title(&mut slice);
+    }
     for field in &fields {
         if let Err(problem) = apply_field(&mut slice, field, repos) {
             problems.push(problem);
         }
     }
-    if repos.len() != 1 && line_of(Key::Repo, &fields).is_none() {
+    check_parts_agree(&fields, problems);
+    let is_done = section.opening.is_done
+        || (section.line.is_ticked.is_none() && is_ticked_off(&description));
+    if repos.len() != 1 && !is_done && line_of(Key::Repo, &fields).is_none() {
         let message = format!(
             "slice {} names no repo; add `- repo:` with one of {}",
-            slice.number,
+            slice.name(),
             suggest::quoted(repos)
         );
-        problems.push(Problem::new(slice.line, message));
+        problems.push(Problem::new(line, message));
     }
-    let field_lines = FieldLines {
-        depends_on: line_of(Key::DependsOn, &fields).unwrap_or(section.line),
-        touchpoints: line_of(Key::Touchpoints, &fields).unwrap_or(section.line),
+
+    let mut stated = dependencies_in_fields(&fields, index, problems);
+    stated.extend(dependencies::in_sentences(section.line, Some(index)));
+    stated.extend(dependencies::in_prose(&description, Some(index), problems));
+    Draft {
+        slice,
+        is_done,
+        is_parallel,
+        dependencies: stated,
+        dependency_line: line,
+        touchpoints_line: line_of(Key::Touchpoints, &fields).unwrap_or(line),
+    }
+}
+
+/// Returns the title without a `[P]`, and whether it had one.
+fn strip_parallel_mark(title: &str) -> (String, bool) {
+    let is_mark = |word: &&str| word.trim_matches(inline::MARKS).eq_ignore_ascii_case("[P]");
+    let (marks, words): (Vec<&str>, Vec<&str>) = title.split(' ').partition(is_mark);
+    (words.join(" ").trim().to_owned(), !marks.is_empty())
+}
+
+/// Cuts a long title at a space, and moves its whole text to the description.
+fn shorten_title(slice: &mut Slice) {
+    let Some((limit, _)) = slice.title.char_indices().nth(LONGEST_ITEM_TITLE) else {
+        return;
     };
-    (slice, field_lines)
+    let end = slice.title[..limit].rfind(' ').unwrap_or(limit);
+    let description = format!("{}\n\n{}", slice.title, slice.description);
+    slice.description = description.trim_end().to_owned();
+    slice.title = format!("{}…", &slice.title[..end]);
+}
+
+/// Tells whether a description says `Status: done`, or has steps that are all ticked.
+fn is_ticked_off(description: &[&Line]) -> bool {
+    let mut ticks = Vec::new();
+    for line in description {
+        if line.kind == Kind::Verbatim {
+            continue;
+        }
+        if let Kind::Heading(_) = line.kind {
+            // What follows is a part with a status of its own, or a list of criteria.
+            match heading::parse(line.text) {
+                Some(part) => ticks.push(part.is_done),
+                None if inline::words(line.text).contains(&"acceptance".into()) => break,
+                None => {}
+            }
+        } else if let Some((key, value)) = inline::key_value(line.text)
+            && key == "status"
+        {
+            let words = inline::words(&value).join(" ");
+            ticks.push(matches!(words.as_str(), "done" | "complete" | "completed"));
+        } else {
+            ticks.extend(line.is_ticked);
+        }
+    }
+    !ticks.is_empty() && !ticks.contains(&false)
+}
+
+/// Reports a part, such as `1b`, that names another repo or agent than an earlier one. All parts
+/// become one task.
+fn check_parts_agree(fields: &[Field], problems: &mut Vec<Problem>) {
+    for key in [Key::Repo, Key::Agent] {
+        let mut given = fields.iter().filter(|field| field.key == key);
+        let Some(first) = given.next() else {
+            continue;
+        };
+        for field in given {
+            if !single_value(field).eq_ignore_ascii_case(&single_value(first)) {
+                let message = format!(
+                    "this part has another `{key}` than line {}, but the parts of a slice become \
+                     one task; make it a slice of its own",
+                    first.line
+                );
+                problems.push(Problem::new(field.line, message));
+            }
+        }
+    }
+}
+
+fn dependencies_in_fields(
+    fields: &[Field],
+    index: usize,
+    problems: &mut Vec<Problem>,
+) -> Vec<Dependency> {
+    let mut stated = Vec::new();
+    for field in fields.iter().filter(|field| field.key == Key::DependsOn) {
+        for value in field.values() {
+            if inline::begins_with_none(value) {
+                continue;
+            }
+            match references::in_value(value) {
+                Some(references) => stated.push(Dependency {
+                    line: field.line,
+                    dependent: Side::Own(index),
+                    prerequisite: Side::Named(references),
+                }),
+                None => problems.push(dependencies::unclear(field.line, value)),
+            }
+        }
+    }
+    stated
 }
 
 /// Returns the line of the field `key`, if the slice gives it a value.
@@ -68,6 +195,15 @@ fn line_of(key: Key, fields: &[Field]) -> Option<usize> {
     Some(field.line)
 }
 
+/// Returns a field's values without remarks or markup, with commas between them.
+fn single_value(field: &Field) -> String {
+    let values: Vec<&str> = field
+        .values()
+        .map(|value| inline::strip_markup(inline::strip_remark(value)))
+        .collect();
+    values.join(", ")
+}
+
 /// Stores the value of `field` in `slice`, or returns what is wrong with it.
 fn apply_field(slice: &mut Slice, field: &Field, repos: &[RepoName]) -> Result<(), Problem> {
     let key = field.key;
@@ -75,30 +211,20 @@ fn apply_field(slice: &mut Slice, field: &Field, repos: &[RepoName]) -> Result<(
         let message = format!("`{key}` cannot be `{value:.80}`; write {expected}");
         Problem::new(field.line, message)
     };
-    let values: Vec<&str> = field
-        .values()
-        .map(|value| inline::strip_markup(inline::strip_remark(value)))
-        .collect();
-    let value = values.join(", ");
+    let value = single_value(field);
     let flag = || match value.to_lowercase().as_str() {
         "true" | "yes" => Ok(true),
         "false" | "no" => Ok(false),
         _ => Err(invalid(&value, "`true` or `false`")),
     };
     match key {
-        Key::Acceptance => slice.acceptance = acceptance_criteria(field),
+        Key::Acceptance => slice.acceptance.extend(acceptance_criteria(field)),
+        // Dependencies are resolved once all slices are known.
+        Key::DependsOn => {}
         _ if value.is_empty() => {}
         Key::Touchpoints => {
-            slice.touchpoints = field.values().flat_map(paths).map(String::from).collect()
-        }
-        Key::DependsOn => {
-            for list in field.values() {
-                let numbers = inline::slice_numbers(list)
-                    .map_err(|item| invalid(item, "slice numbers, such as `[1, 2]`"))?;
-                slice.depends_on.extend(numbers);
-            }
-            slice.depends_on.sort_unstable();
-            slice.depends_on.dedup();
+            let named = field.values().flat_map(paths);
+            slice.touchpoints.extend(named.map(String::from));
         }
         Key::Repo if value.contains(',') => {
             return Err(invalid(

@@ -14,14 +14,20 @@ pub struct Plan {
     pub context: String,
     pub contract: Option<String>,
     pub merge_order: Option<Vec<RepoName>>,
+    /// The work that is left to do.
     pub slices: Vec<Slice>,
+    /// The slices that the plan has ticked off. They become no tasks.
+    pub done: Vec<Slice>,
 }
 
 /// One piece of work in one repo, which becomes a task.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Slice {
     pub number: u32,
-    /// The line of its heading.
+    /// What the plan calls it, if that is not its number, such as `1a` or `2.1`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// The line of its heading or list item.
     pub line: usize,
     pub title: String,
     pub repo: RepoName,
@@ -94,6 +100,14 @@ impl Plan {
 }
 
 impl Slice {
+    /// Returns what the plan calls the slice.
+    pub fn name(&self) -> String {
+        match &self.label {
+            Some(label) => label.clone(),
+            None => self.number.to_string(),
+        }
+    }
+
     /// Returns whether the plan puts both slices in the same parallel group.
     pub(super) fn shares_group(&self, other: &Self) -> bool {
         match (&self.parallel_group, &other.parallel_group) {

@@ -32,6 +32,15 @@ pub struct Imported {
     /// The tasks that do not follow their bead's status, because orc has landed them or is working
     /// on them.
     pub kept: Vec<TaskId>,
+    /// The dependencies on ids that do not exist. Their tasks wait.
+    pub missing: Vec<MissingDependency>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct MissingDependency {
+    pub line: usize,
+    pub task: TaskId,
+    pub depends_on: TaskId,
 }
 
 /// Imports the backlog in `content`, which errors call `name`.
@@ -80,8 +89,36 @@ pub(super) fn import_backlog(
         assign_parents(db, &touched)?;
         refuse_cycles(db, backlog, &touched)?;
         db.refresh_around_all(&touched)?;
+        importer.report.missing = missing_dependencies(db, &backlog.rows)?;
         Ok(importer.report)
     })
+}
+
+/// Returns the `blocks` dependencies of open beads on ids that neither the backlog nor the store has.
+fn missing_dependencies(db: &Db, rows: &[Row]) -> Result<Vec<MissingDependency>> {
+    let present: HashSet<&str> = rows.iter().map(|row| row.key.as_str()).collect();
+    let mut missing = Vec::new();
+    for row in rows {
+        let Some(bead) = &row.bead else {
+            continue;
+        };
+        for link in &bead.links {
+            if link.kind != LinkKind::Blocks || present.contains(link.to.as_str()) {
+                continue;
+            }
+            let exists =
+                db.find_task(&link.to)?.is_some() || db.bead_copy(link.to.as_str())?.is_some();
+            let task = db.find_task(&bead.id)?;
+            if !exists && task.is_some_and(|task| task.state.status != Status::Closed) {
+                missing.push(MissingDependency {
+                    line: row.line,
+                    task: bead.id.clone(),
+                    depends_on: link.to.clone(),
+                });
+            }
+        }
+    }
+    Ok(missing)
 }
 
 /// Sets the parent of each imported task that is in `touched` or depends on one that is.

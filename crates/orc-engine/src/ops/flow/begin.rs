@@ -55,7 +55,11 @@ impl Request {
         {
             let plan = PlanFile::load(ws, path, &self.repos)?.plan;
             if self.goal.is_empty() {
-                self.goal = plan.title.unwrap_or_else(|| plan.slices[0].title.clone());
+                // The goal has to stay the same when slices are ticked off.
+                let slices = plan.slices.into_iter().chain(plan.done);
+                let first = slices.min_by_key(|slice| slice.line);
+                let first_title = first.map(|slice| slice.title);
+                self.goal = plan.title.or(first_title).unwrap_or_default();
             }
         }
         let is_empty = match &self.exec {

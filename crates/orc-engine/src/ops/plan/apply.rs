@@ -185,7 +185,7 @@ fn close_dropped_tasks(
         }
         refuse_while_landing(db, task)?;
         db.set_slice(&task.id, None)?;
-        db.close_unwanted(&task.id, "the plan no longer has it")?;
+        db.close_unwanted(&task.id, "the plan no longer has it, or has ticked it off")?;
         closed.push(task.id.clone());
     }
     Ok(closed)

@@ -126,7 +126,8 @@ fn is_another_plan(old_text: &str, new_text: &str, repos: &[RepoName]) -> bool {
         return false;
     };
     let is_in_old = |title: &str| old.slices.iter().any(|slice| slice.title == title);
-    !new.slices.iter().any(|slice| is_in_old(&slice.title))
+    let mut new_slices = new.slices.iter().chain(&new.done);
+    !new_slices.any(|slice| is_in_old(&slice.title))
 }
 
 fn repos_of(flow: &Flow) -> Vec<RepoName> {

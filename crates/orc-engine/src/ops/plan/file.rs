@@ -34,6 +34,16 @@ impl PlanFile {
             plan,
         })
     }
+
+    /// Like [`load`](Self::load), for a new flow, which needs a slice that is not done.
+    pub fn load_with_work(ws: &Workspace, path: &Path, repos: &[RepoName]) -> Result<Self> {
+        let file = Self::load(ws, path, repos)?;
+        if file.plan.slices.is_empty() {
+            let message = format!("every slice of {} is ticked off as done", path.display());
+            return Err(Error::usage(Code::Plan, message).hint("untick those that orc should do"));
+        }
+        Ok(file)
+    }
 }
 
 /// Parses a plan for the `chosen` repos, or returns all of its problems.
@@ -130,5 +140,28 @@ pub fn refusal(path: &Path, problems: &[Problem]) -> Error {
     for problem in problems {
         message.push_str(&format!("\n  {problem}"));
     }
-    Error::usage(Code::Plan, message)
+    let error = Error::usage(Code::Plan, message);
+    if lists_no_work(problems) {
+        let path = path.to_string_lossy();
+        let quoted = shlex::try_quote(&path).unwrap_or_default();
+        return error.hint(format!(
+            "to have the planner divide it into slices, run `orc plan \"$(cat {quoted})\"`"
+        ));
+    }
+    error
+}
+
+/// Returns the text of the file at `path` if it lists no slices, so that it can serve as a goal.
+pub fn text_without_slices(ws: &Workspace, path: &Path) -> Result<Option<String>> {
+    let text = read_text(&ws.host().cwd.join(path))?;
+    match plan::parse(&text, &ws.place.repo_names()) {
+        Err(problems) if lists_no_work(&problems) && !text.trim().is_empty() => Ok(Some(text)),
+        _ => Ok(None),
+    }
+}
+
+fn lists_no_work(problems: &[Problem]) -> bool {
+    problems
+        .iter()
+        .any(|problem| problem.kind == ProblemKind::NoSlices)
 }
