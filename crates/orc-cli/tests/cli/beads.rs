@@ -58,12 +58,31 @@ fn assert_ready(ws: &Workspace, ids: &[&str]) {
 }
 
 #[test]
+fn a_bead_that_depends_on_an_unknown_id_waits_until_that_exists_and_is_closed() {
+    let ws = Workspace::lone();
+    let rows = [open("b-1", &[]), open("b-2", &["blocks:b-9"])];
+    assert_eq!(
+        import(&ws, &rows).succeeds().json()["missing"],
+        json!([{ "line": 2, "task": "b-2", "depends_on": "b-9" }])
+    );
+    assert_ready(&ws, &["b-1"]);
+    ws.orc("task show b-2")
+        .succeeds()
+        .says("b-9, which does not exist");
+
+    import(&ws, &[open("b-9", &[])]).succeeds();
+    assert_ready(&ws, &["b-1", "b-9"]);
+    import(&ws, &[with_status("b-9", "closed")]).succeeds();
+    assert_ready(&ws, &["b-1", "b-2"]);
+}
+
+#[test]
 fn a_backlog_comes_back_as_it_was_and_only_its_work_runs() {
     let ws = Workspace::lone();
     let file = jsonl(&[
         bead(
             "b-1",
-            &["related:b-2", "blocks:elsewhere-1"],
+            &["related:b-2", "related:elsewhere-1"],
             json!({ "custom": [1, {}], "metadata": "{\"a\": 1}" }),
         ),
         with_status("b-2", "tombstone"),
@@ -83,7 +102,7 @@ fn a_backlog_comes_back_as_it_was_and_only_its_work_runs() {
     .json();
     assert_eq!(
         report,
-        json!({ "added": 5, "updated": 0, "unchanged": 0, "held": 1, "other": 3, "kept": [] })
+        json!({ "added": 5, "updated": 0, "unchanged": 0, "held": 1, "other": 3, "kept": [], "missing": [] })
     );
     assert_ready(&ws, &["b-1", "b-5"]);
     assert_eq!(export(&ws), file);

@@ -48,6 +48,41 @@ fn a_plan_is_handed_back_until_it_is_valid_by_a_planner_that_cannot_write() {
 }
 
 #[test]
+fn a_file_that_lists_no_work_is_offered_to_the_planner() {
+    let ws = planning("");
+    ws.write("idea.md", "# Sign-on\n\nPeople should sign in only once.\n");
+
+    ws.orc("flow --plan idea.md --all-repos")
+        .exits(2)
+        .says(r#"orc plan "$(cat idea.md)""#);
+    assert!(ws.attempts().is_empty());
+
+    ws.orc("flow --plan idea.md --all-repos --yes").succeeds();
+    assert!(ws.prompt("t-1").contains("sign in only once"));
+}
+
+#[test]
+fn a_checklist_gets_a_task_for_each_item_that_is_not_ticked() {
+    let ws = Workspace::lone();
+    let checklist = |second: &str| format!("- [x] T001 A\n- [{second}] T002 B\n- [ ] T003 C\n");
+    ws.write("tasks.md", &checklist(" "));
+    ws.orc("start feat/x --plan tasks.md").succeeds();
+    assert_eq!(
+        [&ws.task("t-1")["title"], &ws.task("t-2")["title"]],
+        ["B", "C"]
+    );
+
+    ws.write("tasks.md", &checklist("x"));
+    ws.orc("resume feat/x --yes").succeeds();
+    assert_eq!(ws.attempts(), ["t-2#1"]);
+
+    ws.write("done.md", "- [x] T001 A\n");
+    ws.orc("start feat/y --plan done.md")
+        .exits(2)
+        .says("is ticked off");
+}
+
+#[test]
 fn a_planner_waits_out_a_rate_limit_as_a_worker_does() {
     let ws = planning(
         r#"if ! raised once; then raise once; marker '{"status":"error","retry":"rate_limit"}'; exit; fi"#,
