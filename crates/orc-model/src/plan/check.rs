@@ -18,7 +18,7 @@ pub(super) fn labels(sections: &[Section], problems: &mut Vec<Problem>) {
         };
         let line = section.line.number;
         let first = *first_lines.entry(label).or_insert(line);
-        if first != line {
+        if first != line && !section.shares_label {
             let message = format!("slice {label} is already on line {first}; renumber one");
             problems.push(Problem::new(line, message));
         }

@@ -47,6 +47,8 @@ pub(super) struct Dependency {
     pub line: usize,
     pub dependent: Side,
     pub prerequisite: Side,
+    /// Whether it stands in the middle of a sentence and names steps, which may not be slices.
+    pub is_about_steps: bool,
 }
 
 /// Returns the problem for a value from which no dependency can be read.
@@ -66,11 +68,15 @@ pub(super) fn in_prose(
 ) -> Vec<Dependency> {
     let mut found = Vec::new();
     let mut is_in_list = false;
-    for line in lines {
+    let mut unread = lines;
+    while let [line, following @ ..] = unread {
+        unread = following;
         if !line.has_content() || line.kind == Kind::Verbatim {
             continue;
         }
-        let (key, value) = inline::key_value(line.text)
+        let text;
+        (text, unread) = join_wrapped(line, following);
+        let (key, value) = inline::key_value(&text)
             .unwrap_or_else(|| (inline::normalize_key(line.text), String::new()));
         let is_other_key = OTHER_KEYS.contains(&key.as_str());
         let has_key = is_other_key || VAGUE_KEYS.contains(&key.as_str());
@@ -84,8 +90,10 @@ pub(super) fn in_prose(
             let is_item = is_in_list && starts_with_reference(line.text);
             is_item.then_some(line.text)
         };
-        let sentences = in_sentences(line, own);
-        let (Some(own), Some(stated), true) = (own, stated, has_key || sentences.is_empty()) else {
+        let sentences = in_sentences(&text, line.number, own);
+        // An item of the list that is a whole sentence says for itself which slice waits.
+        let is_sentence = !has_key && !sentences.is_empty();
+        let (Some(own), Some(stated), false) = (own, stated, is_sentence) else {
             found.extend(sentences);
             continue;
         };
@@ -94,11 +102,54 @@ pub(super) fn in_prose(
                 line: line.number,
                 dependent: Side::Own(own),
                 prerequisite: Side::Named(references),
+                is_about_steps: false,
             }),
             None => problems.push(unclear(line.number, stated)),
         }
     }
     found
+}
+
+/// Returns the dependencies in the line that opens the slice at the index `own`.
+pub(super) fn in_title(line: &Line, description: &[&Line], own: usize) -> Vec<Dependency> {
+    let (text, _) = join_wrapped(line, description);
+    in_sentences(&text, line.number, Some(own))
+}
+
+/// Returns the text of `line` with that of the following lines onto which a dependency has wrapped,
+/// and the lines after those.
+fn join_wrapped<'l, 'a>(
+    line: &Line,
+    following: &'l [&'a Line<'a>],
+) -> (String, &'l [&'a Line<'a>]) {
+    const OPEN_ENDS: [&str; 6] = [
+        "depends",
+        "depend",
+        "depends on",
+        "depend on",
+        "blocked by",
+        "does not",
+    ];
+
+    let mut text = line.text.to_owned();
+    let mut last = line.number;
+    let mut unread = following;
+    while let [next, rest @ ..] = unread
+        && next.kind == Kind::Text
+        && next.number == last + 1
+        && text.len() < LONGEST_SENTENCE
+    {
+        let lower = text.to_lowercase();
+        let is_in_list =
+            lower.contains("depend") && (lower.ends_with(',') || lower.ends_with(" and"));
+        if !is_in_list && !OPEN_ENDS.iter().any(|end| lower.ends_with(end)) {
+            break;
+        }
+        text.extend([" ", next.text]);
+        last = next.number;
+        unread = rest;
+    }
+    (text, unread)
 }
 
 fn starts_with_reference(text: &str) -> bool {
@@ -109,48 +160,97 @@ fn starts_with_reference(text: &str) -> bool {
 
 /// Returns the dependencies in sentences such as `T008 blocks T009`, `This depends on Task 1` and
 /// `(depends on 1, 2)`.
-pub(super) fn in_sentences(line: &Line, own: Option<usize>) -> Vec<Dependency> {
-    let text = &line.text[..line.text.floor_char_boundary(LONGEST_SENTENCE)];
+fn in_sentences(text: &str, line: usize, own: Option<usize>) -> Vec<Dependency> {
+    let text = &text[..text.floor_char_boundary(LONGEST_SENTENCE)];
     let tokens = references::tokenize(text);
     let words: Vec<&str> = tokens.iter().map(String::as_str).collect();
     let mut found = Vec::new();
+    let mut clause_start = 0;
     for at in 0..words.len() {
-        let (mut end, is_reversed) = match words[at..] {
-            ["depends" | "depend", "on" | "upon", ..] | ["blocked", "by", ..] => (at + 2, false),
-            ["depends", "-", "on", ..] => (at + 3, false),
-            ["blocks" | "block", ..] => (at + 1, true),
-            _ => continue,
-        };
-        if words.get(end) == Some(&":") {
-            end += 1;
-        }
-        let (mut objects, _) = references::split_list(&tokens[end..], false);
-        if objects.is_empty() && !is_reversed {
-            // Bare numbers count if nothing follows, which rules out `depends on 3 libraries`.
-            let (bare, rest) = references::split_list(&tokens[end..], true);
-            let is_end = |word: &String| matches!(word.as_str(), "." | "(" | ")");
-            if rest.first().is_none_or(is_end) {
-                objects = bare;
-            }
-        }
-        if objects.is_empty() {
-            continue;
-        }
-        let Some(subject) = subject_of(&tokens[..at], own) else {
+        let Some((verb, length)) = split_verb(&words[at..]) else {
             continue;
         };
-        let (dependent, prerequisite) = if is_reversed {
+        let mut start = at + length;
+        if matches!(words.get(start), Some(&(":" | "|"))) {
+            start += 1;
+        }
+        let before = &tokens[clause_start.min(at)..at];
+        let (mut objects, mut rest) = objects_of(verb, &tokens[start..]);
+        // In `T3 depends on T1, T4 depends on T2`, the last of the list opens the next clause.
+        let end = tokens.len() - rest.len();
+        if split_verb(&words[end..]).is_some_and(|(next, _)| next != Verb::After)
+            && let Some(comma) = (start..end).rfind(|&i| matches!(words[i], "," | "and"))
+        {
+            (objects, rest) = objects_of(verb, &tokens[start..comma]);
+            clause_start = comma + 1;
+        }
+        if objects.is_empty() || references::is_elsewhere(rest) {
+            continue;
+        }
+        if verb == Verb::After && !(before.last().is_none_or(|word| word == "(") && is_end(rest)) {
+            continue;
+        }
+        let Some(subject) = subject_of(before, own) else {
+            continue;
+        };
+        let names_step = words[start..end]
+            .iter()
+            .any(|word| word.starts_with("step"));
+        let (dependent, prerequisite) = if verb == Verb::Blocks {
             (Side::Named(objects), subject)
         } else {
             (subject, Side::Named(objects))
         };
         found.push(Dependency {
-            line: line.number,
+            line,
             dependent,
             prerequisite,
+            is_about_steps: names_step && (at > 0 || verb != Verb::DependsOn),
         });
     }
     found
+}
+
+/// The word that links the two sides of a dependency in a sentence.
+#[derive(Clone, Copy, PartialEq)]
+enum Verb {
+    DependsOn,
+    Requires,
+    Blocks,
+    /// This counts only if it stands alone, as in `(after T003)`.
+    After,
+}
+
+/// Returns the verb at the start of `words`, and how many of them it takes.
+fn split_verb(words: &[&str]) -> Option<(Verb, usize)> {
+    match words {
+        ["depends" | "depend", "on" | "upon", ..] | ["blocked", "by" | "on", ..] => {
+            Some((Verb::DependsOn, 2))
+        }
+        ["depends", "-", "on", ..] => Some((Verb::DependsOn, 3)),
+        ["requires" | "needs", ..] => Some((Verb::Requires, 1)),
+        ["blocks" | "block", ..] => Some((Verb::Blocks, 1)),
+        ["after", ..] => Some((Verb::After, 1)),
+        _ => None,
+    }
+}
+
+/// Returns the references that follow `verb` in `tokens`, with the tokens after them.
+fn objects_of(verb: Verb, tokens: &[String]) -> (Vec<Reference>, &[String]) {
+    if verb != Verb::DependsOn {
+        return references::split_list(tokens, false);
+    }
+    // Bare numbers count if nothing follows, which rules out `depends on 3 libraries`.
+    let (bare, rest) = references::split_list(tokens, true);
+    if !bare.is_empty() && is_end(rest) {
+        return (bare, rest);
+    }
+    references::find_in_phrase(tokens)
+}
+
+fn is_end(rest: &[String]) -> bool {
+    rest.first()
+        .is_none_or(|word| matches!(word.as_str(), "." | "(" | ")" | "|"))
 }
 
 /// Returns the slices that the words before a verb stand for, if they clearly stand for any.
@@ -161,10 +261,16 @@ fn subject_of(before: &[String], own: Option<usize>) -> Option<Side> {
     {
         before = earlier;
     }
-    if let [.., last] = before
+    if let [earlier @ .., last] = before
         && matches!(last.as_str(), "(" | "." | "," | "-" | "—" | ":" | "|")
     {
-        return own.map(Side::Own);
+        if let Some(own) = own {
+            return Some(Side::Own(own));
+        }
+        // Outside the slices, a line may name its subject first: `Task 3 (form): depends on …`.
+        let (references, rest) = references::split_list(earlier, false);
+        let is_subject = !references.is_empty() && references::skip_remark(rest).is_empty();
+        return is_subject.then_some(Side::Named(references));
     }
     for start in 0..before.len() {
         let (references, rest) = references::split_list(&before[start..], false);
@@ -221,6 +327,12 @@ pub(super) fn resolve(
     all
 }
 
+fn missing(noun: &str, label: &Label) -> String {
+    format!(
+        "this line refers to {noun} {label}, which is not in the plan; add it, or correct the number"
+    )
+}
+
 /// Finds the slices that references name.
 struct SliceIndex<'a> {
     sections: &'a [Section<'a>],
@@ -247,19 +359,13 @@ impl<'a> SliceIndex<'a> {
         for reference in references {
             match self.find(reference) {
                 Ok(found) => indexes.extend(found),
-                Err(missing) => {
-                    let message = format!(
-                        "this line refers to {missing}, which is not in the plan; add it, or \
-                         correct the number"
-                    );
-                    problems.push(Problem::new(line, message));
-                }
+                Err(message) => problems.push(Problem::new(line, message)),
             }
         }
         indexes
     }
 
-    /// Returns the indexes that `reference` names, or else the name of what is missing.
+    /// Returns the indexes that `reference` names, or else the message of a problem.
     fn find(&self, reference: &Reference) -> Result<Vec<usize>, String> {
         match reference {
             Reference::Slice(label) => self.find_label(label),
@@ -271,13 +377,19 @@ impl<'a> SliceIndex<'a> {
             }
             Reference::Phase(label) => self
                 .matching(|section| section.opening.phase.as_ref() == Some(label))
-                .ok_or_else(|| format!("phase {label}")),
+                .ok_or_else(|| missing("phase", label)),
         }
     }
 
     /// In a plan with the slices `1a` and `1b`, the label `1` stands for both.
     fn find_label(&self, label: &Label) -> Result<Vec<usize>, String> {
         if let Some(&index) = self.by_label.get(label) {
+            if self.sections[index].shares_label {
+                return Err(format!(
+                    "this line refers to slice {label}, but several slices have that number; \
+                     give each its own"
+                ));
+            }
             return Ok(vec![index]);
         }
         let is_part = |section: &Section| match &section.opening.label {
@@ -285,7 +397,7 @@ impl<'a> SliceIndex<'a> {
             None => false,
         };
         self.matching(is_part)
-            .ok_or_else(|| format!("slice {label}"))
+            .ok_or_else(|| missing("slice", label))
     }
 
     fn matching(&self, test: impl Fn(&Section) -> bool) -> Option<Vec<usize>> {

@@ -31,7 +31,7 @@ const DONE_MARKS: [&str; 12] = [
 pub(super) enum Noun {
     /// `Slice 1`, `Task 1` or `TASK-001`.
     Slice,
-    /// `T001`.
+    /// `T001`, `U1` or `Unit 1`.
     Id,
     Step,
     Phase,
@@ -45,6 +45,8 @@ pub(super) struct Numbered<'a> {
     pub label: Label,
     /// It may be empty.
     pub title: &'a str,
+    /// Whether punctuation or the end follows the number, which is not so in `Task 1 is hard`.
+    pub is_set_off: bool,
     pub is_done: bool,
 }
 
@@ -57,7 +59,7 @@ pub(super) fn parse(text: &str) -> Option<Numbered<'_>> {
     let (word, after_word) = split_while(unmarked, char::is_alphabetic);
     let noun = match word.to_lowercase().as_str() {
         "slice" | "task" | "subtask" => Noun::Slice,
-        "t" => Noun::Id,
+        "t" | "u" | "unit" => Noun::Id,
         "step" => Noun::Step,
         "phase" | "stage" | "milestone" => Noun::Phase,
         "" => Noun::None,
@@ -66,12 +68,9 @@ pub(super) fn parse(text: &str) -> Option<Numbered<'_>> {
     let numbered = after_word.trim_start().trim_start_matches(['#', '-']);
     let (label, rest) = Label::split_off(numbered)?;
     // `2D rendering` and `3 ways to log in` begin with a number, but are not numbered.
-    let is_set_off = label.to_string().contains('.')
-        || rest
-            .trim_start_matches(inline::MARKS)
-            .trim_start()
-            .starts_with(SEPARATORS);
-    if noun == Noun::None && !is_set_off {
+    let after_number = rest.trim_start_matches(inline::MARKS).trim_start();
+    let has_separator = after_number.starts_with(SEPARATORS);
+    if noun == Noun::None && !has_separator && !label.to_string().contains('.') {
         return None;
     }
     // Emphasis that opened before the word closes on either side of the separator.
@@ -92,6 +91,7 @@ pub(super) fn parse(text: &str) -> Option<Numbered<'_>> {
         noun,
         label,
         title: inline::strip_bold(title.trim_start_matches(closing_marks).trim()),
+        is_set_off: has_separator || after_number.is_empty(),
         is_done,
     })
 }
@@ -121,6 +121,13 @@ pub(super) fn is_badly_numbered(text: &str) -> bool {
     is_label && (rest.is_empty() || rest.trim_start().starts_with(SEPARATORS))
 }
 
+/// Tells whether a status such as `**Done** (May 3)` says that the work is finished.
+pub(super) fn means_done(status: &str) -> bool {
+    let without_remark = status.split('(').next().unwrap_or(status);
+    let words = inline::words(without_remark).join(" ");
+    matches!(words.as_str(), "done" | "complete" | "completed")
+}
+
 /// Returns `text` without a mark that ticks it off, and whether it had one.
 pub(super) fn strip_done_mark(text: &str) -> (&str, bool) {
     let text = text.trim();
@@ -129,6 +136,12 @@ pub(super) fn strip_done_mark(text: &str) -> (&str, bool) {
         .and_then(|rest| rest.strip_suffix("~~"));
     if let Some(inner) = struck_out {
         return (inner, true);
+    }
+    // A word and a date may follow the mark, as in `Parser - ✅ Complete (May 3)`.
+    if let Some((title, status)) = text.rsplit_once(" ✅")
+        && means_done(status)
+    {
+        return (title.trim_end_matches([' ', '-', '—', '–']), true);
     }
     for mark in DONE_MARKS {
         if let Some((start, rest)) = text.split_at_checked(mark.len())

@@ -1,11 +1,12 @@
 //! A plan in Markdown: reading it, checking it, and ordering its slices.
 //!
 //! [`parse`] classifies the lines (`lines`), finds those that open a slice (`openings`), divides
-//! the plan there (`outline`), reads each slice's fields (`fields`, `slice`) and dependencies
-//! (`dependencies`), and then checks the slices against each other (`check`).
+//! the plan there (`outline`), reads each slice's fields (`fields`, `slice`), dependencies
+//! (`dependencies`) and ticks (`done`), and then checks the slices against each other (`check`).
 
 mod check;
 mod dependencies;
+mod done;
 mod fields;
 mod heading;
 mod inline;

@@ -8,7 +8,8 @@ use super::label::Label;
 use super::lines::{Kind, Line};
 
 /// The last word of a heading under which a plan lists its work, as in `Implementation steps`.
-const WORK_WORDS: [&str; 9] = [
+const WORK_WORDS: [&str; 10] = [
+    "units",
     "tasks",
     "slices",
     "steps",
@@ -21,12 +22,14 @@ const WORK_WORDS: [&str; 9] = [
 ];
 
 /// The words of a heading under which a list says something about the work, and is not work.
-const OTHER_WORDS: [&str; 14] = [
+const OTHER_WORDS: [&str; 16] = [
     "acceptance",
     "criteria",
     "contract",
     "done",
     "future",
+    "gates",
+    "metrics",
     "notes",
     "prerequisites",
     "questions",
@@ -42,6 +45,7 @@ const OTHER_WORDS: [&str; 14] = [
 #[derive(Clone)]
 pub(super) struct Opening<'a> {
     pub label: Option<Label>,
+    pub noun: Noun,
     pub title: &'a str,
     pub is_done: bool,
     /// The label of the heading `Phase N` that it stands under, or that it is.
@@ -58,7 +62,9 @@ struct Candidate<'a> {
     heading_line: usize,
     /// Whether the nearest heading above it announces the work, as `Tasks` does.
     is_under_work: bool,
-    /// Whether it or a heading above it announces something else, as `Risks` does.
+    /// Whether the nearest heading above it is of the top level, as a title is.
+    is_under_title: bool,
+    /// Whether a heading above it announces something else, as `Risks` does.
     is_under_other: bool,
     /// Whether it is an item that is nested under another.
     is_nested: bool,
@@ -78,25 +84,35 @@ pub(super) fn find<'a>(lines: &'a [Line<'a>]) -> BTreeMap<usize, Opening<'a>> {
         |c| c.is_heading() && c.noun() == Some(Noun::None) && c.is_under_work && c.is_subheading(),
         |c| c.is_checklist_item() && c.noun().is_some(),
         |c| c.is_heading() && c.noun() == Some(Noun::Phase) && !c.is_under_other,
-        |c| c.is_checklist_item() && c.is_under_work,
-        |c| c.is_checklist_item() || c.is_item_of_work_list(),
+        |c| c.is_checklist_item() || (c.is_item_of_work_list() && !c.is_under_title),
+        |c| c.is_item_of_work_list(),
     ];
     let Some(opens) = styles.iter().find(|opens| candidates.iter().any(opens)) else {
         return BTreeMap::new();
     };
     let mut headings_with_items = HashSet::new();
-    for candidate in &candidates {
-        if opens(candidate) && !candidate.is_heading() {
+    let mut phases_with_slices = HashSet::new();
+    let mut is_numbered_checklist = false;
+    for candidate in candidates.iter().filter(|candidate| opens(candidate)) {
+        phases_with_slices.extend(&candidate.phase);
+        if !candidate.is_heading() {
             headings_with_items.insert(candidate.heading_line);
+            is_numbered_checklist |= candidate.noun() == Some(Noun::None);
         }
     }
     let mut openings = BTreeMap::new();
     for candidate in &candidates {
-        // An item whose author forgot its number is as much work as its neighbours.
+        // An item whose author forgot its number is as much work as its neighbours. So is the
+        // checklist of a phase that has not been divided into slices as the others have.
         let is_beside_slices = candidate.has_checkbox()
             && !candidate.is_nested
             && headings_with_items.contains(&candidate.heading_line);
-        if opens(candidate) || is_beside_slices {
+        let is_in_undivided_phase = candidate.phase.as_ref().is_some_and(|phase| {
+            !phases_with_slices.is_empty() && !phases_with_slices.contains(phase)
+        });
+        let is_more_work =
+            candidate.is_checklist_item() && (is_numbered_checklist || is_in_undivided_phase);
+        if opens(candidate) || is_beside_slices || is_more_work {
             openings.insert(candidate.line.number, candidate.opening());
         }
     }
@@ -114,11 +130,13 @@ pub(super) fn announces_work(heading: &str) -> bool {
     is_work && !announces_other(heading) && !words.iter().any(|word| word.starts_with("test"))
 }
 
-fn announces_other(heading: &str) -> bool {
+/// Tells whether a heading announces something about the work, such as its risks.
+pub(super) fn announces_other(heading: &str) -> bool {
     let words = inline::words(inline::strip_remark(heading));
-    words
-        .iter()
-        .any(|word| OTHER_WORDS.contains(&word.as_str()))
+    words == ["test", "plan"]
+        || words
+            .iter()
+            .any(|word| OTHER_WORDS.contains(&word.as_str()))
 }
 
 /// A heading that the following lines stand under.
@@ -180,6 +198,7 @@ impl<'a> Candidate<'a> {
             phase,
             heading_line: parent.map_or(0, |parent| parent.line),
             is_under_work: parent.is_some_and(|parent| parent.is_work && !parent.is_other),
+            is_under_title: parent.is_some_and(|parent| parent.level == 1),
             is_under_other: parent.is_some_and(|parent| parent.is_other),
             is_nested,
         }
@@ -224,6 +243,7 @@ impl<'a> Candidate<'a> {
         };
         Opening {
             label,
+            noun: self.noun().unwrap_or(Noun::None),
             title,
             is_done: self.line.is_ticked.unwrap_or(is_done),
             phase: self.phase.clone(),

@@ -1,6 +1,6 @@
 //! Divides a plan into title, context, contract and slices.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::fields::Key;
 use super::heading::{self, Noun};
@@ -25,22 +25,35 @@ pub(super) struct Section<'a> {
     /// Its own lines, and then those of each part, such as `Task 1a` under `Task 1`.
     pub bodies: Vec<Vec<&'a Line<'a>>>,
     pub part_labels: Vec<Label>,
+    /// Whether other slices have its label too, because the plan's numbering starts over.
+    pub shares_label: bool,
 }
 
 /// The part of the outline that receives the next line.
 #[derive(Clone, Copy)]
 enum Part {
     Context,
-    Contract { level: usize },
-    HeadingSlice { level: usize },
-    ItemSlice { indent: usize },
+    Contract {
+        level: usize,
+    },
+    HeadingSlice {
+        level: usize,
+    },
+    ItemSlice {
+        indent: usize,
+    },
+    /// A bold item such as `**Task 1: Parser**`, which serves as the heading of the text below it.
+    BoldItemSlice,
 }
 
 impl Part {
     /// Returns whether `line` stands below the line that has opened this part.
     fn contains(self, line: &Line) -> bool {
         match (self, line.kind) {
-            (Self::Context, _) | (Self::ItemSlice { .. }, Kind::Heading(_) | Kind::Rule) => false,
+            (Self::Context, _)
+            | (Self::ItemSlice { .. } | Self::BoldItemSlice, Kind::Heading(_) | Kind::Rule) => {
+                false
+            }
             (Self::Contract { level } | Self::HeadingSlice { level }, Kind::Heading(other)) => {
                 other > level
             }
@@ -75,6 +88,8 @@ pub(super) fn read<'a>(lines: &'a [Line<'a>], problems: &mut Vec<Problem>) -> Ou
         }
     }
     outline.apply_overview(problems);
+    outline.mark_shared_labels();
+    outline.check_contract_has_heading(problems);
     outline
 }
 
@@ -94,7 +109,7 @@ impl<'a> Outline<'a> {
             match current {
                 Part::HeadingSlice { .. } if !current.contains(line) => {}
                 // Checklists often have `2.1` at the same indent as `2`.
-                Part::HeadingSlice { .. } | Part::ItemSlice { .. } => {
+                Part::HeadingSlice { .. } | Part::ItemSlice { .. } | Part::BoldItemSlice => {
                     slice.part_labels.push(label.clone());
                     slice.bodies.push(vec![line]);
                     return current;
@@ -110,9 +125,12 @@ impl<'a> Outline<'a> {
             opening: opening.clone(),
             bodies: vec![Vec::new()],
             part_labels: Vec::new(),
+            shares_label: false,
         });
+        let is_bold = line.text.starts_with("**") && line.text.ends_with("**");
         match line.kind {
             Kind::Heading(level) => Part::HeadingSlice { level },
+            _ if is_bold && opening.noun != Noun::None => Part::BoldItemSlice,
             _ => Part::ItemSlice {
                 indent: line.indent,
             },
@@ -174,6 +192,7 @@ impl<'a> Outline<'a> {
         matches!(current, Part::HeadingSlice { .. })
             && line.kind == slice.line.kind
             && numbered.noun != Noun::Phase
+            && !openings::announces_other(numbered.title)
             && next.is_some()
             && numbered.label.whole_number() == next
     }
@@ -186,13 +205,46 @@ impl<'a> Outline<'a> {
             .last_mut()
             .and_then(|slice| slice.bodies.last_mut());
         match (part, body) {
-            (Part::HeadingSlice { .. } | Part::ItemSlice { .. }, Some(body))
-                if merge_order::stated_in(line).is_none() =>
-            {
-                body.push(line)
-            }
+            (
+                Part::HeadingSlice { .. } | Part::ItemSlice { .. } | Part::BoldItemSlice,
+                Some(body),
+            ) if merge_order::stated_in(line).is_none() => body.push(line),
             (Part::Contract { .. }, _) => self.contract.push(line),
             _ => self.context.push(line),
+        }
+    }
+
+    /// Marks the labels that repeat because each phase, or each list, counts from 1. Any other
+    /// repeat may be one slice that is listed twice, and is refused later.
+    fn mark_shared_labels(&mut self) {
+        let mut first_with_label = HashMap::new();
+        for index in 0..self.slices.len() {
+            let slice = &self.slices[index];
+            let Some(label) = slice.opening.label.clone() else {
+                continue;
+            };
+            let first = *first_with_label.entry(label).or_insert(index);
+            let is_plain_item = slice.line.kind == Kind::Bullet && slice.opening.noun == Noun::None;
+            let is_in_other_phase = slice.opening.phase.is_some()
+                && slice.opening.phase != self.slices[first].opening.phase;
+            if first != index && (is_plain_item || is_in_other_phase) {
+                self.slices[first].shares_label = true;
+                self.slices[index].shares_label = true;
+            }
+        }
+    }
+
+    /// Reports a line that introduces the contract but is no heading, so that nothing is frozen.
+    fn check_contract_has_heading(&self, problems: &mut Vec<Problem>) {
+        if !self.contract.is_empty() {
+            return;
+        }
+        for line in &self.context {
+            let is_only_name = inline::words(line.text).len() <= 3;
+            if line.kind == Kind::Text && is_only_name && is_contract(line.text, true) {
+                let message = "the contract needs a heading; write it as `## Cross-repo contract`";
+                problems.push(Problem::new(line.number, message));
+            }
         }
     }
 
@@ -203,7 +255,9 @@ impl<'a> Outline<'a> {
             let (Some(is_ticked), Some(item)) = (line.is_ticked, heading::parse(line.text)) else {
                 continue;
             };
-            if !matches!(item.noun, Noun::Slice | Noun::Id) {
+            // `Task 1 was reviewed` is a sentence about a slice, and does not stand for it.
+            let is_sentence = !item.is_set_off && item.title.starts_with(char::is_lowercase);
+            if is_sentence || !matches!(item.noun, Noun::Slice | Noun::Id) {
                 continue;
             }
             let mut is_known = false;
@@ -255,6 +309,10 @@ fn find_title<'a>(
         })
         .collect();
     let (&(first, first_level), others) = headings.split_first()?;
+    // A heading below the first item of a checklist opens a section.
+    if openings.range(..first.number).next().is_some() {
+        return None;
+    }
     let is_top_level = first_level == 1;
     let opens_section = if heading::is_badly_numbered(first.text) {
         // `# Task: add SSO` is a title as long as the slices are below it.
@@ -294,11 +352,14 @@ fn is_contract(heading: &str, is_ambiguous: bool) -> bool {
     const ALLOWED_TYPOS: usize = 2;
 
     let name = inline::strip_remark(inline::strip_comment(heading));
-    let name = name.split('：').next().unwrap_or(name);
+    let name = name.split(['：', '—']).next().unwrap_or(name);
     let letters = inline::words(name).concat();
     let letters = letters.trim_end_matches('s');
     if letters == "contract" {
         return !is_ambiguous;
+    }
+    if letters.starts_with("crossrepo") && letters.ends_with("contract") {
+        return true;
     }
     ["crossrepocontract", "crossrepositorycontract"]
         .iter()

@@ -1,6 +1,9 @@
 //! Runs the steps that turn a plan's text into a [`Plan`].
 
+use std::collections::HashSet;
+
 use super::dependencies::Prerequisites;
+use super::heading::Noun;
 use super::outline::{Outline, Section};
 use super::problem::{Problem, ProblemKind};
 use super::slice::Draft;
@@ -84,6 +87,11 @@ fn read_slices(outline: &Outline, repos: &[RepoName], problems: &mut Vec<Problem
     if !sections.is_empty() {
         stated.extend(dependencies::in_prose(&outline.context, None, problems));
     }
+    // Where the slices are tasks, `step 3 depends on step 2` is about the steps of one of them.
+    let is_task = |section: &Section| matches!(section.opening.noun, Noun::Slice | Noun::Id);
+    if sections.iter().any(is_task) {
+        stated.retain(|dependency| !dependency.is_about_steps);
+    }
     let resolved = dependencies::resolve(&stated, sections, problems);
     for (index, Prerequisites { indexes, line }) in resolved.into_iter().enumerate() {
         let open = indexes.iter().filter(|&&other| !drafts[other].is_done);
@@ -96,13 +104,17 @@ fn read_slices(outline: &Outline, repos: &[RepoName], problems: &mut Vec<Problem
     drafts
 }
 
-/// Returns a number for each slice. One whose label is no whole number gets the next that is free.
+/// Returns a number for each slice. One without a whole number of its own gets the next free one.
 fn numbers(sections: &[Section]) -> Vec<u32> {
     let given: Vec<Option<u32>> = sections
         .iter()
-        .map(|section| section.opening.label.as_ref()?.whole_number())
+        .map(|section| match &section.opening.label {
+            Some(label) if !section.shares_label => label.whole_number(),
+            _ => None,
+        })
         .collect();
-    let mut free = (1..).filter(|number| !given.contains(&Some(*number)));
+    let taken: HashSet<u32> = given.iter().flatten().copied().collect();
+    let mut free = (1..).filter(|number| !taken.contains(number));
     given
         .iter()
         .filter_map(|number| number.or_else(|| free.next()))

@@ -104,9 +104,11 @@ pub(super) fn in_value(value: &str) -> Option<Vec<Reference>> {
         references.extend(leading);
         // What follows a dash or a colon is the title of the slice, or a reason.
         let mut is_remark = false;
+        let mut is_after_and = false;
         while let [word, after_word @ ..] = skip_remark(rest) {
             let (named, after_list) = split_list(skip_remark(rest), false);
-            if named.is_empty() {
+            if named.is_empty() || (is_remark && !is_after_and) {
+                is_after_and = matches!(word.as_str(), "and" | ",");
                 is_negated |= NEGATIONS.contains(&word.as_str());
                 is_remark |= matches!(word.as_str(), "-" | "—" | ":");
                 if Label::parse(word).is_some() && !is_remark {
@@ -132,10 +134,37 @@ pub(super) fn in_value(value: &str) -> Option<Vec<Reference>> {
     (!references.is_empty() || items.is_empty()).then_some(references)
 }
 
+/// Returns the first references in a phrase such as `the types from Task 1`, with the tokens after
+/// them. The search ends at punctuation and at a negation.
+pub(super) fn find_in_phrase(tokens: &[String]) -> (Vec<Reference>, &[String]) {
+    for (at, word) in tokens.iter().enumerate() {
+        if !word.contains(char::is_alphanumeric) || NEGATIONS.contains(&word.as_str()) {
+            break;
+        }
+        let (references, rest) = split_list(&tokens[at..], false);
+        if !references.is_empty() {
+            return (references, rest);
+        }
+    }
+    (Vec::new(), tokens)
+}
+
+/// Tells whether the tokens after a reference place it outside the plan, as those in `step 4 of the
+/// login` do.
+pub(super) fn is_elsewhere(after: &[String]) -> bool {
+    match after {
+        [of, _, plan, ..] if of == "of" && plan == "plan" => false,
+        [of, ..] => of == "of",
+        [] => false,
+    }
+}
+
 /// Tells whether `text` refers to a slice or a phase by a noun and a number.
 pub(super) fn has_named(text: &str) -> bool {
     let tokens = tokenize(text);
-    (0..tokens.len()).any(|start| split_label(&tokens[start..], &mut None).is_some())
+    (0..tokens.len()).any(|start| {
+        split_label(&tokens[start..], &mut None).is_some_and(|(_, after)| !is_elsewhere(after))
+    })
 }
 
 /// `1 - 3` may be a range, or slice 1 with a title that begins with 3.
@@ -157,7 +186,9 @@ fn split_label<'t>(tokens: &'t [String], noun: &mut Option<Noun>) -> Option<(Lab
     let (first, mut rest) = tokens.split_first()?;
     let (word, mut number) = inline::split_while(first, char::is_alphabetic);
     let named = match word {
-        "slice" | "slices" | "task" | "tasks" | "step" | "steps" | "t" => Noun::Slice,
+        "slice" | "slices" | "task" | "tasks" | "step" | "steps" | "unit" | "units" | "t" | "u" => {
+            Noun::Slice
+        }
         "phase" | "phases" => Noun::Phase,
         "" => (*noun)?,
         _ => return None,
@@ -177,7 +208,7 @@ fn split_label<'t>(tokens: &'t [String], noun: &mut Option<Noun>) -> Option<(Lab
 }
 
 /// Skips a remark in parentheses, if `tokens` begin with one.
-fn skip_remark(tokens: &[String]) -> &[String] {
+pub(super) fn skip_remark(tokens: &[String]) -> &[String] {
     if tokens.first().is_none_or(|token| token != "(") {
         return tokens;
     }

@@ -2,11 +2,11 @@
 
 use super::dependencies::{self, Dependency, Side};
 use super::fields::{self, Field, Key};
-use super::lines::{Kind, Line};
+use super::lines::Kind;
 use super::outline::Section;
 use super::problem::{Problem, find_repo};
 use super::types::Slice;
-use super::{heading, inline, lines, references};
+use super::{done, inline, lines, references};
 use crate::names::RepoName;
 use crate::suggest;
 
@@ -74,8 +74,7 @@ pub(super) fn read(
         }
     }
     check_parts_agree(&fields, problems);
-    let is_done = section.opening.is_done
-        || (section.line.is_ticked.is_none() && is_ticked_off(&description));
+    let is_done = done::is_done(section, &description);
     if repos.len() != 1 && !is_done && line_of(Key::Repo, &fields).is_none() {
         let message = format!(
             "slice {} names no repo; add `- repo:` with one of {}",
@@ -86,7 +85,7 @@ pub(super) fn read(
     }
 
     let mut stated = dependencies_in_fields(&fields, index, problems);
-    stated.extend(dependencies::in_sentences(section.line, Some(index)));
+    stated.extend(dependencies::in_title(section.line, &description, index));
     stated.extend(dependencies::in_prose(&description, Some(index), problems));
     Draft {
         slice,
@@ -114,32 +113,6 @@ fn shorten_title(slice: &mut Slice) {
     let description = format!("{}\n\n{}", slice.title, slice.description);
     slice.description = description.trim_end().to_owned();
     slice.title = format!("{}…", &slice.title[..end]);
-}
-
-/// Tells whether a description says `Status: done`, or has steps that are all ticked.
-fn is_ticked_off(description: &[&Line]) -> bool {
-    let mut ticks = Vec::new();
-    for line in description {
-        if line.kind == Kind::Verbatim {
-            continue;
-        }
-        if let Kind::Heading(_) = line.kind {
-            // What follows is a part with a status of its own, or a list of criteria.
-            match heading::parse(line.text) {
-                Some(part) => ticks.push(part.is_done),
-                None if inline::words(line.text).contains(&"acceptance".into()) => break,
-                None => {}
-            }
-        } else if let Some((key, value)) = inline::key_value(line.text)
-            && key == "status"
-        {
-            let words = inline::words(&value).join(" ");
-            ticks.push(matches!(words.as_str(), "done" | "complete" | "completed"));
-        } else {
-            ticks.extend(line.is_ticked);
-        }
-    }
-    !ticks.is_empty() && !ticks.contains(&false)
 }
 
 /// Reports a part, such as `1b`, that names another repo or agent than an earlier one. All parts
@@ -179,6 +152,7 @@ fn dependencies_in_fields(
                     line: field.line,
                     dependent: Side::Own(index),
                     prerequisite: Side::Named(references),
+                    is_about_steps: false,
                 }),
                 None => problems.push(dependencies::unclear(field.line, value)),
             }

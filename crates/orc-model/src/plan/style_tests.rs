@@ -44,6 +44,15 @@ fn each_style_gives_the_same_slices() {
         "- [ ] T001 Parser\n- [ ] Printer",
         "- [ ] Parser\n  - [ ] a\n- [ ] Printer\n## Acceptance criteria\n- [ ] It works",
         "## Steps\n1. Parser\n   1. a\n2. Printer\n## Test plan\n1. Run it",
+        "## Implementation units\n### U1. Parser\n### U2. Printer",
+        "## Tasks\n- [ ] Parser\n## Output\n- [ ] Printer\n## Test plan\n- [ ] Run it",
+        "## Tasks\n- [ ] 1. Parser\n## Output\n- [ ] Printer",
+        "# Tasks\nRead first:\n1. The manual\n## Core\n- [ ] Parser\n- [ ] Printer",
+        "## Phase 1: In\n### Task 1: Parser\n- [ ] a\n## Phase 2: Out\n- [ ] Printer",
+        "## Phase 1: In\n### Step 1: Parser\n## Phase 2: Out\n### Step 1: Printer",
+        "## Steps\n1. Parser\n1. Printer",
+        "## In\n- [ ] 1. Parser\n## Out\n- [ ] 1. Printer",
+        "## Task 1: Parser\n## Task 2: Printer\n## 3. Risks",
     ] {
         let plan = read(text);
         assert_eq!(titles(&plan.slices), ["Parser", "Printer"], "{text}");
@@ -122,6 +131,9 @@ fn what_is_ticked_is_done() {
         "- [x] 1. Parser\n- [ ] 2. Printer\n ",
         "- [X] T001 Parser\n- [ ] T002 Printer\n ",
         "## Task 1: Parser ✅\n## Task 2: Printer\n",
+        "## Task 1: Parser - ✅ Complete (May 3)\n## Task 2: Printer\n",
+        "## Task 1: Parser\n- [x] **Step 1: Test**\n\nRun it.\n## Task 2: Printer\n",
+        "- [x] 1. Parser\n  - [ ]* 1.1 Fuzz it\n- [ ] 2. Printer\n ",
         "## [x] Task 1: Parser\n## [ ] Task 2: Printer\n",
         "## ~~Task 1: Parser~~\n## Task 2: Printer\n",
         "## Task 1: Parser\n**Status:** Done\n## Task 2: Printer\n**Status:** not done\n",
@@ -133,6 +145,30 @@ fn what_is_ticked_is_done() {
         assert_eq!(titles(&plan.slices), ["Printer"], "{first}");
         assert_eq!(plan.slices[0].depends_on, [0; 0], "{first}");
     }
+}
+
+#[test]
+fn a_slice_that_may_have_work_left_stays_open() {
+    for text in [
+        "## Slice 1: A\n- [x] The design is agreed\n\nNow build it.",
+        "## Slice 1: A\n- [x] schema\n- endpoint",
+        "## Slice 1: A\nPrerequisites:\n- [x] schema",
+        "## Slice 1: A\nA finished job has\n- status: completed",
+        "## Slice 1: A\n## Reviews\n- [x] Task 1 was discussed\n- [ ] Task 12 in the tracker is closed",
+        "- [x] 1. A\n  - [x] 1.1 Lexer\n  - [ ] 1.2 Tree",
+    ] {
+        assert_eq!(titles(&read(text).slices), ["A"], "{text}");
+    }
+}
+
+#[test]
+fn a_bold_item_keeps_the_paragraphs_below_it() {
+    let plan = read(
+        "- [ ] **Unit 1: A**\n\nWrite it.\n\n- [ ] **Unit 2: B**\n\n**Dependencies:** U1.\n## Risks\nNone.",
+    );
+    assert_eq!(plan.slices[0].description, "Write it.");
+    assert_eq!(plan.slices[1].depends_on, [1]);
+    assert_eq!(plan.context, "## Risks\nNone.");
 }
 
 #[test]
@@ -151,6 +187,14 @@ fn a_dependency_is_read_however_it_is_worded() {
         "- note\n  - _Depends on: T001–T002_",
         "Write it. This task depends on Tasks 1 and 2, which define the types.",
         "## Order\n- Task 1 blocks Task 3\n- Task 3 depends on Task 2",
+        "## Order\nTask 3 depends on Task 1, Task 3 depends on Task 2",
+        "## Order\n- **Task 3 (C)**: depends on Tasks 1 and 2",
+        "Depends on the types from Task 1. It needs Task 2 as well.",
+        "Write it (depends on\nTask 1,\nTask 2).",
+        "Blocked on Task 1 (after Task 2)",
+        "| Depends on | Task 1, Task 2 |",
+        "- depends_on: Task 1: A and Task 2: B",
+        "- depends_on: 1, 2 — like Task 7",
     ] {
         assert_eq!(
             read(&with_third(text)).slices[2].depends_on,
@@ -164,11 +208,16 @@ fn a_dependency_is_read_however_it_is_worded() {
 fn other_prose_is_no_dependency() {
     for text in [
         "It does not depend on Task 1.",
+        "It does not\ndepend on Task 1.",
         "It depends on 2 libraries.",
         "- Dependencies: serde 1.0",
         "- Requires: 2",
         "**Depends on:** None, it can run in parallel with Task 2.",
         "- _Requirements: 1.1, 2_",
+        "In the wizard, step 2 depends on step 1.",
+        "It depends on phase 2 of the roadmap.",
+        "- Requires: step 4 of the login",
+        "After Task 1, the old parser is gone.",
         "The lock blocks 2 threads.",
         "```\ndepends on Task 1\n```",
     ] {
@@ -195,6 +244,14 @@ fn what_is_unclear_is_refused_with_its_line() {
         assert_eq!(refused_lines(&with_third(text)), [4], "{text}");
     }
     assert_eq!(refused_lines("- [ ] Task 2: B\n## Task 1: A"), [1]);
+    assert_eq!(
+        refused_lines("**Cross-repo contract**\n\nIt is 201.\n## Task 1: A"),
+        [1]
+    );
+    assert_eq!(
+        refused_lines("## Steps\n1. A\n1. B\n2. C (depends on 1)"),
+        [4]
+    );
 }
 
 #[test]
@@ -205,6 +262,8 @@ fn a_contract_is_found_however_its_heading_is_typed() {
         "Cross\u{ad}-repo contracts",
         "2. 🔒 Cross-repository contract",
         "Cross-repo contarct",
+        "Cross-repo API contract",
+        "Cross-repo contract—frozen",
     ] {
         let plan = read(&format!("# T\n## {heading}\nIt is 201.\n## Task 1: A"));
         assert_eq!(plan.contract.as_deref(), Some("It is 201."), "{heading}");
