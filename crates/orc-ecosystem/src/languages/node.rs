@@ -9,7 +9,6 @@ use crate::propose::commands::{
     has_word, is_one_of, is_unsuitable, needs_service, quote, sequence, simple_commands, unique,
 };
 use crate::propose::{Candidate, ProjectFolder, keys, matches_globs, strings};
-use crate::test_kinds::is_test_code;
 
 pub(super) const ECOSYSTEM: Ecosystem = Ecosystem {
     name: "Node",
@@ -227,10 +226,7 @@ fn tests_use_build_output(
             .iter()
             .any(|path| text.contains(path))
     };
-    let mut test_files = folder
-        .files()
-        .filter(|path| is_test_code(path))
-        .take(FILES_TO_READ);
+    let mut test_files = folder.test_files().take(FILES_TO_READ);
     names_output(package.script("test").unwrap_or_default())
         || members.iter().any(|(_, member)| {
             member.0["main"]
@@ -248,7 +244,7 @@ fn direct_test_command(
     package: &Package,
     manager: &Manager,
 ) -> Option<String> {
-    let has_tests = folder.files().any(is_test_code);
+    let has_tests = folder.test_files().next().is_some();
     let in_script = package.commands("test").into_iter().find(|words| {
         let has_only_plain_words = words.iter().all(|word| !word.contains('$'));
         is_one_of(&words[0], TEST_RUNNERS)
@@ -285,8 +281,8 @@ fn direct_test_command(
         }
     }
     let sample = folder
-        .files()
-        .find(|path| is_test_code(path) && (path.ends_with("js") || path.ends_with("ts")))?;
+        .test_files()
+        .find(|path| path.ends_with("js") || path.ends_with("ts"))?;
     if folder.mentions(sample, "bun:test") {
         return (manager.name == "bun").then(|| format!("{} test", manager.command));
     }

@@ -8,7 +8,6 @@ use crate::propose::commands::{
     command_line, has_word, is_one_of, is_unsuitable, option_values, quote, simple_commands, unique,
 };
 use crate::propose::{Candidate, ProjectFolder, keys, matches_globs, strings};
-use crate::test_kinds::is_test_code;
 
 pub(super) const ECOSYSTEM: Ecosystem = Ecosystem {
     name: "Python",
@@ -201,8 +200,8 @@ impl<'a> PythonProject<'a> {
         ));
         lists.retain(|list| list.kind != Kind::Inline || !list.lines.is_empty());
         let test_files: Vec<&str> = folder
-            .files()
-            .filter(|path| path.ends_with(".py") && is_test_code(path))
+            .test_files()
+            .filter(|path| path.ends_with(".py"))
             .collect();
         let test_text = test_files
             .iter()

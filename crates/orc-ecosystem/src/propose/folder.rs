@@ -1,50 +1,34 @@
-//! Reads the files of one folder of a repo, in the encodings in which people save them.
+//! Reads the files of one folder of a repo.
 
 use std::collections::BTreeSet;
 
 use globset::GlobBuilder;
-use orc_model::text;
 use serde_json::Value;
 
+use super::RepoFiles;
 use super::ci::CiCommand;
-
-/// A repo and the machine, as the caller sees them.
-pub struct RepoFiles<'a> {
-    /// The paths of all tracked files.
-    pub paths: &'a BTreeSet<String>,
-    /// Returns the content of a tracked file.
-    pub read: &'a dyn Fn(&str) -> Option<Vec<u8>>,
-    /// Tells whether a program is on the `PATH`.
-    pub is_installed: &'a dyn Fn(&str) -> bool,
-}
-
-impl RepoFiles<'_> {
-    /// Returns a tracked file's text with Unix line ends, or nothing if there is no such file.
-    pub(super) fn text(&self, path: &str) -> String {
-        if !self.paths.contains(path) {
-            return String::new();
-        }
-        let bytes = (self.read)(path).unwrap_or_default();
-        // The keywords that matter are ASCII, so any 8-bit encoding will do.
-        text::decode(&bytes)
-            .unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned())
-            .replace("\r\n", "\n")
-    }
-}
 
 /// A folder that may hold a project. The paths that its methods take and return start there.
 #[derive(Clone, Copy)]
 pub(crate) struct ProjectFolder<'a> {
     repo: &'a RepoFiles<'a>,
     ci_commands: &'a [CiCommand],
+    /// The rule is handed in, because it is gathered from the ecosystems that read this folder.
+    is_test_code: fn(&str) -> bool,
     pub path: &'a str,
 }
 
 impl<'a> ProjectFolder<'a> {
-    pub(super) fn new(repo: &'a RepoFiles, ci_commands: &'a [CiCommand], path: &'a str) -> Self {
+    pub(super) fn new(
+        repo: &'a RepoFiles,
+        ci_commands: &'a [CiCommand],
+        is_test_code: fn(&str) -> bool,
+        path: &'a str,
+    ) -> Self {
         Self {
             repo,
             ci_commands,
+            is_test_code,
             path,
         }
     }
@@ -83,6 +67,12 @@ impl<'a> ProjectFolder<'a> {
         let prefix = self.full_path("");
         let paths = self.repo.paths.range(prefix.clone()..);
         paths.map_while(move |path| path.strip_prefix(prefix.as_str()))
+    }
+
+    /// Returns those of its files that may hold tests.
+    pub fn test_files(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let is_test_code = self.is_test_code;
+        self.files().filter(move |path| is_test_code(path))
     }
 
     /// Returns the files called `name` in this folder and below it.

@@ -2,7 +2,9 @@
 //!
 //! | File | Job |
 //! |---|---|
+//! | `project` | What one ecosystem finds in one folder |
 //! | `candidate` | One way to install and to check a project |
+//! | `repo_files` | Reads the files of the repo |
 //! | `folder` | Reads the files of a project |
 //! | `ci` | Reads the commands of the repo's CI workflows |
 //! | `commands` | Builds shell commands, and judges those that a project defines |
@@ -11,16 +13,20 @@ mod candidate;
 mod ci;
 pub(crate) mod commands;
 mod folder;
+mod project;
+mod repo_files;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;
 
 pub use self::candidate::{Candidate, joint_setup};
-pub use self::folder::RepoFiles;
 pub(crate) use self::folder::{ProjectFolder, keys, matches_globs, strings};
+pub use self::project::Project;
+pub use self::repo_files::RepoFiles;
 use crate::ecosystem::Ecosystem;
 use crate::languages;
+use crate::test_kinds::is_test_code;
 
 /// Folders whose manifests do not describe a part of the product.
 const SKIPPED_FOLDERS: &str = "3rdparty __fixtures__ __tests__ bench benches benchmark benchmarks \
@@ -35,31 +41,12 @@ pub struct Proposal {
     pub projects: Vec<Project>,
 }
 
-/// What one ecosystem finds in one folder.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Project {
-    /// The path from the top of the repo, which is empty for the top itself.
-    pub folder: String,
-    /// The name of the ecosystem, such as `Python`.
-    pub ecosystem: &'static str,
-    /// There is at least one. The most likely comes first, and those that lack a program last.
-    pub candidates: Vec<Candidate>,
-}
-
-impl Project {
-    /// Returns the program to install if no candidate can run.
-    pub fn missing_program(&self) -> Option<&str> {
-        let best = self.candidates.first()?;
-        best.missing_programs.first().map(String::as_str)
-    }
-}
-
 /// Proposes candidates for each project of a repo that has tests.
 pub fn propose(repo: &RepoFiles) -> Proposal {
     let ci_commands = ci::read(repo);
     let mut projects = Vec::new();
     for path in project_folders(repo) {
-        let folder = ProjectFolder::new(repo, &ci_commands, path);
+        let folder = ProjectFolder::new(repo, &ci_commands, is_test_code, path);
         let found = projects_in(&folder, &projects);
         projects.extend(found);
     }

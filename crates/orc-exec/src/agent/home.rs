@@ -7,6 +7,7 @@ use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use orc_ecosystem::toolchains::is_proxy_variable;
 use orc_model::agent::Dialect;
 use orc_model::error::Result;
 use orc_sys::files;
@@ -241,7 +242,7 @@ fn remove_proxy_settings(folder: &Path) -> Result<()> {
         return Ok(());
     };
     let count = variables.len();
-    variables.retain(|name, _| !layout::is_proxy_variable(name));
+    variables.retain(|name, _| !is_proxy_variable(name));
     if variables.len() == count {
         return Ok(());
     }

@@ -61,13 +61,6 @@ pub(super) fn claude_state_file(host: &Host) -> Option<PathBuf> {
     Some(folder.join(CLAUDE_STATE))
 }
 
-/// Tells whether a variable says which proxy to use, or for which hosts.
-pub(super) fn is_proxy_variable(name: &str) -> bool {
-    ["ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"]
-        .iter()
-        .any(|known| name.eq_ignore_ascii_case(known))
-}
-
 /// Returns where an agent of this `dialect` keeps its settings and its login.
 pub(super) fn of(dialect: Dialect) -> &'static Layout {
     match dialect {

@@ -10,7 +10,13 @@ use orc_model::text::visible;
 use orc_sys::host::Host;
 use orc_sys::sandbox::expand;
 
-use super::Request;
+pub struct Request {
+    /// The hosts, ports, paths and variables, as the user has typed them.
+    pub names: Vec<String>,
+    pub kind: Option<KindFlag>,
+    /// The agent that alone gets the hosts, ports and variables.
+    pub agent: Option<String>,
+}
 
 /// The flag that says what the arguments are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

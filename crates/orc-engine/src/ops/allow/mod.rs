@@ -13,18 +13,10 @@ use orc_sys::files::Lock;
 use orc_sys::sandbox::SECRETS;
 use serde::Serialize;
 
-pub use self::entry::KindFlag;
+pub use self::entry::{KindFlag, Request};
 use crate::denials;
 use crate::scheduler::{Release, release_denied};
 use crate::workspace::{CONFIG, Workspace};
-
-pub struct Request {
-    /// The hosts, ports, paths and variables, as the user has typed them.
-    pub names: Vec<String>,
-    pub kind: Option<KindFlag>,
-    /// The agent that alone gets the hosts, ports and variables.
-    pub agent: Option<String>,
-}
 
 #[derive(Debug, Serialize)]
 pub struct Report {

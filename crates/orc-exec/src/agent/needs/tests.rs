@@ -3,6 +3,7 @@
 use std::os::unix::fs::symlink;
 
 use orc_model::config::Config;
+use orc_model::sandbox::Endpoint;
 use orc_sys::files;
 use serde_json::json;
 
