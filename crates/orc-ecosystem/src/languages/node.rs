@@ -52,7 +52,6 @@ pub(super) const ECOSYSTEM: Ecosystem = Ecosystem {
         LeftoverRule::Files(LeftoverKind::History, &[".node_repl_history"]),
         LeftoverRule::Files(LeftoverKind::ToolOutput, &[".eslintcache", "*.tsbuildinfo"]),
     ],
-    ..Ecosystem::EMPTY
 };
 
 const MANIFEST: &str = "package.json";
