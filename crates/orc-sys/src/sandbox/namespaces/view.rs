@@ -50,6 +50,12 @@ impl FileView {
     /// Plans the view. Call it outside the job's namespaces, where the machine's sockets are still
     /// listed.
     pub fn plan(rules: &Rules) -> Self {
+        let mut view = Self::of_rules(rules);
+        view.mask_foreign_sockets();
+        view
+    }
+
+    fn of_rules(rules: &Rules) -> Self {
         let mut view = Self {
             resolver: Resolver::default(),
             wishes: Wishes::default(),
@@ -59,7 +65,6 @@ impl FileView {
         view.rules.network = rules.network.clone();
         view.add_rules(rules);
         view.add_private_folders();
-        view.mask_foreign_sockets();
         view
     }
 
@@ -77,15 +82,16 @@ impl FileView {
 
     /// Returns the rules with which Landlock alone comes closest to the view, where nothing can be
     /// mounted. The folders that the job would have had of its own are closed to it.
-    pub fn without_mounts(mut self) -> Rules {
-        for path in self.wishes.paths_with(&Wish::Kept) {
+    pub fn without_mounts(rules: &Rules) -> Rules {
+        let mut view = Self::of_rules(rules);
+        for path in view.wishes.paths_with(&Wish::Kept) {
             let overlaps = |hidden: &PathBuf| path.starts_with(hidden) || hidden.starts_with(&path);
-            if !self.rules.hidden.iter().any(overlaps) {
-                self.rules.readable.push(path);
+            if !view.rules.hidden.iter().any(overlaps) {
+                view.rules.readable.push(path);
             }
         }
-        self.rules.hide(&self.replaced).device(["/dev/ptmx"]);
-        self.rules
+        view.rules.hide(&view.replaced).device(["/dev/ptmx"]);
+        view.rules
     }
 
     fn add_rules(&mut self, rules: &Rules) {
