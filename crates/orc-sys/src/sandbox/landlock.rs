@@ -1,11 +1,12 @@
 //! Enforces rules with Landlock, which needs no privileges and nothing installed.
 
+use std::cell::LazyCell;
 use std::io;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use landlock::{
-    ABI, Access, AccessFs, BitFlags, LandlockStatus, PathBeneath, PathFd, Ruleset, RulesetAttr,
+    ABI, Access, AccessFs, BitFlags, LandlockStatus, PathBeneath, Ruleset, RulesetAttr,
     RulesetCreated, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
 };
 use orc_model::error::Error;
@@ -13,7 +14,8 @@ use rustix::io::Errno;
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
 use super::kernel::cannot_limit_network;
-use super::resolve::open_without_symlinks;
+use super::readable_paths::canonical_paths;
+use super::resolve::{Resolver, open_without_symlinks};
 use super::{Isolation, Rules, Support, namespaces, seccomp, unavailable};
 
 /// The newest rights that orc asks for. An older kernel enforces those that it knows.
@@ -174,19 +176,51 @@ fn grant(
     paths: &[PathBuf],
     rights: BitFlags<AccessFs>,
 ) -> Result<RulesetCreated, RulesetError> {
-    // Most paths hold no symlink, which the kernel can tell as it opens them.
-    let mut maybe_symlinked = Vec::new();
+    let writable = LazyCell::new(|| canonical_paths(&rules.writable));
+    let mut resolver = Resolver::default();
     for path in paths {
-        match open_without_symlinks(path) {
-            Ok(handle) => ruleset = ruleset.add_rule(PathBeneath::new(handle, rights))?,
-            Err(Errno::NOENT) => {}
-            Err(_) => maybe_symlinked.push(path.clone()),
+        // Most paths hold no symlink, which the kernel can tell as it opens them.
+        let mut opened = open_without_symlinks(path);
+        if matches!(opened, Err(Errno::LOOP))
+            && let Some(resolved) = resolver.resolve(path)
+            && !resolved.has_symlink_in(&writable)
+        {
+            opened = open_without_symlinks(&resolved.path);
         }
-    }
-    for path in rules.without_job_symlinks(&maybe_symlinked) {
-        if let Ok(handle) = PathFd::new(path) {
+        if let Ok(handle) = opened {
             ruleset = ruleset.add_rule(PathBeneath::new(handle, rights))?;
         }
     }
     Ok(ruleset)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+    use crate::files;
+
+    #[test]
+    fn a_grant_follows_the_users_symlinks_until_one_leads_to_a_symlink_of_a_job() {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path().canonicalize().unwrap();
+        for file in ["notes", "key", "cache/entry"] {
+            files::write(&root.join(file), "dummy").unwrap();
+        }
+        symlink("notes", root.join("to-notes")).unwrap();
+        symlink("cache/tool", root.join("to-tool")).unwrap();
+        symlink("../key", root.join("cache/tool")).unwrap();
+        let mut rules = Rules::default();
+        rules.hide([&root]).write([root.join("cache")]);
+        rules.read([root.join("to-notes"), root.join("to-tool")]);
+
+        let read = |name| confined(&rules, || fs::read(root.join(name)));
+        assert_eq!(read("to-notes").unwrap(), b"dummy");
+        assert_eq!(
+            read("key").unwrap_err().kind(),
+            io::ErrorKind::PermissionDenied
+        );
+    }
 }

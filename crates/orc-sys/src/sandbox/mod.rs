@@ -8,6 +8,8 @@ mod landlock;
 #[cfg(target_os = "linux")]
 pub(crate) mod namespaces;
 mod queries;
+#[cfg(target_os = "linux")]
+mod readable_paths;
 mod resolve;
 mod rules;
 #[cfg(any(target_os = "macos", test))]
