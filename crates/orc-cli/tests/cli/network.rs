@@ -1,6 +1,7 @@
 //! Which hosts a job reaches, through orc's proxy and without it.
 
-use std::net::UdpSocket;
+use std::io::Write;
+use std::net::{TcpListener, UdpSocket};
 
 use orc_testkit::{HttpServer, Invocation, Workspace, has_namespaces};
 
@@ -98,6 +99,40 @@ fn an_allowed_name_leads_to_this_machine_only_on_an_allowed_port() {
     ];
     assert_results(&ws, ws.command("run"), &expected);
     assert!(other.requests().is_empty());
+}
+
+/// Opens 100 connections to the address in its argument, and keeps each after its greeting.
+const HOLD_CONNECTIONS: &str = r#"
+use IO::Socket::INET;
+my @held;
+for (1 .. 100) {
+    my $socket = IO::Socket::INET->new($ARGV[0]) or die "connect: $!";
+    readline($socket) or die "no greeting";
+    push @held, $socket;
+}
+"#;
+
+#[test]
+fn a_jobs_connections_do_not_use_up_orcs_files_and_it_keeps_the_users_limit() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = server.local_addr().unwrap();
+    std::thread::spawn(move || {
+        let mut clients = Vec::new();
+        for mut client in server.incoming().flatten().take(100) {
+            client.write_all(b"hello\n").unwrap();
+            clients.push(client);
+        }
+    });
+    let ws = allowing(&format!("[{}]", address.port()));
+    std::fs::write(ws.scratch().join("hold.pl"), HOLD_CONNECTIONS).unwrap();
+    ws.worker(&format!(
+        r#"perl "$SCRATCH/hold.pl" {address} && ulimit -n > "$SCRATCH/limit"; touch done; ok"#
+    ));
+    let tests = std::env::current_exe().unwrap();
+    let orc = tests.ancestors().nth(2).unwrap().join("orc");
+    let script = format!("ulimit -Sn 128; exec '{}' run", orc.display());
+    ws.program("sh", "-c").arg(script).run().succeeds();
+    assert_eq!(ws.evidence("limit").trim(), "128");
 }
 
 #[test]

@@ -25,9 +25,6 @@ use crate::agents::budget::Budget;
 use crate::workspace::Workspace;
 use crate::{recovery, views};
 
-/// The open files that one worker needs, with room to spare. Up to 50 workers fit the usual limit.
-const FILES_PER_WORKER: u64 = 20;
-
 struct Scheduler<'scope, 'env> {
     ws: &'env Workspace,
     scope: &'env Scope,
@@ -60,7 +57,7 @@ pub fn work_through(
     options: &Options,
     watch: Watch,
 ) -> Result<Option<Error>> {
-    orc_sys::process::allow_open_files(FILES_PER_WORKER * options.workers(&ws.config) as u64);
+    orc_sys::process::raise_open_files_limit();
     let presence = ws.presence()?;
     std::thread::scope(|threads| {
         let scheduler = Scheduler {

@@ -15,7 +15,7 @@ use super::gateway::Gateway;
 use super::launch::Setup;
 use super::running::{End, Limits, Running, Stream};
 use super::spawn::orc_command;
-use super::{Cancel, Program, supervisor};
+use super::{Cancel, Program, open_files, supervisor};
 use crate::files::IoContext;
 use crate::host::Host;
 use crate::proxy::ConnectionLog;
@@ -83,6 +83,7 @@ impl Job<'_> {
 
     /// Starts a supervisor, and tells it how to run the program.
     fn start(&self, host: &Host) -> Result<Running<'_>> {
+        open_files::raise_open_files_limit();
         let setup = serde_json::to_string(&self.setup()?).at("encode", "a path")?;
         let (mut control, other_end) = UnixStream::pair().at("create", "a socket")?;
         let supervisor = orc_command(host, supervisor::COMMAND)
@@ -122,6 +123,7 @@ impl Job<'_> {
             stdin: self.stdin.clone(),
             busy: self.busy.clone(),
             merges_streams: self.merges_streams,
+            open_files_limit: open_files::original_limit(),
             sandbox: self.program.sandbox.clone(),
             isolation,
         })

@@ -16,6 +16,7 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::launch::{self, Setup};
+use super::open_files;
 use crate::files::Lock;
 
 /// The first argument that makes the `orc` binary a supervisor.
@@ -73,7 +74,12 @@ fn supervise(argv: &[OsString]) -> io::Result<i32> {
 
     #[cfg(target_os = "macos")]
     let has_sandbox = setup.sandbox.is_some();
+    if let Some(limit) = setup.open_files_limit {
+        open_files::set_limit(limit)?;
+    }
     let started = launch::start(program, arguments, setup)?;
+    // This process holds copies of the job's sockets, and relays its connections to services.
+    open_files::raise_open_files_limit();
     let mut processes = Processes {
         program: started.pid,
         exit_code: None,

@@ -31,6 +31,8 @@ pub(super) struct Setup {
     pub stdin: Option<PathBuf>,
     pub busy: Option<PathBuf>,
     pub merges_streams: bool,
+    /// The user's limit on open files, if there is one.
+    pub open_files_limit: Option<u64>,
     pub sandbox: Option<Rules>,
     /// How to isolate the program, if its sandbox has a network.
     pub isolation: Option<Isolation>,

@@ -13,9 +13,6 @@ use super::{bpf, filters, shared_memory};
 use crate::sandbox::landlock::{confined, drop_capabilities, on_own_thread};
 use crate::sandbox::{Rules, Services};
 
-/// How many files the supervisor may have open. It holds a copy of each unconnected socket.
-const OPEN_FILES: u64 = 16384;
-
 const PTRACE_SCOPE: &str = "/proc/sys/kernel/yama/ptrace_scope";
 
 /// Returns why a supervisor cannot answer its job's system calls on this machine, if it cannot.
@@ -68,7 +65,6 @@ pub fn start(
         let notifier = bpf::install_with_notifier(&filters::supervised())?;
         Ok((command.spawn()?, notifier))
     })?;
-    crate::process::allow_open_files(OPEN_FILES);
     let shared_folder = PathBuf::from(shared_memory::FOLDER);
     let grants = Grants {
         network: rules.network.clone().unwrap_or_default(),
