@@ -148,6 +148,17 @@ fn a_job_has_ipv6_and_may_create_namespaces_of_its_own() {
     assert_isolated(&one_task(), &["true"], [&uses, &[]]);
 }
 
+#[test]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn a_lookup_for_one_version_of_ip_finds_localhost() {
+    // `getent` asks only for the versions that the network has configured.
+    let mut lookups = vec!["getent ahostsv4 localhost"];
+    if std::net::TcpListener::bind("[::1]:0").is_ok() {
+        lookups.push("getent ahostsv6 ::1");
+    }
+    assert_isolated(&one_task(), &["true"], [&lookups, &[]]);
+}
+
 /// The id of `nobody`.
 const OTHER_USER: u32 = 65534;
 

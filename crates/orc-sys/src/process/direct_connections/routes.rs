@@ -1,7 +1,8 @@
-//! Routes a job's connections to foreign addresses to `lo`. The layouts are in rtnetlink(7).
+//! Gives `lo` the routes and addresses with which a job's lookups and connections work. The layouts
+//! are in rtnetlink(7).
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::os::fd::OwnedFd;
 
 use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with};
@@ -9,13 +10,18 @@ use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with};
 /// The loopback is the first interface of every network.
 const LOOPBACK_INDEX: u32 = 1;
 
+/// glibc takes an IP version for unused while `127.0.0.1` or `::1` is its only address, and then
+/// fails lookups for that version with `AI_ADDRCONFIG`, even of `localhost`.
+const SECOND_IPV4: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 54);
+const SECOND_IPV6: Ipv6Addr = Ipv6Addr::new(0xfd6f, 0x7263, 0, 0, 0, 0, 0, 1);
+
 const HEADER_SIZE: usize = 16;
 
 /// These two are from `linux/fib_rules.h`.
 const FRA_IP_PROTO: u16 = 22;
 const FR_ACT_UNREACHABLE: u8 = 7;
 
-/// Adds the routes. Those of `allowed` that lie in 127.0.0.0/8 then count as foreign too.
+/// Adds the routes and addresses. Those of `allowed` that lie in 127.0.0.0/8 then count as foreign too.
 pub fn add_all(allowed: &[IpAddr]) -> io::Result<()> {
     let socket = socket_with(
         AddressFamily::NETLINK,
@@ -34,7 +40,18 @@ pub fn add_all(allowed: &[IpAddr]) -> io::Result<()> {
     }
     // In a kernel without routing rules, such a datagram is dropped in silence instead.
     let _ = reject_foreign_udp(&socket);
-    Ok(())
+    // The machine may have no IPv6.
+    let _ = add_address(&socket, libc::AF_INET6, &SECOND_IPV6.octets(), 128);
+    add_address(&socket, libc::AF_INET, &SECOND_IPV4.octets(), 8)
+}
+
+/// Adds an address to `lo`, which is usable at once.
+fn add_address(socket: &OwnedFd, family: i32, address: &[u8], prefix_length: u8) -> io::Result<()> {
+    let flags = libc::IFA_F_NODAD as u8;
+    let mut message = vec![family as u8, prefix_length, flags, libc::RT_SCOPE_HOST];
+    message.extend(LOOPBACK_INDEX.to_ne_bytes());
+    add_attribute(&mut message, libc::IFA_LOCAL, address);
+    request(socket, libc::RTM_NEWADDR, &message)
 }
 
 /// Adds a route through `lo` that is not of the type `local`. Linux delivers packets on such a
