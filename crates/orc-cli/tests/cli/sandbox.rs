@@ -263,6 +263,26 @@ fn truncating_and_signalling_are_stopped_where_the_kernel_can() {
     bystander.kill();
 }
 
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs prlimit")]
+fn a_job_changes_its_own_limits_and_only_reads_those_of_other_processes() {
+    let ws = one_task();
+    let bystander = ws
+        .program("sh", "-c")
+        .arg(r#"echo $$ > "$SCRATCH/pid"; exec tail -f /dev/null"#);
+    let mut bystander = bystander.spawn();
+    bystander.until("it has started", || {
+        ws.raised("pid") && !ws.evidence("pid").is_empty()
+    });
+    let prlimit = r#"prlimit --pid $(cat "$SCRATCH/pid")"#;
+    assert_reach(
+        &ws,
+        &["ulimit -n 64", &format!("{prlimit} --nofile")],
+        &[&format!("{prlimit} --nofile=64")],
+    );
+    bystander.kill();
+}
+
 fn also_writable(ws: &Workspace, path: &str) {
     ws.config(&format!("sandbox.writable = ['$SCRATCH', '{path}']"));
 }

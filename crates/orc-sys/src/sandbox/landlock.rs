@@ -22,11 +22,19 @@ use super::{Isolation, Rules, Support, namespaces, seccomp, unavailable};
 const WANTED: ABI = ABI::V9;
 
 /// The capabilities with which root could get around Landlock, for example to read the tokens in
-/// orc's own environment.
+/// orc's own environment, or change the machine itself.
 const DANGEROUS_CAPABILITIES: CapabilitySet = CapabilitySet::SYS_ADMIN
     .union(CapabilitySet::SYS_PTRACE)
     .union(CapabilitySet::SYS_MODULE)
     .union(CapabilitySet::SYS_RAWIO)
+    .union(CapabilitySet::SYS_BOOT)
+    .union(CapabilitySet::SYS_TIME)
+    .union(CapabilitySet::SYS_PACCT)
+    .union(CapabilitySet::SYSLOG)
+    .union(CapabilitySet::AUDIT_CONTROL)
+    .union(CapabilitySet::MAC_ADMIN)
+    .union(CapabilitySet::MAC_OVERRIDE)
+    .union(CapabilitySet::LINUX_IMMUTABLE)
     .union(CapabilitySet::PERFMON)
     .union(CapabilitySet::BPF);
 
@@ -201,6 +209,12 @@ mod tests {
 
     use super::*;
     use crate::files;
+
+    #[test]
+    fn not_even_root_may_restart_the_machine_or_set_its_clock() {
+        let kept = confined(&Rules::default(), || Ok(capabilities(None)?.permitted)).unwrap();
+        assert!(!kept.intersects(CapabilitySet::SYS_BOOT | CapabilitySet::SYS_TIME));
+    }
 
     #[test]
     fn a_grant_follows_the_users_symlinks_until_one_leads_to_a_symlink_of_a_job() {

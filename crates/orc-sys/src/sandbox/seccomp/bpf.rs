@@ -40,10 +40,11 @@ pub struct Rule {
     action: Action,
 }
 
-/// A test of an argument's lower 32 bits. The kernel ignores the upper bits of an `int`, so a rule
-/// that compared them too could be avoided.
+/// A test of one half of an argument. The kernel ignores the upper half of an `int`, so a rule that
+/// compared it too could be avoided.
 struct Condition {
-    argument: usize,
+    /// Where the half lies in `seccomp_data`.
+    offset: usize,
     mask: c_int,
     value: c_int,
 }
@@ -67,12 +68,26 @@ impl Rule {
 
     pub fn if_masked(mut self, argument: usize, mask: c_int, value: c_int) -> Self {
         self.conditions.push(Condition {
-            argument,
+            offset: offset_of_argument(argument),
             mask,
             value,
         });
         self
     }
+
+    /// Tests that a pointer is null, in both of its halves.
+    pub fn if_null(mut self, argument: usize) -> Self {
+        self.conditions.push(Condition {
+            offset: offset_of_argument(argument) + size_of::<u32>(),
+            mask: !0,
+            value: 0,
+        });
+        self.if_equal(argument, 0)
+    }
+}
+
+fn offset_of_argument(argument: usize) -> usize {
+    offset_of!(seccomp_data, args) + argument * size_of::<u64>()
 }
 
 /// Applies `rules`, none of which may notify, to the calling thread and to all that it starts.
@@ -133,8 +148,7 @@ fn compile(architecture: u32, rules: &[Rule]) -> Vec<sock_filter> {
         program.push(jump(BPF_JEQ, rule.call as u32, 0, rest_of_rule));
         for condition in &rule.conditions {
             rest_of_rule -= 3;
-            let offset = offset_of!(seccomp_data, args) + condition.argument * size_of::<u64>();
-            program.push(read(offset));
+            program.push(read(condition.offset));
             program.push(statement(BPF_ALU | BPF_AND | BPF_K, condition.mask as u32));
             program.push(jump(BPF_JEQ, condition.value as u32, 0, rest_of_rule));
         }

@@ -28,6 +28,11 @@ pub fn open_network() -> Vec<Rule> {
         Rule::new(libc::SYS_keyctl, Fail(ENOSYS)),
         Rule::new(libc::SYS_add_key, Fail(ENOSYS)),
         Rule::new(libc::SYS_request_key, Fail(ENOSYS)),
+        // A process may change only its own limits. With a limit on CPU time, a job could kill any
+        // process of the user's, including the supervisor that is to end it.
+        Rule::new(libc::SYS_prlimit64, Allow).if_equal(0, 0),
+        Rule::new(libc::SYS_prlimit64, Allow).if_null(2),
+        Rule::new(libc::SYS_prlimit64, Fail(EPERM)),
     ]
 }
 
