@@ -36,8 +36,19 @@ pub const SOCKET_VARIABLES: &[&str] = &[
 /// The variables that may name a compiler or a shell by its path.
 pub const PROGRAM_VARIABLES: &[&str] = &["AR", "CC", "CXX", "RUSTC", "SHELL"];
 
-/// The folders that a job may get empty ones for, so that a tool in one of them needs a grant.
-pub const TEMPORARY_FOLDERS: &[&str] = &["/tmp", "/var/tmp", "/dev/shm", "/run"];
+/// The folders for temporary files. With namespaces, each job has empty ones to write to.
+pub const SCRATCH_FOLDERS: &[&str] = &["/tmp", "/var/tmp", "/dev/shm"];
+
+/// The folders in which daemons have their sockets. WSL shares the last two between its
+/// distributions, for Docker Desktop and the display. A job's supervisor cannot list those sockets,
+/// because they were bound under other paths.
+pub const SOCKET_FOLDERS: &[&str] = &["/run", "/var/run", "/mnt/wsl", "/mnt/wslg"];
+
+/// Returns the machine's folders of which a job sees only what is granted.
+pub fn shared_folders() -> Vec<PathBuf> {
+    let folders = SCRATCH_FOLDERS.iter().chain(SOCKET_FOLDERS);
+    folders.map(PathBuf::from).collect()
+}
 
 pub const DEVICES: &[&str] = &[
     "/dev/null",

@@ -2,10 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Isolation, Rules, support};
-
-/// With namespaces, a job has these folders to itself, and does not see what the machine's hold.
-const OWN_FOLDERS: &[&str] = &["/tmp", "/var/tmp", "/dev/shm", "/run"];
+use super::{Rules, defaults};
 
 impl Rules {
     pub fn may_read(&self, path: &Path) -> bool {
@@ -38,9 +35,8 @@ impl Rules {
                 return !covers(&self.devices, path);
             }
         }
-        let has_own_folders = support().is_ok_and(|it| it.isolation == Isolation::Namespaces);
-        let is_replaced = OWN_FOLDERS.iter().any(|folder| path.starts_with(folder));
-        covers(&self.hidden, path) || (has_own_folders && is_replaced)
+        let is_shared = cfg!(target_os = "linux") && covers(&defaults::shared_folders(), path);
+        is_shared || covers(&self.hidden, path)
     }
 }
 

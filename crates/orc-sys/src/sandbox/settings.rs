@@ -143,7 +143,7 @@ impl Sandbox {
         secrets: &[PathBuf],
         writable: &[PathBuf],
     ) -> Boundaries {
-        let mut shared = Vec::from_iter(defaults::TEMPORARY_FOLDERS.iter().map(PathBuf::from));
+        let mut shared = defaults::shared_folders();
         shared.extend(host.var("TMPDIR").map(PathBuf::from));
         // The symlinks in the home are the user's own, even where that is a workspace.
         let home = host.home().and_then(|home| home.canonicalize().ok());

@@ -10,22 +10,19 @@ use super::mount_table::MountTable;
 use super::mounts;
 use super::plan::{Wish, Wishes};
 use crate::sandbox::Rules;
+use crate::sandbox::defaults::{SCRATCH_FOLDERS, SOCKET_FOLDERS};
 use crate::sandbox::resolve::{Resolved, Resolver};
-
-/// The folders that are empty and writable for each job.
-const SCRATCH_FOLDERS: &[&str] = &["/tmp", "/var/tmp", "/dev/shm"];
-
-/// The folders that are empty for each job. They hold the machine's disks, terminals and sockets.
-const PRIVATE_FOLDERS: &[&str] = &["/dev", "/run", "/var/run"];
 
 /// What programs need and may lie in a private folder. NixOS keeps its links in `/run`.
 const KEPT_PATHS: &[&str] = &[
     "/etc/hosts",
+    "/etc/localtime",
     "/etc/resolv.conf",
     "/run/current-system",
     "/run/opengl-driver",
 ];
 
+const DEVICES: &str = "/dev";
 const TERMINALS: &str = "/dev/pts";
 
 const DEVICE_SYMLINKS: &[(&str, &str)] = &[
@@ -183,7 +180,8 @@ impl FileView {
     fn add_private_folders(&mut self) {
         for (folders, wish) in [
             (SCRATCH_FOLDERS, Wish::Scratch),
-            (PRIVATE_FOLDERS, Wish::Private),
+            (SOCKET_FOLDERS, Wish::Private),
+            (&[DEVICES][..], Wish::Private),
         ] {
             for folder in self.resolver.resolve_all(folders) {
                 self.keep_symlinks(&folder);
