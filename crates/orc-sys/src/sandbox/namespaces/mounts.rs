@@ -117,13 +117,14 @@ fn place(placement: &Placement, mount: Option<&OwnedFd>) -> io::Result<()> {
             mknodat(CWD, path, FileType::RegularFile, Mode::RUSR, 0)?;
         }
     }
-    let mount_point = match open_without_symlinks(path) {
-        // What was to be covered has been removed since it was planned.
-        Err(Errno::NOENT) => return Ok(()),
-        opened => opened?,
-    };
     let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
-    Ok(move_mount(mount, c"", mount_point, c"", flags)?)
+    let attached = open_without_symlinks(path)
+        .and_then(|mount_point| move_mount(mount, c"", mount_point, c"", flags));
+    match attached {
+        // What was to be covered has been removed since it was planned, or since it was opened.
+        Err(Errno::NOENT) => Ok(()),
+        attached => Ok(attached?),
+    }
 }
 
 fn create_parent(path: &Path) -> io::Result<()> {
