@@ -10,6 +10,7 @@ mod index;
 mod lfs;
 mod private_config;
 mod private_dir;
+mod tags;
 mod unfinished;
 mod worker_refs;
 

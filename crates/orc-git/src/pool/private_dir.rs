@@ -52,6 +52,11 @@ impl Repo {
         for (name, commit) in refs {
             wanted.push((name.into(), format!("{commit}\n").into()));
         }
+        if matches!(role, Role::Worker { .. })
+            && let Some(tags) = self.tags_as_packed_refs()?
+        {
+            wanted.push(("packed-refs".into(), tags.into()));
+        }
         for name in ["shallow", "info/exclude", "info/attributes"] {
             if let Some(content) = files::read(&self.git_dir().join(name))? {
                 wanted.push((name.into(), content));
