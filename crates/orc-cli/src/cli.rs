@@ -47,7 +47,7 @@ impl Global {
 pub enum Command {
     /// Take an example change through the real pipeline, with no API key and no network
     Demo(demo::Args),
-    /// Write orc.toml, with checks proposed from each repo's manifests
+    /// Write orc.toml, with checks that orc has found and tried in each repo
     Init(init::Args),
     /// Show which workspace or repo the current folder is in
     Context(context::Args),

@@ -34,7 +34,7 @@ pub fn run(cli: Cli) -> Result<Exit> {
         Command::Context(args) => context::run(&host, &args, format),
         Command::Demo(args) => demo::run(&host, &args, format),
         Command::Doctor => doctor::run(&host, format),
-        Command::Init(args) => init::run(&host, &args, format),
+        Command::Init(args) => init::run(&host, &args, yes, format),
         Command::Man(args) => man::run(Cli::command(), &host, &args, format),
         Command::Mcp(args) => mcp::run(host, &args, yes),
         Command::Restore(args) => restore::run(host, &args, format),

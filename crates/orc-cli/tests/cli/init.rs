@@ -92,3 +92,27 @@ fn a_lock_file_that_setup_wrote_does_not_land_even_if_it_has_changed() {
     assert_eq!(ws.state("t-1"), "closed/landed");
     assert!(!ws.repo("app").path().join("Cargo.lock").exists());
 }
+
+#[test]
+fn the_cause_is_given_if_nothing_works() {
+    let ws = Workspace::lone().unconfigured();
+    ws.repo("app").commit("Makefile", "test:\n\tnosuchtool\n");
+    ws.orc("init")
+        .succeeds()
+        .says("the program `nosuchtool` was not found");
+    assert_mentions(&ws.read("orc.toml"), &["checks = [\"make test\"]"]);
+}
+
+#[test]
+fn trees_have_the_packed_and_the_loose_tags() {
+    let ws = Workspace::lone();
+    let app = ws.repo("app");
+    app.git("tag -a v1.0 -m Release");
+    app.git("pack-refs --all");
+    app.git("tag docs/v2");
+    ws.checks(["git describe | grep ^v1.0 && git rev-parse --verify docs/v2"])
+        .worker("git describe >version; ok");
+    ws.orc("task add Work").succeeds();
+    ws.orc("run").succeeds();
+    assert_eq!(ws.read("version"), "v1.0");
+}

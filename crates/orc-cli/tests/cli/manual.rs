@@ -110,17 +110,31 @@ fn the_commands_of_getting_started_land_a_flow_and_a_task() {
     fs::create_dir_all(&personal).unwrap();
     fs::write(personal.join("config.toml"), STAND_IN).unwrap();
     let programs = Path::new(env!("CARGO_BIN_EXE_orc")).parent().unwrap();
+    // rustup's proxies find no toolchain from a scratch home.
+    let toolchain = Path::new(env!("CARGO")).parent().unwrap();
+    let inherited = std::env::var("PATH").unwrap();
     ws.env(
         "PATH",
-        format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()),
+        format!("{}:{}:{inherited}", programs.display(), toolchain.display()),
     );
 
-    let script = script(&project().join("docs/getting-started.md"));
-    ws.program("sh", "-exc")
-        .arg(script)
+    let page = project().join("docs/getting-started.md");
+    let output = ws
+        .program("sh", "-exc")
+        .arg(script(&page))
         .run()
         .succeeds()
         .says("feat/name is verified. Next, one of:");
+
+    // The agent and the time are those of this machine.
+    let text = fs::read_to_string(&page).unwrap();
+    let shown = &text[text.find("Wrote orc.toml").unwrap()..];
+    let lines = shown.lines().take_while(|line| *line != "```");
+    for line in lines.filter(|line| !line.starts_with("Agent: ")) {
+        for part in line.split(" in 1 s") {
+            assert!(output.stdout.contains(part), "{part}\n{}", output.stdout);
+        }
+    }
 
     let (greeter, app) = (ws.repo_at("hello/greeter"), ws.repo_at("hello/app"));
     assert_eq!(greeter.subjects("main"), ["Take a name", "Start"]);

@@ -111,8 +111,16 @@ fn every_help_page() {
 #[test]
 fn init() {
     let ws = two_repos().unconfigured();
-    ws.repo("api")
-        .commit("go.mod", "module example.invalid/api\n");
+    let api = ws.repo("api");
+    api.commit("greet.sh", "greeting=Hello\n");
+    api.commit(
+        "tests/greet_test.sh",
+        ". ./greet.sh\ntest $greeting = Hello\n",
+    );
+    api.commit(
+        "Makefile",
+        "test:\n\tsh tests/greet_test.sh\nlint:\n\tfalse\n",
+    );
     let mut story = Transcript::new(&ws);
     story.orc("init");
     story.orc("init");

@@ -15,6 +15,7 @@ mod forge_story;
 mod git_versions;
 mod go_runner;
 mod goal;
+mod init;
 mod installed_copies;
 mod jvm_runners;
 mod mcp;

@@ -53,6 +53,17 @@ pub fn find_missing(result: &CheckResult, tree: Tree) -> Option<Missing> {
     (is_shell_failure && !lacks_own_script).then_some(Missing::UnnamedProgram)
 }
 
+/// Tells whether the output of a failed check complains of a package that is not installed.
+pub fn mentions_missing_package(output: &str) -> bool {
+    let complaints = [
+        "No module named ",
+        "Cannot find module '",
+        "Cannot find package '",
+    ];
+    let lacks_plugin = output.contains("fixture '") && output.contains("' not found");
+    lacks_plugin || complaints.iter().any(|it| output.contains(it))
+}
+
 /// Reads the complaint of a shell, `env`, `make`, cargo or orc itself about a program.
 fn program_named_in(line: &str, is_shell_failure: bool) -> Option<Missing> {
     let unquoted = |name: &str| name.trim_matches(['`', '\'', '"', '‘', '’']).to_owned();

@@ -19,7 +19,7 @@ mod tests;
 mod verdict;
 
 pub use self::known_failures::{ends_with_its_tests, fails_only_in_known_tests};
-pub use self::missing::find_missing;
+pub use self::missing::{find_missing, mentions_missing_package};
 pub use self::plain::{Surroundings, is_plain};
 pub use self::spoil::spoil;
 pub use self::survey::{Source, Survey};

@@ -23,7 +23,6 @@ mod lookup;
 pub mod missing;
 mod open;
 pub mod plan;
-pub mod prove;
 pub mod provenance;
 pub mod qa;
 pub mod replay;

@@ -8,7 +8,6 @@ use orc_model::records::CheckResult;
 use orc_sys::progress::Watch;
 
 use super::trial::{self, Depth};
-use crate::verify;
 use crate::verify::commit_files::CommitFiles;
 use crate::workspace::Workspace;
 
@@ -47,9 +46,7 @@ pub fn require_for_landing(
             checks: on_candidate.checks,
             ..proof.clone()
         };
-        let (key, owner) = (verify::configuration_digest(ws, repo)?, ws.owner()?);
-        ws.store
-            .write(|db| db.put_proof(&repo.name, &key, &settled, owner))?;
+        super::store(ws, repo, &settled)?;
     }
     Ok(())
 }

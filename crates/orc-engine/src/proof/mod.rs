@@ -13,4 +13,4 @@ mod stored;
 mod trial;
 
 pub use self::landing::require_for_landing;
-pub use self::stored::{hosts_without_trial, prepare, prepare_flow, prove, require};
+pub use self::stored::{hosts_without_trial, prepare, prepare_flow, prove, require, store};

@@ -192,10 +192,16 @@ fn make_and_store(
     let proof = make(ws, repo, base, depth, watch);
     watch.over();
     let proof = proof?;
+    store(ws, repo, &proof)?;
+    Ok(proof)
+}
+
+/// Records `proof` as the one for the repo's present configuration.
+pub fn store(ws: &Workspace, repo: &Repo, proof: &Proof) -> Result<()> {
     let (key, owner) = (verify::configuration_digest(ws, repo)?, ws.owner()?);
     ws.store
-        .write(|db| db.put_proof(&repo.name, &key, &proof, owner))?;
-    Ok(proof)
+        .write(|db| db.put_proof(&repo.name, &key, proof, owner))?;
+    Ok(())
 }
 
 /// Learns the hosts at the commits that the user has handed over, and tries the checks on the

@@ -9,7 +9,7 @@ use orc_exec::checks::{self, Spoiled, Subject, Trial};
 use orc_git::{Entry, Repo, Signature};
 use orc_model::error::Result;
 use orc_model::names::{Branch, Oid};
-use orc_model::proof::{HostSource, LearnedHost, Missing, Problem, Proof, learn_hosts};
+use orc_model::proof::{CheckProof, HostSource, LearnedHost, Missing, Problem, Proof, learn_hosts};
 use orc_model::records::CheckResult;
 use orc_model::test_results::TestSelection;
 use orc_sys::progress::Watch;
@@ -82,7 +82,7 @@ pub(super) fn prove(
         commit: commit.clone(),
         learned_at: None,
         hosts: Vec::new(),
-        files_not_run: files_not_run(&files, &survey, &trial.base)?,
+        files_not_run: files_not_run(&files, &survey, &verdict.checks)?,
         checks: verdict.checks,
         problem: cannot_run.or(verdict.problem),
     };
@@ -204,13 +204,15 @@ fn why_checks_cannot_run(
 fn files_not_run(
     files: &CommitFiles,
     survey: &Survey,
-    results: &[CheckResult],
+    checks: &[CheckProof],
 ) -> Result<Vec<String>> {
-    let is_counted = |result: &CheckResult| result.report.results().is_some();
-    if !results.iter().any(is_counted) || results.iter().any(|result| !result.passed) {
+    let is_counted = |check: &CheckProof| check.tests_passed.is_some();
+    let may_have_stopped = |check: &CheckProof| check.claims_to_run_code && !check.result.passed;
+    if !checks.iter().any(is_counted) || checks.iter().any(may_have_stopped) {
         return Ok(Vec::new());
     }
-    files.ask(|tree| survey.files_not_run(tree, results))
+    let results = Vec::from_iter(checks.iter().map(|check| check.result.clone()));
+    files.ask(|tree| survey.files_not_run(tree, &results))
 }
 
 /// Returns the hosts that the repo's own settings of package managers name at `commit`, apart
