@@ -77,7 +77,7 @@ fn a_repo_needs_the_sibling_that_its_manifest_refers_to() {
     let ws = two_repos().unconfigured();
     let manifest = "module ui\nreplace api => ../api\nreplace other => ../other\n";
     ws.repo("ui").commit("go.mod", manifest);
-    ws.orc("init").succeeds();
+    ws.orc("init").succeeds().says("`../other`, which is not");
     assert_mentions(&ws.read("orc.toml"), &["needs = [\"api\"]"]);
 }
 
@@ -115,4 +115,14 @@ fn trees_have_the_packed_and_the_loose_tags() {
     ws.orc("task add Work").succeeds();
     ws.orc("run").succeeds();
     assert_eq!(ws.read("version"), "v1.0");
+}
+
+#[test]
+fn ctrl_c_leaves_no_configuration() {
+    let ws = Workspace::lone().unconfigured();
+    ws.repo("app")
+        .commit("Makefile", "test:\n\t@echo waiting; sleep 600\n");
+    let mut terminal = ws.terminal("init");
+    terminal.expect("waiting").send("\x03").wait().exits(3);
+    assert!(!ws.root().join("orc.toml").exists());
 }
