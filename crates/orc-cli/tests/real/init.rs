@@ -64,7 +64,7 @@ fn try_project(name: &str, source: &str, harmless: &str, breaking: &str) -> Valu
     add_line(&ws, harmless);
     assert_eq!(ws.state("t-1"), "closed/landed");
     add_line(&ws, breaking);
-    assert!(ws.read(source).ends_with(&format!("{harmless}\n")));
+    assert!(ws.read(source).ends_with(harmless));
     assert!(ws.orc("log t-2").succeeds().stdout.contains("exit code"));
     report
 }
