@@ -11,11 +11,12 @@ use landlock::{
 };
 use orc_model::error::Error;
 use rustix::io::Errno;
-use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
+use rustix::thread::CapabilitySet;
 
 use super::kernel::cannot_limit_network;
 use super::readable_paths::canonical_paths;
 use super::resolve::{Resolver, open_without_symlinks};
+use super::thread::{drop_capabilities, on_own_thread};
 use super::{Isolation, Rules, Support, namespaces, seccomp, unavailable};
 
 /// The newest rights that orc asks for. An older kernel enforces those that it knows.
@@ -130,25 +131,6 @@ fn close_inherited_files_on_exec() {
     unsafe { libc::syscall(libc::SYS_close_range, first, libc::c_uint::MAX, flags) };
 }
 
-/// Drops the capabilities `dangerous` from the calling thread. No `exec` restores them: a
-/// restricted thread gains no privileges.
-pub(super) fn drop_capabilities(dangerous: CapabilitySet) -> io::Result<()> {
-    let mut sets = capabilities(None)?;
-    if !sets.permitted.intersects(dangerous) {
-        return Ok(());
-    }
-    sets.effective.remove(dangerous);
-    sets.permitted.remove(dangerous);
-    sets.inheritable.remove(dangerous);
-    Ok(set_capabilities(None, sets)?)
-}
-
-/// Runs `work` on a new thread, because Landlock and seccomp restrict a thread for good.
-pub(super) fn on_own_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    std::thread::scope(|scope| scope.spawn(work).join())
-        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-}
-
 /// Applies `rules` to the calling thread and to all that it starts. This cannot be undone, so call
 /// it only on a thread of its own.
 fn restrict_this_thread(rules: &Rules) -> Result<RulesetStatus, RulesetError> {
@@ -206,6 +188,8 @@ fn grant(
 mod tests {
     use std::fs;
     use std::os::unix::fs::symlink;
+
+    use rustix::thread::capabilities;
 
     use super::*;
     use crate::files;

@@ -18,6 +18,8 @@ pub(crate) mod seatbelt;
 pub(crate) mod seccomp;
 mod settings;
 mod temp_alias;
+#[cfg(target_os = "linux")]
+mod thread;
 
 pub use self::defaults::SECRETS;
 pub use self::home::{HomeFile, HomeLink, RegistryCredentials};

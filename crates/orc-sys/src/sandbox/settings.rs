@@ -105,8 +105,10 @@ impl Sandbox {
                 .filter(|path| !visible.contains(path)),
         );
 
-        let mut rules = Rules::default();
-        rules.network = Some(self.network(&settings.network));
+        let mut rules = Rules {
+            network: Some(self.network(&settings.network)),
+            ..Rules::default()
+        };
         rules
             .hide(hidden)
             .read(visible)

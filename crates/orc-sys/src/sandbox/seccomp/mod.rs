@@ -9,6 +9,7 @@ mod bpf;
 mod call;
 mod filters;
 mod handler;
+mod install;
 mod ip;
 mod ports;
 mod servers;
@@ -20,7 +21,6 @@ mod terminals;
 mod unix;
 
 pub use self::handler::CallHandler;
+pub use self::install::{check_notifier, refuse_network, refuse_ways_out_of_namespaces};
 pub use self::ip::{NetworkEvent, ProxyPort};
-pub use self::start::{
-    check_notifier, refuse_network, refuse_ways_out_of_namespaces, start, start_without_notifier,
-};
+pub use self::start::{start, start_without_notifier};
