@@ -175,3 +175,15 @@ fn a_host_that_the_repo_names_needs_no_run() {
     assert!(was_asked(&mirror, "/worker"));
     ws.orc("doctor").says("named in .npmrc");
 }
+
+#[test]
+fn the_run_on_spoiled_sources_reaches_the_hosts_that_were_just_learned() {
+    let mirror = HttpServer::remote("");
+    let ws = library(ON_SOURCES);
+    // A `setup` that writes outside the caches runs again on the spoiled sources.
+    ws.config(&format!(
+        "repo.setup = 'curl -fsS {} >downloaded'",
+        mirror.url("/")
+    ));
+    ws.orc("doctor").says("and fails when the code is broken");
+}

@@ -7,7 +7,7 @@ use orc_ecosystem::runners::Selection;
 use orc_model::config::CommandLine;
 use orc_model::error::Result;
 use orc_model::names::Oid;
-use orc_model::proof::InstalledCopy;
+use orc_model::proof::{InstalledCopy, learn_hosts};
 use orc_model::records::{CheckEnd, CheckResult};
 use orc_sys::progress::Watch;
 use serde::{Deserialize, Serialize};
@@ -78,6 +78,12 @@ pub fn run_trial(
     let has_exited = |result: &CheckResult| matches!(result.end, CheckEnd::Exited(_));
     if subject.is_handed_over && trial.base.iter().all(has_exited) {
         slot.save_seed(repo)?;
+    }
+
+    if subject.is_handed_over {
+        // Without these hosts, the run on spoiled sources could fail for a refused download.
+        let results = trial.setup.iter().chain(&trial.base);
+        repo.set_hosts(learn_hosts(results, repo.hosts()));
     }
 
     let has_runner = trial.base.iter().any(|it| it.report.results().is_some());
