@@ -7,7 +7,7 @@ use orc_git::Repo;
 use orc_model::error::{Error, Result};
 use orc_model::names::{Oid, RepoName, TaskId};
 use orc_model::records::{CheckResult, CheckRun, Flow, Scope, Task};
-use orc_model::sandbox::JobDenials;
+use orc_model::sandbox::{Denial, DenialKind, JobDenials};
 use orc_model::suggest;
 use orc_model::task::Status;
 use orc_store::Db;
@@ -35,14 +35,30 @@ pub fn of_failure(
 ) -> Result<Blame> {
     // This comes first, because a pass on the target shows which denials are harmless.
     let target_fails = verify::target_fails(ws, subject, run, watch)?;
-    if let Some(blame) = sandbox_blame(ws, run)? {
-        return Ok(blame);
+    if let Some(Blame::Sandbox(failed, mut denied)) = sandbox_blame(ws, run)? {
+        if !target_fails {
+            denied.denials.retain(|denial| !is_guess(denial, &failed));
+        }
+        if !denied.denials.is_empty() {
+            return Ok(Blame::Sandbox(failed, denied));
+        }
     }
     if !target_fails {
         return Ok(Blame::Change);
     }
     let on_target = verify::verify(ws, &subject.without_change(), Reuse::Any, watch)?;
     Ok(sandbox_blame(ws, &on_target)?.unwrap_or(Blame::Target))
+}
+
+/// Tells whether `denial` was only guessed from the scripts of a check that has printed nothing. A
+/// check that passes on the target can probably do without that.
+fn is_guess(denial: &Denial, failed: &CheckResult) -> bool {
+    let has_other_evidence = match denial.kind {
+        DenialKind::Host | DenialKind::Port => true,
+        DenialKind::Variable => denial.is_named_in(&failed.command),
+        DenialKind::Read | DenialKind::Write | DenialKind::Socket => false,
+    };
+    failed.output.trim().is_empty() && !has_other_evidence
 }
 
 /// Returns the error `denied` if `run` has failed in `place` because of the sandbox. Only a run with

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use orc_ecosystem::toolchains::{matches_name, value_for_jobs};
 use orc_model::config::{Config, NetworkSetting};
 use orc_model::error::{Error, Result};
 use orc_model::records::CheckResult;
@@ -44,8 +45,8 @@ pub fn explain(store: &Store, mut error: Error) -> Error {
 pub fn is_allowed(ws: &Workspace, denial: &Denial) -> bool {
     let sandbox = &ws.config.sandbox;
     let expand = |path: &str| expand(ws.host(), ws.root(), path);
+    let wanted = expand(&denial.name).unwrap_or_default();
     let covers = |granted: &[String]| {
-        let wanted = expand(&denial.name).unwrap_or_default();
         let mut granted = granted.iter().filter_map(|path| expand(path));
         granted.any(|path| is_within(&wanted, &path))
     };
@@ -54,15 +55,21 @@ pub fn is_allowed(ws: &Workspace, denial: &Denial) -> bool {
     }
     match denial.kind {
         DenialKind::Host | DenialKind::Port => allows_host(&ws.config, denial),
+        DenialKind::Read | DenialKind::Write if stays_hidden(ws, &wanted) => false,
         DenialKind::Read => covers(&sandbox.readable) || covers(&sandbox.writable),
         DenialKind::Write => covers(&sandbox.writable),
         DenialKind::Socket => covers(&sandbox.sockets),
         DenialKind::Variable if is_in_agents_env(&ws.config, denial) => true,
-        DenialKind::Variable => sandbox.env.iter().any(|pattern| {
-            let prefix = pattern.strip_suffix('*');
-            *pattern == denial.name || prefix.is_some_and(|prefix| denial.name.starts_with(prefix))
-        }),
+        DenialKind::Variable => is_in_sandbox_env(ws, &denial.name),
     }
+}
+
+/// Tells whether `sandbox.env` passes the variable. A pattern does not pass a credential.
+fn is_in_sandbox_env(ws: &Workspace, name: &str) -> bool {
+    let entries = &ws.config.sandbox.env;
+    let value = ws.host().var(name).unwrap_or_default().to_string_lossy();
+    entries.iter().any(|entry| matches_name(entry, name))
+        && value_for_jobs(name, &value, entries).as_deref() == Some(&value)
 }
 
 fn is_in_agents_env(config: &Config, denial: &Denial) -> bool {
@@ -71,6 +78,12 @@ fn is_in_agents_env(config: &Config, denial: &Denial) -> bool {
         .as_ref()
         .and_then(|name| config.agents.get(name));
     agent.is_some_and(|agent| agent.env.contains_key(&denial.name))
+}
+
+/// Tells whether jobs cannot see `path`, as is so for credentials even inside a granted folder.
+fn stays_hidden(ws: &Workspace, path: &Path) -> bool {
+    let rules = ws.sandbox().ok().and_then(|sandbox| sandbox.rules());
+    rules.is_some_and(|rules| !rules.may_read(path))
 }
 
 fn is_within(path: &Path, folder: &Path) -> bool {

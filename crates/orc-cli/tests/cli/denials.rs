@@ -293,3 +293,57 @@ fn allow_keeps_comments_and_the_personal_list_and_accepts_nothing_for_the_user()
     ws.env("ORC_BD", "bd");
     ws.orc("allow other.example --json").error("not_permitted");
 }
+
+#[test]
+fn a_script_that_fails_without_a_word_is_told_what_it_lacks() {
+    let ws = one_task();
+    fs::write(ws.home().join("data"), "").unwrap();
+    ws.repo("app").commit(
+        "check.sh",
+        "test -f \"$HOME/data\" && test -n \"$DATASET\"\n",
+    );
+    ws.env("DATASET", "small").checks(["sh check.sh"]);
+    ws.orc("run").exits(3).says("~/data").says("DATASET");
+    assert_eq!(ws.state("t-1"), "blocked/denied");
+    assert!(ws.attempts().is_empty());
+
+    ws.orc("allow '~/data' DATASET").succeeds();
+    ws.orc("run").succeeds();
+}
+
+#[test]
+fn a_variable_that_a_silent_script_does_without_excuses_no_failure() {
+    let ws = one_task();
+    ws.repo("app")
+        .commit("check.sh", ": \"$DATASET\"; test ! -e t-1.txt\n");
+    ws.env("DATASET", "small")
+        .checks(["sh check.sh"])
+        .config("run.attempts = 1");
+    ws.orc("run").exits(3);
+    assert_eq!(ws.state("t-1"), "blocked/checks");
+}
+
+#[test]
+fn a_login_inside_a_granted_folder_can_be_allowed_by_its_name() {
+    let ws = one_task();
+    fs::create_dir_all(ws.home().join("data/private")).unwrap();
+    fs::write(ws.home().join("data/private/login"), "dummy").unwrap();
+    ws.config("sandbox.hidden = ['~/data/private']")
+        .checks(["cat ~/data/private/login"]);
+    ws.orc("allow '~/data'").succeeds();
+    ws.orc("allow '~/data/private/login'")
+        .succeeds()
+        .omits("already");
+    ws.orc("run").succeeds();
+}
+
+#[test]
+fn a_credential_that_a_pattern_leaves_out_can_be_allowed_by_its_name() {
+    let ws = one_task();
+    ws.env("MYAPP_TOKEN", "dummy")
+        .checks([r#"test -n "$MYAPP_TOKEN""#]);
+    ws.orc("allow 'MYAPP_*'").succeeds();
+    run_as_printed(&ws, &run_into_denial(&ws));
+    ws.orc("run").succeeds();
+    assert_eq!(ws.state("t-1"), "closed/landed");
+}

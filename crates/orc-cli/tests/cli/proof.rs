@@ -187,3 +187,31 @@ fn the_run_on_spoiled_sources_reaches_the_hosts_that_were_just_learned() {
     ));
     ws.orc("doctor").says("and fails when the code is broken");
 }
+
+#[test]
+fn a_port_on_the_loopback_is_learned_only_from_the_settings_at_the_top() {
+    let (mirror, other) = (HttpServer::local(""), HttpServer::local(""));
+    let ws = Workspace::lone();
+    for (file, server) in [(".npmrc", &mirror), ("fixtures/.npmrc", &other)] {
+        ws.repo("app")
+            .commit(file, &format!("registry={}\n", server.url("/")));
+    }
+    let setup = format!("{}; {}", fetch(&mirror, "/setup"), fetch(&other, "/setup"));
+    ws.config(&format!("repo.setup = '{setup}'"));
+    ws.orc("doctor").succeeds().says("named in .npmrc");
+    assert!(was_asked(&mirror, "/setup"));
+    assert!(other.requests().is_empty());
+}
+
+#[test]
+fn a_tool_that_the_gate_lacks_pays_no_worker() {
+    let ws = Workspace::lone();
+    ws.config("gate.checks = ['nosuchtool test']");
+    let cause = "`nosuchtool` was not found";
+    ws.orc("doctor").exits(1).says(cause);
+    add_and_run(&ws).exits(3).says(cause);
+    assert!(ws.attempts().is_empty());
+
+    ws.config("gate.checks = ['true']").orc("run").succeeds();
+    assert_eq!(ws.state("t-1"), "closed/landed");
+}

@@ -10,6 +10,7 @@ use orc_model::records::{CheckEnd, CheckResult};
 use orc_model::test_results::TestStatus;
 use orc_model::text::plain;
 
+use super::complaints::{failed_install, unknown_argument, unknown_script};
 use crate::suite::{Tree, names, paths};
 use crate::{is_dependency_file, is_dependency_folder};
 
@@ -22,8 +23,10 @@ const MAX_MANIFESTS: usize = 50;
 
 /// Returns what a failed command lacks, going by its exit code and its output.
 pub fn find_missing(result: &CheckResult, tree: Tree) -> Option<Missing> {
-    let CheckEnd::Exited(code) = result.end else {
-        return None;
+    let code = match result.end {
+        CheckEnd::Exited(code) => code,
+        CheckEnd::TimedOut { .. } => return Some(Missing::Time),
+        _ => return None,
     };
     let is_shell_failure = matches!(code, CANNOT_EXECUTE | NOT_FOUND);
     let mut passed = result.report.with_status(TestStatus::Passed);
@@ -36,6 +39,12 @@ pub fn find_missing(result: &CheckResult, tree: Tree) -> Option<Missing> {
         .chain([&result.output])
         .map(|output| plain(output))
         .collect();
+    // What a test prints about an installer is that test's own failure.
+    if result.report.cases().is_empty()
+        && let Some(missing) = failed_install(&plain(&result.output))
+    {
+        return Some(missing);
+    }
     let mut lacks_own_script = false;
     for line in outputs.iter().flat_map(|output| output.lines()) {
         match program_named_in(line.trim(), is_shell_failure) {
@@ -44,8 +53,11 @@ pub fn find_missing(result: &CheckResult, tree: Tree) -> Option<Missing> {
             }
             Some(missing) => return Some(missing),
             None => {
-                if let Some(missing) = package_named_in(line, tree) {
-                    return Some(missing);
+                let missing = package_named_in(line, tree)
+                    .or_else(|| unknown_argument(&result.command, line))
+                    .or_else(|| unknown_script(line).filter(|_| has_tests(tree)));
+                if missing.is_some() {
+                    return missing;
                 }
             }
         }
@@ -62,6 +74,11 @@ pub fn mentions_missing_package(output: &str) -> bool {
     ];
     let lacks_plugin = output.contains("fixture '") && output.contains("' not found");
     lacks_plugin || complaints.iter().any(|it| output.contains(it))
+}
+
+/// Tells whether the tree has tests. Until it has, a task may be there to add what starts them.
+fn has_tests(tree: Tree) -> bool {
+    tree.below("").any(|path| names::is_test_file(path))
 }
 
 /// Reads the complaint of a shell, `env`, `make`, cargo or orc itself about a program.

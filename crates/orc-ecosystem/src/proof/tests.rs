@@ -164,6 +164,48 @@ fn a_tool_is_missing_but_what_a_task_could_write_is_not() {
 }
 
 #[test]
+fn a_failed_install_or_a_wrong_command_cannot_run() {
+    let script = Some(Missing::Script("tset".into()));
+    let argument = Some(Missing::Argument("--cov".into()));
+    for (output, expected) in [
+        ("npm error code E401", Some(Missing::Login)),
+        (
+            "error: no matching package named `itoa` found",
+            Some(Missing::Download),
+        ),
+        ("npm error Missing script: \"tset\"", script.clone()),
+        ("make: *** No rule to make target 'tset'.  Stop.", script),
+        (
+            "make: *** No rule to make target 'a.c', needed by 'a'.  Stop.",
+            None,
+        ),
+        ("pytest: error: unrecognized arguments: --cov", argument),
+        ("app.py: error: unrecognized arguments: --new", None),
+        ("expected 200, got 401 Unauthorized", None),
+    ] {
+        let failed = result("check", 1, "", output);
+        let found = with_tree(PYTHON, |tree| find_missing(&failed, tree));
+        assert_eq!(found, expected, "{output}");
+    }
+    let in_new_repo = result("npm test", 1, "", "npm error Missing script: \"test\"");
+    assert_eq!(
+        with_tree(&[], |tree| find_missing(&in_new_repo, tree)),
+        None
+    );
+    let mut endless = result("vitest", 1, "a", "");
+    endless.end = CheckEnd::TimedOut { limit: "1h".into() };
+    assert_eq!(
+        with_tree(PYTHON, |tree| find_missing(&endless, tree)),
+        Some(Missing::Time)
+    );
+    let in_a_test = result("npm test", 1, "!a", "npm error code E404");
+    assert_eq!(
+        with_tree(PYTHON, |tree| find_missing(&in_a_test, tree)),
+        None
+    );
+}
+
+#[test]
 fn test_commands_claim_to_run_the_code_and_lints_do_not() {
     let claims = |check: &&str| survey(PYTHON, &[check]).has_test_command();
     let tests = ["pytest", "make test", "ctest", "python tests/test_calc.py"];

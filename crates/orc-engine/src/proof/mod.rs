@@ -7,10 +7,12 @@
 //! | [`prepare`] | Whatever else starts a repo's jobs, which need its hosts |
 //! | [`require_for_landing`] | The gate |
 
+mod gate_checks;
 mod handed_over;
 mod landing;
 mod stored;
 mod trial;
 
+pub use self::gate_checks::require_gate_programs;
 pub use self::landing::require_for_landing;
 pub use self::stored::{hosts_without_trial, prepare, prepare_flow, prove, require, store};

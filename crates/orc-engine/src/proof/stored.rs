@@ -15,6 +15,7 @@ use orc_store::StoredProof;
 use orc_sys::files::{self, Lock};
 use orc_sys::progress::{Stage, Watch};
 
+use super::gate_checks::require_gate_programs;
 use super::handed_over;
 use super::trial::{self, Depth};
 use crate::targets::{self, Target};
@@ -36,6 +37,7 @@ pub fn prove(ws: &Workspace, repo: &Repo, watch: Watch) -> Result<Proof> {
 /// Fails with the cause unless the checks can run and can fail. `base` is the branch that the work
 /// is for.
 pub fn require(ws: &Workspace, repo: &Repo, base: &Branch, watch: Watch) -> Result<()> {
+    require_gate_programs(ws)?;
     match prepare(ws, repo, base, watch)?.and_then(|proof| proof.problem) {
         Some(problem) => Err(problem.error(&repo.name)),
         None => Ok(()),
@@ -224,24 +226,30 @@ fn make(ws: &Workspace, repo: &Repo, base: &Branch, depth: Depth, watch: Watch) 
     let learned_at = handed_over.trees[0].1.clone();
     let mut pairs = handed_over.trees.iter().zip(&present.trees);
     let is_present = pairs.all(|((_, theirs), (_, ours))| theirs == ours);
-    let learn = |results: &[CheckResult]| -> Result<Vec<LearnedHost>> {
-        let mut known = trial::named_hosts(ws, repo, &learned_at)?;
+    let named = trial::named_hosts(ws, repo, &learned_at)?;
+    // A mirror on the loopback is the one kind of host that the run cannot reach by itself.
+    repo.set_hosts(learn_hosts(
+        [],
+        [named.clone(), earlier_hosts.clone()].concat(),
+    ));
+    let learn = |results: &[CheckResult]| {
+        let mut known = named.clone();
         // A run that has failed may have stopped before it reached all its hosts.
         if results.iter().any(|it| !it.passed) {
             known.extend(earlier_hosts.clone());
         }
         let hosts = learn_hosts(results, known);
         repo.set_hosts(hosts.clone());
-        Ok(hosts)
+        hosts
     };
     let (proof, hosts);
     if is_present {
         present.is_handed_over = true;
         let results;
         (proof, results) = trial::prove(ws, &present, base, depth, watch)?;
-        hosts = learn(&results)?;
+        hosts = learn(&results);
     } else {
-        hosts = learn(&trial::run_once(ws, &handed_over, base, watch)?)?;
+        hosts = learn(&trial::run_once(ws, &handed_over, base, watch)?);
         (proof, _) = trial::prove(ws, &present, base, depth, watch)?;
     }
     Ok(Proof {

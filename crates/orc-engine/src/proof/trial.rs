@@ -68,7 +68,10 @@ pub(super) fn prove(
     }
     let cannot_run = why_checks_cannot_run(ws, &files, &trial)?;
     if cannot_run.is_none() {
-        verify::retry_failed_tests(ws, &with_all_tests(subject), &mut trial.base, watch)?;
+        // The retry may get a slot in which a worker's code has run, so it learns no hosts.
+        let mut retried = with_all_tests(subject);
+        retried.is_handed_over = false;
+        verify::retry_failed_tests(ws, &retried, &mut trial.base, watch)?;
     }
 
     let runs = Runs {

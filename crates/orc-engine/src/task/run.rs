@@ -98,13 +98,16 @@ fn prove_checks(run: &TaskRun, start: &StartPoint) -> Result<Option<TaskOutcome>
         return Ok(None);
     }
     let proof = proof::prepare(ws, repo, &start.target.base, run.watch)?;
-    let Some(problem) = proof.and_then(|proof| proof.problem) else {
-        return Ok(None);
-    };
     if is_proposal || run.task.next_step == Step::Check {
         return Ok(None);
     }
-    let error = problem.error(&repo.name);
+    let error = match proof.and_then(|proof| proof.problem) {
+        Some(problem) => problem.error(&repo.name),
+        None => match proof::require_gate_programs(ws) {
+            Ok(()) => return Ok(None),
+            Err(error) => error,
+        },
+    };
     // The scheduler has its own rules for releasing a task that waits for a denial.
     if let Some(denied) = &error.denials {
         ws.machine()?.record_denials(run.task.id.as_str(), denied)?;

@@ -99,6 +99,9 @@ pub(super) fn execute_and_read(
     let passed = end == End::Exited(0);
     let excerpt = log.last(EXCERPT);
     let connections = connections.all();
+    if !passed {
+        finder.guess_if_silent();
+    }
     let refused = JobDenials::of_command(&command.to_string(), passed, finder.finish(&connections));
     log.push_remark(&refused.log_lines());
     log.finish()?;

@@ -5,7 +5,7 @@ use orc_model::text::plain;
 use orc_sys::process::Program;
 
 use super::output_ends::OutputEnds;
-use super::{paths, ports, variables, warning};
+use super::{command_text, paths, ports, variables, warning};
 use crate::machine::Machine;
 use crate::tree::Slot;
 
@@ -21,6 +21,7 @@ pub struct DenialFinder<'a> {
     program: Program,
     output: OutputEnds,
     is_json: bool,
+    may_guess: bool,
 }
 
 impl<'a> DenialFinder<'a> {
@@ -32,12 +33,19 @@ impl<'a> DenialFinder<'a> {
             program: program.clone(),
             output: OutputEnds::default(),
             is_json: false,
+            may_guess: false,
         }
     }
 
     /// Says that the job quotes the output of its commands in JSON, as the built-in agents do.
     pub fn expect_json(&mut self) {
         self.is_json = true;
+    }
+
+    /// Says that the job has failed. If it has printed nothing, as `test` does not, its denials are
+    /// then guessed from its command and its scripts.
+    pub fn guess_if_silent(&mut self) {
+        self.may_guess = true;
     }
 
     /// Takes the next piece of the job's output.
@@ -58,12 +66,12 @@ impl<'a> DenialFinder<'a> {
         let output = plain(&output);
         let mut lines: Vec<&str> = output.lines().map(str::trim).collect();
         lines.retain(|line| !line.is_empty() && line.len() <= MAX_LINE_BYTES);
-        let words: Vec<_> = program
-            .argv
-            .iter()
-            .map(|word| word.to_string_lossy())
-            .collect();
-        let command = words.join(" ");
+        let guesses = self.may_guess && lines.is_empty();
+        let command = if guesses {
+            command_text::with_scripts(program)
+        } else {
+            command_text::command_line(program)
+        };
 
         let mut found: Vec<Denial> = connections
             .iter()
@@ -82,6 +90,9 @@ impl<'a> DenialFinder<'a> {
             user_home: host.home(),
         };
         found.extend(view.refused(&lines, &command));
+        if guesses {
+            found.extend(view.hidden_in(&command));
+        }
         found.extend(variables::withheld(
             sandbox.withheld(),
             &program.env,

@@ -4,6 +4,7 @@
 //! are inferred from the job's output, and are named only if the job really lacks them while orc
 //! has them.
 
+mod command_text;
 mod finder;
 mod output_ends;
 mod paths;

@@ -39,6 +39,20 @@ const MISSING: &[&str] = &[
 /// The words by which an error shows that the job was writing.
 const WRITING: &[&str] = &["creat", "mkdir", "remove", "touch", "writ"];
 
+/// The calls that show the same in a stack trace, where the error itself does not.
+const WRITING_CALLS: &[&str] = &[
+    "\"w\"",
+    "'w'",
+    "\"wb\"",
+    "'wb'",
+    "appendfile",
+    "mkdir",
+    "writefile",
+];
+
+/// How many lines of a stack trace are searched for those calls, on each side of an error.
+const LINES_OF_TRACE: usize = 2;
+
 const MAKING_FOLDER: &[&str] = &["create dir", "mkdir"];
 
 /// Some programs name the path up to this many lines before the error, as cargo does.
@@ -53,6 +67,8 @@ enum Complaint {
     ReadOnly,
     Forbidden,
     Missing,
+    /// The path is missing, and the stack trace shows that the job was writing it.
+    MissingOnWrite,
 }
 
 impl Complaint {
@@ -66,6 +82,17 @@ impl Complaint {
         } else {
             None
         }
+    }
+
+    /// Reads the line at `index`, with the stack trace around it.
+    fn at(lines: &[&str], index: usize) -> Option<Self> {
+        let complaint = Self::in_line(lines[index])?;
+        let end = lines.len().min(index + LINES_OF_TRACE + 1);
+        let trace = &lines[index.saturating_sub(LINES_OF_TRACE)..end];
+        if complaint == Self::Missing && trace.iter().any(|line| has_any(line, WRITING_CALLS)) {
+            return Some(Self::MissingOnWrite);
+        }
+        Some(complaint)
     }
 }
 
@@ -82,11 +109,9 @@ impl JobView<'_> {
     /// Returns the paths that the errors among `lines` name, that the rules refuse, and that orc
     /// itself can use.
     pub fn refused(&self, lines: &[&str], command: &str) -> Vec<Denial> {
-        let errors = lines
-            .iter()
-            .enumerate()
+        let errors = (0..lines.len())
             .rev()
-            .filter_map(|(index, line)| Some((index, Complaint::in_line(line)?)));
+            .filter_map(|index| Some((index, Complaint::at(lines, index)?)));
         let mut denials = Vec::new();
         for (index, complaint) in errors.take(MAX_ERRORS) {
             let mut context = lines[index.saturating_sub(LINES_BEFORE_ERROR)..=index].iter();
@@ -100,6 +125,18 @@ impl JobView<'_> {
             }
         }
         denials.reverse();
+        denials
+    }
+
+    /// Returns the hidden files that `command` names, as in `test -f ~/data`.
+    pub fn hidden_in(&self, command: &str) -> Vec<Denial> {
+        let command = command.replace("${HOME}", "~").replace("$HOME", "~");
+        let mut denials = Vec::new();
+        for part in command.split(['\n', ';', '&', '|']).take(MAX_ERRORS) {
+            denials.extend(self.refused_in(part, Complaint::Missing));
+        }
+        // Such a command may use the home folder for the files that the job makes itself.
+        denials.retain(|denial| denial.kind != DenialKind::Write && denial.name != "~");
         denials
     }
 
@@ -162,12 +199,13 @@ impl JobView<'_> {
             return denial(DenialKind::Socket, path);
         }
         let exists = metadata.is_some();
-        let is_writing = complaint == Complaint::ReadOnly || has_any(words, WRITING);
+        let is_writing = matches!(complaint, Complaint::ReadOnly | Complaint::MissingOnWrite)
+            || has_any(words, WRITING);
         if exists && !is_writing && !self.rules.may_read(path) {
             access(path, Access::READ_OK).ok()?;
             return denial(DenialKind::Read, path);
         }
-        if complaint == Complaint::Missing {
+        if matches!(complaint, Complaint::Missing | Complaint::MissingOnWrite) {
             let folder = parent_of(path);
             if !is_writing || !folder.exists() || self.rules.may_read(folder) {
                 return None;
@@ -328,6 +366,10 @@ mod tests {
             (
                 "Cannot connect to the daemon at unix://TOP/home/s. Is it running?",
                 "the socket `~/s`",
+            ),
+            (
+                "open(path, 'w')\nFileNotFoundError: No such file: 'TOP/home/my data/x'",
+                "writing `~/my data`",
             ),
             ("cat: TOP/home/nothing: No such file or directory", ""),
             ("TOP/home/open/b: key not found", ""),

@@ -24,6 +24,28 @@ pub enum HostSource {
     NamedIn(String),
 }
 
+impl LearnedHost {
+    /// Tells whether every job of the repo may be given this host.
+    ///
+    /// A port on the loopback may be the user's database, so it has to be named as a registry by the
+    /// settings at the top of the repo. Those further down may be for a server that a test starts.
+    fn may_be_learned(&self) -> bool {
+        if self.endpoint.port == 0 {
+            return false;
+        }
+        if !self.endpoint.is_localhost() {
+            return true;
+        }
+        match &self.source {
+            HostSource::ReachedBy(_) => false,
+            HostSource::NamedIn(file) => match file.rsplit_once('/') {
+                Some((folder, _)) => folder.starts_with('.') && !folder.contains('/'),
+                None => true,
+            },
+        }
+    }
+}
+
 impl fmt::Display for LearnedHost {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.source {
@@ -36,8 +58,6 @@ impl fmt::Display for LearnedHost {
 }
 
 /// Returns the hosts that `results` have reached, and then the others of `known`.
-///
-/// A port on the loopback is never learned, because it may be the user's database.
 pub fn learn_hosts<'a>(
     results: impl IntoIterator<Item = &'a CheckResult>,
     known: Vec<LearnedHost>,
@@ -59,7 +79,7 @@ pub fn learn_hosts<'a>(
     let mut hosts: Vec<LearnedHost> = Vec::new();
     for host in candidates {
         let is_listed = hosts.iter().any(|listed| listed.endpoint == host.endpoint);
-        if !is_listed && host.endpoint.port != 0 && !host.endpoint.is_localhost() {
+        if !is_listed && host.may_be_learned() {
             hosts.push(host);
         }
     }

@@ -18,7 +18,7 @@ pub enum Problem {
         result: Box<CheckResult>,
         missing: Option<Missing>,
     },
-    /// A check lacks a program or a package.
+    /// A check lacks something that no task could provide, such as a program or a package.
     CannotStart {
         result: Box<CheckResult>,
         missing: Missing,
@@ -49,6 +49,16 @@ pub enum Missing {
     Package(String),
     /// The repo's own package cannot be imported.
     OwnPackage(String),
+    /// A package manager could not get a dependency.
+    Download,
+    /// A registry has asked for a login.
+    Login,
+    /// The repo has no script or target of this name.
+    Script(String),
+    /// The test runner does not know these arguments.
+    Argument(String),
+    /// The command has not ended within `run.timeout`.
+    Time,
 }
 
 /// A place other than the tree from which a check can load the repo's code.
@@ -107,6 +117,11 @@ impl fmt::Display for Missing {
             Self::UnnamedProgram => f.write_str("a program was not found, or cannot be executed"),
             Self::Permission(name) => write!(f, "`{name}` cannot be executed"),
             Self::Package(name) => write!(f, "the package `{name}` is not installed"),
+            Self::Time => f.write_str("a check does not end in time"),
+            Self::Download => f.write_str("a dependency could not be installed"),
+            Self::Login => f.write_str("a registry wants a login, which only `setup` gets"),
+            Self::Script(name) => write!(f, "the repo has no script or target `{name}`"),
+            Self::Argument(name) => write!(f, "the test runner does not accept `{name}`"),
             Self::OwnPackage(name) => {
                 write!(f, "the repo's own package `{name}` cannot be imported")
             }
@@ -127,6 +142,25 @@ impl Missing {
             Self::Package(_) => {
                 "set `setup` in orc.toml to a command that installs the dependencies into the tree"
                     .into()
+            }
+            Self::Download => {
+                "fetch the dependencies with `setup` in orc.toml, as in `cargo fetch` \
+                               or `npm ci`; jobs do not use your own package caches"
+                    .into()
+            }
+            Self::Login => {
+                "move the install to `setup` in orc.toml, as in `cargo fetch` or `npm ci`".into()
+            }
+            Self::Script(name) => {
+                format!("correct `checks` in orc.toml, or add `{name}` and commit that")
+            }
+            Self::Argument(_) => {
+                "correct the command, or have `setup` in orc.toml install the plugin \
+                                  that adds the option"
+                    .into()
+            }
+            Self::Time => {
+                "raise `run.timeout` in orc.toml, or turn off the check's watch mode".into()
             }
             Self::OwnPackage(_) => INSTALL_INTO_TREE.into(),
         }

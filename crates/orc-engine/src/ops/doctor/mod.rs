@@ -121,6 +121,9 @@ fn prove_repos(ws: &Workspace, earlier: &[Finding], watch: Watch) -> Vec<Finding
             findings.extend(proof::check(ws, repo, watch));
         }
     }
+    if let Err(error) = crate::proof::require_gate_programs(ws) {
+        findings.push(Finding::new("gate/checks", Err(error)));
+    }
     findings
 }
 

@@ -16,9 +16,6 @@ const INSTALL_FOLDERS: &[&str] = &[
     ".opencode/bin",
 ];
 
-/// The script that an agent's command starts is among this many words, not counting flags.
-const SCRIPT_WORDS: usize = 3;
-
 /// Lets the agent read its program, and the originals of the folders in its settings.
 ///
 /// A private folder links to those that are large, and settings name files in them by full paths.
@@ -33,13 +30,9 @@ pub(super) fn find(finder: &mut Finder) {
             allow_program(finder, &path);
         }
     }
-    // An interpreter comes before the script, as in `node /path/to/cli.js`.
-    let operands = finder.words.iter().filter(|word| !word.starts_with('-'));
-    let operands: Vec<PathBuf> = operands
-        .take(SCRIPT_WORDS)
-        .map(|word| finder.expand_home(word))
-        .collect();
-    for path in operands {
+    // A script may come after an interpreter or a wrapper, as in `timeout 1h node /path/cli.js`.
+    for word in finder.words.clone() {
+        let path = finder.expand_home(&word);
         if path.is_absolute() && path.is_file() && commands::is_script(&path) {
             allow_program(finder, &path);
         }

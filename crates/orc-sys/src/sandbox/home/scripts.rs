@@ -7,8 +7,8 @@ const OPERANDS: usize = 3;
 const LAUNCHERS: &[&str] = &[
     "", "!", "{", "bash", "bun", "bundle", "command", "dash", "deno", "do", "elif", "else", "env",
     "exec", "fish", "go", "if", "java", "lua", "nice", "node", "nohup", "npx", "perl", "php",
-    "poetry", "pwsh", "python", "ruby", "run", "sh", "source", "then", "time", "timeout",
-    "ts-node", "tsx", "until", "uv", "while", "zsh",
+    "pipefail", "poetry", "pwsh", "python", "ruby", "run", "sh", "source", "stdbuf", "then",
+    "time", "timeout", "ts-node", "tsx", "until", "uv", "while", "zsh",
 ];
 
 /// Returns the first words of a command that are not flags.
@@ -45,18 +45,19 @@ pub fn script_words(argv: &[String]) -> Vec<String> {
         let is_assignment = word
             .split_once('=')
             .is_some_and(|(name, _)| !name.contains('/'));
-        if is_assignment {
+        let is_duration = index > 0 && word.starts_with(|c: char| c.is_ascii_digit());
+        if is_assignment || is_duration {
             continue;
         }
         if word.contains('/') {
-            scripts.push(word.clone());
+            scripts.push(word.trim_end_matches(';').to_owned());
         }
         let name = word.rsplit('/').next().unwrap_or(word);
         let name = name.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
         if !LAUNCHERS.contains(&name) {
             break;
         }
-        is_shell = name.ends_with("sh");
+        is_shell |= name.ends_with("sh");
     }
     scripts
 }
@@ -68,9 +69,12 @@ fn scripts_in_line(line: &str) -> Vec<String> {
         .chain(line.split(['&', '|', ';', '\n', '(', ')']));
     let mut scripts = Vec::new();
     for command in commands.filter(|command| command.contains('/')) {
-        scripts.extend(script_words(&shlex::split(command).unwrap_or_default()));
+        for script in script_words(&shlex::split(command).unwrap_or_default()) {
+            if !scripts.contains(&script) {
+                scripts.push(script);
+            }
+        }
     }
-    scripts.dedup();
     scripts
 }
 
@@ -83,6 +87,7 @@ mod tests {
         for (line, expected) in [
             ("python3.12 -u ~/agent.py /data", vec!["~/agent.py"]),
             ("make && A=/x timeout 5 /opt/check", vec!["/opt/check"]),
+            ("timeout 60s sh ~/agent.sh", vec!["~/agent.sh"]),
             (". $HOME/env; ! cat ~/notes", vec!["$HOME/env"]),
             ("bash -ec '/a/python /b.py'", vec!["/a/python", "/b.py"]),
         ] {
