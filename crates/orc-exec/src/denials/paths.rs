@@ -1,9 +1,10 @@
 //! Infers the paths and sockets that a job was refused, from the errors that it has printed.
 
 use std::os::unix::fs::FileTypeExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use orc_model::sandbox::{Denial, DenialKind, has_any};
+use orc_sys::files::without_dots;
 use orc_sys::sandbox::Rules;
 use rustix::fs::{Access, access};
 
@@ -166,6 +167,7 @@ impl JobView<'_> {
         if spelling.contains(|c: char| c == '\\' || c.is_control()) {
             return None;
         }
+        // With `..` in it, a path could pass for a harmless one.
         let path = without_dots(Path::new(spelling));
         let mut homes = [Some(Path::new("~")), self.job_home].into_iter().flatten();
         let Some(in_home) = homes.find_map(|home| path.strip_prefix(home).ok()) else {
@@ -244,19 +246,6 @@ pub fn as_configured(path: &Path, home: Option<&Path>) -> String {
 
 fn parent_of(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
-}
-
-/// Resolves `.` and `..` by the text alone, so that a path cannot pass for a harmless one.
-fn without_dots(path: &Path) -> PathBuf {
-    let mut resolved = PathBuf::new();
-    for component in path.components() {
-        if component == Component::ParentDir {
-            resolved.pop();
-        } else {
-            resolved.push(component);
-        }
-    }
-    resolved
 }
 
 /// Returns the full paths in `line`. Where a path ends is often unclear, so each comes in all the

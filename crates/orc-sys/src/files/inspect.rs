@@ -83,3 +83,16 @@ pub fn open_plain(top: &Path, path: &Path) -> io::Result<File> {
         _ => Err(ErrorKind::InvalidInput.into()),
     }
 }
+
+/// Resolves the `..` in `path` without looking at the file system.
+pub fn without_dots(path: &Path) -> PathBuf {
+    let mut resolved = PathBuf::new();
+    for part in path {
+        if part == ".." {
+            resolved.pop();
+        } else {
+            resolved.push(part);
+        }
+    }
+    resolved
+}

@@ -10,6 +10,7 @@ mod socket_path;
 pub use self::context::IoContext;
 pub use self::inspect::{
     children, file_name, is_full, is_plain_folder, is_real_dir, is_real_file, open_plain, read,
+    without_dots,
 };
 pub use self::lock::Lock;
 pub use self::mirror::mirror;

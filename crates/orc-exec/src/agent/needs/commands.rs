@@ -1,18 +1,12 @@
 //! Finds the files and the variables that the commands in an agent's settings need.
 
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::Value;
 
 use super::finder::Finder;
-use super::installation;
+use super::programs::{allow_program, is_script};
 use super::settings_files::{read_text, strings};
-
-/// The extensions of scripts that an interpreter runs, and that therefore need not be executable.
-const SCRIPT_EXTENSIONS: &[&str] = &[
-    "bash", "cjs", "fish", "jar", "js", "mjs", "php", "pl", "py", "rb", "sh", "ts", "zsh",
-];
 
 /// Lets the agent read the scripts that are named anywhere in `settings`, as by a hook.
 ///
@@ -21,7 +15,7 @@ pub(super) fn allow_scripts(finder: &mut Finder, settings: &Value) {
     for command in strings(settings) {
         for file in files_in(finder, command) {
             if is_script(&file) {
-                installation::allow_program(finder, &file);
+                allow_program(finder, &file);
             }
         }
     }
@@ -33,7 +27,7 @@ pub(super) fn allow_key_helper(finder: &mut Finder, helper: &Value) {
     for command in strings(helper) {
         finder.pass(&variables_in(command));
         for file in files_in(finder, command) {
-            installation::allow_program(finder, &file);
+            allow_program(finder, &file);
             if !is_script(&file) || finder.may_be_a_workers(&file) {
                 continue;
             }
@@ -65,14 +59,6 @@ fn files_in(finder: &Finder, command: &str) -> Vec<PathBuf> {
     paths
         .filter(|path| path.is_absolute() && path.is_file())
         .collect()
-}
-
-pub(super) fn is_script(path: &Path) -> bool {
-    let extension = path.extension().unwrap_or_default().to_string_lossy();
-    SCRIPT_EXTENSIONS.contains(&&*extension)
-        || path
-            .metadata()
-            .is_ok_and(|file| file.permissions().mode() & 0o111 != 0)
 }
 
 /// Returns the variables that `text` reads, in the ways of a shell, of opencode's settings, and of

@@ -13,6 +13,7 @@ mod grants;
 mod installation;
 mod mcp;
 mod opencode;
+mod programs;
 mod settings_files;
 #[cfg(test)]
 mod tests;

@@ -235,7 +235,7 @@ impl<'a> VisiblePaths<'a> {
             return;
         }
         if let Ok(folder) = folder.canonicalize() {
-            let target = without_dots(&folder.join(target));
+            let target = files::without_dots(&folder.join(target));
             if self.examined.insert(target.clone()) {
                 self.add_program(&target);
             }
@@ -304,19 +304,6 @@ impl<'a> VisiblePaths<'a> {
 
 fn is_dot_file(path: &Path) -> bool {
     files::file_name(path).starts_with('.') && !path.is_dir()
-}
-
-/// Resolves the `..` in `path` without looking at the file system.
-fn without_dots(path: &Path) -> PathBuf {
-    let mut resolved = PathBuf::new();
-    for part in path {
-        if part == ".." {
-            resolved.pop();
-        } else {
-            resolved.push(part);
-        }
-    }
-    resolved
 }
 
 #[cfg(test)]
