@@ -4,12 +4,11 @@ use std::path::{Path, PathBuf};
 
 use orc_model::error::Result;
 use orc_model::records::CheckResult;
-use orc_model::sandbox::{Connection, Denial, JobDenials};
+use orc_model::sandbox::{Connection, Denial};
 use orc_sys::process::refusals_file;
 use orc_sys::progress::Watch;
 use orc_sys::proxy::ConnectionLog;
 
-use super::state::{Health, ServiceState};
 use crate::machine::Machine;
 
 /// Returns the connections that were refused to the service with this `log`, so far.
@@ -17,24 +16,13 @@ pub(super) fn refused_connections(log: &Path) -> Vec<Connection> {
     ConnectionLog::read_refusals(&refusals_file(log))
 }
 
-fn refused_hosts(log: &Path) -> Vec<Denial> {
+/// Returns those connections as denials.
+pub(super) fn refused_hosts(log: &Path) -> Vec<Denial> {
     let connections = refused_connections(log);
     connections
         .iter()
         .filter_map(Denial::of_connection)
         .collect()
-}
-
-/// Records the hosts that the services which are ready have been refused all the same.
-pub(super) fn record(machine: &Machine, services: &[ServiceState], watch: Watch) -> Result<()> {
-    for service in services {
-        if let (Health::Ready, Some(log)) = (&service.health, &service.log) {
-            let command = format!("service {}", service.name);
-            let job = JobDenials::of_command(&command, true, refused_hosts(log));
-            machine.record_denials(watch.subject(), &job)?;
-        }
-    }
-    Ok(())
 }
 
 /// Counts the hosts that were refused to the services with these `logs` among the denials of a

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use orc_model::config::services::port_variable;
 use orc_model::error::Result;
 use orc_model::records::{CheckEnd, CheckResult};
+use orc_model::sandbox::JobDenials;
 use orc_model::test_results::TestReport;
 use orc_sys::files;
 use orc_sys::process::{Program, ServiceClient};
@@ -48,7 +49,7 @@ pub(super) fn start(
         .sort_by_key(|service| launcher.position(service).unwrap_or(usize::MAX));
     state.boot_log.push_str(&combined_log(&state.services));
 
-    denials::record(boot.machine, &state.services, boot.watch)?;
+    record_denials(boot.machine, &state.services, boot.watch)?;
     let Some(service) = failed else {
         return Ok(Startup::Ready(()));
     };
@@ -250,7 +251,19 @@ pub(super) fn update_health(
             Probe::NotReady(detail) => state.services[index].set_health(Health::Failed, detail),
         }
     }
-    denials::record(machine, &state.services, watch)
+    record_denials(machine, &state.services, watch)
+}
+
+/// Records the hosts that the services which are ready have been refused all the same.
+fn record_denials(machine: &Machine, services: &[ServiceState], watch: Watch) -> Result<()> {
+    for service in services {
+        if let (Health::Ready, Some(log)) = (&service.health, &service.log) {
+            let command = format!("service {}", service.name);
+            let job = JobDenials::of_command(&command, true, denials::refused_hosts(log));
+            machine.record_denials(watch.subject(), &job)?;
+        }
+    }
+    Ok(())
 }
 
 /// Tests a service in the way that its `ready` asks for, or else by connecting to its port.
