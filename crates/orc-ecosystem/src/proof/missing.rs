@@ -78,7 +78,7 @@ pub fn mentions_missing_package(output: &str) -> bool {
 
 /// Tells whether the tree has tests. Until it has, a task may be there to add what starts them.
 fn has_tests(tree: Tree) -> bool {
-    tree.below("").any(|path| names::is_test_file(path))
+    tree.below("").any(names::is_test_file)
 }
 
 /// Reads the complaint of a shell, `env`, `make`, cargo or orc itself about a program.
