@@ -17,7 +17,7 @@ use crate::commands::{
     run, ship, start, status, task, ui,
 };
 use crate::exit::Exit;
-use crate::open::{with_trusted_config, with_workspace};
+use crate::open::{ask_for_trust, with_trusted_config, with_workspace};
 use crate::output::{Format, note};
 
 pub fn run(cli: Cli) -> Result<Exit> {
@@ -38,6 +38,13 @@ pub fn run(cli: Cli) -> Result<Exit> {
         Command::Man(args) => man::run(Cli::command(), &host, &args, format),
         Command::Mcp(args) => mcp::run(host, &args, yes),
         Command::Restore(args) => restore::run(host, &args, format),
+        // A start runs nothing but `setup`, so without one it needs no trust.
+        command @ Command::Start(_) => with_workspace(host, |ws| {
+            if ws.repos().iter().any(|repo| repo.settings.setup.is_some()) {
+                ask_for_trust(ws, yes)?;
+            }
+            run_and_notify(ws, command, yes, format)
+        }),
         command if runs_configured_commands(&command) => {
             with_trusted_config(host, yes, |ws| run_and_notify(ws, command, yes, format))
         }
@@ -74,9 +81,8 @@ fn runs_configured_commands(command: &Command) -> bool {
         Command::Plan(args) => args.check.is_none(),
         Command::Cleanup(_)
         | Command::Diff(_)
-        | Command::Env(env::Args::Down(_))
+        | Command::Env(env::Args::Down(_) | env::Args::Logs(_))
         | Command::Log(_)
-        | Command::Start(_)
         | Command::Status(_)
         | Command::Task(_) => false,
         _ => true,
@@ -153,7 +159,7 @@ fn notify_end(ws: &Workspace, name: &str, result: &Result<Exit>) {
             Exit::from(error.kind),
         ),
     };
-    if let Err(error) = notify::ended(ws, &format!("orc {name} {outcome}"), exit as u8) {
+    if let Err(error) = notify::ended(ws, &format!("orc {name} {outcome}"), exit.code()) {
         note(&error.message);
     }
 }

@@ -8,10 +8,24 @@ use crate::output::Format;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
-    Done = 0,
-    Failed = 1,
-    Usage = 2,
-    NeedsPerson = 3,
+    Done,
+    Failed,
+    Usage,
+    NeedsPerson,
+    /// The exit code of a command that orc ran for the user.
+    OfCommand(u8),
+}
+
+impl Exit {
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Done => 0,
+            Self::Failed => 1,
+            Self::Usage => 2,
+            Self::NeedsPerson => 3,
+            Self::OfCommand(code) => code,
+        }
+    }
 }
 
 impl From<Kind> for Exit {
@@ -26,7 +40,7 @@ impl From<Kind> for Exit {
 
 impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> Self {
-        Self::from(exit as u8)
+        Self::from(exit.code())
     }
 }
 

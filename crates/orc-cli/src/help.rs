@@ -127,6 +127,8 @@ const GROUPS: &[Group] = &[
                 examples: &[
                     "orc env up feat/sso",
                     "orc env status feat/sso",
+                    "orc env logs feat/sso --service api --follow",
+                    "orc env exec feat/sso --service api -- npm run migrate",
                     "orc env down feat/sso",
                 ],
             },

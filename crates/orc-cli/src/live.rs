@@ -68,9 +68,11 @@ impl ProgressDisplay {
 
     fn show_stage(&self, subject: &str, stage: Stage) {
         if self.bars.is_hidden() {
-            // A proof can take minutes, and no task's line announces it.
+            // These can take minutes, and no task's line announces them.
             if stage == Stage::Proof {
                 print_stderr(plain(&format!("{subject}  proving the checks")));
+            } else if stage == Stage::WorktreeSetup {
+                print_stderr(plain(&format!("{subject}  setting up the worktree")));
             }
             return;
         }
@@ -159,7 +161,7 @@ fn stage_name(stage: Stage) -> &'static str {
     match stage {
         Stage::Sync => "syncing",
         Stage::Proof => "proving",
-        Stage::Setup => "setting up",
+        Stage::Setup | Stage::WorktreeSetup => "setting up",
         Stage::Work => "working",
         Stage::Checks => "checking",
         Stage::Review => "in review",

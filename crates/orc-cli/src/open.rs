@@ -53,20 +53,26 @@ pub fn with_trusted_config(
     command: impl FnOnce(&Workspace) -> Result<Exit>,
 ) -> Result<Exit> {
     with_workspace(host, |ws| {
-        if let Some(untrusted) = ws.untrusted_config()
-            && (yes || prompts::can_ask())
-        {
-            print_stderr(plain(&untrusted.message));
-            if !yes {
-                prompts::confirm_or_cancel("Accept this orc.toml?")?;
-            }
-            ws.trust_config()?;
-        }
+        ask_for_trust(ws, yes)?;
         for ignored in ws.ignored_config_keys() {
             note(&ignored.in_full());
         }
         command(ws)
     })
+}
+
+/// Asks the user to accept an `orc.toml` that is not trusted yet, if anybody can be asked.
+pub fn ask_for_trust(ws: &Workspace, yes: bool) -> Result<()> {
+    if let Some(untrusted) = ws.untrusted_config()
+        && (yes || prompts::can_ask())
+    {
+        print_stderr(plain(&untrusted.message));
+        if !yes {
+            prompts::confirm_or_cancel("Accept this orc.toml?")?;
+        }
+        ws.trust_config()?;
+    }
+    Ok(())
 }
 
 fn warn_of_damaged_files(ws: &Workspace, reported: &mut Vec<String>) {

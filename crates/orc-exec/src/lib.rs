@@ -10,3 +10,4 @@ pub mod machine;
 pub mod runner;
 pub mod services;
 pub mod tree;
+pub mod worktree_setup;

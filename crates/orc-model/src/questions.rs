@@ -17,6 +17,8 @@ pub struct Question {
     how_to_answer: &'static str,
     /// The JSON of the marker to end with.
     marker: &'static str,
+    /// Whether the agent's checkouts are set up and writable, so that it can run the code.
+    runs_code: bool,
 }
 
 const WRITE_TO_FILE: &str = "Write it, in Markdown, to the file that `$ORC_OUTPUT` names.";
@@ -67,6 +69,7 @@ impl Question {
             sections: section("Goal", goal) + &section("What to write", request),
             how_to_answer: WRITE_TO_FILE,
             marker: SUMMARY_MARKER,
+            runs_code: false,
         }
     }
 
@@ -94,6 +97,7 @@ impl Question {
             sections,
             how_to_answer: WRITE_TO_FILE,
             marker: SUMMARY_MARKER,
+            runs_code: false,
         }
     }
 
@@ -104,6 +108,7 @@ impl Question {
             sections: section("Symptom", symptom),
             how_to_answer: WRITE_TO_FILE,
             marker: DIAGNOSIS_MARKER,
+            runs_code: true,
         }
     }
 
@@ -130,6 +135,7 @@ impl Question {
             how_to_answer: "Give one finding for each line. Files that you put in the folder \
                             `$ORC_EVIDENCE` are kept.",
             marker: FINDINGS_MARKER,
+            runs_code: true,
         }
     }
 
@@ -140,10 +146,20 @@ impl Question {
             sections,
             how_to_answer,
             marker,
+            runs_code,
         } = self;
+        let (kind, writing) = if *runs_code {
+            (
+                "scratch",
+                "The project's setup has run there, so you can build and run the code. Leave tracked \
+                 files as they are. Whatever you write there or in `$TMPDIR` is thrown away.",
+            )
+        } else {
+            ("read-only", "You can write in `$TMPDIR`.")
+        };
         let request = format!(
-            "# {title}\n\n{}\n\nYour working directory has a read-only checkout of each of these \
-             repos: {}. You can write in `$TMPDIR`.\n{sections}",
+            "# {title}\n\n{}\n\nYour working directory has a {kind} checkout of each of these \
+             repos: {}. {writing}\n{sections}",
             instructions.trim(),
             quoted(repos)
         );

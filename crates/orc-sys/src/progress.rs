@@ -12,6 +12,8 @@ pub enum Stage {
     /// A repo's checks run on its base, and then on spoiled sources.
     Proof,
     Setup,
+    /// A repo's `setup` runs in a flow's new worktree.
+    WorktreeSetup,
     Work,
     Checks,
     Review,

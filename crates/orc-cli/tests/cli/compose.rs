@@ -45,13 +45,19 @@ fn the_repos_files_run_as_one_project_on_leased_ports() {
     assert_eq!(project["services"]["ui"]["image"], "ui");
     ws.orc("env up").succeeds().says("already up");
     ws.orc("env down").succeeds();
-    assert_mentions(&last_call(&ws), &[" down --volumes"]);
+    assert_mentions(&last_call(&ws), &[" down "]);
+    ws.orc("env logs")
+        .succeeds()
+        .says("ui | a container's last words");
 
     docker::containers(&ws, &[("api", "exited"), ("ui", "running")]);
     ws.orc("env up")
         .exits(1)
         .says("service api")
         .says("last words");
+    assert_mentions(&last_call(&ws), &[" down "]);
+    assert!(!ws.evidence("docker").contains("--volumes"));
+    ws.orc("cleanup").succeeds();
     assert_mentions(&last_call(&ws), &[" down --volumes"]);
 }
 

@@ -1,6 +1,7 @@
 //! `orc debug`.
 
-use orc_testkit::Workspace;
+use orc_testkit::{Workspace, web};
+use serde_json::json;
 
 use crate::fixtures::two_repos;
 
@@ -10,14 +11,15 @@ const TEST: &str = "echo 'grep -qx 4 sum' >regression.sh";
 fn faulty(test_author: &str, fixer: &str) -> Workspace {
     let ws = two_repos();
     ws.repo("api").commit("sum", "5\n");
-    ws.checks(["test ! -e regression.sh || sh regression.sh"]).worker(&format!(
-        r#"case $ORC_ROLE in
-             investigator) if touch api/x; then exit 1; fi; echo "sum is $(cat api/sum)" >"$ORC_OUTPUT"
+    ws.checks(["test ! -e regression.sh || sh regression.sh"])
+        .worker(&format!(
+            r#"case $ORC_ROLE in
+             investigator) touch api/x || exit 1; echo "sum is $(cat api/sum)" >"$ORC_OUTPUT"
                if raised unsure; then ok 'api or ui'; else ok 'api/sum is wrong'; fi ;;
              test_author) {test_author}; ok ;;
              fixer) {fixer}; ok ;;
            esac"#
-    ));
+        ));
     ws
 }
 
@@ -106,4 +108,26 @@ fn a_diagnosis_that_blames_no_one_repo_is_kept_for_the_user_to_choose() {
         .succeeds()
         .says("sum is 5");
     assert_eq!(ws.task("t-2")["repo"], "api");
+}
+
+#[test]
+fn the_investigator_gets_setup_and_the_services() {
+    let ws = faulty(TEST, "echo 4 >sum");
+    let fetch = web::fetch("http://127.0.0.1:$ORC_PORT_API/sum");
+    ws.config("repo.setup = 'echo installed > dependency'")
+        .config(&format!(
+            "services.api = {{ repo = 'api', command = {} }}",
+            json!(web::serve())
+        ))
+        .worker(&format!(
+            r#"case $ORC_ROLE in
+                 investigator) grep -q ORC_PORT_API "$PROMPT" || exit 1
+                   echo "$(cat api/dependency), served $({fetch})" >"$ORC_OUTPUT"; ok api ;;
+                 test_author) {TEST}; ok ;;
+                 fixer) echo 4 >sum; ok ;;
+               esac"#
+        ));
+    ws.orc("debug 'Wrong sum' --repo api")
+        .succeeds()
+        .says("installed, served 5");
 }

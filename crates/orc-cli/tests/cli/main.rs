@@ -88,6 +88,7 @@ mod pull_landing;
 mod pull_per_task;
 mod qa;
 mod quoted_markers;
+mod ready_trees;
 mod recycling;
 mod reference;
 mod repo_choice;

@@ -1,5 +1,7 @@
 //! Asks a read-only agent, such as a planner, about several repos at once.
 //!
+//! An agent that has to run the code may write in its trees, but nothing is taken from them.
+//!
 //! Its run is kept as a closed task, so that its output and its cost can be found like a worker's.
 
 use std::io::Read;
@@ -7,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use orc_exec::agent::{Agent, Assignment};
 use orc_exec::services::ServiceAccess;
-use orc_exec::tree::{Access, Slot};
+use orc_exec::tree::{Access, Purpose, Slot};
 use orc_git::Repo;
 use orc_model::config::{Autonomy, Period};
 use orc_model::error::{Code, Error, Result};
@@ -17,15 +19,18 @@ use orc_model::names::{Oid, RepoName, TaskId};
 use orc_model::records::{self, Flow, Task};
 use orc_model::roles::{Inputs, Role};
 use orc_model::sandbox::Denial;
+use orc_model::suggest;
 use orc_model::task::{Change, DEFAULT_PRIORITY, Resolution, valid_title};
 use orc_model::text::plain;
 use orc_store::{Db, NewTask, Store};
 use orc_sys::files;
+use orc_sys::process::Program;
 use orc_sys::progress::{Progress, Stage, Watch};
 
 use super::backoff::Backoff;
 use super::budget::Budget;
 use super::end::AgentEnd;
+use super::experiment::Experiment;
 use super::read_only::{ReadOnlyAttempt, ReadOnlyEnd};
 use super::run::{Finished, LocalJob};
 use crate::workspace::Workspace;
@@ -43,7 +48,7 @@ pub struct Consultation<'a> {
     pub trees: &'a [(&'a Repo, Oid)],
     /// Makes the prompt from the role's instructions and the repos' names.
     pub prompt: &'a dyn Fn(&str, &[RepoName]) -> String,
-    /// The running services that the agent may use.
+    /// The running services that the agent may use. Without them, an investigator gets its own.
     pub services: Option<&'a ServiceAccess>,
     /// Where the files go that the agent leaves as evidence.
     pub evidence: Option<&'a Path>,
@@ -97,7 +102,16 @@ impl Consultation<'_> {
         refuse_idle(ws, Autonomy::L1)?;
         let name = self.agent.unwrap_or(ws.config.agent_for(self.role));
         let agent = Agent::installed(&ws.config, ws.host(), ws.root(), name)?;
-        let slot = Slot::side_by_side(ws.machine()?, self.trees)?;
+        let purpose = if self.runs_code() {
+            Purpose::Experiment
+        } else {
+            Purpose::Check
+        };
+        let slot = Slot::side_by_side_for(ws.machine()?, purpose, self.trees)?;
+        let experiment = self.prepare_experiment(ws, &slot, watch.about("env"));
+        watch.about("env").over();
+        let experiment = experiment?;
+        let services = self.services.unwrap_or(experiment.services.access());
         let task = self.add_task(&ws.store)?;
         (watch.observer)(Progress::Started {
             id: &task.id,
@@ -117,7 +131,8 @@ impl Consultation<'_> {
             }
             self.read_answer(&ws.store, &task.id, &slot, finished, &read)
         };
-        let answer = self.assignment(ws, &task, &slot).and_then(|assignment| {
+        let answer = self.assignment(ws, &task, &slot, &experiment.briefing);
+        let answer = answer.and_then(|assignment| {
             let attempt = ReadOnlyAttempt {
                 agent: &agent,
                 task: &task.id,
@@ -126,11 +141,59 @@ impl Consultation<'_> {
                 trees: self.trees,
             };
             let keep = |db: &Db, answer: &T| keep(db, &task.id, answer);
-            ask_until_the_model_answers(ws, &attempt, &slot, self.services, watch, read_run, keep)
+            let program = || self.program(&slot, services);
+            ask_until_the_model_answers(ws, &attempt, &slot, program, watch, read_run, keep)
         });
         watch.over();
         watch.cancel.check()?;
         answer
+    }
+
+    /// Tells whether the agent has to run the code, and not only read it.
+    fn runs_code(&self) -> bool {
+        matches!(self.role, Role::Investigator | Role::Qa)
+    }
+
+    /// Gives an agent that runs the code its `setup`, and services unless the caller has some.
+    fn prepare_experiment(&self, ws: &Workspace, slot: &Slot, watch: Watch) -> Result<Experiment> {
+        let mut experiment = Experiment::default();
+        if self.runs_code() {
+            watch.stage(Stage::Setup);
+            experiment.set_up(ws, slot, self.trees, watch)?;
+            if self.services.is_none() {
+                experiment.start_services(ws, self.trees, watch)?;
+            }
+        }
+        Ok(experiment)
+    }
+
+    /// Returns the sandboxed program that the agent runs as, in the folder above its trees.
+    fn program(&self, slot: &Slot, services: &ServiceAccess) -> Result<Program> {
+        let mut program = slot.program(self.trees[0].0, Vec::new(), Access::Read)?;
+        let writable = if self.runs_code() { self.trees } else { &[] };
+        slot.run_above_trees(&mut program, writable);
+        services.grant(&mut program);
+        program.allow(|rules| rules.read(&services.logs));
+        Ok(program)
+    }
+
+    /// Fails if the QA agent has changed the code, since its findings are then not about the flow.
+    fn refuse_changed_code(&self, slot: &Slot) -> Result<(), String> {
+        if self.role != Role::Qa {
+            return Ok(());
+        }
+        for (repo, _) in self.trees {
+            let mut modified = slot.modified(repo).map_err(|error| error.message)?;
+            modified.retain(|path| !repo.settings.volatile.matches(path));
+            if !modified.is_empty() {
+                let names = suggest::quoted(modified.iter().map(|path| path.display()));
+                return Err(format!(
+                    "the QA agent changed {names} in repo `{}`, so its findings do not count",
+                    repo.name
+                ));
+            }
+        }
+        Ok(())
     }
 
     /// Adds the task under which the agent's attempts, output and cost are recorded. It is closed
@@ -153,7 +216,13 @@ impl Consultation<'_> {
 
     /// Returns the agent's prompt and variables. With several repos, `ORC_REPO` is empty and
     /// `ORC_REPO_PATH` is the folder above their trees.
-    fn assignment(&self, ws: &Workspace, task: &Task, slot: &Slot) -> Result<Assignment> {
+    fn assignment(
+        &self,
+        ws: &Workspace,
+        task: &Task,
+        slot: &Slot,
+        briefing: &str,
+    ) -> Result<Assignment> {
         let names: Vec<_> = self
             .trees
             .iter()
@@ -191,7 +260,8 @@ impl Consultation<'_> {
         let variables = own_variables
             .map(|(name, value)| (name.to_owned(), value))
             .into();
-        let prompt = (self.prompt)(&ws.instructions(self.role, &inputs)?, &names);
+        let instructions = ws.instructions(self.role, &inputs)?;
+        let prompt = (self.prompt)(&format!("{}{briefing}", instructions.trim_end()), &names);
         Ok(Assignment {
             prompt,
             variables,
@@ -220,7 +290,11 @@ impl Consultation<'_> {
         read: impl FnOnce(Answer) -> Result<T, String>,
     ) -> Result<T> {
         let written = written_output(slot);
-        let why = match self.answer(finished, &written).and_then(read) {
+        let answer = self.answer(finished, &written).and_then(|answer| {
+            self.refuse_changed_code(slot)?;
+            read(answer)
+        });
+        let why = match answer {
             Ok(answer) => return Ok(answer),
             Err(why) => why,
         };
@@ -273,21 +347,16 @@ fn ask_until_the_model_answers<T>(
     ws: &Workspace,
     attempt: &ReadOnlyAttempt,
     slot: &Slot,
-    services: Option<&ServiceAccess>,
+    program: impl Fn() -> Result<Program>,
     watch: Watch,
     read: impl Fn(&Finished) -> Result<T>,
     keep: impl Fn(&Db, &T) -> Result<()>,
 ) -> Result<T> {
     let mut backoff = Backoff::new(ws.config.run.backoff.0);
     loop {
-        let mut program = slot.program(attempt.trees[0].0, Vec::new(), Access::Read)?;
-        slot.run_above_trees(&mut program, &[]);
-        if let Some(services) = services {
-            services.grant(&mut program);
-        }
         files::remove(&slot.temp().join(OUTPUT))?;
         files::reset_dir(&slot.temp().join(EVIDENCE))?;
-        let job = LocalJob::read_only(slot, program);
+        let job = LocalJob::read_only(slot, program()?);
         let failure = match attempt.run(ws, job, watch, &read, &keep)? {
             ReadOnlyEnd::Answered(answer) => return Ok(answer),
             ReadOnlyEnd::Unanswered { error, .. } => {

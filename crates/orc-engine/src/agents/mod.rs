@@ -9,6 +9,7 @@ pub mod budget;
 mod consultation;
 mod denials;
 mod end;
+mod experiment;
 mod quotations;
 mod read_only;
 mod run;

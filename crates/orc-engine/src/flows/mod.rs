@@ -10,6 +10,7 @@ mod naming;
 mod own_flow;
 mod roll_back;
 mod saved_work;
+mod set_up;
 mod survey;
 
 pub(crate) use self::collision::own_plan;
@@ -20,4 +21,5 @@ pub(crate) use self::naming::branch_for_goal;
 pub(crate) use self::own_flow::give_own_flow;
 pub(crate) use self::roll_back::roll_back;
 pub(crate) use self::saved_work::save;
+pub(crate) use self::set_up::set_up_worktrees;
 pub(crate) use self::survey::{Survey, survey};

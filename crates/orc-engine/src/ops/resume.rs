@@ -50,7 +50,7 @@ pub fn resume(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report>
             .as_ref()
             .is_none_or(|repos| repos.contains(&part.repo))
         {
-            recreate_missing_worktree(ws, part, watch)?;
+            recreate_missing_worktree(ws, &flow, part, watch)?;
             register_forgotten_worktree(ws, part, watch)?;
         }
     }
@@ -81,7 +81,7 @@ pub(super) fn refuse_gone(flow: &Flow) -> Result<()> {
 
 /// Checks the part's branch out again if its worktree was deleted, unless the branch is gone or is
 /// checked out elsewhere.
-fn recreate_missing_worktree(ws: &Workspace, part: &Part, watch: Watch) -> Result<()> {
+fn recreate_missing_worktree(ws: &Workspace, flow: &Flow, part: &Part, watch: Watch) -> Result<()> {
     let repo = ws.repo(&part.repo)?;
     let path = ws.root().join(&part.worktree);
     if path.exists()
@@ -97,7 +97,7 @@ fn recreate_missing_worktree(ws: &Workspace, part: &Part, watch: Watch) -> Resul
         "the worktree {} was gone, and has been made again",
         path.display()
     ));
-    Ok(())
+    crate::flows::set_up_worktrees(ws, flow, std::slice::from_ref(part), watch)
 }
 
 /// Registers a worktree again that git has forgotten, and leaves its files as they are.

@@ -106,6 +106,8 @@ pub fn start(
         }
         Ok(())
     })?;
+    let flow = ws.store.read(|db| db.flow(&id))?;
+    flows::set_up_worktrees(ws, &flow, &flow.parts, watch)?;
     let scope = Scope {
         flow: Some(id.clone()),
         ..Scope::default()

@@ -20,7 +20,7 @@ pub struct ServiceAccess {
     /// The folder through which services that are jobs offer their ports. Containers have none.
     pub(super) socket_folder: Option<PathBuf>,
     /// The logs of the services that are jobs.
-    pub(super) logs: Vec<PathBuf>,
+    pub logs: Vec<PathBuf>,
 }
 
 impl ServiceAccess {

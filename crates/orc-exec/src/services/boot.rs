@@ -1,9 +1,7 @@
 //! Defines what both ways of starting an environment take and return.
 
-use orc_model::error::Result;
 use orc_model::names::RepoName;
 use orc_model::records::CheckResult;
-use orc_sys::process::ServiceClient;
 use orc_sys::progress::Watch;
 
 use super::env_dir::EnvDir;
@@ -19,13 +17,6 @@ pub(super) struct Boot<'a> {
     pub plan: &'a Plan<'a>,
     pub slot: &'a Slot,
     pub watch: Watch<'a>,
-}
-
-impl Boot<'_> {
-    /// Reserves a port for as long as the service host runs.
-    pub fn lease_port(&self, client: &mut ServiceClient) -> Result<u16> {
-        client.lease(self.machine.host().state_home()?.join("ports"))
-    }
 }
 
 /// Says why an environment did not start. That is a fault of the change, like a check that fails,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use orc_model::error::Result;
-use orc_model::names::STATE;
+use orc_model::names::{FlowId, STATE, sanitize};
 use orc_model::records::Flow;
 use orc_sys::files;
 use orc_sys::files::{IoContext, Lock};
@@ -21,34 +21,74 @@ pub(super) struct EnvDir {
     pub project: String,
     /// A throwaway environment leaves no evidence.
     pub evidence: Option<Evidence>,
+    /// The flow whose ports and data it keeps from one start to the next, if it does.
+    pub kept_for: Option<FlowId>,
+    /// Whether the folder serves one start only.
+    is_throwaway: bool,
 }
 
 impl EnvDir {
-    /// Locates the folder of the flow's environment, or with no flow that of a new throwaway one.
-    pub fn new(machine: &Machine, flow: Option<&Flow>) -> Self {
-        let name = match flow {
-            Some(flow) => flow.id.to_string(),
-            None => ulid::Ulid::generate().to_string(),
-        };
-        let project = format!("orc-{name}").to_ascii_lowercase();
-        let evidence = flow.map(|flow| Evidence {
-            folder: machine.root().join(STATE).join(&flow.folder).join("files"),
-            project: project.clone(),
-        });
+    /// Locates the folder of the environment that `orc env up` starts for `flow`.
+    pub fn kept(machine: &Machine, flow: &Flow) -> Self {
         Self {
-            path: machine.pool().dir().join(".env").join(&name),
-            project,
-            evidence,
+            kept_for: Some(flow.id.clone()),
+            ..Self::of_flow(machine, flow, flow.id.as_str())
+        }
+    }
+
+    /// Locates the folder of the environment in which `flow` is checked. It leaves the evidence to
+    /// the kept environment while that runs.
+    pub fn for_checks(machine: &Machine, flow: &Flow) -> Self {
+        let mut dir = Self::of_flow(machine, flow, &format!("{}-checks", flow.id));
+        if Self::kept(machine, flow).is_running() {
+            dir.evidence = None;
+        }
+        dir
+    }
+
+    /// Locates the folder of a new environment that belongs to no flow.
+    pub fn throwaway(machine: &Machine) -> Self {
+        Self::named(machine, &ulid::Ulid::generate().to_string())
+    }
+
+    fn of_flow(machine: &Machine, flow: &Flow, name: &str) -> Self {
+        let dir = Self::named(machine, name);
+        let evidence = Evidence {
+            folder: machine.root().join(STATE).join(&flow.folder).join("files"),
+            project: dir.project.clone(),
+        };
+        Self {
+            evidence: Some(evidence),
+            is_throwaway: false,
+            ..dir
+        }
+    }
+
+    fn named(machine: &Machine, name: &str) -> Self {
+        Self {
+            path: machine.pool().dir().join(".env").join(name),
+            project: format!("orc-{name}").to_ascii_lowercase(),
+            evidence: None,
+            kept_for: None,
+            is_throwaway: true,
         }
     }
 
     /// Waits for the right to start, stop or rely on the environment.
     pub fn lock(&self, watch: Watch) -> Result<Lock> {
-        let path = self.path.join("turn");
-        if Lock::is_held(&path) {
+        if self.is_locked() {
             watch.notice("waiting for another orc that is using the flow's services");
         }
-        Lock::wait_unless_cancelled(&path, watch.cancel)
+        Lock::wait_unless_cancelled(&self.lock_file(), watch.cancel)
+    }
+
+    /// Tells whether some orc is starting, stopping or using the environment.
+    pub fn is_locked(&self) -> bool {
+        Lock::is_held(&self.lock_file())
+    }
+
+    fn lock_file(&self) -> PathBuf {
+        self.path.join("turn")
     }
 
     pub fn is_running(&self) -> bool {
@@ -101,7 +141,7 @@ impl EnvDir {
     /// Records that the environment is down, and removes the files of its run. The service host has
     /// to be gone.
     pub fn clean_up(&self) -> Result<()> {
-        if self.evidence.is_none() && !self.compose_file().exists() {
+        if self.is_throwaway && !self.compose_file().exists() {
             return files::remove(&self.path);
         }
         if self.run_dir().exists() {
@@ -145,6 +185,21 @@ impl EnvDir {
     /// it.
     pub fn compose_file(&self) -> PathBuf {
         self.path.join("compose.json")
+    }
+
+    /// Returns the copy of the compose file that exists for as long as Docker may have volumes of it.
+    pub fn volumes_file(&self) -> PathBuf {
+        self.path.join("volumes.json")
+    }
+
+    /// Returns the file with the saved output of a container, in the start that `state` describes.
+    pub fn container_log(&self, state: &State, service: &str) -> PathBuf {
+        let name = format!("{}-{}.log", state.id, sanitize(service));
+        self.container_logs().join(name)
+    }
+
+    pub fn container_logs(&self) -> PathBuf {
+        self.path.join("logs")
     }
 
     fn read_state(&self) -> Result<Option<State>> {

@@ -93,7 +93,7 @@ fn lease_ports(boot: Boot, client: &mut ServiceClient, state: &mut State) -> Res
     state.definitions = services.clone();
     for (name, service) in services {
         let port = if service.port {
-            Some(boot.lease_port(client)?)
+            Some(boot.lease_port(client, &port_variable(name))?)
         } else {
             None
         };
@@ -311,17 +311,28 @@ fn service_program(
     argv: Vec<String>,
 ) -> Result<Program> {
     let mut program = slot.program(machine.repo(&service.repo)?, argv, Access::Write)?;
-    let mut ports = state.variables();
-    if let Some(port) = service.port {
-        ports.push(("PORT".into(), port.to_string()));
-    }
     program.env.remove(OsStr::new("PORT"));
     state.access().grant(&mut program);
-    program.set_all(&ports);
-    for (name, value) in &state.definitions[&service.name].env {
-        program.set(name, expand_ports(value, &ports));
-    }
+    program.set_all(&service_variables(state, service));
     Ok(program)
+}
+
+/// Returns the variables that `service` gets: the ports, and those of its `env`.
+pub(super) fn service_variables(state: &State, service: &ServiceState) -> Vec<(String, String)> {
+    let mut ports = state.variables();
+    let Some(definition) = state.definitions.get(&service.name) else {
+        return ports;
+    };
+    if definition.port
+        && let Some(port) = state.ports.get(&port_variable(&service.name))
+    {
+        ports.push(("PORT".into(), port.to_string()));
+    }
+    let mut variables = ports.clone();
+    for (name, value) in &definition.env {
+        variables.push((name.clone(), expand_ports(value, &ports)));
+    }
+    variables
 }
 
 /// Lets the flow's jobs and the user reach the ports on which `program` listens.

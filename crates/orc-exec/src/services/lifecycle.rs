@@ -5,6 +5,7 @@ use orc_model::config::services::Mode;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::Oid;
 use orc_model::records::Flow;
+use orc_sys::files;
 use orc_sys::files::Lock;
 use orc_sys::process::ServiceClient;
 use orc_sys::progress::{Stage, Watch};
@@ -12,29 +13,20 @@ use orc_sys::progress::{Stage, Watch};
 use super::access::ServiceAccess;
 use super::boot::{Boot, NotUp, Startup};
 use super::env_dir::EnvDir;
-use super::plan::{CommitOf, Plan};
+use super::plan::{Plan, Source, SourceOf};
 use super::state::{Health, State, Status};
-use super::{compose, host};
+use super::{compose, exec, host};
 use crate::checks;
 use crate::machine::Machine;
-use crate::tree::{Purpose, Slot};
+use crate::tree::{Purpose, Slot, make_parents};
 
-/// An environment in use. While this value lives, nobody else starts or stops that flow's, and
-/// [`down`] waits.
+/// An environment for checks or for an agent. Its services stop when this value is dropped, and
+/// [`remove`] waits for that.
 #[derive(Default)]
 pub struct Running {
     access: ServiceAccess,
-    /// This is set if the environment was started for this use, and not found running.
-    started: Option<Started>,
+    started: Option<(ServiceClient, EnvDir)>,
     _lock: Option<Lock>,
-}
-
-struct Started {
-    client: ServiceClient,
-    dir: EnvDir,
-    /// Whether it replaced an environment that the user had up, in which case it keeps running
-    /// afterwards.
-    replaced_another: bool,
 }
 
 impl Running {
@@ -45,32 +37,19 @@ impl Running {
 }
 
 impl Drop for Running {
-    /// Stops the services if they were started for this use. If they took the place of an
-    /// environment that was up, they stay up in its stead.
     fn drop(&mut self) {
-        let Some(Started {
-            client,
-            dir,
-            replaced_another,
-        }) = self.started.take()
-        else {
-            return;
-        };
-        if replaced_another {
-            if dir.leave_running(client).is_ok() {
-                return;
-            }
-        } else {
+        if let Some((client, dir)) = self.started.take() {
             // This stops the services.
             drop(client);
+            // Only records are left to write. If that fails, the next command sees from the locks
+            // that it is down.
+            let _ = dir.clean_up();
         }
-        // Only records are left to write. If that fails, the next command sees from the locks that
-        // it is down.
-        let _ = dir.clean_up();
     }
 }
 
-/// Provides the environment of `flow` on `trees`, or with no flow a throwaway one.
+/// Starts an environment on `trees`, with new ports and no data. With a `flow`, it leaves evidence
+/// in that flow's folder.
 ///
 /// `trees` has every repo that has a commit.
 pub fn for_checks(
@@ -79,17 +58,47 @@ pub fn for_checks(
     trees: &[(&Repo, Oid)],
     watch: Watch,
 ) -> Result<Startup<Running>> {
-    let commit_of = |repo: &Repo| match trees.iter().find(|(other, _)| other.name == repo.name) {
-        Some((_, commit)) => Ok(commit.clone()),
+    let source_of = |repo: &Repo| match trees.iter().find(|(other, _)| other.name == repo.name) {
+        Some((_, commit)) => Ok(Source::from(commit.clone())),
         None => Err(Error::failed(
             Code::NoCommits,
             format!("repo `{}` has no commit to run its services on", repo.name),
         )),
     };
-    let Some(plan) = Plan::new(machine, &commit_of, watch)? else {
+    match flow {
+        Some(flow) => start_for_one_use(
+            machine,
+            EnvDir::for_checks(machine, flow),
+            &source_of,
+            watch,
+        ),
+        None => throwaway(machine, &source_of, watch),
+    }
+}
+
+/// Starts an environment that belongs to no flow.
+pub fn throwaway(machine: &Machine, source_of: SourceOf, watch: Watch) -> Result<Startup<Running>> {
+    start_for_one_use(machine, EnvDir::throwaway(machine), source_of, watch)
+}
+
+fn start_for_one_use(
+    machine: &Machine,
+    dir: EnvDir,
+    source_of: SourceOf,
+    watch: Watch,
+) -> Result<Startup<Running>> {
+    let Some(plan) = Plan::new(machine, source_of, watch)? else {
         return Ok(Startup::Ready(Running::default()));
     };
-    reuse_or_start(machine, flow, &plan, watch)
+    let lock = dir.lock(watch)?;
+    Ok(match restart(machine, &dir, &plan, watch)? {
+        Startup::Ready((client, state)) => Startup::Ready(Running {
+            access: state.access(),
+            started: Some((client, dir)),
+            _lock: Some(lock),
+        }),
+        Startup::Failed(not_up) => Startup::Failed(not_up),
+    })
 }
 
 /// An environment that is left running.
@@ -99,30 +108,44 @@ pub struct Up {
     pub was_started: bool,
 }
 
-/// Leaves the flow's environment running on the flow's present commits.
+/// Leaves the flow's environment running on the flow's present code.
 pub fn up(
     machine: &Machine,
     flow: &Flow,
-    commit_of: CommitOf,
+    source_of: SourceOf,
     watch: Watch,
 ) -> Result<Startup<Up>> {
-    let Some(plan) = Plan::new(machine, commit_of, watch)? else {
+    let Some(plan) = Plan::new(machine, source_of, watch)? else {
         return Err(Error::usage(
             Code::NoServices,
             format!("flow `{}` has no services to run", flow.branch),
         )
         .hint("add [services.NAME] to orc.toml, or commit a compose.yaml and start Docker"));
     };
-    let mut running = match reuse_or_start(machine, Some(flow), &plan, watch)? {
-        Startup::Ready(running) => running,
-        Startup::Failed(not_up) => return Ok(Startup::Failed(not_up)),
-    };
-    let was_started = running.started.is_some();
-    if let Some(started) = running.started.take() {
-        started.dir.leave_running(started.client)?;
+    let dir = EnvDir::kept(machine, flow);
+    let _lock = dir.lock(watch)?;
+    // If it is up although it was not left running, the orc that started it has been killed, and it
+    // is shutting down.
+    if dir.was_left_running() {
+        let state = probe_state(machine, &dir, watch)?;
+        if state.status == Status::Ready && state.fingerprint == plan.fingerprint {
+            dir.write_evidence(&state)?;
+            return Ok(Startup::Ready(Up {
+                state,
+                was_started: false,
+            }));
+        }
     }
-    let state = EnvDir::new(machine, Some(flow)).state()?;
-    Ok(Startup::Ready(Up { state, was_started }))
+    match restart(machine, &dir, &plan, watch)? {
+        Startup::Ready((client, state)) => {
+            dir.leave_running(client)?;
+            Ok(Startup::Ready(Up {
+                state,
+                was_started: true,
+            }))
+        }
+        Startup::Failed(not_up) => Ok(Startup::Failed(not_up)),
+    }
 }
 
 /// An environment as it is found now.
@@ -133,15 +156,15 @@ pub struct Probed {
 }
 
 /// Returns the present state of the flow's environment.
-pub fn status(machine: &Machine, flow: &Flow, commit_of: CommitOf, watch: Watch) -> Result<Probed> {
-    let state = probe_state(machine, &EnvDir::new(machine, Some(flow)), watch)?;
+pub fn status(machine: &Machine, flow: &Flow, source_of: SourceOf, watch: Watch) -> Result<Probed> {
+    let state = probe_state(machine, &EnvDir::kept(machine, flow), watch)?;
     if !matches!(state.status, Status::Ready | Status::Partial) {
         return Ok(Probed {
             state,
             is_stale: false,
         });
     }
-    let plan = Plan::new(machine, commit_of, watch)?;
+    let plan = Plan::new(machine, source_of, watch)?;
     let is_stale = plan.is_none_or(|plan| plan.fingerprint != state.fingerprint);
     Ok(Probed { state, is_stale })
 }
@@ -149,7 +172,7 @@ pub fn status(machine: &Machine, flow: &Flow, commit_of: CommitOf, watch: Watch)
 /// Stops the flow's environment, and waits until none of its processes is left. Returns whether it
 /// was up.
 pub fn down(machine: &Machine, flow: &Flow, watch: Watch) -> Result<bool> {
-    let dir = EnvDir::new(machine, Some(flow));
+    let dir = EnvDir::kept(machine, flow);
     if !dir.path.exists() {
         return Ok(false);
     }
@@ -157,9 +180,41 @@ pub fn down(machine: &Machine, flow: &Flow, watch: Watch) -> Result<bool> {
     stop(machine, &dir, watch)
 }
 
+/// Stops the flow's environments, and deletes all that is kept for the flow: its ports, its data and
+/// its slots.
+pub fn remove(machine: &Machine, flow: &Flow, watch: Watch) -> Result<()> {
+    let mut first_error = None;
+    for dir in [
+        EnvDir::kept(machine, flow),
+        EnvDir::for_checks(machine, flow),
+    ] {
+        match remove_environment(machine, &dir, watch) {
+            // The services have stopped all the same, so the slots can go.
+            Err(error) if error.code == Code::ComposeDown => {
+                first_error.get_or_insert(error);
+            }
+            result => result?,
+        }
+    }
+    Slot::remove_all_of(machine, &flow.id)?;
+    first_error.map_or(Ok(()), Err)
+}
+
+fn remove_environment(machine: &Machine, dir: &EnvDir, watch: Watch) -> Result<()> {
+    if !dir.path.exists() {
+        return Ok(());
+    }
+    let _lock = dir.lock(watch)?;
+    stop(machine, dir, watch)?;
+    compose::remove_volumes(machine, dir, watch)?;
+    files::remove(&dir.path)
+}
+
 /// Stops the environment, whose lock the caller holds. Returns whether it was up.
 fn stop(machine: &Machine, dir: &EnvDir, watch: Watch) -> Result<bool> {
     let was_up = dir.is_running();
+    exec::stop_all(dir, watch)?;
+    compose::save_logs(machine, dir, &dir.state()?, watch)?;
     dir.stop_service_host(watch)?;
     compose::remove_containers(machine, dir, watch)?;
     dir.clean_up()?;
@@ -186,35 +241,19 @@ fn probe_state(machine: &Machine, dir: &EnvDir, watch: Watch) -> Result<State> {
     Ok(state)
 }
 
-/// Uses the environment that is running if it is healthy and matches `plan`. Otherwise it starts a
-/// new one.
-fn reuse_or_start(
+/// Stops whatever runs in the environment, whose lock the caller holds, and starts `plan` there.
+fn restart(
     machine: &Machine,
-    flow: Option<&Flow>,
+    dir: &EnvDir,
     plan: &Plan,
     watch: Watch,
-) -> Result<Startup<Running>> {
-    let dir = EnvDir::new(machine, flow);
-    let lock = dir.lock(watch)?;
-    // An environment that was not left running was started for checks. If it is still up although
-    // its lock was free, the orc that started it has been killed, and it is shutting down.
-    if !dir.was_left_running() {
-        stop(machine, &dir, watch)?;
-    }
-    let found = probe_state(machine, &dir, watch)?;
-    if found.status == Status::Ready && found.fingerprint == plan.fingerprint {
-        dir.write_evidence(&found)?;
-        return Ok(Startup::Ready(Running {
-            access: found.access(),
-            started: None,
-            _lock: Some(lock),
-        }));
-    }
-    let replaced_another = stop(machine, &dir, watch)?;
+) -> Result<Startup<(ServiceClient, State)>> {
+    stop(machine, dir, watch)?;
+    files::remove(&dir.container_logs())?;
 
     watch.stage(Stage::Setup);
     let mut state = plan.initial_state();
-    let outcome = start(machine, &dir, plan, &mut state, watch);
+    let outcome = start(machine, dir, plan, &mut state, watch);
     state.status = match outcome {
         Ok(Startup::Ready(_)) => Status::Ready,
         Ok(Startup::Failed(_)) | Err(_) => Status::Failed,
@@ -227,15 +266,7 @@ fn reuse_or_start(
     let outcome = outcome?;
     saved?;
     Ok(match outcome {
-        Startup::Ready(client) => Startup::Ready(Running {
-            access: state.access(),
-            started: Some(Started {
-                client,
-                dir,
-                replaced_another,
-            }),
-            _lock: Some(lock),
-        }),
+        Startup::Ready(client) => Startup::Ready((client, state)),
         Startup::Failed(not_up) => Startup::Failed(not_up),
     })
 }
@@ -249,7 +280,7 @@ fn start(
     state: &mut State,
     watch: Watch,
 ) -> Result<Startup<ServiceClient>> {
-    let slot = Slot::side_by_side_for(machine, Purpose::Service, &plan.trees)?;
+    let slot = check_out(machine, dir, plan)?;
     state.slot = slot.path().into();
     let mut client = dir.start_service_host(machine.host(), state)?;
     for (repo, _) in &plan.trees {
@@ -260,6 +291,10 @@ fn start(
                 result,
             }));
         }
+    }
+    if dir.kept_for.is_some() {
+        let repos: Vec<_> = plan.trees.iter().map(|(repo, _)| *repo).collect();
+        slot.restore_data(&repos)?;
     }
     let boot = Boot {
         machine,
@@ -276,4 +311,21 @@ fn start(
         Startup::Ready(()) => Startup::Ready(client),
         Startup::Failed(not_up) => Startup::Failed(not_up),
     })
+}
+
+/// Returns a slot with the plan's files. A kept environment has its own, whose data is set aside.
+fn check_out(machine: &Machine, dir: &EnvDir, plan: &Plan) -> Result<Slot> {
+    let Some(flow) = &dir.kept_for else {
+        return Slot::side_by_side_for(machine, Purpose::Service, &plan.trees);
+    };
+    let slot = Slot::for_serving(machine, flow)?;
+    files::remove(&Slot::service_locks(slot.path()))?;
+    slot.set_data_aside(machine.repos())?;
+    slot.check_out_side_by_side(&plan.trees)?;
+    for (path, content) in &plan.extra_files {
+        let file = make_parents(slot.path(), path)?;
+        files::remove(&file)?;
+        files::write(&file, content)?;
+    }
+    Ok(slot)
 }

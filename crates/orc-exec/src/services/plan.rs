@@ -1,5 +1,7 @@
 //! Decides what an environment is made of: its mode, and the commits that it runs.
 
+use std::path::PathBuf;
+
 use orc_git::Repo;
 use orc_model::config::services::{Mode, Service};
 use orc_model::error::{Code, Error, Result};
@@ -19,13 +21,32 @@ const COMPOSE_FILES: [&str; 4] = [
     "docker-compose.yml",
 ];
 
-/// Tells which commit of a repo the services run.
-pub type CommitOf<'a> = &'a dyn Fn(&Repo) -> Result<Oid>;
+/// The code that the services of one repo run.
+#[derive(Clone)]
+pub struct Source {
+    pub commit: Oid,
+    /// The path and content of files that go on top of the commit, because no commit may hold them.
+    pub extra_files: Vec<(PathBuf, Vec<u8>)>,
+}
+
+impl From<Oid> for Source {
+    fn from(commit: Oid) -> Self {
+        Self {
+            commit,
+            extra_files: Vec::new(),
+        }
+    }
+}
+
+/// Tells which code of a repo the services run.
+pub type SourceOf<'a> = &'a dyn Fn(&Repo) -> Result<Source>;
 
 pub(super) struct Plan<'a> {
     pub mode: Mode,
     /// The repos that have services, and the repos that those need.
     pub trees: Trees<'a>,
+    /// The extra files of all sources, with paths that start at the top of the slot.
+    pub extra_files: Vec<(PathBuf, Vec<u8>)>,
     pub repos_with_services: Vec<&'a Repo>,
     /// A digest that is equal for two plans that run the same files in the same way.
     pub fingerprint: String,
@@ -35,13 +56,13 @@ impl<'a> Plan<'a> {
     /// Decides which repos have services, and on which commits they run. The plan's fingerprint
     /// tells whether a running environment can be reused. Returns `None` if there is nothing to
     /// run.
-    pub fn new(machine: &'a Machine, commit_of: CommitOf, watch: Watch) -> Result<Option<Self>> {
+    pub fn new(machine: &'a Machine, source_of: SourceOf, watch: Watch) -> Result<Option<Self>> {
         let mode = config::mode(&machine.config);
         let mut repos_with_services = Vec::new();
         for repo in machine.repos() {
             let has_services = match mode {
                 Mode::Host => has_host_service(machine, repo),
-                Mode::Compose => has_compose_file(repo, commit_of)?,
+                Mode::Compose => has_compose_file(repo, source_of)?,
             };
             if has_services {
                 repos_with_services.push(repo);
@@ -56,8 +77,16 @@ impl<'a> Plan<'a> {
 
         let mut trees = Vec::new();
         let mut digest = Sha256::new_with_prefix(config::definition(&machine.config));
+        digest.update(format!("{:?}", machine.config.sandbox));
+        let mut extra_files = Vec::new();
         for repo in with_needed_repos(machine, &repos_with_services) {
-            let commit = commit_of(repo)?;
+            let source = source_of(repo)?;
+            for (path, content) in source.extra_files {
+                digest.update(path.as_os_str().as_encoded_bytes());
+                digest.update(Sha256::digest(&content));
+                extra_files.push((PathBuf::from(repo.name.as_str()).join(path), content));
+            }
+            let commit = source.commit;
             // The tree counts and not the commit, since each merge with what was fetched makes a
             // new commit.
             let tree = repo.git.tree_of(&commit)?;
@@ -68,6 +97,7 @@ impl<'a> Plan<'a> {
         Ok(Some(Self {
             mode,
             trees,
+            extra_files,
             repos_with_services,
             fingerprint: hex::encode(digest.finalize()),
         }))
@@ -106,9 +136,9 @@ fn has_host_service(machine: &Machine, repo: &Repo) -> bool {
 
 /// Returns whether the commit that `repo` would run has a compose file at its top. A repo without
 /// commits has none.
-fn has_compose_file(repo: &Repo, commit_of: CommitOf) -> Result<bool> {
-    let commit = match commit_of(repo) {
-        Ok(commit) => commit,
+fn has_compose_file(repo: &Repo, source_of: SourceOf) -> Result<bool> {
+    let commit = match source_of(repo) {
+        Ok(source) => source.commit,
         Err(error) if error.code == Code::NoCommits => return Ok(false),
         Err(error) => return Err(error),
     };

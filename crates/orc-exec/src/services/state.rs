@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use orc_model::config::services::{Mode, Service};
+use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Oid, RepoName};
+use orc_model::suggest;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
@@ -103,6 +105,16 @@ impl State {
             }
         }
         self
+    }
+
+    /// Returns the service that the user calls `name`.
+    pub(super) fn service(&self, name: &str) -> Result<&ServiceState> {
+        if let Some(service) = self.services.iter().find(|service| service.name == name) {
+            return Ok(service);
+        }
+        let names = self.services.iter().map(|service| service.name.as_str());
+        let message = format!("the flow has no service `{name}`");
+        Err(Error::usage(Code::Usage, message).hint(suggest::hint(name, names)))
     }
 
     pub(super) fn is_ready(&self, name: &str) -> bool {

@@ -145,6 +145,37 @@ impl Slot {
         Ok((slot, program))
     }
 
+    /// Returns a sandboxed program that runs the `setup` of `repo` in a person's `worktree`, with
+    /// this slot's home. Call [`withdraw_credentials`](Self::withdraw_credentials) after it.
+    pub(crate) fn worktree_setup_program(
+        &self,
+        repo: &Repo,
+        argv: Vec<String>,
+        worktree: &Path,
+    ) -> Result<Program> {
+        files::reset_dir(&self.temp())?;
+        self.prepare_home(&[repo])?;
+        let mut program = self.confined_program(argv.clone(), worktree, Access::Write);
+        self.give_home(&mut program, Some(repo));
+        self.allow_scripts(&mut program, &argv)?;
+        let parent = worktree.parent().unwrap_or(worktree);
+        program
+            .set("ORC_REPO", &repo.name)
+            .set("ORC_REPO_PATH", worktree)
+            .set("GIT_CEILING_DIRECTORIES", parent);
+        if let Some(network) = program.network() {
+            allow_learned(network, &repo.hosts());
+            program.set(CARGO_CEILING_VARIABLE, parent);
+        }
+        self.lend_credentials(repo, &mut program)?;
+        Ok(program)
+    }
+
+    /// Takes the registries' credentials out of the home again.
+    pub(crate) fn withdraw_credentials(&self, repo: &Repo) -> Result<()> {
+        self.require_settings(repo)
+    }
+
     /// Makes the slot's home that of `program`, if the sandbox is on.
     fn give_home(&self, program: &mut Program, repo: Option<&Repo>) {
         if !self.sandbox.is_on() {

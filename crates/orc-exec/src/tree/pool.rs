@@ -10,6 +10,7 @@ use orc_sys::{files, parallel};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::flow_slots::FLOWS_FOLDER;
 use super::home::{Seed, seeds_in};
 use super::slot::Slot;
 use crate::machine::{Machine, Pool};
@@ -98,7 +99,8 @@ fn seed_size(seed: &Seed) -> u64 {
 }
 
 fn used_slots(pool: &Pool) -> Vec<PathBuf> {
-    let folders = files::children(pool.dir());
+    let mut folders = files::children(pool.dir());
+    folders.retain(|folder| !folder.ends_with(FLOWS_FOLDER));
     let slots = folders.iter().flat_map(|folder| files::children(folder));
     slots.filter(|slot| last_used(slot).is_some()).collect()
 }

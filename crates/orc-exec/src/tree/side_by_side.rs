@@ -17,17 +17,23 @@ impl Slot {
 
     /// Takes a slot for `purpose` among those that hold several repos, and checks each of `trees`
     /// out in it, in parallel.
-    pub(crate) fn side_by_side_for(
+    pub fn side_by_side_for(
         machine: &Machine,
         purpose: Purpose,
         trees: &[(&Repo, Oid)],
     ) -> Result<Self> {
         let slot = Self::take(machine, &RepoName::new(MULTI_REPO_FOLDER), purpose, None)?;
+        slot.check_out_side_by_side(trees)?;
+        Ok(slot)
+    }
+
+    /// Makes the slot hold clean checkouts of `trees`, and nothing else.
+    pub(crate) fn check_out_side_by_side(&self, trees: &[(&Repo, Oid)]) -> Result<()> {
         let repos: Vec<_> = trees.iter().map(|(repo, _)| *repo).collect();
-        slot.clear_except(repos.iter().copied())?;
-        slot.prepare_home(&repos)?;
+        self.clear_except(repos.iter().copied())?;
+        self.prepare_home(&repos)?;
         let results = parallel::map(trees, |(repo, commit)| {
-            slot.check_out_repo(repo, commit, &[("refs/heads/orc/candidate".into(), commit)])
+            self.check_out_repo(repo, commit, &[("refs/heads/orc/candidate".into(), commit)])
         });
         for result in results {
             result?;
@@ -35,11 +41,11 @@ impl Slot {
         // The repos share one home, so a `setup` that has to run again takes back all the others.
         // That has to happen before any of them is found to be done.
         for repo in repos {
-            if slot.sandbox.is_on() && slot.home_has_setup(repo) {
-                slot.prepare_setup(repo)?;
+            if self.sandbox.is_on() && self.home_has_setup(repo) {
+                self.prepare_setup(repo)?;
             }
         }
-        Ok(slot)
+        Ok(())
     }
 
     /// Makes `program` run in the folder above the trees, and lets it write the trees in

@@ -26,6 +26,10 @@ pub enum Purpose {
     Review,
     Client,
     Service,
+    /// An agent runs the code to learn how it behaves. Nothing that it writes is kept.
+    Experiment,
+    /// The slot belongs to one flow, until that is cleaned up.
+    Flow,
 }
 
 impl Purpose {
@@ -93,9 +97,15 @@ impl Slot {
         path.join(".orc/tenants")
     }
 
-    /// Tells whether checks run here, or the services that they test.
+    /// Tells whether what runs here has to behave as on a fresh clone, as checks and services do.
     pub(super) fn is_for_verification(&self) -> bool {
-        Purpose::Check.matches(&self.path) || Purpose::Service.matches(&self.path)
+        let purposes = [
+            Purpose::Check,
+            Purpose::Service,
+            Purpose::Experiment,
+            Purpose::Flow,
+        ];
+        purposes.iter().any(|purpose| purpose.matches(&self.path))
     }
 
     /// Tells whether `folder` is a real folder inside the slot, with no symlink on the way to it.

@@ -82,9 +82,11 @@ impl Repo {
 
         let checkout = &index.checkout;
         let from = self.commit_or_empty_tree(old)?;
-        if let Some(obstacle) = checkout.obstacle(branch, &self.git.changes(&from, new)?)? {
+        let changes = self.git.changes(&from, new)?;
+        if let Some(obstacle) = checkout.obstacle(branch, &changes)? {
             return Ok(Advance::Waits(obstacle));
         }
+        checkout.remove_setup_output_in_the_way(&changes)?;
         index.begin()?;
         crash::point();
         if let Err(error) = write_files(index, &from, new, gate_lock) {

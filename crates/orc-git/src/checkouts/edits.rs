@@ -1,6 +1,7 @@
 //! Lists and saves a person's uncommitted edits, including those that git has been told to
 //! overlook.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use orc_model::error::Result;
@@ -118,10 +119,18 @@ impl Git {
         self.edits_shown_by(index.command(&["status"]))
     }
 
-    /// Runs a `git status` command, and returns its paths without phantom edits and included files.
+    /// Returns the included files that this worktree was given, and the output of its `setup`.
+    fn files_from_orc(&self) -> Result<BTreeSet<PathBuf>> {
+        let mut paths: BTreeSet<PathBuf> = self.included_copies()?.into_keys().collect();
+        paths.extend(self.setup_output()?.into_keys());
+        Ok(paths)
+    }
+
+    /// Runs a `git status` command, and returns its paths without phantom edits and the files that
+    /// orc has put there.
     fn edits_shown_by(&self, status: GitCommand) -> Result<Vec<String>> {
-        let included = self.included_copies()?;
-        // A folder of nothing but included files is no edit, and only a full listing shows that.
+        let included = self.files_from_orc()?;
+        // A folder of nothing but such files is no edit, and only a full listing shows that.
         let untracked = if included.is_empty() {
             "--untracked-files=normal"
         } else {
@@ -136,7 +145,7 @@ impl Git {
             let Some(path) = status_path(entry) else {
                 continue;
             };
-            let is_included = entry.starts_with(b"?? ") && included.contains_key(&path);
+            let is_included = entry.starts_with(b"?? ") && included.contains(&path);
             if !is_included {
                 edits.push(path.to_string_lossy().into_owned());
             }
@@ -177,7 +186,7 @@ impl Checkout {
         let git = &self.git;
         let index = ScratchIndex::without_hiding_flags(git)?;
         let head = git.resolve("HEAD")?;
-        let included = self.uncommitted_included_files(head.as_ref())?;
+        let included = self.uncommitted_files_from_orc(head.as_ref())?;
         let has_index = git.dir().join("index").exists();
         // An index in the middle of a conflict has no tree.
         let staged_tree = index.write_tree_without(&included).ok();
@@ -197,16 +206,17 @@ impl Checkout {
         git.scratch_commit(&tree, &Vec::from_iter(&parents), message)
     }
 
-    /// Returns the included files that this worktree was given and `head` does not have.
-    fn uncommitted_included_files(&self, head: Option<&Oid>) -> Result<Vec<PathBuf>> {
-        let mut included: Vec<PathBuf> = self.git.included_copies()?.into_keys().collect();
+    /// Returns the files that orc has put in this worktree and `head` does not have.
+    fn uncommitted_files_from_orc(&self, head: Option<&Oid>) -> Result<Vec<PathBuf>> {
+        let mut included = self.git.files_from_orc()?;
         if !included.is_empty()
             && let Some(head) = head
         {
-            let committed = self.git.entries(head)?;
-            included.retain(|path| committed.iter().all(|entry| entry.path != *path));
+            for entry in self.git.entries(head)? {
+                included.remove(&entry.path);
+            }
         }
-        Ok(included)
+        Ok(Vec::from_iter(included))
     }
 }
 

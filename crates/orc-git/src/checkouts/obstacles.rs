@@ -31,8 +31,11 @@ impl Checkout {
         let changed: HashSet<&Path> = changes.iter().map(|change| change.path.as_path()).collect();
         let mut at_risk = self.edited_files(changes)?;
         at_risk.retain(|path| changed.contains(path.as_path()));
+        let setup_output = self.git.setup_output()?;
         for change in changes {
-            if let Some(file) = self.untracked_file_in_the_way(change, &changed) {
+            if let Some(file) = self.untracked_file_in_the_way(change, &changed)
+                && !(file == change.path && setup_output.contains_key(file))
+            {
                 at_risk.push(file.into());
             }
             at_risk.extend(self.untracked_files_in_replaced_folder(change)?);

@@ -195,7 +195,7 @@ fn stage_name(stage: Stage) -> &'static str {
     match stage {
         Stage::Sync => "syncing",
         Stage::Proof => "proving",
-        Stage::Setup => "setting up",
+        Stage::Setup | Stage::WorktreeSetup => "setting up",
         Stage::Work => "working",
         Stage::Checks => "checking",
         Stage::Review => "in review",

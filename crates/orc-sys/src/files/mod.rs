@@ -6,6 +6,7 @@ mod lock;
 mod mirror;
 mod modify;
 mod socket_path;
+mod stamps;
 
 pub use self::context::IoContext;
 pub use self::inspect::{
@@ -19,3 +20,4 @@ pub use self::modify::{
     write,
 };
 pub use self::socket_path::with_socket_path;
+pub use self::stamps::{stamp, stamps_below};

@@ -29,6 +29,7 @@ pub mod table;
 pub use self::cancel::Cancel;
 pub use self::job::Job;
 pub use self::open_files::raise_open_files_limit;
+pub use self::ports::keep_port;
 pub use self::program::{Input, Output, Program};
 pub use self::running::{End, Stream};
 pub use self::service_client::ServiceClient;

@@ -1,14 +1,16 @@
 //! Leases ports to services.
 //!
-//! A lease is a lock on a file, so it holds across workspaces and ends with its holder.
+//! A lease is a lock on a file, so it holds across workspaces and ends with its holder. A
+//! port can also be *kept* for a later lease, which no other lease then gets.
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::ops::Range;
-use std::path::Path;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
 
 use orc_model::error::{Code, Error, Result};
 
-use crate::files::Lock;
+use crate::files::{self, IoContext, Lock};
 
 /// This range is below the ports that systems give to outgoing connections, which could otherwise
 /// take a leased port before its service binds it.
@@ -19,8 +21,8 @@ pub fn lease(folder: &Path) -> Result<(u16, Lock)> {
     // Other users do not see these locks. A random start makes a clash with them unlikely.
     let start = (ulid::Ulid::generate().random() % PORTS.len() as u128) as usize;
     for port in PORTS.cycle().skip(start).take(PORTS.len()) {
-        if let Some(lock) = Lock::try_take(&folder.join(port.to_string()))?
-            && is_free(port)
+        if !kept_marker(folder, port).exists()
+            && let Some(lock) = lease_exactly(folder, port)?
         {
             return Ok((port, lock));
         }
@@ -31,6 +33,25 @@ pub fn lease(folder: &Path) -> Result<(u16, Lock)> {
         PORTS.start
     );
     Err(Error::failed(Code::NoPort, message))
+}
+
+/// Returns the lock in `folder` that reserves `port`, or `None` if the port is in use.
+pub fn lease_exactly(folder: &Path, port: u16) -> Result<Option<Lock>> {
+    match Lock::try_take(&folder.join(port.to_string()))? {
+        Some(lock) if is_free(port) => Ok(Some(lock)),
+        _ => Ok(None),
+    }
+}
+
+/// Keeps `port` from being chosen for a lease in `folder`, for as long as the file `owner` exists.
+pub fn keep_port(folder: &Path, port: u16, owner: &Path) -> Result<()> {
+    let marker = kept_marker(folder, port);
+    files::remove(&marker)?;
+    symlink(owner, &marker).at("create", &marker)
+}
+
+fn kept_marker(folder: &Path, port: u16) -> PathBuf {
+    folder.join(format!("{port}.kept"))
 }
 
 fn is_free(port: u16) -> bool {

@@ -50,6 +50,11 @@ impl ServiceClient {
         port.ok_or_else(host_has_ended)
     }
 
+    /// Like [`lease`](Self::lease), but for this very `port`. Returns `false` if it is in use.
+    pub fn lease_exactly(&mut self, folder: PathBuf, port: u16) -> Result<bool> {
+        Ok(self.send(&Request::LeaseExactPort(folder, port))?.is_some())
+    }
+
     /// Starts a service, whose processes hold the lock `busy`. If it ends by itself, `end_file`
     /// says how.
     pub fn start(

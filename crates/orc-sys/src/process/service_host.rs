@@ -109,6 +109,12 @@ impl State {
                 self.locks.push(lock);
                 return Ok(Some(port));
             }
+            Request::LeaseExactPort(folder, port) => {
+                if let Some(lock) = ports::lease_exactly(&folder, port)? {
+                    self.locks.push(lock);
+                    return Ok(Some(port));
+                }
+            }
             Request::Start(service) => self.services.push(start(host.clone(), service)?),
             Request::PublishPorts(folder) => self.publish_ports(&folder)?,
             Request::RunAtEnd { program, marker } => {

@@ -15,6 +15,8 @@ pub(super) enum Request {
     HoldLock(PathBuf),
     /// Leases a port, with its lock in this folder.
     LeasePort(PathBuf),
+    /// Leases this very port. The reply has no port if it is in use.
+    LeaseExactPort(PathBuf, u16),
     Start(Service),
     /// Opens the machine's ports on which the services with a socket in this folder listen now, and
     /// keeps following them.

@@ -13,6 +13,8 @@ pub struct Rules {
     /// The exceptions to `hidden`. A hidden path below one of these stays hidden.
     pub(super) readable: Vec<PathBuf>,
     pub(super) writable: Vec<PathBuf>,
+    /// The exceptions to `writable`. Only namespaces enforce these.
+    pub(super) read_only: Vec<PathBuf>,
     pub(super) devices: Vec<PathBuf>,
     pub(super) sockets: Vec<PathBuf>,
     /// What the job may reach over the network. With `None` it has no network, not even a loopback,
@@ -56,6 +58,15 @@ impl Rules {
     /// Allows reading and writing `paths`.
     pub fn write(&mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> &mut Self {
         add(&mut self.writable, paths);
+        self
+    }
+
+    /// Forbids changing `paths` inside a writable folder, where the machine has namespaces.
+    pub fn keep_read_only(
+        &mut self,
+        paths: impl IntoIterator<Item = impl AsRef<Path>>,
+    ) -> &mut Self {
+        add(&mut self.read_only, paths);
         self
     }
 

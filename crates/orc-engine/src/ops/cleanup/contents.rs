@@ -176,7 +176,7 @@ impl<'a> PartContents<'a> {
         descriptions
     }
 
-    /// Returns the worktree's ignored files, except for caches and the copies that orc made.
+    /// Returns the worktree's ignored files, except for caches and what orc or `setup` made.
     pub fn ignored_files(&self) -> Result<Vec<PathBuf>> {
         let Some(checkout) = &self.checkout else {
             return Ok(Vec::new());
@@ -184,6 +184,7 @@ impl<'a> PartContents<'a> {
         let mut ignored = checkout.ignored_files()?;
         let copies = self.repo.included()?;
         ignored.retain(|path| !self.is_cache(path) && !copies.contains(path));
+        checkout.drop_setup_output(&mut ignored)?;
         Ok(ignored)
     }
 

@@ -78,8 +78,8 @@ pub(super) fn clean_flow(
         refuse_other_checkout(part)?;
     }
 
-    if !request.dry_run && !to_remove.is_empty() {
-        stop_services(ws, flow, watch)?;
+    if !request.dry_run && (to_keep.is_empty() || !to_remove.is_empty()) {
+        stop_services(ws, flow, to_keep.is_empty(), watch)?;
     }
     if !request.dry_run && to_keep.is_empty() {
         let loses_work = has_dropped_work(&ws.store, flow)? || has_unlanded;
@@ -176,10 +176,16 @@ fn refuse_other_checkout(contents: &PartContents) -> Result<()> {
     Err(Error::needs_person(Code::CheckedOut, message).hint("switch to another branch there first"))
 }
 
-/// Stops the flow's services. A failure of Docker Compose is only a notice.
-fn stop_services(ws: &Workspace, flow: &Flow, watch: Watch) -> Result<()> {
-    match orc_exec::services::down(ws.machine()?, flow, watch) {
-        Ok(_) => {}
+/// Stops the flow's services, and deletes their ports and data if the whole flow goes. A failure of
+/// Docker Compose is only a notice.
+fn stop_services(ws: &Workspace, flow: &Flow, is_whole_flow: bool, watch: Watch) -> Result<()> {
+    let stopped = if is_whole_flow {
+        orc_exec::services::remove(ws.machine()?, flow, watch)
+    } else {
+        orc_exec::services::down(ws.machine()?, flow, watch).map(drop)
+    };
+    match stopped {
+        Ok(()) => {}
         Err(error) if error.code == Code::ComposeDown => watch.notice(&error.in_full()),
         Err(error) => return Err(error),
     }

@@ -19,7 +19,20 @@ use crate::services::env_dir::EnvDir;
 use crate::services::state::{Health, ServiceState, State};
 
 const UP: &[&str] = &["up", "--detach", "--build", "--wait"];
-const DOWN: &[&str] = &["down", "--volumes", "--remove-orphans", "--rmi", "local"];
+const DOWN: &[&str] = &["down", "--remove-orphans", "--rmi", "local"];
+const DOWN_WITH_VOLUMES: &[&str] = &["down", "--volumes", "--remove-orphans", "--rmi", "local"];
+
+/// How many lines of each container's output `orc env logs` can show.
+const SAVED_LINES: &str = "100000";
+
+/// Returns the arguments that stop the project. A kept environment keeps its volumes.
+fn down_arguments(dir: &EnvDir) -> &'static [&'static str] {
+    if dir.kept_for.is_some() {
+        DOWN
+    } else {
+        DOWN_WITH_VOLUMES
+    }
+}
 
 /// Generates the project, starts its containers, and waits until all are ready or one has failed.
 ///
@@ -41,11 +54,14 @@ pub(in crate::services) fn start(
         Startup::Failed(not_up) => return Ok(Startup::Failed(not_up)),
     };
     files::replace(&dir.compose_file(), &text)?;
+    if dir.kept_for.is_some() {
+        files::replace(&dir.volumes_file(), &text)?;
+    }
     if let Some(evidence) = &dir.evidence {
         evidence.write_compose_file(&text)?;
     }
     client.finally(
-        docker::compose(machine.host(), dir, DOWN),
+        docker::compose(machine.host(), dir, down_arguments(dir)),
         dir.compose_file(),
     )?;
 
@@ -53,6 +69,7 @@ pub(in crate::services) fn start(
     let label = CommandLine::Shell("docker compose up".into());
     let mut result = checks::execute(machine, slot, up, &label, watch)?;
     update_health(machine, dir, state, watch)?;
+    save_logs(machine, dir, state, watch)?;
     let build_log = files::read(&machine.records_dir().join(&result.log))?.unwrap_or_default();
     let container_logs = logs(boot, &["--tail", "1000"])?;
     state.boot_log = format!("{}{container_logs}", String::from_utf8_lossy(&build_log));
@@ -83,6 +100,36 @@ fn logs(boot: Boot, args: &[&str]) -> Result<String> {
         Outcome::Succeeded { stdout } => Ok(stdout),
         Outcome::Failed { reason } => Ok(reason),
     }
+}
+
+/// Copies the output of each container of a kept environment to a file, which outlasts the container.
+pub(in crate::services) fn save_logs(
+    machine: &Machine,
+    dir: &EnvDir,
+    state: &State,
+    watch: Watch,
+) -> Result<()> {
+    if dir.kept_for.is_none() || !dir.compose_file().exists() {
+        return Ok(());
+    }
+    for service in &state.services {
+        let arguments = [
+            "logs",
+            "--no-color",
+            "--no-log-prefix",
+            "--tail",
+            SAVED_LINES,
+        ];
+        let mut program = docker::compose(machine.host(), dir, &arguments);
+        program.argv.push(service.name.clone().into());
+        // A container that has just been removed has no output any more.
+        if let Outcome::Succeeded { stdout } = docker::run(machine.host(), program, watch)?
+            && !stdout.is_empty()
+        {
+            files::replace(&dir.container_log(state, &service.name), stdout)?;
+        }
+    }
+    Ok(())
 }
 
 /// Asks Docker for the health of each service.
@@ -159,7 +206,24 @@ pub(in crate::services) fn remove_containers(
     if !dir.compose_file().exists() {
         return Ok(());
     }
-    let down = docker::compose(machine.host(), dir, DOWN);
+    take_down(machine, dir, down_arguments(dir), watch)
+}
+
+/// Removes the volumes of a kept environment that has stopped.
+pub(in crate::services) fn remove_volumes(
+    machine: &Machine,
+    dir: &EnvDir,
+    watch: Watch,
+) -> Result<()> {
+    if !dir.volumes_file().exists() {
+        return Ok(());
+    }
+    files::copy(&dir.volumes_file(), &dir.compose_file())?;
+    take_down(machine, dir, DOWN_WITH_VOLUMES, watch)
+}
+
+fn take_down(machine: &Machine, dir: &EnvDir, arguments: &[&str], watch: Watch) -> Result<()> {
+    let down = docker::compose(machine.host(), dir, arguments);
     if let Outcome::Failed { reason } = docker::run(machine.host(), down, watch)? {
         let message = format!("cannot stop compose project `{}`: {reason}", dir.project);
         return Err(Error::failed(Code::ComposeDown, message)

@@ -49,7 +49,8 @@ pub(super) fn compose_file(
             return Ok(Startup::Ready(project.text(&boot.dir.project)));
         }
         for variable in new_ports {
-            state.ports.insert(variable, boot.lease_port(client)?);
+            let port = boot.lease_port(client, &variable)?;
+            state.ports.insert(variable, port);
         }
     }
     let reason = "the ports that the compose files publish change with ORC_PORT_*; write each container port as a number";

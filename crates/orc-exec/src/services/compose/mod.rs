@@ -8,4 +8,6 @@ mod generate;
 mod policy;
 mod project;
 
-pub(super) use self::containers::{remove_containers, start, update_health};
+pub(super) use self::containers::{
+    remove_containers, remove_volumes, save_logs, start, update_health,
+};

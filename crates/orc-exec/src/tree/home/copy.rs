@@ -13,7 +13,7 @@ const OWNER_ONLY: u32 = 0o700;
 
 /// Makes `home` and each folder above `path` in it a real folder that can be written, whatever is
 /// there now. Returns the full path.
-pub(super) fn make_parents(home: &Path, path: &Path) -> Result<PathBuf> {
+pub(crate) fn make_parents(home: &Path, path: &Path) -> Result<PathBuf> {
     let mut reached = home.to_owned();
     for part in path {
         match reached.symlink_metadata() {

@@ -9,4 +9,5 @@ mod restore;
 mod seed;
 mod settings;
 
+pub(crate) use self::copy::make_parents;
 pub(super) use self::seed::{Seed, seeds_in};

@@ -1,7 +1,8 @@
 //! Prepares a slot's home for its next use.
 //!
-//! A worker's home keeps all that it has. Any other is put back to the seed, with what a `setup`
-//! that still counts as done has added. So no job's download or edit reaches a later check.
+//! The home of a worker or a flow keeps all that it has. Any other is put back to the seed, with
+//! what a `setup` that still counts as done has added. So no job's download or edit reaches a later
+//! check.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -38,7 +39,8 @@ struct HomeRecord {
 
 impl Slot {
     fn keeps_home(&self) -> bool {
-        Purpose::Work.matches(&self.path) || Purpose::Client.matches(&self.path)
+        let purposes = [Purpose::Work, Purpose::Client, Purpose::Flow];
+        purposes.iter().any(|purpose| purpose.matches(&self.path))
     }
 
     fn home_record_file(&self) -> PathBuf {

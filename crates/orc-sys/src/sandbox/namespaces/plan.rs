@@ -20,6 +20,8 @@ pub enum Wish {
     Terminals,
     Readable,
     Writable,
+    /// A file or folder that cannot be changed, although it lies in a writable folder.
+    ReadOnly,
     /// A symlink with this target, which has to exist even if its folder is covered.
     Symlink(PathBuf),
     /// A second name for this writable folder.
@@ -173,6 +175,7 @@ fn step_for(path: &Path, wish: &Wish, around: View) -> Option<(Step, View)> {
         Wish::Terminals => Some((Step::Terminals, View::ReadOnly)),
         Wish::Readable if !is_visible => Some((bind(path, false), View::ReadOnly)),
         Wish::Writable if around != View::Writable => Some((bind(path, true), View::Writable)),
+        Wish::ReadOnly if around == View::Writable => Some((bind(path, false), View::ReadOnly)),
         Wish::Symlink(target) if !is_visible => {
             Some((Step::Symlink(target.clone()), View::ReadOnly))
         }

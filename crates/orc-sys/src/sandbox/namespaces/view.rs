@@ -102,6 +102,7 @@ impl FileView {
         }
         self.rules.writable = self.grant(&rules.writable, Wish::Writable);
         self.rules.readable = self.grant(&rules.readable, Wish::Readable);
+        self.grant(&rules.read_only, Wish::ReadOnly);
         self.rules.sockets = self.grant(&rules.sockets, Wish::Readable);
         let mut devices = rules.devices.clone();
         devices.retain(|device| !device.starts_with(TERMINALS) && device != "/dev/ptmx");

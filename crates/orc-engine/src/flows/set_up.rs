@@ -1,0 +1,73 @@
+//! Runs each repo's `setup` in a flow's new worktrees, so that a person can run the project there.
+
+use orc_exec::worktree_setup;
+use orc_git::Repo;
+use orc_model::error::{Code, Error, Result};
+use orc_model::records::{Flow, Part};
+use orc_sys::parallel;
+use orc_sys::progress::{Stage, Watch};
+
+use crate::workspace::Workspace;
+use crate::{denials, proof};
+
+/// Sets up the worktrees of `parts`, which have just been made. A failure is only a notice, because
+/// workers and checks have trees of their own. Only a cancellation is an error.
+pub(crate) fn set_up_worktrees(
+    ws: &Workspace,
+    flow: &Flow,
+    parts: &[Part],
+    watch: Watch,
+) -> Result<()> {
+    let mut wanted = Vec::new();
+    for part in parts {
+        let repo = ws.repo(&part.repo)?;
+        if repo.settings.setup.is_some() {
+            wanted.push((repo, part));
+        }
+    }
+    if wanted.is_empty() {
+        return Ok(());
+    }
+    let results = parallel::map(&wanted, |(repo, part)| set_up(ws, flow, repo, part, watch));
+    watch.cancel.check().map_err(|error| {
+        error.hint(format!(
+            "flow `{0}` exists, but `setup` has not finished in its worktrees; run `orc resume {0}` to go on without that",
+            flow.branch
+        ))
+    })?;
+    for ((_, part), result) in wanted.iter().zip(results) {
+        if let Err(error) = result {
+            watch.notice(&format!(
+                "the worktree {} is not set up, but the flow goes on: {}",
+                ws.root().join(&part.worktree).display(),
+                error.in_full()
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn set_up(ws: &Workspace, flow: &Flow, repo: &Repo, part: &Part, watch: Watch) -> Result<()> {
+    // The proof finds the hosts that `setup` needs.
+    proof::prepare(ws, repo, &part.base, watch)?;
+    let Some(checkout) = repo.checkout_at(&ws.root().join(&part.worktree))? else {
+        return Ok(());
+    };
+    let watch = watch.about(repo.name.as_str());
+    watch.stage(Stage::WorktreeSetup);
+    let outcome = worktree_setup::run(ws.machine()?, &flow.id, repo, &checkout, watch);
+    watch.over();
+    let Some(failed) = outcome? else {
+        return Ok(());
+    };
+    if let Some(error) = denials::check_error(&ws.store, &failed, "")? {
+        return Err(error);
+    }
+    Err(
+        Error::failed(Code::Setup, failed.describe("")).hint(format!(
+            "fix the cause, then run `{}` there; all its output is in {}",
+            failed.command,
+            ws.store.dir().join(&failed.log).display()
+        )),
+    )
+}
