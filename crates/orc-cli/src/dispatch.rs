@@ -40,7 +40,7 @@ pub fn run(cli: Cli) -> Result<Exit> {
         Command::Restore(args) => restore::run(host, &args, format),
         // A start runs nothing but `setup`, so without one it needs no trust.
         command @ Command::Start(_) => with_workspace(host, |ws| {
-            if ws.repos().iter().any(|repo| repo.settings.setup.is_some()) {
+            if ws.has_setup() {
                 ask_for_trust(ws, yes)?;
             }
             run_and_notify(ws, command, yes, format)

@@ -101,13 +101,9 @@ fn logs(ws: &Workspace, args: &LogsArgs, format: Format) -> Result<Exit> {
         Ok(())
     });
     match (printed, flow, service) {
-        (Err(error), Some(name), None)
-            if ws.config.services.contains_key(name) && ws.flow(flow).is_err() =>
-        {
-            Err(error.hint(format!(
-                "for the service `{name}`, run `orc env logs --service {name}`"
-            )))
-        }
+        (Err(error), Some(name), None) if ws.flow(flow).is_err() => Err(error.hint(format!(
+            "`orc status` lists the flows; if `{name}` is a service, pass `--service {name}`"
+        ))),
         (printed, ..) => printed.map(|()| Exit::Done),
     }
 }

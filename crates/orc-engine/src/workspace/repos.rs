@@ -110,6 +110,13 @@ impl Workspace {
         Ok(())
     }
 
+    /// Tells whether any repo has a `setup` command.
+    pub fn has_setup(&self) -> bool {
+        self.repos()
+            .iter()
+            .any(|repo| repo.settings.setup.is_some())
+    }
+
     /// Returns where a flow's worktree of `repo` goes, relative to the root.
     pub(crate) fn worktree_path(repo: &RepoName, folder: &str) -> PathBuf {
         let worktrees = Path::new(STATE).join(".worktrees");
