@@ -42,7 +42,7 @@ fn is_plain_command(words: &[String]) -> bool {
     let mut words = words
         .iter()
         .map(String::as_str)
-        .skip_while(|word| KEYWORDS.contains(word));
+        .skip_while(|word| KEYWORDS.contains(word) || sets_locale(word));
     match words.next() {
         None => true,
         Some("git") => words
@@ -50,6 +50,10 @@ fn is_plain_command(words: &[String]) -> bool {
             .is_some_and(|word| PLAIN_GIT_COMMANDS.contains(&word)),
         Some(program) => PLAIN_PROGRAMS.contains(&program),
     }
+}
+
+fn sets_locale(word: &str) -> bool {
+    word.starts_with("LC_ALL=") || word.starts_with("LANG=")
 }
 
 /// Tells whether a word needs no variable that a job lacks, and names no path that it may not use.

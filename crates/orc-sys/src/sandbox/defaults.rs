@@ -130,9 +130,12 @@ const CREDENTIAL_VARIABLES: &[&str] = &[
     "GNUPGHOME",
 ];
 
+/// On WSL, this holds the user's other home folder, with its browser profiles.
+const WINDOWS_HOMES: &str = "/mnt/c/Users";
+
 /// Returns the paths at which the user may have credentials.
 pub fn credentials(host: &Host) -> Vec<PathBuf> {
-    let mut paths = Vec::new();
+    let mut paths = vec![PathBuf::from(WINDOWS_HOMES)];
     for known in CREDENTIAL_FOLDERS {
         if let Some(folder) = host.folder(known.variable, known.default) {
             paths.extend(known.entries.iter().map(|entry| folder.join(entry)));
