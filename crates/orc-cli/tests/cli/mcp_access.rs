@@ -6,7 +6,7 @@ use std::path::Path;
 use orc_testkit::Workspace;
 use serde_json::{Value, json};
 
-use crate::fixtures::{assert_mentions, text};
+use crate::fixtures::text;
 use crate::mcp_client::Mcp;
 
 #[test]
@@ -108,8 +108,11 @@ fn a_command_reaches_neither_the_checkout_nor_another_worktree() {
                 &tree,
                 &format!("{command} '{}/README.md'", folder.display()),
             );
-            assert_mentions(text(&ran["stderr"]), &["Permission denied"]);
+            assert_ne!(ran["exit_code"], 0, "{ran}");
+            assert_eq!(ran["stdout"], "");
         }
+        let readme = std::fs::read_to_string(folder.join("README.md")).unwrap();
+        assert_eq!(readme, "# app\n");
     }
 }
 
