@@ -189,7 +189,7 @@ impl Proposed {
         self.summary = match grade {
             Grade::CannotRun => "the checks cannot run".into(),
             Grade::CannotFail => "the checks do not test the code".into(),
-            _ => attempt.proof.summary(),
+            _ => summary_of_tests(&attempt.proof),
         };
         let problem = match &attempt.best_proof().problem {
             Some(problem) => Some(problem.error(&self.name)),
@@ -224,12 +224,23 @@ impl Proposed {
     pub fn record_failures(&mut self) {
         if let Some(proof) = self.with_known_failures.take() {
             self.settings.known_failures = self.failing_tests.clone();
-            self.summary = proof.summary();
+            self.summary = summary_of_tests(&proof);
             let mut checks = proof.checks.iter();
             self.proved = checks.any(|check| check.on_spoiled_sources.is_failure());
             self.proof = Some(proof);
         }
     }
+}
+
+/// Says what was proved of the tests. The lints that pass are listed with the settings.
+fn summary_of_tests(proof: &Proof) -> String {
+    let mut proof = proof.clone();
+    if proof.checks.iter().any(|check| check.claims_to_run_code) {
+        proof
+            .checks
+            .retain(|check| check.claims_to_run_code || !check.result.passed);
+    }
+    proof.summary()
 }
 
 fn siblings_of(place: &Place, repo: &RepoName) -> Vec<RepoName> {
