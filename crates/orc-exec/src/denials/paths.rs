@@ -97,6 +97,18 @@ impl Complaint {
     }
 }
 
+/// Cuts off the `script: 3: ` or `script: line 3: ` with which a shell says where an error
+/// happened. The script itself was not refused.
+fn without_script_location(line: &str) -> &str {
+    let mut parts = line.splitn(3, ": ").skip(1);
+    match (parts.next(), parts.next()) {
+        (Some(place), Some(error)) if place.trim_start_matches("line ").parse::<u32>().is_ok() => {
+            error
+        }
+        _ => line,
+    }
+}
+
 /// The files as one job sees them.
 pub(super) struct JobView<'a> {
     pub rules: &'a Rules,
@@ -142,6 +154,7 @@ impl JobView<'_> {
     }
 
     fn refused_in(&self, line: &str, complaint: Complaint) -> Vec<Denial> {
+        let line = without_script_location(line);
         let mut denials = Vec::new();
         for spellings in spellings_in(line) {
             // The words of a path say nothing about what the job did with it.
