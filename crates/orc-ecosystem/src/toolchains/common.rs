@@ -73,6 +73,7 @@ pub(super) const TOOLCHAIN: Toolchain = Toolchain {
     ],
     withheld_variables: &[
         "XDG_RUNTIME_DIR",
+        // Do not point it at a private socket: if nothing listens, Jest runs no test and exits with 0.
         "WATCHMAN_*",
         "DISPLAY",
         "WAYLAND_DISPLAY",
@@ -88,7 +89,6 @@ pub(super) const TOOLCHAIN: Toolchain = Toolchain {
         ("XDG_CONFIG_HOME", ".config"),
         ("XDG_DATA_HOME", ".local/share"),
         ("XDG_STATE_HOME", ".local/state"),
-        ("WATCHMAN_SOCK", ".watchman/socket"),
     ],
     installed: &[
         ".asdf",
