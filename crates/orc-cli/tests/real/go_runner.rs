@@ -33,6 +33,10 @@ fn go_test_is_read_and_its_log_stays_plain() {
         ("util/util.go", "package util"),
     ];
     let project = Project::new(&[installed("go")], &files);
+    // What a check adds to its own cache is gone before the next one.
+    let cache = project.ws.scratch().join("go-build");
+    let with_cache = |command: &str| format!("export GOCACHE={}; {command}", cache.display());
+    let go_test = with_cache("go test ./...");
     let all = [
         ("calc.TestAdd", Passed),
         ("calc.TestTable", Failed),
@@ -50,7 +54,7 @@ fn go_test_is_read_and_its_log_stays_plain() {
             installed("go").canonicalize().unwrap().display()
         ),
     ] {
-        let checked = project.check_all_tests(command);
+        let checked = project.check_all_tests(&with_cache(command));
         assert!(!checked.has(&all).results().is_cut_short, "{command}");
         assert!(
             checked
@@ -58,7 +62,7 @@ fn go_test_is_read_and_its_log_stays_plain() {
                 .contains("got 2, want 3")
         );
     }
-    let log = project.check("go test ./...").log;
+    let log = project.check(&go_test).log;
     assert!(
         log.contains("--- FAIL: TestTable/wrong") && log.contains("ok  \tcalc/db"),
         "{log}"
@@ -68,11 +72,8 @@ fn go_test_is_read_and_its_log_stays_plain() {
         "{log}"
     );
 
-    // What a check adds to its own cache is gone before the next one.
-    let shared = project.ws.scratch().join("go-build");
-    let command = format!("GOCACHE={} go test ./...", shared.display());
-    project.check_only(&command, "calc.TestAdd").passes();
-    let cached = project.check_only(&command, "calc.TestAdd");
+    project.check_only(&go_test, "calc.TestAdd").passes();
+    let cached = project.check_only(&go_test, "calc.TestAdd");
     assert!(cached.passes().has(&all[..1]).log.contains("(cached)"));
 
     for exits in [
@@ -80,15 +81,15 @@ fn go_test_is_read_and_its_log_stays_plain() {
         "package calc\nimport \"os\"\nfunc Add() {}\nfunc init() { os.Exit(0) }",
     ] {
         project.commit(&[("calc.go", exits)]);
-        project.check("go test ./...").is_cut_short();
+        project.check(&go_test).is_cut_short();
     }
 
     project.commit(&[("calc.go", "package calc\nfunc Add() { panic(\"boom\") }")]);
-    let panicked = project.check("go test ./...");
+    let panicked = project.check(&go_test);
     assert!(panicked.output_of("calc.TestAdd").contains("boom"));
 
     project.commit(&[("calc.go", "package calc")]);
-    let unbuilt = project.check("go test ./...");
+    let unbuilt = project.check(&go_test);
     assert!(unbuilt.has(&[]).results().build_failed);
     assert!(unbuilt.log.contains("undefined: Add"));
 }
