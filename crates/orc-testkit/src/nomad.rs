@@ -231,6 +231,7 @@ impl Cluster {
         for (name, value) in &self.variables {
             ws.env(name, value);
         }
+        ws.config("sandbox.env = ['SCRATCH', 'NODE']");
     }
 
     /// Points the workspace's commands at a relay to the cluster's API, which a test can close.

@@ -386,4 +386,12 @@ mod tests {
             assert_eq!(named.join(", "), expected, "{output}");
         }
     }
+
+    #[test]
+    fn the_script_in_which_an_error_happened_is_not_its_subject() {
+        for line in ["/a.sh: 1: /b: not found", "/a.sh: line 12: /b: not found"] {
+            assert_eq!(super::without_script_location(line), "/b: not found");
+        }
+        assert_eq!(super::without_script_location("cat: /b: no"), "cat: /b: no");
+    }
 }

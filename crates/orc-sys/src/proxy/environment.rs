@@ -48,6 +48,8 @@ pub fn point_at_proxy(env: &mut Env, port: u16) {
     }
     // Without this, Node's `fetch` and `http` ignore the proxy variables.
     env.insert("NODE_USE_ENV_PROXY".into(), "1".into());
+    // npm's search for a newer npm would show up as a host that the job needs.
+    env.insert("npm_config_update_notifier".into(), "false".into());
     add_git_setting(env, "http.proxy", &url);
     add_java_options(env, port);
 }
