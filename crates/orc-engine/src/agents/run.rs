@@ -27,9 +27,13 @@ use crate::workspace::Workspace;
 /// A single refusal of the login may only mean that a token needs refreshing.
 const MAX_REFUSALS: u32 = 2;
 
-/// How many times in a row an agent may fail to reach its model. Codex would try without end, while
-/// Claude Code gives up by itself after ten retries.
+/// How many times in a row an agent may fail to reach its model. Claude Code gives up by itself
+/// after ten retries.
 const MAX_FAILED_CONNECTIONS: u32 = 12;
+
+/// Codex says this when it retries without end. Its pauses grow to a minute, so it is stopped sooner.
+const ENDLESS_RETRY: &str = "waiting for network";
+const MAX_ENDLESS_RETRIES: u32 = 3;
 
 /// How much of the end of the output is shown when a run has gone wrong.
 const LAST_OUTPUT: usize = 1200;
@@ -337,7 +341,12 @@ impl Recorder<'_> {
             }
             Signal::Trouble(failure @ Failure::Unreachable(_)) => {
                 self.failed_connections += 1;
-                if self.failed_connections == MAX_FAILED_CONNECTIONS {
+                let limit = if failure.to_string().contains(ENDLESS_RETRY) {
+                    MAX_ENDLESS_RETRIES
+                } else {
+                    MAX_FAILED_CONNECTIONS
+                };
+                if self.failed_connections >= limit {
                     self.refused.get_or_insert(failure);
                 }
             }
