@@ -11,6 +11,13 @@ use crate::fixtures::{
     assert_mentions, each, finished_flow, one_task, planned_flow, text, two_repos,
 };
 
+/// Where namespaces are refused, `doctor` always warns of what that leaves open.
+fn is_about_this_machine(finding: &serde_json::Value) -> bool {
+    !orc_testkit::has_namespaces()
+        && finding["status"] == "warn"
+        && text(&finding["message"]).contains("without namespaces")
+}
+
 /// Asserts that these findings, as `status name`, are all that are not `ok`. Gives their messages and hints.
 #[track_caller]
 fn finds(ws: &Workspace, expected: &[&str]) -> String {
@@ -21,7 +28,7 @@ fn finds(ws: &Workspace, expected: &[&str]) -> String {
             .as_array()
             .unwrap()
             .iter()
-            .filter(|finding| finding["status"] != "ok")
+            .filter(|finding| finding["status"] != "ok" && !is_about_this_machine(finding))
     };
     let found: Vec<_> = amiss()
         .map(|finding| format!("{} {}", text(&finding["status"]), text(&finding["name"])))

@@ -121,6 +121,10 @@ fn a_flows_jobs_reach_its_services_and_nothing_else() {
 
     ws.orc("env up").succeeds();
     assert_eq!(web::get(fixed.into(), "/README.md").unwrap(), "# ui\n");
+    // QA starts services of its own. Without namespaces, their fixed port would be taken.
+    if !orc_testkit::has_namespaces() {
+        ws.orc("env down").succeeds();
+    }
     ws.orc("qa").succeeds();
     ws.orc("env down").succeeds();
     assert_eq!(web::get(fixed.into(), "/README.md"), None);
