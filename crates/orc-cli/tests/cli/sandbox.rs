@@ -209,8 +209,9 @@ fn a_worker_cannot_read_a_token_out_of_orcs_own_environment() {
     assert!(!ws.raised("read"));
 }
 
+/// The path is relative, because that of a job's home can be too long for a socket's address.
 const CONNECT: &str =
-    r#"perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(Peer => shift) or exit 1' ~/agent.sock"#;
+    r#"cd ~ && perl -MIO::Socket::UNIX -e 'IO::Socket::UNIX->new(Peer => "agent.sock") or exit 1'"#;
 
 #[test]
 fn a_unix_socket_is_out_of_reach_where_the_kernel_can_tell() {
