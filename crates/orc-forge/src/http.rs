@@ -1,9 +1,11 @@
 //! Sends JSON over HTTP to a forge, handling the token, rate limits and temporary failures.
 
 use std::fmt::Display;
+use std::sync::mpsc;
 use std::time::Duration;
 
 use orc_model::error::{Code, Error, Result};
+use orc_sys::clock;
 use orc_sys::process::Cancel;
 use orc_sys::retry::Backoff;
 use orc_sys::tls::crypto;
@@ -17,6 +19,8 @@ use crate::json;
 use crate::token::Token;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
+/// When the thread of a request that nobody waits for any more gives up too.
+const THREAD_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 const MAX_TRIES: u32 = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 /// A rate limit that ends later than this is reported instead of waited for.
@@ -43,6 +47,24 @@ enum Repeat {
 
 type RawResponse = ureq::http::Response<String>;
 
+/// Sends `request` with `body`, and reads the whole response.
+fn exchange(
+    agent: &ureq::Agent,
+    request: ureq::http::request::Builder,
+    body: Option<String>,
+) -> Result<RawResponse, ureq::Error> {
+    let mut response = match body {
+        Some(body) => agent.run(request.body(body)?)?,
+        None => agent.run(request.body(())?)?,
+    };
+    let text = response
+        .body_mut()
+        .with_config()
+        .limit(MAX_RESPONSE_BYTES)
+        .read_to_string()?;
+    Ok(response.map(|_| text))
+}
+
 impl Http {
     pub fn new(root: String, token: Token, cancel: &Cancel) -> Result<Self> {
         let tls = TlsConfig::builder()
@@ -54,7 +76,7 @@ impl Http {
             .http_status_as_error(false)
             // A redirect could take the token, or a write, to another host.
             .max_redirects(0)
-            .timeout_global(Some(TIMEOUT))
+            .timeout_global(Some(THREAD_TIMEOUT))
             .user_agent(concat!("orc/", env!("CARGO_PKG_VERSION")))
             .build()
             .new_agent();
@@ -140,6 +162,9 @@ impl Http {
     }
 
     /// Sends the request once, and reads the whole response.
+    ///
+    /// That is done on a thread, because the library's own timeout would count the time in which
+    /// orc is stopped, and so fail a request that the forge has carried out.
     fn try_request(
         &self,
         method: &Method,
@@ -152,16 +177,11 @@ impl Http {
             .header("accept", "application/json")
             .header("authorization", format!("token {}", self.token.secret))
             .header("content-type", "application/json");
-        let mut response = match body {
-            Some(body) => self.agent.run(request.body(body)?)?,
-            None => self.agent.run(request.body(())?)?,
-        };
-        let text = response
-            .body_mut()
-            .with_config()
-            .limit(MAX_RESPONSE_BYTES)
-            .read_to_string()?;
-        Ok(response.map(|_| text))
+        let (agent, body) = (self.agent.clone(), body.map(str::to_owned));
+        let (sender, receiver) = mpsc::channel();
+        std::thread::spawn(move || sender.send(exchange(&agent, request, body)));
+        clock::recv_timeout(&receiver, TIMEOUT)
+            .unwrap_or(Err(ureq::Error::Timeout(ureq::Timeout::Global)))
     }
 
     fn parse_response(&self, raw: RawResponse, request: String) -> Response {

@@ -4,6 +4,7 @@
 #[cfg(not(any(target_os = "linux", target_os = "macos")))]
 compile_error!("orc runs only on Linux and macOS");
 
+pub mod clock;
 pub mod crash;
 pub mod files;
 pub mod host;

@@ -1,14 +1,13 @@
 //! The loop that lands a flow, locally or by pull requests: build, evaluate, land, and start again
 //! if something has changed meanwhile.
 
-use std::time::Instant;
-
 use orc_git::Repo;
 use orc_model::error::Result;
 use orc_model::landing::rounds::{AfterRound, IfNotReady, Round, Rounds};
 use orc_model::names::{Branch, Oid};
 use orc_model::records::Flow;
 use orc_store::Db;
+use orc_sys::clock::Instant;
 use orc_sys::progress::Watch;
 
 use super::candidate::Candidate;

@@ -3,9 +3,10 @@
 use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use orc_model::error::Result;
+use orc_sys::clock::Instant;
 use orc_sys::files::IoContext;
 use orc_sys::retry::Backoff;
 use rustix::fs::{Access, access};

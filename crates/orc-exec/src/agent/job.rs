@@ -82,6 +82,7 @@ impl AgentJob<'_> {
             busy: Some(self.slot.busy()),
             silence: Some(machine.config.run.silence.0),
             tick: Some(TICK),
+            suspends_with_orc: true,
             ..Job::new(self.program, machine.config.run.timeout.0)
         };
         let end = channel.serve_during(host.bd, || {

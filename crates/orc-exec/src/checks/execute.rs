@@ -1,7 +1,6 @@
 //! Runs one check or one `setup` command in a slot, and logs its output.
 
 use std::ops::ControlFlow;
-use std::time::Instant;
 
 use orc_git::Repo;
 use orc_model::config::CommandLine;
@@ -9,6 +8,7 @@ use orc_model::error::{Error, Result};
 use orc_model::records::{CheckEnd, CheckResult};
 use orc_model::sandbox::JobDenials;
 use orc_model::test_results::TestReport;
+use orc_sys::clock::Instant;
 use orc_sys::files;
 use orc_sys::log::Log;
 use orc_sys::process::{End, Job, Program};

@@ -1,13 +1,14 @@
 //! Runs `[services]` as processes on this machine, in the sandbox.
 
 use std::ffi::OsStr;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use orc_model::config::services::port_variable;
 use orc_model::error::Result;
 use orc_model::records::{CheckEnd, CheckResult};
 use orc_model::sandbox::JobDenials;
 use orc_model::test_results::TestReport;
+use orc_sys::clock::Instant;
 use orc_sys::files;
 use orc_sys::process::{Program, ServiceClient};
 use orc_sys::progress::Watch;

@@ -5,8 +5,9 @@
 //! under way is to look for its process.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use orc_sys::clock::Instant;
 use orc_sys::process::table::Process;
 
 use crate::parse::subcommand;

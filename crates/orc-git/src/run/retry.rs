@@ -1,9 +1,10 @@
 //! Runs a git command again when it has failed only because another git command was at work in the
 //! repo.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use orc_model::error::Result;
+use orc_sys::clock::Instant;
 use orc_sys::retry::Backoff;
 
 use super::git::Git;

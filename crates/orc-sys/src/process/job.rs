@@ -15,7 +15,7 @@ use super::gateway::Gateway;
 use super::launch::Setup;
 use super::running::{End, Limits, Running, Stream};
 use super::spawn::orc_command;
-use super::{Cancel, Program, open_files, supervisor};
+use super::{Cancel, Program, open_files, supervisor, suspend};
 use crate::files::IoContext;
 use crate::host::Host;
 use crate::proxy::ConnectionLog;
@@ -24,7 +24,7 @@ use crate::sandbox;
 /// A program to run under a supervisor, and the conditions under which it is stopped.
 pub struct Job<'a> {
     pub program: Program,
-    /// How long it may run.
+    /// How long it may run. Like `silence`, this leaves out the time in which orc is stopped.
     pub deadline: Duration,
     /// How long it may print nothing.
     pub silence: Option<Duration>,
@@ -39,6 +39,9 @@ pub struct Job<'a> {
     pub merges_streams: bool,
     /// Collects what the job reaches or is refused outside its sandbox.
     pub connections: Option<&'a ConnectionLog>,
+    /// Whether Ctrl-Z stops it together with orc. That is for agents, which spend money. A check or
+    /// a fetch runs on, since its own timeouts and connections would not survive the stop.
+    pub suspends_with_orc: bool,
 }
 
 impl Job<'_> {
@@ -55,6 +58,7 @@ impl Job<'_> {
             busy: None,
             merges_streams: false,
             connections: None,
+            suspends_with_orc: false,
         }
     }
 
@@ -66,7 +70,7 @@ impl Job<'_> {
         host: &Host,
         mut read: impl FnMut(Stream, &[u8]) -> ControlFlow<()>,
     ) -> Result<End> {
-        let mut running = self.start(host)?;
+        let (mut running, _registration) = self.start(host)?;
         running.stream_output(&mut read);
         let stopped_as = running.stopped_as();
         let status = running.wait().at("wait for", &self.program.argv[0])?;
@@ -82,10 +86,10 @@ impl Job<'_> {
     }
 
     /// Starts a supervisor, and tells it how to run the program.
-    fn start(&self, host: &Host) -> Result<Running<'_>> {
+    fn start(&self, host: &Host) -> Result<(Running<'_>, Option<suspend::Registration>)> {
         open_files::raise_open_files_limit();
         let setup = serde_json::to_string(&self.setup()?).at("encode", "a path")?;
-        let (mut control, other_end) = UnixStream::pair().at("create", "a socket")?;
+        let (control, other_end) = UnixStream::pair().at("create", "a socket")?;
         let supervisor = orc_command(host, supervisor::COMMAND)
             .args(&self.program.argv)
             .stdin(OwnedFd::from(other_end))
@@ -93,8 +97,16 @@ impl Job<'_> {
             .stderr(Stdio::piped())
             .spawn()
             .at("start a process in", &self.program.cwd)?;
-        // A supervisor that has died shows that through its exit status.
-        let _ = control.write_all(format!("{setup}\n").as_bytes());
+        let send_setup = || {
+            // A supervisor that has died shows that through its exit status.
+            let _ = (&control).write_all(format!("{setup}\n").as_bytes());
+        };
+        let registration = if self.suspends_with_orc {
+            Some(suspend::register(&control, send_setup).at("create", "a socket")?)
+        } else {
+            send_setup();
+            None
+        };
         let log = self.connections.cloned().unwrap_or_default();
         let gateway = Gateway::new(control, self.network(), &host.env, log);
         let limits = Limits {
@@ -103,7 +115,7 @@ impl Job<'_> {
             tick: self.tick,
             cancel: self.cancel,
         };
-        Ok(Running::new(supervisor, gateway, &limits))
+        Ok((Running::new(supervisor, gateway, &limits), registration))
     }
 
     fn network(&self) -> Option<&Network> {

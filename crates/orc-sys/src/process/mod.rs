@@ -24,6 +24,7 @@ mod service_ports;
 mod service_protocol;
 mod spawn;
 pub mod supervisor;
+mod suspend;
 pub mod table;
 
 pub use self::cancel::Cancel;

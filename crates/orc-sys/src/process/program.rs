@@ -13,6 +13,7 @@ use orc_model::sandbox::Network;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::spawn::{command, spawn};
+use crate::clock;
 use crate::host::Env;
 use crate::sandbox::{Rules, temp_alias};
 
@@ -150,7 +151,7 @@ fn feed_and_wait(
         if let Some(limit) = limit {
             let pid = Pid::from_child(&child);
             scope.spawn(move || {
-                if has_ended.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
+                if clock::recv_timeout(&has_ended, limit) == Err(RecvTimeoutError::Timeout) {
                     let _ = kill_process(pid, Signal::KILL);
                 }
             });

@@ -5,13 +5,14 @@ use std::io::{self, ErrorKind, Read};
 use std::ops::ControlFlow;
 use std::os::fd::OwnedFd;
 use std::process::{Child, ExitStatus};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::{Deserialize, Serialize};
 
 use super::Cancel;
 use super::gateway::Gateway;
+use crate::clock::Instant;
 
 /// How long output may go on after a job was told to stop. Only a process that has escaped its
 /// supervisor takes so long.
@@ -97,12 +98,14 @@ pub(super) struct Running<'a> {
     gateway: Gateway,
     pipes: Vec<Pipe>,
     cancel: Option<&'a Cancel>,
-    /// The job's deadline, and once it has been told to stop, the time by which it must have.
+    /// The job's deadline, and once it is ending, the time by which its output must have closed.
     deadline: Instant,
     silence: Timer,
     tick: Timer,
     /// Why the job has been told to stop, if it has.
     stopped_as: Option<End>,
+    /// Whether it has been told to stop, or had already exited when its time was up.
+    is_ending: bool,
 }
 
 impl<'a> Running<'a> {
@@ -124,6 +127,7 @@ impl<'a> Running<'a> {
             silence: Timer::start(limits.silence),
             tick: Timer::start(limits.tick),
             stopped_as: None,
+            is_ending: false,
         }
     }
 
@@ -145,7 +149,7 @@ impl<'a> Running<'a> {
         while !self.pipes.is_empty() {
             let is_cancelled = self.wait_for_activity();
             let is_overdue = Instant::now() >= self.deadline;
-            if is_overdue && self.stopped_as.is_some() {
+            if is_overdue && self.is_ending {
                 let _ = self.supervisor.kill();
                 return;
             }
@@ -181,7 +185,7 @@ impl<'a> Running<'a> {
         }
         let mut wake_at = self.deadline;
         // A job that is stopping already waits only for its output and its deadline.
-        if self.stopped_as.is_none() {
+        if !self.is_ending {
             if let Some(cancel) = self.cancel {
                 watched.push(PollFd::new(cancel, PollFlags::IN));
             }
@@ -190,7 +194,7 @@ impl<'a> Running<'a> {
                 wake_at = wake_at.min(due_at);
             }
         }
-        let timeout = Timespec::try_from(wake_at.saturating_duration_since(Instant::now())).ok();
+        let timeout = Timespec::try_from(wake_at.time_left()).ok();
         let _ = poll(&mut watched, timeout.as_ref());
 
         let ready: Vec<bool> = watched.iter().map(|fd| !fd.revents().is_empty()).collect();
@@ -236,12 +240,20 @@ impl<'a> Running<'a> {
         read(Stream::Tick, &[])
     }
 
-    /// Tells the supervisor to stop the job, unless it has been told already.
+    /// Tells the supervisor to stop the job, unless it is ending already.
+    ///
+    /// A job that has exited has not run out of time, however late orc gets to read its output.
     fn stop(&mut self, end: End) {
-        if self.stopped_as.is_none() {
-            self.stopped_as = Some(end);
-            self.deadline = Instant::now() + STOP_TIMEOUT;
-            self.gateway.tell_supervisor_to_stop();
+        if self.is_ending {
+            return;
         }
+        self.is_ending = true;
+        self.deadline = Instant::now() + STOP_TIMEOUT;
+        let is_timeout = matches!(end, End::Deadline | End::Silent);
+        if is_timeout && matches!(self.supervisor.try_wait(), Ok(Some(_))) {
+            return;
+        }
+        self.stopped_as = Some(end);
+        self.gateway.tell_supervisor_to_stop();
     }
 }

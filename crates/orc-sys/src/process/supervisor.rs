@@ -2,21 +2,21 @@
 //! the job, or orc.
 //!
 //! On Linux it adopts every orphan below it, so a process that leaves its group or session is still
-//! found. It signals only its own children, whose ids cannot be reused until it reaps them. On macOS
+//! found. It ends only its own children, whose ids cannot be reused until it reaps them. On macOS
 //! it looks for the job's mark among all processes.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
+use rustix::net::{RecvFlags, recv};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::launch::{self, Setup};
-use super::open_files;
+use super::{open_files, suspend};
 use crate::files::Lock;
 
 /// The first argument that makes the `orc` binary a supervisor.
@@ -28,6 +28,9 @@ const GRACE_PERIOD: Duration = Duration::from_secs(2);
 /// How long to try to end the job's processes. One that `sudo` has left belongs to another user
 /// and cannot be ended, and it must not hold the job up.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(10);
+
+/// How often to look for processes that a job has started while it was being suspended.
+const MAX_SUSPEND_PASSES: usize = 20;
 
 /// A shell reports death by a signal as this number plus that of the signal.
 const SIGNAL_EXIT_BASE: i32 = 128;
@@ -68,7 +71,7 @@ fn supervise(argv: &[OsString]) -> io::Result<i32> {
         None => None,
     };
     // orc may have given up, or died, while this process waited for the lock.
-    if has_stdin_closed()? {
+    if has_stdin_closed() {
         return Ok(TERMINATED);
     }
 
@@ -86,7 +89,10 @@ fn supervise(argv: &[OsString]) -> io::Result<i32> {
         #[cfg(target_os = "macos")]
         has_sandbox,
     };
-    terminate_when_stdin_closes();
+    #[cfg(target_os = "linux")]
+    follow_requests_on_stdin(descendants);
+    #[cfg(target_os = "macos")]
+    follow_requests_on_stdin(move || super::macos::job_processes(has_sandbox));
     loop {
         let has_children = processes.reap();
         if !has_children || processes.exit_code.is_some() {
@@ -101,22 +107,53 @@ fn supervise(argv: &[OsString]) -> io::Result<i32> {
     Ok(processes.exit_code.unwrap_or(TERMINATED))
 }
 
-/// Returns whether orc has closed this process's stdin.
-///
-/// orc writes nothing after the first line, so stdin becomes readable only when it closes.
-fn has_stdin_closed() -> io::Result<bool> {
-    let stdin = io::stdin();
-    let mut watched = [PollFd::new(&stdin, PollFlags::IN)];
-    Ok(poll(&mut watched, Some(&Timespec::default()))? > 0)
+/// Returns whether orc has closed this process's stdin, and has left no request there.
+fn has_stdin_closed() -> bool {
+    let mut byte = [0_u8];
+    let flags = RecvFlags::PEEK | RecvFlags::DONTWAIT;
+    matches!(recv(io::stdin(), &mut byte, flags), Ok((0, _)))
 }
 
-/// Has a thread send this process `SIGTERM` once stdin closes, which is how orc stops a job and
-/// what happens when orc dies.
-fn terminate_when_stdin_closes() {
-    std::thread::spawn(|| {
-        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+/// Has a thread suspend and continue the job when orc asks for that. `list_job` finds its processes.
+///
+/// The thread sends this process `SIGTERM` once stdin closes, which is how orc stops a job and what
+/// happens when orc dies.
+fn follow_requests_on_stdin(list_job: impl Fn() -> Vec<Pid> + Send + 'static) {
+    std::thread::spawn(move || {
+        let mut suspended = Vec::new();
+        for request in io::stdin().lock().bytes().map_while(Result::ok) {
+            match request {
+                suspend::SUSPEND => suspend_all(&list_job, &mut suspended),
+                suspend::CONTINUE => continue_all(&mut suspended),
+                _ => {}
+            }
+        }
+        // A process that is stopped could not act on `SIGTERM`.
+        continue_all(&mut suspended);
         signal_hook::low_level::raise(SIGTERM)
     });
+}
+
+/// Stops each of the job's processes, and adds it to `suspended`.
+fn suspend_all(list_job: impl Fn() -> Vec<Pid>, suspended: &mut Vec<Pid>) {
+    for _ in 0..MAX_SUSPEND_PASSES {
+        let mut running = list_job();
+        running.retain(|pid| !suspended.contains(pid));
+        if running.is_empty() {
+            return;
+        }
+        for pid in running {
+            let _ = kill_process(pid, Signal::STOP);
+            suspended.push(pid);
+        }
+    }
+}
+
+/// Continues the `suspended` processes. Children go first, so that no shell finds its child stopped.
+fn continue_all(suspended: &mut Vec<Pid>) {
+    while let Some(pid) = suspended.pop() {
+        let _ = kill_process(pid, Signal::CONT);
+    }
 }
 
 /// The job's program, and the orphans that the supervisor has adopted.
@@ -172,18 +209,7 @@ impl Processes {
     /// Returns the children of this process, which include the orphans that it has adopted.
     #[cfg(target_os = "linux")]
     fn children(&self) -> Vec<Pid> {
-        let mut children = Vec::new();
-        for folder in crate::files::children("/proc".as_ref()) {
-            let name = folder.file_name().and_then(|name| name.to_str());
-            if let Some(pid) = name.and_then(parse_pid)
-                && let Ok(stat) = std::fs::read(folder.join("stat"))
-                && parent_in_stat(&String::from_utf8_lossy(&stat))
-                    == Some(rustix::process::getpid())
-            {
-                children.push(pid);
-            }
-        }
-        children
+        children_of(rustix::process::getpid(), &process_table())
     }
 
     /// Returns all of the job's processes, since its orphans have gone to launchd.
@@ -198,6 +224,50 @@ fn signal_group_or_process(pid: Pid, signal: Signal) {
     if kill_process_group(pid, signal).is_err() {
         let _ = kill_process(pid, signal);
     }
+}
+
+/// A process, as `/proc` lists it.
+#[cfg(target_os = "linux")]
+struct ListedProcess {
+    pid: Pid,
+    parent: Pid,
+}
+
+#[cfg(target_os = "linux")]
+fn process_table() -> Vec<ListedProcess> {
+    let mut table = Vec::new();
+    for folder in crate::files::children("/proc".as_ref()) {
+        let name = folder.file_name().and_then(|name| name.to_str());
+        if let Some(pid) = name.and_then(parse_pid)
+            && let Ok(stat) = std::fs::read(folder.join("stat"))
+            && let Some(parent) = parent_in_stat(&String::from_utf8_lossy(&stat))
+        {
+            table.push(ListedProcess { pid, parent });
+        }
+    }
+    table
+}
+
+#[cfg(target_os = "linux")]
+fn children_of(parent: Pid, table: &[ListedProcess]) -> Vec<Pid> {
+    let children = table.iter().filter(|process| process.parent == parent);
+    children.map(|process| process.pid).collect()
+}
+
+/// Returns all the processes below this one, each after its parent.
+#[cfg(target_os = "linux")]
+fn descendants() -> Vec<Pid> {
+    let table = process_table();
+    let supervisor = rustix::process::getpid();
+    let mut found = children_of(supervisor, &table);
+    let mut next = 0;
+    while let Some(&parent) = found.get(next) {
+        found.extend(children_of(parent, &table));
+        // The table is not read in one step, so a reused id could close a circle.
+        found.retain(|pid| *pid != supervisor);
+        next += 1;
+    }
+    found
 }
 
 #[cfg(target_os = "linux")]

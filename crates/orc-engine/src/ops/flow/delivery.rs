@@ -1,10 +1,9 @@
 //! Ships and lands a verified flow, as far as its request asks.
 
-use std::time::Instant;
-
 use orc_model::error::{Code, Error, Result};
 use orc_model::records::{Flow, Phase};
 use orc_store::Until;
+use orc_sys::clock::Instant;
 use orc_sys::progress::Watch;
 
 use super::driver::FlowDriver;

@@ -1,6 +1,6 @@
 //! Chooses one repo's settings by trying them, and says what that has shown.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use orc_ecosystem::{Candidate, Project};
 use orc_git::Repo;
@@ -10,6 +10,7 @@ use orc_model::names::RepoName;
 use orc_model::proof::Proof;
 use orc_model::records::CheckEnd;
 use orc_model::suggest;
+use orc_sys::clock::Instant;
 use orc_sys::host::Host;
 use orc_sys::progress::Watch;
 use serde::Serialize;

@@ -1,11 +1,10 @@
 //! Tries the candidates of a repo's projects in turn, and chooses the best of each.
 
-use std::time::Instant;
-
 use orc_ecosystem::{Candidate, Project};
 use orc_model::error::Result;
 use orc_model::suggest;
 use orc_model::text::count;
+use orc_sys::clock::Instant;
 
 use super::attempt::{Attempt, Grade, Prover};
 use super::settings::without_repeats;

@@ -6,7 +6,7 @@ mod session;
 
 use std::fs::File;
 use std::ops::ControlFlow;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use orc_exec::agent::OutputSink;
 use orc_exec::bd_channel::{BdAnswerer, Reply};
@@ -15,6 +15,7 @@ use orc_exec::runner::order::{Order, Outcome};
 use orc_git::Repo;
 use orc_model::error::{Code, Error, Result};
 use orc_model::records::RemoteJob;
+use orc_sys::clock::Instant;
 use orc_sys::progress::Watch;
 use orc_sys::retry::Backoff;
 

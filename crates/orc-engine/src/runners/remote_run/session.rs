@@ -2,13 +2,14 @@
 //! decides when its node is lost.
 
 use std::io;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use orc_exec::runner::nomad::{JobStatus, Nomad, Placement};
 use orc_exec::runner::wire::{Fault, Link};
 use orc_model::error::{Code, Error, Result};
 use orc_model::records::RemoteJob;
 use orc_model::text::plain;
+use orc_sys::clock::Instant;
 use orc_sys::progress::Watch;
 use orc_sys::retry::Backoff;
 

@@ -5,10 +5,11 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use orc_model::config::Period;
 use orc_model::sandbox::JobDenials;
+use orc_sys::clock::Instant;
 use orc_sys::process::Stream;
 use parking_lot::{Condvar, Mutex};
 

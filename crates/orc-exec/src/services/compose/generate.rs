@@ -1,12 +1,11 @@
 //! Generates the one compose file that Docker gets, from the compose files of the repos.
 
-use std::time::Instant;
-
 use orc_git::Repo;
 use orc_model::error::Result;
 use orc_model::names::RepoName;
 use orc_model::records::{CheckEnd, CheckResult};
 use orc_model::test_results::TestReport;
+use orc_sys::clock::Instant;
 use orc_sys::files;
 use orc_sys::process::ServiceClient;
 
