@@ -104,6 +104,7 @@ const GROUPS: &[Group] = &[
                     "orc task ready --limit 5",
                     "orc task show t-3",
                     "orc task note t-3 \"Reuse the limiter in src/limit.rs\"",
+                    "orc task answer t-3 -m \"Count per account, not per address\"",
                     "orc task depend t-4 --on t-3",
                     "orc task retry t-3",
                     "orc task close t-3 -m \"Not worth it\"",

@@ -36,6 +36,8 @@ pub struct Pool {
     dir: PathBuf,
     id: String,
     reservations: Reservations,
+    /// Lists the reserved slots whose work is saved, and whose worker waits for an answer.
+    awaiting_answer: Option<Reservations>,
 }
 
 /// Lists the slots that hold work which is saved nowhere else, and that no other job may therefore
@@ -53,7 +55,22 @@ impl Pool {
             dir,
             id,
             reservations,
+            awaiting_answer: None,
         })
+    }
+
+    /// Tells the pool how to list the slots whose worker waits for an answer.
+    #[must_use]
+    pub fn with_slots_awaiting_answer(mut self, list: Reservations) -> Self {
+        self.awaiting_answer = Some(list);
+        self
+    }
+
+    pub(crate) fn slots_awaiting_answer(&self) -> Result<Vec<PathBuf>> {
+        match &self.awaiting_answer {
+            Some(list) => list(),
+            None => Ok(Vec::new()),
+        }
     }
 
     pub fn dir(&self) -> &Path {

@@ -3,7 +3,8 @@
 use crate::evidence::Evidence;
 use crate::marker::{Marker, NoMarker, SENTINEL, defuse};
 use crate::policy::Verdict;
-use crate::prompt::section;
+use crate::prompt::{questions_and_answers, section};
+use crate::records::Question;
 
 /// A longer diff is cut off. The reviewer can read the rest with git.
 const MAX_DIFF: usize = 200_000;
@@ -21,6 +22,8 @@ pub struct Request<'a> {
     pub title: &'a str,
     pub description: &'a str,
     pub acceptance: &'a [String],
+    /// What the task's workers have asked. The answers are part of what the task demands.
+    pub questions: &'a [Question],
     pub contract: Option<&'a str>,
     pub evidence: Option<&'a Evidence>,
     pub diff: &'a str,
@@ -41,6 +44,10 @@ impl Request<'_> {
         let mut sections = section("Your role", self.instructions);
         sections += &section("Description", self.description);
         sections += &section("Acceptance", &acceptance);
+        sections += &section(
+            "What its author asked, and was told",
+            &questions_and_answers(self.questions),
+        );
         sections += &section("Cross-repo contract", self.contract.unwrap_or_default());
         sections += &section("The tests", &self.about_tests());
         sections += &section("The change", &diff);
@@ -122,6 +129,7 @@ mod tests {
                     title: "T",
                     description: "",
                     acceptance: &[],
+                    questions: &[],
                     contract: None,
                     evidence: None,
                     diff

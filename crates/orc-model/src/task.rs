@@ -93,6 +93,8 @@ pub enum Reason {
     Dependency,
     /// Its bead is someone else's, or is blocked or deferred in the tracker.
     Tracker,
+    /// Its worker has asked a question, which is the whole message.
+    Question,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]

@@ -100,7 +100,7 @@ impl Db<'_> {
     }
 
     /// Returns the slots that nobody else may take: their work is unsaved, a client has it, or an
-    /// interrupted attempt will continue there.
+    /// attempt that was interrupted or has asked a question will continue there.
     pub fn reserved_slots(&self) -> Result<Vec<PathBuf>> {
         let sql = "
             SELECT slot FROM attempts WHERE (unsaved OR outcome IS NULL) AND slot IS NOT NULL
@@ -110,11 +110,20 @@ impl Db<'_> {
         self.names(sql, [])
     }
 
-    /// Returns the task's last attempt by a worker if it was interrupted and is to be continued.
+    /// Returns the task's last attempt by a worker if it is to be continued, because it was
+    /// interrupted or stopped to ask a question.
     pub fn interrupted_attempt(&self, task: &TaskId) -> Result<Option<Attempt>> {
         let mut attempts = self.attempts(task)?.into_iter();
         let last = attempts.rfind(|attempt| attempt.role == Role::Worker);
-        Ok(last.filter(|last| last.outcome == Some(Outcome::Interrupted)))
+        Ok(last.filter(|last| last.outcome.is_some_and(Outcome::is_continued)))
+    }
+
+    /// Returns whether a later attempt, on any task, has run in the slot of `attempt`.
+    pub fn is_slot_reused(&self, attempt: &AttemptId) -> Result<bool> {
+        let sql = "SELECT 1 FROM attempts earlier JOIN attempts later
+                   ON later.rowid > earlier.rowid AND later.slot = earlier.slot
+                   WHERE earlier.id = ?";
+        self.exists(sql, [attempt.as_str()])
     }
 
     /// Records the agent's own id for the conversation, with which it can be resumed.
@@ -125,8 +134,8 @@ impl Db<'_> {
 
     /// Records how an attempt ended, unless that is known already.
     ///
-    /// A worker's attempt is also counted against its task. An interrupted one is not, and becomes
-    /// the attempt that the next run continues.
+    /// A worker's attempt is also counted against its task. One that was interrupted or has asked a
+    /// question is not, and becomes the attempt that the next run continues.
     pub fn end_attempt(&self, attempt: &Attempt, outcome: Outcome, detail: &str) -> Result<()> {
         let sql = "UPDATE attempts SET outcome = ?, ended_at = ? WHERE id = ? AND outcome IS NULL";
         if !self.changes_rows(sql, [&outcome.to_string(), &now(), attempt.id.as_str()])? {
@@ -134,8 +143,7 @@ impl Db<'_> {
         }
         let task = attempt.task.as_str();
         if attempt.role == Role::Worker {
-            if outcome == Outcome::Interrupted {
-                // An interruption costs no attempt, and the next run continues this one.
+            if outcome.is_continued() {
                 let sql = "UPDATE tasks SET continues = ? WHERE id = ?";
                 self.execute(sql, [attempt.id.as_str(), task])?;
             } else {

@@ -34,6 +34,7 @@ mod plans;
 mod presence;
 mod proofs;
 mod pulls;
+mod questions;
 mod row;
 mod saved;
 mod schema;

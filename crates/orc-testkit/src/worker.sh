@@ -8,6 +8,7 @@ echo "$ORC_TASK#$ORC_ATTEMPT" >>"$SCRATCH/attempts"
 marker() { printf '===RESULT===\n%s\n' "$1"; }
 ok() { marker "{\"status\":\"ok\",\"artifact\":\"${1:-done}\"}"; }
 error() { marker "{\"status\":\"error\",\"notes\":\"${1:-failed}\"}"; }
+ask() { marker "{\"status\":\"question\",\"notes\":\"$1\"}"; }
 
 raise() { : >"$SCRATCH/$1"; }
 raised() { test -e "$SCRATCH/$1"; }

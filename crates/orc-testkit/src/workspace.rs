@@ -139,7 +139,8 @@ impl Workspace {
     }
 
     /// Makes a shell script the default agent. It runs under `set -e`, with its prompt in the file `$PROMPT`, and
-    /// may call `ok [SUMMARY]`, `error [NOTES]`, `marker JSON`, `raise FLAG`, `raised FLAG` and `await FLAG`.
+    /// may call `ok [SUMMARY]`, `error [NOTES]`, `ask QUESTION`, `marker JSON`,
+    /// `raise FLAG`, `raised FLAG` and `await FLAG`.
     pub fn worker(&self, script: &str) -> &Self {
         self.agent("scripted", script)
     }

@@ -132,7 +132,12 @@ fn next_step(report: &Report) -> String {
 fn command_to_close_failed(waiting: &[Task]) -> Option<String> {
     let ids: Vec<_> = waiting
         .iter()
-        .filter(|task| !matches!(task.state.reason(), None | Some(Reason::Decision)))
+        .filter(|task| {
+            !matches!(
+                task.state.reason(),
+                None | Some(Reason::Decision | Reason::Question)
+            )
+        })
         .map(|task| shell_quote(task.id.as_str()))
         .collect();
     if ids.is_empty() {

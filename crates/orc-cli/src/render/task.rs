@@ -9,7 +9,7 @@ use orc_model::task::{Reason, Status};
 use orc_model::text::{headline, plain};
 
 use crate::output::{
-    BOLD, DIM, WARNING, command, join, or_dash, orc_command, paint, shell_quote, table,
+    BOLD, DIM, WARNING, command, indent, join, or_dash, orc_command, paint, shell_quote, table,
 };
 
 const MAX_EXPLAINED: usize = 30;
@@ -106,6 +106,11 @@ fn remedy(task: &Task, reason: Reason) -> String {
             "run {} if no change was needed, or else {retry}",
             orc("task close --done")
         ),
+        Reason::Question => format!(
+            "run `{} {}`",
+            task_command("task answer", &task.id),
+            command("-m TEXT")
+        ),
         Reason::Dependency => dependency_remedy(task),
         Reason::Tracker => format!(
             "reopen it in the tracker and sync or import again, or take it over with {retry}"
@@ -136,6 +141,10 @@ fn dependency_remedy(task: &Task) -> String {
 /// Returns a few lines on a task that is not closed: its label, why it waits, and the next step.
 pub fn explain(task: &Task) -> String {
     let why = match &task.state.attention {
+        // A question cannot be answered from its first line.
+        Some(attention) if attention.code == Reason::Question => {
+            format!(":\n{}", indent("      │ ", &attention.message).trim_end())
+        }
         Some(attention) => format!(": {}", plain(headline(&attention.message))),
         None if !task.waiting => String::new(),
         None if task.depends_on.is_empty() && task.parent.is_some() => ": on its parent".into(),

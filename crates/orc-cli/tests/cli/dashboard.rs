@@ -72,6 +72,25 @@ fn in_review() -> Workspace {
 }
 
 #[test]
+fn a_question_shows_whole_and_only_the_one_on_screen_is_answered() {
+    let ws = one_task();
+    ws.worker(r"ask 'Which?\n<b>Or</b> none?'")
+        .orc("run")
+        .exits(3);
+    let ui = Ui::start(&ws);
+    for page in ["", "tasks/t-1"] {
+        assert_mentions(
+            &ui.get(page).1,
+            &["&lt;b&gt;Or&lt;/b&gt; none?", "orc task answer t-1"],
+        );
+    }
+    ui.act("verb=answer&task=t-1&question=Why%3F&comment=This");
+    assert_eq!(ws.state("t-1"), "blocked/question");
+    ui.act("verb=answer&task=t-1&question=Which%3F%0D%0A%3Cb%3EOr%3C/b%3E+none%3F&comment=This");
+    assert_eq!(ws.state("t-1"), "open");
+}
+
+#[test]
 fn a_comment_over_the_limit_decides_nothing() {
     let ws = in_review();
     let form = format!(

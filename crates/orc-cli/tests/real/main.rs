@@ -25,6 +25,7 @@ mod nomad;
 mod programs;
 mod projects;
 mod python_runners;
+mod questions;
 mod rust_runners;
 mod setbacks;
 mod teammates;

@@ -319,6 +319,11 @@ impl Consultation<'_> {
             AgentEnd::Finished(Marker::Error { notes }) => {
                 return Err(format!("the {who} gave up: {}", plain(&notes)));
             }
+            AgentEnd::Finished(Marker::Question { notes }) => {
+                return Err(format!(
+                    "the {who} asked a question, but only a task's worker can wait for an answer: {notes}"
+                ));
+            }
             AgentEnd::Failed(failure) | AgentEnd::Provider(failure) => {
                 return Err(failure.to_string());
             }

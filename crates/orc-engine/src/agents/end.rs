@@ -51,8 +51,10 @@ pub(super) fn classify(facts: &Facts) -> AgentEnd {
     }
     match (facts.marker, failure) {
         (Ok(marker), None) => AgentEnd::Finished(marker.clone()),
-        // A failure contradicts a claim of success, but not an agent that says it has given up.
-        (Ok(marker @ Marker::Error { .. }), Some(_)) => AgentEnd::Finished(marker.clone()),
+        // A failure contradicts a claim of success, but not an agent that gives up or asks.
+        (Ok(marker @ (Marker::Error { .. } | Marker::Question { .. })), Some(_)) => {
+            AgentEnd::Finished(marker.clone())
+        }
         (_, Some(failure)) => match facts.process {
             End::Exited(_) if facts.is_over_budget => AgentEnd::OverBudget,
             End::Exited(_) => AgentEnd::Failed(failure.clone()),

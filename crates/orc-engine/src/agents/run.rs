@@ -168,7 +168,7 @@ impl AgentRun<'_> {
             && (self.assignment.prompt.is_empty()
                 || matches!(
                     report.marker,
-                    Ok(Marker::Ok { .. } | Marker::Decomposed { .. })
+                    Ok(Marker::Ok { .. } | Marker::Decomposed { .. } | Marker::Question { .. })
                 ));
         let found = exit.as_ref().map(|exit| exit.denials.clone());
         let refused = denials::of_run(self.agent, passed, found.unwrap_or_default());

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use orc_model::error::{Code, Error, Result};
 use orc_model::records::Task;
+use orc_model::task::Reason;
 use orc_model::text::{headline, plain};
 use orc_sys::files::IoContext;
 use orc_sys::process::{End, Job, Program};
@@ -19,6 +20,9 @@ const TIME_LIMIT: Duration = Duration::from_secs(10);
 
 /// How much of the hook's output is kept, to explain a failure.
 const MAX_OUTPUT: usize = 1000;
+
+/// Linux starts no program with a variable of 128 KiB. The JSON on stdin has the whole message.
+const MAX_VARIABLE: usize = 100 << 10;
 
 #[derive(Clone, Copy, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -59,12 +63,17 @@ pub(super) fn attention(ws: &Workspace, before: &Task, task: &Task, watch: Watch
     if before.state.reason() == Some(attention.code) {
         return;
     }
-    let message = format!(
-        "{} ({}) waits for you: {}",
-        task.id,
-        task.title,
-        headline(&attention.message)
-    );
+    let Task { id, title, .. } = task;
+    let message = match attention.code {
+        Reason::Question => format!(
+            "{id} ({title}) asks: {}\nAnswer with `orc task answer {id} -m TEXT`",
+            attention.message
+        ),
+        _ => format!(
+            "{id} ({title}) waits for you: {}",
+            headline(&attention.message)
+        ),
+    };
     if let Err(error) = send(
         ws,
         &Notice {
@@ -104,7 +113,11 @@ fn send(ws: &Workspace, notice: &Notice) -> Result<()> {
     let folder = ws.host().home().unwrap_or(Path::new("/"));
     let mut program = Program::new(command.argv(&[]), folder, &ws.host().env);
     program.set("ORC_EVENT", notice.event.to_string());
-    program.set("ORC_MESSAGE", &notice.message);
+    let message = &notice.message;
+    program.set(
+        "ORC_MESSAGE",
+        &message[..message.floor_char_boundary(MAX_VARIABLE)],
+    );
     program.set("ORC_WORKSPACE_ROOT", ws.root());
     program.set("ORC_TASK", notice.task.map_or("", |task| task.id.as_str()));
 

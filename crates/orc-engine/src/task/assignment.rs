@@ -80,13 +80,16 @@ pub(super) fn instructions(run: &TaskRun, role: Role, tree: &str) -> Result<Stri
 fn worker_prompt(run: &TaskRun, tree: &TreeFacts) -> Result<String> {
     let (ws, task) = (run.ws, run.task);
     let siblings = run.sibling_repos();
+    let questions = ws.store.read(|db| db.questions(&task.id))?;
     let notes = task
         .notes
         .iter()
+        .filter(|note| !questions.iter().any(|it| it.is_repeated_by(&note.text)))
         .map(|note| format!("{}: {}", note.author, note.text));
     let brief = Brief {
         instructions: &instructions(run, task.kind.role(), &tree.path)?,
         children: closed_children(run)?,
+        questions: &questions,
         may_split: ws
             .store
             .read(|db| bd::limit_reached(db, &task.id, &ws.config.run))?

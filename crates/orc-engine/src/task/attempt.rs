@@ -121,6 +121,8 @@ pub(super) fn read_result(
 /// Replaces an ending that blames the worker or its model, if a denial is why the worker failed.
 fn blame_sandbox_if_denied(run: &TaskRun, finished: &Finished, ending: Ending) -> Result<Ending> {
     let why = match &ending.task {
+        // A worker that asks has not failed, even if it asks about something that it was refused.
+        Some(TaskOutcome::Held(Reason::Question, _)) => return Ok(ending),
         Some(TaskOutcome::Held(_, why)) => why.clone(),
         Some(TaskOutcome::ProviderFailed(failure)) => plain(&failure.to_string()),
         _ => return Ok(ending),
@@ -231,6 +233,9 @@ pub(super) fn end(db: &Db, attempt: &Attempt, ending: Option<&Ending>) -> Result
         db.renew_attempts(&attempt.task)?;
         // The children are likely to change the same files.
         db.set_next_step(&attempt.task, Step::Rework)?;
+    }
+    if let Some(question) = ending.question() {
+        db.add_question(&attempt.task, question)?;
     }
     if ending.lost_conversation {
         db.set_session(&attempt.id, None)?;

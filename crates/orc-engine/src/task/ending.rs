@@ -83,6 +83,18 @@ impl Ending {
         Self::held(Outcome::Error, Reason::Worker, why)
     }
 
+    fn asked(question: &str) -> Self {
+        Self::held(Outcome::Question, Reason::Question, question.into())
+    }
+
+    /// Returns the question that the worker has asked, if it has.
+    pub fn question(&self) -> Option<&str> {
+        match &self.task {
+            Some(TaskOutcome::Held(Reason::Question, question)) => Some(question),
+            _ => None,
+        }
+    }
+
     fn split() -> Self {
         Self::released(Outcome::Decomposed, "it waits for its children")
     }
@@ -145,6 +157,7 @@ impl Ending {
                 &[artifact.trim(), notes.trim()].join("\n\n"),
                 None,
             ),
+            Marker::Question { notes } => Self::asked(notes),
             Marker::Decomposed { children } => {
                 let is_child =
                     |id: &String| known.children.iter().any(|child| child.as_str() == id);

@@ -8,7 +8,7 @@ use orc_model::error::{Error, Result};
 use orc_model::names::Oid;
 use orc_model::outcome::TaskOutcome;
 use orc_model::prompt::Earlier;
-use orc_model::records::{Attempt, PatchSet};
+use orc_model::records::{Attempt, Outcome, PatchSet};
 use orc_sys::files;
 use orc_sys::process::Program;
 use orc_sys::progress::Stage;
@@ -27,12 +27,13 @@ struct Worker<'a> {
     attempt: &'a Attempt,
     slot: &'a Slot,
     tree: TreeFacts<'a>,
-    /// The interrupted attempt that ran in the same slot.
+    /// The attempt that ran in the same slot until it was interrupted or asked a question.
     interrupted: Option<Attempt>,
 }
 
 /// Prepares a tree with the task's `earlier` work, runs the worker there, and saves what it leaves,
-/// however it ends. An interrupted attempt goes on in its own tree where that is possible.
+/// however it ends. An attempt that was interrupted or has asked a question goes on in its own tree
+/// where that is possible.
 pub(super) fn attempt(
     run: &TaskRun,
     agent: &Agent,
@@ -56,7 +57,10 @@ pub(super) fn attempt(
         let checked_out = if earlier.is_none() { checked_out } else { None };
         prepare_tree(run, &slot, start, &checkout, checked_out)?;
     }
-    let interrupted = interrupted.filter(|last| last.slot.as_deref() == Some(slot.path()));
+    let interrupted = match interrupted {
+        Some(last) if holds_state_of(run, &slot, &last)? => Some(last),
+        _ => None,
+    };
 
     let attempt = attempt::begin(run, agent, Some((slot.path(), &start.base)))?;
     slot.assign(&attempt.id)?;
@@ -64,7 +68,7 @@ pub(super) fn attempt(
         start: Some(start),
         path: slot.tree(&repo.name).display().to_string(),
         earlier: &checkout.earlier,
-        was_interrupted: interrupted.is_some(),
+        was_interrupted: was_interrupted(interrupted.as_ref()),
     };
     let worker = Worker {
         agent,
@@ -99,10 +103,27 @@ pub(super) fn attempt(
 /// attempt goes on in its own slot if that is free.
 fn take_slot(run: &TaskRun, start: &StartPoint, interrupted: Option<&Attempt>) -> Result<Slot> {
     let machine = run.ws.machine()?;
-    match interrupted.and_then(|last| last.slot.as_deref()) {
-        Some(path) => Slot::take(machine, &start.repo().name, Purpose::Work, Some(path)),
-        None => Slot::take_near(machine, start.repo(), Purpose::Work, &start.base),
+    if let Some(last) = interrupted
+        && let Some(path) = last.slot.as_deref()
+    {
+        let slot = Slot::take(machine, &start.repo().name, Purpose::Work, Some(path))?;
+        if holds_state_of(run, &slot, last)? {
+            return Ok(slot);
+        }
     }
+    Slot::take_near(machine, start.repo(), Purpose::Work, &start.base)
+}
+
+/// Tells whether `attempt` was the last to run in `slot`. A slot is free for others while its task
+/// is closed, and then has another task's conversation, and perhaps its unsaved work.
+fn holds_state_of(run: &TaskRun, slot: &Slot, attempt: &Attempt) -> Result<bool> {
+    Ok(attempt.slot.as_deref() == Some(slot.path())
+        && !run.ws.store.read(|db| db.is_slot_reused(&attempt.id))?)
+}
+
+/// Tells whether the attempt that is continued was cut off, and did not stop by itself to ask.
+fn was_interrupted(continued: Option<&Attempt>) -> bool {
+    continued.is_some_and(|last| last.outcome == Some(Outcome::Interrupted))
 }
 
 /// Readies the tree that an interrupted attempt left, and tells whether that was possible.
@@ -155,7 +176,7 @@ pub(super) fn attempt_without_repo(run: &TaskRun, agent: &Agent) -> Result<TaskO
         start: None,
         path: folder.display().to_string(),
         earlier: &Earlier::None,
-        was_interrupted: interrupted.is_some(),
+        was_interrupted: was_interrupted(interrupted.as_ref()),
     };
     let result = run_worker(
         run,
@@ -189,7 +210,7 @@ pub(super) fn attempt_without_repo(run: &TaskRun, agent: &Agent) -> Result<TaskO
 }
 
 /// Runs the agent as `program`, answers its `bd` calls, and returns what it has said. It resumes
-/// the conversation of an interrupted attempt by the same agent.
+/// the conversation of the attempt that it continues, if that had the same agent.
 fn run_worker(run: &TaskRun, worker: &Worker, program: Program) -> Result<WorkerResult> {
     let ws = run.ws;
     let assignment = assignment::for_worker(run, worker.attempt, &worker.tree)?;

@@ -3,6 +3,7 @@
 use orc_exec::agent::{Agent, Assignment};
 use orc_exec::tree::{Access, Purpose, Slot, TreeSpec};
 use orc_model::error::{Code, Error, Result};
+use orc_model::marker::Marker;
 use orc_model::names::Branch;
 use orc_model::outcome::{Judgement, SentBack, TaskOutcome};
 use orc_model::policy::Verdict;
@@ -79,10 +80,11 @@ fn read_verdict(finished: &Finished) -> Result<(Verdict, String)> {
     {
         return Ok((verdict, plain(why)));
     }
-    Err(Error::failed(
-        Code::Malformed,
-        "the reviewer gave no clear answer",
-    ))
+    let why = match &finished.end {
+        AgentEnd::Finished(Marker::Question { notes }) => format!("the reviewer asks: {notes}"),
+        _ => "the reviewer gave no clear answer".into(),
+    };
+    Err(Error::failed(Code::Malformed, why))
 }
 
 /// Runs the reviewer in a read-only tree of the patch set, and records that as an attempt of the
@@ -134,6 +136,7 @@ fn reviewer_assignment(
         title: &run.task.title,
         description: &run.task.description,
         acceptance: &run.task.acceptance,
+        questions: &run.ws.store.read(|db| db.questions(&run.task.id))?,
         contract: run.contract(),
         evidence: patch_set.evidence.as_ref(),
         diff: &String::from_utf8_lossy(diff),

@@ -39,8 +39,11 @@ impl Workspace {
     /// Opens the store's pool of trees, and creates the store if there is none yet.
     pub fn pool(&self) -> Result<Pool> {
         let store = Arc::clone(&self.store);
+        let same_store = Arc::clone(&store);
+        let awaiting_answer = move || same_store.read(|db| db.slots_awaiting_answer());
         let reserved_slots = move || store.read(|db| db.reserved_slots());
-        Pool::open(&self.host, self.store_id()?, Box::new(reserved_slots))
+        let pool = Pool::open(&self.host, self.store_id()?, Box::new(reserved_slots))?;
+        Ok(pool.with_slots_awaiting_answer(Box::new(awaiting_answer)))
     }
 
     /// Returns what jobs need of this workspace to run on this machine.

@@ -121,7 +121,7 @@ impl AgentJob<'_> {
     /// that folder. The folder's earlier state is kept only if this run continues an earlier one.
     fn prepare_home_and_arguments(&mut self, machine: &Machine, needs: &Needs) -> Result<Home> {
         let sandbox = machine.sandbox()?;
-        let folder = self.slot.orc_path("agent");
+        let folder = self.slot.agent_folder();
         // A custom agent has no conversation to name, and may keep what it likes in its folder.
         let keeps_folder =
             self.conversation.is_some() || (self.continues && self.agent.dialect == Dialect::Plain);

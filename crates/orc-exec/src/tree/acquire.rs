@@ -84,6 +84,18 @@ impl Slot {
         Ok(slots)
     }
 
+    /// Takes the slots that hold a tree, and whose worker waits for the answer to a question.
+    pub(super) fn awaiting_answer(machine: &Machine) -> Result<Vec<Self>> {
+        let mut slots = Vec::new();
+        for path in machine.pool().slots_awaiting_answer()? {
+            slots.extend(Self::try_take(&path, &Arc::default())?);
+        }
+        // A worker may have got its answer, and have run there, before the lock was taken.
+        let still_waiting = machine.pool().slots_awaiting_answer()?;
+        slots.retain(|slot| still_waiting.contains(&slot.path) && slot.has_a_tree());
+        Ok(slots)
+    }
+
     /// Waits for a slot that the store reserves. Others lock such a slot only until they see that
     /// it is reserved.
     pub fn reclaim(machine: &Machine, path: &Path) -> Result<Self> {

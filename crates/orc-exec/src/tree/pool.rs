@@ -50,7 +50,7 @@ pub fn usage(pool: &Pool, limit: u64) -> Usage {
 }
 
 /// Deletes idle slots, the least recently used first, until the pool is within its limit. The
-/// seeds of their homes go last. Returns how many slots it deleted.
+/// trees of workers that wait for an answer follow, and the seeds of the homes go last. Returns how many slots it deleted.
 pub fn trim(machine: &Machine, options: TrimOptions) -> Result<usize> {
     let max_age = if options.remeasure {
         Duration::ZERO
@@ -81,6 +81,16 @@ pub fn trim(machine: &Machine, options: TrimOptions) -> Result<usize> {
         removed += 1;
         if !options.dry_run {
             slot.discard(machine.repos())?;
+        }
+    }
+    for slot in Slot::awaiting_answer(machine)? {
+        if excess == 0 {
+            break;
+        }
+        excess = excess.saturating_sub(size(slot.path(), Duration::MAX));
+        removed += 1;
+        if !options.dry_run {
+            slot.clear_but_keep_conversation(machine.repos())?;
         }
     }
     for seed in seeds {

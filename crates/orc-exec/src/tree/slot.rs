@@ -78,6 +78,11 @@ impl Slot {
         self.orc_path("busy")
     }
 
+    /// Returns the private folder of the agent that runs in this slot, with its conversation.
+    pub fn agent_folder(&self) -> PathBuf {
+        self.orc_path("agent")
+    }
+
     /// Returns the `TMPDIR` of the jobs in this slot.
     pub fn temp(&self) -> PathBuf {
         self.orc_path("tmp")
@@ -150,6 +155,20 @@ impl Slot {
 
     /// Like [`discard`](Self::discard), but keeps the empty slot.
     pub(crate) fn clear<'a>(&self, repos: impl IntoIterator<Item = &'a Repo>) -> Result<()> {
+        self.remove_contents(repos, None)
+    }
+
+    /// Like [`clear`](Self::clear), but keeps the agent's folder, so that its conversation can go on
+    /// in a new checkout.
+    pub(super) fn clear_but_keep_conversation(&self, repos: &[Repo]) -> Result<()> {
+        self.remove_contents(repos, Some(&self.agent_folder()))
+    }
+
+    fn remove_contents<'a>(
+        &self,
+        repos: impl IntoIterator<Item = &'a Repo>,
+        spared: Option<&Path>,
+    ) -> Result<()> {
         for repo in repos {
             if self.tree(&repo.name).exists() {
                 repo.delete_ref(&self.pin_ref(), None)?;
@@ -160,7 +179,7 @@ impl Slot {
         let mut entries = files::children(&self.path);
         entries.extend(files::children(&self.orc_dir()));
         for entry in entries {
-            if !kept.contains(&entry) {
+            if !kept.contains(&entry) && spared != Some(&entry) {
                 files::remove(&entry)?;
             }
         }

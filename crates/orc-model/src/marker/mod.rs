@@ -8,7 +8,8 @@ mod scanner;
 mod tests;
 
 pub use self::payload::{
-    EXAMPLE_CHANGED_TESTS, EXAMPLE_DECOMPOSED, EXAMPLE_ERROR, EXAMPLE_OK, Marker, NoMarker,
+    EXAMPLE_CHANGED_TESTS, EXAMPLE_DECOMPOSED, EXAMPLE_ERROR, EXAMPLE_OK, EXAMPLE_QUESTION, Marker,
+    NoMarker,
 };
 pub use self::quotation::{Sighting, last_unquoted_marker};
 pub use self::scanner::{SENTINEL, Scanner, defuse};

@@ -3,12 +3,14 @@
 use serde_json::Value;
 
 use crate::evidence::Declaration;
+use crate::text::plain;
 
 pub const EXAMPLE_OK: &str =
     r#"{"status":"ok","artifact":"<what changed, in one line>","notes":"<details>"}"#;
 pub const EXAMPLE_CHANGED_TESTS: &str =
     r#""changed_tests":["<name of a test>"],"reason":"<why the task needs that>""#;
 pub const EXAMPLE_ERROR: &str = r#"{"status":"error","notes":"<what went wrong>"}"#;
+pub const EXAMPLE_QUESTION: &str = r#"{"status":"question","notes":"<your question>"}"#;
 pub const EXAMPLE_DECOMPOSED: &str = r#"{"status":"decomposed","children":["<child-id>"]}"#;
 
 /// What a worker claims to have done.
@@ -20,6 +22,10 @@ pub enum Marker {
         changed_tests: Option<Declaration>,
     },
     Error {
+        notes: String,
+    },
+    /// It cannot go on without an answer. `notes` is the question, as plain text that is not empty.
+    Question {
         notes: String,
     },
     Decomposed {
@@ -47,6 +53,7 @@ impl Marker {
             "error" => Ok(Self::Error {
                 notes: field("notes"),
             }),
+            "question" => Self::question(payload),
             "decomposed" => match payload["children"].as_array() {
                 Some(ids) if !ids.is_empty() => Ok(Self::Decomposed {
                     children: ids.iter().map(text_of).collect(),
@@ -55,8 +62,20 @@ impl Marker {
             },
             "" => Err("it has no `status`".into()),
             other => Err(format!(
-                "its `status` is `{other:.40}`, not `ok`, `error` or `decomposed`"
+                "its `status` is `{other:.40}`, not `ok`, `error`, `question` or `decomposed`"
             )),
+        }
+    }
+
+    /// Reads the JSON of a marker whose status is `question`. Models also write the question itself
+    /// under that word.
+    fn question(payload: &Value) -> Result<Self, String> {
+        let parts = ["question", "notes"].map(|key| plain(&text_of(&payload[key])));
+        match parts.join("\n\n").trim() {
+            "" => Err("it says `question` but has no question in `notes`".into()),
+            notes => Ok(Self::Question {
+                notes: notes.into(),
+            }),
         }
     }
 
@@ -124,6 +143,34 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_question_is_plain_text_and_never_empty() {
+        let read = |mut payload: Value| {
+            payload["status"] = "question".into();
+            Marker::from_payload(&payload)
+        };
+        let asks = |notes: &str| {
+            Ok(Marker::Question {
+                notes: notes.into(),
+            })
+        };
+        assert_eq!(
+            read(json!({"notes": " \u{1b}[1mA or B?\n"})),
+            asks("A or B?")
+        );
+        assert_eq!(
+            read(json!({"question": "A?", "notes": "Or B."})),
+            asks("A?\n\nOr B.")
+        );
+        for empty in [
+            json!({}),
+            json!({"notes": " \n"}),
+            json!({"notes": "\u{1b}[0m"}),
+        ] {
+            assert!(read(empty).unwrap_err().contains("no question"));
+        }
+    }
 
     #[test]
     fn changed_tests_is_read_in_each_form_that_models_write() {

@@ -7,7 +7,9 @@ use memchr::memmem;
 use serde_json::Value;
 
 use super::escapes::EscapeStripper;
-use super::payload::{EXAMPLE_DECOMPOSED, EXAMPLE_ERROR, EXAMPLE_OK, Marker, NoMarker};
+use super::payload::{
+    EXAMPLE_DECOMPOSED, EXAMPLE_ERROR, EXAMPLE_OK, EXAMPLE_QUESTION, Marker, NoMarker,
+};
 use super::quotation::{Sighting, last_unquoted_marker};
 use crate::limits;
 
@@ -24,10 +26,15 @@ const MAX_SIGHTINGS: usize = 32;
 
 /// The examples that a prompt shows. An agent that repeats one has not reported a result.
 static EXAMPLES: LazyLock<Vec<Value>> = LazyLock::new(|| {
-    [EXAMPLE_OK, EXAMPLE_ERROR, EXAMPLE_DECOMPOSED]
-        .into_iter()
-        .map(|example| serde_json::from_str(example).expect("the examples are valid JSON"))
-        .collect()
+    [
+        EXAMPLE_OK,
+        EXAMPLE_ERROR,
+        EXAMPLE_QUESTION,
+        EXAMPLE_DECOMPOSED,
+    ]
+    .into_iter()
+    .map(|example| serde_json::from_str(example).expect("the examples are valid JSON"))
+    .collect()
 });
 
 /// Replaces each sentinel in text that goes into a prompt, so that an agent that repeats the text

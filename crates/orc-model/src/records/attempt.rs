@@ -20,6 +20,15 @@ pub enum Outcome {
     Timeout,
     /// The agent was stopped from outside. This costs the task no attempt.
     Interrupted,
+    /// The worker asked a question. This costs the task no attempt either.
+    Question,
+}
+
+impl Outcome {
+    /// Tells whether the task's next worker carries the attempt on, instead of starting another.
+    pub fn is_continued(self) -> bool {
+        matches!(self, Self::Interrupted | Self::Question)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display, EnumString)]

@@ -7,6 +7,7 @@ mod check;
 mod event;
 mod flow;
 mod patch_set;
+mod question;
 mod task;
 mod worktree;
 
@@ -15,5 +16,6 @@ pub use self::check::{CheckEnd, CheckResult, CheckRun, FlakyTest};
 pub use self::event::{Event, EventKind};
 pub use self::flow::{Flow, FlowStatus, Part, Phase};
 pub use self::patch_set::{Decision, PatchSet, Saved};
+pub use self::question::{Answer, Question};
 pub use self::task::{Note, Scope, Step, Task};
 pub use self::worktree::{Worktree, WorktreeStatus};

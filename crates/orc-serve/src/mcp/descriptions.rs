@@ -85,6 +85,10 @@ pub fn description(method: Method) -> &'static str {
         Method::AddTask => {
             "Add a task to the backlog, for `orc run` or a later `create_worktree`. It starts nothing."
         }
+        Method::AnswerTask => {
+            "Answer the question of a task whose attention code is `question`; the attention's message is the \
+             question. Its worker goes on in the next `orc run`. If you do not know the answer, ask the user."
+        }
         Method::ListTasks => {
             "List the tasks that have not closed, in pages. To work on one, pass its id to `create_worktree`."
         }
@@ -107,7 +111,7 @@ pub fn annotations(method: Method) -> ToolAnnotations {
         ))
         .idempotent(!matches!(
             method,
-            CreateWorktree | ProposeDiff | RunCommand | Commit | Decide | AddTask
+            CreateWorktree | ProposeDiff | RunCommand | Commit | Decide | AddTask | AnswerTask
         ))
         .open_world(method == RunCommand)
 }

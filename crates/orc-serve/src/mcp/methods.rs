@@ -108,6 +108,9 @@ pub fn entry(method: Method) -> Entry {
             client.cleanup_worktree(&args.worktree_id)
         }),
         Method::AddTask => build_entry(method, |client, args, _| client.add_task(new_task(args))),
+        Method::AnswerTask => build_entry(method, |client, args: params::AnswerTask, _| {
+            client.answer_task(&args.task_id, &args.message)
+        }),
         Method::ListTasks => build_entry(method, |client, args, _| list_tasks(client, args)),
         Method::Status => build_entry(method, |client, args: params::Status, _| {
             let page = PageRequest {

@@ -196,6 +196,15 @@ pub struct AddTask {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+pub struct AnswerTask {
+    /// The id of the task whose worker has asked.
+    pub task_id: TaskId,
+    /// The answer, which the worker gets as it is.
+    pub message: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct ListTasks {
     /// Whether to include closed tasks.
     #[serde(default)]

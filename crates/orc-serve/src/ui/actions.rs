@@ -24,6 +24,7 @@ enum Verb {
     Iterate,
     Reject,
     Retry,
+    Answer,
 }
 
 #[derive(Deserialize)]
@@ -31,6 +32,8 @@ pub struct Action {
     verb: Verb,
     task: TaskId,
     patch_set: Option<PatchSetId>,
+    /// The question that was on screen, for an answer.
+    question: Option<String>,
     #[serde(default)]
     comment: String,
 }
@@ -44,6 +47,15 @@ pub fn perform(ws: &Workspace, action: &Action, cancel: &Cancel) -> Result<Strin
         Verb::Retry => {
             let retried = task::retry_as_seen(ws, &action.task, seen, &comment)?;
             return Ok(describe_state(&retried[0]));
+        }
+        Verb::Answer => {
+            let request = task::AnswerRequest {
+                task: &action.task,
+                text: &comment,
+                author: &ws.host().user(),
+                seen: action.question.as_deref(),
+            };
+            return Ok(describe_state(&task::answer(ws, &request)?));
         }
         Verb::Iterate => Verdict::Iterate,
         Verb::Ship => Verdict::Ship,
@@ -65,7 +77,7 @@ fn describe_state(task: &Task) -> String {
 pub fn offers_retry(task: &Task) -> bool {
     !matches!(
         task.state.reason(),
-        None | Some(Reason::Decision | Reason::Dependency | Reason::Checkout)
+        None | Some(Reason::Decision | Reason::Dependency | Reason::Checkout | Reason::Question)
     )
 }
 
@@ -78,6 +90,25 @@ pub fn form(task: &Task, seen: Option<&PatchSetId>, controls: Markup) -> Markup 
             (controls)
         }
     }
+}
+
+/// Renders the whole `question` of the task's worker, and the command that answers it.
+pub fn question(task: &Task, question: &str) -> Markup {
+    html! {
+        p.text { (format::prose(question)) }
+        p.aside { code { "orc task answer " (plain(task.id.as_str())) " -m TEXT" } }
+    }
+}
+
+/// Renders the box and the button that answer `question`.
+pub fn answer_form(task: &Task, question: &str) -> Markup {
+    let controls = html! {
+        input type="hidden" name="question" value=(question);
+        label.hidden for="comment" { "Answer" }
+        textarea #comment name="comment" rows="2" data-key="c" placeholder="Your answer" required {}
+        div.buttons { button.primary name="verb" value="answer" { "Answer" } }
+    };
+    form(task, None, controls)
 }
 
 /// Renders the comment box and the buttons for a task, or nothing if no button applies.

@@ -24,6 +24,7 @@ pub fn state(task: &Task) -> StateLabel {
         (_, Some(Resolution::Done)) => ("done", "Done"),
         (_, Some(Resolution::Rejected)) => ("done", "Rejected"),
         (Status::Review, _) => ("review", "Needs a decision"),
+        _ if task.state.reason() == Some(Reason::Question) => ("review", "Needs an answer"),
         _ if task.state.attention.is_some() => ("blocked", "Blocked"),
         (Status::InProgress, _) => ("running", "Running"),
         (Status::Queued, _) => ("running", "Landing"),
@@ -56,6 +57,7 @@ pub fn remedy(reason: Reason) -> &'static str {
         }
         Reason::Sync | Reason::Setup | Reason::Gate => "Fix the cause, then retry.",
         Reason::Dependency => "Retry the task that was rejected or given up, or close this one.",
+        Reason::Question => "Answer it, and the worker goes on.",
         Reason::Tracker => "Reopen it in the tracker, or retry to take it over.",
     }
 }

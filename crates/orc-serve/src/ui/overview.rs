@@ -98,6 +98,7 @@ fn task_card(task: &Task) -> Markup {
         return html! {};
     };
     let needs_decision = attention.code == Reason::Decision;
+    let needs_answer = attention.code == Reason::Question;
     html! {
         li.(format::state(task).class) {
             div {
@@ -106,15 +107,19 @@ fn task_card(task: &Task) -> Markup {
                     (format::repo(task))
                     span.aside { (format::ago(&task.updated_at)) }
                 }
-                p.why { (format::prose(headline(&attention.message))) }
-                p.aside { (format::prose(format::remedy(attention.code))) }
+                @if needs_answer {
+                    (actions::question(task, &attention.message))
+                } @else {
+                    p.why { (format::prose(headline(&attention.message))) }
+                    p.aside { (format::prose(format::remedy(attention.code))) }
+                }
             }
             @if actions::offers_retry(task) {
                 @let button = html! { button name="verb" value="retry" { "Retry" } };
                 (actions::form(task, task.patch_set.as_ref(), button))
             } @else {
-                a.button.primary[needs_decision] href=(format::task_url(&task.id)) {
-                    @if needs_decision { "Review" } @else { "Open" }
+                a.button.primary[needs_decision || needs_answer] href=(format::task_url(&task.id)) {
+                    @if needs_decision { "Review" } @else if needs_answer { "Answer" } @else { "Open" }
                 }
             }
         }

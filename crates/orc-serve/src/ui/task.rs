@@ -7,7 +7,7 @@ use orc_engine::ops::{dashboard, log};
 use orc_model::error::Result;
 use orc_model::names::{PatchSetId, TaskId};
 use orc_model::records::{PatchSet, Role, Task};
-use orc_model::task::Status;
+use orc_model::task::{Reason, Status};
 use orc_model::text::{count, headline, plain};
 use serde::Deserialize;
 
@@ -111,6 +111,16 @@ fn decision(task: &Task, shown: Option<&PatchSetId>) -> Markup {
                     "This page shows " (shown) ", which is no longer the task's work. "
                     a href=(format::task_url(&task.id)) { "Show the latest" }
                 }
+            }
+        };
+    }
+    if let Some(attention) = &task.state.attention
+        && attention.code == Reason::Question
+    {
+        return html! {
+            div.panel.review {
+                (actions::question(task, &attention.message))
+                (actions::answer_form(task, &attention.message))
             }
         };
     }

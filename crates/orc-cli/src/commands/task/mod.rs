@@ -1,6 +1,7 @@
 //! `orc task` adds, lists and changes tasks.
 
 mod add;
+mod answer;
 mod close;
 mod list;
 mod show;
@@ -43,6 +44,8 @@ pub enum Args {
         /// Text of the note
         text: String,
     },
+    /// Answer a worker's question, so that it goes on where it stopped
+    Answer(answer::Args),
     /// Make a task wait for other tasks
     Depend {
         /// Id of the task that should wait
@@ -83,6 +86,7 @@ pub fn run(ws: &Workspace, args: Args, format: Format) -> Result<Exit> {
             let task = task::note(ws, &id, &text)?;
             format.report(&task, |task| format!("Noted on {}", label(task)));
         }
+        Args::Answer(args) => answer::run(ws, &args, format)?,
         Args::Depend { id, on, remove } => {
             let task = if remove {
                 task::remove_dependencies(ws, &id, &on)?

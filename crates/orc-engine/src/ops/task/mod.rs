@@ -1,6 +1,7 @@
 //! Adds, lists and changes tasks.
 
 mod add;
+mod answer;
 mod change;
 mod guards;
 mod list;
@@ -10,6 +11,7 @@ pub use orc_store::TaskSelection;
 
 pub(super) use self::add::add_unless_cancelled;
 pub use self::add::{Add, add};
+pub use self::answer::{AnswerRequest, answer};
 pub use self::change::{Closing, add_dependencies, close, note, remove_dependencies};
 pub use self::guards::refuse_long_text;
 pub(super) use self::guards::{refuse_while_landing, require_flow_branch};

@@ -65,6 +65,7 @@ fn retry_task(db: &Db, task: &Task, user: &str) -> Result<()> {
     let change = match stopped.retry() {
         Retry::WaitsForDependency => return Err(waits_for_dependency(id)),
         Retry::WaitsForDecision => return Err(waits_for_decision(id)),
+        Retry::WaitsForAnswer => return Err(waits_for_answer(id)),
         Retry::Rework => {
             db.set_next_step(id, Step::Rework)?;
             Change::Retry
@@ -97,6 +98,8 @@ enum Retry {
     WaitsForDependency,
     /// A retry cannot help, because a person has to decide on the work.
     WaitsForDecision,
+    /// A retry cannot help, because the worker would only ask its question again.
+    WaitsForAnswer,
 }
 
 impl StoppedTask {
@@ -105,6 +108,7 @@ impl StoppedTask {
         match self.reason {
             Some(Reason::Dependency) => Retry::WaitsForDependency,
             Some(Reason::Decision) => Retry::WaitsForDecision,
+            Some(Reason::Question) => Retry::WaitsForAnswer,
             // Only orc's own steps have failed, so finished work stays finished.
             Some(Reason::Gate | Reason::Setup | Reason::Sync | Reason::Denied)
                 if self.next_step == Step::Check =>
@@ -131,6 +135,13 @@ fn waits_for_decision(id: &TaskId) -> Error {
     Error::usage(Code::WrongState, format!("task {id} waits for a decision")).hint(format!(
         "run `orc decide iterate {} -m TEXT` to send it back to a worker",
         id.unambiguous()
+    ))
+}
+
+fn waits_for_answer(id: &TaskId) -> Error {
+    let message = format!("task {id} waits for the answer to its worker's question");
+    Error::usage(Code::WrongState, message).hint(format!(
+        "run `orc task answer {id} -m TEXT`; the text may tell the worker to decide by itself"
     ))
 }
 

@@ -21,6 +21,7 @@ pub enum Method {
     GateMerge,
     CleanupWorktree,
     AddTask,
+    AnswerTask,
     ListTasks,
     Status,
 }
@@ -31,6 +32,8 @@ impl Method {
         use Method::*;
         match self {
             Commit | GateMerge => Autonomy::L3,
+            // An answer directs a worker, as the text of a new task does.
+            AnswerTask => Autonomy::L2,
             WriteFile | RunCommand | UpdateWorktree | SubmitPatchSet | Evaluate | AddTask => {
                 Autonomy::L2
             }

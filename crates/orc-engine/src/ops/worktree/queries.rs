@@ -1,4 +1,5 @@
-//! The client's methods that need no worktree: lookups, listings, the status, and adding a task.
+//! The client's methods that need no worktree: lookups, listings, the status, and adding or
+//! answering a task.
 
 use orc_model::error::Result;
 use orc_model::names::{PatchSetId, TaskId, WorktreeId};
@@ -35,6 +36,17 @@ impl Client {
     pub fn add_task(&self, add: task::Add) -> Result<Task> {
         self.admit(Method::AddTask)?;
         task::add_unless_cancelled(&self.ws, add, Some(&self.cancel))
+    }
+
+    pub fn answer_task(&self, id: &TaskId, text: &str) -> Result<Task> {
+        self.admit(Method::AnswerTask)?;
+        let request = task::AnswerRequest {
+            task: id,
+            text,
+            author: "an MCP client",
+            seen: None,
+        };
+        task::answer(&self.ws, &request)
     }
 
     /// Returns up to `limit` tasks that follow the task `after`, and the number of all tasks that
