@@ -204,6 +204,14 @@ fn a_port_on_the_loopback_is_learned_only_from_the_settings_at_the_top() {
 }
 
 #[test]
+fn a_pipe_does_not_hide_a_missing_tool() {
+    let ws = Workspace::lone();
+    ws.checks(["nosuchtool test | cat"]);
+    add_and_run(&ws).exits(3).says("`nosuchtool` was not found");
+    assert!(ws.attempts().is_empty());
+}
+
+#[test]
 fn a_tool_that_the_gate_lacks_pays_no_worker() {
     let ws = Workspace::lone();
     ws.config("gate.checks = ['nosuchtool test']");

@@ -499,7 +499,9 @@ impl Package {
             let is_usual_name =
                 is_named && is_one_of(name, "lint typecheck type-check check-types");
             let is_check = commands.iter().all(is_tool) && (is_named || (is_wanted && !builds));
-            (is_usual_name || is_check)
+            // A name such as `check:types` is enough if CI runs it, whatever tool it starts.
+            let is_named_in_ci = is_named && in_ci.contains(name) && !builds;
+            (is_usual_name || is_check || is_named_in_ci)
                 && self.is_usable(name)
                 && !in_test.contains(name)
                 && (name != "test" || self.script("lint").is_none())

@@ -5,12 +5,14 @@
 
 use std::ffi::OsStr;
 
+use orc_model::config::CommandLine;
 use orc_model::proof::Missing;
 use orc_model::records::{CheckEnd, CheckResult};
 use orc_model::test_results::TestStatus;
 use orc_model::text::plain;
 
 use super::complaints::{failed_install, unknown_argument, unknown_script};
+use super::first_program::first_program;
 use crate::suite::{Tree, names, paths};
 use crate::{is_dependency_file, is_dependency_folder};
 
@@ -63,6 +65,22 @@ pub fn find_missing(result: &CheckResult, tree: Tree) -> Option<Missing> {
         }
     }
     (is_shell_failure && !lacks_own_script).then_some(Missing::UnnamedProgram)
+}
+
+/// Returns the failure of the program that a passed check starts first, if its `log` shows that this
+/// was not found. A pipe hides that, as in `jest | tee out`.
+pub fn hidden_failure(passed: &CheckResult, log: &str) -> Option<CheckResult> {
+    let program = first_program(&CommandLine::Shell(passed.command.clone()))?;
+    let missing = Some(Missing::Program(program));
+    let complaint = log
+        .lines()
+        .find(|line| program_named_in(line.trim(), false) == missing)?;
+    Some(CheckResult {
+        passed: false,
+        end: CheckEnd::Exited(NOT_FOUND),
+        output: complaint.into(),
+        ..passed.clone()
+    })
 }
 
 /// Tells whether the output of a failed check complains of a package that is not installed.

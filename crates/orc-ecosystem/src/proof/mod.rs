@@ -24,7 +24,7 @@ mod verdict;
 
 pub use self::first_program::first_program;
 pub use self::known_failures::{ends_with_its_tests, fails_only_in_known_tests};
-pub use self::missing::{find_missing, mentions_missing_package};
+pub use self::missing::{find_missing, hidden_failure, mentions_missing_package};
 pub use self::plain::{Surroundings, is_plain};
 pub use self::spoil::spoil;
 pub use self::survey::{Source, Survey};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use orc_ecosystem::proof::{Runs, Survey, find_missing, judge, spoil};
+use orc_ecosystem::proof::{Runs, Survey, find_missing, hidden_failure, judge, spoil};
 use orc_ecosystem::toolchains::{names_hosts, repo_hosts};
 use orc_exec::agent::model_hosts;
 use orc_exec::checks::{self, Spoiled, Subject, Trial};
@@ -175,10 +175,10 @@ fn why_checks_cannot_run(
     trial: &Trial,
 ) -> Result<Option<Problem>> {
     let setup = trial.setup.iter().map(|result| (result, true));
-    for (failed, is_setup) in setup.chain(trial.base.iter().map(|result| (result, false))) {
-        if failed.passed {
+    for (result, is_setup) in setup.chain(trial.base.iter().map(|result| (result, false))) {
+        let Some(failed) = &failure_of(ws, result) else {
             continue;
-        }
+        };
         let mut result = Box::new(failed.clone());
         verify::put_in_place_of_log(&mut result);
         let missing = files.ask(|tree| find_missing(failed, tree))?;
@@ -201,6 +201,15 @@ fn why_checks_cannot_run(
         }
     }
     Ok(None)
+}
+
+/// Returns `result` if it is a failure, or else the failure that its exit code hides, if any.
+fn failure_of(ws: &Workspace, result: &CheckResult) -> Option<CheckResult> {
+    if !result.passed {
+        return Some(result.clone());
+    }
+    let log = std::fs::read(ws.store.dir().join(&result.log)).ok()?;
+    hidden_failure(result, &String::from_utf8_lossy(&log))
 }
 
 /// Returns the files of tests that no result has a test of. It is empty if no tests were counted.

@@ -97,6 +97,10 @@ fn types_are_checked_as_in_ci() {
     );
     assert_eq!(found.tests, ["npm test"]);
     assert_eq!(found.type_checks, ["npm run verify"]);
+    let scripts = r#""test":"vitest run","check:types":"astro check""#;
+    let found = with_scripts(scripts, &["npm run check:types"]);
+    assert_eq!(found.type_checks, ["npm run check:types"]);
+    assert!(with_scripts(scripts, &[]).type_checks.is_empty());
 }
 
 #[test]
