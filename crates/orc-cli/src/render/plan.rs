@@ -1,6 +1,6 @@
 //! Renders a validated plan, and the edits that were made to one.
 
-use orc_engine::ops::plan::{Checked, Reconciled};
+use orc_engine::ops::plan::{Checked, Reconciled, list_warnings};
 use orc_model::plan::{Plan, Slice};
 use orc_model::suggest::quoted;
 use orc_model::text::{count, plain};
@@ -27,10 +27,14 @@ pub fn checked(checked: &Checked) -> String {
         .slices
         .iter()
         .map(|slice| slice_row(checked, plan, slice));
-    format!(
+    let mut text = format!(
         "The plan is valid: {summary}.\n\n{}",
         table(["slice", "repo", "after", "acceptance", "title"], rows)
-    )
+    );
+    if let Some(warnings) = list_warnings(plan) {
+        text += &plain(&format!("\nPlease check {warnings}\n"));
+    }
+    text
 }
 
 fn slice_row(checked: &Checked, plan: &Plan, slice: &Slice) -> [String; 5] {

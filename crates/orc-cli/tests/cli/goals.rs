@@ -83,6 +83,17 @@ fn a_checklist_gets_a_task_for_each_item_that_is_not_ticked() {
 }
 
 #[test]
+fn an_open_item_that_gets_no_task_is_listed() {
+    let ws = Workspace::lone();
+    ws.write("plan.md", "## Task 1: A\n## Later\n- [ ] Write the docs\n");
+    for command in ["plan --check plan.md", "start feat/x --plan plan.md"] {
+        ws.orc(command)
+            .succeeds()
+            .says("line 3: \"Write the docs\" is in no slice");
+    }
+}
+
+#[test]
 fn a_planner_waits_out_a_rate_limit_as_a_worker_does() {
     let ws = planning(
         r#"if ! raised once; then raise once; marker '{"status":"error","retry":"rate_limit"}'; exit; fi"#,

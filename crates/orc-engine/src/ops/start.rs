@@ -92,6 +92,11 @@ pub fn start(
     on_collision: Option<OnCollision>,
     watch: Watch,
 ) -> Result<Started> {
+    if let Some(file) = &survey.plan
+        && let Some(warnings) = plan::list_warnings(&file.plan)
+    {
+        watch.notice(&format!("please check {warnings}"));
+    }
     let new = NewFlow {
         id: survey.request.as_ref().map(|request| request.id.clone()),
         on_collision,

@@ -12,23 +12,29 @@ use super::references::{self, Reference};
 
 /// The keys that mean `depends_on` if their value refers to slices. With any other value, as in
 /// `dependencies: serde`, the line is only part of the description.
-const OTHER_KEYS: [&str; 7] = [
+const OTHER_KEYS: [&str; 11] = [
     "depends_on",
     "depends_upon",
     "depends",
     "deps",
     "dependency",
     "dependencies",
+    "dependent_on",
     "blocked_by",
+    "blockedby",
+    "blockers",
+    "waits_for",
 ];
 
 /// The keys that mean `depends_on` only before a noun, as in `requires: Task 1`.
-const VAGUE_KEYS: [&str; 5] = [
+const VAGUE_KEYS: [&str; 7] = [
     "requires",
     "needs",
     "after",
     "prerequisite",
     "prerequisites",
+    "prereq",
+    "prereqs",
 ];
 
 /// A sentence is looked for in this many bytes of a line.
@@ -68,6 +74,7 @@ pub(super) fn in_prose(
 ) -> Vec<Dependency> {
     let mut found = Vec::new();
     let mut is_in_list = false;
+    let mut is_under_other_key = false;
     let mut unread = lines;
     while let [line, following @ ..] = unread {
         unread = following;
@@ -82,12 +89,14 @@ pub(super) fn in_prose(
         let has_key = is_other_key || VAGUE_KEYS.contains(&key.as_str());
         is_in_list = (has_key && value.is_empty()) || (is_in_list && line.kind == Kind::Bullet);
         let stated = if has_key {
+            is_under_other_key = is_other_key;
             let is_only_numbers =
                 !value.contains(char::is_alphabetic) && value.contains(char::is_numeric);
             let has_reference = references::has_named(&value) || (is_other_key && is_only_numbers);
             (has_reference && !inline::begins_with_none(&value)).then_some(value.as_str())
         } else {
-            let is_item = is_in_list && starts_with_reference(line.text);
+            let is_number = is_under_other_key && Label::parse(line.text).is_some();
+            let is_item = is_in_list && (is_number || starts_with_reference(line.text));
             is_item.then_some(line.text)
         };
         let sentences = in_sentences(&text, line.number, own);
@@ -171,9 +180,11 @@ fn in_sentences(text: &str, line: usize, own: Option<usize>) -> Vec<Dependency> 
             continue;
         };
         let mut start = at + length;
-        if matches!(words.get(start), Some(&(":" | "|"))) {
-            start += 1;
-        }
+        start += match (verb, &words[start..]) {
+            (Verb::DependsOn, ["-", ">", ..]) => 2,
+            (Verb::DependsOn, ["-" | "—" | "→", ..]) | (_, [":" | "|", ..]) => 1,
+            _ => 0,
+        };
         let before = &tokens[clause_start.min(at)..at];
         let (mut objects, mut rest) = objects_of(verb, &tokens[start..]);
         // In `T3 depends on T1, T4 depends on T2`, the last of the list opens the next clause.
@@ -224,9 +235,12 @@ enum Verb {
 /// Returns the verb at the start of `words`, and how many of them it takes.
 fn split_verb(words: &[&str]) -> Option<(Verb, usize)> {
     match words {
-        ["depends" | "depend", "on" | "upon", ..] | ["blocked", "by" | "on", ..] => {
+        ["depends" | "depend" | "dependent", "on" | "upon", ..] | ["blocked", "by" | "on", ..] => {
             Some((Verb::DependsOn, 2))
         }
+        ["must", "come" | "run" | "land", "after", ..] => Some((Verb::Requires, 3)),
+        ["must", "come" | "run" | "land", "before", ..] => Some((Verb::Blocks, 3)),
+        ["waits", "for" | "on", ..] | ["builds", "on" | "upon", ..] => Some((Verb::Requires, 2)),
         ["depends", "-", "on", ..] => Some((Verb::DependsOn, 3)),
         ["requires" | "needs", ..] => Some((Verb::Requires, 1)),
         ["blocks" | "block", ..] => Some((Verb::Blocks, 1)),

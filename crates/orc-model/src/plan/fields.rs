@@ -149,9 +149,45 @@ impl Field {
 
 fn key_value(line: &Line) -> Option<(String, String)> {
     match line.kind {
-        Kind::Bullet | Kind::Text => inline::key_value(line.text),
+        Kind::Bullet | Kind::Text if !is_code(line) => inline::key_value(line.text),
         _ => None,
     }
+}
+
+/// Tells whether `line` is a statement or a declaration in a program, such as
+/// `repo = Repo.open(path)` or `agent: Option<Agent>,`, that its author has put in no code block.
+fn is_code(line: &Line) -> bool {
+    let text = line.text.trim_start_matches('`');
+    let Some(at) = text.find([':', '=']) else {
+        return false;
+    };
+    let (name, value) = (text[..at].trim_end(), text[at + 1..].trim());
+    if !name.chars().all(|c| c.is_alphanumeric() || c == '_') {
+        return false;
+    }
+    let is_assignment = text[at..].starts_with('=');
+    // The items of a list are free text, such as `parse() returns a tree`.
+    let key = name.to_lowercase().parse::<Key>();
+    if !is_assignment && key.is_ok_and(Key::takes_list) {
+        return false;
+    }
+    // This is a path such as `Repo::open`, or one of the operators `:=`, `==` and `=>`.
+    if text[at + 1..].starts_with([':', '=', '>']) {
+        return true;
+    }
+    let is_in_name = |c: char| c.is_alphanumeric() || matches!(c, '_' | '.' | ':' | '!' | '&');
+    let (first_name, rest) = inline::split_while(value, is_in_name);
+    let is_call = !first_name.is_empty() && rest.starts_with(['(', '[', '<']);
+    let is_expression = ["self.", "this.", "await ", "new ", "&"]
+        .iter()
+        .any(|start| value.starts_with(start));
+    // A list may go on in the next line, and a bullet may end as a part of a sentence does.
+    let ends_as_code = line.kind == Kind::Text
+        && (value.ends_with([';', '{'])
+            || (value.ends_with(',') && !key.is_ok_and(Key::takes_list)));
+    let has_type = !is_assignment && line.kind == Kind::Text && rest.starts_with(" = ");
+    let is_number = inline::starts_with_digit(value);
+    !is_number && (is_call || is_expression || ends_as_code || has_type)
 }
 
 /// Returns a problem if `line` is probably a field whose key is misspelled.
@@ -168,6 +204,11 @@ fn misspelled_field(line: &Line) -> Option<Problem> {
         .copied()
         .chain(["files_owned", "merge_order"])
         .find(|known| is_typo_of(&key, known))?;
+    // Many programs have a variable such as `repos` or `agents`.
+    let is_assignment = line.kind == Kind::Text && !line.text.contains([':', '：']);
+    if is_assignment && matches!(meant, "repo" | "agent") {
+        return None;
+    }
     let message = format!("`{key}` is not a field; did you mean `{meant}`?");
     Some(Problem::new(line.number, message))
 }

@@ -3,6 +3,7 @@
 //! [`parse`] classifies the lines (`lines`), finds those that open a slice (`openings`), divides
 //! the plan there (`outline`), reads each slice's fields (`fields`, `slice`), dependencies
 //! (`dependencies`) and ticks (`done`), and then checks the slices against each other (`check`).
+//! Last, it lists the lines that may mean more than it has read (`warnings`).
 
 mod check;
 mod dependencies;
@@ -28,6 +29,7 @@ mod style_tests;
 mod tests;
 mod touchpoints;
 mod types;
+mod warnings;
 
 pub use self::parse::{MAX_BYTES, MAX_SLICES, parse};
 pub use self::problem::{Problem, ProblemKind};

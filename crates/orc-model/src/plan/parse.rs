@@ -7,8 +7,8 @@ use super::heading::Noun;
 use super::outline::{Outline, Section};
 use super::problem::{Problem, ProblemKind};
 use super::slice::Draft;
-use super::types::Plan;
-use super::{check, dependencies, heading, lines, merge_order, outline, slice};
+use super::types::{Plan, Slice};
+use super::{check, dependencies, heading, lines, merge_order, order, outline, slice, warnings};
 use crate::limits;
 use crate::names::RepoName;
 
@@ -23,6 +23,10 @@ pub fn parse(text: &str, repos: &[RepoName]) -> Result<Plan, Vec<Problem>> {
             "the plan is larger than {}; split it into several plans",
             limits::PLAN_FILE
         );
+        return Err(vec![Problem::new(1, message)]);
+    }
+    if text.trim().is_empty() {
+        let message = "the plan has no slices, because the file is empty; save it first";
         return Err(vec![Problem::new(1, message)]);
     }
     let mut problems = Vec::new();
@@ -46,7 +50,9 @@ pub fn parse(text: &str, repos: &[RepoName]) -> Result<Plan, Vec<Problem>> {
     }
 
     let merge_order = merge_order::read(&lines, repos, &mut problems);
-    let drafts = read_slices(&outline, repos, &mut problems);
+    let (drafts, dependency_lines) = read_slices(&outline, repos, &mut problems);
+    let mut warnings = warnings::about_work(&outline, &drafts);
+    let about_order = warnings::about_order(&outline, &drafts, &dependency_lines);
     let (done, open): (Vec<Draft>, Vec<Draft>) =
         drafts.into_iter().partition(|draft| draft.is_done);
     check::between_slices(&open, &mut problems);
@@ -62,19 +68,38 @@ pub fn parse(text: &str, repos: &[RepoName]) -> Result<Plan, Vec<Problem>> {
     for draft in &done {
         context += &format!("\n- {}", draft.slice.title);
     }
+    let slices: Vec<Slice> = open.into_iter().map(|draft| draft.slice).collect();
+    if !about_order.is_empty() && !run_one_by_one(&slices) {
+        warnings.extend(about_order);
+    }
+    warnings.sort_by_key(|warning| warning.line);
     let contract = lines::join(&outline.contract);
     Ok(Plan {
         title: outline.title,
         context: context.trim_start_matches('\n').to_owned(),
         contract: (!contract.is_empty()).then_some(contract),
         merge_order,
-        slices: open.into_iter().map(|draft| draft.slice).collect(),
+        slices,
         done: done.into_iter().map(|draft| draft.slice).collect(),
+        warnings,
     })
 }
 
-/// Reads every slice, with its number and what it depends on.
-fn read_slices(outline: &Outline, repos: &[RepoName], problems: &mut Vec<Problem>) -> Vec<Draft> {
+/// Tells whether each slice waits for the one above it, which is the order that its author expects.
+fn run_one_by_one(slices: &[Slice]) -> bool {
+    let prerequisites = order::prerequisites(slices);
+    slices
+        .windows(2)
+        .all(|pair| prerequisites[&pair[1].number].contains(&pair[0].number))
+}
+
+/// Reads every slice, with its number and what it depends on. It also returns the lines that state a
+/// dependency.
+fn read_slices(
+    outline: &Outline,
+    repos: &[RepoName],
+    problems: &mut Vec<Problem>,
+) -> (Vec<Draft>, HashSet<usize>) {
     let sections = &outline.slices;
     check::labels(sections, problems);
     let mut drafts = Vec::new();
@@ -87,6 +112,7 @@ fn read_slices(outline: &Outline, repos: &[RepoName], problems: &mut Vec<Problem
     if !sections.is_empty() {
         stated.extend(dependencies::in_prose(&outline.context, None, problems));
     }
+    let dependency_lines = stated.iter().map(|dependency| dependency.line).collect();
     // Where the slices are tasks, `step 3 depends on step 2` is about the steps of one of them.
     let is_task = |section: &Section| matches!(section.opening.noun, Noun::Slice | Noun::Id);
     if sections.iter().any(is_task) {
@@ -101,7 +127,7 @@ fn read_slices(outline: &Outline, repos: &[RepoName], problems: &mut Vec<Problem
         drafts[index].dependency_line = line.unwrap_or(sections[index].line.number);
     }
     group_parallel_slices(&mut drafts, sections);
-    drafts
+    (drafts, dependency_lines)
 }
 
 /// Returns a number for each slice. One without a whole number of its own gets the next free one.

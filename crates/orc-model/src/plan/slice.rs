@@ -1,5 +1,7 @@
 //! Turns the fields of one section into a [`Slice`].
 
+use std::collections::HashSet;
+
 use super::dependencies::{self, Dependency, Side};
 use super::fields::{self, Field, Key};
 use super::lines::Kind;
@@ -20,6 +22,8 @@ pub(super) struct Draft {
     /// Whether it is marked `[P]`.
     pub is_parallel: bool,
     pub dependencies: Vec<Dependency>,
+    /// The numbers of the lines that belong to no field.
+    pub description_lines: HashSet<usize>,
     /// The lines to name in a problem with its dependencies or its touchpoints.
     pub dependency_line: usize,
     pub touchpoints_line: usize,
@@ -92,6 +96,7 @@ pub(super) fn read(
         is_done,
         is_parallel,
         dependencies: stated,
+        description_lines: description.iter().map(|line| line.number).collect(),
         dependency_line: line,
         touchpoints_line: line_of(Key::Touchpoints, &fields).unwrap_or(line),
     }

@@ -195,6 +195,14 @@ fn a_dependency_is_read_however_it_is_worded() {
         "| Depends on | Task 1, Task 2 |",
         "- depends_on: Task 1: A and Task 2: B",
         "- depends_on: 1, 2 — like Task 7",
+        "- depends_on -> 1, 2",
+        "- Depends on — Slices 1 and 2",
+        "Prereqs: Task 1, Task 2",
+        "- blockedBy: 1, 2",
+        "**Dependencies**\n\n- 1\n- 2",
+        "It builds on Task 1. It must come after Task 2.",
+        "Waits for Task 1. It is dependent on Task 2.",
+        "## Order\nTasks 1 and 2 must come before Task 3",
     ] {
         assert_eq!(
             read(&with_third(text)).slices[2].depends_on,
@@ -276,4 +284,84 @@ fn a_text_without_a_list_of_work_says_so() {
         "# Plan\n## 1. Goal\nParse it.\n## 2. Risks\n- time\n## Open questions\n- [ ] Which?";
     let problems = parse(text, &[RepoName::new("app")]).unwrap_err();
     assert_eq!(problems[0].kind, ProblemKind::NoSlices);
+    // The planner is not offered an empty file.
+    let problems = parse("\n", &[RepoName::new("app")]).unwrap_err();
+    assert_eq!(problems[0].kind, ProblemKind::Other);
+}
+
+#[test]
+fn code_outside_a_fence_is_no_field() {
+    for code in [
+        "repo = Repo.open(\"x\")",
+        "- `repo = Repo.open(path)` opens it",
+        "repo = self.repo",
+        "repo = await open",
+        "repo := open",
+        "repo::open",
+        "repo = other;",
+        "repo: Repo,",
+        "repo: Repo = open()",
+        "agent: Option<Agent>",
+        "agent = agents[0]",
+        "agents = []",
+        "repos = load()",
+        "acceptance = compute(x)",
+        "touchpoints = find(a, b)",
+        "depends_on = models.ForeignKey(Job)",
+    ] {
+        let plan = read(&format!("## Task 1: A\n- repo: app\n\n{code}"));
+        assert_eq!(plan.slices[0].description, code);
+    }
+    let plan =
+        read("## Task 1: A\nagent = codex\nacceptance: parse() works;\ntouchpoints = a,\n  b");
+    assert_eq!(plan.slices[0].agent.as_deref(), Some("codex"));
+    assert_eq!(plan.slices[0].acceptance, ["parse() works;"]);
+    assert_eq!(plan.slices[0].touchpoints, ["a", "b"]);
+    assert_eq!(refused_lines("## Task 1: A\nrepo = ap"), [2]);
+}
+
+fn warned_lines(text: &str) -> Vec<usize> {
+    let warnings = read(text).warnings;
+    warnings.iter().map(|warning| warning.line).collect()
+}
+
+#[test]
+fn work_that_gets_no_task_is_listed() {
+    let cases: [(&str, &[usize]); 7] = [
+        ("## Task 1: A\n- [ ] a\n## Later\n- [ ] b\n- [x] c", &[4]),
+        ("- [ ] A\n## Input validation\n- [ ] b", &[3]),
+        ("- [x] 1. A\n  - [ ] a\n- [ ] 2. B", &[2]),
+        ("## Task 1: A\n## Docs\n## Task 2: B\n## Background", &[2]),
+        ("# P\n## Tasks\n### 1. A\n### Docs\n### Risks", &[4]),
+        ("## Tasks\n### 1. A\n## Design\n### Storage", &[]),
+        ("- [ ] Task 1\n- [ ] B\n## Task 1: A\n## Task 2: B", &[]),
+    ];
+    for (text, lines) in cases {
+        assert_eq!(warned_lines(text), lines, "{text}");
+    }
+}
+
+#[test]
+fn an_order_that_was_not_read_is_listed_if_slices_may_run_together() {
+    let together = "## Task 1: A\n- touchpoints: a\n## Task 2: B\n- touchpoints: b\n\n";
+    for text in [
+        "Do this after Task 1 lands.",
+        "Depends on the previous slice.",
+        "> Depends on: Task 1",
+        "- needs: [1]",
+        "Task 1 → Task 2",
+        "| Task | Depends on |",
+    ] {
+        assert_eq!(warned_lines(&format!("{together}{text}")), [6], "{text}");
+        assert_eq!(warned_lines(&with_third(text)), [0; 0], "{text}");
+    }
+    for text in [
+        "It does not depend on Task 1.",
+        "Trim it before saving.",
+        "- Dependencies: serde",
+        "- acceptance: it works after Task 1",
+        "```\nafter Task 1\n```",
+    ] {
+        assert_eq!(warned_lines(&format!("{together}{text}")), [0; 0], "{text}");
+    }
 }

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 
+use super::problem::Problem;
 use crate::graph;
 use crate::names::RepoName;
 
@@ -18,6 +19,9 @@ pub struct Plan {
     pub slices: Vec<Slice>,
     /// The slices that the plan has ticked off. They become no tasks.
     pub done: Vec<Slice>,
+    /// The lines that look like work or like a dependency, and were not read as that.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Problem>,
 }
 
 /// One piece of work in one repo, which becomes a task.

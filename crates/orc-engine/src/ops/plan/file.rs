@@ -151,11 +151,23 @@ pub fn refusal(path: &Path, problems: &[Problem]) -> Error {
     error
 }
 
+/// Returns the number of the plan's warnings and a line for each, if it has any.
+pub fn list_warnings(plan: &Plan) -> Option<String> {
+    if plan.warnings.is_empty() {
+        return None;
+    }
+    let mut text = format!("{} of the plan:", count(plan.warnings.len(), "line"));
+    for warning in &plan.warnings {
+        text.push_str(&format!("\n  {warning}"));
+    }
+    Some(text)
+}
+
 /// Returns the text of the file at `path` if it lists no slices, so that it can serve as a goal.
 pub fn text_without_slices(ws: &Workspace, path: &Path) -> Result<Option<String>> {
     let text = read_text(&ws.host().cwd.join(path))?;
     match plan::parse(&text, &ws.place.repo_names()) {
-        Err(problems) if lists_no_work(&problems) && !text.trim().is_empty() => Ok(Some(text)),
+        Err(problems) if lists_no_work(&problems) => Ok(Some(text)),
         _ => Ok(None),
     }
 }

@@ -7,5 +7,5 @@ mod file;
 pub use self::apply::Reconciled;
 pub(super) use self::apply::apply;
 pub(super) use self::edits::{mention_edits, reconcile};
-pub use self::file::{Checked, check, refusal, text_without_slices};
+pub use self::file::{Checked, check, list_warnings, refusal, text_without_slices};
 pub(super) use self::file::{PlanFile, parse};
