@@ -179,11 +179,15 @@ fn is_next_to_adapt(db: &Db, task: &Task, providers: &[RepoName]) -> Result<bool
     if follows_provider(&all_prerequisites(db, task)?) {
         return Ok(true);
     }
+    let mut own_ids = vec![task.id.clone()];
+    own_ids.extend(ancestors(db, task)?.into_iter().map(|ancestor| ancestor.id));
     for other in &tasks {
-        if other.repo != task.repo || other.state.status == Status::Closed || other.waiting {
+        if other.repo != task.repo || other.state.status == Status::Closed {
             continue;
         }
-        if follows_provider(&all_prerequisites(db, other)?) {
+        let earlier = all_prerequisites(db, other)?;
+        let waits_for_task = own_ids.iter().any(|id| earlier.contains(id));
+        if follows_provider(&earlier) && !waits_for_task {
             return Ok(false);
         }
     }
@@ -195,16 +199,25 @@ fn is_next_to_adapt(db: &Db, task: &Task, providers: &[RepoName]) -> Result<bool
 fn all_prerequisites(db: &Db, task: &Task) -> Result<HashSet<TaskId>> {
     let mut found = HashSet::new();
     let mut pending = task.depends_on.clone();
-    let mut parent = task.parent.clone();
-    while let Some(id) = parent {
-        let ancestor = db.task(&id)?;
+    for ancestor in ancestors(db, task)? {
         pending.extend(ancestor.depends_on);
-        parent = ancestor.parent;
     }
     while let Some(id) = pending.pop() {
         if found.insert(id.clone()) {
             pending.extend(db.prerequisites(&id)?);
         }
+    }
+    Ok(found)
+}
+
+/// Returns the parent of `task`, its parent, and so on.
+fn ancestors(db: &Db, task: &Task) -> Result<Vec<Task>> {
+    let mut found = Vec::new();
+    let mut parent = task.parent.clone();
+    while let Some(id) = parent {
+        let ancestor = db.task(&id)?;
+        parent = ancestor.parent.clone();
+        found.push(ancestor);
     }
     Ok(found)
 }

@@ -211,6 +211,19 @@ fn the_consumer_of_a_changed_api_gets_its_attempts_while_other_tasks_wait() {
 }
 
 #[test]
+fn another_task_need_not_adapt_while_the_consumer_waits_for_more_of_the_api() {
+    let ws = flow_that_changes_the_api();
+    ws.orc("task add More --flow feat/sso --repo api")
+        .succeeds();
+    ws.orc("task depend t-2 --on t-3").succeeds();
+    ws.orc("task add Unrelated --flow feat/sso --repo ui")
+        .succeeds();
+    ws.orc("run t-4").exits(3);
+    assert_eq!(ws.state("t-4"), "blocked/target");
+    assert_eq!(ws.attempts(), ["t-1#1", "t-4#1"]);
+}
+
+#[test]
 fn a_consumer_spends_no_attempts_on_checks_that_fail_beside_the_old_api_too() {
     let ws = flow_that_changes_the_api();
     ws.worktree("ui", "feat/sso")
