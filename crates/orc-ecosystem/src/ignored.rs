@@ -133,6 +133,21 @@ pub fn is_output(path: &Path, is_project: impl Fn(&Path) -> bool) -> bool {
         })
 }
 
+/// Tells whether a file of this name is code or a part of a web page, as a build or a generator
+/// writes them. A database or an upload's record never has such a name.
+pub fn is_built_code(file_name: &str) -> bool {
+    const EXTENSIONS: &[&str] = &[
+        "cjs", "css", "go", "html", "jar", "java", "js", "jsx", "mjs", "py", "rs", "ts", "tsx",
+        "war", "wasm",
+    ];
+
+    let extension = file_name.rsplit_once('.').map_or("", |(_, it)| it);
+    [EXTENSIONS, OUTPUT_EXTENSIONS, CACHE_EXTENSIONS]
+        .iter()
+        .any(|known| known.contains(&extension))
+        || file_name.ends_with("manifest.json")
+}
+
 /// Tells from its first bytes whether a file is a program that a linker wrote.
 pub fn is_compiled(start: &[u8]) -> bool {
     start.starts_with(b"\x7fELF") || start.starts_with(b"\xcf\xfa\xed\xfe")

@@ -68,6 +68,40 @@ fn edits_are_served_on_the_same_port_and_data_that_checks_never_see() {
 }
 
 #[test]
+fn what_a_command_has_built_or_edited_does_not_hide_the_worktrees_code() {
+    let ws = served();
+    let build = "mkdir -p dist; cp README.md dist/app.js; echo seed > dist/app.db";
+    ws.config(&format!("repo.setup = '{build}'"));
+    let port = up(&ws);
+    exec(&ws, "echo old > dist/app.js; printf rows > dist/app.db")
+        .succeeds()
+        .omits("tracked");
+    let worktree = ws.worktree("app", "feat/x");
+    worktree.write("README.md", "edited");
+    up(&ws);
+    assert_eq!(web::get(port, "/dist/app.js").unwrap(), "edited");
+    assert_eq!(web::get(port, "/dist/app.db").unwrap(), "rows");
+
+    exec(&ws, "echo formatted > README.md")
+        .succeeds()
+        .says("not in the flow's worktree: `README.md`");
+    up(&ws);
+    assert_eq!(web::get(port, "/README.md").unwrap(), "edited");
+    ws.orc("env up").succeeds().says("already up");
+}
+
+#[test]
+fn an_ignored_env_file_is_named_and_a_landed_flows_services_can_be_stopped() {
+    let ws = served();
+    let worktree = ws.worktree("app", "feat/x");
+    worktree.commit(".gitignore", "data\ndist\n.env\n");
+    worktree.write(".env", "A=1");
+    ws.orc("env up").succeeds().says("do not get `.env`");
+    ws.checks(["true"]).orc("land").succeeds();
+    ws.orc("env down").succeeds().says("are down");
+}
+
+#[test]
 fn logs_and_commands_work_while_the_services_run_and_after() {
     let ws = served();
     ws.orc("env logs").exits(1).says("have not been started");

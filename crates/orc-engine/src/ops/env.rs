@@ -54,9 +54,22 @@ impl Report {
     }
 }
 
+/// Returns the flow that a command means. If none is in progress, that is one that has ended, because
+/// its services run on until it is cleaned up.
+fn flow_meant(ws: &Workspace, name: Option<&str>) -> Result<Flow> {
+    match ws.flow(name) {
+        Err(error) if name.is_none() && error.code == Code::NoFlow => {
+            let mut flows = ws.store.read(|db| db.flows())?;
+            flows.retain(Flow::has_uncleaned_parts);
+            ws.only(flows)
+        }
+        result => result,
+    }
+}
+
 /// Returns the flow called `name`, unless it has been cleaned up.
 fn uncleaned_flow(ws: &Workspace, name: Option<&str>) -> Result<Flow> {
-    let flow = ws.flow(name)?;
+    let flow = flow_meant(ws, name)?;
     if !flow.has_uncleaned_parts() {
         return Err(Error::usage(
             Code::FlowOver,
@@ -82,15 +95,37 @@ pub fn up(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
         Startup::Ready(up) => up,
         Startup::Failed(failure) => return Err(start_error(&ws.store, &flow, failure)),
     };
+    report_unserved_settings(ws, &flow, &up.state, watch);
     Ok(Report {
         changed: up.was_started,
         ..Report::of(flow, up.state)
     })
 }
 
+/// Names each file such as `.env` that a worktree has at its top and its served copy lacks, because
+/// git ignores it. Its author expects the services to read it.
+fn report_unserved_settings(ws: &Workspace, flow: &Flow, state: &State, watch: Watch) {
+    for part in flow.remaining_parts() {
+        let Some(tree) = state.tree_of(&part.repo) else {
+            continue;
+        };
+        for file in files::children(&ws.root().join(&part.worktree)) {
+            let name = files::file_name(&file);
+            let is_settings = (name == ".env" || name.starts_with(".env.")) && file.is_file();
+            if is_settings && !tree.join(&name).exists() {
+                watch.notice(&format!(
+                    "the services do not get `{name}` of repo `{}`, because git ignores it; to \
+                     pass it on, list it in `.worktreeinclude` in your own checkout",
+                    part.repo
+                ));
+            }
+        }
+    }
+}
+
 /// Returns the state of the flow's services, and whether they are out of date.
 pub fn status(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
-    let flow = ws.flow(flow)?;
+    let flow = flow_meant(ws, flow)?;
     let services::Probed { state, is_stale } = services::status(
         ws.machine()?,
         &flow,
@@ -105,7 +140,7 @@ pub fn status(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report
 
 /// Stops the flow's services.
 pub fn down(ws: &Workspace, flow: Option<&str>, watch: Watch) -> Result<Report> {
-    let flow = ws.flow(flow)?;
+    let flow = flow_meant(ws, flow)?;
     let changed = services::down(ws.machine()?, &flow, watch)?;
     if !flow.has_uncleaned_parts() {
         // The cleanup may not have reached Docker.

@@ -8,11 +8,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use nix::sys::stat::Mode;
+use orc_git::Repo;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::RepoName;
 use orc_model::records::Flow;
 use orc_model::sandbox::JobDenials;
 use orc_model::suggest;
+use orc_model::text::count;
 use orc_sys::files;
 use orc_sys::files::{IoContext, Lock};
 use orc_sys::process::{End, Job, Program, Stream};
@@ -71,7 +73,8 @@ impl Exec<'_> {
         let dir = EnvDir::kept(machine, flow);
         let dir_lock = dir.lock(watch)?;
         let mut slot = Slot::for_serving(machine, &flow.id)?;
-        let program = self.program(machine, flow, &dir, &slot, watch)?;
+        let (repo, program) = self.program(machine, flow, &dir, &slot, watch)?;
+        let stamps_before = slot.tracked_stamps(repo)?;
         let folder = commands_folder(&dir).join(ulid::Ulid::generate().to_string());
         files::write(&folder.join(KEEP_RUNNING), "")?;
         slot.exchange_lock(Lock::wait(&folder.join(ORC_LOCK))?);
@@ -98,6 +101,12 @@ impl Exec<'_> {
             }
         })?;
         let was_told_to_stop = !folder.join(KEEP_RUNNING).exists();
+        let mut written = slot.tracked_stamps(repo)?;
+        written.retain(|path, stamp| stamps_before.get(path) != Some(stamp));
+        if !written.is_empty() {
+            dir.mark_edited()?;
+            watch.notice(&describe_edits(written.keys(), &slot.tree(&repo.name)));
+        }
         files::remove(&folder)?;
         match end {
             End::Exited(0) => Ok(0),
@@ -119,14 +128,15 @@ impl Exec<'_> {
         }
     }
 
-    fn program(
+    /// Returns the repo in whose tree the command runs, and the program that runs it there.
+    fn program<'m>(
         &self,
-        machine: &Machine,
+        machine: &'m Machine,
         flow: &Flow,
         dir: &EnvDir,
         slot: &Slot,
         watch: Watch,
-    ) -> Result<Program> {
+    ) -> Result<(&'m Repo, Program)> {
         let mut state = dir.state()?;
         if !slot.is_ready_to_serve() || state.commits.is_empty() {
             let message = format!("`{}` has no served tree to run a command in", flow.branch);
@@ -151,7 +161,7 @@ impl Exec<'_> {
         });
         let variables = services.map(|service| service_variables(&state, service));
         program.set_all(&undisputed(variables));
-        Ok(program)
+        Ok((machine.repo(repo)?, program))
     }
 
     /// Returns the repo in whose tree the command runs.
@@ -183,6 +193,38 @@ impl Exec<'_> {
                 ),
             },
         }
+    }
+}
+
+/// Tells the user that the tracked files at `paths` were changed in the served `tree` alone.
+fn describe_edits<'a>(paths: impl ExactSizeIterator<Item = &'a PathBuf>, tree: &Path) -> String {
+    const PATHS_SHOWN: usize = 5;
+
+    let amount = count(paths.len(), "tracked file");
+    let names = suggest::quoted(paths.take(PATHS_SHOWN).map(|path| path.display()));
+    format!(
+        "the command changed {amount} in the served copy, not in the flow's worktree: {names}. The \
+         next `orc env up` undoes that; to keep a change, first copy it from {}",
+        tree.display()
+    )
+}
+
+impl EnvDir {
+    fn edited_marker(&self) -> PathBuf {
+        self.path.join("edited")
+    }
+
+    fn mark_edited(&self) -> Result<()> {
+        files::write(&self.edited_marker(), "")
+    }
+
+    /// Tells whether a command has changed a tracked file since the trees were checked out.
+    pub(super) fn is_edited(&self) -> bool {
+        self.edited_marker().exists()
+    }
+
+    pub(super) fn forget_edits(&self) -> Result<()> {
+        files::remove(&self.edited_marker())
     }
 }
 

@@ -128,7 +128,8 @@ pub fn up(
     // is shutting down.
     if dir.was_left_running() {
         let state = probe_state(machine, &dir, watch)?;
-        if state.status == Status::Ready && state.fingerprint == plan.fingerprint {
+        let is_current = state.fingerprint == plan.fingerprint && !dir.is_edited();
+        if state.status == Status::Ready && is_current {
             dir.write_evidence(&state)?;
             return Ok(Startup::Ready(Up {
                 state,
@@ -157,7 +158,8 @@ pub struct Probed {
 
 /// Returns the present state of the flow's environment.
 pub fn status(machine: &Machine, flow: &Flow, source_of: SourceOf, watch: Watch) -> Result<Probed> {
-    let state = probe_state(machine, &EnvDir::kept(machine, flow), watch)?;
+    let dir = EnvDir::kept(machine, flow);
+    let state = probe_state(machine, &dir, watch)?;
     if !matches!(state.status, Status::Ready | Status::Partial) {
         return Ok(Probed {
             state,
@@ -165,7 +167,7 @@ pub fn status(machine: &Machine, flow: &Flow, source_of: SourceOf, watch: Watch)
         });
     }
     let plan = Plan::new(machine, source_of, watch)?;
-    let is_stale = plan.is_none_or(|plan| plan.fingerprint != state.fingerprint);
+    let is_stale = dir.is_edited() || plan.is_none_or(|plan| plan.fingerprint != state.fingerprint);
     Ok(Probed { state, is_stale })
 }
 
@@ -322,6 +324,7 @@ fn check_out(machine: &Machine, dir: &EnvDir, plan: &Plan) -> Result<Slot> {
     files::remove(&Slot::service_locks(slot.path()))?;
     slot.set_data_aside(machine.repos())?;
     slot.check_out_side_by_side(&plan.trees)?;
+    dir.forget_edits()?;
     for (path, content) in &plan.extra_files {
         let file = make_parents(slot.path(), path)?;
         files::remove(&file)?;

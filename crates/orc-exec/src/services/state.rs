@@ -92,6 +92,12 @@ pub struct State {
 }
 
 impl State {
+    /// Returns the folder from which `repo` is served, if it is.
+    pub fn tree_of(&self, repo: &RepoName) -> Option<PathBuf> {
+        let is_served = self.commits.contains_key(repo);
+        is_served.then(|| self.slot.join(repo.as_str()))
+    }
+
     /// Returns the state once nothing runs. A failure to start stays on record.
     pub(super) fn stopped(mut self) -> Self {
         if self.status != Status::Failed {

@@ -5,8 +5,10 @@
 //! All paths here start at the top of the slot.
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use orc_ecosystem::ignored::{is_built_code, is_compiled};
 use orc_git::{Git, Repo};
 use orc_model::error::Result;
 use orc_sys::files;
@@ -71,6 +73,19 @@ impl Slot {
         Ok(())
     }
 
+    /// Returns the stamp of each tracked file in the tree of `repo`, by its path there.
+    pub(crate) fn tracked_stamps(&self, repo: &Repo) -> Result<BTreeMap<PathBuf, Option<String>>> {
+        let control = self.control(repo);
+        let mut stamps = BTreeMap::new();
+        if let Some(record) = CheckoutRecord::read(&control)? {
+            for entry in repo.git.entries(&record.commit)? {
+                let stamp = files::stamp(&control.folder().join(&entry.path));
+                stamps.insert(entry.path, stamp);
+            }
+        }
+        Ok(stamps)
+    }
+
     /// Returns the untracked paths of a tree and its submodules, without caches and included files.
     fn untracked_paths(&self, repo: &Repo, control: &Git) -> Result<Vec<PathBuf>> {
         let tree = control.folder();
@@ -116,8 +131,8 @@ impl Slot {
         std::fs::rename(&from, &to).at("move", &from)
     }
 
-    /// Moves `path` into its tree, where it replaces a file of `setup`. If the commit now has a file
-    /// there, the data goes on waiting.
+    /// Moves `path` into its tree, where it replaces a file of `setup`, unless that is a newer build
+    /// of the code. If the commit now has a file there, the data goes on waiting.
     fn move_back(&self, path: &Path, setup_files: &SetupFiles) -> Result<()> {
         let from = self.waiting_data().join(path);
         let to = self.path.join(path);
@@ -130,6 +145,9 @@ impl Slot {
             let _ = std::fs::remove_dir(&from);
             return Ok(());
         }
+        if setup_files.contains_key(path) && is_built(&from) && is_built(&to) {
+            return files::remove(&from);
+        }
         let is_free = to.symlink_metadata().is_err() || setup_files.contains_key(path);
         if is_free && from.symlink_metadata().is_ok() {
             files::remove(&to)?;
@@ -137,4 +155,14 @@ impl Slot {
         }
         Ok(())
     }
+}
+
+/// Tells whether `path` is a file of code, or a compiled program.
+fn is_built(path: &Path) -> bool {
+    let Ok(file) = files::open_plain(path.parent().unwrap_or(path), path) else {
+        return false;
+    };
+    let mut start = Vec::new();
+    let is_program = file.take(4).read_to_end(&mut start).is_ok() && is_compiled(&start);
+    is_program || is_built_code(&files::file_name(path))
 }
