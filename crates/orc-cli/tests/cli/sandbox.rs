@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
 
-use orc_testkit::Workspace;
+use orc_testkit::{Running, Workspace};
 
 use crate::fixtures::{one_task, tasks, text, two_repos};
 
@@ -233,11 +233,8 @@ fn an_allowed_socket_is_in_reach_and_keeps_its_variable() {
     assert_reach(&ws, &[CONNECT, "test -S \"$SSH_AUTH_SOCK\""], &[]);
 }
 
-#[test]
-fn truncating_and_signalling_are_stopped_where_the_kernel_can() {
-    let ws = one_task();
-    home_file(&ws, "notes");
-    ws.config("sandbox.readable = ['~/notes']");
+/// Starts a process outside the sandbox, which leaves its id in the evidence `pid`.
+fn start_bystander(ws: &Workspace) -> Running {
     let bystander = ws
         .program("sh", "-c")
         .arg(r#"echo $$ > "$SCRATCH/pid"; exec tail -f /dev/null"#);
@@ -245,6 +242,15 @@ fn truncating_and_signalling_are_stopped_where_the_kernel_can() {
     bystander.until("it has started", || {
         ws.raised("pid") && !ws.evidence("pid").is_empty()
     });
+    bystander
+}
+
+#[test]
+fn truncating_and_signalling_are_stopped_where_the_kernel_can() {
+    let ws = one_task();
+    home_file(&ws, "notes");
+    ws.config("sandbox.readable = ['~/notes']");
+    let bystander = start_bystander(&ws);
     let tries = [
         (
             "truncating",
@@ -268,13 +274,7 @@ fn truncating_and_signalling_are_stopped_where_the_kernel_can() {
 #[cfg_attr(not(target_os = "linux"), ignore = "needs prlimit")]
 fn a_job_changes_its_own_limits_and_only_reads_those_of_other_processes() {
     let ws = one_task();
-    let bystander = ws
-        .program("sh", "-c")
-        .arg(r#"echo $$ > "$SCRATCH/pid"; exec tail -f /dev/null"#);
-    let mut bystander = bystander.spawn();
-    bystander.until("it has started", || {
-        ws.raised("pid") && !ws.evidence("pid").is_empty()
-    });
+    let bystander = start_bystander(&ws);
     let prlimit = r#"prlimit --pid $(cat "$SCRATCH/pid")"#;
     assert_reach(
         &ws,

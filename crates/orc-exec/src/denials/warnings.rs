@@ -5,43 +5,27 @@ use std::path::{Path, PathBuf};
 use orc_model::names::STATE;
 use orc_model::sandbox::{Denial, DenialKind, has_any};
 use orc_sys::host::Host;
+use orc_sys::sandbox::credentials;
 
-/// The files and folders in a home folder that hold logins, keys or tokens.
-const CREDENTIAL_PATHS: &[&str] = &[
-    ".aws",
-    ".azure",
-    ".cargo/credentials",
-    ".cargo/credentials.toml",
+/// The files and folders in a home folder that hold logins, keys or tokens among other things. Unlike
+/// the [`credentials`], they may hold a program or settings that a job needs.
+const PATHS_WITH_LOGINS: &[&str] = &[
     ".claude",
     ".claude.json",
     ".codex",
     ".config/BraveSoftware",
     ".config/chromium",
-    ".config/gcloud",
-    ".config/gh",
-    ".config/git/credentials",
-    ".config/glab-cli",
     ".config/google-chrome",
-    ".config/hub",
-    ".config/tea",
     ".docker",
     ".gem/credentials",
     ".gemini",
-    ".git-credentials",
-    ".gnupg",
     ".gradle/gradle.properties",
-    ".kube",
-    ".local/share/keyrings",
     ".local/share/opencode",
     ".m2/settings.xml",
     ".mozilla",
     ".my.cnf",
-    ".netrc",
     ".npmrc",
-    ".password-store",
     ".pgpass",
-    ".pypirc",
-    ".ssh",
     ".terraform.d",
     ".yarnrc.yml",
     "Library/Application Support",
@@ -90,8 +74,9 @@ fn path_warning(host: &Host, denial: &Denial) -> Option<String> {
     let is_write = denial.kind == DenialKind::Write;
     let verb = if is_write { "read and change" } else { "read" };
 
-    let mut stores = CREDENTIAL_PATHS.iter().map(|store| home.join(store));
-    if stores.any(|store| overlaps(&store)) {
+    let mut stores = credentials(host);
+    stores.extend(PATHS_WITH_LOGINS.iter().map(|store| home.join(store)));
+    if stores.iter().any(|store| overlaps(store)) {
         return Some(format!(
             "it is or holds a store of credentials, which {WHO} could then {verb}"
         ));
@@ -126,7 +111,14 @@ mod tests {
         let env = [("HOME".into(), home.path().canonicalize().unwrap().into())];
         let host = Host::new(home.path(), "orc".into(), env).unwrap();
         let of = |name| warning(&host, &Denial::new(DenialKind::Read, name)).unwrap_or_default();
-        for name in ["~/.ssh/id_ed25519", "~/.config", "~", "/"] {
+        for name in [
+            "~/.ssh/id_ed25519",
+            "~/.cargo",
+            "~/.composer",
+            "~/.config",
+            "~",
+            "/",
+        ] {
             assert!(of(name).contains("credentials"), "{name}");
         }
         for name in ["~/.local/state/orc/trusted", "/src/app/.orc/orc.db"] {

@@ -2,6 +2,9 @@
 
 use std::path::PathBuf;
 
+use orc_ecosystem::toolchains::{self, Format};
+
+use super::home::layout::UserHome;
 use crate::host::Host;
 
 /// The variables that no job gets, whether or not the sandbox is on.
@@ -111,11 +114,6 @@ const CREDENTIAL_FOLDERS: &[CredentialFolder] = &[
         entries: &["keyrings", "forgejo-cli"],
     },
     CredentialFolder {
-        variable: "CARGO_HOME",
-        default: ".cargo",
-        entries: &["credentials", "credentials.toml"],
-    },
-    CredentialFolder {
         variable: "DOCKER_CONFIG",
         default: ".docker",
         entries: &["config.json"],
@@ -133,9 +131,16 @@ const CREDENTIAL_VARIABLES: &[&str] = &[
 /// On WSL, this holds the user's other home folder, with its browser profiles.
 const WINDOWS_HOMES: &str = "/mnt/c/Users";
 
-/// Returns the paths at which the user may have credentials.
+/// Returns the paths at which the user may have credentials: those above, and each file of a
+/// toolchain that holds nothing else.
 pub fn credentials(host: &Host) -> Vec<PathBuf> {
     let mut paths = vec![PathBuf::from(WINDOWS_HOMES)];
+    let home = UserHome::of(host);
+    for file in toolchains::all(|toolchain| toolchain.settings) {
+        if file.format == Format::Credentials {
+            paths.extend(home.locate(file.path));
+        }
+    }
     for known in CREDENTIAL_FOLDERS {
         if let Some(folder) = host.folder(known.variable, known.default) {
             paths.extend(known.entries.iter().map(|entry| folder.join(entry)));

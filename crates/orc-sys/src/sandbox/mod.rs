@@ -21,7 +21,7 @@ mod temp_alias;
 #[cfg(target_os = "linux")]
 mod thread;
 
-pub use self::defaults::SECRETS;
+pub use self::defaults::{SECRETS, credentials};
 pub use self::home::{HomeFile, HomeLink, RegistryCredentials};
 pub use self::kernel::{Isolation, Support, unavailable};
 #[cfg(target_os = "linux")]

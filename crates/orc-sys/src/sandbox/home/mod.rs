@@ -1,6 +1,6 @@
 //! Decides what jobs get of the user's home folder and environment.
 
-mod layout;
+pub(super) mod layout;
 mod links;
 mod registries;
 mod scripts;
