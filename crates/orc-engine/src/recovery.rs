@@ -1,5 +1,5 @@
-//! Finishes what a dead orc has left: its landings, its attempts, its leases, its half-started
-//! flows and its jobs.
+//! Finishes what a dead orc has left: its landings, its attempts, its leases and turns, its
+//! half-started flows and its jobs.
 
 use std::collections::HashSet;
 
@@ -20,6 +20,8 @@ struct Unfinished {
     moves: Vec<Move>,
     attempts: Vec<Attempt>,
     leases: Vec<(TaskId, Owner)>,
+    /// The process of each task that has the turn to be reworked.
+    turns: Vec<Owner>,
     flows: Vec<Flow>,
 }
 
@@ -39,6 +41,7 @@ impl Unfinished {
             moves: db.pending_moves()?,
             attempts,
             leases: db.leases()?,
+            turns: db.turn_owners()?,
             flows: db.starting_flows()?,
         })
     }
@@ -52,6 +55,7 @@ impl Unfinished {
         work.attempts
             .retain(|attempt| dead.contains(&attempt.owner));
         work.leases.retain(|(_, owner)| dead.contains(owner));
+        work.turns.retain(|owner| dead.contains(owner));
         work.flows.retain(|flow| {
             flow.starter
                 .as_ref()
@@ -66,6 +70,7 @@ impl Unfinished {
         owners.extend(self.moves.iter().map(|step| step.owner.clone()));
         owners.extend(self.attempts.iter().map(|attempt| attempt.owner.clone()));
         owners.extend(self.leases.iter().map(|(_, owner)| owner.clone()));
+        owners.extend(self.turns.iter().cloned());
         owners.extend(self.flows.iter().filter_map(|flow| flow.starter.clone()));
         owners
     }
@@ -74,6 +79,7 @@ impl Unfinished {
         self.moves.is_empty()
             && self.attempts.is_empty()
             && self.leases.is_empty()
+            && self.turns.is_empty()
             && self.flows.is_empty()
     }
 }
@@ -99,6 +105,9 @@ pub fn recover(ws: &Workspace) -> Result<()> {
             .write(|db| db.end_attempt(attempt, Outcome::Interrupted, "orc was stopped"))?;
     }
     ws.store.write(|db| {
+        for owner in &orphans.turns {
+            db.end_turns_of(owner)?;
+        }
         for lease in db.leases()? {
             if orphans.leases.contains(&lease) {
                 db.change(

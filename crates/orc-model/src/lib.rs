@@ -2,8 +2,10 @@
 
 pub mod agent;
 pub mod beads;
+pub mod changelog;
 pub mod commit_message;
 pub mod config;
+pub mod conflict;
 pub mod decision;
 pub mod error;
 pub mod evidence;

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use crate::agent::Failure;
 use crate::config::{Config, OnConflict};
+use crate::conflict::{Conflict, MAX_CONFLICTS};
 use crate::error::{Code, Error};
 use crate::names::{Oid, PatchSetId};
 use crate::obstacle::Obstacle;
@@ -27,6 +28,10 @@ pub enum TaskOutcome {
     Rejected(Judgement),
     /// The patch set needs more work.
     SentBack(SentBack),
+    /// The work conflicts with its target, and waits for its turn with a worker. The text says where.
+    Conflicted(Conflict, String),
+    /// The patch set has its `ship` decision already, and goes back to the gate. The text says so.
+    Requeued(String),
     /// A regression test fails, as it should, so a worker can now write the fix.
     TestFails(FailingTest),
     /// The checks fail without the task's change too. The text says how.
@@ -96,6 +101,8 @@ impl TaskOutcome {
             Self::Rejected(judgement) => Some((Verdict::Reject, judgement)),
             Self::SentBack(sent_back) => Some((Verdict::Iterate, &sent_back.judgement)),
             Self::TestFails(_)
+            | Self::Conflicted(..)
+            | Self::Requeued(_)
             | Self::TargetFails(_)
             | Self::Denied(..)
             | Self::BlockedByCheckout(_)
@@ -118,10 +125,10 @@ impl TaskOutcome {
     }
 
     /// Returns the outcome of a patch set that conflicts with its target at the gate.
-    pub fn conflict(patch_set: &PatchSetId, on_conflict: OnConflict, why: String) -> Self {
+    pub fn conflict(conflict: Conflict, on_conflict: OnConflict, why: String) -> Self {
         match on_conflict {
             OnConflict::Block => Self::Held(Reason::Conflict, why),
-            OnConflict::Rework => Self::sent_back(patch_set, Reason::Conflict, why),
+            OnConflict::Rework => Self::Conflicted(conflict, why),
         }
     }
 
@@ -222,6 +229,11 @@ pub fn transition(
             denied: None,
             detail: sent_back.summary.clone(),
         },
+        TaskOutcome::Conflicted(conflict, why) => Transition {
+            next_step: Some(Step::Rework),
+            ..keeping_step(after_conflict(conflict, task.conflict_count, why), why)
+        },
+        TaskOutcome::Requeued(why) => keeping_step(Change::Ship, why),
         TaskOutcome::TestFails(_) => Transition {
             change: Change::Release,
             next_step: Some(Step::Rework),
@@ -269,12 +281,23 @@ fn attempts_used(task: &Task) -> u32 {
     task.attempts - task.attempts_before
 }
 
+/// Releases a task to be reworked, or holds it if it has had too many `earlier` conflicts.
+fn after_conflict(conflict: &Conflict, earlier: u32, why: &str) -> Change {
+    if !conflict.is_finished || earlier < MAX_CONFLICTS {
+        return Change::Release;
+    }
+    Change::Hold(
+        Reason::Conflict,
+        format!("after {earlier} earlier conflicts, {why}"),
+    )
+}
+
 /// Releases a task for another attempt, or holds it if it has `used` all that are `allowed`.
 fn after_sending_back(sent_back: &SentBack, kind: &TaskKind, used: u32, allowed: u32) -> Change {
     let reason = sent_back.reason;
     let why = &sent_back.judgement.why;
     // A shell command cannot read why it was sent back, and would do the same again.
-    if matches!(kind, TaskKind::Exec(_)) && reason != Reason::Conflict {
+    if matches!(kind, TaskKind::Exec(_)) {
         return Change::Hold(reason, why.clone());
     }
     if used < allowed {
@@ -312,29 +335,41 @@ mod tests {
     }
 
     #[test]
-    fn a_shell_command_runs_again_only_after_a_conflict() {
+    fn a_shell_command_that_is_sent_back_does_not_run_again() {
         let command = || TaskKind::Exec("make".into());
         assert_eq!(
             change_after(Reason::Checks, command(), 1),
             Change::Hold(Reason::Checks, "it failed".into())
         );
+    }
+
+    fn conflict() -> Conflict {
+        Conflict {
+            patch_set: PatchSetId::new("ps-1"),
+            reserved_files: ["a".into()].into(),
+            is_finished: true,
+        }
+    }
+
+    #[test]
+    fn conflicts_have_a_limit_of_their_own() {
+        assert_eq!(after_conflict(&conflict(), 4, "why"), Change::Release);
         assert_eq!(
-            change_after(Reason::Conflict, command(), 1),
-            Change::Release
+            after_conflict(&conflict(), 5, "why"),
+            Change::Hold(Reason::Conflict, "after 5 earlier conflicts, why".into())
         );
     }
 
     #[test]
     fn a_conflict_waits_for_a_person_unless_rework_is_on() {
-        let conflict =
-            |setting| TaskOutcome::conflict(&PatchSetId::new("ps-1"), setting, "why".into());
+        let conflict = |setting| TaskOutcome::conflict(conflict(), setting, "why".into());
         assert_eq!(
             conflict(OnConflict::Block),
             TaskOutcome::Held(Reason::Conflict, "why".into())
         );
         assert!(matches!(
             conflict(OnConflict::Rework),
-            TaskOutcome::SentBack(_)
+            TaskOutcome::Conflicted(..)
         ));
     }
 }

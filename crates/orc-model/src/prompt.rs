@@ -1,5 +1,6 @@
 //! The prompt that a worker gets.
 
+use crate::conflict::BothSides;
 use crate::marker::{
     EXAMPLE_CHANGED_TESTS, EXAMPLE_DECOMPOSED, EXAMPLE_ERROR, EXAMPLE_OK, EXAMPLE_QUESTION,
     SENTINEL, defuse,
@@ -32,8 +33,10 @@ pub enum Earlier {
     #[default]
     None,
     InTree,
-    /// It is on [`PREVIOUS_BRANCH`], because it conflicts with the target in these files.
-    OnBranch(Vec<String>),
+    /// It is on [`PREVIOUS_BRANCH`], because it conflicts with the target.
+    OnBranch(BothSides),
+    /// An interrupted worker was carrying it over from [`PREVIOUS_BRANCH`] into the tree.
+    PartlyInTree,
 }
 
 /// What a worker may do to the tests that its repo has.
@@ -199,11 +202,11 @@ impl Brief<'_> {
             Earlier::InTree => {
                 "The work of an earlier attempt is in your tree. Build on it.".into()
             }
-            Earlier::OnBranch(files) => format!(
-                "The work of an earlier attempt conflicts with what has landed since, in {}, so \
-                 it is not in your tree. It is the latest commit on the branch \
-                 `{PREVIOUS_BRANCH}`. Carry it over.",
-                quoted(files)
+            Earlier::OnBranch(sides) => sides.render(PREVIOUS_BRANCH),
+            Earlier::PartlyInTree => format!(
+                "The latest commit on the branch `{PREVIOUS_BRANCH}` is earlier work that conflicts \
+                 with what has landed since. An interrupted attempt began to carry it over, and its \
+                 work is in your tree. Carry over whatever is still missing."
             ),
         }
     }

@@ -4,10 +4,7 @@ use std::time::Duration;
 
 use crate::error::Code;
 
-/// Nothing announces that the user has committed the edit that was in a landing's way, so `--watch` looks again.
-const CHECKOUT_RETRY: Duration = Duration::from_secs(5);
-
-/// Nothing announces that an invalid configuration has been fixed either.
+/// Nothing announces that an invalid configuration has been fixed, so the run looks again.
 const CONFIG_RETRY: Duration = Duration::from_secs(1);
 
 /// The views of a large flow take a while to write, so changes that come close together share one write.
@@ -58,17 +55,17 @@ impl Demand {
 pub struct Outstanding {
     /// Whether this process or another has a lease on a task in the run's scope.
     pub has_leased_task: bool,
-    /// Whether a queued task cannot land until the user changes their checkout.
-    pub waits_for_checkout: bool,
+    /// Whether a task in the scope waits for its turn behind one that is under way.
+    pub waits_for_turn: bool,
 }
 
 /// Returns what follows a round that has started all that it can.
 pub fn after_round(when_idle: WhenIdle, outstanding: Outstanding) -> Next {
     match when_idle {
-        WhenIdle::Watch if outstanding.waits_for_checkout => Next::Wait(Some(CHECKOUT_RETRY)),
         WhenIdle::Watch => Next::Wait(None),
         // A task that another process works on may be the last dependency of one of this run's.
         WhenIdle::Exit if outstanding.has_leased_task => Next::Wait(None),
+        WhenIdle::Exit if outstanding.waits_for_turn => Next::Wait(None),
         WhenIdle::Exit => Next::Finish,
     }
 }
@@ -82,27 +79,19 @@ pub fn after_unusable_config(when_idle: WhenIdle, has_threads: bool) -> Next {
 }
 
 /// Returns the longest that the loop may sleep, or `None` if only an event should wake it.
-pub fn sleep_limit(next: Next, views_due_in: Option<Duration>) -> Option<Duration> {
-    match (next, views_due_in) {
-        (Next::Wait(Some(limit)), Some(views_due_in)) => Some(limit.min(views_due_in)),
+///
+/// `due_in` is the time until the views are written, or held tasks are polled for.
+pub fn sleep_limit(next: Next, due_in: Option<Duration>) -> Option<Duration> {
+    match (next, due_in) {
+        (Next::Wait(Some(limit)), Some(due_in)) => Some(limit.min(due_in)),
         (Next::Wait(Some(limit)), None) => Some(limit),
-        (Next::Wait(None) | Next::Finish, _) => views_due_in,
+        (Next::Wait(None) | Next::Finish, _) => due_in,
     }
 }
 
 /// Returns how long it is until the views may be written again, or `None` if they may be written now.
 pub fn views_due_in(since_last_write: Option<Duration>) -> Option<Duration> {
     VIEWS_INTERVAL.checked_sub(since_last_write?)
-}
-
-/// Returns whether the gate should try a task again that waits for the user's checkout.
-///
-/// `since_last_turn` is the time since this run's gate last finished with the task's repo, if it has done so.
-pub fn may_retry_checkout(when_idle: WhenIdle, since_last_turn: Option<Duration>) -> bool {
-    match since_last_turn {
-        None => true,
-        Some(elapsed) => when_idle == WhenIdle::Watch && elapsed >= CHECKOUT_RETRY,
-    }
 }
 
 /// Returns whether a thread that has failed with `code` takes the whole run down.
@@ -157,24 +146,12 @@ mod tests {
     }
 
     #[test]
-    fn only_a_watching_run_waits_for_the_users_checkout() {
+    fn a_run_waits_for_a_turn_that_another_process_has() {
         let waiting = Outstanding {
-            waits_for_checkout: true,
+            waits_for_turn: true,
             ..Outstanding::default()
         };
-        assert_eq!(after_round(WhenIdle::Exit, waiting), Next::Finish);
-        assert_eq!(
-            after_round(WhenIdle::Watch, waiting),
-            Next::Wait(Some(CHECKOUT_RETRY))
-        );
-    }
-
-    #[test]
-    fn a_checkout_is_tried_once_or_at_intervals_when_watching() {
-        assert!(may_retry_checkout(WhenIdle::Exit, None));
-        assert!(!may_retry_checkout(WhenIdle::Exit, seconds(3600)));
-        assert!(!may_retry_checkout(WhenIdle::Watch, seconds(1)));
-        assert!(may_retry_checkout(WhenIdle::Watch, Some(CHECKOUT_RETRY)));
+        assert_eq!(after_round(WhenIdle::Exit, waiting), Next::Wait(None));
     }
 
     #[test]

@@ -24,11 +24,13 @@ impl Lease {
 }
 
 impl Db<'_> {
-    /// Puts an open task in progress, and leases it to the process `owner`.
+    /// Puts an open task in progress, and leases it to the process `owner`. If it has a conflict,
+    /// that begins its turn.
     pub fn lease(&self, id: &TaskId, owner: &Owner) -> Result<Lease> {
         let lease = Lease::new(self.change(id, &Change::Lease, "")?);
         let sql = "UPDATE tasks SET owner = ?, lease = ? WHERE id = ?";
         self.execute(sql, [owner.as_str(), &lease.token, id.as_str()])?;
+        self.begin_turn(id, owner)?;
         Ok(lease)
     }
 

@@ -44,6 +44,7 @@ mod store;
 mod task_queries;
 mod task_state;
 mod tasks;
+mod turns;
 mod usage;
 mod waiting;
 mod worktrees;

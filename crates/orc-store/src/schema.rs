@@ -29,6 +29,7 @@ const FORMAT_2: &str = include_str!("schema-2-tasks.sql");
 const FORMAT_3: &str = include_str!("schema-3-events.sql");
 
 const FORMAT_4: &str = concat!(
+    include_str!("schema-4-conflicts.sql"),
     include_str!("schema-4-denials.sql"),
     include_str!("schema-4-evidence.sql"),
     include_str!("schema-4-proofs.sql"),

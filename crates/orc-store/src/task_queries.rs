@@ -11,8 +11,9 @@ use orc_model::task::{Attention, Reason, Resolution, State, Status};
 use rusqlite::{Params, Row, params};
 
 use crate::Db;
-use crate::row::Columns;
+use crate::row::{Columns, to_json};
 use crate::scope::{IN_SCOPE, indexed_flow_condition, scope_params};
+use crate::turns::read_conflict;
 
 /// The condition that `parent_task` keeps its children waiting, because its worker is still running
 /// or has failed.
@@ -80,6 +81,9 @@ fn read_task(row: &Row) -> rusqlite::Result<Task> {
         usage: Usage::default(),
         patch_set: row.optional_text("patch_set")?,
         denials: Vec::new(),
+        waits_for_turn: None,
+        conflict: read_conflict(row)?,
+        conflict_count: row.get("conflict_count")?,
         denied: if is_denied {
             Some(row.json("denied")?)
         } else {
@@ -128,6 +132,7 @@ impl Db<'_> {
                 task.waiting = true;
             }
         }
+        self.add_turn_waits(&mut tasks)?;
         Ok(tasks)
     }
 
@@ -230,12 +235,14 @@ impl Db<'_> {
              WHERE status = 'open' AND waiting = 0 AND attention_code IS NULL
              AND NOT EXISTS (SELECT 1 FROM tasks parent_task
                              WHERE parent_task.id = tasks.parent AND {HOLDS_CHILDREN})
+             AND id NOT IN (SELECT value FROM json_each(?5))
              AND {IN_SCOPE} ORDER BY priority, seq LIMIT ?4"
         );
         let [tasks, flow, repos] = scope_params(scope);
         // To SQLite, a negative limit means that there is no limit.
         let limit = limit.map_or(-1, i64::from);
-        self.select_tasks(&sql, params![tasks, flow, repos, limit])
+        let not_yet = to_json(&self.waiting_for_turn(scope)?);
+        self.select_tasks(&sql, params![tasks, flow, repos, limit, not_yet])
     }
 
     /// Returns the number of tasks with each status that occurs in `scope`.
@@ -268,6 +275,21 @@ impl Db<'_> {
     pub fn held_for(&self, reason: Reason, scope: &Scope) -> Result<Vec<TaskId>> {
         let sql = format!("SELECT id FROM tasks WHERE attention_code = '{reason}' AND {IN_SCOPE}");
         self.names(&sql, scope_params(scope))
+    }
+
+    /// Returns those of [`held_for`](Self::held_for) whose message begins with `start`.
+    pub fn held_with_message(
+        &self,
+        reason: Reason,
+        start: &str,
+        scope: &Scope,
+    ) -> Result<Vec<TaskId>> {
+        let sql = format!(
+            "SELECT id FROM tasks
+             WHERE attention_code = '{reason}' AND instr(attention_message, ?4) = 1 AND {IN_SCOPE}"
+        );
+        let [tasks, flow, repos] = scope_params(scope);
+        self.names(&sql, params![tasks, flow, repos, start])
     }
 
     /// Returns the tasks that have closed since the event with the id `since`, in that order.

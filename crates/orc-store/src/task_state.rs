@@ -193,6 +193,7 @@ impl Db<'_> {
         } else {
             state.resolution
         };
+        self.update_turn(id, state)?;
         self.execute(
             "UPDATE tasks SET status = ?, resolution = ?, reverted = ?, given_up = ?,
                               attention_code = ?, attention_message = ?, owner = NULL, lease = NULL,

@@ -118,9 +118,10 @@ impl Db<'_> {
         self.execute(sql, [&step.to_string(), id.as_str()])
     }
 
-    /// Gives the task its full number of attempts again.
+    /// Gives the task its full number of attempts and of conflicts again.
     pub fn renew_attempts(&self, id: &TaskId) -> Result<()> {
-        let sql = "UPDATE tasks SET attempts_before = attempts WHERE id = ?";
+        let sql = "UPDATE tasks SET attempts_before = attempts, conflict_count = 0, conflict = NULL
+                   WHERE id = ?";
         self.execute(sql, [id.as_str()])
     }
 

@@ -22,6 +22,7 @@ pub fn status(task: &Task) -> String {
     match reason.or(resolution) {
         Some(_) if state.given_up => format!("{} (given up)", state.status),
         Some(detail) => format!("{} ({detail})", state.status),
+        None if task.waits_for_turn.is_some() => format!("{} (waiting)", state.status),
         None if state.status == Status::Open && task.waiting => "open (waiting)".into(),
         None => state.status.to_string(),
     }
@@ -146,7 +147,10 @@ pub fn explain(task: &Task) -> String {
             format!(":\n{}", indent("      │ ", &attention.message).trim_end())
         }
         Some(attention) => format!(": {}", plain(headline(&attention.message))),
-        None if !task.waiting => String::new(),
+        None if !task.waiting => match &task.waits_for_turn {
+            Some(wait) => format!(": {}", plain(&wait.to_string())),
+            None => String::new(),
+        },
         None if task.depends_on.is_empty() && task.parent.is_some() => ": on its parent".into(),
         None => format!(": on {}", join(&task.depends_on, ", ")),
     };

@@ -24,7 +24,8 @@ fn the_tree_that_lands_is_one_that_was_checked() {
 fn a_conflict_blocks_the_task_and_keeps_its_work() {
     let ws = one_task();
     let app = ws.repo("app");
-    ws.worker("raise started; await go; echo worker > README.md; ok");
+    ws.config("gate.on_conflict = 'block'")
+        .worker("raise started; await go; echo worker > README.md; ok");
     let mut run = ws.spawn("run");
     run.until("the worker starts", || ws.raised("started"));
     let users = app.commit("README.md", "user");

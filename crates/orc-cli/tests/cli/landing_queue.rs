@@ -2,7 +2,7 @@
 
 use orc_testkit::Workspace;
 
-use crate::fixtures::{NOT_BROKEN, assert_mentions, explanation, one_task, tasks};
+use crate::fixtures::{NOT_BROKEN, assert_mentions, one_task, tasks};
 
 /// A check that stops until the test lets it go, once it sees `file`.
 pub fn paused_at(file: &str) -> String {
@@ -70,6 +70,7 @@ fn of_two_that_conflict_in_a_batch_the_second_is_blocked() {
         "touch $ORC_TASK; [ $ORC_TASK = t-3 ] || echo $ORC_TASK > README.md; ok",
         "true",
     );
+    ws.config("gate.on_conflict = 'block'");
     ws.orc(&ship(3)).exits(3).says("README.md");
     assert_eq!(
         ["t-1", "t-2", "t-3"].map(|id| ws.state(id)),
@@ -214,11 +215,13 @@ fn rework_gives_a_conflict_to_a_worker_on_the_new_base() {
 }
 
 #[test]
-fn rework_stops_when_the_attempts_are_used_up() {
+fn a_conflict_that_has_vanished_needs_neither_a_worker_nor_another_decision() {
     let ws = awaiting_decision(2, "echo $ORC_TASK >> README.md; ok", "true");
-    ws.config("gate.on_conflict = 'rework'\nrun.attempts = 1")
-        .orc(&ship(2))
-        .exits(3);
-    assert_eq!(ws.state("t-2"), "blocked/conflict");
-    assert_mentions(&explanation(&ws, "t-2"), &["after 1 attempt", "README.md"]);
+    ws.config("gate.approval = 'human'").orc(&ship(2)).exits(3);
+    ws.repo("app").git("revert --no-edit HEAD");
+    ws.orc("run").succeeds();
+    assert_eq!(
+        (ws.read("README.md"), ws.attempts().len()),
+        ("# app\nt-2".into(), 2)
+    );
 }

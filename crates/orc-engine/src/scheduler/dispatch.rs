@@ -3,13 +3,13 @@
 //!
 //! This file gathers the facts and acts. The rules are in [`orc_model::schedule`].
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use orc_model::agent::Failure;
 use orc_model::config::Period;
 use orc_model::error::{Error, Result};
-use orc_model::names::{RepoName, TaskId};
+use orc_model::names::TaskId;
 use orc_model::records::Scope;
 use orc_model::schedule::{self, Demand, Next, Outstanding};
 use orc_model::task::Status;
@@ -18,6 +18,7 @@ use orc_sys::progress::Watch;
 
 use super::denied::{Release, release_denied};
 use super::options::Options;
+use super::retries::Retries;
 use super::threads::{Ended, Threads};
 use super::{holds, pick, steps};
 use crate::agents::backoff::Backoff;
@@ -32,11 +33,7 @@ struct Scheduler<'scope, 'env> {
     watch: Watch<'env>,
     presence: &'env Presence,
     threads: Threads<'scope, 'env>,
-    /// When the gate last finished with each repo.
-    last_gate_turn: HashMap<RepoName, Instant>,
-    /// The tasks that have been leased since anything last landed, and so have seen the present
-    /// targets.
-    up_to_date: HashSet<TaskId>,
+    retries: Retries,
     /// Whether the tasks that wait for a denial have been looked at under the present configuration.
     has_released_denied: bool,
     views_written: Option<Instant>,
@@ -67,8 +64,7 @@ pub fn work_through(
             watch,
             presence,
             threads: Threads::new(threads, presence, watch.observer),
-            last_gate_turn: HashMap::new(),
-            up_to_date: HashSet::new(),
+            retries: Retries::new(options.when_idle()),
             has_released_denied: false,
             views_written: None,
             backoff: Backoff::new(ws.config.run.backoff.0),
@@ -113,8 +109,9 @@ impl<'env> Scheduler<'_, 'env> {
             } else {
                 Some(self.watch.cancel)
             };
-            self.presence
-                .wait(cancel, schedule::sleep_limit(next, views_due_in));
+            let due_in = [views_due_in, self.retries.poll_due_in()];
+            let limit = schedule::sleep_limit(next, due_in.into_iter().flatten().min());
+            self.presence.wait(cancel, limit);
         }
         match self.fatal {
             Some(error) => Err(error),
@@ -125,14 +122,15 @@ impl<'env> Scheduler<'_, 'env> {
     /// Takes note of how a thread has ended. The thread has settled its tasks itself.
     fn collect(&mut self, ended: Ended) {
         if let Ended::Gate(repo, _) = &ended {
-            self.last_gate_turn.insert(repo.clone(), Instant::now());
+            self.retries.note_gate_ended(repo);
         }
         match ended {
             Ended::Gate(_, Ok(0)) => {}
-            Ended::Gate(_, Ok(_)) => self.up_to_date.clear(),
+            Ended::Gate(_, Ok(_)) => self.retries.note_new_targets(),
+            Ended::Poll(Ok(changes)) => self.retries.note_changes(changes),
             Ended::Worker(_, Ok(None)) => self.backoff.reset(self.ws.config.run.backoff.0),
             Ended::Worker(_, Ok(Some(failure))) => self.back_off(&failure),
-            Ended::Gate(_, Err(error)) | Ended::Worker(_, Err(error)) => {
+            Ended::Gate(_, Err(error)) | Ended::Worker(_, Err(error)) | Ended::Poll(Err(error)) => {
                 if schedule::is_fatal(error.code) {
                     self.fatal.get_or_insert(error);
                 }
@@ -182,7 +180,8 @@ impl<'env> Scheduler<'_, 'env> {
             Err(fault) => return Ok(self.wait_for_config(fault)),
         }
         let (store, scope) = (&self.ws.store, self.scope);
-        holds::release_tasks_held_for_target(store, scope, &self.up_to_date)?;
+        self.retries.release_tasks(self.ws, scope)?;
+        self.start_poll()?;
         if !self.has_released_denied {
             release_denied(self.ws, scope, Release::AllowedOrFree)?;
             self.has_released_denied = true;
@@ -191,7 +190,9 @@ impl<'env> Scheduler<'_, 'env> {
         // This is read first, so that a task which a peer finishes afterwards is seen below, or
         // else waited for.
         let was_being_run = store.read(|db| db.is_being_run(scope))?;
-        let waits_for_checkout = self.start_gates()?;
+        let waits_for_turn = || store.read(|db| Ok(!db.waiting_for_turn(scope)?.is_empty()));
+        let waited_for_turn = waits_for_turn()?;
+        self.start_gates()?;
         let has_ready_task = !store.read(|db| db.ready(scope, Some(1)))?.is_empty();
         if self.stopped.is_none() && has_ready_task {
             self.stopped = Budget::of(self.ws)?.exhausted();
@@ -209,7 +210,7 @@ impl<'env> Scheduler<'_, 'env> {
         }
         let outstanding = Outstanding {
             has_leased_task: was_being_run || store.read(|db| db.is_being_run(scope))?,
-            waits_for_checkout,
+            waits_for_turn: waited_for_turn || waits_for_turn()?,
         };
         Ok(schedule::after_round(self.options.when_idle(), outstanding))
     }
@@ -239,7 +240,7 @@ impl<'env> Scheduler<'_, 'env> {
         }
         if has_changed {
             // New checks may pass on a target where the old ones failed.
-            self.up_to_date.clear();
+            self.retries.note_new_targets();
             self.has_released_denied = false;
             self.ws = current;
         }
@@ -265,16 +266,26 @@ impl<'env> Scheduler<'_, 'env> {
         next
     }
 
-    /// Starts the gate in each repo that has queued tasks. Returns whether a landing waits for the
-    /// user's checkout.
-    fn start_gates(&mut self) -> Result<bool> {
+    /// Starts to look whether held tasks can go on, if that is due.
+    fn start_poll(&mut self) -> Result<()> {
+        let ws = self.ws;
+        if self.threads.poll.is_none()
+            && let Some(poll) = self.retries.due_poll(ws, self.scope)?
+        {
+            self.threads
+                .start_poll(move |watch| poll.run(ws, watch.cancel))?;
+        }
+        Ok(())
+    }
+
+    /// Starts the gate in each repo that has a queued task which may land now.
+    fn start_gates(&mut self) -> Result<()> {
         let (ws, scope) = (self.ws, self.scope);
         let queued = ws.store.read(|db| db.tasks_in(Status::Queued, scope))?;
         for task in &queued {
             let Some(name) = &task.repo else { continue };
-            let since_last_turn = self.last_gate_turn.get(name).map(Instant::elapsed);
-            let is_due = task.state.attention.is_none()
-                || schedule::may_retry_checkout(self.options.when_idle(), since_last_turn);
+            let is_due = task.waits_for_turn.is_none()
+                && (task.state.attention.is_none() || self.retries.may_try_checkout(name));
             if is_due && !self.threads.gates.contains_key(name) {
                 let repo = ws.repo(name)?;
                 self.threads.start_gate(name, move |watch| {
@@ -282,7 +293,7 @@ impl<'env> Scheduler<'_, 'env> {
                 })?;
             }
         }
-        Ok(queued.iter().any(|task| task.state.attention.is_some()))
+        Ok(())
     }
 
     /// Starts workers on ready tasks, until there are as many as the run may have.
@@ -296,7 +307,7 @@ impl<'env> Scheduler<'_, 'env> {
             let Some((lease, agent)) = picked else {
                 break;
             };
-            self.up_to_date.insert(lease.task.id.clone());
+            self.retries.note_try(ws, &lease.task);
             self.threads.start_worker(lease, move |lease, watch| {
                 steps::work_on(ws, lease, &agent, autonomy, watch)
             })?;

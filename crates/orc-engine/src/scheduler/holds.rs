@@ -1,15 +1,11 @@
-//! Holds and releases the tasks that a change of the configuration or of a target affects.
-
-use std::collections::HashSet;
+//! Holds the tasks that a change of the configuration affects.
 
 use orc_model::config::Autonomy;
 use orc_model::error::Result;
-use orc_model::names::TaskId;
 use orc_model::outcome::TaskOutcome;
 use orc_model::outcome::WhenApproved;
 use orc_model::records::Scope;
-use orc_model::task::{Change, Reason, Status};
-use orc_store::{Db, Store};
+use orc_model::task::Status;
 
 use super::settle;
 use crate::workspace::Workspace;
@@ -30,33 +26,6 @@ pub(super) fn hold_tasks_queued_by_orc(
                 let outcome = TaskOutcome::needs_decision(id, &why);
                 settle::apply(db, &ws.config, &task.id, &outcome, WhenApproved::Queue)?;
             }
-        }
-        Ok(())
-    })
-}
-
-/// Releases the tasks that wait for a failing target or a failed proof of its checks, so that
-/// those are tried again.
-///
-/// Those in `up_to_date` stay held, because they have seen the target as it is now.
-pub(super) fn release_tasks_held_for_target(
-    store: &Store,
-    scope: &Scope,
-    up_to_date: &HashSet<TaskId>,
-) -> Result<()> {
-    let tasks_to_release = |db: &Db| {
-        let mut held = db.held_for(Reason::Target, scope)?;
-        held.extend(db.held_for_proof(scope)?);
-        held.retain(|id| !up_to_date.contains(id));
-        Ok(held)
-    };
-    // Most rounds have none, and need not take the store's write lock.
-    if store.read(tasks_to_release)?.is_empty() {
-        return Ok(());
-    }
-    store.write(|db| {
-        for id in tasks_to_release(db)? {
-            db.change(&id, &Change::Release, "the target may have been fixed")?;
         }
         Ok(())
     })

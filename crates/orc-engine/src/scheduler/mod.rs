@@ -3,12 +3,14 @@
 //! `dispatch` is the loop of `orc run`. `settle` is the one place where the outcome of a worker, of
 //! the checks or of the gate changes a task.
 
+mod causes;
 mod denied;
 mod dispatch;
 mod holds;
 pub mod notify;
 mod options;
 mod pick;
+mod retries;
 mod settle;
 mod steps;
 mod threads;

@@ -8,6 +8,7 @@ use orc_model::names::TaskId;
 use orc_model::outcome::WhenApproved;
 use orc_model::outcome::{self, FailingTest, TaskOutcome};
 use orc_model::records::{EventKind, Task};
+use orc_model::task::Change;
 use orc_model::task_kind::TaskKind;
 use orc_store::{Db, NewDecision};
 
@@ -48,6 +49,11 @@ pub(super) fn apply(
         })?;
     } else {
         db.apply_transition(id, &transition)?;
+    }
+    if let TaskOutcome::Conflicted(conflict, _) = outcome
+        && transition.change == Change::Release
+    {
+        db.record_conflict(id, conflict)?;
     }
     if let TaskOutcome::AlreadyOnTarget(_) = outcome {
         db.mark_already_on_target(id)?;

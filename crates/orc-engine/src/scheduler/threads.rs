@@ -1,4 +1,5 @@
-//! The threads of a run: one for each worker, and one for each repo that is at the gate.
+//! The threads of a run: one for each worker, one for each repo that is at the gate, and one that
+//! polls for held tasks.
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -12,12 +13,15 @@ use orc_store::{Lease, Presence};
 use orc_sys::process::Cancel;
 use orc_sys::progress::{Observer, Watch};
 
+use super::causes::Changes;
+
 /// What a thread reports when it ends.
 pub(super) enum Ended {
     /// It comes with the failure of the agent's model, if that stopped the work.
     Worker(TaskId, Result<Option<Failure>>),
     /// It comes with the number of tasks that have landed.
     Gate(RepoName, Result<usize>),
+    Poll(Result<Changes>),
 }
 
 pub(super) struct Worker {
@@ -33,6 +37,7 @@ pub(super) struct Threads<'scope, 'env> {
     receiver: mpsc::Receiver<Ended>,
     pub workers: HashMap<TaskId, Worker>,
     pub gates: HashMap<RepoName, Arc<Cancel>>,
+    pub poll: Option<Arc<Cancel>>,
 }
 
 impl<'scope, 'env> Threads<'scope, 'env> {
@@ -50,11 +55,12 @@ impl<'scope, 'env> Threads<'scope, 'env> {
             receiver,
             workers: HashMap::new(),
             gates: HashMap::new(),
+            poll: None,
         }
     }
 
     pub fn are_idle(&self) -> bool {
-        self.workers.is_empty() && self.gates.is_empty()
+        self.workers.is_empty() && self.gates.is_empty() && self.poll.is_none()
     }
 
     /// Runs `work` on a new thread, which counts as the worker of the lease's task until
@@ -87,6 +93,16 @@ impl<'scope, 'env> Threads<'scope, 'env> {
         Ok(())
     }
 
+    /// Runs `poll` on a new thread, so that a remote that does not answer holds nothing else up.
+    pub fn start_poll(
+        &mut self,
+        poll: impl FnOnce(Watch) -> Changes + Send + 'scope,
+    ) -> Result<()> {
+        let cancel = self.spawn(move |watch| Ended::Poll(catch_panic(|| Ok(poll(watch)))))?;
+        self.poll = Some(cancel);
+        Ok(())
+    }
+
     /// Runs `job` on a thread with a cancellation of its own, and wakes the scheduler when it has
     /// ended.
     fn spawn(&self, job: impl FnOnce(Watch) -> Ended + Send + 'scope) -> Result<Arc<Cancel>> {
@@ -111,16 +127,17 @@ impl<'scope, 'env> Threads<'scope, 'env> {
             Ended::Gate(repo, _) => {
                 self.gates.remove(repo);
             }
+            Ended::Poll(_) => self.poll = None,
         }
         Some(ended)
     }
 
-    /// Tells every worker and every gate to stop, and does not wait for them.
+    /// Tells every thread to stop, and does not wait for them.
     pub fn cancel_all(&self) {
         for worker in self.workers.values() {
             worker.cancel.cancel();
         }
-        for cancel in self.gates.values() {
+        for cancel in self.gates.values().chain(&self.poll) {
             cancel.cancel();
         }
     }

@@ -7,6 +7,7 @@
 mod assignment;
 mod attempt;
 mod context;
+mod earlier_work;
 mod ending;
 mod judge;
 mod local;

@@ -11,7 +11,7 @@ use orc_store::Lease;
 use orc_sys::progress::{Progress, Stage, Watch};
 
 use super::context::{Author, StartPoint, StepResult, TaskRun};
-use super::{judge, local, remote, salvage, sync};
+use super::{earlier_work, judge, local, remote, salvage, sync};
 use crate::proof;
 use crate::runners::{self, Runner};
 use crate::targets::{self, Target};
@@ -65,11 +65,14 @@ fn run_in_repo(run: &TaskRun, agent: &Agent, repo: &Repo) -> Result<TaskOutcome>
     }
     let runner = runners::for_task(ws, run.task, run.watch)?;
 
-    let result = match latest_patch_set(run)? {
-        Some(finished) if run.task.next_step == Step::Check => {
-            sync::rebase_finished_work(run, finished, &start)?
-        }
-        latest => {
+    let latest = latest_patch_set(run)?;
+    let without_worker = match &latest {
+        Some(latest) => earlier_work::go_on_without_worker(run, latest, &start)?,
+        None => None,
+    };
+    let result = match without_worker {
+        Some(result) => result,
+        None => {
             // A shell command that ran again on its own result would do its work twice.
             let earlier = if run.is_shell_command() {
                 None

@@ -2,19 +2,17 @@
 
 use orc_exec::tree::{Purpose, Slot, TreeSpec};
 use orc_git::{Merge, Repo, Signature};
-use orc_model::config::OnConflict;
+use orc_model::conflict::BothSides;
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{Branch, Oid};
-use orc_model::outcome::TaskOutcome;
 use orc_model::prompt::{Earlier, PREVIOUS_BRANCH};
-use orc_model::records::{PatchSet, Step};
+use orc_model::records::PatchSet;
 use orc_model::suggest;
-use orc_model::task::Reason;
 use orc_model::unfinished::UNFINISHED_BRANCH;
 use orc_store::Store;
 use orc_sys::parallel;
 
-use super::context::{StartPoint, StepResult, TaskRun};
+use super::context::{StartPoint, TaskRun};
 use super::work::Work;
 use crate::runners;
 use crate::targets::{self, Target};
@@ -33,12 +31,6 @@ pub(super) struct FirstCheckout {
     pub earlier: Earlier,
     /// A branch with earlier work that is not in the files.
     pub extra_branch: Option<(Branch, Oid)>,
-}
-
-enum Rebased {
-    Clean(Oid),
-    /// The files that conflict.
-    Conflict(Vec<String>),
 }
 
 /// Fetches the repo, and uses the wait to check out a first attempt's tree.
@@ -104,8 +96,7 @@ pub(super) fn start_point<'a>(run: &TaskRun<'a>, repo: &'a Repo) -> Result<Start
 }
 
 /// Returns the commit that the worker's tree starts at, with the task's `earlier` work applied. If
-/// that conflicts, the worker gets it on a branch instead when it is to rework it, and otherwise
-/// this fails.
+/// that conflicts, the worker gets it on a branch instead.
 pub(super) fn first_checkout(
     run: &TaskRun,
     start: &StartPoint,
@@ -119,19 +110,72 @@ pub(super) fn first_checkout(
             extra_branch,
         });
     };
-    match rebase(patch_set, start, &run.task.title)? {
-        Rebased::Clean(commit) => Ok(FirstCheckout {
+    let tree = match start
+        .repo()
+        .apply_change(&patch_set.base, &patch_set.head, &start.base)?
+    {
+        Merge::Clean(tree) => tree,
+        Merge::Conflict(files) => {
+            return Ok(FirstCheckout {
+                commit: start.base.clone(),
+                earlier: Earlier::OnBranch(both_sides(run, patch_set, start, files)?),
+                extra_branch: Some((Branch::new(PREVIOUS_BRANCH), patch_set.head.clone())),
+            });
+        }
+    };
+    let commit = commit_on_start(run, patch_set, start, &tree)?;
+    if let Some(conflicting) = partly_carried_over(run, patch_set)? {
+        return Ok(FirstCheckout {
             commit,
-            earlier: Earlier::InTree,
-            extra_branch: unfinished_branch(run, start.repo())?,
-        }),
-        Rebased::Conflict(files) if run.task.next_step == Step::Rework => Ok(FirstCheckout {
-            commit: start.base.clone(),
-            earlier: Earlier::OnBranch(files),
-            extra_branch: Some((Branch::new(PREVIOUS_BRANCH), patch_set.head.clone())),
-        }),
-        Rebased::Conflict(files) => Err(conflict_error(run, patch_set, start, files)),
+            earlier: Earlier::PartlyInTree,
+            extra_branch: Some((Branch::new(PREVIOUS_BRANCH), conflicting.head)),
+        });
     }
+    Ok(FirstCheckout {
+        commit,
+        earlier: Earlier::InTree,
+        extra_branch: unfinished_branch(run, start.repo())?,
+    })
+}
+
+/// Gathers what has landed since `patch_set` was made, and how that conflicts with it in `paths`.
+fn both_sides(
+    run: &TaskRun,
+    patch_set: &PatchSet,
+    start: &StartPoint,
+    paths: Vec<String>,
+) -> Result<BothSides> {
+    let repo = start.repo();
+    let mut landed = repo.commits_changing(&patch_set.base, &start.base, &paths)?;
+    for commit in &mut landed {
+        if let Some(id) = &commit.task
+            && let Some(task) = run.ws.store.read(|db| db.find_task(id))?
+            // The commit may be of another workspace, whose tasks have the same ids.
+            && let Some(its_work) = &task.patch_set
+            && run.ws.store.read(|db| db.landed_as(its_work))?.as_ref() == Some(&commit.id)
+        {
+            commit.title = task.title;
+        }
+    }
+    let files = repo.conflicting_files(&patch_set.base, &patch_set.head, &start.base)?;
+    Ok(BothSides {
+        paths,
+        landed,
+        files,
+    })
+}
+
+/// Returns the patch set that conflicted, if `latest` is what an interrupted rework of it has left.
+fn partly_carried_over(run: &TaskRun, latest: &PatchSet) -> Result<Option<PatchSet>> {
+    let Some(conflict) = &run.task.conflict else {
+        return Ok(None);
+    };
+    run.ws.store.read(|db| {
+        if conflict.patch_set == latest.id || db.interrupted_attempt(&run.task.id)?.is_none() {
+            return Ok(None);
+        }
+        Ok(Some(db.patch_set(&conflict.patch_set)?))
+    })
 }
 
 /// Returns a branch whose history has the commits and stashes that an earlier worker left
@@ -153,60 +197,44 @@ fn unfinished_branch(run: &TaskRun, repo: &Repo) -> Result<Option<(Branch, Oid)>
 }
 
 /// Carries work that needs no further attempt over to the present start point, as a new patch set
-/// if that has moved.
+/// if that has moved. `tree` is the start point's with the work applied.
 pub(super) fn rebase_finished_work(
     run: &TaskRun,
-    finished: PatchSet,
+    finished: &PatchSet,
     start: &StartPoint,
-) -> Result<StepResult> {
-    let head = match rebase(&finished, start, &run.task.title)? {
-        Rebased::Clean(head) => head,
-        Rebased::Conflict(files) => {
-            let error = conflict_error(run, &finished, start, files);
-            if run.ws.config.gate.on_conflict == OnConflict::Block {
-                return Err(error);
-            }
-            return Ok(StepResult::Outcome(TaskOutcome::sent_back(
-                &finished.id,
-                Reason::Conflict,
-                error.message,
-            )));
-        }
-    };
+    tree: &Oid,
+) -> Result<PatchSet> {
+    let head = commit_on_start(run, finished, start, tree)?;
     if head == finished.head {
-        return Ok(StepResult::PatchSet(finished.into()));
+        return Ok(finished.clone());
     }
     let work = Work::rebased(run.ws, start.repo(), &start.base, head)?;
-    let rebased = run
-        .ws
+    run.ws
         .store
-        .write(|db| work.replace(db, run.lease, &finished, "rebased"))?;
-    Ok(StepResult::PatchSet(rebased.into()))
+        .write(|db| work.replace(db, run.lease, finished, "rebased"))
 }
 
-/// Returns a commit with the patch set's change on the present start point, or the files that
-/// conflict. It stores no patch set.
-fn rebase(patch_set: &PatchSet, start: &StartPoint, title: &str) -> Result<Rebased> {
-    if patch_set.base == start.base {
-        return Ok(Rebased::Clean(patch_set.head.clone()));
-    }
-    let repo = start.repo();
-    match repo.apply_change(&patch_set.base, &patch_set.head, &start.base)? {
-        Merge::Clean(tree) => Ok(Rebased::Clean(repo.git.scratch_commit(
-            &tree,
-            &[&start.base],
-            title,
-        )?)),
-        Merge::Conflict(files) => Ok(Rebased::Conflict(files)),
-    }
-}
-
-/// Returns the error for earlier work that no longer applies to its target.
-fn conflict_error(
+/// Returns a commit of `tree`, which is the patch set's change on the present start point. It stores
+/// no patch set.
+fn commit_on_start(
     run: &TaskRun,
     patch_set: &PatchSet,
     start: &StartPoint,
-    files: Vec<String>,
+    tree: &Oid,
+) -> Result<Oid> {
+    if patch_set.base == start.base {
+        return Ok(patch_set.head.clone());
+    }
+    let git = &start.repo().git;
+    git.scratch_commit(tree, &[&start.base], &run.task.title)
+}
+
+/// Returns the error for earlier work that no longer applies to its target.
+pub(super) fn conflict_error(
+    run: &TaskRun,
+    patch_set: &PatchSet,
+    start: &StartPoint,
+    files: &[String],
 ) -> Error {
     let id = &run.task.id;
     let message = format!(

@@ -12,7 +12,8 @@ use orc_model::names::Oid;
 use orc_sys::files;
 use orc_sys::files::IoContext;
 
-use crate::parse::{file_records, to_path};
+use super::merge_tree::MergedTree;
+use crate::parse::file_records;
 use crate::{Merge, Repo};
 
 const ATTRIBUTES: &str = ".gitattributes";
@@ -20,32 +21,37 @@ const ATTRIBUTES: &str = ".gitattributes";
 /// This many paths fit on any command line.
 const PATHS_PER_COMMAND: usize = 200;
 
-/// The result of one run of `git merge-tree`.
-struct MergeRun {
-    result: Merge,
-    /// The files that both sides have changed. Attributes affect no others.
-    merged_files: Vec<PathBuf>,
-}
-
 impl Repo {
-    /// Merges `theirs` into `ours` in memory, and returns the tree or the files that conflict. If
-    /// git had to merge the content of a file, it merges again under the `.gitattributes` of `ours`
-    /// and the user's merge drivers.
+    /// Merges `theirs` into `ours` in memory, and returns the tree or the files that conflict.
+    /// Entries that both have added at one place in a changelog are no conflict.
     pub fn merge(&self, ours: &Oid, theirs: &Oid) -> Result<Merge> {
+        Ok(self.merged_tree(ours, theirs)?.into_merge())
+    }
+
+    /// Merges like [`merge`](Self::merge), and returns all that is known of the result.
+    pub(super) fn merged_tree(&self, ours: &Oid, theirs: &Oid) -> Result<MergedTree> {
+        let mut merged = self.merge_under_attributes(ours, theirs)?;
+        self.resolve_changelogs(&mut merged)?;
+        Ok(merged)
+    }
+
+    /// Has git merge. If it had to merge the content of a file, it merges again under the
+    /// `.gitattributes` of `ours` and the user's merge drivers.
+    fn merge_under_attributes(&self, ours: &Oid, theirs: &Oid) -> Result<MergedTree> {
         let scratch = self.git.process_dir()?.temp_dir()?;
         let without_attributes = self.run_merge_tree(scratch.path(), ours, theirs)?;
         let folders = folders_above(&without_attributes.merged_files);
         if folders.is_empty() {
-            return Ok(without_attributes.result);
+            return Ok(without_attributes);
         }
         let has_attributes = self.write_attributes(ours, &folders, scratch.path())?;
         let has_drivers = !self.config()?.subsections("merge", "driver").is_empty();
         if has_drivers {
             self.link_checkout(&folders, scratch.path())?;
         } else if !has_attributes {
-            return Ok(without_attributes.result);
+            return Ok(without_attributes);
         }
-        Ok(self.run_merge_tree(scratch.path(), ours, theirs)?.result)
+        self.run_merge_tree(scratch.path(), ours, theirs)
     }
 
     /// Returns the tree of `onto` with the change from `base` to its child `head`, and nothing else
@@ -54,15 +60,19 @@ impl Repo {
         if base == onto {
             return Ok(Merge::Clean(self.git.tree_of(head)?));
         }
-        // Before git 2.40, `merge-tree` cannot be told the merge base. A copy of `onto` whose only
-        // parent is `base` leaves it no other. Only the merge reads the copy, so it is not kept.
-        let tree = Oid::new(format!("{onto}^{{tree}}"));
-        let copy = self
-            .git
+        self.merge(&self.copy_on_base(onto, base)?, head)
+    }
+
+    /// Returns a copy of `commit` whose only parent is `base`.
+    ///
+    /// Before git 2.40, `merge-tree` cannot be told the merge base, and the copy leaves it no other.
+    /// Only the merge reads the copy, so it is not kept.
+    pub(super) fn copy_on_base(&self, commit: &Oid, base: &Oid) -> Result<Oid> {
+        let tree = Oid::new(format!("{commit}^{{tree}}"));
+        self.git
             .commit_tree_command(&tree, &[base], "target")?
             .with_orc_identity()
-            .oid()?;
-        self.merge(&copy, head)
+            .oid()
     }
 
     /// Returns whether each merge in `from..to` is just what git would make of its two parents,
@@ -89,30 +99,20 @@ impl Repo {
     }
 
     /// Runs `git merge-tree` once in `folder`, whose `.gitattributes` files are the ones that
-    /// apply. Beside the result, it returns the files that git's messages name.
-    fn run_merge_tree(&self, folder: &Path, ours: &Oid, theirs: &Oid) -> Result<MergeRun> {
+    /// apply.
+    fn run_merge_tree(&self, folder: &Path, ours: &Oid, theirs: &Oid) -> Result<MergedTree> {
         let git = self.git.for_tree(self.git_dir(), folder);
         let output = git
-            .command(["merge-tree", "--write-tree", "--name-only"])
-            .args(["--messages", "-z"])
+            .command(["merge-tree", "--write-tree", "--messages", "-z"])
             .args([ours, theirs])
             .unset("GIT_ATTR_SOURCE")
             .setting("attr.tree=")
+            .setting("merge.conflictStyle=diff3")
             .writing_objects()?
             .expecting(&[0, 1])?;
         // An unknown commit also exits with 1, but prints no tree.
-        let Some(printed) = MergeTreeOutput::parse(&output.stdout) else {
-            return Err(self.git.failure("merge-tree", &output.stderr));
-        };
-        let result = if output.code == Some(0) {
-            Merge::Clean(printed.tree)
-        } else {
-            Merge::Conflict(printed.conflicts)
-        };
-        Ok(MergeRun {
-            result,
-            merged_files: printed.merged_files,
-        })
+        MergedTree::parse(&output.stdout, output.code == Some(0))
+            .ok_or_else(|| self.git.failure("merge-tree", &output.stderr))
     }
 
     /// Writes below `top` the attribute files that `commit` has in `folders`, and returns whether
@@ -167,44 +167,6 @@ impl Repo {
     }
 }
 
-/// The output of `git merge-tree --write-tree --name-only --messages -z`.
-struct MergeTreeOutput {
-    tree: Oid,
-    conflicts: Vec<String>,
-    merged_files: Vec<PathBuf>,
-}
-
-impl MergeTreeOutput {
-    /// Parses the tree, the files that conflict, an empty field, and then git's messages.
-    fn parse(output: &[u8]) -> Option<Self> {
-        let text = |field: &[u8]| String::from_utf8_lossy(field).into_owned();
-        let mut fields = output.split(|byte| *byte == 0);
-        let tree = text(fields.next()?);
-        if tree.is_empty() {
-            return None;
-        }
-        let conflicts = fields
-            .by_ref()
-            .take_while(|field| !field.is_empty())
-            .map(text)
-            .collect();
-        // Each message is a number of paths, those paths, its kind, and its text.
-        let mut merged_files = Vec::new();
-        while let Some(field) = fields.next()
-            && let Ok(path_count) = text(field).parse()
-        {
-            merged_files.extend(fields.by_ref().take(path_count).map(to_path));
-            let _kind = fields.next();
-            let _text = fields.next();
-        }
-        Some(Self {
-            tree: tree.into(),
-            conflicts,
-            merged_files,
-        })
-    }
-}
-
 /// Returns the folders whose attribute files apply to one of `files`. The top is the empty path.
 fn folders_above(files: &[PathBuf]) -> BTreeSet<PathBuf> {
     files
@@ -216,32 +178,4 @@ fn folders_above(files: &[PathBuf]) -> BTreeSet<PathBuf> {
         .flat_map(|file| file.ancestors().skip(1))
         .map(PathBuf::from)
         .collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_messages_name_the_files_that_were_merged() {
-        let fields = [
-            "abc",
-            "x",
-            "",
-            "1",
-            "d/y",
-            "Auto-merging",
-            "text",
-            "1",
-            "x",
-            "CONFLICT",
-            "text",
-            "",
-        ];
-        let output = MergeTreeOutput::parse(fields.join("\0").as_bytes()).unwrap();
-        assert_eq!(output.tree.as_str(), "abc");
-        assert_eq!(output.conflicts, ["x"]);
-        assert_eq!(output.merged_files, [Path::new("d/y"), Path::new("x")]);
-        assert!(MergeTreeOutput::parse(b"").is_none());
-    }
 }

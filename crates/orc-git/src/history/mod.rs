@@ -1,12 +1,15 @@
 //! Reads and writes refs, commits, diffs and merges. Nothing here touches a checkout.
 
 mod ancestry;
+mod changelogs;
 mod commits;
+mod conflicts;
 mod contents;
 mod diff;
 mod kept_packs;
 mod landed;
 mod merge;
+mod merge_tree;
 mod refs;
 mod replay;
 mod search;

@@ -1,7 +1,7 @@
 //! Exchanges commits with remotes and with other machines.
 
 mod default_branch;
-mod fetch;
+pub(crate) mod fetch;
 pub(crate) mod mirror;
 mod missing_objects;
 pub(crate) mod names;

@@ -51,9 +51,10 @@ pub enum TestGuard {
 #[serde(rename_all = "snake_case")]
 pub enum OnConflict {
     /// The task is blocked, and waits for you.
-    #[default]
     Block,
-    /// A worker redoes the task on the new base.
+    /// A worker sees both sides, and redoes the task on the new base. Tasks on the same files take
+    /// turns.
+    #[default]
     Rework,
 }
 

@@ -7,6 +7,7 @@ use serde::Serialize;
 use strum::{Display, EnumString};
 
 use crate::agent::Usage;
+use crate::conflict::{Conflict, TurnWait};
 use crate::names::{Branch, FlowId, PatchSetId, RepoName, TaskId};
 use crate::sandbox::{DenialRecord, JobDenials};
 use crate::task::State;
@@ -44,6 +45,15 @@ pub struct Task {
     pub patch_set: Option<PatchSetId>,
     /// What the sandbox has refused its jobs.
     pub denials: Vec<DenialRecord>,
+    /// The task that goes first, while this one waits for its turn on the same files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waits_for_turn: Option<TurnWait>,
+    /// The conflict that it has to have reworked.
+    #[serde(skip)]
+    pub conflict: Option<Conflict>,
+    /// How often its finished work has conflicted since a person last sent it back.
+    #[serde(skip)]
+    pub conflict_count: u32,
     /// The denials that it waits for, if it is held for any.
     #[serde(skip)]
     pub denied: Option<JobDenials>,

@@ -26,6 +26,7 @@ pub fn state(task: &Task) -> StateLabel {
         (Status::Review, _) => ("review", "Needs a decision"),
         _ if task.state.reason() == Some(Reason::Question) => ("review", "Needs an answer"),
         _ if task.state.attention.is_some() => ("blocked", "Blocked"),
+        _ if task.waits_for_turn.is_some() => ("waiting", "Waiting"),
         (Status::InProgress, _) => ("running", "Running"),
         (Status::Queued, _) => ("running", "Landing"),
         _ if task.waiting => ("waiting", "Waiting"),

@@ -134,6 +134,8 @@ fn decision(task: &Task, shown: Option<&PatchSetId>) -> Markup {
                 p.aside { (format::prose(format::remedy(attention.code))) }
                 (actions::panel(task, shown))
             }
+        } @else if let Some(wait) = &task.waits_for_turn {
+            p.calm { (format::prose(&format!("It waits: {wait}."))) }
         } @else if task.state.status == Status::Open && !task.waiting {
             p.calm {
                 "It is ready. If no orc is running, "

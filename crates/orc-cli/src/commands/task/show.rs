@@ -29,6 +29,9 @@ pub fn describe(task: &Task) -> String {
     if let Some(attention) = &task.state.attention {
         text += &section("Waits for you", &attention.message);
     }
+    if let Some(wait) = &task.waits_for_turn {
+        text += &section("Waits for its turn", &wait.to_string());
+    }
     if let Some(step) = render::task::next_step(task) {
         text += &format!("\nNext: {step}");
     }

@@ -77,6 +77,7 @@ impl<'a> QueueRun<'a, '_> {
         tasks.retain(|task| {
             !self.waiting.contains(&task.id) && (task.flow.is_some() || !needs_flow)
         });
+        tasks.retain(|task| task.waits_for_turn.is_none());
         let Some(first) = tasks.first().cloned() else {
             return Ok(Vec::new());
         };
@@ -201,7 +202,7 @@ impl<'a> QueueRun<'a, '_> {
         let mut tip = from.commit.clone();
         while let Some(queued) = queue.batch().get(patches.len()) {
             let index = patches.len();
-            if !self.ws.store.read(|db| queued.is_current(db))? {
+            if !self.ws.store.read(|db| queued.may_land(db))? {
                 queue.withdraw(index);
                 continue;
             }
@@ -263,7 +264,7 @@ impl<'a> QueueRun<'a, '_> {
     fn land(&mut self, queue: &mut Queue<QueuedTask>, cleared: Cleared) -> Result<()> {
         let still_wanted = |db: &Db| {
             for queued in queue.batch() {
-                if !queued.is_current(db)? {
+                if !queued.may_land(db)? {
                     return Ok(false);
                 }
             }

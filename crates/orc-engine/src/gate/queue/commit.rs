@@ -1,7 +1,8 @@
 //! Makes the commit that puts one queued task on top of another commit.
 
 use orc_git::{Changed, Merge, Repo, Signature};
-use orc_model::config::{Approval, Autonomy};
+use orc_model::config::{Approval, Autonomy, OnConflict};
+use orc_model::conflict::Conflict;
 use orc_model::error::Result;
 use orc_model::names::Oid;
 use orc_model::outcome::TaskOutcome;
@@ -42,13 +43,16 @@ pub(super) fn apply(
             let why = format!(
                 "{} conflicts with `{branch}` in {}",
                 patch_set.id,
-                suggest::quoted(files)
+                suggest::quoted(&files)
             );
-            return Ok(Applied::DoesNotApply(TaskOutcome::conflict(
-                &patch_set.id,
-                ws.config.gate.on_conflict,
-                why,
-            )));
+            // A task with a worktree has an author of its own, and no worker.
+            let on_conflict = match ws.store.read(|db| db.worktree_of(&queued.task.id))? {
+                Some(_) => OnConflict::Block,
+                None => ws.config.gate.on_conflict,
+            };
+            let conflict = Conflict::new(patch_set, &files, true);
+            let outcome = TaskOutcome::conflict(conflict, on_conflict, why);
+            return Ok(Applied::DoesNotApply(outcome));
         }
     };
     let changes = repo.git.changes(parent, &tree)?;

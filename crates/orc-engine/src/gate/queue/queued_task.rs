@@ -37,4 +37,9 @@ impl QueuedTask {
             now.repo == self.task.repo && now.flow == self.task.flow && now.base == self.task.base;
         Ok(has_same_target && is_still_approved(db, &self.shipped)?)
     }
+
+    /// Tells whether the task is current, and no rework of the same files has the turn.
+    pub(super) fn may_land(&self, db: &Db) -> Result<bool> {
+        Ok(self.is_current(db)? && db.task(&self.task.id)?.waits_for_turn.is_none())
+    }
 }

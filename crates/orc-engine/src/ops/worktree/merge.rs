@@ -91,6 +91,19 @@ impl Client {
             ws.store.write(|db| remove_from_queue(db, &worktree.task))?;
             return Err(error);
         }
+        let task = ws.store.read(|db| db.task(&worktree.task))?;
+        if task.state.status == Status::Queued && task.state.attention.is_none() {
+            ws.store.write(|db| remove_from_queue(db, &task.id))?;
+            let why = match task.waits_for_turn {
+                Some(wait) => wait.to_string(),
+                None => "another task had the turn on the same files".into(),
+            };
+            return Err(Error::failed(
+                Code::NotMerged,
+                format!("task {} has not landed: {why}", task.id),
+            )
+            .hint("call `gate_merge` again once that task has landed or stopped"));
+        }
         Ok(())
     }
 }
