@@ -10,7 +10,7 @@ use crate::mcp_client::Mcp;
 /// The worker of `t-1` asks until its prompt has the answer `Postgres`. The others just work.
 const ASKS: &str = r#"if test "$ORC_TASK" != t-1; then touch "$ORC_TASK"; ok
     elif grep -q '^> Postgres' "$PROMPT"; then touch second-half; ok
-    else touch first-half; ask 'Which database?\nBoth would work.'; fi"#;
+    else echo mine > first-half; ask 'Which database?\nBoth would work.'; fi"#;
 
 fn outcomes(ws: &Workspace) -> Vec<String> {
     let log = ws.orc("log t-1 --json").succeeds().json();
