@@ -79,6 +79,9 @@ fn may_be_first_command(command: &Command) -> bool {
 fn runs_configured_commands(command: &Command) -> bool {
     match command {
         Command::Plan(args) => args.check.is_none(),
+        Command::Task(
+            task::Args::Take { .. } | task::Args::Submit { .. } | task::Args::Revert(_),
+        ) => true,
         Command::Cleanup(_)
         | Command::Diff(_)
         | Command::Env(env::Args::Down(_) | env::Args::Logs(_))

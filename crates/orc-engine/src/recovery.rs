@@ -147,7 +147,8 @@ pub fn purge_orphaned_jobs(ws: &Workspace, watch: Watch) -> Result<()> {
 /// Returns whether a later run will take the attempt over.
 fn is_still_wanted(store: &Store, attempt: &Attempt) -> Result<bool> {
     let task = store.read(|db| db.task(&attempt.task))?;
-    Ok(attempt.outcome.is_none() && task.state.status != Status::Closed)
+    let goes_on = task.state.status != Status::Closed && !task.state.is_stopped_or_taken();
+    Ok(attempt.outcome.is_none() && goes_on)
 }
 
 /// Stops the attempt's job, saves its work if that can still be fetched, and ends the attempt.
@@ -169,6 +170,11 @@ fn save_remote_attempt(
             attempt.task
         )),
     }
-    ws.store
-        .write(|db| db.end_attempt(attempt, Outcome::Interrupted, "its task has closed"))
+    ws.store.write(|db| {
+        db.end_attempt(
+            attempt,
+            Outcome::Interrupted,
+            "its task was closed or stopped",
+        )
+    })
 }

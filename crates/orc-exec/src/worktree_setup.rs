@@ -63,6 +63,11 @@ pub fn run(
     Ok(Some(result?).filter(|result| !result.passed))
 }
 
+/// Deletes the home that `setup` had in the worktrees of `flow`, once those are gone.
+pub fn remove_home(machine: &Machine, flow: &FlowId) -> Result<()> {
+    Slot::remove_all_of(machine, flow)
+}
+
 /// A worktree, with what is needed to tell and to undo what `setup` does to it.
 struct Worktree<'a> {
     repo: &'a Repo,

@@ -38,6 +38,7 @@ pub mod review;
 pub mod roles;
 pub mod sandbox;
 pub mod schedule;
+pub mod submission;
 pub mod suggest;
 pub mod task;
 pub mod task_kind;

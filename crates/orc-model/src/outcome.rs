@@ -114,6 +114,19 @@ impl TaskOutcome {
         }
     }
 
+    /// Returns what the outcome amounts to for a task that the user has taken. Work that cannot go
+    /// on stays the user's, and neither goes to a worker nor is tried again by a run.
+    #[must_use]
+    pub fn for_taken_task(&self) -> Self {
+        let why = match self {
+            Self::SentBack(sent_back) => &sent_back.judgement.why,
+            Self::Held(reason, why) if *reason != Reason::Decision => why,
+            Self::TargetFails(why) | Self::Denied(why, _) | Self::Released(why) => why,
+            _ => return self.clone(),
+        };
+        Self::Held(Reason::Taken, why.clone())
+    }
+
     /// Returns the outcome of orc sending a patch set back to a worker.
     pub fn sent_back(patch_set: &PatchSetId, reason: Reason, why: String) -> Self {
         Self::SentBack(SentBack {

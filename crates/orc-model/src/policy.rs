@@ -76,6 +76,23 @@ pub struct Facts<'a> {
 
 /// Returns why a person must decide, or `None` when passing checks are enough.
 pub fn needs_person(gate: &Gate, facts: &Facts) -> Option<String> {
+    if let Some(why) = sensitive_change(gate, facts) {
+        return Some(why);
+    }
+    if facts.autonomy < Autonomy::L3 {
+        return Some(format!("its autonomy level is {}", facts.autonomy));
+    }
+    if !facts.has_checks {
+        return Some("the repo has no checks".into());
+    }
+    if gate.approval == Approval::Human {
+        return Some("`approval` is \"human\"".into());
+    }
+    None
+}
+
+/// Returns what in the change itself needs a decision, whoever has written it.
+pub fn sensitive_change(gate: &Gate, facts: &Facts) -> Option<String> {
     let protected: Vec<&String> = facts
         .files
         .iter()
@@ -97,15 +114,6 @@ pub fn needs_person(gate: &Gate, facts: &Facts) -> Option<String> {
         return Some(format!(
             "it moves the submodule {names}, whose new commit may not be pushed anywhere"
         ));
-    }
-    if facts.autonomy < Autonomy::L3 {
-        return Some(format!("its autonomy level is {}", facts.autonomy));
-    }
-    if !facts.has_checks {
-        return Some("the repo has no checks".into());
-    }
-    if gate.approval == Approval::Human {
-        return Some("`approval` is \"human\"".into());
     }
     None
 }

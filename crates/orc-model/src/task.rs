@@ -61,7 +61,7 @@ pub enum Resolution {
     /// There was nothing to land, or a person closed the task.
     Done,
     Rejected,
-    /// It has landed with its flow, and the flow has been taken off the base again.
+    /// It has landed, and has been taken off again, alone or with its flow.
     Reverted,
 }
 
@@ -95,6 +95,10 @@ pub enum Reason {
     Tracker,
     /// Its worker has asked a question, which is the whole message.
     Question,
+    /// Somebody has stopped it with `orc task stop`.
+    Stopped,
+    /// The user works on it by hand.
+    Taken,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -110,6 +114,10 @@ pub struct State {
     /// Whether it was closed without its work being done. The tasks that depend on it then wait for a person.
     pub given_up: bool,
     pub attention: Option<Attention>,
+    /// Whether its own commit was reverted. After the revert of a whole flow, the flow's branch
+    /// still has the task's work.
+    #[serde(skip)]
+    pub commit_reverted: bool,
 }
 
 /// Something that happens to a task.
@@ -117,6 +125,8 @@ pub struct State {
 pub enum Change {
     /// A worker or an MCP client takes the task.
     Lease,
+    /// The user hands in their own work on a task that they have taken.
+    Submit,
     /// The task becomes ready again, because its work was sent back or interrupted.
     Release,
     /// The task's work is approved, and enters the landing queue.
@@ -132,6 +142,8 @@ pub enum Change {
     Revert,
     /// The flow of a reverted task has landed again.
     LandAgain,
+    /// The task's own commit has been reverted.
+    RevertCommit,
 }
 
 impl State {
@@ -140,25 +152,34 @@ impl State {
         resolution: None,
         given_up: false,
         attention: None,
+        commit_reverted: false,
     };
 
     pub fn reason(&self) -> Option<Reason> {
         self.attention.as_ref().map(|attention| attention.code)
     }
 
-    /// Tells whether the task has closed with its work undone, because it was rejected or given up.
+    /// Tells whether the task has closed with its work undone, because it was rejected, given up or
+    /// reverted by itself.
     pub fn is_undone(&self) -> bool {
-        self.given_up || self.resolution == Some(Resolution::Rejected)
+        self.given_up || self.commit_reverted || self.resolution == Some(Resolution::Rejected)
+    }
+
+    /// Tells whether a person has stopped or taken the task. What its worker leaves is then still
+    /// the task's work, although the worker has lost its lease.
+    pub fn is_stopped_or_taken(&self) -> bool {
+        matches!(self.reason(), Some(Reason::Stopped | Reason::Taken))
     }
 
     /// Returns whether the task's commit is on its target branch.
     ///
-    /// That holds for a reverted task too, as its commit is still on its flow's branch.
+    /// That holds after the revert of its flow too, as the flow's branch still has the commit.
     pub fn has_landed(&self) -> bool {
-        matches!(
-            self.resolution,
-            Some(Resolution::Landed | Resolution::Reverted)
-        )
+        !self.commit_reverted
+            && matches!(
+                self.resolution,
+                Some(Resolution::Landed | Resolution::Reverted)
+            )
     }
 
     /// Returns the state after `change`, or `None` if that change is not allowed in this state.
@@ -169,7 +190,7 @@ impl State {
         let mut next = Self::OPEN;
         match change {
             Change::Release | Change::Retry => {}
-            Change::Lease => next.status = Status::InProgress,
+            Change::Lease | Change::Submit => next.status = Status::InProgress,
             Change::Ship => next.status = Status::Queued,
             Change::Hold(reason, message) => {
                 next.status = status_while_held(*reason);
@@ -185,6 +206,11 @@ impl State {
             Change::Revert => {
                 next.status = Status::Closed;
                 next.resolution = Some(Resolution::Reverted);
+            }
+            Change::RevertCommit => {
+                next.status = Status::Closed;
+                next.resolution = Some(Resolution::Reverted);
+                next.commit_reverted = true;
             }
             Change::LandAgain => {
                 next.status = Status::Closed;
@@ -211,12 +237,16 @@ impl State {
                 Open => self.reason() == Some(Reason::Malformed),
                 Closed => false,
             },
+            Change::Submit => matches!(self.status, Blocked | Review | Queued),
+            Change::Hold(Reason::Taken, _) => self.status != Closed,
             Change::Hold(reason, _) => match self.status {
                 InProgress | Queued => true,
                 Open => match reason {
                     Reason::Tracker => true,
                     // A worker may block a child of its task that has not started.
                     Reason::Worker => !is_held,
+                    // A task is open for a moment between two attempts.
+                    Reason::Stopped => !is_held,
                     // Another reason to wait is not replaced, since the user would then never see it.
                     Reason::Dependency => !is_held || self.reason() == Some(Reason::Dependency),
                     _ => false,
@@ -231,8 +261,8 @@ impl State {
                 InProgress | Review | Queued => false,
             },
             Change::Close(_) | Change::GiveUp => self.status != Closed,
-            Change::Revert => self.resolution == Some(Resolution::Landed),
-            Change::LandAgain => self.resolution == Some(Resolution::Reverted),
+            Change::Revert | Change::RevertCommit => self.resolution == Some(Resolution::Landed),
+            Change::LandAgain => self.resolution == Some(Resolution::Reverted) && self.has_landed(),
         }
     }
 }
@@ -291,6 +321,15 @@ mod tests {
         assert_eq!(landed.after(&Change::LandAgain), None);
         assert_eq!(reverted.after(&Change::LandAgain), Some(landed));
         assert_eq!(closed(Resolution::Done).after(&Change::Revert), None);
+    }
+
+    #[test]
+    fn a_task_that_was_reverted_by_itself_can_be_retried_but_does_not_return_with_its_flow() {
+        let landed = State::OPEN.after(&Change::Close(Resolution::Landed));
+        let reverted = landed.unwrap().after(&Change::RevertCommit).unwrap();
+        assert_eq!(reverted.after(&Change::Retry), Some(State::OPEN));
+        assert_eq!(reverted.after(&Change::LandAgain), None);
+        assert_eq!(reverted.after(&Change::RevertCommit), None);
     }
 
     #[test]

@@ -113,6 +113,10 @@ impl Db<'_> {
     /// Returns the task's last attempt by a worker if it is to be continued, because it was
     /// interrupted or stopped to ask a question.
     pub fn interrupted_attempt(&self, task: &TaskId) -> Result<Option<Attempt>> {
+        let sql = "SELECT 1 FROM tasks WHERE id = ? AND continues IS NOT NULL";
+        if !self.exists(sql, [task.as_str()])? {
+            return Ok(None);
+        }
         let mut attempts = self.attempts(task)?.into_iter();
         let last = attempts.rfind(|attempt| attempt.role == Role::Worker);
         Ok(last.filter(|last| last.outcome.is_some_and(Outcome::is_continued)))

@@ -27,7 +27,16 @@ impl Db<'_> {
     /// Puts an open task in progress, and leases it to the process `owner`. If it has a conflict,
     /// that begins its turn.
     pub fn lease(&self, id: &TaskId, owner: &Owner) -> Result<Lease> {
-        let lease = Lease::new(self.change(id, &Change::Lease, "")?);
+        self.lease_after(&Change::Lease, id, owner)
+    }
+
+    /// Leases a task that the user has taken to the process `owner`, which checks their work.
+    pub fn lease_submission(&self, id: &TaskId, owner: &Owner) -> Result<Lease> {
+        self.lease_after(&Change::Submit, id, owner)
+    }
+
+    fn lease_after(&self, change: &Change, id: &TaskId, owner: &Owner) -> Result<Lease> {
+        let lease = Lease::new(self.change(id, change, "")?);
         let sql = "UPDATE tasks SET owner = ?, lease = ? WHERE id = ?";
         self.execute(sql, [owner.as_str(), &lease.token, id.as_str()])?;
         self.begin_turn(id, owner)?;

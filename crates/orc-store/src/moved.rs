@@ -18,6 +18,7 @@ const TABLES_WITH_REPO: &[&str] = &[
     "flow_evidence",
     "flaky_tests",
     "proofs",
+    "task_worktrees",
 ];
 
 impl Db<'_> {

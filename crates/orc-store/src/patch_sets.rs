@@ -39,6 +39,7 @@ fn read_patch_set(row: &Row) -> rusqlite::Result<PatchSet> {
         checks: row.json("results")?,
         evidence: row.json("evidence")?,
         created_at: row.get("created_at")?,
+        submission: row.json("submission")?,
     })
 }
 

@@ -18,7 +18,7 @@ use crate::turns::read_conflict;
 /// The condition that `parent_task` keeps its children waiting, because its worker is still running
 /// or has failed.
 const HOLDS_CHILDREN: &str = "(parent_task.lease IS NOT NULL
-    OR parent_task.attention_code IN ('worker', 'malformed', 'timeout')
+    OR parent_task.attention_code IN ('worker', 'malformed', 'timeout', 'stopped')
     OR json_extract(parent_task.denied, '$.is_agent'))";
 
 /// Lists the statuses, since SQLite would not use its index for `status != 'closed'`.
@@ -39,17 +39,19 @@ fn read_state(row: &Row) -> rusqlite::Result<State> {
         (Some(code), Some(message)) => Some(Attention { code, message }),
         _ => None,
     };
-    // A reverted task is stored as landed, because its commit is still on its flow's branch.
+    // A task of a reverted flow is stored as landed, because the flow's branch still has it.
+    let stored = row.optional_parsed("resolution")?;
     let resolution = if row.get("reverted")? {
         Some(Resolution::Reverted)
     } else {
-        row.optional_parsed("resolution")?
+        stored
     };
     Ok(State {
         status: row.parsed("status")?,
         resolution,
         given_up: row.get("given_up")?,
         attention,
+        commit_reverted: stored == Some(Resolution::Reverted),
     })
 }
 
@@ -90,6 +92,7 @@ fn read_task(row: &Row) -> rusqlite::Result<Task> {
             None
         },
         waiting: row.get("waiting")?,
+        is_taken: row.get("taken")?,
         blocking_lock_file: blocking_lock_file.map(PathBuf::from),
         abandoned_dependency: None,
         attempts_before: row.get("attempts_before")?,

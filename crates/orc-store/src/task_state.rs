@@ -13,13 +13,13 @@ use crate::{Db, now};
 /// Returns the kind of event that records `change`. A lease has none, as its attempt has one.
 fn event_kind(change: &Change) -> Option<EventKind> {
     match change {
-        Change::Lease => None,
+        Change::Lease | Change::Submit => None,
         Change::Release | Change::Retry => Some(EventKind::Reopened),
         Change::Ship => Some(EventKind::Queued),
         Change::Hold(reason, _) => Some(EventKind::Held(*reason)),
         Change::GiveUp => Some(EventKind::Closed(Resolution::Done)),
         Change::Close(resolution) => Some(EventKind::Closed(*resolution)),
-        Change::Revert => Some(EventKind::Reverted),
+        Change::Revert | Change::RevertCommit => Some(EventKind::Reverted),
         Change::LandAgain => Some(EventKind::LandedAgain),
     }
 }
@@ -42,7 +42,8 @@ fn wrong_state(task: &Task, change: &Change) -> Error {
         Change::Hold(..) => "block",
         Change::Retry => "retry",
         Change::Close(_) | Change::GiveUp => "close",
-        Change::Revert => "revert",
+        Change::Submit => "submit",
+        Change::Revert | Change::RevertCommit => "revert",
         Change::LandAgain => "land",
     };
     let message = format!("cannot {verb} task {id}, because it is {}", state.status);
@@ -99,6 +100,10 @@ impl Db<'_> {
         let Some(mut next) = before.state.after(change) else {
             return Err(wrong_state(before, change));
         };
+        // A task that the user has taken stays theirs, even if orc dies while it checks their work.
+        if before.is_taken && next == State::OPEN {
+            return self.change_only(before, &Change::Hold(Reason::Taken, detail.into()), detail);
+        }
         // A task that would go back to a worker goes back to the client whose worktree has it.
         if let Some(leased) = next.after(&Change::Lease)
             && self.worktree_of(id)?.is_some()
@@ -106,6 +111,9 @@ impl Db<'_> {
             next = leased;
         }
         self.put_state(id, &next, Some(now()))?;
+        if before.state.commit_reverted {
+            self.restart_reverted_task(before)?;
+        }
         if next != before.state
             && let Some(kind) = event_kind(change)
         {
@@ -186,8 +194,8 @@ impl Db<'_> {
     /// Writes a state that [`State::after`] has returned, and ends the task's lease. No other
     /// statement changes a state.
     fn put_state(&self, id: &TaskId, state: &State, updated_at: Option<String>) -> Result<()> {
-        // A reverted task is stored as landed, because its commit is still on its flow's branch.
-        let is_reverted = state.resolution == Some(Resolution::Reverted);
+        // A task of a reverted flow is stored as landed, because the flow's branch still has it.
+        let is_reverted = state.resolution == Some(Resolution::Reverted) && state.has_landed();
         let resolution = if is_reverted {
             Some(Resolution::Landed)
         } else {
@@ -198,6 +206,7 @@ impl Db<'_> {
             "UPDATE tasks SET status = ?, resolution = ?, reverted = ?, given_up = ?,
                               attention_code = ?, attention_message = ?, owner = NULL, lease = NULL,
                               blocking_lock_file = NULL, denied = NULL,
+                              taken = ?1 != 'closed' AND (taken OR ?5 IS 'taken'),
                               updated_at = coalesce(?, updated_at)
              WHERE id = ?",
             params![

@@ -24,13 +24,14 @@ use crate::row::Columns;
 ///
 /// | Kind | The edge is unmet while |
 /// |---|---|
-/// | `blocks` | the other task is not closed, was rejected or given up, or its flow has not landed |
+/// | `blocks` | the other task is not closed, was rejected, given up or reverted, or its flow has not landed |
 /// | `conditional-blocks` | the other task has not failed |
 /// | `parent-child` | the parent is stalled |
 /// | `waits-for`, `waits-for-any` | always selected; [`Db::awaits_children`] decides |
 const UNMET_EDGES: &str = "
     SELECT depends_on, kind, flows.status IS 'abandoned' AS is_abandoned,
            coalesce(other.id, beads.key) IS NULL AS is_missing,
+           other.resolution IS 'reverted' AS is_reverted,
            iif(kind = 'blocks',
                other.resolution IS 'rejected' OR other.given_up IS 1 OR flows.status IS 'abandoned',
                coalesce(other.status = 'closed', beads.closed, 0)) AS is_final
@@ -43,7 +44,8 @@ const UNMET_EDGES: &str = "
     WHERE edges.task = ? AND CASE kind
         WHEN 'blocks' THEN
             coalesce(other.status != 'closed', NOT beads.closed, TRUE)
-            OR other.resolution = 'rejected' OR other.given_up OR flows.status != 'completed'
+            OR other.resolution IN ('rejected', 'reverted') OR other.given_up
+            OR flows.status != 'completed'
         WHEN 'conditional-blocks' THEN
             coalesce(other.id, beads.key) IS NOT NULL
             AND other.resolution IS NOT 'rejected' AND other.given_up IS NOT 1
@@ -60,6 +62,8 @@ struct UnmetEdge {
     is_abandoned: bool,
     /// Whether no task and no bead has its id.
     is_missing: bool,
+    /// Whether the other task's own commit was reverted.
+    is_reverted: bool,
 }
 
 impl UnmetEdge {
@@ -71,6 +75,7 @@ impl UnmetEdge {
             is_final: row.get("is_final")?,
             is_abandoned: row.get("is_abandoned")?,
             is_missing: row.get("is_missing")?,
+            is_reverted: row.get("is_reverted")?,
         })
     }
 
@@ -84,6 +89,9 @@ impl UnmetEdge {
             LinkKind::Blocks if self.is_abandoned => Some(format!(
                 "it depends on {other}, whose flow was given up before it landed"
             )),
+            LinkKind::Blocks if self.is_reverted => {
+                Some(format!("it depends on {other}, which was reverted"))
+            }
             LinkKind::Blocks if self.is_final => Some(format!(
                 "it depends on {other}, which was rejected or given up"
             )),

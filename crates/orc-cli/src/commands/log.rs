@@ -74,7 +74,12 @@ fn print_task_history(ws: &Workspace, history: &TaskHistory, follow: bool) -> Re
             .iter()
             .rfind(|event| event.kind == EventKind::Reverted)
     {
-        print_heading(&format!("Reverted with its flow, {}", revert.message));
+        let how = if history.task.state.commit_reverted {
+            ""
+        } else {
+            " with its flow"
+        };
+        print_heading(&format!("Reverted{how}, {}", revert.message));
     }
     Ok(())
 }

@@ -10,6 +10,7 @@ use orc_sys::host::Host;
 use crate::exit::Exit;
 use crate::open::with_fresh_views;
 use crate::output::{Format, command, local_time, note, or_dash, short_path, table};
+use crate::render::task::task_command;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -76,10 +77,15 @@ fn list_restore_or_drop(ws: &Workspace, args: &Args, format: Format) -> Result<E
             let restored = restore::restore(ws, id)?;
             format.report(&restored, |restored| {
                 let path = short_path(&restored.path, &ws.host().cwd);
-                format!(
+                let mut text = format!(
                     "{} is on the branch {} in {path}",
                     restored.saved.id, restored.branch
-                )
+                );
+                if let Some(task) = &restored.saved.task {
+                    let submit = task_command("task submit", task);
+                    text += &format!("\nTo land what you commit there, run `{submit}`.");
+                }
+                text
             });
         }
     }

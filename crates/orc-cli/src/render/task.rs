@@ -71,7 +71,20 @@ fn remedy(task: &Task, reason: Reason) -> String {
     let orc = |subcommand: &str| format!("`{}`", task_command(subcommand, &task.id));
     let retry = orc("task retry");
     let run = orc("run");
+    let take = orc("task take");
     match reason {
+        Reason::Decision if task.is_taken => format!(
+            "fix it in your worktree and run {} again, or accept it as it is with {}",
+            orc("task submit"),
+            orc("decide ship")
+        ),
+        Reason::Taken => format!(
+            "commit in the worktree that {take} prints, then run {}; or hand it back with {retry}",
+            orc("task submit")
+        ),
+        Reason::Stopped => {
+            format!("run {retry} to go on from its work, or {take} to finish it yourself")
+        }
         Reason::Decision => format!(
             "run {} to review the work, then {} (or iterate, or reject)",
             orc("diff"),
@@ -95,8 +108,7 @@ fn remedy(task: &Task, reason: Reason) -> String {
             format!("{hint}; then run {run}")
         }
         Reason::Conflict => format!(
-            "run {retry} to have a worker redo it on the new base, or {} to check it out",
-            orc("restore")
+            "run {retry} to have a worker redo it on the new base, or {take} to resolve it yourself"
         ),
         Reason::Setup => match hint_in_message(task) {
             Some(hint) => format!("{}; then run {retry}", plain(hint)),
@@ -104,8 +116,13 @@ fn remedy(task: &Task, reason: Reason) -> String {
         },
         Reason::Sync | Reason::Gate => format!("fix the cause, then run {retry}"),
         Reason::NoChange => format!(
-            "run {} if no change was needed, or else {retry}",
-            orc("task close --done")
+            "run {} if no change was needed; or else say more with {}, then run {retry}",
+            orc("task close --done"),
+            format_args!(
+                "`{} {}`",
+                task_command("task edit", &task.id),
+                command("-d TEXT")
+            )
         ),
         Reason::Question => format!(
             "run `{} {}`",
@@ -115,6 +132,10 @@ fn remedy(task: &Task, reason: Reason) -> String {
         Reason::Dependency => dependency_remedy(task),
         Reason::Tracker => format!(
             "reopen it in the tracker and sync or import again, or take it over with {retry}"
+        ),
+        _ if task.repo.is_some() => format!(
+            "run {} to see what went wrong, then {retry}, or {take} to finish it yourself",
+            orc("log")
         ),
         _ => format!("run {} to see what went wrong, then {retry}", orc("log")),
     }

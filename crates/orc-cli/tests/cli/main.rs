@@ -109,6 +109,7 @@ mod silent_edits;
 mod spending;
 mod stacks;
 mod state_layout;
+mod stepping_in;
 mod store;
 mod submodules;
 mod supervision;

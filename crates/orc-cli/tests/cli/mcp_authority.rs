@@ -27,7 +27,7 @@ fn tools_above_the_level_are_neither_listed_nor_callable() {
         ),
         (
             "--autonomy L2",
-            "write_file run_command update_worktree submit_patch_set evaluate add_task answer_task",
+            "write_file run_command update_worktree submit_patch_set evaluate add_task answer_task edit_task stop_task retry_task",
         ),
         ("--autonomy L3", "commit gate_merge"),
         ("--autonomy L3 --reviewer", "decide"),

@@ -12,14 +12,15 @@ mod roll_back;
 mod saved_work;
 mod set_up;
 mod survey;
+pub(crate) mod worktree_files;
 
 pub(crate) use self::collision::own_plan;
 pub use self::collision::{Collision, Obstacle};
 pub(crate) use self::create::{NewFlow, create};
 pub use self::naming::OnCollision;
 pub(crate) use self::naming::branch_for_goal;
-pub(crate) use self::own_flow::give_own_flow;
+pub(crate) use self::own_flow::{flow_without_tasks, give_own_flow};
 pub(crate) use self::roll_back::roll_back;
 pub(crate) use self::saved_work::save;
-pub(crate) use self::set_up::set_up_worktrees;
+pub(crate) use self::set_up::{set_up_worktree, set_up_worktrees};
 pub(crate) use self::survey::{Survey, survey};

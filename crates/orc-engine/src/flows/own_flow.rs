@@ -28,15 +28,26 @@ pub(crate) fn give_own_flow(ws: &Workspace, repo: &Repo, task: &Task, watch: Wat
             .hint("set `base` for the repo, or land it by hand"));
     }
     let branch = Branch::new(format!("orc/{}", sanitize(id.as_str()).replace('.', "-")));
+    let flow = flow_without_tasks(ws, repo, &branch, watch)?;
+    ws.store.write(|db| db.move_to_flow(id, &flow))
+}
+
+/// Returns a flow in `repo` that has no task: the one on `branch` if an earlier call has left it, or
+/// else a new one.
+pub(crate) fn flow_without_tasks(
+    ws: &Workspace,
+    repo: &Repo,
+    branch: &Branch,
+    watch: Watch,
+) -> Result<FlowId> {
     let flows = ws.store.read(|db| db.flows())?;
     let left_over = flows
         .into_iter()
-        .find(|flow| flow.branch == branch && is_left_over(&ws.store, repo, flow));
-    let flow = match left_over {
-        Some(flow) => flow.id,
-        None => start_empty_flow(ws, repo, &branch, watch)?,
-    };
-    ws.store.write(|db| db.move_to_flow(id, &flow))
+        .find(|flow| flow.branch == *branch && is_left_over(&ws.store, repo, flow));
+    match left_over {
+        Some(flow) => Ok(flow.id),
+        None => start_empty_flow(ws, repo, branch, watch),
+    }
 }
 
 /// Returns whether the flow has no task, which means that orc died between starting it and moving

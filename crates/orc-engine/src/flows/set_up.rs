@@ -1,8 +1,11 @@
 //! Runs each repo's `setup` in a flow's new worktrees, so that a person can run the project there.
 
+use std::path::Path;
+
 use orc_exec::worktree_setup;
 use orc_git::Repo;
 use orc_model::error::{Code, Error, Result};
+use orc_model::names::{Branch, FlowId};
 use orc_model::records::{Flow, Part};
 use orc_sys::parallel;
 use orc_sys::progress::{Stage, Watch};
@@ -28,7 +31,9 @@ pub(crate) fn set_up_worktrees(
     if wanted.is_empty() {
         return Ok(());
     }
-    let results = parallel::map(&wanted, |(repo, part)| set_up(ws, flow, repo, part, watch));
+    let results = parallel::map(&wanted, |(repo, part)| {
+        set_up_worktree(ws, &flow.id, repo, &part.base, &part.worktree, watch)
+    });
     watch.cancel.check().map_err(|error| {
         error.hint(format!(
             "flow `{0}` exists, but `setup` has not finished in its worktrees; run `orc resume {0}` to go on without that",
@@ -47,15 +52,24 @@ pub(crate) fn set_up_worktrees(
     Ok(())
 }
 
-fn set_up(ws: &Workspace, flow: &Flow, repo: &Repo, part: &Part, watch: Watch) -> Result<()> {
+/// Runs `setup` in the worktree at `path`, which is relative to the root. Its home is kept under the
+/// id `owner`.
+pub(crate) fn set_up_worktree(
+    ws: &Workspace,
+    owner: &FlowId,
+    repo: &Repo,
+    base: &Branch,
+    path: &Path,
+    watch: Watch,
+) -> Result<()> {
     // The proof finds the hosts that `setup` needs.
-    proof::prepare(ws, repo, &part.base, watch)?;
-    let Some(checkout) = repo.checkout_at(&ws.root().join(&part.worktree))? else {
+    proof::prepare(ws, repo, base, watch)?;
+    let Some(checkout) = repo.checkout_at(&ws.root().join(path))? else {
         return Ok(());
     };
     let watch = watch.about(repo.name.as_str());
     watch.stage(Stage::WorktreeSetup);
-    let outcome = worktree_setup::run(ws.machine()?, &flow.id, repo, &checkout, watch);
+    let outcome = worktree_setup::run(ws.machine()?, owner, repo, &checkout, watch);
     watch.over();
     let Some(failed) = outcome? else {
         return Ok(());

@@ -112,7 +112,7 @@ fn has_work_to_land(ws: &Workspace, flow: &Flow, part: &Part) -> Result<bool> {
 }
 
 /// Returns a push, or a local move if the repo has no remote.
-fn push_movement(repo: &Repo, part: &Part) -> Result<Movement> {
+pub(super) fn push_movement(repo: &Repo, part: &Part) -> Result<Movement> {
     if repo.remote()?.is_none() {
         return Ok(Movement::Local);
     }

@@ -105,9 +105,14 @@ impl<'a> Authors<'a> {
         with_accepted_findings: &'a HashSet<PatchSetId>,
     ) -> Result<Self> {
         ws.store.read(|db| {
+            let mut of_tasks: HashSet<Oid> = db.commits_of_tasks(&repo.name)?.into_iter().collect();
+            // A person has asked for each revert, which takes tests away with their code.
+            for revert in db.commits_of_task_reverts(&repo.name)? {
+                of_tasks.remove(&revert);
+            }
             Ok(Self {
                 repo,
-                of_tasks: db.commits_of_tasks(&repo.name)?.into_iter().collect(),
+                of_tasks,
                 accepted_up_to: db.test_changes_accepted_up_to(&flow.id, &repo.name)?,
                 with_accepted_findings,
             })

@@ -1,7 +1,8 @@
 //! The gate: the only code that moves a target branch.
 //!
-//! There is one way to land. The task queue, a flow, a flow's pull requests and a replay each build
-//! [candidates](candidate::Candidate). [`evaluate`](evaluate::evaluate) checks them under the
+//! There is one way to land. The task queue, a flow, a flow's pull requests, a replay and the revert
+//! of a task each build [candidates](candidate::Candidate).
+//! [`evaluate`](evaluate::evaluate) checks them under the
 //! [`GateLock`], and is the only source of a [`Cleared`](evaluate::Cleared).
 //! [`journal::land`] takes nothing else, and makes every move: local, by a push, or by a merge on
 //! a forge. `clippy.toml` bans those three calls everywhere else.
@@ -26,6 +27,7 @@ mod queue;
 mod readiness;
 mod replace;
 mod report;
+mod revert_task;
 mod rounds;
 mod test_changes;
 
@@ -40,3 +42,4 @@ pub use self::queue::{QueuedTask, Report, land_queued};
 pub use self::readiness::{LandOptions, refuse_unready};
 pub use self::replace::{Replacement, replace_branch};
 pub use self::report::Landed;
+pub use self::revert_task::{Revert, RevertOutcome, revert_task};

@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use super::lookup;
 use super::lookup::Named;
-use super::task::refuse_while_landing;
+use super::task::{self, refuse_while_landing};
 use crate::scheduler;
 use crate::workspace::Workspace;
 
@@ -98,6 +98,13 @@ fn decide_on(
     if verdict == Verdict::Ship {
         ws.require_config()?;
     }
+    if verdict != Verdict::Reject {
+        for id in ids {
+            if let Some(task) = ws.store.read(|db| db.patch_set(id))?.task {
+                task::refuse_unsubmitted_work(ws, &task)?;
+            }
+        }
+    }
     let user = ws.host().user();
     let mut all_decided = ws.store.write(|db| {
         let mut all_decided: Vec<Decided> = Vec::new();
@@ -115,6 +122,7 @@ fn decide_on(
     if verdict == Verdict::Ship {
         land_approved(ws, &all_decided, watch)?;
     }
+    task::remove_finished_worktrees(ws, watch)?;
     ws.store.read(|db| {
         for decided in &mut all_decided {
             decided.task = db.task(&decided.task.id)?;
@@ -173,6 +181,13 @@ pub(super) fn record(
         return Err(Error::usage(Code::WrongState, message));
     }
     refuse_while_landing(db, &task)?;
+    if task.is_taken && decider == Decider::McpReviewer {
+        let message = format!("the user has taken task {id}");
+        return Err(Error::usage(Code::WrongState, message).hint("leave the decision to them"));
+    }
+    if verdict == Verdict::Iterate {
+        db.hand_back(id)?;
+    }
 
     let when_approved = if has_worktree && decider == Decider::McpReviewer {
         WhenApproved::ReturnToClient

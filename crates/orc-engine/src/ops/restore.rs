@@ -99,7 +99,7 @@ fn find(ws: &Workspace, name: &str) -> Result<Saved> {
 pub fn restore(ws: &Workspace, name: &str) -> Result<Restored> {
     let saved = find(ws, name)?;
     let repo = ws.repo(&saved.repo)?;
-    let branch = Branch::new(format!("orc/{}", saved.id));
+    let branch = branch_of(&saved);
     ensure_branch(repo, &branch, &saved.commit)?;
     let path = match repo.checkout_of(&branch)? {
         Some(checkout) => checkout.path,
@@ -110,6 +110,11 @@ pub fn restore(ws: &Workspace, name: &str) -> Result<Restored> {
         branch,
         path,
     })
+}
+
+/// Returns the branch on which `saved` is restored.
+pub(super) fn branch_of(saved: &Saved) -> Branch {
+    Branch::new(format!("orc/{}", saved.id))
 }
 
 /// Creates `branch` at `commit`. An existing branch is accepted if it contains the commit.
@@ -161,7 +166,7 @@ fn check_out(ws: &Workspace, repo: &Repo, branch: &Branch, saved: &Saved) -> Res
 
 /// Returns a script that git's configuration runs, if `commit` has changed one since it forked from
 /// `HEAD`.
-fn changed_script(repo: &Repo, commit: &Oid) -> Result<Option<String>> {
+pub(super) fn changed_script(repo: &Repo, commit: &Oid) -> Result<Option<String>> {
     let Some(head) = repo.git.resolve("HEAD")? else {
         return Ok(None);
     };

@@ -12,7 +12,7 @@ use orc_sys::progress::Watch;
 use serde::Serialize;
 
 use super::missing::Incomplete;
-use super::{missing, plan, status};
+use super::{missing, plan, status, task};
 pub use crate::scheduler::Options;
 use crate::workspace::{RepoChoice, Workspace};
 use crate::{recovery, runners, scheduler};
@@ -160,6 +160,7 @@ pub(super) fn run_tasks(
     if ws.store.exists() || options.keep_watching {
         prepare(ws, options, watch)?;
         report.stopped = scheduler::work_through(ws, scope, options, watch)?;
+        task::remove_finished_worktrees(ws, watch)?;
         if let Err(error) = recovery::purge_orphaned_jobs(ws, watch) {
             watch.notice(&format!(
                 "jobs of an earlier run are left on Nomad: {error}"

@@ -18,4 +18,4 @@ mod threads;
 pub use self::denied::{Release, release_denied};
 pub use self::dispatch::work_through;
 pub use self::options::Options;
-pub use self::steps::{judge_client_work, land_queued};
+pub use self::steps::{judge_client_work, judge_user_work, land_queued};

@@ -28,6 +28,12 @@ pub(super) fn apply(
     outcome: &TaskOutcome,
     when_approved: WhenApproved,
 ) -> Result<Settled> {
+    let is_taken = db.task(id)?.is_taken;
+    let outcome = if is_taken {
+        &outcome.for_taken_task()
+    } else {
+        outcome
+    };
     if let TaskOutcome::SentBack(sent_back) = outcome
         && !sent_back.new_problems.is_empty()
     {
@@ -43,7 +49,11 @@ pub(super) fn apply(
         db.decide(&NewDecision {
             patch_set: &db.patch_set(&judgement.patch_set)?,
             verdict,
-            decider: Decider::Program(&judgement.author),
+            decider: if is_taken {
+                Decider::User(&judgement.author)
+            } else {
+                Decider::Program(&judgement.author)
+            },
             why: &judgement.why,
             transition: Some(&transition),
         })?;

@@ -78,6 +78,25 @@ pub fn judge_client_work(
     }
 }
 
+/// Judges the user's patch set, and queues it or leaves the task to the user with the reason.
+pub fn judge_user_work(
+    ws: &Workspace,
+    lease: &Lease,
+    patch_set: &PatchSet,
+    watch: Watch,
+) -> Result<()> {
+    let judged = ws.with_current_config(|ws| task::judge_user_work(ws, lease, patch_set, watch));
+    let outcome = match &judged {
+        Ok(outcome) => outcome.clone(),
+        Err(error) => TaskOutcome::of_error(error, Reason::Setup),
+    };
+    end_lease(ws, lease, &outcome, WhenApproved::Queue, watch)?;
+    match judged {
+        Err(error) if error.stops_everything() => Err(error),
+        _ => Ok(()),
+    }
+}
+
 /// Applies the outcome, unless the lease has been lost in the meantime.
 ///
 /// It also reports the result, and runs the `notify` hook if the task now waits for a person.

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use orc_git::{Changed, Repo};
-use orc_model::config::Autonomy;
+use orc_model::config::{Autonomy, Gate};
 use orc_model::error::Result;
 use orc_model::policy;
 use orc_model::policy::Facts;
@@ -12,6 +12,43 @@ use orc_model::records::{PatchSet, Task};
 /// Returns why only a person may ship the patch set, if that is so. `changes` are what it does to
 /// its target.
 pub fn needs_person(
+    repo: &Repo,
+    task: &Task,
+    patch_set: &PatchSet,
+    changes: &[Changed],
+    autonomy: Autonomy,
+) -> Result<Option<String>> {
+    apply_rule(
+        policy::needs_person,
+        repo,
+        task,
+        patch_set,
+        changes,
+        autonomy,
+    )
+}
+
+/// Works like [`needs_person`], but looks only at what changes, and not at the repo's `approval`.
+pub fn sensitive_change(
+    repo: &Repo,
+    task: &Task,
+    patch_set: &PatchSet,
+    changes: &[Changed],
+) -> Result<Option<String>> {
+    apply_rule(
+        policy::sensitive_change,
+        repo,
+        task,
+        patch_set,
+        changes,
+        Autonomy::L3,
+    )
+}
+
+/// Gathers the facts about a change, and returns the first objection that `rule` has under one of
+/// the repo's gates.
+fn apply_rule(
+    rule: fn(&Gate, &Facts) -> Option<String>,
     repo: &Repo,
     task: &Task,
     patch_set: &PatchSet,
@@ -34,7 +71,7 @@ pub fn needs_person(
         .settings
         .gates
         .iter()
-        .find_map(|gate| policy::needs_person(gate, &facts)))
+        .find_map(|gate| rule(gate, &facts)))
 }
 
 /// Returns the deleted test files of which it is not known what has become of their tests.

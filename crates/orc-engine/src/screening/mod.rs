@@ -11,6 +11,6 @@ mod problem;
 pub mod problems;
 mod unfinished;
 
-pub use self::approval::needs_person;
+pub use self::approval::{needs_person, sensitive_change};
 pub use self::message::message_through_hooks;
 pub use self::problems::{Problem, problems, problems_in_files, waits_for_problems};

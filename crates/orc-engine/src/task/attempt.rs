@@ -262,7 +262,8 @@ fn store_work(
     let reason = format!("attempt {} ended {outcome}", attempt.number);
     let patch_set = work.record(db, task, Some(&attempt.id), summary, &reason)?;
     db.mark_saved(&attempt.id)?;
-    if !db.holds(run.lease)? {
+    let holds_lease = db.holds(run.lease)?;
+    if !holds_lease && !db.task(&task.id)?.state.is_stopped_or_taken() {
         return Ok(None);
     }
     if !is_ok {
@@ -276,7 +277,7 @@ fn store_work(
         return Ok(None);
     }
     db.set_next_step(&task.id, Step::Check)?;
-    Ok(patch_set)
+    Ok(if holds_lease { patch_set } else { None })
 }
 
 /// Decides on a worker that has said `ok` and changed nothing.

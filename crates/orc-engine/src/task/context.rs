@@ -32,6 +32,8 @@ pub(super) enum Author {
     Worker,
     /// An MCP client, which has seen the results of the checks already.
     Client,
+    /// The user, who has taken the task.
+    User,
 }
 
 /// Where an attempt starts from.
@@ -56,6 +58,10 @@ impl TaskRun<'_> {
 
     pub fn is_for_client(&self) -> bool {
         matches!(self.author, Author::Client)
+    }
+
+    pub fn is_for_user(&self) -> bool {
+        matches!(self.author, Author::User)
     }
 
     pub fn contract(&self) -> Option<&str> {

@@ -55,13 +55,17 @@ pub(super) fn judge(
     };
 
     let ruling = test_changes::ruling(run.ws, run.task, &patch_set)?;
-    if let Ruling::SendBack(findings) = &ruling {
+    if let Ruling::SendBack(findings) = &ruling
+        && !run.is_for_user()
+    {
         let why = Ruling::explain_to_worker(findings, &start.target.branch);
         let why = why + &list_as_addition(&problems);
         return Ok(TaskOutcome::sent_back(&patch_set.id, Reason::Checks, why));
     }
     let changed_tests = match (&ruling, &patch_set.evidence) {
-        (Ruling::NeedsReview, Some(evidence)) => Some(evidence.why_it_waits()),
+        (Ruling::NeedsReview | Ruling::SendBack(_), Some(evidence)) => {
+            Some(evidence.why_it_waits())
+        }
         _ => None,
     };
     if !problems.is_empty() {
@@ -70,6 +74,9 @@ pub(super) fn judge(
             Reason::Decision,
             with_changed_tests(why, changed_tests),
         ));
+    }
+    if run.is_for_user() {
+        return decide_for_user(run, &patch_set, start, changed_tests);
     }
     decide(run, &patch_set, start, autonomy, changed_tests)
 }
@@ -121,7 +128,8 @@ fn run_checks(
             Reason::Denied,
         )));
     }
-    if run.task.kind == TaskKind::WriteTest {
+    // The user writes the regression test and its fix in one go.
+    if run.task.kind == TaskKind::WriteTest && !run.is_for_user() {
         let outcome = regression::judge_test(run, &patch_set, start, &subject, &checks)?;
         return Ok(StepResult::Outcome(outcome));
     }
@@ -189,6 +197,33 @@ fn decide(
     Ok(match changed_tests {
         Some(why) => TaskOutcome::needs_decision(&patch_set.id, &why),
         None => TaskOutcome::Approved(Judgement::by_orc(&patch_set.id, "the checks passed")),
+    })
+}
+
+/// Decides on the user's own patch set, whose checks have passed.
+///
+/// Submitting it is a person's approval, so no reviewer is asked. Protected paths and changed tests
+/// still need a decision, because they may come from a worker's earlier work that the user has not
+/// read.
+fn decide_for_user(
+    run: &TaskRun,
+    patch_set: &PatchSet,
+    start: &StartPoint,
+    changed_tests: Option<String>,
+) -> Result<TaskOutcome> {
+    let repo = start.repo();
+    let changes = repo.git.changes(&patch_set.base, &patch_set.head)?;
+    let objection = match screening::sensitive_change(repo, run.task, patch_set, &changes)? {
+        Some(why) => Some(with_changed_tests(why, changed_tests)),
+        None => changed_tests,
+    };
+    Ok(match objection {
+        Some(why) => TaskOutcome::needs_decision(&patch_set.id, &why),
+        None => TaskOutcome::Approved(Judgement {
+            patch_set: patch_set.id.clone(),
+            author: run.ws.host().user(),
+            why: "orc task submit".into(),
+        }),
     })
 }
 

@@ -23,7 +23,7 @@ mod work;
 
 pub use self::judge::proposal_waits;
 pub use self::remote::recall;
-pub use self::run::{judge_client_work, run};
+pub use self::run::{judge_client_work, judge_user_work, run};
 pub use self::salvage::salvage;
 pub use self::test_changes::check_patch_set;
 pub use self::work::Work;

@@ -280,5 +280,13 @@ pub fn recall(ws: &Workspace, job: &mut RemoteRun, attempt: &Attempt, watch: Wat
     fetch_work(job, repo, &answer, &git_ref, watch)?;
     let work = Work::new(repo, git_ref, answer.base, answer.snapshot)?;
     let reason = format!("attempt {} was cut short", attempt.number);
-    ws.store.write(|db| work.keep(db, &task, &reason))
+    ws.store.write(|db| {
+        if !task.state.is_stopped_or_taken() {
+            return work.keep(db, &task, &reason);
+        }
+        if let Some(patch_set) = work.record(db, &task, Some(&attempt.id), "", &reason)? {
+            db.set_latest_patch_set(&task.id, Some(&patch_set.id))?;
+        }
+        Ok(())
+    })
 }

@@ -141,6 +141,28 @@ pub fn judge_client_work(
     autonomy: Autonomy,
     watch: Watch,
 ) -> Result<TaskOutcome> {
+    judge_work_of(Author::Client, ws, lease, patch_set, autonomy, watch)
+}
+
+/// Judges a patch set that the user has submitted. Autonomy limits only agents.
+pub fn judge_user_work(
+    ws: &Workspace,
+    lease: &Lease,
+    patch_set: &PatchSet,
+    watch: Watch,
+) -> Result<TaskOutcome> {
+    judge_work_of(Author::User, ws, lease, patch_set, Autonomy::L3, watch)
+}
+
+/// Judges a patch set that was made outside a run.
+fn judge_work_of(
+    author: Author,
+    ws: &Workspace,
+    lease: &Lease,
+    patch_set: &PatchSet,
+    autonomy: Autonomy,
+    watch: Watch,
+) -> Result<TaskOutcome> {
     let task = &lease.task;
     let repo = ws.repo(&patch_set.repo)?;
     let flow = targets::flow_of(ws, task)?;
@@ -155,7 +177,7 @@ pub fn judge_client_work(
         task,
         flow,
         autonomy,
-        author: Author::Client,
+        author,
         watch,
     };
     judge::judge(&run, patch_set, &start)

@@ -166,7 +166,7 @@ pub(super) fn send_back_for_new_problems(
     patch_set: &PatchSet,
     problems: &[Problem],
 ) -> Result<Option<TaskOutcome>> {
-    if problems.is_empty() || run.is_shell_command() {
+    if problems.is_empty() || run.is_shell_command() || run.is_for_user() {
         return Ok(None);
     }
     let id = &run.task.id;

@@ -244,6 +244,6 @@ pub(super) fn conflict_error(
         suggest::quoted(files)
     );
     Error::failed(Code::Sync, message).hint(format!(
-        "run `orc task retry {id}` to have a worker carry it over, or `orc restore {}` to check it out yourself", id.unambiguous()
+        "run `orc task retry {id}` to have a worker carry it over, or `orc task take {id}` to resolve it yourself"
     ))
 }

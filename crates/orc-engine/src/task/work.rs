@@ -290,7 +290,11 @@ impl<'a> Work<'a> {
         reason: &str,
     ) -> Result<PatchSet> {
         let new = self.record(db, &lease.task, old.attempt.as_ref(), &old.summary, reason)?;
-        let new = new.unwrap_or_else(|| old.clone());
+        let mut new = new.unwrap_or_else(|| old.clone());
+        if let Some(submission) = &old.submission {
+            db.set_submission(&new.id, submission)?;
+            new.submission = Some(submission.clone());
+        }
         if db.holds(lease)? {
             db.set_latest_patch_set(&lease.task.id, Some(&new.id))?;
         }

@@ -82,7 +82,7 @@ impl Checkout {
     }
 
     /// Returns whether a merge, a rebase, a bisection or a similar operation is unfinished here.
-    pub(super) fn is_busy(&self) -> bool {
+    pub fn is_busy(&self) -> bool {
         let has_file = |name: &str| self.git.dir().join(name).exists();
         if self.busy_with.is_some() || OPERATION_MARKERS.iter().any(|marker| has_file(marker)) {
             return true;

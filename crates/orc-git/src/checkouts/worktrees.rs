@@ -17,6 +17,14 @@ use crate::{Git, Repo};
 const FIRST_CHECKOUT_LOCK: &str = "orc-filling";
 
 impl Checkout {
+    /// Applies the change of `commit` to the files and the index, with markers where it conflicts.
+    /// It makes no commit.
+    pub fn apply_with_conflicts(&self, commit: &Oid) -> Result<()> {
+        let command = self.git.command(["cherry-pick", "--no-commit"]).arg(commit);
+        command.expecting(&[0, 1])?;
+        Ok(())
+    }
+
     /// Points the worktree at `path` and its git directory at each other, after a move or the loss
     /// of the `.git` file.
     pub fn relink(&self, path: &Path) -> Result<()> {

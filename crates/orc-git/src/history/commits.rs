@@ -155,6 +155,11 @@ impl Repo {
             .get_or_compute(commit.clone(), read)
     }
 
+    /// Returns the author of a commit, as `Name <address>`.
+    pub fn author(&self, commit: &Oid) -> Result<String> {
+        self.format_commit(commit, "%an <%ae>")
+    }
+
     pub fn message(&self, commit: &Oid) -> Result<String> {
         self.format_commit(commit, "%B")
     }

@@ -7,6 +7,7 @@ use crate::commit_message::{self, PATCH_SET_TRAILER, TASK_TRAILER};
 use crate::evidence::Evidence;
 use crate::names::{AttemptId, DecisionId, FlowId, Oid, PatchSetId, RepoName, SavedId, TaskId};
 use crate::policy::Verdict;
+use crate::submission::Submission;
 
 /// One version of a change: the difference from `base` to `head`.
 #[derive(Clone, Debug, Serialize)]
@@ -24,6 +25,9 @@ pub struct PatchSet {
     /// It is `None` until checks have run.
     pub evidence: Option<Evidence>,
     pub created_at: String,
+    /// What the user's commits say, if the user has submitted it.
+    #[serde(skip)]
+    pub submission: Option<Submission>,
 }
 
 impl PatchSet {
@@ -33,6 +37,9 @@ impl PatchSet {
             (TASK_TRAILER, task.id.as_str()),
             (PATCH_SET_TRAILER, self.id.as_str()),
         ];
+        if let Some(submission) = &self.submission {
+            return submission.commit_message(&task.title, &trailers);
+        }
         commit_message::compose(
             &task.title,
             &commit_message::agent_text(&self.summary),

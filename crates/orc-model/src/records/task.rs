@@ -60,6 +60,9 @@ pub struct Task {
     /// Whether a dependency or its parent keeps it from starting.
     #[serde(skip)]
     pub waiting: bool,
+    /// Whether the user has taken it, so that it goes to no worker.
+    #[serde(skip)]
+    pub is_taken: bool,
     /// The lock file that keeps it from landing, if it is held for one.
     #[serde(skip)]
     pub blocking_lock_file: Option<PathBuf>,

@@ -89,6 +89,18 @@ pub fn description(method: Method) -> &'static str {
             "Answer the question of a task whose attention code is `question`; the attention's message is the \
              question. Its worker goes on in the next `orc run`. If you do not know the answer, ask the user."
         }
+        Method::EditTask => {
+            "Change the given fields of a task that has not landed. You may add to what it asks for, but only a \
+             reviewer may take anything away. To change the text of a task that is running, call `stop_task` first."
+        }
+        Method::StopTask => {
+            "End the attempt of a task that `orc run` works on, and return once its work is saved. The task then \
+             waits until it is retried."
+        }
+        Method::RetryTask => {
+            "Let a task that has failed or was stopped run again, from its saved work. It starts nothing. What a \
+             person has closed, has taken or has to decide is refused."
+        }
         Method::ListTasks => {
             "List the tasks that have not closed, in pages. To work on one, pass its id to `create_worktree`."
         }
@@ -107,11 +119,25 @@ pub fn annotations(method: Method) -> ToolAnnotations {
         ))
         .destructive(matches!(
             method,
-            WriteFile | RunCommand | UpdateWorktree | Decide | GateMerge | CleanupWorktree
+            WriteFile
+                | RunCommand
+                | UpdateWorktree
+                | Decide
+                | GateMerge
+                | CleanupWorktree
+                | EditTask
+                | StopTask
         ))
         .idempotent(!matches!(
             method,
-            CreateWorktree | ProposeDiff | RunCommand | Commit | Decide | AddTask | AnswerTask
+            CreateWorktree
+                | ProposeDiff
+                | RunCommand
+                | Commit
+                | Decide
+                | AddTask
+                | AnswerTask
+                | RetryTask
         ))
         .open_world(method == RunCommand)
 }

@@ -111,6 +111,25 @@ pub fn entry(method: Method) -> Entry {
         Method::AnswerTask => build_entry(method, |client, args: params::AnswerTask, _| {
             client.answer_task(&args.task_id, &args.message)
         }),
+        Method::EditTask => build_entry(method, |client, args: params::EditTask, _| {
+            // A client cannot allow changes to tests, nor move a task away from its checks.
+            let edit = task::Edit {
+                title: args.title,
+                description: args.description,
+                acceptance: args.acceptance,
+                priority: args.priority,
+                depends_on: args.depends_on,
+                agent: args.agent.map(Some),
+                ..task::Edit::default()
+            };
+            client.edit_task(&args.task_id, &edit)
+        }),
+        Method::StopTask => build_entry(method, |client, args: params::OneTask, watch| {
+            client.stop_task(&args.task_id, watch)
+        }),
+        Method::RetryTask => build_entry(method, |client, args: params::OneTask, _| {
+            client.retry_task(&args.task_id)
+        }),
         Method::ListTasks => build_entry(method, |client, args, _| list_tasks(client, args)),
         Method::Status => build_entry(method, |client, args: params::Status, _| {
             let page = PageRequest {

@@ -96,7 +96,10 @@ async fn subject_of(client: &Arc<Client>, method: Method, ids: &NamedIds) -> Sub
     if let Some(id) = &ids.worktree_id {
         return Subject::Worktree(id.clone());
     }
-    if method == Method::AddTask {
+    if matches!(
+        method,
+        Method::AddTask | Method::EditTask | Method::RetryTask
+    ) {
         return Subject::Backlog;
     }
     if ids.patch_set_id.is_none() && ids.task_id.is_none() {

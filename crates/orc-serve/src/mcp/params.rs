@@ -205,6 +205,32 @@ pub struct AnswerTask {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+pub struct EditTask {
+    /// The id of the task.
+    pub task_id: TaskId,
+    /// Its new title. Only a reviewer may change it.
+    pub title: Option<String>,
+    /// Its whole description, which has to begin with the present one unless you are the reviewer.
+    pub description: Option<String>,
+    /// All its criteria, including the present ones unless you are the reviewer.
+    pub acceptance: Option<Vec<String>>,
+    /// From 0, the most urgent, to 4.
+    pub priority: Option<u8>,
+    /// All the tasks that must close first, including the present ones unless you are the reviewer.
+    pub depends_on: Option<Vec<TaskId>>,
+    /// The agent that `orc run` gives it to.
+    pub agent: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct OneTask {
+    /// The id of the task.
+    pub task_id: TaskId,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct ListTasks {
     /// Whether to include closed tasks.
     #[serde(default)]

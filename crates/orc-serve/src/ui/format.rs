@@ -60,6 +60,10 @@ pub fn remedy(reason: Reason) -> &'static str {
         Reason::Dependency => "Retry the task that was rejected or given up, or close this one.",
         Reason::Question => "Answer it, and the worker goes on.",
         Reason::Tracker => "Reopen it in the tracker, or retry to take it over.",
+        Reason::Stopped => "Retry, and it goes on from its saved work.",
+        Reason::Taken => {
+            "Commit in its worktree and run `orc task submit`, or retry to hand it back."
+        }
     }
 }
 

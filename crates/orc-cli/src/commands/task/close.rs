@@ -6,8 +6,8 @@ use orc_model::error::Result;
 use orc_model::names::TaskId;
 
 use super::list::labels;
-use crate::output::Format;
-use crate::render;
+use crate::output::{Format, note};
+use crate::{live, render};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,6 +29,9 @@ pub fn run(ws: &Workspace, args: &Args, format: Format) -> Result<()> {
         Closing::GiveUp
     };
     let closed = task::close(ws, &args.ids, closing, args.message.as_deref())?;
+    for kept in live::with_progress(|watch| task::remove_finished_worktrees(ws, watch))? {
+        note(&kept);
+    }
     let blocked = if args.done {
         Vec::new()
     } else {

@@ -3,20 +3,25 @@
 mod add;
 mod answer;
 mod close;
+mod edit;
 mod list;
+mod retry;
+mod revert;
 mod show;
+mod take;
 
 use orc_engine::Workspace;
 use orc_engine::ops::task::{self, TaskSelection};
 use orc_model::error::Result;
 use orc_model::names::TaskId;
 
-use self::list::{Filter, labels};
+use self::list::Filter;
 use self::show::describe;
 use super::beads;
 use crate::exit::Exit;
+use crate::live;
 use crate::output::Format;
-use crate::render::task::label;
+use crate::render::task::{explain_all, label};
 
 #[derive(clap::Subcommand)]
 pub enum Args {
@@ -37,6 +42,8 @@ pub enum Args {
         /// Id of the task
         id: TaskId,
     },
+    /// Change a task's title or other fields
+    Edit(edit::Args),
     /// Add a note, which the task's next worker will see
     Note {
         /// Id of the task
@@ -57,12 +64,26 @@ pub enum Args {
         #[arg(long)]
         remove: bool,
     },
-    /// Reopen stopped tasks, so that they run again
-    Retry {
+    /// End the attempts of running tasks, and keep their work
+    Stop {
         /// Ids of the tasks
         #[arg(required = true, value_name = "ID")]
         ids: Vec<TaskId>,
     },
+    /// Reopen stopped tasks, so that they run again
+    Retry(retry::Args),
+    /// Open a task's work in a worktree, to finish it by hand
+    Take {
+        /// Id of the task
+        id: TaskId,
+    },
+    /// Check and land the commits that you have made for a task
+    Submit {
+        /// Id of the task
+        id: TaskId,
+    },
+    /// Undo a task that has landed, if the checks pass without it
+    Revert(revert::Args),
     /// Give tasks up, or mark them as done elsewhere; their work stays saved
     Close(close::Args),
     #[command(flatten)]
@@ -95,10 +116,15 @@ pub fn run(ws: &Workspace, args: Args, format: Format) -> Result<Exit> {
             };
             format.report(&task, describe);
         }
-        Args::Retry { ids } => {
-            let tasks = task::retry(ws, &ids)?;
-            format.report(&tasks, |tasks| labels("Ready for `orc run`:", tasks));
+        Args::Edit(args) => edit::run(ws, args, format)?,
+        Args::Stop { ids } => {
+            let tasks = live::with_progress(|watch| task::stop(ws, &ids, watch))?;
+            format.report(&tasks, |tasks| format!("Stopped:\n{}", explain_all(tasks)));
         }
+        Args::Retry(args) => retry::run(ws, &args, format)?,
+        Args::Take { id } => take::take(ws, &id, format)?,
+        Args::Submit { id } => return take::submit(ws, &id, format),
+        Args::Revert(args) => revert::run(ws, args, format)?,
         Args::Close(args) => close::run(ws, &args, format)?,
         Args::Beads(args) => return beads::run(ws, args, format),
     }

@@ -39,6 +39,9 @@ pub(super) fn record_made(db: &Db, entry: &Move, position: Position) -> Result<(
             db.change(task, &Change::Close(Resolution::Landed), &place)?;
         } else if let Some(flow) = &entry.flow {
             record_part(db, flow, entry, &patch_set.head, &place)?;
+        } else if let Position::Last = position {
+            // After a push alone, running the revert again still has the local branch to move.
+            db.finish_task_revert(&patch_set.id, &place)?;
         }
     }
     let Some(flow) = &entry.flow else {

@@ -67,6 +67,10 @@ pub(super) fn apply(
             &why,
         )));
     }
+    let signature = match &patch_set.submission {
+        Some(submission) => Signature::AuthorOf(&submission.author_commit),
+        None => Signature::User,
+    };
     match hooks::prepare_task(
         ws,
         target,
@@ -80,7 +84,7 @@ pub(super) fn apply(
             &ready.tree,
             &[parent],
             &ready.message,
-            Signature::User,
+            signature,
         )?)),
         Preparation::NeedsPerson(why) => {
             Ok(Applied::Refused(TaskOutcome::Held(Reason::Decision, why)))

@@ -29,13 +29,17 @@ impl QueuedTask {
         }
     }
 
-    /// Tells whether the task is still as it was read: the same decision, the same work and the
-    /// same target.
+    /// Tells whether the task is still as it was read: the same decision, the same work, the
+    /// same title and the same target.
     pub fn is_current(&self, db: &Db) -> Result<bool> {
         let now = db.task(&self.task.id)?;
         let has_same_target =
             now.repo == self.task.repo && now.flow == self.task.flow && now.base == self.task.base;
-        Ok(has_same_target && is_still_approved(db, &self.shipped)?)
+        Ok(
+            has_same_target
+                && now.title == self.task.title
+                && is_still_approved(db, &self.shipped)?,
+        )
     }
 
     /// Tells whether the task is current, and no rework of the same files has the turn.

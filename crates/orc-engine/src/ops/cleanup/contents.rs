@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use orc_ecosystem::ignored::{CACHE_TAG, is_disposable};
 use orc_git::{Checkout, Repo};
-use orc_model::error::{Code, Error, Result};
+use orc_model::error::{Error, Result};
 use orc_model::names::Oid;
 use orc_model::readiness::PullState;
 use orc_model::records::{Flow, Part, Task};
@@ -12,9 +11,9 @@ use orc_model::suggest;
 use orc_model::text::count;
 use orc_store::LinkedPull;
 use orc_sys::files;
-use orc_sys::files::IoContext;
 
 use super::unlanded::unlanded_commits;
+use crate::flows::worktree_files::{self, find_blocker};
 use crate::workspace::Workspace;
 
 const MAX_COMMITS_NAMED: usize = 5;
@@ -178,34 +177,18 @@ impl<'a> PartContents<'a> {
 
     /// Returns the worktree's ignored files, except for caches and what orc or `setup` made.
     pub fn ignored_files(&self) -> Result<Vec<PathBuf>> {
-        let Some(checkout) = &self.checkout else {
-            return Ok(Vec::new());
-        };
-        let mut ignored = checkout.ignored_files()?;
-        let copies = self.repo.included()?;
-        ignored.retain(|path| !self.is_cache(path) && !copies.contains(path));
-        checkout.drop_setup_output(&mut ignored)?;
-        Ok(ignored)
-    }
-
-    fn is_cache(&self, path: &Path) -> bool {
-        is_disposable(path)
-            || self.repo.cache_patterns().matches(path)
-            || self.path.join(path).join(CACHE_TAG).exists()
+        match &self.checkout {
+            Some(checkout) => worktree_files::ignored_files(self.repo, checkout),
+            None => Ok(Vec::new()),
+        }
     }
 
     /// Moves the ignored files into `folder`, and returns whether there were any.
-    ///
-    /// Git cannot tell a person's notes from build output, so neither is deleted.
     pub fn move_ignored_files(&self, folder: &Path) -> Result<bool> {
-        let ignored = self.ignored_files()?;
-        for path in &ignored {
-            let from = self.path.join(path);
-            let to = folder.join(path);
-            files::create_parent(&to)?;
-            std::fs::rename(&from, &to).at("move", &from)?;
+        match &self.checkout {
+            Some(checkout) => worktree_files::move_ignored_files(self.repo, checkout, folder),
+            None => Ok(false),
         }
-        Ok(!ignored.is_empty())
     }
 
     /// Returns one commit that has the files as they were left, and in its history every commit
@@ -228,38 +211,4 @@ impl<'a> PartContents<'a> {
         }
         Ok(Some(work))
     }
-}
-
-/// Returns the reason why the worktree at `path` must not be removed, if there is one.
-fn find_blocker(repo: &Repo, path: &Path, checkout: Option<&Checkout>) -> Result<Option<Error>> {
-    let place = path.display();
-    if path.join(".git").is_dir() {
-        let message = format!("{place} has become a repo of its own");
-        let error = Error::needs_person(Code::NestedWork, message);
-        return Ok(Some(error.hint("move it elsewhere, then clean up again")));
-    }
-    let Some(checkout) = checkout else {
-        return Ok(None);
-    };
-    if let Some(reason) = checkout.lock_reason()? {
-        let mut message = format!("the worktree {place} is locked");
-        if !reason.is_empty() {
-            message.push_str(&format!(": {reason}"));
-        }
-        let hint = format!("release it with `git worktree unlock` in `{}`", repo.name);
-        return Ok(Some(Error::needs_person(Code::Locked, message).hint(hint)));
-    }
-    let nested = repo.nested_work(checkout)?;
-    if nested.is_empty() {
-        return Ok(None);
-    }
-    let message = format!(
-        "{place} holds work that is nowhere else: {}",
-        nested.join("; ")
-    );
-    let hint =
-        "--force cannot save a repo inside a worktree: commit and push that work, or discard it";
-    Ok(Some(
-        Error::needs_person(Code::NestedWork, message).hint(hint),
-    ))
 }

@@ -17,7 +17,7 @@ use orc_sys::progress::Watch;
 use self::flow::clean_flow;
 use self::remove::close_unfinished_tasks;
 pub use self::request::{Item, Report, Request};
-use super::{restore, status};
+use super::{restore, status, task};
 use crate::workspace::Workspace;
 
 /// Performs `orc cleanup`: it asks the forges what has merged, and removes the branches and
@@ -44,6 +44,9 @@ pub fn cleanup(ws: &Workspace, request: &Request, watch: Watch) -> Result<Report
     if ws.store.exists() {
         if !request.dry_run {
             drop_landed_saved_work(ws, &repos)?;
+            for kept in task::remove_finished_worktrees(ws, watch)? {
+                watch.notice(&kept);
+            }
         }
         report.slots_removed = clean_pool(ws, &repos, request)?;
     }

@@ -42,8 +42,12 @@ pub(in crate::ops) fn apply(
         flow: Some(flow_id.clone()),
         ..Scope::default()
     };
-    let mut old_tasks = db.all_tasks(&scope)?;
-    old_tasks.retain(|task| task.slice.is_some() && task.repo.is_some());
+    let mut old_tasks = Vec::new();
+    for task in db.all_tasks(&scope)? {
+        if task.slice.is_some() && task.repo.is_some() {
+            old_tasks.push(db.as_planned(task)?);
+        }
+    }
 
     let mut reconciled = Reconciled::default();
     let mut task_of_slice = HashMap::new();
@@ -152,6 +156,7 @@ fn update_task(db: &Db, task: &Task, new: NewTask, reconciled: &mut Reconciled) 
                 ..new
             },
         )?;
+        db.forget_planned_text(&task.id)?;
         reconciled.changed.push(task.id.clone());
     }
     Ok(())

@@ -59,12 +59,7 @@ pub(in crate::ops) fn add_unless_cancelled(
 /// Checks the arguments, and fills in the default flow and repo.
 fn validate(ws: &Workspace, add: &Add) -> Result<NewTask> {
     let title = valid_title(&add.title)?;
-    let size = add.description.len() + add.acceptance.iter().map(String::len).sum::<usize>();
-    refuse_long_text("the description with its acceptance criteria", size)?;
-    if add.priority > LOWEST_PRIORITY {
-        let message = format!("there is no priority {}", add.priority);
-        return Err(Error::usage(Code::BadPriority, message).hint("use 0 to 4"));
-    }
+    check_text_and_priority(&add.description, &add.acceptance, add.priority)?;
     if let Some(agent) = &add.agent {
         Agent::named(&ws.config, agent)?;
     }
@@ -93,6 +88,21 @@ fn validate(ws: &Workspace, add: &Add) -> Result<NewTask> {
         changes_tests: add.changes_tests,
         ..NewTask::default()
     })
+}
+
+/// Fails if the text is too long, or if there is no such priority.
+pub(super) fn check_text_and_priority(
+    description: &str,
+    acceptance: &[String],
+    priority: u8,
+) -> Result<()> {
+    let size = description.len() + acceptance.iter().map(String::len).sum::<usize>();
+    refuse_long_text("the description with its acceptance criteria", size)?;
+    if priority > LOWEST_PRIORITY {
+        let message = format!("there is no priority {}", priority);
+        return Err(Error::usage(Code::BadPriority, message).hint("use 0 to 4"));
+    }
+    Ok(())
 }
 
 /// Returns the repo that is named, or else the flow's only repo, or else the one that the command

@@ -9,6 +9,7 @@ use orc_store::Db;
 
 use super::change::change_each;
 use super::guards::refuse_long_text;
+use super::user_work::refuse_unsubmitted_work;
 use crate::workspace::Workspace;
 
 /// An answer to the question of a task's worker.
@@ -29,6 +30,7 @@ pub fn answer(ws: &Workspace, request: &AnswerRequest) -> Result<Task> {
         return Err(Error::usage(Code::EmptyNote, "the answer is empty")
             .hint("say what the worker should do, or that it should decide by itself"));
     }
+    refuse_unsubmitted_work(ws, request.task)?;
     let ids = std::slice::from_ref(request.task);
     let mut answered = change_each(&ws.store, ids, |db, task| {
         require_question(db, &task, request.seen)?;

@@ -42,3 +42,38 @@ pub(in crate::ops) fn refuse_while_landing(db: &Db, task: &Task) -> Result<()> {
     }
     Ok(())
 }
+
+/// Fails if an MCP client has a worktree for the task, as no worker and no other worktree has its work.
+pub(super) fn refuse_client_task(db: &Db, task: &Task) -> Result<()> {
+    let Some(worktree) = db.worktree_of(&task.id)? else {
+        return Ok(());
+    };
+    let message = format!(
+        "an MCP client works on task {}, in its worktree {}",
+        task.id, worktree.id
+    );
+    Err(Error::usage(Code::WrongState, message)
+        .hint("have the client call `cleanup_worktree` first, which saves its work"))
+}
+
+/// Fails if the task's work is on its target, so that the task cannot be changed any more.
+pub(super) fn refuse_landed(task: &Task) -> Result<()> {
+    if !task.state.has_landed() {
+        return Ok(());
+    }
+    let id = &task.id;
+    let message = format!("task {id} has landed");
+    Err(Error::usage(Code::WrongState, message).hint(format!(
+        "add a new task with `orc task add`, or undo this one with `orc task revert {id} --reopen`"
+    )))
+}
+
+/// Reopens the flow of a task that was closed and has just been reopened, and fails if the flow has
+/// no branch for it any more.
+pub(super) fn reopen_flow_of(db: &Db, task: &Task) -> Result<()> {
+    if let Some(flow) = &task.flow {
+        require_flow_branch(&db.flow(flow)?, task.repo.as_ref())?;
+        db.reopen_flow(flow)?;
+    }
+    Ok(())
+}

@@ -18,7 +18,7 @@ pub struct Client {
     pub(super) autonomy: Autonomy,
     /// Whether the autonomy comes from the configuration, and not from a flag.
     follows_config: bool,
-    is_reviewer: bool,
+    pub(super) is_reviewer: bool,
     /// Fires when the call that this client was made for is cancelled.
     pub(super) cancel: Cancel,
 }

@@ -22,6 +22,9 @@ pub enum Method {
     CleanupWorktree,
     AddTask,
     AnswerTask,
+    EditTask,
+    StopTask,
+    RetryTask,
     ListTasks,
     Status,
 }
@@ -34,9 +37,8 @@ impl Method {
             Commit | GateMerge => Autonomy::L3,
             // An answer directs a worker, as the text of a new task does.
             AnswerTask => Autonomy::L2,
-            WriteFile | RunCommand | UpdateWorktree | SubmitPatchSet | Evaluate | AddTask => {
-                Autonomy::L2
-            }
+            WriteFile | RunCommand | UpdateWorktree | SubmitPatchSet | Evaluate | AddTask
+            | EditTask | StopTask | RetryTask => Autonomy::L2,
             CreateWorktree | GetWorktree | ListWorktrees | ReadFile | ProposeDiff | Decide
             | CleanupWorktree | ListTasks | Status => Autonomy::L1,
         }

@@ -1,11 +1,11 @@
-//! The client's methods that need no worktree: lookups, listings, the status, and adding or
-//! answering a task.
+//! The client's methods that need no worktree: lookups, listings, the status, and changes to tasks.
 
 use orc_model::error::Result;
 use orc_model::names::{PatchSetId, TaskId, WorktreeId};
 use orc_model::records::{Scope, Task, Worktree};
 use orc_model::task::Status;
 use orc_store::TaskSelection;
+use orc_sys::progress::Watch;
 
 use super::client::Client;
 use super::method::Method;
@@ -47,6 +47,29 @@ impl Client {
             seen: None,
         };
         task::answer(&self.ws, &request)
+    }
+
+    /// Edits a task. Only a reviewer may take away from what it asks for.
+    pub fn edit_task(&self, id: &TaskId, edit: &task::Edit) -> Result<task::Edited> {
+        self.admit(Method::EditTask)?;
+        let editor = if self.is_reviewer {
+            task::Editor::Person
+        } else {
+            task::Editor::Client
+        };
+        task::edit_as(&self.ws, id, edit, editor)
+    }
+
+    pub fn stop_task(&self, id: &TaskId, watch: Watch) -> Result<Task> {
+        self.admit(Method::StopTask)?;
+        let mut stopped =
+            task::stop_as(&self.ws, std::slice::from_ref(id), "an MCP client", watch)?;
+        Ok(stopped.remove(0))
+    }
+
+    pub fn retry_task(&self, id: &TaskId) -> Result<Task> {
+        self.admit(Method::RetryTask)?;
+        task::retry_for_client(&self.ws, id)
     }
 
     /// Returns up to `limit` tasks that follow the task `after`, and the number of all tasks that
