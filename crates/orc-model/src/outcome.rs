@@ -121,6 +121,7 @@ impl TaskOutcome {
         let why = match self {
             Self::SentBack(sent_back) => &sent_back.judgement.why,
             Self::Held(reason, why) if *reason != Reason::Decision => why,
+            Self::Conflicted(_, why) => why,
             Self::TargetFails(why) | Self::Denied(why, _) | Self::Released(why) => why,
             _ => return self.clone(),
         };

@@ -76,7 +76,10 @@ impl Db<'_> {
         let keeps_turn = state.status == Status::Queued && state.attention.is_none();
         let stays_in_line = match state.reason() {
             None => state.status != Status::Closed,
-            Some(reason) => matches!(reason, Reason::Sync | Reason::Setup | Reason::Denied),
+            Some(reason) => matches!(
+                reason,
+                Reason::Sync | Reason::Setup | Reason::Denied | Reason::Stopped
+            ),
         };
         self.execute(
             "UPDATE tasks SET turn_owner = iif(?, turn_owner, NULL), conflict = iif(?, conflict, NULL)

@@ -197,7 +197,10 @@ fn retry_task(db: &Db, task: &Task, user: &str) -> Result<()> {
         Retry::CheckAgain => Change::Retry,
         Retry::BackToGate => Change::Ship,
     };
-    db.renew_attempts(id)?;
+    // A rework that was only stopped still needs its conflict, which renewing would forget.
+    if stopped.reason != Some(Reason::Stopped) || task.conflict.is_none() {
+        db.renew_attempts(id)?;
+    }
     let retried = db.change(id, &change, &format!("retried by {user}"))?;
     if task.state.status == Status::Closed {
         reopen_flow_of(db, &retried)?;
