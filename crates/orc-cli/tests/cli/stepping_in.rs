@@ -147,7 +147,7 @@ fn the_user_resolves_a_conflict_in_the_worktree() {
     ws.orc("task close t-1").succeeds().says("stays in");
     ws.orc("cleanup").succeeds();
     ws.orc("task submit t-1").succeeds();
-    assert_eq!(ws.repo("app").read("t-1"), "both\n");
+    assert_eq!(ws.repo("app").read("t-1"), "both");
 }
 
 #[test]
@@ -156,6 +156,7 @@ fn commits_on_a_restored_branch_are_submitted_or_handed_to_a_worker() {
         let ws = blocked_task();
         let tree = worktree_from(&ws, "restore t-1");
         tree.git("rm bad");
+        tree.git("commit -m 'Drop bad'");
         tree.commit("mine", "1");
         ws.orc("task retry t-1").exits(3).says("--with-commits");
         if by_worker {
