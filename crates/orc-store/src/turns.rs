@@ -78,7 +78,7 @@ impl Db<'_> {
             None => state.status != Status::Closed,
             Some(reason) => matches!(
                 reason,
-                Reason::Sync | Reason::Setup | Reason::Denied | Reason::Stopped
+                Reason::Sync | Reason::Setup | Reason::Denied | Reason::Stopped | Reason::Question
             ),
         };
         self.execute(
@@ -112,7 +112,8 @@ impl Db<'_> {
             return Ok(Vec::new());
         }
         let sql = format!(
-            "SELECT id FROM tasks WHERE id IN (SELECT value FROM json_each(?4)) AND {IN_SCOPE}"
+            "SELECT id FROM tasks WHERE id IN (SELECT value FROM json_each(?4)) AND {IN_SCOPE}
+             ORDER BY priority, seq"
         );
         let [tasks, flow, repos] = scope_params(scope);
         self.names(&sql, params![tasks, flow, repos, to_json(&ids)])

@@ -41,6 +41,7 @@ pub fn run(ws: &Workspace, args: &Args, format: Format) -> Result<Exit> {
 fn describe(ws: &Workspace, args: &Args, report: &Report) -> String {
     let mut text = task_section("Waits for you", &report.attention);
     text += &task_section("Running", &report.running);
+    text += &task_section("Waits for its turn", &report.waiting_for_turn);
     for flow in &report.flows {
         let is_cleaned_up = flow.worktrees.is_empty() && flow.flow.phase > Phase::Start;
         if args.flow.is_some() || !is_cleaned_up {

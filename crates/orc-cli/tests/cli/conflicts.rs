@@ -52,6 +52,7 @@ fn a_turn_holds_back_the_same_files_only_and_ends_with_its_process() {
         ["queued", "closed/landed"]
     );
     ws.orc("task show t-3").says("its turn comes after t-2");
+    ws.orc("status").says("its turn comes after t-2");
     assert_eq!(ws.task("t-3")["waits_for_turn"]["files"][0], "line");
 
     run.kill();
@@ -94,6 +95,26 @@ fn ten_tasks_that_create_one_changelog_need_ten_workers() {
         (expected, 10)
     );
     ws.repo("app").git("fsck --strict");
+}
+
+#[test]
+fn an_entry_stays_out_of_a_release_although_git_sees_no_conflict() {
+    let ws = one_task();
+    let app = ws.repo("app");
+    app.commit("NEWS", "## Unreleased\n\n- old\n");
+    ws.worker("raise started; await go; echo '- new' >> NEWS; ok");
+    let mut run = ws.spawn("run");
+    run.until("the worker starts", || ws.raised("started"));
+    app.commit("NEWS", "## 1.0\n\n- old\n");
+    ws.raise("go");
+
+    run.wait().succeeds();
+
+    assert_eq!(ws.attempts(), ["t-1#1", "t-1#2"]);
+    assert_mentions(
+        &ws.prompt("t-1"),
+        &["release has been cut", "+## 1.0", "+- new"],
+    );
 }
 
 #[test]

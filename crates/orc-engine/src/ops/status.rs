@@ -36,6 +36,9 @@ pub struct Report {
     pub worktrees: Vec<records::Worktree>,
     pub pool: tree::Usage,
     pub running: Vec<Task>,
+    /// The tasks that wait for their turn on files that another task changes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waiting_for_turn: Vec<Task>,
     /// The tasks that wait for a person.
     pub attention: Vec<Task>,
     /// The tests that have failed and then passed in the last 30 days, the most frequent first.
@@ -107,6 +110,7 @@ pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
             usage: db.usage(scope.flow.as_ref())?,
             worktrees,
             running: db.tasks_in(Status::InProgress, &scope)?,
+            waiting_for_turn: waiting_for_turn(db, &scope)?,
             attention,
             flaky_tests: db.flaky_tests()?,
         })
@@ -143,6 +147,16 @@ fn flow_report(ws: &Workspace, db: &Db, flow: Flow) -> Result<FlowReport> {
         resumes: request.is_some_and(|request| request.until != Until::Verified),
         flow,
     })
+}
+
+/// Returns the tasks that wait for their turn, and for no person.
+fn waiting_for_turn(db: &Db, scope: &Scope) -> Result<Vec<Task>> {
+    let mut tasks = Vec::new();
+    for id in db.waiting_for_turn(scope)? {
+        tasks.push(db.task(&id)?);
+    }
+    tasks.retain(|task| task.state.attention.is_none());
+    Ok(tasks)
 }
 
 /// Counts the tasks in each status, including the statuses that have none.

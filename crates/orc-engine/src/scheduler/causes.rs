@@ -155,7 +155,7 @@ fn is_checkout_in_the_way(ws: &Workspace, task: &Task, cancel: &Cancel) -> Resul
     let target = Target::of_task(ws, repo, task, flow.as_ref(), cancel)?;
     let synced = target.synced(orc_git::Signature::Orc)?;
     let patch_set = ws.store.read(|db| db.patch_set(id))?;
-    match repo.apply_change(&patch_set.base, &patch_set.head, &synced.commit)? {
+    match repo.apply_task_change(&patch_set.base, &patch_set.head, &synced.commit)? {
         Merge::Clean(tree) => {
             let obstacle = repo.obstacle(&target.branch, synced.local.as_ref(), &tree)?;
             Ok(obstacle.is_some())

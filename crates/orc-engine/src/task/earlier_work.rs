@@ -25,7 +25,7 @@ pub(super) fn go_on_without_worker(
     }
     let tree = match start
         .repo()
-        .apply_change(&latest.base, &latest.head, &start.base)?
+        .apply_task_change(&latest.base, &latest.head, &start.base)?
     {
         Merge::Clean(tree) => tree,
         // The lease of a task with a conflict is its turn.

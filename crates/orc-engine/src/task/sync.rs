@@ -110,19 +110,20 @@ pub(super) fn first_checkout(
             extra_branch,
         });
     };
-    let tree = match start
-        .repo()
-        .apply_change(&patch_set.base, &patch_set.head, &start.base)?
-    {
-        Merge::Clean(tree) => tree,
-        Merge::Conflict(files) => {
-            return Ok(FirstCheckout {
-                commit: start.base.clone(),
-                earlier: Earlier::OnBranch(both_sides(run, patch_set, start, files)?),
-                extra_branch: Some((Branch::new(PREVIOUS_BRANCH), patch_set.head.clone())),
-            });
-        }
-    };
+    let tree =
+        match start
+            .repo()
+            .apply_task_change(&patch_set.base, &patch_set.head, &start.base)?
+        {
+            Merge::Clean(tree) => tree,
+            Merge::Conflict(files) => {
+                return Ok(FirstCheckout {
+                    commit: start.base.clone(),
+                    earlier: Earlier::OnBranch(both_sides(run, patch_set, start, files)?),
+                    extra_branch: Some((Branch::new(PREVIOUS_BRANCH), patch_set.head.clone())),
+                });
+            }
+        };
     let commit = commit_on_start(run, patch_set, start, &tree)?;
     if let Some(conflicting) = partly_carried_over(run, patch_set)? {
         return Ok(FirstCheckout {

@@ -1,5 +1,6 @@
 //! Gathers both sides of a change that no longer applies, for the worker that has to rework it.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use orc_model::commit_message::TASK_TRAILER;
@@ -20,7 +21,14 @@ impl Repo {
     ) -> Result<Vec<ConflictingFile>> {
         let merged = self.merged_tree(&self.copy_on_base(onto, base)?, head)?;
         let mut files = Vec::new();
-        for path in merged.conflicts.into_keys().take(MAX_SHOWN_FILES) {
+        let mut conflicting: BTreeSet<PathBuf> = merged.conflicts.into_keys().collect();
+        conflicting.extend(self.changelogs_with_misplaced_entries(
+            base,
+            head,
+            onto,
+            &merged.tree,
+        )?);
+        for path in conflicting.into_iter().take(MAX_SHOWN_FILES) {
             let name = path.to_string_lossy().into_owned();
             // A submodule, or a file that a rename has left without a version, has no text.
             let with_markers = self.text_of(&Oid::new(format!("{}:{name}", merged.tree)));

@@ -7,9 +7,11 @@ mod additions;
 mod blocks;
 mod merge;
 mod names;
+mod releases;
 
 pub use self::merge::merge;
 pub use self::names::is_changelog;
+pub use self::releases::puts_entry_under_release;
 
 #[cfg(test)]
 mod tests;

@@ -1,5 +1,6 @@
 //! Words both sides of a conflict for the worker that reworks it.
 
+use crate::changelog::is_changelog;
 use crate::names::{Oid, TaskId};
 use crate::suggest::quoted;
 use crate::text::plain;
@@ -63,6 +64,10 @@ impl BothSides {
         }
         for file in &self.files {
             text += &format!("\n### `{}`\n\n", file.path);
+            if is_changelog(&file.path) {
+                text += "If a release has been cut meanwhile, keep new entries out of it, even \
+                         where git reports no conflict.\n\n";
+            }
             let hunks = conflicting_hunks(&file.with_markers);
             if hunks.is_empty() {
                 text += &format!("What has landed:\n\n{}\n", quote(&file.landed_diff));

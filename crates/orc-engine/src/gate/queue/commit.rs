@@ -37,7 +37,7 @@ pub(super) fn apply(
 ) -> Result<Applied> {
     let (repo, branch) = (target.repo, &target.branch);
     let patch_set = queued.shipped.patch_set();
-    let tree = match repo.apply_change(&patch_set.base, &patch_set.head, parent)? {
+    let tree = match repo.apply_task_change(&patch_set.base, &patch_set.head, parent)? {
         Merge::Clean(tree) => tree,
         Merge::Conflict(files) => {
             let why = format!(
