@@ -117,18 +117,28 @@ fn split_checkbox(text: &str) -> (&str, Option<bool>) {
     (text, None)
 }
 
-/// Removes the differences between editors, and blanks front matter. Every line keeps its number.
-pub(super) fn normalize(text: &str) -> String {
+/// The text of a plan, in which every line has kept its number.
+pub(super) struct Normalized {
+    pub front_matter: String,
+    /// The whole text, with blank lines in place of the front matter.
+    pub body: String,
+}
+
+/// Removes the differences between editors, and separates the front matter.
+pub(super) fn normalize(text: &str) -> Normalized {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     // A colour code or an invisible character before a heading would hide its slice.
     let text = plain(&text).replace(['\u{ad}', '\u{200b}', '\u{2060}', '\u{feff}'], "");
     let text = text.replace(['\u{2010}', '\u{2011}'], "-");
     let text = text.replace(['\u{a0}', '\u{2007}', '\u{202f}'], " ");
     let mut lines: Vec<&str> = text.lines().map(str::trim_end).collect();
-    if let Some(length) = front_matter_length(&lines) {
-        lines[..length].fill("");
+    let length = front_matter_length(&lines).unwrap_or(0);
+    let front_matter = lines[..length].join("\n");
+    lines[..length].fill("");
+    Normalized {
+        front_matter,
+        body: lines.join("\n"),
     }
-    lines.join("\n")
 }
 
 /// Returns the number of lines of YAML front matter, including the two that delimit it.

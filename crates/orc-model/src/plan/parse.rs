@@ -31,7 +31,7 @@ pub fn parse(text: &str, repos: &[RepoName]) -> Result<Plan, Vec<Problem>> {
     }
     let mut problems = Vec::new();
     let text = lines::normalize(text);
-    let lines = lines::classify(&text, &mut problems);
+    let lines = lines::classify(&text.body, &mut problems);
     let outline = outline::read(&lines, &mut problems);
     if let Some(extra) = outline.slices.get(MAX_SLICES) {
         let message =
@@ -52,6 +52,7 @@ pub fn parse(text: &str, repos: &[RepoName]) -> Result<Plan, Vec<Problem>> {
     let merge_order = merge_order::read(&lines, repos, &mut problems);
     let (drafts, dependency_lines) = read_slices(&outline, repos, &mut problems);
     let mut warnings = warnings::about_work(&outline, &drafts);
+    warnings.extend(warnings::about_front_matter(&text.front_matter));
     let about_order = warnings::about_order(&outline, &drafts, &dependency_lines);
     let (done, open): (Vec<Draft>, Vec<Draft>) =
         drafts.into_iter().partition(|draft| draft.is_done);

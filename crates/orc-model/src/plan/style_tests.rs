@@ -327,7 +327,9 @@ fn warned_lines(text: &str) -> Vec<usize> {
 
 #[test]
 fn work_that_gets_no_task_is_listed() {
-    let cases: [(&str, &[usize]); 7] = [
+    let cases: [(&str, &[usize]); 9] = [
+        ("---\nname: p\ntodos:\n  - id: b\n---\n## Task 1: A", &[3]),
+        ("---\nname: p\ntodos: []\n---\n## Task 1: A", &[]),
         ("## Task 1: A\n- [ ] a\n## Later\n- [ ] b\n- [x] c", &[4]),
         ("- [ ] A\n## Input validation\n- [ ] b", &[3]),
         ("- [x] 1. A\n  - [ ] a\n- [ ] 2. B", &[2]),

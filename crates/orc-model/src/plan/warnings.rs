@@ -53,6 +53,32 @@ const POSITIONS: [&str; 9] = [
     "two",
 ];
 
+/// The keys under which front matter may list work or an order, as Cursor's does under `todos`.
+const WORK_KEYS: [&str; 7] = [
+    "dependencies",
+    "depends_on",
+    "phases",
+    "slices",
+    "steps",
+    "tasks",
+    "todos",
+];
+
+/// Returns a warning for each key of the front matter that may list work or an order.
+pub(super) fn about_front_matter(front_matter: &str) -> Vec<Problem> {
+    let mut warnings = Vec::new();
+    for (line, number) in front_matter.lines().zip(1..) {
+        if let Some((key, value)) = line.split_once(':')
+            && WORK_KEYS.contains(&key)
+            && value.trim() != "[]"
+        {
+            let message = format!("`{key}` is in the front matter, which orc does not read");
+            warnings.push(Problem::new(number, message));
+        }
+    }
+    warnings
+}
+
 /// Returns a warning for each line that looks like work and is in no task.
 pub(super) fn about_work(outline: &Outline, drafts: &[Draft]) -> Vec<Problem> {
     let mut warnings = Vec::new();
