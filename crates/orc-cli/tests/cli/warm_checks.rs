@@ -95,6 +95,17 @@ fn an_install_stays_while_checks_only_add_to_it() {
 }
 
 #[test]
+fn an_install_that_only_ignores_itself_stays_too() {
+    let ws = with_setup(
+        &[(".gitignore", "*.log\n")],
+        "mkdir -p .venv && echo '*' > .venv/.gitignore && touch .venv/python",
+    );
+    ws.checks(["test -e .venv/python"]);
+    assert!(lands(&ws, "") && lands(&ws, ""));
+    assert_eq!(setups(&ws), 1);
+}
+
+#[test]
 fn setup_runs_again_when_anything_that_it_looked_at_has_changed() {
     let files = [
         ("lib/a.js", "good"),

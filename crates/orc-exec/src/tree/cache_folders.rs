@@ -6,6 +6,9 @@ use orc_ecosystem::{cache_patterns, ignored};
 use orc_model::config::RepoSettings;
 use orc_sys::files;
 
+/// A tool's own `.gitignore` has one rule and perhaps a comment, so a larger file is not read.
+const MAX_IGNORE_FILE_BYTES: u64 = 4096;
+
 /// Tells whether `path` is one of the caches that the settings name.
 pub(super) fn is_cache(settings: &RepoSettings, tree: &Path, path: &Path) -> bool {
     cache_patterns(settings).matches(path)
@@ -37,4 +40,43 @@ pub(super) fn is_marked_as_cache(folder: &Path) -> bool {
     ignored::CACHE_MARKERS
         .iter()
         .any(|mark| files::is_real_file(&folder.join(mark)))
+}
+
+/// Tells whether a `.gitignore` in `folder` makes git ignore all that is there. uv and newer
+/// versions of Python write such a file, and so does a `setup` that `orc init` has proposed.
+pub(super) fn ignores_itself(folder: &Path) -> bool {
+    let file = folder.join(".gitignore");
+    let is_small_file = file
+        .symlink_metadata()
+        .is_ok_and(|found| found.is_file() && found.len() <= MAX_IGNORE_FILE_BYTES);
+    if !files::is_real_dir(folder) || !is_small_file {
+        return false;
+    }
+    let text = std::fs::read_to_string(file).unwrap_or_default();
+    let rules = text
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'));
+    rules.eq(["*"])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_ignores_itself_only_by_a_rule_without_exceptions() {
+        let scratch = tempfile::tempdir().unwrap();
+        let folder = scratch.path();
+        assert!(!ignores_itself(folder));
+        for (rules, expected) in [
+            ("*", true),
+            ("# Made by a tool.\r\n*\r\n", true),
+            ("*\n!main.py\n", false),
+            ("*.pyc\n", false),
+            ("", false),
+        ] {
+            files::write(&folder.join(".gitignore"), rules).unwrap();
+            assert_eq!(ignores_itself(folder), expected, "{rules}");
+        }
+    }
 }

@@ -15,7 +15,7 @@ use orc_sys::{files, parallel};
 use super::record::CheckoutRecord;
 use super::special_files::NestedRepos;
 use super::stat_cache::{StatCache, Touched};
-use super::{record, scan, special_files};
+use super::{cache_folders, record, scan, special_files};
 
 /// The most paths that the fast path handles. Each becomes an argument that git compares with every
 /// file.
@@ -142,6 +142,11 @@ fn find_simple_edits(
     }
     let stat_cache = record::read_stat_cache(control)?;
     if repo.outside_rules().ok()? != record.rules {
+        return None;
+    }
+    // The stat cache skips the caches, and so misses that one is no longer ignored.
+    let is_still_ignored = |cache| cache_folders::ignores_itself(&control.folder().join(cache));
+    if !record.self_ignoring_caches.iter().all(is_still_ignored) {
         return None;
     }
     let touched = stat_cache.touched(control.folder(), &record.caches)?;

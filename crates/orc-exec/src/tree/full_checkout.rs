@@ -14,7 +14,7 @@ use super::listing::Listing;
 use super::record::CheckoutRecord;
 use super::scan::Folder;
 use super::slot::Slot;
-use super::{edits, record, scan};
+use super::{cache_folders, edits, record, scan};
 
 impl Slot {
     /// Removes all that `commit` lacks apart from ignored caches, and writes the files that differ.
@@ -56,7 +56,7 @@ impl Slot {
         // The commit, or a filter, may have put a symlink where a folder was.
         self.require_folder(tree)?;
 
-        record.caches = self.keep_ignored_caches(control, extras.caches)?;
+        self.keep_ignored_caches(control, extras.caches, &mut record)?;
         Ok(record)
     }
 
@@ -95,19 +95,30 @@ impl Slot {
         Ok(())
     }
 
-    /// Returns the caches that the new commit ignores, and removes the others.
-    fn keep_ignored_caches(&self, control: &Git, mut caches: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+    /// Records the caches that the new commit ignores or that ignore themselves, and removes the
+    /// others.
+    fn keep_ignored_caches(
+        &self,
+        control: &Git,
+        mut caches: Vec<PathBuf>,
+        record: &mut CheckoutRecord,
+    ) -> Result<()> {
         let tree = control.folder();
         caches.retain(|cache| self.contains_parent_of(&tree.join(cache)));
         if caches.is_empty() {
-            return Ok(caches);
+            return Ok(());
         }
         let ignored = control.ignored(&caches)?;
-        for cache in &caches {
-            if !ignored.contains(cache) {
+        for cache in caches {
+            if ignored.contains(&cache) {
+                record.caches.push(cache);
+            } else if cache_folders::ignores_itself(&tree.join(&cache)) {
+                record.self_ignoring_caches.push(cache.clone());
+                record.caches.push(cache);
+            } else {
                 files::remove(&tree.join(cache))?;
             }
         }
-        Ok(ignored)
+        Ok(())
     }
 }

@@ -30,6 +30,9 @@ pub(super) struct CheckoutRecord {
     pub dependencies: String,
     /// The ignored folders that were kept from the tree's last use.
     pub caches: Vec<PathBuf>,
+    /// Those of the `caches` that only a `.gitignore` inside them ignores.
+    #[serde(default)]
+    pub self_ignoring_caches: Vec<PathBuf>,
     /// The paths of the commit's gitlinks.
     pub submodules: Vec<PathBuf>,
     /// The tree object of the files as `setup` left them. A file that is still so at the end is
@@ -59,6 +62,7 @@ impl CheckoutRecord {
             dependencies: listing.dependencies_digest.clone(),
             rules: OutsideRules::default(),
             caches: Vec::new(),
+            self_ignoring_caches: Vec::new(),
             submodules: listing
                 .submodules
                 .iter()
