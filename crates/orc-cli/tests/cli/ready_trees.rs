@@ -168,6 +168,19 @@ fn what_setup_leaves_in_a_worktree_is_nobodys_work_and_cannot_steer_git() {
 }
 
 #[test]
+fn a_run_says_when_the_install_in_a_worktree_is_outdated() {
+    let ws = Workspace::lone();
+    ws.config("repo.setup = 'true'").checks(["true"]);
+    ws.orc("start feat/x").succeeds();
+    ws.worker("echo requests > requirements.txt; ok");
+    ws.orc("task add Depend --flow feat/x").succeeds();
+    ws.orc("run")
+        .succeeds()
+        .says("`requirements.txt` has changed in the worktree");
+    ws.orc("run").succeeds().omits("has changed in");
+}
+
+#[test]
 fn a_setup_that_fails_in_the_worktree_does_not_stop_the_flow() {
     let ws = Workspace::lone();
     ws.config("repo.setup = 'touch half; echo no such package | tr a-z A-Z; exit 1'")

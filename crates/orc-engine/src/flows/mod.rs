@@ -22,5 +22,7 @@ pub(crate) use self::naming::branch_for_goal;
 pub(crate) use self::own_flow::{flow_without_tasks, give_own_flow};
 pub(crate) use self::roll_back::roll_back;
 pub(crate) use self::saved_work::save;
-pub(crate) use self::set_up::{set_up_worktree, set_up_worktrees};
+pub(crate) use self::set_up::{
+    report_changed_dependencies, set_up_worktree, set_up_worktrees, tips_of_set_up_worktrees,
+};
 pub(crate) use self::survey::{Survey, survey};

@@ -1,14 +1,16 @@
-//! Runs each repo's `setup` in a flow's new worktrees, so that a person can run the project there.
+//! Runs each repo's `setup` in a flow's new worktrees, so that a person can run the project there,
+//! and says when that install has become outdated.
 
 use std::path::Path;
 
+use orc_ecosystem::is_dependency_file;
 use orc_exec::worktree_setup;
 use orc_git::Repo;
 use orc_model::error::{Code, Error, Result};
-use orc_model::names::{Branch, FlowId};
+use orc_model::names::{Branch, FlowId, Oid};
 use orc_model::records::{Flow, Part};
-use orc_sys::parallel;
 use orc_sys::progress::{Stage, Watch};
+use orc_sys::{files, parallel};
 
 use crate::workspace::Workspace;
 use crate::{denials, proof};
@@ -84,4 +86,48 @@ pub(crate) fn set_up_worktree(
             ws.store.dir().join(&failed.log).display()
         )),
     )
+}
+
+/// Returns the parts of the live flows whose repo has a `setup`, each with the tip of its branch.
+pub(crate) fn tips_of_set_up_worktrees(ws: &Workspace) -> Result<Vec<(Part, Oid)>> {
+    let mut tips = Vec::new();
+    for flow in ws.store.read(|db| db.flows())? {
+        for part in flow.remaining_parts() {
+            if flow.is_live()
+                && let Ok(repo) = ws.repo(&part.repo)
+                && repo.settings.setup.is_some()
+                && let Ok(Some(tip)) = repo.tip(&part.branch)
+            {
+                tips.push((part.clone(), tip));
+            }
+        }
+    }
+    Ok(tips)
+}
+
+/// Names each worktree whose dependencies have changed since it was at its entry in `old_tips`.
+///
+/// orc does not run `setup` there again. It undoes what `setup` does to tracked files, and cannot
+/// tell that from the edits of a person who works there by now.
+pub(crate) fn report_changed_dependencies(
+    ws: &Workspace,
+    old_tips: &[(Part, Oid)],
+    watch: Watch,
+) -> Result<()> {
+    for (part, old_tip) in old_tips {
+        let repo = ws.repo(&part.repo)?;
+        let (Some(setup), Some(tip)) = (&repo.settings.setup, repo.tip(&part.branch)?) else {
+            continue;
+        };
+        let changes = repo.git.changes(old_tip, &tip)?;
+        let mut paths = changes.iter().map(|change| &change.path);
+        if let Some(path) = paths.find(|path| is_dependency_file(&files::file_name(path))) {
+            watch.notice(&format!(
+                "`{}` has changed in the worktree {}; before you use the project there, run `{setup}`",
+                path.display(),
+                ws.root().join(&part.worktree).display()
+            ));
+        }
+    }
+    Ok(())
 }

@@ -15,7 +15,7 @@ use super::missing::Incomplete;
 use super::{missing, plan, status, task};
 pub use crate::scheduler::Options;
 use crate::workspace::{RepoChoice, Workspace};
-use crate::{recovery, runners, scheduler};
+use crate::{flows, recovery, runners, scheduler};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
@@ -159,8 +159,11 @@ pub(super) fn run_tasks(
     let last_event_before = ws.store.read(|db| db.last_event())?;
     if ws.store.exists() || options.keep_watching {
         prepare(ws, options, watch)?;
+        let old_tips = flows::tips_of_set_up_worktrees(ws)?;
         report.stopped = scheduler::work_through(ws, scope, options, watch)?;
         task::remove_finished_worktrees(ws, watch)?;
+        // This is only advice, so a failure must not hide the result of the run.
+        let _ = flows::report_changed_dependencies(ws, &old_tips, watch);
         if let Err(error) = recovery::purge_orphaned_jobs(ws, watch) {
             watch.notice(&format!(
                 "jobs of an earlier run are left on Nomad: {error}"
