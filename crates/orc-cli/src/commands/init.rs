@@ -78,10 +78,13 @@ fn next_steps(report: &Report) -> String {
         let doctor = command("orc doctor");
         return format!("Fix what is reported below, then try the checks again:\n  {doctor}\n\n");
     }
+    let repo_option = if report.is_lone { "" } else { " --repo NAME" };
     format!(
         "The checks decide what lands, so review them. Then run one of:\n  {}\n  {}\n\n",
         command("orc flow \"What you want\""),
-        command("orc task add \"One thing to do\" --repo NAME && orc run")
+        command(format!(
+            "orc task add \"One thing to do\"{repo_option} && orc run"
+        ))
     )
 }
 

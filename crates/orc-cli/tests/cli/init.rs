@@ -94,6 +94,32 @@ fn a_lock_file_that_setup_wrote_does_not_land_even_if_it_has_changed() {
 }
 
 #[test]
+fn later_candidates_reuse_the_install() {
+    let ws = Workspace::lone().unconfigured();
+    let package = r#"{"dependencies": {"dep": "file:dep"}, "scripts": {
+        "postinstall": "echo installed-once", "test": "false && node --test"}}"#;
+    for (path, text) in [
+        ("package.json", package),
+        ("dep/package.json", r#"{"name": "dep", "version": "1.0.0"}"#),
+        ("sum.js", "module.exports = 1;\n"),
+        (
+            "sum.test.js",
+            "require('./sum.js'); require('node:test')('loads', () => {});\n",
+        ),
+    ] {
+        ws.repo("app").commit(path, text);
+    }
+    ws.orc("init").succeeds().says("1 test passes");
+    assert_mentions(&ws.read("orc.toml"), &["checks = [\"node --test\"]"]);
+    let logs = std::fs::read_dir(ws.repo("app").path().join(".git/orc/logs")).unwrap();
+    let texts = logs.map(|log| std::fs::read_to_string(log.unwrap().path()).unwrap_or_default());
+    assert_eq!(
+        texts.filter(|text| text.contains("installed-once")).count(),
+        1
+    );
+}
+
+#[test]
 fn the_cause_is_given_if_nothing_works() {
     let ws = Workspace::lone().unconfigured();
     ws.repo("app").commit("Makefile", "test:\n\tnosuchtool\n");

@@ -1,7 +1,7 @@
 //! Keeps work from landing on the word of checks that cannot fail.
 
 use orc_ecosystem::proof::Survey;
-use orc_exec::checks::{CheckSet, Subject};
+use orc_exec::checks::{CheckSet, Subject, TrialCaches};
 use orc_model::error::Result;
 use orc_model::proof::{Problem, Proof};
 use orc_model::records::CheckResult;
@@ -37,7 +37,14 @@ pub fn require_for_landing(
         return Ok(());
     }
 
-    let (on_candidate, _) = trial::prove(ws, candidate, base, Depth::TestCommands, watch)?;
+    let (on_candidate, _) = trial::prove(
+        ws,
+        candidate,
+        base,
+        Depth::TestCommands,
+        TrialCaches::Empty,
+        watch,
+    )?;
     if let Some(problem @ Problem::StillPasses { .. }) = &on_candidate.problem {
         return Err(problem.error(&repo.name));
     }

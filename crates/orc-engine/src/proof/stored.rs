@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use orc_ecosystem::proof::{Surroundings, is_plain};
 use orc_ecosystem::{is_config_file, is_dependency_file};
-use orc_exec::checks::Subject;
+use orc_exec::checks::{Subject, TrialCaches};
 use orc_git::{Repo, Signature};
 use orc_model::error::Result;
 use orc_model::names::{Branch, Oid, sanitize};
@@ -28,10 +28,20 @@ const MAX_NAMES_IN_NOTICE: usize = 20;
 ///
 /// Failing checks are no error here: the proof holds what is wrong with them.
 pub fn prove(ws: &Workspace, repo: &Repo, watch: Watch) -> Result<Proof> {
+    prove_with(ws, repo, TrialCaches::Empty, watch)
+}
+
+/// Proves other commands right after [`prove`]. It builds on what that has downloaded and
+/// installed, and so keeps the hosts that it has learned.
+pub fn prove_again(ws: &Workspace, repo: &Repo, watch: Watch) -> Result<Proof> {
+    prove_with(ws, repo, TrialCaches::Keep, watch)
+}
+
+fn prove_with(ws: &Workspace, repo: &Repo, caches: TrialCaches, watch: Watch) -> Result<Proof> {
     ws.machine()?;
     let base = targets::base(ws, repo, watch.cancel)?;
     let _lock = lock(ws, repo, watch)?;
-    make_and_store(ws, repo, &base, Depth::EveryCheck, watch)
+    make_and_store(ws, repo, &base, Depth::EveryCheck, caches, watch)
 }
 
 /// Fails with the cause unless the checks can run and can fail. `base` is the branch that the work
@@ -66,7 +76,14 @@ pub fn prepare(ws: &Workspace, repo: &Repo, base: &Branch, watch: Watch) -> Resu
     if let Some(proof) = reuse(ws, repo, base, latest, seen_id)? {
         return Ok(Some(proof));
     }
-    let proof = make_and_store(ws, repo, base, Depth::TestCommands, watch)?;
+    let proof = make_and_store(
+        ws,
+        repo,
+        base,
+        Depth::TestCommands,
+        TrialCaches::Empty,
+        watch,
+    )?;
     announce(repo, &proof, watch);
     Ok(Some(proof))
 }
@@ -187,11 +204,12 @@ fn make_and_store(
     repo: &Repo,
     base: &Branch,
     depth: Depth,
+    caches: TrialCaches,
     watch: Watch,
 ) -> Result<Proof> {
     let watch = watch.about(repo.name.as_str());
     watch.stage(Stage::Proof);
-    let proof = make(ws, repo, base, depth, watch);
+    let proof = make(ws, repo, base, depth, caches, watch);
     watch.over();
     let proof = proof?;
     store(ws, repo, &proof)?;
@@ -208,7 +226,14 @@ pub fn store(ws: &Workspace, repo: &Repo, proof: &Proof) -> Result<()> {
 
 /// Learns the hosts at the commits that the user has handed over, and tries the checks on the
 /// present base. One run does both if those are the same.
-fn make(ws: &Workspace, repo: &Repo, base: &Branch, depth: Depth, watch: Watch) -> Result<Proof> {
+fn make(
+    ws: &Workspace,
+    repo: &Repo,
+    base: &Branch,
+    depth: Depth,
+    caches: TrialCaches,
+    watch: Watch,
+) -> Result<Proof> {
     let tip = tip_of(repo, base)?;
     let needs = targets::needs(ws, repo, None, watch.cancel)?;
     let mut present = Subject::change(repo, base, &tip, &tip, &needs);
@@ -217,7 +242,7 @@ fn make(ws: &Workspace, repo: &Repo, base: &Branch, depth: Depth, watch: Watch) 
     repo.set_hosts(earlier_hosts.clone());
 
     let Some(handed_over) = as_handed_over(ws, &present, base, watch)? else {
-        let (proof, _) = trial::prove(ws, &present, base, depth, watch)?;
+        let (proof, _) = trial::prove(ws, &present, base, depth, caches, watch)?;
         return Ok(Proof {
             hosts: earlier_hosts,
             ..proof
@@ -234,8 +259,9 @@ fn make(ws: &Workspace, repo: &Repo, base: &Branch, depth: Depth, watch: Watch) 
     ));
     let learn = |results: &[CheckResult]| {
         let mut known = named.clone();
-        // A run that has failed may have stopped before it reached all its hosts.
-        if results.iter().any(|it| !it.passed) {
+        // A run that has failed may have stopped before it reached all its hosts, and one with
+        // warm caches need not reach them.
+        if caches == TrialCaches::Keep || results.iter().any(|it| !it.passed) {
             known.extend(earlier_hosts.clone());
         }
         let hosts = learn_hosts(results, known);
@@ -246,11 +272,11 @@ fn make(ws: &Workspace, repo: &Repo, base: &Branch, depth: Depth, watch: Watch) 
     if is_present {
         present.is_handed_over = true;
         let results;
-        (proof, results) = trial::prove(ws, &present, base, depth, watch)?;
+        (proof, results) = trial::prove(ws, &present, base, depth, caches, watch)?;
         hosts = learn(&results);
     } else {
-        hosts = learn(&trial::run_once(ws, &handed_over, base, watch)?);
-        (proof, _) = trial::prove(ws, &present, base, depth, watch)?;
+        hosts = learn(&trial::run_once(ws, &handed_over, base, caches, watch)?);
+        (proof, _) = trial::prove(ws, &present, base, depth, caches, watch)?;
     }
     Ok(Proof {
         learned_at: Some(learned_at),

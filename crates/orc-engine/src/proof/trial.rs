@@ -5,7 +5,7 @@ use std::path::Path;
 use orc_ecosystem::proof::{Runs, Survey, find_missing, hidden_failure, judge, spoil};
 use orc_ecosystem::toolchains::{names_hosts, repo_hosts};
 use orc_exec::agent::model_hosts;
-use orc_exec::checks::{self, Spoiled, Subject, Trial};
+use orc_exec::checks::{self, Spoiled, Subject, Trial, TrialCaches};
 use orc_git::{Entry, Repo, Signature};
 use orc_model::error::Result;
 use orc_model::names::{Branch, Oid};
@@ -39,9 +39,10 @@ pub(super) fn run_once(
     ws: &Workspace,
     subject: &Subject,
     base: &Branch,
+    caches: TrialCaches,
     watch: Watch,
 ) -> Result<Vec<CheckResult>> {
-    let trial = run(ws, subject, base, None, watch)?;
+    let trial = run(ws, subject, base, None, caches, watch)?;
     Ok(trial.setup.into_iter().chain(trial.base).collect())
 }
 
@@ -52,6 +53,7 @@ pub(super) fn prove(
     subject: &Subject,
     base: &Branch,
     depth: Depth,
+    caches: TrialCaches,
     watch: Watch,
 ) -> Result<(Proof, Vec<CheckResult>)> {
     let (repo, commit) = &subject.trees[0];
@@ -61,7 +63,7 @@ pub(super) fn prove(
         commit,
         runs_in_any_case: depth == Depth::EveryCheck || survey.has_test_command(),
     });
-    let mut trial = run(ws, subject, base, spoiled.as_ref(), watch)?;
+    let mut trial = run(ws, subject, base, spoiled.as_ref(), caches, watch)?;
     let results = Vec::from_iter(trial.setup.iter().chain(&trial.base).cloned());
     if subject.is_handed_over {
         repo.set_hosts(learn_hosts(&results, repo.hosts()));
@@ -105,12 +107,13 @@ fn run(
     subject: &Subject,
     base: &Branch,
     spoiled: Option<&Spoiled>,
+    caches: TrialCaches,
     watch: Watch,
 ) -> Result<Trial> {
     let subject = &with_all_tests(subject);
     let repos: Vec<_> = subject.trees.iter().map(|(repo, _)| *repo).collect();
     let mut trial = match runners::for_repos(ws, &repos, watch)? {
-        Runner::Local => checks::run_trial(ws.machine()?, subject, spoiled, watch)?,
+        Runner::Local => checks::run_trial(ws.machine()?, subject, spoiled, caches, watch)?,
         Runner::Nomad(nomad) => runners::run_trial_on(ws, nomad, subject, base, spoiled, watch)?,
     };
     verify::accept_known_failures(subject, &mut trial.base)?;

@@ -15,4 +15,4 @@ pub(crate) use self::execute::execute;
 pub use self::execute::{EXCERPT, set_up};
 pub use self::run::{run_all, run_here};
 pub use self::subject::{CheckSet, Subject, Trees};
-pub use self::trial::{Spoiled, Trial, run_trial};
+pub use self::trial::{Spoiled, Trial, TrialCaches, run_trial};

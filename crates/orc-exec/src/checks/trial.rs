@@ -26,6 +26,15 @@ pub struct Spoiled {
     pub runs_in_any_case: bool,
 }
 
+/// Says what a trial on code that the user has handed over does with the caches of earlier jobs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TrialCaches {
+    /// They are emptied, so that the trial reaches every host that the repo needs.
+    Empty,
+    /// They are kept as for any check, since a trial just before has learned their hosts.
+    Keep,
+}
+
 /// The results of a trial. `R` is a [`CheckResult`], or the form in which a node sends one.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Trial<R = CheckResult> {
@@ -55,11 +64,14 @@ pub fn run_trial(
     machine: &Machine,
     subject: &Subject,
     spoiled: Option<&Spoiled>,
+    caches: TrialCaches,
     watch: Watch,
 ) -> Result<Trial> {
     let (repo, base) = &subject.trees[0];
     let slot = take_slot(machine, subject)?;
-    if subject.is_handed_over {
+    // The caches that the user names are never examined, and may be those of another `setup`.
+    let keeps_caches = caches == TrialCaches::Keep && repo.settings.configured_cache.is_none();
+    if subject.is_handed_over && !keeps_caches {
         // What an earlier job has installed would spare `setup` the hosts that it needs.
         slot.forget_caches(repo, machine.repos())?;
     }

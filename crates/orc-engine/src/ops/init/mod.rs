@@ -37,6 +37,9 @@ pub struct Report {
     /// The user's own default if that is installed, or else the first built-in agent that is.
     pub agent: Option<String>,
     pub repos: Vec<Proposed>,
+    /// Whether the file is that of one repo, so that no command has to name the repo.
+    #[serde(skip)]
+    pub is_lone: bool,
 }
 
 /// A configuration that has been tried, and is not written yet.
@@ -92,7 +95,12 @@ pub fn draft(host: &Host, as_workspace: bool, watch: Watch) -> Result<Draft> {
     }
     watch.cancel.check()?;
     Ok(Draft {
-        report: Report { path, agent, repos },
+        report: Report {
+            path,
+            agent,
+            repos,
+            is_lone: place.lone,
+        },
         place,
         as_workspace,
     })

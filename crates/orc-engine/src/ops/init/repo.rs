@@ -1,5 +1,6 @@
 //! Chooses one repo's settings by trying them, and says what that has shown.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use orc_ecosystem::{Candidate, Project};
@@ -25,6 +26,9 @@ use crate::workspace::{Place, Workspace, config_with_text};
 
 /// A command that takes longer is given up. It may be waiting for input, or watching files.
 const COMMAND_MINUTES: u64 = 10;
+
+/// Of the output of a check that fails on the base, this many lines are shown.
+const LINES_OF_OUTPUT: usize = 30;
 
 /// After this time in a repo, no further candidate is tried.
 const SEARCH_TIME: Duration = Duration::from_secs(15 * 60);
@@ -136,9 +140,19 @@ impl Proposed {
         all: &[Self],
         watch: Watch,
     ) -> Result<Self> {
+        let is_first = Cell::new(true);
+        let prove = |settings: &Settings| {
+            let ws = self.workspace_with(host, place, settings, all)?;
+            let repo = ws.repo(&self.name)?;
+            if is_first.replace(false) {
+                proof::prove(&ws, repo, watch)
+            } else {
+                proof::prove_again(&ws, repo, watch)
+            }
+        };
         let search = Search {
             prover: Prover {
-                prove: &|settings| self.prove(host, place, settings, all, watch),
+                prove: &prove,
                 siblings: &siblings_of(place, &self.name),
             },
             deadline: Instant::now() + SEARCH_TIME,
@@ -154,15 +168,14 @@ impl Proposed {
         Ok(proposed)
     }
 
-    /// Proves the repo's checks as if `orc.toml` gave it `settings`.
-    fn prove(
+    /// Returns the workspace as it would be if `orc.toml` gave this repo `settings`.
+    fn workspace_with(
         &self,
         host: &Host,
         place: &Place,
         settings: &Settings,
         all: &[Self],
-        watch: Watch,
-    ) -> Result<Proof> {
+    ) -> Result<Workspace> {
         let mut text = format!("{}\n{}", self.table, settings.to_toml());
         for other in all.iter().filter(|other| other.name != self.name) {
             text += &format!("{}\n{}", other.table, other.settings.to_toml());
@@ -172,8 +185,7 @@ impl Proposed {
         if config.run.timeout.0 > limit.0 {
             config.run.timeout = limit;
         }
-        let ws = Workspace::with_config(host, place, config);
-        proof::prove(&ws, ws.repo(&self.name)?, watch)
+        Ok(Workspace::with_config(host, place, config))
     }
 
     fn adopt(&mut self, choice: Choice) {
@@ -259,6 +271,17 @@ fn failure_on_base(proof: &Proof) -> Option<Error> {
         }
         _ => "until that is fixed, only a task that makes the check pass can land",
     };
+    let mut result = result.clone();
+    result.output = end_of(&result.output);
     let message = result.describe(&format!(" on `{}`", proof.base));
     Some(Error::needs_person(Code::ChecksCannotRun, message).hint(hint))
+}
+
+/// Returns the last lines of `output`, so that it does not push the settings off the screen.
+fn end_of(output: &str) -> String {
+    let lines = Vec::from_iter(output.lines());
+    if lines.len() <= LINES_OF_OUTPUT {
+        return output.to_owned();
+    }
+    format!("[…]\n{}", lines[lines.len() - LINES_OF_OUTPUT..].join("\n"))
 }

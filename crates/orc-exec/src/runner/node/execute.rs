@@ -82,7 +82,13 @@ pub fn carry_out(
                 tests: TestSelection::All,
                 is_handed_over,
             };
-            let trial = checks::run_trial(machine, &subject, spoiled.as_ref(), watch_checks)?;
+            let trial = checks::run_trial(
+                machine,
+                &subject,
+                spoiled.as_ref(),
+                checks::TrialCaches::Empty,
+                watch_checks,
+            )?;
             let trial = trial.convert(|result| with_log(machine, result))?;
             Ok(Outcome::Trial(Box::new(trial)))
         }
