@@ -84,6 +84,8 @@ pub fn hidden_failure(passed: &CheckResult, log: &str) -> Option<CheckResult> {
 }
 
 /// Tells whether the output of a failed check complains of a package that is not installed.
+///
+/// A module that is named by a relative path, or lies in `dist`, is more likely not built yet.
 pub fn mentions_missing_package(output: &str) -> bool {
     let complaints = [
         "No module named ",
@@ -91,7 +93,11 @@ pub fn mentions_missing_package(output: &str) -> bool {
         "Cannot find package '",
     ];
     let lacks_plugin = output.contains("fixture '") && output.contains("' not found");
-    lacks_plugin || complaints.iter().any(|it| output.contains(it))
+    let names_package = |line: &str| {
+        let mut names = complaints.iter().filter_map(|it| line.split_once(it));
+        names.any(|(_, name)| !name.starts_with('.') && !name.contains("/dist/"))
+    };
+    lacks_plugin || output.lines().any(names_package)
 }
 
 /// Tells whether the tree has tests. Until it has, a task may be there to add what starts them.
@@ -167,12 +173,17 @@ fn package_named_in(line: &str, tree: Tree) -> Option<Missing> {
         .or_else(|| line.split_once("Cannot find package '"))?;
     let (specifier, _) = rest.split_once('\'')?;
     if let Some((_, installed)) = specifier.split_once("node_modules/") {
-        return Some(Missing::Package(installed.split('/').next()?.into()));
+        return Some(Missing::Package(node_package_of(installed)));
     }
-    let parts = if specifier.starts_with('@') { 2 } else { 1 };
-    let name = Vec::from_iter(specifier.split('/').take(parts)).join("/");
+    let name = node_package_of(specifier);
     let is_path = specifier.starts_with(['.', '/']);
     (!is_path && is_dependency(tree, &format!("\"{name}\""))).then_some(Missing::Package(name))
+}
+
+/// Returns the name of the package that a module belongs to, with its scope.
+fn node_package_of(specifier: &str) -> String {
+    let parts = if specifier.starts_with('@') { 2 } else { 1 };
+    Vec::from_iter(specifier.split('/').take(parts)).join("/")
 }
 
 fn has_python_package(tree: Tree, name: &str) -> bool {

@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use orc_model::config::CommandLine;
 
 use crate::suite::shell;
+use crate::toolchains::matches_name;
 
 /// The shell's own commands, and the standard tools that start no other program.
 const PLAIN_PROGRAMS: &[&str] = &[
@@ -16,6 +17,10 @@ const PLAIN_PROGRAMS: &[&str] = &[
 ];
 
 const PLAIN_GIT_COMMANDS: &[&str] = &["diff", "grep", "log", "ls-files", "rev-parse", "status"];
+
+/// These can make a standard tool load other code, or make git read other settings.
+const VARIABLES_THAT_CHOOSE_CODE: &[&str] =
+    &["*PATH", "DYLD_*", "GIT_*", "HOME", "LD_*", "PAGER", "XDG_*"];
 
 const KEYWORDS: &[&str] = &[
     "!", "(", ")", "{", "}", "do", "done", "elif", "else", "fi", "if", "then", "until", "while",
@@ -42,7 +47,7 @@ fn is_plain_command(words: &[String]) -> bool {
     let mut words = words
         .iter()
         .map(String::as_str)
-        .skip_while(|word| KEYWORDS.contains(word) || sets_locale(word));
+        .skip_while(|word| KEYWORDS.contains(word) || is_harmless_assignment(word));
     match words.next() {
         None => true,
         Some("git") => words
@@ -52,8 +57,12 @@ fn is_plain_command(words: &[String]) -> bool {
     }
 }
 
-fn sets_locale(word: &str) -> bool {
-    word.starts_with("LC_ALL=") || word.starts_with("LANG=")
+/// Tells whether a word sets a variable that does not choose which code runs.
+fn is_harmless_assignment(word: &str) -> bool {
+    shell::assignment(word).is_some_and(|(name, _)| {
+        let mut patterns = VARIABLES_THAT_CHOOSE_CODE.iter();
+        !patterns.any(|pattern| matches_name(pattern, name))
+    })
 }
 
 /// Tells whether a word needs no variable that a job lacks, and names no path that it may not use.

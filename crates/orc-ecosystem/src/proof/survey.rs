@@ -161,17 +161,42 @@ impl Survey {
         let not_run = self
             .tests
             .iter()
-            .filter(|path| holds_tests(path) && !is_run(path));
+            .filter(|path| is_named_like_tests(path) && !is_run(path))
+            .filter(|path| may_hold_tests(path, &tree.text(path).unwrap_or_default()));
         not_run.cloned().collect()
     }
 }
 
 /// Tells whether the name of a file of the suite says that it holds tests, and not helpers or data.
-fn holds_tests(path: &str) -> bool {
+fn is_named_like_tests(path: &str) -> bool {
     let is_data = path
         .split('/')
         .any(|part| matches!(part, "testdata" | "fixtures" | "__fixtures__"));
     !is_data && is_test_code(path) && names::is_test_file(paths::file_name(path))
+}
+
+/// Tells whether a runner could report a test of this file. Helpers, benchmarks and tests of types
+/// often have the name of a file of tests.
+fn may_hold_tests(path: &str, text: &str) -> bool {
+    let has_word = |wanted: &[&str]| identifiers(text).any(|word| wanted.contains(&word));
+    match Language::of_path(path) {
+        Some(Language::Go) => text.lines().any(|line| {
+            let is_test = line.starts_with("func Test") && !line.starts_with("func TestMain(");
+            // An example runs only if it says what it prints.
+            let is_output = line.to_lowercase().contains("output:") && line.contains("//");
+            is_test || is_output || line.starts_with("func Fuzz")
+        }),
+        Some(Language::Python) => ["def test", "class Test", "TestCase", "assert", ">>>"]
+            .iter()
+            .any(|sign| text.contains(sign)),
+        Some(Language::JavaScript) => {
+            !path.contains(".test-d.")
+                && (path.contains(".test.")
+                    || path.contains(".spec.")
+                    || has_word(&["assert", "describe", "expect", "it", "suite", "test"]))
+        }
+        _ => true,
+    }
 }
 
 fn identifiers(text: &str) -> impl Iterator<Item = &str> {

@@ -112,6 +112,10 @@ fn only_standard_tools_on_granted_paths_are_plain() {
     for (check, expected) in [
         ("test ! -e a || { echo $(ls) >>\"$OUT/x\"; exit 1; }", true),
         ("! git log | grep x ../api/y", true),
+        ("LC_COLLATE=C TZ=UTC ls -l", true),
+        ("PATH=bin ls", false),
+        ("GIT_EXTERNAL_DIFF=tool git diff", false),
+        ("TZ=$(./tool) ls", false),
         ("nosuchtool test", false),
         ("echo $(./tool)", false),
         ("git fetch", false),
@@ -282,6 +286,9 @@ fn known_failures_need_the_tests_to_come_last() {
         ("cd . && pytest -x", true),
         ("npm test", true),
         ("npm run all", false),
+        ("tape test/*.js | tap-spec", true),
+        ("tape test/*.js | tap-spec && eslint .", false),
+        ("pytest | grep -v slow", false),
         ("pytest && mypy .", false),
         ("pytest; ./e2e.sh", false),
     ] {
@@ -290,4 +297,57 @@ fn known_failures_need_the_tests_to_come_last() {
         });
         assert_eq!(ends, expected, "{check}");
     }
+}
+
+#[test]
+fn a_file_that_declares_no_test_is_not_missed() {
+    let texts = [
+        ("a_test.go", "package a\nfunc TestAdd(t *testing.T) {}"),
+        ("b_test.go", "package a\nfunc TestSub(t *testing.T) {}"),
+        ("export_test.go", "package a\nvar Add = add"),
+        ("main_test.go", "package a\nfunc TestMain(m *testing.M) {}"),
+        (
+            "speed_test.go",
+            "package a\nfunc BenchmarkA(b *testing.B) {}",
+        ),
+        ("shown_test.go", "package a\nfunc ExampleAdd() {}"),
+        (
+            "run_test.go",
+            "package a\nfunc Example() {\n// Output: 1\n}",
+        ),
+        ("test_helpers.py", "def make_user(): ..."),
+        ("test_sum.py", "def test_sum(): ..."),
+        ("test-setup.js", "export const port = 1"),
+        ("sum.test.js", "it.each([1])('sums', () => {})"),
+        ("sum.test-d.ts", "expectType<number>(sum(1))"),
+    ];
+    let results = [result("go test", 0, "TestAdd", "")];
+    let survey = survey(&texts, &["go test"]);
+    assert_eq!(
+        with_tree(&texts, |tree| survey.files_not_run(tree, &results)),
+        ["b_test.go", "run_test.go", "sum.test.js", "test_sum.py"]
+    );
+}
+
+#[test]
+fn a_build_script_that_bun_runs_is_not_spoiled() {
+    let scripts = r#"{"scripts": {"build": "bun build.ts", "test": "bun test"}}"#;
+    let texts = [("package.json", scripts), ("build.ts", ""), ("sum.ts", "")];
+    let sources = survey(&texts, &["bun run build && bun run test"]).sources;
+    assert_eq!(
+        Vec::from_iter(sources.iter().map(|it| &it.path)),
+        ["sum.ts"]
+    );
+}
+
+#[test]
+fn a_missing_module_is_told_from_one_that_is_not_built() {
+    let unbuilt = "Cannot find module '/app/node_modules/@shop/cart/dist/index.js'";
+    assert!(mentions_missing_package("Cannot find module '@shop/cart'"));
+    assert!(!mentions_missing_package("Cannot find module '../lib'"));
+    assert!(!mentions_missing_package(unbuilt));
+    let missing = with_tree(MONOREPO, |tree| {
+        find_missing(&result("npm test", 1, "", unbuilt), tree)
+    });
+    assert_eq!(missing, Some(Missing::Package("@shop/cart".into())));
 }

@@ -5,6 +5,13 @@ use super::package::Package;
 use super::tools::{TEST_RUNNERS, is_for_members};
 use crate::propose::ProjectFolder;
 use crate::propose::commands::{has_word, is_one_of, is_unsuitable, needs_service, quote};
+use crate::suite::shell;
+
+/// How many test files are read to learn what they import.
+const FILES_TO_READ: usize = 20;
+
+/// The programs that only start a test runner, perhaps to measure its coverage.
+const RUNNER_WRAPPERS: &str = "bunx c8 npx nyc pnpm yarn";
 
 /// Returns the lists of checks that may run the project's tests, the most complete first.
 pub(super) fn test_commands(
@@ -71,7 +78,6 @@ fn tests_use_build_output(
     package: &Package,
     members: &[(&str, Package)],
 ) -> bool {
-    const FILES_TO_READ: usize = 20;
     let names_output = |text: &str| {
         ["./dist", "./build/", " dist/", " build/"]
             .iter()
@@ -96,30 +102,12 @@ fn direct_test_command(
     manager: &Manager,
 ) -> Option<String> {
     let has_tests = folder.test_files().next().is_some();
-    let in_script = package.commands("test").into_iter().find(|words| {
-        let has_only_plain_words = words.iter().all(|word| !word.contains('$'));
-        is_one_of(&words[0], TEST_RUNNERS)
-            && has_only_plain_words
-            && !is_unsuitable(words)
-            && !needs_service(words)
-    });
-    if let Some(words) = in_script {
-        // Globs are left for the shell, as the script leaves them.
-        let is_glob = |word: &str| {
-            word.contains('*') && !word.contains("**") && !word.contains([' ', '(', '{'])
-        };
-        let words = words.iter().map(|word| {
-            if is_glob(word) {
-                word.clone()
-            } else {
-                quote(word)
+    for name in package.reached("test") {
+        for command in shell::parse(package.script(&name).unwrap_or_default()) {
+            if let Some(command) = runner_command(&command.words, manager) {
+                return Some(command);
             }
-        });
-        return Some(format!(
-            "{} {}",
-            manager.exec(),
-            Vec::from_iter(words).join(" ")
-        ));
+        }
     }
     for (runner, command) in [
         ("vitest", "vitest run"),
@@ -131,13 +119,53 @@ fn direct_test_command(
             return Some(format!("{} {command}", manager.exec()));
         }
     }
-    let sample = folder
-        .test_files()
-        .find(|path| path.ends_with("js") || path.ends_with("ts"))?;
-    if folder.mentions(sample, "bun:test") {
+    let imports = |module: &str| {
+        let mut samples = folder.test_files().take(FILES_TO_READ);
+        samples.any(|path| folder.mentions(path, module))
+    };
+    if imports("bun:test") {
         return (manager.name == "bun").then(|| format!("{} test", manager.command));
     }
-    folder
-        .mentions(sample, "node:test")
-        .then(|| "node --test".to_owned())
+    imports("node:test").then(|| "node --test".to_owned())
+}
+
+/// Returns one command of a script as a check, if it starts a test runner. The check has the
+/// command's variables, and lacks any tool around the runner that measures coverage.
+fn runner_command(words: &[String], manager: &Manager) -> Option<String> {
+    if words.iter().any(|word| word.contains('$')) || is_unsuitable(words) || needs_service(words) {
+        return None;
+    }
+    let mut variables = String::new();
+    let mut words = words;
+    while let Some((first, rest)) = words.split_first() {
+        if let Some((name, value)) = shell::assignment(first) {
+            variables += &format!("{name}={} ", quote(value));
+        } else if !is_one_of(first, "env cross-env") {
+            break;
+        }
+        words = rest;
+    }
+    if is_one_of(words.first()?, RUNNER_WRAPPERS) {
+        let is_program =
+            |word: &String| word == "node" || (word != "--test" && is_one_of(word, TEST_RUNNERS));
+        words = &words[words.iter().position(is_program)?..];
+    }
+    let launcher = match words[0].as_str() {
+        "node" if has_word(words, "--test") => String::new(),
+        program if is_one_of(program, TEST_RUNNERS) => format!("{} ", manager.exec()),
+        _ => return None,
+    };
+    let arguments = Vec::from_iter(words.iter().map(|word| quote_unless_glob(word)));
+    Some(format!("{variables}{launcher}{}", arguments.join(" ")))
+}
+
+/// Leaves a simple glob for the shell, as a script does.
+fn quote_unless_glob(word: &str) -> String {
+    let is_glob = word.contains('*') && !word.contains("**");
+    let without_stars = word.replace('*', "x");
+    if is_glob && quote(&without_stars) == without_stars {
+        word.to_owned()
+    } else {
+        quote(word)
+    }
 }

@@ -62,9 +62,10 @@ impl PythonProject<'_> {
             (
                 &["uv"],
                 format!(
-                    "uv sync --locked{scope}{}{}",
+                    "uv sync --locked{scope}{}{}{}",
                     options(Kind::Extra, "--extra"),
-                    options(Kind::Group, "--group")
+                    options(Kind::Group, "--group"),
+                    self.uv_rebuild_options()
                 ),
             )
         } else if folder.has("poetry.lock") || self.pyproject["tool"]["poetry"].is_object() {
@@ -101,6 +102,25 @@ impl PythonProject<'_> {
         packages.extend(installed.flat_map(|list| list.lines.clone()));
         let base = Candidate::using(folder, programs).with_setup(setup);
         Some(Environment { base, packages })
+    }
+
+    /// Returns the options that make uv build the repo's own packages.
+    ///
+    /// Otherwise it takes an earlier build from its cache, and a new tree lacks what the build
+    /// writes beside the sources, such as a compiled extension or a file with the version.
+    fn uv_rebuild_options(&self) -> String {
+        let mut manifests = vec![self.pyproject.clone()];
+        for path in self.source_folders() {
+            let path = path.trim_start_matches("./");
+            manifests.push(self.folder.toml(&format!("{path}/pyproject.toml")));
+        }
+        let names = manifests
+            .iter()
+            .filter_map(|it| it["project"]["name"].as_str());
+        let options = unique(names).into_iter();
+        options
+            .map(|name| format!(" --reinstall-package {}", quote(name)))
+            .collect()
     }
 
     /// Installs `lists` with pip's commands. An install of the project itself is editable, so that

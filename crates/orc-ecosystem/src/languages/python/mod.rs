@@ -104,10 +104,24 @@ fn detect(folder: &ProjectFolder) -> Vec<Candidate> {
         for tests in &test_lists {
             let uses_pytest = tests.iter().any(|test| test.contains("-m pytest"));
             if !uses_pytest || has_package(&packages, "pytest") {
-                let tests = tests.iter().map(|test| format!("{ACTIVATE} && {test}"));
+                let tests = tests.iter().map(|test| as_check(test, &packages));
                 candidates.push(base.clone().with_tests(tests.collect()));
             }
         }
     }
     candidates
+}
+
+/// Returns the check that runs `test` in an environment with `packages`.
+fn as_check(test: &str, packages: &[String]) -> String {
+    // The plugin would repeat each benchmark for a second. With this option, each runs once.
+    let runs_benchmarks = test.contains("-m pytest")
+        && !test.contains("--benchmark")
+        && has_package(packages, "pytest-benchmark");
+    let option = if runs_benchmarks {
+        " --benchmark-disable"
+    } else {
+        ""
+    };
+    format!("{ACTIVATE} && {test}{option}")
 }

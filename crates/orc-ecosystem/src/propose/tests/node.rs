@@ -151,3 +151,22 @@ fn the_members_of_a_workspace_are_tested_from_its_top() {
         Some("pnpm install --no-lockfile"),
     );
 }
+
+#[test]
+fn the_runner_can_start_without_the_rest_of_its_script() {
+    for (script, expected) in [
+        (
+            "eslint . && TZ=UTC nyc -r text mocha spec/*.js",
+            "TZ=UTC npx --no-install mocha spec/*.js",
+        ),
+        (
+            "tsc && cross-env NODE_OPTIONS='--a --b' npx jest unit",
+            "NODE_OPTIONS='--a --b' npx --no-install jest unit",
+        ),
+        ("xo && c8 node --test lib", "node --test lib"),
+    ] {
+        let package = serde_json::json!({ "scripts": { "test": script } }).to_string();
+        let candidates = projects(&[("package.json", &package)]).remove(0).candidates;
+        assert_eq!(candidates[1].tests, [expected]);
+    }
+}

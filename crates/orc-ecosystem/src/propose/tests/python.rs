@@ -174,3 +174,26 @@ fn committed_metadata_may_be_rewritten_and_is_not_removed() {
         "{setup}"
     );
 }
+
+#[test]
+fn benchmarks_run_only_once() {
+    let found = first(&[("requirements.txt", "pytest-benchmark>=4"), TEST]);
+    assert_eq!(found.tests, [format!("{PYTEST} --benchmark-disable")]);
+}
+
+#[test]
+fn uv_never_takes_the_repos_own_packages_from_its_cache() {
+    let top = "[project]\nname = 'shop'\n[dependency-groups]\ndev = ['pytest']\n\
+               [tool.uv.workspace]\nmembers = ['libs/*']";
+    let found = first(&[
+        ("pyproject.toml", top),
+        ("libs/cart/pyproject.toml", "[project]\nname = 'cart'"),
+        ("uv.lock", ""),
+        TEST,
+    ]);
+    let setup = found.setup.unwrap();
+    assert!(
+        setup.contains(" --reinstall-package shop --reinstall-package cart"),
+        "{setup}"
+    );
+}

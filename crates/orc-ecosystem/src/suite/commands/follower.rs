@@ -33,6 +33,11 @@ const KEYWORDS: &[&str] = &[
 /// Commands that decide nothing about a check when they follow its tests.
 const CANNOT_FAIL: &[&str] = &["echo", "printf", "fi", "}"];
 
+/// Tells whether a program only shows or stores what a test runner prints into a pipe.
+fn is_formatter(program: &str) -> bool {
+    program.starts_with("tap-") || matches!(program, "faucet" | "gotestfmt" | "tee" | "tparse")
+}
+
 /// Follows the checks through the files on the side of the suite.
 pub fn follow(sides: Sides, checks: &[CommandLine]) -> Reached {
     let mut follower = Follower {
@@ -142,7 +147,8 @@ impl Follower<'_> {
         self.reached.mentions_doctests |= words.iter().any(|word| word.contains("doctest"));
         let program = program_name(first);
         let has_had_tests = self.reached.has_readable_runner || self.reached.has_runner;
-        self.reached.runs_more_after_tests |= has_had_tests && !CANNOT_FAIL.contains(&program);
+        self.reached.runs_more_after_tests |=
+            has_had_tests && !CANNOT_FAIL.contains(&program) && !is_formatter(program);
         if first.contains('/')
             && self.follow_file(first, arguments, shell)
             && !BUILD_TOOLS.contains(&program)

@@ -43,6 +43,14 @@ impl Follower<'_> {
                     return;
                 }
                 "exec" | "dlx" => return self.follow_wrapped(&arguments[index + 1..], shell),
+                // Bun also runs a file, as Node does.
+                _ if program == "bun"
+                    && scripts.iter().all(|script| *script == "run")
+                    && names::is_source(word)
+                    && !self.files(word, shell).is_empty() =>
+                {
+                    return self.follow_interpreter(&arguments[index..], shell);
+                }
                 "t" | "tst" => scripts.push("test"),
                 _ if names::is_runner(word) => {
                     self.follow_words(&arguments[index..], &mut shell.clone());
