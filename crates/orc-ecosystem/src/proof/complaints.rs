@@ -41,13 +41,23 @@ const INSTALL_ERRORS: &[&str] = &[
 /// Returns why an installer has failed, if `output` shows that one has.
 pub(super) fn failed_install(output: &str) -> Option<Missing> {
     let has_any = |phrases: &[&str]| phrases.iter().any(|phrase| output.contains(phrase));
-    if has_any(LOGIN_ERRORS) {
+    if let Some(name) = toolchain_not_installed(output) {
+        Some(Missing::RustToolchain(name.into()))
+    } else if has_any(LOGIN_ERRORS) {
         Some(Missing::Login)
     } else if has_any(INSTALL_ERRORS) {
         Some(Missing::Download)
     } else {
         None
     }
+}
+
+/// Returns the toolchain that rustup has tried to install, if that is the last thing it did.
+fn toolchain_not_installed(output: &str) -> Option<&str> {
+    let (_, rest) = output.split_once("info: syncing channel updates for ")?;
+    let (name, rest) = rest.split_once('\n')?;
+    let has_failed = rest.starts_with("error: could not ");
+    has_failed.then(|| name.trim().trim_matches('\''))
 }
 
 /// Returns the arguments that a test runner has refused in this line of the output of `command`.

@@ -351,3 +351,18 @@ fn a_missing_module_is_told_from_one_that_is_not_built() {
     });
     assert_eq!(missing, Some(Missing::Package("@shop/cart".into())));
 }
+
+#[test]
+fn a_pinned_toolchain_that_rustup_cannot_install_is_named() {
+    let missing = |then: &str| {
+        let output = format!("info: syncing channel updates for '1.80'\n{then}");
+        with_tree(PYTHON, |tree| {
+            find_missing(&result("cargo test", 1, "", &output), tree)
+        })
+    };
+    assert_eq!(
+        missing("error: could not create temp file"),
+        Some(Missing::RustToolchain("1.80".into()))
+    );
+    assert_eq!(missing("info: done\nerror: could not compile"), None);
+}

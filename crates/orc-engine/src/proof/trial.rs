@@ -187,7 +187,10 @@ fn why_checks_cannot_run(
         let missing = files.ask(|tree| find_missing(failed, tree))?;
         // Allowing jobs to read the user's checkout would only have them test the wrong code.
         let lacks_own_package = matches!(missing, Some(Missing::OwnPackage(_)));
+        // A toolchain is for the user to install, since it also runs outside the sandbox.
+        let lacks_toolchain = matches!(missing, Some(Missing::RustToolchain(_)));
         if !lacks_own_package
+            && !lacks_toolchain
             && let Some(denied) = denials::confirm(&ws.store, result.suspected_denials())?
         {
             return Ok(Some(Problem::Denied { result, denied }));

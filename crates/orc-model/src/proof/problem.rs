@@ -49,6 +49,8 @@ pub enum Missing {
     Package(String),
     /// The repo's own package cannot be imported.
     OwnPackage(String),
+    /// The repo pins this version of Rust, which a job cannot install.
+    RustToolchain(String),
     /// A package manager could not get a dependency.
     Download,
     /// A registry has asked for a login.
@@ -117,6 +119,7 @@ impl fmt::Display for Missing {
             Self::UnnamedProgram => f.write_str("a program was not found, or cannot be executed"),
             Self::Permission(name) => write!(f, "`{name}` cannot be executed"),
             Self::Package(name) => write!(f, "the package `{name}` is not installed"),
+            Self::RustToolchain(name) => write!(f, "the Rust toolchain `{name}` is not installed"),
             Self::Time => f.write_str("a check does not end in time"),
             Self::Download => f.write_str("a dependency could not be installed"),
             Self::Login => f.write_str("a registry wants a login, which only `setup` gets"),
@@ -162,6 +165,7 @@ impl Missing {
             Self::Time => {
                 "raise `run.timeout` in orc.toml, or turn off the check's watch mode".into()
             }
+            Self::RustToolchain(name) => format!("run `rustup toolchain install {name}`"),
             Self::OwnPackage(_) => INSTALL_INTO_TREE.into(),
         }
     }
@@ -181,7 +185,12 @@ impl Problem {
                 let mut message =
                     result.describe(&format!(" as the tree's setup in repo `{repo}`"));
                 let mut hint = "fix `setup` in orc.toml, or what it installs".to_owned();
-                if let Some(missing @ (Missing::Program(_) | Missing::Permission(_))) = missing {
+                if let Some(
+                    missing @ (Missing::Program(_)
+                    | Missing::Permission(_)
+                    | Missing::RustToolchain(_)),
+                ) = missing
+                {
                     message = format!("{missing}, so {message}");
                     hint = missing.hint();
                 }
