@@ -45,6 +45,21 @@ fn what_setup_put_in_the_home_stays_until_a_check_changes_it() {
 }
 
 #[test]
+fn a_check_that_adds_to_the_index_of_npms_cache_costs_no_setup() {
+    let ws = tasks(2);
+    ws.config(
+        r#"repo.setup = 'mkdir -p ~/.npm/_cacache/index-v5; echo a >> ~/.npm/_cacache/index-v5/a; case $PWD in */check-*) echo run >> "$SCRATCH/setups"; esac'"#,
+    );
+    ws.checks(["mkdir -p ~/.npm/_cacache/index-v5; echo b >> ~/.npm/_cacache/index-v5/a"]);
+    ws.worker("touch $ORC_TASK; ok");
+
+    ws.orc("run t-1").succeeds();
+    ws.orc("run t-2").succeeds();
+
+    assert_eq!(ws.evidence("setups"), "run");
+}
+
+#[test]
 fn every_home_starts_with_the_caches_of_the_base_and_with_nothing_else() {
     let ws = one_task();
     ws.checks([

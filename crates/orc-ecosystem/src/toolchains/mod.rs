@@ -24,7 +24,7 @@ pub use self::credentials::is_credential;
 pub use self::git::{git_setting_for_jobs, names_git_path};
 pub use self::hosts::{NamedHost, names_hosts, repo_hosts, variable_hosts};
 pub use self::list::all;
-pub use self::node::PNPM_STORE_SETTING;
+pub use self::node::{NPM_CACHE_INDEX, PNPM_STORE_SETTING};
 pub use self::rust::CARGO_CEILING_VARIABLE;
 pub use self::settings::{Audience, netrc_for_hosts, referenced_variables};
 pub use self::toolchain::{Format, SettingsFile, Toolchain, matches_name};

@@ -11,6 +11,10 @@ pub const PNPM_STORE_SETTING: (&str, &str) = (
     "store-dir=${HOME}/.local/share/pnpm/store",
 );
 
+/// The index of npm's cache in a job's home. `npx` adds to an entry each time that it runs, and npm
+/// fetches again what the index lacks.
+pub const NPM_CACHE_INDEX: &str = ".npm/_cacache/index-v5";
+
 /// The keys of npm and pnpm that name the user's own folders.
 const NPM_LOCAL_KEYS: &[&str] = &[
     "cache",

@@ -7,7 +7,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use orc_ecosystem::toolchains::{self, matches_name};
+use orc_ecosystem::toolchains::{self, NPM_CACHE_INDEX, matches_name};
 use orc_git::Repo;
 use orc_model::error::Result;
 use orc_model::names::RepoName;
@@ -159,7 +159,7 @@ impl Slot {
             .changed
             .iter()
             .filter(is_lost)
-            .all(|path| self.is_setting_or_link(path, repo)))
+            .all(|path| path.starts_with(NPM_CACHE_INDEX) || self.is_setting_or_link(path, repo)))
     }
 
     fn replace_from_seeds(&self, record: &HomeRecord, paths: &[PathBuf]) -> Result<()> {
