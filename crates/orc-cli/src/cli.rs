@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use crate::commands::{
     address, allow, cleanup, code_review, completions, context, debug, decide, demo, diff, env,
-    fan_out, flow, init, land, log, man, mcp, plan, qa, replay, restore, resume, run, ship, start,
-    status, task, ui,
+    fan_out, flow, init, land, log, man, mcp, plan, qa, replay, report, restore, resume, run, ship,
+    start, status, task, ui,
 };
 use crate::output::Format;
 
@@ -75,13 +75,15 @@ pub enum Command {
     /// Start, show or stop a flow's services
     #[command(subcommand)]
     Env(env::Args),
-    /// Show the flows, and the tasks that need your attention
+    /// Show what has happened since you last looked, what waits for you, and the flows
     Status(status::Args),
+    /// Write what has landed, what waits and what it has cost, as Markdown
+    Report(report::Args),
     /// Serve a dashboard to your browser
     Ui(ui::Args),
-    /// Show a task's history and its workers' output
+    /// Show the history of a task or a flow, with the output of workers and checks
     Log(log::Args),
-    /// Show the diff of a patch set, which is one version of a task's work
+    /// Show the diff of a task, of a flow, or of a patch set, which is one version of a task's work
     Diff(diff::Args),
     /// Ship, send back or reject patch sets
     Decide(decide::Args),

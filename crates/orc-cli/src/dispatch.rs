@@ -5,6 +5,7 @@ use std::path::Path;
 use clap::CommandFactory;
 use orc_engine::Workspace;
 use orc_engine::ops::notify;
+use orc_engine::ops::report::{HistoryPoint, present_point, record_failed_run};
 use orc_engine::ops::ship::Stacking;
 use orc_model::error::{Code, Error, Kind, Result};
 use orc_model::text::gist;
@@ -13,8 +14,8 @@ use orc_sys::host::Host;
 use crate::cli::{Cli, Command};
 use crate::commands::{
     address, allow, cleanup, code_review, completions, config_schema, context, debug, decide, demo,
-    diff, doctor, env, fan_out, flow, init, land, log, man, mcp, plan, qa, replay, restore, resume,
-    run, ship, start, status, task, ui,
+    diff, doctor, env, fan_out, flow, init, land, log, man, mcp, plan, qa, replay, report, restore,
+    resume, run, ship, start, status, task, ui,
 };
 use crate::exit::Exit;
 use crate::open::{ask_for_trust, with_trusted_config, with_workspace};
@@ -86,6 +87,7 @@ fn runs_configured_commands(command: &Command) -> bool {
         | Command::Diff(_)
         | Command::Env(env::Args::Down(_) | env::Args::Logs(_))
         | Command::Log(_)
+        | Command::Report(_)
         | Command::Status(_)
         | Command::Task(_) => false,
         _ => true,
@@ -106,11 +108,17 @@ fn long_running_name(command: &Command) -> Option<&'static str> {
 }
 
 fn run_and_notify(ws: &Workspace, command: Command, yes: bool, format: Format) -> Result<Exit> {
-    let name = long_running_name(&command);
+    let Some(name) = long_running_name(&command) else {
+        return run_in_workspace(ws, command, yes, format);
+    };
+    let start = present_point(ws)?;
     let result = run_in_workspace(ws, command, yes, format);
-    if let Some(name) = name {
-        notify_end(ws, name, &result);
+    if let Err(error) = &result
+        && error.kind != Kind::Usage
+    {
+        record_failed_run(ws, &start, error);
     }
+    notify_end(ws, name, &result, &start);
     result
 }
 
@@ -131,6 +139,7 @@ fn run_in_workspace(ws: &Workspace, command: Command, yes: bool, format: Format)
         Command::Plan(args) => plan::run(ws, args, yes, format),
         Command::Qa(args) => qa::run(ws, args, format),
         Command::Replay(args) => replay::run(ws, &args, format),
+        Command::Report(args) => report::run(ws, &args, format),
         Command::Resume(args) => resume::run(ws, args, yes, format),
         Command::Run(args) => run::run(ws, args, format),
         Command::Ship(args) => ship::run(ws, args, yes, format),
@@ -152,7 +161,7 @@ fn run_in_workspace(ws: &Workspace, command: Command, yes: bool, format: Format)
 }
 
 /// Tells the notify hook how the command `name` ended, unless it ended with a usage error.
-fn notify_end(ws: &Workspace, name: &str, result: &Result<Exit>) {
+fn notify_end(ws: &Workspace, name: &str, result: &Result<Exit>, start: &HistoryPoint) {
     let (outcome, exit) = match result {
         Ok(Exit::Done) => ("has finished".into(), Exit::Done),
         Ok(exit) => ("has stopped, and waits for you".into(), *exit),
@@ -162,7 +171,7 @@ fn notify_end(ws: &Workspace, name: &str, result: &Result<Exit>) {
             Exit::from(error.kind),
         ),
     };
-    if let Err(error) = notify::ended(ws, &format!("orc {name} {outcome}"), exit.code()) {
+    if let Err(error) = notify::ended(ws, &format!("orc {name} {outcome}"), exit.code(), start) {
         note(&error.message);
     }
 }

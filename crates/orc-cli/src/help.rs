@@ -152,8 +152,13 @@ const GROUPS: &[Group] = &[
         entries: &[
             Entry {
                 name: "status",
-                summary: "Show the flows, and what waits for you",
+                summary: "Show what has happened, and what waits for you",
                 examples: &["orc status", "orc status feat/sso --json"],
+            },
+            Entry {
+                name: "report",
+                summary: "Write the last day's report as Markdown",
+                examples: &["orc report", "orc report --since 18:00"],
             },
             Entry {
                 name: "ui",
@@ -162,13 +167,17 @@ const GROUPS: &[Group] = &[
             },
             Entry {
                 name: "log",
-                summary: "Show a task's history and its workers' output",
+                summary: "Show the history of a task or a flow",
                 examples: &["orc log t-3 --follow", "orc log feat/sso"],
             },
             Entry {
                 name: "diff",
-                summary: "Show the diff of a task's work",
-                examples: &["orc diff t-3", "orc diff ps-7"],
+                summary: "Show the diff of a task or a flow",
+                examples: &[
+                    "orc diff t-3",
+                    "orc diff ps-7",
+                    "orc diff feat/sso --repo api",
+                ],
             },
             Entry {
                 name: "decide",

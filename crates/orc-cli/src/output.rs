@@ -9,6 +9,8 @@ use std::sync::LazyLock;
 use anstyle::{AnsiColor, Style};
 use comfy_table::Table;
 use orc_model::error::Error;
+use orc_model::next_step;
+pub use orc_model::next_step::shell_quote;
 use orc_model::text::plain;
 use serde::Serialize;
 
@@ -142,10 +144,20 @@ pub fn command(text: impl Display) -> String {
 
 /// Returns the styled command `orc <subcommand> <argument>`, with the argument quoted for a shell.
 pub fn orc_command(subcommand: &str, argument: impl Display) -> String {
-    command(format!(
-        "orc {subcommand} {}",
-        shell_quote(&argument.to_string())
-    ))
+    command(next_step::orc_command(subcommand, argument))
+}
+
+/// Styles orc's commands in `text`, which is either one command or a sentence that has them in
+/// backticks. The backticks stay, to set a command off in a log, which has no colours.
+pub fn paint_commands(text: &str) -> String {
+    let pieces = text.split('`').map(|piece| {
+        if piece.starts_with("orc ") && !piece.ends_with(' ') {
+            command(piece)
+        } else {
+            plain(piece)
+        }
+    });
+    join(pieces, "`")
 }
 
 /// Returns `text` with `prefix` before each line, and a newline after each.
@@ -197,19 +209,9 @@ pub fn short_path(path: &Path, cwd: &Path) -> String {
     shell_quote(&short.to_string_lossy())
 }
 
-/// Returns `text` as one word of a shell command.
-pub fn shell_quote(text: &str) -> String {
-    shlex::try_quote(text).unwrap_or(text.into()).into_owned()
-}
-
 /// Returns a stored timestamp in the user's time zone.
 pub fn local_time(stamp: &str) -> String {
-    let Ok(time) = stamp.parse::<jiff::Timestamp>() else {
-        return stamp.to_owned();
-    };
-    time.to_zoned_datetime(jiff::tz::TimeZone::system())
-        .strftime("%F %T")
-        .to_string()
+    orc_model::report::local_time(stamp, &jiff::tz::TimeZone::system())
 }
 
 pub fn or_dash(value: Option<impl Display>) -> String {

@@ -11,6 +11,7 @@ pub mod ops;
 mod proof;
 mod pulls;
 mod recovery;
+mod report;
 mod runners;
 mod scheduler;
 mod screening;

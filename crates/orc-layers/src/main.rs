@@ -34,6 +34,7 @@ const CRATES: &[(&str, &[&str])] = &[
 const ENGINE_MODULES: &[&str] = &[
     "ops",
     "scheduler",
+    "report",
     "recovery",
     "flows",
     "task",

@@ -93,6 +93,15 @@ pub fn gist(text: &str) -> String {
     summary.trim_end().to_owned()
 }
 
+/// Returns `text` on one line without control characters, cut after `max_chars` characters.
+pub fn one_line(text: &str, max_chars: usize) -> String {
+    let line = plain(text).split_whitespace().collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(max_chars) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line,
+    }
+}
+
 /// Returns `text` with `prefix` before each line. No line ends in spaces, and each ends in a line break.
 pub fn prefix_lines(prefix: &str, text: &str) -> String {
     let mut prefixed = String::new();

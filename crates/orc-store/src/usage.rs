@@ -57,6 +57,10 @@ impl Db<'_> {
         self.sum_usage(in_flow, [flow.as_str()])
     }
 
+    pub fn usage_of_attempts_ended_since(&self, time: &str) -> Result<Usage> {
+        self.sum_usage("ended_at >= ?", [time])
+    }
+
     /// Returns the usage of the attempts of one orc process.
     pub fn usage_of_owner(&self, owner: &Owner) -> Result<Usage> {
         self.sum_usage("owner = ?", [owner.as_str()])

@@ -1,47 +1,46 @@
 //! `orc log` shows the history of a task or a flow.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 
 use orc_engine::Workspace;
-use orc_engine::ops::log::{self, History, Logged, TaskHistory};
+use orc_engine::ops::log::{self, FlowHistory, History, Logged, TaskHistory};
+use orc_engine::ops::note_on_hidden_flow;
 use orc_engine::ops::provenance::LandingRecord;
 use orc_model::error::Result;
+use orc_model::evidence::Evidence;
 use orc_model::names::{AttemptId, TaskId};
-use orc_model::records::{Event, EventKind, PatchSet};
+use orc_model::records::{CheckResult, Event, EventKind, PatchSet};
 use orc_model::task::Resolution;
 use orc_sys::process::Cancel;
 
 use crate::exit::Exit;
-use crate::output::{BOLD, DIM, Format, indent, local_time, paint, print_json, print_stdout};
+use crate::output::{
+    BOLD, DIM, Format, indent, join, local_time, note, paint, print_json, print_stdout,
+};
 use crate::render;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A task, a patch set, a flow, or a commit that orc landed
     id: String,
-    /// Keep printing until the task closes or needs your attention
+    /// Keep printing until the task, or each task of the flow, closes or needs your attention
     #[arg(long, short, conflicts_with = "json")]
     follow: bool,
 }
 
 pub fn run(ws: &Workspace, args: &Args, format: Format) -> Result<Exit> {
     let history = log::history(ws, &args.id)?;
+    if let Some(text) = note_on_hidden_flow(ws, &args.id)? {
+        note(&text);
+    }
     if format == Format::Json {
         print_json(&history);
         return Ok(Exit::Done);
     }
     match history {
         History::Task(history) => print_task_history(ws, &history, args.follow)?,
-        History::Flow {
-            events, landings, ..
-        } => {
-            for event in &events {
-                print_event(event, event.task.as_ref());
-            }
-            for landing in &landings {
-                print_landing(landing);
-            }
-        }
+        History::Flow(history) => print_flow_history(ws, &history, args.follow)?,
     }
     Ok(Exit::Done)
 }
@@ -56,17 +55,18 @@ fn print_task_history(ws: &Workspace, history: &TaskHistory, follow: bool) -> Re
         })?;
     }
     let history = &log::of_task(ws, &history.task.id)?;
+    let mut checks = CheckPrinter::new(ws);
     for patch_set in &history.patch_sets {
         let has_landed = history
             .landing
             .as_ref()
             .is_some_and(|landing| landing.decision.patch_set == patch_set.id);
         if !has_landed {
-            print_checks(ws, patch_set);
+            checks.print_patch_set(&format!("Checks of {}", patch_set.id), patch_set);
         }
     }
     if let Some(landing) = &history.landing {
-        print_landing(landing);
+        print_landing(&mut checks, landing);
     }
     if history.task.state.resolution == Some(Resolution::Reverted)
         && let Some(revert) = history
@@ -84,28 +84,85 @@ fn print_task_history(ws: &Workspace, history: &TaskHistory, follow: bool) -> Re
     Ok(())
 }
 
+/// Prints the events of a flow and of its tasks, the checks of each task's latest work, and then
+/// the flow's landings. What the workers printed is left to the log of each task.
+fn print_flow_history(ws: &Workspace, history: &FlowHistory, follow: bool) -> Result<()> {
+    let flow = &history.flow;
+    let repos = join(flow.parts.iter().map(|part| &part.repo), ", ");
+    let name = paint(BOLD, &flow.branch);
+    print_stdout(format!("{name}  {}  {}", paint(DIM, repos), flow.status));
+    let mut events_printed = 0;
+    let mut print_new = |events: &[Event]| {
+        for event in &events[events_printed..] {
+            print_event(event, event.task.as_ref());
+        }
+        events_printed = events.len();
+    };
+    print_new(&history.events);
+    if follow {
+        log::follow_flow(ws, &flow.id, &Cancel::on_signals()?, print_new)?;
+    }
+    let history = log::of_flow(ws, &flow.id)?;
+    let mut checks = CheckPrinter::new(ws);
+    for task in &history.tasks {
+        if let Some(latest) = task.patch_sets.last() {
+            let heading = format!("Checks of {}, for {}", latest.id, task.task.id);
+            checks.print_patch_set(&heading, latest);
+        }
+    }
+    for landing in &history.landings {
+        print_landing(&mut checks, landing);
+    }
+    Ok(())
+}
+
 fn print_heading(text: &str) {
     print_stdout(format!("\n{}", paint(BOLD, text)));
 }
 
-/// Prints the evidence of a patch set, and the whole output of a check that has failed on it.
-fn print_checks(ws: &Workspace, patch_set: &PatchSet) {
-    let Some(evidence) = &patch_set.evidence else {
-        return;
-    };
-    print_heading(&format!("Checks of {}", patch_set.id));
-    let mut text = indent(
-        "  ",
-        &render::checks::list(&patch_set.checks, Some(evidence)),
-    );
-    for check in patch_set.checks.iter().filter(|check| !check.passed) {
-        text += &indent("  │ ", &log::whole_output(ws, check));
+/// Prints the results of checks, each with all that it has printed.
+struct CheckPrinter<'a> {
+    ws: &'a Workspace,
+    /// One run of the checks can stand for several patch sets or landings, and is printed once.
+    logs_printed: HashSet<PathBuf>,
+}
+
+impl<'a> CheckPrinter<'a> {
+    fn new(ws: &'a Workspace) -> Self {
+        Self {
+            ws,
+            logs_printed: HashSet::new(),
+        }
     }
-    print_stdout(text.trim_end());
+
+    /// Prints nothing for a patch set that has not been checked.
+    fn print_patch_set(&mut self, heading: &str, patch_set: &PatchSet) {
+        if patch_set.evidence.is_some() || !patch_set.checks.is_empty() {
+            print_heading(heading);
+            self.print(&patch_set.checks, patch_set.evidence.as_ref());
+        }
+    }
+
+    /// Prints each check above its output, and then the evidence.
+    fn print(&mut self, checks: &[CheckResult], evidence: Option<&Evidence>) {
+        let mut text = String::new();
+        for check in checks {
+            let result = render::checks::list(std::slice::from_ref(check), None);
+            text += &indent("  ", &result);
+            let output = log::whole_output(self.ws, check);
+            if self.logs_printed.insert(check.log.clone()) {
+                text += &indent("  │ ", &output);
+            } else if !output.trim().is_empty() {
+                text += "    (the same run as above)\n";
+            }
+        }
+        text += &indent("  ", &render::checks::list(&[], evidence));
+        print_stdout(text.trim_end());
+    }
 }
 
 /// Prints a landed commit, with the decision and the checks that let it land.
-fn print_landing(landing: &LandingRecord) {
+fn print_landing(checks: &mut CheckPrinter, landing: &LandingRecord) {
     let verb = if landing.pushed {
         "Pushed to"
     } else if landing.reverts {
@@ -129,8 +186,8 @@ fn print_landing(landing: &LandingRecord) {
         "{} under {} by {}\n",
         decision.patch_set, decision.id, decision.author
     );
-    text += &render::checks::list(&landing.checks, landing.evidence.as_ref());
     print_stdout(indent("  ", &text).trim_end());
+    checks.print(&landing.checks, landing.evidence.as_ref());
 }
 
 /// Prints one event, labelled with `task` if that is given.

@@ -25,6 +25,7 @@ pub mod mcp;
 pub mod plan;
 pub mod qa;
 pub mod replay;
+pub mod report;
 pub mod restore;
 pub mod resume;
 pub mod run;

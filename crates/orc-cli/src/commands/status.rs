@@ -1,9 +1,11 @@
-//! `orc status` shows the flows, the running tasks, and the tasks that wait for the user.
+//! `orc status` shows what has happened since the user last looked, the tasks that wait for them,
+//! the running tasks, and the flows.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use orc_engine::Workspace;
+use orc_engine::ops::report::record_look;
 use orc_engine::ops::status::{self, FlowReport, PluginSession, Report};
 use orc_model::config::Size;
 use orc_model::error::Result;
@@ -33,13 +35,25 @@ pub fn run(ws: &Workspace, args: &Args, format: Format) -> Result<Exit> {
             note(&format!("pull requests are shown as last seen: {failure}"));
         }
     }
-    let report = status::status(ws, args.flow.as_deref())?;
+    let (report, news_end) = status::status_with_news(ws, args.flow.as_deref())?;
     format.report(&report, |report| describe(ws, args, report));
+    // JSON is for a program, which must not use up the user's news.
+    if format == Format::Text
+        && let Some(news_end) = news_end
+        && let Err(error) = record_look(ws, &news_end)
+    {
+        note(&format!("the next status will repeat this one: {error}"));
+    }
     Ok(Exit::Done)
 }
 
 fn describe(ws: &Workspace, args: &Args, report: &Report) -> String {
-    let mut text = task_section("Waits for you", &report.attention);
+    let mut text = String::new();
+    if let Some(news) = &report.since_last_look {
+        text += &render::report::since_last_look(news);
+    }
+    let news_length = text.len();
+    text += &task_section("Waits for you", &report.attention);
     text += &task_section("Running", &report.running);
     text += &task_section("Waits for its turn", &report.waiting_for_turn);
     for flow in &report.flows {
@@ -60,9 +74,11 @@ fn describe(ws: &Workspace, args: &Args, report: &Report) -> String {
             text += &describe_plugin_session(foreign);
         }
     }
-    if text.is_empty() && report.tasks.values().all(|count| *count == 0) {
-        return "Nothing yet. `orc task add TITLE` adds a task, and `orc flow GOAL` starts a flow."
-            .into();
+    let has_landed_flow = report.flows.iter().any(|flow| !flow.flow.is_live());
+    let has_no_task = report.tasks.values().all(|count| *count == 0);
+    if text.len() == news_length && has_no_task && !has_landed_flow {
+        return text
+            + "Nothing yet. `orc task add TITLE` adds a task, and `orc flow GOAL` starts a flow.";
     }
     text + &describe_totals(report)
 }

@@ -7,5 +7,6 @@ pub mod landing;
 pub mod plan;
 pub mod pulls;
 pub mod qa;
+pub mod report;
 pub mod run;
 pub mod task;

@@ -92,3 +92,42 @@ fn a_task_that_never_ran_has_no_attempt_and_no_diff() {
     ws.orc("diff t-1").fails().says("t-1");
     ws.orc("log t-9").fails().says("t-9");
 }
+
+#[test]
+fn a_flow_has_a_diff_before_and_after_it_lands() {
+    let ws = finished_flow();
+    let changes = |field: &str| {
+        let diff = ws.orc("diff feat/sso --json").succeeds().json();
+        each(&diff["changes"], field).join(" ")
+    };
+    assert_eq!(changes("repo"), "ui api");
+    assert_eq!(changes("state"), "unlanded unlanded");
+    let of_api = ws.orc("diff feat/sso --repo api").succeeds().stdout;
+    assert!(of_api.starts_with("diff --git") && !of_api.contains("Login form"));
+    let before = changes("diff");
+
+    ws.repo("api").commit("unrelated", "");
+    ws.config("repo.strategy = 'squash'").orc("land").succeeds();
+    assert_eq!(changes("state"), "landed landed");
+    ws.orc("cleanup feat/sso").succeeds();
+    assert_eq!(changes("diff"), before);
+    ws.orc("diff feat/sso")
+        .says("# api: 1 file, landed on main")
+        .says("+Token endpoint");
+    ws.orc("diff feat/ss").exits(2).says("`feat/sso`?");
+}
+
+#[test]
+fn a_task_wins_over_a_flow_of_its_name() {
+    let ws = one_task();
+    ws.checks(["echo all $((2 + 3)) tests are green"]);
+    ws.orc("run").succeeds();
+    ws.orc("start t-1").succeeds();
+    ws.orc("diff t-1").says("+Task 1").says("`flow:t-1`");
+    ws.orc("log t-1").says("│ all 5 tests are green");
+    let landing = ws.orc("log t-1 --json").json()["landing"].clone();
+    assert_eq!(landing["checks"][0]["output"], "all 5 tests are green\n");
+    ws.orc("diff flow:t-1").succeeds().says("has no change");
+    let log = ws.orc("log flow:t-1 --json").succeeds().json();
+    assert_eq!(log["flow"]["branch"], "t-1");
+}

@@ -95,6 +95,7 @@ mod ready_trees;
 mod recycling;
 mod reference;
 mod repo_choice;
+mod report;
 mod repos;
 mod resume;
 mod reuse;

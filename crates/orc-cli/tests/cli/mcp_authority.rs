@@ -23,7 +23,7 @@ fn tools_above_the_level_are_neither_listed_nor_callable() {
         ("--autonomy L0", ""),
         (
             "",
-            "create_worktree get_worktree list_worktrees read_file propose_diff cleanup_worktree list_tasks status",
+            "create_worktree get_worktree list_worktrees read_file propose_diff cleanup_worktree list_tasks status report",
         ),
         (
             "--autonomy L2",

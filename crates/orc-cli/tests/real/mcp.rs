@@ -122,7 +122,7 @@ fn the_official_client_accepts_the_result_of_every_tool() {
     let diff = "--- a/README.md\n+++ b/README.md\n@@ -1 +1 @@\n-# app\n+# App\n";
     let proposal = call("propose_diff", json!({"worktree_id": id, "diff": diff}));
     call("evaluate", json!({"patch_set_id": proposal["id"]}));
-    for name in ["status", "list_tasks", "list_worktrees"] {
+    for name in ["status", "report", "list_tasks", "list_worktrees"] {
         call(name, json!({}));
     }
     call(

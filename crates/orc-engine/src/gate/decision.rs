@@ -52,7 +52,7 @@ impl FlowPatch {
 }
 
 /// Returns the paths that differ between two commits.
-pub(super) fn changed_files(repo: &Repo, from: &Oid, to: &Oid) -> Result<Vec<String>> {
+pub fn changed_files(repo: &Repo, from: &Oid, to: &Oid) -> Result<Vec<String>> {
     let changes = repo.git.changes(from, to)?;
     Ok(changes
         .iter()

@@ -31,6 +31,7 @@ mod revert_task;
 mod rounds;
 mod test_changes;
 
+pub use self::decision::changed_files;
 pub use self::flow::land_flow;
 pub use self::forge::{check_proposals, land_pulls};
 pub use self::journal::reconcile;

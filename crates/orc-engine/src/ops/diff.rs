@@ -1,13 +1,14 @@
-//! Shows a patch set.
+//! Shows the diff of a patch set, or that of a flow.
 
-use orc_model::error::Result;
-use orc_model::names::{Oid, PatchSetId};
+use orc_model::error::{Code, Error, Result};
+use orc_model::names::{Oid, PatchSetId, RepoName};
 use orc_model::records::PatchSet;
 use orc_model::task::Status;
 use orc_store::Store;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
-use super::lookup;
+use super::flow_diff::{FlowDiff, lossy_utf8, of_flow};
+use super::lookup::{self, NamedOrFlow};
 use crate::workspace::Workspace;
 
 #[derive(Debug, Serialize)]
@@ -18,18 +19,30 @@ pub struct Diff {
     pub diff: Vec<u8>,
 }
 
-fn lossy_utf8<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&String::from_utf8_lossy(bytes))
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub enum Shown {
+    PatchSet(Box<Diff>),
+    Flow(Box<FlowDiff>),
 }
 
-/// Shows a person the patch set with the id `name`, or the latest one of the task with that id.
-pub fn diff(ws: &Workspace, name: &str) -> Result<Diff> {
-    let patch_set = ws
-        .store
-        .read(|db| lookup::require(db, name)?.patch_set(db))?;
+/// Shows a person the patch set with the id `name`, the latest one of the task with that id, or the
+/// flow with that name. `repo` narrows a flow to one of its repos.
+pub fn diff(ws: &Workspace, name: &str, repo: Option<&RepoName>) -> Result<Shown> {
+    let named = match lookup::require_with_flows(ws, name)? {
+        NamedOrFlow::Flow(flow) => return Ok(Shown::Flow(of_flow(ws, *flow, repo)?.into())),
+        NamedOrFlow::Named(named) => named,
+    };
+    let patch_set = ws.store.read(|db| named.patch_set(db))?;
+    if let Some(repo) = repo
+        && ws.repo(repo)?.name != patch_set.repo
+    {
+        let message = format!("`{name}` changes repo `{}`, not `{repo}`", patch_set.repo);
+        return Err(Error::usage(Code::OutOfScope, message).hint("leave out `--repo`"));
+    }
     let diff = of_patch_set(ws, &patch_set.id)?;
     remember_as_shown(&ws.store, &patch_set)?;
-    Ok(diff)
+    Ok(Shown::PatchSet(diff.into()))
 }
 
 /// Records what the person has seen, so that a decision on the task cannot apply to newer work

@@ -5,16 +5,17 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use orc_exec::checks::EXCERPT;
 use orc_exec::machine::log_path;
 use orc_model::error::{Code, Error, Result};
-use orc_model::names::TaskId;
-use orc_model::records::{Attempt, CheckResult, Decision, Event, Flow, PatchSet, Task};
+use orc_model::names::{FlowId, TaskId};
+use orc_model::records::{Attempt, CheckResult, Decision, Event, Flow, PatchSet, Scope, Task};
 use orc_model::task::Status;
 use orc_sys::files::IoContext;
 use orc_sys::process::Cancel;
 use serde::Serialize;
 
-use super::lookup::Named;
+use super::lookup::{Named, NamedOrFlow};
 use super::provenance::{LandingRecord, Source};
 use super::{lookup, provenance};
 use crate::workspace::Workspace;
@@ -25,11 +26,16 @@ const OUTPUT_POLL_INTERVAL: Duration = Duration::from_millis(200);
 #[serde(untagged)]
 pub enum History {
     Task(Box<TaskHistory>),
-    Flow {
-        flow: Box<Flow>,
-        landings: Vec<LandingRecord>,
-        events: Vec<Event>,
-    },
+    Flow(Box<FlowHistory>),
+}
+
+#[derive(Debug, Serialize)]
+pub struct FlowHistory {
+    pub flow: Flow,
+    pub landings: Vec<LandingRecord>,
+    /// The events of the flow and of its tasks.
+    pub events: Vec<Event>,
+    pub tasks: Vec<TaskHistory>,
 }
 
 #[derive(Debug, Serialize)]
@@ -85,40 +91,73 @@ impl Logged {
 /// Returns the history of `name`, which is the id of a task or a patch set, the name of a flow, or
 /// a landed commit.
 pub fn history(ws: &Workspace, name: &str) -> Result<History> {
-    match find_source(ws, name)? {
-        Source::Task(id) => Ok(History::Task(of_task(ws, &id)?.into())),
-        Source::Flow(id) => ws.store.read(|db| {
-            Ok(History::Flow {
-                flow: db.flow(&id)?.into(),
-                landings: provenance::of_flow(db, &id)?,
-                events: db.events_of_flow(&id)?,
-            })
-        }),
+    let source = match lookup::require_with_flows(ws, name)? {
+        NamedOrFlow::Flow(flow) => Source::Flow(flow.id),
+        NamedOrFlow::Named(Named::Task(task)) => Source::Task(task.id),
+        NamedOrFlow::Named(Named::PatchSet(patch_set)) => match (patch_set.task, patch_set.flow) {
+            (Some(task), _) => Source::Task(task),
+            (None, Some(flow)) => Source::Flow(flow),
+            (None, None) => {
+                let message = format!("patch set `{name}` belongs to no task and no flow");
+                return Err(Error::usage(Code::UnknownTask, message)
+                    .hint(format!("run `orc diff {name}` to see it")));
+            }
+        },
+    };
+    match source {
+        Source::Task(id) => {
+            let mut history = of_task(ws, &id)?;
+            add_passing_output_to_task(ws, &mut history);
+            Ok(History::Task(history.into()))
+        }
+        Source::Flow(id) => {
+            let mut history = of_flow(ws, &id)?;
+            for task in &mut history.tasks {
+                add_passing_output_to_task(ws, task);
+            }
+            for landing in &mut history.landings {
+                add_passing_output(ws, &mut landing.checks);
+            }
+            Ok(History::Flow(history.into()))
+        }
     }
 }
 
-/// Returns the task or the flow that `name` stands for.
-fn find_source(ws: &Workspace, name: &str) -> Result<Source> {
-    let mut flow_name = name.to_owned();
-    match ws.store.read(|db| lookup::find(db, name))? {
-        Some(Named::Task(task)) => return Ok(Source::Task(task.id)),
-        Some(Named::PatchSet(patch_set)) => {
-            if let Some(task) = patch_set.task {
-                return Ok(Source::Task(task));
-            }
-            if let Some(flow) = patch_set.flow {
-                flow_name = flow.to_string();
-            }
-        }
-        None => {}
+fn add_passing_output_to_task(ws: &Workspace, history: &mut TaskHistory) {
+    for patch_set in &mut history.patch_sets {
+        add_passing_output(ws, &mut patch_set.checks);
     }
-    if let Ok(flow) = ws.flow(Some(&flow_name)) {
-        return Ok(Source::Flow(flow.id));
+    if let Some(landing) = &mut history.landing {
+        add_passing_output(ws, &mut landing.checks);
     }
-    provenance::source_of(ws, name)?.ok_or_else(|| {
-        let message =
-            format!("there is no task `{name}`, and no flow or landed commit of that name");
-        Error::usage(Code::UnknownTask, message).hint("`orc task list --all` shows the ids")
+}
+
+/// Gives each check that has passed the end of its output, which the store has only for a failure.
+fn add_passing_output(ws: &Workspace, checks: &mut [CheckResult]) {
+    for check in checks.iter_mut().filter(|check| check.passed) {
+        let whole = whole_output(ws, check);
+        let start = whole.ceil_char_boundary(whole.len().saturating_sub(EXCERPT));
+        check.output = whole[start..].to_owned();
+    }
+}
+
+/// Reads all that the store has of a flow and of its tasks.
+pub fn of_flow(ws: &Workspace, id: &FlowId) -> Result<FlowHistory> {
+    let scope = Scope {
+        flow: Some(id.clone()),
+        ..Scope::default()
+    };
+    let mut tasks = Vec::new();
+    for task in ws.store.read(|db| db.all_tasks(&scope))? {
+        tasks.push(of_task(ws, &task.id)?);
+    }
+    ws.store.read(|db| {
+        Ok(FlowHistory {
+            flow: db.flow(id)?,
+            landings: provenance::of_flow(db, id)?,
+            events: db.events_of_flow(id)?,
+            tasks,
+        })
     })
 }
 
@@ -145,10 +184,13 @@ pub fn of_task(ws: &Workspace, id: &TaskId) -> Result<TaskHistory> {
     })
 }
 
-/// Returns all that a check has printed, as far as its log has kept it.
+/// Returns all that a check has printed, as far as its log has kept it. Once the log has been
+/// removed, this is the end of the output, which the store has.
 pub fn whole_output(ws: &Workspace, check: &CheckResult) -> String {
-    let bytes = std::fs::read(ws.store.dir().join(&check.log)).unwrap_or_default();
-    String::from_utf8_lossy(&bytes).into_owned()
+    match std::fs::read(ws.store.dir().join(&check.log)) {
+        Ok(bytes) => String::from_utf8_lossy(&bytes).into_owned(),
+        Err(_) => check.output.clone(),
+    }
 }
 
 /// Shows the history again whenever there may be more of it, until the task closes or waits for a
@@ -174,6 +216,34 @@ pub fn follow(
         // runs.
         let is_running = state.status == Status::InProgress;
         presence.wait(Some(cancel), is_running.then_some(OUTPUT_POLL_INTERVAL));
+    }
+    Ok(())
+}
+
+/// Shows the events of a flow again whenever there may be more, until none of its tasks can go on
+/// without a person.
+pub fn follow_flow(
+    ws: &Workspace,
+    id: &FlowId,
+    cancel: &Cancel,
+    mut show: impl FnMut(&[Event]),
+) -> Result<()> {
+    let scope = Scope {
+        flow: Some(id.clone()),
+        ..Scope::default()
+    };
+    let can_go_on = |task: &Task| task.state.attention.is_none() && !task.waiting;
+    let presence = ws.presence()?;
+    while !cancel.is_cancelled() {
+        crate::recovery::recover(ws)?;
+        let (events, tasks) = ws
+            .store
+            .read(|db| Ok((db.events_of_flow(id)?, db.unfinished_tasks(&scope)?)))?;
+        show(&events);
+        if !tasks.iter().any(can_go_on) {
+            break;
+        }
+        presence.wait(Some(cancel), None);
     }
     Ok(())
 }

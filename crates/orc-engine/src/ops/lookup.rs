@@ -1,17 +1,75 @@
-//! Finds the task, the patch set or the saved work that a user has named.
+//! Finds the task, the patch set, the flow or the saved work that a user has named.
 //!
 //! An imported task keeps the id that its tracker gave it, which may also be the id of an older
 //! patch set or of saved work. Such an id is refused, and `task:ID`, `patch-set:ID` or `saved:ID`
 //! says which one is meant.
+//!
+//! A flow's branch can have the name of such an id too. The id wins, because orc prints commands
+//! with ids in them, and `flow:NAME` means the flow.
 
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::{PatchSetId, TaskId};
-use orc_model::records::{PatchSet, Saved, Task};
+use orc_model::records::{Flow, PatchSet, Saved, Task};
+use orc_model::suggest;
 use orc_store::Db;
+
+use super::provenance::{self, Source};
+use crate::workspace::Workspace;
 
 pub(super) enum Named {
     Task(Box<Task>),
     PatchSet(Box<PatchSet>),
+}
+
+pub(super) enum NamedOrFlow {
+    Named(Named),
+    Flow(Box<Flow>),
+}
+
+/// Returns the task, the patch set or the flow with the name `name`, or else the task or the flow
+/// that has landed the commit with that name.
+pub(super) fn require_with_flows(ws: &Workspace, name: &str) -> Result<NamedOrFlow> {
+    if let Some(flow) = name.strip_prefix("flow:") {
+        return Ok(NamedOrFlow::Flow(ws.flow(Some(flow))?.into()));
+    }
+    if let Some(named) = ws.store.read(|db| find(db, name))? {
+        return Ok(NamedOrFlow::Named(named));
+    }
+    if let Ok(flow) = ws.flow(Some(name)) {
+        return Ok(NamedOrFlow::Flow(flow.into()));
+    }
+    let source = provenance::source_of(ws, name)?;
+    ws.store.read(|db| match source {
+        Some(Source::Task(id)) => Ok(NamedOrFlow::Named(Named::Task(db.task(&id)?.into()))),
+        Some(Source::Flow(id)) => Ok(NamedOrFlow::Flow(db.flow(&id)?.into())),
+        None => Err(unknown_name(db, name)?),
+    })
+}
+
+fn unknown_name(db: &Db, name: &str) -> Result<Error> {
+    let flows = db.flows()?;
+    let hint = match suggest::nearest(name, flows.iter().map(|flow| flow.branch.as_str())) {
+        Some(nearest) => format!("did you mean the flow `{nearest}`?"),
+        None => "`orc task list --all` shows the ids, and `orc status` the flows".into(),
+    };
+    let message =
+        format!("there is no task `{name}`, and no patch set, flow or landed commit of that name");
+    Ok(Error::usage(Code::UnknownTask, message).hint(hint))
+}
+
+/// Returns a note for the user if `name` means a task or a patch set, although a flow has it too.
+pub fn note_on_hidden_flow(ws: &Workspace, name: &str) -> Result<Option<String>> {
+    if ws.flow(Some(name)).is_err() {
+        return Ok(None);
+    }
+    let kind = match ws.store.read(|db| find(db, name))? {
+        Some(Named::Task(_)) => "task",
+        Some(Named::PatchSet(_)) => "patch set",
+        None => return Ok(None),
+    };
+    Ok(Some(format!(
+        "this is the {kind} `{name}`; write `flow:{name}` for the flow of that name"
+    )))
 }
 
 /// Returns `None` if neither a task nor a patch set has the id.

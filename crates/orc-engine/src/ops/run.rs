@@ -13,6 +13,7 @@ use serde::Serialize;
 
 use super::missing::Incomplete;
 use super::{missing, plan, status, task};
+use crate::report::runs;
 pub use crate::scheduler::Options;
 use crate::workspace::{RepoChoice, Workspace};
 use crate::{flows, recovery, runners, scheduler};
@@ -143,8 +144,24 @@ pub fn run(ws: &Workspace, scope: &Scope, options: &Options, watch: Watch) -> Re
     run_tasks(ws, scope, options, watch)
 }
 
-/// Runs the tasks in `scope` until nothing more can happen without a person.
+/// Runs the tasks in `scope` until nothing more can happen without a person, and records why that
+/// has ended.
 pub(super) fn run_tasks(
+    ws: &Workspace,
+    scope: &Scope,
+    options: &Options,
+    watch: Watch,
+) -> Result<Report> {
+    let started_at = orc_store::now();
+    let result = work_and_report(ws, scope, options, watch);
+    match &result {
+        Ok(report) => runs::record_end(ws, report.stopped.as_ref(), report.interrupted),
+        Err(error) => runs::record_failure(ws, &started_at, error),
+    }
+    result
+}
+
+fn work_and_report(
     ws: &Workspace,
     scope: &Scope,
     options: &Options,
@@ -158,6 +175,7 @@ pub(super) fn run_tasks(
     let mut report = Report::default();
     let last_event_before = ws.store.read(|db| db.last_event())?;
     if ws.store.exists() || options.keep_watching {
+        runs::record_start(ws, options.keep_watching)?;
         prepare(ws, options, watch)?;
         let old_tips = flows::tips_of_set_up_worktrees(ws)?;
         report.stopped = scheduler::work_through(ws, scope, options, watch)?;

@@ -9,16 +9,16 @@ use orc_model::records;
 use orc_model::records::{FlakyTest, Flow, Scope, Task};
 use orc_model::sandbox::DenialRecord;
 use orc_model::task::Status;
-use orc_store::{Db, LinkedPull, Until};
+use orc_store::{Db, HistoryPoint, LinkedPull, Until};
 use orc_sys::process::Cancel;
 use schemars::JsonSchema;
 use serde::Serialize;
 use strum::IntoEnumIterator;
 
-use super::missing;
 use super::missing::Missing;
 use super::start::Worktree;
 use super::unstarted_flows::{draft_as_flow, draft_named, is_driven};
+use super::{missing, report};
 use crate::denials::is_allowed;
 use crate::pulls::Forges;
 pub use crate::views::PluginSession;
@@ -27,6 +27,8 @@ use crate::workspace::Workspace;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Report {
+    /// What has happened since the user last ran `orc status` without `--json`. Null for one flow.
+    pub since_last_look: Option<orc_model::report::Report>,
     pub flows: Vec<FlowReport>,
     /// The orc plugin's sessions, from the registries.
     pub plugin_sessions: Vec<PluginSession>,
@@ -73,6 +75,21 @@ pub fn ask_forges(ws: &Workspace, cancel: &Cancel) -> Result<Vec<Error>> {
     Forges::new(ws, cancel).refresh_if_possible(&flows)
 }
 
+/// Works like [`status`], and for the whole workspace adds what has happened since the user last
+/// looked. It then also returns the point up to which that goes, and records no look itself.
+pub fn status_with_news(
+    ws: &Workspace,
+    flow: Option<&str>,
+) -> Result<(Report, Option<HistoryPoint>)> {
+    let mut status = status(ws, flow)?;
+    if flow.is_some() {
+        return Ok((status, None));
+    }
+    let (news, end) = report::since_last_look(ws)?;
+    status.since_last_look = Some(news);
+    Ok((status, Some(end)))
+}
+
 /// Reports on the named flow, or else on the whole workspace.
 pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
     let mut named_flow = None;
@@ -99,6 +116,7 @@ pub fn status(ws: &Workspace, flow: Option<&str>) -> Result<Report> {
             record.blocks = awaited.any(|it| it.blocks && it.denial.is_same_as(&record.denial));
         }
         Ok(Report {
+            since_last_look: None,
             denials,
             flows: flows
                 .into_iter()

@@ -17,6 +17,7 @@ use orc_store::Presence;
 use orc_sys::progress::Watch;
 
 use super::denied::{Release, release_denied};
+use super::notify::IdleNotices;
 use super::options::Options;
 use super::retries::Retries;
 use super::threads::{Ended, Threads};
@@ -81,6 +82,7 @@ impl<'env> Scheduler<'_, 'env> {
     /// left to do. After Ctrl-C or a fatal error, it cancels its threads and waits for them.
     /// Returns the reason if the agents could not go on.
     fn run(mut self) -> Result<Option<Error>> {
+        let mut idle_notices = IdleNotices::from_now(self.ws)?;
         loop {
             while let Some(ended) = self.threads.next_ended() {
                 self.collect(ended);
@@ -102,6 +104,9 @@ impl<'env> Scheduler<'_, 'env> {
             let views_due_in = self.refresh_views();
             if next == Next::Finish && self.threads.are_idle() {
                 break;
+            }
+            if self.options.keep_watching && self.threads.are_idle() {
+                idle_notices.send_if_due(self.ws, self.scope, self.watch);
             }
             // A cancellation that has fired would end every wait at once.
             let cancel = if is_stopping {

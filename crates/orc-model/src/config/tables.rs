@@ -28,8 +28,8 @@ impl Default for Pool {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Hooks {
-    /// A command that runs, outside the sandbox, when a task starts to wait for a person and when a
-    /// run ends.
+    /// A command that runs, outside the sandbox, when a task starts to wait for a person, when a
+    /// run ends, and when a run with `--watch` runs out of work.
     pub notify: Option<CommandLine>,
 }
 

@@ -107,6 +107,10 @@ pub fn description(method: Method) -> &'static str {
         Method::Status => {
             "Show the flows, the worktrees, the number of tasks in each state, and what waits for a person."
         }
+        Method::Report => {
+            "Report what has landed since a time, with its evidence and cost; what waits for a person, with the \
+             command for each; the budget; and why the runs ended."
+        }
     }
 }
 
@@ -115,7 +119,7 @@ pub fn annotations(method: Method) -> ToolAnnotations {
     ToolAnnotations::new()
         .read_only(matches!(
             method,
-            GetWorktree | ListWorktrees | ReadFile | ListTasks | Status
+            GetWorktree | ListWorktrees | ReadFile | ListTasks | Status | Report
         ))
         .destructive(matches!(
             method,

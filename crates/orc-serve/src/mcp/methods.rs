@@ -138,6 +138,13 @@ pub fn entry(method: Method) -> Entry {
             };
             pages::status(client.status(args.flow.as_deref())?, &page)
         }),
+        Method::Report => build_entry(method, |client, args: params::Report, _| {
+            let page = PageRequest {
+                cursor: args.cursor,
+                limit: args.limit,
+            };
+            pages::report(client.report(args.since.as_deref())?, &page)
+        }),
     }
 }
 

@@ -4,13 +4,14 @@
 
 use std::collections::BTreeMap;
 
-use orc_engine::ops::status::Report;
+use orc_engine::ops::status;
 use orc_engine::ops::task::TaskSelection;
 use orc_engine::ops::worktree::{Client, bad_cursor};
 use orc_model::error::Result;
 use orc_model::limits;
 use orc_model::names::TaskId;
 use orc_model::records::{Scope, Task, Worktree};
+use orc_model::report::Report;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -41,9 +42,9 @@ pub struct Worktrees {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Status {
+pub struct PageOf<T> {
     #[serde(flatten)]
-    report: Report,
+    answer: T,
     /// The length of each list on all pages together. It is left out if the answer is whole.
     #[serde(skip_serializing_if = "Option::is_none")]
     totals: Option<BTreeMap<&'static str, usize>>,
@@ -121,34 +122,91 @@ pub fn worktrees(mut worktrees: Vec<Worktree>, request: &PageRequest) -> Result<
     })
 }
 
-/// Returns a page of the status, which holds the same range of each of its lists.
-pub fn status(mut report: Report, request: &PageRequest) -> Result<Status> {
+/// A list of an answer, whatever its items are.
+trait List {
+    fn total(&self) -> usize;
+    fn json_sizes(&self, start: usize, length: usize) -> Vec<usize>;
+    fn keep_range(&mut self, start: usize, end: usize);
+}
+
+impl<T: Serialize> List for Vec<T> {
+    fn total(&self) -> usize {
+        self.len()
+    }
+
+    fn json_sizes(&self, start: usize, length: usize) -> Vec<usize> {
+        json_sizes(self, start, length)
+    }
+
+    fn keep_range(&mut self, start: usize, end: usize) {
+        keep_range(self, start, end);
+    }
+}
+
+/// The lists of an answer, each with its name in `totals`.
+type Lists<'a> = Vec<(&'static str, &'a mut dyn List)>;
+
+pub fn status(status: status::Report, request: &PageRequest) -> Result<PageOf<status::Report>> {
+    page_of(status, lists_of_status, request)
+}
+
+pub fn report(report: Report, request: &PageRequest) -> Result<PageOf<Report>> {
+    page_of(report, lists_of_report, request)
+}
+
+fn lists_of_status(status: &mut status::Report) -> Lists<'_> {
+    let mut lists: Lists = vec![
+        ("flows", &mut status.flows),
+        ("plugin_sessions", &mut status.plugin_sessions),
+        ("worktrees", &mut status.worktrees),
+        ("running", &mut status.running),
+        ("attention", &mut status.attention),
+        ("waiting_for_turn", &mut status.waiting_for_turn),
+    ];
+    if let Some(report) = &mut status.since_last_look {
+        lists.push(("since_last_look.landed", &mut report.landed));
+        lists.push(("since_last_look.landed_flows", &mut report.landed_flows));
+        lists.push(("since_last_look.closed", &mut report.closed));
+        lists.push(("since_last_look.waiting", &mut report.waiting));
+        lists.push(("since_last_look.waiting_flows", &mut report.waiting_flows));
+        lists.push(("since_last_look.running", &mut report.running));
+    }
+    lists
+}
+
+fn lists_of_report(report: &mut Report) -> Lists<'_> {
+    vec![
+        ("landed", &mut report.landed),
+        ("landed_flows", &mut report.landed_flows),
+        ("closed", &mut report.closed),
+        ("waiting", &mut report.waiting),
+        ("waiting_flows", &mut report.waiting_flows),
+        ("running", &mut report.running),
+    ]
+}
+
+/// Returns a page of `answer`, which holds the same range of each of its lists.
+fn page_of<T>(
+    mut answer: T,
+    lists_of: fn(&mut T) -> Lists<'_>,
+    request: &PageRequest,
+) -> Result<PageOf<T>> {
     let start = request.offset()?;
-    let length = request.length();
-    let totals = BTreeMap::from([
-        ("flows", report.flows.len()),
-        ("plugin_sessions", report.plugin_sessions.len()),
-        ("worktrees", report.worktrees.len()),
-        ("running", report.running.len()),
-        ("attention", report.attention.len()),
-    ]);
-    let end = start
-        + length_that_fits(&[
-            json_sizes(&report.flows, start, length),
-            json_sizes(&report.plugin_sessions, start, length),
-            json_sizes(&report.worktrees, start, length),
-            json_sizes(&report.running, start, length),
-            json_sizes(&report.attention, start, length),
-        ]);
-    keep_range(&mut report.flows, start, end);
-    keep_range(&mut report.plugin_sessions, start, end);
-    keep_range(&mut report.worktrees, start, end);
-    keep_range(&mut report.running, start, end);
-    keep_range(&mut report.attention, start, end);
+    let lists = lists_of(&mut answer);
+    let mut totals = BTreeMap::new();
+    let mut sizes = Vec::new();
+    for (name, list) in &lists {
+        totals.insert(*name, list.total());
+        sizes.push(list.json_sizes(start, request.length()));
+    }
+    let end = start + length_that_fits(&sizes);
+    for (_, list) in lists {
+        list.keep_range(start, end);
+    }
     let next_cursor = cursor_at(end, totals.values().copied().max().unwrap_or_default());
     let is_page = request.cursor.is_some() || next_cursor.is_some();
-    Ok(Status {
-        report,
+    Ok(PageOf {
+        answer,
         totals: if is_page { Some(totals) } else { None },
         next_cursor,
     })

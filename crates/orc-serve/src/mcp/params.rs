@@ -255,3 +255,14 @@ pub struct Status {
     /// At most this many items of each list on a page; 200 by default, and up to 1,000.
     pub limit: Option<usize>,
 }
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Report {
+    /// When the period begins, such as `8h`, `yesterday` or `2026-03-01T18:00:00Z`; `24h` by default. For later pages, pass the `since` of the first.
+    pub since: Option<String>,
+    /// The `next_cursor` of the previous page, or empty for the first page.
+    pub cursor: Option<String>,
+    /// At most this many items of each list on a page; 200 by default, and up to 1,000.
+    pub limit: Option<usize>,
+}

@@ -27,6 +27,7 @@ pub enum Method {
     RetryTask,
     ListTasks,
     Status,
+    Report,
 }
 
 impl Method {
@@ -40,7 +41,7 @@ impl Method {
             WriteFile | RunCommand | UpdateWorktree | SubmitPatchSet | Evaluate | AddTask
             | EditTask | StopTask | RetryTask => Autonomy::L2,
             CreateWorktree | GetWorktree | ListWorktrees | ReadFile | ProposeDiff | Decide
-            | CleanupWorktree | ListTasks | Status => Autonomy::L1,
+            | CleanupWorktree | ListTasks | Status | Report => Autonomy::L1,
         }
     }
 }

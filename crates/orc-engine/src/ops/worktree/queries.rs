@@ -3,6 +3,7 @@
 use orc_model::error::Result;
 use orc_model::names::{PatchSetId, TaskId, WorktreeId};
 use orc_model::records::{Scope, Task, Worktree};
+use orc_model::report::Report;
 use orc_model::task::Status;
 use orc_store::TaskSelection;
 use orc_sys::progress::Watch;
@@ -10,7 +11,7 @@ use orc_sys::progress::Watch;
 use super::client::Client;
 use super::method::Method;
 use super::pages::bad_cursor;
-use crate::ops::{status, task};
+use crate::ops::{report, status, task};
 
 impl Client {
     /// Returns the worktree that a patch set came from, for an error to name.
@@ -103,6 +104,12 @@ impl Client {
 
     pub fn status(&self, flow: Option<&str>) -> Result<status::Report> {
         self.admit(Method::Status)?;
-        status::status(&self.ws, flow)
+        let (status, _) = status::status_with_news(&self.ws, flow)?;
+        Ok(status)
+    }
+
+    pub fn report(&self, since: Option<&str>) -> Result<Report> {
+        self.admit(Method::Report)?;
+        report::report(&self.ws, since)
     }
 }

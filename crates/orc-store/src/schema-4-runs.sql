@@ -1,0 +1,12 @@
+-- The start and the end of each process that has worked on the tasks.
+CREATE TABLE runs (
+    id INTEGER PRIMARY KEY,
+    owner TEXT NOT NULL UNIQUE,
+    pid INTEGER NOT NULL,
+    watch INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    -- The error that stopped it, as JSON.
+    error TEXT NOT NULL DEFAULT 'null',
+    started_at TEXT NOT NULL,
+    ended_at TEXT
+);
