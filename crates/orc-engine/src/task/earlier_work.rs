@@ -35,7 +35,7 @@ pub(super) fn go_on_without_worker(
             if ws.config.gate.on_conflict == OnConflict::Block && task.next_step != Step::Rework {
                 return Err(error);
             }
-            let conflict = Conflict::new(latest, &files, is_finished);
+            let conflict = Conflict::new(&latest.id, &latest.files, &files, is_finished);
             let outcome = TaskOutcome::Conflicted(conflict, error.message);
             return Ok(Some(StepResult::Outcome(outcome)));
         }

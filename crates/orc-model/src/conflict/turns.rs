@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::changelog::is_changelog;
 use crate::names::{Branch, FlowId, PatchSetId, RepoName, TaskId};
-use crate::records::PatchSet;
 use crate::suggest::quoted;
 
 /// How often finished work may conflict before its task waits for a person. Turns keep orc's own
@@ -31,12 +30,17 @@ pub struct Conflict {
 }
 
 impl Conflict {
-    /// Reserves the `conflicting` files, and the others that the patch set changes. A changelog
-    /// that merges is left out, since nearly every task adds to it.
-    pub fn new(patch_set: &PatchSet, conflicting: &[String], is_finished: bool) -> Self {
-        let changed = patch_set.files.iter().filter(|file| !is_changelog(file));
+    /// Reserves the `conflicting` files, and the others that the patch set has `changed`. A
+    /// changelog that merges is left out, since nearly every task adds to it.
+    pub fn new(
+        patch_set: &PatchSetId,
+        changed: &[String],
+        conflicting: &[String],
+        is_finished: bool,
+    ) -> Self {
+        let changed = changed.iter().filter(|file| !is_changelog(file));
         Self {
-            patch_set: patch_set.id.clone(),
+            patch_set: patch_set.clone(),
             reserved_files: changed.chain(conflicting).cloned().collect(),
             is_finished,
         }

@@ -50,7 +50,7 @@ pub(super) fn apply(
                 Some(_) => OnConflict::Block,
                 None => ws.config.gate.on_conflict,
             };
-            let conflict = Conflict::new(patch_set, &files, true);
+            let conflict = Conflict::new(&patch_set.id, &patch_set.files, &files, true);
             let outcome = TaskOutcome::conflict(conflict, on_conflict, why);
             return Ok(Applied::DoesNotApply(outcome));
         }

@@ -1,12 +1,13 @@
 //! Stops the work on tasks, and waits until that work is saved.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use orc_model::error::{Code, Error, Result};
 use orc_model::names::TaskId;
 use orc_model::records::Task;
 use orc_model::task::{Change, Reason, Status};
 use orc_store::Db;
+use orc_sys::clock::Instant;
 use orc_sys::progress::Watch;
 
 use super::change::change_each;
